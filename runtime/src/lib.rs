@@ -1,0 +1,1 @@
+//! What compiled models call while they run. Internal to Tenon; it knows no IR.
