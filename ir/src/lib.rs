@@ -1,1 +1,22 @@
-//! The IR.
+//! Tenon's SSA IR. Internal to Tenon.
+//!
+//! A [`Module`] holds functions. Each [`Func`] is an arena of ops, values and single-block regions behind typed
+//! handles, so that a function can be rebuilt, compiled or dropped on its own. [`Op`] lists every op and its meaning.
+
+mod attr;
+mod dense;
+mod diagnostic;
+mod func;
+pub mod limits;
+mod module;
+mod op;
+mod types;
+
+pub use attr::{Attr, Attrs};
+pub use dense::Dense;
+pub use diagnostic::{Diagnostic, Loc};
+pub use func::{Func, NewOp, OpId, Point, Region, Use, Value, ValueMap};
+pub use module::Module;
+pub use op::{Axes, DispatchKey, Elementwise, Flow, Isolated, Op};
+pub use tenon_element::{ElementType, Number};
+pub use types::{Dim, Dims, ListType, TensorType, Type};

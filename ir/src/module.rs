@@ -1,0 +1,65 @@
+//! A whole program: functions by name, and the attributes that hold for all of them.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
+
+use crate::{Attrs, Func};
+
+/// Functions, in order, and attributes such as `onnx.opset`.
+///
+/// A model's entry is the function [`Module::ENTRY`]. That function's attributes `inputs` and `outputs` are arrays of
+/// names, and `defaults`, if present, maps the names of inputs that may be left out to dense values.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    attrs: Attrs,
+    funcs: IndexMap<Arc<str>, Func>,
+}
+
+impl Module {
+    /// The name of a model's entry function.
+    pub const ENTRY: &str = "main";
+
+    pub fn attrs(&self) -> &Attrs {
+        &self.attrs
+    }
+
+    pub fn attrs_mut(&mut self) -> &mut Attrs {
+        &mut self.attrs
+    }
+
+    /// Adds a function, or replaces and returns the one of its name.
+    pub fn insert(&mut self, func: Func) -> Option<Func> {
+        self.funcs.insert(func.name().clone(), func)
+    }
+
+    pub fn func(&self, name: &str) -> Option<&Func> {
+        self.funcs.get(name)
+    }
+
+    pub fn func_mut(&mut self, name: &str) -> Option<&mut Func> {
+        self.funcs.get_mut(name)
+    }
+
+    pub fn funcs(&self) -> impl ExactSizeIterator<Item = &Func> {
+        self.funcs.values()
+    }
+
+    pub fn funcs_mut(&mut self) -> impl ExactSizeIterator<Item = &mut Func> {
+        self.funcs.values_mut()
+    }
+
+    /// Drops the private functions that no public one can reach.
+    pub fn drop_unreachable(&mut self) {
+        let mut pending: Vec<_> =
+            self.funcs().filter(|func| func.is_public()).map(|func| func.name().clone()).collect();
+        let mut reached = FxHashSet::default();
+        while let Some(name) = pending.pop() {
+            if let Some(func) = self.func(&name).filter(|_| reached.insert(name.clone())) {
+                pending.extend(func.callees());
+            }
+        }
+        self.funcs.retain(|name, _| reached.contains(name));
+    }
+}

@@ -1,0 +1,156 @@
+//! The functions that `core` applies element by element.
+
+use tenon_element::{ElementType, Number};
+
+/// The element types that a function takes. None of them includes a type that is only stored and cast.
+#[derive(Clone, Copy, PartialEq)]
+enum Domain {
+    Float,
+    Numeric,
+    Integer,
+    /// Integers and booleans.
+    Bits,
+    All,
+}
+
+macro_rules! elementwise {
+    ($($(#[$doc:meta])* $variant:ident $name:literal $arity:literal $domain:ident,)*) => {
+        /// A function of operands that all have one shape and one element type. Integers wrap; floats follow IEEE 754
+        /// and C's `libm`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Elementwise {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Elementwise {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// The name without its dialect, such as `add`.
+            pub fn mnemonic(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            pub(super) fn op_name(self) -> &'static str {
+                match self { $(Self::$variant => concat!("core.", $name),)* }
+            }
+
+            pub fn arity(self) -> usize {
+                match self { $(Self::$variant => $arity,)* }
+            }
+
+            fn domain(self) -> Domain {
+                match self { $(Self::$variant => Domain::$domain,)* }
+            }
+        }
+    };
+}
+
+elementwise! {
+    Neg "neg" 1 Numeric,
+    Abs "abs" 1 Numeric,
+    /// Flips every bit; of a boolean, its one bit.
+    Not "not" 1 Bits,
+    Sqrt "sqrt" 1 Float,
+    Floor "floor" 1 Float,
+    Ceil "ceil" 1 Float,
+    /// To the nearest integer, ties to even.
+    Round "round" 1 Float,
+    Exp "exp" 1 Float,
+    Expm1 "expm1" 1 Float,
+    Log "log" 1 Float,
+    Log1p "log1p" 1 Float,
+    Tanh "tanh" 1 Float,
+    Sigmoid "sigmoid" 1 Float,
+    Erf "erf" 1 Float,
+    Erfc "erfc" 1 Float,
+    Sin "sin" 1 Float,
+    Cos "cos" 1 Float,
+    Tan "tan" 1 Float,
+    Asin "asin" 1 Float,
+    Acos "acos" 1 Float,
+    Atan "atan" 1 Float,
+    Sinh "sinh" 1 Float,
+    Cosh "cosh" 1 Float,
+    Asinh "asinh" 1 Float,
+    Acosh "acosh" 1 Float,
+    Atanh "atanh" 1 Float,
+    Lgamma "lgamma" 1 Float,
+    Digamma "digamma" 1 Float,
+    Add "add" 2 Numeric,
+    Sub "sub" 2 Numeric,
+    Mul "mul" 2 Numeric,
+    /// Integers truncate toward zero, and fail on a zero divisor. The least value over -1 wraps.
+    Div "div" 2 Numeric,
+    /// The remainder of truncating division, with the dividend's sign. Integers fail on a zero divisor.
+    Rem "rem" 2 Numeric,
+    /// NaN if either operand is. Which of two zeros it gives is open.
+    Min "min" 2 All,
+    /// NaN if either operand is. Which of two zeros it gives is open.
+    Max "max" 2 All,
+    /// A negative power of an integer is 0, unless the base is 1 or -1.
+    Pow "pow" 2 Numeric,
+    Atan2 "atan2" 2 Float,
+    And "and" 2 Bits,
+    Or "or" 2 Bits,
+    Xor "xor" 2 Bits,
+    /// The count is read as unsigned; at the type's width or more, every bit is shifted out.
+    Shl "shl" 2 Integer,
+    /// Arithmetic for signed types, with the count read as by [`Self::Shl`].
+    Shr "shr" 2 Integer,
+    Eq "eq" 2 All,
+    Ne "ne" 2 All,
+    Lt "lt" 2 All,
+    Le "le" 2 All,
+}
+
+impl Elementwise {
+    pub fn from_mnemonic(mnemonic: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|function| function.mnemonic() == mnemonic)
+    }
+
+    pub fn accepts(self, element: ElementType) -> bool {
+        element.compute_type() == element
+            && match self.domain() {
+                Domain::Float => element.is_float(),
+                Domain::Numeric => element != ElementType::Bool,
+                Domain::Integer => element.is_integer(),
+                Domain::Bits => !element.is_float(),
+                Domain::All => true,
+            }
+    }
+
+    /// Whether the result is boolean whatever the operands are.
+    pub fn is_comparison(self) -> bool {
+        matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le)
+    }
+
+    pub fn is_commutative(self) -> bool {
+        use Elementwise::*;
+        matches!(self, Add | Mul | Min | Max | And | Or | Xor | Eq | Ne)
+    }
+
+    /// Whether compiled code calls the runtime for it, since it is more than a few instructions.
+    pub fn is_routine(self, element: ElementType) -> bool {
+        match self {
+            Self::Sqrt | Self::Floor | Self::Ceil | Self::Round => false,
+            Self::Pow => true,
+            Self::Rem => element.is_float(),
+            _ => self.domain() == Domain::Float,
+        }
+    }
+
+    /// What combining no elements gives; `None` for a function that reductions cannot use.
+    pub fn identity(self, element: ElementType) -> Option<Number> {
+        let range = element.integer_range();
+        let identity = match self {
+            Self::Add | Self::Or | Self::Xor => Number::Int(0),
+            Self::Mul => Number::Int(1),
+            Self::And => Number::Int(-1),
+            Self::Min => range.map_or(Number::Float(f64::INFINITY), |(_, most)| Number::Int(most)),
+            Self::Max => range.map_or(Number::Float(f64::NEG_INFINITY), |(least, _)| Number::Int(least)),
+            _ => return None,
+        };
+        Some(element.convert(identity))
+    }
+}
