@@ -10,6 +10,7 @@ mod func;
 pub mod limits;
 mod module;
 mod op;
+pub mod text;
 mod types;
 
 pub use attr::{Attr, Attrs};

@@ -1,0 +1,3 @@
+//! The text format, which is MLIR's.
+
+mod print;
