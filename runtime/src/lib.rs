@@ -1,1 +1,3 @@
 //! What compiled models call while they run. Internal to Tenon; it knows no IR.
+
+pub mod host;

@@ -48,6 +48,13 @@ impl DispatchKey {
 #[derive(Clone, Debug)]
 pub struct Isolated(Arc<Func>);
 
+impl Isolated {
+    /// A number that only its clones share, for as long as one of them lives.
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+}
+
 impl From<Func> for Isolated {
     fn from(func: Func) -> Self {
         Self(func.into())

@@ -1,0 +1,258 @@
+//! Tensors in host memory. Making, cloning and dropping one of rank 5 or less copies no elements.
+
+use std::fmt;
+
+use bytemuck::{CheckedBitPattern, NoUninit};
+use bytes::Bytes;
+use smallvec::SmallVec;
+use tenon_element::ElementType;
+
+/// A Rust type that is the element of a [`Tensor`]: `bool`, `f32`, `f64` and the integers of 8 to 64 bits.
+pub trait Element: NoUninit + CheckedBitPattern + Send + sealed::Sealed {
+    /// The element type that this Rust type stands for.
+    const TYPE: ElementType;
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! elements {
+    ($($rust:ty: $variant:ident),*) => {$(
+        impl sealed::Sealed for $rust {}
+        impl Element for $rust {
+            const TYPE: ElementType = ElementType::$variant;
+        }
+    )*};
+}
+elements!(bool: Bool, f32: F32, f64: F64, i8: I8, i16: I16, i32: I32, i64: I64, u8: U8, u16: U16, u32: U32, u64: U64);
+
+/// Some memory is not that of a tensor of the shape and element type asked for.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct LayoutError(String);
+
+/// An element type, a shape, and elements in row-major order, which are borrowed for `'a` or shared between clones.
+#[derive(Clone)]
+pub struct Tensor<'a> {
+    element: ElementType,
+    shape: SmallVec<[usize; 5]>,
+    /// Aligned to the element's size unless empty. Booleans are 0 or 1.
+    storage: Storage<'a>,
+}
+
+#[derive(Clone)]
+enum Storage<'a> {
+    Borrowed(&'a [u8]),
+    Shared(Bytes),
+}
+
+impl<'a> Tensor<'a> {
+    /// Borrows `elements`, which must fill `shape`.
+    pub fn from_slice<T: Element>(shape: &[usize], elements: &'a [T]) -> Result<Self, LayoutError> {
+        Self::new(T::TYPE, shape, Storage::Borrowed(bytemuck::cast_slice(elements)))
+    }
+
+    /// Borrows little-endian elements of any type. One narrower than a byte takes the low bits of a byte.
+    ///
+    /// The bytes are copied only if they are misaligned, or are booleans other than 0 and 1.
+    pub fn from_bytes(element: ElementType, shape: &[usize], bytes: &'a [u8]) -> Result<Self, LayoutError> {
+        Self::new(element, shape, Storage::Borrowed(bytes)).map(Self::normalised)
+    }
+
+    /// The type of the elements.
+    #[inline]
+    pub fn element_type(&self) -> ElementType {
+        self.element
+    }
+
+    /// The extent of each axis.
+    #[inline]
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.bytes().len() >> self.element.size().trailing_zeros()
+    }
+
+    /// Whether some extent is 0.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.bytes().is_empty()
+    }
+
+    /// The elements as [`Self::from_bytes`] takes them.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        match &self.storage {
+            Storage::Borrowed(bytes) => bytes,
+            Storage::Shared(bytes) => bytes,
+        }
+    }
+
+    /// The elements, which must be of type `T`.
+    pub fn as_slice<T: Element>(&self) -> Result<&[T], LayoutError> {
+        if self.element != T::TYPE {
+            let (held, asked) = (self.element.numpy_name(), T::TYPE.numpy_name());
+            return Err(LayoutError(format!("the tensor holds {held}, not {asked}")));
+        }
+        Ok(if self.is_empty() { &[] } else { bytemuck::checked::cast_slice(self.bytes()) })
+    }
+
+    /// A tensor that borrows this one's elements.
+    #[inline]
+    pub fn view(&self) -> Tensor<'_> {
+        Tensor { element: self.element, shape: self.shape.clone(), storage: Storage::Borrowed(self.bytes()) }
+    }
+
+    /// The same tensor, with its elements copied if they were borrowed.
+    pub fn into_owned(self) -> Tensor<'static> {
+        Tensor { element: self.element, storage: Storage::Shared(self.shared_bytes()), shape: self.shape }
+    }
+
+    /// The bytes, copied if they were borrowed.
+    #[doc(hidden)]
+    pub fn shared_bytes(&self) -> Bytes {
+        match &self.storage {
+            Storage::Borrowed(bytes) => aligned_copy(bytes),
+            Storage::Shared(bytes) => bytes.clone(),
+        }
+    }
+
+    /// The elements from position `offset` on, as many as fill `shape`, without a copy.
+    #[doc(hidden)]
+    pub fn part(&self, offset: usize, shape: &[usize]) -> Result<Self, LayoutError> {
+        let start = offset.saturating_mul(self.element.size()).min(self.bytes().len());
+        let end = start.saturating_add(byte_size(self.element, shape).unwrap_or(0)).min(self.bytes().len());
+        let storage = match &self.storage {
+            Storage::Borrowed(bytes) => Storage::Borrowed(&bytes[start..end]),
+            Storage::Shared(bytes) => Storage::Shared(bytes.slice(start..end)),
+        };
+        Self::new(self.element, shape, storage)
+    }
+
+    #[inline]
+    fn new(element: ElementType, shape: &[usize], storage: Storage<'a>) -> Result<Self, LayoutError> {
+        let tensor = Self { element, shape: SmallVec::from_slice(shape), storage };
+        match byte_size(element, shape) {
+            Some(needed) if needed == tensor.bytes().len() => Ok(tensor),
+            needed => Err(tensor.misfit(needed)),
+        }
+    }
+
+    #[cold]
+    fn misfit(&self, needed: Option<usize>) -> LayoutError {
+        LayoutError(match needed {
+            Some(needed) => format!("{self:?} takes {needed} bytes, but {} were given", self.bytes().len()),
+            None => format!("{self:?} is too large"),
+        })
+    }
+
+    #[inline]
+    fn normalised(mut self) -> Self {
+        let bytes = self.bytes();
+        if self.element == ElementType::Bool && bytes.iter().fold(0, |all, byte| all | byte) > 1 {
+            self.storage = Storage::Shared(bytes.iter().map(|&byte| u8::from(byte != 0)).collect());
+        } else if bytes.as_ptr().addr() & (self.element.size() - 1) != 0 && !bytes.is_empty() {
+            self.storage = Storage::Shared(aligned_copy(bytes));
+        }
+        self
+    }
+}
+
+impl Tensor<'static> {
+    /// Takes `elements`, which must fill `shape`.
+    pub fn from_vec<T: Element>(shape: &[usize], elements: Vec<T>) -> Result<Self, LayoutError> {
+        Self::new(T::TYPE, shape, Storage::Shared(aligned_bytes(elements)))
+    }
+
+    /// As [`Self::from_bytes`], on memory that `owner` holds. It is dropped with the tensor's last clone.
+    pub fn from_owner(
+        element: ElementType,
+        shape: &[usize],
+        owner: impl AsRef<[u8]> + Send + 'static,
+    ) -> Result<Self, LayoutError> {
+        Self::from_shared(element, shape, Bytes::from_owner(owner))
+    }
+
+    /// As [`Self::from_owner`], for bytes that are shared already.
+    #[doc(hidden)]
+    #[inline]
+    pub fn from_shared(element: ElementType, shape: &[usize], bytes: Bytes) -> Result<Self, LayoutError> {
+        Self::new(element, shape, Storage::Shared(bytes)).map(Self::normalised)
+    }
+
+    /// A tensor of rank 0.
+    pub fn scalar<T: Element>(value: T) -> Self {
+        Self { element: T::TYPE, shape: SmallVec::new(), storage: Storage::Shared(aligned_bytes([value])) }
+    }
+}
+
+/// Two tensors are equal if they have the same element type, shape and bits.
+impl PartialEq for Tensor<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.element == other.element && self.shape == other.shape && self.bytes() == other.bytes()
+    }
+}
+
+/// Shows the element type and shape, as in `float32[2, 3]`.
+impl fmt::Debug for Tensor<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{:?}", self.element.numpy_name(), self.shape())
+    }
+}
+
+/// The bytes that a tensor takes, if they and each extent fit an `isize`.
+#[inline]
+pub fn byte_size(element: ElementType, shape: &[usize]) -> Option<usize> {
+    let size = shape.iter().fold(element.size(), |size, &extent| size.saturating_mul(extent));
+    (shape.iter().fold(size, |all, extent| all | extent) <= isize::MAX as usize).then_some(size)
+}
+
+/// Shares the memory of `elements`, which keeps their alignment.
+pub fn aligned_bytes<T: NoUninit + Send>(elements: impl AsRef<[T]> + Send + 'static) -> Bytes {
+    struct Owner<E, T>(E, std::marker::PhantomData<T>);
+    impl<E: AsRef<[T]>, T: NoUninit> AsRef<[u8]> for Owner<E, T> {
+        fn as_ref(&self) -> &[u8] {
+            bytemuck::cast_slice(self.0.as_ref())
+        }
+    }
+    Bytes::from_owner(Owner(elements, std::marker::PhantomData))
+}
+
+fn aligned_copy(bytes: &[u8]) -> Bytes {
+    aligned_bytes(bytemuck::pod_collect_to_vec::<u8, u64>(bytes)).slice(..bytes.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn aligned_elements_are_borrowed_and_misaligned_ones_copied() {
+        let words = [0x0403_0201u32, 0x0807_0605];
+        let bytes: &[u8] = bytemuck::cast_slice(&words);
+        let aligned = Tensor::from_bytes(ElementType::U32, &[2], bytes).unwrap();
+        assert_eq!(aligned.bytes().as_ptr(), bytes.as_ptr());
+        let shifted = Tensor::from_bytes(ElementType::U32, &[], &bytes[1..5]).unwrap();
+        assert_eq!(shifted.as_slice::<u32>().unwrap(), [0x0504_0302]);
+    }
+
+    #[test]
+    fn any_byte_but_zero_is_true() {
+        let mask = Tensor::from_bytes(ElementType::Bool, &[3], &[0, 1, 255]).unwrap();
+        assert_eq!(mask.as_slice::<bool>().unwrap(), [false, true, true]);
+    }
+
+    #[test]
+    fn a_shape_must_fit_its_elements() {
+        let error = Tensor::from_slice(&[2, 2], &[1.0f32; 3]).unwrap_err();
+        assert_eq!(error.to_string(), "float32[2, 2] takes 16 bytes, but 12 were given");
+        assert!(Tensor::from_slice::<f32>(&[1 << 62, 4], &[]).is_err());
+        assert!(Tensor::from_slice::<f32>(&[1 << 62, 1 << 62, 0], &[]).unwrap().is_empty());
+        assert!(Tensor::scalar(1i32).as_slice::<f32>().is_err());
+    }
+}
