@@ -1,0 +1,43 @@
+//! ONNX's numbering of element types.
+
+use tenon_ir::ElementType::{self, *};
+
+/// The element type with this number, or else the name of the type that Tenon lacks.
+pub(crate) fn from_code(code: i64) -> Result<ElementType, String> {
+    Ok(match code {
+        1 => F32,
+        2 => U8,
+        3 => I8,
+        4 => U16,
+        5 => I16,
+        6 => I32,
+        7 => I64,
+        8 => return Err("string".into()),
+        9 => Bool,
+        10 => F16,
+        11 => F64,
+        12 => U32,
+        13 => U64,
+        14 => return Err("complex64".into()),
+        15 => return Err("complex128".into()),
+        16 => BF16,
+        17 => F8E4M3,
+        18 => F8E4M3Uz,
+        19 => F8E5M2,
+        20 => F8E5M2Uz,
+        21 => U4,
+        22 => I4,
+        23 => F4E2M1,
+        24 => F8E8M0,
+        25 => U2,
+        26 => I2,
+        27 => return Err("float6e2m3".into()),
+        28 => return Err("float6e3m2".into()),
+        _ => return Err(format!("number_{}", code as u32)),
+    })
+}
+
+/// As [`from_code`], with a whole message.
+pub(crate) fn supported(code: i64) -> Result<ElementType, String> {
+    from_code(code).map_err(|name| format!("the element type {name} is not supported"))
+}

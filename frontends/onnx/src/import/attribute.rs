@@ -1,0 +1,52 @@
+//! A node's attributes. Those that hold graphs become regions instead.
+
+use bytes::Bytes;
+use tenon_ir::{Attr, Attrs};
+
+use super::external::Folder;
+use super::wire::{self, attribute::Kind};
+use super::{tensor, types};
+
+/// Converts all but the graphs. A reference takes its value from `bound`, or is left out.
+pub(super) fn convert_all(attributes: &[wire::Attribute], bound: &Attrs, folder: &Folder) -> Result<Attrs, String> {
+    let mut attrs = Attrs::new();
+    for attribute in attributes.iter().filter(|attribute| attribute.graph.is_none()) {
+        let name = attribute.name.as_str();
+        let value = match attribute.reference.as_str() {
+            "" => Some(convert(attribute, folder).map_err(|cause| format!("attribute {name:?}: {cause}"))?),
+            reference => bound.get(reference).cloned(),
+        };
+        if value.is_some_and(|value| attrs.insert(name.into(), value).is_some()) {
+            return Err(format!("attribute {name:?} is given twice"));
+        }
+    }
+    Ok(attrs)
+}
+
+/// A node's subgraphs in the order of its regions: `then_branch` first, and the others by name.
+pub(super) fn subgraphs(node: &wire::Node) -> Vec<&wire::Graph> {
+    let mut holders: Vec<_> = node.attributes.iter().filter(|attribute| attribute.graph.is_some()).collect();
+    holders.sort_by_key(|attribute| (attribute.name != "then_branch", &attribute.name));
+    holders.into_iter().filter_map(|attribute| attribute.graph.as_ref()).collect()
+}
+
+fn convert(attribute: &wire::Attribute, folder: &Folder) -> Result<Attr, String> {
+    const MISSING: &str = "its value is missing";
+    let text = |bytes: &Bytes| Attr::from(&*String::from_utf8_lossy(bytes));
+    Ok(match attribute.kind() {
+        Kind::Float => attribute.float.into(),
+        Kind::Int => attribute.int.into(),
+        Kind::String => text(&attribute.string),
+        Kind::Floats => Attr::array(attribute.floats.iter().copied()),
+        Kind::Ints => Attr::array(attribute.ints.iter().copied()),
+        Kind::Strings => Attr::array(attribute.strings.iter().map(text)),
+        Kind::Tensor => tensor::attr(attribute.tensor.as_ref().ok_or(MISSING)?, folder)?,
+        Kind::Tensors => {
+            Attr::Array(attribute.tensors.iter().map(|item| tensor::attr(item, folder)).collect::<Result<_, _>>()?)
+        }
+        Kind::SparseTensor => tensor::sparse(attribute.sparse_tensor.as_ref().ok_or(MISSING)?, folder)?.into(),
+        Kind::Type => types::convert(attribute.ty.as_ref()).into(),
+        Kind::Graph => return Err(MISSING.into()),
+        Kind::Unstated => return Err(format!("its type, number {}, is not supported", attribute.kind)),
+    })
+}

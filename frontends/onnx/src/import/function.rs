@@ -1,0 +1,110 @@
+//! A model's local functions. Each is imported once per set of attributes and operands that it is called with.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tenon_ir::{Attrs, Diagnostic, Func, Loc, Op, Type};
+
+use super::graph::Body;
+use super::{Importer, attribute, default_opset, order, wire};
+use crate::OPSET_ATTR;
+
+/// Domain, name and overload.
+type Key<'m> = (&'m str, &'m str, &'m str);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Instance<'m> {
+    key: Key<'m>,
+    attrs: Attrs,
+    /// For each operand, whether the call gives it.
+    given: Vec<bool>,
+    result_count: usize,
+}
+
+pub(super) struct Functions<'m> {
+    definitions: FxHashMap<Key<'m>, &'m wire::Function>,
+    instances: FxHashMap<Instance<'m>, Arc<str>>,
+    instances_begun: usize,
+    /// The functions that are being imported, outermost first.
+    open: Vec<Key<'m>>,
+}
+
+impl<'m> Functions<'m> {
+    pub fn new(functions: &'m [wire::Function]) -> Result<Self, String> {
+        let mut definitions = FxHashMap::default();
+        for function in functions {
+            if definitions.insert((&*function.domain, &*function.name, &*function.overload), function).is_some() {
+                return Err(format!("the function {:?} is defined twice", function.name));
+            }
+        }
+        Ok(Self { definitions, instances: FxHashMap::default(), instances_begun: 0, open: Vec::new() })
+    }
+
+    /// The function that a node calls, if it calls one.
+    pub fn callee(&self, node: &'m wire::Node) -> Option<&'m wire::Function> {
+        self.definitions.get(&(&*node.domain, &*node.operator, &*node.overload)).copied()
+    }
+}
+
+impl<'m> Importer<'m> {
+    /// The call that a node stands for. It takes only the operands that the node gives.
+    pub(super) fn call(
+        &mut self,
+        node: &wire::Node,
+        given: &[bool],
+        function: &'m wire::Function,
+        mut attrs: Attrs,
+        loc: &Loc,
+    ) -> Result<Op, Diagnostic> {
+        let refuse = |message| Diagnostic::new(loc, message);
+        let key = (&*function.domain, &*function.name, &*function.overload);
+        self.check_call(node, function, key).map_err(refuse)?;
+        for (name, value) in attribute::convert_all(&function.defaults, &Attrs::new(), &self.folder).map_err(refuse)? {
+            attrs.entry(name).or_insert(value);
+        }
+        let given = (0..function.inputs.len()).map(|at| given.get(at) == Some(&true));
+        let instance = Instance { key, attrs, given: given.collect(), result_count: node.outputs.len() };
+        if let Some(callee) = self.functions.instances.get(&instance) {
+            return Ok(Op::Call { callee: callee.clone() });
+        }
+        self.functions.open.push(key);
+        self.enter(loc)?;
+        let func = self.instantiate(function, &instance, loc)?;
+        self.leave();
+        self.functions.open.pop();
+        let callee = func.name().clone();
+        self.functions.instances.insert(instance, callee.clone());
+        self.module.insert(func);
+        Ok(Op::Call { callee })
+    }
+
+    fn check_call(&self, node: &wire::Node, function: &wire::Function, key: Key<'m>) -> Result<(), String> {
+        let (name, inputs, outputs) = (&function.name, function.inputs.len(), function.outputs.len());
+        if self.functions.open.contains(&key) {
+            return Err(format!("the function {name:?} calls itself, which ONNX forbids"));
+        }
+        if node.inputs.len() > inputs || node.outputs.len() > outputs {
+            return Err(format!("the function {name:?} has only {inputs} inputs and {outputs} outputs"));
+        }
+        if node.attributes.iter().chain(&function.defaults).any(|attribute| attribute.graph.is_some()) {
+            return Err(format!("the function {name:?} is given a graph as an attribute, which is not supported"));
+        }
+        Ok(())
+    }
+
+    fn instantiate(&mut self, function: &'m wire::Function, call: &Instance, loc: &Loc) -> Result<Func, Diagnostic> {
+        let number = self.functions.instances_begun;
+        self.functions.instances_begun += 1;
+        let mut func = Func::new(format!("{}.{number}", function.name));
+        func.set_public(false);
+        let model_opset = self.module.attrs().get(OPSET_ATTR).and_then(|opset| opset.as_int());
+        let own_opset = default_opset(&function.opsets).filter(|&opset| Some(opset) != model_opset);
+        let mut body = Body::new(self, func, call.attrs.clone(), own_opset);
+        for (name, &is_given) in function.inputs.iter().zip(&call.given) {
+            if is_given { body.argument(name, Type::Any, loc)? } else { body.omitted_argument(name, loc)? }
+        }
+        body.nodes(&order::sorted(&function.nodes, None)?, &FxHashMap::default())?;
+        let outputs: Vec<_> = function.outputs[..call.result_count].iter().map(String::as_str).collect();
+        body.finish(&outputs, loc)
+    }
+}
