@@ -12,6 +12,9 @@ mod order;
 mod tensor;
 mod types;
 
+#[cfg(test)]
+mod tests;
+
 #[allow(dead_code, reason = "prost generates accessors for every field")]
 mod wire {
     include!(concat!(env!("OUT_DIR"), "/wire.rs"));
