@@ -36,9 +36,15 @@ impl Dense {
 
     /// A tensor of any shape whose elements are all `value`, cast to `element`.
     pub fn splat(element: ElementType, shape: &[i64], value: Number) -> Result<Self, String> {
+        Self::splat_bits(element, shape, element.encode(value))
+    }
+
+    /// A tensor of any shape whose elements all have one bit pattern.
+    pub fn splat_bits(element: ElementType, shape: &[i64], bits: u64) -> Result<Self, String> {
+        let one = bits.to_le_bytes()[..element.size()].to_vec();
         match checked_count(element, shape)? {
             0 => Self::new(element, shape, Bytes::new()),
-            _ => Ok(Self { shape: shape.into(), ..Self::scalar(element, value) }),
+            _ => Ok(Self { shape: shape.into(), ..Self::new(element, &[], one)? }),
         }
     }
 

@@ -56,6 +56,18 @@ fn encoded(dim: &Dim) -> impl Display {
     })
 }
 
+/// `(a, b) -> c`
+pub(super) fn signature(inputs: &[Type], results: &[Type]) -> impl Display {
+    fmt::from_fn(move |f| write!(f, "({}) -> {}", commas(inputs), result_list(results)))
+}
+
+pub(super) fn result_list(types: &[Type]) -> impl Display {
+    fmt::from_fn(move |f| match types {
+        [only] => only.fmt(f),
+        _ => write!(f, "({})", commas(types)),
+    })
+}
+
 /// The items, with `, ` between them.
 pub(super) fn commas(items: impl IntoIterator<Item: Display> + Clone) -> impl Display {
     fmt::from_fn(move |f| {

@@ -1,0 +1,97 @@
+//! Parses constant tensors: one value for all elements, nested lists, or bytes in hexadecimal.
+
+use tenon_element::{ElementType, Number};
+
+use super::Parser;
+use super::cursor::Parsed;
+use crate::types::element_count;
+use crate::{Attr, Dense, Type};
+
+impl Parser<'_> {
+    /// The rest of `dense<..> : type`, which began at `start`.
+    pub(super) fn dense(&mut self, start: usize) -> Parsed<Attr> {
+        // The type comes last, and says how to read the rest.
+        let contents = self.cursor.offset();
+        self.cursor.skip_angled()?;
+        self.cursor.expect(":")?;
+        let type_start = self.cursor.offset();
+        let ty = self.ty()?;
+        if matches!(ty, Type::Opaque(_)) {
+            return Ok(Attr::Opaque(self.cursor.spelled_since(start)));
+        }
+        let Some((element, shape)) = ty.as_tensor().and_then(|ty| Some((ty.element(), ty.static_shape()?))) else {
+            return Err(self.cursor.error_at(type_start, "a constant needs a tensor type of static shape"));
+        };
+        let end = self.cursor.jump(contents);
+        self.cursor.expect("<")?;
+        let dense = match self.cursor.rest().chars().next() {
+            Some('>') => Dense::new(element, &shape, Vec::new()),
+            Some('"') => from_hex(element, &shape, self.cursor.raw_string()?),
+            Some('[') => {
+                let mut bytes = Vec::new();
+                self.rows(element, &shape, &mut bytes)?;
+                Dense::new(element, &shape, bytes)
+            }
+            _ => Dense::splat_bits(element, &shape, self.element_bits(element)?),
+        };
+        self.cursor.expect(">")?;
+        self.cursor.restore(end);
+        dense.map(Attr::Dense).map_err(|complaint| self.cursor.error_at(start, complaint))
+    }
+
+    fn rows(&mut self, element: ElementType, shape: &[i64], bytes: &mut Vec<u8>) -> Parsed<()> {
+        let Some((&extent, inner)) = shape.split_first() else {
+            return self.element_bits(element).map(|bits| element.push_bits(bytes, bits));
+        };
+        let start = self.cursor.offset();
+        self.cursor.expect("[")?;
+        match self.list_until("]", |parser| parser.rows(element, inner, bytes))?.len() {
+            count if count as i64 == extent => Ok(()),
+            count => {
+                Err(self.cursor.error_at(start, format!("this list has {count} items, but the type says {extent}")))
+            }
+        }
+    }
+
+    fn element_bits(&mut self, element: ElementType) -> Parsed<u64> {
+        let start = self.cursor.offset();
+        literal_bits(element, self.cursor.literal()?).map_err(|complaint| self.cursor.error_at(start, complaint))
+    }
+}
+
+fn from_hex(element: ElementType, shape: &[i64], digits: &str) -> Result<Dense, String> {
+    let bytes = const_hex::decode(digits).ok().filter(|_| digits.starts_with("0x"));
+    let bytes = bytes.ok_or("expected \"0x\" and pairs of hexadecimal digits")?;
+    let count = element_count(shape).unwrap_or(i64::MAX) as usize;
+    if element == ElementType::Bool && bytes.len() == count.div_ceil(8) {
+        let flags: Vec<_> = (0..count).map(|index| bytes[index / 8] >> (index % 8) & 1).collect();
+        Dense::new(element, shape, flags)
+    } else if bytes.len() == element.size() {
+        Dense::splat_bits(element, shape, element.read_bits(&bytes, 0))
+    } else {
+        Dense::new(element, shape, bytes)
+    }
+}
+
+/// The bit pattern that a literal stands for. For a float, hexadecimal digits are that pattern.
+pub(super) fn literal_bits(element: ElementType, literal: &str) -> Result<u64, String> {
+    let invalid = || format!("'{literal:.40}' is not a value of type {element}");
+    let (sign, magnitude) = literal.strip_prefix('-').map_or((1, literal), |magnitude| (-1, magnitude));
+    let hex = magnitude.strip_prefix("0x");
+    if element.is_float() && hex.is_none() {
+        let value = literal.parse().ok().filter(|_| magnitude.starts_with(|first: char| first.is_ascii_digit()));
+        return value.map(|value| element.encode(Number::Float(value))).ok_or_else(invalid);
+    }
+    let magnitude = match (literal, element) {
+        ("true", ElementType::Bool) => Ok(1),
+        ("false", ElementType::Bool) => Ok(0),
+        _ => hex.map_or_else(|| magnitude.parse(), |digits| u64::from_str_radix(digits, 16)),
+    };
+    let value = sign * i128::from(magnitude.map_err(|_| invalid())?);
+    let all_ones = (1 << element.bits()) - 1;
+    let (least, most) = element.integer_range().unwrap_or((0, all_ones));
+    match (least..=if hex.is_some() { all_ones } else { most }).contains(&value) {
+        true => Ok((value & all_ones) as u64),
+        false => Err(format!("{literal:.40} is out of range for {element}")),
+    }
+}
