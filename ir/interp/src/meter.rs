@@ -1,0 +1,77 @@
+//! Holds a run to its controls: counts the bytes that are live, and polls as work gets done.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use tenon_runtime::host::{Controls, RunError};
+
+use crate::Result;
+
+/// Roughly how many elements are computed between two polls.
+const WORK_PER_POLL: usize = 1 << 13;
+
+pub struct Meter<'a> {
+    controls: &'a Controls,
+    live: Arc<AtomicUsize>,
+    work: Cell<usize>,
+}
+
+impl<'a> Meter<'a> {
+    pub fn new(controls: &'a Controls, held: usize) -> Self {
+        Self { controls, live: Arc::new(held.into()), work: Cell::new(0) }
+    }
+
+    pub fn live(&self) -> usize {
+        self.live.load(Relaxed)
+    }
+
+    /// Records work on `elements`, and fails if the run must stop.
+    #[inline]
+    pub fn spend(&self, elements: usize) -> Result<()> {
+        self.work.set(self.work.get().saturating_add(elements));
+        if self.work.get() < WORK_PER_POLL {
+            return Ok(());
+        }
+        self.work.set(0);
+        self.controls.poll()
+    }
+
+    /// Counts `count` things of type `T` as live until the lease is dropped.
+    pub fn lease<T>(&self, count: usize) -> Result<Lease> {
+        let bytes = count.checked_mul(size_of::<T>()).filter(|&bytes| bytes <= isize::MAX as usize);
+        let bytes = bytes.ok_or_else(|| RunError::allocation(None))?;
+        self.controls.admit(self.live(), bytes)?;
+        self.live.fetch_add(bytes, Relaxed);
+        Ok(Lease { live: self.live.clone(), bytes })
+    }
+
+    pub fn zeroed<T: bytemuck::Zeroable>(&self, count: usize) -> Result<Block<T>> {
+        let lease = self.lease::<T>(count)?;
+        let items = bytemuck::try_zeroed_vec(count).map_err(|()| RunError::allocation(Some(lease.bytes)))?;
+        Ok(Block { items, _lease: lease })
+    }
+}
+
+pub struct Lease {
+    live: Arc<AtomicUsize>,
+    bytes: usize,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.live.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+/// Memory that counts as live for as long as it exists.
+pub struct Block<T> {
+    pub items: Vec<T>,
+    _lease: Lease,
+}
+
+impl<T> AsRef<[T]> for Block<T> {
+    fn as_ref(&self) -> &[T] {
+        &self.items
+    }
+}

@@ -1,0 +1,141 @@
+//! Each elementwise function on exact values. The caller wraps or rounds the result to its element type.
+
+use std::cmp::Ordering;
+use std::f64::consts::PI;
+
+use tenon_ir::{ElementType, Elementwise, Number};
+
+use crate::Result;
+
+pub fn unary(function: Elementwise, element: ElementType, x: Number) -> Result<Number> {
+    use Elementwise::*;
+    Ok(match (function, x) {
+        (Neg, Number::Int(x)) => Number::Int(-x),
+        (Abs, Number::Int(x)) => Number::Int(x.abs()),
+        (Not, Number::Int(x)) => Number::Int(if element == ElementType::Bool { x ^ 1 } else { !x }),
+        _ => Number::Float(float_unary(function, x.to_f64())?),
+    })
+}
+
+#[inline]
+pub fn binary(function: Elementwise, element: ElementType, a: Number, b: Number) -> Result<Number> {
+    Ok(match (function, a, b) {
+        (Elementwise::Eq, ..) => (compare(a, b) == Some(Ordering::Equal)).into(),
+        (Elementwise::Ne, ..) => (compare(a, b) != Some(Ordering::Equal)).into(),
+        (Elementwise::Lt, ..) => compare(a, b).is_some_and(Ordering::is_lt).into(),
+        (Elementwise::Le, ..) => compare(a, b).is_some_and(Ordering::is_le).into(),
+        (_, Number::Int(a), Number::Int(b)) => Number::Int(integer_binary(function, element.bits(), a, b)?),
+        _ => Number::Float(float_binary(function, a.to_f64(), b.to_f64())?),
+    })
+}
+
+/// `None` if either is NaN.
+pub fn compare(a: Number, b: Number) -> Option<Ordering> {
+    match (a, b) {
+        (Number::Int(a), Number::Int(b)) => Some(a.cmp(&b)),
+        _ => a.to_f64().partial_cmp(&b.to_f64()),
+    }
+}
+
+fn float_unary(function: Elementwise, x: f64) -> Result<f64> {
+    use Elementwise::*;
+    Ok(match function {
+        Neg => -x,
+        Abs => x.abs(),
+        Sqrt => x.sqrt(),
+        Floor => x.floor(),
+        Ceil => x.ceil(),
+        Round => x.round_ties_even(),
+        Exp => x.exp(),
+        Expm1 => x.exp_m1(),
+        Log => x.ln(),
+        Log1p => x.ln_1p(),
+        Tanh => x.tanh(),
+        Sigmoid if x < 0.0 => x.exp() / (1.0 + x.exp()),
+        Sigmoid => 1.0 / (1.0 + (-x).exp()),
+        Erf => libm::erf(x),
+        Erfc => libm::erfc(x),
+        Sin => x.sin(),
+        Cos => x.cos(),
+        Tan => x.tan(),
+        Asin => x.asin(),
+        Acos => x.acos(),
+        Atan => x.atan(),
+        Sinh => x.sinh(),
+        Cosh => x.cosh(),
+        Asinh => libm::asinh(x),
+        Acosh => libm::acosh(x),
+        Atanh => libm::atanh(x),
+        Lgamma => libm::lgamma(x),
+        Digamma => digamma(x),
+        _ => fail!("{} is not a function of one float", function.mnemonic()),
+    })
+}
+
+#[inline]
+fn float_binary(function: Elementwise, a: f64, b: f64) -> Result<f64> {
+    use Elementwise::*;
+    Ok(match function {
+        Add => a + b,
+        Sub => a - b,
+        Mul => a * b,
+        Div => a / b,
+        Rem => a % b,
+        Min | Max if a.is_nan() || b.is_nan() => f64::NAN,
+        Min => a.min(b),
+        Max => a.max(b),
+        Pow => a.powf(b),
+        Atan2 => a.atan2(b),
+        _ => fail!("{} is not a function of two floats", function.mnemonic()),
+    })
+}
+
+fn integer_binary(function: Elementwise, width: u32, a: i128, b: i128) -> Result<i128> {
+    use Elementwise::*;
+    let shift = || u32::try_from(b).map_or(width, |count| count.min(width));
+    Ok(match function {
+        Add => a.wrapping_add(b),
+        Sub => a.wrapping_sub(b),
+        Mul => a.wrapping_mul(b),
+        Div | Rem if b == 0 => fail!("integer division by zero"),
+        Div => a / b,
+        Rem => a % b,
+        Min => a.min(b),
+        Max => a.max(b),
+        Pow if b < 0 && a.abs() != 1 => 0,
+        Pow => power(a, b.unsigned_abs()),
+        And => a & b,
+        Or => a | b,
+        Xor => a ^ b,
+        Shl => a << shift(),
+        Shr => a >> shift(),
+        _ => fail!("{} is not a function of two integers", function.mnemonic()),
+    })
+}
+
+fn power(mut base: i128, mut exponent: u128) -> i128 {
+    let mut result = 1i128;
+    while exponent > 0 {
+        if exponent % 2 == 1 {
+            result = result.wrapping_mul(base);
+        }
+        base = base.wrapping_mul(base);
+        exponent /= 2;
+    }
+    result
+}
+
+/// By reflection and recurrence up to 10, and the asymptotic series from there. NaN at the poles.
+fn digamma(mut x: f64) -> f64 {
+    if x <= 0.0 {
+        return if x == x.floor() { f64::NAN } else { digamma(1.0 - x) - PI / (PI * (x - x.round())).tan() };
+    }
+    let mut steps = 0.0;
+    while x < 10.0 {
+        steps += 1.0 / x;
+        x += 1.0;
+    }
+    // B(2k) / 2k, from k = 7 down.
+    let series = [1.0 / 12.0, -691.0 / 32760.0, 1.0 / 132.0, -1.0 / 240.0, 1.0 / 252.0, -1.0 / 120.0, 1.0 / 12.0];
+    x.ln() - 0.5 / x - series.iter().fold(0.0, |sum, term| (sum + term) / (x * x)) - steps
+}
