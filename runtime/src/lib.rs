@@ -1,3 +1,8 @@
 //! What compiled models call while they run. Internal to Tenon; it knows no IR.
 
+pub mod conv;
+pub mod gemm;
 pub mod host;
+pub mod math;
+mod simd;
+pub mod threads;

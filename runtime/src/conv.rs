@@ -1,0 +1,145 @@
+//! Channels-last convolution and its transpose: `x` is `[N, input.., C]` and `y` is `[N, output.., M]`, both contiguous.
+//!
+//! A [`Conv`] is planned and run as a [`Gemm`](crate::gemm::Gemm) is, on the same kernels, and its results do not depend
+//! on the number of threads either. Padding is skipped, not multiplied. The epilogue sees `y` as `[N * output.., M]`.
+
+mod axis;
+mod direct;
+mod filter;
+mod winograd;
+
+use std::ops::Range;
+
+use tenon_element::ElementType;
+
+use crate::gemm::call::{Needs, Run};
+use crate::gemm::layout::{product, span};
+use crate::gemm::{Call, Error};
+use crate::threads::Threads;
+use direct::Direct;
+pub use filter::Filter;
+use filter::Packing;
+use winograd::Winograd;
+
+/// The most spatial axes.
+const MAX_RANK: usize = 7;
+
+/// What a convolution's weights are.
+#[derive(Clone, Copy, Debug)]
+pub struct FilterShape<'a> {
+    /// Of both operands and the result: a float or an integer type that products support.
+    pub element: ElementType,
+    /// The weights are `[kernel.., C / groups, M]`, or if transposed `[kernel.., C, M / groups]`.
+    pub transposed: bool,
+    pub kernel: &'a [usize],
+    /// `C`.
+    pub input_channels: usize,
+    /// `M`.
+    pub output_channels: usize,
+    pub groups: usize,
+}
+
+/// The shapes of a convolution; each slice has an entry for each spatial axis.
+///
+/// Tap `t` joins output `o` to input `o * stride + t * dilation - low`. If transposed, it joins input `i` to output
+/// `i * stride + t * dilation - low`. High padding is whatever the extents imply.
+#[derive(Clone, Copy, Debug)]
+pub struct Convolution<'a> {
+    pub filter: FilterShape<'a>,
+    pub batch: usize,
+    pub input: &'a [usize],
+    pub output: &'a [usize],
+    pub strides: &'a [usize],
+    pub dilations: &'a [usize],
+    pub low: &'a [isize],
+    pub weights: Weights<'a>,
+}
+
+/// The weights of a [`Convolution`].
+#[derive(Clone, Copy, Debug)]
+pub enum Weights<'a> {
+    /// Given to each run as its right operand, with these strides in elements.
+    Strided(&'a [isize]),
+    Packed(&'a Filter),
+}
+
+#[derive(Clone, Debug)]
+enum Source {
+    /// Packed into scratch by each run.
+    Strided(Vec<isize>),
+    Packed(Filter),
+}
+
+/// A planned convolution.
+#[derive(Clone, Debug)]
+pub struct Conv {
+    needs: Needs,
+    source: Source,
+    direct: Direct,
+    winograd: Option<Winograd>,
+}
+
+impl Conv {
+    /// Plans a convolution. The first plan that suits Winograd's method adds its form of the weights to the filter.
+    pub fn new(convolution: &Convolution) -> Result<Self, Error> {
+        let Convolution { filter: shape, batch, input, output, weights, .. } = *convolution;
+        let (packing, size) = (Packing::new(&shape)?, shape.element.size());
+        let bytes = |extents: &[usize], channels| product(extents.iter().copied().chain([batch, channels, size]));
+        let mut needs = Needs {
+            lhs: 0..bytes(input, shape.input_channels)? as isize,
+            output: bytes(output, shape.output_channels)?,
+            ..Needs::default()
+        };
+        let source = match weights {
+            Weights::Strided(strides) => {
+                (needs.rhs, needs.shared) = (span(&packing.shape, strides, size)?, packing.bytes);
+                Source::Strided(strides.to_vec())
+            }
+            Weights::Packed(filter) if filter.packing().fits(&packing) => Source::Packed(filter.clone()),
+            Weights::Packed(_) => return Err(Error::Invalid("the packed weights do not fit the convolution")),
+        };
+        let direct = Direct::new(axis::axes(convolution, needs.output == 0)?, packing);
+        let winograd = match weights {
+            Weights::Packed(filter) => Winograd::new(&direct, filter)?,
+            Weights::Strided(_) => None,
+        };
+        needs.nanos = direct.nanos();
+        needs.per_worker = winograd.as_ref().map_or(0, Winograd::scratch_bytes);
+        Ok(Self { needs, source, direct, winograd })
+    }
+
+    /// The bytes of `x`.
+    pub fn lhs_span(&self) -> Range<isize> {
+        self.needs.lhs.clone()
+    }
+
+    /// The bytes, counted from the first weight, that a call must be given; empty if the weights are packed.
+    pub fn rhs_span(&self) -> Range<isize> {
+        self.needs.rhs.clone()
+    }
+
+    pub fn output_bytes(&self) -> usize {
+        self.needs.output
+    }
+
+    /// The scratch that a call on these threads needs.
+    pub fn scratch_bytes(&self, threads: &Threads) -> usize {
+        self.needs.scratch_bytes(threads)
+    }
+
+    /// Computes the convolution. The call's zero points are not used.
+    pub fn run(&self, call: Call) -> Result<(), Error> {
+        let run = Run::new(call, &self.needs)?;
+        if self.needs.output == 0 {
+            return Ok(());
+        }
+        let weights = match &self.source {
+            Source::Packed(filter) => filter.panels(),
+            Source::Strided(strides) => self.direct.packing.pack_for(&run, strides)?,
+        };
+        match &self.winograd {
+            Some(winograd) => winograd.run(&run, &self.direct, weights),
+            None => self.direct.run(&run, weights),
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! Convolution as products that read the input in place: one for each combination of the axes' classes.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use arrayvec::ArrayVec;
+
+use super::MAX_RANK;
+use super::axis::{Axis, Class, Walk};
+use super::filter::{Packing, Start};
+use crate::gemm::block::Rows;
+use crate::gemm::call::Run;
+use crate::gemm::layout::{even_size, parts};
+use crate::gemm::micro::{Job, Row, Segment};
+use crate::gemm::{CACHED_BYTES, Error, MAX_DEPTH, MAX_ROWS, NEAR_BYTES, ROW_GROUP};
+use crate::threads::part;
+
+/// The most segments in a pass.
+pub(super) const MAX_SEGMENTS: usize = 256;
+/// The weights of one block should stay in the last-level cache from one class to the next.
+const BLOCK_WEIGHT_BYTES: usize = 2 << 20;
+
+type PerAxis<T> = ArrayVec<T, { MAX_RANK + 1 }>;
+
+#[derive(Clone, Debug)]
+pub(super) struct Direct {
+    pub axes: Vec<Axis>,
+    pub packing: Packing,
+}
+
+/// Consecutive output pixels: a range of one axis, at one position of the axes before it, and all of those after it.
+pub(super) struct Slab {
+    pub axis: usize,
+    /// The row-major index of the position.
+    pub outer: usize,
+    pub range: Range<usize>,
+}
+
+impl Direct {
+    pub fn new(axes: Vec<Axis>, packing: Packing) -> Self {
+        Self { axes, packing }
+    }
+
+    fn pixels(&self) -> usize {
+        self.axes[0].output * self.axes[0].inner[1]
+    }
+
+    fn channels(&self) -> usize {
+        self.packing.groups * self.packing.outputs
+    }
+
+    /// How many interleaved sets of outputs use different taps.
+    fn phases(&self) -> usize {
+        self.axes.iter().filter(|_| self.packing.transposed).map(|axis| axis.stride.min(axis.output).max(1)).product()
+    }
+
+    pub fn nanos(&self) -> u64 {
+        let Packing { kernels, format, groups, is_depthwise, .. } = self.packing;
+        let matrices = if is_depthwise { 1 } else { groups as u64 };
+        kernels.nanos(self.pixels(), format.columns, format.depth / self.phases()).saturating_mul(matrices)
+    }
+
+    /// The rows of the output that a slab covers.
+    pub fn rows(&self, slab: &Slab) -> Range<usize> {
+        let axis = &self.axes[slab.axis];
+        let row = |index| (slab.outer * axis.output + index) * axis.inner[1];
+        row(slab.range.start)..row(slab.range.end)
+    }
+
+    /// The run must meet the plan's needs, and `weights` be packed as the plan says.
+    pub fn run(&self, run: &Run, weights: Start) -> Result<(), Error> {
+        let [height, width] = self.block(run.workers());
+        let index = self.axes.iter().position(|axis| axis.inner[1] <= height).unwrap_or(self.axes.len() - 1);
+        let axis = &self.axes[index];
+        let whole_tiles = if axis.inner[1] == 1 { ROW_GROUP / 2 * self.phases() } else { 1 };
+        let len = even_size(axis.output, height / axis.inner[1], whole_tiles);
+        let (down, across) = (axis.output.div_ceil(len), self.channels().div_ceil(width));
+        run.for_each(self.pixels() / (axis.output * axis.inner[1]) * down * across, &|worker, task| {
+            let slab =
+                Slab { axis: index, outer: task / across / down, range: part(axis.output, len, task / across % down) };
+            let columns = part(self.channels(), width, task % across);
+            // SAFETY: each task has a block of its own.
+            unsafe { self.compute(run, weights, &slab, columns.clone())? };
+            run.finish(worker, self.rows(&slab), columns);
+            Ok(())
+        })
+    }
+
+    /// The pixels and the channels in a block.
+    fn block(&self, workers: usize) -> [usize; 2] {
+        let Packing { kernels, format, groups, inputs, taps, bytes, .. } = self.packing;
+        let (unit, channels, strip) = (kernels.unit(), self.channels(), 4 * kernels.lanes());
+        let per_class = if bytes <= CACHED_BYTES / 2 {
+            NEAR_BYTES / unit / channels
+        } else {
+            (CACHED_BYTES / unit / (inputs * taps.min(2)).min(MAX_DEPTH)).min(MAX_ROWS)
+        };
+        let wanted = per_class.max(ROW_GROUP).saturating_mul(self.phases()).max(self.pixels_for_edges());
+        let mut height = wanted.min(CACHED_BYTES / unit / channels.min(2 * strip)).min(self.pixels());
+        let widest = (CACHED_BYTES / 2 / height).min(BLOCK_WEIGHT_BYTES / format.depth.max(1)) / unit;
+        let mut width = if groups > 1 { channels } else { even_size(channels, widest.max(2 * strip), strip) };
+        while workers > 1 && self.pixels().div_ceil(height) * channels.div_ceil(width) < 6 * workers {
+            let narrower = if groups > 1 { width } else { width.div_ceil(2).next_multiple_of(strip) };
+            if narrower < width && (format.depth * channels >= self.pixels() * inputs || height <= ROW_GROUP) {
+                width = narrower;
+            } else if height > ROW_GROUP {
+                height = height.div_ceil(2);
+            } else {
+                break;
+            }
+        }
+        [height, width]
+    }
+
+    /// The pixels that a block needs for the classes at the edges to fill tiles, where they are enough to matter.
+    fn pixels_for_edges(&self) -> usize {
+        const TILE: usize = 8;
+        let needs = self.axes.iter().filter_map(|axis| {
+            let is_small = |count: &usize| count * axis.inner[1] < TILE;
+            let stray: usize = axis.classes.iter().map(|class| class.outputs.count).filter(is_small).sum();
+            (stray > axis.output / 128).then(|| TILE * axis.output * axis.inner[1])
+        });
+        needs.max().unwrap_or(0)
+    }
+
+    /// Computes `columns` of a slab. They must start a panel, and be all the channels if there are groups.
+    ///
+    /// # Safety
+    /// As for [`Self::run`]; and nothing else may use that block of the output.
+    pub unsafe fn compute(&self, run: &Run, weights: Start, slab: &Slab, columns: Range<usize>) -> Result<(), Error> {
+        let mut ranges: PerAxis<_> = self.axes.iter().map(|axis| 0..axis.output).collect();
+        ranges[slab.axis] = slab.range.clone();
+        let mut outer = slab.outer;
+        for range in ranges[..slab.axis].iter_mut().rev() {
+            let position = outer % range.end;
+            outer /= range.end;
+            *range = position..position + 1;
+        }
+        self.for_each_class(&ranges, &mut PerAxis::new(), &mut |classes| {
+            let pixels = Nest::new(classes.iter().map(|class| class.outputs));
+            let (columns, segments) = (columns.clone(), ArrayVec::new());
+            let mut sum =
+                Sum { packing: &self.packing, run, weights, pixels, columns, segments, depth: 0, started: false };
+            sum.compute(&Nest::new(classes.iter().map(|class| class.taps)))
+        })
+    }
+
+    fn for_each_class(
+        &self,
+        ranges: &[Range<usize>],
+        chosen: &mut PerAxis<Class>,
+        visit: &mut dyn FnMut(&[Class]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let Some(axis) = self.axes.get(chosen.len()) else { return visit(chosen) };
+        let Packing { kernels, groups, inputs, .. } = self.packing;
+        let sizes = [groups * inputs * kernels.unit(), self.channels() * kernels.unit(), inputs];
+        let range = &ranges[chosen.len()];
+        for class in axis.classes.iter().filter_map(|class| axis.clip(class, range, sizes)) {
+            chosen.push(class);
+            self.for_each_class(ranges, chosen, visit)?;
+            chosen.pop();
+        }
+        Ok(())
+    }
+}
+
+/// Nested walks, whose positions add up.
+struct Nest {
+    start: [isize; 2],
+    /// Outermost first, without those of one step.
+    outer: PerAxis<Walk>,
+    inner: Walk,
+}
+
+impl Nest {
+    fn new(walks: impl Iterator<Item = Walk>) -> Self {
+        let (mut start, mut outer) = ([0; 2], PerAxis::new());
+        for walk in walks {
+            start = add(start, walk.start);
+            outer.extend((walk.count != 1).then_some(walk));
+        }
+        let inner = outer.pop().unwrap_or(Walk { count: 1, start, step: [0; 2] });
+        Self { start, outer, inner }
+    }
+
+    /// The positions at which the innermost walk starts.
+    fn starts(&self) -> impl Iterator<Item = [isize; 2]> {
+        let (mut counters, mut next) = ([0; MAX_RANK + 1], self.start);
+        (0..self.outer.iter().map(|walk| walk.count).product()).map(move |_| {
+            let current = next;
+            for (walk, counter) in self.outer.iter().zip(&mut counters).rev() {
+                (next, *counter) = (add(next, walk.step), *counter + 1);
+                if *counter < walk.count {
+                    break;
+                }
+                (next, *counter) = (add(next, walk.step.map(|step| step.wrapping_mul(-(walk.count as isize)))), 0);
+            }
+            current
+        })
+    }
+}
+
+/// Positions in the padding may be far outside any buffer; those that are read never are.
+#[inline]
+fn add(a: [isize; 2], b: [isize; 2]) -> [isize; 2] {
+    [a[0].wrapping_add(b[0]), a[1].wrapping_add(b[1])]
+}
+
+/// The sums of pixels that use the same taps, within a block that its maker may write. Taps are gathered into passes.
+struct Sum<'a> {
+    packing: &'a Packing,
+    run: &'a Run<'a>,
+    weights: Start,
+    pixels: Nest,
+    columns: Range<usize>,
+    segments: ArrayVec<Segment, MAX_SEGMENTS>,
+    /// The units in `segments`.
+    depth: usize,
+    started: bool,
+}
+
+impl Sum<'_> {
+    fn compute(&mut self, taps: &Nest) -> Result<(), Error> {
+        let (inputs, unit) = (self.packing.inputs, self.packing.kernels.unit());
+        let Walk { count, step, .. } = taps.inner;
+        let are_adjacent = step == [(inputs * unit) as isize, inputs as isize] && !self.packing.is_depthwise;
+        let (runs, len) = if are_adjacent { (1, count * inputs) } else { (count, inputs) };
+        let piece = even_size(len, MAX_DEPTH, 16);
+        for mut position in taps.starts() {
+            for _ in 0..runs {
+                for piece in parts(0..len, piece) {
+                    let depth = position[1] as usize + piece.start;
+                    if self.segments.is_full() || self.depth + piece.len() > MAX_DEPTH {
+                        self.flush(depth, self.columns.start);
+                        self.run.poll()?;
+                    }
+                    self.depth += piece.len();
+                    let lhs = position[0].wrapping_add((piece.start * unit) as isize);
+                    self.segments.push(Segment { lhs, depth, len: piece.len() });
+                }
+                position = add(position, step);
+            }
+        }
+        self.flush(0, self.columns.end);
+        Ok(())
+    }
+
+    /// Runs the gathered pass. The next one will start at this row and column of the weights.
+    fn flush(&mut self, next_row: usize, next_column: usize) {
+        let next = self.weights.0.wrapping_add(self.packing.format.offset(next_row, next_column));
+        let next = (self.packing.format.bytes > CACHED_BYTES / 2).then_some(next);
+        let (Walk { count, step, .. }, mut rows) = (self.pixels.inner, Rows::new());
+        for mut position in self.pixels.starts() {
+            let mut left = count;
+            while left > 0 {
+                if rows.is_full() {
+                    self.multiply(&rows, None);
+                    rows.clear();
+                }
+                let taken = left.min(rows.remaining_capacity());
+                left -= taken;
+                rows.extend((0..taken).map(|_| {
+                    let row = Row { lhs: position[0], output: position[1] };
+                    position = add(position, step);
+                    row
+                }));
+            }
+        }
+        self.multiply(&rows, next);
+        self.segments.clear();
+        (self.depth, self.started) = (0, true);
+    }
+
+    fn multiply(&self, rows: &[Row], next: Option<*const u8>) {
+        let Packing { ref kernels, ref format, groups, inputs, outputs, is_depthwise, .. } = *self.packing;
+        let mut job = Job {
+            lhs: self.run.lhs,
+            rhs: format.panels(self.weights.0, self.columns.start),
+            output: self.run.output.wrapping_add(self.columns.start * kernels.unit()),
+            segments: &self.segments,
+            columns: self.columns.len(),
+            accumulate: self.started,
+        };
+        if is_depthwise {
+            // SAFETY: classes hold only taps that are inside the input, and all of these fit one pass.
+            return unsafe { kernels.channelwise(&job, rows) };
+        }
+        job.columns = job.columns.min(outputs);
+        for _ in 0..groups {
+            // SAFETY: classes hold only taps that are inside the input, and the group is within each operand.
+            unsafe { if format.is_for_dots() { kernels.dot(&job, rows) } else { kernels.multiply(&job, rows, next) } }
+            job.lhs = job.lhs.wrapping_add(inputs * kernels.unit());
+            job.rhs.start = job.rhs.start.wrapping_add(format.bytes);
+            job.output = job.output.wrapping_add(outputs * kernels.unit());
+        }
+    }
+}

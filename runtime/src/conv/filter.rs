@@ -1,0 +1,154 @@
+//! Weights as the kernels read them: for each group, a packed matrix with a row for each tap and input channel.
+#![allow(unsafe_code)]
+
+use std::sync::{Arc, OnceLock};
+
+use smallvec::SmallVec;
+
+use super::direct::MAX_SEGMENTS;
+use super::{FilterShape, MAX_RANK};
+use crate::gemm::Error;
+use crate::gemm::buffer::Buffer;
+use crate::gemm::call::Run;
+use crate::gemm::copy::Matrix;
+use crate::gemm::kernels::Kernels;
+use crate::gemm::layout::{Axes, parts, product};
+use crate::gemm::pack::{Format, first_element};
+
+/// The address of packed weights.
+#[derive(Clone, Copy)]
+pub(super) struct Start(pub *const u8);
+
+// SAFETY: packed weights are only read.
+unsafe impl Sync for Start {}
+
+/// How weights of one shape are packed.
+#[derive(Clone, Debug)]
+pub(super) struct Packing {
+    pub kernels: Kernels,
+    /// The shape of the source.
+    pub shape: SmallVec<[usize; 5]>,
+    pub transposed: bool,
+    pub groups: usize,
+    pub taps: usize,
+    /// The input and output channels of a group.
+    pub inputs: usize,
+    pub outputs: usize,
+    /// A depthwise filter is one matrix instead, with a column for each group.
+    pub is_depthwise: bool,
+    pub format: Format,
+    pub bytes: usize,
+}
+
+impl Packing {
+    pub fn new(filter: &FilterShape) -> Result<Self, Error> {
+        let FilterShape { element, transposed, kernel, input_channels, output_channels, groups } = *filter;
+        if groups == 0 || input_channels % groups != 0 || output_channels % groups != 0 {
+            return Err(Error::Invalid("the number of groups must divide the numbers of channels"));
+        }
+        if kernel.len() > MAX_RANK {
+            return Err(Error::Invalid("a convolution may have at most seven spatial axes"));
+        }
+        let kernels = Kernels::new([element; 3])?;
+        let (inputs, outputs) = (input_channels / groups, output_channels / groups);
+        let taps = product(kernel.iter().copied())?;
+        product([input_channels.max(output_channels)])?;
+        let is_depthwise = inputs == 1 && outputs == 1 && taps <= MAX_SEGMENTS && kernels.has_channelwise(groups);
+        let format = if is_depthwise {
+            Format::with_width(&kernels, taps, groups, groups.next_multiple_of(kernels.lanes()))?
+        } else {
+            let adjacent = kernel.last().filter(|_| groups == 1 && !transposed).unwrap_or(&1);
+            Format::new(&kernels, product([taps, inputs])?, outputs, inputs.saturating_mul(*adjacent))?
+        };
+        let bytes = product([format.bytes, if is_depthwise { 1 } else { groups }])?;
+        let channels = if transposed { [input_channels, outputs] } else { [inputs, output_channels] };
+        let shape = kernel.iter().copied().chain(channels).collect();
+        Ok(Self { kernels, shape, transposed, groups, taps, inputs, outputs, is_depthwise, format, bytes })
+    }
+
+    pub fn fits(&self, other: &Self) -> bool {
+        let key = |packing: &Self| (packing.kernels.types, packing.transposed, packing.groups);
+        key(self) == key(other) && self.shape == other.shape
+    }
+
+    /// Packs a run's right operand, whose span must be that of these strides, into its shared scratch.
+    pub fn pack_for(&self, run: &Run, strides: &[isize]) -> Result<Start, Error> {
+        // SAFETY: the run meets the needs of a plan that has reserved `self.bytes`.
+        unsafe { self.pack(run.rhs, strides, run.shared, &|| run.poll())? };
+        Ok(Start(run.shared))
+    }
+
+    /// # Safety
+    /// The view must be valid, and `self.bytes` writable at `to`.
+    unsafe fn pack(
+        &self,
+        first: *const u8,
+        strides: &[isize],
+        to: *mut u8,
+        poll: &dyn Fn() -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        if self.bytes == 0 {
+            return Ok(());
+        }
+        let (rank, size) = (strides.len() - 2, self.kernels.unit() as isize);
+        let taps = Axes::new(self.shape[..rank].iter().copied().zip(strides.iter().map(|stride| stride * size)));
+        let (row_step, column_step) = (strides[rank] * size, strides[rank + 1] * size);
+        let group_step =
+            if self.transposed { row_step * self.inputs as isize } else { column_step * self.outputs as isize };
+        let (matrices, column_step) = if self.is_depthwise { (1, group_step) } else { (self.groups, column_step) };
+        let columns = self.format.columns;
+        for group in 0..matrices {
+            // A panel at a time, so that its part of the source stays in cache from one tap to the next.
+            for panel in parts(0..columns, self.format.width) {
+                poll()?;
+                for tap in 0..self.taps {
+                    let start = first.wrapping_offset(group as isize * group_step + taps.offset(tap));
+                    let from = Matrix { start, rows: self.inputs, columns, row_step, column_step, zero_point: 0 };
+                    // SAFETY: the caller's promise.
+                    unsafe {
+                        let to = to.add(group * self.format.bytes);
+                        self.format.pack(&self.kernels, from, panel.clone(), tap * self.inputs, to);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Weights that are packed once for many convolutions. Clones share the memory.
+#[derive(Clone, Debug)]
+pub struct Filter(Arc<Forms>);
+
+#[derive(Debug)]
+struct Forms {
+    packing: Packing,
+    panels: Buffer,
+    /// Made on demand, since only the extents of an input tell whether it pays.
+    winograd: OnceLock<Result<Arc<Buffer>, Error>>,
+}
+
+impl Filter {
+    /// Packs a view. Strides count elements, and `bytes` starts with the lowest element that the view reaches.
+    pub fn new(shape: &FilterShape, strides: &[isize], bytes: &[u8]) -> Result<Self, Error> {
+        let packing = Packing::new(shape)?;
+        let first = first_element(bytes, &packing.shape, strides, shape.element.size())?;
+        let panels = Buffer::new(packing.bytes)?;
+        // SAFETY: `bytes` holds the view, and the buffer has the size of the packing.
+        unsafe { packing.pack(first, strides, panels.start(), &|| Ok(()))? };
+        Ok(Self(Arc::new(Forms { packing, panels, winograd: OnceLock::new() })))
+    }
+
+    pub(super) fn packing(&self) -> &Packing {
+        &self.0.packing
+    }
+
+    pub(super) fn panels(&self) -> Start {
+        Start(self.0.panels.start())
+    }
+
+    /// The weights in Winograd's form, which must depend on nothing but the filter.
+    pub(super) fn winograd(&self, make: impl FnOnce() -> Result<Buffer, Error>) -> Result<Arc<Buffer>, Error> {
+        self.0.winograd.get_or_init(|| make().map(Arc::new)).clone()
+    }
+}

@@ -1,0 +1,265 @@
+//! Winograd's method, for dense `f32` convolutions of stride one over one or two axes: a tile of inputs is transformed,
+//! multiplied point by point with transformed weights, and transformed back, in a half to a quarter of the products.
+//!
+//! Rounding errors stay below `2e-5` of the root mean square of the results nearby, a few times those of the direct sum.
+//! An infinity or a NaN would spread through its tile, so a block that meets one is computed again directly.
+#![allow(unsafe_code)]
+
+mod line;
+mod plane;
+mod transform;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use tenon_element::ElementType;
+
+use super::direct::{Direct, Slab};
+use super::filter::{Filter, Start};
+use crate::gemm::block::Rows;
+use crate::gemm::buffer::Buffer;
+use crate::gemm::call::{LINE, Run};
+use crate::gemm::kernels::Kernels;
+use crate::gemm::layout::{even_size, parts, product};
+use crate::gemm::micro::{Job, Panels, Row, Segment};
+use crate::gemm::pack::Format;
+use crate::gemm::{CACHED_BYTES, Error};
+use crate::threads::part;
+use line::Line;
+use plane::Plane;
+
+/// The output channels that are multiplied and transformed back together. The last chunk also takes the remainder.
+const CHUNK: usize = 64;
+/// Fewer tiles than this do not repay reading the larger weights.
+const FEWEST_TILES: usize = 12;
+/// More channels than this would make a block too slow to cancel.
+const MOST_CHANNELS: usize = 2048;
+
+/// How one item of the batch is cut into tiles. A band is the tiles that cover some whole positions of the first axis.
+trait Tiling: Send + Sync + std::fmt::Debug {
+    fn points(&self) -> usize;
+    /// The share of a tap in the transformed weight at a point.
+    fn weight(&self, point: usize, tap: usize) -> f64;
+    /// The positions of the first axis, and the tiles, in a band.
+    fn band(&self) -> [usize; 2];
+    /// The bytes of [`Batch::spare`] that the transforms need.
+    fn spare_bytes(&self) -> usize;
+    /// Transforms the batch's inputs into its factors.
+    unsafe fn forward(&self, batch: &Batch);
+    /// Transforms the batch's products into `columns` of the output, and tells whether they are surely finite.
+    unsafe fn backward(&self, batch: &Batch, columns: &Range<usize>) -> bool;
+}
+
+/// Tiles that are multiplied together. The methods of [`Tiling`] need all of it to be valid, and theirs to write.
+struct Batch {
+    /// One item of the input and of the output.
+    input: *const u8,
+    output: *mut u8,
+    bands: Range<usize>,
+    /// Counted from the first tile of those bands.
+    tiles: Range<usize>,
+    factors: Matrices,
+    products: Matrices,
+    spare: *mut u8,
+}
+
+/// For each point, a matrix with a row for each tile. Steps are in bytes.
+#[derive(Clone, Copy)]
+struct Matrices {
+    start: *mut u8,
+    point_step: usize,
+    tile_step: usize,
+}
+
+impl Matrices {
+    /// The odd number of lines between points keeps them in different sets of the cache.
+    fn new(start: *mut u8, tiles: usize, channels: usize) -> Self {
+        Self { start, point_step: ((tiles * channels * 4).div_ceil(LINE) | 1) * LINE, tile_step: channels * 4 }
+    }
+
+    fn at(&self, point: usize, tile: usize) -> *mut u8 {
+        self.start.wrapping_add(point * self.point_step + tile * self.tile_step)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Winograd {
+    tiling: Arc<dyn Tiling>,
+    kernels: Kernels,
+    /// The input and output channels.
+    channels: [usize; 2],
+    /// For each chunk and then each point, a matrix with the panels of the direct form.
+    weights: Arc<Buffer>,
+    panel_width: usize,
+    block_bands: usize,
+    batch_tiles: usize,
+}
+
+impl Winograd {
+    /// A plan for the convolution, if the method applies and pays.
+    pub fn new(direct: &Direct, filter: &Filter) -> Result<Option<Self>, Error> {
+        let packing = &direct.packing;
+        let (kernels, channels, windows) = (packing.kernels, [packing.inputs, packing.outputs], &direct.axes[1..]);
+        let applies = kernels.types[0] == ElementType::F32
+            && packing.groups == 1
+            && !packing.transposed
+            && channels.iter().all(|count| (kernels.lanes()..=MOST_CHANNELS).contains(count))
+            && windows.iter().all(|axis| axis.stride == 1);
+        let tiling: Option<Arc<dyn Tiling>> = match windows {
+            [axis] if applies => Line::new(axis, channels).map(|line| Arc::new(line) as _),
+            [down, across] if applies => Plane::new(down, across, channels).map(|plane| Arc::new(plane) as _),
+            _ => None,
+        };
+        let Some(tiling) = tiling else { return Ok(None) };
+        let [positions, band_tiles] = tiling.band();
+        let bands = windows[0].output.div_ceil(positions);
+        // In multiplications: a transform costs about as much as two vectors of channels on the other side.
+        let per_point = channels[0] * channels[1] + 2 * kernels.lanes() * (channels[0] + channels[1]);
+        let cost = bands as f64 * band_tiles as f64 * (tiling.points() * per_point) as f64;
+        let direct_cost = direct.axes[0].inner[1] as f64 * (packing.taps * channels[0] * channels[1]) as f64;
+        if bands * band_tiles < FEWEST_TILES || cost > 0.9 * direct_cost {
+            return Ok(None);
+        }
+        let weights = filter.winograd(|| transform_weights(&*tiling, filter))?;
+        let wanted = if tiling.points() * channels[0] * channels[1] * 4 > 2 * CACHED_BYTES { 48 } else { 24 };
+        let block_bands = even_size(bands, wanted.max(band_tiles) * 2 / band_tiles, 1);
+        let batch_tiles = even_size(block_bands * band_tiles, wanted, 6);
+        Ok(Some(Self {
+            tiling,
+            kernels,
+            channels,
+            weights,
+            panel_width: packing.format.width,
+            block_bands,
+            batch_tiles,
+        }))
+    }
+
+    pub fn scratch_bytes(&self) -> usize {
+        self.areas(std::ptr::null_mut()).2.addr() + self.tiling.spare_bytes().next_multiple_of(LINE)
+    }
+
+    /// Divides a worker's scratch into factors, products and spare room.
+    fn areas(&self, scratch: *mut u8) -> (Matrices, Matrices, *mut u8) {
+        let widest = chunks(self.channels[1]).last().map_or(0, |chunk| chunk.len());
+        let factors = Matrices::new(scratch, self.batch_tiles, self.channels[0]);
+        let end = factors.at(self.tiling.points(), 0);
+        let products = Matrices::new(end, self.batch_tiles, widest.next_multiple_of(self.kernels.lanes()));
+        (factors, products, products.at(self.tiling.points(), 0))
+    }
+
+    /// The run must meet the needs of the plan that `direct` and its `weights` belong to.
+    pub fn run(&self, run: &Run, direct: &Direct, weights: Start) -> Result<(), Error> {
+        let (items, axis, count) = (direct.axes[0].output, &direct.axes[1], chunks(self.channels[1]).len());
+        let len = self.block_bands * self.tiling.band()[0];
+        let down = axis.output.div_ceil(len);
+        // Workers that share a slab each transform its inputs, so they share only if slabs are scarce.
+        let is_scarce = items * down < 4 * run.workers() && !(items * down).is_multiple_of(run.workers());
+        let group = if is_scarce { count.div_ceil(run.workers()) } else { count };
+        let across = count.div_ceil(group);
+        run.for_each(items * down * across, &|worker, task| {
+            let (outer, range) = (task % (items * down) / down, part(axis.output, len, task % down));
+            let slab = Slab { axis: 1, outer, range };
+            let chunks = chunks(self.channels[1]).skip(task / (items * down) * group).take(group);
+            // SAFETY: each task has a block of its own, and each worker its scratch.
+            unsafe {
+                for columns in self.compute(run, direct, worker, &slab, chunks.clone())? {
+                    direct.compute(run, weights, &slab, columns)?;
+                }
+            }
+            let columns = chunks.reduce(|all, chunk| all.start..chunk.end).unwrap_or_default();
+            run.finish(worker, direct.rows(&slab), columns);
+            Ok(())
+        })
+    }
+
+    /// Computes some chunks of a slab, and gives those whose results may not be finite.
+    unsafe fn compute(
+        &self,
+        run: &Run,
+        direct: &Direct,
+        worker: usize,
+        slab: &Slab,
+        chunks: impl Iterator<Item = Range<usize>> + Clone,
+    ) -> Result<Vec<Range<usize>>, Error> {
+        let ([positions, band_tiles], mut doubtful) = (self.tiling.band(), Vec::new());
+        let bands = slab.range.start / positions..slab.range.end.div_ceil(positions);
+        let item = |side: usize| slab.outer * direct.axes[0].inner[side] * self.channels[side] * 4;
+        let (input, output) = (run.lhs.wrapping_add(item(0)), run.output.wrapping_add(item(1)));
+        let (factors, products, spare) = self.areas(run.scratch(worker));
+        for tiles in parts(0..bands.len() * band_tiles, self.batch_tiles) {
+            let batch = Batch { input, output, bands: bands.clone(), tiles, factors, products, spare };
+            // SAFETY: the caller's promise.
+            unsafe {
+                self.tiling.forward(&batch);
+                for columns in chunks.clone() {
+                    run.poll()?;
+                    self.multiply(&batch, &columns)?;
+                    if !self.tiling.backward(&batch, &columns) && !doubtful.contains(&columns) {
+                        doubtful.push(columns);
+                    }
+                }
+            }
+        }
+        Ok(doubtful)
+    }
+
+    unsafe fn multiply(&self, batch: &Batch, columns: &Range<usize>) -> Result<(), Error> {
+        let (Batch { factors, products, .. }, points) = (batch, self.tiling.points());
+        let row = |tile| Row { lhs: (tile * factors.tile_step) as isize, output: (tile * products.tile_step) as isize };
+        let rows: Rows = (0..batch.tiles.len()).map(row).collect();
+        let format = Format::with_width(&self.kernels, self.channels[0], columns.len(), self.panel_width)?;
+        let mut weights = self.weights.start().wrapping_add(points * format.offset(0, columns.start)).cast_const();
+        for point in 0..points {
+            let job = Job {
+                lhs: factors.at(point, 0),
+                rhs: format.panels(weights, 0),
+                output: products.at(point, 0),
+                segments: &[Segment { lhs: 0, depth: 0, len: self.channels[0] }],
+                columns: columns.len().next_multiple_of(self.kernels.lanes()),
+                accumulate: false,
+            };
+            weights = weights.wrapping_add(format.bytes);
+            // SAFETY: the caller's promise; rows of the products and panels are both padded to whole vectors.
+            unsafe { self.kernels.multiply(&job, &rows, Some(weights)) };
+        }
+        Ok(())
+    }
+}
+
+fn chunks(channels: usize) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+    let count = (channels / CHUNK).max(1);
+    (0..count).map(move |index| index * CHUNK..if index + 1 == count { channels } else { (index + 1) * CHUNK })
+}
+
+/// For each panel, the transform is itself a product: of the taps' shares by the taps' parts of the panel.
+fn transform_weights(tiling: &dyn Tiling, filter: &Filter) -> Result<Buffer, Error> {
+    let (packing, points) = (filter.packing(), tiling.points());
+    let (kernels, taps, direct) = (&packing.kernels, packing.taps, &packing.format);
+    let shares: Vec<f32> = (0..points * taps).map(|index| tiling.weight(index / taps, index % taps) as f32).collect();
+    let format = |columns| Format::with_width(kernels, packing.inputs, columns, direct.width);
+    let buffer = Buffer::new(product([points, format(packing.outputs)?.bytes])?)?;
+    for chunk in chunks(packing.outputs) {
+        let format = format(chunk.len())?;
+        let row = |point| Row { lhs: (point * taps * 4) as isize, output: (point * format.bytes) as isize };
+        let rows: Rows = (0..points).map(row).collect();
+        for panel in parts(chunk.clone(), format.width) {
+            let offset = points * format.offset(0, chunk.start) + format.offset(0, panel.start - chunk.start);
+            let job = Job {
+                lhs: shares.as_ptr().cast(),
+                rhs: Panels {
+                    start: filter.panels().0.wrapping_add(direct.offset(0, panel.start)),
+                    row_step: direct.offset(packing.inputs, 0) as isize,
+                    panel_step: 2 * kernels.lanes() as isize * 4,
+                },
+                output: buffer.start().wrapping_add(offset),
+                segments: &[Segment { lhs: 0, depth: 0, len: taps }],
+                columns: packing.inputs * format.width,
+                accumulate: false,
+            };
+            // SAFETY: the job reads one panel of the filter, and writes that panel of each point's matrix.
+            unsafe { kernels.multiply(&job, &rows, None) };
+        }
+    }
+    Ok(buffer)
+}

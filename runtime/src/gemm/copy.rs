@@ -1,0 +1,157 @@
+//! Copies strided matrices into the forms that the kernels read.
+#![allow(unsafe_code)]
+
+use fearless_simd::f32x4;
+use fearless_simd::prelude::*;
+
+use crate::simd::{self, Isa};
+
+/// A strided matrix; its steps are in bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Matrix {
+    pub start: *const u8,
+    pub rows: usize,
+    pub columns: usize,
+    pub row_step: isize,
+    pub column_step: isize,
+    pub zero_point: i32,
+}
+
+impl Matrix {
+    #[inline(always)]
+    pub fn at(&self, row: usize, column: usize) -> *const u8 {
+        self.start.wrapping_offset(row as isize * self.row_step + column as isize * self.column_step)
+    }
+
+    #[inline(always)]
+    unsafe fn get<T>(&self, row: usize, column: usize) -> T {
+        // SAFETY: the caller names an element of a valid matrix.
+        unsafe { self.at(row, column).cast::<T>().read_unaligned() }
+    }
+
+    /// An 8-bit element less the zero point.
+    #[inline(always)]
+    unsafe fn centred<T: Into<i16>>(&self, row: usize, column: usize) -> i16 {
+        // SAFETY: the caller names an element of a valid matrix.
+        unsafe { self.get::<T>(row, column) }.into().wrapping_sub(self.zero_point as i16)
+    }
+}
+
+/// Called as `(from, to, row_step)`: writes contiguous rows of units that are `row_step` bytes apart. The matrix and
+/// the rows must be valid, and the machine must have the copier's instruction set.
+pub(crate) type Copier = unsafe fn(Matrix, *mut u8, usize);
+
+/// # Safety
+/// See [`Copier`].
+pub(super) unsafe fn plain<T>(from: Matrix, to: *mut u8, row_step: usize) {
+    for row in 0..from.rows {
+        for column in 0..from.columns {
+            // SAFETY: the caller's promise.
+            unsafe { to.add(row * row_step).cast::<T>().add(column).write_unaligned(from.get(row, column)) };
+        }
+    }
+}
+
+/// Copies 32-bit elements, by vectors if rows or columns are contiguous.
+///
+/// # Safety
+/// See [`Copier`].
+pub(super) unsafe fn words<S: Isa>(from: Matrix, to: *mut u8, row_step: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let simd = S::assume();
+        simd.vectorize(
+            #[inline(always)]
+            move || {
+                if from.column_step == 4 && from.columns >= S::f32s::LEN {
+                    copy_rows(simd, from, to, row_step)
+                } else if from.row_step == 4 && from.rows >= 4 && from.columns >= 4 {
+                    transpose(simd, from, to, row_step)
+                } else {
+                    plain::<u32>(from, to, row_step)
+                }
+            },
+        )
+    }
+}
+
+/// Starts of groups of `size` that cover `0..len`; the last is moved back to fit.
+#[inline(always)]
+fn groups(len: usize, size: usize) -> impl Iterator<Item = usize> {
+    (0..len.div_ceil(size)).map(move |group| (group * size).min(len - size))
+}
+
+#[inline(always)]
+unsafe fn copy_rows<S: Isa>(simd: S, from: Matrix, to: *mut u8, row_step: usize) {
+    for row in 0..from.rows {
+        for column in groups(from.columns, S::f32s::LEN) {
+            // SAFETY: the vector is within the row.
+            unsafe {
+                let vector: S::f32s = simd::load(simd, from.at(row, 0).add(column * 4));
+                simd::store(to.add(row * row_step + column * 4), vector);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn transpose<S: Isa>(simd: S, from: Matrix, to: *mut u8, row_step: usize) {
+    for row in groups(from.rows, 4) {
+        for column in groups(from.columns, 4) {
+            // SAFETY: the square is within the matrix.
+            unsafe {
+                let (a, b): (f32x4<S>, f32x4<S>) =
+                    (simd::load(simd, from.at(row, column)), simd::load(simd, from.at(row, column + 1)));
+                let (c, d): (f32x4<S>, f32x4<S>) =
+                    (simd::load(simd, from.at(row, column + 2)), simd::load(simd, from.at(row, column + 3)));
+                let (even, odd) = (a.interleave(c), b.interleave(d));
+                let (low, high) = (even.0.interleave(odd.0), even.1.interleave(odd.1));
+                for (index, vector) in [low.0, low.1, high.0, high.1].into_iter().enumerate() {
+                    simd::store(to.add((row + index) * row_step + column * 4), vector);
+                }
+            }
+        }
+    }
+}
+
+/// Copies an 8-bit left operand: a unit is two neighbours in a row, and a zero completes an odd row.
+///
+/// # Safety
+/// See [`Copier`].
+pub(super) unsafe fn widen<S: Isa, T: Into<i16>>(from: Matrix, to: *mut u8, row_step: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        S::assume().vectorize(
+            #[inline(always)]
+            move || {
+                for row in 0..from.rows {
+                    let to = to.add(row * row_step).cast::<i16>();
+                    // The compiler vectorises the copy of this loop in which the step is one.
+                    for column in 0..from.columns {
+                        to.add(column).write_unaligned(from.centred::<T>(row, column));
+                    }
+                    if from.columns % 2 == 1 {
+                        to.add(from.columns).write_unaligned(0);
+                    }
+                }
+            },
+        )
+    }
+}
+
+/// Copies an 8-bit right operand: a unit is two neighbours in a column, and zeros complete an odd number of rows.
+///
+/// # Safety
+/// See [`Copier`].
+pub(super) unsafe fn pair<T: Into<i16>>(from: Matrix, to: *mut u8, row_step: usize) {
+    for row in (0..from.rows).step_by(2) {
+        for column in 0..from.columns {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let second = if row + 1 < from.rows { from.centred::<T>(row + 1, column) } else { 0 };
+                let unit = [from.centred::<T>(row, column), second];
+                to.add(row / 2 * row_step).cast::<[i16; 2]>().add(column).write_unaligned(unit);
+            }
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! The kernels for each kind of product on this machine, and how a block of the output is cut into their tiles.
+#![allow(unsafe_code)]
+
+use tenon_element::ElementType;
+
+use super::Error;
+use super::copy::{self, Copier};
+use super::lanes::{Doubles, Integers, Lanes, Pairs, Singles};
+use super::micro::{Ahead, Job, Kernel, Row, channelwise, dots, tiles};
+use crate::simd::select;
+
+/// Kernels of one width, by height: the first computes one row, the next two, and so on.
+type Heights = &'static [Kernel];
+
+/// The kernels for one [`Lanes`].
+#[derive(Debug)]
+struct Table {
+    lanes: usize,
+    /// By width in vectors, less one. Some widths have no kernels.
+    tiles: &'static [Heights],
+    /// The width that makes the best use of the registers.
+    best_width: usize,
+    /// One and two vectors wide, or empty.
+    channelwise: &'static [Heights],
+}
+
+macro_rules! table {
+    ($lanes:ty, $best:literal, tiles $tiles:tt, channelwise $channelwise:tt) => {
+        &Table {
+            lanes: <$lanes>::LEN,
+            tiles: table!(tiles, $lanes, $tiles),
+            best_width: $best,
+            channelwise: table!(channelwise, $lanes, $channelwise),
+        }
+    };
+    ($kernel:ident, $lanes:ty, { $($width:literal: [$($height:literal)*])* }) => {
+        &[$(&[$($kernel::<$lanes, $height, $width>),*]),*]
+    };
+    (large $lanes:ty, $channelwise:tt) => {
+        table!($lanes, 4, tiles {
+            1: [1 2 3 4 5 6 7 8] 2: [1 2 3 4 5 6 7 8] 3: [1 2 3 4 5 6] 4: [1 2 3 4 5 6] 5: [] 6: [] 7: [] 8: [1 2]
+        }, channelwise $channelwise)
+    };
+    (medium $lanes:ty, $channelwise:tt) => {
+        table!($lanes, 2, tiles {
+            1: [1 2 3 4 5 6 7 8] 2: [1 2 3 4 5 6] 3: [1 2 3 4] 4: [1 2] 5: [] 6: [] 7: [] 8: [1]
+        }, channelwise $channelwise)
+    };
+    (small $lanes:ty) => {
+        table!($lanes, 2, tiles { 1: [1] 2: [1 2 3 4] }, channelwise {})
+    };
+}
+
+/// Everything that depends on the element types of a product.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Kernels {
+    pub types: [ElementType; 3],
+    table: &'static Table,
+    /// Empty but for `f32`.
+    dots: Heights,
+    /// Copy the left operand into rows of units, and the right one into panels.
+    pub copy_lhs: Copier,
+    pub copy_rhs: Copier,
+}
+
+impl Kernels {
+    /// The kernels for a left operand, a right operand and a result of these types.
+    pub fn new(types: [ElementType; 3]) -> Result<Self, Error> {
+        use ElementType::{F32, F64, I8, I32, U8};
+        let same = |table, copier| Self { types, table, dots: &[], copy_lhs: copier, copy_rhs: copier };
+        Ok(match types {
+            [F32, F32, F32] => Self {
+                dots: select!(S => &[
+                    dots::<S, 1>, dots::<S, 2>, dots::<S, 3>, dots::<S, 4>,
+                    dots::<S, 5>, dots::<S, 6>, dots::<S, 7>, dots::<S, 8>,
+                ] as Heights),
+                ..same(Self::singles(), select!(S => copy::words::<S> as Copier))
+            },
+            [F64, F64, F64] => same(select!(S => table!(small Doubles<S>)), copy::plain::<u64>),
+            [lhs @ (U8 | I8), rhs @ (U8 | I8), I32] => Self {
+                types,
+                table: select!(S => table!(large Pairs<S>, {}), table!(medium Pairs<S>, {}), table!(small Pairs<S>)),
+                dots: &[],
+                copy_lhs: select!(S => if lhs == U8 { copy::widen::<S, u8> } else { copy::widen::<S, i8> as Copier }),
+                copy_rhs: if rhs == U8 { copy::pair::<u8> } else { copy::pair::<i8> },
+            },
+            [lhs, rhs, result] if lhs == rhs && rhs == result && result.is_integer() => match result.bits() {
+                8 => same(table!(small Integers<u8>), copy::plain::<u8>),
+                16 => same(table!(small Integers<u16>), copy::plain::<u16>),
+                32 => same(table!(small Integers<u32>), copy::plain::<u32>),
+                64 => same(table!(small Integers<u64>), copy::plain::<u64>),
+                _ => return Err(Error::Unsupported(types)),
+            },
+            _ => return Err(Error::Unsupported(types)),
+        })
+    }
+
+    fn singles() -> &'static Table {
+        select!(S =>
+            table!(large Singles<S>, { 1: [1 2 3 4 5 6 7 8] 2: [1 2 3 4 5 6] }),
+            table!(medium Singles<S>, { 1: [1 2 3 4 5 6 7 8] 2: [1 2 3 4 5 6] }),
+            table!(small Singles<S>)
+        )
+    }
+
+    /// The bytes in a unit of an operand, and in an element of the result.
+    #[inline]
+    pub fn unit(&self) -> usize {
+        self.types[2].size()
+    }
+
+    /// How many elements of an operand make a unit. If it is not one, operands have to be copied.
+    #[inline]
+    pub fn per_unit(&self) -> usize {
+        if self.types[0] == self.types[2] { 1 } else { 2 }
+    }
+
+    /// The units in a vector.
+    #[inline]
+    pub fn lanes(&self) -> usize {
+        self.table.lanes
+    }
+
+    /// The columns in the best tile.
+    pub fn tile_columns(&self) -> usize {
+        self.table.best_width * self.lanes()
+    }
+
+    /// Whether sums over contiguous runs of `len` are long enough for [`Self::dot`].
+    pub fn has_dot(&self, len: usize) -> bool {
+        !self.dots.is_empty() && len >= self.lanes()
+    }
+
+    /// Whether [`Self::channelwise`] can compute this many columns.
+    pub fn has_channelwise(&self, columns: usize) -> bool {
+        !self.table.channelwise.is_empty() && columns >= self.lanes()
+    }
+
+    /// A rough time for `rows` by `columns` sums of `depth` elements.
+    pub fn nanos(&self, rows: usize, columns: usize, depth: usize) -> u64 {
+        let vectors = columns.div_ceil(self.lanes()) as u64;
+        // Each vector of the right operand is read at least once, and each of the result is written.
+        (rows as u64 + 2).saturating_mul(vectors).saturating_mul((depth / self.per_unit()) as u64 + 8) / 6
+    }
+
+    /// Computes `rows` of the job. With `next`, each panel is fetched during the one before, and `next` during the last.
+    ///
+    /// # Safety
+    /// All that the job and the rows describe must be valid.
+    #[inline]
+    pub unsafe fn multiply(&self, job: &Job, rows: &[Row], next: Option<*const u8>) {
+        let Table { lanes, tiles, .. } = *self.table;
+        let (mut strip, mut left) = (*job, job.columns);
+        while left > 0 {
+            let width = self.width((left + lanes - 1) >> lanes.trailing_zeros(), rows.len());
+            strip.columns = left.min(width * lanes);
+            left -= strip.columns;
+            let following = strip.rhs.start.wrapping_offset((width / 2) as isize * strip.rhs.panel_step);
+            let mut ahead = match next {
+                Some(next) => {
+                    let address = if left > 0 { following.wrapping_offset(job.first_row()) } else { next };
+                    Ahead::spread(address, job.rhs.row_step.unsigned_abs(), rows.len().div_ceil(tiles[width - 1].len()))
+                }
+                None => Ahead::idle(job),
+            };
+            // SAFETY: the strip is a part of the job.
+            unsafe { run(tiles[width - 1], &strip, rows, &mut ahead) };
+            strip.rhs.start = following;
+            strip.output = strip.output.wrapping_add(strip.columns * self.unit());
+        }
+    }
+
+    /// The width of the next strip, when `vectors` are left. Only the last strip may split a panel.
+    #[inline]
+    fn width(&self, vectors: usize, rows: usize) -> usize {
+        let Table { tiles, best_width, .. } = *self.table;
+        let holds = |width: usize, rows: usize| tiles.get(width - 1).is_some_and(|heights| heights.len() >= rows);
+        match vectors {
+            3 if holds(3, 1) => 3,
+            8.. if holds(8, rows) => 8,
+            4 | 6.. if holds(4, rows) => 4,
+            5 => 2,
+            _ => vectors.min(best_width),
+        }
+    }
+
+    /// Computes `rows` of a job whose right operand has contiguous columns, `panel_step` apart.
+    ///
+    /// # Safety
+    /// All that the job and the rows describe must be valid, and [`Self::has_dot`] must be true of some length.
+    pub unsafe fn dot(&self, job: &Job, rows: &[Row]) {
+        let mut column = *job;
+        for _ in 0..job.columns {
+            // SAFETY: the column is a part of the job.
+            unsafe { run(self.dots, &column, rows, &mut Ahead::idle(job)) };
+            column.rhs.start = column.rhs.start.wrapping_offset(job.rhs.panel_step);
+            column.output = column.output.wrapping_add(self.unit());
+        }
+    }
+
+    /// Computes `rows` of a depthwise convolution, which must not accumulate.
+    ///
+    /// # Safety
+    /// All that the job and the rows describe must be valid, and [`Self::has_channelwise`] true of its columns.
+    pub unsafe fn channelwise(&self, job: &Job, rows: &[Row]) {
+        let vectors = job.columns.div_ceil(self.lanes());
+        let in_pairs = job.columns >= 2 * self.lanes() && (vectors.is_multiple_of(2) || vectors > 8);
+        // SAFETY: the caller's promise.
+        unsafe { run(self.table.channelwise[usize::from(in_pairs)], job, rows, &mut Ahead::idle(job)) };
+    }
+}
+
+/// Covers `rows` with the tallest kernel, and what is left with one or two of middling height.
+#[inline]
+unsafe fn run(heights: Heights, job: &Job, rows: &[Row], ahead: &mut Ahead) {
+    let tallest = heights.len();
+    let mut cover = |rows: &[Row], height: usize| {
+        if !rows.is_empty() {
+            // SAFETY: the caller's promise; `height` divides the number of rows.
+            unsafe { heights[height - 1](job, rows, ahead) }
+        }
+    };
+    if rows.len() <= tallest {
+        return cover(rows, rows.len());
+    }
+    let odd = rows.len() % tallest;
+    let (whole, rest) = rows.split_at(if odd == 0 { rows.len() } else { rows.len() - odd - tallest });
+    let (first, second) = rest.split_at(rest.len() / 2);
+    cover(whole, tallest);
+    cover(first, first.len());
+    cover(second, second.len());
+}

@@ -1,0 +1,139 @@
+//! The arithmetic of each kind of product, one vector at a time. Kernels are written once over [`Lanes`].
+#![allow(unsafe_code)]
+
+use std::array;
+use std::marker::PhantomData;
+use std::num::Wrapping;
+use std::ops::{Add, Mul};
+
+use fearless_simd::prelude::*;
+
+use crate::simd::{self, Isa};
+
+/// A vector of units. A unit of either operand is as large as an element of the result.
+///
+/// Each method needs the machine to have the implementation's instruction set, and its pointer to be valid for a
+/// unit or a vector, as the case may be; none needs alignment.
+pub(crate) trait Lanes {
+    type Vector: Copy;
+    const UNIT: usize;
+    const BYTES: usize = size_of::<Self::Vector>();
+    const LEN: usize = Self::BYTES / Self::UNIT;
+
+    /// Runs `body` with the instruction set enabled.
+    unsafe fn enter(body: impl FnOnce());
+    unsafe fn zero() -> Self::Vector;
+    unsafe fn splat(unit: *const u8) -> Self::Vector;
+    unsafe fn load(from: *const u8) -> Self::Vector;
+    unsafe fn store(to: *mut u8, vector: Self::Vector);
+    unsafe fn add(a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    unsafe fn mul_add(a: Self::Vector, b: Self::Vector, sum: Self::Vector) -> Self::Vector;
+}
+
+macro_rules! simd_lanes {
+    ($(#[$doc:meta])* $name:ident, $vector:ident, $unit:ty, |$a:ident, $b:ident, $sum:ident| $mul_add:expr) => {
+        $(#[$doc])*
+        pub(crate) struct $name<S>(PhantomData<S>);
+
+        impl<S: Isa> Lanes for $name<S> {
+            type Vector = S::$vector;
+            const UNIT: usize = size_of::<$unit>();
+
+            #[inline(always)]
+            unsafe fn enter(body: impl FnOnce()) {
+                // SAFETY: the trait's contract.
+                unsafe { S::assume() }.vectorize(body)
+            }
+
+            #[inline(always)]
+            unsafe fn zero() -> Self::Vector {
+                // SAFETY: the trait's contract.
+                SimdBase::splat(unsafe { S::assume() }, <$unit>::default())
+            }
+
+            #[inline(always)]
+            unsafe fn splat(unit: *const u8) -> Self::Vector {
+                // SAFETY: the trait's contract.
+                unsafe { SimdBase::splat(S::assume(), unit.cast::<$unit>().read_unaligned()) }
+            }
+
+            #[inline(always)]
+            unsafe fn load(from: *const u8) -> Self::Vector {
+                // SAFETY: the trait's contract.
+                unsafe { simd::load(S::assume(), from) }
+            }
+
+            #[inline(always)]
+            unsafe fn store(to: *mut u8, vector: Self::Vector) {
+                // SAFETY: the trait's contract.
+                unsafe { simd::store(to, vector) }
+            }
+
+            #[inline(always)]
+            unsafe fn add(a: Self::Vector, b: Self::Vector) -> Self::Vector {
+                a + b
+            }
+
+            #[inline(always)]
+            unsafe fn mul_add($a: Self::Vector, $b: Self::Vector, $sum: Self::Vector) -> Self::Vector {
+                $mul_add
+            }
+        }
+    };
+}
+
+simd_lanes!(Singles, f32s, f32, |a, b, sum| a.mul_add(b, sum));
+simd_lanes!(Doubles, f64s, f64, |a, b, sum| a.mul_add(b, sum));
+simd_lanes!(
+    /// A unit is two consecutive 8-bit elements, less their zero point, as `i16`. Their products cannot saturate.
+    Pairs, i32s, i32, |a, b, sum| sum + a.bitcast::<S::i16s>().pairwise_dot_product(b.bitcast::<S::i16s>())
+);
+
+/// Wrapping integers, whose sign makes no difference to a product. The compiler vectorises what it can.
+pub(crate) struct Integers<T>(PhantomData<T>);
+
+impl<T: Copy + Default> Lanes for Integers<T>
+where
+    Wrapping<T>: Add<Output = Wrapping<T>> + Mul<Output = Wrapping<T>>,
+{
+    type Vector = [Wrapping<T>; 4];
+    const UNIT: usize = size_of::<T>();
+
+    #[inline(always)]
+    unsafe fn enter(body: impl FnOnce()) {
+        body()
+    }
+
+    #[inline(always)]
+    unsafe fn zero() -> Self::Vector {
+        Default::default()
+    }
+
+    #[inline(always)]
+    unsafe fn splat(unit: *const u8) -> Self::Vector {
+        // SAFETY: the trait's contract.
+        [unsafe { unit.cast::<Wrapping<T>>().read_unaligned() }; 4]
+    }
+
+    #[inline(always)]
+    unsafe fn load(from: *const u8) -> Self::Vector {
+        // SAFETY: the trait's contract.
+        unsafe { from.cast::<Self::Vector>().read_unaligned() }
+    }
+
+    #[inline(always)]
+    unsafe fn store(to: *mut u8, vector: Self::Vector) {
+        // SAFETY: the trait's contract.
+        unsafe { to.cast::<Self::Vector>().write_unaligned(vector) }
+    }
+
+    #[inline(always)]
+    unsafe fn add(a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        array::from_fn(|lane| a[lane] + b[lane])
+    }
+
+    #[inline(always)]
+    unsafe fn mul_add(a: Self::Vector, b: Self::Vector, sum: Self::Vector) -> Self::Vector {
+        array::from_fn(|lane| sum[lane] + a[lane] * b[lane])
+    }
+}

@@ -1,0 +1,8 @@
+//! The compute routines against naive references.
+#![allow(unsafe_code)]
+
+mod conv;
+mod gemm;
+mod harness;
+mod math;
+mod threads;

@@ -1,0 +1,59 @@
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Barrier, Mutex};
+use std::thread;
+
+use tenon_runtime::threads::{Pool, Threads};
+
+const LONG: u64 = 1_000_000_000;
+
+#[test]
+fn many_callers_each_get_every_task_once_and_unique_workers() {
+    let threads = Threads::new(3);
+    let call = |tasks: usize| {
+        let (runs, owners) = (Vec::from_iter((0..tasks).map(|_| AtomicUsize::new(0))), Mutex::new([None; 3]));
+        threads.for_each(tasks, LONG, &|worker, task| {
+            let me = thread::current().id();
+            assert_eq!(*owners.lock().unwrap()[worker].get_or_insert(me), me);
+            runs[task].fetch_add(1, Relaxed);
+        });
+        assert!(runs.iter().all(|runs| runs.load(Relaxed) == 1));
+    };
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| (0..300).for_each(call));
+        }
+    });
+}
+
+#[test]
+fn helpers_take_part_and_their_panics_reach_the_caller() {
+    let (threads, all_in) = (Threads::new(3), Barrier::new(3));
+    let body = |worker, _| {
+        all_in.wait();
+        assert_ne!(worker, 2);
+    };
+    assert!(catch_unwind(AssertUnwindSafe(|| threads.for_each(3, LONG, &body))).is_err());
+}
+
+/// Counts requests and drops them.
+#[derive(Default)]
+struct Refusing(AtomicUsize);
+
+impl Pool for Refusing {
+    fn spawn(&self, _: Box<dyn FnOnce() + Send>) {
+        self.0.fetch_add(1, Relaxed);
+    }
+}
+
+#[test]
+fn a_pool_is_asked_only_for_long_loops_and_need_not_help() {
+    let (pool, done) = (Arc::new(Refusing::default()), AtomicUsize::new(0));
+    let threads = Threads::with_pool(4, pool.clone());
+    let count = |nanos| {
+        threads.for_each(10, nanos, &|_, _| _ = done.fetch_add(1, Relaxed));
+        (done.load(Relaxed), pool.0.load(Relaxed))
+    };
+    assert_eq!([count(1000), count(LONG), count(LONG)], [(10, 0), (20, 3), (30, 6)]);
+}
