@@ -121,11 +121,6 @@ impl Kernels {
         self.table.lanes
     }
 
-    /// The columns in the best tile.
-    pub fn tile_columns(&self) -> usize {
-        self.table.best_width * self.lanes()
-    }
-
     /// Whether sums over contiguous runs of `len` are long enough for [`Self::dot`].
     pub fn has_dot(&self, len: usize) -> bool {
         !self.dots.is_empty() && len >= self.lanes()
