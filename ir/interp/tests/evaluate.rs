@@ -27,7 +27,7 @@ fn axes(values: &[usize]) -> Axes {
 #[test]
 fn integers_wrap() {
     let table = [
-        (Div, I8, -128, -1, -128),
+        (Div, I8, -128i128, -1i128, -128),
         (Rem, I8, -7, 2, -1),
         (Mul, U64, u64::MAX.into(), u64::MAX.into(), 1),
         (Pow, I32, 2, -1, 0),
