@@ -1,0 +1,33 @@
+//! Tenon's passes, and the surface for writing more.
+//!
+//! A [`Pass`] edits a module or one function. A [`Registry`] knows passes by name, a [`Pipeline`] orders them, and a
+//! [`PassManager`] runs it. Verification, timing, statistics and IR dumps belong to the manager, so no pass has them.
+//!
+//! ```
+//! use tenon_passes::{Pass, PassManager, Pipeline, Registry};
+//!
+//! let mut registry = Registry::standard();
+//! let tag = Pass::on_functions("tag", "Gives each function an attribute", |func, context| {
+//!     func.attrs_mut().insert("tag".into(), context.option::<i64>("value")?.into());
+//!     context.count("functions-tagged", 1);
+//!     Ok(())
+//! });
+//! registry.add(tag.with_option("value", 0i64, "What the attribute holds"));
+//!
+//! let pipeline = Pipeline::parse("builtin.module(func.func(tag{value=7}))", &registry)?;
+//! let mut module = tenon_ir::text::parse("example.mlir", "func.func @main() { return }")?;
+//! PassManager::default().run(&pipeline, &mut module)?;
+//! assert!(module.to_string().contains("attributes {tag = 7}"));
+//! # Ok::<(), tenon_ir::Diagnostic>(())
+//! ```
+
+mod manager;
+
+pub use manager::{Context, Dumps, Instrument, Pass, PassManager, Pipeline, Registry, Report, Selection, Step};
+
+impl Registry {
+    /// The passes of this crate that need nothing but the IR.
+    pub fn standard() -> Self {
+        Self::default()
+    }
+}
