@@ -18,7 +18,7 @@ mod parse;
 mod print;
 mod report;
 
-pub use parse::parse;
+pub use parse::{parse, reproducer_pipeline};
 pub use print::Style;
 pub use report::report;
 

@@ -19,10 +19,22 @@ use crate::{Attr, Attrs, Diagnostic, Func, Module, Type};
 ///
 /// The `module { .. }` around the functions may be left out.
 pub fn parse(file: &str, text: &str) -> Result<Module, Diagnostic> {
-    let mut cursor = Cursor::new(file, text);
-    let aliases = Aliases::new(&mut cursor);
-    Parser { cursor, aliases, regions: 0, brackets: 0 }.file()
+    Parser::new(file, text).file()
 }
+
+/// The pass pipeline in the metadata, `{-# .. #-}`, that ends a crash reproducer.
+pub fn reproducer_pipeline(file: &str, text: &str) -> Result<String, Diagnostic> {
+    let mut cursor = Cursor::new(file, text);
+    let start = cursor.lines_starting_with(METADATA).pop();
+    cursor.jump(start.ok_or_else(|| cursor.error("this is no reproducer: it holds no pipeline"))?);
+    for token in [METADATA, "external_resources", ":", "{", "mlir_reproducer", ":", "{", "pipeline", ":"] {
+        cursor.expect(token)?;
+    }
+    cursor.string()
+}
+
+/// Opens what follows the IR in a file, and is no part of it.
+const METADATA: &str = "{-#";
 
 struct Parser<'a> {
     cursor: Cursor<'a>,
@@ -33,7 +45,17 @@ struct Parser<'a> {
     brackets: usize,
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
+    fn new(file: &str, text: &'a str) -> Self {
+        let mut cursor = Cursor::new(file, text);
+        let aliases = Aliases::new(&mut cursor);
+        Self { cursor, aliases, regions: 0, brackets: 0 }
+    }
+
+    fn is_at_end(&self) -> bool {
+        self.cursor.rest().is_empty() || self.cursor.sees(METADATA) && self.cursor.rest().trim_end().ends_with("#-}")
+    }
+
     fn file(&mut self) -> Parsed<Module> {
         let mut module = Module::default();
         self.alias_definitions()?;
@@ -43,14 +65,14 @@ impl Parser<'_> {
         } else if self.cursor.eat("\"builtin.module\"") {
             self.generic_module(&mut module, start)?;
         } else {
-            while !self.cursor.rest().is_empty() {
+            while !self.is_at_end() {
                 self.add_func(&mut module)?;
                 self.alias_definitions()?;
             }
         }
         self.trailing_loc(start)?;
         self.alias_definitions()?;
-        if self.cursor.rest().is_empty() { Ok(module) } else { Err(self.cursor.expected("nothing after the module")) }
+        if self.is_at_end() { Ok(module) } else { Err(self.cursor.expected("nothing after the module")) }
     }
 
     fn short_module(&mut self, module: &mut Module, start: usize) -> Parsed<()> {
