@@ -4,12 +4,15 @@
 //! handles, so that a function can be rebuilt, compiled or dropped on its own. [`Op`] lists every op and its meaning.
 
 mod attr;
+pub mod build;
 mod dense;
 mod diagnostic;
 mod func;
 pub mod limits;
+pub mod lower;
 mod module;
 mod op;
+pub mod rebuild;
 pub mod text;
 mod types;
 
@@ -18,6 +21,6 @@ pub use dense::Dense;
 pub use diagnostic::{Diagnostic, Loc};
 pub use func::{Func, NewOp, OpId, Point, Region, Use, Value, ValueMap};
 pub use module::Module;
-pub use op::{Axes, DispatchKey, Elementwise, Flow, Isolated, Op};
+pub use op::{Axes, DispatchKey, Elementwise, Flow, INDEX_OUT_OF_RANGE, Isolated, Op};
 pub use tenon_element::{ElementType, Number};
 pub use types::{Dim, Dims, ListType, TensorType, Type};

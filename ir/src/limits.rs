@@ -8,3 +8,6 @@ pub const MAX_RANK: usize = 32;
 
 /// The most ops that one function may grow to, once its calls are inlined.
 pub const MAX_OPS: usize = 2_000_000;
+
+/// The largest extent that a model may ask for.
+pub const MAX_EXTENT: i64 = 1 << 56;

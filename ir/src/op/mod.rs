@@ -18,6 +18,9 @@ pub use table::Op;
 
 use crate::{Attr, Attrs, Func};
 
+/// The message of a check on the index of a gather or scatter; it shows the index and the extent.
+pub const INDEX_OUT_OF_RANGE: &str = "index {} is out of range for an extent of {}";
+
 /// Axes, or one small number per axis.
 pub type Axes = SmallVec<[usize; 4]>;
 
