@@ -21,6 +21,10 @@
 //! # Ok::<(), tenon_ir::Diagnostic>(())
 //! ```
 
+mod cse;
+mod inline;
+mod levels;
+mod licm;
 mod manager;
 
 pub use manager::{Context, Dumps, Instrument, Pass, PassManager, Pipeline, Registry, Report, Selection, Step};
@@ -28,6 +32,8 @@ pub use manager::{Context, Dumps, Instrument, Pass, PassManager, Pipeline, Regis
 impl Registry {
     /// The passes of this crate that need nothing but the IR.
     pub fn standard() -> Self {
-        Self::default()
+        let mut registry = Self::default();
+        [cse::pass(), inline::pass(), licm::pass()].into_iter().for_each(|pass| registry.add(pass));
+        registry
     }
 }
