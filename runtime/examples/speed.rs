@@ -85,7 +85,7 @@ impl Bench {
         let types = if form == "bytes" { [U8, I8, I32] } else { [F32; 3] };
         let lhs_strides = &[m * k, k, 1].map(|stride| stride as isize);
         let strides = &if form == "columns" { [k * n, 1, k] } else { [k * n, n, 1] }.map(|stride| stride as isize);
-        let (lhs, rhs) = (random(types[0], batch * m * k), random(types[1], batch * k * n));
+        let (lhs, rhs) = (filled(types[0], batch * m * k), filled(types[1], batch * k * n));
         let plan = |rhs: Rhs| Gemm::new(&Product { types, batch: &[batch], m, n, k, lhs_strides, rhs });
         let plans = match form {
             "rows" | "columns" => vec![plan(Rhs::Strided(strides))?],
@@ -107,7 +107,7 @@ impl Bench {
             .map(|axis| (kernel[axis] - if transposed { strides[axis] } else { 0 }) as isize / 2 * dilation as isize);
         let filter = FilterShape { element: F32, transposed, kernel, input_channels, output_channels, groups };
         let depth = down * across * input_channels / groups;
-        let (x, w) = (random(F32, batch * height * width * input_channels), random(F32, depth * output_channels));
+        let (x, w) = (filled(F32, batch * height * width * input_channels), filled(F32, depth * output_channels));
         let plans = copies(depth * output_channels, || {
             let packed =
                 Filter::new(&filter, &[across, 1, down * across, depth].map(|stride| stride as isize), w.bytes())?;
@@ -128,7 +128,7 @@ impl Bench {
         sizes: [usize; 2],
         terms: usize,
     ) {
-        let (mut output, mut scratch) = (random(U8, sizes[0]), Box::new_uninit_slice(sizes[1]));
+        let (mut output, mut scratch) = (filled(U8, sizes[0]), Box::new_uninit_slice(sizes[1]));
         let (mut plans, [lhs, rhs], threads) = (plans.iter().cycle(), operands.map(Lines::bytes), &self.threads);
         let nanos = least_nanos((1_000_000 / terms).clamp(1, 1000), || {
             let (output, scratch) =
@@ -161,13 +161,13 @@ impl Lines {
     }
 }
 
-fn random(element: ElementType, len: usize) -> Lines {
-    let words = Vec::from_iter((0..len * element.size() / 4 + 17).map(|_| fastrand::f32() * 4.0));
+fn filled(element: ElementType, len: usize) -> Lines {
+    let words = Vec::from_iter((0..len * element.size() / 4 + 17).map(|index| (index % 1021) as f32 / 256.0 + 0.1));
     Lines { first: words.as_ptr().align_offset(64), words }
 }
 
 fn blocks(routine: impl Fn(*mut u8, *const u8, usize)) {
-    let (mut to, from) = (random(F32, 256), random(F32, 256));
+    let (mut to, from) = (filled(F32, 256), filled(F32, 256));
     let (to, from) = (to.words[to.first..].as_mut_ptr().cast(), from.bytes().as_ptr());
     let [one, few, full] = [1, 5, 256].map(|len| least_nanos(200, || routine(to, from, black_box(len))));
     println!("1: {one:.1} ns, 5: {few:.1} ns, 256: {:.3} ns each", full / 256.0);
@@ -175,7 +175,7 @@ fn blocks(routine: impl Fn(*mut u8, *const u8, usize)) {
 
 fn least_nanos(repeats: usize, mut body: impl FnMut()) -> f64 {
     let (burst, mut least) = (Instant::now(), Duration::MAX);
-    while burst.elapsed() < Duration::from_millis(60).max(least.min(Duration::from_millis(50)) * 8) {
+    while burst.elapsed() < Duration::from_millis(25).max(least.min(Duration::from_millis(50)) * 5) {
         let start = Instant::now();
         (0..repeats).for_each(|_| body());
         least = least.min(start.elapsed());

@@ -13,6 +13,7 @@ mod lanes;
 pub(crate) mod layout;
 pub(crate) mod micro;
 pub(crate) mod pack;
+mod tiny;
 
 use std::ops::Range;
 
@@ -26,6 +27,7 @@ use kernels::Kernels;
 use layout::{Axes, even_size, product, span};
 use pack::Format;
 pub use pack::Packed;
+use tiny::Tiny;
 
 /// The most rows that the kernels are given at once.
 pub(crate) const MAX_ROWS: usize = 240;
@@ -94,6 +96,7 @@ pub struct Gemm {
     block: [usize; 3],
     /// The scratch bytes for a block of the left operand, or zero if it is read in place.
     lhs_scratch: usize,
+    tiny: Option<Tiny>,
 }
 
 impl Gemm {
@@ -128,11 +131,13 @@ impl Gemm {
             access: Access::Copied,
             block: [1; 3],
             lhs_scratch: 0,
+            tiny: None,
         };
         if output > 0 {
             gemm.access = gemm.choose_access(rhs);
             gemm.block = gemm.choose_block();
             gemm.reserve_scratch()?;
+            gemm.tiny = Tiny::new(&gemm);
         }
         Ok(gemm)
     }
@@ -162,7 +167,10 @@ impl Gemm {
     #[inline]
     pub fn run(&self, call: Call) -> Result<(), Error> {
         let run = Run::new(call, &self.needs)?;
-        if self.needs.output == 0 {
+        if let Some(tiny) = &self.tiny {
+            tiny.run(self, &run);
+            Ok(())
+        } else if self.needs.output == 0 {
             Ok(())
         } else if self.rows <= self.block[0] && self.n <= self.block[1] && run.workers() == 1 {
             self.run_block(&run, 0, 0..self.rows, 0..self.n)

@@ -90,7 +90,7 @@ impl Gemm {
                 Access::Columns => self.dot_columns(&job, &rows),
                 Access::Rows => {
                     let whole = job.columns & !(kernels.lanes() - 1);
-                    job.rhs.panel_step = (2 * kernels.lanes() * unit) as isize;
+                    job.rhs = self.row_panels(job.rhs.start);
                     kernels.multiply(&Job { columns: whole, ..job }, &rows, None);
                     if whole < job.columns {
                         self.multiply_copy(pass, job, &rows, whole)?;
@@ -100,6 +100,15 @@ impl Gemm {
             }
         }
         Ok(())
+    }
+
+    /// A right operand with contiguous rows, as the kernels read it in place.
+    pub(super) fn row_panels(&self, start: *const u8) -> Panels {
+        Panels {
+            start,
+            row_step: self.rhs_steps[0],
+            panel_step: (2 * self.kernels.lanes() * self.kernels.unit()) as isize,
+        }
     }
 
     /// Lists the pass's rows, copied to scratch if need be, and gives the address that they are counted from.

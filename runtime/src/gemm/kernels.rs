@@ -1,20 +1,30 @@
 //! The kernels for each kind of product on this machine, and how a block of the output is cut into their tiles.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use tenon_element::ElementType;
 
 use super::Error;
 use super::copy::{self, Copier};
 use super::lanes::{Doubles, Integers, Lanes, Pairs, Singles};
-use super::micro::{Ahead, Job, Kernel, Row, channelwise, dots, tiles};
+use super::micro::{Ahead, Job, Kernel, Panels, Row, channelwise, dots, tiles};
 use crate::simd::select;
 
 /// Kernels of one width, by height: the first computes one row, the next two, and so on.
 type Heights = &'static [Kernel];
 
+/// Columns that are one tile wide, and their kernels.
+#[derive(Clone, Debug)]
+pub(crate) struct Strip {
+    pub heights: Heights,
+    pub columns: Range<usize>,
+}
+
 /// The kernels for one [`Lanes`].
 #[derive(Debug)]
 struct Table {
+    unit: usize,
     lanes: usize,
     /// By width in vectors, less one. Some widths have no kernels.
     tiles: &'static [Heights],
@@ -27,6 +37,7 @@ struct Table {
 macro_rules! table {
     ($lanes:ty, $best:literal, tiles $tiles:tt, channelwise $channelwise:tt) => {
         &Table {
+            unit: <$lanes>::UNIT,
             lanes: <$lanes>::LEN,
             tiles: table!(tiles, $lanes, $tiles),
             best_width: $best,
@@ -106,7 +117,7 @@ impl Kernels {
     /// The bytes in a unit of an operand, and in an element of the result.
     #[inline]
     pub fn unit(&self) -> usize {
-        self.types[2].size()
+        self.table.unit
     }
 
     /// How many elements of an operand make a unit. If it is not one, operands have to be copied.
@@ -144,25 +155,39 @@ impl Kernels {
     /// All that the job and the rows describe must be valid.
     #[inline]
     pub unsafe fn multiply(&self, job: &Job, rows: &[Row], next: Option<*const u8>) {
-        let Table { lanes, tiles, .. } = *self.table;
-        let (mut strip, mut left) = (*job, job.columns);
-        while left > 0 {
-            let width = self.width((left + lanes - 1) >> lanes.trailing_zeros(), rows.len());
-            strip.columns = left.min(width * lanes);
-            left -= strip.columns;
-            let following = strip.rhs.start.wrapping_offset((width / 2) as isize * strip.rhs.panel_step);
+        for Strip { heights, columns } in self.strips(job.columns, rows.len()) {
             let mut ahead = match next {
                 Some(next) => {
-                    let address = if left > 0 { following.wrapping_offset(job.first_row()) } else { next };
-                    Ahead::spread(address, job.rhs.row_step.unsigned_abs(), rows.len().div_ceil(tiles[width - 1].len()))
+                    let following =
+                        || self.narrow(job, columns.end..job.columns).rhs.start.wrapping_offset(job.first_row());
+                    let address = if columns.end < job.columns { following() } else { next };
+                    Ahead::spread(address, job.rhs.row_step.unsigned_abs(), rows.len(), heights.len())
                 }
                 None => Ahead::idle(job),
             };
             // SAFETY: the strip is a part of the job.
-            unsafe { run(tiles[width - 1], &strip, rows, &mut ahead) };
-            strip.rhs.start = following;
-            strip.output = strip.output.wrapping_add(strip.columns * self.unit());
+            unsafe { run(heights, &self.narrow(job, columns), rows, &mut ahead) };
         }
+    }
+
+    /// Cuts columns into strips that are each one tile wide.
+    #[inline]
+    pub fn strips(&self, columns: usize, rows: usize) -> impl Iterator<Item = Strip> {
+        let (lanes, mut end) = (self.lanes(), 0);
+        std::iter::from_fn(move || {
+            let start = Some(end).filter(|&start| start < columns)?;
+            let width = self.width((columns - start + lanes - 1) >> lanes.trailing_zeros(), rows);
+            end = columns.min(start + width * lanes);
+            Some(Strip { heights: self.table.tiles[width - 1], columns: start..end })
+        })
+    }
+
+    /// The part of a job for some columns, which start a panel.
+    #[inline]
+    fn narrow<'a>(&self, job: &Job<'a>, columns: Range<usize>) -> Job<'a> {
+        let panel = (columns.start >> (self.lanes().trailing_zeros() + 1)) as isize;
+        let rhs = Panels { start: job.rhs.start.wrapping_offset(panel * job.rhs.panel_step), ..job.rhs };
+        Job { rhs, output: job.output.wrapping_add(columns.start * self.unit()), columns: columns.len(), ..*job }
     }
 
     /// The width of the next strip, when `vectors` are left. Only the last strip may split a panel.
@@ -218,7 +243,7 @@ unsafe fn run(heights: Heights, job: &Job, rows: &[Row], ahead: &mut Ahead) {
     if rows.len() <= tallest {
         return cover(rows, rows.len());
     }
-    let odd = rows.len() % tallest;
+    let odd = (rows.len() as u32 % tallest as u32) as usize;
     let (whole, rest) = rows.split_at(if odd == 0 { rows.len() } else { rows.len() - odd - tallest });
     let (first, second) = rest.split_at(rest.len() / 2);
     cover(whole, tallest);

@@ -17,6 +17,8 @@ use crate::simd::{self, Isa};
 pub(crate) trait Lanes {
     type Vector: Copy;
     const UNIT: usize;
+    /// Whether unrolling leaves the sums in registers. The compiler reorders integer sums until it does not.
+    const UNROLLS: bool;
     const BYTES: usize = size_of::<Self::Vector>();
     const LEN: usize = Self::BYTES / Self::UNIT;
 
@@ -31,13 +33,14 @@ pub(crate) trait Lanes {
 }
 
 macro_rules! simd_lanes {
-    ($(#[$doc:meta])* $name:ident, $vector:ident, $unit:ty, |$a:ident, $b:ident, $sum:ident| $mul_add:expr) => {
+    ($(#[$doc:meta])* $name:ident, $vector:ident, $unit:ty, $unrolls:literal, |$a:ident, $b:ident, $sum:ident| $mul_add:expr) => {
         $(#[$doc])*
         pub(crate) struct $name<S>(PhantomData<S>);
 
         impl<S: Isa> Lanes for $name<S> {
             type Vector = S::$vector;
             const UNIT: usize = size_of::<$unit>();
+            const UNROLLS: bool = $unrolls;
 
             #[inline(always)]
             unsafe fn enter(body: impl FnOnce()) {
@@ -82,11 +85,11 @@ macro_rules! simd_lanes {
     };
 }
 
-simd_lanes!(Singles, f32s, f32, |a, b, sum| a.mul_add(b, sum));
-simd_lanes!(Doubles, f64s, f64, |a, b, sum| a.mul_add(b, sum));
+simd_lanes!(Singles, f32s, f32, true, |a, b, sum| a.mul_add(b, sum));
+simd_lanes!(Doubles, f64s, f64, true, |a, b, sum| a.mul_add(b, sum));
 simd_lanes!(
     /// A unit is two consecutive 8-bit elements, less their zero point, as `i16`. Their products cannot saturate.
-    Pairs, i32s, i32, |a, b, sum| sum + a.bitcast::<S::i16s>().pairwise_dot_product(b.bitcast::<S::i16s>())
+    Pairs, i32s, i32, false, |a, b, sum| sum + a.bitcast::<S::i16s>().pairwise_dot_product(b.bitcast::<S::i16s>())
 );
 
 /// Wrapping integers, whose sign makes no difference to a product. The compiler vectorises what it can.
@@ -98,6 +101,7 @@ where
 {
     type Vector = [Wrapping<T>; 4];
     const UNIT: usize = size_of::<T>();
+    const UNROLLS: bool = false;
 
     #[inline(always)]
     unsafe fn enter(body: impl FnOnce()) {

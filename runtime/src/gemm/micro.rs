@@ -71,11 +71,11 @@ impl Ahead {
         Self { address: job.rhs.start, step: 0 }
     }
 
-    /// Spreads the fetch of a panel over the `tiles` of a strip, so that weights arrive from memory while the ones
+    /// Spreads the fetch of a panel over the tiles of a strip, so that weights arrive from memory while the ones
     /// before them are in use.
     #[inline]
-    pub fn spread(address: *const u8, row_bytes: usize, tiles: usize) -> Self {
-        Self { address, step: (row_bytes * UNROLL).div_ceil(tiles.max(1)).min(LINE) }
+    pub fn spread(address: *const u8, row_bytes: usize, rows: usize, height: usize) -> Self {
+        Self { address, step: (row_bytes * UNROLL * height).div_ceil(rows.max(1)).min(LINE) }
     }
 }
 
@@ -124,15 +124,16 @@ unsafe fn add_segment<L: Lanes, const ROWS: usize, const VECTORS: usize>(
     let mut lhs = job.lhs.wrapping_offset(segment.lhs);
     let mut rhs = job.rhs;
     rhs.start = rhs.start.wrapping_offset(segment.depth as isize * rhs.row_step);
-    for _ in 0..segment.len / UNROLL {
+    let unroll = if L::UNROLLS { UNROLL } else { 1 };
+    for _ in 0..segment.len / unroll {
         prefetch(ahead.address);
-        ahead.address = ahead.address.wrapping_add(ahead.step);
-        for _ in 0..UNROLL {
+        ahead.address = ahead.address.wrapping_add(ahead.step.div_ceil(UNROLL / unroll));
+        for _ in 0..unroll {
             // SAFETY: this unit is within the segment.
             unsafe { add_unit::<L, ROWS, VECTORS>(sums, tile, &mut lhs, &mut rhs) };
         }
     }
-    for _ in 0..segment.len % UNROLL {
+    for _ in 0..segment.len % unroll {
         // SAFETY: this unit is within the segment.
         unsafe { add_unit::<L, ROWS, VECTORS>(sums, tile, &mut lhs, &mut rhs) };
     }

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use fearless_simd::prelude::*;
+use fearless_simd::{f32x4, f32x16};
 
 use super::{BinaryRoutine, Unary, UnaryRoutine, vector};
 use crate::simd::{self, Isa, select};
@@ -13,7 +14,13 @@ macro_rules! routine {
             unsafe {
                 let simd = S::assume();
                 simd.vectorize(#[inline(always)] move || {
-                    map(simd, to, [$($argument),*], len, #[inline(always)] |[$($argument),*]| vector::$function::<S>($($argument),*))
+                    let from = [$($argument),*];
+                    // Long vectors span several registers, whose chains of dependent operations then overlap.
+                    if len >= f32x16::<S>::LEN {
+                        map::<S, f32x16<S>, _>(simd, to, from, len, #[inline(always)] |[$($argument),*]| vector::$function($($argument),*))
+                    } else {
+                        map_few(simd, to, from, len, #[inline(always)] |[$($argument),*]| vector::$function($($argument),*))
+                    }
                 })
             }
         }
@@ -40,41 +47,33 @@ pub(super) fn pow() -> BinaryRoutine {
     routine!(pow(x, y) as BinaryRoutine)
 }
 
+/// The block must hold at least one vector.
 #[inline(always)]
-unsafe fn map<S: Isa, const N: usize>(
+unsafe fn map<S: Isa, V: SimdBase<S, Element = f32>, const N: usize>(
     simd: S,
     to: *mut u8,
     from: [*const u8; N],
     len: usize,
-    function: impl Fn([S::f32s; N]) -> S::f32s,
+    function: impl Fn([V; N]) -> V,
 ) {
-    let lanes = S::f32s::LEN;
-    // SAFETY: the terms of a routine; each access is below `len`.
+    // SAFETY: the terms of a routine; each vector ends within `len`.
     unsafe {
-        if len < lanes {
-            if len > 0 {
-                let results = function(load_few(simd, from, len)).to_array();
-                for (lane, result) in results.into_iter().enumerate().take(lanes - 1) {
-                    if lane >= len {
-                        break;
-                    }
-                    to.cast::<f32>().add(lane).write(result);
-                }
-            }
-            return;
-        }
         // The last vector may overlap the one before it, so it is read before that is overwritten.
-        let last = load(simd, from, len - lanes);
-        for at in (0..(len - 1) / lanes).map(|vector| vector * lanes) {
+        let last = load(simd, from, len - V::LEN);
+        for at in (0..(len - 1) / V::LEN).map(|vector| vector * V::LEN) {
             simd::store(to.add(at * 4), function(load(simd, from, at)));
         }
-        simd::store(to.add((len - lanes) * 4), function(last));
+        simd::store(to.add((len - V::LEN) * 4), function(last));
     }
 }
 
 #[inline(always)]
-unsafe fn load<S: Isa, const N: usize>(simd: S, from: [*const u8; N], at: usize) -> [S::f32s; N] {
-    let mut vectors = [S::f32s::splat(simd, 0.0); N];
+unsafe fn load<S: Isa, V: SimdBase<S, Element = f32>, const N: usize>(
+    simd: S,
+    from: [*const u8; N],
+    at: usize,
+) -> [V; N] {
+    let mut vectors = [V::splat(simd, 0.0); N];
     for (vector, from) in vectors.iter_mut().zip(from) {
         // SAFETY: the caller names a vector within the block.
         *vector = unsafe { simd::load(simd, from.add(at * 4)) };
@@ -82,20 +81,27 @@ unsafe fn load<S: Isa, const N: usize>(simd: S, from: [*const u8; N], at: usize)
     vectors
 }
 
-/// Builds vectors in registers, since reading back a buffer of single stores would stall. Spare lanes repeat the first.
+/// Maps a short block in short vectors, and elements that do not fill one singly: reading back a buffer of single
+/// stores would stall.
 #[inline(always)]
-unsafe fn load_few<S: Isa, const N: usize>(simd: S, from: [*const u8; N], len: usize) -> [S::f32s; N] {
-    let (mut vectors, lanes) = ([S::f32s::splat(simd, 0.0); N], S::i32s::from_fn(simd, |lane| lane as i32));
-    for (vector, from) in vectors.iter_mut().zip(from) {
-        // SAFETY: the block has `len` elements, and at least one.
-        unsafe {
-            *vector = S::f32s::splat(simd, from.cast::<f32>().read());
-            for lane in 1..len {
-                *vector = lanes
-                    .simd_eq(lane as i32)
-                    .select(S::f32s::splat(simd, from.cast::<f32>().add(lane).read()), *vector);
+unsafe fn map_few<S: Isa, const N: usize>(
+    simd: S,
+    to: *mut u8,
+    from: [*const u8; N],
+    len: usize,
+    function: impl Fn([f32x4<S>; N]) -> f32x4<S>,
+) {
+    // SAFETY: the terms of a routine; each access is below `len`.
+    unsafe {
+        if len >= f32x4::<S>::LEN {
+            return map(simd, to, from, len, function);
+        }
+        for index in 0..len {
+            let mut vectors = [f32x4::splat(simd, 0.0); N];
+            for (vector, from) in vectors.iter_mut().zip(from) {
+                *vector = f32x4::splat(simd, from.cast::<f32>().add(index).read());
             }
+            to.cast::<f32>().add(index).write(function(vectors)[0]);
         }
     }
-    vectors
 }

@@ -29,12 +29,8 @@ struct Stretch {
 impl Line {
     pub fn new(axis: &Axis, channels: [usize; 2]) -> Option<Self> {
         let Axis { input, output, dilation, low, kernel, .. } = *axis;
-        let pairs = match kernel {
-            3..=4 => 3,
-            5..=8 => 4,
-            _ => return None,
-        };
-        Some(Self { transform: Transform::new(pairs, kernel), input, output, dilation, low, channels })
+        let transform = Transform::new(if kernel <= 4 { 8 } else { 10 }, kernel)?;
+        Some(Self { transform, input, output, dilation, low, channels })
     }
 
     /// The position of a tile's input at `point`, if it is not padding.
@@ -104,7 +100,7 @@ impl Tiling for Line {
         let (pixel, first) = (self.channels[1] * 4, batch.output.wrapping_add(columns.start * 4));
         self.stretches(batch).fold(true, |is_finite, Stretch { tile, output, count }| {
             let wanted = self.output.saturating_sub(output).div_ceil(self.dilation);
-            let lines = Lines {
+            let mut lines = Lines {
                 from: array::from_fn(|point| batch.products.at(point, tile).cast_const()),
                 from_step: batch.products.tile_step,
                 to: array::from_fn(|index| first.wrapping_add((output + index * self.dilation).wrapping_mul(pixel))),
@@ -113,7 +109,7 @@ impl Tiling for Line {
                 len: columns.len(),
             };
             // SAFETY: the wanted lines are inside the batch's bands of the output.
-            is_finite & unsafe { self.transform.backward(&lines, wanted) }
+            is_finite & unsafe { self.transform.backward(&mut lines, wanted) }
         })
     }
 }

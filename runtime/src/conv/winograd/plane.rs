@@ -32,8 +32,9 @@ struct Stretch {
 impl Plane {
     pub fn new(down: &Axis, across: &Axis, channels: [usize; 2]) -> Option<Self> {
         let axes = [down, across];
-        axes.iter().all(|axis| axis.dilation == 1 && (2..SIDE).contains(&axis.kernel)).then(|| Self {
-            transforms: axes.map(|axis| Transform::new(SIDE / 2 - 1, axis.kernel)),
+        let transforms = [Transform::new(SIDE, down.kernel)?, Transform::new(SIDE, across.kernel)?];
+        axes.iter().all(|axis| axis.dilation == 1).then(|| Self {
+            transforms,
             input: axes.map(|axis| axis.input),
             output: axes.map(|axis| axis.output),
             low: axes.map(|axis| axis.low),
@@ -144,7 +145,7 @@ impl Tiling for Plane {
             unsafe {
                 for row in 0..SIDE {
                     across.backward(
-                        &Lines {
+                        &mut Lines {
                             from: array::from_fn(|point| batch.products.at(row * SIDE + point, tile).cast_const()),
                             from_step: batch.products.tile_step,
                             to: array::from_fn(|index| between.at(row, index)),
@@ -156,7 +157,7 @@ impl Tiling for Plane {
                     );
                 }
                 let row = |index: usize| first.wrapping_add(((y + index) * self.output[1] + x) * pixel);
-                let lines = Lines {
+                let mut lines = Lines {
                     from: array::from_fn(|point| between.at(point, 0).cast_const()),
                     from_step: between.tile_step,
                     to: array::from_fn(row),
@@ -164,7 +165,7 @@ impl Tiling for Plane {
                     count: (count * across.outputs).min(self.output[1] - x),
                     len: columns.len(),
                 };
-                is_finite &= down.backward(&lines, self.output[0] - y);
+                is_finite &= down.backward(&mut lines, self.output[0] - y);
             }
         }
         is_finite

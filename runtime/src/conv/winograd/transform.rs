@@ -10,7 +10,6 @@ use crate::simd::{self, Isa, select};
 
 pub(super) const MAX_POINTS: usize = 10;
 const MAX_PAIRS: usize = 4;
-const MAX_OUTPUTS: usize = 6;
 
 /// The positive points: of all sets of short binary fractions, those that amplify rounding errors the least.
 const fn points(pairs: usize) -> &'static [f64] {
@@ -42,8 +41,19 @@ const fn polynomials(pairs: usize) -> [[f32; MAX_PAIRS + 1]; MAX_PAIRS + 1] {
     rows
 }
 
+/// Row `index` holds each point to the power of `index`.
+const fn powers<const PAIRS: usize, const OUTPUTS: usize>() -> [[f32; PAIRS]; OUTPUTS] {
+    let mut rows = [[1.0; PAIRS]; OUTPUTS];
+    let mut entry = PAIRS;
+    while entry < PAIRS * OUTPUTS {
+        let (index, pair) = (entry / PAIRS, entry % PAIRS);
+        rows[index][pair] = rows[index - 1][pair] * points(PAIRS)[pair] as f32;
+        entry += 1;
+    }
+    rows
+}
+
 /// `count` runs of `len` floats, at least a vector's worth, at each of several addresses. Steps are in bytes.
-#[derive(Clone, Copy)]
 pub(super) struct Lines {
     pub from: [*const u8; MAX_POINTS],
     pub from_step: usize,
@@ -60,22 +70,27 @@ pub(super) struct Transform {
     pub points: usize,
     pub outputs: usize,
     forward: unsafe fn(&Lines),
-    backward: unsafe fn(&Lines, usize, usize) -> bool,
+    backward: unsafe fn(&Lines) -> bool,
 }
 
 impl Transform {
-    /// With two to four `pairs`, and so many `taps` that a tile has two to six outputs.
-    pub fn new(pairs: usize, taps: usize) -> Self {
-        select!(S => match pairs {
-            2 => Self::with::<S, 2>(taps),
-            3 => Self::with::<S, 3>(taps),
-            _ => Self::with::<S, 4>(taps),
-        })
+    /// The transforms with this many points, if there are any for this many taps.
+    pub fn new(points: usize, taps: usize) -> Option<Self> {
+        select!(S => Some(match (points, taps) {
+            (6, 2) => Self::with::<S, 2, 5>(),
+            (6, 3) => Self::with::<S, 2, 4>(),
+            (6, 5) => Self::with::<S, 2, 2>(),
+            (8, 3) => Self::with::<S, 3, 6>(),
+            (8, 4) => Self::with::<S, 3, 5>(),
+            (10, 5) => Self::with::<S, 4, 6>(),
+            (10, 7) => Self::with::<S, 4, 4>(),
+            _ => return None,
+        }))
     }
 
-    fn with<S: Isa, const PAIRS: usize>(taps: usize) -> Self {
-        let points = 2 * PAIRS + 2;
-        Self { taps, points, outputs: points + 1 - taps, forward: forward::<S, PAIRS>, backward: backward::<S, PAIRS> }
+    fn with<S: Isa, const PAIRS: usize, const OUTPUTS: usize>() -> Self {
+        let (points, forward, backward) = (2 * PAIRS + 2, forward::<S, PAIRS>, backward::<S, PAIRS, OUTPUTS>);
+        Self { taps: points + 1 - OUTPUTS, points, outputs: OUTPUTS, forward, backward }
     }
 
     /// The share of weight `tap` in the transformed weight at `point`.
@@ -102,54 +117,102 @@ impl Transform {
     ///
     /// # Safety
     /// As for [`Self::forward`].
-    pub unsafe fn backward(&self, lines: &Lines, wanted: usize) -> bool {
+    #[inline]
+    pub unsafe fn backward(&self, lines: &mut Lines, wanted: usize) -> bool {
+        // Results are written from the last to the first, so the first covers those that are not wanted.
+        for index in wanted..self.outputs {
+            lines.to[index] = lines.to[0];
+        }
         // SAFETY: the caller's promise.
-        unsafe { (self.backward)(lines, self.outputs, wanted.min(self.outputs)) }
+        wanted == 0 || unsafe { (self.backward)(lines) }
     }
 }
 
 /// Calls `body` with the offsets of each vector, as read and as written. The last of a run is moved back to fit.
 #[inline(always)]
-fn for_each_vector<S: Isa>(simd: S, lines: &Lines, mut body: impl FnMut(usize, usize)) {
-    simd.vectorize(
-        #[inline(always)]
-        move || {
-            let (Lines { from_step, to_step, count, len, .. }, lanes) = (*lines, S::f32s::LEN);
-            for run in 0..count {
-                for at in (0..len.div_ceil(lanes)).map(|vector| (vector * lanes).min(len - lanes) * 4) {
-                    body(run * from_step + at, run * to_step + at);
-                }
-            }
-        },
-    )
+fn for_each_vector<S: Isa>(lines: &Lines, mut body: impl FnMut(usize, usize)) {
+    let Lines { from_step, to_step, count, len, .. } = *lines;
+    let (bytes, vector) = (len * 4, S::f32s::LEN * 4);
+    for run in 0..count {
+        let mut next = 0;
+        while next < bytes {
+            let at = next.min(bytes - vector);
+            body(run * from_step + at, run * to_step + at);
+            next += vector;
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn load_tile<S: Isa>(simd: S, from: &[*const u8], at: usize) -> [S::f32s; MAX_POINTS] {
+    let mut tile = [S::f32s::splat(simd, 0.0); MAX_POINTS];
+    for (vector, from) in tile.iter_mut().zip(from) {
+        // SAFETY: the caller names a vector of valid lines.
+        *vector = unsafe { simd::load(simd, from.add(at)) };
+    }
+    tile
 }
 
 unsafe fn forward<S: Isa, const PAIRS: usize>(lines: &Lines) {
     // SAFETY: `Transform::new` selected `S`, and the caller vouches for the lines.
     unsafe {
-        let (simd, Lines { from, to, .. }) = (S::assume(), *lines);
-        for_each_vector(
-            simd,
-            lines,
+        let simd = S::assume();
+        simd.vectorize(
             #[inline(always)]
-            move |read, written| {
-                let polynomials = const { polynomials(PAIRS) };
-                let mut inputs = [S::f32s::splat(simd, 0.0); MAX_POINTS];
-                for (input, from) in inputs.iter_mut().zip(&from).take(2 * PAIRS + 2) {
-                    *input = simd::load(simd, from.add(read));
-                }
-                let all = &polynomials[PAIRS][..PAIRS];
-                simd::store(to[0].add(written), alternate::<S>(&inputs, all));
-                simd::store(to[2 * PAIRS + 1].add(written), alternate::<S>(&inputs[1..], all));
-                for pair in 0..PAIRS {
-                    let (others, point) = (&polynomials[pair][..PAIRS - 1], points(PAIRS)[pair] as f32);
-                    let (odd, even) = (alternate::<S>(&inputs[1..], others), alternate::<S>(&inputs[2..], others));
-                    simd::store(to[2 * pair + 1].add(written), odd.mul_add(point, even));
-                    simd::store(to[2 * pair + 2].add(written), odd.mul_add(-point, even));
-                }
+            move || {
+                for_each_vector::<S>(
+                    lines,
+                    #[inline(always)]
+                    |read, written| {
+                        let factors = evaluate::<S, PAIRS>(load_tile(simd, &lines.from[..2 * PAIRS + 2], read));
+                        for (to, &factor) in lines.to[..2 * PAIRS + 2].iter().zip(&factors) {
+                            simd::store(to.add(written), factor);
+                        }
+                    },
+                )
             },
         )
     }
+}
+
+unsafe fn backward<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(lines: &Lines) -> bool {
+    // SAFETY: `Transform::new` selected `S`, and the caller vouches for the lines.
+    unsafe {
+        let simd = S::assume();
+        simd.vectorize(
+            #[inline(always)]
+            move || {
+                let mut total = S::f32s::splat(simd, 0.0);
+                for_each_vector::<S>(
+                    lines,
+                    #[inline(always)]
+                    |read, written| {
+                        let results = combine::<S, PAIRS, OUTPUTS>(load_tile(simd, &lines.from[..2 * PAIRS + 2], read));
+                        for (to, &result) in lines.to[..OUTPUTS].iter().zip(&results).rev() {
+                            simd::store(to.add(written), result);
+                        }
+                        // Every product has a part in the first result or the last.
+                        total += results[0] + results[OUTPUTS - 1];
+                    },
+                );
+                total.is_finite().all_true()
+            },
+        )
+    }
+}
+
+#[inline(always)]
+fn evaluate<S: Isa, const PAIRS: usize>(inputs: [S::f32s; MAX_POINTS]) -> [S::f32s; MAX_POINTS] {
+    let (polynomials, mut factors) = (const { polynomials(PAIRS) }, inputs);
+    factors[0] = alternate::<S>(&inputs, &polynomials[PAIRS][..PAIRS]);
+    factors[2 * PAIRS + 1] = alternate::<S>(&inputs[1..], &polynomials[PAIRS][..PAIRS]);
+    for pair in 0..PAIRS {
+        let (others, point) = (&polynomials[pair][..PAIRS - 1], points(PAIRS)[pair] as f32);
+        let (odd, even) = (alternate::<S>(&inputs[1..], others), alternate::<S>(&inputs[2..], others));
+        factors[2 * pair + 1] = odd.mul_add(point, even);
+        factors[2 * pair + 2] = odd.mul_add(-point, even);
+    }
+    factors
 }
 
 /// Weighs every other input by a coefficient, and the one after the last of those by one.
@@ -162,51 +225,19 @@ fn alternate<S: Isa>(inputs: &[S::f32s], coefficients: &[f32]) -> S::f32s {
     sum
 }
 
-unsafe fn backward<S: Isa, const PAIRS: usize>(lines: &Lines, outputs: usize, wanted: usize) -> bool {
-    // SAFETY: `Transform::new` selected `S`, and the caller vouches for the lines.
-    unsafe {
-        let (simd, Lines { from, to, .. }) = (S::assume(), *lines);
-        let mut is_finite = false;
-        simd.vectorize(
-            #[inline(always)]
-            || {
-                let zero = S::f32s::splat(simd, 0.0);
-                let mut check = zero;
-                for_each_vector(
-                    simd,
-                    lines,
-                    #[inline(always)]
-                    |read, written| {
-                        let mut products = [zero; MAX_POINTS];
-                        for (product, from) in products.iter_mut().zip(&from).take(2 * PAIRS + 2) {
-                            *product = simd::load(simd, from.add(read));
-                        }
-                        let mut total = zero;
-                        for (index, to) in to.iter().enumerate().take(MAX_OUTPUTS) {
-                            if index < wanted {
-                                let result = result::<S, PAIRS>(&products, index, index + 1 == outputs);
-                                simd::store(to.add(written), result);
-                                total = if index == 0 { result } else { total + result };
-                            }
-                        }
-                        check = total.mul_add(zero, check);
-                    },
-                );
-                is_finite = !check.is_nan().any_true();
-            },
-        );
-        is_finite
-    }
-}
-
 #[inline(always)]
-fn result<S: Isa, const PAIRS: usize>(products: &[S::f32s; MAX_POINTS], index: usize, is_last: bool) -> S::f32s {
-    let mut sum = products[0];
+fn combine<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(products: [S::f32s; MAX_POINTS]) -> [S::f32s; OUTPUTS] {
+    let (powers, mut results) = (const { powers::<PAIRS, OUTPUTS>() }, [products[0]; OUTPUTS]);
+    results[OUTPUTS - 1] = products[2 * PAIRS + 1];
     for pair in 0..PAIRS {
         let (positive, negative) = (products[2 * pair + 1], products[2 * pair + 2]);
-        let both = if index.is_multiple_of(2) { positive + negative } else { positive - negative };
-        let power = (0..index).fold(1.0, |power, _| power * points(PAIRS)[pair]) as f32;
-        sum = if index > 0 && pair == 0 { both * power } else { both.mul_add(power, sum) };
+        let parts = [positive + negative, positive - negative];
+        results[0] += parts[0];
+        for index in 1..OUTPUTS {
+            let (part, power) = (parts[index % 2], powers[index][pair]);
+            results[index] =
+                if pair == 0 && index + 1 < OUTPUTS { part * power } else { part.mul_add(power, results[index]) };
+        }
     }
-    if is_last { sum + products[2 * PAIRS + 1] } else { sum }
+    results
 }

@@ -1,0 +1,73 @@
+//! Products that are one row of tiles, as in the step of a recurrent loop. All their choices are made in advance.
+#![allow(unsafe_code)]
+
+use arrayvec::ArrayVec;
+
+use super::call::Run;
+use super::micro::{Ahead, Job, Kernel, Panels, Row, Segment};
+use super::{Access, Gemm};
+
+const MAX_ROWS: usize = 4;
+const MAX_TILES: usize = 6;
+/// Too little work to share or to cancel.
+const MAX_NANOS: u64 = 4_000;
+
+#[derive(Clone, Debug)]
+pub(super) struct Tiny {
+    rows: ArrayVec<Row, MAX_ROWS>,
+    tiles: ArrayVec<Tile, MAX_TILES>,
+    segment: [Segment; 1],
+    row_step: isize,
+    panel_step: isize,
+}
+
+#[derive(Clone, Debug)]
+struct Tile {
+    kernel: Kernel,
+    /// Offsets in bytes.
+    rhs: usize,
+    output: usize,
+    columns: usize,
+}
+
+impl Tiny {
+    pub fn new(gemm: &Gemm) -> Option<Self> {
+        let (kernels, unit) = (&gemm.kernels, gemm.kernels.unit());
+        if gemm.rows > MAX_ROWS.min(gemm.rows_per_matrix) || gemm.needs.nanos > MAX_NANOS || gemm.needs.per_worker > 0 {
+            return None;
+        }
+        let Panels { row_step, panel_step, .. } = match &gemm.access {
+            Access::Packed(packed) if !packed.0.format.is_for_dots() => packed.0.format.panels(std::ptr::null(), 0),
+            Access::Rows => gemm.row_panels(std::ptr::null()),
+            _ => return None,
+        };
+        let mut tiles = ArrayVec::new();
+        for strip in kernels.strips(gemm.n, gemm.rows) {
+            let (kernel, first) = (*strip.heights.get(gemm.rows - 1)?, strip.columns.start);
+            let rhs = first / (2 * kernels.lanes()) * panel_step as usize;
+            tiles.try_push(Tile { kernel, rhs, output: first * unit, columns: strip.columns.len() }).ok()?;
+        }
+        let row = |row| Row { lhs: gemm.lhs_rows.offset(row), output: (row * gemm.n * unit) as isize };
+        let segment = [Segment { lhs: 0, depth: 0, len: gemm.k }];
+        Some(Self { rows: (0..gemm.rows).map(row).collect(), tiles, segment, row_step, panel_step })
+    }
+
+    /// The run must meet the needs of the plan that this was made from.
+    #[inline]
+    pub fn run(&self, gemm: &Gemm, run: &Run) {
+        let rhs = if let Access::Packed(packed) = &gemm.access { packed.0.buffer.start() } else { run.rhs };
+        for tile in &self.tiles {
+            let job = Job {
+                lhs: run.lhs,
+                rhs: Panels { start: rhs.wrapping_add(tile.rhs), row_step: self.row_step, panel_step: self.panel_step },
+                output: run.output.wrapping_add(tile.output),
+                segments: &self.segment,
+                columns: tile.columns,
+                accumulate: false,
+            };
+            // SAFETY: the tile is within the product, and its kernel is as tall as the rows.
+            unsafe { (tile.kernel)(&job, &self.rows, &mut Ahead::idle(&job)) };
+        }
+        run.finish(0, 0..gemm.rows, 0..gemm.n);
+    }
+}
