@@ -86,6 +86,7 @@ impl Bench {
         let lhs_strides = &[m * k, k, 1].map(|stride| stride as isize);
         let strides = &if form == "columns" { [k * n, 1, k] } else { [k * n, n, 1] }.map(|stride| stride as isize);
         let (lhs, rhs) = (filled(types[0], batch * m * k), filled(types[1], batch * k * n));
+        let rhs = if form == "bytes" { bell_curve(rhs) } else { rhs };
         let plan = |rhs: Rhs| Gemm::new(&Product { types, batch: &[batch], m, n, k, lhs_strides, rhs });
         let plans = match form {
             "rows" | "columns" => vec![plan(Rhs::Strided(strides))?],
@@ -164,6 +165,12 @@ impl Lines {
 fn filled(element: ElementType, len: usize) -> Lines {
     let words = Vec::from_iter((0..len * element.size() / 4 + 17).map(|index| (index % 1021) as f32 / 256.0 + 0.1));
     Lines { first: words.as_ptr().align_offset(64), words }
+}
+
+/// Bytes that are spread as weights quantised to seven bits are.
+fn bell_curve(mut lines: Lines) -> Lines {
+    bytemuck::cast_slice_mut(&mut lines.words).fill_with(|| (0..3).map(|_| fastrand::i8(-19..=19)).sum::<i8>());
+    lines
 }
 
 fn blocks(routine: impl Fn(*mut u8, *const u8, usize)) {

@@ -12,6 +12,7 @@ pub(crate) mod kernels;
 mod lanes;
 pub(crate) mod layout;
 pub(crate) mod micro;
+mod narrow;
 pub(crate) mod pack;
 mod tiny;
 
@@ -102,7 +103,7 @@ pub struct Gemm {
 impl Gemm {
     pub fn new(product: &Product) -> Result<Self, Error> {
         let Product { types, batch, m, n, k, lhs_strides, rhs } = *product;
-        let kernels = Kernels::new(types)?;
+        let kernels = if let Rhs::Packed(packed) = rhs { packed.0.kernels } else { Kernels::new(types)? };
         let size = types[0].size();
         let shape = |last: [usize; 2]| batch.iter().copied().chain(last).collect::<SmallVec<[usize; 6]>>();
         let lhs_shape = shape([m, k]);
@@ -197,7 +198,7 @@ impl Gemm {
         let is_near = self.k.saturating_mul(row_step.unsigned_abs()) <= NEAR_BYTES;
         match rhs {
             Rhs::Packed(packed) => Access::Packed(packed.clone()),
-            _ if self.kernels.per_unit() > 1 => Access::Copied,
+            _ if self.kernels.per_unit > 1 => Access::Copied,
             _ if row_step == unit && self.kernels.has_dot(self.k) && self.n.min(self.rows_per_matrix) <= 3 => {
                 Access::Columns
             }
@@ -212,9 +213,9 @@ impl Gemm {
     }
 
     fn choose_block(&self) -> [usize; 3] {
-        let (unit, per_unit) = (self.kernels.unit(), self.kernels.per_unit());
+        let (unit, per_unit) = (self.kernels.unit(), self.kernels.per_unit);
         let depth = even_size(self.k, MAX_DEPTH * per_unit, 16 * per_unit);
-        let column_bytes = depth.div_ceil(per_unit) * unit;
+        let column_bytes = self.kernels.units(depth) * unit;
         let is_copied = matches!(self.access, Access::Copied);
         let limit = if !is_copied && self.k.saturating_mul(self.n) / per_unit <= CACHED_BYTES / 2 / unit {
             // The right operand stays in cache, so blocks can be small enough for the epilogue to find them near.
@@ -259,8 +260,8 @@ impl Gemm {
 
     fn reserve_scratch(&mut self) -> Result<(), Error> {
         let [height, width, depth] = self.block;
-        let (unit, units) = (self.kernels.unit(), depth.div_ceil(self.kernels.per_unit()));
-        if self.kernels.per_unit() > 1 || (self.lhs_step != unit as isize && self.k > 1) {
+        let (unit, units) = (self.kernels.unit(), self.kernels.units(depth));
+        if self.kernels.per_unit > 1 || (self.lhs_step != unit as isize && self.k > 1) {
             self.lhs_scratch = product([height, units, unit])?.next_multiple_of(LINE);
         }
         let copied = match self.access {
@@ -279,7 +280,7 @@ fn packed_steps(packed: &Packed, product: &Product) -> Result<SmallVec<[isize; 6
     let (batch, matrix) = packed.0.shape.split_at(packed.0.batch_steps.len());
     let missing = product.batch.len().checked_sub(batch.len()).ok_or(mismatch)?;
     let broadcasts = batch.iter().zip(&product.batch[missing..]).all(|(&own, &wanted)| own == 1 || own == wanted);
-    if packed.0.types != product.types || matrix != [product.k, product.n] || !broadcasts {
+    if packed.0.kernels.types != product.types || matrix != [product.k, product.n] || !broadcasts {
         return Err(mismatch);
     }
     Ok(std::iter::repeat_n(0, missing).chain(packed.0.batch_steps.iter().copied()).chain([0, 0]).collect())

@@ -55,8 +55,8 @@ impl Gemm {
     #[inline]
     unsafe fn run_pass(&self, pass: &Pass) -> Result<(), Error> {
         let (kernels, unit) = (&self.kernels, self.kernels.unit());
-        let units = |elements: usize| if kernels.per_unit() == 1 { elements } else { elements.div_ceil(2) };
-        let segments = [Segment { lhs: 0, depth: 0, len: units(pass.depth.len()) }];
+
+        let segments = [Segment { lhs: 0, depth: 0, len: kernels.units(pass.depth.len()) }];
         let mut rows = Rows::new();
         let [row_step, column_step] = self.rhs_steps;
         let corner = pass.matrix + pass.depth.start as isize * row_step + pass.columns.start as isize * column_step;
@@ -74,8 +74,13 @@ impl Gemm {
             match &self.access {
                 Access::Packed(packed) => {
                     let (format, matrix) = (&packed.0.format, packed.0.buffer.start().wrapping_offset(pass.matrix));
-                    let at = |depth, column| matrix.wrapping_add(format.offset(units(depth), column)).cast_const();
+                    let at =
+                        |depth, column| matrix.wrapping_add(format.offset(kernels.units(depth), column)).cast_const();
                     job.rhs = format.panels(at(pass.depth.start, 0), pass.columns.start);
+                    if let Some(corrections) = &packed.0.corrections {
+                        corrections.begin(&job, &rows, pass.run.zero_points[0], &pass.depth, &pass.columns);
+                        job.accumulate = true;
+                    }
                     if format.is_for_dots() {
                         kernels.dot(&job, &rows);
                     } else if format.bytes <= CACHED_BYTES / 2 || rows.len() <= 2 {

@@ -31,7 +31,7 @@ impl Matrix {
 
     /// An 8-bit element less the zero point.
     #[inline(always)]
-    unsafe fn centred<T: Into<i16>>(&self, row: usize, column: usize) -> i16 {
+    pub unsafe fn centred<T: Into<i16>>(&self, row: usize, column: usize) -> i16 {
         // SAFETY: the caller names an element of a valid matrix.
         unsafe { self.get::<T>(row, column) }.into().wrapping_sub(self.zero_point as i16)
     }
@@ -136,6 +136,24 @@ pub(super) unsafe fn widen<S: Isa, T: Into<i16>>(from: Matrix, to: *mut u8, row_
                 }
             },
         )
+    }
+}
+
+/// Copies an 8-bit left operand as bytes, plus `BIAS` to make them unsigned. Zeros fill each row up to `row_step`.
+///
+/// # Safety
+/// See [`Copier`].
+#[cfg(target_arch = "x86_64")]
+pub(super) unsafe fn unsigned<const BIAS: u8>(from: Matrix, to: *mut u8, row_step: usize) {
+    for row in 0..from.rows {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let to = to.add(row * row_step);
+            for column in 0..from.columns {
+                to.add(column).write(from.get::<u8>(row, column).wrapping_add(BIAS));
+            }
+            to.add(from.columns).write_bytes(0, row_step - from.columns);
+        }
     }
 }
 

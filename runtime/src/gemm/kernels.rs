@@ -25,6 +25,7 @@ pub(crate) struct Strip {
 #[derive(Debug)]
 struct Table {
     unit: usize,
+    step: usize,
     lanes: usize,
     /// By width in vectors, less one. Some widths have no kernels.
     tiles: &'static [Heights],
@@ -38,6 +39,7 @@ macro_rules! table {
     ($lanes:ty, $best:literal, tiles $tiles:tt, channelwise $channelwise:tt) => {
         &Table {
             unit: <$lanes>::UNIT,
+            step: <$lanes>::STEP,
             lanes: <$lanes>::LEN,
             tiles: table!(tiles, $lanes, $tiles),
             best_width: $best,
@@ -67,6 +69,8 @@ macro_rules! table {
 pub(crate) struct Kernels {
     pub types: [ElementType; 3],
     table: &'static Table,
+    /// How many elements of an operand make a unit. If it is not one, operands have to be copied.
+    pub per_unit: usize,
     /// Empty but for `f32`.
     dots: Heights,
     /// Copy the left operand into rows of units, and the right one into panels.
@@ -78,7 +82,7 @@ impl Kernels {
     /// The kernels for a left operand, a right operand and a result of these types.
     pub fn new(types: [ElementType; 3]) -> Result<Self, Error> {
         use ElementType::{F32, F64, I8, I32, U8};
-        let same = |table, copier| Self { types, table, dots: &[], copy_lhs: copier, copy_rhs: copier };
+        let same = |table, copier| Self { types, table, per_unit: 1, dots: &[], copy_lhs: copier, copy_rhs: copier };
         Ok(match types {
             [F32, F32, F32] => Self {
                 dots: select!(S => &[
@@ -91,6 +95,7 @@ impl Kernels {
             [lhs @ (U8 | I8), rhs @ (U8 | I8), I32] => Self {
                 types,
                 table: select!(S => table!(large Pairs<S>, {}), table!(medium Pairs<S>, {}), table!(small Pairs<S>)),
+                per_unit: 2,
                 dots: &[],
                 copy_lhs: select!(S => if lhs == U8 { copy::widen::<S, u8> } else { copy::widen::<S, i8> as Copier }),
                 copy_rhs: if rhs == U8 { copy::pair::<u8> } else { copy::pair::<i8> },
@@ -104,6 +109,18 @@ impl Kernels {
             },
             _ => return Err(Error::Unsupported(types)),
         })
+    }
+
+    /// The kernels for a right operand that [`super::narrow`] has packed, if this machine gains by them.
+    pub fn narrow(types: [ElementType; 3]) -> Option<Self> {
+        #[cfg(target_arch = "x86_64")]
+        if let fearless_simd::Level::Avx2(_) = fearless_simd::Level::new() {
+            let pairs = Self::new(types).ok().filter(|kernels| kernels.per_unit == 2)?;
+            let table = table!(super::lanes::Quads, 2, tiles { 1: [1 2 3 4] 2: [1 2 3] }, channelwise {});
+            let copy_lhs = if types[0] == ElementType::U8 { copy::unsigned::<0> } else { copy::unsigned::<128> };
+            return Some(Self { table, per_unit: 4, copy_lhs, ..pairs });
+        }
+        None
     }
 
     fn singles() -> &'static Table {
@@ -120,10 +137,13 @@ impl Kernels {
         self.table.unit
     }
 
-    /// How many elements of an operand make a unit. If it is not one, operands have to be copied.
+    /// The units that hold a run of elements, with the padding that completes a step.
     #[inline]
-    pub fn per_unit(&self) -> usize {
-        if self.types[0] == self.types[2] { 1 } else { 2 }
+    pub fn units(&self, elements: usize) -> usize {
+        match self.per_unit {
+            1 => elements,
+            per_unit => elements.div_ceil(per_unit * self.table.step) * self.table.step,
+        }
     }
 
     /// The units in a vector.
@@ -146,7 +166,7 @@ impl Kernels {
     pub fn nanos(&self, rows: usize, columns: usize, depth: usize) -> u64 {
         let vectors = columns.div_ceil(self.lanes()) as u64;
         // Each vector of the right operand is read at least once, and each of the result is written.
-        (rows as u64 + 2).saturating_mul(vectors).saturating_mul((depth / self.per_unit()) as u64 + 8) / 6
+        (rows as u64 + 2).saturating_mul(vectors).saturating_mul((depth / self.per_unit) as u64 + 8) / 6
     }
 
     /// Computes `rows` of the job. With `next`, each panel is fetched during the one before, and `next` during the last.
@@ -159,14 +179,14 @@ impl Kernels {
             let mut ahead = match next {
                 Some(next) => {
                     let following =
-                        || self.narrow(job, columns.end..job.columns).rhs.start.wrapping_offset(job.first_row());
+                        || self.part(job, columns.end..job.columns).rhs.start.wrapping_offset(job.first_row());
                     let address = if columns.end < job.columns { following() } else { next };
                     Ahead::spread(address, job.rhs.row_step.unsigned_abs(), rows.len(), heights.len())
                 }
                 None => Ahead::idle(job),
             };
             // SAFETY: the strip is a part of the job.
-            unsafe { run(heights, &self.narrow(job, columns), rows, &mut ahead) };
+            unsafe { run(heights, &self.part(job, columns), rows, &mut ahead) };
         }
     }
 
@@ -184,7 +204,7 @@ impl Kernels {
 
     /// The part of a job for some columns, which start a panel.
     #[inline]
-    fn narrow<'a>(&self, job: &Job<'a>, columns: Range<usize>) -> Job<'a> {
+    fn part<'a>(&self, job: &Job<'a>, columns: Range<usize>) -> Job<'a> {
         let panel = (columns.start >> (self.lanes().trailing_zeros() + 1)) as isize;
         let rhs = Panels { start: job.rhs.start.wrapping_offset(panel * job.rhs.panel_step), ..job.rhs };
         Job { rhs, output: job.output.wrapping_add(columns.start * self.unit()), columns: columns.len(), ..*job }

@@ -7,6 +7,8 @@ use std::num::Wrapping;
 use std::ops::{Add, Mul};
 
 use fearless_simd::prelude::*;
+#[cfg(target_arch = "x86_64")]
+use fearless_simd::{Avx2, i16x16, i32x8};
 
 use crate::simd::{self, Isa};
 
@@ -16,6 +18,10 @@ use crate::simd::{self, Isa};
 /// unit or a vector, as the case may be; none needs alignment.
 pub(crate) trait Lanes {
     type Vector: Copy;
+    /// What [`Self::STEP`] consecutive units of either operand become.
+    type Factor: Copy;
+    /// The units that one multiplication takes. It divides the length of each segment.
+    const STEP: usize = 1;
     const UNIT: usize;
     /// Whether unrolling leaves the sums in registers. The compiler reorders integer sums until it does not.
     const UNROLLS: bool;
@@ -25,11 +31,14 @@ pub(crate) trait Lanes {
     /// Runs `body` with the instruction set enabled.
     unsafe fn enter(body: impl FnOnce());
     unsafe fn zero() -> Self::Vector;
-    unsafe fn splat(unit: *const u8) -> Self::Vector;
+    /// Reads a step of the left operand.
+    unsafe fn splat(unit: *const u8) -> Self::Factor;
+    /// Reads a step of the right operand.
+    unsafe fn factor(from: *const u8, row_step: isize) -> Self::Factor;
     unsafe fn load(from: *const u8) -> Self::Vector;
     unsafe fn store(to: *mut u8, vector: Self::Vector);
     unsafe fn add(a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    unsafe fn mul_add(a: Self::Vector, b: Self::Vector, sum: Self::Vector) -> Self::Vector;
+    unsafe fn mul_add(a: Self::Factor, b: Self::Factor, sum: Self::Vector) -> Self::Vector;
 }
 
 macro_rules! simd_lanes {
@@ -39,6 +48,7 @@ macro_rules! simd_lanes {
 
         impl<S: Isa> Lanes for $name<S> {
             type Vector = S::$vector;
+            type Factor = S::$vector;
             const UNIT: usize = size_of::<$unit>();
             const UNROLLS: bool = $unrolls;
 
@@ -58,6 +68,12 @@ macro_rules! simd_lanes {
             unsafe fn splat(unit: *const u8) -> Self::Vector {
                 // SAFETY: the trait's contract.
                 unsafe { SimdBase::splat(S::assume(), unit.cast::<$unit>().read_unaligned()) }
+            }
+
+            #[inline(always)]
+            unsafe fn factor(from: *const u8, _: isize) -> Self::Factor {
+                // SAFETY: the trait's contract.
+                unsafe { Self::load(from) }
             }
 
             #[inline(always)]
@@ -92,6 +108,70 @@ simd_lanes!(
     Pairs, i32s, i32, false, |a, b, sum| sum + a.bitcast::<S::i16s>().pairwise_dot_product(b.bitcast::<S::i16s>())
 );
 
+/// A unit is four consecutive bytes: unsigned on the left, signed on the right. Products are summed in 16 bits, which is
+/// exact for the weights that [`super::narrow`] prepares, and half as fast again as [`Pairs`] on AVX2.
+#[cfg(target_arch = "x86_64")]
+pub(crate) struct Quads;
+
+#[cfg(target_arch = "x86_64")]
+impl Lanes for Quads {
+    type Vector = i32x8<Avx2>;
+    type Factor = [i32x8<Avx2>; 2];
+    const STEP: usize = 2;
+    const UNIT: usize = 4;
+    const UNROLLS: bool = false;
+
+    #[inline(always)]
+    unsafe fn enter(body: impl FnOnce()) {
+        // SAFETY: the trait's contract.
+        unsafe { Pairs::<Avx2>::enter(body) }
+    }
+
+    #[inline(always)]
+    unsafe fn zero() -> Self::Vector {
+        // SAFETY: the trait's contract.
+        unsafe { Pairs::<Avx2>::zero() }
+    }
+
+    #[inline(always)]
+    unsafe fn splat(unit: *const u8) -> Self::Factor {
+        // SAFETY: the trait's contract.
+        unsafe { [Pairs::<Avx2>::splat(unit), Pairs::<Avx2>::splat(unit.add(4))] }
+    }
+
+    #[inline(always)]
+    unsafe fn factor(from: *const u8, row_step: isize) -> Self::Factor {
+        // SAFETY: the trait's contract.
+        unsafe { [Self::load(from), Self::load(from.offset(row_step))] }
+    }
+
+    #[inline(always)]
+    unsafe fn load(from: *const u8) -> Self::Vector {
+        // SAFETY: the trait's contract.
+        unsafe { Pairs::<Avx2>::load(from) }
+    }
+
+    #[inline(always)]
+    unsafe fn store(to: *mut u8, vector: Self::Vector) {
+        // SAFETY: the trait's contract.
+        unsafe { simd::store(to, vector) }
+    }
+
+    #[inline(always)]
+    unsafe fn add(a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        a + b
+    }
+
+    #[inline(always)]
+    unsafe fn mul_add(a: Self::Factor, b: Self::Factor, sum: Self::Vector) -> Self::Vector {
+        use std::arch::x86_64::_mm256_maddubs_epi16 as pair_sums;
+        // SAFETY: the trait's contract.
+        let (first, second) = unsafe { (pair_sums(a[0].into(), b[0].into()), pair_sums(a[1].into(), b[1].into())) };
+        let halves = i16x16::simd_from(sum.token(), first) + i16x16::simd_from(sum.token(), second);
+        sum + halves.pairwise_dot_product(1)
+    }
+}
+
 /// Wrapping integers, whose sign makes no difference to a product. The compiler vectorises what it can.
 pub(crate) struct Integers<T>(PhantomData<T>);
 
@@ -100,6 +180,7 @@ where
     Wrapping<T>: Add<Output = Wrapping<T>> + Mul<Output = Wrapping<T>>,
 {
     type Vector = [Wrapping<T>; 4];
+    type Factor = Self::Vector;
     const UNIT: usize = size_of::<T>();
     const UNROLLS: bool = false;
 
@@ -117,6 +198,12 @@ where
     unsafe fn splat(unit: *const u8) -> Self::Vector {
         // SAFETY: the trait's contract.
         [unsafe { unit.cast::<Wrapping<T>>().read_unaligned() }; 4]
+    }
+
+    #[inline(always)]
+    unsafe fn factor(from: *const u8, _: isize) -> Self::Factor {
+        // SAFETY: the trait's contract.
+        unsafe { Self::load(from) }
     }
 
     #[inline(always)]

@@ -125,23 +125,23 @@ unsafe fn add_segment<L: Lanes, const ROWS: usize, const VECTORS: usize>(
     let mut rhs = job.rhs;
     rhs.start = rhs.start.wrapping_offset(segment.depth as isize * rhs.row_step);
     let unroll = if L::UNROLLS { UNROLL } else { 1 };
-    for _ in 0..segment.len / unroll {
+    for _ in 0..segment.len / L::STEP / unroll {
         prefetch(ahead.address);
-        ahead.address = ahead.address.wrapping_add(ahead.step.div_ceil(UNROLL / unroll));
+        ahead.address = ahead.address.wrapping_add(ahead.step.div_ceil(UNROLL / unroll / L::STEP));
         for _ in 0..unroll {
-            // SAFETY: this unit is within the segment.
-            unsafe { add_unit::<L, ROWS, VECTORS>(sums, tile, &mut lhs, &mut rhs) };
+            // SAFETY: this step is within the segment.
+            unsafe { add_step::<L, ROWS, VECTORS>(sums, tile, &mut lhs, &mut rhs) };
         }
     }
-    for _ in 0..segment.len % unroll {
-        // SAFETY: this unit is within the segment.
-        unsafe { add_unit::<L, ROWS, VECTORS>(sums, tile, &mut lhs, &mut rhs) };
+    for _ in 0..segment.len / L::STEP % unroll {
+        // SAFETY: this step is within the segment.
+        unsafe { add_step::<L, ROWS, VECTORS>(sums, tile, &mut lhs, &mut rhs) };
     }
 }
 
-/// Adds the products of one unit of each row, and steps to the next.
+/// Adds the products of one step of each row, and moves to the next.
 #[inline(always)]
-unsafe fn add_unit<L: Lanes, const ROWS: usize, const VECTORS: usize>(
+unsafe fn add_step<L: Lanes, const ROWS: usize, const VECTORS: usize>(
     sums: &mut [[L::Vector; VECTORS]; ROWS],
     tile: &[Row; ROWS],
     lhs: &mut *const u8,
@@ -151,9 +151,9 @@ unsafe fn add_unit<L: Lanes, const ROWS: usize, const VECTORS: usize>(
     // SAFETY: the caller's promise. The loops are nested so that the shorter side of the tile stays in registers.
     unsafe {
         if ROWS >= VECTORS {
-            let mut right = [L::zero(); VECTORS];
-            for (v, right) in right.iter_mut().enumerate() {
-                *right = L::load(vector(v));
+            let mut right = [L::factor(vector(0), rhs.row_step); VECTORS];
+            for (v, right) in right.iter_mut().enumerate().skip(1) {
+                *right = L::factor(vector(v), rhs.row_step);
             }
             for (row, sums) in tile.iter().zip(sums) {
                 let left = L::splat(lhs.wrapping_offset(row.lhs));
@@ -163,15 +163,15 @@ unsafe fn add_unit<L: Lanes, const ROWS: usize, const VECTORS: usize>(
             }
         } else {
             for v in 0..VECTORS {
-                let right = L::load(vector(v));
+                let right = L::factor(vector(v), rhs.row_step);
                 for (row, sums) in tile.iter().zip(&mut *sums) {
                     sums[v] = L::mul_add(L::splat(lhs.wrapping_offset(row.lhs)), right, sums[v]);
                 }
             }
         }
     }
-    *lhs = lhs.wrapping_add(L::UNIT);
-    rhs.start = rhs.start.wrapping_offset(rhs.row_step);
+    *lhs = lhs.wrapping_add(L::STEP * L::UNIT);
+    rhs.start = rhs.start.wrapping_offset(L::STEP as isize * rhs.row_step);
 }
 
 #[inline(always)]
@@ -328,9 +328,9 @@ pub(super) unsafe fn channelwise<L: Lanes, const ROWS: usize, const VECTORS: usi
                             let lhs = job.lhs.wrapping_offset(segment.lhs).wrapping_add(at);
                             let rhs = job.rhs.start.offset(segment.depth as isize * job.rhs.row_step).add(at);
                             for v in 0..VECTORS {
-                                let right = L::load(rhs.add(v * L::BYTES));
+                                let right = L::factor(rhs.add(v * L::BYTES), 0);
                                 for (row, sums) in tile.iter().zip(&mut sums) {
-                                    let left = L::load(lhs.wrapping_offset(row.lhs).add(v * L::BYTES));
+                                    let left = L::factor(lhs.wrapping_offset(row.lhs).add(v * L::BYTES), 0);
                                     sums[v] = L::mul_add(left, right, sums[v]);
                                 }
                             }

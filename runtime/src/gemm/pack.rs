@@ -13,6 +13,7 @@ use super::copy::Matrix;
 use super::kernels::Kernels;
 use super::layout::{Axes, parts, product, span};
 use super::micro::Panels;
+use super::narrow::{self, Corrections};
 
 /// Up to this many columns are quicker as dot products than as a vector that is mostly padding.
 const DOT_COLUMNS: usize = 3;
@@ -82,7 +83,7 @@ impl Format {
             unsafe {
                 let to = to.add(self.offset(row, panel.start));
                 if panel.len() < self.width {
-                    to.write_bytes(0, self.offset(from.rows.div_ceil(kernels.per_unit()), 0));
+                    to.write_bytes(0, self.offset(kernels.units(from.rows), 0));
                 }
                 (kernels.copy_rhs)(part, to, self.offset(1, 0));
             }
@@ -96,12 +97,14 @@ pub struct Packed(pub(super) Arc<Matrices>);
 
 #[derive(Debug)]
 pub(super) struct Matrices {
-    pub types: [ElementType; 3],
+    pub kernels: Kernels,
     pub shape: Vec<usize>,
     /// For each batch axis, the bytes between matrices; zero where the source was broadcast.
     pub batch_steps: Vec<isize>,
     pub format: Format,
     pub buffer: Buffer,
+    /// What completes a product, if the matrix is in the narrow form.
+    pub corrections: Option<Corrections>,
 }
 
 impl Packed {
@@ -119,7 +122,7 @@ impl Packed {
         let (&[ref batch @ .., rows, columns], &[.., row_step, column_step]) = (shape, strides) else {
             return Err(Error::Invalid("a matrix needs two axes"));
         };
-        let format = Format::new(&kernels, rows.div_ceil(kernels.per_unit()), columns, rows)?;
+        let format = Format::new(&kernels, kernels.units(rows), columns, rows)?;
         let distinct =
             batch.iter().zip(strides).map(|(&extent, &stride)| if stride == 0 { extent.min(1) } else { extent });
         let (mut batch_steps, mut total) = (vec![0; batch.len()], format.bytes);
@@ -127,16 +130,31 @@ impl Packed {
             *step = if extent > 1 { total as isize } else { 0 };
             total = product([total, extent])?;
         }
-        let buffer = Buffer::new(total)?;
         let sources = Axes::new(distinct.zip(strides.iter().map(|stride| stride * size as isize)));
         let (row_step, column_step) = (row_step * size as isize, column_step * size as isize);
-        for index in 0..total.checked_div(format.bytes).unwrap_or(0) {
-            let start = first.wrapping_offset(sources.offset(index));
-            let from = Matrix { start, rows, columns, row_step, column_step, zero_point };
+        let (first, shape) =
+            (Matrix { start: first, rows, columns, row_step, column_step, zero_point }, shape.to_vec());
+        let count = total.checked_div(format.bytes).unwrap_or(0);
+        if let Some(kernels) = Kernels::narrow(types).filter(|_| count == 1)
+            // SAFETY: `bytes` holds the view.
+            && let Some((format, buffer, corrections)) = unsafe { narrow::pack(&kernels, first)? }
+        {
+            return Ok(Self(Arc::new(Matrices {
+                kernels,
+                shape,
+                batch_steps,
+                format,
+                buffer,
+                corrections: Some(corrections),
+            })));
+        }
+        let buffer = Buffer::new(total)?;
+        for index in 0..count {
+            let from = Matrix { start: first.start.wrapping_offset(sources.offset(index)), ..first };
             // SAFETY: `bytes` holds the view, and the buffer has room for each distinct matrix.
             unsafe { format.pack(&kernels, from, 0..columns, 0, buffer.start().add(index * format.bytes)) };
         }
-        Ok(Self(Arc::new(Matrices { types, shape: shape.to_vec(), batch_steps, format, buffer })))
+        Ok(Self(Arc::new(Matrices { kernels, shape, batch_steps, format, buffer, corrections: None })))
     }
 }
 

@@ -66,17 +66,28 @@ fn patch<S: Simd, V: Floats<S>>(mut result: V, mask: V::Mask, x: V, y: V, exact:
     result
 }
 
-/// Splits `x`, within 170 of zero, as `n ln 2 + r`. Gives `r`, and two floats whose product is `2^n`: one would not
-/// reach the subnormals and infinity.
+/// Splits `x`, within 170 of zero, as `n ln 2 + r`. Gives `r`, and a word whose low bits are `n`.
 #[inline(always)]
-fn reduce<S: Simd, V: Floats<S>>(x: V) -> (V, [V; 2]) {
+fn reduce<S: Simd, V: Floats<S>>(x: V) -> (V, V::Bits) {
     // The first part of ln 2 is short enough for its product with `n` to be exact.
     const LN_2_PARTS: [f32; 2] = [0.693_359_4, -2.121_944_4e-4];
-    let biased = x.mul_add(LOG2_E, ROUNDER + 254.0);
-    let n = biased - (ROUNDER + 254.0);
-    let r = n.mul_add(-LN_2_PARTS[1], n.mul_add(-LN_2_PARTS[0], x));
-    let half = (biased.to_bits() << 22) & 0x7f80_0000;
-    (r, [half.bitcast(), ((biased.to_bits() << 23) - half).bitcast()])
+    let rounded = x.mul_add(LOG2_E, ROUNDER);
+    let n = rounded - ROUNDER;
+    (n.mul_add(-LN_2_PARTS[1], n.mul_add(-LN_2_PARTS[0], x)), rounded.to_bits())
+}
+
+/// `x 2^n`, if that is a normal number.
+#[inline(always)]
+fn scale_normal<S: Simd, V: Floats<S>>(x: V, n: V::Bits) -> V {
+    V::from_bits(x.to_bits() + (n << 23))
+}
+
+/// `x 2^n`, in two steps so that it reaches the subnormals and infinity.
+#[inline(always)]
+fn scale<S: Simd, V: Floats<S>>(x: V, n: V::Bits) -> V {
+    let biased = n + 254;
+    let half = (biased << 22) & 0x7f80_0000;
+    x * V::from_bits(half) * V::from_bits((biased << 23) - half)
 }
 
 /// On `|r| <= ln 2 / 2`.
@@ -87,14 +98,17 @@ fn exp_near_zero<S: Simd, V: Floats<S>>(r: V) -> V {
 
 #[inline(always)]
 pub(super) fn exp<S: Simd, V: Floats<S>>(x: V) -> V {
-    let (r, scale) = reduce(at_most(at_least(x, -150.0), 150.0));
-    exp_near_zero(r) * scale[0] * scale[1]
+    if x.abs().simd_lt(87.0).all_true() {
+        let (r, n) = reduce(x);
+        return scale_normal(exp_near_zero(r), n);
+    }
+    let (r, n) = reduce(at_most(at_least(x, -150.0), 150.0));
+    scale(exp_near_zero(r), n)
 }
 
 #[inline(always)]
 pub(super) fn sigmoid<S: Simd, V: Floats<S>>(x: V) -> V {
-    let (r, scale) = reduce(at_least(V::from_bits(x.to_bits() | SIGN), -150.0));
-    let small = exp_near_zero(r) * scale[0] * scale[1];
+    let small = exp(-x.abs());
     choose(x.simd_lt(0.0), small, V::splat(x.token(), 1.0)) / (small + 1.0)
 }
 
@@ -124,11 +138,12 @@ pub(super) fn erf<S: Simd, V: Floats<S>>(x: V) -> V {
 pub(super) fn erfc<S: Simd, V: Floats<S>>(x: V) -> V {
     let size = at_most(x.abs(), 12.0);
     let exponent = -(size * size);
-    let (r, scale) = reduce(exponent);
+    let (r, n) = reduce(exponent);
     let gaussian = exp_near_zero(r - size.mul_add_precise(size, exponent));
     let above = polynomial(size, [1.0, 1.236_505_3, 0.729_506_4, 0.228_176_77, 0.032_560_07]);
     let below = polynomial(size, [1.0, 2.364_884_9, 2.397_985_5, 1.321_433_8, 0.404_459_7, 0.057_710_506]);
-    let tail = gaussian * (above / below) * scale[0] * scale[1];
+    let unscaled = gaussian * (above / below);
+    let tail = if size.simd_lt(9.0).all_true() { scale_normal(unscaled, n) } else { scale(unscaled, n) };
     choose(x.simd_lt(0.0), V::splat(x.token(), 2.0) - tail, tail)
 }
 

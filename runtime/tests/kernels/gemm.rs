@@ -24,7 +24,11 @@ fn check(rng: &mut Rng, types: [ElementType; 3], batch: &[usize], [m, k, n]: [us
     let rhs_shape = [batch, &[k, n]].concat();
     let (a, b) = (View::random(rng, types[0], &[batch, &[m, k]].concat()), View::random(rng, types[1], &rhs_shape));
     let zeros = [0, 1].map(|side| if types[0] == types[2] { 0.0 } else { integer(rng, types[side]) });
-    let mut expected = Vec::new();
+    check_views(types, batch, [m, k, n], [&a, &b], zeros);
+}
+
+fn check_views(types: [ElementType; 3], batch: &[usize], [m, k, n]: [usize; 3], [a, b]: [&View; 2], zeros: [f64; 2]) {
+    let (rhs_shape, mut expected) = ([batch, &[k, n]].concat(), Vec::new());
     for row in 0..batch.iter().product::<usize>() * m {
         for column in 0..n {
             let term = |i| (a.values[row * k + i] - zeros[0]) * (b.values[(row / m * k + i) * n + column] - zeros[1]);
@@ -34,7 +38,7 @@ fn check(rng: &mut Rng, types: [ElementType; 3], batch: &[usize], [m, k, n]: [us
     let packed = Packed::new(types, &rhs_shape, &b.strides, &b.bytes, zeros[1] as i32).unwrap();
     for rhs in [Rhs::Strided(&b.strides), Rhs::Packed(&packed)] {
         let product = Product { types, batch, m, n, k, lhs_strides: &a.strides, rhs };
-        assert!(multiply(&product, [&a, &b], zeros.map(|zero| zero as i32)) == expected, "{product:?}");
+        assert!(multiply(&product, [a, b], zeros.map(|zero| zero as i32)) == expected, "{product:?}");
     }
 }
 
@@ -60,6 +64,23 @@ fn other_types_match_the_definition_and_wrap() {
 #[test]
 fn bytes_are_exact_less_their_zero_points() {
     check_random(&[[U8, I8, I32], [U8, U8, I32], [I8, I8, I32], [I8, U8, I32]], 160);
+}
+
+/// Such weights get the narrow form, where a machine has one. The largest factors would expose an overflow.
+#[test]
+fn small_weights_with_a_few_large_ones_are_exact() {
+    let mut rng = Rng::with_seed(4);
+    let shapes = [[1, 5, 1], [7, 333, 37], [2, 3201, 17], [250, 40, 150], [5, 64, 700]];
+    for (types, [m, k, n]) in
+        [[U8, I8, I32], [I8, U8, I32]].into_iter().flat_map(|types| shapes.map(|shape| (types, shape)))
+    {
+        let [top, middle] = if types[0] == U8 { [255.0, 0.0] } else { [127.0, 128.0] };
+        let a = View::contiguous(types[0], &[m, k], || if rng.bool() { top } else { integer(&mut rng, types[0]) });
+        let weight =
+            || if rng.usize(..800) == 0 { integer(&mut rng, types[1]) } else { middle + f64::from(rng.i8(-40..=40)) };
+        let b = View::contiguous(types[1], &[k, n], weight);
+        check_views(types, &[], [m, k, n], [&a, &b], [integer(&mut rng, types[0]), middle + 1.0]);
+    }
 }
 
 #[test]
