@@ -1,0 +1,169 @@
+//! A model's inputs and outputs by name. No value reaches compiled code without passing through here.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use tenon_ir::{Attr, Func, Module, Type};
+use tenon_runtime::host::Value;
+
+use crate::{Error, Port};
+
+/// One entry per input; `None` stands for its default.
+pub(crate) type Arguments<'a> = SmallVec<[Option<Value<'a>>; 3]>;
+
+#[derive(Debug)]
+pub struct Interface {
+    inputs: Vec<Port>,
+    outputs: Vec<Port>,
+    positions: FxHashMap<String, usize>,
+    /// Inputs that the fetched outputs do not need. A value for one is ignored.
+    pruned: FxHashSet<String>,
+}
+
+impl Interface {
+    pub fn of(module: &Module) -> Result<Self, Error> {
+        let entry = entry(module)?;
+        let types = entry.types(entry.args(entry.body()));
+        let defaults = entry.attrs().get("defaults").and_then(Attr::as_dict);
+        let input = |(name, ty): (String, &Type)| {
+            let default = defaults.and_then(|defaults| defaults.get(&*name)?.as_dense()).cloned();
+            match &default {
+                Some(dense) if !ty.is_compatible(&dense.ty().into()) => {
+                    Err(Error::model(format!("the default of input {name:?} is not a {ty}")))
+                }
+                _ => Ok(Port::new(name, ty, default)),
+            }
+        };
+        let inputs = names(entry, "inputs", types.len())?.into_iter().zip(&types).map(input);
+        let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
+        let mut positions = FxHashMap::default();
+        for (position, port) in inputs.iter().enumerate() {
+            if positions.insert(port.name().to_owned(), position).is_some() {
+                return Err(Error::model(format!("two inputs are called {:?}", port.name())));
+            }
+        }
+        let outputs = output_names(entry)?.into_iter().zip(entry.result_types());
+        let outputs = outputs.map(|(name, ty)| Port::new(name, ty, None)).collect();
+        Ok(Self { inputs, outputs, positions, pruned: strings(entry, "pruned_inputs").collect() })
+    }
+
+    pub fn inputs(&self) -> &[Port] {
+        &self.inputs
+    }
+
+    pub fn outputs(&self) -> &[Port] {
+        &self.outputs
+    }
+
+    /// The first `count` inputs that have no default or, if those are too few, the first `count` of all.
+    pub fn positional(&self, count: usize) -> Result<Vec<&Port>, Error> {
+        let plain = || self.inputs.iter().filter(|port| port.default.is_none());
+        match self.inputs.get(..count) {
+            Some(_) if count <= plain().count() => Ok(plain().take(count).collect()),
+            Some(ports) => Ok(ports.iter().collect()),
+            None => Err(Error::input(format!("{count} values were given for {} inputs", self.inputs.len()))),
+        }
+    }
+
+    /// Replaces the outputs' declared types, which are only hints, by those that inference found.
+    pub(crate) fn set_output_types(&mut self, types: &[Type]) {
+        for (port, ty) in self.outputs.iter_mut().zip(types) {
+            *port = Port::new(port.name().to_owned(), ty, None);
+        }
+    }
+
+    /// Checks named values, and puts them in order.
+    #[inline]
+    pub(crate) fn bind<'a, N: AsRef<str>>(
+        &self,
+        given: impl Iterator<Item = (N, Value<'a>)>,
+        arguments: &mut Arguments<'a>,
+    ) -> Result<(), Error> {
+        arguments.extend(self.inputs.iter().map(|_| None));
+        for (name, mut value) in given {
+            let name = name.as_ref();
+            let Some(&position) = self.positions.get(name) else {
+                self.ignore(name)?;
+                continue;
+            };
+            self.inputs[position]
+                .admit(&mut value)
+                .map_err(|cause| Error::input(format!("input {name:?}: {cause}")))?;
+            if arguments[position].replace(value).is_some() {
+                return Err(Error::input(format!("input {name:?} is given twice")));
+            }
+        }
+        if arguments.iter().all(Option::is_some) { Ok(()) } else { self.fill(arguments) }
+    }
+
+    fn ignore(&self, name: &str) -> Result<(), Error> {
+        if self.pruned.contains(name) {
+            return Ok(());
+        }
+        Err(Error::input(format!("the model has no input {name:?}; its inputs are {}", listed(self.inputs.iter()))))
+    }
+
+    /// Makes the optional inputs that were left out empty, and names the others that have no default.
+    fn fill(&self, arguments: &mut Arguments) -> Result<(), Error> {
+        let mut missing = Vec::new();
+        for (port, argument) in self.inputs.iter().zip(arguments) {
+            match argument {
+                None if !port.is_optional() => missing.push(port),
+                None if port.default.is_none() => *argument = Some(Value::Optional(None)),
+                _ => {}
+            }
+        }
+        match missing[..] {
+            [] => Ok(()),
+            [port] => Err(Error::input(format!("input {:?} is missing; it takes {port}", port.name()))),
+            _ => Err(Error::input(format!("inputs {} are missing", listed(missing.into_iter())))),
+        }
+    }
+}
+
+pub(crate) fn entry(module: &Module) -> Result<&Func, Error> {
+    module.func(Module::ENTRY).ok_or_else(|| Error::model(format!("the module has no function @{}", Module::ENTRY)))
+}
+
+/// Makes the entry function return only the outputs of these names.
+pub(crate) fn select_outputs(module: &mut Module, fetch: &[String]) -> Result<(), Error> {
+    let mut func = entry(module)?.clone();
+    let names = output_names(&func)?;
+    let position = |name: &String| {
+        let position = names.iter().position(|output| output == name);
+        position.ok_or_else(|| Error::model(format!("IR text has no tensor {name:?} to fetch, only {names:?}")))
+    };
+    let positions = fetch.iter().map(position).collect::<Result<Vec<_>, _>>()?;
+    if let Some((id, returned)) = func.last_op(func.body()).zip(func.yielded(func.body())) {
+        let kept: Vec<_> = positions.iter().map(|&position| returned[position]).collect();
+        func.set_operands(id, &kept);
+    }
+    func.set_result_types(positions.iter().map(|&position| func.result_types()[position].clone()).collect());
+    func.attrs_mut().insert("outputs".into(), Attr::array(fetch.iter().map(String::as_str)));
+    module.insert(func);
+    Ok(())
+}
+
+fn output_names(func: &Func) -> Result<Vec<String>, Error> {
+    names(func, "outputs", func.result_types().len())
+}
+
+/// Without the attribute, the names are `input0`, `input1`, `output0` and so on.
+fn names(func: &Func, attribute: &str, count: usize) -> Result<Vec<String>, Error> {
+    let names: Vec<_> = match func.attrs().contains_key(attribute) {
+        true => strings(func, attribute).collect(),
+        false => (0..count).map(|position| format!("{}{position}", attribute.trim_end_matches('s'))).collect(),
+    };
+    let miscounted = || Error::model(format!("attribute '{attribute}' of @{} must hold {count} names", func.name()));
+    Some(names).filter(|names| names.len() == count).ok_or_else(miscounted)
+}
+
+fn strings<'f>(func: &'f Func, attribute: &str) -> impl Iterator<Item = String> + use<'f> {
+    let items = func.attrs().get(attribute).and_then(Attr::as_array).unwrap_or_default();
+    items.iter().filter_map(Attr::as_str).map(str::to_owned)
+}
+
+fn listed<'p>(ports: impl ExactSizeIterator<Item = &'p Port>) -> String {
+    const SHOWN: usize = 16;
+    let more = if ports.len() > SHOWN { format!(" and {} more", ports.len() - SHOWN) } else { String::new() };
+    format!("{:?}{more}", ports.take(SHOWN).map(Port::name).collect::<Vec<_>>())
+}

@@ -1,0 +1,114 @@
+//! What a compilation may assume about its arguments: as a key that is cheap to build on every call, and as types.
+//!
+//! Arguments with equal keys give equal assumptions.
+
+use smallvec::SmallVec;
+use tenon_ir::{Dense, Dim, DispatchKey, ListType, TensorType, Type};
+use tenon_runtime::host::{List, Tensor, Value};
+
+use crate::Error;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Key(SmallVec<[u64; 24]>);
+
+/// Opens each argument's part of a key. What follows a tag says how long it is.
+enum Tag {
+    Default,
+    Declared,
+    Tensor,
+    List,
+    Some,
+    None,
+}
+
+impl Key {
+    /// An input that takes its default.
+    pub fn push_default(&mut self) {
+        self.0.push(Tag::Default as u64);
+    }
+
+    /// An input of which only its declared type is assumed.
+    pub fn push_declared(&mut self) {
+        self.0.push(Tag::Declared as u64);
+    }
+
+    pub fn push_value(&mut self, value: &Value, level: DispatchKey) {
+        match value {
+            Value::Tensor(tensor) => self.push_tensor(tensor, level),
+            Value::List(list) => {
+                let ty = list_type(list, level);
+                let element = ty.element().map_or(u64::MAX, |element| element as u64);
+                let rank = ty.item().map_or(u64::MAX, |item| item.rank().map_or(u64::MAX - 1, |rank| rank as u64));
+                self.0.extend([Tag::List as u64, element, rank]);
+                let dims = ty.item().and_then(TensorType::dims).unwrap_or_default();
+                self.0.extend(dims.iter().map(|dim| dim.as_static().unwrap_or(-1) as u64));
+            }
+            Value::Optional(Some(inner)) => {
+                self.0.push(Tag::Some as u64);
+                self.push_value(inner, level.min(DispatchKey::Shape));
+            }
+            _ => self.0.push(Tag::None as u64),
+        }
+    }
+
+    fn push_tensor(&mut self, tensor: &Tensor, level: DispatchKey) {
+        self.0.push(Tag::Tensor as u64 | (tensor.element_type() as u64) << 8 | (tensor.shape().len() as u64) << 16);
+        if level >= DispatchKey::Shape {
+            self.0.extend(tensor.shape().iter().map(|&extent| extent as u64));
+        }
+        if level >= DispatchKey::Value {
+            let word = |bytes: &[u8]| bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
+            self.0.extend(tensor.bytes().chunks(8).map(word));
+        }
+    }
+}
+
+/// What a compilation assumes about one argument.
+#[derive(Clone, Debug)]
+pub enum Known {
+    Type(Type),
+    Value(Dense),
+}
+
+/// What [`Key::push_value`] records of a value, added to the type that is declared for it.
+pub fn known(declared: &Type, value: &Value, level: DispatchKey) -> Result<Known, Error> {
+    match value {
+        Value::Tensor(tensor) if level == DispatchKey::Value => {
+            let dense = Dense::new(tensor.element_type(), &extents(tensor), tensor.view().shared_bytes());
+            dense.map(Known::Value).map_err(Error::input)
+        }
+        _ => Ok(Known::Type(known_type(declared, value, level))),
+    }
+}
+
+fn known_type(declared: &Type, value: &Value, level: DispatchKey) -> Type {
+    match (value, declared) {
+        (Value::Tensor(_), Type::Tensor(ty)) if level == DispatchKey::Rank && ty.rank().is_some() => declared.clone(),
+        (Value::Tensor(tensor), _) => tensor_type(tensor, level).into(),
+        (Value::List(_), Type::List(ListType::Of(item))) if level == DispatchKey::Rank && item.rank().is_some() => {
+            declared.clone()
+        }
+        (Value::List(list), _) => Type::List(list_type(list, level)),
+        (Value::Optional(Some(inner)), Type::Optional(ty)) => Type::Optional(known_type(ty, inner, level).into()),
+        (Value::Optional(Some(inner)), _) => Type::Optional(known_type(&Type::Any, inner, level).into()),
+        (_, Type::Optional(_)) => declared.clone(),
+        _ => Type::Optional(Type::Any.into()),
+    }
+}
+
+fn extents(tensor: &Tensor) -> Vec<i64> {
+    tensor.shape().iter().map(|&extent| extent as i64).collect()
+}
+
+fn tensor_type(tensor: &Tensor, level: DispatchKey) -> TensorType {
+    let dim = |&extent: &usize| if level == DispatchKey::Rank { Dim::Dynamic } else { Dim::Static(extent as i64) };
+    TensorType::ranked(tensor.element_type(), tensor.shape().iter().map(dim))
+}
+
+/// The join of the items or, where there are none, the rank that the list declares for them.
+fn list_type(list: &List, level: DispatchKey) -> ListType {
+    let items = list.slots().iter().flatten().map(|item| tensor_type(item, level));
+    let joined = items.reduce(|all, item| all.join(&item).unwrap_or(all));
+    let declared = || Some(TensorType::ranked(list.element_type()?, list.declared()?.iter().map(|_| Dim::Dynamic)));
+    joined.or_else(declared).map_or(ListType::Unwritten(list.element_type()), ListType::Of)
+}

@@ -1,0 +1,23 @@
+//! Opens a model, takes it through the passes, and keeps the compiled variants of it. Internal to Tenon.
+//!
+//! Whatever a model holds, the result is a [`Program`] or an [`Error`]: the compiler runs on a stack of its own, and a
+//! panic in it becomes an error.
+
+mod cache;
+mod error;
+mod guard;
+mod interface;
+mod key;
+mod open;
+mod pipeline;
+mod port;
+mod program;
+mod variant;
+
+pub use error::{Error, ErrorKind};
+pub use guard::guarded;
+pub use interface::Interface;
+pub use open::{Selection, Source, open};
+pub use pipeline::Backend;
+pub use port::Port;
+pub use program::{Program, Settings, Specialize};

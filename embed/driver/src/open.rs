@@ -1,0 +1,138 @@
+//! Tells the model formats apart, and hands each to its frontend.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use bytes::Bytes;
+use tenon_ir::{Func, Module, Op, text};
+
+use crate::{Error, guarded};
+
+/// Where a model is.
+#[derive(Clone, Debug)]
+pub enum Source<'a> {
+    Path(&'a Path),
+    Bytes(Bytes),
+}
+
+/// The part of a model to load. The default is the whole, with a SavedModel's default signature.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub fetch: Vec<String>,
+    pub signature: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Onnx,
+    TensorFlow,
+    Text,
+}
+
+/// How much of a file tells its format.
+const HEAD_BYTES: u64 = 256;
+
+/// The model in its source dialect, or as IR text has it. The module verifies.
+pub fn open(source: Source, selection: &Selection) -> Result<Module, Error> {
+    let _span = tracing::info_span!("import").entered();
+    guarded(|| match source {
+        Source::Path(path) => open_path(path, selection),
+        Source::Bytes(bytes) => open_bytes("<bytes>", bytes, selection),
+    })
+}
+
+fn open_path(path: &Path, selection: &Selection) -> Result<Module, Error> {
+    let name = path.display().to_string();
+    let unreadable = |error: io::Error| Error::model(format!("cannot read {name}: {error}"));
+    let metadata = fs::metadata(path).map_err(unreadable)?;
+    let format = if metadata.is_dir() {
+        Format::TensorFlow
+    } else if metadata.is_file() {
+        let mut head = Vec::new();
+        File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)).map_err(unreadable)?;
+        let sniffed = sniff(&head)?;
+        format_by_name(path).unwrap_or(sniffed)
+    } else {
+        // A pipe can be read only once.
+        return open_bytes(&name, fs::read(path).map_err(unreadable)?.into(), selection);
+    };
+    selection.check(format)?;
+    match format {
+        Format::Onnx => Ok(tenon_onnx::import_file(path, &selection.fetch)?),
+        Format::TensorFlow => Err(Error::model("TFPATH")),
+        Format::Text => open_text(&name, &fs::read(path).map_err(unreadable)?, selection),
+    }
+}
+
+fn open_bytes(name: &str, bytes: Bytes, selection: &Selection) -> Result<Module, Error> {
+    let format = sniff(&bytes)?;
+    selection.check(format)?;
+    match format {
+        Format::Onnx => Ok(tenon_onnx::import_bytes(bytes, &selection.fetch)?),
+        Format::TensorFlow => Err(Error::model("TFBYTES")),
+        Format::Text => open_text(name, &bytes, selection),
+    }
+}
+
+/// `.pb` says only that a file is a protobuf message.
+fn format_by_name(path: &Path) -> Option<Format> {
+    match path.extension()?.to_ascii_lowercase().to_str()? {
+        "onnx" => Some(Format::Onnx),
+        "mlir" => Some(Format::Text),
+        "pbtxt" => Some(Format::TensorFlow),
+        _ => (path.file_name()? == "saved_model.pb").then_some(Format::TensorFlow),
+    }
+}
+
+fn sniff(head: &[u8]) -> Result<Format, Error> {
+    /// The tag of ONNX's first field, `ir_version`. A GraphDef's first field is a message.
+    const ONNX_TAG: u8 = 0x08;
+    const TEXT_OPENINGS: [&str; 5] = ["module", "func.func", "//", "\"builtin.module\"", "#loc"];
+
+    let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
+    let opens_with =
+        |opening: &str| text.get(..opening.len()).is_some_and(|x| x.eq_ignore_ascii_case(opening.as_ref()));
+    match head {
+        [] => Err(Error::model("the model is empty: it has 0 bytes")),
+        _ if opens_with("version https://git-lfs") => {
+            Err(Error::model("the file is a Git LFS pointer, not the model itself; `git lfs pull` fetches that"))
+        }
+        _ if opens_with("<!doctype html") || opens_with("<html") => {
+            Err(Error::model("the file is a web page, not a model; the download may have gone wrong"))
+        }
+        _ if TEXT_OPENINGS.into_iter().any(opens_with) => Ok(Format::Text),
+        [ONNX_TAG, ..] => Ok(Format::Onnx),
+        _ => Ok(Format::TensorFlow),
+    }
+}
+
+fn open_text(name: &str, bytes: &[u8], selection: &Selection) -> Result<Module, Error> {
+    let text = str::from_utf8(bytes).map_err(|error| Error::model(format!("{name} is not UTF-8 text: {error}")))?;
+    let mut module = text::parse(name, text)?;
+    if let Some(name) = module.funcs().find_map(low_level_op) {
+        return Err(Error::model(format!("{name} is not part of a model: kernel and loop text is only for debugging")));
+    }
+    if !selection.fetch.is_empty() {
+        crate::interface::select_outputs(&mut module, &selection.fetch)?;
+    }
+    Ok(module)
+}
+
+fn low_level_op(func: &Func) -> Option<&str> {
+    func.walk(func.body()).into_iter().find_map(|id| match func.op(id) {
+        Op::Dispatch { body, .. } => low_level_op(body),
+        op => matches!(op.dialect(), "kernel" | "loop").then(|| op.name()),
+    })
+}
+
+impl Selection {
+    fn check(&self, format: Format) -> Result<(), Error> {
+        match &self.signature {
+            Some(key) if format != Format::TensorFlow => {
+                Err(Error::model(format!("there is no signature {key:?}: only a SavedModel has signatures")))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! A loaded model: its general code, and the code for inputs that recur or that override defaults.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use smallvec::SmallVec;
+use tenon_ir::{DispatchKey, Module};
+use tenon_runtime::host::{Controls, Run, Value};
+use tenon_runtime::threads::Threads;
+
+use crate::cache::{Cache, Slot};
+use crate::interface::{Arguments, entry};
+use crate::key::{Key, Known, known};
+use crate::variant::{Outcome, Target, Variant};
+use crate::{Backend, Error, Interface, Port, guarded, pipeline};
+
+/// How many compilations a model keeps for shapes, and how many for sets of overridden defaults.
+const VARIANTS: usize = 8;
+
+/// When a model is compiled again for the exact shapes of its inputs. That is never needed for correctness.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Specialize {
+    /// Never. Equal inputs then give equal bits.
+    Off,
+    /// For shapes that recur, on a thread of its own. No run waits for it.
+    #[default]
+    Background,
+    /// For each new shape, before it runs.
+    Eager,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub backend: Backend,
+    pub specialize: Specialize,
+    pub threads: Threads,
+}
+
+pub struct Program {
+    source: Arc<Module>,
+    interface: Interface,
+    target: Target,
+    specialize: Specialize,
+    /// For any shapes, with every default in place.
+    general: Variant,
+    /// For any shapes, by which defaults are overridden.
+    overriding: Cache<Outcome>,
+    shaped: Cache<Outcome>,
+    /// The last compilation that was started in the background. There is one at a time.
+    background: Mutex<Option<Slot<Outcome>>>,
+}
+
+impl Program {
+    /// The run with which shapes count as recurring.
+    pub const RECURRENCES: u64 = 3;
+
+    pub fn new(source: Module, settings: Settings) -> Result<Self, Error> {
+        let mut interface = Interface::of(&source)?;
+        let target = Target { backend: settings.backend, threads: settings.threads, depth: 0 };
+        let assumptions: Vec<_> = interface.inputs().iter().map(|port| assume(port, port.default.is_none())).collect();
+        let general = compile(&source, &assumptions, target.clone())?;
+        if interface.inputs().iter().all(|port| port.default.is_none() || !port.is_dynamic()) {
+            interface.set_output_types(general.result_types()?);
+        }
+        let is_dynamic = interface.inputs().iter().any(Port::is_dynamic);
+        Ok(Self {
+            source: source.into(),
+            interface,
+            target,
+            specialize: if is_dynamic { settings.specialize } else { Specialize::Off },
+            general,
+            overriding: Cache::new(VARIANTS),
+            shaped: Cache::new(VARIANTS),
+            background: Mutex::default(),
+        })
+    }
+
+    pub fn interface(&self) -> &Interface {
+        &self.interface
+    }
+
+    /// One result per output, in order.
+    #[inline]
+    pub fn run<'a, N: AsRef<str>>(
+        &self,
+        inputs: impl Iterator<Item = (N, Value<'a>)>,
+        controls: &Controls,
+    ) -> Result<Vec<Value<'static>>, Error> {
+        let mut arguments = Arguments::new();
+        self.interface.bind(inputs, &mut arguments)?;
+        self.run_bound(&mut arguments, controls)
+    }
+
+    /// Returns once the compilation that is under way in the background, if any, has ended.
+    pub fn wait_for_specialization(&self) {
+        let slot = self.background.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        slot.inspect(|slot| _ = slot.wait());
+    }
+
+    fn run_bound(&self, arguments: &mut Arguments, controls: &Controls) -> Result<Vec<Value<'static>>, Error> {
+        let _span = tracing::debug_span!("run").entered();
+        let (shaped, overriding) = (self.shaped_slot(arguments), self.overriding_slot(arguments));
+        let variant = match (shaped.as_ref().and_then(|slot| slot.get()), &overriding) {
+            (Some(Ok(variant)), _) => variant,
+            (_, Some(slot)) => {
+                let outcome = slot.get_or_init(|| self.compile_for(arguments, false));
+                outcome.as_ref().map_err(Error::clone)?
+            }
+            (_, None) => &self.general,
+        };
+        let given: SmallVec<[Value; 3]> = arguments.iter_mut().filter_map(Option::take).collect();
+        Ok(variant.run(&given, &mut Run::new(controls))?)
+    }
+
+    fn overriding_slot(&self, arguments: &Arguments) -> Option<Slot<Outcome>> {
+        let overrides = self.pairs(arguments).any(|(port, argument)| port.default.is_some() && argument.is_some());
+        overrides.then(|| self.overriding.slot(&self.key(arguments, false)))
+    }
+
+    /// The slot for these shapes, if they have earned one. It may be empty as yet.
+    fn shaped_slot(&self, arguments: &Arguments) -> Option<Slot<Outcome>> {
+        match self.specialize {
+            Specialize::Off => None,
+            Specialize::Eager => {
+                let slot = self.shaped.slot(&self.key(arguments, true));
+                slot.get_or_init(|| self.compile_for(arguments, true));
+                Some(slot)
+            }
+            Specialize::Background => {
+                let slot = self.shaped.slot_if_recurring(&self.key(arguments, true), Self::RECURRENCES)?;
+                if slot.get().is_none() {
+                    self.compile_in_background(&slot, arguments);
+                }
+                Some(slot)
+            }
+        }
+    }
+
+    /// Does nothing while another compilation is under way: a later run will ask again.
+    #[cold]
+    fn compile_in_background(&self, slot: &Slot<Outcome>, arguments: &Arguments) {
+        let Ok(mut background) = self.background.try_lock() else { return };
+        if background.as_ref().is_some_and(|last| last.get().is_none()) {
+            return;
+        }
+        let (source, target, filled) = (self.source.clone(), self.target.clone(), slot.clone());
+        let assumptions = self.assumptions(arguments, true);
+        let fill = move || _ = filled.get_or_init(|| compile(&source, &assumptions?, target));
+        if std::thread::Builder::new().name("tenon-specialize".into()).spawn(fill).is_ok() {
+            *background = Some(slot.clone());
+        }
+    }
+
+    fn compile_for(&self, arguments: &Arguments, with_shapes: bool) -> Outcome {
+        compile(&self.source, &self.assumptions(arguments, with_shapes)?, self.target.clone())
+    }
+
+    fn key(&self, arguments: &Arguments, with_shapes: bool) -> Key {
+        let mut key = Key::default();
+        for argument in arguments {
+            match argument {
+                Some(value @ Value::Tensor(_)) if with_shapes => key.push_value(value, DispatchKey::Shape),
+                Some(_) => key.push_declared(),
+                None => key.push_default(),
+            }
+        }
+        key
+    }
+
+    fn assumptions(&self, arguments: &Arguments, with_shapes: bool) -> Result<Vec<Known>, Error> {
+        let assumption = |(port, argument): (&Port, &Option<Value>)| match argument {
+            Some(value @ Value::Tensor(_)) if with_shapes => known(port.ty(), value, DispatchKey::Shape),
+            _ => Ok(assume(port, argument.is_some())),
+        };
+        self.pairs(arguments).map(assumption).collect()
+    }
+
+    fn pairs<'s, 'a>(
+        &'s self,
+        arguments: &'s Arguments<'a>,
+    ) -> impl Iterator<Item = (&'s Port, &'s Option<Value<'a>>)> {
+        self.interface.inputs().iter().zip(arguments)
+    }
+}
+
+/// The declared type of an input that is given, and the default of one that is not.
+fn assume(port: &Port, is_given: bool) -> Known {
+    port.default.clone().filter(|_| !is_given).map_or_else(|| Known::Type(port.ty().clone()), Known::Value)
+}
+
+fn compile(source: &Module, assumptions: &[Known], target: Target) -> Outcome {
+    let outcome = guarded(|| Variant::compile(pipeline::specialized(source, entry(source)?, assumptions), target));
+    outcome.inspect_err(|error| tracing::debug!(%error, "a compilation failed"))
+}

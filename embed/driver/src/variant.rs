@@ -1,0 +1,95 @@
+//! One compilation of a function, and the compilations that its `core.dispatch` ops have called for so far.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tenon_ir::limits::MAX_NESTING;
+use tenon_ir::{DispatchKey, Isolated, Module, Op, Type};
+use tenon_runtime::host::{Dispatcher, Run, RunError, Value};
+use tenon_runtime::threads::Threads;
+
+use crate::cache::Cache;
+use crate::guard::with_large_stack;
+use crate::interface::entry;
+use crate::key::{Key, Known, known};
+use crate::pipeline::{self, Backend};
+use crate::{Error, guarded};
+
+/// How many compilations one `core.dispatch` keeps.
+const VARIANTS_PER_SITE: usize = 64;
+
+/// A compilation, or why there is none. Both are worth remembering.
+pub type Outcome = Result<Variant, Error>;
+
+/// Where a compilation stands: the same for a model's entry and all that it dispatches to, but for the depth.
+#[derive(Clone)]
+pub struct Target {
+    pub backend: Backend,
+    pub threads: Threads,
+    /// How many dispatches enclose it.
+    pub depth: usize,
+}
+
+pub struct Variant {
+    /// At the `core` level.
+    module: Module,
+    sites: FxHashMap<usize, Site>,
+    target: Target,
+}
+
+struct Site {
+    keys: Arc<[DispatchKey]>,
+    body: Isolated,
+    variants: Cache<Outcome>,
+}
+
+impl Variant {
+    /// Compiles the entry function of `module`. It still takes an argument for each entry of `known`.
+    pub fn compile(module: Module, target: Target) -> Outcome {
+        let _span = tracing::info_span!("compile", depth = target.depth).entered();
+        let module = pipeline::to_core(module)?;
+        let mut sites = FxHashMap::default();
+        for func in module.funcs() {
+            for id in func.walk(func.body()) {
+                if let Op::Dispatch { keys, body } = func.op(id) {
+                    let variants = Cache::new(VARIANTS_PER_SITE);
+                    sites.insert(body.id(), Site { keys: keys.clone(), body: body.clone(), variants });
+                }
+            }
+        }
+        Ok(Self { module, sites, target })
+    }
+
+    pub fn result_types(&self) -> Result<&[Type], Error> {
+        Ok(entry(&self.module)?.result_types())
+    }
+
+    #[inline]
+    pub fn run(&self, arguments: &[Value], run: &mut Run) -> Result<Vec<Value<'static>>, RunError> {
+        let func = entry(&self.module).map_err(|error| RunError::Compile(error.to_string()))?;
+        with_large_stack(|| tenon_interp::run(&self.module, func, arguments, run, self))
+    }
+
+    fn compile_site(&self, site: &Site, arguments: &[Value]) -> Outcome {
+        if self.target.depth >= MAX_NESTING {
+            return Err(Error::model(format!("dispatches nest more than {MAX_NESTING} deep")));
+        }
+        let declared = site.body.types(site.body.args(site.body.body()));
+        let known = declared.iter().zip(arguments).zip(&*site.keys).map(|((ty, value), &key)| known(ty, value, key));
+        let known: Vec<Known> = known.collect::<Result<_, _>>()?;
+        let target = Target { depth: self.target.depth + 1, ..self.target.clone() };
+        Self::compile(pipeline::specialized(&self.module, &site.body, &known), target)
+    }
+}
+
+impl Dispatcher for Variant {
+    fn dispatch(&self, site: usize, arguments: &[Value], run: &mut Run) -> Result<Vec<Value<'static>>, RunError> {
+        let site = self.sites.get(&site).ok_or_else(|| RunError::Compile("a dispatch site is unknown".into()))?;
+        let mut key = Key::default();
+        arguments.iter().zip(&*site.keys).for_each(|(value, &level)| key.push_value(value, level));
+        match site.variants.slot(&key).get_or_init(|| guarded(|| self.compile_site(site, arguments))) {
+            Ok(variant) => variant.run(arguments, run),
+            Err(error) => Err(RunError::Compile(error.to_string())),
+        }
+    }
+}

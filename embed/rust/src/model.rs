@@ -1,0 +1,128 @@
+//! A compiled model, and the ways to call it.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use tenon_driver::Program;
+
+use crate::{Controls, Error, Options, Outputs, Port, TensorMut, Value};
+
+/// A compiled model. It is `Send + Sync`, clones share it, and the last one to drop frees its code and memory.
+#[derive(Clone)]
+pub struct Model {
+    program: Arc<Program>,
+    output_names: Arc<[Box<str>]>,
+}
+
+impl Model {
+    pub(crate) fn new(program: Program) -> Self {
+        let output_names = program.interface().outputs().iter().map(|port| port.name().into()).collect();
+        Self { program: program.into(), output_names }
+    }
+
+    /// [`Options::load`] with the default options.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Options::new().load(path)
+    }
+
+    /// [`Options::load_bytes`] with the default options.
+    pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
+        Options::new().load_bytes(bytes)
+    }
+
+    /// The inputs, in the model's order.
+    pub fn inputs(&self) -> &[Port] {
+        self.program.interface().inputs()
+    }
+
+    /// The outputs, in the model's order, with the types that inference found.
+    pub fn outputs(&self) -> &[Port] {
+        self.program.interface().outputs()
+    }
+
+    /// The inputs that `count` values without names stand for, by ONNX's convention.
+    #[doc(hidden)]
+    pub fn positional_inputs(&self, count: usize) -> Result<Vec<&Port>, Error> {
+        self.program.interface().positional(count)
+    }
+
+    /// Runs the model on named inputs, in any order. Element types are never converted.
+    #[inline]
+    pub fn run<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value<'a>>)>,
+    ) -> Result<Outputs, Error> {
+        self.run_with(inputs, &Controls::new())
+    }
+
+    /// As [`Self::run`], within bounds on time and memory.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use tenon::{Controls, ErrorKind, Model, Tensor};
+    ///
+    /// let endless = Model::from_bytes(
+    ///     r#"func.func @main(%go: tensor<i1>) -> tensor<i1> attributes {inputs = ["go"]} {
+    ///          %0 = core.while %go : tensor<i1> (%a: tensor<i1>) { core.yield %a } (%b: tensor<i1>) { core.yield %b }
+    ///          return %0 : tensor<i1>
+    ///        }"#,
+    /// )?;
+    /// let controls = Controls::new().timeout(Duration::from_millis(10)).memory_limit(1 << 30);
+    /// let error = endless.run_with([("go", Tensor::scalar(true))], &controls).unwrap_err();
+    /// assert_eq!(error.kind(), ErrorKind::Deadline);
+    /// assert!(endless.run([("go", Tensor::scalar(false))]).is_ok());
+    /// # Ok::<(), tenon::Error>(())
+    /// ```
+    #[inline]
+    pub fn run_with<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value<'a>>)>,
+        controls: &Controls,
+    ) -> Result<Outputs, Error> {
+        let values = self.program.run(inputs.into_iter().map(|(name, value)| (name, value.into())), controls)?;
+        Ok(Outputs::new(self.output_names.clone(), values))
+    }
+
+    /// As [`Self::run_with`], but copies the named outputs into your buffers, so that the model reuses its own at once.
+    ///
+    /// Each buffer must have its output's element type and shape. After an error, no buffer has been written.
+    ///
+    /// ```
+    /// use tenon::{Controls, Model, Tensor, TensorMut};
+    ///
+    /// let model = Model::from_bytes(
+    ///     r#"func.func @main(%x: tensor<2xi32>) -> tensor<2xi32> attributes {inputs = ["x"], outputs = ["y"]} {
+    ///          %y = core.neg %x : tensor<2xi32>
+    ///          return %y : tensor<2xi32>
+    ///        }"#,
+    /// )?;
+    /// let mut y = [0; 2];
+    /// let x = Tensor::from_slice(&[2], &[3, -4])?;
+    /// model.run_into([("x", x)], [("y", TensorMut::from_slice(&[2], &mut y)?)], &Controls::new())?;
+    /// assert_eq!(y, [-3, 4]);
+    /// # Ok::<(), tenon::Error>(())
+    /// ```
+    pub fn run_into<'a, 'b>(
+        &self,
+        inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value<'a>>)>,
+        buffers: impl IntoIterator<Item = (impl AsRef<str>, TensorMut<'b>)>,
+        controls: &Controls,
+    ) -> Result<(), Error> {
+        self.run_with(inputs, controls)?.write_to(buffers)
+    }
+
+    /// Returns once the specialisation that is under way in the background, if any, is ready for use.
+    ///
+    /// One starts with the third run on the same shapes, so a server can warm up by three runs and this call.
+    pub fn wait_for_specialization(&self) {
+        self.program.wait_for_specialization();
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let inputs: Vec<_> = self.inputs().iter().map(Port::name).collect();
+        f.debug_struct("Model").field("inputs", &inputs).field("outputs", &self.output_names).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,93 @@
+//! How a model is loaded.
+
+use std::num::NonZero;
+use std::path::Path;
+use std::sync::Arc;
+
+use tenon_driver::{Program, Selection, Settings, Source};
+use tenon_runtime::threads::Threads;
+
+use crate::{Backend, Error, Model, Pool, Specialize};
+
+/// How a model is loaded. One value can load many models, which then share the threads that it names.
+///
+/// ```no_run
+/// let model = tenon::Options::new().fetch(["logits"]).threads(4).load("model.onnx")?;
+/// # Ok::<(), tenon::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Options {
+    selection: Selection,
+    backend: Backend,
+    specialize: Specialize,
+    threads: Option<Threads>,
+}
+
+impl Options {
+    /// The model's own outputs, the JIT, every core, and specialisation in the background.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes these tensors the outputs, inner ones too, and leaves out what they do not need.
+    pub fn fetch(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.selection.fetch = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Chooses a signature of a SavedModel.
+    pub fn signature(mut self, key: impl Into<String>) -> Self {
+        self.selection.signature = Some(key.into());
+        self
+    }
+
+    /// Lets a run use `count` threads, the caller's included. The others start when first needed, and sleep when idle.
+    pub fn threads(self, count: usize) -> Self {
+        Self { threads: Some(Threads::new(count)), ..self }
+    }
+
+    /// As [`Self::threads`], but takes the other threads from your own pool.
+    ///
+    /// ```
+    /// struct Spawner;
+    ///
+    /// impl tenon::Pool for Spawner {
+    ///     fn spawn(&self, work: Box<dyn FnOnce() + Send>) {
+    ///         std::thread::spawn(work); // or `rayon::spawn(work)`
+    ///     }
+    /// }
+    ///
+    /// let options = tenon::Options::new().pool(4, std::sync::Arc::new(Spawner));
+    /// ```
+    pub fn pool(self, count: usize, pool: Arc<dyn Pool>) -> Self {
+        Self { threads: Some(Threads::with_pool(count, pool)), ..self }
+    }
+
+    /// Chooses what executes the model.
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
+    }
+
+    /// Chooses when the model is compiled again for exact shapes.
+    pub fn specialize(self, specialize: Specialize) -> Self {
+        Self { specialize, ..self }
+    }
+
+    /// Compiles an ONNX file, a GraphDef, a SavedModel folder or a file of IR text. It starts no thread.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Model, Error> {
+        self.compile(Source::Path(path.as_ref()))
+    }
+
+    /// Compiles an ONNX model without external data, a binary GraphDef, or IR text. A `Vec<u8>` is not copied.
+    pub fn load_bytes(&self, bytes: impl Into<Vec<u8>>) -> Result<Model, Error> {
+        self.compile(Source::Bytes(bytes.into().into()))
+    }
+
+    fn compile(&self, source: Source) -> Result<Model, Error> {
+        let every_core = || Threads::new(std::thread::available_parallelism().map_or(1, NonZero::get));
+        let threads = self.threads.clone().unwrap_or_else(every_core);
+        let settings = Settings { backend: self.backend, specialize: self.specialize, threads };
+        Program::new(tenon_driver::open(source, &self.selection)?, settings).map(Model::new)
+    }
+}

@@ -1,0 +1,51 @@
+//! Inputs typed on the command line: JSON, read as the element type that the model declares, and never truncated.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value as Json;
+use tenon::{ElementType, List, Port, Tensor, Value};
+use tenon_ir::Number;
+
+/// A name that is no input's has no `port`. Its value is only for the model to ignore or refuse.
+pub fn parse(text: &str, port: Option<&Port>) -> Result<Value<'static>> {
+    let json: Json = serde_json::from_str(text).with_context(|| format!("{text:?} is neither a .npy file nor JSON"))?;
+    let Some(port) = port.filter(|_| !json.is_null()) else { return Ok(Value::Optional(None)) };
+    let element = port.element_type().context("the model declares no element type, so it takes a .npy file")?;
+    match &json {
+        Json::Array(items) if port.is_list() => {
+            Ok(items.iter().map(|item| tensor(item, element)).collect::<Result<List>>()?.into())
+        }
+        _ => Ok(tensor(&json, element)?.into()),
+    }
+}
+
+fn tensor(json: &Json, element: ElementType) -> Result<Tensor<'static>> {
+    let firsts = std::iter::successors(json.as_array(), |items| items.first()?.as_array());
+    let shape: Vec<_> = firsts.map(Vec::len).collect();
+    let mut bytes = Vec::new();
+    fill(json, &shape, element, &mut bytes)?;
+    Ok(Tensor::from_owner(element, &shape, bytes)?)
+}
+
+fn fill(json: &Json, shape: &[usize], element: ElementType, bytes: &mut Vec<u8>) -> Result<()> {
+    match (json, shape) {
+        (Json::Array(items), [extent, inner @ ..]) if items.len() == *extent => {
+            items.iter().try_for_each(|item| fill(item, inner, element, bytes))
+        }
+        (Json::Array(_), _) | (_, [_, ..]) => bail!("the rows differ in length or depth at {json}"),
+        _ => number(json, element).map(|number| element.push_bits(bytes, element.encode(number))),
+    }
+}
+
+fn number(json: &Json, element: ElementType) -> Result<Number> {
+    let number = match json {
+        Json::Bool(truth) if element == ElementType::Bool => Some(Number::from(*truth)),
+        Json::Number(number) if element.is_float() => number.as_f64().map(Number::Float),
+        Json::Number(number) => number.as_i128().map(Number::Int),
+        _ => None,
+    };
+    let number = number.with_context(|| format!("{json} is no {}", element.numpy_name()))?;
+    let stored = element.convert(number);
+    let fits = if element.is_float() { stored.to_f64().is_finite() } else { stored == number };
+    ensure!(fits, "{json} is out of range for {}", element.numpy_name());
+    Ok(number)
+}

@@ -1,0 +1,72 @@
+//! Whether a result is right. Kinds, shapes, element types and integers must match exactly, and NaN equals NaN.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value as Json;
+use tenon::{Tensor, Value};
+use tenon_ir::Number;
+
+use crate::arrays::element_at;
+
+pub struct Tolerance {
+    relative: f64,
+    absolute: f64,
+    /// A bound on the error's norm over the expected value's.
+    relative_l2: Option<f64>,
+}
+
+impl Tolerance {
+    /// Reads `rtol`, `atol` and `max_relative_l2`. The defaults are those of ONNX's tests.
+    pub fn from_json(json: &Json) -> Result<Self> {
+        let field =
+            |name| json.get(name).map(|x| x.as_f64().with_context(|| format!("{name} is no number"))).transpose();
+        Ok(Self {
+            relative: field("rtol")?.unwrap_or(1e-3),
+            absolute: field("atol")?.unwrap_or(1e-7),
+            relative_l2: field("max_relative_l2")?,
+        })
+    }
+
+    pub fn compare(&self, got: &Value, want: &Value) -> Result<()> {
+        match (got, want) {
+            (Value::Tensor(got), Value::Tensor(want)) => self.compare_tensors(got, want),
+            (Value::List(got), Value::List(want)) => {
+                let (got, want) = (got.slots(), want.slots());
+                ensure!(got.len() == want.len(), "has {} items, not {}", got.len(), want.len());
+                got.iter().zip(want).enumerate().try_for_each(|(position, pair)| {
+                    let (Some(got), Some(want)) = pair else { bail!("item {position} is unwritten") };
+                    self.compare_tensors(got, want).with_context(|| format!("item {position}"))
+                })
+            }
+            (Value::Optional(None), Value::Optional(None)) => Ok(()),
+            (Value::Optional(Some(got)), _) => self.compare(got, want),
+            (_, Value::Optional(Some(want))) => self.compare(got, want),
+            _ => bail!("is {got:?}, not {want:?}"),
+        }
+    }
+
+    fn compare_tensors(&self, got: &Tensor, want: &Tensor) -> Result<()> {
+        ensure!(got.element_type() == want.element_type() && got.shape() == want.shape(), "is {got:?}, not {want:?}");
+        let pairs = || (0..got.len()).map(|offset| (element_at(got, offset), element_at(want, offset)));
+        let mut misses = pairs().enumerate().filter(|&(_, (got, want))| !self.is_close(got, want));
+        if let Some((offset, (first, right))) = misses.next() {
+            let (count, all) = (1 + misses.count(), got.len());
+            bail!("differs in {count} of {all} elements; element {offset} is {first}, not {right}");
+        }
+        if let Some(bound) = self.relative_l2 {
+            let error = pairs().map(|(got, want)| (got.to_f64() - want.to_f64()).powi(2)).sum::<f64>().sqrt();
+            let norm = pairs().map(|(_, want)| want.to_f64().powi(2)).sum::<f64>().sqrt();
+            ensure!(error <= bound * norm, "is too far off as a whole: by {:.2e} of its norm", error / norm);
+        }
+        Ok(())
+    }
+
+    fn is_close(&self, got: Number, want: Number) -> bool {
+        match (got, want) {
+            (Number::Float(got), Number::Float(want)) if want.is_nan() => got.is_nan(),
+            (Number::Float(got), Number::Float(want)) if want.is_finite() => {
+                (got - want).abs() <= self.absolute + self.relative * want.abs()
+            }
+            _ => got == want,
+        }
+    }
+}

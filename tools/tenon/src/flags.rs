@@ -1,0 +1,100 @@
+//! The flags that several commands share.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use clap::{Args, ValueEnum};
+use tenon::{Controls, Model, Options};
+use tenon_driver::{Selection, Source};
+use tenon_ir::Module;
+
+/// Which model, and which part of it.
+#[derive(Args)]
+pub struct ModelFlags {
+    /// An .onnx file, a GraphDef (.pb, .pbtxt), a SavedModel folder, or IR text (.mlir).
+    #[arg(value_name = "MODEL")]
+    pub path: PathBuf,
+    /// Makes these tensors the outputs, inner ones too, and prunes the rest.
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub fetch: Vec<String>,
+    /// The signature of a SavedModel.
+    #[arg(long, value_name = "KEY")]
+    pub signature: Option<String>,
+}
+
+impl ModelFlags {
+    pub fn open(&self) -> Result<Module> {
+        let selection = Selection { fetch: self.fetch.clone(), signature: self.signature.clone() };
+        Ok(tenon_driver::open(Source::Path(&self.path), &selection)?)
+    }
+}
+
+/// How a model is compiled and run.
+#[derive(Args)]
+pub struct EngineFlags {
+    /// How many threads a run may use [default: every core].
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZero<u16>>,
+    /// What executes the model.
+    #[arg(long, default_value = "jit")]
+    backend: Backend,
+    /// When to compile again for the exact shapes of the inputs.
+    #[arg(long, default_value = "background")]
+    specialize: Specialize,
+    /// Fails a run that takes longer, as in 2s or 500ms. Loading does not count.
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+    /// Fails a run that needs more, as in 1GiB or 500MB. Inputs, weights and code do not count.
+    #[arg(long, value_name = "SIZE")]
+    memory_limit: Option<ByteSize>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Backend {
+    Jit,
+    Interp,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Specialize {
+    Off,
+    Background,
+    Eager,
+}
+
+impl EngineFlags {
+    pub fn load(&self, model: &ModelFlags) -> Result<Model, tenon::Error> {
+        let mut options = Options::new().fetch(&model.fetch);
+        options = options.backend(match self.backend {
+            Backend::Jit => tenon::Backend::Jit,
+            Backend::Interp => tenon::Backend::Interp,
+        });
+        options = options.specialize(match self.specialize {
+            Specialize::Off => tenon::Specialize::Off,
+            Specialize::Background => tenon::Specialize::Background,
+            Specialize::Eager => tenon::Specialize::Eager,
+        });
+        if let Some(key) = &model.signature {
+            options = options.signature(key);
+        }
+        if let Some(count) = self.threads {
+            options = options.threads(count.get().into());
+        }
+        options.load(&model.path)
+    }
+
+    /// For a run that starts now.
+    pub fn controls(&self) -> Controls {
+        let mut controls = Controls::new();
+        if let Some(timeout) = self.timeout {
+            controls = controls.timeout(timeout);
+        }
+        if let Some(limit) = self.memory_limit {
+            controls = controls.memory_limit(limit.as_u64().try_into().unwrap_or(usize::MAX));
+        }
+        controls
+    }
+}

@@ -1,0 +1,64 @@
+//! The `tenon` command. It exits with 0 on success, 1 for a refused model or input, and 2 for wrong usage.
+
+mod arrays;
+mod bench;
+mod check;
+mod flags;
+mod inspect;
+mod output_file;
+mod run;
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use flags::ModelFlags;
+
+/// Compiles ONNX and TensorFlow models to native code, and runs them.
+#[derive(Parser)]
+#[command(name = "tenon", version)]
+enum Command {
+    /// Runs a model once, and prints or saves its outputs.
+    Run(run::Run),
+    /// Times a model: from its file to its first result, and a steady run.
+    Bench(bench::Bench),
+    /// Runs the test cases below some folders, and compares their results.
+    Check(check::Check),
+    /// Shows a model's inputs, outputs and signatures, and every op that Tenon lacks.
+    Inspect(ModelFlags),
+    /// Prints a model as IR text, with the file's ops one to one.
+    Import(ModelFlags),
+}
+
+/// Does what the process's arguments ask.
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    let outcome = tenon_driver::guarded(|| Ok(command.execute())).unwrap_or_else(|panic| Err(panic.into()));
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+                eprintln!("error: {error:#}");
+            }
+            ExitCode::FAILURE
+        }
+    }
+}
+
+impl Command {
+    fn execute(self) -> Result<()> {
+        let out = &mut BufWriter::new(io::stdout().lock());
+        match self {
+            Self::Run(run) => run.execute(out),
+            Self::Bench(bench) => bench.execute(out),
+            Self::Check(check) => check.execute(out),
+            Self::Inspect(model) => inspect::execute(&model, out),
+            Self::Import(model) => {
+                Ok(write!(out, "{}", tenon_ir::text::Style::default().debug_info(true).module(&model.open()?))?)
+            }
+        }?;
+        Ok(out.flush()?)
+    }
+}
