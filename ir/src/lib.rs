@@ -15,6 +15,7 @@ mod op;
 pub mod rebuild;
 pub mod text;
 mod types;
+mod verify;
 
 pub use attr::{Attr, Attrs};
 pub use dense::Dense;
@@ -24,3 +25,4 @@ pub use module::Module;
 pub use op::{Axes, DispatchKey, Elementwise, Flow, INDEX_OUT_OF_RANGE, Isolated, Op};
 pub use tenon_element::{ElementType, Number};
 pub use types::{Dim, Dims, ListType, TensorType, Type};
+pub use verify::verify;

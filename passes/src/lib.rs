@@ -22,12 +22,18 @@
 //! ```
 
 mod cse;
+mod dead_code;
+mod engine;
 mod inline;
 mod levels;
 mod licm;
 mod manager;
+mod rewrite;
 
+pub use dead_code::remove_dead_code;
+pub use engine::{Known, infer_shapes, legalize, legalize_pass, shape_inference_pass, specialize, unsupported_ops};
 pub use manager::{Context, Dumps, Instrument, Pass, PassManager, Pipeline, Registry, Report, Selection, Step};
+pub use rewrite::{Match, Pattern, rewrite};
 
 impl Registry {
     /// The passes of this crate that need nothing but the IR.

@@ -207,7 +207,7 @@ impl Builder {
     }
 
     /// Refuses a function that has grown past [`MAX_OPS`].
-    pub fn check_growth(&self) -> Result<()> {
+    fn check_growth(&self) -> Result<()> {
         match self.func().ops_created() > MAX_OPS {
             true => Err(Error::unsupported(format!("the program grows past the limit of {MAX_OPS} ops"))),
             false => Ok(()),
