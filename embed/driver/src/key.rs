@@ -4,6 +4,7 @@
 
 use smallvec::SmallVec;
 use tenon_ir::{Dense, Dim, DispatchKey, ListType, TensorType, Type};
+use tenon_passes::Known;
 use tenon_runtime::host::{List, Tensor, Value};
 
 use crate::Error;
@@ -61,13 +62,6 @@ impl Key {
             self.0.extend(tensor.bytes().chunks(8).map(word));
         }
     }
-}
-
-/// What a compilation assumes about one argument.
-#[derive(Clone, Debug)]
-pub enum Known {
-    Type(Type),
-    Value(Dense),
 }
 
 /// What [`Key::push_value`] records of a value, added to the type that is declared for it.

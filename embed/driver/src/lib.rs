@@ -18,6 +18,7 @@ pub use error::{Error, ErrorKind};
 pub use guard::guarded;
 pub use interface::Interface;
 pub use open::{Selection, Source, open};
-pub use pipeline::Backend;
+pub use pipeline::{registry, unsupported};
 pub use port::Port;
 pub use program::{Program, Settings, Specialize};
+pub use variant::Backend;

@@ -33,7 +33,7 @@ enum Format {
 /// How much of a file tells its format.
 const HEAD_BYTES: u64 = 256;
 
-/// The model in its source dialect, or as IR text has it. The module verifies.
+/// The model in its source dialect, or as IR text has it.
 pub fn open(source: Source, selection: &Selection) -> Result<Module, Error> {
     let _span = tracing::info_span!("import").entered();
     guarded(|| match source {
@@ -113,6 +113,7 @@ fn open_text(name: &str, bytes: &[u8], selection: &Selection) -> Result<Module, 
     if let Some(name) = module.funcs().find_map(low_level_op) {
         return Err(Error::model(format!("{name} is not part of a model: kernel and loop text is only for debugging")));
     }
+    tenon_ir::verify(&module)?;
     if !selection.fetch.is_empty() {
         crate::interface::select_outputs(&mut module, &selection.fetch)?;
     }

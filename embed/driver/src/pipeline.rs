@@ -1,20 +1,60 @@
-//! The passes that a model goes through.
-use crate::{Error, key::Known};
-use tenon_ir::{Func, Module};
+//! The passes that a model goes through, and the frontends' lowerings that they need.
 
-/// What executes a model.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Backend {
-    /// Native code, compiled by Cranelift.
-    #[default]
-    Jit,
-    /// The reference interpreter: slow, and meant for checking results.
-    Interp,
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
+use tenon_ir::lower::Dialect;
+use tenon_ir::{Diagnostic, Func, Module};
+use tenon_passes::{PassManager, Pipeline, Registry};
+
+/// From a source dialect, or from `core` as text has it, to optimised `core`.
+const TO_CORE: &[&str] = &["legalize", "inline", "canonicalize", "cse", "licm", "canonicalize"];
+
+fn dialects() -> Vec<&'static Dialect> {
+    vec![]
 }
-pub fn to_core(module: Module) -> Result<Module, Error> {
-    Ok(module)
+
+/// Every pass, with the lowerings of every frontend.
+pub fn registry() -> Registry {
+    let mut registry = Registry::standard();
+    registry.add(tenon_passes::legalize_pass(dialects()));
+    registry.add(tenon_passes::shape_inference_pass(dialects()));
+    registry
 }
-pub fn specialized(module: &Module, _func: &Func, _known: &[Known]) -> Module {
-    module.clone()
+
+/// One diagnostic for each node that Tenon cannot run.
+pub fn unsupported(module: &Module) -> Vec<Diagnostic> {
+    let mut found = Vec::<Diagnostic>::new();
+    let explained: FxHashSet<_> = found.iter().filter_map(|found| found.loc().node().map(str::to_owned)).collect();
+    let unknown = tenon_passes::unsupported_ops(module, &dialects()).into_iter();
+    found.extend(unknown.filter(|unknown| unknown.loc().node().is_none_or(|node| !explained.contains(node))));
+    found
+}
+
+/// A module whose entry is `func`, with the functions of `library` that it can reach.
+pub(crate) fn extract(library: &Module, mut func: Func) -> Module {
+    let mut module = Module::default();
+    *module.attrs_mut() = library.attrs().clone();
+    let mut pending = func.callees();
+    func.set_name(Module::ENTRY.into());
+    module.insert(func);
+    while let Some(name) = pending.pop() {
+        if let Some(mut callee) = library.func(&name).filter(|_| module.func(&name).is_none()).cloned() {
+            pending.extend(callee.callees());
+            callee.set_public(false);
+            module.insert(callee);
+        }
+    }
+    module
+}
+
+pub(crate) fn to_core(module: &mut Module) -> Result<(), Diagnostic> {
+    run(TO_CORE, module)
+}
+
+fn run(passes: &[&str], module: &mut Module) -> Result<(), Diagnostic> {
+    static REGISTRY: LazyLock<Registry> = LazyLock::new(registry);
+    let passes: Vec<_> = passes.iter().copied().filter(|pass| REGISTRY.find(pass).is_ok()).collect();
+    let pipeline = Pipeline::parse(&passes.join(","), &REGISTRY)?;
+    PassManager::default().verify_each(cfg!(debug_assertions)).run(&pipeline, module).map(drop)
 }

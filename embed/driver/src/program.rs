@@ -3,13 +3,14 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use smallvec::SmallVec;
-use tenon_ir::{DispatchKey, Module};
+use tenon_ir::{DispatchKey, Func, Module};
+use tenon_passes::Known;
 use tenon_runtime::host::{Controls, Run, Value};
 use tenon_runtime::threads::Threads;
 
 use crate::cache::{Cache, Slot};
 use crate::interface::{Arguments, entry};
-use crate::key::{Key, Known, known};
+use crate::key::{Key, known};
 use crate::variant::{Outcome, Target, Variant};
 use crate::{Backend, Error, Interface, Port, guarded, pipeline};
 
@@ -56,6 +57,7 @@ impl Program {
 
     pub fn new(source: Module, settings: Settings) -> Result<Self, Error> {
         let mut interface = Interface::of(&source)?;
+        guarded(|| refuse_unsupported(&source))?;
         let target = Target { backend: settings.backend, threads: settings.threads, depth: 0 };
         let assumptions: Vec<_> = interface.inputs().iter().map(|port| assume(port, port.default.is_none())).collect();
         let general = compile(&source, &assumptions, target.clone())?;
@@ -188,7 +190,27 @@ fn assume(port: &Port, is_given: bool) -> Known {
     port.default.clone().filter(|_| !is_given).map_or_else(|| Known::Type(port.ty().clone()), Known::Value)
 }
 
+/// The entry function under these assumptions. It no longer takes the inputs that became constants.
+fn assuming(entry: &Func, assumptions: &[Known]) -> Func {
+    let mut func = tenon_passes::specialize(entry, assumptions);
+    func.retain_args(func.body(), |position| matches!(assumptions[position], Known::Type(_)));
+    // The names no longer line up, and unlike those of a dispatch's arguments, an input's rank may still be learnt.
+    func.attrs_mut().clear();
+    func
+}
+
+/// Names the first node that Tenon cannot run, and counts the others.
+fn refuse_unsupported(source: &Module) -> Result<(), Error> {
+    match &pipeline::unsupported(source)[..] {
+        [] => Ok(()),
+        [only] => Err(only.clone().into()),
+        [first, rest @ ..] => {
+            Err(Error::model(format!("{first} (`tenon inspect` lists {} more unsupported nodes)", rest.len())))
+        }
+    }
+}
+
 fn compile(source: &Module, assumptions: &[Known], target: Target) -> Outcome {
-    let outcome = guarded(|| Variant::compile(pipeline::specialized(source, entry(source)?, assumptions), target));
+    let outcome = guarded(|| Variant::compile(source, assuming(entry(source)?, assumptions), target));
     outcome.inspect_err(|error| tracing::debug!(%error, "a compilation failed"))
 }

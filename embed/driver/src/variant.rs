@@ -4,19 +4,29 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tenon_ir::limits::MAX_NESTING;
-use tenon_ir::{DispatchKey, Isolated, Module, Op, Type};
+use tenon_ir::{DispatchKey, Func, Isolated, Module, Op, Type};
 use tenon_runtime::host::{Dispatcher, Run, RunError, Value};
 use tenon_runtime::threads::Threads;
 
 use crate::cache::Cache;
 use crate::guard::with_large_stack;
 use crate::interface::entry;
-use crate::key::{Key, Known, known};
-use crate::pipeline::{self, Backend};
-use crate::{Error, guarded};
+use crate::key::{Key, known};
+use crate::{Error, guarded, pipeline};
 
 /// How many compilations one `core.dispatch` keeps.
 const VARIANTS_PER_SITE: usize = 64;
+
+/// What executes a model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// Native code, compiled by Cranelift.
+    #[default]
+    Jit,
+    /// The reference interpreter: slow, and meant for checking results.
+    Interp,
+}
 
 /// A compilation, or why there is none. Both are worth remembering.
 pub type Outcome = Result<Variant, Error>;
@@ -44,10 +54,11 @@ struct Site {
 }
 
 impl Variant {
-    /// Compiles the entry function of `module`. It still takes an argument for each entry of `known`.
-    pub fn compile(module: Module, target: Target) -> Outcome {
+    /// Compiles `func`, whose callees are in `library`.
+    pub fn compile(library: &Module, func: Func, target: Target) -> Outcome {
         let _span = tracing::info_span!("compile", depth = target.depth).entered();
-        let module = pipeline::to_core(module)?;
+        let mut module = pipeline::extract(library, func);
+        pipeline::to_core(&mut module)?;
         let mut sites = FxHashMap::default();
         for func in module.funcs() {
             for id in func.walk(func.body()) {
@@ -76,9 +87,9 @@ impl Variant {
         }
         let declared = site.body.types(site.body.args(site.body.body()));
         let known = declared.iter().zip(arguments).zip(&*site.keys).map(|((ty, value), &key)| known(ty, value, key));
-        let known: Vec<Known> = known.collect::<Result<_, _>>()?;
+        let known: Vec<_> = known.collect::<Result<_, _>>()?;
         let target = Target { depth: self.target.depth + 1, ..self.target.clone() };
-        Self::compile(pipeline::specialized(&self.module, &site.body, &known), target)
+        Self::compile(&self.module, tenon_passes::specialize(&site.body, &known), target)
     }
 }
 

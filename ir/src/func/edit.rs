@@ -1,5 +1,7 @@
 //! Edits to a function. Each keeps the use lists and the order of ops consistent; none checks types.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use super::{Definition, Func, OpData, OpId, Region, RegionData, Use, Value, ValueData};
@@ -48,6 +50,10 @@ impl NewOp {
 }
 
 impl Func {
+    pub fn set_name(&mut self, name: Arc<str>) {
+        self.name = name;
+    }
+
     pub fn set_public(&mut self, public: bool) {
         self.public = public;
     }

@@ -3,8 +3,10 @@
 use std::io::Write;
 
 use anyhow::Result;
+use indexmap::IndexMap;
 use tenon::Port;
 use tenon_driver::Interface;
+use tenon_ir::Diagnostic;
 
 use crate::flags::ModelFlags;
 
@@ -13,6 +15,20 @@ pub fn execute(model: &ModelFlags, out: &mut dyn Write) -> Result<()> {
     let interface = Interface::of(&module)?;
     ports("inputs", interface.inputs(), out)?;
     ports("outputs", interface.outputs(), out)?;
+    unsupported(&tenon_driver::unsupported(&module), out)
+}
+
+/// One line for each cause.
+fn unsupported(nodes: &[Diagnostic], out: &mut dyn Write) -> Result<()> {
+    let mut causes = IndexMap::<_, Vec<_>>::new();
+    for node in nodes {
+        causes.entry((node.loc().source_op(), node.message())).or_default().push(node);
+    }
+    writeln!(out, "unsupported:{}", if causes.is_empty() { " nothing" } else { "" })?;
+    for nodes in causes.values() {
+        let others = if nodes.len() > 1 { format!(" (and {} more)", nodes.len() - 1) } else { String::new() };
+        writeln!(out, "  {}{others}", nodes[0])?;
+    }
     Ok(())
 }
 

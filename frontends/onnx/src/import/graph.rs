@@ -19,7 +19,7 @@ impl<'m> Importer<'m> {
         let nodes = order::sorted(&graph.nodes, is_pruned.then_some(&outputs))?;
         let mut needed = needed_names(&nodes, &outputs);
         let mut inputs = self.inputs(graph);
-        inputs.retain(|input| !is_pruned || needed.contains(&*input.name));
+        let pruned: Vec<_> = inputs.extract_if(.., |input| is_pruned && !needed.contains(&*input.name)).collect();
         needed.extend(inputs.iter().map(|input| &*input.name));
         let mut initializers = self.initializers(graph, &needed)?;
 
@@ -38,6 +38,9 @@ impl<'m> Importer<'m> {
         let attrs = func.attrs_mut();
         attrs.insert("inputs".into(), Attr::array(inputs.iter().map(|input| input.name.as_str())));
         attrs.insert("outputs".into(), Attr::array(outputs));
+        if !pruned.is_empty() {
+            attrs.insert("pruned_inputs".into(), Attr::array(pruned.iter().map(|input| input.name.as_str())));
+        }
         attrs.extend((!defaults.is_empty()).then(|| ("defaults".into(), defaults.into())));
         Ok(func)
     }
