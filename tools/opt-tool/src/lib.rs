@@ -27,7 +27,7 @@ use self::session::{SOURCE_DIALECTS, Session};
 
 /// Every pass that Tenon has.
 pub fn registry() -> Registry {
-    Registry::standard()
+    tenon_driver::registry()
 }
 
 /// Runs the tool on the process's arguments. The status is 1 for input that is refused, and 2 for wrong usage.
