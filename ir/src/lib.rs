@@ -25,4 +25,4 @@ pub use module::Module;
 pub use op::{Axes, DispatchKey, Elementwise, Flow, INDEX_OUT_OF_RANGE, Isolated, Op};
 pub use tenon_element::{ElementType, Number};
 pub use types::{Dim, Dims, ListType, TensorType, Type};
-pub use verify::verify;
+pub use verify::{verify, verify_func};

@@ -21,7 +21,8 @@ pub fn verify(module: &Module) -> std::result::Result<(), Diagnostic> {
     module.funcs().try_for_each(|func| verify_func(module, func))
 }
 
-fn verify_func(module: &Module, func: &Func) -> std::result::Result<(), Diagnostic> {
+/// Finds the first fault of one function, whose callees are those of `module`.
+pub fn verify_func(module: &Module, func: &Func) -> std::result::Result<(), Diagnostic> {
     let is_source = func.walk(func.body()).into_iter().any(|id| matches!(func.op(id), Op::Source { .. }));
     let mut verifier = Verifier { module, func, is_source, visible: FxHashSet::default() };
     verifier.region(func.body()).map_err(|error| error.into_diagnostic(func.own_loc()))

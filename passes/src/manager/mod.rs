@@ -8,7 +8,7 @@ mod report;
 
 use std::time::Instant;
 
-use tenon_ir::{Diagnostic, Func, Module};
+use tenon_ir::{Diagnostic, Func, Module, verify, verify_func};
 
 pub use self::dumps::{Dumps, Selection};
 use self::pass::Body;
@@ -138,7 +138,7 @@ impl<'a> Step<'a> {
     }
 
     fn verify(self) -> Result<(), Diagnostic> {
-        let outcome: Result<(), Diagnostic> = Ok(());
+        let outcome = self.func.map_or_else(|| verify(self.module), |func| verify_func(self.module, func));
         outcome.map_err(|error| {
             Diagnostic::new(error.loc(), format!("pass '{}' left invalid IR: {}", self.pass(), error.message()))
         })

@@ -3,7 +3,7 @@
 use std::panic::{self, AssertUnwindSafe};
 
 use tenon_ir::text::{parse, report};
-use tenon_ir::{Diagnostic, Func, Module, Op};
+use tenon_ir::{Diagnostic, Func, Module, Op, verify};
 use tenon_passes::{PassManager, Pipeline};
 
 use crate::flags::Flags;
@@ -45,6 +45,7 @@ impl Session<'_> {
         if !self.flags.allow_unregistered_dialect {
             module.funcs().try_for_each(check_dialects)?;
         }
+        verify(&module)?;
         let Some(path) = &self.flags.mlir_pass_pipeline_crash_reproducer else {
             return self.run_passes(PassManager::default(), &mut module).and(Ok(module));
         };
@@ -68,7 +69,7 @@ impl Session<'_> {
         if self.flags.mlir_timing {
             files::note(&report.timing().to_string());
         }
-        Ok(())
+        if self.flags.verify_each { Ok(()) } else { verify(module) }
     }
 }
 
