@@ -21,6 +21,7 @@
 //! # Ok::<(), tenon_ir::Diagnostic>(())
 //! ```
 
+mod canonicalize;
 mod cse;
 mod dead_code;
 mod engine;
@@ -39,7 +40,9 @@ impl Registry {
     /// The passes of this crate that need nothing but the IR.
     pub fn standard() -> Self {
         let mut registry = Self::default();
-        [cse::pass(), inline::pass(), licm::pass()].into_iter().for_each(|pass| registry.add(pass));
+        [canonicalize::pass(), cse::pass(), inline::pass(), licm::pass()]
+            .into_iter()
+            .for_each(|pass| registry.add(pass));
         registry
     }
 }
