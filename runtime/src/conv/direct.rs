@@ -11,7 +11,7 @@ use super::filter::{Packing, Start};
 use crate::gemm::block::Rows;
 use crate::gemm::call::Run;
 use crate::gemm::layout::{even_size, parts};
-use crate::gemm::micro::{Job, Row, Segment};
+use crate::gemm::micro::{Fetch, Job, Row, Segment};
 use crate::gemm::{CACHED_BYTES, Error, MAX_DEPTH, MAX_ROWS, NEAR_BYTES, ROW_GROUP};
 use crate::threads::part;
 
@@ -248,13 +248,13 @@ impl Sum<'_> {
     /// Runs the gathered pass. The next one will start at this row and column of the weights.
     fn flush(&mut self, next_row: usize, next_column: usize) {
         let next = self.weights.0.wrapping_add(self.packing.format.offset(next_row, next_column));
-        let next = (self.packing.format.bytes > CACHED_BYTES / 2).then_some(next);
+        let is_cached = self.packing.format.bytes <= CACHED_BYTES / 2;
         let (Walk { count, step, .. }, mut rows) = (self.pixels.inner, Rows::new());
         for mut position in self.pixels.starts() {
             let mut left = count;
             while left > 0 {
                 if rows.is_full() {
-                    self.multiply(&rows, None);
+                    self.multiply(&rows, Fetch::Nothing);
                     rows.clear();
                 }
                 let taken = left.min(rows.remaining_capacity());
@@ -266,12 +266,12 @@ impl Sum<'_> {
                 }));
             }
         }
-        self.multiply(&rows, next);
+        self.multiply(&rows, if is_cached { Fetch::Nothing } else { Fetch::Panels(next) });
         self.segments.clear();
         (self.depth, self.started) = (0, true);
     }
 
-    fn multiply(&self, rows: &[Row], next: Option<*const u8>) {
+    fn multiply(&self, rows: &[Row], fetch: Fetch) {
         let Packing { ref kernels, ref format, groups, inputs, outputs, is_depthwise, .. } = *self.packing;
         let mut job = Job {
             lhs: self.run.lhs,
@@ -288,7 +288,7 @@ impl Sum<'_> {
         job.columns = job.columns.min(outputs);
         for _ in 0..groups {
             // SAFETY: classes hold only taps that are inside the input, and the group is within each operand.
-            unsafe { if format.is_for_dots() { kernels.dot(&job, rows) } else { kernels.multiply(&job, rows, next) } }
+            unsafe { if format.is_for_dots() { kernels.dot(&job, rows) } else { kernels.multiply(&job, rows, fetch) } }
             job.lhs = job.lhs.wrapping_add(inputs * kernels.unit());
             job.rhs.start = job.rhs.start.wrapping_add(format.bytes);
             job.output = job.output.wrapping_add(outputs * kernels.unit());

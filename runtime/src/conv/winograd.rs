@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use tenon_element::ElementType;
 
+use super::axis::Axis;
 use super::direct::{Direct, Slab};
 use super::filter::{Filter, Start};
 use crate::gemm::block::Rows;
@@ -21,7 +22,7 @@ use crate::gemm::buffer::Buffer;
 use crate::gemm::call::{LINE, Run};
 use crate::gemm::kernels::Kernels;
 use crate::gemm::layout::{even_size, parts, product};
-use crate::gemm::micro::{Job, Panels, Row, Segment};
+use crate::gemm::micro::{Fetch, Job, Panels, Row, Segment};
 use crate::gemm::pack::Format;
 use crate::gemm::{CACHED_BYTES, Error};
 use crate::threads::part;
@@ -30,10 +31,12 @@ use plane::Plane;
 
 /// The output channels that are multiplied and transformed back together. The last chunk also takes the remainder.
 const CHUNK: usize = 64;
+/// About as many tiles are multiplied together.
+const BATCH_TILES: usize = 48;
 /// Fewer tiles than this do not repay reading the larger weights.
 const FEWEST_TILES: usize = 12;
 /// More channels than this would make a block too slow to cancel.
-const MOST_CHANNELS: usize = 2048;
+const MOST_CHANNELS: usize = 1024;
 
 /// How one item of the batch is cut into tiles. A band is the tiles that cover some whole positions of the first axis.
 trait Tiling: Send + Sync + std::fmt::Debug {
@@ -121,9 +124,9 @@ impl Winograd {
             return Ok(None);
         }
         let weights = filter.winograd(|| transform_weights(&*tiling, filter))?;
-        let wanted = if tiling.points() * channels[0] * channels[1] * 4 > 2 * CACHED_BYTES { 48 } else { 24 };
-        let block_bands = even_size(bands, wanted.max(band_tiles) * 2 / band_tiles, 1);
-        let batch_tiles = even_size(block_bands * band_tiles, wanted, 6);
+
+        let block_bands = even_size(bands, (BATCH_TILES / band_tiles).max(1), 1);
+        let batch_tiles = even_size(block_bands * band_tiles, BATCH_TILES + BATCH_TILES / 2, 6);
         Ok(Some(Self {
             tiling,
             kernels,
@@ -187,6 +190,10 @@ impl Winograd {
         let item = |side: usize| slab.outer * direct.axes[0].inner[side] * self.channels[side] * 4;
         let (input, output) = (run.lhs.wrapping_add(item(0)), run.output.wrapping_add(item(1)));
         let (factors, products, spare) = self.areas(run.scratch(worker));
+        let steps =
+            (bands.len() * band_tiles).div_ceil(self.batch_tiles) * chunks.clone().count() * self.tiling.points();
+        let are_weights_cached = self.tiling.points() * self.channels[0] * self.channels[1] * 4 <= 2 * CACHED_BYTES;
+        let mut upcoming = are_weights_cached.then(|| self.next_slab(&direct.axes[1], slab, [input, output], steps));
         for tiles in parts(0..bands.len() * band_tiles, self.batch_tiles) {
             let batch = Batch { input, output, bands: bands.clone(), tiles, factors, products, spare };
             // SAFETY: the caller's promise.
@@ -194,7 +201,7 @@ impl Winograd {
                 self.tiling.forward(&batch);
                 for columns in chunks.clone() {
                     run.poll()?;
-                    self.multiply(&batch, &columns)?;
+                    self.multiply(&batch, &columns, upcoming.as_mut())?;
                     if !self.tiling.backward(&batch, &columns) && !doubtful.contains(&columns) {
                         doubtful.push(columns);
                     }
@@ -204,7 +211,26 @@ impl Winograd {
         Ok(doubtful)
     }
 
-    unsafe fn multiply(&self, batch: &Batch, columns: &Range<usize>) -> Result<(), Error> {
+    /// The input and the output of the slab after this one, as parts to fetch in so many `steps`.
+    fn next_slab(&self, axis: &Axis, slab: &Slab, item: [*const u8; 2], steps: usize) -> impl Iterator<Item = Fetch> {
+        let unread = (slab.range.end + (axis.kernel - 1) * axis.dilation).saturating_add_signed(-axis.low);
+        let [input, output] = [(0, unread), (1, slab.range.end)].map(|(side, position)| {
+            let line = axis.inner[side] * self.channels[side] * 4;
+            (item[side].wrapping_add(position.wrapping_mul(line)), slab.range.len() * line)
+        });
+        let size = (input.1 + output.1).div_ceil(steps);
+        [input, output].into_iter().flat_map(move |(start, len)| {
+            parts(0..len, size).map(move |part| Fetch::Bytes(start.wrapping_add(part.start), part.len()))
+        })
+    }
+
+    /// Fetches the `upcoming` memory meanwhile, or else the weights.
+    unsafe fn multiply(
+        &self,
+        batch: &Batch,
+        columns: &Range<usize>,
+        mut upcoming: Option<&mut impl Iterator<Item = Fetch>>,
+    ) -> Result<(), Error> {
         let (Batch { factors, products, .. }, points) = (batch, self.tiling.points());
         let row = |tile| Row { lhs: (tile * factors.tile_step) as isize, output: (tile * products.tile_step) as isize };
         let rows: Rows = (0..batch.tiles.len()).map(row).collect();
@@ -220,8 +246,9 @@ impl Winograd {
                 accumulate: false,
             };
             weights = weights.wrapping_add(format.bytes);
+            let fetch = upcoming.as_mut().and_then(Iterator::next).unwrap_or(Fetch::Panels(weights));
             // SAFETY: the caller's promise; rows of the products and panels are both padded to whole vectors.
-            unsafe { self.kernels.multiply(&job, &rows, Some(weights)) };
+            unsafe { self.kernels.multiply(&job, &rows, fetch) };
         }
         Ok(())
     }
@@ -258,7 +285,7 @@ fn transform_weights(tiling: &dyn Tiling, filter: &Filter) -> Result<Buffer, Err
                 accumulate: false,
             };
             // SAFETY: the job reads one panel of the filter, and writes that panel of each point's matrix.
-            unsafe { kernels.multiply(&job, &rows, None) };
+            unsafe { kernels.multiply(&job, &rows, Fetch::Nothing) };
         }
     }
     Ok(buffer)

@@ -8,7 +8,7 @@ use arrayvec::ArrayVec;
 use super::call::Run;
 use super::copy::Matrix;
 use super::layout::parts;
-use super::micro::{Job, Panels, Row, Segment};
+use super::micro::{Fetch, Job, Panels, Row, Segment};
 use super::pack::Format;
 use super::{Access, CACHED_BYTES, Error, Gemm, MAX_ROWS};
 
@@ -84,11 +84,11 @@ impl Gemm {
                     if format.is_for_dots() {
                         kernels.dot(&job, &rows);
                     } else if format.bytes <= CACHED_BYTES / 2 || rows.len() <= 2 {
-                        kernels.multiply(&job, &rows, None);
+                        kernels.multiply(&job, &rows, Fetch::Nothing);
                     } else if pass.depth.end < self.k {
-                        kernels.multiply(&job, &rows, Some(at(pass.depth.end, pass.columns.start)));
+                        kernels.multiply(&job, &rows, Fetch::Panels(at(pass.depth.end, pass.columns.start)));
                     } else {
-                        kernels.multiply(&job, &rows, Some(at(0, pass.columns.end)));
+                        kernels.multiply(&job, &rows, Fetch::Panels(at(0, pass.columns.end)));
                     }
                 }
                 Access::Columns if rows.len() >= job.columns => kernels.dot(&job, &rows),
@@ -96,7 +96,7 @@ impl Gemm {
                 Access::Rows => {
                     let whole = job.columns & !(kernels.lanes() - 1);
                     job.rhs = self.row_panels(job.rhs.start);
-                    kernels.multiply(&Job { columns: whole, ..job }, &rows, None);
+                    kernels.multiply(&Job { columns: whole, ..job }, &rows, Fetch::Nothing);
                     if whole < job.columns {
                         self.multiply_copy(pass, job, &rows, whole)?;
                     }
@@ -166,7 +166,11 @@ impl Gemm {
         // SAFETY: the caller's promise; the plan has reserved room for the copy.
         unsafe {
             format.pack(&self.kernels, from, 0..job.columns, 0, copy);
-            if format.is_for_dots() { self.kernels.dot(&job, rows) } else { self.kernels.multiply(&job, rows, None) }
+            if format.is_for_dots() {
+                self.kernels.dot(&job, rows)
+            } else {
+                self.kernels.multiply(&job, rows, Fetch::Nothing)
+            }
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use tenon_element::ElementType;
 use super::Error;
 use super::copy::{self, Copier};
 use super::lanes::{Doubles, Integers, Lanes, Pairs, Singles};
-use super::micro::{Ahead, Job, Kernel, Panels, Row, channelwise, dots, tiles};
+use super::micro::{Ahead, Fetch, Job, Kernel, Panels, Row, channelwise, dots, tiles};
 use crate::simd::select;
 
 /// Kernels of one width, by height: the first computes one row, the next two, and so on.
@@ -169,22 +169,27 @@ impl Kernels {
         (rows as u64 + 2).saturating_mul(vectors).saturating_mul((depth / self.per_unit) as u64 + 8) / 6
     }
 
-    /// Computes `rows` of the job. With `next`, each panel is fetched during the one before, and `next` during the last.
+    /// Computes `rows` of the job.
     ///
     /// # Safety
     /// All that the job and the rows describe must be valid.
     #[inline]
-    pub unsafe fn multiply(&self, job: &Job, rows: &[Row], next: Option<*const u8>) {
+    pub unsafe fn multiply(&self, job: &Job, rows: &[Row], fetch: Fetch) {
+        let mut ahead = Ahead::idle(job);
         for Strip { heights, columns } in self.strips(job.columns, rows.len()) {
-            let mut ahead = match next {
-                Some(next) => {
-                    let following =
-                        || self.part(job, columns.end..job.columns).rhs.start.wrapping_offset(job.first_row());
-                    let address = if columns.end < job.columns { following() } else { next };
-                    Ahead::spread(address, job.rhs.row_step.unsigned_abs(), rows.len(), heights.len())
+            match fetch {
+                Fetch::Panels(next) => {
+                    let following = self.part(job, columns.end..job.columns).rhs.start.wrapping_offset(job.first_row());
+                    let address = if columns.end < job.columns { following } else { next };
+                    ahead = Ahead::spread(address, job.rhs.row_step.unsigned_abs() * heights.len(), rows.len());
                 }
-                None => Ahead::idle(job),
-            };
+                Fetch::Bytes(address, len) if columns.start == 0 => {
+                    let depth: usize = job.segments.iter().map(|segment| segment.len).sum();
+                    ahead =
+                        Ahead::spread(address, len * heights.len() * columns.len(), rows.len() * job.columns * depth);
+                }
+                _ => {}
+            }
             // SAFETY: the strip is a part of the job.
             unsafe { run(heights, &self.part(job, columns), rows, &mut ahead) };
         }

@@ -57,6 +57,15 @@ impl Job<'_> {
     }
 }
 
+/// What a product fetches while it computes, so that later work does not wait for memory.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Fetch {
+    Nothing,
+    /// Each panel during the one before it, and during the last as much again at this address.
+    Panels(*const u8),
+    Bytes(*const u8, usize),
+}
+
 /// Memory to fetch on the side: the address moves on by `step` bytes for each [`UNROLL`] units of each tile.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ahead {
@@ -71,11 +80,10 @@ impl Ahead {
         Self { address: job.rhs.start, step: 0 }
     }
 
-    /// Spreads the fetch of a panel over the tiles of a strip, so that weights arrive from memory while the ones
-    /// before them are in use.
+    /// Spreads the fetch of `bytes` over tiles that sum `units` in all. It covers what it can at a line a step.
     #[inline]
-    pub fn spread(address: *const u8, row_bytes: usize, rows: usize, height: usize) -> Self {
-        Self { address, step: (row_bytes * UNROLL * height).div_ceil(rows.max(1)).min(LINE) }
+    pub fn spread(address: *const u8, bytes: usize, units: usize) -> Self {
+        Self { address, step: (bytes * UNROLL).div_ceil(units.max(1)).min(LINE) }
     }
 }
 
@@ -124,7 +132,8 @@ unsafe fn add_segment<L: Lanes, const ROWS: usize, const VECTORS: usize>(
     let mut lhs = job.lhs.wrapping_offset(segment.lhs);
     let mut rhs = job.rhs;
     rhs.start = rhs.start.wrapping_offset(segment.depth as isize * rhs.row_step);
-    let unroll = if L::UNROLLS { UNROLL } else { 1 };
+    // A tile three vectors wide needs every register, and spills if it is unrolled.
+    let unroll = if L::UNROLLS && VECTORS != 3 { UNROLL } else { 1 };
     for _ in 0..segment.len / L::STEP / unroll {
         prefetch(ahead.address);
         ahead.address = ahead.address.wrapping_add(ahead.step.div_ceil(UNROLL / unroll / L::STEP));
