@@ -1,6 +1,7 @@
 //! What compiled models call while they run. Internal to Tenon; it knows no IR.
 
 pub mod conv;
+pub mod exec;
 pub mod gemm;
 pub mod host;
 pub mod math;

@@ -97,6 +97,12 @@ impl Controls {
         Ok(())
     }
 
+    /// The most bytes that a run may hold.
+    #[inline]
+    pub(crate) fn most_bytes(&self) -> usize {
+        self.memory_limit.unwrap_or(usize::MAX)
+    }
+
     /// Fails unless a run that holds `held` bytes may take `more`.
     #[doc(hidden)]
     #[inline]

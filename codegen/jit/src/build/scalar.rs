@@ -1,0 +1,230 @@
+//! The elementwise functions on scalars. None of them traps, given that an integer divisor is not zero.
+
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::{InstBuilder, Value, types};
+use tenon_ir::{ElementType, Elementwise, Number};
+use tenon_runtime::exec::routines;
+use tenon_runtime::math::{self, Binary, Unary};
+
+use super::{Builder, Word, scalar_type};
+
+impl Builder {
+    pub(super) fn map_scalar(&mut self, function: Elementwise, element: ElementType, words: &[Word]) -> Word {
+        use Elementwise::*;
+        match (function, words) {
+            (Add, &[a, b]) if element == ElementType::I64 => return self.add_scaled(a, b, 1),
+            (Sub, &[a, b]) if element == ElementType::I64 => return self.add_scaled(a, b, -1),
+            (Mul, &[a, b]) if element == ElementType::I64 => return self.multiply(a, b),
+            (_, &[Word::Known(a), Word::Known(b)]) if element == ElementType::I64 => {
+                if let Some(folded) = fold_indices(function, a, b) {
+                    return Word::Known(folded);
+                }
+            }
+            _ => {}
+        }
+        let known = |word: Word| word.known().map(|bits| element.decode(bits as u64));
+        let (first, last) = (words[0], words[words.len() - 1]);
+        let (first, last) =
+            if function.is_commutative() && known(first).is_some() { (last, first) } else { (first, last) };
+        let a = self.hold(first, element);
+        let b = if words.len() == 1 { a } else { self.hold(last, element) };
+        let value = match function {
+            _ if function.is_routine(element) => self.call_on_scalars(function, element, a, b),
+            Min | Max if element.is_float() => self.extreme(function, a, b, known(last)),
+            Div | Rem if element.is_integer() => self.divide(function, element, a, b, known(last)),
+            Shl | Shr => self.shift(function, element, a, b, last.known()),
+            Not if element == ElementType::Bool => self.ins().bxor_imm_u(a, 1),
+            _ => self.instruction(function, element, a, b),
+        };
+        value.into()
+    }
+
+    /// A function that is one instruction, on scalars as on vectors. One of a single operand ignores `b`.
+    pub(super) fn instruction(&mut self, function: Elementwise, element: ElementType, a: Value, b: Value) -> Value {
+        use Elementwise::*;
+        let (is_float, is_signed, ins) = (element.is_float(), element.is_signed(), self.ins());
+        match function {
+            Neg if is_float => ins.fneg(a),
+            Abs if is_float => ins.fabs(a),
+            Add if is_float => ins.fadd(a, b),
+            Sub if is_float => ins.fsub(a, b),
+            Mul if is_float => ins.fmul(a, b),
+            Div if is_float => ins.fdiv(a, b),
+            Eq if is_float => ins.fcmp(FloatCC::Equal, a, b),
+            Ne if is_float => ins.fcmp(FloatCC::NotEqual, a, b),
+            Lt if is_float => ins.fcmp(FloatCC::LessThan, a, b),
+            Le if is_float => ins.fcmp(FloatCC::LessThanOrEqual, a, b),
+            Sqrt => ins.sqrt(a),
+            Floor => ins.floor(a),
+            Ceil => ins.ceil(a),
+            Round => ins.nearest(a),
+            Abs if is_signed => ins.iabs(a),
+            Min if is_signed => ins.smin(a, b),
+            Max if is_signed => ins.smax(a, b),
+            Lt if is_signed => ins.icmp(IntCC::SignedLessThan, a, b),
+            Le if is_signed => ins.icmp(IntCC::SignedLessThanOrEqual, a, b),
+            Shr if is_signed => ins.sshr(a, b),
+            Neg => ins.ineg(a),
+            Abs => a,
+            Not => ins.bnot(a),
+            Add => ins.iadd(a, b),
+            Sub => ins.isub(a, b),
+            Mul => ins.imul(a, b),
+            Min => ins.umin(a, b),
+            Max => ins.umax(a, b),
+            And => ins.band(a, b),
+            Or => ins.bor(a, b),
+            Xor => ins.bxor(a, b),
+            Shl => ins.ishl(a, b),
+            Shr => ins.ushr(a, b),
+            Eq => ins.icmp(IntCC::Equal, a, b),
+            Ne => ins.icmp(IntCC::NotEqual, a, b),
+            Lt => ins.icmp(IntCC::UnsignedLessThan, a, b),
+            Le => ins.icmp(IntCC::UnsignedLessThanOrEqual, a, b),
+            _ => unreachable!("{function:?} of {element} is more than an instruction"),
+        }
+    }
+
+    /// The float minimum or maximum, of scalars or of vectors.
+    ///
+    /// x86 has an instruction that gives `a` if either operand is NaN, so only a `b` that may be NaN costs more.
+    pub(super) fn extreme(&mut self, function: Elementwise, a: Value, b: Value, known_b: Option<Number>) -> Value {
+        let (ty, is_max) = (self.type_of(a), function == Elementwise::Max);
+        if !self.target.is_x86 {
+            return if is_max { self.ins().fmax(a, b) } else { self.ins().fmin(a, b) };
+        }
+        let (less, greater) = if is_max { (a, b) } else { (b, a) };
+        let takes_b = self.ins().fcmp(FloatCC::LessThan, less, greater);
+        let extreme = if ty.is_vector() {
+            let mask = self.bitcast(takes_b, ty);
+            self.ins().bitselect(mask, b, a)
+        } else {
+            self.ins().select(takes_b, b, a)
+        };
+        if known_b.is_some_and(|b| !b.to_f64().is_nan()) {
+            return extreme;
+        }
+        let is_nan = self.ins().fcmp(FloatCC::Unordered, b, b);
+        if !ty.is_vector() {
+            return self.ins().select(is_nan, b, extreme);
+        }
+        // All ones are a NaN.
+        let nan = self.bitcast(is_nan, ty);
+        self.ins().bor(extreme, nan)
+    }
+
+    /// An integer at another width, with its sign if `is_signed`.
+    pub(super) fn resize(&mut self, value: Value, to: types::Type, is_signed: bool) -> Value {
+        match self.type_of(value).bits().cmp(&to.bits()) {
+            std::cmp::Ordering::Equal => value,
+            std::cmp::Ordering::Greater => self.ins().ireduce(to, value),
+            std::cmp::Ordering::Less if is_signed => self.ins().sextend(to, value),
+            std::cmp::Ordering::Less => self.ins().uextend(to, value),
+        }
+    }
+
+    fn shift(
+        &mut self,
+        function: Elementwise,
+        element: ElementType,
+        a: Value,
+        count: Value,
+        known: Option<i64>,
+    ) -> Value {
+        let (ty, last) = (scalar_type(element), i64::from(element.bits()) - 1);
+        if known.is_some_and(|count| (0..=last).contains(&count)) {
+            return self.instruction(function, element, a, count);
+        }
+        let fills_with_sign = function == Elementwise::Shr && element.is_signed();
+        let emptied = if fills_with_sign { self.ins().sshr_imm_u(a, last) } else { self.ins().iconst(ty, 0) };
+        let shifted = self.instruction(function, element, a, count);
+        let is_too_far = self.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, count, last);
+        self.ins().select(is_too_far, emptied, shifted)
+    }
+
+    fn divide(
+        &mut self,
+        function: Elementwise,
+        element: ElementType,
+        a: Value,
+        b: Value,
+        known_b: Option<Number>,
+    ) -> Value {
+        let (ty, is_rem) = (scalar_type(element), function == Elementwise::Rem);
+        if let Some(divisor @ 2..) = known_b.and_then(Number::to_i64).filter(|_| element != ElementType::U64) {
+            let dividend = self.resize(a, types::I64, element.is_signed());
+            let mut result = self.divide_by(dividend, divisor);
+            if is_rem {
+                let whole = self.multiply_by(result, divisor);
+                result = self.ins().isub(dividend, whole);
+            }
+            return self.resize(result, ty, false);
+        }
+        match (is_rem, element.is_signed()) {
+            (true, true) => self.ins().srem(a, b),
+            (true, false) => self.ins().urem(a, b),
+            (false, false) => self.ins().udiv(a, b),
+            (false, true) => {
+                // The least value over -1 would trap.
+                let (negates, one) = (self.ins().icmp_imm_s(IntCC::Equal, b, -1), self.ins().iconst(ty, 1));
+                let divisor = self.ins().select(negates, one, b);
+                let (quotient, negated) = (self.ins().sdiv(a, divisor), self.ins().ineg(a));
+                self.ins().select(negates, negated, quotient)
+            }
+        }
+    }
+
+    /// Truncating division of an `i64` by a constant above 1, as a multiplication by its rounded-up reciprocal.
+    fn divide_by(&mut self, dividend: Value, divisor: i64) -> Value {
+        let shift = (divisor - 1).ilog2();
+        let reciprocal = self.ins().iconst(types::I64, ((1u128 << (64 + shift)) / divisor as u128 + 1) as i64);
+        // The reciprocal's top bit reads as a sign, which adding the dividend makes up for.
+        let high = self.ins().smulhi(dividend, reciprocal);
+        let scaled = self.ins().iadd(high, dividend);
+        let (floor, sign) = (self.ins().sshr_imm_u(scaled, i64::from(shift)), self.ins().sshr_imm_u(dividend, 63));
+        self.ins().isub(floor, sign)
+    }
+
+    fn call_on_scalars(&mut self, function: Elementwise, element: ElementType, a: Value, b: Value) -> Value {
+        let Some(routine) = block_routine(function, element) else {
+            let [base, exponent] = [a, b].map(|value| self.resize(value, types::I64, element.is_signed()).into());
+            let power =
+                self.call(routines::integer_power(), &[base, exponent, usize::from(element.is_signed()).into()]);
+            return self.resize(power, scalar_type(element), false);
+        };
+        let sources: Vec<_> = [a, b][..function.arity()].iter().map(|&value| self.spill(&[value])).collect();
+        let words = [sources[0]].into_iter().chain(sources.iter().copied()).map(Word::Held).chain([Word::Known(1)]);
+        self.call_address(routine, &words.collect::<Vec<_>>());
+        self.read(scalar_type(element), sources[0], 0)
+    }
+}
+
+/// What unrolling a loop leaves to be folded.
+fn fold_indices(function: Elementwise, a: i64, b: i64) -> Option<i64> {
+    match function {
+        Elementwise::Div => a.checked_div(b),
+        Elementwise::Rem => a.checked_rem(b),
+        Elementwise::Min => Some(a.min(b)),
+        Elementwise::Max => Some(a.max(b)),
+        Elementwise::Eq => Some((a == b).into()),
+        Elementwise::Ne => Some((a != b).into()),
+        Elementwise::Lt => Some((a < b).into()),
+        Elementwise::Le => Some((a <= b).into()),
+        _ => None,
+    }
+}
+
+/// The address of the routine `(to, from.., count)` that applies a function to a block of floats.
+pub(crate) fn block_routine(function: Elementwise, element: ElementType) -> Option<usize> {
+    macro_rules! by_name {
+        ($find:ident, $kind:ident: $($name:ident)*) => {
+            match function {
+                $(Elementwise::$name => math::$find($kind::$name, element).map(|routine| routine as usize),)*
+                _ => None,
+            }
+        };
+    }
+    let unary = by_name!(unary, Unary: Exp Expm1 Log Log1p Tanh Sigmoid Erf Erfc Sin Cos Tan Asin Acos Atan Sinh Cosh
+        Asinh Acosh Atanh Lgamma Digamma);
+    unary.or(by_name!(binary, Binary: Pow Atan2 Rem))
+}

@@ -1,0 +1,95 @@
+//! Elementwise ops on scalars and vectors, with multiplications fused into the additions that use them.
+
+use tenon_ir::{Elementwise, Number, Op, OpId, Value};
+
+use super::binding::Binding;
+use super::{Emitter, Result};
+use crate::build::Data;
+
+/// How far ahead the user of a value is looked for.
+const LOOKAHEAD: usize = 64;
+
+impl Emitter<'_> {
+    pub(super) fn arithmetic(&mut self, id: OpId) -> Result<()> {
+        let (operands, result) = (self.func.operands(id), self.func.results(id)[0]);
+        let ty = self.func.ty(result);
+        let Some(element) = ty.element().filter(|_| ty.is_scalar() || self.is_vector(result)) else {
+            return Err(self.unsupported(id, "it has not been lowered to loops"));
+        };
+        let data = match (self.func.op(id), operands) {
+            (Op::Map(Elementwise::Mul), &[a, b])
+                if element.is_float() && self.builder.target.has_fma && self.can_wait(id) =>
+            {
+                let factors = [self.data(a)?, self.data(b)?];
+                return self.define(id, Binding::Product(factors.into()));
+            }
+            (Op::Map(function @ (Elementwise::Add | Elementwise::Sub)), &[a, b])
+                if self.is_product(a) || self.is_product(b) =>
+            {
+                let (product, other) = if self.is_product(b) { (b, a) } else { (a, b) };
+                let (other, subtracts) = (self.data(other)?, *function == Elementwise::Sub);
+                self.add_product(product, &other, subtracts && product == b, subtracts && product == a)
+            }
+            (op, _) => {
+                let operands = operands.iter().map(|&operand| self.data(operand)).collect::<Result<Vec<_>>>()?;
+                match (op, &operands[..]) {
+                    (Op::Map(function), _) => self.map(id, *function, &operands),
+                    (Op::Cast { to }, [x]) => self.builder.cast(x.clone(), *to),
+                    (Op::Bitcast { to }, [x]) => self.builder.reinterpret(x.clone(), *to),
+                    (Op::Select, [condition, if_true, if_false]) => self.builder.select(condition, if_true, if_false),
+                    (Op::Splat, [x]) => {
+                        self.builder.prepare_splat(x);
+                        x.clone()
+                    }
+                    _ => self.builder.lane_numbers(element),
+                }
+            }
+        };
+        let data = self.builder.settle(data);
+        self.define(id, data)
+    }
+
+    /// Combines what a loop has so far with a value that its body yields.
+    pub(super) fn accumulate(&mut self, function: Elementwise, sum: &Data, value: Value) -> Result<Data> {
+        let is_first = sum.known().is_some() && sum.known() == function.identity(sum.element);
+        // A sum starts from zero even so, which turns a negative zero into a positive one.
+        if function == Elementwise::Add && self.is_product(value) {
+            return Ok(self.add_product(value, sum, false, false));
+        }
+        let value = self.data(value)?;
+        let is_skipped = is_first && !(function == Elementwise::Add && sum.element.is_float());
+        Ok(if is_skipped { self.builder.settle(value) } else { self.builder.map(function, &[sum, &value]) })
+    }
+
+    /// Whether an op may be left to the one op that uses its result, since nothing between them writes to memory.
+    pub(super) fn can_wait(&self, id: OpId) -> bool {
+        let [user] = self.func.uses(self.func.results(id)[0]) else { return false };
+        let only_reads = |op: &Op| {
+            op.is_elementwise()
+                || matches!(op, Op::Load | Op::Splat | Op::Lanes | Op::Constant { .. } | Op::Advance | Op::Check { .. })
+        };
+        let mut later = std::iter::successors(self.func.next_op(id), |&id| self.func.next_op(id)).take(LOOKAHEAD);
+        later.find(|&id| id == user.op || !only_reads(self.func.op(id))) == Some(user.op)
+    }
+
+    fn map(&mut self, id: OpId, function: Elementwise, operands: &[Data]) -> Data {
+        if let (Elementwise::Div | Elementwise::Rem, [_, divisor]) = (function, operands)
+            && divisor.element.is_integer()
+            && divisor.known().is_none_or(|known| known == Number::Int(0))
+        {
+            let is_zero = self.builder.map_with(Elementwise::Eq, divisor, 0);
+            let is_zero = self.builder.any(is_zero);
+            self.fail_if(id, is_zero, "integer division by zero");
+        }
+        self.builder.map(function, &operands.iter().collect::<Vec<_>>())
+    }
+
+    fn is_product(&self, value: Value) -> bool {
+        matches!(self.bindings.get(&value), Some(Binding::Product(_)))
+    }
+
+    fn add_product(&mut self, product: Value, addend: &Data, negate_product: bool, negate_addend: bool) -> Data {
+        let Some(Binding::Product(factors)) = self.bindings.get(&product) else { unreachable!("it is a product") };
+        self.builder.multiply_add([&factors[0], &factors[1], addend], negate_product, negate_addend)
+    }
+}

@@ -1,0 +1,238 @@
+//! Buffers: their memory, their references, and access to their elements.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{self, InstBuilder, types};
+use tenon_ir::{Elementwise, Op, OpId, Region, Value};
+use tenon_runtime::exec::{layout, routines};
+
+use super::binding::{Binding, Buffer, Owner, static_extents};
+use super::loops::Steps;
+use super::{Emitter, Result};
+use crate::build::{Data, Word, block_routine};
+
+/// A larger frame is taken from the pool, since the caller's stack may be small.
+const STACK_FRAME_BYTES: usize = 32 << 10;
+
+impl Emitter<'_> {
+    /// Emits a region that has a frame of its own.
+    pub(super) fn framed_region(&mut self, region: Region) -> Result<()> {
+        let size = self.frame_size(region);
+        let loc = self.func.parent_op(region).map_or(self.func.own_loc(), |id| self.func.loc(id));
+        let block = (size > STACK_FRAME_BYTES).then(|| self.call_at(loc, routines::allocate(), &[size.into()]));
+        let frame = match block {
+            Some(block) => self.payload(block),
+            None => self.builder.stack_frame(size).into(),
+        };
+        let outer = std::mem::replace(&mut self.frame, frame);
+        self.region(region)?;
+        self.frame = outer;
+        if let Some(block) = block {
+            self.builder.call(routines::release(), &[block.into()]);
+        }
+        Ok(())
+    }
+
+    fn frame_size(&self, region: Region) -> usize {
+        let end = |id| match self.func.op(id) {
+            Op::Slot { offset } => {
+                let bytes = self.func.ty(self.func.results(id)[0]).as_shaped().and_then(|shaped| shaped.static_bytes());
+                offset.saturating_add(bytes.map_or(usize::MAX, |bytes| bytes as usize))
+            }
+            Op::Parallel | Op::MatMulInto | Op::ConvInto { .. } => 0,
+            _ => self.func.regions(id).iter().map(|&inner| self.frame_size(inner)).max().unwrap_or(0),
+        };
+        self.func.ops(region).map(end).max().unwrap_or(0)
+    }
+
+    pub(super) fn slot_op(&mut self, id: OpId, offset: usize) -> Result<()> {
+        let shaped = self.func.ty(self.func.results(id)[0]).as_shaped();
+        let found = shaped.and_then(|shaped| Some((shaped.element(), static_extents(shaped).collect::<Option<_>>()?)));
+        let (element, extents) = found.ok_or_else(|| self.unsupported(id, "its shape is not static"))?;
+        let address = self.builder.offset(self.frame, offset as i64);
+        self.define(id, Buffer { element, address, owner: Owner::Nobody, extents })
+    }
+
+    pub(super) fn alloc_op(&mut self, id: OpId) -> Result<()> {
+        let result = self.func.results(id)[0];
+        let element = self.func.ty(result).element().ok_or_else(|| self.misplaced(result))?;
+        let extents = self.words(self.func.operands(id))?;
+        let grow = |size: usize, extent: &Word| size.checked_mul(extent.known()?.try_into().ok()?);
+        let block = match extents.iter().try_fold(element.size(), grow) {
+            Some(size) => self.call(id, routines::allocate(), &[size.into()]),
+            None => {
+                let shape = self.builder.spill_words(&extents);
+                self.call(
+                    id,
+                    routines::allocate_tensor(),
+                    &[(element as usize).into(), shape.into(), extents.len().into()],
+                )
+            }
+        };
+        let address = self.payload(block);
+        self.define_shaped(id, Buffer { element, address, owner: Owner::Held(block), extents })
+    }
+
+    pub(super) fn dim_op(&mut self, id: OpId, axis: usize) -> Result<()> {
+        let extent = self.extents(self.func.operands(id)[0])?[axis];
+        self.bind_index(self.func.results(id)[0], extent);
+        Ok(())
+    }
+
+    /// The extents of a buffer. Those that are static are had without touching it, so a constant is not kept for them.
+    pub(super) fn extents(&mut self, buffer: Value) -> Result<Vec<Word>> {
+        match self.func.ty(buffer).as_shaped().and_then(|shaped| shaped.static_shape()) {
+            Some(shape) => Ok(shape.into_iter().map(Word::Known).collect()),
+            None => Ok(self.buffer(buffer)?.extents.to_vec()),
+        }
+    }
+
+    pub(super) fn view_op(&mut self, id: OpId) -> Result<()> {
+        // A view of a constant is made where it is used, so weights that are only packed need not be kept.
+        let operands = self.func.operands(id);
+        if self.func.constant(operands[0]).is_some() && self.func.constant(operands[1]).is_some() {
+            return Ok(());
+        }
+        let view = self.view_of(operands)?;
+        self.define_shaped(id, view)
+    }
+
+    pub(super) fn advance_op(&mut self, id: OpId) -> Result<()> {
+        let advanced = self.view_of(self.func.operands(id))?;
+        self.define(id, advanced)
+    }
+
+    /// The buffer that `(buffer, offset, sizes..)` describe.
+    pub(super) fn view_of(&mut self, operands: &[Value]) -> Result<Buffer> {
+        let (buffer, offset, extents) =
+            (self.buffer(operands[0])?, self.word(operands[1])?, self.words(&operands[2..])?);
+        let address = self.builder.add_scaled(buffer.address, offset, buffer.element.size() as i64);
+        Ok(Buffer { address, extents, ..buffer })
+    }
+
+    pub(super) fn retain_op(&mut self, id: OpId) -> Result<()> {
+        self.binding(self.func.operands(id)[0]).map(|binding| self.retain(&binding))
+    }
+
+    pub(super) fn retain(&mut self, binding: &Binding) {
+        let block = match *binding {
+            Binding::Object(block) => block,
+            Binding::Buffer(Buffer { owner: Owner::Held(block), .. }) => self.block_or_lasting(block),
+            _ => return,
+        };
+        let references = self.builder.read(types::I64, block, layout::BLOCK_REFERENCES);
+        let references = self.builder.ins().iadd_imm_s(references, 1);
+        self.builder.write(references, block, layout::BLOCK_REFERENCES);
+    }
+
+    pub(super) fn release_op(&mut self, id: OpId) -> Result<()> {
+        if let Binding::Object(block) | Binding::Buffer(Buffer { owner: Owner::Held(block), .. }) =
+            self.binding(self.func.operands(id)[0])?
+        {
+            self.builder.call(routines::release(), &[block.into()]);
+        }
+        Ok(())
+    }
+
+    pub(super) fn unique_op(&mut self, id: OpId) -> Result<()> {
+        let buffer = self.buffer(self.func.operands(id)[0])?;
+        let (address, owner) = (self.builder.index(buffer.address), self.owner_word(buffer.owner));
+        let owner = self.builder.index(owner);
+        let block = self.block_or_lasting(owner);
+        let references = self.builder.read(types::I64, block, layout::BLOCK_REFERENCES);
+        let kind = self.builder.read(types::I8, block, layout::BLOCK_KIND);
+        let is_shared = self.builder.ins().icmp_imm_u(IntCC::NotEqual, references, 1);
+        let needs_copy = self.builder.ins().bor(is_shared, kind);
+        let (copying, next) = (self.builder.new_block(), self.builder.new_block());
+        self.builder.branch(needs_copy, (copying, &[]), (next, &[address, owner]));
+
+        self.builder.enter_scope(copying, None);
+        let view = self.describe(&buffer);
+        let copy = self.call(id, routines::detach(), &[view]);
+        let address = self.payload(copy);
+        let address = self.builder.index(address);
+        self.builder.jump(next, &[address, copy]);
+        self.builder.leave_scope();
+
+        let [address, owner] = [(); 2].map(|()| self.builder.add_parameter(next, types::I64));
+        self.builder.switch_to(next);
+        self.define(id, Buffer { address: address.into(), owner: Owner::Held(owner), ..buffer })
+    }
+
+    pub(super) fn load_op(&mut self, id: OpId) -> Result<()> {
+        let (buffer, position, stride) = self.place(self.func.operands(id), self.func.results(id)[0])?;
+        let data = self.builder.load(buffer.element, buffer.address, &position, stride);
+        if self.is_vector(self.func.results(id)[0]) {
+            self.builder.prepare_splat(&data);
+        }
+        let data = if self.can_wait(id) { data } else { self.builder.settle(data) };
+        self.define(id, data)
+    }
+
+    pub(super) fn store_op(&mut self, id: OpId) -> Result<()> {
+        let (value, place) = (self.func.operands(id)[0], &self.func.operands(id)[1..]);
+        let (data, (buffer, position, stride)) = (self.data(value)?, self.place(place, value)?);
+        self.builder.store(data, buffer.address, &position, stride);
+        Ok(())
+    }
+
+    pub(super) fn copy_op(&mut self, id: OpId) -> Result<()> {
+        let operands = self.func.operands(id);
+        let (to, from, count) = (self.buffer(operands[0])?, self.buffer(operands[1])?, self.word(operands[2])?);
+        let bytes = self.builder.multiply(count, to.element.size().into());
+        self.builder.copy(to.address, from.address, bytes);
+        Ok(())
+    }
+
+    pub(super) fn apply_op(&mut self, id: OpId, function: Elementwise) -> Result<()> {
+        let operands = self.func.operands(id);
+        let (element, count) = (self.buffer(operands[0])?.element, self.word(operands[operands.len() - 1])?);
+        let addresses = operands[..operands.len() - 1].iter().map(|&buffer| Ok(self.buffer(buffer)?.address));
+        let mut words = addresses.collect::<Result<Vec<_>>>()?;
+        if let Some(routine) = block_routine(function, element) {
+            words.push(count);
+            self.builder.call_address(routine, &words);
+            return Ok(());
+        }
+        if !function.is_routine(element) {
+            return Err(self.unsupported(id, "its function is not a routine"));
+        }
+        let steps = Steps { begin: Word::Known(0), end: count, step: 1, unrolled: 1 };
+        self.repeat(steps, &mut [], &[], |Emitter { builder, .. }, index, _| {
+            let (position, stride) = (Data::uniform(tenon_ir::ElementType::I64, index), Word::Known(0));
+            let sources: Vec<_> =
+                words[1..].iter().map(|&from| builder.load(element, from, &position, stride)).collect();
+            let result = builder.map(function, &sources.iter().collect::<Vec<_>>());
+            builder.store(result, words[0], &position, stride);
+            Ok(())
+        })
+        .map(drop)
+    }
+
+    /// The buffer, position and stride of an access to `value`. A scalar is at one place for all lanes.
+    fn place(&mut self, operands: &[Value], value: Value) -> Result<(Buffer, Data, Word)> {
+        let stride = match operands.get(2) {
+            _ if !self.is_vector(value) => Word::Known(0),
+            Some(&stride) => self.word(stride)?,
+            None => Word::Known((!self.is_vector(operands[1])).into()),
+        };
+        Ok((self.buffer(operands[0])?, self.data(operands[1])?, stride))
+    }
+
+    /// Binds a buffer, with the extents that its type knows to be static.
+    pub(super) fn define_shaped(&mut self, id: OpId, mut buffer: Buffer) -> Result<()> {
+        let known = self.func.ty(self.func.results(id)[0]).as_shaped().into_iter().flat_map(static_extents);
+        buffer.extents.iter_mut().zip(known).for_each(|(extent, known)| *extent = known.unwrap_or(*extent));
+        self.define(id, buffer)
+    }
+
+    fn payload(&mut self, block: ir::Value) -> Word {
+        self.builder.offset(block.into(), layout::BLOCK_PAYLOAD as i64)
+    }
+
+    /// A block whose count may be read and changed without a branch, in place of a null owner.
+    fn block_or_lasting(&mut self, owner: ir::Value) -> ir::Value {
+        let lasting = self.owner_word(Owner::Lasting);
+        let lasting = self.builder.index(lasting);
+        self.builder.ins().select(owner, owner, lasting)
+    }
+}

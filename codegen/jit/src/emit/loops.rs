@@ -1,0 +1,200 @@
+//! `loop.for`. A vector loop runs in stages of ever fewer lanes; a serial one may keep several partial results.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{Block, InstBuilder, types};
+use tenon_ir::{ElementType, Elementwise, OpId, Region, Value};
+
+use super::unroll::Body;
+use super::{Emitter, Result};
+use crate::build::{Data, Registers, Word};
+
+/// The lanes of the stage that follows the widest, where the count is not known.
+const NARROW_LANES: usize = 4;
+
+/// The indices from `begin` on, in steps, while a whole step is left before `end`.
+#[derive(Clone, Copy)]
+pub(super) struct Steps {
+    pub begin: Word,
+    pub end: Word,
+    pub step: usize,
+    /// Up to this many steps are written out one after the other.
+    pub unrolled: usize,
+}
+
+impl Emitter<'_> {
+    pub(super) fn for_op(&mut self, id: OpId, combine: &[Elementwise], is_vector: bool) -> Result<()> {
+        let bounds = self.words(self.func.operands(id))?;
+        let identity = |(&result, function): (&Value, &Elementwise)| {
+            let element = self.func.ty(result).element()?;
+            Some(Data::constant(element, function.identity(element)?))
+        };
+        let sums = self.func.results(id).iter().zip(combine).map(identity).collect::<Option<_>>();
+        let mut sums: Vec<_> = sums.ok_or_else(|| self.unsupported(id, "its results cannot be combined"))?;
+        if !is_vector {
+            sums = self.serial_loop(id, combine, bounds[0], bounds[1], sums)?;
+        } else if std::mem::replace(&mut self.is_in_vector_loop, true) {
+            return Err(self.unsupported(id, "vector loops do not nest"));
+        } else {
+            self.vector_loop(id, combine, &bounds, &mut sums)?;
+            self.is_in_vector_loop = false;
+        }
+        self.func.results(id).iter().zip(sums).for_each(|(&result, sum)| self.bind(result, sum));
+        Ok(())
+    }
+
+    fn serial_loop(
+        &mut self,
+        id: OpId,
+        combine: &[Elementwise],
+        begin: Word,
+        end: Word,
+        sums: Vec<Data>,
+    ) -> Result<Vec<Data>> {
+        let (region, count) = (self.func.regions(id)[0], self.builder.distance(begin, end));
+        let body = Body::of(self.func, region);
+        let (ways, unrolled) = (body.ways(self.builder.lanes, count), body.unrolled(self.builder.lanes));
+        let are_vectors: Vec<_> = self.func.results(id).iter().map(|&result| self.is_vector(result)).collect();
+        let polls = !self.is_outlined && !self.is_in_vector_loop && body.may_run_long(count);
+        let (width, steps) = (sums.len(), Steps { begin, end, step: ways, unrolled: unrolled / ways });
+
+        let mut partial: Vec<_> = (0..ways).flat_map(|_| sums.clone()).collect();
+        let next = self.repeat(steps, &mut partial, &are_vectors.repeat(ways), |emitter, index, partial| {
+            if polls {
+                emitter.poll(id);
+            }
+            (0..ways).try_for_each(|way| {
+                let index = emitter.builder.offset(index, way as i64);
+                emitter.iteration(region, combine, index, &mut partial[way * width..][..width])
+            })
+        })?;
+        while partial.len() > width {
+            let upper = partial.split_off(partial.len() / 2);
+            for ((sum, other), &function) in partial.iter_mut().zip(upper).zip(combine.iter().cycle()) {
+                *sum = self.builder.map(function, &[sum, &other]);
+            }
+        }
+        if ways > 1 {
+            let steps = Steps { begin: next, end, step: 1, unrolled };
+            self.repeat(steps, &mut partial, &are_vectors, |emitter, index, sums| {
+                emitter.iteration(region, combine, index, sums)
+            })?;
+        }
+        Ok(partial)
+    }
+
+    fn vector_loop(&mut self, id: OpId, combine: &[Elementwise], bounds: &[Word], sums: &mut [Data]) -> Result<()> {
+        let (region, mut begin, end) = (self.func.regions(id)[0], bounds[0], bounds[1]);
+        let wide_end = bounds.get(2).map_or(end, |&wide| {
+            let [end, begin] = [end, begin].map(|index| Data::uniform(ElementType::I64, index));
+            let chosen = self.builder.select(&Data::uniform(ElementType::Bool, wide), &end, &begin);
+            chosen.as_uniform().expect("scalars give a scalar")
+        });
+        let body = Body::of(self.func, region);
+        let widest = body.lanes(self.builder.target.vector_registers());
+        let (outer_vectors, are_vectors) = (self.outer_vector_ops(region), vec![true; sums.len()]);
+
+        self.builder.lanes = widest;
+        for lanes in (0..=widest.ilog2()).rev().map(|power| 1 << power) {
+            let end = if lanes == 1 { end } else { wide_end };
+            let is_needed = match self.builder.distance(begin, end) {
+                Some(left) => left >= lanes as i64,
+                None => [widest, NARROW_LANES, 1].contains(&lanes),
+            };
+            self.builder.narrow_lanes(sums, combine, lanes);
+            if is_needed {
+                outer_vectors.iter().try_for_each(|&id| self.op(id))?;
+                let steps = Steps { begin, end, step: lanes, unrolled: body.unrolled(lanes).min(2) };
+                begin = self.repeat(steps, sums, &are_vectors, |emitter, index, sums| {
+                    emitter.iteration(region, combine, index, sums)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The ops outside a region that make the vectors which it reads, each after those that it needs.
+    pub(super) fn outer_vector_ops(&self, region: Region) -> Vec<OpId> {
+        let mut pending: Vec<_> = self.func.captures(region).into_iter().map(|value| (value, false)).collect();
+        let mut ops = Vec::new();
+        while let Some((value, is_ready)) = pending.pop() {
+            let Some(id) = self.func.def(value).filter(|id| self.is_vector(value) && !ops.contains(id)) else {
+                continue;
+            };
+            if is_ready {
+                ops.push(id);
+            } else {
+                pending.push((value, true));
+                pending.extend(self.func.operands(id).iter().map(|&operand| (operand, false)));
+            }
+        }
+        ops
+    }
+
+    fn iteration(&mut self, region: Region, combine: &[Elementwise], index: Word, sums: &mut [Data]) -> Result<()> {
+        self.bind_index(self.func.args(region)[0], index);
+        let yielded = self.region(region)?.unwrap_or_default();
+        for ((sum, &value), &function) in sums.iter_mut().zip(yielded).zip(combine) {
+            *sum = self.accumulate(function, sum, value)?;
+        }
+        Ok(())
+    }
+
+    /// Emits `body` for each step, carrying values from one to the next, and returns the first index that is left.
+    pub(super) fn repeat(
+        &mut self,
+        Steps { begin, end, step, unrolled }: Steps,
+        carried: &mut [Data],
+        are_vectors: &[bool],
+        mut body: impl FnMut(&mut Self, Word, &mut [Data]) -> Result<()>,
+    ) -> Result<Word> {
+        let step = step as i64;
+        let count = self.builder.distance(begin, end).map(|distance| distance.max(0) / step);
+        if let Some(count) = count.filter(|&count| count <= unrolled.max(1) as i64) {
+            for done in 0..count {
+                let index = self.builder.offset(begin, done * step);
+                body(self, index, carried)?;
+            }
+            return Ok(self.builder.offset(begin, count * step));
+        }
+        let (header, exit) = (self.builder.new_block(), self.builder.new_block());
+        let last = self.builder.offset(end, -step);
+        let initial = self.send_carried(begin, carried, are_vectors);
+        let entry = if count.is_some() {
+            self.builder.jump(header, &initial)
+        } else {
+            let last = self.builder.index(last);
+            let runs = self.builder.ins().icmp(IntCC::SignedLessThanOrEqual, initial[0], last);
+            self.builder.branch(runs, (header, &initial), (exit, &initial))
+        };
+
+        self.builder.enter_scope(header, Some(entry));
+        let index = self.receive_carried(header, carried, are_vectors);
+        body(self, index, carried)?;
+        let next = self.builder.offset(index, step);
+        let (values, last) = (self.send_carried(next, carried, are_vectors), self.builder.index(last));
+        let goes_on = self.builder.ins().icmp(IntCC::SignedLessThanOrEqual, values[0], last);
+        self.builder.branch(goes_on, (header, &values), (exit, &values));
+        self.builder.leave_scope();
+
+        let next = self.receive_carried(exit, carried, are_vectors);
+        self.builder.switch_to(exit);
+        Ok(count.map_or(next, |count| self.builder.offset(begin, count * step)))
+    }
+
+    fn send_carried(&mut self, index: Word, carried: &[Data], are_vectors: &[bool]) -> Registers {
+        let mut values = Registers::from_slice(&[self.builder.index(index)]);
+        carried
+            .iter()
+            .zip(are_vectors)
+            .for_each(|(data, &is_vector)| values.extend(self.builder.send(data, is_vector)));
+        values
+    }
+
+    fn receive_carried(&mut self, block: Block, carried: &mut [Data], are_vectors: &[bool]) -> Word {
+        let index = self.builder.add_parameter(block, types::I64);
+        for (data, &is_vector) in carried.iter_mut().zip(are_vectors) {
+            *data = self.builder.receive(block, data.element, is_vector);
+        }
+        index.into()
+    }
+}

@@ -1,0 +1,93 @@
+//! Compiles a function of the `loop` level to native code with Cranelift. Internal to Tenon.
+//!
+//! The code never traps: whatever can fail returns the number of a *site*, from which the error is worded. It relies
+//! on the function being verified and on its positions being in range, as the passes that make it guarantee.
+//!
+//! `emit` walks the IR and decides what to compile; `build` turns scalars, vectors and addresses into Cranelift's
+//! instructions. Those are compiled without Cranelift's optimiser, which would undo the interleaving of vector loops.
+
+mod build;
+mod code;
+mod emit;
+mod program;
+
+use tenon_ir::{Diagnostic, Func};
+use tenon_runtime::host::{Dispatcher, Run, RunError, Value};
+use tenon_runtime::threads::Threads;
+
+use code::{Code, Target};
+use program::{Program, Referents, Sites};
+
+/// How to compile.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    listing: bool,
+    threads: Threads,
+}
+
+impl Options {
+    /// Keeps the text of each function for [`Compiled::listings`].
+    #[must_use]
+    pub fn with_listing(self, listing: bool) -> Self {
+        Self { listing, ..self }
+    }
+
+    /// Compiles several functions at once on these threads.
+    #[must_use]
+    pub fn with_threads(self, threads: Threads) -> Self {
+        Self { threads, ..self }
+    }
+}
+
+/// The text of one native function.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Listing {
+    /// As `perf` shows it, when `PERF_BUILDID_DIR` is set.
+    pub name: String,
+    pub clif: String,
+    pub assembly: String,
+}
+
+/// A compiled function. Any number of threads may run it at once; dropping it frees its code and its pooled memory.
+pub struct Compiled {
+    code: Code,
+    sites: Sites,
+    listings: Vec<Listing>,
+    _referents: Referents,
+}
+
+/// Compiles a verified function of the `loop` level.
+pub fn compile(func: &Func, options: &Options) -> Result<Compiled, Diagnostic> {
+    let unplaced = |message| Diagnostic::new(func.own_loc(), message);
+    let target = Target::host().map_err(unplaced)?;
+    let mut program = Program::default();
+    let (sites, arguments) = emit::entry(func, target, &mut program)?;
+    let (functions, referents) = program.finish();
+    let (code, listings) = Code::new(target, functions, arguments, options).map_err(unplaced)?;
+    Ok(Compiled { code, sites, listings, _referents: referents })
+}
+
+impl Compiled {
+    /// Runs the function on `inputs`, which are not copied.
+    pub fn run(
+        &self,
+        inputs: &[Value],
+        threads: &Threads,
+        run: &mut Run,
+        dispatcher: &dyn Dispatcher,
+    ) -> Result<Vec<Value<'static>>, RunError> {
+        self.code.executable().run(inputs, threads, run, dispatcher).map_err(|failure| self.sites.explain(failure))
+    }
+
+    /// The outlined regions and then the entry function, if [`Options::with_listing`] asked for them.
+    pub fn listings(&self) -> &[Listing] {
+        &self.listings
+    }
+}
+
+impl std::fmt::Debug for Compiled {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Compiled").finish_non_exhaustive()
+    }
+}

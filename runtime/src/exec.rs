@@ -1,0 +1,70 @@
+//! The run-time side of compiled code: its per-run context, its memory and objects, and the routines that it calls.
+//!
+//! An [`Executable`] lends each run a context, which owns all that the run allocates, so a run that fails leaks
+//! nothing. Contexts are reused: a steady run asks the system for nothing but its outputs.
+//!
+//! Compiled code is trusted as `unsafe` code is. It passes only live blocks and views of valid memory, and gives up
+//! only the references that it holds. The private handles here rely on that.
+
+mod boundary;
+mod context;
+mod executable;
+mod heap;
+mod list;
+mod object;
+mod order;
+mod parallel;
+mod pattern;
+mod product;
+pub mod routines;
+mod view;
+
+pub use executable::{Executable, Failure, Function};
+pub use pattern::Pattern;
+pub use product::{Operation, PackedWeights, Product};
+
+type Result<T> = std::result::Result<T, crate::host::RunError>;
+
+/// Returns from the function with a `RunError::Failed`.
+macro_rules! fail {
+    ($($message:tt)*) => { return Err($crate::exec::failed(format_args!($($message)*))) };
+}
+use fail;
+
+#[cold]
+fn failed(message: std::fmt::Arguments) -> crate::host::RunError {
+    crate::host::RunError::Failed(message.to_string())
+}
+
+/// Where compiled code finds what it reads and writes without a call. All are offsets in bytes.
+///
+/// A value is passed *in words*: a scalar is its bits; a buffer is its address, its owner and its extents; anything
+/// else is the address of a counted block.
+pub mod layout {
+    use std::mem::offset_of;
+
+    use super::context::Context;
+    use super::heap::{self, HEADER};
+    use super::list::List;
+    use super::view::View;
+
+    /// In a context: how many back edges may be taken before the next poll.
+    pub const CONTEXT_FUEL: usize = offset_of!(Context, fuel);
+    /// In a context: the owner of memory that outlives the run. Memory with no owner at all may be a frame's.
+    pub const CONTEXT_LASTING: usize = offset_of!(Context, lasting);
+    /// In a block: how many references there are.
+    pub const BLOCK_REFERENCES: usize = heap::REFERENCES;
+    /// In a block: a byte that is 0 if the holder of the only reference may overwrite the elements.
+    pub const BLOCK_KIND: usize = heap::KIND;
+    /// In a block: a buffer's elements, a boxed tensor's view, or the block in an optional, which is null for none.
+    pub const BLOCK_PAYLOAD: usize = HEADER;
+    /// In a list's block.
+    pub const LIST_LENGTH: usize = HEADER + offset_of!(List, len);
+
+    pub const VIEW_DATA: usize = offset_of!(View, data);
+    pub const VIEW_OWNER: usize = offset_of!(View, owner);
+    pub const VIEW_EXTENTS: usize = offset_of!(View, extents);
+    pub const VIEW_RANK: usize = offset_of!(View, rank);
+    pub const VIEW_ELEMENT: usize = offset_of!(View, element);
+    pub const VIEW_SIZE: usize = size_of::<View>();
+}

@@ -1,0 +1,261 @@
+//! `kernel.matmul` and `kernel.conv` as compiled code calls them: planned ahead where all is static, else on each call.
+//!
+//! The *sizes* of a product are the extents of its destination and of its two operands, which all have one rank, and
+//! then the op's index operands: the strides of both matrices, or those of the weights and the low padding.
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use tenon_element::ElementType;
+
+use super::context::Context;
+use super::heap::Kind;
+use super::parallel::Fork;
+use crate::conv::{Conv, Convolution, Filter, FilterShape, Weights};
+use crate::gemm::layout::span;
+use crate::gemm::{self, Call, Error, Gemm, Output, Packed, Rhs};
+use crate::host::RunError;
+
+type Sizes<T> = SmallVec<[T; 8]>;
+
+/// Which product, and all about it but its sizes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Operation {
+    /// The element types of the two operands and the destination.
+    MatMul([ElementType; 3]),
+    Conv {
+        element: ElementType,
+        strides: Vec<usize>,
+        dilations: Vec<usize>,
+        groups: usize,
+        transposed: bool,
+    },
+}
+
+/// A constant right operand in the layout that the kernels read. Clones share it.
+#[derive(Clone, Debug)]
+pub enum PackedWeights {
+    Matrix(Packed),
+    Filter(Filter),
+}
+
+impl Operation {
+    /// Packs the weights that start at element `offset` of `bytes`; `None` if they are not all there, or do not fit.
+    pub fn pack(&self, bytes: &[u8], offset: i64, shape: &[i64], strides: &[i64], zero: i32) -> Option<PackedWeights> {
+        let (shape, strides) = (unsigned(shape), signed(strides));
+        let size = match self {
+            Self::MatMul([_, element, _]) | Self::Conv { element, .. } => element.size(),
+        };
+        let lowest =
+            (offset as isize).checked_mul(size as isize)?.checked_add(span(&shape, &strides, size).ok()?.start)?;
+        let bytes = bytes.get(usize::try_from(lowest).ok()?..)?;
+        match *self {
+            Self::MatMul(types) => Packed::new(types, &shape, &strides, bytes, zero).ok().map(PackedWeights::Matrix),
+            Self::Conv { element, groups, transposed, .. } => {
+                Filter::new(&filter_shape(element, transposed, groups, &shape), &strides, bytes)
+                    .ok()
+                    .map(PackedWeights::Filter)
+            }
+        }
+    }
+}
+
+/// One `kernel.matmul` or `kernel.conv` of a compiled function.
+#[derive(Debug)]
+pub struct Product {
+    operation: Operation,
+    rank: usize,
+    weights: Option<PackedWeights>,
+    plan: Option<Plan>,
+    /// The function to call on each finished block.
+    epilogue: Option<usize>,
+}
+
+#[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "boxing would allocate on each call that plans")]
+enum Plan {
+    MatMul(Gemm),
+    Conv(Conv),
+}
+
+/// What compiled code passes for one call. The sizes follow, unless the product is planned.
+#[repr(C)]
+pub(super) struct Operands {
+    destination: *mut u8,
+    lhs: *const u8,
+    rhs: *const u8,
+    zero_points: [i64; 2],
+}
+
+impl Product {
+    /// `sizes` are given if all are static.
+    pub fn new(
+        operation: Operation,
+        rank: usize,
+        weights: Option<PackedWeights>,
+        sizes: Option<&[i64]>,
+        epilogue: Option<usize>,
+    ) -> Self {
+        let product = Self { operation, rank, weights, plan: None, epilogue };
+        // What cannot be planned is an error only if it runs.
+        Self { plan: sizes.and_then(|sizes| product.plan(sizes).ok()), ..product }
+    }
+
+    /// Whether a call need not pass its sizes.
+    pub fn is_planned(&self) -> bool {
+        self.plan.is_some()
+    }
+
+    fn plan(&self, sizes: &[i64]) -> Result<Plan, Error> {
+        let (rank, inner) = (self.rank, 1..self.rank - 1);
+        let [output, lhs, rhs] = [0, 1, 2].map(|index| unsigned(&sizes[index * rank..][..rank]));
+        let (first, second) = (signed(&sizes[3 * rank..4 * rank]), signed(&sizes[4 * rank..]));
+        match &self.operation {
+            Operation::MatMul(types) => Gemm::new(&gemm::Product {
+                types: *types,
+                batch: &output[..rank - 2],
+                m: output[rank - 2],
+                n: output[rank - 1],
+                k: lhs[rank - 1],
+                lhs_strides: &first,
+                rhs: match &self.weights {
+                    Some(PackedWeights::Matrix(packed)) => Rhs::Packed(packed),
+                    _ => Rhs::Strided(&second),
+                },
+            })
+            .map(Plan::MatMul),
+            Operation::Conv { element, strides, dilations, groups, transposed } => Conv::new(&Convolution {
+                filter: filter_shape(*element, *transposed, *groups, &rhs),
+                batch: output[0],
+                input: &lhs[inner.clone()],
+                output: &output[inner],
+                strides,
+                dilations,
+                low: &second,
+                weights: match &self.weights {
+                    Some(PackedWeights::Filter(filter)) => Weights::Packed(filter),
+                    _ => Weights::Strided(&first),
+                },
+            })
+            .map(Plan::Conv),
+        }
+    }
+
+    fn size_count(&self) -> usize {
+        match self.operation {
+            Operation::MatMul(_) => 5 * self.rank,
+            Operation::Conv { .. } => 5 * self.rank - 2,
+        }
+    }
+}
+
+macro_rules! with_plan {
+    ($plan:expr, |$inner:ident| $body:expr) => {
+        match $plan {
+            Plan::MatMul($inner) => $body,
+            Plan::Conv($inner) => $body,
+        }
+    };
+}
+
+impl Context {
+    /// Runs a product, and returns the site at which it failed, or 0.
+    #[inline]
+    pub(super) fn multiply(&mut self, product: &Product, operands: *const Operands, captures: *const u64) -> usize {
+        // SAFETY: compiled code passes the operands and, where there is no plan, the sizes after them.
+        let (operands, sizes) = unsafe {
+            let count = if product.is_planned() { 0 } else { product.size_count() };
+            (&*operands, std::slice::from_raw_parts(operands.add(1).cast::<i64>(), count))
+        };
+        let outcome = match &product.plan {
+            Some(plan) => self.run_plan(plan, operands, product.epilogue, captures),
+            None => match &product.plan(sizes) {
+                Ok(plan) => self.run_plan(plan, operands, product.epilogue, captures),
+                Err(error) => Err(explain(*error)),
+            },
+        };
+        outcome.unwrap_or_else(|error| self.first_failure(0, Some(error)))
+    }
+
+    fn run_plan(
+        &mut self,
+        plan: &Plan,
+        operands: &Operands,
+        epilogue: Option<usize>,
+        captures: *const u64,
+    ) -> Result<usize, RunError> {
+        let (controls, threads) = (self.environment().controls, self.environment().threads);
+        let scratch_size = with_plan!(plan, |plan| plan.scratch_bytes(threads));
+        let scratch = (scratch_size > 0).then(|| self.heap.allocate(scratch_size, Kind::Bytes)).transpose()?;
+        let stop = std::sync::OnceLock::new();
+        let should_stop = || controls.poll().map_err(|error| stop.set(error)).is_err();
+        let mut outcome = Ok(());
+        let mut run = |fork: Option<&Fork>| {
+            let finish = fork.map(|fork| {
+                |worker, rows: Range<usize>, columns: Range<usize>| {
+                    fork.call(worker, [rows.start, rows.end, columns.start, columns.end])
+                }
+            });
+            // SAFETY: the operands hold what their sizes and strides reach, and the scratch block is this call's.
+            outcome = with_plan!(plan, |plan| plan.run(unsafe {
+                Call {
+                    lhs: reach(operands.lhs, plan.lhs_span()),
+                    rhs: reach(operands.rhs, plan.rhs_span()),
+                    output: Output::from_raw_parts(operands.destination, plan.output_bytes()),
+                    scratch: scratch.map_or(&mut [], |block| {
+                        std::slice::from_raw_parts_mut(block.payload::<MaybeUninit<u8>>(), scratch_size)
+                    }),
+                    zero_points: operands.zero_points.map(|zero| zero as i32),
+                    threads,
+                    epilogue: finish.as_ref().map(|finish| finish as gemm::Epilogue),
+                    should_stop: controls.can_stop().then_some(&should_stop),
+                }
+            }));
+        };
+        let site = match epilogue {
+            Some(function) => self.fork(function, captures, |fork| run(Some(fork))),
+            None => {
+                run(None);
+                0
+            }
+        };
+        self.heap.release(scratch);
+        match outcome {
+            Err(error) if site == 0 => Err(stop.into_inner().unwrap_or_else(|| explain(error))),
+            _ => Ok(site),
+        }
+    }
+}
+
+/// # Safety
+/// The bytes of `span`, counted from `first`, must be valid.
+unsafe fn reach<'a>(first: *const u8, span: Range<isize>) -> &'a [u8] {
+    // SAFETY: the caller vouches for a span that is not empty.
+    if span.is_empty() { &[] } else { unsafe { std::slice::from_raw_parts(first.offset(span.start), span.len()) } }
+}
+
+#[cold]
+fn explain(error: Error) -> RunError {
+    match error {
+        Error::TooLarge | Error::OutOfMemory => RunError::OutOfMemory(error.to_string()),
+        _ => RunError::Failed(error.to_string()),
+    }
+}
+
+fn filter_shape(element: ElementType, transposed: bool, groups: usize, weights: &[usize]) -> FilterShape<'_> {
+    let (kernel, channels) = weights.split_at(weights.len() - 2);
+    let [input_groups, output_groups] = if transposed { [1, groups] } else { [groups, 1] };
+    let (input_channels, output_channels) =
+        (channels[0].saturating_mul(input_groups), channels[1].saturating_mul(output_groups));
+    FilterShape { element, transposed, kernel, input_channels, output_channels, groups }
+}
+
+fn unsigned(sizes: &[i64]) -> Sizes<usize> {
+    sizes.iter().map(|&size| size as usize).collect()
+}
+
+fn signed(sizes: &[i64]) -> Sizes<isize> {
+    sizes.iter().map(|&size| size as isize).collect()
+}
