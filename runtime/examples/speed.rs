@@ -77,6 +77,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         // SAFETY: `blocks` passes valid blocks.
         blocks(|to, from, len| unsafe { routine(to, from, from, len) });
     }
+    if wanted("threads, two tasks of 2 us".into()) {
+        let task = |_, _| {
+            let start = Instant::now();
+            while start.elapsed() < Duration::from_micros(2) {}
+        };
+        println!("{:10.3} us", least_nanos(200, || bench.threads.for_each(2, u64::MAX, &task)) / 1e3);
+    }
     Ok(())
 }
 

@@ -4,6 +4,9 @@
 
 use fearless_simd::prelude::*;
 
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+compile_error!("Tenon has kernels for x86-64 and AArch64 only");
+
 /// An instruction set that Tenon has kernels for.
 pub(crate) trait Isa: Simd {
     /// # Safety

@@ -13,6 +13,10 @@ use super::Convolution;
 use crate::gemm::Error;
 use crate::gemm::layout::product;
 
+/// Bound the number of classes, and the time that it takes to find them.
+const MAX_KERNEL: usize = 1 << 20;
+const MAX_TRANSPOSED_STRIDE: usize = 1 << 14;
+
 /// `count` steps through two sequences of evenly spaced positions.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Walk {
@@ -146,6 +150,12 @@ pub(super) fn axes(convolution: &Convolution, is_empty: bool) -> Result<Vec<Axis
     }
     if strides.contains(&0) || dilations.contains(&0) {
         return Err(Error::Invalid("strides and dilations must be positive"));
+    }
+    if filter.kernel.iter().any(|&taps| taps > MAX_KERNEL) {
+        return Err(Error::Invalid("a kernel may have at most 1048576 taps along an axis"));
+    }
+    if filter.transposed && strides.iter().any(|&stride| stride > MAX_TRANSPOSED_STRIDE) {
+        return Err(Error::Invalid("the stride of a transposed convolution may be at most 16384"));
     }
     if is_empty {
         return Ok(vec![Axis::pointwise(0)]);

@@ -226,7 +226,7 @@ impl Sum<'_> {
         let are_adjacent = step == [(inputs * unit) as isize, inputs as isize] && !self.packing.is_depthwise;
         let (runs, len) = if are_adjacent { (1, count * inputs) } else { (count, inputs) };
         let piece = even_size(len, MAX_DEPTH, 16);
-        for mut position in taps.starts() {
+        for mut position in taps.starts().take_while(|_| len > 0) {
             for _ in 0..runs {
                 for piece in parts(0..len, piece) {
                     let depth = position[1] as usize + piece.start;

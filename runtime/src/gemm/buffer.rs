@@ -1,13 +1,13 @@
-//! The memory of packed weights. A large buffer is mapped, so that it can use huge pages, which make both the first
-//! touch and every later pass quicker, and so that dropping it gives the memory back to the system.
+//! The memory of packed weights. A large buffer is mapped: the system then provides its pages in one step rather than
+//! a fault at a time, and gets them back when it is dropped.
 #![allow(unsafe_code)]
 
-use memmap2::{MmapMut, MmapRaw};
+use memmap2::{MmapOptions, MmapRaw};
 
 use super::Error;
-use super::call::LINE;
+use super::call::{LINE, next_line};
 
-const HUGE_PAGE: usize = 2 << 20;
+const LEAST_MAPPED: usize = 128 << 10;
 
 /// Uninitialised bytes that start on a cache line. The owner fills them once, before it shares them.
 #[derive(Debug)]
@@ -29,26 +29,17 @@ unsafe impl Sync for Buffer {}
 
 impl Buffer {
     pub fn new(len: usize) -> Result<Self, Error> {
-        if len < HUGE_PAGE {
+        if len < LEAST_MAPPED {
             let mut bytes = Vec::new();
             bytes.try_reserve_exact(len + LINE).map_err(|_| Error::OutOfMemory)?;
-            return Ok(Self { start: align(bytes.as_mut_ptr(), LINE), _memory: Memory::Heap { _bytes: bytes } });
+            return Ok(Self { start: next_line(bytes.as_mut_ptr()), _memory: Memory::Heap { _bytes: bytes } });
         }
-        let pages = MmapRaw::from(MmapMut::map_anon(len + HUGE_PAGE).map_err(|_| Error::OutOfMemory)?);
-        let start = align(pages.as_mut_ptr(), HUGE_PAGE);
-        // Only whole huge pages, so that no more is resident than is used. Without them all still works.
-        #[cfg(target_os = "linux")]
-        let _ =
-            pages.advise_range(memmap2::Advice::HugePage, start.addr() - pages.as_ptr().addr(), len - len % HUGE_PAGE);
-        Ok(Self { start, _memory: Memory::Mapped { _pages: pages } })
+        let pages = MmapRaw::from(MmapOptions::new().len(len).populate().map_anon().map_err(|_| Error::OutOfMemory)?);
+        Ok(Self { start: pages.as_mut_ptr(), _memory: Memory::Mapped { _pages: pages } })
     }
 
     #[inline]
     pub fn start(&self) -> *mut u8 {
         self.start
     }
-}
-
-fn align(pointer: *mut u8, alignment: usize) -> *mut u8 {
-    pointer.wrapping_add(pointer.addr().wrapping_neg() % alignment)
 }

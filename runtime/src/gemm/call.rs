@@ -14,6 +14,12 @@ use crate::threads::Threads;
 /// Scratch areas start on a cache line.
 pub(crate) const LINE: usize = 64;
 
+/// The first address from `pointer` on that starts a cache line.
+#[inline]
+pub(crate) fn next_line(pointer: *mut u8) -> *mut u8 {
+    pointer.wrapping_add(pointer.addr().wrapping_neg() % LINE)
+}
+
 /// Why a plan could not be made or run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -67,7 +73,7 @@ pub struct Call<'a> {
     pub zero_points: [i32; 2],
     pub threads: &'a Threads,
     pub epilogue: Option<Epilogue<'a>>,
-    /// Polled, from any worker, at least every millisecond or so.
+    /// Polled, from any worker, before each block: from a microsecond to a few milliseconds apart.
     pub should_stop: Option<&'a (dyn Fn() -> bool + Sync)>,
 }
 
@@ -120,12 +126,12 @@ impl<'a> Run<'a> {
         {
             return Err(Error::Invalid("a buffer is smaller than its shape"));
         }
-        let scratch = call.scratch.as_mut_ptr().cast::<u8>();
+
         Ok(Self {
             lhs: call.lhs.as_ptr().wrapping_offset(-needs.lhs.start),
             rhs: call.rhs.as_ptr().wrapping_offset(-needs.rhs.start),
             output: call.output.start,
-            shared: scratch.wrapping_add(scratch.addr().wrapping_neg() % LINE),
+            shared: next_line(call.scratch.as_mut_ptr().cast()),
             zero_points: call.zero_points,
             needs,
             threads: call.threads,

@@ -143,7 +143,6 @@ pub(super) unsafe fn widen<S: Isa, T: Into<i16>>(from: Matrix, to: *mut u8, row_
 ///
 /// # Safety
 /// See [`Copier`].
-#[cfg(target_arch = "x86_64")]
 pub(super) unsafe fn unsigned<const BIAS: u8>(from: Matrix, to: *mut u8, row_step: usize) {
     for row in 0..from.rows {
         // SAFETY: the caller's promise.

@@ -113,14 +113,16 @@ impl Kernels {
 
     /// The kernels for a right operand that [`super::narrow`] has packed, if this machine gains by them.
     pub fn narrow(types: [ElementType; 3]) -> Option<Self> {
-        #[cfg(target_arch = "x86_64")]
-        if let fearless_simd::Level::Avx2(_) = fearless_simd::Level::new() {
-            let pairs = Self::new(types).ok().filter(|kernels| kernels.per_unit == 2)?;
-            let table = table!(super::lanes::Quads, 2, tiles { 1: [1 2 3 4] 2: [1 2 3] }, channelwise {});
-            let copy_lhs = if types[0] == ElementType::U8 { copy::unsigned::<0> } else { copy::unsigned::<128> };
-            return Some(Self { table, per_unit: 4, copy_lhs, ..pairs });
-        }
-        None
+        let pairs = Self::new(types).ok().filter(|kernels| kernels.per_unit == 2)?;
+        let table = match fearless_simd::Level::new() {
+            #[cfg(target_arch = "x86_64")]
+            fearless_simd::Level::Avx2(_) => {
+                Some(table!(super::lanes::Quads, 2, tiles { 1: [1 2 3 4] 2: [1 2 3] }, channelwise {}))
+            }
+            _ => None,
+        };
+        let copy_lhs = if types[0] == ElementType::U8 { copy::unsigned::<0> } else { copy::unsigned::<128> };
+        Some(Self { table: table?, per_unit: 4, copy_lhs, ..pairs })
     }
 
     fn singles() -> &'static Table {

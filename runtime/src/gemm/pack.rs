@@ -77,15 +77,20 @@ impl Format {
     /// # Safety
     /// `from` must be valid and fit the format, `columns` must start a panel, and `to` must have room for the format.
     pub unsafe fn pack(&self, kernels: &Kernels, from: Matrix, columns: Range<usize>, row: usize, to: *mut u8) {
-        for panel in parts(columns, self.width) {
-            let part = Matrix { start: from.at(0, panel.start), columns: panel.len(), ..from };
-            // SAFETY: the caller's promise.
-            unsafe {
-                let to = to.add(self.offset(row, panel.start));
-                if panel.len() < self.width {
-                    to.write_bytes(0, self.offset(kernels.units(from.rows), 0));
+        // Long rows are read a few at a time, so that each is one stream of memory rather than a line for each panel.
+        let is_row_major = from.column_step.unsigned_abs() < from.row_step.unsigned_abs();
+        for rows in parts(0..from.rows, if is_row_major && columns.len() > self.width { 16 } else { from.rows }) {
+            for panel in parts(columns.clone(), self.width) {
+                let part =
+                    Matrix { start: from.at(rows.start, panel.start), rows: rows.len(), columns: panel.len(), ..from };
+                // SAFETY: the caller's promise.
+                unsafe {
+                    let to = to.add(self.offset(row + kernels.units(rows.start), panel.start));
+                    if panel.len() < self.width {
+                        to.write_bytes(0, self.offset(kernels.units(rows.len()), 0));
+                    }
+                    (kernels.copy_rhs)(part, to, self.offset(1, 0));
                 }
-                (kernels.copy_rhs)(part, to, self.offset(1, 0));
             }
         }
     }

@@ -192,8 +192,13 @@ fn linger(ready: impl Fn() -> bool) -> bool {
             }
             hint::spin_loop();
         }
-        if start.get_or_insert_with(Instant::now).elapsed() > LINGER {
+        let waited = start.get_or_insert_with(Instant::now).elapsed();
+        if waited > LINGER {
             return false;
+        }
+        if waited > LINGER / 5 {
+            // The thread that this one waits for may need its core.
+            thread::yield_now();
         }
     }
 }

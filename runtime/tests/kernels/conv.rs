@@ -159,7 +159,7 @@ impl Problem {
         assert!(self.plan(Weights::Packed(&filter)).unwrap().scratch_bytes(&Threads::default()) > 0, "{self:?}");
         let expected = self.reference(&x, &w);
         let squares: f64 = expected.iter().filter(|y| y.is_finite()).map(|y| y * y).sum();
-        let bound = 5e-5 * (squares / expected.len() as f64).sqrt();
+        let bound = 2e-5 * (squares / expected.len() as f64).sqrt();
         for (got, expected) in floats(&self.run(&x, &w, true)).into_iter().map(f64::from).zip(expected) {
             let agrees = (got - expected).abs() <= bound || got == expected || (got.is_nan() && expected.is_nan());
             assert!(agrees, "{got} is not {expected} within {bound} in {self:?}");
@@ -239,6 +239,8 @@ fn bad_shapes_are_refused() {
     assert!(matches!(error(Problem { strides: vec![0], ..good.clone() }), Error::Invalid(_)));
     assert!(matches!(error(Problem { groups: 0, ..good.clone() }), Error::Invalid(_)));
     assert!(matches!(error(Problem { low: vec![], ..good.clone() }), Error::Invalid(_)));
+    assert!(matches!(error(Problem { kernel: vec![1 << 40], ..good.clone() }), Error::Invalid(_)));
+    assert!(matches!(error(Problem { transposed: true, strides: vec![1 << 40], ..good.clone() }), Error::Invalid(_)));
     assert_eq!(error(Problem { dilations: vec![usize::MAX], ..good.clone() }), Error::TooLarge);
     assert_eq!(error(Problem { low: vec![isize::MIN], ..good }), Error::TooLarge);
 }

@@ -32,7 +32,7 @@ pub struct View {
     /// In row-major order.
     pub values: Vec<f64>,
     pub strides: Vec<isize>,
-    pub bytes: Vec<u8>,
+    pub bytes: Box<[u8]>,
 }
 
 impl View {
