@@ -6,8 +6,10 @@
 
 mod element;
 mod import;
+mod lower;
 
 pub use import::{Datum, import_bytes, import_file, read_datum};
+pub use lower::DIALECT;
 
 /// The versions of the default domain whose operators Tenon knows.
 const OPSETS: std::ops::RangeInclusive<i64> = 6..=29;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tenon_ir::{Attrs, Diagnostic, Func, Loc, Op, Type};
 
-use super::graph::Body;
+use super::graph::{Body, op_name};
 use super::{Importer, attribute, default_opset, order, wire};
-use crate::OPSET_ATTR;
+use crate::DIALECT;
 
 /// Domain, name and overload.
 type Key<'m> = (&'m str, &'m str, &'m str);
@@ -89,7 +89,15 @@ impl<'m> Importer<'m> {
         if node.attributes.iter().chain(&function.defaults).any(|attribute| attribute.graph.is_some()) {
             return Err(format!("the function {name:?} is given a graph as an attribute, which is not supported"));
         }
-        Ok(())
+        // ONNX requires that a function's opset and the model's agree on the operators that it uses.
+        let opset = DIALECT.version(&self.module);
+        let own = default_opset(&function.opsets).unwrap_or(opset);
+        match function.nodes.iter().find_map(|node| changed_between(node, [own, opset])) {
+            Some(op) => {
+                Err(format!("{op} differs between opset {own} of the function {name:?} and the model's {opset}"))
+            }
+            None => Ok(()),
+        }
     }
 
     fn instantiate(&mut self, function: &'m wire::Function, call: &Instance, loc: &Loc) -> Result<Func, Diagnostic> {
@@ -97,9 +105,7 @@ impl<'m> Importer<'m> {
         self.functions.instances_begun += 1;
         let mut func = Func::new(format!("{}.{number}", function.name));
         func.set_public(false);
-        let model_opset = self.module.attrs().get(OPSET_ATTR).and_then(|opset| opset.as_int());
-        let own_opset = default_opset(&function.opsets).filter(|&opset| Some(opset) != model_opset);
-        let mut body = Body::new(self, func, call.attrs.clone(), own_opset);
+        let mut body = Body::new(self, func, call.attrs.clone());
         for (name, &is_given) in function.inputs.iter().zip(&call.given) {
             if is_given { body.argument(name, Type::Any, loc)? } else { body.omitted_argument(name, loc)? }
         }
@@ -107,4 +113,12 @@ impl<'m> Importer<'m> {
         let outputs: Vec<_> = function.outputs[..call.result_count].iter().map(String::as_str).collect();
         body.finish(&outputs, loc)
     }
+}
+
+/// An op in or below a node that lowers differently in two opsets.
+fn changed_between(node: &wire::Node, opsets: [i64; 2]) -> Option<String> {
+    let name = op_name(node);
+    let [a, b] = opsets.map(|opset| DIALECT.lowering(&name, opset).map(|lowering| lowering.first_version()));
+    let mut nested = attribute::subgraphs(node).into_iter().flat_map(|graph| &graph.nodes);
+    if a == b { nested.find_map(|node| changed_between(node, opsets)) } else { Some(name) }
 }

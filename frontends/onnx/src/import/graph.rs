@@ -5,7 +5,6 @@ use tenon_ir::limits::{MAX_NESTING, MAX_OPS};
 use tenon_ir::{Attr, Attrs, Diagnostic, Func, Loc, Module, NewOp, Op, Point, Region, Type, Value};
 
 use super::{Importer, attribute, is_default_domain, order, refusal, tensor, types, wire};
-use crate::OPSET_ATTR;
 
 /// The declared types of a graph's inner values and outputs.
 type Hints<'m> = FxHashMap<&'m str, &'m wire::Declaration>;
@@ -23,7 +22,7 @@ impl<'m> Importer<'m> {
         needed.extend(inputs.iter().map(|input| &*input.name));
         let mut initializers = self.initializers(graph, &needed)?;
 
-        let mut body = Body::new(self, Func::new(Module::ENTRY), Attrs::new(), None);
+        let mut body = Body::new(self, Func::new(Module::ENTRY), Attrs::new());
         let mut defaults = Attrs::new();
         for input in &inputs {
             let ty = types::convert(input.ty.as_ref());
@@ -86,16 +85,14 @@ pub(super) struct Body<'i, 'm> {
     func: Func,
     /// The attributes of the call that this function is an instance for.
     bound: Attrs,
-    /// The function's version of the default domain, where it is not the model's.
-    opset: Option<i64>,
     region: Region,
     /// The names of each open graph, outermost first. `None` is an input that a call leaves out.
     scopes: Vec<FxHashMap<&'m str, Option<Value>>>,
 }
 
 impl<'i, 'm> Body<'i, 'm> {
-    pub fn new(importer: &'i mut Importer<'m>, func: Func, bound: Attrs, opset: Option<i64>) -> Self {
-        Self { importer, region: func.body(), func, bound, opset, scopes: vec![FxHashMap::default()] }
+    pub fn new(importer: &'i mut Importer<'m>, func: Func, bound: Attrs) -> Self {
+        Self { importer, region: func.body(), func, bound, scopes: vec![FxHashMap::default()] }
     }
 
     pub fn argument(&mut self, name: &'m str, ty: Type, loc: &Loc) -> Result<(), Diagnostic> {
@@ -141,7 +138,7 @@ impl<'i, 'm> Body<'i, 'm> {
     fn node(&mut self, node: &'m wire::Node, hints: &Hints) -> Result<(), Diagnostic> {
         let loc = node_loc(node);
         let refuse = |message| Diagnostic::new(&loc, message);
-        let mut attrs = attribute::convert_all(&node.attributes, &self.bound, &self.importer.folder).map_err(refuse)?;
+        let attrs = attribute::convert_all(&node.attributes, &self.bound, &self.importer.folder).map_err(refuse)?;
         let operands = node.inputs.iter().map(|name| self.operand(name)).collect::<Result<Vec<_>, _>>();
         let operands = operands.map_err(refuse)?;
         let new = match self.importer.functions.callee(node) {
@@ -151,7 +148,6 @@ impl<'i, 'm> Body<'i, 'm> {
                 NewOp::new(call, &operands.into_iter().flatten().collect::<Vec<_>>(), &loc)
             }
             None => {
-                attrs.extend(self.opset.map(|opset| (OPSET_ATTR.into(), opset.into())));
                 let operands = self.with_placeholders(operands, &loc);
                 let regions = attribute::subgraphs(node).into_iter().map(|graph| self.subgraph(graph, &loc));
                 let regions = regions.collect::<Result<Vec<_>, _>>()?;
@@ -237,7 +233,7 @@ pub(super) fn node_loc(node: &wire::Node) -> Loc {
     Loc::default().with_node(names.find(|name| !name.is_empty()).unwrap_or(&node.operator).as_str())
 }
 
-fn op_name(node: &wire::Node) -> String {
+pub(super) fn op_name(node: &wire::Node) -> String {
     let is_plain = node.operator.chars().all(|letter| letter.is_ascii_alphanumeric());
     // Whatever a file calls its operator, it never becomes a terminator or a placeholder.
     if is_default_domain(&node.domain) && is_plain && !matches!(&*node.operator, "" | "Yield" | "NoValue") {

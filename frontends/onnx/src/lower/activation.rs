@@ -1,0 +1,119 @@
+//! Activation functions, each in a form that stays finite and accurate far from zero.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
+
+use tenon_ir::build::{Result, Val};
+use tenon_ir::lower::{Lowering, Node};
+
+use super::settings::Settings;
+use super::{as_floats, computed, shaped, stretched};
+
+pub(super) fn rows() -> Vec<Lowering> {
+    let standalone = ACTIVATIONS.iter().filter_map(|activation| {
+        let lower = move |node: &Node| activation.parameters(node);
+        Some(computed(activation.name, activation.opset?, move |node| {
+            Ok((activation.apply)(node.operand(0)?, lower(node)?))
+        }))
+    });
+    let others = [
+        computed("Celu", 12, celu),
+        computed("GeGLU", 29, |node| gated(node, gelu(node)?)),
+        computed("Gelu", 20, gelu),
+        computed("HardSwish", 14, |node| node.operand(0).map(|x| x * (x * (1.0 / 6.0) + 0.5).clamp(0, 1))),
+        computed("Mish", 18, |node| node.operand(0).map(|x| x * softplus(x).tanh())),
+        computed("PRelu", 1, channel_prelu),
+        computed("PRelu", 7, |node| node.first().map(|[x, slope]| prelu(x, slope))),
+        computed("Selu", 6, selu),
+        computed("Shrink", 9, shrink),
+        computed("SwiGLU", 28, |node| gated(node, swish(node)?)),
+        computed("Swish", 24, swish),
+    ];
+    standalone.chain(others).collect()
+}
+
+/// A function that the recurrent operators can name.
+pub(super) struct Activation {
+    pub name: &'static str,
+    /// From when on it is also an operator.
+    opset: Option<i64>,
+    /// The defaults of `alpha` and `beta`, as far as it takes them.
+    pub defaults: &'static [f32],
+    pub apply: for<'b> fn(Val<'b>, [f64; 2]) -> Val<'b>,
+}
+
+pub(super) const ACTIVATIONS: &[Activation] = &[
+    Activation::new("Affine", None, &[1.0, 0.0], |x, [alpha, beta]| x * alpha + beta),
+    Activation::new("Elu", Some(1), &[1.0], |x, [alpha, _]| x.less(0).select(x.expm1() * alpha, x)),
+    Activation::new("HardSigmoid", Some(1), &[0.2, 0.5], |x, [alpha, beta]| (x * alpha + beta).clamp(0, 1)),
+    Activation::new("LeakyRelu", Some(1), &[0.01], |x, [alpha, _]| x.less(0).select(x * alpha, x)),
+    Activation::new("Relu", Some(1), &[], |x, _| x.max(0)),
+    Activation::new("ScaledTanh", None, &[1.0, 1.0], |x, [alpha, beta]| (x * beta).tanh() * alpha),
+    Activation::new("Sigmoid", Some(1), &[], |x, _| x.sigmoid()),
+    Activation::new("Softplus", Some(1), &[], |x, _| softplus(x)),
+    Activation::new("Softsign", Some(1), &[], |x, _| x / (x.abs() + 1)),
+    Activation::new("Tanh", Some(1), &[], |x, _| x.tanh()),
+    Activation::new("ThresholdedRelu", Some(10), &[1.0], |x, [alpha, _]| x.greater(alpha).select(x, 0)),
+];
+
+impl Activation {
+    const fn new(
+        name: &'static str,
+        opset: Option<i64>,
+        defaults: &'static [f32],
+        apply: for<'b> fn(Val<'b>, [f64; 2]) -> Val<'b>,
+    ) -> Self {
+        Self { name, opset, defaults, apply }
+    }
+
+    fn parameters(&self, node: &Node) -> Result<[f64; 2]> {
+        let default = |position: usize| self.defaults.get(position).map_or(0.0, |&value| value.into());
+        Ok([node.attr_or("alpha", default(0))?, node.attr_or("beta", default(1))?])
+    }
+}
+
+fn softplus(x: Val) -> Val {
+    x.max(0) + (-x.abs()).exp().log1p()
+}
+
+fn celu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let (x, alpha) = (node.operand(0)?, node.attr_or("alpha", 1.0)?);
+    Ok(x.max(0) + ((x / alpha).expm1() * alpha).min(0))
+}
+
+fn selu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let (x, alpha) = (node.operand(0)?, node.attr_or("alpha", f64::from(1.673_263_2f32))?);
+    Ok(x.greater(0).select(x, x.expm1() * alpha) * node.attr_or("gamma", f64::from(1.050_701f32))?)
+}
+
+fn gelu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let x = node.operand(0)?;
+    let odd_part = match node.choice("approximate", &[("none", false), ("tanh", true)])? {
+        false => (x * FRAC_1_SQRT_2).erf(),
+        true => ((x + x * x * x * 0.044715) * FRAC_2_PI.sqrt()).tanh(),
+    };
+    Ok(x * 0.5 * (odd_part + 1))
+}
+
+fn swish<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let x = node.operand(0)?;
+    Ok(x * (x * node.attr_or("alpha", 1.0)?).sigmoid())
+}
+
+fn gated<'b>(node: &Node<'b>, gate: Val<'b>) -> Result<Val<'b>> {
+    Ok(gate * shaped(node.operand(1)?, &gate.dims()?, "the second operand")?)
+}
+
+fn prelu<'b>(x: Val<'b>, slope: Val<'b>) -> Val<'b> {
+    x.less(0).select(x * stretched(slope, x), x)
+}
+
+/// Before opset 7, a vector holds one slope per channel.
+fn channel_prelu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [x, slope] = node.first()?;
+    Ok(prelu(x, if slope.rank()? == 1 && x.rank()? > 1 { slope.along(1, x.rank()?) } else { slope }))
+}
+
+fn shrink<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let (bias, limit) = (node.attr_or("bias", 0.0)?, node.attr_or("lambd", 0.5)?);
+    as_floats(node.operand(0)?, |x| x.less(-limit).select(x + bias, x.greater(limit).select(x - bias, 0)))
+}

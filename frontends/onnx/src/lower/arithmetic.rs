@@ -1,0 +1,135 @@
+//! Arithmetic, comparison and logic, element by element.
+
+use tenon_ir::Elementwise::{self, *};
+use tenon_ir::build::{Result, Val, axis_in};
+use tenon_ir::lower::{Lowering, Node};
+use tenon_ir::{ElementType, Number};
+
+use super::settings::Settings;
+use super::{as_floats, computed, row};
+
+pub(super) fn rows() -> Vec<Lowering> {
+    vec![
+        unary("Abs", 1, Abs),
+        unary("Acos", 7, Acos),
+        unary("Acosh", 9, Acosh),
+        unary("Asin", 7, Asin),
+        unary("Asinh", 9, Asinh),
+        unary("Atan", 7, Atan),
+        unary("Atanh", 9, Atanh),
+        unary("BitwiseNot", 18, Not),
+        unary("Ceil", 1, Ceil),
+        unary("Cos", 7, Cos),
+        unary("Cosh", 9, Cosh),
+        unary("Exp", 1, Exp),
+        unary("Expm1", 29, Expm1),
+        unary("Floor", 1, Floor),
+        unary("Log", 1, Log),
+        unary("Log1p", 29, Log1p),
+        unary("Neg", 1, Neg),
+        unary("Not", 1, Not),
+        unary("Round", 11, Round),
+        unary("Sin", 7, Sin),
+        unary("Sinh", 9, Sinh),
+        unary("Sqrt", 1, Sqrt),
+        unary("Tan", 7, Tan),
+        binary("Add", 1, Add),
+        binary("And", 1, And),
+        binary("BitwiseAnd", 18, And),
+        binary("BitwiseOr", 18, Or),
+        binary("BitwiseXor", 18, Xor),
+        binary("Div", 1, Div),
+        binary("Equal", 1, Eq),
+        binary("Less", 1, Lt),
+        binary("LessOrEqual", 12, Le),
+        binary("Mul", 1, Mul),
+        binary("Or", 1, Or),
+        binary("Sub", 1, Sub),
+        binary("Xor", 1, Xor),
+        row("BitShift", 11, bit_shift),
+        computed("Clip", 1, clip),
+        row("Erf", 9, |node| as_floats(node.operand(0)?, Val::erf)),
+        row("Greater", 1, |node| aligned(node).map(|[a, b]| a.greater(b))),
+        row("GreaterOrEqual", 12, |node| aligned(node).map(|[a, b]| a.greater_equal(b))),
+        computed("IsInf", 10, is_inf),
+        row("IsNaN", 9, |node| Ok(node.operand(0)?.is_nan())),
+        computed("Max", 1, |node| fold(node, Max)),
+        computed("Mean", 1, |node| Ok(fold(node, Add)? / node.operands().len())),
+        computed("Min", 1, |node| fold(node, Min)),
+        computed("Mod", 10, modulo),
+        row("Pow", 1, pow),
+        row("Reciprocal", 1, |node| Ok(1.0 / node.operand(0)?)),
+        computed("Sign", 9, |node| node.operand(0).map(|x| x.greater(0).select(1, x.less(0).select(-1, x)))),
+        computed("Sum", 1, |node| fold(node, Add)),
+        row("Where", 9, |node| node.first().map(|[condition, a, b]| condition.select(a, b))),
+    ]
+}
+
+fn unary(name: &'static str, opset: i64, function: Elementwise) -> Lowering {
+    row(name, opset, move |node| Ok(node.operand(0)?.map(function)))
+}
+
+fn binary(name: &'static str, opset: i64, function: Elementwise) -> Lowering {
+    row(name, opset, move |node| aligned(node).map(|[a, b]| a.map2(function, b)))
+}
+
+/// Both operands. Before opset 7, `axis` may say where the second starts among the axes of the first.
+fn aligned<'b>(node: &Node<'b>) -> Result<[Val<'b>; 2]> {
+    let [a, b] = node.first()?;
+    let (Some(axis), true) = (node.optional_attr("axis")?, node.attr_or("broadcast", false)?) else {
+        return Ok([a, b]);
+    };
+    Ok([a, b.unsqueeze(&(b.rank()?..a.rank()? - axis_in(axis, a.rank()?)?).collect::<Vec<_>>())])
+}
+
+fn fold<'b>(node: &Node<'b>, function: Elementwise) -> Result<Val<'b>> {
+    Ok(node.operands().iter().skip(1).fold(node.operand(0)?, |total, &next| total.map2(function, next)))
+}
+
+fn bit_shift<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    node.attr::<&str>("direction")?;
+    let [x, count] = node.first()?;
+    Ok(x.map2(node.choice("direction", &[("LEFT", Shl), ("RIGHT", Shr)])?, count))
+}
+
+fn clip<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let mut x = node.operand(0)?;
+    for (name, position, limit) in [("min", 1, Max), ("max", 2, Min)] {
+        let bound = node.scalar(position)?.or(node.optional_attr::<f64>(name)?.map(|bound| x.like(bound)));
+        x = bound.map_or(x, |bound| x.map2(limit, bound));
+    }
+    Ok(x)
+}
+
+fn is_inf<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let x = node.operand(0)?;
+    let detected = |name, infinity: f64| Ok(x.equal(infinity) & node.attr_or(name, true)?);
+    Ok(detected("detect_positive", f64::INFINITY)? | detected("detect_negative", f64::NEG_INFINITY)?)
+}
+
+fn modulo<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [a, b] = node.first()?;
+    if node.attr_or("fmod", false)? {
+        return Ok(a % b);
+    }
+    let remainder = a.floor_mod(b);
+    if !a.element()?.is_float() {
+        return Ok(remainder);
+    }
+    Ok(remainder.equal(0).select(b.less(0).select(b.like(-0.0), 0), remainder))
+}
+
+fn pow<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [base, exponent] = aligned(node)?;
+    let element = base.element()?;
+    let is_wider = exponent.element()? == ElementType::F64 || exponent.element()?.is_float() && !element.is_float();
+    let common = if is_wider { ElementType::F64 } else { element.compute_type() };
+    let x = node.builder().broadcast_together(&[base.cast(common), exponent])?[0];
+    let power = match exponent.as_uniform().map(Number::to_f64) {
+        Some(1.0) => x,
+        Some(2.0) => x * x,
+        Some(3.0) => x * x * x,
+        _ => x.pow(exponent.cast(common)),
+    };
+    Ok(power.cast(element))
+}

@@ -1,0 +1,112 @@
+//! Operators whose positions are data: gathers, scatters, selection and sorting.
+
+use tenon_ir::build::{Result, Val, axis_in};
+use tenon_ir::lower::{Lowering, Node};
+use tenon_ir::{ElementType, Elementwise, ensure};
+
+use super::settings::{Settings, required};
+use super::{extents, multi, row, shaped};
+
+pub(super) fn rows() -> Vec<Lowering> {
+    vec![
+        row("Compress", 9, compress),
+        row("Gather", 1, |node| node.first().and_then(|[x, at]| Ok(x.take(node.axis(x, 0)?, at, true)))),
+        row("GatherElements", 11, |node| node.first().and_then(|[x, at]| Ok(x.take_along(node.axis(x, 0)?, at, true)))),
+        row("GatherND", 11, |node| {
+            node.first().and_then(|[x, at]| Ok(x.gather_nd(at, node.attr_or("batch_dims", 0)?, true)))
+        }),
+        row("NonZero", 9, non_zero),
+        row("ReverseSequence", 10, reverse_sequence),
+        row("Scatter", 9, scatter_elements),
+        row("ScatterElements", 11, scatter_elements),
+        row("ScatterND", 11, scatter_nd),
+        row("TensorScatter", 24, tensor_scatter),
+        multi("TopK", 1, top_k),
+        multi("Unique", 11, unique),
+    ]
+}
+
+/// The input and its attribute `axis`; without one, the input as a vector.
+fn axis_or_flattened<'b>(node: &Node<'b>) -> Result<(Val<'b>, usize)> {
+    let x = node.operand(0)?;
+    node.optional_attr("axis")?.map_or(Ok((x.flatten(), 0)), |axis| Ok((x, axis_in(axis, x.rank()?)?)))
+}
+
+fn compress<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let ((x, axis), condition) = (axis_or_flattened(node)?, node.operand(1)?);
+    let [_] = extents(condition, "the condition")?;
+    Ok(x.take(axis, condition.nonzero().flatten(), false))
+}
+
+fn non_zero<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    Ok(node.operand(0)?.nonzero().transpose(&[1, 0]))
+}
+
+fn reverse_sequence<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [x, lengths] = node.first()?;
+    Ok(x.reverse_prefixes(node.attr_or("time_axis", 0)?, node.attr_or("batch_axis", 1)?, lengths))
+}
+
+fn scatter_elements<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [x, indices, updates] = node.first()?;
+    let (axis, updates) = (node.axis(x, 0)?, shaped(updates, &indices.dims()?, "the updates")?);
+    scatter(node, x, updates, |x, updates, combine| x.put_along(axis, indices, updates, true, combine))
+}
+
+fn scatter_nd<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [x, indices, updates] = node.first()?;
+    scatter(node, x, updates, |x, updates, combine| x.scatter_nd(indices, updates, true, combine))
+}
+
+/// Applies the attribute `reduction` to a way of writing updates.
+fn scatter<'b>(
+    node: &Node<'b>,
+    x: Val<'b>,
+    updates: Val<'b>,
+    write: impl Fn(Val<'b>, Val<'b>, Option<Elementwise>) -> Val<'b>,
+) -> Result<Val<'b>> {
+    use Elementwise::*;
+    let element = x.element()?;
+    if node.optional_attr("reduction")? == Some("mean") {
+        let wide = match element {
+            _ if element.is_float() => ElementType::F64,
+            _ if element.is_signed() => ElementType::I64,
+            _ => ElementType::U64,
+        };
+        let (x, updates) = (x.cast(wide), updates.cast(wide));
+        let (sum, count) = (write(x, updates, Some(Add)), write(x.full_like(1), updates.full_like(1), Some(Add)));
+        return Ok(if element.is_float() { sum / count } else { sum.floor_div(count) }.cast(element));
+    }
+    let (add, mul) = if element == ElementType::Bool { (Or, And) } else { (Add, Mul) };
+    let reductions = [("none", None), ("add", Some(add)), ("mul", Some(mul)), ("max", Some(Max)), ("min", Some(Min))];
+    Ok(write(x, updates, node.choice("reduction", &reductions)?))
+}
+
+fn tensor_scatter<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let (b, [cache, update]) = (node.builder(), node.first()?);
+    let (axis, mut expected) = (node.axis(cache, -2)?, cache.dims()?);
+    ensure!(axis > 0, "the sequence axis cannot be the batch axis");
+    let capacity = std::mem::replace(&mut expected[axis], update.dim(axis));
+    let mut positions = b.positions(&shaped(update, &expected, "the update")?.dims()?, axis);
+    if let Some(starts) = node.optional_operand(2) {
+        positions = positions + shaped(starts, &expected[..1], "write_indices")?.along(0, expected.len());
+    }
+    if node.choice("mode", &[("linear", false), ("circular", true)])? {
+        positions = positions.floor_mod(capacity);
+    }
+    Ok(cache.put_along(axis, positions, update, false, None))
+}
+
+fn top_k<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let x = node.operand(0)?;
+    let stated = node.optional_attr("k")?.map(|k| node.builder().index(k));
+    let k = required(Ok(node.index(1)?.or(stated)), "K")?;
+    let (values, positions) = x.top_k(node.axis(x, -1)?, k, node.attr_or("largest", true)?);
+    Ok(vec![values, positions])
+}
+
+fn unique<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let (x, axis) = axis_or_flattened(node)?;
+    let unique = x.unique(axis, node.attr_or("sorted", true)?)?;
+    Ok(vec![unique.values, unique.first, unique.inverse, unique.counts])
+}

@@ -1,0 +1,211 @@
+//! Resize and Upsample, one axis at a time. Coordinates are `f32`, as in the frameworks that export these operators.
+
+use tenon_ir::ElementType::{F32, I64};
+use tenon_ir::build::compose::{Filter, Kernel};
+use tenon_ir::build::{Result, Val};
+use tenon_ir::lower::{Lowering, Node};
+use tenon_ir::{Dense, Elementwise, ensure};
+
+use super::row;
+use super::settings::Settings;
+
+pub(super) fn rows() -> Vec<Lowering> {
+    vec![row("Resize", 10, upsample), row("Resize", 11, resize), row("Upsample", 7, upsample)]
+}
+
+/// Where an output position lies in the input.
+#[derive(Clone, Copy, PartialEq)]
+enum Mapping {
+    HalfPixel,
+    HalfPixelSymmetric,
+    PytorchHalfPixel,
+    TfHalfPixel,
+    AlignCorners,
+    Asymmetric,
+    Crop,
+}
+
+const MAPPINGS: &[(&str, Mapping)] = &[
+    ("half_pixel", Mapping::HalfPixel),
+    ("half_pixel_symmetric", Mapping::HalfPixelSymmetric),
+    ("pytorch_half_pixel", Mapping::PytorchHalfPixel),
+    ("tf_half_pixel_for_nn", Mapping::TfHalfPixel),
+    ("align_corners", Mapping::AlignCorners),
+    ("asymmetric", Mapping::Asymmetric),
+    ("tf_crop_and_resize", Mapping::Crop),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Rounding {
+    HalfDown,
+    HalfUp,
+    Down,
+    Up,
+    /// Before opset 11: down when enlarging, and up when shrinking.
+    ByScale,
+}
+
+const ROUNDINGS: &[(&str, Rounding)] = &[
+    ("round_prefer_floor", Rounding::HalfDown),
+    ("round_prefer_ceil", Rounding::HalfUp),
+    ("floor", Rounding::Down),
+    ("ceil", Rounding::Up),
+];
+
+/// How one axis changes.
+struct Change<'b> {
+    axis: usize,
+    extent: Val<'b>,
+    size: Val<'b>,
+    scale: Val<'b>,
+    /// For [`Mapping::Crop`]: the fractions of the axis at which the output starts and ends.
+    region: Option<[Val<'b>; 2]>,
+}
+
+impl<'b> Change<'b> {
+    fn by_scale(x: Val<'b>, axis: usize, scale: Val<'b>) -> Result<Self> {
+        x.builder().check(scale.greater(0), "a scale must be positive, not {}", &[scale])?;
+        let extent = x.dim(axis);
+        let size = whole_number(scale).map_or_else(|| (extent.cast(F32) * scale).cast(I64), |factor| extent * factor);
+        Ok(Self { axis, extent, size, scale, region: None })
+    }
+
+    fn by_size(x: Val<'b>, axis: usize, size: Val<'b>) -> Self {
+        let extent = x.dim(axis);
+        let scale = if size == extent { x.builder().scalar(F32, 1) } else { size.cast(F32) / extent.cast(F32) };
+        Self { axis, extent, size, scale, region: None }
+    }
+
+    fn coordinates(&self, mapping: Mapping) -> Val<'b> {
+        let (at, is_single) = (self.size.builder().iota(self.size).cast(F32), self.size.equal(1));
+        let (extent, size, scale) = (self.extent.cast(F32), self.size.cast(F32), self.scale);
+        let centred = (at + 0.5) / scale - 0.5;
+        match (mapping, self.region) {
+            (Mapping::HalfPixel, _) => centred,
+            (Mapping::HalfPixelSymmetric, _) => centred + extent / 2 * (1.0 - size / (scale * extent)),
+            (Mapping::PytorchHalfPixel, _) => is_single.select(0, centred),
+            (Mapping::TfHalfPixel, _) => (at + 0.5) / scale,
+            (Mapping::Asymmetric, _) => at / scale,
+            (Mapping::AlignCorners, _) | (Mapping::Crop, None) => is_single.select(0, at * (extent - 1) / (size - 1)),
+            (Mapping::Crop, Some([start, end])) => {
+                let spread = start * (extent - 1) + at * (end - start) * (extent - 1) / (size - 1);
+                is_single.select((start + end) * 0.5 * (extent - 1), spread)
+            }
+        }
+    }
+
+    /// The factor by which nearest neighbours simply repeat each element, if they do.
+    fn repeats(&self, mapping: Mapping, rounding: Rounding) -> Option<i64> {
+        let repeats = match rounding {
+            Rounding::Down | Rounding::ByScale => matches!(mapping, Mapping::Asymmetric | Mapping::TfHalfPixel),
+            Rounding::HalfDown | Rounding::HalfUp => matches!(mapping, Mapping::HalfPixel | Mapping::PytorchHalfPixel),
+            Rounding::Up => false,
+        };
+        whole_number(self.scale).filter(|&factor| repeats && self.size == self.extent * factor)
+    }
+
+    fn nearest(&self, x: Val<'b>, mapping: Mapping, rounding: Rounding) -> Result<Val<'b>> {
+        if let Some(factor) = self.repeats(mapping, rounding) {
+            let (mut spread, mut merged) = (x.dims()?, x.dims()?);
+            spread.insert(self.axis + 1, self.size.like(factor));
+            merged[self.axis] = self.size;
+            return Ok(x.unsqueeze(&[self.axis + 1]).broadcast(&spread).reshape(&merged));
+        }
+        let at = self.coordinates(mapping);
+        let rounded = match rounding {
+            Rounding::HalfDown => (at - 0.5).ceil(),
+            Rounding::HalfUp => (at + 0.5).floor(),
+            Rounding::Down => at.floor(),
+            Rounding::Up => at.ceil(),
+            Rounding::ByScale => self.scale.less(1).select(at.ceil(), at.floor()),
+        };
+        Ok(x.take(self.axis, rounded.cast(I64).clamp(0, self.extent - 1), false))
+    }
+}
+
+fn whole_number(scale: Val) -> Option<i64> {
+    let scale = scale.as_uniform()?.to_f64();
+    (scale.fract() == 0.0 && (1.0..1e6).contains(&scale)).then_some(scale as i64)
+}
+
+/// An operand's elements, unless it is absent or empty, as opset 11 spells an absent one.
+fn listed<'b>(operand: Option<Val<'b>>) -> Result<Option<Vec<Val<'b>>>> {
+    Ok(operand.map(Val::unpack).transpose()?.filter(|values| !values.is_empty()))
+}
+
+fn by_scales<'b>(x: Val<'b>, axes: &[usize], scales: Vec<Val<'b>>) -> Result<Vec<Change<'b>>> {
+    ensure!(scales.len() == axes.len(), "there are {} scales for {} axes", scales.len(), axes.len());
+    axes.iter().zip(scales).map(|(&axis, scale)| Change::by_scale(x, axis, scale.cast(F32))).collect()
+}
+
+fn by_sizes<'b>(node: &Node<'b>, x: Val<'b>, axes: &[usize], sizes: Vec<Val<'b>>) -> Result<Vec<Change<'b>>> {
+    ensure!(sizes.len() == axes.len(), "there are {} sizes for {} axes", sizes.len(), axes.len());
+    let changes: Vec<_> = axes.iter().zip(sizes).map(|(&axis, size)| Change::by_size(x, axis, size)).collect();
+    let policies = [("stretch", None), ("not_larger", Some(Elementwise::Min)), ("not_smaller", Some(Elementwise::Max))];
+    let Some(pick) = node.choice("keep_aspect_ratio_policy", &policies)? else { return Ok(changes) };
+    let scale = changes.iter().fold(changes[0].scale, |scale, change| scale.map2(pick, change.scale));
+    let keeping_ratio =
+        |change: Change<'b>| Change { scale, size: (change.extent.cast(F32) * scale + 0.5).cast(I64), ..change };
+    Ok(changes.into_iter().map(keeping_ratio).collect())
+}
+
+fn upsample<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let x = node.operand(0)?;
+    let scales = match node.optional_operand(1) {
+        Some(scales) => scales,
+        None => node.builder().constant(Dense::vector(F32, node.attr::<Vec<f64>>("scales")?)),
+    };
+    let changes = by_scales(x, &(0..x.rank()?).collect::<Vec<_>>(), scales.unpack()?)?;
+    interpolate(node, x, &changes, Mapping::Asymmetric, Rounding::ByScale)
+}
+
+fn resize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let (x, mapping) = (node.operand(0)?, node.choice("coordinate_transformation_mode", MAPPINGS)?);
+    let axes = node.axes(4, x.rank()?)?.unwrap_or((0..x.rank()?).collect());
+    let mut changes = match (listed(node.optional_operand(2))?, listed(node.optional_operand(3))?) {
+        (Some(scales), None) => by_scales(x, &axes, scales)?,
+        (None, Some(sizes)) => by_sizes(node, x, &axes, sizes)?,
+        _ => return Err(tenon_ir::build::Error::invalid("exactly one of 'scales' and 'sizes' must be given")),
+    };
+    if mapping == Mapping::Crop {
+        let region = node.operand(1)?.cast(F32).unpack()?;
+        ensure!(region.len() == 2 * axes.len(), "'roi' has {} values for {} axes", region.len(), axes.len());
+        for (at, change) in changes.iter_mut().enumerate() {
+            change.region = Some([region[at], region[axes.len() + at]]);
+        }
+    }
+    interpolate(node, x, &changes, mapping, node.choice("nearest_mode", ROUNDINGS)?)
+}
+
+fn interpolate<'b>(
+    node: &Node<'b>,
+    x: Val<'b>,
+    changes: &[Change<'b>],
+    mapping: Mapping,
+    rounding: Rounding,
+) -> Result<Val<'b>> {
+    let (linear, cubic) = (Some(Filter::Linear), Some(Filter::Cubic(node.attr_or("cubic_coeff_a", -0.75)?)));
+    let filter =
+        node.choice("mode", &[("nearest", None), ("linear", linear), ("bilinear", linear), ("cubic", cubic)])?;
+    let (antialias, excludes_outside) = (node.attr_or("antialias", false)?, node.attr_or("exclude_outside", false)?);
+    let (element, rank) = (x.element()?, x.rank()?);
+    let mut y = match filter {
+        None => x,
+        Some(_) if element.is_float() => x.promoted(),
+        Some(_) => x.cast(tenon_ir::ElementType::F64),
+    };
+    let mut is_outside = node.builder().boolean(false);
+    for change in changes.iter().filter(|change| whole_number(change.scale) != Some(1) || change.region.is_some()) {
+        let at = change.coordinates(mapping);
+        let scale = antialias.then(|| change.scale.min(1));
+        y = match filter {
+            Some(filter) => y.resample(change.axis, at, &Kernel { filter, scale, excludes_outside }),
+            None => change.nearest(y, mapping, rounding)?,
+        };
+        if change.region.is_some() {
+            is_outside = is_outside | (at.less(0) | at.greater((change.extent - 1).cast(F32))).along(change.axis, rank);
+        }
+    }
+    let y = is_outside.select(node.attr_or("extrapolation_value", 0.0)?, y);
+    Ok(if filter.is_some() && !element.is_float() { y.round() } else { y }.cast(element))
+}
