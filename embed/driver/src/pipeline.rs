@@ -11,7 +11,7 @@ use tenon_passes::{PassManager, Pipeline, Registry};
 const TO_CORE: &[&str] = &["legalize", "inline", "canonicalize", "cse", "licm", "canonicalize"];
 
 fn dialects() -> Vec<&'static Dialect> {
-    vec![]
+    vec![&tenon_onnx::DIALECT]
 }
 
 /// Every pass, with the lowerings of every frontend.
