@@ -60,7 +60,7 @@ fn open_path(path: &Path, selection: &Selection) -> Result<Module, Error> {
     selection.check(format)?;
     match format {
         Format::Onnx => Ok(tenon_onnx::import_file(path, &selection.fetch)?),
-        Format::TensorFlow => Err(Error::model("TFPATH")),
+        Format::TensorFlow => Ok(tenon_tf::import(path, &selection.for_tf())?),
         Format::Text => open_text(&name, &fs::read(path).map_err(unreadable)?, selection),
     }
 }
@@ -70,7 +70,7 @@ fn open_bytes(name: &str, bytes: Bytes, selection: &Selection) -> Result<Module,
     selection.check(format)?;
     match format {
         Format::Onnx => Ok(tenon_onnx::import_bytes(bytes, &selection.fetch)?),
-        Format::TensorFlow => Err(Error::model("TFBYTES")),
+        Format::TensorFlow => Ok(tenon_tf::import_graph_def(bytes, &selection.for_tf())?),
         Format::Text => open_text(name, &bytes, selection),
     }
 }
@@ -128,6 +128,10 @@ fn low_level_op(func: &Func) -> Option<&str> {
 }
 
 impl Selection {
+    fn for_tf(&self) -> tenon_tf::Selection<'_> {
+        tenon_tf::Selection { fetch: &self.fetch, signature: self.signature.as_deref() }
+    }
+
     fn check(&self, format: Format) -> Result<(), Error> {
         match &self.signature {
             Some(key) if format != Format::TensorFlow => {

@@ -11,7 +11,7 @@ use tenon_passes::{PassManager, Pipeline, Registry};
 const TO_CORE: &[&str] = &["legalize", "inline", "canonicalize", "cse", "licm", "canonicalize"];
 
 fn dialects() -> Vec<&'static Dialect> {
-    vec![&tenon_onnx::DIALECT]
+    vec![&tenon_onnx::DIALECT, &tenon_tf::DIALECT]
 }
 
 /// Every pass, with the lowerings of every frontend.
@@ -24,7 +24,7 @@ pub fn registry() -> Registry {
 
 /// One diagnostic for each node that Tenon cannot run.
 pub fn unsupported(module: &Module) -> Vec<Diagnostic> {
-    let mut found = Vec::<Diagnostic>::new();
+    let mut found = tenon_tf::unsupported(module);
     let explained: FxHashSet<_> = found.iter().filter_map(|found| found.loc().node().map(str::to_owned)).collect();
     let unknown = tenon_passes::unsupported_ops(module, &dialects()).into_iter();
     found.extend(unknown.filter(|unknown| unknown.loc().node().is_none_or(|node| !explained.contains(node))));

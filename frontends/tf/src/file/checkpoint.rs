@@ -1,0 +1,160 @@
+//! The saved values of variables. Only the tensors that are asked for are read, and each is held to its checksum.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use prost::Message;
+use tenon_ir::{Dense, ElementType};
+
+use super::{table, tensor};
+use crate::proto::{CheckpointEntry, CheckpointHeader, Part, Span};
+
+/// A range of positions along each axis.
+type Block = Vec<Range<i64>>;
+
+pub(crate) struct Checkpoint {
+    prefix: PathBuf,
+    index: BTreeMap<Vec<u8>, Bytes>,
+    shards: i32,
+}
+
+impl Checkpoint {
+    pub fn open(prefix: &Path) -> Result<Self, String> {
+        let path = prefix.with_added_extension("index");
+        let damaged = || format!("the checkpoint index {} is corrupt or truncated", path.display());
+        let index = table::read(&super::read(&path)?).ok_or_else(damaged)?;
+        let header = index.get(&b""[..]).and_then(|bytes| CheckpointHeader::decode(&**bytes).ok());
+        match header.ok_or_else(damaged)? {
+            CheckpointHeader { big_endian: true, .. } => Err("big-endian checkpoints are not supported".into()),
+            CheckpointHeader { num_shards: shards, .. } => Ok(Self { prefix: prefix.into(), index, shards }),
+        }
+    }
+
+    /// A saved tensor or, if `slice` is not empty, the block of it that `RestoreV2` spells as `"4 6 0,2:-"`.
+    pub fn read(&self, key: &str, slice: &str) -> Result<Dense, String> {
+        self.read_block(key, slice).map_err(|cause| format!("cannot restore {key:?} from the checkpoint: {cause}"))
+    }
+
+    fn read_block(&self, key: &str, slice: &str) -> Result<Dense, String> {
+        let entry = self.entry(key.as_bytes())?;
+        let element = tensor::element_type(entry.dtype).ok_or("its element type is not supported")?;
+        let shape = tensor::extents(entry.shape.as_ref());
+        let whole: Block = shape.iter().map(|&extent| 0..extent).collect();
+        if entry.slices.is_empty() && slice.is_empty() {
+            return self.contents(&entry, element, &whole);
+        }
+        let wanted = match slice {
+            "" => whole.clone(),
+            _ => parse_slice(slice).and_then(|part| block_of(&part, &shape)).ok_or("the graph asks for a bad slice")?,
+        };
+        let mut parts = Vec::new();
+        for part in &entry.slices {
+            let block = block_of(part, &shape).ok_or("a slice lies outside the tensor")?;
+            if !overlap(&block, &wanted).iter().any(Range::is_empty) {
+                parts.push((self.contents(&self.entry(&part_key(key, part))?, element, &block)?, block));
+            }
+        }
+        if entry.slices.is_empty() {
+            parts.push((self.contents(&entry, element, &whole)?, whole));
+        }
+        assemble(element, &wanted, &parts)
+    }
+
+    fn entry(&self, key: &[u8]) -> Result<CheckpointEntry, String> {
+        let bytes = self.index.get(key).ok_or("it is missing")?;
+        CheckpointEntry::decode(&**bytes).map_err(|error| error.to_string())
+    }
+
+    fn contents(&self, entry: &CheckpointEntry, element: ElementType, block: &Block) -> Result<Dense, String> {
+        let path = self.prefix.with_added_extension(format!("data-{:05}-of-{:05}", entry.shard_id, self.shards));
+        let bytes = read_range(&path, entry.offset, entry.size)
+            .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        if table::checksum(&bytes) != entry.crc32c {
+            return Err(format!("its checksum does not match: {} is corrupt", path.display()));
+        }
+        Dense::new(element, &shape_of(block), bytes)
+    }
+}
+
+fn read_range(path: &Path, offset: u64, size: u64) -> io::Result<Vec<u8>> {
+    let mut file = File::open(path)?;
+    if offset.saturating_add(size) > file.metadata()?.len() {
+        return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the file is truncated"));
+    }
+    let mut bytes = vec![0; size as usize];
+    file.seek(SeekFrom::Start(offset))?;
+    file.read_exact(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn parse_slice(slice: &str) -> Option<Part> {
+    let span = |span: &str| match span.split_once(',') {
+        Some((start, length)) => Some(Span { start: start.parse().ok()?, length: Some(length.parse().ok()?) }),
+        None => (span == "-").then(Span::default),
+    };
+    Some(Part { extent: slice.rsplit(' ').next()?.split(':').map(span).collect::<Option<_>>()? })
+}
+
+/// `None` unless the part lies within the shape.
+fn block_of(part: &Part, shape: &[i64]) -> Option<Block> {
+    let range = |(span, &extent): (&Span, &i64)| {
+        let end = span.length.map_or(Some(extent), |length| span.start.checked_add(length))?;
+        (0 <= span.start && span.start <= end && end <= extent).then_some(span.start..end)
+    };
+    (part.extent.len() == shape.len()).then(|| part.extent.iter().zip(shape).map(range).collect())?
+}
+
+fn shape_of(block: &Block) -> Vec<i64> {
+    block.iter().map(|range| range.end - range.start).collect()
+}
+
+fn overlap(a: &Block, b: &Block) -> Block {
+    a.iter().zip(b).map(|(a, b)| a.start.max(b.start)..a.end.min(b.end)).collect()
+}
+
+/// The key of one part: a zero, the name, the rank, and each start and length, in an encoding that keeps their order.
+fn part_key(name: &str, part: &Part) -> Vec<u8> {
+    let rank: &[u8] = if part.extent.is_empty() { &[0] } else { &[1, part.extent.len() as u8] };
+    let mut key = [&[0], name.as_bytes(), &[0, 1], rank].concat();
+    for number in part.extent.iter().flat_map(|span| [span.start, span.length.unwrap_or(-1)]).map(i128::from) {
+        // Each byte holds seven bits, and gives one to a unary count of the bytes.
+        let size = (1..10).find(|size| matches!(number >> (7 * size - 1), 0 | -1)).unwrap_or(10);
+        key.extend_from_slice(&(number ^ (((1 << size) - 1) << (7 * size))).to_be_bytes()[16 - size..]);
+    }
+    key
+}
+
+/// The elements of `wanted`, out of parts that overlap it.
+fn assemble(element: ElementType, wanted: &Block, parts: &[(Dense, Block)]) -> Result<Dense, String> {
+    let count = |block: &Block| Dense::splat(element, &shape_of(block), 0.into()).map(|dense| dense.len());
+    let covered = parts.iter().map(|(_, block)| count(&overlap(block, wanted))).sum::<Result<usize, _>>()?;
+    if covered != count(wanted)? {
+        return Err("its slices do not cover it".into());
+    }
+    let size = element.size();
+    let mut bytes = vec![0; covered * size];
+    for (values, block) in parts {
+        let shared = overlap(block, wanted);
+        let row = shape_of(&shared).last().map_or(1, |&extent| extent.max(1) as usize);
+        for first in (0..count(&shared)?).step_by(row) {
+            let (from, to) = (position_in(block, &shared, first) * size, position_in(wanted, &shared, first) * size);
+            bytes[to..][..row * size].copy_from_slice(&values.bytes()[from..][..row * size]);
+        }
+    }
+    Dense::new(element, &shape_of(wanted), bytes)
+}
+
+/// The row-major position in `outer` of the element that has `position` in `inner`.
+fn position_in(outer: &Block, inner: &Block, position: usize) -> usize {
+    let (mut rest, mut stride, mut total) = (position as i64, 1, 0);
+    for (outer, inner) in outer.iter().zip(inner).rev() {
+        total += (inner.start + rest % (inner.end - inner.start) - outer.start) * stride;
+        rest /= inner.end - inner.start;
+        stride *= outer.end - outer.start;
+    }
+    total as usize
+}

@@ -1,0 +1,126 @@
+//! TensorFlow's element types, shapes and constants in the IR's terms.
+
+use tenon_ir::limits::MAX_RANK;
+use tenon_ir::{Dense, Dim, Dims, ElementType, TensorType, Type};
+
+use crate::proto::{DataType, Shape, TensorProto};
+
+/// The most bytes that a constant may grow to by repeating its last value.
+const MAX_FILLED_BYTES: usize = 1 << 30;
+
+pub(crate) const STRING: &str = "tensor<!tf.string>";
+
+/// The type with this number, a reference being the same as what it refers to.
+fn data_type(number: i32) -> DataType {
+    DataType::try_from(if number > 100 { number - 100 } else { number }).unwrap_or(DataType::DtInvalid)
+}
+
+pub(crate) fn element_type(number: i32) -> Option<ElementType> {
+    Some(match data_type(number) {
+        DataType::DtBool => ElementType::Bool,
+        DataType::DtInt8 => ElementType::I8,
+        DataType::DtInt16 => ElementType::I16,
+        DataType::DtInt32 => ElementType::I32,
+        DataType::DtInt64 => ElementType::I64,
+        DataType::DtUint8 => ElementType::U8,
+        DataType::DtUint16 => ElementType::U16,
+        DataType::DtUint32 => ElementType::U32,
+        DataType::DtUint64 => ElementType::U64,
+        DataType::DtFloat8E5m2 => ElementType::F8E5M2,
+        DataType::DtFloat8E4m3fn => ElementType::F8E4M3,
+        DataType::DtHalf => ElementType::F16,
+        DataType::DtBfloat16 => ElementType::BF16,
+        DataType::DtFloat => ElementType::F32,
+        DataType::DtDouble => ElementType::F64,
+        _ => return None,
+    })
+}
+
+/// The type of a tensor of any shape.
+pub(crate) fn unranked(number: i32) -> Type {
+    match (element_type(number), data_type(number)) {
+        (Some(element), _) => TensorType::unranked(element).into(),
+        (_, DataType::DtVariant) => Type::Variant(None),
+        (_, DataType::DtResource) => Type::Resource(None),
+        (_, other) => Type::Opaque(format!("tensor<!tf.{}>", other.as_str_name()[3..].to_lowercase()).into()),
+    }
+}
+
+pub(crate) fn shaped(number: i32, shape: Option<&Shape>) -> Result<Type, String> {
+    Ok(match (element_type(number), shape.map(dims).transpose()?.flatten()) {
+        (Some(element), Some(dims)) => TensorType::ranked(element, dims).into(),
+        _ => unranked(number),
+    })
+}
+
+/// `None` if the rank is unknown.
+pub(crate) fn dims(shape: &Shape) -> Result<Option<Dims>, String> {
+    if shape.dim.len() > MAX_RANK {
+        return Err(format!("rank {} is above the limit of {MAX_RANK}", shape.dim.len()));
+    }
+    let dims = shape.dim.iter().map(|dim| if dim.size < 0 { Dim::Dynamic } else { Dim::Static(dim.size) });
+    Ok((!shape.unknown_rank).then(|| dims.collect()))
+}
+
+pub(crate) fn extents(shape: Option<&Shape>) -> Vec<i64> {
+    shape.iter().flat_map(|shape| &shape.dim).map(|dim| dim.size).collect()
+}
+
+/// `None` if the IR has no such element type.
+pub(crate) fn dense(tensor: &TensorProto) -> Result<Option<Dense>, String> {
+    let Some(element) = element_type(tensor.dtype) else { return Ok(None) };
+    let shape = extents(tensor.tensor_shape.as_ref());
+    if !tensor.tensor_content.is_empty() {
+        return Dense::new(element, &shape, tensor.tensor_content.clone()).map(Some);
+    }
+    let listed = listed_bits(tensor, element);
+    let last = listed.last().copied().unwrap_or(0);
+    let splat = Dense::splat(element, &shape, element.decode(last))?;
+    if listed.len() <= 1 {
+        return Ok(Some(splat));
+    }
+    if splat.len().saturating_sub(listed.len()) * element.size() > MAX_FILLED_BYTES {
+        return Err(format!("filling shape {shape:?} from {} values is above the limit of 1 GiB", listed.len()));
+    }
+    let mut bytes = Vec::with_capacity(splat.len() * element.size());
+    let all = listed.into_iter().chain(std::iter::repeat(last));
+    all.take(splat.len()).for_each(|bits| element.push_bits(&mut bytes, bits));
+    Dense::new(element, &shape, bytes).map(Some)
+}
+
+fn listed_bits(tensor: &TensorProto, element: ElementType) -> Vec<u64> {
+    fn bits<T: Copy>(values: &[T], convert: fn(T) -> u64) -> Vec<u64> {
+        values.iter().copied().map(convert).collect()
+    }
+    match element {
+        ElementType::Bool => bits(&tensor.bool_val, u64::from),
+        ElementType::I64 => bits(&tensor.int64_val, i64::cast_unsigned),
+        ElementType::U32 => bits(&tensor.uint32_val, u64::from),
+        ElementType::U64 => tensor.uint64_val.clone(),
+        ElementType::F8E5M2 | ElementType::F8E4M3 => bits(&tensor.float8_val, u64::from),
+        ElementType::F16 | ElementType::BF16 => bits(&tensor.half_val, |bits| bits as u64),
+        ElementType::F32 => bits(&tensor.float_val, |value| value.to_bits().into()),
+        ElementType::F64 => bits(&tensor.double_val, f64::to_bits),
+        _ => bits(&tensor.int_val, |value| value as u64),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::proto::Extent;
+
+    fn int8(extent: i64, int_val: &[i32]) -> Result<Vec<i64>, String> {
+        let shape = Shape { dim: vec![Extent { size: extent, name: String::new() }], unknown_rank: false };
+        let dtype = DataType::DtInt8.into();
+        let tensor = TensorProto { dtype, tensor_shape: Some(shape), int_val: int_val.into(), ..Default::default() };
+        Ok(dense(&tensor)?.unwrap().numbers().flat_map(|number| number.to_i64()).collect())
+    }
+
+    #[test]
+    fn the_last_listed_value_fills_the_shape() {
+        assert_eq!(int8(4, &[5, -2]), Ok(vec![5, -2, -2, -2]));
+        assert_eq!(int8(2, &[]), Ok(vec![0, 0]));
+        assert!(int8(1 << 40, &[1, 2]).unwrap_err().contains("limit"));
+    }
+}

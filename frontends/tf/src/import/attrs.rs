@@ -1,0 +1,69 @@
+//! A node's attributes as the IR holds them. Those that start with `_` are hints, and are dropped.
+
+use tenon_ir::{Attr, Attrs};
+
+use crate::file::tensor;
+use crate::proto::attr_value::Value;
+use crate::proto::{AttrList, DataType, NodeDef, Shape, TensorProto};
+
+/// Gives the symbol of a library function.
+type Symbols<'a> = dyn FnMut(&str) -> Result<Attr, String> + 'a;
+
+pub(super) fn convert(def: &NodeDef, symbols: &mut Symbols) -> Result<Attrs, String> {
+    let mut attrs = Attrs::new();
+    for (name, attr) in def.attr.iter().filter(|(name, _)| !name.starts_with('_')) {
+        let Some(value) = &attr.value else { continue };
+        let value = convert_value(value, symbols).map_err(|cause| format!("attribute {name:?}: {cause}"))?;
+        attrs.insert(name.as_str().into(), value);
+    }
+    Ok(attrs)
+}
+
+fn convert_value(value: &Value, symbols: &mut Symbols) -> Result<Attr, String> {
+    Ok(match value {
+        Value::S(bytes) => text(bytes),
+        Value::I(value) => (*value).into(),
+        Value::F(value) => (*value).into(),
+        Value::B(value) => (*value).into(),
+        Value::Type(number) => data_type(*number),
+        Value::Shape(value) => shape(value),
+        Value::Tensor(value) => constant(value)?,
+        Value::Func(function) => symbols(&function.name)?,
+        Value::List(list) => convert_list(list, symbols)?,
+        Value::Placeholder(_) => return Err("functions that take attributes are not supported".into()),
+    })
+}
+
+fn convert_list(list: &AttrList, symbols: &mut Symbols) -> Result<Attr, String> {
+    let plain = (list.s.iter().map(|bytes| text(bytes)))
+        .chain(list.i.iter().map(|&value| value.into()))
+        .chain(list.f.iter().map(|&value| value.into()))
+        .chain(list.b.iter().map(|&value| value.into()))
+        .chain(list.r#type.iter().map(|&number| data_type(number)))
+        .chain(list.shape.iter().map(shape));
+    let functions = list.func.iter().map(|function| symbols(&function.name));
+    plain.map(Ok).chain(list.tensor.iter().map(constant)).chain(functions).collect::<Result<_, _>>().map(Attr::Array)
+}
+
+fn text(bytes: &[u8]) -> Attr {
+    Attr::String(String::from_utf8_lossy(bytes).into())
+}
+
+fn data_type(number: i32) -> Attr {
+    tensor::element_type(number).map_or_else(|| tensor::unranked(number).into(), Attr::Element)
+}
+
+/// `#tf.shape<?x4>`, or `#tf.shape<*>` if the rank is unknown.
+fn shape(shape: &Shape) -> Attr {
+    let extent = |size: i64| if size < 0 { "?".into() } else { size.to_string() };
+    let extents: Vec<_> = shape.dim.iter().map(|dim| extent(dim.size)).collect();
+    Attr::Opaque(format!("#tf.shape<{}>", if shape.unknown_rank { "*".into() } else { extents.join("x") }).into())
+}
+
+/// Strings become an array. A constant of another type that the IR lacks keeps no value, since it is refused anyway.
+fn constant(value: &TensorProto) -> Result<Attr, String> {
+    if value.dtype() == DataType::DtString {
+        return Ok(Attr::array(value.string_val.iter().map(|bytes| text(bytes))));
+    }
+    Ok(tensor::dense(value)?.map_or(Attr::Unit, Attr::Dense))
+}

@@ -1,0 +1,128 @@
+//! From a decoded file to a module of `tf` ops.
+
+mod attrs;
+mod emit;
+mod entry;
+mod graph;
+mod messages;
+mod prune;
+mod results;
+mod schedule;
+mod structure;
+mod variables;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tenon_ir::{Attr, Func, Module, Op, Type};
+
+use crate::file::{Model, tensor};
+use crate::proto::FunctionDef;
+use crate::proto::attr_value::Value;
+use crate::{Result, Selection, refusal};
+use entry::Entry;
+use graph::{Graph, NodeId, function_body, function_name};
+
+/// The most functions that dataflow loops and conditionals may turn into.
+const MAX_OUTLINED: usize = 100_000;
+
+/// The functions of a file, by name.
+type Library<'a> = FxHashMap<&'a str, &'a FunctionDef>;
+
+pub(crate) fn import(model: &Model, selection: &Selection) -> Result<Module> {
+    let functions = model.graph.library.iter().flat_map(|library| &library.function);
+    let library: Library = functions.map(|function| (function_name(function), function)).collect();
+    let mut importer = Importer::new(&library);
+    let entry = Entry::select(model, selection)?;
+    let main = emit::function(&mut importer, Module::ENTRY, &entry.graph, entry.input_types(), &entry.results)?;
+    importer.module.insert(main);
+
+    let mut module = importer.finish()?;
+    messages::resolve(&mut module);
+    let inputs_kept = prune::prune(&mut module, &entry.required_inputs());
+    entry.describe(&mut module, &inputs_kept);
+    if let Some(saved) = &model.saved {
+        variables::restore(&mut module, &model.graph, &library, saved)?;
+    }
+    Ok(module)
+}
+
+/// The module so far, and the library functions that it still lacks.
+struct Importer<'a> {
+    library: &'a Library<'a>,
+    module: Module,
+    symbols: FxHashMap<&'a str, Attr>,
+    pending: Vec<(String, &'a FunctionDef)>,
+    names: FxHashSet<String>,
+}
+
+impl<'a> Importer<'a> {
+    fn new(library: &'a Library<'a>) -> Self {
+        let mut module = Module::default();
+        // Keeps the first place for the entry.
+        module.insert(Func::new(Module::ENTRY));
+        let names = FxHashSet::from_iter([Module::ENTRY.to_owned()]);
+        Self { library, module, symbols: FxHashMap::default(), pending: Vec::new(), names }
+    }
+
+    fn finish(mut self) -> Result<Module> {
+        while let Some((name, function)) = self.pending.pop() {
+            let (graph, results) = function_body(function)?;
+            let args = function.signature.iter().flat_map(|signature| &signature.input_arg);
+            let args = args.map(|arg| tensor::unranked(arg.r#type)).collect();
+            let func = emit::function(&mut self, &name, &graph, args, &results)?;
+            self.add(func);
+        }
+        Ok(self.module)
+    }
+
+    /// Adds a private function, and returns its symbol.
+    fn add(&mut self, mut func: Func) -> Attr {
+        func.set_public(false);
+        let symbol = Attr::Symbol(func.name().clone());
+        self.module.insert(func);
+        symbol
+    }
+
+    fn fresh_name(&mut self, wanted: &str) -> Result<String> {
+        if self.names.len() > self.library.len() + MAX_OUTLINED {
+            return Err(refusal(format!("the graph has more than {MAX_OUTLINED} loops and branches")));
+        }
+        let mut name = wanted.to_owned();
+        while !self.names.insert(name.clone()) {
+            name = format!("{name}_{}", self.names.len());
+        }
+        Ok(name)
+    }
+
+    /// The symbol of a library function, which will be imported.
+    fn symbol(&mut self, name: &str) -> Result<Attr, String> {
+        let (&name, &function) =
+            self.library.get_key_value(name).ok_or_else(|| format!("the library has no function {name:?}"))?;
+        if !self.symbols.contains_key(name) {
+            let unique = self.fresh_name(name).map_err(|error| error.to_string())?;
+            self.symbols.insert(name, Attr::Symbol(unique.as_str().into()));
+            self.pending.push((unique, function));
+        }
+        Ok(self.symbols[name].clone())
+    }
+
+    /// A node's op, and the types of its results.
+    fn op(&mut self, graph: &Graph, node: NodeId) -> Result<(Op, Vec<Type>)> {
+        let fault = |cause| graph.fault(node, cause);
+        let op = graph.op(node);
+        if let Some(signature) = self.library.get(op).and_then(|function| function.signature.as_ref()) {
+            // A node may name a function as its op.
+            let types = signature.output_arg.iter().map(|arg| tensor::unranked(arg.r#type)).collect();
+            let callee = ("f".into(), self.symbol(op).map_err(fault)?);
+            return Ok((Op::source("tf.PartitionedCall", [callee].into()), types));
+        }
+        let attrs = attrs::convert(graph.def(node), &mut |name| self.symbol(name)).map_err(fault)?;
+        let types = match (op, attrs.get("value"), graph.attr(node, "dtype")) {
+            ("Const", Some(Attr::Dense(value)), _) => vec![value.ty().into()],
+            ("VarHandleOp", _, Some(&Value::Type(number))) => {
+                vec![Type::Resource(tensor::unranked(number).as_tensor().cloned())]
+            }
+            _ => results::types(graph.def(node)).unwrap_or_else(|| vec![Type::Any; graph.results_read(node)]),
+        };
+        Ok((Op::source(format!("tf.{op}"), attrs), types))
+    }
+}

@@ -1,0 +1,190 @@
+//! Drops all that no output and no effect needs, across functions: a result that no caller reads goes, and with it the
+//! ops, arguments and carried values that only it used.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tenon_ir::{Func, Module, Op, OpId, Value};
+
+use crate::support::has_effect;
+
+/// Something in a function that may be needed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Item {
+    Op(OpId),
+    Value(Value),
+    Operand(OpId, usize),
+}
+
+/// An item, and the position of its function.
+type Key = (usize, Item);
+
+/// How an op that runs functions hands its operands and results over.
+pub(super) struct Callees<'a> {
+    /// How many operands only choose the function. The others are the arguments of every callee.
+    pub selectors: usize,
+    /// The functions whose results are the op's.
+    pub bodies: Vec<&'a Func>,
+    /// A loop's condition.
+    pub test: Option<&'a Func>,
+}
+
+impl<'a> Callees<'a> {
+    /// `None` for any other op, and for one that does not match its functions.
+    pub fn of(module: &'a Module, func: &'a Func, id: OpId) -> Option<Self> {
+        let Op::Source { name, attrs } = func.op(id) else { return None };
+        let named = |keys: &[&str]| -> Vec<_> {
+            keys.iter().filter_map(|&key| attrs.get(key)).flat_map(|attr| attr.symbols()).collect()
+        };
+        let (selectors, bodies, test) = match &**name {
+            "tf.PartitionedCall" | "tf.StatefulPartitionedCall" => (0, named(&["f"]), None),
+            "tf.If" | "tf.StatelessIf" => (1, named(&["then_branch", "else_branch"]), None),
+            "tf.Case" | "tf.StatelessCase" => (1, named(&["branches"]), None),
+            "tf.While" | "tf.StatelessWhile" => (0, named(&["body"]), Some(module.func(named(&["cond"]).first()?)?)),
+            _ => return None,
+        };
+        let bodies = bodies.into_iter().map(|name| module.func(name)).collect::<Option<Vec<_>>>()?;
+        let (args, results) = (func.operands(id).len().checked_sub(selectors)?, func.results(id).len());
+        let fits =
+            |callee: &Func, results| callee.args(callee.body()).len() == args && callee.result_types().len() == results;
+        let all_fit = bodies.iter().all(|body| fits(body, results));
+        (all_fit && test.is_none_or(|test| fits(test, 1) && args == results)).then_some(Self {
+            selectors,
+            bodies,
+            test,
+        })
+    }
+}
+
+/// Returns which arguments of the entry remain. Those at the positions `required` always do.
+pub(super) fn prune(module: &mut Module, required: &[usize]) -> Vec<bool> {
+    let needed = Needs::new(module).close(required);
+    let entry = module.func(Module::ENTRY).expect("the entry has been imported");
+    let kept = entry.args(entry.body()).iter().map(|&arg| needed.contains(&(0, Item::Value(arg)))).collect();
+    for (index, func) in module.funcs_mut().enumerate() {
+        sweep(func, |item| needed.contains(&(index, item)));
+    }
+    module.drop_unreachable();
+    kept
+}
+
+/// For each item, what it needs.
+struct Needs<'a> {
+    module: &'a Module,
+    positions: FxHashMap<Arc<str>, usize>,
+    edges: FxHashMap<Key, Vec<Key>>,
+}
+
+impl<'a> Needs<'a> {
+    fn new(module: &'a Module) -> Self {
+        let positions = module.funcs().map(|func| func.name().clone()).zip(0..).collect();
+        let mut needs = Self { module, positions, edges: FxHashMap::default() };
+        for func in module.funcs() {
+            func.ops(func.body()).for_each(|id| needs.add_op(func, id));
+        }
+        needs
+    }
+
+    fn key(&self, func: &Func, item: Item) -> Key {
+        (self.positions[func.name()], item)
+    }
+
+    /// The `func.return` of a function, which stands for the function's being run.
+    fn end(&self, func: &Func) -> Key {
+        self.key(func, Item::Op(return_op(func)))
+    }
+
+    fn arg(&self, func: &Func, index: usize) -> Key {
+        self.key(func, Item::Value(func.args(func.body())[index]))
+    }
+
+    fn returned(&self, func: &Func, index: usize) -> Key {
+        self.key(func, Item::Operand(return_op(func), index))
+    }
+
+    fn need(&mut self, from: Key, to: Key) {
+        self.edges.entry(from).or_default().push(to);
+    }
+
+    /// Keeps two items or drops both, so that every caller still matches its callee.
+    fn tie(&mut self, a: Key, b: Key) {
+        self.need(a, b);
+        self.need(b, a);
+    }
+
+    fn add_op(&mut self, func: &Func, id: OpId) {
+        let position = self.positions[func.name()];
+        let (op, operand) = ((position, Item::Op(id)), |index| (position, Item::Operand(id, index)));
+        let result = |index: usize| (position, Item::Value(func.results(id)[index]));
+        let (operands, results) = (func.operands(id).len(), func.results(id).len());
+        (0..operands).for_each(|i| self.need(operand(i), (position, Item::Value(func.operands(id)[i]))));
+        let Op::Source { name, attrs } = func.op(id) else { return };
+
+        let Some(Callees { selectors, bodies, test }) = Callees::of(self.module, func, id) else {
+            (0..operands).for_each(|index| self.need(op, operand(index)));
+            (0..results).for_each(|index| self.tie(op, result(index)));
+            if results == 0 || has_effect(&name["tf.".len()..]) {
+                self.need(self.end(func), op);
+            }
+            let module = self.module;
+            let referred = attrs.values().flat_map(|attr| attr.symbols()).filter_map(|name| module.func(name));
+            return referred.for_each(|callee| self.need_whole(op, callee));
+        };
+        // A call may be there for an effect alone.
+        self.need(self.end(func), op);
+        (0..selectors).for_each(|index| self.need(op, operand(index)));
+        for &callee in bodies.iter().chain(&test) {
+            self.need(op, self.end(callee));
+            (selectors..operands).for_each(|index| self.tie(operand(index), self.arg(callee, index - selectors)));
+        }
+        for body in bodies {
+            (0..results).for_each(|index| self.tie(result(index), self.returned(body, index)));
+        }
+        if let Some(test) = test {
+            self.need(op, self.returned(test, 0));
+            (0..results).for_each(|index| self.tie(result(index), operand(index)));
+        }
+    }
+
+    fn need_whole(&mut self, from: Key, func: &Func) {
+        self.need(from, self.end(func));
+        (0..func.args(func.body()).len()).for_each(|index| self.need(from, self.arg(func, index)));
+        (0..func.result_types().len()).for_each(|index| self.need(from, self.returned(func, index)));
+    }
+
+    fn close(&self, required: &[usize]) -> FxHashSet<Key> {
+        let entry = self.module.func(Module::ENTRY).expect("the entry has been imported");
+        let outputs = (0..entry.result_types().len()).map(|index| self.returned(entry, index));
+        let inputs = required.iter().map(|&index| self.arg(entry, index));
+        let mut pending: Vec<_> = outputs.chain(inputs).chain([self.end(entry)]).collect();
+        let mut needed = FxHashSet::default();
+        while let Some(key) = pending.pop() {
+            if needed.insert(key) {
+                pending.extend(self.edges.get(&key).into_iter().flatten());
+            }
+        }
+        needed
+    }
+}
+
+fn return_op(func: &Func) -> OpId {
+    func.last_op(func.body()).expect("an imported function ends in a return")
+}
+
+fn sweep(func: &mut Func, is_needed: impl Fn(Item) -> bool) {
+    if !is_needed(Item::Op(return_op(func))) {
+        return;
+    }
+    for id in func.walk(func.body()).into_iter().rev() {
+        if !is_needed(Item::Op(id)) {
+            func.erase(id);
+            continue;
+        }
+        let results = func.results(id).to_vec();
+        func.retain_operands(id, |index| is_needed(Item::Operand(id, index)));
+        func.retain_results(id, |index| is_needed(Item::Value(results[index])));
+    }
+    let args = func.args(func.body()).to_vec();
+    func.retain_args(func.body(), |index| is_needed(Item::Value(args[index])));
+    func.set_result_types(func.types(func.operands(return_op(func))));
+}

@@ -1,0 +1,118 @@
+//! Gives each variable of a SavedModel its saved contents, as the attribute `value`.
+//!
+//! Which key of the checkpoint belongs to which variable is read off the graph that TensorFlow would run to restore
+//! them. That holds for TensorFlow 1, whose keys are names, and for TensorFlow 2, whose keys are paths through its
+//! object graph; the names of variables need not be unique.
+
+use rustc_hash::FxHashMap;
+use tenon_ir::{Attr, Attrs, Diagnostic, Func, Module, Op, OpId, Type};
+
+use super::graph::{Graph, NodeId, Tensor, function_body};
+use super::{Library, schedule};
+use crate::file::{Checkpoint, SavedVariables};
+use crate::proto::GraphDef;
+use crate::proto::attr_value::Value;
+use crate::support::is_variable;
+use crate::{Result, refusal};
+
+/// Restoring calls a function, which may call one more per variable.
+const MAX_CALL_DEPTH: usize = 3;
+
+pub(super) fn restore(module: &mut Module, graph: &GraphDef, library: &Library, saved: &SavedVariables) -> Result<()> {
+    let variables = |func: &Func| -> Vec<_> {
+        func.ops(func.body()).filter(|&id| func.op(id).name().strip_prefix("tf.").is_some_and(is_variable)).collect()
+    };
+    if module.funcs().all(|func| variables(func).is_empty()) {
+        return Ok(());
+    }
+    let mut graph = Graph::new(&graph.node)?;
+    graph.reach(&[], &[graph.node(&saved.restore_node).map_err(refusal)?])?;
+    let mut tracer = Tracer { library, assigned: FxHashMap::default(), calls_left: graph.len() + library.len() };
+    tracer.trace(&graph, &[], 0)?;
+    let checkpoint = Checkpoint::open(&saved.prefix).map_err(refusal)?;
+    for func in module.funcs_mut() {
+        for id in variables(func) {
+            let fault = |func: &Func, cause| Diagnostic::new(func.loc(id), cause);
+            tracer.fill(func, id, &checkpoint).map_err(|cause| fault(func, cause))?;
+        }
+    }
+    Ok(())
+}
+
+/// What a tensor of the restoring graph is.
+#[derive(Clone, Copy)]
+enum Role<'a> {
+    Variable(&'a [u8]),
+    Saved { key: &'a [u8], slice: &'a [u8] },
+}
+
+struct Tracer<'a> {
+    library: &'a Library<'a>,
+    /// The key and slice that each variable is assigned.
+    assigned: FxHashMap<&'a [u8], (&'a [u8], &'a [u8])>,
+    calls_left: usize,
+}
+
+impl<'a> Tracer<'a> {
+    fn trace(&mut self, graph: &Graph<'a>, args: &[Option<Role<'a>>], depth: usize) -> Result<()> {
+        let mut roles = vec![None; graph.len()];
+        for node in schedule::steps(graph, |_| None::<()>, |_| false)?.into_iter().flatten() {
+            let role = |&tensor: &Tensor| match tensor {
+                Tensor::Arg(index) => args.get(index).copied().flatten(),
+                Tensor::Result(node, index) => saved(graph, node, index).or(roles[node]),
+            };
+            let inputs: Vec<_> = graph.inputs(node).iter().map(role).collect();
+            match (graph.op(node), &*inputs, graph.attr(node, "f")) {
+                (op, ..) if is_variable(op) => roles[node] = Some(Role::Variable(variable_name(graph, node))),
+                ("Identity", &[role], _) => roles[node] = role,
+                ("Assign" | "AssignVariableOp", &[Some(Role::Variable(name)), Some(Role::Saved { key, slice })], _) => {
+                    self.assigned.insert(name, (key, slice));
+                }
+                (_, _, Some(Value::Func(callee))) if depth < MAX_CALL_DEPTH && self.calls_left > 0 => {
+                    let Some(function) = self.library.get(&*callee.name) else { continue };
+                    self.calls_left -= 1;
+                    self.trace(&function_body(function)?.0, &inputs, depth + 1)?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A variable that nothing restores keeps no value, and is refused with the other unsupported ops.
+    fn fill(&self, func: &mut Func, id: OpId, checkpoint: &Checkpoint) -> Result<(), String> {
+        let Op::Source { name, attrs } = func.op(id).clone() else { return Ok(()) };
+        let shared_name = attrs.get("shared_name").and_then(Attr::as_str).filter(|name| !name.is_empty());
+        let assigned = shared_name.or(func.loc(id).node()).and_then(|name| self.assigned.get(name.as_bytes()));
+        let (Some((key, slice)), Some(&Attr::Element(element))) = (assigned, attrs.get("dtype")) else { return Ok(()) };
+        let value = checkpoint.read(&String::from_utf8_lossy(key), &String::from_utf8_lossy(slice))?;
+        if value.element() != element {
+            return Err(format!("it holds {element}, but the checkpoint has {}", value.element()));
+        }
+        let ty = if &*name == "tf.VarHandleOp" { Type::Resource(Some(value.ty())) } else { value.ty().into() };
+        func.set_type(func.results(id)[0], ty);
+        let mut attrs = Attrs::clone(&attrs);
+        attrs.insert("value".into(), value.into());
+        func.set_op(id, Op::source(name, attrs));
+        Ok(())
+    }
+}
+
+/// Nodes with one shared name are one variable.
+fn variable_name<'a>(graph: &Graph<'a>, node: NodeId) -> &'a [u8] {
+    match graph.attr(node, "shared_name") {
+        Some(Value::S(name)) if !name.is_empty() => name,
+        _ => graph.def(node).name.as_bytes(),
+    }
+}
+
+/// The role of a result of `RestoreV2`.
+fn saved<'a>(graph: &Graph<'a>, node: NodeId, index: usize) -> Option<Role<'a>> {
+    let string = |input: usize| match graph.attr(graph.inputs(node).get(input)?.node()?, "value")? {
+        Value::Tensor(strings) => {
+            Some(strings.string_val.get(index).or(strings.string_val.last()).map_or(&[][..], |s| s))
+        }
+        _ => None,
+    };
+    (graph.op(node) == "RestoreV2").then(|| Some(Role::Saved { key: string(1)?, slice: string(2)? }))?
+}

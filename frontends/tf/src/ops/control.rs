@@ -1,0 +1,47 @@
+//! Calls, conditionals and loops. The functions that they refer to are lowered in place.
+
+use super::prelude::*;
+
+pub(super) fn rows() -> Vec<Row> {
+    vec![
+        multi("PartitionedCall", "Tout", call),
+        multi("StatefulPartitionedCall", "Tout", call),
+        multi("If", "Tout", if_else),
+        multi("StatelessIf", "Tout", if_else),
+        multi("Case", "Tout", case),
+        multi("StatelessCase", "Tout", case),
+        multi("While", "T", while_loop),
+        multi("StatelessWhile", "T", while_loop),
+        op("ToBool", |node| truth(node.operand(0)?)).returns("i1"),
+    ]
+}
+
+fn call<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    node.call(node.attr("f")?, node.operands())
+}
+
+fn if_else<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let (condition, args) = (truth(node.operand(0)?)?, &node.operands()[1..]);
+    let (if_true, if_false) = (node.attr("then_branch")?, node.attr("else_branch")?);
+    node.builder().if_else(condition, || node.call(if_true, args), || node.call(if_false, args))
+}
+
+fn case<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let (chosen, args) = (index(node.operand(0)?), &node.operands()[1..]);
+    let branches: Vec<&str> = node.attr("branches")?;
+    node.builder().switch(chosen, branches.len(), |branch| node.call(branches[branch], args))
+}
+
+fn while_loop<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let (cond, body) = (node.attr("cond")?, node.attr("body")?);
+    let goes_on = |carried: &[Val<'b>]| match *node.call(cond, carried)? {
+        [condition] => truth(condition),
+        ref results => Err(Error::invalid(format!("the condition has {} results, not 1", results.len()))),
+    };
+    node.builder().while_loop(node.operands(), goes_on, |carried| node.call(body, carried))
+}
+
+/// A scalar is true unless it is zero, and any other tensor unless it is empty.
+fn truth(x: Val) -> Result<Val> {
+    Ok(if x.rank()? == 0 { x.cast(ElementType::Bool) } else { x.count().greater(0) })
+}

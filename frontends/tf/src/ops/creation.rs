@@ -1,0 +1,63 @@
+//! Tensors made from shapes and ranges.
+
+use super::lists;
+use super::prelude::*;
+
+pub(super) fn rows() -> Vec<Row> {
+    vec![
+        op("Fill", |node| Ok(scalar(node.operand(1)?).broadcast(&node.operand(0)?.unpack_indices()?))),
+        op("Empty", empty).returns("dtype"),
+        op("ZerosLike", zeros_like),
+        op("OnesLike", |node| Ok(node.operand(0)?.full_like(1))),
+        op("Range", range).returns("Tidx=i32"),
+        op("LinSpace", lin_space).rounded_once(),
+        op("OneHot", one_hot),
+    ]
+}
+
+fn empty<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    Ok(node.builder().scalar(result_element(node, "dtype", 0)?, 0).broadcast(&node.operand(0)?.unpack_indices()?))
+}
+
+fn zeros_like<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let x = node.operand(0)?;
+    if let Type::List(_) = x.ty() { lists::zeros_like(x) } else { Ok(x.full_like(0)) }
+}
+
+fn range<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let (b, given) = (node.builder(), node.first()?.map(scalar));
+    let element = given[0].element()?;
+    let [start, limit, step] = given.map(|x| if element.is_float() { x.promoted() } else { index(x) });
+    b.check(step.not_equal(0), "the step of a range is zero", &[])?;
+    let distance = step.greater(0).select(limit - start, start - limit);
+    b.check(distance.greater_equal(0), "a step of {} does not lead from {} to {}", &[step, start, limit])?;
+    let count = if element.is_float() { (distance / step.abs()).ceil() } else { distance.ceil_div(step.abs()) };
+    let positions = b.iota(count.cast(ElementType::I64));
+    Ok(match (start.as_int(), step.as_int()) {
+        (Some(0), Some(1)) => positions.cast(element),
+        _ => (positions.cast(start.element()?) * step + start).cast(element),
+    })
+}
+
+/// If a vector of indices is known to be 0, 1, 2 and so on.
+pub(super) fn counts_up(indices: Val) -> bool {
+    match (indices.as_constant(), indices.producer()) {
+        (Some(known), _) => known.shape().len() == 1 && (0..known.len()).all(|at| known.get(at) == at.into()),
+        (_, Some((Op::Cast { to: ElementType::I32 }, source))) => source[0].made_by(&Op::Iota).is_some(),
+        (_, producer) => matches!(producer, Some((Op::Iota, _))),
+    }
+}
+
+fn lin_space<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let (b, [start, stop, count]) = (node.builder(), node.first()?.map(scalar));
+    let (element, count) = (start.element()?, index(count));
+    b.check(count.greater(0), "the number of points must be positive, not {}", &[count])?;
+    let (positions, last) = (b.iota(count), (count - 1).max(1));
+    Ok(positions.equal(last).select(stop, start + (stop - start) / last.cast(element) * positions.cast(element)))
+}
+
+fn one_hot<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [indices, depth, on, off] = node.first()?;
+    let axis = axis_in(node.attr_or("axis", -1)?, indices.rank()? + 1)?;
+    Ok(indices.one_hot(axis, index(depth)).select(scalar(on), scalar(off)))
+}

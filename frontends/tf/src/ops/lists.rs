@@ -1,0 +1,273 @@
+//! Tensor lists. A slot that was never written reads as zeros.
+
+use tenon_ir::Attr;
+
+use super::creation::counts_up;
+use super::prelude::*;
+
+pub(super) fn rows() -> Vec<Row> {
+    let list = |row: Row| row.returns("list");
+    let concatenated = "tensor:element_dtype lengths:i64";
+    vec![
+        list(op("EmptyTensorList", |node| new(node, 0, node.builder().index(0)))),
+        list(op("TensorListReserve", |node| new(node, 0, index(node.operand(1)?)))),
+        list(op("TensorListFromTensor", |node| Ok(node.operand(0)?.to_list(shape_operand(node, 1)?.as_deref())))),
+        list(op("TensorListPushBack", |node| node.first().map(|[list, item]| list.list_push(item)))),
+        list(op("TensorListSetItem", set_item)),
+        list(op("TensorListResize", |node| node.first().map(|[list, length]| resize(list, index(length))))),
+        list(op("TensorListScatter", scatter_into_new)),
+        list(op("TensorListScatterV2", scatter_into_new)),
+        list(op("TensorListScatterIntoExistingList", scatter_into_existing)),
+        list(op("TensorListSplit", split_into_new)),
+        list(op("TensorListConcatLists", join)),
+        op("TensorListLength", |node| Ok(node.operand(0)?.list_length().cast(ElementType::I32))).returns("i32"),
+        op("TensorListElementShape", element_shape).returns("shape_type"),
+        op("TensorListGetItem", get_item).returns("element_dtype"),
+        multi("TensorListPopBack", "output_handle:list tensor:element_dtype", pop_back),
+        op("TensorListStack", stack).returns("element_dtype"),
+        op("TensorListGather", gather_items).returns("element_dtype"),
+        multi("TensorListConcat", concatenated, |node| concat_items(node, shape_attr(node, "element_shape")?)),
+        multi("TensorListConcatV2", concatenated, |node| concat_items(node, shape_operand(node, 1)?)),
+        // The gradient of a conditional passes optionals, which are lists of at most one item here.
+        list(op("OptionalNone", |node| Ok(node.builder().list(None, 0, None)))),
+        list(op("OptionalFromValue", optional_from_value)),
+        op("OptionalHasValue", |node| Ok(node.operand(0)?.list_length().greater(0))).returns("i1"),
+        multi("OptionalGetValue", "output_types", optional_value),
+    ]
+}
+
+type PartialShape<'b> = Option<Vec<Val<'b>>>;
+
+fn shape_operand<'b>(node: &Node<'b>, position: usize) -> Result<PartialShape<'b>> {
+    node.optional_operand(position).map_or(Ok(None), partial_shape)
+}
+
+/// A list of unwritten slots, whose element shape is the operand at `position`.
+fn new<'b>(node: &Node<'b>, position: usize, length: Val<'b>) -> Result<Val<'b>> {
+    let element = result_element(node, "element_dtype", 0)?;
+    Ok(node.builder().list(Some(element), length, shape_operand(node, position)?.as_deref()))
+}
+
+fn resize<'b>(list: Val<'b>, length: Val<'b>) -> Val<'b> {
+    list.builder().op(Op::ListResize, &[list, length])
+}
+
+/// The list, with unwritten slots added if it has none at `position`.
+pub(super) fn reaching<'b>(list: Val<'b>, position: Val<'b>) -> Val<'b> {
+    resize(list, list.list_length().max(position + 1))
+}
+
+/// The greatest of some positions; -1 if there are none.
+pub(super) fn last_of(positions: Val) -> Val {
+    if counts_up(positions) {
+        return positions.dim(0) - 1;
+    }
+    reduce_all(positions, Elementwise::Max).cast(ElementType::I64).max(-1)
+}
+
+fn is_written<'b>(list: Val<'b>, position: Val<'b>) -> Val<'b> {
+    list.builder().op(Op::ListIsWritten, &[list, position])
+}
+
+/// Passes a list through `step` for each position below `count`.
+fn fold<'b>(count: Val<'b>, list: Val<'b>, step: impl Fn(Val<'b>, Val<'b>) -> Result<Val<'b>>) -> Result<Val<'b>> {
+    Ok(list.builder().for_loop(count, &[list], |position, carried| Ok(vec![step(carried[0], position)?]))?[0])
+}
+
+fn either<'b>(condition: Val<'b>, if_true: impl Fn() -> Val<'b>, if_false: impl Fn() -> Val<'b>) -> Result<Val<'b>> {
+    Ok(condition.builder().if_else(condition, || Ok(vec![if_true()]), || Ok(vec![if_false()]))?[0])
+}
+
+/// The element type of a list to which something may have been written.
+fn held(list: Val) -> Result<Option<ElementType>> {
+    Ok(list.list_type()?.item().map(|item| item.element()))
+}
+
+/// What the list knows of the shape of its items; `None` if not even their rank.
+fn item_shape(list: Val) -> Result<PartialShape> {
+    let rank = list.list_type()?.item().and_then(|item| item.rank());
+    Ok(rank.map(|rank| (0..rank).map(|axis| list.builder().op(Op::ListDim { axis }, &[list])).collect()))
+}
+
+fn element_shape<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let b = node.builder();
+    let shape = item_shape(node.operand(0)?)?.map_or(b.index(-1), |extents| b.shape(&extents));
+    Ok(shape.cast(result_element(node, "shape_type", 0)?))
+}
+
+fn set_item<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [list, position, item] = node.first()?;
+    let grows = node.attr_or("resize_if_index_out_of_bounds", false)?;
+    Ok(if grows { reaching(list, index(position)) } else { list }.list_set(index(position), item))
+}
+
+fn get_item<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let ([list, position], element) = (node.first()?, result_element(node, "element_dtype", 0)?);
+    Ok(list.list_get(index(position), element, shape_operand(node, 2)?.as_deref()))
+}
+
+fn pop_back<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let (list, element) = (node.operand(0)?, result_element(node, "element_dtype", 1)?);
+    let last = list.list_length() - 1;
+    node.builder().check(last.greater_equal(0), "cannot pop from an empty list", &[])?;
+    let item = list.list_get(last, element, shape_operand(node, 1)?.as_deref());
+    Ok(vec![resize(list, last), item])
+}
+
+fn stack<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let (list, element) = (node.operand(0)?, result_element(node, "element_dtype", 0)?);
+    let stacked = list.list_stack(element, shape_operand(node, 1)?.as_deref());
+    let expected: i64 = node.attr_or("num_elements", -1)?;
+    if expected >= 0 {
+        let length = if stacked.ty().rank().is_some() { stacked.dim(0) } else { list.list_length() };
+        let message = format!("expected a list of {expected} elements, but its length is {{}}");
+        node.builder().check(length.equal(expected), &message, &[length])?;
+    }
+    Ok(stacked)
+}
+
+fn gather_items<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [list, positions] = node.first()?;
+    gather(list, positions, result_element(node, "element_dtype", 0)?, shape_operand(node, 2)?)
+}
+
+/// The items at these positions, stacked.
+pub(super) fn gather<'b>(
+    list: Val<'b>,
+    positions: Val<'b>,
+    element: ElementType,
+    fallback: PartialShape<'b>,
+) -> Result<Val<'b>> {
+    let (b, [count]) = (list.builder(), dims_of(positions)?);
+    if counts_up(positions) {
+        let length = list.list_length();
+        b.check(count.less_equal(length), "index {} is out of range for a list of {}", &[count - 1, length])?;
+        return Ok(resize(list, count).list_stack(element, fallback.as_deref()));
+    }
+    let item = |at| list.list_get(index(positions.take(0, at, false)), element, fallback.as_deref());
+    let chosen = fold(count, b.list(Some(element), 0, None), |chosen, at| Ok(chosen.list_push(item(at))))?;
+    // No items tell no shape, so the new list is given what the old one knows.
+    let known = match (item_shape(list)?, fallback.clone()) {
+        (Some(own), Some(given)) => Some(own.into_iter().zip(given).map(|(a, b)| a.less(0).select(b, a)).collect()),
+        (own, given) => own.or(given),
+    };
+    Ok(chosen.list_stack(element, known.as_deref()))
+}
+
+fn scatter_into_new<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [x, positions] = node.first()?;
+    let (reach, wanted) = (last_of(positions) + 1, node.optional_operand(3).map_or(node.builder().index(-1), index));
+    scatter(new(node, 2, wanted.less(0).select(reach, wanted))?, positions, x)
+}
+
+fn scatter_into_existing<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [list, x, positions] = node.first()?;
+    scatter(reaching(list, last_of(positions)), positions, x)
+}
+
+/// Writes the slices of `x` to these positions.
+pub(super) fn scatter<'b>(list: Val<'b>, positions: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
+    let count = x.dim(0);
+    check_shapes(&positions.dims()?, &[count], "the indices and the tensor's first axis")?;
+    let write = |list: Val<'b>, at| Ok(list.list_set(index(positions.take(0, at, false)), x.take(0, at, false)));
+    let one_by_one = || list.then(|_| fold(count, list, write));
+    match list.producer() {
+        Some((Op::ListNew { .. }, new)) if counts_up(positions) => {
+            let declared = new.get(1).map(|shape| shape.unpack()).transpose()?;
+            either(new[0].equal(count), || x.to_list(declared.as_deref()), one_by_one)
+        }
+        _ => Ok(one_by_one()),
+    }
+}
+
+fn split_into_new<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [x, _, lengths] = node.first()?;
+    split(new(node, 1, lengths.dim(0))?, x, lengths)
+}
+
+/// Writes consecutive runs of the rows of `x` to the first slots.
+pub(super) fn split<'b>(list: Val<'b>, x: Val<'b>, lengths: Val<'b>) -> Result<Val<'b>> {
+    let (b, [count]) = (list.builder(), dims_of(lengths)?);
+    let done = b.for_loop(count, &[list, b.index(0)], |at, carried| {
+        let length = index(lengths.take(0, at, false));
+        Ok(vec![carried[0].list_set(at, x.slice(0, carried[1], length, 1)), carried[1] + length])
+    })?;
+    b.check(done[1].equal(x.dim(0)), "the lengths add up to {}, but there are {} rows", &[done[1], x.dim(0)])?;
+    Ok(done[0])
+}
+
+fn concat_items<'b>(node: &Node<'b>, fallback: PartialShape<'b>) -> Result<Vec<Val<'b>>> {
+    let (mut list, element) = (node.operand(0)?, result_element(node, "element_dtype", 0)?);
+    // This operand gives the numbers of rows of the unwritten slots.
+    let lengths = node.optional_operand(2).filter(|lengths| lengths.count().as_int() != Some(0));
+    if let (Some(lengths), Some([_, row @ ..])) = (lengths, fallback.as_deref()) {
+        let zeros =
+            |at| node.builder().scalar(element, 0).broadcast(&[&[index(lengths.take(0, at, false))], row].concat());
+        let fill = |list: Val<'b>, at| either(is_written(list, at), || list, || list.list_set(at, zeros(at)));
+        list = fold(lengths.count().min(list.list_length()), list, fill)?;
+    }
+    concat(node, list, element, fallback)
+}
+
+/// The items joined along their first axis and, if the node needs them, their extents along it.
+pub(super) fn concat<'b>(
+    node: &Node<'b>,
+    list: Val<'b>,
+    element: ElementType,
+    fallback: PartialShape<'b>,
+) -> Result<Vec<Val<'b>>> {
+    let b = node.builder();
+    let mut lengths = b.list(Some(ElementType::I64), 0, Some(&[]));
+    if node.is_result_used(1) {
+        let rows = |at| list.list_get(at, element, fallback.as_deref()).dim(0);
+        lengths = fold(list.list_length(), lengths, |lengths, at| Ok(lengths.list_push(rows(at))))?;
+    }
+    Ok(vec![list.list_concat(element, 0, fallback.as_deref()), lengths.list_stack(ElementType::I64, None)])
+}
+
+/// Passes `list` through `step` for each written item of `source`, with its position.
+fn fold_written<'b>(
+    source: Val<'b>,
+    list: Val<'b>,
+    step: impl Fn(Val<'b>, Val<'b>, Val<'b>) -> Val<'b>,
+) -> Result<Val<'b>> {
+    let Some(element) = held(source)? else { return Ok(list) };
+    fold(source.list_length(), list, |list, at| {
+        either(is_written(source, at), || step(list, at, source.list_get(at, element, None)), || list)
+    })
+}
+
+fn join<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [front, back] = node.first()?;
+    let start = front.list_length();
+    fold_written(back, resize(front, start + back.list_length()), |list, at, item| list.list_set(start + at, item))
+}
+
+pub(super) fn zeros_like(list: Val) -> Result<Val> {
+    fold_written(list, list, |zeros, at, item| zeros.list_set(at, item.full_like(0)))
+}
+
+/// The sum, item by item.
+pub(super) fn add<'b>(total: Val<'b>, other: Val<'b>) -> Result<Val<'b>> {
+    let lengths = [total.list_length(), other.list_length()];
+    total.builder().check(lengths[0].equal(lengths[1]), "cannot add lists of lengths {} and {}", &lengths)?;
+    let Some(element) = held(total)? else { return Ok(other) };
+    fold_written(other, total, |total, at, item| {
+        let sum = item.then(|_| either(is_written(total, at), || total.list_get(at, element, None) + item, || item));
+        total.list_set(at, sum)
+    })
+}
+
+fn optional_from_value<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    match *node.operands() {
+        [value] if !matches!(value.ty(), Type::List(_)) => Ok(node.builder().list(None, 0, None).list_push(value)),
+        _ => Err(Error::unsupported("only optionals of one tensor are supported")),
+    }
+}
+
+fn optional_value<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    match *node.attr::<Vec<&Attr>>("output_types")? {
+        [&Attr::Element(element)] => Ok(vec![node.operand(0)?.list_get(node.builder().index(0), element, None)]),
+        _ => Err(Error::unsupported("only optionals of one tensor are supported")),
+    }
+}

@@ -1,0 +1,56 @@
+//! Reductions and running totals along axes.
+
+use Elementwise::{Add, And, Max, Min, Mul, Or};
+
+use super::prelude::*;
+
+pub(super) fn rows() -> Vec<Row> {
+    let combining = |name, combine| reduction(name, move |x, axes, keep| x.reduce(combine, axes, keep));
+    vec![
+        combining("Sum", Add),
+        combining("Prod", Mul),
+        combining("Min", Min),
+        combining("Max", Max),
+        combining("All", And).returns("i1"),
+        combining("Any", Or).returns("i1"),
+        reduction("Mean", |x, axes, keep| x.mean(axes, keep)),
+        reduction("EuclideanNorm", euclidean_norm).rounded_once(),
+        unary("L2Loss", |x| reduce_all(x * x, Add) * 0.5),
+        op("ArgMax", |node| arg_extreme(node, Max)).returns("output_type=i64"),
+        op("ArgMin", |node| arg_extreme(node, Min)).returns("output_type=i64"),
+        op("Cumsum", |node| cumulative(node, Add)),
+        op("Cumprod", |node| cumulative(node, Mul)),
+    ]
+}
+
+fn reduction(
+    name: &'static str,
+    reduce: impl for<'b> Fn(Val<'b>, &[usize], bool) -> Val<'b> + Send + Sync + 'static,
+) -> Row {
+    op(name, move |node| {
+        let [x, axes] = node.first()?;
+        Ok(reduce(x, &axes_of(x, axes)?, node.attr_or("keep_dims", false)?))
+    })
+}
+
+fn euclidean_norm<'b>(x: Val<'b>, axes: &[usize], keep: bool) -> Val<'b> {
+    x.then(|_| {
+        let (element, squares) = (x.element()?, (x * x).sum(axes, keep));
+        Ok(if element.is_float() { squares.sqrt() } else { squares.cast(ElementType::F64).sqrt().cast(element) })
+    })
+}
+
+fn arg_extreme<'b>(node: &Node<'b>, extreme: Elementwise) -> Result<Val<'b>> {
+    let [mut x, axis] = node.first()?;
+    if x.element()?.is_float() {
+        // TensorFlow starts from the worst finite value and moves on only to a better one, which NaN never is.
+        let (least, most) = finite_range(x.element()?);
+        x = if extreme == Max { x.greater(least).select(x, least) } else { x.less(most).select(x, most) };
+    }
+    Ok(x.arg_extreme(extreme, axis_of(x, axis)?, false).cast(result_element(node, "output_type", 0)?))
+}
+
+fn cumulative<'b>(node: &Node<'b>, combine: Elementwise) -> Result<Val<'b>> {
+    let [x, axis] = node.first()?;
+    Ok(x.cumulative(combine, axis_of(x, axis)?, node.attr_or("exclusive", false)?, node.attr_or("reverse", false)?))
+}

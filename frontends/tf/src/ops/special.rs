@@ -1,0 +1,130 @@
+//! Special functions that `core` lacks, from series and continued fractions in `f64`.
+
+use std::f64::consts::{FRAC_1_SQRT_2, PI, TAU};
+
+use ElementType::F64;
+use Elementwise::{Digamma, Erfc, Lgamma, Or};
+
+use super::prelude::*;
+
+/// Iterations stop once no term changes by more than this, or after so many.
+const TOLERANCE: f64 = 1e-15;
+const MAX_TERMS: i64 = 2000;
+
+pub(super) fn rows() -> Vec<Row> {
+    vec![
+        in_f64("Ndtri", |[p]| Ok(normal_quantile(p))),
+        in_f64("Erfinv", |[y]| Ok(inverse_erf(y))),
+        in_f64("Igamma", |[a, x]| Ok(incomplete_gammas(a, x)?[0])),
+        in_f64("Igammac", |[a, x]| Ok(incomplete_gammas(a, x)?[1])),
+        in_f64("Betainc", |[a, b, x]| incomplete_beta(a, b, x)),
+        in_f64("Zeta", |[s, q]| hurwitz_zeta(s, q)),
+        in_f64("Polygamma", |[n, x]| polygamma(n, x)),
+        in_f64("BesselI0e", |[x]| Ok(scaled_bessel(0.0, x))),
+        in_f64("BesselI1e", |[x]| Ok(scaled_bessel(1.0, x))),
+        in_f64("BesselI0", |[x]| Ok(scaled_bessel(0.0, x) * x.abs().exp())),
+        in_f64("BesselI1", |[x]| Ok(scaled_bessel(1.0, x) * x.abs().exp())),
+    ]
+}
+
+/// A function of `N` operands, which it is given as `f64` tensors of one shape.
+fn in_f64<const N: usize>(name: &'static str, function: fn([Val; N]) -> Result<Val>) -> Row {
+    op(name, move |node| {
+        let operands = node.first::<N>()?;
+        let wide = node.builder().broadcast_together(&operands.map(|x| x.cast(F64)))?;
+        Ok(function(std::array::from_fn(|position| wide[position]))?.cast(operands[0].element()?))
+    })
+}
+
+fn normal_quantile(p: Val) -> Val {
+    let tail = p.min(1.0 - p);
+    // Hastings' rational approximation is good to three digits, and each of Halley's steps triples them.
+    let t = (tail.log() * -2).sqrt();
+    let guess = ((t * 0.010328 + 0.802853) * t + 2.515517) / (((t * 0.001308 + 0.189269) * t + 1.432788) * t + 1) - t;
+    let x = (0..2).fold(guess, |x, _| {
+        let step = ((x * -FRAC_1_SQRT_2).map(Erfc) * 0.5 - tail) * TAU.sqrt() * (x * x * 0.5).exp();
+        x - step / (x * step * 0.5 + 1)
+    });
+    let x = tail.equal(0).select(f64::NEG_INFINITY, tail.equal(0.5).select(0, x));
+    p.greater(0.5).select(-x, x)
+}
+
+pub(super) fn inverse_erf(y: Val) -> Val {
+    normal_quantile(y * 0.5 + 0.5) * FRAC_1_SQRT_2
+}
+
+/// `first + a(1) / (b(1) + a(2) / (b(2) + ..))` by Lentz's method, where `term(n)` gives `[a(n), b(n)]`.
+fn continued_fraction<'b>(first: Val<'b>, term: impl Fn(Val<'b>) -> [Val<'b>; 2]) -> Result<Val<'b>> {
+    let b = first.builder();
+    let nonzero = |x: Val<'b>| x.equal(0).select(1e-300, x);
+    let step = |state: &[Val<'b>]| {
+        let [numerator, denominator] = term(state[0].cast(F64));
+        let (c, d) = (nonzero(denominator + numerator / state[3]), 1.0 / nonzero(denominator + numerator * state[4]));
+        let goes_on = reduce_all((c * d - 1).abs().greater(TOLERANCE), Or) & state[0].less(MAX_TERMS);
+        Ok(vec![state[0] + 1, goes_on, state[2] * c * d, c, d])
+    };
+    let initial = [b.index(1), b.boolean(true), nonzero(first), nonzero(first), first.full_like(0)];
+    Ok(b.while_loop(&initial, |state| Ok(state[1]), step)?[2])
+}
+
+/// The regularised lower and upper incomplete gamma functions. Whichever is the smaller is computed directly.
+fn incomplete_gammas<'b>(a: Val<'b>, x: Val<'b>) -> Result<[Val<'b>; 2]> {
+    let is_lower = x.less(a + 1);
+    let fraction = continued_fraction(is_lower.select(a, x - a + 1), |n| {
+        let half = (n / 2).floor();
+        let lower = (n % 2).equal(1).select(-(a + half), half) * x;
+        [is_lower.select(lower, n * (a - n)), is_lower.select(a + n, x - a + n * 2 + 1)]
+    })?;
+    let part = x.equal(f64::INFINITY).select(0, (a * x.log() - x - a.map(Lgamma)).exp() / fraction);
+    let part = (a.greater(0) & x.greater_equal(0)).select(part, f64::NAN);
+    Ok([is_lower.select(part, 1.0 - part), is_lower.select(1.0 - part, part)])
+}
+
+fn incomplete_beta<'b>(a: Val<'b>, b: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
+    // The fraction converges fast on the near side of the mean, and the function is symmetric.
+    let is_near = x.less((a + 1) / (a + b + 2));
+    let (a, b, x) = (is_near.select(a, b), is_near.select(b, a), is_near.select(x, 1.0 - x));
+    let fraction = continued_fraction(x.full_like(1), |n| {
+        let m = (n / 2).floor();
+        [(n % 2).equal(1).select(-(a + m) * (a + b + m), m * (b - m)) * x / ((a + n - 1) * (a + n)), n.like(1)]
+    })?;
+    let log_beta = a.map(Lgamma) + b.map(Lgamma) - (a + b).map(Lgamma);
+    let part = (a * x.log() + b * (-x).log1p() - log_beta).exp() / (a * fraction);
+    Ok((a.greater(0) & b.greater(0)).select(is_near.select(part, 1.0 - part), f64::NAN))
+}
+
+/// Sums terms until `q` is large, and the rest by Euler and Maclaurin's formula.
+fn hurwitz_zeta<'b>(s: Val<'b>, q: Val<'b>) -> Result<Val<'b>> {
+    /// `(2k)! / B(2k)` for the Bernoulli numbers `B`.
+    const DIVISORS: [f64; 6] = [12.0, -720.0, 30240.0, -1_209_600.0, 47_900_160.0, -1_307_674_368_000.0 / 691.0];
+    let (b, is_pole) = (s.builder(), q.less_equal(0) & q.equal(q.floor()));
+    let depth = reduce_all((q.less(0) & !is_pole).select(-q, 0), Elementwise::Max);
+    let count = depth.cast(ElementType::I64) + 16;
+    let head = b.for_loop(count, &[q.full_like(0)], |k, sum| Ok(vec![sum[0] + (q + k.cast(F64)).pow(-s)]))?[0];
+    let w = q + count.cast(F64);
+    let (mut tail, mut term) = (w / (s - 1) + 0.5, s / w);
+    for (k, divisor) in (1..).zip(DIVISORS) {
+        (tail, term) = (tail + term / divisor, term * (s + (2 * k - 1)) * (s + 2 * k) / (w * w));
+    }
+    let at_pole = (s % 2).equal(0).select(s.like(f64::INFINITY), f64::NAN);
+    let value = is_pole.select(at_pole, head + tail * w.pow(-s));
+    Ok(s.equal(1).select(f64::INFINITY, s.less(1).select(f64::NAN, value)))
+}
+
+fn polygamma<'b>(n: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
+    let size = (n + 1).map(Lgamma).exp() * hurwitz_zeta(n + 1, x)?;
+    let value = n.equal(0).select(x.map(Digamma), (n % 2).equal(0).select(-size, size));
+    Ok((n.greater_equal(0) & n.equal(n.floor())).select(value, f64::NAN))
+}
+
+/// `I(order, x) * exp(-|x|)` for the orders 0 and 1.
+fn scaled_bessel(order: f64, x: Val) -> Val {
+    let size = x.abs();
+    let horner = |terms: i32, ratio: &dyn Fn(f64) -> f64, z| {
+        (1..=terms).rev().fold(x.like(1), |sum, k| sum * z * ratio(k.into()) + 1)
+    };
+    let series = horner(40, &|k| 0.25 / (k * (k + order)), x * x) * (size * 0.5).pow(order) * (-size).exp();
+    let ratio = |k: f64| ((2.0 * k - 1.0).powi(2) - 4.0 * order) / (8.0 * k);
+    let value = size.less(20).select(series, horner(20, &ratio, 1.0 / size) / (size * (2.0 * PI)).sqrt());
+    if order == 0.0 { value } else { x.less(0).select(-value, value) }
+}
