@@ -21,15 +21,19 @@
 //! # Ok::<(), tenon_ir::Diagnostic>(())
 //! ```
 
+mod bufferize;
 mod canonicalize;
 mod cse;
 mod dead_code;
 mod engine;
+mod fuse;
 mod inline;
 mod levels;
 mod licm;
+mod loops;
 mod manager;
 mod rewrite;
+mod vectorize;
 
 pub use dead_code::remove_dead_code;
 pub use engine::{Known, infer_shapes, legalize, legalize_pass, shape_inference_pass, specialize, unsupported_ops};
@@ -40,9 +44,9 @@ impl Registry {
     /// The passes of this crate that need nothing but the IR.
     pub fn standard() -> Self {
         let mut registry = Self::default();
-        [canonicalize::pass(), cse::pass(), inline::pass(), licm::pass()]
-            .into_iter()
-            .for_each(|pass| registry.add(pass));
+        let on_core = [canonicalize::pass(), cse::pass(), inline::pass(), licm::pass()];
+        let below_core = [fuse::pass(), bufferize::pass(), loops::pass(), vectorize::pass()];
+        on_core.into_iter().chain(below_core).for_each(|pass| registry.add(pass));
         registry
     }
 }

@@ -7,6 +7,7 @@ use tenon_ir::build::{Builder, Error, Result, Val};
 use tenon_ir::rebuild::{Frame, Walker, replay};
 use tenon_ir::{Dense, Diagnostic, Func, Op, OpId, Region, Type, Value};
 
+use crate::levels::is_below_core;
 use crate::remove_dead_code;
 
 /// Patterns that still fire after this many rounds are left at that.
@@ -72,12 +73,6 @@ pub fn rewrite(func: &mut Func, patterns: &[Pattern]) -> std::result::Result<Vec
         fired.extend(round);
     }
     Ok(fired)
-}
-
-pub(crate) fn is_below_core(func: &Func) -> bool {
-    let is_buffer = |&value: &Value| matches!(func.ty(value), Type::Buffer(_));
-    let is_low = |id| matches!(func.op(id).dialect(), "kernel" | "loop") || func.results(id).iter().any(is_buffer);
-    func.args(func.body()).iter().any(is_buffer) || func.walk(func.body()).into_iter().any(is_low)
 }
 
 /// A builder for a new version of `func`, which folds constants with the interpreter.

@@ -101,6 +101,11 @@ impl Poly {
         is_linear.then_some((slope, Self(without)))
     }
 
+    /// The terms all of whose factors `keep` accepts.
+    pub fn filter(&self, keep: impl Fn(Value) -> bool) -> Self {
+        Self(self.0.iter().filter(|(factors, _)| factors.iter().all(|&factor| keep(factor))).cloned().collect())
+    }
+
     /// Each product of values with its coefficient, which is not zero.
     pub fn terms(&self) -> impl Iterator<Item = (&[Value], i64)> {
         self.0.iter().map(|(factors, coefficient)| (&factors[..], *coefficient))

@@ -14,7 +14,7 @@ type Log<K, V> = IndexMap<K, V, FxBuildHasher>;
 /// How a computed value is found again.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Key {
-    Op(Op, SmallVec<[Value; 4]>),
+    Op(Op, SmallVec<[Value; 4]>, Option<crate::ElementType>),
     Poly(Poly),
 }
 
@@ -123,7 +123,7 @@ impl Builder {
 
     /// The result of an op with no rule applied, built only if no open region has it yet.
     pub fn intern<'b>(&'b self, op: Op, operands: &[Val<'b>], ty: Type) -> Val<'b> {
-        let key = Key::Op(op.clone(), operands.iter().map(|operand| operand.value()).collect());
+        let key = Key::Op(op.clone(), operands.iter().map(|operand| operand.value()).collect(), ty.element());
         self.intern_as(key, op, operands, ty)
     }
 

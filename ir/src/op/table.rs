@@ -226,6 +226,8 @@ ops! {
     Read "kernel.read",
     /// `(scalar, x, position)`: `x` is a destination or scratch.
     Write "kernel.write",
+    /// `(to, position, from, position, count)`: copies a block of elements into a destination.
+    CopyBlock "kernel.copy",
     /// `(destination, a, b, a_strides.., b_strides.., [a_zero, b_zero]) -> destination`: `core.matmul` on operands that
     /// step through memory by one stride per axis, in elements. With 8-bit operands and an `i32` destination, the two
     /// `i32` zero points are subtracted first.

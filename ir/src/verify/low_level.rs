@@ -42,6 +42,7 @@ fn expected(op: &Op) -> (Kinds, Kinds, [usize; 2]) {
         Op::Fold { .. } => ((&[], Some(Index)), (&[], Some(Number)), [1, 1]),
         Op::Read => ((&[Memory, Index], None), NUMBER, [0, 0]),
         Op::Write => ((&[Number, Memory, Index], None), NONE, [0, 0]),
+        Op::CopyBlock => ((&[Memory, Index, Memory, Index, Index], None), NONE, [0, 0]),
         Op::MatMulInto | Op::ConvInto { .. } => {
             ((&[Memory, Memory, Memory], Some(Number)), (&[], Some(Memory)), [0, 1])
         }
@@ -82,7 +83,7 @@ pub(super) fn signature(func: &Func, id: OpId) -> Result<()> {
         Op::Fold { combine } => (args == func.operands(id).len(), combine.len()),
         Op::For { combine, .. } => (args == 1, combine.len()),
         Op::Parallel => (args == 2, 0),
-        _ => (matches!(args, 3 | 4), 0),
+        _ => (matches!(args, 2..=4), 0),
     };
     ensure!(takes, "has a region with {args} arguments");
     ensure!(yielded.is_none_or(|count| count == gives), "has a region that should yield {gives} values");

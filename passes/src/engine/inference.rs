@@ -10,7 +10,8 @@ use tenon_ir::rebuild::Frame;
 use tenon_ir::{Attrs, Diagnostic, Func, ListType, Module, Op, OpId, Type, Value};
 
 use super::walk::{Engine, Mode};
-use crate::rewrite::{folding_builder, is_below_core};
+use crate::levels::is_below_core;
+use crate::rewrite::folding_builder;
 
 /// What the walks have found.
 #[derive(Default)]

@@ -12,7 +12,8 @@ use tenon_ir::{Diagnostic, Module, Op};
 pub use inference::infer_shapes;
 pub use specialize::{Known, specialize};
 
-use crate::rewrite::{folding_builder, is_below_core};
+use crate::levels::is_below_core;
+use crate::rewrite::folding_builder;
 use crate::{Pass, remove_dead_code};
 use walk::{Engine, Mode};
 

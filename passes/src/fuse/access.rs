@@ -1,0 +1,105 @@
+//! How a stage reads a tensor, followed backwards through the ops that it absorbs.
+
+use tenon_ir::build::Val;
+use tenon_ir::{Op, Value};
+
+use super::groups::StageId;
+use super::views::{self, extents, is_unit, long_axes_before, long_extents, static_count};
+
+/// The layout that a reader needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Layout {
+    /// Any element can be computed on request.
+    Any,
+    /// Memory with one stride per axis.
+    Strided,
+    /// Memory in row-major order.
+    RowMajor,
+}
+
+/// One way in which one stage reads a tensor.
+#[derive(Clone, Copy)]
+pub(super) struct Access {
+    pub stage: StageId,
+    /// The last op on the way that changed the index, with the path to that op; 0 is the stage's own index.
+    pub path: usize,
+    /// How often an element is read on average. Infinite where the reader is larger than the tensor.
+    pub share: f64,
+    /// Whether each element is read exactly once.
+    pub covers: bool,
+    /// How many of the tensor's leading long axes are read at the stage's own leading indices.
+    pub aligned: usize,
+    pub layout: Layout,
+    pub is_in_reduction: bool,
+    /// How many ops lie between the stage and the tensor, and how many of those are computed more than once.
+    pub distance: usize,
+    pub recomputed: usize,
+}
+
+/// Numbers each path, given the path that it extends and the op and operand that extend it.
+pub(super) type Paths = rustc_hash::FxHashMap<(usize, Value, usize), usize>;
+
+impl Access {
+    /// A stage reading the operands of its own root.
+    pub(super) fn root(stage: StageId) -> Self {
+        Self {
+            stage,
+            path: 0,
+            share: 1.0,
+            covers: true,
+            aligned: usize::MAX,
+            layout: Layout::Any,
+            is_in_reduction: false,
+            distance: 0,
+            recomputed: 0,
+        }
+    }
+
+    /// What reading `result` in this way means for one operand of its op.
+    pub(super) fn through(self, op: &Op, operands: &[Val], operand: usize, result: Val, paths: &mut Paths) -> Self {
+        let same_index = Self { distance: self.distance + 1, ..self };
+        if op.is_elementwise() || matches!(op, Op::Gather { .. }) && operand > 0 {
+            return same_index;
+        }
+        let fresh = paths.len() + 1;
+        let moved = Self { path: *paths.entry((self.path, result.value(), operand)).or_insert(fresh), ..same_index };
+        let scattered = Self { share: f64::INFINITY, covers: false, aligned: 0, ..moved };
+        match op {
+            Op::Reduce { axes, .. } => Self {
+                aligned: self.aligned.min(long_axes_before(operands[0], axes[0])),
+                is_in_reduction: true,
+                ..moved
+            },
+            Op::MatMul => Self { is_in_reduction: true, ..scattered },
+            _ if views::is_view(op) => {
+                let aligned = self.aligned.min(views::shared_leading_axes(op, operands, result));
+                Self { aligned, ..moved }.through_view(op, operands[0], result)
+            }
+            _ => scattered,
+        }
+    }
+
+    fn through_view(self, op: &Op, source: Val, result: Val) -> Self {
+        let scaled = |factor: f64| Self { share: self.share * factor, covers: false, ..self };
+        match op {
+            Op::Reshape if views::reshape_splits(source, result).is_none() => {
+                Self { layout: Layout::RowMajor, ..scaled(1.0) }
+            }
+            Op::Reshape | Op::Transpose { .. } => self,
+            Op::Broadcast if long_extents(source) == long_extents(result) => self,
+            // An extent that may turn out to be 1 seldom does.
+            Op::Broadcast
+                if extents(source).into_iter().filter(|&extent| !is_unit(extent)).count()
+                    == long_extents(result).len() =>
+            {
+                scaled(1.0)
+            }
+            Op::Slice { .. } | Op::Window { .. } => match static_count(result).zip(static_count(source)) {
+                Some((part, whole)) => scaled(part as f64 / whole as f64),
+                None if matches!(op, Op::Slice { .. }) => scaled(1.0),
+                None => scaled(f64::INFINITY),
+            },
+            _ => scaled(f64::INFINITY),
+        }
+    }
+}

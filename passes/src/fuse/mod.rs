@@ -1,0 +1,63 @@
+//! Fusion: from `core` to `kernel`.
+//!
+//! [`plan`] walks the ops backwards and decides which tensors are stored. Every other tensor becomes scalar code and
+//! index arithmetic in the kernels that read it. Stored tensors that are made and used row by row share one kernel,
+//! in which all but the results live in a row of scratch memory: that is how softmax and the norms read their input
+//! once.
+
+mod access;
+mod elements;
+mod groups;
+mod kernels;
+mod library;
+mod piecewise;
+mod plan;
+mod views;
+
+use tenon_ir::build::Builder;
+use tenon_ir::{Diagnostic, Func, Value};
+
+use crate::levels::{is_below_core, is_ready_for_backend};
+use crate::rewrite::{folding_builder, rebuild};
+use crate::{Pass, remove_dead_code};
+use elements::Emitter;
+use plan::Plan;
+pub(crate) use plan::needs_a_kernel;
+
+pub(crate) fn pass() -> Pass {
+    Pass::on_functions("fuse", "Turns core tensor ops into fused kernels", |func, _| fuse(func))
+}
+
+fn fuse(func: &mut Func) -> Result<(), Diagnostic> {
+    if !is_ready_for_backend(func)? || is_below_core(func) {
+        return Ok(());
+    }
+    // Rebuilding gives every op its guards, and every tensor its extents as scalars.
+    remove_dead_code(func);
+    let b = folding_builder(func);
+    rebuild(&b, func, &[])?;
+    let replacements = emit_kernels(&b)?;
+    *func = b.finish();
+    for (old, new) in replacements {
+        func.replace_all_uses(old, new);
+    }
+    remove_dead_code(func);
+    Ok(())
+}
+
+/// Puts each kernel before the op that it replaces. Kernels read the old values, which are replaced at the end.
+fn emit_kernels(b: &Builder) -> Result<Vec<(Value, Value)>, Diagnostic> {
+    let order = b.func().walk(b.func().body());
+    let Some(&first) = order.first() else { return Ok(Vec::new()) };
+    let plan = b.before(first, || Plan::new(b, &order));
+    let mut replacements = Vec::new();
+    // Backwards, since a scalar's replacement may be an earlier value that is itself replaced.
+    for &id in order.iter().rev() {
+        let (loc, result) = (b.func().loc(id).clone(), b.results(id).first().copied());
+        let Some(result) = result else { continue };
+        let emitted = b.before(id, || b.at(&loc, || Emitter::new(b, &plan).replacements_of(result)));
+        let emitted = emitted.map_err(|error| error.into_diagnostic(&loc))?;
+        replacements.extend(emitted.into_iter().map(|(old, new)| (old.value(), new.value())));
+    }
+    Ok(replacements)
+}

@@ -1,0 +1,262 @@
+//! The loops around a kernel's region.
+
+use tenon_ir::build::{Builder, Hoisting, Result, Val};
+use tenon_ir::{Elementwise, Op, OpId, Region, Type, Value};
+
+use super::body::Translator;
+use super::collapse::merged_runs;
+use crate::bufferize::Frames;
+
+/// A kernel of less work than this stays in line, on the calling thread.
+const MIN_PARALLEL_WORK: i64 = 1 << 15;
+/// An outermost loop shorter than this is too coarse to share among threads.
+const MIN_PARALLEL_EXTENT: i64 = 16;
+/// Floats are summed in blocks of this many, so that rounding errors do not pile up in one total.
+const SUM_BLOCK: i64 = 4096;
+/// What a call of a maths routine costs per element, in simple operations.
+const ROUTINE_WORK: i64 = 8;
+
+/// One loop, and the indices of the axes that it stands for. All but the last of them are 0.
+#[derive(Clone, Copy)]
+struct Loop<'b> {
+    indices: &'b [Value],
+    begin: Val<'b>,
+    end: Val<'b>,
+}
+
+type Body<'a, 'b> = &'a dyn Fn() -> Result<Vec<Val<'b>>>;
+
+/// A `loop.for`, whose results are what `body` yields, combined.
+pub(crate) fn for_loop<'b>(
+    b: &'b Builder,
+    op: Op,
+    operands: &[Val<'b>],
+    hoisting: Hoisting,
+    body: impl FnOnce(Val<'b>) -> Result<Vec<Val<'b>>>,
+) -> Result<Vec<Val<'b>>> {
+    let (region, yielded) = closed_region(b, 1, hoisting, |args| body(args[0]))?;
+    let combined = |value: Val| match (value.ty(), &op) {
+        (Type::Vector(element), Op::For { vector: true, .. }) => Type::scalar(element),
+        (ty, _) => ty,
+    };
+    let types = yielded.into_iter().map(combined).collect();
+    Ok(b.results(b.emit(op, operands, types, &[region])))
+}
+
+/// A region that takes indices and yields what `body` gives.
+fn closed_region<'b>(
+    b: &'b Builder,
+    indices: usize,
+    hoisting: Hoisting,
+    body: impl FnOnce(&[Val<'b>]) -> Result<Vec<Val<'b>>>,
+) -> Result<(Region, Vec<Val<'b>>)> {
+    let (region, yielded) = b.region(&vec![Type::index(); indices], hoisting, |args| {
+        body(args).inspect(|yielded| _ = b.emit(Op::Yield, yielded, vec![], &[]))
+    });
+    Ok((region, yielded?))
+}
+
+/// Runs `body` on the bounds of each block of at most `size` indices from `begin` to `end`.
+pub(crate) fn in_blocks<'b>(
+    combine: &[Elementwise],
+    [begin, end]: [Val<'b>; 2],
+    size: i64,
+    body: impl FnOnce([Val<'b>; 2]) -> Result<Vec<Val<'b>>>,
+) -> Result<Vec<Val<'b>>> {
+    let (b, length) = (begin.builder(), end - begin);
+    if length.as_int().is_some_and(|length| length <= size) {
+        return body([begin, end]);
+    }
+    let op = Op::For { combine: combine.into(), vector: false };
+    for_loop(b, op, &[b.index(0), length.ceil_div(size)], Hoisting::PureOnly, |block| {
+        let first = begin + block * size;
+        let is_even = length.as_int().is_some_and(|length| length % size == 0);
+        body([first, if is_even { first + size } else { (first + size).min(end) }])
+    })
+}
+
+impl<'b> Translator<'b> {
+    /// Emits the loops of an outermost kernel, and gives its results.
+    pub(super) fn kernel(&self, id: OpId) -> Result<Vec<Value>> {
+        match self.source.op(id) {
+            &Op::Fused { ordered, .. } => self.fused(id, ordered)?,
+            Op::MatMulInto | Op::ConvInto { .. } => self.epilogue(id)?,
+            _ => return Ok(Val::values(&self.op(id)?)),
+        }
+        Ok(vec![])
+    }
+
+    fn loops_of(&self, id: OpId) -> Vec<Loop<'b>> {
+        let (mut indices, mut extents) = (self.source.args(self.source.regions(id)[0]), self.source.operands(id));
+        let take = |run: usize| {
+            let (own, sizes) =
+                (indices.split_off(..run).unwrap_or_default(), extents.split_off(..run).unwrap_or_default());
+            Loop { indices: own, begin: self.b.index(0), end: self.b.product(&self.get(sizes)) }
+        };
+        merged_runs(self.source, self.source.args(self.source.regions(id)[0]), self.source.operands(id))
+            .into_iter()
+            .map(take)
+            .collect()
+    }
+
+    fn fused(&self, id: OpId, ordered: bool) -> Result<()> {
+        let (b, region, loops) = (self.b, self.source.regions(id)[0], self.loops_of(id));
+        let work = self.work(id);
+        let run = || match &loops[..] {
+            [_, ..] if !ordered && work.as_int().is_none_or(|work| work >= MIN_PARALLEL_WORK) => {
+                self.parallel(region, &loops, work)
+            }
+            _ => self.with_scratch(region, || self.points(&loops, region)),
+        };
+        // Loads and checks leave the loops, so they must not run if the loops do not.
+        let has_points = loops.iter().fold(b.boolean(true), |all, next| all & next.end.greater(0));
+        if has_points.as_int() == Some(1) {
+            return run().map(drop);
+        }
+        let arms =
+            [closed_region(b, 0, Hoisting::Off, |_| run())?.0, closed_region(b, 0, Hoisting::Off, |_| Ok(vec![]))?.0];
+        b.emit(Op::If, &[has_points], vec![], &arms);
+        Ok(())
+    }
+
+    fn parallel(&self, region: Region, loops: &[Loop<'b>], work: Val<'b>) -> Result<Vec<Val<'b>>> {
+        let has_inner_loops = self.source.ops(region).any(|id| matches!(self.source.op(id), Op::Fold { .. }));
+        let is_coarse = loops[0].end.as_int().is_none_or(|extent| extent < MIN_PARALLEL_EXTENT);
+        let shares_two = is_coarse && loops.len() + usize::from(has_inner_loops) > 2;
+        let count = if shares_two { loops[0].end * loops[1].end } else { loops[0].end };
+        self.frame_end.set(0);
+        let (body, _) = closed_region(self.b, 2, Hoisting::Off, |range| {
+            let shared = Loop { begin: range[0], end: range[1], ..loops[0] };
+            self.with_scratch(region, || match shares_two {
+                false => self.points(&[&[shared], &loops[1..]].concat(), region),
+                true => self.one_loop(Loop { indices: &[], ..shared }, &[], Hoisting::On, &|| {
+                    let both = self.indices.borrow()[0];
+                    let outer = both / loops[1].end;
+                    self.bind_loop(loops[0], outer);
+                    self.bind_loop(loops[1], both - outer * loops[1].end);
+                    self.points(&loops[2..], region)
+                }),
+            })
+        })?;
+        self.b.emit(Op::Parallel, &[count, work], vec![], &[body]);
+        Ok(vec![])
+    }
+
+    fn epilogue(&self, id: OpId) -> Result<()> {
+        let region = self.source.regions(id)[0];
+        let indices = self.source.args(region);
+        self.frame_end.set(0);
+        let (block, _) = closed_region(self.b, 4, Hoisting::Off, |bounds| {
+            let along = |axis: usize| Loop {
+                indices: &indices[axis..=axis],
+                begin: bounds[2 * axis],
+                end: bounds[2 * axis + 1],
+            };
+            self.points(&[along(0), along(1)], region)
+        })?;
+        self.b.emit(self.source.op(id).clone(), &self.get(self.source.operands(id)), vec![], &[block]);
+        Ok(())
+    }
+
+    /// Gives a kernel its scratch memory once, for all of its points on this thread.
+    fn with_scratch(&self, region: Region, build: impl FnOnce() -> Result<Vec<Val<'b>>>) -> Result<Vec<Val<'b>>> {
+        let (b, source, mut allocated) = (self.b, self.source, Vec::new());
+        for id in source.ops(region).filter(|&id| *source.op(id) == Op::Scratch) {
+            let (ty, mut next) = (source.ty(source.results(id)[0]).clone(), self.frame_end.get());
+            let memory = match Frames::slot(&mut next, &ty) {
+                Some(slot) => b.emit_value(slot, &[], ty),
+                None => *allocated.push_mut(b.emit_value(Op::Alloc, &self.get(source.operands(id)), ty)),
+            };
+            self.frame_end.set(next);
+            self.bind(source.results(id), &[memory]);
+        }
+        let built = build();
+        allocated.into_iter().for_each(|memory| _ = b.emit(Op::Release, &[memory], vec![], &[]));
+        built
+    }
+
+    /// The loops of the kernel itself, none of which is empty.
+    fn points(&self, loops: &[Loop<'b>], region: Region) -> Result<Vec<Val<'b>>> {
+        match loops.split_first() {
+            Some((&first, rest)) => self.one_loop(first, &[], Hoisting::On, &|| self.points(rest, region)),
+            None => {
+                self.point.set(self.indices.borrow().last().copied());
+                self.region(region)
+            }
+        }
+    }
+
+    pub(super) fn fold(&self, id: OpId, combine: &[Elementwise]) -> Result<Vec<Val<'b>>> {
+        let is_float = |&result: &Value| self.source.ty(result).element().is_some_and(|element| element.is_float());
+        let sums_floats = combine
+            .iter()
+            .zip(self.source.results(id))
+            .any(|(&how, result)| how == Elementwise::Add && is_float(result));
+        self.fold_loops(
+            &self.loops_of(id),
+            combine,
+            if sums_floats { Some(SUM_BLOCK) } else { None },
+            self.source.regions(id)[0],
+        )
+    }
+
+    fn fold_loops(
+        &self,
+        loops: &[Loop<'b>],
+        combine: &[Elementwise],
+        block: Option<i64>,
+        region: Region,
+    ) -> Result<Vec<Val<'b>>> {
+        let Some((&first, rest)) = loops.split_first() else { return self.region(region) };
+        let hoisting = if first.end.as_int() > Some(0) { Hoisting::On } else { Hoisting::PureOnly };
+        let part = |[begin, end]: [Val<'b>; 2]| {
+            self.one_loop(Loop { begin, end, ..first }, combine, hoisting, &|| {
+                self.fold_loops(rest, combine, block, region)
+            })
+        };
+        match block {
+            Some(size) => in_blocks(combine, [first.begin, first.end], size, part),
+            None => part([first.begin, first.end]),
+        }
+    }
+
+    fn one_loop(
+        &self,
+        along: Loop<'b>,
+        combine: &[Elementwise],
+        hoisting: Hoisting,
+        body: Body<'_, 'b>,
+    ) -> Result<Vec<Val<'b>>> {
+        let op = Op::For { combine: combine.into(), vector: false };
+        for_loop(self.b, op, &[along.begin, along.end], hoisting, |index| {
+            self.bind_loop(along, index);
+            self.indices.borrow_mut().push(index);
+            let yielded = body();
+            self.indices.borrow_mut().pop();
+            yielded
+        })
+    }
+
+    fn bind_loop(&self, along: Loop<'b>, index: Val<'b>) {
+        if let Some((last, merged)) = along.indices.split_last() {
+            self.bind(merged, &vec![self.b.index(0); merged.len()]);
+            self.bind(&[*last], &[index]);
+        }
+    }
+
+    /// Roughly how many scalar operations a `kernel.fused` or `kernel.fold` takes.
+    fn work(&self, id: OpId) -> Val<'b> {
+        let (source, mut flat, mut nested) = (self.source, 0, self.b.index(0));
+        for inner in source.ops(source.regions(id)[0]) {
+            let element = source.results(inner).first().and_then(|&result| source.ty(result).element());
+            match (source.op(inner), element) {
+                (Op::Fold { .. }, _) => nested = nested + self.work(inner),
+                (Op::CopyBlock, _) => nested = nested + self.b.val(source.operands(inner)[4]),
+                (Op::Map(function), Some(element)) if function.is_routine(element) => flat += ROUTINE_WORK,
+                (Op::Map(_), Some(tenon_ir::ElementType::I64)) | (Op::Yield, _) => {}
+                _ => flat += 1,
+            }
+        }
+        self.b.product(&self.b.vals(source.operands(id))) * (nested + flat)
+    }
+}

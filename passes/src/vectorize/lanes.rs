@@ -1,0 +1,152 @@
+//! How each value of a loop differs from lane to lane, and whether the loop can run in lanes at all.
+
+use rustc_hash::FxHashMap;
+use tenon_ir::build::Poly;
+use tenon_ir::{Elementwise, Func, Op, OpId, Region, Type, Value};
+
+use crate::bufferize::underlying;
+
+/// A loop that is known to be shorter than this fills no vector.
+const MIN_TRIPS: i64 = 4;
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Spread {
+    /// The same in every lane.
+    Uniform,
+    /// An index or address that grows by this much per lane. It stays a scalar, that of the first lane.
+    Linear(Poly),
+    Varying,
+}
+
+/// A loop that can be vectorised.
+pub(super) struct Lanes<'f> {
+    pub func: &'f Func,
+    pub id: OpId,
+    pub body: Region,
+    spreads: FxHashMap<Value, Spread>,
+}
+
+impl<'f> Lanes<'f> {
+    pub(super) fn of(func: &'f Func, id: OpId) -> Option<Self> {
+        let (Op::For { .. }, &[begin, end], &[body]) = (func.op(id), func.operands(id), func.regions(id)) else {
+            return None;
+        };
+        if Poly::of(func, end).minus(&Poly::of(func, begin)).as_constant().is_some_and(|trips| trips < MIN_TRIPS) {
+            return None;
+        }
+        let spreads = FxHashMap::from_iter([(func.args(body)[0], Spread::Linear(Poly::constant(1)))]);
+        let mut lanes = Self { func, id, body, spreads };
+        lanes.classify(body)?;
+        lanes.has_independent_lanes().then_some(lanes)
+    }
+
+    pub(super) fn index(&self) -> Value {
+        self.func.args(self.body)[0]
+    }
+
+    pub(super) fn spread(&self, value: Value) -> &Spread {
+        self.spreads.get(&value).unwrap_or(&Spread::Uniform)
+    }
+
+    /// The routine that an op calls for each lane.
+    pub(super) fn routine(&self, id: OpId) -> Option<Elementwise> {
+        let (&Op::Map(function), &[result]) = (self.func.op(id), self.func.results(id)) else { return None };
+        (*self.spread(result) == Spread::Varying && function.is_routine(self.func.ty(result).element()?))
+            .then_some(function)
+    }
+
+    /// The buffer and the position of a load or store.
+    pub(super) fn address(&self, id: OpId) -> Option<[Value; 2]> {
+        match (self.func.op(id), self.func.operands(id)) {
+            (Op::Load, &[memory, position]) | (Op::Store, &[_, memory, position]) => Some([memory, position]),
+            _ => None,
+        }
+    }
+
+    /// The step in memory from one lane to the next; `None` if each lane has a position of its own.
+    pub(super) fn stride(&self, address: [Value; 2]) -> Option<Poly> {
+        Some(self.slope(address[0])?.plus(&self.slope(address[1])?))
+    }
+
+    /// The boolean that a stride is the cast of: such a stride is 1 unless an operand broadcasts.
+    pub(super) fn stride_flag(&self, stride: &Poly) -> Option<Value> {
+        let (Op::Cast { .. }, &[flag]) = self.func.producer(stride.as_atom()?)? else { return None };
+        (self.func.ty(flag).element() == Some(tenon_ir::ElementType::Bool)).then_some(flag)
+    }
+
+    /// How many loads and stores in a region would go lane by lane.
+    pub(super) fn scattered_accesses(&self, region: Region) -> usize {
+        let is_dense =
+            |stride: Poly| matches!(stride.as_constant(), Some(0 | 1)) || self.stride_flag(&stride).is_some();
+        let addresses = self.func.walk(region).into_iter().filter_map(|id| self.address(id));
+        addresses.filter(|&address| !self.stride(address).is_some_and(is_dense)).count()
+    }
+
+    fn slope(&self, value: Value) -> Option<Poly> {
+        match self.spread(value) {
+            Spread::Uniform => Some(Poly::default()),
+            Spread::Linear(slope) => Some(slope.clone()),
+            Spread::Varying => None,
+        }
+    }
+
+    fn classify(&mut self, region: Region) -> Option<()> {
+        let func = self.func;
+        for id in func.ops(region) {
+            let operands = func.operands(id);
+            let is_uniform = operands.iter().all(|&operand| *self.spread(operand) == Spread::Uniform);
+            let spread = match func.op(id) {
+                Op::For { vector: false, .. } if is_uniform => {
+                    self.classify(func.regions(id)[0]).map(|()| Spread::Varying)?
+                }
+                Op::Yield | Op::Store => continue,
+                Op::Check { .. } if is_uniform => continue,
+                Op::Advance => Spread::Linear(self.stride([operands[0], operands[1]])?),
+                Op::Load => match self.address(id).map(|address| self.stride(address))? {
+                    Some(stride) if stride.as_constant() == Some(0) => Spread::Uniform,
+                    None if self.slope(operands[0])?.as_constant() != Some(0) => return None,
+                    _ => Spread::Varying,
+                },
+                op if op.is_elementwise() && is_uniform => Spread::Uniform,
+                op if op.is_elementwise() => self.elementwise(id, region)?,
+                _ => return None,
+            };
+            self.spreads.extend(func.results(id).iter().map(|&result| (result, spread.clone())));
+        }
+        Some(())
+    }
+
+    fn elementwise(&self, id: OpId, region: Region) -> Option<Spread> {
+        let (func, result) = (self.func, self.func.results(id)[0]);
+        let element = func.ty(result).element()?;
+        match *func.op(id) {
+            Op::Map(Elementwise::Div | Elementwise::Rem | Elementwise::Pow) if !element.is_float() => None,
+            Op::Map(function) if function.is_routine(element) && region != self.body => None,
+            Op::Map(Elementwise::Add | Elementwise::Sub | Elementwise::Mul) if *func.ty(result) == Type::index() => {
+                Some(self.linear_slope(id).map_or(Spread::Varying, Spread::Linear))
+            }
+            _ => Some(Spread::Varying),
+        }
+    }
+
+    /// The slope of index arithmetic on scalars, if it is made of values from outside the loop.
+    fn linear_slope(&self, id: OpId) -> Option<Poly> {
+        let func = self.func;
+        func.operands(id).iter().try_for_each(|&operand| self.slope(operand).map(drop))?;
+        let (slope, rest) = Poly::of(func, func.results(id)[0]).split(self.index())?;
+        let is_linear = rest.atoms().all(|atom| *self.spread(atom) == Spread::Uniform);
+        (is_linear && slope.atoms().all(|atom| !func.is_defined_within(self.body, atom))).then_some(slope)
+    }
+
+    /// Whether each lane writes its own elements, and reads no other element of what the loop writes.
+    fn has_independent_lanes(&self) -> bool {
+        let accesses: Vec<_> =
+            self.func.walk(self.body).into_iter().filter_map(|id| Some((id, self.address(id)?))).collect();
+        let mut stores = accesses.iter().filter(|&&(id, _)| *self.func.op(id) == Op::Store);
+        stores.all(|&(_, stored)| {
+            let is_elsewhere = |other: [Value; 2]| underlying(self.func, other[0]) != underlying(self.func, stored[0]);
+            self.stride(stored).is_some_and(|stride| stride.as_constant() != Some(0))
+                && accesses.iter().all(|&(_, other)| other == stored || is_elsewhere(other))
+        })
+    }
+}
