@@ -90,7 +90,9 @@ pub(crate) fn rebuild(
     let args: Vec<_> = func.args(func.body()).iter().map(|&arg| b.argument(func.ty(arg).clone()).value()).collect();
     let results = b.contain(rewriter.region(&Frame::new(func), func.body(), &args));
     end_function(b, func, results.map_err(|error| error.into_diagnostic(func.own_loc()))?);
-    Ok(rewriter.fired.take())
+    // A loop's body is built several times, and what fired in a version that was dropped has changed nothing.
+    let is_kept = |offered: Value| b.func().def(offered).is_some_and(|id| !b.func().is_erased(id));
+    Ok(rewriter.fired.take().into_iter().filter(|&(_, offered)| is_kept(offered)).map(|(name, _)| name).collect())
 }
 
 /// Returns `results` from the new version of `func`, unless that has ended by failing.
@@ -108,7 +110,8 @@ pub(crate) fn end_function(b: &Builder, func: &Func, results: Option<Vec<Value>>
 struct Rewriter<'a> {
     b: &'a Builder,
     patterns: &'a [Pattern],
-    fired: RefCell<Vec<&'static str>>,
+    /// Each rewrite's pattern, and the result that it replaced.
+    fired: RefCell<Vec<(&'static str, Value)>>,
 }
 
 impl Walker for Rewriter<'_> {
@@ -160,7 +163,7 @@ impl Rewriter<'_> {
         let replacement = self.b.at(&self.b.loc(), || Ok((pattern.rewrite)(offer))).ok().flatten();
         match replacement.filter(|&replacement| replacement != offer.result) {
             Some(replacement) => {
-                self.fired.borrow_mut().push(pattern.name);
+                self.fired.borrow_mut().push((pattern.name, offer.result.value()));
                 Some(replacement.value())
             }
             None => {
