@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use smallvec::SmallVec;
+use tenon_ir::text::Style;
 use tenon_ir::{DispatchKey, Func, Module};
 use tenon_passes::Known;
 use tenon_runtime::host::{Controls, Run, Value};
@@ -79,6 +80,10 @@ impl Program {
 
     pub fn interface(&self) -> &Interface {
         &self.interface
+    }
+
+    pub fn to_text(&self) -> Result<String, Error> {
+        guarded(|| Ok(Style::default().debug_info(true).module(&self.source).to_string()))
     }
 
     /// One result per output, in order.

@@ -47,6 +47,11 @@ impl Model {
         self.program.interface().positional(count)
     }
 
+    /// The model as it was imported, weights included, as IR text that [`Self::from_bytes`] loads.
+    pub fn to_text(&self) -> Result<String, Error> {
+        self.program.to_text()
+    }
+
     /// Runs the model on named inputs, in any order. Element types are never converted.
     #[inline]
     pub fn run<'a>(

@@ -1,0 +1,178 @@
+//! Running a model. A list is spelled as several tensors of one name, in order.
+
+use std::ffi::{CString, c_char, c_void};
+use std::ptr::null;
+use std::time::Duration;
+
+use tenon::{CancelHandle, Controls, Error, List, Model, Outputs, Tensor, Value};
+
+use crate::element;
+use crate::error::{TenonError, TenonStatus, bad_input, report};
+use crate::model::TenonModel;
+use crate::pointers::{array, c_name, create, free, lend, object, text};
+
+/// A named tensor in row-major order. A list is a tensor of its name for each item, in order.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct TenonTensor {
+    pub name: *const c_char,
+    /// A `TenonType`. In an output, `TENON_TYPE_UNKNOWN` marks a slot of a list that was never written.
+    pub element_type: u32,
+    pub rank: usize,
+    pub shape: *const usize,
+    pub data: *const c_void,
+    /// Of `data`, in bytes.
+    pub size: usize,
+}
+
+/// Bounds on one run. All zeros is none.
+#[repr(C)]
+pub struct TenonControls {
+    pub timeout_microseconds: u64,
+    /// On outputs and working memory, in bytes.
+    pub memory_limit: usize,
+    pub cancel: *const TenonCancel,
+}
+
+/// Stops runs from another thread.
+pub struct TenonCancel(CancelHandle);
+
+/// The results of one run.
+pub struct TenonOutputs {
+    tensors: Vec<TenonTensor>,
+    /// What `tensors` point into. None of it moves with this struct.
+    _storage: (Vec<CString>, Outputs),
+}
+
+impl TenonOutputs {
+    fn new(outputs: Outputs) -> Result<Self, Error> {
+        let names = outputs.iter().map(|(name, _)| c_name(name)).collect::<Result<Vec<_>, _>>()?;
+        let mut tensors = Vec::new();
+        outputs.iter().zip(&names).for_each(|((_, value), name)| describe(name.as_ptr(), value, &mut tensors));
+        Ok(Self { tensors, _storage: (names, outputs) })
+    }
+}
+
+fn describe(name: *const c_char, value: &Value, tensors: &mut Vec<TenonTensor>) {
+    let described = |tensor: Option<&Tensor>| TenonTensor {
+        name,
+        element_type: element::to_number(tensor.map(Tensor::element_type)),
+        rank: tensor.map_or(0, |tensor| tensor.shape().len()),
+        shape: tensor.map_or(null(), |tensor| tensor.shape().as_ptr()),
+        data: tensor.map_or(null(), |tensor| tensor.bytes().as_ptr().cast()),
+        size: tensor.map_or(0, |tensor| tensor.bytes().len()),
+    };
+    match value {
+        Value::Tensor(tensor) => tensors.push(described(Some(tensor))),
+        Value::List(list) => tensors.extend(list.slots().iter().map(|slot| described(slot.as_ref()))),
+        Value::Optional(Some(inner)) => describe(name, inner, tensors),
+        _ => {}
+    }
+}
+
+unsafe fn read_tensor(given: &TenonTensor) -> Result<(&str, Tensor<'_>), Error> {
+    // SAFETY: the header's contract.
+    let (name, shape, bytes) = unsafe {
+        (
+            text(given.name, "the name of an input")?,
+            array(given.shape, given.rank, "the shape of an input")?,
+            array(given.data.cast(), given.size, "the data of an input")?,
+        )
+    };
+    let refuse = |cause: String| bad_input(format!("input {name:?}: {cause}"));
+    let element = element::from_number(given.element_type);
+    let element = element.ok_or_else(|| refuse(format!("{} is no TenonType", given.element_type)))?;
+    Ok((name, Tensor::from_bytes(element, shape, bytes).map_err(|error| refuse(error.to_string()))?))
+}
+
+/// Makes one value of the tensors of each list. A list of which there are none is empty, unless it may be left out.
+fn gather_lists<'a>(model: &'a Model, mut tensors: Vec<(&'a str, Tensor<'a>)>) -> Vec<(&'a str, Value<'a>)> {
+    let mut values = Vec::new();
+    for port in model.inputs().iter().filter(|port| port.is_list()) {
+        let list: List = tensors.extract_if(.., |(name, _)| *name == port.name()).map(|(_, item)| item).collect();
+        if !list.slots().is_empty() || !port.is_optional() {
+            values.push((port.name(), list.into()));
+        }
+    }
+    values.extend(tensors.into_iter().map(|(name, tensor)| (name, tensor.into())));
+    values
+}
+
+unsafe fn read_controls(given: *const TenonControls) -> Controls {
+    let mut controls = Controls::new();
+    // SAFETY: the header's contract.
+    let Some(given) = (unsafe { given.as_ref() }) else { return controls };
+    if given.timeout_microseconds > 0 {
+        controls = controls.timeout(Duration::from_micros(given.timeout_microseconds));
+    }
+    if given.memory_limit > 0 {
+        controls = controls.memory_limit(given.memory_limit);
+    }
+    // SAFETY: the header's contract.
+    if let Some(TenonCancel(handle)) = unsafe { given.cancel.as_ref() } {
+        controls = controls.cancel_handle(handle.clone());
+    }
+    controls
+}
+
+/// Runs a model on inputs in any order, which are borrowed for the call. `controls` may be null.
+///
+/// After a failure, `*outputs` is null and the model is as usable as before.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tenon_run(
+    model: *const TenonModel,
+    inputs: *const TenonTensor,
+    input_count: usize,
+    controls: *const TenonControls,
+    outputs: *mut *mut TenonOutputs,
+    error: *mut TenonError,
+) -> TenonStatus {
+    // SAFETY: the header's contract.
+    unsafe {
+        let run = || {
+            let model = &object(model, "model")?.model;
+            let tensors = array(inputs, input_count, "inputs")?.iter().map(|input| read_tensor(input));
+            let values = gather_lists(model, tensors.collect::<Result<_, _>>()?);
+            TenonOutputs::new(model.run_with(values, &read_controls(controls))?)
+        };
+        report(error, || create(outputs, "outputs", run))
+    }
+}
+
+/// The tensors, in the model's order, and their `count`. An output that is absent has none.
+///
+/// They last as long as `outputs`, may not be written to, and can be the inputs of another run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tenon_outputs_tensors(outputs: *const TenonOutputs, count: *mut usize) -> *const TenonTensor {
+    // SAFETY: the header's contract.
+    unsafe { lend(outputs.as_ref().map(|outputs| &outputs.tensors[..]), count) }
+}
+
+/// `outputs` may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tenon_outputs_free(outputs: *mut TenonOutputs) {
+    // SAFETY: the header's contract.
+    unsafe { free(outputs) }
+}
+
+/// A handle that is not cancelled.
+#[unsafe(no_mangle)]
+pub extern "C" fn tenon_cancel_new() -> *mut TenonCancel {
+    Box::into_raw(Box::new(TenonCancel(CancelHandle::new())))
+}
+
+/// Stops every run that was given this handle, now or later. A signal handler may call it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tenon_cancel(cancel: *const TenonCancel) {
+    // SAFETY: the header's contract.
+    if let Some(TenonCancel(handle)) = unsafe { cancel.as_ref() } {
+        handle.cancel();
+    }
+}
+
+/// Frees a handle, once no run that was given it is under way. `cancel` may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tenon_cancel_free(cancel: *mut TenonCancel) {
+    // SAFETY: the header's contract.
+    unsafe { free(cancel) }
+}

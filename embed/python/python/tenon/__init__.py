@@ -1,0 +1,9 @@
+"""Compiles ONNX and TensorFlow models to native code inside your process.
+
+model = tenon.Model("model.onnx")
+outputs = model.run({"x": array}, timeout=2.0)
+"""
+
+from tenon._native import CancelHandle, Error, Model, Port, __version__
+
+__all__ = ["CancelHandle", "Error", "Model", "Port", "__version__"]

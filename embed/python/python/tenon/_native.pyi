@@ -1,0 +1,55 @@
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, final
+
+import numpy as np
+from typing_extensions import Self
+
+__version__: str
+
+class Error(Exception):
+    kind: Literal["model", "input", "failed", "out_of_memory", "deadline", "cancelled", "internal"]
+
+@final
+class CancelHandle:
+    def cancel(self) -> None: ...
+
+@final
+class Port:
+    @property
+    def name(self) -> str: ...
+    @property
+    def dtype(self) -> np.dtype[Any] | None: ...
+    @property
+    def shape(self) -> tuple[int | None, ...] | None: ...
+    @property
+    def is_list(self) -> bool: ...
+    @property
+    def is_optional(self) -> bool: ...
+
+@final
+class Model:
+    def __new__(
+        cls,
+        path: str | os.PathLike[str] | bytes,
+        fetch: Sequence[str] | None = None,
+        signature: str | None = None,
+        threads: int | None = None,
+        *,
+        backend: Literal["jit", "interp"] = "jit",
+        specialize: Literal["off", "background", "eager"] = "background",
+    ) -> Self: ...
+    @property
+    def inputs(self) -> list[Port]: ...
+    @property
+    def outputs(self) -> list[Port]: ...
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        timeout: float | None = None,
+        memory_limit: int | None = None,
+        *,
+        cancel: CancelHandle | None = None,
+    ) -> dict[str, Any]: ...
+    def wait_for_specialization(self) -> None: ...
+    def _positional_names(self, count: int) -> list[str]: ...

@@ -1,0 +1,103 @@
+//! The memory of NumPy arrays as tensors, and the other way round, without copies.
+
+#![allow(unsafe_code)]
+
+use std::ffi::c_int;
+use std::ptr::null_mut;
+
+use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, npy_intp};
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use tenon::{ElementType, LayoutError, Tensor};
+
+/// An array in C order and native byte order, whose elements Tenon knows.
+pub struct Array<'py> {
+    array: Bound<'py, PyUntypedArray>,
+    element: ElementType,
+}
+
+impl<'py> Array<'py> {
+    /// `None` if `object` is not such an array as it stands.
+    pub fn new(object: &Bound<'py, PyAny>) -> Option<Self> {
+        let array = object.cast::<PyUntypedArray>().ok().filter(|array| array.is_c_contiguous())?;
+        let dtype = Some(array.dtype()).filter(|dtype| dtype.is_native_byteorder() != Some(false))?;
+        let element = element_of(&dtype).filter(|element| element.size() == dtype.itemsize())?;
+        Some(Self { array: array.clone(), element })
+    }
+
+    pub fn tensor(&self) -> Result<Tensor<'_>, LayoutError> {
+        let size = self.array.len() * self.element.size();
+        // SAFETY: a contiguous array has this many bytes at `data`, and NumPy neither frees nor moves them while `self`
+        // refers to it. As with NumPy's own functions, the caller must not write to an array that a call is reading.
+        let bytes = if size == 0 { &[] } else { unsafe { std::slice::from_raw_parts(self.data(), size) } };
+        Tensor::from_bytes(self.element, self.array.shape(), bytes)
+    }
+
+    fn data(&self) -> *const u8 {
+        // SAFETY: the pointer is that of a live array.
+        unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(self.array.as_array_ptr())).data.cast() }
+    }
+}
+
+fn element_of(dtype: &Bound<'_, PyArrayDescr>) -> Option<ElementType> {
+    use ElementType::*;
+    /// The number of the first dtype that a package such as `ml_dtypes` registers.
+    const FIRST_REGISTERED: c_int = 256;
+
+    let by_width = |types: [ElementType; 4]| types.into_iter().find(|element| element.size() == dtype.itemsize());
+    match dtype.kind() {
+        _ if dtype.num() >= FIRST_REGISTERED => {
+            let name: String = dtype.getattr("name").ok()?.extract().ok()?;
+            ElementType::ALL.iter().copied().find(|element| element.numpy_name() == name)
+        }
+        b'b' => Some(Bool),
+        b'i' => by_width([I8, I16, I32, I64]),
+        b'u' => by_width([U8, U16, U32, U64]),
+        b'f' => by_width([F16, F32, F64, F64]),
+        _ => None,
+    }
+}
+
+pub fn dtype_of(py: Python<'_>, element: ElementType) -> PyResult<Bound<'_, PyArrayDescr>> {
+    static DTYPES: [PyOnceLock<Py<PyArrayDescr>>; ElementType::ALL.len()] = [const { PyOnceLock::new() }; _];
+    let dtype = DTYPES[element as usize].get_or_try_init(py, || {
+        let name = element.numpy_name();
+        let dtype =
+            PyArrayDescr::new(py, name).or_else(|_| PyArrayDescr::new(py, py.import("ml_dtypes")?.getattr(name)?));
+        dtype.map(Bound::unbind)
+    })?;
+    Ok(dtype.bind(py).clone())
+}
+
+/// The base object of an output array.
+#[pyclass(frozen, module = "tenon._native")]
+struct Memory(Tensor<'static>);
+
+/// A writable array that takes over the tensor's memory if nothing else can read that, and else has a copy.
+pub fn to_array<'py>(py: Python<'py>, tensor: &Tensor<'static>, is_sole: bool) -> PyResult<Bound<'py, PyAny>> {
+    let base = Bound::new(py, Memory(if is_sole { tensor.clone() } else { tensor.view().into_owned() }))?;
+    let tensor = &base.get().0;
+    let data = if tensor.is_empty() { null_mut() } else { tensor.bytes().as_ptr().cast_mut() };
+    let dtype = dtype_of(py, tensor.element_type())?;
+    // SAFETY: NumPy only reads the extents, each of which fits an `npy_intp`. `data` holds that many elements, which
+    // from here on only the array touches, and lives as long as `base`. Both calls take over the reference given.
+    unsafe {
+        let array = PY_ARRAY_API.PyArray_NewFromDescr(
+            py,
+            npyffi::get_type_object(py, NpyTypes::PyArray_Type),
+            dtype.into_dtype_ptr(),
+            tensor.shape().len() as c_int,
+            tensor.shape().as_ptr().cast::<npy_intp>().cast_mut(),
+            null_mut(),
+            data.cast(),
+            if data.is_null() { 0 } else { NPY_ARRAY_WRITEABLE },
+            null_mut(),
+        );
+        let array = Bound::from_owned_ptr_or_err(py, array)?;
+        if !data.is_null() && PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_ptr().cast(), base.into_ptr()) < 0 {
+            return Err(PyErr::fetch(py));
+        }
+        Ok(array)
+    }
+}

@@ -1,0 +1,59 @@
+//! What can stop a run from Python: a cancel handle, and signals such as Ctrl-C.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread::{self, ThreadId};
+use std::time::Instant;
+
+use pyo3::prelude::*;
+
+/// Looking for a signal takes the GIL, so it is done only this often.
+const MILLISECONDS_PER_LOOK: u64 = 50;
+
+/// Stops runs from another thread. Once cancelled, it stays so.
+#[pyclass(frozen, module = "tenon")]
+pub struct CancelHandle(pub tenon::CancelHandle);
+
+#[pymethods]
+impl CancelHandle {
+    #[new]
+    fn new() -> Self {
+        Self(tenon::CancelHandle::new())
+    }
+
+    /// Stops every run that was given this handle, now or later.
+    fn cancel(&self) {
+        self.0.cancel();
+    }
+}
+
+/// Runs Python's signal handlers during one run, and keeps what they raise.
+pub struct Signals {
+    caller: ThreadId,
+    started: Instant,
+    next_look: AtomicU64,
+    raised: OnceLock<PyErr>,
+}
+
+impl Signals {
+    pub fn new() -> Self {
+        let next_look = MILLISECONDS_PER_LOOK.into();
+        Self { caller: thread::current().id(), started: Instant::now(), next_look, raised: OnceLock::new() }
+    }
+
+    /// Whether a handler has raised. Only the thread that began the run ever calls one.
+    pub fn poll(&self) -> bool {
+        let now = self.started.elapsed().as_millis() as u64;
+        if now >= self.next_look.load(Relaxed) && thread::current().id() == self.caller {
+            self.next_look.store(now + MILLISECONDS_PER_LOOK, Relaxed);
+            if let Some(Err(error)) = Python::try_attach(|py| py.check_signals()) {
+                self.raised.get_or_init(|| error);
+            }
+        }
+        self.raised.get().is_some()
+    }
+
+    pub fn raised(&self, py: Python<'_>) -> PyResult<()> {
+        self.raised.get().map_or(Ok(()), |error| Err(error.clone_ref(py)))
+    }
+}

@@ -1,0 +1,200 @@
+//! `tenon.Model` and `tenon.Port`. The GIL is released while a model loads or runs.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use numpy::PyArrayDescr;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+use pyo3::types::{PyBytes, PyDict, PyMapping, PyTuple};
+use tenon::{Backend, Controls, Options, Specialize};
+
+use crate::arrays::dtype_of;
+use crate::controls::{CancelHandle, Signals};
+use crate::raise;
+use crate::values::{Exporter, Input};
+
+/// A compiled model. Any number of threads may run it at once. It pickles with its weights.
+#[pyclass(frozen, module = "tenon")]
+pub struct Model {
+    model: tenon::Model,
+    threads: Option<NonZero<u16>>,
+    backend: String,
+    specialize: String,
+}
+
+#[derive(FromPyObject)]
+enum Source {
+    Bytes(PyBackedBytes),
+    Path(PathBuf),
+}
+
+#[pymethods]
+impl Model {
+    #[new]
+    #[pyo3(signature = (path, fetch=None, signature=None, threads=None, *, backend="jit", specialize="background"))]
+    fn new(
+        py: Python<'_>,
+        path: Source,
+        fetch: Option<Vec<String>>,
+        signature: Option<String>,
+        threads: Option<NonZero<u16>>,
+        backend: &str,
+        specialize: &str,
+    ) -> PyResult<Self> {
+        let modes = [("off", Specialize::Off), ("background", Specialize::Background), ("eager", Specialize::Eager)];
+        let mut options = Options::new()
+            .fetch(fetch.unwrap_or_default())
+            .backend(choose("backend", backend, &[("jit", Backend::Jit), ("interp", Backend::Interp)])?)
+            .specialize(choose("specialize", specialize, &modes)?);
+        if let Some(key) = signature {
+            options = options.signature(key);
+        }
+        if let Some(count) = threads {
+            options = options.threads(count.get().into());
+        }
+        let model = py.detach(|| match &path {
+            Source::Bytes(bytes) => options.load_bytes(&**bytes),
+            Source::Path(path) => options.load(path),
+        });
+        let model = model.map_err(|error| raise(py, &error))?;
+        Ok(Self { model, threads, backend: backend.into(), specialize: specialize.into() })
+    }
+
+    /// The inputs, in the model's order.
+    #[getter]
+    fn inputs(&self) -> Vec<Port> {
+        self.model.inputs().iter().cloned().map(Port).collect()
+    }
+
+    /// The outputs, in the model's order.
+    #[getter]
+    fn outputs(&self) -> Vec<Port> {
+        self.model.outputs().iter().cloned().map(Port).collect()
+    }
+
+    /// Runs the model, and returns its outputs by name. `timeout` is in seconds and `memory_limit` in bytes.
+    #[pyo3(signature = (inputs, timeout=None, memory_limit=None, *, cancel=None))]
+    fn run<'py>(
+        &self,
+        inputs: &Bound<'py, PyMapping>,
+        timeout: Option<f64>,
+        memory_limit: Option<usize>,
+        cancel: Option<&CancelHandle>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let py = inputs.py();
+        let signals = Arc::new(Signals::new());
+        let polled = signals.clone();
+        let controls = controls(timeout, memory_limit, cancel)?.interrupt(Arc::new(move || polled.poll()));
+        let arrays = self.arrays(inputs)?;
+        let values: Result<Vec<_>, _> = arrays.iter().map(|(name, input)| Ok((&**name, input.value()?))).collect();
+        let outputs = values.and_then(|values| py.detach(|| self.model.run_with(values, &controls)));
+        signals.raised(py)?;
+        Exporter::export(py, &outputs.map_err(|error| raise(py, &error))?, self.backend != "jit")
+    }
+
+    /// Returns once the specialisation that is under way in the background, if any, is ready for use.
+    fn wait_for_specialization(&self, py: Python<'_>) {
+        py.detach(|| self.model.wait_for_specialization());
+    }
+
+    fn _positional_names(&self, py: Python<'_>, count: usize) -> PyResult<Vec<&str>> {
+        let ports = self.model.positional_inputs(count).map_err(|error| raise(py, &error))?;
+        Ok(ports.into_iter().map(tenon::Port::name).collect())
+    }
+
+    fn __getnewargs_ex__<'py>(&self, py: Python<'py>) -> PyResult<((Bound<'py, PyBytes>,), Bound<'py, PyDict>)> {
+        let text = py.detach(|| self.model.to_text()).map_err(|error| raise(py, &error))?;
+        let keywords = PyDict::new(py);
+        keywords.set_item("threads", self.threads)?;
+        keywords.set_item("backend", &self.backend)?;
+        keywords.set_item("specialize", &self.specialize)?;
+        Ok(((PyBytes::new(py, text.as_bytes()),), keywords))
+    }
+
+    fn __repr__(&self) -> String {
+        let listed = |ports: &[tenon::Port]| ports.iter().map(describe).collect::<Vec<_>>().join(", ");
+        format!("<tenon.Model ({}) -> ({})>", listed(self.model.inputs()), listed(self.model.outputs()))
+    }
+}
+
+impl Model {
+    fn arrays<'py>(&self, inputs: &Bound<'py, PyMapping>) -> PyResult<Vec<(PyBackedStr, Input<'py>)>> {
+        let named = |(name, object): (Bound<'py, PyAny>, Bound<'py, PyAny>)| {
+            let name: PyBackedStr = name.extract()?;
+            Input::new(&name, &object, self.model.inputs()).map(|input| (name, input))
+        };
+        inputs.items()?.iter().map(|item| named(item.extract()?)).collect()
+    }
+}
+
+fn controls(timeout: Option<f64>, memory_limit: Option<usize>, cancel: Option<&CancelHandle>) -> PyResult<Controls> {
+    let mut controls = Controls::new();
+    match timeout {
+        Some(seconds) if seconds >= 0.0 => {
+            controls = controls.timeout(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+        }
+        Some(seconds) => return Err(PyValueError::new_err(format!("the timeout cannot be {seconds} seconds"))),
+        None => {}
+    }
+    if let Some(bytes) = memory_limit {
+        controls = controls.memory_limit(bytes);
+    }
+    if let Some(CancelHandle(handle)) = cancel {
+        controls = controls.cancel_handle(handle.clone());
+    }
+    Ok(controls)
+}
+
+fn choose<T: Copy>(parameter: &str, name: &str, choices: &[(&str, T)]) -> PyResult<T> {
+    choices.iter().find(|(known, _)| *known == name).map(|&(_, choice)| choice).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|(name, _)| name).collect();
+        PyValueError::new_err(format!("{parameter} must be one of {names:?}, not {name:?}"))
+    })
+}
+
+fn describe(port: &tenon::Port) -> String {
+    format!("{}: {port}", port.name())
+}
+
+/// One input or output of a model.
+#[pyclass(frozen, module = "tenon")]
+pub struct Port(tenon::Port);
+
+#[pymethods]
+impl Port {
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    /// The dtype of the array, or of a list's items; None if only a run can tell.
+    #[getter]
+    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyArrayDescr>>> {
+        self.0.element_type().map(|element| dtype_of(py, element)).transpose()
+    }
+
+    /// The extents, with None for one that may vary; None if the rank may vary too.
+    #[getter]
+    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyTuple>>> {
+        self.0.shape().map(|shape| PyTuple::new(py, shape)).transpose()
+    }
+
+    #[getter]
+    fn is_list(&self) -> bool {
+        self.0.is_list()
+    }
+
+    /// Whether an input may be left out, or an output may be None.
+    #[getter]
+    fn is_optional(&self) -> bool {
+        self.0.is_optional()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<tenon.Port {}>", describe(&self.0))
+    }
+}
