@@ -64,6 +64,8 @@ fn float_unary(function: Elementwise, x: f64) -> Result<f64> {
         Sinh => x.sinh(),
         Cosh => x.cosh(),
         Asinh => libm::asinh(x),
+        // The `libm` crate gives numbers for some arguments below one.
+        Acosh if x < 1.0 => f64::NAN,
         Acosh => libm::acosh(x),
         Atanh => libm::atanh(x),
         Lgamma => libm::lgamma(x),
