@@ -4,148 +4,22 @@
 //! Freed blocks wait in lists by size class; between runs, the heap keeps only about what recent runs have needed.
 #![allow(unsafe_code)]
 
-use std::alloc::{self, Layout};
-use std::cell::Cell;
-use std::ptr::NonNull;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+mod block;
+mod depot;
+
+use std::alloc;
+use std::sync::Arc;
 
 use super::Result;
 use crate::host::{Controls, RunError, Tensor};
+pub(super) use block::{Block, HEADER, KIND, Kind, REFERENCES};
+use block::{CLASSES, LARGEST, class_of, layout};
+pub(super) use depot::{Depot, Loan};
 
-/// The bytes before a block's payload, and the alignment of both.
-pub(super) const HEADER: usize = 64;
-pub(super) const REFERENCES: usize = std::mem::offset_of!(Header, references);
-pub(super) const KIND: usize = std::mem::offset_of!(Header, kind);
-const LARGEST: usize = 1 << 46;
-const CLASSES: usize = class_of(LARGEST) + 1;
 /// From this size on, a free block up to four times as large is better than a new one.
 const LARGE: usize = 32 << 10;
 /// What a heap keeps between runs even if none of them needs it.
 const ALWAYS_KEPT: usize = 4 << 20;
-
-/// What a block's payload is.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u8)]
-pub(super) enum Kind {
-    Bytes = 0,
-    /// Nothing: the block stands for inputs and constants, and is never freed.
-    Lasting,
-    /// A host tensor, whose elements are what the block's views see.
-    Foreign,
-    /// A view and its extents.
-    Tensor,
-    List,
-    Optional,
-}
-
-#[repr(C, align(64))]
-struct Header {
-    references: Cell<usize>,
-    next_free: Cell<Option<Block>>,
-    /// What was asked for.
-    size: Cell<usize>,
-    /// Its place among its heap's blocks.
-    index: Cell<usize>,
-    last_run: Cell<u64>,
-    class: usize,
-    kind: Cell<Kind>,
-}
-
-/// A handle on a block that has not gone back to the system.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(transparent)]
-pub(super) struct Block(NonNull<Header>);
-
-// SAFETY: a block moves between threads only with the heap, loan or depot that has it.
-unsafe impl Send for Block {}
-
-impl Block {
-    fn create(class: usize) -> Option<Self> {
-        // SAFETY: the layout is not empty.
-        let header = NonNull::new(unsafe { alloc::alloc(layout(class)) })?.cast::<Header>();
-        let (references, size, index, last_run, next_free) = Default::default();
-        // SAFETY: the allocation is aligned for a header, and at least as large.
-        unsafe {
-            header.write(Header { references, next_free, size, index, last_run, class, kind: Kind::Bytes.into() })
-        };
-        Some(Self(header))
-    }
-
-    fn destroy(self) {
-        // SAFETY: `create` allocated it with this layout, and its holder forgets it.
-        unsafe { alloc::dealloc(self.0.as_ptr().cast(), layout(self.header().class)) }
-    }
-
-    #[inline]
-    fn header(&self) -> &Header {
-        // SAFETY: the block is allocated, and its header is only changed through cells.
-        unsafe { self.0.as_ref() }
-    }
-
-    #[inline]
-    pub fn payload<T>(self) -> *mut T {
-        self.0.as_ptr().wrapping_add(1).cast()
-    }
-
-    #[inline]
-    pub fn address(self) -> usize {
-        self.0.as_ptr().expose_provenance()
-    }
-
-    #[inline]
-    pub fn kind(self) -> Kind {
-        self.header().kind.get()
-    }
-
-    #[inline]
-    pub fn retain(self) -> Self {
-        self.header().references.update(|count| count + 1);
-        self
-    }
-
-    /// Gives up a reference, and tells whether it was the last, in which case the block must be freed.
-    #[inline]
-    pub fn forget(self) -> bool {
-        self.header().references.update(|count| count - 1);
-        self.header().references.get() == 0
-    }
-
-    #[inline]
-    pub fn is_shared(self) -> bool {
-        self.header().references.get() > 1
-    }
-
-    /// Whether the holder of one reference may overwrite the elements.
-    #[inline]
-    pub fn is_writable(self) -> bool {
-        !self.is_shared() && self.kind() == Kind::Bytes
-    }
-
-    pub fn size(self) -> usize {
-        self.header().size.get()
-    }
-
-    fn capacity(self) -> usize {
-        capacity_of(self.header().class)
-    }
-}
-
-/// Classes step by 64 bytes up to 256, and then four times in each doubling.
-#[inline]
-const fn class_of(size: usize) -> usize {
-    let lines = size.saturating_sub(1) / 64;
-    let shift = (lines | 4).ilog2() as usize - 2;
-    4 * shift + (lines >> shift)
-}
-
-fn capacity_of(class: usize) -> usize {
-    let shift = (class / 4).saturating_sub(1);
-    (class - 4 * shift + 1) << shift << 6
-}
-
-fn layout(class: usize) -> Layout {
-    Layout::from_size_align(HEADER + capacity_of(class), HEADER).expect("every class fits an isize")
-}
 
 pub(super) struct Heap {
     /// The bytes that count against `limit`.
@@ -239,7 +113,7 @@ impl Heap {
         self.detach(block);
         self.lent += block.capacity();
         self.live -= 1;
-        Loan { block, offset: data.addr() - block.payload::<u8>().addr(), len, depot: Arc::downgrade(&self.depot) }
+        self.depot.lend(block, data, len)
     }
 
     /// Frees every block that is still live, and shrinks if far more is held than runs have been needing.
@@ -275,11 +149,10 @@ impl Heap {
         }
         let class = class_of(size);
         let mut fitting = class..=class + if size >= LARGE { 8 } else { 0 };
-        let depot = self.depot.clone();
-        for block in depot.lock().blocks.drain(..) {
+        self.depot.clone().drain(|block| {
             self.attach(block);
             self.put_free(block);
-        }
+        });
         if let Some(block) = fitting.find_map(|class| self.take_free(class)) {
             return Ok(block);
         }
@@ -351,75 +224,6 @@ impl Drop for Heap {
     fn drop(&mut self) {
         self.free_all();
         self.blocks.drain(..).chain([self.lasting]).for_each(Block::destroy);
-    }
-}
-
-/// Where the memory of dropped outputs waits for the next run, from any thread.
-pub(super) struct Depot(Mutex<Returned>);
-
-struct Returned {
-    blocks: Vec<Block>,
-    room: usize,
-}
-
-impl Depot {
-    /// More blocks than this are not worth keeping, and would make each return slow.
-    const MOST_BLOCKS: usize = 256;
-
-    pub fn new() -> Arc<Self> {
-        Arc::new(Self(Mutex::new(Returned { blocks: Vec::new(), room: ALWAYS_KEPT })))
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Returned> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn set_room(&self, room: usize) {
-        let mut returned = self.lock();
-        returned.room = room;
-        returned.trim();
-    }
-}
-
-impl Returned {
-    fn trim(&mut self) {
-        let mut held: usize = self.blocks.iter().map(|block| block.capacity()).sum();
-        while (held > self.room || self.blocks.len() > Depot::MOST_BLOCKS)
-            && let Some(block) = self.blocks.pop()
-        {
-            held -= block.capacity();
-            block.destroy();
-        }
-    }
-}
-
-impl Drop for Returned {
-    fn drop(&mut self) {
-        self.blocks.drain(..).for_each(Block::destroy);
-    }
-}
-
-/// The elements of an output, in a block that goes back to its depot when it is dropped.
-pub(super) struct Loan {
-    block: Block,
-    offset: usize,
-    len: usize,
-    depot: Weak<Depot>,
-}
-
-impl AsRef<[u8]> for Loan {
-    fn as_ref(&self) -> &[u8] {
-        // SAFETY: these are the elements of a result, and nothing else has the block.
-        unsafe { std::slice::from_raw_parts(self.block.payload::<u8>().add(self.offset), self.len) }
-    }
-}
-
-impl Drop for Loan {
-    fn drop(&mut self) {
-        let Some(depot) = self.depot.upgrade() else { return self.block.destroy() };
-        let mut returned = depot.lock();
-        returned.blocks.push(self.block);
-        returned.trim();
     }
 }
 

@@ -168,7 +168,8 @@ impl List {
         self.len = len;
         match &mut self.items {
             Items::Rows(rows) if len < old_len => {
-                if rows.truncate(len, old_len) == 0 {
+                rows.truncate(len, old_len);
+                if rows.written() == 0 {
                     self.replace_items(heap, Items::Unwritten);
                 }
             }

@@ -1,3 +1,4 @@
+use super::block::capacity_of;
 use super::*;
 
 fn run_with(heap: &mut Heap, size: usize) {

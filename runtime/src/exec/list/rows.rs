@@ -98,7 +98,8 @@ impl Rows {
         let is_private = self.owner.is_writable();
         self.owns_unwritten |= is_private;
         let is_hidden = is_private || !is_written && self.owns_unwritten;
-        if !(is_hidden && position < self.capacity) && !self.make_room(heap, len, position, is_hidden)? {
+        let has_room = is_hidden && position < self.capacity;
+        if !has_room && !self.make_room(heap, len, position, is_hidden)? {
             return Ok(false);
         }
         if !is_written {
@@ -109,16 +110,15 @@ impl Rows {
         Ok(true)
     }
 
-    /// Forgets the slots from `len` on, and returns how many written ones are left.
-    pub fn truncate(&mut self, len: usize, old_len: usize) -> usize {
+    /// Forgets the slots from `len` on.
+    pub fn truncate(&mut self, len: usize, old_len: usize) {
         self.owns_unwritten = false;
         let Some(marks) = self.marks_mut() else {
             self.written = self.written.min(len);
-            return self.written;
+            return;
         };
         let dropped = marks.iter_mut().take(old_len).skip(len).map(std::mem::take).filter(|&was| was).count();
         self.written -= dropped;
-        self.written
     }
 
     #[inline]

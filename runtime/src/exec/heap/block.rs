@@ -1,0 +1,137 @@
+//! One allocation: a header with a count of references, and a payload whose capacity is that of a size class.
+#![allow(unsafe_code)]
+
+use std::alloc::{self, Layout};
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+/// The bytes before a block's payload, and the alignment of both.
+pub(in crate::exec) const HEADER: usize = 64;
+pub(in crate::exec) const REFERENCES: usize = std::mem::offset_of!(Header, references);
+pub(in crate::exec) const KIND: usize = std::mem::offset_of!(Header, kind);
+pub(super) const LARGEST: usize = 1 << 46;
+pub(super) const CLASSES: usize = class_of(LARGEST) + 1;
+
+/// What a block's payload is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub(in crate::exec) enum Kind {
+    Bytes = 0,
+    /// Nothing: the block stands for inputs and constants, and is never freed.
+    Lasting,
+    /// A host tensor, whose elements are what the block's views see.
+    Foreign,
+    /// A view and its extents.
+    Tensor,
+    List,
+    Optional,
+}
+
+#[repr(C, align(64))]
+pub(super) struct Header {
+    pub references: Cell<usize>,
+    pub next_free: Cell<Option<Block>>,
+    /// What was asked for.
+    pub size: Cell<usize>,
+    /// Its place among its heap's blocks.
+    pub index: Cell<usize>,
+    pub last_run: Cell<u64>,
+    pub class: usize,
+    pub kind: Cell<Kind>,
+}
+
+/// A handle on a block that has not gone back to the system.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub(in crate::exec) struct Block(NonNull<Header>);
+
+// SAFETY: a block moves between threads only with the heap, loan or depot that has it.
+unsafe impl Send for Block {}
+
+impl Block {
+    pub(super) fn create(class: usize) -> Option<Self> {
+        // SAFETY: the layout is not empty.
+        let header = NonNull::new(unsafe { alloc::alloc(layout(class)) })?.cast::<Header>();
+        let (references, size, index, last_run, next_free) = Default::default();
+        // SAFETY: the allocation is aligned for a header, and at least as large.
+        unsafe {
+            header.write(Header { references, next_free, size, index, last_run, class, kind: Kind::Bytes.into() })
+        };
+        Some(Self(header))
+    }
+
+    pub(super) fn destroy(self) {
+        // SAFETY: `create` allocated it with this layout, and its holder forgets it.
+        unsafe { alloc::dealloc(self.0.as_ptr().cast(), layout(self.header().class)) }
+    }
+
+    #[inline]
+    pub(super) fn header(&self) -> &Header {
+        // SAFETY: the block is allocated, and its header is only changed through cells.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    pub fn payload<T>(self) -> *mut T {
+        self.0.as_ptr().wrapping_add(1).cast()
+    }
+
+    #[inline]
+    pub fn address(self) -> usize {
+        self.0.as_ptr().expose_provenance()
+    }
+
+    #[inline]
+    pub fn kind(self) -> Kind {
+        self.header().kind.get()
+    }
+
+    #[inline]
+    pub fn retain(self) -> Self {
+        self.header().references.update(|count| count + 1);
+        self
+    }
+
+    /// Gives up a reference, and tells whether it was the last, in which case the block must be freed.
+    #[inline]
+    pub fn forget(self) -> bool {
+        self.header().references.update(|count| count - 1);
+        self.header().references.get() == 0
+    }
+
+    #[inline]
+    pub fn is_shared(self) -> bool {
+        self.header().references.get() > 1
+    }
+
+    /// Whether the holder of one reference may overwrite the elements.
+    #[inline]
+    pub fn is_writable(self) -> bool {
+        !self.is_shared() && self.kind() == Kind::Bytes
+    }
+
+    pub fn size(self) -> usize {
+        self.header().size.get()
+    }
+
+    pub(super) fn capacity(self) -> usize {
+        capacity_of(self.header().class)
+    }
+}
+
+/// Classes step by 64 bytes up to 256, and then four times in each doubling.
+#[inline]
+pub(super) const fn class_of(size: usize) -> usize {
+    let lines = size.saturating_sub(1) / 64;
+    let shift = (lines | 4).ilog2() as usize - 2;
+    4 * shift + (lines >> shift)
+}
+
+pub(super) fn capacity_of(class: usize) -> usize {
+    let shift = (class / 4).saturating_sub(1);
+    (class - 4 * shift + 1) << shift << 6
+}
+
+pub(super) fn layout(class: usize) -> Layout {
+    Layout::from_size_align(HEADER + capacity_of(class), HEADER).expect("every class fits an isize")
+}
