@@ -207,7 +207,7 @@ fn winograd_stays_within_its_bound() {
         Problem { low: vec![-1, 7], ..Problem::same(&[12, 13], &[5, 2], 1, [64, 64]) },
         Problem::same(&[601], &[3], 1, [65, 70]),
         Problem { batch: 2, ..Problem::same(&[1, 97], &[1, 5], 2, [48, 50]) },
-        Problem::same(&[403], &[7], 12, [48, 41]),
+        Problem::same(&[403], &[7], 12, [64, 57]),
     ];
     for problem in problems {
         problem.check_winograd(&mut rng, |rng| f64::from(rng.f32() - 0.3));
