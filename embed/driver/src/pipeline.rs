@@ -10,6 +10,9 @@ use tenon_passes::{PassManager, Pipeline, Registry};
 /// From a source dialect, or from `core` as text has it, to optimised `core`.
 const TO_CORE: &[&str] = &["legalize", "inline", "canonicalize", "cse", "licm", "canonicalize"];
 
+/// From `core` to what the code generator takes.
+const TO_LOOPS: &[&str] = &["fuse", "bufferize", "lower-to-loops", "vectorize"];
+
 fn dialects() -> Vec<&'static Dialect> {
     vec![&tenon_onnx::DIALECT, &tenon_tf::DIALECT]
 }
@@ -52,9 +55,12 @@ pub(crate) fn to_core(module: &mut Module) -> Result<(), Diagnostic> {
     run(TO_CORE, module)
 }
 
+pub(crate) fn to_loops(module: &mut Module) -> Result<(), Diagnostic> {
+    run(TO_LOOPS, module)
+}
+
 fn run(passes: &[&str], module: &mut Module) -> Result<(), Diagnostic> {
     static REGISTRY: LazyLock<Registry> = LazyLock::new(registry);
-    let passes: Vec<_> = passes.iter().copied().filter(|pass| REGISTRY.find(pass).is_ok()).collect();
     let pipeline = Pipeline::parse(&passes.join(","), &REGISTRY)?;
     PassManager::default().verify_each(cfg!(debug_assertions)).run(&pipeline, module).map(drop)
 }

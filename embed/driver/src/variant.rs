@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tenon_ir::limits::MAX_NESTING;
 use tenon_ir::{DispatchKey, Func, Isolated, Module, Op, Type};
+use tenon_jit::Compiled;
 use tenon_runtime::host::{Dispatcher, Run, RunError, Value};
 use tenon_runtime::threads::Threads;
 
@@ -43,6 +44,8 @@ pub struct Target {
 pub struct Variant {
     /// At the `core` level.
     module: Module,
+    /// `None` for the interpreter.
+    code: Option<Compiled>,
     sites: FxHashMap<usize, Site>,
     target: Target,
 }
@@ -68,7 +71,8 @@ impl Variant {
                 }
             }
         }
-        Ok(Self { module, sites, target })
+        let code = (target.backend == Backend::Jit).then(|| native_code(&module, &target)).transpose()?;
+        Ok(Self { module, code, sites, target })
     }
 
     pub fn result_types(&self) -> Result<&[Type], Error> {
@@ -77,6 +81,9 @@ impl Variant {
 
     #[inline]
     pub fn run(&self, arguments: &[Value], run: &mut Run) -> Result<Vec<Value<'static>>, RunError> {
+        if let Some(code) = &self.code {
+            return code.run(arguments, &self.target.threads, run, self);
+        }
         let func = entry(&self.module).map_err(|error| RunError::Compile(error.to_string()))?;
         with_large_stack(|| tenon_interp::run(&self.module, func, arguments, run, self))
     }
@@ -91,6 +98,13 @@ impl Variant {
         let target = Target { depth: self.target.depth + 1, ..self.target.clone() };
         Self::compile(&self.module, tenon_passes::specialize(&site.body, &known), target)
     }
+}
+
+fn native_code(module: &Module, target: &Target) -> Result<Compiled, Error> {
+    let mut lowered = module.clone();
+    pipeline::to_loops(&mut lowered)?;
+    let options = tenon_jit::Options::default().with_threads(target.threads.clone());
+    Ok(tenon_jit::compile(entry(&lowered)?, &options)?)
 }
 
 impl Dispatcher for Variant {
