@@ -5,7 +5,7 @@ use crate::build::{Builder, Result};
 use crate::{ElementType, Func, Op, OpId, Type, Value, ensure};
 
 /// `core` ops also work on the buffers and vectors of the `loop` level, as they do on tensors and scalars.
-fn as_core(ty: &Type) -> Type {
+pub(super) fn as_core(ty: &Type) -> Type {
     match ty {
         Type::Buffer(tensor) => tensor.clone().into(),
         Type::Vector(element) => Type::scalar(*element),

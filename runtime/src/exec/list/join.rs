@@ -71,7 +71,8 @@ impl List {
         }
         let (run_size, mut start) = (bytes.len() / runs, 0);
         for item in (0..self.len).map(|position| self.item(position)) {
-            let size = item.map_or(run_size / shape[axis] as usize * unwritten as usize, |item| item.size() / runs);
+            let size =
+                item.map_or_else(|| run_size / shape[axis] as usize * unwritten as usize, |item| item.size() / runs);
             for (index, run) in bytes.chunks_exact_mut(run_size).enumerate() {
                 match item {
                     Some(item) => run[start..][..size].copy_from_slice(&item.elements()[index * size..][..size]),
