@@ -5,22 +5,29 @@
 
 mod activation;
 mod arithmetic;
+mod attention;
 mod cast;
 mod control;
 mod convolution;
 mod creation;
+mod detection;
 mod indexing;
 mod linear;
+mod loss;
+mod ngrams;
 mod normalization;
+mod packing;
 mod pooling;
 mod quantization;
 mod random;
 mod recurrent;
 mod reduction;
 mod resize;
+mod sampling;
 mod sequence;
 mod settings;
 mod shape;
+mod signal;
 mod slicing;
 
 use std::sync::LazyLock;
@@ -35,21 +42,28 @@ pub static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
     let families = [
         activation::rows,
         arithmetic::rows,
+        attention::rows,
         cast::rows,
         control::rows,
         convolution::rows,
         creation::rows,
+        detection::rows,
         indexing::rows,
         linear::rows,
+        loss::rows,
+        ngrams::rows,
         normalization::rows,
+        packing::rows,
         pooling::rows,
         quantization::rows,
         random::rows,
         recurrent::rows,
         reduction::rows,
         resize::rows,
+        sampling::rows,
         sequence::rows,
         shape::rows,
+        signal::rows,
         slicing::rows,
     ];
     Dialect::new("onnx", Some(OPSET_ATTR), families.into_iter().flat_map(|rows| rows()))
