@@ -1,0 +1,17 @@
+#!/bin/sh
+# Builds the C library, then compiles and runs its tests and its example.
+set -eu
+cd "$(dirname "$0")/../.."
+cargo build --quiet --package tenon-c
+built=$(cd "${CARGO_TARGET_DIR:-target}/debug" && pwd)
+
+compile() {
+  "${CC:-cc}" -std=c11 -Wall -Wextra -Wpedantic -Werror -I embed/c/include "$1" -o "$built/$2" \
+    -L "$built" -Wl,-rpath,"$built" -ltenon_c
+}
+
+compile embed/c/tests/interface.c c-interface
+(cd embed/testdata && "$built/c-interface")
+compile examples/embedding/score.c c-score
+test "$("$built/c-score" examples/embedding/scorer.mlir)" = "score: 0.500 0.881"
+echo "the C library passed"

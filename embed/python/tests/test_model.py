@@ -1,0 +1,157 @@
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+import tenon
+from numpy.testing import assert_array_equal
+
+MODELS = Path(__file__).parents[2] / "testdata"
+
+
+@pytest.fixture(params=["jit", "interp"])
+def load(request):
+    return lambda name: tenon.Model(MODELS / f"{name}.mlir", backend=request.param)
+
+
+def fails(kind, cause, call, *arguments, **keywords):
+    with pytest.raises(tenon.Error, match=cause) as caught:
+        call(*arguments, **keywords)
+    assert caught.value.kind == kind
+    return caught.value
+
+
+def test_ports_describe_the_model(load):
+    model = load("lookup")
+    described = [(port.name, port.dtype, port.shape, port.is_optional) for port in model.inputs + model.outputs]
+    assert described == [
+        ("ids", np.int64, (None,), False),
+        ("scale", np.float32, (), True),
+        ("rows", np.float32, (None, 2), False),
+    ]
+
+
+BASE = np.arange(24, dtype=np.int32).reshape(4, 6)
+LAYOUTS = {
+    "fortran": np.asfortranarray(BASE),
+    "strided": BASE[::2, ::-3],
+    "broadcast": np.broadcast_to(BASE[0], (3, 6)),
+    "big-endian": BASE.astype(">i4"),
+    "misaligned": np.frombuffer(b"\0" + BASE.tobytes(), np.int32, offset=1).reshape(4, 6),
+    "empty": BASE[:0],
+}
+
+
+@pytest.mark.parametrize("x", LAYOUTS.values(), ids=LAYOUTS)
+def test_any_layout_gives_the_same_result(load, x):
+    assert_array_equal(load("sum").run({"x": x, "axes": [0]})["sum"], x.sum(0, np.int32), strict=True)
+
+
+@pytest.mark.parametrize(
+    "dtype", [bool, np.uint64, np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e5m2, ml_dtypes.int4]
+)
+def test_dtypes_pass_through(load, dtype):
+    for x in [np.array([[1, 0, 3]]).astype(dtype), np.array([1, 2, 3]).astype(dtype)[::2], np.array(1).astype(dtype)[()]]:
+        y = load("identity").run({"x": x})["y"]
+        assert (y.dtype, y.shape, y.tobytes()) == (x.dtype, x.shape, x.tobytes())
+
+
+def test_only_python_numbers_are_converted(load):
+    model = load("lookup")
+    assert_array_equal(model.run({"ids": [2], "scale": 3})["rows"], [[12, 15]])
+    assert model.run({"ids": []})["rows"].shape == (0, 2)
+    fails("input", "float64", model.run, {"ids": [0.5]})
+    fails("input", "float64", model.run, {"ids": [0], "scale": np.float64(1)})
+    fails("input", "int32", model.run, {"ids": np.zeros(1, np.int32)})
+    fails("input", "dtype <U1", model.run, {"ids": ["a"]})
+    fails("input", '"ids"', model.run, {"ids": [[0], [0, 1]]})
+    fails("input", "no input", model.run, {"ids": [0], "idz": [0]})
+
+
+def test_lists_go_in_and_out(load):
+    model, x = load("append"), np.float32([7])
+    longer = model.run({"items": [np.float32([1, 2])], "x": x, "length": 2})["longer"]
+    assert [item.tolist() for item in longer] == [[1, 2], [7]]
+    assert model.run({"items": [], "x": x, "length": 0}) == {"longer": []}
+    fails("out_of_memory", "limit", model.run, {"items": [], "x": x, "length": 2**62}, memory_limit=1 << 20)
+
+
+@pytest.mark.parametrize("backend", ["jit", "interp"])
+def test_writing_to_an_output_changes_nothing_else(backend):
+    ty = "tensor<300xi32>"
+    text = f"""func.func @main(%x: {ty}) -> ({ty}, {ty}, {ty}, {ty}) {{
+        %c = "onnx.Constant"() {{value = dense<{list(range(300))}> : {ty}}} : () -> {ty}
+        %y = core.add %x, %c : {ty}
+        return %x, %c, %y, %y : {ty}, {ty}, {ty}, {ty}
+    }}"""
+    model, x = tenon.Model(text.encode(), backend=backend), np.zeros(300, np.int32)
+    for _ in range(2):
+        for output, expected in zip(model.run({"input0": x}).values(), [0, *[np.arange(300)] * 3], strict=True):
+            assert_array_equal(output, expected)
+            output[:] = -1
+
+
+def test_another_thread_can_cancel_a_run(load):
+    model, handle = load("endless"), tenon.CancelHandle()
+    fails("deadline", "deadline", model.run, {"go": True}, timeout=0.01)
+    # The timer can fire only if the run has released the GIL.
+    threading.Timer(0.02, handle.cancel).start()
+    fails("cancelled", "cancelled", model.run, {"go": True}, timeout=60, cancel=handle)
+    assert not model.run({"go": False})["stopped"]
+
+
+def test_ctrl_c_stops_a_run(load):
+    model = load("endless")
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+            model.run({"go": True})
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert not model.run({"go": False})["stopped"]
+
+
+def test_models_and_errors_pickle(tmp_path):
+    path = tmp_path / "lookup.mlir"
+    path.write_bytes((MODELS / "lookup.mlir").read_bytes())
+    model = tenon.Model(path, threads=1)
+    path.unlink()
+    copy = pickle.loads(pickle.dumps(model))
+    assert_array_equal(copy.run({"ids": [1]})["rows"], [[4, 6]])
+    error = fails("failed", '"pick".*out of range', copy.run, {"ids": [3]})
+    assert pickle.loads(pickle.dumps(error)).kind == "failed"
+    fails("model", "lookup.mlir", tenon.Model, path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_importing_and_loading_start_no_thread():
+    program = """if True:
+        import os, sys, numpy
+        before = os.listdir("/proc/self/task")
+        import tenon
+        model = tenon.Model(sys.argv[1], threads=4)
+        assert os.listdir("/proc/self/task") == before
+    """
+    subprocess.run([sys.executable, "-c", program, MODELS / "lookup.mlir"], check=True)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_model_that_has_run_survives_a_fork():
+    model = tenon.Model(MODELS / "lookup.mlir", threads=4)
+
+    def run():
+        assert_array_equal(model.run({"ids": np.ones(500_000, np.int64)})["rows"].sum(0), [2e6, 3e6])
+
+    run()
+    child = multiprocessing.get_context("fork").Process(target=run, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0

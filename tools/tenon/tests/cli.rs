@@ -1,0 +1,219 @@
+//! The `tenon` executable, as a user calls it.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+/// A folder to work in, which holds the test models.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        for model in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../embed/testdata")).unwrap() {
+            let model = model.unwrap();
+            fs::copy(model.path(), folder.0.path().join(model.file_name())).unwrap();
+        }
+        folder
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+
+    fn write_npz(&self, name: &str, arrays: &[(&str, Vec<u8>)]) {
+        let mut archive = zip::ZipWriter::new(File::create(self.0.path().join(name)).unwrap());
+        for (name, npy) in arrays {
+            let options = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Deflated);
+            archive.start_file(format!("{name}.npy"), options).unwrap();
+            archive.write_all(npy).unwrap();
+        }
+        archive.finish().unwrap();
+    }
+
+    /// Standard output and then standard error of a command that exits with `status`.
+    #[track_caller]
+    fn run(&self, status: i32, arguments: &str) -> String {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tenon"));
+        let output = command.args(arguments.split(' ')).current_dir(&self.0).output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_eq!(output.status.code(), Some(status), "{arguments}: {text}");
+        text
+    }
+
+    #[track_caller]
+    fn says(&self, status: i32, arguments: &str, expected: &str) {
+        let text = self.run(status, arguments);
+        assert!(text.contains(expected), "{arguments}: {text:?} lacks {expected:?}");
+    }
+}
+
+fn npy(dtype: &str, order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let fortran = if order == "F" { "True" } else { "False" };
+    let header = format!("{{'descr': '{dtype}', 'fortran_order': {fortran}, 'shape': ({shape}), }}\n");
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
+}
+
+#[test]
+fn literals_take_the_declared_type_and_lose_nothing() {
+    let folder = Folder::new();
+    let printed = folder.run(0, "run lookup.mlir --input ids=[2,0] --input scale=0.1");
+    assert_eq!(printed, "rows: float32[2, 2] =\n[[0.4, 0.5],\n [0.0, 0.1]]\n");
+    folder.says(1, "run lookup.mlir --input ids=[1.5]", "input \"ids\": 1.5 is no int64");
+    folder.says(1, "run sum.mlir --input x=[[1],[2,3]] --input axes=[0]", "rows differ");
+    folder.says(1, "run sum.mlir --input x=4294967296 --input axes=[]", "out of range for int32");
+    folder.says(1, "run lookup.mlir --input ids=[0] --input idz=1", "no input \"idz\"");
+    folder.says(2, "run lookup.mlir --input ids", "NAME=");
+}
+
+#[test]
+fn long_outputs_are_abridged() {
+    let text = Folder::new().run(0, &format!("run lookup.mlir --input ids=[{}0]", "1,".repeat(600)));
+    assert!(
+        text.ends_with(" [4.0, 6.0],\n ...,\n [4.0, 6.0],\n [4.0, 6.0],\n [0.0, 2.0]]\n") && text.len() < 200,
+        "{text}"
+    );
+}
+
+#[test]
+fn arrays_are_read_in_any_layout() {
+    let folder = Folder::new();
+    let columns = npy(">i2", "F", "2, 3", &[0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 1, 0]);
+    folder.write("x.npy", &columns);
+    folder.write_npz("in.npz", &[("x", columns)]);
+    let expected = "y: int16[2, 3] =\n[[1, 2, 3],\n [4, 5, 256]]\n";
+    assert_eq!(folder.run(0, "run identity.mlir --fetch y --input x=x.npy"), expected);
+    assert_eq!(folder.run(0, "run identity.mlir --fetch y --inputs in.npz"), expected);
+}
+
+#[test]
+fn broken_arrays_are_refused() {
+    let folder = Folder::new();
+    let table = [
+        (npy("<f4", "C", "3,", &[0; 8]), "truncated"),
+        (npy("<f4", "C", "1000000000, 100000000", &[]), "cannot allocate"),
+        (npy("<c8", "C", "", &[0; 8]), "dtype <c8"),
+        (npy("|O", "C", "", &[]), "dtype |O"),
+        (b"1,2,3\n".to_vec(), "not a .npy"),
+    ];
+    for (bytes, cause) in table {
+        folder.write("x.npy", bytes);
+        folder.says(1, "run identity.mlir --input x=x.npy", cause);
+    }
+    folder.says(1, "run identity.mlir --inputs x.npy", "not an .npz");
+}
+
+#[test]
+fn odd_names_lists_and_bfloat16_come_back_from_an_archive() {
+    let folder = Folder::new();
+    let model = |output: &str| {
+        let types = "tensor<bf16>, !core.list<tensor<?xi8>>";
+        format!(
+            r#"func.func @main(%x: tensor<bf16>, %l: !core.list<tensor<?xi8>>) -> ({types})
+                 attributes {{inputs = ["../é:0", "l"], outputs = ["{output}", "l"]}} {{ return %x, %l : {types} }}"#
+        )
+    };
+    folder.write("same.mlir", model("../é:0"));
+    folder.run(0, "run same.mlir --input ../é:0=1.5 --input l=[[1],[2,3]] --output out.npz");
+    let printed = folder.run(0, "run same.mlir --inputs out.npz");
+    assert_eq!(printed, "../é:0: bfloat16[] = 1.5\nl/0: int8[1] = [1]\nl/1: int8[2] = [2, 3]\n");
+
+    // The second output fails once the first has been written.
+    let before = fs::read(folder.0.path().join("out.npz")).unwrap();
+    folder.write("clash.mlir", model("l/1"));
+    let entries = fs::read_dir(&folder.0).unwrap().count();
+    folder.says(1, "run clash.mlir --inputs out.npz --output out.npz", "cannot write out.npz");
+    assert_eq!(fs::read(folder.0.path().join("out.npz")).unwrap(), before);
+    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), entries);
+}
+
+#[test]
+fn limits_stop_a_run() {
+    let folder = Folder::new();
+    folder.says(1, "run endless.mlir --input go=true --timeout 10ms", "deadline");
+    let grow = "run append.mlir --input items=[] --input x=[1] --input length=1000000000000";
+    folder.says(1, &format!("{grow} --memory-limit 1MiB"), "limit of 1048576 bytes");
+    folder.says(2, "run endless.mlir --timeout soon", "--timeout");
+    folder.says(2, "run endless.mlir --threads 0", "--threads");
+}
+
+#[test]
+fn inspect_lists_every_unsupported_op_and_run_names_the_first() {
+    let folder = Folder::new();
+    let node = |name: &str, op: &str| {
+        format!("%{name} = \"onnx.{op}\"(%x) : (tensor<2xf32>) -> tensor<2xf32> loc(\"{name}\")\n")
+    };
+    let nodes = [node("a", "Fancy"), node("b", "Fancy"), node("c", "Relu"), node("d", "Novel")].concat();
+    folder.write(
+        "m.mlir",
+        format!("func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {{\n{nodes}return %d : tensor<2xf32> }}"),
+    );
+    let text = folder.run(0, "inspect m.mlir");
+    for expected in ["input0: float32[2]", "onnx.Fancy is not supported (and 1 more)", "onnx.Novel"] {
+        assert!(text.contains(expected) && !text.contains("Relu"), "{text}");
+    }
+    folder.says(1, "run m.mlir", "node \"a\"");
+}
+
+#[test]
+fn what_import_prints_is_a_fixed_point_that_runs() {
+    let folder = Folder::new();
+    folder.write("once.mlir", folder.run(0, "import lookup.mlir"));
+    assert_eq!(folder.run(0, "import once.mlir"), folder.run(0, "import lookup.mlir"));
+    folder.says(1, "run once.mlir --input ids=[3]", "node \"pick\"");
+}
+
+#[test]
+fn bench_ends_in_json_and_saves_what_it_timed() {
+    let folder = Folder::new();
+    let text = folder.run(0, "bench lookup.mlir --input ids=[1] --profile --json --output 0.out.npz");
+    let figures: serde_json::Value = serde_json::from_str(text.lines().last().unwrap()).unwrap();
+    assert!(figures["first_result_s"].is_f64() && figures["median_s"].is_f64() && text.contains("legalize"), "{text}");
+    folder.write("case.json", r#"{"model": "lookup.mlir"}"#);
+    folder.write_npz("0.in.npz", &[("ids", npy("<i8", "C", "1,", &1i64.to_le_bytes()))]);
+    folder.says(0, "check .", "1 passed, 0 failed");
+}
+
+#[test]
+fn check_judges_results_and_refusals() {
+    let folder = Folder::new();
+    folder.says(1, "check .", "no case");
+    let ids = |id: i64| [("ids", npy("<i8", "C", "1,", &id.to_le_bytes()))];
+    let rows = |shape, last: f32| [("rows", npy("<f4", "C", shape, [4.0, last].map(f32::to_le_bytes).as_flattened()))];
+    folder
+        .write("case.json", "\u{feff}{\"model\": \"lookup.mlir\", \"rtol\": 0.01, \"error\": [\"OUT OF RANGE\"]}\r\n");
+    folder.write_npz("0.in.npz", &ids(3));
+    folder.write_npz("1.in.npz", &ids(1));
+    folder.says(1, "check .", "run 1: it was not refused");
+    folder.write_npz("1.out.npz", &rows("1, 2", 6.1));
+    folder.says(1, "check .", "differs in 1 of 2 elements");
+    folder.write_npz("1.out.npz", &rows("2,", 6.0));
+    folder.says(1, "check .", "is float32[1, 2], not float32[2]");
+    folder.write_npz("1.out.npz", &rows("1, 2", 6.05));
+    folder.says(0, "check . --backend interp", "1 passed, 0 failed");
+    folder.write_npz("0.in.npz", &[]);
+    folder.says(1, "check .", "run 0: the refusal holds none");
+}
+
+#[test]
+fn check_reads_onnx_test_data() {
+    let field = |number: u8, bytes: &[u8]| [&[number << 3 | 2, bytes.len() as u8], bytes].concat();
+    let int8 = field(2, &field(1, &[0x08, 3]));
+    let port = |number, name| field(number, &[field(1, name), int8.clone()].concat());
+    let node = field(1, &[field(1, b"x"), field(2, b"y"), field(4, b"Neg")].concat());
+    let graph = field(7, &[node, port(11, b"x"), port(12, b"y")].concat());
+    let scalar = |value: i8| [vec![0x10, 3], field(9, &[value as u8])].concat();
+
+    let folder = Folder::new();
+    folder.write("neg/model.onnx", [vec![0x08, 8], graph, field(8, &[0x10, 17])].concat());
+    folder.write("neg/test_data_set_0/input_0.pb", scalar(5));
+    folder.write("neg/test_data_set_0/output_0.pb", scalar(-5));
+    folder.says(0, "check .", "1 passed");
+    folder.write("neg/test_data_set_0/output_0.pb", scalar(5));
+    folder.says(1, "check .", "element 0 is -5, not 5");
+}
