@@ -11,7 +11,10 @@ use libtest_mimic::{Arguments, Trial};
 /// The environment variable that says which tool this process is.
 const ROLE: &str = "TENON_LIT_TOOL";
 
-const TOOLS: &[(&str, fn() -> ExitCode)] = &[("opt-tool", || tenon_opt_tool::main(&tenon_opt_tool::registry()))];
+type Main = fn() -> ExitCode;
+
+const TOOLS: &[(&str, Main)] =
+    &[("tenon", tenon_cli::main), ("opt-tool", || tenon_opt_tool::main(&tenon_opt_tool::registry()))];
 
 fn main() -> io::Result<ExitCode> {
     if let Some((_, main)) = TOOLS.iter().find(|(name, _)| env::var_os(ROLE).is_some_and(|role| role == *name)) {

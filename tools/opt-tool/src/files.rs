@@ -1,6 +1,6 @@
 //! Input and output. `-` is the standard stream, and a file is written whole or not at all.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
@@ -24,23 +24,16 @@ pub(crate) fn read(path: &Path) -> Result<(String, String), Failure> {
 }
 
 pub(crate) fn write(path: &Path, text: &str) -> Result<(), Failure> {
-    match if is_standard(path) { io::stdout().write_all(text.as_bytes()) } else { replace(path, text) } {
+    let written = match is_standard(path) {
+        true => io::stdout().write_all(text.as_bytes()),
+        false => tenon_output_file::write(path, |file| file.write_all(text.as_bytes())),
+    };
+    match written {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Failure::Refused(format!("{}: error: cannot write: {error}", path.display())))
         }
         _ => Ok(()),
     }
-}
-
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    // A rename would put a plain file in the place of a device, a pipe or a link.
-    if fs::symlink_metadata(path).is_ok_and(|existing| !existing.is_file()) {
-        return fs::write(path, text);
-    }
-    let folder = path.parent().unwrap_or(path);
-    let mut draft = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
-    draft.write_all(text.as_bytes())?;
-    Ok(draft.persist(path).map(drop)?)
 }
 
 /// Prints a line to standard error, where a failure has nowhere left to be reported.
