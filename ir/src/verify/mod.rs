@@ -112,13 +112,11 @@ impl Verifier<'_> {
     }
 
     fn call(&self, id: OpId, callee: &Func) -> Result<()> {
-        let func = self.func;
-        compatible(
-            &func.types(func.operands(id)),
-            &callee.types(callee.args(callee.body())),
-            "the callee's arguments",
-        )?;
-        compatible(&func.types(func.results(id)), callee.result_types(), "the callee's results")
+        let types =
+            |values: &[Value]| Vec::from_iter(values.iter().map(|&value| core_ops::as_core(self.func.ty(value))));
+        let args = callee.types(callee.args(callee.body()));
+        compatible(&types(self.func.operands(id)), &args, "the callee's arguments")?;
+        compatible(&types(self.func.results(id)), callee.result_types(), "the callee's results")
     }
 }
 

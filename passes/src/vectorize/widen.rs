@@ -66,8 +66,8 @@ impl<'a, 'b> Widener<'a, 'b> {
     fn widened(&mut self, id: OpId) -> Result<Vec<Val<'b>>> {
         let (b, func) = (self.b, self.lanes.func);
         let (op, old) = (func.op(id), func.operands(id));
-        let varies =
-            *op == Op::Store || func.results(id).iter().any(|&result| *self.lanes.spread(result) == Spread::Varying);
+        let varies = matches!(op, Op::Store | Op::For { .. })
+            || func.results(id).iter().any(|&result| *self.lanes.spread(result) == Spread::Varying);
         let (mut operands, mut types): (Vec<_>, _) =
             (old.iter().map(|&old| self.get(old)).collect(), func.types(func.results(id)));
         if varies {
