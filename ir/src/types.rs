@@ -216,6 +216,11 @@ impl Type {
         self.as_shaped()?.rank()
     }
 
+    pub fn is_index(&self) -> bool {
+        matches!(self, Self::Tensor(tensor) if tensor.element == ElementType::I64 && tensor.rank() == Some(0))
+    }
+
+    #[inline]
     pub fn is_scalar(&self) -> bool {
         self.rank() == Some(0)
     }

@@ -155,21 +155,17 @@ impl Rewriter<'_> {
             return Ok(results);
         }
         let offer = Match { source, id, operands, result: b.val(result) };
-        Ok(vec![self.patterns.iter().find_map(|pattern| self.attempt(pattern, &offer)).unwrap_or(result)])
-    }
-
-    fn attempt(&self, pattern: &Pattern, offer: &Match) -> Option<Value> {
-        let mark = self.b.mark();
-        let replacement = self.b.at(&self.b.loc(), || Ok((pattern.rewrite)(offer))).ok().flatten();
-        match replacement.filter(|&replacement| replacement != offer.result) {
-            Some(replacement) => {
-                self.fired.borrow_mut().push((pattern.name, offer.result.value()));
-                Some(replacement.value())
-            }
-            None => {
-                self.b.roll_back(mark);
-                None
+        let (mark, ops) = (b.mark(), b.func().ops_created());
+        for pattern in self.patterns {
+            match (pattern.rewrite)(&offer).filter(|&replacement| replacement != offer.result && b.status().is_ok()) {
+                Some(replacement) => {
+                    self.fired.borrow_mut().push((pattern.name, result));
+                    return Ok(vec![replacement.value()]);
+                }
+                None if b.func().ops_created() > ops || b.status().is_err() => b.roll_back(mark),
+                None => {}
             }
         }
+        Ok(results)
     }
 }

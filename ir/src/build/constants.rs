@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::symbolic::MAX_COMPONENTS;
 use super::{Builder, Val};
-use crate::{Dense, ElementType, Loc, NewOp, Number, Op, OpId, Point, TensorType, Value};
+use crate::{Dense, ElementType, Elementwise, Loc, NewOp, Number, Op, OpId, Point, TensorType, Value};
 
 /// Computes an op of one result on constants; `None` if it would fail.
 pub type Evaluator = fn(&Op, &[Dense]) -> Option<Dense>;
@@ -112,6 +112,11 @@ impl Builder {
             Op::Iota => count > MAX_COMPONENTS as i64,
             Op::Reshape => view_depth > 1 && count > stored_elements + MAX_GROWTH,
             Op::Transpose { .. } | Op::Slice { .. } => count > MAX_GROWTH,
+            // Quantised weights stay narrow, for the integer product that reads them.
+            Op::Cast { to: ElementType::I32 } => count > MAX_GROWTH && operands[0].element().ok()?.bits() == 8,
+            Op::Map(Elementwise::Sub) => {
+                operands[0].made_by(&Op::Cast { to: ElementType::I32 }).is_some() && operands[1].as_uniform().is_some()
+            }
             _ => false,
         };
         if stays_a_view && view_depth <= MAX_VIEW_DEPTH {

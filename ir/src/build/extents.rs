@@ -46,6 +46,9 @@ impl Builder {
 
     /// The extents of a ranked value as they were recorded, or else as its type and `core.dim` give them.
     pub(super) fn extents_of<'b>(&'b self, value: Val<'b>) -> Vec<Val<'b>> {
+        if self.func().ty(value.value()).is_scalar() {
+            return Vec::new();
+        }
         if let Some(extents) = self.extents.borrow().of_value.get(&value.value()) {
             return self.vals(extents);
         }

@@ -130,8 +130,9 @@ impl Builder {
     }
 
     /// The first error of the expressions built so far.
+    #[inline]
     pub fn status(&self) -> Result<()> {
-        self.error.borrow().clone().map_or(Ok(()), Err)
+        self.error.borrow().as_ref().map_or(Ok(()), |error| Err(error.clone()))
     }
 
     /// Makes an expression of a computation that can fail.

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::{Builder, Val};
-use crate::{Elementwise, Func, Op, Type, Value};
+use crate::{Elementwise, Func, Op, Value};
 
 /// How many ops one expansion looks through, and how many terms it may give.
 const MAX_STEPS: usize = 256;
@@ -148,7 +148,7 @@ impl Builder {
     /// An index as a polynomial, with all that checks have shown by now.
     pub fn poly(&self, index: Val) -> Poly {
         let func = self.func();
-        match *func.ty(index.value()) == Type::index() {
+        match func.ty(index.value()).is_index() {
             true => Poly::expand(&func, index.value(), &|value| self.resolve(value), &mut { MAX_STEPS }),
             false => Poly::atom(index.value()),
         }

@@ -154,7 +154,7 @@ impl Builder {
         })
     }
 
-    /// Erases what the current region has gained since a mark that was taken in it.
+    /// Erases what the current region has gained since a mark that was taken in it, and any kept error.
     pub fn roll_back(&self, mark: Mark) {
         let region = self.with_scope(|scope| {
             scope.computed.truncate(mark.computed);
@@ -162,6 +162,7 @@ impl Builder {
             scope.bounds.truncate(mark.bounds);
             scope.region
         });
+        self.error.take();
         let is_new = |&id: &OpId| mark.precedes(id) && !self.is_pooled(id);
         while let Some(id) = { self.func().last_op(region) }.filter(is_new) {
             self.func_mut().erase(id);

@@ -37,6 +37,11 @@ impl<'b> Val<'b> {
         self.builder.refined_type(self)
     }
 
+    /// Whether this is a `tensor<i64>`.
+    pub fn is_index(self) -> bool {
+        self.builder.func().ty(self.value).is_index()
+    }
+
     pub fn is_absent(self) -> bool {
         self == self.builder.absent()
     }
@@ -76,7 +81,9 @@ impl<'b> Val<'b> {
     /// The extents of a tensor, as indices.
     pub fn dims(self) -> Result<Vec<Self>> {
         self.rank()?;
-        Ok(self.builder.extents_of(self).into_iter().map(Self::resolved).collect())
+        let mut extents = self.builder.extents_of(self);
+        extents.iter_mut().for_each(|extent| *extent = extent.resolved());
+        Ok(extents)
     }
 
     /// The extents of a tensor as numbers. Where one is dynamic, the op is compiled for each shape that it meets.

@@ -141,18 +141,22 @@ impl Func {
         self.ops[id].is_none()
     }
 
+    #[inline]
     pub fn op(&self, id: OpId) -> &Op {
         &self.data(id).op
     }
 
+    #[inline]
     pub fn operands(&self, id: OpId) -> &[Value] {
         &self.data(id).operands
     }
 
+    #[inline]
     pub fn results(&self, id: OpId) -> &[Value] {
         &self.data(id).results
     }
 
+    #[inline]
     pub fn regions(&self, id: OpId) -> &[Region] {
         &self.data(id).regions
     }
@@ -161,10 +165,12 @@ impl Func {
         &self.data(id).loc
     }
 
+    #[inline]
     pub fn parent_region(&self, id: OpId) -> Region {
         self.data(id).parent
     }
 
+    #[inline]
     pub fn next_op(&self, id: OpId) -> Option<OpId> {
         self.data(id).next
     }
@@ -173,6 +179,7 @@ impl Func {
         self.data(id).previous
     }
 
+    #[inline]
     pub fn ty(&self, value: Value) -> &Type {
         &self.values[value].ty
     }
@@ -182,6 +189,7 @@ impl Func {
     }
 
     /// The op whose result this is; `None` for an argument.
+    #[inline]
     pub fn def(&self, value: Value) -> Option<OpId> {
         match self.values[value].definition {
             Definition::Result(id) => Some(id),
@@ -190,11 +198,13 @@ impl Func {
     }
 
     /// The op whose result this is, and its operands.
+    #[inline]
     pub fn producer(&self, value: Value) -> Option<(&Op, &[Value])> {
         self.def(value).map(|id| (self.op(id), self.operands(id)))
     }
 
     /// The value of a `core.constant`.
+    #[inline]
     pub fn constant(&self, value: Value) -> Option<&Dense> {
         match self.producer(value)? {
             (Op::Constant { value }, _) => Some(value),
@@ -203,8 +213,13 @@ impl Func {
     }
 
     /// The value of a constant integer or boolean scalar.
+    #[inline]
     pub fn constant_int(&self, value: Value) -> Option<i64> {
-        self.constant(value).filter(|dense| dense.shape().is_empty())?.get(0).to_i64()
+        let scalar = self.constant(value).filter(|dense| dense.shape().is_empty())?;
+        match scalar.element() {
+            crate::ElementType::I64 => scalar.bytes().first_chunk().copied().map(i64::from_le_bytes),
+            _ => scalar.get(0).to_i64(),
+        }
     }
 
     /// The region in which a value is defined.
@@ -216,6 +231,7 @@ impl Func {
     }
 
     /// In no particular order; `x * x` is two uses.
+    #[inline]
     pub fn uses(&self, value: Value) -> &[Use] {
         &self.values[value].uses
     }
@@ -292,6 +308,7 @@ impl Func {
         self.walk(self.body).into_iter().flat_map(referred).collect()
     }
 
+    #[inline]
     fn data(&self, id: OpId) -> &OpData {
         self.ops[id].as_ref().expect("the handle of an erased op was used")
     }

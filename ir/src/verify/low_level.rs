@@ -17,7 +17,7 @@ enum Kind {
 impl Kind {
     fn admits(self, ty: &Type) -> bool {
         match self {
-            Self::Index => *ty == Type::index(),
+            Self::Index => ty.is_index(),
             Self::Number => ty.is_scalar() || matches!(ty, Type::Vector(_)),
             Self::Memory => ty.rank().is_some(),
             Self::Anything => true,

@@ -7,6 +7,7 @@ use tenon_ir::{Op, Region, Type};
 use super::access::Layout;
 use super::elements::{Emitter, Home};
 use super::plan::Fate;
+use super::quantized::narrow_factor;
 use super::views::{self, declared_type, extents, position, static_count};
 
 /// A product of at most this many multiply-adds is a loop in its reader's kernel.
@@ -40,6 +41,12 @@ impl<'b> Product<'b> {
                 work.is_none_or(|work| work > MAX_INLINE_WORK).then_some(Op::MatMulInto)?
             }
         };
+        if routine == Op::MatMulInto
+            && let Some(((left, left_zero), (right, right_zero))) =
+                narrow_factor(operands[0]).zip(narrow_factor(operands[1]))
+        {
+            return Some(Self { routine, factors: [left, right], settings: vec![left_zero, right_zero] });
+        }
         Some(Self {
             routine,
             factors: [operands[0], operands[1]],

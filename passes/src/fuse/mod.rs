@@ -12,6 +12,7 @@ mod kernels;
 mod library;
 mod piecewise;
 mod plan;
+mod quantized;
 mod views;
 
 use tenon_ir::build::Builder;
@@ -35,7 +36,7 @@ fn fuse(func: &mut Func) -> Result<(), Diagnostic> {
     // Rebuilding gives every op its guards, and every tensor its extents as scalars.
     remove_dead_code(func);
     let b = folding_builder(func);
-    rebuild(&b, func, &[])?;
+    rebuild(&b, func, &[quantized::WIDEN_LAST])?;
     let replacements = emit_kernels(&b)?;
     *func = b.finish();
     for (old, new) in replacements {

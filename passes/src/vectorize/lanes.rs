@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use tenon_ir::build::Poly;
-use tenon_ir::{Elementwise, Func, Op, OpId, Region, Type, Value};
+use tenon_ir::{Elementwise, Func, Op, OpId, Region, Value};
 
 use crate::bufferize::underlying;
 
@@ -122,7 +122,7 @@ impl<'f> Lanes<'f> {
         match *func.op(id) {
             Op::Map(Elementwise::Div | Elementwise::Rem | Elementwise::Pow) if !element.is_float() => None,
             Op::Map(function) if function.is_routine(element) && region != self.body => None,
-            Op::Map(Elementwise::Add | Elementwise::Sub | Elementwise::Mul) if *func.ty(result) == Type::index() => {
+            Op::Map(Elementwise::Add | Elementwise::Sub | Elementwise::Mul) if func.ty(result).is_index() => {
                 Some(self.linear_slope(id).map_or(Spread::Varying, Spread::Linear))
             }
             _ => Some(Spread::Varying),

@@ -5,12 +5,9 @@ use crate::limits::MAX_EXTENT;
 use crate::{ElementType, Elementwise, ensure};
 
 pub(super) fn are_indices(values: &[Val]) -> Result<()> {
-    for value in values {
-        ensure!(
-            value.element()? == ElementType::I64 && value.rank()? == 0,
-            "expected a tensor<i64>, found {}",
-            value.ty()
-        );
+    for value in values.iter().filter(|value| !value.is_index()) {
+        value.rank()?;
+        ensure!(false, "expected a tensor<i64>, found {}", value.ty());
     }
     Ok(())
 }
@@ -19,11 +16,11 @@ pub(super) fn are_indices(values: &[Val]) -> Result<()> {
 pub(super) fn are_sizes(sizes: &[Val], what: &str) -> Result<()> {
     are_indices(sizes)?;
     for &size in sizes {
-        let b = size.builder();
-        if b.range(size).least < 0 {
+        let (b, range) = (size.builder(), size.builder().range(size));
+        if range.least < 0 {
             b.check(size.greater_equal(0), &format!("{what} is negative: {{}}"), &[size])?;
         }
-        if !b.range(size).is_modest {
+        if !range.is_modest {
             b.check(size.less_equal(MAX_EXTENT), &format!("{what} is too large: {{}}"), &[size])?;
         }
     }
@@ -39,7 +36,8 @@ pub(super) fn checked_product<'b>(first: Val<'b>, rest: &[Val<'b>]) -> Result<Va
     if !exact.is_some_and(|range| range.fits(ElementType::I64) || range.is_modest && !is_constant) {
         ensure!(!is_constant, "the number of elements is too large");
         let wide = |factor: Val<'b>| factor.cast(ElementType::F64);
-        let estimate = rest.iter().fold(wide(first), |product, &factor| product * wide(factor)).abs();
+        let factors = rest.iter().copied().chain([first]).filter(|factor| factor.as_int() != Some(1));
+        let estimate = factors.map(wide).reduce(|product, factor| product * factor).unwrap_or(first).abs();
         b.check(estimate.less(2f64.powi(62)), "{} elements are too large a number", &[estimate])?;
     }
     Ok(rest.iter().fold(first, |product, &factor| product * factor))

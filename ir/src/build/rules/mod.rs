@@ -29,7 +29,7 @@ pub(super) fn apply<'b>(b: &'b Builder, op: &Op, operands: &mut Vec<Val<'b>>) ->
     match (op, &operands[..]) {
         (Op::Constant { value }, []) => Ok(Outcome::Same(b.constant(value.clone()))),
         (Op::Iota, &[size]) => values::iota(size),
-        (&Op::Dim { axis }, &[x]) => values::dim(x, axis),
+        (&Op::Dim { axis }, &[x]) => Ok(Outcome::Same(x.dim(axis))),
         (Op::Pack, [first, rest @ ..]) => values::pack(*first, rest),
         (Op::Random { .. }, []) => Ok(Outcome::Tensor(ElementType::U64, vec![])),
         (Op::Widen { to }, &[x]) => values::widen(x, to),

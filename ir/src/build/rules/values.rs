@@ -9,11 +9,6 @@ pub(super) fn iota(size: Val) -> Result<Outcome> {
     Ok(Outcome::Tensor(ElementType::I64, vec![size]))
 }
 
-pub(super) fn dim(x: Val, axis: usize) -> Result<Outcome> {
-    guards::has_axis(x, axis)?;
-    Ok(Outcome::Same(x.dims()?[axis]))
-}
-
 pub(super) fn pack<'b>(first: Val<'b>, rest: &[Val<'b>]) -> Result<Outcome<'b>> {
     for &scalar in [first].iter().chain(rest) {
         guards::same_element(first, scalar)?;

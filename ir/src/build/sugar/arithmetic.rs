@@ -53,13 +53,32 @@ impl<'b> Val<'b> {
     }
 
     pub fn map2(self, function: Elementwise, other: impl Operand<'b>) -> Self {
-        self.apply(function, &[self, self.like(other)])
+        let other = self.like(other);
+        self.index_arithmetic(function, other).unwrap_or_else(|| self.apply(function, &[self, other]))
+    }
+
+    /// Most of what lowerings and guards compute is on constant indices, which need no rule.
+    fn index_arithmetic(self, function: Elementwise, other: Self) -> Option<Self> {
+        let (left, right) = (self.as_int().filter(|_| self.is_index())?, other.as_int().filter(|_| other.is_index())?);
+        let b = self.builder();
+        Some(match function {
+            Add => b.index(left.wrapping_add(right)),
+            Sub => b.index(left.wrapping_sub(right)),
+            Mul => b.index(left.wrapping_mul(right)),
+            Eq => b.boolean(left == right),
+            Lt => b.boolean(left < right),
+            Le => b.boolean(left <= right),
+            _ => return None,
+        })
     }
 
     fn apply(self, function: Elementwise, operands: &[Self]) -> Self {
         self.then(|b| {
             let (element, last) = (self.element()?, operands[operands.len() - 1]);
             ensure!(last.element()? == element, "the element types of {} and {} differ", self.ty(), last.ty());
+            if element.compute_type() == element && self.rank()? == 0 && last.rank()? == 0 {
+                return Ok(b.op(Op::Map(function), operands));
+            }
             let computed: Vec<_> = operands.iter().map(|operand| operand.promoted()).collect();
             let result = b.op(Op::Map(function), &b.broadcast_together(&computed)?);
             Ok(if function.is_comparison() { result } else { result.cast(element) })
@@ -144,7 +163,7 @@ impl ops::Neg for Val<'_> {
 
     fn neg(self) -> Self {
         // As a difference, a negated index stays in reach of polynomials and ranges.
-        if self.ty() == crate::Type::index() { self.like(0) - self } else { self.map(Neg) }
+        if self.is_index() { self.like(0) - self } else { self.map(Neg) }
     }
 }
 

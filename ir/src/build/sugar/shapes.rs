@@ -53,7 +53,10 @@ impl Builder {
 
 impl<'b> Val<'b> {
     pub fn dim(self, axis: usize) -> Self {
-        self.builder().op(Op::Dim { axis }, &[self])
+        self.then(|_| {
+            let extent = self.dims()?.get(axis).copied();
+            extent.ok_or_else(|| Error::invalid(format!("axis {axis} is out of range for {}", self.ty())))
+        })
     }
 
     /// The number of elements.
