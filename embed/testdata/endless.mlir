@@ -1,9 +1,12 @@
-// Never ends if `go` is true.
-func.func @main(%go: tensor<i1>) -> tensor<i1> attributes {inputs = ["go"], outputs = ["stopped"]} {
-  %last = core.while %go : tensor<i1> (%again: tensor<i1>) {
-    core.yield %again
-  } (%same: tensor<i1>) {
-    core.yield %same
+// Counts for ever if `go` is true.
+func.func @main(%go: tensor<i1>) -> tensor<i64> attributes {inputs = ["go"], outputs = ["count"]} {
+  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
+  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %count = core.while %zero : tensor<i64> (%seen: tensor<i64>) {
+    core.yield %go
+  } (%seen: tensor<i64>) {
+    %next = core.add %seen, %one : tensor<i64>
+    core.yield %next
   }
-  return %last : tensor<i1>
+  return %count : tensor<i64>
 }

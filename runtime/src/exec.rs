@@ -19,7 +19,7 @@ mod product;
 pub mod routines;
 mod view;
 
-pub use executable::{Executable, Failure, Function};
+pub use executable::{Contexts, Executable, Failure, Function};
 pub use pattern::Pattern;
 pub use product::{Operation, PackedWeights, Product};
 

@@ -102,7 +102,7 @@ impl Code {
         // in `memory` for as long as the executable exists.
         let executable = unsafe {
             let functions = addresses?.into_iter().map(|address| std::mem::transmute::<*const u8, Function>(address));
-            Executable::new(functions.collect(), arguments)
+            Executable::new(functions.collect(), arguments, options.family.contexts.clone())
         };
         let listings = assembled.into_iter().filter_map(|assembled| assembled.listing).collect();
         Ok((Self { executable, _memory: memory }, listings))

@@ -16,6 +16,7 @@ use tenon_runtime::host::{Dispatcher, Run, RunError, Value};
 use tenon_runtime::threads::Threads;
 
 use code::{Code, Target};
+pub use program::Family;
 use program::{Program, Referents, Sites};
 
 /// How to compile.
@@ -23,6 +24,7 @@ use program::{Program, Referents, Sites};
 pub struct Options {
     listing: bool,
     threads: Threads,
+    family: Family,
 }
 
 impl Options {
@@ -30,6 +32,12 @@ impl Options {
     #[must_use]
     pub fn with_listing(self, listing: bool) -> Self {
         Self { listing, ..self }
+    }
+
+    /// Shares memory and packed weights with the other compilations of this family.
+    #[must_use]
+    pub fn with_family(self, family: Family) -> Self {
+        Self { family, ..self }
     }
 
     /// Compiles several functions at once on these threads.
@@ -61,7 +69,7 @@ pub struct Compiled {
 pub fn compile(func: &Func, options: &Options) -> Result<Compiled, Diagnostic> {
     let unplaced = |message| Diagnostic::new(func.own_loc(), message);
     let target = Target::host().map_err(unplaced)?;
-    let mut program = Program::default();
+    let mut program = Program::new(options.family.clone());
     let (sites, arguments) = emit::entry(func, target, &mut program)?;
     let (functions, referents) = program.finish();
     let (code, listings) = Code::new(target, functions, arguments, options).map_err(unplaced)?;

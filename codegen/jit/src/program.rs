@@ -1,12 +1,12 @@
 //! All that one compilation makes besides machine code: its distinct functions, what they point to, and their sites.
 
 use std::hash::{BuildHasher, Hash};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cranelift_codegen::ir;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tenon_ir::{Dense, ElementType, Isolated, Loc};
-use tenon_runtime::exec::{Failure, Operation, PackedWeights, Pattern, Product};
+use tenon_runtime::exec::{Contexts, Failure, Operation, PackedWeights, Pattern, Product};
 use tenon_runtime::host::{RunError, format_message};
 
 pub(crate) struct NamedFunction {
@@ -34,16 +34,37 @@ pub(crate) struct Weights {
     pub zero_point: i32,
 }
 
+type Packings = FxHashMap<Weights, Option<PackedWeights>>;
+
+/// What the compilations of one function for different shapes share, so that each adds little but its code: their
+/// working memory, and the weights that the first of them packed.
+#[derive(Clone, Default)]
+pub struct Family {
+    pub(crate) contexts: Arc<Contexts>,
+    packed: Arc<OnceLock<Packings>>,
+}
+
+impl std::fmt::Debug for Family {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Family").finish_non_exhaustive()
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Program {
+    family: Family,
     functions: Vec<NamedFunction>,
     functions_by_hash: FxHashMap<u64, usize>,
     pattern_addresses: FxHashMap<Arc<[Pattern]>, usize>,
-    packed: FxHashMap<Weights, Option<PackedWeights>>,
+    packed: Packings,
     referents: Referents,
 }
 
 impl Program {
+    pub fn new(family: Family) -> Self {
+        Self { family, ..Self::default() }
+    }
+
     /// The number of an outlined function, which is that of an equal one if there is any.
     pub fn add_outlined(&mut self, name: &str, body: ir::Function) -> usize {
         let hash = hash_of(&body.stencil);
@@ -87,6 +108,9 @@ impl Program {
 
     /// Packs weights once, however many products read them.
     pub fn pack(&mut self, weights: Weights) -> Option<PackedWeights> {
+        if let Some(shared) = self.family.packed.get().and_then(|packed| packed.get(&weights)) {
+            return shared.clone();
+        }
         let pack = |Weights { operation, constant, offset, shape, strides, zero_point }: &Weights| {
             operation.pack(constant.bytes(), *offset, shape, strides, *zero_point)
         };
@@ -94,6 +118,7 @@ impl Program {
     }
 
     pub fn finish(self) -> (Vec<NamedFunction>, Referents) {
+        self.family.packed.get_or_init(|| self.packed);
         (self.functions, self.referents)
     }
 }

@@ -17,7 +17,7 @@ mod variant;
 pub use error::{Error, ErrorKind};
 pub use guard::guarded;
 pub use interface::Interface;
-pub use open::{Selection, Source, open};
+pub use open::{Selection, Source, open, signatures};
 pub use pipeline::{registry, unsupported};
 pub use port::Port;
 pub use program::{Program, Settings, Specialize};

@@ -45,16 +45,17 @@ pub fn open(source: Source, selection: &Selection) -> Result<Module, Error> {
 fn open_path(path: &Path, selection: &Selection) -> Result<Module, Error> {
     let name = path.display().to_string();
     let unreadable = |error: io::Error| Error::model(format!("cannot read {name}: {error}"));
-    let metadata = fs::metadata(path).map_err(unreadable)?;
-    let format = if metadata.is_dir() {
+    // TensorFlow's frontend also explains the prefix of a checkpoint's files, which is no file itself.
+    let is_prefix = || path.with_added_extension("index").exists();
+    let format = if path.is_dir() || !path.exists() && is_prefix() {
         Format::TensorFlow
-    } else if metadata.is_file() {
+    } else if path.is_file() {
         let mut head = Vec::new();
         File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)).map_err(unreadable)?;
         let sniffed = sniff(&head)?;
         format_by_name(path).unwrap_or(sniffed)
     } else {
-        // A pipe can be read only once.
+        // A pipe can be read only once. What does not exist fails here.
         return open_bytes(&name, fs::read(path).map_err(unreadable)?.into(), selection);
     };
     selection.check(format)?;
@@ -63,6 +64,12 @@ fn open_path(path: &Path, selection: &Selection) -> Result<Module, Error> {
         Format::TensorFlow => Ok(tenon_tf::import(path, &selection.for_tf())?),
         Format::Text => open_text(&name, &fs::read(path).map_err(unreadable)?, selection),
     }
+}
+
+/// The keys of a SavedModel's signatures. Other models have none.
+pub fn signatures(path: &Path) -> Result<Vec<String>, Error> {
+    let is_saved_model = path.is_dir() || path.file_stem().is_some_and(|stem| stem == "saved_model");
+    guarded(|| Ok(if is_saved_model { tenon_tf::signatures(path)? } else { Vec::new() }))
 }
 
 fn open_bytes(name: &str, bytes: Bytes, selection: &Selection) -> Result<Module, Error> {
@@ -86,8 +93,8 @@ fn format_by_name(path: &Path) -> Option<Format> {
 }
 
 fn sniff(head: &[u8]) -> Result<Format, Error> {
-    /// The tag of ONNX's first field, `ir_version`. A GraphDef's first field is a message.
-    const ONNX_TAG: u8 = 0x08;
+    /// The tags of ONNX's `ir_version` and `graph`. No field of a GraphDef has either.
+    const ONNX_TAGS: [u8; 2] = [0x08, 0x3a];
     const TEXT_OPENINGS: [&str; 5] = ["module", "func.func", "//", "\"builtin.module\"", "#loc"];
 
     let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
@@ -102,7 +109,7 @@ fn sniff(head: &[u8]) -> Result<Format, Error> {
             Err(Error::model("the file is a web page, not a model; the download may have gone wrong"))
         }
         _ if TEXT_OPENINGS.into_iter().any(opens_with) => Ok(Format::Text),
-        [ONNX_TAG, ..] => Ok(Format::Onnx),
+        [tag, ..] if ONNX_TAGS.contains(tag) => Ok(Format::Onnx),
         _ => Ok(Format::TensorFlow),
     }
 }

@@ -61,6 +61,9 @@ pub(crate) fn to_loops(module: &mut Module) -> Result<(), Diagnostic> {
 
 fn run(passes: &[&str], module: &mut Module) -> Result<(), Diagnostic> {
     static REGISTRY: LazyLock<Registry> = LazyLock::new(registry);
-    let pipeline = Pipeline::parse(&passes.join(","), &REGISTRY)?;
-    PassManager::default().verify_each(cfg!(debug_assertions)).run(&pipeline, module).map(drop)
+    passes.iter().try_for_each(|name| {
+        let _span = tracing::info_span!("pass", %name).entered();
+        let pipeline = Pipeline::parse(name, &REGISTRY)?;
+        PassManager::default().verify_each(cfg!(debug_assertions)).run(&pipeline, module).map(drop)
+    })
 }

@@ -59,10 +59,12 @@ impl Program {
     pub fn new(source: Module, settings: Settings) -> Result<Self, Error> {
         let mut interface = Interface::of(&source)?;
         guarded(|| refuse_unsupported(&source))?;
-        let target = Target { backend: settings.backend, threads: settings.threads, depth: 0 };
+        let target = Target::new(settings.backend, settings.threads);
         let assumptions: Vec<_> = interface.inputs().iter().map(|port| assume(port, port.default.is_none())).collect();
-        let general = compile(&source, &assumptions, target.clone())?;
-        if interface.inputs().iter().all(|port| port.default.is_none() || !port.is_dynamic()) {
+        // No helpers: a process that has only loaded models has no threads, and so may fork.
+        let general = compile(&source, &assumptions, &target, &Threads::default())?;
+        // What inference made of a default's value need not hold once that is overridden.
+        if interface.inputs().iter().all(|port| port.default.is_none()) {
             interface.set_output_types(general.result_types()?);
         }
         let is_dynamic = interface.inputs().iter().any(Port::is_dynamic);
@@ -152,14 +154,14 @@ impl Program {
         }
         let (source, target, filled) = (self.source.clone(), self.target.clone(), slot.clone());
         let assumptions = self.assumptions(arguments, true);
-        let fill = move || _ = filled.get_or_init(|| compile(&source, &assumptions?, target));
+        let fill = move || _ = filled.get_or_init(|| compile(&source, &assumptions?, &target, &Threads::default()));
         if std::thread::Builder::new().name("tenon-specialize".into()).spawn(fill).is_ok() {
             *background = Some(slot.clone());
         }
     }
 
     fn compile_for(&self, arguments: &Arguments, with_shapes: bool) -> Outcome {
-        compile(&self.source, &self.assumptions(arguments, with_shapes)?, self.target.clone())
+        compile(&self.source, &self.assumptions(arguments, with_shapes)?, &self.target, &self.target.threads)
     }
 
     fn key(&self, arguments: &Arguments, with_shapes: bool) -> Key {
@@ -215,7 +217,7 @@ fn refuse_unsupported(source: &Module) -> Result<(), Error> {
     }
 }
 
-fn compile(source: &Module, assumptions: &[Known], target: Target) -> Outcome {
-    let outcome = guarded(|| Variant::compile(source, assuming(entry(source)?, assumptions), target));
+fn compile(source: &Module, assumptions: &[Known], target: &Target, helpers: &Threads) -> Outcome {
+    let outcome = guarded(|| Variant::compile(source, assuming(entry(source)?, assumptions), target, helpers));
     outcome.inspect_err(|error| tracing::debug!(%error, "a compilation failed"))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tenon_ir::limits::MAX_NESTING;
 use tenon_ir::{DispatchKey, Func, Isolated, Module, Op, Type};
-use tenon_jit::Compiled;
+use tenon_jit::{Compiled, Family};
 use tenon_runtime::host::{Dispatcher, Run, RunError, Value};
 use tenon_runtime::threads::Threads;
 
@@ -32,13 +32,25 @@ pub enum Backend {
 /// A compilation, or why there is none. Both are worth remembering.
 pub type Outcome = Result<Variant, Error>;
 
-/// Where a compilation stands: the same for a model's entry and all that it dispatches to, but for the depth.
+/// What all the compilations of one function have in common.
 #[derive(Clone)]
 pub struct Target {
-    pub backend: Backend,
+    backend: Backend,
     pub threads: Threads,
     /// How many dispatches enclose it.
-    pub depth: usize,
+    depth: usize,
+    family: Family,
+}
+
+impl Target {
+    /// For a model's entry function.
+    pub fn new(backend: Backend, threads: Threads) -> Self {
+        Self { backend, threads, depth: 0, family: Family::default() }
+    }
+
+    fn for_dispatch(&self) -> Self {
+        Self { depth: self.depth + 1, ..Self::new(self.backend, self.threads.clone()) }
+    }
 }
 
 pub struct Variant {
@@ -47,32 +59,33 @@ pub struct Variant {
     /// `None` for the interpreter.
     code: Option<Compiled>,
     sites: FxHashMap<usize, Site>,
-    target: Target,
+    threads: Threads,
 }
 
 struct Site {
     keys: Arc<[DispatchKey]>,
     body: Isolated,
+    target: Target,
     variants: Cache<Outcome>,
 }
 
 impl Variant {
-    /// Compiles `func`, whose callees are in `library`.
-    pub fn compile(library: &Module, func: Func, target: Target) -> Outcome {
-        let _span = tracing::info_span!("compile", depth = target.depth).entered();
+    /// Compiles `func`, whose callees are in `library`, with the help of `helpers`.
+    pub fn compile(library: &Module, func: Func, target: &Target, helpers: &Threads) -> Outcome {
+        let _span = tracing::info_span!("compile").entered();
         let mut module = pipeline::extract(library, func);
         pipeline::to_core(&mut module)?;
         let mut sites = FxHashMap::default();
         for func in module.funcs() {
             for id in func.walk(func.body()) {
                 if let Op::Dispatch { keys, body } = func.op(id) {
-                    let variants = Cache::new(VARIANTS_PER_SITE);
-                    sites.insert(body.id(), Site { keys: keys.clone(), body: body.clone(), variants });
+                    let (target, variants) = (target.for_dispatch(), Cache::new(VARIANTS_PER_SITE));
+                    sites.insert(body.id(), Site { keys: keys.clone(), body: body.clone(), target, variants });
                 }
             }
         }
-        let code = (target.backend == Backend::Jit).then(|| native_code(&module, &target)).transpose()?;
-        Ok(Self { module, code, sites, target })
+        let code = (target.backend == Backend::Jit).then(|| native_code(&module, target, helpers)).transpose()?;
+        Ok(Self { module, code, sites, threads: target.threads.clone() })
     }
 
     pub fn result_types(&self) -> Result<&[Type], Error> {
@@ -82,28 +95,28 @@ impl Variant {
     #[inline]
     pub fn run(&self, arguments: &[Value], run: &mut Run) -> Result<Vec<Value<'static>>, RunError> {
         if let Some(code) = &self.code {
-            return code.run(arguments, &self.target.threads, run, self);
+            return code.run(arguments, &self.threads, run, self);
         }
         let func = entry(&self.module).map_err(|error| RunError::Compile(error.to_string()))?;
         with_large_stack(|| tenon_interp::run(&self.module, func, arguments, run, self))
     }
 
     fn compile_site(&self, site: &Site, arguments: &[Value]) -> Outcome {
-        if self.target.depth >= MAX_NESTING {
+        if site.target.depth > MAX_NESTING {
             return Err(Error::model(format!("dispatches nest more than {MAX_NESTING} deep")));
         }
         let declared = site.body.types(site.body.args(site.body.body()));
         let known = declared.iter().zip(arguments).zip(&*site.keys).map(|((ty, value), &key)| known(ty, value, key));
         let known: Vec<_> = known.collect::<Result<_, _>>()?;
-        let target = Target { depth: self.target.depth + 1, ..self.target.clone() };
-        Self::compile(&self.module, tenon_passes::specialize(&site.body, &known), target)
+        Self::compile(&self.module, tenon_passes::specialize(&site.body, &known), &site.target, &self.threads)
     }
 }
 
-fn native_code(module: &Module, target: &Target) -> Result<Compiled, Error> {
+fn native_code(module: &Module, target: &Target, helpers: &Threads) -> Result<Compiled, Error> {
     let mut lowered = module.clone();
     pipeline::to_loops(&mut lowered)?;
-    let options = tenon_jit::Options::default().with_threads(target.threads.clone());
+    let _span = tracing::info_span!("codegen").entered();
+    let options = tenon_jit::Options::default().with_threads(helpers.clone()).with_family(target.family.clone());
     Ok(tenon_jit::compile(entry(&lowered)?, &options)?)
 }
 

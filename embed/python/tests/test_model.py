@@ -104,7 +104,7 @@ def test_another_thread_can_cancel_a_run(load):
     # The timer can fire only if the run has released the GIL.
     threading.Timer(0.02, handle.cancel).start()
     fails("cancelled", "cancelled", model.run, {"go": True}, timeout=60, cancel=handle)
-    assert not model.run({"go": False})["stopped"]
+    assert model.run({"go": False})["count"] == 0
 
 
 def test_ctrl_c_stops_a_run(load):
@@ -116,7 +116,7 @@ def test_ctrl_c_stops_a_run(load):
             model.run({"go": True})
     finally:
         signal.signal(signal.SIGINT, previous)
-    assert not model.run({"go": False})["stopped"]
+    assert model.run({"go": False})["count"] == 0
 
 
 def test_models_and_errors_pickle(tmp_path):

@@ -28,8 +28,8 @@
 //!
 //! # Tracing
 //!
-//! The [`tracing`](https://docs.rs/tracing) spans are `import` and `compile` at the info level, and `run` at the debug
-//! level.
+//! The [`tracing`](https://docs.rs/tracing) spans are `import`, `compile`, `pass` and `codegen` at the info level,
+//! and `run` at the debug level.
 //!
 //! # Features
 //!

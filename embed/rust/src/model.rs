@@ -67,12 +67,8 @@ impl Model {
     /// use std::time::Duration;
     /// use tenon::{Controls, ErrorKind, Model, Tensor};
     ///
-    /// let endless = Model::from_bytes(
-    ///     r#"func.func @main(%go: tensor<i1>) -> tensor<i1> attributes {inputs = ["go"]} {
-    ///          %0 = core.while %go : tensor<i1> (%a: tensor<i1>) { core.yield %a } (%b: tensor<i1>) { core.yield %b }
-    ///          return %0 : tensor<i1>
-    ///        }"#,
-    /// )?;
+    /// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../testdata/endless.mlir");
+    /// let endless = Model::load(path)?;
     /// let controls = Controls::new().timeout(Duration::from_millis(10)).memory_limit(1 << 30);
     /// let error = endless.run_with([("go", Tensor::scalar(true))], &controls).unwrap_err();
     /// assert_eq!(error.kind(), ErrorKind::Deadline);

@@ -145,7 +145,7 @@ fn an_endless_loop_stops_at_its_deadline_or_when_cancelled() {
             start.wait();
             assert_fails(run(true, Controls::new().cancel_handle(handle.clone())), ErrorKind::Cancelled, "cancelled");
         });
-        assert_eq!(run(false, Controls::new()).unwrap().tensor("stopped").unwrap(), &Tensor::scalar(false));
+        assert_eq!(run(false, Controls::new()).unwrap().tensor("count").unwrap(), &Tensor::scalar(0i64));
     }
 }
 

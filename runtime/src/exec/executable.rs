@@ -32,17 +32,28 @@ pub struct Executable {
     /// The last is the entry.
     functions: Vec<Function>,
     arguments: Vec<Pattern>,
+    contexts: Arc<Contexts>,
+}
+
+/// The contexts that no run is using, with their memory. Executables that stand in for each other share them.
+pub struct Contexts {
     #[expect(clippy::vec_box, reason = "a context is too large to move for each run")]
     idle: Mutex<Vec<Box<Context>>>,
     depot: Arc<Depot>,
+}
+
+impl Default for Contexts {
+    fn default() -> Self {
+        Self { idle: Mutex::default(), depot: Depot::new() }
+    }
 }
 
 impl Executable {
     /// # Safety
     /// The functions, the last of which is the entry, must stay callable for as long as this exists, and must keep the
     /// rules of [this module](super) when the entry is given words that match `arguments`.
-    pub unsafe fn new(functions: Vec<Function>, arguments: Vec<Pattern>) -> Self {
-        Self { functions, arguments, idle: Mutex::default(), depot: Depot::new() }
+    pub unsafe fn new(functions: Vec<Function>, arguments: Vec<Pattern>, contexts: Arc<Contexts>) -> Self {
+        Self { functions, arguments, contexts }
     }
 
     /// Calls the entry function on `inputs`, which are not copied.
@@ -54,7 +65,7 @@ impl Executable {
         dispatcher: &dyn Dispatcher,
     ) -> Result<Vec<Value<'static>>, Failure> {
         let environment = Environment { controls: run.controls, threads, dispatcher, functions: &self.functions };
-        let mut context = self.idle().pop().unwrap_or_else(|| Box::new(Context::new(self.depot.clone())));
+        let mut context = self.idle().pop().unwrap_or_else(|| Box::new(Context::new(self.contexts.depot.clone())));
         context.begin(&environment, run.memory_held);
         std::mem::swap(&mut context.random, &mut run.random);
         let outcome = self.call(&mut context, inputs);
@@ -82,6 +93,6 @@ impl Executable {
 
     #[expect(clippy::vec_box)]
     fn idle(&self) -> MutexGuard<'_, Vec<Box<Context>>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        self.contexts.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

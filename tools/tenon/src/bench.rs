@@ -1,6 +1,7 @@
 //! `tenon bench`
 
 use std::io::Write;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -8,6 +9,7 @@ use clap::Args;
 use tenon_driver::Program;
 
 use crate::arrays::npz;
+use crate::profile::Profile;
 use crate::run::Run;
 
 /// Steady runs go on until there are this many and they have taken this long.
@@ -18,7 +20,7 @@ const LEAST_TIME: Duration = Duration::from_millis(500);
 pub struct Bench {
     #[command(flatten)]
     run: Run,
-    /// Also shows where the time goes.
+    /// Also shows the time that importing, each pass and code generation took, over all compilations.
     #[arg(long)]
     profile: bool,
     /// Makes the last line one JSON object, with times in seconds.
@@ -28,6 +30,8 @@ pub struct Bench {
 
 impl Bench {
     pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
+        let profile = self.profile.then(Arc::<Profile>::default);
+        profile.clone().map(tracing::subscriber::set_global_default).transpose()?;
         let (model, load) = timed(|| self.run.engine.load(&self.run.model))?;
         let inputs = self.run.read_inputs(&model)?;
         let call = || self.run.call(&model, &inputs);
@@ -47,6 +51,7 @@ impl Bench {
             }
         };
         self.run.output.iter().try_for_each(|path| npz::write(path, &outputs))?;
+        profile.iter().try_for_each(|profile| profile.print(out))?;
         times.sort_unstable();
         self.report(load, first_run, &times, out)
     }

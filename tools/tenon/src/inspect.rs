@@ -11,6 +11,12 @@ use tenon_ir::Diagnostic;
 use crate::flags::ModelFlags;
 
 pub fn execute(model: &ModelFlags, out: &mut dyn Write) -> Result<()> {
+    let signatures = tenon_driver::signatures(&model.path)?;
+    if !signatures.is_empty() {
+        writeln!(out, "signatures:")?;
+        signatures.iter().try_for_each(|key| writeln!(out, "  {}", key.escape_debug()))?;
+        out.flush()?;
+    }
     let module = model.open()?;
     let interface = Interface::of(&module)?;
     ports("inputs", interface.inputs(), out)?;

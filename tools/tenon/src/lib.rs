@@ -6,6 +6,7 @@ mod check;
 mod flags;
 mod inspect;
 mod output_file;
+mod profile;
 mod run;
 
 use std::io::{self, BufWriter, Write};
