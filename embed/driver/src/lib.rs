@@ -18,7 +18,7 @@ pub use error::{Error, ErrorKind};
 pub use guard::guarded;
 pub use interface::Interface;
 pub use open::{Selection, Source, open, signatures};
-pub use pipeline::{registry, unsupported};
+pub use pipeline::{TO_CORE, TO_LOOPS, registry, unsupported};
 pub use port::Port;
 pub use program::{Program, Settings, Specialize};
 pub use variant::Backend;

@@ -8,10 +8,10 @@ use tenon_ir::{Diagnostic, Func, Module};
 use tenon_passes::{PassManager, Pipeline, Registry};
 
 /// From a source dialect, or from `core` as text has it, to optimised `core`.
-const TO_CORE: &[&str] = &["legalize", "inline", "canonicalize", "cse", "licm", "canonicalize"];
+pub const TO_CORE: &[&str] = &["legalize", "inline", "canonicalize", "cse", "licm", "canonicalize"];
 
 /// From `core` to what the code generator takes.
-const TO_LOOPS: &[&str] = &["fuse", "bufferize", "lower-to-loops", "vectorize"];
+pub const TO_LOOPS: &[&str] = &["fuse", "bufferize", "lower-to-loops", "vectorize"];
 
 fn dialects() -> Vec<&'static Dialect> {
     vec![&tenon_onnx::DIALECT, &tenon_tf::DIALECT]

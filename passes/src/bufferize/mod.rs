@@ -26,12 +26,15 @@ pub(crate) fn pass() -> Pass {
                 retype(func, &order);
                 order.iter().for_each(|&id| protect_destinations(func, id));
                 order.iter().for_each(|&id| write_in_place(func, id));
-                context.count("frame-bytes", frame::plan(func));
+                if context.option("frame")? {
+                    context.count("frame-bytes", frame::plan(func));
+                }
                 counting::insert(func);
             }
             Ok(())
         },
     )
+    .with_option("frame", true, "Whether buffers may share the frame, rather than each be allocated")
 }
 
 fn refuse_tensor_op(func: &Func, id: OpId) -> Result<(), Diagnostic> {
