@@ -1,6 +1,6 @@
 //! The loops around a kernel's region.
 
-use tenon_ir::build::{Builder, Hoisting, Result, Val};
+use tenon_ir::build::{Builder, Hoisting, Poly, Result, Val};
 use tenon_ir::{Elementwise, Op, OpId, Region, Type, Value};
 
 use super::body::Translator;
@@ -120,7 +120,8 @@ impl<'b> Translator<'b> {
     }
 
     fn parallel(&self, region: Region, loops: &[Loop<'b>], work: Val<'b>) -> Result<Vec<Val<'b>>> {
-        let has_inner_loops = self.source.ops(region).any(|id| matches!(self.source.op(id), Op::Fold { .. }));
+        // The last loop is left whole for the vectoriser, unless that will take a loop inside it.
+        let has_inner_loops = self.source.ops(region).any(|id| self.walks_a_row(id));
         let is_coarse = loops[0].end.as_int().is_none_or(|extent| extent < MIN_PARALLEL_EXTENT);
         let shares_two = is_coarse && loops.len() + usize::from(has_inner_loops) > 2;
         let count = if shares_two { loops[0].end * loops[1].end } else { loops[0].end };
@@ -140,6 +141,16 @@ impl<'b> Translator<'b> {
         })?;
         self.b.emit(Op::Parallel, &[count, work], vec![], &[body]);
         Ok(vec![])
+    }
+
+    /// Whether an op is a `kernel.fold` that reads neighbouring elements in turn.
+    fn walks_a_row(&self, id: OpId) -> bool {
+        let source = self.source;
+        let (Op::Fold { .. }, &[region]) = (source.op(id), source.regions(id)) else { return false };
+        let slope = |read: OpId| {
+            Poly::of(source, source.operands(read)[1]).split(*source.args(region).last()?)?.0.as_constant()
+        };
+        source.ops(region).any(|id| *source.op(id) == Op::Read && slope(id) == Some(1))
     }
 
     fn epilogue(&self, id: OpId) -> Result<()> {

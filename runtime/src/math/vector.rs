@@ -102,8 +102,12 @@ pub(super) fn exp<S: Simd, V: Floats<S>>(x: V) -> V {
         let (r, n) = reduce(x);
         return scale_normal(exp_near_zero(r), n);
     }
-    let (r, n) = reduce(at_most(at_least(x, -150.0), 150.0));
-    scale(exp_near_zero(r), n)
+    // Masked scores underflow all the time, and getting to zero by way of subnormal numbers is slow.
+    let (vanishes, zero) = (x.simd_lt(-104.0), V::splat(x.token(), 0.0));
+    let x = choose(vanishes, zero, x);
+    let (r, n) = reduce(at_most(x, 150.0));
+    let is_normal = x.abs().simd_lt(87.0).all_true();
+    choose(vanishes, zero, if is_normal { scale_normal(exp_near_zero(r), n) } else { scale(exp_near_zero(r), n) })
 }
 
 #[inline(always)]

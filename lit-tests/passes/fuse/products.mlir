@@ -1,0 +1,33 @@
+// RUN: opt-tool %s --pass-pipeline='builtin.module(legalize,func.func(canonicalize,fuse))' | FileCheck %s
+
+// The transpose becomes strides, and the bias and the activation an epilogue.
+// CHECK-LABEL: func.func @dense_layer
+// CHECK-NOT: kernel.fused
+// CHECK: kernel.matmul {{.*}}%c32_i64, %c1_i64, %c1_i64, %c32_i64
+// CHECK: core.add
+// CHECK: core.max
+// CHECK: kernel.write
+// CHECK-NOT: kernel.fused
+func.func @dense_layer(%x: tensor<?x32xf32>, %w: tensor<64x32xf32>, %bias: tensor<64xf32>) -> tensor<*xf32> {
+  %sum = "onnx.Gemm"(%x, %w, %bias) {transB = 1} : (tensor<?x32xf32>, tensor<64x32xf32>, tensor<64xf32>) -> tensor<*xf32>
+  %y = "onnx.Relu"(%sum) : (tensor<*xf32>) -> tensor<*xf32>
+  return %y : tensor<*xf32>
+}
+
+// CHECK-LABEL: func.func @small_product_is_a_loop
+// CHECK-NOT: kernel.matmul
+// CHECK: kernel.fold %c8_i64 {combine = ["add"]}
+// CHECK-NOT: kernel.matmul
+func.func @small_product_is_a_loop(%x: tensor<1x8xf32>, %w: tensor<8x8xf32>) -> tensor<*xf32> {
+  %y = "onnx.MatMul"(%x, %w) : (tensor<1x8xf32>, tensor<8x8xf32>) -> tensor<*xf32>
+  return %y : tensor<*xf32>
+}
+
+// CHECK-LABEL: func.func @bytes_stay_narrow
+// CHECK-NOT: kernel.fused
+// CHECK: kernel.view %arg1{{.*}}xi8
+// CHECK: kernel.matmul %{{[0-9]+}}, %arg0,
+func.func @bytes_stay_narrow(%x: tensor<3x16x32xui8>, %w: tensor<32x64xi8>, %zero: tensor<ui8>) -> tensor<*xi32> {
+  %y = "onnx.MatMulInteger"(%x, %w, %zero) : (tensor<3x16x32xui8>, tensor<32x64xi8>, tensor<ui8>) -> tensor<*xi32>
+  return %y : tensor<*xi32>
+}

@@ -1,0 +1,44 @@
+// RUN: opt-tool %s --pass-pipeline='builtin.module(legalize,func.func(fuse,bufferize,lower-to-loops))' | FileCheck %s
+// RUN: not opt-tool %s --legalize --fuse --lower-to-loops 2>&1 | FileCheck %s --check-prefix=TENSORS
+
+// TENSORS: error: kernel.fused must be bufferized first
+
+// CHECK-LABEL: func.func @axes_collapse
+// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c24_i64
+// CHECK-NOT: loop.for
+func.func @axes_collapse(%x: tensor<2x3x4xf32>) -> tensor<2x3x4xf32> {
+  %y = core.neg %x : tensor<2x3x4xf32>
+  return %y : tensor<2x3x4xf32>
+}
+
+// The column is read once per row, which also keeps the two axes apart.
+// CHECK-LABEL: func.func @invariant_load_leaves_the_loop
+// CHECK: loop.for
+// CHECK: loop.load
+// CHECK: loop.for
+// CHECK-NEXT: loop.load
+// CHECK-NEXT: core.add
+// CHECK-NEXT: loop.store
+func.func @invariant_load_leaves_the_loop(%x: tensor<8x16xf32>, %column: tensor<8x1xf32>) -> tensor<*xf32> {
+  %rows = core.dim %x {axis = 0} : tensor<i64>
+  %columns = core.dim %x {axis = 1} : tensor<i64>
+  %wide = core.broadcast %column, %rows, %columns : tensor<8x16xf32>
+  %y = core.add %x, %wide : tensor<8x16xf32>
+  return %y : tensor<8x16xf32>
+}
+
+// CHECK-LABEL: func.func @unknown_work_may_be_shared
+// CHECK: core.if
+// CHECK-NEXT: loop.parallel
+func.func @unknown_work_may_be_shared(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %y = core.neg %x : tensor<?xf32>
+  return %y : tensor<?xf32>
+}
+
+// CHECK-LABEL: func.func @long_sum_goes_in_blocks
+// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c256_i64{{[_0-9]*}} {combine = ["add"]}
+// CHECK: loop.for {{.*}}{combine = ["add"]}
+func.func @long_sum_goes_in_blocks(%x: tensor<1048576xf32>) -> tensor<f32> {
+  %y = core.reduce %x {combine = "add", axes = [0]} : tensor<f32>
+  return %y : tensor<f32>
+}

@@ -1,0 +1,50 @@
+// RUN: opt-tool %s --pass-pipeline='builtin.module(legalize,func.func(fuse,bufferize,lower-to-loops,vectorize))' | FileCheck %s
+// RUN: opt-tool %s --legalize --fuse --bufferize --lower-to-loops --vectorize | opt-tool | FileCheck %s
+
+// The routine writes the result itself, a block at a time.
+// CHECK-LABEL: func.func @routine_gets_blocks
+// CHECK: loop.slot {{.*}}memref<256xf32>
+// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c4_i64
+// CHECK: {vector = true}
+// CHECK: core.neg {{.*}}!loop.vector<f32>
+// CHECK: loop.apply {{.*}}{function = "exp"}
+// CHECK-NOT: loop.store
+func.func @routine_gets_blocks(%x: tensor<1024xf32>) -> tensor<1024xf32> {
+  %negated = core.neg %x : tensor<1024xf32>
+  %y = core.exp %negated : tensor<1024xf32>
+  return %y : tensor<1024xf32>
+}
+
+// Each lane sums a column of its own.
+// CHECK-LABEL: func.func @columns_take_the_outer_loop
+// CHECK: {vector = true}
+// CHECK: loop.for {{.*}}{combine = ["add"]} : !loop.vector<f32>
+func.func @columns_take_the_outer_loop(%x: tensor<50x32xf32>) -> tensor<32xf32> {
+  %y = core.reduce %x {combine = "add", axes = [0]} : tensor<32xf32>
+  return %y : tensor<32xf32>
+}
+
+// CHECK-LABEL: func.func @rows_take_the_inner_loop
+// CHECK: {combine = ["add"], vector = true} : tensor<f32>
+func.func @rows_take_the_inner_loop(%x: tensor<50x32xf32>) -> tensor<50xf32> {
+  %y = core.reduce %x {combine = "add", axes = [1]} : tensor<50xf32>
+  return %y : tensor<50xf32>
+}
+
+// Each element depends on the one before.
+// CHECK-LABEL: func.func @scan_stays_scalar
+// CHECK-NOT: vector
+// CHECK: return
+func.func @scan_stays_scalar(%x: tensor<64xf32>) -> tensor<64xf32> {
+  %y = core.scan %x {combine = "add", axis = 0} : tensor<64xf32>
+  return %y : tensor<64xf32>
+}
+
+// Any divisor may be zero.
+// CHECK-LABEL: func.func @integer_division_stays_scalar
+// CHECK-NOT: vector
+// CHECK: return
+func.func @integer_division_stays_scalar(%x: tensor<64xi32>, %y: tensor<64xi32>) -> tensor<64xi32> {
+  %z = core.div %x, %y : tensor<64xi32>
+  return %z : tensor<64xi32>
+}
