@@ -1,5 +1,5 @@
 // Applies a recipe to a vector, one step per entry of `steps`: 0 adds one, 1 squares, and anything else normalises.
-// It is what `tenon import` makes of a `tf.while_loop` around a `tf.switch_case`.
+// It is a `tf.while_loop` around a `tf.switch_case`, in the dialect that TensorFlow models are imported into.
 module attributes {tenon.format = 1} {
   func.func @main(%steps: tensor<?xi32>, %x: tensor<?xf32>) -> tensor<*xf32> attributes {inputs = ["steps", "x"], outputs = ["y"]} {
     %zero = "tf.Const"() {value = dense<0> : tensor<i32>} : () -> tensor<i32>
