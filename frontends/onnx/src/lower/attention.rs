@@ -4,7 +4,7 @@ use tenon_ir::build::{Result, Val};
 use tenon_ir::lower::{Lowering, Node};
 use tenon_ir::{ElementType, Elementwise, ensure};
 
-use super::control::scan_steps;
+use super::control::{scan_steps, step_of};
 use super::settings::Settings;
 use super::{computed, extents, multi, shaped, stretched};
 
@@ -187,7 +187,7 @@ fn linear_attention<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let initial = shaped(past.map_or(query.like(0).broadcast(&shape), Val::promoted), &shape, "the state")?;
     let emitted = 1 + usize::from(node.is_result_used(2));
     let (last, stacks) = scan_steps(query.dim(2), false, &[initial], emitted, |at, state| {
-        let (row, column) = (|x: Val<'b>| x.slice(2, at, 1, 1), |x: Val<'b>| x.take(2, at, false).unsqueeze(&[3]));
+        let (row, column) = (|x| step_of(x, 2, at).unsqueeze(&[2]), |x| step_of(x, 2, at).unsqueeze(&[3]));
         let state = decay.map_or(state[0], |decay| state[0] * column(decay));
         let written = rate.map_or(row(values), |rate| row(rate) * (row(values) - row(keys).matmul(state)));
         let state = state + column(keys) * written;

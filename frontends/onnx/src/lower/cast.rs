@@ -27,10 +27,15 @@ fn cast<'b>(node: &Node<'b>, to: ElementType) -> Result<Val<'b>> {
     Ok(match to {
         _ if x.element()? == to => x,
         F8E8M0 => to_power_of_two(node, x)?,
-        // ONNX leaves a float out of range open. Models expect what C compilers do, which is to wrap.
-        _ if x.element()?.is_float() && to.is_integer() && to.bits() < 32 => x.cast(I32).cast(to),
+        _ if x.element()?.is_float() && to.is_integer() && to.bits() < 32 => to_narrow_integer(x.cast(I32), to),
         _ => saturating(node, x, to)?,
     })
+}
+
+/// ONNX leaves open what a float out of range gives. This follows NumPy: types of whole bytes wrap, others give 0.
+fn to_narrow_integer(whole: Val, to: ElementType) -> Val {
+    let wrapped = whole.cast(to);
+    if to.bits() < 8 { wrapped.cast(I32).equal(whole).select(whole, 0).cast(to) } else { wrapped }
 }
 
 /// Casts. Unless the attribute `saturate` is 0, what an 8-bit float cannot hold becomes its largest value.

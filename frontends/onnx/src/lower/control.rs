@@ -30,6 +30,18 @@ impl<'b> Emitted<'b> {
         Ok(self.0.borrow().clone())
     }
 
+    /// Goes by the declared types if the body emitted nothing because it always fails, which is fine if it never runs.
+    fn assume(&self, b: &'b Builder, declared: &[Type]) {
+        let example = |ty: &Type| {
+            let extents: Vec<_> =
+                ty.dims().unwrap_or_default().iter().map(|dim| dim.as_static().unwrap_or(0)).collect();
+            Some(b.scalar(ty.element()?, 0).broadcast(&b.indices(&extents)))
+        };
+        if self.0.borrow().is_empty() {
+            self.0.replace(declared.iter().filter_map(example).collect());
+        }
+    }
+
     /// Stacks the finished lists.
     fn stack(&self, b: &'b Builder, lists: &[Val<'b>]) -> Result<Vec<Val<'b>>> {
         let rows = self.0.borrow();
@@ -48,6 +60,15 @@ impl<'b> Emitted<'b> {
         };
         rows.iter().zip(lists).map(stack).collect()
     }
+}
+
+/// The slice that a loop along `axis` reads in one step. If there are no steps, it only has the right type.
+pub(super) fn step_of<'b>(x: Val<'b>, axis: usize, at: Val<'b>) -> Val<'b> {
+    x.then(|_| {
+        let mut others = x.dims()?;
+        let is_empty = axis < others.len() && others.remove(axis).as_int() == Some(0);
+        Ok(if is_empty { x.like(0).broadcast(&others) } else { x.take(axis, at, false) })
+    })
 }
 
 /// Runs `step` on each index below `count`, upwards or downwards. It gives the next state and then `emitted` rows,
@@ -106,6 +127,7 @@ fn repeat<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         Ok(next)
     };
     let mut values = b.while_loop(&start, goes_on, step)?.split_off(2);
+    rows.assume(b, &results[1 + initial.len()..]);
     let stacks = rows.stack(b, &values.split_off(initial.len()))?;
     Ok([values, stacks].concat())
 }
@@ -137,7 +159,7 @@ fn scan_body<'b>(node: &Node<'b>, initial: &[Val<'b>], inputs: &[Val<'b>]) -> Re
     }
     let emitted = node.region_types(0)?.1.len().saturating_sub(initial.len());
     scan_steps(count, false, initial, emitted, |at, state| {
-        let rows = inputs.iter().map(|input| input.take(0, at, false));
+        let rows = inputs.iter().map(|&input| step_of(input, 0, at));
         node.inline_region(0, &state.iter().copied().chain(rows).collect::<Vec<_>>())
     })
 }
@@ -164,7 +186,7 @@ fn batched_scan<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let (initial, inputs) = scan_operands(node, operands)?;
     let (directions, steps) = (per_tensor(node, "directions", inputs.len())?, inputs[0].dim(1));
     let one_sequence = |at: Val<'b>, _: &[Val<'b>]| {
-        let own = |x: &Val<'b>| x.take(0, at, false);
+        let own = |x: &Val<'b>| step_of(*x, 0, at);
         let length = node.optional_operand(0).map_or(steps, |lengths| own(&lengths));
         let inputs = reversed_if(inputs.iter().map(|x| own(x).slice(0, 0, length, 1)), &directions);
         let (mut results, stacks) = scan_body(node, &initial.iter().map(own).collect::<Vec<_>>(), &inputs)?;

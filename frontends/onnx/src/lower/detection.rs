@@ -7,7 +7,7 @@ use tenon_ir::build::{Result, Val};
 use tenon_ir::ensure;
 use tenon_ir::lower::{Lowering, Node};
 
-use super::control::scan_steps;
+use super::control::{scan_steps, step_of};
 use super::sampling::{Tap, corners, total};
 use super::settings::Settings;
 use super::{computed, extents, shaped};
@@ -50,7 +50,7 @@ fn non_max_suppression<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 /// Stacks what `pool` gives for each row of `regions`.
 fn per_region<'b>(regions: Val<'b>, pool: impl Fn(Val<'b>, &[Val<'b>]) -> Result<Val<'b>>) -> Result<Val<'b>> {
-    let step = |at, _: &[Val<'b>]| Ok(vec![pool(at, &regions.take(0, at, false).unpack()?)?]);
+    let step = |at, _: &[Val<'b>]| Ok(vec![pool(at, &step_of(regions, 0, at).unpack()?)?]);
     Ok(scan_steps(regions.dim(0), false, &[], 1, step)?.1[0])
 }
 
@@ -79,7 +79,7 @@ fn roi_align<'b>(node: &Node<'b>, is_half_pixel: bool) -> Result<Val<'b>> {
             space.push(samples);
         }
         let (corners, samples) =
-            (corners(x.take(0, images.take(0, at, false), false), &taps, &space)?, space[3] * space[4]);
+            (corners(x.take(0, step_of(images, 0, at), false), &taps, &space)?, space[3] * space[4]);
         if takes_max {
             let most = corners.iter().fold(corners[0], |most, &corner| most.max(corner));
             return Ok(samples.equal(0).select(0, is_inside.select(most, 0).reduce(Max, &[3, 4], false)));

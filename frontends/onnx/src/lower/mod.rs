@@ -11,6 +11,7 @@ mod control;
 mod convolution;
 mod creation;
 mod detection;
+mod gguf;
 mod indexing;
 mod linear;
 mod loss;
@@ -48,6 +49,7 @@ pub static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
         convolution::rows,
         creation::rows,
         detection::rows,
+        gguf::rows,
         indexing::rows,
         linear::rows,
         loss::rows,

@@ -50,9 +50,12 @@ fn average_pool<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (input, zero) = (node.operand(0)?, node.builder().index(0));
     let (mut x, mut windows) = (channels_last(input), pooling_windows(node, input)?);
     if node.attr_or("count_include_pad", false)? {
-        // The stated padding counts as data; what `ceil_mode` adds never does.
+        // Padding that counts becomes data. What `ceil_mode` adds counts in ONNX's reference, but not in PyTorch, whose
+        // exports must keep their meaning. Its windows are never dilated.
+        let is_dilated = windows.iter().any(|window| window.dilation > 1);
+        let counted = if is_dilated { windows.clone() } else { stated_windows(node, input)? };
         let mut amounts = vec![(zero, zero); x.rank()?];
-        for (axis, stated) in stated_windows(node, input)?.into_iter().enumerate() {
+        for (axis, stated) in counted.into_iter().enumerate() {
             amounts[axis + 1] = (stated.low, stated.high);
             windows[axis] = Window { low: zero, high: windows[axis].high - stated.high, ..stated };
         }

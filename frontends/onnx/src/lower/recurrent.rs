@@ -5,7 +5,7 @@ use tenon_ir::lower::{Lowering, Node};
 use tenon_ir::{ElementType, Elementwise, ensure};
 
 use super::activation::{ACTIVATIONS, Activation};
-use super::control::scan_steps;
+use super::control::{scan_steps, step_of};
 use super::settings::Settings;
 use super::{extents, multi, shaped};
 
@@ -160,7 +160,7 @@ fn lower<'b>(node: &Node<'b>, cell: &Cell) -> Result<Vec<Val<'b>>> {
         let initial: Vec<_> = operands.states.iter().map(|&state| of_direction(state, direction)).collect();
         let (last, rows) =
             scan_steps(inputs.dim(0), backwards[direction], &initial, node.is_result_used(0).into(), |at, state| {
-                let next = (cell.step)(&layer, inputs.take(0, at, false), state);
+                let next = (cell.step)(&layer, step_of(inputs, 0, at), state);
                 let is_live = operands.lengths.map_or(b.boolean(true), |lengths| at.less(lengths).unsqueeze(&[1]));
                 let kept = next.iter().zip(state).map(|(&next, &state)| is_live.select(next, state));
                 Ok(kept.chain(node.is_result_used(0).then(|| is_live.select(next[0], 0))).collect())

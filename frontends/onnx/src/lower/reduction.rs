@@ -4,7 +4,7 @@ use tenon_ir::Elementwise::{self, Add, Max, Min, Mul};
 use tenon_ir::build::{Result, Val, axis_in};
 use tenon_ir::lower::{Lowering, Node};
 
-use super::control::scan_steps;
+use super::control::{scan_steps, step_of};
 use super::settings::Settings;
 use super::{as_floats, computed, row};
 
@@ -68,7 +68,7 @@ fn log_cum_sum_exp<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (axis, mut others) = (node.axis(x, 0)?, x.dims()?);
     let count = others.remove(axis);
     let (_, totals) = scan_steps(count, false, &[x.like(f64::NEG_INFINITY).broadcast(&others)], 1, |at, total| {
-        let (a, b) = (total[0], x.take(axis, at, false));
+        let (a, b) = (total[0], step_of(x, axis, at));
         let most = a.max(b);
         let total = most.abs().equal(f64::INFINITY).select(most, most + (-(a - b).abs()).exp().log1p());
         Ok(vec![total, total])

@@ -94,6 +94,16 @@ impl<'b> Change<'b> {
         }
     }
 
+    /// Skips an axis that stays as it is. Often only the run tells that the batch and the channels do.
+    fn unless_idle(&self, x: Val<'b>, resize: impl Fn() -> Result<Val<'b>>) -> Result<Val<'b>> {
+        let mut extents = x.dims()?;
+        extents[self.axis] = self.size;
+        let is_whole = self.region.map_or(x.builder().boolean(true), |[start, end]| start.equal(0) & end.equal(1));
+        let shaped = |y: Val<'b>| Ok(vec![y.reshape(&extents)]);
+        Ok(x.builder().if_else(self.scale.equal(1) & is_whole, || shaped(x), || shaped(resize()?))?[0]
+            .reshape(&extents))
+    }
+
     /// The factor by which nearest neighbours simply repeat each element, if they do.
     fn repeats(&self, mapping: Mapping, rounding: Rounding) -> Option<i64> {
         let repeats = match rounding {
@@ -195,13 +205,12 @@ fn interpolate<'b>(
         Some(_) => x.cast(tenon_ir::ElementType::F64),
     };
     let mut is_outside = node.builder().boolean(false);
-    for change in changes.iter().filter(|change| whole_number(change.scale) != Some(1) || change.region.is_some()) {
-        let at = change.coordinates(mapping);
-        let scale = antialias.then(|| change.scale.min(1));
-        y = match filter {
-            Some(filter) => y.resample(change.axis, at, &Kernel { filter, scale, excludes_outside }),
-            None => change.nearest(y, mapping, rounding)?,
-        };
+    for change in changes {
+        let (at, scale) = (change.coordinates(mapping), antialias.then(|| change.scale.min(1)));
+        y = change.unless_idle(y, || match filter {
+            Some(filter) => Ok(y.resample(change.axis, at, &Kernel { filter, scale, excludes_outside })),
+            None => change.nearest(y, mapping, rounding),
+        })?;
         if change.region.is_some() {
             is_outside = is_outside | (at.less(0) | at.greater((change.extent - 1).cast(F32))).along(change.axis, rank);
         }

@@ -11,7 +11,11 @@ impl Val<'_> {
 
     pub fn log_softmax(self, axes: &[usize]) -> Self {
         let shifted = self.below_maximum(axes);
-        shifted - shifted.exp().sum(axes, true).log()
+        // Leaving one maximum's term of 1 out of the sum keeps the digits of a probability that is almost 1.
+        let is_maximum = shifted.equal(0);
+        let others = is_maximum.select(0, shifted.exp()).sum(axes, true);
+        let ties = is_maximum.select(self.like(1), 0).sum(axes, true) - 1;
+        shifted - (others + ties).log1p()
     }
 
     fn below_maximum(self, axes: &[usize]) -> Self {
