@@ -9,7 +9,8 @@ use tenon_element::{ElementType, Number};
 use crate::limits::MAX_RANK;
 use crate::types::{TensorType, element_count};
 
-/// A constant tensor: row-major, little-endian, aligned to its element size, with booleans as 0 and 1.
+/// A constant tensor: row-major, little-endian, with booleans as 0 and 1. Its bytes may lie anywhere in a file, so
+/// they are not aligned.
 ///
 /// A splat stores its one value once, whatever its shape.
 #[derive(Clone, Debug, Eq)]
@@ -20,7 +21,7 @@ pub struct Dense {
 }
 
 impl Dense {
-    /// Takes the bytes of every element, and copies them only if they are misaligned or booleans.
+    /// Takes the bytes of every element, and copies them only if they are booleans.
     pub fn new(element: ElementType, shape: &[i64], bytes: impl Into<Bytes>) -> Result<Self, String> {
         let mut bytes = bytes.into();
         let count = checked_count(element, shape)?;
@@ -31,7 +32,7 @@ impl Dense {
         if element == ElementType::Bool {
             bytes = bytes.iter().map(|&byte| u8::from(byte != 0)).collect();
         }
-        Ok(Self { element, shape: shape.into(), bytes: aligned(bytes, element.size()) })
+        Ok(Self { element, shape: shape.into(), bytes })
     }
 
     /// A tensor of any shape whose elements are all `value`, cast to `element`.
@@ -57,7 +58,7 @@ impl Dense {
         let mut bytes = Vec::new();
         values.into_iter().for_each(|value| element.push_bits(&mut bytes, element.encode(value.into())));
         let shape = SmallVec::from_slice(&[(bytes.len() / element.size()) as i64]);
-        Self { element, shape, bytes: aligned(bytes.into(), element.size()) }
+        Self { element, shape, bytes: bytes.into() }
     }
 
     /// The same elements under another shape of the same size.
@@ -129,22 +130,6 @@ fn checked_count(element: ElementType, shape: &[i64]) -> Result<usize, String> {
     }
     let count = element_count(shape).filter(|count| count.checked_mul(element.size() as i64).is_some());
     count.map(|count| count as usize).ok_or_else(|| format!("shape {shape:?} has too many elements"))
-}
-
-fn aligned(bytes: Bytes, alignment: usize) -> Bytes {
-    struct Words(Vec<u64>);
-    impl AsRef<[u8]> for Words {
-        fn as_ref(&self) -> &[u8] {
-            bytemuck::cast_slice(&self.0)
-        }
-    }
-
-    if bytes.as_ptr().addr().is_multiple_of(alignment) {
-        return bytes;
-    }
-    let mut copy = Bytes::from_owner(Words(bytemuck::pod_collect_to_vec(&bytes)));
-    copy.truncate(bytes.len());
-    copy
 }
 
 impl PartialEq for Dense {

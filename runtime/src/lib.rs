@@ -5,5 +5,6 @@ pub mod exec;
 pub mod gemm;
 pub mod host;
 pub mod math;
+pub mod pages;
 mod simd;
 pub mod threads;

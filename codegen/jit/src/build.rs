@@ -1,6 +1,7 @@
 //! Builds one Cranelift function out of operations on scalars, vectors and addresses. It knows no ops of the IR.
 //!
-//! Instructions stay where they are put, but for the few that this module invents (parts of addresses, and splats):
+//! Instructions stay where they are put, but for the few that this module invents (parts of addresses, splats and
+//! their NaN masks):
 //! those are shared, and are placed outside the loops in which they do not change.
 
 mod cast;
@@ -63,6 +64,7 @@ enum Pure {
     Add(Value, Value),
     Scale(Value, i64),
     Splat(ir::Type, Value),
+    IsNan(Value),
 }
 
 /// A part of the function that the code before it dominates.
@@ -280,7 +282,7 @@ impl Builder {
         let needed = match pure {
             Pure::Constant(_) => 0,
             Pure::Add(a, b) => self.depth_of(a).max(self.depth_of(b)),
-            Pure::Scale(value, _) | Pure::Splat(_, value) => self.depth_of(value),
+            Pure::Scale(value, _) | Pure::Splat(_, value) | Pure::IsNan(value) => self.depth_of(value),
         };
         let depth =
             (needed..self.scopes.len()).rfind(|&depth| self.scopes[depth].hoist_before.is_none()).unwrap_or(needed);
@@ -293,6 +295,7 @@ impl Builder {
             Pure::Add(a, b) => self.ins().iadd(a, b),
             Pure::Scale(value, factor) => self.multiply_by(value, factor),
             Pure::Splat(ty, value) => self.ins().splat(ty, value),
+            Pure::IsNan(value) => self.ins().fcmp(ir::condcodes::FloatCC::Unordered, value, value),
         };
         self.before = None;
         self.scopes[depth].shared.insert(pure, value);

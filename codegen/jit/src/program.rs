@@ -3,11 +3,13 @@
 use std::hash::{BuildHasher, Hash};
 use std::sync::{Arc, OnceLock};
 
+use bytes::Bytes;
 use cranelift_codegen::ir;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tenon_ir::{Dense, ElementType, Isolated, Loc};
 use tenon_runtime::exec::{Contexts, Failure, Operation, PackedWeights, Pattern, Product};
-use tenon_runtime::host::{RunError, format_message};
+use tenon_runtime::host::{RunError, aligned_bytes, format_message};
+use tenon_runtime::pages;
 
 pub(crate) struct NamedFunction {
     pub name: String,
@@ -17,7 +19,8 @@ pub(crate) struct NamedFunction {
 /// What compiled code holds the addresses of.
 #[derive(Default)]
 pub(crate) struct Referents {
-    constants: FxHashMap<usize, Dense>,
+    /// Each constant's own bytes and those that code reads, by address, length and whether the two differ.
+    constants: FxHashMap<(usize, usize, bool), [Bytes; 2]>,
     patterns: Vec<Arc<[Pattern]>>,
     products: Vec<Arc<Product>>,
     bodies: Vec<Isolated>,
@@ -83,11 +86,17 @@ impl Program {
         self.functions.len() - 1
     }
 
-    pub fn constant_address(&mut self, constant: &Dense) -> usize {
-        let address = constant.bytes().as_ptr().expose_provenance();
-        // Constants that start at one address share one allocation.
-        self.referents.constants.entry(address).or_insert_with(|| constant.clone());
-        address
+    /// Where code finds a constant, which is copied if it `must_align` and is not aligned.
+    pub fn constant_address(&mut self, constant: &Dense, must_align: bool) -> usize {
+        let bytes = constant.bytes();
+        let is_copied = must_align && !bytes.as_ptr().addr().is_multiple_of(align_of::<u128>());
+        let keep = || {
+            let kept =
+                if is_copied { aligned_bytes(bytemuck::pod_collect_to_vec::<u8, u128>(bytes)) } else { bytes.clone() };
+            [bytes.clone(), kept]
+        };
+        let key = (bytes.as_ptr().addr(), bytes.len(), is_copied);
+        self.referents.constants.entry(key).or_insert_with(keep)[1].as_ptr().expose_provenance()
     }
 
     pub fn patterns_address(&mut self, patterns: Arc<[Pattern]>) -> usize {
@@ -112,7 +121,9 @@ impl Program {
             return shared.clone();
         }
         let pack = |Weights { operation, constant, offset, shape, strides, zero_point }: &Weights| {
-            operation.pack(constant.bytes(), *offset, shape, strides, *zero_point)
+            let packed = operation.pack(constant.bytes(), *offset, shape, strides, *zero_point);
+            pages::set_aside(constant.bytes());
+            packed
         };
         self.packed.entry(weights).or_insert_with_key(pack).clone()
     }

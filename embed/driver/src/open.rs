@@ -6,13 +6,14 @@ use std::path::Path;
 
 use bytes::Bytes;
 use tenon_ir::{Func, Module, Op, text};
+use tenon_runtime::pages::Reading;
 
 use crate::{Error, guarded};
 
 /// Where a model is.
 #[derive(Clone, Debug)]
 pub enum Source<'a> {
-    Path(&'a Path),
+    Path(&'a Path, Reading),
     Bytes(Bytes),
 }
 
@@ -37,12 +38,12 @@ const HEAD_BYTES: u64 = 256;
 pub fn open(source: Source, selection: &Selection) -> Result<Module, Error> {
     let _span = tracing::info_span!("import").entered();
     guarded(|| match source {
-        Source::Path(path) => open_path(path, selection),
+        Source::Path(path, reading) => open_path(path, reading, selection),
         Source::Bytes(bytes) => open_bytes("<bytes>", bytes, selection),
     })
 }
 
-fn open_path(path: &Path, selection: &Selection) -> Result<Module, Error> {
+fn open_path(path: &Path, reading: Reading, selection: &Selection) -> Result<Module, Error> {
     let name = path.display().to_string();
     let unreadable = |error: io::Error| Error::model(format!("cannot read {name}: {error}"));
     // TensorFlow's frontend also explains the prefix of a checkpoint's files, which is no file itself.
@@ -60,7 +61,7 @@ fn open_path(path: &Path, selection: &Selection) -> Result<Module, Error> {
     };
     selection.check(format)?;
     match format {
-        Format::Onnx => Ok(tenon_onnx::import_file(path, &selection.fetch)?),
+        Format::Onnx => Ok(tenon_onnx::import_file(path, reading.read(path).map_err(unreadable)?, &selection.fetch)?),
         Format::TensorFlow => Ok(tenon_tf::import(path, &selection.for_tf())?),
         Format::Text => open_text(&name, &fs::read(path).map_err(unreadable)?, selection),
     }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tenon_driver::{Program, Selection, Settings, Source};
+use tenon_runtime::pages::Reading;
 use tenon_runtime::threads::Threads;
 
 use crate::{Backend, Error, Model, Pool, Specialize};
@@ -22,6 +23,7 @@ pub struct Options {
     backend: Backend,
     specialize: Specialize,
     threads: Option<Threads>,
+    reading: Reading,
 }
 
 impl Options {
@@ -74,9 +76,20 @@ impl Options {
         Self { specialize, ..self }
     }
 
+    /// Maps an ONNX file into memory instead of reading it. A large model then loads sooner and takes less memory.
+    ///
+    /// # Safety
+    /// The file must not be overwritten or shortened while the model lives: that kills the process, or changes its
+    /// results. Renaming another file over it is safe.
+    #[allow(unsafe_code)]
+    pub unsafe fn map_files(self) -> Self {
+        // SAFETY: the caller vouches for the files.
+        Self { reading: unsafe { Reading::mapped() }, ..self }
+    }
+
     /// Compiles an ONNX file, a GraphDef, a SavedModel folder or a file of IR text. It starts no thread.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Model, Error> {
-        self.compile(Source::Path(path.as_ref()))
+        self.compile(Source::Path(path.as_ref(), self.reading))
     }
 
     /// Compiles an ONNX model without external data, a binary GraphDef, or IR text. A `Vec<u8>` is not copied.

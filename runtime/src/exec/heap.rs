@@ -73,7 +73,7 @@ impl Heap {
     }
 
     /// A block with one reference, and a payload of `size` unspecified bytes.
-    #[inline]
+    #[inline(always)]
     pub fn allocate(&mut self, size: usize, kind: Kind) -> Result<Block> {
         let fits = size <= LARGEST && self.used + size <= self.limit;
         let block = match fits.then(|| self.take_free(class_of(size))).flatten() {

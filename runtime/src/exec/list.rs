@@ -131,7 +131,7 @@ impl List {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, heap: &mut Heap, position: i64, item: &View) -> Result<()> {
         let position = self.position(position)?;
         // An item of the shape that the rows have is known to be admitted.
@@ -143,7 +143,7 @@ impl List {
         self.set_otherwise(heap, position, item)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, heap: &mut Heap, position: i64, item: &View) -> Result<()> {
         if position as usize > self.len {
             fail!("position {position} is out of range for inserting into a list of {} items", self.len);

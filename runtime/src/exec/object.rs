@@ -103,16 +103,19 @@ impl Heap {
     }
 
     /// The list of a block that nothing else refers to, in exchange for a reference to one that may be shared.
-    #[inline]
-    pub fn own_list<'a>(&mut self, mut block: Block) -> Result<(Block, &'a mut List)> {
-        if block.is_shared() {
-            // SAFETY: the block is a list, and no routine is in the middle of reading it.
-            let copy = unsafe { &mut *block.payload::<List>() }.fork(self)?;
-            self.release(Some(block));
-            block = self.box_list(copy)?;
-        }
+    #[inline(always)]
+    pub fn own_list<'a>(&mut self, block: Block) -> Result<(Block, &'a mut List)> {
+        let block = if block.is_shared() { self.fork_list(block)? } else { block };
         // SAFETY: the block is a list, and this is the only reference to it.
         Ok((block, unsafe { &mut *block.payload() }))
+    }
+
+    #[inline(never)]
+    fn fork_list(&mut self, block: Block) -> Result<Block> {
+        // SAFETY: the block is a list, and no routine is in the middle of reading it.
+        let copy = unsafe { &mut *block.payload::<List>() }.fork(self)?;
+        self.release(Some(block));
+        self.box_list(copy)
     }
 
     fn place<T>(&mut self, payload: T, kind: Kind, held_elsewhere: usize) -> Result<Block> {

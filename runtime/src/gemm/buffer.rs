@@ -2,10 +2,9 @@
 //! a fault at a time, and gets them back when it is dropped.
 #![allow(unsafe_code)]
 
-use memmap2::{MmapOptions, MmapRaw};
-
 use super::Error;
 use super::call::{LINE, next_line};
+use crate::pages::Pages;
 
 const LEAST_MAPPED: usize = 128 << 10;
 
@@ -19,7 +18,7 @@ pub(crate) struct Buffer {
 #[derive(Debug)]
 enum Memory {
     Heap { _bytes: Vec<u8> },
-    Mapped { _pages: MmapRaw },
+    Mapped { _pages: Pages },
 }
 
 // SAFETY: the buffer owns its memory, which is only read once it is shared.
@@ -34,8 +33,8 @@ impl Buffer {
             bytes.try_reserve_exact(len + LINE).map_err(|_| Error::OutOfMemory)?;
             return Ok(Self { start: next_line(bytes.as_mut_ptr()), _memory: Memory::Heap { _bytes: bytes } });
         }
-        let pages = MmapRaw::from(MmapOptions::new().len(len).populate().map_anon().map_err(|_| Error::OutOfMemory)?);
-        Ok(Self { start: pages.as_mut_ptr(), _memory: Memory::Mapped { _pages: pages } })
+        let mut pages = Pages::populated(len).map_err(|_| Error::OutOfMemory)?;
+        Ok(Self { start: pages.bytes_mut().as_mut_ptr(), _memory: Memory::Mapped { _pages: pages } })
     }
 
     #[inline]

@@ -28,7 +28,7 @@ pub struct ModelFlags {
 impl ModelFlags {
     pub fn open(&self) -> Result<Module> {
         let selection = Selection { fetch: self.fetch.clone(), signature: self.signature.clone() };
-        Ok(tenon_driver::open(Source::Path(&self.path), &selection)?)
+        Ok(tenon_driver::open(Source::Path(&self.path, Default::default()), &selection)?)
     }
 }
 
@@ -83,6 +83,9 @@ impl EngineFlags {
         if let Some(count) = self.threads {
             options = options.threads(count.get().into());
         }
+        // SAFETY: a command is short-lived, and like any tool relies on its input not being rewritten meanwhile.
+        #[allow(unsafe_code)]
+        let options = unsafe { options.map_files() };
         options.load(&model.path)
     }
 

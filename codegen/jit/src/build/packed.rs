@@ -25,7 +25,7 @@ impl Builder {
             _ if element == ElementType::Bool => self.map_masks(function, operands),
             _ if !has_instruction(function, element) => return None,
             Min | Max if element.is_float() => {
-                let (a, b) = if a.known().is_some() { (b, a) } else { (a, b) };
+                let (a, b) = if a.as_uniform().is_some() { (b, a) } else { (a, b) };
                 self.by_register(element, &[a, b], width, |builder, x| builder.extreme(function, x[0], x[1], b.known()))
             }
             Shl | Shr => {

@@ -6,7 +6,7 @@ use tenon_ir::{ElementType, Elementwise, Number};
 use tenon_runtime::exec::routines;
 use tenon_runtime::math::{self, Binary, Unary};
 
-use super::{Builder, Word, scalar_type};
+use super::{Builder, Pure, Word, scalar_type};
 
 impl Builder {
     pub(super) fn map_scalar(&mut self, function: Elementwise, element: ElementType, words: &[Word]) -> Word {
@@ -104,11 +104,12 @@ impl Builder {
         if known_b.is_some_and(|b| !b.to_f64().is_nan()) {
             return extreme;
         }
-        let is_nan = self.ins().fcmp(FloatCC::Unordered, b, b);
         if !ty.is_vector() {
+            let is_nan = self.ins().fcmp(FloatCC::Unordered, b, b);
             return self.ins().select(is_nan, b, extreme);
         }
         // All ones are a NaN.
+        let is_nan = self.pure(Pure::IsNan(b));
         let nan = self.bitcast(is_nan, ty);
         self.ins().bor(extreme, nan)
     }

@@ -8,6 +8,9 @@ use tenon_runtime::exec::layout;
 use super::{Emitter, Result};
 use crate::build::{Data, Registers, Word, scalar_type};
 
+/// A constant of up to this many bytes may be read from the cache, where alignment matters, and is cheap to copy.
+const ALWAYS_ALIGNED: usize = 1 << 20;
+
 #[derive(Clone)]
 pub(super) enum Binding {
     Data(Data),
@@ -72,7 +75,7 @@ impl<'a> Emitter<'a> {
                 Ok(Data::uniform(constant.element(), Word::Known(constant.bits(0) as i64)).into())
             }
             (Some((Op::Constant { value: constant }, _)), Type::Buffer(_)) if !constant.is_splat() => {
-                Ok(self.constant_buffer(constant).into())
+                Ok(self.constant_buffer(value, constant).into())
             }
             (Some((Op::View, operands)), _) => self.view_of(operands).map(Into::into),
             _ => Err(self.misplaced(value)),
@@ -194,10 +197,26 @@ impl<'a> Emitter<'a> {
         Some((self.func.constant(buffer)?, position))
     }
 
-    fn constant_buffer(&mut self, constant: &Dense) -> Buffer {
+    /// Whether a buffer is read only by loads, copies and products, which need no alignment.
+    fn may_be_misaligned(&self, buffer: Value) -> bool {
+        let mut pending = vec![buffer];
+        while let Some(buffer) = pending.pop() {
+            for user in self.func.uses(buffer) {
+                match self.func.op(user.op) {
+                    Op::View | Op::Advance => pending.extend(self.func.results(user.op)),
+                    Op::Load | Op::Copy | Op::Dim { .. } | Op::MatMulInto | Op::ConvInto { .. } => {}
+                    _ => return false,
+                }
+            }
+        }
+        true
+    }
+
+    fn constant_buffer(&mut self, value: Value, constant: &Dense) -> Buffer {
+        let must_align = constant.bytes().len() <= ALWAYS_ALIGNED || !self.may_be_misaligned(value);
         Buffer {
             element: constant.element(),
-            address: self.program.constant_address(constant).into(),
+            address: self.program.constant_address(constant, must_align).into(),
             owner: Owner::Lasting,
             extents: constant.shape().iter().copied().map(Word::Known).collect(),
         }

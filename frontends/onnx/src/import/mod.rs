@@ -32,13 +32,12 @@ use function::Functions;
 
 use crate::{OPSET_ATTR, OPSETS};
 
-/// Imports a model file, whose external data lies in its folder.
+/// Imports the `bytes` of a model file, whose external data lies in its folder.
 ///
 /// With names in `fetch`, those tensors are the outputs, and what they do not need is left out, inputs included.
-pub fn import_file(path: &Path, fetch: &[String]) -> Result<Module, Diagnostic> {
+pub fn import_file(path: &Path, bytes: Bytes, fetch: &[String]) -> Result<Module, Diagnostic> {
     let unreadable = |error| refusal(format!("cannot read {}: {error}", path.display()));
-    let bytes = std::fs::read(path).map_err(unreadable)?;
-    import(bytes.into(), Folder::of(path).map_err(unreadable)?, fetch)
+    import(bytes, Folder::of(path).map_err(unreadable)?, fetch)
 }
 
 /// As [`import_file`], for a model in memory. It can have no external data.

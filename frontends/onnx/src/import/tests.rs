@@ -209,7 +209,7 @@ fn import_external(root: &tempfile::TempDir, location: &str) -> Result<Module, S
     let model = with_weight(wire::Tensor { is_external: true, external, ..floats("w", &[0.0]) });
     let path = root.path().join("inner/model.onnx");
     std::fs::write(&path, model.encode_to_vec()).unwrap();
-    import_file(&path, &[]).map_err(|error| error.to_string())
+    import_file(&path, std::fs::read(&path).unwrap().into(), &[]).map_err(|error| error.to_string())
 }
 
 #[test]

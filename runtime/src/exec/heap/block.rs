@@ -5,6 +5,8 @@ use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::ptr::NonNull;
 
+use crate::pages::{HUGE, Pages};
+
 /// The bytes before a block's payload, and the alignment of both.
 pub(in crate::exec) const HEADER: usize = 64;
 pub(in crate::exec) const REFERENCES: usize = std::mem::offset_of!(Header, references);
@@ -38,7 +40,11 @@ pub(super) struct Header {
     pub last_run: Cell<u64>,
     pub class: usize,
     pub kind: Cell<Kind>,
+    /// The memory of a large block, this header included.
+    pages: Option<Box<Pages>>,
 }
+
+const _: () = assert!(size_of::<Header>() == HEADER);
 
 /// A handle on a block that has not gone back to the system.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,19 +56,27 @@ unsafe impl Send for Block {}
 
 impl Block {
     pub(super) fn create(class: usize) -> Option<Self> {
-        // SAFETY: the layout is not empty.
-        let header = NonNull::new(unsafe { alloc::alloc(layout(class)) })?.cast::<Header>();
-        let (references, size, index, last_run, next_free) = Default::default();
-        // SAFETY: the allocation is aligned for a header, and at least as large.
-        unsafe {
-            header.write(Header { references, next_free, size, index, last_run, class, kind: Kind::Bytes.into() })
+        let (start, pages) = if capacity_of(class) >= HUGE {
+            let mut pages = Box::new(Pages::new(layout(class).size()).ok()?);
+            (pages.bytes_mut().as_mut_ptr(), Some(pages))
+        } else {
+            // SAFETY: the layout is not empty.
+            (unsafe { alloc::alloc(layout(class)) }, None)
         };
+        let header = NonNull::new(start)?.cast::<Header>();
+        let ((references, size, index, last_run, next_free), kind) = (Default::default(), Kind::Bytes.into());
+        // SAFETY: the memory is aligned for a header, and at least as large.
+        unsafe { header.write(Header { references, next_free, size, index, last_run, class, kind, pages }) };
         Some(Self(header))
     }
 
     pub(super) fn destroy(self) {
-        // SAFETY: `create` allocated it with this layout, and its holder forgets it.
-        unsafe { alloc::dealloc(self.0.as_ptr().cast(), layout(self.header().class)) }
+        // SAFETY: the block's holder forgets it. Without pages, which are dropped here, it has this layout.
+        unsafe {
+            if let Header { class, pages: None, .. } = self.0.read() {
+                alloc::dealloc(self.0.as_ptr().cast(), layout(class));
+            }
+        }
     }
 
     #[inline]

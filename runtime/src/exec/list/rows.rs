@@ -89,7 +89,7 @@ impl Rows {
     }
 
     /// Writes a slot of a list of `len`, unless the item is of another shape or the list is better off as boxes.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, heap: &mut Heap, len: usize, position: usize, item: &View) -> Result<bool> {
         if item.element != self.element || !item.shape().iter().eq(self.shape.iter()) {
             return Ok(false);
