@@ -48,3 +48,13 @@ func.func @integer_division_stays_scalar(%x: tensor<64xi32>, %y: tensor<64xi32>)
   %z = core.div %x, %y : tensor<64xi32>
   return %z : tensor<64xi32>
 }
+
+// The condition is one per row, so each row reads only the operand that it selects.
+// CHECK-LABEL: func.func @invariant_select_becomes_a_branch
+// CHECK: core.if
+// CHECK-NOT: core.select
+// CHECK: return
+func.func @invariant_select_becomes_a_branch(%pick: tensor<8x1xi1>, %x: tensor<8x64xf32>, %y: tensor<8x64xf32>) -> tensor<*xf32> {
+  %z = "onnx.Where"(%pick, %x, %y) : (tensor<8x1xi1>, tensor<8x64xf32>, tensor<8x64xf32>) -> tensor<*xf32>
+  return %z : tensor<*xf32>
+}

@@ -31,6 +31,8 @@ pub(super) struct Access {
     pub aligned: usize,
     pub layout: Layout,
     pub is_in_reduction: bool,
+    /// Whether that reduction combines elements that are far apart.
+    pub is_in_column: bool,
     /// How many ops lie between the stage and the tensor, and how many of those are computed more than once.
     pub distance: usize,
     pub recomputed: usize,
@@ -50,6 +52,7 @@ impl Access {
             aligned: usize::MAX,
             layout: Layout::Any,
             is_in_reduction: false,
+            is_in_column: false,
             distance: 0,
             recomputed: 0,
         }
@@ -63,6 +66,7 @@ impl Access {
         }
         let fresh = paths.len() + 1;
         let moved = Self { path: *paths.entry((self.path, result.value(), operand)).or_insert(fresh), ..same_index };
+        let moved = Self { is_in_column: self.is_in_column || reduces_columns(op, operands), ..moved };
         let scattered = Self { share: f64::INFINITY, covers: false, aligned: 0, ..moved };
         match op {
             Op::Reduce { axes, .. } => Self {
@@ -101,5 +105,16 @@ impl Access {
             },
             _ => scaled(f64::INFINITY),
         }
+    }
+}
+
+/// Whether an op combines elements that are far apart, so that it vectorises only along an axis of its result.
+pub(super) fn reduces_columns(op: &Op, operands: &[Val]) -> bool {
+    match op {
+        Op::Reduce { axes, .. } => extents(operands[0])
+            .into_iter()
+            .rposition(|extent| !is_unit(extent))
+            .is_some_and(|last| !axes.contains(&last)),
+        op => *op == Op::MatMul,
     }
 }

@@ -4,16 +4,18 @@ use rustc_hash::FxHashMap;
 use tenon_ir::build::{Builder, Val};
 use tenon_ir::{Elementwise, Op, OpId, Region, Type};
 
-use super::access::{Access, Layout, Paths};
+use super::access::{Access, Layout, Paths, reduces_columns};
 use super::groups::{Groups, StageId};
 use super::library::{self, Product};
-use super::views::{self, extents, is_unit, long_extents, static_count};
+use super::views::{self, long_extents, static_count};
 
 /// How long a chain of ops, and how many different readings of one tensor, a kernel may absorb.
 const MAX_DISTANCE: usize = 96;
 const MAX_ACCESSES: usize = 16;
 /// How many cheap ops in a row may be computed twice rather than stored.
 const MAX_RECOMPUTED: usize = 2;
+/// On a shorter row than this, calling a maths routine costs more than its work.
+const MIN_ROUTINE_ROW: i64 = 32;
 /// A product with fewer results than this is followed by a plain loop, which costs less than a callback.
 const MIN_EPILOGUE_ELEMENTS: i64 = 2048;
 
@@ -102,6 +104,9 @@ impl<'b> Plan<'b> {
         }
         let fate = if let Some(product) = Product::of(site.result) {
             self.store_product(site, &product, &demand)
+        } else if has_short_rows_for_its_routine(site, &demand) {
+            site.operands.iter().for_each(|&operand| self.need_whole(operand, site.time));
+            Fate::Stored(self.groups.start(site.result, site.region, site.time, false))
         } else if let Some(recomputed) = self.inlining_cost(site, &demand) {
             for access in demand.accesses {
                 self.read_operands(site, Access { recomputed: access.recomputed + recomputed, ..access });
@@ -143,7 +148,8 @@ impl<'b> Plan<'b> {
         let is_local = accesses.iter().all(|access| self.groups.stages[access.stage].region == site.region);
         let is_once = is_local && share <= 1.0 + 1e-9;
         let has_room_for_a_loop = |access: &Access| {
-            !access.is_in_reduction && (!reduces_columns(site) || self.groups.has_inner_axis(access.stage))
+            !access.is_in_reduction
+                && (!reduces_columns(&site.op, &site.operands) || self.groups.has_inner_axis(access.stage))
         };
         let may_repeat = is_local && share <= 3.0 && accesses.iter().all(|access| access.recomputed < MAX_RECOMPUTED);
         match site.op {
@@ -152,6 +158,8 @@ impl<'b> Plan<'b> {
             Op::Pad => pads_only_outer_axes(site).then_some(0),
             Op::Reduce { .. } | Op::MatMul => (is_once && accesses.iter().all(has_room_for_a_loop)).then_some(0),
             _ if is_piecewise(&site.op) => None,
+            // A routine takes a run of neighbours, which a column is not.
+            _ if calls_a_routine(site) && accesses.iter().any(|access| access.is_in_column) => None,
             _ if is_once => Some(0),
             _ => (may_repeat && is_as_cheap_as_a_load(site)).then_some(1),
         }
@@ -162,7 +170,12 @@ impl<'b> Plan<'b> {
         let stage = self.groups.start(site.result, site.region, site.time, is_plain);
         if !is_piecewise(&site.op) {
             if is_plain {
-                self.groups.try_join(stage, &demand.accesses, demand.first_other_use, reduces_columns(site));
+                self.groups.try_join(
+                    stage,
+                    &demand.accesses,
+                    demand.first_other_use,
+                    reduces_columns(&site.op, &site.operands),
+                );
             }
             self.read_operands(site, Access::root(stage));
             return stage;
@@ -219,15 +232,26 @@ pub(super) fn is_piecewise(op: &Op) -> bool {
     matches!(op, Op::Pack | Op::Concat { .. } | Op::Pad | Op::Tile | Op::Scatter { .. } | Op::Scan { .. })
 }
 
-/// Whether an op combines elements that are far apart, so that it vectorises only along an axis of its result.
-fn reduces_columns(site: &Site) -> bool {
-    match &site.op {
-        Op::Reduce { axes, .. } => extents(site.operands[0])
-            .into_iter()
-            .rposition(|extent| !is_unit(extent))
-            .is_some_and(|last| !axes.contains(&last)),
-        op => *op == Op::MatMul,
-    }
+fn calls_a_routine(site: &Site) -> bool {
+    matches!(site.op, Op::Map(function) if site.result.element().is_ok_and(|element| function.is_routine(element)))
+}
+
+/// Whether fusing a routine would have it called on one short row at a time. It then gets its whole operand at once.
+fn has_short_rows_for_its_routine(site: &Site, demand: &Demand) -> bool {
+    let extents = long_extents(site.result);
+    let is_short = extents.len() > 1 && extents[extents.len() - 1].as_int().is_some_and(|row| row < MIN_ROUTINE_ROW);
+    let is_many = static_count(site.result).is_none_or(|count| count >= 8 * MIN_ROUTINE_ROW);
+    let is_computed_by_row = |operand: &Val| {
+        let is_stretched =
+            |input: &Val| input.made_by(&Op::Broadcast).is_some_and(|source| !source[0].ty().is_scalar());
+        operand.producer().is_some_and(|(op, inputs)| op.is_elementwise() && inputs.iter().any(is_stretched))
+    };
+    let is_read_by_row = demand.accesses.iter().any(|access| access.is_in_reduction);
+    calls_a_routine(site)
+        && site.operands.len() == 1
+        && is_short
+        && is_many
+        && (is_read_by_row || site.operands.iter().any(is_computed_by_row))
 }
 
 /// Whether a reader can choose between the fill and a whole run of elements, reading some element in either case.

@@ -31,13 +31,12 @@ impl<'f> Lanes<'f> {
         let (Op::For { .. }, &[begin, end], &[body]) = (func.op(id), func.operands(id), func.regions(id)) else {
             return None;
         };
-        if Poly::of(func, end).minus(&Poly::of(func, begin)).as_constant().is_some_and(|trips| trips < MIN_TRIPS) {
-            return None;
-        }
+        let trips = Poly::of(func, end).minus(&Poly::of(func, begin)).as_constant().unwrap_or(i64::MAX);
         let spreads = FxHashMap::from_iter([(func.args(body)[0], Spread::Linear(Poly::constant(1)))]);
         let mut lanes = Self { func, id, body, spreads };
         lanes.classify(body)?;
-        lanes.has_independent_lanes().then_some(lanes)
+        let saves_calls = trips > 1 && func.ops(body).any(|id| lanes.routine(id).is_some());
+        ((trips >= MIN_TRIPS || saves_calls) && lanes.has_independent_lanes()).then_some(lanes)
     }
 
     pub(super) fn index(&self) -> Value {

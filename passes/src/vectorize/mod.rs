@@ -5,6 +5,7 @@
 
 mod blocks;
 mod lanes;
+mod unswitch;
 mod widen;
 
 use tenon_ir::build::Builder;
@@ -22,6 +23,7 @@ pub(crate) fn pass() -> Pass {
 }
 
 fn vectorize(func: &mut Func) -> Result<usize, Diagnostic> {
+    unswitch::unswitch(func);
     let (frames, source, mut chosen) = (Frames::of(func), func.clone(), Vec::new());
     choose(&source, source.body(), &mut chosen);
     let b = Builder::new(std::mem::replace(func, source.empty_like()), None);
