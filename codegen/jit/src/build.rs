@@ -284,6 +284,8 @@ impl Builder {
             Pure::Add(a, b) => self.depth_of(a).max(self.depth_of(b)),
             Pure::Scale(value, _) | Pure::Splat(_, value) | Pure::IsNan(value) => self.depth_of(value),
         };
+        // A while's results are defined inside it, but are used after its scope has closed.
+        let needed = needed.min(self.scopes.len() - 1);
         let depth =
             (needed..self.scopes.len()).rfind(|&depth| self.scopes[depth].hoist_before.is_none()).unwrap_or(needed);
         if let Some(&value) = self.scopes[depth].shared.get(&pure) {
