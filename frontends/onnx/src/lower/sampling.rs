@@ -88,11 +88,7 @@ fn grid_sample<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         // The grid lists the last axis first, from -1 to 1.
         let (shifted, last) =
             (channels_first(grid.slice(rank + 1, rank - 1 - axis, 1, 1)) + 1, (extent - 1).cast(wide));
-        let mut at = if aligns { shifted / 2 * last } else { (shifted * (last + 1) - 1) / 2 };
-        if border == Some(Border::Edge) {
-            let margin = if aligns { 0.0 } else { 0.5 };
-            at = (at.less(-margin) | at.greater(last + margin)).select(at.clamp(0, last), at);
-        }
+        let at = if aligns { shifted / 2 * last } else { (shifted * (last + 1) - 1) / 2 };
         Tap::around(at, extent, filter, border)
     };
     let taps: Vec<_> = extents.iter().enumerate().map(taps).collect();
