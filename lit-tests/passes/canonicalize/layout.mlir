@@ -30,6 +30,22 @@ module attributes {onnx.opset = 13} {
     return %y : tensor<*xf32>
   }
 
+  // Enlarging repeats rows and columns by a broadcast, and a single channel lies the same in either layout.
+  // CHECK-LABEL: func.func @decoder
+  // CHECK: core.concat {{.*}} {axis = 3} : tensor<1x6x6x5xf32>
+  // CHECK: core.reshape {{.*}} : tensor<1x12x12x5xf32>
+  // CHECK: core.conv
+  func.func @decoder(%x: tensor<1x1x8x8xf32>, %many: tensor<4x1x3x3xf32>, %one: tensor<1x1x3x3xf32>, %w: tensor<1x5x3x3xf32>) -> tensor<*xf32> {
+    %features = "onnx.Conv"(%x, %many) : (tensor<1x1x8x8xf32>, tensor<4x1x3x3xf32>) -> tensor<*xf32>
+    %mask = "onnx.Conv"(%x, %one) : (tensor<1x1x8x8xf32>, tensor<1x1x3x3xf32>) -> tensor<*xf32>
+    %joined = "onnx.Concat"(%mask, %features) {axis = 1} : (tensor<*xf32>, tensor<*xf32>) -> tensor<*xf32>
+    %none = "onnx.NoValue"() : () -> none
+    %scales = core.constant {value = dense<[1.0, 1.0, 2.0, 2.0]> : tensor<4xf32>} : tensor<4xf32>
+    %large = "onnx.Resize"(%joined, %none, %scales) : (tensor<*xf32>, none, tensor<4xf32>) -> tensor<*xf32>
+    %y = "onnx.Conv"(%large, %w) : (tensor<*xf32>, tensor<1x5x3x3xf32>) -> tensor<*xf32>
+    return %y : tensor<*xf32>
+  }
+
   // Where the operands disagree and no convolution is near, neither layout is better.
   // CHECK-LABEL: func.func @symmetric_part
   // CHECK-NEXT: %0 = core.transpose %arg0

@@ -10,7 +10,7 @@ use tenon_ir::build::{Poly, Val};
 use tenon_ir::{Axes, Op};
 
 use super::broadcasts::{is_one, source, source_extents};
-use super::permutation::{as_transpose, inverse, order_by, permuted, reshaped, transposed};
+use super::permutation::{as_transpose, inverse, keeps_order, order_by, permuted, reshaped, transposed};
 use crate::Match;
 
 /// How many values are visited in search of a convolution.
@@ -38,15 +38,27 @@ fn under<'b>(perm: &[usize], op: Op, operands: &[Val<'b>]) -> Val<'b> {
 /// If they disagree, a convolution's result has its way, unless another is read as it is. Each op thus settles on one
 /// layout.
 fn shared_layout(operands: &[Val]) -> Option<Axes> {
-    let voters: Vec<_> = operands.iter().filter(|&&x| has_a_layout(x)).map(|&x| source(x)).collect();
-    let rank = operands[0].rank().ok()?;
-    let layout = |&x: &Val| as_transpose(x).map(|(_, perm)| perm).filter(|perm| perm.len() == rank);
-    let first = voters.iter().find_map(layout)?;
-    if voters.iter().all(|x| layout(x).as_ref() == Some(&first)) {
-        return Some(first);
+    let mut voters: Vec<_> = operands.iter().copied().filter(|&x| has_a_layout(x)).collect();
+    let perm = voters.iter().find_map(|&x| layout(x))?;
+    if voters.iter().all(|&x| fits(x, &perm)) {
+        return Some(perm);
     }
-    let layouts = voters.iter().filter(|&&x| comes_from_convolution(x)).map(layout);
-    layouts.collect::<Option<Vec<_>>>()?.into_iter().next()
+    voters.retain(|&x| comes_from_convolution(x));
+    let perm = voters.iter().find_map(|&x| layout(x))?;
+    voters.iter().all(|&x| layout(x).is_some() || fits(x, &perm)).then_some(perm)
+}
+
+/// The permutation of a transpose, or of one under a broadcast that adds no axis.
+fn layout(x: Val) -> Option<Axes> {
+    as_transpose(source(x)).map(|(_, perm)| perm).filter(|perm| x.rank().is_ok_and(|rank| rank == perm.len()))
+}
+
+/// Whether undoing a transpose by `perm` leaves no transpose on `x`.
+fn fits(x: Val, perm: &[usize]) -> bool {
+    match layout(x) {
+        Some(own) => own[..] == *perm,
+        None => source_extents(x).is_some_and(|extents| keeps_order(&extents, &inverse(perm))),
+    }
 }
 
 /// Whether the order of its elements in memory matters: not for a constant, nor for what is surely repeated.
@@ -76,14 +88,16 @@ fn comes_from_convolution(x: Val) -> bool {
     false
 }
 
-/// The tensor and the permutation behind an op's first operand.
-fn transposed_input<'b>(op: &Match<'b>) -> Option<(Val<'b>, Axes)> {
-    as_transpose(*op.operands().first()?).filter(|(x, _)| !x.builder().is_constant(x.value()))
+/// The tensor and the permutation behind an operand.
+fn untransposed(x: Val) -> Option<(Val, Axes)> {
+    let perm = layout(x).filter(|_| !x.builder().is_constant(source(x).value()))?;
+    // A convolution's result stays channels-last even where it is repeated, as it is to be enlarged.
+    (source(x) == x || comes_from_convolution(x)).then(|| (transposed(x, &inverse(&perm)), perm))
 }
 
 /// The ops on one tensor that name its axes, or have settings for each.
 pub(super) fn along_axes<'b>(op: &Match<'b>) -> Option<Val<'b>> {
-    let (x, perm) = transposed_input(op)?;
+    let (x, perm) = untransposed(*op.operands().first()?)?;
     let (settings, undo) = (&op.operands()[1..], inverse(&perm));
     // `places` says where each axis of the result lies in memory, relative to the others.
     let (op, settings, places): (_, _, Vec<_>) = match op.op() {
@@ -107,7 +121,7 @@ pub(super) fn along_axes<'b>(op: &Match<'b>) -> Option<Val<'b>> {
 
 /// A reshape that splits axes, or joins axes that are neighbours in memory too.
 pub(super) fn reshape<'b>(op: &Match<'b>) -> Option<Val<'b>> {
-    let (x, perm) = transposed_input(op).filter(|_| *op.op() == Op::Reshape)?;
+    let (x, perm) = untransposed(*op.operands().first().filter(|_| *op.op() == Op::Reshape)?)?;
     let (extents, sizes) = (x.dims().ok()?, &op.operands()[1..]);
     let old: Axes = perm.iter().copied().filter(|&axis| !is_one(extents[axis])).collect();
     let new: Axes = (0..sizes.len()).filter(|&axis| !is_one(sizes[axis])).collect();
@@ -152,7 +166,7 @@ fn running_products(extents: &[Poly]) -> Vec<Poly> {
 /// A gather from a convolution's result, as in a resize, keeps the order of its axes.
 pub(super) fn gather<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let Op::Gather { follows, wrap } = op.op() else { return None };
-    let (x, perm) = transposed_input(op).filter(|&(x, _)| comes_from_convolution(x))?;
+    let (x, perm) = untransposed(op.operands()[0]).filter(|&(x, _)| comes_from_convolution(x))?;
     let (undo, indices) = (inverse(&perm), &op.operands()[1..]);
     let indexed: Axes = (0..perm.len()).filter(|&axis| follows[axis].is_none()).map(|axis| perm[axis]).collect();
     let place = |axis| follows.iter().position(|&followed| followed == Some(axis)).map(|reader| perm[reader]);

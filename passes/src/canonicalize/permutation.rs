@@ -45,8 +45,12 @@ pub(super) fn simpler_transpose<'b>(x: Val<'b>, perm: &[usize]) -> Option<Val<'b
     if source(x) != x && source(source(x)) == source(x) {
         return Some(transposed(reshaped(source(x), &source_extents(x)?), perm).broadcast(&sizes));
     }
-    let moved = perm.iter().zip(&sizes).filter(|&(_, &size)| !is_one(size));
-    moved.map(|(axis, _)| axis).is_sorted().then(|| reshaped(x, &sizes))
+    keeps_order(&x.dims().ok()?, perm).then(|| reshaped(x, &sizes))
+}
+
+/// Whether a transpose leaves every element where it is in memory.
+pub(super) fn keeps_order(extents: &[Val], perm: &[usize]) -> bool {
+    perm.iter().filter(|&&axis| !is_one(extents[axis])).is_sorted()
 }
 
 pub(super) fn reshaped<'b>(x: Val<'b>, sizes: &[Val<'b>]) -> Val<'b> {

@@ -48,7 +48,7 @@ impl<'b> Generator<'b> {
         let axis = self.below(rank.max(1));
         let each_axis = |values: &[i64]| (0..rank).map(|_| b.index(self.pick(values))).collect::<Vec<_>>();
         let amounts = || each_axis(&[0, 0, 1]).into_iter().zip(each_axis(&[0, 0, 0, 2])).collect::<Vec<_>>();
-        Ok(match self.below(20) {
+        Ok(match self.below(21) {
             0..=2 => x.transpose(&self.permutation(rank)),
             3 | 4 => self.convolve(x)?,
             5 => self.reshape(x, axis)?,
@@ -67,6 +67,7 @@ impl<'b> Generator<'b> {
             14 => self.gather(x, axis)?,
             15 => x.broadcast(&b.broadcast_extents(&x.dims()?, &each_axis(&[1, 1, 2]))),
             16 if length > 2 => self.repeat(x, other)?,
+            17 => self.enlarge(x, axis)?,
             _ => self.elementwise(x, other, axis),
         })
     }
@@ -108,6 +109,15 @@ impl<'b> Generator<'b> {
             _ => {}
         }
         Ok(x.reshape(&sizes))
+    }
+
+    /// Repeats each position along an axis, as a resize does.
+    fn enlarge(&self, x: Val<'b>, axis: usize) -> Result<Val<'b>> {
+        let doubled = x.dim(axis) * 2;
+        let (mut spread, mut merged) = (x.dims()?, x.dims()?);
+        spread.insert(axis + 1, self.b.index(2));
+        merged[axis] = doubled;
+        Ok(x.unsqueeze(&[axis + 1]).broadcast(&spread).reshape(&merged))
     }
 
     fn gather(&self, x: Val<'b>, axis: usize) -> Result<Val<'b>> {
