@@ -15,6 +15,9 @@ pub type Evaluator = fn(&Op, &[Dense]) -> Option<Dense>;
 
 /// A result may have this many elements more than the constants that it is made from.
 const MAX_GROWTH: i64 = 1 << 12;
+/// A pooled view is made when the function starts, so one that is this much larger than its constants stays where it
+/// is: the code that needs it may never run.
+const MAX_POOLED_GROWTH: i64 = 1 << 22;
 /// The multiply-adds that folding one product may take.
 const MAX_PRODUCT_WORK: i64 = 1 << 22;
 /// The elements that folding may read and write for one function.
@@ -119,7 +122,7 @@ impl Builder {
             }
             _ => false,
         };
-        if stays_a_view && view_depth <= MAX_VIEW_DEPTH {
+        if stays_a_view && view_depth <= MAX_VIEW_DEPTH && count <= stored_elements + MAX_POOLED_GROWTH {
             return Some(self.pool(op.clone(), &key.1, ty.clone(), Origin { stored_elements, view_depth }));
         }
         let folded = self.constant(self.run(op, operands, ty, stored_elements + MAX_GROWTH)?);

@@ -7,18 +7,28 @@ use crate::{ElementType, Elementwise, Op, Value};
 
 pub(super) type Table = FxHashMap<Value, Range>;
 
+/// An extent has no useful upper bound, yet arithmetic on a few of them cannot wrap, since tensors fit in memory. So
+/// arithmetic is taken not to wrap if, for extents of this size, it stays below [`MODEST`].
+const TYPICAL_EXTENT: f64 = 256.0;
+const MODEST: f64 = (1u64 << 44) as f64;
+
 /// The inclusive bounds of an integer or boolean scalar.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Range {
     pub least: i128,
     pub most: i128,
-    /// Made only of extents and modest constants. Tensors fit in memory, so such arithmetic is taken not to wrap.
-    pub is_modest: bool,
+    /// How large the value is if every extent that went into it is [`TYPICAL_EXTENT`], and all else at its worst.
+    typical: f64,
+,
 }
 
 impl Range {
     pub fn between(least: i128, most: i128) -> Self {
-        Self { least, most, is_modest: least.abs().max(most.abs()) <= 1 << 24 }
+        Self { least, most, typical: least.unsigned_abs().max(most.unsigned_abs()) as f64 }
+    }
+
+    pub fn is_modest(self) -> bool {
+        self.typical <= MODEST
     }
 
     fn of_type(element: ElementType) -> Self {
@@ -28,7 +38,7 @@ impl Range {
 
     pub fn intersect(self, other: Self) -> Self {
         let (least, most) = (self.least.max(other.least), self.most.min(other.most));
-        Self { least, most, is_modest: self.is_modest || other.is_modest }
+        Self { least, most, typical: self.typical.min(other.typical) }
     }
 
     pub fn fits(self, element: ElementType) -> bool {
@@ -52,7 +62,12 @@ impl Range {
             Elementwise::Div | Elementwise::Rem if self.least >= 0 && other.least >= 0 => Some((0, self.most)),
             _ => None,
         }?;
-        Some(Self { least, most, is_modest: self.is_modest && other.is_modest })
+        let typical = match function {
+            Elementwise::Mul => self.typical * other.typical,
+            Elementwise::Add | Elementwise::Sub => self.typical + other.typical,
+            _ => self.typical.max(other.typical),
+        };
+        Some(Self { least, most, typical }.intersect(Self::between(least, most)))
     }
 }
 
@@ -65,7 +80,7 @@ impl Builder {
         self.known_bounds(value).or_else(|| self.ranges.borrow().get(&value).copied()).unwrap_or_else(|| {
             match self.func().producer(value) {
                 Some((Op::Dim { .. } | Op::ListLength, _)) => {
-                    Range { least: 0, most: i64::MAX.into(), is_modest: true }
+                    Range { least: 0, most: i64::MAX.into(), typical: TYPICAL_EXTENT }
                 }
                 _ => Range::of_type(self.func().ty(value).element().unwrap_or(ElementType::F64)),
             }
@@ -80,11 +95,11 @@ impl Builder {
             (Op::Cast { .. }, &[x]) if !x.element().ok()?.is_float() => self.range(x),
             (Op::Select, &[_, a, b]) => {
                 let (a, b) = (self.range(a), self.range(b));
-                Range { least: a.least.min(b.least), most: a.most.max(b.most), is_modest: a.is_modest && b.is_modest }
+                Range { least: a.least.min(b.least), most: a.most.max(b.most), typical: a.typical.max(b.typical) }
             }
             _ => return None,
         };
-        (exact.fits(element) || exact.is_modest && element == ElementType::I64)
+        (exact.fits(element) || exact.is_modest() && element == ElementType::I64)
             .then(|| exact.intersect(Range::of_type(element)))
     }
 }

@@ -127,7 +127,7 @@ impl Builder {
             (Add, Some(0), _) | (Mul, Some(1), _) => Some(b),
             (Rem, _, Some(1)) => Some(a.like(0)),
             (Rem, Some(a), Some(b_value)) => Some(b.like(a.checked_rem(b_value)?)),
-            (Div, _, Some(2..)) if self.range(a).is_modest && a.element().ok()? == ElementType::I64 => {
+            (Div, _, Some(2..)) if self.range(a).is_modest() && a.element().ok()? == ElementType::I64 => {
                 self.poly(a).over(&self.poly(b)).map(|quotient| self.evaluate_poly(&quotient))
             }
             _ => None,
@@ -138,7 +138,7 @@ impl Builder {
     fn decide(&self, comparison: Elementwise, a: Val, b: Val) -> Option<bool> {
         let (left, right) = (self.range(a), self.range(b));
         let (mut least, mut most) = (left.least - right.most, left.most - right.least);
-        if matches!(comparison, Eq | Ne) || left.is_modest && right.is_modest || a == b {
+        if matches!(comparison, Eq | Ne) || left.is_modest() && right.is_modest() || a == b {
             let gap = self.poly(a).minus(&self.poly(b)).as_constant();
             (least, most) = gap.map_or((least, most), |gap| (gap.into(), gap.into()));
         }

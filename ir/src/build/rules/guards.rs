@@ -20,7 +20,7 @@ pub(super) fn are_sizes(sizes: &[Val], what: &str) -> Result<()> {
         if range.least < 0 {
             b.check(size.greater_equal(0), &format!("{what} is negative: {{}}"), &[size])?;
         }
-        if !range.is_modest {
+        if !range.is_modest() {
             b.check(size.less_equal(MAX_EXTENT), &format!("{what} is too large: {{}}"), &[size])?;
         }
     }
@@ -33,7 +33,7 @@ pub(super) fn checked_product<'b>(first: Val<'b>, rest: &[Val<'b>]) -> Result<Va
     let exact =
         rest.iter().try_fold(b.range(first), |product, &factor| product.combine(Elementwise::Mul, b.range(factor)));
     let is_constant = exact.is_some_and(|range| range.least == range.most);
-    if !exact.is_some_and(|range| range.fits(ElementType::I64) || range.is_modest && !is_constant) {
+    if !exact.is_some_and(|range| range.fits(ElementType::I64) || range.is_modest() && !is_constant) {
         ensure!(!is_constant, "the number of elements is too large");
         let wide = |factor: Val<'b>| factor.cast(ElementType::F64);
         let factors = rest.iter().copied().chain([first]).filter(|factor| factor.as_int() != Some(1));
