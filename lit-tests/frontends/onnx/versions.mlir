@@ -1,0 +1,35 @@
+// RUN: opt-tool %s --split-input-file --legalize | FileCheck %s
+
+// Up to opset 12, Softmax normalises over all axes from `axis` on.
+// CHECK-LABEL: func.func @softmax_11
+// CHECK: core.reshape {{.*}} tensor<2x12xf32>
+// CHECK: core.reduce {{.*}} : tensor<2xf32>
+module attributes {onnx.opset = 11} {
+  func.func @softmax_11(%x: tensor<2x3x4xf32>) -> tensor<*xf32> {
+    %0 = "onnx.Softmax"(%x) : (tensor<2x3x4xf32>) -> tensor<*xf32>
+    func.return %0 : tensor<*xf32>
+  }
+}
+
+// -----
+
+// CHECK-LABEL: func.func @softmax_13
+// CHECK: core.reduce {{.*}} : tensor<2x3xf32>
+module attributes {onnx.opset = 13} {
+  func.func @softmax_13(%x: tensor<2x3x4xf32>) -> tensor<*xf32> {
+    %0 = "onnx.Softmax"(%x) : (tensor<2x3x4xf32>) -> tensor<*xf32>
+    func.return %0 : tensor<*xf32>
+  }
+}
+
+// -----
+
+// Before opset 7, `axis` says where the second operand lines up.
+// CHECK-LABEL: func.func @add_6
+// CHECK: core.reshape %arg1{{.*}} tensor<3x1xf32>
+module attributes {onnx.opset = 6} {
+  func.func @add_6(%x: tensor<2x3x4xf32>, %y: tensor<3xf32>) -> tensor<*xf32> {
+    %0 = "onnx.Add"(%x, %y) {axis = 1, broadcast = 1} : (tensor<2x3x4xf32>, tensor<3xf32>) -> tensor<*xf32>
+    func.return %0 : tensor<*xf32>
+  }
+}
