@@ -87,11 +87,11 @@ fn selu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 fn gelu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    let odd_part = match node.choice("approximate", &[("none", false), ("tanh", true)])? {
-        false => (x * FRAC_1_SQRT_2).erf(),
-        true => ((x + x * x * x * 0.044715) * FRAC_2_PI.sqrt()).tanh(),
-    };
-    Ok(x * 0.5 * (odd_part + 1))
+    Ok(match node.choice("approximate", &[("none", false), ("tanh", true)])? {
+        false => x * 0.5 * ((x * FRAC_1_SQRT_2).erf() + 1),
+        // `(1 + tanh(u)) / 2` is `sigmoid(2u)`, in which nothing cancels.
+        true => x * ((x + x * x * x * 0.044715) * (2.0 * FRAC_2_PI.sqrt())).sigmoid(),
+    })
 }
 
 fn swish<'b>(node: &Node<'b>) -> Result<Val<'b>> {
