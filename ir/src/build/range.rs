@@ -19,7 +19,6 @@ pub(super) struct Range {
     pub most: i128,
     /// How large the value is if every extent that went into it is [`TYPICAL_EXTENT`], and all else at its worst.
     typical: f64,
-,
 }
 
 impl Range {
