@@ -270,12 +270,14 @@ impl Builder {
 
     /// The number of scopes around the definition of a value.
     fn depth_of(&self, value: Value) -> usize {
-        match self.function.dfg.value_def(value) {
+        let depth = match self.function.dfg.value_def(value) {
             ir::ValueDef::Param(block, _) => self.depths[block],
             definition => {
                 self.function.layout.inst_block(definition.unwrap_inst()).map_or(0, |block| self.depths[block])
             }
-        }
+        };
+        // The results of a loop are defined inside it, and outlive its scope.
+        depth.min(self.scopes.len() - 1)
     }
 
     fn pure(&mut self, pure: Pure) -> Value {
