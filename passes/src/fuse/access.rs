@@ -60,7 +60,8 @@ impl Access {
 
     /// What reading `result` in this way means for one operand of its op.
     pub(super) fn through(self, op: &Op, operands: &[Val], operand: usize, result: Val, paths: &mut Paths) -> Self {
-        let same_index = Self { distance: self.distance + 1, ..self };
+        let aligned = if drops_a_loop(op, operands[operand], result) { 0 } else { self.aligned };
+        let same_index = Self { distance: self.distance + 1, aligned, ..self };
         if op.is_elementwise() || matches!(op, Op::Gather { .. }) && operand > 0 {
             return same_index;
         }
@@ -69,14 +70,12 @@ impl Access {
         let moved = Self { is_in_column: self.is_in_column || reduces_columns(op, operands), ..moved };
         let scattered = Self { share: f64::INFINITY, covers: false, aligned: 0, ..moved };
         match op {
-            Op::Reduce { axes, .. } => Self {
-                aligned: self.aligned.min(long_axes_before(operands[0], axes[0])),
-                is_in_reduction: true,
-                ..moved
-            },
+            Op::Reduce { axes, .. } => {
+                Self { aligned: aligned.min(long_axes_before(operands[0], axes[0])), is_in_reduction: true, ..moved }
+            }
             Op::MatMul => Self { is_in_reduction: true, ..scattered },
             _ if views::is_view(op) => {
-                let aligned = self.aligned.min(views::shared_leading_axes(op, operands, result));
+                let aligned = aligned.min(views::shared_leading_axes(op, operands, result));
                 Self { aligned, ..moved }.through_view(op, operands[0], result)
             }
             _ => scattered,
@@ -116,5 +115,18 @@ pub(super) fn reduces_columns(op: &Op, operands: &[Val]) -> bool {
             .rposition(|extent| !is_unit(extent))
             .is_some_and(|last| !axes.contains(&last)),
         op => *op == Op::MatMul,
+    }
+}
+
+/// Whether an axis that an op keeps is long in its operand but not in its result, so that their long axes do not pair
+/// up. That happens where a check between the two has shown a dynamic extent to be 1.
+fn drops_a_loop(op: &Op, operand: Val, result: Val) -> bool {
+    let (from, to) = (extents(operand).into_iter(), extents(result).into_iter());
+    let is_dropped = |(from, to): (Val, Val)| !is_unit(from) && is_unit(to);
+    match op {
+        Op::Reshape | Op::Transpose { .. } => false,
+        Op::Reduce { axes, .. } => from.zip(to).take(axes[0]).any(is_dropped),
+        &Op::Slice { axis } | &Op::Window { axis } => from.zip(to).take(axis).any(is_dropped),
+        _ => from.rev().zip(to.rev()).any(is_dropped),
     }
 }
