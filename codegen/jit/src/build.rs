@@ -65,6 +65,8 @@ enum Pure {
     Scale(Value, i64),
     Splat(ir::Type, Value),
     IsNan(Value),
+    /// The same bits in a register of their own.
+    Copy(Value),
 }
 
 /// A part of the function that the code before it dominates.
@@ -280,29 +282,43 @@ impl Builder {
         depth.min(self.scopes.len() - 1)
     }
 
+    /// A value that is only used in the counted loops around here, if there are any, and otherwise the value itself.
+    ///
+    /// One that outlives a loop may be spilled for a later call, and Cranelift then spills it inside the loop.
+    fn local_copy(&mut self, value: Value) -> Value {
+        let is_invariant =
+            self.scopes[self.depth_of(value) + 1..].last().is_some_and(|scope| scope.hoist_before.is_some());
+        if is_invariant { self.pure(Pure::Copy(value)) } else { value }
+    }
+
     fn pure(&mut self, pure: Pure) -> Value {
         let needed = match pure {
             Pure::Constant(_) => 0,
             Pure::Add(a, b) => self.depth_of(a).max(self.depth_of(b)),
-            Pure::Scale(value, _) | Pure::Splat(_, value) | Pure::IsNan(value) => self.depth_of(value),
+            Pure::Scale(value, _) | Pure::Splat(_, value) | Pure::IsNan(value) | Pure::Copy(value) => {
+                self.depth_of(value)
+            }
         };
         // A while's results are defined inside it, but are used after its scope has closed.
         let needed = needed.min(self.scopes.len() - 1);
         let depth =
             (needed..self.scopes.len()).rfind(|&depth| self.scopes[depth].hoist_before.is_none()).unwrap_or(needed);
-        if let Some(&value) = self.scopes[depth].shared.get(&pure) {
+        // What is hoisted out of a loop is shared only within that, so it holds no register afterwards.
+        let sharing = (depth + 1).min(self.scopes.len() - 1);
+        if let Some(&value) = self.scopes[sharing].shared.get(&pure) {
             return value;
         }
         self.before = self.scopes.get(depth + 1).and_then(|inner| inner.hoist_before);
         let value = match pure {
             Pure::Constant(value) => self.ins().iconst(types::I64, value),
+            Pure::Copy(value) => self.ins().bor(value, value),
             Pure::Add(a, b) => self.ins().iadd(a, b),
             Pure::Scale(value, factor) => self.multiply_by(value, factor),
             Pure::Splat(ty, value) => self.ins().splat(ty, value),
             Pure::IsNan(value) => self.ins().fcmp(ir::condcodes::FloatCC::Unordered, value, value),
         };
         self.before = None;
-        self.scopes[depth].shared.insert(pure, value);
+        self.scopes[sharing].shared.insert(pure, value);
         value
     }
 }

@@ -191,7 +191,7 @@ impl Context {
         let scratch = (scratch_size > 0).then(|| self.heap.allocate(scratch_size, Kind::Bytes)).transpose()?;
         let stop = std::sync::OnceLock::new();
         let should_stop = || controls.poll().map_err(|error| stop.set(error)).is_err();
-        let mut outcome = Ok(());
+        let mut failure = None;
         let mut run = |fork: Option<&Fork>| {
             let finish = fork.map(|fork| {
                 |worker, rows: Range<usize>, columns: Range<usize>| {
@@ -199,7 +199,7 @@ impl Context {
                 }
             });
             // SAFETY: the operands hold what their sizes and strides reach, and the scratch block is this call's.
-            outcome = with_plan!(plan, |plan| plan.run(unsafe {
+            let outcome = with_plan!(plan, |plan| plan.run(unsafe {
                 Call {
                     lhs: reach(operands.lhs, plan.lhs_span()),
                     rhs: reach(operands.rhs, plan.rhs_span()),
@@ -213,6 +213,9 @@ impl Context {
                     should_stop: controls.can_stop().then_some(&should_stop),
                 }
             }));
+            if let Err(error) = outcome {
+                failure = Some(error);
+            }
         };
         let site = match epilogue {
             Some(function) => self.fork(function, captures, |fork| run(Some(fork))),
@@ -222,8 +225,8 @@ impl Context {
             }
         };
         self.heap.release(scratch);
-        match outcome {
-            Err(error) if site == 0 => Err(stop.into_inner().unwrap_or_else(|| explain(error))),
+        match failure {
+            Some(error) if site == 0 => Err(stop.into_inner().unwrap_or_else(|| explain(error))),
             _ => Ok(site),
         }
     }

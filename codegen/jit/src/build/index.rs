@@ -97,7 +97,10 @@ impl Builder {
         let mut base = (!is_near).then(|| self.pure(Pure::Constant(constant - offset)));
         for (value, coefficient) in terms {
             let term = if coefficient == 1 { value } else { self.pure(Pure::Scale(value, coefficient)) };
-            base = Some(base.map_or(term, |base| self.pure(Pure::Add(base, term))));
+            base = Some(match base {
+                Some(base) => self.pure(Pure::Add(base, term)),
+                None => self.local_copy(term),
+            });
         }
         Address { base: base.expect("an address has a term or a constant"), offset: offset as i32 }
     }

@@ -1,9 +1,11 @@
 //! The elementwise functions on whole vector registers, and changes of the width of lanes.
 
+use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
 use tenon_ir::{ElementType, Elementwise};
 
 use super::data::{Form, REGISTER, integer_vector};
+use super::scalar::is_number;
 use super::{Builder, Data, Registers, Word};
 
 /// What becomes of a value that a narrower lane cannot hold.
@@ -26,7 +28,17 @@ impl Builder {
             _ if !has_instruction(function, element) => return None,
             Min | Max if element.is_float() => {
                 let (a, b) = if a.as_uniform().is_some() { (b, a) } else { (a, b) };
-                self.by_register(element, &[a, b], width, |builder, x| builder.extreme(function, x[0], x[1], b.known()))
+                self.by_register(element, &[a, b], width, |builder, x| {
+                    builder.extreme(function, x[0], x[1], is_number(b.known()))
+                })
+            }
+            // Cranelift would make the mask again for each register.
+            Abs | Neg if element.is_float() => {
+                let sign = Data::constant(element, -0.0);
+                let bits = Data::uniform(element, Word::Known(i64::MAX >> (64 - element.bits())));
+                self.by_register(element, &[if function == Abs { &bits } else { &sign }, a], width, |builder, x| {
+                    if function == Abs { builder.ins().band(x[0], x[1]) } else { builder.ins().bxor(x[0], x[1]) }
+                })
             }
             Shl | Shr => {
                 let count = b.as_uniform()?.known().filter(|&count| (count as u64) < element.bits().into())?;
@@ -40,6 +52,31 @@ impl Builder {
                 })
             }
         })
+    }
+
+    /// A step of a float minimum or maximum whose lanes will all be combined, so that a NaN may land in any of them.
+    /// One comparison then finds those of two registers.
+    pub fn extreme_of_lanes(&mut self, function: Elementwise, sum: &Data, x: &Data) -> Data {
+        let (element, width) = (sum.element, sum.element.size());
+        if !self.target.is_x86 || self.register_count(width) < 2 {
+            return self.map(function, &[sum, x]);
+        }
+        let (sums, values) = (self.registers(sum, width), self.registers(x, width));
+        let mut extremes: Registers =
+            sums.iter().zip(&values).map(|(&a, &b)| self.extreme(function, a, b, true)).collect();
+        for (pair, extremes) in values.chunks(2).zip(extremes.chunks_mut(2)) {
+            let is_nan = self.ins().fcmp(FloatCC::Unordered, pair[0], pair[1]);
+            let nan = self.bitcast(is_nan, self.type_of(pair[0]));
+            extremes[0] = self.ins().bor(extremes[0], nan);
+        }
+        Data::packed(element, extremes)
+    }
+
+    /// The maximum of `f32`s that are -infinity or have no sign. Their bits order as they do, with NaN on top.
+    pub fn greater_magnitude(&mut self, a: Data, b: Data) -> Data {
+        let [a, b] = [a, b].map(|x| self.reinterpret(x, ElementType::I32));
+        let bits = self.map(Elementwise::Max, &[&a, &b]);
+        self.reinterpret(bits, ElementType::F32)
     }
 
     fn map_masks(&mut self, function: Elementwise, operands: &[&Data]) -> Data {

@@ -30,7 +30,7 @@ impl Builder {
         let b = if words.len() == 1 { a } else { self.hold(last, element) };
         let value = match function {
             _ if function.is_routine(element) => self.call_on_scalars(function, element, a, b),
-            Min | Max if element.is_float() => self.extreme(function, a, b, known(last)),
+            Min | Max if element.is_float() => self.extreme(function, a, b, is_number(known(last))),
             Div | Rem if element.is_integer() => self.divide(function, element, a, b, known(last)),
             Shl | Shr => self.shift(function, element, a, b, last.known()),
             Not if element == ElementType::Bool => self.ins().bxor_imm_u(a, 1),
@@ -88,7 +88,7 @@ impl Builder {
     /// The float minimum or maximum, of scalars or of vectors.
     ///
     /// x86 has an instruction that gives `a` if either operand is NaN, so only a `b` that may be NaN costs more.
-    pub(super) fn extreme(&mut self, function: Elementwise, a: Value, b: Value, known_b: Option<Number>) -> Value {
+    pub(super) fn extreme(&mut self, function: Elementwise, a: Value, b: Value, b_is_number: bool) -> Value {
         let (ty, is_max) = (self.type_of(a), function == Elementwise::Max);
         if !self.target.is_x86 {
             return if is_max { self.ins().fmax(a, b) } else { self.ins().fmin(a, b) };
@@ -101,7 +101,7 @@ impl Builder {
         } else {
             self.ins().select(takes_b, b, a)
         };
-        if known_b.is_some_and(|b| !b.to_f64().is_nan()) {
+        if b_is_number {
             return extreme;
         }
         if !ty.is_vector() {
@@ -175,14 +175,20 @@ impl Builder {
         }
     }
 
-    /// Truncating division of an `i64` by a constant above 1, as a multiplication by its rounded-up reciprocal.
+    /// Truncating division of an `i64` by a constant above 1, as a shift or a multiplication by the reciprocal.
     fn divide_by(&mut self, dividend: Value, divisor: i64) -> Value {
+        let sign = self.ins().sshr_imm_u(dividend, 63);
+        if divisor.count_ones() == 1 {
+            let rounding = self.ins().ushr_imm_u(sign, i64::from(64 - divisor.ilog2()));
+            let rounded = self.ins().iadd(dividend, rounding);
+            return self.ins().sshr_imm_u(rounded, i64::from(divisor.ilog2()));
+        }
         let shift = (divisor - 1).ilog2();
         let reciprocal = self.ins().iconst(types::I64, ((1u128 << (64 + shift)) / divisor as u128 + 1) as i64);
         // The reciprocal's top bit reads as a sign, which adding the dividend makes up for.
         let high = self.ins().smulhi(dividend, reciprocal);
         let scaled = self.ins().iadd(high, dividend);
-        let (floor, sign) = (self.ins().sshr_imm_u(scaled, i64::from(shift)), self.ins().sshr_imm_u(dividend, 63));
+        let floor = self.ins().sshr_imm_u(scaled, i64::from(shift));
         self.ins().isub(floor, sign)
     }
 
@@ -198,6 +204,10 @@ impl Builder {
         self.call_address(routine, &words.collect::<Vec<_>>());
         self.read(scalar_type(element), sources[0], 0)
     }
+}
+
+pub(super) fn is_number(known: Option<Number>) -> bool {
+    known.is_some_and(|known| !known.to_f64().is_nan())
 }
 
 /// What unrolling a loop leaves to be folded.

@@ -1,6 +1,6 @@
 //! Elementwise ops on scalars and vectors, with multiplications fused into the additions that use them.
 
-use tenon_ir::{Elementwise, Number, Op, OpId, Value};
+use tenon_ir::{ElementType, Elementwise, Number, Op, OpId, Value};
 
 use super::binding::Binding;
 use super::{Emitter, Result};
@@ -8,6 +8,15 @@ use crate::build::Data;
 
 /// How far ahead the user of a value is looked for.
 const LOOKAHEAD: usize = 64;
+
+/// Where in a reduction a value is combined.
+#[derive(Clone, Copy)]
+pub(super) struct Step {
+    /// Whether all lanes will be combined in the end.
+    pub mixes_lanes: bool,
+    /// Whether partial results have been merged already, which may have given a NaN either sign.
+    pub is_tail: bool,
+}
 
 impl Emitter<'_> {
     pub(super) fn arithmetic(&mut self, id: OpId) -> Result<()> {
@@ -50,15 +59,23 @@ impl Emitter<'_> {
     }
 
     /// Combines what a loop has so far with a value that its body yields.
-    pub(super) fn accumulate(&mut self, function: Elementwise, sum: &Data, value: Value) -> Result<Data> {
-        let is_first = sum.known().is_some() && sum.known() == function.identity(sum.element);
-        // A sum starts from zero even so, which turns a negative zero into a positive one.
-        if function == Elementwise::Add && self.is_product(value) {
+    pub(super) fn accumulate(&mut self, function: Elementwise, sum: &Data, value: Value, step: Step) -> Result<Data> {
+        use Elementwise::{Abs, Add, Max, Min};
+        if function == Add && self.is_product(value) {
             return Ok(self.add_product(value, sum, false, false));
         }
-        let value = self.data(value)?;
-        let is_skipped = is_first && !(function == Elementwise::Add && sum.element.is_float());
-        Ok(if is_skipped { self.builder.settle(value) } else { self.builder.map(function, &[sum, &value]) })
+        let (x, element) = (self.data(value)?, sum.element);
+        let is_first = sum.known().is_some() && sum.known() == function.identity(element);
+        let is_magnitude = matches!(self.func.producer(value), Some((Op::Map(Abs), _)));
+        Ok(match function {
+            // Even the first float is added to zero, which makes a negative zero positive.
+            _ if is_first && !(function == Add && element.is_float()) => self.builder.settle(x),
+            Max if is_magnitude && element == ElementType::F32 && !step.is_tail => {
+                self.builder.greater_magnitude(sum.clone(), x)
+            }
+            Min | Max if element.is_float() && step.mixes_lanes => self.builder.extreme_of_lanes(function, sum, &x),
+            _ => self.builder.map(function, &[sum, &x]),
+        })
     }
 
     /// Whether an op may be left to the one op that uses its result, since nothing between them writes to memory.

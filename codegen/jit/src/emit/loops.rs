@@ -2,8 +2,9 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Block, InstBuilder, types};
-use tenon_ir::{ElementType, Elementwise, OpId, Region, Value};
+use tenon_ir::{ElementType, Elementwise, Op, OpId, Region, Value};
 
+use super::arithmetic::Step;
 use super::unroll::Body;
 use super::{Emitter, Result};
 use crate::build::{Data, Registers, Word};
@@ -64,7 +65,7 @@ impl Emitter<'_> {
             }
             (0..ways).try_for_each(|way| {
                 let index = emitter.builder.offset(index, way as i64);
-                emitter.iteration(region, combine, index, &mut partial[way * width..][..width])
+                emitter.iteration(region, combine, index, &mut partial[way * width..][..width], false)
             })
         })?;
         while partial.len() > width {
@@ -76,7 +77,7 @@ impl Emitter<'_> {
         if ways > 1 {
             let steps = Steps { begin: next, end, step: 1, unrolled };
             self.repeat(steps, &mut partial, &are_vectors, |emitter, index, sums| {
-                emitter.iteration(region, combine, index, sums)
+                emitter.iteration(region, combine, index, sums, true)
             })?;
         }
         Ok(partial)
@@ -105,7 +106,7 @@ impl Emitter<'_> {
                 outer_vectors.iter().try_for_each(|&id| self.op(id))?;
                 let steps = Steps { begin, end, step: lanes, unrolled: body.unrolled(lanes).min(2) };
                 begin = self.repeat(steps, sums, &are_vectors, |emitter, index, sums| {
-                    emitter.iteration(region, combine, index, sums)
+                    emitter.iteration(region, combine, index, sums, lanes < widest)
                 })?;
             }
         }
@@ -130,11 +131,20 @@ impl Emitter<'_> {
         ops
     }
 
-    fn iteration(&mut self, region: Region, combine: &[Elementwise], index: Word, sums: &mut [Data]) -> Result<()> {
+    fn iteration(
+        &mut self,
+        region: Region,
+        combine: &[Elementwise],
+        index: Word,
+        sums: &mut [Data],
+        is_tail: bool,
+    ) -> Result<()> {
         self.bind_index(self.func.args(region)[0], index);
         let yielded = self.region(region)?.unwrap_or_default();
+        let mixes_lanes =
+            self.func.parent_op(region).is_some_and(|id| matches!(self.func.op(id), Op::For { vector: true, .. }));
         for ((sum, &value), &function) in sums.iter_mut().zip(yielded).zip(combine) {
-            *sum = self.accumulate(function, sum, value)?;
+            *sum = self.accumulate(function, sum, value, Step { mixes_lanes, is_tail })?;
         }
         Ok(())
     }

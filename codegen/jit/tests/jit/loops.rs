@@ -38,6 +38,26 @@ fn reductions_cover_every_length_and_keep_nan() {
 }
 
 #[test]
+fn extremes_find_their_value_or_a_nan_wherever_it_is() {
+    let compiled = compile(
+        "(%x: memref<39xf32>) -> (tensor<f32>, tensor<f32>)",
+        r#"%r:2 = loop.for %c0, %c39 {combine = ["max", "min"], vector = true} : tensor<f32>, tensor<f32> (%i: index) {
+          %v = loop.load %x, %i : vector<f32>
+          %size = core.abs %v : vector<f32>
+          core.yield %size, %v
+        }
+        return %r#0, %r#1 : tensor<f32>, tensor<f32>"#,
+    );
+    for place in 0..39 {
+        let call = |odd| run(&compiled, &[tensor(&[39], (0..39).map(|at| if at == place { odd } else { at as f32 }))]);
+        assert_eq!(call(-50.0).unwrap(), [scalar(50.0f32), scalar(-50.0f32)]);
+        for result in call(-f32::NAN).unwrap() {
+            assert!(result.as_tensor().unwrap().as_slice::<f32>().unwrap()[0].is_nan(), "{place}");
+        }
+    }
+}
+
+#[test]
 fn a_loop_within_a_vector_loop_sums_vectors() {
     for (k, n) in [(1, 1), (8, 8), (4, 7), (19, 45), (67, 4), (0, 5)] {
         let compiled = compile(
