@@ -92,6 +92,7 @@ pub(crate) struct Builder {
     parameters: [Value; PARAMETERS],
     scratch: StackSlot,
     scratch_used: usize,
+    frames: Vec<StackSlot>,
 }
 
 impl Builder {
@@ -109,8 +110,9 @@ impl Builder {
             linear: FxHashMap::default(),
             signatures: FxHashMap::default(),
             parameters: std::array::from_fn(|_| function.dfg.append_block_param(block, types::I64)),
-            scratch: function.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 4)),
+            scratch: function.create_sized_stack_slot(empty_slot()),
             scratch_used: 0,
+            frames: Vec::new(),
             function,
         }
     }
@@ -231,8 +233,7 @@ impl Builder {
     pub fn scratch(&mut self, size: usize) -> Value {
         let (slot, offset) = (self.scratch, self.scratch_used);
         self.scratch_used += size.next_multiple_of(8);
-        let reserved = &mut self.function.sized_stack_slots[slot].size;
-        *reserved = (self.scratch_used as u32).max(*reserved);
+        self.reserve(slot, self.scratch_used);
         self.ins().stack_addr(types::I64, slot, offset as i32)
     }
 
@@ -256,12 +257,22 @@ impl Builder {
         self.scratch_used = 0;
     }
 
-    /// The address of stack memory that starts on a cache line.
-    pub fn stack_frame(&mut self, size: usize) -> Value {
-        let data = StackSlotData::new(StackSlotKind::ExplicitSlot, size as u32 + 48, 4);
-        let slot = self.function.create_sized_stack_slot(data);
-        let address = self.ins().stack_addr(types::I64, slot, 48);
+    /// The address of stack memory that starts on a cache line. Frames of one `level` of nesting share their memory.
+    pub fn stack_frame(&mut self, level: usize, size: usize) -> Value {
+        /// The stack is aligned to 16 bytes.
+        const SLACK: u32 = 64 - 16;
+        while self.frames.len() <= level {
+            self.frames.push(self.function.create_sized_stack_slot(empty_slot()));
+        }
+        let slot = self.frames[level];
+        self.reserve(slot, size + SLACK as usize);
+        let address = self.ins().stack_addr(types::I64, slot, SLACK as i32);
         self.ins().band_imm_s(address, -64)
+    }
+
+    fn reserve(&mut self, slot: StackSlot, size: usize) {
+        let reserved = &mut self.function.sized_stack_slots[slot].size;
+        *reserved = (size as u32).max(*reserved);
     }
 
     /// The same bits as another type.
@@ -362,6 +373,10 @@ pub(crate) fn scalar_type(element: ElementType) -> ir::Type {
 
 fn integer_type(size: usize) -> ir::Type {
     [types::I8, types::I16, types::I32, types::I64][size.ilog2() as usize]
+}
+
+fn empty_slot() -> StackSlotData {
+    StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 4)
 }
 
 fn signature(target: &Target, parameters: usize) -> Signature {

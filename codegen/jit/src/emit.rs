@@ -42,8 +42,8 @@ struct Emitter<'a> {
     sites: Sites,
     /// The block that returns the number of a site, once something can fail.
     exit: Option<Block>,
-    /// The address that `loop.slot` counts from.
-    frame: Word,
+    /// The addresses of the frames around here. `loop.slot` counts from the last.
+    frames: Vec<Word>,
     is_outlined: bool,
     is_in_while: bool,
     is_in_vector_loop: bool,
@@ -58,7 +58,7 @@ impl<'a> Emitter<'a> {
             bindings: FxHashMap::default(),
             sites: Sites::default(),
             exit: None,
-            frame: Word::Known(0),
+            frames: Vec::new(),
             is_outlined,
             is_in_while: false,
             is_in_vector_loop: false,

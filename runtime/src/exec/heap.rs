@@ -59,10 +59,6 @@ impl Heap {
         }
     }
 
-    pub fn depot(&self) -> &Arc<Depot> {
-        &self.depot
-    }
-
     pub fn lasting(&self) -> Block {
         self.lasting
     }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Function;
 use super::context::{Context, Environment};
+use super::heap::Depot;
 use crate::host::RunError;
 use crate::threads::{Threads, part};
 
@@ -62,7 +63,7 @@ impl Context {
     pub(super) fn fork(&mut self, function: usize, captures: *const u64, body: impl FnOnce(&Fork)) -> usize {
         let environment = self.environment();
         while self.workers.len() < environment.threads.count() {
-            self.workers.push(Context::new(self.heap.depot().clone()));
+            self.workers.push(Context::new(Depot::new()));
         }
         let fork = Fork {
             function: environment.functions[function],

@@ -5,12 +5,15 @@
 //! [words](super::layout), which hold a reference of their own and stay valid until the next routine is called.
 #![allow(unsafe_code)]
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use tenon_element::ElementType;
 
 use super::boundary::{borrow_object, borrow_tensor};
 use super::context::Context;
 use super::heap::{Block, Kind};
 use super::list::List;
+use super::parallel::OWN_SITE;
 use super::product::Operands;
 use super::view::View;
 use super::{Pattern, Product, Result};
@@ -26,10 +29,15 @@ pub struct Routine {
 
 /// What a routine hands back.
 trait Returned {
+    /// The word that says that the routine has failed.
+    const FAILED: usize = 0;
+
     fn into_word(self, context: &mut Context) -> usize;
 }
 
 impl Returned for usize {
+    const FAILED: usize = OWN_SITE;
+
     #[inline]
     fn into_word(self, _: &mut Context) -> usize {
         self
@@ -63,6 +71,12 @@ impl<T: Returned> Returned for Result<T> {
     }
 }
 
+#[cold]
+fn panicked<T: Returned>(context: &mut Context, routine: &str) -> usize {
+    context.error = Some(super::failed(format_args!("internal error: the routine '{routine}' panicked")));
+    T::FAILED
+}
+
 macro_rules! routines {
     ($($(#[$doc:meta])* fn $name:ident($context:ident $(, $parameter:ident: $ty:ty)*) -> $result:ty $body:block)*) => {$(
         $(#[$doc])*
@@ -72,7 +86,9 @@ macro_rules! routines {
             fn body($context: &mut Context $(, $parameter: $ty)*) -> $result $body
 
             extern "C" fn $name(context: &mut Context $(, $parameter: $ty)*) -> usize {
-                body(context $(, $parameter)*).into_word(context)
+                // A panic cannot unwind through compiled code, and must not end the process.
+                let call = AssertUnwindSafe(|| body(context $(, $parameter)*).into_word(context));
+                catch_unwind(call).unwrap_or_else(|_| panicked::<$result>(context, stringify!($name)))
             }
             let parameters = <[&str]>::len(&[$(stringify!($parameter)),*]);
             Routine { address: ($name as *const ()).expose_provenance(), takes_context: true, parameters }

@@ -21,11 +21,11 @@ impl Emitter<'_> {
         let block = (size > STACK_FRAME_BYTES).then(|| self.call_at(loc, routines::allocate(), &[size.into()]));
         let frame = match block {
             Some(block) => self.payload(block),
-            None => self.builder.stack_frame(size).into(),
+            None => self.builder.stack_frame(self.frames.len(), size).into(),
         };
-        let outer = std::mem::replace(&mut self.frame, frame);
+        self.frames.push(frame);
         self.region(region)?;
-        self.frame = outer;
+        self.frames.pop();
         if let Some(block) = block {
             self.builder.call(routines::release(), &[block.into()]);
         }
@@ -48,7 +48,7 @@ impl Emitter<'_> {
         let shaped = self.func.ty(self.func.results(id)[0]).as_shaped();
         let found = shaped.and_then(|shaped| Some((shaped.element(), static_extents(shaped).collect::<Option<_>>()?)));
         let (element, extents) = found.ok_or_else(|| self.unsupported(id, "its shape is not static"))?;
-        let address = self.builder.offset(self.frame, offset as i64);
+        let address = self.builder.offset(self.frames[self.frames.len() - 1], offset as i64);
         self.define(id, Buffer { element, address, owner: Owner::Nobody, extents })
     }
 

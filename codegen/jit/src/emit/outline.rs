@@ -5,10 +5,11 @@
 //! references belongs to one thread.
 
 use cranelift_codegen::ir::{self, types};
-use tenon_ir::{OpId, Region, Type, Value};
+use tenon_ir::{ElementType, Elementwise, OpId, Region, Type, Value};
 use tenon_runtime::exec::routines;
 
 use super::binding::{Binding, Buffer, Owner};
+use super::loops::Steps;
 use super::{Emitter, Result};
 use crate::build::{Data, Word, scalar_type};
 use crate::program::Sites;
@@ -34,10 +35,14 @@ impl Emitter<'_> {
         Ok(())
     }
 
+    /// Runs the region on the whole range, unless that is empty.
     fn inline_range(&mut self, region: Region, count: Word) -> Result<()> {
+        let ranges = self.builder.map_with(Elementwise::Min, &Data::uniform(ElementType::I64, count), 1);
+        let end = ranges.as_uniform().expect("scalars give a scalar");
         self.bind_index(self.func.args(region)[0], 0);
         self.bind_index(self.func.args(region)[1], count);
-        self.framed_region(region)
+        let once = Steps { begin: Word::Known(0), end, step: 1, unrolled: 1 };
+        self.repeat(once, &mut [], &[], |emitter, _, _| emitter.framed_region(region)).map(drop)
     }
 
     /// Compiles a region of an op as a function, and puts what it captures in scratch memory.

@@ -89,6 +89,18 @@ fn an_endless_loop_stops_at_each_bound() {
 }
 
 #[test]
+fn a_panic_in_a_routine_fails_only_its_run() {
+    let compiled = compile(
+        "() -> index",
+        "loop.parallel %c4, %c100000000 (%begin: index, %end: index) { core.yield }
+        return %c1 : index",
+    );
+    let outcome = run_with(&compiled, &[], 1, &Controls::new().interrupt(std::sync::Arc::new(|| panic!())));
+    assert_eq!(message(outcome), "internal error: the routine 'parallel' panicked");
+    assert_eq!(run(&compiled, &[]).unwrap(), [scalar(1i64)]);
+}
+
+#[test]
 fn a_narrow_says_what_it_got() {
     let compiled = compile(
         "(%x: !core.any) -> memref<?x2xf32>",

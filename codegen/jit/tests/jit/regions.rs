@@ -45,6 +45,30 @@ fn equal_regions_are_compiled_once_and_keep_their_own_weights_and_names() {
 }
 
 #[test]
+fn a_nested_range_has_its_own_frame_and_does_not_run_if_it_is_empty() {
+    let compiled = compile(
+        "(%count: index) -> memref<1xi64>",
+        r#"%out = loop.alloc %c1 : memref<1xi64>
+        loop.parallel %c1, %c1 (%begin: index, %end: index) {
+          %outer = loop.slot {offset = 0} : memref<1xi64>
+          loop.store %c7, %outer, %c0
+          loop.parallel %count, %c1 (%first: index, %last: index) {
+            %inner = loop.slot {offset = 0} : memref<1xi64>
+            %ratio = core.div %c100, %last : index
+            loop.store %ratio, %inner, %c0
+            core.yield
+          }
+          loop.copy %out, %outer, %c1
+          core.yield
+        }
+        return %out : memref<1xi64>"#,
+    );
+    for count in [0i64, 3] {
+        assert_eq!(run(&compiled, &[scalar(count)]).unwrap(), [tensor(&[1], [7i64])]);
+    }
+}
+
+#[test]
 fn a_product_is_right_whether_or_not_it_is_packed_and_planned() {
     let (m, k, n) = (70, 24, 90);
     let (a, b) = (samples(m * k), samples(5 + k * n));
