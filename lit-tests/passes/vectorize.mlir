@@ -58,3 +58,12 @@ func.func @invariant_select_becomes_a_branch(%pick: tensor<8x1xi1>, %x: tensor<8
   %z = "onnx.Where"(%pick, %x, %y) : (tensor<8x1xi1>, tensor<8x64xf32>, tensor<8x64xf32>) -> tensor<*xf32>
   return %z : tensor<*xf32>
 }
+
+// Of three loops that could be chosen, the middle one has its neighbours side by side.
+// CHECK-LABEL: func.func @batched_columns
+// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c6_i64{{[_0-9]*}} (
+// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c32_i64{{[_0-9]*}} {vector = true}
+func.func @batched_columns(%x: tensor<6x20x32xf32>) -> tensor<6x32xf32> {
+  %y = core.reduce %x {combine = "add", axes = [1]} : tensor<6x32xf32>
+  return %y : tensor<6x32xf32>
+}

@@ -9,7 +9,7 @@ mod unswitch;
 mod widen;
 
 use tenon_ir::build::Builder;
-use tenon_ir::{Diagnostic, Func, Op, OpId, Region};
+use tenon_ir::{Diagnostic, Func, Op, Region};
 
 use crate::bufferize::Frames;
 use crate::{Pass, remove_dead_code};
@@ -49,11 +49,6 @@ fn choose<'f>(func: &'f Func, region: Region, chosen: &mut Vec<Lanes<'f>>) {
 }
 
 fn beats_inner_loops(func: &Func, outer: &Lanes) -> bool {
-    let is_loop = |&id: &OpId| matches!(func.op(id), Op::For { .. });
-    let nested = |id: OpId| func.walk(func.regions(id)[0]).into_iter().filter(is_loop);
-    let mut innermost = nested(outer.id).filter(|&id| nested(id).next().is_none());
-    innermost.all(|id| {
-        let body = func.regions(id)[0];
-        Lanes::of(func, id).is_none_or(|inner| outer.scattered_accesses(body) <= inner.scattered_accesses(body))
-    })
+    let mut rivals = func.walk(outer.body).into_iter().filter_map(|id| Lanes::of(func, id));
+    rivals.all(|inner| outer.scattered_accesses(inner.body) <= inner.scattered_accesses(inner.body))
 }
