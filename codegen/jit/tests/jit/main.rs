@@ -6,6 +6,7 @@ mod lists;
 mod loops;
 mod memory;
 mod regions;
+mod steady;
 
 use tenon_ir::Module;
 use tenon_jit::{Compiled, Options};
