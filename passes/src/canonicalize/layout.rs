@@ -76,9 +76,10 @@ fn comes_from_convolution(x: Val) -> bool {
             None => break,
             Some(Some((Op::Conv { .. } | Op::ConvTranspose { .. }, _))) => return true,
             Some(None | Some((Op::MatMul, _))) => {}
-            Some(Some((_, operands))) => {
+            Some(Some((op, operands))) => {
                 for operand in operands {
-                    if !operand.ty().is_scalar() && has_a_layout(operand) && !seen.contains(&operand) {
+                    let is_followed = !operand.ty().is_scalar() && (!op.is_elementwise() || has_a_layout(operand));
+                    if is_followed && !seen.contains(&operand) {
                         seen.push(operand);
                     }
                 }

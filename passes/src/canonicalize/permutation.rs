@@ -41,6 +41,9 @@ pub(super) fn simpler_transpose<'b>(x: Val<'b>, perm: &[usize]) -> Option<Val<'b
     if let Some((inner, first)) = as_transpose(x) {
         return Some(transposed(inner, &permuted(&first, perm)));
     }
+    if source(x).ty().is_scalar() {
+        return Some(source(x).broadcast(&sizes));
+    }
     // One broadcast is enough to look through: those under it have been merged with it.
     if source(x) != x && source(source(x)) == source(x) {
         return Some(transposed(reshaped(source(x), &source_extents(x)?), perm).broadcast(&sizes));
