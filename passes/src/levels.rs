@@ -12,7 +12,7 @@ pub(crate) fn is_bufferized(func: &Func) -> bool {
 }
 
 /// Whether it holds `kernel` or `loop` code.
-pub(crate) fn is_below_core(func: &Func) -> bool {
+pub fn is_below_core(func: &Func) -> bool {
     let is_buffer = |&value: &Value| matches!(func.ty(value), Type::Buffer(_));
     let is_low = |id| matches!(func.op(id).dialect(), "kernel" | "loop") || func.results(id).iter().any(is_buffer);
     func.args(func.body()).iter().any(is_buffer) || func.walk(func.body()).into_iter().any(is_low)

@@ -12,6 +12,7 @@ mod open;
 mod pipeline;
 mod port;
 mod program;
+mod snapshot;
 mod variant;
 
 pub use error::{Error, ErrorKind};
@@ -21,4 +22,5 @@ pub use open::{Selection, Source, open, signatures};
 pub use pipeline::{TO_CORE, TO_LOOPS, registry, unsupported};
 pub use port::Port;
 pub use program::{Program, Settings, Specialize};
+pub use snapshot::Snapshot;
 pub use variant::Backend;

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashSet;
 use tenon_ir::lower::Dialect;
-use tenon_ir::{Diagnostic, Func, Module};
+use tenon_ir::{Diagnostic, Func, Module, Op};
 use tenon_passes::{PassManager, Pipeline, Registry};
 
 /// From a source dialect, or from `core` as text has it, to optimised `core`.
@@ -57,6 +57,17 @@ pub(crate) fn to_core(module: &mut Module) -> Result<(), Diagnostic> {
 
 pub(crate) fn to_loops(module: &mut Module) -> Result<(), Diagnostic> {
     run(TO_LOOPS, module)
+}
+
+/// Leaves `core` as it is.
+pub(crate) fn legalize_if_source(module: &mut Module) -> Result<(), Diagnostic> {
+    let is_source = |func: &Func| func.walk(func.body()).into_iter().any(|id| matches!(func.op(id), Op::Source { .. }));
+    if module.funcs().any(is_source) { run(&["legalize"], module) } else { Ok(()) }
+}
+
+/// The least that takes `kernel` or `loop` code to the code generator.
+pub(crate) fn finish_loops(module: &mut Module) -> Result<(), Diagnostic> {
+    run(&["bufferize", "lower-to-loops"], module)
 }
 
 fn run(passes: &[&str], module: &mut Module) -> Result<(), Diagnostic> {

@@ -75,6 +75,11 @@ impl Variant {
         let _span = tracing::info_span!("compile").entered();
         let mut module = pipeline::extract(library, func);
         pipeline::to_core(&mut module)?;
+        let code = (target.backend == Backend::Jit).then(|| native_code(&module, target, helpers)).transpose()?;
+        Ok(Self::new(module, code, target))
+    }
+
+    pub fn new(module: Module, code: Option<Compiled>, target: &Target) -> Self {
         let mut sites = FxHashMap::default();
         for func in module.funcs() {
             for id in func.walk(func.body()) {
@@ -84,8 +89,7 @@ impl Variant {
                 }
             }
         }
-        let code = (target.backend == Backend::Jit).then(|| native_code(&module, target, helpers)).transpose()?;
-        Ok(Self { module, code, sites, threads: target.threads.clone() })
+        Self { module, code, sites, threads: target.threads.clone() }
     }
 
     pub fn result_types(&self) -> Result<&[Type], Error> {

@@ -11,6 +11,7 @@ use crate::Failure;
 
 const DEBUGGING: &str = "Debugging passes";
 const PRINTING: &str = "Printing";
+const SEMANTICS: &str = "Checking results";
 
 /// Reads Tenon's IR, runs passes on it and prints the result.
 #[derive(Parser)]
@@ -92,6 +93,19 @@ pub(crate) struct Flags {
     /// Run the pipeline that the input, a reproducer, holds
     #[arg(long, help_heading = DEBUGGING)]
     pub(crate) run_reproducer: bool,
+
+    /// Run each public function before and after each pass, and name the first pass that changes a result
+    #[arg(long, help_heading = SEMANTICS)]
+    pub(crate) check_semantics: bool,
+    /// Run @main on these inputs, in place of random ones
+    #[arg(long, value_name = "FILE.npz", help_heading = SEMANTICS, requires = "check_semantics")]
+    pub(crate) check_inputs: Option<PathBuf>,
+    /// The seed of the random inputs
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = SEMANTICS, requires = "check_semantics")]
+    pub(crate) check_seed: u64,
+    /// How far a float may move, as a share of 1 plus its magnitude
+    #[arg(long, value_name = "X", default_value_t = 1e-4, help_heading = SEMANTICS, requires = "check_semantics")]
+    pub(crate) check_tolerance: f64,
 
     /// The passes that were given as flags, in order, as a pipeline spells them.
     #[arg(skip)]

@@ -16,6 +16,7 @@ mod expectations;
 mod files;
 mod flags;
 mod reproducer;
+mod semantics;
 mod session;
 
 use std::process::ExitCode;

@@ -8,6 +8,7 @@ use tenon_passes::{PassManager, Pipeline};
 
 use crate::flags::Flags;
 use crate::reproducer::Reproducer;
+use crate::semantics::Semantics;
 use crate::{expectations, files};
 
 pub(crate) const SOURCE_DIALECTS: &[&str] = &["onnx", "stablehlo", "tf"];
@@ -62,7 +63,12 @@ impl Session<'_> {
     }
 
     fn run_passes(&self, manager: PassManager<'_>, module: &mut Module) -> Result<(), Diagnostic> {
-        let report = manager.verify_each(self.flags.verify_each).with(self.flags.dumps()).run(self.pipeline, module)?;
+        let mut manager =
+            manager.verify_each(self.flags.verify_each || self.flags.check_semantics).with(self.flags.dumps());
+        if self.flags.check_semantics {
+            manager = manager.with(Semantics::of(module, self.flags)?);
+        }
+        let report = manager.run(self.pipeline, module)?;
         if self.flags.mlir_pass_statistics {
             files::note(&report.statistics().to_string());
         }

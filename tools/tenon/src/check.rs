@@ -1,6 +1,6 @@
 //! `tenon check`: each case's runs share one loaded model, so a run that fails must leave it fit for the next.
 
-mod compare;
+pub mod compare;
 mod npz_case;
 mod onnx_case;
 

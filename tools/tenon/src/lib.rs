@@ -15,6 +15,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
+pub use arrays::npz::read as read_npz;
+pub use check::compare::Tolerance;
 use flags::ModelFlags;
 
 /// Compiles ONNX and TensorFlow models to native code, and runs them.

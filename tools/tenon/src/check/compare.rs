@@ -15,6 +15,11 @@ pub struct Tolerance {
 }
 
 impl Tolerance {
+    /// A float may be off by `absolute`, plus `relative` times its right value.
+    pub fn new(relative: f64, absolute: f64) -> Self {
+        Self { relative, absolute, relative_l2: None }
+    }
+
     /// Reads `rtol`, `atol` and `max_relative_l2`. The defaults are those of ONNX's tests.
     pub fn from_json(json: &Json) -> Result<Self> {
         let field =

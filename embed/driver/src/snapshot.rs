@@ -1,0 +1,55 @@
+//! Runs a function as it stands between two passes, with as few further passes as that takes.
+
+use tenon_ir::{Func, Module};
+use tenon_runtime::host::{Controls, Run, Tensor, Value};
+
+use crate::interface::{Arguments, entry};
+use crate::variant::{Target, Variant};
+use crate::{Backend, Error, Interface, Port, guarded, pipeline};
+
+/// A function of any level, ready to run: down to `core` on the interpreter, and below that as native code.
+pub struct Snapshot {
+    module: Module,
+    variant: Variant,
+}
+
+impl Snapshot {
+    /// The callees of `func` are in `library`.
+    pub fn new(library: &Module, func: &Func) -> Result<Self, Error> {
+        let module = pipeline::extract(library, func.clone());
+        let variant = guarded(|| {
+            let (mut lowered, target) = (module.clone(), Target::new(Backend::Interp, Default::default()));
+            if !tenon_passes::is_below_core(func) {
+                pipeline::legalize_if_source(&mut lowered)?;
+                return Ok(Variant::new(lowered, None, &target));
+            }
+            pipeline::finish_loops(&mut lowered)?;
+            let code = tenon_jit::compile(entry(&lowered)?, &Default::default())?;
+            Ok(Variant::new(lowered, Some(code), &target))
+        })?;
+        Ok(Self { module, variant })
+    }
+
+    pub fn interface(&self) -> Result<Interface, Error> {
+        Interface::of(&self.module)
+    }
+
+    /// Checks named inputs against the function's, and makes them its arguments, with defaults for those left out.
+    pub fn arguments<'a>(&self, inputs: impl Iterator<Item = (String, Value<'a>)>) -> Result<Vec<Value<'a>>, Error> {
+        let (interface, mut arguments) = (self.interface()?, Arguments::new());
+        interface.bind(inputs, &mut arguments)?;
+        let pairs = arguments.into_iter().zip(interface.inputs());
+        Ok(pairs.filter_map(|(argument, port)| argument.or_else(|| default_of(port))).collect())
+    }
+
+    pub fn run(&self, arguments: &[Value], controls: &Controls) -> Result<Vec<Value<'static>>, Error> {
+        Ok(self.variant.run(arguments, &mut Run::new(controls))?)
+    }
+}
+
+fn default_of(port: &Port) -> Option<Value<'static>> {
+    let dense = port.default.as_ref()?;
+    let shape: Vec<_> = dense.shape().iter().map(|&extent| extent as usize).collect();
+    let bytes = if dense.is_splat() { dense.bytes().repeat(dense.len()).into() } else { dense.bytes().clone() };
+    Tensor::from_shared(dense.element(), &shape, bytes).ok().map(Value::Tensor)
+}
