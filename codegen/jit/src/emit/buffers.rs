@@ -196,7 +196,7 @@ impl Emitter<'_> {
         if !function.is_routine(element) {
             return Err(self.unsupported(id, "its function is not a routine"));
         }
-        let steps = Steps { begin: Word::Known(0), end: count, step: 1, unrolled: 1 };
+        let steps = Steps::plain(Word::Known(0), count);
         self.repeat(steps, &mut [], &[], |Emitter { builder, .. }, index, _| {
             let (position, stride) = (Data::uniform(tenon_ir::ElementType::I64, index), Word::Known(0));
             let sources: Vec<_> =

@@ -20,6 +20,14 @@ pub(super) struct Steps {
     pub step: usize,
     /// Up to this many steps are written out one after the other.
     pub unrolled: usize,
+    /// The loop, if each step polls for a reason to stop.
+    pub polled: Option<OpId>,
+}
+
+impl Steps {
+    pub fn plain(begin: Word, end: Word) -> Self {
+        Self { begin, end, step: 1, unrolled: 1, polled: None }
+    }
 }
 
 impl Emitter<'_> {
@@ -55,14 +63,14 @@ impl Emitter<'_> {
         let body = Body::of(self.func, region);
         let (ways, unrolled) = (body.ways(self.builder.lanes, count), body.unrolled(self.builder.lanes));
         let are_vectors: Vec<_> = self.func.results(id).iter().map(|&result| self.is_vector(result)).collect();
-        let polls = !self.is_outlined && !self.is_in_vector_loop && body.may_run_long(count);
-        let (width, steps) = (sums.len(), Steps { begin, end, step: ways, unrolled: unrolled / ways });
+        // The runtime polls between the ranges and blocks that an outlined region's outermost loop runs over.
+        let around = self.func.parent_op(self.func.parent_region(id)).map(|around| self.func.op(around));
+        let is_split = matches!(around, Some(Op::Parallel | Op::MatMulInto | Op::ConvInto { .. }));
+        let polled = (!is_split && body.may_run_long(count)).then_some(id);
+        let (width, steps) = (sums.len(), Steps { begin, end, step: ways, unrolled: unrolled / ways, polled });
 
         let mut partial: Vec<_> = (0..ways).flat_map(|_| sums.clone()).collect();
         let next = self.repeat(steps, &mut partial, &are_vectors.repeat(ways), |emitter, index, partial| {
-            if polls {
-                emitter.poll(id);
-            }
             (0..ways).try_for_each(|way| {
                 let index = emitter.builder.offset(index, way as i64);
                 emitter.iteration(region, combine, index, &mut partial[way * width..][..width], false)
@@ -75,7 +83,7 @@ impl Emitter<'_> {
             }
         }
         if ways > 1 {
-            let steps = Steps { begin: next, end, step: 1, unrolled };
+            let steps = Steps { unrolled, ..Steps::plain(next, end) };
             self.repeat(steps, &mut partial, &are_vectors, |emitter, index, sums| {
                 emitter.iteration(region, combine, index, sums, true)
             })?;
@@ -104,7 +112,7 @@ impl Emitter<'_> {
             self.builder.narrow_lanes(sums, combine, lanes);
             if is_needed {
                 outer_vectors.iter().try_for_each(|&id| self.op(id))?;
-                let steps = Steps { begin, end, step: lanes, unrolled: body.unrolled(lanes).min(2) };
+                let steps = Steps { step: lanes, unrolled: body.unrolled(lanes).min(2), ..Steps::plain(begin, end) };
                 begin = self.repeat(steps, sums, &are_vectors, |emitter, index, sums| {
                     emitter.iteration(region, combine, index, sums, lanes < widest)
                 })?;
@@ -152,7 +160,7 @@ impl Emitter<'_> {
     /// Emits `body` for each step, carrying values from one to the next, and returns the first index that is left.
     pub(super) fn repeat(
         &mut self,
-        Steps { begin, end, step, unrolled }: Steps,
+        Steps { begin, end, step, unrolled, polled }: Steps,
         carried: &mut [Data],
         are_vectors: &[bool],
         mut body: impl FnMut(&mut Self, Word, &mut [Data]) -> Result<()>,
@@ -177,8 +185,10 @@ impl Emitter<'_> {
             self.builder.branch(runs, (header, &initial), (exit, &initial))
         };
 
-        self.builder.enter_scope(header, Some(entry));
+        // What is hoisted over a poll would have to be saved for its call.
+        self.builder.enter_scope(header, polled.is_none().then_some(entry));
         let index = self.receive_carried(header, carried, are_vectors);
+        polled.inspect(|&id| self.poll(id));
         body(self, index, carried)?;
         let next = self.builder.offset(index, step);
         let (values, last) = (self.send_carried(next, carried, are_vectors), self.builder.index(last));

@@ -41,7 +41,7 @@ impl Emitter<'_> {
         let end = ranges.as_uniform().expect("scalars give a scalar");
         self.bind_index(self.func.args(region)[0], 0);
         self.bind_index(self.func.args(region)[1], count);
-        let once = Steps { begin: Word::Known(0), end, step: 1, unrolled: 1 };
+        let once = Steps::plain(Word::Known(0), end);
         self.repeat(once, &mut [], &[], |emitter, _, _| emitter.framed_region(region)).map(drop)
     }
 

@@ -89,6 +89,26 @@ fn an_endless_loop_stops_at_each_bound() {
 }
 
 #[test]
+fn one_long_row_of_a_parallel_loop_stops_at_the_deadline() {
+    let compiled = compile(
+        "(%length: index) -> index",
+        "loop.parallel %c2, %length (%begin: index, %end: index) {
+          loop.for %begin, %end (%row: index) {
+            loop.for %c0, %length (%part: index) {
+              loop.for %c0, %c4096 (%i: index) { core.yield }
+              core.yield
+            }
+            core.yield
+          }
+          core.yield
+        }
+        return %c1 : index",
+    );
+    let controls = Controls::new().timeout(Duration::from_millis(20));
+    assert_eq!(run_with(&compiled, &[scalar(1i64 << 50)], 2, &controls), Err(RunError::Deadline));
+}
+
+#[test]
 fn a_panic_in_a_routine_fails_only_its_run() {
     let compiled = compile(
         "() -> index",
