@@ -8,6 +8,8 @@ use crate::bufferize::underlying;
 
 /// A loop that is known to be shorter than this fills no vector.
 const MIN_TRIPS: i64 = 4;
+/// Arithmetic on positions can make a slope grow without bound.
+const MAX_SLOPE_TERMS: usize = 64;
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Spread {
@@ -130,11 +132,21 @@ impl<'f> Lanes<'f> {
 
     /// The slope of index arithmetic on scalars, if it is made of values from outside the loop.
     fn linear_slope(&self, id: OpId) -> Option<Poly> {
-        let func = self.func;
-        func.operands(id).iter().try_for_each(|&operand| self.slope(operand).map(drop))?;
-        let (slope, rest) = Poly::of(func, func.results(id)[0]).split(self.index())?;
-        let is_linear = rest.atoms().all(|atom| *self.spread(atom) == Spread::Uniform);
-        (is_linear && slope.atoms().all(|atom| !func.is_defined_within(self.body, atom))).then_some(slope)
+        let (func, &[a, b]) = (self.func, self.func.operands(id)) else { return None };
+        let is_inside = |value: Value| func.is_defined_within(self.body, value);
+        let scaled = |slope: Poly, factor: Value| match is_inside(factor) || func.constant_int(factor).is_some() {
+            true => slope.times(&Poly::of(func, factor)),
+            false => slope.times(&Poly::atom(factor)),
+        };
+        let slope = match (func.op(id), self.slope(a)?, self.slope(b)?) {
+            (Op::Map(Elementwise::Add), left, right) => left.plus(&right),
+            (Op::Map(Elementwise::Sub), left, right) => left.minus(&right),
+            (_, left, _) if *self.spread(b) == Spread::Uniform => scaled(left, b),
+            (_, _, right) if *self.spread(a) == Spread::Uniform => scaled(right, a),
+            _ => return None,
+        };
+        let is_known_outside = slope.terms().count() <= MAX_SLOPE_TERMS && !slope.atoms().any(is_inside);
+        is_known_outside.then_some(slope)
     }
 
     /// Whether each lane writes its own elements, and reads no other element of what the loop writes.
