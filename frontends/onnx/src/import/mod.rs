@@ -79,8 +79,13 @@ fn decode(bytes: Bytes) -> Result<(wire::Model, wire::Graph), String> {
     if bytes.starts_with(b"version https://git-lfs") {
         return Err("the file is a Git LFS pointer, not the model itself; `git lfs pull` fetches that".into());
     }
-    let mut model = wire::Model::decode(bytes)
-        .map_err(|error| format!("the file is truncated, corrupt or not an ONNX model: {error}"))?;
+    let mut model = wire::Model::decode(bytes).map_err(|error| match error.to_string() {
+        // The decoder's limit of 100 messages, three to a subgraph.
+        cause if cause.ends_with("recursion limit reached") => {
+            "subgraphs nest deeper than the limit of about 30".into()
+        }
+        cause => format!("the file is truncated, corrupt or not an ONNX model: {cause}"),
+    })?;
     let graph = model.graph.take().ok_or("the file has no graph, so it is not an ONNX model")?;
     Ok((model, graph))
 }
