@@ -95,32 +95,25 @@ impl<'b> Change<'b> {
     }
 
     /// Skips an axis that stays as it is. Often only the run tells that the batch and the channels do.
-    fn unless_idle(&self, x: Val<'b>, resize: impl Fn() -> Result<Val<'b>>) -> Result<Val<'b>> {
+    fn unless_idle(&self, x: Val<'b>, resize: impl Fn() -> Val<'b>) -> Result<Val<'b>> {
         let mut extents = x.dims()?;
         extents[self.axis] = self.size;
         let is_whole = self.region.map_or(x.builder().boolean(true), |[start, end]| start.equal(0) & end.equal(1));
         let shaped = |y: Val<'b>| Ok(vec![y.reshape(&extents)]);
-        Ok(x.builder().if_else(self.scale.equal(1) & is_whole, || shaped(x), || shaped(resize()?))?[0]
-            .reshape(&extents))
+        Ok(x.builder().if_else(self.scale.equal(1) & is_whole, || shaped(x), || shaped(resize()))?[0].reshape(&extents))
     }
 
-    /// The factor by which nearest neighbours simply repeat each element, if they do.
-    fn repeats(&self, mapping: Mapping, rounding: Rounding) -> Option<i64> {
+    /// Whether nearest neighbours simply repeat each element.
+    fn repeats(&self, mapping: Mapping, rounding: Rounding) -> bool {
         let repeats = match rounding {
             Rounding::Down | Rounding::ByScale => matches!(mapping, Mapping::Asymmetric | Mapping::TfHalfPixel),
             Rounding::HalfDown | Rounding::HalfUp => matches!(mapping, Mapping::HalfPixel | Mapping::PytorchHalfPixel),
             Rounding::Up => false,
         };
-        whole_number(self.scale).filter(|&factor| repeats && self.size == self.extent * factor)
+        repeats && whole_number(self.scale).is_some_and(|factor| self.size == self.extent * factor)
     }
 
-    fn nearest(&self, x: Val<'b>, mapping: Mapping, rounding: Rounding) -> Result<Val<'b>> {
-        if let Some(factor) = self.repeats(mapping, rounding) {
-            let (mut spread, mut merged) = (x.dims()?, x.dims()?);
-            spread.insert(self.axis + 1, self.size.like(factor));
-            merged[self.axis] = self.size;
-            return Ok(x.unsqueeze(&[self.axis + 1]).broadcast(&spread).reshape(&merged));
-        }
+    fn nearest(&self, x: Val<'b>, mapping: Mapping, rounding: Rounding) -> Val<'b> {
         let at = self.coordinates(mapping);
         let rounded = match rounding {
             Rounding::HalfDown => (at - 0.5).ceil(),
@@ -129,8 +122,23 @@ impl<'b> Change<'b> {
             Rounding::Up => at.ceil(),
             Rounding::ByScale => self.scale.less(1).select(at.ceil(), at.floor()),
         };
-        Ok(x.take(self.axis, rounded.cast(I64).clamp(0, self.extent - 1), false))
+        x.take(self.axis, rounded.cast(I64).clamp(0, self.extent - 1), false)
     }
+}
+
+/// Makes changes that only repeat elements, by one broadcast.
+fn repeated<'b>(x: Val<'b>, changes: &[&Change<'b>]) -> Result<Val<'b>> {
+    let (mut spaced, mut spread, mut merged) = (Vec::new(), Vec::new(), x.dims()?);
+    for (axis, extent) in merged.iter_mut().enumerate() {
+        spaced.push(*extent);
+        spread.push(*extent);
+        if let Some(change) = changes.iter().find(|change| change.axis == axis && change.size != *extent) {
+            spaced.push(extent.like(1));
+            spread.push(change.scale.cast(I64));
+            *extent = change.size;
+        }
+    }
+    Ok(x.reshape(&spaced).broadcast(&spread).reshape(&merged))
 }
 
 fn whole_number(scale: Val) -> Option<i64> {
@@ -199,8 +207,10 @@ fn interpolate<'b>(
         node.choice("mode", &[("nearest", None), ("linear", linear), ("bilinear", linear), ("cubic", cubic)])?;
     let (antialias, excludes_outside) = (node.attr_or("antialias", false)?, node.attr_or("exclude_outside", false)?);
     let (element, rank) = (x.element()?, x.rank()?);
+    let is_repeat = |change: &&Change| filter.is_none() && change.repeats(mapping, rounding);
+    let (repeats, changes): (Vec<_>, Vec<_>) = changes.iter().partition(is_repeat);
     let mut y = match filter {
-        None => x,
+        None => repeated(x, &repeats)?,
         Some(_) if element.is_float() => x.promoted(),
         Some(_) => x.cast(tenon_ir::ElementType::F64),
     };
@@ -208,7 +218,7 @@ fn interpolate<'b>(
     for change in changes {
         let (at, scale) = (change.coordinates(mapping), antialias.then(|| change.scale.min(1)));
         y = change.unless_idle(y, || match filter {
-            Some(filter) => Ok(y.resample(change.axis, at, &Kernel { filter, scale, excludes_outside })),
+            Some(filter) => y.resample(change.axis, at, &Kernel { filter, scale, excludes_outside }),
             None => change.nearest(y, mapping, rounding),
         })?;
         if change.region.is_some() {
