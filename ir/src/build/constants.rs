@@ -118,7 +118,9 @@ impl Builder {
             Op::Reshape => view_depth > 1 && count > stored_elements + MAX_GROWTH,
             Op::Transpose { .. } | Op::Slice { .. } => count > MAX_GROWTH,
             // Quantised weights stay narrow, for the integer product that reads them.
-            Op::Cast { to: ElementType::I32 } => count > MAX_GROWTH && operands[0].element().ok()?.bits() == 8,
+            Op::Cast { to: ElementType::I32 } => {
+                count > MAX_COMPONENTS as i64 && operands[0].element().ok()?.bits() == 8
+            }
             Op::Map(Elementwise::Sub) => {
                 operands[0].made_by(&Op::Cast { to: ElementType::I32 }).is_some() && operands[1].as_uniform().is_some()
             }

@@ -106,15 +106,6 @@ fn steps(windows: &[Window]) -> (Vec<usize>, Vec<usize>) {
     windows.iter().map(|window| (window.stride, window.dilation)).unzip()
 }
 
-/// Convolves an input and weights in ONNX's layouts. The result has its channels last.
-pub(super) fn convolve<'b>(node: &Node<'b>, x: Val<'b>, weights: Val<'b>) -> Result<Val<'b>> {
-    let windows = kernel_windows(node, x, weights)?;
-    window_counts(&spatial(x)?, &windows)?;
-    let pads: Vec<_> = windows.iter().map(|window| (window.low, window.high)).collect();
-    let (perm, (strides, dilations)) = ((2..weights.rank()?).chain([1, 0]).collect::<Vec<_>>(), steps(&windows));
-    Ok(channels_last(x).conv(weights.transpose(&perm), &pads, &strides, &dilations, node.attr_or("group", 1)?))
-}
-
 /// Adds a bias to a result whose channels are last.
 pub(super) fn biased<'b>(y: Val<'b>, bias: Option<Val<'b>>) -> Result<Val<'b>> {
     bias.map_or(Ok(y), |bias| Ok(y + shaped(bias, &[y.dim(y.rank()? - 1)], "the bias")?))
@@ -122,7 +113,12 @@ pub(super) fn biased<'b>(y: Val<'b>, bias: Option<Val<'b>>) -> Result<Val<'b>> {
 
 fn conv<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, weights] = node.first()?;
-    Ok(channels_first(biased(convolve(node, x, weights)?, node.optional_operand(2))?))
+    let windows = kernel_windows(node, x, weights)?;
+    window_counts(&spatial(x)?, &windows)?;
+    let pads: Vec<_> = windows.iter().map(|window| (window.low, window.high)).collect();
+    let (perm, (strides, dilations)) = ((2..weights.rank()?).chain([1, 0]).collect::<Vec<_>>(), steps(&windows));
+    let y = channels_last(x).conv(weights.transpose(&perm), &pads, &strides, &dilations, node.attr_or("group", 1)?);
+    Ok(channels_first(biased(y, node.optional_operand(2))?))
 }
 
 fn conv_transpose<'b>(node: &Node<'b>) -> Result<Val<'b>> {

@@ -8,7 +8,7 @@ use tenon_ir::lower::{Lowering, Node};
 use tenon_ir::{Elementwise, ensure};
 
 use super::cast::saturating;
-use super::convolution::{biased, channels_first, convolve};
+use super::convolution::{biased, channels_first, channels_last, kernel_windows, spatial, window_counts};
 use super::settings::Settings;
 use super::{multi, row, shaped, stretched};
 
@@ -85,13 +85,10 @@ fn dynamic_quantize<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     Ok(vec![to_levels(x / scale, Some(zero), U8), scale, zero])
 }
 
-/// An operand less its zero point, in `i32`.
-fn centred<'b>(node: &Node<'b>, [data, zero]: [usize; 2], place: impl FnOnce(Val<'b>) -> Val<'b>) -> Result<Val<'b>> {
-    let x = node.operand(data)?;
-    ensure!(x.element()?.is_integer(), "operand {data} must hold integers, but is {}", x.ty());
-    Ok(node
-        .optional_operand(zero)
-        .map_or(x.cast(I32), |zero| x.cast(I32) - stretched(placed(zero.cast(I32), place), x)))
+/// Levels less their zero point, in `i32`.
+fn centred<'b>(x: Val<'b>, zero: Option<Val<'b>>, place: impl FnOnce(Val<'b>) -> Val<'b>) -> Result<Val<'b>> {
+    ensure!(x.element()?.is_integer(), "expected integers, found {}", x.ty());
+    Ok(zero.map_or(x.cast(I32), |zero| x.cast(I32) - stretched(placed(zero.cast(I32), place), x)))
 }
 
 /// A vector holds one value per row of the left matrix.
@@ -101,17 +98,42 @@ fn per_row(parameter: Val) -> Val {
 
 /// The positions are those of the left operand, its zero point, the right operand and its zero point.
 fn integer_matmul<'b>(node: &Node<'b>, [a, a_zero, b, b_zero]: [usize; 4]) -> Result<Val<'b>> {
-    Ok(centred(node, [a, a_zero], per_row)?.matmul(centred(node, [b, b_zero], |zero| zero)?))
+    let left = centred(node.operand(a)?, node.optional_operand(a_zero), per_row)?;
+    Ok(left.matmul(centred(node.operand(b)?, node.optional_operand(b_zero), |zero| zero)?))
 }
 
-/// As [`integer_matmul`]. The result has its channels last.
-fn integer_conv<'b>(node: &Node<'b>, [x, x_zero, w, w_zero]: [usize; 4]) -> Result<Val<'b>> {
-    let rank = node.operand(w)?.rank()?;
-    convolve(
-        node,
-        centred(node, [x, x_zero], |zero| zero.reshape(&[]))?,
-        centred(node, [w, w_zero], |zero| zero.along(0, rank))?,
-    )
+/// As [`integer_matmul`], of each group's patches with its weights. The result has its channels last.
+fn integer_conv<'b>(node: &Node<'b>, [data, data_zero, w, w_zero]: [usize; 4]) -> Result<Val<'b>> {
+    let (b, x, weights) = (node.builder(), node.operand(data)?, node.operand(w)?);
+    let (windows, groups) = (kernel_windows(node, x, weights)?, node.positive("group", Some(1))?);
+    let (rank, filters, channels) = (windows.len(), weights.dim(0), weights.dim(1));
+    let message = "the input has {} channels, but the weights are for {}";
+    b.check(x.dim(1).equal(channels * groups), message, &[x.dim(1), channels * groups])?;
+    let mut extents = [vec![x.dim(0)], window_counts(&spatial(x)?, &windows)?].concat();
+    let (places, taps) = (b.product(&extents), b.product(&spatial(weights)?));
+
+    let zero = node.scalar(data_zero)?.unwrap_or(x.like(0));
+    let perm: Vec<_> = [0]
+        .into_iter()
+        .chain((1..2 * rank).step_by(2))
+        .chain((2..=2 * rank).step_by(2))
+        .chain([2 * rank + 1])
+        .collect();
+    let patches =
+        channels_last(x).patches(1, &windows, zero).transpose(&perm).reshape(&[places, taps, groups, channels]);
+    let weights = weights.reshape(&[groups, filters / groups, channels, taps]).transpose(&[0, 3, 2, 1]);
+    let weights = weights.reshape(&[groups, taps * channels, filters / groups]);
+    let per_filter = |zero: Val<'b>| zero.reshape(&[groups, b.index(1), filters / groups]);
+    let columns = centred(weights, node.optional_operand(w_zero), per_filter)?;
+    let sums = if channels.as_int() == Some(1) && groups.as_int() != Some(1) {
+        // Depthwise products are too short for a matrix routine.
+        (centred(patches, Some(zero), |zero| zero)? * columns.transpose(&[1, 0, 2])).sum(&[1], false)
+    } else {
+        let rows = patches.transpose(&[2, 0, 1, 3]).reshape(&[groups, places, taps * channels]);
+        centred(rows, Some(zero), |zero| zero)?.matmul(columns).transpose(&[1, 0, 2])
+    };
+    extents.push(filters);
+    Ok(sums.reshape(&extents))
 }
 
 /// Turns a product of the operands 0 and 3, scaled by 1 and 4, into levels of the scale 6 and the zero point 7.
