@@ -85,13 +85,11 @@ impl Builder {
     }
 
     fn pool(&self, op: Op, operands: &[Value], ty: TensorType, origin: Origin) -> Val<'_> {
-        // Ops that go before an existing one may land among the pooled ones, so their constants go ahead of all.
-        let goes_first = operands.is_empty() && self.is_inserting();
         let (pool, mut func) = (&mut *self.constants.borrow_mut(), self.func_mut());
         let value = *pool.computed.entry((op, operands.into())).or_insert_with_key(|(op, _)| {
-            let point = pool.last.filter(|_| !goes_first).map_or(Point::Start(func.body()), Point::After);
+            let point = pool.last.map_or(Point::Start(func.body()), Point::After);
             let value = func.insert_value(point, NewOp::new(op.clone(), operands, &Loc::default()), ty.into());
-            pool.last = pool.last.filter(|_| goes_first).or(func.def(value));
+            pool.last = func.def(value);
             pool.origins.insert(value, origin);
             value
         });

@@ -76,11 +76,6 @@ impl Builder {
         self.with_scope(|scope| scope.point)
     }
 
-    /// Whether ops go before an existing one, rather than at the function's end.
-    pub(super) fn is_inserting(&self) -> bool {
-        matches!(self.scopes.borrow()[0].point, Point::Before(_))
-    }
-
     /// How many regions are open.
     pub fn depth(&self) -> usize {
         self.scopes.borrow().len()

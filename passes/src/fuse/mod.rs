@@ -16,7 +16,7 @@ mod quantized;
 mod views;
 
 use tenon_ir::build::Builder;
-use tenon_ir::{Diagnostic, Func, Value};
+use tenon_ir::{Diagnostic, Func, Op, Point, Value};
 
 use crate::levels::{is_below_core, is_ready_for_backend};
 use crate::rewrite::{folding_builder, rebuild};
@@ -39,6 +39,7 @@ fn fuse(func: &mut Func) -> Result<(), Diagnostic> {
     rebuild(&b, func, &[quantized::WIDEN_LAST])?;
     let replacements = emit_kernels(&b)?;
     *func = b.finish();
+    raise_constants(func);
     for (old, new) in replacements {
         func.replace_all_uses(old, new);
     }
@@ -61,4 +62,10 @@ fn emit_kernels(b: &Builder) -> Result<Vec<(Value, Value)>, Diagnostic> {
         replacements.extend(emitted.into_iter().map(|(old, new)| (old.value(), new.value())));
     }
     Ok(replacements)
+}
+
+/// A kernel for a view of a constant stands among the constants, and may use those that came after the view.
+fn raise_constants(func: &mut Func) {
+    let constants: Vec<_> = func.ops(func.body()).filter(|&id| matches!(func.op(id), Op::Constant { .. })).collect();
+    constants.into_iter().rev().for_each(|id| func.move_op(id, Point::Start(func.body())));
 }
