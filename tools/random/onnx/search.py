@@ -1,0 +1,76 @@
+"""Holds Tenon against ONNX Runtime on random graphs. The cases that differ are kept, for `tenon check`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import random
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from graph import Graph, reads
+from steps import STEPS
+
+BATCH = 100
+DESCRIPTION = {"model": "model.onnx", "oracle": "onnxruntime", "rtol": 2e-4, "atol": 2e-3}
+
+
+def write_case(seed: int, folder: Path, every_output: bool) -> None:
+    rng = random.Random(seed)
+    g = Graph(rng, opset=rng.choice([17, 18, 19, 21]), dynamic_share=rng.choice([0, 0, 0.4, 1]), steps=STEPS)
+    shape = [g.extent() for _ in range(rng.choice([1, 2, 2, 3, 3, 4, 4, 4]))]
+    while np.prod(shape) > 3000:
+        shape[shape.index(max(shape))] = g.extent()
+    g.pool.append(g.node("Identity", g.input(g.integers(shape), np.float32)))
+    g.grow(rng.randint(2, 10))
+    read = {name for node in g.nodes for name in reads(node)}
+    outputs = [tensor for tensor in g.pool if every_output or tensor.name not in read or tensor is g.pool[-1]]
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "model.onnx").write_bytes(g.finish(outputs).SerializeToString())
+    (folder / "case.json").write_text(json.dumps(DESCRIPTION))
+    for name, tensors in [("0.in.npz", g.inputs), ("0.out.npz", outputs)]:
+        arrays: dict[str, Any] = {tensor.name: tensor.value for tensor in tensors}
+        np.savez(folder / name, **arrays)
+
+
+def failures(tenon: str, cases: list[Path], flags: list[str]) -> dict[Path, str]:
+    done = subprocess.run([tenon, "check", *cases, *flags], capture_output=True, text=True, check=False)
+    lines = {case: line for line in done.stdout.splitlines() for case in cases if line.startswith(f"{case}: ")}
+    if f"{len(cases) - len(lines)} passed, {len(lines)} failed" in done.stdout.splitlines():
+        return lines
+    if len(cases) == 1:
+        return {cases[0]: f"{cases[0]}: exit status {done.returncode}: {done.stderr}"}
+    return {case: line for alone in cases for case, line in failures(tenon, [alone], flags).items()}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("first", type=int, help="the first seed")
+    parser.add_argument("end", type=int, help="the seed after the last")
+    parser.add_argument("folder", type=Path, help="where cases are written")
+    parser.add_argument("--tenon", default="tenon", help="the command line to test")
+    parser.add_argument("--every-output", action="store_true", help="compare every tensor, to find the node at fault")
+    args = parser.parse_args()
+    count = 0
+    for start in range(args.first, args.end, BATCH):
+        seeds = range(start, min(start + BATCH, args.end))
+        cases = [args.folder / str(seed) for seed in seeds]
+        for seed, case in zip(seeds, cases, strict=True):
+            write_case(seed, case, args.every_output)
+        failed = failures(args.tenon, cases, ["--specialize", "eager" if start // BATCH % 4 == 3 else "off"])
+        for case in cases:
+            if case in failed:
+                print(failed[case])
+            else:
+                shutil.rmtree(case)
+        count += len(failed)
+        print(f"{seeds.stop - args.first} graphs, {count} differ", flush=True)
+    return int(count > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,168 @@
+//! Runs a case in every way that Tenon can, and holds each against the interpreter on the program as it is written.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use tenon_driver::{Backend, Program, Settings, Specialize, TO_CORE, TO_LOOPS};
+use tenon_ir::{Dim, Module, Number};
+use tenon_passes::{PassManager, Pipeline, Registry};
+use tenon_runtime::host::{Controls, Dispatcher, Run, RunError, Tensor, Value};
+use tenon_runtime::threads::Threads;
+
+use crate::guard::{Side, protect};
+use crate::{Case, TOLERANCE};
+
+type Outputs = Vec<Value<'static>>;
+type Result<T> = std::result::Result<T, String>;
+
+/// No rewrites before fusion, no frame, so that every buffer has guard pages, and no vectors.
+const PLAIN: &[&str] = &["legalize", "fuse", "bufferize{frame=false}", "lower-to-loops"];
+
+/// The first difference, after the way of running that shows it.
+pub fn compare(case: &Case) -> Result<()> {
+    let module = case.module();
+    tenon_ir::verify(&module).map_err(|error| format!("the case is invalid: {error}"))?;
+    let expected = interpret(&module, &case.inputs()).map_err(|error| format!("the case is invalid: {error}"))?;
+    let labelled = |way: &str, outcome: Result<()>| outcome.map_err(|error| format!("{way}: {error}"));
+
+    let mut lowered = module.clone();
+    for (done, pass) in TO_CORE.iter().enumerate() {
+        let before = lowered.to_string();
+        let step = apply(&[pass], &mut lowered).and_then(|()| match lowered.to_string() == before {
+            true => Ok(()),
+            false => agree(&expected, &interpret(&lowered, &case.inputs())?),
+        });
+        labelled(&format!("interpreted after {}", TO_CORE[..=done].join(",")), step)?;
+    }
+    protect(Side::End);
+    labelled("compiled plainly", run_pipeline(case, PLAIN, &expected))?;
+    protect(Side::Start);
+    labelled("compiled without rewrites", run_pipeline(case, &[&TO_CORE[..1], TO_LOOPS].concat(), &expected))?;
+    protect(Side::End);
+    labelled("compiled, on one thread", run_model(case, Specialize::Off, Threads::new(1), &expected))?;
+    labelled("specialised, on several threads", run_model(case, Specialize::Eager, several_threads(), &expected))
+}
+
+pub(crate) fn interpret(module: &Module, inputs: &[Value]) -> Result<Outputs> {
+    let func = module.func(Module::ENTRY).ok_or("there is no @main")?;
+    tenon_interp::run(module, func, inputs, &mut Run::new(&controls()), &NoDispatch).map_err(|error| error.to_string())
+}
+
+fn controls() -> Controls {
+    Controls::new().timeout(Duration::from_secs(60)).memory_limit(1 << 30)
+}
+
+fn several_threads() -> Threads {
+    static THREADS: LazyLock<Threads> = LazyLock::new(|| Threads::new(3));
+    THREADS.clone()
+}
+
+fn apply(passes: &[&str], module: &mut Module) -> Result<()> {
+    static REGISTRY: LazyLock<Registry> = LazyLock::new(tenon_driver::registry);
+    let pipeline = Pipeline::parse(&passes.join(","), &REGISTRY).map_err(|error| error.to_string())?;
+    PassManager::default().verify_each(true).run(&pipeline, module).map(drop).map_err(|error| error.to_string())
+}
+
+fn run_pipeline(case: &Case, passes: &[&str], expected: &[Value]) -> Result<()> {
+    let (mut module, threads) = (case.module(), several_threads());
+    apply(passes, &mut module)?;
+    let func = module.func(Module::ENTRY).ok_or("there is no @main")?;
+    let options = tenon_jit::Options::default().with_threads(threads.clone());
+    let code = tenon_jit::compile(func, &options).map_err(|error| error.to_string())?;
+    let outputs = code.run(&case.inputs(), &threads, &mut Run::new(&controls()), &NoDispatch);
+    agree(expected, &outputs.map_err(|error| error.to_string())?)
+}
+
+/// Runs the case as a user would: twice, so that memory is reused, and in between on shapes that it was not made for.
+fn run_model(case: &Case, specialize: Specialize, threads: Threads, expected: &[Value]) -> Result<()> {
+    let settings = Settings { backend: Backend::Jit, specialize, threads, ..Settings::default() };
+    let program = Program::new(case.module(), settings).map_err(|error| error.to_string())?;
+    let run = |inputs: &[Value]| {
+        let named = program.interface().inputs().iter().zip(inputs).map(|(port, input)| (port.name(), input.view()));
+        program.run(named, &Controls::new().memory_limit(1 << 30)).map_err(|error| error.to_string())
+    };
+    let inputs = case.inputs();
+    let first = run(&inputs)?;
+    if specialize == Specialize::Off {
+        let mut guarded = case.module();
+        apply(&["legalize"], &mut guarded)?;
+        for inputs in misshapen(case).iter().map(Case::inputs) {
+            // Passes may drop a failure that no output depends on, but may add none.
+            if let Err(error) = run(&inputs)
+                && interpret(&guarded, &inputs).is_ok()
+            {
+                return Err(format!("on other shapes: {error}"));
+            }
+        }
+    }
+    agree(expected, &run(&inputs)?).map_err(|error| format!("second run: {error}"))?;
+    agree(expected, &first)?;
+    agree(&case.inputs(), &inputs).map_err(|error| format!("an input has changed: {error}"))
+}
+
+/// A few copies of the case, each with one dynamic extent changed. Most fail a check; none may touch a guard page.
+fn misshapen(case: &Case) -> Vec<Case> {
+    let mut dynamic = Vec::new();
+    for (position, &arg) in case.func.args(case.func.body()).iter().enumerate() {
+        let dims = case.func.ty(arg).dims().unwrap_or_default();
+        dynamic.extend((0..dims.len()).filter(|&axis| dims[axis] == Dim::Dynamic).map(|axis| (position, axis)));
+    }
+    let mut rng = fastrand::Rng::with_seed(dynamic.len() as u64);
+    let chosen = rng.choose_multiple(dynamic, 3);
+    let change = |(position, axis): (usize, usize)| {
+        let mut changed = case.clone();
+        let extent = &mut changed.samples[position].shape[axis];
+        *extent = [0, 1, extent.saturating_sub(1), *extent + 1][rng.usize(..4)];
+        changed
+    };
+    chosen.into_iter().map(change).collect()
+}
+
+fn agree(expected: &[Value], found: &[Value]) -> Result<()> {
+    if expected.len() != found.len() {
+        return Err(format!("{} values where {} are expected", found.len(), expected.len()));
+    }
+    expected.iter().zip(found).enumerate().try_for_each(|(position, (expected, found))| {
+        let tensors = expected.as_tensor().zip(found.as_tensor()).ok_or("not a tensor".into());
+        tensors.and_then(|(a, b)| tensors_agree(a, b)).map_err(|error| format!("value {position}: {error}"))
+    })
+}
+
+fn tensors_agree(expected: &Tensor, found: &Tensor) -> Result<()> {
+    let element = expected.element_type();
+    if (element, expected.shape()) != (found.element_type(), found.shape()) {
+        return Err(format!("{found:?} where {expected:?} is expected"));
+    }
+    if expected.bytes() == found.bytes() {
+        return Ok(());
+    }
+    (0..expected.len()).try_for_each(|index| {
+        let bits = [expected, found].map(|tensor| element.read_bits(tensor.bytes(), index));
+        let [a, b] = bits.map(|bits| element.decode(bits));
+        let is_close = match (a, b) {
+            (Number::Float(a), Number::Float(b)) => a == b || (a - b).abs() <= TOLERANCE || a.is_nan() && b.is_nan(),
+            _ => bits[0] == bits[1],
+        };
+        is_close.then_some(()).ok_or_else(|| format!("element {index} of {found:?} is {b:?}, not {a:?}"))
+    })
+}
+
+struct NoDispatch;
+
+impl Dispatcher for NoDispatch {
+    fn dispatch(&self, _: usize, _: &[Value], _: &mut Run) -> std::result::Result<Outputs, RunError> {
+        Err(RunError::Compile("a case has no source ops".into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_rounding_is_tolerated() {
+        let agrees = |a: f32, b: f32| tensors_agree(&Tensor::scalar(a), &Tensor::scalar(b)).is_ok();
+        assert!(agrees(1.0, 1.0001) && agrees(f32::NAN, -f32::NAN) && agrees(0.0, -0.0));
+        assert!(!agrees(1e6, 1e6 + 1.0) && !agrees(f32::NAN, 0.0) && !agrees(f32::INFINITY, f32::MAX));
+    }
+}

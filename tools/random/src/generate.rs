@@ -1,0 +1,216 @@
+//! Random well-typed `core` programs that run without failing.
+//!
+//! The generator knows the shape that each tensor will have, but declares every computed extent as `?` and uses no
+//! builder, so that inference and folding are tested too. Each step adds a tensor to a pool that later ones draw on.
+
+mod arithmetic;
+mod control;
+mod grade;
+mod indexing;
+mod leaves;
+mod lists;
+mod products;
+mod reductions;
+mod views;
+
+use fastrand::Rng;
+use tenon_ir::{
+    Dense, Dim, ElementType, Elementwise, Func, Loc, Module, NewOp, Number, Op, Point, Region, TensorType, Type, Value,
+};
+
+use crate::{Case, TOLERANCE};
+use grade::Grade;
+use leaves::Style;
+
+const MAX_RANK: usize = 5;
+
+/// A step makes a tensor from one of the pool, or declines.
+type Step = fn(&mut Generator, &Tensor) -> Option<Tensor>;
+
+/// Each step with its weight.
+const STEPS: &[(usize, Step)] = &[
+    (14, Generator::binary),
+    (4, Generator::unary),
+    (6, Generator::routine),
+    (3, Generator::choice),
+    (4, Generator::conversion),
+    (4, Generator::reshape),
+    (4, Generator::transpose),
+    (4, Generator::slice),
+    (2, Generator::stretch),
+    (2, Generator::tile),
+    (3, Generator::pad),
+    (3, Generator::concat),
+    (2, Generator::window),
+    (3, Generator::gather),
+    (2, Generator::scatter),
+    (1, Generator::positions),
+    (6, Generator::reduction),
+    (6, Generator::centred),
+    (2, Generator::softmax),
+    (2, Generator::scan),
+    (5, Generator::matmul),
+    (1, Generator::quantized_matmul),
+    (3, Generator::convolution),
+    (2, Generator::channels_first),
+    (2, Generator::branch),
+    (3, Generator::repetition),
+    (1, Generator::growth),
+    (2, Generator::list_edits),
+    (2, Generator::list_loop),
+];
+
+/// The program of a seed.
+pub fn generate(seed: u64) -> Case {
+    let (mut rng, mut func) = (Rng::with_seed(seed), Func::new(Module::ENTRY));
+    func.set_public(true);
+    let (style, region) = (Style::choose(&mut rng), func.body());
+    // Leaving some steps out altogether makes long runs of the others likely.
+    let steps = STEPS.iter().enumerate().filter(|&(position, _)| position == 0 || rng.bool());
+    let steps = steps.flat_map(|(_, &(weight, step))| std::iter::repeat_n(step, weight)).collect();
+    let case = Case { func, samples: Vec::new() };
+    let mut generator = Generator { rng, case, region, pool: Vec::new(), steps, style, depth: 0 };
+    let first = generator.first_input();
+    generator.pool.push(first);
+    let count = generator.one_of(&[2, 3, 4, 6, 8, 12, 20]);
+    generator.take_steps(count);
+    let Generator { mut rng, case, pool, .. } = generator;
+    let is_result = |value: &Value| case.func.uses(*value).is_empty() || rng.usize(..12) == 0;
+    let mut results: Vec<_> = pool.iter().map(|tensor| tensor.value).filter(is_result).collect();
+    results.extend(pool.last().map(|last| last.value).filter(|last| !results.contains(last)));
+    case.returning(&results)
+}
+
+/// A value, with what is known of it as the program will run.
+#[derive(Clone)]
+struct Tensor {
+    value: Value,
+    element: ElementType,
+    shape: Vec<usize>,
+    grade: Grade,
+}
+
+impl Tensor {
+    fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    fn count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    fn graded(self, grade: Grade) -> Self {
+        Self { grade: if self.element.is_float() { grade } else { Grade::INTEGER }, ..self }
+    }
+
+    fn ty(&self) -> Type {
+        TensorType::ranked(self.element, self.shape.iter().map(|_| Dim::Dynamic)).into()
+    }
+
+    /// The shape with one extent changed.
+    fn shape_with(&self, axis: usize, extent: usize) -> Vec<usize> {
+        [&self.shape[..axis], &[extent], &self.shape[axis + 1..]].concat()
+    }
+}
+
+struct Generator {
+    rng: Rng,
+    case: Case,
+    region: Region,
+    /// The tensors that are in scope.
+    pool: Vec<Tensor>,
+    steps: Vec<Step>,
+    style: Style,
+    /// How many regions are open.
+    depth: usize,
+}
+
+impl Generator {
+    fn take_steps(&mut self, count: usize) {
+        let wanted = self.pool.len() + count;
+        for _ in 0..4 * count {
+            let reach = self.one_of(&[1, 1, 1, 2, 3, usize::MAX]).min(self.pool.len());
+            let x = self.pool[self.pool.len() - 1 - self.rng.usize(..reach)].clone();
+            let step = self.steps[self.rng.usize(..self.steps.len())];
+            let made = step(self, &x).filter(|made| self.fits(&made.shape) && made.grade.error <= TOLERANCE);
+            self.pool.extend(made);
+            if self.pool.len() >= wanted {
+                return;
+            }
+        }
+    }
+
+    fn fits(&self, shape: &[usize]) -> bool {
+        shape.len() <= MAX_RANK && shape.iter().map(|&size| size.max(1)).product::<usize>() <= self.style.max_elements
+    }
+
+    fn one_of<T: Copy>(&mut self, options: &[T]) -> T {
+        options[self.rng.usize(..options.len())]
+    }
+
+    fn one_in(&mut self, odds: usize) -> bool {
+        self.rng.usize(..odds) == 0
+    }
+
+    /// Some axis, most often the last.
+    fn axis(&mut self, x: &Tensor) -> Option<usize> {
+        let last = x.rank().checked_sub(1)?;
+        Some(if self.one_in(4) { last } else { self.rng.usize(..=last) })
+    }
+
+    fn emit(&mut self, op: Op, operands: &[Value], ty: Type) -> Value {
+        self.case.func.insert_value(Point::End(self.region), NewOp::new(op, operands, &Loc::default()), ty)
+    }
+
+    /// An op whose result is like `x`, but for its shape.
+    fn derive(&mut self, op: Op, operands: &[Value], x: &Tensor, shape: &[usize]) -> Tensor {
+        let like = Tensor { shape: shape.to_vec(), ..x.clone() };
+        Tensor { value: self.emit(op, operands, like.ty()), ..like }
+    }
+
+    fn constant(&mut self, value: Dense) -> Value {
+        let ty = value.ty().into();
+        self.emit(Op::Constant { value }, &[], ty)
+    }
+
+    fn index(&mut self, value: usize) -> Value {
+        self.constant(Dense::scalar(ElementType::I64, value))
+    }
+
+    /// A scalar that is a constant or an input.
+    fn setting(&mut self, element: ElementType, value: impl Into<Number>) -> Value {
+        match self.is_dynamic() && self.rng.bool() {
+            true => self.scalar_input(element, value.into()),
+            false => self.constant(Dense::scalar(element, value)),
+        }
+    }
+
+    fn size(&mut self, value: usize) -> Value {
+        if !(self.is_dynamic() && self.one_in(5)) {
+            return self.setting(ElementType::I64, value);
+        }
+        // Sums of unknowns make positions into long polynomials.
+        let (extra, other) = (self.rng.usize(..3), self.rng.usize(..=value));
+        let [first, second, third] =
+            [value - other + extra, other, extra].map(|term| self.setting(ElementType::I64, term));
+        let sum = self.on_indices(Elementwise::Add, first, second);
+        self.on_indices(Elementwise::Sub, sum, third)
+    }
+
+    fn dim(&mut self, x: &Tensor, axis: usize) -> Value {
+        self.emit(Op::Dim { axis }, &[x.value], Type::index())
+    }
+
+    fn dims(&mut self, x: &Tensor) -> Vec<Value> {
+        (0..x.rank()).map(|axis| self.dim(x, axis)).collect()
+    }
+
+    /// The extents of a shape, read from `x` wherever it has the same one.
+    fn sizes(&mut self, shape: &[usize], x: &Tensor) -> Vec<Value> {
+        let size = |&extent: &usize| match x.shape.iter().position(|&own| own == extent) {
+            Some(axis) if extent != 1 => self.dim(x, axis),
+            _ => self.size(extent),
+        };
+        shape.iter().map(size).collect()
+    }
+}

@@ -1,0 +1,124 @@
+//! Matrix products and convolutions.
+
+use tenon_ir::{ElementType, Elementwise, Op};
+
+use super::{Generator, Tensor};
+
+/// The multiply-adds that one product may take, for each element that a tensor may have.
+const WORK_PER_ELEMENT: usize = 30;
+
+impl Generator {
+    pub(super) fn matmul(&mut self, x: &Tensor) -> Option<Tensor> {
+        let (x, row) = (self.factor(x)?, x.rank().checked_sub(2)?);
+        let (is_left, free) = (!self.one_in(4), self.extent());
+        let (depth, shape, other_shape) = match (is_left, &x.shape[..row]) {
+            (true, batch) => {
+                (x.shape[row + 1], x.shape_with(row + 1, free), [batch, &[x.shape[row + 1], free]].concat())
+            }
+            (false, batch) => (x.shape[row], x.shape_with(row, free), [batch, &[free, x.shape[row]]].concat()),
+        };
+        if !self.affords(&shape, depth) || !self.fits(&other_shape) {
+            return None;
+        }
+        let other = self.weights(&x, &other_shape);
+        let operands = if is_left { [x.value, other.value] } else { [other.value, x.value] };
+        Some(self.derive(Op::MatMul, &operands, &x, &shape).graded(x.grade.times(other.grade).summed(depth)))
+    }
+
+    /// A product of 8-bit factors less their zero points.
+    pub(super) fn quantized_matmul(&mut self, x: &Tensor) -> Option<Tensor> {
+        let (row, free) = (x.rank().checked_sub(2).filter(|_| x.grade.is_exact())?, self.extent());
+        let (shape, depth) = (x.shape_with(row + 1, free), x.shape[row + 1]);
+        let other_shape = [&x.shape[..row], &[depth, free]].concat();
+        if !self.affords(&shape, depth) || !self.fits(&other_shape) {
+            return None;
+        }
+        let [left, right] = [(); 2].map(|()| self.one_of(&[ElementType::I8, ElementType::U8]));
+        let factors = [self.cast(x, left), self.weights(&Tensor { element: right, ..x.clone() }, &other_shape)];
+        let [left, right] = factors.map(|narrow| {
+            let (wide, zero) = (self.cast(&narrow, ElementType::I32), self.leaf(narrow.element, &[]));
+            let zero = self.cast(&zero, ElementType::I32);
+            let zero = self.broadcast(&zero, &wide.shape, &wide);
+            if self.one_in(4) { wide } else { self.map(Elementwise::Sub, &[&wide, &zero]) }
+        });
+        Some(self.view(Op::MatMul, &left, &[right.value], &shape))
+    }
+
+    /// A convolution between the transposes that ONNX's layout calls for, which passes then move.
+    pub(super) fn channels_first(&mut self, x: &Tensor) -> Option<Tensor> {
+        let last = x.rank().checked_sub(1).filter(|&last| last > 1)?;
+        let inner = self.permute(x, [0].into_iter().chain(2..=last).chain([1]).collect());
+        let result = self.convolution(&inner)?;
+        Some(self.permute(&result, [0, last].into_iter().chain(1..last).collect()))
+    }
+
+    pub(super) fn convolution(&mut self, x: &Tensor) -> Option<Tensor> {
+        let (x, axes) = (self.factor(x)?, x.rank().checked_sub(2).filter(|&axes| axes > 0)?);
+        let (channels, is_transposed, is_plain) = (x.shape[axes + 1], self.one_in(4), self.rng.bool());
+        let groups =
+            Some(self.one_of(&[1, 1, 1, 2, channels])).filter(|&groups| groups > 0 && channels % groups == 0)?;
+        let filters = if groups > 2 { self.rng.usize(1..=2) } else { self.extent() };
+        let (mut shape, mut window, mut settings) = (vec![x.shape[0]], Vec::new(), Vec::new());
+        let (mut strides, mut dilations) = (Vec::new(), Vec::new());
+        for &extent in &x.shape[1..=axes] {
+            let [size, stride, dilation] =
+                if is_plain { [3, 1, 1] } else { [4, 3, 2].map(|most| self.rng.usize(1..=most)) };
+            let (low, high, span) = (self.rng.usize(..3), self.rng.usize(..3), (size - 1) * dilation + 1);
+            if is_transposed {
+                let output = (extent * stride + span).saturating_sub(low + high);
+                settings.extend([self.setting(ElementType::I64, low as i64 - 1), self.size(output)]);
+                shape.push(output);
+            } else {
+                settings.extend([self.size(low), self.size(high)]);
+                shape.push((extent + low + high + stride).saturating_sub(span) / stride);
+            }
+            window.push(size);
+            strides.push(stride);
+            dilations.push(dilation);
+        }
+        shape.push(filters * groups);
+        let depth = window.iter().product::<usize>() * channels / groups;
+        window.extend(if is_transposed { [channels, filters] } else { [channels / groups, filters * groups] });
+        if !self.affords(&shape, depth) || !self.fits(&window) {
+            return None;
+        }
+        // Whether an infinite weight meets the padding is open, and Winograd's method rounds and mixes neighbours.
+        let weights = Some(self.weights(&x, &window)).filter(|weights| weights.grade.is_finite)?;
+        let mut grade = x.grade.times(weights.grade).summed(depth);
+        if window[..axes] == [3, 3] && x.element == ElementType::F32 {
+            grade = x.grade.is_finite.then(|| grade.through(1.0, grade.bound))?;
+        }
+        let (strides, dilations) = (strides[..].into(), dilations[..].into());
+        let op = match is_transposed {
+            true => Op::ConvTranspose { strides, dilations, groups },
+            false => Op::Conv { strides, dilations, groups },
+        };
+        Some(self.view(op, &x, &[vec![weights.value], settings].concat(), &shape).graded(grade))
+    }
+
+    fn factor(&mut self, x: &Tensor) -> Option<Tensor> {
+        Some(self.computable(x)).filter(|x| Elementwise::Mul.accepts(x.element))
+    }
+
+    fn affords(&self, shape: &[usize], depth: usize) -> bool {
+        self.fits(shape) && shape.iter().product::<usize>() * depth <= WORK_PER_ELEMENT * self.style.max_elements
+    }
+
+    /// The other factor: as it is stored, shared by a batch, or transposed.
+    fn weights(&mut self, x: &Tensor, shape: &[usize]) -> Tensor {
+        let (rank, mut stored) = (shape.len(), shape.to_vec());
+        match self.rng.usize(..4) {
+            0 => self.partner(x.element, shape, x),
+            1 => self.leaf(x.element, shape),
+            2 => {
+                let matrix = self.leaf(x.element, &shape[rank - 2..]);
+                self.broadcast(&matrix, shape, x)
+            }
+            _ => {
+                stored.swap(rank - 2, rank - 1);
+                let swapped = self.partner(x.element, &stored, x);
+                self.permute(&swapped, (0..rank - 2).chain([rank - 1, rank - 2]).collect())
+            }
+        }
+    }
+}
