@@ -85,7 +85,8 @@ fn admit(ty: &Type, value: &mut Value) -> Result<(), String> {
         (Type::Tensor(ty), Value::Tensor(tensor)) => admit_tensor(ty, tensor),
         (Type::List(ty), Value::List(list)) => admit_list(ty, list),
         (Type::Any, Value::List(list)) => admit_list(&ListType::Unwritten(None), list),
-        (Type::Any, Value::Tensor(_)) | (Type::Any | Type::Optional(_), Value::Optional(None)) => Ok(()),
+        (Type::Any, Value::Tensor(tensor)) => admit_tensor(&TensorType::unranked(tensor.element_type()), tensor),
+        (Type::Any | Type::Optional(_), Value::Optional(None)) => Ok(()),
         (Type::Optional(ty), Value::Optional(Some(inner))) => admit(ty, inner),
         (Type::Any, Value::Optional(Some(inner))) if !matches!(**inner, Value::Optional(_)) => admit(ty, inner),
         (Type::Optional(_), _) => {
