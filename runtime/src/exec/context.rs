@@ -60,6 +60,7 @@ impl Context {
         self.environment = std::ptr::from_ref(environment).cast();
         self.fuel = if environment.controls.can_stop() { 1 } else { usize::MAX };
         self.last_poll = None;
+        self.heap.controls = environment.controls;
         self.heap.used = used;
         self.heap.limit = environment.controls.most_bytes();
     }

@@ -20,11 +20,15 @@ pub(super) use depot::{Depot, Loan};
 const LARGE: usize = 32 << 10;
 /// What a heap keeps between runs even if none of them needs it.
 const ALWAYS_KEPT: usize = 4 << 20;
+/// How many bytes are copied between two polls.
+const COPIED_AT_ONCE: usize = 1 << 20;
 
 pub(super) struct Heap {
     /// The bytes that count against `limit`.
     pub used: usize,
     pub limit: usize,
+    /// Those of the run that is under way, and null between runs.
+    pub controls: *const Controls,
     run: u64,
     free: [Option<Block>; CLASSES],
     blocks: Vec<Block>,
@@ -47,6 +51,7 @@ impl Heap {
         Self {
             used,
             limit: usize::MAX,
+            controls: std::ptr::null(),
             run,
             free: [None; CLASSES],
             blocks,
@@ -86,6 +91,22 @@ impl Heap {
         Ok(block)
     }
 
+    /// Fills the start of a block with more bytes than can be copied without a look at the run's deadline.
+    ///
+    /// # Safety
+    /// `from` must have `size` bytes, and `block` must have room for them apart from those.
+    pub unsafe fn fill(&self, block: Block, from: *const u8, size: usize) -> Result<()> {
+        for start in (0..size).step_by(COPIED_AT_ONCE) {
+            let (to, length) = (block.payload::<u8>(), COPIED_AT_ONCE.min(size - start));
+            // SAFETY: a run's controls outlive it, and the caller vouches for the bytes.
+            unsafe {
+                self.controls.as_ref().filter(|_| start > 0).map_or(Ok(()), Controls::poll)?;
+                to.add(start).copy_from_nonoverlapping(from.add(start), length);
+            }
+        }
+        Ok(())
+    }
+
     /// Counts memory that a block keeps alive elsewhere as its own.
     pub fn charge(&mut self, block: Block, size: usize) {
         block.header().size.update(|own| own + size);
@@ -121,6 +142,7 @@ impl Heap {
         if self.held + self.lent > ALWAYS_KEPT || self.recent_need > 0 {
             self.shrink();
         }
+        self.controls = std::ptr::null();
         self.lent = 0;
         self.run += 1;
     }

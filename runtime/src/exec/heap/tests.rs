@@ -57,3 +57,17 @@ fn the_limit_counts_what_is_in_use() {
     heap.free(block);
     assert!(heap.allocate(1000, Kind::Bytes).is_ok());
 }
+
+#[test]
+fn a_long_copy_is_whole_unless_its_run_must_stop() {
+    let (mut heap, late) = (Heap::new(Depot::new()), Controls::new().timeout(std::time::Duration::ZERO));
+    let bytes: Vec<_> = (0..COPIED_AT_ONCE + 3).map(|position| (position % 251) as u8).collect();
+    let block = heap.allocate(bytes.len(), Kind::Bytes).unwrap();
+    // SAFETY: the block is as large as the vector.
+    unsafe {
+        heap.fill(block, bytes.as_ptr(), bytes.len()).unwrap();
+        assert!(std::slice::from_raw_parts(block.payload::<u8>(), bytes.len()) == bytes);
+        heap.controls = &raw const late;
+        assert_eq!(heap.fill(block, bytes.as_ptr(), bytes.len()), Err(RunError::Deadline));
+    }
+}

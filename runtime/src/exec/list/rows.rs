@@ -166,7 +166,7 @@ impl Rows {
         let Ok(owner) = heap.allocate(capacity.saturating_mul(self.row_size), Kind::Bytes) else { return Ok(false) };
         let marks = self.marks.map(|_| self.new_marks(heap, capacity)).transpose()?;
         // SAFETY: both buffers have that many rows.
-        unsafe { owner.payload::<u8>().copy_from_nonoverlapping(self.data, size) };
+        unsafe { heap.fill(owner, self.data, size) }?;
         self.release(heap);
         (self.data, self.owner, self.capacity, self.marks) = (owner.payload(), owner, capacity, marks);
         self.owns_unwritten = true;
