@@ -1,0 +1,83 @@
+//! The command line.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use clap::{Parser, ValueEnum};
+use tenon::Options;
+
+/// Keeps every deadline within the range of the clock.
+const MAX_TIMEOUT: Duration = Duration::from_hours(365 * 24);
+
+/// Serves a folder of models over the HTTP form of the Open Inference Protocol (KServe v2).
+#[derive(Parser)]
+#[command(name = "tenon-serve", version)]
+pub struct Flags {
+    /// Each subfolder is a model of that name.
+    pub models_dir: PathBuf,
+    /// The address to listen on.
+    #[arg(long, value_name = "ADDRESS", default_value_t = Ipv4Addr::LOCALHOST.into())]
+    pub host: IpAddr,
+    /// The port to listen on; 0 picks a free one.
+    #[arg(long, default_value_t = 8000)]
+    pub port: u16,
+    /// Requests that run at once [default: one per core]
+    #[arg(long, value_name = "N")]
+    workers: Option<NonZero<u16>>,
+    /// Requests that may wait for a worker. Any more are answered with 429.
+    #[arg(long, value_name = "N", default_value_t = 64)]
+    pub queue: u16,
+    /// Threads that one run may use. All runs share the helpers [default: one per core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZero<u16>>,
+    /// When a model is compiled again for the exact shapes of its inputs.
+    #[arg(long, value_enum, default_value_t = Specialize::Background)]
+    specialize: Specialize,
+    /// The longest that a request may take to arrive, wait and run, as in 2s or 500ms.
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = timeout)]
+    pub timeout: Duration,
+    /// The most memory that a run may hold, and the largest response.
+    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = size)]
+    pub memory_limit: usize,
+    /// The largest request body.
+    #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = size)]
+    pub body_limit: usize,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Specialize {
+    Off,
+    Background,
+    Eager,
+}
+
+impl Flags {
+    pub fn workers(&self) -> usize {
+        or_every_core(self.workers)
+    }
+
+    pub fn options(&self) -> Options {
+        Options::new().threads(or_every_core(self.threads)).specialize(match self.specialize {
+            Specialize::Off => tenon::Specialize::Off,
+            Specialize::Background => tenon::Specialize::Background,
+            Specialize::Eager => tenon::Specialize::Eager,
+        })
+    }
+}
+
+fn or_every_core(count: Option<NonZero<u16>>) -> usize {
+    count.map(NonZero::<usize>::from).or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get)
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    let timeout = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let fits = !timeout.is_zero() && timeout <= MAX_TIMEOUT;
+    fits.then_some(timeout).ok_or_else(|| "it must be above 0 and at most 365 days".to_owned())
+}
+
+fn size(text: &str) -> Result<usize, String> {
+    Ok(text.parse::<ByteSize>()?.as_u64().try_into().unwrap_or(usize::MAX))
+}

@@ -1,0 +1,15 @@
+//! Inference requests and responses as the Open Inference Protocol and its binary tensor extension spell them.
+//!
+//! No value is coerced, and nothing is allocated on the word of a shape: memory follows the bytes that were sent.
+
+mod datatype;
+mod json_data;
+mod request;
+mod response;
+
+pub use datatype::Datatype;
+pub use request::Inference;
+pub use response::encode;
+
+/// The header that tells where a body's JSON ends and its binary tensors begin.
+const JSON_LENGTH: &str = "inference-header-content-length";

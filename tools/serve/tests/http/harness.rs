@@ -1,0 +1,146 @@
+//! Starts the server, and speaks just enough HTTP to send half a request or to hang up.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// Only turns a hang into a failure.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct Server {
+    pub process: Child,
+    pub address: String,
+}
+
+pub struct Reply {
+    pub status: u16,
+    pub head: String,
+    pub text: String,
+    pub binary: Vec<u8>,
+}
+
+pub fn testdata(name: &str) -> String {
+    fs::read_to_string(format!("{}/../../embed/testdata/{name}.mlir", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+pub fn folder(files: &[(&str, &str)]) -> TempDir {
+    let root = TempDir::new().unwrap();
+    for (path, text) in files {
+        let path = root.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    root
+}
+
+pub fn command(root: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tenon-serve"));
+    command.arg(root).args(["--port", "0"]).stderr(Stdio::piped());
+    command
+}
+
+pub fn input(name: &str, datatype: &str, shape: &[usize], data: Value) -> Value {
+    json!({"name": name, "datatype": datatype, "shape": shape, "data": data})
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < PATIENCE, "waited in vain for {what}");
+        sleep(Duration::from_millis(10));
+    }
+}
+
+impl Server {
+    /// Serves one model of `embed/testdata` under its own name.
+    pub fn of(name: &str, flags: &[&str]) -> Self {
+        Self::start(&[(&format!("{name}/model.mlir"), &testdata(name))], flags)
+    }
+
+    pub fn start(files: &[(&str, &str)], flags: &[&str]) -> Self {
+        let root = folder(files);
+        let mut server = Self { process: command(root.path()).args(flags).spawn().unwrap(), address: String::new() };
+        let log = BufReader::new(server.process.stderr.take().unwrap()).lines().map(Result::unwrap);
+        let address = |line: String| line.strip_prefix("listening on http://").map(str::to_owned);
+        server.address = log.inspect(|line| println!("{line}")).find_map(address).expect("the server starts");
+        assert!(server.address.starts_with("127.0.0.1:"));
+        server
+    }
+
+    /// Sends the head of a request, whose `headers` each end in CRLF.
+    pub fn begin(&self, method: &str, path: &str, headers: &str) -> TcpStream {
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.write_all(format!("{method} {path} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n").as_bytes()).unwrap();
+        stream
+    }
+
+    pub fn get(&self, path: &str) -> Reply {
+        Reply::read(self.begin("GET", path, ""))
+    }
+
+    pub fn send(&self, model: &str, headers: &str, body: &[u8]) -> TcpStream {
+        let headers = format!("{headers}Content-Length: {}\r\n", body.len());
+        let mut stream = self.begin("POST", &format!("/v2/models/{model}/infer"), &headers);
+        stream.write_all(body).unwrap();
+        stream
+    }
+
+    pub fn infer(&self, model: &str, request: impl ToString) -> Reply {
+        Reply::read(self.send(model, "", request.to_string().as_bytes()))
+    }
+
+    pub fn infer_binary(&self, model: &str, request: impl ToString, binary: &[u8]) -> Reply {
+        let json = request.to_string();
+        let header = format!("Inference-Header-Content-Length: {}\r\n", json.len());
+        Reply::read(self.send(model, &header, &[json.as_bytes(), binary].concat()))
+    }
+
+    #[track_caller]
+    pub fn wait_for_metric(&self, line: &str) {
+        wait_until(line, || self.get("/metrics").text.lines().any(|other| other == line));
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+}
+
+impl Reply {
+    pub fn read(stream: TcpStream) -> Self {
+        let (mut reader, mut head) = (BufReader::new(stream), String::new());
+        while !head.ends_with("\r\n\r\n") {
+            assert!(reader.read_line(&mut head).unwrap() > 0, "the server hung up after {head:?}");
+        }
+        let number = |name: &str| head.lines().find_map(|line| line.strip_prefix(name)?.parse::<usize>().ok());
+        let mut body = vec![0; number("content-length: ").unwrap()];
+        reader.read_exact(&mut body).unwrap();
+        let binary = body.split_off(number("inference-header-content-length: ").unwrap_or(body.len()));
+        Self { status: head[9..12].parse().unwrap(), text: String::from_utf8(body).unwrap(), binary, head }
+    }
+
+    /// The JSON of a success.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        assert_eq!(self.status, 200, "{}", self.text);
+        serde_json::from_str(&self.text).unwrap()
+    }
+
+    #[track_caller]
+    pub fn assert_refused(&self, status: u16, cause: &str) {
+        let body: Value = serde_json::from_str(&self.text).unwrap();
+        let names_cause = body["error"].as_str().is_some_and(|error| error.contains(cause));
+        assert!(self.status == status && names_cause, "{} {body} is not {status} with {cause:?}", self.status);
+    }
+}

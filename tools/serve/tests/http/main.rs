@@ -1,0 +1,6 @@
+//! The server as its clients see it: the real binary, on a free port of 127.0.0.1.
+
+mod harness;
+mod limits;
+mod routes;
+mod tensors;
