@@ -40,14 +40,24 @@ fn euclidean_norm<'b>(x: Val<'b>, axes: &[usize], keep: bool) -> Val<'b> {
     })
 }
 
+/// TensorFlow starts from the worst finite value and moves on only to a better one, which NaN never is.
 fn arg_extreme<'b>(node: &Node<'b>, extreme: Elementwise) -> Result<Val<'b>> {
-    let [mut x, axis] = node.first()?;
-    if x.element()?.is_float() {
-        // TensorFlow starts from the worst finite value and moves on only to a better one, which NaN never is.
-        let (least, most) = finite_range(x.element()?);
-        x = if extreme == Max { x.greater(least).select(x, least) } else { x.less(most).select(x, most) };
+    let (b, [x, axis]) = (node.builder(), node.first()?);
+    let (axis, element) = (axis_of(x, axis)?, result_element(node, "output_type", 0)?);
+    if !x.element()?.is_float() {
+        return Ok(x.arg_extreme(extreme, axis, false).cast(element));
     }
-    Ok(x.arg_extreme(extreme, axis_of(x, axis)?, false).cast(result_element(node, "output_type", 0)?))
+    let (least, most) = finite_range(x.element()?);
+    let is_better = |x: Val<'b>| if extreme == Max { x.greater(least) } else { x.less(most) };
+    let skipping = || {
+        let kept = is_better(x).select(x, if extreme == Max { least } else { most });
+        Ok(vec![kept.arg_extreme(extreme, axis, false)])
+    };
+    // Nearly always nothing is skipped, and the plain extreme, which the graph may need anyway, will do.
+    b.check(x.dim(axis).greater(0), "an empty axis has no position of an extreme", &[])?;
+    let best = x.reduce(extreme, &[axis], true);
+    let plain = x.equal(best).find(axis, false);
+    Ok(b.if_else(reduce_all(is_better(best), And), || Ok(vec![plain]), skipping)?[0].cast(element))
 }
 
 fn cumulative<'b>(node: &Node<'b>, combine: Elementwise) -> Result<Val<'b>> {

@@ -14,15 +14,21 @@ impl Val<'_> {
             if x.element()?.is_float() {
                 is_extreme = is_extreme | x.is_nan();
             }
+            Ok(is_extreme.find(axis, last))
+        })
+    }
+
+    /// The `i64` position along `axis`, which is dropped, of a mask's first or `last` true element. If there is none,
+    /// the position is unspecified.
+    pub fn find(self, axis: usize, last: bool) -> Self {
+        self.then(|b| {
+            let extent = self.dim(axis);
             // Narrow positions fill a vector register as the data does.
             let fits_i32 = extent.as_int().is_some_and(|extent| extent <= i32::MAX.into());
             let element = if fits_i32 { ElementType::I32 } else { ElementType::I64 };
-            let positions = b.positions(&x.dims()?, axis).cast(element);
+            let positions = b.positions(&self.dims()?, axis).cast(element);
             let (elsewhere, pick) = if last { (b.index(0), Elementwise::Max) } else { (extent, Elementwise::Min) };
-            Ok(is_extreme
-                .select(positions, elsewhere.cast(element))
-                .reduce(pick, &[axis], false)
-                .cast(ElementType::I64))
+            Ok(self.select(positions, elsewhere.cast(element)).reduce(pick, &[axis], false).cast(ElementType::I64))
         })
     }
 }
