@@ -8,7 +8,7 @@ use super::graph::{Graph, NodeId, Tensor};
 use super::results;
 use crate::file::{Model, tensor};
 use crate::proto::attr_value::Value;
-use crate::proto::{Signature, TensorInfo};
+use crate::proto::{NodeDef, Signature, TensorInfo};
 use crate::{Result, Selection, refusal};
 
 const DEFAULT_SIGNATURE: &str = "serving_default";
@@ -160,7 +160,7 @@ fn output(graph: &Graph, signature: Option<&Signature>, name: &str) -> Result<Te
     graph.tensor(name).map_err(|cause| format!("cannot fetch {name:?}: {cause}{}", keys.unwrap_or_default()))
 }
 
-/// The nodes that compute something that no other node reads.
+/// The nodes that compute a tensor that no other node reads.
 fn unread_nodes(model: &Model) -> Vec<String> {
     let nodes = &model.graph.node;
     fn source(input: &str) -> &str {
@@ -169,10 +169,11 @@ fn unread_nodes(model: &Model) -> Vec<String> {
     let read: BTreeSet<_> = nodes.iter().flat_map(|node| &node.input).map(|input| source(input)).collect();
     let switches: BTreeSet<_> =
         nodes.iter().filter(|node| node.op.contains("Switch")).map(|node| &*node.name).collect();
-    let computes = |node: &&crate::proto::NodeDef| {
+    let computes = |node: &&NodeDef| {
         // Dataflow control flow leaves unread pivots and exits behind.
         let is_leftover = node.op == "Exit" || node.input.iter().any(|input| switches.contains(source(input)));
-        !is_leftover && !node.input.is_empty() && results::position(node, None, 0).is_some()
+        let gives_tensor = |types: Vec<Type>| matches!(types.first(), Some(Type::Tensor(_) | Type::Any));
+        !is_leftover && !node.input.is_empty() && results::types(node).is_none_or(gives_tensor)
     };
     nodes.iter().filter(|node| !read.contains(&*node.name)).filter(computes).map(|node| node.name.clone()).collect()
 }
