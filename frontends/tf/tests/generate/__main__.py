@@ -1,0 +1,17 @@
+"""Writes the cases beside this folder, with TensorFlow's own results: `python frontends/tf/tests/generate [NAME...]`."""
+
+import os
+import sys
+
+# oneDNN's kernels differ from TensorFlow's own in corner cases, such as NaN.
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+
+import arrays  # noqa: F401
+import control_flow  # noqa: F401
+import elementwise  # noqa: F401
+import images  # noqa: F401
+import saved_models  # noqa: F401
+from harness import CASES
+
+for name in sys.argv[1:] or CASES:
+    CASES[name]()

@@ -1,0 +1,84 @@
+"""Convolution, pooling, normalisation, resizing and suppression."""
+
+import numpy as np
+import tensorflow as tf
+from harness import graph_case
+
+
+@graph_case()
+def convolutions(g):
+    """Convolutions of every rank and padding, grouped, depthwise and transposed."""
+    x, w = tf.ensure_shape(g.floats(1, 6, 5, 4), [None, None, None, 4]), g.floats(3, 2, 4, 2)
+    w, volume, cube = tf.ensure_shape(w, [3, 2, 4, 2]), g.floats(1, 4, 3, 4, 2), g.floats(2, 2, 3, 2, 3)
+    explicit = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 2, 0, 1, 1, 0, 0]}
+    for padding in ({"padding": "SAME"}, {"padding": "VALID"}, explicit):
+        y = g.op("Conv2D", x, w, strides=[1, 2, 3, 1], **padding)
+        g.op("Conv2DBackpropInput", tf.shape(x), w, y, strides=[1, 2, 3, 1], **padding)
+        y = g.op("DepthwiseConv2dNative", x, w, strides=[1, 2, 2, 1], **padding)
+        g.op("DepthwiseConv2dNativeBackpropInput", tf.shape(x), w, y, strides=[1, 2, 2, 1], **padding)
+    g.op("Conv2D", x, w, strides=[1, 1, 1, 1], dilations=[1, 2, 3, 1], padding="SAME")
+    g.op("Conv2D", x, w[:, :, :2], strides=[1, 1, 1, 1], padding="VALID")
+    g.op("Conv", x, w, strides=[1, 1, 2, 1], padding="SAME")
+    for padding in ("SAME", "VALID"):
+        y = g.op("Conv3D", volume, cube, strides=[1, 2, 1, 2, 1], padding=padding)
+        g.op("Conv3DBackpropInputV2", tf.shape(volume), cube, y, strides=[1, 2, 1, 2, 1], padding=padding)
+    g.expect(tf.nn.conv1d(x[0], w[0], 2, "SAME"), tf.nn.atrous_conv2d(x, w, 2, "SAME"))
+
+
+@graph_case()
+def pooling(g):
+    """Pooling, patches and normalisation."""
+    x, volume = g.floats(2, 5, 4, 2), g.floats(1, 3, 4, 3, 2)
+    for padding in ("SAME", "VALID"):
+        plane = {"strides": [1, 2, 1, 1], "padding": padding}
+        for name in ("MaxPool", "AvgPool", "MaxPoolWithArgmax"):
+            g.op(name, x, ksize=[1, 3, 2, 1], **plane)
+        g.op("ExtractImagePatches", x, ksizes=[1, 2, 2, 1], rates=[1, 1, 2, 1], **plane)
+        g.op("Dilation2D", x, x[0, :2, :2], rates=[1, 2, 1, 1], **plane)
+        for name in ("MaxPool3D", "AvgPool3D"):
+            g.op(name, volume, ksize=[1, 2, 3, 2, 1], strides=[1, 2, 2, 1, 1], padding=padding)
+    g.op("MaxPoolV2", x, [1, 2, 2, 1], [1, 2, 2, 1], padding="SAME")
+    g.op("MaxPoolWithArgmax", x, ksize=[1, 2, 2, 1], strides=[1, 2, 2, 1], padding="SAME", include_batch_in_index=True)
+    g.op("ExtractVolumePatches", volume, ksizes=[1, 2, 2, 2, 1], strides=[1, 2, 2, 2, 1], padding="VALID")
+    g.op("LRN", g.floats(1, 2, 1, 6), depth_radius=2, alpha=0.5, beta=0.75)
+    for layout, channels in (("NHWC", 2), ("NCHW", 5)):
+        scale, offset, mean, variance = (g.floats(channels, low=0.5) for _ in range(4))
+        g.op("BiasAddGrad", g.op("BiasAdd", x, offset, data_format=layout), data_format=layout)
+        for settings in ({"is_training": False}, {}, {"exponential_avg_factor": 0.25}):
+            operands = {"x": x, "scale": scale, "offset": offset, "mean": mean, "variance": variance}
+            g.expect(tf.raw_ops.FusedBatchNormV3(**operands, data_format=layout, **settings)[:3])
+
+
+@graph_case()
+def resizing(g):
+    """Every resize, up along one axis and down along the other, and to a single row."""
+    x, size = g.floats(1, 3, 7, 2), g.input([7, 3], [1, 14])
+    for name in ("ResizeNearestNeighbor", "ResizeBilinear", "ResizeBicubic"):
+        for settings in ({}, {"align_corners": True}, {"half_pixel_centers": True}):
+            g.op(name, x, size, **settings)
+    g.op("ResizeBilinear", g.integers(1, 2, 2, 1, high=256, dtype=np.uint8), size)
+    g.op("ResizeArea", x, size)
+    for method in ("bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchellcubic"):
+        g.expect(tf.image.resize(x, size, method, antialias=True))
+    for kernel in ("lanczos1", "box"):
+        g.op("ScaleAndTranslate", x, size, [1.7, 0.6], [0.9, -0.4], kernel_type=kernel, antialias=False)
+    boxes = g.input([[0.1, 0.2, 0.8, 0.9], [0.9, 1.2, 0.3, -0.1]])
+    for method in ("bilinear", "nearest"):
+        g.op("CropAndResize", x, boxes, [0, 0], size, method=method, extrapolation_value=9.0)
+
+
+@graph_case()
+def suppression(g):
+    """Non-maximum suppression: hard, soft, padded and per class."""
+    corners = g.floats(2, 12, 3, 2, low=0, high=0.5)
+    boxes = tf.concat([corners, corners + g.floats(2, 12, 3, 2, low=0.3, high=0.8)], -1)
+    scores = g.input(g.random.permutation(72).reshape(2, 12, 3).astype(np.float32) / 72)
+    one, limit = (boxes[0, :, 0], scores[0, :, 0]), g.input(20, 2)
+    g.op("NonMaxSuppression", *one, limit)
+    g.op("NonMaxSuppressionV2", *one, limit, 0.2)
+    g.op("NonMaxSuppressionV3", *one, limit, 0.3, 0.4)
+    g.op("NonMaxSuppressionV4", *one, limit, 0.3, 0.1, pad_to_max_output_size=True)
+    g.op("NonMaxSuppressionV5", *one, limit, 0.3, 0.1, 0.0)
+    g.op("NonMaxSuppressionV5", *one, limit, 0.3, 0.1, 0.25, pad_to_max_output_size=True)
+    g.op("CombinedNonMaxSuppression", boxes, scores, 3, limit, 0.3, 0.5)
+    g.op("CombinedNonMaxSuppression", boxes[:, :, :1], scores, limit, 9, 0.4, 0.0, pad_per_class=True, clip_boxes=False)

@@ -1,0 +1,186 @@
+//! What the importer makes of whole files, and how it refuses them. The results of ops are checked by `cases`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+use tenon_ir::{Diagnostic, Module};
+use tenon_tf::Selection;
+
+/// Imports a text GraphDef with one node per line, written `name Op input.. | attributes`. `T` and `dtype` are float.
+fn graph(nodes: &str, fetch: &[&str]) -> Result<Module, Diagnostic> {
+    let node = |line: &str| {
+        let (words, attrs) = line.split_once('|').unwrap_or((line, ""));
+        let words: Vec<_> = words.split_whitespace().collect();
+        let floats = ["T", "dtype"].map(|key| attr(key, "type: DT_FLOAT")).concat();
+        format!("node {{ name: {:?} op: {:?} input: {:?} {floats} {attrs} }}\n", words[0], words[1], &words[2..])
+    };
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("model.pbtxt");
+    fs::write(&path, nodes.lines().filter(|line| !line.trim().is_empty()).map(node).collect::<String>()).unwrap();
+    import(&path, fetch, None)
+}
+
+fn attr(key: &str, value: &str) -> String {
+    format!("attr {{ key: {key:?} value {{ {value} }} }} ")
+}
+
+fn import(path: &Path, fetch: &[&str], signature: Option<&str>) -> Result<Module, Diagnostic> {
+    let fetch: Vec<_> = fetch.iter().map(|name| name.to_string()).collect();
+    let module = tenon_tf::import(path, &Selection { fetch: &fetch, signature })?;
+    tenon_ir::verify(&module).unwrap();
+    Ok(module)
+}
+
+fn case(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases").join(name)
+}
+
+fn ops(module: &Module) -> Vec<&str> {
+    let all = module.funcs().flat_map(|func| func.ops(func.body()).map(|id| func.op(id).name()));
+    all.filter_map(|name| name.strip_prefix("tf.")).collect()
+}
+
+fn entry_attr(module: &Module, name: &str) -> String {
+    module.func(Module::ENTRY).unwrap().attrs()[name].to_string()
+}
+
+fn objections(module: &Module) -> String {
+    tenon_tf::unsupported(module).iter().map(|found| format!("{found}\n")).collect()
+}
+
+#[track_caller]
+fn refused(result: Result<Module, Diagnostic>, cause: &str) {
+    let message = result.expect_err("the model was accepted").to_string();
+    assert!(message.contains(cause), "{message}");
+}
+
+#[test]
+fn a_fetch_prunes_nodes_and_inputs() {
+    let nodes = "x Placeholder \n label Placeholder \n y Neg x \n loss Mystery y label nowhere";
+    let module = graph(nodes, &["y:0"]).unwrap();
+    assert_eq!(ops(&module), ["Neg"]);
+    assert_eq!(entry_attr(&module, "inputs"), r#"["x"]"#);
+    assert_eq!(entry_attr(&module, "pruned_inputs"), r#"["label"]"#);
+    refused(graph(nodes, &["loss"]), r#"node "loss" (tf.Mystery): there is no node named "nowhere""#);
+    refused(graph(nodes, &["y:1"]), r#"there is no tensor named "y:1""#);
+}
+
+#[test]
+fn without_a_fetch_the_outputs_are_what_nothing_reads() {
+    let module = graph("x Placeholder \n y Neg x \n a Exp y \n b Log y \n init NoOp ^x", &[]).unwrap();
+    assert_eq!(entry_attr(&module, "outputs"), r#"["a", "b"]"#);
+}
+
+#[test]
+fn a_control_edge_keeps_an_assertion_and_puts_it_first() {
+    let text = attr("dtype", "type: DT_STRING") + &attr("value", "tensor { dtype: DT_STRING string_val: 'no NaN' }");
+    let nodes = format!(
+        "x Placeholder \n y Neg x ^guard \n guard NoOp ^check \n check Assert ok text \n ok IsFinite x
+         text Const | {text} \n stray Assert x"
+    );
+    let module = graph(&nodes, &["y"]).unwrap();
+    assert_eq!(ops(&module), ["IsFinite", "Assert", "Neg"]);
+    assert!(module.to_string().contains(r#"message = ["no NaN"]"#), "{module}");
+}
+
+#[test]
+fn a_long_chain_needs_no_stack() {
+    let chain: String = (0..5_000).rev().map(|n| format!("n{} Neg n{n}\n", n + 1)).collect();
+    let small_stack = std::thread::Builder::new().stack_size(256 << 10);
+    let count = small_stack.spawn(move || ops(&graph(&(chain + "n0 Placeholder"), &[]).unwrap()).len());
+    assert_eq!(count.unwrap().join().unwrap(), 5_000);
+}
+
+#[test]
+fn malformed_graphs_are_refused() {
+    let switches = "x Placeholder \n p Placeholder \n q Placeholder \n s Switch x p \n t Switch x q \n";
+    for (nodes, cause) in [
+        ("y Neg z \n z Neg y".into(), "cycle"),
+        ("y Placeholder \n y Placeholder".into(), "same name"),
+        (format!("{switches} y Neg s:1"), "inside a loop or a branch"),
+        (format!("{switches} z Add s s:1 \n y Merge z s"), "do not nest"),
+        (format!("{switches} y Merge s t:1"), "not the arms of one conditional"),
+        (format!("{switches} y Merge s s"), "not the arms of one conditional"),
+        (format!("{switches} m Merge s s:1 \n y Neg m:1"), "value_index"),
+        ("x Placeholder \n y Exit x".into(), "not directly inside a loop"),
+        ("x Placeholder \n e Enter x \n y Exit e".into(), "LoopCond"),
+        (format!("y PartitionedCall | {}", attr("f", "func { name: 'f' }") + &attr("Tout", "type: 1")), "no function"),
+    ] {
+        refused(graph(&nodes, &["y"]), cause);
+    }
+}
+
+#[test]
+fn dataflow_becomes_functional_control_flow() {
+    let module = import(&case("frozen_function/model.pb"), &["Identity"], None).unwrap();
+    let count = |name| ops(&module).into_iter().filter(|&op| op == name).count();
+    assert_eq!(["While", "Case", "If", "Switch", "Merge"].map(count), [1, 1, 1, 0, 0]);
+}
+
+#[test]
+fn all_that_cannot_run_is_listed_at_once() {
+    let model = case("saved_objects/model");
+    assert_eq!(tenon_tf::signatures(&model).unwrap(), ["count", "label", "serving_default"]);
+    let found = objections(&import(&model, &[], Some("count")).unwrap());
+    assert!(found.contains("(tf.AssignAddVariableOp): it writes a variable"), "{found}");
+    assert!(found.contains("(tf.MatrixInverse): this op is not supported"), "{found}");
+    assert!(objections(&graph("v VariableV2 \n y Neg v", &[]).unwrap()).contains("freeze the graph"));
+    refused(import(&model, &[], Some("other")), r#"only "count", "label", "serving_default""#);
+}
+
+#[test]
+fn a_fetch_prunes_inside_functions() {
+    let label = |fetch| objections(&import(&case("saved_objects/model"), fetch, Some("label")).unwrap());
+    let found = label(&[]);
+    assert!(found.contains("(tf.AsString)") && found.contains("string tensors are not supported"), "{found}");
+    assert_eq!(label(&["score"]), "");
+}
+
+#[test]
+fn a_damaged_checkpoint_is_refused() {
+    let (source, copy) = (case("saved_session/model"), TempDir::new().unwrap());
+    let (index, data) = ("variables/variables.index", "variables/variables.data-00000-of-00001");
+    fs::create_dir(copy.path().join("variables")).unwrap();
+    let import_with = |damaged: &str, damage: fn(&mut Vec<u8>)| {
+        for name in ["saved_model.pbtxt", index, data] {
+            let mut bytes = fs::read(source.join(name)).unwrap();
+            if name == damaged {
+                damage(&mut bytes);
+            }
+            fs::write(copy.path().join(name), bytes).unwrap();
+        }
+        import(copy.path(), &[], None)
+    };
+    refused(import_with(data, |bytes| bytes[3] ^= 1), "checksum");
+    refused(import_with(data, |bytes| bytes.truncate(30)), "truncated");
+    refused(import_with(index, |bytes| bytes[9] ^= 1), "corrupt");
+    refused(import_with(index, |bytes| bytes.truncate(20)), "corrupt");
+    fs::remove_file(copy.path().join(index)).unwrap();
+    refused(import(copy.path(), &[], None), "variables.index");
+}
+
+#[test]
+fn other_formats_are_named() {
+    let folder = TempDir::new().unwrap();
+    for (name, contents, cause) in [
+        ("model.h5", &b"\x89HDF\r\n\x1a\n"[..], "Keras HDF5"),
+        ("model.keras", b"PK\x03\x04", ".keras"),
+        ("model.tflite", b"\x1c\0\0\0TFL3", "TFLite"),
+        ("text.pb", b"node { name: 'x' }", ".pbtxt"),
+        ("weights.index", b"", "checkpoint"),
+    ] {
+        fs::write(folder.path().join(name), contents).unwrap();
+        refused(import(&folder.path().join(name), &[], None), cause);
+    }
+    refused(import(&folder.path().join("weights"), &[], None), "checkpoint");
+    refused(import(folder.path(), &[], None), "checkpoint");
+}
+
+#[test]
+fn the_manual_lists_every_op() {
+    let manual = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/tensorflow.md")).unwrap();
+    let words: Vec<_> = manual.split(|letter: char| !letter.is_alphanumeric()).collect();
+    let names = tenon_tf::DIALECT.lowerings().map(|lowering| lowering.name());
+    assert_eq!(names.filter(|name| !words.contains(name)).collect::<Vec<_>>(), [""; 0]);
+}
