@@ -1,0 +1,92 @@
+//! `scatter`. Updates apply in row-major order, and a block that would leave the tensor is dropped whole.
+
+use Elementwise::*;
+
+use super::body::Body;
+use super::gather::{Blocks, Names};
+use super::prelude::*;
+
+const SCATTER: Names = Names {
+    block_axes: "update_window_dims",
+    collapsed: "inserted_window_dims",
+    started: "scatter_dims_to_operand_dims",
+    batched: "input_batching_dims",
+    batched_indices: "scatter_indices_batching_dims",
+};
+
+pub(super) fn rows() -> Vec<Lowering> {
+    vec![Lowering::multi("scatter", scatter)]
+}
+
+fn scatter<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let (b, count) = (node.builder(), node.operands().len() / 2);
+    ensure!(node.operands().len() == 2 * count + 1, "needs indices, and one tensor of updates per input");
+    let (inputs, updates) = (&node.operands()[..count], &node.operands()[count + 1..]);
+    same_shape(inputs)?;
+    same_shape(updates)?;
+    let mut blocks = Blocks::new(node, &SCATTER, inputs[0], node.operand(count)?)?;
+    let (extents, space) = (inputs[0].dims()?, per_axis(updates[0].dims()?, blocks.counts.len(), "update extents")?);
+    for (&extent, count) in space.iter().zip(&blocks.counts) {
+        same_extents(&[extent], &[count.unwrap_or(extent)])?;
+    }
+    let size = |axis: usize| blocks.follows[axis].map_or(b.index(1), |along| space[along]);
+    let started: Vec<_> = (0..extents.len()).filter_map(|axis| Some((axis, blocks.starts[axis]?))).collect();
+    let fits =
+        |&(axis, start): &(usize, Val<'b>)| start.greater_equal(0) & start.less_equal(extents[axis] - size(axis));
+    let is_inside = started.iter().map(fits).reduce(|a, b| a & b).unwrap_or(b.boolean(true));
+
+    if is_inside.as_uniform().is_some_and(|holds| holds.to_i64() == Some(1)) {
+        return write(node, &blocks, inputs, updates);
+    }
+    if is_inside.rank()? == 0 {
+        return b.if_else(is_inside, || write(node, &blocks, inputs, updates), || Ok(inputs.to_vec()));
+    }
+    // The blocks to drop go to a margin along one axis, which is then cut off.
+    let margin_axis = started[0].0;
+    let margin = |axis: usize| if axis == margin_axis { size(axis) } else { b.index(0) };
+    let amounts: Vec<_> = (0..extents.len()).map(|axis| (b.index(0), margin(axis))).collect();
+    for &(axis, start) in &started {
+        blocks.starts[axis] =
+            Some(is_inside.select(start, if axis == margin_axis { extents[axis] } else { b.index(0) }));
+    }
+    let padded: Vec<_> = inputs.iter().map(|input| input.pad(0, &amounts)).collect();
+    let written = write(node, &blocks, &padded, updates)?;
+    Ok(written.iter().map(|x| x.slice(margin_axis, 0, extents[margin_axis], 1)).collect())
+}
+
+/// Applies updates that all lie inside the inputs.
+fn write<'b>(node: &Node<'b>, blocks: &Blocks<'b>, inputs: &[Val<'b>], updates: &[Val<'b>]) -> Result<Vec<Val<'b>>> {
+    let body = Body::new(node, &[inputs, updates].concat())?;
+    let (follows, indices) = blocks.addresses(node.builder(), &updates[0].dims()?);
+    let combines = match body.trace(|args, results| Ok(results == &args[inputs.len()..]))? {
+        true => Some(vec![None; inputs.len()]),
+        false => {
+            body.as_maps(&[Add, Sub, Mul, Min, Max, And, Or, Xor])?.map(|maps| maps.into_iter().map(Some).collect())
+        }
+    };
+    let Some(combines) = combines.filter(|_| !indices.is_empty()) else {
+        return write_one_by_one(&body, blocks, inputs, updates);
+    };
+    Ok((0..inputs.len()).map(|at| inputs[at].scatter(&follows, &indices, updates[at], false, combines[at])).collect())
+}
+
+fn write_one_by_one<'b>(
+    body: &Body<'_, 'b>,
+    blocks: &Blocks<'b>,
+    inputs: &[Val<'b>],
+    updates: &[Val<'b>],
+) -> Result<Vec<Val<'b>>> {
+    let (b, formula) = (inputs[0].builder(), body.formula(inputs.len())?);
+    let (extents, space) = (inputs[0].dims()?, updates[0].dims()?);
+    let offset = |offset: Val<'b>, (axis, &extent): (usize, &Val<'b>)| offset * extent + blocks.index(b, axis, &space);
+    let offsets = extents.iter().enumerate().fold(b.index(0), offset).broadcast(&space).flatten();
+    let flat = |tensors: &[Val<'b>]| -> Vec<_> { tensors.iter().map(|tensor| tensor.flatten()).collect() };
+    let updates = flat(updates);
+    let written = b.for_loop(offsets.dim(0), &flat(inputs), |step, so_far| {
+        let offset = offsets.take(0, step, false);
+        let old = so_far.iter().map(|x| x.take(0, offset, false));
+        let new = formula.apply(&old.chain(updates.iter().map(|x| x.take(0, step, false))).collect::<Vec<_>>())?;
+        Ok(so_far.iter().zip(new).map(|(x, new)| x.scatter(&[None], &[offset], new, false, None)).collect())
+    })?;
+    Ok(written.iter().map(|x| x.reshape(&extents)).collect())
+}

@@ -1,0 +1,115 @@
+"""Writes `cases/`: each program of `programs.py` as `jax.export` serialises it, with the results that JAX gives.
+
+Run `python generate.py` with JAX and TensorFlow installed, and check the cases with `tenon check cases`.
+"""
+
+import inspect
+import json
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax import export
+from programs import PROGRAMS, Program, shapes
+
+CASES = Path(__file__).parent / "cases"
+
+# The values of the symbolic extents, one mapping per run.
+RUNS = [{"b": 2, "t": 5, "n": 6, "m": 7, "h": 3}, {"b": 1, "t": 1, "n": 1, "m": 2, "h": 1}]
+
+Arrays = dict[str, Any]
+
+
+def parse(argument: str) -> tuple[np.dtype[Any], str]:
+    dtype, shape = argument.removesuffix("]").split("[")
+    return np.dtype(dtype), shape
+
+
+def sample(argument: str, extents: dict[str, int], extreme: bool, rng: np.random.Generator) -> Any:
+    dtype, spelled = parse(argument)
+    factors = [extent.strip().split("*") for extent in spelled.split(",") if extent]
+    shape = [int(np.prod([extents.get(factor) or int(factor) for factor in extent])) for extent in factors]
+    if dtype.kind == "f":
+        plain, rare = rng.standard_normal(shape), [np.nan, np.inf, -np.inf, 0.0, -0.0, 0.5, -2.5, 1.0, -1.0]
+    else:
+        plain, rare = rng.integers(-7, 8, shape), [np.iinfo(dtype).min, np.iinfo(dtype).max, 0, -1, 31, 32]
+    return np.where(extreme & (rng.random(shape) < 0.4), rng.choice(rare, shape), plain).astype(dtype)
+
+
+def inputs_of(program: Program) -> list[Arrays]:
+    rng = np.random.default_rng(0)
+    arguments = dict(zip(inspect.signature(program.function).parameters, program.arguments, strict=True))
+    return [{name: sample(kind, run, program.extreme, rng) for name, kind in arguments.items()} for run in RUNS]
+
+
+def write_case(name: str, content: bytes, runs: list[tuple[Arrays, Arrays | None]], **description: Any) -> None:
+    folder = CASES / name
+    folder.mkdir(parents=True, exist_ok=True)
+    description = {
+        "model": "model.mlirbc",
+        "oracle": f"jax {jax.__version__}",
+        "rtol": 1e-4,
+        "atol": 1e-5,
+    } | description
+    (folder / "case.json").write_text(json.dumps(description, indent=1) + "\n")
+    (folder / description["model"]).write_bytes(content)
+    for run, (inputs, outputs) in enumerate(runs):
+        np.savez_compressed(folder / f"{run}.in.npz", **inputs)
+        if outputs is not None:
+            np.savez_compressed(folder / f"{run}.out.npz", **outputs)
+
+
+def exported(program: Program) -> export.Exported:
+    scope = export.SymbolicScope()
+    kinds = map(parse, program.arguments)
+    specs = [jax.ShapeDtypeStruct(export.symbolic_shape(shape, scope=scope), dtype) for dtype, shape in kinds]
+    return export.export(jax.jit(program.function))(*specs)
+
+
+def write_program(program: Program) -> None:
+    with jax.enable_x64(program.x64):
+        function = jax.jit(program.function)
+        runs: list[tuple[Arrays, Arrays | None]] = [(inputs, dict(function(**inputs))) for inputs in inputs_of(program)]
+        model = exported(program).mlir_module_serialized
+    write_case(program.function.__name__, model, runs, about=program.function.__doc__)
+
+
+def write_refusals() -> None:
+    """Inputs that break what the symbolic shapes promise, and an op that Tenon lacks."""
+    model = exported(next(program for program in PROGRAMS if program.function is shapes)).mlir_module_serialized
+    sizes = [((2, 3, 3), 2), ((2, 4, 3), 1), ((0, 4, 3), 0)]
+    runs: list[tuple[Arrays, Arrays | None]]
+    runs = [({"x": np.ones(x, np.float32), "y": np.ones(y, np.float32)}, None) for x, y in sizes]
+    write_case("wrong_shapes", model, runs, about="An odd extent, two batches, no batch.", error=["polymorphic shapes"])
+
+    a = np.eye(2, dtype=np.float32)
+    model = export.export(jax.jit(jax.numpy.linalg.cholesky))(a).mlir_module_serialized
+    write_case("lapack", model, [({"a": a}, None)], about="A call into LAPACK.", error=["lapack_spotrf"])
+
+
+def write_graph_def() -> None:
+    """Two `XlaCallModule` nodes in one graph, of which one is for several platforms."""
+    import tensorflow as tf
+    from jax.experimental import jax2tf
+
+    def centre(x: jax.Array) -> jax.Array:
+        return jax.lax.platform_dependent(x, cpu=lambda x: x - x.mean(0), default=lambda x: x)
+
+    first = jax2tf.convert(centre, polymorphic_shapes=["b, 3"], native_serialization_platforms=["tpu", "cpu"])
+    second = jax2tf.convert(jax.nn.softmax, polymorphic_shapes=["b, 3"], with_gradient=False)
+    function = tf.function(lambda x: tf.identity(second(first(x) * 2), name="y"), autograph=False)
+    graph = function.get_concrete_function(tf.TensorSpec([None, 3], tf.float32, "x")).graph.as_graph_def()
+    inputs = [sample("float32[n, 3]", run, False, np.random.default_rng(0)) for run in RUNS]
+    runs: list[tuple[Arrays, Arrays | None]] = [({"x": x}, {"y": jax.nn.softmax(centre(x) * 2)}) for x in inputs]
+    model = graph.SerializeToString(deterministic=True)
+    write_case("graph_def", model, runs, about=write_graph_def.__doc__, model="model.pb", outputs=["y"])
+
+
+if __name__ == "__main__":
+    # Keeps the paths of this machine out of the modules.
+    jax.config.update("jax_traceback_in_locations_limit", 0)
+    for each in PROGRAMS:
+        write_program(each)
+    write_refusals()
+    write_graph_def()
