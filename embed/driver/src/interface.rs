@@ -130,7 +130,7 @@ pub(crate) fn select_outputs(module: &mut Module, fetch: &[String]) -> Result<()
     let names = output_names(&func)?;
     let position = |name: &String| {
         let position = names.iter().position(|output| output == name);
-        position.ok_or_else(|| Error::model(format!("IR text has no tensor {name:?} to fetch, only {names:?}")))
+        position.ok_or_else(|| Error::model(format!("the model has no tensor {name:?} to fetch, only {names:?}")))
     };
     let positions = fetch.iter().map(position).collect::<Result<Vec<_>, _>>()?;
     if let Some((id, returned)) = func.last_op(func.body()).zip(func.yielded(func.body())) {

@@ -27,6 +27,7 @@ pub struct Selection {
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
     Onnx,
+    StableHlo,
     TensorFlow,
     Text,
 }
@@ -54,7 +55,7 @@ fn open_path(path: &Path, reading: Reading, selection: &Selection) -> Result<Mod
         let mut head = Vec::new();
         File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)).map_err(unreadable)?;
         let sniffed = sniff(&head)?;
-        format_by_name(path).unwrap_or(sniffed)
+        if sniffed == Format::StableHlo { sniffed } else { format_by_name(path).unwrap_or(sniffed) }
     } else {
         // A pipe can be read only once. What does not exist fails here.
         return open_bytes(&name, fs::read(path).map_err(unreadable)?.into(), selection);
@@ -63,6 +64,7 @@ fn open_path(path: &Path, reading: Reading, selection: &Selection) -> Result<Mod
     match format {
         Format::Onnx => Ok(tenon_onnx::import_file(path, reading.read(path).map_err(unreadable)?, &selection.fetch)?),
         Format::TensorFlow => Ok(tenon_tf::import(path, &selection.for_tf())?),
+        Format::StableHlo => open_stablehlo(&reading.read(path).map_err(unreadable)?, selection),
         Format::Text => open_text(&name, &fs::read(path).map_err(unreadable)?, selection),
     }
 }
@@ -79,6 +81,7 @@ fn open_bytes(name: &str, bytes: Bytes, selection: &Selection) -> Result<Module,
     match format {
         Format::Onnx => Ok(tenon_onnx::import_bytes(bytes, &selection.fetch)?),
         Format::TensorFlow => Ok(tenon_tf::import_graph_def(bytes, &selection.for_tf())?),
+        Format::StableHlo => open_stablehlo(&bytes, selection),
         Format::Text => open_text(name, &bytes, selection),
     }
 }
@@ -87,6 +90,7 @@ fn open_bytes(name: &str, bytes: Bytes, selection: &Selection) -> Result<Module,
 fn format_by_name(path: &Path) -> Option<Format> {
     match path.extension()?.to_ascii_lowercase().to_str()? {
         "onnx" => Some(Format::Onnx),
+        "mlirbc" => Some(Format::StableHlo),
         "mlir" => Some(Format::Text),
         "pbtxt" => Some(Format::TensorFlow),
         _ => (path.file_name()? == "saved_model.pb").then_some(Format::TensorFlow),
@@ -109,6 +113,7 @@ fn sniff(head: &[u8]) -> Result<Format, Error> {
         _ if opens_with("<!doctype html") || opens_with("<html") => {
             Err(Error::model("the file is a web page, not a model; the download may have gone wrong"))
         }
+        _ if head.starts_with(tenon_stablehlo::MAGIC) => Ok(Format::StableHlo),
         _ if TEXT_OPENINGS.into_iter().any(opens_with) => Ok(Format::Text),
         [tag, ..] if ONNX_TAGS.contains(tag) => Ok(Format::Onnx),
         _ => Ok(Format::TensorFlow),
@@ -117,10 +122,19 @@ fn sniff(head: &[u8]) -> Result<Format, Error> {
 
 fn open_text(name: &str, bytes: &[u8], selection: &Selection) -> Result<Module, Error> {
     let text = str::from_utf8(bytes).map_err(|error| Error::model(format!("{name} is not UTF-8 text: {error}")))?;
-    let mut module = text::parse(name, text)?;
+    let module = text::parse(name, text)?;
     if let Some(name) = module.funcs().find_map(low_level_op) {
         return Err(Error::model(format!("{name} is not part of a model: kernel and loop text is only for debugging")));
     }
+    verified(module, selection)
+}
+
+fn open_stablehlo(bytes: &Bytes, selection: &Selection) -> Result<Module, Error> {
+    verified(tenon_stablehlo::import(bytes)?, selection)
+}
+
+/// For the formats in which only outputs have names.
+fn verified(mut module: Module, selection: &Selection) -> Result<Module, Error> {
     tenon_ir::verify(&module)?;
     if !selection.fetch.is_empty() {
         crate::interface::select_outputs(&mut module, &selection.fetch)?;

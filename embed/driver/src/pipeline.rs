@@ -14,7 +14,7 @@ pub const TO_CORE: &[&str] = &["legalize", "inline", "canonicalize", "cse", "lic
 pub const TO_LOOPS: &[&str] = &["fuse", "bufferize", "lower-to-loops", "vectorize"];
 
 fn dialects() -> Vec<&'static Dialect> {
-    vec![&tenon_onnx::DIALECT, &tenon_tf::DIALECT]
+    vec![&tenon_onnx::DIALECT, &tenon_stablehlo::DIALECT, &tenon_tf::DIALECT]
 }
 
 /// Every pass, with the lowerings of every frontend.

@@ -11,7 +11,8 @@ type Symbols<'a> = dyn FnMut(&str) -> Result<Attr, String> + 'a;
 
 pub(super) fn convert(def: &NodeDef, symbols: &mut Symbols) -> Result<Attrs, String> {
     let mut attrs = Attrs::new();
-    for (name, attr) in def.attr.iter().filter(|(name, _)| !name.starts_with('_')) {
+    let is_bytecode = |name: &str| def.op == "XlaCallModule" && name == "module";
+    for (name, attr) in def.attr.iter().filter(|(name, _)| !name.starts_with('_') && !is_bytecode(name)) {
         let Some(value) = &attr.value else { continue };
         let value = convert_value(value, symbols).map_err(|cause| format!("attribute {name:?}: {cause}"))?;
         attrs.insert(name.as_str().into(), value);

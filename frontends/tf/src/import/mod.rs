@@ -11,8 +11,9 @@ mod schedule;
 mod structure;
 mod variables;
 
+use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tenon_ir::{Attr, Func, Module, Op, Type};
+use tenon_ir::{Attr, Attrs, Func, Module, Op, Type};
 
 use crate::file::{Model, tensor};
 use crate::proto::FunctionDef;
@@ -35,13 +36,15 @@ pub(crate) fn import(model: &Model, selection: &Selection) -> Result<Module> {
     let main = emit::function(&mut importer, Module::ENTRY, &entry.graph, entry.input_types(), &entry.results)?;
     importer.module.insert(main);
 
-    let mut module = importer.finish()?;
+    let (mut module, embedded) = importer.finish()?;
     messages::resolve(&mut module);
     let inputs_kept = prune::prune(&mut module, &entry.required_inputs());
     entry.describe(&mut module, &inputs_kept);
     if let Some(saved) = &model.saved {
         variables::restore(&mut module, &model.graph, &library, saved)?;
     }
+    embedded.into_iter().for_each(|func| _ = module.insert(func));
+    module.drop_unreachable();
     Ok(module)
 }
 
@@ -52,6 +55,8 @@ struct Importer<'a> {
     symbols: FxHashMap<&'a str, Attr>,
     pending: Vec<(String, &'a FunctionDef)>,
     names: FxHashSet<String>,
+    /// The functions of StableHLO modules. They join the module last, since the steps before know only `tf` ops.
+    embedded: Vec<Func>,
 }
 
 impl<'a> Importer<'a> {
@@ -60,10 +65,10 @@ impl<'a> Importer<'a> {
         // Keeps the first place for the entry.
         module.insert(Func::new(Module::ENTRY));
         let names = FxHashSet::from_iter([Module::ENTRY.to_owned()]);
-        Self { library, module, symbols: FxHashMap::default(), pending: Vec::new(), names }
+        Self { library, module, symbols: FxHashMap::default(), pending: Vec::new(), names, embedded: Vec::new() }
     }
 
-    fn finish(mut self) -> Result<Module> {
+    fn finish(mut self) -> Result<(Module, Vec<Func>)> {
         while let Some((name, function)) = self.pending.pop() {
             let (graph, results) = function_body(function)?;
             let args = function.signature.iter().flat_map(|signature| &signature.input_arg);
@@ -71,7 +76,7 @@ impl<'a> Importer<'a> {
             let func = emit::function(&mut self, &name, &graph, args, &results)?;
             self.add(func);
         }
-        Ok(self.module)
+        Ok((self.module, self.embedded))
     }
 
     /// Adds a private function, and returns its symbol.
@@ -105,6 +110,18 @@ impl<'a> Importer<'a> {
         Ok(self.symbols[name].clone())
     }
 
+    /// Imports the StableHLO module of an `XlaCallModule`, and gives the attributes that say how to call it.
+    fn embed(&mut self, module: &Bytes) -> Result<Attrs, String> {
+        let mut rename = |name: &str| self.fresh_name(name).map(Into::into).map_err(|error| error.to_string());
+        let funcs = tenon_stablehlo::import_embedded(module, &mut rename)?;
+        let entry = &funcs[0];
+        let mut attrs = Attrs::from([("module".into(), Attr::Symbol(entry.name().clone()))]);
+        let first_type = entry.args(entry.body()).first().and_then(|&arg| entry.ty(arg).element());
+        attrs.extend(first_type.map(|element| ("Tfirst".into(), element.into())));
+        self.embedded.extend(funcs);
+        Ok(attrs)
+    }
+
     /// A node's op, and the types of its results.
     fn op(&mut self, graph: &Graph, node: NodeId) -> Result<(Op, Vec<Type>)> {
         let fault = |cause| graph.fault(node, cause);
@@ -115,7 +132,10 @@ impl<'a> Importer<'a> {
             let callee = ("f".into(), self.symbol(op).map_err(fault)?);
             return Ok((Op::source("tf.PartitionedCall", [callee].into()), types));
         }
-        let attrs = attrs::convert(graph.def(node), &mut |name| self.symbol(name)).map_err(fault)?;
+        let mut attrs = attrs::convert(graph.def(node), &mut |name| self.symbol(name)).map_err(fault)?;
+        if let ("XlaCallModule", Some(Value::S(module))) = (op, graph.attr(node, "module")) {
+            attrs.extend(self.embed(module).map_err(fault)?);
+        }
         let types = match (op, attrs.get("value"), graph.attr(node, "dtype")) {
             ("Const", Some(Attr::Dense(value)), _) => vec![value.ty().into()],
             ("VarHandleOp", _, Some(&Value::Type(number))) => {

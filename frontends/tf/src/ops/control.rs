@@ -6,6 +6,7 @@ pub(super) fn rows() -> Vec<Row> {
     vec![
         multi("PartitionedCall", "Tout", call),
         multi("StatefulPartitionedCall", "Tout", call),
+        multi("XlaCallModule", "Tout", call_module),
         multi("If", "Tout", if_else),
         multi("StatelessIf", "Tout", if_else),
         multi("Case", "Tout", case),
@@ -18,6 +19,16 @@ pub(super) fn rows() -> Vec<Row> {
 
 fn call<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     node.call(node.attr("f")?, node.operands())
+}
+
+/// A module for several platforms takes the position of the one that it runs on. Without code for the CPU, that of any
+/// other is as good, since StableHLO means the same everywhere.
+fn call_module<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let platforms: Vec<&str> = node.attr_or("platforms", Vec::new())?;
+    let position = platforms.iter().position(|platform| platform.eq_ignore_ascii_case("cpu")).unwrap_or(0);
+    let element = node.attr_or("Tfirst", ElementType::I32)?;
+    let platform = (platforms.len() > 1).then(|| node.builder().scalar(element, position));
+    node.call(node.attr("module")?, &[platform.as_slice(), node.operands()].concat())
 }
 
 fn if_else<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
