@@ -37,6 +37,7 @@ mod vectorize;
 
 pub use dead_code::remove_dead_code;
 pub use engine::{Known, infer_shapes, legalize, legalize_pass, shape_inference_pass, specialize, unsupported_ops};
+pub use fuse::fuse;
 pub use levels::is_below_core;
 pub use manager::{Context, Dumps, Instrument, Pass, PassManager, Pipeline, Registry, Report, Selection, Step};
 pub use rewrite::{Match, Pattern, rewrite};

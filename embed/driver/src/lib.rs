@@ -5,6 +5,7 @@
 
 mod cache;
 mod error;
+mod explanation;
 mod guard;
 mod interface;
 mod key;
@@ -16,6 +17,7 @@ mod snapshot;
 mod variant;
 
 pub use error::{Error, ErrorKind};
+pub use explanation::{Explanation, optimized};
 pub use guard::guarded;
 pub use interface::Interface;
 pub use open::{Selection, Source, open, signatures};

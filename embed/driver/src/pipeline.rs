@@ -59,6 +59,10 @@ pub(crate) fn to_loops(module: &mut Module) -> Result<(), Diagnostic> {
     run(TO_LOOPS, module)
 }
 
+pub(crate) fn bufferize(module: &mut Module) -> Result<(), Diagnostic> {
+    run(&["bufferize"], module)
+}
+
 /// Leaves `core` as it is.
 pub(crate) fn legalize_if_source(module: &mut Module) -> Result<(), Diagnostic> {
     let is_source = |func: &Func| func.walk(func.body()).into_iter().any(|id| matches!(func.op(id), Op::Source { .. }));

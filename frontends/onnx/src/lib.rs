@@ -8,7 +8,8 @@ mod element;
 mod import;
 mod lower;
 
-pub use import::{Datum, import_bytes, import_file, read_datum};
+pub use element::element_code;
+pub use import::{Datum, import_bytes, import_file, read_datum, wire};
 pub use lower::DIALECT;
 
 /// The versions of the default domain whose operators Tenon knows.

@@ -68,8 +68,7 @@ impl<'a, 'b> Emitter<'a, 'b> {
     /// An element, from the operands of the op that makes it.
     pub(super) fn compute(&self, tensor: Val<'b>, index: &[Val<'b>]) -> Result<Val<'b>> {
         let (op, operands) = tensor.producer().ok_or_else(|| Error::unsupported("an argument cannot be computed"))?;
-        let loc = self.b.func().def(tensor.value()).map(|id| self.b.func().loc(id).clone()).unwrap_or_default();
-        self.b.at(&loc, || match &op {
+        self.b.at(&views::loc_of(tensor), || match &op {
             Op::Iota => Ok(index[0]),
             Op::Reduce { combine, axes } => self.reduce(operands[0], *combine, axes, index),
             Op::MatMul => self.dot(operands[0], operands[1], index),

@@ -71,8 +71,7 @@ impl<'b> Emitter<'_, 'b> {
         }
         let epilogue = (result != value).then(|| self.epilogue(value, result)).transpose()?;
         let operands = [operands, strides, product.settings].concat();
-        let loc = self.b.func().def(value.value()).map(|id| self.b.func().loc(id).clone()).unwrap_or_default();
-        self.b.at(&loc, || {
+        self.b.at(&views::loc_of(value), || {
             Ok(self.b.results(self.b.emit(
                 product.routine,
                 &operands,

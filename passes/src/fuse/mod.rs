@@ -8,6 +8,7 @@
 mod access;
 mod elements;
 mod groups;
+mod inlining;
 mod kernels;
 mod library;
 mod piecewise;
@@ -15,8 +16,8 @@ mod plan;
 mod quantized;
 mod views;
 
-use tenon_ir::build::Builder;
-use tenon_ir::{Diagnostic, Func, Op, Point, Value};
+use tenon_ir::build::{Builder, Val};
+use tenon_ir::{Diagnostic, Func, Op, OpId, Point, Value};
 
 use crate::levels::{is_below_core, is_ready_for_backend};
 use crate::rewrite::{folding_builder, rebuild};
@@ -26,38 +27,40 @@ use plan::Plan;
 pub(crate) use plan::needs_a_kernel;
 
 pub(crate) fn pass() -> Pass {
-    Pass::on_functions("fuse", "Turns core tensor ops into fused kernels", |func, _| fuse(func))
+    Pass::on_functions("fuse", "Turns core tensor ops into fused kernels", |func, _| fuse(func).map(drop))
 }
 
-fn fuse(func: &mut Func) -> Result<(), Diagnostic> {
+/// Fuses a legalised function, and tells why each tensor that is still stored was not fused away.
+pub fn fuse(func: &mut Func) -> Result<Vec<Diagnostic>, Diagnostic> {
     if !is_ready_for_backend(func)? || is_below_core(func) {
-        return Ok(());
+        return Ok(Vec::new());
     }
     // Rebuilding gives every op its guards, and every tensor its extents as scalars.
     remove_dead_code(func);
     let b = folding_builder(func);
     rebuild(&b, func, &[quantized::WIDEN_LAST])?;
-    let replacements = emit_kernels(&b)?;
+    let order = b.func().walk(b.func().body());
+    let plan = b.before(order[0], || Plan::new(&b, &order));
+    let remark = |&(tensor, reason): &(Val, &str)| Diagnostic::new(&views::loc_of(tensor), reason);
+    let (remarks, replacements) = (plan.reasons.iter().rev().map(remark).collect(), emit_kernels(&b, &plan, &order)?);
+    drop(plan);
     *func = b.finish();
     raise_constants(func);
     for (old, new) in replacements {
         func.replace_all_uses(old, new);
     }
     remove_dead_code(func);
-    Ok(())
+    Ok(remarks)
 }
 
 /// Puts each kernel before the op that it replaces. Kernels read the old values, which are replaced at the end.
-fn emit_kernels(b: &Builder) -> Result<Vec<(Value, Value)>, Diagnostic> {
-    let order = b.func().walk(b.func().body());
-    let Some(&first) = order.first() else { return Ok(Vec::new()) };
-    let plan = b.before(first, || Plan::new(b, &order));
+fn emit_kernels<'b>(b: &'b Builder, plan: &Plan<'b>, order: &[OpId]) -> Result<Vec<(Value, Value)>, Diagnostic> {
     let mut replacements = Vec::new();
     // Backwards, since a scalar's replacement may be an earlier value that is itself replaced.
     for &id in order.iter().rev() {
         let (loc, result) = (b.func().loc(id).clone(), b.results(id).first().copied());
         let Some(result) = result else { continue };
-        let emitted = b.before(id, || b.at(&loc, || Emitter::new(b, &plan).replacements_of(result)));
+        let emitted = b.before(id, || b.at(&loc, || Emitter::new(b, plan).replacements_of(result)));
         let emitted = emitted.map_err(|error| error.into_diagnostic(&loc))?;
         replacements.extend(emitted.into_iter().map(|(old, new)| (old.value(), new.value())));
     }

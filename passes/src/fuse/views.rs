@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tenon_ir::build::{Poly, Val};
-use tenon_ir::{Op, Type};
+use tenon_ir::{Loc, Op, Type};
 
 /// A ranked tensor's extents. Every tensor that fusion touches has passed a rule that needs its rank.
 pub(super) fn extents(tensor: Val) -> Vec<Val> {
@@ -140,4 +140,10 @@ pub(super) fn shared_leading_axes(op: &Op, operands: &[Val], result: Val) -> usi
 /// The type of a kernel's argument or result that stands for a tensor.
 pub(super) fn declared_type(tensor: Val) -> Type {
     tensor.builder().func().ty(tensor.value()).clone()
+}
+
+/// Where the op that makes a tensor came from.
+pub(super) fn loc_of(tensor: Val) -> Loc {
+    let func = tensor.builder().func();
+    func.def(tensor.value()).map(|id| func.loc(id).clone()).unwrap_or_default()
 }

@@ -13,6 +13,8 @@ const MIN_PARALLEL_WORK: i64 = 1 << 15;
 const MIN_PARALLEL_EXTENT: i64 = 16;
 /// Floats are summed in blocks of this many, so that rounding errors do not pile up in one total.
 const SUM_BLOCK: i64 = 4096;
+/// An innermost loop does not look whether its run is cancelled, so one that stands alone goes in blocks of this many.
+const POLL_BLOCK: i64 = 1 << 20;
 /// What a call of a maths routine costs per element, in simple operations.
 const ROUTINE_WORK: i64 = 8;
 
@@ -206,7 +208,7 @@ impl<'b> Translator<'b> {
         self.fold_loops(
             &self.loops_of(id),
             combine,
-            if sums_floats { Some(SUM_BLOCK) } else { None },
+            if sums_floats { Some(SUM_BLOCK) } else { self.indices.borrow().is_empty().then_some(POLL_BLOCK) },
             self.source.regions(id)[0],
         )
     }

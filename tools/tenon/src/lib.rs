@@ -3,6 +3,8 @@
 mod arrays;
 mod bench;
 mod check;
+mod explain;
+mod export;
 mod flags;
 mod inspect;
 mod output_file;
@@ -33,6 +35,10 @@ enum Command {
     Inspect(ModelFlags),
     /// Prints a model as IR text, with the file's ops one to one.
     Import(ModelFlags),
+    /// Shows a model's kernels, what fused, what did not and why, and its memory plan.
+    Explain(explain::Explain),
+    /// Writes a model in another format.
+    Export(export::Export),
 }
 
 /// Does what the process's arguments ask.
@@ -58,6 +64,8 @@ impl Command {
             Self::Bench(bench) => bench.execute(out),
             Self::Check(check) => check.execute(out),
             Self::Inspect(model) => inspect::execute(&model, out),
+            Self::Explain(explain) => explain.execute(out),
+            Self::Export(export) => export.execute(),
             Self::Import(model) => {
                 Ok(write!(out, "{}", tenon_ir::text::Style::default().debug_info(true).module(&model.open()?))?)
             }

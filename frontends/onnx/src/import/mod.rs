@@ -16,7 +16,7 @@ mod types;
 mod tests;
 
 #[allow(dead_code, reason = "prost generates accessors for every field")]
-mod wire {
+pub mod wire {
     include!(concat!(env!("OUT_DIR"), "/wire.rs"));
 }
 

@@ -1,0 +1,61 @@
+//! A model at the levels that tools show or export, without running it.
+
+use tenon_ir::{Diagnostic, Func, Module};
+use tenon_jit::Listing;
+
+use crate::interface::entry;
+use crate::{Error, guarded, pipeline};
+
+/// A model's entry function as optimised `core`. Inputs with defaults stay inputs.
+pub fn optimized(source: &Module) -> Result<Func, Error> {
+    guarded(|| {
+        let mut module = pipeline::extract(source, entry(source)?.clone());
+        pipeline::to_core(&mut module)?;
+        entry(&module).cloned()
+    })
+}
+
+/// What the general compilation of a model decides.
+pub struct Explanation {
+    kernels: Func,
+    remarks: Vec<Diagnostic>,
+    buffers: Func,
+}
+
+impl Explanation {
+    pub fn of(source: &Module) -> Result<Self, Error> {
+        let mut kernels = optimized(source)?;
+        guarded(|| {
+            let remarks = tenon_passes::fuse(&mut kernels)?;
+            Ok(Self { buffers: lowered(&kernels, pipeline::bufferize)?, kernels, remarks })
+        })
+    }
+
+    /// The entry function at the `kernel` level.
+    pub fn kernels(&self) -> &Func {
+        &self.kernels
+    }
+
+    /// For each tensor that is stored between kernels, why.
+    pub fn remarks(&self) -> &[Diagnostic] {
+        &self.remarks
+    }
+
+    /// The entry function once it has its memory.
+    pub fn buffers(&self) -> &Func {
+        &self.buffers
+    }
+
+    /// Compiles the native functions, for their text.
+    pub fn listings(&self) -> Result<Vec<Listing>, Error> {
+        let options = tenon_jit::Options::default().with_listing(true);
+        guarded(|| Ok(tenon_jit::compile(&lowered(&self.kernels, pipeline::to_loops)?, &options)?.listings().to_vec()))
+    }
+}
+
+fn lowered(func: &Func, lower: fn(&mut Module) -> Result<(), Diagnostic>) -> Result<Func, Error> {
+    let mut module = Module::default();
+    module.insert(func.clone());
+    lower(&mut module)?;
+    entry(&module).cloned()
+}

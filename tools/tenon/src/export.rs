@@ -1,0 +1,36 @@
+//! `tenon export`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+
+use crate::flags::ModelFlags;
+use crate::output_file;
+
+#[derive(Args)]
+pub struct Export {
+    #[command(flatten)]
+    model: ModelFlags,
+    /// The format to write.
+    #[arg(long)]
+    to: Format,
+    /// The file to write.
+    #[arg(long, value_name = "FILE")]
+    output: PathBuf,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Onnx,
+}
+
+impl Export {
+    pub fn execute(self) -> Result<()> {
+        let func = tenon_driver::optimized(&self.model.open()?)?;
+        let bytes = match self.to {
+            Format::Onnx => tenon_onnx_export::export(&func)?,
+        };
+        output_file::write(&self.output, |file| Ok(file.write_all(&bytes)?))
+    }
+}
