@@ -118,17 +118,27 @@ impl Exporter<'_> {
         self.or_zeros(&self.is_written(&item), element, fallback.cloned(), &|| item.clone())
     }
 
-    /// The list with zeros in its unwritten slots.
+    /// The list with zeros in its unwritten slots, shaped like a written item if there is one.
     fn filled(&self, list: &Name, element: ElementType, fallback: Option<&Name>) -> Result<Name> {
-        let (g, types) = (&self.g, [Type::List(ListType::Unwritten(Some(element)))]);
+        let (g, shapes) = (&self.g, [TensorType::unranked(ElementType::I64).into()]);
+        let each_slot = [&g.node("SequenceLength", &[list]), &g.scalar(ElementType::Bool, true)];
+        let look = |args: &[Name]| {
+            let item = g.node("SequenceAt", &[list, &args[0]]);
+            let shape =
+                g.if_else(&self.is_written(&item), &shapes, &|_| Ok(vec![g.node("Shape", &[&item])]), &|_| {
+                    Ok(args[2..].to_vec())
+                })?;
+            Ok([&args[1..2], &shape].concat())
+        };
+        let shape = g.repeat(each_slot, &[fallback.cloned().unwrap_or_else(|| g.indices([-1]))], &shapes, &look)?;
         let append = |args: &[Name]| {
             Ok(vec![
                 args[1].clone(),
-                g.node("SequenceInsert", &[&args[2], &self.item(list, &args[0], element, fallback)?]),
+                g.node("SequenceInsert", &[&args[2], &self.item(list, &args[0], element, shape.first())?]),
             ])
         };
-        let limit_and_condition = [&g.node("SequenceLength", &[list]), &g.scalar(ElementType::Bool, true)];
-        Ok(g.repeat(limit_and_condition, &[g.empty_sequence(carrier(element)?)], &types, &append)?.remove(0))
+        let lists = [Type::List(ListType::Unwritten(Some(element)))];
+        Ok(g.repeat(each_slot, &[g.empty_sequence(carrier(element)?)], &lists, &append)?.remove(0))
     }
 
     fn is_written(&self, item: &Name) -> Name {
