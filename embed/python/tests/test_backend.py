@@ -7,7 +7,9 @@ from onnx import TensorProto, helper, numpy_helper
 def subtraction():
     a, b, c = (helper.make_tensor_value_info(name, TensorProto.INT32, [1]) for name in "abc")
     default = numpy_helper.from_array(np.int32([10]), "a")
-    return helper.make_model(helper.make_graph([helper.make_node("Sub", ["a", "b"], ["c"])], "g", [a, b], [c], [default]))
+    return helper.make_model(
+        helper.make_graph([helper.make_node("Sub", ["a", "b"], ["c"])], "g", [a, b], [c], [default])
+    )
 
 
 def test_inputs_go_by_position_or_by_name():

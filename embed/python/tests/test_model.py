@@ -58,7 +58,11 @@ def test_any_layout_gives_the_same_result(load, x):
     "dtype", [bool, np.uint64, np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e5m2, ml_dtypes.int4]
 )
 def test_dtypes_pass_through(load, dtype):
-    for x in [np.array([[1, 0, 3]]).astype(dtype), np.array([1, 2, 3]).astype(dtype)[::2], np.array(1).astype(dtype)[()]]:
+    for x in [
+        np.array([[1, 0, 3]]).astype(dtype),
+        np.array([1, 2, 3]).astype(dtype)[::2],
+        np.array(1).astype(dtype)[()],
+    ]:
         y = load("identity").run({"x": x})["y"]
         assert (y.dtype, y.shape, y.tobytes()) == (x.dtype, x.shape, x.tobytes())
 

@@ -1,4 +1,5 @@
-"""Writes the cases beside this folder, with TensorFlow's own results: `python frontends/tf/tests/generate [NAME...]`."""
+"""Writes the cases beside this folder, with TensorFlow's own results:
+`python frontends/tf/tests/generate [NAME...]`."""
 
 import os
 import sys
