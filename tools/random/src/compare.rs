@@ -75,7 +75,7 @@ fn run_pipeline(case: &Case, passes: &[&str], expected: &[Value]) -> Result<()> 
 
 /// Runs the case as a user would: twice, so that memory is reused, and in between on shapes that it was not made for.
 fn run_model(case: &Case, specialize: Specialize, threads: Threads, expected: &[Value]) -> Result<()> {
-    let settings = Settings { backend: Backend::Jit, specialize, threads, ..Settings::default() };
+    let settings = Settings { backend: Backend::Jit, specialize, threads };
     let program = Program::new(case.module(), settings).map_err(|error| error.to_string())?;
     let run = |inputs: &[Value]| {
         let named = program.interface().inputs().iter().zip(inputs).map(|(port, input)| (port.name(), input.view()));
