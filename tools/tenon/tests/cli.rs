@@ -96,7 +96,7 @@ fn broken_arrays_are_refused() {
     let folder = Folder::new();
     let table = [
         (npy("<f4", "C", "3,", &[0; 8]), "truncated"),
-        (npy("<f4", "C", "1000000000, 100000000", &[]), "cannot allocate"),
+        (npy("<f4", "C", "1000000000, 100000000", &[]), "limit of 16 GiB"),
         (npy("<c8", "C", "", &[0; 8]), "dtype <c8"),
         (npy("|O", "C", "", &[]), "dtype |O"),
         (b"1,2,3\n".to_vec(), "not a .npy"),
@@ -140,6 +140,34 @@ fn limits_stop_a_run() {
     folder.says(1, &format!("{grow} --memory-limit 1MiB"), "limit of 1048576 bytes");
     folder.says(2, "run endless.mlir --timeout soon", "--timeout");
     folder.says(2, "run endless.mlir --threads 0", "--threads");
+}
+
+#[test]
+fn models_past_a_limit_are_refused() {
+    let function = |name: &str, body: &str| {
+        format!("func.func {name}(%x: tensor<f32>) -> tensor<f32> {{\n{body}\nreturn %y : tensor<f32>\n}}\n")
+    };
+    let call = |result: &str, callee: usize, argument: &str| {
+        format!("%{result} = func.call @f{callee}(%{argument}) : (tensor<f32>) -> tensor<f32>\n")
+    };
+    let level = |number: usize, body: String| function(&format!("private @f{number}"), &body);
+    let main = function("@main", &call("y", 0, "x"));
+    let last = level(60, "%y = core.neg %x : tensor<f32>".into());
+    let doubling: String = (0..60).map(|n| level(n, call("t", n + 1, "x") + &call("y", n + 1, "t"))).collect();
+    let nested = format!("%c = core.eq %x, %x : tensor<i1>\n{}", "core.if %c {\n".repeat(10_000));
+    let huge = "%n = core.constant {value = dense<2147483648> : tensor<i64>} : tensor<i64>
+        %all = core.broadcast %x, %n, %n : tensor<?x?xf32>
+        %y = core.reduce %all {axes = [0, 1], combine = \"add\"} : tensor<f32>";
+    let folder = Folder::new();
+    for (model, cause) in [
+        (function("@main", &nested), "nest more than 128 deep"),
+        (format!("{main}{}{}", level(0, call("y", 1, "x")), level(1, call("y", 0, "x"))), "calls itself"),
+        (format!("{main}{doubling}{last}"), "limit of 2000000 ops"),
+        (function("@main", huge), "too large"),
+    ] {
+        folder.write("model.mlir", model);
+        folder.says(1, "run model.mlir", cause);
+    }
 }
 
 #[test]

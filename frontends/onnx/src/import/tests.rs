@@ -195,6 +195,15 @@ fn malformed_models_are_refused_with_their_cause() {
 }
 
 #[test]
+fn subgraphs_nested_too_deep_are_not_called_corrupt() {
+    let enclose = |inner: wire::Graph, _| {
+        let attributes = vec![wire::Attribute { graph: Some(inner), ..Default::default() }];
+        graph(&[], vec![wire::Node { attributes, ..node("If", &["c"], &["y"]) }], &["y"])
+    };
+    assert_refused(import(&model((0..40).fold(wire::Graph::default(), enclose)), &[]), "nest deeper than the limit");
+}
+
+#[test]
 fn every_truncation_of_a_file_is_refused() {
     let bytes = with_weight(floats("w", &[1.0, 2.0])).encode_to_vec();
     assert!((0..bytes.len()).all(|length| import_bytes(bytes[..length].to_vec().into(), &[]).is_err()));

@@ -6,10 +6,13 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use npyz::{DType, DTypeError, Endianness, NpyHeader, Order, Serialize, TypeWrite, WriterBuilder};
 use tenon::{ElementType, Tensor};
 use tenon_runtime::host::{aligned_bytes, byte_size};
+
+/// The most that one array may take once it is decompressed.
+const MAX_GIB: u64 = 16;
 
 pub fn read_file(path: &Path, expected: Option<ElementType>) -> Result<Tensor<'static>> {
     let array = File::open(path).map_err(Into::into).and_then(|file| read(BufReader::new(file), expected));
@@ -27,6 +30,7 @@ pub fn read(mut reader: impl Read, expected: Option<ElementType>) -> Result<Tens
 
     let shape: Vec<_> = header.shape().iter().map(|&extent| extent as usize).collect();
     let size = byte_size(element, &shape).with_context(|| format!("its shape {shape:?} is too large"))?;
+    ensure!(size as u64 <= MAX_GIB << 30, "its {size} bytes are above the limit of {MAX_GIB} GiB");
     let mut words = zeroed(size)?;
     let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..size];
     reader
