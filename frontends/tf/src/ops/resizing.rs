@@ -94,8 +94,11 @@ fn weighted_sum<'b>(x: Val<'b>, axis: usize, positions: Val<'b>, weights: Val<'b
     (samples * weights.unsqueeze(&Vec::from_iter(2..5 - axis))).sum(&[axis], false)
 }
 
-/// A filter's radius, and its weight at a distance within that.
-fn named_filter(name: &str) -> Result<(f64, fn(Val) -> Val)> {
+/// The weight of a pixel, by its distance.
+type Weight = fn(Val) -> Val;
+
+/// A filter's radius, and its weight within that.
+fn named_filter(name: &str) -> Result<(f64, Weight)> {
     fn lanczos(d: Val, radius: f64) -> Val {
         d.less_equal(1e-3).select(1, radius * (d * PI).sin() * (d * PI / radius).sin() / (d * d * (PI * PI)))
     }
