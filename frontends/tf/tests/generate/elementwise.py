@@ -125,3 +125,25 @@ def reductions(g):
     g.op("LogSoftmax", x)
     g.op("SoftmaxCrossEntropyWithLogits", x[0], tf.nn.softmax(x[1]))
     g.op("SparseSoftmaxCrossEntropyWithLogits", x[0], g.input([3, 0, 1]))
+
+
+@graph_case()
+def distributions(g):
+    """Facts that hold of random tensors whatever the stream of numbers: ranges, and moments to within 6 sigmas."""
+    shape = g.input([100, 100])
+
+    def moments(x, mean, variance):
+        found = tf.nn.moments(tf.cast(x, tf.float32), [0, 1])
+        g.expect(tf.shape(x), abs(found[0] - mean) < 0.06 * variance**0.5, abs(found[1] / variance - 1) < 0.1)
+
+    uniform, truncated = tf.random.uniform(shape), tf.random.truncated_normal(shape, seed=1)
+    integers = tf.random.uniform(shape, -2, 3, tf.int32)
+    moments(uniform, 0.5, 1 / 12)
+    moments(tf.random.normal(shape, dtype=tf.float64), 0.0, 1.0)
+    moments(truncated, 0.0, 0.774)
+    moments(integers, 0.0, 2.0)
+    moments(tf.random.categorical(tf.math.log([[0.2, 0.0, 0.8]]), 10000), 1.6, 0.64)
+    g.expect(tf.reduce_all((uniform >= 0) & (uniform < 1) & (abs(truncated) <= 2)))
+    g.expect(tf.reduce_min(integers), tf.reduce_max(integers), tf.reduce_any(uniform < tf.random.uniform(shape)))
+    shuffled = tf.random.shuffle(tf.range(shape[0]))
+    g.expect(tf.sort(shuffled), tf.reduce_any(shuffled[1:] < shuffled[:-1]))
