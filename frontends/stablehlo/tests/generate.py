@@ -30,6 +30,7 @@ def sample(argument: str, extents: dict[str, int], extreme: bool, rng: np.random
     dtype, spelled = parse(argument)
     factors = [extent.strip().split("*") for extent in spelled.split(",") if extent]
     shape = [int(np.prod([extents.get(factor) or int(factor) for factor in extent])) for extent in factors]
+    plain: Any
     if dtype.kind == "f":
         plain, rare = rng.standard_normal(shape), [np.nan, np.inf, -np.inf, 0.0, -0.0, 0.5, -2.5, 1.0, -1.0]
     else:
@@ -53,7 +54,7 @@ def write_case(name: str, content: bytes, runs: list[tuple[Arrays, Arrays | None
         "atol": 1e-5,
     } | description
     (folder / "case.json").write_text(json.dumps(description, indent=1) + "\n")
-    (folder / description["model"]).write_bytes(content)
+    (folder / str(description["model"])).write_bytes(content)
     for run, (inputs, outputs) in enumerate(runs):
         np.savez_compressed(folder / f"{run}.in.npz", **inputs)
         if outputs is not None:

@@ -223,7 +223,7 @@ def integers(a: Array, b: Array) -> Results:
     binary: list[Any] = [lax.div, lax.rem, jnp.floor_divide, lax.shift_left, lax.shift_right_logical]
     binary += [lax.shift_right_arithmetic, lax.bitwise_xor, lax.lt]
     unary: list[Any] = [lax.population_count, lax.clz, lax.sign, lax.neg, lax.bitwise_not]
-    results = {}
+    results: Results = {}
     for dtype in ("int32", "uint8"):
         x, y = a.astype(dtype), b.astype(dtype)
         results |= {f"{function.__name__}_{dtype}": function(x, y) for function in binary}
