@@ -190,9 +190,9 @@ pub fn sizes(operands: &[Tensor]) -> Result<Shape> {
     operands.iter().map(Elements::size).collect()
 }
 
+/// All bits are clear, which is zero in every type that has one.
 pub fn zeros(meter: &Meter, element: ElementType, shape: &[usize]) -> Result<Tensor<'static>> {
-    let zero = element.encode(Number::Int(0));
-    tabulate(meter, element, shape, |_| Ok(zero))
+    Output::new(meter, element, shape)?.finish()
 }
 
 pub fn from_dense(meter: &Meter, dense: &Dense) -> Result<Tensor<'static>> {
