@@ -25,9 +25,6 @@ fn objection(func: &Func, id: OpId) -> Option<String> {
     Some(match foreign_type {
         _ if writes_variable(op) => "it writes a variable, and variables are read-only".into(),
         Some(ty) => format!("{ty} tensors are not supported"),
-        _ if op == "XlaCallModule" => {
-            "serialised StableHLO is not supported: jax2tf must not serialise natively".into()
-        }
         _ if crate::ops::results(op).is_none() => "this op is not supported".into(),
         _ if is_variable(op) && !attrs.contains_key("value") => NO_VALUE.into(),
         _ => return None,
