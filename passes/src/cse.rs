@@ -19,6 +19,7 @@ pub(crate) fn pass() -> Pass {
 }
 
 #[derive(PartialEq, Eq, Hash)]
+#[expect(clippy::large_enum_variant, reason = "nearly every key is the large one")]
 enum Key {
     /// The types count too: a later twin may know more extents, thanks to a check between the two.
     Computes(Op, SmallVec<[Value; 4]>, SmallVec<[Type; 1]>),

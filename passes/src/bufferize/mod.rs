@@ -71,7 +71,8 @@ fn write_in_place(func: &mut Func, id: OpId) {
     let destinations = func.operands(id)[positions.clone()].to_vec();
     for region in func.regions(id).to_vec() {
         let indices = func.args(region).len() - results.len();
-        for (arg, &destination) in func.args(region)[indices..].to_vec().into_iter().zip(&destinations) {
+        for (position, &destination) in (indices..).zip(&destinations) {
+            let arg = func.args(region)[position];
             func.replace_all_uses(arg, destination);
         }
         func.retain_args(region, |position| position < indices);

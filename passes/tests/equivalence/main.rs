@@ -25,8 +25,10 @@ fn input(ty: &Type, rng: &mut Rng) -> Value<'static> {
     Value::Tensor(Tensor::from_vec(&shape, elements).unwrap())
 }
 
-/// The shape and the elements of each result, with all NaNs as one.
-fn results(module: &Module, inputs: &[Value]) -> Result<Vec<(Vec<usize>, Vec<Option<f32>>)>, RunError> {
+/// The shape and the elements of a tensor, with all NaNs as one.
+type Contents = (Vec<usize>, Vec<Option<f32>>);
+
+fn results(module: &Module, inputs: &[Value]) -> Result<Vec<Contents>, RunError> {
     let main = module.func("main").unwrap();
     let values = tenon_interp::run(module, main, inputs, &mut Run::new(&Controls::new()), &NoDispatch)?;
     let contents = |tensor: &Tensor| {
