@@ -36,7 +36,7 @@ impl Model {
         self.program.interface().inputs()
     }
 
-    /// The outputs, in the model's order, with the types that inference found.
+    /// The outputs, in the model's order. Their types are inferred or, if an input has a default, as declared.
     pub fn outputs(&self) -> &[Port] {
         self.program.interface().outputs()
     }
