@@ -34,6 +34,7 @@ const STEPS: &[(usize, Step)] = &[
     (6, Generator::routine),
     (3, Generator::choice),
     (4, Generator::conversion),
+    (2, Generator::rounding),
     (4, Generator::reshape),
     (4, Generator::transpose),
     (4, Generator::slice),

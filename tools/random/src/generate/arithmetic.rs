@@ -1,9 +1,10 @@
 //! Steps that work element by element.
 
 use tenon_ir::Elementwise::{self, *};
-use tenon_ir::{ElementType, Op};
+use tenon_ir::{Dense, ElementType, Op};
 
 use super::{Generator, Grade, Tensor};
+use crate::case::PERIOD;
 
 /// A function with the range that its operand is clamped to, if any, and its greatest slope and magnitude there.
 type Routine = (Elementwise, Option<(f64, f64)>, f64, f64);
@@ -114,6 +115,43 @@ impl Generator {
             return Some(self.derive(Op::Bitcast { to }, &[x.value], &Tensor { element: to, ..x.clone() }, &x.shape));
         }
         (x.grade.is_exact() || to.is_float() && to.bits() >= 32).then(|| self.cast(x, to))
+    }
+
+    /// Any numbers at all, through steps that each have one right answer, and then as bits.
+    pub(super) fn rounding(&mut self, like: &Tensor) -> Option<Tensor> {
+        let element = self.element();
+        let mut x = self.any_numbers(element, &like.shape);
+        for _ in 0..self.rng.usize(1..=3) {
+            let (to, function) = (self.element(), self.one_of(&[Neg, Abs, Sqrt, Floor, Ceil, Round, Div, Lt, Le, Ne]));
+            x = match function.accepts(x.element) && x.element.is_float() && self.rng.bool() {
+                true => {
+                    let other = self.any_numbers(x.element, &x.shape);
+                    self.map(function, &[&x, &other][..function.arity()])
+                }
+                false => self.cast(&x, to),
+            };
+        }
+        if !x.element.is_float() {
+            return Some(x);
+        }
+        // The sign and payload of a NaN are open.
+        let x = self.cast(&x, ElementType::F64);
+        let (is_number, one) = (self.map(Eq, &[&x, &x]), self.full(&x, 1.0));
+        let (x, to) = (self.select(&is_number, &x, &one), ElementType::U64);
+        Some(self.view(Op::Bitcast { to }, &Tensor { element: to, ..x }, &[], &like.shape).graded(Grade::INTEGER))
+    }
+
+    /// Random bits, ties, and the neighbours of powers of two.
+    fn any_numbers(&mut self, element: ElementType, shape: &[usize]) -> Tensor {
+        let numbers = (0..PERIOD).map(|_| match self.rng.usize(..3) {
+            0 => element.decode(self.rng.u64(..) >> (64 - element.bits())),
+            1 => (f64::from(self.rng.i32(-600..600)) / 8.0).into(),
+            _ => {
+                (self.one_of(&[1.0, -1.0]) * 2f64.powi(self.rng.i32(-30..66)) + f64::from(self.rng.i32(-1..=1))).into()
+            }
+        });
+        let pattern = Dense::vector(element, numbers);
+        self.leaf_of(shape, pattern)
     }
 
     pub(super) fn map(&mut self, function: Elementwise, operands: &[&Tensor]) -> Tensor {

@@ -29,7 +29,7 @@ impl Style {
             8..28 => (1200, 1),
             _ => (300, 0),
         };
-        let dynamic_share = [0, 0, 1, 2, 4][rng.usize(..5)];
+        let dynamic_share = [0, 0, 1, 2, 3, 4][rng.usize(..6)];
         let (has_empty_axes, has_infinities) = (rng.usize(..8) == 0, rng.usize(..5) == 0);
         Self { max_elements, long_share, dynamic_share, has_empty_axes, has_infinities }
     }
