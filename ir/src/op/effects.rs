@@ -8,14 +8,14 @@ use crate::{Func, OpId, Value};
 impl Op {
     /// Whether the op itself, leaving aside its regions, must run even if nothing uses its results.
     ///
-    /// Calls, dispatches and source ops may hide a check.
+    /// Calls, dispatches and source ops may hide a check, and a while may never end.
     fn has_effect(&self, has_results: bool) -> bool {
         match self {
             Self::Source { .. } => !has_results && !self.is_terminator(),
             Self::Fused { .. } | Self::MatMulInto | Self::ConvInto { .. } => !has_results,
             Self::Check { .. } | Self::Fail { .. } | Self::Call { .. } | Self::Dispatch { .. } => true,
             Self::Write | Self::CopyBlock | Self::Store | Self::Copy | Self::Apply { .. } => true,
-            Self::Retain | Self::Release | Self::Unique => true,
+            Self::Retain | Self::Release | Self::Unique | Self::While => true,
             _ => false,
         }
     }
