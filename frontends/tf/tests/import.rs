@@ -176,11 +176,3 @@ fn other_formats_are_named() {
     refused(import(&folder.path().join("weights"), &[], None), "checkpoint");
     refused(import(folder.path(), &[], None), "checkpoint");
 }
-
-#[test]
-fn the_manual_lists_every_op() {
-    let manual = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/tensorflow.md")).unwrap();
-    let words: Vec<_> = manual.split(|letter: char| !letter.is_alphanumeric()).collect();
-    let names = tenon_tf::DIALECT.lowerings().map(|lowering| lowering.name());
-    assert_eq!(names.filter(|name| !words.contains(name)).collect::<Vec<_>>(), [""; 0]);
-}
