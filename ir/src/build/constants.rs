@@ -117,7 +117,10 @@ impl Builder {
             Op::Transpose { .. } | Op::Slice { .. } => count > MAX_GROWTH,
             // Quantised weights stay narrow, for the integer product that reads them.
             Op::Cast { to: ElementType::I32 } => {
-                count > MAX_COMPONENTS as i64 && operands[0].element().ok()?.bits() == 8
+                // Zero points that are all alike must fold, to be seen as one.
+                count > MAX_COMPONENTS as i64
+                    && operands[0].element().ok()?.bits() == 8
+                    && operands[0].as_uniform().is_none()
             }
             Op::Map(Elementwise::Sub) => {
                 operands[0].made_by(&Op::Cast { to: ElementType::I32 }).is_some() && operands[1].as_uniform().is_some()

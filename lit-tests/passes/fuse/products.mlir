@@ -31,3 +31,14 @@ func.func @bytes_stay_narrow(%x: tensor<3x16x32xui8>, %w: tensor<32x64xi8>, %zer
   %y = "onnx.MatMulInteger"(%x, %w, %zero) : (tensor<3x16x32xui8>, tensor<32x64xi8>, tensor<ui8>) -> tensor<*xi32>
   return %y : tensor<*xi32>
 }
+
+// Exporters give each column a zero point, even where all are the same.
+// CHECK-LABEL: func.func @constant_bytes_stay_narrow
+// CHECK-NOT: kernel.fused
+// CHECK: kernel.matmul %{{[0-9]+}}, %arg0,
+func.func @constant_bytes_stay_narrow(%x: tensor<64x2xui8>, %zero: tensor<ui8>) -> tensor<*xi32> {
+  %w = core.constant {value = dense<"0x00070E151C232A31383F464D545B626970777E858C939AA1A8AFB6BDC4CBD2D9E0E7EEF5FC030A11181F262D343B424950575E656C737A81888F969DA4ABB2B9C0C7CED5DCE3EAF1F8FF060D141B2229"> : tensor<2x40xi8>} : tensor<2x40xi8>
+  %zeros = core.constant {value = dense<"0x00000000000000000000000000000000000000000000000000000000000000000000000000000000"> : tensor<40xi8>} : tensor<40xi8>
+  %y = "onnx.MatMulInteger"(%x, %w, %zero, %zeros) : (tensor<64x2xui8>, tensor<2x40xi8>, tensor<ui8>, tensor<40xi8>) -> tensor<*xi32>
+  return %y : tensor<*xi32>
+}
