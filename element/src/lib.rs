@@ -8,11 +8,13 @@
 //! assert_eq!(ElementType::I8.convert(ElementType::F16.decode(bits)), Number::Int(1));
 //! ```
 
+mod message;
 mod minifloat;
 mod number;
 
 use std::fmt;
 
+pub use message::format_message;
 pub use number::Number;
 
 macro_rules! element_types {

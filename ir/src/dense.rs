@@ -6,7 +6,7 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 use tenon_element::{ElementType, Number};
 
-use crate::limits::MAX_RANK;
+use crate::limits::{MAX_RANK, MAX_SPLAT_BYTES};
 use crate::types::{TensorType, element_count};
 
 /// A constant tensor: row-major, little-endian, with booleans as 0 and 1. Its bytes may lie anywhere in a file, so
@@ -98,6 +98,15 @@ impl Dense {
     /// The stored elements: all of them, or the one of a splat.
     pub fn bytes(&self) -> &Bytes {
         &self.bytes
+    }
+
+    /// The bytes of every element. A splat is written out, up to a limit.
+    pub fn expanded(&self) -> Result<Bytes, String> {
+        match self.len() * self.element.size() {
+            _ if !self.is_splat() => Ok(self.bytes.clone()),
+            ..=MAX_SPLAT_BYTES => Ok(self.bytes.repeat(self.len()).into()),
+            size => Err(format!("a constant of one value in {size} bytes is above the limit of {MAX_SPLAT_BYTES}")),
+        }
     }
 
     /// The bit pattern of the element at a row-major position.

@@ -23,6 +23,6 @@ pub use diagnostic::{Diagnostic, Loc};
 pub use func::{Func, NewOp, OpId, Point, Region, Use, Value, ValueMap};
 pub use module::Module;
 pub use op::{Axes, DispatchKey, Elementwise, Flow, INDEX_OUT_OF_RANGE, Isolated, Op};
-pub use tenon_element::{ElementType, Number};
+pub use tenon_element::{ElementType, Number, format_message};
 pub use types::{Dim, Dims, ListType, TensorType, Type};
 pub use verify::{verify, verify_func};

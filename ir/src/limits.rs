@@ -11,3 +11,6 @@ pub const MAX_OPS: usize = 2_000_000;
 
 /// The largest extent that a model may ask for.
 pub const MAX_EXTENT: i64 = 1 << 56;
+
+/// The most bytes that a constant of one repeated value may take where it must be written out.
+pub const MAX_SPLAT_BYTES: usize = 1 << 28;

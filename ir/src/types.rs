@@ -26,11 +26,6 @@ impl Dim {
         }
     }
 
-    /// Whether the two are equal whenever the program runs.
-    pub fn surely_equals(self, other: Self) -> bool {
-        self == other && self != Self::Dynamic
-    }
-
     fn may_equal(self, other: Self) -> bool {
         self.as_static().zip(other.as_static()).is_none_or(|(a, b)| a == b)
     }
@@ -82,10 +77,6 @@ impl TensorType {
     /// The size in bytes, if it is static and fits an `i64`.
     pub fn static_bytes(&self) -> Option<i64> {
         self.static_count()?.checked_mul(self.element.size() as i64)
-    }
-
-    pub fn with_element(&self, element: ElementType) -> Self {
-        Self { element, dims: self.dims.clone() }
     }
 
     pub fn without_symbols(&self) -> Self {

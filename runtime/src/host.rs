@@ -2,7 +2,6 @@
 
 mod controls;
 mod error;
-mod message;
 mod random;
 mod run;
 mod tensor;
@@ -10,7 +9,6 @@ mod value;
 
 pub use controls::{CancelHandle, Controls};
 pub use error::RunError;
-pub use message::format_message;
 pub use random::Random;
 pub use run::{Dispatcher, Run};
 pub use tensor::{Element, LayoutError, Tensor, aligned_bytes, byte_size};

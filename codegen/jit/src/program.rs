@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use cranelift_codegen::ir;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use tenon_ir::{Dense, ElementType, Isolated, Loc};
+use tenon_ir::{Dense, ElementType, Isolated, Loc, format_message};
 use tenon_runtime::exec::{Contexts, Failure, Operation, PackedWeights, Pattern, Product};
-use tenon_runtime::host::{RunError, aligned_bytes, format_message};
+use tenon_runtime::host::{RunError, aligned_bytes};
 use tenon_runtime::pages;
 
 pub(crate) struct NamedFunction {

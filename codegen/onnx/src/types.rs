@@ -5,10 +5,7 @@ use tenon_ir::{Dense, Type};
 use tenon_onnx::{element_code, wire};
 
 use crate::graph::Name;
-use crate::{Result, refuse};
-
-/// A constant of one repeated value may be written out at up to this size.
-const MAX_SPLAT_BYTES: usize = 1 << 28;
+use crate::{Refusal, Result, refuse};
 
 /// The type that holds an element type's values inside the model. `u64` is held as the `i64` of the same bits.
 pub(crate) fn carrier(element: ElementType) -> Result<ElementType> {
@@ -45,11 +42,7 @@ pub(crate) fn inner(name: &Name, ty: &Type) -> Result<wire::Declaration> {
 
 pub(crate) fn tensor(name: &str, value: &Dense) -> Result<wire::Tensor> {
     carrier(value.element())?;
-    let raw = match value.is_splat() {
-        false => value.bytes().clone(),
-        true if value.len() * value.element().size() <= MAX_SPLAT_BYTES => value.bytes().repeat(value.len()).into(),
-        true => return refuse(format!("a constant of {} equal elements", value.len())),
-    };
+    let raw = value.expanded().map_err(Refusal::Cause)?;
     Ok(wire::Tensor {
         name: name.into(),
         shape: value.shape().into(),

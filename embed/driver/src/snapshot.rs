@@ -1,11 +1,11 @@
 //! Runs a function as it stands between two passes, with as few further passes as that takes.
 
-use tenon_ir::{Func, Module};
+use tenon_ir::{Dense, Func, Module};
 use tenon_runtime::host::{Controls, Run, Tensor, Value};
 
 use crate::interface::{Arguments, entry};
 use crate::variant::{Target, Variant};
-use crate::{Backend, Error, Interface, Port, guarded, pipeline};
+use crate::{Backend, Error, Interface, guarded, pipeline};
 
 /// A function of any level, ready to run: down to `core` on the interpreter, and below that as native code.
 pub struct Snapshot {
@@ -39,7 +39,7 @@ impl Snapshot {
         let (interface, mut arguments) = (self.interface()?, Arguments::new());
         interface.bind(inputs, &mut arguments)?;
         let pairs = arguments.into_iter().zip(interface.inputs());
-        Ok(pairs.filter_map(|(argument, port)| argument.or_else(|| default_of(port))).collect())
+        pairs.filter_map(|(argument, port)| argument.map(Ok).or_else(|| port.default.as_ref().map(value_of))).collect()
     }
 
     pub fn run(&self, arguments: &[Value], controls: &Controls) -> Result<Vec<Value<'static>>, Error> {
@@ -47,9 +47,7 @@ impl Snapshot {
     }
 }
 
-fn default_of(port: &Port) -> Option<Value<'static>> {
-    let dense = port.default.as_ref()?;
+fn value_of(dense: &Dense) -> Result<Value<'static>, Error> {
     let shape: Vec<_> = dense.shape().iter().map(|&extent| extent as usize).collect();
-    let bytes = if dense.is_splat() { dense.bytes().repeat(dense.len()).into() } else { dense.bytes().clone() };
-    Tensor::from_shared(dense.element(), &shape, bytes).ok().map(Value::Tensor)
+    Ok(Value::Tensor(Tensor::from_shared(dense.element(), &shape, dense.expanded().map_err(Error::model)?)?))
 }

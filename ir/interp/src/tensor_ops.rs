@@ -1,7 +1,7 @@
 //! Finds the meaning of each op that takes tensors and makes at most one.
 
-use tenon_ir::{ElementType, Op};
-use tenon_runtime::host::{RunError, Tensor, format_message};
+use tenon_ir::{ElementType, Op, format_message};
+use tenon_runtime::host::{RunError, Tensor};
 
 use crate::array::{Elements, from_dense, sizes, tabulate};
 use crate::indexing::Addressing;

@@ -4,7 +4,7 @@ use super::range::Range;
 use super::scope::Key;
 use super::{Builder, Error, Poly, Result, Val};
 use crate::Elementwise::{self, *};
-use crate::{ElementType, Op, Type, ensure};
+use crate::{ElementType, Op, Type, ensure, format_message};
 
 impl Builder {
     /// Fails the run unless a boolean scalar holds, with each `{}` of the message standing for one of `shown`.
@@ -29,15 +29,7 @@ impl Builder {
 
     fn failure(&self, message: &str, shown: &[Val]) -> Error {
         let spell = |scalar: &Val| scalar.as_uniform().map_or("?".to_owned(), |number| number.to_string());
-        let (mut shown, mut text, mut rest) = (shown.iter().map(spell), String::new(), message);
-        while let Some(brace) = rest.find(['{', '}']) {
-            let (before, from) = rest.split_at(brace);
-            let is_pair = ["{}", "{{", "}}"].iter().any(|pair| from.starts_with(pair));
-            text += before;
-            text += &if from.starts_with("{}") { shown.next().unwrap_or_default() } else { from[..1].to_owned() };
-            rest = &from[1 + usize::from(is_pair)..];
-        }
-        Error::invalid(text + rest)
+        Error::invalid(format_message(message, shown.iter().map(spell)))
     }
 
     /// Learns from a condition that holds for the rest of the current region.

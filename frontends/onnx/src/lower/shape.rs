@@ -1,7 +1,6 @@
 //! Operators that read a shape, or rearrange all of a tensor's elements.
 
 use tenon_ir::build::{Result, Val, axis_in};
-use tenon_ir::ensure;
 use tenon_ir::lower::{Lowering, Node};
 
 use super::settings::{Settings, required};
@@ -102,8 +101,7 @@ fn expand<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 fn tile<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, repeats] = node.first()?;
-    ensure!(repeats.rank()? == 1, "the repeats must be a vector, not {}", repeats.ty());
-    Ok(x.tile(&repeats.unpack_indices()?))
+    Ok(x.tile(&repeats.unpack_counted(x.rank()?, "repeats")?))
 }
 
 /// The side of a block, and whether a block's elements are adjacent channels.

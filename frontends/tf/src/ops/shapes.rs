@@ -78,9 +78,7 @@ fn transpose<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 fn tile<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, multiples] = node.first()?;
-    let (rank, repeats) = (x.rank()?, multiples.unpack_indices()?);
-    ensure!(multiples.rank()? == 1 && repeats.len() == rank, "expected {rank} multiples, found {}", multiples.ty());
-    Ok(x.tile(&repeats))
+    Ok(x.tile(&multiples.unpack_counted(x.rank()?, "multiples")?))
 }
 
 fn pack<'b>(node: &Node<'b>) -> Result<Val<'b>> {

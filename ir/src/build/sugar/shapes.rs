@@ -85,6 +85,14 @@ impl<'b> Val<'b> {
         Ok(self.unpack()?.into_iter().map(|scalar| scalar.cast(ElementType::I64)).collect())
     }
 
+    /// The `count` indices of a vector, which `what` names. Its length need be known only when the model runs.
+    pub fn unpack_counted(self, count: usize, what: &str) -> Result<Vec<Self>> {
+        crate::ensure!(self.rank()? == 1, "{what} must be a vector, not {}", self.ty());
+        let (length, message) = (self.dim(0), format!("expected {count} {what}, but their length is {{}}"));
+        self.builder().check(length.equal(count), &message, &[length])?;
+        self.reshape(&[length.like(count)]).unpack_indices()
+    }
+
     /// How many windows fit into this extent; 0 if none does.
     pub fn window_count(self, size: impl Operand<'b>, stride: impl Operand<'b>, dilation: impl Operand<'b>) -> Self {
         let span = (self.like(size) - 1) * dilation + 1;

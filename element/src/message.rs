@@ -1,9 +1,9 @@
 //! The messages of `core.check` and `core.fail`.
 
-use tenon_element::Number;
+use std::fmt::Display;
 
 /// Replaces each `{}` by the next value, and `{{` and `}}` by one brace. All else stays as it is.
-pub fn format_message(template: &str, values: impl IntoIterator<Item = Number>) -> String {
+pub fn format_message(template: &str, values: impl IntoIterator<Item = impl Display>) -> String {
     let mut values = values.into_iter();
     let mut message = String::new();
     let mut characters = template.chars().peekable();
@@ -23,6 +23,7 @@ pub fn format_message(template: &str, values: impl IntoIterator<Item = Number>) 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Number;
 
     #[test]
     fn fills_holes_and_keeps_escaped_braces() {
