@@ -1,4 +1,4 @@
-//! Tenon's SSA IR. Internal to Tenon.
+//! Tenon's SSA IR, which passes read and edit. What these pages leave out is internal to Tenon.
 //!
 //! A [`Module`] holds functions. Each [`Func`] is an arena of ops, values and single-block regions behind typed
 //! handles, so that a function can be rebuilt, compiled or dropped on its own. [`Op`] lists every op and its meaning.
@@ -9,9 +9,11 @@ mod dense;
 mod diagnostic;
 mod func;
 pub mod limits;
+#[doc(hidden)]
 pub mod lower;
 mod module;
 mod op;
+#[doc(hidden)]
 pub mod rebuild;
 pub mod text;
 mod types;
@@ -22,7 +24,11 @@ pub use dense::Dense;
 pub use diagnostic::{Diagnostic, Loc};
 pub use func::{Func, NewOp, OpId, Point, Region, Use, Value, ValueMap};
 pub use module::Module;
-pub use op::{Axes, DispatchKey, Elementwise, Flow, INDEX_OUT_OF_RANGE, Isolated, Op};
-pub use tenon_element::{ElementType, Number, format_message};
+#[doc(hidden)]
+pub use op::INDEX_OUT_OF_RANGE;
+pub use op::{Axes, DispatchKey, Elementwise, Flow, Isolated, Op};
+#[doc(hidden)]
+pub use tenon_element::format_message;
+pub use tenon_element::{ElementType, Number};
 pub use types::{Dim, Dims, ListType, TensorType, Type};
 pub use verify::{verify, verify_func};

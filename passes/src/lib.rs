@@ -2,6 +2,7 @@
 //!
 //! A [`Pass`] edits a module or one function. A [`Registry`] knows passes by name, a [`Pipeline`] orders them, and a
 //! [`PassManager`] runs it. Verification, timing, statistics and IR dumps belong to the manager, so no pass has them.
+//! What these pages leave out is internal to Tenon.
 //!
 //! ```
 //! use tenon_passes::{Pass, PassManager, Pipeline, Registry};
@@ -36,8 +37,11 @@ mod rewrite;
 mod vectorize;
 
 pub use dead_code::remove_dead_code;
-pub use engine::{Known, infer_shapes, legalize, legalize_pass, shape_inference_pass, specialize, unsupported_ops};
+#[doc(hidden)]
+pub use engine::{Known, legalize, legalize_pass, shape_inference_pass, specialize, unsupported_ops};
+#[doc(hidden)]
 pub use fuse::fuse;
+#[doc(hidden)]
 pub use levels::is_below_core;
 pub use manager::{Context, Dumps, Instrument, Pass, PassManager, Pipeline, Registry, Report, Selection, Step};
 pub use rewrite::{Match, Pattern, rewrite};

@@ -21,6 +21,7 @@
 //! # b.status().unwrap();
 //! ```
 
+#[doc(hidden)]
 pub mod compose;
 mod constants;
 mod control;
@@ -37,9 +38,12 @@ mod val;
 
 use std::cell::{Ref, RefCell, RefMut};
 
+#[doc(hidden)]
 pub use constants::Evaluator;
 pub use error::{Error, Result};
+#[doc(hidden)]
 pub use poly::Poly;
+#[doc(hidden)]
 pub use scope::{Hoisting, Mark};
 pub use sugar::{Operand, axis_in};
 pub use val::Val;

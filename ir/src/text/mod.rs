@@ -18,7 +18,9 @@ mod parse;
 mod print;
 mod report;
 
-pub use parse::{parse, reproducer_pipeline};
+pub use parse::parse;
+#[doc(hidden)]
+pub use parse::reproducer_pipeline;
 pub use print::Style;
 pub use report::report;
 

@@ -25,7 +25,7 @@ pub(super) struct Findings {
 /// Replaces declared types by inferred ones, which hold for every call and every iteration.
 ///
 /// An op that is unknown, or whose operands are too little known, keeps its declared types.
-pub fn infer_shapes(module: &mut Module, dialects: &[&Dialect]) -> std::result::Result<(), Diagnostic> {
+pub(super) fn infer_shapes(module: &mut Module, dialects: &[&Dialect]) -> std::result::Result<(), Diagnostic> {
     let called: FxHashSet<_> = module.funcs().flat_map(Func::callees).collect();
     let is_root = |func: &&Func| func.is_public() || !called.contains(func.name());
     let mut pending: Vec<_> = module.funcs().filter(is_root).map(|func| func.name().clone()).collect();

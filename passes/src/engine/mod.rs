@@ -9,7 +9,7 @@ mod walk;
 use tenon_ir::lower::Dialect;
 use tenon_ir::{Diagnostic, Module, Op};
 
-pub use inference::infer_shapes;
+use inference::infer_shapes;
 pub use specialize::{Known, specialize};
 
 use crate::levels::is_below_core;

@@ -1,4 +1,6 @@
 //! The `tenon` command. It exits with 0 on success, 1 for a refused model or input, and 2 for wrong usage.
+//!
+//! As a library it is internal to Tenon.
 
 mod arrays;
 mod bench;
