@@ -8,7 +8,6 @@ use crate::{Func, OpId, Use, Value};
 /// One result of a control-flow op, and everything that stands for it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-#[non_exhaustive]
 pub struct Flow {
     /// The operands that supply it: each branch's yield, or a loop's initial value and its body's yield.
     pub sources: SmallVec<[Use; 2]>,
