@@ -47,7 +47,8 @@ pub(super) fn rows() -> Vec<Lowering> {
         binary("Sub", 1, Sub),
         binary("Xor", 1, Xor),
         row("BitShift", 11, bit_shift),
-        computed("Clip", 1, clip),
+        computed("Clip", 1, clip_by_attributes),
+        computed("Clip", 11, clip),
         row("Erf", 9, |node| as_floats(node.operand(0)?, Val::erf)),
         row("Greater", 1, |node| aligned(node).map(|[a, b]| a.greater(b))),
         row("GreaterOrEqual", 12, |node| aligned(node).map(|[a, b]| a.greater_equal(b))),
@@ -92,13 +93,15 @@ fn bit_shift<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     Ok(x.map2(node.choice("direction", &[("LEFT", Shl), ("RIGHT", Shr)])?, count))
 }
 
+fn clip_by_attributes<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let (least, most) = (node.attr_or("min", f64::from(f32::MIN))?, node.attr_or("max", f64::from(f32::MAX))?);
+    Ok(node.operand(0)?.max(least).min(most))
+}
+
 fn clip<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let mut x = node.operand(0)?;
-    for (name, position, limit) in [("min", 1, Max), ("max", 2, Min)] {
-        let bound = node.scalar(position)?.or(node.optional_attr::<f64>(name)?.map(|bound| x.like(bound)));
-        x = bound.map_or(x, |bound| x.map2(limit, bound));
-    }
-    Ok(x)
+    let x = node.operand(0)?;
+    let raised = node.scalar(1)?.map_or(x, |least| x.max(least));
+    Ok(node.scalar(2)?.map_or(raised, |most| raised.min(most)))
 }
 
 fn is_inf<'b>(node: &Node<'b>) -> Result<Val<'b>> {

@@ -10,8 +10,8 @@ use super::{computed, extents, multi, shaped, stretched};
 
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
-        multi("Attention", 23, |node| attention(node, false)).in_compute_type(),
-        multi("Attention", 24, |node| attention(node, true)).in_compute_type(),
+        multi("Attention", 23, |node| attention(node, false)),
+        multi("Attention", 24, |node| attention(node, true)),
         multi("LinearAttention", 27, linear_attention),
         computed("RotaryEmbedding", 23, rotary_embedding),
     ]
@@ -49,13 +49,13 @@ fn scaled<'b>(stated: Option<f64>, products: Val<'b>, size: Val<'b>) -> Result<V
 }
 
 fn attention<'b>(node: &Node<'b>, pads_mask: bool) -> Result<Vec<Val<'b>>> {
-    let (b, query) = (node.builder(), with_heads(node, 0, "q_num_heads")?);
+    let (b, query) = (node.builder(), with_heads(node, 0, "q_num_heads")?.promoted());
     let (mut keys, mut values) = (with_heads(node, 1, "kv_num_heads")?, with_heads(node, 2, "kv_num_heads")?);
     if node.optional_operand(4).or(node.optional_operand(5)).is_some() {
         ensure!(node.optional_operand(6).is_none(), "'nonpad_kv_seqlen' cannot go with a past");
         (keys, values) = (b.concat(&[node.operand(4)?, keys], 2), b.concat(&[node.operand(5)?, values], 2));
     }
-    let products = grouped_product(query, keys.transpose(&[0, 1, 3, 2]))?;
+    let products = grouped_product(query, keys.promoted().transpose(&[0, 1, 3, 2]))?;
     let products = scaled(node.optional_attr("scale")?, products, query.dim(3))?;
     let cap = node.attr_or("softcap", 0.0)?;
     let capped = if cap > 0.0 { (products / cap).tanh() * cap } else { products };
@@ -63,10 +63,12 @@ fn attention<'b>(node: &Node<'b>, pads_mask: bool) -> Result<Vec<Val<'b>>> {
     let is_wide = node.element_attr("softmax_precision")? == Some(ElementType::F64);
     let weights = softmax_or_zeros(if is_wide { masked.cast(ElementType::F64) } else { masked }).cast(query.element()?);
 
-    let y = grouped_product(weights, values)?;
+    // The values may be of another type than the rest.
+    let element = node.operand(0)?.element()?;
+    let y = grouped_product(weights, values.cast(query.element()?))?.cast(element);
     let (stages, stage) = ([products, capped, masked, weights], node.attr_or("qk_matmul_output_mode", 0usize)?);
     ensure!(stage < stages.len(), "'qk_matmul_output_mode' cannot be {stage}");
-    Ok(vec![if node.operand(0)?.rank()? == 3 { join_heads(y) } else { y }, keys, values, stages[stage]])
+    Ok(vec![if node.operand(0)?.rank()? == 3 { join_heads(y) } else { y }, keys, values, stages[stage].cast(element)])
 }
 
 /// A row that is masked altogether attends to nothing.

@@ -47,7 +47,11 @@ pub(super) fn saturating<'b>(node: &Node<'b>, x: Val<'b>, to: ElementType) -> Re
         F8E5M2 | F8E5M2Uz => 57344,
         _ => return Ok(x.cast(to)),
     };
-    Ok(x.cast(if x.element()? == F64 { F64 } else { F32 }).clamp(-largest, largest).cast(to))
+    let x = x.cast(if x.element()? == F64 { F64 } else { F32 });
+    let clamped = x.clamp(-largest, largest);
+    // Before opset 24, an infinity becomes NaN in these types.
+    let loses_infinity = node.version() < 24 && matches!(to, F8E4M3Uz | F8E5M2Uz);
+    Ok(if loses_infinity { x.abs().equal(f64::INFINITY).select(x, clamped) } else { clamped }.cast(to))
 }
 
 /// Rounds by adding to the mantissa of an `f64`, whose exponent is then the result.

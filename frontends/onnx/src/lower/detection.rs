@@ -31,7 +31,8 @@ fn non_max_suppression<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [batch, classes, count] = extents(scores, "the scores")?;
     let mut corners = shaped(boxes, &[batch, count, b.index(4)], "the boxes")?;
     if node.attr_or("center_point_box", false)? {
-        let (centres, reach) = (corners.slice(2, 0, 2, 1), corners.slice(2, 2, 2, 1) / 2);
+        // A box of negative size overlaps no other.
+        let (centres, reach) = (corners.slice(2, 0, 2, 1), corners.slice(2, 2, 2, 1).max(0) / 2);
         corners = b.concat(&[centres - reach, centres + reach], 2);
     }
     let setting =

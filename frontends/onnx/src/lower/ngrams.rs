@@ -20,12 +20,11 @@ fn vectorize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let slots: Vec<i64> = node.attr("ngram_indexes")?;
     let shape = [rows.dim(0), b.index(slots.iter().copied().max().unwrap_or(-1)) + 1];
     let (counts, slots) = (count_all(node, rows)?, b.constant(Dense::vector(I64, slots)));
-    let counts = b.scalar(F32, 0).broadcast(&shape).scatter(&[Some(0), None], &[slots], counts, false, Some(Add));
-
     let weights = node.optional_attr::<Vec<f64>>("weights")?.filter(|weights| !weights.is_empty());
     let weights = weights.map_or(counts.like(1), |weights| b.constant(Dense::vector(F32, weights)));
     let options = [("TF", counts), ("IDF", counts.min(1) * weights), ("TFIDF", counts * weights)];
-    Ok(node.choice("mode", &options)?.reshape(&shape[2 - x.rank()?..]))
+    let (zeros, scores) = (b.scalar(F32, 0).broadcast(&shape), node.choice("mode", &options)?);
+    Ok(zeros.scatter(&[Some(0), None], &[slots], scores, false, Some(Add)).reshape(&shape[2 - x.rank()?..]))
 }
 
 /// How often each row holds each n-gram of the pool, in the pool's order.

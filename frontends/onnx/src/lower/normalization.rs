@@ -32,7 +32,8 @@ pub(super) fn rows() -> Vec<Lowering> {
         computed("GroupNormalization", 18, group_normalization),
         computed("InstanceNormalization", 1, instance_normalization),
         computed("LRN", 1, local_response),
-        multi("LayerNormalization", 17, layer_normalization),
+        // It is standard from opset 17, but ONNX Runtime's optimiser writes it into older files too.
+        multi("LayerNormalization", 1, layer_normalization),
         computed("LpNormalization", 1, lp_normalization),
         computed("MeanVarianceNormalization", 9, mean_variance),
         row("RMSNormalization", 23, rms_normalization),
@@ -41,7 +42,11 @@ pub(super) fn rows() -> Vec<Lowering> {
 }
 
 fn hardmax(x: Val, axis: usize) -> Val {
-    x.then(|_| Ok(x.arg_extreme(Elementwise::Max, axis, false).one_hot(axis, x.dim(axis)).cast(x.element()?)))
+    x.then(|b| {
+        let marked =
+            || Ok(vec![x.arg_extreme(Elementwise::Max, axis, false).one_hot(axis, x.dim(axis)).cast(x.element()?)]);
+        Ok(b.if_else(x.dim(axis).equal(0), || Ok(vec![x]), marked)?[0].reshape(&x.dims()?))
+    })
 }
 
 /// Statistics along some axes, which are kept with extent 1.

@@ -165,7 +165,9 @@ fn lower<'b>(node: &Node<'b>, cell: &Cell) -> Result<Vec<Val<'b>>> {
                 let kept = next.iter().zip(state).map(|(&next, &state)| is_live.select(next, state));
                 Ok(kept.chain(node.is_result_used(0).then(|| is_live.select(next[0], 0))).collect())
             })?;
-        states.iter_mut().zip(last).for_each(|(all, last)| all.push(last));
+        // A sequence of no steps has no last output, and gives zeros.
+        let has_steps = operands.lengths.map_or(b.boolean(true), |lengths| lengths.greater(0).unsqueeze(&[1]));
+        states.iter_mut().zip(last).for_each(|(all, last)| all.push(has_steps.select(last, 0)));
         outputs.extend(rows);
     }
     let y = if outputs.is_empty() { operands.x } else { b.stack(&outputs, 1) };

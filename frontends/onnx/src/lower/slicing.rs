@@ -55,9 +55,13 @@ fn split<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 }
 
 fn pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (x, pads) = (node.operand(0)?, required(node.indices("pads", 1), "pads")?);
+    let x = node.operand(0)?;
     let (rank, zero) = (x.rank()?, node.builder().index(0));
     let axes = node.axes(3, rank)?.unwrap_or_else(|| (0..rank).collect());
+    let pads = match node.optional_operand(1) {
+        Some(pads) => pads.flatten().unpack_counted(2 * axes.len(), "pads")?,
+        None => node.builder().indices(&node.attr::<Vec<i64>>("pads")?),
+    };
     ensure!(pads.len() == 2 * axes.len(), "there are {} pads for {} axes", pads.len(), axes.len());
     let mut amounts = vec![(zero, zero); rank];
     for (at, &axis) in axes.iter().enumerate() {
