@@ -92,6 +92,17 @@ fn arrays_are_read_in_any_layout() {
 }
 
 #[test]
+fn no_bit_of_an_input_is_lost() {
+    let folder = Folder::new();
+    let types = "tensor<f8E5M2>, tensor<f64>";
+    let signature = format!("(%a: tensor<f8E5M2>, %b: tensor<f64>) -> ({types})");
+    folder.write("m.mlir", format!("func.func @main{signature} {{ return %a, %b : {types} }}"));
+    folder.write("a.npy", npy("<f1", "C", "", &[0x3e]));
+    let printed = folder.run(0, "run m.mlir --input input0=a.npy --input input1=938371.9283719237");
+    assert_eq!(printed, "output0: float8_e5m2[] = 1.5\noutput1: float64[] = 938371.9283719237\n");
+}
+
+#[test]
 fn broken_arrays_are_refused() {
     let folder = Folder::new();
     let table = [
@@ -100,6 +111,8 @@ fn broken_arrays_are_refused() {
         (npy("<c8", "C", "", &[0; 8]), "dtype <c8"),
         (npy("|O", "C", "", &[]), "dtype |O"),
         (b"1,2,3\n".to_vec(), "not a .npy"),
+        (npy("<f4", "C", &"[".repeat(100), &[]), "structured"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff".to_vec(), "limit of 10000"),
     ];
     for (bytes, cause) in table {
         folder.write("x.npy", bytes);

@@ -13,6 +13,8 @@ use tenon_runtime::host::{aligned_bytes, byte_size};
 
 /// The most that one array may take once it is decompressed.
 const MAX_GIB: u64 = 16;
+/// NumPy's own limit.
+const MAX_HEADER_BYTES: u32 = 10_000;
 
 pub fn read_file(path: &Path, expected: Option<ElementType>) -> Result<Tensor<'static>> {
     let array = File::open(path).map_err(Into::into).and_then(|file| read(BufReader::new(file), expected));
@@ -21,7 +23,7 @@ pub fn read_file(path: &Path, expected: Option<ElementType>) -> Result<Tensor<'s
 
 /// Bare bytes are taken for the `expected` type, if that is stored so.
 pub fn read(mut reader: impl Read, expected: Option<ElementType>) -> Result<Tensor<'static>> {
-    let header = NpyHeader::from_reader(&mut reader).context("it is not a .npy array")?;
+    let header = read_header(&mut reader).context("it is not a .npy array of numbers")?;
     let DType::Plain(dtype) = header.dtype() else { bail!("it is a structured array") };
     let code = format!("{}{}", dtype.type_char().to_str(), dtype.size_field());
     let named = ElementType::ALL.iter().copied().filter(|_| !code.starts_with('V'));
@@ -45,6 +47,21 @@ pub fn read(mut reader: impl Read, expected: Option<ElementType>) -> Result<Tens
         words = row_major(bytes, element.size(), &shape, header.strides())?;
     }
     Ok(Tensor::from_shared(element, &shape, aligned_bytes(words).slice(..size))?)
+}
+
+/// Bounds the header before it is parsed, since the parser takes exponential time over nested brackets.
+fn read_header(reader: &mut impl Read) -> Result<NpyHeader> {
+    let (mut start, mut length) = ([0; 8], [0; 4]);
+    ensure!(reader.read_exact(&mut start).is_ok() && start.starts_with(b"\x93NUMPY"), "it starts with other bytes");
+    let width = if start[6] == 1 { 2 } else { 4 };
+    reader.read_exact(&mut length[..width])?;
+    let size = u32::from_le_bytes(length);
+    ensure!(size <= MAX_HEADER_BYTES, "its header of {size} bytes is above the limit of {MAX_HEADER_BYTES}");
+    let text = io::read_to_string(reader.take(size.into()))?;
+    ensure!(text.matches(['{', '(', '[']).count() <= 2, "its elements are structured");
+    // `ml_dtypes` calls float8_e5m2 a float of one byte, which NumPy itself cannot read back.
+    let text = text.replace("'<f1'", "'|V1'");
+    Ok(NpyHeader::from_reader(start.chain(&length[..width]).chain(text.as_bytes()))?)
 }
 
 pub fn write(writer: impl Write, tensor: &Tensor) -> Result<()> {
