@@ -54,7 +54,7 @@ impl Case {
     }
 
     /// The program as a model.
-    pub(crate) fn module(&self) -> Module {
+    pub fn module(&self) -> Module {
         let mut func = self.func.clone();
         let names = |prefix: &str, count: usize| {
             Attr::Array((0..count).map(|position| Attr::from(&*format!("{prefix}{position}"))).collect())

@@ -20,20 +20,8 @@ const PLAIN: &[&str] = &["legalize", "fuse", "bufferize{frame=false}", "lower-to
 
 /// The first difference, after the way of running that shows it.
 pub fn compare(case: &Case) -> Result<()> {
-    let module = case.module();
-    tenon_ir::verify(&module).map_err(|error| format!("the case is invalid: {error}"))?;
-    let expected = interpret(&module, &case.inputs()).map_err(|error| format!("the case is invalid: {error}"))?;
-    let labelled = |way: &str, outcome: Result<()>| outcome.map_err(|error| format!("{way}: {error}"));
-
-    let mut lowered = module.clone();
-    for (done, pass) in TO_CORE.iter().enumerate() {
-        let before = lowered.to_string();
-        let step = apply(&[pass], &mut lowered).and_then(|()| match lowered.to_string() == before {
-            true => Ok(()),
-            false => agree(&expected, &interpret(&lowered, &case.inputs())?),
-        });
-        labelled(&format!("interpreted after {}", TO_CORE[..=done].join(",")), step)?;
-    }
+    let expected = expected_of(case)?;
+    interpret_after_each(case, TO_CORE, &expected)?;
     protect(Side::End);
     labelled("compiled plainly", run_pipeline(case, PLAIN, &expected))?;
     protect(Side::Start);
@@ -41,6 +29,34 @@ pub fn compare(case: &Case) -> Result<()> {
     protect(Side::End);
     labelled("compiled, on one thread", run_model(case, Specialize::Off, Threads::new(1), &expected))?;
     labelled("specialised, on several threads", run_model(case, Specialize::Eager, several_threads(), &expected))
+}
+
+/// As [`compare`], but only on the interpreter, after each of these passes on `core`.
+pub fn compare_passes(case: &Case, passes: &[&str]) -> Result<()> {
+    interpret_after_each(case, passes, &expected_of(case)?)
+}
+
+fn expected_of(case: &Case) -> Result<Outputs> {
+    let module = case.module();
+    let verified = tenon_ir::verify(&module).map_err(|error| error.to_string());
+    labelled("the case is invalid", verified.and_then(|()| interpret(&module, &case.inputs())))
+}
+
+fn interpret_after_each(case: &Case, passes: &[&str], expected: &[Value]) -> Result<()> {
+    let mut lowered = case.module();
+    for (done, pass) in passes.iter().enumerate() {
+        let before = lowered.to_string();
+        let step = apply(&[pass], &mut lowered).and_then(|()| match lowered.to_string() == before {
+            true => Ok(()),
+            false => agree(expected, &interpret(&lowered, &case.inputs())?),
+        });
+        labelled(&format!("interpreted after {}", passes[..=done].join(",")), step)?;
+    }
+    Ok(())
+}
+
+fn labelled<T>(way: &str, outcome: Result<T>) -> Result<T> {
+    outcome.map_err(|error| format!("{way}: {error}"))
 }
 
 pub(crate) fn interpret(module: &Module, inputs: &[Value]) -> Result<Outputs> {

@@ -9,6 +9,7 @@ mod grade;
 mod indexing;
 mod leaves;
 mod lists;
+mod motifs;
 mod products;
 mod reductions;
 mod views;
@@ -54,6 +55,7 @@ const STEPS: &[(usize, Step)] = &[
     (1, Generator::quantized_matmul),
     (3, Generator::convolution),
     (2, Generator::channels_first),
+    (6, Generator::motif),
     (2, Generator::branch),
     (3, Generator::repetition),
     (1, Generator::growth),
@@ -61,13 +63,32 @@ const STEPS: &[(usize, Step)] = &[
     (2, Generator::list_loop),
 ];
 
+/// The steps of a program that is dense in what the passes rewrite.
+const REWRITTEN: &[(usize, Step)] = &[
+    (12, Generator::motif),
+    (2, Generator::binary),
+    (1, Generator::unary),
+    (1, Generator::reduction),
+    (1, Generator::channels_first),
+    (1, Generator::repetition),
+];
+
 /// The program of a seed.
 pub fn generate(seed: u64) -> Case {
+    program(seed, STEPS)
+}
+
+/// As [`generate`], but mostly of ops that the passes rewrite.
+pub fn generate_rewritable(seed: u64) -> Case {
+    program(seed, REWRITTEN)
+}
+
+fn program(seed: u64, steps: &[(usize, Step)]) -> Case {
     let (mut rng, mut func) = (Rng::with_seed(seed), Func::new(Module::ENTRY));
     func.set_public(true);
     let (style, region) = (Style::choose(&mut rng), func.body());
     // Leaving some steps out altogether makes long runs of the others likely.
-    let steps = STEPS.iter().enumerate().filter(|&(position, _)| position == 0 || rng.bool());
+    let steps = steps.iter().enumerate().filter(|&(position, _)| position == 0 || rng.bool());
     let steps = steps.flat_map(|(_, &(weight, step))| std::iter::repeat_n(step, weight)).collect();
     let case = Case { func, samples: Vec::new() };
     let mut generator = Generator { rng, case, region, pool: Vec::new(), steps, style, depth: 0 };
@@ -133,12 +154,17 @@ impl Generator {
             let reach = self.one_of(&[1, 1, 1, 2, 3, usize::MAX]).min(self.pool.len());
             let x = self.pool[self.pool.len() - 1 - self.rng.usize(..reach)].clone();
             let step = self.steps[self.rng.usize(..self.steps.len())];
-            let made = step(self, &x).filter(|made| self.fits(&made.shape) && made.grade.error <= TOLERANCE);
+            let made = self.attempt(step, &x);
             self.pool.extend(made);
             if self.pool.len() >= wanted {
                 return;
             }
         }
+    }
+
+    /// Takes a step, unless its result is too large or too inexact.
+    fn attempt(&mut self, step: Step, x: &Tensor) -> Option<Tensor> {
+        step(self, x).filter(|made| self.fits(&made.shape) && made.grade.error <= TOLERANCE)
     }
 
     fn fits(&self, shape: &[usize]) -> bool {

@@ -10,8 +10,8 @@ pub mod guard;
 mod shrink;
 
 pub use case::Case;
-pub use compare::compare;
-pub use generate::generate;
+pub use compare::{compare, compare_passes};
+pub use generate::{generate, generate_rewritable};
 pub use shrink::shrink;
 
 /// How far a float may be from the interpreter's. The generator makes no value whose rounding errors could add up to
