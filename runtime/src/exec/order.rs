@@ -5,9 +5,12 @@ use tenon_element::ElementType;
 use super::Result;
 use super::context::Context;
 use super::view::{Shape, View};
+use crate::host::Controls;
 
 /// How many elements are sorted between two polls.
 const POLLED_ELEMENTS: usize = 1 << 12;
+/// The longest run of keys that is sorted without a poll.
+const SORTED_AT_ONCE: usize = 1 << 18;
 
 impl Context {
     /// A view, which holds a reference, of the positions that sort the last axis.
@@ -29,13 +32,13 @@ impl Context {
             match x.element.size() {
                 ..=4 if len <= u32::MAX as usize => {
                     for_each_key(x.element, row, |at, key| positions[at] = (key ^ flip) & !0xffff_ffff | at as u64);
-                    positions.sort_unstable();
+                    sort(positions, controls)?;
                     positions.iter_mut().for_each(|position| *position &= 0xffff_ffff);
                 }
                 _ => {
                     let pairs = pairs.elements_mut::<u128>();
                     for_each_key(x.element, row, |at, key| pairs[at] = u128::from(key ^ flip) << 64 | at as u128);
-                    pairs.sort_unstable();
+                    sort(pairs, controls)?;
                     positions.iter_mut().zip(pairs).for_each(|(position, pair)| *position = *pair as u64);
                 }
             }
@@ -67,6 +70,18 @@ impl Context {
     }
 }
 
+/// Sorts. If the run can be stopped, a long row is first halved around its median, with a poll before each step.
+fn sort<T: Ord>(keys: &mut [T], controls: &Controls) -> Result<()> {
+    if keys.len() <= SORTED_AT_ONCE || !controls.can_stop() {
+        keys.sort_unstable();
+        return Ok(());
+    }
+    controls.poll()?;
+    let (low, _, high) = keys.select_nth_unstable(keys.len() / 2);
+    sort(low, controls)?;
+    sort(high, controls)
+}
+
 /// Calls `note(position, key)` with keys that order as the elements do. Up to 32 bits use only a key's upper half.
 fn for_each_key(element: ElementType, row: &[u8], mut note: impl FnMut(usize, u64)) {
     let positions = 0..row.len() / element.size();
@@ -96,4 +111,20 @@ fn float_key(value: f64) -> u64 {
 /// Turns sign and magnitude into an unsigned number of the same order.
 fn ordered(bits: u64) -> u64 {
     bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::{CancelHandle, RunError};
+
+    #[test]
+    fn a_long_sort_can_be_stopped() {
+        let (count, handle) = (SORTED_AT_ONCE as u64 + 1, CancelHandle::new());
+        let (controls, mut keys) = (Controls::new().cancel_handle(handle.clone()), Vec::from_iter((0..count).rev()));
+        assert_eq!(sort(&mut keys, &controls), Ok(()));
+        assert!(keys.iter().copied().eq(0..count));
+        handle.cancel();
+        assert_eq!(sort(&mut keys, &controls), Err(RunError::Cancelled));
+    }
 }
