@@ -12,7 +12,7 @@ use tenon::{Model, Options};
 
 use crate::refusal::Refusal;
 
-const EXTENSIONS: [&str; 5] = ["onnx", "pb", "pbtxt", "graphdef", "mlir"];
+const EXTENSIONS: [&str; 6] = ["onnx", "pb", "pbtxt", "graphdef", "mlir", "mlirbc"];
 /// Triton's settings for a model, which only look like a GraphDef.
 const TRITON_CONFIG: &str = "config.pbtxt";
 
