@@ -51,6 +51,7 @@ impl fmt::Display for Number {
     }
 }
 
+#[doc(hidden)]
 impl ElementType {
     /// The value of a bit pattern. Bits above the type's width are ignored.
     pub fn decode(self, bits: u64) -> Number {

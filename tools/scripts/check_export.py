@@ -20,16 +20,8 @@ import onnx
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
-def agrees(got: np.ndarray, want: np.ndarray, meta: dict[str, Any]) -> bool:
-    if (got.shape, got.dtype) != (want.shape, want.dtype):
-        return False
-    if want.dtype.kind != "f":
-        return bool(np.array_equal(got, want))
-    return bool(np.allclose(got, want, meta["rtol"], meta["atol"], equal_nan=True))
-
-
-def run_export(model: Path, case: Path, meta: dict[str, Any]) -> str | None:
-    """What is wrong with an exported model, if anything."""
+def run_export(model: Path, case: Path, meta: dict[str, Any]) -> None:
+    """Raises if anything is wrong with an exported model."""
     import onnxruntime as ort
 
     onnx.checker.check_model(model, full_check=True)
@@ -40,9 +32,11 @@ def run_export(model: Path, case: Path, meta: dict[str, Any]) -> str | None:
         inputs, wanted = np.load(str(expected).replace(".out.", ".in.")), np.load(expected)
         results = session.run(wanted.files, {name: inputs[name] for name in inputs.files if name in taken})
         for name, got in zip(wanted.files, results, strict=True):
-            if not agrees(got, wanted[name], meta):
-                return f"{name} differs from {expected.name}"
-    return None
+            where = f"{name} of {expected.name}"
+            if got.dtype.kind == "f":
+                np.testing.assert_allclose(got, wanted[name], meta["rtol"], meta["atol"], err_msg=where, strict=True)
+            else:
+                np.testing.assert_array_equal(got, wanted[name], err_msg=where, strict=True)
 
 
 def judge(tenon: str, case: Path) -> tuple[str, str]:
@@ -57,10 +51,10 @@ def judge(tenon: str, case: Path) -> tuple[str, str]:
         if exported.returncode:
             return "refused" if exported.returncode == 1 else "failed", exported.stderr.strip()
         try:
-            problem = run_export(model, case, meta)
+            run_export(model, case, meta)
         except Exception as error:  # ONNX Runtime's errors share no other base class
-            problem = str(error)
-    return ("failed", problem) if problem else ("passed", "")
+            return "failed", str(error)
+    return "passed", ""
 
 
 def main() -> None:
@@ -71,7 +65,7 @@ def main() -> None:
         counts[outcome] += 1
         if cause:
             print(f"{outcome} {case.name}: {cause}", flush=True)
-    print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['refused']} skipped")
+    print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['refused']} refused")
     sys.exit(1 if counts["failed"] or 10 * counts["passed"] < 9 * max(counts.total(), 1) else 0)
 
 

@@ -2,7 +2,7 @@
 //
 // A function that can fail returns a status and, unless `error` is null, fills it in. Nothing unwinds out of the library.
 // A model may be used by many threads at once. Text is UTF-8. A pointer must be valid unless it is said that it may be
-// null, and an array of no items may always be.
+// null, and an array of no items may always be. No struct will gain a field: later settings come with new functions.
 
 #ifndef TENON_H
 #define TENON_H

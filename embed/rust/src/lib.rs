@@ -1,4 +1,4 @@
-//! Tenon compiles ONNX and TensorFlow models to native code inside your process.
+//! Tenon compiles ONNX, TensorFlow and JAX models to native code inside your process.
 //!
 //! Load a [`Model`] once, and call it from any number of threads. A bad request costs only that request.
 //!

@@ -87,7 +87,7 @@ impl Options {
         Self { reading: unsafe { Reading::mapped() }, ..self }
     }
 
-    /// Compiles an ONNX file, a GraphDef, a SavedModel folder or a file of IR text. It starts no thread.
+    /// Compiles an ONNX file, a GraphDef, a SavedModel folder, a JAX export or IR text. It starts no thread.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Model, Error> {
         self.compile(Source::Path(path.as_ref(), self.reading))
     }

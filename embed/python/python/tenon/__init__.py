@@ -1,4 +1,4 @@
-"""Compiles ONNX and TensorFlow models to native code inside your process.
+"""Compiles ONNX, TensorFlow and JAX models to native code inside your process.
 
 model = tenon.Model("model.onnx")
 outputs = model.run({"x": array}, timeout=2.0)
