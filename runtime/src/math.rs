@@ -11,6 +11,7 @@ mod vector;
 
 use tenon_element::ElementType;
 
+pub use block::sum_exp;
 pub use convert::convert;
 
 /// Called as `(to, from, len)`. Both must be aligned and valid for `len` elements; they may be equal, but must not
@@ -19,6 +20,9 @@ pub type UnaryRoutine = unsafe extern "C" fn(*mut u8, *const u8, usize);
 
 /// Called as `(to, first, second, len)`, on the terms of [`UnaryRoutine`].
 pub type BinaryRoutine = unsafe extern "C" fn(*mut u8, *const u8, *const u8, usize);
+
+/// Called as `(to, from, len, shift)`, on the terms of [`UnaryRoutine`]. The shift and the sum are the bits of `f32`s.
+pub type SummingRoutine = unsafe extern "C" fn(*mut u8, *const u8, usize, u64) -> u64;
 
 /// A function of one argument. Bounds are for `f32`, in units in the last place of the exact result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -3,8 +3,10 @@
 //! Coefficients are lowest first, and are minimax fits of the relative error on the stated intervals.
 
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_2_SQRT_PI, FRAC_PI_2, LN_2, LOG2_E};
+use std::hint::cold_path;
 
 use fearless_simd::prelude::*;
+use fearless_simd::{f32x4, f32x16, i32x4, i32x16};
 
 /// Adding this to a small number rounds it to an integer, which is left in the low bits of the sum.
 const ROUNDER: f32 = 12_582_912.0;
@@ -12,13 +14,19 @@ const SIGN: u32 = 1 << 31;
 
 /// A vector of `f32` of any length.
 pub(super) trait Floats<S: Simd>:
-    SimdFloat<S, Element = f32> + SimdWiden<S, Widened: SimdFloat<S, Element = f64> + SimdNarrow<S, Narrowed = Self>>
+    SimdFloat<S, Element = f32>
+    + SimdCvtFloat<Self::Integers>
+    + SimdWiden<S, Widened: SimdFloat<S, Element = f64> + SimdNarrow<S, Narrowed = Self>>
 {
+    type Integers: SimdInt<S, Element = i32, ByteVector = Self::ByteVector, Mask = Self::Mask>;
 }
 
-impl<S: Simd, V> Floats<S> for V where
-    V: SimdFloat<S, Element = f32> + SimdWiden<S, Widened: SimdFloat<S, Element = f64> + SimdNarrow<S, Narrowed = V>>
-{
+impl<S: Simd> Floats<S> for f32x4<S> {
+    type Integers = i32x4<S>;
+}
+
+impl<S: Simd> Floats<S> for f32x16<S> {
+    type Integers = i32x16<S>;
 }
 
 #[inline(always)]
@@ -32,7 +40,7 @@ fn polynomial<S: Simd, V: SimdFloat<S>, const N: usize>(x: V, coefficients: [V::
 
 /// `select`, in a form whose types can be inferred.
 #[inline(always)]
-fn choose<S: Simd, V: SimdBase<S>>(mask: V::Mask, if_set: V, otherwise: V) -> V {
+pub(super) fn choose<S: Simd, V: SimdBase<S>>(mask: V::Mask, if_set: V, otherwise: V) -> V {
     Select::<V>::select(mask, if_set, otherwise)
 }
 
@@ -66,20 +74,14 @@ fn patch<S: Simd, V: Floats<S>>(mut result: V, mask: V::Mask, x: V, y: V, exact:
     result
 }
 
-/// Splits `x`, within 170 of zero, as `n ln 2 + r`. Gives `r`, and a word whose low bits are `n`.
+/// Splits `x`, within 170 of zero, as `n ln 2 + r`. Gives `r`, and a word whose low bits are `n + bias`.
 #[inline(always)]
-fn reduce<S: Simd, V: Floats<S>>(x: V) -> (V, V::Bits) {
+fn reduce<S: Simd, V: Floats<S>>(x: V, bias: u8) -> (V, V::Bits) {
     // The first part of ln 2 is short enough for its product with `n` to be exact.
     const LN_2_PARTS: [f32; 2] = [0.693_359_4, -2.121_944_4e-4];
-    let rounded = x.mul_add(LOG2_E, ROUNDER);
-    let n = rounded - ROUNDER;
+    let rounded = x.mul_add(LOG2_E, ROUNDER + f32::from(bias));
+    let n = rounded - (ROUNDER + f32::from(bias));
     (n.mul_add(-LN_2_PARTS[1], n.mul_add(-LN_2_PARTS[0], x)), rounded.to_bits())
-}
-
-/// `x 2^n`, if that is a normal number.
-#[inline(always)]
-fn scale_normal<S: Simd, V: Floats<S>>(x: V, n: V::Bits) -> V {
-    V::from_bits(x.to_bits() + (n << 23))
 }
 
 /// `x 2^n`, in two steps so that it reaches the subnormals and infinity.
@@ -90,30 +92,43 @@ fn scale<S: Simd, V: Floats<S>>(x: V, n: V::Bits) -> V {
     x * V::from_bits(half) * V::from_bits((biased << 23) - half)
 }
 
-/// On `|r| <= ln 2 / 2`.
+/// `exp(r)` on `|r| <= ln 2 / 2`.
+const EXP_NEAR_ZERO: [f32; 7] = [1.0, 1.0, 0.499_999_94, 0.166_664_26, 0.041_667_79, 0.008_374_521, 0.001_385_575_6];
+/// [`exp_factors`] holds up to this.
+const MODEST: f32 = 66.0;
+
+/// Two numbers whose product is `exp(x)`.
+///
+/// The second is a power of two, 2^32 too large so that subnormal results need no second step. For masked scores, which
+/// underflow all the time, it is zero: getting there by way of subnormal numbers would be slow.
 #[inline(always)]
-fn exp_near_zero<S: Simd, V: Floats<S>>(r: V) -> V {
-    polynomial(r, [1.0, 1.0, 0.499_999_94, 0.166_664_26, 0.041_667_79, 0.008_374_521, 0.001_385_575_6])
+fn exp_factors<S: Simd, V: Floats<S>>(x: V) -> (V, V) {
+    const EXCESS: u8 = 32;
+    let (r, n) = reduce(at_least(x, -f32::from(127 + EXCESS) * LN_2), 127 + EXCESS);
+    (polynomial(r, EXP_NEAR_ZERO.map(|term| term / (1_u64 << EXCESS) as f32)), V::from_bits(n << 23))
 }
 
 #[inline(always)]
 pub(super) fn exp<S: Simd, V: Floats<S>>(x: V) -> V {
-    if x.abs().simd_lt(87.0).all_true() {
-        let (r, n) = reduce(x);
-        return scale_normal(exp_near_zero(r), n);
+    if !x.simd_gt(MODEST).any_true() {
+        let (fraction, power) = exp_factors(x);
+        return fraction * power;
     }
-    // Masked scores underflow all the time, and getting to zero by way of subnormal numbers is slow.
-    let (vanishes, zero) = (x.simd_lt(-104.0), V::splat(x.token(), 0.0));
-    let x = choose(vanishes, zero, x);
-    let (r, n) = reduce(at_most(x, 150.0));
-    let is_normal = x.abs().simd_lt(87.0).all_true();
-    choose(vanishes, zero, if is_normal { scale_normal(exp_near_zero(r), n) } else { scale(exp_near_zero(r), n) })
+    cold_path();
+    let (r, n) = reduce(at_least(at_most(x, 150.0), -150.0), 0);
+    scale(polynomial(r, EXP_NEAR_ZERO), n)
 }
 
 #[inline(always)]
 pub(super) fn sigmoid<S: Simd, V: Floats<S>>(x: V) -> V {
-    let small = exp(-x.abs());
-    choose(x.simd_lt(0.0), small, V::splat(x.token(), 1.0)) / (small + 1.0)
+    let (one, is_tiny) = (V::splat(x.token(), 1.0), x.simd_lt(-MODEST));
+    if !is_tiny.any_true() {
+        let (fraction, power) = exp_factors(-x);
+        return one / fraction.mul_add(power, one);
+    }
+    cold_path();
+    let (fraction, power) = exp_factors(choose(is_tiny, x, -x));
+    choose(is_tiny, fraction * power, one / fraction.mul_add(power, one))
 }
 
 /// An odd rational function that is fitted up to `limit` and is one in magnitude beyond it.
@@ -142,41 +157,49 @@ pub(super) fn erf<S: Simd, V: Floats<S>>(x: V) -> V {
 pub(super) fn erfc<S: Simd, V: Floats<S>>(x: V) -> V {
     let size = at_most(x.abs(), 12.0);
     let exponent = -(size * size);
-    let (r, n) = reduce(exponent);
-    let gaussian = exp_near_zero(r - size.mul_add_precise(size, exponent));
+    let (r, n) = reduce(exponent, 0);
+    let gaussian = polynomial(r - size.mul_add_precise(size, exponent), EXP_NEAR_ZERO);
     let above = polynomial(size, [1.0, 1.236_505_3, 0.729_506_4, 0.228_176_77, 0.032_560_07]);
     let below = polynomial(size, [1.0, 2.364_884_9, 2.397_985_5, 1.321_433_8, 0.404_459_7, 0.057_710_506]);
-    let unscaled = gaussian * (above / below);
-    let tail = if size.simd_lt(9.0).all_true() { scale_normal(unscaled, n) } else { scale(unscaled, n) };
+    let tail = scale(gaussian * (above / below), n);
     choose(x.simd_lt(0.0), V::splat(x.token(), 2.0) - tail, tail)
 }
 
-/// Splits a positive normal number as `m 2^e`, with `m` within a factor of √2 of one.
+/// The last bit of an exponent, as a number.
+const EXPONENT_UNIT: f32 = (1 << 23) as f32;
+
+/// Splits a positive normal number as `m 2^e`, with `m` within a factor of √2 of one. Gives `m` and
+/// `e EXPONENT_UNIT`.
 #[inline(always)]
 fn split<S: Simd, V: Floats<S>>(x: V) -> (V, V) {
-    const LEAST: u32 = FRAC_1_SQRT_2.to_bits();
-    let bits = x.to_bits() + (1_f32.to_bits() - LEAST);
-    let biased: V = ((bits >> 23) | ROUNDER.to_bits()).bitcast();
-    (((bits & 0x7f_ffff) + LEAST).bitcast(), biased - (ROUNDER + 127.0))
+    let exponent = (x.to_bits() - FRAC_1_SQRT_2.to_bits()) & 0xff80_0000;
+    (V::from_bits(x.to_bits() - exponent), V::float_from(exponent.bitcast::<V::Integers>()))
 }
 
 #[inline(always)]
 fn log_of_parts<S: Simd, V: Floats<S>>(mantissa: V, exponent: V) -> V {
     let f = mantissa - 1.0;
-    let series =
-        [-0.5, 0.333_339_12, -0.250_013_4, 0.199_629_98, -0.165_774_24, 0.149_153_43, -0.142_691, 0.087_008_975];
-    exponent.mul_add(LN_2, (f * f).mul_add(polynomial(f, series), f))
+    let square = f * f;
+    // Pairs of terms, since a chain of single ones would leave the machine waiting.
+    let pairs = [[-0.5, 0.333_339_12], [-0.250_013_4, 0.199_629_98], [-0.165_774_24, 0.149_153_43]];
+    let mut series = polynomial(f, [-0.142_691, 0.087_008_975]);
+    for pair in pairs.into_iter().rev() {
+        series = series.mul_add(square, polynomial(f, pair));
+    }
+    exponent.mul_add(LN_2 / EXPONENT_UNIT, square.mul_add(series, f))
 }
 
 #[inline(always)]
 pub(super) fn log<S: Simd, V: Floats<S>>(x: V) -> V {
-    if (x.simd_ge(f32::MIN_POSITIVE) & x.simd_le(f32::MAX)).all_true() {
+    const NORMAL: std::ops::Range<u32> = f32::MIN_POSITIVE.to_bits()..f32::INFINITY.to_bits();
+    if (x.to_bits() - NORMAL.start).simd_lt(NORMAL.end - NORMAL.start).all_true() {
         let (mantissa, exponent) = split(x);
         return log_of_parts(mantissa, exponent);
     }
+    cold_path();
     let is_tiny = x.simd_lt(f32::MIN_POSITIVE);
     let (mantissa, exponent) = split(choose(is_tiny, x * 8_388_608.0, x));
-    let finite = log_of_parts(mantissa, choose(is_tiny, exponent - 23.0, exponent));
+    let finite = log_of_parts(mantissa, choose(is_tiny, exponent - 23.0 * EXPONENT_UNIT, exponent));
     let [nan, pole] = [V::splat(x.token(), f32::NAN), V::splat(x.token(), f32::NEG_INFINITY)];
     choose(x.simd_gt(0.0), choose(x.simd_le(f32::MAX), finite, x), choose(x.simd_eq(0.0), pole, nan))
 }
@@ -234,7 +257,7 @@ fn wide_pow<S: Simd, W: SimdFloat<S, Element = f64>>(mantissa: W, exponent: W, y
 pub(super) fn pow<S: Simd, V: Floats<S>>(x: V, y: V) -> V {
     let (size, is_zero) = (x.abs(), x.simd_eq(0.0));
     let (mantissa, exponent) = split(size);
-    let exponent = choose(is_zero, V::splat(x.token(), f32::NEG_INFINITY), exponent);
+    let exponent = choose(is_zero, V::splat(x.token(), f32::NEG_INFINITY), exponent * EXPONENT_UNIT.recip());
     let (m, e, wide) = (mantissa.widen(), exponent.widen(), y.widen());
     let magnitude: V = wide_pow(m.0, e.0, wide.0).narrow(wide_pow(m.1, e.1, wide.1));
     let (is_whole, half) = (y.trunc().simd_eq(y), y * 0.5);

@@ -112,6 +112,21 @@ fn a_result_does_not_depend_on_the_block() {
 }
 
 #[test]
+fn a_sum_of_exponentials_counts_each_element_once() {
+    for len in 0..70 {
+        let arguments = Vec::from_iter((0..len).map(|index| if index % 5 == 3 { -1e4 } else { index as f32 / 16.0 }));
+        let (mut results, shift) = (vec![0.0_f32; len], 2.5_f32);
+        // SAFETY: both blocks hold `len` elements.
+        let sum = unsafe {
+            math::sum_exp()(results.as_mut_ptr().cast(), arguments.as_ptr().cast(), len, shift.to_bits().into())
+        };
+        assert_eq!(results, Vec::from_iter(arguments.iter().map(|x| at(Unary::Exp, x - shift))));
+        let exact: f64 = results.iter().copied().map(f64::from).sum();
+        assert!((f64::from(f32::from_bits(sum as u32)) - exact).abs() <= exact * 1e-6, "{len} elements");
+    }
+}
+
+#[test]
 fn pow_stays_within_its_bound() {
     let mut rng = Rng::with_seed(3);
     let random = (0..60_000).map(|index| match index % 4 {
