@@ -1,6 +1,8 @@
 //! Products that are one row of tiles, as in the step of a recurrent loop. All their choices are made in advance.
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
+
 use arrayvec::ArrayVec;
 
 use super::call::Run;
@@ -8,7 +10,7 @@ use super::micro::{Ahead, Job, Kernel, Panels, Row, Segment};
 use super::{Access, Gemm};
 
 const MAX_ROWS: usize = 4;
-const MAX_TILES: usize = 6;
+const MAX_TILES: usize = 16;
 /// Too little work to share or to cancel.
 const MAX_NANOS: u64 = 4_000;
 
@@ -56,7 +58,9 @@ impl Tiny {
     #[inline]
     pub fn run(&self, gemm: &Gemm, run: &Run) {
         let rhs = if let Access::Packed(packed) = &gemm.access { packed.0.buffer.start() } else { run.rhs };
-        for tile in &self.tiles {
+        let last = self.tiles.len() - 1;
+        let first = if last > 0 && self.turns_back() { last } else { 0 };
+        for tile in (0..=last).map(|done| &self.tiles[first.abs_diff(done)]) {
             let job = Job {
                 lhs: run.lhs,
                 rhs: Panels { start: rhs.wrapping_add(tile.rhs), row_step: self.row_step, panel_step: self.panel_step },
@@ -69,5 +73,13 @@ impl Tiny {
             unsafe { (tile.kernel)(&job, &self.rows, &mut Ahead::idle(&job)) };
         }
         run.finish(0, 0..gemm.rows, 0..gemm.n);
+    }
+
+    /// True on every other run. Weights that overflow a cache are then read starting with the part that is still in it.
+    #[inline]
+    fn turns_back(&self) -> bool {
+        thread_local!(static DIRECTIONS: Cell<u64> = const { Cell::new(0) });
+        let own = 1 << (std::ptr::from_ref(self).addr() % 61);
+        DIRECTIONS.replace(DIRECTIONS.get() ^ own) & own != 0
     }
 }
