@@ -3,9 +3,10 @@
 //! No failure is added. An op that is speculatable moves freely, though out of a branch only if it is a scalar. Any
 //! other op moves only if the loop would surely run it, which may take a [`guard`] around the loop, and never past a
 //! check that stays, since it may rely on that. A view costs nothing where it is, so it moves only for an op that
-//! reads it.
+//! reads it. A product that changes only by walking a sequence is computed for all of its [`steps`] at once.
 
 mod guard;
+mod steps;
 
 use rustc_hash::FxHashSet;
 use tenon_ir::{Func, Op, OpId, Point, Region, Type, Value};
@@ -23,6 +24,7 @@ pub(crate) fn pass() -> Pass {
             hoist(func, &speculatable, id, context);
             if !is_bufferized {
                 hoist_certain(func, id, context);
+                context.count("products-batched", steps::batch_products(func, id));
             }
         }
         Ok(())
