@@ -36,9 +36,23 @@ func.func @unknown_work_may_be_shared(%x: tensor<?xf32>) -> tensor<?xf32> {
 }
 
 // CHECK-LABEL: func.func @long_sum_goes_in_blocks
-// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c256_i64{{[_0-9]*}} {combine = ["add"]}
+// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c16_i64{{[_0-9]*}} {combine = ["add"]}
 // CHECK: loop.for {{.*}}{combine = ["add"]}
-func.func @long_sum_goes_in_blocks(%x: tensor<1048576xf32>) -> tensor<f32> {
+func.func @long_sum_goes_in_blocks(%x: tensor<65536xf32>) -> tensor<f32> {
   %y = core.reduce %x {combine = "add", axes = [0]} : tensor<f32>
   return %y : tensor<f32>
+}
+
+// Two loops count the repeats and the period, so the inner one reads neighbours.
+// CHECK-LABEL: func.func @tiled_row_needs_no_remainder
+// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c7_i64
+// CHECK-NOT: core.rem
+// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c37_i64
+// CHECK-NOT: core.rem
+// CHECK: return
+func.func @tiled_row_needs_no_remainder(%x: tensor<37xf32>, %y: tensor<259xf32>) -> tensor<259xf32> {
+  %seven = core.constant {value = dense<7> : tensor<i64>} : tensor<i64>
+  %tiled = core.tile %x, %seven : tensor<259xf32>
+  %z = core.mul %tiled, %y : tensor<259xf32>
+  return %z : tensor<259xf32>
 }

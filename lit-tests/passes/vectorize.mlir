@@ -67,3 +67,39 @@ func.func @batched_columns(%x: tensor<6x20x32xf32>) -> tensor<6x32xf32> {
   %y = core.reduce %x {combine = "add", axes = [1]} : tensor<6x32xf32>
   return %y : tensor<6x32xf32>
 }
+
+// The routine subtracts the maximum and sums its own results.
+// CHECK-LABEL: func.func @softmax_has_two_vector_loops
+// CHECK: %[[MOST:.*]] = loop.for {{.*}}{combine = ["max"], vector = true}
+// CHECK-NOT: loop.for
+// CHECK: loop.sum_exp {{.*}}, %[[MOST]] :
+// CHECK: {vector = true}
+// CHECK-NOT: loop.for
+func.func @softmax_has_two_vector_loops(%x: tensor<3x100xf32>) -> tensor<*xf32> {
+  %y = "onnx.Softmax"(%x) : (tensor<3x100xf32>) -> tensor<*xf32>
+  return %y : tensor<*xf32>
+}
+
+// The sum of rows has checks, but need not run again after the routine for their sake.
+// CHECK-LABEL: func.func @checked_sum_runs_once
+// CHECK: core.check
+// CHECK: loop.apply
+// CHECK-NOT: core.check
+// CHECK: return
+func.func @checked_sum_runs_once(%table: tensor<99x64xf32>, %rows: tensor<5x7xi64>) -> tensor<5x64xf32> {
+  %taken = "onnx.Gather"(%table, %rows) : (tensor<99x64xf32>, tensor<5x7xi64>) -> tensor<5x7x64xf32>
+  %sum = core.reduce %taken {combine = "add", axes = [1]} : tensor<5x64xf32>
+  %y = core.tanh %sum : tensor<5x64xf32>
+  return %y : tensor<5x64xf32>
+}
+
+// CHECK-LABEL: func.func @arm_without_the_row_runs_once
+// CHECK: %[[SUM:.*]] = loop.for {{.*}}{combine = ["add"], vector = true}
+// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c8_i64
+// CHECK: core.if
+// CHECK: core.yield %[[SUM]]
+func.func @arm_without_the_row_runs_once(%pick: tensor<8x1xi1>, %x: tensor<8x64xf32>, %y: tensor<64xf32>) -> tensor<8xf32> {
+  %z = "onnx.Where"(%pick, %x, %y) : (tensor<8x1xi1>, tensor<8x64xf32>, tensor<64xf32>) -> tensor<8x64xf32>
+  %sum = core.reduce %z {combine = "add", axes = [1]} : tensor<8xf32>
+  return %sum : tensor<8xf32>
+}

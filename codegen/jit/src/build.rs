@@ -81,6 +81,8 @@ pub(crate) struct Builder {
     pub target: &'static Target,
     /// How many lanes a vector has here. With one, it is a scalar.
     pub lanes: usize,
+    /// Scalars that are no NaN wherever there is more than one lane.
+    pub numbers: Vec<Word>,
     function: ir::Function,
     block: Block,
     /// Where instructions go while they are being hoisted.
@@ -103,6 +105,7 @@ impl Builder {
         Self {
             target,
             lanes: 1,
+            numbers: Vec::new(),
             block,
             before: None,
             scopes: vec![Scope::default()],

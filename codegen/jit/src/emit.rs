@@ -118,6 +118,7 @@ impl<'a> Emitter<'a> {
             Op::Store => self.store_op(id),
             Op::Copy => self.copy_op(id),
             Op::Apply { function } => self.apply_op(id, *function),
+            Op::SumExp => self.sum_exp_op(id),
             Op::Return => self.return_op(id),
             Op::Dispatch { body, .. } => self.dispatch_op(id, body),
             _ => self.object_op(id),

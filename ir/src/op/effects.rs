@@ -14,7 +14,7 @@ impl Op {
             Self::Source { .. } => !has_results && !self.is_terminator(),
             Self::Fused { .. } | Self::MatMulInto | Self::ConvInto { .. } => !has_results,
             Self::Check { .. } | Self::Fail { .. } | Self::Call { .. } | Self::Dispatch { .. } => true,
-            Self::Write | Self::CopyBlock | Self::Store | Self::Copy | Self::Apply { .. } => true,
+            Self::Write | Self::CopyBlock | Self::Store | Self::Copy | Self::Apply { .. } | Self::SumExp => true,
             Self::Retain | Self::Release | Self::Unique | Self::While => true,
             _ => false,
         }

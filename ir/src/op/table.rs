@@ -267,6 +267,8 @@ ops! {
     Copy "loop.copy",
     /// `(to, from.., count)`: applies a runtime routine to a block of elements. `to` may be one of the sources.
     Apply "loop.apply" { function: Elementwise },
+    /// `(to, from, count, shift) -> sum`: `loop.apply` of `exp(x - shift)` to `f32`s, which also sums its results.
+    SumExp "loop.sum_exp",
     /// `(begin, end, [wide]) -> results..`: runs its region on each index from `begin` up to `end`, and combines each
     /// yielded value over all of them, in any order.
     ///

@@ -53,6 +53,7 @@ fn expected(op: &Op) -> (Kinds, Kinds, [usize; 2]) {
         Op::Store => ((&[Number, Memory, Number], Some(Index)), NONE, [0, 0]),
         Op::Copy => ((&[Memory, Memory, Index], None), NONE, [0, 0]),
         Op::Apply { .. } => ((&[Memory, Memory, Memory], Some(Index)), NONE, [0, 0]),
+        Op::SumExp => ((&[Memory, Memory, Index, Number], None), NUMBER, [0, 0]),
         Op::For { .. } => ((&[Index, Index], Some(Number)), (&[], Some(Number)), [1, 1]),
         Op::Parallel => ((&[Index, Index], None), NONE, [1, 1]),
         Op::Splat => (NUMBER, NUMBER, [0, 0]),

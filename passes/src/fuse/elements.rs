@@ -14,8 +14,10 @@ use super::views::{self, extents, is_unit, position, spread_index};
 pub(super) enum Home<'b> {
     /// The one element that the current point needs.
     Register(Val<'b>),
-    /// Memory that lacks this many leading long axes.
-    Memory(Val<'b>, usize),
+    /// Memory that holds all of it.
+    Whole(Val<'b>),
+    /// Memory that starts at this position of the tensor.
+    Part(Val<'b>, Val<'b>),
 }
 
 type Known<'b> = FxHashMap<(Val<'b>, Vec<Val<'b>>), Val<'b>>;
@@ -90,18 +92,22 @@ impl<'a, 'b> Emitter<'a, 'b> {
 
     pub(super) fn compute_and_store(&self, tensor: Val<'b>, index: &[Val<'b>]) -> Result<Val<'b>> {
         let element = self.compute(tensor, index)?;
-        if let Some(&Home::Memory(memory, skipped)) = self.homes.borrow().get(&tensor) {
-            self.write(element, memory, position_after(skipped, tensor, index, &extents(tensor)));
+        let position = position(self.b, index, &extents(tensor));
+        match self.homes.borrow().get(&tensor) {
+            Some(&Home::Whole(memory)) => self.write(element, memory, position),
+            Some(&Home::Part(memory, start)) => self.write(element, memory, position - start),
+            _ => {}
         }
         Ok(element)
     }
 
     /// Reads a stored tensor as if it had these extents.
     fn read(&self, tensor: Val<'b>, index: &[Val<'b>], extents: &[Val<'b>]) -> Result<Val<'b>> {
-        match self.homes.borrow().get(&tensor).copied().unwrap_or(Home::Memory(tensor, 0)) {
+        match self.homes.borrow().get(&tensor).copied().unwrap_or(Home::Whole(tensor)) {
             Home::Register(element) => Ok(element),
-            Home::Memory(..) if tensor.ty().is_scalar() => Ok(tensor),
-            Home::Memory(memory, skipped) => self.read_at(memory, position_after(skipped, tensor, index, extents)),
+            _ if tensor.ty().is_scalar() => Ok(tensor),
+            Home::Whole(memory) => self.read_at(memory, position(self.b, index, extents)),
+            Home::Part(memory, start) => self.read_at(memory, position(self.b, index, extents) - start),
         }
     }
 
@@ -211,11 +217,4 @@ impl<'a, 'b> Emitter<'a, 'b> {
         self.known.borrow_mut().pop();
         Ok((region, types?))
     }
-}
-
-/// The position of an index in memory that lacks the first `skipped` long axes.
-fn position_after<'b>(skipped: usize, tensor: Val<'b>, index: &[Val<'b>], extents: &[Val<'b>]) -> Val<'b> {
-    let long = index.iter().copied().zip(extents.iter().copied()).filter(|&(_, extent)| !is_unit(extent));
-    let (index, extents): (Vec<_>, Vec<_>) = long.skip(skipped).unzip();
-    position(tensor, &index, &extents)
 }

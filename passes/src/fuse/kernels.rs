@@ -6,7 +6,11 @@ use tenon_ir::{Op, Type};
 use super::elements::{Emitter, Home};
 use super::groups::{Group, Stage};
 use super::plan::{Fate, is_piecewise};
-use super::views::{self, declared_type, extents, long_extents, position, spread_index};
+use super::views::{self, declared_type, extents, long_extents, position, spread_index, static_count};
+
+/// A band of rows stays in the first-level cache.
+const BAND_ELEMENTS: i64 = 2048;
+const MAX_BAND_ROWS: i64 = 8;
 
 impl<'b> Emitter<'_, 'b> {
     /// Emits what runs in place of the op that makes `value`, and gives each value that this replaces.
@@ -29,7 +33,7 @@ impl<'b> Emitter<'_, 'b> {
     fn alias(&self, op: &Op, operands: &[Val<'b>], result: Val<'b>) -> Val<'b> {
         let origin = vec![self.b.index(0); extents(result).len()];
         let first = views::source_index(op, operands, result, &origin).unwrap_or_default();
-        self.view(operands[0], position(result, &first, &extents(operands[0])), result)
+        self.view(operands[0], position(self.b, &first, &extents(operands[0])), result)
     }
 
     /// Memory from `offset` on, with the shape of `like`.
@@ -67,36 +71,88 @@ impl<'b> Emitter<'_, 'b> {
         let stages: Vec<_> = group.stages.iter().rev().map(|&stage| &self.plan.groups.stages[stage]).collect();
         let results: Vec<_> = stages.iter().filter(|stage| stage.is_result).map(|stage| stage.value).collect();
         let destinations: Vec<_> = results.iter().map(|&result| self.empty(result)).collect();
-        let shared = &long_extents(stages[stages.len() - 1].value)[..group.depth];
-        let stored = self.kernel(shared, &destinations, false, |point, destinations| {
-            self.homes
-                .borrow_mut()
-                .extend(results.iter().zip(destinations).map(|(&result, &memory)| (result, Home::Memory(memory, 0))));
-            stages.iter().try_for_each(|stage| self.stage(stage, point))
+        let mut shared = long_extents(stages[stages.len() - 1].value)[..group.depth].to_vec();
+        let band = band_height(&stages, &shared).and_then(|height| Some((height, shared.pop()?)));
+        shared.extend(band.map(|(height, rows)| rows.ceil_div(height)));
+        let stored = self.kernel(&shared, &destinations, false, |point, destinations| {
+            let homes = results.iter().zip(destinations).map(|(&result, &memory)| (result, Home::Whole(memory)));
+            self.homes.borrow_mut().extend(homes);
+            match band {
+                Some((height, rows)) => self.band(&stages, point, height, rows),
+                None => stages.iter().try_for_each(|stage| self.row(stage, point)),
+            }
         })?;
         Ok(results.into_iter().zip(stored).collect())
     }
 
     /// Computes the part of a stage that belongs to one point of the shared loops.
-    fn stage(&self, stage: &Stage<'b>, point: &[Val<'b>]) -> Result<()> {
-        let (value, sizes) = (stage.value, extents(stage.value));
-        let row = &long_extents(value)[point.len()..];
-        if row.is_empty() {
-            let element = self.compute_and_store(value, &spread_index(&sizes, point))?;
+    fn row(&self, stage: &Stage<'b>, point: &[Val<'b>]) -> Result<()> {
+        let value = stage.value;
+        if long_extents(value).len() == point.len() {
+            let element = self.compute_and_store(value, &spread_index(&extents(value), point))?;
             self.homes.borrow_mut().insert(value, Home::Register(element));
             return Ok(());
         }
-        if !stage.is_result {
-            let scratch = self.b.emit_value(Op::Scratch, row, self.b.type_of_extents(value.element()?, row)?.into());
-            self.homes.borrow_mut().insert(value, Home::Memory(scratch, point.len()));
-        }
-        if stage.is_hosted {
-            self.hosted.borrow_mut().insert(value);
-            return Ok(());
-        }
-        let store = |inner: &[Val<'b>]| {
-            self.compute_and_store(value, &spread_index(&sizes, &[point, inner].concat())).map(|_| vec![])
-        };
-        self.inner_loops(&[], row, store).map(drop)
+        self.give_home(stage, point, &[])?;
+        if stage.is_hosted { Ok(()) } else { self.store_row(value, point) }
     }
+
+    /// Takes each stage in turn over a band of rows, which the last index of `point` numbers.
+    fn band(&self, stages: &[&Stage<'b>], point: &[Val<'b>], height: i64, rows: Val<'b>) -> Result<()> {
+        let (outer, first) = (&point[..point.len() - 1], point[point.len() - 1] * height);
+        let is_even = rows.as_int().is_some_and(|rows| rows % height == 0);
+        let (height, row) = (self.b.index(height), |index: Val<'b>| [outer, &[index]].concat());
+        let count = if is_even { height } else { (rows - first).min(height) };
+        for stage in stages {
+            self.give_home(stage, &row(first), &[height])?;
+            if !stage.is_hosted {
+                self.inner_loops(&[], &[count], |index| {
+                    self.store_row(stage.value, &row(first + index[0])).map(|()| vec![])
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds room for a stage's row at `point`, or for `band` of them from there on.
+    fn give_home(&self, stage: &Stage<'b>, point: &[Val<'b>], band: &[Val<'b>]) -> Result<()> {
+        let (value, long) = (stage.value, long_extents(stage.value));
+        if !stage.is_result {
+            let (outer, row) = long.split_at(point.len());
+            let sizes = [band, row].concat();
+            let scratch =
+                self.b.emit_value(Op::Scratch, &sizes, self.b.type_of_extents(value.element()?, &sizes)?.into());
+            let start = position(self.b, point, outer) * self.b.product(row);
+            self.homes.borrow_mut().insert(value, Home::Part(scratch, start));
+        }
+        self.hosted.borrow_mut().extend(stage.is_hosted.then_some(value));
+        Ok(())
+    }
+
+    fn store_row(&self, value: Val<'b>, point: &[Val<'b>]) -> Result<()> {
+        let store = |inner: &[Val<'b>]| {
+            self.compute_and_store(value, &spread_index(&extents(value), &[point, inner].concat())).map(|_| vec![])
+        };
+        match &long_extents(value)[point.len()..] {
+            [] => store(&[]).map(drop),
+            row => self.inner_loops(&[], row, store).map(drop),
+        }
+    }
+}
+
+/// How many rows go through each stage together, if more than one.
+///
+/// A stage that needs a reduction of its row must wait for the last of its steps. With several rows, the machine has
+/// the next one to work on meanwhile.
+fn band_height(stages: &[&Stage], shared: &[Val]) -> Option<i64> {
+    let rows = shared.last()?.as_int()?;
+    let length = |stage: &&Stage| {
+        static_count(stage.value)?.checked_div(shared.iter().map(|size| size.as_int()).product::<Option<i64>>()?)
+    };
+    let lengths = stages.iter().map(length).collect::<Option<Vec<_>>>()?;
+    let longest = *lengths.iter().max()?;
+    let most = BAND_ELEMENTS.checked_div(longest)?.min(MAX_BAND_ROWS);
+    let waits = longest > 1 && lengths[..lengths.len() - 1].contains(&1);
+    (waits && most > 1 && rows >= 2 * most)
+        .then(|| (most / 2 + 1..=most).rfind(|height| rows % height == 0).unwrap_or(most))
 }

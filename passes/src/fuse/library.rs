@@ -97,10 +97,10 @@ impl<'b> Emitter<'_, 'b> {
         while let Some((op, operands)) = tensor.producer().filter(|_| self.plan.fate(tensor) == Some(Fate::Inline)) {
             match views::source_index(&op, &operands, tensor, &index) {
                 Some(source) => (tensor, index) = (operands[0], source),
-                None => return (operands[0], position(tensor, &index, &extents(tensor))),
+                None => return (operands[0], position(self.b, &index, &extents(tensor))),
             }
         }
-        (tensor, position(tensor, &index, &extents(tensor)))
+        (tensor, position(self.b, &index, &extents(tensor)))
     }
 
     fn epilogue(&self, product: Val<'b>, result: Val<'b>) -> Result<Region> {
@@ -114,7 +114,7 @@ impl<'b> Emitter<'_, 'b> {
                 row = above;
             }
             index.insert(0, row);
-            self.homes.borrow_mut().extend([product, result].map(|tensor| (tensor, Home::Memory(args[2], 0))));
+            self.homes.borrow_mut().extend([product, result].map(|tensor| (tensor, Home::Whole(args[2]))));
             self.compute_and_store(result, &index).map(|_| vec![])
         })?;
         Ok(region)

@@ -14,6 +14,8 @@ mod library;
 mod piecewise;
 mod plan;
 mod quantized;
+mod reciprocals;
+mod staging;
 mod views;
 
 use tenon_ir::build::{Builder, Val};
@@ -38,7 +40,7 @@ pub fn fuse(func: &mut Func) -> Result<Vec<Diagnostic>, Diagnostic> {
     // Rebuilding gives every op its guards, and every tensor its extents as scalars.
     remove_dead_code(func);
     let b = folding_builder(func);
-    rebuild(&b, func, &[quantized::WIDEN_LAST])?;
+    rebuild(&b, func, &[quantized::WIDEN_LAST, reciprocals::MULTIPLY_INSTEAD, staging::REDUCE_IN_STAGES])?;
     let order = b.func().walk(b.func().body());
     let plan = b.before(order[0], || Plan::new(&b, &order));
     let remark = |&(tensor, reason): &(Val, &str)| Diagnostic::new(&views::loc_of(tensor), reason);

@@ -33,7 +33,7 @@ impl<'b> Emitter<'_, 'b> {
     fn place(&self, memory: Val<'b>, part: Val<'b>, offsets: &[Val<'b>], result: Val<'b>) -> Result<Val<'b>> {
         self.update(memory, &extents(part), false, |index, memory| {
             let moved: Vec<_> = index.iter().zip(offsets).map(|(&index, &offset)| index + offset).collect();
-            self.write(self.element(part, index)?, memory, position(result, &moved, &extents(result)));
+            self.write(self.element(part, index)?, memory, position(self.b, &moved, &extents(result)));
             Ok(())
         })
     }
@@ -64,7 +64,7 @@ impl<'b> Emitter<'_, 'b> {
                 memory = self.update(memory, &border, false, |index, memory| {
                     let mut moved = index.to_vec();
                     moved[axis] = moved[axis] + start;
-                    self.write(operands[1], memory, position(result, &moved, &sizes));
+                    self.write(operands[1], memory, position(self.b, &moved, &sizes));
                     Ok(())
                 })?;
             }
@@ -94,7 +94,7 @@ impl<'b> Emitter<'_, 'b> {
                 .filter(|(_, level)| !level.is_repeat)
                 .map(|(&index, level)| (index, level.size));
             let (read_index, read_sizes): (Vec<_>, Vec<_>) = read.unzip();
-            let (to, from) = (position(result, index, &sizes), position(result, &read_index, &read_sizes));
+            let (to, from) = (position(self.b, index, &sizes), position(self.b, &read_index, &read_sizes));
             match block {
                 Some(block) => {
                     _ = self.b.emit(Op::CopyBlock, &[memory, to * block, source, from * block, block], vec![], &[])
@@ -111,11 +111,11 @@ impl<'b> Emitter<'_, 'b> {
             let mut before = index.to_vec();
             before[axis] = (index[axis] - 1).max(0);
             let (element, total) =
-                (self.element(source, index)?, self.read_at(memory, position(result, &before, &sizes))?);
+                (self.element(source, index)?, self.read_at(memory, position(self.b, &before, &sizes))?);
             self.write(
                 index[axis].equal(0).select(element, total.map2(combine, element)),
                 memory,
-                position(result, index, &sizes),
+                position(self.b, index, &sizes),
             );
             Ok(())
         })
@@ -126,7 +126,7 @@ impl<'b> Emitter<'_, 'b> {
             return Err(tenon_ir::build::Error::unsupported(format!("{} has no kernel", op.name())));
         };
         self.update(data, &extents(updates), true, |point, memory| {
-            let target = position(data, &self.checked_index(data, indices, follows, *wrap, point)?, &extents(data));
+            let target = position(self.b, &self.checked_index(data, indices, follows, *wrap, point)?, &extents(data));
             let update = self.element(updates, point)?;
             let stored = combine
                 .map_or(Ok(update), |combine| self.read_at(memory, target).map(|old| old.map2(combine, update)))?;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tenon_ir::build::{Poly, Val};
+use tenon_ir::build::{Builder, Poly, Val};
 use tenon_ir::{Loc, Op, Type};
 
 /// A ranked tensor's extents. Every tensor that fusion touches has passed a rule that needs its rank.
@@ -31,8 +31,8 @@ pub(super) fn spread_index<'b>(extents: &[Val<'b>], long: &[Val<'b>]) -> Vec<Val
 }
 
 /// The row-major position of an index.
-pub(super) fn position<'b>(origin: Val<'b>, index: &[Val<'b>], extents: &[Val<'b>]) -> Val<'b> {
-    index.iter().zip(extents).fold(origin.builder().index(0), |position, (&index, &extent)| position * extent + index)
+pub(super) fn position<'b>(b: &'b Builder, index: &[Val<'b>], extents: &[Val<'b>]) -> Val<'b> {
+    index.iter().zip(extents).fold(b.index(0), |position, (&index, &extent)| position * extent + index)
 }
 
 pub(super) fn static_count(tensor: Val) -> Option<i64> {
@@ -68,7 +68,7 @@ pub(super) fn source_index<'b>(
     let (source, sizes, mut index) = (extents(operands[0]), extents(result), index.to_vec());
     match op {
         Op::Reshape => {
-            let joined = |axes: Range<usize>| position(result, &index[axes.clone()], &sizes[axes]);
+            let joined = |axes: Range<usize>| position(result.builder(), &index[axes.clone()], &sizes[axes]);
             return Some(reshape_splits(operands[0], result)?.into_iter().map(joined).collect());
         }
         Op::Broadcast => {

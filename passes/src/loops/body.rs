@@ -2,9 +2,9 @@
 
 use std::cell::{Cell, RefCell};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_ir::build::{Builder, Poly, Result, Val};
-use tenon_ir::{Dim, Func, Op, OpId, Region, TensorType, Type, Value, ValueMap};
+use tenon_ir::{Dim, Elementwise, Func, Op, OpId, Region, TensorType, Type, Value, ValueMap};
 
 /// Rebuilds one outermost kernel of `source` as loops, in a function that has the same handles.
 pub(super) struct Translator<'b> {
@@ -16,6 +16,10 @@ pub(super) struct Translator<'b> {
     pub indices: RefCell<Vec<Val<'b>>>,
     /// The innermost index of the kernel itself. What the kernel writes is not read outside that loop.
     pub point: Cell<Option<Val<'b>>>,
+    /// For an index that is counted by two loops: its quotient so far, and then that and the remainder by dividend
+    /// and divisor.
+    pub quotients: RefCell<FxHashMap<Value, Val<'b>>>,
+    pub divisions: RefCell<FxHashMap<[Val<'b>; 2], [Val<'b>; 2]>>,
     written: FxHashSet<Value>,
     values: RefCell<ValueMap>,
 }
@@ -30,6 +34,8 @@ impl<'b> Translator<'b> {
             frame_end: frame_end.into(),
             indices: RefCell::default(),
             point: None.into(),
+            quotients: RefCell::default(),
+            divisions: RefCell::default(),
             written,
             values: RefCell::default(),
         }
@@ -57,6 +63,11 @@ impl<'b> Translator<'b> {
         let (b, op, operands) = (self.b, self.source.op(id), self.get(self.source.operands(id)));
         match (op, &operands[..]) {
             (Op::Fold { combine }, _) => return self.fold(id, combine),
+            (Op::Map(function @ (Elementwise::Div | Elementwise::Rem)), &[index, period])
+                if let Some(&[quotient, remainder]) = self.divisions.borrow().get(&[index, period]) =>
+            {
+                return Ok(vec![if *function == Elementwise::Div { quotient } else { remainder }]);
+            }
             (Op::Read, &[memory, position]) => {
                 let address = self.address(memory, position)?;
                 let pin = self.point.get().filter(|_| self.written.contains(&self.source.operands(id)[0]));

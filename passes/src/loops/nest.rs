@@ -15,6 +15,8 @@ const MIN_PARALLEL_EXTENT: i64 = 16;
 const SUM_BLOCK: i64 = 4096;
 /// An innermost loop does not look whether its run is cancelled, so one that stands alone goes in blocks of this many.
 const POLL_BLOCK: i64 = 1 << 20;
+/// A shorter period than this fills no vector.
+const MIN_PERIOD: i64 = 4;
 /// What a call of a maths routine costs per element, in simple operations.
 const ROUTINE_WORK: i64 = 8;
 
@@ -24,6 +26,16 @@ struct Loop<'b> {
     indices: &'b [Value],
     begin: Val<'b>,
     end: Val<'b>,
+    part: Part<'b>,
+}
+
+/// Which part of an axis's index a loop counts.
+#[derive(Clone, Copy)]
+enum Part<'b> {
+    Whole,
+    Quotient,
+    /// By this divisor. The loop is inside that of the quotient.
+    Remainder(Val<'b>),
 }
 
 type Body<'a, 'b> = &'a dyn Fn() -> Result<Vec<Val<'b>>>;
@@ -89,16 +101,39 @@ impl<'b> Translator<'b> {
     }
 
     fn loops_of(&self, id: OpId) -> Vec<Loop<'b>> {
-        let (mut indices, mut extents) = (self.source.args(self.source.regions(id)[0]), self.source.operands(id));
+        let (all_indices, all_extents) = (self.source.args(self.source.regions(id)[0]), self.source.operands(id));
+        let (mut indices, mut extents) = (all_indices, all_extents);
         let take = |run: usize| {
             let (own, sizes) =
                 (indices.split_off(..run).unwrap_or_default(), extents.split_off(..run).unwrap_or_default());
-            Loop { indices: own, begin: self.b.index(0), end: self.b.product(&self.get(sizes)) }
+            Loop { indices: own, begin: self.b.index(0), end: self.b.product(&self.get(sizes)), part: Part::Whole }
         };
-        merged_runs(self.source, self.source.args(self.source.regions(id)[0]), self.source.operands(id))
-            .into_iter()
-            .map(take)
-            .collect()
+        let mut loops: Vec<_> = merged_runs(self.source, all_indices, all_extents).into_iter().map(take).collect();
+        if let Some(last) = loops.last_mut()
+            && let Some([repeats, period]) = self.periods(*last)
+        {
+            let inner = Loop { end: period, part: Part::Remainder(period), ..*last };
+            *last = Loop { end: repeats, part: Part::Quotient, ..*last };
+            loops.push(inner);
+        }
+        loops
+    }
+
+    /// How many whole periods a loop has, and their length, if its body divides the index by that, as a tile does.
+    /// A loop over one period then reads neighbours.
+    fn periods(&self, along: Loop<'b>) -> Option<[Val<'b>; 2]> {
+        let (source, &[index]) = (self.source, along.indices) else { return None };
+        let is_outside = |value| !source.is_defined_within(source.defining_region(index), value);
+        let periods = source.uses(index).iter().filter_map(|found| match source.op(found.op) {
+            Op::Map(Elementwise::Rem | Elementwise::Div) if found.operand == 0 => Some(source.operands(found.op)[1]),
+            _ => None,
+        });
+        periods.filter(|&period| is_outside(period)).map(|period| self.get(&[period])[0]).find_map(|period| {
+            let repeats = self.b.poly(along.end).over(&self.b.poly(period))?;
+            let is_extent = || matches!(period.producer(), Some((Op::Dim { .. }, _)));
+            let fits = period.as_int().map_or_else(is_extent, |period| period >= MIN_PERIOD);
+            fits.then(|| [self.b.evaluate_poly(&repeats), period])
+        })
     }
 
     fn fused(&self, id: OpId, ordered: bool) -> Result<()> {
@@ -164,6 +199,7 @@ impl<'b> Translator<'b> {
                 indices: &indices[axis..=axis],
                 begin: bounds[2 * axis],
                 end: bounds[2 * axis + 1],
+                part: Part::Whole,
             };
             self.points(&[along(0), along(1)], region)
         })?;
@@ -251,9 +287,17 @@ impl<'b> Translator<'b> {
     }
 
     fn bind_loop(&self, along: Loop<'b>, index: Val<'b>) {
-        if let Some((last, merged)) = along.indices.split_last() {
-            self.bind(merged, &vec![self.b.index(0); merged.len()]);
-            self.bind(&[*last], &[index]);
+        let Some((&last, merged)) = along.indices.split_last() else { return };
+        self.bind(merged, &vec![self.b.index(0); merged.len()]);
+        match along.part {
+            Part::Whole => self.bind(&[last], &[index]),
+            Part::Quotient => _ = self.quotients.borrow_mut().insert(last, index),
+            Part::Remainder(period) => {
+                let quotient = self.quotients.borrow()[&last];
+                let whole = quotient * period + index;
+                self.bind(&[last], &[whole]);
+                self.divisions.borrow_mut().insert([whole, period], [quotient, index]);
+            }
         }
     }
 
@@ -270,6 +314,16 @@ impl<'b> Translator<'b> {
                 _ => flat += 1,
             }
         }
-        self.b.product(&self.b.vals(source.operands(id))) * (nested + flat)
+        // The last band of rows may be short, by a count that only the kernel knows.
+        let at_most = |&extent: &Value| {
+            match source.producer(extent) {
+                Some((Op::Map(Elementwise::Min), bounds)) => {
+                    bounds.iter().find_map(|&bound| source.constant_int(bound))
+                }
+                _ => None,
+            }
+            .map_or(self.b.val(extent), |bound| self.b.index(bound))
+        };
+        self.b.product(&Vec::from_iter(source.operands(id).iter().map(at_most))) * (nested + flat)
     }
 }

@@ -45,6 +45,12 @@ impl<'f> Lanes<'f> {
         self.func.args(self.body)[0]
     }
 
+    /// Each value that the body yields, and how the loop combines it.
+    pub(super) fn yields(&self) -> impl Iterator<Item = (Value, Elementwise)> {
+        let combine = if let Op::For { combine, .. } = self.func.op(self.id) { &combine[..] } else { &[] };
+        self.func.yielded(self.body).unwrap_or_default().iter().copied().zip(combine.iter().copied())
+    }
+
     pub(super) fn spread(&self, value: Value) -> &Spread {
         self.spreads.get(&value).unwrap_or(&Spread::Uniform)
     }

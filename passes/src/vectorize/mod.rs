@@ -5,6 +5,7 @@
 
 mod blocks;
 mod lanes;
+mod schedule;
 mod unswitch;
 mod widen;
 

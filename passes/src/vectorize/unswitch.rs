@@ -1,8 +1,10 @@
 //! Splits a loop in two on a condition that it does not change, so that neither copy reads or computes the arm that it
-//! would not select.
+//! would not select. A copy that then no longer depends on the loop around it runs once, before that.
 
 use tenon_ir::build::Poly;
 use tenon_ir::{Func, NewOp, Op, OpId, Point, Region, Value, ValueMap};
+
+use crate::bufferize::underlying;
 
 /// A shorter loop does not make up for a branch that may be mispredicted.
 const MIN_TRIPS: i64 = 32;
@@ -13,7 +15,7 @@ pub(super) fn unswitch(func: &mut Func) {
     if chosen.is_empty() {
         return;
     }
-    let source = func.clone();
+    let (source, mut branches) = (func.clone(), Vec::new());
     // Backwards, so that what a copy reads from the source has not been replaced yet.
     for id in chosen.into_iter().rev() {
         let Some(condition) = invariant_condition(&source, id) else { continue };
@@ -22,8 +24,45 @@ pub(super) fn unswitch(func: &mut Func) {
             NewOp::new(Op::If, &[condition], source.loc(id)).results(source.types(source.results(id))).regions(arms);
         let branch = func.insert(Point::Before(id), branch);
         func.replace_op(id, &Vec::from(func.results(branch)));
+        branches.push(branch);
     }
     crate::remove_dead_code(func);
+    for branch in branches {
+        hoist_invariant_arms(func, branch);
+    }
+}
+
+fn hoist_invariant_arms(func: &mut Func, branch: OpId) {
+    let Some(outer) = (!func.is_erased(branch)).then(|| loop_that_runs(func, branch)).flatten() else { return };
+    let body = func.regions(outer)[0];
+    let stores = func.walk(body).into_iter().filter(|&id| *func.op(id) == Op::Store);
+    let written: Vec<_> = stores.map(|id| underlying(func, func.operands(id)[1])).collect();
+    let only_loads_and_stores = func
+        .walk(body)
+        .into_iter()
+        .all(|id| matches!(func.op(id), Op::Store | Op::For { .. } | Op::If) || !func.has_effects(id));
+    let is_invariant = |&id: &OpId| {
+        let is_fixed =
+            |input: Value| !func.is_defined_within(body, input) && !written.contains(&underlying(func, input));
+        matches!(func.op(id), Op::For { .. }) && !func.has_effects(id) && func.inputs(id).into_iter().all(is_fixed)
+    };
+    let arms = func.regions(branch).iter().flat_map(|&arm| func.ops(arm));
+    for id in Vec::from_iter(arms.filter(|id| only_loads_and_stores && is_invariant(id))) {
+        func.move_op(id, Point::Before(outer));
+    }
+}
+
+/// The loop whose body holds an op, if that is known to run: the loads of either arm are then known to be in range.
+fn loop_that_runs(func: &Func, id: OpId) -> Option<OpId> {
+    let outer = func.parent_op(func.parent_region(id))?;
+    let (Op::For { .. }, &[begin, end]) = (func.op(outer), func.operands(outer)) else { return None };
+    let around = func.parent_region(outer);
+    let is_a_range = func.parent_op(around).is_some_and(|id| *func.op(id) == Op::Parallel);
+    (is_a_range && func.args(around) == [begin, end] || trips(func, begin, end) > Some(0)).then_some(outer)
+}
+
+fn trips(func: &Func, begin: Value, end: Value) -> Option<i64> {
+    Poly::of(func, end).minus(&Poly::of(func, begin)).as_constant()
 }
 
 /// The condition of a select in an innermost loop, if it comes from outside and one arm has work of its own.
@@ -32,8 +71,7 @@ fn invariant_condition(func: &Func, id: OpId) -> Option<Value> {
     else {
         return None;
     };
-    let is_short =
-        Poly::of(func, end).minus(&Poly::of(func, begin)).as_constant().is_some_and(|trips| trips < MIN_TRIPS);
+    let is_short = trips(func, begin, end).is_some_and(|trips| trips < MIN_TRIPS);
     if is_short || func.ops(body).any(|inner| !func.regions(inner).is_empty()) {
         return None;
     }

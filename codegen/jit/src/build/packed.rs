@@ -28,8 +28,9 @@ impl Builder {
             _ if !has_instruction(function, element) => return None,
             Min | Max if element.is_float() => {
                 let (a, b) = if a.as_uniform().is_some() { (b, a) } else { (a, b) };
+                let b_is_number = is_number(b.known()) || b.as_uniform().is_some_and(|b| self.numbers.contains(&b));
                 self.by_register(element, &[a, b], width, |builder, x| {
-                    builder.extreme(function, x[0], x[1], is_number(b.known()))
+                    builder.extreme(function, x[0], x[1], b_is_number)
                 })
             }
             // Cranelift would make the mask again for each register.

@@ -2,8 +2,9 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
-use tenon_ir::{Elementwise, Op, OpId, Region, Value};
+use tenon_ir::{ElementType, Elementwise, Op, OpId, Region, Value};
 use tenon_runtime::exec::{layout, routines};
+use tenon_runtime::math;
 
 use super::binding::{Binding, Buffer, Owner, static_extents};
 use super::loops::Steps;
@@ -198,7 +199,7 @@ impl Emitter<'_> {
         }
         let steps = Steps::plain(Word::Known(0), count);
         self.repeat(steps, &mut [], &[], |Emitter { builder, .. }, index, _| {
-            let (position, stride) = (Data::uniform(tenon_ir::ElementType::I64, index), Word::Known(0));
+            let (position, stride) = (Data::uniform(ElementType::I64, index), Word::Known(0));
             let sources: Vec<_> =
                 words[1..].iter().map(|&from| builder.load(element, from, &position, stride)).collect();
             let result = builder.map(function, &sources.iter().collect::<Vec<_>>());
@@ -206,6 +207,21 @@ impl Emitter<'_> {
             Ok(())
         })
         .map(drop)
+    }
+
+    pub(super) fn sum_exp_op(&mut self, id: OpId) -> Result<()> {
+        let operands = self.func.operands(id);
+        let (to, from, shift) = (self.buffer(operands[0])?, self.buffer(operands[1])?, self.data(operands[3])?);
+        if [to.element, from.element, shift.element] != [ElementType::F32; 3] {
+            return Err(self.unsupported(id, "it takes only f32"));
+        }
+        let bits = self.builder.reinterpret(shift, ElementType::U32);
+        let bits = self.builder.cast(bits, ElementType::U64).as_uniform().ok_or_else(|| self.misplaced(operands[3]))?;
+        let words = [to.address, from.address, self.word(operands[2])?, bits];
+        let sum = self.builder.call_address(math::sum_exp() as usize, &words);
+        let sum = self.builder.cast(Data::uniform(ElementType::U64, sum), ElementType::U32);
+        let sum = self.builder.reinterpret(sum, ElementType::F32);
+        self.define(id, sum)
     }
 
     /// The buffer, position and stride of an access to `value`. A scalar is at one place for all lanes.

@@ -5,12 +5,14 @@ use cranelift_codegen::ir::{Block, InstBuilder, types};
 use tenon_ir::{ElementType, Elementwise, Op, OpId, Region, Value};
 
 use super::arithmetic::Step;
-use super::unroll::Body;
+use super::unroll::{Body, invariant_bounds};
 use super::{Emitter, Result};
 use crate::build::{Data, Registers, Word};
 
 /// The lanes of the stage that follows the widest, where the count is not known.
 const NARROW_LANES: usize = 4;
+/// A shorter loop does not repay tests before it.
+const MIN_TRIPS_TO_TEST: i64 = 64;
 
 /// The indices from `begin` on, in steps, while a whole step is left before `end`.
 #[derive(Clone, Copy)]
@@ -93,9 +95,11 @@ impl Emitter<'_> {
 
     fn vector_loop(&mut self, id: OpId, combine: &[Elementwise], bounds: &[Word], sums: &mut [Data]) -> Result<()> {
         let (region, mut begin, end) = (self.func.regions(id)[0], bounds[0], bounds[1]);
-        let wide_end = bounds.get(2).map_or(end, |&wide| {
+        let given = bounds.get(2).map(|&wide| Data::uniform(ElementType::Bool, wide));
+        let wide = self.assume_numbers(region, self.builder.distance(begin, end), given)?;
+        let wide_end = wide.map_or(end, |wide| {
             let [end, begin] = [end, begin].map(|index| Data::uniform(ElementType::I64, index));
-            let chosen = self.builder.select(&Data::uniform(ElementType::Bool, wide), &end, &begin);
+            let chosen = self.builder.select(&wide, &end, &begin);
             chosen.as_uniform().expect("scalars give a scalar")
         });
         let body = Body::of(self.func, region);
@@ -118,7 +122,25 @@ impl Emitter<'_> {
                 })?;
             }
         }
+        self.builder.numbers.clear();
         Ok(())
+    }
+
+    /// Adds to the condition for running wide that no bound of a minimum or maximum is NaN, as each is then one
+    /// instruction.
+    fn assume_numbers(&mut self, region: Region, count: Option<i64>, mut wide: Option<Data>) -> Result<Option<Data>> {
+        let bounds = invariant_bounds(self.func, region);
+        if self.builder.target.is_x86 && bounds.len() > 1 && count.is_none_or(|count| count >= MIN_TRIPS_TO_TEST) {
+            for bound in bounds {
+                let bound = self.data(bound)?;
+                let is_number = self.builder.map(Elementwise::Eq, &[&bound, &bound]);
+                wide = Some(
+                    wide.map_or(is_number.clone(), |wide| self.builder.map(Elementwise::And, &[&wide, &is_number])),
+                );
+                self.builder.numbers.extend(bound.as_uniform());
+            }
+        }
+        Ok(wide)
     }
 
     /// The ops outside a region that make the vectors which it reads, each after those that it needs.

@@ -2,7 +2,7 @@
 //! pipelines, but no more than its registers hold or than is worth compiling.
 
 use rustc_hash::FxHashMap;
-use tenon_ir::{ElementType, Func, Op, OpId, Region, Type, Value};
+use tenon_ir::{ElementType, Elementwise, Func, Op, OpId, Region, Type, Value};
 
 use crate::build::has_instruction;
 
@@ -97,7 +97,10 @@ impl Body {
         self.has_inner_sums |= matches!(op, Op::For { .. }) && vector.is_some();
         self.has_calls |= match op {
             Op::Map(function) => func.ty(operands[0]).element().is_some_and(|element| function.is_routine(element)),
-            _ => matches!(op, Op::Apply { .. } | Op::Copy | Op::Alloc | Op::MatMulInto | Op::ConvInto { .. }),
+            _ => matches!(
+                op,
+                Op::Apply { .. } | Op::SumExp | Op::Copy | Op::Alloc | Op::MatMulInto | Op::ConvInto { .. }
+            ),
         };
         match (op, vector) {
             (Op::Constant { .. } | Op::Yield | Op::Lanes, _) => {}
@@ -113,6 +116,16 @@ impl Body {
             }
         }
     }
+}
+
+/// The floats from outside a loop, other than constants, that it takes minima or maxima with.
+pub(super) fn invariant_bounds(func: &Func, region: Region) -> Vec<Value> {
+    let extremes = func.ops(region).filter(|&id| matches!(func.op(id), Op::Map(Elementwise::Min | Elementwise::Max)));
+    let splats = extremes.flat_map(|id| func.operands(id)).filter_map(|&operand| match func.producer(operand)? {
+        (Op::Splat, &[scalar]) if func.ty(scalar).element()?.is_float() => Some(scalar),
+        _ => None,
+    });
+    splats.filter(|&scalar| func.constant(scalar).is_none() && !func.is_defined_within(region, scalar)).collect()
 }
 
 fn goes_lane_by_lane(func: &Func, id: OpId, element: ElementType) -> bool {
@@ -158,7 +171,7 @@ fn takes_registers(func: &Func, vector: Value) -> bool {
     match func.producer(vector) {
         Some((Op::Splat, _)) => false,
         Some((Op::Load, _)) => uses.len() > 1,
-        Some((Op::Map(tenon_ir::Elementwise::Mul), _)) => uses.len() > 1 || *func.op(uses[0].op) != Op::Yield,
+        Some((Op::Map(Elementwise::Mul), _)) => uses.len() > 1 || *func.op(uses[0].op) != Op::Yield,
         _ => true,
     }
 }
