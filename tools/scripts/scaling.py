@@ -42,6 +42,11 @@ def wide(count: int) -> list[onnx.NodeProto]:
     return [*nodes, helper.make_node("Sum", parts, ["y"])]
 
 
+def outputs(count: int) -> list[onnx.NodeProto]:
+    """All of its results are alive at the end."""
+    return wide(count)[:-1]
+
+
 def appends(count: int) -> list[onnx.NodeProto]:
     def items(name: str) -> onnx.ValueInfoProto:
         return helper.make_tensor_sequence_value_info(name, TensorProto.FLOAT, None)
@@ -63,13 +68,16 @@ def appends(count: int) -> list[onnx.NodeProto]:
 WORKLOADS: dict[str, tuple[Callable[[int], list[onnx.NodeProto]], int]] = {
     "chain": (chain, 10_000),
     "wide": (wide, 10_000),
+    "outputs": (outputs, 10_000),
     "appends": (appends, 100_000),
 }
 
 
 def measure(tenon: str, nodes: list[onnx.NodeProto], folder: Path) -> tuple[float, int]:
     """The seconds of CPU time and the peak resident KiB of one run."""
-    graph = helper.make_graph(nodes, "scaling", [vector("x")], [vector("y")])
+    used = {name for node in nodes for name in node.input}
+    results = [vector(name) for node in nodes for name in node.output if name not in used]
+    graph = helper.make_graph(nodes, "scaling", [vector("x")], results)
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)]), folder / "model.onnx")
     run = [tenon, "run", "model.onnx", "--input", "x=[1,2,3,4]", "--output", "y.npz", "--threads", "1"]
     # Measured by a small process, since a child starts with the peak memory of its parent.

@@ -8,7 +8,9 @@ mod failure;
 mod loops;
 mod objects;
 mod outline;
+
 mod products;
+mod stretches;
 mod unroll;
 
 use cranelift_codegen::ir::{self, Block, InstBuilder, types};
@@ -20,6 +22,7 @@ use crate::build::{Builder, Word};
 use crate::code::Target;
 use crate::program::{Program, Sites};
 use binding::Binding;
+use stretches::Parked;
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
@@ -39,6 +42,8 @@ struct Emitter<'a> {
     program: &'a mut Program,
     builder: Builder,
     bindings: FxHashMap<Value, Binding>,
+    /// What earlier stretches of a long region have left in this function's words.
+    parked: Parked,
     sites: Sites,
     /// The block that returns the number of a site, once something can fail.
     exit: Option<Block>,
@@ -56,6 +61,7 @@ impl<'a> Emitter<'a> {
             program,
             builder: Builder::new(target),
             bindings: FxHashMap::default(),
+            parked: Parked::default(),
             sites: Sites::default(),
             exit: None,
             frames: Vec::new(),
@@ -68,6 +74,10 @@ impl<'a> Emitter<'a> {
     /// Finishes the function, whose body is a region with its arguments bound.
     fn function(mut self, region: Region) -> Result<(ir::Function, Sites)> {
         self.framed_region(region)?;
+        Ok(self.finish())
+    }
+
+    fn finish(mut self) -> (ir::Function, Sites) {
         let success = self.builder.index(0);
         self.builder.ins().return_(&[success]);
         if let Some(exit) = self.exit {
@@ -75,19 +85,23 @@ impl<'a> Emitter<'a> {
             self.builder.switch_to(exit);
             self.builder.ins().return_(&[site]);
         }
-        Ok((self.builder.finish(), self.sites))
+        (self.builder.finish(), self.sites)
     }
 
     /// Emits the ops of a region, and returns what it yields. After a `core.fail`, which yields nothing, code goes on
     /// in a block that cannot be reached.
     fn region(&mut self, region: Region) -> Result<Option<&'a [Value]>> {
-        for id in self.func.ops(region) {
-            // A vector has no lanes outside its loops, which each compute it again.
-            if self.is_in_vector_loop || !self.makes_vector(id) {
-                self.op(id)?;
-            }
+        if self.is_long(region) {
+            self.long_region(region)?;
+        } else {
+            self.func.ops(region).try_for_each(|id| self.needed_op(id))?;
         }
         Ok(self.func.yielded(region))
+    }
+
+    fn needed_op(&mut self, id: OpId) -> Result<()> {
+        // A vector has no lanes outside its loops, which each compute it again.
+        if self.is_in_vector_loop || !self.makes_vector(id) { self.op(id) } else { Ok(()) }
     }
 
     fn op(&mut self, id: OpId) -> Result<()> {
@@ -119,7 +133,7 @@ impl<'a> Emitter<'a> {
             Op::Copy => self.copy_op(id),
             Op::Apply { function } => self.apply_op(id, *function),
             Op::SumExp => self.sum_exp_op(id),
-            Op::Return => self.return_op(id),
+            Op::Return => (0..self.func.operands(id).len()).try_for_each(|position| self.return_value(id, position)),
             Op::Dispatch { body, .. } => self.dispatch_op(id, body),
             _ => self.object_op(id),
         }

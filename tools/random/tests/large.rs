@@ -141,3 +141,31 @@ fn the_products_of_a_sequence_are_batched() {
         );
     }
 }
+
+#[test]
+fn values_cross_the_stretches_of_long_regions() {
+    let many = |from: &str, to: &str| {
+        let step = |n: usize| format!("%{to}{} = MatMul(%{to}{n}, %x1)\n", n + 1);
+        let sum = |n: usize| format!("%{to}_sum{} = Add(%{to}_sum{n}, %{to}{})\n", n + 1, 250 - n);
+        let steps = String::from_iter((0..250).map(step).chain((0..250).map(sum)));
+        format!("%{to}0 = Neg(%{from})\n%{to}_sum0 = Abs(%{from})\n{steps}%{to} = Neg(%{to}_sum250)")
+    };
+    let program = format!(
+        r#"{}
+        %least = ReduceMin(%x0) {{keepdims = 0}}
+        %most = ReduceMax(%before) {{keepdims = 0}}
+        %pick = Less(%least, %most)
+        %arms:2 = "onnx.If"(%pick) ({{
+          {}
+          "onnx.Yield"(%inside, %before7) : (tensor<*xf32>, tensor<*xf32>) -> ()
+        }}, {{
+          "onnx.Yield"(%before, %before) : (tensor<*xf32>, tensor<*xf32>) -> ()
+        }}) : (tensor<*xi1>) -> (tensor<*xf32>, tensor<*xf32>)
+        %y = Sum(%arms#0, %arms#1, %before7)"#,
+        many("x0", "before"),
+        many("before", "inside"),
+    );
+    // The matrix moves each column on by one.
+    let rotation = format!("dense<[0.0, 1.0, {}]> : tensor<25xf32>", ["0.0"; 23].join(", "));
+    check(&[(&[2, 24], WHOLE), (&[24, 24], &rotation)], &program);
+}

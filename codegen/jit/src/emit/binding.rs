@@ -67,8 +67,11 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn binding(&mut self, value: Value) -> Result<Binding> {
-        if let Some(binding) = self.bindings.get(&value) {
-            return Ok(binding.clone());
+        let words = self.builder.words();
+        if let Some(binding) =
+            self.bindings.get(&value).cloned().or_else(|| self.parked.get(&mut self.builder, words, value))
+        {
+            return Ok(binding);
         }
         match (self.func.producer(value), self.func.ty(value)) {
             (Some((Op::Constant { value: constant }, _)), ty) if ty.is_scalar() => {

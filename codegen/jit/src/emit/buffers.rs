@@ -88,13 +88,16 @@ impl Emitter<'_> {
     }
 
     pub(super) fn view_op(&mut self, id: OpId) -> Result<()> {
-        // A view of a constant is made where it is used, so weights that are only packed need not be kept.
-        let operands = self.func.operands(id);
-        if self.func.constant(operands[0]).is_some() && self.func.constant(operands[1]).is_some() {
+        if self.views_a_constant(id) {
             return Ok(());
         }
-        let view = self.view_of(operands)?;
+        let view = self.view_of(self.func.operands(id))?;
         self.define_shaped(id, view)
+    }
+
+    /// Such a view is made where it is used, so weights that are only packed need not be kept.
+    pub(super) fn views_a_constant(&self, id: OpId) -> bool {
+        *self.func.op(id) == Op::View && self.func.operands(id)[..2].iter().all(|&it| self.func.constant(it).is_some())
     }
 
     pub(super) fn advance_op(&mut self, id: OpId) -> Result<()> {
@@ -241,7 +244,7 @@ impl Emitter<'_> {
         self.define(id, buffer)
     }
 
-    fn payload(&mut self, block: ir::Value) -> Word {
+    pub(super) fn payload(&mut self, block: ir::Value) -> Word {
         self.builder.offset(block.into(), layout::BLOCK_PAYLOAD as i64)
     }
 

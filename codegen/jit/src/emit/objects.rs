@@ -63,14 +63,12 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    pub(super) fn return_op(&mut self, id: OpId) -> Result<()> {
-        let operands = self.func.operands(id);
-        for (position, &operand) in operands.iter().enumerate() {
-            let (routine, word) =
-                self.tensor_or_object(operand, routines::return_tensor(), routines::return_object())?;
-            self.call(id, routine, &[word, (operands.len() - position).into()]);
-            self.builder.free_scratch();
-        }
+    /// Hands over one operand of a `func.return`.
+    pub(super) fn return_value(&mut self, id: OpId, position: usize) -> Result<()> {
+        self.builder.free_scratch();
+        let left = &self.func.operands(id)[position..];
+        let (routine, word) = self.tensor_or_object(left[0], routines::return_tensor(), routines::return_object())?;
+        self.call(id, routine, &[word, left.len().into()]);
         Ok(())
     }
 
