@@ -18,6 +18,7 @@ impl Exporter<'_> {
             }
             (Op::Select, [condition, a, b]) => Ok(g.node("Where", &[condition, a, b])),
             (&Op::Bitcast { to }, _) if element.is_float() || to.is_float() => refuse("reading a float's bits"),
+            (&Op::Cast { to }, [x]) if element.is_float() && to.is_integer() => self.saturated(x, element, to),
             (&Op::Cast { to } | &Op::Bitcast { to }, [x]) => {
                 let exact = if element == U64 { g.cast(x, U64) } else { x.clone() };
                 Ok(g.cast_if_other(&g.cast(&exact, to), to, carrier(to)?))
@@ -30,6 +31,18 @@ impl Exporter<'_> {
     pub(crate) fn wrapped(&self, x: &Name, element: ElementType) -> Result<Name> {
         let wide = carrier(element)?;
         Ok(if wide == element || element == U64 { x.clone() } else { self.g.cast(&self.g.cast(x, element), wide) })
+    }
+
+    /// A cast of a float that saturates, and gives 0 for NaN. ONNX's own leaves both open.
+    fn saturated(&self, x: &Name, from: ElementType, to: ElementType) -> Result<Name> {
+        let (g, float, wide) = (&self.g, carrier(from)?, carrier(to)?);
+        let (least, most) = to.integer_range().unwrap_or_default();
+        let is_low = g.node("LessOrEqual", &[x, &g.scalar(float, least)]);
+        let is_high = g.node("GreaterOrEqual", &[x, &g.scalar(float, most)]);
+        let number = g.node("Where", &[&g.node("Equal", &[x, x]), x, &g.scalar(float, 0)]);
+        let whole = if to == U64 { g.cast(&g.cast(&number, U64), wide) } else { g.cast(&number, wide) };
+        let raised = g.node("Where", &[&is_low, &g.scalar(wide, least), &whole]);
+        Ok(g.node("Where", &[&is_high, &g.scalar(wide, most), &raised]))
     }
 
     /// A unary function takes `a`.

@@ -23,7 +23,7 @@ pub use arrays::npz::read as read_npz;
 pub use check::compare::Tolerance;
 use flags::ModelFlags;
 
-/// Compiles ONNX and TensorFlow models to native code, and runs them.
+/// Compiles ONNX, TensorFlow and JAX models to native code, and runs them.
 #[derive(Parser)]
 #[command(name = "tenon", version)]
 enum Command {
