@@ -4,7 +4,7 @@ use tenon_ir::{Dense, Func, Module};
 use tenon_runtime::host::{Controls, Run, Tensor, Value};
 
 use crate::interface::{Arguments, entry};
-use crate::variant::{Target, Variant};
+use crate::variant::{Code, Target, Variant};
 use crate::{Backend, Error, Interface, guarded, pipeline};
 
 /// A function of any level, ready to run: down to `core` on the interpreter, and below that as native code.
@@ -21,11 +21,11 @@ impl Snapshot {
             let (mut lowered, target) = (module.clone(), Target::new(Backend::Interp, Default::default()));
             if !tenon_passes::is_below_core(func) {
                 pipeline::legalize_if_source(&mut lowered)?;
-                return Ok(Variant::new(lowered, None, &target));
+                return Ok(Variant::new(lowered, Code::Interpreted, &target));
             }
             pipeline::finish_loops(&mut lowered)?;
             let code = tenon_jit::compile(entry(&lowered)?, &Default::default())?;
-            Ok(Variant::new(lowered, Some(code), &target))
+            Ok(Variant::new(lowered, Code::Native(code), &target))
         })?;
         Ok(Self { module, variant })
     }

@@ -27,6 +27,17 @@ pub enum Backend {
     Jit,
     /// The reference interpreter: slow, and meant for checking results.
     Interp,
+    /// Native code, compiled by MLIR and LLVM: a second opinion, for the `tenon` command.
+    #[cfg(feature = "mlir")]
+    Mlir,
+}
+
+/// What runs a `core` function.
+pub enum Code {
+    Interpreted,
+    Native(Compiled),
+    #[cfg(feature = "mlir")]
+    Mlir(tenon_mlir::Compiled),
 }
 
 /// A compilation, or why there is none. Both are worth remembering.
@@ -56,8 +67,7 @@ impl Target {
 pub struct Variant {
     /// At the `core` level.
     module: Module,
-    /// `None` for the interpreter.
-    code: Option<Compiled>,
+    code: Code,
     sites: FxHashMap<usize, Site>,
     threads: Threads,
 }
@@ -75,11 +85,16 @@ impl Variant {
         let _span = tracing::info_span!("compile").entered();
         let mut module = pipeline::extract(library, func);
         pipeline::to_core(&mut module)?;
-        let code = (target.backend == Backend::Jit).then(|| native_code(&module, target, helpers)).transpose()?;
+        let code = match target.backend {
+            Backend::Jit => Code::Native(native_code(&module, target, helpers)?),
+            Backend::Interp => Code::Interpreted,
+            #[cfg(feature = "mlir")]
+            Backend::Mlir => Code::Mlir(tenon_mlir::Compiled::new(entry(&module)?)?),
+        };
         Ok(Self::new(module, code, target))
     }
 
-    pub fn new(module: Module, code: Option<Compiled>, target: &Target) -> Self {
+    pub fn new(module: Module, code: Code, target: &Target) -> Self {
         let mut sites = FxHashMap::default();
         for func in module.funcs() {
             for id in func.walk(func.body()) {
@@ -98,11 +113,15 @@ impl Variant {
 
     #[inline]
     pub fn run(&self, arguments: &[Value], run: &mut Run) -> Result<Vec<Value<'static>>, RunError> {
-        if let Some(code) = &self.code {
-            return code.run(arguments, &self.threads, run, self);
+        match &self.code {
+            Code::Native(code) => code.run(arguments, &self.threads, run, self),
+            Code::Interpreted => {
+                let func = entry(&self.module).map_err(|error| RunError::Compile(error.to_string()))?;
+                with_large_stack(|| tenon_interp::run(&self.module, func, arguments, run, self))
+            }
+            #[cfg(feature = "mlir")]
+            Code::Mlir(code) => code.run(arguments, run),
         }
-        let func = entry(&self.module).map_err(|error| RunError::Compile(error.to_string()))?;
-        with_large_stack(|| tenon_interp::run(&self.module, func, arguments, run, self))
     }
 
     fn compile_site(&self, site: &Site, arguments: &[Value]) -> Outcome {

@@ -27,8 +27,13 @@ pub fn compare(case: &Case) -> Result<()> {
     protect(Side::Start);
     labelled("compiled without rewrites", run_pipeline(case, &[&TO_CORE[..1], TO_LOOPS].concat(), &expected))?;
     protect(Side::End);
-    labelled("compiled, on one thread", run_model(case, Specialize::Off, Threads::new(1), &expected))?;
-    labelled("specialised, on several threads", run_model(case, Specialize::Eager, several_threads(), &expected))
+    #[cfg(feature = "mlir")]
+    labelled("compiled by MLIR", run_in_mlir(case, &expected))?;
+    labelled("compiled, on one thread", run_model(case, Backend::Jit, Specialize::Off, Threads::new(1), &expected))?;
+    labelled(
+        "specialised, on several threads",
+        run_model(case, Backend::Jit, Specialize::Eager, several_threads(), &expected),
+    )
 }
 
 /// As [`compare`], but only on the interpreter, after each of these passes on `core`.
@@ -90,8 +95,14 @@ fn run_pipeline(case: &Case, passes: &[&str], expected: &[Value]) -> Result<()> 
 }
 
 /// Runs the case as a user would: twice, so that memory is reused, and in between on shapes that it was not made for.
-fn run_model(case: &Case, specialize: Specialize, threads: Threads, expected: &[Value]) -> Result<()> {
-    let settings = Settings { backend: Backend::Jit, specialize, threads };
+fn run_model(
+    case: &Case,
+    backend: Backend,
+    specialize: Specialize,
+    threads: Threads,
+    expected: &[Value],
+) -> Result<()> {
+    let settings = Settings { backend, specialize, threads };
     let program = Program::new(case.module(), settings).map_err(|error| error.to_string())?;
     let run = |inputs: &[Value]| {
         let named = program.interface().inputs().iter().zip(inputs).map(|(port, input)| (port.name(), input.view()));
@@ -114,6 +125,12 @@ fn run_model(case: &Case, specialize: Specialize, threads: Threads, expected: &[
     agree(expected, &run(&inputs)?).map_err(|error| format!("second run: {error}"))?;
     agree(expected, &first)?;
     agree(&case.inputs(), &inputs).map_err(|error| format!("an input has changed: {error}"))
+}
+
+#[cfg(feature = "mlir")]
+fn run_in_mlir(case: &Case, expected: &[Value]) -> Result<()> {
+    let outcome = run_model(case, Backend::Mlir, Specialize::Off, Threads::new(1), expected);
+    outcome.or_else(|error| if error.ends_with("cannot be expressed in MLIR") { Ok(()) } else { Err(error) })
 }
 
 /// A few copies of the case, each with one dynamic extent changed. Most fail a check; none may touch a guard page.

@@ -23,6 +23,8 @@ pub struct Export {
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
     Onnx,
+    /// Upstream dialects. Needs the `mlir` feature.
+    Mlir,
 }
 
 impl Export {
@@ -30,6 +32,7 @@ impl Export {
         let func = tenon_driver::optimized(&self.model.open()?)?;
         let bytes = match self.to {
             Format::Onnx => tenon_onnx_export::export(&func)?,
+            Format::Mlir => crate::mlir::export(&func)?.into_bytes(),
         };
         output_file::write(&self.output, |file| Ok(file.write_all(&bytes)?))
     }

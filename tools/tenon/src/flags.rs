@@ -56,6 +56,8 @@ pub struct EngineFlags {
 enum Backend {
     Jit,
     Interp,
+    /// Needs the `mlir` feature.
+    Mlir,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -71,6 +73,7 @@ impl EngineFlags {
         options = options.backend(match self.backend {
             Backend::Jit => tenon::Backend::Jit,
             Backend::Interp => tenon::Backend::Interp,
+            Backend::Mlir => crate::mlir::backend()?,
         });
         options = options.specialize(match self.specialize {
             Specialize::Off => tenon::Specialize::Off,

@@ -9,6 +9,7 @@ mod explain;
 mod export;
 mod flags;
 mod inspect;
+mod mlir;
 mod output_file;
 mod profile;
 mod run;
