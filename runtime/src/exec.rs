@@ -15,12 +15,14 @@ mod object;
 mod order;
 mod parallel;
 mod pattern;
+mod probes;
 mod product;
 pub mod routines;
 mod view;
 
 pub use executable::{Contexts, Executable, Failure, Function};
 pub use pattern::Pattern;
+pub use probes::Probes;
 pub use product::{Operation, PackedWeights, Product};
 
 type Result<T> = std::result::Result<T, crate::host::RunError>;

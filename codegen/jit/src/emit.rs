@@ -8,7 +8,7 @@ mod failure;
 mod loops;
 mod objects;
 mod outline;
-
+mod probe;
 mod products;
 mod stretches;
 mod unroll;
@@ -134,6 +134,7 @@ impl<'a> Emitter<'a> {
             Op::Apply { function } => self.apply_op(id, *function),
             Op::SumExp => self.sum_exp_op(id),
             Op::Return => (0..self.func.operands(id).len()).try_for_each(|position| self.return_value(id, position)),
+            Op::Probe { step, begins } => self.probe_op(id, *step, *begins),
             Op::Dispatch { body, .. } => self.dispatch_op(id, body),
             _ => self.object_op(id),
         }

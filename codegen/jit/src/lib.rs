@@ -11,7 +11,10 @@ mod code;
 mod emit;
 mod program;
 
+use std::sync::Arc;
+
 use tenon_ir::{Diagnostic, Func};
+use tenon_runtime::exec::Probes;
 use tenon_runtime::host::{Dispatcher, Run, RunError, Value};
 use tenon_runtime::threads::Threads;
 
@@ -25,6 +28,7 @@ pub struct Options {
     listing: bool,
     threads: Threads,
     family: Family,
+    probes: Option<Arc<Probes>>,
 }
 
 impl Options {
@@ -38,6 +42,12 @@ impl Options {
     #[must_use]
     pub fn with_family(self, family: Family) -> Self {
         Self { family, ..self }
+    }
+
+    /// Where each `loop.probe` reports to.
+    #[must_use]
+    pub fn with_probes(self, probes: Option<Arc<Probes>>) -> Self {
+        Self { probes, ..self }
     }
 
     /// Compiles several functions at once on these threads.
@@ -69,7 +79,7 @@ pub struct Compiled {
 pub fn compile(func: &Func, options: &Options) -> Result<Compiled, Diagnostic> {
     let unplaced = |message| Diagnostic::new(func.own_loc(), message);
     let target = Target::host().map_err(unplaced)?;
-    let mut program = Program::new(options.family.clone());
+    let mut program = Program::new(options.family.clone(), options.probes.clone());
     let (sites, arguments) = emit::entry(func, target, &mut program)?;
     let (functions, referents) = program.finish();
     let (code, listings) = Code::new(target, functions, arguments, options).map_err(unplaced)?;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use cranelift_codegen::ir;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tenon_ir::{Dense, ElementType, Isolated, Loc, format_message};
-use tenon_runtime::exec::{Contexts, Failure, Operation, PackedWeights, Pattern, Product};
+use tenon_runtime::exec::{Contexts, Failure, Operation, PackedWeights, Pattern, Probes, Product};
 use tenon_runtime::host::{RunError, aligned_bytes};
 use tenon_runtime::pages;
 
@@ -24,6 +24,7 @@ pub(crate) struct Referents {
     patterns: Vec<Arc<[Pattern]>>,
     products: Vec<Arc<Product>>,
     bodies: Vec<Isolated>,
+    probes: Option<Arc<Probes>>,
 }
 
 /// A constant right operand of a product, as that reads it.
@@ -64,8 +65,12 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub fn new(family: Family) -> Self {
-        Self { family, ..Self::default() }
+    pub fn new(family: Family, probes: Option<Arc<Probes>>) -> Self {
+        Self { family, referents: Referents { probes, ..Referents::default() }, ..Self::default() }
+    }
+
+    pub fn probes(&self) -> Option<&Probes> {
+        self.referents.probes.as_deref()
     }
 
     /// The number of an outlined function, which is that of an equal one if there is any.

@@ -15,7 +15,7 @@ impl Op {
             Self::Fused { .. } | Self::MatMulInto | Self::ConvInto { .. } => !has_results,
             Self::Check { .. } | Self::Fail { .. } | Self::Call { .. } | Self::Dispatch { .. } => true,
             Self::Write | Self::CopyBlock | Self::Store | Self::Copy | Self::Apply { .. } | Self::SumExp => true,
-            Self::Retain | Self::Release | Self::Unique | Self::While => true,
+            Self::Retain | Self::Release | Self::Unique | Self::Probe { .. } | Self::While => true,
             _ => false,
         }
     }

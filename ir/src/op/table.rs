@@ -282,4 +282,6 @@ ops! {
     Splat "loop.splat",
     /// `() -> vector` of integers: each lane's number.
     Lanes "loop.lanes",
+    /// `()`: tells a profiler that this step is running from here on and, if it `begins`, counts a call of it.
+    Probe "loop.probe" { step: usize, begins: bool },
 }

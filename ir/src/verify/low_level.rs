@@ -56,6 +56,7 @@ fn expected(op: &Op) -> (Kinds, Kinds, [usize; 2]) {
         Op::SumExp => ((&[Memory, Memory, Index, Number], None), NUMBER, [0, 0]),
         Op::For { .. } => ((&[Index, Index], Some(Number)), (&[], Some(Number)), [1, 1]),
         Op::Parallel => ((&[Index, Index], None), NONE, [1, 1]),
+        Op::Probe { .. } => (NONE, NONE, [0, 0]),
         Op::Splat => (NUMBER, NUMBER, [0, 0]),
         _ => (NONE, NUMBER, [0, 0]),
     }
