@@ -22,6 +22,11 @@ def fault(tools: Path, case: Path, text: bytes) -> str | None:
     """What is wrong with one text of a case's model, if anything."""
     if run(tools / "opt-tool", text=text).stdout != text:
         return "is not a fixed point"
+    return failed_runs(tools, case, text)
+
+
+def failed_runs(tools: Path, case: Path, text: bytes) -> str | None:
+    """What goes wrong, if anything, when a text takes the place of a case's model."""
     meta = json.loads((case / "case.json").read_text(encoding="utf-8"))
     kept = {key: value for key, value in meta.items() if key not in ("outputs", "signature")}
     with tempfile.TemporaryDirectory() as scratch:
@@ -34,16 +39,21 @@ def fault(tools: Path, case: Path, text: bytes) -> str | None:
     return (checked.stdout + checked.stderr).decode() if checked.returncode else None
 
 
-def texts(tools: Path, case: Path) -> dict[str, bytes]:
-    """A model's text at each level that it reaches."""
+def imported(tools: Path, case: Path) -> bytes | None:
+    """A model's source text, unless it is refused."""
     meta = json.loads((case / "case.json").read_text(encoding="utf-8"))
     flags = ["--fetch", ",".join(meta["outputs"])] if "outputs" in meta else []
     flags += ["--signature", meta["signature"]] if "signature" in meta else []
     source = run(tools / "tenon", "import", case / meta["model"], *flags)
-    if source.returncode:
+    return None if source.returncode else source.stdout
+
+
+def texts(tools: Path, case: Path) -> dict[str, bytes]:
+    """A model's text at each level that it reaches."""
+    if not (source := imported(tools, case)):
         return {}
-    core = run(tools / "opt-tool", "--legalize", "--canonicalize", text=source.stdout)
-    return {"source": source.stdout} | ({} if core.returncode else {"core": core.stdout})
+    core = run(tools / "opt-tool", "--legalize", "--canonicalize", text=source)
+    return {"source": source} | ({} if core.returncode else {"core": core.stdout})
 
 
 def main() -> None:

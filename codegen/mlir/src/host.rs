@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use rustc_hash::FxHashMap;
-use tenon_element::format_message;
+use tenon_element::{ElementType, format_message};
 use tenon_runtime::host::{Controls, Run, RunError};
 
 use crate::writer::Failure;
@@ -15,13 +15,14 @@ pub const DECLARATIONS: &str = "func.func private @tenon_show(i64)
 func.func private @tenon_fail(i64)
 func.func private @tenon_poll()";
 
-pub fn symbols() -> [(&'static str, *mut ()); 5] {
+pub fn symbols() -> [(&'static str, *mut ()); 6] {
     [
         ("tenon_show", show as _),
         ("tenon_fail", fail as _),
         ("tenon_poll", poll as _),
         ("_mlir_memref_to_llvm_alloc", allocate as _),
         ("_mlir_memref_to_llvm_free", free as _),
+        ("__truncsfbf2", to_bfloat as _),
     ]
 }
 
@@ -94,4 +95,10 @@ extern "C-unwind" fn free(address: *mut u8) {
     STATE.with_borrow_mut(|state| {
         state.bytes_held -= state.blocks.remove(&address.addr()).map_or(0, |block| block.capacity());
     });
+}
+
+/// LLVM calls this on `bf16` values that it holds as `f32`, and older C libraries lack it. The result is the low half.
+extern "C" fn to_bfloat(x: f32) -> f32 {
+    let is_exact = x.to_bits() as u16 == 0;
+    f32::from_bits(if is_exact { x.to_bits() >> 16 } else { ElementType::BF16.encode(x.into()) as u32 })
 }

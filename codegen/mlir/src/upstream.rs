@@ -27,8 +27,8 @@ const LOWERING: &[&str] = &[
     "reconcile-unrealized-casts",
 ];
 
-/// As in `-O2`.
-const OPTIMIZATION_LEVEL: usize = 2;
+/// LLVM's optimiser takes quadratic time in a function's loops, so text with more lines than this goes without it.
+const MOST_OPTIMIZED_LINES: usize = 2000;
 
 /// The module as MLIR prints it, without the repeated constants and casts of its translation.
 pub fn tidied(text: &str) -> Result<String, String> {
@@ -40,7 +40,8 @@ pub fn tidied(text: &str) -> Result<String, String> {
 
 /// An engine that compiles the module when a function is first looked up.
 pub fn engine(text: &str) -> Result<ExecutionEngine, String> {
-    with_module(text, LOWERING, |module| Some(ExecutionEngine::new(module, OPTIMIZATION_LEVEL, &[], false, true)))
+    let level = if text.lines().count() <= MOST_OPTIMIZED_LINES { 2 } else { 0 };
+    with_module(text, LOWERING, |module| Some(ExecutionEngine::new(module, level, &[], false, true)))
 }
 
 fn with_module<T>(text: &str, passes: &[&str], finish: impl FnOnce(&Module) -> Option<T>) -> Result<T, String> {
