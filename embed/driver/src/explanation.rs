@@ -1,6 +1,6 @@
 //! A model at the levels that tools show or export, without running it.
 
-use tenon_ir::{Diagnostic, Func, Module};
+use tenon_ir::{Diagnostic, Func, Module, Op, OpId};
 use tenon_jit::Listing;
 
 use crate::interface::entry;
@@ -58,4 +58,18 @@ fn lowered(func: &Func, lower: fn(&mut Module) -> Result<(), Diagnostic>) -> Res
     module.insert(func.clone());
     lower(&mut module)?;
     entry(&module).cloned()
+}
+
+/// Whether an op of fused code does work on tensors or lists, or holds ops that may.
+pub fn is_step(func: &Func, id: OpId) -> bool {
+    match func.op(id) {
+        Op::Constant { .. } | Op::Empty | Op::View | Op::Widen { .. } => false,
+        Op::Fold { .. } | Op::If | Op::Switch | Op::While | Op::Dispatch { .. } => true,
+        _ => func.results(id).iter().any(|&result| !func.ty(result).is_scalar()),
+    }
+}
+
+/// Whether an op's regions hold steps of their own.
+pub fn is_control_flow(func: &Func, id: OpId) -> bool {
+    matches!(func.op(id), Op::If | Op::Switch | Op::While)
 }

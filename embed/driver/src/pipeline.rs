@@ -56,7 +56,15 @@ pub(crate) fn to_core(module: &mut Module) -> Result<(), Diagnostic> {
 }
 
 pub(crate) fn to_loops(module: &mut Module) -> Result<(), Diagnostic> {
-    run(TO_LOOPS, module)
+    to_loops_with(module, |_| ())
+}
+
+/// As [`to_loops`], with an edit once the kernels are formed.
+pub(crate) fn to_loops_with<T>(module: &mut Module, edit: impl FnOnce(&mut Module) -> T) -> Result<T, Diagnostic> {
+    let (fusion, lowering) = TO_LOOPS.split_at(1);
+    run(fusion, module)?;
+    let edited = edit(module);
+    run(lowering, module).map(|()| edited)
 }
 
 pub(crate) fn bufferize(module: &mut Module) -> Result<(), Diagnostic> {

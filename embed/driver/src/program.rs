@@ -13,7 +13,7 @@ use crate::cache::{Cache, Slot};
 use crate::interface::{Arguments, entry};
 use crate::key::{Key, known};
 use crate::variant::{Outcome, Target, Variant};
-use crate::{Backend, Error, Interface, Port, guarded, pipeline};
+use crate::{Backend, Error, Interface, Port, Profiler, guarded, pipeline};
 
 /// How many compilations a model keeps for shapes, and how many for sets of overridden defaults.
 const VARIANTS: usize = 8;
@@ -36,6 +36,7 @@ pub struct Settings {
     pub backend: Backend,
     pub specialize: Specialize,
     pub threads: Threads,
+    pub profiler: Option<Profiler>,
 }
 
 pub struct Program {
@@ -59,7 +60,8 @@ impl Program {
     pub fn new(source: Module, settings: Settings) -> Result<Self, Error> {
         let mut interface = Interface::of(&source)?;
         guarded(|| refuse_unsupported(&source))?;
-        let target = Target::new(settings.backend, settings.threads);
+        let mut target = Target::new(settings.backend, settings.threads);
+        target.profiler = settings.profiler;
         let assumptions: Vec<_> = interface.inputs().iter().map(|port| assume(port, port.default.is_none())).collect();
         // No helpers: a process that has only loaded models has no threads, and so may fork.
         let general = compile(&source, &assumptions, &target, &Threads::default())?;

@@ -13,7 +13,7 @@ use crate::cache::Cache;
 use crate::guard::with_large_stack;
 use crate::interface::entry;
 use crate::key::{Key, known};
-use crate::{Error, guarded, pipeline};
+use crate::{Error, Profiler, guarded, pipeline};
 
 /// How many compilations one `core.dispatch` keeps.
 const VARIANTS_PER_SITE: usize = 64;
@@ -51,16 +51,17 @@ pub struct Target {
     /// How many dispatches enclose it.
     depth: usize,
     family: Family,
+    pub profiler: Option<Profiler>,
 }
 
 impl Target {
     /// For a model's entry function.
     pub fn new(backend: Backend, threads: Threads) -> Self {
-        Self { backend, threads, depth: 0, family: Family::default() }
+        Self { backend, threads, depth: 0, family: Family::default(), profiler: None }
     }
 
     fn for_dispatch(&self) -> Self {
-        Self { depth: self.depth + 1, ..Self::new(self.backend, self.threads.clone()) }
+        Self { depth: self.depth + 1, family: Family::default(), ..self.clone() }
     }
 }
 
@@ -137,10 +138,12 @@ impl Variant {
 
 fn native_code(module: &Module, target: &Target, helpers: &Threads) -> Result<Compiled, Error> {
     let mut lowered = module.clone();
-    pipeline::to_loops(&mut lowered)?;
+    let instrument =
+        |kernels: &mut Module| Some(target.profiler.as_ref()?.instrument(kernels.func_mut(Module::ENTRY)?));
+    let probes = pipeline::to_loops_with(&mut lowered, instrument)?;
     let _span = tracing::info_span!("codegen").entered();
     let options = tenon_jit::Options::default().with_threads(helpers.clone()).with_family(target.family.clone());
-    Ok(tenon_jit::compile(entry(&lowered)?, &options)?)
+    Ok(tenon_jit::compile(entry(&lowered)?, &options.with_probes(probes))?)
 }
 
 impl Dispatcher for Variant {

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::path::Path;
 use std::sync::Arc;
 
-use tenon_driver::{Program, Selection, Settings, Source};
+use tenon_driver::{Profiler, Program, Selection, Settings, Source};
 use tenon_runtime::pages::Reading;
 use tenon_runtime::threads::Threads;
 
@@ -24,6 +24,7 @@ pub struct Options {
     specialize: Specialize,
     threads: Option<Threads>,
     reading: Reading,
+    profiler: Option<Profiler>,
 }
 
 impl Options {
@@ -76,6 +77,12 @@ impl Options {
         Self { specialize, ..self }
     }
 
+    /// For `tenon bench --profile`.
+    #[doc(hidden)]
+    pub fn profiler(self, profiler: Profiler) -> Self {
+        Self { profiler: Some(profiler), ..self }
+    }
+
     /// Maps an ONNX file into memory instead of reading it. A large model then loads sooner and takes less memory.
     ///
     /// # Safety
@@ -100,7 +107,8 @@ impl Options {
     fn compile(&self, source: Source) -> Result<Model, Error> {
         let every_core = || Threads::new(std::thread::available_parallelism().map_or(1, NonZero::get));
         let threads = self.threads.clone().unwrap_or_else(every_core);
-        let settings = Settings { backend: self.backend, specialize: self.specialize, threads };
+        let settings =
+            Settings { backend: self.backend, specialize: self.specialize, threads, profiler: self.profiler.clone() };
         Program::new(tenon_driver::open(source, &self.selection)?, settings).map(Model::new)
     }
 }

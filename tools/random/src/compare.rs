@@ -102,7 +102,7 @@ fn run_model(
     threads: Threads,
     expected: &[Value],
 ) -> Result<()> {
-    let settings = Settings { backend, specialize, threads };
+    let settings = Settings { backend, specialize, threads, ..Settings::default() };
     let program = Program::new(case.module(), settings).map_err(|error| error.to_string())?;
     let run = |inputs: &[Value]| {
         let named = program.interface().inputs().iter().zip(inputs).map(|(port, input)| (port.name(), input.view()));

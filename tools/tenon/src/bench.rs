@@ -1,16 +1,21 @@
 //! `tenon bench`
 
+mod stages;
+mod steps;
+
 use std::io::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
-use tenon_driver::Program;
+use tenon::{Model, Outputs};
+use tenon_driver::{Profiler, Program};
 
-use crate::arrays::npz;
-use crate::profile::Profile;
+use crate::arrays::{Named, npz};
 use crate::run::Run;
+use stages::StageTimer;
+use steps::Steps;
 
 /// Steady runs go on until there are this many and they have taken this long.
 const LEAST_RUNS: usize = 5;
@@ -20,7 +25,7 @@ const LEAST_TIME: Duration = Duration::from_millis(500);
 pub struct Bench {
     #[command(flatten)]
     run: Run,
-    /// Also shows the time that importing, each pass and code generation took, over all compilations.
+    /// Also shows where a steady run's time goes, by source node, and the time that each stage of compiling took.
     #[arg(long)]
     profile: bool,
     /// Makes the last line one JSON object, with times in seconds.
@@ -30,48 +35,73 @@ pub struct Bench {
 
 impl Bench {
     pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
-        let profile = self.profile.then(Arc::<Profile>::default);
-        profile.clone().map(tracing::subscriber::set_global_default).transpose()?;
+        let timer = self.profile.then(Arc::<StageTimer>::default);
+        timer.clone().map(tracing::subscriber::set_global_default).transpose()?;
         let (model, load) = timed(|| self.run.engine.load(&self.run.model))?;
         let inputs = self.run.read_inputs(&model)?;
-        let call = || self.run.call(&model, &inputs);
+        let first_run = self.warm_up(&model, &inputs)?;
+        let (mut times, outputs) = self.steady_runs(&model, &inputs)?;
+        self.run.output.iter().try_for_each(|path| npz::write(path, &outputs))?;
+        drop((model, outputs));
+        times.sort_unstable();
+
+        let (runs, first_result) = (times.len(), load + first_run);
+        let (least, median, slow) = (times[0], times[runs / 2], times[runs * 99 / 100]);
+        let mut figures = serde_json::json!({
+            "first_result_s": first_result.as_secs_f64(),
+            "median_s": median.as_secs_f64(),
+            "load_s": load.as_secs_f64(),
+            "min_s": least.as_secs_f64(),
+            "p99_s": slow.as_secs_f64(),
+            "runs": runs,
+        });
+        if let Some(stages) = timer.map(|timer| timer.so_far()) {
+            stages.print(out)?;
+            figures["stages"] = stages.to_json();
+        }
+        if self.profile && self.run.engine.is_jit() {
+            let steps = self.steps(&inputs, median)?;
+            steps.print(out)?;
+            figures["steps"] = steps.to_json();
+        }
+        if self.json {
+            return Ok(writeln!(out, "{figures}")?);
+        }
+        writeln!(out, "first result  {first_result:.3?} (load {load:.3?}, first run {first_run:.3?})")?;
+        Ok(writeln!(out, "steady run    {median:.3?} (median of {runs}; least {least:.3?}, 99% {slow:.3?})")?)
+    }
+
+    /// Runs a model until it has its final code, and gives the time of the first run.
+    fn warm_up(&self, model: &Model, inputs: &Named) -> Result<Duration> {
+        let call = || self.run.call(model, inputs);
         let (_, first_run) = timed(call)?;
         for _ in 1..Program::RECURRENCES {
             call()?;
         }
         model.wait_for_specialization();
         call()?;
-
-        let (mut times, started) = (Vec::new(), Instant::now());
-        let outputs = loop {
-            let (outputs, time) = timed(call)?;
-            times.push(time);
-            if times.len() >= LEAST_RUNS && started.elapsed() >= LEAST_TIME {
-                break outputs;
-            }
-        };
-        self.run.output.iter().try_for_each(|path| npz::write(path, &outputs))?;
-        profile.iter().try_for_each(|profile| profile.print(out))?;
-        times.sort_unstable();
-        self.report(load, first_run, &times, out)
+        Ok(first_run)
     }
 
-    fn report(&self, load: Duration, first_run: Duration, sorted: &[Duration], out: &mut dyn Write) -> Result<()> {
-        let (runs, first_result) = (sorted.len(), load + first_run);
-        let (least, median, slow) = (sorted[0], sorted[runs / 2], sorted[runs * 99 / 100]);
-        if self.json {
-            let figures = serde_json::json!({
-                "first_result_s": first_result.as_secs_f64(),
-                "median_s": median.as_secs_f64(),
-                "load_s": load.as_secs_f64(),
-                "min_s": least.as_secs_f64(),
-                "p99_s": slow.as_secs_f64(),
-                "runs": runs,
-            });
-            return Ok(writeln!(out, "{figures}")?);
+    /// The time of each run, and the outputs of the last.
+    fn steady_runs(&self, model: &Model, inputs: &Named) -> Result<(Vec<Duration>, Outputs)> {
+        let (mut times, started) = (Vec::new(), Instant::now());
+        loop {
+            let (outputs, time) = timed(|| self.run.call(model, inputs))?;
+            times.push(time);
+            if times.len() >= LEAST_RUNS && started.elapsed() >= LEAST_TIME {
+                return Ok((times, outputs));
+            }
         }
-        writeln!(out, "first result  {first_result:.3?} (load {load:.3?}, first run {first_run:.3?})")?;
-        Ok(writeln!(out, "steady run    {median:.3?} (median of {runs}; least {least:.3?}, 99% {slow:.3?})")?)
+    }
+
+    /// Loads the model again with probes in its code, so that they are not in the code that is timed.
+    fn steps(&self, inputs: &Named, steady: Duration) -> Result<Steps> {
+        let profiler = Profiler::default();
+        let model = self.run.engine.options(&self.run.model)?.profiler(profiler.clone()).load(&self.run.model.path)?;
+        self.warm_up(&model, inputs)?;
+        let (outcome, measurements) = profiler.watch(|| self.steady_runs(&model, inputs));
+        Ok(Steps::new(&measurements, outcome?.0.len(), steady))
     }
 }
 

@@ -69,6 +69,14 @@ enum Specialize {
 
 impl EngineFlags {
     pub fn load(&self, model: &ModelFlags) -> Result<Model, tenon::Error> {
+        self.options(model)?.load(&model.path)
+    }
+
+    pub fn is_jit(&self) -> bool {
+        matches!(self.backend, Backend::Jit)
+    }
+
+    pub fn options(&self, model: &ModelFlags) -> Result<Options, tenon::Error> {
         let mut options = Options::new().fetch(&model.fetch);
         options = options.backend(match self.backend {
             Backend::Jit => tenon::Backend::Jit,
@@ -89,7 +97,7 @@ impl EngineFlags {
         // SAFETY: a command is short-lived, and like any tool relies on its input not being rewritten meanwhile.
         #[allow(unsafe_code)]
         let options = unsafe { options.map_files() };
-        options.load(&model.path)
+        Ok(options)
     }
 
     /// For a run that starts now.

@@ -11,7 +11,6 @@ mod flags;
 mod inspect;
 mod mlir;
 mod output_file;
-mod profile;
 mod run;
 
 use std::io::{self, BufWriter, Write};

@@ -221,6 +221,31 @@ fn bench_ends_in_json_and_saves_what_it_timed() {
 }
 
 #[test]
+fn a_profile_counts_the_calls_inside_a_loop_by_node() {
+    let folder = Folder::new();
+    folder.write("recipe.mlir", include_str!("../../../examples/recipe.mlir").replace("\"share\"", r#""a\"\0A\1Bb""#));
+    let text = folder.run(0, "bench recipe.mlir --input steps=[2,0,2,2] --input x=[1,2,3] --profile --json");
+    assert!(text.contains(r#""a\"\n\u{1b}b" (tf.RealDiv)"#) && !text.contains('\x1b'), "{text}");
+    let figures: serde_json::Value = serde_json::from_str(text.lines().last().unwrap()).unwrap();
+    let steps = figures["steps"].as_array().unwrap();
+    let with_op = |op: &str| steps.iter().find(|step| step["nodes"].to_string().contains(op));
+    let division = with_op("tf.RealDiv").unwrap();
+    assert!(division["nodes"].as_array().unwrap().iter().any(|node| node["name"] == "a\"\n\x1bb"), "{division}");
+    assert_eq!([0, 1].map(|depth| division["within"][depth]["name"].as_str()), [Some("switch"), Some("loop")]);
+    let calls =
+        ["tf.While", "tf.Case", "tf.RealDiv", "tf.Mul"].map(|op| with_op(op).and_then(|it| it["calls"].as_f64()));
+    assert_eq!(calls, [Some(1.0), Some(4.0), Some(3.0), None]);
+}
+
+#[test]
+#[cfg(not(feature = "mlir"))]
+fn without_mlir_the_command_says_how_to_get_it() {
+    let folder = Folder::new();
+    folder.says(1, "run lookup.mlir --input ids=[1] --backend mlir", "--features mlir");
+    folder.says(1, "export lookup.mlir --to mlir --output out.mlir", "--features mlir");
+}
+
+#[test]
 fn check_judges_results_and_refusals() {
     let folder = Folder::new();
     folder.says(1, "check .", "no case");

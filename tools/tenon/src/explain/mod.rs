@@ -1,7 +1,7 @@
 //! `tenon explain`: what the compiler makes of a model.
 
 mod dot;
-mod steps;
+pub mod steps;
 mod text;
 
 use std::io::Write;

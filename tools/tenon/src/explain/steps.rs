@@ -1,21 +1,8 @@
 //! The ops of fused code that are worth showing, and what to call them.
 
 use indexmap::IndexSet;
+pub use tenon_driver::{is_control_flow, is_step};
 use tenon_ir::{Func, Op, OpId};
-
-/// Whether an op does work on tensors or lists, or holds ops that may.
-pub fn is_step(func: &Func, id: OpId) -> bool {
-    match func.op(id) {
-        Op::Constant { .. } | Op::Empty | Op::View | Op::Widen { .. } => false,
-        Op::Fold { .. } | Op::If | Op::Switch | Op::While | Op::Dispatch { .. } => true,
-        _ => func.results(id).iter().any(|&result| !func.ty(result).is_scalar()),
-    }
-}
-
-/// Whether an op's regions hold steps of their own.
-pub fn is_control_flow(func: &Func, id: OpId) -> bool {
-    matches!(func.op(id), Op::If | Op::Switch | Op::While)
-}
 
 pub fn region_name(func: &Func, id: OpId, position: usize) -> String {
     match func.op(id) {

@@ -13,20 +13,33 @@ use tracing::{Event, Level, Metadata, Subscriber};
 
 /// How often each stage was entered, and for how long. A span's number is one more than its stage's position.
 #[derive(Default)]
-pub struct Profile(Mutex<IndexMap<String, (usize, Duration)>>);
+pub struct StageTimer(Mutex<IndexMap<String, (usize, Duration)>>);
+
+/// A stage's name is indented by its depth.
+pub struct Stages(IndexMap<String, (usize, Duration)>);
+
+impl Stages {
+    pub fn print(&self, out: &mut dyn Write) -> io::Result<()> {
+        writeln!(out, "{:<28}{:>6}{:>12}", "stage", "count", "ms")?;
+        self.0.iter().try_for_each(|(name, (count, time))| {
+            writeln!(out, "{name:<28}{count:>6}{:>12.3}", time.as_secs_f64() * 1e3)
+        })
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        let stage = |(name, (count, time)): (&String, &(usize, Duration))| serde_json::json!({"stage": name.trim_start(), "count": count, "time_s": time.as_secs_f64()});
+        self.0.iter().map(stage).collect()
+    }
+}
 
 thread_local! {
     /// When each of this thread's open spans was entered.
     static ENTERED: RefCell<Vec<Instant>> = RefCell::default();
 }
 
-impl Profile {
-    pub fn print(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "{:<28}{:>6}{:>12}", "stage", "count", "ms")?;
-        let stages = self.stages();
-        stages.iter().try_for_each(|(name, (count, time))| {
-            writeln!(out, "{name:<28}{count:>6}{:>12.3}", time.as_secs_f64() * 1e3)
-        })
+impl StageTimer {
+    pub fn so_far(&self) -> Stages {
+        Stages(self.stages().clone())
     }
 
     fn stages(&self) -> MutexGuard<'_, IndexMap<String, (usize, Duration)>> {
@@ -34,7 +47,7 @@ impl Profile {
     }
 }
 
-impl Subscriber for Profile {
+impl Subscriber for StageTimer {
     /// Runs are spans of a lower level, so watching does not slow them.
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
         metadata.is_span() && *metadata.level() <= Level::INFO && metadata.target().starts_with("tenon")
