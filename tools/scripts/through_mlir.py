@@ -1,7 +1,7 @@
 """Passes every level of some models through `mlir-opt`: `through_mlir.py TOOLS_DIR MLIR_OPT CASES_DIR...`.
 
 The generic form of a model's source text, and of the text after each pass, must parse there. Whatever `mlir-opt` then
-prints, `opt-tool` must read back as the same program. At the source and `core` levels it must also pass the case's runs.
+prints, `opt-tool` must read back as the same program, and at the source and `core` levels must pass the case's runs.
 """
 
 from __future__ import annotations
@@ -78,7 +78,9 @@ def main() -> None:
         except Fault as fault:
             print(f"{case}: {fault}", flush=True)
             counts.update(failed=1)
-    print(f"{counts['passed']} passed ({counts['texts']} texts), {counts['failed']} failed, {counts['skipped']} skipped")
+    print(
+        f"{counts['passed']} passed ({counts['texts']} texts), {counts['failed']} failed, {counts['skipped']} skipped"
+    )
     sys.exit(1 if counts["failed"] or not counts["passed"] else 0)
 
 

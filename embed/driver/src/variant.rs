@@ -33,6 +33,7 @@ pub enum Backend {
 }
 
 /// What runs a `core` function.
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub enum Code {
     Interpreted,
     Native(Compiled),
