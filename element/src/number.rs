@@ -74,9 +74,13 @@ impl ElementType {
     pub fn encode(self, number: Number) -> u64 {
         let mask = u64::MAX >> (64 - self.bits());
         match (self, number, self.integer_range()) {
-            (Self::Bool, ..) => (number.to_f64() != 0.0).into(),
+            (Self::Bool, ..) => (!matches!(number, Number::Int(0) | Number::Float(0.0))).into(),
             (_, Number::Int(value), Some(_)) => value as u64 & mask,
             (_, Number::Float(value), Some((least, most))) => (value as i128).clamp(least, most) as u64 & mask,
+            // Converting 128 bits is a slow call.
+            (Self::F32, Number::Int(value), _) if let Ok(value) = i64::try_from(value) => {
+                (value as f32).to_bits().into()
+            }
             (Self::F32, Number::Int(value), _) => (value as f32).to_bits().into(),
             (Self::F32, Number::Float(value), _) => (value as f32).to_bits().into(),
             _ => match Minifloat::of(self) {

@@ -123,7 +123,9 @@ impl Builder {
                     && operands[0].as_uniform().is_none()
             }
             Op::Map(Elementwise::Sub) => {
-                operands[0].made_by(&Op::Cast { to: ElementType::I32 }).is_some() && operands[1].as_uniform().is_some()
+                let are_zero_points =
+                    operands[1].as_uniform().is_some() || operands[1].made_by(&Op::Broadcast).is_some();
+                operands[0].made_by(&Op::Cast { to: ElementType::I32 }).is_some() && are_zero_points
             }
             _ => false,
         };
