@@ -42,3 +42,11 @@ func.func @constant_bytes_stay_narrow(%x: tensor<64x2xui8>, %zero: tensor<ui8>) 
   %y = "onnx.MatMulInteger"(%x, %w, %zero, %zeros) : (tensor<64x2xui8>, tensor<2x40xi8>, tensor<ui8>, tensor<40xi8>) -> tensor<*xi32>
   return %y : tensor<*xi32>
 }
+
+// The zero points are taken off afterwards, times the sums of the rows.
+// CHECK-LABEL: func.func @each_column_has_a_zero_point
+// CHECK: kernel.matmul %{{[0-9]+}}, %arg0, %arg1,
+func.func @each_column_has_a_zero_point(%x: tensor<64x32xui8>, %w: tensor<32x40xui8>, %zero: tensor<ui8>, %zeros: tensor<40xui8>) -> tensor<*xi32> {
+  %y = "onnx.MatMulInteger"(%x, %w, %zero, %zeros) : (tensor<64x32xui8>, tensor<32x40xui8>, tensor<ui8>, tensor<40xui8>) -> tensor<*xi32>
+  return %y : tensor<*xi32>
+}

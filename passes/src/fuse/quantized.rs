@@ -4,7 +4,7 @@
 use tenon_ir::build::Val;
 use tenon_ir::{ElementType, Elementwise, Op};
 
-use super::views::{extents, is_view};
+use super::views::{extents, is_unit, is_view};
 use crate::{Match, Pattern};
 
 /// Puts each factor in the form that [`narrow_factor`] knows.
@@ -16,8 +16,12 @@ pub(super) fn narrow_factor(factor: Val) -> Option<(Val, Val)> {
         Some(operands) => (operands[0], one_value(operands[1])?),
         None => (factor, factor.builder().scalar(ElementType::I32, 0)),
     };
+    Some((narrow_source(widened)?, zero))
+}
+
+fn narrow_source(widened: Val) -> Option<Val> {
     let narrow = widened.made_by(&Op::Cast { to: ElementType::I32 })?[0];
-    matches!(narrow.ty().element()?, ElementType::I8 | ElementType::U8).then_some((narrow, zero))
+    matches!(narrow.ty().element()?, ElementType::I8 | ElementType::U8).then_some(narrow)
 }
 
 fn one_value(tensor: Val) -> Option<Val> {
@@ -28,8 +32,25 @@ fn one_value(tensor: Val) -> Option<Val> {
 fn widen_last<'b>(found: &Match<'b>) -> Option<Val<'b>> {
     let (Op::MatMul, &[left, right]) = (found.op(), found.operands()) else { return None };
     let widened = |(narrow, zero): (Val<'b>, Val<'b>)| narrow.cast(ElementType::I32) - zero.broadcast(&extents(narrow));
-    let factors = [under_views(left)?, under_views(right)?].map(widened);
-    Some(left.builder().op(Op::MatMul, &factors))
+    let (b, left) = (left.builder(), widened(under_views(left)?));
+    if let Some(right) = under_views(right) {
+        return Some(b.op(Op::MatMul, &[left, widened(right)]));
+    }
+    // With a zero point for each column, a (b - zeros) = a (b - middle) - sum(a) (zeros - middle).
+    let (narrow, zeros) = with_column_zeros(right)?;
+    let middle = b.scalar(ElementType::I32, if narrow.element().ok()? == ElementType::U8 { 128 } else { 0 });
+    let product = b.op(Op::MatMul, &[left, widened((narrow, middle))]);
+    let (shape, depth) = (extents(product), left.rank().ok()? - 1);
+    Some(product - left.sum(&[depth], true).broadcast(&shape) * (zeros - middle).broadcast(&shape))
+}
+
+/// The 8-bit matrices that a factor is made of, and zero points that are the same for all of their rows.
+fn with_column_zeros(factor: Val) -> Option<(Val, Val)> {
+    let source = factor.made_by(&Op::Broadcast).map_or(factor, |operands| operands[0]);
+    let operands = source.made_by(&Op::Map(Elementwise::Sub))?;
+    let (narrow, zeros) = (narrow_source(operands[0])?, operands[1].made_by(&Op::Broadcast)?[0]);
+    let is_one_row = extents(zeros).into_iter().nth_back(1).is_none_or(is_unit);
+    is_one_row.then(|| (narrow.broadcast(&extents(factor)), zeros))
 }
 
 /// As [`narrow_factor`], with the views of the wide tensor applied to the narrow one.

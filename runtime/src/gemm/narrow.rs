@@ -98,19 +98,16 @@ unsafe fn read_step(kernels: &Kernels, from: &Matrix, first_row: usize, first_co
 impl Corrections {
     /// Adds a step to the sums, and takes its outliers out of it.
     fn admit(&mut self, step: &mut Step, first_row: usize, first_column: usize) {
+        let mut sums = [0_i32; WIDTH];
         for weights in &*step {
-            for (sum, &weight) in self.column_sums[first_column..].iter_mut().zip(weights) {
-                *sum = sum.wrapping_add(weight.into());
-            }
+            sums.iter_mut().zip(weights).for_each(|(sum, &weight)| *sum += i32::from(weight));
         }
+        self.column_sums[first_column..].iter_mut().zip(sums).for_each(|(sum, part)| *sum = sum.wrapping_add(part));
         for set in SETS {
-            let overflowing: [bool; WIDTH] = std::array::from_fn(|column| overflows(set.map(|row| step[row][column])));
-            for column in (0..WIDTH).filter(|&column| overflowing[column]) {
-                while overflows(set.map(|row| step[row][column])) {
-                    let row = set.into_iter().max_by_key(|&row| step[row][column].unsigned_abs()).unwrap_or_default();
-                    let weight = std::mem::take(&mut step[row][column]).into();
-                    self.outliers.push(Outlier { column: first_column + column, row: first_row + row, weight });
-                }
+            while let Some(column) = overflowing_column(step, set) {
+                let row = set.into_iter().max_by_key(|&row| step[row][column].unsigned_abs()).unwrap_or_default();
+                let weight = std::mem::take(&mut step[row][column]).into();
+                self.outliers.push(Outlier { column: first_column + column, row: first_row + row, weight });
             }
         }
     }
@@ -147,10 +144,17 @@ impl Corrections {
     }
 }
 
-/// Whether a set does not fit its bytes or its sum.
+/// A column in which a set does not fit its bytes or its sum. Written without branches, so that it runs on vectors.
 #[inline]
-fn overflows(weights: [i16; 4]) -> bool {
-    let part =
-        |sign: i16| weights.iter().fold(0, |sum: i16, weight| sum.saturating_add(weight.saturating_mul(sign).max(0)));
-    (part(1) > i8::MAX.into()) | (part(-1) > 128)
+fn overflowing_column(step: &Step, set: [usize; 4]) -> Option<usize> {
+    let (mut above, mut below) = ([0_i16; WIDTH], [0_i16; WIDTH]);
+    for row in set {
+        for column in 0..WIDTH {
+            above[column] = above[column].saturating_add(step[row][column].max(0));
+            below[column] = below[column].saturating_add(step[row][column].min(0));
+        }
+    }
+    // The bits that are beyond an `i8`.
+    let excess: [i16; WIDTH] = std::array::from_fn(|column| (above[column] | !below[column].min(-1)) >> 7);
+    excess.iter().fold(0, |any, bits| any | bits).ne(&0).then(|| excess.iter().position(|&bits| bits != 0))?
 }

@@ -169,3 +169,25 @@ fn values_cross_the_stretches_of_long_regions() {
     let rotation = format!("dense<[0.0, 1.0, {}]> : tensor<25xf32>", ["0.0"; 23].join(", "));
     check(&[(&[2, 24], WHOLE), (&[24, 24], &rotation)], &program);
 }
+
+#[test]
+fn each_column_may_have_a_zero_point() {
+    for (element, to) in [("ui8", 2), ("i8", 3)] {
+        let bytes = |name: &str, from: &str| {
+            format!(r#"%{name} = "onnx.Cast"(%{from}) {{to = {to}}} : (tensor<*xf32>) -> tensor<*x{element}>"#)
+        };
+        let program = format!(
+            r#"%a = Abs(%x0)
+            %b = Identity(%x1)
+            %c = ReduceMax(%x2) {{keepdims = 0}}
+            %d = Identity(%x2)
+            {}
+            %sums = "onnx.MatMulInteger"(%left, %right, %zero, %zeros) : ({}) -> tensor<*xi32>
+            %y = "onnx.Cast"(%sums) {{to = 1}} : (tensor<*xi32>) -> tensor<*xf32>"#,
+            [bytes("left", "a"), bytes("right", "b"), bytes("zero", "c"), bytes("zeros", "d")].join("\n"),
+            vec![format!("tensor<*x{element}>"); 4].join(", "),
+        );
+        let spread = "dense<[0.0, 255.0, 127.0, -128.0, 3.0, 90.0, 200.0]> : tensor<7xf32>";
+        check(&[(&[2, 9, 33], spread), (&[33, 20], spread), (&[20], spread)], &program);
+    }
+}
