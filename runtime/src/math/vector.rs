@@ -121,14 +121,17 @@ pub(super) fn exp<S: Simd, V: Floats<S>>(x: V) -> V {
 
 #[inline(always)]
 pub(super) fn sigmoid<S: Simd, V: Floats<S>>(x: V) -> V {
-    let (one, is_tiny) = (V::splat(x.token(), 1.0), x.simd_lt(-MODEST));
+    // `exp(r)` is Padé's `(even + odd) / (even - odd)`, whose division merges with the sigmoid's own.
+    let (r, n) = reduce(at_most(x, MODEST), 127);
+    let (square, power) = (r * r, V::from_bits(n << 23));
+    let (even, odd_over_r) = (square.mul_add(12.0, 120.0), square + 60.0);
+    let above = r.mul_add(odd_over_r, even) * power;
+    let (result, is_tiny) = (above / ((-r).mul_add(odd_over_r, even) + above), x.simd_lt(-MODEST));
     if !is_tiny.any_true() {
-        let (fraction, power) = exp_factors(-x);
-        return one / fraction.mul_add(power, one);
+        return result;
     }
     cold_path();
-    let (fraction, power) = exp_factors(choose(is_tiny, x, -x));
-    choose(is_tiny, fraction * power, one / fraction.mul_add(power, one))
+    choose(is_tiny, exp(x), result)
 }
 
 /// An odd rational function that is fitted up to `limit` and is one in magnitude beyond it.
