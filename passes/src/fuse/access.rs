@@ -3,7 +3,7 @@
 use tenon_ir::build::Val;
 use tenon_ir::{Op, Value};
 
-use super::groups::StageId;
+use super::groups::{MIN_ROW, StageId};
 use super::views::{self, extents, is_unit, long_axes_before, long_extents, static_count};
 
 /// The layout that a reader needs.
@@ -33,6 +33,8 @@ pub(super) struct Access {
     pub is_in_reduction: bool,
     /// Whether that reduction combines elements that are far apart.
     pub is_in_column: bool,
+    /// Whether the elements go into a maths routine, which is slow on one at a time.
+    pub feeds_a_routine: bool,
     /// How many ops lie between the stage and the tensor, and how many of those are computed more than once.
     pub distance: usize,
     pub recomputed: usize,
@@ -53,6 +55,7 @@ impl Access {
             layout: Layout::Any,
             is_in_reduction: false,
             is_in_column: false,
+            feeds_a_routine: false,
             distance: 0,
             recomputed: 0,
         }
@@ -61,7 +64,8 @@ impl Access {
     /// What reading `result` in this way means for one operand of its op.
     pub(super) fn through(self, op: &Op, operands: &[Val], operand: usize, result: Val, paths: &mut Paths) -> Self {
         let aligned = if drops_a_loop(op, operands[operand], result) { 0 } else { self.aligned };
-        let same_index = Self { distance: self.distance + 1, aligned, ..self };
+        let feeds_a_routine = self.feeds_a_routine || calls_a_routine(op, result);
+        let same_index = Self { distance: self.distance + 1, aligned, feeds_a_routine, ..self };
         if op.is_elementwise() || matches!(op, Op::Gather { .. }) && operand > 0 {
             return same_index;
         }
@@ -107,6 +111,10 @@ impl Access {
     }
 }
 
+pub(super) fn calls_a_routine(op: &Op, result: Val) -> bool {
+    matches!(op, Op::Map(function) if result.element().is_ok_and(|element| function.is_routine(element)))
+}
+
 /// Whether an op combines elements that are far apart, so that it vectorises only along an axis of its result.
 pub(super) fn reduces_columns(op: &Op, operands: &[Val]) -> bool {
     match op {
@@ -116,6 +124,12 @@ pub(super) fn reduces_columns(op: &Op, operands: &[Val]) -> bool {
             .is_some_and(|last| !axes.contains(&last)),
         op => *op == Op::MatMul,
     }
+}
+
+/// Whether an op combines runs of neighbours that are long enough to take the vector loop for themselves.
+pub(super) fn reduces_long_rows(op: &Op, operands: &[Val]) -> bool {
+    let is_long = || long_extents(operands[0]).last().is_some_and(|row| row.as_int().is_none_or(|row| row >= MIN_ROW));
+    matches!(op, Op::Reduce { .. }) && !reduces_columns(op, operands) && is_long()
 }
 
 /// Whether an axis that an op keeps is long in its operand but not in its result, so that their long axes do not pair

@@ -136,6 +136,8 @@ impl<'a, 'b> Emitter<'a, 'b> {
                     let index = if wrap { given.less(0).select(given + extent, given) } else { given };
                     let is_inside = index.greater_equal(0) & index.less(extent);
                     if is_inside.as_int() != Some(1) {
+                        // A negative index is a large unsigned one.
+                        let is_inside = index.bitcast(ElementType::U64).less(extent.bitcast(ElementType::U64));
                         self.b.emit(
                             Op::Check { message: INDEX_OUT_OF_RANGE.into() },
                             &[is_inside, given, extent],

@@ -8,8 +8,10 @@ use tenon_ir::build::Val;
 use super::access::Access;
 use super::views::long_extents;
 
-/// A row shorter than this is not worth a vector loop of its own, and a longer one than this leaves the cache.
-const ROW_LENGTHS: std::ops::RangeInclusive<i64> = 16..=1 << 15;
+/// A shorter row than this is not worth a vector loop of its own.
+pub(super) const MIN_ROW: i64 = 16;
+/// A longer row than this leaves the cache.
+const MAX_ROW: i64 = 1 << 15;
 const MAX_STAGES: usize = 16;
 
 pub(super) type StageId = usize;
@@ -119,7 +121,7 @@ impl<'b> Groups<'b> {
 
 fn is_good_row(extents: &[Val]) -> bool {
     match extents.iter().try_fold(1i64, |length, extent| Some(length.saturating_mul(extent.as_int()?))) {
-        Some(length) => extents.is_empty() || ROW_LENGTHS.contains(&length),
+        Some(length) => extents.is_empty() || (MIN_ROW..=MAX_ROW).contains(&length),
         None => extents.len() == 1,
     }
 }

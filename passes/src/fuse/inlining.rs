@@ -3,9 +3,10 @@
 use tenon_ir::build::Val;
 use tenon_ir::{Elementwise, Op};
 
-use super::access::{Access, Layout, reduces_columns};
+use super::access::{Access, Layout, calls_a_routine, reduces_columns, reduces_long_rows};
 use super::groups::Groups;
 use super::plan::{Demand, Site, is_piecewise};
+use super::runs::is_a_row_of_short_runs;
 use super::views::{self, long_extents, static_count};
 
 /// How long a chain of ops, and how many different readings of one tensor, a kernel may absorb.
@@ -40,6 +41,9 @@ pub(super) fn inlining_cost(site: &Site, demand: &Demand, groups: &Groups) -> Re
         _ if is_view && share.is_infinite() && views::scatters_neighbours(&site.op, &site.operands, site.result) => {
             Err("its elements lie far apart, and would be gathered again for each row")
         }
+        Op::Broadcast if share.is_infinite() && is_a_row_of_short_runs(site.operands[0], site.result) => {
+            Err("its readers would otherwise get runs too short for a vector")
+        }
         _ if is_view => Ok(0),
         Op::Iota => Ok(0),
         Op::Pad if pads_only_outer_axes(site) => Ok(0),
@@ -50,7 +54,10 @@ pub(super) fn inlining_cost(site: &Site, demand: &Demand, groups: &Groups) -> Re
         _ if is_reduction && any(&|access| access.is_in_reduction || lacks_a_vector_axis(access)) => {
             Err("inside its reader, this reduction could not run on vectors")
         }
-        _ if calls_a_routine(site) && any(&|access| access.is_in_column) => {
+        _ if reduces_long_rows(&site.op, &site.operands) && any(&|access| access.feeds_a_routine) => {
+            Err("a maths routine would otherwise get the result of one row at a time")
+        }
+        _ if calls_a_routine(&site.op, site.result) && any(&|access| access.is_in_column) => {
             Err("a maths routine takes neighbours, but its reader walks columns")
         }
         _ if share <= 1.0 + 1e-9 => Ok(0),
@@ -59,10 +66,6 @@ pub(super) fn inlining_cost(site: &Site, demand: &Demand, groups: &Groups) -> Re
         }
         _ => Err("its elements are read more than once, and would be computed again each time"),
     }
-}
-
-fn calls_a_routine(site: &Site) -> bool {
-    matches!(site.op, Op::Map(function) if site.result.element().is_ok_and(|element| function.is_routine(element)))
 }
 
 /// Whether fusing a routine would have it called on one short row at a time. It then gets its whole operand at once.
@@ -76,7 +79,7 @@ pub(super) fn has_short_rows_for_its_routine(site: &Site, demand: &Demand) -> bo
         operand.producer().is_some_and(|(op, inputs)| op.is_elementwise() && inputs.iter().any(is_stretched))
     };
     let is_read_by_row = demand.accesses.iter().any(|access| access.is_in_reduction);
-    calls_a_routine(site)
+    calls_a_routine(&site.op, site.result)
         && site.operands.len() == 1
         && is_short
         && is_many

@@ -3,6 +3,7 @@
 use tenon_ir::build::{Result, Val};
 use tenon_ir::{Op, Type};
 
+use super::access::reduces_long_rows;
 use super::elements::{Emitter, Home};
 use super::groups::{Group, Stage};
 use super::plan::{Fate, is_piecewise};
@@ -151,8 +152,10 @@ fn band_height(stages: &[&Stage], shared: &[Val]) -> Option<i64> {
     };
     let lengths = stages.iter().map(length).collect::<Option<Vec<_>>>()?;
     let longest = *lengths.iter().max()?;
+    let is_reduced =
+        |stage: &&Stage| stage.value.producer().is_some_and(|(op, operands)| reduces_long_rows(&op, &operands));
     let most = BAND_ELEMENTS.checked_div(longest)?.min(MAX_BAND_ROWS);
-    let waits = longest > 1 && lengths[..lengths.len() - 1].contains(&1);
+    let waits = (longest > 1 || stages.iter().any(is_reduced)) && lengths[..lengths.len() - 1].contains(&1);
     (waits && most > 1 && rows >= 2 * most)
         .then(|| (most / 2 + 1..=most).rfind(|height| rows % height == 0).unwrap_or(most))
 }

@@ -15,6 +15,7 @@ mod piecewise;
 mod plan;
 mod quantized;
 mod reciprocals;
+mod runs;
 mod staging;
 mod views;
 
@@ -23,10 +24,14 @@ use tenon_ir::{Diagnostic, Func, Op, OpId, Point, Value};
 
 use crate::levels::{is_below_core, is_ready_for_backend};
 use crate::rewrite::{folding_builder, rebuild};
-use crate::{Pass, remove_dead_code};
+use crate::{Pass, Pattern, remove_dead_code};
 use elements::Emitter;
 use plan::Plan;
 pub(crate) use plan::needs_a_kernel;
+
+/// Rewrites that suit kernels, and that canonicalisation would undo or has no reason for.
+const PREPARATIONS: &[Pattern] =
+    &[quantized::WIDEN_LAST, reciprocals::MULTIPLY_INSTEAD, runs::FILL_A_ROW_FIRST, staging::REDUCE_IN_STAGES];
 
 pub(crate) fn pass() -> Pass {
     Pass::on_functions("fuse", "Turns core tensor ops into fused kernels", |func, _| fuse(func).map(drop))
@@ -40,7 +45,7 @@ pub fn fuse(func: &mut Func) -> Result<Vec<Diagnostic>, Diagnostic> {
     // Rebuilding gives every op its guards, and every tensor its extents as scalars.
     remove_dead_code(func);
     let b = folding_builder(func);
-    rebuild(&b, func, &[quantized::WIDEN_LAST, reciprocals::MULTIPLY_INSTEAD, staging::REDUCE_IN_STAGES])?;
+    rebuild(&b, func, PREPARATIONS)?;
     let order = b.func().walk(b.func().body());
     let plan = b.before(order[0], || Plan::new(&b, &order));
     let remark = |&(tensor, reason): &(Val, &str)| Diagnostic::new(&views::loc_of(tensor), reason);

@@ -92,7 +92,8 @@ impl<'b> Plan<'b> {
 
     fn decide(&mut self, site: &Site<'b>) {
         let mut demand = self.demands.remove(&site.result).unwrap_or_default();
-        if site.result.ty().is_scalar() {
+        let is_used = || !site.result.builder().func().uses(site.result.value()).is_empty();
+        if site.result.is_index() || site.result.ty().is_scalar() && is_used() {
             // Extents refer to scalars in ways that no operand shows.
             demand = Demand { accesses: Vec::new(), first_other_use: Some(site.time) };
         } else if demand.accesses.is_empty() && demand.first_other_use.is_none() {
