@@ -42,3 +42,26 @@ func.func @updates_in_place_at_the_last_use(%x: tensor<?xf32>, %new: tensor<2xf3
   %added = core.scatter %base, %new, %at {follows = [-1], combine = "add"} : tensor<?xf32>
   return %set, %added : tensor<?xf32>, tensor<?xf32>
 }
+
+// CHECK-LABEL: func.func @steps_allocate_nothing
+// CHECK: loop.alloc
+// CHECK: core.while
+// CHECK-NOT: loop.alloc
+// CHECK-NOT: loop.release
+// CHECK: loop.unique
+// CHECK-NOT: loop.alloc
+// CHECK-NOT: loop.release
+// CHECK: core.yield %{{.*}}, %{{.*}}, %arg
+func.func @steps_allocate_nothing(%n: tensor<i64>, %x: tensor<4xf32>) -> tensor<4xf32> {
+  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
+  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %end:2 = core.while %zero, %x : tensor<i64>, tensor<4xf32> (%i: tensor<i64>, %state: tensor<4xf32>) {
+    %go = core.lt %i, %n : tensor<i1>
+    core.yield %go
+  } (%i: tensor<i64>, %state: tensor<4xf32>) {
+    %next = core.mul %state, %x : tensor<4xf32>
+    %step = core.add %i, %one : tensor<i64>
+    core.yield %step, %next
+  }
+  return %end#1 : tensor<4xf32>
+}

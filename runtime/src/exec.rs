@@ -47,7 +47,7 @@ pub mod layout {
 
     use super::context::Context;
     use super::heap::{self, HEADER};
-    use super::list::List;
+    use super::list::{List, ROWS_TAG, Rows};
     use super::view::View;
 
     /// In a context: how many back edges may be taken before the next poll.
@@ -62,6 +62,20 @@ pub mod layout {
     pub const BLOCK_PAYLOAD: usize = HEADER;
     /// In a list's block.
     pub const LIST_LENGTH: usize = HEADER + offset_of!(List, len);
+
+    /// In a list's block: a word that is [`LIST_OF_ROWS`] if the items are rows of one buffer, which the fields below
+    /// then describe. The holder of the list's only reference may write row `written` and count it, if there are no
+    /// marks, the list owns its unwritten rows, and the buffer has room.
+    pub const LIST_FORM: usize = HEADER + offset_of!(List, items);
+    pub const LIST_OF_ROWS: usize = ROWS_TAG;
+    const ROWS: usize = LIST_FORM + size_of::<usize>();
+    pub const ROWS_DATA: usize = ROWS + offset_of!(Rows, data);
+    pub const ROWS_CAPACITY: usize = ROWS + offset_of!(Rows, capacity);
+    pub const ROWS_ROW_SIZE: usize = ROWS + offset_of!(Rows, row_size);
+    pub const ROWS_WRITTEN: usize = ROWS + offset_of!(Rows, written);
+    pub const ROWS_MARKS: usize = ROWS + offset_of!(Rows, marks);
+    /// A byte.
+    pub const ROWS_OWNS_UNWRITTEN: usize = ROWS + offset_of!(Rows, owns_unwritten);
 
     pub const VIEW_DATA: usize = offset_of!(View, data);
     pub const VIEW_OWNER: usize = offset_of!(View, owner);

@@ -10,6 +10,7 @@ mod objects;
 mod outline;
 mod probe;
 mod products;
+mod rows;
 mod stretches;
 mod unroll;
 
@@ -135,6 +136,7 @@ impl<'a> Emitter<'a> {
             Op::SumExp => self.sum_exp_op(id),
             Op::Return => (0..self.func.operands(id).len()).try_for_each(|position| self.return_value(id, position)),
             Op::Probe { step, begins } => self.probe_op(id, *step, *begins),
+            Op::ListSet | Op::ListInsert => self.write_item_op(id),
             Op::Dispatch { body, .. } => self.dispatch_op(id, body),
             _ => self.object_op(id),
         }

@@ -90,6 +90,12 @@ impl Func {
         arg
     }
 
+    pub fn add_result(&mut self, id: OpId, ty: Type) -> Value {
+        let result = self.new_value(ty, Definition::Result(id));
+        self.data_mut(id).results.push(result);
+        result
+    }
+
     /// Keeps the arguments whose position `keep` accepts. The others must be unused.
     pub fn retain_args(&mut self, region: Region, keep: impl Fn(usize) -> bool) {
         self.regions[region].args = kept(self.args(region), keep);

@@ -47,7 +47,8 @@ fn last_uses(func: &Func, order: &[OpId]) -> FxHashMap<Value, Option<usize>> {
     let mut last_uses = FxHashMap::default();
     for &id in order {
         let only_borrows = func.op(id).dialect() == "kernel"
-            || matches!(func.op(id), Op::Dim { .. } | Op::Argsort { .. } | Op::NonZero);
+            || matches!(func.op(id), Op::Dim { .. } | Op::Argsort { .. } | Op::NonZero)
+            || copies_an_item(func, id);
         for &operand in func.operands(id).iter().filter(|&&operand| matches!(func.ty(operand), Type::Buffer(_))) {
             let buffer = underlying(func, operand);
             // A use inside a loop or a kernel lasts until that ends.
@@ -58,6 +59,13 @@ fn last_uses(func: &Func, order: &[OpId]) -> FxHashMap<Value, Option<usize>> {
         }
     }
     last_uses
+}
+
+/// Whether an op writes to a list whose items all have one shape, and so are rows of its own buffer.
+fn copies_an_item(func: &Func, id: OpId) -> bool {
+    let has_rows =
+        |ty: &Type| matches!(ty, Type::List(list) if list.item().is_some_and(|item| item.static_count().is_some()));
+    matches!(func.op(id), Op::ListSet | Op::ListInsert) && has_rows(func.ty(func.results(id)[0]))
 }
 
 /// Hands out slots above those that a function already has.

@@ -5,6 +5,7 @@
 
 mod counting;
 mod frame;
+mod spares;
 
 use std::ops::Range;
 
@@ -26,6 +27,11 @@ pub(crate) fn pass() -> Pass {
                 retype(func, &order);
                 order.iter().for_each(|&id| protect_destinations(func, id));
                 order.iter().for_each(|&id| write_in_place(func, id));
+                for &id in &order {
+                    if *func.op(id) == Op::While {
+                        spares::carry(func, id);
+                    }
+                }
                 if context.option("frame")? {
                     context.count("frame-bytes", frame::plan(func));
                 }

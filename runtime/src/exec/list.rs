@@ -14,21 +14,24 @@ use super::heap::{Block, Heap};
 use super::view::{Shape, View, fits, show};
 use super::{Result, fail};
 use boxes::Boxes;
-use rows::Rows;
+pub(super) use rows::Rows;
+
+pub(super) const ROWS_TAG: usize = 1;
 
 #[repr(C)]
 pub(super) struct List {
     pub len: usize,
     element: Option<ElementType>,
-    items: Items,
+    pub items: Items,
     declared: Option<Shape>,
 }
 
 #[expect(clippy::large_enum_variant, reason = "a list lives in a block of its own, and is not moved")]
-enum Items {
+#[repr(C, usize)]
+pub(super) enum Items {
     Unwritten,
     /// At least one slot is written.
-    Rows(Rows),
+    Rows(Rows) = ROWS_TAG,
     Boxes(Boxes),
 }
 

@@ -191,3 +191,34 @@ fn each_column_may_have_a_zero_point() {
         check(&[(&[2, 9, 33], spread), (&[33, 20], spread), (&[20], spread)], &program);
     }
 }
+
+#[test]
+fn channels_are_repeated_along_a_row() {
+    for shape in [&[5, 47, 3][..], &[2, 2, 9, 7]] {
+        check(&[(shape, WHOLE), (&shape[shape.len() - 1..], WHOLE)], "%y = Sub(%x0, %x1)");
+    }
+}
+
+#[test]
+fn a_routine_takes_the_sums_of_several_rows() {
+    let program = "%power = Exp(%x0)
+        %sum = ReduceSum(%power) {axes = [-1]}
+        %y = Log(%sum)";
+    check(&[(&[43, 37], WHOLE)], program);
+}
+
+#[test]
+fn earlier_states_survive_the_reuse_of_their_memory() {
+    // Each step emits its old state, and hands the second state on from the first.
+    let recurrence = r#"%ends:3 = "onnx.Scan"(%x0, %x0, %x1) ({
+        ^bb0(%state: tensor<*xf32>, %previous: tensor<*xf32>, %step: tensor<*xf32>):
+          %next = Sub(%step, %previous)
+          %both = Add(%state, %previous)
+          "onnx.Yield"(%next, SECOND, %state) : (tensor<*xf32>, tensor<*xf32>, tensor<*xf32>) -> ()
+        }) {num_scan_inputs = 1}
+        : (tensor<5xf32>, tensor<5xf32>, tensor<9x5xf32>) -> (tensor<*xf32>, tensor<*xf32>, tensor<*xf32>)
+        %y = Sum(%ends#0, %ends#1, %ends#2, %x0)"#;
+    for second in ["%state", "%next", "%both"] {
+        check(&[(&[5], WHOLE), (&[9, 5], WHOLE)], &recurrence.replace("SECOND", second));
+    }
+}

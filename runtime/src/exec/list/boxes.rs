@@ -8,7 +8,7 @@ type Slot = Option<Block>;
 
 /// The first slots of a list; any beyond them are unwritten. Each box here holds one reference.
 #[derive(Default)]
-pub(super) struct Boxes {
+pub(in crate::exec) struct Boxes {
     array: Option<Block>,
     len: usize,
 }

@@ -10,18 +10,20 @@ use crate::exec::view::{Shape, View};
 /// Rows of up to this many bytes in all are copied whenever they are shared, however often that is.
 const ALWAYS_COPIED: usize = 1024;
 
-pub(super) struct Rows {
-    data: *mut u8,
+/// Compiled code writes the next unwritten row itself, as [`crate::exec::layout`] describes.
+#[repr(C)]
+pub(in crate::exec) struct Rows {
+    pub data: *mut u8,
     owner: Block,
     /// How many rows the buffer has. Slots beyond them are unwritten.
-    capacity: usize,
-    row_size: usize,
+    pub capacity: usize,
+    pub row_size: usize,
     /// How many slots are written. Without `marks`, they are the first ones.
-    written: usize,
+    pub written: usize,
     /// For each row, whether it is written.
-    marks: Option<Block>,
+    pub marks: Option<Block>,
     /// Whether no view and no other list can see the unwritten rows, even though the buffer is shared.
-    owns_unwritten: bool,
+    pub owns_unwritten: bool,
     was_copied: bool,
     element: ElementType,
     shape: Shape,
