@@ -56,3 +56,16 @@ func.func @tiled_row_needs_no_remainder(%x: tensor<37xf32>, %y: tensor<259xf32>)
   %z = core.mul %tiled, %y : tensor<259xf32>
   return %z : tensor<259xf32>
 }
+
+// CHECK-LABEL: func.func @two_sums_share_their_loads
+// CHECK: {combine = ["add", "add"]}
+// CHECK: loop.load
+// CHECK-NOT: loop.load
+// CHECK: return
+func.func @two_sums_share_their_loads(%x: tensor<8x64xf32>) -> tensor<8xf32> {
+  %squares = core.mul %x, %x : tensor<8x64xf32>
+  %first = core.reduce %x {combine = "add", axes = [1]} : tensor<8xf32>
+  %second = core.reduce %squares {combine = "add", axes = [1]} : tensor<8xf32>
+  %y = core.sub %second, %first : tensor<8xf32>
+  return %y : tensor<8xf32>
+}

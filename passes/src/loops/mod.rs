@@ -6,6 +6,7 @@
 mod body;
 mod collapse;
 mod nest;
+mod siblings;
 
 use tenon_ir::build::Builder;
 use tenon_ir::{Diagnostic, Func, Op, OpId};
@@ -44,6 +45,7 @@ fn lower(func: &mut Func) -> Result<(), Diagnostic> {
     // Backwards, since a result may stand for that of an earlier kernel.
     replaced.into_iter().rev().for_each(|(id, results)| func.replace_op(id, &results));
     remove_dead_code(func);
+    siblings::merge_reductions(func, func.body());
     Ok(())
 }
 

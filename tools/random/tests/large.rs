@@ -222,3 +222,17 @@ fn earlier_states_survive_the_reuse_of_their_memory() {
         check(&[(&[5], WHOLE), (&[9, 5], WHOLE)], &recurrence.replace("SECOND", second));
     }
 }
+
+#[test]
+fn reductions_of_one_row_share_a_loop() {
+    let program = "%product = Mul(%x0, %x1)
+        %dot = ReduceSum(%product) {axes = [AXIS]}
+        %most = ReduceMax(%x0) {axes = [AXIS]}
+        %sum = ReduceSum(%x1) {axes = [AXIS]}
+        %scaled = Mul(%dot, %most)
+        %y = Sub(%scaled, %sum)";
+    for axis in ["0", "1"] {
+        check(&[(&[19, 75], WHOLE), (&[19, 75], WITH_NAN)], &program.replace("AXIS", axis));
+        check(&[(&[19, 75], WHOLE), (&[19, 75], WHOLE)], &program.replace("AXIS", axis));
+    }
+}
