@@ -22,9 +22,9 @@ func.func @small_columns(%x: tensor<100x200xf32>) -> tensor<200xf32> {
 }
 
 // CHECK-LABEL: func.func @rows_in_bands
-// CHECK: kernel.fused %c5_i64
-// CHECK: kernel.scratch {{.*}} : tensor<8xf32>
-// CHECK: kernel.scratch {{.*}} : tensor<8x64xf32>
+// CHECK: kernel.fused %c4_i64
+// CHECK: kernel.scratch {{.*}} : tensor<10xf32>
+// CHECK: kernel.scratch {{.*}} : tensor<10x64xf32>
 func.func @rows_in_bands(%x: tensor<40x64xf32>) -> tensor<*xf32> {
   %y = "onnx.Softmax"(%x) : (tensor<40x64xf32>) -> tensor<*xf32>
   return %y : tensor<*xf32>

@@ -9,9 +9,11 @@ use super::groups::{Group, Stage};
 use super::plan::{Fate, is_piecewise};
 use super::views::{self, declared_type, extents, long_extents, position, spread_index, static_count};
 
-/// A band of rows stays in the first-level cache.
-const BAND_ELEMENTS: i64 = 2048;
-const MAX_BAND_ROWS: i64 = 8;
+/// A band of about this many elements hides each row's wait, and is still short enough for memory to be fetched ahead.
+const BAND_ELEMENTS: i64 = 768;
+const MAX_BAND_ROWS: i64 = 16;
+/// Next to the work on a longer row, the wait is small.
+const MAX_BAND_ROW: i64 = 1024;
 
 impl<'b> Emitter<'_, 'b> {
     /// Emits what runs in place of the op that makes `value`, and gives each value that this replaces.
@@ -146,16 +148,12 @@ impl<'b> Emitter<'_, 'b> {
 /// A stage that needs a reduction of its row must wait for the last of its steps. With several rows, the machine has
 /// the next one to work on meanwhile.
 fn band_height(stages: &[&Stage], shared: &[Val]) -> Option<i64> {
-    let rows = shared.last()?.as_int()?;
-    let length = |stage: &&Stage| {
-        static_count(stage.value)?.checked_div(shared.iter().map(|size| size.as_int()).product::<Option<i64>>()?)
-    };
+    let (rows, points) = (shared.last()?.as_int()?, shared[0].builder().product(shared).as_int()?);
+    let length = |stage: &&Stage| static_count(stage.value)?.checked_div(points);
     let lengths = stages.iter().map(length).collect::<Option<Vec<_>>>()?;
-    let longest = *lengths.iter().max()?;
-    let is_reduced =
-        |stage: &&Stage| stage.value.producer().is_some_and(|(op, operands)| reduces_long_rows(&op, &operands));
-    let most = BAND_ELEMENTS.checked_div(longest)?.min(MAX_BAND_ROWS);
+    let longest = lengths.iter().copied().max().filter(|longest| (1..=MAX_BAND_ROW).contains(longest))?;
+    let is_reduced = |stage: &&Stage| stage.value.producer().is_some_and(|(op, from)| reduces_long_rows(&op, &from));
     let waits = (longest > 1 || stages.iter().any(is_reduced)) && lengths[..lengths.len() - 1].contains(&1);
-    (waits && most > 1 && rows >= 2 * most)
-        .then(|| (most / 2 + 1..=most).rfind(|height| rows % height == 0).unwrap_or(most))
+    let most = (BAND_ELEMENTS / longest).clamp(2, MAX_BAND_ROWS).min(rows / 2);
+    (waits && most > 1).then(|| (most / 2 + 1..=most).rfind(|height| rows % height == 0).unwrap_or(most))
 }
