@@ -11,6 +11,7 @@ mod engine;
 mod host;
 mod indexing;
 mod lists;
+mod narrow;
 mod products;
 mod reductions;
 mod scalars;

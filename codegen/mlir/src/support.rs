@@ -1,6 +1,6 @@
 //! What has no translation. A function that passes here has only ranked tensors and lists of them.
 
-use tenon_ir::{Diagnostic, ElementType, Func, Loc, Op, TensorType, Type};
+use tenon_ir::{Diagnostic, Dim, Func, Loc, Op, TensorType, Type};
 
 /// Below this count, no size in bytes overflows.
 pub const MAX_ELEMENTS: i64 = 1 << 59;
@@ -40,10 +40,8 @@ fn is_supported(ty: &Type) -> bool {
 }
 
 fn is_supported_tensor(ty: &TensorType) -> bool {
-    let element = ty.element();
-    let is_native = element == ElementType::Bool || element.bits() >= if element.is_float() { 16 } else { 8 };
-    let count = |dims: &[tenon_ir::Dim]| {
+    let count = |dims: &[Dim]| {
         dims.iter().filter_map(|dim| dim.as_static()).fold(1i64, |count, extent| count.saturating_mul(extent.max(1)))
     };
-    is_native && ty.dims().is_some_and(|dims| count(dims) < MAX_ELEMENTS)
+    ty.dims().is_some_and(|dims| count(dims) < MAX_ELEMENTS)
 }

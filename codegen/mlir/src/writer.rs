@@ -174,8 +174,13 @@ pub fn with_element(ty: &TensorType, element: ElementType) -> TensorType {
     TensorType::ranked(element, dims(ty).iter().copied())
 }
 
+/// Whether LLVM has no such type, so that the text holds its bits in an `i8`.
+pub fn is_held_in_byte(element: ElementType) -> bool {
+    element.size() == 1 && element.compute_type() != element
+}
+
 pub fn signless(element: ElementType) -> &'static str {
-    element.name().trim_start_matches('u')
+    if is_held_in_byte(element) { "i8" } else { element.name().trim_start_matches('u') }
 }
 
 /// As a `tensor`, at rank 0 too.

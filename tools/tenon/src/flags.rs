@@ -85,6 +85,8 @@ impl EngineFlags {
         });
         options = options.specialize(match self.specialize {
             Specialize::Off => tenon::Specialize::Off,
+            // LLVM must not be at work on another thread when the process exits.
+            Specialize::Background if matches!(self.backend, Backend::Mlir) => tenon::Specialize::Off,
             Specialize::Background => tenon::Specialize::Background,
             Specialize::Eager => tenon::Specialize::Eager,
         });

@@ -41,7 +41,7 @@ fn check(frontend: &str, refused: &[&str]) {
             continue;
         }
         assert!(is_exported, "{case:?}: {message}");
-        let (is_accepted, message) = outcome(Command::new(&mlir_opt).arg(&file).arg("-o").arg(&file));
+        let (is_accepted, message) = outcome(Command::new(&mlir_opt).arg(&file));
         assert!(is_accepted, "{case:?}: {message}");
         let (is_right, message) =
             outcome(tenon().args(["check", "--backend", "mlir", "--specialize", "off"]).arg(&case));

@@ -5,7 +5,9 @@ use tenon_ir::{Elementwise, Number};
 
 use super::*;
 
-const TYPES: [ElementType; 13] = [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64];
+fn types() -> impl Iterator<Item = ElementType> {
+    ElementType::ALL.iter().copied()
+}
 
 fn edge_cases(element: ElementType) -> Vec<u64> {
     let infinity = f64::INFINITY;
@@ -50,7 +52,7 @@ fn compare(inputs: &[Tensor], ops: &[(String, ElementType, f64)]) {
 #[test]
 fn functions() {
     use Elementwise::{Div, Max, Min, Rem};
-    for element in TYPES.into_iter().filter(|element| element.compute_type() == *element) {
+    for element in types().filter(|element| element.compute_type() == *element) {
         let edges = edge_cases(element);
         let firsts = || edges.iter().flat_map(|&bits| std::iter::repeat_n(bits, edges.len()));
         let seconds = || edges.iter().copied().cycle().take(edges.len().pow(2));
@@ -72,11 +74,21 @@ fn functions() {
 
 #[test]
 fn casts() {
-    for from in TYPES {
+    for from in types() {
         let op = |name: &str, to: ElementType| (format!("core.{name} %x0 {{to = {to}}}"), to, 0.0);
-        let bitcasts = TYPES.into_iter().filter(|to| to.bits() == from.bits()).map(|to| op("bitcast", to));
-        let ops = Vec::from_iter(TYPES.into_iter().map(|to| op("cast", to)).chain(bitcasts));
+        let bitcasts = types().filter(|to| to.bits() == from.bits()).map(|to| op("bitcast", to));
+        let ops = Vec::from_iter(types().map(|to| op("cast", to)).chain(bitcasts));
         compare(&[tensor(from, edge_cases(from).into_iter())], &ops);
+    }
+}
+
+#[test]
+fn every_narrow_float_and_every_tie_between_two() {
+    for to in types().filter(|element| element.is_float() && element.size() == 1) {
+        let values = Vec::from_iter((0..=255).map(|bits| to.decode(bits).to_f64()));
+        let ties = values.windows(2).flat_map(|pair| [pair[0], pair[0].midpoint(pair[1])]);
+        let x = vector(ties.flat_map(|tie| [tie.next_down(), tie, tie.next_up()]));
+        compare(&[x], &[(format!("core.cast %x0 {{to = {to}}}"), to, 0.0)]);
     }
 }
 

@@ -82,6 +82,9 @@ fn what_has_no_translation_is_refused_by_name() {
     let refusal = |output, body| Program::load(Backend::Mlir, &[INDEX], &[output], body).err().unwrap().to_string();
     let random = refusal("tensor<ui64>", r#"%y0 = core.random : tensor<ui64> loc("dice")"#);
     assert!(random.ends_with(r#"node "dice": core.random cannot be expressed in MLIR"#), "{random}");
-    let narrow = refusal("tensor<i4>", r#"%y0 = core.cast %x0 {to = i4} : tensor<i4> loc("squeeze")"#);
-    assert!(narrow.ends_with(r#"node "squeeze": core.cast on tensor<i4> cannot be expressed in MLIR"#), "{narrow}");
+    let optional = refusal(
+        "!core.optional<tensor<i64>>",
+        r#"%y0 = core.optional_some %x0 : !core.optional<tensor<i64>> loc("maybe")"#,
+    );
+    assert!(optional.contains(r#"node "maybe": core.optional_some on !core.optional"#), "{optional}");
 }
