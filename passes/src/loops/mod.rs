@@ -7,6 +7,7 @@ mod body;
 mod collapse;
 mod nest;
 mod siblings;
+mod work;
 
 use tenon_ir::build::Builder;
 use tenon_ir::{Diagnostic, Func, Op, OpId};

@@ -5,6 +5,7 @@ use tenon_ir::{Elementwise, Op, OpId, Region, Type, Value};
 
 use super::body::Translator;
 use super::collapse::merged_runs;
+use super::work::work;
 use crate::bufferize::Frames;
 
 /// A kernel of less work than this stays in line, on the calling thread.
@@ -17,8 +18,6 @@ const SUM_BLOCK: i64 = 4096;
 const POLL_BLOCK: i64 = 1 << 20;
 /// A shorter period than this fills no vector.
 const MIN_PERIOD: i64 = 4;
-/// What a call of a maths routine costs per element, in simple operations.
-const ROUTINE_WORK: i64 = 8;
 
 /// One loop, and the indices of the axes that it stands for. All but the last of them are 0.
 #[derive(Clone, Copy)]
@@ -138,7 +137,7 @@ impl<'b> Translator<'b> {
 
     fn fused(&self, id: OpId, ordered: bool) -> Result<()> {
         let (b, region, loops) = (self.b, self.source.regions(id)[0], self.loops_of(id));
-        let work = self.work(id);
+        let work = work(b, self.source, id);
         let run = || match &loops[..] {
             [_, ..] if !ordered && work.as_int().is_none_or(|work| work >= MIN_PARALLEL_WORK) => {
                 self.parallel(region, &loops, work)
@@ -299,31 +298,5 @@ impl<'b> Translator<'b> {
                 self.divisions.borrow_mut().insert([whole, period], [quotient, index]);
             }
         }
-    }
-
-    /// Roughly how many scalar operations a `kernel.fused` or `kernel.fold` takes.
-    fn work(&self, id: OpId) -> Val<'b> {
-        let (source, mut flat, mut nested) = (self.source, 0, self.b.index(0));
-        for inner in source.ops(source.regions(id)[0]) {
-            let element = source.results(inner).first().and_then(|&result| source.ty(result).element());
-            match (source.op(inner), element) {
-                (Op::Fold { .. }, _) => nested = nested + self.work(inner),
-                (Op::CopyBlock, _) => nested = nested + self.b.val(source.operands(inner)[4]),
-                (Op::Map(function), Some(element)) if function.is_routine(element) => flat += ROUTINE_WORK,
-                (Op::Map(_), Some(tenon_ir::ElementType::I64)) | (Op::Yield, _) => {}
-                _ => flat += 1,
-            }
-        }
-        // The last band of rows may be short, by a count that only the kernel knows.
-        let at_most = |&extent: &Value| {
-            match source.producer(extent) {
-                Some((Op::Map(Elementwise::Min), bounds)) => {
-                    bounds.iter().find_map(|&bound| source.constant_int(bound))
-                }
-                _ => None,
-            }
-            .map_or(self.b.val(extent), |bound| self.b.index(bound))
-        };
-        self.b.product(&Vec::from_iter(source.operands(id).iter().map(at_most))) * (nested + flat)
     }
 }

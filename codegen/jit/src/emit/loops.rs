@@ -134,9 +134,10 @@ impl Emitter<'_> {
             for bound in bounds {
                 let bound = self.data(bound)?;
                 let is_number = self.builder.map(Elementwise::Eq, &[&bound, &bound]);
-                wide = Some(
-                    wide.map_or(is_number.clone(), |wide| self.builder.map(Elementwise::And, &[&wide, &is_number])),
-                );
+                wide = [wide, Some(is_number)]
+                    .into_iter()
+                    .flatten()
+                    .reduce(|a, b| self.builder.map(Elementwise::And, &[&a, &b]));
                 self.builder.numbers.extend(bound.as_uniform());
             }
         }
