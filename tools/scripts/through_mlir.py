@@ -53,7 +53,7 @@ def check(tools: Path, mlir_opt: Path, case: Path, source: bytes) -> list[str]:
     """The levels of a case, all of which survive."""
     names, texts = zip(*levels(tools / "opt-tool", source), strict=True)
     for flags in [], [GENERIC, WITH_NAMES], [WITH_NAMES]:
-        command = [mlir_opt, "--allow-unregistered-dialect", "--split-input-file", *flags]
+        command: list[str | Path] = [mlir_opt, "--allow-unregistered-dialect", "--split-input-file", *flags]
         printed = output(*command, text=SEPARATOR.join(texts))
         reread = output(tools / "opt-tool", "--split-input-file", GENERIC, text=printed)
         for name, before, after in zip(names, texts, parts(reread), strict=True):
