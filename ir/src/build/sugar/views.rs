@@ -39,7 +39,13 @@ impl<'b> Val<'b> {
                 None => {
                     let is_even = open_count.equal(0) | (total % given.max(1)).equal(0);
                     b.check(is_even, "cannot reshape: {} elements are not divisible by {}", &[total, given])?;
-                    total / given.max(1)
+                    // Beside an extent of 0 any extent would do. It is what it would be if each 0 were 1.
+                    let filled = |sizes: &[Self]| b.product(&Vec::from_iter(sizes.iter().map(|size| size.max(1))));
+                    let is_empty = given.equal(0);
+                    match is_empty.as_int() {
+                        Some(0) => total / given.max(1),
+                        _ => is_empty.select(filled(&self.dims()?), total) / filled(sizes),
+                    }
                 }
             };
             Ok(self.reshape(
