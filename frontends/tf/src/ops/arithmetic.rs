@@ -17,7 +17,7 @@ fn functions() -> Vec<Row> {
         ("Exp", Exp), ("Expm1", Expm1), ("Log", Log), ("Log1p", Log1p), ("Erf", Erf), ("Erfc", Erfc),
         ("Sin", Sin), ("Cos", Cos), ("Tan", Tan), ("Asin", Asin), ("Acos", Acos), ("Atan", Atan),
         ("Sinh", Sinh), ("Cosh", Cosh), ("Tanh", Tanh), ("Asinh", Asinh), ("Acosh", Acosh), ("Atanh", Atanh),
-        ("Sigmoid", Sigmoid), ("Lgamma", Lgamma), ("Digamma", Digamma),
+        ("Sigmoid", Sigmoid), ("Lgamma", Lgamma),
     ];
     #[rustfmt::skip]
     let of_two = [
@@ -38,7 +38,8 @@ fn formulas() -> Vec<Row> {
         unary("Sign", |x| x.greater(0).select(1, x.less(0).select(-1, x))),
         unary("Round", |x| if is_float(x) { x.round() } else { x }),
         binary("SquaredDifference", |x, y| square(x - y)),
-        binary("FloorDiv", |x, y| x.floor_div(y)),
+        unary("Digamma", |x| x.equal(0).select(f64::NEG_INFINITY, x.map(Digamma))),
+        op("FloorDiv", |node| node.first().map(|[x, y]| x.floor_div(y))),
         binary("FloorMod", |x, y| x.floor_mod(y)),
         binary("TruncateDiv", |x, y| truncated(x / y)),
         binary("DivNoNan", |x, y| y.equal(0).select(0, x / y)),

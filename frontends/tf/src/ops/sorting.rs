@@ -15,8 +15,8 @@ pub(super) fn rows() -> Vec<Row> {
         multi("UniqueWithCounts", counted, unique),
         multi("UniqueWithCountsV2", counted, unique),
         multi("ListDiff", "out:T idx:out_idx=i32", difference),
-        op("LowerBound", |node| search(node, Elementwise::Lt)).returns("out_type=i32"),
-        op("UpperBound", |node| search(node, Elementwise::Le)).returns("out_type=i32"),
+        op("LowerBound", |node| search(node, |element, value| element.less(value))).returns("out_type=i32"),
+        op("UpperBound", |node| search(node, |element, value| !value.less(element))).returns("out_type=i32"),
         op("Bucketize", bucketize).returns("i32"),
     ]
 }
@@ -66,13 +66,13 @@ fn difference<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 }
 
 /// For each value, how many elements of its sorted row `precede` it, by bisection.
-fn search<'b>(node: &Node<'b>, precede: Elementwise) -> Result<Val<'b>> {
+fn search<'b>(node: &Node<'b>, precede: fn(Val<'b>, Val<'b>) -> Val<'b>) -> Result<Val<'b>> {
     let (b, [sorted, values]) = (node.builder(), node.first()?);
     let ([batch, length], shape) = (dims_of(sorted)?, dims_of::<2>(values)?);
     check_shapes(&[batch], &shape[..1], "the batches of the sorted rows and the values")?;
     let halve = |state: &[Val<'b>]| {
         let (start, half) = (state[1], (state[0] + 1) / 2);
-        let goes_right = sorted.take_along(1, start + (half - 1), false).map2(precede, values);
+        let goes_right = precede(sorted.take_along(1, start + (half - 1), false), values);
         Ok(vec![state[0] - half, goes_right.select(start + half, start)])
     };
     let found = b.while_loop(&[length, b.index(0).broadcast(&shape)], |state| Ok(state[0].greater(0)), halve)?;

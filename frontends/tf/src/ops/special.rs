@@ -75,9 +75,9 @@ fn incomplete_gammas<'b>(a: Val<'b>, x: Val<'b>) -> Result<[Val<'b>; 2]> {
         let lower = (n % 2).equal(1).select(-(a + half), half) * x;
         [is_lower.select(lower, n * (a - n)), is_lower.select(a + n, x - a + n * 2 + 1)]
     })?;
-    let part = x.equal(f64::INFINITY).select(0, (a * x.log() - x - a.map(Lgamma)).exp() / fraction);
+    let part = x.max(a).equal(f64::INFINITY).select(0, (a * x.log() - x - a.map(Lgamma)).exp() / fraction);
     let part = (a.greater(0) & x.greater_equal(0)).select(part, f64::NAN);
-    Ok([is_lower.select(part, 1.0 - part), is_lower.select(1.0 - part, part)])
+    Ok([x.equal(0).select(0, is_lower.select(part, 1.0 - part)), is_lower.select(1.0 - part, part)])
 }
 
 fn incomplete_beta<'b>(a: Val<'b>, b: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
@@ -107,7 +107,7 @@ fn hurwitz_zeta<'b>(s: Val<'b>, q: Val<'b>) -> Result<Val<'b>> {
         (tail, term) = (tail + term / divisor, term * (s + (2 * k - 1)) * (s + 2 * k) / (w * w));
     }
     let at_pole = (s % 2).equal(0).select(s.like(f64::INFINITY), f64::NAN);
-    let value = is_pole.select(at_pole, head + tail * w.pow(-s));
+    let value = is_pole.select(at_pole, head + w.max(s).equal(f64::INFINITY).select(0, tail * w.pow(-s)));
     Ok(s.equal(1).select(f64::INFINITY, s.less(1).select(f64::NAN, value)))
 }
 

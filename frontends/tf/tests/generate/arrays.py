@@ -2,7 +2,7 @@
 
 import numpy as np
 import tensorflow as tf
-from harness import apply, graph_case
+from harness import apply, case, describe, graph_case, save_run, v1
 
 
 @graph_case()
@@ -13,6 +13,7 @@ def shapes(g):
     g.op("Size", x)
     g.op("Rank", x)
     g.op("Reshape", x, g.input([4, -1], [-1, 2, 3]))
+    g.op("Reshape", x[:0], g.input([0, -1], [-1, 0, 2]))
     g.op("ExpandDims", x, -2)
     g.op("Squeeze", x[:1, :, :1])
     g.op("Squeeze", x[:1, :, :1], axis=[-1])
@@ -104,8 +105,26 @@ def sorting(g):
     g.op("ListDiff", n, [1, 9])
     for name in ("LowerBound", "UpperBound"):
         g.op(name, tf.sort(tf.round(x)), tf.round(x * 1.5))
+        g.op(name, [[1.0, 2.0]], g.input([[np.nan, np.inf]]))
     g.op("Bucketize", tf.round(x), boundaries=[-1.0, 0.0, 0.5])
     g.expect(tf.argsort(x, direction="DESCENDING"))
+
+
+@case
+def first_versions(folder):
+    """Ops with `k` as an attribute. TensorFlow no longer runs `TopK`, so the results are those of `TopKV2`."""
+    inputs = {"x": np.float32([[1, 5, 5, -2], [0, -1, 7, 3]])}
+    with tf.Graph().as_default() as graph:
+        x = v1.placeholder(tf.float32, [None, 4], "x")
+        apply("InTopK", x, [2, 0], k=2)
+    model = graph.as_graph_def()
+    model.versions.producer = 6
+    model.node.add(name="TopK", op="TopK", input=["x"], attr={"T": x.op.node_def.attr["dtype"], "k": v1.AttrValue(i=2)})
+    (folder / "model.pb").write_bytes(model.SerializeToString(deterministic=True))
+    names = ["InTopK:0", "TopK:0", "TopK:1"]
+    describe(folder, first_versions.__doc__, model="model.pb", outputs=names)
+    results = [apply("InTopK", inputs["x"], [2, 0], k=2), *apply("TopKV2", inputs["x"], 2)]
+    save_run(folder, 0, inputs, dict(zip(names, results, strict=True)))
 
 
 @graph_case()

@@ -50,6 +50,10 @@ def special_functions(g):
         p = g.input([0.0, 1e-20, 1e-3, 0.3, 0.5, 0.9, 1.0], dtype=dtype)
         a = g.input([[0.25], [1.0], [4.5], [60.0]], dtype=dtype)
         x = g.input([1e-3, 0.5, 3.0, 19.0, 21.0, 70.0], dtype=dtype)
+        edge = g.input([0.0, 2.0, INF], dtype=dtype)
+        g.op("Digamma", edge)
+        g.op("Igamma", edge[:, None], edge[:2])
+        g.op("Zeta", edge[1:, None], edge[1:])
         g.op("Ndtri", p)
         g.op("Erfinv", p * 2 - 1)
         g.op("Igamma", a, x)
@@ -96,6 +100,7 @@ def narrow_floats(g):
         x, y = (tf.cast(g.floats(2, 4) / 3, dtype) for _ in range(2))
         g.expect(x * y + x, tf.sqrt(tf.abs(x)), tf.nn.relu(x), x < y, tf.reduce_max(x, 1), tf.argmax(x, 1))
         g.expect(tf.concat([x, tf.constant([[0.1, 0.2, 0.3, 0.4]], dtype)], 0), tf.floor(x / y), tf.exp(x))
+    g.op("FloorDiv", g.input([-0.5, -3.0], dtype=tf.float16), 0.1)
 
 
 @graph_case()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import tensorflow as tf
-from harness import graph_case
+from harness import apply, case, describe, graph_case, save_run, v1
 
 
 @graph_case()
@@ -23,6 +23,41 @@ def convolutions(g):
         y = g.op("Conv3D", volume, cube, strides=[1, 2, 1, 2, 1], padding=padding)
         g.op("Conv3DBackpropInputV2", tf.shape(volume), cube, y, strides=[1, 2, 1, 2, 1], padding=padding)
     g.expect(tf.nn.conv1d(x[0], w[0], 2, "SAME"), tf.nn.atrous_conv2d(x, w, 2, "SAME"))
+
+
+@case
+def channels_first(folder):
+    """NCHW convolution and pooling. TensorFlow's CPU kernels lack them, so the results are those of NHWC."""
+
+    def build(x, w, layout, order):
+        def arranged(*items):
+            return [items[axis] for axis in order]
+
+        def back(y):
+            return tf.transpose(y, np.argsort(order))
+
+        x, shared = tf.transpose(x, order), {"strides": arranged(1, 2, 2, 1), "data_format": layout}
+        margins = [amount for pair in arranged((0, 0), (2, 0), (1, 0), (0, 0)) for amount in pair]
+        explicit = {"padding": "EXPLICIT", "explicit_paddings": margins, **shared}
+        y = apply("Conv2D", x, w, **explicit)
+        results = [
+            y,
+            apply("Conv2DBackpropInput", tf.shape(x), w, y, **explicit),
+            apply("Conv2D", x, w, arranged(1, 1, 2, 1), "SAME", dilations=arranged(1, 2, 1, 1), data_format=layout),
+            apply("DepthwiseConv2dNative", x, w, padding="SAME", **shared),
+            apply("MaxPool", x, arranged(1, 3, 2, 1), **explicit),
+            apply("AvgPool", x, arranged(1, 3, 2, 1), padding="SAME", **shared),
+            apply("SpaceToDepth", x, 2, layout),
+        ]
+        return {f"y{at}": tf.identity(back(y), f"y{at}") for at, y in enumerate(results)}
+
+    random = np.random.default_rng(0)
+    x, w = (random.integers(-9, 9, shape).astype(np.float32) for shape in [(1, 6, 4, 3), (3, 2, 3, 2)])
+    with tf.Graph().as_default() as graph:
+        build(v1.placeholder(tf.float32, [None, None, None, 3], "x"), w, "NCHW", [0, 3, 1, 2])
+    (folder / "model.pb").write_bytes(graph.as_graph_def().SerializeToString(deterministic=True))
+    describe(folder, channels_first.__doc__, model="model.pb")
+    save_run(folder, 0, {"x": x}, build(x, w, "NHWC", [0, 1, 2, 3]))
 
 
 @graph_case()

@@ -18,7 +18,8 @@ def saved_objects(folder):
     @tf.function(input_signature=signature)
     def predict(x):
         row = tf.cast(x[0, 1] > 0, tf.int32)
-        return {"narrow": x @ model.weights[0], "wide": x @ model.weights[1], "row": tf.gather(model.table, row)}
+        table = {"row": tf.gather(model.table, row), "cell": model.table.gather_nd([[1, row]])}
+        return {"narrow": x @ model.weights[0], "wide": x @ model.weights[1], **table}
 
     @tf.function(input_signature=signature)
     def label(x):
