@@ -69,6 +69,8 @@ def convolutions(x: Array) -> Results:
         "spread": conv(weights(3, 2, 2, 4), (3, 2), [(1, -1), (3, 0)], lhs_dilation=(2, 3), feature_group_count=2),
         "transposed": lax.conv_transpose(x[:, :3], weights(3, 3, 4, 1), (2, 2), "SAME"),
         "channels_first": lax.conv(x[:, 0], weights(3, 8, 2), (1,), "SAME"),
+        "only_padding": conv(weights(2, 2, 4, 1), (1, 1), [(-9, 4), (3, -9)]),
+        "no_window": lax.conv(x[:, 0, 0], weights(3, 4), (), "VALID"),
         "batch_groups": lax.conv_general_dilated(pair, weights(4, 8, 3, 2), (2, 1), "VALID", batch_group_count=2),
     }
 
@@ -83,6 +85,7 @@ def windows(x: Array) -> Results:
         "sum": lax.reduce_window(fixed, 0.0, lax.add, (1, 2, 2), (1, 1, 2), "SAME"),
         "dilated": lax.reduce_window(fixed, jnp.inf, lax.min, (1, 3, 1), (1, 1, 1), "VALID", (1, 2, 1), (1, 3, 1)),
         "custom": lax.reduce_window(fixed, 0.0, jnp.hypot, (1, 2, 2), (1, 2, 1), "SAME"),
+        "cropped_away": lax.reduce_window(fixed, 0.0, lax.add, (1, 2, 1), (1, 1, 1), [(0, 0), (-3, -3), (0, 0)]),
         "cumsum": x.cumsum(1),
         "cumprod": x.cumprod(2),
         "cummax": lax.cummax(x, 1, reverse=True),

@@ -110,8 +110,11 @@ fn convolution<'b>(node: &Node<'b>, padding: Vec<Val<'b>>) -> Result<Val<'b>> {
         groups: groups.max(batch_groups),
     };
     let spacing = steps(node, "lhs_dilation", rank - 2)?;
-    let result =
-        if spacing.iter().all(|&step| step == 1) { convolution.plain() } else { convolution.spread(&spacing)? };
+    let result = match spacing.iter().max() {
+        None => convolution.pointwise(),
+        Some(1) => convolution.plain(),
+        Some(_) => convolution.spread(&spacing)?,
+    };
     let (targets, mut order) = (layout(node, "output", DATA, rank)?, Vec::from_iter(0..rank));
     order.sort_by_key(|&axis| targets[axis]);
     Ok(result.transpose(&order).cast(declared_element(node)?))
@@ -127,13 +130,23 @@ fn batch_as_channels(x: Val, groups: usize) -> Result<Val> {
 }
 
 impl<'b> Convolution<'b> {
-    /// Negative padding crops the input.
+    /// Without spatial axes.
+    fn pointwise(&self) -> Val<'b> {
+        let none = self.x.builder().index(0);
+        self.x
+            .unsqueeze(&[1])
+            .conv(self.weights.unsqueeze(&[0]), &[(none, none)], &[1], &[1], self.groups)
+            .squeeze(&[1])
+    }
+
+    /// Negative padding crops the input, and then the padding at its other end.
     fn plain(&self) -> Val<'b> {
-        let crop = |x: Val<'b>, (&(low, high), axis): (&(Val<'b>, Val<'b>), usize)| {
-            x.slice(axis, -low.min(0), x.dim(axis) + low.min(0) + high.min(0), 1)
-        };
-        let added: Vec<_> = self.padding.iter().map(|&(low, high)| (low.max(0), high.max(0))).collect();
-        let x = self.padding.iter().zip(1..).fold(self.x, crop);
+        let (mut x, mut added) = (self.x, Vec::new());
+        for (&(low, high), axis) in self.padding.iter().zip(1..) {
+            let kept = x.dim(axis) + low.min(0) + high.min(0);
+            x = x.slice(axis, (-low.min(0)).min(x.dim(axis)), kept.max(0), 1);
+            added.push(((low + kept.min(0)).max(0), (high + kept.min(0)).max(0)));
+        }
         x.conv(self.weights, &added, &self.strides, &self.dilations, self.groups)
     }
 

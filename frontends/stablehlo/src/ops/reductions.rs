@@ -164,6 +164,9 @@ fn reduce_window<'b>(
             reduction.maps.as_ref().map_or(reduction.initial(position), |maps| identity(maps[position], input))?;
         let spread = moving.iter().fold(input, |x, (axis, it)| dilate(x, *axis, it.base_dilation - 1, fill));
         let windows = |x: Val<'b>, (axis, it): &(usize, Sliding<'b>)| x.windows(*axis, it.size, it.stride, it.dilation);
+        // Cropping more than there is leaves no windows.
+        let limited = |(axis, &(low, high)): (usize, &(Val<'b>, Val<'b>))| (low, high.max(-low - spread.dim(axis)));
+        let padding: Vec<_> = padding.iter().enumerate().map(limited).collect();
         Ok(moving.iter().rev().fold(spread.pad(fill, &padding), windows))
     };
     let views = reduction.inputs.iter().enumerate().map(patches).collect::<Result<Vec<_>>>()?;
