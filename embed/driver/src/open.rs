@@ -115,13 +115,15 @@ fn sniff(head: &[u8]) -> Result<Format, Error> {
         }
         _ if head.starts_with(tenon_stablehlo::MAGIC) => Ok(Format::StableHlo),
         _ if TEXT_OPENINGS.into_iter().any(opens_with) => Ok(Format::Text),
+        // The marks of UTF-16, which the text readers explain.
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Ok(Format::Text),
         [tag, ..] if ONNX_TAGS.contains(tag) => Ok(Format::Onnx),
         _ => Ok(Format::TensorFlow),
     }
 }
 
 fn open_text(name: &str, bytes: &[u8], selection: &Selection) -> Result<Module, Error> {
-    let text = str::from_utf8(bytes).map_err(|error| Error::model(format!("{name} is not UTF-8 text: {error}")))?;
+    let text = text::decode(bytes).map_err(|cause| Error::model(format!("cannot read {name}: {cause}")))?;
     let module = text::parse(name, text)?;
     if let Some(name) = module.funcs().find_map(low_level_op) {
         return Err(Error::model(format!("{name} is not part of a model: kernel and loop text is only for debugging")));

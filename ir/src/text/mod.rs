@@ -24,6 +24,14 @@ pub use parse::reproducer_pipeline;
 pub use print::Style;
 pub use report::report;
 
+/// The text of a file, or why it has none.
+pub fn decode(bytes: &[u8]) -> Result<&str, String> {
+    str::from_utf8(bytes).map_err(|error| match bytes {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "the file is saved as UTF-16; save it as UTF-8".into(),
+        _ => format!("the file is not UTF-8 text: {error}"),
+    })
+}
+
 /// The module attribute that holds the version of the format, and the version that is written.
 const FORMAT: (&str, i64) = ("tenon.format", 1);
 

@@ -1,8 +1,10 @@
 //! Input and output. `-` is the standard stream, and a file is written whole or not at all.
 
-use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
+
+use tenon_ir::text;
 
 use crate::Failure;
 
@@ -12,15 +14,15 @@ pub(crate) fn is_standard(path: &Path) -> bool {
 
 /// The name that locations give the input, and its text.
 pub(crate) fn read(path: &Path) -> Result<(String, String), Failure> {
-    let (name, text) = match is_standard(path) {
-        true => ("<stdin>".into(), io::read_to_string(io::stdin())),
-        false => (path.display().to_string(), fs::read_to_string(path)),
+    let mut bytes = Vec::new();
+    let (name, outcome) = match is_standard(path) {
+        true => ("<stdin>".into(), io::stdin().read_to_end(&mut bytes)),
+        false => (path.display().to_string(), File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))),
     };
-    let text = text.map_err(|error| {
-        let hint = if error.kind() == ErrorKind::InvalidData { "; `tenon import` turns a model into text" } else { "" };
-        Failure::Refused(format!("{name}: error: cannot read IR text: {error}{hint}"))
-    })?;
-    Ok((name, text))
+    let refusal = |cause| Failure::Refused(format!("{name}: error: cannot read IR text: {cause}"));
+    outcome.map_err(|error| refusal(error.to_string()))?;
+    let text = text::decode(&bytes).map_err(|cause| refusal(cause + " (`tenon import` turns a model into text)"))?;
+    Ok((name, text.into()))
 }
 
 pub(crate) fn write(path: &Path, text: &str) -> Result<(), Failure> {

@@ -145,6 +145,44 @@ fn odd_names_lists_and_bfloat16_come_back_from_an_archive() {
     assert_eq!(fs::read_dir(&folder.0).unwrap().count(), entries);
 }
 
+const NEGATION: &str = r#"
+    node { name: "é\"x\"" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }  # the input
+    node { name: "l'été \"y\" \\" op: "Neg" input: "é\"x\"" attr { key: "T" value { type: DT_FLOAT } } }"#;
+
+#[test]
+fn odd_names_and_paths_survive_every_command() {
+    let folder = Folder::new();
+    folder.write(
+        "l'été/é.pbtxt",
+        NEGATION.replace("} } }  #", r#"} } attr { key: "shape" value { shape { dim {} } } } } #"#),
+    );
+    folder.write("l'été/é.mlir", folder.run(0, "import l'été/é.pbtxt"));
+    folder.run(0, "export l'été/é.pbtxt --to onnx --output l'été/é.onnx");
+    for model in ["l'été/é.pbtxt", "l'été/é.mlir", "l'été/é.onnx"] {
+        folder.says(0, &format!("inspect {model}"), r#"l'été \"y\" \\: float32"#);
+        folder.says(0, &format!("explain {model} --dot"), r#"label="\"l'été \\\"y\\\" \\\\\"""#);
+        folder.run(0, &format!("run {model} --input é\"x\"=[] --output l'été/é.npz"));
+        let archive = zip::ZipArchive::new(File::open(folder.0.path().join("l'été/é.npz")).unwrap()).unwrap();
+        assert!(archive.index_for_name(r#"l'été "y" \.npy"#).is_some(), "{model}");
+    }
+}
+
+#[test]
+fn text_is_read_as_windows_editors_save_it() {
+    let folder = Folder::new();
+    folder.write("clean.pbtxt", NEGATION);
+    let expected = folder.run(0, "run clean.pbtxt --input é\"x\"=2");
+    for (name, text) in [("A.PBTXT", NEGATION), ("A.MLIR", &folder.run(0, "import clean.pbtxt"))] {
+        let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        folder.write(name, &saved);
+        assert_eq!(folder.run(0, &format!("run {name} --input é\"x\"=2")), expected);
+        for name in [name, "a.txt"] {
+            folder.write(name, Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes)));
+            folder.says(1, &format!("run {name}"), "saved as UTF-16");
+        }
+    }
+}
+
 #[test]
 fn limits_stop_a_run() {
     let folder = Folder::new();

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use prost::Message;
 
-pub(crate) use checkpoint::Checkpoint;
+pub use checkpoint::Checkpoint;
 
 use crate::proto::{GraphDef, MetaGraph, SavedModel, Signature};
 
@@ -44,7 +44,7 @@ impl Model {
             return Err(CHECKPOINT.into());
         }
         let bytes = read(path)?;
-        let is_text = path.extension().is_some_and(|extension| extension == "pbtxt");
+        let is_text = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pbtxt"));
         match (path.file_stem().is_some_and(|stem| stem == "saved_model"), is_text) {
             (true, true) => Self::from_saved_model(text::parse(&bytes, "SavedModel")?, path),
             (true, false) => Self::from_saved_model(decode(bytes, "SavedModel")?, path),

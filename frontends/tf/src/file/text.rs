@@ -1,43 +1,69 @@
 //! The protobuf text format, with the bound on nesting that the binary decoder has.
 
+use miette::Diagnostic;
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage};
 
 const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 const MAX_DEPTH: usize = 64;
 
+/// The fields that hold messages which Tenon does not declare. The parser has no way to skip a field.
+#[rustfmt::skip]
+const UNREAD: [&str; 14] = [
+    "any_info", "asset_file_def", "collection_def", "composite_tensor", "coo_sparse", "debug_info", "deprecation",
+    "experimental_debug_info", "experimental_full_type", "experimental_type", "gradient", "object_graph_def",
+    "registered_gradients", "stripped_op_list",
+];
+
 /// Parses the message that `kind` names.
 pub(super) fn parse<M: Message + Default>(bytes: &[u8], kind: &str) -> Result<M, String> {
     let invalid = |cause: &dyn std::fmt::Display| format!("not a valid text TensorFlow {kind}: {cause}");
-    let text = str::from_utf8(bytes).map_err(|error| invalid(&error))?.trim_start_matches('\u{feff}');
-    if depth(text) > MAX_DEPTH {
-        return Err(invalid(&format_args!("messages nest deeper than the limit of {MAX_DEPTH}")));
-    }
+    let text = tenon_ir::text::decode(bytes).map_err(|cause| invalid(&cause))?.trim_start_matches('\u{feff}');
+    let too_deep = || invalid(&format_args!("messages nest deeper than the limit of {MAX_DEPTH}"));
+    let text = &without_unread(text).ok_or_else(too_deep)?;
     let pool = DescriptorPool::decode(DESCRIPTORS).expect("the build script wrote these descriptors");
     let descriptor = pool.get_message_by_name(&format!("tf.{kind}")).expect("the kind is a declared message");
-    let message = DynamicMessage::parse_text_format(descriptor, text).map_err(|error| invalid(&error))?;
+    let message = DynamicMessage::parse_text_format(descriptor, text).map_err(|error| {
+        let offset = error.labels().and_then(|mut labels| labels.next()).map_or(text.len(), |label| label.offset());
+        let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+        invalid(&format_args!("line {line}: {error}"))
+    })?;
     message.transcode_to().map_err(|error| invalid(&error))
 }
 
-/// How deep brackets nest outside of strings and comments. The parser recurses that deep.
-fn depth(text: &str) -> usize {
-    let (mut depth, mut deepest) = (0usize, 0);
-    let mut bytes = text.bytes();
-    while let Some(byte) = bytes.next() {
+/// The text less its unread messages, on the same lines; `None` if brackets nest too deep for the parser's recursion.
+fn without_unread(text: &str) -> Option<String> {
+    let (mut kept, mut copied_up_to) = (String::new(), 0);
+    let (mut depth, mut name, mut unread_at_depth) = (0usize, 0..0, None);
+    let mut bytes = text.bytes().enumerate();
+    while let Some((at, byte)) = bytes.next() {
         match byte {
-            b'{' | b'<' => depth += 1,
-            b'}' | b'>' => depth = depth.saturating_sub(1),
-            b'#' => _ = bytes.find(|&next| next == b'\n'),
+            b'{' | b'<' if depth == MAX_DEPTH => return None,
+            b'{' | b'<' => {
+                if unread_at_depth.is_none() && UNREAD.contains(&&text[name.clone()]) {
+                    kept += &text[copied_up_to..name.start];
+                    (copied_up_to, unread_at_depth) = (name.start, Some(depth));
+                }
+                depth += 1;
+            }
+            b'}' | b'>' => {
+                (depth, name) = (depth.saturating_sub(1), 0..0);
+                if unread_at_depth.take_if(|outer| *outer == depth).is_some() {
+                    kept.extend(text[copied_up_to..at].matches('\n').chain([" "]));
+                    copied_up_to = at + 1;
+                }
+            }
+            b'#' => _ = bytes.find(|&(_, next)| next == b'\n'),
             b'"' | b'\'' => {
-                while bytes.find(|&next| next == byte || next == b'\\') == Some(b'\\') {
+                while let Some((_, b'\\')) = bytes.find(|&(_, next)| next == byte || next == b'\\') {
                     bytes.next();
                 }
             }
+            b'a'..=b'z' | b'_' => name = if name.end == at { name.start } else { at }..at + 1,
             _ => {}
         }
-        deepest = deepest.max(depth);
     }
-    deepest
+    Some(kept + &text[copied_up_to..])
 }
 
 #[cfg(test)]
@@ -46,8 +72,10 @@ mod tests {
     use crate::proto::GraphDef;
 
     #[test]
-    fn brackets_in_strings_and_comments_do_not_nest() {
-        assert_eq!(depth("a { # {{{\n b: \"}\\\"{{\" c < d: '{' > }"), 2);
+    fn unread_messages_go_and_their_lines_stay() {
+        let text =
+            "a { s: 'gradient {' object_graph_def: { # }}\n b: \"}\\\"{{\" gradient < d: '{' > }my_gradient {} }";
+        assert_eq!(without_unread(text).unwrap(), "a { s: 'gradient {' \n my_gradient {} }");
     }
 
     #[test]
@@ -55,6 +83,12 @@ mod tests {
         let clean: GraphDef = parse(b"node {\n name: 'x' # first\n op: 'NoOp'\n}\n", "GraphDef").unwrap();
         let saved = "\u{feff}node {\r\n name: 'x' # first\r\n op: 'NoOp'\r\n}\r\n";
         assert_eq!(parse(saved.as_bytes(), "GraphDef"), Ok(clean));
+    }
+
+    #[test]
+    fn an_error_names_its_line() {
+        let message = parse::<GraphDef>("node {\r\n name: 'é'\r\n op: \u{a0}\r\n}".as_bytes(), "GraphDef").unwrap_err();
+        assert!(message.ends_with("line 3: invalid token"), "{message}");
     }
 
     #[test]
