@@ -13,7 +13,7 @@ use std::path::Path;
 use bytes::Bytes;
 use tenon_ir::{Diagnostic, Loc, Module};
 
-pub use file::identify_foreign;
+pub use file::{Checkpoint, identify_foreign};
 pub use ops::DIALECT;
 pub use support::unsupported;
 

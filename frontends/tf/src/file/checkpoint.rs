@@ -16,7 +16,7 @@ use crate::proto::{CheckpointEntry, CheckpointHeader, Part, Span};
 /// A range of positions along each axis.
 type Block = Vec<Range<i64>>;
 
-pub(crate) struct Checkpoint {
+pub struct Checkpoint {
     prefix: PathBuf,
     index: BTreeMap<Vec<u8>, Bytes>,
     shards: i32,
@@ -73,7 +73,7 @@ impl Checkpoint {
         let path = self.prefix.with_added_extension(format!("data-{:05}-of-{:05}", entry.shard_id, self.shards));
         let bytes = read_range(&path, entry.offset, entry.size)
             .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        if table::checksum(&bytes) != entry.crc32c {
+        if !table::is_intact(&bytes, entry.crc32c) {
             return Err(format!("its checksum does not match: {} is corrupt", path.display()));
         }
         Dense::new(element, &shape_of(block), bytes)

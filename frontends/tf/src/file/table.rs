@@ -13,9 +13,9 @@ const MAGIC: u64 = 0xdb47_7524_8b80_fb57;
 /// Sharing prefixes lets a small file spell long keys; real ones are a path through a model.
 const MAX_KEY_SIZE: usize = 1 << 14;
 
-/// CRC-32C, scrambled as TensorFlow stores it.
-pub(super) fn checksum(bytes: &[u8]) -> u32 {
-    crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8)
+/// The checksum is CRC-32C, scrambled. It would keep a fuzzer from all that comes after it.
+pub(super) fn is_intact(bytes: &[u8], checksum: u32) -> bool {
+    cfg!(fuzzing) || crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8) == checksum
 }
 
 /// All entries; `None` if the file is damaged.
@@ -47,7 +47,7 @@ fn span(bytes: &mut Bytes) -> Option<(usize, usize)> {
 /// A block is followed by its kind of compression, which checkpoints never use, and a checksum of both.
 fn block(file: &Bytes, (start, end): (usize, usize)) -> Option<Bytes> {
     let mut trailer = file.get(end..)?.get(..5)?;
-    (trailer.get_u8() == 0 && trailer.get_u32_le() == checksum(&file[start..=end])).then(|| file.slice(start..end))
+    (trailer.get_u8() == 0 && is_intact(&file[start..=end], trailer.get_u32_le())).then(|| file.slice(start..end))
 }
 
 fn entries(mut block: Bytes) -> Option<Vec<(Vec<u8>, Bytes)>> {

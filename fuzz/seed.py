@@ -1,0 +1,102 @@
+"""Cuts the repository's own cases into small seeds, in a folder for each fuzz target."""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+ROOT = Path(__file__).resolve().parent.parent
+TF_CASES = ROOT / "frontends/tf/tests/cases"
+STABLEHLO_CASES = ROOT / "frontends/stablehlo/tests/cases"
+RANDOM_GRAPHS = 300
+LARGEST_SEED = 32_000
+
+Seeds = Iterator[tuple[str, bytes]]
+
+
+def output_of(*command: str | Path) -> bytes:
+    """Empty for the cases that are meant to be refused."""
+    return subprocess.run(command, capture_output=True, check=False).stdout
+
+
+def from_model(tenon: str, model: Path, flags: list[str], scratch: Path) -> Seeds:
+    yield "ir_text", output_of(tenon, "import", model, *flags)
+    exported = scratch / "exported.onnx"
+    exported.write_bytes(b"")
+    output_of(tenon, "export", model, *flags, "--to", "onnx", "--output", exported)
+    yield "onnx", exported.read_bytes()
+
+
+def from_graph_defs(tenon: str, scratch: Path) -> Seeds:
+    for model in [*TF_CASES.glob("*/model.pb"), *STABLEHLO_CASES.glob("*/model.pb")]:
+        graph = tf.compat.v1.GraphDef.FromString(model.read_bytes())
+        outputs = json.loads(model.with_name("case.json").read_text()).get("outputs", [graph.node[-1].name])
+        for output in outputs:
+            part = tf.compat.v1.graph_util.extract_sub_graph(graph, [output.split(":")[0]])
+            yield "graph_def", part.SerializeToString()
+            yield "graph_def", str(part).encode()
+            yield from from_model(tenon, model, ["--fetch", output], scratch)
+
+
+def from_saved_models() -> Seeds:
+    for model in TF_CASES.glob("*/model/saved_model.pb*"):
+        yield "graph_def", model.read_bytes()
+        prefix = model.parent / "variables/variables"
+        for key, shape in tf.train.list_variables(str(prefix)):
+            corner = " ".join([*map(str, shape), ":".join("0,1" for _ in shape)])
+            for part in ["", corner]:
+                yield "checkpoint", f"{key}\n{part}\n".encode() + prefix.with_suffix(".index").read_bytes()
+
+
+def from_stablehlo(tenon: str) -> Seeds:
+    for model in STABLEHLO_CASES.glob("*/model.mlirbc"):
+        yield "vhlo", model.read_bytes()
+        for outputs in model.parent.glob("0.out.npz"):
+            for name in np.load(outputs):
+                yield "ir_text", output_of(tenon, "import", model, "--fetch", name)
+
+
+def from_random_graphs(tenon: str, scratch: Path) -> Seeds:
+    sys.path.insert(0, str(ROOT / "tools/random/onnx"))
+    from search import write_case
+
+    for seed in range(RANDOM_GRAPHS):
+        write_case(seed, scratch, every_output=False)
+        yield "onnx", (scratch / "model.onnx").read_bytes()
+        yield "ir_text", output_of(tenon, "import", scratch / "model.onnx")
+
+
+def from_text(tenon: str, scratch: Path) -> Seeds:
+    for name in output_of("git", "-C", ROOT, "ls-files", "*.mlir").decode().splitlines():
+        for part in (ROOT / name).read_bytes().split(b"// -----"):
+            code = b"\n".join(line for line in part.splitlines() if not line.lstrip().startswith(b"//"))
+            (scratch / "part.mlir").write_bytes(code)
+            yield "ir_text", code
+            yield from from_model(tenon, scratch / "part.mlir", [], scratch)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpus", type=Path, default=ROOT / "fuzz/corpus", help="where the folders are written")
+    parser.add_argument("--tenon", default="tenon", help="the command line, which converts between formats")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        converted = [source(args.tenon, Path(name)) for source in (from_graph_defs, from_random_graphs, from_text)]
+        for seeds in [*converted, from_saved_models(), from_stablehlo(args.tenon)]:
+            for target, seed in seeds:
+                if 0 < len(seed) <= LARGEST_SEED:
+                    (args.corpus / target).mkdir(parents=True, exist_ok=True)
+                    (args.corpus / target / hashlib.sha256(seed).hexdigest()[:16]).write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,9 @@
+#![no_main]
+
+use libfuzzer_sys::{fuzz_mutator, fuzz_target};
+use tenon_fuzz::mutate;
+
+fuzz_target!(|data: &[u8]| drop(tenon_fuzz::ir_text(data)));
+fuzz_mutator!(|data: &mut [u8], size: usize, max: usize, seed: u32| {
+    mutate::apply(&[mutate::text], data, size, max, seed)
+});
