@@ -34,7 +34,7 @@ impl<'b> Val<'b> {
             b.check(open_count.less_equal(1), "cannot reshape to a shape with {} extents of -1", &[open_count])?;
             let given: Vec<_> = sizes.iter().zip(&is_open).map(|(&size, is_open)| is_open.select(1, size)).collect();
             let (total, given) = (self.count(), b.product(&given));
-            let left = match b.poly(total).over(&b.poly(given)) {
+            let left = match b.poly(total).over(&b.poly(given)).filter(|_| total.as_int() != Some(0)) {
                 Some(quotient) => b.evaluate_poly(&quotient),
                 None => {
                     let is_even = open_count.equal(0) | (total % given.max(1)).equal(0);
