@@ -37,10 +37,11 @@ pub fn print(outputs: &Outputs, out: &mut dyn Write) -> io::Result<()> {
     for (name, value) in outputs.iter() {
         let tensors = flatten(name, value);
         if tensors.is_empty() {
-            writeln!(out, "{}: empty", name.escape_debug())?;
+            writeln!(out, "{}: empty", crate::printable(name))?;
         }
         for (name, tensor) in tensors {
-            write!(out, "{}: {tensor:?} ={}", name.escape_debug(), if tensor.shape().len() > 1 { '\n' } else { ' ' })?;
+            let gap = if tensor.shape().len() > 1 { '\n' } else { ' ' };
+            write!(out, "{}: {tensor:?} ={gap}", crate::printable(&name))?;
             if tensor.is_empty() { write!(out, "[]") } else { print_axis(tensor, 0, 0, out) }?;
             writeln!(out)?;
         }

@@ -9,12 +9,13 @@ use tenon_driver::Interface;
 use tenon_ir::Diagnostic;
 
 use crate::flags::ModelFlags;
+use crate::printable;
 
 pub fn execute(model: &ModelFlags, out: &mut dyn Write) -> Result<()> {
     let signatures = tenon_driver::signatures(&model.path)?;
     if !signatures.is_empty() {
         writeln!(out, "signatures:")?;
-        signatures.iter().try_for_each(|key| writeln!(out, "  {}", key.escape_debug()))?;
+        signatures.iter().try_for_each(|key| writeln!(out, "  {}", printable(key)))?;
         out.flush()?;
     }
     let module = model.open()?;
@@ -42,7 +43,7 @@ fn ports(heading: &str, ports: &[Port], out: &mut dyn Write) -> Result<()> {
     writeln!(out, "{heading}:")?;
     for port in ports {
         let note = if port.is_optional() { " (optional)" } else { "" };
-        writeln!(out, "  {}: {port}{note}", port.name().escape_debug())?;
+        writeln!(out, "  {}: {port}{note}", printable(port.name()))?;
     }
     Ok(())
 }

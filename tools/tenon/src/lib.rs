@@ -75,3 +75,8 @@ impl Command {
         Ok(out.flush()?)
     }
 }
+
+/// A name as the user would type it, but on one line and without codes for the terminal.
+fn printable(name: &str) -> String {
+    name.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() }).collect()
+}

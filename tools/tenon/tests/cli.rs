@@ -159,7 +159,7 @@ fn odd_names_and_paths_survive_every_command() {
     folder.write("l'été/é.mlir", folder.run(0, "import l'été/é.pbtxt"));
     folder.run(0, "export l'été/é.pbtxt --to onnx --output l'été/é.onnx");
     for model in ["l'été/é.pbtxt", "l'été/é.mlir", "l'été/é.onnx"] {
-        folder.says(0, &format!("inspect {model}"), r#"l'été \"y\" \\: float32"#);
+        folder.says(0, &format!("inspect {model}"), r#"l'été "y" \: float32"#);
         folder.says(0, &format!("explain {model} --dot"), r#"label="\"l'été \\\"y\\\" \\\\\"""#);
         folder.run(0, &format!("run {model} --input é\"x\"=[] --output l'été/é.npz"));
         let archive = zip::ZipArchive::new(File::open(folder.0.path().join("l'été/é.npz")).unwrap()).unwrap();
