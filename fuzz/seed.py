@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import onnx
 import tensorflow as tf
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -75,6 +76,31 @@ def from_random_graphs(tenon: str, scratch: Path) -> Seeds:
         yield "ir_text", output_of(tenon, "import", scratch / "model.onnx")
 
 
+def from_rare_onnx() -> Seeds:
+    """The parts of the format that neither the random graphs nor the exporter write."""
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 21, "own": 1]>
+        main (float[n, 3] x, seq(float[n]) items, optional(float[2]) maybe, int64[1] axes) => (y, z, count, has)
+        <int64[1] axes = {0}, int4[3] packed = {33, 7}, float16[1] half = {15360}> {
+            y = own.Scale<by = 2.0>(x, scattered)
+            z = own.Scale(x, x)
+            count = SequenceLength(items)
+            has = OptionalHasElement(maybe)
+            unpacked = CastLike(packed, half)
+            total = ReduceSum(x, axes)
+        }
+        <domain: "own", opset_import: ["": 21]>
+        Scale <by: float = 1.5> (a, b) => (c) {
+            factor = Constant<value_float: float = @by>()
+            c = Sum(a, b, factor)
+        }
+    """)
+    values = onnx.numpy_helper.from_array(np.ones(2, np.float32), "scattered")
+    indices = onnx.numpy_helper.from_array(np.array([[0, 0], [0, 2]]))
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, indices, [1, 3]))
+    yield "onnx", model.SerializeToString()
+
+
 def from_text(tenon: str, scratch: Path) -> Seeds:
     for name in output_of("git", "-C", ROOT, "ls-files", "*.mlir").decode().splitlines():
         for part in (ROOT / name).read_bytes().split(b"// -----"):
@@ -91,7 +117,7 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         converted = [source(args.tenon, Path(name)) for source in (from_graph_defs, from_random_graphs, from_text)]
-        for seeds in [*converted, from_saved_models(), from_stablehlo(args.tenon)]:
+        for seeds in [*converted, from_rare_onnx(), from_saved_models(), from_stablehlo(args.tenon)]:
             for target, seed in seeds:
                 if 0 < len(seed) <= LARGEST_SEED:
                     (args.corpus / target).mkdir(parents=True, exist_ok=True)
