@@ -103,7 +103,8 @@ impl<'b> Groups<'b> {
             return;
         }
         let readers_at_once = inside.iter().filter(|access| self.stages[access.stage].time == host_time).count();
-        let is_hosted = first.covers && readers_at_once == 1 && has_row(&value);
+        // A reader takes one repeated constant as it is, and so would never store it.
+        let is_hosted = first.covers && readers_at_once == 1 && has_row(&value) && value.as_uniform().is_none();
         let is_result = first_other_use.is_some() || inside.len() < accesses.len();
         self.groups.pop();
         self.groups[target].stages.push(stage);

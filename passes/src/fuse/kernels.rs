@@ -1,7 +1,7 @@
 //! The kernel for a group of stages.
 
 use tenon_ir::build::{Result, Val};
-use tenon_ir::{Op, Type};
+use tenon_ir::{Op, Type, ensure};
 
 use super::access::reduces_long_rows;
 use super::elements::{Emitter, Home};
@@ -85,6 +85,7 @@ impl<'b> Emitter<'_, 'b> {
                 None => stages.iter().try_for_each(|stage| self.row(stage, point)),
             }
         })?;
+        ensure!(self.hosted.borrow().is_empty(), "a fused tensor was left unwritten");
         Ok(results.into_iter().zip(stored).collect())
     }
 
