@@ -236,3 +236,22 @@ fn reductions_of_one_row_share_a_loop() {
         check(&[(&[19, 75], WHOLE), (&[19, 75], WHOLE)], &program.replace("AXIS", axis));
     }
 }
+
+#[test]
+fn a_switch_of_any_width_takes_its_arm() {
+    let arm = |number: usize| {
+        format!(
+            "{{ %n{number} = core.constant {{value = dense<{number}.0> : tensor<f32>}} : tensor<f32>
+                    core.yield %n{number} }}"
+        )
+    };
+    for (arms, choice) in [2, 5, 6, 9].into_iter().flat_map(|arms| [-1, 0, 1, 4, 5, 8, 9].map(|it| (arms, it))) {
+        let program = format!(
+            "%choice = core.cast %x0 {{to = i64}} : tensor<i64>
+            %chosen = core.switch %choice : tensor<f32> {}
+            %y = \"onnx.Neg\"(%chosen) : (tensor<f32>) -> tensor<*xf32>",
+            String::from_iter((0..arms).map(arm))
+        );
+        check(&[(&[], &format!("dense<{choice}.0> : tensor<1xf32>"))], &program);
+    }
+}

@@ -1,9 +1,13 @@
 //! `core.if`, `core.switch` and `core.while` as native branches.
 
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Block, InstBuilder, TrapCode, types};
 use tenon_ir::{ElementType, OpId, Region, Value};
 
 use super::{Emitter, Result};
+
+/// A few comparisons are predicted better than one jump through a table.
+const MAX_COMPARED_CASES: usize = 4;
 
 impl Emitter<'_> {
     pub(super) fn if_op(&mut self, id: OpId) -> Result<()> {
@@ -17,10 +21,22 @@ impl Emitter<'_> {
         let arms: Vec<_> = self.func.regions(id).iter().map(|_| self.builder.new_block()).collect();
         let index = self.data(self.func.operands(id)[0])?;
         let index = self.builder.cast(index, ElementType::I64);
-        let (index, last) = (self.builder.send(&index, false)[0], self.builder.index(arms.len() - 1));
-        let arm = self.builder.ins().umin(index, last);
-        let arm = self.builder.ins().ireduce(types::I32, arm);
-        self.builder.branch_table(arm, &arms[..arms.len() - 1], arms[arms.len() - 1]);
+        let index = self.builder.send(&index, false)[0];
+        let (cases, default) = (&arms[..arms.len() - 1], arms[arms.len() - 1]);
+        if cases.len() <= MAX_COMPARED_CASES {
+            for (&case, number) in cases.iter().zip(0..) {
+                let (is_taken, next) =
+                    (self.builder.ins().icmp_imm_u(IntCC::Equal, index, number), self.builder.new_block());
+                self.builder.branch(is_taken, (case, &[]), (next, &[]));
+                self.builder.switch_to(next);
+            }
+            self.builder.jump(default, &[]);
+        } else {
+            let last = self.builder.index(cases.len());
+            let arm = self.builder.ins().umin(index, last);
+            let arm = self.builder.ins().ireduce(types::I32, arm);
+            self.builder.branch_table(arm, cases, default);
+        }
         self.arms(id, &arms)
     }
 
