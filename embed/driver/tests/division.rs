@@ -18,7 +18,8 @@ fn quotients(op: &str, x: &[f32], y: &[f32]) -> Vec<f32> {
     );
     let program = Program::new(tenon_ir::text::parse("division", &text).unwrap(), Settings::default()).unwrap();
     let tensor = |columns, elements| Value::from(Tensor::from_slice(&[ROWS, columns], elements).unwrap());
-    let outputs = program.run([("x", tensor(COLUMNS, x)), ("y", tensor(1, y))], &Controls::new()).unwrap();
+    let inputs = [("x", tensor(COLUMNS, x)), ("y", tensor(1, y))];
+    let outputs = program.run(inputs.into_iter(), &Controls::new()).unwrap();
     outputs[0].as_tensor().unwrap().as_slice().unwrap().to_vec()
 }
 
