@@ -4,6 +4,9 @@ use tenon_ir::{Dense, ElementType, ListType, Op, Type, Value};
 
 use super::{Generator, Grade, Tensor};
 
+/// Each item may get guard pages of its own, and Linux allows a process about 65,000 mappings.
+const MAX_ITEMS: usize = 10_000;
+
 /// A list whose written items all have the type and shape of `item`.
 #[derive(Clone)]
 struct List {
@@ -20,7 +23,8 @@ impl List {
 
 impl Generator {
     pub(super) fn list_edits(&mut self, x: &Tensor) -> Option<Tensor> {
-        let mut versions = vec![if x.rank() > 0 && self.rng.bool() { self.unstack(x) } else { self.new_list(x, 2) }];
+        let splits = x.rank() > 0 && self.rng.bool() && x.shape[0] <= MAX_ITEMS;
+        let mut versions = vec![if splits { self.unstack(x) } else { self.new_list(x, 2) }];
         for _ in 0..self.rng.usize(1..6) {
             let list = if self.one_in(4) { self.rng.choice(&versions)? } else { versions.last()? }.clone();
             versions.extend(self.edit(list, x));
