@@ -27,14 +27,12 @@ pub(super) fn batch_products(func: &mut Func, id: OpId) -> usize {
     for product in &found {
         let b = Builder::new(std::mem::replace(func, func.empty_like()), None);
         let ([steps, rows, depth, columns], loc) = (product.sizes, b.func().loc(product.id).clone());
-        let sizes = |sizes: &[i64]| Vec::from_iter(sizes.iter().map(|&size| b.index(size)));
         let replacement = b.at(&loc, || {
             let all = b.before(id, || {
-                let stacked = b.val(product.sequence).reshape(&sizes(&[steps * rows, depth]));
-                stacked.matmul(b.val(product.matrix)).reshape(&sizes(&[steps, rows, columns]))
+                let stacked = b.val(product.sequence).reshape(&b.indices(&[steps * rows, depth]));
+                stacked.matmul(b.val(product.matrix)).reshape(&b.indices(&[steps, rows, columns]))
             });
-            let shape = b.val(b.func().results(product.id)[0]).static_shape()?;
-            let step = || all.slice(0, b.val(product.position), 1, 1).reshape(&sizes(&shape));
+            let step = || all.slice(0, b.val(product.position), 1, 1).reshape(&b.indices(&[rows, columns]));
             Ok(b.before(product.id, step).value())
         });
         *func = b.finish();

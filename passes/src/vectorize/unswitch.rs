@@ -1,9 +1,9 @@
 //! Splits a loop in two on a condition that it does not change, so that neither copy reads or computes the arm that it
 //! would not select. A copy that then no longer depends on the loop around it runs once, before that.
 
-use tenon_ir::build::Poly;
 use tenon_ir::{Func, NewOp, Op, OpId, Point, Region, Value, ValueMap};
 
+use super::lanes::trips;
 use crate::bufferize::underlying;
 
 /// A shorter loop does not make up for a branch that may be mispredicted.
@@ -35,19 +35,19 @@ pub(super) fn unswitch(func: &mut Func) {
 fn hoist_invariant_arms(func: &mut Func, branch: OpId) {
     let Some(outer) = (!func.is_erased(branch)).then(|| loop_that_runs(func, branch)).flatten() else { return };
     let body = func.regions(outer)[0];
-    let stores = func.walk(body).into_iter().filter(|&id| *func.op(id) == Op::Store);
+    let ops = func.walk(body);
+    if ops.iter().any(|&id| !matches!(func.op(id), Op::Store | Op::For { .. } | Op::If) && func.has_effects(id)) {
+        return;
+    }
+    let stores = ops.into_iter().filter(|&id| *func.op(id) == Op::Store);
     let written: Vec<_> = stores.map(|id| underlying(func, func.operands(id)[1])).collect();
-    let only_loads_and_stores = func
-        .walk(body)
-        .into_iter()
-        .all(|id| matches!(func.op(id), Op::Store | Op::For { .. } | Op::If) || !func.has_effects(id));
     let is_invariant = |&id: &OpId| {
         let is_fixed =
             |input: Value| !func.is_defined_within(body, input) && !written.contains(&underlying(func, input));
         matches!(func.op(id), Op::For { .. }) && !func.has_effects(id) && func.inputs(id).into_iter().all(is_fixed)
     };
     let arms = func.regions(branch).iter().flat_map(|&arm| func.ops(arm));
-    for id in Vec::from_iter(arms.filter(|id| only_loads_and_stores && is_invariant(id))) {
+    for id in Vec::from_iter(arms.filter(is_invariant)) {
         func.move_op(id, Point::Before(outer));
     }
 }
@@ -59,10 +59,6 @@ fn loop_that_runs(func: &Func, id: OpId) -> Option<OpId> {
     let around = func.parent_region(outer);
     let is_a_range = func.parent_op(around).is_some_and(|id| *func.op(id) == Op::Parallel);
     (is_a_range && func.args(around) == [begin, end] || trips(func, begin, end) > Some(0)).then_some(outer)
-}
-
-fn trips(func: &Func, begin: Value, end: Value) -> Option<i64> {
-    Poly::of(func, end).minus(&Poly::of(func, begin)).as_constant()
 }
 
 /// The condition of a select in an innermost loop, if it comes from outside and one arm has work of its own.
