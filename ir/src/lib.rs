@@ -12,6 +12,7 @@ pub mod limits;
 #[doc(hidden)]
 pub mod lower;
 mod module;
+mod numerics;
 mod op;
 #[doc(hidden)]
 pub mod rebuild;
@@ -24,6 +25,7 @@ pub use dense::Dense;
 pub use diagnostic::{Diagnostic, Loc};
 pub use func::{Func, NewOp, OpId, Point, Region, Use, Value, ValueMap};
 pub use module::Module;
+pub use numerics::Numerics;
 #[doc(hidden)]
 pub use op::INDEX_OUT_OF_RANGE;
 pub use op::{Axes, DispatchKey, Elementwise, Flow, Isolated, Op};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 
-use crate::{Attrs, Func};
+use crate::{Attr, Attrs, Func, Numerics};
 
 /// Functions, in order, and attributes such as `onnx.opset`.
 ///
@@ -21,12 +21,29 @@ impl Module {
     /// The name of a model's entry function.
     pub const ENTRY: &str = "main";
 
+    /// The attribute that names the module's [`Numerics`], unless they are the default.
+    pub const NUMERICS: &str = "tenon.numerics";
+
     pub fn attrs(&self) -> &Attrs {
         &self.attrs
     }
 
     pub fn attrs_mut(&mut self) -> &mut Attrs {
         &mut self.attrs
+    }
+
+    /// What the passes and the code generator may do to this module's arithmetic.
+    pub fn numerics(&self) -> Numerics {
+        // The verifier refuses any other spelling.
+        self.attrs.get(Self::NUMERICS).and_then(Attr::as_str).and_then(|name| name.parse().ok()).unwrap_or_default()
+    }
+
+    pub fn set_numerics(&mut self, numerics: Numerics) {
+        if numerics == Numerics::Default {
+            self.attrs.remove(Self::NUMERICS);
+        } else {
+            self.attrs.insert(Self::NUMERICS.into(), Attr::String(numerics.name().into()));
+        }
     }
 
     /// Adds a function, or replaces and returns the one of its name.

@@ -13,7 +13,7 @@ mod program;
 
 use std::sync::Arc;
 
-use tenon_ir::{Diagnostic, Func};
+use tenon_ir::{Diagnostic, Func, Numerics};
 use tenon_runtime::exec::Probes;
 use tenon_runtime::host::{Dispatcher, Run, RunError, Value};
 use tenon_runtime::threads::Threads;
@@ -26,6 +26,7 @@ use program::{Program, Referents, Sites};
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     listing: bool,
+    numerics: Numerics,
     threads: Threads,
     family: Family,
     probes: Option<Arc<Probes>>,
@@ -36,6 +37,12 @@ impl Options {
     #[must_use]
     pub fn with_listing(self, listing: bool) -> Self {
         Self { listing, ..self }
+    }
+
+    /// What the code may do to the arithmetic: the numerics of the function's module.
+    #[must_use]
+    pub fn with_numerics(self, numerics: Numerics) -> Self {
+        Self { numerics, ..self }
     }
 
     /// Shares memory and packed weights with the other compilations of this family.
@@ -79,7 +86,7 @@ pub struct Compiled {
 pub fn compile(func: &Func, options: &Options) -> Result<Compiled, Diagnostic> {
     let unplaced = |message| Diagnostic::new(func.own_loc(), message);
     let target = Target::host().map_err(unplaced)?;
-    let mut program = Program::new(options.family.clone(), options.probes.clone());
+    let mut program = Program::new(options.family.clone(), options.probes.clone(), options.numerics);
     let (sites, arguments) = emit::entry(func, target, &mut program)?;
     let (functions, referents) = program.finish();
     let (code, listings) = Code::new(target, functions, arguments, options).map_err(unplaced)?;

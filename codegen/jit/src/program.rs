@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use cranelift_codegen::ir;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use tenon_ir::{Dense, ElementType, Isolated, Loc, format_message};
+use tenon_ir::{Dense, ElementType, Isolated, Loc, Numerics, format_message};
 use tenon_runtime::exec::{Contexts, Failure, Operation, PackedWeights, Pattern, Probes, Product};
 use tenon_runtime::host::{RunError, aligned_bytes};
 use tenon_runtime::pages;
@@ -57,6 +57,7 @@ impl std::fmt::Debug for Family {
 #[derive(Default)]
 pub(crate) struct Program {
     family: Family,
+    numerics: Numerics,
     functions: Vec<NamedFunction>,
     functions_by_hash: FxHashMap<u64, usize>,
     pattern_addresses: FxHashMap<Arc<[Pattern]>, usize>,
@@ -65,8 +66,12 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub fn new(family: Family, probes: Option<Arc<Probes>>) -> Self {
-        Self { family, referents: Referents { probes, ..Referents::default() }, ..Self::default() }
+    pub fn new(family: Family, probes: Option<Arc<Probes>>, numerics: Numerics) -> Self {
+        Self { family, numerics, referents: Referents { probes, ..Referents::default() }, ..Self::default() }
+    }
+
+    pub fn numerics(&self) -> Numerics {
+        self.numerics
     }
 
     pub fn probes(&self) -> Option<&Probes> {

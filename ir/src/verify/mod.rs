@@ -14,10 +14,14 @@ mod low_level;
 use rustc_hash::FxHashSet;
 
 use crate::build::{Error, Result};
-use crate::{Diagnostic, Func, Module, Op, OpId, Region, Type, Value, ensure};
+use crate::{Diagnostic, Func, Loc, Module, Numerics, Op, OpId, Region, Type, Value, ensure};
 
 /// Finds the first fault of a module.
 pub fn verify(module: &Module) -> std::result::Result<(), Diagnostic> {
+    if let Some(numerics) = module.attrs().get(Module::NUMERICS) {
+        let name = numerics.as_str().unwrap_or("");
+        name.parse::<Numerics>().map_err(|message| Diagnostic::new(&Loc::default(), message))?;
+    }
     module.funcs().try_for_each(|func| verify_func(module, func))
 }
 
@@ -42,7 +46,7 @@ impl Verifier<'_> {
         self.visible.extend(func.args(region));
         for id in func.ops(region) {
             self.op(id).map_err(|error| match error {
-                Error::Invalid(found) if *found.loc() != crate::Loc::default() => Error::Invalid(found),
+                Error::Invalid(found) if *found.loc() != Loc::default() => Error::Invalid(found),
                 error => {
                     let cause = error.into_diagnostic(func.loc(id));
                     Error::Invalid(Diagnostic::new(
