@@ -29,6 +29,15 @@ typedef enum TenonStatus {
   TENON_STATUS_INTERNAL = 7,
 } TenonStatus;
 
+// What one output of a run is.
+typedef enum TenonKind {
+  // An optional that holds nothing.
+  TENON_KIND_ABSENT = 0,
+  TENON_KIND_TENSOR = 1,
+  // A list, which may be empty.
+  TENON_KIND_LIST = 2,
+} TenonKind;
+
 // An element type, numbered as in ONNX. One narrower than a byte takes the low bits of a byte.
 typedef enum TenonType {
   TENON_TYPE_UNKNOWN = 0,
@@ -95,6 +104,12 @@ typedef struct TenonError {
   char message[1024];
 } TenonError;
 
+// A choice that `TenonOptions` has no field for. The one name is "numerics", with the value "default" or "strict".
+typedef struct TenonSetting {
+  const char *name;
+  const char *value;
+} TenonSetting;
+
 // One input or output of a model.
 typedef struct TenonPort {
   const char *name;
@@ -123,11 +138,22 @@ typedef struct TenonTensor {
 
 // Bounds on one run. All zeros is none.
 typedef struct TenonControls {
+  // Counts from the start of each run.
   uint64_t timeout_microseconds;
   // On outputs and working memory, in bytes.
   size_t memory_limit;
   const struct TenonCancel *cancel;
 } TenonControls;
+
+// One output of a run.
+typedef struct TenonValue {
+  const char *name;
+  enum TenonKind kind;
+  // Where its tensors begin among those of `tenon_outputs_tensors`.
+  size_t first;
+  // How many tensors it has there.
+  size_t count;
+} TenonValue;
 
 #ifdef __cplusplus
 extern "C" {
@@ -136,18 +162,37 @@ extern "C" {
 // The library's version, such as "0.1.0".
 const char *tenon_version(void);
 
-// Compiles an ONNX file, a GraphDef, a SavedModel folder or a file of IR text. `options` may be null.
+// Compiles an ONNX file, a GraphDef, a SavedModel folder, a JAX export or a file of IR text. `options` may be null.
 enum TenonStatus tenon_model_load(const char *path,
                                   const struct TenonOptions *options,
                                   struct TenonModel **model,
                                   struct TenonError *error);
 
-// Compiles a copy of an ONNX model without external data, of a binary GraphDef, or of IR text. `options` may be null.
+// As `tenon_model_load`, with further settings.
+enum TenonStatus tenon_model_load_with(const char *path,
+                                       const struct TenonOptions *options,
+                                       const struct TenonSetting *settings,
+                                       size_t setting_count,
+                                       struct TenonModel **model,
+                                       struct TenonError *error);
+
+// Compiles a copy of an ONNX model without external data, a binary GraphDef, a JAX export or IR text.
+//
+// `options` may be null.
 enum TenonStatus tenon_model_load_bytes(const void *bytes,
                                         size_t size,
                                         const struct TenonOptions *options,
                                         struct TenonModel **model,
                                         struct TenonError *error);
+
+// As `tenon_model_load_bytes`, with further settings.
+enum TenonStatus tenon_model_load_bytes_with(const void *bytes,
+                                             size_t size,
+                                             const struct TenonOptions *options,
+                                             const struct TenonSetting *settings,
+                                             size_t setting_count,
+                                             struct TenonModel **model,
+                                             struct TenonError *error);
 
 // Frees a model's code and memory, once no run is under way. Its outputs stay valid. `model` may be null.
 void tenon_model_free(struct TenonModel *model);
@@ -168,10 +213,13 @@ enum TenonStatus tenon_run(const struct TenonModel *model,
                            struct TenonOutputs **outputs,
                            struct TenonError *error);
 
-// The tensors, in the model's order, and their `count`. An output that is absent has none.
+// The tensors, in the model's order, and their `count`. An absent output has none, and nor has an empty list.
 //
 // They last as long as `outputs`, may not be written to, and can be the inputs of another run.
 const struct TenonTensor *tenon_outputs_tensors(const struct TenonOutputs *outputs, size_t *count);
+
+// One entry for each of the model's outputs, in order, and their `count`. They last as long as `outputs`.
+const struct TenonValue *tenon_outputs_values(const struct TenonOutputs *outputs, size_t *count);
 
 // `outputs` may be null.
 void tenon_outputs_free(struct TenonOutputs *outputs);

@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_char, c_void};
 use std::ptr::null;
 
-use tenon::{Error, Model, Options, Port, Specialize};
+use tenon::{Error, Model, Numerics, Options, Port, Specialize};
 
 use crate::element;
 use crate::error::{TenonError, TenonStatus, bad_input, report};
@@ -31,6 +31,13 @@ pub struct TenonOptions {
     pub threads: u16,
     /// A `TenonSpecialize`.
     pub specialize: u32,
+}
+
+/// A choice that `TenonOptions` has no field for. The one name is "numerics", with the value "default" or "strict".
+#[repr(C)]
+pub struct TenonSetting {
+    pub name: *const c_char,
+    pub value: *const c_char,
 }
 
 /// One input or output of a model.
@@ -100,6 +107,20 @@ unsafe fn read_options(given: *const TenonOptions) -> Result<Options, Error> {
     }
 }
 
+unsafe fn apply_settings(mut options: Options, settings: *const TenonSetting, count: usize) -> Result<Options, Error> {
+    // SAFETY: the header's contract.
+    unsafe {
+        for setting in array(settings, count, "settings")? {
+            let value = text(setting.value, "the value of a setting")?;
+            options = match text(setting.name, "the name of a setting")? {
+                "numerics" => options.numerics(value.parse::<Numerics>().map_err(bad_input)?),
+                unknown => return Err(bad_input(format!("there is no setting {unknown:?}"))),
+            };
+        }
+    }
+    Ok(options)
+}
+
 fn read_specialize(number: u32) -> Result<Specialize, Error> {
     let modes = [
         (TenonSpecialize::Background as u32, Specialize::Background),
@@ -110,7 +131,7 @@ fn read_specialize(number: u32) -> Result<Specialize, Error> {
     mode.ok_or_else(|| bad_input(format!("{number} is no TenonSpecialize")))
 }
 
-/// Compiles an ONNX file, a GraphDef, a SavedModel folder or a file of IR text. `options` may be null.
+/// Compiles an ONNX file, a GraphDef, a SavedModel folder, a JAX export or a file of IR text. `options` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tenon_model_load(
     path: *const c_char,
@@ -119,13 +140,32 @@ pub unsafe extern "C" fn tenon_model_load(
     error: *mut TenonError,
 ) -> TenonStatus {
     // SAFETY: the header's contract.
+    unsafe { tenon_model_load_with(path, options, null(), 0, model, error) }
+}
+
+/// As `tenon_model_load`, with further settings.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tenon_model_load_with(
+    path: *const c_char,
+    options: *const TenonOptions,
+    settings: *const TenonSetting,
+    setting_count: usize,
+    model: *mut *mut TenonModel,
+    error: *mut TenonError,
+) -> TenonStatus {
+    // SAFETY: the header's contract.
     unsafe {
-        let load = || TenonModel::new(read_options(options)?.load(text(path, "path")?)?);
+        let load = || {
+            let options = apply_settings(read_options(options)?, settings, setting_count)?;
+            TenonModel::new(options.load(text(path, "path")?)?)
+        };
         report(error, || create(model, "model", load))
     }
 }
 
-/// Compiles a copy of an ONNX model without external data, of a binary GraphDef, or of IR text. `options` may be null.
+/// Compiles a copy of an ONNX model without external data, a binary GraphDef, a JAX export or IR text.
+///
+/// `options` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tenon_model_load_bytes(
     bytes: *const c_void,
@@ -135,8 +175,26 @@ pub unsafe extern "C" fn tenon_model_load_bytes(
     error: *mut TenonError,
 ) -> TenonStatus {
     // SAFETY: the header's contract.
+    unsafe { tenon_model_load_bytes_with(bytes, size, options, null(), 0, model, error) }
+}
+
+/// As `tenon_model_load_bytes`, with further settings.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tenon_model_load_bytes_with(
+    bytes: *const c_void,
+    size: usize,
+    options: *const TenonOptions,
+    settings: *const TenonSetting,
+    setting_count: usize,
+    model: *mut *mut TenonModel,
+    error: *mut TenonError,
+) -> TenonStatus {
+    // SAFETY: the header's contract.
     unsafe {
-        let load = || TenonModel::new(read_options(options)?.load_bytes(array(bytes.cast::<u8>(), size, "bytes")?)?);
+        let load = || {
+            let options = apply_settings(read_options(options)?, settings, setting_count)?;
+            TenonModel::new(options.load_bytes(array(bytes.cast::<u8>(), size, "bytes")?)?)
+        };
         report(error, || create(model, "model", load))
     }
 }

@@ -28,6 +28,7 @@ pub struct TenonTensor {
 /// Bounds on one run. All zeros is none.
 #[repr(C)]
 pub struct TenonControls {
+    /// Counts from the start of each run.
     pub timeout_microseconds: u64,
     /// On outputs and working memory, in bytes.
     pub memory_limit: usize,
@@ -37,8 +38,31 @@ pub struct TenonControls {
 /// Stops runs from another thread.
 pub struct TenonCancel(CancelHandle);
 
+/// What one output of a run is.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub enum TenonKind {
+    /// An optional that holds nothing.
+    Absent = 0,
+    Tensor = 1,
+    /// A list, which may be empty.
+    List = 2,
+}
+
+/// One output of a run.
+#[repr(C)]
+pub struct TenonValue {
+    pub name: *const c_char,
+    pub kind: TenonKind,
+    /// Where its tensors begin among those of `tenon_outputs_tensors`.
+    pub first: usize,
+    /// How many tensors it has there.
+    pub count: usize,
+}
+
 /// The results of one run.
 pub struct TenonOutputs {
+    values: Vec<TenonValue>,
     tensors: Vec<TenonTensor>,
     /// What `tensors` point into. None of it moves with this struct.
     _storage: (Vec<CString>, Outputs),
@@ -48,12 +72,18 @@ impl TenonOutputs {
     fn new(outputs: Outputs) -> Result<Self, Error> {
         let names = outputs.iter().map(|(name, _)| c_name(name)).collect::<Result<Vec<_>, _>>()?;
         let mut tensors = Vec::new();
-        outputs.iter().zip(&names).for_each(|((_, value), name)| describe(name.as_ptr(), value, &mut tensors));
-        Ok(Self { tensors, _storage: (names, outputs) })
+        let mut values = Vec::new();
+        for ((_, value), name) in outputs.iter().zip(&names) {
+            let first = tensors.len();
+            let kind = describe(name.as_ptr(), value, &mut tensors);
+            values.push(TenonValue { name: name.as_ptr(), kind, first, count: tensors.len() - first });
+        }
+        Ok(Self { values, tensors, _storage: (names, outputs) })
     }
 }
 
-fn describe(name: *const c_char, value: &Value, tensors: &mut Vec<TenonTensor>) {
+/// Appends the tensors of a value.
+fn describe(name: *const c_char, value: &Value, tensors: &mut Vec<TenonTensor>) -> TenonKind {
     let described = |tensor: Option<&Tensor>| TenonTensor {
         name,
         element_type: element::to_number(tensor.map(Tensor::element_type)),
@@ -63,10 +93,16 @@ fn describe(name: *const c_char, value: &Value, tensors: &mut Vec<TenonTensor>) 
         size: tensor.map_or(0, |tensor| tensor.bytes().len()),
     };
     match value {
-        Value::Tensor(tensor) => tensors.push(described(Some(tensor))),
-        Value::List(list) => tensors.extend(list.slots().iter().map(|slot| described(slot.as_ref()))),
+        Value::Tensor(tensor) => {
+            tensors.push(described(Some(tensor)));
+            TenonKind::Tensor
+        }
+        Value::List(list) => {
+            tensors.extend(list.slots().iter().map(|slot| described(slot.as_ref())));
+            TenonKind::List
+        }
         Value::Optional(Some(inner)) => describe(name, inner, tensors),
-        _ => {}
+        _ => TenonKind::Absent,
     }
 }
 
@@ -139,13 +175,20 @@ pub unsafe extern "C" fn tenon_run(
     }
 }
 
-/// The tensors, in the model's order, and their `count`. An output that is absent has none.
+/// The tensors, in the model's order, and their `count`. An absent output has none, and nor has an empty list.
 ///
 /// They last as long as `outputs`, may not be written to, and can be the inputs of another run.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tenon_outputs_tensors(outputs: *const TenonOutputs, count: *mut usize) -> *const TenonTensor {
     // SAFETY: the header's contract.
     unsafe { lend(outputs.as_ref().map(|outputs| &outputs.tensors[..]), count) }
+}
+
+/// One entry for each of the model's outputs, in order, and their `count`. They last as long as `outputs`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tenon_outputs_values(outputs: *const TenonOutputs, count: *mut usize) -> *const TenonValue {
+    // SAFETY: the header's contract.
+    unsafe { lend(outputs.as_ref().map(|outputs| &outputs.values[..]), count) }
 }
 
 /// `outputs` may be null.

@@ -93,7 +93,43 @@ static void spells_lists_as_repeated_names(void) {
   tenon_model_free(model);
 }
 
+static void tells_an_empty_list_from_an_absent_optional(void) {
+  const char text[] =
+      "func.func @main(%n: tensor<i64>, %o: !core.optional<tensor<f32>>)"
+      "    -> (tensor<i64>, !core.list<tensor<f32>>, !core.optional<tensor<f32>>) {\n"
+      "  %list = core.list_new %n {element = f32} : !core.list<tensor<f32>>\n"
+      "  return %n, %list, %o : tensor<i64>, !core.list<tensor<f32>>, !core.optional<tensor<f32>>\n"
+      "}";
+  TenonModel *model;
+  assert(tenon_model_load_bytes(text, sizeof text - 1, NULL, &model, &error) == TENON_STATUS_OK);
+  TenonTensor length = {"input0", TENON_TYPE_I64, 0, NULL, &(int64_t){0}, 8};
+  TenonOutputs *outputs;
+  assert(tenon_run(model, &length, 1, NULL, &outputs, NULL) == TENON_STATUS_OK);
+  size_t count;
+  const TenonValue *values = tenon_outputs_values(outputs, &count);
+  assert(count == 3 && values[0].kind == TENON_KIND_TENSOR && values[0].first == 0 && values[0].count == 1);
+  assert(values[1].kind == TENON_KIND_LIST && values[1].count == 0 && !strcmp(values[1].name, "output1"));
+  assert(values[2].kind == TENON_KIND_ABSENT && values[2].count == 0);
+  tenon_outputs_free(outputs);
+  tenon_model_free(model);
+}
+
+static void takes_settings_by_name(void) {
+  TenonModel *model;
+  TenonSetting strict = {"numerics", "strict"};
+  assert(tenon_model_load_with("lookup.mlir", NULL, &strict, 1, &model, &error) == TENON_STATUS_OK);
+  tenon_model_free(model);
+
+  TenonSetting bad_value = {"numerics", "fast"};
+  assert(tenon_model_load_with("lookup.mlir", NULL, &bad_value, 1, &model, &error) == TENON_STATUS_BAD_INPUT);
+  TenonSetting bad_name = {"numbers", "strict"};
+  assert(tenon_model_load_bytes_with("x", 1, NULL, &bad_name, 1, &model, &error) == TENON_STATUS_BAD_INPUT);
+  assert(strstr(error.message, "numbers"));
+}
+
 int main(void) {
+  takes_settings_by_name();
+  tells_an_empty_list_from_an_absent_optional();
   refuses_bad_models();
   runs_after_bad_requests();
   stops_endless_runs();

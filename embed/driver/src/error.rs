@@ -1,5 +1,7 @@
 //! The one error type of loading and running.
 
+use std::fmt;
+
 use tenon_ir::Diagnostic;
 use tenon_runtime::host::{LayoutError, RunError};
 
@@ -45,6 +47,15 @@ impl Error {
 
     pub(crate) fn model(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Model, message)
+    }
+
+    pub(crate) fn internal(cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Internal, format!("internal error in Tenon: {cause}"))
+    }
+
+    /// Takes the blame off the model.
+    pub(crate) fn into_internal(self) -> Self {
+        if self.kind == ErrorKind::Model { Self::internal(self) } else { self }
     }
 
     pub(crate) fn input(message: impl Into<String>) -> Self {

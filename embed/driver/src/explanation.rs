@@ -53,7 +53,7 @@ impl Explanation {
     }
 }
 
-fn lowered(func: &Func, lower: fn(&mut Module) -> Result<(), Diagnostic>) -> Result<Func, Error> {
+fn lowered(func: &Func, lower: fn(&mut Module) -> Result<(), Error>) -> Result<Func, Error> {
     let mut module = Module::default();
     module.insert(func.clone());
     lower(&mut module)?;

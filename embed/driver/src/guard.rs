@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::{Error, ErrorKind};
+use crate::Error;
 
 /// Ample for the deepest nesting that the IR allows, even unoptimised. Only the pages that are touched take memory.
 const STACK_BYTES: usize = 64 << 20;
@@ -12,7 +12,7 @@ pub fn guarded<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
     let outcome = catch_unwind(AssertUnwindSafe(|| with_large_stack(work)));
     outcome.unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Error::new(ErrorKind::Internal, format!("internal error in Tenon: {}", message.unwrap_or("a panic"))))
+        Err(Error::internal(message.unwrap_or("a panic")))
     })
 }
 
@@ -23,6 +23,7 @@ pub(crate) fn with_large_stack<T>(work: impl FnOnce() -> T) -> T {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ErrorKind;
 
     #[test]
     fn a_panic_becomes_an_error() {

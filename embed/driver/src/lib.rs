@@ -27,4 +27,5 @@ pub use port::Port;
 pub use profiler::{Measurement, Profiler};
 pub use program::{Program, Settings, Specialize};
 pub use snapshot::Snapshot;
+pub use tenon_ir::Numerics;
 pub use variant::Backend;

@@ -4,8 +4,10 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashSet;
 use tenon_ir::lower::Dialect;
-use tenon_ir::{Diagnostic, Func, Module, Op};
+use tenon_ir::{Diagnostic, Func, Module, Op, verify};
 use tenon_passes::{PassManager, Pipeline, Registry};
+
+use crate::Error;
 
 /// From a source dialect, or from `core` as text has it, to optimised `core`.
 pub const TO_CORE: &[&str] = &["legalize", "inline", "canonicalize", "cse", "licm", "canonicalize"];
@@ -51,42 +53,50 @@ pub(crate) fn extract(library: &Module, mut func: Func) -> Module {
     module
 }
 
-pub(crate) fn to_core(module: &mut Module) -> Result<(), Diagnostic> {
+pub(crate) fn to_core(module: &mut Module) -> Result<(), Error> {
     run(TO_CORE, module)
 }
 
-pub(crate) fn to_loops(module: &mut Module) -> Result<(), Diagnostic> {
+pub(crate) fn to_loops(module: &mut Module) -> Result<(), Error> {
     to_loops_with(module, |_| ())
 }
 
 /// As [`to_loops`], with an edit once the kernels are formed.
-pub(crate) fn to_loops_with<T>(module: &mut Module, edit: impl FnOnce(&mut Module) -> T) -> Result<T, Diagnostic> {
+///
+/// These passes take any valid `core`, so a failure of theirs is never the model's fault.
+pub(crate) fn to_loops_with<T>(module: &mut Module, edit: impl FnOnce(&mut Module) -> T) -> Result<T, Error> {
     let (fusion, lowering) = TO_LOOPS.split_at(1);
-    run(fusion, module)?;
+    run(fusion, module).map_err(Error::into_internal)?;
     let edited = edit(module);
-    run(lowering, module).map(|()| edited)
+    run(lowering, module).map_err(Error::into_internal)?;
+    Ok(edited)
 }
 
-pub(crate) fn bufferize(module: &mut Module) -> Result<(), Diagnostic> {
+pub(crate) fn bufferize(module: &mut Module) -> Result<(), Error> {
     run(&["bufferize"], module)
 }
 
 /// Leaves `core` as it is.
-pub(crate) fn legalize_if_source(module: &mut Module) -> Result<(), Diagnostic> {
+pub(crate) fn legalize_if_source(module: &mut Module) -> Result<(), Error> {
     let is_source = |func: &Func| func.walk(func.body()).into_iter().any(|id| matches!(func.op(id), Op::Source { .. }));
     if module.funcs().any(is_source) { run(&["legalize"], module) } else { Ok(()) }
 }
 
 /// The least that takes `kernel` or `loop` code to the code generator.
-pub(crate) fn finish_loops(module: &mut Module) -> Result<(), Diagnostic> {
+pub(crate) fn finish_loops(module: &mut Module) -> Result<(), Error> {
     run(&["bufferize", "lower-to-loops"], module)
 }
 
-fn run(passes: &[&str], module: &mut Module) -> Result<(), Diagnostic> {
+fn run(passes: &[&str], module: &mut Module) -> Result<(), Error> {
     static REGISTRY: LazyLock<Registry> = LazyLock::new(registry);
-    passes.iter().try_for_each(|name| {
+    for name in passes {
         let _span = tracing::info_span!("pass", %name).entered();
-        let pipeline = Pipeline::parse(name, &REGISTRY)?;
-        PassManager::default().verify_each(cfg!(debug_assertions)).run(&pipeline, module).map(drop)
-    })
+        let pipeline = Pipeline::parse(name, &REGISTRY).map_err(Error::internal)?;
+        // Verified apart from the manager, whose one error type cannot tell a refused model from a broken pass.
+        PassManager::default().verify_each(false).run(&pipeline, module)?;
+        if cfg!(debug_assertions) {
+            verify(module).map_err(|fault| Error::internal(format_args!("pass '{name}' left invalid IR: {fault}")))?;
+        }
+    }
+    Ok(())
 }

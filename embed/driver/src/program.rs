@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use smallvec::SmallVec;
 use tenon_ir::text::Style;
-use tenon_ir::{DispatchKey, Func, Module};
+use tenon_ir::{DispatchKey, Func, Module, Numerics};
 use tenon_passes::Known;
 use tenon_runtime::host::{Controls, Run, Value};
 use tenon_runtime::threads::Threads;
@@ -13,7 +13,7 @@ use crate::cache::{Cache, Slot};
 use crate::interface::{Arguments, entry};
 use crate::key::{Key, known};
 use crate::variant::{Outcome, Target, Variant};
-use crate::{Backend, Error, Interface, Port, Profiler, guarded, pipeline};
+use crate::{Backend, Error, ErrorKind, Interface, Port, Profiler, guarded, pipeline};
 
 /// How many compilations a model keeps for shapes, and how many for sets of overridden defaults.
 const VARIANTS: usize = 8;
@@ -25,9 +25,11 @@ pub enum Specialize {
     /// Never. Equal inputs then give equal bits.
     Off,
     /// For shapes that recur, on a thread of its own. No run waits for it.
+    ///
+    /// An answer may move within rounding when the new code takes over, so strict numerics take this as [`Self::Off`].
     #[default]
     Background,
-    /// For each new shape, before it runs.
+    /// For each new shape, before it runs. A fault in that compilation fails the run, with [`ErrorKind::Internal`].
     Eager,
 }
 
@@ -35,6 +37,7 @@ pub enum Specialize {
 pub struct Settings {
     pub backend: Backend,
     pub specialize: Specialize,
+    pub numerics: Numerics,
     pub threads: Threads,
     pub profiler: Option<Profiler>,
 }
@@ -57,7 +60,11 @@ impl Program {
     /// The run with which shapes count as recurring.
     pub const RECURRENCES: u64 = 3;
 
-    pub fn new(source: Module, settings: Settings) -> Result<Self, Error> {
+    pub fn new(mut source: Module, settings: Settings) -> Result<Self, Error> {
+        // Text that was printed from a strict model says so itself, and stays strict.
+        if settings.numerics != Numerics::Default {
+            source.set_numerics(settings.numerics);
+        }
         let mut interface = Interface::of(&source)?;
         guarded(|| refuse_unsupported(&source))?;
         let mut target = Target::new(settings.backend, settings.threads);
@@ -70,11 +77,17 @@ impl Program {
             interface.set_output_types(general.result_types()?);
         }
         let is_dynamic = interface.inputs().iter().any(Port::is_dynamic);
+        let specialize = match settings.specialize {
+            _ if !is_dynamic => Specialize::Off,
+            // Which code answered a request would depend on timing.
+            Specialize::Background if source.numerics() == Numerics::Strict => Specialize::Off,
+            chosen => chosen,
+        };
         Ok(Self {
             source: source.into(),
             interface,
             target,
-            specialize: if is_dynamic { settings.specialize } else { Specialize::Off },
+            specialize,
             general,
             overriding: Cache::new(VARIANTS),
             shaped: Cache::new(VARIANTS),
@@ -113,6 +126,9 @@ impl Program {
         let (shaped, overriding) = (self.shaped_slot(arguments), self.overriding_slot(arguments));
         let variant = match (shaped.as_ref().and_then(|slot| slot.get()), &overriding) {
             (Some(Ok(variant)), _) => variant,
+            (Some(Err(error)), _) if self.specialize == Specialize::Eager && error.kind() == ErrorKind::Internal => {
+                return Err(error.clone());
+            }
             (_, Some(slot)) => {
                 let outcome = slot.get_or_init(|| self.compile_for(arguments, false));
                 outcome.as_ref().map_err(Error::clone)?
@@ -221,5 +237,10 @@ fn refuse_unsupported(source: &Module) -> Result<(), Error> {
 
 fn compile(source: &Module, assumptions: &[Known], target: &Target, helpers: &Threads) -> Outcome {
     let outcome = guarded(|| Variant::compile(source, assuming(entry(source)?, assumptions), target, helpers));
-    outcome.inspect_err(|error| tracing::debug!(%error, "a compilation failed"))
+    match &outcome {
+        Err(error) if error.kind() == ErrorKind::Internal => tracing::warn!(%error, "a compilation failed"),
+        Err(error) => tracing::debug!(%error, "a compilation was refused"),
+        Ok(_) => {}
+    }
+    outcome
 }

@@ -144,7 +144,8 @@ fn native_code(module: &Module, target: &Target, helpers: &Threads) -> Result<Co
     let probes = pipeline::to_loops_with(&mut lowered, instrument)?;
     let _span = tracing::info_span!("codegen").entered();
     let options = tenon_jit::Options::default().with_threads(helpers.clone()).with_family(target.family.clone());
-    Ok(tenon_jit::compile(entry(&lowered)?, &options.with_probes(probes).with_numerics(module.numerics()))?)
+    let options = options.with_probes(probes).with_numerics(module.numerics());
+    tenon_jit::compile(entry(&lowered)?, &options).map_err(Error::internal)
 }
 
 impl Dispatcher for Variant {

@@ -10,7 +10,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::{PyBytes, PyDict, PyMapping, PyTuple};
-use tenon::{Backend, Controls, Options, Specialize};
+use tenon::{Backend, Controls, Numerics, Options, Specialize};
 
 use crate::arrays::dtype_of;
 use crate::controls::{CancelHandle, Signals};
@@ -24,6 +24,7 @@ pub struct Model {
     threads: Option<NonZero<u16>>,
     backend: String,
     specialize: String,
+    numerics: Numerics,
 }
 
 #[derive(FromPyObject)]
@@ -35,7 +36,10 @@ enum Source {
 #[pymethods]
 impl Model {
     #[new]
-    #[pyo3(signature = (path, fetch=None, signature=None, threads=None, *, backend="jit", specialize="background"))]
+    #[pyo3(signature = (
+        path, fetch=None, signature=None, threads=None, *, backend="jit", specialize="background", numerics="default"
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
         py: Python<'_>,
         path: Source,
@@ -44,10 +48,13 @@ impl Model {
         threads: Option<NonZero<u16>>,
         backend: &str,
         specialize: &str,
+        numerics: &str,
     ) -> PyResult<Self> {
+        let numerics = numerics.parse::<Numerics>().map_err(PyValueError::new_err)?;
         let modes = [("off", Specialize::Off), ("background", Specialize::Background), ("eager", Specialize::Eager)];
         let mut options = Options::new()
             .fetch(fetch.unwrap_or_default())
+            .numerics(numerics)
             .backend(choose("backend", backend, &[("jit", Backend::Jit), ("interp", Backend::Interp)])?)
             .specialize(choose("specialize", specialize, &modes)?);
         if let Some(key) = signature {
@@ -61,7 +68,7 @@ impl Model {
             Source::Path(path) => options.load(path),
         });
         let model = model.map_err(|error| raise(py, &error))?;
-        Ok(Self { model, threads, backend: backend.into(), specialize: specialize.into() })
+        Ok(Self { model, threads, backend: backend.into(), specialize: specialize.into(), numerics })
     }
 
     /// The inputs, in the model's order.
@@ -112,6 +119,7 @@ impl Model {
         keywords.set_item("threads", self.threads)?;
         keywords.set_item("backend", &self.backend)?;
         keywords.set_item("specialize", &self.specialize)?;
+        keywords.set_item("numerics", self.numerics.name())?;
         Ok(((PyBytes::new(py, text.as_bytes()),), keywords))
     }
 

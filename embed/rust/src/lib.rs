@@ -46,7 +46,7 @@ mod outputs;
 pub use model::Model;
 pub use options::Options;
 pub use outputs::{Outputs, TensorMut};
-pub use tenon_driver::{Backend, Error, ErrorKind, Port, Specialize};
+pub use tenon_driver::{Backend, Error, ErrorKind, Numerics, Port, Specialize};
 pub use tenon_element::ElementType;
 pub use tenon_runtime::host::{CancelHandle, Controls, Element, LayoutError, List, Tensor, Value};
 pub use tenon_runtime::threads::Pool;

@@ -8,7 +8,7 @@ use tenon_driver::{Profiler, Program, Selection, Settings, Source};
 use tenon_runtime::pages::Reading;
 use tenon_runtime::threads::Threads;
 
-use crate::{Backend, Error, Model, Pool, Specialize};
+use crate::{Backend, Error, Model, Numerics, Pool, Specialize};
 
 /// How a model is loaded. One value can load many models, which then share the threads that it names.
 ///
@@ -22,6 +22,7 @@ pub struct Options {
     selection: Selection,
     backend: Backend,
     specialize: Specialize,
+    numerics: Numerics,
     threads: Option<Threads>,
     reading: Reading,
     profiler: Option<Profiler>,
@@ -77,6 +78,14 @@ impl Options {
         Self { specialize, ..self }
     }
 
+    /// Chooses which liberties the compiler may take with floating-point arithmetic.
+    ///
+    /// With [`Numerics::Strict`], equal inputs give equal bits in every run, so nothing is specialised in the
+    /// background. IR text that was printed from a strict model is strict whatever is chosen here.
+    pub fn numerics(self, numerics: Numerics) -> Self {
+        Self { numerics, ..self }
+    }
+
     /// For `tenon bench --profile`.
     #[doc(hidden)]
     pub fn profiler(self, profiler: Profiler) -> Self {
@@ -107,8 +116,13 @@ impl Options {
     fn compile(&self, source: Source) -> Result<Model, Error> {
         let every_core = || Threads::new(std::thread::available_parallelism().map_or(1, NonZero::get));
         let threads = self.threads.clone().unwrap_or_else(every_core);
-        let settings =
-            Settings { backend: self.backend, specialize: self.specialize, threads, profiler: self.profiler.clone() };
+        let settings = Settings {
+            backend: self.backend,
+            specialize: self.specialize,
+            numerics: self.numerics,
+            threads,
+            profiler: self.profiler.clone(),
+        };
         Program::new(tenon_driver::open(source, &self.selection)?, settings).map(Model::new)
     }
 }

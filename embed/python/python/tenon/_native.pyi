@@ -38,6 +38,7 @@ class Model:
         *,
         backend: Literal["jit", "interp"] = "jit",
         specialize: Literal["off", "background", "eager"] = "background",
+        numerics: Literal["default", "strict"] = "default",
     ) -> Self: ...
     @property
     def inputs(self) -> list[Port]: ...

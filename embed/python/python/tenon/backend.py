@@ -10,7 +10,7 @@ from tenon._native import Model
 
 __all__ = ["is_compatible", "prepare", "run_model", "supports_device"]
 
-_OPTIONS = ("threads", "backend", "specialize")
+_OPTIONS = ("threads", "backend", "specialize", "numerics")
 
 
 class _Prepared(BackendRep):
@@ -33,7 +33,7 @@ def supports_device(device: str) -> bool:
 
 
 def prepare(model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
-    """Compiles a model. The keywords `threads`, `backend` and `specialize` are those of `tenon.Model`."""
+    """Compiles a model. The keywords `threads`, `backend`, `specialize` and `numerics` are those of `tenon.Model`."""
     if not supports_device(device):
         raise ValueError(f"Tenon runs on the CPU, not on {device}")
     return _Prepared(Model(model.SerializeToString(), **{key: kwargs[key] for key in _OPTIONS if key in kwargs}))
