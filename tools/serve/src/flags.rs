@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::{Parser, ValueEnum};
-use tenon::Options;
+use tenon::{Numerics, Options};
 
 /// Keeps every deadline within the range of the clock.
 const MAX_TIMEOUT: Duration = Duration::from_hours(365 * 24);
@@ -36,6 +36,9 @@ pub struct Flags {
     /// When a model is compiled again for the exact shapes of its inputs.
     #[arg(long, value_enum, default_value_t = Specialize::Background)]
     specialize: Specialize,
+    /// With strict, each op rounds as it is written, and equal inputs give equal bits in every run.
+    #[arg(long, value_name = "default|strict", default_value_t)]
+    numerics: Numerics,
     /// The longest that a request may take to arrive, wait and run, as in 2s or 500ms.
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = timeout)]
     pub timeout: Duration,
@@ -60,7 +63,7 @@ impl Flags {
     }
 
     pub fn options(&self) -> Options {
-        Options::new().threads(or_every_core(self.threads)).specialize(match self.specialize {
+        Options::new().numerics(self.numerics).threads(or_every_core(self.threads)).specialize(match self.specialize {
             Specialize::Off => tenon::Specialize::Off,
             Specialize::Background => tenon::Specialize::Background,
             Specialize::Eager => tenon::Specialize::Eager,

@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
-use crate::flags::ModelFlags;
+use crate::flags::{ModelFlags, NumericsFlag};
 use crate::output_file;
 
 #[derive(Args)]
 pub struct Export {
     #[command(flatten)]
     model: ModelFlags,
+    #[command(flatten)]
+    numerics: NumericsFlag,
     /// The format to write.
     #[arg(long)]
     to: Format,
@@ -29,7 +31,7 @@ enum Format {
 
 impl Export {
     pub fn execute(self) -> Result<()> {
-        let func = tenon_driver::optimized(&self.model.open()?)?;
+        let func = tenon_driver::optimized(&self.numerics.apply(self.model.open()?))?;
         let bytes = match self.to {
             Format::Onnx => tenon_onnx_export::export(&func)?,
             Format::Mlir => crate::mlir::export(&func)?.into_bytes(),

@@ -7,14 +7,14 @@ use std::time::Duration;
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
-use tenon::{Controls, Model, Options};
+use tenon::{Controls, Model, Numerics, Options};
 use tenon_driver::{Selection, Source};
 use tenon_ir::Module;
 
 /// Which model, and which part of it.
 #[derive(Args)]
 pub struct ModelFlags {
-    /// An .onnx file, a GraphDef (.pb, .pbtxt), a SavedModel folder, or IR text (.mlir).
+    /// An .onnx file, a GraphDef (.pb, .pbtxt), a SavedModel folder, a JAX export (.mlirbc), or IR text (.mlir).
     #[arg(value_name = "MODEL")]
     pub path: PathBuf,
     /// Makes these tensors the outputs, inner ones too, and prunes the rest.
@@ -32,6 +32,24 @@ impl ModelFlags {
     }
 }
 
+/// A flag of every command that compiles.
+#[derive(Args)]
+pub struct NumericsFlag {
+    /// With strict, each op rounds as it is written, and equal inputs give equal bits in every run.
+    #[arg(long, value_name = "default|strict", default_value_t)]
+    numerics: Numerics,
+}
+
+impl NumericsFlag {
+    /// IR text that is marked as strict stays so, as it does when it is run.
+    pub fn apply(&self, mut module: Module) -> Module {
+        if self.numerics == Numerics::Strict {
+            module.set_numerics(Numerics::Strict);
+        }
+        module
+    }
+}
+
 /// How a model is compiled and run.
 #[derive(Args)]
 pub struct EngineFlags {
@@ -44,6 +62,8 @@ pub struct EngineFlags {
     /// When to compile again for the exact shapes of the inputs.
     #[arg(long, default_value = "background")]
     specialize: Specialize,
+    #[command(flatten)]
+    numerics: NumericsFlag,
     /// Fails a run that takes longer, as in 2s or 500ms. Loading does not count.
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
@@ -77,7 +97,7 @@ impl EngineFlags {
     }
 
     pub fn options(&self, model: &ModelFlags) -> Result<Options, tenon::Error> {
-        let mut options = Options::new().fetch(&model.fetch);
+        let mut options = Options::new().fetch(&model.fetch).numerics(self.numerics.numerics);
         options = options.backend(match self.backend {
             Backend::Jit => tenon::Backend::Jit,
             Backend::Interp => tenon::Backend::Interp,

@@ -10,12 +10,14 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use tenon_driver::Explanation;
 
-use crate::flags::ModelFlags;
+use crate::flags::{ModelFlags, NumericsFlag};
 
 #[derive(Args)]
 pub struct Explain {
     #[command(flatten)]
     model: ModelFlags,
+    #[command(flatten)]
+    numerics: NumericsFlag,
     /// Draws the kernels as a Graphviz graph, with regions as clusters.
     #[arg(long)]
     dot: bool,
@@ -33,7 +35,7 @@ enum Code {
 
 impl Explain {
     pub fn execute(self, out: &mut dyn Write) -> Result<()> {
-        let explanation = Explanation::of(&self.model.open()?)?;
+        let explanation = Explanation::of(&self.numerics.apply(self.model.open()?))?;
         let Some(form) = self.code else {
             return Ok(if self.dot { dot::write(explanation.kernels(), out) } else { text::write(&explanation, out) }?);
         };
