@@ -25,6 +25,8 @@ pub fn write<E: From<io::Error>>(path: &Path, fill: impl FnOnce(&mut dyn Sink) -
     if let Some(metadata) = existing {
         draft.as_file().set_permissions(metadata.permissions())?;
     }
+    // Otherwise a crash of the machine could keep the new name and lose the contents.
+    draft.as_file().sync_all()?;
     draft.persist(target).map_err(io::Error::from)?;
     Ok(())
 }
