@@ -1,13 +1,15 @@
 //! Values in files, on the command line and on the screen.
 
+mod budget;
 pub mod literal;
 pub mod npy;
 pub mod npz;
+mod parts;
 
 use std::io::{self, Write};
 
 use indexmap::IndexMap;
-use tenon::{ElementType, Outputs, Tensor, Value};
+use tenon::{ElementType, List, Outputs, Tensor, Value};
 use tenon_ir::Number;
 
 pub type Named = IndexMap<String, Value<'static>>;
@@ -20,33 +22,48 @@ pub fn element_at(tensor: &Tensor, offset: usize) -> Number {
     tensor.element_type().decode(tensor.element_type().read_bits(tensor.bytes(), offset))
 }
 
-/// Each tensor in a value, by name: item 2 of the list `xs` is `xs/2`. What is absent or unwritten is left out.
-pub fn flatten<'v, 'a>(name: &str, value: &'v Value<'a>) -> Vec<(String, &'v Tensor<'a>)> {
+pub fn print(outputs: &Outputs, out: &mut dyn Write) -> io::Result<()> {
+    for (name, value) in outputs.iter() {
+        print_value(&crate::printable(name), value, out)?;
+    }
+    Ok(())
+}
+
+fn print_value(name: &str, value: &Value, out: &mut dyn Write) -> io::Result<()> {
     match value {
-        Value::Tensor(tensor) => vec![(name.to_owned(), tensor)],
-        Value::List(list) => {
-            let slots = list.slots().iter().enumerate();
-            slots.filter_map(|(position, slot)| Some((format!("{name}/{position}"), slot.as_ref()?))).collect()
-        }
-        Value::Optional(Some(inner)) => flatten(name, inner),
-        _ => Vec::new(),
+        Value::Tensor(tensor) => print_tensor(name, tensor, out),
+        Value::List(list) => print_list(name, list, out),
+        Value::Optional(Some(inner)) => print_value(name, inner, out),
+        _ => writeln!(out, "{name}: empty"),
     }
 }
 
-pub fn print(outputs: &Outputs, out: &mut dyn Write) -> io::Result<()> {
-    for (name, value) in outputs.iter() {
-        let tensors = flatten(name, value);
-        if tensors.is_empty() {
-            writeln!(out, "{}: empty", crate::printable(name))?;
-        }
-        for (name, tensor) in tensors {
-            let gap = if tensor.shape().len() > 1 { '\n' } else { ' ' };
-            write!(out, "{}: {tensor:?} ={gap}", crate::printable(&name))?;
-            if tensor.is_empty() { write!(out, "[]") } else { print_axis(tensor, 0, 0, out) }?;
-            writeln!(out)?;
+/// Item 2 of the list `xs` is shown as `xs/2`.
+fn print_list(name: &str, list: &List, out: &mut dyn Write) -> io::Result<()> {
+    let length = list.slots().len();
+    let unwritten = list.slots().iter().filter(|slot| slot.is_none()).count();
+    if length == 0 {
+        writeln!(out, "{name}: empty")?;
+    } else if unwritten > 0 {
+        writeln!(out, "{name}: a list of {length}, with {unwritten} unwritten")?;
+    }
+    for (position, slot) in list.slots().iter().enumerate() {
+        if let Some(item) = slot {
+            print_tensor(&format!("{name}/{position}"), item, out)?;
         }
     }
     Ok(())
+}
+
+fn print_tensor(name: &str, tensor: &Tensor, out: &mut dyn Write) -> io::Result<()> {
+    let gap = if tensor.shape().len() > 1 { '\n' } else { ' ' };
+    write!(out, "{name}: {tensor:?} ={gap}")?;
+    if tensor.is_empty() {
+        write!(out, "[]")?;
+    } else {
+        print_axis(tensor, 0, 0, out)?;
+    }
+    writeln!(out)
 }
 
 /// Prints the part of a tensor that is number `part` among those that the axes before `axis` pick out.

@@ -26,7 +26,8 @@ pub struct Check {
 
 impl Check {
     pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
-        let (mut passed, mut failed) = (0, 0);
+        let mut passed = 0;
+        let mut failed = 0;
         for entry in self.folders.iter().flat_map(|folder| WalkDir::new(folder).follow_links(true).sort_by_file_name())
         {
             let entry = entry?;

@@ -36,6 +36,11 @@ impl Folder {
         archive.finish().unwrap();
     }
 
+    fn array_names(&self, archive: &str) -> Vec<String> {
+        let mut archive = zip::ZipArchive::new(File::open(self.0.path().join(archive)).unwrap()).unwrap();
+        (0..archive.len()).map(|index| archive.by_index(index).unwrap().name().unwrap().replace(".npy", "")).collect()
+    }
+
     /// Standard output and then standard error of a command that exits with `status`.
     #[track_caller]
     fn run(&self, status: i32, arguments: &str) -> String {
@@ -55,9 +60,28 @@ impl Folder {
 
 fn npy(dtype: &str, order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let fortran = if order == "F" { "True" } else { "False" };
-    let header = format!("{{'descr': '{dtype}', 'fortran_order': {fortran}, 'shape': ({shape}), }}\n");
+    npy_of(&format!("{{'descr': '{dtype}', 'fortran_order': {fortran}, 'shape': ({shape}), }}\n"), data)
+}
+
+fn npy_of(header: &str, data: &[u8]) -> Vec<u8> {
     [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
 }
+
+fn length(count: i64) -> Vec<u8> {
+    npy("<i8", "C", "", &count.to_le_bytes())
+}
+
+fn one_float(value: f32) -> Vec<u8> {
+    npy("<f4", "C", "1,", &value.to_le_bytes())
+}
+
+/// Returns a list and an optional as they are, under the names that they came by.
+const SAME: &str = r#"
+    func.func @main(%l: !core.list<tensor<?xf32>>, %o: !core.optional<tensor<?xf32>>)
+        -> (!core.list<tensor<?xf32>>, !core.optional<tensor<?xf32>>)
+        attributes {inputs = ["l", "o"], outputs = ["l", "o"]} {
+      return %l, %o : !core.list<tensor<?xf32>>, !core.optional<tensor<?xf32>>
+    }"#;
 
 #[test]
 fn literals_take_the_declared_type_and_lose_nothing() {
@@ -92,6 +116,87 @@ fn arrays_are_read_in_any_layout() {
 }
 
 #[test]
+fn headers_are_read_however_numpy_lets_them_be_spelled() {
+    let folder = Folder::new();
+    let floats = [1f32, 2.0].map(f32::to_le_bytes).concat();
+    let table = [
+        (npy("<f4", "C", "2L,", &floats), "float32[2] = [1.0, 2.0]"),
+        (npy("f4", "C", "2,", &floats), "float32[2] = [1.0, 2.0]"),
+        (npy("=f4", "C", "2,", &floats), "float32[2] = [1.0, 2.0]"),
+        (npy("float32", "C", "2,", &floats), "float32[2] = [1.0, 2.0]"),
+        (npy(">h", "C", "", &[1, 2]), "int16[] = 258"),
+        (npy("b", "C", "", &[255]), "int8[] = -1"),
+        (npy("?", "C", "2,", &[0, 7]), "bool[2] = [false, true]"),
+        (
+            npy_of("{ \"shape\":(2 ,),\n'fortran_order':True,u'descr':u'f'} # saved\n", &floats),
+            "float32[2] = [1.0, 2.0]",
+        ),
+    ];
+    for (bytes, expected) in table {
+        folder.write("x.npy", bytes);
+        assert_eq!(folder.run(0, "run identity.mlir --fetch y --input x=x.npy"), format!("y: {expected}\n"));
+    }
+}
+
+#[test]
+fn lists_and_optionals_come_back_from_an_archive_as_they_were() {
+    let folder = Folder::new();
+    folder.write("same.mlir", SAME);
+    let table: [(_, &[_], _); 4] = [
+        ("l=[[1]] --input o=[2]", &["l/0", "o"], "l/0: float32[1] = [1.0]\no: float32[1] = [2.0]\n"),
+        ("l=[] --input o=null", &["l/length", "l/element_type", "o/absent"], "l: empty\no: empty\n"),
+        (
+            "l=[null,[1],null]",
+            &["l/1", "l/length", "o/absent"],
+            "l: a list of 3, with 2 unwritten\nl/1: float32[1] = [1.0]\no: empty\n",
+        ),
+        ("l=[null]", &["l/length", "l/element_type", "o/absent"], "l: a list of 1, with 1 unwritten\no: empty\n"),
+    ];
+    for (inputs, names, printed) in table {
+        folder.run(0, &format!("run same.mlir --input {inputs} --output out.npz"));
+        assert_eq!(folder.array_names("out.npz"), names);
+        assert_eq!(folder.run(0, "run same.mlir --inputs out.npz"), printed);
+    }
+}
+
+#[test]
+fn a_list_keeps_its_declared_shape_even_where_a_model_takes_any_value() {
+    let folder = Folder::new();
+    let shape = |extent: i64| npy("<i8", "C", "1,", &extent.to_le_bytes());
+    folder.write_npz("in.npz", &[("x/1", one_float(1.0)), ("x/length", length(2)), ("x/item_shape", shape(1))]);
+    folder.run(0, "run identity.mlir --fetch y --inputs in.npz --output out.npz");
+    assert_eq!(folder.array_names("out.npz"), ["y/1", "y/length", "y/item_shape"]);
+    folder.write_npz("in.npz", &[("x/0", one_float(1.0)), ("x/item_shape", shape(2))]);
+    folder.says(1, "run identity.mlir --inputs in.npz", "float32[1] does not fit");
+}
+
+#[test]
+fn the_arrays_of_an_archive_are_bounded_together() {
+    let folder = Folder::new();
+    folder.write("same.mlir", SAME);
+    folder.write_npz("in.npz", &[("o", one_float(1.0)), ("l/0", npy("|u1", "C", "17179869183,", &[]))]);
+    folder.says(1, "run same.mlir --inputs in.npz", "with 4 read before, pass the limit");
+    folder.write_npz("in.npz", &[("l/length", length(1 << 56))]);
+    folder.says(1, "run same.mlir --inputs in.npz", "pass the limit");
+    folder.write_npz("in.npz", &[("l/length", length(-1))]);
+    folder.says(1, "run same.mlir --inputs in.npz", "not negative");
+    folder.write_npz("in.npz", &[("l/length", length(1)), ("l/1", one_float(1.0))]);
+    folder.says(1, "run same.mlir --inputs in.npz", "no input \"l/1\"");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_array_that_the_system_has_no_memory_for_is_an_error() {
+    let folder = Folder::new();
+    folder.write("x.npy", npy("|u1", "C", "600000000,", &[]));
+    let script = r#"ulimit -v 500000 && exec "$0" run identity.mlir --threads 1 --input x=x.npy"#;
+    let mut shell = Command::new("sh");
+    let output = shell.args(["-c", script, env!("CARGO_BIN_EXE_tenon")]).current_dir(&folder.0).output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(1) && message.contains("600000000 bytes"), "{message}");
+}
+
+#[test]
 fn no_bit_of_an_input_is_lost() {
     let folder = Folder::new();
     let types = "tensor<f8E5M2>, tensor<f64>";
@@ -107,11 +212,15 @@ fn broken_arrays_are_refused() {
     let folder = Folder::new();
     let table = [
         (npy("<f4", "C", "3,", &[0; 8]), "truncated"),
-        (npy("<f4", "C", "1000000000, 100000000", &[]), "limit of 16 GiB"),
+        (npy("<f4", "C", "1000000000, 100000000", &[]), "pass the limit of"),
         (npy("<c8", "C", "", &[0; 8]), "dtype <c8"),
         (npy("|O", "C", "", &[]), "dtype |O"),
         (b"1,2,3\n".to_vec(), "not a .npy"),
-        (npy("<f4", "C", &"[".repeat(100), &[]), "structured"),
+        (npy("<f4", "C", &"[".repeat(100), &[]), "unexpected [ at byte"),
+        (npy("<f4", "C", "-1,", &[]), "unexpected - at byte"),
+        (npy("<f4", "C", &"1,".repeat(1000), &[0; 4]), "rank 1000"),
+        (npy_of("{'descr': [('a', '<f4')], 'fortran_order': False, 'shape': ()}", &[0; 4]), "structured"),
+        (npy_of("{'descr': '<f4', 'shape': ()}", &[0; 4]), "no 'fortran_order'"),
         (b"\x93NUMPY\x02\x00\xff\xff\xff\xff".to_vec(), "limit of 10000"),
     ];
     for (bytes, cause) in table {
@@ -302,6 +411,37 @@ fn check_judges_results_and_refusals() {
     folder.says(0, "check . --backend interp", "1 passed, 0 failed");
     folder.write_npz("0.in.npz", &[]);
     folder.says(1, "check .", "run 0: the refusal holds none");
+}
+
+#[test]
+fn check_accounts_for_every_output() {
+    let folder = Folder::new();
+    folder.write("same.mlir", SAME);
+    folder.write("case.json", r#"{"model": "same.mlir"}"#);
+    let item = || ("l/0", one_float(1.0));
+    let present = || ("o", one_float(2.0));
+    let absent = ("o/absent", npy("|b1", "C", "", &[1]));
+    folder.write_npz("0.in.npz", &[item(), present()]);
+    let table: [(&[_], _); 7] = [
+        (&[], "holds no array"),
+        (&[item()], "output \"o\" is not among those expected"),
+        (&[present()], "output \"l\" is not among those expected"),
+        (&[item(), present(), ("p", one_float(3.0))], "output \"p\" is missing"),
+        (&[("l/length", length(0)), present()], "has 1 items, not 0"),
+        (&[("l/length", length(1)), present()], "item 0 is written"),
+        (&[item(), absent], "is float32[1], not absent"),
+    ];
+    for (expected, fault) in table {
+        folder.write_npz("0.out.npz", expected);
+        folder.says(1, "check .", fault);
+    }
+    folder.write_npz("0.out.npz", &[item(), present()]);
+    folder.says(0, "check .", "1 passed");
+
+    folder.write_npz("1.out.npz", &[item()]);
+    folder.says(1, "check .", "there is no 1.in.npz");
+    folder.write_npz("1.in.npz", &[item()]);
+    folder.says(0, "check .", "1 passed");
 }
 
 #[test]

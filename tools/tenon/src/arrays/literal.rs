@@ -12,7 +12,11 @@ pub fn parse(text: &str, port: Option<&Port>) -> Result<Value<'static>> {
     let element = port.element_type().context("the model declares no element type, so it takes a .npy file")?;
     match &json {
         Json::Array(items) if port.is_list() => {
-            Ok(items.iter().map(|item| tensor(item, element)).collect::<Result<List>>()?.into())
+            let mut slots = Vec::new();
+            for item in items {
+                slots.push(if item.is_null() { None } else { Some(tensor(item, element)?) });
+            }
+            Ok(List::from_parts(Some(element), None, slots).into())
         }
         _ => Ok(tensor(&json, element)?.into()),
     }

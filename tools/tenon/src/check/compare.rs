@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value as Json;
-use tenon::{Tensor, Value};
+use tenon::{List, Tensor, Value};
 use tenon_ir::Number;
 
 use crate::arrays::element_at;
@@ -34,19 +34,28 @@ impl Tolerance {
     pub fn compare(&self, got: &Value, want: &Value) -> Result<()> {
         match (got, want) {
             (Value::Tensor(got), Value::Tensor(want)) => self.compare_tensors(got, want),
-            (Value::List(got), Value::List(want)) => {
-                let (got, want) = (got.slots(), want.slots());
-                ensure!(got.len() == want.len(), "has {} items, not {}", got.len(), want.len());
-                got.iter().zip(want).enumerate().try_for_each(|(position, pair)| {
-                    let (Some(got), Some(want)) = pair else { bail!("item {position} is unwritten") };
-                    self.compare_tensors(got, want).with_context(|| format!("item {position}"))
-                })
-            }
+            (Value::List(got), Value::List(want)) => self.compare_lists(got, want),
             (Value::Optional(None), Value::Optional(None)) => Ok(()),
             (Value::Optional(Some(got)), _) => self.compare(got, want),
             (_, Value::Optional(Some(want))) => self.compare(got, want),
-            _ => bail!("is {got:?}, not {want:?}"),
+            _ => bail!("is {}, not {}", describe(got), describe(want)),
         }
+    }
+
+    fn compare_lists(&self, got: &List, want: &List) -> Result<()> {
+        let length = got.slots().len();
+        ensure!(length == want.slots().len(), "has {length} items, not {}", want.slots().len());
+        for (position, pair) in got.slots().iter().zip(want.slots()).enumerate() {
+            match pair {
+                (Some(got), Some(want)) => {
+                    self.compare_tensors(got, want).with_context(|| format!("item {position}"))?;
+                }
+                (None, None) => {}
+                (None, Some(_)) => bail!("item {position} is unwritten"),
+                (Some(_), None) => bail!("item {position} is written, but should not be"),
+            }
+        }
+        Ok(())
     }
 
     fn compare_tensors(&self, got: &Tensor, want: &Tensor) -> Result<()> {
@@ -54,7 +63,8 @@ impl Tolerance {
         let pairs = || (0..got.len()).map(|offset| (element_at(got, offset), element_at(want, offset)));
         let mut misses = pairs().enumerate().filter(|&(_, (got, want))| !self.is_close(got, want));
         if let Some((offset, (first, right))) = misses.next() {
-            let (count, all) = (1 + misses.count(), got.len());
+            let count = 1 + misses.count();
+            let all = got.len();
             bail!("differs in {count} of {all} elements; element {offset} is {first}, not {right}");
         }
         if let Some(bound) = self.relative_l2 {
@@ -73,5 +83,14 @@ impl Tolerance {
             }
             _ => got == want,
         }
+    }
+}
+
+fn describe(value: &Value) -> String {
+    match value {
+        Value::Tensor(tensor) => format!("{tensor:?}"),
+        Value::List(list) => format!("a list of {}", list.slots().len()),
+        Value::Optional(Some(inner)) => describe(inner),
+        _ => "absent".to_owned(),
     }
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value as Json;
 use tenon::{List, Model, Port, Tensor, Value};
 use tenon_ir::{Dense, ElementType, ListType, Type};
 use tenon_onnx::Datum;
@@ -13,8 +14,9 @@ use super::{labels, read_json};
 use crate::flags::{EngineFlags, ModelFlags};
 
 pub fn check(folder: &Path, engine: &EngineFlags) -> Result<()> {
-    let settings = Some(folder.join("data.json")).filter(|path| path.exists());
-    let tolerance = Tolerance::from_json(&settings.map(|path| read_json(&path)).transpose()?.unwrap_or_default())?;
+    let settings = folder.join("data.json");
+    let settings = if settings.exists() { read_json(&settings)? } else { Json::Null };
+    let tolerance = Tolerance::from_json(&settings)?;
     let stem = labels(folder, "", ".onnx")?.into_iter().min_by_key(|stem| stem != "model");
     let path = folder.join(stem.context("there is no .onnx file")? + ".onnx");
     let model = engine.load(&ModelFlags { path, fetch: Vec::new(), signature: None })?;
@@ -31,7 +33,8 @@ fn check_run(model: &Model, data: &Path, engine: &EngineFlags, tolerance: &Toler
     };
     let inputs = ports.into_iter().enumerate().map(input).collect::<Result<Vec<_>>>()?;
     let outputs = model.run_with(inputs, &engine.controls())?;
-    let (found, expected) = (outputs.iter().len(), labels(data, "output_", ".pb")?.len());
+    let found = outputs.iter().len();
+    let expected = labels(data, "output_", ".pb")?.len();
     ensure!(found == expected, "the model has {found} outputs, not {expected}");
     outputs.iter().enumerate().try_for_each(|(position, (name, got))| {
         let want = read(&data.join(format!("output_{position}.pb")), &kind_of(got))?;

@@ -12,6 +12,7 @@ pub fn write(func: &Func, out: &mut dyn Write) -> Result<()> {
         out,
         "digraph model {{\nnode [shape=box fontname=\"sans-serif\" fontsize=10]\ngraph [fontname=\"sans-serif\"]"
     )?;
+    // IR text need not name its inputs and outputs, and then they are not drawn.
     let names = |attr: &str| {
         func.attrs().get(attr).and_then(Attr::as_array).unwrap_or_default().iter().filter_map(Attr::as_str)
     };
@@ -20,7 +21,7 @@ pub fn write(func: &Func, out: &mut dyn Write) -> Result<()> {
     }
     let mut edges = IndexSet::new();
     nodes(func, func.body(), &mut edges, out)?;
-    for (position, (name, &value)) in names("outputs").zip(func.yielded(func.body()).unwrap_or_default()).enumerate() {
+    for (position, (name, &value)) in names("outputs").zip(results(func, func.body())).enumerate() {
         writeln!(out, "output{position} [shape=ellipse label={}]", label([format!("{name:?}")]))?;
         edges.extend(suppliers(func, &[value]).into_iter().map(|from| format!("{from} -> output{position}")));
     }
@@ -39,13 +40,16 @@ fn nodes(func: &Func, region: Region, edges: &mut IndexSet<String>, out: &mut dy
             writeln!(out, "subgraph cluster_{nested} {{\nlabel={}", label([region_name(func, id, position)]))?;
             nodes(func, nested, edges, out)?;
             writeln!(out, "}}")?;
-            let yielded = suppliers(func, func.yielded(nested).unwrap_or_default())
-                .into_iter()
-                .filter(|from| *from != id.to_string());
+            let yielded = suppliers(func, results(func, nested)).into_iter().filter(|from| *from != id.to_string());
             edges.extend(yielded.map(|from| format!("{from} -> {id} [style=dashed]")));
         }
     }
     Ok(())
+}
+
+/// A region that always fails has none.
+fn results(func: &Func, region: Region) -> &[Value] {
+    func.yielded(region).unwrap_or_default()
 }
 
 /// The drawn nodes that values come from, looking through scalars and views.

@@ -40,7 +40,7 @@ fn memory(func: &Func, out: &mut dyn Write) -> Result<()> {
         };
         let place = match *func.op(id) {
             Op::Slot { offset } => {
-                let end = offset + shaped.static_bytes().unwrap_or(0) as usize;
+                let end = offset + shaped.static_bytes().expect("a buffer in the frame has a static size") as usize;
                 frame_bytes = frame_bytes.max(end);
                 format!("frame {offset}..{end}")
             }
