@@ -9,8 +9,12 @@ use bytesize::ByteSize;
 use clap::{Parser, ValueEnum};
 use tenon::{Numerics, Options};
 
+use crate::connection::Timeouts;
+
 /// Keeps every deadline within the range of the clock.
 const MAX_TIMEOUT: Duration = Duration::from_hours(365 * 24);
+/// A short `--timeout` is no reason to close connections under clients that are about to use them again.
+const MIN_DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Serves a folder of models over the HTTP form of the Open Inference Protocol (KServe v2).
 #[derive(Parser)]
@@ -39,12 +43,21 @@ pub struct Flags {
     /// With strict, each op rounds as it is written, and equal inputs give equal bits in every run.
     #[arg(long, value_name = "default|strict", default_value_t)]
     numerics: Numerics,
-    /// The longest that a request may take to arrive, wait and run, as in 2s or 500ms.
+    /// Connections that may be open at once. To admit another, one that is idle or stalled is closed.
+    #[arg(long, value_name = "N", default_value = "1024")]
+    pub connections: NonZero<u32>,
+    /// The longest that a request may take, from its first byte to the last of its response, as in 2s or 500ms.
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = timeout)]
-    pub timeout: Duration,
-    /// The most memory that a run may hold, and the largest response.
+    timeout: Duration,
+    /// The longest that a connection stays open between requests [default: --timeout, but at least 2s]
+    #[arg(long, value_name = "TIME", value_parser = timeout)]
+    idle_timeout: Option<Duration>,
+    /// The most memory that one request may hold: its body, its inputs, its run and its response.
     #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = size)]
     pub memory_limit: usize,
+    /// The most memory that all requests may hold [default: 3/4 of what is available once the models are loaded]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub total_memory: Option<usize>,
     /// The largest request body.
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = size)]
     pub body_limit: usize,
@@ -60,6 +73,11 @@ enum Specialize {
 impl Flags {
     pub fn workers(&self) -> usize {
         or_every_core(self.workers)
+    }
+
+    pub fn timeouts(&self) -> Timeouts {
+        let idle = self.idle_timeout.unwrap_or(self.timeout.max(MIN_DEFAULT_IDLE_TIMEOUT));
+        Timeouts { request: self.timeout, idle }
     }
 
     pub fn options(&self) -> Options {

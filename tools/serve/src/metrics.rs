@@ -1,9 +1,10 @@
 //! Counts for Prometheus. Labels hold only statuses and the names of loaded models, so no client can add series.
 
-use std::time::Instant;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use axum::http::StatusCode;
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, TextEncoder};
+use tokio::time::Instant;
 
 use crate::queue::Queue;
 
@@ -16,6 +17,8 @@ pub struct Metrics {
     seconds: HistogramVec,
     running: IntGauge,
     waiting: IntGauge,
+    /// The requests that have begun to arrive and have no answer yet.
+    unanswered: AtomicUsize,
 }
 
 /// Counts one request when it is dropped.
@@ -37,6 +40,7 @@ impl Metrics {
             seconds: HistogramVec::new(seconds, &["model"])?,
             running: IntGauge::new("tenon_requests_running", "Requests that have a worker.")?,
             waiting: IntGauge::new("tenon_requests_waiting", "Requests that are arriving or waiting for a worker.")?,
+            unanswered: AtomicUsize::new(0),
         };
         metrics.registry.register(Box::new(metrics.requests.clone()))?;
         metrics.registry.register(Box::new(metrics.seconds.clone()))?;
@@ -45,13 +49,16 @@ impl Metrics {
         Ok(metrics)
     }
 
-    pub fn begin<'a>(&'a self, model: &'a str) -> Record<'a> {
-        Record { metrics: self, model, arrival: Instant::now(), code: HUNG_UP }
+    pub fn begin<'a>(&'a self, model: &'a str, arrival: Instant) -> Record<'a> {
+        self.unanswered.fetch_add(1, Ordering::Relaxed);
+        Record { metrics: self, model, arrival, code: HUNG_UP }
     }
 
     pub fn render(&self, queue: &Queue) -> prometheus::Result<String> {
-        self.running.set(queue.running() as i64);
-        self.waiting.set(queue.waiting() as i64);
+        let running = queue.running();
+        self.running.set(running as i64);
+        // A worker may still be busy with a request whose client has gone.
+        self.waiting.set(self.unanswered.load(Ordering::Relaxed).saturating_sub(running) as i64);
         TextEncoder::new().encode_to_string(&self.registry.gather())
     }
 }
@@ -64,6 +71,7 @@ impl Record<'_> {
 
 impl Drop for Record<'_> {
     fn drop(&mut self) {
+        self.metrics.unanswered.fetch_sub(1, Ordering::Relaxed);
         self.metrics.requests.with_label_values(&[self.model, &self.code.to_string()]).inc();
         self.metrics.seconds.with_label_values(&[self.model]).observe(self.arrival.elapsed().as_secs_f64());
     }

@@ -1,10 +1,15 @@
 //! Every answer other than success: a status, and the cause as `{"error": ..}`.
 
+use std::fmt::Display;
+
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 use tenon::ErrorKind;
+
+/// Of a longer message, so much is kept at each end. What a client sent is in the middle, and the cause at the end.
+const KEPT_BYTES: usize = 1000;
 
 pub struct Refusal {
     status: StatusCode,
@@ -13,18 +18,43 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        let mut message = message.into();
+        if message.len() > 2 * KEPT_BYTES {
+            let start = &message[..message.floor_char_boundary(KEPT_BYTES)];
+            let end = &message[message.ceil_char_boundary(message.len() - KEPT_BYTES)..];
+            message = format!("{start}[...]{end}");
+        }
+        Self { status, message }
     }
 
     pub fn bad_request(message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub fn late() -> Self {
+        Self::new(StatusCode::GATEWAY_TIMEOUT, "the request passed its deadline")
+    }
+
+    /// The system refused an allocation.
+    pub fn no_memory(what: &str, bytes: usize) -> Self {
+        Self::new(StatusCode::INSUFFICIENT_STORAGE, format!("cannot allocate {bytes} bytes for {what}"))
+    }
+
+    /// The same refusal, as said of `subject`.
+    pub fn of(self, subject: impl Display) -> Self {
+        Self::new(self.status, format!("{subject}: {}", self.message))
+    }
+
+    pub fn is_for_memory(&self) -> bool {
+        self.status == StatusCode::INSUFFICIENT_STORAGE
     }
 }
 
 impl From<tenon::Error> for Refusal {
     fn from(error: tenon::Error) -> Self {
         let status = match error.kind() {
-            ErrorKind::Input | ErrorKind::Failed => StatusCode::BAD_REQUEST,
+            // A part of a model may be compiled, and so refused, only once a request gives it ranks or values.
+            ErrorKind::Input | ErrorKind::Failed | ErrorKind::Model => StatusCode::BAD_REQUEST,
             ErrorKind::OutOfMemory => StatusCode::INSUFFICIENT_STORAGE,
             ErrorKind::Deadline => StatusCode::GATEWAY_TIMEOUT,
             _ => StatusCode::INTERNAL_SERVER_ERROR,

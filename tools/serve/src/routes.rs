@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use tenon::Port;
 
 use crate::Server;
+use crate::config::Shapes;
 use crate::infer::infer;
 use crate::protocol::Datatype;
 use crate::refusal::Refusal;
@@ -35,8 +36,15 @@ pub fn router(server: Server) -> Router {
     router.fallback(no_route).method_not_allowed_fallback(wrong_method).with_state(server.into())
 }
 
-/// The model that a request's path names.
-pub struct Chosen(pub Arc<Served>);
+/// The version of a model that a request's path names or, if it names none, all that are served, oldest first.
+pub struct Chosen(Vec<Arc<Served>>);
+
+impl Chosen {
+    /// The one that answers.
+    pub fn newest(&self) -> &Arc<Served> {
+        self.0.last().expect("a model is served in at least one version")
+    }
+}
 
 impl FromRequestParts<Arc<Server>> for Chosen {
     type Rejection = Refusal;
@@ -49,7 +57,7 @@ impl FromRequestParts<Arc<Server>> for Chosen {
         }
         let choice = Path::<Choice>::from_request_parts(parts, server).await;
         let choice = choice.map_err(|rejection| Refusal::bad_request(rejection.body_text()))?;
-        server.models.get(&choice.name, choice.version.as_deref()).map(Self)
+        server.models.get(&choice.name, choice.version.as_deref()).map(|versions| Self(versions.to_vec()))
     }
 }
 
@@ -57,24 +65,29 @@ async fn server_metadata() -> Json<Value> {
     Json(json!({"name": "tenon", "version": env!("CARGO_PKG_VERSION"), "extensions": ["binary_tensor_data"]}))
 }
 
-async fn model_ready(Chosen(served): Chosen) -> Json<Value> {
-    Json(json!({"name": served.name, "ready": true}))
+async fn model_ready(chosen: Chosen) -> Json<Value> {
+    Json(json!({"name": chosen.newest().name, "ready": true}))
 }
 
 /// The protocol lists the inputs that are required, so those with defaults are left out.
-async fn model_metadata(Chosen(served): Chosen) -> Json<Value> {
-    let inputs: Vec<_> = served.model.inputs().iter().filter(|port| !port.is_optional()).map(describe).collect();
-    let outputs: Vec<_> = served.model.outputs().iter().map(describe).collect();
-    let Served { name, version, .. } = &*served;
-    Json(json!({"name": name, "versions": [version], "platform": "tenon", "inputs": inputs, "outputs": outputs}))
+async fn model_metadata(chosen: Chosen) -> Json<Value> {
+    let served = chosen.newest();
+    let Served { name, model, config, .. } = &**served;
+    let versions: Vec<_> = chosen.0.iter().map(|served| &served.version).collect();
+    let inputs: Vec<_> = served.required_inputs().map(|port| describe(port, config.inputs.get(port.name()))).collect();
+    let outputs: Vec<_> = model.outputs().iter().map(|port| describe(port, config.outputs.get(port.name()))).collect();
+    Json(json!({"name": name, "versions": versions, "platform": "tenon", "inputs": inputs, "outputs": outputs}))
 }
 
-/// The protocol has no way to say that a rank is unknown. One variable extent is the nearest.
-fn describe(port: &Port) -> Value {
-    let datatype = port.element_type().filter(|_| !port.is_list()).and_then(Datatype::of);
-    let extents = port.shape().unwrap_or_else(|| vec![None]);
+fn describe(port: &Port, configured: Option<&Shapes>) -> Value {
+    let datatype = Datatype::of_port(port).map_or("UNKNOWN", |datatype| datatype.name);
+    let extents = match configured {
+        Some(shapes) if shapes.is_reshaped() => shapes.for_clients.clone(),
+        // The protocol has no way to say that a rank is unknown. One variable extent is the nearest.
+        _ => port.shape().unwrap_or_else(|| vec![None]),
+    };
     let shape: Vec<_> = extents.iter().map(|extent| extent.map_or(json!(-1), Value::from)).collect();
-    json!({"name": port.name(), "datatype": datatype.map_or("UNKNOWN", |datatype| datatype.name), "shape": shape})
+    json!({"name": port.name(), "datatype": datatype, "shape": shape})
 }
 
 async fn metrics(State(server): State<Arc<Server>>) -> Result<impl IntoResponse, Refusal> {

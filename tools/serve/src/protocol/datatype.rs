@@ -6,7 +6,7 @@ use std::str::FromStr;
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use half::{bf16, f16};
 use serde::Serialize;
-use tenon::ElementType;
+use tenon::{ElementType, Port};
 
 /// JSON has no numbers for these, so they travel as strings.
 const NAN: &str = "\"NaN\"";
@@ -41,6 +41,11 @@ const DATATYPES: [Datatype; 13] = [
 impl Datatype {
     pub fn of(element: ElementType) -> Option<Self> {
         DATATYPES.into_iter().find(|datatype| datatype.element == element)
+    }
+
+    /// Nothing for a list, or if only a run can tell.
+    pub fn of_port(port: &Port) -> Option<Self> {
+        port.element_type().filter(|_| !port.is_list()).and_then(Self::of)
     }
 
     pub fn named(name: &str) -> Result<Self, String> {

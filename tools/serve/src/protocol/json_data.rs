@@ -9,40 +9,68 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, S
 use serde_json::value::RawValue;
 
 use super::Datatype;
+use crate::allowance::{Allowance, ELEMENTS_PER_POLL};
+use crate::refusal::Refusal;
 
 /// How much of a refused value a message shows.
 const SHOWN: usize = 40;
 
-pub fn read(data: &RawValue, datatype: Datatype, shape: &[usize]) -> Result<Vec<u8>, String> {
+pub fn read(
+    data: &RawValue,
+    datatype: Datatype,
+    shape: &[usize],
+    allowance: &mut Allowance,
+) -> Result<Vec<u8>, Refusal> {
     let count = shape.iter().fold(1usize, |count, &extent| count.saturating_mul(extent));
-    let is_flat = data.get().strip_prefix('[').is_some_and(|items| !items.trim_start().starts_with('['));
+    // Each element but the last takes a digit and a comma, so the vector never has to grow.
+    let most_in_text = data.get().len().div_ceil(2);
     let mut bytes = Vec::new();
-    let level = Level { extents: if is_flat { &[count] } else { shape }, datatype, bytes: &mut bytes };
-    level.deserialize(data).map_err(|error| format!("its data does not fit {}{shape:?}: {error}", datatype.name))?;
-    Ok(bytes)
+    allowance.grow("its data", &mut bytes, count.min(most_in_text) * datatype.element.size())?;
+
+    let is_flat = data.get().strip_prefix('[').is_some_and(|items| !items.trim_start().starts_with('['));
+    let mut reader = Reader { datatype, bytes, items_read: 0, allowance };
+    let flat = [count];
+    let outcome = Level { extents: if is_flat { &flat } else { shape }, reader: &mut reader }.deserialize(data);
+    // If the deadline stopped the parser, the data is not to blame.
+    reader.allowance.poll()?;
+    outcome
+        .map_err(|error| Refusal::bad_request(format!("its data does not fit {}{shape:?}: {error}", datatype.name)))?;
+    Ok(reader.bytes)
+}
+
+struct Reader<'a> {
+    datatype: Datatype,
+    bytes: Vec<u8>,
+    /// Elements and arrays.
+    items_read: usize,
+    allowance: &'a Allowance,
 }
 
 /// An array of these extents, or with none an element.
-struct Level<'a> {
+struct Level<'a, 'r> {
     extents: &'a [usize],
-    datatype: Datatype,
-    bytes: &'a mut Vec<u8>,
+    reader: &'a mut Reader<'r>,
 }
 
-impl<'de> DeserializeSeed<'de> for Level<'_> {
+impl<'de> DeserializeSeed<'de> for Level<'_, '_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        self.reader.items_read += 1;
+        if self.reader.items_read.is_multiple_of(ELEMENTS_PER_POLL) && self.reader.allowance.poll().is_err() {
+            return Err(Error::custom("stopped"));
+        }
         if !self.extents.is_empty() {
             return deserializer.deserialize_seq(self);
         }
         let text = <&RawValue>::deserialize(deserializer)?.get();
-        (self.datatype.read)(text, self.bytes)
-            .ok_or_else(|| Error::custom(format_args!("{text:.SHOWN$} is no {}", self.datatype.name)))
+        let datatype = self.reader.datatype;
+        (datatype.read)(text, &mut self.reader.bytes)
+            .ok_or_else(|| Error::custom(format_args!("{text:.SHOWN$} is no {}", datatype.name)))
     }
 }
 
-impl<'de> Visitor<'de> for Level<'_> {
+impl<'de> Visitor<'de> for Level<'_, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -50,10 +78,10 @@ impl<'de> Visitor<'de> for Level<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let (length, extents) = (self.extents[0], &self.extents[1..]);
+        let length = self.extents[0];
         let misfit = |found: &dyn fmt::Display| Error::custom(format_args!("expected {length} items, but got {found}"));
         for position in 0..length {
-            let item = Level { extents, datatype: self.datatype, bytes: self.bytes };
+            let item = Level { extents: &self.extents[1..], reader: self.reader };
             items.next_element_seed(item)?.ok_or_else(|| misfit(&position))?;
         }
         items.next_element::<IgnoredAny>()?.map_or(Ok(()), |_| Err(misfit(&"more")))

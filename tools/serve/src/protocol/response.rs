@@ -1,111 +1,221 @@
-//! Turns the results of a run into a response of bounded size.
+//! Turns the results of a run into a response. The outputs and the text that is made of them share one limit.
 //!
-//! Elements are printed straight into the body, since a tree of JSON values would take many times their memory.
+//! Elements are printed straight into the body, since a tree of JSON values would take many times their memory. Binary
+//! outputs are sent from where the run left them.
 
-use std::io::{self, Write};
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
 
-use axum::http::{StatusCode, header};
+use axum::body::{Body, Bytes, HttpBody};
+use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use hyper::body::{Frame, SizeHint};
 use serde_json::json;
 use tenon::{Outputs, Tensor, Value};
 
 use super::request::{Encoding, Wanted};
 use super::{Datatype, JSON_LENGTH};
+use crate::allowance::{Allowance, ELEMENTS_PER_POLL};
+use crate::pool::Reservation;
 use crate::refusal::Refusal;
 use crate::repository::Served;
 
+const MIN_TEXT_BYTES: usize = 512;
+/// The longest is a float such as -2.2250738585072014e-308, with a comma.
+const MAX_ELEMENT_BYTES: usize = 32;
+
+/// A response that is ready to be sent.
+pub struct Encoded {
+    json: Vec<u8>,
+    binary: Vec<Tensor<'static>>,
+}
+
 struct Output<'a> {
     name: &'a str,
-    tensor: &'a Tensor<'static>,
+    tensor: Tensor<'static>,
+    shape: Vec<usize>,
     datatype: Datatype,
     encoding: Encoding,
 }
 
-struct Body {
-    bytes: Vec<u8>,
-    limit: usize,
-}
-
-pub fn encode(served: &Served, wanted: &Wanted, results: &Outputs, limit: usize) -> Result<Response, Refusal> {
+pub fn encode(
+    served: &Served,
+    wanted: &Wanted,
+    results: Outputs,
+    allowance: &mut Allowance,
+) -> Result<Encoded, Refusal> {
     let mut outputs = Vec::new();
     for (name, encoding) in &wanted.outputs {
-        let sendable = results.get(name).map_or(Ok(None), sendable).map_err(|kind| {
+        let value = results.get(name).expect("only the model's own outputs can be asked for");
+        outputs.extend(Output::new(served, name, value, *encoding)?);
+    }
+    // The outputs that were not asked for are freed here, and so are not charged.
+    drop(results);
+    for output in &outputs {
+        allowance.charge("the response", output.tensor.bytes().len())?;
+    }
+
+    let mut text = Text { bytes: Vec::new(), allowance };
+    text.response(served, wanted.id.as_deref(), &outputs)?;
+    let mut json = text.bytes;
+    json.shrink_to_fit();
+    let binary = outputs.into_iter().filter(|output| output.encoding == Encoding::Binary);
+    Ok(Encoded { json, binary: binary.map(|output| output.tensor).collect() })
+}
+
+impl<'a> Output<'a> {
+    /// Nothing for an optional value that is absent.
+    fn new(
+        served: &Served,
+        name: &'a str,
+        value: &Value<'static>,
+        encoding: Encoding,
+    ) -> Result<Option<Self>, Refusal> {
+        let cannot_carry = |kind: &str| {
             Refusal::bad_request(format!(
                 "the protocol cannot carry output {name:?}, {kind}; ask for the others by name"
             ))
-        })?;
-        outputs.extend(sendable.map(|(tensor, datatype)| Output { name, tensor, datatype, encoding: *encoding }));
-    }
-    let too_large = |error: io::Error| Refusal::new(StatusCode::INSUFFICIENT_STORAGE, error.to_string());
-    let mut body = Body { bytes: Vec::new(), limit };
-    body.json(served, wanted.id.as_deref(), &outputs).map_err(too_large)?;
-
-    outputs.retain(|output| output.encoding == Encoding::Binary);
-    if outputs.is_empty() {
-        return Ok(([(header::CONTENT_TYPE, "application/json")], body.bytes).into_response());
-    }
-    let json_length = body.bytes.len().to_string();
-    outputs.iter().try_for_each(|output| body.append(output.tensor.bytes())).map_err(too_large)?;
-    Ok(([(JSON_LENGTH, json_length)], body.bytes).into_response())
-}
-
-/// Nothing for an optional value that is absent.
-fn sendable<'a>(value: &'a Value<'static>) -> Result<Option<(&'a Tensor<'static>, Datatype)>, String> {
-    match value {
-        Value::Tensor(tensor) => match Datatype::of(tensor.element_type()) {
-            Some(datatype) => Ok(Some((tensor, datatype))),
-            None => Err(format!("a tensor of {}", tensor.element_type().numpy_name())),
-        },
-        Value::Optional(inner) => inner.as_deref().map_or(Ok(None), sendable),
-        _ => Err("a list".to_owned()),
+        };
+        let tensor = match value {
+            Value::Tensor(tensor) => tensor.clone(),
+            Value::Optional(Some(inner)) => return Self::new(served, name, inner, encoding),
+            Value::Optional(None) => return Ok(None),
+            _ => return Err(cannot_carry("a list")),
+        };
+        let element = tensor.element_type();
+        let datatype =
+            Datatype::of(element).ok_or_else(|| cannot_carry(&format!("a tensor of {}", element.numpy_name())))?;
+        let shape = match served.config.outputs.get(name) {
+            Some(shapes) => shapes.to_client(tensor.shape()).ok_or_else(|| {
+                Refusal::bad_request(format!(
+                    "output {name:?} is {tensor:?}, which does not fit its configured reshape"
+                ))
+            })?,
+            None => tensor.shape().to_vec(),
+        };
+        Ok(Some(Self { name, tensor, shape, datatype, encoding }))
     }
 }
 
-impl Body {
-    fn json(&mut self, served: &Served, id: Option<&str>, outputs: &[Output]) -> io::Result<()> {
-        write!(self.bytes, r#"{{"model_name":{},"model_version":{},"#, json!(served.name), json!(served.version))?;
+/// JSON whose every byte of capacity is charged.
+struct Text<'a> {
+    bytes: Vec<u8>,
+    allowance: &'a mut Allowance,
+}
+
+impl Text<'_> {
+    fn response(&mut self, served: &Served, id: Option<&str>, outputs: &[Output]) -> Result<(), Refusal> {
+        self.append(&format!(r#"{{"model_name":{},"model_version":"{}","#, json!(served.name), served.version))?;
         if let Some(id) = id {
-            write!(self.bytes, r#""id":{},"#, json!(id))?;
+            self.append(&format!(r#""id":{},"#, json!(id)))?;
         }
-        self.append(br#""outputs":"#)?;
-        self.array(outputs, Self::output)?;
-        self.append(b"}")
-    }
-
-    fn output(&mut self, &Output { name, tensor, datatype, encoding }: &Output) -> io::Result<()> {
-        let (name, shape) = (json!(name), json!(tensor.shape()));
-        write!(self.bytes, r#"{{"name":{name},"datatype":"{}","shape":{shape},"#, datatype.name)?;
-        match encoding {
-            Encoding::Binary => write!(self.bytes, r#""parameters":{{"binary_data_size":{}}}"#, tensor.bytes().len())?,
-            Encoding::Json => {
-                self.append(br#""data":"#)?;
-                let elements = tensor.bytes().chunks_exact(datatype.element.size());
-                self.array(elements, |body, element| (datatype.print)(element, &mut body.bytes))?;
-            }
-        }
-        self.append(b"}")
-    }
-
-    fn array<T>(
-        &mut self,
-        items: impl IntoIterator<Item = T>,
-        print: impl Fn(&mut Self, T) -> io::Result<()>,
-    ) -> io::Result<()> {
-        self.append(b"[")?;
-        for (position, item) in items.into_iter().enumerate() {
+        self.append(r#""outputs":["#)?;
+        for (position, output) in outputs.iter().enumerate() {
             if position > 0 {
-                self.append(b",")?;
+                self.append(",")?;
             }
-            print(self, item)?;
+            self.output(output)?;
         }
-        self.append(b"]")
+        self.append("]}")
     }
 
-    /// Every element is followed by a call to this, so the limit is never passed by more than one.
-    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        if self.bytes.len().saturating_add(bytes.len()) > self.limit {
-            return Err(io::Error::other(format!("the response would pass the memory limit of {} bytes", self.limit)));
+    fn output(&mut self, output: &Output) -> Result<(), Refusal> {
+        let Output { name, tensor, shape, datatype, encoding } = output;
+        self.append(&format!(r#"{{"name":{},"datatype":"{}","shape":{},"#, json!(name), datatype.name, json!(shape)))?;
+        if *encoding == Encoding::Binary {
+            return self.append(&format!(r#""parameters":{{"binary_data_size":{}}}}}"#, tensor.bytes().len()));
         }
-        self.bytes.write_all(bytes)
+        self.append(r#""data":["#)?;
+        for (position, element) in tensor.bytes().chunks_exact(datatype.element.size()).enumerate() {
+            if position.is_multiple_of(ELEMENTS_PER_POLL) {
+                self.allowance.poll()?;
+            }
+            self.reserve(MAX_ELEMENT_BYTES)?;
+            if position > 0 {
+                self.bytes.push(b',');
+            }
+            (datatype.print)(element, &mut self.bytes).expect("a number can be printed to a vector");
+        }
+        self.append("]}")
+    }
+
+    fn append(&mut self, text: &str) -> Result<(), Refusal> {
+        self.reserve(text.len())?;
+        self.bytes.extend_from_slice(text.as_bytes());
+        Ok(())
+    }
+
+    /// Doubles the capacity, but not past the limit unless `bytes` themselves are.
+    fn reserve(&mut self, bytes: usize) -> Result<(), Refusal> {
+        let spare = self.bytes.capacity() - self.bytes.len();
+        if spare >= bytes {
+            return Ok(());
+        }
+        let doubling = self.bytes.capacity().max(MIN_TEXT_BYTES).min(self.allowance.room());
+        self.allowance.grow("the response", &mut self.bytes, doubling.max(bytes - spare))
+    }
+}
+
+impl Encoded {
+    /// The bytes that it holds.
+    pub fn size(&self) -> usize {
+        self.json.len() + self.binary.iter().map(|tensor| tensor.bytes().len()).sum::<usize>()
+    }
+
+    /// `memory` stays reserved until the last byte has been sent, or the connection is closed.
+    pub fn into_response(self, memory: Reservation) -> Response {
+        let json_length = self.json.len();
+        let is_all_json = self.binary.is_empty();
+        let memory = Arc::new(memory);
+        let contents = [Content::Json(self.json)].into_iter().chain(self.binary.into_iter().map(Content::Binary));
+        let chunks = contents.map(|content| Bytes::from_owner(Chunk { content, _memory: memory.clone() }));
+        let body = Body::new(Chunks(chunks.collect()));
+        if is_all_json {
+            return ([(header::CONTENT_TYPE, "application/json")], body).into_response();
+        }
+        ([(header::CONTENT_TYPE, "application/octet-stream")], [(JSON_LENGTH, json_length)], body).into_response()
+    }
+}
+
+/// A part of a response. The HTTP library keeps it for longer than the body that it came from.
+struct Chunk {
+    content: Content,
+    _memory: Arc<Reservation>,
+}
+
+enum Content {
+    Json(Vec<u8>),
+    Binary(Tensor<'static>),
+}
+
+impl AsRef<[u8]> for Chunk {
+    fn as_ref(&self) -> &[u8] {
+        match &self.content {
+            Content::Json(text) => text,
+            Content::Binary(tensor) => tensor.bytes(),
+        }
+    }
+}
+
+/// A body in several parts, whose length is known.
+struct Chunks(VecDeque<Bytes>);
+
+impl HttpBody for Chunks {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        Poll::Ready(self.0.pop_front().map(|chunk| Ok(Frame::data(chunk))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.0.iter().map(|chunk| chunk.len() as u64).sum())
     }
 }

@@ -1,7 +1,7 @@
 //! Starts the server, and speaks just enough HTTP to send half a request or to hang up.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -13,6 +13,12 @@ use tempfile::TempDir;
 
 /// Only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A model that returns as many booleans as it is asked for.
+pub const FILL: &str = r#"func.func @main(%shape: tensor<1xi64>) -> tensor<?xi1> {
+    %mask = "onnx.ConstantOfShape"(%shape) {value = dense<true> : tensor<1xi1>} : (tensor<1xi64>) -> tensor<?xi1>
+    return %mask : tensor<?xi1>
+}"#;
 
 pub struct Server {
     pub process: Child,
@@ -50,6 +56,29 @@ pub fn input(name: &str, datatype: &str, shape: &[usize], data: Value) -> Value 
     json!({"name": name, "datatype": datatype, "shape": shape, "data": data})
 }
 
+pub fn fill_request(count: u64, binary: bool) -> Value {
+    json!({"inputs": [input("input0", "INT64", &[1], json!([count]))], "parameters": {"binary_data_output": binary}})
+}
+
+/// Whether the server closes or resets the connection without sending more.
+pub fn is_closed(stream: &mut TcpStream) -> bool {
+    match stream.read(&mut [0]) {
+        Ok(count) => count == 0,
+        Err(error) => error.kind() == ErrorKind::ConnectionReset,
+    }
+}
+
+#[track_caller]
+pub fn assert_does_not_start(root: &Path, cause: &str) {
+    let mut server = Server { process: command(root).spawn().unwrap(), address: String::new() };
+    let mut log = String::new();
+    for line in BufReader::new(server.process.stderr.take().unwrap()).lines() {
+        log += &line.unwrap();
+        assert!(!log.contains("listening on"), "the server starts despite {cause:?}");
+    }
+    assert!(server.process.wait().unwrap().code() == Some(1) && log.contains(cause), "{log:?} lacks {cause:?}");
+}
+
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
@@ -66,8 +95,11 @@ impl Server {
     }
 
     pub fn start(files: &[(&str, &str)], flags: &[&str]) -> Self {
-        let root = folder(files);
-        let mut server = Self { process: command(root.path()).args(flags).spawn().unwrap(), address: String::new() };
+        Self::spawn(command(folder(files).path()).args(flags))
+    }
+
+    pub fn spawn(command: &mut Command) -> Self {
+        let mut server = Self { process: command.spawn().unwrap(), address: String::new() };
         let log = BufReader::new(server.process.stderr.take().unwrap()).lines().map(Result::unwrap);
         let address = |line: String| line.strip_prefix("listening on http://").map(str::to_owned);
         server.address = log.inspect(|line| println!("{line}")).find_map(address).expect("the server starts");
@@ -75,10 +107,23 @@ impl Server {
         server
     }
 
+    pub fn connect(&self) -> TcpStream {
+        let stream = TcpStream::connect(&self.address).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream
+    }
+
+    /// A line of the process's status, such as `VmSize`, in bytes.
+    #[cfg(target_os = "linux")]
+    pub fn memory(&self, name: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with(name)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() << 10
+    }
+
     /// Sends the head of a request, whose `headers` each end in CRLF.
     pub fn begin(&self, method: &str, path: &str, headers: &str) -> TcpStream {
-        let mut stream = TcpStream::connect(&self.address).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        let mut stream = self.connect();
         stream.write_all(format!("{method} {path} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n").as_bytes()).unwrap();
         stream
     }
@@ -119,7 +164,8 @@ impl Drop for Server {
 
 impl Reply {
     pub fn read(stream: TcpStream) -> Self {
-        let (mut reader, mut head) = (BufReader::new(stream), String::new());
+        let mut reader = BufReader::new(stream);
+        let mut head = String::new();
         while !head.ends_with("\r\n\r\n") {
             assert!(reader.read_line(&mut head).unwrap() > 0, "the server hung up after {head:?}");
         }

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Reply, Server, input, wait_until};
+use crate::harness::{FILL, Reply, Server, fill_request, input, testdata, wait_until};
 
 const INFER: &str = "/v2/models/endless/infer";
 /// Far more than the buffers of a connection hold.
@@ -53,7 +53,8 @@ fn a_request_that_waits_can_leave_or_run_out_of_time() {
 
     let mut hurried = go(false);
     hurried["parameters"] = json!({"timeout": 1000});
-    server.infer("endless", hurried).assert_refused(504, "deadline");
+    server.infer("endless", &hurried).assert_refused(504, "deadline");
+    server.infer("endless", format!("{}{hurried}", " ".repeat(100_000))).assert_refused(504, "deadline");
 }
 
 #[test]
@@ -83,18 +84,90 @@ fn a_body_over_the_limit_is_refused_however_it_comes() {
 
 #[test]
 fn the_memory_limit_bounds_the_run_and_the_response() {
-    let model = r#"func.func @main(%shape: tensor<1xi64>) -> tensor<?xi1> {
-        %mask = "onnx.ConstantOfShape"(%shape) {value = dense<true> : tensor<1xi1>} : (tensor<1xi64>) -> tensor<?xi1>
-        return %mask : tensor<?xi1>
-    }"#;
-    let server = Server::start(&[("fill/model.mlir", model)], &["--memory-limit", "100kB"]);
-    let fill = |count: u64, binary: bool| {
-        let inputs = [input("input0", "INT64", &[1], json!([count]))];
-        server.infer("fill", json!({"inputs": inputs, "parameters": {"binary_data_output": binary}}))
+    let server = Server::start(&[("fill/model.mlir", FILL)], &["--memory-limit", "100kB"]);
+    let fill = |count, binary| server.infer("fill", fill_request(count, binary));
+    fill(1 << 40, true).assert_refused(507, "of the memory limit of 100000");
+    // The text of 18,000 booleans would fit, but not beside the booleans themselves.
+    fill(18_000, false).assert_refused(507, "the response would pass");
+    assert_eq!(fill(16_000, false).json()["outputs"][0]["data"], json!(vec![true; 16_000]));
+    assert_eq!(fill(80_000, true).binary, [1; 80_000]);
+}
+
+#[test]
+fn the_memory_limit_bounds_the_body_and_what_it_decodes_to() {
+    let server = Server::of("sum", &["--memory-limit", "100kB"]);
+    let sum = |count: usize| {
+        let x = input("x", "INT32", &[1, count], json!(vec![1; count]));
+        server.infer("sum", json!({"inputs": [x, input("axes", "INT64", &[1], json!([1]))]}))
     };
-    fill(1 << 40, true).assert_refused(507, "in use, would pass the memory limit of 100000 bytes");
-    fill(50_000, false).assert_refused(507, "the response would pass");
-    assert_eq!(fill(50_000, true).binary, [1; 50_000]);
+    assert_eq!(sum(10_000).json()["outputs"][0]["data"], json!([10_000]));
+    sum(20_000).assert_refused(507, "input \"x\": its data would pass the memory limit");
+    sum(60_000).assert_refused(507, "the body would pass the memory limit");
+}
+
+#[test]
+fn a_body_is_decoded_only_by_a_worker() {
+    let server = Server::of("endless", &["--workers", "1", "--timeout", "1h"]);
+    let running = start(&server, true);
+    server.wait_for_metric("tenon_requests_running 1");
+    let mut misfit = json!({"inputs": [input("go", "BOOL", &[], json!(7))], "parameters": {"timeout": 200_000}});
+    server.infer("endless", &misfit).assert_refused(504, "deadline");
+    drop(running);
+    misfit["parameters"] = Value::Null;
+    server.infer("endless", &misfit).assert_refused(400, "7 is no BOOL");
+}
+
+#[test]
+fn with_little_memory_every_worker_runs_and_one_request_may_still_take_most() {
+    let files = [("fill/model.mlir", FILL), ("endless/model.mlir", &testdata("endless"))];
+    let server = Server::start(&files, &["--workers", "4", "--total-memory", "16MiB", "--timeout", "1h"]);
+    let _running = [start(&server, true), start(&server, true), start(&server, true)];
+    server.wait_for_metric("tenon_requests_running 3");
+    assert_eq!(server.infer("fill", fill_request(8 << 20, true)).binary.len(), 8 << 20);
+    server.infer("fill", fill_request(10 << 20, true)).assert_refused(507, "memory limit of 9437184");
+    Reply::read(server.send("fill", "", &vec![b' '; 4 << 20])).assert_refused(413, "limit of 3145728");
+}
+
+#[test]
+fn an_error_is_short_whatever_it_echoes() {
+    let server = Server::of("identity", &[]);
+    let long = "\u{7f}é".repeat(20_000);
+    let x = || input("x", "INT8", &[], json!(1));
+    let table = [
+        (json!({"inputs": [input(&long, "INT8", &[], json!(1))]}), "its inputs are"),
+        (json!({"inputs": [input("x", &long, &[], json!(1))]}), "is not one of BOOL"),
+        (json!({"inputs": [input("x", "INT8", &[1; 100_000], json!(1))]}), "limit of 64 items"),
+        (json!({"inputs": [input("x", "INT8", &[1, 1], json!([[0], long]))]}), "expected 1 items"),
+        (json!({"inputs": [x()], "outputs": [{"name": long}]}), "its outputs are"),
+        (json!({"inputs": long}), "expected an array"),
+        (json!({"inputs": [x()], "id": long.repeat(2)}), "a string is longer than the limit"),
+    ];
+    for (request, cause) in table {
+        let reply = server.infer("identity", request);
+        reply.assert_refused(400, cause);
+        assert!(reply.text.len() < 4096, "{cause}: {} bytes", reply.text.len());
+    }
+    assert!(server.get(&"/x".repeat(20_000)).text.len() < 4096);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_allocation_that_the_system_refuses_costs_only_its_request() {
+    let root = crate::harness::folder(&[("fill/model.mlir", FILL)]);
+    let mut command = crate::harness::command(root.path());
+    // Otherwise glibc sets address space aside for each thread, and the limit below does not touch that.
+    let server = Server::spawn(command.args(["--workers", "1", "--threads", "1"]).env("MALLOC_ARENA_MAX", "1"));
+    assert_eq!(server.infer("fill", fill_request(1, true)).binary, [1]);
+    let most = server.memory("VmSize") + (20 << 20);
+    rlimit::prlimit(server.process.id() as _, rlimit::Resource::AS, Some((most, most)), None).unwrap();
+
+    Reply::read(server.send("fill", "", &vec![b' '; LARGE])).assert_refused(507, "bytes for the body");
+    let count = 3 << 20;
+    let zeros =
+        format!(r#"{{"name":"input0","datatype":"INT64","shape":[{count}],"data":[{}0]}}"#, "0,".repeat(count - 1));
+    server.infer("fill", format!(r#"{{"inputs":[{zeros}]}}"#)).assert_refused(507, "bytes for its data");
+    server.infer("fill", fill_request(5 << 20, false)).assert_refused(507, "bytes for the response");
+    assert_eq!(server.infer("fill", fill_request(1, true)).binary, [1]);
 }
 
 #[cfg(unix)]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Reply, Server, command, folder, input, testdata};
+use crate::harness::{Reply, Server, assert_does_not_start, folder, input, testdata};
 
 #[test]
 fn health_and_metadata() {
@@ -102,9 +102,7 @@ fn a_folder_that_cannot_be_served_stops_the_start() {
         (&[("a/model.onnx", "")], "model \"a\": the model is empty"),
     ];
     for (files, cause) in table {
-        let output = command(folder(files).path()).output().unwrap();
-        let log = String::from_utf8(output.stderr).unwrap();
-        assert!(output.status.code() == Some(1) && log.contains(cause), "{log}");
+        assert_does_not_start(folder(files).path(), cause);
     }
 }
 

@@ -3,7 +3,7 @@
 use bytemuck::{NoUninit, cast_slice};
 use serde_json::{Value, json};
 
-use crate::harness::{Reply, Server, input};
+use crate::harness::{Reply, Server, input, testdata};
 
 fn binary_input(name: &str, datatype: &str, shape: &[usize], size: usize) -> Value {
     json!({"name": name, "datatype": datatype, "shape": shape, "parameters": {"binary_data_size": size}})
@@ -87,7 +87,7 @@ fn each_bad_tensor_is_named() {
         (input("x", "FP32", &[1], json!([1, 2])), "expected 1 items, but got more"),
         (input("x", "FP32", &[1 << 40, 1 << 40], json!([1])), "but got 1"),
         (input("x", "FP32", &[3, 2], json!([[1, 2, 3], [4, 5, 6]])), "expected 2 items"),
-        (input("x", "FP32", &[1; 1000], json!([1])), "the rank is above the limit"),
+        (input("x", "FP32", &[1; 40], json!([1])), "the rank is above the limit"),
         (json!({"name": "x", "datatype": "FP32", "shape": [-1], "data": [1]}), "`-1`"),
         (json!({"name": "x", "datatype": "FP32", "shape": [1]}), "it needs either"),
         (binary_input("x", "FP32", &[1], 4), "0 bytes of the body are left"),
@@ -112,7 +112,7 @@ fn each_bad_body_is_explained() {
         (r#"{"inputs": []}"#.to_owned(), "input \"x\" is missing"),
         (with_data(&[1], "[NaN]"), "as strings"),
         (with_data(&[1], "[-Infinity]"), "as strings"),
-        (with_data(&[1; 100_000], &("[".repeat(100_000) + &"]".repeat(100_000))), "recursion limit"),
+        (with_data(&[1; 100_000], &("[".repeat(100_000) + &"]".repeat(100_000))), "nests deeper than the limit"),
         (asking(json!([{"name": "w"}])), "no output \"w\""),
         (asking(json!([{"name": "y"}, {"name": "y"}])), "twice"),
         (asking(json!([{"name": "y", "parameters": {"classification": 2}}])), "classification"),
@@ -123,10 +123,46 @@ fn each_bad_body_is_explained() {
     let request = |size| json!({"inputs": [binary_input("x", "FP32", &[1], size)]});
     server.infer_binary("identity", request(3), &[0; 3]).assert_refused(400, "takes 4 bytes, but 3 were given");
     server.infer_binary("identity", request(4), &[0; 6]).assert_refused(400, "2 bytes that belong to no input");
-    for length in ["0", "3", "-1", "two"] {
+    for (length, cause) in [("3", "the body has 2 bytes"), ("-1", "must be a number"), ("two", "must be a number")] {
         let header = format!("Inference-Header-Content-Length: {length}\r\n");
-        Reply::read(server.send("identity", &header, b"{}")).assert_refused(400, "from 1 to the body's 2 bytes");
+        Reply::read(server.send("identity", &header, b"{}")).assert_refused(400, cause);
     }
+}
+
+#[test]
+fn binary_tensors_may_begin_at_any_offset() {
+    let types = "tensor<3xi1>, tensor<f64>, tensor<3xi16>";
+    let model = format!(
+        "func.func @main(%a: tensor<3xi1>, %b: tensor<f64>, %c: tensor<3xi16>) -> ({types}) {{
+           return %a, %b, %c : {types}
+         }}"
+    );
+    let server = Server::start(&[("three/model.mlir", &model)], &[]);
+    let inputs = [
+        binary_input("input0", "BOOL", &[3], 3),
+        binary_input("input1", "FP64", &[], 8),
+        binary_input("input2", "INT16", &[3], 6),
+    ];
+    let binary = [&[0, 1, 9][..], &0.1f64.to_le_bytes(), &bytes([-1i16, 2, 3])].concat();
+    for padding in 0..8 {
+        let request = format!("{}{:padding$}", json!({"inputs": inputs}), "");
+        let reply = server.infer_binary("three", request, &binary).json();
+        let data = [0, 1, 2].map(|position| &reply["outputs"][position]["data"]);
+        assert_eq!(json!(data), json!([[false, true, true], [0.1], [-1, 2, 3]]));
+    }
+}
+
+#[test]
+fn a_raw_body_is_the_one_required_input() {
+    let models = ["lookup", "sum", "identity"].map(|name| (format!("{name}/model.mlir"), testdata(name)));
+    let server = Server::start(&models.each_ref().map(|(path, text)| (path.as_str(), text.as_str())), &[]);
+    let send = |model, body: &[u8]| Reply::read(server.send(model, "Inference-Header-Content-Length: 0\r\n", body));
+    let reply = send("lookup", &bytes([0i64, 2, 0]));
+    assert_eq!(reply.json()["outputs"][0], binary_input("rows", "FP32", &[3, 2], 24));
+    assert_eq!(reply.binary, [0f32, 2.0, 8.0, 10.0, 0.0, 2.0].map(f32::to_le_bytes).concat());
+    send("lookup", &[0; 9]).assert_refused(400, "takes 8 bytes, but 9 were given");
+    send("sum", &[0; 8]).assert_refused(400, "needs a model of one input, but this has 2");
+    send("identity", &[0; 8]).assert_refused(400, "known datatype and rank");
 }
 
 #[test]

@@ -1,0 +1,162 @@
+//! The JSON of an inference request, parsed in bounded memory: whatever could be long stays text of the body.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use serde::Deserialize;
+use serde::de::{Deserializer, Error, IgnoredAny, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use crate::refusal::Refusal;
+
+/// The parser copies a string to unescape it or to complain of it, and keeps a byte for each open bracket.
+const MAX_STRING_BYTES: usize = 64 << 10;
+const MAX_DEPTH: usize = 128;
+const MAX_TENSORS: usize = 1 << 16;
+/// More than a model takes, so that the model is the one to refuse a rank.
+const MAX_EXTENTS: usize = 64;
+
+pub type Shape = Bounded<usize, MAX_EXTENTS>;
+
+/// Some clients send `null` for what they leave out, so all that is optional is an `Option`.
+#[derive(Deserialize)]
+#[serde(expecting = "an object with \"inputs\"")]
+pub struct Request<'a> {
+    pub id: Option<String>,
+    pub parameters: Option<Parameters>,
+    #[serde(borrow)]
+    pub inputs: Bounded<Input<'a>, MAX_TENSORS>,
+    #[serde(borrow)]
+    pub outputs: Option<Bounded<Output<'a>, MAX_TENSORS>>,
+}
+
+/// A request with its tensors skipped.
+#[derive(Deserialize)]
+#[serde(expecting = "an object with \"inputs\"")]
+pub struct Outline {
+    pub parameters: Option<Parameters>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an input object")]
+pub struct Input<'a> {
+    #[serde(borrow)]
+    pub name: &'a RawValue,
+    #[serde(borrow)]
+    pub shape: &'a RawValue,
+    #[serde(borrow)]
+    pub datatype: &'a RawValue,
+    pub parameters: Option<Parameters>,
+    #[serde(borrow)]
+    pub data: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an output object")]
+pub struct Output<'a> {
+    #[serde(borrow)]
+    pub name: &'a RawValue,
+    pub parameters: Option<Parameters>,
+}
+
+/// Those of a request, an input and an output. Others are ignored, as the protocol leaves them to each server.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(expecting = "an object of parameters")]
+pub struct Parameters {
+    /// In microseconds, with 0 for none.
+    pub timeout: Option<u64>,
+    pub binary_data_output: Option<bool>,
+    pub binary_data_size: Option<usize>,
+    pub binary_data: Option<bool>,
+    classification: Option<IgnoredAny>,
+    shared_memory_region: Option<IgnoredAny>,
+}
+
+/// An array of at most `MAX` items.
+pub struct Bounded<T, const MAX: usize>(pub Vec<T>);
+
+pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Refusal> {
+    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+    let refuse = |cause: String| Refusal::bad_request(format!("the body is no inference request: {cause}"));
+    check_bounds(json).map_err(refuse)?;
+    serde_json::from_slice(json).map_err(|error| {
+        let hint = "; send NaN and infinities as strings or as binary data";
+        refuse(format!("{error}{}", if is_at_bare_float(json, &error) { hint } else { "" }))
+    })
+}
+
+/// Parses a field that was kept as text.
+pub fn field<'a, T: Deserialize<'a>>(name: &str, text: &'a RawValue) -> Result<T, Refusal> {
+    T::deserialize(text).map_err(|error| Refusal::bad_request(format!("{name}: {error}")))
+}
+
+/// To ignore these extensions would be to answer another question than the one asked.
+pub fn supported(parameters: Option<Parameters>) -> Result<Parameters, Refusal> {
+    let parameters = parameters.unwrap_or_default();
+    if parameters.classification.is_some() {
+        return Err(Refusal::bad_request("the classification extension is not supported"));
+    }
+    if parameters.shared_memory_region.is_some() {
+        return Err(Refusal::bad_request("shared memory is not supported"));
+    }
+    Ok(parameters)
+}
+
+/// Bounds what the parser allocates by itself. Whether the text is JSON at all is for the parser to say.
+fn check_bounds(json: &[u8]) -> Result<(), String> {
+    let mut depth = 0usize;
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'[' | b'{' if depth == MAX_DEPTH => return Err(format!("it nests deeper than the limit of {MAX_DEPTH}")),
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            b'"' => {
+                let left_at_start = bytes.len();
+                while let Some(b'\\') = bytes.find(|byte| matches!(byte, b'"' | b'\\')) {
+                    bytes.next();
+                }
+                if left_at_start - bytes.len() > MAX_STRING_BYTES {
+                    return Err(format!("a string is longer than the limit of {MAX_STRING_BYTES} bytes"));
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Python writes NaN and the infinities without quotes, which is not JSON.
+fn is_at_bare_float(json: &[u8], error: &serde_json::Error) -> bool {
+    let line = json.split(|&byte| byte == b'\n').nth(error.line().saturating_sub(1));
+    let rest = line.and_then(|line| line.get(error.column().saturating_sub(1)..));
+    rest.is_some_and(|rest| rest.starts_with(b"NaN") || rest.starts_with(b"Infinity"))
+}
+
+impl<'de, T: Deserialize<'de>, const MAX: usize> Deserialize<'de> for Bounded<T, MAX> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(BoundedVisitor(PhantomData))
+    }
+}
+
+struct BoundedVisitor<T, const MAX: usize>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>, const MAX: usize> Visitor<'de> for BoundedVisitor<T, MAX> {
+    type Value = Bounded<T, MAX>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Self::Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = array.next_element()? {
+            if items.len() == MAX {
+                return Err(Error::custom(format_args!("an array is above the limit of {MAX} items")));
+            }
+            items.try_reserve(1).map_err(Error::custom)?;
+            items.push(item);
+        }
+        Ok(Bounded(items))
+    }
+}
