@@ -1,7 +1,8 @@
 """Checks that models survive as IR text: `round_trip.py TOOLS_DIR CASES_DIR...`.
 
-For each case that imports, its source text and its `core` text must each be a fixed point of `opt-tool`, and must pass
-the case's runs in place of the model.
+A case's source text and its `core` text must each be a fixed point of `opt-tool`, and must pass the case's runs in
+place of the model. Only a case whose every run is to be refused may stop short of a level, and only for the cause that
+its `case.json` names.
 """
 
 from __future__ import annotations
@@ -11,62 +12,106 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 
-def run(*command: str | Path, text: bytes | None = None) -> subprocess.CompletedProcess[bytes]:
-    return subprocess.run(command, input=text, capture_output=True, check=False)
+class Fault(Exception):
+    """Something is wrong with a case."""
 
 
-def fault(tools: Path, case: Path, text: bytes) -> str | None:
-    """What is wrong with one text of a case's model, if anything."""
-    if run(tools / "opt-tool", text=text).stdout != text:
-        return "is not a fixed point"
-    return failed_runs(tools, case, text)
+class Refused(Exception):
+    """A case's model is refused, as the case says that it must be."""
 
 
-def failed_runs(tools: Path, case: Path, text: bytes) -> str | None:
-    """What goes wrong, if anything, when a text takes the place of a case's model."""
-    meta = json.loads((case / "case.json").read_text(encoding="utf-8"))
-    kept = {key: value for key, value in meta.items() if key not in ("outputs", "signature")}
+def description(case: Path) -> dict[str, Any]:
+    meta: dict[str, Any] = json.loads((case / "case.json").read_text(encoding="utf-8"))
+    return meta
+
+
+def output(*command: str | Path, text: bytes | None = None, refusable: Path | None = None) -> bytes:
+    """What a command prints. It must succeed, unless it gives the refusal that the case `refusable` expects."""
+    done = subprocess.run(command, input=text, capture_output=True, check=False)
+    if done.returncode == 0:
+        return done.stdout
+    message = (done.stderr + done.stdout).decode(errors="replace")
+    if refusable and done.returncode == 1 and is_expected_refusal(refusable, message):
+        raise Refused(message.splitlines()[0])
+    raise Fault(f"{Path(command[0]).name} exits with {done.returncode}: {message[:400]}")
+
+
+def is_expected_refusal(case: Path, message: str) -> bool:
+    # Further lines quote the text, in which any word may stand.
+    cause = message.partition("\n")[0].replace(str(case), "").lower()
+    has_good_run = any(case.glob("*.out.npz"))
+    return not has_good_run and any(word.lower() in cause for word in description(case)["error"])
+
+
+def imported(tools: Path, case: Path) -> bytes:
+    """A model's source text."""
+    meta = description(case)
+    flags = ["--fetch", ",".join(meta["outputs"])] if "outputs" in meta else []
+    flags += ["--signature", meta["signature"]] if "signature" in meta else []
+    return output(tools / "tenon", "import", case / meta["model"], *flags, refusable=case)
+
+
+def check_runs(tools: Path, case: Path, level: str, text: bytes) -> None:
+    """Raises unless a text passes a case's runs in the place of its model."""
+    kept = {key: value for key, value in description(case).items() if key not in ("outputs", "signature")}
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch)
         for arrays in case.glob("*.npz"):
             shutil.copy(arrays, copy)
         (copy / "model.mlir").write_bytes(text)
         (copy / "case.json").write_text(json.dumps(kept | {"model": "model.mlir"}), encoding="utf-8")
-        checked = run(tools / "tenon", "check", copy)
-    return (checked.stdout + checked.stderr).decode() if checked.returncode else None
+        try:
+            output(tools / "tenon", "check", "--specialize", "off", copy)
+        except Fault as fault:
+            raise Fault(f"the {level} text fails its runs: {fault}") from None
 
 
-def imported(tools: Path, case: Path) -> bytes | None:
-    """A model's source text, unless it is refused."""
-    meta = json.loads((case / "case.json").read_text(encoding="utf-8"))
-    flags = ["--fetch", ",".join(meta["outputs"])] if "outputs" in meta else []
-    flags += ["--signature", meta["signature"]] if "signature" in meta else []
-    source = run(tools / "tenon", "import", case / meta["model"], *flags)
-    return None if source.returncode else source.stdout
+def texts(tools: Path, case: Path) -> Iterator[tuple[str, bytes]]:
+    """A model's text at each level."""
+    source = imported(tools, case)
+    yield "source", source
+    yield "core", output(tools / "opt-tool", "--legalize", "--canonicalize", text=source, refusable=case)
 
 
-def texts(tools: Path, case: Path) -> dict[str, bytes]:
-    """A model's text at each level that it reaches."""
-    if not (source := imported(tools, case)):
-        return {}
-    core = run(tools / "opt-tool", "--legalize", "--canonicalize", text=source)
-    return {"source": source} | ({} if core.returncode else {"core": core.stdout})
+def check(tools: Path, case: Path) -> None:
+    for level, text in texts(tools, case):
+        if output(tools / "opt-tool", text=text) != text:
+            raise Fault(f"the {level} text is not a fixed point")
+        check_runs(tools, case, level, text)
 
 
-def main() -> None:
-    tools, *folders = map(Path, sys.argv[1:])
-    passed = failed = 0
-    for case in sorted(meta.parent for folder in folders for meta in folder.rglob("case.json")):
-        for level, text in texts(tools, case).items():
-            if problem := fault(tools, case, text):
-                print(f"{case}: the {level} text {problem}")
-            passed, failed = passed + (not problem), failed + bool(problem)
-    print(f"{passed} passed, {failed} failed")
-    sys.exit(1 if failed or not passed else 0)
+def check_all(folders: list[str], check_case: Callable[[Path], None]) -> int:
+    """Checks every case below some folders, names each that does not simply pass, and gives the exit status."""
+    counts: Counter[str] = Counter()
+    for folder in folders:
+        cases = sorted(meta.parent for meta in Path(folder).rglob("case.json"))
+        if not cases:
+            print(f"{folder}: there is no case")
+            counts["failed"] += 1
+        for case in cases:
+            try:
+                check_case(case)
+                counts["passed"] += 1
+            except Refused as refusal:
+                print(f"{case}: refused, as it must be: {refusal}", flush=True)
+                counts["refused"] += 1
+            except Fault as fault:
+                print(f"{case}: {fault}", flush=True)
+                counts["failed"] += 1
+    print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['refused']} rightly refused")
+    return 1 if counts["failed"] or not counts["passed"] else 0
+
+
+def main() -> int:
+    tools = Path(sys.argv[1])
+    return check_all(sys.argv[2:], lambda case: check(tools, case))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
