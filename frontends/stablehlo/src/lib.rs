@@ -14,6 +14,7 @@ use bytes::Bytes;
 use tenon_ir::{Diagnostic, Func, Loc, Module};
 
 pub use bytecode::MAGIC;
+pub use import::drop_shape_assertions;
 pub use ops::DIALECT;
 
 /// The error is the cause of a refusal.

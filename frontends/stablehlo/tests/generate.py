@@ -1,10 +1,12 @@
 """Writes `cases/`: each program of `programs.py` as `jax.export` serialises it, with the results that JAX gives.
 
 Run `python generate.py` with JAX and TensorFlow installed, and check the cases with `tenon check cases`.
+With the names of programs as arguments, only those are written.
 """
 
 import inspect
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -111,6 +113,8 @@ if __name__ == "__main__":
     # Keeps the paths of this machine out of the modules.
     jax.config.update("jax_traceback_in_locations_limit", 0)
     for each in PROGRAMS:
-        write_program(each)
-    write_refusals()
-    write_graph_def()
+        if each.function.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            write_program(each)
+    if not sys.argv[1:]:
+        write_refusals()
+        write_graph_def()

@@ -288,3 +288,32 @@ def wide(x: Array, i: Array) -> Results:
         "bits": lax.population_count(i) + lax.clz(i),
         "words": lax.bitcast_convert_type(x, jnp.uint32),
     }
+
+
+@program("int32[n, 9]", "int32[n, 9]")
+def signed_zeros(i: Array, j: Array) -> Results:
+    """In every maximum and minimum -0 is below +0, as the reciprocals show."""
+    x, y = (jnp.where(k > 0, 0.0, -0.0) for k in (i, j))
+    results = {"relu": jax.nn.relu(x), "clamp": lax.clamp(x, y, x[::-1]), "clamp_to_zero": lax.clamp(0.0, x, 1.0)}
+    for name, function, worst in [("max", lax.max, -jnp.inf), ("min", lax.min, jnp.inf)]:
+        results |= {
+            name: function(x, y),
+            f"{name}_half": function(x.astype(jnp.float16), y.astype(jnp.float16)),
+            f"{name}_with_zero": function(x, 0.0),
+            f"{name}_with_negative_zero": function(-0.0, x),
+            f"{name}_reduced": lax.reduce(x[:, :3], worst, function, (1,)),
+            f"{name}_pooled": lax.reduce_window(x, worst, function, (1, 2), (1, 1), "SAME"),
+            f"{name}_running": getattr(lax, f"cum{name}")(x, 1),
+            f"{name}_scattered": getattr(x[0].at[abs(j[0])], name)(y[0]),
+        }
+    return {name: 1 / result for name, result in results.items()}
+
+
+@program("float32[n, 11]")
+def running_bodies(x: Array) -> Results:
+    """Running totals by a body that `core` lacks, in both directions."""
+    return {
+        "forward": lax.reduce_window(x, 0.0, jnp.hypot, (1, 11), (1, 1), [(0, 0), (10, 0)]),
+        "backward": lax.reduce_window(x, 0.0, jnp.hypot, (1, 11), (1, 1), [(0, 0), (0, 10)]),
+        "log_sum": lax.cumlogsumexp(x, 0),
+    }

@@ -9,8 +9,8 @@ use crate::bytecode::{Block, File, OpName, RawOp};
 use crate::ops::composed_in_core;
 use crate::{Result, damaged};
 
-/// The attributes that are no properties, and yet say what a custom call does.
-const EXTRA_ATTRS: [&str; 3] = ["error_message", "mhlo.attributes", "mhlo.backend_config"];
+/// The attributes that are no properties, and yet say what a custom call does. MLIR lets any other be dropped.
+const EXTRA_ATTRS: [&str; 2] = ["error_message", "mhlo.attributes"];
 
 /// A private function.
 pub(super) fn function(file: &File, symbols: &Symbols, name: &Arc<str>, body: &Block) -> Result<Func> {
@@ -18,7 +18,7 @@ pub(super) fn function(file: &File, symbols: &Symbols, name: &Arc<str>, body: &B
     let region = importer.func.body();
     importer.block(body, region)?;
     let mut func = importer.func;
-    func.set_result_types(func.types(func.yielded(region).unwrap_or_default()));
+    func.set_result_types(func.types(func.yielded(region).expect("an imported block ends in a return")));
     func.set_public(false);
     Ok(func)
 }

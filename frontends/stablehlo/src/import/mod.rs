@@ -53,6 +53,17 @@ pub(crate) fn embedded(bytes: &Bytes, rename: &mut dyn FnMut(&str) -> Result<Arc
     Ok(funcs)
 }
 
+/// Takes out the checks that JAX adds for symbolic shapes.
+pub fn drop_shape_assertions(func: &mut Func) {
+    for id in func.walk(func.body()) {
+        let Op::Source { attrs, .. } = func.op(id) else { continue };
+        let is_assertion = attrs.get("call_target_name").and_then(Attr::as_str) == Some("shape_assertion");
+        if is_assertion && func.results(id).is_empty() && func.regions(id).is_empty() {
+            func.erase(id);
+        }
+    }
+}
+
 /// The functions of the one module, with its entry first. Anything else in it, such as a mesh of devices, is a hint.
 fn definitions<'a>(file: &File, top: &'a Block) -> Result<Vec<Definition<'a>>> {
     let [module] = &top.ops[..] else { return Err(damaged("it does not hold one module")) };
@@ -76,7 +87,7 @@ fn definitions<'a>(file: &File, top: &'a Block) -> Result<Vec<Definition<'a>>> {
 }
 
 fn definition<'a>(file: &File, op: &'a RawOp) -> Result<Definition<'a>> {
-    let attrs = body::attrs(file, op, properties::of("func_v1").unwrap_or_default())?;
+    let attrs = body::attrs(file, op, properties::of("func_v1").expect("functions have a row"))?;
     match (attrs.get("sym_name").cloned(), &op.regions[..]) {
         (Some(Attr::String(name)), [body]) => Ok(Definition { name, attrs, body }),
         _ => Err(damaged("a function lacks its name or its body")),

@@ -2,6 +2,18 @@
 //!
 //! A version of an op never changes. Only the versions listed here are imported under StableHLO's name, so that a later
 //! one, which may mean something else, is refused.
+//!
+//! These properties of supported ops are not read:
+//!
+//! | property | why it cannot matter |
+//! | --- | --- |
+//! | `precision_config`, `result_accuracy`, the parts of a product's `algorithm` | They allow less accuracy than Tenon gives, or ask for that of the type. |
+//! | `indices_are_sorted`, `unique_indices`, `known_expanding_dimensions`, `known_nonexpanding_dimensions` | They are promises, and nothing relies on them. |
+//! | `is_stable` | Every sort is. |
+//! | a custom call's `api_version`, `backend_config`, `has_side_effect`, layouts and aliases | They describe a foreign function. The calls that are supported have none. |
+//! | a composite's `version` | Its decomposition defines it. |
+//! | a function's `function_type`, `sym_visibility` and `arg_attrs` | Its body tells the types, only `main` is called from outside, and the rest places data. |
+//! | `padding` of the first `dynamic_conv` | Its operand replaces it. |
 
 /// The names of the properties that matter, with `_` for each hint before one of them; `None` for an unknown op.
 pub(super) fn of(op: &str) -> Option<&'static str> {

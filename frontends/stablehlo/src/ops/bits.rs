@@ -22,7 +22,7 @@ fn integer_like(element: ElementType, is_signed: bool) -> Result<ElementType> {
     found.ok_or_else(|| Error::invalid(format!("no integer type is as wide as {element}")))
 }
 
-fn unsigned_bits(x: Val) -> Result<Val> {
+pub(super) fn unsigned_bits(x: Val) -> Result<Val> {
     Ok(x.bitcast(integer_like(x.element()?, false)?))
 }
 

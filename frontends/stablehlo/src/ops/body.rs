@@ -7,6 +7,7 @@
 use rustc_hash::FxHashMap;
 use tenon_ir::{Attrs, Type, Value};
 
+use super::extremes::combine;
 use super::prelude::*;
 
 /// An op's first region or, for a custom call, its first function.
@@ -53,7 +54,8 @@ impl<'a, 'b> Body<'a, 'b> {
             let function = |position: usize| {
                 let (x, y, result) = (firsts[position], seconds[position], results[position]);
                 let applies = |function: &Elementwise| function.accepts(self.args[position].compute_type());
-                let matches = |&f: &Elementwise| result == x.map2(f, y) || f.is_commutative() && result == y.map2(f, x);
+                let gives_result = |function, x, y| combine(function, x, y).is_ok_and(|built| built == result);
+                let matches = |&f: &Elementwise| gives_result(f, x, y) || f.is_commutative() && gives_result(f, y, x);
                 candidates.iter().copied().filter(applies).find(matches)
             };
             Ok((0..results.len()).map(function).collect())

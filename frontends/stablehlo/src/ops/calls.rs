@@ -63,7 +63,8 @@ fn fixed_top_k<'b>(node: &Node<'b>, settings: &str) -> Result<Vec<Val<'b>>> {
 fn shape_assertion(node: &Node) -> Result<()> {
     let escaped = |text: &str| text.replace('{', "{{").replace('}', "}}");
     let mut parts = node.attr_or("error_message", "a shape assertion failed")?.split('{');
-    let (mut message, mut shown) = (escaped(parts.next().unwrap_or_default()), Vec::new());
+    let mut message = escaped(parts.next().expect("a split has a first part"));
+    let mut shown = Vec::new();
     for part in parts {
         let field = part.split_once('}').and_then(|(number, rest)| {
             Some((node.optional_operand(number.parse::<usize>().ok()?.checked_add(1)?)?, rest))

@@ -3,6 +3,7 @@
 use Elementwise::*;
 
 use super::bits::total_order;
+use super::extremes;
 use super::prelude::*;
 
 pub(super) fn rows() -> Vec<Lowering> {
@@ -44,7 +45,7 @@ pub(super) fn rows() -> Vec<Lowering> {
         unary("sign", sign),
         binary("divide", |x, y| divide(Div, x, y, x.like(-1))),
         binary("remainder", |x, y| divide(Rem, x, y, x)),
-        Lowering::new("clamp", |node| node.first().map(|[least, x, most]| x.clamp(least, most))),
+        Lowering::new("clamp", clamp),
         Lowering::new("compare", compare),
         Lowering::new("convert", |node| Ok(node.operand(0)?.cast(declared_element(node)?))),
         Lowering::new("select", select),
@@ -75,8 +76,13 @@ fn combine<'b>(function: Elementwise, x: Val<'b>, y: Val<'b>) -> Result<Val<'b>>
     Ok(match (x.element()?, function) {
         (ElementType::Bool, Add | Max) => x | y,
         (ElementType::Bool, Mul | Min) => x & y,
-        _ => x.map2(function, y),
+        _ => extremes::combine(function, x, y)?,
     })
+}
+
+fn clamp<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [least, x, most] = node.first()?;
+    combine(Min, combine(Max, x, least)?, most)
 }
 
 /// An integer division by zero gives `by_zero`, and does not fail.

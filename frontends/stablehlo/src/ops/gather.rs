@@ -20,6 +20,7 @@ pub(super) struct Names {
 }
 
 /// Blocks of a tensor, one per vector of indices, laid out in a *space*: a gather's result, or a scatter's updates.
+#[derive(Clone)]
 pub(super) struct Blocks<'b> {
     /// For each axis of the tensor, the axis of the space that moves along it.
     pub follows: Vec<Option<usize>>,

@@ -7,6 +7,7 @@ mod body;
 mod calls;
 mod control;
 mod elementwise;
+mod extremes;
 mod gather;
 mod operands;
 mod products;

@@ -3,6 +3,7 @@
 use Elementwise::*;
 
 use super::body::Body;
+use super::extremes::{combine, combine_all};
 use super::prelude::*;
 use super::views::dilate;
 
@@ -59,13 +60,16 @@ impl<'a, 'b> Reduction<'a, 'b> {
     fn started(&self, position: usize, function: Elementwise, result: Val<'b>) -> Result<Val<'b>> {
         let initial = self.initial(position)?;
         let is_neutral = initial.as_uniform() == function.identity(initial.element()?);
-        Ok(if is_neutral { result } else { initial.map2(function, result) })
+        if is_neutral { Ok(result) } else { combine(function, initial, result) }
     }
 
     /// Reduces views of the inputs.
     fn over(&self, views: &[Val<'b>], axes: &[usize]) -> Result<Vec<Val<'b>>> {
         if let Some(maps) = &self.maps {
-            let reduced = |(at, &function)| self.started(at, function, Val::reduce(views[at], function, axes, false));
+            let reduced = |(at, &function): (usize, _)| {
+                let result = combine_all(function, &[views[at]], |function, x| x[0].reduce(function, axes, false))?;
+                self.started(at, function, result)
+            };
             return maps.iter().enumerate().map(reduced).collect();
         }
         let formula = self.body.formula(views.len())?;
@@ -84,6 +88,41 @@ impl<'a, 'b> Reduction<'a, 'b> {
             let next = stacks.iter().map(|stack| stack.slice(0, step, 1, 1).reshape(&shape));
             formula.apply(&so_far.iter().copied().chain(next).collect::<Vec<_>>())
         })
+    }
+
+    /// Combines each element of the inputs with all that come before it along an axis, or with all after it.
+    fn running(&self, axis: usize, is_reversed: bool) -> Result<Vec<Val<'b>>> {
+        if let Some(maps) = &self.maps {
+            let scan = |function, x: &[Val<'b>]| x[0].cumulative(function, axis, false, is_reversed);
+            let scanned = |(at, &function): (usize, _)| {
+                self.started(at, function, combine_all(function, &[self.inputs[at]], scan)?)
+            };
+            return maps.iter().enumerate().map(scanned).collect();
+        }
+
+        // The body must be associative, so each round can double the run that every element stands for.
+        let b = self.inputs[0].builder();
+        let formula = self.body.formula(self.inputs.len())?;
+        let extent = self.inputs[0].dim(axis);
+        let rank = self.inputs[0].rank()?;
+        let double = |state: &[Val<'b>]| {
+            let (&run, totals) = state.split_first().expect("the run's length is carried first");
+            let positions = b.iota(extent);
+            let others = if is_reversed { positions + run } else { positions - run };
+            let sources = others.clamp(0, (extent - 1).max(0));
+            let shifted: Vec<_> = totals.iter().map(|total| total.take(axis, sources, false)).collect();
+            let pair = if is_reversed { [totals, &shifted] } else { [&shifted, totals] };
+            let has_other = others.equal(sources).along(axis, rank);
+            let mut next = vec![run * 2];
+            for (combined, &total) in formula.apply(&pair.concat())?.into_iter().zip(totals) {
+                next.push(has_other.select(combined, total));
+            }
+            Ok(next)
+        };
+        let start = [&[b.index(1)], &self.inputs[..]].concat();
+        let totals = b.while_loop(&start, |state| Ok(state[0].less(extent)), double)?.split_off(1);
+        let initial = (0..totals.len()).map(|position| self.initial(position)).collect::<Result<Vec<_>>>()?;
+        formula.apply(&[initial, totals].concat())
     }
 }
 
@@ -153,11 +192,10 @@ fn reduce_window<'b>(
     let padding = pairs(setting(4)?, extents.len())?;
     let moving: Vec<_> = padding.iter().copied().enumerate().map(sliding).filter(|(_, it)| !it.is_idle()).collect();
 
-    if let (&[(axis, sliding)], Some(&[function])) = (&moving[..], reduction.maps.as_deref())
+    if let [(axis, sliding)] = moving[..]
         && let Some(is_reversed) = sliding.as_scan(extents[axis])
     {
-        let scanned = reduction.inputs[0].cumulative(function, axis, false, is_reversed);
-        return Ok(vec![reduction.started(0, function, scanned)?]);
+        return reduction.running(axis, is_reversed);
     }
     let patches = |(position, &input): (usize, &Val<'b>)| {
         let fill =

@@ -3,6 +3,7 @@
 use Elementwise::*;
 
 use super::body::Body;
+use super::extremes::combine_all;
 use super::gather::{Blocks, Names};
 use super::prelude::*;
 
@@ -24,7 +25,7 @@ fn scatter<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let (inputs, updates) = (&node.operands()[..count], &node.operands()[count + 1..]);
     same_shape(inputs)?;
     same_shape(updates)?;
-    let mut blocks = Blocks::new(node, &SCATTER, inputs[0], node.operand(count)?)?;
+    let blocks = Blocks::new(node, &SCATTER, inputs[0], node.operand(count)?)?;
     let (extents, space) = (inputs[0].dims()?, per_axis(updates[0].dims()?, blocks.counts.len(), "update extents")?);
     for (&extent, count) in space.iter().zip(&blocks.counts) {
         same_extents(&[extent], &[count.unwrap_or(extent)])?;
@@ -38,20 +39,27 @@ fn scatter<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     if is_inside.as_uniform().is_some_and(|holds| holds.to_i64() == Some(1)) {
         return write(node, &blocks, inputs, updates);
     }
+    let write_all = || write(node, &blocks, inputs, updates);
     if is_inside.rank()? == 0 {
-        return b.if_else(is_inside, || write(node, &blocks, inputs, updates), || Ok(inputs.to_vec()));
+        return b.if_else(is_inside, write_all, || Ok(inputs.to_vec()));
     }
     // The blocks to drop go to a margin along one axis, which is then cut off.
-    let margin_axis = started[0].0;
-    let margin = |axis: usize| if axis == margin_axis { size(axis) } else { b.index(0) };
-    let amounts: Vec<_> = (0..extents.len()).map(|axis| (b.index(0), margin(axis))).collect();
-    for &(axis, start) in &started {
-        blocks.starts[axis] =
-            Some(is_inside.select(start, if axis == margin_axis { extents[axis] } else { b.index(0) }));
-    }
-    let padded: Vec<_> = inputs.iter().map(|input| input.pad(0, &amounts)).collect();
-    let written = write(node, &blocks, &padded, updates)?;
-    Ok(written.iter().map(|x| x.slice(margin_axis, 0, extents[margin_axis], 1)).collect())
+    let write_with_margin = || {
+        let margin_axis = started[0].0;
+        let margin = |axis: usize| if axis == margin_axis { size(axis) } else { b.index(0) };
+        let amounts: Vec<_> = (0..extents.len()).map(|axis| (b.index(0), margin(axis))).collect();
+        let mut blocks = blocks.clone();
+        for &(axis, start) in &started {
+            let elsewhere = if axis == margin_axis { extents[axis] } else { b.index(0) };
+            blocks.starts[axis] = Some(is_inside.select(start, elsewhere));
+        }
+        let padded: Vec<_> = inputs.iter().map(|input| input.pad(0, &amounts)).collect();
+        let written = write(node, &blocks, &padded, updates)?;
+        Ok(written.iter().map(|x| x.slice(margin_axis, 0, extents[margin_axis], 1)).collect())
+    };
+    // A margin copies the inputs, which would make a loop of small updates quadratic, and is seldom needed.
+    let are_all_inside = is_inside.reduce(And, &Vec::from_iter(0..is_inside.rank()?), false);
+    b.if_else(are_all_inside, write_all, write_with_margin)
 }
 
 /// Applies updates that all lie inside the inputs.
@@ -67,7 +75,15 @@ fn write<'b>(node: &Node<'b>, blocks: &Blocks<'b>, inputs: &[Val<'b>], updates: 
     let Some(combines) = combines.filter(|_| !indices.is_empty()) else {
         return write_one_by_one(&body, blocks, inputs, updates);
     };
-    Ok((0..inputs.len()).map(|at| inputs[at].scatter(&follows, &indices, updates[at], false, combines[at])).collect())
+    let scatter = |combine, pair: &[Val<'b>]| pair[0].scatter(&follows, &indices, pair[1], false, combine);
+    let written = |at: usize| {
+        let pair = [inputs[at], updates[at]];
+        match combines[at] {
+            Some(function) => combine_all(function, &pair, |function, pair| scatter(Some(function), pair)),
+            None => Ok(scatter(None, &pair)),
+        }
+    };
+    (0..inputs.len()).map(written).collect()
 }
 
 fn write_one_by_one<'b>(

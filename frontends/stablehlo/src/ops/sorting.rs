@@ -3,7 +3,7 @@
 use tenon_ir::build::axis_in;
 
 use super::bits::total_order;
-use super::body::Body;
+use super::body::{Body, Formula};
 use super::prelude::*;
 
 pub(super) fn rows() -> Vec<Lowering> {
@@ -37,7 +37,7 @@ fn sort<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         Some(Order::Keys(count)) => rows[..count - 1].iter().rfold(rows[count - 1].argsort(false), |order, key| {
             order.take_along(last, key.take_along(last, order, false).argsort(false), false)
         }),
-        None => ranks(&comparator, &rows, last)?.argsort(false),
+        None => bitonic_order(&comparator.formula(1)?, &rows, last)?,
     };
     Ok(rows.iter().map(|x| x.take_along(last, positions, false).move_axis(last, axis)).collect())
 }
@@ -70,8 +70,36 @@ fn numpy_order(x: Val) -> Val {
     }
 }
 
-/// For each element, how many come before it by any comparator. This takes quadratic time, but no memory.
-fn ranks<'b>(comparator: &Body<'_, 'b>, rows: &[Val<'b>], last: usize) -> Result<Val<'b>> {
-    let pairs = interleave(rows, |x| [x.unsqueeze(&[last]), x.unsqueeze(&[last + 1])]);
-    Ok(comparator.formula(1)?.apply(&pairs)?[0].cast(ElementType::I64).sum(&[last + 1], false))
+/// The positions that sort the last axis by any comparator, in `O(n log^2 n)`.
+///
+/// This is the form of Batcher's bitonic network in which every exchange ascends, so a row of any length sorts as if it
+/// were filled up with greatest elements. Ties go by position, which makes it stable. And since a network only
+/// exchanges, a comparator that is no order, such as `<` with NaN, still loses no element.
+fn bitonic_order<'b>(comparator: &Formula<'b>, rows: &[Val<'b>], last: usize) -> Result<Val<'b>> {
+    let b = rows[0].builder();
+    let shape = rows[0].dims()?;
+    let length = shape[last];
+    let precedes = |first: Val<'b>, second: Val<'b>| {
+        let pairs = interleave(rows, |x| [first, second].map(|positions| x.take_along(last, positions, false)));
+        Ok::<_, Error>(comparator.apply(&pairs)?[0])
+    };
+    // Sorted runs of one length are merged in pairs, by exchanges over distances that halve from that length down to 1.
+    let exchange = |state: &[Val<'b>]| {
+        let &[run, distance, order] = state else { unreachable!("the loop carries three values") };
+        let slots = b.iota(length);
+        // The first exchange mirrors the two runs.
+        let partners = slots ^ distance.equal(run).select(run * 2 - 1, distance);
+        let partners = partners.less(length).select(partners, slots);
+        let low = order.take(last, slots.min(partners), false);
+        let high = order.take(last, slots.max(partners), false);
+        let is_high_first = precedes(high, low)?;
+        let is_tie = is_high_first.equal(precedes(low, high)?);
+        let is_swapped = is_tie.select(high.less(low), is_high_first);
+        let order = (is_swapped ^ slots.less(partners)).select(low, high);
+
+        let is_merged = distance.equal(1);
+        Ok(vec![is_merged.select(run * 2, run), is_merged.select(run * 2, distance / 2), order])
+    };
+    let start = [b.index(1), b.index(1), b.positions(&shape, last)];
+    Ok(b.while_loop(&start, |state| Ok(state[0].less(length)), exchange)?[2])
 }

@@ -1,6 +1,8 @@
 //! Constants, shapes, and the ops that only move elements. An op with `dynamic` in its name takes as operands what its
 //! plain form has in attributes or in its result's type.
 
+use tenon_ir::limits::MAX_EXTENT;
+
 use super::prelude::*;
 
 pub(super) fn rows() -> Vec<Lowering> {
@@ -77,6 +79,8 @@ fn slice<'b>(node: &Node<'b>, bounds: [Result<Vec<Val<'b>>>; 3]) -> Result<Val<'
     let mut x = node.operand(0)?;
     for (axis, [start, limit, stride]) in triples(bounds, x)?.into_iter().enumerate() {
         node.builder().check(stride.greater(0), "the stride {} is not positive", &[stride])?;
+        // A longer stride reads the same one element, and would wrap the count.
+        let stride = stride.min(MAX_EXTENT);
         x = x.slice(axis, start, (limit - start).ceil_div(stride), stride);
     }
     Ok(x)
