@@ -42,7 +42,7 @@ pub(crate) fn has_effect(op: &str) -> bool {
     matches!(op, "Assert" | "CheckNumerics" | "CheckNumericsV2") || writes_variable(op)
 }
 
-fn writes_variable(op: &str) -> bool {
+pub(crate) fn writes_variable(op: &str) -> bool {
     let update = op.strip_prefix("Resource").unwrap_or(op);
     let is_update = ["Assign", "Apply", "SparseApply", "Scatter"].iter().any(|prefix| update.starts_with(prefix));
     is_update && !matches!(op, "ScatterNd" | "ScatterNdNonAliasingAdd")

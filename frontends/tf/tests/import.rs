@@ -130,6 +130,39 @@ fn all_that_cannot_run_is_listed_at_once() {
 }
 
 #[test]
+fn an_init_op_is_refused_only_where_an_output_needs_what_it_cannot_give() {
+    let model = case("init_op_with_resources/model");
+    assert_eq!(objections(&import(&model, &[], None).unwrap()), "");
+    refused(import(&model, &[], Some("noisy")), "the init op gives a variable random values");
+    let found = objections(&import(&model, &[], Some("patched")).unwrap());
+    assert!(found.contains("(tf.ResourceScatterUpdate): it writes a variable"), "{found}");
+}
+
+#[test]
+fn a_write_to_a_tensor_array_that_cannot_be_followed_is_refused() {
+    let frame = attr("frame_name", "s: 'loop'");
+    let invariant = frame.clone() + &attr("is_constant", "b: true");
+    let handle = attr("T", "type: DT_RESOURCE");
+    let array = "x Placeholder \n i Placeholder \n array TensorArrayV3 i \n";
+    let in_condition = format!(
+        "{array} start Enter x | {frame} \n h Enter array | {invariant} \n flow Enter array:1 | {invariant}
+         m Merge start next \n write TensorArrayWriteV3 h m m flow \n more IsFinite m ^write \n test LoopCond more
+         s Switch m test \n next NextIteration s:1 \n y Exit s"
+    );
+    refused(graph(&in_condition, &["y"]), "the condition of its loop writes a resource");
+    let chosen = format!("{array} h SelectV2 i array array | {handle} \n y TensorArrayWriteV3 h i x array:1");
+    refused(graph(&chosen, &["y"]), "its handle cannot be traced");
+}
+
+#[test]
+fn a_graph_for_a_later_reader_is_refused() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("model.pbtxt");
+    fs::write(&path, "node { name: 'x' op: 'NoOp' } versions { min_consumer: 1000000 }").unwrap();
+    refused(import(&path, &[], None), "GraphDef version 1000000");
+}
+
+#[test]
 fn a_fetch_prunes_inside_functions() {
     let label = |fetch| objections(&import(&case("saved_objects/model"), fetch, Some("label")).unwrap());
     let found = label(&[]);

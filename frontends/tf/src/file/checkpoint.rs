@@ -13,6 +13,9 @@ use tenon_ir::{Dense, ElementType};
 use super::{table, tensor};
 use crate::proto::{CheckpointEntry, CheckpointHeader, Part, Span};
 
+/// The version of the format that this reader knows.
+const VERSION: i32 = 1;
+
 /// A range of positions along each axis.
 type Block = Vec<Range<i64>>;
 
@@ -25,13 +28,17 @@ pub struct Checkpoint {
 impl Checkpoint {
     pub fn open(prefix: &Path) -> Result<Self, String> {
         let path = prefix.with_added_extension("index");
-        let damaged = || format!("the checkpoint index {} is corrupt or truncated", path.display());
-        let index = table::read(&super::read(&path)?).ok_or_else(damaged)?;
+        let unreadable = |cause: &str| format!("cannot read the checkpoint index {}: {cause}", path.display());
+        let index = table::read(&super::read(&path)?).map_err(|cause| unreadable(&cause))?;
         let header = index.get(&b""[..]).and_then(|bytes| CheckpointHeader::decode(&**bytes).ok());
-        match header.ok_or_else(damaged)? {
-            CheckpointHeader { big_endian: true, .. } => Err("big-endian checkpoints are not supported".into()),
-            CheckpointHeader { num_shards: shards, .. } => Ok(Self { prefix: prefix.into(), index, shards }),
+        let header = header.ok_or_else(|| unreadable(table::DAMAGED))?;
+        if header.big_endian {
+            return Err("big-endian checkpoints are not supported".into());
         }
+        if let Some(version) = header.version.filter(|version| version.min_consumer > VERSION) {
+            return Err(format!("checkpoints of version {} are not supported", version.min_consumer));
+        }
+        Ok(Self { prefix: prefix.into(), index, shards: header.num_shards })
     }
 
     /// A saved tensor or, if `slice` is not empty, the block of it that `RestoreV2` spells as `"4 6 0,2:-"`.
@@ -51,15 +58,27 @@ impl Checkpoint {
             "" => whole.clone(),
             _ => parse_slice(slice).and_then(|part| block_of(&part, &shape)).ok_or("the graph asks for a bad slice")?,
         };
-        let mut parts = Vec::new();
+        if entry.slices.is_empty() {
+            return assemble(element, &wanted, &[(self.contents(&entry, element, &whole)?, whole)]);
+        }
+
+        // Coverage is counted before anything is read, so that a part cannot be named, and held, any number of times.
+        let mut needed = Vec::new();
+        let mut covered = 0usize;
         for part in &entry.slices {
             let block = block_of(part, &shape).ok_or("a slice lies outside the tensor")?;
-            if !overlap(&block, &wanted).iter().any(Range::is_empty) {
-                parts.push((self.contents(&self.entry(&part_key(key, part))?, element, &block)?, block));
+            let shared = overlap(&block, &wanted);
+            if !shared.iter().any(Range::is_empty) {
+                covered = covered.saturating_add(count(element, &shared)?);
+                needed.push((part_key(key, part), block));
             }
         }
-        if entry.slices.is_empty() {
-            parts.push((self.contents(&entry, element, &whole)?, whole));
+        if covered != count(element, &wanted)? {
+            return Err("its slices do not cover it".into());
+        }
+        let mut parts = Vec::new();
+        for (key, block) in needed {
+            parts.push((self.contents(&self.entry(&key)?, element, &block)?, block));
         }
         assemble(element, &wanted, &parts)
     }
@@ -85,9 +104,9 @@ fn read_range(path: &Path, offset: u64, size: u64) -> io::Result<Vec<u8>> {
     if offset.saturating_add(size) > file.metadata()?.len() {
         return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the file is truncated"));
     }
-    let mut bytes = vec![0; size as usize];
+    let mut bytes = super::reserved(size as usize).map_err(io::Error::other)?;
     file.seek(SeekFrom::Start(offset))?;
-    file.read_exact(&mut bytes)?;
+    file.take(size).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
@@ -128,20 +147,21 @@ fn part_key(name: &str, part: &Part) -> Vec<u8> {
     key
 }
 
-/// The elements of `wanted`, out of parts that overlap it.
+/// The number of elements in a block, if a tensor can have so many.
+fn count(element: ElementType, block: &Block) -> Result<usize, String> {
+    Ok(Dense::splat(element, &shape_of(block), 0.into())?.len())
+}
+
+/// The elements of `wanted`, out of parts that cover it.
 fn assemble(element: ElementType, wanted: &Block, parts: &[(Dense, Block)]) -> Result<Dense, String> {
-    let count = |block: &Block| Dense::splat(element, &shape_of(block), 0.into()).map(|dense| dense.len());
-    let covered = parts.iter().map(|(_, block)| count(&overlap(block, wanted))).sum::<Result<usize, _>>()?;
-    if covered != count(wanted)? {
-        return Err("its slices do not cover it".into());
-    }
     let size = element.size();
-    let mut bytes = vec![0; covered * size];
+    let mut bytes = super::zeroed(count(element, wanted)? * size)?;
     for (values, block) in parts {
         let shared = overlap(block, wanted);
         let row = shape_of(&shared).last().map_or(1, |&extent| extent.max(1) as usize);
-        for first in (0..count(&shared)?).step_by(row) {
-            let (from, to) = (position_in(block, &shared, first) * size, position_in(wanted, &shared, first) * size);
+        for first in (0..count(element, &shared)?).step_by(row) {
+            let from = position_in(block, &shared, first) * size;
+            let to = position_in(wanted, &shared, first) * size;
             bytes[to..][..row * size].copy_from_slice(&values.bytes()[from..][..row * size]);
         }
     }

@@ -1,6 +1,7 @@
 //! TensorFlow's files, decoded. A file of some other kind is refused with what it is and how to export it.
 
 mod checkpoint;
+mod sieve;
 mod table;
 pub(crate) mod tensor;
 mod text;
@@ -19,12 +20,22 @@ use crate::proto::{GraphDef, MetaGraph, SavedModel, Signature};
 const CHECKPOINT: &str = "this is a TensorFlow checkpoint, which holds weights but no graph: restore it into its model \
                           and export that with tf.saved_model.save(model, folder)";
 
+/// The version of GraphDef whose ops the lowerings follow: that of TensorFlow 2.22.
+const GRAPH_VERSION: i32 = 2474;
+
+/// The key of the signature, and of its one output, that names the init op.
+const INIT_SIGNATURE: &str = "__saved_model_init_op";
+/// The collections that name the init op in older files, in TensorFlow's order of preference.
+const INIT_COLLECTIONS: [&str; 2] = ["saved_model_main_op", "legacy_init_op"];
+
 /// A graph, with what a SavedModel adds to it.
 #[derive(Default)]
 pub(crate) struct Model {
     pub graph: GraphDef,
     pub signatures: BTreeMap<String, Signature>,
     pub saved: Option<SavedVariables>,
+    /// The node that runs once, after the variables are restored.
+    pub init_node: Option<String>,
 }
 
 pub(crate) struct SavedVariables {
@@ -61,16 +72,51 @@ impl Model {
         if graph.node.is_empty() {
             return Err("not a TensorFlow model: its graph has no nodes".into());
         }
+        if let Some(versions) = graph.versions.filter(|versions| versions.min_consumer > GRAPH_VERSION) {
+            let needed = versions.min_consumer;
+            return Err(format!("the graph needs a reader of GraphDef version {needed}, and this is {GRAPH_VERSION}"));
+        }
         Ok(Self { graph, ..Self::default() })
     }
 
     fn from_saved_model(saved: SavedModel, file: &Path) -> Result<Self, String> {
-        let MetaGraph { graph_def, saver_def, signature_def: mut signatures, .. } = serving_graph(saved.meta_graphs)?;
+        let meta_graph = serving_graph(saved.meta_graphs)?;
+        let init_node = init_node(&meta_graph)?;
+        let graph = meta_graph.graph_def.ok_or("the SavedModel holds no graph")?;
+        let mut signatures = meta_graph.signature_def;
         signatures.retain(|key, _| !key.starts_with("__saved_model_"));
         let prefix = file.with_file_name("variables").join("variables");
-        let saved = saver_def.map(|saver| SavedVariables { restore_node: saver.restore_op_name, prefix });
-        Ok(Self { signatures, saved, ..Self::from_graph(graph_def.unwrap_or_default())? })
+        let saved = meta_graph.saver_def.map(|saver| SavedVariables { restore_node: saver.restore_op_name, prefix });
+        Ok(Self { signatures, saved, init_node, ..Self::from_graph(graph)? })
     }
+}
+
+/// The init op, which TensorFlow 1 also calls the main op. A file may name it by one of its results.
+fn init_node(graph: &MetaGraph) -> Result<Option<String>, String> {
+    let collection = INIT_COLLECTIONS.iter().find_map(|&key| graph.collection_def.get(key));
+    let name = if let Some(signature) = graph.signature_def.get(INIT_SIGNATURE) {
+        signature.outputs.get(INIT_SIGNATURE).map(|output| &output.name)
+    } else if let Some(collection) = collection {
+        collection.node_list.as_ref().filter(|nodes| nodes.value.len() == 1).map(|nodes| &nodes.value[0])
+    } else {
+        return Ok(None);
+    };
+    let name = name.ok_or("the SavedModel must name exactly one init op")?;
+    let node = name.split_once(':').map_or(&**name, |(node, _)| node);
+    Ok((!node.is_empty()).then(|| node.to_owned()))
+}
+
+/// An empty buffer with room for a number of bytes that a file decides.
+fn reserved(size: usize) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(size).map_err(|_| format!("cannot allocate {size} bytes"))?;
+    Ok(bytes)
+}
+
+fn zeroed(size: usize) -> Result<Vec<u8>, String> {
+    let mut bytes = reserved(size)?;
+    bytes.resize(size, 0);
+    Ok(bytes)
 }
 
 /// If a file that starts with `head` is of a format that is often taken for a TensorFlow model, what to do about it.

@@ -74,29 +74,37 @@ pub(crate) fn dense(tensor: &TensorProto) -> Result<Option<Dense>, String> {
         return Dense::new(element, &shape, tensor.tensor_content.clone()).map(Some);
     }
     let listed = listed_bits(tensor, element);
-    let last = listed.last().copied().unwrap_or(0);
+    let listed_count = listed.len();
+    // A tensor that lists nothing holds zeros.
+    let last = listed_bits(tensor, element).next_back().unwrap_or(0);
     let splat = Dense::splat(element, &shape, element.decode(last))?;
-    if listed.len() <= 1 {
+    if listed_count <= 1 {
         return Ok(Some(splat));
     }
-    if splat.len().saturating_sub(listed.len()) * element.size() > MAX_FILLED_BYTES {
-        return Err(format!("filling shape {shape:?} from {} values is above the limit of 1 GiB", listed.len()));
+    if splat.len().saturating_sub(listed_count) * element.size() > MAX_FILLED_BYTES {
+        return Err(format!("filling shape {shape:?} from {listed_count} values is above the limit of 1 GiB"));
     }
-    let mut bytes = Vec::with_capacity(splat.len() * element.size());
-    let all = listed.into_iter().chain(std::iter::repeat(last));
-    all.take(splat.len()).for_each(|bits| element.push_bits(&mut bytes, bits));
+    let mut bytes = super::reserved(splat.len() * element.size())?;
+    for bits in listed.chain(std::iter::repeat(last)).take(splat.len()) {
+        element.push_bits(&mut bytes, bits);
+    }
     Dense::new(element, &shape, bytes).map(Some)
 }
 
-fn listed_bits(tensor: &TensorProto, element: ElementType) -> Vec<u64> {
-    fn bits<T: Copy>(values: &[T], convert: fn(T) -> u64) -> Vec<u64> {
-        values.iter().copied().map(convert).collect()
+/// The bit patterns of the elements in a tensor's list.
+trait Listed: DoubleEndedIterator<Item = u64> + ExactSizeIterator {}
+
+impl<I: DoubleEndedIterator<Item = u64> + ExactSizeIterator> Listed for I {}
+
+fn listed_bits(tensor: &TensorProto, element: ElementType) -> Box<dyn Listed + '_> {
+    fn bits<T: Copy>(values: &[T], convert: fn(T) -> u64) -> Box<dyn Listed + '_> {
+        Box::new(values.iter().copied().map(convert))
     }
     match element {
         ElementType::Bool => bits(&tensor.bool_val, u64::from),
         ElementType::I64 => bits(&tensor.int64_val, i64::cast_unsigned),
         ElementType::U32 => bits(&tensor.uint32_val, u64::from),
-        ElementType::U64 => tensor.uint64_val.clone(),
+        ElementType::U64 => bits(&tensor.uint64_val, u64::from),
         ElementType::F8E5M2 | ElementType::F8E4M3 => bits(&tensor.float8_val, u64::from),
         ElementType::F16 | ElementType::BF16 => bits(&tensor.half_val, |bits| bits as u64),
         ElementType::F32 => bits(&tensor.float_val, |value| value.to_bits().into()),
@@ -111,7 +119,7 @@ mod tests {
     use crate::proto::Extent;
 
     fn int8(extent: i64, int_val: &[i32]) -> Result<Vec<i64>, String> {
-        let shape = Shape { dim: vec![Extent { size: extent, name: String::new() }], unknown_rank: false };
+        let shape = Shape { dim: vec![Extent { size: extent }], unknown_rank: false };
         let dtype = DataType::DtInt8.into();
         let tensor = TensorProto { dtype, tensor_shape: Some(shape), int_val: int_val.into(), ..Default::default() };
         Ok(dense(&tensor)?.unwrap().numbers().flat_map(|number| number.to_i64()).collect())

@@ -1,81 +1,82 @@
-//! The protobuf text format, with the bound on nesting that the binary decoder has.
+//! The protobuf text format. As in the binary format, undeclared fields are skipped.
 
 use miette::Diagnostic;
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage};
 
-const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
-const MAX_DEPTH: usize = 64;
+use super::sieve;
 
-/// The fields that hold messages which Tenon does not declare. The parser has no way to skip a field.
-#[rustfmt::skip]
-const UNREAD: [&str; 14] = [
-    "any_info", "asset_file_def", "collection_def", "composite_tensor", "coo_sparse", "debug_info", "deprecation",
-    "experimental_debug_info", "experimental_full_type", "experimental_type", "gradient", "object_graph_def",
-    "registered_gradients", "stripped_op_list",
-];
+const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
 /// Parses the message that `kind` names.
 pub(super) fn parse<M: Message + Default>(bytes: &[u8], kind: &str) -> Result<M, String> {
     let invalid = |cause: &dyn std::fmt::Display| format!("not a valid text TensorFlow {kind}: {cause}");
     let text = tenon_ir::text::decode(bytes).map_err(|cause| invalid(&cause))?.trim_start_matches('\u{feff}');
-    let too_deep = || invalid(&format_args!("messages nest deeper than the limit of {MAX_DEPTH}"));
-    let text = &without_unread(text).ok_or_else(too_deep)?;
     let pool = DescriptorPool::decode(DESCRIPTORS).expect("the build script wrote these descriptors");
     let descriptor = pool.get_message_by_name(&format!("tf.{kind}")).expect("the kind is a declared message");
+    let text = &sieve::declared_fields(text, &descriptor).map_err(|cause| invalid(&cause))?;
     let message = DynamicMessage::parse_text_format(descriptor, text).map_err(|error| {
         let offset = error.labels().and_then(|mut labels| labels.next()).map_or(text.len(), |label| label.offset());
-        let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
-        invalid(&format_args!("line {line}: {error}"))
+        invalid(&format_args!("line {}: {error}", sieve::line_at(text, offset)))
     })?;
     message.transcode_to().map_err(|error| invalid(&error))
 }
 
-/// The text less its unread messages, on the same lines; `None` if brackets nest too deep for the parser's recursion.
-fn without_unread(text: &str) -> Option<String> {
-    let (mut kept, mut copied_up_to) = (String::new(), 0);
-    let (mut depth, mut name, mut unread_at_depth) = (0usize, 0..0, None);
-    let mut bytes = text.bytes().enumerate();
-    while let Some((at, byte)) = bytes.next() {
-        match byte {
-            b'{' | b'<' if depth == MAX_DEPTH => return None,
-            b'{' | b'<' => {
-                if unread_at_depth.is_none() && UNREAD.contains(&&text[name.clone()]) {
-                    kept += &text[copied_up_to..name.start];
-                    (copied_up_to, unread_at_depth) = (name.start, Some(depth));
-                }
-                depth += 1;
-            }
-            b'}' | b'>' => {
-                (depth, name) = (depth.saturating_sub(1), 0..0);
-                if unread_at_depth.take_if(|outer| *outer == depth).is_some() {
-                    kept.extend(text[copied_up_to..at].matches('\n').chain([" "]));
-                    copied_up_to = at + 1;
-                }
-            }
-            b'#' => _ = bytes.find(|&(_, next)| next == b'\n'),
-            b'"' | b'\'' => {
-                while let Some((_, b'\\')) = bytes.find(|&(_, next)| next == byte || next == b'\\') {
-                    bytes.next();
-                }
-            }
-            b'a'..=b'z' | b'_' => name = if name.end == at { name.start } else { at }..at + 1,
-            _ => {}
-        }
-    }
-    Some(kept + &text[copied_up_to..])
-}
-
 #[cfg(test)]
 mod tests {
+    use prost_reflect::MessageDescriptor;
+
     use super::*;
     use crate::proto::GraphDef;
 
+    fn graph(text: &str) -> Result<GraphDef, String> {
+        parse(text.as_bytes(), "GraphDef")
+    }
+
     #[test]
-    fn unread_messages_go_and_their_lines_stay() {
-        let text =
-            "a { s: 'gradient {' object_graph_def: { # }}\n b: \"}\\\"{{\" gradient < d: '{' > }my_gradient {} }";
-        assert_eq!(without_unread(text).unwrap(), "a { s: 'gradient {' \n my_gradient {} }");
+    fn any_undeclared_field_is_skipped() {
+        let plain = graph("node { name: 'x' op: 'device {' input: ['a', 'b'] }").unwrap();
+        for field in [
+            "device: '/cpu' \":0}\\\"\";",
+            "later: -1.5e+3f,",
+            "later: - inf",
+            "later: [1, 2]",
+            "later { # }\n name: '{' inner < a: 1 > }",
+            "later: [{ a: 1 }, < b: [2] >]",
+            "later { [type.googleapis.com/some.Message] { a: 1 } }",
+            "[some.extension]: 3",
+            "17: 0x1f 18 { 1: 2 }",
+        ] {
+            let text =
+                format!("{field} node {{ name: 'x' {field} op: 'device {{' input: ['a', 'b'] {field} }} {field}");
+            assert_eq!(graph(&text).as_ref(), Ok(&plain), "{field}");
+        }
+    }
+
+    #[test]
+    fn a_list_of_messages_needs_no_colon() {
+        assert_eq!(
+            graph("node [{ name: 'x' later: 1 }, { name: 'y' }]"),
+            graph("node { name: 'x' } node { name: 'y' }")
+        );
+    }
+
+    #[test]
+    fn a_later_element_type_is_an_unsupported_one() {
+        let typed = |name| graph(&format!("node {{ attr {{ key: 'T' value {{ type: {name} }} }} }}")).unwrap();
+        assert_eq!(typed("DT_FLOAT3"), typed("DT_INVALID"));
+        assert_ne!(typed("DT_FLOAT"), typed("DT_INVALID"));
+    }
+
+    #[test]
+    fn malformed_text_is_refused_inside_skipped_fields_too() {
+        for text in
+            ["later {", "later { a: 'x }", "later: [1 }", "later", "node { } }", "node { name: { } }", "node: ["]
+        {
+            assert!(graph(text).is_err(), "{text}");
+        }
+        let message = graph("later {\n a: 1\n}\nnode { name: 3 }").unwrap_err();
+        assert!(message.contains("line 4"), "{message}");
     }
 
     #[test]
@@ -92,8 +93,21 @@ mod tests {
     }
 
     #[test]
-    fn deep_nesting_is_refused() {
-        let text = format!("node {{ experimental_type {{ {}", "args {".repeat(100_000));
-        assert!(parse::<GraphDef>(text.as_bytes(), "GraphDef").unwrap_err().contains("limit of 64"));
+    fn no_declared_message_contains_itself() {
+        fn visit(message: &MessageDescriptor, depth: usize) {
+            assert!(depth < 16, "{} lets a file decide how deep the parser recurses", message.name());
+            for field in message.fields() {
+                if let Some(inner) = field.kind().as_message() {
+                    visit(inner, depth + 1);
+                }
+            }
+        }
+        visit(&DescriptorPool::decode(DESCRIPTORS).unwrap().get_message_by_name("tf.SavedModel").unwrap(), 0);
+    }
+
+    #[test]
+    fn skipped_fields_nest_to_any_depth() {
+        let text = format!("node {{ experimental_type {{ {} {} }} }}", "args {".repeat(100_000), "}".repeat(100_000));
+        assert_eq!(graph(&text), graph("node {}"));
     }
 }

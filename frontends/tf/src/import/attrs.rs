@@ -1,4 +1,18 @@
-//! A node's attributes as the IR holds them. Those that start with `_` are hints, and are dropped.
+//! A node's attributes as the IR holds them. Those that start with `_` are hints, and are dropped. One that the op does
+//! not have is ignored, as in TensorFlow.
+//!
+//! Of the attributes that supported ops have, these are not read:
+//!
+//! | attribute | why it cannot matter |
+//! | --- | --- |
+//! | the types and counts of operands, such as `Tidx` and `N` | The operands tell them. |
+//! | `output_shapes`, `Sout`; `shape` of a variable, `AccumulateNV2` or `ParallelConcat` | They only help TensorFlow to infer shapes. |
+//! | `config`, `config_proto`, `executor_type`, `parallel_iterations`, `allowed_devices`, `use_cudnn_on_gpu`, `use_shardy_partitioner` | They say where and how to run, not what. |
+//! | `debug_name`, `tensor_array_name`, `summarize`; `message` of `PreventGradient` | They shape messages. |
+//! | `grad_a`, `grad_b`, `grad_x`, `grad_y`, `sparse_gradient` | They concern gradients that have yet to be built. |
+//! | `init` of `Empty`, `sorted` of `TopK` | If false, any contents or any order will do. |
+//! | `validate_indices` of a gather | TensorFlow always checks. |
+//! | `version`, `has_token_input_output`, `function_list` of `XlaCallModule` | The module tells its version. Tokens and calls back into TensorFlow are refused. |
 
 use tenon_ir::{Attr, Attrs};
 
@@ -12,7 +26,11 @@ type Symbols<'a> = dyn FnMut(&str) -> Result<Attr, String> + 'a;
 pub(super) fn convert(def: &NodeDef, symbols: &mut Symbols) -> Result<Attrs, String> {
     let mut attrs = Attrs::new();
     let is_bytecode = |name: &str| def.op == "XlaCallModule" && name == "module";
-    for (name, attr) in def.attr.iter().filter(|(name, _)| !name.starts_with('_') && !is_bytecode(name)) {
+    let lacked = crate::ops::lacked_attrs(&def.op);
+    for (name, attr) in &def.attr {
+        if name.starts_with('_') || is_bytecode(name) || lacked.contains(&name.as_str()) {
+            continue;
+        }
         let Some(value) = &attr.value else { continue };
         let value = convert_value(value, symbols).map_err(|cause| format!("attribute {name:?}: {cause}"))?;
         attrs.insert(name.as_str().into(), value);

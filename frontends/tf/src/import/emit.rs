@@ -152,7 +152,7 @@ impl Emitter<'_, '_> {
             let inputs = merges.iter().flat_map(|&merge| graph.inputs(merge)).copied();
             let results: Vec<_> = inputs.filter(|&input| structure.scope_of(input) == scope).collect();
             let controls = merges.iter().flat_map(|&merge| graph.controls(merge)).copied().collect();
-            let name = self.importer.fresh_name(&format!("{}/arm{index}", graph.def(merges[0]).name))?;
+            let name = self.importer.names.fresh(&format!("{}/arm{index}", graph.def(merges[0]).name))?;
             arms.push(self.body(&name, scope, &mut params, controls, &results)?);
         }
         let types: Vec<_> = arms[0].0.func.types(&arms[0].1).iter().map(shapeless).collect();
@@ -192,8 +192,8 @@ impl Emitter<'_, '_> {
             _ => return Err(graph.fault(closers[0], "its loop needs exactly one LoopCond")),
         };
         let name = &graph.def(test).name;
-        let (cond, body) = (self.importer.fresh_name(&format!("{name}/cond"))?, format!("{name}/body"));
-        let body = self.importer.fresh_name(&body)?;
+        let (cond, body) = (self.importer.names.fresh(&format!("{name}/cond"))?, format!("{name}/body"));
+        let body = self.importer.names.fresh(&body)?;
         let (cond, go_on) = self.body(&cond, scope, &mut params, Vec::new(), &[Tensor::Result(test, 0)])?;
         let (mut body, mut results) = self.body(&body, scope, &mut params, closers.to_vec(), &next)?;
 

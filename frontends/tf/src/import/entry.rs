@@ -164,7 +164,8 @@ fn output(graph: &Graph, signature: Option<&Signature>, name: &str) -> Result<Te
 fn unread_nodes(model: &Model) -> Vec<String> {
     let nodes = &model.graph.node;
     fn source(input: &str) -> &str {
-        input.trim_start_matches('^').split(':').next().unwrap_or_default()
+        let tensor = input.trim_start_matches('^');
+        tensor.split_once(':').map_or(tensor, |(node, _)| node)
     }
     let read: BTreeSet<_> = nodes.iter().flat_map(|node| &node.input).map(|input| source(input)).collect();
     let switches: BTreeSet<_> =

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use tenon_ir::limits::MAX_NESTING;
 use tenon_ir::{Attr, Func, Module, Op, OpId, Type, Value};
 
-use super::prune::Callees;
+use super::calls::Callees;
 use crate::file::tensor::STRING;
 
 /// For each function that one op runs, that op's function and the arguments that it gives.

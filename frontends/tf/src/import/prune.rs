@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_ir::{Func, Module, Op, OpId, Value};
 
+use super::calls::{Callees, return_op};
 use crate::support::has_effect;
 
 /// Something in a function that may be needed.
@@ -19,46 +20,16 @@ enum Item {
 /// An item, and the position of its function.
 type Key = (usize, Item);
 
-/// How an op that runs functions hands its operands and results over.
-pub(super) struct Callees<'a> {
-    /// How many operands only choose the function. The others are the arguments of every callee.
-    pub selectors: usize,
-    /// The functions whose results are the op's.
-    pub bodies: Vec<&'a Func>,
-    /// A loop's condition.
-    pub test: Option<&'a Func>,
-}
-
-impl<'a> Callees<'a> {
-    /// `None` for any other op, and for one that does not match its functions.
-    pub fn of(module: &'a Module, func: &'a Func, id: OpId) -> Option<Self> {
-        let Op::Source { name, attrs } = func.op(id) else { return None };
-        let named = |keys: &[&str]| -> Vec<_> {
-            keys.iter().filter_map(|&key| attrs.get(key)).flat_map(|attr| attr.symbols()).collect()
-        };
-        let (selectors, bodies, test) = match &**name {
-            "tf.PartitionedCall" | "tf.StatefulPartitionedCall" => (0, named(&["f"]), None),
-            "tf.If" | "tf.StatelessIf" => (1, named(&["then_branch", "else_branch"]), None),
-            "tf.Case" | "tf.StatelessCase" => (1, named(&["branches"]), None),
-            "tf.While" | "tf.StatelessWhile" => (0, named(&["body"]), Some(module.func(named(&["cond"]).first()?)?)),
-            _ => return None,
-        };
-        let bodies = bodies.into_iter().map(|name| module.func(name)).collect::<Option<Vec<_>>>()?;
-        let (args, results) = (func.operands(id).len().checked_sub(selectors)?, func.results(id).len());
-        let fits =
-            |callee: &Func, results| callee.args(callee.body()).len() == args && callee.result_types().len() == results;
-        let all_fit = bodies.iter().all(|body| fits(body, results));
-        (all_fit && test.is_none_or(|test| fits(test, 1) && args == results)).then_some(Self {
-            selectors,
-            bodies,
-            test,
-        })
-    }
+/// What becomes of an op that has an effect, but whose results nothing needs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Effects {
+    Keep,
+    Drop,
 }
 
 /// Returns which arguments of the entry remain. Those at the positions `required` always do.
-pub(super) fn prune(module: &mut Module, required: &[usize]) -> Vec<bool> {
-    let needed = Needs::new(module).close(required);
+pub(super) fn prune(module: &mut Module, required: &[usize], effects: Effects) -> Vec<bool> {
+    let needed = Needs::new(module, effects).close(required);
     let entry = module.func(Module::ENTRY).expect("the entry has been imported");
     let kept = entry.args(entry.body()).iter().map(|&arg| needed.contains(&(0, Item::Value(arg)))).collect();
     for (index, func) in module.funcs_mut().enumerate() {
@@ -71,14 +42,15 @@ pub(super) fn prune(module: &mut Module, required: &[usize]) -> Vec<bool> {
 /// For each item, what it needs.
 struct Needs<'a> {
     module: &'a Module,
+    effects: Effects,
     positions: FxHashMap<Arc<str>, usize>,
     edges: FxHashMap<Key, Vec<Key>>,
 }
 
 impl<'a> Needs<'a> {
-    fn new(module: &'a Module) -> Self {
+    fn new(module: &'a Module, effects: Effects) -> Self {
         let positions = module.funcs().map(|func| func.name().clone()).zip(0..).collect();
-        let mut needs = Self { module, positions, edges: FxHashMap::default() };
+        let mut needs = Self { module, effects, positions, edges: FxHashMap::default() };
         for func in module.funcs() {
             func.ops(func.body()).for_each(|id| needs.add_op(func, id));
         }
@@ -123,7 +95,8 @@ impl<'a> Needs<'a> {
         let Some(Callees { selectors, bodies, test }) = Callees::of(self.module, func, id) else {
             (0..operands).for_each(|index| self.need(op, operand(index)));
             (0..results).for_each(|index| self.tie(op, result(index)));
-            if results == 0 || has_effect(&name["tf.".len()..]) {
+            let is_effect = results == 0 || name.strip_prefix("tf.").is_some_and(has_effect);
+            if is_effect && self.effects == Effects::Keep {
                 self.need(self.end(func), op);
             }
             let module = self.module;
@@ -131,7 +104,10 @@ impl<'a> Needs<'a> {
             return referred.for_each(|callee| self.need_whole(op, callee));
         };
         // A call may be there for an effect alone.
-        self.need(self.end(func), op);
+        if self.effects == Effects::Keep {
+            self.need(self.end(func), op);
+        }
+        (0..results).for_each(|index| self.need(result(index), op));
         (0..selectors).for_each(|index| self.need(op, operand(index)));
         for &callee in bodies.iter().chain(&test) {
             self.need(op, self.end(callee));
@@ -165,10 +141,6 @@ impl<'a> Needs<'a> {
         }
         needed
     }
-}
-
-fn return_op(func: &Func) -> OpId {
-    func.last_op(func.body()).expect("an imported function ends in a return")
 }
 
 fn sweep(func: &mut Func, is_needed: impl Fn(Item) -> bool) {

@@ -185,7 +185,7 @@ impl<'a> Structure<'a> {
         let selector = self.graph.input(switch, 1)?;
         Ok(match self.graph.attr(switch, "num_outs") {
             _ if selector.node().is_some_and(|node| self.graph.op(node) == "LoopCond") => None,
-            Some(&Value::I(count)) => Some(Construct::Case(
+            Some(&Value::I(count)) if self.graph.op(switch) == "_SwitchN" => Some(Construct::Case(
                 self.origin(selector),
                 count.clamp(1, super::results::MAX_RESULTS as i64) as usize,
             )),

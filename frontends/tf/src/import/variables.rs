@@ -10,19 +10,55 @@ use tenon_ir::{Attr, Attrs, Diagnostic, Func, Module, Op, OpId, Type};
 use super::graph::{Graph, NodeId, Tensor, function_body};
 use super::{Library, schedule};
 use crate::file::{Checkpoint, SavedVariables};
-use crate::proto::GraphDef;
 use crate::proto::attr_value::Value;
+use crate::proto::{GraphDef, NodeDef};
 use crate::support::is_variable;
 use crate::{Result, refusal};
 
 /// Restoring calls a function, which may call one more per variable.
 const MAX_CALL_DEPTH: usize = 3;
 
+/// The shared name with which a node asks for a variable of its own.
+const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
+/// What tells one variable from another. Nodes that agree on it open the same one.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct VariableName {
+    container: String,
+    name: String,
+}
+
+impl VariableName {
+    /// `text` gives a string attribute of the node.
+    fn new(node: &str, text: impl Fn(&str) -> Option<String>) -> Self {
+        let shared_name = text("shared_name").filter(|name| !name.is_empty() && name != ANONYMOUS);
+        // The default container has the empty name.
+        Self { container: text("container").unwrap_or_default(), name: shared_name.unwrap_or_else(|| node.to_owned()) }
+    }
+
+    pub fn of_node(def: &NodeDef) -> Self {
+        Self::new(&def.name, |attr| match &def.attr.get(attr)?.value {
+            Some(Value::S(bytes)) => Some(String::from_utf8_lossy(bytes).into()),
+            _ => None,
+        })
+    }
+
+    /// `None` if the op is no variable.
+    pub fn of_op(func: &Func, id: OpId) -> Option<Self> {
+        let Op::Source { name, attrs } = func.op(id) else { return None };
+        if !name.strip_prefix("tf.").is_some_and(is_variable) || func.results(id).len() != 1 {
+            return None;
+        }
+        Some(Self::new(func.loc(id).node()?, |attr| Some(attrs.get(attr)?.as_str()?.to_owned())))
+    }
+}
+
+pub(super) fn variables_in(func: &Func) -> Vec<(OpId, VariableName)> {
+    func.ops(func.body()).filter_map(|id| Some((id, VariableName::of_op(func, id)?))).collect()
+}
+
 pub(super) fn restore(module: &mut Module, graph: &GraphDef, library: &Library, saved: &SavedVariables) -> Result<()> {
-    let variables = |func: &Func| -> Vec<_> {
-        func.ops(func.body()).filter(|&id| func.op(id).name().strip_prefix("tf.").is_some_and(is_variable)).collect()
-    };
-    if module.funcs().all(|func| variables(func).is_empty()) {
+    if module.funcs().all(|func| variables_in(func).is_empty()) {
         return Ok(());
     }
     let mut graph = Graph::new(&graph.node)?;
@@ -31,9 +67,9 @@ pub(super) fn restore(module: &mut Module, graph: &GraphDef, library: &Library, 
     tracer.trace(&graph, &[], 0)?;
     let checkpoint = Checkpoint::open(&saved.prefix).map_err(refusal)?;
     for func in module.funcs_mut() {
-        for id in variables(func) {
+        for (id, name) in variables_in(func) {
             let fault = |func: &Func, cause| Diagnostic::new(func.loc(id), cause);
-            tracer.fill(func, id, &checkpoint).map_err(|cause| fault(func, cause))?;
+            tracer.fill(func, id, &name, &checkpoint).map_err(|cause| fault(func, cause))?;
         }
     }
     Ok(())
@@ -42,14 +78,14 @@ pub(super) fn restore(module: &mut Module, graph: &GraphDef, library: &Library, 
 /// What a tensor of the restoring graph is.
 #[derive(Clone, Copy)]
 enum Role<'a> {
-    Variable(&'a [u8]),
+    Variable(&'a NodeDef),
     Saved { key: &'a [u8], slice: &'a [u8] },
 }
 
 struct Tracer<'a> {
     library: &'a Library<'a>,
     /// The key and slice that each variable is assigned.
-    assigned: FxHashMap<&'a [u8], (&'a [u8], &'a [u8])>,
+    assigned: FxHashMap<VariableName, (&'a [u8], &'a [u8])>,
     calls_left: usize,
 }
 
@@ -63,10 +99,10 @@ impl<'a> Tracer<'a> {
             };
             let inputs: Vec<_> = graph.inputs(node).iter().map(role).collect();
             match (graph.op(node), &*inputs, graph.attr(node, "f")) {
-                (op, ..) if is_variable(op) => roles[node] = Some(Role::Variable(variable_name(graph, node))),
+                (op, ..) if is_variable(op) => roles[node] = Some(Role::Variable(graph.def(node))),
                 ("Identity", &[role], _) => roles[node] = role,
-                ("Assign" | "AssignVariableOp", &[Some(Role::Variable(name)), Some(Role::Saved { key, slice })], _) => {
-                    self.assigned.insert(name, (key, slice));
+                ("Assign" | "AssignVariableOp", &[Some(Role::Variable(def)), Some(Role::Saved { key, slice })], _) => {
+                    self.assigned.insert(VariableName::of_node(def), (key, slice));
                 }
                 (_, _, Some(Value::Func(callee))) if depth < MAX_CALL_DEPTH && self.calls_left > 0 => {
                     let Some(function) = self.library.get(&*callee.name) else { continue };
@@ -80,10 +116,9 @@ impl<'a> Tracer<'a> {
     }
 
     /// A variable that nothing restores keeps no value, and is refused with the other unsupported ops.
-    fn fill(&self, func: &mut Func, id: OpId, checkpoint: &Checkpoint) -> Result<(), String> {
+    fn fill(&self, func: &mut Func, id: OpId, variable: &VariableName, checkpoint: &Checkpoint) -> Result<(), String> {
         let Op::Source { name, attrs } = func.op(id).clone() else { return Ok(()) };
-        let shared_name = attrs.get("shared_name").and_then(Attr::as_str).filter(|name| !name.is_empty());
-        let assigned = shared_name.or(func.loc(id).node()).and_then(|name| self.assigned.get(name.as_bytes()));
+        let assigned = self.assigned.get(variable);
         let (Some((key, slice)), Some(&Attr::Element(element))) = (assigned, attrs.get("dtype")) else { return Ok(()) };
         let value = checkpoint.read(&String::from_utf8_lossy(key), &String::from_utf8_lossy(slice))?;
         if value.element() != element {
@@ -95,14 +130,6 @@ impl<'a> Tracer<'a> {
         attrs.insert("value".into(), value.into());
         func.set_op(id, Op::source(name, attrs));
         Ok(())
-    }
-}
-
-/// Nodes with one shared name are one variable.
-fn variable_name<'a>(graph: &Graph<'a>, node: NodeId) -> &'a [u8] {
-    match graph.attr(node, "shared_name") {
-        Some(Value::S(name)) if !name.is_empty() => name,
-        _ => graph.def(node).name.as_bytes(),
     }
 }
 

@@ -35,7 +35,7 @@ fn formulas() -> Vec<Row> {
         unary("Rsqrt", |x| 1.0 / x.sqrt()),
         unary("Reciprocal", |x| 1.0 / x),
         unary("Inv", |x| 1.0 / x),
-        unary("Sign", |x| x.greater(0).select(1, x.less(0).select(-1, x))),
+        unary("Sign", |x| x.greater(0).select(1, x.less(0).select(-1, x.abs()))),
         unary("Round", |x| if is_float(x) { x.round() } else { x }),
         binary("SquaredDifference", |x, y| square(x - y)),
         unary("Digamma", |x| x.equal(0).select(f64::NEG_INFINITY, x.map(Digamma))),
@@ -146,15 +146,27 @@ fn add_n<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     Ok(rest.iter().fold(first.promoted(), |total, x| total + x.promoted()).cast(first.element()?))
 }
 
-/// Without `incompatible_shape_error`, tensors that cannot broadcast are simply not equal.
+/// Without `incompatible_shape_error`, tensors that cannot broadcast are simply not equal, and the result is a scalar.
+/// So where only a run can tell whether they do, the result's rank is unknown.
 fn compare_shapes_first<'b>(node: &Node<'b>, comparison: Elementwise) -> Result<Val<'b>> {
+    let b = node.builder();
     let [x, y] = node.first()?;
-    let clashes = |(a, b): (Val<'b>, Val<'b>)| (a.equal(b) | a.equal(1) | b.equal(1)).as_int() == Some(0);
-    let is_lenient = !node.attr_or("incompatible_shape_error", true)?;
-    if is_lenient && x.dims()?.into_iter().rev().zip(y.dims()?.into_iter().rev()).any(clashes) {
-        return Ok(node.builder().boolean(comparison == Ne));
+    if node.attr_or("incompatible_shape_error", true)? {
+        return Ok(x.map2(comparison, y));
     }
-    Ok(x.map2(comparison, y))
+    let unequal = b.boolean(comparison == Ne);
+    let mut do_broadcast = b.boolean(true);
+    for (left, right) in x.dims()?.into_iter().rev().zip(y.dims()?.into_iter().rev()) {
+        if left == right || left.as_int() == Some(1) || right.as_int() == Some(1) {
+            continue;
+        }
+        let do_fit = left.equal(right) | left.equal(1) | right.equal(1);
+        if do_fit.as_int() == Some(0) {
+            return Ok(unequal);
+        }
+        do_broadcast = do_broadcast & do_fit;
+    }
+    Ok(b.if_else(do_broadcast, || Ok(vec![x.map2(comparison, y)]), || Ok(vec![unequal]))?[0])
 }
 
 fn approximately_equal<'b>(node: &Node<'b>) -> Result<Val<'b>> {

@@ -6,7 +6,7 @@ pub(super) fn rows() -> Vec<Row> {
     vec![
         multi("PartitionedCall", "Tout", call),
         multi("StatefulPartitionedCall", "Tout", call),
-        multi("XlaCallModule", "Tout", call_module),
+        multi("XlaCallModule", "Tout", call_module).lacks(&["Tfirst"]),
         multi("If", "Tout", if_else),
         multi("StatelessIf", "Tout", if_else),
         multi("Case", "Tout", case),

@@ -8,8 +8,8 @@ use super::windows::Geometry;
 pub(super) fn rows() -> Vec<Row> {
     vec![
         op("Conv", grouped),
-        op("Conv2D", grouped),
-        op("Conv3D", grouped),
+        op("Conv2D", grouped).lacks(&["groups", "batch_dims"]),
+        op("Conv3D", grouped).lacks(&["groups", "batch_dims"]),
         op("DepthwiseConv2dNative", depthwise),
         op("Conv2DBackpropInput", grouped_transpose),
         op("Conv3DBackpropInputV2", grouped_transpose),
@@ -17,7 +17,7 @@ pub(super) fn rows() -> Vec<Row> {
     ]
 }
 
-/// The input's channels divided by the filter's. Unless both are known, there is one group.
+/// The input's channels divided by the filter's. Unless both are known there is one group, which `core.conv` checks.
 fn group_count(channels: Val, per_group: Val) -> usize {
     channels.as_int().zip(per_group.as_int()).and_then(|(all, each)| all.checked_div(each)).unwrap_or(1).max(1) as usize
 }
@@ -30,8 +30,16 @@ fn spatial_rank(x: Val, filter: Val) -> Result<usize> {
 
 fn grouped<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, filter] = node.first()?;
+    if node.attr_or("batch_dims", 1i64)? != 1 {
+        return Err(Error::unsupported("batch_dims other than 1 are not supported"));
+    }
     let rank = spatial_rank(x, filter)?;
-    convolve(node, x, filter, group_count(x.dim(channel_axis(node, rank + 2)?), filter.dim(rank)))
+    let groups = match node.attr_or("groups", 1)? {
+        // The default says nothing, and `Conv2D` and `Conv3D` have no such attribute.
+        1 => group_count(x.dim(channel_axis(node, rank + 2)?), filter.dim(rank)),
+        groups => groups,
+    };
+    convolve(node, x, filter, groups)
 }
 
 /// The extents of a depthwise filter, whose number of channels must be known.

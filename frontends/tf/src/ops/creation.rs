@@ -29,9 +29,22 @@ fn range<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let element = given[0].element()?;
     let [start, limit, step] = given.map(|x| if element.is_float() { x.promoted() } else { index(x) });
     b.check(step.not_equal(0), "the step of a range is zero", &[])?;
-    let distance = step.greater(0).select(limit - start, start - limit);
-    b.check(distance.greater_equal(0), "a step of {} does not lead from {} to {}", &[step, start, limit])?;
-    let count = if element.is_float() { (distance / step.abs()).ceil() } else { distance.ceil_div(step.abs()) };
+    let is_rising = step.greater(0);
+    let low = is_rising.select(start, limit);
+    let high = is_rising.select(limit, start);
+    b.check(low.less_equal(high), "a step of {} does not lead from {} to {}", &[step, start, limit])?;
+    let distance = high - low;
+    let count = if element.is_float() {
+        (distance / step.abs()).ceil()
+    } else if element.bits() < 64 || matches!(step.as_int(), Some(1 | -1)) {
+        // A distance that wraps here is negative, and so is refused as a size, as its true value would be.
+        distance.ceil_div(step.abs())
+    } else {
+        // The distance between two `i64`s, and the size of one, fit only an unsigned type.
+        let distance = distance.cast(ElementType::U64);
+        let stride = step.abs().cast(ElementType::U64);
+        distance / stride + (distance % stride).min(1)
+    };
     let positions = b.iota(count.cast(ElementType::I64));
     Ok(match (start.as_int(), step.as_int()) {
         (Some(0), Some(1)) => positions.cast(element),

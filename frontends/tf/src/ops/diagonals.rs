@@ -12,14 +12,14 @@ pub(super) fn rows() -> Vec<Row> {
         op("MatrixBandPart", band_part),
         op("Diag", diag),
         op("DiagPart", diag_part),
-        op("MatrixDiag", |node| matrix_diag(node, LEFT)),
-        op("MatrixDiagV2", |node| matrix_diag(node, LEFT)),
+        op("MatrixDiag", |node| matrix_diag(node, LEFT)).lacks(&["align"]),
+        op("MatrixDiagV2", |node| matrix_diag(node, LEFT)).lacks(&["align"]),
         op("MatrixDiagV3", |node| matrix_diag(node, MIXED)),
-        op("MatrixDiagPart", |node| matrix_diag_part(node, LEFT)),
-        op("MatrixDiagPartV2", |node| matrix_diag_part(node, LEFT)),
+        op("MatrixDiagPart", |node| matrix_diag_part(node, LEFT)).lacks(&["align"]),
+        op("MatrixDiagPartV2", |node| matrix_diag_part(node, LEFT)).lacks(&["align"]),
         op("MatrixDiagPartV3", |node| matrix_diag_part(node, MIXED)),
-        op("MatrixSetDiag", |node| matrix_set_diag(node, LEFT)),
-        op("MatrixSetDiagV2", |node| matrix_set_diag(node, LEFT)),
+        op("MatrixSetDiag", |node| matrix_set_diag(node, LEFT)).lacks(&["align"]),
+        op("MatrixSetDiagV2", |node| matrix_set_diag(node, LEFT)).lacks(&["align"]),
         op("MatrixSetDiagV3", |node| matrix_set_diag(node, MIXED)),
     ]
 }
@@ -39,7 +39,12 @@ fn diagonal_numbers(matrix: [Val; 2]) -> Val {
 
 fn band_part<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, below, above] = node.first()?;
-    let (d, below, above) = (diagonal_numbers(matrices(x)?.1), index(below), index(above));
+    let [below, above] = [below, above].map(index);
+    let (_, matrix @ [rows, columns]) = matrices(x)?;
+    let fits = below.less_equal(rows) & above.less_equal(columns);
+    let message = "a band of {} below and {} above does not fit a matrix of {} by {}";
+    node.builder().check(fits, message, &[below, above, rows, columns])?;
+    let d = diagonal_numbers(matrix);
     let (lowest, highest) = (below.less(0).select(i64::MIN, -below), above.less(0).select(i64::MAX, above));
     Ok((d.greater_equal(lowest) & d.less_equal(highest)).select(x, 0))
 }

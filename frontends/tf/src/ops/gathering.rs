@@ -4,11 +4,11 @@ use super::prelude::*;
 
 pub(super) fn rows() -> Vec<Row> {
     vec![
-        op("Gather", |node| gather(node, Some(0))).returns("Tparams"),
+        op("Gather", |node| gather(node, Some(0))).returns("Tparams").lacks(&["batch_dims"]),
         op("GatherV2", |node| gather(node, Some(node.operand(2)?.int()?))).returns("Tparams"),
         op("ResourceGather", |node| gather(node, None)).returns("dtype"),
         op("GatherNd", gather_nd).returns("Tparams"),
-        op("ResourceGatherNd", gather_nd).returns("dtype"),
+        op("ResourceGatherNd", gather_nd).returns("dtype").lacks(&["bad_indices_policy"]),
         op("Where", |node| Ok(node.operand(0)?.nonzero())).returns("i64"),
         multi("DynamicPartition", "num_partitions*T", partition),
         op("UnravelIndex", unravel_index).returns("Tidx=i32"),
@@ -61,7 +61,15 @@ fn unravel_index<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (b, [positions, shape]) = (node.builder(), node.first()?);
     let (element, extents) = (positions.element()?, shape.unpack_indices()?);
     ensure!(!extents.is_empty(), "the shape is empty");
-    let (positions, count) = (positions.cast(ElementType::I64), b.product(&extents));
+    let (_, most) = finite_range(element);
+    let mut count = b.index(1);
+    for &extent in &extents {
+        b.check(extent.greater(0), "an extent of the shape is {}", &[extent])?;
+        let fits = count.less_equal(count.like(most) / extent);
+        b.check(fits, &format!("the shape has more elements than {element} can count"), &[])?;
+        count = count * extent;
+    }
+    let positions = positions.cast(ElementType::I64);
     let are_inside = reduce_all(positions.greater_equal(0) & positions.less(count), Elementwise::And);
     b.check(are_inside, "an index is out of range for {} elements", &[count])?;
     let along = |axis: usize| positions / b.product(&extents[axis + 1..]) % extents[axis];

@@ -5,8 +5,8 @@ use super::prelude::*;
 pub(super) fn rows() -> Vec<Row> {
     vec![
         op("MatMul", matmul),
-        op("BatchMatMul", batch_matmul),
-        op("BatchMatMulV2", batch_matmul),
+        op("BatchMatMul", batch_matmul).lacks(&["Tout"]),
+        op("BatchMatMulV2", batch_matmul).lacks(&["Tout"]),
         op("BatchMatMulV3", batch_matmul).returns("Tout"),
         op("Einsum", |node| node.builder().einsum(node.attr("equation")?, node.operands())).rounded_once(),
         op("Cross", cross).rounded_once(),

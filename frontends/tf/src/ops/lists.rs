@@ -1,6 +1,9 @@
 //! Tensor lists. A slot that was never written reads as zeros.
+//!
+//! The shape of those zeros is first what the list and the reading op declare, and only then what the written items
+//! agree on. `core` asks the items before the op, so the lowerings here make up the difference where there may be one.
 
-use tenon_ir::Attr;
+use tenon_ir::{Attr, ListType};
 
 use super::creation::counts_up;
 use super::prelude::*;
@@ -12,7 +15,7 @@ pub(super) fn rows() -> Vec<Row> {
         list(op("EmptyTensorList", |node| new(node, 0, node.builder().index(0)))),
         list(op("TensorListReserve", |node| new(node, 0, index(node.operand(1)?)))),
         list(op("TensorListFromTensor", |node| Ok(node.operand(0)?.to_list(shape_operand(node, 1)?.as_deref())))),
-        list(op("TensorListPushBack", |node| node.first().map(|[list, item]| list.list_push(item)))),
+        list(op("TensorListPushBack", push_back)),
         list(op("TensorListSetItem", set_item)),
         list(op("TensorListResize", |node| node.first().map(|[list, length]| resize(list, index(length))))),
         list(op("TensorListScatter", scatter_into_new)),
@@ -65,7 +68,7 @@ pub(super) fn last_of(positions: Val) -> Val {
     reduce_all(positions, Elementwise::Max).cast(ElementType::I64).max(-1)
 }
 
-fn is_written<'b>(list: Val<'b>, position: Val<'b>) -> Val<'b> {
+pub(super) fn is_written<'b>(list: Val<'b>, position: Val<'b>) -> Val<'b> {
     list.builder().op(Op::ListIsWritten, &[list, position])
 }
 
@@ -74,7 +77,11 @@ fn fold<'b>(count: Val<'b>, list: Val<'b>, step: impl Fn(Val<'b>, Val<'b>) -> Re
     Ok(list.builder().for_loop(count, &[list], |position, carried| Ok(vec![step(carried[0], position)?]))?[0])
 }
 
-fn either<'b>(condition: Val<'b>, if_true: impl Fn() -> Val<'b>, if_false: impl Fn() -> Val<'b>) -> Result<Val<'b>> {
+pub(super) fn either<'b>(
+    condition: Val<'b>,
+    if_true: impl Fn() -> Val<'b>,
+    if_false: impl Fn() -> Val<'b>,
+) -> Result<Val<'b>> {
     Ok(condition.builder().if_else(condition, || Ok(vec![if_true()]), || Ok(vec![if_false()]))?[0])
 }
 
@@ -89,10 +96,73 @@ fn item_shape(list: Val) -> Result<PartialShape> {
     Ok(rank.map(|rank| (0..rank).map(|axis| list.builder().op(Op::ListDim { axis }, &[list])).collect()))
 }
 
+/// The importer adds the shape that the list was made with as a second operand.
 fn element_shape<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
-    let shape = item_shape(node.operand(0)?)?.map_or(b.index(-1), |extents| b.shape(&extents));
+    let shape = match node.optional_operand(1) {
+        Some(declared) => declared,
+        None => item_shape(node.operand(0)?)?.map_or(b.index(-1), |extents| b.shape(&extents)),
+    };
     Ok(shape.cast(result_element(node, "shape_type", 0)?))
+}
+
+/// The importer adds the list's `max_num_elements` as a third operand.
+fn push_back<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [list, item] = node.first()?;
+    if let Some(bound) = node.optional_operand(2).map(index).filter(|bound| bound.as_int() != Some(-1)) {
+        let has_room = bound.less(0) | list.list_length().less(bound);
+        node.builder().check(has_room, "cannot push into a full list: its max_num_elements is {}", &[bound])?;
+    }
+    Ok(list.list_push(item))
+}
+
+/// A known extent of `given`, or else the one that `otherwise` gives.
+fn known_or<'b>(given: Val<'b>, otherwise: impl Fn() -> Val<'b>) -> Val<'b> {
+    match given.as_int() {
+        Some(0..) => given,
+        _ => given.less(0).select(otherwise(), given),
+    }
+}
+
+/// The item at a position, or zeros whose known extents are the `given` ones.
+fn item_or_zeros<'b>(
+    list: Val<'b>,
+    position: Val<'b>,
+    element: ElementType,
+    given: PartialShape<'b>,
+) -> Result<Val<'b>> {
+    let read = || list.list_get(position, element, given.as_deref());
+    let (Some(extents), ListType::Of(item)) = (&given, list.list_type()?) else { return Ok(read()) };
+    let is_implied = |(axis, extent): (usize, &Val)| {
+        let of_items = item.dims().and_then(|dims| dims.get(axis)?.as_static());
+        extent.as_int().is_some_and(|extent| extent < 0 || Some(extent) == of_items)
+    };
+    let adds_nothing = item.rank() == Some(extents.len()) && extents.iter().enumerate().all(is_implied);
+    if adds_nothing || list.made_by(&Op::ListFromTensor).is_some() {
+        return Ok(read());
+    }
+    let zeros = || {
+        let shape: Vec<_> =
+            extents.iter().zip(0..).map(|(&extent, axis)| known_or(extent, || read().dim(axis))).collect();
+        list.builder().scalar(element, 0).broadcast(&shape)
+    };
+    either(is_written(list, position), read, zeros)
+}
+
+/// Fails the run unless the axes of joined items, from the second on, have the known extents of `given`.
+fn checked_rows<'b>(joined: Val<'b>, given: Option<&[Val<'b>]>) -> Result<Val<'b>> {
+    // A rank that only a run can tell is not worth a dispatch.
+    let (Some(given), Some(rank)) = (given, joined.ty().rank()) else { return Ok(joined) };
+    ensure!(rank == given.len() + 1, "the items give {}, which does not fit the element shape", joined.ty());
+    for (&wanted, &found) in given.iter().zip(&joined.dims()?[1..]) {
+        let message = "the items have an extent of {}, where the element shape has {}";
+        joined.builder().check(wanted.less(0) | wanted.equal(found), message, &[found, wanted])?;
+    }
+    Ok(joined)
+}
+
+fn stacked<'b>(list: Val<'b>, element: ElementType, given: Option<&[Val<'b>]>) -> Result<Val<'b>> {
+    checked_rows(list.list_stack(element, given), given)
 }
 
 fn set_item<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -103,20 +173,20 @@ fn set_item<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 fn get_item<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let ([list, position], element) = (node.first()?, result_element(node, "element_dtype", 0)?);
-    Ok(list.list_get(index(position), element, shape_operand(node, 2)?.as_deref()))
+    item_or_zeros(list, index(position), element, shape_operand(node, 2)?)
 }
 
 fn pop_back<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let (list, element) = (node.operand(0)?, result_element(node, "element_dtype", 1)?);
     let last = list.list_length() - 1;
     node.builder().check(last.greater_equal(0), "cannot pop from an empty list", &[])?;
-    let item = list.list_get(last, element, shape_operand(node, 1)?.as_deref());
+    let item = item_or_zeros(list, last, element, shape_operand(node, 1)?)?;
     Ok(vec![resize(list, last), item])
 }
 
 fn stack<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (list, element) = (node.operand(0)?, result_element(node, "element_dtype", 0)?);
-    let stacked = list.list_stack(element, shape_operand(node, 1)?.as_deref());
+    let stacked = stacked(list, element, shape_operand(node, 1)?.as_deref())?;
     let expected: i64 = node.attr_or("num_elements", -1)?;
     if expected >= 0 {
         let length = if stacked.ty().rank().is_some() { stacked.dim(0) } else { list.list_length() };
@@ -142,16 +212,23 @@ pub(super) fn gather<'b>(
     if counts_up(positions) {
         let length = list.list_length();
         b.check(count.less_equal(length), "index {} is out of range for a list of {}", &[count - 1, length])?;
-        return Ok(resize(list, count).list_stack(element, fallback.as_deref()));
+        return stacked(resize(list, count), element, fallback.as_deref());
     }
-    let item = |at| list.list_get(index(positions.take(0, at, false)), element, fallback.as_deref());
-    let chosen = fold(count, b.list(Some(element), 0, None), |chosen, at| Ok(chosen.list_push(item(at))))?;
-    // No items tell no shape, so the new list is given what the old one knows.
-    let known = match (item_shape(list)?, fallback.clone()) {
-        (Some(own), Some(given)) => Some(own.into_iter().zip(given).map(|(a, b)| a.less(0).select(b, a)).collect()),
-        (own, given) => own.or(given),
+    // An unwritten slot stays so, and takes its shape from the chosen items alone.
+    let choose = |chosen: Val<'b>, at| {
+        let position = index(positions.take(0, at, false));
+        let item = || list.list_get(position, element, fallback.as_deref());
+        either(is_written(list, position), || chosen.list_set(at, item()), || chosen)
     };
-    Ok(chosen.list_stack(element, known.as_deref()))
+    let chosen = fold(count, b.list(Some(element), count, None), choose)?;
+    // No items tell no shape, so the new list is given what the old one knows.
+    let known = match (fallback.clone(), item_shape(list)?) {
+        (Some(given), Some(own)) => {
+            Some(given.into_iter().zip(own).map(|(given, own)| known_or(given, || own)).collect())
+        }
+        (given, own) => given.or(own),
+    };
+    checked_rows(chosen.list_stack(element, known.as_deref()), fallback.as_deref())
 }
 
 fn scatter_into_new<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -196,17 +273,34 @@ pub(super) fn split<'b>(list: Val<'b>, x: Val<'b>, lengths: Val<'b>) -> Result<V
     Ok(done[0])
 }
 
-fn concat_items<'b>(node: &Node<'b>, fallback: PartialShape<'b>) -> Result<Vec<Val<'b>>> {
+fn concat_items<'b>(node: &Node<'b>, mut fallback: PartialShape<'b>) -> Result<Vec<Val<'b>>> {
     let (mut list, element) = (node.operand(0)?, result_element(node, "element_dtype", 0)?);
     // This operand gives the numbers of rows of the unwritten slots.
     let lengths = node.optional_operand(2).filter(|lengths| lengths.count().as_int() != Some(0));
-    if let (Some(lengths), Some([_, row @ ..])) = (lengths, fallback.as_deref()) {
-        let zeros =
-            |at| node.builder().scalar(element, 0).broadcast(&[&[index(lengths.take(0, at, false))], row].concat());
+    if let Some(lengths) = lengths {
+        // Slots beyond those lengths are like the items that were written before these zeros.
+        let shape = known_extents(list, fallback.as_deref())?;
+        ensure!(!shape.is_empty(), "cannot join scalars along an axis");
+        let zeros = |at| {
+            let rows = index(lengths.take(0, at, false));
+            node.builder().scalar(element, 0).broadcast(&[&[rows], &shape[1..]].concat())
+        };
         let fill = |list: Val<'b>, at| either(is_written(list, at), || list, || list.list_set(at, zeros(at)));
         list = fold(lengths.count().min(list.list_length()), list, fill)?;
+        fallback = Some(shape);
     }
     concat(node, list, element, fallback)
+}
+
+/// The extents of the items: those that are `given`, and else the list's.
+fn known_extents<'b>(list: Val<'b>, given: Option<&[Val<'b>]>) -> Result<Vec<Val<'b>>> {
+    let own = |axis| list.builder().op(Op::ListDim { axis }, &[list]);
+    match (given, list.list_type()?.item().map(|item| item.rank())) {
+        (Some(given), _) => Ok((0..given.len()).map(|axis| known_or(given[axis], || own(axis))).collect()),
+        (None, Some(Some(rank))) => Ok((0..rank).map(own).collect()),
+        (None, Some(None)) => Err(list.needed(tenon_ir::DispatchKey::Rank)),
+        (None, None) => Err(Error::invalid("the shape of the list's items is unknown")),
+    }
 }
 
 /// The items joined along their first axis and, if the node needs them, their extents along it.
@@ -222,7 +316,9 @@ pub(super) fn concat<'b>(
         let rows = |at| list.list_get(at, element, fallback.as_deref()).dim(0);
         lengths = fold(list.list_length(), lengths, |lengths, at| Ok(lengths.list_push(rows(at))))?;
     }
-    Ok(vec![list.list_concat(element, 0, fallback.as_deref()), lengths.list_stack(ElementType::I64, None)])
+    let row = fallback.as_deref().and_then(|shape| shape.get(1..));
+    let joined = checked_rows(list.list_concat(element, 0, fallback.as_deref()), row)?;
+    Ok(vec![joined, lengths.list_stack(ElementType::I64, None)])
 }
 
 /// Passes `list` through `step` for each written item of `source`, with its position.

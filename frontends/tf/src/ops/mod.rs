@@ -12,6 +12,7 @@ mod creation;
 mod diagonals;
 mod gathering;
 mod gradients;
+mod ledger;
 mod linear;
 mod lists;
 mod normalization;
@@ -33,6 +34,8 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 use tenon_ir::lower::{Dialect, Lowering};
+
+pub(crate) use ledger::ledger_types;
 
 /// What every family uses.
 mod prelude {
@@ -78,22 +81,51 @@ fn rows() -> impl Iterator<Item = Row> {
 /// The lowerings of the `tf` dialect.
 pub static DIALECT: LazyLock<Dialect> = LazyLock::new(|| Dialect::new("tf", None, rows().map(|row| row.lowering)));
 
+/// What the importer must know of an op.
+#[derive(Clone, Copy)]
+struct Signature {
+    results: &'static str,
+    lacked_attrs: &'static [&'static str],
+}
+
+static SIGNATURES: LazyLock<FxHashMap<&str, Signature>> = LazyLock::new(|| {
+    let signature = |row: &Row| Signature { results: row.results, lacked_attrs: row.lacked_attrs };
+    rows().map(|row| (row.lowering.name(), signature(&row))).collect()
+});
+
 /// The results of an op, as `import::results` reads them; `None` if the op is unknown.
 pub(crate) fn results(op: &str) -> Option<&'static str> {
-    static RESULTS: LazyLock<FxHashMap<&str, &str>> =
-        LazyLock::new(|| rows().map(|row| (row.lowering.name(), row.results)).collect());
-    RESULTS.get(op).copied()
+    SIGNATURES.get(op).map(|signature| signature.results)
+}
+
+/// The attributes that an op does not have, although its lowering would read them.
+pub(crate) fn lacked_attrs(op: &str) -> &'static [&'static str] {
+    SIGNATURES.get(op).map_or(&[], |signature| signature.lacked_attrs)
+}
+
+/// Whether an op gives other results each time that it runs.
+pub(crate) fn is_random(op: &str) -> bool {
+    static NAMES: LazyLock<Vec<&str>> =
+        LazyLock::new(|| random::rows().iter().map(|row| row.lowering.name()).collect());
+    NAMES.contains(&op)
 }
 
 struct Row {
     lowering: Lowering,
     results: &'static str,
+    lacked_attrs: &'static [&'static str],
 }
 
 impl Row {
     /// For a result whose type is not the attribute `T`.
     fn returns(self, results: &'static str) -> Self {
         Self { results, ..self }
+    }
+
+    /// For an op whose lowering reads attributes that only other ops have, or that only the importer may set. If a file
+    /// gives one all the same, it is ignored.
+    fn lacks(self, lacked_attrs: &'static [&'static str]) -> Self {
+        Self { lacked_attrs, ..self }
     }
 
     /// For an op of several steps, which on narrow floats are done in `f32` and rounded once.
@@ -104,7 +136,7 @@ impl Row {
 
 /// An op with one result.
 fn op(name: &'static str, lower: impl for<'b> Fn(&Node<'b>) -> Result<Val<'b>> + Send + Sync + 'static) -> Row {
-    Row { lowering: Lowering::new(name, lower), results: "T" }
+    Row { lowering: Lowering::new(name, lower), results: "T", lacked_attrs: &[] }
 }
 
 /// An op with any number of results.
@@ -113,7 +145,7 @@ fn multi(
     results: &'static str,
     lower: impl for<'b> Fn(&Node<'b>) -> Result<Vec<Val<'b>>> + Send + Sync + 'static,
 ) -> Row {
-    Row { lowering: Lowering::multi(name, lower), results }
+    Row { lowering: Lowering::multi(name, lower), results, lacked_attrs: &[] }
 }
 
 /// A formula in one operand.

@@ -9,7 +9,7 @@ pub(super) fn rows() -> Vec<Row> {
     let results_v3 = "y:T batch_mean:U batch_variance:U reserve_space_1:U reserve_space_2:U reserve_space_3:U";
     vec![
         op("BiasAdd", bias_add),
-        op("BiasAddV1", bias_add),
+        op("BiasAddV1", bias_add).lacks(&["data_format"]),
         multi("FusedBatchNorm", results_v1, batch_norm),
         multi("FusedBatchNormV2", results_v2, batch_norm),
         multi("FusedBatchNormV3", results_v3, batch_norm),
@@ -30,7 +30,10 @@ fn batch_norm<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let mut statistics = [running_mean, running_variance, running_mean, running_variance];
     if node.attr_or("is_training", true)? {
         let others: Vec<_> = (0..x.rank()?).filter(|&axis| axis != channels).collect();
-        let mean = x.mean(&others, false);
+        // Sums are taken around each channel's first element, so that their rounding cannot move a constant channel.
+        let first = others.iter().fold(x, |x, &axis| x.slice(axis, 0, x.dim(axis).min(1), 1)).sum(&others, false);
+        let centre = first.abs().less(f64::INFINITY).select(first, 0);
+        let mean = centre + (x - spread(centre)?).mean(&others, false);
         let variance = square(x - spread(mean)?).mean(&others, false);
         let count = (x.count() / x.dim(channels).max(1)).cast(x.element()?);
         let weight = node.attr_or("exponential_avg_factor", 1.0)?;

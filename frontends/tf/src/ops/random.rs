@@ -3,6 +3,7 @@
 use std::f64::consts::SQRT_2;
 
 use super::prelude::*;
+use super::sorting::count_preceding;
 use super::special::inverse_erf;
 
 /// The chance that a normal variable lies within two standard deviations.
@@ -19,9 +20,12 @@ pub(super) fn rows() -> Vec<Row> {
     ]
 }
 
+/// TensorFlow draws a seed of its own only if both halves are 0. Python gives each half 31 bits, so pairs stay
+/// distinct.
 fn seed(node: &Node) -> Result<Option<i64>> {
-    let seeds: (i64, i64) = (node.attr_or("seed", 0)?, node.attr_or("seed2", 0)?);
-    Ok((seeds != (0, 0)).then(|| seeds.0.rotate_left(32) ^ seeds.1))
+    let of_graph: i64 = node.attr_or("seed", 0)?;
+    let of_op: i64 = node.attr_or("seed2", 0)?;
+    Ok((of_graph != 0 || of_op != 0).then(|| of_graph.rotate_left(32) ^ of_op))
 }
 
 type Distribution<'b> = fn(&'b Builder, ElementType, &[Val<'b>], Option<i64>) -> Val<'b>;
@@ -48,11 +52,19 @@ fn shuffle<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     Ok(x.take(0, node.builder().random_bits(&[length], seed(node)?).argsort(false), false))
 }
 
-/// The class whose logit is greatest once Gumbel noise is added.
+/// Searches the running totals of the weights for a uniform draw. A logit that is not finite has no weight, and a row
+/// of only such gives the number of classes.
 fn multinomial<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let b = node.builder();
     let [logits, samples] = node.first()?;
     let [batch, classes] = dims_of(logits)?;
-    let uniform = node.builder().uniform(ElementType::F64, &[batch, index(samples), classes], seed(node)?);
-    let noisy = logits.cast(ElementType::F64).unsqueeze(&[1]) - (-uniform.log()).log();
-    Ok(noisy.arg_extreme(Elementwise::Max, 2, false).cast(result_element(node, "output_dtype", 0)?))
+    b.check(classes.greater(0), "there are no classes to draw from", &[])?;
+    let logits = logits.cast(ElementType::F64);
+    let is_finite = logits.abs().less(f64::INFINITY);
+    let greatest = is_finite.select(logits, f64::NEG_INFINITY).reduce(Elementwise::Max, &[1], true);
+    let totals = is_finite.select((logits - greatest).exp(), 0).scan(Elementwise::Add, 1);
+    let uniform = b.uniform(ElementType::F64, &[batch, index(samples)], seed(node)?);
+    let draws = uniform * totals.slice(1, classes - 1, 1, 1);
+    let drawn = count_preceding(totals, draws, |total, draw| total.less_equal(draw))?;
+    Ok(drawn.cast(result_element(node, "output_dtype", 0)?))
 }

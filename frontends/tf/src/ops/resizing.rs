@@ -11,9 +11,9 @@ use super::prelude::*;
 pub(super) fn rows() -> Vec<Row> {
     vec![
         op("ResizeNearestNeighbor", |node| resize(node, nearest)),
-        op("ResizeBilinear", |node| resize(node, linear)).returns("f32"),
+        op("ResizeBilinear", bilinear).returns("f32"),
         op("ResizeBicubic", |node| resize(node, cubic)).returns("f32"),
-        op("ResizeArea", |node| resize(node, area)).returns("f32"),
+        op("ResizeArea", |node| resize(node, area)).returns("f32").lacks(&["half_pixel_centers"]),
         op("ScaleAndTranslate", scale_and_translate).returns("f32"),
         op("CropAndResize", crop_and_resize).returns("f32"),
     ]
@@ -44,18 +44,24 @@ fn output_size<'b>(x: Val<'b>, size: Val<'b>) -> Result<[Val<'b>; 2]> {
     x.builder().check(least.greater(0), message, &[height, width, size[0], size[1]]).map(|()| size)
 }
 
-fn resize<'b>(node: &Node<'b>, along_axis: fn(Val<'b>, &Grid<'b>) -> Val<'b>) -> Result<Val<'b>> {
-    let [mut x, size] = node.first()?;
-    let (aligns_corners, has_half_pixels) =
-        (node.attr_or("align_corners", false)?, node.attr_or("half_pixel_centers", false)?);
+/// The grids of the height and the width.
+fn grids<'b>(node: &Node<'b>) -> Result<[Grid<'b>; 2]> {
+    let [x, size] = node.first()?;
+    let aligns_corners = node.attr_or("align_corners", false)?;
+    let has_half_pixels = node.attr_or("half_pixel_centers", false)?;
     ensure!(!(aligns_corners && has_half_pixels), "align_corners and half_pixel_centers exclude each other");
-    for (axis, size) in (1..).zip(output_size(x, size)?) {
+    let sizes = output_size(x, size)?;
+    Ok([1, 2].map(|axis| {
+        let size = sizes[axis - 1];
         let ends = (size.greater(1) & aligns_corners).select(1, 0);
         let scale = (x.dim(axis) - ends).cast(F32) / (size - ends).cast(F32);
         let positions = node.builder().iota(size).cast(F32);
-        x = along_axis(x, &Grid { axis, positions, scale, aligns_corners, has_half_pixels });
-    }
-    Ok(x)
+        Grid { axis, positions, scale, aligns_corners, has_half_pixels }
+    }))
+}
+
+fn resize<'b>(node: &Node<'b>, along_axis: fn(Val<'b>, &Grid<'b>) -> Val<'b>) -> Result<Val<'b>> {
+    Ok(grids(node)?.iter().fold(node.operand(0)?, along_axis))
 }
 
 /// The nearest whole number to a non-negative one, ties going up.
@@ -69,9 +75,24 @@ fn nearest<'b>(x: Val<'b>, grid: &Grid<'b>) -> Val<'b> {
     x.take(grid.axis, whole.cast(I64).min(x.dim(grid.axis) - 1), false)
 }
 
-fn linear<'b>(x: Val<'b>, grid: &Grid<'b>) -> Val<'b> {
-    let kernel = Kernel { filter: Filter::Linear, scale: None, excludes_outside: false };
-    x.cast(F32).resample(grid.axis, grid.coordinates(), &kernel)
+/// Blends along one axis and then along the other. A coordinate that is whole reads only its own pixel, so a NaN
+/// beside it does not spread.
+fn bilinear<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let x = node.operand(0)?.cast(F32);
+    let [rows, columns] = grids(node)?;
+    let height = rows.positions.dim(0);
+    // TensorFlow then copies the image, where blending an infinity with itself would give NaN.
+    let keeps_size = height.equal(x.dim(1)) & columns.positions.dim(0).equal(x.dim(2));
+    let blend = |x: Val<'b>, grid: &Grid<'b>| {
+        let at = grid.coordinates();
+        let pixel = |whole: Val<'b>| x.take(grid.axis, whole.cast(I64).clamp(0, x.dim(grid.axis) - 1), false);
+        let before = pixel(at.floor());
+        keeps_size.select(before, before + (pixel(at.ceil()) - before) * (at - at.floor()).along(grid.axis, 4))
+    };
+    // Blending columns is the slower step, so it is done where the image has fewer rows. The order moves only rounding.
+    let rows_first = || Ok(vec![blend(blend(x, &rows), &columns)]);
+    let columns_first = || Ok(vec![blend(blend(x, &columns), &rows)]);
+    Ok(node.builder().if_else(height.less(x.dim(1)), rows_first, columns_first)?[0])
 }
 
 fn cubic<'b>(x: Val<'b>, grid: &Grid<'b>) -> Val<'b> {
@@ -85,13 +106,20 @@ fn cubic<'b>(x: Val<'b>, grid: &Grid<'b>) -> Val<'b> {
 fn area<'b>(x: Val<'b>, grid: &Grid<'b>) -> Val<'b> {
     let (start, end) = (grid.positions * grid.scale, (grid.positions + 1) * grid.scale);
     let cells = start.floor() + x.builder().iota(grid.scale.ceil().cast(I64) + 1).cast(F32).unsqueeze(&[1]);
-    weighted_sum(x, grid.axis, cells, ((cells + 1).min(end) - cells.max(start)).max(0) / grid.scale)
+    let weights = over_samples(((cells + 1).min(end) - cells.max(start)) / grid.scale, grid.axis);
+    // A cell outside the stretch is left out, since a weight of zero would let its NaN in.
+    weights.greater(0).select(samples(x, grid.axis, cells) * weights, 0).sum(&[grid.axis], false)
 }
 
-/// Positions and weights have a row per tap and a column per output. A position outside reads the nearest pixel.
-fn weighted_sum<'b>(x: Val<'b>, axis: usize, positions: Val<'b>, weights: Val<'b>) -> Val<'b> {
-    let samples = x.cast(F32).take(axis, positions.cast(I64).clamp(0, x.dim(axis) - 1), false);
-    (samples * weights.unsqueeze(&Vec::from_iter(2..5 - axis))).sum(&[axis], false)
+/// `positions` has a row per tap and a column per output, and those two axes replace `axis`. A position outside reads
+/// the nearest pixel.
+fn samples<'b>(x: Val<'b>, axis: usize, positions: Val<'b>) -> Val<'b> {
+    x.cast(F32).take(axis, positions.cast(I64).clamp(0, x.dim(axis) - 1), false)
+}
+
+/// A table of taps and outputs, shaped to broadcast against [`samples`].
+fn over_samples(table: Val, axis: usize) -> Val {
+    table.unsqueeze(&Vec::from_iter(2..5 - axis))
 }
 
 /// The weight of a pixel, by its distance.
@@ -135,7 +163,8 @@ fn scale_and_translate<'b>(node: &Node<'b>) -> Result<Val<'b>> {
             distances.less(radius) & pixels.less(extent) & centres.greater_equal(0) & centres.less_equal(extent);
         let weights = counts.select(filter(distances), 0);
         let total = weights.sum(&[0], true);
-        x = weighted_sum(x, axis, pixels, total.equal(0).select(0, weights / total));
+        let weights = total.equal(0).select(0, weights / total);
+        x = (samples(x, axis, pixels) * over_samples(weights, axis)).sum(&[axis], false);
     }
     Ok(x)
 }
@@ -144,6 +173,7 @@ fn crop_and_resize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (b, [x, boxes, images, size]) = (node.builder(), node.first()?);
     let (size, [count]) = (output_size(x, size)?, dims_of(images)?);
     check_shapes(&boxes.dims()?, &[count, b.index(4)], "the boxes and four corners per index")?;
+    b.check(reduce_all(boxes.abs().less(f64::INFINITY), Elementwise::And), "a corner of a box is not finite", &[])?;
     let [(rows, rows_inside), (columns, columns_inside)] = [0, 1].map(|side| {
         let [from, to] = [side, side + 2].map(|corner| boxes.slice(1, corner, 1, 1).unsqueeze(&[2, 3]));
         let (last, steps) = ((x.dim(side + 1) - 1).cast(F32), (size[side] - 1).cast(F32));

@@ -47,7 +47,7 @@ pub(super) fn rows() -> Vec<Row> {
         op("ParallelDynamicStitch", stitch),
         op("SparseToDense", sparse_to_dense),
         op("InvertPermutation", invert_permutation).returns("T=i32"),
-        op("Bincount", |node| count_values(node, false)),
+        op("Bincount", |node| count_values(node, false)).lacks(&["binary_output"]),
         op("DenseBincount", |node| count_values(node, node.operand(0)?.rank()? == 2)),
     ]
 }
@@ -63,6 +63,12 @@ fn scatter_into<'b>(node: &Node<'b>, operands: [Val<'b>; 3], combine: Option<Ele
     let [x, indices, updates] = operands;
     // A vector of indices is a list of positions, not one tuple.
     let indices = if indices.rank()? == 1 { indices.unsqueeze(&[1]) } else { indices };
+    // An update replaces an element only if it compares as better, which NaN never does.
+    let updates = match combine {
+        Some(Min) if updates.element()?.is_float() => updates.is_nan().select(f64::INFINITY, updates),
+        Some(Max) if updates.element()?.is_float() => updates.is_nan().select(f64::NEG_INFINITY, updates),
+        _ => updates,
+    };
     Ok(x.scatter_nd(indices, updates, false, combine))
 }
 
@@ -96,7 +102,7 @@ fn sorted_segments<'b>([x, ids]: [Val<'b>; 2], count: Option<Val<'b>>, summary: 
     b.check(reduce_all(ascend, And), "the segment ids are not sorted", &[])?;
     let count = count.unwrap_or_else(|| reduce_all(ids, Max).max(-1) + 1);
     let combine = if let Summary::Combined(combine) = summary { combine } else { Add };
-    let identity = combine.identity(element).unwrap_or(0.into());
+    let identity = combine.identity(element).ok_or_else(|| Error::invalid(format!("cannot combine {element}")))?;
     let totals = put_rows(x, ids, count, x.like(identity), Some(combine));
     let sizes = put_rows(ids.full_like(1), ids, count, b.index(0), Some(Add)).along(0, x.rank()?);
     Ok(match summary {
@@ -125,7 +131,18 @@ fn stitch<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 fn sparse_to_dense<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [indices, shape, values, default] = node.first()?;
     let indices = if indices.rank()? < 2 { indices.flatten().unsqueeze(&[1]) } else { indices };
-    let dense = scalar(default).broadcast(&shape.unpack_indices()?);
+    let extents = shape.unpack_indices()?;
+    let dense = scalar(default).broadcast(&extents);
+    if node.attr_or("validate_indices", true)? {
+        let [count, _] = dims_of(indices)?;
+        let mut offsets = node.builder().index(0).broadcast(&[count]);
+        for (axis, &extent) in extents.iter().enumerate() {
+            offsets = offsets * extent + indices.slice(1, axis, 1, 1).flatten().cast(ElementType::I64);
+        }
+        let pairs = (count - 1).max(0);
+        let ascend = offsets.slice(0, 0, pairs, 1).less(offsets.slice(0, count.min(1), pairs, 1));
+        node.builder().check(reduce_all(ascend, And), "the indices repeat or are out of order", &[])?;
+    }
     Ok(dense.scatter_nd(indices, values.broadcast(&[indices.dim(0)]), false, None))
 }
 

@@ -1,11 +1,17 @@
 //! Ranking, searching and finding distinct values.
 
+use Elementwise::{And, Or};
+
 use super::prelude::*;
+
+/// Up to so many boundaries, comparing with all is quicker than bisection.
+const MAX_COMPARED_BOUNDARIES: usize = 64;
 
 pub(super) fn rows() -> Vec<Row> {
     let counted = "y:T idx:out_idx=i32 count:out_idx=i32";
     vec![
-        multi("TopK", "values:T indices:i32", |node| top_k(node, node.builder().index(node.attr("k")?))),
+        multi("TopK", "values:T indices:i32", |node| top_k(node, node.builder().index(node.attr("k")?)))
+            .lacks(&["index_type"]),
         multi("TopKV2", "values:T indices:index_type=i32", |node| top_k(node, index(node.operand(1)?))),
         op("NthElement", nth_element),
         op("InTopK", |node| in_top_k(node, node.builder().index(node.attr("k")?))).returns("i1"),
@@ -22,8 +28,19 @@ pub(super) fn rows() -> Vec<Row> {
 }
 
 fn top_k<'b>(node: &Node<'b>, k: Val<'b>) -> Result<Vec<Val<'b>>> {
+    let b = node.builder();
     let x = node.operand(0)?;
-    let (values, positions) = x.top_k(axis_in(-1, x.rank()?)?, k, true);
+    let last = axis_in(-1, x.rank()?)?;
+    let (values, positions) = x.top_k(last, k, true);
+    if x.element()?.is_float() {
+        // TensorFlow's comparison is then no order, and its result is an accident that may lack the greatest number.
+        let refuse_mixed_rows = || {
+            let is_uniform = x.is_nan().reduce(And, &[last], false) | !x.is_nan().reduce(Or, &[last], false);
+            b.check(reduce_all(is_uniform, And), "cannot rank NaN among numbers", &[]).map(|()| Vec::new())
+        };
+        // `core` ranks NaN first, so the operand needs a second look only if one was chosen.
+        b.if_else(reduce_all(values.is_nan(), Or), refuse_mixed_rows, || Ok(Vec::new()))?;
+    }
     Ok(vec![values, positions.cast(node.attr_or("index_type", ElementType::I32)?)])
 }
 
@@ -42,7 +59,7 @@ fn in_top_k<'b>(node: &Node<'b>, k: Val<'b>) -> Result<Val<'b>> {
     let targets = targets.cast(ElementType::I64);
     let inside = targets.clamp(0, classes - 1);
     let better = scores.greater(scores.take_along(1, inside.unsqueeze(&[1]), false)).cast(ElementType::I64);
-    let is_finite = scores.abs().less(f64::INFINITY).reduce(Elementwise::And, &[1], false);
+    let is_finite = scores.abs().less(f64::INFINITY).reduce(And, &[1], false);
     Ok(inside.equal(targets) & is_finite & better.sum(&[1], false).less(k))
 }
 
@@ -60,15 +77,29 @@ fn unique<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 
 fn difference<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let [x, removed] = node.first()?;
-    let (_, _) = (dims_of::<1>(x)?, dims_of::<1>(removed)?);
-    let kept = x.unsqueeze(&[1]).not_equal(removed).reduce(Elementwise::And, &[1], false).nonzero().flatten();
+    let [length] = dims_of(x)?;
+    let [_] = dims_of(removed)?;
+    let sorted = removed.take(0, removed.argsort(false), false);
+    let places = count_preceding(sorted.unsqueeze(&[0]), x.unsqueeze(&[0]), Val::less)?.reshape(&[length]);
+    // One more element keeps the place after the last in range.
+    let found = sorted.pad(0, &[(length.like(0), length.like(1))]).take(0, places, false);
+    let kept = (places.equal(sorted.dim(0)) | found.not_equal(x)).nonzero().flatten();
     Ok(vec![x.take(0, kept, false), kept.cast(result_element(node, "out_idx", 1)?)])
 }
 
-/// For each value, how many elements of its sorted row `precede` it, by bisection.
-fn search<'b>(node: &Node<'b>, precede: fn(Val<'b>, Val<'b>) -> Val<'b>) -> Result<Val<'b>> {
-    let (b, [sorted, values]) = (node.builder(), node.first()?);
-    let ([batch, length], shape) = (dims_of(sorted)?, dims_of::<2>(values)?);
+/// Whether an element of a sorted row comes before a value.
+type Precedes<'b> = fn(Val<'b>, Val<'b>) -> Val<'b>;
+
+fn search<'b>(node: &Node<'b>, precede: Precedes<'b>) -> Result<Val<'b>> {
+    let [sorted, values] = node.first()?;
+    Ok(count_preceding(sorted, values, precede)?.cast(result_element(node, "out_type", 0)?))
+}
+
+/// For each element of a matrix of values, how many elements of its sorted row `precede` it, by bisection.
+pub(super) fn count_preceding<'b>(sorted: Val<'b>, values: Val<'b>, precede: Precedes<'b>) -> Result<Val<'b>> {
+    let b = sorted.builder();
+    let [batch, length] = dims_of(sorted)?;
+    let shape = dims_of::<2>(values)?;
     check_shapes(&[batch], &shape[..1], "the batches of the sorted rows and the values")?;
     let halve = |state: &[Val<'b>]| {
         let (start, half) = (state[1], (state[0] + 1) / 2);
@@ -76,14 +107,21 @@ fn search<'b>(node: &Node<'b>, precede: fn(Val<'b>, Val<'b>) -> Val<'b>) -> Resu
         Ok(vec![state[0] - half, goes_right.select(start + half, start)])
     };
     let found = b.while_loop(&[length, b.index(0).broadcast(&shape)], |state| Ok(state[0].greater(0)), halve)?;
-    Ok(found[1].cast(result_element(node, "out_type", 0)?))
+    Ok(found[1])
 }
 
 fn bucketize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (x, boundaries): (_, Vec<f64>) = (node.operand(0)?, node.attr("boundaries")?);
     ensure!(boundaries.is_sorted(), "the boundaries are not sorted");
-    let (rank, element) =
-        (x.rank()?, if x.element()? == ElementType::F64 { ElementType::F64 } else { ElementType::F32 });
+    let element = if x.element()? == ElementType::F64 { ElementType::F64 } else { ElementType::F32 };
+    let x = x.cast(element);
+    let are_few = boundaries.len() <= MAX_COMPARED_BOUNDARIES;
     let boundaries = node.builder().constant(tenon_ir::Dense::vector(element, boundaries));
-    Ok((!x.cast(element).unsqueeze(&[rank]).less(boundaries)).cast(ElementType::I32).sum(&[rank], false))
+    let precedes: Precedes = |boundary, value| !value.less(boundary);
+    if are_few {
+        let rank = x.rank()?;
+        return Ok(precedes(boundaries, x.unsqueeze(&[rank])).cast(ElementType::I32).sum(&[rank], false));
+    }
+    let buckets = count_preceding(boundaries.unsqueeze(&[0]), x.flatten().unsqueeze(&[0]), precedes)?;
+    Ok(buckets.reshape(&x.dims()?).cast(ElementType::I32))
 }

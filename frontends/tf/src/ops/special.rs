@@ -1,6 +1,6 @@
 //! Special functions that `core` lacks, from series and continued fractions in `f64`.
 
-use std::f64::consts::{FRAC_1_SQRT_2, PI, TAU};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, PI, SQRT_2};
 
 use ElementType::F64;
 use Elementwise::{Digamma, Erfc, Lgamma, Or};
@@ -9,7 +9,12 @@ use super::prelude::*;
 
 /// Iterations stop once no term changes by more than this, or after so many.
 const TOLERANCE: f64 = 1e-15;
-const MAX_TERMS: i64 = 2000;
+const MAX_TERMS: i64 = 20_000;
+
+/// From this shape on, a gamma variable's cube root is normal to eight digits, and the continued fractions are slow.
+const LARGE_SHAPE: f64 = 1e7;
+/// Up to this shape, the upper incomplete gamma function is in proportion to the shape to six digits.
+const SMALL_SHAPE: f64 = 1e-8;
 
 pub(super) fn rows() -> Vec<Row> {
     vec![
@@ -37,20 +42,33 @@ fn in_f64<const N: usize>(name: &'static str, function: fn([Val; N]) -> Result<V
 }
 
 fn normal_quantile(p: Val) -> Val {
-    let tail = p.min(1.0 - p);
-    // Hastings' rational approximation is good to three digits, and each of Halley's steps triples them.
-    let t = (tail.log() * -2).sqrt();
-    let guess = ((t * 0.010328 + 0.802853) * t + 2.515517) / (((t * 0.001308 + 0.189269) * t + 1.432788) * t + 1) - t;
-    let x = (0..2).fold(guess, |x, _| {
-        let step = ((x * -FRAC_1_SQRT_2).map(Erfc) * 0.5 - tail) * TAU.sqrt() * (x * x * 0.5).exp();
-        x - step / (x * step * 0.5 + 1)
-    });
-    let x = tail.equal(0).select(f64::NEG_INFINITY, tail.equal(0.5).select(0, x));
-    p.greater(0.5).select(-x, x)
+    let size = erf_root((p * 2 - 1).abs(), p.min(1.0 - p) * 2) * SQRT_2;
+    p.less(0.5).select(-size, size)
 }
 
 pub(super) fn inverse_erf(y: Val) -> Val {
-    normal_quantile(y * 0.5 + 0.5) * FRAC_1_SQRT_2
+    let size = erf_root(y.abs(), 1.0 - y.abs());
+    y.equal(0).select(y, y.less(0).select(-size, size))
+}
+
+/// The `x` at which `erf(x)` is `inner` and `erfc(x)` is `outer`. They add up to 1, but only the lesser has all its
+/// digits, so that one is solved for.
+fn erf_root<'b>(inner: Val<'b>, outer: Val<'b>) -> Val<'b> {
+    // Hastings' rational approximation of the normal quantile is good to three digits, and near 0 the tangent is
+    // better.
+    let t = ((outer * 0.5).log() * -2).sqrt();
+    let quantile =
+        t - ((t * 0.010328 + 0.802853) * t + 2.515517) / (((t * 0.001308 + 0.189269) * t + 1.432788) * t + 1);
+    let mut x = inner.less(0.05).select(inner / FRAC_2_SQRT_PI, quantile * FRAC_1_SQRT_2);
+    // Each of Halley's steps triples the digits.
+    for _ in 0..2 {
+        let excess = inner.less(0.5).select(x.erf() - inner, outer - x.map(Erfc));
+        // The whole of `exp(x^2)` would overflow far out in the tail.
+        let half_growth = (x * x * 0.5).exp();
+        let step = excess * half_growth * half_growth / FRAC_2_SQRT_PI;
+        x = x - step / (x * step + 1);
+    }
+    outer.equal(0).select(f64::INFINITY, x)
 }
 
 /// `first + a(1) / (b(1) + a(2) / (b(2) + ..))` by Lentz's method, where `term(n)` gives `[a(n), b(n)]`.
@@ -67,8 +85,23 @@ fn continued_fraction<'b>(first: Val<'b>, term: impl Fn(Val<'b>) -> [Val<'b>; 2]
     Ok(b.while_loop(&initial, |state| Ok(state[1]), step)?[2])
 }
 
-/// The regularised lower and upper incomplete gamma functions. Whichever is the smaller is computed directly.
+/// The regularised lower and upper incomplete gamma functions.
 fn incomplete_gammas<'b>(a: Val<'b>, x: Val<'b>) -> Result<[Val<'b>; 2]> {
+    let is_large = a.greater(LARGE_SHAPE) & a.less(f64::INFINITY) & x.greater(0);
+    let is_small = a.greater(0) & a.less(SMALL_SHAPE) & x.greater(0);
+    let [lower, upper] = gammas_by_fraction(is_large.select(1, is_small.select(SMALL_SHAPE, a)), x)?;
+    let scaled_upper = upper * (a / SMALL_SHAPE);
+    // Wilson and Hilferty's approximation.
+    let cube_root_excess = (((x - a) / a).log1p() / 3).expm1();
+    let deviations = (cube_root_excess + 1.0 / (a * 9)) * (a * 4.5).sqrt();
+    Ok([
+        is_large.select((-deviations).map(Erfc) * 0.5, is_small.select(1.0 - scaled_upper, lower)),
+        is_large.select(deviations.map(Erfc) * 0.5, is_small.select(scaled_upper, upper)),
+    ])
+}
+
+/// The one on the side of the mean where `x` lies is computed directly, and the other is the rest.
+fn gammas_by_fraction<'b>(a: Val<'b>, x: Val<'b>) -> Result<[Val<'b>; 2]> {
     let is_lower = x.less(a + 1);
     let fraction = continued_fraction(is_lower.select(a, x - a + 1), |n| {
         let half = (n / 2).floor();
@@ -86,7 +119,11 @@ fn incomplete_beta<'b>(a: Val<'b>, b: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
     let (a, b, x) = (is_near.select(a, b), is_near.select(b, a), is_near.select(x, 1.0 - x));
     let fraction = continued_fraction(x.full_like(1), |n| {
         let m = (n / 2).floor();
-        [(n % 2).equal(1).select(-(a + m) * (a + b + m), m * (b - m)) * x / ((a + n - 1) * (a + n)), n.like(1)]
+        let is_odd = (n % 2).equal(1);
+        // In this order a tiny `a` is neither absorbed by `n` nor multiplied by itself.
+        let first = is_odd.select(-(a + m), m) / (a + (n - 1));
+        let second = is_odd.select(a + b + m, b - m) / (a + n);
+        [first * second * x, n.like(1)]
     })?;
     let log_beta = a.map(Lgamma) + b.map(Lgamma) - (a + b).map(Lgamma);
     let part = (a * x.log() + b * (-x).log1p() - log_beta).exp() / (a * fraction);
@@ -102,12 +139,17 @@ fn hurwitz_zeta<'b>(s: Val<'b>, q: Val<'b>) -> Result<Val<'b>> {
     let count = depth.cast(ElementType::I64) + 16;
     let head = b.for_loop(count, &[q.full_like(0)], |k, sum| Ok(vec![sum[0] + (q + k.cast(F64)).pow(-s)]))?[0];
     let w = q + count.cast(F64);
-    let (mut tail, mut term) = (w / (s - 1) + 0.5, s / w);
+    let mut correction = w.like(0.5);
+    let mut term = s / w;
     for (k, divisor) in (1..).zip(DIVISORS) {
-        (tail, term) = (tail + term / divisor, term * (s + (2 * k - 1)) * (s + 2 * k) / (w * w));
+        correction = correction + term / divisor;
+        term = term * (s + (2 * k - 1)) * (s + 2 * k) / (w * w);
     }
+    // Where the power is 0, the correction may have overflowed.
+    let power = w.pow(-s);
+    let tail = w.pow(1.0 - s) / (s - 1) + power.equal(0).select(0, correction * power);
     let at_pole = (s % 2).equal(0).select(s.like(f64::INFINITY), f64::NAN);
-    let value = is_pole.select(at_pole, head + w.max(s).equal(f64::INFINITY).select(0, tail * w.pow(-s)));
+    let value = is_pole.select(at_pole, head + tail);
     Ok(s.equal(1).select(f64::INFINITY, s.less(1).select(f64::NAN, value)))
 }
 

@@ -22,9 +22,12 @@ fn kept_boxes<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (_, _) = (dims_of::<2>(boxes)?, dims_of::<1>(scores)?);
     let iou = node.optional_operand(3).map_or(b.scalar(F32, node.attr_or("iou_threshold", 0.5)?), scalar).cast(F32);
     let floor = node.optional_operand(4).map_or(b.scalar(F32, f32::MIN), scalar).cast(F32);
-    let (iou, limit) = (checked_iou(iou)?, index(limit));
-    b.check(limit.greater_equal(0), "max_output_size is negative: {}", &[limit])?;
-    b.suppress_overlaps(boxes.cast(F32), scores.cast(F32), limit, iou, Some(floor))
+    b.suppress_overlaps(boxes.cast(F32), scores.cast(F32), checked_limit(limit)?, checked_iou(iou)?, Some(floor))
+}
+
+fn checked_limit(limit: Val) -> Result<Val> {
+    let limit = index(limit);
+    limit.builder().check(limit.greater_equal(0), "max_output_size is negative: {}", &[limit]).map(|()| limit)
 }
 
 fn checked_iou(iou: Val) -> Result<Val> {
@@ -54,11 +57,14 @@ fn counted<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 
 /// With a positive `sigma`, an overlap lowers a box's score rather than dropping it.
 fn scored<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let (b, [boxes, scores, limit, _, floor, sigma]) = (node.builder(), node.first()?);
+    let b = node.builder();
+    let [boxes, scores, limit, iou, floor, sigma] = node.first()?;
+    checked_iou(scalar(iou).cast(F32))?;
+    let limit = checked_limit(limit)?;
     let [floor, sigma] = [floor, sigma].map(|x| scalar(x).cast(F32));
     b.check(sigma.greater_equal(0), "soft_nms_sigma is negative: {}", &[sigma])?;
     let hard = || kept_boxes(node).map(|kept| vec![kept, scores.take(0, kept, false).cast(F32)]);
-    let soft = || b.decay_overlaps(boxes.cast(F32), scores.cast(F32), index(limit), sigma, floor).map(Vec::from);
+    let soft = || b.decay_overlaps(boxes.cast(F32), scores.cast(F32), limit, sigma, floor).map(Vec::from);
     let found = b.if_else(sigma.equal(0), hard, soft)?;
     with_count(node, &[found[0].cast(I32), found[1].cast(scores.element()?)])
 }

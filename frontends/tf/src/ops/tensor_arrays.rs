@@ -1,19 +1,27 @@
 //! TensorFlow 1's `TensorArray`.
 //!
-//! Each op takes a handle and a *flow*, a value that exists to order the ops. Here the flow is the list itself, and
-//! the handle is a boolean that says whether the list grows when it is written past its end.
+//! Each op takes a handle and a *flow*. Here the flow is the list of items, and the handle is the array's flags. The
+//! importer adds the array's [`Ledger`] to the operands and the results; an op without one checks nothing against it.
 
+use super::ledger::Ledger;
 use super::lists;
 use super::prelude::*;
+
+/// The array grows when it is written past its end.
+const GROWS: i64 = 1;
+/// A slot can be read only once.
+const CLEARS: i64 = 2;
+/// All items have the shape of the first.
+const IS_UNIFORM: i64 = 4;
 
 pub(super) fn rows() -> Vec<Row> {
     vec![
         multi("TensorArrayV3", "handle:handle flow:list", new),
-        op("TensorArrayWriteV3", write).returns("list"),
-        op("TensorArrayScatterV3", scatter).returns("list"),
-        op("TensorArraySplitV3", split).returns("list"),
-        op("TensorArrayReadV3", read).returns("dtype"),
-        op("TensorArrayGatherV3", gather).returns("dtype"),
+        multi("TensorArrayWriteV3", "list", write),
+        multi("TensorArrayScatterV3", "list", scatter),
+        multi("TensorArraySplitV3", "list", split),
+        multi("TensorArrayReadV3", "dtype", read),
+        multi("TensorArrayGatherV3", "dtype", gather),
         multi("TensorArrayConcatV3", "value:dtype lengths:i64", concat),
         op("TensorArraySizeV3", |node| Ok(node.operand(1)?.list_length().cast(ElementType::I32))).returns("i32"),
         multi("TensorArrayCloseV3", "", |_| Ok(Vec::new())),
@@ -21,42 +29,134 @@ pub(super) fn rows() -> Vec<Row> {
 }
 
 fn new<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let (b, element) = (node.builder(), result_element(node, "dtype", 1)?);
-    let list = b.list(Some(element), index(node.operand(0)?), shape_attr(node, "element_shape")?.as_deref());
-    Ok(vec![b.boolean(node.attr_or("dynamic_size", false)?), list])
+    let b = node.builder();
+    let element = result_element(node, "dtype", 1)?;
+    let items = b.list(Some(element), index(node.operand(0)?), shape_attr(node, "element_shape")?.as_deref());
+    let mut flags = 0;
+    for (flag, name, default) in [
+        (GROWS, "dynamic_size", false),
+        (CLEARS, "clear_after_read", true),
+        (IS_UNIFORM, "identical_element_shapes", false),
+    ] {
+        if node.attr_or(name, default)? {
+            flags |= flag;
+        }
+    }
+    let mut results = vec![b.index(flags), items];
+    if node.result_count() > results.len() {
+        results.extend(Ledger::new(b).values());
+    }
+    Ok(results)
 }
 
-/// The list, ready to be written up to `position`.
-fn prepared<'b>(grows: Val<'b>, list: Val<'b>, position: Val<'b>) -> Val<'b> {
-    if grows.as_int() == Some(0) { list } else { lists::reaching(list, scalar(grows).select(position, -1)) }
+/// An array, as one op sees it.
+#[derive(Clone, Copy)]
+struct Array<'b> {
+    flags: Val<'b>,
+    items: Val<'b>,
+    ledger: Option<Ledger<'b>>,
 }
 
-fn write<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let [grows, position, item, list] = node.first()?;
-    Ok(prepared(grows, list, index(position)).list_set(index(position), item))
+impl<'b> Array<'b> {
+    fn of(node: &Node<'b>, flow_position: usize) -> Result<Self> {
+        let flags = index(node.operand(0)?);
+        let items = node.operand(flow_position)?;
+        let added = &node.operands()[flow_position + 1..];
+        let ledger = if added.is_empty() { None } else { Some(Ledger::from_values(added)?) };
+        Ok(Self { flags, items, ledger })
+    }
+
+    fn has(&self, flag: i64) -> Val<'b> {
+        (self.flags & flag).not_equal(0)
+    }
+
+    /// The array, ready to be written up to `position`.
+    fn reaching(self, position: Val<'b>) -> Self {
+        let grows = self.has(GROWS);
+        if grows.as_int() == Some(0) {
+            return self;
+        }
+        Self { items: lists::reaching(self.items, grows.select(position, -1)), ..self }
+    }
+
+    /// Fails the run if the items must have one shape, and one with other extents is about to be written.
+    fn check_uniform(&self, extents: &[Val<'b>]) -> Result<()> {
+        let list_type = self.items.list_type()?;
+        let (Some(ledger), Some(held)) = (self.ledger, list_type.item()) else { return Ok(()) };
+        // A rank that only a run can tell is not worth a dispatch at each write, and a gather compares all shapes.
+        if held.rank().is_none() {
+            return Ok(());
+        }
+        let known: Option<Vec<_>> = extents.iter().map(|extent| extent.as_int()).collect();
+        if held.static_shape().is_some_and(|shape| Some(&shape[..]) == known.as_deref()) {
+            return Ok(());
+        }
+        let (has_items, position) = ledger.some_written();
+        let compare = || {
+            let earlier = self.items.list_get(position, held.element(), None).dims()?;
+            check_shapes(&earlier, extents, "the items of a TensorArray with infer_shape").map(|()| Vec::new())
+        };
+        position.builder().if_else(self.has(IS_UNIFORM) & has_items, compare, || Ok(Vec::new())).map(drop)
+    }
+
+    /// The values of the ledger, if the op has one, after an entry.
+    fn enter(&self, entry: impl FnOnce(Ledger<'b>) -> Result<Ledger<'b>>) -> Result<Vec<Val<'b>>> {
+        self.ledger.map_or(Ok(Vec::new()), |ledger| Ok(entry(ledger)?.values()))
+    }
 }
 
-fn scatter<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let [grows, positions, x, list] = node.first()?;
-    lists::scatter(prepared(grows, list, lists::last_of(positions)), positions, x)
+fn write<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let [_, position, item] = node.first()?;
+    let position = index(position);
+    let array = Array::of(node, 3)?.reaching(position);
+    if item.ty().rank().is_some() {
+        array.check_uniform(&item.dims()?)?;
+    }
+    let ledger = array.enter(|ledger| ledger.write(array.items, position))?;
+    Ok([vec![array.items.list_set(position, item)], ledger].concat())
 }
 
-fn split<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let [grows, x, lengths, list] = node.first()?;
-    lists::split(prepared(grows, list, lengths.dim(0) - 1), x, lengths)
+fn scatter<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let [_, positions, x] = node.first()?;
+    let array = Array::of(node, 3)?.reaching(lists::last_of(positions));
+    if let [_, extents @ ..] = &x.dims()?[..] {
+        array.check_uniform(extents)?;
+    }
+    let ledger = array.enter(|ledger| ledger.write_all(array.items, positions))?;
+    Ok([vec![lists::scatter(array.items, positions, x)?], ledger].concat())
 }
 
-fn read<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let [_, position, list] = node.first()?;
-    Ok(list.list_get(index(position), result_element(node, "dtype", 0)?, None))
+fn split<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let b = node.builder();
+    let [_, x, lengths] = node.first()?;
+    let [count] = dims_of(lengths)?;
+    let array = Array::of(node, 3)?.reaching(count - 1);
+    let size = array.items.list_length();
+    b.check(size.equal(count), "cannot split into {} items for a TensorArray of size {}", &[count, size])?;
+    let ledger = array.enter(|ledger| ledger.write_all(array.items, b.iota(count)))?;
+    Ok([vec![lists::split(array.items, x, lengths)?], ledger].concat())
 }
 
-fn gather<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let [_, positions, list] = node.first()?;
-    lists::gather(list, positions, result_element(node, "dtype", 0)?, shape_attr(node, "element_shape")?)
+fn read<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let position = index(node.operand(1)?);
+    let array = Array::of(node, 2)?;
+    let item = array.items.list_get(position, result_element(node, "dtype", 0)?, None);
+    Ok([vec![item], array.enter(|ledger| ledger.read(array.has(CLEARS), position))?].concat())
+}
+
+fn gather<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let positions = node.operand(1)?;
+    let array = Array::of(node, 2)?;
+    let element = result_element(node, "dtype", 0)?;
+    let stacked = lists::gather(array.items, positions, element, shape_attr(node, "element_shape")?)?;
+    Ok([vec![stacked], array.enter(|ledger| ledger.read_all(array.has(CLEARS), positions))?].concat())
 }
 
 fn concat<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let fallback = shape_attr(node, "element_shape_except0")?.map(|row| [vec![node.builder().index(-1)], row].concat());
-    lists::concat(node, node.operand(1)?, result_element(node, "dtype", 0)?, fallback)
+    let b = node.builder();
+    let array = Array::of(node, 1)?;
+    let fallback = shape_attr(node, "element_shape_except0")?.map(|row| [vec![b.index(-1)], row].concat());
+    let results = lists::concat(node, array.items, result_element(node, "dtype", 0)?, fallback)?;
+    let ledger = array.enter(|ledger| ledger.read_all(array.has(CLEARS), b.iota(array.items.list_length())))?;
+    Ok([results, ledger].concat())
 }

@@ -9,9 +9,9 @@ pub(super) fn rows() -> Vec<Row> {
     let same = |name| op(name, |node| node.operand(0));
     vec![
         op("Const", constant).returns("dtype"),
-        op("VarHandleOp", variable).returns("handle"),
-        op("VariableV2", variable).returns("dtype"),
-        op("Variable", variable).returns("dtype"),
+        op("VarHandleOp", variable).returns("handle").lacks(&["value"]),
+        op("VariableV2", variable).returns("dtype").lacks(&["value"]),
+        op("Variable", variable).returns("dtype").lacks(&["value"]),
         op("VarIsInitializedOp", |node| Ok(node.builder().boolean(true))).returns("i1"),
         same("ReadVariableOp").returns("dtype"),
         same("PlaceholderWithDefault").returns("dtype"),

@@ -4,17 +4,27 @@ use tenon_ir::build::compose::Window;
 
 use super::prelude::*;
 
+/// TensorFlow holds sizes, strides, dilations and paddings to 32 bits, which keeps their products from wrapping.
+const MAX_SETTING: i64 = i32::MAX as i64;
+
+/// Up to so many taps, a window's maximum is written out and not reduced.
+const MAX_UNROLLED_TAPS: i64 = 25;
+
+/// Among the axes of an image's patches, those within a window.
+const TAPS: [usize; 2] = [2, 4];
+
 pub(super) fn rows() -> Vec<Row> {
     vec![
-        op("MaxPool", max_pool).returns("T=f32"),
-        op("MaxPoolV2", max_pool).returns("T=f32"),
-        op("MaxPool3D", max_pool),
-        multi("MaxPoolWithArgmax", "output:T argmax:Targmax=i64", max_pool_with_positions),
-        op("AvgPool", average_pool),
-        op("AvgPool3D", average_pool),
-        op("ExtractImagePatches", extract_patches),
-        op("ExtractVolumePatches", extract_patches),
-        op("Dilation2D", dilate).rounded_once(),
+        op("MaxPool", max_pool).returns("T=f32").lacks(&["rates"]),
+        op("MaxPoolV2", max_pool).returns("T=f32").lacks(&["rates", "ksize", "strides"]),
+        op("MaxPool3D", max_pool_3d).lacks(&["rates"]),
+        multi("MaxPoolWithArgmax", "output:T argmax:Targmax=i64", max_pool_with_positions)
+            .lacks(&["rates", "data_format"]),
+        op("AvgPool", average_pool).lacks(&["rates"]),
+        op("AvgPool3D", average_pool).lacks(&["rates"]),
+        op("ExtractImagePatches", extract_patches).lacks(&["data_format"]),
+        op("ExtractVolumePatches", extract_patches).lacks(&["rates", "data_format"]),
+        op("Dilation2D", dilate).rounded_once().lacks(&["data_format"]),
     ]
 }
 
@@ -52,10 +62,10 @@ impl Geometry {
             (None, Some(position)) => node.operand(position + 1)?.ints()?,
             _ => vec![1; self.rank],
         };
-        let are_positive = values.iter().all(|&value| value > 0);
+        let are_positive = values.iter().all(|value| (1..=MAX_SETTING).contains(value));
         ensure!(
             values.len() == self.rank && are_positive,
-            "{name} must be {} positive numbers, not {values:?}",
+            "{name} must be {} positive 32-bit numbers, not {values:?}",
             self.rank
         );
         if values[0] != 1 || values[self.channels] != 1 {
@@ -66,10 +76,24 @@ impl Geometry {
         Ok(self.spatial(&values).iter().map(|&value| value as usize).collect())
     }
 
+    /// A low and a high amount for each axis.
+    fn explicit_paddings(&self, node: &Node) -> Result<Vec<i64>> {
+        let amounts: Vec<i64> = node.attr("explicit_paddings")?;
+        ensure!(amounts.len() == 2 * self.rank, "explicit_paddings must have {} amounts", 2 * self.rank);
+        let are_in_range = amounts.iter().all(|amount| (0..=MAX_SETTING).contains(amount));
+        ensure!(are_in_range, "explicit_paddings must be non-negative 32-bit numbers, not {amounts:?}");
+        let is_unpadded = |axis: usize| amounts[2 * axis..][..2] == [0, 0];
+        ensure!(is_unpadded(0) && is_unpadded(self.channels), "the batch and the channels cannot be padded");
+        Ok(amounts)
+    }
+
     /// Windows of these sizes over a tensor of this shape, padded as the attribute `padding` says.
     pub fn windows<'b>(&self, node: &Node<'b>, shape: &[Val<'b>], sizes: &[Val<'b>]) -> Result<Vec<Window<'b>>> {
         let (b, padding) = (node.builder(), node.attr("padding")?);
-        let explicit = b.indices(&node.attr_or("explicit_paddings", Vec::new())?);
+        let explicit = match padding {
+            "EXPLICIT" => b.indices(&self.explicit_paddings(node)?),
+            _ => Vec::new(),
+        };
         let window = |(axis, (&extent, &size)): (usize, (&Val<'b>, &Val<'b>))| {
             let (stride, dilation) = (self.strides[axis], self.dilations[axis]);
             let window = match (padding, explicit.chunks_exact(2).nth(self.first_axis() + axis)) {
@@ -94,7 +118,33 @@ fn sliding<'b>(node: &Node<'b>, sizes: &str) -> Result<(usize, Vec<Window<'b>>)>
     Ok((geometry.first_axis(), geometry.windows(node, &shape, &sizes)?))
 }
 
+/// TensorFlow starts from the least finite value and moves on only to a greater one, which NaN never is.
 fn max_pool<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let x = node.operand(0)?;
+    let [_, _, _, _] = dims_of(x)?;
+    let (first_axis, windows) = sliding(node, "ksize")?;
+    if !x.element()?.is_float() {
+        return Ok(x.pool(Elementwise::Max, first_axis, &windows));
+    }
+    let (least, _) = finite_range(x.element()?);
+    let taps = x.patches(first_axis, &windows, least);
+    let axes = [first_axis + 1, first_axis + 3];
+    let (height, width) = match axes.map(|axis| taps.dim(axis).as_int()) {
+        [Some(height), Some(width)] if height * width <= MAX_UNROLLED_TAPS => (height, width),
+        _ => return Ok(taps.greater(least).select(taps, least).reduce(Elementwise::Max, &axes, false)),
+    };
+    // One comparison per tap both skips NaN and finds the maximum.
+    let mut greatest = x.like(least);
+    for row in 0..height {
+        for column in 0..width {
+            let tap = taps.slice(axes[0], row, 1, 1).slice(axes[1], column, 1, 1).squeeze(&axes);
+            greatest = tap.greater(greatest).select(tap, greatest);
+        }
+    }
+    Ok(greatest)
+}
+
+fn max_pool_3d<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (first_axis, windows) = sliding(node, "ksize")?;
     Ok(node.operand(0)?.pool(Elementwise::Max, first_axis, &windows))
 }
@@ -111,10 +161,19 @@ fn max_pool_with_positions<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     if !node.attr_or("include_batch_in_index", false)? {
         counted[0] = b.index(1);
     }
-    let (maxima, positions) = (max_pool(node)?, b.iota(b.product(&counted)).reshape(&counted));
-    let is_maximum = x.patches(1, &windows, 0).equal(maxima.unsqueeze(&[2, 4]));
-    let candidates = is_maximum.select(positions.patches(1, &windows, i64::MAX), i64::MAX);
-    Ok(vec![maxima, candidates.reduce(Elementwise::Min, &[2, 4], false).cast(result_element(node, "Targmax", 1)?)])
+    let positions = b.iota(b.product(&counted)).reshape(&counted).patches(1, &windows, i64::MAX);
+    let first_position =
+        |is_wanted: Val<'b>| is_wanted.select(positions, i64::MAX).reduce(Elementwise::Min, &TAPS, false);
+    let worst = if x.element()?.is_float() { f64::NEG_INFINITY.into() } else { finite_range(x.element()?).0 };
+    let taps = x.patches(1, &windows, worst);
+    let maxima = taps.is_nan().select(worst, taps).reduce(Elementwise::Max, &TAPS, false);
+    let found = first_position(taps.equal(maxima.unsqueeze(&TAPS)));
+
+    // The search starts from the first element and moves on only to a greater one, so it never leaves a NaN there.
+    let start = positions.reduce(Elementwise::Min, &TAPS, false);
+    let starts_at_nan = first_position(taps.is_nan()).equal(start);
+    let maxima = if x.element()?.is_float() { starts_at_nan.select(f64::NAN, maxima) } else { maxima };
+    Ok(vec![maxima, starts_at_nan.select(start, found).cast(result_element(node, "Targmax", 1)?)])
 }
 
 fn extract_patches<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -127,7 +186,7 @@ fn extract_patches<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     Ok(patches.reshape(&[&extents[..=rank], &[node.builder().product(&extents[rank + 1..])]].concat()))
 }
 
-/// Greyscale dilation: the greatest sum of an element and the filter's.
+/// Greyscale dilation: the greatest sum of an element and the filter's, skipping NaN as [`max_pool`] does.
 fn dilate<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, filter] = node.first()?;
     let (shape, [height, width, channels]) = (dims_of::<4>(x)?, dims_of(filter)?);
@@ -135,5 +194,6 @@ fn dilate<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let windows = Geometry::of(node, 4, "rates")?.windows(node, &shape, &[height, width])?;
     let is_inside = node.builder().boolean(true).broadcast(&shape[1..3]).patches(0, &windows, false).unsqueeze(&[4]);
     let sums = x.patches(1, &windows, 0) + filter.unsqueeze(&[1]);
-    Ok(is_inside.select(sums, finite_range(x.element()?).0).reduce(Elementwise::Max, &[2, 4], false))
+    let (least, _) = finite_range(x.element()?);
+    Ok((is_inside & sums.greater(least)).select(sums, least).reduce(Elementwise::Max, &TAPS, false))
 }

@@ -9,6 +9,7 @@ os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 
 import arrays  # noqa: F401
 import control_flow  # noqa: F401
+import edges  # noqa: F401
 import elementwise  # noqa: F401
 import images  # noqa: F401
 import saved_models  # noqa: F401

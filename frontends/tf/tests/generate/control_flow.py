@@ -120,3 +120,97 @@ def gradients(g):
     scanned = tf.scan(lambda state, row: tf.nn.softplus(state * row), x)
     for y in (chosen, looped, scanned):
         g.expect(tf.gradients(tf.reduce_mean(y * y), x))
+
+
+@graph_case()
+def unwritten_slots(g):
+    """An unwritten slot has the shape that the reading op gives, before that of other items."""
+    x, shape = tf.ensure_shape(g.floats(3, 2), [None, 2]), g.input([5, 2], [-1, 2], [1, -1])
+    for declared in ([-1, 2], -1):
+        items = apply("TensorListSetItem", apply("TensorListReserve", declared, 3, **F32), 1, x)
+        g.op("TensorListGetItem", items, 0, [5, 2], **F32)
+        g.op("TensorListGetItem", items, g.input(0, 2, 1), shape if declared != -1 else [5, 2], **F32)
+        g.expect(apply("TensorListPopBack", items, [4, 2], **F32)[1])
+        g.op("TensorListGather", items, [2, 0], [4, 2], **F32)
+        g.op("TensorListConcatV2", items, -1, np.int64([1, 3, 2]), **F32)
+        g.op("TensorListConcatV2", items, [-1, -1], np.int64([4]), **F32)
+        g.op("TensorListGather", apply("TensorListSetItem", items, 0, x[:1]), [2, 0], -1, **F32)
+
+
+def list_settings(g):
+    x = g.floats(2)
+    steps, bound = g.faults(3, 4), g.faults(3, 0)
+
+    def push(i, items):
+        pushed = lambda: apply("TensorListPushBack", items, x)  # noqa: E731
+        return i + 1, tf.cond(i >= 0, pushed, lambda: items)
+
+    items = tf.while_loop(lambda i, _: i < steps, push, (0, apply("EmptyTensorList", [-1], bound, **F32)))[1]
+    g.op("TensorListStack", items, g.faults([2], [3]), **F32)
+    g.op("TensorListElementShape", items, shape_type=tf.int32)
+    # A list of zeros forgets the bound, and a sum knows what either term does.
+    g.op("TensorListLength", apply("TensorListPushBack", apply("ZerosLike", items), x))
+    unshaped = apply("TensorListFromTensor", tf.ones([3, 2]), -1)
+    g.op("TensorListElementShape", unshaped, shape_type=tf.int64)
+    g.op("TensorListElementShape", apply("AddN", [unshaped, items]), shape_type=tf.int32)
+    g.errors = ["max_num_elements", "element shape"]
+
+
+@graph_case()
+def functional_list_settings(g):
+    """A list keeps its bound and its declared shape through If and While."""
+    list_settings(g)
+
+
+@graph_case(dataflow=True)
+def dataflow_list_settings(g):
+    """A list keeps its bound and its declared shape through Switch and Merge."""
+    list_settings(g)
+
+
+@graph_case(dataflow=True)
+def arrays_by_handle(g):
+    """Writes to a TensorArray that only control edges or other data order: in a row, in a loop and in a branch."""
+    x, n = g.floats(2), g.input(3, 0, 2)
+
+    array = tf.TensorArray(tf.float32, 2)
+    first, second = array.write(0, x), array.write(1, x * 2)
+    with tf.control_dependencies([first.flow]):
+        g.expect(second.stack())
+
+    looped = tf.TensorArray(tf.float32, 3, element_shape=[2])
+
+    def step(i):
+        def write():
+            with tf.control_dependencies([looped.write(i, x + tf.cast(i, tf.float32)).flow]):
+                return i + 1
+
+        return tf.cond(tf.not_equal(i, 1), write, lambda: i + 1)
+
+    done = tf.while_loop(lambda i: i < n, step, [0])
+    g.expect(looped.gather(tf.range(3) + 0 * tf.reshape(done, [])))
+
+
+@graph_case(dataflow=True)
+def array_slots(g):
+    """A slot of a TensorArray is written once, not after it is read, and with `clear_after_read` is read once."""
+    x = g.floats(3, 2)
+
+    def new(**options):
+        return tf.TensorArray(tf.float32, 3, element_shape=[2], **options)
+
+    g.expect(new().write(0, x[0]).write(g.faults(1, 0), x[1]).stack())
+    g.expect(new().scatter(g.faults([2, 0], [2, 2]), x[:2]).stack())
+    g.expect(new().write(1, x[0]).scatter(g.faults([2, 0], [0, 1]), x[:2]).stack())
+
+    rows, stride = new().unstack(x), g.faults(1, 0)
+    g.expect(tf.while_loop(lambda i, _: i < 3, lambda i, total: (i + 1, total + rows.read(i * stride)), (0, x[0]))[1])
+    g.expect(new().unstack(x).gather(g.faults([0, 2, 1], [1, 0, 1], [0, 2, 2])))
+
+    kept = new(clear_after_read=False)
+    with tf.control_dependencies([kept.read(0)]):
+        g.expect(kept.write(g.faults(1, 0), x[0]).stack())
+
+    uniform = tf.TensorArray(tf.float32, 2).write(0, x[:1]).write(1, x[: g.faults(1, 2)])
+    g.expect(uniform.read(1))
+    g.errors = ["already been written", "twice", "already been read", "infer_shape"]

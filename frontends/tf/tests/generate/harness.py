@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework import op_def_registry
 from tensorflow.python.framework.meta_graph import strip_graph_default_valued_attrs
 
 v1 = tf.compat.v1
@@ -39,6 +40,9 @@ class Graph:
         self.runs = {}
         self.outputs = []
         self.errors = []
+        self.tolerance = {}
+        # Attributes to give each node whose op does not have them.
+        self.foreign_attrs = {}
 
     def input(self, *values, dtype=None):
         """A placeholder with one value for each run. The last serves for all later runs."""
@@ -59,6 +63,11 @@ class Graph:
             narrow = result.dtype == tf.bfloat16
             self.outputs.append(tf.cast(result, tf.float32) if narrow else result)
 
+    def faults(self, good, *bad):
+        """An input that is `good` in the first run, and has each `bad` value in a later run of its own."""
+        earlier = max(map(len, self.runs.values()), default=2) - 1
+        return self.input(*[good] * max(earlier, 1), *bad, good)
+
     def op(self, name, *operands, **attrs):
         """Compares the results of a raw op, whose operands are given in order."""
         results = apply(name, *operands, **attrs)
@@ -76,8 +85,13 @@ class Graph:
         # Tenon must supply the defaults.
         meta_graph = v1.MetaGraphDef(graph_def=model)
         strip_graph_default_valued_attrs(meta_graph)
+        for node in meta_graph.graph_def.node:
+            for key in self.foreign_attrs.keys() - {attr.name for attr in op_def_registry.get(node.op).attr}:
+                if node.op not in ("Const", "Placeholder"):
+                    node.attr[key].CopyFrom(self.foreign_attrs[key])
         (folder / "model.pb").write_bytes(meta_graph.graph_def.SerializeToString(deterministic=True))
-        describe(folder, about, model="model.pb", outputs=names, **({"error": self.errors} if self.errors else {}))
+        errors = {"error": self.errors} if self.errors else {}
+        describe(folder, about, model="model.pb", outputs=names, **errors, **self.tolerance)
 
         config = v1.ConfigProto()
         config.graph_options.rewrite_options.disable_meta_optimizer = True

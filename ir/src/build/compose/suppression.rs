@@ -35,7 +35,8 @@ impl Builder {
     }
 
     /// Soft suppression: each box that is kept multiplies the other scores by `exp(-iou^2 / (2 * sigma))`. Gives the
-    /// `i64` positions of at most `limit` boxes, and the scores, above `score_floor`, that they had when they were kept.
+    /// `i64` positions of at most `limit` boxes, and the scores, above `score_floor`, that they had when they were
+    /// kept.
     pub fn decay_overlaps<'b>(
         &'b self,
         corners: Val<'b>,
@@ -47,18 +48,20 @@ impl Builder {
         self.check_boxes(corners, scores)?;
         let (boxes, positions) = (Boxes::of(corners), self.iota(scores.dim(0)));
         let alive = |scores: Val<'b>| scores.greater(score_floor).select(scores, f64::NEG_INFINITY);
+        let first_scores = alive(scores);
         let goes_on = |state: &[Val<'b>]| {
             Ok(state[1].list_length().less(limit) & state[0].reduce(Elementwise::Max, &[0], false).greater(score_floor))
         };
         let step = |state: &[Val<'b>]| {
-            let best = state[0].arg_extreme(Elementwise::Max, 0, false);
+            // An overlap raises a negative score, but the box still waits for the turn that its first score gave it.
+            let best = state[0].min(first_scores).arg_extreme(Elementwise::Max, 0, false);
             let iou = boxes.overlap_with(best);
             let decayed = positions.equal(best).select(f64::NEG_INFINITY, state[0] * (-0.5 / sigma * iou * iou).exp());
             Ok(vec![alive(decayed), state[1].list_push(best), state[2].list_push(state[0].take(0, best, false))])
         };
         let elements = [crate::ElementType::I64, scores.element()?];
         let [kept, kept_scores] = elements.map(|element| self.list(Some(element), 0, Some(&[])));
-        let end = self.while_loop(&[alive(scores), kept, kept_scores], goes_on, step)?;
+        let end = self.while_loop(&[first_scores, kept, kept_scores], goes_on, step)?;
         Ok([end[1].list_stack(elements[0], None), end[2].list_stack(elements[1], None)])
     }
 

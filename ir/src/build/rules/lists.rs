@@ -38,7 +38,8 @@ pub(super) fn new<'b>(
 pub(super) fn from_tensor<'b>(x: Val<'b>, declared: Option<&Val<'b>>) -> Result<Outcome<'b>> {
     guards::has_axis(x, 0)?;
     let (element, ty) = (x.element()?, x.ty().without_symbols());
-    let item = TensorType::ranked(element, ty.dims().unwrap_or_default().iter().skip(1).copied());
+    let item =
+        TensorType::ranked(element, ty.dims().expect("a tensor with an axis has a rank").iter().skip(1).copied());
     if let Some(&declared) = declared {
         let expected = described(element, declared)?;
         ensure!(expected.is_compatible(&item), "the items of {ty} do not fit the list's {}", Type::from(expected));

@@ -1,0 +1,224 @@
+//! What a SavedModel's init op does to the variables that the outputs read.
+//!
+//! TensorFlow runs that op once, after it has restored the variables. Most only fill lookup tables, and reach no
+//! variable that matters here. Any other becomes a function without effects, from the saved values to the final ones,
+//! and the model calls it in place of those variables. All that it reads is constant, so it folds when the model is
+//! compiled.
+//!
+//! ```text
+//! %w = tf.VarHandleOp {shared_name = "w"}        %w = tf.PartitionedCall {f = @init}
+//! ```
+
+use indexmap::IndexSet;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tenon_ir::{Attr, Attrs, Func, Loc, Module, NewOp, Op, OpId, Point, Type, Value};
+
+use super::calls::{append_results, return_op};
+use super::graph::Graph;
+use super::prune::{Effects, prune};
+use super::resources::{Kind, Resources, fault, is_handle, thread_states};
+use super::variables::{VariableName, variables_in};
+use super::{Importer, Library, Names, emit, tensor_arrays};
+use crate::proto::attr_value::Value as AttrValue;
+use crate::proto::{GraphDef, NodeDef};
+use crate::support::{is_variable, writes_variable};
+use crate::{Result, ops, refusal};
+
+pub(super) fn apply(
+    module: &mut Module,
+    graph: &GraphDef,
+    library: &Library,
+    node: &str,
+    names: &mut Names,
+) -> Result<()> {
+    let read: FxHashSet<_> = module.funcs().flat_map(variables_in).map(|(_, name)| name).collect();
+    if read.is_empty() {
+        return Ok(());
+    }
+    let mut graph = Graph::new(&graph.node)?;
+    let root = graph.node(node).map_err(|cause| refusal(format!("the init op is missing: {cause}")))?;
+    graph.reach(&[], &[root])?;
+    let mut wanted = reached_variables(&graph, library);
+    wanted.retain(|name| read.contains(name));
+    if wanted.is_empty() {
+        return Ok(());
+    }
+
+    let symbol = names.fresh("init")?;
+    let mut init = final_values(&graph, library, &wanted, names)?;
+    for func in module.funcs_mut() {
+        call_in_place_of_variables(func, &symbol, &wanted);
+    }
+    let entry = init.func_mut(Module::ENTRY).expect("the init op has been imported");
+    entry.set_name(symbol.into());
+    entry.set_public(false);
+    for func in init.funcs() {
+        module.insert(func.clone());
+    }
+    Ok(())
+}
+
+/// The variables among the reached nodes, and in all functions that those may run.
+fn reached_variables(graph: &Graph, library: &Library) -> IndexSet<VariableName> {
+    let mut pending: Vec<&NodeDef> = graph.reached().map(|node| graph.def(node)).collect();
+    let mut entered = FxHashSet::default();
+    let mut variables = IndexSet::new();
+    while let Some(def) = pending.pop() {
+        if is_variable(&def.op) {
+            variables.insert(VariableName::of_node(def));
+        }
+        let mut callees = vec![&def.op];
+        for attr in def.attr.values() {
+            match &attr.value {
+                Some(AttrValue::Func(function)) => callees.push(&function.name),
+                Some(AttrValue::List(list)) => callees.extend(list.func.iter().map(|function| &function.name)),
+                _ => {}
+            }
+        }
+        for callee in callees {
+            if let Some(function) = library.get(&**callee).filter(|_| entered.insert(callee)) {
+                pending.extend(&function.node_def);
+            }
+        }
+    }
+    variables
+}
+
+/// A module whose entry returns what the `wanted` variables hold once the graph has run.
+fn final_values(
+    graph: &Graph,
+    library: &Library,
+    wanted: &IndexSet<VariableName>,
+    names: &mut Names,
+) -> Result<Module> {
+    let mut importer = Importer::new(library, names);
+    importer.references_are_handles = true;
+    let entry = emit::function(&mut importer, Module::ENTRY, graph, Vec::new(), &[])?;
+    let (mut module, embedded) = importer.finish(entry)?;
+    tensor_arrays::thread(&mut module)?;
+    thread_states(&mut module, &mut Variables { wanted, handles: FxHashMap::default() })?;
+    // Filling a table, the usual effect, cannot matter: an op that would read the table is refused.
+    prune(&mut module, &[], Effects::Drop);
+
+    for func in module.funcs() {
+        let is_random = |&id: &OpId| func.op(id).name().strip_prefix("tf.").is_some_and(ops::is_random);
+        if let Some(id) = func.ops(func.body()).find(is_random) {
+            let cause = "the init op gives a variable random values, so it would differ from load to load";
+            return Err(fault(func, id, cause));
+        }
+    }
+    for func in embedded {
+        module.insert(func);
+    }
+    Ok(module)
+}
+
+fn call_in_place_of_variables(func: &mut Func, init: &str, wanted: &IndexSet<VariableName>) {
+    let mut replaced = Vec::new();
+    for (id, name) in variables_in(func) {
+        replaced.extend(wanted.get_index_of(&name).map(|position| (id, position)));
+    }
+    if replaced.is_empty() {
+        return;
+    }
+    let call = Op::source("tf.PartitionedCall", [("f".into(), Attr::Symbol(init.into()))].into());
+    let call = NewOp::new(call, &[], &Loc::default().with_node(init)).results(vec![Type::Any; wanted.len()]);
+    let call = func.insert(Point::Start(func.body()), call);
+    for (id, position) in replaced {
+        let value = func.results(call)[position];
+        func.set_type(value, func.ty(func.results(id)[0]).clone());
+        func.replace_op(id, &[value]);
+    }
+}
+
+/// A state is a variable's contents. At first that is its handle, which lowers to the saved value.
+struct Variables<'a> {
+    wanted: &'a IndexSet<VariableName>,
+    /// The first handle to each variable.
+    handles: FxHashMap<VariableName, Value>,
+}
+
+impl Kind for Variables<'_> {
+    fn state_types(&self) -> Vec<Type> {
+        vec![Type::Any]
+    }
+
+    fn rewrite(&mut self, func: &mut Func, id: OpId, resources: &mut Resources) -> Result<()> {
+        let is_return = id == return_op(func);
+        if is_return && func.is_public() {
+            return self.return_wanted(func, resources);
+        }
+        if let Some(name) = VariableName::of_op(func, id) {
+            return self.declare(func, id, name, resources);
+        }
+        let op = func.op(id).clone();
+        let name = op.name().trim_start_matches("tf.");
+        let operands = func.operands(id).to_vec();
+        for (position, &operand) in operands.iter().enumerate() {
+            let stays_a_handle = is_return && is_handle(func.ty(operand));
+            if let Some(&[contents]) = resources.state(operand).filter(|_| !stays_a_handle) {
+                func.set_operand(id, position, contents);
+            }
+        }
+        if let ("Identity", &[operand], &[result]) = (name, &*operands, func.results(id)) {
+            // What TensorFlow 1 reads from a reference variable shares its memory, and so shows later assignments.
+            resources.alias(result, operand);
+        }
+        let mut handles = operands.clone();
+        handles.retain(|&operand| is_handle(func.ty(operand)) && resources.state(operand).is_some());
+        if writes_variable(name) && handles.first() != operands.first() {
+            return Err(fault(func, id, "the init op writes a variable whose handle cannot be traced"));
+        }
+
+        let formula = match name {
+            "Assign" | "AssignVariableOp" => Some(("tf.Identity", 1..2)),
+            "AssignAdd" | "AssignAddVariableOp" => Some(("tf.AddV2", 0..2)),
+            "AssignSub" | "AssignSubVariableOp" => Some(("tf.Sub", 0..2)),
+            _ => None,
+        };
+        if let (Some((formula, inputs)), &[handle, _]) = (formula, &*operands) {
+            let assigned = NewOp::new(Op::source(formula, Attrs::new()), &func.operands(id)[inputs], func.loc(id));
+            let contents = func.insert_value(Point::Before(id), assigned, Type::Any);
+            resources.write(handle, vec![contents]);
+            // The op on a reference variable gives that reference.
+            func.replace_op(id, &vec![handle; func.results(id).len()]);
+        } else if !is_return && (writes_variable(name) || may_write(name)) {
+            // The contents become a result of the op, which is then refused if an output needs them.
+            for handle in handles {
+                resources.write(handle, vec![func.add_result(id, Type::Any)]);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Variables<'_> {
+    fn declare(&mut self, func: &Func, id: OpId, name: VariableName, resources: &mut Resources) -> Result<()> {
+        if !func.is_public() {
+            return Err(fault(func, id, "the init op opens a variable inside a function, a branch or a loop"));
+        }
+        let handle = func.results(id)[0];
+        let first = *self.handles.entry(name).or_insert(handle);
+        if first == handle {
+            resources.create(handle, vec![handle]);
+        } else {
+            resources.alias(handle, first);
+        }
+        Ok(())
+    }
+
+    fn return_wanted(&self, func: &mut Func, resources: &Resources) -> Result<()> {
+        let mut contents = Vec::new();
+        for name in self.wanted {
+            let state = self.handles.get(name).and_then(|&handle| resources.state(handle));
+            contents.extend(state.ok_or_else(|| refusal("the init op opens a variable inside a function"))?);
+        }
+        append_results(func, &contents);
+        Ok(())
+    }
+}
+
+/// Whether nothing is known of what an op does to a variable that it is given.
+fn may_write(op: &str) -> bool {
+    ops::results(op).is_none() && !matches!(op, "IsVariableInitialized" | "DisableCopyOnRead" | "SaveV2")
+}
