@@ -11,6 +11,7 @@
 mod message;
 mod minifloat;
 mod number;
+pub mod shape;
 
 use std::fmt;
 

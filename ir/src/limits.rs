@@ -1,5 +1,7 @@
 //! Bounds on what a model may ask of the compiler. Each is far above what real models need.
 
+pub use tenon_element::shape::{MAX_EXTENT, MAX_VOLUME};
+
 /// How deep regions and calls may nest, counted together.
 pub const MAX_NESTING: usize = 128;
 
@@ -8,9 +10,6 @@ pub const MAX_RANK: usize = 32;
 
 /// The most ops that one function may grow to, once its calls are inlined.
 pub const MAX_OPS: usize = 2_000_000;
-
-/// The largest extent that a model may ask for.
-pub const MAX_EXTENT: i64 = 1 << 56;
 
 /// The most bytes that a constant of one repeated value may take where it must be written out.
 pub const MAX_SPLAT_BYTES: usize = 1 << 28;

@@ -98,9 +98,10 @@ impl TensorType {
     }
 }
 
-/// The product of non-negative extents, if it fits an `i64`.
+/// The product of the extents, if the shape is within the limits.
 pub(crate) fn element_count(shape: &[i64]) -> Option<i64> {
-    if shape.contains(&0) { Some(0) } else { shape.iter().try_fold(1i64, |count, &extent| count.checked_mul(extent)) }
+    let volume = tenon_element::shape::volume(shape.iter().copied())?;
+    Some(if shape.contains(&0) { 0 } else { volume })
 }
 
 /// What a list holds: the join of all that may have been written to it.

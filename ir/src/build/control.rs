@@ -34,7 +34,8 @@ impl Varying {
     }
 
     fn kept_extents<'b>(&self, initial: Val<'b>) -> Vec<Option<Val<'b>>> {
-        let extents = initial.dims().unwrap_or_default();
+        // Only a ranked tensor has extents to keep.
+        let Ok(extents) = initial.dims() else { return Vec::new() };
         self.keeps_extent.iter().zip(extents).map(|(&keeps, extent)| keeps.then_some(extent)).collect()
     }
 }

@@ -34,6 +34,7 @@ impl Builder {
         }
         self.func_mut().set_type(value.value(), TensorType::ranked(tensor.element(), spelled).into());
         self.set_extents(value, &extents);
+        self.assume_shape(&extents);
     }
 
     /// Records the extents of a value that no rule made.
@@ -52,7 +53,7 @@ impl Builder {
         if let Some(extents) = self.extents.borrow().of_value.get(&value.value()) {
             return self.vals(extents);
         }
-        let dims = self.func().ty(value.value()).dims().unwrap_or_default().to_vec();
+        let dims = self.func().ty(value.value()).dims().map_or_else(Vec::new, <[Dim]>::to_vec);
         let extent = |(axis, dim): (usize, Dim)| match dim {
             Dim::Static(extent) => self.index(extent),
             _ => self.intern(Op::Dim { axis }, &[value], Type::index()),
@@ -76,7 +77,7 @@ impl Builder {
         let ty = self.func().ty(value.value()).clone();
         let extents = self.extents.borrow().of_value.get(&value.value()).cloned();
         let Some((tensor, extents)) = ty.as_tensor().zip(extents) else { return ty };
-        let dims = ty.dims().unwrap_or_default().iter().zip(self.vals(&extents));
+        let dims = ty.dims().expect("only a ranked value has extents").iter().zip(self.vals(&extents));
         let refine = |(&dim, extent): (&Dim, Val)| if extent.resolved() == extent { dim } else { self.spell(extent) };
         TensorType::ranked(tensor.element(), dims.map(refine)).into()
     }

@@ -28,6 +28,8 @@ mod control;
 mod error;
 mod extents;
 mod poly;
+#[cfg(test)]
+mod properties;
 mod range;
 mod rules;
 mod scalars;
@@ -35,6 +37,7 @@ mod scope;
 mod sugar;
 mod symbolic;
 mod val;
+mod volume;
 
 use std::cell::{Ref, RefCell, RefMut};
 

@@ -8,13 +8,16 @@ use crate::{Elementwise, Func, Op, Value};
 /// How many ops one expansion looks through, and how many terms it may give.
 const MAX_STEPS: usize = 256;
 const MAX_TERMS: usize = 64;
+/// A sum of more values than this, such as an offset into a long concatenation, is not taken apart.
+const MAX_SUMMANDS: usize = 16;
 
 /// A product of values, in ascending order.
 type Factors = SmallVec<[Value; 3]>;
+type Terms = SmallVec<[(Factors, i64); 2]>;
 
 /// A polynomial over `i64` scalars, modulo 2^64.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Poly(SmallVec<[(Factors, i64); 2]>);
+pub struct Poly(Terms);
 
 impl Poly {
     pub fn constant(value: i64) -> Self {
@@ -36,10 +39,15 @@ impl Poly {
             return Self::constant(value);
         }
         let expanded = match func.producer(index) {
-            Some((Op::Map(function), &[a, b])) if *steps > 0 && Self::is_ring_op(*function) => {
+            Some((&Op::Map(function), &[a, b])) if *steps > 0 && Self::is_ring_op(function) => {
                 *steps -= 1;
-                let (a, b) = (Self::expand(func, a, resolve, steps), Self::expand(func, b, resolve, steps));
-                a.combine(*function, &b)
+                let mut operand = |value| match is_long_sum(func, resolve(value)) {
+                    true => Self::atom(resolve(value)),
+                    false => Self::expand(func, value, resolve, steps),
+                };
+                let left = operand(a);
+                let right = operand(b);
+                left.combine(function, &right)
             }
             _ => None,
         };
@@ -67,7 +75,8 @@ impl Poly {
     }
 
     pub fn minus(&self, other: &Self) -> Self {
-        self.plus(&other.times(&Self::constant(-1)))
+        let negated = other.0.iter().map(|(factors, coefficient)| (factors.clone(), coefficient.wrapping_neg()));
+        Self::from_terms(self.0.iter().cloned().chain(negated))
     }
 
     pub fn times(&self, other: &Self) -> Self {
@@ -132,7 +141,7 @@ impl Poly {
     }
 
     fn from_terms(terms: impl IntoIterator<Item = (Factors, i64)>) -> Self {
-        let mut terms: SmallVec<[(Factors, i64); 2]> = terms.into_iter().collect();
+        let mut terms: Terms = terms.into_iter().collect();
         terms.sort();
         terms.dedup_by(|later, first| {
             let alike = later.0 == first.0;
@@ -142,6 +151,17 @@ impl Poly {
         terms.retain(|(_, coefficient)| *coefficient != 0);
         Self(terms)
     }
+}
+
+/// Whether a value ends a chain of more than [`MAX_SUMMANDS`] additions of values that are not constant.
+fn is_long_sum(func: &Func, mut sum: Value) -> bool {
+    for _ in 0..MAX_SUMMANDS {
+        match func.producer(sum) {
+            Some((Op::Map(Elementwise::Add), &[rest, last])) if func.constant(last).is_none() => sum = rest,
+            _ => return false,
+        }
+    }
+    true
 }
 
 impl Builder {

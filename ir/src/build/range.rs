@@ -1,33 +1,32 @@
 //! Bounds on integer scalars, which decide comparisons and so remove checks.
+//!
+//! A range holds for every run that reaches the value. Integer arithmetic wraps, so a result has a range only where
+//! the exact result provably fits its type. The facts to start from are the limits on shapes, and the checks passed.
 
 use rustc_hash::FxHashMap;
 
 use super::{Builder, Val};
+use crate::limits::MAX_EXTENT;
 use crate::{ElementType, Elementwise, Op, Value};
 
 pub(super) type Table = FxHashMap<Value, Range>;
 
-/// An extent has no useful upper bound, yet arithmetic on a few of them cannot wrap, since tensors fit in memory. So
-/// arithmetic is taken not to wrap if, for extents of this size, it stays below [`MODEST`].
-const TYPICAL_EXTENT: f64 = 256.0;
-const MODEST: f64 = (1u64 << 44) as f64;
-
 /// The inclusive bounds of an integer or boolean scalar.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Range {
     pub least: i128,
     pub most: i128,
-    /// How large the value is if every extent that went into it is [`TYPICAL_EXTENT`], and all else at its worst.
-    typical: f64,
 }
 
 impl Range {
-    pub fn between(least: i128, most: i128) -> Self {
-        Self { least, most, typical: least.unsigned_abs().max(most.unsigned_abs()) as f64 }
+    pub const EXTENT: Self = Self::between(0, MAX_EXTENT as i128);
+
+    pub const fn between(least: i128, most: i128) -> Self {
+        Self { least, most }
     }
 
-    pub fn is_modest(self) -> bool {
-        self.typical <= MODEST
+    pub fn exactly(value: i64) -> Self {
+        Self::between(value.into(), value.into())
     }
 
     fn of_type(element: ElementType) -> Self {
@@ -36,69 +35,88 @@ impl Range {
     }
 
     pub fn intersect(self, other: Self) -> Self {
-        let (least, most) = (self.least.max(other.least), self.most.min(other.most));
-        Self { least, most, typical: self.typical.min(other.typical) }
+        Self::between(self.least.max(other.least), self.most.min(other.most))
+    }
+
+    fn hull(self, other: Self) -> Self {
+        Self::between(self.least.min(other.least), self.most.max(other.most))
+    }
+
+    pub fn is_within(self, outer: Self) -> bool {
+        outer.least <= self.least && self.most <= outer.most
     }
 
     pub fn fits(self, element: ElementType) -> bool {
-        element.integer_range().is_some_and(|(least, most)| least <= self.least && self.most <= most)
+        element.integer_range().is_some_and(|(least, most)| self.is_within(Self::between(least, most)))
     }
 
-    /// The bounds of a result in exact arithmetic.
+    /// The bounds of a result in exact arithmetic, which may be past those of the operands' type.
     pub fn combine(self, function: Elementwise, other: Self) -> Option<Self> {
-        let corners = |apply: fn(i128, i128) -> i128| {
-            let values = [self.least, self.most].map(|a| [other.least, other.most].map(|b| apply(a, b)));
-            let values = values.as_flattened().iter().copied();
-            values.clone().min().zip(values.max())
-        };
-        let (least, most) = match function {
-            Elementwise::Add => corners(i128::saturating_add),
-            Elementwise::Sub => corners(i128::saturating_sub),
-            Elementwise::Mul => corners(i128::saturating_mul),
-            Elementwise::Min => corners(i128::min),
-            Elementwise::Max => corners(i128::max),
-            Elementwise::Div if other.least > 0 => corners(i128::saturating_div),
-            Elementwise::Div | Elementwise::Rem if self.least >= 0 && other.least >= 0 => Some((0, self.most)),
+        let are_natural = self.least >= 0 && other.least >= 0;
+        match function {
+            Elementwise::Add => Some(self.at_corners(other, i128::saturating_add)),
+            Elementwise::Sub => Some(self.at_corners(other, i128::saturating_sub)),
+            Elementwise::Mul => Some(self.at_corners(other, i128::saturating_mul)),
+            Elementwise::Min => Some(self.at_corners(other, i128::min)),
+            Elementwise::Max => Some(self.at_corners(other, i128::max)),
+            // Checks that contradict each other can leave `most` below `least`, in code that never runs.
+            Elementwise::Div if other.least > 0 && other.most > 0 => Some(self.at_corners(other, i128::saturating_div)),
+            Elementwise::Div | Elementwise::Rem if are_natural => Some(Self::between(0, self.most)),
             _ => None,
-        }?;
-        let typical = match function {
-            Elementwise::Mul => self.typical * other.typical,
-            Elementwise::Add | Elementwise::Sub => self.typical + other.typical,
-            _ => self.typical.max(other.typical),
+        }
+    }
+
+    /// The bounds of a function that is monotonic in each operand.
+    fn at_corners(self, other: Self, apply: fn(i128, i128) -> i128) -> Self {
+        let corner = |a, b| {
+            let value = apply(a, b);
+            Self::between(value, value)
         };
-        Some(Self { least, most, typical }.intersect(Self::between(least, most)))
+        corner(self.least, other.least)
+            .hull(corner(self.least, other.most))
+            .hull(corner(self.most, other.least))
+            .hull(corner(self.most, other.most))
     }
 }
 
 impl Builder {
     pub(super) fn range(&self, scalar: Val) -> Range {
         let value = scalar.resolved().value();
-        if let Some(known) = scalar.as_int() {
-            return Range::between(known.into(), known.into());
+        if let Some(known) = self.func().constant_int(value) {
+            return Range::exactly(known);
         }
-        self.known_bounds(value).or_else(|| self.ranges.borrow().get(&value).copied()).unwrap_or_else(|| {
-            match self.func().producer(value) {
-                Some((Op::Dim { .. } | Op::ListLength, _)) => {
-                    Range { least: 0, most: i64::MAX.into(), typical: TYPICAL_EXTENT }
-                }
-                _ => Range::of_type(self.func().ty(value).element().unwrap_or(ElementType::F64)),
-            }
-        })
+        if let Some(range) = self.known_bounds(value).or_else(|| self.ranges.borrow().get(&value).copied()) {
+            return range;
+        }
+        let func = self.func();
+        match func.producer(value) {
+            Some((Op::Dim { .. }, _)) => Range::EXTENT,
+            Some((Op::ListLength, _)) => Range::between(0, i64::MAX.into()),
+            _ => Range::of_type(func.ty(value).element().unwrap_or(ElementType::F64)),
+        }
     }
 
-    /// The bounds of an elementwise op on scalars, where they are tighter than its type's.
+    /// The bounds of an elementwise op on scalars, unless it may wrap.
     pub(super) fn range_of_op(&self, op: &Op, operands: &[Val], element: ElementType) -> Option<Range> {
         let exact = match (op, operands) {
             _ if !element.is_integer() => return None,
+            (Op::Map(Elementwise::Mul), &[a, b]) => self.range_of_product(a, b),
             (Op::Map(function), &[a, b]) => self.range(a).combine(*function, self.range(b))?,
             (Op::Cast { .. }, &[x]) if !x.element().ok()?.is_float() => self.range(x),
-            (Op::Select, &[_, a, b]) => {
-                let (a, b) = (self.range(a), self.range(b));
-                Range { least: a.least.min(b.least), most: a.most.max(b.most), typical: a.typical.max(b.typical) }
-            }
+            (Op::Select, &[_, a, b]) => self.range(a).hull(self.range(b)),
             _ => return None,
         };
-        (exact.fits(element) || exact.is_modest() && element == ElementType::I64)
-            .then(|| exact.intersect(Range::of_type(element)))
+        exact.fits(element).then_some(exact)
+    }
+
+    /// The bounds of a product in exact arithmetic. Extents of one tensor cannot all be large at once.
+    pub(super) fn range_of_product(&self, a: Val, b: Val) -> Range {
+        let left = self.range(a);
+        let right = self.range(b);
+        let product = left.at_corners(right, i128::saturating_mul);
+        if left.least < 0 || right.least < 0 || product.is_within(Range::EXTENT) {
+            return product;
+        }
+        product.intersect(Range::between(0, self.volume_bound(&[a, b])))
     }
 }

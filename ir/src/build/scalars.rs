@@ -73,9 +73,11 @@ impl Builder {
             },
             None => self.intern(op, operands, ty),
         };
-        // A value that is found again may stand where the facts behind this range do not hold.
-        if let Some(range) = range.filter(|_| self.is_newest(result)) {
-            self.ranges.borrow_mut().insert(result.value(), range);
+        match range {
+            Some(range) if self.is_newest(result) => _ = self.ranges.borrow_mut().insert(result.value(), range),
+            // A value that is found again also stands where the facts behind this range do not hold.
+            Some(range) if !self.range(result).is_within(range) => self.bound(result, range),
+            _ => {}
         }
         result
     }
@@ -119,21 +121,31 @@ impl Builder {
             (Add, Some(0), _) | (Mul, Some(1), _) => Some(b),
             (Rem, _, Some(1)) => Some(a.like(0)),
             (Rem, Some(a), Some(b_value)) => Some(b.like(a.checked_rem(b_value)?)),
-            (Div, _, Some(2..)) if self.range(a).is_modest() && a.element().ok()? == ElementType::I64 => {
-                self.poly(a).over(&self.poly(b)).map(|quotient| self.evaluate_poly(&quotient))
-            }
+            (Div, _, Some(2..)) if a.is_index() => self.exact_quotient(a, b),
             _ => None,
         }
     }
 
+    /// `(6 * x) / 2` is `3 * x`, provided that `6 * x` has not wrapped.
+    fn exact_quotient<'b>(&'b self, dividend: Val<'b>, divisor: Val<'b>) -> Option<Val<'b>> {
+        let quotient = self.evaluate_poly(&self.poly(dividend).over(&self.poly(divisor))?);
+        self.range_of_product(quotient, divisor).fits(ElementType::I64).then_some(quotient)
+    }
+
     /// The outcome of comparing two integers, if it is certain.
     fn decide(&self, comparison: Elementwise, a: Val, b: Val) -> Option<bool> {
-        let (left, right) = (self.range(a), self.range(b));
-        let (mut least, mut most) = (left.least - right.most, left.most - right.least);
-        if matches!(comparison, Eq | Ne) || left.is_modest() && right.is_modest() || a == b {
-            let gap = self.poly(a).minus(&self.poly(b)).as_constant();
-            (least, most) = gap.map_or((least, most), |gap| (gap.into(), gap.into()));
+        let left = self.range(a);
+        let right = self.range(b);
+        let mut difference = left.combine(Sub, right)?;
+        // Polynomials give the difference modulo 2^64. That settles equality, but the order only if nothing wraps.
+        if let Some(gap) = self.poly(a).minus(&self.poly(b)).as_constant().map(Range::exactly) {
+            let is_exact =
+                right.combine(Add, gap)?.fits(ElementType::I64) || left.combine(Sub, gap)?.fits(ElementType::I64);
+            if is_exact || a == b || matches!(comparison, Eq | Ne) {
+                difference = gap;
+            }
         }
+        let Range { least, most } = difference;
         let (always, never) = match comparison {
             Lt => (most < 0, least >= 0),
             Le => (most <= 0, least > 0),

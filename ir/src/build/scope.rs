@@ -5,6 +5,7 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::range::Range;
+use super::volume::Shapes;
 use super::{Builder, Poly, Val};
 use crate::{Op, OpId, Point, Region, Type, Value};
 
@@ -38,6 +39,7 @@ pub(super) struct Scope {
     bounds: Vec<(Value, Range)>,
     /// Where each value's latest entry in `bounds` is, or was before a rollback.
     bounded: rustc_hash::FxHashMap<Value, usize>,
+    pub(super) shapes: Shapes,
 }
 
 impl Scope {
@@ -50,6 +52,7 @@ impl Scope {
             equal: Log::default(),
             bounds: Vec::new(),
             bounded: Default::default(),
+            shapes: Shapes::default(),
         }
     }
 }
@@ -61,6 +64,7 @@ pub struct Mark {
     computed: usize,
     equal: usize,
     bounds: usize,
+    shapes: usize,
 }
 
 impl Mark {
@@ -151,6 +155,7 @@ impl Builder {
             computed: scope.computed.len(),
             equal: scope.equal.len(),
             bounds: scope.bounds.len(),
+            shapes: scope.shapes.len(),
         })
     }
 
@@ -160,6 +165,7 @@ impl Builder {
             scope.computed.truncate(mark.computed);
             scope.equal.truncate(mark.equal);
             scope.bounds.truncate(mark.bounds);
+            scope.shapes.truncate(mark.shapes);
             scope.region
         });
         self.error.take();
@@ -176,6 +182,9 @@ impl Builder {
         let (kept, replaced) = if preference(a) < preference(b) { (a, b) } else { (b, a) };
         if a != b && replaced.as_int().is_none() {
             self.bound(kept, self.range(replaced));
+            if kept.as_int().is_none() {
+                self.rename_extent(replaced.value(), kept.value());
+            }
             self.with_scope(|scope| scope.equal.insert(replaced.value(), kept.value()));
         }
     }
@@ -202,7 +211,7 @@ impl Builder {
         value
     }
 
-    fn with_scope<T>(&self, read: impl FnOnce(&mut Scope) -> T) -> T {
+    pub(super) fn with_scope<T>(&self, read: impl FnOnce(&mut Scope) -> T) -> T {
         read(self.scopes.borrow_mut().last_mut().expect("the outermost scope stays open"))
     }
 }

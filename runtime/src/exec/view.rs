@@ -134,7 +134,7 @@ impl Heap {
         if shape.iter().any(|&extent| extent < 0) {
             fail!("shape {shape:?} has a negative extent");
         }
-        if size > isize::MAX as usize {
+        if size > isize::MAX as usize || tenon_element::shape::volume(shape.iter().copied()).is_none() {
             return Err(RunError::allocation(None).map_message(|cause| format!("{cause}: {shape:?}")));
         }
         let block = self.allocate(size, Kind::Bytes)?;

@@ -205,11 +205,12 @@ impl fmt::Debug for Tensor<'_> {
     }
 }
 
-/// The bytes that a tensor takes, if they and each extent fit an `isize`.
+/// The bytes that a tensor takes, if they fit an `isize` and its shape is within the limits.
 #[inline]
 pub fn byte_size(element: ElementType, shape: &[usize]) -> Option<usize> {
+    tenon_element::shape::volume(shape.iter().map(|&extent| extent as i64))?;
     let size = shape.iter().fold(element.size(), |size, &extent| size.saturating_mul(extent));
-    (shape.iter().fold(size, |all, extent| all | extent) <= isize::MAX as usize).then_some(size)
+    (size <= isize::MAX as usize).then_some(size)
 }
 
 /// Shares the memory of `elements`, which keeps their alignment.

@@ -22,6 +22,7 @@ pub(super) fn matmul<'b>(left: Val<'b>, right: Val<'b>) -> Result<Outcome<'b>> {
     let mut extents = guards::same_extents(left_batch, right_batch, "the batches of a matrix product")?;
     guards::same_extents(&left_matrix[1..], &right_matrix[..1], "the inner dimensions of a matrix product")?;
     extents.extend([left_matrix[0], right_matrix[1]]);
+    guards::is_shape(&extents)?;
     Ok(Outcome::Tensor(element, extents))
 }
 
@@ -36,8 +37,9 @@ fn spatial_rank(x: Val, w: Val, pairs: &[Val], steps: [&Axes; 2], groups: usize)
     let is_allowed = |setting: &usize| (1..=MAX_SETTING).contains(setting);
     let settings_are_allowed = steps.into_iter().flatten().chain([&groups]).all(is_allowed);
     ensure!(settings_are_allowed, "strides, dilations and groups must be from 1 to {MAX_SETTING}");
-    for window in w.dims()?.into_iter().take(rank) {
+    for (window, &dilation) in w.dims()?.into_iter().zip(steps[1]) {
         x.builder().check(window.greater(0), "the convolution's window is empty", &[])?;
+        guards::scaled_size(window, window.like(dilation), "the convolution's dilated window")?;
     }
     Ok(rank)
 }
@@ -53,13 +55,17 @@ pub(super) fn conv<'b>(
     guards::are_sizes(pads, "an amount of padding")?;
     let (b, channels, filters) = (x.builder(), x.dim(rank + 1), w.dim(rank + 1));
     let message = "the input has {} channels, but the weights are for {}";
-    b.check(channels.equal(w.dim(rank) * groups), message, &[channels, w.dim(rank) * groups])?;
+    let expected = guards::scaled_size(w.dim(rank), channels.like(groups), "the number of channels")?;
+    b.check(channels.equal(expected), message, &[channels, expected])?;
     b.check((filters % groups).equal(0), "{} filters do not divide into the groups", &[filters])?;
     let output = |axis: usize| {
         let padded = x.dim(axis + 1) + pads[2 * axis] + pads[2 * axis + 1];
         padded.window_count(w.dim(axis), steps[0][axis], steps[1][axis])
     };
-    Ok(Outcome::Tensor(element, [x.dim(0)].into_iter().chain((0..rank).map(output)).chain([filters]).collect()))
+    let extents: Vec<_> = [x.dim(0)].into_iter().chain((0..rank).map(output)).chain([filters]).collect();
+    guards::are_sizes(&extents, "an extent of the output")?;
+    guards::is_shape(&extents)?;
+    Ok(Outcome::Tensor(element, extents))
 }
 
 pub(super) fn conv_transpose<'b>(
@@ -84,6 +90,7 @@ pub(super) fn conv_transpose<'b>(
         &[channels, w.dim(rank)],
     )?;
     b.check((channels % groups).equal(0), "{} channels do not divide into the groups", &[channels])?;
-    extents.push(w.dim(rank + 1) * groups);
+    extents.push(guards::scaled_size(w.dim(rank + 1), channels.like(groups), "the number of filters")?);
+    guards::is_shape(&extents)?;
     Ok(Outcome::Tensor(element, extents))
 }

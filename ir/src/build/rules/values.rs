@@ -34,7 +34,7 @@ pub(super) fn narrow<'b>(x: Val<'b>, to: &Type) -> Result<Outcome<'b>> {
         from.element() == to.element() && (to.is_scalar() || from.is_compatible(to)),
         "expected {to}, found {from}"
     );
-    for (axis, dim) in to.dims().unwrap_or_default().iter().enumerate() {
+    for (axis, dim) in to.dims().into_iter().flatten().enumerate() {
         let (found, expected) = (x.dim(axis), dim.as_static().map_or(x.dim(axis), |extent| x.builder().index(extent)));
         guards::same_extents(&[found], &[expected], "the value and its required type")?;
     }

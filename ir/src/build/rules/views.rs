@@ -4,16 +4,26 @@ use super::{Outcome, guards};
 use crate::build::{Result, Val};
 use crate::{Op, ensure};
 
+/// This many extents can be added to another without wrapping.
+const EXTENTS_PER_CHECK: usize = 64;
+
 /// The result of a view that changes nothing exactly when it keeps the shape.
 fn unless_same_shape<'b>(x: Val<'b>, extents: &[Val<'b>]) -> Result<Outcome<'b>> {
     let extents: Vec<_> = extents.iter().map(|extent| extent.resolved()).collect();
-    Ok(if x.dims()? == extents { Outcome::Same(x) } else { Outcome::Tensor(x.element()?, extents) })
+    if x.dims()? == extents {
+        return Ok(Outcome::Same(x));
+    }
+    guards::is_shape(&extents)?;
+    Ok(Outcome::Tensor(x.element()?, extents))
 }
 
 pub(super) fn reshape<'b>(x: Val<'b>, sizes: &[Val<'b>]) -> Result<Outcome<'b>> {
-    let (b, before) = (x.builder(), x.count());
+    let b = x.builder();
+    let before = x.count();
     guards::are_sizes(sizes, "an extent of the new shape")?;
-    let after = guards::checked_product(b.index(1), sizes)?;
+    // With both shapes within the limits, neither count has wrapped.
+    guards::is_shape(sizes)?;
+    let after = b.product(sizes);
     if before != after {
         let shape = vec!["{}"; sizes.len()].join(", ");
         let message = format!("cannot reshape {{}} elements to [{shape}]: the number of elements differs");
@@ -58,17 +68,23 @@ pub(super) fn slice<'b>(x: Val<'b>, axis: usize, start: Val<'b>, size: Val<'b>, 
     if size == extent && start.as_int() == Some(0) && (step.as_int() == Some(1) || size.as_int() == Some(1)) {
         return Ok(Outcome::Same(x));
     }
-    let last = start + guards::checked_product(size - 1, &[step])?;
+    let last = start + guards::reach(size, step)?;
     let is_inside = |position: Val<'b>| position.greater_equal(0) & position.less(extent);
     let message = "a slice of {} from position {} is out of range for an extent of {}";
     x.builder().check(size.equal(0) | (is_inside(start) & is_inside(last)), message, &[size, start, extent])?;
+    // Only by standing still can a slice be longer than its operand.
+    if step.not_equal(0).as_int() == Some(1) {
+        x.builder().assume_shape(&extents);
+    } else {
+        guards::is_shape(&extents)?;
+    }
     Ok(Outcome::Tensor(x.element()?, extents))
 }
 
 pub(super) fn tile<'b>(x: Val<'b>, repeats: &[Val<'b>]) -> Result<Outcome<'b>> {
     ensure!(repeats.len() == x.rank()?, "needs one repeat per axis, but has {} for rank {}", repeats.len(), x.rank()?);
     guards::are_sizes(repeats, "a repeat")?;
-    let tiled = |(extent, &repeat): (Val<'b>, &Val<'b>)| guards::checked_product(extent, &[repeat]);
+    let tiled = |(extent, &repeat): (Val<'b>, &Val<'b>)| guards::scaled_size(extent, repeat, "a tiled extent");
     unless_same_shape(x, &x.dims()?.into_iter().zip(repeats).map(tiled).collect::<Result<Vec<_>>>()?)
 }
 
@@ -83,22 +99,29 @@ pub(super) fn pad<'b>(x: Val<'b>, fill: Val<'b>, amounts: &[Val<'b>]) -> Result<
     );
     guards::are_sizes(amounts, "an amount of padding")?;
     let padded = x.dims()?.into_iter().zip(amounts.chunks(2)).map(|(extent, sides)| extent + sides[0] + sides[1]);
-    unless_same_shape(x, &padded.collect::<Vec<_>>())
+    let padded: Vec<_> = padded.collect();
+    guards::are_sizes(&padded, "a padded extent")?;
+    unless_same_shape(x, &padded)
 }
 
 pub(super) fn concat<'b>(parts: &[Val<'b>], axis: usize) -> Result<Outcome<'b>> {
     let first = parts[0];
     guards::has_axis(first, axis)?;
-    let (mut extents, mut total) = (first.dims()?, first.dim(axis));
-    for &part in &parts[1..] {
+    let mut extents = first.dims()?;
+    let mut total = first.dim(axis);
+    for (position, &part) in parts.iter().enumerate().skip(1) {
         guards::same_element(first, part)?;
         ensure!(part.rank()? == extents.len(), "cannot join {} and {}: their ranks differ", first.ty(), part.ty());
         extents[axis] = part.dim(axis);
         extents = guards::same_extents(&extents, &part.dims()?, "the tensors to join")?;
         total = total + part.dim(axis);
+        if position % EXTENTS_PER_CHECK == 0 {
+            guards::are_sizes(&[total], "the joined extent")?;
+        }
     }
     extents[axis] = total;
     guards::are_sizes(&[total], "the joined extent")?;
+    guards::is_shape(&extents)?;
     let mut filled = parts.iter().filter(|part| part.dim(axis).as_int() != Some(0));
     Ok(match (filled.next(), filled.next()) {
         (Some(&only), None) => Outcome::Same(only),
@@ -110,8 +133,8 @@ pub(super) fn window<'b>(x: Val<'b>, axis: usize, sizes: [Val<'b>; 2], steps: [V
     guards::has_axis(x, axis)?;
     guards::are_sizes(&sizes, "the number or size of the windows")?;
     guards::are_sizes(&steps, "a stride or dilation")?;
-    let reach = |which: usize| guards::checked_product(sizes[which] - 1, &[steps[which]]);
-    let (last, mut extents) = (reach(0)? + reach(1)?, x.dims()?);
+    let last = guards::reach(sizes[0], steps[0])? + guards::reach(sizes[1], steps[1])?;
+    let mut extents = x.dims()?;
     let fits = sizes[0].equal(0) | sizes[1].equal(0) | last.less(extents[axis]);
     x.builder().check(
         fits,
@@ -119,5 +142,6 @@ pub(super) fn window<'b>(x: Val<'b>, axis: usize, sizes: [Val<'b>; 2], steps: [V
         &[last, extents[axis]],
     )?;
     extents.splice(axis..=axis, sizes);
+    guards::is_shape(&extents)?;
     Ok(Outcome::Tensor(x.element()?, extents))
 }

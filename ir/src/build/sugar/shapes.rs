@@ -6,6 +6,9 @@ use crate::{Dense, ElementType, Op, Type};
 /// A tensor with more elements than this is not taken apart into scalars.
 const MAX_UNPACKED: i64 = 4096;
 
+/// How many of the extents that went into a broadcast one are looked at, so that a long sum is not quadratic.
+const MAX_BROADCAST_SOURCES: usize = 32;
+
 impl Builder {
     /// A vector of at least one scalar.
     pub fn pack<'b>(&'b self, scalars: &[Val<'b>]) -> Val<'b> {
@@ -114,15 +117,19 @@ impl<'b> Val<'b> {
     /// Whether this extent is already the broadcast of all that `other` is the broadcast of.
     fn absorbs(self, other: Self) -> bool {
         let own = self.stretched_from();
-        own.contains(&other)
-            || other.stretched_from().iter().all(|part| part.as_stretch().is_some() || own.contains(part))
+        if own.contains(&other) {
+            return true;
+        }
+        let parts = other.stretched_from();
+        let is_complete = parts.len() < MAX_BROADCAST_SOURCES;
+        is_complete && parts.iter().all(|part| part.as_stretch().is_some() || own.contains(part))
     }
 
-    /// This extent and, if [`Self::stretched_with`] made it, those that went into it.
+    /// This extent and, if [`Self::stretched_with`] made it, the nearest of those that went into it.
     fn stretched_from(self) -> Vec<Self> {
         let mut parts = vec![self];
         let mut next = 0;
-        while let Some(part) = parts.get(next) {
+        while let Some(part) = parts.get(next).filter(|_| parts.len() < MAX_BROADCAST_SOURCES) {
             let new: Vec<_> =
                 part.as_stretch().into_iter().flatten().filter(|source| !parts.contains(source)).collect();
             parts.extend(new);

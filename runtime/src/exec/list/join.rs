@@ -60,6 +60,7 @@ impl List {
         if let Items::Rows(rows) = &self.items
             && rows.written() == self.len
             && runs == 1
+            && tenon_element::shape::volume(shape.iter().copied()).is_some()
         {
             let first = rows.row(0).retained();
             return Ok(View::new(element, shape, first.data, first.owner));
