@@ -25,6 +25,10 @@ impl Pattern {
     pub const fn new(name: &'static str, rewrite: for<'b> fn(&Match<'b>) -> Option<Val<'b>>) -> Self {
         Self { name, rewrite }
     }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
+    }
 }
 
 /// The op that a pattern is offered.
@@ -64,7 +68,7 @@ pub fn rewrite(func: &mut Func, patterns: &[Pattern]) -> std::result::Result<Vec
     remove_dead_code(func);
     for _ in 0..if is_below_core(func) { 0 } else { MAX_ROUNDS } {
         let b = folding_builder(func);
-        let round = rebuild(&b, func, patterns)?;
+        let round = rebuild(&b, func, patterns, &|_, _| true)?;
         *func = b.finish();
         remove_dead_code(func);
         if round.is_empty() {
@@ -80,13 +84,17 @@ pub(crate) fn folding_builder(func: &Func) -> Builder {
     Builder::new(func.empty_like(), Some(|op, operands: &[Dense]| tenon_interp::evaluate(op, operands).ok()?.pop()))
 }
 
+/// Whether a pattern may be tried on an op.
+type Filter<'a> = &'a dyn Fn(&Pattern, OpId) -> bool;
+
 /// Builds one round's version of `func`.
 pub(crate) fn rebuild(
     b: &Builder,
     func: &Func,
     patterns: &[Pattern],
+    filter: Filter,
 ) -> std::result::Result<Vec<&'static str>, Diagnostic> {
-    let rewriter = Rewriter { b, patterns, fired: RefCell::default() };
+    let rewriter = Rewriter { b, patterns, filter, fired: RefCell::default() };
     let args: Vec<_> = func.args(func.body()).iter().map(|&arg| b.argument(func.ty(arg).clone()).value()).collect();
     let results = b.contain(rewriter.region(&Frame::new(func), func.body(), &args));
     end_function(b, func, results.map_err(|error| error.into_diagnostic(func.own_loc()))?);
@@ -110,6 +118,7 @@ pub(crate) fn end_function(b: &Builder, func: &Func, results: Option<Vec<Value>>
 struct Rewriter<'a> {
     b: &'a Builder,
     patterns: &'a [Pattern],
+    filter: Filter<'a>,
     /// Each rewrite's pattern, and the result that it replaced.
     fired: RefCell<Vec<(&'static str, Value)>>,
 }
@@ -156,7 +165,7 @@ impl Rewriter<'_> {
         }
         let offer = Match { source, id, operands, result: b.val(result) };
         let (mark, ops) = (b.mark(), b.func().ops_created());
-        for pattern in self.patterns {
+        for pattern in self.patterns.iter().filter(|pattern| (self.filter)(pattern, id)) {
             match (pattern.rewrite)(&offer).filter(|&replacement| replacement != offer.result && b.status().is_ok()) {
                 Some(replacement) => {
                     self.fired.borrow_mut().push((pattern.name, result));

@@ -18,7 +18,7 @@ use cranelift_codegen::ir::{
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tenon_ir::ElementType;
+use tenon_ir::{ElementType, Numerics};
 use tenon_runtime::exec::routines::Routine;
 
 pub(crate) use data::{Data, Registers};
@@ -79,6 +79,7 @@ struct Scope {
 
 pub(crate) struct Builder {
     pub target: &'static Target,
+    pub numerics: Numerics,
     /// How many lanes a vector has here. With one, it is a scalar.
     pub lanes: usize,
     /// Scalars that are no NaN wherever there is more than one lane.
@@ -98,12 +99,13 @@ pub(crate) struct Builder {
 }
 
 impl Builder {
-    pub fn new(target: &'static Target) -> Self {
+    pub fn new(target: &'static Target, numerics: Numerics) -> Self {
         let mut function = ir::Function::with_name_signature(Default::default(), signature(target, PARAMETERS));
         let block = function.dfg.make_block();
         function.layout.append_block(block);
         Self {
             target,
+            numerics,
             lanes: 1,
             numbers: Vec::new(),
             block,

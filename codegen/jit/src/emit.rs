@@ -59,8 +59,8 @@ impl<'a> Emitter<'a> {
     fn new(func: &'a Func, target: &'static Target, program: &'a mut Program, is_outlined: bool) -> Self {
         Self {
             func,
+            builder: Builder::new(target, program.numerics()),
             program,
-            builder: Builder::new(target),
             bindings: FxHashMap::default(),
             parked: Parked::default(),
             sites: Sites::default(),

@@ -26,7 +26,7 @@ pub fn apply<'w>(function: Elementwise, operands: &[Val<'w>]) -> Val<'w> {
         Digamma => in_f64(a, digamma),
         Add => a + b,
         Sub => a - b,
-        Mul => a * b,
+        Mul | MulContract => a * b,
         Div if element.is_float() => a / b,
         Rem if element.is_float() => a % b,
         Div if element.is_signed() => b.equal(-1).select(a * b, a / safe_divisor(b)),

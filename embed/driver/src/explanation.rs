@@ -1,6 +1,6 @@
 //! A model at the levels that tools show or export, without running it.
 
-use tenon_ir::{Diagnostic, Func, Module, Op, OpId};
+use tenon_ir::{Diagnostic, Func, Module, Numerics, Op, OpId};
 use tenon_jit::Listing;
 
 use crate::interface::entry;
@@ -20,14 +20,16 @@ pub struct Explanation {
     kernels: Func,
     remarks: Vec<Diagnostic>,
     buffers: Func,
+    numerics: Numerics,
 }
 
 impl Explanation {
     pub fn of(source: &Module) -> Result<Self, Error> {
         let mut kernels = optimized(source)?;
         guarded(|| {
-            let remarks = tenon_passes::fuse(&mut kernels)?;
-            Ok(Self { buffers: lowered(&kernels, pipeline::bufferize)?, kernels, remarks })
+            let numerics = source.numerics();
+            let remarks = tenon_passes::fuse(&mut kernels, numerics)?;
+            Ok(Self { buffers: lowered(&kernels, pipeline::bufferize)?, kernels, remarks, numerics })
         })
     }
 
@@ -48,7 +50,7 @@ impl Explanation {
 
     /// Compiles the native functions, for their text.
     pub fn listings(&self) -> Result<Vec<Listing>, Error> {
-        let options = tenon_jit::Options::default().with_listing(true);
+        let options = tenon_jit::Options::default().with_listing(true).with_numerics(self.numerics);
         guarded(|| Ok(tenon_jit::compile(&lowered(&self.kernels, pipeline::to_loops)?, &options)?.listings().to_vec()))
     }
 }

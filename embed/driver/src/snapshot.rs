@@ -24,7 +24,8 @@ impl Snapshot {
                 return Ok(Variant::new(lowered, Code::Interpreted, &target));
             }
             pipeline::finish_loops(&mut lowered)?;
-            let code = tenon_jit::compile(entry(&lowered)?, &Default::default())?;
+            let options = tenon_jit::Options::default().with_numerics(lowered.numerics());
+            let code = tenon_jit::compile(entry(&lowered)?, &options)?;
             Ok(Variant::new(lowered, Code::Native(code), &target))
         })?;
         Ok(Self { module, variant })

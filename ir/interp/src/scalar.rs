@@ -80,7 +80,7 @@ fn float_binary(function: Elementwise, a: f64, b: f64) -> Result<f64> {
     Ok(match function {
         Add => a + b,
         Sub => a - b,
-        Mul => a * b,
+        Mul | MulContract => a * b,
         Div => a / b,
         Rem => a % b,
         Min | Max if a.is_nan() || b.is_nan() => f64::NAN,

@@ -28,6 +28,7 @@ mod control;
 mod error;
 mod extents;
 mod poly;
+mod precision;
 #[cfg(test)]
 mod properties;
 mod range;
@@ -63,6 +64,7 @@ pub struct Builder {
     extents: RefCell<extents::Table>,
     ranges: RefCell<range::Table>,
     loops: RefCell<control::Memory>,
+    excess_precision: RefCell<precision::Table>,
     evaluator: Option<Evaluator>,
     loc: RefCell<Loc>,
     error: RefCell<Option<Error>>,
@@ -84,6 +86,7 @@ impl Builder {
             extents: RefCell::default(),
             ranges: RefCell::default(),
             loops: RefCell::default(),
+            excess_precision: RefCell::default(),
             evaluator,
             loc: RefCell::default(),
             error: RefCell::default(),

@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 pub use node::{AttrType, Node};
 
 use crate::build::{Result, Val};
-use crate::{Attr, Module};
+use crate::{Attr, Module, Numerics};
 
 type Lower = dyn for<'b> Fn(&Node<'b>) -> Result<Vec<Val<'b>>> + Send + Sync;
 
@@ -28,6 +28,7 @@ pub struct Lowering {
     name: &'static str,
     since: i64,
     in_compute_type: bool,
+    is_conversion: bool,
     lower: Box<Lower>,
 }
 
@@ -45,7 +46,7 @@ impl Lowering {
         name: &'static str,
         lower: impl for<'b> Fn(&Node<'b>) -> Result<Vec<Val<'b>>> + Send + Sync + 'static,
     ) -> Self {
-        Self { name, since: 0, in_compute_type: false, lower: Box::new(lower) }
+        Self { name, since: 0, in_compute_type: false, is_conversion: false, lower: Box::new(lower) }
     }
 
     /// The row holds from this version of the dialect until a later row of the same name.
@@ -59,6 +60,11 @@ impl Lowering {
         Self { in_compute_type: true, ..self }
     }
 
+    /// The op is a cast, at which narrow floats are rounded even where they may otherwise stay `f32`.
+    pub fn conversion(self) -> Self {
+        Self { is_conversion: true, ..self }
+    }
+
     pub fn name(&self) -> &'static str {
         self.name
     }
@@ -68,7 +74,25 @@ impl Lowering {
     }
 
     /// Builds the `core` ops of a node.
-    pub fn apply<'b>(&self, mut node: Node<'b>) -> Result<Vec<Val<'b>>> {
+    pub fn apply<'b>(&self, node: Node<'b>, numerics: Numerics) -> Result<Vec<Val<'b>>> {
+        let b = node.builder();
+        let mark = b.mark();
+        if self.is_conversion {
+            for &operand in node.operands() {
+                b.forbid_excess_precision(operand);
+            }
+        }
+        let is_rounding_optional = numerics == Numerics::Default && !self.is_conversion && !node.has_inner_nodes();
+        let results = self.rounded_results(node)?;
+        if is_rounding_optional {
+            for &result in &results {
+                b.allow_excess_precision(result, mark);
+            }
+        }
+        Ok(results)
+    }
+
+    fn rounded_results<'b>(&self, mut node: Node<'b>) -> Result<Vec<Val<'b>>> {
         let narrow = if self.in_compute_type { node.promote_operands()? } else { None };
         let mut results = (self.lower)(&node)?;
         crate::ensure!(

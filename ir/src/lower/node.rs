@@ -94,6 +94,16 @@ impl<'b> Node<'b> {
         Ok(self.builder().vals(&self.walker.call(callee, &Val::values(args))?))
     }
 
+    /// Whether the op has regions or calls functions, whose nodes have each had their own say on rounding.
+    pub(super) fn has_inner_nodes(&self) -> bool {
+        let func = self.frame.func();
+        let calls = match func.op(self.id) {
+            Op::Source { attrs, .. } => attrs.values().any(|attr| !attr.symbols().is_empty()),
+            _ => false,
+        };
+        calls || !func.regions(self.id).is_empty()
+    }
+
     fn region(&self, position: usize) -> Result<crate::Region> {
         let regions = self.frame.func().regions(self.id);
         ensure!(position < regions.len(), "region {position} is missing");

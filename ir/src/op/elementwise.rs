@@ -80,6 +80,8 @@ elementwise! {
     Add "add" 2 Numeric,
     Sub "sub" 2 Numeric,
     Mul "mul" 2 Numeric,
+    /// A product that the one addition which reads it may take unrounded, as a fused multiply-add. `fuse` makes it.
+    MulContract "mul_contract" 2 Float,
     /// Integers truncate toward zero, and fail on a zero divisor. The least value over -1 wraps.
     Div "div" 2 Numeric,
     /// The remainder of truncating division, with the dividend's sign. Integers fail on a zero divisor.
@@ -127,13 +129,13 @@ impl Elementwise {
 
     pub fn is_commutative(self) -> bool {
         use Elementwise::*;
-        matches!(self, Add | Mul | Min | Max | And | Or | Xor | Eq | Ne)
+        matches!(self, Add | Mul | MulContract | Min | Max | And | Or | Xor | Eq | Ne)
     }
 
     /// Whether compiled code calls the runtime for it, since it is more than a few instructions.
     pub fn is_routine(self, element: ElementType) -> bool {
         match self {
-            Self::Sqrt | Self::Floor | Self::Ceil | Self::Round => false,
+            Self::Sqrt | Self::Floor | Self::Ceil | Self::Round | Self::MulContract => false,
             Self::Pow => true,
             Self::Rem => element.is_float(),
             _ => self.domain() == Domain::Float,

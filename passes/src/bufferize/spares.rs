@@ -13,10 +13,9 @@ pub(super) fn carry(func: &mut Func, id: OpId) {
         let ty = func.ty(old).clone();
         find_allocations(func, body, position, &mut allocations);
         allocations.retain(|&made| *func.ty(func.results(made)[0]) == ty);
-        let is_static = ty.as_shaped().is_some_and(|shaped| shaped.static_count().is_some());
-        let Some(&first) = allocations.first().filter(|_| is_static && is_only_read(func, old)) else { continue };
+        let Some(sizes) = ty.as_shaped().and_then(|shaped| shaped.static_shape()) else { continue };
+        let Some(&first) = allocations.first().filter(|_| is_only_read(func, old)) else { continue };
 
-        let sizes = ty.as_shaped().and_then(|shaped| shaped.static_shape()).unwrap_or_default();
         let loc = func.loc(first).clone();
         let mut constant = |&size: &i64| {
             let constant = Op::Constant { value: Dense::scalar(ElementType::I64, size) };

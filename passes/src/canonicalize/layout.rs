@@ -63,7 +63,8 @@ fn fits(x: Val, perm: &[usize]) -> bool {
 
 /// Whether the order of its elements in memory matters: not for a constant, nor for what is surely repeated.
 fn has_a_layout(x: Val) -> bool {
-    let (extents, sizes) = (source_extents(x).unwrap_or_default(), x.dims().unwrap_or_default());
+    let extents = source_extents(x).expect("an elementwise op's operand is ranked");
+    let sizes = x.dims().expect("an elementwise op's operand is ranked");
     let is_repeated = extents.into_iter().zip(sizes).any(|(extent, size)| is_one(extent) && !is_one(size));
     !is_repeated && !x.builder().is_constant(source(x).value())
 }

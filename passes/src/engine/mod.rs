@@ -10,6 +10,7 @@ use tenon_ir::lower::Dialect;
 use tenon_ir::{Diagnostic, Module, Op};
 
 use inference::infer_shapes;
+pub(crate) use specialize::SPECIALIZED;
 pub use specialize::{Known, specialize};
 
 use crate::levels::is_below_core;

@@ -3,7 +3,7 @@
 use tenon_ir::{Attr, Dense, Func, Loc, NewOp, Op, Point, Type};
 
 /// Marks a function whose arguments' types say all that can be known of their kinds and ranks.
-pub(super) const SPECIALIZED: &str = "specialized";
+pub(crate) const SPECIALIZED: &str = "specialized";
 
 /// What is known of one argument.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

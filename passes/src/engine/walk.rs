@@ -114,7 +114,8 @@ impl<'a> Engine<'a> {
             Op::Source { name, .. } => {
                 let unknown = || Error::unsupported(format!("the operator {name} is not supported"));
                 let (lowering, version) = find_lowering(self.module, self.dialects, name).ok_or_else(unknown)?;
-                Ok(lowering.apply(Node::new(self, frame, id, version))?.iter().map(|result| result.value()).collect())
+                let results = lowering.apply(Node::new(self, frame, id, version), self.module.numerics())?;
+                Ok(results.iter().map(|result| result.value()).collect())
             }
             Op::Call { callee } => self.call(callee, &frame.lookup(func.operands(id))),
             _ => replay(self, frame, id),

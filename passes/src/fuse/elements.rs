@@ -163,9 +163,14 @@ impl<'a, 'b> Emitter<'a, 'b> {
 
     fn dot(&self, left: Val<'b>, right: Val<'b>, index: &[Val<'b>]) -> Result<Val<'b>> {
         let (batch, cell) = index.split_at(index.len() - 2);
-        self.fold(Elementwise::Add, &[left.dim(index.len() - 1)], |inner| {
-            Ok(self.element(left, &[batch, &[cell[0], inner[0]]].concat())?
-                * self.element(right, &[batch, &[inner[0], cell[1]]].concat())?)
+        let depth = left.dim(index.len() - 1);
+        // With one term there is no sum, and the product would be fused into an addition outside the op.
+        let is_contracted = left.element()?.is_float() && !is_unit(depth);
+        let multiply = if is_contracted { Elementwise::MulContract } else { Elementwise::Mul };
+        self.fold(Elementwise::Add, &[depth], |inner| {
+            let from_row = self.element(left, &[batch, &[cell[0], inner[0]]].concat())?;
+            let from_column = self.element(right, &[batch, &[inner[0], cell[1]]].concat())?;
+            Ok(from_row.map2(multiply, from_column))
         })
     }
 

@@ -59,7 +59,7 @@ impl<'b> Groups<'b> {
     }
 
     /// When the kernel that holds a stage runs.
-    fn kernel_time(&self, stage: StageId) -> usize {
+    pub(super) fn kernel_time(&self, stage: StageId) -> usize {
         self.stages[self.group_of(stage).stages[0]].time
     }
 

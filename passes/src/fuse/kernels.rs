@@ -35,8 +35,12 @@ impl<'b> Emitter<'_, 'b> {
 
     fn alias(&self, op: &Op, operands: &[Val<'b>], result: Val<'b>) -> Val<'b> {
         let origin = vec![self.b.index(0); extents(result).len()];
-        let first = views::source_index(op, operands, result, &origin).unwrap_or_default();
-        self.view(operands[0], position(self.b, &first, &extents(operands[0])), result)
+        let offset = match views::source_index(op, operands, result, &origin) {
+            Some(first) => position(self.b, &first, &extents(operands[0])),
+            // A reshape that merges axes starts where its operand does.
+            None => self.b.index(0),
+        };
+        self.view(operands[0], offset, result)
     }
 
     /// Memory from `offset` on, with the shape of `like`.

@@ -6,6 +6,8 @@
 //! once.
 
 mod access;
+mod contraction;
+mod decisions;
 mod elements;
 mod groups;
 mod inlining;
@@ -17,10 +19,11 @@ mod quantized;
 mod reciprocals;
 mod runs;
 mod staging;
+mod updates;
 mod views;
 
 use tenon_ir::build::{Builder, Val};
-use tenon_ir::{Diagnostic, Func, Op, OpId, Point, Value};
+use tenon_ir::{Diagnostic, Elementwise, Func, Numerics, Op, OpId, Point, Value};
 
 use crate::levels::{is_below_core, is_ready_for_backend};
 use crate::rewrite::{folding_builder, rebuild};
@@ -34,22 +37,30 @@ const PREPARATIONS: &[Pattern] =
     &[quantized::WIDEN_LAST, reciprocals::MULTIPLY_INSTEAD, runs::FILL_A_ROW_FIRST, staging::REDUCE_IN_STAGES];
 
 pub(crate) fn pass() -> Pass {
-    Pass::on_functions("fuse", "Turns core tensor ops into fused kernels", |func, _| fuse(func).map(drop))
+    Pass::on_functions("fuse", "Turns core tensor ops into fused kernels", |func, context| {
+        fuse(func, context.numerics()).map(drop)
+    })
 }
 
 /// Fuses a legalised function, and tells why each tensor that is still stored was not fused away.
-pub fn fuse(func: &mut Func) -> Result<Vec<Diagnostic>, Diagnostic> {
+pub fn fuse(func: &mut Func, numerics: Numerics) -> Result<Vec<Diagnostic>, Diagnostic> {
     if !is_ready_for_backend(func)? || is_below_core(func) {
         return Ok(Vec::new());
     }
-    // Rebuilding gives every op its guards, and every tensor its extents as scalars.
     remove_dead_code(func);
-    let b = folding_builder(func);
-    rebuild(&b, func, PREPARATIONS)?;
+    updates::sink_below_readers(func);
+    let b = prepared(func, numerics)?;
     let order = b.func().walk(b.func().body());
     let plan = b.before(order[0], || Plan::new(&b, &order));
+    if numerics == Numerics::Default {
+        let products = contraction::contractible(&b.func(), &order);
+        for id in products {
+            b.func_mut().set_op(id, Op::Map(Elementwise::MulContract));
+        }
+    }
     let remark = |&(tensor, reason): &(Val, &str)| Diagnostic::new(&views::loc_of(tensor), reason);
-    let (remarks, replacements) = (plan.reasons.iter().rev().map(remark).collect(), emit_kernels(&b, &plan, &order)?);
+    let remarks = plan.reasons.iter().rev().map(remark).collect();
+    let replacements = emit_kernels(&b, &plan, &order)?;
     drop(plan);
     *func = b.finish();
     raise_constants(func);
@@ -58,6 +69,18 @@ pub fn fuse(func: &mut Func) -> Result<Vec<Diagnostic>, Diagnostic> {
     }
     remove_dead_code(func);
     Ok(remarks)
+}
+
+/// Rebuilds the function with the [`PREPARATIONS`]. That gives every op its guards, and every tensor its extents as
+/// scalars.
+fn prepared(func: &Func, numerics: Numerics) -> Result<Builder, Diagnostic> {
+    let decisive = decisions::decisive_values(func, &func.walk(func.body()));
+    let may_round_otherwise = |id| numerics == Numerics::Default && !decisive.contains(&func.results(id)[0]);
+    let is_allowed =
+        |pattern: &Pattern, id| pattern.name() != reciprocals::MULTIPLY_INSTEAD.name() || may_round_otherwise(id);
+    let b = folding_builder(func);
+    rebuild(&b, func, PREPARATIONS, &is_allowed)?;
+    Ok(b)
 }
 
 /// Puts each kernel before the op that it replaces. Kernels read the old values, which are replaced at the end.

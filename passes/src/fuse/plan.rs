@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashMap;
 use tenon_ir::build::{Builder, Val};
-use tenon_ir::{Op, OpId, Region, Type};
+use tenon_ir::{Op, OpId, Region, Type, Value};
 
 use super::access::{Access, Paths, reduces_columns};
 use super::groups::{Groups, StageId};
 use super::inlining::{SHORT_ROWS, has_short_rows_for_its_routine, inlining_cost};
 use super::library::{self, Product};
+use super::updates::{under_whole_views, updated_in_a_loop};
 use super::views::{self, static_count};
 
 /// A product with fewer results than this is followed by a plain loop, which costs less than a callback.
@@ -51,6 +52,8 @@ pub(super) struct Plan<'b> {
     pub reasons: Vec<(Val<'b>, &'static str)>,
     demands: FxHashMap<Val<'b>, Demand>,
     paths: Paths,
+    /// When each tensor that a loop updates in place is next updated.
+    update_times: FxHashMap<Value, usize>,
 }
 
 impl<'b> Plan<'b> {
@@ -62,6 +65,9 @@ impl<'b> Plan<'b> {
                 let func = b.func();
                 (func.op(id).clone(), b.vals(func.operands(id)), func.parent_region(id))
             };
+            if let Some(old) = updated_in_a_loop(&b.func(), id) {
+                plan.update_times.insert(old, time);
+            }
             match b.results(id).first().copied().filter(|&result| needs_a_kernel(&op, &result.ty())) {
                 Some(result) => plan.decide(&Site { op, operands, result, region, time }),
                 None => operands.into_iter().for_each(|operand| plan.need_whole(operand, time)),
@@ -104,6 +110,11 @@ impl<'b> Plan<'b> {
                 self.store_product(site, &product, &demand),
                 "a runtime routine computes it, and no one elementwise reader can follow in place",
             )
+        } else if self.outlives_an_update(site, &demand) {
+            // In a group of its own, it is computed here rather than with its readers.
+            let stage = self.groups.start(site.result, site.region, site.time, !site.result.ty().is_scalar());
+            self.read_operands(site, Access::root(stage));
+            (Fate::Stored(stage), "it is copied out of a tensor that is then updated in place")
         } else if has_short_rows_for_its_routine(site, &demand) {
             site.operands.iter().for_each(|&operand| self.need_whole(operand, site.time));
             (Fate::Stored(self.groups.start(site.result, site.region, site.time, false)), SHORT_ROWS)
@@ -123,6 +134,22 @@ impl<'b> Plan<'b> {
             self.reasons.push((site.result, reason));
         }
         self.fates.insert(site.result, fate);
+    }
+
+    /// Whether an op takes a part of a tensor, and is still needed when that is updated. Reading the part from the
+    /// tensor then would force the update to copy all of it.
+    fn outlives_an_update(&self, site: &Site<'b>, demand: &Demand) -> bool {
+        if !matches!(site.op, Op::Slice { .. } | Op::Gather { .. }) {
+            return false;
+        }
+        let func = site.result.builder().func();
+        let mut whole = under_whole_views(&func, site.operands[0].value());
+        while let Some((Op::Slice { .. }, operands)) = func.producer(whole) {
+            whole = under_whole_views(&func, operands[0]);
+        }
+        let Some(&update_time) = self.update_times.get(&whole) else { return false };
+        let is_read_late = |access: &Access| self.groups.kernel_time(access.stage) >= update_time;
+        demand.first_other_use.is_some() || demand.accesses.iter().any(is_read_late)
     }
 
     fn inline(&mut self, site: &Site<'b>, demand: &Demand, recomputed: usize) {

@@ -7,7 +7,12 @@ use tenon_ir::{Loc, Op, Type};
 
 /// A ranked tensor's extents. Every tensor that fusion touches has passed a rule that needs its rank.
 pub(super) fn extents(tensor: Val) -> Vec<Val> {
-    tensor.dims().unwrap_or_default()
+    match tensor.dims() {
+        Ok(extents) => extents,
+        // The builder keeps its first error, which ends the pass whatever is built meanwhile.
+        Err(_) if tensor.builder().status().is_err() => Vec::new(),
+        Err(error) => panic!("fusion has met a value of no known rank: {error:?}"),
+    }
 }
 
 pub(super) fn is_unit(extent: Val) -> bool {

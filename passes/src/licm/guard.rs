@@ -21,7 +21,9 @@ pub(super) fn surely_runs(func: &Func, id: OpId) -> bool {
         let operands: Option<Vec<_>> = func.operands(op).iter().map(|&operand| value_of(&known, operand)).collect();
         let operands = operands.filter(|_| func.op(op).is_elementwise());
         let results = operands.and_then(|operands| tenon_interp::evaluate(func.op(op), &operands).ok());
-        known.extend(func.results(op).iter().copied().zip(results.unwrap_or_default()));
+        if let Some(results) = results {
+            known.extend(func.results(op).iter().copied().zip(results));
+        }
     }
     value_of(&known, holds).is_some_and(|holds| holds.get(0) == Number::Int(1))
 }

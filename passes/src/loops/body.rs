@@ -56,7 +56,7 @@ impl<'b> Translator<'b> {
             let results = self.b.at(self.source.loc(id), || self.op(id))?;
             self.bind(self.source.results(id), &results);
         }
-        Ok(self.get(self.source.yielded(region).unwrap_or_default()))
+        Ok(self.get(self.source.yielded(region).expect("a kernel ends in a yield")))
     }
 
     pub(super) fn op(&self, id: OpId) -> Result<Vec<Val<'b>>> {

@@ -14,7 +14,7 @@ const MIN_PARALLEL_WORK: i64 = 1 << 15;
 const MIN_PARALLEL_EXTENT: i64 = 16;
 /// Floats are summed in blocks of this many, so that rounding errors do not pile up in one total.
 const SUM_BLOCK: i64 = 4096;
-/// An innermost loop does not look whether its run is cancelled, so one that stands alone goes in blocks of this many.
+/// An innermost loop does not look whether its run must stop, so one that may be very long goes in blocks of this many.
 const POLL_BLOCK: i64 = 1 << 20;
 /// A shorter period than this fills no vector.
 const MIN_PERIOD: i64 = 4;
@@ -103,8 +103,8 @@ impl<'b> Translator<'b> {
         let (all_indices, all_extents) = (self.source.args(self.source.regions(id)[0]), self.source.operands(id));
         let (mut indices, mut extents) = (all_indices, all_extents);
         let take = |run: usize| {
-            let (own, sizes) =
-                (indices.split_off(..run).unwrap_or_default(), extents.split_off(..run).unwrap_or_default());
+            let own = indices.split_off(..run).expect("the runs add up to the rank");
+            let sizes = extents.split_off(..run).expect("the runs add up to the rank");
             Loop { indices: own, begin: self.b.index(0), end: self.b.product(&self.get(sizes)), part: Part::Whole }
         };
         let mut loops: Vec<_> = merged_runs(self.source, all_indices, all_extents).into_iter().map(take).collect();
@@ -131,8 +131,20 @@ impl<'b> Translator<'b> {
             let repeats = self.b.poly(along.end).over(&self.b.poly(period))?;
             let is_extent = || matches!(period.producer(), Some((Op::Dim { .. }, _)));
             let fits = period.as_int().map_or_else(is_extent, |period| period >= MIN_PERIOD);
-            fits.then(|| [self.b.evaluate_poly(&repeats), period])
+            fits.then(|| [self.exact_repeats(along.end, &repeats, period), period])
         })
+    }
+
+    /// Computes `repeats`, and fails the run if its product with the period is `length` only by wrapping.
+    fn exact_repeats(&self, length: Val<'b>, repeats: &Poly, period: Val<'b>) -> Val<'b> {
+        let repeats = self.b.evaluate_poly(repeats);
+        let is_exact = period.equal(0) | (length / period.max(1)).equal(repeats);
+        if is_exact.as_int() != Some(1) {
+            let operands = [is_exact, repeats, period];
+            let check = Op::Check { message: "an extent is too large: {} times {}".into() };
+            self.b.hoisted(&operands, false, || self.b.emit(check, &operands, vec![], &[]));
+        }
+        repeats
     }
 
     fn fused(&self, id: OpId, ordered: bool) -> Result<()> {
@@ -141,6 +153,9 @@ impl<'b> Translator<'b> {
         let run = || match &loops[..] {
             [_, ..] if !ordered && work.as_int().is_none_or(|work| work >= MIN_PARALLEL_WORK) => {
                 self.parallel(region, &loops, work)
+            }
+            [outer @ .., last] if ordered && self.needs_polls(*last, region, outer.is_empty()) => {
+                self.with_scratch(region, || self.points_in_blocks(outer, *last, region))
             }
             _ => self.with_scratch(region, || self.points(&loops, region)),
         };
@@ -234,18 +249,56 @@ impl<'b> Translator<'b> {
         }
     }
 
+    /// As [`Self::points`], with the last loop in blocks.
+    fn points_in_blocks(&self, outer: &[Loop<'b>], last: Loop<'b>, region: Region) -> Result<Vec<Val<'b>>> {
+        match outer.split_first() {
+            Some((&first, rest)) => {
+                self.one_loop(first, &[], Hoisting::On, &|| self.points_in_blocks(rest, last, region))
+            }
+            None => in_blocks(&[], [last.begin, last.end], POLL_BLOCK, |[begin, end]| {
+                self.points(&[Loop { begin, end, ..last }], region)
+            }),
+        }
+    }
+
+    /// Whether an innermost loop may run too long between two looks at the deadline.
+    ///
+    /// One that steps through memory is no longer than a stored row, and the loop around it polls. Any other may walk
+    /// a tensor that is never stored, such as a broadcast to 2^56.
+    fn needs_polls(&self, innermost: Loop<'b>, region: Region, stands_alone: bool) -> bool {
+        let source = self.source;
+        let index = *innermost.indices.last().expect("a kernel's loop stands for an axis");
+        let steps_through_memory = |id: OpId| {
+            let position = match source.op(id) {
+                Op::Read => source.operands(id)[1],
+                Op::Write => source.operands(id)[2],
+                _ => return false,
+            };
+            let stride = Poly::of(source, position).split(index).and_then(|(slope, _)| slope.as_constant());
+            stride.is_some_and(|stride| stride != 0)
+        };
+        stands_alone || !source.ops(region).any(steps_through_memory)
+    }
+
     pub(super) fn fold(&self, id: OpId, combine: &[Elementwise]) -> Result<Vec<Val<'b>>> {
         let is_float = |&result: &Value| self.source.ty(result).element().is_some_and(|element| element.is_float());
         let sums_floats = combine
             .iter()
             .zip(self.source.results(id))
             .any(|(&how, result)| how == Elementwise::Add && is_float(result));
-        self.fold_loops(
-            &self.loops_of(id),
-            combine,
-            if sums_floats { Some(SUM_BLOCK) } else { self.indices.borrow().is_empty().then_some(POLL_BLOCK) },
-            self.source.regions(id)[0],
-        )
+        let region = self.source.regions(id)[0];
+        let mut loops = self.loops_of(id);
+        // Where an inner loop is empty there is nothing to combine, however long the outer ones are.
+        if let [outermost, inner @ ..] = &mut loops[..] {
+            let has_terms = inner.iter().fold(self.b.boolean(true), |all, next| all & next.end.greater(0));
+            outermost.end = has_terms.select(outermost.end, 0);
+        }
+        let block = match loops.last() {
+            _ if sums_floats => Some(SUM_BLOCK),
+            Some(&last) if self.needs_polls(last, region, self.indices.borrow().is_empty()) => Some(POLL_BLOCK),
+            _ => None,
+        };
+        self.fold_loops(&loops, combine, block, region)
     }
 
     fn fold_loops(

@@ -95,7 +95,8 @@ impl<'a> PassManager<'a> {
         self.instruments.iter_mut().for_each(|instrument| instrument.before(step));
 
         let started = Instant::now();
-        let mut context = Context { options: &configured.options, statistics: &mut record.statistics };
+        let numerics = module.numerics();
+        let mut context = Context { options: &configured.options, statistics: &mut record.statistics, numerics };
         let outcome = match &configured.pass.body {
             Body::Module(run) => run(module, &mut context),
             Body::Function(run) => {

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use tenon_ir::{Diagnostic, Func, Loc, Module};
+use tenon_ir::{Diagnostic, Func, Loc, Module, Numerics};
 
 type Run<Unit> = Arc<dyn Fn(&mut Unit, &mut Context<'_>) -> Result<(), Diagnostic> + Send + Sync>;
 
@@ -88,9 +88,15 @@ impl Display for Pass {
 pub struct Context<'a> {
     pub(super) options: &'a BTreeMap<&'static str, String>,
     pub(super) statistics: &'a mut BTreeMap<&'static str, usize>,
+    pub(super) numerics: Numerics,
 }
 
 impl Context<'_> {
+    /// What the pass may do to the module's arithmetic.
+    pub fn numerics(&self) -> Numerics {
+        self.numerics
+    }
+
     /// The value of an option that the pass declared with this type.
     pub fn option<T: FromStr>(&self, name: &str) -> Result<T, Diagnostic> {
         let value = self.options.get(name).and_then(|value| value.parse().ok());

@@ -48,7 +48,12 @@ impl<'f> Lanes<'f> {
     /// Each value that the body yields, and how the loop combines it.
     pub(super) fn yields(&self) -> impl Iterator<Item = (Value, Elementwise)> {
         let combine = if let Op::For { combine, .. } = self.func.op(self.id) { &combine[..] } else { &[] };
-        self.func.yielded(self.body).unwrap_or_default().iter().copied().zip(combine.iter().copied())
+        self.func
+            .yielded(self.body)
+            .expect("a loop of a kernel ends in a yield")
+            .iter()
+            .copied()
+            .zip(combine.iter().copied())
     }
 
     pub(super) fn spread(&self, value: Value) -> &Spread {

@@ -125,7 +125,7 @@ impl Schedule {
         let arguments = self.phases[number].calls.iter().flat_map(|call| &call.arguments).copied();
         let arguments: Vec<_> =
             arguments.filter(|&value| !is_call(value) && !self.in_place.contains_key(&value)).collect();
-        let yielded = func.yielded(lanes.body).unwrap_or_default();
+        let yielded = func.yielded(lanes.body).expect("a loop of a kernel ends in a yield");
         let mut pending: Vec<_> = roots.iter().flat_map(|&id| func.inputs(id)).collect();
         pending.extend(self.phases[number].results.iter().map(|&result| yielded[result]));
         for argument in arguments {

@@ -101,7 +101,11 @@ impl<'a, 'b> Widener<'a, 'b> {
         for_loop(self.b, func.op(id).clone(), bounds, Hoisting::Off, |index| {
             self.bind(func.args(body)[0], index);
             func.ops(body).filter(|&id| *func.op(id) != Op::Yield).try_for_each(|id| self.op(id))?;
-            func.yielded(body).unwrap_or_default().iter().map(|&value| self.vector(value)).collect()
+            func.yielded(body)
+                .expect("a loop of a kernel ends in a yield")
+                .iter()
+                .map(|&value| self.vector(value))
+                .collect()
         })
     }
 }

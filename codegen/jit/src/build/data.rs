@@ -84,25 +84,19 @@ impl Builder {
         self.map(function, &[x, &Data::constant(x.element, constant)])
     }
 
-    /// `±a * b ± c` of floats, rounded once.
-    pub fn multiply_add(&mut self, operands: [&Data; 3], negate_product: bool, negate_addend: bool) -> Data {
+    /// `a * b + c` of floats, rounded once.
+    pub fn multiply_add(&mut self, operands: [&Data; 3]) -> Data {
         let element = operands[0].element;
-        let fuse = |builder: &mut Self, [mut a, b, mut c]: [Value; 3]| {
-            for (value, _) in [(&mut a, negate_product), (&mut c, negate_addend)].into_iter().filter(|pair| pair.1) {
-                *value = builder.ins().fneg(*value);
-            }
-            builder.ins().fma(a, b, c)
-        };
         if operands.iter().all(|operand| operand.as_uniform().is_some()) {
             return self.by_lane(element, &operands, |builder, words| {
-                let values = std::array::from_fn(|index| builder.hold(words[index], element));
-                fuse(builder, values).into()
+                let [a, b, c] = std::array::from_fn(|index| builder.hold(words[index], element));
+                builder.ins().fma(a, b, c).into()
             });
         }
         // The product's operands are fetched last, as only they can be loaded by the instruction itself.
         let [a, b, c] = operands;
         let (a, b) = if matches!(a.form, Form::Memory(_)) { (b, a) } else { (a, b) };
-        self.by_register(element, &[c, a, b], element.size(), |builder, x| fuse(builder, [x[1], x[2], x[0]]))
+        self.by_register(element, &[c, a, b], element.size(), |builder, x| builder.ins().fma(x[1], x[2], x[0]))
     }
 
     pub fn select(&mut self, condition: &Data, if_true: &Data, if_false: &Data) -> Data {

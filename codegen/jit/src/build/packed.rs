@@ -27,7 +27,7 @@ impl Builder {
             _ if element == ElementType::Bool => self.map_masks(function, operands),
             _ if !has_instruction(function, element) => return None,
             Min | Max if element.is_float() => {
-                let (a, b) = if a.as_uniform().is_some() { (b, a) } else { (a, b) };
+                let (a, b) = if a.as_uniform().is_some() && self.may_swap(element) { (b, a) } else { (a, b) };
                 let b_is_number = is_number(b.known()) || b.as_uniform().is_some_and(|b| self.numbers.contains(&b));
                 self.by_register(element, &[a, b], width, |builder, x| {
                     builder.extreme(function, x[0], x[1], b_is_number)

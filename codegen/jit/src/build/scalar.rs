@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{InstBuilder, Value, types};
-use tenon_ir::{ElementType, Elementwise, Number};
+use tenon_ir::{ElementType, Elementwise, Number, Numerics};
 use tenon_runtime::exec::routines;
 use tenon_runtime::math::{self, Binary, Unary};
 
@@ -24,8 +24,8 @@ impl Builder {
         }
         let known = |word: Word| word.known().map(|bits| element.decode(bits as u64));
         let (first, last) = (words[0], words[words.len() - 1]);
-        let (first, last) =
-            if function.is_commutative() && known(first).is_some() { (last, first) } else { (first, last) };
+        let swaps = function.is_commutative() && known(first).is_some() && self.may_swap(element);
+        let (first, last) = if swaps { (last, first) } else { (first, last) };
         let a = self.hold(first, element);
         let b = if words.len() == 1 { a } else { self.hold(last, element) };
         let value = match function {
@@ -39,6 +39,12 @@ impl Builder {
         value.into()
     }
 
+    /// Whether the operands of a commutative function may trade places. Their order picks among zeros and among NaNs,
+    /// and strict numerics must give an element the same bits whether it falls in a vector or in the scalar tail.
+    pub(super) fn may_swap(&self, element: ElementType) -> bool {
+        !element.is_float() || self.numerics == Numerics::Default
+    }
+
     /// A function that is one instruction, on scalars as on vectors. One of a single operand ignores `b`.
     pub(super) fn instruction(&mut self, function: Elementwise, element: ElementType, a: Value, b: Value) -> Value {
         use Elementwise::*;
@@ -48,7 +54,7 @@ impl Builder {
             Abs if is_float => ins.fabs(a),
             Add if is_float => ins.fadd(a, b),
             Sub if is_float => ins.fsub(a, b),
-            Mul if is_float => ins.fmul(a, b),
+            Mul | MulContract if is_float => ins.fmul(a, b),
             Div if is_float => ins.fdiv(a, b),
             Eq if is_float => ins.fcmp(FloatCC::Equal, a, b),
             Ne if is_float => ins.fcmp(FloatCC::NotEqual, a, b),
@@ -108,10 +114,13 @@ impl Builder {
             let is_nan = self.ins().fcmp(FloatCC::Unordered, b, b);
             return self.ins().select(is_nan, b, extreme);
         }
-        // All ones are a NaN.
         let is_nan = self.pure(Pure::IsNan(b));
-        let nan = self.bitcast(is_nan, ty);
-        self.ins().bor(extreme, nan)
+        let mask = self.bitcast(is_nan, ty);
+        if self.numerics == Numerics::Default {
+            // All ones are a NaN, if not the one that the scalar form gives.
+            return self.ins().bor(extreme, mask);
+        }
+        self.ins().bitselect(mask, b, extreme)
     }
 
     /// An integer at another width, with its sign if `is_signed`.

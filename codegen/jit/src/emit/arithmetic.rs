@@ -1,4 +1,4 @@
-//! Elementwise ops on scalars and vectors, with multiplications fused into the additions that use them.
+//! Elementwise ops on scalars and vectors, with each `core.mul_contract` fused into the addition that uses it.
 
 use tenon_ir::{ElementType, Elementwise, Number, Op, OpId, Value};
 
@@ -26,18 +26,14 @@ impl Emitter<'_> {
             return Err(self.unsupported(id, "it has not been lowered to loops"));
         };
         let data = match (self.func.op(id), operands) {
-            (Op::Map(Elementwise::Mul), &[a, b])
-                if element.is_float() && self.builder.target.has_fma && self.can_wait(id) =>
-            {
+            (Op::Map(Elementwise::MulContract), &[a, b]) if self.builder.target.has_fma && self.can_wait(id) => {
                 let factors = [self.data(a)?, self.data(b)?];
                 return self.define(id, Binding::Product(factors.into()));
             }
-            (Op::Map(function @ (Elementwise::Add | Elementwise::Sub)), &[a, b])
-                if self.is_product(a) || self.is_product(b) =>
-            {
-                let (product, other) = if self.is_product(b) { (b, a) } else { (a, b) };
-                let (other, subtracts) = (self.data(other)?, *function == Elementwise::Sub);
-                self.add_product(product, &other, subtracts && product == b, subtracts && product == a)
+            (Op::Map(Elementwise::Add), &[a, b]) if self.is_product(a) || self.is_product(b) => {
+                let [product, other] = if self.is_product(b) { [b, a] } else { [a, b] };
+                let other = self.data(other)?;
+                self.add_product(product, &other)
             }
             (op, _) => {
                 let operands = operands.iter().map(|&operand| self.data(operand)).collect::<Result<Vec<_>>>()?;
@@ -62,7 +58,7 @@ impl Emitter<'_> {
     pub(super) fn accumulate(&mut self, function: Elementwise, sum: &Data, value: Value, step: Step) -> Result<Data> {
         use Elementwise::{Abs, Add, Max, Min};
         if function == Add && self.is_product(value) {
-            return Ok(self.add_product(value, sum, false, false));
+            return Ok(self.add_product(value, sum));
         }
         let (x, element) = (self.data(value)?, sum.element);
         let is_first = sum.known().is_some() && sum.known() == function.identity(element);
@@ -105,8 +101,8 @@ impl Emitter<'_> {
         matches!(self.bindings.get(&value), Some(Binding::Product(_)))
     }
 
-    fn add_product(&mut self, product: Value, addend: &Data, negate_product: bool, negate_addend: bool) -> Data {
+    fn add_product(&mut self, product: Value, addend: &Data) -> Data {
         let Some(Binding::Product(factors)) = self.bindings.get(&product) else { unreachable!("it is a product") };
-        self.builder.multiply_add([&factors[0], &factors[1], addend], negate_product, negate_addend)
+        self.builder.multiply_add([&factors[0], &factors[1], addend])
     }
 }

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Block, InstBuilder, types};
-use tenon_ir::{ElementType, Elementwise, Op, OpId, Region, Value};
+use tenon_ir::{ElementType, Elementwise, Numerics, Op, OpId, Region, Value};
 
 use super::arithmetic::Step;
 use super::unroll::{Body, invariant_bounds};
@@ -61,15 +61,17 @@ impl Emitter<'_> {
         end: Word,
         sums: Vec<Data>,
     ) -> Result<Vec<Data>> {
-        let (region, count) = (self.func.regions(id)[0], self.builder.distance(begin, end));
+        let region = self.func.regions(id)[0];
+        let count = self.builder.distance(begin, end);
         let body = Body::of(self.func, region);
-        let (ways, unrolled) = (body.ways(self.builder.lanes, count), body.unrolled(self.builder.lanes));
+        // Inside a vector loop, the number of partial sums would follow the number of lanes. That in turn depends on
+        // where the threads' ranges end.
+        let keeps_order = self.is_in_vector_loop && self.builder.numerics == Numerics::Strict;
+        let ways = if keeps_order { 1 } else { body.ways(self.builder.lanes, count) };
+        let unrolled = body.unrolled(self.builder.lanes);
         let are_vectors: Vec<_> = self.func.results(id).iter().map(|&result| self.is_vector(result)).collect();
-        // The runtime polls between the ranges and blocks that an outlined region's outermost loop runs over.
-        let around = self.func.parent_op(self.func.parent_region(id)).map(|around| self.func.op(around));
-        let is_split = matches!(around, Some(Op::Parallel | Op::MatMulInto | Op::ConvInto { .. }));
-        let polled = (!is_split && body.may_run_long(count)).then_some(id);
-        let (width, steps) = (sums.len(), Steps { begin, end, step: ways, unrolled: unrolled / ways, polled });
+        let width = sums.len();
+        let steps = Steps { begin, end, step: ways, unrolled: unrolled / ways, polled: self.polled(id, &body, count) };
 
         let mut partial: Vec<_> = (0..ways).flat_map(|_| sums.clone()).collect();
         let next = self.repeat(steps, &mut partial, &are_vectors.repeat(ways), |emitter, index, partial| {
@@ -93,6 +95,14 @@ impl Emitter<'_> {
         Ok(partial)
     }
 
+    /// The loop, if it must look at each step whether its run is to stop.
+    fn polled(&self, id: OpId, body: &Body, count: Option<i64>) -> Option<OpId> {
+        // The runtime polls between the ranges and blocks that an outlined region's outermost loop runs over.
+        let around = self.func.parent_op(self.func.parent_region(id)).map(|around| self.func.op(around));
+        let is_split = matches!(around, Some(Op::Parallel | Op::MatMulInto | Op::ConvInto { .. }));
+        (!is_split && body.may_run_long(count)).then_some(id)
+    }
+
     fn vector_loop(&mut self, id: OpId, combine: &[Elementwise], bounds: &[Word], sums: &mut [Data]) -> Result<()> {
         let (region, mut begin, end) = (self.func.regions(id)[0], bounds[0], bounds[1]);
         let given = bounds.get(2).map(|&wide| Data::uniform(ElementType::Bool, wide));
@@ -104,7 +114,9 @@ impl Emitter<'_> {
         });
         let body = Body::of(self.func, region);
         let widest = body.lanes(self.builder.target.vector_registers());
-        let (outer_vectors, are_vectors) = (self.outer_vector_ops(region), vec![true; sums.len()]);
+        let outer_vectors = self.outer_vector_ops(region);
+        let are_vectors = vec![true; sums.len()];
+        let polled = self.polled(id, &body, self.builder.distance(begin, end));
 
         self.builder.lanes = widest;
         for lanes in (0..=widest.ilog2()).rev().map(|power| 1 << power) {
@@ -116,7 +128,7 @@ impl Emitter<'_> {
             self.builder.narrow_lanes(sums, combine, lanes);
             if is_needed {
                 outer_vectors.iter().try_for_each(|&id| self.op(id))?;
-                let steps = Steps { step: lanes, unrolled: body.unrolled(lanes).min(2), ..Steps::plain(begin, end) };
+                let steps = Steps { begin, end, step: lanes, unrolled: body.unrolled(lanes).min(2), polled };
                 begin = self.repeat(steps, sums, &are_vectors, |emitter, index, sums| {
                     emitter.iteration(region, combine, index, sums, lanes < widest)
                 })?;

@@ -2,6 +2,7 @@
 //! pipelines, but no more than its registers hold or than is worth compiling.
 
 use rustc_hash::FxHashMap;
+use tenon_ir::build::Poly;
 use tenon_ir::{ElementType, Elementwise, Func, Op, OpId, Region, Type, Value};
 
 use crate::build::has_instruction;
@@ -13,8 +14,8 @@ const UNROLLED_INSTRUCTIONS: usize = 160;
 const BODY_INSTRUCTIONS: usize = 256;
 /// The registers of partial sums that keep two pipelines busy when an addition takes four cycles.
 const ACCUMULATORS: usize = 8;
-/// A loop of loops with more iterations than this polls for a reason to stop.
-const UNPOLLED_ITERATIONS: i64 = 64;
+/// A loop of loops polls for a reason to stop, unless its innermost bodies are known to run no more often than this.
+const UNPOLLED_ITERATIONS: i64 = 1 << 16;
 
 /// What the body of a loop holds.
 #[derive(Default)]
@@ -31,6 +32,8 @@ pub(super) struct Body {
     /// Splats that keep a register for the whole loop.
     invariants: usize,
     has_regions: bool,
+    /// The most iterations that the loops inside make in all, if that is known.
+    inner_iterations: Option<i64>,
     has_inner_sums: bool,
     has_calls: bool,
     goes_lane_by_lane: bool,
@@ -44,6 +47,7 @@ impl Body {
         let mut body = Self {
             yielded_bytes: elements().map(ElementType::size).sum(),
             yields_floats: !yielded.is_empty() && elements().all(ElementType::is_float),
+            inner_iterations: inner_iterations(func, region),
             ..Self::default()
         };
         ops.iter().for_each(|&id| body.count(func, region, id));
@@ -83,7 +87,8 @@ impl Body {
     }
 
     pub fn may_run_long(&self, count: Option<i64>) -> bool {
-        self.has_regions && count.is_none_or(|count| count > UNPOLLED_ITERATIONS)
+        let iterations = count.zip(self.inner_iterations).map(|(outer, inner)| outer.saturating_mul(inner.max(1)));
+        self.has_regions && iterations.is_none_or(|iterations| iterations > UNPOLLED_ITERATIONS)
     }
 
     fn instructions(&self, lanes: usize) -> usize {
@@ -115,6 +120,30 @@ impl Body {
                 }
             }
         }
+    }
+}
+
+fn inner_iterations(func: &Func, region: Region) -> Option<i64> {
+    let mut total: i64 = 0;
+    for id in func.ops(region) {
+        for &inner in func.regions(id) {
+            let trips = match (func.op(id), func.operands(id)) {
+                (Op::For { .. }, &[begin, end, ..]) => most_trips(func, begin, end)?,
+                (Op::If | Op::Switch, _) => 1,
+                _ => return None,
+            };
+            total = total.saturating_add(trips.saturating_mul(inner_iterations(func, inner)?.max(1)));
+        }
+    }
+    Some(total)
+}
+
+/// A bound on `end - begin`. The last block of a strip-mined loop ends at a minimum.
+fn most_trips(func: &Func, begin: Value, end: Value) -> Option<i64> {
+    let trips = |end| Poly::of(func, end).minus(&Poly::of(func, begin)).as_constant().map(|trips| trips.max(0));
+    match func.producer(end) {
+        Some((Op::Map(Elementwise::Min), ends)) => ends.iter().copied().filter_map(trips).min(),
+        _ => trips(end),
     }
 }
 
@@ -171,7 +200,7 @@ fn takes_registers(func: &Func, vector: Value) -> bool {
     match func.producer(vector) {
         Some((Op::Splat, _)) => false,
         Some((Op::Load, _)) => uses.len() > 1,
-        Some((Op::Map(Elementwise::Mul), _)) => uses.len() > 1 || *func.op(uses[0].op) != Op::Yield,
+        Some((Op::Map(Elementwise::MulContract), _)) => uses.len() > 1 || *func.op(uses[0].op) != Op::Yield,
         _ => true,
     }
 }

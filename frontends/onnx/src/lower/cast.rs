@@ -10,8 +10,8 @@ use super::settings::{Settings, required};
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
         row("BitCast", 26, bit_cast),
-        row("Cast", 6, |node| cast(node, required(node.element_attr("to"), "to")?)),
-        row("CastLike", 15, |node| cast(node, node.operand(1)?.element()?)),
+        row("Cast", 6, |node| cast(node, required(node.element_attr("to"), "to")?)).conversion(),
+        row("CastLike", 15, |node| cast(node, node.operand(1)?.element()?)).conversion(),
     ]
 }
 

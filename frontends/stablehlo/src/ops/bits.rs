@@ -11,7 +11,7 @@ pub(super) fn rows() -> Vec<Lowering> {
         unary("popcnt", count_ones),
         unary("count_leading_zeros", leading_zeros),
         Lowering::new("bitcast_convert", bitcast),
-        Lowering::new("reduce_precision", reduce_precision),
+        Lowering::new("reduce_precision", reduce_precision).conversion(),
     ]
 }
 

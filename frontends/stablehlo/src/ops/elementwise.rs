@@ -47,7 +47,7 @@ pub(super) fn rows() -> Vec<Lowering> {
         binary("remainder", |x, y| divide(Rem, x, y, x)),
         Lowering::new("clamp", clamp),
         Lowering::new("compare", compare),
-        Lowering::new("convert", |node| Ok(node.operand(0)?.cast(declared_element(node)?))),
+        Lowering::new("convert", |node| Ok(node.operand(0)?.cast(declared_element(node)?))).conversion(),
         Lowering::new("select", select),
     ];
     (unary_in_core.map(|(name, function)| unary(name, move |x| Ok(x.map(function)))).into_iter())

@@ -6,7 +6,7 @@ use crate::build::Val;
 impl Val<'_> {
     pub fn softmax(self, axes: &[usize]) -> Self {
         let weights = self.below_maximum(axes).exp();
-        weights * (1.0 / weights.sum(axes, true))
+        weights / weights.sum(axes, true)
     }
 
     pub fn log_softmax(self, axes: &[usize]) -> Self {

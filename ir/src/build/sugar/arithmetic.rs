@@ -86,7 +86,13 @@ impl<'b> Val<'b> {
     }
 
     pub fn cast(self, to: ElementType) -> Self {
-        self.then(|b| Ok(if self.element()? == to { self } else { b.op(Op::Cast { to }, &[self]) }))
+        self.then(|b| {
+            if self.element()? == to {
+                return Ok(self);
+            }
+            let unrounded = if to == ElementType::F32 { b.unrounded(self) } else { None };
+            Ok(unrounded.unwrap_or_else(|| b.op(Op::Cast { to }, &[self])))
+        })
     }
 
     pub fn bitcast(self, to: ElementType) -> Self {

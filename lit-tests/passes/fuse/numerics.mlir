@@ -1,0 +1,77 @@
+// RUN: opt-tool %s --split-input-file --pass-pipeline='builtin.module(legalize,func.func(canonicalize,fuse))' | FileCheck %s
+
+// CHECK-LABEL: func.func @scale_and_shift
+// CHECK: core.mul_contract
+func.func @scale_and_shift(%x: tensor<64xf32>, %a: tensor<64xf32>, %b: tensor<64xf32>) -> tensor<64xf32> {
+  %p = core.mul %x, %a : tensor<64xf32>
+  %y = core.add %p, %b : tensor<64xf32>
+  return %y : tensor<64xf32>
+}
+
+// Neither product may stay unrounded, however the other reaches the sum.
+// CHECK-LABEL: func.func @products_may_cancel
+// CHECK-NOT: core.mul_contract
+// CHECK: return
+func.func @products_may_cancel(%a: tensor<8x8xf32>, %b: tensor<8x8xf32>) -> (tensor<8x8xf32>, tensor<8x8xf32>) {
+  %p = core.mul %a, %b : tensor<8x8xf32>
+  %q = core.mul %b, %a : tensor<8x8xf32>
+  %negated = core.neg %q : tensor<8x8xf32>
+  %turned = core.transpose %negated {perm = [1, 0]} : tensor<8x8xf32>
+  %y = core.add %p, %turned : tensor<8x8xf32>
+  %square = core.mul %a, %a : tensor<8x8xf32>
+  %z = core.sub %square, %b : tensor<8x8xf32>
+  return %y, %z : tensor<8x8xf32>, tensor<8x8xf32>
+}
+
+// The sum is rounded down only after the loop.
+// CHECK-LABEL: func.func @decided_later
+// CHECK-NOT: core.mul_contract
+// CHECK: return
+func.func @decided_later(%x: tensor<64xf32>, %a: tensor<64xf32>, %go: tensor<i1>) -> tensor<64xf32> {
+  %end = core.while %x : tensor<64xf32> (%seen: tensor<64xf32>) {
+    core.yield %go
+  } (%seen: tensor<64xf32>) {
+    %p = core.mul %seen, %a : tensor<64xf32>
+    %next = core.add %p, %x : tensor<64xf32>
+    core.yield %next
+  }
+  %y = core.floor %end : tensor<64xf32>
+  return %y : tensor<64xf32>
+}
+
+// One division for each row.
+// CHECK-LABEL: func.func @softmax
+// CHECK: %[[ONE:[0-9]+]] = core.constant {value = dense<1.0>
+// CHECK: core.div %[[ONE]], %
+// CHECK-NOT: core.div
+// CHECK: return
+func.func @softmax(%x: tensor<?x128xf32>) -> tensor<*xf32> {
+  %y = "onnx.Softmax"(%x) : (tensor<?x128xf32>) -> tensor<*xf32>
+  return %y : tensor<*xf32>
+}
+
+// CHECK-LABEL: func.func @thresholded_softmax
+// CHECK-NOT: dense<1.0>
+// CHECK: core.div
+// CHECK: return
+func.func @thresholded_softmax(%x: tensor<?x128xf32>, %least: tensor<f32>) -> tensor<*xi1> {
+  %p = "onnx.Softmax"(%x) : (tensor<?x128xf32>) -> tensor<*xf32>
+  %y = "onnx.Less"(%p, %least) : (tensor<*xf32>, tensor<f32>) -> tensor<*xi1>
+  return %y : tensor<*xi1>
+}
+
+// -----
+
+module attributes {tenon.numerics = "strict"} {
+  // CHECK-LABEL: func.func @strict
+  // CHECK-NOT: dense<1.0>
+  // CHECK: core.div
+  // CHECK-NOT: core.mul_contract
+  // CHECK: return
+  func.func @strict(%x: tensor<?x128xf32>, %a: tensor<f32>) -> tensor<*xf32> {
+    %p = "onnx.Softmax"(%x) : (tensor<?x128xf32>) -> tensor<*xf32>
+    %q = "onnx.Mul"(%p, %a) : (tensor<*xf32>, tensor<f32>) -> tensor<*xf32>
+    %y = "onnx.Add"(%q, %a) : (tensor<*xf32>, tensor<f32>) -> tensor<*xf32>
+    return %y : tensor<*xf32>
+  }
+}
