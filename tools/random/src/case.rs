@@ -39,14 +39,14 @@ impl Case {
     pub fn parse(name: &str, text: &str) -> Result<Self, String> {
         let module = tenon_ir::text::parse(name, text).map_err(|error| error.to_string())?;
         let func = module.func(Module::ENTRY).ok_or("there is no @main")?.clone();
-        let listed = |name: &str| func.attrs().get(name).and_then(Attr::as_array).unwrap_or_default();
+        let listed = |name: &str| func.attrs().get(name).and_then(Attr::as_array).into_iter().flatten();
         let sample = |(shape, pattern): (&Attr, &Attr)| {
             let shape = shape.as_array()?.iter().map(|extent| usize::try_from(extent.as_int()?).ok());
             let pattern = pattern.as_dense()?;
             let pattern = Dense::vector(pattern.element(), pattern.numbers());
             Some(Sample { shape: shape.collect::<Option<_>>()?, pattern })
         };
-        let samples: Vec<_> = listed("shapes").iter().zip(listed("patterns")).filter_map(sample).collect();
+        let samples: Vec<_> = listed("shapes").zip(listed("patterns")).filter_map(sample).collect();
         match samples.len() == func.args(func.body()).len() {
             true => Ok(Self { func, samples }),
             false => Err("each argument needs an entry in `shapes` and in `patterns`".into()),
@@ -77,7 +77,7 @@ impl Case {
     }
 
     pub(crate) fn results(&self) -> Vec<tenon_ir::Value> {
-        self.func.last_op(self.func.body()).map(|id| self.func.operands(id).to_vec()).unwrap_or_default()
+        self.func.yielded(self.func.body()).expect("a case ends by returning").to_vec()
     }
 
     /// The program that returns these values, without the ops and arguments that they do not need.

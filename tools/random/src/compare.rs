@@ -3,12 +3,13 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use tenon_driver::{Backend, Program, Settings, Specialize, TO_CORE, TO_LOOPS};
-use tenon_ir::{Dim, Module, Number};
+use tenon_driver::{Backend, ErrorKind, Program, Settings, Specialize, TO_CORE, TO_LOOPS};
+use tenon_ir::{Dense, Dim, ElementType, Module, Number, Numerics};
 use tenon_passes::{PassManager, Pipeline, Registry};
 use tenon_runtime::host::{Controls, Dispatcher, Run, RunError, Tensor, Value};
 use tenon_runtime::threads::Threads;
 
+use crate::case::Sample;
 use crate::guard::{Side, protect};
 use crate::{Case, TOLERANCE};
 
@@ -18,14 +19,19 @@ type Result<T> = std::result::Result<T, String>;
 /// No rewrites before fusion, no frame, so that every buffer has guard pages, and no vectors.
 const PLAIN: &[&str] = &["legalize", "fuse", "bufferize{frame=false}", "lower-to-loops"];
 
+/// A run on extreme inputs may have no end and no bound on its memory.
+const EXTREME_TIMEOUT: Duration = Duration::from_millis(2);
+const EXTREME_MEMORY_LIMIT: usize = 1 << 22;
+
 /// The first difference, after the way of running that shows it.
 pub fn compare(case: &Case) -> Result<()> {
     let expected = expected_of(case)?;
     interpret_after_each(case, TO_CORE, &expected)?;
     protect(Side::End);
-    labelled("compiled plainly", run_pipeline(case, PLAIN, &expected))?;
+    labelled("compiled plainly", run_pipeline(case, PLAIN, Numerics::Default, &expected))?;
     protect(Side::Start);
-    labelled("compiled without rewrites", run_pipeline(case, &[&TO_CORE[..1], TO_LOOPS].concat(), &expected))?;
+    let unrewritten = [&TO_CORE[..1], TO_LOOPS].concat();
+    labelled("compiled strictly, without rewrites", run_pipeline(case, &unrewritten, Numerics::Strict, &expected))?;
     protect(Side::End);
     #[cfg(feature = "mlir")]
     labelled("compiled by MLIR", run_in_mlir(case, &expected))?;
@@ -84,11 +90,13 @@ fn apply(passes: &[&str], module: &mut Module) -> Result<()> {
     PassManager::default().verify_each(true).run(&pipeline, module).map(drop).map_err(|error| error.to_string())
 }
 
-fn run_pipeline(case: &Case, passes: &[&str], expected: &[Value]) -> Result<()> {
-    let (mut module, threads) = (case.module(), several_threads());
+fn run_pipeline(case: &Case, passes: &[&str], numerics: Numerics, expected: &[Value]) -> Result<()> {
+    let threads = several_threads();
+    let mut module = case.module();
+    module.set_numerics(numerics);
     apply(passes, &mut module)?;
     let func = module.func(Module::ENTRY).ok_or("there is no @main")?;
-    let options = tenon_jit::Options::default().with_threads(threads.clone());
+    let options = tenon_jit::Options::default().with_threads(threads.clone()).with_numerics(numerics);
     let code = tenon_jit::compile(func, &options).map_err(|error| error.to_string())?;
     let outputs = code.run(&case.inputs(), &threads, &mut Run::new(&controls()), &NoDispatch);
     agree(expected, &outputs.map_err(|error| error.to_string())?)
@@ -121,6 +129,16 @@ fn run_model(
                 return Err(format!("on other shapes: {error}"));
             }
         }
+        // MLIR's code does not poll.
+        for extreme in extreme_inputs(case).iter().filter(|_| backend == Backend::Jit) {
+            let named = program.interface().inputs().iter().map(|port| port.name()).zip(extreme.inputs());
+            let controls = Controls::new().memory_limit(EXTREME_MEMORY_LIMIT).timeout(EXTREME_TIMEOUT);
+            if let Err(error) = program.run(named, &controls)
+                && error.kind() == ErrorKind::Internal
+            {
+                return Err(format!("on extreme inputs: {error}"));
+            }
+        }
     }
     agree(expected, &run(&inputs)?).map_err(|error| format!("second run: {error}"))?;
     agree(expected, &first)?;
@@ -137,7 +155,7 @@ fn run_in_mlir(case: &Case, expected: &[Value]) -> Result<()> {
 fn misshapen(case: &Case) -> Vec<Case> {
     let mut dynamic = Vec::new();
     for (position, &arg) in case.func.args(case.func.body()).iter().enumerate() {
-        let dims = case.func.ty(arg).dims().unwrap_or_default();
+        let dims = case.func.ty(arg).dims().expect("an input is ranked");
         dynamic.extend((0..dims.len()).filter(|&axis| dims[axis] == Dim::Dynamic).map(|axis| (position, axis)));
     }
     let mut rng = fastrand::Rng::with_seed(dynamic.len() as u64);
@@ -149,6 +167,35 @@ fn misshapen(case: &Case) -> Vec<Case> {
         changed
     };
     chosen.into_iter().map(change).collect()
+}
+
+/// Copies of the case with a huge scalar for a size, and with an input that is empty but has a huge extent. They may
+/// fail or run out of time, but may neither touch a guard page nor outrun their deadline.
+fn extreme_inputs(case: &Case) -> Vec<Case> {
+    const SIZES: [i64; 7] = [1 << 31, 1 << 32, 1 << 56, (1 << 62) + 1, i64::MAX, i64::MIN, -1];
+    let mut rng = fastrand::Rng::with_seed(case.func.ops_created() as u64);
+    let mut copies = Vec::new();
+    for (position, &arg) in case.func.args(case.func.body()).iter().enumerate() {
+        let ty = case.func.ty(arg);
+        let dims = ty.dims().expect("an input is ranked");
+        let dynamic = (0..dims.len()).filter(|&axis| dims[axis] == Dim::Dynamic);
+        let mut sample = case.samples[position].clone();
+        if ty.is_index() {
+            sample.pattern = Dense::vector(ElementType::I64, [SIZES[rng.usize(..SIZES.len())]]);
+        } else if let [empty, huge] = rng.choose_multiple(dynamic, 2)[..] {
+            sample.shape[empty] = 0;
+            sample.shape[huge] = 1 << rng.u32(31..=44);
+        } else {
+            continue;
+        }
+        copies.push((position, sample));
+    }
+    let with_sample = |(position, sample): (usize, Sample)| {
+        let mut changed = case.clone();
+        changed.samples[position] = sample;
+        changed
+    };
+    rng.choose_multiple(copies, 3).into_iter().map(with_sample).collect()
 }
 
 fn agree(expected: &[Value], found: &[Value]) -> Result<()> {

@@ -3,14 +3,20 @@
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Output};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use clap::Parser;
-use tenon_random::{Case, compare, generate, shrink};
+use tenon_random::{Case, ExtremeCase, compare, generate, shrink};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// How many seeds one child process takes.
 const BATCH: u64 = 200;
+/// A seed that takes longer than this has outrun every deadline.
+const PATIENCE: Duration = Duration::from_secs(180);
+/// Follows the number of a seed whose program on extreme extents is being tried.
+const EXTREME: &str = " extreme";
 
 /// Holds the compiler against the interpreter on random programs
 #[derive(Parser)]
@@ -19,7 +25,7 @@ enum Task {
     Search { first: u64, end: u64, folder: PathBuf },
     /// Tries the seeds from FIRST up to END in this process, printing each, until one fails
     Seeds { first: u64, end: u64 },
-    /// Prints the program of a seed
+    /// Prints the two programs of a seed
     Show { seed: u64 },
     /// Runs a case from a file
     Replay { file: PathBuf },
@@ -28,17 +34,37 @@ enum Task {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Search { first, end, folder } => search(first, end, &folder),
-        Task::Seeds { first, end } => (first..end).try_for_each(|seed| {
-            println!("{seed}");
-            Ok(compare(&generate(seed))?)
-        }),
+        Task::Seeds { first, end } => seeds(first, end),
         Task::Show { seed } => {
-            print!("{}", generate(seed));
+            print!("{}\n// -----\n{}", generate(seed), ExtremeCase::generate(seed));
             Ok(())
         }
         Task::Replay { file } => replay(&file),
     };
     outcome.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn seeds(first: u64, end: u64) -> Result<()> {
+    let (progress, watched) = mpsc::channel();
+    std::thread::spawn(move || {
+        loop {
+            match watched.recv_timeout(PATIENCE) {
+                Ok(()) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
+                Err(RecvTimeoutError::Timeout) => break,
+            }
+        }
+        eprintln!("hangs: no end in {PATIENCE:?}");
+        std::process::exit(1);
+    });
+    for seed in first..end {
+        progress.send(())?;
+        println!("{seed}");
+        compare(&generate(seed))?;
+        println!("{seed}{EXTREME}");
+        ExtremeCase::generate(seed).compare()?;
+    }
+    Ok(())
 }
 
 fn replay(file: &Path) -> Result<()> {
@@ -47,17 +73,27 @@ fn replay(file: &Path) -> Result<()> {
 
 fn search(first: u64, end: u64, folder: &Path) -> Result<()> {
     std::fs::create_dir_all(folder)?;
-    let (mut next, mut failures) = (first, 0);
+    let mut next = first;
+    let mut failures = 0;
     while next < end {
         let output = child()?.arg("seeds").args([next, end.min(next + BATCH)].map(|seed| seed.to_string())).output()?;
-        let last: u64 = String::from_utf8_lossy(&output.stdout).lines().last().ok_or("no seed was tried")?.parse()?;
+        let progress = String::from_utf8_lossy(&output.stdout);
+        let stage = progress.lines().last().ok_or("no seed was tried")?;
+        let last: u64 = stage.trim_end_matches(EXTREME).parse()?;
         if !output.status.success() {
             failures += 1;
             let file = folder.join(format!("{last}.mlir"));
-            println!("{}: {}", file.display(), record(generate(last), &output, &file)?);
+            let message = if stage.ends_with(EXTREME) {
+                // These programs are short as they are.
+                std::fs::write(&file, ExtremeCase::generate(last).to_string())?;
+                describe(&output)
+            } else {
+                record(generate(last), &output, &file)?
+            };
+            println!("{}: {message}", file.display());
         }
         next = last + 1;
-        println!("{} programs, {failures} failures", next - first);
+        println!("{} seeds, {failures} failures", next - first);
     }
     if failures == 0 { Ok(()) } else { Err(format!("{failures} programs failed").into()) }
 }

@@ -2,12 +2,24 @@
 
 use std::path::Path;
 
-use tenon_random::{Case, compare, generate, shrink};
+use tenon_random::{Case, ExtremeCase, compare, generate, shrink};
 
 #[test]
 fn the_first_seeds_show_no_difference() {
     let failures: Vec<_> = (0..40).filter_map(|seed| Some((seed, compare(&generate(seed)).err()?))).collect();
     assert_eq!(failures, []);
+}
+
+#[test]
+fn extreme_extents_give_the_right_answer_or_a_refusal() {
+    let mut answered = 0;
+    let mut invalid = 0;
+    for seed in 0..200 {
+        let case = ExtremeCase::generate(seed);
+        answered += usize::from(case.compare().unwrap_or_else(|error| panic!("seed {seed}: {error}\n{case}")));
+        invalid += usize::from(case.is_invalid());
+    }
+    assert!(answered >= 40 && invalid >= 40, "{answered} programs are answered, and {invalid} invalid");
 }
 
 #[test]
