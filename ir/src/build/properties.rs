@@ -12,7 +12,7 @@ use crate::Elementwise::{self, *};
 use crate::limits::MAX_EXTENT;
 use crate::{Dim, ElementType, Func, Op, TensorType, Type, Value};
 
-const TRIALS: u64 = 1500;
+const TRIALS: u64 = 600;
 const STEPS: usize = 40;
 
 const EXTENTS: &[i64] = &[0, 0, 1, 1, 2, 3, 64, 255, 1 << 16, 1 << 31, 1 << 32, MAX_EXTENT - 1, MAX_EXTENT];

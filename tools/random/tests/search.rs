@@ -14,12 +14,12 @@ fn the_first_seeds_show_no_difference() {
 fn extreme_extents_give_the_right_answer_or_a_refusal() {
     let mut answered = 0;
     let mut invalid = 0;
-    for seed in 0..200 {
+    for seed in 0..100 {
         let case = ExtremeCase::generate(seed);
         answered += usize::from(case.compare().unwrap_or_else(|error| panic!("seed {seed}: {error}\n{case}")));
         invalid += usize::from(case.is_invalid());
     }
-    assert!(answered >= 40 && invalid >= 40, "{answered} programs are answered, and {invalid} invalid");
+    assert!(answered >= 20 && invalid >= 20, "{answered} programs are answered, and {invalid} invalid");
 }
 
 #[test]

@@ -1,26 +1,23 @@
 //! Which divisions may be multiplications, and how far off those may be.
 
-use tenon_driver::{Program, Settings};
-use tenon_runtime::host::{Controls, Tensor, Value};
+use tenon_driver::Settings;
+
+use crate::{compile, run, tensor};
 
 const ROWS: usize = 500;
 const COLUMNS: usize = 64;
 
 /// Each row of `x` over `op` of its element of `y`.
 fn quotients(op: &str, x: &[f32], y: &[f32]) -> Vec<f32> {
-    let (matrix, column) = (format!("tensor<{ROWS}x{COLUMNS}xf32>"), format!("tensor<{ROWS}x1xf32>"));
-    let text = format!(
-        r#"func.func @main(%x: {matrix}, %y: {column}) -> {matrix} attributes {{inputs = ["x", "y"], outputs = ["z"]}} {{
-          %divisor = core.{op} %y : {column}
-          %z = "onnx.Div"(%x, %divisor) : ({matrix}, {column}) -> {matrix}
-          return %z : {matrix}
-        }}"#
+    let matrix = format!("tensor<{ROWS}x{COLUMNS}xf32>");
+    let column = format!("tensor<{ROWS}x1xf32>");
+    let body = format!(
+        r#"%divisor = core.{op} %y : {column}
+           %z = "onnx.Div"(%x, %divisor) : ({matrix}, {column}) -> {matrix}
+           return %z : {matrix}"#
     );
-    let program = Program::new(tenon_ir::text::parse("division", &text).unwrap(), Settings::default()).unwrap();
-    let tensor = |columns, elements| Value::from(Tensor::from_slice(&[ROWS, columns], elements).unwrap());
-    let inputs = [("x", tensor(COLUMNS, x)), ("y", tensor(1, y))];
-    let outputs = program.run(inputs.into_iter(), &Controls::new()).unwrap();
-    outputs[0].as_tensor().unwrap().as_slice().unwrap().to_vec()
+    let program = compile(&format!("%x: {matrix}, %y: {column}"), &body, Settings::default());
+    run(&program, &[&tensor(&[ROWS, COLUMNS], x.to_vec()), &tensor(&[ROWS, 1], y.to_vec())])
 }
 
 /// Numbers of every magnitude up to `most`, after a zero, an infinity and a NaN.
