@@ -29,6 +29,7 @@ pub struct Lowering {
     since: i64,
     in_compute_type: bool,
     is_conversion: bool,
+    allows_excess_precision: bool,
     lower: Box<Lower>,
 }
 
@@ -46,7 +47,14 @@ impl Lowering {
         name: &'static str,
         lower: impl for<'b> Fn(&Node<'b>) -> Result<Vec<Val<'b>>> + Send + Sync + 'static,
     ) -> Self {
-        Self { name, since: 0, in_compute_type: false, is_conversion: false, lower: Box::new(lower) }
+        Self {
+            name,
+            since: 0,
+            in_compute_type: false,
+            is_conversion: false,
+            allows_excess_precision: false,
+            lower: Box::new(lower),
+        }
     }
 
     /// The row holds from this version of the dialect until a later row of the same name.
@@ -82,7 +90,10 @@ impl Lowering {
                 b.forbid_excess_precision(operand);
             }
         }
-        let is_rounding_optional = numerics == Numerics::Default && !self.is_conversion && !node.has_inner_nodes();
+        let is_rounding_optional = self.allows_excess_precision
+            && numerics == Numerics::Default
+            && !self.is_conversion
+            && !node.has_inner_nodes();
         let results = self.rounded_results(node)?;
         if is_rounding_optional {
             for &result in &results {
@@ -130,6 +141,15 @@ impl Dialect {
         }
         rows.values_mut().for_each(|versions| versions.sort_by_key(|lowering| lowering.since));
         Self { name, version_attr, rows }
+    }
+
+    /// Under default numerics, `f16` and `bf16` results may stay `f32` for the next op. This is for a dialect whose
+    /// own runtime does the same.
+    pub fn with_excess_precision(mut self) -> Self {
+        for lowering in self.rows.values_mut().flatten() {
+            lowering.allows_excess_precision = true;
+        }
+        self
     }
 
     pub fn name(&self) -> &'static str {

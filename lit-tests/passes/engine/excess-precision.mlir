@@ -23,10 +23,22 @@ func.func @between_ops(%x: tensor<2x3xf16>) -> tensor<*xf16> {
 // CHECK-NEXT: core.cast {{.*}}{to = f32}
 // CHECK-NEXT: return
 func.func @at_casts(%x: tensor<4xf32>) -> tensor<*xf32> {
-  %narrow = "tf.Cast"(%x) {DstT = bf16} : (tensor<4xf32>) -> tensor<*xbf16>
-  %root = "tf.Sqrt"(%narrow) : (tensor<*xbf16>) -> tensor<*xbf16>
-  %y = "tf.Cast"(%root) {DstT = f32} : (tensor<*xbf16>) -> tensor<*xf32>
+  %narrow = "onnx.Cast"(%x) {to = 16} : (tensor<4xf32>) -> tensor<*xbf16>
+  %root = "onnx.Sqrt"(%narrow) : (tensor<*xbf16>) -> tensor<*xbf16>
+  %y = "onnx.Cast"(%root) {to = 1} : (tensor<*xbf16>) -> tensor<*xf32>
   return %y : tensor<*xf32>
+}
+
+// TensorFlow itself rounds after each op.
+// CHECK-LABEL: func.func @tensorflow
+// CHECK: core.mul
+// CHECK-NEXT: core.cast {{.*}}{to = f16}
+// CHECK-NEXT: core.cast {{.*}}{to = f32}
+// CHECK-NEXT: core.sqrt
+func.func @tensorflow(%x: tensor<2x3xf16>) -> tensor<*xf16> {
+  %square = "tf.Mul"(%x, %x) : (tensor<2x3xf16>, tensor<2x3xf16>) -> tensor<*xf16>
+  %y = "tf.Sqrt"(%square) : (tensor<*xf16>) -> tensor<*xf16>
+  return %y : tensor<*xf16>
 }
 
 // -----

@@ -56,7 +56,8 @@ fn impossible_allocations_are_errors() {
     assert_eq!(message(call(1 << 25, 1 << 25)), r#"node "big": cannot allocate 4503599627370496 bytes of memory"#);
     assert!(matches!(call(1 << 40, 1 << 40), Err(RunError::OutOfMemory(_))));
     assert_eq!(message(call(0, -1)), r#"node "big": shape [0, -1] has a negative extent"#);
-    assert_eq!(call(0, 1 << 62).unwrap(), [scalar(1i64 << 62)]);
+    assert_eq!(call(0, 1 << 56).unwrap(), [scalar(1i64 << 56)]);
+    assert!(message(call(0, 1 << 62)).contains("too large"));
 }
 
 #[test]

@@ -68,7 +68,7 @@ pub static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
         signal::rows,
         slicing::rows,
     ];
-    Dialect::new("onnx", Some(OPSET_ATTR), families.into_iter().flat_map(|rows| rows()))
+    Dialect::new("onnx", Some(OPSET_ATTR), families.into_iter().flat_map(|rows| rows())).with_excess_precision()
 });
 
 /// An operator with one result.
