@@ -5,9 +5,13 @@
 //!
 //! Compiled code is trusted as `unsafe` code is. It passes only live blocks and views of valid memory, and gives up
 //! only the references that it holds. The private handles here rely on that.
+//!
+//! A function is given a reference to each argument that is a list or an optional, so that it can update a list in
+//! place. It borrows the others. A `core.dispatch` takes a reference to each operand, as a return does.
 
 mod boundary;
 mod context;
+mod dispatch;
 mod executable;
 mod heap;
 mod list;
@@ -15,13 +19,16 @@ mod object;
 mod order;
 mod parallel;
 mod pattern;
+mod pool;
 mod probes;
 mod product;
 pub mod routines;
 mod view;
 
-pub use executable::{Contexts, Executable, Failure, Function};
+pub use dispatch::Call;
+pub use executable::{Executable, Failure, Function};
 pub use pattern::Pattern;
+pub use pool::Contexts;
 pub use probes::Probes;
 pub use product::{Operation, PackedWeights, Product};
 
@@ -52,7 +59,7 @@ pub mod layout {
 
     /// In a context: how many back edges may be taken before the next poll.
     pub const CONTEXT_FUEL: usize = offset_of!(Context, fuel);
-    /// In a context: the owner of memory that outlives the run. Memory with no owner at all may be a frame's.
+    /// In a context: the owner of memory that outlives the function's call. Memory with no owner at all may be a frame's.
     pub const CONTEXT_LASTING: usize = offset_of!(Context, lasting);
     /// In a block: how many references there are.
     pub const BLOCK_REFERENCES: usize = heap::REFERENCES;

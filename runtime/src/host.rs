@@ -1,15 +1,20 @@
 //! What a caller hands to a run and gets back from it, whichever backend does the running.
 
+mod ceiling;
 mod controls;
 mod error;
 mod random;
 mod run;
+mod sort;
 mod tensor;
 mod value;
 
+pub use ceiling::Reservation;
+pub(crate) use ceiling::{give_back, take};
 pub use controls::{CancelHandle, Controls};
 pub use error::RunError;
-pub use random::Random;
+pub use random::{Random, SeededRuns};
 pub use run::{Dispatcher, Run};
+pub use sort::sort_distinct;
 pub use tensor::{Element, LayoutError, Tensor, aligned_bytes, byte_size};
 pub use value::{List, Value};

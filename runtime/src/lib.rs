@@ -6,5 +6,6 @@ pub mod gemm;
 pub mod host;
 pub mod math;
 pub mod pages;
+pub mod process;
 mod simd;
 pub mod threads;

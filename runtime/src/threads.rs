@@ -2,7 +2,8 @@
 //!
 //! The caller always takes part, and never waits for a helper that has not begun, so a loop finishes even if the pool
 //! is busy, and any number of callers may share one [`Threads`]. A helper looks for more work for a tenth of a
-//! millisecond after its last task, which bridges the gap between two kernels of a run, and then sleeps.
+//! millisecond after its last task, which bridges the gap between two kernels of a run, and then sleeps. The
+//! child of a fork starts helpers of its own.
 
 mod crew;
 mod sleepers;

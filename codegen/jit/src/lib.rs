@@ -14,7 +14,7 @@ mod program;
 use std::sync::Arc;
 
 use tenon_ir::{Diagnostic, Func, Numerics};
-use tenon_runtime::exec::Probes;
+use tenon_runtime::exec::{Call, Probes};
 use tenon_runtime::host::{Dispatcher, Run, RunError, Value};
 use tenon_runtime::threads::Threads;
 
@@ -103,6 +103,11 @@ impl Compiled {
         dispatcher: &dyn Dispatcher,
     ) -> Result<Vec<Value<'static>>, RunError> {
         self.code.executable().run(inputs, threads, run, dispatcher).map_err(|failure| self.sites.explain(failure))
+    }
+
+    /// Runs the function as the body of a `core.dispatch` that other compiled code has reached.
+    pub fn answer(&self, call: Call, dispatcher: &dyn Dispatcher) -> Result<(), RunError> {
+        call.enter(self.code.executable(), dispatcher).map_err(|failure| self.sites.explain(failure))
     }
 
     /// The outlined regions and then the entry function, if [`Options::with_listing`] asked for them.

@@ -48,7 +48,7 @@ enum Stop {
 
 /// Runs `call`, which enters generated code. Whatever that allocates lives until `call` returns.
 pub fn supervise<T>(run: &Run, failures: &[Failure], call: impl FnOnce() -> T) -> Result<T, RunError> {
-    STATE.set(State { controls: run.controls.clone(), bytes_held: run.memory_held, ..State::default() });
+    STATE.set(State { controls: Controls::clone(&run.controls), bytes_held: run.memory_held, ..State::default() });
     let outcome = catch_unwind(AssertUnwindSafe(call));
     let shown = STATE.take().shown;
     outcome.map_err(|payload| match *payload.downcast().unwrap_or_else(|panic| resume_unwind(panic)) {

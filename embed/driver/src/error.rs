@@ -5,6 +5,8 @@ use std::fmt;
 use tenon_ir::Diagnostic;
 use tenon_runtime::host::{LayoutError, RunError};
 
+use crate::abridge::abridge;
+
 /// What went wrong, in a form that a program can act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -26,6 +28,8 @@ pub enum ErrorKind {
 }
 
 /// Why a model was refused or a run failed. The message names the node or input, the cause and the values.
+///
+/// It takes at most 1,023 bytes: long names and shapes are abridged.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
@@ -37,7 +41,7 @@ impl Error {
     #[doc(hidden)]
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: abridge(message.into()) }
     }
 
     /// The class of the failure.
@@ -58,6 +62,16 @@ impl Error {
         if self.kind == ErrorKind::Model { Self::internal(self) } else { self }
     }
 
+    /// What a run fails with, if this kept the body of a `core.dispatch` from being compiled.
+    pub(crate) fn during_dispatch(&self) -> RunError {
+        let message = self.message.clone();
+        match self.kind {
+            ErrorKind::Internal => RunError::Internal(message),
+            ErrorKind::OutOfMemory => RunError::OutOfMemory(message),
+            _ => RunError::Compile(message),
+        }
+    }
+
     pub(crate) fn input(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Input, message)
     }
@@ -76,6 +90,7 @@ impl From<RunError> for Error {
         let kind = match error {
             RunError::Failed(_) | RunError::Compile(_) => ErrorKind::Failed,
             RunError::OutOfMemory(_) => ErrorKind::OutOfMemory,
+            RunError::Internal(_) => ErrorKind::Internal,
             RunError::Deadline => ErrorKind::Deadline,
             RunError::Cancelled => ErrorKind::Cancelled,
         };
@@ -86,5 +101,17 @@ impl From<RunError> for Error {
 impl From<LayoutError> for Error {
     fn from(error: LayoutError) -> Self {
         Self::input(error.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_in_tenon_stays_one_through_a_dispatch() {
+        let kind_of_run = |error: Error| Error::from(error.during_dispatch()).kind();
+        assert_eq!(kind_of_run(Error::internal("a panic")), ErrorKind::Internal);
+        assert_eq!(kind_of_run(Error::model("no such axis")), ErrorKind::Failed);
     }
 }

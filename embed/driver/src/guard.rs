@@ -9,7 +9,13 @@ const STACK_BYTES: usize = 64 << 20;
 
 /// Runs `work` on this thread but on a large stack, and turns a panic into an error.
 pub fn guarded<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-    let outcome = catch_unwind(AssertUnwindSafe(|| with_large_stack(work)));
+    caught(|| with_large_stack(work))
+}
+
+/// Turns a panic in `work` into an error.
+#[inline]
+pub(crate) fn caught<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    let outcome = catch_unwind(AssertUnwindSafe(work));
     outcome.unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(Error::internal(message.unwrap_or("a panic")))

@@ -158,8 +158,8 @@ fn names(func: &Func, attribute: &str, count: usize) -> Result<Vec<String>, Erro
 }
 
 fn strings<'f>(func: &'f Func, attribute: &str) -> impl Iterator<Item = String> + use<'f> {
-    let items = func.attrs().get(attribute).and_then(Attr::as_array).unwrap_or_default();
-    items.iter().filter_map(Attr::as_str).map(str::to_owned)
+    let items = func.attrs().get(attribute).and_then(Attr::as_array);
+    items.into_iter().flatten().filter_map(Attr::as_str).map(str::to_owned)
 }
 
 fn listed<'p>(ports: impl ExactSizeIterator<Item = &'p Port>) -> String {

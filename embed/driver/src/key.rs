@@ -12,6 +12,11 @@ use crate::Error;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Key(SmallVec<[u64; 24]>);
 
+/// In place of an element type, a rank or an extent.
+const UNKNOWN: u64 = u64::MAX;
+/// In place of the rank of a list's items.
+const NO_ITEMS: u64 = u64::MAX - 1;
+
 /// Opens each argument's part of a key. What follows a tag says how long it is.
 enum Tag {
     Default,
@@ -38,11 +43,12 @@ impl Key {
             Value::Tensor(tensor) => self.push_tensor(tensor, level),
             Value::List(list) => {
                 let ty = list_type(list, level);
-                let element = ty.element().map_or(u64::MAX, |element| element as u64);
-                let rank = ty.item().map_or(u64::MAX, |item| item.rank().map_or(u64::MAX - 1, |rank| rank as u64));
+                let element = ty.element().map_or(UNKNOWN, |element| element as u64);
+                let rank = ty.item().map_or(NO_ITEMS, |item| item.rank().map_or(UNKNOWN, |rank| rank as u64));
                 self.0.extend([Tag::List as u64, element, rank]);
-                let dims = ty.item().and_then(TensorType::dims).unwrap_or_default();
-                self.0.extend(dims.iter().map(|dim| dim.as_static().unwrap_or(-1) as u64));
+                if let Some(dims) = ty.item().and_then(TensorType::dims) {
+                    self.0.extend(dims.iter().map(|dim| dim.as_static().map_or(UNKNOWN, |extent| extent as u64)));
+                }
             }
             Value::Optional(Some(inner)) => {
                 self.0.push(Tag::Some as u64);
@@ -69,7 +75,7 @@ pub fn known(declared: &Type, value: &Value, level: DispatchKey) -> Result<Known
     match value {
         Value::Tensor(tensor) if level == DispatchKey::Value => {
             let dense = Dense::new(tensor.element_type(), &extents(tensor), tensor.view().shared_bytes());
-            dense.map(Known::Value).map_err(Error::input)
+            dense.map(Known::Value).map_err(Error::model)
         }
         _ => Ok(Known::Type(known_type(declared, value, level))),
     }
@@ -102,7 +108,7 @@ fn tensor_type(tensor: &Tensor, level: DispatchKey) -> TensorType {
 /// The join of the items or, where there are none, the rank that the list declares for them.
 fn list_type(list: &List, level: DispatchKey) -> ListType {
     let items = list.slots().iter().flatten().map(|item| tensor_type(item, level));
-    let joined = items.reduce(|all, item| all.join(&item).unwrap_or(all));
+    let joined = items.reduce(|all, item| all.join(&item).expect("the items of a list have one element type"));
     let declared = || Some(TensorType::ranked(list.element_type()?, list.declared()?.iter().map(|_| Dim::Dynamic)));
     joined.or_else(declared).map_or(ListType::Unwritten(list.element_type()), ListType::Of)
 }

@@ -3,7 +3,9 @@
 //! Whatever a model holds, the result is a [`Program`] or an [`Error`]: the compiler runs on a stack of its own, and a
 //! panic in it becomes an error.
 
+mod abridge;
 mod cache;
+mod dispatch;
 mod error;
 mod explanation;
 mod guard;
@@ -14,6 +16,7 @@ mod pipeline;
 mod port;
 mod profiler;
 mod program;
+mod scheduler;
 mod snapshot;
 mod variant;
 

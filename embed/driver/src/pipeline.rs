@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use tenon_ir::lower::Dialect;
 use tenon_ir::{Diagnostic, Func, Module, Op, verify};
 use tenon_passes::{PassManager, Pipeline, Registry};
+use tenon_runtime::process::without_fork;
 
 use crate::Error;
 
@@ -16,7 +17,8 @@ pub const TO_CORE: &[&str] = &["legalize", "inline", "canonicalize", "cse", "lic
 pub const TO_LOOPS: &[&str] = &["fuse", "bufferize", "lower-to-loops", "vectorize"];
 
 fn dialects() -> Vec<&'static Dialect> {
-    vec![&tenon_onnx::DIALECT, &tenon_stablehlo::DIALECT, &tenon_tf::DIALECT]
+    // Each is made on first use.
+    without_fork(|| -> Vec<&Dialect> { vec![&tenon_onnx::DIALECT, &tenon_stablehlo::DIALECT, &tenon_tf::DIALECT] })
 }
 
 /// Every pass, with the lowerings of every frontend.
@@ -89,9 +91,10 @@ pub(crate) fn finish_loops(module: &mut Module) -> Result<(), Error> {
 
 fn run(passes: &[&str], module: &mut Module) -> Result<(), Error> {
     static REGISTRY: LazyLock<Registry> = LazyLock::new(registry);
+    let registry = without_fork(|| &*REGISTRY);
     for name in passes {
         let _span = tracing::info_span!("pass", %name).entered();
-        let pipeline = Pipeline::parse(name, &REGISTRY).map_err(Error::internal)?;
+        let pipeline = Pipeline::parse(name, registry).map_err(Error::internal)?;
         // Verified apart from the manager, whose one error type cannot tell a refused model from a broken pass.
         PassManager::default().verify_each(false).run(&pipeline, module)?;
         if cfg!(debug_assertions) {

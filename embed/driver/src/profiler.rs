@@ -49,7 +49,10 @@ impl Profiler {
             let sampler = scope.spawn(|| self.sample_until(&is_done));
             let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
             is_done.store(true, Ordering::Relaxed);
-            (result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)), sampler.join().unwrap_or(0))
+            (
+                result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                sampler.join().expect("sampling does not panic"),
+            )
         });
         let mut measurements = self.take_measurements();
         measurements.push(Measurement { step: None, calls: 0, samples: outside });

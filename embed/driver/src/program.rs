@@ -1,15 +1,16 @@
 //! A loaded model: its general code, and the code for inputs that recur or that override defaults.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tenon_ir::text::Style;
 use tenon_ir::{DispatchKey, Func, Module, Numerics};
 use tenon_passes::Known;
-use tenon_runtime::host::{Controls, Run, Value};
+use tenon_runtime::host::{Controls, Run, SeededRuns, Value};
 use tenon_runtime::threads::Threads;
 
 use crate::cache::{Cache, Slot};
+use crate::guard::caught;
 use crate::interface::{Arguments, entry};
 use crate::key::{Key, known};
 use crate::variant::{Outcome, Target, Variant};
@@ -52,8 +53,7 @@ pub struct Program {
     /// For any shapes, by which defaults are overridden.
     overriding: Cache<Outcome>,
     shaped: Cache<Outcome>,
-    /// The last compilation that was started in the background. There is one at a time.
-    background: Mutex<Option<Slot<Outcome>>>,
+    seeded_runs: SeededRuns,
 }
 
 impl Program {
@@ -91,7 +91,7 @@ impl Program {
             general,
             overriding: Cache::new(VARIANTS),
             shaped: Cache::new(VARIANTS),
-            background: Mutex::default(),
+            seeded_runs: SeededRuns::default(),
         })
     }
 
@@ -110,76 +110,79 @@ impl Program {
         inputs: impl Iterator<Item = (N, Value<'a>)>,
         controls: &Controls,
     ) -> Result<Vec<Value<'static>>, Error> {
+        let mut run = Run::new(controls);
+        run.seeded_runs = Some(&self.seeded_runs);
         let mut arguments = Arguments::new();
         self.interface.bind(inputs, &mut arguments)?;
-        self.run_bound(&mut arguments, controls)
+        caught(|| self.run_bound(&mut arguments, &mut run))
     }
 
     /// Returns once the compilation that is under way in the background, if any, has ended.
     pub fn wait_for_specialization(&self) {
-        let slot = self.background.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        slot.inspect(|slot| _ = slot.wait());
+        self.target.scheduler.wait_for_background();
     }
 
-    fn run_bound(&self, arguments: &mut Arguments, controls: &Controls) -> Result<Vec<Value<'static>>, Error> {
+    fn run_bound(&self, arguments: &mut Arguments, run: &mut Run) -> Result<Vec<Value<'static>>, Error> {
         let _span = tracing::debug_span!("run").entered();
-        let (shaped, overriding) = (self.shaped_slot(arguments), self.overriding_slot(arguments));
-        let variant = match (shaped.as_ref().and_then(|slot| slot.get()), &overriding) {
+        let shaped = self.shaped_slot(arguments, &run.controls)?;
+        let overriding = self.overriding_slot(arguments);
+        let variant = match (shaped.as_ref().and_then(|slot| slot.value.get()), &overriding) {
             (Some(Ok(variant)), _) => variant,
             (Some(Err(error)), _) if self.specialize == Specialize::Eager && error.kind() == ErrorKind::Internal => {
                 return Err(error.clone());
             }
+            // Shapes that were refused go to the code for any shapes, which gives the proper error or answer.
             (_, Some(slot)) => {
-                let outcome = slot.get_or_init(|| self.compile_for(arguments, false));
-                outcome.as_ref().map_err(Error::clone)?
+                let prepare = || self.job(arguments, false, &self.target.threads);
+                self.target.scheduler.obtain(slot, &run.controls, prepare)?.as_ref().map_err(Error::clone)?
             }
             (_, None) => &self.general,
         };
         let given: SmallVec<[Value; 3]> = arguments.iter_mut().filter_map(Option::take).collect();
-        Ok(variant.run(&given, &mut Run::new(controls))?)
+        Ok(variant.run(&given, run)?)
     }
 
-    fn overriding_slot(&self, arguments: &Arguments) -> Option<Slot<Outcome>> {
+    fn overriding_slot(&self, arguments: &Arguments) -> Option<Arc<Slot<Outcome>>> {
         let overrides = self.pairs(arguments).any(|(port, argument)| port.default.is_some() && argument.is_some());
         overrides.then(|| self.overriding.slot(&self.key(arguments, false)))
     }
 
     /// The slot for these shapes, if they have earned one. It may be empty as yet.
-    fn shaped_slot(&self, arguments: &Arguments) -> Option<Slot<Outcome>> {
+    fn shaped_slot(&self, arguments: &Arguments, controls: &Controls) -> Result<Option<Arc<Slot<Outcome>>>, Error> {
+        let scheduler = &self.target.scheduler;
         match self.specialize {
-            Specialize::Off => None,
+            Specialize::Off => Ok(None),
             Specialize::Eager => {
                 let slot = self.shaped.slot(&self.key(arguments, true));
-                slot.get_or_init(|| self.compile_for(arguments, true));
-                Some(slot)
+                scheduler.obtain(&slot, controls, || self.job(arguments, true, &self.target.threads))?;
+                Ok(Some(slot))
             }
             Specialize::Background => {
-                let slot = self.shaped.slot_if_recurring(&self.key(arguments, true), Self::RECURRENCES)?;
-                if slot.get().is_none() {
-                    self.compile_in_background(&slot, arguments);
+                let slot = self.shaped.slot_if_recurring(&self.key(arguments, true), Self::RECURRENCES);
+                if let Some(slot) = &slot
+                    && slot.value.get().is_none()
+                {
+                    // No helpers: they are for the runs that go on meanwhile.
+                    scheduler.fill_in_background(slot, || self.job(arguments, true, &Threads::default()));
                 }
-                Some(slot)
+                Ok(slot)
             }
         }
     }
 
-    /// Does nothing while another compilation is under way: a later run will ask again.
+    /// A compilation for these arguments that borrows nothing, so that it may outlast the run.
     #[cold]
-    fn compile_in_background(&self, slot: &Slot<Outcome>, arguments: &Arguments) {
-        let Ok(mut background) = self.background.try_lock() else { return };
-        if background.as_ref().is_some_and(|last| last.get().is_none()) {
-            return;
-        }
-        let (source, target, filled) = (self.source.clone(), self.target.clone(), slot.clone());
-        let assumptions = self.assumptions(arguments, true);
-        let fill = move || _ = filled.get_or_init(|| compile(&source, &assumptions?, &target, &Threads::default()));
-        if std::thread::Builder::new().name("tenon-specialize".into()).spawn(fill).is_ok() {
-            *background = Some(slot.clone());
-        }
-    }
-
-    fn compile_for(&self, arguments: &Arguments, with_shapes: bool) -> Outcome {
-        compile(&self.source, &self.assumptions(arguments, with_shapes)?, &self.target, &self.target.threads)
+    fn job(
+        &self,
+        arguments: &Arguments,
+        with_shapes: bool,
+        helpers: &Threads,
+    ) -> impl FnOnce() -> Outcome + Send + use<> {
+        let assumptions = self.assumptions(arguments, with_shapes);
+        let source = self.source.clone();
+        let target = self.target.clone();
+        let helpers = helpers.clone();
+        move || compile(&source, &assumptions?, &target, &helpers)
     }
 
     fn key(&self, arguments: &Arguments, with_shapes: bool) -> Key {
@@ -210,6 +213,12 @@ impl Program {
     }
 }
 
+impl Drop for Program {
+    fn drop(&mut self) {
+        self.target.scheduler.abandon();
+    }
+}
+
 /// The declared type of an input that is given, and the default of one that is not.
 fn assume(port: &Port, is_given: bool) -> Known {
     port.default.clone().filter(|_| !is_given).map_or_else(|| Known::Type(port.ty().clone()), Known::Value)
@@ -236,11 +245,75 @@ fn refuse_unsupported(source: &Module) -> Result<(), Error> {
 }
 
 fn compile(source: &Module, assumptions: &[Known], target: &Target, helpers: &Threads) -> Outcome {
-    let outcome = guarded(|| Variant::compile(source, assuming(entry(source)?, assumptions), target, helpers));
-    match &outcome {
-        Err(error) if error.kind() == ErrorKind::Internal => tracing::warn!(%error, "a compilation failed"),
-        Err(error) => tracing::debug!(%error, "a compilation was refused"),
-        Ok(_) => {}
+    Variant::compile(source, || Ok(assuming(entry(source)?, assumptions)), target, helpers)
+}
+
+#[cfg(test)]
+mod tests {
+    use tenon_runtime::host::Tensor;
+
+    use super::*;
+
+    fn negation(specialize: Specialize, numerics: Numerics) -> Program {
+        let text = "func.func @main(%x: tensor<?xi32>) -> tensor<?xi32> {
+            %y = core.neg %x : tensor<?xi32>
+            return %y : tensor<?xi32>
+        }";
+        let source = tenon_ir::text::parse("test", text).unwrap();
+        Program::new(source, Settings { specialize, numerics, ..Settings::default() }).unwrap()
     }
-    outcome
+
+    fn vector(element: i32) -> Value<'static> {
+        Tensor::from_vec(&[1], vec![element]).unwrap().into()
+    }
+
+    fn run(program: &Program) -> Result<Vec<Value<'static>>, ErrorKind> {
+        program.run([("input0", vector(3))].into_iter(), &Controls::new()).map_err(|error| error.kind())
+    }
+
+    fn slot(program: &Program) -> Arc<Slot<Outcome>> {
+        program.shaped.slot(&program.key(&Arguments::from_iter([Some(vector(3))]), true))
+    }
+
+    #[test]
+    fn only_a_fault_in_an_eager_specialisation_fails_the_run() {
+        let table = [
+            (Specialize::Eager, Error::internal("a fault"), Err(ErrorKind::Internal)),
+            (Specialize::Eager, Error::model("bad shapes"), Ok(vec![vector(-3)])),
+            (Specialize::Background, Error::internal("a fault"), Ok(vec![vector(-3)])),
+        ];
+        for (specialize, error, expected) in table {
+            let program = negation(specialize, Numerics::Default);
+            slot(&program).value.get_or_init(|| Err(error));
+            assert_eq!(run(&program), expected);
+        }
+    }
+
+    #[test]
+    fn strict_numerics_never_specialise_in_the_background() {
+        for (numerics, specialises) in [(Numerics::Default, true), (Numerics::Strict, false)] {
+            let program = negation(Specialize::Background, numerics);
+            for _ in 0..Program::RECURRENCES {
+                run(&program).unwrap();
+            }
+            program.wait_for_specialization();
+            assert_eq!(slot(&program).value.get().is_some(), specialises);
+            assert_eq!(program.source.numerics(), numerics);
+        }
+    }
+
+    #[test]
+    fn a_program_that_is_dropped_during_a_specialisation_is_freed() {
+        let program = negation(Specialize::Background, Numerics::Default);
+        for _ in 0..Program::RECURRENCES {
+            run(&program).unwrap();
+        }
+        let scheduler = Arc::downgrade(&program.target.scheduler);
+        drop(program);
+        let is_freed = (0..60_000).any(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+            scheduler.strong_count() == 0
+        });
+        assert!(is_freed);
+    }
 }

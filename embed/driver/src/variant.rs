@@ -1,22 +1,21 @@
 //! One compilation of a function, and the compilations that its `core.dispatch` ops have called for so far.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustc_hash::FxHashMap;
-use tenon_ir::limits::MAX_NESTING;
-use tenon_ir::{DispatchKey, Func, Isolated, Module, Op, Type};
+use tenon_ir::{Func, Module, Op, Type};
 use tenon_jit::{Compiled, Family};
+use tenon_runtime::exec::Call;
 use tenon_runtime::host::{Dispatcher, Run, RunError, Value};
+use tenon_runtime::process::without_fork;
 use tenon_runtime::threads::Threads;
 
-use crate::cache::Cache;
+use crate::dispatch::Site;
 use crate::guard::with_large_stack;
 use crate::interface::entry;
-use crate::key::{Key, known};
-use crate::{Error, Profiler, guarded, pipeline};
-
-/// How many compilations one `core.dispatch` keeps.
-const VARIANTS_PER_SITE: usize = 64;
+use crate::scheduler::Scheduler;
+use crate::{Error, ErrorKind, Profiler, guarded, pipeline};
 
 /// What executes a model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,15 +49,31 @@ pub struct Target {
     backend: Backend,
     pub threads: Threads,
     /// How many dispatches enclose it.
-    depth: usize,
+    pub depth: usize,
     family: Family,
     pub profiler: Option<Profiler>,
+    /// The whole model's, as is `variant_count`.
+    pub scheduler: Arc<Scheduler<Outcome>>,
+    variant_count: Arc<AtomicUsize>,
 }
 
 impl Target {
     /// For a model's entry function.
     pub fn new(backend: Backend, threads: Threads) -> Self {
-        Self { backend, threads, depth: 0, family: Family::default(), profiler: None }
+        Self {
+            backend,
+            threads,
+            depth: 0,
+            family: Family::default(),
+            profiler: None,
+            scheduler: Arc::default(),
+            variant_count: Arc::default(),
+        }
+    }
+
+    /// How many compilations of the model and of its dispatches are alive.
+    pub fn variant_count(&self) -> usize {
+        self.variant_count.load(Ordering::Relaxed)
     }
 
     fn for_dispatch(&self) -> Self {
@@ -68,45 +83,63 @@ impl Target {
 
 pub struct Variant {
     /// At the `core` level.
-    module: Module,
+    module: Arc<Module>,
     code: Code,
     sites: FxHashMap<usize, Site>,
     threads: Threads,
+    /// The model's, in which this one is counted.
+    variant_count: Arc<AtomicUsize>,
 }
 
-struct Site {
-    keys: Arc<[DispatchKey]>,
-    body: Isolated,
-    target: Target,
-    variants: Cache<Outcome>,
+impl Drop for Variant {
+    fn drop(&mut self) {
+        self.variant_count.fetch_sub(1, Ordering::Relaxed);
+    }
 }
 
 impl Variant {
-    /// Compiles `func`, whose callees are in `library`, with the help of `helpers`.
-    pub fn compile(library: &Module, func: Func, target: &Target, helpers: &Threads) -> Outcome {
+    /// Compiles the function that `func` makes, whose callees are in `library`, with the help of `helpers`.
+    ///
+    /// It never panics. It logs a failure, since no caller may be there to see it.
+    pub fn compile(
+        library: &Module,
+        func: impl FnOnce() -> Result<Func, Error>,
+        target: &Target,
+        helpers: &Threads,
+    ) -> Outcome {
         let _span = tracing::info_span!("compile").entered();
-        let mut module = pipeline::extract(library, func);
-        pipeline::to_core(&mut module)?;
-        let code = match target.backend {
-            Backend::Jit => Code::Native(native_code(&module, target, helpers)?),
-            Backend::Interp => Code::Interpreted,
-            #[cfg(feature = "mlir")]
-            Backend::Mlir => Code::Mlir(tenon_mlir::Compiled::new(entry(&module)?)?),
-        };
-        Ok(Self::new(module, code, target))
+        let outcome = guarded(|| {
+            let mut module = pipeline::extract(library, func()?);
+            pipeline::to_core(&mut module)?;
+            let code = match target.backend {
+                Backend::Jit => Code::Native(native_code(&module, target, helpers)?),
+                Backend::Interp => Code::Interpreted,
+                #[cfg(feature = "mlir")]
+                Backend::Mlir => Code::Mlir(tenon_mlir::Compiled::new(entry(&module)?)?),
+            };
+            Ok(Self::new(module, code, target))
+        });
+        match &outcome {
+            Err(error) if error.kind() == ErrorKind::Internal => tracing::warn!(%error, "a compilation failed"),
+            Err(error) => tracing::debug!(%error, "a compilation was refused"),
+            Ok(_) => {}
+        }
+        outcome
     }
 
     pub fn new(module: Module, code: Code, target: &Target) -> Self {
+        let module = Arc::new(module);
         let mut sites = FxHashMap::default();
         for func in module.funcs() {
             for id in func.walk(func.body()) {
                 if let Op::Dispatch { keys, body } = func.op(id) {
-                    let (target, variants) = (target.for_dispatch(), Cache::new(VARIANTS_PER_SITE));
-                    sites.insert(body.id(), Site { keys: keys.clone(), body: body.clone(), target, variants });
+                    let site = Site::new(module.clone(), keys.clone(), body.clone(), target.for_dispatch());
+                    sites.insert(body.id(), site);
                 }
             }
         }
-        Self { module, code, sites, threads: target.threads.clone() }
+        target.variant_count.fetch_add(1, Ordering::Relaxed);
+        Self { module, code, sites, threads: target.threads.clone(), variant_count: target.variant_count.clone() }
     }
 
     pub fn result_types(&self) -> Result<&[Type], Error> {
@@ -118,7 +151,7 @@ impl Variant {
         match &self.code {
             Code::Native(code) => code.run(arguments, &self.threads, run, self),
             Code::Interpreted => {
-                let func = entry(&self.module).map_err(|error| RunError::Compile(error.to_string()))?;
+                let func = entry(&self.module).map_err(RunError::internal)?;
                 with_large_stack(|| tenon_interp::run(&self.module, func, arguments, run, self))
             }
             #[cfg(feature = "mlir")]
@@ -126,36 +159,46 @@ impl Variant {
         }
     }
 
-    fn compile_site(&self, site: &Site, arguments: &[Value]) -> Outcome {
-        if site.target.depth > MAX_NESTING {
-            return Err(Error::model(format!("dispatches nest more than {MAX_NESTING} deep")));
-        }
-        let declared = site.body.types(site.body.args(site.body.body()));
-        let known = declared.iter().zip(arguments).zip(&*site.keys).map(|((ty, value), &key)| known(ty, value, key));
-        let known: Vec<_> = known.collect::<Result<_, _>>()?;
-        Self::compile(&self.module, tenon_passes::specialize(&site.body, &known), &site.target, &self.threads)
+    fn site(&self, site: usize) -> Result<&Site, RunError> {
+        self.sites.get(&site).ok_or_else(|| RunError::internal("a dispatch site is unknown"))
     }
 }
 
+/// Ends a compilation between two stages, if its model has been dropped.
+fn go_on(target: &Target) -> Result<(), Error> {
+    if target.scheduler.is_abandoned() {
+        return Err(Error::new(ErrorKind::Cancelled, "the model was dropped"));
+    }
+    Ok(())
+}
+
 fn native_code(module: &Module, target: &Target, helpers: &Threads) -> Result<Compiled, Error> {
+    go_on(target)?;
     let mut lowered = module.clone();
     let instrument =
         |kernels: &mut Module| Some(target.profiler.as_ref()?.instrument(kernels.func_mut(Module::ENTRY)?));
     let probes = pipeline::to_loops_with(&mut lowered, instrument)?;
+    go_on(target)?;
     let _span = tracing::info_span!("codegen").entered();
     let options = tenon_jit::Options::default().with_threads(helpers.clone()).with_family(target.family.clone());
     let options = options.with_probes(probes).with_numerics(module.numerics());
-    tenon_jit::compile(entry(&lowered)?, &options).map_err(Error::internal)
+    let func = entry(&lowered)?;
+    // The code generator locks what the compilations of a family share.
+    without_fork(|| tenon_jit::compile(func, &options)).map_err(Error::internal)
 }
 
 impl Dispatcher for Variant {
     fn dispatch(&self, site: usize, arguments: &[Value], run: &mut Run) -> Result<Vec<Value<'static>>, RunError> {
-        let site = self.sites.get(&site).ok_or_else(|| RunError::Compile("a dispatch site is unknown".into()))?;
-        let mut key = Key::default();
-        arguments.iter().zip(&*site.keys).for_each(|(value, &level)| key.push_value(value, level));
-        match site.variants.slot(&key).get_or_init(|| guarded(|| self.compile_site(site, arguments))) {
-            Ok(variant) => variant.run(arguments, run),
-            Err(error) => Err(RunError::Compile(error.to_string())),
+        let selected = self.site(site)?.select(arguments, &run.controls, run.memory_held)?;
+        selected.variant()?.run(arguments, run)
+    }
+
+    fn dispatch_call(&self, site: usize, call: Call) -> Result<(), RunError> {
+        let selected = self.site(site)?.select(&call.outline()?, call.controls(), call.memory_held())?;
+        let body = selected.variant()?;
+        match &body.code {
+            Code::Native(code) => code.answer(call, body),
+            _ => call.through_host(|arguments, run| body.run(arguments, run)),
         }
     }
 }

@@ -166,6 +166,22 @@ fn a_list_that_grows_for_ever_stops_at_the_memory_limit() {
 }
 
 #[test]
+fn a_seeded_draw_advances_from_run_to_run_and_repeats_in_each_loaded_model() {
+    let sequence = |model: Model| {
+        let mut drawn = Vec::new();
+        for _ in 0..6 {
+            let outputs = model.run([("x", vector(&[0u64]))]).unwrap();
+            drawn.push(outputs.tensor("y").unwrap().as_slice::<u64>().unwrap()[0]);
+            model.wait_for_specialization();
+        }
+        drawn
+    };
+    let sequences: Vec<_> = each_way("dice").map(sequence).collect();
+    assert!(sequences.iter().all(|other| *other == sequences[0]), "{sequences:?}");
+    assert_eq!(std::collections::BTreeSet::from_iter(&sequences[0]).len(), 6);
+}
+
+#[test]
 fn outputs_outlive_their_inputs_and_their_model() {
     for model in each_way("identity") {
         let mut x = vec![3u8; 4096];

@@ -1,7 +1,7 @@
 //! The ops that look along axes: reduce, scan, argsort and nonzero.
 
 use tenon_ir::{ElementType, Elementwise, Number};
-use tenon_runtime::host::Tensor;
+use tenon_runtime::host::{Tensor, sort_distinct};
 
 use crate::array::{Elements, Output, Shape, count, for_each_position, offset_of, strides, tabulate_positions};
 use crate::meter::Meter;
@@ -59,11 +59,11 @@ pub fn argsort(meter: &Meter, x: &Tensor, descending: bool) -> Result<Tensor<'st
     for start in (0..x.len()).step_by(extent.max(1)) {
         meter.spend(extent)?;
         order.items.iter_mut().enumerate().for_each(|(index, slot)| *slot = index);
-        order.items.sort_unstable_by(|i, j| {
+        sort_distinct(&mut order.items, meter.controls(), &|i: &usize, j: &usize| {
             let (a, b) = (x.at(start + i), x.at(start + j));
             let ascending = scalar::compare(a, b).unwrap_or_else(|| a.to_f64().is_nan().cmp(&b.to_f64().is_nan()));
             if descending { ascending.reverse() } else { ascending }.then(i.cmp(j))
-        });
+        })?;
         order.items.iter().enumerate().for_each(|(rank, &index)| output.set_bits(start + rank, index as u64));
     }
     output.finish()

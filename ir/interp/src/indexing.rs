@@ -43,8 +43,7 @@ impl<'a> Addressing<'a> {
         let combines = |function: Elementwise| function.arity() == 2 && function.accepts(element);
         ensure!(combine.is_none_or(combines), "the elements of {x:?} cannot be combined in that way");
         let mut output = Output::new(meter, element, x.shape())?;
-        meter.spend(x.len() / 16)?;
-        output.bytes_mut().copy_from_slice(x.bytes());
+        meter.copy(output.bytes_mut(), x.bytes())?;
         self.for_each(meter, |offset, target| {
             let bits = match combine {
                 Some(f) => element.encode(scalar::binary(f, element, output.at(target), updates.at(offset))?),

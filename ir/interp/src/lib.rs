@@ -39,7 +39,7 @@ mod tensor_ops;
 mod views;
 
 use tenon_ir::{Dense, Func, Module, Op};
-use tenon_runtime::host::{Controls, Dispatcher, Run, RunError, Value};
+use tenon_runtime::host::{Controls, Dispatcher, List, Run, RunError, Tensor, Value};
 
 use datum::Datum;
 use machine::Machine;
@@ -56,10 +56,34 @@ pub fn run(
     dispatcher: &dyn Dispatcher,
 ) -> Result<Vec<Value<'static>>> {
     run.controls.poll()?;
-    let meter = Meter::new(run.controls, run.memory_held);
+    let controls = run.controls.clone();
+    let meter = Meter::new(&controls, run.memory_held);
     let inputs = inputs.iter().map(|input| Datum::from_value(&meter, input.clone())).collect::<Result<_>>()?;
     let results = Machine::new(module, &meter, run, dispatcher).call(func, inputs)?;
-    Ok(results.iter().map(|result| result.to_value().into_owned()).collect())
+    results.iter().map(|result| own_value(&meter, &result.to_value())).collect()
+}
+
+/// A result that borrows nothing. Copies of inputs count as the run's memory and time.
+fn own_value(meter: &Meter, value: &Value) -> Result<Value<'static>> {
+    Ok(match value {
+        Value::Tensor(tensor) => own_tensor(meter, tensor)?.into(),
+        Value::List(list) => {
+            let slots = list.slots().iter().map(|slot| slot.as_ref().map(|item| own_tensor(meter, item)).transpose());
+            List::from_parts(list.element_type(), list.declared(), slots.collect::<Result<_>>()?).into()
+        }
+        Value::Optional(Some(inner)) => Value::Optional(Some(own_value(meter, inner)?.into())),
+        _ => Value::Optional(None),
+    })
+}
+
+fn own_tensor(meter: &Meter, tensor: &Tensor) -> Result<Tensor<'static>> {
+    if !tensor.is_borrowed() {
+        meter.spend(1)?;
+        return Ok(tensor.clone().into_owned());
+    }
+    let mut copy = array::Output::new(meter, tensor.element_type(), tensor.shape())?;
+    meter.copy(copy.bytes_mut(), tensor.bytes())?;
+    copy.finish()
 }
 
 /// The results of one op on constants. An op that has regions, draws random bits or makes no tensor is an error.

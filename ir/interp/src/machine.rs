@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tenon_ir::limits::MAX_NESTING;
 use tenon_ir::{Func, Isolated, Module, Op, OpId, Region, Value};
-use tenon_runtime::host::{Dispatcher, Run, Tensor};
+use tenon_runtime::host::{Dispatcher, Run, RunError, Tensor};
 
 use crate::array::Elements;
 use crate::datum::Datum;
@@ -72,7 +72,7 @@ impl<'m, 'r> Machine<'m, 'r> {
             };
             frame.bind(func.results(id), results).map_err(|error| error.map_message(locate))?;
         }
-        fail!("a region has no terminator")
+        Err(RunError::internal("a region has no terminator"))
     }
 
     fn control_flow<'a>(
@@ -121,7 +121,7 @@ impl<'m, 'r> Machine<'m, 'r> {
         };
         let mut rest = operands.into_iter();
         let result = match (op, rest.next()) {
-            (Op::Random { seed }, None) => Tensor::scalar(self.run.random.draw(*seed)).into(),
+            (Op::Random { seed }, None) => Tensor::scalar(self.run.random.draw(*seed, self.run.seeded_runs)).into(),
             (Op::Widen { .. }, Some(x)) => x,
             (Op::Narrow { to }, Some(x)) => x.narrow(to)?,
             (Op::OptionalNone { .. }, None) => Datum::Optional(None),
@@ -149,7 +149,12 @@ impl<'a> Frame<'_, 'a> {
             let ty = self.func.ty(value);
             // To check each item of a list at each step of a loop would take quadratic time.
             let fits = matches!(datum, Datum::List(_)) || datum.has_type(ty);
-            ensure!(fits, "a value of type {ty} turned out to be {}", datum.describe());
+            if !fits {
+                return Err(RunError::internal(format_args!(
+                    "a value of type {ty} turned out to be {}",
+                    datum.describe()
+                )));
+            }
             if !self.func.uses(value).is_empty() {
                 self.values.insert(value, datum);
             }
@@ -160,7 +165,9 @@ impl<'a> Frame<'_, 'a> {
     /// An op without regions gets the frame's last reference to what it reads last.
     fn operands(&mut self, id: OpId) -> Result<Vec<Datum<'a>>> {
         let operands = self.func.operands(id).iter().map(|operand| self.values.get(operand).cloned());
-        let Some(operands) = operands.collect() else { fail!("a value is read before it is defined") };
+        let Some(operands) = operands.collect() else {
+            return Err(RunError::internal("a value is read before it is defined"));
+        };
         if self.func.regions(id).is_empty() {
             self.release(id);
         }

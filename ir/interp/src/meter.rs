@@ -1,25 +1,37 @@
 //! Holds a run to its controls: counts the bytes that are live, and polls as work gets done.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use tenon_runtime::host::{Controls, RunError};
+use tenon_runtime::host::{Controls, Reservation, RunError};
 
 use crate::Result;
 
 /// Roughly how many elements are computed between two polls.
 const WORK_PER_POLL: usize = 1 << 13;
+/// Computing one element takes about as long as copying this many bytes.
+const BYTES_PER_ELEMENT: usize = 64;
+/// The step in which room under the machine's ceiling is reserved, so that few leases need any.
+const RESERVED_AT_ONCE: usize = 1 << 20;
 
 pub struct Meter<'a> {
     controls: &'a Controls,
     live: Arc<AtomicUsize>,
     work: Cell<usize>,
+    /// What the code around holds, for which there is room already.
+    held: usize,
+    /// For the most that has been live.
+    reservation: RefCell<Reservation>,
 }
 
 impl<'a> Meter<'a> {
     pub fn new(controls: &'a Controls, held: usize) -> Self {
-        Self { controls, live: Arc::new(held.into()), work: Cell::new(0) }
+        Self { controls, live: Arc::new(held.into()), work: Cell::new(0), held, reservation: RefCell::default() }
+    }
+
+    pub fn controls(&self) -> &Controls {
+        self.controls
     }
 
     pub fn live(&self) -> usize {
@@ -37,11 +49,26 @@ impl<'a> Meter<'a> {
         self.controls.poll()
     }
 
+    /// Copies between slices of equal length, and fails if the run must stop meanwhile.
+    pub fn copy(&self, to: &mut [u8], from: &[u8]) -> Result<()> {
+        const PIECE: usize = WORK_PER_POLL * BYTES_PER_ELEMENT;
+        assert_eq!(to.len(), from.len());
+        self.spend(1)?;
+        for (to, from) in to.chunks_mut(PIECE).zip(from.chunks(PIECE)) {
+            self.spend(from.len() / BYTES_PER_ELEMENT)?;
+            to.copy_from_slice(from);
+        }
+        Ok(())
+    }
+
     /// Counts `count` things of type `T` as live until the lease is dropped.
     pub fn lease<T>(&self, count: usize) -> Result<Lease> {
         let bytes = count.checked_mul(size_of::<T>()).filter(|&bytes| bytes <= isize::MAX as usize);
         let bytes = bytes.ok_or_else(|| RunError::allocation(None))?;
         self.controls.admit(self.live(), bytes)?;
+        let own = self.live() - self.held + bytes;
+        // Less than one step needs no room, so folding a small constant takes none.
+        self.reservation.borrow_mut().grow_to(own - own % RESERVED_AT_ONCE)?;
         self.live.fetch_add(bytes, Relaxed);
         Ok(Lease { live: self.live.clone(), bytes })
     }

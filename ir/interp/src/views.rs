@@ -99,8 +99,7 @@ pub fn concat(meter: &Meter, parts: &[Tensor], axis: usize) -> Result<Tensor<'st
     for row in 0..rows {
         for part in parts {
             let width = part.bytes().len() / rows;
-            meter.spend(1 + width / 64)?;
-            output.bytes_mut()[filled..][..width].copy_from_slice(&part.bytes()[row * width..][..width]);
+            meter.copy(&mut output.bytes_mut()[filled..][..width], &part.bytes()[row * width..][..width])?;
             filled += width;
         }
     }

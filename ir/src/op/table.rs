@@ -84,8 +84,8 @@ ops! {
     Dim "core.dim" { axis: usize },
     /// `(scalars..) -> vector`: at least one.
     Pack "core.pack",
-    /// `() -> tensor<ui64>`: fresh random bits each time that it runs. With a seed, they depend only on the seed and on
-    /// how many seeded draws the run has made.
+    /// `() -> tensor<ui64>`: fresh random bits each time that it runs. With a seed, they depend only on the seed, on
+    /// how many earlier runs of the loaded model have drawn with a seed, and on how often this run has drawn with it.
     Random "core.random" { seed: Option<i64> },
     /// `(condition, scalars..)`: fails the run unless the condition holds. Each `{}` in the message stands for the next
     /// scalar; `{{` and `}}` are braces.

@@ -3,12 +3,15 @@
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
-use tenon_ir::{Func, NewOp, Op, OpId, Point, Region, Value};
+use tenon_ir::{Func, NewOp, Op, OpId, Point, Region, Type, Value};
 
 use super::underlying;
 
 pub(super) fn insert(func: &mut Func) {
-    count_in(func, func.body(), Vec::new());
+    // A function is given its lists, so that the body of a dispatch updates them in place.
+    let is_given = |&arg: &Value| matches!(func.ty(arg), Type::List(_) | Type::Optional(_));
+    let given = func.args(func.body()).iter().copied().filter(is_given).collect();
+    count_in(func, func.body(), given);
 }
 
 /// The results of an op that each hold a reference.
@@ -20,7 +23,7 @@ fn owned_results(func: &Func, id: OpId) -> Vec<Value> {
 /// How many of an op's leading operands give up a reference to it.
 fn consumed_count(func: &Func, id: OpId) -> usize {
     match func.op(id) {
-        Op::Return | Op::Yield | Op::While => func.operands(id).len(),
+        Op::Return | Op::Yield | Op::While | Op::Dispatch { .. } => func.operands(id).len(),
         Op::Unique | Op::ListSet | Op::ListInsert | Op::ListErase | Op::ListResize => 1,
         _ => 0,
     }

@@ -8,13 +8,17 @@ use super::heap::Block;
 use super::list::List;
 use super::object::Object;
 use super::view::View;
-use super::{Pattern, Result, fail};
-use crate::host::{self, Run, RunError, Tensor, Value, aligned_bytes};
+use super::{Pattern, Result};
+use crate::host::{self, Controls, Reservation, RunError, Tensor, Value, aligned_bytes};
 
 type Extents<T> = SmallVec<[T; 8]>;
 
 /// A result of up to this many words is cheaper to copy than to lend.
 const COPIED_WORDS: usize = 16;
+/// What an item of a host list takes besides large elements: its slot, a small copy, and that copy's count and owner.
+const BYTES_PER_HOST_ITEM: usize = size_of::<Option<Tensor>>() + 8 * COPIED_WORDS + 48;
+/// How many items of a list go to the host between two polls.
+const ITEMS_PER_POLL: usize = 1 << 12;
 
 /// Who keeps the memory of a host tensor alive.
 #[derive(Clone, Copy)]
@@ -23,53 +27,42 @@ enum Keeper {
     Run,
 }
 
+/// Which items of a list a host value has.
+#[derive(Clone, Copy)]
+pub(super) enum Items {
+    All,
+    /// Those of [`List::witnesses`].
+    Witnesses,
+}
+
 impl Context {
-    /// Makes the words of the entry function's arguments, and notes the `objects` to release when it has returned.
+    /// Makes the words of the entry function's arguments, and notes the `lent` objects to release when it has returned.
     #[inline]
     pub(super) fn push_arguments(
         &mut self,
         inputs: &[Value],
         patterns: &[Pattern],
-        objects: &mut SmallVec<[Block; 4]>,
+        lent: &mut SmallVec<[Block; 4]>,
     ) -> Result<()> {
-        self.push_values(inputs, patterns, Keeper::Caller, |object| objects.push(object))
-    }
-
-    /// Calls the dispatcher on the values that were handed out, and makes the words of its results.
-    pub(super) fn dispatch(&mut self, site: usize, patterns: &[Pattern]) -> Result<()> {
-        let environment = self.environment();
-        let mut run = Run::new(environment.controls);
-        (run.random, run.memory_held) = (self.random.clone(), self.heap.used);
-        let results = environment.dispatcher.dispatch(site, &self.values, &mut run);
-        self.values.clear();
-        self.random = run.random;
-        self.push_values(&results?, patterns, Keeper::Run, drop)
-    }
-
-    /// The words hold a reference to each object, which is also shown to `note`.
-    #[inline]
-    fn push_values(
-        &mut self,
-        values: &[Value],
-        patterns: &[Pattern],
-        keeper: Keeper,
-        mut note: impl FnMut(Block),
-    ) -> Result<()> {
-        if values.len() != patterns.len() {
-            fail!("expected {} values, but got {}", patterns.len(), values.len());
-        }
-        self.words.clear();
-        for (value, pattern) in values.iter().zip(patterns) {
+        self.begin_words(inputs.len(), patterns)?;
+        for (value, pattern) in inputs.iter().zip(patterns) {
             if let (Value::Tensor(tensor), Pattern::Tensor(_, Some(_))) = (value, pattern) {
-                self.with_view(tensor, keeper, |context, view| context.push_tensor(view, pattern))?;
+                self.with_view(tensor, Keeper::Caller, |context, view| context.push_tensor(view, pattern))?;
             } else {
-                let object = self.import(value, keeper)?;
+                let object = self.import(value, Keeper::Caller)?;
                 self.push_object(object, pattern)?;
                 self.heap.release(Some(object));
-                note(object);
+                if !pattern.is_given_to_callee() {
+                    lent.push(object);
+                }
             }
         }
         Ok(())
+    }
+
+    /// An object, with one reference, that keeps a result of a dispatch alive.
+    pub(super) fn import_result(&mut self, value: &Value) -> Result<Block> {
+        self.import(value, Keeper::Run)
     }
 
     #[inline]
@@ -136,7 +129,13 @@ impl Context {
 
     /// A result, in exchange for a reference to `block`.
     pub(super) fn export_object(&mut self, block: Block) -> Result<Value<'static>> {
-        let value = to_host(block, !block.is_shared(), &mut |view, holder| {
+        // However small the items are, the host's list takes memory for each.
+        let list_bytes = list_length(block).saturating_mul(BYTES_PER_HOST_ITEM);
+        self.heap.charge_result(list_bytes)?;
+        let _reservation = Reservation::new(list_bytes)?;
+
+        let controls = self.environment().controls;
+        let value = to_host(block, !block.is_shared(), Items::All, controls, &mut |view, holder| {
             self.export_tensor(&holder.map_or_else(|| view.retained(), Block::take_view))
         });
         self.heap.release(Some(block));
@@ -144,17 +143,20 @@ impl Context {
     }
 }
 
-/// A tensor that is valid for as long as the memory of `view`, or that is a copy of a scalar.
-pub(super) fn borrow_tensor(view: &View) -> Result<Tensor<'static>> {
-    if view.rank == 0 {
-        return shared(view, small_copy(view));
+/// The number of slots of the list that an object is or holds; 0 if there is none.
+fn list_length(block: Block) -> usize {
+    match block.object() {
+        Object::List(list) => list.len,
+        Object::Optional(Some(inner)) => list_length(inner),
+        _ => 0,
     }
-    Tensor::from_bytes(view.element, &host_shape(view), view.elements()).map_err(layout_error)
 }
 
 /// A value that is valid for as long as the object.
-pub(super) fn borrow_object(block: Block) -> Result<Value<'static>> {
-    to_host(block, false, &mut |view, _| borrow_tensor(view))
+pub(super) fn borrow_object(block: Block, items: Items, controls: &Controls) -> Result<Value<'static>> {
+    to_host(block, false, items, controls, &mut |view, _| {
+        Tensor::from_valid_bytes(view.element, &host_shape(view), view.elements()).map_err(RunError::internal)
+    })
 }
 
 /// The host value that has the structure of an object, with what `tensor` makes of each view. Where the caller has the
@@ -162,6 +164,8 @@ pub(super) fn borrow_object(block: Block) -> Result<Value<'static>> {
 fn to_host(
     block: Block,
     sole: bool,
+    items: Items,
+    controls: &Controls,
     tensor: &mut dyn FnMut(&View, Option<Block>) -> Result<Tensor<'static>>,
 ) -> Result<Value<'static>> {
     let is_sole = |inner: &Block| sole && !inner.is_shared();
@@ -169,23 +173,36 @@ fn to_host(
         Object::Tensor(view) => tensor(&{ *view }, sole.then_some(block))?.into(),
         Object::List(list) => {
             let mut slots = Vec::new();
-            slots.try_reserve_exact(list.len).map_err(|_| RunError::allocation(None))?;
-            for position in 0..list.len {
-                slots.push(
-                    list.item(position).map(|item| tensor(&item, list.boxed(position).filter(is_sole))).transpose()?,
-                );
+            match items {
+                Items::Witnesses => {
+                    for item in list.witnesses() {
+                        slots.push(Some(tensor(&item, None)?));
+                    }
+                }
+                Items::All => {
+                    slots.try_reserve_exact(list.len).map_err(|_| RunError::allocation(None))?;
+                    for position in 0..list.len {
+                        if (position + 1).is_multiple_of(ITEMS_PER_POLL) {
+                            controls.poll()?;
+                        }
+                        let holder = list.boxed(position).filter(is_sole);
+                        slots.push(list.item(position).map(|item| tensor(&item, holder)).transpose()?);
+                    }
+                }
             }
             host::List::from_parts(list.element(), list.declared(), slots).into()
         }
-        Object::Optional(inner) => {
-            Value::Optional(inner.map(|inner| to_host(inner, is_sole(&inner), tensor)).transpose()?.map(Box::new))
+        Object::Optional(None) => Value::Optional(None),
+        Object::Optional(Some(inner)) => {
+            Value::Optional(Some(to_host(inner, is_sole(&inner), items, controls, tensor)?.into()))
         }
         Object::Memory | Object::Foreign(_) => unreachable!("plain memory is not a value"),
     })
 }
 
 fn small_copy(view: &View) -> Bytes {
-    let (mut words, size) = ([0u64; COPIED_WORDS], view.size());
+    let mut words = [0u64; COPIED_WORDS];
+    let size = view.size();
     bytemuck::cast_slice_mut::<_, u8>(&mut words)[..size].copy_from_slice(view.elements());
     let mut bytes = aligned_bytes(words);
     bytes.truncate(size);
@@ -194,14 +211,10 @@ fn small_copy(view: &View) -> Bytes {
 
 #[inline]
 fn shared(view: &View, bytes: Bytes) -> Result<Tensor<'static>> {
-    Tensor::from_shared(view.element, &host_shape(view), bytes).map_err(layout_error)
+    Tensor::from_shared(view.element, &host_shape(view), bytes).map_err(RunError::internal)
 }
 
 #[inline]
 fn host_shape(view: &View) -> Extents<usize> {
     view.shape().iter().map(|&extent| extent as usize).collect()
-}
-
-fn layout_error(error: host::LayoutError) -> RunError {
-    RunError::Failed(error.to_string())
 }

@@ -1,12 +1,14 @@
 //! What one thread of one run works with.
 #![allow(unsafe_code)]
 
+use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::{Duration, Instant};
 
 use super::heap::{Block, Depot, Heap};
 use super::{Function, Result};
-use crate::host::{Controls, Dispatcher, Random, RunError, Value};
+use crate::host::{Controls, Dispatcher, Random, RunError, SeededRuns, Value};
 use crate::threads::Threads;
 
 /// Back edges are polled less often while they come faster than this.
@@ -21,6 +23,9 @@ pub(super) struct Environment<'a> {
     pub threads: &'a Threads,
     pub dispatcher: &'a dyn Dispatcher,
     pub functions: &'a [Function],
+    pub seeded_runs: Option<&'a SeededRuns>,
+    /// Within a parallel region of a run that has a memory limit: the bytes that all its threads hold together.
+    pub shared_use: Option<&'a AtomicUsize>,
 }
 
 #[repr(C)]
@@ -31,8 +36,12 @@ pub(super) struct Context {
     environment: *const Environment<'static>,
     /// The values that a routine hands to compiled code.
     pub words: Vec<u64>,
-    /// The values that compiled code hands out: results, or the arguments of a dispatch.
+    /// The results that the entry function has handed out.
     pub values: Vec<Value<'static>>,
+    /// The operands of a dispatch, or the results of its body. Each holds a reference.
+    pub passed: Vec<Block>,
+    /// Whether the code that runs is the body of a dispatch.
+    pub is_in_body: bool,
     /// Why a routine failed, or the bits of the scalars that a failed check shows.
     pub error: Option<RunError>,
     pub details: Vec<u64>,
@@ -49,9 +58,21 @@ unsafe impl Send for Context {}
 impl Context {
     pub fn new(depot: Arc<Depot>) -> Self {
         let heap = Heap::new(depot);
-        let (words, values, error, details, random, workers, last_poll) = Default::default();
-        let (lasting, environment) = (heap.lasting(), std::ptr::null());
-        Self { fuel: 0, lasting, environment, words, values, error, details, random, workers, last_poll, heap }
+        Self {
+            fuel: 0,
+            lasting: heap.lasting(),
+            environment: std::ptr::null(),
+            words: Vec::new(),
+            values: Vec::new(),
+            passed: Vec::new(),
+            is_in_body: false,
+            error: None,
+            details: Vec::new(),
+            random: Random::default(),
+            workers: Vec::new(),
+            last_poll: None,
+            heap,
+        }
     }
 
     /// Prepares for a call of compiled code, while the code around that holds `used` bytes.
@@ -60,16 +81,34 @@ impl Context {
         self.environment = std::ptr::from_ref(environment).cast();
         self.fuel = if environment.controls.can_stop() { 1 } else { usize::MAX };
         self.last_poll = None;
-        self.heap.controls = environment.controls;
-        self.heap.used = used;
-        self.heap.limit = environment.controls.most_bytes();
+        self.heap.begin(environment.controls, environment.shared_use, used);
+    }
+
+    /// Lets `call` run the body of a dispatch, in that body's `environment`.
+    pub fn in_body<T>(&mut self, environment: &Environment, call: impl FnOnce(&mut Self) -> T) -> T {
+        let outer_environment = mem::replace(&mut self.environment, std::ptr::from_ref(environment).cast());
+        let outer_lasting = mem::replace(&mut self.lasting, self.heap.body_constants());
+        let was_in_body = mem::replace(&mut self.is_in_body, true);
+        let outcome = call(self);
+        self.environment = outer_environment;
+        self.lasting = outer_lasting;
+        self.is_in_body = was_in_body;
+        outcome
     }
 
     /// Takes back all that the run still has.
     #[inline]
     pub fn end(&mut self) {
+        self.passed.clear();
         self.heap.end_run();
-        self.workers.iter_mut().for_each(|worker| worker.heap.end_run());
+        for worker in &mut self.workers {
+            worker.end();
+        }
+    }
+
+    /// The memory that is kept for later runs.
+    pub fn bytes_held(&self) -> usize {
+        self.heap.bytes_held() + self.workers.iter().map(Self::bytes_held).sum::<usize>()
     }
 
     #[inline]

@@ -1,14 +1,14 @@
-//! Compiled functions, and the contexts that their runs take turns with.
+//! Compiled functions, and how a run calls them.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::mem;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Pattern;
 use super::context::{Context, Environment};
-use super::heap::Depot;
+use super::{Contexts, Pattern};
 use crate::host::{Dispatcher, Run, RunError, Value};
 use crate::threads::Threads;
 
@@ -35,16 +35,9 @@ pub struct Executable {
     contexts: Arc<Contexts>,
 }
 
-/// The contexts that no run is using, with their memory. Executables that stand in for each other share them.
-pub struct Contexts {
-    #[expect(clippy::vec_box, reason = "a context is too large to move for each run")]
-    idle: Mutex<Vec<Box<Context>>>,
-    depot: Arc<Depot>,
-}
-
-impl Default for Contexts {
-    fn default() -> Self {
-        Self { idle: Mutex::default(), depot: Depot::new() }
+impl Failure {
+    pub(super) fn before_entry(error: RunError) -> Self {
+        Self { site: 0, error: Some(error), details: Vec::new() }
     }
 }
 
@@ -64,35 +57,55 @@ impl Executable {
         run: &mut Run,
         dispatcher: &dyn Dispatcher,
     ) -> Result<Vec<Value<'static>>, Failure> {
-        let environment = Environment { controls: run.controls, threads, dispatcher, functions: &self.functions };
-        let mut context = self.idle().pop().unwrap_or_else(|| Box::new(Context::new(self.contexts.depot.clone())));
+        let environment = Environment {
+            controls: &run.controls,
+            threads,
+            dispatcher,
+            functions: &self.functions,
+            seeded_runs: run.seeded_runs,
+            shared_use: None,
+        };
+        let mut context = self.contexts.take();
         context.begin(&environment, run.memory_held);
-        std::mem::swap(&mut context.random, &mut run.random);
-        let outcome = self.call(&mut context, inputs);
-        std::mem::swap(&mut context.random, &mut run.random);
+        mem::swap(&mut context.random, &mut run.random);
+        let outcome = self.call_on(&mut context, inputs);
+        mem::swap(&mut context.random, &mut run.random);
         context.end();
-        self.idle().push(context);
+        self.contexts.put_back(context);
         outcome
     }
 
-    fn call(&self, context: &mut Context, inputs: &[Value]) -> Result<Vec<Value<'static>>, Failure> {
-        let mut objects = SmallVec::new();
-        let pushed = context.push_arguments(inputs, &self.arguments, &mut objects);
-        pushed.map_err(|error| Failure { site: 0, error: Some(error), details: Vec::new() })?;
-        let (entry, words) = (self.functions[self.functions.len() - 1], context.words.as_ptr());
-        // SAFETY: `new` vouches for the function, and the words match its arguments.
-        let site = unsafe { entry(std::ptr::from_mut(context).cast(), words, 0, 0, 0, 0) };
-        let results = std::mem::take(&mut context.values);
-        if site != 0 {
-            return Err(Failure { site, error: context.error.take(), details: std::mem::take(&mut context.details) });
+    pub(super) fn functions(&self) -> &[Function] {
+        &self.functions
+    }
+
+    pub(super) fn arguments(&self) -> &[Pattern] {
+        &self.arguments
+    }
+
+    fn call_on(&self, context: &mut Context, inputs: &[Value]) -> Result<Vec<Value<'static>>, Failure> {
+        let mut lent = SmallVec::new();
+        context.push_arguments(inputs, &self.arguments, &mut lent).map_err(Failure::before_entry)?;
+        let outcome = self.call(context);
+        let results = mem::take(&mut context.values);
+        outcome?;
+        for object in lent {
+            context.heap.release(Some(object));
         }
-        objects.into_iter().for_each(|object| context.heap.release(Some(object)));
         debug_assert!(context.heap.is_idle(), "compiled code did not give up a reference");
         Ok(results)
     }
 
-    #[expect(clippy::vec_box)]
-    fn idle(&self) -> MutexGuard<'_, Vec<Box<Context>>> {
-        self.contexts.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Calls the entry function on the context's words, which must have been made from [`Self::arguments`].
+    #[inline]
+    pub(super) fn call(&self, context: &mut Context) -> Result<(), Failure> {
+        let entry = self.functions[self.functions.len() - 1];
+        let words = context.words.as_ptr();
+        // SAFETY: `new` vouches for the function, and the words match its arguments.
+        let site = unsafe { entry(std::ptr::from_mut(context).cast(), words, 0, 0, 0, 0) };
+        if site != 0 {
+            return Err(Failure { site, error: context.error.take(), details: mem::take(&mut context.details) });
+        }
+        Ok(())
     }
 }

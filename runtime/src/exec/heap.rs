@@ -6,29 +6,36 @@
 
 mod block;
 mod depot;
+mod pacing;
 
-use std::alloc;
+use std::cell::Cell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{mem, ptr};
 
 use super::Result;
 use crate::host::{Controls, RunError, Tensor};
 pub(super) use block::{Block, HEADER, KIND, Kind, REFERENCES};
-use block::{CLASSES, LARGEST, class_of, layout};
+use block::{CLASSES, LARGEST, class_of};
 pub(super) use depot::{Depot, Loan};
 
 /// From this size on, a free block up to four times as large is better than a new one.
 const LARGE: usize = 32 << 10;
 /// What a heap keeps between runs even if none of them needs it.
 const ALWAYS_KEPT: usize = 4 << 20;
-/// How many bytes are copied between two polls.
-const COPIED_AT_ONCE: usize = 1 << 20;
 
 pub(super) struct Heap {
     /// The bytes that count against `limit`.
     pub used: usize,
-    pub limit: usize,
+    limit: usize,
     /// Those of the run that is under way, and null between runs.
-    pub controls: *const Controls,
+    controls: *const Controls,
+    /// For a worker under a memory limit, the bytes that all the run's threads hold together; otherwise null.
+    shared_use: *const AtomicUsize,
+    /// What such a worker has added to them, which is its `limit` until it adds more.
+    share: usize,
+    /// The bytes that routines have gone through since the last poll.
+    work: Cell<usize>,
     run: u64,
     free: [Option<Block>; CLASSES],
     blocks: Vec<Block>,
@@ -40,32 +47,59 @@ pub(super) struct Heap {
     recent_need: usize,
     depot: Arc<Depot>,
     lasting: Block,
+    body_constants: Block,
 }
 
 impl Heap {
     pub fn new(depot: Arc<Depot>) -> Self {
-        let lasting = Block::create(0).unwrap_or_else(|| alloc::handle_alloc_error(layout(0)));
-        lasting.header().kind.set(Kind::Lasting);
-        lasting.header().references.set(usize::MAX / 2);
-        let (used, run, blocks, held, lent, live, recent_need) = Default::default();
         Self {
-            used,
+            used: 0,
             limit: usize::MAX,
-            controls: std::ptr::null(),
-            run,
+            controls: ptr::null(),
+            shared_use: ptr::null(),
+            share: 0,
+            work: Cell::new(0),
+            run: 0,
             free: [None; CLASSES],
-            blocks,
-            held,
-            lent,
-            live,
-            recent_need,
+            blocks: Vec::new(),
+            held: 0,
+            lent: 0,
+            live: 0,
+            recent_need: 0,
             depot,
-            lasting,
+            lasting: Block::create_lasting(),
+            body_constants: Block::create_lasting(),
         }
     }
 
+    /// Puts the heap under a run's controls, while the code around holds `used` bytes. The references must stay valid
+    /// for as long as the heap is used without another call of this or of [`Self::end_run`].
+    #[inline]
+    pub fn begin(&mut self, controls: &Controls, shared_use: Option<&AtomicUsize>, used: usize) {
+        self.controls = controls;
+        self.shared_use = shared_use.map_or(ptr::null(), ptr::from_ref);
+        self.used = used;
+        self.limit = if shared_use.is_some() { self.share } else { controls.most_bytes() };
+    }
+
+    /// Ends a worker's part in a parallel region, and tells how many bytes it had added to the shared count.
+    pub fn give_up_share(&mut self) -> usize {
+        mem::take(&mut self.share)
+    }
+
+    /// The owner of inputs and of the entry function's constants.
     pub fn lasting(&self) -> Block {
         self.lasting
+    }
+
+    /// The owner of the constants of a dispatch's body, which last only until that returns.
+    pub fn body_constants(&self) -> Block {
+        self.body_constants
+    }
+
+    /// The capacity of all blocks, free or not.
+    pub fn bytes_held(&self) -> usize {
+        self.held
     }
 
     /// Whether every block that was allocated has been freed or lent.
@@ -76,7 +110,7 @@ impl Heap {
     /// A block with one reference, and a payload of `size` unspecified bytes.
     #[inline(always)]
     pub fn allocate(&mut self, size: usize, kind: Kind) -> Result<Block> {
-        let fits = size <= LARGEST && self.used + size <= self.limit;
+        let fits = size <= LARGEST && self.used.saturating_add(size) <= self.limit;
         let block = match fits.then(|| self.take_free(class_of(size))).flatten() {
             Some(block) => block,
             None => self.obtain(size)?,
@@ -91,19 +125,10 @@ impl Heap {
         Ok(block)
     }
 
-    /// Fills the start of a block with more bytes than can be copied without a look at the run's deadline.
-    ///
-    /// # Safety
-    /// `from` must have `size` bytes, and `block` must have room for them apart from those.
-    pub unsafe fn fill(&self, block: Block, from: *const u8, size: usize) -> Result<()> {
-        for start in (0..size).step_by(COPIED_AT_ONCE) {
-            let (to, length) = (block.payload::<u8>(), COPIED_AT_ONCE.min(size - start));
-            // SAFETY: a run's controls outlive it, and the caller vouches for the bytes.
-            unsafe {
-                self.controls.as_ref().filter(|_| start > 0).map_or(Ok(()), Controls::poll)?;
-                to.add(start).copy_from_nonoverlapping(from.add(start), length);
-            }
-        }
+    /// Counts memory that a result takes outside any block, until the run ends.
+    pub fn charge_result(&mut self, size: usize) -> Result<()> {
+        self.admit(size)?;
+        self.used = self.used.saturating_add(size);
         Ok(())
     }
 
@@ -142,7 +167,9 @@ impl Heap {
         if self.held + self.lent > ALWAYS_KEPT || self.recent_need > 0 {
             self.shrink();
         }
-        self.controls = std::ptr::null();
+        self.controls = ptr::null();
+        self.shared_use = ptr::null();
+        self.share = 0;
         self.lent = 0;
         self.run += 1;
     }
@@ -161,7 +188,7 @@ impl Heap {
 
     #[cold]
     fn obtain(&mut self, size: usize) -> Result<Block> {
-        Controls::new().memory_limit(self.limit).admit(self.used, size)?;
+        self.admit(size)?;
         if size > LARGEST {
             return Err(RunError::allocation(Some(size)));
         }
@@ -174,12 +201,38 @@ impl Heap {
         if let Some(block) = fitting.find_map(|class| self.take_free(class)) {
             return Ok(block);
         }
-        if self.held.saturating_add(size) > self.limit {
+        if self.controls().admit(self.held, size).is_err() {
             self.destroy_free(0, |_| true);
         }
-        let block = Block::create(class).ok_or_else(|| RunError::allocation(Some(size)))?;
+        let block = Block::create(class).or_else(|_| {
+            self.destroy_free(0, |_| true);
+            Block::create(class)
+        })?;
         self.attach(block);
         Ok(block)
+    }
+
+    /// Fails unless the run may hold `size` more bytes.
+    fn admit(&mut self, size: usize) -> Result<()> {
+        // SAFETY: the count outlives the parallel region, and only code within that allocates here.
+        let Some(shared_use) = (unsafe { self.shared_use.as_ref() }) else {
+            return self.controls().admit(self.used, size);
+        };
+        let more = self.used.saturating_add(size).saturating_sub(self.share);
+        let controls = self.controls();
+        let add = |held: usize| held.checked_add(more).filter(|&sum| sum <= controls.most_bytes());
+        if let Err(held) = shared_use.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add) {
+            return controls.admit(held, more);
+        }
+        self.share += more;
+        self.limit = self.share;
+        Ok(())
+    }
+
+    fn controls(&self) -> &Controls {
+        static NO_BOUNDS: Controls = Controls::new();
+        // SAFETY: a run's controls outlive it.
+        unsafe { self.controls.as_ref() }.unwrap_or(&NO_BOUNDS)
     }
 
     fn attach(&mut self, block: Block) {
@@ -241,7 +294,7 @@ impl Heap {
 impl Drop for Heap {
     fn drop(&mut self) {
         self.free_all();
-        self.blocks.drain(..).chain([self.lasting]).for_each(Block::destroy);
+        self.blocks.drain(..).chain([self.lasting, self.body_constants]).for_each(Block::destroy);
     }
 }
 

@@ -7,6 +7,7 @@
 mod boxes;
 mod join;
 mod rows;
+mod witnesses;
 
 use tenon_element::ElementType;
 
@@ -26,7 +27,6 @@ pub(super) struct List {
     declared: Option<Shape>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a list lives in a block of its own, and is not moved")]
 #[repr(C, usize)]
 pub(super) enum Items {
     Unwritten,
@@ -95,7 +95,7 @@ impl List {
 
     pub fn holds_only(&self, element: Option<ElementType>, partial: Option<&[i64]>) -> bool {
         self.element.zip(element).is_none_or(|(own, wanted)| own == wanted)
-            && partial.is_none_or(|partial| self.distinct_items().all(|item| fits(item.shape(), partial)))
+            && partial.is_none_or(|partial| self.witnesses().all(|item| fits(item.shape(), partial)))
     }
 
     #[inline]
@@ -161,7 +161,7 @@ impl List {
     pub fn erase(&mut self, heap: &mut Heap, position: i64) -> Result<()> {
         let position = self.position(position)?;
         if position + 1 < self.len {
-            self.boxes(heap)?.remove(heap, position);
+            self.boxes(heap)?.remove(heap, position)?;
         }
         self.resize(heap, self.len as i64 - 1)
     }
@@ -171,7 +171,7 @@ impl List {
         self.len = len;
         match &mut self.items {
             Items::Rows(rows) if len < old_len => {
-                rows.truncate(len, old_len);
+                rows.truncate(heap, len, old_len)?;
                 if rows.written() == 0 {
                     self.replace_items(heap, Items::Unwritten);
                 }
@@ -220,6 +220,7 @@ impl List {
             let mut boxes = Boxes::default();
             let end = if let Items::Rows(rows) = &self.items { rows.end().min(self.len) } else { 0 };
             for position in (0..end).rev() {
+                heap.spend(size_of::<Block>())?;
                 if let Some(item) = self.item(position) {
                     let boxed = heap.box_tensor(&item)?;
                     boxes.set(heap, position, boxed)?;
@@ -236,19 +237,19 @@ impl List {
         self.items = items;
     }
 
-    /// Written items, among which every shape that an item has occurs.
-    fn distinct_items(&self) -> impl Iterator<Item = View> {
+    /// A few written items that stand for all: if any two differ in rank or in an extent, two of these do.
+    pub fn witnesses(&self) -> impl Iterator<Item = View> {
         let (row, boxes) = match &self.items {
-            Items::Unwritten => (None, &[][..]),
-            Items::Rows(rows) => (Some(rows.row(0)), &[][..]),
-            Items::Boxes(boxes) => (None, boxes.slots()),
+            Items::Unwritten => (None, None),
+            Items::Rows(rows) => (Some(rows.row(0)), None),
+            Items::Boxes(boxes) => (None, Some(boxes.witnesses())),
         };
-        row.into_iter().chain(boxes.iter().flatten().map(|item| *item.view()))
+        row.into_iter().chain(boxes.into_iter().flatten())
     }
 
     /// The extents on which all written items agree, if they agree on a rank.
     fn agreed_shape(&self) -> Result<Option<Shape>> {
-        let mut items = self.distinct_items();
+        let mut items = self.witnesses();
         let Some(first) = items.next() else { return Ok(None) };
         let mut agreed = Shape::new(first.shape().iter().copied())?;
         for item in items {

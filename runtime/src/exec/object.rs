@@ -7,6 +7,9 @@ use super::list::List;
 use super::view::View;
 use crate::host::Tensor;
 
+/// Boxing a tensor takes about as long as copying this many bytes.
+const BOXING_WORK: usize = 512;
+
 /// What a block holds, for as long as the block is live.
 pub(super) enum Object<'a> {
     /// Elements, which only a view gives a meaning.
@@ -76,6 +79,7 @@ impl Heap {
 
     /// Boxes a tensor, to whose memory the box takes a reference of its own.
     pub fn box_tensor(&mut self, view: &View) -> Result<Block> {
+        self.spend(BOXING_WORK)?;
         let kept = self.keep(view)?;
         let block = self.allocate(size_of::<View>() + size_of_val(view.shape()), Kind::Tensor)?;
         let extents = block.payload::<View>().wrapping_add(1).cast::<i64>();

@@ -5,12 +5,16 @@ use tenon_element::ElementType;
 use super::Result;
 use super::context::Context;
 use super::view::{Shape, View};
-use crate::host::Controls;
+use crate::host::sort_distinct;
 
-/// How many elements are sorted between two polls.
-const POLLED_ELEMENTS: usize = 1 << 12;
-/// The longest run of keys that is sorted without a poll.
-const SORTED_AT_ONCE: usize = 1 << 18;
+/// Sorting takes about as long for each element as copying this many bytes.
+const WORK_PER_KEY: usize = 256;
+/// Writing the coordinates of a true element takes about as long as copying this many bytes.
+const WORK_PER_FLAG: usize = 16;
+/// The most elements that are gone through without a poll.
+const PIECE: usize = 1 << 16;
+/// The part of a narrow key that holds the element's position.
+const POSITION_BITS: u64 = 0xffff_ffff;
 
 impl Context {
     /// A view, which holds a reference, of the positions that sort the last axis.
@@ -20,44 +24,78 @@ impl Context {
             return Ok(order);
         }
         let len = x.shape().last().map_or(1, |&len| len as usize);
-        let pairs_shape = [len as i64, 2];
-        let mut pairs = self.heap.allocate_view(ElementType::U64, &pairs_shape)?;
-        let (flip, controls) = (if descending { u64::MAX } else { 0 }, self.environment().controls);
+        // With the position in the key, equal elements keep their order under a sort that needs no memory.
+        let is_narrow = x.element.size() <= 4 && len as u64 <= POSITION_BITS;
+        let wide_shape = [if is_narrow { 0 } else { len as i64 }, 2];
+        let mut wide_keys = self.heap.allocate_view(ElementType::U64, &wide_shape)?;
+        let flip = if descending { u64::MAX } else { 0 };
+        let controls = self.environment().controls;
+
         let rows = x.elements::<u8>().chunks_exact(len * x.element.size());
-        for (index, (row, positions)) in rows.zip(order.elements_mut::<u64>().chunks_exact_mut(len)).enumerate() {
-            if (index + 1) % POLLED_ELEMENTS.div_ceil(len) == 0 {
-                controls.poll()?;
-            }
-            // With the position in the key, equal elements keep their order under a sort that needs no memory.
-            match x.element.size() {
-                ..=4 if len <= u32::MAX as usize => {
-                    for_each_key(x.element, row, |at, key| positions[at] = (key ^ flip) & !0xffff_ffff | at as u64);
-                    sort(positions, controls)?;
-                    positions.iter_mut().for_each(|position| *position &= 0xffff_ffff);
+        for (row, positions) in rows.zip(order.elements_mut::<u64>().chunks_exact_mut(len)) {
+            if is_narrow {
+                self.make_keys(x.element, row, positions, |at, key| (key ^ flip) & !POSITION_BITS | at as u64)?;
+                sort_distinct(positions, controls, &u64::cmp)?;
+                for piece in positions.chunks_mut(PIECE) {
+                    self.heap.spend(size_of_val(piece))?;
+                    for position in piece {
+                        *position &= POSITION_BITS;
+                    }
                 }
-                _ => {
-                    let pairs = pairs.elements_mut::<u128>();
-                    for_each_key(x.element, row, |at, key| pairs[at] = u128::from(key ^ flip) << 64 | at as u128);
-                    sort(pairs, controls)?;
-                    positions.iter_mut().zip(pairs).for_each(|(position, pair)| *position = *pair as u64);
+            } else {
+                let keys = wide_keys.elements_mut::<u128>();
+                self.make_keys(x.element, row, keys, |at, key| u128::from(key ^ flip) << 64 | at as u128)?;
+                sort_distinct(keys, controls, &u128::cmp)?;
+                for (piece, keys) in positions.chunks_mut(PIECE).zip(keys.chunks(PIECE)) {
+                    self.heap.spend(size_of_val(keys))?;
+                    for (position, &key) in piece.iter_mut().zip(keys) {
+                        *position = key as u64;
+                    }
                 }
             }
         }
-        self.heap.release(pairs.owner);
+        self.heap.release(wide_keys.owner);
         Ok(order)
+    }
+
+    /// Fills `keys` with what `combine` makes of each position in a row and of the key of its element.
+    #[inline]
+    fn make_keys<K>(
+        &self,
+        element: ElementType,
+        row: &[u8],
+        keys: &mut [K],
+        combine: impl Fn(usize, u64) -> K,
+    ) -> Result<()> {
+        for (index, (piece, keys)) in row.chunks(PIECE * element.size()).zip(keys.chunks_mut(PIECE)).enumerate() {
+            self.heap.spend(keys.len() * WORK_PER_KEY)?;
+            for_each_key(element, piece, |at, key| keys[at] = combine(index * PIECE + at, key));
+        }
+        Ok(())
     }
 
     /// A view, which holds a reference, of the positions of the true elements. Its extents are put in `shape`.
     pub(super) fn nonzero(&mut self, mask: &View, shape: &mut [i64; 2]) -> Result<View> {
         let flags = mask.elements::<u8>();
-        *shape = [flags.iter().map(|&flag| i64::from(flag)).sum(), mask.rank as i64];
+        let mut count = 0;
+        self.heap.in_pieces(flags.len(), |start, length| {
+            count += flags[start..][..length].iter().map(|&flag| i64::from(flag)).sum::<i64>();
+        })?;
+        *shape = [count, mask.rank as i64];
         let mut found = self.heap.allocate_view(ElementType::I64, shape)?;
-        let Some((&len, outer)) = mask.shape().split_last().filter(|_| shape[0] > 0) else { return Ok(found) };
+        let Some((&len, outer)) = mask.shape().split_last().filter(|_| count > 0) else { return Ok(found) };
+
         let mut position = Shape::new(outer.iter().map(|_| 0))?;
         let mut slots = found.elements_mut::<i64>().chunks_exact_mut(mask.rank);
         for row in flags.chunks_exact(len as usize) {
-            for ((at, _), slot) in row.iter().enumerate().filter(|&(_, &flag)| flag != 0).zip(&mut slots) {
-                slot.iter_mut().zip(position.iter().copied().chain([at as i64])).for_each(|(to, from)| *to = from);
+            for (index, piece) in row.chunks(PIECE).enumerate() {
+                self.heap.spend(piece.len() * WORK_PER_FLAG)?;
+                for ((at, _), slot) in piece.iter().enumerate().filter(|&(_, &flag)| flag != 0).zip(&mut slots) {
+                    let coordinates = position.iter().copied().chain([(index * PIECE + at) as i64]);
+                    for (to, from) in slot.iter_mut().zip(coordinates) {
+                        *to = from;
+                    }
+                }
             }
             for (coordinate, &extent) in position.iter_mut().zip(outer).rev() {
                 *coordinate = if *coordinate + 1 < extent { *coordinate + 1 } else { 0 };
@@ -68,18 +106,6 @@ impl Context {
         }
         Ok(found)
     }
-}
-
-/// Sorts. If the run can be stopped, a long row is first halved around its median, with a poll before each step.
-fn sort<T: Ord>(keys: &mut [T], controls: &Controls) -> Result<()> {
-    if keys.len() <= SORTED_AT_ONCE || !controls.can_stop() {
-        keys.sort_unstable();
-        return Ok(());
-    }
-    controls.poll()?;
-    let (low, _, high) = keys.select_nth_unstable(keys.len() / 2);
-    sort(low, controls)?;
-    sort(high, controls)
 }
 
 /// Calls `note(position, key)` with keys that order as the elements do. Up to 32 bits use only a key's upper half.
@@ -111,20 +137,4 @@ fn float_key(value: f64) -> u64 {
 /// Turns sign and magnitude into an unsigned number of the same order.
 fn ordered(bits: u64) -> u64 {
     bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::host::{CancelHandle, RunError};
-
-    #[test]
-    fn a_long_sort_can_be_stopped() {
-        let (count, handle) = (SORTED_AT_ONCE as u64 + 1, CancelHandle::new());
-        let (controls, mut keys) = (Controls::new().cancel_handle(handle.clone()), Vec::from_iter((0..count).rev()));
-        assert_eq!(sort(&mut keys, &controls), Ok(()));
-        assert!(keys.iter().copied().eq(0..count));
-        handle.cancel();
-        assert_eq!(sort(&mut keys, &controls), Err(RunError::Cancelled));
-    }
 }

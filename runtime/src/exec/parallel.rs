@@ -1,12 +1,12 @@
 //! Running an outlined region on several threads, each with a context of its own.
 #![allow(unsafe_code)]
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Function;
 use super::context::{Context, Environment};
-use super::heap::Depot;
 use crate::host::RunError;
 use crate::threads::{Threads, part};
 
@@ -16,6 +16,8 @@ pub(super) const OWN_SITE: usize = 1;
 const WORK_PER_NANO: u64 = 5;
 /// The longest that a range should take, so that a run notices soon that it must stop.
 const RANGE_NANOS: u64 = 500_000;
+/// The most ranges of one loop. Even after the run has been stopped, each takes a moment to skip.
+const MAX_RANGES: u64 = 1 << 20;
 /// Ranges are multiples of this where they can be, so that they leave no tails to vector loops.
 const RANGE_UNIT: usize = 64;
 
@@ -24,7 +26,6 @@ pub(super) struct Fork<'a> {
     function: Function,
     captures: *const u64,
     environment: Environment<'a>,
-    used: usize,
     workers: *mut Context,
     /// The first site that failed, and on which worker.
     site: AtomicUsize,
@@ -48,7 +49,7 @@ impl Fork<'_> {
         // SAFETY: there is a context for each worker, and the function was compiled for these captures.
         let site = unsafe {
             let context = self.workers.add(worker);
-            (*context).begin(&self.environment, self.used);
+            (*context).begin(&self.environment, 0);
             (self.function)(context.cast(), self.captures, a, b, c, d)
         };
         if site != 0 && self.site.compare_exchange(0, site, Relaxed, Relaxed).is_ok() {
@@ -63,18 +64,26 @@ impl Context {
     pub(super) fn fork(&mut self, function: usize, captures: *const u64, body: impl FnOnce(&Fork)) -> usize {
         let environment = self.environment();
         while self.workers.len() < environment.threads.count() {
-            self.workers.push(Context::new(Depot::new()));
+            self.workers.push(Context::new(Arc::default()));
         }
+        // The scratch of all workers counts together. A region within a region adds to the same sum.
+        let own_use = AtomicUsize::new(self.heap.used);
+        let is_limited = environment.controls.most_bytes() < usize::MAX;
+        let shared_use = environment.shared_use.or(is_limited.then_some(&own_use));
         let fork = Fork {
             function: environment.functions[function],
             captures,
-            environment: Environment { threads: &Threads::default(), ..*environment },
-            used: self.heap.used,
+            environment: Environment { threads: &Threads::default(), shared_use, ..*environment },
             workers: self.workers.as_mut_ptr(),
             site: AtomicUsize::new(0),
             failed_worker: AtomicUsize::new(0),
         };
         body(&fork);
+        if let Some(shared_use) = shared_use {
+            for worker in &mut self.workers {
+                shared_use.fetch_sub(worker.heap.give_up_share(), Relaxed);
+            }
+        }
         if fork.has_failed() {
             self.take_failure(fork.failed_worker.load(Relaxed));
         }
@@ -101,14 +110,20 @@ impl Context {
     fn run_ranges(&mut self, function: usize, captures: *const u64, count: usize, nanos: u64) -> usize {
         let Environment { controls, threads, .. } = *self.environment();
         let for_balance = 4 * threads.workers_for(nanos) - 3;
-        let size = count.div_ceil(for_balance.next_power_of_two().max((nanos / RANGE_NANOS).min(1 << 24) as usize));
+        let size = count.div_ceil(for_balance.next_power_of_two().max((nanos / RANGE_NANOS).min(MAX_RANGES) as usize));
         let size = if size >= 4 * RANGE_UNIT { size.next_multiple_of(RANGE_UNIT) } else { size };
         let stop = std::sync::OnceLock::new();
         let site = self.fork(function, captures, |fork| {
             threads.for_each(count.div_ceil(size), nanos, &|worker, task| {
-                if stop.get().is_none() && controls.poll().map_err(|error| stop.set(error)).is_ok() {
-                    let range = part(count, size, task);
-                    fork.call(worker, [range.start, range.end, 0, 0]);
+                if stop.get().is_some() {
+                    return;
+                }
+                match controls.poll() {
+                    Ok(()) => {
+                        let range = part(count, size, task);
+                        fork.call(worker, [range.start, range.end, 0, 0]);
+                    }
+                    Err(error) => _ = stop.set(error),
                 }
             });
         });

@@ -9,6 +9,7 @@ use super::heap::Block;
 use super::object::Object;
 use super::view::{View, fits, show};
 use super::{Result, fail};
+use crate::host::RunError;
 
 /// What a value must be. A tensor of known rank is passed as a scalar or a buffer, and all else as an object.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +23,11 @@ pub enum Pattern {
 }
 
 impl Pattern {
+    /// Whether a function is given a reference to such an argument, rather than borrowing it.
+    pub(super) fn is_given_to_callee(&self) -> bool {
+        matches!(self, Self::List(..) | Self::Optional(_))
+    }
+
     fn accepts_tensor(&self, view: &View) -> bool {
         match self {
             Self::Any => true,
@@ -45,7 +51,7 @@ impl Pattern {
 
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shown = |shape: &Option<Box<[i64]>>| shape.as_deref().map(show).unwrap_or_default();
+        let shown = |shape: &Option<Box<[i64]>>| shape.as_deref().map_or_else(String::new, show);
         match self {
             Self::Any => f.write_str("any value"),
             Self::Tensor(element, shape) => write!(f, "a tensor of {}{}", element.numpy_name(), shown(shape)),
@@ -57,6 +63,16 @@ impl fmt::Display for Pattern {
 }
 
 impl Context {
+    /// Starts the words of `count` values, one for each pattern.
+    #[inline]
+    pub(super) fn begin_words(&mut self, count: usize, patterns: &[Pattern]) -> Result<()> {
+        if count != patterns.len() {
+            return Err(RunError::internal(format_args!("expected {} values, but got {count}", patterns.len())));
+        }
+        self.words.clear();
+        Ok(())
+    }
+
     /// Appends the words of a tensor, which hold a reference of their own.
     #[inline]
     pub(super) fn push_tensor(&mut self, view: &View, pattern: &Pattern) -> Result<()> {

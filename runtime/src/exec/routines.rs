@@ -9,7 +9,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use tenon_element::ElementType;
 
-use super::boundary::{borrow_object, borrow_tensor};
 use super::context::Context;
 use super::heap::{Block, Kind};
 use super::list::List;
@@ -17,6 +16,7 @@ use super::parallel::OWN_SITE;
 use super::product::Operands;
 use super::view::View;
 use super::{Pattern, Product, Result};
+use crate::host::RunError;
 
 /// A function in the C calling convention.
 #[derive(Clone, Copy, Debug)]
@@ -73,7 +73,7 @@ impl<T: Returned> Returned for Result<T> {
 
 #[cold]
 fn panicked<T: Returned>(context: &mut Context, routine: &str) -> usize {
-    context.error = Some(super::failed(format_args!("internal error: the routine '{routine}' panicked")));
+    context.error = Some(RunError::internal(format_args!("the routine '{routine}' panicked")));
     T::FAILED
 }
 
@@ -122,7 +122,8 @@ routines! {
 
     /// Returns any bits, and cannot fail.
     fn random(context, is_seeded: usize, seed: i64) -> usize {
-        context.random.draw((is_seeded != 0).then_some(seed)) as usize
+        let runs = context.environment().seeded_runs;
+        context.random.draw((is_seeded != 0).then_some(seed), runs) as usize
     }
 
     /// Returns a block.
@@ -131,9 +132,9 @@ routines! {
     }
 
     /// Returns a block for a tensor, after checking its extents.
-    fn allocate_tensor(context, element: ElementType, extents: *const i64, rank: usize) -> Result<usize> {
+    fn allocate_tensor(context, element: ElementType, extents: *const i64, rank: usize) -> Result<Block> {
         let wanted = View { data: std::ptr::null_mut(), owner: None, extents, rank, element };
-        Ok(context.heap.allocate_view(element, wanted.shape())?.owner.map_or(0, Block::address))
+        Ok(context.heap.allocate_view(element, wanted.shape())?.owner.expect("new memory has an owner"))
     }
 
     /// Accepts null, and cannot fail.
@@ -142,10 +143,16 @@ routines! {
     }
 
     /// Returns a block with a copy of the elements, and gives up the view's reference.
-    fn detach(context, view: &View) -> Result<usize> {
+    fn detach(context, view: &View) -> Result<Block> {
         let copy = context.heap.copy(view)?;
         context.heap.release(view.owner);
-        Ok(copy.owner.map_or(0, Block::address))
+        Ok(copy.owner.expect("a copy has an owner"))
+    }
+
+    /// As [`copy`], for a size that may be large enough to need polls.
+    fn copy_polled(context, to: *mut u8, from: *const u8, size: isize) -> Result<()> {
+        // SAFETY: compiled code passes valid memory.
+        unsafe { context.heap.copy_bytes(to, from, size.max(0) as usize) }
     }
 
     /// `core.widen` and `core.narrow` of a tensor.
@@ -167,24 +174,31 @@ routines! {
 
     /// Adds a result, and gives up its reference. `left` counts it and those that will follow.
     fn return_tensor(context, view: &View, left: usize) -> Result<()> {
+        if context.is_in_body {
+            return context.pass_tensor(view);
+        }
         context.values.reserve_exact(left);
         context.export_tensor(view).map(|tensor| context.values.push(tensor.into()))
     }
 
     /// Adds a result, and gives up its reference. `left` counts it and those that will follow.
     fn return_object(context, object: Block, left: usize) -> Result<()> {
+        if context.is_in_body {
+            context.passed.push(object);
+            return Ok(());
+        }
         context.values.reserve_exact(left);
         context.export_object(object).map(|value| context.values.push(value))
     }
 
-    /// Adds an argument for [`dispatch`].
+    /// Adds an argument for [`dispatch`], and gives up its reference.
     fn pass_tensor(context, view: &View) -> Result<()> {
-        borrow_tensor(view).map(|tensor| context.values.push(tensor.into()))
+        context.pass_tensor(view)
     }
 
-    /// Adds an argument for [`dispatch`].
-    fn pass_object(context, object: Block) -> Result<()> {
-        borrow_object(object).map(|value| context.values.push(value))
+    /// Adds an argument for [`dispatch`], and gives up its reference. It cannot fail.
+    fn pass_object(context, object: Block) -> () {
+        context.passed.push(object)
     }
 
     /// Returns the words of all the results.
@@ -328,7 +342,7 @@ fn unwritten_item(
     list.expect_element(element)?;
     let shape = list.complete_item_shape(partial(fallback))?;
     let mut zeros = context.heap.allocate_view(element, &shape)?;
-    zeros.elements_mut::<u8>().fill(0);
+    context.heap.fill(zeros.elements_mut(), 0)?;
     hand_over(context, zeros, pattern)
 }
 

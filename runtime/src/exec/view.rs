@@ -11,7 +11,7 @@ use super::{Result, fail};
 use crate::host::RunError;
 
 /// The most axes that a tensor may have.
-const MAX_RANK: usize = 32;
+pub(super) const MAX_RANK: usize = 32;
 
 /// Extents that need no allocation. In a partial shape, a negative one is unknown.
 #[derive(Clone, Copy)]
@@ -144,12 +144,13 @@ impl Heap {
     /// A copy, which holds a reference.
     pub fn copy(&mut self, view: &View) -> Result<View> {
         let mut copy = self.allocate_view(view.element, view.shape())?;
-        copy.elements_mut::<u8>().copy_from_slice(view.elements());
+        self.copy_slice(copy.elements_mut(), view.elements())?;
         Ok(copy)
     }
 
     /// The same elements in memory that lasts as long as the reference which the result holds.
     pub fn keep(&mut self, view: &View) -> Result<View> {
-        if view.owner.is_some() { Ok(view.retained()) } else { self.copy(view) }
+        let lasts = view.owner.is_some_and(|owner| owner != self.body_constants());
+        if lasts { Ok(view.retained()) } else { self.copy(view) }
     }
 }

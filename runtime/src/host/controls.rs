@@ -1,5 +1,6 @@
 //! The bounds that a caller puts on one run.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -29,10 +30,12 @@ impl CancelHandle {
     }
 }
 
-/// When a run must stop. The default sets no bounds.
+/// When a run must stop. The default sets no bounds. One value may serve any number of runs.
 #[derive(Clone, Default)]
 pub struct Controls {
     deadline: Option<Instant>,
+    /// [`Self::started`] turns it into a deadline.
+    timeout: Option<Duration>,
     cancel: Option<CancelHandle>,
     interrupt: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
     memory_limit: Option<usize>,
@@ -41,19 +44,19 @@ pub struct Controls {
 impl Controls {
     /// No bounds.
     pub const fn new() -> Self {
-        Self { deadline: None, cancel: None, interrupt: None, memory_limit: None }
+        Self { deadline: None, timeout: None, cancel: None, interrupt: None, memory_limit: None }
     }
 
-    /// Fails the run if it has not ended by `deadline`.
+    /// Fails the run if it has not ended by the instant `deadline`, which is the same for every run.
     #[must_use]
     pub fn deadline(self, deadline: Instant) -> Self {
         Self { deadline: Some(deadline), ..self }
     }
 
-    /// Sets the deadline to `timeout` from now.
+    /// Fails each run that takes longer than `timeout` from its own start. With a deadline too, the earlier one holds.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self { deadline: Instant::now().checked_add(timeout), ..self }
+        Self { timeout: Some(timeout), ..self }
     }
 
     /// Fails the run once `handle` is cancelled.
@@ -63,6 +66,8 @@ impl Controls {
     }
 
     /// Fails the run if its outputs and working memory would pass `bytes`. Inputs, weights and code do not count.
+    ///
+    /// With or without a limit, a run fails if it asks for more than the machine or its cgroup has left.
     #[must_use]
     pub fn memory_limit(self, bytes: usize) -> Self {
         Self { memory_limit: Some(bytes), ..self }
@@ -73,6 +78,16 @@ impl Controls {
     #[must_use]
     pub fn interrupt(self, interrupt: Arc<dyn Fn() -> bool + Send + Sync>) -> Self {
         Self { interrupt: Some(interrupt), ..self }
+    }
+
+    /// The controls of a run that starts now. Only these can be polled for a timeout.
+    #[doc(hidden)]
+    #[inline]
+    pub fn started(&self) -> Cow<'_, Self> {
+        let Some(timeout) = self.timeout else { return Cow::Borrowed(self) };
+        // A timeout beyond the end of the clock never passes.
+        let deadline = Instant::now().checked_add(timeout).into_iter().chain(self.deadline).min();
+        Cow::Owned(Self { deadline, timeout: None, ..self.clone() })
     }
 
     /// Whether [`Self::poll`] can fail at all.
@@ -125,6 +140,7 @@ impl fmt::Debug for Controls {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Controls")
             .field("deadline", &self.deadline)
+            .field("timeout", &self.timeout)
             .field("cancel", &self.cancel)
             .field("memory_limit", &self.memory_limit)
             .finish_non_exhaustive()
@@ -144,6 +160,16 @@ mod tests {
         assert!(matches!(controls.admit(4, usize::MAX), Err(RunError::OutOfMemory(_))));
         handle.cancel();
         assert_eq!(controls.poll(), Err(RunError::Cancelled));
-        assert_eq!(Controls::new().timeout(Duration::ZERO).poll(), Err(RunError::Deadline));
+        assert_eq!(Controls::new().timeout(Duration::ZERO).started().poll(), Err(RunError::Deadline));
+    }
+
+    #[test]
+    fn a_timeout_counts_from_each_start_and_yields_to_an_earlier_deadline() {
+        let hour = Duration::from_secs(3600);
+        let controls = Controls::new().timeout(hour);
+        std::thread::sleep(Duration::from_millis(1));
+        let start = Instant::now();
+        assert!(controls.started().deadline.unwrap() >= start + hour);
+        assert_eq!(controls.deadline(start).started().deadline, Some(start));
     }
 }

@@ -12,6 +12,9 @@ pub enum RunError {
     /// A `core.dispatch` could not be compiled for what the run gave it.
     #[error("{0}")]
     Compile(String),
+    /// A fault in Tenon itself.
+    #[error("{0}")]
+    Internal(String),
     #[error("the run passed its deadline")]
     Deadline,
     #[error("the run was cancelled")]
@@ -28,12 +31,19 @@ impl RunError {
         })
     }
 
+    /// An invariant of Tenon's own does not hold.
+    #[cold]
+    pub fn internal(cause: impl std::fmt::Display) -> Self {
+        Self::Internal(format!("internal error: {cause}"))
+    }
+
     /// Rewrites the message, if this error has one of its own: to put the node's name before it.
     #[cold]
     pub fn map_message(self, change: impl FnOnce(&str) -> String) -> Self {
         match self {
             Self::Failed(message) => Self::Failed(change(&message)),
             Self::OutOfMemory(message) => Self::OutOfMemory(change(&message)),
+            Self::Internal(message) => Self::Internal(change(&message)),
             other => other,
         }
     }

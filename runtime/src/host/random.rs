@@ -1,20 +1,37 @@
 //! The bits behind `core.random`. They are not fit for cryptography.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// SplitMix64's step.
+const GOLDEN_GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// How many runs of one loaded model have drawn with a seed. All its compilations share one.
+#[derive(Debug, Default)]
+pub struct SeededRuns(AtomicU64);
 
 /// One run's source of random bits. Making one costs nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Random {
-    seeded_draws: u64,
+    /// The run's place among the [`SeededRuns`], once it has drawn with a seed.
+    run_number: Option<u64>,
+    /// Counted by seed, so that compilations which order two ops differently still give each the same bits.
+    draws: BTreeMap<i64, u64>,
 }
 
 impl Random {
-    /// With a seed, the bits depend only on it and on how many seeded draws came before.
-    pub fn draw(&mut self, seed: Option<i64>) -> u64 {
+    /// With a seed, the bits depend only on it, on how many `runs` came before this one, and on how often this one has
+    /// drawn with that seed. Without `runs`, this is the first.
+    pub fn draw(&mut self, seed: Option<i64>, runs: Option<&SeededRuns>) -> u64 {
         // Each `RandomState` has keys of its own. The process's number keeps the children of a fork apart.
         let Some(seed) = seed else { return RandomState::new().hash_one(std::process::id()) };
-        self.seeded_draws += 1;
-        mix(mix(seed as u64).wrapping_add(self.seeded_draws.wrapping_mul(0x9e37_79b9_7f4a_7c15)))
+        let next_run = || runs.map_or(0, |runs| runs.0.fetch_add(1, Ordering::Relaxed));
+        let run_number = *self.run_number.get_or_insert_with(next_run);
+        let draws = self.draws.entry(seed).or_insert(0);
+        *draws += 1;
+        let stream = mix(seed as u64 ^ mix(run_number));
+        mix(stream.wrapping_add(draws.wrapping_mul(GOLDEN_GAMMA)))
     }
 }
 
@@ -30,12 +47,26 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_seeded_draws_repeat_from_run_to_run() {
-        let (mut one, mut other) = (Random::default(), Random::default());
-        let first = one.draw(Some(7));
-        assert_ne!(other.draw(None), Random::default().draw(None));
-        assert_eq!(other.draw(Some(7)), first);
-        assert_ne!(one.draw(Some(7)), first);
-        assert_ne!(Random::default().draw(Some(8)), first);
+    fn seeded_draws_advance_within_a_run_and_from_run_to_run() {
+        let sequence = |seed| {
+            let runs = SeededRuns::default();
+            let mut drawn = Vec::new();
+            for _ in 0..3 {
+                let mut random = Random::default();
+                drawn.extend([random.draw(Some(seed), Some(&runs)), random.draw(Some(seed), Some(&runs))]);
+            }
+            drawn
+        };
+        assert_eq!(sequence(7), sequence(7));
+        let distinct: std::collections::BTreeSet<_> = [0, 1, 7].into_iter().flat_map(sequence).collect();
+        assert_eq!(distinct.len(), 18);
+    }
+
+    #[test]
+    fn other_draws_do_not_disturb_a_seed() {
+        let mut random = Random::default();
+        assert_ne!(random.draw(None, None), Random::default().draw(None, None));
+        random.draw(Some(8), None);
+        assert_eq!(random.draw(Some(7), None), Random::default().draw(Some(7), None));
     }
 }

@@ -60,6 +60,15 @@ impl<'a> Tensor<'a> {
         Self::new(element, shape, Storage::Borrowed(bytes)).map(Self::normalised)
     }
 
+    /// As [`Self::from_bytes`] for a run's own memory, which needs no look at each boolean.
+    pub(crate) fn from_valid_bytes(
+        element: ElementType,
+        shape: &[usize],
+        bytes: &'a [u8],
+    ) -> Result<Self, LayoutError> {
+        Self::new(element, shape, Storage::Borrowed(bytes))
+    }
+
     /// The type of the elements.
     #[inline]
     pub fn element_type(&self) -> ElementType {
@@ -113,6 +122,12 @@ impl<'a> Tensor<'a> {
         Tensor { element: self.element, storage: Storage::Shared(self.shared_bytes()), shape: self.shape }
     }
 
+    /// Whether [`Self::into_owned`] would copy the elements.
+    #[doc(hidden)]
+    pub fn is_borrowed(&self) -> bool {
+        matches!(self.storage, Storage::Borrowed(_))
+    }
+
     /// The bytes, copied if they were borrowed.
     #[doc(hidden)]
     pub fn shared_bytes(&self) -> Bytes {
@@ -125,8 +140,10 @@ impl<'a> Tensor<'a> {
     /// The elements from position `offset` on, as many as fill `shape`, without a copy.
     #[doc(hidden)]
     pub fn part(&self, offset: usize, shape: &[usize]) -> Result<Self, LayoutError> {
+        // A part that is too large is cut short here, and then refused for not filling its shape.
+        let size = byte_size(self.element, shape).unwrap_or(usize::MAX);
         let start = offset.saturating_mul(self.element.size()).min(self.bytes().len());
-        let end = start.saturating_add(byte_size(self.element, shape).unwrap_or(0)).min(self.bytes().len());
+        let end = start.saturating_add(size).min(self.bytes().len());
         let storage = match &self.storage {
             Storage::Borrowed(bytes) => Storage::Borrowed(&bytes[start..end]),
             Storage::Shared(bytes) => Storage::Shared(bytes.slice(start..end)),
@@ -201,7 +218,10 @@ impl PartialEq for Tensor<'_> {
 /// Shows the element type and shape, as in `float32[2, 3]`.
 impl fmt::Debug for Tensor<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{:?}", self.element.numpy_name(), self.shape())
+        const SHOWN_AXES: usize = 40;
+        let (shown, rest) = self.shape.split_at(self.shape.len().min(SHOWN_AXES));
+        write!(f, "{}{shown:?}", self.element.numpy_name())?;
+        if rest.is_empty() { Ok(()) } else { write!(f, " and {} more axes", rest.len()) }
     }
 }
 

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use std::{hint, mem, ptr};
 
 use super::{Pool, part};
+use crate::process::PerProcess;
 
 /// How long a thread with nothing to do stays awake.
 const LINGER: Duration = Duration::from_micros(100);
@@ -23,7 +24,7 @@ const LANES: usize = 16;
 pub(super) struct Crew {
     helpers: usize,
     pool: Arc<dyn Pool>,
-    board: Arc<Board>,
+    board: PerProcess<Arc<Board>>,
 }
 
 #[derive(Default)]
@@ -60,7 +61,7 @@ struct Job<'a> {
 
 impl Crew {
     pub fn new(helpers: usize, pool: Arc<dyn Pool>) -> Self {
-        Self { helpers, pool, board: Arc::default() }
+        Self { helpers, pool, board: PerProcess::default() }
     }
 
     pub fn helpers(&self) -> usize {
@@ -68,9 +69,16 @@ impl Crew {
     }
 
     pub fn run(&self, tasks: usize, workers: usize, nanos: u64, body: &(dyn Fn(usize, usize) + Sync)) {
-        let (claimed, inside, panic) = Default::default();
-        let job = Job { body, tasks, workers, claimed, inside, caller: thread::current(), panic };
-        let posted = Posted::new(&self.board, &job);
+        let job = Job {
+            body,
+            tasks,
+            workers,
+            claimed: Default::default(),
+            inside: AtomicUsize::new(0),
+            caller: thread::current(),
+            panic: Mutex::default(),
+        };
+        let posted = Posted::new(self.board.get(), &job);
         self.wake((nanos / NANOS_TO_WAKE).min(workers as u64 - 1) as usize);
         job.work(0);
         drop(posted);
@@ -81,12 +89,13 @@ impl Crew {
 
     /// Asks the pool for helpers until each caller could have `wanted` of them, or all are awake.
     fn wake(&self, wanted: usize) {
-        let limit = self.helpers.min(wanted * self.board.open.0.load(Relaxed));
+        let board = self.board.get();
+        let limit = self.helpers.min(wanted * board.open.0.load(Relaxed));
         for _ in 0..wanted {
-            if self.board.awake.fetch_update(Relaxed, Relaxed, |awake| (awake < limit).then_some(awake + 1)).is_err() {
+            if board.awake.fetch_update(Relaxed, Relaxed, |awake| (awake < limit).then_some(awake + 1)).is_err() {
                 break;
             }
-            let helper = Helper(Arc::clone(&self.board));
+            let helper = Helper(Arc::clone(board));
             self.pool.spawn(Box::new(move || helper.serve()));
         }
     }

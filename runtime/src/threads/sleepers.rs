@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread;
 
 use super::Pool;
+use crate::process::PerProcess;
 
 type Work = Box<dyn FnOnce() + Send>;
 
@@ -13,17 +14,17 @@ type Asleep = Mutex<Vec<Sender<Work>>>;
 
 #[derive(Default)]
 pub(super) struct Sleepers {
-    asleep: Arc<Asleep>,
+    asleep: PerProcess<Arc<Asleep>>,
 }
 
 impl Pool for Sleepers {
     fn spawn(&self, work: Work) {
-        let sleeper = self.asleep.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let sleeper = self.asleep.get().lock().unwrap_or_else(PoisonError::into_inner).pop();
         // Either failure drops the work, and leaves the loop to its caller.
         match sleeper {
             Some(sleeper) => drop(sleeper.send(work)),
             None => {
-                let asleep = Arc::downgrade(&self.asleep);
+                let asleep = Arc::downgrade(self.asleep.get());
                 drop(thread::Builder::new().name("tenon".into()).spawn(move || serve(work, &asleep)));
             }
         }

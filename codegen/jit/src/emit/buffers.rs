@@ -183,7 +183,13 @@ impl Emitter<'_> {
         let operands = self.func.operands(id);
         let (to, from, count) = (self.buffer(operands[0])?, self.buffer(operands[1])?, self.word(operands[2])?);
         let bytes = self.builder.multiply(count, to.element.size().into());
-        self.builder.copy(to.address, from.address, bytes);
+        /// The longest copy that is not worth a look at the run's deadline.
+        const MAX_UNPOLLED: i64 = 1 << 16;
+        if matches!(bytes, Word::Known(..=MAX_UNPOLLED)) {
+            self.builder.copy(to.address, from.address, bytes);
+        } else {
+            self.call(id, routines::copy_polled(), &[to.address, from.address, bytes]);
+        }
         Ok(())
     }
 

@@ -59,9 +59,8 @@ fn values_of_every_kind_pass_through_a_dispatch() {
         &format!(
             "%boxed = core.widen %x {{to = tensor<*xf32>}} : tensor<*xf32>
             %some = core.optional_some %x : !core.optional<tensor<?xf32>>
+            loop.retain %x
             %r:5 = core.dispatch %s, %x, %boxed, %list, %some {{keys = []}} : {types} {{ return }}
-            loop.release %boxed
-            loop.release %some
             return %r#0, %r#1, %r#2, %r#3, %r#4 : {types}"
         ),
     );
@@ -77,6 +76,7 @@ fn an_optional_gives_its_value_or_fails() {
         "(%o: !core.optional<tensor<f32>>) -> (tensor<i1>, tensor<f32>)",
         "%has = core.optional_is_some %o : tensor<i1>
         %x = core.optional_get %o : tensor<f32>
+        loop.release %o
         return %has, %x : tensor<i1>, tensor<f32>",
     );
     assert_eq!(

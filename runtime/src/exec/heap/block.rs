@@ -5,6 +5,8 @@ use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::ptr::NonNull;
 
+use crate::exec::Result;
+use crate::host::{self, RunError};
 use crate::pages::{HUGE, Pages};
 
 /// The bytes before a block's payload, and the alignment of both.
@@ -55,7 +57,24 @@ pub(in crate::exec) struct Block(NonNull<Header>);
 unsafe impl Send for Block {}
 
 impl Block {
-    pub(super) fn create(class: usize) -> Option<Self> {
+    pub(super) fn create(class: usize) -> Result<Self> {
+        let capacity = capacity_of(class);
+        host::take(capacity)?;
+        Self::allocate(class).ok_or_else(|| {
+            host::give_back(capacity);
+            RunError::allocation(Some(capacity))
+        })
+    }
+
+    /// A block that stands for memory elsewhere, and whose count never falls to zero.
+    pub(super) fn create_lasting() -> Self {
+        let block = Self::allocate(0).unwrap_or_else(|| alloc::handle_alloc_error(layout(0)));
+        block.header().kind.set(Kind::Lasting);
+        block.header().references.set(usize::MAX / 2);
+        block
+    }
+
+    fn allocate(class: usize) -> Option<Self> {
         let (start, pages) = if capacity_of(class) >= HUGE {
             let mut pages = Box::new(Pages::new(layout(class).size()).ok()?);
             (pages.bytes_mut().as_mut_ptr(), Some(pages))
@@ -63,14 +82,26 @@ impl Block {
             // SAFETY: the layout is not empty.
             (unsafe { alloc::alloc(layout(class)) }, None)
         };
-        let header = NonNull::new(start)?.cast::<Header>();
-        let ((references, size, index, last_run, next_free), kind) = (Default::default(), Kind::Bytes.into());
+        let place = NonNull::new(start)?.cast::<Header>();
+        let header = Header {
+            references: Cell::new(0),
+            next_free: Cell::new(None),
+            size: Cell::new(0),
+            index: Cell::new(0),
+            last_run: Cell::new(0),
+            class,
+            kind: Cell::new(Kind::Bytes),
+            pages,
+        };
         // SAFETY: the memory is aligned for a header, and at least as large.
-        unsafe { header.write(Header { references, next_free, size, index, last_run, class, kind, pages }) };
-        Some(Self(header))
+        unsafe { place.write(header) };
+        Some(Self(place))
     }
 
     pub(super) fn destroy(self) {
+        if self.kind() != Kind::Lasting {
+            host::give_back(self.capacity());
+        }
         // SAFETY: the block's holder forgets it. Without pages, which are dropped here, it has this layout.
         unsafe {
             if let Header { class, pages: None, .. } = self.0.read() {
@@ -146,6 +177,6 @@ pub(super) fn capacity_of(class: usize) -> usize {
     (class - 4 * shift + 1) << shift << 6
 }
 
-pub(super) fn layout(class: usize) -> Layout {
+fn layout(class: usize) -> Layout {
     Layout::from_size_align(HEADER + capacity_of(class), HEADER).expect("every class fits an isize")
 }

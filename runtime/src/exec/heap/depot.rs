@@ -1,13 +1,15 @@
 //! The memory of outputs: lent to the caller, and given back for later runs when that drops it.
 #![allow(unsafe_code)]
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::ALWAYS_KEPT;
 use super::block::Block;
+use crate::process::PerProcess;
 
 /// Where the memory of dropped outputs waits for the next run, from any thread.
-pub(in crate::exec) struct Depot(Mutex<Returned>);
+#[derive(Default)]
+pub(in crate::exec) struct Depot(PerProcess<Mutex<Returned>>);
 
 struct Returned {
     blocks: Vec<Block>,
@@ -18,17 +20,14 @@ impl Depot {
     /// More blocks than this are not worth keeping, and would make each return slow.
     const MOST_BLOCKS: usize = 256;
 
-    pub fn new() -> Arc<Self> {
-        Arc::new(Self(Mutex::new(Returned { blocks: Vec::new(), room: ALWAYS_KEPT })))
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Returned> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Keeps no more than a new depot would, until a heap makes room again.
+    pub fn shrink(&self) {
+        self.set_room(ALWAYS_KEPT);
     }
 
     /// Hands over all that has been returned.
     pub(super) fn drain(&self, take: impl FnMut(Block)) {
-        self.lock().blocks.drain(..).for_each(take);
+        self.0.lock().blocks.drain(..).for_each(take);
     }
 
     /// Lends `len` bytes at `data`, which lie in a block that nothing else has.
@@ -37,9 +36,15 @@ impl Depot {
     }
 
     pub(super) fn set_room(&self, room: usize) {
-        let mut returned = self.lock();
+        let mut returned = self.0.lock();
         returned.room = room;
         returned.trim();
+    }
+}
+
+impl Default for Returned {
+    fn default() -> Self {
+        Self { blocks: Vec::new(), room: ALWAYS_KEPT }
     }
 }
 
@@ -79,7 +84,7 @@ impl AsRef<[u8]> for Loan {
 impl Drop for Loan {
     fn drop(&mut self) {
         let Some(depot) = self.depot.upgrade() else { return self.block.destroy() };
-        let mut returned = depot.lock();
+        let mut returned = depot.0.lock();
         returned.blocks.push(self.block);
         returned.trim();
     }

@@ -1,5 +1,8 @@
+use tenon_element::ElementType;
+
 use super::block::capacity_of;
 use super::*;
+use crate::exec::view::View;
 
 fn run_with(heap: &mut Heap, size: usize) {
     heap.allocate(size, Kind::Bytes).unwrap();
@@ -16,7 +19,7 @@ fn each_size_has_the_smallest_class_that_holds_it() {
 
 #[test]
 fn the_end_of_a_run_takes_back_what_is_still_live() {
-    let mut heap = Heap::new(Depot::new());
+    let mut heap = Heap::new(Arc::default());
     let first = heap.allocate(1000, Kind::Bytes).unwrap().retain();
     heap.end_run();
     assert_eq!((heap.used, heap.is_idle()), (0, true));
@@ -25,7 +28,7 @@ fn the_end_of_a_run_takes_back_what_is_still_live() {
 
 #[test]
 fn large_memory_is_kept_only_while_runs_keep_needing_it() {
-    let (mut heap, large) = (Heap::new(Depot::new()), 64 << 20);
+    let (mut heap, large) = (Heap::new(Arc::default()), 64 << 20);
     run_with(&mut heap, large);
     assert_eq!(heap.held, 0);
     run_with(&mut heap, large);
@@ -36,7 +39,7 @@ fn large_memory_is_kept_only_while_runs_keep_needing_it() {
 
 #[test]
 fn a_dropped_loan_serves_the_next_run_and_may_outlive_its_heap() {
-    let mut heap = Heap::new(Depot::new());
+    let mut heap = Heap::new(Arc::default());
     let first = heap.allocate(4096, Kind::Bytes).unwrap();
     drop(heap.lend(first, first.payload(), 0));
     let second = heap.allocate(4096, Kind::Bytes).unwrap();
@@ -48,9 +51,10 @@ fn a_dropped_loan_serves_the_next_run_and_may_outlive_its_heap() {
 
 #[test]
 fn the_limit_counts_what_is_in_use() {
-    let mut heap = Heap::new(Depot::new());
+    let mut heap = Heap::new(Arc::default());
     assert!(heap.allocate(usize::MAX, Kind::Bytes).is_err());
-    heap.limit = 1000;
+    let controls = Controls::new().memory_limit(1000);
+    heap.begin(&controls, None, 0);
     let block = heap.allocate(600, Kind::Bytes).unwrap();
     assert!(matches!(heap.allocate(600, Kind::Bytes), Err(RunError::OutOfMemory(_))));
     assert!(block.forget());
@@ -59,15 +63,50 @@ fn the_limit_counts_what_is_in_use() {
 }
 
 #[test]
-fn a_long_copy_is_whole_unless_its_run_must_stop() {
-    let (mut heap, late) = (Heap::new(Depot::new()), Controls::new().timeout(std::time::Duration::ZERO));
-    let bytes: Vec<_> = (0..COPIED_AT_ONCE + 3).map(|position| (position % 251) as u8).collect();
-    let block = heap.allocate(bytes.len(), Kind::Bytes).unwrap();
-    // SAFETY: the block is as large as the vector.
-    unsafe {
-        heap.fill(block, bytes.as_ptr(), bytes.len()).unwrap();
-        assert!(std::slice::from_raw_parts(block.payload::<u8>(), bytes.len()) == bytes);
-        heap.controls = &raw const late;
-        assert_eq!(heap.fill(block, bytes.as_ptr(), bytes.len()), Err(RunError::Deadline));
+fn the_scratch_of_all_workers_counts_against_one_limit() {
+    let controls = Controls::new().memory_limit(1000);
+    let shared_use = AtomicUsize::new(100);
+    let mut workers = [(); 2].map(|()| Heap::new(Arc::default()));
+    // The first worker's later tasks reuse its share.
+    for _ in 0..3 {
+        workers[0].begin(&controls, Some(&shared_use), 0);
+        let block = workers[0].allocate(600, Kind::Bytes).unwrap();
+        workers[0].release(Some(block));
+    }
+    workers[1].begin(&controls, Some(&shared_use), 0);
+    assert!(matches!(workers[1].allocate(600, Kind::Bytes), Err(RunError::OutOfMemory(_))));
+    assert!(workers[1].allocate(300, Kind::Bytes).is_ok());
+    assert_eq!(workers.each_mut().map(Heap::give_up_share), [600, 300]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn more_than_the_machine_has_is_refused_before_the_system_is_asked_for_it() {
+    let error = Heap::new(Arc::default()).allocate(LARGEST / 2, Kind::Bytes).err().unwrap();
+    assert!(error.to_string().contains("to spare"), "{error}");
+}
+
+#[test]
+fn a_long_copy_or_fill_is_whole_unless_its_run_must_stop() {
+    let mut heap = Heap::new(Arc::default());
+    let bytes = [1, 2, 3].repeat(pacing::BYTES_PER_POLL / 2);
+    let mut copy = vec![0; bytes.len()];
+    heap.copy_slice(&mut copy, &bytes).unwrap();
+    assert!(copy == bytes);
+
+    let late = Controls::new().deadline(std::time::Instant::now());
+    heap.begin(&late, None, 0);
+    assert_eq!(heap.copy_slice(&mut copy, &bytes), Err(RunError::Deadline));
+    assert_eq!(heap.fill(&mut copy, 0), Err(RunError::Deadline));
+}
+
+#[test]
+fn the_constants_of_a_dispatch_body_are_copied_to_be_kept_and_inputs_are_not() {
+    let mut heap = Heap::new(Arc::default());
+    let mut elements = [7u8; 3];
+    let data = elements.as_mut_ptr();
+    for (owner, is_copied) in [(heap.lasting(), false), (heap.body_constants(), true)] {
+        let kept = heap.keep(&View::new(ElementType::U8, &[3], data, Some(owner))).unwrap();
+        assert_eq!(kept.data != data, is_copied);
     }
 }

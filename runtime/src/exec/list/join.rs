@@ -8,9 +8,12 @@ use crate::exec::view::{Shape, View, show};
 use crate::exec::{Result, fail};
 use crate::host::RunError;
 
+/// Finding one piece of an item takes about as long as copying this many bytes.
+const WORK_PER_PIECE: usize = 64;
+
 impl List {
     pub fn stacked_shape(&self, fallback: Option<&[i64]>) -> Result<Shape> {
-        let mut items = self.distinct_items();
+        let mut items = self.witnesses();
         if let Some(first) = items.next()
             && let Some(other) = items.find(|other| other.shape() != first.shape())
         {
@@ -21,7 +24,7 @@ impl List {
 
     /// The shape of the items joined along `axis`, and the extent that an unwritten one has there.
     pub fn concatenated_shape(&self, axis: usize, fallback: Option<&[i64]>) -> Result<(Shape, i64)> {
-        let mut items = self.distinct_items();
+        let mut items = self.witnesses();
         let agree = |a: &[i64], b: &[i64]| a.len() == b.len() && (0..a.len()).all(|at| at == axis || a[at] == b[at]);
         if let Some(first) = items.next()
             && let Some(other) = items.find(|other| !agree(first.shape(), other.shape()))
@@ -70,14 +73,18 @@ impl List {
         if bytes.is_empty() {
             return Ok(joined);
         }
-        let (run_size, mut start) = (bytes.len() / runs, 0);
+        let run_size = bytes.len() / runs;
+        let mut start = 0;
         for item in (0..self.len).map(|position| self.item(position)) {
             let size =
                 item.map_or_else(|| run_size / shape[axis] as usize * unwritten as usize, |item| item.size() / runs);
             for (index, run) in bytes.chunks_exact_mut(run_size).enumerate() {
+                // Even an empty piece takes time.
+                heap.spend(WORK_PER_PIECE)?;
+                let piece = &mut run[start..][..size];
                 match item {
-                    Some(item) => run[start..][..size].copy_from_slice(&item.elements()[index * size..][..size]),
-                    None => run[start..][..size].fill(0),
+                    Some(item) => heap.copy_slice(piece, &item.elements()[index * size..][..size])?,
+                    None => heap.fill(piece, 0)?,
                 }
             }
             start += size;

@@ -108,19 +108,25 @@ impl Rows {
             self.mark(heap, position)?;
         }
         // SAFETY: the row is within the buffer, nothing else can see it, and the item is as large.
-        unsafe { self.row(position).data.copy_from(item.data, self.row_size) };
+        unsafe { heap.copy_bytes(self.row(position).data, item.data, self.row_size) }?;
         Ok(true)
     }
 
     /// Forgets the slots from `len` on.
-    pub fn truncate(&mut self, len: usize, old_len: usize) {
+    pub fn truncate(&mut self, heap: &Heap, len: usize, old_len: usize) -> Result<()> {
         self.owns_unwritten = false;
         let Some(marks) = self.marks_mut() else {
             self.written = self.written.min(len);
-            return;
+            return Ok(());
         };
-        let dropped = marks.iter_mut().take(old_len).skip(len).map(std::mem::take).filter(|&was| was).count();
+        let end = old_len.min(marks.len());
+        let forgotten = &mut marks[len.min(end)..end];
+        let mut dropped = 0;
+        heap.in_pieces(forgotten.len(), |start, length| {
+            dropped += forgotten[start..][..length].iter_mut().map(std::mem::take).filter(|&was| was).count();
+        })?;
         self.written -= dropped;
+        Ok(())
     }
 
     #[inline]
@@ -152,8 +158,12 @@ impl Rows {
     #[inline(never)]
     fn new_marks(&self, heap: &mut Heap, capacity: usize) -> Result<Block> {
         let marks = heap.allocate(capacity, Kind::Bytes)?;
-        // SAFETY: the block has a byte for each row.
-        (0..capacity).for_each(|row| unsafe { marks.payload::<bool>().add(row).write(self.is_written(row)) });
+        heap.in_pieces(capacity, |start, length| {
+            for row in start..start + length {
+                // SAFETY: the block has a byte for each row.
+                unsafe { marks.payload::<bool>().add(row).write(self.is_written(row)) };
+            }
+        })?;
         Ok(marks)
     }
 
@@ -168,9 +178,12 @@ impl Rows {
         let Ok(owner) = heap.allocate(capacity.saturating_mul(self.row_size), Kind::Bytes) else { return Ok(false) };
         let marks = self.marks.map(|_| self.new_marks(heap, capacity)).transpose()?;
         // SAFETY: both buffers have that many rows.
-        unsafe { heap.fill(owner, self.data, size) }?;
+        unsafe { heap.copy_bytes(owner.payload(), self.data, size) }?;
         self.release(heap);
-        (self.data, self.owner, self.capacity, self.marks) = (owner.payload(), owner, capacity, marks);
+        self.data = owner.payload();
+        self.owner = owner;
+        self.capacity = capacity;
+        self.marks = marks;
         self.owns_unwritten = true;
         Ok(true)
     }

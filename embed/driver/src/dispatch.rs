@@ -1,0 +1,104 @@
+//! The compilations that one `core.dispatch` has called for, and the choice among them.
+
+use std::sync::Arc;
+
+use tenon_ir::limits::MAX_NESTING;
+use tenon_ir::{DispatchKey, Isolated, Module};
+use tenon_passes::Known;
+use tenon_runtime::host::{Controls, Reservation, RunError, Value};
+
+use crate::Error;
+use crate::cache::{Cache, Slot};
+use crate::key::{Key, known};
+use crate::variant::{Outcome, Target, Variant};
+
+/// How many compilations one `core.dispatch` keeps.
+const VARIANTS_PER_SITE: usize = 64;
+/// Each compilation has sites of its own, so nesting would multiply that. Beyond this many in a model, no cache grows.
+const VARIANTS_PER_MODEL: usize = 1024;
+/// A key that holds more bytes of elements than this is large: it counts as the run's memory, and a site keeps one.
+const LARGE_KEY_BYTES: usize = 4 << 10;
+/// The elements are held as the key that is looked up, as the key that is kept, and as a constant.
+const COPIES_OF_A_KEY: usize = 3;
+
+pub struct Site {
+    /// Has the functions that the body calls.
+    library: Arc<Module>,
+    keys: Arc<[DispatchKey]>,
+    body: Isolated,
+    target: Target,
+    variants: Cache<Outcome>,
+    large_variant: Cache<Outcome>,
+}
+
+/// A compilation that has ended, and stays alive even if it is evicted.
+pub struct Selected(Arc<Slot<Outcome>>);
+
+impl Selected {
+    pub fn variant(&self) -> Result<&Variant, RunError> {
+        let outcome = self.0.value.get().expect("a selected slot is full");
+        outcome.as_ref().map_err(Error::during_dispatch)
+    }
+}
+
+impl Site {
+    pub fn new(library: Arc<Module>, keys: Arc<[DispatchKey]>, body: Isolated, target: Target) -> Self {
+        Self { library, keys, body, target, variants: Cache::new(VARIANTS_PER_SITE), large_variant: Cache::new(1) }
+    }
+
+    /// The body as compiled for these arguments, in a run that holds `memory_held` bytes.
+    pub fn select(&self, arguments: &[Value], controls: &Controls, memory_held: usize) -> Result<Selected, RunError> {
+        let key_bytes = self.key_bytes(arguments);
+        let is_large = key_bytes > LARGE_KEY_BYTES;
+        let _reservation = if is_large {
+            let needed = key_bytes.saturating_mul(COPIES_OF_A_KEY);
+            let explain =
+                |cause: &str| format!("the values that decide the program's structure are too large: {cause}");
+            controls.admit(memory_held, needed).map_err(|error| error.map_message(explain))?;
+            Some(Reservation::new(needed)?)
+        } else {
+            None
+        };
+
+        let mut key = Key::default();
+        for (value, &level) in arguments.iter().zip(&*self.keys) {
+            key.push_value(value, level);
+        }
+        let slot = if is_large {
+            self.large_variant.slot(&key)
+        } else if self.target.variant_count() >= VARIANTS_PER_MODEL {
+            self.variants.slot_without_growing(&key)
+        } else {
+            self.variants.slot(&key)
+        };
+        self.target.scheduler.obtain(&slot, controls, || self.job(arguments))?;
+        Ok(Selected(slot))
+    }
+
+    /// The size of the tensors whose elements are part of the key.
+    fn key_bytes(&self, arguments: &[Value]) -> usize {
+        let by_value = arguments.iter().zip(&*self.keys).filter(|&(_, &level)| level == DispatchKey::Value);
+        by_value.filter_map(|(value, _)| value.as_tensor()).map(|tensor| tensor.bytes().len()).sum()
+    }
+
+    /// A compilation that borrows nothing, so that it may outlast the run.
+    #[cold]
+    fn job(&self, arguments: &[Value]) -> impl FnOnce() -> Outcome + Send + use<> {
+        let assumptions = self.assumptions(arguments);
+        let library = self.library.clone();
+        let body = self.body.clone();
+        let target = self.target.clone();
+        move || {
+            let assumptions = assumptions?;
+            Variant::compile(&library, || Ok(tenon_passes::specialize(&body, &assumptions)), &target, &target.threads)
+        }
+    }
+
+    fn assumptions(&self, arguments: &[Value]) -> Result<Vec<Known>, Error> {
+        if self.target.depth > MAX_NESTING {
+            return Err(Error::model(format!("dispatches nest more than {MAX_NESTING} deep")));
+        }
+        let declared = self.body.types(self.body.args(self.body.body()));
+        declared.iter().zip(arguments).zip(&*self.keys).map(|((ty, value), &key)| known(ty, value, key)).collect()
+    }
+}
