@@ -61,13 +61,17 @@ fn element_of(dtype: &Bound<'_, PyArrayDescr>) -> Option<ElementType> {
 
 pub fn dtype_of(py: Python<'_>, element: ElementType) -> PyResult<Bound<'_, PyArrayDescr>> {
     static DTYPES: [PyOnceLock<Py<PyArrayDescr>>; ElementType::ALL.len()] = [const { PyOnceLock::new() }; _];
-    let dtype = DTYPES[element as usize].get_or_try_init(py, || {
-        let name = element.numpy_name();
-        let dtype =
-            PyArrayDescr::new(py, name).or_else(|_| PyArrayDescr::new(py, py.import("ml_dtypes")?.getattr(name)?));
-        dtype.map(Bound::unbind)
-    })?;
-    Ok(dtype.bind(py).clone())
+    let cached = &DTYPES[element as usize];
+    if let Some(dtype) = cached.get(py) {
+        return Ok(dtype.bind(py).clone());
+    }
+    // Not `get_or_init`, which waits for the GIL with the cell locked: a fork at that moment would leave it so.
+    let name = element.numpy_name();
+    let dtype =
+        PyArrayDescr::new(py, name).or_else(|_| PyArrayDescr::new(py, py.import("ml_dtypes")?.getattr(name)?))?;
+    // Another thread may have come first, with an equal one.
+    _ = cached.set(py, dtype.clone().unbind());
+    Ok(dtype)
 }
 
 /// The base object of an output array.

@@ -7,6 +7,8 @@ use std::time::Instant;
 
 use pyo3::prelude::*;
 
+use crate::shutdown::Attached;
+
 /// Looking for a signal takes the GIL, so it is done only this often.
 const MILLISECONDS_PER_LOOK: u64 = 50;
 
@@ -46,7 +48,9 @@ impl Signals {
         let now = self.started.elapsed().as_millis() as u64;
         if now >= self.next_look.load(Relaxed) && thread::current().id() == self.caller {
             self.next_look.store(now + MILLISECONDS_PER_LOOK, Relaxed);
-            if let Some(Err(error)) = Python::try_attach(|py| py.check_signals()) {
+            if let Some(_attached) = Attached::try_new()
+                && let Some(Err(error)) = Python::try_attach(|py| py.check_signals())
+            {
                 self.raised.get_or_init(|| error);
             }
         }

@@ -5,6 +5,7 @@
 mod arrays;
 mod controls;
 mod model;
+mod shutdown;
 mod values;
 
 use pyo3::exceptions::PyException;
@@ -29,6 +30,7 @@ fn raise(py: Python<'_>, error: &tenon::Error) -> PyErr {
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    shutdown::install(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("Error", module.py().get_type::<Error>())?;
     module.add_class::<controls::CancelHandle>()?;

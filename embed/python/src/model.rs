@@ -15,6 +15,7 @@ use tenon::{Backend, Controls, Numerics, Options, Specialize};
 use crate::arrays::dtype_of;
 use crate::controls::{CancelHandle, Signals};
 use crate::raise;
+use crate::shutdown::Attached;
 use crate::values::{Exporter, Input};
 
 /// A compiled model. Any number of threads may run it at once. It pickles with its weights.
@@ -42,7 +43,7 @@ impl Model {
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
         py: Python<'_>,
-        path: Source,
+        path: &Bound<'_, PyAny>,
         fetch: Option<Vec<String>>,
         signature: Option<String>,
         threads: Option<NonZero<u16>>,
@@ -50,6 +51,9 @@ impl Model {
         specialize: &str,
         numerics: &str,
     ) -> PyResult<Self> {
+        let attached = Attached::new(py);
+        // Not left to the signature, since `__fspath__` is Python code.
+        let path: Source = path.extract()?;
         let numerics = numerics.parse::<Numerics>().map_err(PyValueError::new_err)?;
         let modes = [("off", Specialize::Off), ("background", Specialize::Background), ("eager", Specialize::Eager)];
         let mut options = Options::new()
@@ -63,7 +67,7 @@ impl Model {
         if let Some(count) = threads {
             options = options.threads(count.get().into());
         }
-        let model = py.detach(|| match &path {
+        let model = attached.detach(py, || match &path {
             Source::Bytes(bytes) => options.load_bytes(&**bytes),
             Source::Path(path) => options.load(path),
         });
@@ -83,29 +87,37 @@ impl Model {
         self.model.outputs().iter().cloned().map(Port).collect()
     }
 
-    /// Runs the model, and returns its outputs by name. `timeout` is in seconds and `memory_limit` in bytes.
+    /// Runs the model, and returns its outputs by name. `timeout` is in seconds from the call, and `memory_limit` in bytes.
     #[pyo3(signature = (inputs, timeout=None, memory_limit=None, *, cancel=None))]
     fn run<'py>(
         &self,
-        inputs: &Bound<'py, PyMapping>,
+        inputs: &Bound<'py, PyAny>,
         timeout: Option<f64>,
         memory_limit: Option<usize>,
         cancel: Option<&CancelHandle>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let py = inputs.py();
+        let attached = Attached::new(py);
+        // Not left to the signature, since telling a mapping may run Python code.
+        let inputs = inputs.cast::<PyMapping>()?;
         let signals = Arc::new(Signals::new());
         let polled = signals.clone();
         let controls = controls(timeout, memory_limit, cancel)?.interrupt(Arc::new(move || polled.poll()));
+        // Converting the inputs and the outputs is part of the run.
+        let controls = controls.started();
         let arrays = self.arrays(inputs)?;
         let values: Result<Vec<_>, _> = arrays.iter().map(|(name, input)| Ok((&**name, input.value()?))).collect();
-        let outputs = values.and_then(|values| py.detach(|| self.model.run_with(values, &controls)));
+        let outputs = values.and_then(|values| attached.detach(py, || self.model.run_with(values, &controls)));
         signals.raised(py)?;
-        Exporter::export(py, &outputs.map_err(|error| raise(py, &error))?, self.backend != "jit")
+        let outputs = outputs.map_err(|error| raise(py, &error))?;
+        let exported = Exporter::export(py, &outputs, &controls, self.backend != "jit");
+        signals.raised(py)?;
+        exported
     }
 
     /// Returns once the specialisation that is under way in the background, if any, is ready for use.
     fn wait_for_specialization(&self, py: Python<'_>) {
-        py.detach(|| self.model.wait_for_specialization());
+        Attached::new(py).detach(py, || self.model.wait_for_specialization());
     }
 
     fn _positional_names(&self, py: Python<'_>, count: usize) -> PyResult<Vec<&str>> {
@@ -114,7 +126,8 @@ impl Model {
     }
 
     fn __getnewargs_ex__<'py>(&self, py: Python<'py>) -> PyResult<((Bound<'py, PyBytes>,), Bound<'py, PyDict>)> {
-        let text = py.detach(|| self.model.to_text()).map_err(|error| raise(py, &error))?;
+        let attached = Attached::new(py);
+        let text = attached.detach(py, || self.model.to_text()).map_err(|error| raise(py, &error))?;
         let keywords = PyDict::new(py);
         keywords.set_item("threads", self.threads)?;
         keywords.set_item("backend", &self.backend)?;
@@ -160,7 +173,10 @@ fn controls(timeout: Option<f64>, memory_limit: Option<usize>, cancel: Option<&C
 fn choose<T: Copy>(parameter: &str, name: &str, choices: &[(&str, T)]) -> PyResult<T> {
     choices.iter().find(|(known, _)| *known == name).map(|&(_, choice)| choice).ok_or_else(|| {
         let names: Vec<_> = choices.iter().map(|(name, _)| name).collect();
-        PyValueError::new_err(format!("{parameter} must be one of {names:?}, not {name:?}"))
+        PyValueError::new_err(format!(
+            "{parameter} must be one of {names:?}, not {:?}",
+            &name[..name.floor_char_boundary(100)]
+        ))
     })
 }
 
@@ -182,6 +198,7 @@ impl Port {
     /// The dtype of the array, or of a list's items; None if only a run can tell.
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyArrayDescr>>> {
+        let _attached = Attached::new(py);
         self.0.element_type().map(|element| dtype_of(py, element)).transpose()
     }
 

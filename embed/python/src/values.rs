@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
-use tenon::{ErrorKind, LayoutError, List, Outputs, Port, Tensor, Value};
+use tenon::{Controls, ErrorKind, LayoutError, List, Outputs, Port, Tensor, Value};
 
 use crate::arrays::{Array, dtype_of, to_array};
 use crate::raise;
@@ -53,16 +53,28 @@ fn convert<'py>(port: &Port, object: &Bound<'py, PyAny>) -> PyResult<Array<'py>>
 }
 
 /// Makes the arrays of one run's outputs, so that writing to one changes neither another nor the model.
-pub struct Exporter<'py> {
+pub struct Exporter<'a, 'py> {
     py: Python<'py>,
+    controls: &'a Controls,
+    arrays_made: usize,
+    bytes_copied: usize,
     /// The start and end of each piece of memory that an array has taken over; `None` if none may be.
     taken: Option<BTreeMap<usize, usize>>,
 }
 
-impl<'py> Exporter<'py> {
+impl<'a, 'py> Exporter<'a, 'py> {
+    /// A long list takes long to convert, so the run's controls are polled after this many arrays.
+    const ARRAYS_PER_POLL: usize = 1024;
+
     /// `may_share_weights`: whether an output can be one of the model's own constants.
-    pub fn export(py: Python<'py>, outputs: &Outputs, may_share_weights: bool) -> PyResult<Bound<'py, PyDict>> {
-        let mut exporter = Self { py, taken: (!may_share_weights).then(BTreeMap::new) };
+    pub fn export(
+        py: Python<'py>,
+        outputs: &Outputs,
+        controls: &'a Controls,
+        may_share_weights: bool,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let mut exporter =
+            Self { py, controls, arrays_made: 0, bytes_copied: 0, taken: (!may_share_weights).then(BTreeMap::new) };
         let dict = PyDict::new(py);
         outputs.iter().try_for_each(|(name, value)| dict.set_item(name, exporter.value(value)?))?;
         Ok(dict)
@@ -82,10 +94,32 @@ impl<'py> Exporter<'py> {
     }
 
     fn tensor(&mut self, tensor: &Tensor<'static>) -> PyResult<Bound<'py, PyAny>> {
-        let start = tensor.bytes().as_ptr().addr();
-        let end = start + tensor.bytes().len();
-        let is_free = |taken: &&mut BTreeMap<_, _>| taken.range(..end).next_back().is_none_or(|(_, &to)| to <= start);
-        let claim = self.taken.as_mut().filter(|_| start < end).filter(is_free).map(|taken| taken.insert(start, end));
-        to_array(self.py, tensor, claim.is_some())
+        let is_sole = self.claim(tensor.bytes());
+        let copied = if is_sole { 0 } else { tensor.bytes().len() };
+        self.count_array(copied).map_err(|error| raise(self.py, &error))?;
+        to_array(self.py, tensor, is_sole)
+    }
+
+    /// Whether an array may take over this memory, which no other may then.
+    fn claim(&mut self, bytes: &[u8]) -> bool {
+        let Some(taken) = &mut self.taken else { return false };
+        let start = bytes.as_ptr().addr();
+        let end = start + bytes.len();
+        let is_free = !bytes.is_empty() && taken.range(..end).next_back().is_none_or(|(_, &to)| to <= start);
+        if is_free {
+            taken.insert(start, end);
+        }
+        is_free
+    }
+
+    /// Holds the making of one more array, for which `copied` bytes are copied, to the run's controls.
+    fn count_array(&mut self, copied: usize) -> Result<(), tenon::Error> {
+        self.controls.admit(self.bytes_copied, copied)?;
+        self.bytes_copied += copied;
+        self.arrays_made += 1;
+        if copied > 0 || self.arrays_made.is_multiple_of(Self::ARRAYS_PER_POLL) {
+            self.controls.poll()?;
+        }
+        Ok(())
     }
 }

@@ -159,3 +159,66 @@ def test_a_model_that_has_run_survives_a_fork():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def identity(element, **keywords):
+    text = f"func.func @main(%x: tensor<?x{element}>) -> tensor<?x{element}> {{ return %x : tensor<?x{element}> }}"
+    return tenon.Model(text.encode(), **keywords)
+
+
+@pytest.mark.parametrize(
+    ("element", "numbers"),
+    [("ui64", [1, 2**63 + 1]), ("ui64", [0, 2**64 - 1]), ("i64", [1.0, 2**60 + 1]), ("f64", [2**70]), ("i8", [])],
+)
+def test_python_numbers_take_the_declared_type_exactly(element, numbers):
+    assert identity(element).run({"input0": numbers})["output0"].tolist() == numbers
+
+
+@pytest.mark.parametrize("numbers", [[-1, 2**63], [2**64], [0.5, 2**63], [float("nan")], [None]])
+def test_python_numbers_that_do_not_fit_are_refused(numbers):
+    fails("input", "input0", identity("ui64").run, {"input0": numbers})
+
+
+def test_numerics_are_kept_by_pickling():
+    copy = pickle.loads(pickle.dumps(identity("f32", numerics="strict")))
+    assert copy.__getnewargs_ex__()[1]["numerics"] == "strict"
+    with pytest.raises(ValueError, match="strict"):
+        identity("f32", numerics="fast")
+
+
+DAEMONS = """if True:
+    import atexit, pathlib, sys, threading, time
+
+    def late_handler():
+        # It runs after Tenon's own, and must still get an answer from another thread.
+        worker_may_go.set()
+        worker.join()
+
+    atexit.register(late_handler)
+    import tenon
+
+    folder = pathlib.Path(sys.argv[1])
+    endless = tenon.Model(folder / "endless.mlir")
+    eager = tenon.Model(folder / "lookup.mlir", specialize="eager")
+
+    def repeat(work):
+        for count in range(10**9):
+            work(count)
+
+    for work in [
+        lambda _: endless.run({"go": True}),
+        lambda _: endless.run({"go": False}),
+        lambda _: tenon.Model(folder / "lookup.mlir"),
+        lambda count: eager.run({"ids": [0] * count}),
+    ]:
+        threading.Thread(target=repeat, args=[work], daemon=True).start()
+    worker_may_go = threading.Event()
+    worker = threading.Thread(target=lambda: (worker_may_go.wait(), endless.run({"go": False})), daemon=True)
+    worker.start()
+    time.sleep(0.2)
+"""
+
+
+def test_the_interpreter_exits_while_daemon_threads_run_load_and_compile():
+    for _ in range(4):
+        subprocess.run([sys.executable, "-c", DAEMONS, MODELS], check=True, timeout=120)
