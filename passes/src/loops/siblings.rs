@@ -1,6 +1,6 @@
 //! Merges reductions that read the same elements, such as the three sums of a cosine, so that each is loaded once.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_ir::{Func, Op, OpId, Point, Region, Value};
 
 /// More results than this leave each too few registers for its partial sums.
@@ -9,7 +9,19 @@ const MAX_RESULTS: usize = 3;
 pub(super) fn merge_reductions(func: &mut Func, region: Region) {
     // The latest reduction, unless memory may have changed since, and the values that were not yet known at its start.
     let (mut host, mut later) = (None, FxHashSet::default());
+    // What has been loaded since memory last changed. Two reductions that each load a row's mean must share one load.
+    let mut loads = FxHashMap::default();
     for id in Vec::from_iter(func.ops(region)) {
+        if *func.op(id) == Op::Load {
+            let loaded = func.results(id)[0];
+            let first = *loads.entry((func.operands(id).to_vec(), func.ty(loaded).clone())).or_insert(loaded);
+            if first != loaded {
+                func.replace_op(id, &[first]);
+                continue;
+            }
+        } else if func.has_effects(id) {
+            loads.clear();
+        }
         if !is_plain_reduction(func, id) {
             host = host.filter(|_| !func.has_effects(id));
             func.regions(id).to_vec().into_iter().for_each(|nested| merge_reductions(func, nested));
