@@ -39,7 +39,9 @@ pub(crate) fn from_code(code: i64) -> Result<ElementType, String> {
 
 /// The number of an element type. ONNX has one for each of Tenon's.
 pub fn element_code(element: ElementType) -> i32 {
-    (1..i8::MAX.into()).find(|&code: &i32| from_code(code.into()) == Ok(element)).unwrap_or(0)
+    (1..i8::MAX.into())
+        .find(|&code: &i32| from_code(code.into()) == Ok(element))
+        .expect("ONNX numbers every element type")
 }
 
 /// As [`from_code`], with a whole message.

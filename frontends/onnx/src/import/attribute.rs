@@ -7,14 +7,21 @@ use super::external::Folder;
 use super::wire::{self, attribute::Kind};
 use super::{tensor, types};
 
-/// Converts all but the graphs. A reference takes its value from `bound`, or is left out.
-pub(super) fn convert_all(attributes: &[wire::Attribute], bound: &Attrs, folder: &Folder) -> Result<Attrs, String> {
+/// Converts all but the graphs. Inside a function, a reference takes its value from `bound`, or is left out.
+pub(super) fn convert_all(
+    attributes: &[wire::Attribute],
+    bound: Option<&Attrs>,
+    folder: &Folder,
+) -> Result<Attrs, String> {
     let mut attrs = Attrs::new();
     for attribute in attributes.iter().filter(|attribute| attribute.graph.is_none()) {
         let name = attribute.name.as_str();
         let value = match attribute.reference.as_str() {
             "" => Some(convert(attribute, folder).map_err(|cause| format!("attribute {name:?}: {cause}"))?),
-            reference => bound.get(reference).cloned(),
+            reference => {
+                let bound = bound.ok_or_else(|| format!("attribute {name:?} is a reference outside any function"))?;
+                bound.get(reference).cloned()
+            }
         };
         if value.is_some_and(|value| attrs.insert(name.into(), value).is_some()) {
             return Err(format!("attribute {name:?} is given twice"));
@@ -33,7 +40,20 @@ pub(super) fn subgraphs(node: &wire::Node) -> Vec<&wire::Graph> {
 fn convert(attribute: &wire::Attribute, folder: &Folder) -> Result<Attr, String> {
     const MISSING: &str = "its value is missing";
     let text = |bytes: &Bytes| Attr::from(&*String::from_utf8_lossy(bytes));
-    Ok(match attribute.kind() {
+    // An absent number reads as 0, so one that sits in the wrong field would go unnoticed.
+    let filled = [
+        (Kind::Float, attribute.float != 0.0),
+        (Kind::Int, attribute.int != 0),
+        (Kind::String, !attribute.string.is_empty()),
+        (Kind::Floats, !attribute.floats.is_empty()),
+        (Kind::Ints, !attribute.ints.is_empty()),
+        (Kind::Strings, !attribute.strings.is_empty()),
+    ];
+    let stated = attribute.kind();
+    if stated != Kind::Unstated && filled.iter().any(|&(kind, is_filled)| is_filled && kind != stated) {
+        return Err(format!("its value is not of its stated type, {}", stated.as_str_name()));
+    }
+    Ok(match stated {
         Kind::Float => attribute.float.into(),
         Kind::Int => attribute.int.into(),
         Kind::String => text(&attribute.string),

@@ -59,7 +59,7 @@ impl<'m> Importer<'m> {
         let refuse = |message| Diagnostic::new(loc, message);
         let key = (&*function.domain, &*function.name, &*function.overload);
         self.check_call(node, function, key).map_err(refuse)?;
-        for (name, value) in attribute::convert_all(&function.defaults, &Attrs::new(), &self.folder).map_err(refuse)? {
+        for (name, value) in attribute::convert_all(&function.defaults, None, &self.folder).map_err(refuse)? {
             attrs.entry(name).or_insert(value);
         }
         let given = (0..function.inputs.len()).map(|at| given.get(at) == Some(&true));
@@ -105,7 +105,8 @@ impl<'m> Importer<'m> {
         self.functions.instances_begun += 1;
         let mut func = Func::new(format!("{}.{number}", function.name));
         func.set_public(false);
-        let mut body = Body::new(self, func, call.attrs.clone());
+        let opset = default_opset(&function.opsets).unwrap_or(DIALECT.version(&self.module));
+        let mut body = Body::new(self, func, opset, Some(call.attrs.clone()));
         for (name, &is_given) in function.inputs.iter().zip(&call.given) {
             if is_given { body.argument(name, Type::Any, loc)? } else { body.omitted_argument(name, loc)? }
         }

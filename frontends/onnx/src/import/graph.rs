@@ -4,7 +4,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_ir::limits::{MAX_NESTING, MAX_OPS};
 use tenon_ir::{Attr, Attrs, Diagnostic, Func, Loc, Module, NewOp, Op, Point, Region, Type, Value};
 
-use super::{Importer, attribute, is_default_domain, order, refusal, tensor, types, wire};
+use super::{Importer, attribute, is_default_domain, order, refusal, signature, tensor, types, wire};
+use crate::DIALECT;
 
 /// The declared types of a graph's inner values and outputs.
 type Hints<'m> = FxHashMap<&'m str, &'m wire::Declaration>;
@@ -22,7 +23,8 @@ impl<'m> Importer<'m> {
         needed.extend(inputs.iter().map(|input| &*input.name));
         let mut initializers = self.initializers(graph, &needed)?;
 
-        let mut body = Body::new(self, Func::new(Module::ENTRY), Attrs::new());
+        let opset = DIALECT.version(&self.module);
+        let mut body = Body::new(self, Func::new(Module::ENTRY), opset, None);
         let mut defaults = Attrs::new();
         for input in &inputs {
             let ty = types::convert(input.ty.as_ref());
@@ -83,16 +85,18 @@ impl<'m> Importer<'m> {
 pub(super) struct Body<'i, 'm> {
     importer: &'i mut Importer<'m>,
     func: Func,
-    /// The attributes of the call that this function is an instance for.
-    bound: Attrs,
+    /// The version of the default domain that the nodes are written in.
+    opset: i64,
+    /// The attributes of the call that this function is an instance for. The main graph has no call.
+    bound: Option<Attrs>,
     region: Region,
     /// The names of each open graph, outermost first. `None` is an input that a call leaves out.
     scopes: Vec<FxHashMap<&'m str, Option<Value>>>,
 }
 
 impl<'i, 'm> Body<'i, 'm> {
-    pub fn new(importer: &'i mut Importer<'m>, func: Func, bound: Attrs) -> Self {
-        Self { importer, region: func.body(), func, bound, scopes: vec![FxHashMap::default()] }
+    pub fn new(importer: &'i mut Importer<'m>, func: Func, opset: i64, bound: Option<Attrs>) -> Self {
+        Self { importer, region: func.body(), func, opset, bound, scopes: vec![FxHashMap::default()] }
     }
 
     pub fn argument(&mut self, name: &'m str, ty: Type, loc: &Loc) -> Result<(), Diagnostic> {
@@ -138,9 +142,11 @@ impl<'i, 'm> Body<'i, 'm> {
     fn node(&mut self, node: &'m wire::Node, hints: &Hints) -> Result<(), Diagnostic> {
         let loc = node_loc(node);
         let refuse = |message| Diagnostic::new(&loc, message);
-        let attrs = attribute::convert_all(&node.attributes, &self.bound, &self.importer.folder).map_err(refuse)?;
+        let attrs =
+            attribute::convert_all(&node.attributes, self.bound.as_ref(), &self.importer.folder).map_err(refuse)?;
         let operands = node.inputs.iter().map(|name| self.operand(name)).collect::<Result<Vec<_>, _>>();
         let operands = operands.map_err(refuse)?;
+        let mut outputs = &node.outputs[..];
         let new = match self.importer.functions.callee(node) {
             Some(function) => {
                 let given: Vec<_> = operands.iter().map(Option::is_some).collect();
@@ -148,6 +154,10 @@ impl<'i, 'm> Body<'i, 'm> {
                 NewOp::new(call, &operands.into_iter().flatten().collect::<Vec<_>>(), &loc)
             }
             None => {
+                if let Some(signature) = signature::find(node, self.opset) {
+                    signature.check(node, self.opset).map_err(refuse)?;
+                    outputs = signature.results_of(node);
+                }
                 let operands = self.with_placeholders(operands, &loc);
                 let regions = attribute::subgraphs(node).into_iter().map(|graph| self.subgraph(graph, &loc));
                 let regions = regions.collect::<Result<Vec<_>, _>>()?;
@@ -155,8 +165,8 @@ impl<'i, 'm> Body<'i, 'm> {
             }
         };
         let hint = |name: &String| types::convert(hints.get(&**name).and_then(|hint| hint.ty.as_ref()));
-        let id = self.func.insert(Point::End(self.region), new.results(node.outputs.iter().map(hint)));
-        let results = node.outputs.iter().zip(self.func.results(id).to_vec()).filter(|(name, _)| !name.is_empty());
+        let id = self.func.insert(Point::End(self.region), new.results(outputs.iter().map(hint)));
+        let results = outputs.iter().zip(self.func.results(id).to_vec()).filter(|(name, _)| !name.is_empty());
         results.into_iter().try_for_each(|(name, result)| self.define(name, Some(result), &loc))
     }
 

@@ -9,6 +9,7 @@ mod external;
 mod function;
 mod graph;
 mod order;
+mod signature;
 mod tensor;
 mod types;
 

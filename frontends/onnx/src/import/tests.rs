@@ -194,6 +194,60 @@ fn malformed_models_are_refused_with_their_cause() {
     }
 }
 
+fn int_attribute(name: &str) -> wire::Attribute {
+    wire::Attribute { name: name.into(), kind: Kind::Int.into(), int: 1, ..Default::default() }
+}
+
+fn with_attribute(operator: &str, attribute: wire::Attribute) -> wire::Model {
+    model(graph(&["x"], vec![wire::Node { attributes: vec![attribute], ..node(operator, &["x"], &["y"]) }], &["y"]))
+}
+
+#[test]
+fn what_an_operator_does_not_have_is_refused() {
+    let of_node = |node| model(graph(&["x"], vec![node], &["y"]));
+    let holding_graph = wire::Attribute { name: "alpha".into(), graph: Some(Default::default()), ..Default::default() };
+    let misplaced = wire::Attribute { kind: Kind::Float.into(), ..int_attribute("alpha") };
+    let dangling = wire::Attribute { name: "alpha".into(), reference: "slope".into(), ..Default::default() };
+    for (model, cause) in [
+        (with_attribute("Relu", int_attribute("alpha")), "node \"y\": Relu has no attribute \"alpha\" in opset 17"),
+        // An operand since opset 13, and an attribute only from opset 19.
+        (with_attribute("ReduceSum", int_attribute("axes")), "no attribute \"axes\""),
+        (with_attribute("AveragePool", int_attribute("dilations")), "no attribute \"dilations\""),
+        (with_attribute("LeakyRelu", holding_graph), "cannot be a graph"),
+        (with_attribute("LeakyRelu", misplaced), "not of its stated type"),
+        (with_attribute("LeakyRelu", dangling), "outside any function"),
+        (of_node(node("Add", &["x", "x", "x"], &["y"])), "at most 2 operands"),
+        (of_node(node("ReduceMean", &["x", "x"], &["y"])), "at most 1 operand"),
+        (of_node(node("Relu", &["x"], &["y", "z"])), "at most 1 result"),
+    ] {
+        assert_refused(import(&model, &[]), cause);
+    }
+}
+
+#[test]
+fn what_onnx_leaves_unchecked_is_accepted() {
+    import(&with_attribute("Relu", int_attribute("__origin")), &[]).unwrap();
+    import(&with_attribute("LayerNormalization", int_attribute("stray")), &[]).unwrap();
+}
+
+#[test]
+fn a_function_is_held_to_its_own_opset() {
+    let body = wire::Node { attributes: vec![int_attribute("axes")], ..node("ReduceSum", &["a"], &["b"]) };
+    let mut model = calling(body, vec![node("Local", &["x"], &["y"])]);
+    assert_refused(import(&model, &[]), "no attribute \"axes\"");
+    model.functions[0].opsets = vec![wire::Opset { domain: String::new(), version: 11 }];
+    import(&model, &[]).unwrap();
+}
+
+#[test]
+fn omitted_results_at_the_end_count_only_where_there_may_be_any_number() {
+    for (operator, count) in [("BatchNormalization", 1), ("Split", 3)] {
+        let module = import(&model(graph(&["x"], vec![node(operator, &["x"], &["y", "", ""])], &["y"])), &[]).unwrap();
+        let func = entry(&module);
+        assert_eq!(func.results(func.walk(func.body())[0]).len(), count, "{operator}");
+    }
+}
+
 #[test]
 fn subgraphs_nested_too_deep_are_not_called_corrupt() {
     let enclose = |inner: wire::Graph, _| {

@@ -1,0 +1,35 @@
+"""Prints the importer's table of operator signatures, from the schemas of the installed `onnx` package:
+`python frontends/onnx/conformance/signatures.py > frontends/onnx/src/import/signatures.txt`."""
+
+import onnx
+
+HEADER = """\
+# Written by conformance/signatures.py. A row holds from its opset until the operator's next row.
+# Operator, opset, the most operands, the most results, attributes. A star stands for any."""
+
+ANY = "*"
+UNBOUNDED = 2**31 - 1
+
+# ONNX Runtime's optimiser writes this operator into files of any opset. Both that runtime and ONNX's checker let it
+# have any attribute, and transformer models in use do have stray ones.
+UNCHECKED = "LayerNormalization"
+
+
+def signature(schema: onnx.defs.OpSchema) -> list[str]:
+    limits = [ANY if most == UNBOUNDED else str(most) for most in (schema.max_input, schema.max_output)]
+    return limits + ([ANY] if schema.name == UNCHECKED else sorted(schema.attributes))
+
+
+def main() -> None:
+    print(HEADER)
+    schemas = [schema for schema in onnx.defs.get_all_schemas_with_history() if schema.domain == ""]
+    latest: dict[str, list[str]] = {}
+    for schema in sorted(schemas, key=lambda schema: (schema.name, schema.since_version)):
+        if latest.get(schema.name) != signature(schema):
+            is_first = schema.name not in latest
+            latest[schema.name] = signature(schema)
+            print(schema.name, 1 if schema.name == UNCHECKED and is_first else schema.since_version, *signature(schema))
+
+
+if __name__ == "__main__":
+    main()
