@@ -79,3 +79,27 @@ func.func @run_time_axes(%x: tensor<2x3xf32>, %axes: tensor<1xi64>) -> tensor<*x
   %0 = "onnx.ReduceSum"(%x, %axes) : (tensor<2x3xf32>, tensor<1xi64>) -> tensor<*xf32>
   func.return %0 : tensor<*xf32>
 }
+
+// A long prime length is no product with a square matrix.
+// CHECK-LABEL: func.func @prime_transform
+// CHECK-NOT: core.matmul
+// CHECK: core.while {{.*}} tensor<1x16384xf64>
+// CHECK-NOT: core.matmul
+// CHECK: return
+func.func @prime_transform(%x: tensor<1x4099x1xf32>) -> tensor<*xf32> {
+  %0 = "onnx.DFT"(%x) : (tensor<1x4099x1xf32>) -> tensor<*xf32>
+  func.return %0 : tensor<*xf32>
+}
+
+// The length of a range over an extent is that extent, so nothing is left to check where the two meet.
+// CHECK-LABEL: func.func @range_over_an_extent
+// CHECK-NOT: core.check
+// CHECK: return
+func.func @range_over_an_extent(%x: tensor<?xi64>) -> tensor<*xi64> {
+  %zero = "onnx.Constant"() {value_int = 0} : () -> tensor<i64>
+  %one = "onnx.Constant"() {value_int = 1} : () -> tensor<i64>
+  %size = "onnx.Size"(%x) : (tensor<?xi64>) -> tensor<i64>
+  %positions = "onnx.Range"(%zero, %size, %one) : (tensor<i64>, tensor<i64>, tensor<i64>) -> tensor<*xi64>
+  %0 = "onnx.Add"(%x, %positions) : (tensor<?xi64>, tensor<*xi64>) -> tensor<*xi64>
+  func.return %0 : tensor<*xi64>
+}

@@ -1,4 +1,4 @@
-//! The cases of the frontends give the results that TensorFlow and JAX gave.
+//! The cases of the frontends give the results that ONNX Runtime, TensorFlow and JAX gave.
 //!
 //! Compiling them again for each run's extents is slow without optimisation, so `.ci/checks/cases` does that.
 
@@ -11,6 +11,16 @@ fn check(frontend: &str, backend: &str) {
     let mut tenon = Command::new(env!("CARGO_BIN_EXE_tenon"));
     let output = tenon.args(["check", "--specialize", "off", "--backend", backend]).arg(cases).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+}
+
+#[test]
+fn the_interpreter_agrees_with_onnx_runtime() {
+    check("onnx", "interp");
+}
+
+#[test]
+fn compiled_code_agrees_with_onnx_runtime() {
+    check("onnx", "jit");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use tenon_ir::Elementwise::{self, *};
 use tenon_ir::build::{Result, Val, axis_in};
 use tenon_ir::lower::{Lowering, Node};
-use tenon_ir::{ElementType, Number};
+use tenon_ir::{ElementType, Number, ensure};
 
 use super::settings::Settings;
 use super::{as_floats, computed, row};
@@ -48,7 +48,7 @@ pub(super) fn rows() -> Vec<Lowering> {
         binary("Xor", 1, Xor),
         row("BitShift", 11, bit_shift),
         computed("Clip", 1, clip_by_attributes),
-        computed("Clip", 11, clip),
+        row("Clip", 11, clip),
         row("Erf", 9, |node| as_floats(node.operand(0)?, Val::erf)),
         row("Greater", 1, |node| aligned(node).map(|[a, b]| a.greater(b))),
         row("GreaterOrEqual", 12, |node| aligned(node).map(|[a, b]| a.greater_equal(b))),
@@ -75,12 +75,16 @@ fn binary(name: &'static str, opset: i64, function: Elementwise) -> Lowering {
 }
 
 /// Both operands. Before opset 7, `axis` may say where the second starts among the axes of the first.
+///
+/// Without `broadcast` those opsets need equal shapes, which broadcasting leaves as they are.
 fn aligned<'b>(node: &Node<'b>) -> Result<[Val<'b>; 2]> {
     let [a, b] = node.first()?;
     let (Some(axis), true) = (node.optional_attr("axis")?, node.attr_or("broadcast", false)?) else {
         return Ok([a, b]);
     };
-    Ok([a, b.unsqueeze(&(b.rank()?..a.rank()? - axis_in(axis, a.rank()?)?).collect::<Vec<_>>())])
+    let axes_left = a.rank()? - axis_in(axis, a.rank()?)?;
+    ensure!(b.rank()? <= axes_left, "{} does not fit {} from axis {axis} on", b.ty(), a.ty());
+    Ok([a, b.unsqueeze(&(b.rank()?..axes_left).collect::<Vec<_>>())])
 }
 
 fn fold<'b>(node: &Node<'b>, function: Elementwise) -> Result<Val<'b>> {
@@ -98,10 +102,20 @@ fn clip_by_attributes<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     Ok(node.operand(0)?.max(least).min(most))
 }
 
+/// A bound that is left out is the type's most extreme finite value, so an infinity does not pass it.
 fn clip<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    let raised = node.scalar(1)?.map_or(x, |least| x.max(least));
-    Ok(node.scalar(2)?.map_or(raised, |most| raised.min(most)))
+    let largest = match x.element()? {
+        ElementType::F16 => Some(65504.0),
+        ElementType::BF16 => Some(f32::from_bits(0x7f7f_0000).into()),
+        ElementType::F32 => Some(f32::MAX.into()),
+        ElementType::F64 => Some(f64::MAX),
+        _ => None,
+    };
+    let least = node.scalar(1)?.or_else(|| largest.map(|largest| x.like(-largest)));
+    let most = node.scalar(2)?.or_else(|| largest.map(|largest| x.like(largest)));
+    let raised = least.map_or(x.promoted(), |least| x.promoted().max(least.promoted()));
+    Ok(most.map_or(raised, |most| raised.min(most.promoted())).cast(x.element()?))
 }
 
 fn is_inf<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -122,17 +136,56 @@ fn modulo<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     Ok(remainder.equal(0).select(b.less(0).select(b.like(-0.0), 0), remainder))
 }
 
+/// The exponent may have any type, and the power is computed in one that holds both operands.
 fn pow<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [base, exponent] = aligned(node)?;
     let element = base.element()?;
-    let is_wider = exponent.element()? == ElementType::F64 || exponent.element()?.is_float() && !element.is_float();
-    let common = if is_wider { ElementType::F64 } else { element.compute_type() };
+    let exponent_type = exponent.element()?;
+    let constant = exponent.as_uniform().map(Number::to_f64);
+    let fits_f32 =
+        exponent_type.bits() <= 16 || constant.is_some_and(|n| n.abs() <= exact_integers(f32::MANTISSA_DIGITS));
+    let common = match (element.is_float(), exponent_type.is_float()) {
+        _ if exponent_type == element => element.compute_type(),
+        (true, true) if exponent_type != ElementType::F64 => element.compute_type(),
+        (true, false) if fits_f32 => element.compute_type(),
+        (false, false) => ElementType::I64,
+        _ => ElementType::F64,
+    };
     let x = node.builder().broadcast_together(&[base.cast(common), exponent])?[0];
-    let power = match exponent.as_uniform().map(Number::to_f64) {
+    let power = match constant {
         Some(1.0) => x,
         Some(2.0) => x * x,
         Some(3.0) => x * x * x,
-        _ => x.pow(exponent.cast(common)),
+        _ if exponent_type == element || exponent_type.is_float() => x.pow(exponent.cast(common)),
+        _ if !element.is_float() => x.pow(signed_exponent(exponent)?),
+        _ if fits_f32 => x.pow(exponent.cast(common)),
+        _ => power_by_long_integer(x, signed_exponent(exponent)?),
     };
     Ok(power.cast(element))
+}
+
+/// The bound up to which a float with this many significant bits holds every integer.
+fn exact_integers(mantissa_digits: u32) -> f64 {
+    (1u64 << mantissa_digits) as f64
+}
+
+/// An integer exponent as an `i64` that gives the same powers.
+fn signed_exponent(exponent: Val) -> Result<Val> {
+    // From here on, powers of floats have overflowed or vanished, and those of wrapping integers have this period.
+    const PERIOD: i64 = 1 << 62;
+    let signed = exponent.cast(ElementType::I64);
+    if exponent.element()? != ElementType::U64 {
+        return Ok(signed);
+    }
+    Ok(signed.less(0).select((signed & (PERIOD - 1)) + PERIOD, signed))
+}
+
+/// An `f64` to the power of an `i64`. A large odd exponent rounds to an even `f64`, so the sign is put back.
+fn power_by_long_integer<'b>(x: Val<'b>, exponent: Val<'b>) -> Val<'b> {
+    let rounded = exponent.cast(ElementType::F64);
+    let lost_parity = (exponent % 2).not_equal(0) & rounded.abs().greater_equal(exact_integers(f64::MANTISSA_DIGITS));
+    // The reciprocal tells the sign of a zero.
+    let is_negative = x.less(0) | (1.0 / x).less(0);
+    let power = x.pow(rounded);
+    (lost_parity & is_negative).select(-power, power)
 }

@@ -2,7 +2,7 @@
 
 use tenon_ir::build::{Result, Val};
 use tenon_ir::lower::{Lowering, Node};
-use tenon_ir::{ElementType, Elementwise, ensure};
+use tenon_ir::{ElementType, Elementwise, Type, ensure};
 
 use super::control::{scan_steps, step_of};
 use super::settings::Settings;
@@ -182,13 +182,14 @@ impl<'b> Streams<'b> {
     }
 }
 
+/// `chunk_size` only tunes implementations that take several steps at once.
 fn linear_attention<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let Streams { query, keys, values, decay, rate } = Streams::of(node)?;
     let shape = [keys.dim(0), keys.dim(1), keys.dim(3), values.dim(3)];
     let (element, past) = (node.operand(0)?.element()?, node.optional_operand(3));
     let initial = shaped(past.map_or(query.like(0).broadcast(&shape), Val::promoted), &shape, "the state")?;
     let emitted = 1 + usize::from(node.is_result_used(2));
-    let (last, stacks) = scan_steps(query.dim(2), false, &[initial], emitted, |at, state| {
+    let (last, stacks) = scan_steps(query.dim(2), false, &[initial], &vec![Type::Any; emitted], |at, state| {
         let (row, column) = (|x| step_of(x, 2, at).unsqueeze(&[2]), |x| step_of(x, 2, at).unsqueeze(&[3]));
         let state = decay.map_or(state[0], |decay| state[0] * column(decay));
         let written = rate.map_or(row(values), |rate| row(rate) * (row(values) - row(keys).matmul(state)));

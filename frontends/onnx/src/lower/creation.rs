@@ -1,11 +1,12 @@
 //! Tensors that are made from attributes and sizes.
 
 use tenon_ir::build::{Error, Result, Val};
+use tenon_ir::limits::MAX_EXTENT;
 use tenon_ir::lower::{Lowering, Node};
 use tenon_ir::{Attr, Dense, ElementType, ensure};
 
 use super::settings::{Settings, required};
-use super::{computed, extents, row};
+use super::{extents, row};
 
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
@@ -13,24 +14,27 @@ pub(super) fn rows() -> Vec<Lowering> {
         row("ConstantOfShape", 9, constant_of_shape),
         row("EyeLike", 9, eye_like),
         row("OneHot", 9, one_hot),
-        computed("Range", 11, range),
+        row("Range", 11, range),
     ]
 }
 
 fn constant(node: &Node) -> Result<Dense> {
-    for name in ["value", "sparse_value"] {
-        if let Some(value) = tensor_attr(node, name)? {
-            return Ok(value);
+    for name in ["value_string", "value_strings"] {
+        if node.optional_attr::<&Attr>(name)?.is_some() {
+            return Err(Error::unsupported("strings are not supported"));
         }
     }
     let given = [
+        tensor_attr(node, "value")?,
+        tensor_attr(node, "sparse_value")?,
         node.optional_attr::<f64>("value_float")?.map(|value| Dense::scalar(ElementType::F32, value)),
         node.optional_attr::<Vec<f64>>("value_floats")?.map(|values| Dense::vector(ElementType::F32, values)),
         node.optional_attr::<i64>("value_int")?.map(|value| Dense::scalar(ElementType::I64, value)),
         node.optional_attr::<Vec<i64>>("value_ints")?.map(|values| Dense::vector(ElementType::I64, values)),
     ];
-    let missing = || Error::unsupported("it has no numeric value, and strings are not supported");
-    given.into_iter().flatten().next().ok_or_else(missing)
+    let mut values: Vec<_> = given.into_iter().flatten().collect();
+    ensure!(values.len() == 1, "it must have one value, but has {}", values.len());
+    Ok(values.remove(0))
 }
 
 /// A tensor attribute. The importer keeps only the type of one whose elements Tenon lacks.
@@ -55,24 +59,56 @@ fn eye_like<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 }
 
 fn one_hot<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (indices, depth) = (node.operand(0)?.cast(ElementType::I64), required(node.index(1), "depth")?);
+    let given = node.operand(0)?;
+    let indices = given.cast(ElementType::I64);
+    let depth = required(node.index(1), "depth")?;
     let axis = tenon_ir::build::axis_in(node.attr_or("axis", -1)?, indices.rank()? + 1)?;
     let values = node.operand(2)?.reshape(&[node.builder().index(2)]).unpack()?;
-    Ok(indices.less(0).select(indices + depth, indices).one_hot(axis, depth).select(values[1], values[0]))
+    // A huge `ui64` turns negative as an `i64`, and must stay out of range.
+    let counts_from_end = indices.less(0) & (given.element()? != ElementType::U64);
+    Ok(counts_from_end.select(indices + depth, indices).one_hot(axis, depth).select(values[1], values[0]))
 }
 
+/// Floats are computed in `f64`, which is as wide as any `stash_type`.
 fn range<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (b, element) = (node.builder(), node.operand(0)?.element()?);
+    let b = node.builder();
+    let element = node.operand(0)?.element()?;
     let wide = if element.is_float() { ElementType::F64 } else { ElementType::I64 };
-    let bound = |position, name| required(node.scalar(position), name);
-    let (start, limit, delta) = (bound(0, "start")?, bound(1, "limit")?, bound(2, "delta")?);
+    let start = required(node.scalar(0), "start")?;
+    let limit = required(node.scalar(1), "limit")?;
+    let delta = required(node.scalar(2), "delta")?;
+    ensure!(limit.element()? == element && delta.element()? == element, "start, limit and delta differ in type");
     b.check(delta.not_equal(0), "the delta of a range is zero", &[])?;
-    let count = if element.is_float() {
-        ((limit - start).cast(wide) / delta.cast(wide)).ceil().cast(ElementType::I64).max(0)
-    } else {
-        let (span, delta) = (limit.cast(wide) - start.cast(wide), delta.cast(wide));
-        let is_rising = delta.greater(0);
-        is_rising.select(span, -span).max(0).ceil_div(is_rising.select(delta, -delta))
-    };
-    Ok(b.iota(count).cast(element) * delta + start)
+    if !element.is_float() {
+        let count = integer_range_length(start.cast(wide), limit.cast(wide), delta.cast(wide))?;
+        // The product may wrap, but the sum lies between the bounds, so it wraps back.
+        return Ok(b.iota(count).cast(element) * delta + start);
+    }
+    let [start, limit, delta] = [start, limit, delta].map(|bound| bound.cast(wide));
+    let count = ((limit - start) / delta).ceil();
+    b.check(count.abs().less(f64::INFINITY), "the length of a range is not finite: {}", &[count])?;
+    let steps = b.iota(count.cast(ElementType::I64).max(0));
+    Ok((steps.cast(wide) * delta + start).cast(element))
+}
+
+/// How many of `start`, `start + delta` and so on lie before `limit`.
+fn integer_range_length<'b>(start: Val<'b>, limit: Val<'b>, delta: Val<'b>) -> Result<Val<'b>> {
+    const TOO_WIDE: &str = "the bounds {} and {} of a range are too far apart";
+    let b = start.builder();
+    let is_rising = delta.greater(0);
+    let low = is_rising.select(start, limit);
+    let high = is_rising.select(limit, start);
+    let span = high - low;
+    let is_proven_small =
+        |x: Val<'b>| (x.greater_equal(-16 * MAX_EXTENT) & x.less_equal(16 * MAX_EXTENT)).as_int() == Some(1);
+    if is_proven_small(span) && is_proven_small(delta) {
+        // The usual range over an extent. In this form its length is seen to be that extent.
+        b.check(high.less(low).equal(span.less(0)), TOO_WIDE, &[start, limit])?;
+        return Ok(span.max(0).ceil_div(is_rising.select(delta, -delta)));
+    }
+    let is_empty = high.less_equal(low);
+    b.check(is_empty | span.greater(0), TOO_WIDE, &[start, limit])?;
+    // Dividing by the delta itself, since the least `i64` has no negation.
+    let later_steps = ((span.max(1) - 1) / delta).abs();
+    Ok(is_empty.select(0, later_steps + 1))
 }

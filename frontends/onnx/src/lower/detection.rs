@@ -4,8 +4,9 @@ use tenon_ir::ElementType::I64;
 use tenon_ir::Elementwise::Max;
 use tenon_ir::build::compose::{Border, Filter};
 use tenon_ir::build::{Result, Val};
-use tenon_ir::ensure;
+use tenon_ir::limits::MAX_EXTENT;
 use tenon_ir::lower::{Lowering, Node};
+use tenon_ir::{Type, ensure};
 
 use super::control::{scan_steps, step_of};
 use super::sampling::{Tap, corners, total};
@@ -52,7 +53,7 @@ fn non_max_suppression<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 /// Stacks what `pool` gives for each row of `regions`.
 fn per_region<'b>(regions: Val<'b>, pool: impl Fn(Val<'b>, &[Val<'b>]) -> Result<Val<'b>>) -> Result<Val<'b>> {
     let step = |at, _: &[Val<'b>]| Ok(vec![pool(at, &step_of(regions, 0, at).unpack()?)?]);
-    Ok(scan_steps(regions.dim(0), false, &[], 1, step)?.1[0])
+    Ok(scan_steps(regions.dim(0), false, &[], &[Type::Any], step)?.1[0])
 }
 
 fn roi_align<'b>(node: &Node<'b>, is_half_pixel: bool) -> Result<Val<'b>> {
@@ -94,7 +95,8 @@ fn max_roi_pool<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (bins, scale) = (b.indices(&node.attr::<Vec<i64>>("pooled_shape")?), node.attr_or("spatial_scale", 1.0)?);
     ensure!(bins.len() == 2 && x.rank()? == 4, "only images with two spatial axes can be pooled");
     let element = x.element()?;
-    let nearest = |at: Val<'b>| (at + at.less(0).select(at.like(-0.5), 0.5)).cast(I64);
+    // Clamped, so that the distance between two corners cannot wrap.
+    let nearest = |at: Val<'b>| (at + at.less(0).select(at.like(-0.5), 0.5)).cast(I64).clamp(-MAX_EXTENT, MAX_EXTENT);
 
     per_region(shaped(regions, &[regions.dim(0), b.index(5)], "rois")?, |_, region| {
         let (mut y, mut is_empty) = (x.take(0, region[0].cast(I64), false), b.boolean(false));

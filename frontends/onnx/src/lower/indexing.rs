@@ -44,7 +44,10 @@ fn non_zero<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 fn reverse_sequence<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, lengths] = node.first()?;
-    Ok(x.reverse_prefixes(node.attr_or("time_axis", 0)?, node.attr_or("batch_axis", 1)?, lengths))
+    let time_axis: usize = node.attr_or("time_axis", 0)?;
+    let batch_axis = node.attr_or("batch_axis", 1)?;
+    ensure!(time_axis.max(batch_axis) <= 1, "'time_axis' and 'batch_axis' must be 0 or 1");
+    Ok(x.reverse_prefixes(time_axis, batch_axis, lengths))
 }
 
 fn scatter_elements<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -88,15 +91,19 @@ fn tensor_scatter<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     ensure!(axis > 0, "the sequence axis cannot be the batch axis");
     let capacity = std::mem::replace(&mut expected[axis], update.dim(axis));
     let mut positions = b.positions(&shaped(update, &expected, "the update")?.dims()?, axis);
+    let is_circular = node.choice("mode", &[("linear", false), ("circular", true)])?;
     if let Some(starts) = node.optional_operand(2) {
-        positions = positions + shaped(starts, &expected[..1], "write_indices")?.along(0, expected.len());
+        let starts = shaped(starts, &expected[..1], "write_indices")?.along(0, expected.len());
+        // Reduced first, so that the sum cannot wrap.
+        positions = positions + if is_circular { starts.floor_mod(capacity.max(1)) } else { starts };
     }
-    if node.choice("mode", &[("linear", false), ("circular", true)])? {
+    if is_circular {
         positions = positions.floor_mod(capacity);
     }
     Ok(cache.put_along(axis, positions, update, false, None))
 }
 
+/// Without `sorted` any order will do, so the results are always sorted.
 fn top_k<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let x = node.operand(0)?;
     let stated = node.optional_attr("k")?.map(|k| node.builder().index(k));

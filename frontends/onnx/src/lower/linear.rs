@@ -22,6 +22,7 @@ fn transposed_if<'b>(node: &Node<'b>, name: &str, x: Val<'b>) -> Result<Val<'b>>
     Ok(if node.attr_or(name, false)? && rank >= 2 { x.move_axis(rank - 1, rank - 2) } else { x })
 }
 
+/// Before opset 7, C without `broadcast` has the product's shape, which broadcasting leaves as it is.
 fn gemm<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let ([a, b], alpha, beta) = (node.first()?, node.attr_or("alpha", 1.0)?, node.attr_or("beta", 1.0)?);
     let [_, _] = extents(b, "B")?;

@@ -34,12 +34,13 @@ fn count_all<'b>(node: &Node<'b>, rows: Val<'b>) -> Result<Val<'b>> {
     let (b, mut starts) = (node.builder(), node.attr::<Vec<usize>>("ngram_counts")?);
     let (lengths, skips) =
         (node.attr("min_gram_length")?..=node.attr("max_gram_length")?, node.attr::<i64>("max_skip_count")?);
+    ensure!(skips >= 0, "'max_skip_count' is negative: {skips}");
     starts.push(pool.len());
     let count = |(bounds, n): (&[usize], i64)| {
         let grams =
             pool.get(bounds[0]..bounds[1]).ok_or_else(|| Error::invalid("'ngram_counts' does not fit the pool"))?;
         let grams = b.constant(Dense::vector(I64, grams.iter().copied())).reshape_inferred(&b.indices(&[-1, n]));
-        let spacings = if n == 1 { b.index(1) } else { (b.index(skips) + 1).min(rows.dim(1)) };
+        let spacings = if n == 1 { b.index(1) } else { b.index(skips.saturating_add(1)).min(rows.dim(1)) };
         let add = |skip: Val<'b>, counts: &[Val<'b>]| {
             let matches = rows.windows(1, n, 1, skip + 1).unsqueeze(&[2]).equal(grams).reduce(And, &[3], false);
             Ok(vec![counts[0] + matches.cast(F32).sum(&[1], false)])

@@ -1,4 +1,6 @@
-//! Softmax and the normalisations. Each variance is taken around the mean, so that a large mean loses no digits.
+//! Softmax and the normalisations. Narrow floats are widened first, so that their squares do not overflow.
+//!
+//! Each variance is taken around the mean, so that a large mean loses no digits, and a constant row gives exact zeros.
 
 use tenon_ir::build::compose::Window;
 use tenon_ir::build::{Error, Result, Val};
@@ -22,14 +24,14 @@ pub(super) fn rows() -> Vec<Lowering> {
             // Before opset 13, the axes from `axis` on count as one.
             computed(name, 1, move |node| {
                 let x = node.operand(0)?;
-                Ok(function(flatten(x, node.attr_or("axis", 1)?)?, 1).reshape(&x.dims()?))
+                Ok(function(flatten(x, node.axis(x, 1)? as i64)?, 1).reshape(&x.dims()?))
             }),
             computed(name, 13, move |node| node.operand(0).and_then(|x| Ok(function(x, node.axis(x, -1)?)))),
         ]
     });
     let others = [
         multi("BatchNormalization", 1, batch_normalization),
-        computed("GroupNormalization", 18, group_normalization),
+        row("GroupNormalization", 18, group_normalization),
         computed("InstanceNormalization", 1, instance_normalization),
         computed("LRN", 1, local_response),
         // It is standard from opset 17, but ONNX Runtime's optimiser writes it into older files too.
@@ -52,16 +54,36 @@ fn hardmax(x: Val, axis: usize) -> Val {
 /// Statistics along some axes, which are kept with extent 1.
 struct Moments<'b> {
     mean: Val<'b>,
-    centred: Val<'b>,
     variance: Val<'b>,
+    /// The elements less an estimate of the mean, which a rounded sum leaves a little off.
+    deviations: Val<'b>,
+    /// 0 where the deviations are all the same, and so nothing but the estimate's error. Elsewhere it is 1.
+    varies: Val<'b>,
 }
 
 impl<'b> Moments<'b> {
+    /// More than the relative error of a blocked `f32` sum of equal terms.
+    const TOLERANCE: f64 = 5e-4;
+
+    /// The corrected two-pass algorithm: the pass that sums the squares also measures the error of the first.
     fn of(x: Val<'b>, axes: impl IntoIterator<Item = usize>) -> Self {
         let axes: Vec<_> = axes.into_iter().collect();
-        let mean = x.mean(&axes, true);
-        let centred = x - mean;
-        Self { mean, centred, variance: (centred * centred).mean(&axes, true) }
+        let estimate = x.mean(&axes, true);
+        let deviations = x - estimate;
+        let error = deviations.mean(&axes, true);
+        let mean_square = (deviations * deviations).mean(&axes, true);
+        // The mean of some numbers is as large as their root mean square only if they are all equal.
+        let likeness = error.abs() / (mean_square + f64::from(f32::MIN_POSITIVE)).sqrt();
+        // A steep ramp, since a comparison would forbid fused multiply-adds in all that the input is computed from.
+        let varies = ((1.0 - Self::TOLERANCE - likeness) / Self::TOLERANCE).clamp(0, 1);
+        Self { mean: estimate + error, variance: mean_square * varies, deviations, varies }
+    }
+
+    /// The deviations times a factor that is inverse to their size. Those of equal elements give exact zeros, where a
+    /// tiny epsilon would blow them up to the order of 1. Subtracting the corrected mean would do that too, but takes
+    /// a row kernel one more pass.
+    fn scaled(&self, factor: Val<'b>) -> Val<'b> {
+        self.deviations * stretched(factor * self.varies, self.deviations)
     }
 }
 
@@ -78,47 +100,70 @@ fn per_channel<'b>(node: &Node<'b>, position: usize, x: Val<'b>) -> Result<Val<'
     }
 }
 
-fn batch_normalization<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let (x, element) = (node.operand(0)?.promoted(), node.operand(0)?.element()?);
-    let (scale, bias) = (per_channel(node, 1, x)?, per_channel(node, 2, x)?);
-    let normalized = |mean: Val<'b>, variance| {
-        let factor = scale * inverse_deviation(node, variance)?;
-        Ok((x * stretched(factor, x) + stretched(bias - mean * factor, x)).cast(element))
-    };
-    if !node.attr_or("training_mode", false)? {
-        if (1..node.result_count()).any(|position| node.is_result_used(position)) {
-            return Err(Error::unsupported("statistics are results only with 'training_mode', from opset 14"));
-        }
-        let y = normalized(per_channel(node, 3, x)?, per_channel(node, 4, x)?)?;
-        return Ok(vec![y; node.result_count()]);
+/// Whether BatchNormalization goes by the batch's own statistics. Each range of opsets says so in its own way.
+fn is_training(node: &Node) -> Result<bool> {
+    if node.version() >= 14 {
+        return node.attr_or("training_mode", false);
     }
-    let Moments { mean, variance, .. } = Moments::of(x, (0..x.rank()?).filter(|&axis| axis != 1));
+    // Files that leave `is_test` out and have one result are meant for inference, whatever its default is.
+    Ok(node.result_count() > 1 || !node.attr_or("is_test", true)?)
+}
+
+fn batch_normalization<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let element = node.operand(0)?.element()?;
+    let x = node.operand(0)?.promoted();
+    let scale = per_channel(node, 1, x)?;
+    let bias = per_channel(node, 2, x)?;
+    let stored_mean = per_channel(node, 3, x)?;
+    let stored_variance = per_channel(node, 4, x)?;
+    let is_used_from = |first: usize| (first..node.result_count()).any(|position| node.is_result_used(position));
+    if !is_training(node)? {
+        ensure!(!is_used_from(1), "statistics are results only with 'training_mode'");
+        // One product and one sum, which fold into a convolution's weights.
+        let factor = scale * inverse_deviation(node, stored_variance)?;
+        let y = x * stretched(factor, x) + stretched(bias - stored_mean * factor, x);
+        return Ok(vec![y.cast(element); node.result_count()]);
+    }
+    if is_used_from(3) {
+        // The standard and ONNX Runtime disagree on what they hold.
+        return Err(Error::unsupported("the results 'saved_mean' and 'saved_var' are not supported"));
+    }
+    let end = if node.attr_or("spatial", true)? { x.rank()? } else { 1 };
+    let moments = Moments::of(x, (0..end).filter(|&axis| axis != 1));
+    let y = moments.scaled(scale * inverse_deviation(node, moments.variance)?) + stretched(bias, x);
+    let Moments { mean, variance, .. } = moments;
     let momentum = node.attr_or("momentum", f64::from(0.9f32))?;
-    let running = |position, current: Val<'b>| {
-        let blend = per_channel(node, position, x)? * momentum + current * (1.0 - momentum);
-        Ok(blend.flatten().cast(node.operand(position)?.element()?))
+    let running = |position, stored: Val<'b>, current: Val<'b>| {
+        let operand = node.operand(position)?;
+        let blend = stored * momentum + current * (1.0 - momentum);
+        Ok(blend.reshape(&operand.dims()?).cast(operand.element()?))
     };
-    Ok(vec![normalized(mean, variance)?, running(3, mean)?, running(4, variance)?])
+    Ok(vec![y.cast(element), running(3, stored_mean, mean)?, running(4, stored_variance, variance)?, mean, variance])
 }
 
 fn instance_normalization<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    let Moments { centred, variance, .. } = Moments::of(x, 2..x.rank()?);
-    Ok(centred * (inverse_deviation(node, variance)? * per_channel(node, 1, x)?) + per_channel(node, 2, x)?)
+    ensure!(x.rank()? >= 3, "the input needs a spatial axis, but is {}", x.ty());
+    let moments = Moments::of(x, 2..x.rank()?);
+    Ok(moments.scaled(inverse_deviation(node, moments.variance)? * per_channel(node, 1, x)?) + per_channel(node, 2, x)?)
 }
 
 /// The scale and the bias have a value per channel or, before opset 21, per group.
 fn group_normalization<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let ([x, scale, bias], groups) = (node.first()?, node.positive("num_groups", None)?);
+    let [input, scale, bias] = node.first()?;
+    let (x, _) = stashed(node)?;
+    let wide = x.element()?;
+    let groups = node.positive("num_groups", None)?;
     let extents = x.dims()?;
     ensure!(extents.len() >= 2, "the input needs a channel axis, but is {}", x.ty());
     let grouped = x.reshape(&[&[extents[0], groups, extents[1] / groups], &extents[2..]].concat());
-    let Moments { centred, variance, .. } = Moments::of(grouped, 2..=extents.len());
+    let moments = Moments::of(grouped, 2..=extents.len());
     let spread = |values: Val<'b>| {
-        let values = values.reshape(&[groups, values.count() / groups]);
+        let values = values.cast(wide).reshape(&[groups, values.count() / groups]);
         stretched(values.unsqueeze(&(2..extents.len()).collect::<Vec<_>>()), grouped)
     };
-    Ok((centred * inverse_deviation(node, variance)? * spread(scale) + spread(bias)).reshape(&extents))
+    let y = moments.scaled(inverse_deviation(node, moments.variance)?) * spread(scale) + spread(bias);
+    Ok(y.reshape(&extents).cast(input.element()?))
 }
 
 /// The input in its compute type, or in the attribute `stash_type` if that is wider.
@@ -129,11 +174,12 @@ fn stashed<'b>(node: &Node<'b>) -> Result<(Val<'b>, ElementType)> {
 
 fn layer_normalization<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let (x, stash) = stashed(node)?;
-    let Moments { mean, centred, variance } = Moments::of(x, node.axis(x, -1)?..x.rank()?);
-    let (factor, wide) = (inverse_deviation(node, variance)?, x.element()?);
-    let scaled = centred * factor * stretched(node.operand(1)?.cast(wide), x);
+    let moments = Moments::of(x, node.axis(x, -1)?..x.rank()?);
+    let factor = inverse_deviation(node, moments.variance)?;
+    let wide = x.element()?;
+    let scaled = moments.scaled(factor) * stretched(node.operand(1)?.cast(wide), x);
     let y = node.optional_operand(2).map_or(scaled, |bias| scaled + stretched(bias.cast(wide), x));
-    Ok(vec![y.cast(node.operand(0)?.element()?), mean.cast(stash), factor.cast(stash)])
+    Ok(vec![y.cast(node.operand(0)?.element()?), moments.mean.cast(stash), factor.cast(stash)])
 }
 
 fn rms_normalization<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -149,8 +195,8 @@ fn mean_variance<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     if axes.is_empty() {
         axes.extend(0..x.rank()?);
     }
-    let Moments { centred, variance, .. } = Moments::of(x, axes);
-    Ok(centred / (variance.sqrt() + node.attr_or("epsilon", f64::from(1e-9f32))?))
+    let moments = Moments::of(x, axes);
+    Ok(moments.scaled(1.0 / (moments.variance.sqrt() + node.attr_or("epsilon", f64::from(1e-9f32))?)))
 }
 
 fn lp_normalization<'b>(node: &Node<'b>) -> Result<Val<'b>> {

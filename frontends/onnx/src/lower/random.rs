@@ -1,4 +1,4 @@
-//! Random operators. A seed makes a run repeatable, but ONNX does not say which numbers it gives.
+//! Random operators. A seed fixes a stream of numbers, but ONNX does not say which.
 
 use tenon_ir::build::{Result, Val};
 use tenon_ir::lower::{Lowering, Node};
@@ -10,7 +10,7 @@ use super::{extents, multi, row};
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
         row("Bernoulli", 15, bernoulli),
-        multi("Dropout", 1, |node| node.operand(0).map(|x| vec![x, x.full_like(1)])),
+        multi("Dropout", 1, dropout_by_attributes).in_compute_type(),
         multi("Dropout", 10, dropout).in_compute_type(),
         row("Multinomial", 7, multinomial),
         row("RandomNormal", 1, |node| normal(node, stated_type(node)?)),
@@ -51,14 +51,31 @@ fn bernoulli<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     Ok(node.builder().uniform(chances.element()?, &shape, seed(node)?).less(chances).cast(element))
 }
 
+/// Zeros the share `ratio` of the elements and scales the others up. The second result says which are kept.
+fn drop_elements<'b>(node: &Node<'b>, x: Val<'b>, ratio: Val<'b>) -> Result<Vec<Val<'b>>> {
+    let b = node.builder();
+    let element = x.element()?;
+    let ratio = ratio.cast(element);
+    b.check(ratio.greater_equal(0) & ratio.less(1), "the ratio must be in [0, 1), but is {}", &[ratio])?;
+    let is_kept = b.uniform(element, &x.dims()?, seed(node)?).greater_equal(ratio);
+    Ok(vec![x * is_kept.cast(element) / (1.0 - ratio), is_kept])
+}
+
+/// Only opsets before 7 can ask for training. Files that leave `is_test` out are meant for inference.
+fn dropout_by_attributes<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let x = node.operand(0)?;
+    if node.attr_or("is_test", true)? {
+        return Ok(vec![x, x.full_like(1)]);
+    }
+    let results = drop_elements(node, x, x.like(node.attr_or("ratio", 0.5)?))?;
+    Ok(vec![results[0], results[1].cast(x.element()?)])
+}
+
+/// Opsets 10 and 11 cannot ask for training, so their attribute `ratio` has no effect.
 fn dropout<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let (b, x) = (node.builder(), node.operand(0)?);
-    let training = || {
-        let ratio = node.scalar(1)?.unwrap_or(x.like(0.5)).cast(x.element()?);
-        b.check(ratio.greater_equal(0) & ratio.less(1), "the ratio must be in [0, 1), but is {}", &[ratio])?;
-        let is_kept = b.uniform(x.element()?, &x.dims()?, seed(node)?).greater_equal(ratio);
-        Ok(vec![x * is_kept.cast(x.element()?) / (1.0 - ratio), is_kept])
-    };
+    let b = node.builder();
+    let x = node.operand(0)?;
+    let training = || drop_elements(node, x, node.scalar(1)?.unwrap_or(x.like(0.5)));
     let inference = || Ok(vec![x, b.boolean(true).broadcast(&x.dims()?)]);
     b.if_else(node.scalar(2)?.unwrap_or(b.boolean(false)), training, inference)
 }

@@ -2,7 +2,7 @@
 
 use tenon_ir::build::{Error, Result, Val};
 use tenon_ir::lower::{Lowering, Node};
-use tenon_ir::{ElementType, Elementwise, ensure};
+use tenon_ir::{ElementType, Elementwise, Type, ensure};
 
 use super::activation::{ACTIVATIONS, Activation};
 use super::control::{scan_steps, step_of};
@@ -153,20 +153,22 @@ fn lower<'b>(node: &Node<'b>, cell: &Cell) -> Result<Vec<Val<'b>>> {
     let operands = Operands::of(node, cell, b.index(backwards.len() as i64), is_batch_major)?;
     let activations = activations(node, cell, backwards.len())?;
 
-    let (mut states, mut outputs) = (vec![Vec::new(); cell.states], Vec::new());
+    // The node's results tell whether the whole sequence is wanted, so `output_sequence` of old opsets adds nothing.
+    let row_hints: &[Type] = if node.is_result_used(0) { &[Type::Any] } else { &[] };
+    let mut states = vec![Vec::new(); cell.states];
+    let mut outputs = Vec::new();
     for (direction, activations) in activations.chunks(cell.default_activations.len()).take(backwards.len()).enumerate()
     {
         let (layer, inputs) = prepare(node, &operands, direction, activations)?;
         let initial: Vec<_> = operands.states.iter().map(|&state| of_direction(state, direction)).collect();
-        let (last, rows) =
-            scan_steps(inputs.dim(0), backwards[direction], &initial, node.is_result_used(0).into(), |at, state| {
-                let next = (cell.step)(&layer, step_of(inputs, 0, at), state);
-                let is_live = operands.lengths.map_or(b.boolean(true), |lengths| at.less(lengths).unsqueeze(&[1]));
-                let kept = next.iter().zip(state).map(|(&next, &state)| is_live.select(next, state));
-                Ok(kept.chain(node.is_result_used(0).then(|| is_live.select(next[0], 0))).collect())
-            })?;
+        let (last, rows) = scan_steps(inputs.dim(0), backwards[direction], &initial, row_hints, |at, state| {
+            let next = (cell.step)(&layer, step_of(inputs, 0, at), state);
+            let is_live = operands.lengths.map_or(b.boolean(true), |lengths| at.less(lengths).unsqueeze(&[1]));
+            let kept = next.iter().zip(state).map(|(&next, &state)| is_live.select(next, state));
+            Ok(kept.chain(node.is_result_used(0).then(|| is_live.select(next[0], 0))).collect())
+        })?;
         // A sequence of no steps has no last output, and gives zeros.
-        let has_steps = operands.lengths.map_or(b.boolean(true), |lengths| lengths.greater(0).unsqueeze(&[1]));
+        let has_steps = operands.lengths.map_or(inputs.dim(0), |lengths| lengths.unsqueeze(&[1])).greater(0);
         states.iter_mut().zip(last).for_each(|(all, last)| all.push(has_steps.select(last, 0)));
         outputs.extend(rows);
     }

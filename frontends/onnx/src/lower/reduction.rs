@@ -1,6 +1,7 @@
 //! Reductions and running totals.
 
 use tenon_ir::Elementwise::{self, Add, Max, Min, Mul};
+use tenon_ir::Type;
 use tenon_ir::build::{Result, Val, axis_in};
 use tenon_ir::lower::{Lowering, Node};
 
@@ -32,6 +33,7 @@ pub(super) fn rows() -> Vec<Lowering> {
 fn reduction(name: &'static str, reduce: for<'b> fn(Val<'b>, &[usize]) -> Result<Val<'b>>) -> Lowering {
     computed(name, 1, move |node| {
         let x = node.operand(0)?;
+        // Absent axes mean the same as an empty list of them.
         let mut axes = node.axes(1, x.rank()?)?.unwrap_or_default();
         if axes.is_empty() && !node.attr_or("noop_with_empty_axes", false)? {
             axes.extend(0..x.rank()?);
@@ -67,11 +69,12 @@ fn log_cum_sum_exp<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     let (axis, mut others) = (node.axis(x, 0)?, x.dims()?);
     let count = others.remove(axis);
-    let (_, totals) = scan_steps(count, false, &[x.like(f64::NEG_INFINITY).broadcast(&others)], 1, |at, total| {
-        let (a, b) = (total[0], step_of(x, axis, at));
-        let most = a.max(b);
-        let total = most.abs().equal(f64::INFINITY).select(most, most + (-(a - b).abs()).exp().log1p());
-        Ok(vec![total, total])
-    })?;
+    let (_, totals) =
+        scan_steps(count, false, &[x.like(f64::NEG_INFINITY).broadcast(&others)], &[Type::Any], |at, total| {
+            let (a, b) = (total[0], step_of(x, axis, at));
+            let most = a.max(b);
+            let total = most.abs().equal(f64::INFINITY).select(most, most + (-(a - b).abs()).exp().log1p());
+            Ok(vec![total, total])
+        })?;
     Ok(totals[0].move_axis(0, axis))
 }

@@ -1,6 +1,9 @@
-//! Resize and Upsample, one axis at a time. Coordinates are `f32`, as in the frameworks that export these operators.
+//! Resize and Upsample, one axis at a time.
+//!
+//! A coordinate's last bit can decide which element is nearest, so coordinates are computed as in ONNX Runtime: in
+//! `f32`, with the same operations in the same order.
 
-use tenon_ir::ElementType::{F32, I64};
+use tenon_ir::ElementType::{F32, F64, I64};
 use tenon_ir::build::compose::{Filter, Kernel};
 use tenon_ir::build::{Result, Val};
 use tenon_ir::lower::{Lowering, Node};
@@ -8,6 +11,12 @@ use tenon_ir::{Dense, Elementwise, ensure};
 
 use super::row;
 use super::settings::Settings;
+
+/// How far from the middle between two elements a coordinate still counts as a tie, as in ONNX Runtime.
+const TIE_TOLERANCE: f64 = 1e-6;
+
+/// How far rounding errors may leave an interpolated integer short of a whole number that it then still counts as.
+const WHOLE_TOLERANCE: f64 = 1e-5;
 
 pub(super) fn rows() -> Vec<Lowering> {
     vec![row("Resize", 10, upsample), row("Resize", 11, resize), row("Upsample", 7, upsample)]
@@ -82,7 +91,10 @@ impl<'b> Change<'b> {
         let centred = (at + 0.5) / scale - 0.5;
         match (mapping, self.region) {
             (Mapping::HalfPixel, _) => centred,
-            (Mapping::HalfPixelSymmetric, _) => centred + extent / 2 * (1.0 - size / (scale * extent)),
+            (Mapping::HalfPixelSymmetric, _) => {
+                let offset = extent / 2 * (1.0 - size / (scale * extent));
+                (offset.cast(F64) + (at.cast(F64) + 0.5) / scale.cast(F64) - 0.5).cast(F32)
+            }
             (Mapping::PytorchHalfPixel, _) => is_single.select(0, centred),
             (Mapping::TfHalfPixel, _) => (at + 0.5) / scale,
             (Mapping::Asymmetric, _) => at / scale,
@@ -115,9 +127,10 @@ impl<'b> Change<'b> {
 
     fn nearest(&self, x: Val<'b>, mapping: Mapping, rounding: Rounding) -> Val<'b> {
         let at = self.coordinates(mapping);
+        let past_middle = at - at.floor() - 0.5;
         let rounded = match rounding {
-            Rounding::HalfDown => (at - 0.5).ceil(),
-            Rounding::HalfUp => (at + 0.5).floor(),
+            Rounding::HalfDown => past_middle.greater(TIE_TOLERANCE).select(at.ceil(), at.floor()),
+            Rounding::HalfUp => past_middle.less(-TIE_TOLERANCE).select(at.floor(), at.ceil()),
             Rounding::Down => at.floor(),
             Rounding::Up => at.ceil(),
             Rounding::ByScale => self.scale.less(1).select(at.ceil(), at.floor()),
@@ -158,6 +171,9 @@ fn by_scales<'b>(x: Val<'b>, axes: &[usize], scales: Vec<Val<'b>>) -> Result<Vec
 
 fn by_sizes<'b>(node: &Node<'b>, x: Val<'b>, axes: &[usize], sizes: Vec<Val<'b>>) -> Result<Vec<Change<'b>>> {
     ensure!(sizes.len() == axes.len(), "there are {} sizes for {} axes", sizes.len(), axes.len());
+    for &size in &sizes {
+        node.builder().check(size.greater_equal(0), "a size is negative: {}", &[size])?;
+    }
     let changes: Vec<_> = axes.iter().zip(sizes).map(|(&axis, size)| Change::by_size(x, axis, size)).collect();
     let policies = [("stretch", None), ("not_larger", Some(Elementwise::Min)), ("not_smaller", Some(Elementwise::Max))];
     let Some(pick) = node.choice("keep_aspect_ratio_policy", &policies)? else { return Ok(changes) };
@@ -212,13 +228,17 @@ fn interpolate<'b>(
     let mut y = match filter {
         None => repeated(x, &repeats)?,
         Some(_) if element.is_float() => x.promoted(),
-        Some(_) => x.cast(tenon_ir::ElementType::F64),
+        Some(_) => x.cast(F64),
     };
     let mut is_outside = node.builder().boolean(false);
     for change in changes {
         let (at, scale) = (change.coordinates(mapping), antialias.then(|| change.scale.min(1)));
         y = change.unless_idle(y, || match filter {
-            Some(filter) => y.resample(change.axis, at, &Kernel { filter, scale, excludes_outside }),
+            Some(filter) => {
+                // For integers the weights are `f64`, in which they add up to 1, so that a flat image stays flat.
+                let widened = |x: Val<'b>| if element.is_float() { x } else { x.cast(F64) };
+                y.resample(change.axis, widened(at), &Kernel { filter, scale: scale.map(widened), excludes_outside })
+            }
             None => change.nearest(y, mapping, rounding),
         })?;
         if change.region.is_some() {
@@ -226,5 +246,13 @@ fn interpolate<'b>(
         }
     }
     let y = is_outside.select(node.attr_or("extrapolation_value", 0.0)?, y);
-    Ok(if filter.is_some() && !element.is_float() { y.round() } else { y }.cast(element))
+    Ok(match filter {
+        Some(_) if element.is_float() => y.cast(element),
+        // ONNX Runtime truncates here, as the cast does, and rounds with antialiasing.
+        Some(Filter::Linear) if !antialias => {
+            (y + y.less(0).select(y.like(-WHOLE_TOLERANCE), WHOLE_TOLERANCE)).cast(element)
+        }
+        Some(_) => y.round().cast(element),
+        None => y,
+    })
 }

@@ -82,7 +82,9 @@ fn split<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let extent = x.dim(axis);
     let sizes = if given.rank()? == 0 {
         b.check(given.greater(0), "the size of the parts must be positive, not {}", &[given])?;
-        (extent - b.iota(extent.ceil_div(given)) * given).min(given)
+        // Clamped, so that rounding up cannot wrap.
+        let size = given.min(extent.max(1));
+        (extent - b.iota(extent.ceil_div(size)) * size).min(size)
     } else {
         let total = given.sum(&[0], false);
         b.check(total.equal(extent), "the parts add up to {}, but the extent to split is {}", &[total, extent])?;

@@ -82,6 +82,7 @@ fn stft<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 fn mel_weights<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (b, bands, n) =
         (node.builder(), required(node.index(0), "num_mel_bins")?, required(node.index(1), "dft_length")?);
+    b.check(n.greater_equal(0), "'dft_length' is negative: {}", &[n])?;
     let hertz = |position| required(node.scalar(position), "a frequency").map(|hertz| hertz.cast(F64));
     // Mels up to a constant factor, which cancels.
     let (rate, lowest, highest) = (hertz(2)?, (hertz(3)? / 700).log1p(), (hertz(4)? / 700).log1p());

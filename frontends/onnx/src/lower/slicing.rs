@@ -1,8 +1,9 @@
 //! Operators that cut or pad along axes. Their bounds may be known only when the model runs.
 
 use tenon_ir::build::compose::Border;
-use tenon_ir::build::{Result, Val};
+use tenon_ir::build::{Error, Result, Val};
 use tenon_ir::ensure;
+use tenon_ir::limits::MAX_EXTENT;
 use tenon_ir::lower::{Lowering, Node};
 
 use super::settings::{Settings, required};
@@ -28,9 +29,13 @@ fn slice<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         "starts, ends, axes and steps differ in length"
     );
     for (at, axis) in axes.into_iter().enumerate() {
+        let is_backward = steps[at].less(0);
         // Unlike Python, a backward slice that starts before the first element takes that element.
-        let start = steps[at].less(0).select(starts[at].max(-x.dim(axis)), starts[at]);
-        x = x.slice_range(axis, Some(start), Some(ends[at]), steps[at]);
+        let start = is_backward.select(starts[at].max(-x.dim(axis)), starts[at]);
+        // ONNX Runtime reads the largest integers as "no end" in either direction, and exporters rely on it.
+        let is_open = ends[at].equal(i32::MAX) | ends[at].equal(i64::MAX);
+        let end = is_backward.select(is_open.select(i64::MIN, ends[at]), ends[at]);
+        x = x.slice_range(axis, Some(start), Some(end), steps[at]);
     }
     Ok(x)
 }
@@ -42,7 +47,8 @@ fn split<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         node.indices("split", 1)?.filter(|sizes| !sizes.is_empty()),
         node.optional_attr::<usize>("num_outputs")?,
     ) {
-        (Some(sizes), _) => sizes,
+        (Some(_), Some(_)) => return Err(Error::invalid("only one of 'split' and 'num_outputs' may be given")),
+        (Some(sizes), None) => sizes,
         (None, None) => vec![x.dim(axis) / count; count],
         (None, Some(stated)) => {
             ensure!(stated == count && count > 0, "'num_outputs' is {stated}, but there are {count} results");
@@ -63,6 +69,9 @@ fn pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         None => node.builder().indices(&node.attr::<Vec<i64>>("pads")?),
     };
     ensure!(pads.len() == 2 * axes.len(), "there are {} pads for {} axes", pads.len(), axes.len());
+    for &amount in &pads {
+        node.builder().check(amount.greater_equal(-MAX_EXTENT), "a pad of {} removes too much", &[amount])?;
+    }
     let mut amounts = vec![(zero, zero); rank];
     for (at, &axis) in axes.iter().enumerate() {
         amounts[axis] = (pads[at], pads[axes.len() + at]);
@@ -86,6 +95,7 @@ fn center_crop_pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     ensure!(sizes.len() == axes.len(), "there are {} sizes for {} axes", sizes.len(), axes.len());
     let mut amounts = vec![(zero, zero); rank];
     for (axis, size) in axes.into_iter().zip(sizes) {
+        node.builder().check(size.greater_equal(0), "a size is negative: {}", &[size])?;
         let growth = size - x.dim(axis);
         amounts[axis] = (growth / 2, growth - growth / 2);
     }

@@ -2,6 +2,7 @@
 
 use crate::build::{Result, Val};
 use crate::ensure;
+use crate::limits::MAX_EXTENT;
 
 /// What lies beyond the ends of the axis `a b c`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,8 +36,13 @@ impl Border {
 impl<'b> Val<'b> {
     /// Adds `(low, high)` elements to each axis. A negative amount removes elements first.
     pub fn pad_from(self, border: Border, amounts: &[(Self, Self)]) -> Self {
-        self.then(|_| {
+        self.then(|b| {
             ensure!(amounts.len() == self.rank()?, "needs a pair of amounts per axis of {}", self.ty());
+            // Within these bounds, no sum of an extent and two amounts wraps.
+            for amount in amounts.iter().flat_map(|&(low, high)| [low, high]) {
+                let is_in_range = amount.greater_equal(-MAX_EXTENT) & amount.less_equal(MAX_EXTENT);
+                b.check(is_in_range, "an amount of padding is too large: {}", &[amount])?;
+            }
             amounts.iter().enumerate().try_fold(self, |x, (axis, &(low, high))| {
                 let cropped = x.slice(axis, -low.min(0), x.dim(axis) + low.min(0) + high.min(0), 1);
                 cropped.extend(border, axis, low.max(0), high.max(0))
