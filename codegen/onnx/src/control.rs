@@ -57,10 +57,11 @@ impl Exporter<'_> {
         let (g, element) = (&self.g, types::carrier(element)?);
         Ok(match ty {
             Type::List(_) => g.empty_sequence(element),
-            _ => g.zeros(
-                element,
-                &g.indices(ty.dims().unwrap_or_default().iter().map(|dim| dim.as_static().unwrap_or(0))),
-            ),
+            _ => {
+                // Nothing reads it, so any extent will do where the type has none.
+                let extents = ty.dims().into_iter().flatten().map(|dim| dim.as_static().unwrap_or(0));
+                g.zeros(element, &g.indices(extents))
+            }
         })
     }
 }

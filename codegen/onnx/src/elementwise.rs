@@ -1,8 +1,10 @@
 //! Elementwise ops. A narrow integer is computed in its carrier, and wrapped afterwards.
 
-use tenon_ir::ElementType::{self, Bool, F32, I32, U64};
+use std::f64::consts::FRAC_2_SQRT_PI;
+
+use tenon_ir::ElementType::{self, Bool, F32, F64, I32, U64};
 use tenon_ir::Elementwise::{self, *};
-use tenon_ir::{Op, OpId};
+use tenon_ir::{Op, OpId, TensorType};
 
 use crate::graph::{Name, int, string};
 use crate::types::carrier;
@@ -36,7 +38,7 @@ impl Exporter<'_> {
     /// A cast of a float that saturates, and gives 0 for NaN. ONNX's own leaves both open.
     fn saturated(&self, x: &Name, from: ElementType, to: ElementType) -> Result<Name> {
         let (g, float, wide) = (&self.g, carrier(from)?, carrier(to)?);
-        let (least, most) = to.integer_range().unwrap_or_default();
+        let (least, most) = to.integer_range().expect("the target is an integer type");
         let is_low = g.node("LessOrEqual", &[x, &g.scalar(float, least)]);
         let is_high = g.node("GreaterOrEqual", &[x, &g.scalar(float, most)]);
         let number = g.node("Where", &[&g.node("Equal", &[x, x]), x, &g.scalar(float, 0)]);
@@ -64,17 +66,22 @@ impl Exporter<'_> {
             Not | And | Or | Xor => apply(&format!("Bitwise{}", capitalized(function))),
             Min if element.is_integer() => g.node("Where", &[&apply("Less"), a, b]),
             Max if element.is_integer() => g.node("Where", &[&apply("Less"), b, a]),
-            Rem if element.is_integer() => g.node("Sub", &[a, &g.node("Mul", &[&apply("Div"), b])]),
+            Pow if element.is_integer() => self.integer_power(wide, a, b)?,
+            Div if element.is_integer() => self.quotient(wide, a, b),
+            Rem if element.is_integer() => g.node("Sub", &[a, &g.node("Mul", &[&self.quotient(wide, a, b), b])]),
             Rem => g.with("Mod", &[a, b], vec![int("fmod", 1)]),
             Shl | Shr if function == Shl || !element.is_signed() => self.shifted(function, wide, a, b),
-            Neg | Abs | Sqrt | Floor | Ceil | Round | Exp | Log | Tanh | Sigmoid | Sin | Cos => {
-                apply(&capitalized(function))
-            }
+            Neg | Abs | Sqrt | Floor | Ceil | Round | Exp | Log | Tanh | Sin | Cos => apply(&capitalized(function)),
             Add | Sub | Mul | Div | Min | Max | Pow => apply(&capitalized(function)),
             Erf | Tan | Asin | Acos | Atan | Sinh | Cosh | Asinh | Acosh | Atanh if element == F32 => {
                 apply(&capitalized(function))
             }
-            Erfc if element == F32 => g.node("Sub", &[&g.scalar(F32, 1), &apply("Erf")]),
+            // ONNX Runtime's own Sigmoid is 0 from -18 down.
+            Sigmoid => {
+                let one = g.scalar(wide, 1);
+                g.node("Div", &[&one, &g.node("Add", &[&one, &g.node("Exp", &[&g.node("Neg", &[a])])])])
+            }
+            Erfc if element == F32 => self.erfc(a),
             // Unlike `exp(x) - 1`, this keeps its precision near zero.
             Expm1 => {
                 let half = g.node("Tanh", &[&g.node("Mul", &[a, &g.scalar(wide, 0.5)])]);
@@ -84,6 +91,61 @@ impl Exporter<'_> {
             _ => return refuse(format!("{} of {element}", function.mnemonic())),
         };
         self.wrapped(&result, element)
+    }
+
+    /// Of integers. Dividing the least one by -1 must wrap, and would end a runtime's process instead.
+    fn quotient(&self, wide: ElementType, dividend: &Name, divisor: &Name) -> Name {
+        let g = &self.g;
+        let negates = g.node("Equal", &[divisor, &g.scalar(wide, -1)]);
+        let safe_divisor = g.node("Where", &[&negates, &g.scalar(wide, 1), divisor]);
+        g.node("Where", &[&negates, &g.node("Neg", &[dividend]), &g.node("Div", &[dividend, &safe_divisor])])
+    }
+
+    /// By repeated squaring. Runtimes take powers of integers in `f64`, which loses low bits and does not wrap.
+    fn integer_power(&self, wide: ElementType, base: &Name, exponent: &Name) -> Result<Name> {
+        let g = &self.g;
+        let [zero, one, two] = [0, 1, 2].map(|value| g.scalar(wide, value));
+        // The arguments are the iteration, its condition, the product so far, the square, and the bits that are left.
+        let take_bit = |args: &[Name]| {
+            let [.., product, square, bits] = args else { unreachable!("the loop carries three values") };
+            let higher_bits = g.node("Div", &[bits, &two]);
+            let is_even = g.node("Equal", &[&g.node("Mul", &[&higher_bits, &two]), bits]);
+            let product = g.node("Where", &[&is_even, product, &g.node("Mul", &[product, square])]);
+            let is_done = g.none_of(&g.cast(&higher_bits, Bool));
+            Ok(vec![g.node("Not", &[&is_done]), product, g.node("Mul", &[square, square]), higher_bits])
+        };
+        let initial = [g.node("Expand", &[&one, &g.node("Shape", &[base])]), base.clone(), exponent.clone()];
+        let types = vec![TensorType::unranked(wide).into(); initial.len()];
+        let power = g.repeat([&Name::new(), &g.scalar(Bool, true)], &initial, &types, &take_bit)?.remove(0);
+        // That was the power of the exponent's magnitude, which is its own reciprocal only for a base of 1 or -1.
+        let is_unit = g.node("Equal", &[&g.node("Abs", &[base]), &one]);
+        let vanishes = g.node("And", &[&g.node("Less", &[exponent, &zero]), &g.node("Not", &[&is_unit])]);
+        Ok(g.node("Where", &[&vanishes, &zero, &power]))
+    }
+
+    /// `erfc` of an `f32`, with a relative error below 1e-5. `1 - erf(x)` cancels as `x` grows, so the tail is the
+    /// continued fraction `x exp(-x²) / √π / (x² + 1/2 - (1·2/4) / (x² + 5/2 - (3·4/4) / (x² + 9/2 - ...)))`, in `f64`.
+    fn erfc(&self, x: &Name) -> Name {
+        const TAIL_START: f64 = 1.0;
+        /// From here on the result underflows to 0. Stopping here keeps an infinity out of the fraction.
+        const TAIL_END: f64 = 11.0;
+        /// Enough for `f32` at the start of the tail, where the fraction converges most slowly.
+        const LEVELS: u32 = 20;
+        let g = &self.g;
+        let number = |value: f64| g.scalar(F64, value);
+        let wide = g.node("Min", &[&g.cast(x, F64), &number(TAIL_END)]);
+        let square = g.node("Mul", &[&wide, &wide]);
+        let partial_denominator = |level: f64| g.node("Add", &[&square, &number(2.0 * level + 0.5)]);
+        let mut fraction = partial_denominator(LEVELS.into());
+        for level in (1..=LEVELS).rev().map(f64::from) {
+            let quotient = g.node("Div", &[&number(level * (level - 0.5)), &fraction]);
+            fraction = g.node("Sub", &[&partial_denominator(level - 1.0), &quotient]);
+        }
+        let decay = g.node("Exp", &[&g.node("Neg", &[&square])]);
+        let numerator = g.node("Mul", &[&g.node("Mul", &[&wide, &number(FRAC_2_SQRT_PI / 2.0)]), &decay]);
+        let tail = g.cast(&g.node("Div", &[&numerator, &fraction]), F32);
+        let head = g.node("Sub", &[&g.scalar(F32, 1), &g.node("Erf", &[x])]);
+        g.node("Where", &[&g.node("Greater", &[x, &g.scalar(F32, TAIL_START)]), &tail, &head])
     }
 
     /// The logarithm of the rounded sum, less the error of that rounding.

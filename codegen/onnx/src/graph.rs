@@ -147,6 +147,17 @@ impl Graphs {
         self.node("Range", &[&self.index(0), size, &self.index(1)])
     }
 
+    /// Indices of which the negative ones are out of range for any extent. ONNX would count them from the end.
+    pub(crate) fn without_wrapping(&self, indices: &Name) -> Name {
+        self.node("Where", &[&self.node("Less", &[indices, &self.index(0)]), &self.index(i64::MAX), indices])
+    }
+
+    /// Whether no element of a mask is true.
+    pub(crate) fn none_of(&self, mask: &Name) -> Name {
+        let count = self.with("ReduceSum", &[&self.cast(mask, ElementType::I64)], vec![int("keepdims", 0)]);
+        self.node("Equal", &[&count, &self.index(0)])
+    }
+
     pub(crate) fn transpose(&self, x: &Name, perm: impl IntoIterator<Item = usize>) -> Name {
         self.with("Transpose", &[x], vec![ints("perm", perm)])
     }

@@ -7,6 +7,7 @@ mod control;
 mod elementwise;
 mod graph;
 mod indexing;
+mod item_shape;
 mod lists;
 mod products;
 mod reductions;
@@ -52,6 +53,7 @@ pub fn export(func: &Func) -> std::result::Result<Vec<u8>, Diagnostic> {
     }
 }
 
+/// No names, if the function does not have the attribute.
 fn port_names(func: &Func, attr: &str) -> Vec<Name> {
     let names = func.attrs().get(attr).and_then(Attr::as_array).unwrap_or_default();
     names.iter().filter_map(Attr::as_str).map(Name::from).collect()
@@ -93,9 +95,16 @@ impl Exporter<'_> {
         Ok(wire::Graph { nodes: g.take_nodes(), ..graph })
     }
 
-    /// A value of the model's interface, cast to its carrier or back.
+    /// A value of the model's interface, in the form that it has inside the model, or back.
     fn converted(&self, name: &Name, ty: &Type, inward: bool) -> Result<Name> {
         match (ty, ty.element().map(|element| Ok((element, types::carrier(element)?))).transpose()?) {
+            (Type::List(_), Some((element, carrier))) if element == carrier => {
+                if inward {
+                    self.list_from_items(name, element, None)
+                } else {
+                    self.items(name, element, None)
+                }
+            }
             (_, Some((element, carrier))) if element == carrier => Ok(name.clone()),
             (Type::Tensor(_), Some((element, carrier))) => {
                 Ok(self.g.cast(name, if inward { carrier } else { element }))
@@ -126,9 +135,9 @@ impl Exporter<'_> {
         values.iter().map(|value| self.names.borrow()[value].clone()).collect()
     }
 
-    /// The rank of an op's first operand.
-    fn rank(&self, id: OpId) -> usize {
-        self.func.ty(self.func.operands(id)[0]).rank().unwrap_or(0)
+    /// The rank of an op's operand.
+    fn rank(&self, id: OpId, operand: usize) -> usize {
+        self.func.ty(self.func.operands(id)[operand]).rank().expect("the operands of a core op have known ranks")
     }
 
     /// The element type of an op's operand.
@@ -150,8 +159,8 @@ impl Exporter<'_> {
             Op::Constant { value } => {
                 self.g.cast_if_other(&self.g.constant(value)?, value.element(), types::carrier(value.element())?)
             }
-            Op::Gather { follows, .. } => self.gather(id, operands, follows),
-            Op::Scatter { follows, combine, .. } => self.scatter(id, operands, follows, *combine)?,
+            Op::Gather { follows, wrap } => self.gather(id, operands, follows, *wrap),
+            Op::Scatter { follows, wrap, combine } => self.scatter(id, operands, follows, *wrap, *combine)?,
             Op::Reduce { .. } | Op::Scan { .. } | Op::Argsort { .. } | Op::NonZero => {
                 self.reduction(id, &operands[0])?
             }

@@ -1,87 +1,121 @@
 //! Lists as sequences.
 //!
-//! A sequence has no unwritten slot. One of a list that declares its whole shape holds zeros; any other holds an empty
-//! tensor of rank [`UNWRITTEN_RANK`], which a read turns into zeros.
+//! A sequence declares no shape and has no unwritten slots, so both are spelt with empty tensors. The first entry is a
+//! header that holds the declared [`ItemShape`], and the slots follow it. An unwritten slot holds a tensor of a rank
+//! that no item has. The model's own inputs and outputs are plain sequences.
 
 use tenon_ir::{ElementType, ListType, Op, OpId, TensorType, Type, Value};
 
 use crate::graph::{Name, int};
+use crate::item_shape::{ItemShape, MAX_ITEM_RANK};
 use crate::types::carrier;
 use crate::{Exporter, Result, refuse};
 
-const UNWRITTEN_RANK: usize = 9;
+const UNWRITTEN_RANK: usize = MAX_ITEM_RANK + 1;
 
 impl Exporter<'_> {
     pub(crate) fn list(&self, id: OpId, operands: &[Name]) -> Result<Name> {
-        let (g, op) = (&self.g, self.func.op(id));
-        let is_too_deep = |&item: &Value| self.func.ty(item).rank() >= Some(UNWRITTEN_RANK);
-        if self.func.operands(id).iter().any(is_too_deep) {
+        let g = &self.g;
+        let op = self.func.op(id);
+        let is_too_deep = |&value: &Value| match self.func.ty(value) {
+            Type::List(list) => list.item().and_then(TensorType::rank) > Some(MAX_ITEM_RANK),
+            ty => ty.rank() > Some(MAX_ITEM_RANK + 1),
+        };
+        if self.func.operands(id).iter().chain(self.func.results(id)).any(is_too_deep) {
             return refuse(format!("a list of tensors of rank {UNWRITTEN_RANK} or more"));
         }
         Ok(match (op, operands) {
-            (Op::ListNew { .. }, [length, declared @ ..]) => self.new_list(id, length, declared.first())?,
-            (Op::ListFromTensor, [x, ..]) => g.with("SplitToSequence", &[x], vec![int("keepdims", 0)]),
-            (Op::ListLength, [list]) => g.node("SequenceLength", &[list]),
-            (Op::ListIsWritten, [list, position]) => self.is_written(&g.node("SequenceAt", &[list, position])),
+            (Op::ListNew { .. }, [length, declared @ ..]) => {
+                let element = self.eventual_element(self.func.results(id)[0])?;
+                let empty = self.list_from_items(&g.empty_sequence(carrier(element)?), element, declared.first())?;
+                match self.func.constant_int(self.func.operands(id)[0]) {
+                    Some(0) => empty,
+                    _ => self.grown(&empty, element, length)?,
+                }
+            }
+            (Op::ListFromTensor, [x, declared @ ..]) => {
+                let items = g.with("SplitToSequence", &[x], vec![int("keepdims", 0)]);
+                self.list_from_items(&items, self.element(id, 0)?, declared.first())?
+            }
+            (Op::ListLength, [list]) => self.length(list),
+            (&Op::ListDim { axis }, [list]) => self.item_shape(list, None)?.extent(axis),
+            (Op::ListIsWritten, [list, position]) => self.is_written(&self.slot(list, position)),
             (&Op::ListGet { element }, [list, position, fallback @ ..]) => {
-                self.item(list, position, element, fallback.first())?
+                let extents = || Ok(self.item_shape(list, fallback.first())?.known_extents());
+                self.written_or_zeros(&self.slot(list, position), element, &extents)?
             }
-            (Op::ListSet, [list, position, x]) => {
-                g.node("SequenceInsert", &[&g.node("SequenceErase", &[list, position]), x, position])
+            (Op::ListSet, [list, position, x]) => self.inserted(&self.erased(list, position), position, x),
+            (Op::ListInsert, [list, position, x]) => self.inserted(list, position, x),
+            (Op::ListErase, [list, position]) => self.erased(list, position),
+            (Op::ListResize, [list, length]) => {
+                self.resized(list, self.eventual_element(self.func.results(id)[0])?, length)?
             }
-            (Op::ListInsert, [list, position, x]) => g.node("SequenceInsert", &[list, x, position]),
-            (Op::ListErase, [list, position]) => g.node("SequenceErase", &[list, position]),
-            (Op::ListResize, [list, length]) => self.resized(id, list, length)?,
             (&Op::ListStack { element }, [list, fallback @ ..]) => {
-                let empty = fallback.first().map(|item| g.concat(&[g.indices([0]), item.clone()], 0));
-                self.joined(&self.filled(list, element, fallback.first())?, element, empty, [0, 1])?
+                self.joined(list, element, fallback.first(), None)?
             }
             (&Op::ListConcat { element, axis }, [list, fallback @ ..]) => {
-                let emptied = |item| g.node("ScatterElements", &[item, &g.indices([axis as i64]), &g.indices([0])]);
-                self.joined(
-                    &self.filled(list, element, fallback.first())?,
-                    element,
-                    fallback.first().map(emptied),
-                    [axis as i64, 0],
-                )?
+                self.joined(list, element, fallback.first(), Some(axis))?
             }
             _ => return refuse(op.name()),
         })
     }
 
-    fn new_list(&self, id: OpId, length: &Name, declared: Option<&Name>) -> Result<Name> {
-        let (g, func) = (&self.g, self.func);
-        let element = self.eventual_element(func.results(id)[0])?;
-        let wide = carrier(element)?;
-        let empty = g.empty_sequence(wide);
-        if func.constant_int(func.operands(id)[0]) == Some(0) {
-            return Ok(empty);
-        }
-        let unwritten = g.indices([0; UNWRITTEN_RANK]);
-        let shape = match declared {
-            Some(declared) => {
-                let unknown = g.with(
-                    "ReduceSum",
-                    &[&g.cast(&g.node("Less", &[declared, &g.index(0)]), ElementType::I64)],
-                    vec![int("keepdims", 0)],
-                );
-                let types = [TensorType::unranked(ElementType::I64).into()];
-                g.if_else(&g.cast(&unknown, ElementType::Bool), &types, &|_| Ok(vec![unwritten.clone()]), &|_| {
-                    Ok(vec![declared.clone()])
-                })?
-                .remove(0)
-            }
-            None => unwritten,
-        };
-        self.repeated(element, &empty, length, "SequenceInsert", &[g.zeros(wide, &shape)])
+    /// The list that holds the items of a plain sequence.
+    pub(crate) fn list_from_items(&self, items: &Name, element: ElementType, declared: Option<&Name>) -> Result<Name> {
+        let header = ItemShape::from_partial(&self.g, declared).to_header(carrier(element)?);
+        Ok(self.g.node("SequenceInsert", &[items, &header, &self.g.index(0)]))
     }
 
-    fn resized(&self, id: OpId, list: &Name, length: &Name) -> Result<Name> {
-        let (g, before) = (&self.g, self.g.node("SequenceLength", &[list]));
-        let element = self.eventual_element(self.func.results(id)[0])?;
-        let unwritten = g.zeros(carrier(element)?, &g.indices([0; UNWRITTEN_RANK]));
-        let grown = self.repeated(element, list, &g.node("Sub", &[length, &before]), "SequenceInsert", &[unwritten])?;
-        self.repeated(element, &grown, &g.node("Sub", &[&before, length]), "SequenceErase", &[])
+    /// A plain sequence of a list's items, with zeros for its unwritten slots.
+    pub(crate) fn items(&self, list: &Name, element: ElementType, fallback: Option<&Name>) -> Result<Name> {
+        self.filled(list, element, &self.item_shape(list, fallback)?)
+    }
+
+    fn length(&self, list: &Name) -> Name {
+        self.g.node("Sub", &[&self.g.node("SequenceLength", &[list]), &self.g.index(1)])
+    }
+
+    /// Where in the sequence a slot is.
+    fn entry(&self, position: &Name) -> Name {
+        // The largest index wraps to the least, which is as far out of range.
+        self.g.node("Add", &[&self.g.without_wrapping(position), &self.g.index(1)])
+    }
+
+    fn slot(&self, list: &Name, position: &Name) -> Name {
+        self.g.node("SequenceAt", &[list, &self.entry(position)])
+    }
+
+    fn is_written(&self, slot: &Name) -> Name {
+        let g = &self.g;
+        g.node("Less", &[&g.node("Size", &[&g.node("Shape", &[slot])]), &g.index(UNWRITTEN_RANK as i64)])
+    }
+
+    fn declared(&self, list: &Name) -> ItemShape<'_> {
+        ItemShape::from_header(&self.g, &self.g.node("SequenceAt", &[list, &self.g.index(0)]))
+    }
+
+    fn inserted(&self, list: &Name, position: &Name, item: &Name) -> Name {
+        let g = &self.g;
+        g.assert(&self.declared(list).admits(&ItemShape::of(g, item)), "an item does not fit the list's element shape");
+        g.node("SequenceInsert", &[list, item, &self.entry(position)])
+    }
+
+    fn erased(&self, list: &Name, position: &Name) -> Name {
+        self.g.node("SequenceErase", &[list, &self.entry(position)])
+    }
+
+    /// Appends `count` unwritten slots.
+    fn grown(&self, list: &Name, element: ElementType, count: &Name) -> Result<Name> {
+        let unwritten = self.g.zeros(carrier(element)?, &self.g.indices([0; UNWRITTEN_RANK]));
+        self.repeated(element, list, count, "SequenceInsert", &[unwritten])
+    }
+
+    fn resized(&self, list: &Name, element: ElementType, length: &Name) -> Result<Name> {
+        let g = &self.g;
+        g.assert(&g.node("GreaterOrEqual", &[length, &g.index(0)]), "the length of a list is negative");
+        let growth = g.node("Sub", &[length, &self.length(list)]);
+        let grown = self.grown(list, element, &growth)?;
+        self.repeated(element, &grown, &g.node("Neg", &[&growth]), "SequenceErase", &[])
     }
 
     /// Applies an operator to the end of a list `count` times.
@@ -113,70 +147,79 @@ impl Exporter<'_> {
         element.map_or_else(|| refuse("a list of unknown element type"), Ok)
     }
 
-    fn item(&self, list: &Name, position: &Name, element: ElementType, fallback: Option<&Name>) -> Result<Name> {
-        let item = self.g.node("SequenceAt", &[list, position]);
-        self.or_zeros(&self.is_written(&item), element, fallback.cloned(), &|| item.clone())
-    }
-
-    /// The list with zeros in its unwritten slots, shaped like a written item if there is one.
-    fn filled(&self, list: &Name, element: ElementType, fallback: Option<&Name>) -> Result<Name> {
-        let (g, shapes) = (&self.g, [TensorType::unranked(ElementType::I64).into()]);
-        let each_slot = [&g.node("SequenceLength", &[list]), &g.scalar(ElementType::Bool, true)];
-        let look = |args: &[Name]| {
-            let item = g.node("SequenceAt", &[list, &args[0]]);
-            let shape =
-                g.if_else(&self.is_written(&item), &shapes, &|_| Ok(vec![g.node("Shape", &[&item])]), &|_| {
-                    Ok(args[2..].to_vec())
-                })?;
-            Ok([&args[1..2], &shape].concat())
-        };
-        let shape = g.repeat(each_slot, &[fallback.cloned().unwrap_or_else(|| g.indices([-1]))], &shapes, &look)?;
-        let append = |args: &[Name]| {
-            Ok(vec![
-                args[1].clone(),
-                g.node("SequenceInsert", &[&args[2], &self.item(list, &args[0], element, shape.first())?]),
-            ])
-        };
-        let lists = [Type::List(ListType::Unwritten(Some(element)))];
-        Ok(g.repeat(each_slot, &[g.empty_sequence(carrier(element)?)], &lists, &append)?.remove(0))
-    }
-
-    fn is_written(&self, item: &Name) -> Name {
-        let g = &self.g;
-        g.node("Less", &[&g.node("Size", &[&g.node("Shape", &[item])]), &g.index(UNWRITTEN_RANK as i64)])
-    }
-
-    fn joined(
+    /// Carries values through `step`, which gets each slot in turn and those values.
+    fn fold_slots(
         &self,
         list: &Name,
-        element: ElementType,
-        empty_shape: Option<Name>,
-        [axis, new_axis]: [i64; 2],
-    ) -> Result<Name> {
-        let g = &self.g;
-        let has_items = g.cast(&g.node("SequenceLength", &[list]), ElementType::Bool);
-        self.or_zeros(&has_items, element, empty_shape, &|| {
-            g.with("ConcatFromSequence", &[list], vec![int("axis", axis), int("new_axis", new_axis)])
-        })
+        initial: &[Name],
+        types: &[Type],
+        step: &dyn Fn(&Name, &[Name]) -> Result<Vec<Name>>,
+    ) -> Result<Vec<Name>> {
+        let body = |args: &[Name]| Ok([vec![args[1].clone()], step(&self.slot(list, &args[0]), &args[2..])?].concat());
+        self.g.repeat([&self.length(list), &self.g.scalar(ElementType::Bool, true)], initial, types, &body)
     }
 
-    /// `value` where the condition holds or no shape is given, and else zeros of that shape.
+    /// Each extent from the first that knows it: the declaration, the written items where all agree, the fallback.
+    fn item_shape(&self, list: &Name, fallback: Option<&Name>) -> Result<ItemShape<'_>> {
+        let g = &self.g;
+        let initial = [g.scalar(ElementType::Bool, false), ItemShape::unknown(g).into_vector()];
+        let types = [Type::scalar(ElementType::Bool), ItemShape::ty()];
+        let end = self.fold_slots(list, &initial, &types, &|slot, carried| {
+            let any_written = &carried[0];
+            let before = &carried[1];
+            let own = ItemShape::of(g, slot);
+            let shared = own.shared_with(&ItemShape::from_vector(g, before.clone()));
+            let after = g.node("Where", &[any_written, &shared.into_vector(), &own.into_vector()]);
+            let is_written = self.is_written(slot);
+            Ok(vec![g.node("Or", &[any_written, &is_written]), g.node("Where", &[&is_written, &after, before])])
+        })?;
+        let written = ItemShape::from_vector(g, end[1].clone());
+        Ok(self.declared(list).refined_by(&written).refined_by(&ItemShape::from_partial(g, fallback)))
+    }
+
+    fn filled(&self, list: &Name, element: ElementType, shape: &ItemShape) -> Result<Name> {
+        let g = &self.g;
+        let append = |slot: &Name, items: &[Name]| {
+            let item = self.written_or_zeros(slot, element, &|| Ok(shape.known_extents()))?;
+            Ok(vec![g.node("SequenceInsert", &[&items[0], &item])])
+        };
+        let types = [Type::List(ListType::Unwritten(Some(element)))];
+        Ok(self.fold_slots(list, &[g.empty_sequence(carrier(element)?)], &types, &append)?.remove(0))
+    }
+
+    /// The items joined along `axis` or, without one, along a new first axis.
+    fn joined(&self, list: &Name, element: ElementType, fallback: Option<&Name>, axis: Option<usize>) -> Result<Name> {
+        let g = &self.g;
+        let shape = self.item_shape(list, fallback)?;
+        let items = self.filled(list, element, &shape)?;
+        let settings = [int("axis", axis.unwrap_or(0) as i64), int("new_axis", axis.is_none().into())];
+        let empty_extents = || match axis {
+            Some(axis) => Ok(shape.emptied(axis).known_extents()),
+            None => Ok(g.concat(&[g.indices([0]), shape.known_extents()], 0)),
+        };
+        let has_items = g.cast(&self.length(list), ElementType::Bool);
+        self.or_zeros(
+            &has_items,
+            &|| g.with("ConcatFromSequence", &[&items], settings.to_vec()),
+            element,
+            &empty_extents,
+        )
+    }
+
+    fn written_or_zeros(&self, slot: &Name, element: ElementType, extents: &dyn Fn() -> Result<Name>) -> Result<Name> {
+        self.or_zeros(&self.is_written(slot), &|| slot.clone(), element, extents)
+    }
+
+    /// `value` where the condition holds, and else zeros. Only the arm that is taken is computed, or can fail.
     fn or_zeros(
         &self,
         condition: &Name,
-        element: ElementType,
-        shape: Option<Name>,
         value: &dyn Fn() -> Name,
+        element: ElementType,
+        extents: &dyn Fn() -> Result<Name>,
     ) -> Result<Name> {
         let g = &self.g;
-        let Some(shape) = shape else {
-            g.assert(condition, "the shape of the list's items is unknown");
-            return Ok(value());
-        };
-        // An extent of -1 must fail only if this arm runs, so the shape is hidden from constant folding.
-        let zeros = |_: &[Name]| {
-            Ok(vec![g.zeros(carrier(element)?, &g.node("Add", &[&shape, &g.cast(condition, ElementType::I64)]))])
-        };
+        let zeros = |_: &[Name]| Ok(vec![g.zeros(carrier(element)?, &extents()?)]);
         Ok(g.if_else(condition, &[TensorType::unranked(element).into()], &|_| Ok(vec![value()]), &zeros)?.remove(0))
     }
 }
