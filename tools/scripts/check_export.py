@@ -1,6 +1,7 @@
 """Exports cases to ONNX and runs them in ONNX Runtime: `check_export.py TENON CASES_DIR...`.
 
-Of the cases that have good runs, nine in ten must pass. The others must be refused by `tenon export`.
+An exported model must give each run's results, and fail in each run that its source must refuse. Exactly the cases in
+export_refusals.txt may be refused by `tenon export`, and only for the cause that is listed.
 """
 
 from __future__ import annotations
@@ -19,19 +20,36 @@ import onnx
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def expected_refusals() -> dict[Path, str]:
+    """Each listed case's folder, and what the message must hold."""
+    lines = Path(__file__).with_name("export_refusals.txt").read_text(encoding="utf-8").splitlines()
+    entries = (line.split(": ", 1) for line in lines if line and not line.startswith("#"))
+    return {(ROOT / case).resolve(): cause for case, cause in entries}
+
 
 def run_export(model: Path, case: Path, meta: dict[str, Any]) -> None:
     """Raises if anything is wrong with an exported model."""
     import onnxruntime as ort
+    from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
     onnx.checker.check_model(model, full_check=True)
     ort.set_default_logger_severity(4)
     session = ort.InferenceSession(model)
     taken = {port.name for port in session.get_inputs() + session.get_overridable_initializers()}
-    for expected in sorted(case.glob("*.out.npz")):
-        inputs, wanted = np.load(str(expected).replace(".out.", ".in.")), np.load(expected)
-        results = session.run(wanted.files, {name: inputs[name] for name in inputs.files if name in taken})
-        for name, got in zip(wanted.files, results, strict=True):
+    for run in sorted(case.glob("*.in.npz")):
+        inputs = {name: value for name, value in np.load(run).items() if name in taken}
+        expected = run.with_name(run.name.replace(".in.", ".out."))
+        if not expected.exists():
+            try:
+                session.run(None, inputs)
+            except (Fail, InvalidArgument, RuntimeException):
+                continue
+            raise AssertionError(f"{run.name} is not refused")
+        wanted = np.load(expected)
+        for name, got in zip(wanted.files, session.run(wanted.files, inputs), strict=True):
             where = f"{name} of {expected.name}"
             if got.dtype.kind == "f":
                 np.testing.assert_allclose(got, wanted[name], meta["rtol"], meta["atol"], err_msg=where, strict=True)
@@ -39,8 +57,8 @@ def run_export(model: Path, case: Path, meta: dict[str, Any]) -> None:
                 np.testing.assert_array_equal(got, wanted[name], err_msg=where, strict=True)
 
 
-def judge(tenon: str, case: Path) -> tuple[str, str]:
-    """The outcome for a case, and its cause."""
+def judge(tenon: str, case: Path, refusal: str | None) -> tuple[str, str]:
+    """The outcome for a case, and the cause of a failure."""
     meta = json.loads((case / "case.json").read_text(encoding="utf-8"))
     flags = ["--fetch", ",".join(meta["outputs"])] if "outputs" in meta else []
     flags += ["--signature", meta["signature"]] if "signature" in meta else []
@@ -48,8 +66,12 @@ def judge(tenon: str, case: Path) -> tuple[str, str]:
         model = Path(scratch) / "model.onnx"
         command = [tenon, "export", case / meta["model"], "--to", "onnx", "--output", model, *flags]
         exported = subprocess.run(command, capture_output=True, text=True, check=False)
+        if exported.returncode == 1 and refusal is not None and refusal in exported.stderr:
+            return "refused", ""
         if exported.returncode:
-            return "refused" if exported.returncode == 1 else "failed", exported.stderr.strip()
+            return "failed", exported.stderr.strip()
+        if refusal is not None:
+            return "failed", "it is exported, but listed as refused"
         try:
             run_export(model, case, meta)
         except Exception as error:  # ONNX Runtime's errors share no other base class
@@ -57,17 +79,21 @@ def judge(tenon: str, case: Path) -> tuple[str, str]:
     return "passed", ""
 
 
-def main() -> None:
-    tenon, *folders = sys.argv[1:]
+def main() -> int:
+    tenon = sys.argv[1]
+    refusals = expected_refusals()
     counts: Counter[str] = Counter()
-    for case in sorted({run.parent for folder in folders for run in Path(folder).rglob("*.out.npz")}):
-        outcome, cause = judge(tenon, case)
-        counts[outcome] += 1
-        if cause:
-            print(f"{outcome} {case.name}: {cause}", flush=True)
+    for folder in (Path(argument).resolve() for argument in sys.argv[2:]):
+        cases = {run.parent for run in folder.rglob("*.out.npz")}
+        listed = {case for case in refusals if case.is_relative_to(folder)}
+        for case in sorted(cases | listed or {folder}):
+            outcome, cause = judge(tenon, case, refusals.get(case)) if case in cases else ("failed", "it is no case")
+            counts[outcome] += 1
+            if cause:
+                print(f"{os.path.relpath(case, ROOT)}: {cause}", flush=True)
     print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['refused']} refused")
-    sys.exit(1 if counts["failed"] or 10 * counts["passed"] < 9 * max(counts.total(), 1) else 0)
+    return 1 if counts["failed"] or not counts else 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -19,7 +19,8 @@ BATCH = 100
 DESCRIPTION = {"model": "model.onnx", "oracle": "onnxruntime", "rtol": 2e-4, "atol": 2e-3}
 
 
-def write_case(seed: int, folder: Path, every_output: bool) -> None:
+def write_case(seed: int, folder: Path, every_output: bool) -> bool:
+    """Returns whether an input has a dynamic extent, without which there is nothing to specialise."""
     rng = random.Random(seed)
     g = Graph(rng, opset=rng.choice([17, 18, 19, 21]), dynamic_share=rng.choice([0, 0, 0.4, 1]), steps=STEPS)
     shape = [g.extent() for _ in range(rng.choice([1, 2, 2, 3, 3, 4, 4, 4]))]
@@ -30,21 +31,29 @@ def write_case(seed: int, folder: Path, every_output: bool) -> None:
     read = {name for node in g.nodes for name in reads(node)}
     outputs = [tensor for tensor in g.pool if every_output or tensor.name not in read or tensor is g.pool[-1]]
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "model.onnx").write_bytes(g.finish(outputs).SerializeToString())
+    model = g.finish(outputs)
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
     (folder / "case.json").write_text(json.dumps(DESCRIPTION))
     for name, tensors in [("0.in.npz", g.inputs), ("0.out.npz", outputs)]:
         arrays: dict[str, Any] = {tensor.name: tensor.value for tensor in tensors}
         np.savez(folder / name, **arrays)
+    return any(not dim.HasField("dim_value") for port in model.graph.input for dim in port.type.tensor_type.shape.dim)
 
 
-def failures(tenon: str, cases: list[Path], flags: list[str]) -> dict[Path, str]:
-    done = subprocess.run([tenon, "check", *cases, *flags], capture_output=True, text=True, check=False)
+def failures(tenon: str, cases: list[Path], specialize: str) -> dict[Path, str]:
+    """What is wrong with each case that fails. A run that ends in any other way than a verdict is a failure too."""
+    if not cases:
+        return {}
+    command: list[str | Path] = [tenon, "check", *cases, "--specialize", specialize]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     lines = {case: line for line in done.stdout.splitlines() for case in cases if line.startswith(f"{case}: ")}
-    if f"{len(cases) - len(lines)} passed, {len(lines)} failed" in done.stdout.splitlines():
-        return lines
+    has_verdicts = f"{len(cases) - len(lines)} passed, {len(lines)} failed" in done.stdout.splitlines()
+    is_clean = done.returncode == 0 and not done.stderr
+    if has_verdicts and (lines or is_clean):
+        return {case: f"{line} (with --specialize {specialize})" for case, line in lines.items()}
     if len(cases) == 1:
         return {cases[0]: f"{cases[0]}: exit status {done.returncode}: {done.stderr}"}
-    return {case: line for alone in cases for case, line in failures(tenon, [alone], flags).items()}
+    return {case: line for alone in cases for case, line in failures(tenon, [alone], specialize).items()}
 
 
 def main() -> int:
@@ -59,9 +68,12 @@ def main() -> int:
     for start in range(args.first, args.end, BATCH):
         seeds = range(start, min(start + BATCH, args.end))
         cases = [args.folder / str(seed) for seed in seeds]
+        dynamic = []
         for seed, case in zip(seeds, cases, strict=True):
-            write_case(seed, case, args.every_output)
-        failed = failures(args.tenon, cases, ["--specialize", "eager" if start // BATCH % 4 == 3 else "off"])
+            if write_case(seed, case, args.every_output):
+                dynamic.append(case)
+        # An eager run fails if its specialised code does not compile, where any other would fall back in silence.
+        failed = failures(args.tenon, dynamic, "eager") | failures(args.tenon, cases, "off")
         for case in cases:
             if case in failed:
                 print(failed[case])
