@@ -1,7 +1,6 @@
 //! Tensors that are made from attributes and sizes.
 
 use tenon_ir::build::{Error, Result, Val};
-use tenon_ir::limits::MAX_EXTENT;
 use tenon_ir::lower::{Lowering, Node};
 use tenon_ir::{Attr, Dense, ElementType, ensure};
 
@@ -93,15 +92,15 @@ fn range<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 /// How many of `start`, `start + delta` and so on lie before `limit`.
 fn integer_range_length<'b>(start: Val<'b>, limit: Val<'b>, delta: Val<'b>) -> Result<Val<'b>> {
+    /// With such a delta, a span that wraps when it is rounded up has too many steps anyway.
+    const SMALL_DELTA: u64 = 64;
     const TOO_WIDE: &str = "the bounds {} and {} of a range are too far apart";
     let b = start.builder();
     let is_rising = delta.greater(0);
     let low = is_rising.select(start, limit);
     let high = is_rising.select(limit, start);
     let span = high - low;
-    let is_proven_small =
-        |x: Val<'b>| (x.greater_equal(-16 * MAX_EXTENT) & x.less_equal(16 * MAX_EXTENT)).as_int() == Some(1);
-    if is_proven_small(span) && is_proven_small(delta) {
+    if delta.as_int().is_some_and(|delta| delta.unsigned_abs() <= SMALL_DELTA) {
         // The usual range over an extent. In this form its length is seen to be that extent.
         b.check(high.less(low).equal(span.less(0)), TOO_WIDE, &[start, limit])?;
         return Ok(span.max(0).ceil_div(is_rising.select(delta, -delta)));
