@@ -153,7 +153,7 @@ impl Exporter<'_> {
         list: &Name,
         initial: &[Name],
         types: &[Type],
-        step: &dyn Fn(&Name, &[Name]) -> Result<Vec<Name>>,
+        step: &impl Fn(&Name, &[Name]) -> Result<Vec<Name>>,
     ) -> Result<Vec<Name>> {
         let body = |args: &[Name]| Ok([vec![args[1].clone()], step(&self.slot(list, &args[0]), &args[2..])?].concat());
         self.g.repeat([&self.length(list), &self.g.scalar(ElementType::Bool, true)], initial, types, &body)
