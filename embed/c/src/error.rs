@@ -55,9 +55,12 @@ pub unsafe fn report(out: *mut TenonError, work: impl FnOnce() -> Result<(), Err
     };
     // SAFETY: the caller's promise.
     if let Some(out) = unsafe { out.cast::<MaybeUninit<TenonError>>().as_mut() } {
-        let (text, message) = (error.to_string(), &mut out.write(TenonError { status, message: [0; _] }).message);
+        let text = error.to_string();
+        let message = &mut out.write(TenonError { status, message: [0; _] }).message;
         let shown = &text[..text.floor_char_boundary(message.len() - 1)];
-        message.iter_mut().zip(shown.bytes()).for_each(|(slot, byte)| *slot = byte as c_char);
+        for (slot, byte) in message.iter_mut().zip(shown.bytes()) {
+            *slot = byte as c_char;
+        }
     }
     status
 }

@@ -61,7 +61,8 @@ impl Profiler {
 
     /// Puts probes into a function at the `kernel` level.
     pub(crate) fn instrument(&self, func: &mut Func) -> Arc<Probes> {
-        let (kernels, body) = (Arc::new(func.clone()), func.body());
+        let kernels = Arc::new(func.clone());
+        let body = func.body();
         let mut ops = vec![None; FUNCTION + 1];
         probe_steps(func, body, FUNCTION, &mut ops);
         let first = func.ops(body).next();

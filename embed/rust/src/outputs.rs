@@ -46,7 +46,8 @@ impl Outputs {
     ) -> Result<(), Error> {
         let mut copies = Vec::new();
         for (name, buffer) in buffers {
-            let (name, output) = (name.as_ref(), self.tensor(name.as_ref())?);
+            let name = name.as_ref();
+            let output = self.tensor(name)?;
             if (output.element_type(), output.shape()) != (buffer.element, buffer.shape) {
                 let message = format!("output {name:?} is {output:?}, but its buffer is {buffer:?}");
                 return Err(Error::new(ErrorKind::Input, message));

@@ -78,7 +78,8 @@ impl<'a> Deferred<'a> {
 
     /// Emits the dispatch, if any op waits, and binds those of `yielded` that it computes.
     pub(super) fn dispatch(self, yielded: &[Value]) -> Result<()> {
-        let (b, source) = (self.b, self.frame.func());
+        let b = self.b;
+        let source = self.frame.func();
         let Some(&first) = self.ops.first() else { return Ok(()) };
         let inputs = self.ops.iter().flat_map(|&id| source.inputs(id)).filter(|input| !self.results.contains(input));
         let inputs = Vec::from_iter(inputs.collect::<IndexSet<_>>());
@@ -86,8 +87,12 @@ impl<'a> Deferred<'a> {
             yielded.iter().copied().filter(|value| self.results.contains(value)).collect::<IndexSet<_>>(),
         );
 
-        let (mut body, mut map, mut constants) = (Func::new("dispatch"), ValueMap::default(), ValueMap::default());
-        let (end, mut operands, mut keys) = (Point::End(body.body()), Vec::new(), Vec::new());
+        let mut body = Func::new("dispatch");
+        let mut map = ValueMap::default();
+        let mut constants = ValueMap::default();
+        let end = Point::End(body.body());
+        let mut operands = Vec::new();
+        let mut keys = Vec::new();
         for (&input, lowered) in inputs.iter().zip(b.vals(&self.frame.lookup(&inputs))) {
             let inner = if lowered.is_absent() {
                 body.insert_value(
@@ -123,7 +128,7 @@ fn return_outputs(body: &mut Func, outputs: &[Value]) {
     let mut checked = |&output: &Value| {
         let Some(declared) = body.ty(output).as_tensor() else { return (output, Type::Any) };
         let to = Type::from(TensorType::unranked(declared.element()));
-        let loc = body.def(output).map(|id| body.loc(id).clone()).unwrap_or_default();
+        let loc = body.loc(body.def(output).expect("an output is the result of an op that waits")).clone();
         (body.insert_value(end, NewOp::new(Op::Narrow { to: to.clone() }, &[output], &loc), to.clone()), to)
     };
     let (values, types): (Vec<_>, Vec<_>) = outputs.iter().map(&mut checked).unzip();
@@ -143,7 +148,9 @@ fn copy_constant(body: &mut Func, from: &Func, value: Value, copied: &mut ValueM
 /// Follows a need back through what a lowering has built, to values that were there before it began. `None` stands for
 /// any input of the op, and is given where the trail leads into a loop.
 fn trace(func: &Func, needed: Value, key: DispatchKey, mark: Mark) -> Vec<(Option<Value>, DispatchKey)> {
-    let (mut roots, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![(needed, key)]);
+    let mut roots = Vec::new();
+    let mut seen = FxHashSet::default();
+    let mut pending = vec![(needed, key)];
     while let Some((value, key)) = pending.pop() {
         if !seen.insert((value, key)) {
             continue;

@@ -29,7 +29,8 @@ pub(super) fn infer_shapes(module: &mut Module, dialects: &[&Dialect]) -> std::r
     let called: FxHashSet<_> = module.funcs().flat_map(Func::callees).collect();
     let is_root = |func: &&Func| func.is_public() || !called.contains(func.name());
     let mut pending: Vec<_> = module.funcs().filter(is_root).map(|func| func.name().clone()).collect();
-    let (findings, mut walked) = (RefCell::<Findings>::default(), FxHashSet::default());
+    let findings = RefCell::<Findings>::default();
+    let mut walked = FxHashSet::default();
     while let Some(name) = pending.pop() {
         if let Some(func) = module.func(&name).filter(|func| !is_below_core(func) && walked.insert(name.clone())) {
             Engine::new(&folding_builder(func), module, dialects, Mode::Infer(&findings)).run(func)?;

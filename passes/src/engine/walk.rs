@@ -75,7 +75,8 @@ impl<'a> Engine<'a> {
     }
 
     fn ops(&self, frame: &Frame, region: Region, args: &[Value]) -> Result<Vec<Value>> {
-        let (b, func) = (self.b, frame.func());
+        let b = self.b;
+        let func = frame.func();
         self.bind(frame, func.args(region), args)?;
         let mut deferred = Deferred::new(b, frame);
         let ends_normally = |id| func.op(id).is_terminator() && func.yielded(region).is_some();
@@ -83,7 +84,8 @@ impl<'a> Engine<'a> {
             if deferred.absorbs(id) {
                 continue;
             }
-            let (mark, loc) = (b.mark(), lowered_loc(func, id));
+            let mark = b.mark();
+            let loc = lowered_loc(func, id);
             match (b.at(&loc, || self.op(frame, id)), self.mode) {
                 (Err(Error::Needs(..) | Error::Unsupported(_)), Mode::Infer(findings))
                     if self.visited.get() <= MAX_OPS =>
@@ -98,6 +100,7 @@ impl<'a> Engine<'a> {
                 (results, _) => self.bind(frame, func.results(id), &results?).map_err(|error| error.at(&loc))?,
             }
         }
+        // A region that ends in `core.fail` yields nothing.
         let yielded = func.yielded(region).unwrap_or_default();
         deferred.dispatch(yielded)?;
         Ok(frame.lookup(yielded))

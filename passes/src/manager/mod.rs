@@ -105,7 +105,8 @@ impl<'a> PassManager<'a> {
         };
         record.running += started.elapsed();
 
-        let (step, started) = (Step::new(configured, module, target), Instant::now());
+        let step = Step::new(configured, module, target);
+        let started = Instant::now();
         let outcome = outcome.and_then(|()| if self.verify_each { step.verify() } else { Ok(()) });
         record.verifying += started.elapsed();
         outcome.inspect_err(|_| self.instruments.iter_mut().for_each(|instrument| instrument.after_failure(step)))?;

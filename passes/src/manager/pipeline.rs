@@ -100,7 +100,8 @@ impl<'a> Parser<'a> {
     }
 
     fn function_pass(&mut self) -> Result<Configured, Diagnostic> {
-        let (start, configured) = (self.rest, self.pass()?);
+        let start = self.rest;
+        let configured = self.pass()?;
         let name = configured.pass.name();
         match configured.pass.body {
             Body::Module(_) => Err(self.error(start, format!("'{name}' runs on {MODULE}, never inside {FUNCTION}"))),
@@ -109,7 +110,8 @@ impl<'a> Parser<'a> {
     }
 
     fn pass(&mut self) -> Result<Configured, Diagnostic> {
-        let (start, name) = (self.rest, self.name("a pass")?);
+        let start = self.rest;
+        let name = self.name("a pass")?;
         if self.rest.starts_with('(') {
             let nesting = format!("passes nest only as {MODULE}({FUNCTION}(..))");
             return Err(self.error(start, format!("nothing would run in this '{name}': {nesting}")));
@@ -127,7 +129,8 @@ impl<'a> Parser<'a> {
 
     /// `name=value`, or `name` for `name=true`.
     fn setting(&mut self, pass: &Pass) -> Result<(&'static str, String), Diagnostic> {
-        let (start, name) = (self.rest, self.name("an option or '}'")?);
+        let start = self.rest;
+        let name = self.name("an option or '}'")?;
         let Some(option) = pass.options.iter().find(|option| option.name == name) else {
             let hint = suggestion(name, pass.options.iter().map(|option| option.name));
             return Err(self.error(start, format!("'{}' has no option '{name}'{hint}", pass.name())));
@@ -183,7 +186,8 @@ impl<'a> Parser<'a> {
     /// An error at the point where `rest` was left to read.
     fn error(&self, rest: &str, message: impl Into<String>) -> Diagnostic {
         let read = &self.text[..self.text.len() - rest.len()];
-        let (line, column) = (read.matches('\n').count() + 1, read.rsplit('\n').next().map_or(0, str::len) + 1);
+        let line = read.matches('\n').count() + 1;
+        let column = read.rsplit('\n').next().map_or(0, str::len) + 1;
         Diagnostic::new(&Loc::default().with_position(Pipeline::FILE, line as u32, column as u32), message)
     }
 }

@@ -167,7 +167,8 @@ impl List {
     }
 
     pub fn resize(&mut self, heap: &mut Heap, len: i64) -> Result<()> {
-        let (old_len, len) = (self.len, length(len)?);
+        let old_len = self.len;
+        let len = length(len)?;
         self.len = len;
         match &mut self.items {
             Items::Rows(rows) if len < old_len => {

@@ -105,7 +105,8 @@ impl<'a> Tensor<'a> {
     /// The elements, which must be of type `T`.
     pub fn as_slice<T: Element>(&self) -> Result<&[T], LayoutError> {
         if self.element != T::TYPE {
-            let (held, asked) = (self.element.numpy_name(), T::TYPE.numpy_name());
+            let held = self.element.numpy_name();
+            let asked = T::TYPE.numpy_name();
             return Err(LayoutError(format!("the tensor holds {held}, not {asked}")));
         }
         Ok(if self.is_empty() { &[] } else { bytemuck::checked::cast_slice(self.bytes()) })

@@ -154,7 +154,8 @@ impl Board {
     fn enter(&self) -> Option<(*const Job<'static>, usize)> {
         self.edit(|posted| {
             let posting = posted.first_mut()?;
-            let (job, worker) = (posting.job, posting.next_worker);
+            let job = posting.job;
+            let worker = posting.next_worker;
             job.inside.fetch_add(1, Relaxed);
             posting.next_worker += 1;
             if posting.next_worker == job.workers {

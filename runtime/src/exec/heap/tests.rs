@@ -28,7 +28,8 @@ fn the_end_of_a_run_takes_back_what_is_still_live() {
 
 #[test]
 fn large_memory_is_kept_only_while_runs_keep_needing_it() {
-    let (mut heap, large) = (Heap::new(Arc::default()), 64 << 20);
+    let mut heap = Heap::new(Arc::default());
+    let large = 64 << 20;
     run_with(&mut heap, large);
     assert_eq!(heap.held, 0);
     run_with(&mut heap, large);

@@ -39,7 +39,8 @@ impl Rows {
 
     /// Takes over the reference of a view that has an owner and at least one row.
     pub fn from_tensor(tensor: View) -> Result<Self> {
-        let (owner, item) = (tensor.owner.expect("the view is kept"), &tensor.shape()[1..]);
+        let owner = tensor.owner.expect("the view is kept");
+        let item = &tensor.shape()[1..];
         Self::over(tensor.data, owner, tensor.shape()[0] as usize, &View::new(tensor.element, item, tensor.data, None))
     }
 
