@@ -31,7 +31,7 @@ pub fn registry() -> Registry {
 
 /// One diagnostic for each node that Tenon cannot run.
 pub fn unsupported(module: &Module) -> Vec<Diagnostic> {
-    let mut found = tenon_tf::unsupported(module);
+    let mut found = without_fork(|| tenon_tf::unsupported(module));
     let explained: FxHashSet<_> = found.iter().filter_map(|found| found.loc().node().map(str::to_owned)).collect();
     let unknown = tenon_passes::unsupported_ops(module, &dialects()).into_iter();
     found.extend(unknown.filter(|unknown| unknown.loc().node().is_none_or(|node| !explained.contains(node))));
@@ -96,7 +96,9 @@ fn run(passes: &[&str], module: &mut Module) -> Result<(), Error> {
         let _span = tracing::info_span!("pass", %name).entered();
         let pipeline = Pipeline::parse(name, registry).map_err(Error::internal)?;
         // Verified apart from the manager, whose one error type cannot tell a refused model from a broken pass.
-        PassManager::default().verify_each(false).run(&pipeline, module)?;
+        let mut manager = PassManager::default().verify_each(false);
+        // Passes lock the constants that all compilations share.
+        without_fork(|| manager.run(&pipeline, module))?;
         if cfg!(debug_assertions) {
             verify(module).map_err(|fault| Error::internal(format_args!("pass '{name}' left invalid IR: {fault}")))?;
         }

@@ -7,6 +7,7 @@ use tenon_ir::text::Style;
 use tenon_ir::{DispatchKey, Func, Module, Numerics};
 use tenon_passes::Known;
 use tenon_runtime::host::{Controls, Run, SeededRuns, Value};
+use tenon_runtime::process::without_fork;
 use tenon_runtime::threads::Threads;
 
 use crate::cache::{Cache, Slot};
@@ -41,6 +42,8 @@ pub struct Settings {
     pub numerics: Numerics,
     pub threads: Threads,
     pub profiler: Option<Profiler>,
+    /// Whether the weights lie in files that the caller may change once the program has been dropped.
+    pub maps_files: bool,
 }
 
 pub struct Program {
@@ -54,6 +57,7 @@ pub struct Program {
     overriding: Cache<Outcome>,
     shaped: Cache<Outcome>,
     seeded_runs: SeededRuns,
+    maps_files: bool,
 }
 
 impl Program {
@@ -92,6 +96,7 @@ impl Program {
             overriding: Cache::new(VARIANTS),
             shaped: Cache::new(VARIANTS),
             seeded_runs: SeededRuns::default(),
+            maps_files: settings.maps_files,
         })
     }
 
@@ -100,7 +105,8 @@ impl Program {
     }
 
     pub fn to_text(&self) -> Result<String, Error> {
-        guarded(|| Ok(Style::default().debug_info(true).module(&self.source).to_string()))
+        let print = || Style::default().debug_info(true).module(&self.source).to_string();
+        guarded(|| Ok(without_fork(print)))
     }
 
     /// One result per output, in order.
@@ -215,7 +221,12 @@ impl Program {
 
 impl Drop for Program {
     fn drop(&mut self) {
-        self.target.scheduler.abandon();
+        let scheduler = &self.target.scheduler;
+        scheduler.abandon();
+        if self.maps_files {
+            scheduler.wait_for_all();
+        }
+        scheduler.forget_background();
     }
 }
 
@@ -300,6 +311,18 @@ mod tests {
             assert_eq!(slot(&program).value.get().is_some(), specialises);
             assert_eq!(program.source.numerics(), numerics);
         }
+    }
+
+    #[test]
+    fn no_compilation_outlasts_a_program_whose_files_are_mapped() {
+        let mut program = negation(Specialize::Background, Numerics::Default);
+        program.maps_files = true;
+        for _ in 0..Program::RECURRENCES {
+            run(&program).unwrap();
+        }
+        let slot = slot(&program);
+        drop(program);
+        assert!(slot.value.get().is_some());
     }
 
     #[test]

@@ -3,7 +3,7 @@
 //! The compiler cannot be interrupted at any moment. So a run that can be stopped leaves the work to another thread
 //! and only waits for it: if it gives up, the compilation goes on for later runs.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -32,7 +32,7 @@ struct Permit(Arc<AtomicUsize>);
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        self.0.fetch_sub(1, Relaxed);
+        self.0.fetch_sub(1, Release);
     }
 }
 
@@ -105,10 +105,21 @@ impl<T: Send + Sync + 'static> Scheduler<T> {
         }
     }
 
+    /// Returns once no job is under way.
+    pub fn wait_for_all(&self) {
+        self.wait_for_background();
+        while self.threads.get().load(Acquire) > 0 {
+            thread::sleep(POLL_INTERVAL);
+        }
+    }
+
     /// Says that the model is gone, so that the jobs which are under way may stop.
     pub fn abandon(&self) {
         self.is_abandoned.store(true, Relaxed);
-        // The code in the slot refers back to this scheduler.
+    }
+
+    /// Lets go of the last slot that was filled in the background, whose code refers back to this scheduler.
+    pub fn forget_background(&self) {
         let last = self.background.lock().take();
         drop(last);
     }

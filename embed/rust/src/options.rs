@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tenon_driver::{Profiler, Program, Selection, Settings, Source};
 use tenon_runtime::pages::Reading;
+use tenon_runtime::process::without_fork;
 use tenon_runtime::threads::Threads;
 
 use crate::{Backend, Error, Model, Numerics, Pool, Specialize};
@@ -25,6 +26,7 @@ pub struct Options {
     numerics: Numerics,
     threads: Option<Threads>,
     reading: Reading,
+    maps_files: bool,
     profiler: Option<Profiler>,
 }
 
@@ -100,7 +102,7 @@ impl Options {
     #[allow(unsafe_code)]
     pub unsafe fn map_files(self) -> Self {
         // SAFETY: the caller vouches for the files.
-        Self { reading: unsafe { Reading::mapped() }, ..self }
+        Self { reading: unsafe { Reading::mapped() }, maps_files: true, ..self }
     }
 
     /// Compiles an ONNX file, a GraphDef, a SavedModel folder, a JAX export or IR text. It starts no thread.
@@ -122,7 +124,12 @@ impl Options {
             numerics: self.numerics,
             threads,
             profiler: self.profiler.clone(),
+            maps_files: self.maps_files,
         };
-        Program::new(tenon_driver::open(source, &self.selection)?, settings).map(Model::new)
+        // The importers fill lazy statics. A pipe is an exception: its writer may be the very process that is forked.
+        let is_pipe = matches!(source, Source::Path(path, _) if !path.is_file() && !path.is_dir());
+        let open = || tenon_driver::open(source, &self.selection);
+        let module = if is_pipe { open() } else { without_fork(open) }?;
+        Program::new(module, settings).map(Model::new)
     }
 }
