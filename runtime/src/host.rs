@@ -9,7 +9,7 @@ mod sort;
 mod tensor;
 mod value;
 
-pub use ceiling::Reservation;
+pub use ceiling::{Reservation, available_memory};
 pub(crate) use ceiling::{give_back, take};
 pub use controls::{CancelHandle, Controls};
 pub use error::RunError;

@@ -48,5 +48,5 @@ pub use options::Options;
 pub use outputs::{Outputs, TensorMut};
 pub use tenon_driver::{Backend, Error, ErrorKind, Numerics, Port, Specialize};
 pub use tenon_element::ElementType;
-pub use tenon_runtime::host::{CancelHandle, Controls, Element, LayoutError, List, Tensor, Value};
+pub use tenon_runtime::host::{CancelHandle, Controls, Element, LayoutError, List, Tensor, Value, available_memory};
 pub use tenon_runtime::threads::Pool;

@@ -22,6 +22,11 @@ const MAX_CREDIT: usize = 64 << 20;
 
 static CEILING: Ceiling = Ceiling::new();
 
+/// How many more bytes the machine and the process's cgroups can give it now, on a system that tells.
+pub fn available_memory() -> Option<usize> {
+    Usage::read(Path::new("/")).map(|usage| usage.spare)
+}
+
 /// Announces that a run is about to allocate `bytes`, and fails if the system could not provide them.
 pub(crate) fn take(bytes: usize) -> Result<(), RunError> {
     CEILING.take(bytes, || Usage::read(Path::new("/")))
