@@ -1,25 +1,27 @@
 //! Bounds the memory that the arrays of one file may take, whatever their headers claim and however well they compress.
 
 use anyhow::{Result, anyhow, ensure};
+use tenon_runtime::host::Reservation;
 
 const MAX_FILE_BYTES: usize = 16 << 30;
 
 pub struct Budget {
-    limit: usize,
     taken: usize,
+    /// Linux would grant more than the machine has, and kill the process as the arrays are filled.
+    under_ceiling: Reservation,
 }
 
 impl Budget {
     pub fn of_one_file() -> Self {
-        Self { limit: MAX_FILE_BYTES, taken: 0 }
+        Self { taken: 0, under_ceiling: Reservation::default() }
     }
 
     /// Fails if `bytes` more would not fit.
     pub fn admit(&self, bytes: usize) -> Result<()> {
-        let Self { limit, taken } = *self;
+        let taken = self.taken;
         ensure!(
-            bytes <= limit - taken,
-            "{bytes} bytes, with {taken} read before, pass the limit of {limit} for a file"
+            bytes <= MAX_FILE_BYTES - taken,
+            "{bytes} bytes, with {taken} read before, pass the limit of {MAX_FILE_BYTES} for a file"
         );
         Ok(())
     }
@@ -46,7 +48,7 @@ impl Budget {
     fn take(&mut self, bytes: usize) -> Result<()> {
         self.admit(bytes)?;
         self.taken += bytes;
-        Ok(())
+        Ok(self.under_ceiling.grow_to(self.taken)?)
     }
 }
 
