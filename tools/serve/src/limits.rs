@@ -30,7 +30,8 @@ pub struct Limits {
 impl Limits {
     pub fn new(flags: &Flags) -> Result<Self> {
         // The last quarter is for compilations, caches, stacks and the allocator's slack.
-        let total = flags.total_memory.unwrap_or(usize::MAX);
+        let by_default = || tenon::available_memory().map_or(usize::MAX, |available| available / 4 * 3);
+        let total = flags.total_memory.unwrap_or_else(by_default);
         let sixteenth = total.min(Pool::MAX_BYTES) / 16;
         ensure!(sixteenth >= CONNECTION_BYTES, "{} of memory is too little to serve with", ByteSize(total as u64));
         let workers = flags.workers();

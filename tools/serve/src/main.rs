@@ -17,6 +17,7 @@ mod allowance;
 mod config;
 mod connection;
 mod flags;
+mod heap;
 mod infer;
 mod limits;
 mod listener;
@@ -73,6 +74,7 @@ fn run(flags: Flags) -> Result<()> {
     let models = Repository::load(&flags.models_dir, &flags.options())?;
     // After the models, since what they hold is not available to requests.
     let limits = Limits::new(&flags)?;
+    heap::trim_in_background()?;
     let connections = Arc::new(Connections::default());
     let bodies = Pool::new(limits.all_bodies, connections.clone());
     let runs = Pool::new(limits.all_runs, connections.clone());

@@ -1,7 +1,7 @@
 //! The body of a request, read within a limit on its size and a deadline.
 //!
 //! Memory is reserved as the bytes come, and not on the word of `Content-Length`: a client that stalls holds no more
-//! than twice what it has sent.
+//! than eight times what it has sent.
 
 use std::sync::Arc;
 
@@ -11,9 +11,13 @@ use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::connection::{Connection, Phase, TRANSFER_PATIENCE};
+use crate::heap;
 use crate::limits::Limits;
 use crate::pool::{Pool, Reservation};
 use crate::refusal::Refusal;
+
+/// How much a body's memory grows at a time. The larger, the less is held by bodies that wait for the rest of theirs.
+const GROWTH: usize = 8;
 
 pub struct Upload {
     body: Body,
@@ -25,6 +29,12 @@ pub struct Upload {
 pub struct Received {
     pub bytes: Vec<u8>,
     memory: Reservation,
+}
+
+impl Drop for Received {
+    fn drop(&mut self) {
+        heap::note_freed(self.bytes.len());
+    }
 }
 
 impl Upload {
@@ -53,7 +63,7 @@ impl Upload {
             let Ok(data) = frame.into_data() else { continue };
             let length = check_size(received.bytes.len() + data.len(), limits)?;
             if length > received.bytes.capacity() {
-                self.grow(&mut received, (2 * length).min(most)).await?;
+                self.grow(&mut received, next_capacity(length, most)).await?;
             }
             received.bytes.extend_from_slice(&data);
         }
@@ -73,6 +83,15 @@ impl Upload {
         let more = capacity - received.bytes.len();
         received.bytes.try_reserve_exact(more).map_err(|_| Refusal::no_memory("the body", capacity))
     }
+}
+
+/// The least that holds `length` bytes, on a way of equal factors that ends exactly at `most`.
+fn next_capacity(length: usize, most: usize) -> usize {
+    let mut capacity = most;
+    while capacity / GROWTH >= length {
+        capacity /= GROWTH;
+    }
+    capacity
 }
 
 fn check_size(size: usize, limits: &Limits) -> Result<usize, Refusal> {

@@ -19,6 +19,7 @@ use tenon::{Outputs, Tensor, Value};
 use super::request::{Encoding, Wanted};
 use super::{Datatype, JSON_LENGTH};
 use crate::allowance::{Allowance, ELEMENTS_PER_POLL};
+use crate::heap;
 use crate::pool::Reservation;
 use crate::refusal::Refusal;
 use crate::repository::Served;
@@ -197,6 +198,12 @@ impl AsRef<[u8]> for Chunk {
             Content::Json(text) => text,
             Content::Binary(tensor) => tensor.bytes(),
         }
+    }
+}
+
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        heap::note_freed(self.as_ref().len());
     }
 }
 

@@ -170,6 +170,29 @@ fn an_allocation_that_the_system_refuses_costs_only_its_request() {
     assert_eq!(server.infer("fill", fill_request(1, true)).binary, [1]);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn the_memory_of_a_burst_of_bodies_is_given_back() {
+    let server = Server::of("endless", &["--workers", "1", "--timeout", "1h"]);
+    let before = server.memory("VmRSS");
+    let json = json!({"inputs": []}).to_string();
+    let header = format!("Inference-Header-Content-Length: {}\r\n", json.len());
+    let mut open = Vec::new();
+    // Once glibc has freed one large block, it takes the next ones from its heaps.
+    for (count, size) in [(1, 24 << 20), (32, 6 << 20)] {
+        let running = start(&server, true);
+        server.wait_for_metric("tenon_requests_running 1");
+        let body = [json.as_bytes(), &vec![0; size]].concat();
+        let waiting: Vec<_> = (0..count).map(|_| server.send("endless", &header, &body)).collect();
+        drop(running);
+        for stream in waiting {
+            Reply::read(stream.try_clone().unwrap()).assert_refused(400, "belong to no input");
+            open.push(stream);
+        }
+    }
+    wait_until("the memory to be given back", || server.memory("VmRSS") < before + (48 << 20));
+}
+
 #[cfg(unix)]
 #[test]
 fn sigterm_finishes_what_has_begun_and_takes_nothing_new() {
