@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use fastrand::Rng;
-use tenon_fuzz::{Outcome, checkpoint, graph_def, ir_text, mutate, vhlo};
+use tenon_fuzz::{Outcome, checkpoint, graph_def, ir_text, mutate, onnx, vhlo};
 
 fn read(path: &str) -> Vec<u8> {
     fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)).unwrap()
@@ -23,6 +23,7 @@ fn survives(target: fn(&[u8]) -> Outcome, change: mutate::Change, path: &str) {
 fn some_changed_models_are_lowered_and_some_refused() {
     survives(graph_def, mutate::protobuf, "frontends/tf/tests/cases/first_versions/model.pb");
     survives(ir_text, mutate::text, "embed/testdata/lookup.mlir");
+    survives(onnx, mutate::protobuf, "frontends/onnx/tests/cases/loops/model.onnx");
     survives(vhlo, mutate::bytecode, "frontends/stablehlo/tests/cases/products/model.mlirbc");
 }
 
