@@ -120,7 +120,9 @@ impl Bench {
             let packed =
                 Filter::new(&filter, &[across, 1, down * across, depth].map(|stride| stride as isize), w.bytes())?;
             let (dilations, weights) = (&[dilation; 2], Weights::Packed(&packed));
-            Conv::new(&Convolution { filter, batch, input, output, strides, dilations, low, weights })
+            let convolution =
+                Convolution { filter, batch, input, output, strides, dilations, low, weights, allows_winograd: true };
+            Conv::new(&convolution, None)
         })?;
         let pixels: usize = if transposed { input } else { output }.iter().product();
         let sizes = [plans[0].output_bytes(), plans[0].scratch_bytes(&self.threads)];

@@ -1,11 +1,12 @@
 //! Channels-last convolution and its transpose: `x` is `[N, input.., C]` and `y` is `[N, output.., M]`, both contiguous.
 //!
 //! A [`Conv`] is planned and run as a [`Gemm`](crate::gemm::Gemm) is, on the same kernels, and its results do not depend
-//! on the number of threads either. Padding is skipped, not multiplied. The epilogue sees `y` as `[N * output.., M]`.
+//! on the number of threads either. The epilogue sees `y` as `[N * output.., M]`.
 
 mod axis;
 mod direct;
 mod filter;
+mod padding;
 mod winograd;
 
 use std::ops::Range;
@@ -14,9 +15,10 @@ use tenon_element::ElementType;
 
 use crate::gemm::call::{Needs, Run};
 use crate::gemm::layout::{product, span};
-use crate::gemm::{Call, Error};
+use crate::gemm::pacer::Pacer;
+use crate::gemm::{Call, Error, ShouldStop};
 use crate::threads::Threads;
-use direct::Direct;
+use direct::{Direct, Packed};
 pub use filter::Filter;
 use filter::Packing;
 use winograd::Winograd;
@@ -53,6 +55,15 @@ pub struct Convolution<'a> {
     pub dilations: &'a [usize],
     pub low: &'a [isize],
     pub weights: Weights<'a>,
+    /// Whether Winograd's method may be used where it is quicker. It rounds otherwise than a sum of products does.
+    pub allows_winograd: bool,
+}
+
+impl Convolution<'_> {
+    /// The most memory that a plan takes, beyond a fixed amount. It matters only for very long kernels and strides.
+    pub fn plan_bytes(&self) -> usize {
+        axis::most_bytes(self)
+    }
 }
 
 /// The weights of a [`Convolution`].
@@ -81,7 +92,8 @@ pub struct Conv {
 
 impl Conv {
     /// Plans a convolution. The first plan that suits Winograd's method adds its form of the weights to the filter.
-    pub fn new(convolution: &Convolution) -> Result<Self, Error> {
+    pub fn new(convolution: &Convolution, should_stop: Option<ShouldStop>) -> Result<Self, Error> {
+        let pacer = &mut Pacer::new(should_stop);
         let Convolution { filter: shape, batch, input, output, weights, .. } = *convolution;
         let (packing, size) = (Packing::new(&shape)?, shape.element.size());
         let bytes = |extents: &[usize], channels| product(extents.iter().copied().chain([batch, channels, size]));
@@ -98,10 +110,10 @@ impl Conv {
             Weights::Packed(filter) if filter.packing().fits(&packing) => Source::Packed(filter.clone()),
             Weights::Packed(_) => return Err(Error::Invalid("the packed weights do not fit the convolution")),
         };
-        let direct = Direct::new(axis::axes(convolution, needs.output == 0)?, packing);
+        let direct = Direct::new(axis::axes(convolution, needs.output == 0, pacer)?, packing);
         let winograd = match weights {
-            Weights::Packed(filter) => Winograd::new(&direct, filter)?,
-            Weights::Strided(_) => None,
+            Weights::Packed(filter) if convolution.allows_winograd => Winograd::new(&direct, filter, pacer)?,
+            _ => None,
         };
         needs.nanos = direct.nanos();
         needs.per_worker = winograd.as_ref().map_or(0, Winograd::scratch_bytes);
@@ -133,10 +145,18 @@ impl Conv {
         if self.needs.output == 0 {
             return Ok(());
         }
-        let weights = match &self.source {
+        let packing = &self.direct.packing;
+        let pacer = &mut run.pacer();
+        let start = match &self.source {
             Source::Packed(filter) => filter.panels(),
-            Source::Strided(strides) => self.direct.packing.pack_for(&run, strides)?,
+            Source::Strided(strides) => packing.pack_for(&run, strides, pacer)?,
         };
+        let can_skip_padding = match &self.source {
+            _ if !self.direct.reads_padding => true,
+            Source::Packed(filter) => filter.is_finite(pacer)?,
+            Source::Strided(_) => packing.is_finite_in(&run, pacer)?,
+        };
+        let weights = Packed { start, can_skip_padding };
         match &self.winograd {
             Some(winograd) => winograd.run(&run, &self.direct, weights),
             None => self.direct.run(&run, weights),

@@ -13,6 +13,7 @@ mod lanes;
 pub(crate) mod layout;
 pub(crate) mod micro;
 mod narrow;
+pub(crate) mod pacer;
 pub(crate) mod pack;
 mod tiny;
 
@@ -26,6 +27,7 @@ pub use call::{Call, Epilogue, Error, Output};
 use call::{LINE, Needs, Run};
 use kernels::Kernels;
 use layout::{Axes, even_size, product, span};
+pub use pacer::ShouldStop;
 use pack::Format;
 pub use pack::Packed;
 use tiny::Tiny;

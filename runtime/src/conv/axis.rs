@@ -12,10 +12,13 @@ use smallvec::SmallVec;
 use super::Convolution;
 use crate::gemm::Error;
 use crate::gemm::layout::product;
+use crate::gemm::pacer::Pacer;
 
 /// Bound the number of classes, and the time that it takes to find them.
 const MAX_KERNEL: usize = 1 << 20;
 const MAX_TRANSPOSED_STRIDE: usize = 1 << 14;
+/// About what it costs to find a class or to start on one, in multiply-adds.
+pub(super) const CLASS_WORK: usize = 256;
 
 /// `count` steps through two sequences of evenly spaced positions.
 #[derive(Clone, Copy, Debug)]
@@ -94,20 +97,19 @@ impl Axis {
         })
     }
 
-    fn classify_forward(&mut self) {
+    fn classify_forward(&mut self, pacer: &mut Pacer) -> Result<(), Error> {
         let outputs = Walk { count: self.output, start: [0, 0], step: [self.stride as isize, 1] };
-        self.add_classes(
-            outputs,
-            Walk { count: self.kernel, start: [-self.low, 0], step: [self.dilation as isize, 1] },
-        );
+        let taps = Walk { count: self.kernel, start: [-self.low, 0], step: [self.dilation as isize, 1] };
+        self.add_classes(outputs, taps, pacer)
     }
 
-    fn classify_transposed(&mut self) {
+    fn classify_transposed(&mut self, pacer: &mut Pacer) -> Result<(), Error> {
         let (stride, dilation) = (self.stride as isize, self.dilation as isize);
         // The taps that reach one phase recur with this period.
         let period =
             (1..self.kernel as isize).find(|taps| taps * dilation % stride == 0).unwrap_or(self.kernel.max(1) as isize);
         for phase in 0..self.stride.min(self.output) {
+            pacer.spend(period as usize)?;
             let distance = |tap: isize| phase as isize + self.low - tap * dilation;
             // From the last tap to the first, so that inputs ascend.
             let last = (0..self.kernel as isize).rev().take(period as usize).find(|&tap| distance(tap) % stride == 0);
@@ -117,12 +119,13 @@ impl Axis {
                 step: [(period * dilation / stride).max(1), -period],
             };
             let count = (self.output - phase).div_ceil(self.stride);
-            self.add_classes(Walk { count, start: [0, phase as isize], step: [1, stride] }, taps);
+            self.add_classes(Walk { count, start: [0, phase as isize], step: [1, stride] }, taps, pacer)?;
         }
+        Ok(())
     }
 
     /// Cuts `outputs` wherever a tap enters or leaves the input. Both walks must ascend through the input.
-    fn add_classes(&mut self, outputs: Walk, taps: Walk) {
+    fn add_classes(&mut self, outputs: Walk, taps: Walk, pacer: &mut Pacer) -> Result<(), Error> {
         let steps_to = |distance: isize, step: isize| (distance.max(0) as usize).div_ceil(step as usize);
         let mut first = 0;
         while first < outputs.count {
@@ -136,14 +139,29 @@ impl Axis {
                 }
                 before
             });
+            pacer.spend(CLASS_WORK)?;
+            self.classes.try_reserve(1).map_err(|_| Error::OutOfMemory)?;
             self.classes.push(Class { outputs: outputs.slice(first..first + members), taps: taps.slice(low..high) });
             first += members;
         }
+        Ok(())
     }
 }
 
+/// The most memory that the classes of a convolution take.
+pub(super) fn most_bytes(convolution: &Convolution) -> usize {
+    let Convolution { filter, output, strides, .. } = *convolution;
+    let mut classes = 0;
+    for ((&taps, &output), &stride) in filter.kernel.iter().zip(output).zip(strides) {
+        let phases = if filter.transposed { stride.min(MAX_TRANSPOSED_STRIDE) } else { 1 };
+        // Each tap cuts the outputs of its phase twice: where it enters the input, and where it leaves.
+        classes += output.min(2 * taps.min(MAX_KERNEL) + phases).next_power_of_two();
+    }
+    classes * size_of::<Class>()
+}
+
 /// The batch axis and the spatial ones, with neighbours that have no window merged. There is at least one.
-pub(super) fn axes(convolution: &Convolution, is_empty: bool) -> Result<Vec<Axis>, Error> {
+pub(super) fn axes(convolution: &Convolution, is_empty: bool, pacer: &mut Pacer) -> Result<Vec<Axis>, Error> {
     let Convolution { filter, batch, input, output, strides, dilations, low, .. } = *convolution;
     if [input.len(), output.len(), strides.len(), dilations.len(), low.len()] != [filter.kernel.len(); 5] {
         return Err(Error::Invalid("a convolution needs an extent, a stride, a dilation and a padding for each axis"));
@@ -179,11 +197,11 @@ pub(super) fn axes(convolution: &Convolution, is_empty: bool) -> Result<Vec<Axis
         axis.inner = inner;
         inner = [product([inner[0], axis.input])?, inner[1] * axis.output, product([inner[2], axis.kernel])?];
         if filter.transposed {
-            axis.classify_transposed()
+            axis.classify_transposed(pacer)?;
         } else {
-            axis.classify_forward()
+            axis.classify_forward(pacer)?;
         }
-        axis.classes.sort_by_key(|class| Reverse(class.outputs.count));
+        axis.classes.sort_unstable_by_key(|class| Reverse(class.outputs.count));
     }
     Ok(axes)
 }

@@ -5,13 +5,14 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::MAX_RANK;
-use super::axis::{Axis, Class, Walk};
+use super::axis::{Axis, CLASS_WORK, Class, Walk};
 use super::filter::{Packing, Start};
+use super::{MAX_RANK, padding};
 use crate::gemm::block::Rows;
 use crate::gemm::call::Run;
 use crate::gemm::layout::{even_size, parts};
 use crate::gemm::micro::{Fetch, Job, Row, Segment};
+use crate::gemm::pacer::{Pacer, WORK_PER_POLL};
 use crate::gemm::{CACHED_BYTES, Error, MAX_DEPTH, MAX_ROWS, NEAR_BYTES, ROW_GROUP};
 use crate::threads::part;
 
@@ -20,12 +21,22 @@ pub(super) const MAX_SEGMENTS: usize = 256;
 /// The weights of one block should stay in the last-level cache from one class to the next.
 const BLOCK_WEIGHT_BYTES: usize = 2 << 20;
 
-type PerAxis<T> = ArrayVec<T, { MAX_RANK + 1 }>;
+pub(super) type PerAxis<T> = ArrayVec<T, { MAX_RANK + 1 }>;
 
 #[derive(Clone, Debug)]
 pub(super) struct Direct {
     pub axes: Vec<Axis>,
     pub packing: Packing,
+    /// Whether some window reaches into the padding. A transposed convolution has none: it drops outputs instead.
+    pub reads_padding: bool,
+}
+
+/// The weights of one run.
+#[derive(Clone, Copy)]
+pub(super) struct Packed {
+    pub start: Start,
+    /// False if padding is read, and some weight would make a NaN of it.
+    pub can_skip_padding: bool,
 }
 
 /// Consecutive output pixels: a range of one axis, at one position of the axes before it, and all of those after it.
@@ -38,7 +49,9 @@ pub(super) struct Slab {
 
 impl Direct {
     pub fn new(axes: Vec<Axis>, packing: Packing) -> Self {
-        Self { axes, packing }
+        let lacks_taps = |axis: &Axis| axis.classes.iter().any(|class| class.taps.count < axis.kernel);
+        let reads_padding = !packing.transposed && axes.iter().any(lacks_taps);
+        Self { axes, packing, reads_padding }
     }
 
     fn pixels(&self) -> usize {
@@ -55,8 +68,8 @@ impl Direct {
     }
 
     pub fn nanos(&self) -> u64 {
-        let Packing { kernels, format, groups, is_depthwise, .. } = self.packing;
-        let matrices = if is_depthwise { 1 } else { groups as u64 };
+        let Packing { kernels, format, .. } = self.packing;
+        let matrices = self.packing.matrices() as u64;
         kernels.nanos(self.pixels(), format.columns, format.depth / self.phases()).saturating_mul(matrices)
     }
 
@@ -68,7 +81,7 @@ impl Direct {
     }
 
     /// The run must meet the plan's needs, and `weights` be packed as the plan says.
-    pub fn run(&self, run: &Run, weights: Start) -> Result<(), Error> {
+    pub fn run(&self, run: &Run, weights: Packed) -> Result<(), Error> {
         let [height, width] = self.block(run.workers());
         let index = self.axes.iter().position(|axis| axis.inner[1] <= height).unwrap_or(self.axes.len() - 1);
         let axis = &self.axes[index];
@@ -80,7 +93,7 @@ impl Direct {
                 Slab { axis: index, outer: task / across / down, range: part(axis.output, len, task / across % down) };
             let columns = part(self.channels(), width, task % across);
             // SAFETY: each task has a block of its own.
-            unsafe { self.compute(run, weights, &slab, columns.clone())? };
+            unsafe { self.compute(run, weights, &self.ranges(&slab), columns.clone(), &mut run.pacer())? };
             run.finish(worker, self.rows(&slab), columns);
             Ok(())
         })
@@ -123,11 +136,8 @@ impl Direct {
         needs.max().unwrap_or(0)
     }
 
-    /// Computes `columns` of a slab. They must start a panel, and be all the channels if there are groups.
-    ///
-    /// # Safety
-    /// As for [`Self::run`]; and nothing else may use that block of the output.
-    pub unsafe fn compute(&self, run: &Run, weights: Start, slab: &Slab, columns: Range<usize>) -> Result<(), Error> {
+    /// The outputs that a slab covers along each axis.
+    pub fn ranges(&self, slab: &Slab) -> PerAxis<Range<usize>> {
         let mut ranges: PerAxis<_> = self.axes.iter().map(|axis| 0..axis.output).collect();
         ranges[slab.axis] = slab.range.clone();
         let mut outer = slab.outer;
@@ -136,12 +146,36 @@ impl Direct {
             outer /= range.end;
             *range = position..position + 1;
         }
-        self.for_each_class(&ranges, &mut PerAxis::new(), &mut |classes| {
-            let pixels = Nest::new(classes.iter().map(|class| class.outputs));
-            let (columns, segments) = (columns.clone(), ArrayVec::new());
-            let mut sum =
-                Sum { packing: &self.packing, run, weights, pixels, columns, segments, depth: 0, started: false };
-            sum.compute(&Nest::new(classes.iter().map(|class| class.taps)))
+        ranges
+    }
+
+    /// Computes `columns` of the outputs in these ranges of the axes. The columns must start a panel, and be all the
+    /// channels if there are groups.
+    ///
+    /// # Safety
+    /// As for [`Self::run`]; and nothing else may use that block of the output.
+    pub unsafe fn compute(
+        &self,
+        run: &Run,
+        weights: Packed,
+        ranges: &[Range<usize>],
+        columns: Range<usize>,
+        pacer: &mut Pacer,
+    ) -> Result<(), Error> {
+        self.for_each_class(ranges, &mut PerAxis::new(), pacer, &mut |classes, pacer| {
+            let taps = Nest::new(classes.iter().map(|class| class.taps));
+            let mut sum = Sum {
+                packing: &self.packing,
+                run,
+                weights: weights.start,
+                pixels: Nest::new(classes.iter().map(|class| class.outputs)),
+                columns: columns.clone(),
+                segments: ArrayVec::new(),
+                depth: 0,
+                started: false,
+            };
+            sum.compute(&taps, pacer)?;
+            if weights.can_skip_padding { Ok(()) } else { sum.multiply_padding(&taps, pacer) }
         })
     }
 
@@ -149,20 +183,27 @@ impl Direct {
         &self,
         ranges: &[Range<usize>],
         chosen: &mut PerAxis<Class>,
-        visit: &mut dyn FnMut(&[Class]) -> Result<(), Error>,
+        pacer: &mut Pacer,
+        visit: &mut VisitClasses,
     ) -> Result<(), Error> {
-        let Some(axis) = self.axes.get(chosen.len()) else { return visit(chosen) };
+        let Some(axis) = self.axes.get(chosen.len()) else { return visit(chosen, pacer) };
         let Packing { kernels, groups, inputs, .. } = self.packing;
         let sizes = [groups * inputs * kernels.unit(), self.channels() * kernels.unit(), inputs];
         let range = &ranges[chosen.len()];
-        for class in axis.classes.iter().filter_map(|class| axis.clip(class, range, sizes)) {
-            chosen.push(class);
-            self.for_each_class(ranges, chosen, visit)?;
-            chosen.pop();
+        for class in &axis.classes {
+            pacer.spend(CLASS_WORK)?;
+            if let Some(class) = axis.clip(class, range, sizes) {
+                chosen.push(class);
+                self.for_each_class(ranges, chosen, pacer, visit)?;
+                chosen.pop();
+            }
         }
         Ok(())
     }
 }
+
+/// Is given one class of each axis.
+type VisitClasses<'a> = dyn FnMut(&[Class], &mut Pacer) -> Result<(), Error> + 'a;
 
 /// Nested walks, whose positions add up.
 struct Nest {
@@ -198,6 +239,13 @@ impl Nest {
             current
         })
     }
+
+    /// All positions, in order.
+    fn positions(&self) -> impl Iterator<Item = [isize; 2]> {
+        let Walk { count, step, .. } = self.inner;
+        self.starts()
+            .flat_map(move |start| std::iter::successors(Some(start), move |&at| Some(add(at, step))).take(count))
+    }
 }
 
 /// Positions in the padding may be far outside any buffer; those that are read never are.
@@ -220,7 +268,7 @@ struct Sum<'a> {
 }
 
 impl Sum<'_> {
-    fn compute(&mut self, taps: &Nest) -> Result<(), Error> {
+    fn compute(&mut self, taps: &Nest, pacer: &mut Pacer) -> Result<(), Error> {
         let (inputs, unit) = (self.packing.inputs, self.packing.kernels.unit());
         let Walk { count, step, .. } = taps.inner;
         let are_adjacent = step == [(inputs * unit) as isize, inputs as isize] && !self.packing.is_depthwise;
@@ -231,8 +279,7 @@ impl Sum<'_> {
                 for piece in parts(0..len, piece) {
                     let depth = position[1] as usize + piece.start;
                     if self.segments.is_full() || self.depth + piece.len() > MAX_DEPTH {
-                        self.flush(depth, self.columns.start);
-                        self.run.poll()?;
+                        self.flush(depth, self.columns.start, pacer)?;
                     }
                     self.depth += piece.len();
                     let lhs = position[0].wrapping_add((piece.start * unit) as isize);
@@ -241,12 +288,36 @@ impl Sum<'_> {
                 position = add(position, step);
             }
         }
-        self.flush(0, self.columns.end);
+        self.flush(0, self.columns.end, pacer)
+    }
+
+    /// Completes the sums with the taps that are not among `taps`, whose rows of the weights must ascend.
+    #[cold]
+    fn multiply_padding(&self, taps: &Nest, pacer: &mut Pacer) -> Result<(), Error> {
+        let Packing { inputs, format, .. } = *self.packing;
+        let element = self.packing.element();
+        for channel in self.columns.clone() {
+            pacer.spend(format.depth)?;
+            let mut next_row = 0;
+            let mut makes_nan = false;
+            for row in taps.positions().map(|[_, row]| row as usize).chain([format.depth]) {
+                // SAFETY: the weights have the rows between two taps, and the block's channels.
+                makes_nan |= unsafe { padding::makes_nan(self.packing, self.weights, next_row..row, channel) };
+                next_row = row + inputs;
+            }
+            if makes_nan {
+                for [_, pixel] in self.pixels.positions() {
+                    pacer.spend(1)?;
+                    // SAFETY: the element is in the block.
+                    unsafe { padding::write_nan(element, self.run.output.offset(pixel).add(channel * element.size())) };
+                }
+            }
+        }
         Ok(())
     }
 
     /// Runs the gathered pass. The next one will start at this row and column of the weights.
-    fn flush(&mut self, next_row: usize, next_column: usize) {
+    fn flush(&mut self, next_row: usize, next_column: usize, pacer: &mut Pacer) -> Result<(), Error> {
         let next = self.weights.0.wrapping_add(self.packing.format.offset(next_row, next_column));
         let is_cached = self.packing.format.bytes <= CACHED_BYTES / 2;
         let (Walk { count, step, .. }, mut rows) = (self.pixels.inner, Rows::new());
@@ -254,7 +325,7 @@ impl Sum<'_> {
             let mut left = count;
             while left > 0 {
                 if rows.is_full() {
-                    self.multiply(&rows, Fetch::Nothing);
+                    self.multiply(&rows, Fetch::Nothing, pacer)?;
                     rows.clear();
                 }
                 let taken = left.min(rows.remaining_capacity());
@@ -266,12 +337,14 @@ impl Sum<'_> {
                 }));
             }
         }
-        self.multiply(&rows, if is_cached { Fetch::Nothing } else { Fetch::Panels(next) });
+        self.multiply(&rows, if is_cached { Fetch::Nothing } else { Fetch::Panels(next) }, pacer)?;
         self.segments.clear();
-        (self.depth, self.started) = (0, true);
+        self.depth = 0;
+        self.started = true;
+        Ok(())
     }
 
-    fn multiply(&self, rows: &[Row], fetch: Fetch) {
+    fn multiply(&self, rows: &[Row], fetch: Fetch, pacer: &mut Pacer) -> Result<(), Error> {
         let Packing { ref kernels, ref format, groups, inputs, outputs, is_depthwise, .. } = *self.packing;
         let mut job = Job {
             lhs: self.run.lhs,
@@ -281,17 +354,29 @@ impl Sum<'_> {
             columns: self.columns.len(),
             accumulate: self.started,
         };
+        // One is added for writing the result, which even an empty sum does.
+        let work_per_column = self.depth + 1;
         if is_depthwise {
-            // SAFETY: classes hold only taps that are inside the input, and all of these fit one pass.
-            return unsafe { kernels.channelwise(&job, rows) };
+            // Whole groups of rows keep the kernels at their full height, unless a single row is that much work.
+            let row_work = job.columns * work_per_column;
+            let rows_per_poll =
+                if row_work < WORK_PER_POLL { (WORK_PER_POLL / row_work).next_multiple_of(ROW_GROUP) } else { 1 };
+            for rows in rows.chunks(rows_per_poll) {
+                pacer.spend(rows.len() * row_work)?;
+                // SAFETY: classes hold only taps that are inside the input, and all of these fit one pass.
+                unsafe { kernels.channelwise(&job, rows) };
+            }
+            return Ok(());
         }
         job.columns = job.columns.min(outputs);
         for _ in 0..groups {
+            pacer.spend(rows.len() * job.columns.max(kernels.lanes()) * work_per_column)?;
             // SAFETY: classes hold only taps that are inside the input, and the group is within each operand.
             unsafe { if format.is_for_dots() { kernels.dot(&job, rows) } else { kernels.multiply(&job, rows, fetch) } }
             job.lhs = job.lhs.wrapping_add(inputs * kernels.unit());
             job.rhs.start = job.rhs.start.wrapping_add(format.bytes);
             job.output = job.output.wrapping_add(outputs * kernels.unit());
         }
+        Ok(())
     }
 }

@@ -4,15 +4,18 @@
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
+use tenon_element::ElementType;
 
 use super::direct::MAX_SEGMENTS;
-use super::{FilterShape, MAX_RANK};
+use super::winograd::Transformed;
+use super::{FilterShape, MAX_RANK, padding};
 use crate::gemm::Error;
 use crate::gemm::buffer::Buffer;
 use crate::gemm::call::Run;
 use crate::gemm::copy::Matrix;
 use crate::gemm::kernels::Kernels;
 use crate::gemm::layout::{Axes, parts, product};
+use crate::gemm::pacer::{Pacer, WORK_PER_POLL};
 use crate::gemm::pack::{Format, first_element};
 
 /// The address of packed weights.
@@ -71,22 +74,30 @@ impl Packing {
         key(self) == key(other) && self.shape == other.shape
     }
 
+    pub fn element(&self) -> ElementType {
+        self.kernels.types[0]
+    }
+
+    pub fn matrices(&self) -> usize {
+        if self.is_depthwise { 1 } else { self.groups }
+    }
+
     /// Packs a run's right operand, whose span must be that of these strides, into its shared scratch.
-    pub fn pack_for(&self, run: &Run, strides: &[isize]) -> Result<Start, Error> {
+    pub fn pack_for(&self, run: &Run, strides: &[isize], pacer: &mut Pacer) -> Result<Start, Error> {
         // SAFETY: the run meets the needs of a plan that has reserved `self.bytes`.
-        unsafe { self.pack(run.rhs, strides, run.shared, &|| run.poll())? };
+        unsafe { self.pack(run.rhs, strides, run.shared, pacer)? };
         Ok(Start(run.shared))
+    }
+
+    /// Whether the weights that [`Self::pack_for`] has packed for this run are all finite.
+    pub fn is_finite_in(&self, run: &Run, pacer: &mut Pacer) -> Result<bool, Error> {
+        // SAFETY: the run's shared scratch holds them.
+        unsafe { padding::are_all_finite(self, Start(run.shared), pacer) }
     }
 
     /// # Safety
     /// The view must be valid, and `self.bytes` writable at `to`.
-    unsafe fn pack(
-        &self,
-        first: *const u8,
-        strides: &[isize],
-        to: *mut u8,
-        poll: &dyn Fn() -> Result<(), Error>,
-    ) -> Result<(), Error> {
+    unsafe fn pack(&self, first: *const u8, strides: &[isize], to: *mut u8, pacer: &mut Pacer) -> Result<(), Error> {
         if self.bytes == 0 {
             return Ok(());
         }
@@ -95,19 +106,23 @@ impl Packing {
         let (row_step, column_step) = (strides[rank] * size, strides[rank + 1] * size);
         let group_step =
             if self.transposed { row_step * self.inputs as isize } else { column_step * self.outputs as isize };
-        let (matrices, column_step) = if self.is_depthwise { (1, group_step) } else { (self.groups, column_step) };
+        let column_step = if self.is_depthwise { group_step } else { column_step };
         let columns = self.format.columns;
-        for group in 0..matrices {
+        let rows_per_poll = WORK_PER_POLL.div_ceil(self.format.width);
+        for group in 0..self.matrices() {
             // A panel at a time, so that its part of the source stays in cache from one tap to the next.
             for panel in parts(0..columns, self.format.width) {
-                poll()?;
                 for tap in 0..self.taps {
-                    let start = first.wrapping_offset(group as isize * group_step + taps.offset(tap));
-                    let from = Matrix { start, rows: self.inputs, columns, row_step, column_step, zero_point: 0 };
-                    // SAFETY: the caller's promise.
-                    unsafe {
-                        let to = to.add(group * self.format.bytes);
-                        self.format.pack(&self.kernels, from, panel.clone(), tap * self.inputs, to);
+                    for rows in parts(0..self.inputs, rows_per_poll) {
+                        pacer.spend(rows.len() * self.format.width)?;
+                        let offset = group as isize * group_step + taps.offset(tap) + rows.start as isize * row_step;
+                        let start = first.wrapping_offset(offset);
+                        let from = Matrix { start, rows: rows.len(), columns, row_step, column_step, zero_point: 0 };
+                        // SAFETY: the caller's promise.
+                        unsafe {
+                            let to = to.add(group * self.format.bytes);
+                            self.format.pack(&self.kernels, from, panel.clone(), tap * self.inputs + rows.start, to);
+                        }
                     }
                 }
             }
@@ -124,8 +139,10 @@ pub struct Filter(Arc<Forms>);
 struct Forms {
     packing: Packing,
     panels: Buffer,
-    /// Made on demand, since only the extents of an input tell whether it pays.
-    winograd: OnceLock<Result<Arc<Buffer>, Error>>,
+    /// Found on demand, since few convolutions need to know.
+    is_finite: OnceLock<bool>,
+    /// Made on demand, since only the extents of an input tell whether it pays. `None` if the weights do not suit it.
+    winograd: OnceLock<Option<Arc<Transformed>>>,
 }
 
 impl Filter {
@@ -135,8 +152,8 @@ impl Filter {
         let first = first_element(bytes, &packing.shape, strides, shape.element.size())?;
         let panels = Buffer::new(packing.bytes)?;
         // SAFETY: `bytes` holds the view, and the buffer has the size of the packing.
-        unsafe { packing.pack(first, strides, panels.start(), &|| Ok(()))? };
-        Ok(Self(Arc::new(Forms { packing, panels, winograd: OnceLock::new() })))
+        unsafe { packing.pack(first, strides, panels.start(), &mut Pacer::default())? };
+        Ok(Self(Arc::new(Forms { packing, panels, is_finite: OnceLock::new(), winograd: OnceLock::new() })))
     }
 
     pub(super) fn packing(&self) -> &Packing {
@@ -147,8 +164,26 @@ impl Filter {
         Start(self.0.panels.start())
     }
 
-    /// The weights in Winograd's form, which must depend on nothing but the filter.
-    pub(super) fn winograd(&self, make: impl FnOnce() -> Result<Buffer, Error>) -> Result<Arc<Buffer>, Error> {
-        self.0.winograd.get_or_init(|| make().map(Arc::new)).clone()
+    /// Whether no weight is an infinity or a NaN.
+    pub(super) fn is_finite(&self, pacer: &mut Pacer) -> Result<bool, Error> {
+        // SAFETY: `Self::new` has packed the panels.
+        remembered(&self.0.is_finite, || unsafe { padding::are_all_finite(self.packing(), self.panels(), pacer) })
     }
+
+    /// The weights in Winograd's form, which must depend on nothing but the filter.
+    pub(super) fn winograd(
+        &self,
+        make: impl FnOnce() -> Result<Option<Arc<Transformed>>, Error>,
+    ) -> Result<Option<Arc<Transformed>>, Error> {
+        remembered(&self.0.winograd, make)
+    }
+}
+
+/// Keeps the first value that is made. No run waits for another's, whose deadline may be later, and errors are not kept.
+fn remembered<T: Clone>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    if let Some(known) = cell.get() {
+        return Ok(known.clone());
+    }
+    let made = make()?;
+    Ok(cell.get_or_init(|| made).clone())
 }

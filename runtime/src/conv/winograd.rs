@@ -1,10 +1,16 @@
 //! Winograd's method, for dense `f32` convolutions of stride one over one or two axes: a tile of inputs is transformed,
 //! multiplied point by point with transformed weights, and transformed back, in a half to a quarter of the products.
 //!
-//! Rounding errors stay below `2e-5` of the root mean square of the results nearby, a few times those of the direct sum.
-//! An infinity or a NaN would spread through its tile, so a block that meets one is computed again directly.
+//! Each output's rounding error is in proportion to its own window: a few times that of the direct sum. Three things
+//! keep it so, although the method mixes all the inputs of a tile.
+//!
+//! - [`envelope`] declines the filters in which some input hardly matters to some output.
+//! - [`guard`] finds the tiles that have a window far smaller than the rest, and those are summed directly.
+//! - An infinity or a NaN would spread through its tile, so a block that meets one is summed directly too.
 #![allow(unsafe_code)]
 
+mod envelope;
+mod guard;
 mod line;
 mod plane;
 mod transform;
@@ -12,20 +18,23 @@ mod transform;
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrayvec::ArrayVec;
 use tenon_element::ElementType;
 
 use super::axis::Axis;
-use super::direct::{Direct, Slab};
-use super::filter::{Filter, Start};
+use super::direct::{Direct, Packed, PerAxis, Slab};
+use super::filter::Filter;
 use crate::gemm::block::Rows;
 use crate::gemm::buffer::Buffer;
 use crate::gemm::call::{LINE, Run};
 use crate::gemm::kernels::Kernels;
 use crate::gemm::layout::{even_size, parts, product};
 use crate::gemm::micro::{Fetch, Job, Panels, Row, Segment};
+use crate::gemm::pacer::Pacer;
 use crate::gemm::pack::Format;
 use crate::gemm::{CACHED_BYTES, Error};
 use crate::threads::part;
+use guard::{Area, Guard, Side};
 use line::Line;
 use plane::Plane;
 
@@ -37,6 +46,11 @@ const BATCH_TILES: usize = 48;
 const FEWEST_TILES: usize = 12;
 /// More channels than this would make a block too slow to cancel.
 const MOST_CHANNELS: usize = 1024;
+/// So would more tiles than this in a band.
+const MOST_BAND_TILES: usize = 1 << 16;
+
+/// Some chunks of the output channels.
+type Chunks = ArrayVec<Range<usize>, { MOST_CHANNELS / CHUNK }>;
 
 /// How one item of the batch is cut into tiles. A band is the tiles that cover some whole positions of the first axis.
 trait Tiling: Send + Sync + std::fmt::Debug {
@@ -45,6 +59,8 @@ trait Tiling: Send + Sync + std::fmt::Debug {
     fn weight(&self, point: usize, tap: usize) -> f64;
     /// The positions of the first axis, and the tiles, in a band.
     fn band(&self) -> [usize; 2];
+    /// The rows and columns of the outputs that the [`Guard`] judges together.
+    fn tile(&self) -> [usize; 2];
     /// The bytes of [`Batch::spare`] that the transforms need.
     fn spare_bytes(&self) -> usize;
     /// Transforms the batch's inputs into its factors.
@@ -85,14 +101,24 @@ impl Matrices {
     }
 }
 
+/// A filter in the form that the method needs.
+#[derive(Debug)]
+pub(super) struct Transformed {
+    /// For each chunk and then each point, a matrix with the panels of the direct form.
+    panels: Buffer,
+    input_scales: Vec<f32>,
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Winograd {
     tiling: Arc<dyn Tiling>,
     kernels: Kernels,
     /// The input and output channels.
     channels: [usize; 2],
-    /// For each chunk and then each point, a matrix with the panels of the direct form.
-    weights: Arc<Buffer>,
+    weights: Arc<Transformed>,
+    guard: Guard,
+    /// The part of a worker's scratch, at its start, that is the guard's.
+    guard_bytes: usize,
     panel_width: usize,
     block_bands: usize,
     batch_tiles: usize,
@@ -100,7 +126,7 @@ pub(super) struct Winograd {
 
 impl Winograd {
     /// A plan for the convolution, if the method applies and pays.
-    pub fn new(direct: &Direct, filter: &Filter) -> Result<Option<Self>, Error> {
+    pub fn new(direct: &Direct, filter: &Filter, pacer: &mut Pacer) -> Result<Option<Self>, Error> {
         let packing = &direct.packing;
         let (kernels, channels, windows) = (packing.kernels, [packing.inputs, packing.outputs], &direct.axes[1..]);
         let applies = kernels.types[0] == ElementType::F32
@@ -120,14 +146,26 @@ impl Winograd {
         let per_point = channels[0] * channels[1] + 2 * kernels.lanes() * (channels[0] + channels[1]);
         let cost = bands as f64 * band_tiles as f64 * (tiling.points() * per_point) as f64;
         let direct_cost = direct.axes[0].inner[1] as f64 * (packing.taps * channels[0] * channels[1]) as f64;
-        if bands * band_tiles < FEWEST_TILES || cost > 0.9 * direct_cost {
+        if bands.saturating_mul(band_tiles) < FEWEST_TILES || band_tiles > MOST_BAND_TILES || cost > 0.9 * direct_cost {
             return Ok(None);
         }
-        let weights = filter.winograd(|| transform_weights(&*tiling, filter))?;
+        let weights = match filter.winograd(|| transform(&*tiling, filter, pacer)) {
+            Ok(Some(weights)) => weights,
+            // The direct sum needs no more memory.
+            Ok(None) | Err(Error::OutOfMemory) => return Ok(None),
+            Err(error) => return Err(error),
+        };
 
         let block_bands = even_size(bands, (BATCH_TILES / band_tiles).max(1), 1);
         let batch_tiles = even_size(block_bands * band_tiles, BATCH_TILES + BATCH_TILES / 2, 6);
+        let [tile_rows, tile_columns] = tiling.tile();
+        let down = if let [down, _] = windows { Side::new(down, tile_rows) } else { Side::ONE_ROW };
+        let guard = Guard::new([down, Side::new(&windows[windows.len() - 1], tile_columns)]);
+        let largest_area = area(direct, 0..block_bands * positions);
+        let guard_bytes = guard.scratch_bytes(largest_area.map(|range| range.len())).next_multiple_of(LINE);
         Ok(Some(Self {
+            guard,
+            guard_bytes,
             tiling,
             kernels,
             channels,
@@ -142,17 +180,17 @@ impl Winograd {
         self.areas(std::ptr::null_mut()).2.addr() + self.tiling.spare_bytes().next_multiple_of(LINE)
     }
 
-    /// Divides a worker's scratch into factors, products and spare room.
+    /// Divides a worker's scratch, after the guard's part, into factors, products and spare room.
     fn areas(&self, scratch: *mut u8) -> (Matrices, Matrices, *mut u8) {
-        let widest = chunks(self.channels[1]).last().map_or(0, |chunk| chunk.len());
-        let factors = Matrices::new(scratch, self.batch_tiles, self.channels[0]);
+        let widest = widest_chunk(self.channels[1]);
+        let factors = Matrices::new(scratch.wrapping_add(self.guard_bytes), self.batch_tiles, self.channels[0]);
         let end = factors.at(self.tiling.points(), 0);
         let products = Matrices::new(end, self.batch_tiles, widest.next_multiple_of(self.kernels.lanes()));
         (factors, products, products.at(self.tiling.points(), 0))
     }
 
     /// The run must meet the needs of the plan that `direct` and its `weights` belong to.
-    pub fn run(&self, run: &Run, direct: &Direct, weights: Start) -> Result<(), Error> {
+    pub fn run(&self, run: &Run, direct: &Direct, weights: Packed) -> Result<(), Error> {
         let (items, axis, count) = (direct.axes[0].output, &direct.axes[1], chunks(self.channels[1]).len());
         let len = self.block_bands * self.tiling.band()[0];
         let down = axis.output.div_ceil(len);
@@ -163,35 +201,63 @@ impl Winograd {
         run.for_each(items * down * across, &|worker, task| {
             let (outer, range) = (task % (items * down) / down, part(axis.output, len, task % down));
             let slab = Slab { axis: 1, outer, range };
-            let chunks = chunks(self.channels[1]).skip(task / (items * down) * group).take(group);
+            let chunks: Chunks = chunks(self.channels[1]).skip(task / (items * down) * group).take(group).collect();
             // SAFETY: each task has a block of its own, and each worker its scratch.
-            unsafe {
-                for columns in self.compute(run, direct, worker, &slab, chunks.clone())? {
-                    direct.compute(run, weights, &slab, columns)?;
-                }
-            }
-            let columns = chunks.reduce(|all, chunk| all.start..chunk.end).unwrap_or_default();
-            run.finish(worker, direct.rows(&slab), columns);
+            unsafe { self.compute(run, direct, weights, worker, &slab, &chunks)? };
+            run.finish(worker, direct.rows(&slab), columns_of(&chunks));
             Ok(())
         })
     }
 
-    /// Computes some chunks of a slab, and gives those whose results may not be finite.
+    /// Computes some consecutive chunks of a slab: by the method where that is accurate, and directly elsewhere.
     unsafe fn compute(
+        &self,
+        run: &Run,
+        direct: &Direct,
+        weights: Packed,
+        worker: usize,
+        slab: &Slab,
+        chunks: &[Range<usize>],
+    ) -> Result<(), Error> {
+        let pacer = &mut run.pacer();
+        let (input, _) = self.item(run, direct, slab);
+        let area = area(direct, slab.range.clone());
+        // SAFETY: the caller's promise. The guard has its own part of the scratch, which starts on a line.
+        unsafe {
+            let verdict = self.guard.inspect(input, &self.weights.input_scales, area, run.scratch(worker), pacer)?;
+            if verdict.is_mostly_uneven() {
+                return direct.compute(run, weights, &direct.ranges(slab), columns_of(chunks), pacer);
+            }
+            for columns in self.compute_tiles(run, direct, worker, slab, chunks)? {
+                direct.compute(run, weights, &direct.ranges(slab), columns, pacer)?;
+            }
+            verdict.for_each_uneven(|area| {
+                direct.compute(run, weights, &ranges_of(direct, slab.outer, area), columns_of(chunks), pacer)
+            })
+        }
+    }
+
+    /// The input and the output of the item of the batch that holds a slab.
+    fn item(&self, run: &Run, direct: &Direct, slab: &Slab) -> (*const u8, *mut u8) {
+        let offset = |side: usize| slab.outer * direct.axes[0].inner[side] * self.channels[side] * 4;
+        (run.lhs.wrapping_add(offset(0)), run.output.wrapping_add(offset(1)))
+    }
+
+    /// Computes some chunks of a slab by the method, and gives those whose results may not be finite.
+    unsafe fn compute_tiles(
         &self,
         run: &Run,
         direct: &Direct,
         worker: usize,
         slab: &Slab,
-        chunks: impl Iterator<Item = Range<usize>> + Clone,
-    ) -> Result<Vec<Range<usize>>, Error> {
-        let ([positions, band_tiles], mut doubtful) = (self.tiling.band(), Vec::new());
+        chunks: &[Range<usize>],
+    ) -> Result<Chunks, Error> {
+        let [positions, band_tiles] = self.tiling.band();
+        let mut doubtful = Chunks::new();
         let bands = slab.range.start / positions..slab.range.end.div_ceil(positions);
-        let item = |side: usize| slab.outer * direct.axes[0].inner[side] * self.channels[side] * 4;
-        let (input, output) = (run.lhs.wrapping_add(item(0)), run.output.wrapping_add(item(1)));
+        let (input, output) = self.item(run, direct, slab);
         let (factors, products, spare) = self.areas(run.scratch(worker));
-        let steps =
-            (bands.len() * band_tiles).div_ceil(self.batch_tiles) * chunks.clone().count() * self.tiling.points();
+        let steps = (bands.len() * band_tiles).div_ceil(self.batch_tiles) * chunks.len() * self.tiling.points();
         let are_weights_cached = self.tiling.points() * self.channels[0] * self.channels[1] * 4 <= 2 * CACHED_BYTES;
         let mut upcoming = are_weights_cached.then(|| self.next_slab(&direct.axes[1], slab, [input, output], steps));
         for tiles in parts(0..bands.len() * band_tiles, self.batch_tiles) {
@@ -199,11 +265,11 @@ impl Winograd {
             // SAFETY: the caller's promise.
             unsafe {
                 self.tiling.forward(&batch);
-                for columns in chunks.clone() {
+                for columns in chunks {
                     run.poll()?;
-                    self.multiply(&batch, &columns, upcoming.as_mut())?;
-                    if !self.tiling.backward(&batch, &columns) && !doubtful.contains(&columns) {
-                        doubtful.push(columns);
+                    self.multiply(&batch, columns, upcoming.as_mut())?;
+                    if !self.tiling.backward(&batch, columns) && !doubtful.contains(columns) {
+                        doubtful.push(columns.clone());
                     }
                 }
             }
@@ -235,7 +301,8 @@ impl Winograd {
         let row = |tile| Row { lhs: (tile * factors.tile_step) as isize, output: (tile * products.tile_step) as isize };
         let rows: Rows = (0..batch.tiles.len()).map(row).collect();
         let format = Format::with_width(&self.kernels, self.channels[0], columns.len(), self.panel_width)?;
-        let mut weights = self.weights.start().wrapping_add(points * format.offset(0, columns.start)).cast_const();
+        let mut weights =
+            self.weights.panels.start().wrapping_add(points * format.offset(0, columns.start)).cast_const();
         for point in 0..points {
             let job = Job {
                 lhs: factors.at(point, 0),
@@ -254,13 +321,47 @@ impl Winograd {
     }
 }
 
-fn chunks(channels: usize) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+fn chunks(channels: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
     let count = (channels / CHUNK).max(1);
     (0..count).map(move |index| index * CHUNK..if index + 1 == count { channels } else { (index + 1) * CHUNK })
 }
 
+fn widest_chunk(channels: usize) -> usize {
+    chunks(channels).last().expect("there is always a chunk").len()
+}
+
+/// The output channels of some consecutive chunks.
+fn columns_of(chunks: &[Range<usize>]) -> Range<usize> {
+    chunks[0].start..chunks[chunks.len() - 1].end
+}
+
+/// The outputs at some positions of the first axis, as the guard sees them.
+fn area(direct: &Direct, positions: Range<usize>) -> Area {
+    match &direct.axes[1..] {
+        [_, across] => [positions, 0..across.output],
+        _ => [0..1, positions],
+    }
+}
+
+/// An area of one item of the batch, as a range of each axis.
+fn ranges_of(direct: &Direct, item: usize, [rows, columns]: Area) -> PerAxis<Range<usize>> {
+    match &direct.axes[1..] {
+        [_, _] => PerAxis::from_iter([item..item + 1, rows, columns]),
+        _ => PerAxis::from_iter([item..item + 1, columns]),
+    }
+}
+
+/// The filter in the method's form, if it suits the method.
+fn transform(tiling: &dyn Tiling, filter: &Filter, pacer: &mut Pacer) -> Result<Option<Arc<Transformed>>, Error> {
+    if !filter.is_finite(pacer)? {
+        return Ok(None);
+    }
+    let Some(input_scales) = envelope::input_scales(filter) else { return Ok(None) };
+    Ok(Some(Arc::new(Transformed { panels: transform_weights(tiling, filter, pacer)?, input_scales })))
+}
+
 /// For each panel, the transform is itself a product: of the taps' shares by the taps' parts of the panel.
-fn transform_weights(tiling: &dyn Tiling, filter: &Filter) -> Result<Buffer, Error> {
+fn transform_weights(tiling: &dyn Tiling, filter: &Filter, pacer: &mut Pacer) -> Result<Buffer, Error> {
     let (packing, points) = (filter.packing(), tiling.points());
     let (kernels, taps, direct) = (&packing.kernels, packing.taps, &packing.format);
     let shares: Vec<f32> = (0..points * taps).map(|index| tiling.weight(index / taps, index % taps) as f32).collect();
@@ -271,6 +372,7 @@ fn transform_weights(tiling: &dyn Tiling, filter: &Filter) -> Result<Buffer, Err
         let row = |point| Row { lhs: (point * taps * 4) as isize, output: (point * format.bytes) as isize };
         let rows: Rows = (0..points).map(row).collect();
         for panel in parts(chunk.clone(), format.width) {
+            pacer.spend(points * taps * packing.inputs * format.width)?;
             let offset = points * format.offset(0, chunk.start) + format.offset(0, panel.start - chunk.start);
             let job = Job {
                 lhs: shares.as_ptr().cast(),

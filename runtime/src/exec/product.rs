@@ -6,6 +6,7 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 use tenon_element::ElementType;
@@ -15,10 +16,13 @@ use super::heap::Kind;
 use super::parallel::Fork;
 use crate::conv::{Conv, Convolution, Filter, FilterShape, Weights};
 use crate::gemm::layout::span;
-use crate::gemm::{self, Call, Error, Gemm, Output, Packed, Rhs};
+use crate::gemm::{self, Call, Error, Gemm, Output, Packed, Rhs, ShouldStop};
 use crate::host::RunError;
 
 type Sizes<T> = SmallVec<[T; 8]>;
+
+/// A plan that may take more is made by each run, and counts against its memory limit.
+const SMALL_PLAN_BYTES: usize = 64 << 10;
 
 /// Which product, and all about it but its sizes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,6 +35,7 @@ pub enum Operation {
         dilations: Vec<usize>,
         groups: usize,
         transposed: bool,
+        allows_winograd: bool,
     },
 }
 
@@ -80,6 +85,22 @@ enum Plan {
     Conv(Conv),
 }
 
+/// The sizes of a product, taken apart.
+struct Shapes {
+    output: Sizes<usize>,
+    lhs: Sizes<usize>,
+    rhs: Sizes<usize>,
+    /// The strides of both matrices, or those of the weights and the low padding.
+    indices: [Sizes<isize>; 2],
+}
+
+impl Shapes {
+    fn new(rank: usize, sizes: &[i64]) -> Self {
+        let [output, lhs, rhs] = [0, 1, 2].map(|index| unsigned(&sizes[index * rank..][..rank]));
+        Self { output, lhs, rhs, indices: [signed(&sizes[3 * rank..4 * rank]), signed(&sizes[4 * rank..])] }
+    }
+}
+
 /// What compiled code passes for one call. The sizes follow, unless the product is planned.
 #[repr(C)]
 pub(super) struct Operands {
@@ -99,8 +120,9 @@ impl Product {
         epilogue: Option<usize>,
     ) -> Self {
         let product = Self { operation, rank, weights, plan: None, epilogue };
+        let sizes = sizes.filter(|sizes| !product.is_empty(sizes) && product.plan_bytes(sizes) <= SMALL_PLAN_BYTES);
         // What cannot be planned is an error only if it runs.
-        Self { plan: sizes.and_then(|sizes| product.plan(sizes).ok()), ..product }
+        Self { plan: sizes.and_then(|sizes| product.plan(sizes, None).ok()), ..product }
     }
 
     /// Whether a call need not pass its sizes.
@@ -108,38 +130,57 @@ impl Product {
         self.plan.is_some()
     }
 
-    fn plan(&self, sizes: &[i64]) -> Result<Plan, Error> {
-        let (rank, inner) = (self.rank, 1..self.rank - 1);
-        let [output, lhs, rhs] = [0, 1, 2].map(|index| unsigned(&sizes[index * rank..][..rank]));
-        let (first, second) = (signed(&sizes[3 * rank..4 * rank]), signed(&sizes[4 * rank..]));
-        match &self.operation {
-            Operation::MatMul(types) => Gemm::new(&gemm::Product {
-                types: *types,
-                batch: &output[..rank - 2],
-                m: output[rank - 2],
-                n: output[rank - 1],
-                k: lhs[rank - 1],
-                lhs_strides: &first,
-                rhs: match &self.weights {
-                    Some(PackedWeights::Matrix(packed)) => Rhs::Packed(packed),
-                    _ => Rhs::Strided(&second),
-                },
-            })
-            .map(Plan::MatMul),
-            Operation::Conv { element, strides, dilations, groups, transposed } => Conv::new(&Convolution {
-                filter: filter_shape(*element, *transposed, *groups, &rhs),
-                batch: output[0],
-                input: &lhs[inner.clone()],
-                output: &output[inner],
-                strides,
-                dilations,
-                low: &second,
-                weights: match &self.weights {
-                    Some(PackedWeights::Filter(filter)) => Weights::Packed(filter),
-                    _ => Weights::Strided(&first),
-                },
-            })
-            .map(Plan::Conv),
+    /// Whether the destination has no elements. The operands may then be of any size, even too large to plan for.
+    fn is_empty(&self, sizes: &[i64]) -> bool {
+        sizes[..self.rank].contains(&0)
+    }
+
+    fn plan_bytes(&self, sizes: &[i64]) -> usize {
+        match self.operation {
+            Operation::MatMul(_) => 0,
+            Operation::Conv { .. } => self.convolution(&Shapes::new(self.rank, sizes)).plan_bytes(),
+        }
+    }
+
+    fn plan(&self, sizes: &[i64], should_stop: Option<ShouldStop>) -> Result<Plan, Error> {
+        let shapes = Shapes::new(self.rank, sizes);
+        let Operation::MatMul(types) = self.operation else {
+            return Conv::new(&self.convolution(&shapes), should_stop).map(Plan::Conv);
+        };
+        let product = gemm::Product {
+            types,
+            batch: &shapes.output[..self.rank - 2],
+            m: shapes.output[self.rank - 2],
+            n: shapes.output[self.rank - 1],
+            k: shapes.lhs[self.rank - 1],
+            lhs_strides: &shapes.indices[0],
+            rhs: match &self.weights {
+                Some(PackedWeights::Matrix(packed)) => Rhs::Packed(packed),
+                _ => Rhs::Strided(&shapes.indices[1]),
+            },
+        };
+        Gemm::new(&product).map(Plan::MatMul)
+    }
+
+    fn convolution<'a>(&'a self, shapes: &'a Shapes) -> Convolution<'a> {
+        let Operation::Conv { element, ref strides, ref dilations, groups, transposed, allows_winograd } =
+            self.operation
+        else {
+            unreachable!("a matrix product is no convolution")
+        };
+        Convolution {
+            filter: filter_shape(element, transposed, groups, &shapes.rhs),
+            batch: shapes.output[0],
+            input: &shapes.lhs[1..self.rank - 1],
+            output: &shapes.output[1..self.rank - 1],
+            strides,
+            dilations,
+            low: &shapes.indices[1],
+            weights: match &self.weights {
+                Some(PackedWeights::Filter(filter)) => Weights::Packed(filter),
+                _ => Weights::Strided(&shapes.indices[0]),
+            },
+            allows_winograd,
         }
     }
 
@@ -171,12 +212,34 @@ impl Context {
         };
         let outcome = match &product.plan {
             Some(plan) => self.run_plan(plan, operands, product.epilogue, captures),
-            None => match &product.plan(sizes) {
-                Ok(plan) => self.run_plan(plan, operands, product.epilogue, captures),
-                Err(error) => Err(explain(*error)),
-            },
+            None => self.plan_and_run(product, sizes, operands, captures),
         };
         outcome.unwrap_or_else(|error| self.first_failure(0, Some(error)))
+    }
+
+    fn plan_and_run(
+        &mut self,
+        product: &Product,
+        sizes: &[i64],
+        operands: &Operands,
+        captures: *const u64,
+    ) -> Result<usize, RunError> {
+        if product.is_empty(sizes) {
+            return Ok(0);
+        }
+        // A plan has memory of its own. This block, which nothing touches, stands for that in the run's count.
+        let plan_bytes = product.plan_bytes(sizes);
+        let reserved =
+            (plan_bytes > SMALL_PLAN_BYTES).then(|| self.heap.allocate(plan_bytes, Kind::Bytes)).transpose()?;
+        let controls = self.environment().controls;
+        let stop = OnceLock::new();
+        let should_stop = || controls.poll().map_err(|error| stop.set(error)).is_err();
+        let outcome = match &product.plan(sizes, controls.can_stop().then_some(&should_stop)) {
+            Ok(plan) => self.run_plan(plan, operands, product.epilogue, captures),
+            Err(error) => Err(stop.into_inner().unwrap_or_else(|| explain(*error))),
+        };
+        self.heap.release(reserved);
+        outcome
     }
 
     fn run_plan(
@@ -189,7 +252,7 @@ impl Context {
         let (controls, threads) = (self.environment().controls, self.environment().threads);
         let scratch_size = with_plan!(plan, |plan| plan.scratch_bytes(threads));
         let scratch = (scratch_size > 0).then(|| self.heap.allocate(scratch_size, Kind::Bytes)).transpose()?;
-        let stop = std::sync::OnceLock::new();
+        let stop = OnceLock::new();
         let should_stop = || controls.poll().map_err(|error| stop.set(error)).is_err();
         let mut failure = None;
         let mut run = |fork: Option<&Fork>| {

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tenon_element::ElementType;
 
+use super::pacer::{Pacer, ShouldStop};
 use crate::threads::Threads;
 
 /// Scratch areas start on a cache line.
@@ -29,7 +30,7 @@ pub enum Error {
     Invalid(&'static str),
     #[error("the operands are too large to address")]
     TooLarge,
-    #[error("out of memory for packed weights")]
+    #[error("out of memory for the plan of a product, or for its packed weights")]
     OutOfMemory,
     /// `should_stop` said so. The output is incomplete.
     #[error("stopped")]
@@ -74,7 +75,7 @@ pub struct Call<'a> {
     pub threads: &'a Threads,
     pub epilogue: Option<Epilogue<'a>>,
     /// Polled, from any worker, before each block: from a microsecond to a few milliseconds apart.
-    pub should_stop: Option<&'a (dyn Fn() -> bool + Sync)>,
+    pub should_stop: Option<ShouldStop<'a>>,
 }
 
 /// The memory and the time that a plan takes.
@@ -109,7 +110,7 @@ pub(crate) struct Run<'a> {
     needs: &'a Needs,
     threads: &'a Threads,
     epilogue: Option<Epilogue<'a>>,
-    should_stop: Option<&'a (dyn Fn() -> bool + Sync)>,
+    should_stop: Option<ShouldStop<'a>>,
     stopped: AtomicBool,
 }
 
@@ -169,6 +170,11 @@ impl<'a> Run<'a> {
     #[inline]
     pub fn poll(&self) -> Result<(), Error> {
         if self.should_stop.is_some_and(|should_stop| should_stop()) { Err(Error::Stopped) } else { Ok(()) }
+    }
+
+    #[inline]
+    pub fn pacer(&self) -> Pacer<'a> {
+        Pacer::new(self.should_stop)
     }
 
     #[inline]

@@ -51,11 +51,13 @@ pub(super) unsafe fn pack(kernels: &Kernels, from: Matrix) -> Result<Option<(For
     let format = Format::with_width(kernels, kernels.units(from.rows), from.columns, WIDTH)?;
     let buffer = Buffer::new(format.bytes)?;
     let bias = if kernels.types[0] == ElementType::I8 { 128 } else { 0 };
-    let mut corrections = Corrections { bias, column_sums: vec![0; from.columns], outliers: Vec::new() };
+    let column_sums = bytemuck::try_zeroed_vec(from.columns).map_err(|()| Error::OutOfMemory)?;
+    let mut corrections = Corrections { bias, column_sums, outliers: Vec::new() };
     for first_row in (0..from.rows).step_by(STEP) {
         for first_column in (0..from.columns).step_by(WIDTH) {
             // SAFETY: the caller's promise.
             let mut step = unsafe { read_step(kernels, &from, first_row, first_column) };
+            corrections.outliers.try_reserve(STEP * WIDTH).map_err(|_| Error::OutOfMemory)?;
             corrections.admit(&mut step, first_row, first_column);
             let units: [[[i8; 4]; WIDTH]; 2] = std::array::from_fn(|unit| {
                 std::array::from_fn(|column| std::array::from_fn(|byte| step[unit * 4 + byte][column] as i8))
@@ -105,7 +107,7 @@ impl Corrections {
         self.column_sums[first_column..].iter_mut().zip(sums).for_each(|(sum, part)| *sum = sum.wrapping_add(part));
         for set in SETS {
             while let Some(column) = overflowing_column(step, set) {
-                let row = set.into_iter().max_by_key(|&row| step[row][column].unsigned_abs()).unwrap_or_default();
+                let row = set.into_iter().max_by_key(|&row| step[row][column].unsigned_abs()).expect("a set has rows");
                 let weight = std::mem::take(&mut step[row][column]).into();
                 self.outliers.push(Outlier { column: first_column + column, row: first_row + row, weight });
             }

@@ -1,30 +1,33 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use fastrand::Rng;
 use tenon_element::ElementType::{self, F32, F64, I32};
 use tenon_runtime::conv::{Conv, Convolution, Filter, FilterShape, Weights};
-use tenon_runtime::gemm::{Call, Error};
+use tenon_runtime::gemm::{Call, Error, ShouldStop};
 use tenon_runtime::threads::Threads;
 
-use crate::harness::{Case, View, encode, floats, indices, integer, plain_call};
+use crate::harness::{Case, View, encode, indices, integer, plain_call};
 
 #[derive(Clone, Debug)]
-struct Problem {
-    element: ElementType,
-    transposed: bool,
-    batch: usize,
-    groups: usize,
+pub struct Problem {
+    pub element: ElementType,
+    pub transposed: bool,
+    pub batch: usize,
+    pub groups: usize,
     /// In one group.
-    channels: [usize; 2],
-    input: Vec<usize>,
-    output: Vec<usize>,
-    kernel: Vec<usize>,
-    strides: Vec<usize>,
-    dilations: Vec<usize>,
-    low: Vec<isize>,
+    pub channels: [usize; 2],
+    pub input: Vec<usize>,
+    pub output: Vec<usize>,
+    pub kernel: Vec<usize>,
+    pub strides: Vec<usize>,
+    pub dilations: Vec<usize>,
+    pub low: Vec<isize>,
+    pub allows_winograd: bool,
 }
 
 impl Problem {
     /// Dense, with stride one and the padding that keeps the extents.
-    fn same(input: &[usize], kernel: &[usize], dilation: usize, channels: [usize; 2]) -> Self {
+    pub fn same(input: &[usize], kernel: &[usize], dilation: usize, channels: [usize; 2]) -> Self {
         Self {
             element: F32,
             transposed: false,
@@ -37,6 +40,7 @@ impl Problem {
             strides: vec![1; input.len()],
             dilations: vec![dilation; input.len()],
             low: kernel.iter().map(|taps| (taps / 2 * dilation) as isize).collect(),
+            allows_winograd: true,
         }
     }
 
@@ -53,40 +57,52 @@ impl Problem {
         let (input, output, kernel) = (each(longest), each(longest), each(6 - rank));
         let (strides, dilations, low) = (each(4), each(3), each(7).iter().map(|&low| low as isize - 3).collect());
         let batch = rng.usize(1..3);
-        Self { element, transposed, batch, groups, channels, input, output, kernel, strides, dilations, low }
+        let allows_winograd = true;
+        Self {
+            element,
+            transposed,
+            batch,
+            groups,
+            channels,
+            input,
+            output,
+            kernel,
+            strides,
+            dilations,
+            low,
+            allows_winograd,
+        }
     }
 
-    fn filter(&self) -> FilterShape<'_> {
+    pub fn filter(&self) -> FilterShape<'_> {
         let [input_channels, output_channels] = self.channels.map(|channels| channels * self.groups);
         let Self { element, transposed, groups, .. } = *self;
         FilterShape { element, transposed, kernel: &self.kernel, input_channels, output_channels, groups }
     }
 
-    fn input_shape(&self) -> Vec<usize> {
+    pub fn input_shape(&self) -> Vec<usize> {
         [&[self.batch], &self.input[..], &[self.groups * self.channels[0]]].concat()
     }
 
-    fn weight_shape(&self) -> Vec<usize> {
+    pub fn weight_shape(&self) -> Vec<usize> {
         let mut channels = self.channels;
         channels[usize::from(!self.transposed)] *= self.groups;
         [&self.kernel[..], &channels].concat()
     }
 
-    fn plan(&self, weights: Weights) -> Result<Conv, Error> {
-        let Self { batch, input, output, strides, dilations, low, .. } = self;
-        Conv::new(&Convolution {
-            filter: self.filter(),
-            batch: *batch,
-            input,
-            output,
-            strides,
-            dilations,
-            low,
-            weights,
-        })
+    pub fn plan(&self, weights: Weights) -> Result<Conv, Error> {
+        self.plan_until(weights, None)
     }
 
-    fn run(&self, x: &View, w: &View, pack: bool) -> Vec<u8> {
+    fn plan_until(&self, weights: Weights, should_stop: Option<ShouldStop>) -> Result<Conv, Error> {
+        let Self { batch, ref input, ref output, ref strides, ref dilations, ref low, allows_winograd, .. } = *self;
+        let filter = self.filter();
+        let convolution =
+            Convolution { filter, batch, input, output, strides, dilations, low, weights, allows_winograd };
+        Conv::new(&convolution, should_stop)
+    }
+
+    pub fn run(&self, x: &View, w: &View, pack: bool) -> Vec<u8> {
         let filter = Filter::new(&self.filter(), &w.strides, &w.bytes).unwrap();
         let conv = self.plan(if pack { Weights::Packed(&filter) } else { Weights::Strided(&w.strides) }).unwrap();
         let case = Case {
@@ -123,7 +139,7 @@ impl Problem {
         terms
     }
 
-    fn reference(&self, x: &View, w: &View) -> Vec<f64> {
+    pub fn reference(&self, x: &View, w: &View) -> Vec<f64> {
         let (groups, [inputs, outputs]) = (self.groups, self.channels);
         let pixels = [&self.input, &self.output].map(|extents| extents.iter().product::<usize>());
         let mut y = vec![0.0; self.batch * pixels[1] * groups * outputs];
@@ -149,21 +165,6 @@ impl Problem {
         let w = View::random(rng, self.element, &self.weight_shape());
         let expected: Vec<u8> = self.reference(&x, &w).into_iter().flat_map(|y| encode(self.element, y)).collect();
         assert!(self.run(&x, &w, pack) == expected, "{self:?}");
-    }
-
-    /// Holds a convolution that must use Winograd's method, the only one that needs scratch, to its bound.
-    fn check_winograd(&self, rng: &mut Rng, mut value: impl FnMut(&mut Rng) -> f64) {
-        let x = View::contiguous(F32, &self.input_shape(), || value(rng));
-        let w = View::contiguous(F32, &self.weight_shape(), || f64::from(rng.f32() - 0.5));
-        let filter = Filter::new(&self.filter(), &w.strides, &w.bytes).unwrap();
-        assert!(self.plan(Weights::Packed(&filter)).unwrap().scratch_bytes(&Threads::default()) > 0, "{self:?}");
-        let expected = self.reference(&x, &w);
-        let squares: f64 = expected.iter().filter(|y| y.is_finite()).map(|y| y * y).sum();
-        let bound = 2e-5 * (squares / expected.len() as f64).sqrt();
-        for (got, expected) in floats(&self.run(&x, &w, true)).into_iter().map(f64::from).zip(expected) {
-            let agrees = (got - expected).abs() <= bound || got == expected || (got.is_nan() && expected.is_nan());
-            assert!(agrees, "{got} is not {expected} within {bound} in {self:?}");
-        }
     }
 }
 
@@ -198,28 +199,79 @@ fn convolutions_of_many_blocks_and_passes_match_the_definition() {
     }
 }
 
+/// Fractions, whose sums show the order in which they are taken. The harness compares one thread with several.
 #[test]
-fn winograd_stays_within_its_bound() {
+fn rounding_depends_neither_on_the_threads_nor_on_when_weights_are_packed() {
     let mut rng = Rng::with_seed(3);
     let problems = [
-        Problem { batch: 2, ..Problem::same(&[15, 14], &[3, 3], 1, [67, 141]) },
-        Problem { low: vec![0, 2], output: vec![23, 45], ..Problem::same(&[25, 41], &[3, 3], 1, [40, 43]) },
-        Problem { low: vec![-1, 7], ..Problem::same(&[12, 13], &[5, 2], 1, [64, 64]) },
-        Problem::same(&[601], &[3], 1, [65, 70]),
-        Problem { batch: 2, ..Problem::same(&[1, 97], &[1, 5], 2, [48, 50]) },
-        Problem::same(&[403], &[7], 12, [64, 57]),
+        Problem::same(&[15, 14], &[3, 3], 1, [100, 141]),
+        Problem::same(&[300], &[90], 2, [20, 3]),
+        Problem { batch: 3, ..Problem::same(&[9, 11], &[1, 1], 1, [800, 70]) },
+        Problem { groups: 75, ..Problem::same(&[19, 23], &[5, 5], 1, [1, 1]) },
+        Problem { groups: 3, ..Problem::same(&[19, 23], &[3, 3], 1, [9, 10]) },
+        Problem { transposed: true, strides: vec![8], output: vec![1001], ..Problem::same(&[125], &[16], 1, [40, 33]) },
     ];
-    for problem in problems {
-        problem.check_winograd(&mut rng, |rng| f64::from(rng.f32() - 0.3));
+    for problem in problems.map(|problem| Problem { allows_winograd: false, ..problem }) {
+        let x = View::contiguous(F32, &problem.input_shape(), || rng.f64() - 0.5);
+        let w = View::contiguous(F32, &problem.weight_shape(), || rng.f64() - 0.5);
+        assert!(problem.run(&x, &w, true) == problem.run(&x, &w, false), "{problem:?}");
     }
 }
 
 #[test]
-fn winograd_does_not_spread_infinities_or_nans() {
+fn padding_times_an_infinite_weight_is_a_nan() {
     let mut rng = Rng::with_seed(4);
-    for problem in [Problem::same(&[15, 14], &[3, 3], 1, [40, 131]), Problem::same(&[401], &[5], 3, [48, 50])] {
-        let value = |rng: &mut Rng| *[f64::INFINITY, f64::NAN].get(rng.usize(..4000)).unwrap_or(&f64::from(rng.f32()));
-        problem.check_winograd(&mut rng, value);
+    for index in 0..200 {
+        let problem = Problem::random(&mut rng, [F32, F32, F64][index % 3], false);
+        let element = problem.element;
+        let x = View::contiguous(element, &problem.input_shape(), || integer(&mut rng, element));
+        let count: usize = problem.weight_shape().iter().product();
+        let mut weight = || *[f64::INFINITY, f64::NAN].get(rng.usize(..count.max(3))).unwrap_or(&2.0);
+        let w = View::contiguous(element, &problem.weight_shape(), &mut weight);
+
+        // An output is a NaN also if it sums fewer of the weights that are not finite than its channel has.
+        let odd = w.map(element, |weight| f64::from(!weight.is_finite()));
+        let summed = problem.reference(&x.map(element, |_| 1.0), &odd);
+        let channels = problem.filter().output_channels;
+        let in_channel = |channel| odd.values.iter().skip(channel).step_by(channels).sum::<f64>();
+        let result = problem.run(&x, &w, index % 2 == 0);
+        for (at, sum) in problem.reference(&x, &w).into_iter().enumerate() {
+            let expected = if summed[at] < in_channel(at % channels) { f64::NAN } else { sum };
+            let found = element.decode(element.read_bits(&result, at)).to_f64();
+            assert!(found == expected || (found.is_nan() && expected.is_nan()), "{found} {expected} {problem:?}");
+        }
+    }
+}
+
+/// Each of these is a single block of the output, or spends its time on its weights or on its edges.
+#[test]
+fn long_convolutions_of_every_kind_poll_as_they_go() {
+    let long =
+        |taps, channels| Problem { output: vec![1], low: vec![0], ..Problem::same(&[taps], &[taps], 1, channels) };
+    let problems = [
+        Problem { groups: 4000, ..Problem::same(&[24], &[1], 1, [8, 2]) },
+        Problem { groups: 20_000, input: vec![279], output: vec![24], ..long(256, [1, 1]) },
+        long(1, [1 << 23, 1]),
+        long(1 << 20, [1, 8]),
+        Problem { input: vec![1], ..Problem::same(&[40_000], &[40_000], 1, [1, 1]) },
+        Problem { transposed: true, strides: vec![4001], output: vec![4001], input: vec![1], ..long(4001, [1, 1]) },
+    ];
+    for problem in problems {
+        let polls = AtomicUsize::new(0);
+        let should_stop = || polls.fetch_add(1, Ordering::Relaxed) == 3;
+        let broadcast = vec![0; problem.weight_shape().len()];
+        let outcome = problem.plan_until(Weights::Strided(&broadcast), Some(&should_stop)).and_then(|conv| {
+            let threads = Threads::default();
+            let x = vec![0; conv.lhs_span().len()];
+            let mut output = vec![0; conv.output_bytes()];
+            let scratch = &mut Box::new_uninit_slice(conv.scratch_bytes(&threads));
+            conv.run(Call {
+                scratch,
+                should_stop: Some(&should_stop),
+                ..plain_call(&x, &[0; 4], &mut output, &threads)
+            })
+        });
+        assert_eq!((outcome, polls.into_inner()), (Err(Error::Stopped), 4), "{problem:?}");
     }
 }
 

@@ -96,14 +96,25 @@ fn products_of_many_blocks_and_passes_match_the_definition() {
 }
 
 #[test]
-fn rounding_does_not_depend_on_the_threads() {
+fn rounding_depends_neither_on_the_threads_nor_on_alignment() {
     let mut rng = Rng::with_seed(3);
-    for [m, k, n] in [[53, 800, 33], [1, 500, 777], [999, 45, 1], [200, 40, 35]] {
+    for [m, k, n] in [[53, 800, 33], [1, 500, 777], [999, 45, 1], [200, 40, 35], [3, 1700, 40], [2, 60, 50]] {
         let a = View::contiguous(F32, &[m, k], || rng.f64());
         for order in [[0, 1], [1, 0]] {
             let b = View::new(F32, &[k, n], &order, &[1, 1], || rng.f64());
             let rhs = Rhs::Strided(&b.strides);
-            multiply(&Product { types: [F32; 3], batch: &[], m, n, k, lhs_strides: &a.strides, rhs }, [&a, &b], [0; 2]);
+            let product = Product { types: [F32; 3], batch: &[], m, n, k, lhs_strides: &a.strides, rhs };
+            let expected = multiply(&product, [&a, &b], [0; 2]);
+
+            let gemm = Gemm::new(&product).unwrap();
+            for (shift, threads) in [(4, Threads::new(2)), (21, Threads::new(16))] {
+                let [lhs, rhs] = [&a, &b].map(|view| [&vec![0; shift], &view.bytes[..]].concat());
+                let mut output = vec![0; shift + expected.len()];
+                let scratch = &mut Box::new_uninit_slice(gemm.scratch_bytes(&threads));
+                gemm.run(Call { scratch, ..plain_call(&lhs[shift..], &rhs[shift..], &mut output[shift..], &threads) })
+                    .unwrap();
+                assert!(output[shift..] == expected, "{product:?} on {threads:?}");
+            }
         }
     }
 }
@@ -118,6 +129,22 @@ fn a_long_sum_stops_when_asked() {
     let call = Call { should_stop: Some(&should_stop), ..plain_call(&operand, &operand, &mut output, &threads) };
     assert_eq!(Gemm::new(&ROW_BY_COLUMN).unwrap().run(call), Err(Error::Stopped));
     assert_eq!(polls.into_inner(), 4);
+}
+
+#[test]
+fn an_endless_sum_of_broadcast_operands_stops_when_asked() {
+    for (types, m, n) in [([F32; 3], 1, 1), ([F32; 3], 30, 70), ([F64; 3], 2, 2), ([U8, I8, I32], 5, 20)] {
+        let product = Product { types, batch: &[], m, n, k: 1 << 50, lhs_strides: &[0, 0], rhs: Rhs::Strided(&[0, 0]) };
+        let gemm = Gemm::new(&product).unwrap();
+        let threads = Threads::new(3);
+        let polls = AtomicUsize::new(0);
+        let should_stop = || polls.fetch_add(1, Ordering::Relaxed) >= 5;
+        let mut output = vec![0; gemm.output_bytes()];
+        let scratch = &mut Box::new_uninit_slice(gemm.scratch_bytes(&threads));
+        let call =
+            Call { scratch, should_stop: Some(&should_stop), ..plain_call(&[0; 8], &[0; 8], &mut output, &threads) };
+        assert_eq!(gemm.run(call), Err(Error::Stopped));
+    }
 }
 
 #[test]

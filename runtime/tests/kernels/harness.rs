@@ -66,6 +66,13 @@ impl View {
         Self::new(element, shape, &Vec::from_iter(0..shape.len()), &vec![1; shape.len()], value)
     }
 
+    /// Another function of the elements of a contiguous view.
+    pub fn map(&self, element: ElementType, function: impl Fn(f64) -> f64) -> Self {
+        let values: Vec<_> = self.values.iter().map(|&value| function(value)).collect();
+        let bytes = values.iter().flat_map(|&value| encode(element, value)).collect();
+        Self { values, strides: self.strides.clone(), bytes }
+    }
+
     /// Integers whose sums of products are exact in any order, in a random layout.
     pub fn random(rng: &mut Rng, element: ElementType, shape: &[usize]) -> Self {
         let mut order = Vec::from_iter(0..shape.len());

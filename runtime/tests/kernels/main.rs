@@ -6,3 +6,4 @@ mod gemm;
 mod harness;
 mod math;
 mod threads;
+mod winograd;

@@ -1,6 +1,6 @@
 //! `kernel.matmul` and `kernel.conv`: calls of the runtime's kernels, with constant weights packed now.
 
-use tenon_ir::{ElementType, Op, OpId, Value};
+use tenon_ir::{ElementType, Numerics, Op, OpId, Value};
 use tenon_runtime::exec::{Operation, PackedWeights, Product, routines};
 
 use super::{Emitter, Result};
@@ -46,6 +46,7 @@ impl Emitter<'_> {
                 dilations: dilations.to_vec(),
                 groups: *groups,
                 transposed: *transposed,
+                allows_winograd: self.program.numerics() == Numerics::Default,
             },
             _ => Operation::MatMul([element(1)?, element(2)?, element(0)?]),
         })

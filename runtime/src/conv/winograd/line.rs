@@ -72,6 +72,10 @@ impl Tiling for Line {
         [self.transform.outputs * self.dilation, self.dilation]
     }
 
+    fn tile(&self) -> [usize; 2] {
+        [1, self.band()[0]]
+    }
+
     /// One pixel of zeros, for padding.
     fn spare_bytes(&self) -> usize {
         self.channels[0] * 4

@@ -108,8 +108,12 @@ impl Tiling for Plane {
         [self.transforms[0].outputs, self.output[1].div_ceil(self.transforms[1].outputs)]
     }
 
+    fn tile(&self) -> [usize; 2] {
+        self.transforms.map(|transform| transform.outputs)
+    }
+
     fn spare_bytes(&self) -> usize {
-        let last_chunk = super::chunks(self.channels[1]).last().map_or(CHUNK, |chunk| chunk.len());
+        let last_chunk = super::widest_chunk(self.channels[1]);
         let row_bytes = [self.channels[0], CHUNK, last_chunk]
             .map(|channels| self.between(std::ptr::null_mut(), channels).point_step);
         (SIDE + 1) * row_bytes.into_iter().fold(0, usize::max)

@@ -9,6 +9,8 @@ use fearless_simd::prelude::*;
 use crate::simd::{self, Isa, select};
 
 pub(super) const MAX_POINTS: usize = 10;
+/// The most taps of a filter: five by five.
+pub(super) const MAX_TAPS: usize = 25;
 const MAX_PAIRS: usize = 4;
 
 /// The positive points: of all sets of short binary fractions, those that amplify rounding errors the least.
