@@ -13,6 +13,7 @@ mod motifs;
 mod products;
 mod reductions;
 mod views;
+mod windows;
 
 use fastrand::Rng;
 use tenon_ir::{
@@ -55,6 +56,7 @@ const STEPS: &[(usize, Step)] = &[
     (1, Generator::quantized_matmul),
     (3, Generator::convolution),
     (2, Generator::channels_first),
+    (2, Generator::uneven_convolution),
     (6, Generator::motif),
     (2, Generator::branch),
     (3, Generator::repetition),
@@ -81,6 +83,11 @@ pub fn generate(seed: u64) -> Case {
 /// As [`generate`], but mostly of ops that the passes rewrite.
 pub fn generate_rewritable(seed: u64) -> Case {
     program(seed, REWRITTEN)
+}
+
+/// As [`generate`], but of one large convolution whose inputs differ greatly in size.
+pub fn generate_convolution(seed: u64) -> Case {
+    program(seed, &[(1, Generator::uneven_convolution)])
 }
 
 fn program(seed: u64, steps: &[(usize, Step)]) -> Case {

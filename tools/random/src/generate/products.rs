@@ -82,12 +82,8 @@ impl Generator {
         if !self.affords(&shape, depth) || !self.fits(&window) {
             return None;
         }
-        // Whether an infinite weight meets the padding is open, and Winograd's method rounds and mixes neighbours.
-        let weights = Some(self.weights(&x, &window)).filter(|weights| weights.grade.is_finite)?;
-        let mut grade = x.grade.times(weights.grade).summed(depth);
-        if window[..axes] == [3, 3] && x.element == ElementType::F32 {
-            grade = x.grade.is_finite.then(|| grade.through(1.0, grade.bound))?;
-        }
+        let weights = self.weights(&x, &window);
+        let grade = x.grade.times(weights.grade).summed(depth);
         let (strides, dilations) = (strides[..].into(), dilations[..].into());
         let op = match is_transposed {
             true => Op::ConvTranspose { strides, dilations, groups },
