@@ -1,16 +1,17 @@
 //! Large memory straight from the system, and model files.
 //!
 //! Faulting in small pages one by one is most of the time that a large model takes to load, so huge pages are asked
-//! for, and a file may be mapped instead of read.
-#![allow(unsafe_code)]
+//! for.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+mod files;
+
+use std::io;
 
 use bytes::Bytes;
-use memmap2::{Mmap, MmapMut};
+use memmap2::MmapMut;
+
+use crate::host::aligned_bytes;
+pub use files::{Reading, copy_of, set_aside};
 
 /// The size of a huge page.
 pub(crate) const HUGE: usize = 2 << 20;
@@ -56,82 +57,11 @@ impl AsRef<[u8]> for Pages {
     }
 }
 
-/// How a file gets into memory. By default, it is copied.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Reading {
-    maps: bool,
-}
-
-impl Reading {
-    /// Maps files, so that only what is used is read.
-    ///
-    /// # Safety
-    /// No file that is read this way may be changed or shortened while its bytes are alive.
-    pub unsafe fn mapped() -> Self {
-        Self { maps: true }
-    }
-
-    /// The contents of a regular file.
-    pub fn read(self, path: &Path) -> io::Result<Bytes> {
-        let mut file = File::open(path)?;
-        let len = file.metadata()?.len() as usize;
-        if len < HUGE {
-            return std::fs::read(path).map(Bytes::from);
-        }
-        if !self.maps {
-            let mut pages = Pages::populated(len)?;
-            return file.read_exact(pages.bytes_mut()).map(|()| Bytes::from_owner(pages));
-        }
-        // SAFETY: the caller of `mapped` vouches for the file.
-        let map = Arc::new(unsafe { Mmap::map(&file)? });
-        let mut mapped = mapped_files();
-        mapped.retain(|file| file.strong_count() > 0);
-        mapped.push(Arc::downgrade(&map));
-        Ok(Bytes::from_owner(MappedFile(map)))
-    }
-}
-
-struct MappedFile(Arc<Mmap>);
-
-impl AsRef<[u8]> for MappedFile {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-fn mapped_files() -> MutexGuard<'static, Vec<Weak<Mmap>>> {
-    static FILES: Mutex<Vec<Weak<Mmap>>> = Mutex::new(Vec::new());
-    FILES.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Says that bytes are unlikely to be read again. If they are a mapped file's, they leave the process until they are.
-pub fn set_aside(bytes: &[u8]) {
-    let holds = |file: &Arc<Mmap>| file.as_ptr_range().contains(&bytes.as_ptr());
-    #[cfg(unix)]
-    if let Some(file) = mapped_files().iter().filter_map(Weak::upgrade).find(holds) {
-        let offset = bytes.as_ptr().addr() - file.as_ptr().addr();
-        // SAFETY: the pages of a file that is only read come back as they were.
-        _ = unsafe { file.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, offset, bytes.len()) };
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_file_has_the_same_bytes_however_it_is_read_and_after_it_is_set_aside() {
-        let folder = tempfile::tempdir().unwrap();
-        for len in [0, 100, HUGE + 100] {
-            let (path, contents) =
-                (folder.path().join(len.to_string()), Vec::from_iter((0..len).map(|at| (at % 251) as u8)));
-            std::fs::write(&path, &contents).unwrap();
-            // SAFETY: nothing else knows of the file.
-            for reading in [Reading::default(), unsafe { Reading::mapped() }] {
-                let bytes = reading.read(&path).unwrap();
-                set_aside(&bytes[len / 3..]);
-                assert!(bytes == contents, "{reading:?} {len}");
-            }
-        }
-    }
+/// A copy that is aligned for any element and for 128-bit vectors, unless there is no memory for it.
+pub fn aligned_copy(bytes: &[u8]) -> Option<Bytes> {
+    let mut words = bytemuck::try_zeroed_vec::<u128>(bytes.len().div_ceil(size_of::<u128>())).ok()?;
+    bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
+    let mut copy = aligned_bytes(words);
+    copy.truncate(bytes.len());
+    Some(copy)
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 use tenon_ir::{Func, Module, Op, text};
-use tenon_runtime::pages::Reading;
+use tenon_runtime::pages::{self, Reading};
 
 use crate::{Error, guarded};
 
@@ -61,10 +61,12 @@ fn open_path(path: &Path, reading: Reading, selection: &Selection) -> Result<Mod
         return open_bytes(&name, fs::read(path).map_err(unreadable)?.into(), selection);
     };
     selection.check(format)?;
+    let contents = || File::open(path).and_then(|file| reading.read(&file)).map_err(unreadable);
     match format {
-        Format::Onnx => Ok(tenon_onnx::import_file(path, reading.read(path).map_err(unreadable)?, &selection.fetch)?),
+        // A caller who has the model file mapped vouches for that file alone, so external data is always copied.
+        Format::Onnx => Ok(tenon_onnx::import_file(path, contents()?, pages::copy_of, &selection.fetch)?),
         Format::TensorFlow => Ok(tenon_tf::import(path, &selection.for_tf())?),
-        Format::StableHlo => open_stablehlo(&reading.read(path).map_err(unreadable)?, selection),
+        Format::StableHlo => open_stablehlo(&contents()?, selection),
         Format::Text => open_text(&name, &fs::read(path).map_err(unreadable)?, selection),
     }
 }

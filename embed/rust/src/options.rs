@@ -94,7 +94,8 @@ impl Options {
         Self { profiler: Some(profiler), ..self }
     }
 
-    /// Maps an ONNX file into memory instead of reading it. A large model then loads sooner and takes less memory.
+    /// Maps an ONNX file or a JAX export itself, instead of a private copy in the temporary folder. A large model then
+    /// loads sooner, and needs no room there. External data is copied all the same.
     ///
     /// # Safety
     /// The file must not be overwritten or shortened while the model lives: that kills the process, or changes its

@@ -116,9 +116,6 @@ impl EngineFlags {
         if let Some(count) = self.threads {
             options = options.threads(count.get().into());
         }
-        // SAFETY: a command is short-lived, and like any tool relies on its input not being rewritten meanwhile.
-        #[allow(unsafe_code)]
-        let options = unsafe { options.map_files() };
         Ok(options)
     }
 

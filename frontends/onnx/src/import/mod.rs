@@ -28,17 +28,17 @@ use prost::Message;
 use tenon_ir::{Diagnostic, Loc, Module};
 
 pub use datum::{Datum, read_datum};
-use external::Folder;
+use external::{Folder, ReadRange};
 use function::Functions;
 
 use crate::{OPSET_ATTR, OPSETS};
 
-/// Imports the `bytes` of a model file, whose external data lies in its folder.
+/// Imports the `bytes` of a model file, whose external data lies in its folder and is had through `read`.
 ///
 /// With names in `fetch`, those tensors are the outputs, and what they do not need is left out, inputs included.
-pub fn import_file(path: &Path, bytes: Bytes, fetch: &[String]) -> Result<Module, Diagnostic> {
+pub fn import_file(path: &Path, bytes: Bytes, read: ReadRange, fetch: &[String]) -> Result<Module, Diagnostic> {
     let unreadable = |error| refusal(format!("cannot read {}: {error}", path.display()));
-    import(bytes, Folder::of(path).map_err(unreadable)?, fetch)
+    import(bytes, Folder::of(path, read).map_err(unreadable)?, fetch)
 }
 
 /// As [`import_file`], for a model in memory. It can have no external data.

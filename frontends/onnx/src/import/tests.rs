@@ -272,7 +272,11 @@ fn import_external(root: &tempfile::TempDir, location: &str) -> Result<Module, S
     let model = with_weight(wire::Tensor { is_external: true, external, ..floats("w", &[0.0]) });
     let path = root.path().join("inner/model.onnx");
     std::fs::write(&path, model.encode_to_vec()).unwrap();
-    import_file(&path, std::fs::read(&path).unwrap().into(), &[]).map_err(|error| error.to_string())
+    let read = |file: &std::fs::File, range: std::ops::Range<u64>| {
+        let contents: std::io::Result<Vec<u8>> = std::io::Read::bytes(std::io::BufReader::new(file)).collect();
+        Ok(contents?[range.start as usize..range.end as usize].to_vec().into())
+    };
+    import_file(&path, std::fs::read(&path).unwrap().into(), read, &[]).map_err(|error| error.to_string())
 }
 
 #[test]
