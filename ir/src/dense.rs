@@ -1,27 +1,53 @@
 //! Constant tensors. Cloning one shares its bytes.
 
-use std::hash::{Hash, Hasher};
+pub(crate) mod folding;
+
+use std::fmt;
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use bytes::Bytes;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use tenon_element::{ElementType, Number};
 
+use crate::WeakSet;
 use crate::limits::{MAX_RANK, MAX_SPLAT_BYTES};
 use crate::types::{TensorType, element_count};
+use folding::Derivation;
+
+type Shape = SmallVec<[i64; 4]>;
+
+/// A prefix of this length tells weights apart without reading them whole.
+const HASHED_BYTES: usize = 256;
 
 /// A constant tensor: row-major, little-endian, with booleans as 0 and 1. Its bytes may lie anywhere in a file, so
 /// they are not aligned.
 ///
 /// A splat stores its one value once, whatever its shape.
-#[derive(Clone, Debug, Eq)]
+#[derive(Clone)]
 pub struct Dense {
     element: ElementType,
-    shape: SmallVec<[i64; 4]>,
-    bytes: Bytes,
+    shape: Shape,
+    /// Empty only while this stands for a [fold](folding) whose bytes were freed, and nothing has read it.
+    bytes: OnceLock<Arc<Bytes>>,
+    contents: Arc<Contents>,
+}
+
+/// The identity of some stored bytes, and what is known of them without reading them.
+struct Contents {
+    len: usize,
+    hash: u64,
+    /// The bits of every element, if all have the same.
+    uniform: OnceLock<Option<u64>>,
+    resident: Mutex<Weak<Bytes>>,
+    derivation: Option<Box<Derivation>>,
+    /// What has been folded from these bytes.
+    folds: WeakSet<Contents>,
 }
 
 impl Dense {
-    /// Takes the bytes of every element, and copies them only if they are booleans.
+    /// Takes the bytes of every element, and copies them only if they are booleans other than 0 and 1.
     pub fn new(element: ElementType, shape: &[i64], bytes: impl Into<Bytes>) -> Result<Self, String> {
         let mut bytes = bytes.into();
         let count = checked_count(element, shape)?;
@@ -29,10 +55,25 @@ impl Dense {
             let needed = count * element.size();
             return Err(format!("shape {shape:?} calls for {count} elements, {needed} bytes, but has {}", bytes.len()));
         }
-        if element == ElementType::Bool {
-            bytes = bytes.iter().map(|&byte| u8::from(byte != 0)).collect();
+        if element == ElementType::Bool && bytes.iter().any(|&byte| byte > 1) {
+            let mut booleans = with_room_for(bytes.len())?;
+            booleans.extend(bytes.iter().map(|&byte| u8::from(byte != 0)));
+            bytes = booleans.into();
         }
-        Ok(Self { element, shape: shape.into(), bytes })
+        Ok(Self::from_parts(element, shape.into(), bytes, None))
+    }
+
+    fn from_parts(element: ElementType, shape: Shape, bytes: Bytes, derivation: Option<Box<Derivation>>) -> Self {
+        let bytes = Arc::new(bytes);
+        let contents = Contents {
+            len: bytes.len(),
+            hash: FxBuildHasher.hash_one(&bytes[..bytes.len().min(HASHED_BYTES)]),
+            uniform: OnceLock::new(),
+            resident: Mutex::new(Arc::downgrade(&bytes)),
+            derivation,
+            folds: WeakSet::default(),
+        };
+        Self { element, shape, bytes: bytes.into(), contents: contents.into() }
     }
 
     /// A tensor of any shape whose elements are all `value`, cast to `element`.
@@ -58,7 +99,7 @@ impl Dense {
         let mut bytes = Vec::new();
         values.into_iter().for_each(|value| element.push_bits(&mut bytes, element.encode(value.into())));
         let shape = SmallVec::from_slice(&[(bytes.len() / element.size()) as i64]);
-        Self { element, shape, bytes: bytes.into() }
+        Self::from_parts(element, shape, bytes.into(), None)
     }
 
     /// The same elements under another shape of the same size.
@@ -83,35 +124,53 @@ impl Dense {
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        element_count(&self.shape).unwrap_or(0) as usize
+        element_count(&self.shape).expect("the shape was checked when the tensor was made") as usize
     }
 
     pub fn is_empty(&self) -> bool {
-        self.bytes.is_empty()
+        self.contents.len == 0
     }
 
     /// Whether one stored element stands for several.
     pub fn is_splat(&self) -> bool {
-        self.bytes.len() < self.len() * self.element.size()
+        self.contents.len < self.len() * self.element.size()
     }
 
     /// The stored elements: all of them, or the one of a splat.
     pub fn bytes(&self) -> &Bytes {
-        &self.bytes
+        self.try_bytes().expect("there is memory to fold a constant again")
+    }
+
+    /// As [`Self::bytes`], which may have to compute a folded constant again: `None` if there is no memory for that.
+    #[doc(hidden)]
+    pub fn try_bytes(&self) -> Option<&Bytes> {
+        if let Some(bytes) = self.bytes.get() {
+            return Some(bytes);
+        }
+        let recovered = self.contents.recover()?;
+        Some(self.bytes.get_or_init(|| recovered))
     }
 
     /// The bytes of every element. A splat is written out, up to a limit.
     pub fn expanded(&self) -> Result<Bytes, String> {
-        match self.len() * self.element.size() {
-            _ if !self.is_splat() => Ok(self.bytes.clone()),
-            ..=MAX_SPLAT_BYTES => Ok(self.bytes.repeat(self.len()).into()),
-            size => Err(format!("a constant of one value in {size} bytes is above the limit of {MAX_SPLAT_BYTES}")),
+        if !self.is_splat() {
+            return Ok(self.bytes().clone());
         }
+        let size = self.len() * self.element.size();
+        if size > MAX_SPLAT_BYTES {
+            return Err(format!("a constant of one value in {size} bytes is above the limit of {MAX_SPLAT_BYTES}"));
+        }
+        let mut bytes = with_room_for(size)?;
+        bytes.extend_from_slice(self.bytes());
+        while bytes.len() < size {
+            bytes.extend_from_within(..bytes.len().min(size - bytes.len()));
+        }
+        Ok(bytes.into())
     }
 
     /// The bit pattern of the element at a row-major position.
     pub fn bits(&self, index: usize) -> u64 {
-        self.element.read_bits(&self.bytes, if self.is_splat() { 0 } else { index })
+        self.element.read_bits(self.bytes(), if self.is_splat() { 0 } else { index })
     }
 
     pub fn get(&self, index: usize) -> Number {
@@ -124,10 +183,19 @@ impl Dense {
 
     /// The value of every element, if there is at least one and all have the same bits.
     pub fn uniform(&self) -> Option<Number> {
-        let mut elements = self.bytes.chunks(self.element.size());
-        let first = elements.next()?;
-        elements.all(|other| other == first).then(|| self.get(0))
+        let find = || {
+            let mut elements = self.bytes().chunks(self.element.size());
+            let first = elements.next()?;
+            elements.all(|other| other == first).then(|| self.bits(0))
+        };
+        self.contents.uniform.get_or_init(find).map(|bits| self.element.decode(bits))
     }
+}
+
+fn with_room_for(len: usize) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(len).map_err(|_| format!("there is no memory for a constant of {len} bytes"))?;
+    Ok(bytes)
 }
 
 fn checked_count(element: ElementType, shape: &[i64]) -> Result<usize, String> {
@@ -143,14 +211,25 @@ fn checked_count(element: ElementType, shape: &[i64]) -> Result<usize, String> {
 
 impl PartialEq for Dense {
     fn eq(&self, other: &Self) -> bool {
-        let same_bytes = || std::ptr::eq(&*self.bytes, &*other.bytes) || self.bytes == other.bytes;
-        self.element == other.element && self.shape == other.shape && same_bytes()
+        let key = |dense: &Self| (dense.element, dense.contents.len, dense.contents.hash);
+        let same_bytes = || std::ptr::eq(&**self.bytes(), &**other.bytes()) || self.bytes() == other.bytes();
+        key(self) == key(other)
+            && self.shape == other.shape
+            && (Arc::ptr_eq(&self.contents, &other.contents) || same_bytes())
     }
 }
 
+impl Eq for Dense {}
+
 impl Hash for Dense {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        // A prefix tells weights apart without reading them whole.
-        (self.element, &self.shape, &self.bytes[..self.bytes.len().min(256)]).hash(state);
+        (self.element, &self.shape, self.contents.hash).hash(state);
+    }
+}
+
+impl fmt::Debug for Dense {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { element, shape, .. } = self;
+        f.debug_struct("Dense").field("element", element).field("shape", shape).field("bytes", self.bytes()).finish()
     }
 }

@@ -19,6 +19,7 @@ pub mod rebuild;
 pub mod text;
 mod types;
 mod verify;
+mod weak_set;
 
 pub use attr::{Attr, Attrs};
 pub use dense::Dense;
@@ -34,3 +35,5 @@ pub use tenon_element::format_message;
 pub use tenon_element::{ElementType, Number};
 pub use types::{Dim, Dims, ListType, TensorType, Type};
 pub use verify::{verify, verify_func};
+#[doc(hidden)]
+pub use weak_set::WeakSet;

@@ -9,6 +9,7 @@
 mod build;
 mod code;
 mod emit;
+mod family;
 mod program;
 
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use tenon_runtime::host::{Dispatcher, Run, RunError, Value};
 use tenon_runtime::threads::Threads;
 
 use code::{Code, Target};
-pub use program::Family;
+pub use family::Family;
 use program::{Program, Referents, Sites};
 
 /// How to compile.
@@ -86,7 +87,7 @@ pub struct Compiled {
 pub fn compile(func: &Func, options: &Options) -> Result<Compiled, Diagnostic> {
     let unplaced = |message| Diagnostic::new(func.own_loc(), message);
     let target = Target::host().map_err(unplaced)?;
-    let mut program = Program::new(options.family.clone(), options.probes.clone(), options.numerics);
+    let mut program = Program::new(&options.family, options.probes.clone(), options.numerics);
     let (sites, arguments) = emit::entry(func, target, &mut program)?;
     let (functions, referents) = program.finish();
     let (code, listings) = Code::new(target, functions, arguments, options).map_err(unplaced)?;

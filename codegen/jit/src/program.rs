@@ -1,15 +1,15 @@
 //! All that one compilation makes besides machine code: its distinct functions, what they point to, and their sites.
 
 use std::hash::{BuildHasher, Hash};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use bytes::Bytes;
 use cranelift_codegen::ir;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tenon_ir::{Dense, ElementType, Isolated, Loc, Numerics, format_message};
-use tenon_runtime::exec::{Contexts, Failure, Operation, PackedWeights, Pattern, Probes, Product};
-use tenon_runtime::host::{RunError, aligned_bytes};
-use tenon_runtime::pages;
+use tenon_runtime::exec::{Failure, PackedWeights, Pattern, Probes, Product};
+use tenon_runtime::host::RunError;
+
+use crate::family::{Family, Holdings, Weights};
 
 pub(crate) struct NamedFunction {
     pub name: String,
@@ -17,57 +17,44 @@ pub(crate) struct NamedFunction {
 }
 
 /// What compiled code holds the addresses of.
-#[derive(Default)]
 pub(crate) struct Referents {
-    /// Each constant's own bytes and those that code reads, by address, length and whether the two differ.
-    constants: FxHashMap<(usize, usize, bool), [Bytes; 2]>,
+    /// The constants that code reads.
+    constants: Vec<Dense>,
+    holdings: Holdings,
     patterns: Vec<Arc<[Pattern]>>,
     products: Vec<Arc<Product>>,
     bodies: Vec<Isolated>,
     probes: Option<Arc<Probes>>,
 }
 
-/// A constant right operand of a product, as that reads it.
-#[derive(PartialEq, Eq, Hash)]
-pub(crate) struct Weights {
-    pub operation: Operation,
-    pub constant: Dense,
-    pub offset: i64,
-    pub shape: Vec<i64>,
-    pub strides: Vec<i64>,
-    pub zero_point: i32,
-}
-
-type Packings = FxHashMap<Weights, Option<PackedWeights>>;
-
-/// What the compilations of one function for different shapes share, so that each adds little but its code: their
-/// working memory, and the weights that the first of them packed.
-#[derive(Clone, Default)]
-pub struct Family {
-    pub(crate) contexts: Arc<Contexts>,
-    packed: Arc<OnceLock<Packings>>,
-}
-
-impl std::fmt::Debug for Family {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Family").finish_non_exhaustive()
-    }
-}
-
-#[derive(Default)]
 pub(crate) struct Program {
-    family: Family,
     numerics: Numerics,
     functions: Vec<NamedFunction>,
     functions_by_hash: FxHashMap<u64, usize>,
+    /// By the address and the length of a constant's own bytes, and whether code reads a copy instead.
+    constant_addresses: FxHashMap<(usize, usize, bool), usize>,
     pattern_addresses: FxHashMap<Arc<[Pattern]>, usize>,
-    packed: Packings,
     referents: Referents,
 }
 
 impl Program {
-    pub fn new(family: Family, probes: Option<Arc<Probes>>, numerics: Numerics) -> Self {
-        Self { family, numerics, referents: Referents { probes, ..Referents::default() }, ..Self::default() }
+    pub fn new(family: &Family, probes: Option<Arc<Probes>>, numerics: Numerics) -> Self {
+        let referents = Referents {
+            constants: Vec::new(),
+            holdings: family.begin(),
+            patterns: Vec::new(),
+            products: Vec::new(),
+            bodies: Vec::new(),
+            probes,
+        };
+        Self {
+            numerics,
+            functions: Vec::new(),
+            functions_by_hash: FxHashMap::default(),
+            constant_addresses: FxHashMap::default(),
+            pattern_addresses: FxHashMap::default(),
+            referents,
+        }
     }
 
     pub fn numerics(&self) -> Numerics {
@@ -96,17 +83,18 @@ impl Program {
         self.functions.len() - 1
     }
 
-    /// Where code finds a constant, which is copied if it `must_align` and is not aligned.
-    pub fn constant_address(&mut self, constant: &Dense, must_align: bool) -> usize {
-        let bytes = constant.bytes();
+    /// Where code finds a constant, which is copied if it `must_align` and is not aligned. `None` for want of memory.
+    pub fn constant_address(&mut self, constant: &Dense, must_align: bool) -> Option<usize> {
+        let bytes = constant.try_bytes()?;
         let is_copied = must_align && !bytes.as_ptr().addr().is_multiple_of(align_of::<u128>());
-        let keep = || {
-            let kept =
-                if is_copied { aligned_bytes(bytemuck::pod_collect_to_vec::<u8, u128>(bytes)) } else { bytes.clone() };
-            [bytes.clone(), kept]
-        };
         let key = (bytes.as_ptr().addr(), bytes.len(), is_copied);
-        self.referents.constants.entry(key).or_insert_with(keep)[1].as_ptr().expose_provenance()
+        if let Some(&address) = self.constant_addresses.get(&key) {
+            return Some(address);
+        }
+        let address = if is_copied { self.referents.holdings.aligned_copy(constant)? } else { bytes.as_ptr() };
+        self.referents.constants.push(constant.clone());
+        self.constant_addresses.insert(key, address.expose_provenance());
+        Some(address.expose_provenance())
     }
 
     pub fn patterns_address(&mut self, patterns: Arc<[Pattern]>) -> usize {
@@ -125,21 +113,11 @@ impl Program {
         self.referents.bodies.push_mut(body.clone()).id()
     }
 
-    /// Packs weights once, however many products read them.
     pub fn pack(&mut self, weights: Weights) -> Option<PackedWeights> {
-        if let Some(shared) = self.family.packed.get().and_then(|packed| packed.get(&weights)) {
-            return shared.clone();
-        }
-        let pack = |Weights { operation, constant, offset, shape, strides, zero_point }: &Weights| {
-            let packed = operation.pack(constant.bytes(), *offset, shape, strides, *zero_point);
-            pages::set_aside(constant.bytes());
-            packed
-        };
-        self.packed.entry(weights).or_insert_with_key(pack).clone()
+        self.referents.holdings.pack(weights)
     }
 
     pub fn finish(self) -> (Vec<NamedFunction>, Referents) {
-        self.family.packed.get_or_init(|| self.packed);
         (self.functions, self.referents)
     }
 }

@@ -241,6 +241,10 @@ fn assuming(entry: &Func, assumptions: &[Known]) -> Func {
     func.retain_args(func.body(), |position| matches!(assumptions[position], Known::Type(_)));
     // The names no longer line up, and unlike those of a dispatch's arguments, an input's rank may still be learnt.
     func.attrs_mut().clear();
+    let declared = entry.types(entry.args(entry.body()));
+    if assumptions.iter().zip(&declared).any(|(known, declared)| matches!(known, Known::Type(ty) if ty != declared)) {
+        func.attrs_mut().insert(tenon_ir::build::FOR_ONE_SHAPE.into(), tenon_ir::Attr::Unit);
+    }
     func
 }
 

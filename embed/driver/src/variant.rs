@@ -77,7 +77,7 @@ impl Target {
     }
 
     fn for_dispatch(&self) -> Self {
-        Self { depth: self.depth + 1, family: Family::default(), ..self.clone() }
+        Self { depth: self.depth + 1, family: self.family.for_dispatch(), ..self.clone() }
     }
 }
 

@@ -201,7 +201,12 @@ pub fn from_dense(meter: &Meter, dense: &Dense) -> Result<Tensor<'static>> {
         let bits = dense.bits(0);
         return tabulate(meter, dense.element(), &shape, |_| Ok(bits));
     }
-    Tensor::from_shared(dense.element(), &shape, dense.bytes().clone()).map_err(misfit)
+    let mut bytes = dense.bytes().clone();
+    // Weights lie anywhere in their file. The tensor would align them itself, but could not report a want of memory.
+    if !bytes.as_ptr().addr().is_multiple_of(dense.element().size()) {
+        bytes = tenon_runtime::pages::aligned_copy(&bytes).ok_or_else(|| RunError::allocation(Some(bytes.len())))?;
+    }
+    Tensor::from_shared(dense.element(), &shape, bytes).map_err(misfit)
 }
 
 pub fn to_dense(tensor: &Tensor) -> Result<Dense> {

@@ -1,17 +1,20 @@
 //! Constants: pooled at the top of the function, and folded within a budget.
 //!
 //! A broadcast of a constant, or a strided view of a large one, stays an op, so that weights are not copied. It is
-//! pooled too, and evaluated only when an op that can be folded reads it.
+//! pooled too, and evaluated only when an op that can be folded reads it. What is folded from weights is shared with
+//! the model's other compilations.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::symbolic::MAX_COMPONENTS;
 use super::{Builder, Val};
+pub use crate::dense::folding::Evaluator;
+use crate::dense::folding::Recipe;
 use crate::{Dense, ElementType, Elementwise, Loc, NewOp, Number, Op, OpId, Point, TensorType, Value};
 
-/// Computes an op of one result on constants; `None` if it would fail.
-pub type Evaluator = fn(&Op, &[Dense]) -> Option<Dense>;
+/// The attribute of a function that is compiled again for shapes that a request has chosen.
+pub const FOR_ONE_SHAPE: &str = "for_one_shape";
 
 /// A result may have this many elements more than the constants that it is made from.
 const MAX_GROWTH: i64 = 1 << 12;
@@ -22,6 +25,10 @@ const MAX_POOLED_GROWTH: i64 = 1 << 22;
 const MAX_PRODUCT_WORK: i64 = 1 << 22;
 /// The elements that folding may read and write for one function.
 const BUDGET: i64 = 1 << 30;
+/// The bytes that new folds may make while a function [`FOR_ONE_SHAPE`] is built, unless they convert whole weights.
+const ONE_SHAPE_BUDGET: usize = 1 << 20;
+/// Folds of this many bytes, such as those of shapes, are not counted against that.
+const SMALL_FOLD_BYTES: usize = 1 << 10;
 /// How many views of a constant may be stacked before they are evaluated.
 const MAX_VIEW_DEPTH: usize = 8;
 
@@ -32,6 +39,8 @@ pub(super) struct Pool {
     computed: FxHashMap<(Op, SmallVec<[Value; 4]>), Value>,
     origins: FxHashMap<Value, Origin>,
     spent: i64,
+    /// What has been taken from [`ONE_SHAPE_BUDGET`].
+    bytes_for_one_shape: usize,
 }
 
 /// What lies behind a pooled value.
@@ -139,32 +148,66 @@ impl Builder {
 
     /// The elements of a constant, or of a view of constants that is not much larger than they are.
     pub(super) fn evaluate(&self, value: Val) -> Option<Dense> {
-        let stored = self.func().constant(value.value()).cloned();
-        stored.or_else(|| {
-            let origin = self.constants.borrow().origins.get(&value.value()).copied();
-            let limit = origin.map_or(0, |origin| origin.stored_elements) + MAX_GROWTH;
-            self.evaluate_view(value, limit)
-        })
-    }
-
-    fn evaluate_view(&self, value: Val, limit: i64) -> Option<Dense> {
-        match value.producer().filter(|_| self.is_constant(value.value()))? {
-            (Op::Constant { value }, _) => Some(value),
-            (op, operands) => self.run(&op, &operands, value.ty().as_tensor()?, limit),
+        if let Some(stored) = self.func().constant(value.value()) {
+            return Some(stored.clone());
         }
+        let origin = *self.constants.borrow().origins.get(&value.value())?;
+        let (op, operands) = value.producer()?;
+        self.run(&op, &operands, value.ty().as_tensor()?, origin.stored_elements + MAX_GROWTH)
     }
 
+    /// Computes an op on pooled values, none of which may have more than `limit` elements.
     fn run(&self, op: &Op, operands: &[Val], ty: &TensorType, limit: i64) -> Option<Dense> {
-        let count = ty.static_count().filter(|&count| count <= limit)?;
-        let operands =
-            operands.iter().map(|&operand| self.evaluate_view(operand, limit)).collect::<Option<Vec<_>>>()?;
-        let depth = match op {
-            Op::Reshape => return operands[0].reshaped(&ty.static_shape()?).ok(),
-            Op::MatMul | Op::Conv { .. } | Op::ConvTranspose { .. } => operands[1].len() as i64,
-            _ => 0,
+        let recipe = match self.recipe(op, operands, ty, limit)? {
+            Recipe::Constant(reshaped) => return Some(reshaped),
+            recipe => recipe,
         };
+        let evaluator = self.evaluator?;
+        if let Some(shared) = recipe.find() {
+            return Some(shared);
+        }
+        if self.func().attrs().contains_key(FOR_ONE_SHAPE) {
+            self.afford_for_one_shape(&recipe, ty)?;
+        }
+        recipe.fold(evaluator)
+    }
+
+    /// Each shape that recurs keeps what was folded for it, outside any request's memory limit.
+    fn afford_for_one_shape(&self, recipe: &Recipe, ty: &TensorType) -> Option<()> {
+        let count = ty.static_count()? as usize;
+        let bytes = count * ty.element().size();
+        if bytes > SMALL_FOLD_BYTES && !recipe.converts_a_weight(count) {
+            let taken = &mut self.constants.borrow_mut().bytes_for_one_shape;
+            *taken = Some(*taken + bytes).filter(|&total| total <= ONE_SHAPE_BUDGET)?;
+        }
+        Some(())
+    }
+
+    /// The work is charged whether or not it is then found done, so that every compilation folds the same ops.
+    fn recipe(&self, op: &Op, operands: &[Val], ty: &TensorType, limit: i64) -> Option<Recipe> {
+        let count = ty.static_count().filter(|&count| count <= limit)?;
+        let mut recipes = Vec::with_capacity(operands.len());
+        let mut counts = SmallVec::<[i64; 4]>::new();
+        for operand in operands {
+            let operand_ty = operand.ty();
+            let operand_ty = operand_ty.as_tensor()?;
+            counts.push(operand_ty.static_count()?);
+            recipes.push(match operand.producer().filter(|_| self.is_constant(operand.value()))? {
+                (Op::Constant { value }, _) => Recipe::Constant(value),
+                (view, operands) => self.recipe(&view, &operands, operand_ty, limit)?,
+            });
+        }
+        if *op == Op::Reshape {
+            let shape = ty.static_shape()?;
+            return Some(match recipes.swap_remove(0) {
+                Recipe::Constant(stored) => Recipe::Constant(stored.reshaped(&shape).ok()?),
+                view => Recipe::Reshape(view.into(), shape[..].into()),
+            });
+        }
+        let is_product = matches!(op, Op::MatMul | Op::Conv { .. } | Op::ConvTranspose { .. });
+        let multiply_adds = if is_product { count.saturating_mul(counts[1]) } else { 0 };
         let spent = &mut self.constants.borrow_mut().spent;
-        *spent += count + operands.iter().map(|operand| operand.len() as i64).sum::<i64>();
-        (*spent <= BUDGET && count.saturating_mul(depth) <= MAX_PRODUCT_WORK).then(|| self.evaluator?(op, &operands))?
+        *spent += count + counts.iter().sum::<i64>();
+        (*spent <= BUDGET && multiply_adds <= MAX_PRODUCT_WORK).then(|| Recipe::Apply(op.clone(), recipes))
     }
 }

@@ -43,7 +43,7 @@ mod volume;
 use std::cell::{Ref, RefCell, RefMut};
 
 #[doc(hidden)]
-pub use constants::Evaluator;
+pub use constants::{Evaluator, FOR_ONE_SHAPE};
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use poly::Poly;

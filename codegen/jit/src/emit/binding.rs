@@ -78,7 +78,7 @@ impl<'a> Emitter<'a> {
                 Ok(Data::uniform(constant.element(), Word::Known(constant.bits(0) as i64)).into())
             }
             (Some((Op::Constant { value: constant }, _)), Type::Buffer(_)) if !constant.is_splat() => {
-                Ok(self.constant_buffer(value, constant).into())
+                self.constant_buffer(value, constant).map(Into::into)
             }
             (Some((Op::View, operands)), _) => self.view_of(operands).map(Into::into),
             _ => Err(self.misplaced(value)),
@@ -215,14 +215,15 @@ impl<'a> Emitter<'a> {
         true
     }
 
-    fn constant_buffer(&mut self, value: Value, constant: &Dense) -> Buffer {
-        let must_align = constant.bytes().len() <= ALWAYS_ALIGNED || !self.may_be_misaligned(value);
-        Buffer {
+    fn constant_buffer(&mut self, value: Value, constant: &Dense) -> Result<Buffer> {
+        let must_align = constant.len() * constant.element().size() <= ALWAYS_ALIGNED || !self.may_be_misaligned(value);
+        let no_memory = || Diagnostic::new(self.func.own_loc(), format!("out of memory for a {}", constant.ty()));
+        Ok(Buffer {
             element: constant.element(),
-            address: self.program.constant_address(constant, must_align).into(),
+            address: self.program.constant_address(constant, must_align).ok_or_else(no_memory)?.into(),
             owner: Owner::Lasting,
             extents: constant.shape().iter().copied().map(Word::Known).collect(),
-        }
+        })
     }
 
     pub(super) fn misplaced(&self, value: Value) -> Diagnostic {

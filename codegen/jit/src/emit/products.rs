@@ -5,7 +5,8 @@ use tenon_runtime::exec::{Operation, PackedWeights, Product, routines};
 
 use super::{Emitter, Result};
 use crate::build::Word;
-use crate::program::{Sites, Weights};
+use crate::family::Weights;
+use crate::program::Sites;
 
 impl Emitter<'_> {
     pub(super) fn product_op(&mut self, id: OpId) -> Result<()> {
@@ -67,14 +68,22 @@ impl Emitter<'_> {
         &mut self,
         operation: &Operation,
         rhs: Value,
-        strides: &[Word],
+        mut strides: &[Word],
         zero_point: Word,
     ) -> Result<Option<PackedWeights>> {
         let mut extents = self.extents(rhs)?;
         if let Operation::MatMul(_) = operation {
             // One matrix serves a whole batch, however large that is.
-            let batch = extents.iter_mut().zip(&strides[..strides.len() - 2]);
-            batch.filter(|(_, stride)| **stride == Word::Known(0)).for_each(|(extent, _)| *extent = Word::Known(1));
+            let batch_rank = strides.len() - 2;
+            for (extent, stride) in extents.iter_mut().zip(&strides[..batch_rank]) {
+                if *stride == Word::Known(0) {
+                    *extent = Word::Known(1);
+                }
+            }
+            // And it serves products of every rank.
+            let leading = extents[..batch_rank].iter().take_while(|&&extent| extent == Word::Known(1)).count();
+            extents.drain(..leading);
+            strides = &strides[leading..];
         }
         let weights = self.constant_behind(rhs).and_then(|(constant, offset)| {
             let (shape, strides, zero_point) = (known(&extents)?, known(strides)?, zero_point.known()? as i32);
