@@ -21,6 +21,12 @@ struct Interval<'b> {
 }
 
 impl<'b> Interval<'b> {
+    /// The first `count` positions.
+    fn first(count: Val<'b>) -> Self {
+        // Positions are `i32`s, so the first that an empty interval includes replaces both its ends.
+        Self { start: count.greater(0).select(0, i32::MAX), end: count }
+    }
+
     fn is_empty(self) -> Val<'b> {
         self.end.less_equal(self.start)
     }
@@ -47,8 +53,7 @@ pub(super) struct Ledger<'b> {
 
 impl<'b> Ledger<'b> {
     pub fn new(b: &'b Builder) -> Self {
-        // Positions are `i32`s, so the first that this includes replaces both ends.
-        let empty = Interval { start: b.index(i32::MAX.into()), end: b.index(0) };
+        let empty = Interval::first(b.index(0));
         Self { written: empty, read: empty, also_read: b.list(Some(ElementType::Bool), 0, Some(&[])) }
     }
 
@@ -83,17 +88,19 @@ impl<'b> Ledger<'b> {
     pub fn write_all(self, items: Val<'b>, positions: Val<'b>) -> Result<Self> {
         let b = items.builder();
         let [count] = dims_of(positions)?;
+        let span = if counts_up(positions) {
+            Interval::first(count)
+        } else {
+            let sorted = positions.take(0, positions.argsort(false), false);
+            let pairs = (count - 1).max(0);
+            let differ = sorted.slice(0, 0, pairs, 1).not_equal(sorted.slice(0, count.min(1), pairs, 1));
+            b.check(reduce_all(differ, Elementwise::And), "cannot write a slot of a TensorArray twice", &[])?;
+            Interval { start: index(reduce_all(positions, Elementwise::Min)), end: lists::last_of(positions) + 1 }
+        };
+        let is_untouched = self.written.is_empty() & self.read.is_empty();
+        let all_at_once = || Ok(Self { written: span, ..self }.values());
         let one_by_one = || self.fold(positions, |ledger, position| ledger.write(items, position));
-        if counts_up(positions) {
-            let is_untouched = self.written.is_empty() & self.read.is_empty() & count.greater(0);
-            let filled = Self { written: Interval { start: b.index(0), end: count }, ..self };
-            return Self::from_values(&b.if_else(is_untouched, || Ok(filled.values()), one_by_one)?);
-        }
-        let sorted = positions.take(0, positions.argsort(false), false);
-        let pairs = (count - 1).max(0);
-        let differ = sorted.slice(0, 0, pairs, 1).not_equal(sorted.slice(0, count.min(1), pairs, 1));
-        b.check(reduce_all(differ, Elementwise::And), "cannot write a slot of a TensorArray twice", &[])?;
-        Self::from_values(&one_by_one()?)
+        Self::from_values(&b.if_else(is_untouched, all_at_once, one_by_one)?)
     }
 
     /// Enters a read of a slot that is in range. `clears` is the array's `clear_after_read`.
@@ -115,8 +122,8 @@ impl<'b> Ledger<'b> {
         let b = positions.builder();
         let [count] = dims_of(positions)?;
         let one_by_one = || self.fold(positions, |ledger, position| ledger.read(clears, position));
-        let are_first = self.read.is_empty() & count.greater(0) & counts_up(positions);
-        let all_read = Self { read: Interval { start: b.index(0), end: count }, ..self };
+        let are_first = self.read.is_empty() & counts_up(positions);
+        let all_read = Self { read: Interval::first(count), ..self };
         Self::from_values(&b.if_else(are_first, || Ok(all_read.values()), one_by_one)?)
     }
 
