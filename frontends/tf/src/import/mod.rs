@@ -12,6 +12,7 @@ mod prune;
 mod resources;
 mod results;
 mod schedule;
+mod seeds;
 mod structure;
 mod tensor_arrays;
 mod variables;
@@ -56,6 +57,7 @@ pub(crate) fn import(model: &Model, selection: &Selection) -> Result<Module> {
         let every_input = Vec::from_iter(0..inputs_kept.iter().filter(|&&kept| kept).count());
         prune(&mut module, &every_input, Effects::Keep);
     }
+    module.funcs_mut().for_each(seeds::share_draws);
     if let Some(saved) = &model.saved {
         variables::restore(&mut module, &model.graph, &library, saved)?;
     }

@@ -36,6 +36,7 @@ use rustc_hash::FxHashMap;
 use tenon_ir::lower::{Dialect, Lowering};
 
 pub(crate) use ledger::ledger_types;
+pub(crate) use random::combined_seed;
 
 /// What every family uses.
 mod prelude {

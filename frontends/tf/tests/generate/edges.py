@@ -195,3 +195,13 @@ def foreign_attributes(g):
     g.op("BatchMatMulV2", x, x)
     g.op("MatrixDiagPartV2", x, [-1, 1], 0.0)
     g.op("Bincount", g.input([1, 1]), 2, tf.zeros([0]))
+
+
+@graph_case()
+def shared_seeds(g):
+    """Ops with the same two seeds draw alike in every run, and ops that differ in either do not."""
+    x = g.input(np.arange(32), np.arange(40))
+    g.expect(apply("RandomShuffle", x, seed=1, seed2=2) * 3 - apply("RandomShuffle", x * 3, seed=1, seed2=2))
+    seeds = [(3, 4), (3, 4), (4, 3), (3, 5), (0, 0), (0, 0)]
+    first, *others = (apply("RandomStandardNormal", tf.shape(x), tf.float32, *pair) for pair in seeds)
+    g.expect([tf.reduce_all(tf.equal(a, b)) for a, b in zip([first] * 4 + others[3:4], others, strict=True)])

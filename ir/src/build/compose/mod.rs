@@ -15,5 +15,6 @@ mod suppression;
 
 pub use padding::Border;
 pub use pool::Window;
+pub use random::Entropy;
 pub use resample::{Filter, Kernel};
 pub use sorting::Unique;
