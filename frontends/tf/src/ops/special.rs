@@ -114,6 +114,17 @@ fn gammas_by_fraction<'b>(a: Val<'b>, x: Val<'b>) -> Result<[Val<'b>; 2]> {
 }
 
 fn incomplete_beta<'b>(a: Val<'b>, b: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
+    let are_large = a.min(b).greater(LARGE_SHAPE) & (a + b).less(f64::INFINITY) & x.greater(0) & x.less(1);
+    let by_fraction = beta_by_fraction(are_large.select(1, a), are_large.select(1, b), x)?;
+    // Paulson's approximation: the cube root of a ratio of two gamma variables is close to a ratio of normal ones.
+    let root_excess = (((x * b - (1.0 - x) * a) / ((1.0 - x) * a)).log1p() / 3).expm1();
+    let root = root_excess + 1;
+    let [variance_a, variance_b] = [a, b].map(|shape| 1.0 / (shape * 9));
+    let deviations = (root_excess + variance_a - variance_b * root) / (variance_a + variance_b * root * root).sqrt();
+    Ok(are_large.select((deviations * -FRAC_1_SQRT_2).map(Erfc) * 0.5, by_fraction))
+}
+
+fn beta_by_fraction<'b>(a: Val<'b>, b: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
     // The fraction converges fast on the near side of the mean, and the function is symmetric.
     let is_near = x.less((a + 1) / (a + b + 2));
     let (a, b, x) = (is_near.select(a, b), is_near.select(b, a), is_near.select(x, 1.0 - x));

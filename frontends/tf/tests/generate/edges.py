@@ -77,8 +77,9 @@ def known_values(folder):
 
     def build(y, a, x, rows):
         norm = apply("FusedBatchNormV3", rows, [1.0], [0.0], tf.zeros([0]), tf.zeros([0]))
+        beta = tf.math.betainc(a * 1e3, a * 1e3, tf.constant(0.5, tf.float64))
         gammas = {"lower": tf.math.igamma(a, x), "upper": tf.math.igammac(a, x)}
-        return {"inverse": tf.math.erfinv(y), "normalised": norm[0], "mean": norm[1], **gammas}
+        return {"inverse": tf.math.erfinv(y), "normalised": norm[0], "mean": norm[1], "beta": beta, **gammas}
 
     rows = np.full((7, 3, 3, 1), 1234567.9, np.float32)
     inputs = {
@@ -93,6 +94,7 @@ def known_values(folder):
         "inverse": inputs["y"] * math.sqrt(math.pi) / 2,
         "normalised": np.zeros_like(rows),
         "mean": rows[0, 0, 0],
+        "beta": np.float64([0.5, 0.5]),
         "lower": 1 - upper,
         "upper": upper,
     }
