@@ -108,6 +108,14 @@ def write_graph_def() -> None:
     model = graph.SerializeToString(deterministic=True)
     write_case("graph_def", model, runs, about=write_graph_def.__doc__, model="model.pb", outputs=["y"])
 
+    for node in graph.node:
+        if node.op == "XlaCallModule":
+            node.attr["disabled_checks"].list.s.append(b"shape_assertions")
+    empty = np.zeros((0, 3), np.float32)
+    about = "With its shape assertions disabled, a module takes a batch of 0."
+    model = graph.SerializeToString(deterministic=True)
+    write_case("unchecked_shapes", model, [({"x": empty}, {"y": empty})], about=about, model="model.pb", outputs=["y"])
+
 
 if __name__ == "__main__":
     # Keeps the paths of this machine out of the modules.

@@ -24,16 +24,17 @@ use crate::proto::{GraphDef, NodeDef};
 use crate::support::{is_variable, writes_variable};
 use crate::{Result, ops, refusal};
 
+/// Returns the functions of the StableHLO modules that the init op calls, which must join the module last.
 pub(super) fn apply(
     module: &mut Module,
     graph: &GraphDef,
     library: &Library,
     node: &str,
     names: &mut Names,
-) -> Result<()> {
+) -> Result<Vec<Func>> {
     let read: FxHashSet<_> = module.funcs().flat_map(variables_in).map(|(_, name)| name).collect();
     if read.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let mut graph = Graph::new(&graph.node)?;
     let root = graph.node(node).map_err(|cause| refusal(format!("the init op is missing: {cause}")))?;
@@ -41,11 +42,11 @@ pub(super) fn apply(
     let mut wanted = reached_variables(&graph, library);
     wanted.retain(|name| read.contains(name));
     if wanted.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
 
     let symbol = names.fresh("init")?;
-    let mut init = final_values(&graph, library, &wanted, names)?;
+    let (mut init, embedded) = final_values(&graph, library, &wanted, names)?;
     for func in module.funcs_mut() {
         call_in_place_of_variables(func, &symbol, &wanted);
     }
@@ -55,7 +56,7 @@ pub(super) fn apply(
     for func in init.funcs() {
         module.insert(func.clone());
     }
-    Ok(())
+    Ok(embedded)
 }
 
 /// The variables among the reached nodes, and in all functions that those may run.
@@ -84,13 +85,13 @@ fn reached_variables(graph: &Graph, library: &Library) -> IndexSet<VariableName>
     variables
 }
 
-/// A module whose entry returns what the `wanted` variables hold once the graph has run.
+/// A module whose entry returns what the `wanted` variables hold once the graph has run, and its StableHLO functions.
 fn final_values(
     graph: &Graph,
     library: &Library,
     wanted: &IndexSet<VariableName>,
     names: &mut Names,
-) -> Result<Module> {
+) -> Result<(Module, Vec<Func>)> {
     let mut importer = Importer::new(library, names);
     importer.references_are_handles = true;
     let entry = emit::function(&mut importer, Module::ENTRY, graph, Vec::new(), &[])?;
@@ -107,10 +108,7 @@ fn final_values(
             return Err(fault(func, id, cause));
         }
     }
-    for func in embedded {
-        module.insert(func);
-    }
-    Ok(module)
+    Ok((module, embedded))
 }
 
 fn call_in_place_of_variables(func: &mut Func, init: &str, wanted: &IndexSet<VariableName>) {

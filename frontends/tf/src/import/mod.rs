@@ -42,7 +42,7 @@ pub(crate) fn import(model: &Model, selection: &Selection) -> Result<Module> {
     let mut importer = Importer::new(&library, &mut names);
     let entry = Entry::select(model, selection)?;
     let main = emit::function(&mut importer, Module::ENTRY, &entry.graph, entry.input_types(), &entry.results)?;
-    let (mut module, embedded) = importer.finish(main)?;
+    let (mut module, mut embedded) = importer.finish(main)?;
 
     messages::resolve(&mut module);
     // This comes before pruning, which would drop a write that only a control edge leads from.
@@ -50,7 +50,7 @@ pub(crate) fn import(model: &Model, selection: &Selection) -> Result<Module> {
     let inputs_kept = prune(&mut module, &entry.required_inputs(), Effects::Keep);
     entry.describe(&mut module, &inputs_kept);
     if let Some(node) = &model.init_node {
-        init_op::apply(&mut module, &model.graph, &library, node, &mut names)?;
+        embedded.extend(init_op::apply(&mut module, &model.graph, &library, node, &mut names)?);
     }
     if list_settings::are_read(&module) {
         list_settings::thread(&mut module);
