@@ -7,6 +7,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use bytes::Bytes;
+use once_cell::race::OnceBox;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use tenon_element::{ElementType, Number};
@@ -38,8 +39,8 @@ pub struct Dense {
 struct Contents {
     len: usize,
     hash: u64,
-    /// The bits of every element, if all have the same.
-    uniform: OnceLock<Option<u64>>,
+    /// The bits of every element, if all have the same. It takes no lock, which a fork could leave held.
+    uniform: OnceBox<Option<u64>>,
     resident: Mutex<Weak<Bytes>>,
     derivation: Option<Box<Derivation>>,
     /// What has been folded from these bytes.
@@ -68,7 +69,7 @@ impl Dense {
         let contents = Contents {
             len: bytes.len(),
             hash: FxBuildHasher.hash_one(&bytes[..bytes.len().min(HASHED_BYTES)]),
-            uniform: OnceLock::new(),
+            uniform: OnceBox::new(),
             resident: Mutex::new(Arc::downgrade(&bytes)),
             derivation,
             folds: WeakSet::default(),
@@ -188,7 +189,7 @@ impl Dense {
             let first = elements.next()?;
             elements.all(|other| other == first).then(|| self.bits(0))
         };
-        self.contents.uniform.get_or_init(find).map(|bits| self.element.decode(bits))
+        self.contents.uniform.get_or_init(|| Box::new(find())).map(|bits| self.element.decode(bits))
     }
 }
 

@@ -1,11 +1,15 @@
 //! Lets the compilations of a model find what another has made, without keeping it alive.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError, Weak};
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 type Buckets<T> = FxHashMap<u64, SmallVec<[Weak<T>; 1]>>;
+
+const LOCK_ATTEMPTS: usize = 500;
+const LOCK_PAUSE: Duration = Duration::from_micros(100);
 
 /// Values by hash. Each leaves the set when its last owner drops it.
 ///
@@ -20,12 +24,12 @@ impl<T> Default for WeakSet<T> {
 
 impl<T> WeakSet<T> {
     pub fn find(&self, hash: u64, is_wanted: impl Fn(&T) -> bool) -> Option<Arc<T>> {
-        let bucket = self.buckets().get(&hash)?.clone();
+        let bucket = lock_briefly(&self.0)?.get(&hash)?.clone();
         bucket.iter().filter_map(Weak::upgrade).find(|value| is_wanted(value))
     }
 
     pub fn insert(&self, hash: u64, value: &Arc<T>) {
-        let mut buckets = self.buckets();
+        let Some(mut buckets) = lock_briefly(&self.0) else { return };
         // Sweeping only before the table would grow takes constant time for each insertion, on average.
         if buckets.len() == buckets.capacity() {
             buckets.retain(|_, bucket| bucket.iter().any(is_alive));
@@ -37,14 +41,24 @@ impl<T> WeakSet<T> {
         bucket.push(Arc::downgrade(value));
     }
 
-    /// How many values are alive.
-    pub fn count(&self) -> usize {
-        self.buckets().values().flatten().filter(|value| is_alive(value)).count()
+    /// Whether it is known that no more than so many values are alive.
+    pub fn has_at_most(&self, count: usize) -> bool {
+        lock_briefly(&self.0)
+            .is_some_and(|buckets| buckets.values().flatten().filter(|it| is_alive(it)).count() <= count)
     }
+}
 
-    fn buckets(&self) -> MutexGuard<'_, Buckets<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+/// Takes a lock that is only ever held for a moment, or gives up. In the child of a fork, the thread that held it may
+/// be gone. Callers then do without sharing, which costs only time and memory.
+pub(crate) fn lock_briefly<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    for _ in 0..LOCK_ATTEMPTS {
+        match mutex.try_lock() {
+            Ok(guard) => return Some(guard),
+            Err(TryLockError::Poisoned(poisoned)) => return Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_PAUSE),
+        }
     }
+    None
 }
 
 fn is_alive<T>(value: &Weak<T>) -> bool {
@@ -65,7 +79,16 @@ mod tests {
         }
         assert_eq!(set.find(0, |_| true), Some(kept.clone()));
         assert_eq!(set.find(0, |&value| value == 8), None);
-        assert_eq!(set.count(), 1);
-        assert!(set.buckets().capacity() < 16);
+        assert!(set.has_at_most(1) && !set.has_at_most(0));
+        assert!(set.0.lock().unwrap().capacity() < 16);
+    }
+
+    #[test]
+    fn a_lock_that_is_never_released_blocks_nothing() {
+        let set = WeakSet::default();
+        let value = Arc::new(7);
+        std::mem::forget(set.0.lock());
+        set.insert(0, &value);
+        assert_eq!(set.find(0, |_| true), None);
     }
 }

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tenon::{Controls, ErrorKind, Model, Options, Specialize, Tensor};
+use tenon::{Model, Options, Specialize, Tensor};
 
 const WIDTH: usize = 1024;
 const MATRIX_BYTES: usize = WIDTH * WIDTH * 4;
@@ -182,19 +182,4 @@ fn a_broadcast_is_not_packed_at_the_size_of_a_request() {
     assert_eq!(output(&model, &[LEN]), [3.0 * LEN as f32; LEN]);
     let taken = resident().saturating_sub(before);
     assert!(taken < LEN * LEN, "{taken} bytes");
-}
-
-#[test]
-fn the_plan_of_a_long_kernel_counts_against_the_memory_limit() {
-    const LEN: usize = 50_000;
-    let _turn = turn();
-    let model = text_model(
-        "tensor<1x1x?xf32>",
-        r#"%y = "onnx.Conv"(%x, %x) {auto_pad = "SAME_UPPER"} : (tensor<1x1x?xf32>, tensor<1x1x?xf32>) -> tensor<*xf32>"#,
-    );
-    let x = vec![0.0_f32; LEN];
-    // That is room for the output and the packed weights, but not for a description of every distance from the edge.
-    let controls = Controls::new().memory_limit(40 * LEN);
-    let outcome = model.run_with([("x", Tensor::from_slice(&[1, 1, LEN], &x).unwrap())], &controls);
-    assert_eq!(outcome.unwrap_err().kind(), ErrorKind::OutOfMemory);
 }

@@ -9,12 +9,13 @@
 //! computed again only if something does read it.
 
 use std::hash::BuildHasher;
-use std::sync::{Arc, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use rustc_hash::FxBuildHasher;
 
 use super::{Contents, Dense, Shape};
+use crate::weak_set::lock_briefly;
 use crate::{ElementType, Op};
 
 /// Computes an op of one result on constants; `None` if it would fail, or if there is no memory for it.
@@ -82,7 +83,7 @@ impl Recipe {
     /// Whether a result of so many elements is a new form of a whole weight, which has at most one other so far.
     /// However many compilations there are, such folds add no more than a few copies of the weights.
     pub(crate) fn converts_a_weight(&self, count: usize) -> bool {
-        self.anchor().is_some_and(|weight| weight.len() == count && weight.contents.folds.count() <= 1)
+        self.anchor().is_some_and(|weight| weight.len() == count && weight.contents.folds.has_at_most(1))
     }
 
     fn compute(&self, evaluator: Evaluator) -> Option<Dense> {
@@ -155,7 +156,7 @@ impl Recipe {
 impl Contents {
     /// The bytes, if some [`Dense`] holds them.
     fn resident(&self) -> Option<Arc<Bytes>> {
-        self.resident.lock().unwrap_or_else(PoisonError::into_inner).upgrade()
+        lock_briefly(&self.resident)?.upgrade()
     }
 
     /// The bytes, which are computed again if nothing holds them. `None` if there is no memory for that.
@@ -164,7 +165,9 @@ impl Contents {
             return Some(bytes);
         }
         let bytes = Arc::new(self.derivation.as_ref().expect("only folds let go of their bytes").recompute()?);
-        *self.resident.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&bytes);
+        if let Some(mut resident) = lock_briefly(&self.resident) {
+            *resident = Arc::downgrade(&bytes);
+        }
         Some(bytes)
     }
 }

@@ -1,8 +1,9 @@
 //! Weights as the kernels read them: for each group, a packed matrix with a row for each tap and input channel.
 #![allow(unsafe_code)]
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use once_cell::race::{OnceBool, OnceBox};
 use smallvec::SmallVec;
 use tenon_element::ElementType;
 
@@ -135,14 +136,15 @@ impl Packing {
 #[derive(Clone, Debug)]
 pub struct Filter(Arc<Forms>);
 
+/// What is made on demand is made without a lock, so that no run waits for one whose deadline is later.
 #[derive(Debug)]
 struct Forms {
     packing: Packing,
     panels: Buffer,
     /// Found on demand, since few convolutions need to know.
-    is_finite: OnceLock<bool>,
+    is_finite: OnceBool,
     /// Made on demand, since only the extents of an input tell whether it pays. `None` if the weights do not suit it.
-    winograd: OnceLock<Option<Arc<Transformed>>>,
+    winograd: OnceBox<Option<Arc<Transformed>>>,
 }
 
 impl Filter {
@@ -153,7 +155,7 @@ impl Filter {
         let panels = Buffer::new(packing.bytes)?;
         // SAFETY: `bytes` holds the view, and the buffer has the size of the packing.
         unsafe { packing.pack(first, strides, panels.start(), &mut Pacer::default())? };
-        Ok(Self(Arc::new(Forms { packing, panels, is_finite: OnceLock::new(), winograd: OnceLock::new() })))
+        Ok(Self(Arc::new(Forms { packing, panels, is_finite: OnceBool::new(), winograd: OnceBox::new() })))
     }
 
     pub(super) fn packing(&self) -> &Packing {
@@ -167,7 +169,7 @@ impl Filter {
     /// Whether no weight is an infinity or a NaN.
     pub(super) fn is_finite(&self, pacer: &mut Pacer) -> Result<bool, Error> {
         // SAFETY: `Self::new` has packed the panels.
-        remembered(&self.0.is_finite, || unsafe { padding::are_all_finite(self.packing(), self.panels(), pacer) })
+        self.0.is_finite.get_or_try_init(|| unsafe { padding::are_all_finite(self.packing(), self.panels(), pacer) })
     }
 
     /// The weights in Winograd's form, which must depend on nothing but the filter.
@@ -175,15 +177,6 @@ impl Filter {
         &self,
         make: impl FnOnce() -> Result<Option<Arc<Transformed>>, Error>,
     ) -> Result<Option<Arc<Transformed>>, Error> {
-        remembered(&self.0.winograd, make)
+        self.0.winograd.get_or_try_init(|| make().map(Box::new)).cloned()
     }
-}
-
-/// Keeps the first value that is made. No run waits for another's, whose deadline may be later, and errors are not kept.
-fn remembered<T: Clone>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-    if let Some(known) = cell.get() {
-        return Ok(known.clone());
-    }
-    let made = make()?;
-    Ok(cell.get_or_init(|| made).clone())
 }

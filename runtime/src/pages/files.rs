@@ -9,12 +9,13 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use bytes::Bytes;
 use memmap2::Mmap;
 
 use super::{HUGE, Pages};
+use crate::process::PerProcess;
 
 /// Fewer bytes are not worth a mapping of their own.
 const LEAST_MAPPED: usize = 256 << 10;
@@ -142,8 +143,8 @@ impl Drop for MappedFile {
 
 /// By address.
 fn mapped_files() -> MutexGuard<'static, BTreeMap<usize, Weak<Mmap>>> {
-    static FILES: Mutex<BTreeMap<usize, Weak<Mmap>>> = Mutex::new(BTreeMap::new());
-    FILES.lock().unwrap_or_else(PoisonError::into_inner)
+    static FILES: PerProcess<Mutex<BTreeMap<usize, Weak<Mmap>>>> = PerProcess::initially(Mutex::new(BTreeMap::new()));
+    FILES.lock()
 }
 
 /// Says that bytes are unlikely to be read again. If they are a mapped file's, they leave the process until they are.

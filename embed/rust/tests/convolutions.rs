@@ -1,0 +1,65 @@
+//! Convolutions under strict numerics, and under a run's limits.
+
+use std::time::Duration;
+
+use tenon::{Controls, ErrorKind, Model, Numerics, Options, Tensor};
+
+/// A model in ONNX's dialect from `%x` to `%y`.
+fn model(options: Options, input: &str, body: &str) -> Model {
+    let text = format!(
+        r#"module attributes {{onnx.opset = 21}} {{
+          func.func @main(%x: {input}) -> tensor<*xf32> attributes {{inputs = ["x"], outputs = ["y"]}} {{
+            {body}
+            return %y : tensor<*xf32>
+        }} }}"#
+    );
+    options.load_bytes(text).unwrap()
+}
+
+/// A sum of products gives an output the same bits wherever its window lies. Winograd's method does not.
+#[test]
+fn strict_numerics_sum_each_window_directly_on_any_number_of_threads() {
+    const CHANNELS: usize = 64;
+    const LEN: usize = 120;
+    let mut rng = fastrand::Rng::with_seed(1);
+    let weights = (0..CHANNELS * CHANNELS * 5).flat_map(|_| (rng.f32() - 0.5).to_le_bytes());
+    let weights: String = weights.map(|byte| format!("{byte:02X}")).collect();
+    let input = format!("tensor<1x{CHANNELS}x{LEN}xf32>");
+    let ty = format!("tensor<{CHANNELS}x{CHANNELS}x5xf32>");
+    let body = format!(
+        r#"%w = "onnx.Constant"() {{value = dense<"0x{weights}"> : {ty}}} : () -> {ty}
+        %y = "onnx.Conv"(%x, %w) : ({input}, {ty}) -> tensor<*xf32>"#
+    );
+    // Every window is the same.
+    let x: Vec<f32> = (0..CHANNELS).flat_map(|_| [rng.f32(); LEN]).collect();
+    let run = |numerics, threads| {
+        let model = model(Options::new().numerics(numerics).threads(threads), &input, &body);
+        let outputs = model.run([("x", Tensor::from_slice(&[1, CHANNELS, LEN], &x).unwrap())]).unwrap();
+        outputs.tensor("y").unwrap().as_slice::<f32>().unwrap().to_vec()
+    };
+    let is_level = |y: &[f32]| y.chunks(LEN - 4).all(|channel| channel.iter().all(|&output| output == channel[0]));
+
+    let strict = run(Numerics::Strict, 1);
+    assert!(is_level(&strict));
+    assert_eq!(run(Numerics::Strict, 5), strict);
+    assert!(!is_level(&run(Numerics::Default, 1)), "the method is not used, so this test shows nothing");
+}
+
+#[test]
+fn a_kernel_as_long_as_its_input_keeps_to_the_limits_of_the_run() {
+    const LEN: usize = 1_000_000;
+    let model = model(
+        Options::new().threads(1),
+        "tensor<1x1x?xf32>",
+        r#"%y = "onnx.Conv"(%x, %x) {auto_pad = "SAME_UPPER"}
+            : (tensor<1x1x?xf32>, tensor<1x1x?xf32>) -> tensor<*xf32>"#,
+    );
+    let x = vec![0.0_f32; LEN];
+    let failure = |controls| {
+        model.run_with([("x", Tensor::from_slice(&[1, 1, LEN], &x).unwrap())], &controls).unwrap_err().kind()
+    };
+    let within = Controls::new().timeout(Duration::from_secs(60));
+    // That is room for the output and the packed weights, but not for a description of every distance from the edge.
+    assert_eq!(failure(within.memory_limit(40 * LEN)), ErrorKind::OutOfMemory);
+    assert_eq!(failure(Controls::new().timeout(Duration::from_millis(50))), ErrorKind::Deadline);
+}
