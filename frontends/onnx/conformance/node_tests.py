@@ -72,11 +72,13 @@ def has_right_distribution(test: Any, prepared: Any) -> bool:
     x = inputs[0]
     results = np.stack([run[0] for run in runs])
     is_drawn = results != 0
-    if test.model.graph.node[0].op_type == "Dropout":
+    operators = {node.op_type for node in test.model.graph.node}
+    if "Dropout" in operators:
         probability = 1 - inputs[1]
         drawn_value = x / probability
     else:
-        probability = x
+        # ONNX's expansion of Bernoulli gives 1 where the draw is *greater* than the probability.
+        probability = 1 - x if "Greater" in operators else x
         drawn_value = 1
     masks_agree = len(types) == 1 or np.array_equal([run[1] for run in runs], is_drawn)
     values_agree = np.allclose(results, is_drawn * drawn_value, rtol=test.rtol, atol=0)
