@@ -32,14 +32,18 @@ impl Exporter<'_> {
 
     pub(crate) fn while_loop(&self, id: OpId, initial: &[Name]) -> Result<Vec<Name>> {
         let (g, regions, carried) = (&self.g, self.func.regions(id), self.func.types(self.func.results(id)));
-        if carried.is_empty() || self.func.yielded(regions[0]).is_none() {
-            return refuse("a loop that carries nothing or whose condition always fails");
+        if self.func.yielded(regions[0]).is_none() {
+            return refuse("a loop whose condition always fails");
         }
+        // A Loop needs a result even where only its checks matter, so an index comes along.
+        let count = carried.len();
+        let types = [&carried[..], &[Type::index()]].concat();
         let iterate = |args: &[Name]| {
-            let next = self.arm(regions[1], &args[2..], &args[0], &carried)?;
-            Ok([self.region(regions[0], &next)?, next].concat())
+            let next = self.arm(regions[1], &args[2..2 + count], &args[0], &carried)?;
+            Ok([self.region(regions[0], &next)?, next, vec![args[0].clone()]].concat())
         };
-        g.repeat([&Name::new(), &self.region(regions[0], initial)?[0]], initial, &carried, &iterate)
+        let starts = &self.region(regions[0], initial)?[0];
+        g.repeat([&Name::new(), starts], &[initial, &[g.index(0)]].concat(), &types, &iterate)
     }
 
     /// A region's results. One that fails does so by way of `unknown`, an index that no runtime can fold ahead of time.

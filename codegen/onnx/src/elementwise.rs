@@ -7,6 +7,7 @@ use tenon_ir::Elementwise::{self, *};
 use tenon_ir::{Op, OpId, TensorType};
 
 use crate::graph::{Name, int, string};
+use crate::sign_bits::UNREADABLE;
 use crate::types::carrier;
 use crate::{Exporter, Result, refuse};
 
@@ -19,7 +20,7 @@ impl Exporter<'_> {
                 Ok(g.cast(&g.node("Where", &[condition, &g.cast(a, I32), &g.cast(b, I32)]), Bool))
             }
             (Op::Select, [condition, a, b]) => Ok(g.node("Where", &[condition, a, b])),
-            (&Op::Bitcast { to }, _) if element.is_float() || to.is_float() => refuse("reading a float's bits"),
+            (&Op::Bitcast { to }, _) if element.is_float() || to.is_float() => refuse(UNREADABLE),
             (&Op::Cast { to }, [x]) if element.is_float() && to.is_integer() => self.saturated(x, element, to),
             (&Op::Cast { to } | &Op::Bitcast { to }, [x]) => {
                 let exact = if element == U64 { g.cast(x, U64) } else { x.clone() };
@@ -54,8 +55,12 @@ impl Exporter<'_> {
         let result = match function {
             Eq => return Ok(apply("Equal")),
             Ne => return Ok(g.node("Not", &[&apply("Equal")])),
-            Lt | Le | Min | Max | Div | Rem | Abs | Pow if element == U64 => {
-                return refuse(format!("{} of ui64", function.mnemonic()));
+            Pow if element == U64 => return refuse("pow of ui64"),
+            Abs if element == U64 => a.clone(),
+            Lt | Le if element == U64 => {
+                // Flipping the top bit turns the unsigned order into the signed one.
+                let flipped = |x: &Name| g.node("BitwiseXor", &[x, &g.index(i64::MIN)]);
+                return self.map(function, wide, &flipped(a), &flipped(b));
             }
             Lt | Le if element == Bool => return self.map(function, I32, &g.cast(a, I32), &g.cast(b, I32)),
             Lt => return Ok(apply("Less")),
@@ -64,11 +69,11 @@ impl Exporter<'_> {
             Max | Or if element == Bool => apply("Or"),
             Not | Xor if element == Bool => apply(&capitalized(function)),
             Not | And | Or | Xor => apply(&format!("Bitwise{}", capitalized(function))),
-            Min if element.is_integer() => g.node("Where", &[&apply("Less"), a, b]),
-            Max if element.is_integer() => g.node("Where", &[&apply("Less"), b, a]),
+            Min if element.is_integer() => g.node("Where", &[&self.map(Lt, element, a, b)?, a, b]),
+            Max if element.is_integer() => g.node("Where", &[&self.map(Lt, element, a, b)?, b, a]),
             Pow if element.is_integer() => self.integer_power(wide, a, b)?,
-            Div if element.is_integer() => self.quotient(wide, a, b),
-            Rem if element.is_integer() => g.node("Sub", &[a, &g.node("Mul", &[&self.quotient(wide, a, b), b])]),
+            Div if element.is_integer() => self.quotient(element, a, b)?,
+            Rem if element.is_integer() => g.node("Sub", &[a, &g.node("Mul", &[&self.quotient(element, a, b)?, b])]),
             Rem => g.with("Mod", &[a, b], vec![int("fmod", 1)]),
             Shl | Shr if function == Shl || !element.is_signed() => self.shifted(function, wide, a, b),
             Neg | Abs | Sqrt | Floor | Ceil | Round | Exp | Log | Tanh | Sin | Cos => apply(&capitalized(function)),
@@ -94,11 +99,15 @@ impl Exporter<'_> {
     }
 
     /// Of integers. Dividing the least one by -1 must wrap, and would end a runtime's process instead.
-    fn quotient(&self, wide: ElementType, dividend: &Name, divisor: &Name) -> Name {
+    fn quotient(&self, element: ElementType, dividend: &Name, divisor: &Name) -> Result<Name> {
         let g = &self.g;
+        let wide = carrier(element)?;
+        if element == U64 {
+            return Ok(g.cast(&g.node("Div", &[&g.cast(dividend, U64), &g.cast(divisor, U64)]), wide));
+        }
         let negates = g.node("Equal", &[divisor, &g.scalar(wide, -1)]);
         let safe_divisor = g.node("Where", &[&negates, &g.scalar(wide, 1), divisor]);
-        g.node("Where", &[&negates, &g.node("Neg", &[dividend]), &g.node("Div", &[dividend, &safe_divisor])])
+        Ok(g.node("Where", &[&negates, &g.node("Neg", &[dividend]), &g.node("Div", &[dividend, &safe_divisor])]))
     }
 
     /// By repeated squaring. Runtimes take powers of integers in `f64`, which loses low bits and does not wrap.

@@ -11,6 +11,7 @@ mod item_shape;
 mod lists;
 mod products;
 mod reductions;
+mod sign_bits;
 mod types;
 mod views;
 
@@ -20,6 +21,7 @@ use tenon_ir::{Attr, Diagnostic, Func, Op, OpId, Region, Type, Value};
 use tenon_onnx::wire;
 
 use graph::{Graphs, Name};
+use sign_bits::FloatBits;
 
 const OPSET: i64 = 18;
 const IR_VERSION: i64 = 8;
@@ -40,7 +42,7 @@ fn refuse<T>(what: impl std::fmt::Display) -> Result<T> {
 pub fn export(func: &Func) -> std::result::Result<Vec<u8>, Diagnostic> {
     let (inputs, outputs) = (port_names(func, "inputs"), port_names(func, "outputs"));
     let graphs = Graphs::avoiding(inputs.iter().chain(&outputs));
-    let exporter = Exporter { func, g: graphs, names: Default::default() };
+    let exporter = Exporter { func, g: graphs, names: Default::default(), float_bits: Default::default() };
     let graph = exporter.main(&inputs, &outputs).map_err(|refusal| match refusal {
         Refusal::Cause(cause) => Diagnostic::new(func.own_loc(), cause),
         Refusal::Placed(diagnostic) => diagnostic,
@@ -63,6 +65,8 @@ struct Exporter<'f> {
     func: &'f Func,
     g: Graphs,
     names: std::cell::RefCell<FxHashMap<Value, Name>>,
+    /// The values that have no name, since they are made of the bits of floats.
+    float_bits: std::cell::RefCell<FxHashMap<Value, FloatBits>>,
 }
 
 impl Exporter<'_> {
@@ -118,21 +122,32 @@ impl Exporter<'_> {
         let func = self.func;
         self.bind(func.args(region), args);
         for id in func.ops(region).filter(|&id| !func.op(id).is_terminator()) {
-            let results = self.op(id, &self.lookup(func.operands(id))).map_err(|refusal| match refusal {
+            self.emit(id).map_err(|refusal| match refusal {
                 Refusal::Cause(cause) => Refusal::Placed(Diagnostic::new(func.loc(id), cause)),
                 placed => placed,
             })?;
-            self.bind(func.results(id), &results);
         }
-        Ok(self.lookup(func.yielded(region).unwrap_or_default()))
+        self.lookup(func.yielded(region).unwrap_or_default())
+    }
+
+    fn emit(&self, id: OpId) -> Result<()> {
+        if self.touches_float_bits(id) {
+            return self.follow_float_bits(id);
+        }
+        let results = self.op(id, &self.lookup(self.func.operands(id))?)?;
+        self.bind(self.func.results(id), &results);
+        Ok(())
     }
 
     fn bind(&self, values: &[Value], names: &[Name]) {
         self.names.borrow_mut().extend(values.iter().copied().zip(names.iter().cloned()));
     }
 
-    fn lookup(&self, values: &[Value]) -> Vec<Name> {
-        values.iter().map(|value| self.names.borrow()[value].clone()).collect()
+    fn lookup(&self, values: &[Value]) -> Result<Vec<Name>> {
+        if values.iter().any(|value| self.float_bits.borrow().contains_key(value)) {
+            return refuse(sign_bits::UNREADABLE);
+        }
+        Ok(values.iter().map(|value| self.names.borrow()[value].clone()).collect())
     }
 
     /// The rank of an op's operand.

@@ -23,7 +23,7 @@ impl Exporter<'_> {
         }
     }
 
-    fn reduce(&self, x: &Name, element: ElementType, combine: Elementwise, axes: &[usize]) -> Result<Name> {
+    pub(crate) fn reduce(&self, x: &Name, element: ElementType, combine: Elementwise, axes: &[usize]) -> Result<Name> {
         let g = &self.g;
         let listed_axes = || g.indices(axes.iter().map(|&axis| axis as i64));
         let reduced = |operator, x: &Name| g.with(operator, &[x, &listed_axes()], vec![int("keepdims", 0)]);
