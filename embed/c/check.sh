@@ -1,9 +1,15 @@
 #!/bin/sh
-# Builds the C library, then compiles and runs its tests and its example.
+# Compiles and runs the C library's tests and its example: `check.sh [FOLDER]`. Without a folder that holds the library,
+# it builds one.
 set -eu
+if [ $# -gt 0 ]; then
+  built=$(cd "$1" && pwd)
+fi
 cd "$(dirname "$0")/../.."
-cargo build --quiet --package tenon-c
-built=$(cd "${CARGO_TARGET_DIR:-target}/debug" && pwd)
+if [ $# -eq 0 ]; then
+  cargo build --quiet --package tenon-c
+  built=$(cd "${CARGO_TARGET_DIR:-target}/debug" && pwd)
+fi
 
 compile() {
   "${CC:-cc}" -std=c11 -Wall -Wextra -Wpedantic -Werror -I embed/c/include "$1" -o "$built/$2" \

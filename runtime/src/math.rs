@@ -5,14 +5,12 @@
 //! width, within the bounds that [`Unary`] and [`Binary`] state; the other `f32` functions round an `f64` result.
 
 mod block;
-mod convert;
 mod scalar;
 mod vector;
 
 use tenon_element::ElementType;
 
 pub use block::sum_exp;
-pub use convert::convert;
 
 /// Called as `(to, from, len)`. Both must be aligned and valid for `len` elements; they may be equal, but must not
 /// otherwise overlap.

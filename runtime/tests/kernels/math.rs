@@ -1,5 +1,5 @@
 use fastrand::Rng;
-use tenon_element::ElementType::{BF16, F16, F32, F64};
+use tenon_element::ElementType::{F32, F64};
 use tenon_runtime::math::{self, Binary, Unary};
 
 type Exact = fn(f64) -> f64;
@@ -179,17 +179,4 @@ fn scalar_functions_give_known_values() {
         assert!((f64::from(at(function, x as f32)) - expected).abs() < 1e-6, "{function:?}({x})");
     }
     assert!(at(Unary::Digamma, -2.0).is_nan() && at(Unary::Acosh, -1e6).is_nan());
-}
-
-#[test]
-fn conversions_round_to_even() {
-    for (half, step) in [(F16, 2_f32.powi(-10)), (BF16, 2_f32.powi(-7))] {
-        let (mut block, mut halves) = ([1.0 + 0.5 * step, 1.0 + 1.5 * step, f32::MAX].repeat(5), [0_u16; 15]);
-        // SAFETY: both blocks hold 15 elements.
-        unsafe {
-            math::convert(F32, half).unwrap()(halves.as_mut_ptr().cast(), block.as_ptr().cast(), 15);
-            math::convert(half, F32).unwrap()(block.as_mut_ptr().cast(), halves.as_ptr().cast(), 15);
-        }
-        assert_eq!(block, [1.0, 1.0 + 2.0 * step, f32::INFINITY].repeat(5));
-    }
 }
