@@ -47,7 +47,8 @@ impl Val<'_> {
     }
 
     fn saturated(self, to: ElementType) -> Self {
-        let (w, (least, most)) = (self.w, to.integer_range().unwrap_or_default());
+        let w = self.w;
+        let (least, most) = to.integer_range().expect("only an integer saturates");
         let truncated = self.convert(if to.is_signed() { "arith.fptosi" } else { "arith.fptoui" }, to).masked();
         let clamped = self.at_least(most + 1).select(w.number(to, most), truncated);
         self.equal(self).select(self.at_most(least).select(w.number(to, least), clamped), 0)

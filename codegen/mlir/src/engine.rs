@@ -64,7 +64,7 @@ impl Compiled {
             run.controls.poll()?;
             let mut rest = &results[..];
             let copy_next = |ty| {
-                let descriptor = rest.split_off(..descriptor_length(ty)).unwrap_or_default();
+                let descriptor = rest.split_off(..descriptor_length(ty)).expect("each result has its descriptor");
                 // SAFETY: the code has just returned it, and its memory lives until this closure ends.
                 unsafe { copied(ty, descriptor) }
             };

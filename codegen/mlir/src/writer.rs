@@ -165,9 +165,8 @@ pub fn scalar(element: ElementType) -> TensorType {
     TensorType::fixed(element, &[])
 }
 
-/// [`crate::support`] has refused unknown ranks.
 pub fn dims(ty: &TensorType) -> &[Dim] {
-    ty.dims().unwrap_or_default()
+    ty.dims().expect("`support` has refused unknown ranks")
 }
 
 pub fn with_element(ty: &TensorType, element: ElementType) -> TensorType {

@@ -233,5 +233,5 @@ impl<'a> Emitter<'a> {
 }
 
 pub(super) fn static_extents(shaped: &TensorType) -> impl Iterator<Item = Option<Word>> {
-    shaped.dims().unwrap_or_default().iter().map(|dim| dim.as_static().map(Word::Known))
+    shaped.dims().into_iter().flatten().map(|dim| dim.as_static().map(Word::Known))
 }
