@@ -28,6 +28,10 @@ pub fn verify(module: &Module) -> std::result::Result<(), Diagnostic> {
 /// Finds the first fault of one function, whose callees are those of `module`.
 pub fn verify_func(module: &Module, func: &Func) -> std::result::Result<(), Diagnostic> {
     let is_source = func.walk(func.body()).into_iter().any(|id| matches!(func.op(id), Op::Source { .. }));
+    verify_body(module, func, is_source)
+}
+
+fn verify_body(module: &Module, func: &Func, is_source: bool) -> std::result::Result<(), Diagnostic> {
     let mut verifier = Verifier { module, func, is_source, visible: FxHashSet::default() };
     verifier.region(func.body()).map_err(|error| error.into_diagnostic(func.own_loc()))
 }
@@ -91,7 +95,8 @@ impl Verifier<'_> {
             ),
             Op::Dispatch { keys, body } => {
                 ensure!(keys.len() == func.operands(id).len(), "needs one key per operand");
-                verify_func(self.module, body).map_err(Error::Invalid)?;
+                // Even a body of `core` ops alone waits for a rank.
+                verify_body(self.module, body, true).map_err(Error::Invalid)?;
                 self.call(id, body)
             }
             _ => match core_ops::by_rule(func, id) {

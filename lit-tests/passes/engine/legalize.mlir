@@ -81,3 +81,15 @@ func.func @endless(%x: tensor<4xf32>) -> tensor<4xf32> {
   %y = func.call @endless(%x) : (tensor<4xf32>) -> tensor<4xf32>
   return %y : tensor<4xf32>
 }
+
+// -----
+
+// A core op waits for a rank as a source op does.
+// CHECK-LABEL: func.func @core_op_waits
+// CHECK: core.dispatch
+// CHECK: core.neg
+func.func @core_op_waits(%x: tensor<*xf32>) -> tensor<*xf32> {
+  %same = "onnx.Identity"(%x) : (tensor<*xf32>) -> tensor<*xf32>
+  %y = core.neg %same : tensor<*xf32>
+  return %y : tensor<*xf32>
+}
