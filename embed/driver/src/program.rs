@@ -1,6 +1,6 @@
 //! A loaded model: its general code, and the code for inputs that recur or that override defaults.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 use tenon_ir::text::Style;
@@ -15,7 +15,7 @@ use crate::guard::caught;
 use crate::interface::{Arguments, entry};
 use crate::key::{Key, known};
 use crate::variant::{Outcome, Target, Variant};
-use crate::{Backend, Error, ErrorKind, Interface, Port, Profiler, guarded, pipeline};
+use crate::{Backend, Error, Interface, Port, Profiler, guarded, pipeline};
 
 /// How many compilations a model keeps for shapes, and how many for sets of overridden defaults.
 const VARIANTS: usize = 8;
@@ -31,7 +31,7 @@ pub enum Specialize {
     /// An answer may move within rounding when the new code takes over, so strict numerics take this as [`Self::Off`].
     #[default]
     Background,
-    /// For each new shape, before it runs. A fault in that compilation fails the run, with [`ErrorKind::Internal`].
+    /// For each new shape, before it runs.
     Eager,
 }
 
@@ -56,6 +56,7 @@ pub struct Program {
     /// For any shapes, by which defaults are overridden.
     overriding: Cache<Outcome>,
     shaped: Cache<Outcome>,
+    specialization_fault: OnceLock<Error>,
     seeded_runs: SeededRuns,
     maps_files: bool,
 }
@@ -95,6 +96,7 @@ impl Program {
             general,
             overriding: Cache::new(VARIANTS),
             shaped: Cache::new(VARIANTS),
+            specialization_fault: OnceLock::new(),
             seeded_runs: SeededRuns::default(),
             maps_files: settings.maps_files,
         })
@@ -128,16 +130,19 @@ impl Program {
         self.target.scheduler.wait_for_background();
     }
 
+    /// Why the first specialisation failed whose shapes the general code then answered.
+    pub fn specialization_fault(&self) -> Option<&Error> {
+        self.specialization_fault.get()
+    }
+
     fn run_bound(&self, arguments: &mut Arguments, run: &mut Run) -> Result<Vec<Value<'static>>, Error> {
         let _span = tracing::debug_span!("run").entered();
         let shaped = self.shaped_slot(arguments, &run.controls)?;
         let overriding = self.overriding_slot(arguments);
-        let variant = match (shaped.as_ref().and_then(|slot| slot.value.get()), &overriding) {
+        let specialized = shaped.as_ref().and_then(|slot| slot.value.get());
+        let variant = match (specialized, &overriding) {
             (Some(Ok(variant)), _) => variant,
-            (Some(Err(error)), _) if self.specialize == Specialize::Eager && error.kind() == ErrorKind::Internal => {
-                return Err(error.clone());
-            }
-            // Shapes that were refused go to the code for any shapes, which gives the proper error or answer.
+            // A specialisation never fails a request: the code for any shapes gives the proper error or answer.
             (_, Some(slot)) => {
                 let prepare = || self.job(arguments, false, &self.target.threads);
                 self.target.scheduler.obtain(slot, &run.controls, prepare)?.as_ref().map_err(Error::clone)?
@@ -145,7 +150,12 @@ impl Program {
             (_, None) => &self.general,
         };
         let given: SmallVec<[Value; 3]> = arguments.iter_mut().filter_map(Option::take).collect();
-        Ok(variant.run(&given, run)?)
+        let results = variant.run(&given, run)?;
+        if let Some(Err(error)) = specialized {
+            // The answer shows that the shapes were not at fault.
+            self.specialization_fault.get_or_init(|| error.clone());
+        }
+        Ok(results)
     }
 
     fn overriding_slot(&self, arguments: &Arguments) -> Option<Arc<Slot<Outcome>>> {
@@ -268,6 +278,7 @@ mod tests {
     use tenon_runtime::host::Tensor;
 
     use super::*;
+    use crate::ErrorKind;
 
     fn negation(specialize: Specialize, numerics: Numerics) -> Program {
         let text = "func.func @main(%x: tensor<?xi32>) -> tensor<?xi32> {
@@ -291,16 +302,15 @@ mod tests {
     }
 
     #[test]
-    fn only_a_fault_in_an_eager_specialisation_fails_the_run() {
-        let table = [
-            (Specialize::Eager, Error::internal("a fault"), Err(ErrorKind::Internal)),
-            (Specialize::Eager, Error::model("bad shapes"), Ok(vec![vector(-3)])),
-            (Specialize::Background, Error::internal("a fault"), Ok(vec![vector(-3)])),
-        ];
-        for (specialize, error, expected) in table {
-            let program = negation(specialize, Numerics::Default);
-            slot(&program).value.get_or_init(|| Err(error));
-            assert_eq!(run(&program), expected);
+    fn a_failed_specialisation_fails_no_run_but_is_known() {
+        for specialize in [Specialize::Eager, Specialize::Background] {
+            for error in [Error::internal("a fault"), Error::model("a wrong refusal")] {
+                let program = negation(specialize, Numerics::Default);
+                slot(&program).value.get_or_init(|| Err(error.clone()));
+                assert_eq!(program.specialization_fault(), None);
+                assert_eq!(run(&program), Ok(vec![vector(-3)]));
+                assert_eq!(program.specialization_fault(), Some(&error));
+            }
         }
     }
 

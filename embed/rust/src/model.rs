@@ -119,6 +119,11 @@ impl Model {
     pub fn wait_for_specialization(&self) {
         self.program.wait_for_specialization();
     }
+
+    /// Why a specialisation has failed, for shapes that the general code then answered. That costs only speed.
+    pub fn specialization_fault(&self) -> Option<&Error> {
+        self.program.specialization_fault()
+    }
 }
 
 impl fmt::Debug for Model {

@@ -72,7 +72,7 @@ def main() -> int:
         for seed, case in zip(seeds, cases, strict=True):
             if write_case(seed, case, args.every_output):
                 dynamic.append(case)
-        # An eager run fails if its specialised code does not compile, where any other would fall back in silence.
+        # A case also fails if its specialised code does not compile.
         failed = failures(args.tenon, dynamic, "eager") | failures(args.tenon, cases, "off")
         for case in cases:
             if case in failed:

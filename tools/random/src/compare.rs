@@ -140,6 +140,9 @@ fn run_model(
             }
         }
     }
+    if let Some(fault) = program.specialization_fault() {
+        return Err(format!("the specialisation failed: {fault}"));
+    }
     agree(expected, &run(&inputs)?).map_err(|error| format!("second run: {error}"))?;
     agree(expected, &first)?;
     agree(&case.inputs(), &inputs).map_err(|error| format!("an input has changed: {error}"))

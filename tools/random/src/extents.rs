@@ -72,6 +72,10 @@ impl ExtremeCase {
         let program = Program::new(self.case.module(), Settings { specialize, ..Settings::default() })?;
         let named = program.interface().inputs().iter().map(|port| port.name()).zip(self.case.inputs());
         let outputs = program.run(named, &Controls::new().memory_limit(MEMORY_LIMIT).timeout(TIMEOUT))?;
+        // A shape that is valid but for its size in bytes is refused only where it is static.
+        if let Some(fault) = program.specialization_fault().filter(|_| !self.may_be_too_large) {
+            return Err(fault.clone());
+        }
         let elements = |output: &tenon_runtime::host::Value| {
             let tensor = output.as_tensor().expect("each result is a tensor");
             tensor.as_slice::<i64>().expect("each result is of i64").to_vec()

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::Value as Json;
+use tenon::{ErrorKind, Model, Outputs, Value};
 use walkdir::WalkDir;
 
 use crate::flags::EngineFlags;
@@ -54,6 +55,21 @@ impl Check {
         }
         folder.join("test_data_set_0").is_dir().then(|| onnx_case::check(folder, &self.engine))
     }
+}
+
+/// Runs a model as each case does. The general code would hide a specialisation that fails, so that is a fault too.
+fn run(
+    model: &Model,
+    inputs: impl IntoIterator<Item = (String, Value<'static>)>,
+    engine: &EngineFlags,
+) -> Result<Outputs> {
+    let outputs = model.run_with(inputs, &engine.controls())?;
+    // So that which code serves the next run does not depend on timing.
+    model.wait_for_specialization();
+    if let Some(fault) = model.specialization_fault() {
+        return Err(tenon::Error::new(ErrorKind::Internal, format!("a specialisation failed: {fault}")).into());
+    }
+    Ok(outputs)
 }
 
 /// The labels `L` of the entries called `{prefix}L{suffix}` in a folder, in numerical order.

@@ -53,10 +53,7 @@ fn call<'m>(
 ) -> Result<(&'m Model, Outputs)> {
     let model = model.as_ref().map_err(Clone::clone)?;
     let inputs = npz::read(inputs, model.inputs())?;
-    let outputs = model.run_with(inputs, &engine.controls())?;
-    // So that which code serves the next run does not depend on timing.
-    model.wait_for_specialization();
-    Ok((model, outputs))
+    Ok((model, super::run(model, inputs, engine)?))
 }
 
 /// The archive must account for every output, and hold nothing else.

@@ -32,7 +32,7 @@ fn check_run(model: &Model, data: &Path, engine: &EngineFlags, tolerance: &Toler
         Ok((port.name().to_owned(), read(&data.join(format!("input_{position}.pb")), port.ty())?))
     };
     let inputs = ports.into_iter().enumerate().map(input).collect::<Result<Vec<_>>>()?;
-    let outputs = model.run_with(inputs, &engine.controls())?;
+    let outputs = super::run(model, inputs, engine)?;
     let found = outputs.iter().len();
     let expected = labels(data, "output_", ".pb")?.len();
     ensure!(found == expected, "the model has {found} outputs, not {expected}");
