@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_ir::build::{Builder, Result, Val};
 use tenon_ir::lower::Dialect;
 use tenon_ir::rebuild::Frame;
-use tenon_ir::{Attrs, Diagnostic, Func, ListType, Module, Op, OpId, Type, Value};
+use tenon_ir::{Attrs, Diagnostic, Dim, Func, ListType, Module, Op, OpId, Type, Value};
 
 use super::walk::{Engine, Mode};
 use crate::levels::is_below_core;
@@ -39,7 +39,12 @@ pub(super) fn infer_shapes(module: &mut Module, dialects: &[&Dialect]) -> std::r
     }
     for (name, types) in findings.take().types {
         let Some(func) = module.func_mut(&name) else { continue };
+        let yielded = yielded_to_source_ops(func);
         for (value, ty) in types {
+            // A loop that never runs takes the shape of its stacked rows from what its body declares.
+            if yielded.contains(&value) && declares_more(func.ty(value), &ty) {
+                continue;
+            }
             func.set_type(value, source_type(func.ty(value), ty));
         }
         if let Some(returned) = func.yielded(func.body()) {
@@ -47,6 +52,20 @@ pub(super) fn infer_shapes(module: &mut Module, dialects: &[&Dialect]) -> std::r
         }
     }
     Ok(())
+}
+
+fn yielded_to_source_ops(func: &Func) -> FxHashSet<Value> {
+    let source_ops = func.walk(func.body()).into_iter().filter(|&id| matches!(func.op(id), Op::Source { .. }));
+    let regions = source_ops.flat_map(|id| func.regions(id));
+    regions.filter_map(|&region| func.yielded(region)).flatten().copied().collect()
+}
+
+/// Whether a declared type has a rank or an extent that inference could not find.
+fn declares_more(declared: &Type, inferred: &Type) -> bool {
+    let Some(declared) = declared.dims() else { return false };
+    let Some(inferred) = inferred.dims() else { return true };
+    let is_lost = |(declared, inferred): (&Dim, &Dim)| declared.as_static().is_some() && inferred.as_static().is_none();
+    declared.len() == inferred.len() && declared.iter().zip(inferred).any(is_lost)
 }
 
 impl Findings {
