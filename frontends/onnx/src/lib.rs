@@ -2,7 +2,7 @@
 //!
 //! A node becomes the op `onnx.Add`, or `onnx.com.example::Fancy` outside the default domain, with its attributes as
 //! they are and its subgraphs as regions. Two ops stand for no node: `onnx.Yield` ends a region, and `onnx.NoValue`
-//! is an operand that is left out. A Loop or a Scan gains one attribute, `body_results`.
+//! is an operand that is left out.
 
 mod element;
 mod import;
@@ -17,7 +17,3 @@ const OPSETS: std::ops::RangeInclusive<i64> = 6..=29;
 
 /// The module attribute that holds the version of the default domain.
 const OPSET_ATTR: &str = "onnx.opset";
-
-/// The attribute of a Loop or a Scan that holds the declared types of its body's results. They shape a stack of no rows,
-/// so they must outlast shape inference, which rewrites the types in the body.
-const BODY_RESULTS_ATTR: &str = "body_results";

@@ -24,19 +24,3 @@ func.func @no_steps(%x: tensor<0x3xf32>) -> !core.any {
   }) {num_scan_inputs = 1} : (tensor<0x3xf32>) -> !core.any
   func.return %0 : !core.any
 }
-
-// The rows of a loop of no steps have their declared shape, whatever is inferred for the body.
-// CHECK-LABEL: func.func @declared_rows
-// CHECK: body_results = [tensor<i1>, tensor<2xf32>]
-// RUN: opt-tool %s --shape-inference --legalize | FileCheck %s --check-prefix=CORE
-// CORE-LABEL: func.func @declared_rows
-// CORE: dense<2> : tensor<1xi64>
-// CORE: core.list_stack
-func.func @declared_rows(%n: tensor<i64>, %x: tensor<?xf32>) -> !core.any {
-  %0 = "onnx.Loop"(%n) ({
-  ^bb0(%i: tensor<i64>, %go: tensor<i1>):
-    %row = "onnx.Unique"(%x) : (tensor<?xf32>) -> !core.any
-    "onnx.Yield"(%go, %row) : (tensor<i1>, !core.any) -> ()
-  }) {body_results = [tensor<i1>, tensor<2xf32>]} : (tensor<i64>) -> !core.any
-  func.return %0 : !core.any
-}

@@ -5,7 +5,7 @@ use tenon_ir::limits::{MAX_NESTING, MAX_OPS};
 use tenon_ir::{Attr, Attrs, Diagnostic, Func, Loc, Module, NewOp, Op, Point, Region, Type, Value};
 
 use super::{Importer, attribute, is_default_domain, order, refusal, signature, tensor, types, wire};
-use crate::{BODY_RESULTS_ATTR, DIALECT};
+use crate::DIALECT;
 
 /// The declared types of a graph's inner values and outputs.
 type Hints<'m> = FxHashMap<&'m str, &'m wire::Declaration>;
@@ -142,7 +142,7 @@ impl<'i, 'm> Body<'i, 'm> {
     fn node(&mut self, node: &'m wire::Node, hints: &Hints) -> Result<(), Diagnostic> {
         let loc = node_loc(node);
         let refuse = |message| Diagnostic::new(&loc, message);
-        let mut attrs =
+        let attrs =
             attribute::convert_all(&node.attributes, self.bound.as_ref(), &self.importer.folder).map_err(refuse)?;
         let operands = node.inputs.iter().map(|name| self.operand(name)).collect::<Result<Vec<_>, _>>();
         let operands = operands.map_err(refuse)?;
@@ -157,10 +157,6 @@ impl<'i, 'm> Body<'i, 'm> {
                 if let Some(signature) = signature::find(node, self.opset) {
                     signature.check(node, self.opset).map_err(refuse)?;
                     outputs = signature.results_of(node);
-                }
-                if let ("Loop" | "Scan", [body]) = (node.operator.as_str(), &attribute::subgraphs(node)[..]) {
-                    let declared = body.outputs.iter().map(|output| types::convert(output.ty.as_ref()));
-                    attrs.insert(BODY_RESULTS_ATTR.into(), Attr::array(declared));
                 }
                 let operands = self.with_placeholders(operands, &loc);
                 let regions = attribute::subgraphs(node).into_iter().map(|graph| self.subgraph(graph, &loc));

@@ -8,7 +8,6 @@ use tenon_ir::{ElementType, Type, ensure};
 
 use super::multi;
 use super::settings::Settings;
-use crate::BODY_RESULTS_ATTR;
 
 pub(super) fn rows() -> Vec<Lowering> {
     vec![multi("If", 1, branch), multi("Loop", 1, repeat), multi("Scan", 8, batched_scan), multi("Scan", 9, scan)]
@@ -117,18 +116,9 @@ pub(super) fn scan_steps<'b>(
     Ok((state, stacks))
 }
 
-/// The types that the file declares for the results of a loop's body. IR text may leave them to the body itself.
-fn declared_results(node: &Node) -> Result<Vec<Type>> {
-    match node.optional_attr::<Vec<&Type>>(BODY_RESULTS_ATTR)? {
-        Some(declared) => Ok(declared.into_iter().cloned().collect()),
-        None => Ok(node.region_types(0)?.1),
-    }
-}
-
 fn repeat<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let b = node.builder();
-    let (args, _) = node.region_types(0)?;
-    let results = declared_results(node)?;
+    let (args, results) = node.region_types(0)?;
     let limit = node.index(0)?;
     let condition = node.scalar(1)?;
     // With nothing to carry, the condition or both of the first two operands may be left off.
@@ -197,7 +187,7 @@ fn scan_body<'b>(node: &Node<'b>, initial: &[Val<'b>], inputs: &[Val<'b>]) -> Re
         let message = "the scanned inputs differ in length: {} and {}";
         node.builder().check(input.dim(0).equal(count), message, &[count, input.dim(0)])?;
     }
-    let results = declared_results(node)?;
+    let (_, results) = node.region_types(0)?;
     ensure!(results.len() >= initial.len(), "the body does not fit {} carried values", initial.len());
     scan_steps(count, false, initial, &results[initial.len()..], |at, state| {
         let rows = inputs.iter().map(|&input| step_of(input, 0, at));
