@@ -81,6 +81,10 @@ impl<'b> Emitter<'_, 'b> {
         let mut shared = long_extents(stages[stages.len() - 1].value)[..group.depth].to_vec();
         let band = band_height(&stages, &shared).and_then(|height| Some((height, shared.pop()?)));
         shared.extend(band.map(|(height, rows)| rows.ceil_div(height)));
+        // Rows without elements need no work, however many of them there are.
+        if let Some(extent) = shared.iter_mut().find(|extent| extent.as_int().is_none()) {
+            *extent = self.has_filled_rows(&results, group.depth).select(*extent, 0);
+        }
         let stored = self.kernel(&shared, &destinations, false, |point, destinations| {
             let homes = results.iter().zip(destinations).map(|(&result, &memory)| (result, Home::Whole(memory)));
             self.homes.borrow_mut().extend(homes);
@@ -91,6 +95,16 @@ impl<'b> Emitter<'_, 'b> {
         })?;
         ensure!(self.hosted.borrow().is_empty(), "a fused tensor was left unwritten");
         Ok(results.into_iter().zip(stored).collect())
+    }
+
+    /// Whether some of these tensors has elements at each point of the `depth` loops that they share.
+    fn has_filled_rows(&self, tensors: &[Val<'b>], depth: usize) -> Val<'b> {
+        let mut any = self.b.boolean(false);
+        for &tensor in tensors {
+            let row = &long_extents(tensor)[depth..];
+            any = any | row.iter().fold(self.b.boolean(true), |all, extent| all & extent.greater(0));
+        }
+        any
     }
 
     /// Computes the part of a stage that belongs to one point of the shared loops.

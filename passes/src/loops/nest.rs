@@ -37,6 +37,14 @@ enum Part<'b> {
     Remainder(Val<'b>),
 }
 
+/// Which loops of a reduction are strip-mined, and into blocks of what size.
+#[derive(Clone, Copy)]
+enum Blocks {
+    Nowhere,
+    Innermost(i64),
+    Everywhere(i64),
+}
+
 type Body<'a, 'b> = &'a dyn Fn() -> Result<Vec<Val<'b>>>;
 
 /// A `loop.for`, whose results are what `body` yields, combined.
@@ -293,31 +301,33 @@ impl<'b> Translator<'b> {
             let has_terms = inner.iter().fold(self.b.boolean(true), |all, next| all & next.end.greater(0));
             outermost.end = has_terms.select(outermost.end, 0);
         }
-        let block = match loops.last() {
-            _ if sums_floats => Some(SUM_BLOCK),
-            Some(&last) if self.needs_polls(last, region, self.indices.borrow().is_empty()) => Some(POLL_BLOCK),
-            _ => None,
+        let stands_alone = self.indices.borrow().is_empty();
+        let blocks = match loops.last() {
+            _ if sums_floats => Blocks::Everywhere(SUM_BLOCK),
+            Some(&last) if self.needs_polls(last, region, stands_alone) => Blocks::Innermost(POLL_BLOCK),
+            _ => Blocks::Nowhere,
         };
-        self.fold_loops(&loops, combine, block, region)
+        self.fold_loops(&loops, combine, blocks, region)
     }
 
     fn fold_loops(
         &self,
         loops: &[Loop<'b>],
         combine: &[Elementwise],
-        block: Option<i64>,
+        blocks: Blocks,
         region: Region,
     ) -> Result<Vec<Val<'b>>> {
         let Some((&first, rest)) = loops.split_first() else { return self.region(region) };
         let hoisting = if first.end.as_int() > Some(0) { Hoisting::On } else { Hoisting::PureOnly };
         let part = |[begin, end]: [Val<'b>; 2]| {
             self.one_loop(Loop { begin, end, ..first }, combine, hoisting, &|| {
-                self.fold_loops(rest, combine, block, region)
+                self.fold_loops(rest, combine, blocks, region)
             })
         };
-        match block {
-            Some(size) => in_blocks(combine, [first.begin, first.end], size, part),
-            None => part([first.begin, first.end]),
+        match blocks {
+            Blocks::Everywhere(size) => in_blocks(combine, [first.begin, first.end], size, part),
+            Blocks::Innermost(size) if rest.is_empty() => in_blocks(combine, [first.begin, first.end], size, part),
+            Blocks::Innermost(_) | Blocks::Nowhere => part([first.begin, first.end]),
         }
     }
 

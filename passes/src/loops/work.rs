@@ -12,7 +12,10 @@ pub(super) fn work<'b>(b: &'b Builder, source: &Func, kernel: OpId) -> Val<'b> {
 }
 
 fn work_within<'b>(b: &'b Builder, source: &Func, kernel: Region, id: OpId) -> Val<'b> {
-    let (mut flat, mut nested) = (0, b.index(0));
+    // An iteration takes time even if all the loops inside it turn out to be empty.
+    let mut flat =
+        i64::from(source.ops(source.regions(id)[0]).any(|inner| matches!(source.op(inner), Op::Fold { .. })));
+    let mut nested = b.index(0);
     for inner in source.ops(source.regions(id)[0]) {
         let element = source.results(inner).first().and_then(|&result| source.ty(result).element());
         match (source.op(inner), element) {

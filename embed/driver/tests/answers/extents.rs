@@ -38,6 +38,14 @@ fn a_sum_of_nothing_ends_however_long_its_other_axes() {
     assert_eq!(run::<f32>(&program, &[&tensor::<f32>(&[0, 1 << 56], [])]), [0.0]);
 }
 
+#[test]
+fn a_softmax_of_empty_rows_ends_however_many_they_are() {
+    let body = r#"%y = "onnx.Softmax"(%x) : (tensor<?x?xf32>) -> tensor<?x?xf32>
+                  return %y : tensor<?x?xf32>"#;
+    let program = compile("%x: tensor<?x?xf32>", body, Settings::default());
+    assert_eq!(run::<f32>(&program, &[&tensor::<f32>(&[1 << 56, 0], [])]), []);
+}
+
 /// Without a poll in the right loop, none of these would end.
 #[test]
 fn a_deadline_stops_each_loop_over_a_broadcast() {
