@@ -71,7 +71,8 @@ fn log_cum_sum_exp<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let count = others.remove(axis);
     let (_, totals) =
         scan_steps(count, false, &[x.like(f64::NEG_INFINITY).broadcast(&others)], &[Type::Any], |at, total| {
-            let (a, b) = (total[0], step_of(x, axis, at));
+            let a = total[0];
+            let b = step_of(x, axis, at);
             let most = a.max(b);
             let total = most.abs().equal(f64::INFINITY).select(most, most + (-(a - b).abs()).exp().log1p());
             Ok(vec![total, total])

@@ -30,7 +30,8 @@ impl<'a> Callees<'a> {
             _ => return None,
         };
         let bodies = bodies.into_iter().map(|name| module.func(name)).collect::<Option<Vec<_>>>()?;
-        let (args, results) = (func.operands(id).len().checked_sub(selectors)?, func.results(id).len());
+        let args = func.operands(id).len().checked_sub(selectors)?;
+        let results = func.results(id).len();
         let fits =
             |callee: &Func, results| callee.args(callee.body()).len() == args && callee.result_types().len() == results;
         let all_fit = bodies.iter().all(|body| fits(body, results));

@@ -192,7 +192,8 @@ impl Emitter<'_, '_> {
             _ => return Err(graph.fault(closers[0], "its loop needs exactly one LoopCond")),
         };
         let name = &graph.def(test).name;
-        let (cond, body) = (self.importer.names.fresh(&format!("{name}/cond"))?, format!("{name}/body"));
+        let cond = self.importer.names.fresh(&format!("{name}/cond"))?;
+        let body = format!("{name}/body");
         let body = self.importer.names.fresh(&body)?;
         let (cond, go_on) = self.body(&cond, scope, &mut params, Vec::new(), &[Tensor::Result(test, 0)])?;
         let (mut body, mut results) = self.body(&body, scope, &mut params, closers.to_vec(), &next)?;
