@@ -39,3 +39,29 @@ func.func @old_list_is_read_after_the_write(%rows: tensor<?x8xf32>, %x: tensor<8
   }
   return %end#1 : tensor<8xf32>
 }
+
+// The inner loop takes over the outer one's buffer, and reads a copy of the row.
+// CHECK-LABEL: func.func @row_for_an_inner_loop
+// CHECK: core.while
+// CHECK-NOT: loop.retain
+// CHECK: kernel.read
+// CHECK-NOT: loop.retain
+// CHECK: core.while
+// CHECK-NOT: loop.retain
+// CHECK: return
+func.func @row_for_an_inner_loop(%a: tensor<?x8xf32>, %from: tensor<i64>, %to: tensor<1x1xi64>, %go: tensor<i1>) -> tensor<?x8xf32> {
+  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %end = core.while %a : tensor<?x8xf32> (%outer: tensor<?x8xf32>) {
+    core.yield %go
+  } (%outer: tensor<?x8xf32>) {
+    %row = core.slice %outer, %from, %one, %one {axis = 0} : tensor<1x8xf32>
+    %next = core.while %outer : tensor<?x8xf32> (%inner: tensor<?x8xf32>) {
+      core.yield %go
+    } (%inner: tensor<?x8xf32>) {
+      %new = "onnx.ScatterND"(%inner, %to, %row) : (tensor<?x8xf32>, tensor<1x1xi64>, tensor<1x8xf32>) -> tensor<?x8xf32>
+      core.yield %new
+    }
+    core.yield %next
+  }
+  return %end : tensor<?x8xf32>
+}

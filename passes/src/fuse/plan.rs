@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use tenon_ir::build::{Builder, Val};
-use tenon_ir::{Op, OpId, Region, Type, Value};
+use tenon_ir::{Func, Op, OpId, Region, Type, Value};
 
 use super::access::{Access, Paths, reduces_columns};
 use super::groups::{Groups, StageId};
@@ -65,9 +65,7 @@ impl<'b> Plan<'b> {
                 let func = b.func();
                 (func.op(id).clone(), b.vals(func.operands(id)), func.parent_region(id))
             };
-            if let Some(old) = updated_in_a_loop(&b.func(), id) {
-                plan.update_times.insert(old, time);
-            }
+            plan.note_updates(&b.func(), id, time);
             match b.results(id).first().copied().filter(|&result| needs_a_kernel(&op, &result.ty())) {
                 Some(result) => plan.decide(&Site { op, operands, result, region, time }),
                 None => operands.into_iter().for_each(|operand| plan.need_whole(operand, time)),
@@ -79,6 +77,20 @@ impl<'b> Plan<'b> {
     /// `None` for a value that fusion leaves alone.
     pub(super) fn fate(&self, value: Val<'b>) -> Option<Fate> {
         self.fates.get(&value).copied()
+    }
+
+    fn note_updates(&mut self, func: &Func, id: OpId, time: usize) {
+        if let Some(old) = updated_in_a_loop(func, id) {
+            self.update_times.insert(old, time);
+        }
+        // A loop that updates a carried tensor in place starts with the memory of its initial value.
+        if let (Op::While, &[_, body]) = (func.op(id), func.regions(id)) {
+            for (carried, &initial) in func.args(body).iter().zip(func.operands(id)) {
+                if self.update_times.contains_key(carried) {
+                    self.update_times.insert(under_whole_views(func, initial), time);
+                }
+            }
+        }
     }
 
     fn need_whole(&mut self, value: Val<'b>, time: usize) {
