@@ -105,7 +105,7 @@ fn sums_of_products() {
 
 #[test]
 fn an_empty_tensor_costs_nothing_whatever_its_other_extents() {
-    let x = &ints(&[1 << 40, 0, 1 << 40], &[]);
+    let x = &ints(&[1 << 31, 0, 1 << 31], &[]);
     assert_eq!(eval(Op::Concat { axis: 1 }, &[x, x], &[]).shape(), x.shape());
     assert_eq!(eval(Op::Scan { combine: Add, axis: 1 }, &[x], &[]).shape(), x.shape());
     assert_eq!(eval(Op::Reduce { combine: Add, axes: axes(&[0, 1, 2]) }, &[x], &[]), ints(&[], &[0]));

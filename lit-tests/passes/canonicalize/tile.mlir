@@ -93,3 +93,13 @@ func.func @negative_repeat(%x: tensor<2xf32>) -> tensor<?xf32> {
   %y = core.tile %x, %n : tensor<?xf32> loc("tiler")
   return %y : tensor<?xf32>
 }
+
+// An empty axis may be repeated any number of times, twice over, though not by the product of the two.
+// CHECK-LABEL: func.func @twice_over_an_axis_that_may_be_empty(
+// CHECK: core.tile
+// CHECK: core.tile
+func.func @twice_over_an_axis_that_may_be_empty(%x: tensor<?xf32>, %m: tensor<i64>, %n: tensor<i64>) -> tensor<?xf32> {
+  %once = core.tile %x, %m : tensor<?xf32>
+  %twice = core.tile %once, %n : tensor<?xf32>
+  return %twice : tensor<?xf32>
+}

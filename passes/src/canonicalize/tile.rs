@@ -2,6 +2,7 @@
 
 use tenon_ir::Op;
 use tenon_ir::build::Val;
+use tenon_ir::limits::MAX_EXTENT;
 
 use super::broadcasts::{is_one, may_fail, source, source_extents};
 use crate::Match;
@@ -17,7 +18,17 @@ pub(super) fn to_broadcast<'b>(op: &Match<'b>) -> Option<Val<'b>> {
 pub(super) fn of_tile<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let (Op::Tile, [x, outer @ ..]) = (op.op(), op.operands()) else { return None };
     let inner = x.made_by(&Op::Tile)?;
-    Some(inner[0].tile(&inner[1..].iter().zip(outer).map(|(&inner, &outer)| inner * outer).collect::<Vec<_>>()))
+    let mut repeats = Vec::new();
+    for (axis, (&first, &second)) in inner[1..].iter().zip(outer).enumerate() {
+        let repeat = first * second;
+        // The tiled extent bounds the merged repeat, unless the axis is empty.
+        let is_a_size = inner[0].dim(axis).greater(0) | (repeat.greater_equal(0) & repeat.less_equal(MAX_EXTENT));
+        if is_a_size.as_int() != Some(1) {
+            return None;
+        }
+        repeats.push(repeat);
+    }
+    Some(inner[0].tile(&repeats))
 }
 
 /// An elementwise op on equal tilings, and on scalars, is computed on one tile.

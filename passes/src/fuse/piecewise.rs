@@ -87,7 +87,12 @@ impl<'b> Emitter<'_, 'b> {
         let is_batched = levels.len() <= 4;
         let block = levels.pop_if(|level| is_batched && !level.is_repeat).map(|level| level.size);
         let sizes: Vec<_> = levels.iter().map(|level| level.size).collect();
-        self.update(self.empty(result), &sizes, false, |index, memory| {
+        // An empty block needs no copying, however often it is repeated.
+        let mut trips = sizes.clone();
+        if let (Some(block), Some(outermost)) = (block, trips.first_mut()) {
+            *outermost = block.greater(0).select(*outermost, 0);
+        }
+        self.update(self.empty(result), &trips, false, |index, memory| {
             let read = index
                 .iter()
                 .zip(&levels)

@@ -12,9 +12,7 @@ pub(super) fn work<'b>(b: &'b Builder, source: &Func, kernel: OpId) -> Val<'b> {
 }
 
 fn work_within<'b>(b: &'b Builder, source: &Func, kernel: Region, id: OpId) -> Val<'b> {
-    // An iteration takes time even if all the loops inside it turn out to be empty.
-    let mut flat =
-        i64::from(source.ops(source.regions(id)[0]).any(|inner| matches!(source.op(inner), Op::Fold { .. })));
+    let mut flat = 0;
     let mut nested = b.index(0);
     for inner in source.ops(source.regions(id)[0]) {
         let element = source.results(inner).first().and_then(|&result| source.ty(result).element());
@@ -30,7 +28,8 @@ fn work_within<'b>(b: &'b Builder, source: &Func, kernel: Region, id: OpId) -> V
         true => b.index(band_height(source, extent).unwrap_or(1)),
         false => b.val(extent),
     };
-    b.product(&Vec::from_iter(source.operands(id).iter().map(extent))) * (nested + flat)
+    // An iteration takes time even if all the loops and copies inside it turn out to be empty.
+    b.product(&Vec::from_iter(source.operands(id).iter().map(extent))) * (nested + flat.max(1))
 }
 
 /// The one kind of extent that a kernel computes itself is that of a band of rows, the last of which may be short.

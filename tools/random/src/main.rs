@@ -14,7 +14,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 /// How many seeds one child process takes.
 const BATCH: u64 = 200;
 /// A seed that takes longer than this has outrun every deadline.
-const PATIENCE: Duration = Duration::from_secs(180);
+const PATIENCE: Duration = Duration::from_secs(90);
 /// Follows the number of a seed whose program on extreme extents is being tried.
 const EXTREME: &str = " extreme";
 
