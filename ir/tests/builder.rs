@@ -7,18 +7,21 @@ fn tensor<'b>(b: &'b Builder, dims: &[Dim]) -> Val<'b> {
     b.argument(TensorType::ranked(ElementType::F32, dims.iter().copied()).into())
 }
 
-fn checks(b: &Builder) -> usize {
+/// The message of each check.
+fn checks(b: &Builder) -> Vec<String> {
     let func = b.func();
-    func.walk(func.body()).into_iter().filter(|&id| matches!(func.op(id), Op::Check { .. })).count()
+    let message = |id| if let Op::Check { message } = func.op(id) { Some(message.to_string()) } else { None };
+    func.walk(func.body()).into_iter().filter_map(message).collect()
 }
 
 #[test]
-fn a_reshape_with_an_open_extent_needs_no_check() {
+fn a_reshape_with_an_open_extent_checks_only_that_it_is_not_too_large() {
     let b = Builder::new(Func::new("main"), None);
     let x = tensor(&b, &[Dim::Dynamic, Dim::Dynamic, Dim::Static(12)]);
     let y = x.reshape_inferred(&[x.dim(1), b.index(-1), b.index(4)]);
     assert_eq!(y.dim(1), x.dim(0) * 3);
-    assert_eq!(checks(&b), 0);
+    // Three times an extent may pass the limit. The number of elements needs no check.
+    assert_eq!(checks(&b), ["an extent of the new shape is too large: {}"]);
 }
 
 #[test]
@@ -35,10 +38,11 @@ fn a_check_makes_two_extents_one_only_inside_its_region() {
 }
 
 #[test]
-fn a_hash_of_an_extent_may_wrap() {
+fn a_square_or_a_hash_of_an_extent_may_wrap() {
     let b = Builder::new(Func::new("main"), None);
     let extent = tensor(&b, &[Dim::Dynamic]).dim(0);
-    assert_eq!((extent * extent + 3).less(0).as_int(), Some(0));
+    assert_eq!((extent * 64 + 3).less(0).as_int(), Some(0));
+    assert_eq!((extent * extent + 3).less(0).as_int(), None);
     let hash = (0..13).fold(extent, |hash, _| hash * 31 + 7);
     assert_eq!(hash.less(0).as_int(), None);
 }

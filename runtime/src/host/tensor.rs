@@ -274,7 +274,8 @@ mod tests {
         let error = Tensor::from_slice(&[2, 2], &[1.0f32; 3]).unwrap_err();
         assert_eq!(error.to_string(), "float32[2, 2] takes 16 bytes, but 12 were given");
         assert!(Tensor::from_slice::<f32>(&[1 << 62, 4], &[]).is_err());
-        assert!(Tensor::from_slice::<f32>(&[1 << 62, 1 << 62, 0], &[]).unwrap().is_empty());
+        assert!(Tensor::from_slice::<f32>(&[1 << 31, 1 << 31, 0], &[]).unwrap().is_empty());
+        assert!(Tensor::from_slice::<f32>(&[1 << 62, 1 << 62, 0], &[]).is_err());
         assert!(Tensor::scalar(1i32).as_slice::<f32>().is_err());
     }
 }
