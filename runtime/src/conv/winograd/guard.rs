@@ -19,8 +19,9 @@ use crate::gemm::layout::parts;
 use crate::gemm::pacer::{Pacer, WORK_PER_POLL};
 use crate::simd::{self, Isa, select};
 
-/// Activations of trained networks rarely pass this within a tile.
-const MAX_SPREAD: f32 = 32.0;
+/// Activations of trained networks rarely pass this within a tile. At twice this, an output whose window is mostly
+/// padding can be off by more than 2e-5 of its terms.
+const MAX_SPREAD: f32 = 16.0;
 /// The lanes of the widest vector.
 const MAX_LANES: usize = 16;
 

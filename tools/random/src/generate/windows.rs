@@ -14,8 +14,8 @@ use crate::case::PERIOD;
 const RELATIVE_ERROR: f64 = 2e-5;
 /// Stands for the magnitude of a window of zeros, whose output must then be zero too.
 const TINY: f64 = 1e-30;
-/// The factors by which stretches of an input differ.
-const GAINS: [f64; 7] = [0.0, 0.0, 1e-6, 1.0, 30.0, 1e4, 1e9];
+/// The factors by which stretches of an input differ. 15 is about the most that Winograd's method is trusted with.
+const GAINS: [f64; 7] = [0.0, 0.0, 1e-6, 15.0, 30.0, 1e4, 1e9];
 
 impl Generator {
     /// Makes its own input. It is slow to interpret, so only a program's first step may be one.
