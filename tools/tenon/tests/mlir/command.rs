@@ -56,5 +56,20 @@ fn mlir_agrees_with_jax() {
 
 #[test]
 fn mlir_agrees_with_tensorflow() {
-    check("tf", &["distributions", "gradients", "indexing", "reductions", "resizing", "shapes"]);
+    let random = ["distributions", "empty_batches", "shared_seeds"];
+    let of_unknown_rank = [
+        "dataflow_list_settings",
+        "extreme_integers",
+        "functional_list_settings",
+        "gradients",
+        "indexing",
+        "lenient_equality",
+        "nan_in_images",
+        "reductions",
+        "refused_operands",
+        "resizing",
+        "shapes",
+        "unwritten_slots",
+    ];
+    check("tf", &[&random[..], &of_unknown_rank].concat());
 }

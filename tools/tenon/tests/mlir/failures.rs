@@ -53,7 +53,8 @@ fn too_much_memory() {
         load(&[INDEX], "tensor<?x?xi64>", r#"%y0 = core.broadcast %x0, %x0, %x0 : tensor<?x?xi64> loc("big")"#);
     let run = |size: i64| program.run_with(&[Tensor::scalar(size)], &Controls::new().memory_limit(1 << 20));
     assert_eq!(run(1 << 10).unwrap_err().kind(), ErrorKind::OutOfMemory);
-    assert_eq!(run(1 << 32).unwrap_err().to_string(), r#"node "big": cannot allocate memory: the size is too large"#);
+    assert_eq!(run(1 << 31).unwrap_err().to_string(), r#"node "big": cannot allocate memory: the size is too large"#);
+    assert_eq!(run(1 << 32).unwrap_err().to_string(), r#"node "big": shape [4294967296, 4294967296] is too large"#);
     assert_eq!(run(3).unwrap()[0].as_slice(), Ok(&[3i64; 9][..]));
 }
 
