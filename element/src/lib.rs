@@ -1,4 +1,5 @@
-//! The element types that the IR and the runtime share, and the value of each bit pattern. Internal to Tenon.
+//! The element types that the IR and the runtime share, and the value of each bit pattern. Internal
+//! to Tenon.
 //!
 //! ```
 //! use tenon_element::{ElementType, Number};
@@ -20,7 +21,8 @@ pub use number::Number;
 
 macro_rules! element_types {
     ($($variant:ident $mlir:literal $numpy:literal $class:ident $bits:literal,)*) => {
-        /// The type of a tensor's elements. Types narrower than a byte take one byte each, in its low bits.
+        /// The type of a tensor's elements. Types narrower than a byte take one byte each, in its
+        /// low bits.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         #[non_exhaustive]
         #[repr(u8)]
@@ -91,7 +93,10 @@ enum Class {
 impl ElementType {
     /// The type with this spelling in IR text.
     pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|element| element.name() == name)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|element| element.name() == name)
     }
 
     /// The bytes that one element takes in memory.
@@ -114,7 +119,8 @@ impl ElementType {
         matches!(self.class(), Class::Signed)
     }
 
-    /// The type in which arithmetic on this one is done. Where the two differ, this one is only stored and cast.
+    /// The type in which arithmetic on this one is done. Where the two differ, this one is only
+    /// stored and cast.
     pub const fn compute_type(self) -> Self {
         match self.class() {
             Class::Float if self.bits() < 32 => Self::F32,

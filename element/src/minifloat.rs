@@ -38,7 +38,12 @@ impl Minifloat {
             ElementType::F8E8M0 => (8, 0, 127, Specials::ExponentOnly),
             _ => return None,
         };
-        Some(Self { exponent_bits, mantissa_bits, bias, specials })
+        Some(Self {
+            exponent_bits,
+            mantissa_bits,
+            bias,
+            specials,
+        })
     }
 
     fn sign_bit(self) -> u64 {
@@ -56,24 +61,36 @@ impl Minifloat {
     pub(crate) fn decode(self, bits: u64) -> f64 {
         let magnitude = bits & (self.sign_bit() - 1);
         let exponent = (magnitude >> self.mantissa_bits) as i32;
-        let fraction =
-            (magnitude & ((1 << self.mantissa_bits) - 1)) as f64 * power_of_two(-(self.mantissa_bits as i32));
+        let fraction = (magnitude & ((1 << self.mantissa_bits) - 1)) as f64
+            * power_of_two(-(self.mantissa_bits as i32));
         let value = match self.specials {
             Specials::Ieee if magnitude == self.largest_finite() + 1 => f64::INFINITY,
             Specials::NegativeZeroIsNan if bits == self.sign_bit() => f64::NAN,
             _ if magnitude > self.largest_finite() => f64::NAN,
-            _ if exponent == 0 && self.specials != Specials::ExponentOnly => fraction * power_of_two(1 - self.bias),
+            _ if exponent == 0 && self.specials != Specials::ExponentOnly => {
+                fraction * power_of_two(1 - self.bias)
+            }
             _ => (1.0 + fraction) * power_of_two(exponent - self.bias),
         };
-        if bits & self.sign_bit() == 0 { value } else { -value }
+        if bits & self.sign_bit() == 0 {
+            value
+        } else {
+            -value
+        }
     }
 
     pub(crate) fn encode(self, value: f64) -> u64 {
-        let sign = if value.is_sign_negative() { self.sign_bit() } else { 0 };
+        let sign = if value.is_sign_negative() {
+            self.sign_bit()
+        } else {
+            0
+        };
         let magnitude = self.round(value.abs());
         let overflows = magnitude > self.largest_finite();
         match self.specials {
-            Specials::Ieee if value.is_nan() => sign | (self.largest_finite() + 1) | 1 << (self.mantissa_bits - 1),
+            Specials::Ieee if value.is_nan() => {
+                sign | (self.largest_finite() + 1) | 1 << (self.mantissa_bits - 1)
+            }
             Specials::Ieee | Specials::TopIsNan if overflows => sign | (self.largest_finite() + 1),
             Specials::NegativeZeroIsNan if overflows => self.sign_bit(),
             Specials::NegativeZeroIsNan if magnitude == 0 => 0,
@@ -91,9 +108,12 @@ impl Minifloat {
         }
         let least_exponent = i32::from(self.specials != Specials::ExponentOnly) - self.bias;
         let exponent = ((value.to_bits() >> 52) as i32 - 1023).max(least_exponent);
-        let steps = (value * power_of_two(self.mantissa_bits as i32 - exponent)).round_ties_even() as u64;
-        // `steps` includes the leading one, so a carry out of the mantissa lands in the exponent field.
-        ((((exponent + self.bias) as u64) << self.mantissa_bits) + steps).saturating_sub(1 << self.mantissa_bits)
+        let steps =
+            (value * power_of_two(self.mantissa_bits as i32 - exponent)).round_ties_even() as u64;
+        // `steps` includes the leading one, so a carry out of the mantissa lands in the exponent
+        // field.
+        ((((exponent + self.bias) as u64) << self.mantissa_bits) + steps)
+            .saturating_sub(1 << self.mantissa_bits)
     }
 }
 
@@ -108,18 +128,28 @@ mod tests {
 
     #[test]
     fn every_pattern_survives_a_round_trip() {
-        for (element, format) in ElementType::ALL.iter().filter_map(|&e| Some((e, Minifloat::of(e)?))) {
+        for (element, format) in ElementType::ALL
+            .iter()
+            .filter_map(|&e| Some((e, Minifloat::of(e)?)))
+        {
             for bits in 0..1 << element.bits() {
                 let value = format.decode(bits);
                 let again = format.encode(value);
-                assert!(again == bits || value.is_nan() && format.decode(again).is_nan(), "{element} {bits:#x}");
+                assert!(
+                    again == bits || value.is_nan() && format.decode(again).is_nan(),
+                    "{element} {bits:#x}"
+                );
             }
         }
     }
 
     #[test]
     fn values_round_to_even_and_overflow_by_format() {
-        let cast = |element, value| Minifloat::of(element).map(|format| format.decode(format.encode(value))).unwrap();
+        let cast = |element, value| {
+            Minifloat::of(element)
+                .map(|format| format.decode(format.encode(value)))
+                .unwrap()
+        };
         assert_eq!(cast(F16, 2049.0), 2048.0);
         assert_eq!(cast(F16, 2051.0), 2052.0);
         assert_eq!(cast(F16, 65519.0), 65504.0);

@@ -69,14 +69,16 @@ impl ElementType {
 
     /// The bit pattern of a value cast to this type; this is what `core.cast` means.
     ///
-    /// Floats round to nearest, ties to even. Integers wrap. A float becomes an integer by truncation, saturating,
-    /// with NaN as 0. Whatever is not zero is true.
+    /// Floats round to nearest, ties to even. Integers wrap. A float becomes an integer by
+    /// truncation, saturating, with NaN as 0. Whatever is not zero is true.
     pub fn encode(self, number: Number) -> u64 {
         let mask = u64::MAX >> (64 - self.bits());
         match (self, number, self.integer_range()) {
             (Self::Bool, ..) => (!matches!(number, Number::Int(0) | Number::Float(0.0))).into(),
             (_, Number::Int(value), Some(_)) => value as u64 & mask,
-            (_, Number::Float(value), Some((least, most))) => (value as i128).clamp(least, most) as u64 & mask,
+            (_, Number::Float(value), Some((least, most))) => {
+                (value as i128).clamp(least, most) as u64 & mask
+            }
             // Converting 128 bits is a slow call.
             (Self::F32, Number::Int(value), _) if let Ok(value) = i64::try_from(value) => {
                 (value as f32).to_bits().into()
@@ -118,7 +120,10 @@ mod tests {
         assert_eq!(I8.convert(Number::Int(200)), Number::Int(-56));
         assert_eq!(I4.convert(Number::Int(9)), Number::Int(-7));
         assert_eq!(U8.convert(Number::Float(-3.5)), Number::Int(0));
-        assert_eq!(I32.convert(Number::Float(1e30)), Number::Int(i32::MAX.into()));
+        assert_eq!(
+            I32.convert(Number::Float(1e30)),
+            Number::Int(i32::MAX.into())
+        );
         assert_eq!(I64.convert(Number::Float(f64::NAN)), Number::Int(0));
         assert_eq!(Bool.convert(Number::Float(f64::NAN)), Number::Int(1));
         assert_eq!(Bool.convert(Number::Float(-0.0)), Number::Int(0));
@@ -127,6 +132,9 @@ mod tests {
     #[test]
     fn a_wide_integer_is_rounded_once_on_its_way_to_f32() {
         let just_above_a_tie = (1i128 << 60) + (1 << 36) + 1;
-        assert_eq!(F32.convert(Number::Int(just_above_a_tie)), Number::Float(((1u64 << 60) + (1 << 37)) as f64));
+        assert_eq!(
+            F32.convert(Number::Int(just_above_a_tie)),
+            Number::Float(((1u64 << 60) + (1 << 37)) as f64)
+        );
     }
 }

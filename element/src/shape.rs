@@ -1,7 +1,7 @@
 //! The limits that the shape of every tensor keeps, be it stored, empty or only ever a view.
 //!
-//! The compiler proves from them that arithmetic on extents cannot wrap, so whatever makes a tensor must hold it to
-//! them.
+//! The compiler proves from them that arithmetic on extents cannot wrap, so whatever makes a tensor
+//! must hold it to them.
 
 /// The largest extent.
 pub const MAX_EXTENT: i64 = 1 << 56;
@@ -11,7 +11,8 @@ pub const MAX_VOLUME: i64 = 1 << 62;
 
 /// The product of the extents other than 0, or `None` if the shape is past the limits.
 ///
-/// Unlike the number of elements, this bounds the product of any of the extents of an empty tensor too.
+/// Unlike the number of elements, this bounds the product of any of the extents of an empty tensor
+/// too.
 #[inline]
 pub fn volume(extents: impl IntoIterator<Item = i64>) -> Option<i64> {
     let mut volume: i64 = 1;

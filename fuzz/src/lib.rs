@@ -1,4 +1,5 @@
-//! What each fuzz target does with its bytes. An error is a refusal, which is fine; a panic is a fault.
+//! What each fuzz target does with its bytes. An error is a refusal, which is fine; a panic is a
+//! fault.
 //!
 //! The frontends are called directly, since the driver would turn a panic into an error.
 
@@ -26,7 +27,10 @@ static SCRATCH: LazyLock<TempDir> = LazyLock::new(|| {
         let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("../frontends/tf/tests/cases");
         let copy = scratch.path().join(case).join("variables");
         fs::create_dir_all(&copy).unwrap();
-        for file in fs::read_dir(cases.join(case).join("model/variables")).unwrap().map(Result::unwrap) {
+        for file in fs::read_dir(cases.join(case).join("model/variables"))
+            .unwrap()
+            .map(Result::unwrap)
+        {
             fs::copy(file.path(), copy.join(file.file_name())).unwrap();
         }
     }
@@ -35,7 +39,8 @@ static SCRATCH: LazyLock<TempDir> = LazyLock::new(|| {
 
 pub fn ir_text(data: &[u8]) -> Outcome {
     let source = str::from_utf8(data)?;
-    let module = text::parse("fuzz.mlir", source).and_then(|module| verify(&module).map(|()| module));
+    let module =
+        text::parse("fuzz.mlir", source).and_then(|module| verify(&module).map(|()| module));
     lower(module.map_err(|error| text::report(&error, "fuzz.mlir", source))?)
 }
 
@@ -67,7 +72,8 @@ pub fn checkpoint(data: &[u8]) -> Outcome {
     let [key, slice, index] = data.splitn(3, |&byte| byte == b'\n').collect::<Vec<_>>()[..] else {
         return Err("no index".into());
     };
-    let (key, slice) = (str::from_utf8(key)?, str::from_utf8(slice)?);
+    let key = str::from_utf8(key)?;
+    let slice = str::from_utf8(slice)?;
     let read = |case| -> Outcome {
         let prefix = SCRATCH.path().join(case).join("variables/variables");
         fs::write(prefix.with_extension("index"), index).unwrap();
@@ -80,11 +86,23 @@ pub fn checkpoint(data: &[u8]) -> Outcome {
 fn lower(mut module: Module) -> Outcome {
     verify(&module).expect("what was read is valid");
     let printed = module.to_string();
-    assert_eq!(text::parse("printed.mlir", &printed).expect("printed text parses").to_string(), printed);
+    assert_eq!(
+        text::parse("printed.mlir", &printed)
+            .expect("printed text parses")
+            .to_string(),
+        printed
+    );
     if let Some(unsupported) = tenon_tf::unsupported(&module).pop() {
         return Err(unsupported.into());
     }
-    tenon_passes::legalize(&mut module, &[&tenon_onnx::DIALECT, &tenon_stablehlo::DIALECT, &tenon_tf::DIALECT])?;
+    tenon_passes::legalize(
+        &mut module,
+        &[
+            &tenon_onnx::DIALECT,
+            &tenon_stablehlo::DIALECT,
+            &tenon_tf::DIALECT,
+        ],
+    )?;
     verify(&module).expect("what was lowered is valid");
     Ok(())
 }

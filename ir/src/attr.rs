@@ -81,7 +81,15 @@ macro_rules! attr_from {
         }
     )*};
 }
-attr_from!(Bool(bool), Int(i64), Float(f64), Float(f32), String(&str), String(String), String(Arc<str>));
+attr_from!(
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Float(f32),
+    String(&str),
+    String(String),
+    String(Arc<str>)
+);
 attr_from!(Element(ElementType), Type(Type), Dense(Dense), Dict(Attrs));
 
 impl PartialEq for Attr {

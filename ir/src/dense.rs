@@ -22,15 +22,16 @@ type Shape = SmallVec<[i64; 4]>;
 /// A prefix of this length tells weights apart without reading them whole.
 const HASHED_BYTES: usize = 256;
 
-/// A constant tensor: row-major, little-endian, with booleans as 0 and 1. Its bytes may lie anywhere in a file, so
-/// they are not aligned.
+/// A constant tensor: row-major, little-endian, with booleans as 0 and 1. Its bytes may lie
+/// anywhere in a file, so they are not aligned.
 ///
 /// A splat stores its one value once, whatever its shape.
 #[derive(Clone)]
 pub struct Dense {
     element: ElementType,
     shape: Shape,
-    /// Empty only while this stands for a [fold](folding) whose bytes were freed, and nothing has read it.
+    /// Empty only while this stands for a [fold](folding) whose bytes were freed, and nothing has
+    /// read it.
     bytes: OnceLock<Arc<Bytes>>,
     contents: Arc<Contents>,
 }
@@ -39,7 +40,8 @@ pub struct Dense {
 struct Contents {
     len: usize,
     hash: u64,
-    /// The bits of every element, if all have the same. It takes no lock, which a fork could leave held.
+    /// The bits of every element, if all have the same. It takes no lock, which a fork could leave
+    /// held.
     uniform: OnceBox<Option<u64>>,
     resident: Mutex<Weak<Bytes>>,
     derivation: Option<Box<Derivation>>,
@@ -48,13 +50,21 @@ struct Contents {
 }
 
 impl Dense {
-    /// Takes the bytes of every element, and copies them only if they are booleans other than 0 and 1.
-    pub fn new(element: ElementType, shape: &[i64], bytes: impl Into<Bytes>) -> Result<Self, String> {
+    /// Takes the bytes of every element, and copies them only if they are booleans other than 0
+    /// and 1.
+    pub fn new(
+        element: ElementType,
+        shape: &[i64],
+        bytes: impl Into<Bytes>,
+    ) -> Result<Self, String> {
         let mut bytes = bytes.into();
         let count = checked_count(element, shape)?;
         if bytes.len() != count * element.size() {
             let needed = count * element.size();
-            return Err(format!("shape {shape:?} calls for {count} elements, {needed} bytes, but has {}", bytes.len()));
+            return Err(format!(
+                "shape {shape:?} calls for {count} elements, {needed} bytes, but has {}",
+                bytes.len()
+            ));
         }
         if element == ElementType::Bool && bytes.iter().any(|&byte| byte > 1) {
             let mut booleans = with_room_for(bytes.len())?;
@@ -64,7 +74,12 @@ impl Dense {
         Ok(Self::from_parts(element, shape.into(), bytes, None))
     }
 
-    fn from_parts(element: ElementType, shape: Shape, bytes: Bytes, derivation: Option<Box<Derivation>>) -> Self {
+    fn from_parts(
+        element: ElementType,
+        shape: Shape,
+        bytes: Bytes,
+        derivation: Option<Box<Derivation>>,
+    ) -> Self {
         let bytes = Arc::new(bytes);
         let contents = Contents {
             len: bytes.len(),
@@ -74,7 +89,12 @@ impl Dense {
             derivation,
             folds: WeakSet::default(),
         };
-        Self { element, shape, bytes: bytes.into(), contents: contents.into() }
+        Self {
+            element,
+            shape,
+            bytes: bytes.into(),
+            contents: contents.into(),
+        }
     }
 
     /// A tensor of any shape whose elements are all `value`, cast to `element`.
@@ -87,18 +107,29 @@ impl Dense {
         let one = bits.to_le_bytes()[..element.size()].to_vec();
         match checked_count(element, shape)? {
             0 => Self::new(element, shape, Bytes::new()),
-            _ => Ok(Self { shape: shape.into(), ..Self::new(element, &[], one)? }),
+            _ => Ok(Self {
+                shape: shape.into(),
+                ..Self::new(element, &[], one)?
+            }),
         }
     }
 
     pub fn scalar(element: ElementType, value: impl Into<Number>) -> Self {
-        Self { shape: SmallVec::new(), ..Self::vector(element, [value]) }
+        Self {
+            shape: SmallVec::new(),
+            ..Self::vector(element, [value])
+        }
     }
 
     /// A tensor of rank 1 holding `values`, cast to `element`.
-    pub fn vector(element: ElementType, values: impl IntoIterator<Item = impl Into<Number>>) -> Self {
+    pub fn vector(
+        element: ElementType,
+        values: impl IntoIterator<Item = impl Into<Number>>,
+    ) -> Self {
         let mut bytes = Vec::new();
-        values.into_iter().for_each(|value| element.push_bits(&mut bytes, element.encode(value.into())));
+        values
+            .into_iter()
+            .for_each(|value| element.push_bits(&mut bytes, element.encode(value.into())));
         let shape = SmallVec::from_slice(&[(bytes.len() / element.size()) as i64]);
         Self::from_parts(element, shape, bytes.into(), None)
     }
@@ -106,9 +137,15 @@ impl Dense {
     /// The same elements under another shape of the same size.
     pub fn reshaped(&self, shape: &[i64]) -> Result<Self, String> {
         if checked_count(self.element, shape)? != self.len() {
-            return Err(format!("{} elements do not fill shape {shape:?}", self.len()));
+            return Err(format!(
+                "{} elements do not fill shape {shape:?}",
+                self.len()
+            ));
         }
-        Ok(Self { shape: shape.into(), ..self.clone() })
+        Ok(Self {
+            shape: shape.into(),
+            ..self.clone()
+        })
     }
 
     pub fn element(&self) -> ElementType {
@@ -139,10 +176,12 @@ impl Dense {
 
     /// The stored elements: all of them, or the one of a splat.
     pub fn bytes(&self) -> &Bytes {
-        self.try_bytes().expect("there is memory to fold a constant again")
+        self.try_bytes()
+            .expect("there is memory to fold a constant again")
     }
 
-    /// As [`Self::bytes`], which may have to compute a folded constant again: `None` if there is no memory for that.
+    /// As [`Self::bytes`], which may have to compute a folded constant again: `None` if there is no
+    /// memory for that.
     #[doc(hidden)]
     pub fn try_bytes(&self) -> Option<&Bytes> {
         if let Some(bytes) = self.bytes.get() {
@@ -159,7 +198,9 @@ impl Dense {
         }
         let size = self.len() * self.element.size();
         if size > MAX_SPLAT_BYTES {
-            return Err(format!("a constant of one value in {size} bytes is above the limit of {MAX_SPLAT_BYTES}"));
+            return Err(format!(
+                "a constant of one value in {size} bytes is above the limit of {MAX_SPLAT_BYTES}"
+            ));
         }
         let mut bytes = with_room_for(size)?;
         bytes.extend_from_slice(self.bytes());
@@ -171,7 +212,8 @@ impl Dense {
 
     /// The bit pattern of the element at a row-major position.
     pub fn bits(&self, index: usize) -> u64 {
-        self.element.read_bits(self.bytes(), if self.is_splat() { 0 } else { index })
+        self.element
+            .read_bits(self.bytes(), if self.is_splat() { 0 } else { index })
     }
 
     pub fn get(&self, index: usize) -> Number {
@@ -189,31 +231,43 @@ impl Dense {
             let first = elements.next()?;
             elements.all(|other| other == first).then(|| self.bits(0))
         };
-        self.contents.uniform.get_or_init(|| Box::new(find())).map(|bits| self.element.decode(bits))
+        self.contents
+            .uniform
+            .get_or_init(|| Box::new(find()))
+            .map(|bits| self.element.decode(bits))
     }
 }
 
 fn with_room_for(len: usize) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
-    bytes.try_reserve_exact(len).map_err(|_| format!("there is no memory for a constant of {len} bytes"))?;
+    bytes
+        .try_reserve_exact(len)
+        .map_err(|_| format!("there is no memory for a constant of {len} bytes"))?;
     Ok(bytes)
 }
 
 fn checked_count(element: ElementType, shape: &[i64]) -> Result<usize, String> {
     if shape.len() > MAX_RANK {
-        return Err(format!("rank {} is above the limit of {MAX_RANK}", shape.len()));
+        return Err(format!(
+            "rank {} is above the limit of {MAX_RANK}",
+            shape.len()
+        ));
     }
     if shape.iter().any(|&extent| extent < 0) {
         return Err(format!("shape {shape:?} has a negative extent"));
     }
-    let count = element_count(shape).filter(|count| count.checked_mul(element.size() as i64).is_some());
-    count.map(|count| count as usize).ok_or_else(|| format!("shape {shape:?} has too many elements"))
+    let count =
+        element_count(shape).filter(|count| count.checked_mul(element.size() as i64).is_some());
+    count
+        .map(|count| count as usize)
+        .ok_or_else(|| format!("shape {shape:?} has too many elements"))
 }
 
 impl PartialEq for Dense {
     fn eq(&self, other: &Self) -> bool {
         let key = |dense: &Self| (dense.element, dense.contents.len, dense.contents.hash);
-        let same_bytes = || std::ptr::eq(&**self.bytes(), &**other.bytes()) || self.bytes() == other.bytes();
+        let same_bytes =
+            || std::ptr::eq(&**self.bytes(), &**other.bytes()) || self.bytes() == other.bytes();
         key(self) == key(other)
             && self.shape == other.shape
             && (Arc::ptr_eq(&self.contents, &other.contents) || same_bytes())
@@ -231,6 +285,10 @@ impl Hash for Dense {
 impl fmt::Debug for Dense {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { element, shape, .. } = self;
-        f.debug_struct("Dense").field("element", element).field("shape", shape).field("bytes", self.bytes()).finish()
+        f.debug_struct("Dense")
+            .field("element", element)
+            .field("shape", shape)
+            .field("bytes", self.bytes())
+            .finish()
     }
 }

@@ -1,10 +1,11 @@
 //! Tenon's SSA IR, which passes read and edit. What these pages leave out is internal to Tenon.
 //!
-//! A [`Module`] holds functions. Each [`Func`] is an arena of ops, values and single-block regions behind typed
-//! handles, so that a function can be rebuilt, compiled or dropped on its own. [`Op`] lists every op and its meaning.
+//! A [`Module`] holds functions. Each [`Func`] is an arena of ops, values and single-block regions
+//! behind typed handles, so that a function can be rebuilt, compiled or dropped on its own. [`Op`]
+//! lists every op and its meaning.
 
 mod attr;
-pub mod build;
+mod builder;
 mod dense;
 mod diagnostic;
 mod func;
@@ -20,6 +21,13 @@ pub mod text;
 mod types;
 mod verify;
 mod weak_set;
+
+/// Building `core` ops, with their types, their guards and their extents.
+pub mod build {
+    pub use crate::builder::{Builder, Error, Operand, Result, Val, axis_in};
+    #[doc(hidden)]
+    pub use crate::builder::{Evaluator, FOR_ONE_SHAPE, Hoisting, Mark, Poly, compose};
+}
 
 pub use attr::{Attr, Attrs};
 pub use dense::Dense;

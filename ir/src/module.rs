@@ -9,8 +9,9 @@ use crate::{Attr, Attrs, Func, Numerics};
 
 /// Functions, in order, and attributes such as `onnx.opset`.
 ///
-/// A model's entry is the function [`Module::ENTRY`]. That function's attributes `inputs` and `outputs` are arrays of
-/// names, and `defaults`, if present, maps the names of inputs that may be left out to dense values.
+/// A model's entry is the function [`Module::ENTRY`]. That function's attributes `inputs` and
+/// `outputs` are arrays of names, and `defaults`, if present, maps the names of inputs that may be
+/// left out to dense values.
 #[derive(Clone, Debug, Default)]
 pub struct Module {
     attrs: Attrs,
@@ -35,14 +36,19 @@ impl Module {
     /// What the passes and the code generator may do to this module's arithmetic.
     pub fn numerics(&self) -> Numerics {
         // The verifier refuses any other spelling.
-        self.attrs.get(Self::NUMERICS).and_then(Attr::as_str).and_then(|name| name.parse().ok()).unwrap_or_default()
+        self.attrs
+            .get(Self::NUMERICS)
+            .and_then(Attr::as_str)
+            .and_then(|name| name.parse().ok())
+            .unwrap_or_default()
     }
 
     pub fn set_numerics(&mut self, numerics: Numerics) {
         if numerics == Numerics::Default {
             self.attrs.remove(Self::NUMERICS);
         } else {
-            self.attrs.insert(Self::NUMERICS.into(), Attr::String(numerics.name().into()));
+            self.attrs
+                .insert(Self::NUMERICS.into(), Attr::String(numerics.name().into()));
         }
     }
 
@@ -69,8 +75,11 @@ impl Module {
 
     /// Drops the private functions that no public one can reach.
     pub fn drop_unreachable(&mut self) {
-        let mut pending: Vec<_> =
-            self.funcs().filter(|func| func.is_public()).map(|func| func.name().clone()).collect();
+        let mut pending: Vec<_> = self
+            .funcs()
+            .filter(|func| func.is_public())
+            .map(|func| func.name().clone())
+            .collect();
         let mut reached = FxHashSet::default();
         while let Some(name) = pending.pop() {
             if let Some(func) = self.func(&name).filter(|_| reached.insert(name.clone())) {

@@ -3,15 +3,16 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// Which liberties the compiler may take with floating-point arithmetic. Neither mode is fast-math: NaN, infinities
-/// and signed zeros behave as in the source framework.
+/// Which liberties the compiler may take with floating-point arithmetic. Neither mode is fast-math:
+/// NaN, infinities and signed zeros behave as in the source framework.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Numerics {
     /// Results may move within rounding, wherever that changes no decision that the model takes.
     #[default]
     Default,
-    /// Each op rounds as it is written, and equal inputs give equal bits in every run, on any number of threads.
+    /// Each op rounds as it is written, and equal inputs give equal bits in every run, on any
+    /// number of threads.
     Strict,
 }
 
@@ -35,7 +36,9 @@ impl FromStr for Numerics {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let found = [Self::Default, Self::Strict].into_iter().find(|numerics| numerics.name() == name);
+        let found = [Self::Default, Self::Strict]
+            .into_iter()
+            .find(|numerics| numerics.name() == name);
         found.ok_or_else(|| "numerics must be \"default\" or \"strict\"".into())
     }
 }

@@ -27,7 +27,9 @@ impl Dim {
     }
 
     fn may_equal(self, other: Self) -> bool {
-        self.as_static().zip(other.as_static()).is_none_or(|(a, b)| a == b)
+        self.as_static()
+            .zip(other.as_static())
+            .is_none_or(|(a, b)| a == b)
     }
 }
 
@@ -40,11 +42,17 @@ pub struct TensorType {
 
 impl TensorType {
     pub fn ranked(element: ElementType, dims: impl IntoIterator<Item = Dim>) -> Self {
-        Self { element, dims: Some(dims.into_iter().collect()) }
+        Self {
+            element,
+            dims: Some(dims.into_iter().collect()),
+        }
     }
 
     pub fn unranked(element: ElementType) -> Self {
-        Self { element, dims: None }
+        Self {
+            element,
+            dims: None,
+        }
     }
 
     pub fn fixed(element: ElementType, shape: &[i64]) -> Self {
@@ -81,19 +89,35 @@ impl TensorType {
 
     pub fn without_symbols(&self) -> Self {
         let plain = |dim: &Dim| dim.as_static().map_or(Dim::Dynamic, Dim::Static);
-        Self { element: self.element, dims: self.dims().map(|dims| dims.iter().map(plain).collect()) }
+        Self {
+            element: self.element,
+            dims: self.dims().map(|dims| dims.iter().map(plain).collect()),
+        }
     }
 
     /// What holds for both; `None` if their element types differ.
     pub fn join(&self, other: &Self) -> Option<Self> {
-        let dims = self.dims().zip(other.dims()).filter(|(a, b)| a.len() == b.len());
-        let dims = dims.map(|(a, b)| a.iter().zip(b).map(|(&a, &b)| if a == b { a } else { Dim::Dynamic }).collect());
-        (self.element == other.element).then_some(Self { element: self.element, dims })
+        let dims = self
+            .dims()
+            .zip(other.dims())
+            .filter(|(a, b)| a.len() == b.len());
+        let dims = dims.map(|(a, b)| {
+            a.iter()
+                .zip(b)
+                .map(|(&a, &b)| if a == b { a } else { Dim::Dynamic })
+                .collect()
+        });
+        (self.element == other.element).then_some(Self {
+            element: self.element,
+            dims,
+        })
     }
 
     /// Whether some tensor has both types.
     pub fn is_compatible(&self, other: &Self) -> bool {
-        let agree = |(a, b): (&[Dim], &[Dim])| a.len() == b.len() && a.iter().zip(b).all(|(a, &b)| a.may_equal(b));
+        let agree = |(a, b): (&[Dim], &[Dim])| {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, &b)| a.may_equal(b))
+        };
         self.element == other.element && self.dims().zip(other.dims()).is_none_or(agree)
     }
 }
@@ -107,7 +131,8 @@ pub(crate) fn element_count(shape: &[i64]) -> Option<i64> {
 /// What a list holds: the join of all that may have been written to it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum ListType {
-    /// Nothing has been written: `!core.list<f32>`, or `!core.list<none>` if even the element type is open.
+    /// Nothing has been written: `!core.list<f32>`, or `!core.list<none>` if even the element type
+    /// is open.
     Unwritten(Option<ElementType>),
     /// `!core.list<tensor<..>>`; the item's type holds no symbols.
     Of(TensorType),
@@ -131,15 +156,24 @@ impl ListType {
     /// What holds for both; `None` if their element types differ.
     pub fn join(&self, other: &Self) -> Option<Self> {
         match (self, other) {
-            _ if self.element().zip(other.element()).is_some_and(|(a, b)| a != b) => None,
+            _ if self
+                .element()
+                .zip(other.element())
+                .is_some_and(|(a, b)| a != b) =>
+            {
+                None
+            }
             (Self::Of(a), Self::Of(b)) => a.join(b).map(Self::Of),
-            (Self::Unwritten(None), known) | (Self::Unwritten(_), known @ Self::Of(_)) => Some(known.clone()),
+            (Self::Unwritten(None), known) | (Self::Unwritten(_), known @ Self::Of(_)) => {
+                Some(known.clone())
+            }
             (known, _) => Some(known.clone()),
         }
     }
 }
 
-/// The type of a value. Types are plain values: they compare by structure and belong to no function.
+/// The type of a value. Types are plain values: they compare by structure and belong to no
+/// function.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Type {
@@ -156,9 +190,11 @@ pub enum Type {
     Variant(Option<TensorType>),
     /// `tensor<!tf.resource<..>>`: a handle to a variable, with the type of its contents.
     Resource(Option<TensorType>),
-    /// `memref<..>`: the contiguous, row-major memory of a tensor of rank 1 or more, with its extents.
+    /// `memref<..>`: the contiguous, row-major memory of a tensor of rank 1 or more, with its
+    /// extents.
     Buffer(TensorType),
-    /// `!loop.vector<f32>`: one value per lane of a vector loop. The code generator chooses the lane count.
+    /// `!loop.vector<f32>`: one value per lane of a vector loop. The code generator chooses the
+    /// lane count.
     Vector(ElementType),
     /// Any other type, such as `tensor<!tf.string>`, kept as it is spelled.
     Opaque(Arc<str>),
@@ -241,12 +277,15 @@ impl Type {
     pub fn is_compatible(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Any, _) | (_, Self::Any) => true,
-            (Self::Tensor(a), Self::Tensor(b)) | (Self::Buffer(a), Self::Buffer(b)) => a.is_compatible(b),
+            (Self::Tensor(a), Self::Tensor(b)) | (Self::Buffer(a), Self::Buffer(b)) => {
+                a.is_compatible(b)
+            }
             (Self::List(a), Self::List(b)) => a.join(b).is_some(),
             (Self::Optional(a), Self::Optional(b)) => a.is_compatible(b),
-            (Self::Variant(a), Self::Variant(b)) | (Self::Resource(a), Self::Resource(b)) => {
-                a.as_ref().zip(b.as_ref()).is_none_or(|(a, b)| a.is_compatible(b))
-            }
+            (Self::Variant(a), Self::Variant(b)) | (Self::Resource(a), Self::Resource(b)) => a
+                .as_ref()
+                .zip(b.as_ref())
+                .is_none_or(|(a, b)| a.is_compatible(b)),
             _ => self == other,
         }
     }
@@ -265,8 +304,12 @@ mod tests {
 
     #[test]
     fn a_join_keeps_only_what_both_know() {
-        let join = |a: &[i64], b: &[i64]| TensorType::fixed(F32, a).join(&TensorType::fixed(F32, b));
-        assert_eq!(join(&[2, 4], &[3, 4]), Some(TensorType::ranked(F32, [Dim::Dynamic, Dim::Static(4)])));
+        let join =
+            |a: &[i64], b: &[i64]| TensorType::fixed(F32, a).join(&TensorType::fixed(F32, b));
+        assert_eq!(
+            join(&[2, 4], &[3, 4]),
+            Some(TensorType::ranked(F32, [Dim::Dynamic, Dim::Static(4)]))
+        );
         assert_eq!(join(&[2, 4], &[2]), Some(TensorType::unranked(F32)));
         assert_eq!(Type::scalar(F32).join(&Type::scalar(I32)), Type::Any);
     }
@@ -274,8 +317,14 @@ mod tests {
     #[test]
     fn an_unwritten_list_adds_nothing_to_a_join() {
         let written = ListType::Of(TensorType::fixed(F32, &[16, 1]));
-        assert_eq!(ListType::Unwritten(Some(F32)).join(&written), Some(written.clone()));
-        assert_eq!(written.join(&ListType::Unwritten(None)), Some(written.clone()));
+        assert_eq!(
+            ListType::Unwritten(Some(F32)).join(&written),
+            Some(written.clone())
+        );
+        assert_eq!(
+            written.join(&ListType::Unwritten(None)),
+            Some(written.clone())
+        );
         assert_eq!(ListType::Unwritten(Some(I32)).join(&written), None);
     }
 }

@@ -13,7 +13,8 @@ const LOCK_PAUSE: Duration = Duration::from_micros(100);
 
 /// Values by hash. Each leaves the set when its last owner drops it.
 ///
-/// The lock is never held while a value is made or compared, so two threads may both make one; that costs only memory.
+/// The lock is never held while a value is made or compared, so two threads may both make one; that
+/// costs only memory.
 pub struct WeakSet<T>(Mutex<Buckets<T>>);
 
 impl<T> Default for WeakSet<T> {
@@ -25,12 +26,18 @@ impl<T> Default for WeakSet<T> {
 impl<T> WeakSet<T> {
     pub fn find(&self, hash: u64, is_wanted: impl Fn(&T) -> bool) -> Option<Arc<T>> {
         let bucket = lock_briefly(&self.0)?.get(&hash)?.clone();
-        bucket.iter().filter_map(Weak::upgrade).find(|value| is_wanted(value))
+        bucket
+            .iter()
+            .filter_map(Weak::upgrade)
+            .find(|value| is_wanted(value))
     }
 
     pub fn insert(&self, hash: u64, value: &Arc<T>) {
-        let Some(mut buckets) = lock_briefly(&self.0) else { return };
-        // Sweeping only before the table would grow takes constant time for each insertion, on average.
+        let Some(mut buckets) = lock_briefly(&self.0) else {
+            return;
+        };
+        // Sweeping only before the table would grow takes constant time for each insertion, on
+        // average.
         if buckets.len() == buckets.capacity() {
             buckets.retain(|_, bucket| bucket.iter().any(is_alive));
             let kept = buckets.len();
@@ -43,13 +50,15 @@ impl<T> WeakSet<T> {
 
     /// Whether it is known that no more than so many values are alive.
     pub fn has_at_most(&self, count: usize) -> bool {
-        lock_briefly(&self.0)
-            .is_some_and(|buckets| buckets.values().flatten().filter(|it| is_alive(it)).count() <= count)
+        lock_briefly(&self.0).is_some_and(|buckets| {
+            buckets.values().flatten().filter(|it| is_alive(it)).count() <= count
+        })
     }
 }
 
-/// Takes a lock that is only ever held for a moment, or gives up. In the child of a fork, the thread that held it may
-/// be gone. Callers then do without sharing, which costs only time and memory.
+/// Takes a lock that is only ever held for a moment, or gives up. In the child of a fork, the
+/// thread that held it may be gone. Callers then do without sharing, which costs only time and
+/// memory.
 pub(crate) fn lock_briefly<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
     for _ in 0..LOCK_ATTEMPTS {
         match mutex.try_lock() {

@@ -10,8 +10,17 @@ fn tensor<'b>(b: &'b Builder, dims: &[Dim]) -> Val<'b> {
 /// The message of each check.
 fn checks(b: &Builder) -> Vec<String> {
     let func = b.func();
-    let message = |id| if let Op::Check { message } = func.op(id) { Some(message.to_string()) } else { None };
-    func.walk(func.body()).into_iter().filter_map(message).collect()
+    let message = |id| {
+        if let Op::Check { message } = func.op(id) {
+            Some(message.to_string())
+        } else {
+            None
+        }
+    };
+    func.walk(func.body())
+        .into_iter()
+        .filter_map(message)
+        .collect()
 }
 
 #[test]
@@ -27,7 +36,8 @@ fn a_reshape_with_an_open_extent_checks_only_that_it_is_not_too_large() {
 #[test]
 fn a_check_makes_two_extents_one_only_inside_its_region() {
     let b = Builder::new(Func::new("main"), None);
-    let (x, y) = (tensor(&b, &[Dim::Dynamic]), tensor(&b, &[Dim::Dynamic]));
+    let x = tensor(&b, &[Dim::Dynamic]);
+    let y = tensor(&b, &[Dim::Dynamic]);
     let checked = || {
         b.check(x.dim(0).equal(y.dim(0)), "they differ", &[])?;
         assert_eq!(x.dim(0), y.dim(0));
@@ -50,7 +60,8 @@ fn a_square_or_a_hash_of_an_extent_may_wrap() {
 #[test]
 fn a_loop_widens_only_the_extents_that_its_body_changes() {
     let b = Builder::new(Func::new("main"), None);
-    let (rows, kept) = (tensor(&b, &[Dim::Static(2), Dim::Dynamic]), tensor(&b, &[Dim::Static(3)]));
+    let rows = tensor(&b, &[Dim::Static(2), Dim::Dynamic]);
+    let kept = tensor(&b, &[Dim::Static(3)]);
     let doubled = |_, carried: &[_]| Ok(vec![b.concat(&[carried[0], carried[0]], 0), carried[1]]);
     let ends = b.for_loop(rows.dim(1), &[rows, kept], doubled).unwrap();
     assert_eq!(ends[0].ty().dims().unwrap()[0], Dim::Dynamic);
@@ -62,6 +73,8 @@ fn a_loop_widens_only_the_extents_that_its_body_changes() {
 fn the_first_error_of_an_expression_is_the_one_reported() {
     let b = Builder::new(Func::new("main"), None);
     let sum = tensor(&b, &[Dim::Static(4)]) + tensor(&b, &[Dim::Static(3)]);
-    let Err(Error::Invalid(found)) = sum.transpose(&[5]).exp().dims() else { panic!("the shapes do not broadcast") };
+    let Err(Error::Invalid(found)) = sum.transpose(&[5]).exp().dims() else {
+        panic!("the shapes do not broadcast")
+    };
     assert_eq!(found.message(), "cannot broadcast an extent of 3 to 4");
 }

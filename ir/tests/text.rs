@@ -40,7 +40,10 @@ fn reread(module: &Module, style: Style) -> Module {
 }
 
 fn refusal(text: &str) -> String {
-    parse("test", text).expect_err("the text is malformed").message().to_owned()
+    parse("test", text)
+        .expect_err("the text is malformed")
+        .message()
+        .to_owned()
 }
 
 fn reread_attr(attr: Attr) -> Attr {
@@ -53,9 +56,15 @@ fn reread_attr(attr: Attr) -> Attr {
 fn every_style_reads_back() {
     let module = parse("test", SAMPLE).unwrap();
     assert_eq!(module.to_string(), SAMPLE);
-    for style in [Style::default().generic(true), Style::default().debug_info(true)] {
+    for style in [
+        Style::default().generic(true),
+        Style::default().debug_info(true),
+    ] {
         assert_eq!(reread(&module, style).to_string(), SAMPLE);
-        assert_eq!(style.module(&reread(&module, style)).to_string(), style.module(&module).to_string());
+        assert_eq!(
+            style.module(&reread(&module, style)).to_string(),
+            style.module(&module).to_string()
+        );
     }
 }
 
@@ -69,17 +78,32 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
 fn constants_keep_their_bits() {
     let mut state = 1u64;
     let mut random = || {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        state = state
+            .wrapping_mul(6364136223846793005)
+            .wrapping_add(1442695040888963407);
         state.rotate_left(29)
     };
     for &element in ElementType::ALL {
         let mask = u64::MAX >> (64 - element.bits());
         // The last is the one `f32` whose shortest decimal rounds to its neighbour by way of `f64`.
-        let special = [0, mask, mask >> 1, !(mask >> 1), 1, 0x7f80_0001, 0x7ff0_0000_0000_0001, 0x15ae_43fd];
+        let special = [
+            0,
+            mask,
+            mask >> 1,
+            !(mask >> 1),
+            1,
+            0x7f80_0001,
+            0x7ff0_0000_0000_0001,
+            0x15ae_43fd,
+        ];
         for count in [8, 100, 1001] {
             let mut bytes = Vec::new();
-            let patterns = special.into_iter().chain(std::iter::repeat_with(&mut random));
-            patterns.take(count).for_each(|bits| element.push_bits(&mut bytes, bits & mask));
+            let patterns = special
+                .into_iter()
+                .chain(std::iter::repeat_with(&mut random));
+            patterns
+                .take(count)
+                .for_each(|bits| element.push_bits(&mut bytes, bits & mask));
             let dense = Attr::Dense(Dense::new(element, &[count as i64], bytes).unwrap());
             assert_eq!(reread_attr(dense.clone()), dense);
         }
@@ -88,7 +112,15 @@ fn constants_keep_their_bits() {
             assert_eq!(reread_attr(splat.clone()), splat);
         }
     }
-    for value in [0.1, -0.0, 1e300, 1e16, 0.1f32.into(), f64::NAN, f64::from_bits(0x7ff0_0000_0000_0001)] {
+    for value in [
+        0.1,
+        -0.0,
+        1e300,
+        1e16,
+        0.1f32.into(),
+        f64::NAN,
+        f64::from_bits(0x7ff0_0000_0000_0001),
+    ] {
         assert_eq!(reread_attr(value.into()), value.into());
     }
 }
@@ -104,19 +136,36 @@ fn names_from_a_model_stay_text() {
     assert!(!module.to_string().contains("//"));
     let module = reread(&module, Style::default());
     let func = module.func(name).unwrap();
-    assert_eq!((func.own_loc().node(), func.attrs()[name].as_str()), (Some(name), Some(name)));
+    assert_eq!(
+        (func.own_loc().node(), func.attrs()[name].as_str()),
+        (Some(name), Some(name))
+    );
 }
 
 #[test]
 fn damaged_text_is_refused_or_reads_back() {
-    let generic = Style::default().generic(true).debug_info(true).module(&parse("test", SAMPLE).unwrap()).to_string();
+    let generic = Style::default()
+        .generic(true)
+        .debug_info(true)
+        .module(&parse("test", SAMPLE).unwrap())
+        .to_string();
     for text in [SAMPLE, &generic] {
         for (at, character) in text.char_indices().step_by(3) {
-            let (before, after) = (&text[..at], &text[at + character.len_utf8()..]);
-            for damaged in [before.to_owned(), format!("{before}{after}"), format!("{before}é{after}")] {
+            let before = &text[..at];
+            let after = &text[at + character.len_utf8()..];
+            for damaged in [
+                before.to_owned(),
+                format!("{before}{after}"),
+                format!("{before}é{after}"),
+            ] {
                 match parse("test", &damaged) {
-                    Ok(module) => assert_eq!(reread(&module, Style::default()).to_string(), module.to_string()),
-                    Err(error) => assert!(report(&error, "test", &damaged).ends_with('^'), "{error}"),
+                    Ok(module) => assert_eq!(
+                        reread(&module, Style::default()).to_string(),
+                        module.to_string()
+                    ),
+                    Err(error) => {
+                        assert!(report(&error, "test", &damaged).ends_with('^'), "{error}")
+                    }
                 }
             }
         }
@@ -125,11 +174,22 @@ fn damaged_text_is_refused_or_reads_back() {
 
 #[test]
 fn nesting_is_bounded() {
-    let regions =
-        |depth| format!("func.func @f() {{ {} {} }}", "\"a.b\"() ({".repeat(depth), "}) : () -> ()".repeat(depth));
+    let regions = |depth| {
+        format!(
+            "func.func @f() {{ {} {} }}",
+            "\"a.b\"() ({".repeat(depth),
+            "}) : () -> ()".repeat(depth)
+        )
+    };
     assert!(parse("test", &regions(MAX_NESTING)).is_ok());
     assert!(refusal(&regions(MAX_NESTING + 1)).contains("nest more than"));
-    for opening in ["[", "{a = ", "!core.optional<", "tensor<!tf.variant<", "loc(\"a\"("] {
+    for opening in [
+        "[",
+        "{a = ",
+        "!core.optional<",
+        "tensor<!tf.variant<",
+        "loc(\"a\"(",
+    ] {
         let opening = opening.repeat(100_000).replace("(loc(", "(");
         assert!(refusal(&format!("#a = {opening}")).contains("nest more than"));
     }
@@ -138,15 +198,26 @@ fn nesting_is_bounded() {
 
 #[test]
 fn aliases_cannot_stand_for_something_vast() {
-    let doublings: String = (0..60).map(|level| format!("#a{} = [#a{level}, #a{level}]\n", level + 1)).collect();
-    assert_eq!(refusal(&format!("#a0 = 1\n{doublings}")), "aliases expand to too much text");
+    let doublings: String = (0..60)
+        .map(|level| format!("#a{} = [#a{level}, #a{level}]\n", level + 1))
+        .collect();
+    assert_eq!(
+        refusal(&format!("#a0 = 1\n{doublings}")),
+        "aliases expand to too much text"
+    );
 }
 
 #[test]
 fn a_report_points_into_a_long_line() {
-    let text = format!("func.func @f() {{\n{}core.yield %x{}\n}}", " ".repeat(500), " ".repeat(500));
+    let text = format!(
+        "func.func @f() {{\n{}core.yield %x{}\n}}",
+        " ".repeat(500),
+        " ".repeat(500)
+    );
     let report = report(&parse("f.mlir", &text).unwrap_err(), "f.mlir", &text);
-    let [heading, line, caret] = report.lines().collect::<Vec<_>>()[..] else { panic!("{report}") };
+    let [heading, line, caret] = report.lines().collect::<Vec<_>>()[..] else {
+        panic!("{report}")
+    };
     assert_eq!(heading, "f.mlir:2:512: error: use of undefined value %x");
     assert!(line.len() < 300);
     assert_eq!(line.find("%x"), caret.find('^'));

@@ -1,5 +1,5 @@
-//! FileCheck: `CHECK`, with `-NEXT`, `-SAME`, `-NOT`, `-LABEL` and `-COUNT-n`, and the flags `--check-prefix`,
-//! `--check-prefixes` and `--implicit-check-not`.
+//! FileCheck: `CHECK`, with `-NEXT`, `-SAME`, `-NOT`, `-LABEL` and `-COUNT-n`, and the flags
+//! `--check-prefix`, `--check-prefixes` and `--implicit-check-not`.
 
 use std::fs;
 
@@ -26,39 +26,73 @@ struct Check {
 
 /// Runs the command `FileCheck arguments..` on `input`.
 pub(crate) fn run(arguments: &[&str], input: &str) -> Result<(), String> {
-    let (mut file, mut prefixes, mut forbidden) = (None, Vec::new(), Vec::new());
+    let mut file = None;
+    let mut prefixes = Vec::new();
+    let mut forbidden = Vec::new();
     for argument in arguments {
         match argument.split_once('=') {
-            Some(("--check-prefix" | "--check-prefixes", names)) => prefixes.extend(names.split(',')),
+            Some(("--check-prefix" | "--check-prefixes", names)) => {
+                prefixes.extend(names.split(','))
+            }
             Some(("--implicit-check-not", pattern)) => {
-                forbidden.push(Check { kind: Kind::Not, pattern: pattern.into(), origin: argument.to_string() });
+                forbidden.push(Check {
+                    kind: Kind::Not,
+                    pattern: pattern.into(),
+                    origin: argument.to_string(),
+                });
             }
             _ if file.is_none() && !argument.starts_with('-') => file = Some(argument),
             _ => return Err(format!("'{argument}' is not supported")),
         }
     }
-    let script = fs::read_to_string(file.ok_or("no file of checks is named")?).map_err(|error| error.to_string())?;
-    let checks = parse(&script, if prefixes.is_empty() { &["CHECK"] } else { &prefixes })?;
+    let script = fs::read_to_string(file.ok_or("no file of checks is named")?)
+        .map_err(|error| error.to_string())?;
+    let checks = parse(
+        &script,
+        if prefixes.is_empty() {
+            &["CHECK"]
+        } else {
+            &prefixes
+        },
+    )?;
     verify(&checks, &forbidden, input)
 }
 
 fn parse(script: &str, prefixes: &[&str]) -> Result<Vec<Check>, String> {
     let names: Vec<_> = prefixes.iter().map(|prefix| escape(prefix)).collect();
-    let directive = format!(r"(?:^|[^\w-])(RUN|COM|{})(-[A-Z0-9-]+)?:(.*)", names.join("|"));
+    let directive = format!(
+        r"(?:^|[^\w-])(RUN|COM|{})(-[A-Z0-9-]+)?:(.*)",
+        names.join("|")
+    );
     let directive = Regex::new(&directive).map_err(|error| error.to_string())?;
-    let (mut checks, mut unused) = (Vec::new(), prefixes.to_vec());
+    let mut checks = Vec::new();
+    let mut unused = prefixes.to_vec();
     for (index, line) in script.lines().enumerate() {
-        let Some(found) = directive.captures(line).filter(|found| !matches!(&found[1], "RUN" | "COM")) else {
+        let Some(found) = directive
+            .captures(line)
+            .filter(|found| !matches!(&found[1], "RUN" | "COM"))
+        else {
             continue;
         };
-        let (origin, pattern) = (format!("line {}: {}", index + 1, line.trim()), squeezed(found[3].trim()));
+        let origin = format!("line {}: {}", index + 1, line.trim());
+        let pattern = squeezed(found[3].trim());
         let suffix = found.get(2).map_or("", |suffix| suffix.as_str());
-        let (kind, count) =
-            kind_and_count(suffix).filter(|_| !pattern.is_empty()).ok_or(format!("{origin}: not supported"))?;
-        checks.extend(std::iter::repeat_n(Check { kind, pattern, origin }, count));
+        let (kind, count) = kind_and_count(suffix)
+            .filter(|_| !pattern.is_empty())
+            .ok_or(format!("{origin}: not supported"))?;
+        checks.extend(std::iter::repeat_n(
+            Check {
+                kind,
+                pattern,
+                origin,
+            },
+            count,
+        ));
         unused.retain(|&prefix| *prefix != found[1]);
     }
-    unused.first().map_or(Ok(checks), |prefix| Err(format!("no check has the prefix {prefix}")))
+    unused.first().map_or(Ok(checks), |prefix| {
+        Err(format!("no check has the prefix {prefix}"))
+    })
 }
 
 fn kind_and_count(suffix: &str) -> Option<(Kind, usize)> {
@@ -68,7 +102,14 @@ fn kind_and_count(suffix: &str) -> Option<(Kind, usize)> {
         "-SAME" => (Kind::Same, 1),
         "-NOT" => (Kind::Not, 1),
         "-LABEL" => (Kind::Label, 1),
-        _ => (Kind::Plain, suffix.strip_prefix("-COUNT-")?.parse().ok().filter(|&count| count > 0)?),
+        _ => (
+            Kind::Plain,
+            suffix
+                .strip_prefix("-COUNT-")?
+                .parse()
+                .ok()
+                .filter(|&count| count > 0)?,
+        ),
     })
 }
 
@@ -77,11 +118,17 @@ fn verify(checks: &[Check], forbidden: &[Check], input: &str) -> Result<(), Stri
     if input.is_empty() {
         return Err("the input is empty".into());
     }
-    let (input, mut variables) = (squeezed(input), Variables::new());
+    let input = squeezed(input);
+    let mut variables = Variables::new();
     let mut rest = input.as_str();
     for block in checks.split_inclusive(|check| check.kind == Kind::Label) {
         let end = match block.last().filter(|last| last.kind == Kind::Label) {
-            Some(label) => label.find(rest, &mut variables)?.ok_or_else(|| label.complaint("no match", rest))?.end,
+            Some(label) => {
+                label
+                    .find(rest, &mut variables)?
+                    .ok_or_else(|| label.complaint("no match", rest))?
+                    .end
+            }
             None => rest.len(),
         };
         verify_block(block, forbidden, &rest[..end], &mut variables)?;
@@ -102,35 +149,58 @@ fn verify_block(
             absent.push(check);
             continue;
         }
-        let found = check.find(text, variables)?.ok_or_else(|| check.complaint("no match", text))?;
+        let found = check
+            .find(text, variables)?
+            .ok_or_else(|| check.complaint("no match", text))?;
         let skipped = &text[..found.start];
-        if matches!((check.kind, skipped.matches('\n').count()), (Kind::Next, 0 | 2..) | (Kind::Same, 1..)) {
+        if matches!(
+            (check.kind, skipped.matches('\n').count()),
+            (Kind::Next, 0 | 2..) | (Kind::Same, 1..)
+        ) {
             return Err(check.complaint("the match is on another line", &text[found.start..]));
         }
-        absent.iter().try_for_each(|check| check.forbid(skipped, variables))?;
+        absent
+            .iter()
+            .try_for_each(|check| check.forbid(skipped, variables))?;
         absent.truncate(forbidden.len());
         text = &text[found.end..];
     }
-    absent.iter().try_for_each(|check| check.forbid(text, variables))
+    absent
+        .iter()
+        .try_for_each(|check| check.forbid(text, variables))
 }
 
 impl Check {
-    fn find(&self, text: &str, variables: &mut Variables) -> Result<Option<std::ops::Range<usize>>, String> {
+    fn find(
+        &self,
+        text: &str,
+        variables: &mut Variables,
+    ) -> Result<Option<std::ops::Range<usize>>, String> {
         find(&self.pattern, text, variables).map_err(|why| format!("{}: {why}", self.origin))
     }
 
     fn forbid(&self, text: &str, variables: &mut Variables) -> Result<(), String> {
-        self.find(text, variables)?.map_or(Ok(()), |found| Err(self.complaint("it occurs", &text[found.start..])))
+        self.find(text, variables)?.map_or(Ok(()), |found| {
+            Err(self.complaint("it occurs", &text[found.start..]))
+        })
     }
 
     fn complaint(&self, what: &str, text: &str) -> String {
-        format!("{}\n{what}, from: {}", self.origin, text.trim_start().lines().next().unwrap_or("the end"))
+        format!(
+            "{}\n{what}, from: {}",
+            self.origin,
+            text.trim_start().lines().next().unwrap_or("the end")
+        )
     }
 }
 
 /// With each run of spaces and tabs as one space, and each line ending as `\n`.
 fn squeezed(text: &str) -> String {
-    let mut characters: Vec<_> = text.replace("\r\n", "\n").replace('\t', " ").chars().collect();
+    let mut characters: Vec<_> = text
+        .replace("\r\n", "\n")
+        .replace('\t', " ")
+        .chars()
+        .collect();
     characters.dedup_by(|a, b| (*a, *b) == (' ', ' '));
     characters.into_iter().collect()
 }
@@ -174,7 +244,8 @@ mod tests {
     #[test]
     fn an_implicit_not_holds_between_all_matches() {
         let forbidden = parse("CHECK-NOT: tile", &["CHECK"]).unwrap();
-        let passes = |script, input| verify(&parse(script, &["CHECK"]).unwrap(), &forbidden, input).is_ok();
+        let passes =
+            |script, input| verify(&parse(script, &["CHECK"]).unwrap(), &forbidden, input).is_ok();
         assert!(passes("CHECK: tile\nCHECK-LABEL: end", "tile end"));
         assert!(!passes("CHECK: tile\nCHECK-LABEL: end", "tile tile end"));
         assert!(!passes("CHECK: tile\nCHECK-LABEL: end", "tile end tile"));

@@ -9,10 +9,21 @@ use regex_lite::{Regex, escape};
 pub(crate) type Variables = HashMap<String, String>;
 
 /// The first match of `pattern` in `text`, whose definitions then go into `variables`.
-pub(crate) fn find(pattern: &str, text: &str, variables: &mut Variables) -> Result<Option<Range<usize>>, String> {
+pub(crate) fn find(
+    pattern: &str,
+    text: &str,
+    variables: &mut Variables,
+) -> Result<Option<Range<usize>>, String> {
     let regex = Regex::new(&translate(pattern, variables)?).map_err(|error| error.to_string())?;
-    let Some(captures) = regex.captures(text) else { return Ok(None) };
-    variables.extend(regex.capture_names().flatten().map(|name| (name.into(), captures[name].into())));
+    let Some(captures) = regex.captures(text) else {
+        return Ok(None);
+    };
+    variables.extend(
+        regex
+            .capture_names()
+            .flatten()
+            .map(|name| (name.into(), captures[name].into())),
+    );
     Ok(captures.get(0).map(|whole| whole.range()))
 }
 
@@ -22,9 +33,15 @@ fn translate(mut pattern: &str, variables: &Variables) -> Result<String, String>
         let (piece, rest) = if let Some(inner) = pattern.strip_prefix("{{") {
             let (inner, rest) = inner.split_once("}}").ok_or("'{{' is never closed")?;
             (format!("(?:{})", within_line(inner)), rest)
-        } else if let Some(inner) = pattern.strip_prefix("[[").filter(|inner| !inner.starts_with('[')) {
+        } else if let Some(inner) = pattern
+            .strip_prefix("[[")
+            .filter(|inner| !inner.starts_with('['))
+        {
             let end = variable_end(inner).ok_or("'[[' is never closed")?;
-            (variable(&inner[..end], &regex, variables)?, &inner[end + 2..])
+            (
+                variable(&inner[..end], &regex, variables)?,
+                &inner[end + 2..],
+            )
         } else {
             (escape(&first.to_string()), &pattern[first.len_utf8()..])
         };
@@ -37,8 +54,13 @@ fn translate(mut pattern: &str, variables: &Variables) -> Result<String, String>
 fn variable(text: &str, so_far: &str, variables: &Variables) -> Result<String, String> {
     match text.split_once(':') {
         Some((name, regex)) => Ok(format!("(?<{name}>{})", within_line(regex))),
-        None if so_far.contains(&format!("(?<{text}>")) => Err(format!("'{text}' is used on the line that defines it")),
-        None => variables.get(text).map(|value| escape(value)).ok_or_else(|| format!("'{text}' is not defined")),
+        None if so_far.contains(&format!("(?<{text}>")) => {
+            Err(format!("'{text}' is used on the line that defines it"))
+        }
+        None => variables
+            .get(text)
+            .map(|value| escape(value))
+            .ok_or_else(|| format!("'{text}' is not defined")),
     }
 }
 

@@ -1,6 +1,8 @@
-//! Common subexpression elimination: an op is dropped where an equal one has surely run, in its region or around it.
+//! Common subexpression elimination: an op is dropped where an equal one has surely run, in its
+//! region or around it.
 //!
-//! Random ops, source ops, calls and ops on memory are never merged. Of two checks of one condition, the first stays.
+//! Random ops, source ops, calls and ops on memory are never merged. Of two checks of one
+//! condition, the first stays.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -10,16 +12,27 @@ use crate::Pass;
 use crate::levels::is_bufferized;
 
 pub(crate) fn pass() -> Pass {
-    Pass::on_functions("cse", "Merges ops that compute the same value", |func, context| {
-        let mut merger = Merger { is_bufferized: is_bufferized(func), scopes: Vec::new(), merged: 0 };
-        merger.visit(func, func.body());
-        context.count("ops-merged", merger.merged);
-        Ok(())
-    })
+    Pass::on_functions(
+        "cse",
+        "Merges ops that compute the same value",
+        |func, context| {
+            let mut merger = Merger {
+                is_bufferized: is_bufferized(func),
+                scopes: Vec::new(),
+                merged: 0,
+            };
+            merger.visit(func, func.body());
+            context.count("ops-merged", merger.merged);
+            Ok(())
+        },
+    )
 }
 
 #[derive(PartialEq, Eq, Hash)]
-#[expect(clippy::large_enum_variant, reason = "nearly every key is the large one")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly every key is the large one"
+)]
 enum Key {
     /// The types count too: a later twin may know more extents, thanks to a check between the two.
     Computes(Op, SmallVec<[Value; 4]>, SmallVec<[Type; 1]>),
@@ -38,8 +51,13 @@ impl Merger {
         let depth = self.scopes.len();
         self.scopes.push(FxHashMap::default());
         for id in func.ops(region).collect::<Vec<_>>() {
-            func.regions(id).to_vec().into_iter().for_each(|nested| self.visit(func, nested));
-            let Some(key) = self.key(func, id) else { continue };
+            func.regions(id)
+                .to_vec()
+                .into_iter()
+                .for_each(|nested| self.visit(func, nested));
+            let Some(key) = self.key(func, id) else {
+                continue;
+            };
             if let Some(&twin) = self.scopes.iter().find_map(|scope| scope.get(&key)) {
                 func.replace_op(id, &SmallVec::<[Value; 2]>::from(func.results(twin)));
                 self.merged += 1;
@@ -51,7 +69,8 @@ impl Merger {
     }
 
     fn key(&self, func: &Func, id: OpId) -> Option<Key> {
-        let (op, mut operands) = (func.op(id), SmallVec::from(func.operands(id)));
+        let op = func.op(id);
+        let mut operands = SmallVec::from(func.operands(id));
         if op.is_terminator() || !func.regions(id).is_empty() || !func.is_repeatable(id) {
             return None;
         }
@@ -63,12 +82,19 @@ impl Merger {
             Op::Map(function) if function.is_commutative() => operands.sort(),
             _ => {}
         }
-        let types = func.results(id).iter().map(|&result| func.ty(result).without_symbols()).collect();
+        let types = func
+            .results(id)
+            .iter()
+            .map(|&result| func.ty(result).without_symbols())
+            .collect();
         Some(Key::Computes(op.clone(), operands, types))
     }
 }
 
 fn holds_a_reference(func: &Func, id: OpId) -> bool {
-    let is_counted = |&result: &Value| !func.ty(result).is_scalar() && !matches!(func.ty(result), Type::Vector(_));
-    !matches!(func.op(id), Op::Constant { .. } | Op::View | Op::Advance) && func.results(id).iter().any(is_counted)
+    let is_counted = |&result: &Value| {
+        !func.ty(result).is_scalar() && !matches!(func.ty(result), Type::Vector(_))
+    };
+    !matches!(func.op(id), Op::Constant { .. } | Op::View | Op::Advance)
+        && func.results(id).iter().any(is_counted)
 }

@@ -8,12 +8,18 @@ pub fn remove_dead_code(func: &mut Func) -> usize {
     let order = func.walk(func.body());
     let Liveness { ops, values, .. } = Liveness::of(func);
     for &id in order.iter().filter(|id| ops.contains(id)) {
-        if let Some(flows) = func.flows(id).filter(|flows| flows.iter().any(|flow| !values.contains(&flow.targets[0])))
+        if let Some(flows) = func
+            .flows(id)
+            .filter(|flows| flows.iter().any(|flow| !values.contains(&flow.targets[0])))
         {
             func.retain_flows(id, |position| values.contains(&flows[position].targets[0]));
         }
     }
-    let dead: Vec<_> = order.into_iter().rev().filter(|id| !ops.contains(id)).collect();
+    let dead: Vec<_> = order
+        .into_iter()
+        .rev()
+        .filter(|id| !ops.contains(id))
+        .collect();
     dead.iter().for_each(|&id| func.erase(id));
     dead.len()
 }
@@ -45,8 +51,12 @@ impl<'f> Liveness<'f> {
                 live.keep(id);
             }
             if let Some(flow) = live.flows.get(&value) {
-                live.pending
-                    .extend(flow.sources.iter().map(|&source| func.used(source)).chain(flow.targets.iter().copied()));
+                live.pending.extend(
+                    flow.sources
+                        .iter()
+                        .map(|&source| func.used(source))
+                        .chain(flow.targets.iter().copied()),
+                );
             }
         }
         live
@@ -68,7 +78,8 @@ impl<'f> Liveness<'f> {
         if !self.ops.insert(id) {
             return;
         }
-        let (func, flows) = (self.func, self.func.flows(id));
+        let func = self.func;
+        let flows = self.func.flows(id);
         let is_loop = *func.op(id) == Op::While;
         if !is_loop {
             self.pending.extend(func.operands(id));
@@ -77,7 +88,8 @@ impl<'f> Liveness<'f> {
             self.enter(region, flows.is_none() || is_loop && position == 0);
         }
         for flow in flows.into_iter().flatten() {
-            self.flows.extend(flow.targets.iter().map(|&target| (target, flow.clone())));
+            self.flows
+                .extend(flow.targets.iter().map(|&target| (target, flow.clone())));
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Tenon's passes, and the surface for writing more.
 //!
-//! A [`Pass`] edits a module or one function. A [`Registry`] knows passes by name, a [`Pipeline`] orders them, and a
-//! [`PassManager`] runs it. Verification, timing, statistics and IR dumps belong to the manager, so no pass has them.
-//! What these pages leave out is internal to Tenon.
+//! A [`Pass`] edits a module or one function. A [`Registry`] knows passes by name, a [`Pipeline`]
+//! orders them, and a [`PassManager`] runs it. Verification, timing, statistics and IR dumps belong
+//! to the manager, so no pass has them. What these pages leave out is internal to Tenon.
 //!
 //! ```
 //! use tenon_passes::{Pass, PassManager, Pipeline, Registry};
@@ -26,33 +26,50 @@ mod bufferize;
 mod canonicalize;
 mod cse;
 mod dead_code;
-mod engine;
 mod fuse;
 mod inline;
+mod legalize;
 mod levels;
 mod licm;
-mod loops;
+mod lower_to_loops;
 mod manager;
 mod rewrite;
 mod vectorize;
 
 pub use dead_code::remove_dead_code;
 #[doc(hidden)]
-pub use engine::{Known, legalize, legalize_pass, shape_inference_pass, specialize, unsupported_ops};
-#[doc(hidden)]
 pub use fuse::fuse;
 #[doc(hidden)]
+pub use legalize::{
+    Known, legalize, legalize_pass, shape_inference_pass, specialize, unsupported_ops,
+};
+#[doc(hidden)]
 pub use levels::is_below_core;
-pub use manager::{Context, Dumps, Instrument, Pass, PassManager, Pipeline, Registry, Report, Selection, Step};
+pub use manager::{
+    Context, Dumps, Instrument, Pass, PassManager, Pipeline, Registry, Report, Selection, Step,
+};
 pub use rewrite::{Match, Pattern, rewrite};
 
 impl Registry {
     /// The passes of this crate that need nothing but the IR.
     pub fn standard() -> Self {
         let mut registry = Self::default();
-        let on_core = [canonicalize::pass(), cse::pass(), inline::pass(), licm::pass()];
-        let below_core = [fuse::pass(), bufferize::pass(), loops::pass(), vectorize::pass()];
-        on_core.into_iter().chain(below_core).for_each(|pass| registry.add(pass));
+        let on_core = [
+            canonicalize::pass(),
+            cse::pass(),
+            inline::pass(),
+            licm::pass(),
+        ];
+        let below_core = [
+            fuse::pass(),
+            bufferize::pass(),
+            lower_to_loops::pass(),
+            vectorize::pass(),
+        ];
+        on_core
+            .into_iter()
+            .chain(below_core)
+            .for_each(|pass| registry.add(pass));
         registry
     }
 }

@@ -1,5 +1,6 @@
-//! The pattern rewriter. It rebuilds a function from the top down and offers each `core` op to the patterns, with its
-//! operands already rewritten. What a pattern builds goes through the rules, so it is typed, guarded and folded.
+//! The pattern rewriter. It rebuilds a function from the top down and offers each `core` op to the
+//! patterns, with its operands already rewritten. What a pattern builds goes through the rules, so
+//! it is typed, guarded and folded.
 
 use std::cell::RefCell;
 
@@ -13,7 +14,8 @@ use crate::remove_dead_code;
 /// Patterns that still fire after this many rounds are left at that.
 const MAX_ROUNDS: usize = 8;
 
-/// A named rewrite of one op of one result. It must keep the op's meaning and never make the code worse.
+/// A named rewrite of one op of one result. It must keep the op's meaning and never make the code
+/// worse.
 #[derive(Clone, Copy)]
 pub struct Pattern {
     name: &'static str,
@@ -21,8 +23,12 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    /// `rewrite` gives the op's replacement, or `None` to decline; what it built before declining is dropped.
-    pub const fn new(name: &'static str, rewrite: for<'b> fn(&Match<'b>) -> Option<Val<'b>>) -> Self {
+    /// `rewrite` gives the op's replacement, or `None` to decline; what it built before declining
+    /// is dropped.
+    pub const fn new(
+        name: &'static str,
+        rewrite: for<'b> fn(&Match<'b>) -> Option<Val<'b>>,
+    ) -> Self {
         Self { name, rewrite }
     }
 
@@ -55,15 +61,25 @@ impl<'b> Match<'b> {
 
     /// Whether no other op reads this operand, so that replacing the op frees it.
     pub fn is_sole_user_of(&self, operand: usize) -> bool {
-        let users = self.source.uses(self.source.operands(self.id)[operand]).iter().map(|found| found.op);
-        users.filter(|&user| !matches!(self.source.op(user), Op::Dim { .. })).all(|user| user == self.id)
+        let users = self
+            .source
+            .uses(self.source.operands(self.id)[operand])
+            .iter()
+            .map(|found| found.op);
+        users
+            .filter(|&user| !matches!(self.source.op(user), Op::Dim { .. }))
+            .all(|user| user == self.id)
     }
 }
 
-/// Applies patterns until none fires, removes dead code, and gives the name of the pattern behind each rewrite.
+/// Applies patterns until none fires, removes dead code, and gives the name of the pattern behind
+/// each rewrite.
 ///
 /// Source ops and calls are kept as they are. Below `core`, only dead code is removed.
-pub fn rewrite(func: &mut Func, patterns: &[Pattern]) -> std::result::Result<Vec<&'static str>, Diagnostic> {
+pub fn rewrite(
+    func: &mut Func,
+    patterns: &[Pattern],
+) -> std::result::Result<Vec<&'static str>, Diagnostic> {
     let mut fired = Vec::new();
     remove_dead_code(func);
     for _ in 0..if is_below_core(func) { 0 } else { MAX_ROUNDS } {
@@ -81,7 +97,10 @@ pub fn rewrite(func: &mut Func, patterns: &[Pattern]) -> std::result::Result<Vec
 
 /// A builder for a new version of `func`, which folds constants with the interpreter.
 pub(crate) fn folding_builder(func: &Func) -> Builder {
-    Builder::new(func.empty_like(), Some(|op, operands: &[Dense]| tenon_interp::evaluate(op, operands).ok()?.pop()))
+    Builder::new(
+        func.empty_like(),
+        Some(|op, operands: &[Dense]| tenon_interp::evaluate(op, operands).ok()?.pop()),
+    )
 }
 
 /// Whether a pattern may be tried on an op.
@@ -94,20 +113,48 @@ pub(crate) fn rebuild(
     patterns: &[Pattern],
     filter: Filter,
 ) -> std::result::Result<Vec<&'static str>, Diagnostic> {
-    let rewriter = Rewriter { b, patterns, filter, fired: RefCell::default() };
-    let args: Vec<_> = func.args(func.body()).iter().map(|&arg| b.argument(func.ty(arg).clone()).value()).collect();
+    let rewriter = Rewriter {
+        b,
+        patterns,
+        filter,
+        fired: RefCell::default(),
+    };
+    let args: Vec<_> = func
+        .args(func.body())
+        .iter()
+        .map(|&arg| b.argument(func.ty(arg).clone()).value())
+        .collect();
     let results = b.contain(rewriter.region(&Frame::new(func), func.body(), &args));
-    end_function(b, func, results.map_err(|error| error.into_diagnostic(func.own_loc()))?);
-    // A loop's body is built several times, and what fired in a version that was dropped has changed nothing.
-    let is_kept = |offered: Value| b.func().def(offered).is_some_and(|id| !b.func().is_erased(id));
-    Ok(rewriter.fired.take().into_iter().filter(|&(_, offered)| is_kept(offered)).map(|(name, _)| name).collect())
+    end_function(
+        b,
+        func,
+        results.map_err(|error| error.into_diagnostic(func.own_loc()))?,
+    );
+    // A loop's body is built several times, and what fired in a version that was dropped has
+    // changed nothing.
+    let is_kept = |offered: Value| {
+        b.func()
+            .def(offered)
+            .is_some_and(|id| !b.func().is_erased(id))
+    };
+    Ok(rewriter
+        .fired
+        .take()
+        .into_iter()
+        .filter(|&(_, offered)| is_kept(offered))
+        .map(|(name, _)| name)
+        .collect())
 }
 
 /// Returns `results` from the new version of `func`, unless that has ended by failing.
 pub(crate) fn end_function(b: &Builder, func: &Func, results: Option<Vec<Value>>) {
     let types = match &results {
         Some(results) => b.func().types(results),
-        None => func.result_types().iter().map(Type::without_symbols).collect(),
+        None => func
+            .result_types()
+            .iter()
+            .map(Type::without_symbols)
+            .collect(),
     };
     if let Some(results) = results {
         b.emit(Op::Return, &b.vals(&results), vec![], &[]);
@@ -131,7 +178,10 @@ impl Walker for Rewriter<'_> {
     fn region(&self, frame: &Frame, region: Region, args: &[Value]) -> Result<Vec<Value>> {
         let func = frame.func();
         frame.bind(func.args(region), args)?;
-        for id in func.ops(region).take_while(|&id| !matches!(func.op(id), Op::Yield | Op::Return)) {
+        for id in func
+            .ops(region)
+            .take_while(|&id| !matches!(func.op(id), Op::Yield | Op::Return))
+        {
             let mark = self.b.mark();
             let results = match self.b.at(func.loc(id), || self.op(frame, id)) {
                 Err(Error::Needs(..)) => {
@@ -148,25 +198,44 @@ impl Walker for Rewriter<'_> {
 
 impl Rewriter<'_> {
     fn op(&self, frame: &Frame, id: OpId) -> Result<Vec<Value>> {
-        let (b, source) = (self.b, frame.func());
+        let b = self.b;
+        let source = frame.func();
         if source.op(id).dialect() != "core" {
             return Ok(frame.copy(b, id));
         }
         let results = replay(self, frame, id)?;
         b.status()?;
         // An op that its rule folded away is not offered.
-        let &[result] = &results[..] else { return Ok(results) };
+        let &[result] = &results[..] else {
+            return Ok(results);
+        };
         let operands = match b.val(result).made_by(source.op(id)) {
-            Some(operands) if source.regions(id).is_empty() && operands.len() == source.operands(id).len() => operands,
+            Some(operands)
+                if source.regions(id).is_empty() && operands.len() == source.operands(id).len() =>
+            {
+                operands
+            }
             _ => return Ok(results),
         };
         if frame.lookup(source.operands(id)).contains(&result) {
             return Ok(results);
         }
-        let offer = Match { source, id, operands, result: b.val(result) };
-        let (mark, ops) = (b.mark(), b.func().ops_created());
-        for pattern in self.patterns.iter().filter(|pattern| (self.filter)(pattern, id)) {
-            match (pattern.rewrite)(&offer).filter(|&replacement| replacement != offer.result && b.status().is_ok()) {
+        let offer = Match {
+            source,
+            id,
+            operands,
+            result: b.val(result),
+        };
+        let mark = b.mark();
+        let ops = b.func().ops_created();
+        for pattern in self
+            .patterns
+            .iter()
+            .filter(|pattern| (self.filter)(pattern, id))
+        {
+            match (pattern.rewrite)(&offer)
+                .filter(|&replacement| replacement != offer.result && b.status().is_ok())
+            {
                 Some(replacement) => {
                     self.fired.borrow_mut().push((pattern.name, result));
                     return Ok(vec![replacement.value()]);

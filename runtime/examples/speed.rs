@@ -1,7 +1,9 @@
-//! Times the compute routines: `cargo run --release -p tenon-runtime --example speed -- [FILTER [THREADS]]`.
+//! Times the compute routines: `cargo run --release -p tenon-runtime --example speed -- [FILTER
+//! [THREADS]]`.
 //!
-//! Each line gives the least time of a short burst, and the rate that the direct sum would need to match it. Packed
-//! weights of more than a megabyte are used in rotation with copies, so that they come from memory as in a large model.
+//! Each line gives the least time of a short burst, and the rate that the direct sum would need to
+//! match it. Packed weights of more than a megabyte are used in rotation with copies, so that they
+//! come from memory as in a large model.
 #![allow(unsafe_code)]
 
 use std::hint::black_box;
@@ -24,7 +26,8 @@ const PRODUCTS: &[(&str, [usize; 4])] = &[
     ("bytes", [1, 128, 384, 384]), ("bytes", [1, 128, 384, 1536]), ("bytes", [1, 128, 1536, 384]),
 ];
 
-/// The kind, then batch, height and width, input and output channels, the kernel, and the stride and the dilation.
+/// The kind, then batch, height and width, input and output channels, the kernel, and the stride
+/// and the dilation.
 #[rustfmt::skip]
 const CONVOLUTIONS: &[(&str, [usize; 9])] = &[
     ("dense", [1, 224, 224, 3, 64, 7, 7, 2, 1]), ("dense", [1, 736, 992, 3, 16, 3, 3, 2, 1]),
@@ -58,16 +61,40 @@ struct Bench {
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut arguments = std::env::args().skip(1);
     let filter = arguments.next().unwrap_or_default();
-    let bench = Bench { filter, threads: Threads::new(arguments.next().map_or(Ok(1), |count| count.parse())?) };
-    let wanted = |name: String| name.contains(&bench.filter).then(|| print!("{name:58}")).is_some();
-    for &(form, extents) in PRODUCTS.iter().filter(|(form, extents)| wanted(format!("gemm {form} {extents:?}"))) {
+    let bench = Bench {
+        filter,
+        threads: Threads::new(arguments.next().map_or(Ok(1), |count| count.parse())?),
+    };
+    let wanted = |name: String| {
+        name.contains(&bench.filter)
+            .then(|| print!("{name:58}"))
+            .is_some()
+    };
+    for &(form, extents) in PRODUCTS
+        .iter()
+        .filter(|(form, extents)| wanted(format!("gemm {form} {extents:?}")))
+    {
         bench.product(form, extents)?;
     }
-    for &(kind, extents) in CONVOLUTIONS.iter().filter(|(kind, extents)| wanted(format!("conv {kind} {extents:?}"))) {
+    for &(kind, extents) in CONVOLUTIONS
+        .iter()
+        .filter(|(kind, extents)| wanted(format!("conv {kind} {extents:?}")))
+    {
         bench.convolution(kind, extents)?;
     }
-    let functions = [Unary::Exp, Unary::Log, Unary::Tanh, Unary::Sigmoid, Unary::Erf, Unary::Erfc, Unary::Sin];
-    for function in functions.into_iter().filter(|function| wanted(format!("math {function:?}"))) {
+    let functions = [
+        Unary::Exp,
+        Unary::Log,
+        Unary::Tanh,
+        Unary::Sigmoid,
+        Unary::Erf,
+        Unary::Erfc,
+        Unary::Sin,
+    ];
+    for function in functions
+        .into_iter()
+        .filter(|function| wanted(format!("math {function:?}")))
+    {
         let routine = math::unary(function, F32).ok_or("no routine")?;
         // SAFETY: `blocks` passes valid blocks.
         blocks(|to, from, len| unsafe { routine(to, from, len) });
@@ -82,51 +109,142 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             let start = Instant::now();
             while start.elapsed() < Duration::from_micros(2) {}
         };
-        println!("{:10.3} us", least_nanos(200, || bench.threads.for_each(2, u64::MAX, &task)) / 1e3);
+        println!(
+            "{:10.3} us",
+            least_nanos(200, || bench.threads.for_each(2, u64::MAX, &task)) / 1e3
+        );
     }
     Ok(())
 }
 
 impl Bench {
     fn product(&self, form: &str, [batch, m, k, n]: [usize; 4]) -> Result<(), Error> {
-        let types = if form == "bytes" { [U8, I8, I32] } else { [F32; 3] };
+        let types = if form == "bytes" {
+            [U8, I8, I32]
+        } else {
+            [F32; 3]
+        };
         let lhs_strides = &[m * k, k, 1].map(|stride| stride as isize);
-        let strides = &if form == "columns" { [k * n, 1, k] } else { [k * n, n, 1] }.map(|stride| stride as isize);
-        let (lhs, rhs) = (filled(types[0], batch * m * k), filled(types[1], batch * k * n));
-        let rhs = if form == "bytes" { bell_curve(rhs) } else { rhs };
-        let plan = |rhs: Rhs| Gemm::new(&Product { types, batch: &[batch], m, n, k, lhs_strides, rhs });
+        let strides = &if form == "columns" {
+            [k * n, 1, k]
+        } else {
+            [k * n, n, 1]
+        }
+        .map(|stride| stride as isize);
+        let lhs = filled(types[0], batch * m * k);
+        let rhs = filled(types[1], batch * k * n);
+        let rhs = if form == "bytes" {
+            bell_curve(rhs)
+        } else {
+            rhs
+        };
+        let plan = |rhs: Rhs| {
+            Gemm::new(&Product {
+                types,
+                batch: &[batch],
+                m,
+                n,
+                k,
+                lhs_strides,
+                rhs,
+            })
+        };
         let plans = match form {
             "rows" | "columns" => vec![plan(Rhs::Strided(strides))?],
-            _ => copies(k * n, || plan(Rhs::Packed(&Packed::new(types, &[batch, k, n], strides, rhs.bytes(), 0)?)))?,
+            _ => copies(k * n, || {
+                plan(Rhs::Packed(&Packed::new(
+                    types,
+                    &[batch, k, n],
+                    strides,
+                    rhs.bytes(),
+                    0,
+                )?))
+            })?,
         };
-        let sizes = [plans[0].output_bytes(), plans[0].scratch_bytes(&self.threads)];
+        let sizes = [
+            plans[0].output_bytes(),
+            plans[0].scratch_bytes(&self.threads),
+        ];
         self.time(&plans, Gemm::run, [&lhs, &rhs], sizes, batch * m * k * n);
         Ok(())
     }
 
     fn convolution(&self, kind: &str, extents: [usize; 9]) -> Result<(), Error> {
-        let [batch, height, width, input_channels, output_channels, down, across, stride, dilation] = extents;
-        let (transposed, groups) = (kind == "transposed", if kind == "depthwise" { input_channels } else { 1 });
-        let (input, kernel) = (&[height, width], &[down, across]);
+        let [
+            batch,
+            height,
+            width,
+            input_channels,
+            output_channels,
+            down,
+            across,
+            stride,
+            dilation,
+        ] = extents;
+        let transposed = kind == "transposed";
+        let groups = if kind == "depthwise" {
+            input_channels
+        } else {
+            1
+        };
+        let input = &[height, width];
+        let kernel = &[down, across];
         let strides = &input.map(|extent| stride.min(extent));
-        let output =
-            &[0, 1].map(|axis| if transposed { input[axis] * strides[axis] } else { input[axis].div_ceil(stride) });
-        let low = &[0, 1]
-            .map(|axis| (kernel[axis] - if transposed { strides[axis] } else { 0 }) as isize / 2 * dilation as isize);
-        let filter = FilterShape { element: F32, transposed, kernel, input_channels, output_channels, groups };
+        let output = &[0, 1].map(|axis| {
+            if transposed {
+                input[axis] * strides[axis]
+            } else {
+                input[axis].div_ceil(stride)
+            }
+        });
+        let low = &[0, 1].map(|axis| {
+            (kernel[axis] - if transposed { strides[axis] } else { 0 }) as isize / 2
+                * dilation as isize
+        });
+        let filter = FilterShape {
+            element: F32,
+            transposed,
+            kernel,
+            input_channels,
+            output_channels,
+            groups,
+        };
         let depth = down * across * input_channels / groups;
-        let (x, w) = (filled(F32, batch * height * width * input_channels), filled(F32, depth * output_channels));
+        let x = filled(F32, batch * height * width * input_channels);
+        let w = filled(F32, depth * output_channels);
         let plans = copies(depth * output_channels, || {
-            let packed =
-                Filter::new(&filter, &[across, 1, down * across, depth].map(|stride| stride as isize), w.bytes())?;
-            let (dilations, weights) = (&[dilation; 2], Weights::Packed(&packed));
-            let convolution =
-                Convolution { filter, batch, input, output, strides, dilations, low, weights, allows_winograd: true };
+            let packed = Filter::new(
+                &filter,
+                &[across, 1, down * across, depth].map(|stride| stride as isize),
+                w.bytes(),
+            )?;
+            let dilations = &[dilation; 2];
+            let weights = Weights::Packed(&packed);
+            let convolution = Convolution {
+                filter,
+                batch,
+                input,
+                output,
+                strides,
+                dilations,
+                low,
+                weights,
+                allows_winograd: true,
+            };
             Conv::new(&convolution, None)
         })?;
         let pixels: usize = if transposed { input } else { output }.iter().product();
-        let sizes = [plans[0].output_bytes(), plans[0].scratch_bytes(&self.threads)];
-        self.time(&plans, Conv::run, [&x, &w], sizes, batch * pixels * depth * output_channels);
+        let sizes = [
+            plans[0].output_bytes(),
+            plans[0].scratch_bytes(&self.threads),
+        ];
+        self.time(
+            &plans,
+            Conv::run,
+            [&x, &w],
+            sizes,
+            batch * pixels * depth * output_channels,
+        );
         Ok(())
     }
 
@@ -138,22 +256,42 @@ impl Bench {
         sizes: [usize; 2],
         terms: usize,
     ) {
-        let (mut output, mut scratch) = (filled(U8, sizes[0]), Box::new_uninit_slice(sizes[1]));
-        let (mut plans, [lhs, rhs], threads) = (plans.iter().cycle(), operands.map(Lines::bytes), &self.threads);
+        let mut output = filled(U8, sizes[0]);
+        let mut scratch = Box::new_uninit_slice(sizes[1]);
+        let mut plans = plans.iter().cycle();
+        let [lhs, rhs] = operands.map(Lines::bytes);
+        let threads = &self.threads;
         let nanos = least_nanos((1_000_000 / terms).clamp(1, 1000), || {
-            let (output, scratch) =
-                (Output::new(bytemuck::cast_slice_mut(&mut output.words[output.first..])), &mut *scratch);
-            let call =
-                Call { lhs, rhs, output, scratch, zero_points: [0; 2], threads, epilogue: None, should_stop: None };
+            let output = Output::new(bytemuck::cast_slice_mut(&mut output.words[output.first..]));
+            let scratch = &mut *scratch;
+            let call = Call {
+                lhs,
+                rhs,
+                output,
+                scratch,
+                zero_points: [0; 2],
+                threads,
+                epilogue: None,
+                should_stop: None,
+            };
             assert_eq!(plans.next().map(|plan| run(plan, call)), Some(Ok(())));
         });
-        println!("{:10.3} us {:6.1} GFLOP/s", nanos / 1e3, 2.0 * terms as f64 / nanos);
+        println!(
+            "{:10.3} us {:6.1} GFLOP/s",
+            nanos / 1e3,
+            2.0 * terms as f64 / nanos
+        );
     }
 }
 
 /// Prints how long one plan took to make, with its packing.
 fn copies<P>(weights: usize, plan: impl Fn() -> Result<P, Error>) -> Result<Vec<P>, Error> {
-    let (start, count) = (Instant::now(), if weights > 1 << 18 { (12 << 20) / weights + 1 } else { 1 });
+    let start = Instant::now();
+    let count = if weights > 1 << 18 {
+        (12 << 20) / weights + 1
+    } else {
+        1
+    };
     let plans = (0..count).map(|_| plan()).collect();
     print!("pack {:6} us", start.elapsed().as_micros() / count as u128);
     plans
@@ -172,26 +310,40 @@ impl Lines {
 }
 
 fn filled(element: ElementType, len: usize) -> Lines {
-    let words = Vec::from_iter((0..len * element.size() / 4 + 17).map(|index| (index % 1021) as f32 / 256.0 + 0.1));
-    Lines { first: words.as_ptr().align_offset(64), words }
+    let words = Vec::from_iter(
+        (0..len * element.size() / 4 + 17).map(|index| (index % 1021) as f32 / 256.0 + 0.1),
+    );
+    Lines {
+        first: words.as_ptr().align_offset(64),
+        words,
+    }
 }
 
 /// Bytes that are spread as weights quantised to seven bits are.
 fn bell_curve(mut lines: Lines) -> Lines {
-    bytemuck::cast_slice_mut(&mut lines.words).fill_with(|| (0..3).map(|_| fastrand::i8(-19..=19)).sum::<i8>());
+    bytemuck::cast_slice_mut(&mut lines.words)
+        .fill_with(|| (0..3).map(|_| fastrand::i8(-19..=19)).sum::<i8>());
     lines
 }
 
 fn blocks(routine: impl Fn(*mut u8, *const u8, usize)) {
-    let (mut to, from) = (filled(F32, 256), filled(F32, 256));
-    let (to, from) = (to.words[to.first..].as_mut_ptr().cast(), from.bytes().as_ptr());
-    let [one, few, full] = [1, 5, 256].map(|len| least_nanos(200, || routine(to, from, black_box(len))));
-    println!("1: {one:.1} ns, 5: {few:.1} ns, 256: {:.3} ns each", full / 256.0);
+    let mut to = filled(F32, 256);
+    let from = filled(F32, 256);
+    let to = to.words[to.first..].as_mut_ptr().cast();
+    let from = from.bytes().as_ptr();
+    let [one, few, full] =
+        [1, 5, 256].map(|len| least_nanos(200, || routine(to, from, black_box(len))));
+    println!(
+        "1: {one:.1} ns, 5: {few:.1} ns, 256: {:.3} ns each",
+        full / 256.0
+    );
 }
 
 fn least_nanos(repeats: usize, mut body: impl FnMut()) -> f64 {
-    let (burst, mut least) = (Instant::now(), Duration::MAX);
-    while burst.elapsed() < Duration::from_millis(25).max(least.min(Duration::from_millis(50)) * 5) {
+    let burst = Instant::now();
+    let mut least = Duration::MAX;
+    while burst.elapsed() < Duration::from_millis(25).max(least.min(Duration::from_millis(50)) * 5)
+    {
         let start = Instant::now();
         (0..repeats).for_each(|_| body());
         least = least.min(start.elapsed());

@@ -1,7 +1,9 @@
-//! Channels-last convolution and its transpose: `x` is `[N, input.., C]` and `y` is `[N, output.., M]`, both contiguous.
+//! Channels-last convolution and its transpose: `x` is `[N, input.., C]` and `y` is
+//! `[N, output.., M]`, both contiguous.
 //!
-//! A [`Conv`] is planned and run as a [`Gemm`](crate::gemm::Gemm) is, on the same kernels, and its results do not depend
-//! on the number of threads either. The epilogue sees `y` as `[N * output.., M]`.
+//! A [`Conv`] is planned and run as a [`Gemm`](crate::gemm::Gemm) is, on the same kernels, and its
+//! results do not depend on the number of threads either. The epilogue sees `y` as
+//! `[N * output.., M]`.
 
 mod axis;
 mod direct;
@@ -43,8 +45,9 @@ pub struct FilterShape<'a> {
 
 /// The shapes of a convolution; each slice has an entry for each spatial axis.
 ///
-/// Tap `t` joins output `o` to input `o * stride + t * dilation - low`. If transposed, it joins input `i` to output
-/// `i * stride + t * dilation - low`. High padding is whatever the extents imply.
+/// Tap `t` joins output `o` to input `o * stride + t * dilation - low`. If transposed, it joins
+/// input `i` to output `i * stride + t * dilation - low`. High padding is whatever the extents
+/// imply.
 #[derive(Clone, Copy, Debug)]
 pub struct Convolution<'a> {
     pub filter: FilterShape<'a>,
@@ -55,12 +58,14 @@ pub struct Convolution<'a> {
     pub dilations: &'a [usize],
     pub low: &'a [isize],
     pub weights: Weights<'a>,
-    /// Whether Winograd's method may be used where it is quicker. It rounds otherwise than a sum of products does.
+    /// Whether Winograd's method may be used where it is quicker. It rounds otherwise than a sum of
+    /// products does.
     pub allows_winograd: bool,
 }
 
 impl Convolution<'_> {
-    /// The most memory that a plan takes, beyond a fixed amount. It matters only for very long kernels and strides.
+    /// The most memory that a plan takes, beyond a fixed amount. It matters only for very long
+    /// kernels and strides.
     pub fn plan_bytes(&self) -> usize {
         axis::most_bytes(self)
     }
@@ -91,12 +96,23 @@ pub struct Conv {
 }
 
 impl Conv {
-    /// Plans a convolution. The first plan that suits Winograd's method adds its form of the weights to the filter.
+    /// Plans a convolution. The first plan that suits Winograd's method adds its form of the
+    /// weights to the filter.
     pub fn new(convolution: &Convolution, should_stop: Option<ShouldStop>) -> Result<Self, Error> {
         let pacer = &mut Pacer::new(should_stop);
-        let Convolution { filter: shape, batch, input, output, weights, .. } = *convolution;
-        let (packing, size) = (Packing::new(&shape)?, shape.element.size());
-        let bytes = |extents: &[usize], channels| product(extents.iter().copied().chain([batch, channels, size]));
+        let Convolution {
+            filter: shape,
+            batch,
+            input,
+            output,
+            weights,
+            ..
+        } = *convolution;
+        let packing = Packing::new(&shape)?;
+        let size = shape.element.size();
+        let bytes = |extents: &[usize], channels| {
+            product(extents.iter().copied().chain([batch, channels, size]))
+        };
         let mut needs = Needs {
             lhs: 0..bytes(input, shape.input_channels)? as isize,
             output: bytes(output, shape.output_channels)?,
@@ -107,17 +123,30 @@ impl Conv {
                 (needs.rhs, needs.shared) = (span(&packing.shape, strides, size)?, packing.bytes);
                 Source::Strided(strides.to_vec())
             }
-            Weights::Packed(filter) if filter.packing().fits(&packing) => Source::Packed(filter.clone()),
-            Weights::Packed(_) => return Err(Error::Invalid("the packed weights do not fit the convolution")),
+            Weights::Packed(filter) if filter.packing().fits(&packing) => {
+                Source::Packed(filter.clone())
+            }
+            Weights::Packed(_) => {
+                return Err(Error::Invalid(
+                    "the packed weights do not fit the convolution",
+                ));
+            }
         };
         let direct = Direct::new(axis::axes(convolution, needs.output == 0, pacer)?, packing);
         let winograd = match weights {
-            Weights::Packed(filter) if convolution.allows_winograd => Winograd::new(&direct, filter, pacer)?,
+            Weights::Packed(filter) if convolution.allows_winograd => {
+                Winograd::new(&direct, filter, pacer)?
+            }
             _ => None,
         };
         needs.nanos = direct.nanos();
         needs.per_worker = winograd.as_ref().map_or(0, Winograd::scratch_bytes);
-        Ok(Self { needs, source, direct, winograd })
+        Ok(Self {
+            needs,
+            source,
+            direct,
+            winograd,
+        })
     }
 
     /// The bytes of `x`.
@@ -125,7 +154,8 @@ impl Conv {
         self.needs.lhs.clone()
     }
 
-    /// The bytes, counted from the first weight, that a call must be given; empty if the weights are packed.
+    /// The bytes, counted from the first weight, that a call must be given; empty if the weights
+    /// are packed.
     pub fn rhs_span(&self) -> Range<isize> {
         self.needs.rhs.clone()
     }
@@ -156,7 +186,10 @@ impl Conv {
             Source::Packed(filter) => filter.is_finite(pacer)?,
             Source::Strided(_) => packing.is_finite_in(&run, pacer)?,
         };
-        let weights = Packed { start, can_skip_padding };
+        let weights = Packed {
+            start,
+            can_skip_padding,
+        };
         match &self.winograd {
             Some(winograd) => winograd.run(&run, &self.direct, weights),
             None => self.direct.run(&run, weights),

@@ -1,13 +1,16 @@
-//! The run-time side of compiled code: its per-run context, its memory and objects, and the routines that it calls.
+//! The run-time side of compiled code: its per-run context, its memory and objects, and the
+//! routines that it calls.
 //!
-//! An [`Executable`] lends each run a context, which owns all that the run allocates, so a run that fails leaks
-//! nothing. Contexts are reused: a steady run asks the system for nothing but its outputs.
+//! An [`Executable`] lends each run a context, which owns all that the run allocates, so a run that
+//! fails leaks nothing. Contexts are reused: a steady run asks the system for nothing but its
+//! outputs.
 //!
-//! Compiled code is trusted as `unsafe` code is. It passes only live blocks and views of valid memory, and gives up
-//! only the references that it holds. The private handles here rely on that.
+//! Compiled code is trusted as `unsafe` code is. It passes only live blocks and views of valid
+//! memory, and gives up only the references that it holds. The private handles here rely on that.
 //!
-//! A function is given a reference to each argument that is a list or an optional, so that it can update a list in
-//! place. It borrows the others. A `core.dispatch` takes a reference to each operand, as a return does.
+//! A function is given a reference to each argument that is a list or an optional, so that it can
+//! update a list in place. It borrows the others. A `core.dispatch` takes a reference to each
+//! operand, as a return does.
 
 mod boundary;
 mod context;
@@ -47,8 +50,8 @@ fn failed(message: std::fmt::Arguments) -> crate::host::RunError {
 
 /// Where compiled code finds what it reads and writes without a call. All are offsets in bytes.
 ///
-/// A value is passed *in words*: a scalar is its bits; a buffer is its address, its owner and its extents; anything
-/// else is the address of a counted block.
+/// A value is passed *in words*: a scalar is its bits; a buffer is its address, its owner and its
+/// extents; anything else is the address of a counted block.
 pub mod layout {
     use std::mem::offset_of;
 
@@ -59,20 +62,23 @@ pub mod layout {
 
     /// In a context: how many back edges may be taken before the next poll.
     pub const CONTEXT_FUEL: usize = offset_of!(Context, fuel);
-    /// In a context: the owner of memory that outlives the function's call. Memory with no owner at all may be a frame's.
+    /// In a context: the owner of memory that outlives the function's call. Memory with no owner at
+    /// all may be a frame's.
     pub const CONTEXT_LASTING: usize = offset_of!(Context, lasting);
     /// In a block: how many references there are.
     pub const BLOCK_REFERENCES: usize = heap::REFERENCES;
     /// In a block: a byte that is 0 if the holder of the only reference may overwrite the elements.
     pub const BLOCK_KIND: usize = heap::KIND;
-    /// In a block: a buffer's elements, a boxed tensor's view, or the block in an optional, which is null for none.
+    /// In a block: a buffer's elements, a boxed tensor's view, or the block in an optional, which
+    /// is null for none.
     pub const BLOCK_PAYLOAD: usize = HEADER;
     /// In a list's block.
     pub const LIST_LENGTH: usize = HEADER + offset_of!(List, len);
 
-    /// In a list's block: a word that is [`LIST_OF_ROWS`] if the items are rows of one buffer, which the fields below
-    /// then describe. The holder of the list's only reference may write row `written` and count it, if there are no
-    /// marks, the list owns its unwritten rows, and the buffer has room.
+    /// In a list's block: a word that is [`LIST_OF_ROWS`] if the items are rows of one buffer,
+    /// which the fields below then describe. The holder of the list's only reference may write row
+    /// `written` and count it, if there are no marks, the list owns its unwritten rows, and the
+    /// buffer has room.
     pub const LIST_FORM: usize = HEADER + offset_of!(List, items);
     pub const LIST_OF_ROWS: usize = ROWS_TAG;
     const ROWS: usize = LIST_FORM + size_of::<usize>();

@@ -1,8 +1,8 @@
 //! Batched matrix products: `C[b.., m, n] = A[b.., m, k] B[b.., k, n]`, with `C` contiguous.
 //!
-//! A [`Gemm`] is planned from shapes and strides, cheaply enough to do so on each call, and runs any number of times
-//! without allocating. Its results do not depend on the number of threads. Integers wrap, and products of 8-bit
-//! operands into `i32` never saturate.
+//! A [`Gemm`] is planned from shapes and strides, cheaply enough to do so on each call, and runs
+//! any number of times without allocating. Its results do not depend on the number of threads.
+//! Integers wrap, and products of 8-bit operands into `i32` never saturate.
 
 pub(crate) mod block;
 pub(crate) mod buffer;
@@ -38,7 +38,8 @@ pub(crate) const MAX_ROWS: usize = 240;
 pub(crate) const ROW_GROUP: usize = 24;
 /// The most units that are summed in one pass over a block.
 pub(crate) const MAX_DEPTH: usize = 768;
-/// What may be counted on to stay in the first- and second-level caches while other data streams past.
+/// What may be counted on to stay in the first- and second-level caches while other data streams
+/// past.
 pub(crate) const NEAR_BYTES: usize = 16 << 10;
 pub(crate) const CACHED_BYTES: usize = 256 << 10;
 /// Up to this many rows do not repay a copy of the right operand.
@@ -47,7 +48,8 @@ const FEW_ROWS: usize = 12;
 /// The shapes of a product. Strides count elements; they may be negative, or zero to broadcast.
 #[derive(Clone, Copy, Debug)]
 pub struct Product<'a> {
-    /// The types of `A`, `B` and `C`: the same float or integer type, or two 8-bit integer types and `i32`.
+    /// The types of `A`, `B` and `C`: the same float or integer type, or two 8-bit integer types
+    /// and `i32`.
     pub types: [ElementType; 3],
     pub batch: &'a [usize],
     pub m: usize,
@@ -104,32 +106,69 @@ pub struct Gemm {
 
 impl Gemm {
     pub fn new(product: &Product) -> Result<Self, Error> {
-        let Product { types, batch, m, n, k, lhs_strides, rhs } = *product;
-        let kernels = if let Rhs::Packed(packed) = rhs { packed.0.kernels } else { Kernels::new(types)? };
+        let Product {
+            types,
+            batch,
+            m,
+            n,
+            k,
+            lhs_strides,
+            rhs,
+        } = *product;
+        let kernels = if let Rhs::Packed(packed) = rhs {
+            packed.0.kernels
+        } else {
+            Kernels::new(types)?
+        };
         let size = types[0].size();
-        let shape = |last: [usize; 2]| batch.iter().copied().chain(last).collect::<SmallVec<[usize; 6]>>();
+        let shape = |last: [usize; 2]| {
+            batch
+                .iter()
+                .copied()
+                .chain(last)
+                .collect::<SmallVec<[usize; 6]>>()
+        };
         let lhs_shape = shape([m, k]);
         let lhs = span(&lhs_shape, lhs_strides, size)?;
         let (rhs_span, rhs_steps) = match rhs {
-            Rhs::Strided(strides) => {
-                (span(&shape([k, n]), strides, size)?, strides.iter().map(|stride| stride * size as isize).collect())
-            }
+            Rhs::Strided(strides) => (
+                span(&shape([k, n]), strides, size)?,
+                strides
+                    .iter()
+                    .map(|stride| stride * size as isize)
+                    .collect(),
+            ),
             Rhs::Packed(packed) => (0..0, packed_steps(packed, product)?),
         };
-        let outer = (0..batch.len()).rfind(|&axis| batch[axis] > 1 && rhs_steps[axis] != 0).map_or(0, |axis| axis + 1);
+        let outer = (0..batch.len())
+            .rfind(|&axis| batch[axis] > 1 && rhs_steps[axis] != 0)
+            .map_or(0, |axis| axis + 1);
         let row_axes = lhs_shape[..=batch.len()].iter().copied();
         let rows = layout::product(row_axes.clone())?;
         let output = layout::product([rows, n, kernels.unit()])?;
         let mut gemm = Self {
-            needs: Needs { lhs, rhs: rhs_span, output, nanos: kernels.nanos(rows, n, k), ..Needs::default() },
+            needs: Needs {
+                lhs,
+                rhs: rhs_span,
+                output,
+                nanos: kernels.nanos(rows, n, k),
+                ..Needs::default()
+            },
             kernels,
             rows,
             rows_per_matrix: row_axes.clone().skip(outer).fold(1, usize::saturating_mul),
             n,
             k,
-            lhs_rows: Axes::new(row_axes.zip(lhs_strides.iter().map(|stride| stride * size as isize))),
+            lhs_rows: Axes::new(
+                row_axes.zip(lhs_strides.iter().map(|stride| stride * size as isize)),
+            ),
             lhs_step: lhs_strides[batch.len() + 1] * size as isize,
-            rhs_matrices: Axes::new(batch[..outer].iter().copied().zip(rhs_steps.iter().copied())),
+            rhs_matrices: Axes::new(
+                batch[..outer]
+                    .iter()
+                    .copied()
+                    .zip(rhs_steps.iter().copied()),
+            ),
             rhs_steps: [rhs_steps[batch.len()], rhs_steps[batch.len() + 1]],
             access: Access::Copied,
             block: [1; 3],
@@ -159,8 +198,8 @@ impl Gemm {
         self.needs.output
     }
 
-    /// The scratch that a call on these threads needs. It is zero for a packed operand of any but an 8-bit product,
-    /// if the left operand's rows are contiguous.
+    /// The scratch that a call on these threads needs. It is zero for a packed operand of any but
+    /// an 8-bit product, if the left operand's rows are contiguous.
     #[inline]
     pub fn scratch_bytes(&self, threads: &Threads) -> usize {
         self.needs.scratch_bytes(threads)
@@ -186,22 +225,30 @@ impl Gemm {
         let [height, width] = self.shared_block(run.workers());
         // A block holds whole matrices or lies within one.
         let group = self.rows_per_matrix.max(height);
-        let (down, across) = (group.div_ceil(height), self.n.div_ceil(width));
-        run.for_each(self.rows.div_ceil(group) * down * across, &|worker, task| {
-            let matrices = part(self.rows, group, task / across / down);
-            let rows = part(matrices.len(), height, task / across % down);
-            let rows = matrices.start + rows.start..matrices.start + rows.end;
-            self.run_block(run, worker, rows, part(self.n, width, task % across))
-        })
+        let down = group.div_ceil(height);
+        let across = self.n.div_ceil(width);
+        run.for_each(
+            self.rows.div_ceil(group) * down * across,
+            &|worker, task| {
+                let matrices = part(self.rows, group, task / across / down);
+                let rows = part(matrices.len(), height, task / across % down);
+                let rows = matrices.start + rows.start..matrices.start + rows.end;
+                self.run_block(run, worker, rows, part(self.n, width, task % across))
+            },
+        )
     }
 
     fn choose_access(&self, rhs: Rhs) -> Access {
-        let (unit, [row_step, column_step]) = (self.kernels.unit() as isize, self.rhs_steps);
+        let unit = self.kernels.unit() as isize;
+        let [row_step, column_step] = self.rhs_steps;
         let is_near = self.k.saturating_mul(row_step.unsigned_abs()) <= NEAR_BYTES;
         match rhs {
             Rhs::Packed(packed) => Access::Packed(packed.clone()),
             _ if self.kernels.per_unit > 1 => Access::Copied,
-            _ if row_step == unit && self.kernels.has_dot(self.k) && self.n.min(self.rows_per_matrix) <= 3 => {
+            _ if row_step == unit
+                && self.kernels.has_dot(self.k)
+                && self.n.min(self.rows_per_matrix) <= 3 =>
+            {
                 Access::Columns
             }
             _ if column_step == unit
@@ -215,22 +262,26 @@ impl Gemm {
     }
 
     fn choose_block(&self) -> [usize; 3] {
-        let (unit, per_unit) = (self.kernels.unit(), self.kernels.per_unit);
+        let unit = self.kernels.unit();
+        let per_unit = self.kernels.per_unit;
         let depth = even_size(self.k, MAX_DEPTH * per_unit, 16 * per_unit);
         let column_bytes = self.kernels.units(depth) * unit;
         let is_copied = matches!(self.access, Access::Copied);
-        let limit = if !is_copied && self.k.saturating_mul(self.n) / per_unit <= CACHED_BYTES / 2 / unit {
-            // The right operand stays in cache, so blocks can be small enough for the epilogue to find them near.
-            NEAR_BYTES / unit / self.n
-        } else {
-            CACHED_BYTES / column_bytes
-        };
+        let limit =
+            if !is_copied && self.k.saturating_mul(self.n) / per_unit <= CACHED_BYTES / 2 / unit {
+                // The right operand stays in cache, so blocks can be small enough for the epilogue to
+                // find them near.
+                NEAR_BYTES / unit / self.n
+            } else {
+                CACHED_BYTES / column_bytes
+            };
         let limit = limit.clamp(ROW_GROUP, MAX_ROWS) / ROW_GROUP * ROW_GROUP;
         let height = match limit / self.rows_per_matrix {
             0 => even_size(self.rows_per_matrix, limit, ROW_GROUP / 2),
             matrices => (matrices * self.rows_per_matrix).min(self.rows),
         };
-        let widest = CACHED_BYTES / 3 / (height * unit).max(if is_copied { column_bytes } else { 64 });
+        let widest =
+            CACHED_BYTES / 3 / (height * unit).max(if is_copied { column_bytes } else { 64 });
         let strip = self.strip();
         [height, even_size(self.n, widest.max(strip), strip), depth]
     }
@@ -262,7 +313,8 @@ impl Gemm {
 
     fn reserve_scratch(&mut self) -> Result<(), Error> {
         let [height, width, depth] = self.block;
-        let (unit, units) = (self.kernels.unit(), self.kernels.units(depth));
+        let unit = self.kernels.unit();
+        let units = self.kernels.units(depth);
         if self.kernels.per_unit > 1 || (self.lhs_step != unit as isize && self.k > 1) {
             self.lhs_scratch = product([height, units, unit])?.next_multiple_of(LINE);
         }
@@ -271,7 +323,8 @@ impl Gemm {
             Access::Rows => self.n % self.kernels.lanes(),
             Access::Packed(_) | Access::Columns => 0,
         };
-        self.needs.per_worker = self.lhs_scratch + Format::new(&self.kernels, units, copied, 0)?.bytes;
+        self.needs.per_worker =
+            self.lhs_scratch + Format::new(&self.kernels, units, copied, 0)?.bytes;
         Ok(())
     }
 }
@@ -280,10 +333,20 @@ impl Gemm {
 fn packed_steps(packed: &Packed, product: &Product) -> Result<SmallVec<[isize; 6]>, Error> {
     let mismatch = Error::Invalid("the packed operand does not fit the product");
     let (batch, matrix) = packed.0.shape.split_at(packed.0.batch_steps.len());
-    let missing = product.batch.len().checked_sub(batch.len()).ok_or(mismatch)?;
-    let broadcasts = batch.iter().zip(&product.batch[missing..]).all(|(&own, &wanted)| own == 1 || own == wanted);
+    let missing = product
+        .batch
+        .len()
+        .checked_sub(batch.len())
+        .ok_or(mismatch)?;
+    let broadcasts = batch
+        .iter()
+        .zip(&product.batch[missing..])
+        .all(|(&own, &wanted)| own == 1 || own == wanted);
     if packed.0.kernels.types != product.types || matrix != [product.k, product.n] || !broadcasts {
         return Err(mismatch);
     }
-    Ok(std::iter::repeat_n(0, missing).chain(packed.0.batch_steps.iter().copied()).chain([0, 0]).collect())
+    Ok(std::iter::repeat_n(0, missing)
+        .chain(packed.0.batch_steps.iter().copied())
+        .chain([0, 0])
+        .collect())
 }

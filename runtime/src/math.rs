@@ -1,8 +1,9 @@
 //! Mathematical functions over blocks of elements, as routines that compiled code calls directly.
 //!
-//! A routine gives an element the same result wherever it is in a block of any length, one included. NaN, infinities,
-//! signed zeros, subnormals and overflow are as in C. The common `f32` functions run at the machine's full vector
-//! width, within the bounds that [`Unary`] and [`Binary`] state; the other `f32` functions round an `f64` result.
+//! A routine gives an element the same result wherever it is in a block of any length, one
+//! included. NaN, infinities, signed zeros, subnormals and overflow are as in C. The common `f32`
+//! functions run at the machine's full vector width, within the bounds that [`Unary`] and
+//! [`Binary`] state; the other `f32` functions round an `f64` result.
 
 mod block;
 mod scalar;
@@ -12,17 +13,19 @@ use tenon_element::ElementType;
 
 pub use block::sum_exp;
 
-/// Called as `(to, from, len)`. Both must be aligned and valid for `len` elements; they may be equal, but must not
-/// otherwise overlap.
+/// Called as `(to, from, len)`. Both must be aligned and valid for `len` elements; they may be
+/// equal, but must not otherwise overlap.
 pub type UnaryRoutine = unsafe extern "C" fn(*mut u8, *const u8, usize);
 
 /// Called as `(to, first, second, len)`, on the terms of [`UnaryRoutine`].
 pub type BinaryRoutine = unsafe extern "C" fn(*mut u8, *const u8, *const u8, usize);
 
-/// Called as `(to, from, len, shift)`, on the terms of [`UnaryRoutine`]. The shift and the sum are the bits of `f32`s.
+/// Called as `(to, from, len, shift)`, on the terms of [`UnaryRoutine`]. The shift and the sum are
+/// the bits of `f32`s.
 pub type SummingRoutine = unsafe extern "C" fn(*mut u8, *const u8, usize, u64) -> u64;
 
-/// A function of one argument. Bounds are for `f32`, in units in the last place of the exact result.
+/// A function of one argument. Bounds are for `f32`, in units in the last place of the exact
+/// result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unary {
     /// Within 1.5 ULPs.
@@ -70,7 +73,9 @@ pub enum Binary {
 /// The routine for a function of `f32` or `f64`.
 pub fn unary(function: Unary, element: ElementType) -> Option<UnaryRoutine> {
     match element {
-        ElementType::F32 => Some(block::unary(function).unwrap_or_else(|| scalar::unary::<f32>(function))),
+        ElementType::F32 => {
+            Some(block::unary(function).unwrap_or_else(|| scalar::unary::<f32>(function)))
+        }
         ElementType::F64 => Some(scalar::unary::<f64>(function)),
         _ => None,
     }

@@ -1,7 +1,7 @@
 //! Large memory straight from the system, and model files.
 //!
-//! Faulting in small pages one by one is most of the time that a large model takes to load, so huge pages are asked
-//! for.
+//! Faulting in small pages one by one is most of the time that a large model takes to load, so huge
+//! pages are asked for.
 
 mod files;
 
@@ -26,10 +26,15 @@ pub(crate) struct Pages {
 
 impl Pages {
     pub fn new(len: usize) -> io::Result<Self> {
-        // What is skipped to reach the start of a huge page is never touched, and so takes no memory.
+        // What is skipped to reach the start of a huge page is never touched, and so takes no
+        // memory.
         let slack = if len >= HUGE { HUGE } else { 0 };
         let map = MmapMut::map_anon(len.saturating_add(slack))?;
-        let start = if slack > 0 { map.as_ptr().align_offset(HUGE) } else { 0 };
+        let start = if slack > 0 {
+            map.as_ptr().align_offset(HUGE)
+        } else {
+            0
+        };
         #[cfg(target_os = "linux")]
         if slack > 0 {
             // Advice that is refused costs speed only.
@@ -38,11 +43,14 @@ impl Pages {
         Ok(Self { map, start, len })
     }
 
-    /// As [`Self::new`], for memory that is about to be filled: the system provides all its pages in one step.
+    /// As [`Self::new`], for memory that is about to be filled: the system provides all its pages
+    /// in one step.
     pub fn populated(len: usize) -> io::Result<Self> {
         let pages = Self::new(len)?;
         #[cfg(target_os = "linux")]
-        let _ = pages.map.advise_range(memmap2::Advice::PopulateWrite, pages.start, len);
+        let _ = pages
+            .map
+            .advise_range(memmap2::Advice::PopulateWrite, pages.start, len);
         Ok(pages)
     }
 
@@ -57,9 +65,11 @@ impl AsRef<[u8]> for Pages {
     }
 }
 
-/// A copy that is aligned for any element and for 128-bit vectors, unless there is no memory for it.
+/// A copy that is aligned for any element and for 128-bit vectors, unless there is no memory for
+/// it.
 pub fn aligned_copy(bytes: &[u8]) -> Option<Bytes> {
-    let mut words = bytemuck::try_zeroed_vec::<u128>(bytes.len().div_ceil(size_of::<u128>())).ok()?;
+    let mut words =
+        bytemuck::try_zeroed_vec::<u128>(bytes.len().div_ceil(size_of::<u128>())).ok()?;
     bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
     let mut copy = aligned_bytes(words);
     copy.truncate(bytes.len());

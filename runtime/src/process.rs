@@ -1,8 +1,9 @@
 //! State that survives `fork`.
 //!
-//! The child of a fork has only the thread that called it. Locks that other threads held stay held, their edits stay
-//! half done, and counts of running threads are wrong. So whatever threads share is either a [`PerProcess`], which the
-//! child makes anew, or is touched only inside [`without_fork`], for which a fork waits.
+//! The child of a fork has only the thread that called it. Locks that other threads held stay held,
+//! their edits stay half done, and counts of running threads are wrong. So whatever threads share
+//! is either a [`PerProcess`], which the child makes anew, or is touched only inside
+//! [`without_fork`], for which a fork waits.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -25,7 +26,8 @@ thread_local! {
     static IS_UNFORKABLE: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Forks are rare, so both sides wait by sleeping, which needs no lock that the fork could break in turn.
+/// Forks are rare, so both sides wait by sleeping, which needs no lock that the fork could break in
+/// turn.
 const PAUSE: Duration = Duration::from_micros(100);
 
 /// A value of which each process has its own. A child never uses or drops that of its parent.
@@ -39,7 +41,11 @@ pub struct PerProcess<T: Default> {
 impl<T: Default> PerProcess<T> {
     /// For a `static`.
     pub const fn initially(value: T) -> Self {
-        Self { generation: 0, value, successor: OnceBox::new() }
+        Self {
+            generation: 0,
+            value,
+            successor: OnceBox::new(),
+        }
     }
 
     /// This process's value, which in a child starts as the default.
@@ -48,13 +54,20 @@ impl<T: Default> PerProcess<T> {
         self.get_or_inherit(|_| T::default())
     }
 
-    /// This process's value, which a child makes from what the fork left of its parent's. `inherit` must not block.
+    /// This process's value, which a child makes from what the fork left of its parent's. `inherit`
+    /// must not block.
     #[inline]
     pub fn get_or_inherit(&self, inherit: impl Fn(&T) -> T) -> &T {
         let generation = GENERATION.load(Relaxed);
         let mut own = self;
         while own.generation != generation {
-            let succeed = || Box::new(Self { generation, value: inherit(&own.value), successor: OnceBox::new() });
+            let succeed = || {
+                Box::new(Self {
+                    generation,
+                    value: inherit(&own.value),
+                    successor: OnceBox::new(),
+                })
+            };
             own = own.successor.get_or_init(succeed);
         }
         &own.value
@@ -72,7 +85,11 @@ impl<T: Default> PerProcess<Mutex<T>> {
 impl<T: Default> Default for PerProcess<T> {
     fn default() -> Self {
         watch_for_forks();
-        Self { generation: GENERATION.load(Relaxed), value: T::default(), successor: OnceBox::new() }
+        Self {
+            generation: GENERATION.load(Relaxed),
+            value: T::default(),
+            successor: OnceBox::new(),
+        }
     }
 }
 
@@ -85,7 +102,8 @@ impl<T: Default> Drop for PerProcess<T> {
     }
 }
 
-/// Runs `work`, which may hold locks or fill lazy statics. A fork by another thread waits until it has returned.
+/// Runs `work`, which may hold locks or fill lazy statics. A fork by another thread waits until it
+/// has returned.
 pub fn without_fork<T>(work: impl FnOnce() -> T) -> T {
     struct Section;
 
@@ -128,7 +146,8 @@ mod handlers {
 
     pub fn register() {
         // SAFETY: the handlers use only atomics and sleep, which a child may do.
-        let status = unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
+        let status =
+            unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
         assert_eq!(status, 0, "the C library has no room for fork handlers");
     }
 

@@ -1,5 +1,6 @@
-//! Picks the instruction set at run time. Routines are written once over [`Isa`], and [`select!`] names the copy that
-//! this machine can run, so that a caller holds a plain function pointer and pays for no dispatch.
+//! Picks the instruction set at run time. Routines are written once over [`Isa`], and [`select!`]
+//! names the copy that this machine can run, so that a caller holds a plain function pointer and
+//! pays for no dispatch.
 #![allow(unsafe_code)]
 
 use fearless_simd::prelude::*;
@@ -35,8 +36,9 @@ isa!(
     target_arch = "aarch64" => Neon
 );
 
-/// Evaluates an expression with `$isa` naming the machine's best [`Isa`]. The second form gives one expression for
-/// sets with 32 vector registers, one for those with 16, and one for the oldest machines, which get little code.
+/// Evaluates an expression with `$isa` naming the machine's best [`Isa`]. The second form gives one
+/// expression for sets with 32 vector registers, one for those with 16, and one for the oldest
+/// machines, which get little code.
 macro_rules! select {
     ($isa:ident => $any:expr) => {
         $crate::simd::select!($isa => $any, $any, $any)

@@ -1,9 +1,9 @@
 //! The parallel loop that every kernel uses.
 //!
-//! The caller always takes part, and never waits for a helper that has not begun, so a loop finishes even if the pool
-//! is busy, and any number of callers may share one [`Threads`]. A helper looks for more work for a tenth of a
-//! millisecond after its last task, which bridges the gap between two kernels of a run, and then sleeps. The
-//! child of a fork starts helpers of its own.
+//! The caller always takes part, and never waits for a helper that has not begun, so a loop
+//! finishes even if the pool is busy, and any number of callers may share one [`Threads`]. A helper
+//! looks for more work for a tenth of a millisecond after its last task, which bridges the gap
+//! between two kernels of a run, and then sleeps. The child of a fork starts helpers of its own.
 
 mod crew;
 mod sleepers;
@@ -31,14 +31,17 @@ pub struct Threads {
 }
 
 impl Threads {
-    /// Uses `count` threads, the caller included. The others start when first needed, and end with the last handle.
+    /// Uses `count` threads, the caller included. The others start when first needed, and end with
+    /// the last handle.
     pub fn new(count: usize) -> Self {
         Self::with_pool(count, Arc::new(Sleepers::default()))
     }
 
     /// Uses the caller and up to `count - 1` threads of `pool`.
     pub fn with_pool(count: usize, pool: Arc<dyn Pool>) -> Self {
-        Self { crew: (count > 1).then(|| Arc::new(Crew::new(count - 1, pool))) }
+        Self {
+            crew: (count > 1).then(|| Arc::new(Crew::new(count - 1, pool))),
+        }
     }
 
     /// The most threads that work on one loop.
@@ -53,10 +56,12 @@ impl Threads {
         (nanos / NANOS_PER_WORKER).clamp(1, self.count() as u64) as usize
     }
 
-    /// Calls `body(worker, task)` once for each task below `tasks`, which would take one thread about `nanos`.
+    /// Calls `body(worker, task)` once for each task below `tasks`, which would take one thread
+    /// about `nanos`.
     ///
-    /// `worker` is below both `tasks` and [`Self::workers_for`], and belongs to one thread for the whole call. Each
-    /// worker runs consecutive tasks for as long as it can. A panic in `body` resumes on the caller.
+    /// `worker` is below both `tasks` and [`Self::workers_for`], and belongs to one thread for the
+    /// whole call. Each worker runs consecutive tasks for as long as it can. A panic in `body`
+    /// resumes on the caller.
     #[inline]
     pub fn for_each(&self, tasks: usize, nanos: u64, body: &(dyn Fn(usize, usize) + Sync)) {
         let workers = self.workers_for(nanos).min(tasks);

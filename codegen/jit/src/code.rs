@@ -16,7 +16,8 @@ use crate::{Listing, Options};
 
 /// About how long Cranelift takes for one instruction.
 const NANOS_PER_INSTRUCTION: u64 = 1500;
-/// Functions start on a cache line, so that where their loops lie does not depend on what precedes them.
+/// Functions start on a cache line, so that where their loops lie does not depend on what precedes
+/// them.
 const ALIGNMENT: u64 = 64;
 
 /// The machine that this process runs on.
@@ -29,12 +30,17 @@ pub(crate) struct Target {
 impl Target {
     pub fn host() -> Result<&'static Self, String> {
         static HOST: LazyLock<Result<Target, String>> = LazyLock::new(Target::detect);
-        HOST.as_ref().map_err(|cause| format!("cannot compile for this machine: {cause}"))
+        HOST.as_ref()
+            .map_err(|cause| format!("cannot compile for this machine: {cause}"))
     }
 
     fn detect() -> Result<Self, String> {
         let mut flags = settings::builder();
-        let verifier = if cfg!(debug_assertions) { "true" } else { "false" };
+        let verifier = if cfg!(debug_assertions) {
+            "true"
+        } else {
+            "false"
+        };
         let chosen = [
             ("opt_level", "none"),
             ("enable_verifier", verifier),
@@ -42,13 +48,24 @@ impl Target {
             ("probestack_strategy", "inline"),
             ("unwind_info", "false"),
         ];
-        chosen.iter().try_for_each(|(name, value)| flags.set(name, value)).map_err(|error| error.to_string())?;
-        let isa =
-            cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())?;
+        chosen
+            .iter()
+            .try_for_each(|(name, value)| flags.set(name, value))
+            .map_err(|error| error.to_string())?;
+        let isa = cranelift_native::builder()?
+            .finish(settings::Flags::new(flags))
+            .map_err(|error| error.to_string())?;
         if isa.pointer_type() != ir::types::I64 || !isa.has_round() {
-            return Err("it must have 64-bit addresses and vector instructions that round (SSE4.1 or NEON)".into());
+            return Err(
+                "it must have 64-bit addresses and vector instructions that round (SSE4.1 or NEON)"
+                    .into(),
+            );
         }
-        Ok(Self { is_x86: isa.name() == "x64", has_fma: isa.has_native_fma(), isa })
+        Ok(Self {
+            is_x86: isa.name() == "x64",
+            has_fma: isa.has_native_fma(),
+            isa,
+        })
     }
 
     pub fn call_conv(&self) -> CallConv {
@@ -71,7 +88,12 @@ struct Memory(Mutex<Option<JITModule>>);
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        if let Some(module) = self.0.get_mut().unwrap_or_else(PoisonError::into_inner).take() {
+        if let Some(module) = self
+            .0
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
+        {
             // SAFETY: each run borrows the `Code`, so none is under way.
             unsafe { module.free_memory() };
         }
@@ -92,20 +114,40 @@ impl Code {
         options: &Options,
     ) -> Result<(Self, Vec<Listing>), String> {
         let assembled = assemble_all(target, &functions, options)?;
-        let mut module =
-            JITModule::new(JITBuilder::with_isa(target.isa.clone(), cranelift_module::default_libcall_names()));
+        let mut module = JITModule::new(JITBuilder::with_isa(
+            target.isa.clone(),
+            cranelift_module::default_libcall_names(),
+        ));
         let placed = place(&mut module, &functions, &assembled);
-        let addresses =
-            placed.map(|ids| ids.into_iter().map(|id| module.get_finalized_function(id)).collect::<Vec<_>>());
+        let addresses = placed.map(|ids| {
+            ids.into_iter()
+                .map(|id| module.get_finalized_function(id))
+                .collect::<Vec<_>>()
+        });
         let memory = Memory(Mutex::new(Some(module)));
-        // SAFETY: every function was built with the signature of a `Function`, by the rules of the runtime, and stays
-        // in `memory` for as long as the executable exists.
+        // SAFETY: every function was built with the signature of a `Function`, by the rules of the
+        // runtime, and stays in `memory` for as long as the executable exists.
         let executable = unsafe {
-            let functions = addresses?.into_iter().map(|address| std::mem::transmute::<*const u8, Function>(address));
-            Executable::new(functions.collect(), arguments, options.family.contexts.clone())
+            let functions = addresses?
+                .into_iter()
+                .map(|address| std::mem::transmute::<*const u8, Function>(address));
+            Executable::new(
+                functions.collect(),
+                arguments,
+                options.family.contexts.clone(),
+            )
         };
-        let listings = assembled.into_iter().filter_map(|assembled| assembled.listing).collect();
-        Ok((Self { executable, _memory: memory }, listings))
+        let listings = assembled
+            .into_iter()
+            .filter_map(|assembled| assembled.listing)
+            .collect();
+        Ok((
+            Self {
+                executable,
+                _memory: memory,
+            },
+            listings,
+        ))
     }
 
     pub fn executable(&self) -> &Executable {
@@ -113,18 +155,35 @@ impl Code {
     }
 }
 
-fn assemble_all(target: &Target, functions: &[NamedFunction], options: &Options) -> Result<Vec<Assembled>, String> {
-    let instructions: usize = functions.iter().map(|function| function.body.dfg.num_insts()).sum();
+fn assemble_all(
+    target: &Target,
+    functions: &[NamedFunction],
+    options: &Options,
+) -> Result<Vec<Assembled>, String> {
+    let instructions: usize = functions
+        .iter()
+        .map(|function| function.body.dfg.num_insts())
+        .sum();
     let nanos = instructions as u64 * NANOS_PER_INSTRUCTION;
-    let contexts: Vec<_> = (0..options.threads.workers_for(nanos)).map(|_| Mutex::new(Context::new())).collect();
+    let contexts: Vec<_> = (0..options.threads.workers_for(nanos))
+        .map(|_| Mutex::new(Context::new()))
+        .collect();
     let outcomes: Vec<_> = functions.iter().map(|_| OnceLock::new()).collect();
-    options.threads.for_each(functions.len(), nanos, &|worker, task| {
-        // The entry is often the largest, so it goes first.
-        let index = functions.len() - 1 - task;
-        let mut context = contexts[worker].lock().unwrap_or_else(PoisonError::into_inner);
-        outcomes[index].get_or_init(|| assemble(target, &mut context, &functions[index], options.listing));
-    });
-    outcomes.into_iter().filter_map(OnceLock::into_inner).collect()
+    options
+        .threads
+        .for_each(functions.len(), nanos, &|worker, task| {
+            // The entry is often the largest, so it goes first.
+            let index = functions.len() - 1 - task;
+            let mut context = contexts[worker]
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
+            outcomes[index]
+                .get_or_init(|| assemble(target, &mut context, &functions[index], options.listing));
+        });
+    outcomes
+        .into_iter()
+        .filter_map(OnceLock::into_inner)
+        .collect()
 }
 
 fn assemble(
@@ -138,21 +197,38 @@ fn assemble(
     context.func.clone_from(body);
     context.set_disasm(listing);
     let compiled = context.compile(&*target.isa, &mut ControlPlane::default());
-    let compiled = compiled.map_err(|error| format!("Cranelift cannot compile {name}: {:?}", error.inner))?;
+    let compiled =
+        compiled.map_err(|error| format!("Cranelift cannot compile {name}: {:?}", error.inner))?;
     if !compiled.buffer.relocs().is_empty() {
-        return Err(format!("{name} needs an instruction that this machine lacks"));
+        return Err(format!(
+            "{name} needs an instruction that this machine lacks"
+        ));
     }
-    let listing =
-        compiled.vcode.clone().map(|assembly| Listing { name: name.clone(), clif: body.to_string(), assembly });
-    Ok(Assembled { bytes: compiled.code_buffer().to_vec(), listing })
+    let listing = compiled.vcode.clone().map(|assembly| Listing {
+        name: name.clone(),
+        clif: body.to_string(),
+        assembly,
+    });
+    Ok(Assembled {
+        bytes: compiled.code_buffer().to_vec(),
+        listing,
+    })
 }
 
-fn place(module: &mut JITModule, functions: &[NamedFunction], assembled: &[Assembled]) -> Result<Vec<FuncId>, String> {
+fn place(
+    module: &mut JITModule,
+    functions: &[NamedFunction],
+    assembled: &[Assembled],
+) -> Result<Vec<FuncId>, String> {
     let refused = |error| format!("cannot place code in memory: {error}");
     let mut ids = Vec::new();
     for (function, assembled) in functions.iter().zip(assembled) {
-        let id = module.declare_function(&function.name, Linkage::Local, &function.body.signature).map_err(refused)?;
-        module.define_function_bytes(id, ALIGNMENT, &assembled.bytes, &[]).map_err(refused)?;
+        let id = module
+            .declare_function(&function.name, Linkage::Local, &function.body.signature)
+            .map_err(refused)?;
+        module
+            .define_function_bytes(id, ALIGNMENT, &assembled.bytes, &[])
+            .map_err(refused)?;
         ids.push(id);
     }
     module.finalize_definitions().map_err(refused)?;

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use tenon_ir::{Diagnostic, Func, Op, OpId, Region, Value};
 use tenon_runtime::exec::Pattern;
 
-use crate::build::{Builder, Word};
+use crate::clif::{Builder, Word};
 use crate::code::Target;
 use crate::program::{Program, Sites};
 use binding::Binding;
@@ -27,10 +27,19 @@ use stretches::Parked;
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
-/// Adds a function and its outlined regions to `program`. Returns its sites, and what its arguments must be.
-pub(crate) fn entry(func: &Func, target: &'static Target, program: &mut Program) -> Result<(Sites, Vec<Pattern>)> {
-    let (args, mut emitter) = (func.args(func.body()), Emitter::new(func, target, program, false));
-    let patterns = args.iter().map(|&arg| objects::pattern(func.ty(arg), func.own_loc())).collect::<Result<_>>()?;
+/// Adds a function and its outlined regions to `program`. Returns its sites, and what its arguments
+/// must be.
+pub(crate) fn entry(
+    func: &Func,
+    target: &'static Target,
+    program: &mut Program,
+) -> Result<(Sites, Vec<Pattern>)> {
+    let args = func.args(func.body());
+    let mut emitter = Emitter::new(func, target, program, false);
+    let patterns = args
+        .iter()
+        .map(|&arg| objects::pattern(func.ty(arg), func.own_loc()))
+        .collect::<Result<_>>()?;
     emitter.bind_words(args, emitter.builder.words());
     let (body, sites) = emitter.function(func.body())?;
     program.add(func.name(), body);
@@ -56,7 +65,12 @@ struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    fn new(func: &'a Func, target: &'static Target, program: &'a mut Program, is_outlined: bool) -> Self {
+    fn new(
+        func: &'a Func,
+        target: &'static Target,
+        program: &'a mut Program,
+        is_outlined: bool,
+    ) -> Self {
         Self {
             func,
             builder: Builder::new(target, program.numerics()),
@@ -89,20 +103,26 @@ impl<'a> Emitter<'a> {
         (self.builder.finish(), self.sites)
     }
 
-    /// Emits the ops of a region, and returns what it yields. After a `core.fail`, which yields nothing, code goes on
-    /// in a block that cannot be reached.
+    /// Emits the ops of a region, and returns what it yields. After a `core.fail`, which yields
+    /// nothing, code goes on in a block that cannot be reached.
     fn region(&mut self, region: Region) -> Result<Option<&'a [Value]>> {
         if self.is_long(region) {
             self.long_region(region)?;
         } else {
-            self.func.ops(region).try_for_each(|id| self.needed_op(id))?;
+            self.func
+                .ops(region)
+                .try_for_each(|id| self.needed_op(id))?;
         }
         Ok(self.func.yielded(region))
     }
 
     fn needed_op(&mut self, id: OpId) -> Result<()> {
         // A vector has no lanes outside its loops, which each compute it again.
-        if self.is_in_vector_loop || !self.makes_vector(id) { self.op(id) } else { Ok(()) }
+        if self.is_in_vector_loop || !self.makes_vector(id) {
+            self.op(id)
+        } else {
+            Ok(())
+        }
     }
 
     fn op(&mut self, id: OpId) -> Result<()> {
@@ -110,9 +130,12 @@ impl<'a> Emitter<'a> {
         match self.func.op(id) {
             // Constants are made where they are used, and yields by the op around them.
             Op::Constant { .. } | Op::Yield => Ok(()),
-            Op::Map(_) | Op::Cast { .. } | Op::Bitcast { .. } | Op::Select | Op::Splat | Op::Lanes => {
-                self.arithmetic(id)
-            }
+            Op::Map(_)
+            | Op::Cast { .. }
+            | Op::Bitcast { .. }
+            | Op::Select
+            | Op::Splat
+            | Op::Lanes => self.arithmetic(id),
             Op::Check { message } => self.check_op(id, message),
             Op::Fail { message } => self.fail_op(id, message),
             Op::If => self.if_op(id),
@@ -134,7 +157,8 @@ impl<'a> Emitter<'a> {
             Op::Copy => self.copy_op(id),
             Op::Apply { function } => self.apply_op(id, *function),
             Op::SumExp => self.sum_exp_op(id),
-            Op::Return => (0..self.func.operands(id).len()).try_for_each(|position| self.return_value(id, position)),
+            Op::Return => (0..self.func.operands(id).len())
+                .try_for_each(|position| self.return_value(id, position)),
             Op::Probe { step, begins } => self.probe_op(id, *step, *begins),
             Op::ListSet | Op::ListInsert => self.write_item_op(id),
             Op::Dispatch { body, .. } => self.dispatch_op(id, body),
@@ -143,7 +167,10 @@ impl<'a> Emitter<'a> {
     }
 
     fn makes_vector(&self, id: OpId) -> bool {
-        self.func.results(id).iter().any(|&result| self.is_vector(result))
+        self.func
+            .results(id)
+            .iter()
+            .any(|&result| self.is_vector(result))
     }
 
     fn is_vector(&self, value: Value) -> bool {
@@ -151,6 +178,9 @@ impl<'a> Emitter<'a> {
     }
 
     fn unsupported(&self, id: OpId, cause: &str) -> Diagnostic {
-        Diagnostic::new(self.func.loc(id), format!("cannot compile '{}': {cause}", self.func.op(id).name()))
+        Diagnostic::new(
+            self.func.loc(id),
+            format!("cannot compile '{}': {cause}", self.func.op(id).name()),
+        )
     }
 }

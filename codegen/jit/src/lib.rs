@@ -1,12 +1,14 @@
 //! Compiles a function of the `loop` level to native code with Cranelift. Internal to Tenon.
 //!
-//! The code never traps: whatever can fail returns the number of a *site*, from which the error is worded. It relies
-//! on the function being verified and on its positions being in range, as the passes that make it guarantee.
+//! The code never traps: whatever can fail returns the number of a *site*, from which the error is
+//! worded. It relies on the function being verified and on its positions being in range, as the
+//! passes that make it guarantee.
 //!
-//! `emit` walks the IR and decides what to compile; `build` turns scalars, vectors and addresses into Cranelift's
-//! instructions. Those are compiled without Cranelift's optimiser, which would undo the interleaving of vector loops.
+//! `emit` walks the IR and decides what to compile; `clif` turns scalars, vectors and addresses
+//! into Cranelift's instructions. Those are compiled without Cranelift's optimiser, which would
+//! undo the interleaving of vector loops.
 
-mod build;
+mod clif;
 mod code;
 mod emit;
 mod family;
@@ -75,7 +77,8 @@ pub struct Listing {
     pub assembly: String,
 }
 
-/// A compiled function. Any number of threads may run it at once; dropping it frees its code and its pooled memory.
+/// A compiled function. Any number of threads may run it at once; dropping it frees its code and
+/// its pooled memory.
 pub struct Compiled {
     code: Code,
     sites: Sites,
@@ -91,7 +94,12 @@ pub fn compile(func: &Func, options: &Options) -> Result<Compiled, Diagnostic> {
     let (sites, arguments) = emit::entry(func, target, &mut program)?;
     let (functions, referents) = program.finish();
     let (code, listings) = Code::new(target, functions, arguments, options).map_err(unplaced)?;
-    Ok(Compiled { code, sites, listings, _referents: referents })
+    Ok(Compiled {
+        code,
+        sites,
+        listings,
+        _referents: referents,
+    })
 }
 
 impl Compiled {
@@ -103,15 +111,20 @@ impl Compiled {
         run: &mut Run,
         dispatcher: &dyn Dispatcher,
     ) -> Result<Vec<Value<'static>>, RunError> {
-        self.code.executable().run(inputs, threads, run, dispatcher).map_err(|failure| self.sites.explain(failure))
+        self.code
+            .executable()
+            .run(inputs, threads, run, dispatcher)
+            .map_err(|failure| self.sites.explain(failure))
     }
 
     /// Runs the function as the body of a `core.dispatch` that other compiled code has reached.
     pub fn answer(&self, call: Call, dispatcher: &dyn Dispatcher) -> Result<(), RunError> {
-        call.enter(self.code.executable(), dispatcher).map_err(|failure| self.sites.explain(failure))
+        call.enter(self.code.executable(), dispatcher)
+            .map_err(|failure| self.sites.explain(failure))
     }
 
-    /// The outlined regions and then the entry function, if [`Options::with_listing`] asked for them.
+    /// The outlined regions and then the entry function, if [`Options::with_listing`] asked for
+    /// them.
     pub fn listings(&self) -> &[Listing] {
         &self.listings
     }

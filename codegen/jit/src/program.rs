@@ -1,4 +1,5 @@
-//! All that one compilation makes besides machine code: its distinct functions, what they point to, and their sites.
+//! All that one compilation makes besides machine code: its distinct functions, what they point to,
+//! and their sites.
 
 use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
@@ -31,7 +32,8 @@ pub(crate) struct Program {
     numerics: Numerics,
     functions: Vec<NamedFunction>,
     functions_by_hash: FxHashMap<u64, usize>,
-    /// By the address and the length of a constant's own bytes, and whether code reads a copy instead.
+    /// By the address and the length of a constant's own bytes, and whether code reads a copy
+    /// instead.
     constant_addresses: FxHashMap<(usize, usize, bool), usize>,
     pattern_addresses: FxHashMap<Arc<[Pattern]>, usize>,
     referents: Referents,
@@ -79,11 +81,15 @@ impl Program {
 
     pub fn add(&mut self, name: &str, body: ir::Function) -> usize {
         let plain = name.replace(|character: char| !character.is_ascii_graphic(), "_");
-        self.functions.push(NamedFunction { name: format!("tenon.{}.{plain}", self.functions.len()), body });
+        self.functions.push(NamedFunction {
+            name: format!("tenon.{}.{plain}", self.functions.len()),
+            body,
+        });
         self.functions.len() - 1
     }
 
-    /// Where code finds a constant, which is copied if it `must_align` and is not aligned. `None` for want of memory.
+    /// Where code finds a constant, which is copied if it `must_align` and is not aligned. `None`
+    /// for want of memory.
     pub fn constant_address(&mut self, constant: &Dense, must_align: bool) -> Option<usize> {
         let bytes = constant.try_bytes()?;
         let is_copied = must_align && !bytes.as_ptr().addr().is_multiple_of(align_of::<u128>());
@@ -91,17 +97,25 @@ impl Program {
         if let Some(&address) = self.constant_addresses.get(&key) {
             return Some(address);
         }
-        let address = if is_copied { self.referents.holdings.aligned_copy(constant)? } else { bytes.as_ptr() };
+        let address = if is_copied {
+            self.referents.holdings.aligned_copy(constant)?
+        } else {
+            bytes.as_ptr()
+        };
         self.referents.constants.push(constant.clone());
-        self.constant_addresses.insert(key, address.expose_provenance());
+        self.constant_addresses
+            .insert(key, address.expose_provenance());
         Some(address.expose_provenance())
     }
 
     pub fn patterns_address(&mut self, patterns: Arc<[Pattern]>) -> usize {
-        *self.pattern_addresses.entry(patterns).or_insert_with_key(|patterns| {
-            self.referents.patterns.push(patterns.clone());
-            patterns.as_ptr().expose_provenance()
-        })
+        *self
+            .pattern_addresses
+            .entry(patterns)
+            .or_insert_with_key(|patterns| {
+                self.referents.patterns.push(patterns.clone());
+                patterns.as_ptr().expose_provenance()
+            })
     }
 
     pub fn product_address(&mut self, product: Product) -> usize {
@@ -133,8 +147,8 @@ pub(crate) struct Site {
     pub check: Option<(Arc<str>, Vec<ElementType>)>,
 }
 
-/// The sites of one function, with those of its outlined regions. Their numbers are relative to the function, so that
-/// equal regions at different locations are equal code.
+/// The sites of one function, with those of its outlined regions. Their numbers are relative to the
+/// function, so that equal regions at different locations are equal code.
 #[derive(Default)]
 pub(crate) struct Sites(Vec<Site>);
 
@@ -148,23 +162,41 @@ impl Sites {
         self.0.len() - 1 + Self::FIRST
     }
 
-    /// Adds an op that calls a region, and returns what turns its routine's result into the number of a site.
+    /// Adds an op that calls a region, and returns what turns its routine's result into the number
+    /// of a site.
     pub fn add_region(&mut self, loc: &Loc, region: Self) -> usize {
-        let own = self.add(Site { loc: loc.clone(), check: None });
+        let own = self.add(Site {
+            loc: loc.clone(),
+            check: None,
+        });
         self.0.extend(region.0);
         own - 1
     }
 
     #[cold]
-    pub fn explain(&self, Failure { site, error, details }: Failure) -> RunError {
-        let site = site.checked_sub(Self::FIRST).and_then(|index| self.0.get(index));
+    pub fn explain(
+        &self,
+        Failure {
+            site,
+            error,
+            details,
+        }: Failure,
+    ) -> RunError {
+        let site = site
+            .checked_sub(Self::FIRST)
+            .and_then(|index| self.0.get(index));
         let error = match site.and_then(|site| site.check.as_ref()) {
             Some((message, elements)) => {
-                let values = elements.iter().zip(details).map(|(element, bits)| element.decode(bits));
+                let values = elements
+                    .iter()
+                    .zip(details)
+                    .map(|(element, bits)| element.decode(bits));
                 RunError::Failed(format_message(message, values))
             }
             None => error.expect("a routine that fails says why"),
         };
-        error.map_message(|message| site.map_or(message.to_owned(), |site| site.loc.describe(message)))
+        error.map_message(|message| {
+            site.map_or(message.to_owned(), |site| site.loc.describe(message))
+        })
     }
 }

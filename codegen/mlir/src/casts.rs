@@ -1,4 +1,5 @@
-//! `core.cast` on scalars: one rounding, integers wrap, and floats saturate on their way to integers.
+//! `core.cast` on scalars: one rounding, integers wrap, and floats saturate on their way to
+//! integers.
 
 use tenon_ir::ElementType::{self, BF16, Bool, F16, F32, F64, U8, U16, U32, U64};
 
@@ -19,7 +20,9 @@ impl Val<'_> {
             (F32 | F64, _) => self.saturated(to),
             (_, _) if is_held_in_byte(to) => self.cast(U8).reinterpreted(to).masked(),
             (_, F32 | F64) => self.convert(self.choose(["", "arith.sitofp", "arith.uitofp"]), to),
-            (from, _) if from.bits() < to.bits() => self.convert(self.choose(["", "arith.extsi", "arith.extui"]), to),
+            (from, _) if from.bits() < to.bits() => {
+                self.convert(self.choose(["", "arith.extsi", "arith.extui"]), to)
+            }
             (from, _) if from.bits() > to.bits() => self.convert("arith.trunci", to),
             _ => self.reinterpreted(to),
         }
@@ -38,7 +41,10 @@ impl Val<'_> {
     }
 
     fn convert(self, op: &str, to: ElementType) -> Self {
-        self.w.op(scalar(to), format_args!("{op} {self} : {} to {}", self.spelled_type(), signless(to)))
+        self.w.op(
+            scalar(to),
+            format_args!("{op} {self} : {} to {}", self.spelled_type(), signless(to)),
+        )
     }
 
     /// An integer without the bits above its type's width.
@@ -49,16 +55,32 @@ impl Val<'_> {
     fn saturated(self, to: ElementType) -> Self {
         let w = self.w;
         let (least, most) = to.integer_range().expect("only an integer saturates");
-        let truncated = self.convert(if to.is_signed() { "arith.fptosi" } else { "arith.fptoui" }, to).masked();
-        let clamped = self.at_least(most + 1).select(w.number(to, most), truncated);
-        self.equal(self).select(self.at_most(least).select(w.number(to, least), clamped), 0)
+        let truncated = self
+            .convert(
+                if to.is_signed() {
+                    "arith.fptosi"
+                } else {
+                    "arith.fptoui"
+                },
+                to,
+            )
+            .masked();
+        let clamped = self
+            .at_least(most + 1)
+            .select(w.number(to, most), truncated);
+        self.equal(self)
+            .select(self.at_most(least).select(w.number(to, least), clamped), 0)
     }
 
-    /// An `f64` as the `f32` whose last bit says whether any were lost, so that rounding it again is rounding once.
+    /// An `f64` as the `f32` whose last bit says whether any were lost, so that rounding it again
+    /// is rounding once.
     fn rounded_to_odd(self) -> Self {
         let nearest = self.cast(F32);
-        let (exact, rounded) = (self.unary("math.absf"), nearest.cast(F64).unary("math.absf"));
-        let (went_up, went_down) = (exact.less(rounded), rounded.less(exact));
-        ((nearest.reinterpreted(U32) - went_up.cast(U32)) | (went_up | went_down).cast(U32)).reinterpreted(F32)
+        let exact = self.unary("math.absf");
+        let rounded = nearest.cast(F64).unary("math.absf");
+        let went_up = exact.less(rounded);
+        let went_down = rounded.less(exact);
+        ((nearest.reinterpreted(U32) - went_up.cast(U32)) | (went_up | went_down).cast(U32))
+            .reinterpreted(F32)
     }
 }

@@ -11,8 +11,10 @@ pub const LGAMMA: &str = "func.func private @lgamma(f64) -> f64";
 
 pub fn apply<'w>(function: Elementwise, operands: &[Val<'w>]) -> Val<'w> {
     use Elementwise::*;
-    let (a, b) = (operands[0], operands[operands.len() - 1]);
-    let (w, element) = (a.w, a.element());
+    let a = operands[0];
+    let b = operands[operands.len() - 1];
+    let w = a.w;
+    let element = a.element();
     match function {
         Neg if element.is_float() => a.unary("arith.negf"),
         Neg => w.number(element, 0) - a,
@@ -22,7 +24,12 @@ pub fn apply<'w>(function: Elementwise, operands: &[Val<'w>]) -> Val<'w> {
         Not => !a,
         Round => a.unary("math.roundeven"),
         Sigmoid => sigmoid(a),
-        Lgamma => in_f64(a, |x| w.op(x.ty(), format_args!("func.call @lgamma({x}) : (f64) -> f64"))),
+        Lgamma => in_f64(a, |x| {
+            w.op(
+                x.ty(),
+                format_args!("func.call @lgamma({x}) : (f64) -> f64"),
+            )
+        }),
         Digamma => in_f64(a, digamma),
         Add => a + b,
         Sub => a - b,
@@ -41,7 +48,9 @@ pub fn apply<'w>(function: Elementwise, operands: &[Val<'w>]) -> Val<'w> {
         Or => a | b,
         Xor => a ^ b,
         Shl => b.is_below(width(a)).select(a.binary("arith.shli", b), 0),
-        Shr if element.is_signed() => a.binary("arith.shrsi", b.binary("arith.minui", width(a) - 1)),
+        Shr if element.is_signed() => {
+            a.binary("arith.shrsi", b.binary("arith.minui", width(a) - 1))
+        }
         Shr => b.is_below(width(a)).select(a.binary("arith.shrui", b), 0),
         Eq => a.equal(b),
         Ne => a.differs(b),
@@ -61,8 +70,14 @@ fn in_f64<'w>(x: Val<'w>, function: impl FnOnce(Val<'w>) -> Val<'w>) -> Val<'w> 
 
 /// Fails on 0, and gives 1 for -1, by which the least integer cannot be divided.
 fn safe_divisor(divisor: Val) -> Val {
-    divisor.w.check(divisor.differs(0), "integer division by zero", &[]);
-    if divisor.element().is_signed() { divisor.differs(-1).select(divisor, 1) } else { divisor }
+    divisor
+        .w
+        .check(divisor.differs(0), "integer division by zero", &[]);
+    if divisor.element().is_signed() {
+        divisor.differs(-1).select(divisor, 1)
+    } else {
+        divisor
+    }
 }
 
 fn sigmoid(x: Val) -> Val {
@@ -74,8 +89,14 @@ fn integer_power<'w>(base: Val<'w>, exponent: Val<'w>) -> Val<'w> {
     let w = base.w;
     let start = [w.number(base.element(), 1), base, exponent];
     let power = w.repeat(w.int(width(base)), &start, |_, state| {
-        let (power, square, bits) = (state[0], state[1], state[2]);
-        vec![(bits & 1).equal(1).select(power * square, power), square * square, bits.binary("arith.shrui", 1)]
+        let power = state[0];
+        let square = state[1];
+        let bits = state[2];
+        vec![
+            (bits & 1).equal(1).select(power * square, power),
+            square * square,
+            bits.binary("arith.shrui", 1),
+        ]
     });
     (exponent.at_least(0) | base.equal(1) | base.equal(-1)).select(power[0], 0)
 }
@@ -84,14 +105,29 @@ fn integer_power<'w>(base: Val<'w>, exponent: Val<'w>) -> Val<'w> {
 fn digamma(x: Val) -> Val {
     const STEPS: i32 = 10;
     /// B(2k) / 2k, from k = 7 down.
-    const SERIES: [f64; 7] = [1. / 12., -691. / 32760., 1. / 132., -1. / 240., 1. / 252., -1. / 120., 1. / 12.];
+    const SERIES: [f64; 7] = [
+        1. / 12.,
+        -691. / 32760.,
+        1. / 132.,
+        -1. / 240.,
+        1. / 252.,
+        -1. / 120.,
+        1. / 12.,
+    ];
     let number = |value: f64| x.w.number(x.element(), value);
     let is_reflected = x.at_most(0);
     let positive = is_reflected.select(number(1.0) - x, x);
-    let steps = (0..STEPS).fold(number(0.0), |sum, step| sum + number(1.0) / (positive + step));
+    let steps = (0..STEPS).fold(number(0.0), |sum, step| {
+        sum + number(1.0) / (positive + step)
+    });
     let large = positive + STEPS;
-    let series = SERIES.iter().fold(number(0.0), |sum, &term| (sum + term) / (large * large));
+    let series = SERIES
+        .iter()
+        .fold(number(0.0), |sum, &term| (sum + term) / (large * large));
     let value = large.unary("math.log") - number(0.5) / large - series - steps;
     let reflected = value - number(PI) / ((x - x.unary("math.round")) * PI).unary("math.tan");
-    is_reflected.select(x.differs(x.unary("math.floor")).select(reflected, f64::NAN), value)
+    is_reflected.select(
+        x.differs(x.unary("math.floor")).select(reflected, f64::NAN),
+        value,
+    )
 }

@@ -1,6 +1,7 @@
 //! The functions that running code calls: for memory, to poll, and to fail.
 //!
-//! A run ends early by unwinding through the generated frames, which hold nothing but memory that is recorded here.
+//! A run ends early by unwinding through the generated frames, which hold nothing but memory that
+//! is recorded here.
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -47,22 +48,44 @@ enum Stop {
 }
 
 /// Runs `call`, which enters generated code. Whatever that allocates lives until `call` returns.
-pub fn supervise<T>(run: &Run, failures: &[Failure], call: impl FnOnce() -> T) -> Result<T, RunError> {
-    STATE.set(State { controls: Controls::clone(&run.controls), bytes_held: run.memory_held, ..State::default() });
+pub fn supervise<T>(
+    run: &Run,
+    failures: &[Failure],
+    call: impl FnOnce() -> T,
+) -> Result<T, RunError> {
+    STATE.set(State {
+        controls: Controls::clone(&run.controls),
+        bytes_held: run.memory_held,
+        ..State::default()
+    });
     let outcome = catch_unwind(AssertUnwindSafe(call));
     let shown = STATE.take().shown;
-    outcome.map_err(|payload| match *payload.downcast().unwrap_or_else(|panic| resume_unwind(panic)) {
-        Stop::Error(error) => error,
-        Stop::Failure(site) => {
-            let Failure { loc, message, shown: types } = &failures[site];
-            let values = types.iter().zip(shown).map(|(element, bits)| element.decode(bits));
-            RunError::Failed(loc.describe(&format_message(message, values)))
+    outcome.map_err(|payload| {
+        match *payload
+            .downcast()
+            .unwrap_or_else(|panic| resume_unwind(panic))
+        {
+            Stop::Error(error) => error,
+            Stop::Failure(site) => {
+                let Failure {
+                    loc,
+                    message,
+                    shown: types,
+                } = &failures[site];
+                let values = types
+                    .iter()
+                    .zip(shown)
+                    .map(|(element, bits)| element.decode(bits));
+                RunError::Failed(loc.describe(&format_message(message, values)))
+            }
         }
     })
 }
 
 fn or_stop<T>(work: impl FnOnce(&mut State) -> Result<T, RunError>) -> T {
-    STATE.with_borrow_mut(work).unwrap_or_else(|error| resume_unwind(Box::new(Stop::Error(error))))
+    STATE
+        .with_borrow_mut(work)
+        .unwrap_or_else(|error| resume_unwind(Box::new(Stop::Error(error))))
 }
 
 extern "C-unwind" fn show(bits: u64) {
@@ -83,7 +106,9 @@ extern "C-unwind" fn allocate(bytes: usize) -> *mut u8 {
         state.controls.poll()?;
         state.controls.admit(state.bytes_held, bytes)?;
         let mut block = Vec::<u8>::new();
-        block.try_reserve_exact(bytes.max(1)).map_err(|_| RunError::allocation(Some(bytes)))?;
+        block
+            .try_reserve_exact(bytes.max(1))
+            .map_err(|_| RunError::allocation(Some(bytes)))?;
         let address = block.as_mut_ptr();
         state.bytes_held += block.capacity();
         state.blocks.insert(address.addr(), block);
@@ -93,12 +118,20 @@ extern "C-unwind" fn allocate(bytes: usize) -> *mut u8 {
 
 extern "C-unwind" fn free(address: *mut u8) {
     STATE.with_borrow_mut(|state| {
-        state.bytes_held -= state.blocks.remove(&address.addr()).map_or(0, |block| block.capacity());
+        state.bytes_held -= state
+            .blocks
+            .remove(&address.addr())
+            .map_or(0, |block| block.capacity());
     });
 }
 
-/// LLVM calls this on `bf16` values that it holds as `f32`, and older C libraries lack it. The result is the low half.
+/// LLVM calls this on `bf16` values that it holds as `f32`, and older C libraries lack it. The
+/// result is the low half.
 extern "C" fn to_bfloat(x: f32) -> f32 {
     let is_exact = x.to_bits() as u16 == 0;
-    f32::from_bits(if is_exact { x.to_bits() >> 16 } else { ElementType::BF16.encode(x.into()) as u32 })
+    f32::from_bits(if is_exact {
+        x.to_bits() >> 16
+    } else {
+        ElementType::BF16.encode(x.into()) as u32
+    })
 }

@@ -1,7 +1,9 @@
-//! Writes a legalised function in MLIR's upstream dialects, and runs that in MLIR's `ExecutionEngine`. Internal to Tenon.
+//! Writes a legalised function in MLIR's upstream dialects, and runs that in MLIR's
+//! `ExecutionEngine`. Internal to Tenon.
 //!
-//! Each `core` op is translated on its own, into text that MLIR parses and verifies. Nothing below `core` is shared
-//! with the JIT, so the two make independent witnesses. What has no translation is refused, naming the op and its node.
+//! Each `core` op is translated on its own, into text that MLIR parses and verifies. Nothing below
+//! `core` is shared with the JIT, so the two make independent witnesses. What has no translation is
+//! refused, naming the op and its node.
 #![cfg(feature = "mlir")]
 
 mod casts;

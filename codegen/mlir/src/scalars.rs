@@ -1,4 +1,5 @@
-//! Unchecked arithmetic on scalars, in `arith`. The element type chooses the float, signed or unsigned op.
+//! Unchecked arithmetic on scalars, in `arith`. The element type chooses the float, signed or
+//! unsigned op.
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Not, Rem, Sub};
 
@@ -25,7 +26,10 @@ impl<'w, N: Into<Number>> Operand<'w> for N {
 
 impl Writer {
     pub fn bits(&self, element: ElementType, bits: u64) -> Val<'_> {
-        self.op(scalar(element), format_args!("arith.constant {bits:#x} : {}", signless(element)))
+        self.op(
+            scalar(element),
+            format_args!("arith.constant {bits:#x} : {}", signless(element)),
+        )
     }
 
     pub fn number(&self, element: ElementType, value: impl Into<Number>) -> Val<'_> {
@@ -83,19 +87,35 @@ impl<'w> Val<'w> {
     }
 
     pub fn unary(self, op: &str) -> Self {
-        self.w.op(self.ty(), format_args!("{op} {self} : {}", self.spelled_type()))
+        self.w.op(
+            self.ty(),
+            format_args!("{op} {self} : {}", self.spelled_type()),
+        )
     }
 
     pub fn binary(self, op: &str, other: impl Operand<'w>) -> Self {
-        self.w.op(self.ty(), format_args!("{op} {self}, {} : {}", other.beside(self), self.spelled_type()))
+        self.w.op(
+            self.ty(),
+            format_args!(
+                "{op} {self}, {} : {}",
+                other.beside(self),
+                self.spelled_type()
+            ),
+        )
     }
 
     pub fn min(self, other: impl Operand<'w>) -> Self {
-        self.binary(self.choose(["arith.minimumf", "arith.minsi", "arith.minui"]), other)
+        self.binary(
+            self.choose(["arith.minimumf", "arith.minsi", "arith.minui"]),
+            other,
+        )
     }
 
     pub fn max(self, other: impl Operand<'w>) -> Self {
-        self.binary(self.choose(["arith.maximumf", "arith.maxsi", "arith.maxui"]), other)
+        self.binary(
+            self.choose(["arith.maximumf", "arith.maxsi", "arith.maxui"]),
+            other,
+        )
     }
 
     pub fn equal(self, other: impl Operand<'w>) -> Self {
@@ -125,13 +145,22 @@ impl<'w> Val<'w> {
 
     /// The arm that is not chosen may be poison.
     pub fn select(self, if_true: Self, if_false: impl Operand<'w>) -> Self {
-        let (if_false, ty) = (if_false.beside(if_true), if_true.spelled_type());
-        self.w.op(if_true.ty(), format_args!("arith.select {self}, {if_true}, {if_false} : {ty}"))
+        let if_false = if_false.beside(if_true);
+        let ty = if_true.spelled_type();
+        self.w.op(
+            if_true.ty(),
+            format_args!("arith.select {self}, {if_true}, {if_false} : {ty}"),
+        )
     }
 
     fn compare(self, predicates: [&str; 3], other: impl Operand<'w>) -> Self {
-        let (op, predicate) = (self.choose(["arith.cmpf", "arith.cmpi", "arith.cmpi"]), self.choose(predicates));
-        let (other, ty) = (other.beside(self), self.spelled_type());
-        self.w.op(scalar(ElementType::Bool), format_args!("{op} {predicate}, {self}, {other} : {ty}"))
+        let op = self.choose(["arith.cmpf", "arith.cmpi", "arith.cmpi"]);
+        let predicate = self.choose(predicates);
+        let other = other.beside(self);
+        let ty = self.spelled_type();
+        self.w.op(
+            scalar(ElementType::Bool),
+            format_args!("{op} {predicate}, {self}, {other} : {ty}"),
+        )
     }
 }

@@ -1,4 +1,5 @@
-//! `core.argsort`: a stable merge sort, in which each element finds its place by a binary search of the other run.
+//! `core.argsort`: a stable merge sort, in which each element finds its place by a binary search of
+//! the other run.
 
 use tenon_ir::TensorType;
 
@@ -6,13 +7,22 @@ use crate::tensors::replaced;
 use crate::writer::Val;
 
 pub fn argsort<'w>(ty: &TensorType, x: Val<'w>, descending: bool) -> Val<'w> {
-    let (w, extents, axis) = (x.w, x.extents(), x.rank() - 1);
+    let w = x.w;
+    let extents = x.extents();
+    let axis = x.rank() - 1;
     let start = [w.generate(ty, &extents, |at| at[axis]), w.int(1)];
     let merge_runs = |state: &[Val<'w>]| {
-        let (order, width) = (state[0], state[1]);
+        let order = state[0];
+        let width = state[1];
         let merged = w.sweep(&extents, &[w.empty(ty, &extents)], &|at, merged| {
             let key = |index| x.read(&replaced(at, axis, order.read(&replaced(at, axis, index))));
-            let precedes = |a, b| if descending { is_less(key(b), key(a)) } else { is_less(key(a), key(b)) };
+            let precedes = |a, b| {
+                if descending {
+                    is_less(key(b), key(a))
+                } else {
+                    is_less(key(a), key(b))
+                }
+            };
             let place = merged_place(at[axis], width, extents[axis], precedes);
             vec![merged[0].write(&replaced(at, axis, place), order.read(at))]
         });
@@ -37,9 +47,18 @@ fn merged_place<'w>(
     let other = (own ^ width).min(length);
     let halve = |range: &[Val<'w>]| {
         let middle = (range[0] + range[1]) / 2;
-        let goes_first = own.less(other).select(precedes(middle, index), !precedes(index, middle));
-        vec![goes_first.select(middle + 1, range[0]), goes_first.select(range[1], middle)]
+        let goes_first = own
+            .less(other)
+            .select(precedes(middle, index), !precedes(index, middle));
+        vec![
+            goes_first.select(middle + 1, range[0]),
+            goes_first.select(range[1], middle),
+        ]
     };
-    let end = index.w.repeat_while(&[other, (other + width).min(length)], |range| range[0].less(range[1]), halve)[0];
+    let end = index.w.repeat_while(
+        &[other, (other + width).min(length)],
+        |range| range[0].less(range[1]),
+        halve,
+    )[0];
     own.min(other) + (index - own) + (end - other)
 }

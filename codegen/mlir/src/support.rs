@@ -8,27 +8,52 @@ pub const MAX_ELEMENTS: i64 = 1 << 59;
 /// Names the first op that cannot be translated.
 pub fn check(func: &Func) -> Result<(), Diagnostic> {
     for id in func.walk(func.body()) {
-        let (op, loc) = (func.op(id), func.loc(id));
+        let op = func.op(id);
+        let loc = func.loc(id);
         match op {
-            Op::Dispatch { .. } => return refuse(loc, "core.dispatch, on a rank or axes known only at run time,"),
+            Op::Dispatch { .. } => {
+                return refuse(
+                    loc,
+                    "core.dispatch, on a rank or axes known only at run time,",
+                );
+            }
             Op::Random { .. } | Op::Call { .. } => return refuse(loc, op.name()),
             _ => {}
         }
-        let args = func.regions(id).iter().flat_map(|&region| func.args(region));
+        let args = func
+            .regions(id)
+            .iter()
+            .flat_map(|&region| func.args(region));
         let values = func.operands(id).iter().chain(func.results(id)).chain(args);
-        if let Some(ty) = values.map(|&value| func.ty(value)).find(|ty| !is_supported(ty)) {
+        if let Some(ty) = values
+            .map(|&value| func.ty(value))
+            .find(|ty| !is_supported(ty))
+        {
             return refuse(loc, &format!("{} on {}", op.name(), ty.without_symbols()));
         }
     }
-    let ports = func.args(func.body()).iter().map(|&arg| func.ty(arg)).chain(func.result_types());
-    match ports.into_iter().find(|ty| !ty.as_tensor().is_some_and(is_supported_tensor)) {
-        Some(ty) => refuse(func.own_loc(), &format!("an input or output of type {}", ty.without_symbols())),
+    let ports = func
+        .args(func.body())
+        .iter()
+        .map(|&arg| func.ty(arg))
+        .chain(func.result_types());
+    match ports
+        .into_iter()
+        .find(|ty| !ty.as_tensor().is_some_and(is_supported_tensor))
+    {
+        Some(ty) => refuse(
+            func.own_loc(),
+            &format!("an input or output of type {}", ty.without_symbols()),
+        ),
         None => Ok(()),
     }
 }
 
 pub fn refuse<T>(loc: &Loc, what: &str) -> Result<T, Diagnostic> {
-    Err(Diagnostic::new(loc, format!("{what} cannot be expressed in MLIR")))
+    Err(Diagnostic::new(
+        loc,
+        format!("{what} cannot be expressed in MLIR"),
+    ))
 }
 
 fn is_supported(ty: &Type) -> bool {
@@ -41,7 +66,9 @@ fn is_supported(ty: &Type) -> bool {
 
 fn is_supported_tensor(ty: &TensorType) -> bool {
     let count = |dims: &[Dim]| {
-        dims.iter().filter_map(|dim| dim.as_static()).fold(1i64, |count, extent| count.saturating_mul(extent.max(1)))
+        dims.iter()
+            .filter_map(|dim| dim.as_static())
+            .fold(1i64, |count, extent| count.saturating_mul(extent.max(1)))
     };
     ty.dims().is_some_and(|dims| count(dims) < MAX_ELEMENTS)
 }

@@ -1,4 +1,5 @@
-//! Hands text to MLIR, which parses it, verifies it and runs its own passes. Its diagnostics become errors.
+//! Hands text to MLIR, which parses it, verifies it and runs its own passes. Its diagnostics become
+//! errors.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -27,7 +28,8 @@ const LOWERING: &[&str] = &[
     "reconcile-unrealized-casts",
 ];
 
-/// LLVM's optimiser takes quadratic time in a function's loops, so text with more lines than this goes without it.
+/// LLVM's optimiser takes quadratic time in a function's loops, so text with more lines than this
+/// goes without it.
 const MOST_OPTIMIZED_LINES: usize = 2000;
 
 /// The module as MLIR prints it, without the repeated constants and casts of its translation.
@@ -40,26 +42,42 @@ pub fn tidied(text: &str) -> Result<String, String> {
 
 /// An engine that compiles the module when a function is first looked up.
 pub fn engine(text: &str) -> Result<ExecutionEngine, String> {
-    let level = if text.lines().count() <= MOST_OPTIMIZED_LINES { 2 } else { 0 };
-    with_module(text, LOWERING, |module| Some(ExecutionEngine::new(module, level, &[], false, true)))
+    let level = if text.lines().count() <= MOST_OPTIMIZED_LINES {
+        2
+    } else {
+        0
+    };
+    with_module(text, LOWERING, |module| {
+        Some(ExecutionEngine::new(module, level, &[], false, true))
+    })
 }
 
-fn with_module<T>(text: &str, passes: &[&str], finish: impl FnOnce(&Module) -> Option<T>) -> Result<T, String> {
+fn with_module<T>(
+    text: &str,
+    passes: &[&str],
+    finish: impl FnOnce(&Module) -> Option<T>,
+) -> Result<T, String> {
     let context = context();
     let diagnostics = Rc::new(RefCell::new(Vec::new()));
     let collected = diagnostics.clone();
     context.attach_diagnostic_handler(move |diagnostic| {
-        collected.borrow_mut().push(format!("{}: {diagnostic}", diagnostic.location()));
+        collected
+            .borrow_mut()
+            .push(format!("{}: {diagnostic}", diagnostic.location()));
         true
     });
     let manager = PassManager::new(&context);
     let pipeline = format!("builtin.module({})", passes.join(","));
-    utility::parse_pass_pipeline(manager.as_operation_pass_manager(), &pipeline).map_err(|error| error.to_string())?;
-    let module = Module::parse(&context, text).and_then(|mut module| manager.run(&mut module).ok().map(|()| module));
-    module
-        .as_ref()
-        .and_then(finish)
-        .ok_or_else(|| format!("MLIR refused the translation: {}", diagnostics.borrow().join("; ")))
+    utility::parse_pass_pipeline(manager.as_operation_pass_manager(), &pipeline)
+        .map_err(|error| error.to_string())?;
+    let module = Module::parse(&context, text)
+        .and_then(|mut module| manager.run(&mut module).ok().map(|()| module));
+    module.as_ref().and_then(finish).ok_or_else(|| {
+        format!(
+            "MLIR refused the translation: {}",
+            diagnostics.borrow().join("; ")
+        )
+    })
 }
 
 /// One that starts no threads, so that it works on the caller's large stack.

@@ -1,6 +1,7 @@
 //! MLIR text under construction, and typed handles to its values.
 //!
-//! A `core` tensor of rank 0 is a plain MLIR scalar. Integers are signless there; the handle remembers the sign.
+//! A `core` tensor of rank 0 is a plain MLIR scalar. Integers are signless there; the handle
+//! remembers the sign.
 
 use std::cell::RefCell;
 use std::fmt::{self, Display, Write};
@@ -43,7 +44,13 @@ pub struct Val<'w> {
 impl Writer {
     pub fn new(purpose: Purpose) -> Self {
         let (text, types, loc, failures) = Default::default();
-        Self { purpose, text, types, loc, failures }
+        Self {
+            purpose,
+            text,
+            types,
+            loc,
+            failures,
+        }
     }
 
     pub fn into_failures(self) -> Vec<Failure> {
@@ -60,14 +67,20 @@ impl Writer {
 
     /// The current node, as it follows an op or an argument.
     pub fn loc(&self) -> String {
-        format!("loc({})", self.loc.borrow().node().map_or("unknown".into(), quoted))
+        format!(
+            "loc({})",
+            self.loc.borrow().node().map_or("unknown".into(), quoted)
+        )
     }
 
     /// A name that the caller must define.
     pub fn fresh(&self, ty: TensorType) -> Val<'_> {
         let mut types = self.types.borrow_mut();
         types.push(ty.without_symbols());
-        Val { w: self, id: types.len() - 1 }
+        Val {
+            w: self,
+            id: types.len() - 1,
+        }
     }
 
     pub fn fresh_like(&self, values: &[Val]) -> Vec<Val<'_>> {
@@ -76,7 +89,12 @@ impl Writer {
 
     pub fn define(&self, results: &[Val], op: impl Display) {
         let equals = if results.is_empty() { "" } else { " = " };
-        _ = writeln!(self.text.borrow_mut(), "{}{equals}{op} {}", joined(results), self.loc());
+        _ = writeln!(
+            self.text.borrow_mut(),
+            "{}{equals}{op} {}",
+            joined(results),
+            self.loc()
+        );
     }
 
     /// An op with one result.
@@ -100,24 +118,41 @@ impl Writer {
 
     pub fn terminate(&self, terminator: &str, values: &[Val]) {
         let colon = if values.is_empty() { "" } else { " : " };
-        self.define(&[], format_args!("{terminator} {}{colon}{}", joined(values), types_of(values)));
+        self.define(
+            &[],
+            format_args!("{terminator} {}{colon}{}", joined(values), types_of(values)),
+        );
     }
 
     /// Ends the run unless the condition holds. Nothing after it runs then.
     pub fn check<'w>(&'w self, condition: Val<'w>, message: &str, shown: &[Val<'w>]) {
         let loc = self.loc.borrow().clone();
         if self.purpose == Purpose::Export {
-            let message = quoted(&loc.describe(&format_message(message, shown.iter().map(|_| '?'))));
+            let message =
+                quoted(&loc.describe(&format_message(message, shown.iter().map(|_| '?'))));
             return self.define(&[], format_args!("cf.assert {condition}, {message}"));
         }
         let site = self.failures.borrow().len() as i64;
-        let failure = Failure { loc, message: message.into(), shown: shown.iter().map(|x| x.element()).collect() };
+        let failure = Failure {
+            loc,
+            message: message.into(),
+            shown: shown.iter().map(|x| x.element()).collect(),
+        };
         self.failures.borrow_mut().push(failure);
         let fail = || {
             for value in shown {
-                self.define(&[], format_args!("func.call @tenon_show({}) : (i64) -> ()", value.bit_pattern()));
+                self.define(
+                    &[],
+                    format_args!(
+                        "func.call @tenon_show({}) : (i64) -> ()",
+                        value.bit_pattern()
+                    ),
+                );
             }
-            self.define(&[], format_args!("func.call @tenon_fail({}) : (i64) -> ()", self.int(site)));
+            self.define(
+                &[],
+                format_args!("func.call @tenon_fail({}) : (i64) -> ()", self.int(site)),
+            );
             Vec::new()
         };
         self.branch(condition, Vec::new, fail);
@@ -151,7 +186,10 @@ impl Val<'_> {
     /// The bits of a scalar, read as another type of that width.
     pub fn reinterpreted(self, element: ElementType) -> Self {
         let ty = self.spelled_type();
-        self.w.op(scalar(element), format_args!("arith.bitcast {self} : {ty} to {}", signless(element)))
+        self.w.op(
+            scalar(element),
+            format_args!("arith.bitcast {self} : {ty} to {}", signless(element)),
+        )
     }
 }
 
@@ -179,17 +217,32 @@ pub fn is_held_in_byte(element: ElementType) -> bool {
 }
 
 pub fn signless(element: ElementType) -> &'static str {
-    if is_held_in_byte(element) { "i8" } else { element.name().trim_start_matches('u') }
+    if is_held_in_byte(element) {
+        "i8"
+    } else {
+        element.name().trim_start_matches('u')
+    }
 }
 
 /// As a `tensor`, at rank 0 too.
 pub fn spelled_as_tensor(ty: &TensorType) -> String {
-    let extents = dims(ty).iter().map(|dim| dim.as_static().map_or("?x".into(), |extent| format!("{extent}x")));
-    format!("tensor<{}{}>", extents.collect::<String>(), signless(ty.element()))
+    let extents = dims(ty).iter().map(|dim| {
+        dim.as_static()
+            .map_or("?x".into(), |extent| format!("{extent}x"))
+    });
+    format!(
+        "tensor<{}{}>",
+        extents.collect::<String>(),
+        signless(ty.element())
+    )
 }
 
 pub fn spelled(ty: &TensorType) -> String {
-    if dims(ty).is_empty() { signless(ty.element()).into() } else { spelled_as_tensor(ty) }
+    if dims(ty).is_empty() {
+        signless(ty.element()).into()
+    } else {
+        spelled_as_tensor(ty)
+    }
 }
 
 pub fn types_of(values: &[Val]) -> String {
@@ -197,7 +250,11 @@ pub fn types_of(values: &[Val]) -> String {
 }
 
 pub fn joined(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// A string literal that holds any text.

@@ -7,10 +7,18 @@ use crate::{Exporter, Result, refuse, types};
 
 impl Exporter<'_> {
     pub(crate) fn branch(&self, id: OpId, selector: &Name) -> Result<Vec<Name>> {
-        let (g, arms) = (&self.g, self.func.regions(id));
+        let g = &self.g;
+        let arms = self.func.regions(id);
         let index = match self.func.op(id) {
             Op::If => g.cast(&g.node("Not", &[selector]), ElementType::I64),
-            _ => g.node("Where", &[&g.node("Less", &[selector, &g.index(0)]), &g.index(arms.len() as i64), selector]),
+            _ => g.node(
+                "Where",
+                &[
+                    &g.node("Less", &[selector, &g.index(0)]),
+                    &g.index(arms.len() as i64),
+                    selector,
+                ],
+            ),
         };
         // An If needs a result even where only its checks matter, so the index comes along.
         let types = [self.func.types(self.func.results(id)), vec![Type::index()]].concat();
@@ -18,20 +26,36 @@ impl Exporter<'_> {
     }
 
     /// Runs the arm that `index` names, among those numbered from `first`.
-    fn choose(&self, index: &Name, arms: &[Region], first: usize, types: &[Type]) -> Result<Vec<Name>> {
-        let (g, half) = (&self.g, arms.len() / 2);
+    fn choose(
+        &self,
+        index: &Name,
+        arms: &[Region],
+        first: usize,
+        types: &[Type],
+    ) -> Result<Vec<Name>> {
+        let g = &self.g;
+        let half = arms.len() / 2;
         if let &[arm] = arms {
-            return Ok([self.arm(arm, &[], index, &types[..types.len() - 1])?, vec![index.clone()]].concat());
+            return Ok([
+                self.arm(arm, &[], index, &types[..types.len() - 1])?,
+                vec![index.clone()],
+            ]
+            .concat());
         }
         let is_low = g.node("Less", &[index, &g.index((first + half) as i64)]);
         let (low, high) = arms.split_at(half);
-        g.if_else(&is_low, types, &|_| self.choose(index, low, first, types), &|_| {
-            self.choose(index, high, first + half, types)
-        })
+        g.if_else(
+            &is_low,
+            types,
+            &|_| self.choose(index, low, first, types),
+            &|_| self.choose(index, high, first + half, types),
+        )
     }
 
     pub(crate) fn while_loop(&self, id: OpId, initial: &[Name]) -> Result<Vec<Name>> {
-        let (g, regions, carried) = (&self.g, self.func.regions(id), self.func.types(self.func.results(id)));
+        let g = &self.g;
+        let regions = self.func.regions(id);
+        let carried = self.func.types(self.func.results(id));
         if self.func.yielded(regions[0]).is_none() {
             return refuse("a loop whose condition always fails");
         }
@@ -43,13 +67,27 @@ impl Exporter<'_> {
             Ok([self.region(regions[0], &next)?, next, vec![args[0].clone()]].concat())
         };
         let starts = &self.region(regions[0], initial)?[0];
-        g.repeat([&Name::new(), starts], &[initial, &[g.index(0)]].concat(), &types, &iterate)
+        g.repeat(
+            [&Name::new(), starts],
+            &[initial, &[g.index(0)]].concat(),
+            &types,
+            &iterate,
+        )
     }
 
-    /// A region's results. One that fails does so by way of `unknown`, an index that no runtime can fold ahead of time.
-    fn arm(&self, region: Region, args: &[Name], unknown: &Name, types: &[Type]) -> Result<Vec<Name>> {
-        let (g, results) = (&self.g, self.region(region, args)?);
-        let Some(Op::Fail { message }) = self.func.last_op(region).map(|id| self.func.op(id)) else {
+    /// A region's results. One that fails does so by way of `unknown`, an index that no runtime can
+    /// fold ahead of time.
+    fn arm(
+        &self,
+        region: Region,
+        args: &[Name],
+        unknown: &Name,
+        types: &[Type],
+    ) -> Result<Vec<Name>> {
+        let g = &self.g;
+        let results = self.region(region, args)?;
+        let Some(Op::Fail { message }) = self.func.last_op(region).map(|id| self.func.op(id))
+        else {
             return Ok(results);
         };
         g.assert(&g.node("Less", &[unknown, &g.index(0)]), message);
@@ -57,13 +95,20 @@ impl Exporter<'_> {
     }
 
     fn stand_in(&self, ty: &Type) -> Result<Name> {
-        let Some(element) = ty.element() else { return refuse(format!("a value of type {ty}")) };
-        let (g, element) = (&self.g, types::carrier(element)?);
+        let Some(element) = ty.element() else {
+            return refuse(format!("a value of type {ty}"));
+        };
+        let g = &self.g;
+        let element = types::carrier(element)?;
         Ok(match ty {
             Type::List(_) => g.empty_sequence(element),
             _ => {
                 // Nothing reads it, so any extent will do where the type has none.
-                let extents = ty.dims().into_iter().flatten().map(|dim| dim.as_static().unwrap_or(0));
+                let extents = ty
+                    .dims()
+                    .into_iter()
+                    .flatten()
+                    .map(|dim| dim.as_static().unwrap_or(0));
                 g.zeros(element, &g.indices(extents))
             }
         })

@@ -14,19 +14,32 @@ const MAX_DEPTH: usize = 30;
 pub(crate) type Name = String;
 
 pub(crate) fn int(name: &str, int: i64) -> wire::Attribute {
-    wire::Attribute { int, ..attribute(name, Kind::Int) }
+    wire::Attribute {
+        int,
+        ..attribute(name, Kind::Int)
+    }
 }
 
 pub(crate) fn ints(name: &str, values: impl IntoIterator<Item = usize>) -> wire::Attribute {
-    wire::Attribute { ints: values.into_iter().map(|value| value as i64).collect(), ..attribute(name, Kind::Ints) }
+    wire::Attribute {
+        ints: values.into_iter().map(|value| value as i64).collect(),
+        ..attribute(name, Kind::Ints)
+    }
 }
 
 pub(crate) fn string(name: &str, value: &'static str) -> wire::Attribute {
-    wire::Attribute { string: value.into(), ..attribute(name, Kind::String) }
+    wire::Attribute {
+        string: value.into(),
+        ..attribute(name, Kind::String)
+    }
 }
 
 fn attribute(name: &str, kind: Kind) -> wire::Attribute {
-    wire::Attribute { name: name.into(), kind: kind.into(), ..Default::default() }
+    wire::Attribute {
+        name: name.into(),
+        kind: kind.into(),
+        ..Default::default()
+    }
 }
 
 /// What fills a subgraph, given the names of its inputs.
@@ -42,7 +55,9 @@ pub(crate) struct Graphs {
 
 impl Graphs {
     pub(crate) fn avoiding<'a>(names: impl Iterator<Item = &'a Name>) -> Self {
-        let longest = names.map(|name| name.bytes().take_while(|&byte| byte == b'_').count()).max();
+        let longest = names
+            .map(|name| name.bytes().take_while(|&byte| byte == b'_').count())
+            .max();
         Self {
             prefix: "_".repeat(longest.unwrap_or(0) + 1),
             count: 0.into(),
@@ -56,10 +71,20 @@ impl Graphs {
     }
 
     fn fresh(&self) -> Name {
-        format!("{}{}", self.prefix, self.count.replace(self.count.get() + 1))
+        format!(
+            "{}{}",
+            self.prefix,
+            self.count.replace(self.count.get() + 1)
+        )
     }
 
-    fn push(&self, operator: &str, inputs: &[&Name], outputs: Vec<Name>, attributes: Vec<wire::Attribute>) {
+    fn push(
+        &self,
+        operator: &str,
+        inputs: &[&Name],
+        outputs: Vec<Name>,
+        attributes: Vec<wire::Attribute>,
+    ) {
         let inputs = inputs.iter().map(|&input| input.clone()).collect();
         self.nodes.borrow_mut().push(wire::Node {
             operator: operator.into(),
@@ -82,7 +107,12 @@ impl Graphs {
         outputs
     }
 
-    pub(crate) fn with(&self, operator: &str, inputs: &[&Name], attributes: Vec<wire::Attribute>) -> Name {
+    pub(crate) fn with(
+        &self,
+        operator: &str,
+        inputs: &[&Name],
+        attributes: Vec<wire::Attribute>,
+    ) -> Name {
         self.multi(operator, inputs, 1, attributes).remove(0)
     }
 
@@ -99,12 +129,23 @@ impl Graphs {
     }
 
     fn literal(&self, tensor: wire::Tensor) -> Name {
-        self.with("Constant", &[], vec![wire::Attribute { tensor: Some(tensor), ..attribute("value", Kind::Tensor) }])
+        self.with(
+            "Constant",
+            &[],
+            vec![wire::Attribute {
+                tensor: Some(tensor),
+                ..attribute("value", Kind::Tensor)
+            }],
+        )
     }
 
     pub(crate) fn scalar(&self, element: ElementType, value: impl Into<Number>) -> Name {
         let raw = Dense::scalar(element, value).bytes().clone();
-        self.literal(wire::Tensor { element: element_code(element), raw, ..Default::default() })
+        self.literal(wire::Tensor {
+            element: element_code(element),
+            raw,
+            ..Default::default()
+        })
     }
 
     pub(crate) fn index(&self, value: i64) -> Name {
@@ -113,8 +154,14 @@ impl Graphs {
 
     pub(crate) fn indices(&self, values: impl IntoIterator<Item = i64>) -> Name {
         let vector = Dense::vector(ElementType::I64, values);
-        let (shape, raw) = (vector.shape().into(), vector.bytes().clone());
-        self.literal(wire::Tensor { element: element_code(ElementType::I64), shape, raw, ..Default::default() })
+        let shape = vector.shape().into();
+        let raw = vector.bytes().clone();
+        self.literal(wire::Tensor {
+            element: element_code(ElementType::I64),
+            shape,
+            raw,
+            ..Default::default()
+        })
     }
 
     pub(crate) fn cast(&self, x: &Name, to: ElementType) -> Name {
@@ -122,7 +169,11 @@ impl Graphs {
     }
 
     pub(crate) fn cast_if_other(&self, x: &Name, from: ElementType, to: ElementType) -> Name {
-        if from == to { x.clone() } else { self.cast(x, to) }
+        if from == to {
+            x.clone()
+        } else {
+            self.cast(x, to)
+        }
     }
 
     pub(crate) fn unsqueeze(&self, x: &Name, axes: impl IntoIterator<Item = i64>) -> Name {
@@ -135,8 +186,15 @@ impl Graphs {
 
     /// A vector of scalars; of indices, if there are none.
     pub(crate) fn pack<'a>(&self, scalars: impl IntoIterator<Item = &'a Name>) -> Name {
-        let parts: Vec<_> = scalars.into_iter().map(|scalar| self.unsqueeze(scalar, [0])).collect();
-        if parts.is_empty() { self.indices([]) } else { self.concat(&parts, 0) }
+        let parts: Vec<_> = scalars
+            .into_iter()
+            .map(|scalar| self.unsqueeze(scalar, [0]))
+            .collect();
+        if parts.is_empty() {
+            self.indices([])
+        } else {
+            self.concat(&parts, 0)
+        }
     }
 
     pub(crate) fn dim(&self, x: &Name, axis: i64) -> Name {
@@ -147,14 +205,26 @@ impl Graphs {
         self.node("Range", &[&self.index(0), size, &self.index(1)])
     }
 
-    /// Indices of which the negative ones are out of range for any extent. ONNX would count them from the end.
+    /// Indices of which the negative ones are out of range for any extent. ONNX would count them
+    /// from the end.
     pub(crate) fn without_wrapping(&self, indices: &Name) -> Name {
-        self.node("Where", &[&self.node("Less", &[indices, &self.index(0)]), &self.index(i64::MAX), indices])
+        self.node(
+            "Where",
+            &[
+                &self.node("Less", &[indices, &self.index(0)]),
+                &self.index(i64::MAX),
+                indices,
+            ],
+        )
     }
 
     /// Whether no element of a mask is true.
     pub(crate) fn none_of(&self, mask: &Name) -> Name {
-        let count = self.with("ReduceSum", &[&self.cast(mask, ElementType::I64)], vec![int("keepdims", 0)]);
+        let count = self.with(
+            "ReduceSum",
+            &[&self.cast(mask, ElementType::I64)],
+            vec![int("keepdims", 0)],
+        );
         self.node("Equal", &[&count, &self.index(0)])
     }
 
@@ -167,7 +237,11 @@ impl Graphs {
     }
 
     pub(crate) fn empty_sequence(&self, element: ElementType) -> Name {
-        self.with("SequenceEmpty", &[], vec![int("dtype", element_code(element).into())])
+        self.with(
+            "SequenceEmpty",
+            &[],
+            vec![int("dtype", element_code(element).into())],
+        )
     }
 
     /// ONNX has no assertion, so this is a Gather that is out of range unless the condition holds.
@@ -188,22 +262,47 @@ impl Graphs {
         body: Body,
     ) -> Result<wire::Attribute> {
         if self.depth.get() >= MAX_DEPTH {
-            return refuse(format!("control flow that nests more than {MAX_DEPTH} deep"));
+            return refuse(format!(
+                "control flow that nests more than {MAX_DEPTH} deep"
+            ));
         }
-        let (outer, args) = (self.nodes.take(), Vec::from_iter(inputs.iter().map(|_| self.fresh())));
+        let outer = self.nodes.take();
+        let args = Vec::from_iter(inputs.iter().map(|_| self.fresh()));
         self.depth.update(|depth| depth + 1);
-        let results: Vec<_> = body(&args)?.iter().map(|result| self.node("Identity", &[result])).collect();
+        let results: Vec<_> = body(&args)?
+            .iter()
+            .map(|result| self.node("Identity", &[result]))
+            .collect();
         self.depth.update(|depth| depth - 1);
         let declare = |names: &[Name], types: &[Type]| {
-            names.iter().zip(types).map(|(name, ty)| types::inner(name, ty)).collect::<Result<_>>()
+            names
+                .iter()
+                .zip(types)
+                .map(|(name, ty)| types::inner(name, ty))
+                .collect::<Result<_>>()
         };
-        let (inputs, outputs) = (declare(&args, inputs)?, declare(&results, outputs)?);
-        let graph =
-            wire::Graph { name: self.fresh(), nodes: self.nodes.replace(outer), inputs, outputs, ..Default::default() };
-        Ok(wire::Attribute { graph: Some(graph), ..attribute(name, Kind::Graph) })
+        let inputs = declare(&args, inputs)?;
+        let outputs = declare(&results, outputs)?;
+        let graph = wire::Graph {
+            name: self.fresh(),
+            nodes: self.nodes.replace(outer),
+            inputs,
+            outputs,
+            ..Default::default()
+        };
+        Ok(wire::Attribute {
+            graph: Some(graph),
+            ..attribute(name, Kind::Graph)
+        })
     }
 
-    pub(crate) fn if_else(&self, condition: &Name, types: &[Type], if_true: Body, if_false: Body) -> Result<Vec<Name>> {
+    pub(crate) fn if_else(
+        &self,
+        condition: &Name,
+        types: &[Type],
+        if_true: Body,
+        if_false: Body,
+    ) -> Result<Vec<Name>> {
         let arms = vec![
             self.subgraph("then_branch", &[], types, if_true)?,
             self.subgraph("else_branch", &[], types, if_false)?,
@@ -211,7 +310,8 @@ impl Graphs {
         Ok(self.multi("If", &[condition], types.len(), arms))
     }
 
-    /// `body` gets the iteration's number, its condition and the carried values, and gives the last two anew.
+    /// `body` gets the iteration's number, its condition and the carried values, and gives the last
+    /// two anew.
     pub(crate) fn repeat(
         &self,
         limit_and_condition: [&Name; 2],
@@ -222,9 +322,19 @@ impl Graphs {
         let inputs = [&[Type::index(), Type::scalar(ElementType::Bool)], types].concat();
         let mut body = self.subgraph("body", &inputs, &inputs[1..], body)?;
         // Runtimes learn the rank of these two from their declarations.
-        for (declared, ty) in body.graph.iter_mut().flat_map(|graph| &mut graph.inputs).zip(&inputs[..2]) {
+        for (declared, ty) in body
+            .graph
+            .iter_mut()
+            .flat_map(|graph| &mut graph.inputs)
+            .zip(&inputs[..2])
+        {
             *declared = types::port(&declared.name, ty)?;
         }
-        Ok(self.multi("Loop", &Vec::from_iter(limit_and_condition.into_iter().chain(initial)), types.len(), vec![body]))
+        Ok(self.multi(
+            "Loop",
+            &Vec::from_iter(limit_and_condition.into_iter().chain(initial)),
+            types.len(),
+            vec![body],
+        ))
     }
 }

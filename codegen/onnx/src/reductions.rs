@@ -10,25 +10,50 @@ use crate::{Exporter, Result, refuse};
 
 impl Exporter<'_> {
     pub(crate) fn reduction(&self, id: OpId, x: &Name) -> Result<Name> {
-        let (g, element) = (&self.g, self.element(id, 0)?);
+        let g = &self.g;
+        let element = self.element(id, 0)?;
         match self.func.op(id) {
             Op::Reduce { combine, axes } => self.reduce(x, element, *combine, axes),
-            &Op::Scan { combine: Add, axis } => self.wrapped(&g.node("CumSum", &[x, &g.index(axis as i64)]), element),
+            &Op::Scan { combine: Add, axis } => {
+                self.wrapped(&g.node("CumSum", &[x, &g.index(axis as i64)]), element)
+            }
             Op::Scan { combine, .. } => refuse(format!("a cumulative {}", combine.mnemonic())),
             &Op::Argsort { descending } if !matches!(element, Bool | U64) => Ok(g
-                .multi("TopK", &[x, &g.pack([&g.dim(x, -1)])], 2, vec![int("largest", descending.into())])
+                .multi(
+                    "TopK",
+                    &[x, &g.pack([&g.dim(x, -1)])],
+                    2,
+                    vec![int("largest", descending.into())],
+                )
                 .remove(1)),
-            Op::NonZero if self.rank(id, 0) > 0 => Ok(g.transpose(&g.node("NonZero", &[x]), [1, 0])),
-            op => refuse(format!("{} of {}", op.name(), self.func.ty(self.func.operands(id)[0]))),
+            Op::NonZero if self.rank(id, 0) > 0 => {
+                Ok(g.transpose(&g.node("NonZero", &[x]), [1, 0]))
+            }
+            op => refuse(format!(
+                "{} of {}",
+                op.name(),
+                self.func.ty(self.func.operands(id)[0])
+            )),
         }
     }
 
-    pub(crate) fn reduce(&self, x: &Name, element: ElementType, combine: Elementwise, axes: &[usize]) -> Result<Name> {
+    pub(crate) fn reduce(
+        &self,
+        x: &Name,
+        element: ElementType,
+        combine: Elementwise,
+        axes: &[usize],
+    ) -> Result<Name> {
         let g = &self.g;
         let listed_axes = || g.indices(axes.iter().map(|&axis| axis as i64));
-        let reduced = |operator, x: &Name| g.with(operator, &[x, &listed_axes()], vec![int("keepdims", 0)]);
+        let reduced =
+            |operator, x: &Name| g.with(operator, &[x, &listed_axes()], vec![int("keepdims", 0)]);
         let any = |mask: &Name| g.cast(&reduced("ReduceSum", &g.cast(mask, I32)), Bool);
-        let extreme = if combine == Min { "ReduceMin" } else { "ReduceMax" };
+        let extreme = if combine == Min {
+            "ReduceMin"
+        } else {
+            "ReduceMax"
+        };
         match (combine, element) {
             (Or | Max, Bool) => Ok(any(x)),
             (And | Min, Bool) => Ok(g.node("Not", &[&any(&g.node("Not", &[x]))])),
@@ -44,26 +69,57 @@ impl Exporter<'_> {
             // ONNX leaves open what becomes of NaN.
             (Min | Max, _) if element.is_float() => {
                 let has_nan = any(&g.node("Not", &[&g.node("Equal", &[x, x])]));
-                Ok(g.node("Where", &[&has_nan, &g.scalar(element, f64::NAN), &reduced(extreme, x)]))
+                Ok(g.node(
+                    "Where",
+                    &[&has_nan, &g.scalar(element, f64::NAN), &reduced(extreme, x)],
+                ))
             }
             (Min | Max, _) if element != U64 => Ok(reduced(extreme, x)),
-            _ => refuse(format!("a reduction of {element} with {}", combine.mnemonic())),
+            _ => refuse(format!(
+                "a reduction of {element} with {}",
+                combine.mnemonic()
+            )),
         }
     }
 
-    /// A sum or product along one axis. ONNX Runtime reduces integers in `f64`, which loses low bits and does not wrap.
-    fn integer_total(&self, x: &Name, wide: ElementType, combine: Elementwise, axis: i64) -> Result<Name> {
+    /// A sum or product along one axis. ONNX Runtime reduces integers in `f64`, which loses low
+    /// bits and does not wrap.
+    fn integer_total(
+        &self,
+        x: &Name,
+        wide: ElementType,
+        combine: Elementwise,
+        axis: i64,
+    ) -> Result<Name> {
         let g = &self.g;
-        let take = |x: &Name, position: &Name| g.with("Gather", &[x, position], vec![int("axis", axis)]);
+        let take =
+            |x: &Name, position: &Name| g.with("Gather", &[x, position], vec![int("axis", axis)]);
         // With the identity appended, even an empty axis has a last element.
         let identity = g.scalar(wide, i64::from(combine == Mul));
-        let padded = g.node("Pad", &[x, &g.indices([0, 1]), &identity, &g.indices([axis])]);
+        let padded = g.node(
+            "Pad",
+            &[x, &g.indices([0, 1]), &identity, &g.indices([axis])],
+        );
         if combine == Add {
-            return Ok(take(&g.node("CumSum", &[&padded, &g.index(axis)]), &g.index(-1)));
+            return Ok(take(
+                &g.node("CumSum", &[&padded, &g.index(axis)]),
+                &g.index(-1),
+            ));
         }
-        let multiply = |args: &[Name]| Ok(vec![args[1].clone(), g.node("Mul", &[&args[2], &take(&padded, &args[0])])]);
+        let multiply = |args: &[Name]| {
+            Ok(vec![
+                args[1].clone(),
+                g.node("Mul", &[&args[2], &take(&padded, &args[0])]),
+            ])
+        };
         let each_position = [&g.dim(x, axis), &g.scalar(Bool, true)];
         let types = [TensorType::unranked(wide).into()];
-        Ok(g.repeat(each_position, &[take(&padded, &g.index(-1))], &types, &multiply)?.remove(0))
+        Ok(g.repeat(
+            each_position,
+            &[take(&padded, &g.index(-1))],
+            &types,
+            &multiply,
+        )?
+        .remove(0))
     }
 }

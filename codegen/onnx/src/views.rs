@@ -8,7 +8,9 @@ use crate::{Exporter, Result, refuse};
 impl Exporter<'_> {
     pub(crate) fn view(&self, id: OpId, operands: &[Name]) -> Result<Name> {
         let g = &self.g;
-        let take = |x, axis: usize, positions: &Name| g.with("Gather", &[x, positions], vec![int("axis", axis as i64)]);
+        let take = |x, axis: usize, positions: &Name| {
+            g.with("Gather", &[x, positions], vec![int("axis", axis as i64)])
+        };
         let steps = |count, step| g.node("Mul", &[&g.iota(count), step]);
         Ok(match (self.func.op(id), operands) {
             (Op::Iota, [size]) => g.iota(size),
@@ -16,7 +18,9 @@ impl Exporter<'_> {
             (Op::Pack, scalars) => g.pack(scalars),
             (Op::Widen { .. }, [x]) => x.clone(),
             (Op::Narrow { to }, [x]) if to.is_scalar() => g.node("Reshape", &[x, &g.indices([])]),
-            (Op::Reshape, [x, sizes @ ..]) => g.with("Reshape", &[x, &g.pack(sizes)], vec![int("allowzero", 1)]),
+            (Op::Reshape, [x, sizes @ ..]) => {
+                g.with("Reshape", &[x, &g.pack(sizes)], vec![int("allowzero", 1)])
+            }
             (Op::Broadcast, [x, sizes @ ..]) => g.node("Expand", &[x, &g.pack(sizes)]),
             (Op::Transpose { perm }, [x]) => g.transpose(x, perm.iter().copied()),
             (&Op::Slice { axis }, [x, start, size, _])
@@ -24,7 +28,12 @@ impl Exporter<'_> {
             {
                 g.node(
                     "Slice",
-                    &[x, &g.pack([start]), &g.pack([&g.node("Add", &[start, size])]), &g.indices([axis as i64])],
+                    &[
+                        x,
+                        &g.pack([start]),
+                        &g.pack([&g.node("Add", &[start, size])]),
+                        &g.indices([axis as i64]),
+                    ],
                 )
             }
             (&Op::Slice { axis }, [x, start, size, step]) => {
@@ -33,15 +42,28 @@ impl Exporter<'_> {
             (Op::Tile, [x, repeats @ ..]) => g.node("Tile", &[x, &g.pack(repeats)]),
             (Op::Pad, [x, fill, amounts @ ..]) => g.node("Pad", &[x, &self.pads(amounts), fill]),
             (&Op::Concat { axis }, parts) => g.concat(parts, axis as i64),
-            (&Op::Window { axis }, [x, count, size, stride, dilation]) => {
-                take(x, axis, &g.node("Add", &[&g.unsqueeze(&steps(count, stride), [1]), &steps(size, dilation)]))
-            }
+            (&Op::Window { axis }, [x, count, size, stride, dilation]) => take(
+                x,
+                axis,
+                &g.node(
+                    "Add",
+                    &[
+                        &g.unsqueeze(&steps(count, stride), [1]),
+                        &steps(size, dilation),
+                    ],
+                ),
+            ),
             (op, _) => return refuse(op.name()),
         })
     }
 
     /// Pairs of amounts in ONNX's order: every low one, then every high one.
     pub(crate) fn pads(&self, pairs: &[Name]) -> Name {
-        self.g.pack(pairs.iter().step_by(2).chain(pairs.iter().skip(1).step_by(2)))
+        self.g.pack(
+            pairs
+                .iter()
+                .step_by(2)
+                .chain(pairs.iter().skip(1).step_by(2)),
+        )
     }
 }

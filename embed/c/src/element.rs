@@ -59,9 +59,15 @@ const PAIRS: [(TenonType, ElementType); ElementType::ALL.len()] = [
 ];
 
 pub fn from_number(number: u32) -> Option<ElementType> {
-    PAIRS.iter().find(|&&(known, _)| known as u32 == number).map(|&(_, element)| element)
+    PAIRS
+        .iter()
+        .find(|&&(known, _)| known as u32 == number)
+        .map(|&(_, element)| element)
 }
 
 pub fn to_number(element: Option<ElementType>) -> u32 {
-    PAIRS.iter().find(|&&(_, known)| Some(known) == element).map_or(TenonType::Unknown, |&(number, _)| number) as u32
+    PAIRS
+        .iter()
+        .find(|&&(_, known)| Some(known) == element)
+        .map_or(TenonType::Unknown, |&(number, _)| number) as u32
 }

@@ -41,9 +41,19 @@ pub fn bad_input(message: impl Into<String>) -> Error {
 /// # Safety
 ///
 /// `out` is null or may be written.
-pub unsafe fn report(out: *mut TenonError, work: impl FnOnce() -> Result<(), Error>) -> TenonStatus {
-    let panicked = |_| Err(Error::new(ErrorKind::Internal, "internal error in Tenon: a panic"));
-    let Err(error) = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked) else { return TenonStatus::Ok };
+pub unsafe fn report(
+    out: *mut TenonError,
+    work: impl FnOnce() -> Result<(), Error>,
+) -> TenonStatus {
+    let panicked = |_| {
+        Err(Error::new(
+            ErrorKind::Internal,
+            "internal error in Tenon: a panic",
+        ))
+    };
+    let Err(error) = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked) else {
+        return TenonStatus::Ok;
+    };
     let status = match error.kind() {
         ErrorKind::Model => TenonStatus::BadModel,
         ErrorKind::Input => TenonStatus::BadInput,
@@ -56,7 +66,12 @@ pub unsafe fn report(out: *mut TenonError, work: impl FnOnce() -> Result<(), Err
     // SAFETY: the caller's promise.
     if let Some(out) = unsafe { out.cast::<MaybeUninit<TenonError>>().as_mut() } {
         let text = error.to_string();
-        let message = &mut out.write(TenonError { status, message: [0; _] }).message;
+        let message = &mut out
+            .write(TenonError {
+                status,
+                message: [0; _],
+            })
+            .message;
         let shown = &text[..text.floor_char_boundary(message.len() - 1)];
         for (slot, byte) in message.iter_mut().zip(shown.bytes()) {
             *slot = byte as c_char;

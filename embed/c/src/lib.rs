@@ -1,7 +1,11 @@
-//! Tenon's C library. `include/tenon.h` is generated from this crate, and states what callers must uphold.
+//! Tenon's C library. `include/tenon.h` is generated from this crate, and states what callers must
+//! uphold.
 
 #![allow(unsafe_code)]
-#![allow(clippy::missing_safety_doc, reason = "the header opens with the one contract of all functions")]
+#![allow(
+    clippy::missing_safety_doc,
+    reason = "the header opens with the one contract of all functions"
+)]
 
 mod element;
 mod error;

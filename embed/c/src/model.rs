@@ -33,7 +33,8 @@ pub struct TenonOptions {
     pub specialize: u32,
 }
 
-/// A choice that `TenonOptions` has no field for. The one name is "numerics", with the value "default" or "strict".
+/// A choice that `TenonOptions` has no field for. The one name is "numerics", with the value
+/// "default" or "strict".
 #[repr(C)]
 pub struct TenonSetting {
     pub name: *const c_char,
@@ -70,32 +71,53 @@ struct Ports {
 
 impl Ports {
     fn new(ports: &[Port]) -> Result<Self, Error> {
-        let extents = |shape: Vec<Option<usize>>| shape.iter().map(|extent| extent.map_or(-1, |n| n as i64)).collect();
-        let storage = ports.iter().map(|port| Ok((c_name(port.name())?, port.shape().map(extents))));
+        let extents = |shape: Vec<Option<usize>>| {
+            shape
+                .iter()
+                .map(|extent| extent.map_or(-1, |n| n as i64))
+                .collect()
+        };
+        let storage = ports
+            .iter()
+            .map(|port| Ok((c_name(port.name())?, port.shape().map(extents))));
         let storage: Vec<(_, Option<Vec<_>>)> = storage.collect::<Result<_, Error>>()?;
-        let described = ports.iter().zip(&storage).map(|(port, (name, shape))| TenonPort {
-            name: name.as_ptr(),
-            element_type: element::to_number(port.element_type()),
-            rank: shape.as_ref().map_or(-1, |shape| shape.len() as i64),
-            shape: shape.as_ref().map_or(null(), Vec::as_ptr),
-            is_list: port.is_list(),
-            is_optional: port.is_optional(),
-        });
-        Ok(Self { described: described.collect(), _storage: storage })
+        let described = ports
+            .iter()
+            .zip(&storage)
+            .map(|(port, (name, shape))| TenonPort {
+                name: name.as_ptr(),
+                element_type: element::to_number(port.element_type()),
+                rank: shape.as_ref().map_or(-1, |shape| shape.len() as i64),
+                shape: shape.as_ref().map_or(null(), Vec::as_ptr),
+                is_list: port.is_list(),
+                is_optional: port.is_optional(),
+            });
+        Ok(Self {
+            described: described.collect(),
+            _storage: storage,
+        })
     }
 }
 
 impl TenonModel {
     fn new(model: Model) -> Result<Self, Error> {
-        Ok(Self { inputs: Ports::new(model.inputs())?, outputs: Ports::new(model.outputs())?, model })
+        Ok(Self {
+            inputs: Ports::new(model.inputs())?,
+            outputs: Ports::new(model.outputs())?,
+            model,
+        })
     }
 }
 
 unsafe fn read_options(given: *const TenonOptions) -> Result<Options, Error> {
     // SAFETY: the header's contract.
     unsafe {
-        let Some(given) = given.as_ref() else { return Ok(Options::new()) };
-        let fetch = array(given.fetch, given.fetch_count, "fetch")?.iter().map(|&name| text(name, "a name in fetch"));
+        let Some(given) = given.as_ref() else {
+            return Ok(Options::new());
+        };
+        let fetch = array(given.fetch, given.fetch_count, "fetch")?
+            .iter()
+            .map(|&name| text(name, "a name in fetch"));
         let mut options = Options::new().fetch(fetch.collect::<Result<Vec<_>, _>>()?);
         if !given.signature.is_null() {
             options = options.signature(text(given.signature, "signature")?);
@@ -107,7 +129,11 @@ unsafe fn read_options(given: *const TenonOptions) -> Result<Options, Error> {
     }
 }
 
-unsafe fn apply_settings(mut options: Options, settings: *const TenonSetting, count: usize) -> Result<Options, Error> {
+unsafe fn apply_settings(
+    mut options: Options,
+    settings: *const TenonSetting,
+    count: usize,
+) -> Result<Options, Error> {
     // SAFETY: the header's contract.
     unsafe {
         for setting in array(settings, count, "settings")? {
@@ -127,11 +153,15 @@ fn read_specialize(number: u32) -> Result<Specialize, Error> {
         (TenonSpecialize::Off as u32, Specialize::Off),
         (TenonSpecialize::Eager as u32, Specialize::Eager),
     ];
-    let mode = modes.into_iter().find(|&(known, _)| known == number).map(|(_, mode)| mode);
+    let mode = modes
+        .into_iter()
+        .find(|&(known, _)| known == number)
+        .map(|(_, mode)| mode);
     mode.ok_or_else(|| bad_input(format!("{number} is no TenonSpecialize")))
 }
 
-/// Compiles an ONNX file, a GraphDef, a SavedModel folder, a JAX export or a file of IR text. `options` may be null.
+/// Compiles an ONNX file, a GraphDef, a SavedModel folder, a JAX export or a file of IR text.
+/// `options` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tenon_model_load(
     path: *const c_char,
@@ -163,7 +193,8 @@ pub unsafe extern "C" fn tenon_model_load_with(
     }
 }
 
-/// Compiles a copy of an ONNX model without external data, a binary GraphDef, a JAX export or IR text.
+/// Compiles a copy of an ONNX model without external data, a binary GraphDef, a JAX export or IR
+/// text.
 ///
 /// `options` may be null.
 #[unsafe(no_mangle)]
@@ -199,7 +230,8 @@ pub unsafe extern "C" fn tenon_model_load_bytes_with(
     }
 }
 
-/// Frees a model's code and memory, once no run is under way. Its outputs stay valid. `model` may be null.
+/// Frees a model's code and memory, once no run is under way. Its outputs stay valid. `model` may
+/// be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tenon_model_free(model: *mut TenonModel) {
     // SAFETY: the header's contract.
@@ -208,14 +240,30 @@ pub unsafe extern "C" fn tenon_model_free(model: *mut TenonModel) {
 
 /// The inputs, which last as long as the model, and their `count`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tenon_model_inputs(model: *const TenonModel, count: *mut usize) -> *const TenonPort {
+pub unsafe extern "C" fn tenon_model_inputs(
+    model: *const TenonModel,
+    count: *mut usize,
+) -> *const TenonPort {
     // SAFETY: the header's contract.
-    unsafe { lend(model.as_ref().map(|model| &model.inputs.described[..]), count) }
+    unsafe {
+        lend(
+            model.as_ref().map(|model| &model.inputs.described[..]),
+            count,
+        )
+    }
 }
 
 /// The outputs, which last as long as the model, and their `count`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tenon_model_outputs(model: *const TenonModel, count: *mut usize) -> *const TenonPort {
+pub unsafe extern "C" fn tenon_model_outputs(
+    model: *const TenonModel,
+    count: *mut usize,
+) -> *const TenonPort {
     // SAFETY: the header's contract.
-    unsafe { lend(model.as_ref().map(|model| &model.outputs.described[..]), count) }
+    unsafe {
+        lend(
+            model.as_ref().map(|model| &model.outputs.described[..]),
+            count,
+        )
+    }
 }

@@ -1,6 +1,7 @@
 //! What C hands over, as references. A null pointer is an error that names the argument.
 //!
-//! Each function asks of its caller what the header asks: a pointer that is not null is valid for the result's lifetime.
+//! Each function asks of its caller what the header asks: a pointer that is not null is valid for
+//! the result's lifetime.
 
 use std::ffi::{CStr, CString, c_char};
 
@@ -21,7 +22,9 @@ pub unsafe fn array<'a, T>(pointer: *const T, count: usize, what: &str) -> Resul
     match count {
         0 => Ok(&[]),
         _ if pointer.is_null() => Err(null(what)),
-        _ if count > isize::MAX as usize / size_of::<T>() => Err(bad_input(format!("{what} is too large"))),
+        _ if count > isize::MAX as usize / size_of::<T>() => {
+            Err(bad_input(format!("{what} is too large")))
+        }
         // SAFETY: the caller's promise.
         _ => Ok(unsafe { std::slice::from_raw_parts(pointer, count) }),
     }
@@ -32,11 +35,17 @@ pub unsafe fn text<'a>(pointer: *const c_char, what: &str) -> Result<&'a str, Er
         return Err(null(what));
     }
     // SAFETY: the caller's promise.
-    unsafe { CStr::from_ptr(pointer) }.to_str().map_err(|_| bad_input(format!("{what} is not UTF-8")))
+    unsafe { CStr::from_ptr(pointer) }
+        .to_str()
+        .map_err(|_| bad_input(format!("{what} is not UTF-8")))
 }
 
 /// Stores a new object at `out`, or null if `make` fails.
-pub unsafe fn create<T>(out: *mut *mut T, what: &str, make: impl FnOnce() -> Result<T, Error>) -> Result<(), Error> {
+pub unsafe fn create<T>(
+    out: *mut *mut T,
+    what: &str,
+    make: impl FnOnce() -> Result<T, Error>,
+) -> Result<(), Error> {
     if out.is_null() {
         return Err(null(what));
     }
@@ -66,5 +75,10 @@ pub unsafe fn lend<T>(items: Option<&[T]>, count: *mut usize) -> *const T {
 }
 
 pub fn c_name(name: &str) -> Result<CString, Error> {
-    CString::new(name).map_err(|_| Error::new(tenon::ErrorKind::Model, format!("the name {name:?} holds a zero byte")))
+    CString::new(name).map_err(|_| {
+        Error::new(
+            tenon::ErrorKind::Model,
+            format!("the name {name:?} holds a zero byte"),
+        )
+    })
 }

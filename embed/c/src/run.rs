@@ -16,7 +16,8 @@ use crate::pointers::{array, c_name, create, free, lend, object, text};
 #[repr(C)]
 pub struct TenonTensor {
     pub name: *const c_char,
-    /// A `TenonType`. In an output, `TENON_TYPE_UNKNOWN` marks a slot of a list that was never written.
+    /// A `TenonType`. In an output, `TENON_TYPE_UNKNOWN` marks a slot of a list that was never
+    /// written.
     pub element_type: u32,
     pub rank: usize,
     pub shape: *const usize,
@@ -70,15 +71,27 @@ pub struct TenonOutputs {
 
 impl TenonOutputs {
     fn new(outputs: Outputs) -> Result<Self, Error> {
-        let names = outputs.iter().map(|(name, _)| c_name(name)).collect::<Result<Vec<_>, _>>()?;
+        let names = outputs
+            .iter()
+            .map(|(name, _)| c_name(name))
+            .collect::<Result<Vec<_>, _>>()?;
         let mut tensors = Vec::new();
         let mut values = Vec::new();
         for ((_, value), name) in outputs.iter().zip(&names) {
             let first = tensors.len();
             let kind = describe(name.as_ptr(), value, &mut tensors);
-            values.push(TenonValue { name: name.as_ptr(), kind, first, count: tensors.len() - first });
+            values.push(TenonValue {
+                name: name.as_ptr(),
+                kind,
+                first,
+                count: tensors.len() - first,
+            });
         }
-        Ok(Self { values, tensors, _storage: (names, outputs) })
+        Ok(Self {
+            values,
+            tensors,
+            _storage: (names, outputs),
+        })
     }
 }
 
@@ -117,27 +130,44 @@ unsafe fn read_tensor(given: &TenonTensor) -> Result<(&str, Tensor<'_>), Error> 
     };
     let refuse = |cause: String| bad_input(format!("input {name:?}: {cause}"));
     let element = element::from_number(given.element_type);
-    let element = element.ok_or_else(|| refuse(format!("{} is no TenonType", given.element_type)))?;
-    Ok((name, Tensor::from_bytes(element, shape, bytes).map_err(|error| refuse(error.to_string()))?))
+    let element =
+        element.ok_or_else(|| refuse(format!("{} is no TenonType", given.element_type)))?;
+    Ok((
+        name,
+        Tensor::from_bytes(element, shape, bytes).map_err(|error| refuse(error.to_string()))?,
+    ))
 }
 
-/// Makes one value of the tensors of each list. A list of which there are none is empty, unless it may be left out.
-fn gather_lists<'a>(model: &'a Model, mut tensors: Vec<(&'a str, Tensor<'a>)>) -> Vec<(&'a str, Value<'a>)> {
+/// Makes one value of the tensors of each list. A list of which there are none is empty, unless it
+/// may be left out.
+fn gather_lists<'a>(
+    model: &'a Model,
+    mut tensors: Vec<(&'a str, Tensor<'a>)>,
+) -> Vec<(&'a str, Value<'a>)> {
     let mut values = Vec::new();
     for port in model.inputs().iter().filter(|port| port.is_list()) {
-        let list: List = tensors.extract_if(.., |(name, _)| *name == port.name()).map(|(_, item)| item).collect();
+        let list: List = tensors
+            .extract_if(.., |(name, _)| *name == port.name())
+            .map(|(_, item)| item)
+            .collect();
         if !list.slots().is_empty() || !port.is_optional() {
             values.push((port.name(), list.into()));
         }
     }
-    values.extend(tensors.into_iter().map(|(name, tensor)| (name, tensor.into())));
+    values.extend(
+        tensors
+            .into_iter()
+            .map(|(name, tensor)| (name, tensor.into())),
+    );
     values
 }
 
 unsafe fn read_controls(given: *const TenonControls) -> Controls {
     let mut controls = Controls::new();
     // SAFETY: the header's contract.
-    let Some(given) = (unsafe { given.as_ref() }) else { return controls };
+    let Some(given) = (unsafe { given.as_ref() }) else {
+        return controls;
+    };
     if given.timeout_microseconds > 0 {
         controls = controls.timeout(Duration::from_micros(given.timeout_microseconds));
     }
@@ -167,7 +197,9 @@ pub unsafe extern "C" fn tenon_run(
     unsafe {
         let run = || {
             let model = &object(model, "model")?.model;
-            let tensors = array(inputs, input_count, "inputs")?.iter().map(|input| read_tensor(input));
+            let tensors = array(inputs, input_count, "inputs")?
+                .iter()
+                .map(|input| read_tensor(input));
             let values = gather_lists(model, tensors.collect::<Result<_, _>>()?);
             TenonOutputs::new(model.run_with(values, &read_controls(controls))?)
         };
@@ -175,18 +207,26 @@ pub unsafe extern "C" fn tenon_run(
     }
 }
 
-/// The tensors, in the model's order, and their `count`. An absent output has none, and nor has an empty list.
+/// The tensors, in the model's order, and their `count`. An absent output has none, and nor has an
+/// empty list.
 ///
 /// They last as long as `outputs`, may not be written to, and can be the inputs of another run.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tenon_outputs_tensors(outputs: *const TenonOutputs, count: *mut usize) -> *const TenonTensor {
+pub unsafe extern "C" fn tenon_outputs_tensors(
+    outputs: *const TenonOutputs,
+    count: *mut usize,
+) -> *const TenonTensor {
     // SAFETY: the header's contract.
     unsafe { lend(outputs.as_ref().map(|outputs| &outputs.tensors[..]), count) }
 }
 
-/// One entry for each of the model's outputs, in order, and their `count`. They last as long as `outputs`.
+/// One entry for each of the model's outputs, in order, and their `count`. They last as long as
+/// `outputs`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tenon_outputs_values(outputs: *const TenonOutputs, count: *mut usize) -> *const TenonValue {
+pub unsafe extern "C" fn tenon_outputs_values(
+    outputs: *const TenonOutputs,
+    count: *mut usize,
+) -> *const TenonValue {
     // SAFETY: the header's contract.
     unsafe { lend(outputs.as_ref().map(|outputs| &outputs.values[..]), count) }
 }

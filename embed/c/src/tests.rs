@@ -7,7 +7,11 @@ use std::{env, fs};
 fn the_header_is_current() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let config = cbindgen::Config::from_file(root.join("cbindgen.toml")).unwrap();
-    let bindings = cbindgen::Builder::new().with_config(config).with_src(root.join("src/lib.rs")).generate().unwrap();
+    let bindings = cbindgen::Builder::new()
+        .with_config(config)
+        .with_src(root.join("src/lib.rs"))
+        .generate()
+        .unwrap();
     let header = root.join("include/tenon.h");
     if env::var_os("UPDATE_HEADER").is_some() {
         bindings.write_to_file(&header);
@@ -15,5 +19,10 @@ fn the_header_is_current() {
     let mut generated = Vec::new();
     bindings.write(&mut generated);
     let committed = fs::read_to_string(header).unwrap();
-    assert!(committed.lines().eq(String::from_utf8(generated).unwrap().lines()), "run again with UPDATE_HEADER=1");
+    assert!(
+        committed
+            .lines()
+            .eq(String::from_utf8(generated).unwrap().lines()),
+        "run again with UPDATE_HEADER=1"
+    );
 }

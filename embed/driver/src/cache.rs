@@ -1,6 +1,7 @@
 //! A bounded cache of compilations that any number of threads share.
 //!
-//! A slot is reference counted, so code that is running outlives its eviction. Nothing is compiled under the lock.
+//! A slot is reference counted, so code that is running outlives its eviction. Nothing is compiled
+//! under the lock.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -24,7 +25,10 @@ pub struct Slot<T> {
 
 impl<T> Default for Slot<T> {
     fn default() -> Self {
-        Self { value: OnceLock::new(), is_claimed: AtomicBool::new(false) }
+        Self {
+            value: OnceLock::new(),
+            is_claimed: AtomicBool::new(false),
+        }
     }
 }
 
@@ -44,10 +48,14 @@ struct State<T> {
 
 impl<T> Cache<T> {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, state: PerProcess::default() }
+        Self {
+            capacity,
+            state: PerProcess::default(),
+        }
     }
 
-    /// The slot of a key. If the cache is full, a new one takes the place of the one used least recently.
+    /// The slot of a key. If the cache is full, a new one takes the place of the one used least
+    /// recently.
     pub fn slot(&self, key: &Key) -> Arc<Slot<T>> {
         self.slot_within(key, self.capacity)
     }
@@ -59,7 +67,8 @@ impl<T> Cache<T> {
 
     /// As [`Self::slot`], once the key has been asked for `recurrences` times.
     ///
-    /// That number doubles with each eviction, so that more keys than fit are not compiled over and over.
+    /// That number doubles with each eviction, so that more keys than fit are not compiled over and
+    /// over.
     pub fn slot_if_recurring(&self, key: &Key, recurrences: u64) -> Option<Arc<Slot<T>>> {
         let mut state = self.lock();
         if let Some(slot) = state.touch(key) {
@@ -76,7 +85,9 @@ impl<T> Cache<T> {
 
     fn slot_within(&self, key: &Key, capacity: usize) -> Arc<Slot<T>> {
         let mut state = self.lock();
-        state.touch(key).unwrap_or_else(|| state.insert(key, capacity))
+        state
+            .touch(key)
+            .unwrap_or_else(|| state.insert(key, capacity))
     }
 
     fn lock(&self) -> MutexGuard<'_, State<T>> {
@@ -85,13 +96,21 @@ impl<T> Cache<T> {
             // The fork caught a thread in the middle of an edit.
             Err(_) => Mutex::default(),
         };
-        self.state.get_or_inherit(inherit).lock().unwrap_or_else(PoisonError::into_inner)
+        self.state
+            .get_or_inherit(inherit)
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl<T> Default for State<T> {
     fn default() -> Self {
-        Self { slots: FxHashMap::default(), candidates: FxHashMap::default(), clock: 0, evictions: 0 }
+        Self {
+            slots: FxHashMap::default(),
+            candidates: FxHashMap::default(),
+            clock: 0,
+            evictions: 0,
+        }
     }
 }
 
@@ -115,7 +134,8 @@ impl<T> State<T> {
         slot
     }
 
-    /// What the child of a fork starts with. The threads that were filling slots are gone, so those start afresh.
+    /// What the child of a fork starts with. The threads that were filling slots are gone, so those
+    /// start afresh.
     fn for_child(&self) -> Self {
         let mut slots = self.slots.clone();
         for (slot, _) in slots.values_mut() {
@@ -123,7 +143,11 @@ impl<T> State<T> {
                 *slot = Arc::default();
             }
         }
-        Self { slots, candidates: self.candidates.clone(), ..*self }
+        Self {
+            slots,
+            candidates: self.candidates.clone(),
+            ..*self
+        }
     }
 }
 
@@ -166,6 +190,9 @@ mod tests {
     fn each_eviction_doubles_the_recurrences_that_earn_a_slot() {
         let cache = Cache::<()>::new(1);
         let asks = |number| (1..).find(|_| cache.slot_if_recurring(&key(number), 3).is_some());
-        assert_eq!([asks(1), asks(1), asks(2), asks(3)], [Some(3), Some(1), Some(3), Some(6)]);
+        assert_eq!(
+            [asks(1), asks(1), asks(2), asks(3)],
+            [Some(3), Some(1), Some(3), Some(6)]
+        );
     }
 }

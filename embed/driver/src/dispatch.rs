@@ -14,9 +14,11 @@ use crate::variant::{Outcome, Target, Variant};
 
 /// How many compilations one `core.dispatch` keeps.
 const VARIANTS_PER_SITE: usize = 64;
-/// Each compilation has sites of its own, so nesting would multiply that. Beyond this many in a model, no cache grows.
+/// Each compilation has sites of its own, so nesting would multiply that. Beyond this many in a
+/// model, no cache grows.
 const VARIANTS_PER_MODEL: usize = 1024;
-/// A key that holds more bytes of elements than this is large: it counts as the run's memory, and a site keeps one.
+/// A key that holds more bytes of elements than this is large: it counts as the run's memory, and a
+/// site keeps one.
 const LARGE_KEY_BYTES: usize = 4 << 10;
 /// The elements are held as the key that is looked up, as the key that is kept, and as a constant.
 const COPIES_OF_A_KEY: usize = 3;
@@ -42,19 +44,39 @@ impl Selected {
 }
 
 impl Site {
-    pub fn new(library: Arc<Module>, keys: Arc<[DispatchKey]>, body: Isolated, target: Target) -> Self {
-        Self { library, keys, body, target, variants: Cache::new(VARIANTS_PER_SITE), large_variant: Cache::new(1) }
+    pub fn new(
+        library: Arc<Module>,
+        keys: Arc<[DispatchKey]>,
+        body: Isolated,
+        target: Target,
+    ) -> Self {
+        Self {
+            library,
+            keys,
+            body,
+            target,
+            variants: Cache::new(VARIANTS_PER_SITE),
+            large_variant: Cache::new(1),
+        }
     }
 
     /// The body as compiled for these arguments, in a run that holds `memory_held` bytes.
-    pub fn select(&self, arguments: &[Value], controls: &Controls, memory_held: usize) -> Result<Selected, RunError> {
+    pub fn select(
+        &self,
+        arguments: &[Value],
+        controls: &Controls,
+        memory_held: usize,
+    ) -> Result<Selected, RunError> {
         let key_bytes = self.key_bytes(arguments);
         let is_large = key_bytes > LARGE_KEY_BYTES;
         let _reservation = if is_large {
             let needed = key_bytes.saturating_mul(COPIES_OF_A_KEY);
-            let explain =
-                |cause: &str| format!("the values that decide the program's structure are too large: {cause}");
-            controls.admit(memory_held, needed).map_err(|error| error.map_message(explain))?;
+            let explain = |cause: &str| {
+                format!("the values that decide the program's structure are too large: {cause}")
+            };
+            controls
+                .admit(memory_held, needed)
+                .map_err(|error| error.map_message(explain))?;
             Some(Reservation::new(needed)?)
         } else {
             None
@@ -71,14 +93,22 @@ impl Site {
         } else {
             self.variants.slot(&key)
         };
-        self.target.scheduler.obtain(&slot, controls, || self.job(arguments))?;
+        self.target
+            .scheduler
+            .obtain(&slot, controls, || self.job(arguments))?;
         Ok(Selected(slot))
     }
 
     /// The size of the tensors whose elements are part of the key.
     fn key_bytes(&self, arguments: &[Value]) -> usize {
-        let by_value = arguments.iter().zip(&*self.keys).filter(|&(_, &level)| level == DispatchKey::Value);
-        by_value.filter_map(|(value, _)| value.as_tensor()).map(|tensor| tensor.bytes().len()).sum()
+        let by_value = arguments
+            .iter()
+            .zip(&*self.keys)
+            .filter(|&(_, &level)| level == DispatchKey::Value);
+        by_value
+            .filter_map(|(value, _)| value.as_tensor())
+            .map(|tensor| tensor.bytes().len())
+            .sum()
     }
 
     /// A compilation that borrows nothing, so that it may outlast the run.
@@ -90,15 +120,27 @@ impl Site {
         let target = self.target.clone();
         move || {
             let assumptions = assumptions?;
-            Variant::compile(&library, || Ok(tenon_passes::specialize(&body, &assumptions)), &target, &target.threads)
+            Variant::compile(
+                &library,
+                || Ok(tenon_passes::specialize(&body, &assumptions)),
+                &target,
+                &target.threads,
+            )
         }
     }
 
     fn assumptions(&self, arguments: &[Value]) -> Result<Vec<Known>, Error> {
         if self.target.depth > MAX_NESTING {
-            return Err(Error::model(format!("dispatches nest more than {MAX_NESTING} deep")));
+            return Err(Error::model(format!(
+                "dispatches nest more than {MAX_NESTING} deep"
+            )));
         }
         let declared = self.body.types(self.body.args(self.body.body()));
-        declared.iter().zip(arguments).zip(&*self.keys).map(|((ty, value), &key)| known(ty, value, key)).collect()
+        declared
+            .iter()
+            .zip(arguments)
+            .zip(&*self.keys)
+            .map(|((ty, value), &key)| known(ty, value, key))
+            .collect()
     }
 }

@@ -15,7 +15,8 @@ pub enum ErrorKind {
     Model,
     /// An argument is missing, unknown, or of the wrong element type or shape. Nothing ran.
     Input,
-    /// The model failed on these inputs: an index is out of range, shapes do not agree, an assertion is false.
+    /// The model failed on these inputs: an index is out of range, shapes do not agree, an
+    /// assertion is false.
     Failed,
     /// The run needs more memory than its limit, or than the system gives.
     OutOfMemory,
@@ -27,7 +28,8 @@ pub enum ErrorKind {
     Internal,
 }
 
-/// Why a model was refused or a run failed. The message names the node or input, the cause and the values.
+/// Why a model was refused or a run failed. The message names the node or input, the cause and the
+/// values.
 ///
 /// It takes at most 1,023 bytes: long names and shapes are abridged.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,7 +43,10 @@ impl Error {
     #[doc(hidden)]
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: abridge(message.into()) }
+        Self {
+            kind,
+            message: abridge(message.into()),
+        }
     }
 
     /// The class of the failure.
@@ -54,12 +59,19 @@ impl Error {
     }
 
     pub(crate) fn internal(cause: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Internal, format!("internal error in Tenon: {cause}"))
+        Self::new(
+            ErrorKind::Internal,
+            format!("internal error in Tenon: {cause}"),
+        )
     }
 
     /// Takes the blame off the model.
     pub(crate) fn into_internal(self) -> Self {
-        if self.kind == ErrorKind::Model { Self::internal(self) } else { self }
+        if self.kind == ErrorKind::Model {
+            Self::internal(self)
+        } else {
+            self
+        }
     }
 
     /// What a run fails with, if this kept the body of a `core.dispatch` from being compiled.

@@ -29,7 +29,12 @@ impl Explanation {
         guarded(|| {
             let numerics = source.numerics();
             let remarks = tenon_passes::fuse(&mut kernels, numerics)?;
-            Ok(Self { buffers: lowered(&kernels, pipeline::bufferize)?, kernels, remarks, numerics })
+            Ok(Self {
+                buffers: lowered(&kernels, pipeline::bufferize)?,
+                kernels,
+                remarks,
+                numerics,
+            })
         })
     }
 
@@ -50,8 +55,16 @@ impl Explanation {
 
     /// Compiles the native functions, for their text.
     pub fn listings(&self) -> Result<Vec<Listing>, Error> {
-        let options = tenon_jit::Options::default().with_listing(true).with_numerics(self.numerics);
-        guarded(|| Ok(tenon_jit::compile(&lowered(&self.kernels, pipeline::to_loops)?, &options)?.listings().to_vec()))
+        let options = tenon_jit::Options::default()
+            .with_listing(true)
+            .with_numerics(self.numerics);
+        guarded(|| {
+            Ok(
+                tenon_jit::compile(&lowered(&self.kernels, pipeline::to_loops)?, &options)?
+                    .listings()
+                    .to_vec(),
+            )
+        })
     }
 }
 
@@ -67,7 +80,10 @@ pub fn is_step(func: &Func, id: OpId) -> bool {
     match func.op(id) {
         Op::Constant { .. } | Op::Empty | Op::View | Op::Widen { .. } => false,
         Op::Fold { .. } | Op::If | Op::Switch | Op::While | Op::Dispatch { .. } => true,
-        _ => func.results(id).iter().any(|&result| !func.ty(result).is_scalar()),
+        _ => func
+            .results(id)
+            .iter()
+            .any(|&result| !func.ty(result).is_scalar()),
     }
 }
 

@@ -1,4 +1,5 @@
-//! A model's inputs and outputs by name. No value reaches compiled code without passing through here.
+//! A model's inputs and outputs by name. No value reaches compiled code without passing through
+//! here.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -25,25 +26,40 @@ impl Interface {
         let types = entry.types(entry.args(entry.body()));
         let defaults = entry.attrs().get("defaults").and_then(Attr::as_dict);
         let input = |(name, ty): (String, &Type)| {
-            let default = defaults.and_then(|defaults| defaults.get(&*name)?.as_dense()).cloned();
+            let default = defaults
+                .and_then(|defaults| defaults.get(&*name)?.as_dense())
+                .cloned();
             match &default {
-                Some(dense) if !ty.is_compatible(&dense.ty().into()) => {
-                    Err(Error::model(format!("the default of input {name:?} is not a {ty}")))
-                }
+                Some(dense) if !ty.is_compatible(&dense.ty().into()) => Err(Error::model(format!(
+                    "the default of input {name:?} is not a {ty}"
+                ))),
                 _ => Ok(Port::new(name, ty, default)),
             }
         };
-        let inputs = names(entry, "inputs", types.len())?.into_iter().zip(&types).map(input);
+        let inputs = names(entry, "inputs", types.len())?
+            .into_iter()
+            .zip(&types)
+            .map(input);
         let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
         let mut positions = FxHashMap::default();
         for (position, port) in inputs.iter().enumerate() {
             if positions.insert(port.name().to_owned(), position).is_some() {
-                return Err(Error::model(format!("two inputs are called {:?}", port.name())));
+                return Err(Error::model(format!(
+                    "two inputs are called {:?}",
+                    port.name()
+                )));
             }
         }
         let outputs = output_names(entry)?.into_iter().zip(entry.result_types());
-        let outputs = outputs.map(|(name, ty)| Port::new(name, ty, None)).collect();
-        Ok(Self { inputs, outputs, positions, pruned: strings(entry, "pruned_inputs").collect() })
+        let outputs = outputs
+            .map(|(name, ty)| Port::new(name, ty, None))
+            .collect();
+        Ok(Self {
+            inputs,
+            outputs,
+            positions,
+            pruned: strings(entry, "pruned_inputs").collect(),
+        })
     }
 
     pub fn inputs(&self) -> &[Port] {
@@ -54,13 +70,17 @@ impl Interface {
         &self.outputs
     }
 
-    /// The first `count` inputs that have no default or, if those are too few, the first `count` of all.
+    /// The first `count` inputs that have no default or, if those are too few, the first `count` of
+    /// all.
     pub fn positional(&self, count: usize) -> Result<Vec<&Port>, Error> {
         let plain = || self.inputs.iter().filter(|port| port.default.is_none());
         match self.inputs.get(..count) {
             Some(_) if count <= plain().count() => Ok(plain().take(count).collect()),
             Some(ports) => Ok(ports.iter().collect()),
-            None => Err(Error::input(format!("{count} values were given for {} inputs", self.inputs.len()))),
+            None => Err(Error::input(format!(
+                "{count} values were given for {} inputs",
+                self.inputs.len()
+            ))),
         }
     }
 
@@ -92,17 +112,25 @@ impl Interface {
                 return Err(Error::input(format!("input {name:?} is given twice")));
             }
         }
-        if arguments.iter().all(Option::is_some) { Ok(()) } else { self.fill(arguments) }
+        if arguments.iter().all(Option::is_some) {
+            Ok(())
+        } else {
+            self.fill(arguments)
+        }
     }
 
     fn ignore(&self, name: &str) -> Result<(), Error> {
         if self.pruned.contains(name) {
             return Ok(());
         }
-        Err(Error::input(format!("the model has no input {name:?}; its inputs are {}", listed(self.inputs.iter()))))
+        Err(Error::input(format!(
+            "the model has no input {name:?}; its inputs are {}",
+            listed(self.inputs.iter())
+        )))
     }
 
-    /// Makes the optional inputs that were left out empty, and names the others that have no default.
+    /// Makes the optional inputs that were left out empty, and names the others that have no
+    /// default.
     fn fill(&self, arguments: &mut Arguments) -> Result<(), Error> {
         let mut missing = Vec::new();
         for (port, argument) in self.inputs.iter().zip(arguments) {
@@ -114,14 +142,22 @@ impl Interface {
         }
         match missing[..] {
             [] => Ok(()),
-            [port] => Err(Error::input(format!("input {:?} is missing; it takes {port}", port.name()))),
-            _ => Err(Error::input(format!("inputs {} are missing", listed(missing.into_iter())))),
+            [port] => Err(Error::input(format!(
+                "input {:?} is missing; it takes {port}",
+                port.name()
+            ))),
+            _ => Err(Error::input(format!(
+                "inputs {} are missing",
+                listed(missing.into_iter())
+            ))),
         }
     }
 }
 
 pub(crate) fn entry(module: &Module) -> Result<&Func, Error> {
-    module.func(Module::ENTRY).ok_or_else(|| Error::model(format!("the module has no function @{}", Module::ENTRY)))
+    module
+        .func(Module::ENTRY)
+        .ok_or_else(|| Error::model(format!("the module has no function @{}", Module::ENTRY)))
 }
 
 /// Makes the entry function return only the outputs of these names.
@@ -130,15 +166,30 @@ pub(crate) fn select_outputs(module: &mut Module, fetch: &[String]) -> Result<()
     let names = output_names(&func)?;
     let position = |name: &String| {
         let position = names.iter().position(|output| output == name);
-        position.ok_or_else(|| Error::model(format!("the model has no tensor {name:?} to fetch, only {names:?}")))
+        position.ok_or_else(|| {
+            Error::model(format!(
+                "the model has no tensor {name:?} to fetch, only {names:?}"
+            ))
+        })
     };
     let positions = fetch.iter().map(position).collect::<Result<Vec<_>, _>>()?;
     if let Some((id, returned)) = func.last_op(func.body()).zip(func.yielded(func.body())) {
-        let kept: Vec<_> = positions.iter().map(|&position| returned[position]).collect();
+        let kept: Vec<_> = positions
+            .iter()
+            .map(|&position| returned[position])
+            .collect();
         func.set_operands(id, &kept);
     }
-    func.set_result_types(positions.iter().map(|&position| func.result_types()[position].clone()).collect());
-    func.attrs_mut().insert("outputs".into(), Attr::array(fetch.iter().map(String::as_str)));
+    func.set_result_types(
+        positions
+            .iter()
+            .map(|&position| func.result_types()[position].clone())
+            .collect(),
+    );
+    func.attrs_mut().insert(
+        "outputs".into(),
+        Attr::array(fetch.iter().map(String::as_str)),
+    );
     module.insert(func);
     Ok(())
 }
@@ -151,19 +202,39 @@ fn output_names(func: &Func) -> Result<Vec<String>, Error> {
 fn names(func: &Func, attribute: &str, count: usize) -> Result<Vec<String>, Error> {
     let names: Vec<_> = match func.attrs().contains_key(attribute) {
         true => strings(func, attribute).collect(),
-        false => (0..count).map(|position| format!("{}{position}", attribute.trim_end_matches('s'))).collect(),
+        false => (0..count)
+            .map(|position| format!("{}{position}", attribute.trim_end_matches('s')))
+            .collect(),
     };
-    let miscounted = || Error::model(format!("attribute '{attribute}' of @{} must hold {count} names", func.name()));
-    Some(names).filter(|names| names.len() == count).ok_or_else(miscounted)
+    let miscounted = || {
+        Error::model(format!(
+            "attribute '{attribute}' of @{} must hold {count} names",
+            func.name()
+        ))
+    };
+    Some(names)
+        .filter(|names| names.len() == count)
+        .ok_or_else(miscounted)
 }
 
 fn strings<'f>(func: &'f Func, attribute: &str) -> impl Iterator<Item = String> + use<'f> {
     let items = func.attrs().get(attribute).and_then(Attr::as_array);
-    items.into_iter().flatten().filter_map(Attr::as_str).map(str::to_owned)
+    items
+        .into_iter()
+        .flatten()
+        .filter_map(Attr::as_str)
+        .map(str::to_owned)
 }
 
 fn listed<'p>(ports: impl ExactSizeIterator<Item = &'p Port>) -> String {
     const SHOWN: usize = 16;
-    let more = if ports.len() > SHOWN { format!(" and {} more", ports.len() - SHOWN) } else { String::new() };
-    format!("{:?}{more}", ports.take(SHOWN).map(Port::name).collect::<Vec<_>>())
+    let more = if ports.len() > SHOWN {
+        format!(" and {} more", ports.len() - SHOWN)
+    } else {
+        String::new()
+    };
+    format!(
+        "{:?}{more}",
+        ports.take(SHOWN).map(Port::name).collect::<Vec<_>>()
+    )
 }

@@ -1,7 +1,8 @@
-//! Opens a model, takes it through the passes, and keeps the compiled variants of it. Internal to Tenon.
+//! Opens a model, takes it through the passes, and keeps the compiled variants of it. Internal to
+//! Tenon.
 //!
-//! Whatever a model holds, the result is a [`Program`] or an [`Error`]: the compiler runs on a stack of its own, and a
-//! panic in it becomes an error.
+//! Whatever a model holds, the result is a [`Program`] or an [`Error`]: the compiler runs on a
+//! stack of its own, and a panic in it becomes an error.
 
 mod abridge;
 mod cache;

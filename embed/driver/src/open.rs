@@ -47,24 +47,41 @@ pub fn open(source: Source, selection: &Selection) -> Result<Module, Error> {
 fn open_path(path: &Path, reading: Reading, selection: &Selection) -> Result<Module, Error> {
     let name = path.display().to_string();
     let unreadable = |error: io::Error| Error::model(format!("cannot read {name}: {error}"));
-    // TensorFlow's frontend also explains the prefix of a checkpoint's files, which is no file itself.
+    // TensorFlow's frontend also explains the prefix of a checkpoint's files, which is no file
+    // itself.
     let is_prefix = || path.with_added_extension("index").exists();
     let format = if path.is_dir() || !path.exists() && is_prefix() {
         Format::TensorFlow
     } else if path.is_file() {
         let mut head = Vec::new();
-        File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)).map_err(unreadable)?;
+        File::open(path)
+            .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head))
+            .map_err(unreadable)?;
         let sniffed = sniff(&head)?;
-        if sniffed == Format::StableHlo { sniffed } else { format_by_name(path).unwrap_or(sniffed) }
+        if sniffed == Format::StableHlo {
+            sniffed
+        } else {
+            format_by_name(path).unwrap_or(sniffed)
+        }
     } else {
         // A pipe can be read only once. What does not exist fails here.
         return open_bytes(&name, fs::read(path).map_err(unreadable)?.into(), selection);
     };
     selection.check(format)?;
-    let contents = || File::open(path).and_then(|file| reading.read(&file)).map_err(unreadable);
+    let contents = || {
+        File::open(path)
+            .and_then(|file| reading.read(&file))
+            .map_err(unreadable)
+    };
     match format {
-        // A caller who has the model file mapped vouches for that file alone, so external data is always copied.
-        Format::Onnx => Ok(tenon_onnx::import_file(path, contents()?, pages::copy_of, &selection.fetch)?),
+        // A caller who has the model file mapped vouches for that file alone, so external data is
+        // always copied.
+        Format::Onnx => Ok(tenon_onnx::import_file(
+            path,
+            contents()?,
+            pages::copy_of,
+            &selection.fetch,
+        )?),
         Format::TensorFlow => Ok(tenon_tf::import(path, &selection.for_tf())?),
         Format::StableHlo => open_stablehlo(&contents()?, selection),
         Format::Text => open_text(&name, &fs::read(path).map_err(unreadable)?, selection),
@@ -73,8 +90,15 @@ fn open_path(path: &Path, reading: Reading, selection: &Selection) -> Result<Mod
 
 /// The keys of a SavedModel's signatures. Other models have none.
 pub fn signatures(path: &Path) -> Result<Vec<String>, Error> {
-    let is_saved_model = path.is_dir() || path.file_stem().is_some_and(|stem| stem == "saved_model");
-    guarded(|| Ok(if is_saved_model { tenon_tf::signatures(path)? } else { Vec::new() }))
+    let is_saved_model =
+        path.is_dir() || path.file_stem().is_some_and(|stem| stem == "saved_model");
+    guarded(|| {
+        Ok(if is_saved_model {
+            tenon_tf::signatures(path)?
+        } else {
+            Vec::new()
+        })
+    })
 }
 
 fn open_bytes(name: &str, bytes: Bytes, selection: &Selection) -> Result<Module, Error> {
@@ -104,17 +128,22 @@ fn sniff(head: &[u8]) -> Result<Format, Error> {
     const ONNX_TAGS: [u8; 2] = [0x08, 0x3a];
     const TEXT_OPENINGS: [&str; 5] = ["module", "func.func", "//", "\"builtin.module\"", "#loc"];
 
-    let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
-    let opens_with =
-        |opening: &str| text.get(..opening.len()).is_some_and(|x| x.eq_ignore_ascii_case(opening.as_ref()));
+    let text = head
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(head)
+        .trim_ascii_start();
+    let opens_with = |opening: &str| {
+        text.get(..opening.len())
+            .is_some_and(|x| x.eq_ignore_ascii_case(opening.as_ref()))
+    };
     match head {
         [] => Err(Error::model("the model is empty: it has 0 bytes")),
-        _ if opens_with("version https://git-lfs") => {
-            Err(Error::model("the file is a Git LFS pointer, not the model itself; `git lfs pull` fetches that"))
-        }
-        _ if opens_with("<!doctype html") || opens_with("<html") => {
-            Err(Error::model("the file is a web page, not a model; the download may have gone wrong"))
-        }
+        _ if opens_with("version https://git-lfs") => Err(Error::model(
+            "the file is a Git LFS pointer, not the model itself; `git lfs pull` fetches that",
+        )),
+        _ if opens_with("<!doctype html") || opens_with("<html") => Err(Error::model(
+            "the file is a web page, not a model; the download may have gone wrong",
+        )),
         _ if head.starts_with(tenon_stablehlo::MAGIC) => Ok(Format::StableHlo),
         _ if TEXT_OPENINGS.into_iter().any(opens_with) => Ok(Format::Text),
         // The marks of UTF-16, which the text readers explain.
@@ -125,10 +154,13 @@ fn sniff(head: &[u8]) -> Result<Format, Error> {
 }
 
 fn open_text(name: &str, bytes: &[u8], selection: &Selection) -> Result<Module, Error> {
-    let text = text::decode(bytes).map_err(|cause| Error::model(format!("cannot read {name}: {cause}")))?;
+    let text = text::decode(bytes)
+        .map_err(|cause| Error::model(format!("cannot read {name}: {cause}")))?;
     let module = text::parse(name, text)?;
     if let Some(name) = module.funcs().find_map(low_level_op) {
-        return Err(Error::model(format!("{name} is not part of a model: kernel and loop text is only for debugging")));
+        return Err(Error::model(format!(
+            "{name} is not part of a model: kernel and loop text is only for debugging"
+        )));
     }
     verified(module, selection)
 }
@@ -147,22 +179,27 @@ fn verified(mut module: Module, selection: &Selection) -> Result<Module, Error> 
 }
 
 fn low_level_op(func: &Func) -> Option<&str> {
-    func.walk(func.body()).into_iter().find_map(|id| match func.op(id) {
-        Op::Dispatch { body, .. } => low_level_op(body),
-        op => matches!(op.dialect(), "kernel" | "loop").then(|| op.name()),
-    })
+    func.walk(func.body())
+        .into_iter()
+        .find_map(|id| match func.op(id) {
+            Op::Dispatch { body, .. } => low_level_op(body),
+            op => matches!(op.dialect(), "kernel" | "loop").then(|| op.name()),
+        })
 }
 
 impl Selection {
     fn for_tf(&self) -> tenon_tf::Selection<'_> {
-        tenon_tf::Selection { fetch: &self.fetch, signature: self.signature.as_deref() }
+        tenon_tf::Selection {
+            fetch: &self.fetch,
+            signature: self.signature.as_deref(),
+        }
     }
 
     fn check(&self, format: Format) -> Result<(), Error> {
         match &self.signature {
-            Some(key) if format != Format::TensorFlow => {
-                Err(Error::model(format!("there is no signature {key:?}: only a SavedModel has signatures")))
-            }
+            Some(key) if format != Format::TensorFlow => Err(Error::model(format!(
+                "there is no signature {key:?}: only a SavedModel has signatures"
+            ))),
             _ => Ok(()),
         }
     }

@@ -11,14 +11,27 @@ use tenon_runtime::process::without_fork;
 use crate::Error;
 
 /// From a source dialect, or from `core` as text has it, to optimised `core`.
-pub const TO_CORE: &[&str] = &["legalize", "inline", "canonicalize", "cse", "licm", "canonicalize"];
+pub const TO_CORE: &[&str] = &[
+    "legalize",
+    "inline",
+    "canonicalize",
+    "cse",
+    "licm",
+    "canonicalize",
+];
 
 /// From `core` to what the code generator takes.
 pub const TO_LOOPS: &[&str] = &["fuse", "bufferize", "lower-to-loops", "vectorize"];
 
 fn dialects() -> Vec<&'static Dialect> {
     // Each is made on first use.
-    without_fork(|| -> Vec<&Dialect> { vec![&tenon_onnx::DIALECT, &tenon_stablehlo::DIALECT, &tenon_tf::DIALECT] })
+    without_fork(|| -> Vec<&Dialect> {
+        vec![
+            &tenon_onnx::DIALECT,
+            &tenon_stablehlo::DIALECT,
+            &tenon_tf::DIALECT,
+        ]
+    })
 }
 
 /// Every pass, with the lowerings of every frontend.
@@ -32,9 +45,17 @@ pub fn registry() -> Registry {
 /// One diagnostic for each node that Tenon cannot run.
 pub fn unsupported(module: &Module) -> Vec<Diagnostic> {
     let mut found = without_fork(|| tenon_tf::unsupported(module));
-    let explained: FxHashSet<_> = found.iter().filter_map(|found| found.loc().node().map(str::to_owned)).collect();
+    let explained: FxHashSet<_> = found
+        .iter()
+        .filter_map(|found| found.loc().node().map(str::to_owned))
+        .collect();
     let unknown = tenon_passes::unsupported_ops(module, &dialects()).into_iter();
-    found.extend(unknown.filter(|unknown| unknown.loc().node().is_none_or(|node| !explained.contains(node))));
+    found.extend(unknown.filter(|unknown| {
+        unknown
+            .loc()
+            .node()
+            .is_none_or(|node| !explained.contains(node))
+    }));
     found
 }
 
@@ -46,7 +67,11 @@ pub(crate) fn extract(library: &Module, mut func: Func) -> Module {
     func.set_name(Module::ENTRY.into());
     module.insert(func);
     while let Some(name) = pending.pop() {
-        if let Some(mut callee) = library.func(&name).filter(|_| module.func(&name).is_none()).cloned() {
+        if let Some(mut callee) = library
+            .func(&name)
+            .filter(|_| module.func(&name).is_none())
+            .cloned()
+        {
             pending.extend(callee.callees());
             callee.set_public(false);
             module.insert(callee);
@@ -66,7 +91,10 @@ pub(crate) fn to_loops(module: &mut Module) -> Result<(), Error> {
 /// As [`to_loops`], with an edit once the kernels are formed.
 ///
 /// These passes take any valid `core`, so a failure of theirs is never the model's fault.
-pub(crate) fn to_loops_with<T>(module: &mut Module, edit: impl FnOnce(&mut Module) -> T) -> Result<T, Error> {
+pub(crate) fn to_loops_with<T>(
+    module: &mut Module,
+    edit: impl FnOnce(&mut Module) -> T,
+) -> Result<T, Error> {
     let (fusion, lowering) = TO_LOOPS.split_at(1);
     run(fusion, module).map_err(Error::into_internal)?;
     let edited = edit(module);
@@ -80,8 +108,16 @@ pub(crate) fn bufferize(module: &mut Module) -> Result<(), Error> {
 
 /// Leaves `core` as it is.
 pub(crate) fn legalize_if_source(module: &mut Module) -> Result<(), Error> {
-    let is_source = |func: &Func| func.walk(func.body()).into_iter().any(|id| matches!(func.op(id), Op::Source { .. }));
-    if module.funcs().any(is_source) { run(&["legalize"], module) } else { Ok(()) }
+    let is_source = |func: &Func| {
+        func.walk(func.body())
+            .into_iter()
+            .any(|id| matches!(func.op(id), Op::Source { .. }))
+    };
+    if module.funcs().any(is_source) {
+        run(&["legalize"], module)
+    } else {
+        Ok(())
+    }
 }
 
 /// The least that takes `kernel` or `loop` code to the code generator.
@@ -95,12 +131,15 @@ fn run(passes: &[&str], module: &mut Module) -> Result<(), Error> {
     for name in passes {
         let _span = tracing::info_span!("pass", %name).entered();
         let pipeline = Pipeline::parse(name, registry).map_err(Error::internal)?;
-        // Verified apart from the manager, whose one error type cannot tell a refused model from a broken pass.
+        // Verified apart from the manager, whose one error type cannot tell a refused model from a
+        // broken pass.
         let mut manager = PassManager::default().verify_each(false);
         // Passes lock the constants that all compilations share.
         without_fork(|| manager.run(&pipeline, module))?;
         if cfg!(debug_assertions) {
-            verify(module).map_err(|fault| Error::internal(format_args!("pass '{name}' left invalid IR: {fault}")))?;
+            verify(module).map_err(|fault| {
+                Error::internal(format_args!("pass '{name}' left invalid IR: {fault}"))
+            })?;
         }
     }
     Ok(())

@@ -15,7 +15,11 @@ pub struct Port {
 
 impl Port {
     pub(crate) fn new(name: String, ty: &Type, default: Option<Dense>) -> Self {
-        Self { name, ty: ty.without_symbols(), default }
+        Self {
+            name,
+            ty: ty.without_symbols(),
+            default,
+        }
     }
 
     /// The name that the model gives it.
@@ -28,13 +32,19 @@ impl Port {
         self.payload().element()
     }
 
-    /// The extents of the tensor, or of a list's items, if the rank is known. `None` is an extent that may vary.
+    /// The extents of the tensor, or of a list's items, if the rank is known. `None` is an extent
+    /// that may vary.
     pub fn shape(&self) -> Option<Vec<Option<usize>>> {
         let dims = match self.payload() {
             Type::List(list) => list.item()?.dims(),
             other => other.dims(),
         };
-        Some(dims?.iter().map(|dim| dim.as_static().map(|extent| extent as usize)).collect())
+        Some(
+            dims?
+                .iter()
+                .map(|dim| dim.as_static().map(|extent| extent as usize))
+                .collect(),
+        )
     }
 
     /// Whether it is a list of tensors.
@@ -42,7 +52,8 @@ impl Port {
         matches!(self.payload(), Type::List(_))
     }
 
-    /// Whether an input may be left out, since it has a default or an optional type, or an output may be absent.
+    /// Whether an input may be left out, since it has a default or an optional type, or an output
+    /// may be absent.
     pub fn is_optional(&self) -> bool {
         self.default.is_some() || matches!(self.ty, Type::Optional(_))
     }
@@ -54,7 +65,11 @@ impl Port {
 
     /// Whether tensors of more than one shape fit.
     pub(crate) fn is_dynamic(&self) -> bool {
-        self.ty == Type::Any || self.ty.as_tensor().is_some_and(|tensor| tensor.static_shape().is_none())
+        self.ty == Type::Any
+            || self
+                .ty
+                .as_tensor()
+                .is_some_and(|tensor| tensor.static_shape().is_none())
     }
 
     /// Checks a value, and puts it in the form that compiled code expects.
@@ -85,25 +100,36 @@ fn admit(ty: &Type, value: &mut Value) -> Result<(), String> {
         (Type::Tensor(ty), Value::Tensor(tensor)) => admit_tensor(ty, tensor),
         (Type::List(ty), Value::List(list)) => admit_list(ty, list),
         (Type::Any, Value::List(list)) => admit_list(&ListType::Unwritten(None), list),
-        (Type::Any, Value::Tensor(tensor)) => admit_tensor(&TensorType::unranked(tensor.element_type()), tensor),
+        (Type::Any, Value::Tensor(tensor)) => {
+            admit_tensor(&TensorType::unranked(tensor.element_type()), tensor)
+        }
         (Type::Any | Type::Optional(_), Value::Optional(None)) => Ok(()),
         (Type::Optional(ty), Value::Optional(Some(inner))) => admit(ty, inner),
-        (Type::Any, Value::Optional(Some(inner))) if !matches!(**inner, Value::Optional(_)) => admit(ty, inner),
+        (Type::Any, Value::Optional(Some(inner))) if !matches!(**inner, Value::Optional(_)) => {
+            admit(ty, inner)
+        }
         (Type::Optional(_), _) => {
             *value = Value::Optional(Some(value.clone().into()));
             admit(ty, value)
         }
-        (_, Value::Tensor(tensor)) => Err(format!("expected {}, but got the tensor {tensor:?}", spell(ty))),
+        (_, Value::Tensor(tensor)) => Err(format!(
+            "expected {}, but got the tensor {tensor:?}",
+            spell(ty)
+        )),
         (_, Value::List(_)) => Err(format!("expected {}, but got a list", spell(ty))),
         _ => Err(format!("expected {}, but got an optional", spell(ty))),
     }
 }
 
 fn admit_list(ty: &ListType, list: &mut List) -> Result<(), String> {
-    let Some(element) = ty.element().or(list.element_type()) else { return Ok(()) };
+    let Some(element) = ty.element().or(list.element_type()) else {
+        return Ok(());
+    };
     let item_type = ty.item().cloned().unwrap_or(TensorType::unranked(element));
     for (position, slot) in list.slots().iter().enumerate() {
-        let admitted = slot.iter().try_for_each(|item| admit_tensor(&item_type, item));
+        let admitted = slot
+            .iter()
+            .try_for_each(|item| admit_tensor(&item_type, item));
         admitted.map_err(|cause| format!("item {position}: {cause}"))?;
     }
     if list.element_type() != Some(element) {
@@ -115,19 +141,31 @@ fn admit_list(ty: &ListType, list: &mut List) -> Result<(), String> {
 #[inline]
 fn admit_tensor(ty: &TensorType, tensor: &Tensor) -> Result<(), String> {
     let shape = tensor.shape();
-    let misfit = |(dim, &extent): (&Dim, &usize)| dim.as_static().is_some_and(|declared| declared != extent as i64);
+    let misfit = |(dim, &extent): (&Dim, &usize)| {
+        dim.as_static()
+            .is_some_and(|declared| declared != extent as i64)
+    };
     let cause = if tensor.element_type() != ty.element() {
         "the element type differs".to_owned()
     } else if shape.len() > tenon_ir::limits::MAX_RANK {
-        format!("the rank is above the limit of {}", tenon_ir::limits::MAX_RANK)
+        format!(
+            "the rank is above the limit of {}",
+            tenon_ir::limits::MAX_RANK
+        )
     } else if ty.rank().is_some_and(|rank| rank != shape.len()) {
         "the rank differs".to_owned()
-    } else if let Some(axis) = ty.dims().and_then(|dims| dims.iter().zip(shape).position(misfit)) {
+    } else if let Some(axis) = ty
+        .dims()
+        .and_then(|dims| dims.iter().zip(shape).position(misfit))
+    {
         format!("the shape differs in the extent of axis {axis}")
     } else {
         return Ok(());
     };
-    Err(format!("expected {}, but got {tensor:?}: {cause}", spell_tensor(ty)))
+    Err(format!(
+        "expected {}, but got {tensor:?}: {cause}",
+        spell_tensor(ty)
+    ))
 }
 
 /// A type as users of NumPy would write it.
@@ -136,7 +174,9 @@ fn spell(ty: &Type) -> String {
         Type::Any => "any value".to_owned(),
         Type::Tensor(tensor) => spell_tensor(tensor),
         Type::List(ListType::Of(item)) => format!("list of {}", spell_tensor(item)),
-        Type::List(ListType::Unwritten(Some(element))) => format!("list of {}", element.numpy_name()),
+        Type::List(ListType::Unwritten(Some(element))) => {
+            format!("list of {}", element.numpy_name())
+        }
         Type::List(_) => "list".to_owned(),
         Type::Optional(payload) => format!("optional {}", spell(payload)),
         other => other.to_string(),
@@ -144,7 +184,12 @@ fn spell(ty: &Type) -> String {
 }
 
 fn spell_tensor(ty: &TensorType) -> String {
-    let extent = |dim: &Dim| dim.as_static().map_or("?".to_owned(), |extent| extent.to_string());
-    let shape = ty.dims().map_or("...".to_owned(), |dims| dims.iter().map(extent).collect::<Vec<_>>().join(", "));
+    let extent = |dim: &Dim| {
+        dim.as_static()
+            .map_or("?".to_owned(), |extent| extent.to_string())
+    };
+    let shape = ty.dims().map_or("...".to_owned(), |dims| {
+        dims.iter().map(extent).collect::<Vec<_>>().join(", ")
+    });
     format!("{}[{shape}]", ty.element().numpy_name())
 }

@@ -1,7 +1,9 @@
-//! Finds where the time of a run goes. A model that is compiled without a profiler has no trace of it.
+//! Finds where the time of a run goes. A model that is compiled without a profiler has no trace of
+//! it.
 //!
-//! Fused code gets a `loop.probe` before and after each step, and a thread looks now and then at which step is running.
-//! So calls are exact and times are samples, and no clock is read in a loop that takes nanoseconds.
+//! Fused code gets a `loop.probe` before and after each step, and a thread looks now and then at
+//! which step is running. So calls are exact and times are samples, and no clock is read in a loop
+//! that takes nanoseconds.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -30,11 +32,12 @@ struct Watched {
     probes: Arc<Probes>,
 }
 
-/// One step. A loop, branch or dispatch has only the samples that fell in none of the steps inside it.
+/// One step. A loop, branch or dispatch has only the samples that fell in none of the steps inside
+/// it.
 #[derive(Debug)]
 pub struct Measurement {
-    /// A function at the `kernel` level and an op of it, or `None` for the code between its steps. Without a function,
-    /// this is the time outside compiled code.
+    /// A function at the `kernel` level and an op of it, or `None` for the code between its steps.
+    /// Without a function, this is the time outside compiled code.
     pub step: Option<(Arc<Func>, Option<OpId>)>,
     pub calls: usize,
     pub samples: usize,
@@ -55,7 +58,11 @@ impl Profiler {
             )
         });
         let mut measurements = self.take_measurements();
-        measurements.push(Measurement { step: None, calls: 0, samples: outside });
+        measurements.push(Measurement {
+            step: None,
+            calls: 0,
+            samples: outside,
+        });
         (result, measurements)
     }
 
@@ -71,7 +78,12 @@ impl Profiler {
             probe_before(func, last, Probes::IDLE, false);
         }
         let probes = Arc::new(Probes::new(ops.len()));
-        self.watched().push(Watched { kernels, samples: vec![0; ops.len()], ops, probes: probes.clone() });
+        self.watched().push(Watched {
+            kernels,
+            samples: vec![0; ops.len()],
+            ops,
+            probes: probes.clone(),
+        });
         probes
     }
 
@@ -82,7 +94,10 @@ impl Profiler {
             std::thread::sleep(SAMPLE_INTERVAL);
             let mut watched = self.watched();
             // The body of a dispatch is compiled later than the code around it.
-            let mut innermost_first = watched.iter_mut().rev().map(|function| (function.probes.running(), function));
+            let mut innermost_first = watched
+                .iter_mut()
+                .rev()
+                .map(|function| (function.probes.running(), function));
             match innermost_first.find(|&(step, _)| step != Probes::IDLE) {
                 Some((step, function)) => function.samples[step] += 1,
                 None => outside += 1,
@@ -94,7 +109,13 @@ impl Profiler {
     /// The steps that have run since this was last asked.
     fn take_measurements(&self) -> Vec<Measurement> {
         let mut measurements = Vec::new();
-        for Watched { kernels, ops, samples, probes } in &mut *self.watched() {
+        for Watched {
+            kernels,
+            ops,
+            samples,
+            probes,
+        } in &mut *self.watched()
+        {
             for ((&op, samples), calls) in ops.iter().zip(samples).zip(probes.take_calls()) {
                 let samples = std::mem::take(samples);
                 measurements.extend((calls > 0).then(|| Measurement {
@@ -114,18 +135,27 @@ impl Profiler {
 
 /// Numbers the steps of a region, whose other ops belong to the step `around`.
 fn probe_steps(func: &mut Func, region: Region, around: usize, ops: &mut Vec<Option<OpId>>) {
-    let steps = func.ops(region).filter(|&id| is_step(func, id)).filter_map(|id| Some((id, func.next_op(id)?)));
+    let steps = func
+        .ops(region)
+        .filter(|&id| is_step(func, id))
+        .filter_map(|id| Some((id, func.next_op(id)?)));
     for (id, next) in Vec::from_iter(steps) {
         let step = ops.len();
         ops.push(Some(id));
         probe_before(func, id, step, true);
         probe_before(func, next, around, false);
         if is_control_flow(func, id) {
-            func.regions(id).to_vec().into_iter().for_each(|nested| probe_steps(func, nested, step, ops));
+            func.regions(id)
+                .to_vec()
+                .into_iter()
+                .for_each(|nested| probe_steps(func, nested, step, ops));
         }
     }
 }
 
 fn probe_before(func: &mut Func, id: OpId, step: usize, begins: bool) {
-    func.insert(Point::Before(id), NewOp::new(Op::Probe { step, begins }, &[], func.loc(id)));
+    func.insert(
+        Point::Before(id),
+        NewOp::new(Op::Probe { step, begins }, &[], func.loc(id)),
+    );
 }

@@ -20,7 +20,8 @@ use crate::{Backend, Error, Interface, Port, Profiler, guarded, pipeline};
 /// How many compilations a model keeps for shapes, and how many for sets of overridden defaults.
 const VARIANTS: usize = 8;
 
-/// When a model is compiled again for the exact shapes of its inputs. That is never needed for correctness.
+/// When a model is compiled again for the exact shapes of its inputs. That is never needed for
+/// correctness.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Specialize {
@@ -28,7 +29,8 @@ pub enum Specialize {
     Off,
     /// For shapes that recur, on a thread of its own. No run waits for it.
     ///
-    /// An answer may move within rounding when the new code takes over, so strict numerics take this as [`Self::Off`].
+    /// An answer may move within rounding when the new code takes over, so strict numerics take
+    /// this as [`Self::Off`].
     #[default]
     Background,
     /// For each new shape, before it runs.
@@ -42,7 +44,8 @@ pub struct Settings {
     pub numerics: Numerics,
     pub threads: Threads,
     pub profiler: Option<Profiler>,
-    /// Whether the weights lie in files that the caller may change once the program has been dropped.
+    /// Whether the weights lie in files that the caller may change once the program has been
+    /// dropped.
     pub maps_files: bool,
 }
 
@@ -74,7 +77,11 @@ impl Program {
         guarded(|| refuse_unsupported(&source))?;
         let mut target = Target::new(settings.backend, settings.threads);
         target.profiler = settings.profiler;
-        let assumptions: Vec<_> = interface.inputs().iter().map(|port| assume(port, port.default.is_none())).collect();
+        let assumptions: Vec<_> = interface
+            .inputs()
+            .iter()
+            .map(|port| assume(port, port.default.is_none()))
+            .collect();
         // No helpers: a process that has only loaded models has no threads, and so may fork.
         let general = compile(&source, &assumptions, &target, &Threads::default())?;
         // What inference made of a default's value need not hold once that is overridden.
@@ -107,7 +114,12 @@ impl Program {
     }
 
     pub fn to_text(&self) -> Result<String, Error> {
-        let print = || Style::default().debug_info(true).module(&self.source).to_string();
+        let print = || {
+            Style::default()
+                .debug_info(true)
+                .module(&self.source)
+                .to_string()
+        };
         guarded(|| Ok(without_fork(print)))
     }
 
@@ -135,17 +147,26 @@ impl Program {
         self.specialization_fault.get()
     }
 
-    fn run_bound(&self, arguments: &mut Arguments, run: &mut Run) -> Result<Vec<Value<'static>>, Error> {
+    fn run_bound(
+        &self,
+        arguments: &mut Arguments,
+        run: &mut Run,
+    ) -> Result<Vec<Value<'static>>, Error> {
         let _span = tracing::debug_span!("run").entered();
         let shaped = self.shaped_slot(arguments, &run.controls)?;
         let overriding = self.overriding_slot(arguments);
         let specialized = shaped.as_ref().and_then(|slot| slot.value.get());
         let variant = match (specialized, &overriding) {
             (Some(Ok(variant)), _) => variant,
-            // A specialisation never fails a request: the code for any shapes gives the proper error or answer.
+            // A specialisation never fails a request: the code for any shapes gives the proper
+            // error or answer.
             (_, Some(slot)) => {
                 let prepare = || self.job(arguments, false, &self.target.threads);
-                self.target.scheduler.obtain(slot, &run.controls, prepare)?.as_ref().map_err(Error::clone)?
+                self.target
+                    .scheduler
+                    .obtain(slot, &run.controls, prepare)?
+                    .as_ref()
+                    .map_err(Error::clone)?
             }
             (_, None) => &self.general,
         };
@@ -159,27 +180,39 @@ impl Program {
     }
 
     fn overriding_slot(&self, arguments: &Arguments) -> Option<Arc<Slot<Outcome>>> {
-        let overrides = self.pairs(arguments).any(|(port, argument)| port.default.is_some() && argument.is_some());
+        let overrides = self
+            .pairs(arguments)
+            .any(|(port, argument)| port.default.is_some() && argument.is_some());
         overrides.then(|| self.overriding.slot(&self.key(arguments, false)))
     }
 
     /// The slot for these shapes, if they have earned one. It may be empty as yet.
-    fn shaped_slot(&self, arguments: &Arguments, controls: &Controls) -> Result<Option<Arc<Slot<Outcome>>>, Error> {
+    fn shaped_slot(
+        &self,
+        arguments: &Arguments,
+        controls: &Controls,
+    ) -> Result<Option<Arc<Slot<Outcome>>>, Error> {
         let scheduler = &self.target.scheduler;
         match self.specialize {
             Specialize::Off => Ok(None),
             Specialize::Eager => {
                 let slot = self.shaped.slot(&self.key(arguments, true));
-                scheduler.obtain(&slot, controls, || self.job(arguments, true, &self.target.threads))?;
+                scheduler.obtain(&slot, controls, || {
+                    self.job(arguments, true, &self.target.threads)
+                })?;
                 Ok(Some(slot))
             }
             Specialize::Background => {
-                let slot = self.shaped.slot_if_recurring(&self.key(arguments, true), Self::RECURRENCES);
+                let slot = self
+                    .shaped
+                    .slot_if_recurring(&self.key(arguments, true), Self::RECURRENCES);
                 if let Some(slot) = &slot
                     && slot.value.get().is_none()
                 {
                     // No helpers: they are for the runs that go on meanwhile.
-                    scheduler.fill_in_background(slot, || self.job(arguments, true, &Threads::default()));
+                    scheduler.fill_in_background(slot, || {
+                        self.job(arguments, true, &Threads::default())
+                    });
                 }
                 Ok(slot)
             }
@@ -205,7 +238,9 @@ impl Program {
         let mut key = Key::default();
         for argument in arguments {
             match argument {
-                Some(value @ Value::Tensor(_)) if with_shapes => key.push_value(value, DispatchKey::Shape),
+                Some(value @ Value::Tensor(_)) if with_shapes => {
+                    key.push_value(value, DispatchKey::Shape)
+                }
                 Some(_) => key.push_declared(),
                 None => key.push_default(),
             }
@@ -215,7 +250,9 @@ impl Program {
 
     fn assumptions(&self, arguments: &Arguments, with_shapes: bool) -> Result<Vec<Known>, Error> {
         let assumption = |(port, argument): (&Port, &Option<Value>)| match argument {
-            Some(value @ Value::Tensor(_)) if with_shapes => known(port.ty(), value, DispatchKey::Shape),
+            Some(value @ Value::Tensor(_)) if with_shapes => {
+                known(port.ty(), value, DispatchKey::Shape)
+            }
             _ => Ok(assume(port, argument.is_some())),
         };
         self.pairs(arguments).map(assumption).collect()
@@ -242,18 +279,29 @@ impl Drop for Program {
 
 /// The declared type of an input that is given, and the default of one that is not.
 fn assume(port: &Port, is_given: bool) -> Known {
-    port.default.clone().filter(|_| !is_given).map_or_else(|| Known::Type(port.ty().clone()), Known::Value)
+    port.default
+        .clone()
+        .filter(|_| !is_given)
+        .map_or_else(|| Known::Type(port.ty().clone()), Known::Value)
 }
 
 /// The entry function under these assumptions. It no longer takes the inputs that became constants.
 fn assuming(entry: &Func, assumptions: &[Known]) -> Func {
     let mut func = tenon_passes::specialize(entry, assumptions);
-    func.retain_args(func.body(), |position| matches!(assumptions[position], Known::Type(_)));
-    // The names no longer line up, and unlike those of a dispatch's arguments, an input's rank may still be learnt.
+    func.retain_args(func.body(), |position| {
+        matches!(assumptions[position], Known::Type(_))
+    });
+    // The names no longer line up, and unlike those of a dispatch's arguments, an input's rank may
+    // still be learnt.
     func.attrs_mut().clear();
     let declared = entry.types(entry.args(entry.body()));
-    if assumptions.iter().zip(&declared).any(|(known, declared)| matches!(known, Known::Type(ty) if ty != declared)) {
-        func.attrs_mut().insert(tenon_ir::build::FOR_ONE_SHAPE.into(), tenon_ir::Attr::Unit);
+    if assumptions
+        .iter()
+        .zip(&declared)
+        .any(|(known, declared)| matches!(known, Known::Type(ty) if ty != declared))
+    {
+        func.attrs_mut()
+            .insert(tenon_ir::build::FOR_ONE_SHAPE.into(), tenon_ir::Attr::Unit);
     }
     func
 }
@@ -263,14 +311,20 @@ fn refuse_unsupported(source: &Module) -> Result<(), Error> {
     match &pipeline::unsupported(source)[..] {
         [] => Ok(()),
         [only] => Err(only.clone().into()),
-        [first, rest @ ..] => {
-            Err(Error::model(format!("{first} (`tenon inspect` lists {} more unsupported nodes)", rest.len())))
-        }
+        [first, rest @ ..] => Err(Error::model(format!(
+            "{first} (`tenon inspect` lists {} more unsupported nodes)",
+            rest.len()
+        ))),
     }
 }
 
 fn compile(source: &Module, assumptions: &[Known], target: &Target, helpers: &Threads) -> Outcome {
-    Variant::compile(source, || Ok(assuming(entry(source)?, assumptions)), target, helpers)
+    Variant::compile(
+        source,
+        || Ok(assuming(entry(source)?, assumptions)),
+        target,
+        helpers,
+    )
 }
 
 #[cfg(test)]
@@ -286,7 +340,15 @@ mod tests {
             return %y : tensor<?xi32>
         }";
         let source = tenon_ir::text::parse("test", text).unwrap();
-        Program::new(source, Settings { specialize, numerics, ..Settings::default() }).unwrap()
+        Program::new(
+            source,
+            Settings {
+                specialize,
+                numerics,
+                ..Settings::default()
+            },
+        )
+        .unwrap()
     }
 
     fn vector(element: i32) -> Value<'static> {
@@ -294,11 +356,15 @@ mod tests {
     }
 
     fn run(program: &Program) -> Result<Vec<Value<'static>>, ErrorKind> {
-        program.run([("input0", vector(3))].into_iter(), &Controls::new()).map_err(|error| error.kind())
+        program
+            .run([("input0", vector(3))].into_iter(), &Controls::new())
+            .map_err(|error| error.kind())
     }
 
     fn slot(program: &Program) -> Arc<Slot<Outcome>> {
-        program.shaped.slot(&program.key(&Arguments::from_iter([Some(vector(3))]), true))
+        program
+            .shaped
+            .slot(&program.key(&Arguments::from_iter([Some(vector(3))]), true))
     }
 
     #[test]

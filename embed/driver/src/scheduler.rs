@@ -1,7 +1,7 @@
 //! Decides on which thread a compilation that a run calls for takes place, and bounds how many do.
 //!
-//! The compiler cannot be interrupted at any moment. So a run that can be stopped leaves the work to another thread
-//! and only waits for it: if it gives up, the compilation goes on for later runs.
+//! The compiler cannot be interrupted at any moment. So a run that can be stopped leaves the work
+//! to another thread and only waits for it: if it gives up, the compilation goes on for later runs.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -38,12 +38,17 @@ impl Drop for Permit {
 
 impl<T> Default for Scheduler<T> {
     fn default() -> Self {
-        Self { threads: PerProcess::default(), background: PerProcess::default(), is_abandoned: AtomicBool::new(false) }
+        Self {
+            threads: PerProcess::default(),
+            background: PerProcess::default(),
+            is_abandoned: AtomicBool::new(false),
+        }
     }
 }
 
 impl<T: Send + Sync + 'static> Scheduler<T> {
-    /// The value of a slot. If that is empty, `prepare` gives the job that fills it, which must not panic.
+    /// The value of a slot. If that is empty, `prepare` gives the job that fills it, which must not
+    /// panic.
     #[inline]
     pub fn obtain<'s, Job: FnOnce() -> T + Send + 'static>(
         &self,
@@ -68,7 +73,11 @@ impl<T: Send + Sync + 'static> Scheduler<T> {
                     drop(permit);
                     waiter.unpark();
                 };
-                if thread::Builder::new().name("tenon-compile".into()).spawn(fill).is_err() {
+                if thread::Builder::new()
+                    .name("tenon-compile".into())
+                    .spawn(fill)
+                    .is_err()
+                {
                     // A late answer is better than none.
                     break;
                 }
@@ -78,21 +87,31 @@ impl<T: Send + Sync + 'static> Scheduler<T> {
         Ok(slot.value.get_or_init(|| prepare()()))
     }
 
-    /// Starts to fill a slot, unless another is being filled in the background: a later run will then ask again.
+    /// Starts to fill a slot, unless another is being filled in the background: a later run will
+    /// then ask again.
     #[cold]
     pub fn fill_in_background<Job: FnOnce() -> T + Send + 'static>(
         &self,
         slot: &Arc<Slot<T>>,
         prepare: impl FnOnce() -> Job,
     ) {
-        let Ok(mut background) = self.background.get().try_lock() else { return };
-        if background.as_ref().is_some_and(|last| last.value.get().is_none()) {
+        let Ok(mut background) = self.background.get().try_lock() else {
+            return;
+        };
+        if background
+            .as_ref()
+            .is_some_and(|last| last.value.get().is_none())
+        {
             return;
         }
         let job = prepare();
         let filled = slot.clone();
         let fill = move || _ = filled.value.get_or_init(job);
-        if thread::Builder::new().name("tenon-specialize".into()).spawn(fill).is_ok() {
+        if thread::Builder::new()
+            .name("tenon-specialize".into())
+            .spawn(fill)
+            .is_ok()
+        {
             *background = Some(slot.clone());
         }
     }
@@ -118,7 +137,8 @@ impl<T: Send + Sync + 'static> Scheduler<T> {
         self.is_abandoned.store(true, Relaxed);
     }
 
-    /// Lets go of the last slot that was filled in the background, whose code refers back to this scheduler.
+    /// Lets go of the last slot that was filled in the background, whose code refers back to this
+    /// scheduler.
     pub fn forget_background(&self) {
         let last = self.background.lock().take();
         drop(last);
@@ -128,13 +148,18 @@ impl<T: Send + Sync + 'static> Scheduler<T> {
         self.is_abandoned.load(Relaxed)
     }
 
-    /// The right to start a thread for a slot, if no thread has been started for it and there is room for one.
+    /// The right to start a thread for a slot, if no thread has been started for it and there is
+    /// room for one.
     fn claim(&self, slot: &Slot<T>) -> Option<Permit> {
         if slot.is_claimed.load(Relaxed) {
             return None;
         }
         let threads = self.threads.get();
-        threads.fetch_update(Relaxed, Relaxed, |count| (count < MAX_THREADS).then_some(count + 1)).ok()?;
+        threads
+            .fetch_update(Relaxed, Relaxed, |count| {
+                (count < MAX_THREADS).then_some(count + 1)
+            })
+            .ok()?;
         let permit = Permit(threads.clone());
         let was_claimed = slot.is_claimed.swap(true, Relaxed);
         (!was_claimed).then_some(permit)
@@ -165,7 +190,10 @@ mod tests {
         };
         let slots = Vec::from_iter((0..3 * MAX_THREADS).map(|_| Arc::<Slot<u8>>::default()));
         for slot in &slots {
-            assert_eq!(scheduler.obtain(slot, &impatient(), prepare), Err(RunError::Cancelled));
+            assert_eq!(
+                scheduler.obtain(slot, &impatient(), prepare),
+                Err(RunError::Cancelled)
+            );
         }
         assert_eq!(started.load(Relaxed), MAX_THREADS);
 

@@ -7,7 +7,8 @@ use crate::interface::{Arguments, entry};
 use crate::variant::{Code, Target, Variant};
 use crate::{Backend, Error, Interface, guarded, pipeline};
 
-/// A function of any level, ready to run: down to `core` on the interpreter, and below that as native code.
+/// A function of any level, ready to run: down to `core` on the interpreter, and below that as
+/// native code.
 pub struct Snapshot {
     module: Module,
     variant: Variant,
@@ -18,7 +19,8 @@ impl Snapshot {
     pub fn new(library: &Module, func: &Func) -> Result<Self, Error> {
         let module = pipeline::extract(library, func.clone());
         let variant = guarded(|| {
-            let (mut lowered, target) = (module.clone(), Target::new(Backend::Interp, Default::default()));
+            let mut lowered = module.clone();
+            let target = Target::new(Backend::Interp, Default::default());
             if !tenon_passes::is_below_core(func) {
                 pipeline::legalize_if_source(&mut lowered)?;
                 return Ok(Variant::new(lowered, Code::Interpreted, &target));
@@ -35,20 +37,43 @@ impl Snapshot {
         Interface::of(&self.module)
     }
 
-    /// Checks named inputs against the function's, and makes them its arguments, with defaults for those left out.
-    pub fn arguments<'a>(&self, inputs: impl Iterator<Item = (String, Value<'a>)>) -> Result<Vec<Value<'a>>, Error> {
-        let (interface, mut arguments) = (self.interface()?, Arguments::new());
+    /// Checks named inputs against the function's, and makes them its arguments, with defaults for
+    /// those left out.
+    pub fn arguments<'a>(
+        &self,
+        inputs: impl Iterator<Item = (String, Value<'a>)>,
+    ) -> Result<Vec<Value<'a>>, Error> {
+        let interface = self.interface()?;
+        let mut arguments = Arguments::new();
         interface.bind(inputs, &mut arguments)?;
         let pairs = arguments.into_iter().zip(interface.inputs());
-        pairs.filter_map(|(argument, port)| argument.map(Ok).or_else(|| port.default.as_ref().map(value_of))).collect()
+        pairs
+            .filter_map(|(argument, port)| {
+                argument
+                    .map(Ok)
+                    .or_else(|| port.default.as_ref().map(value_of))
+            })
+            .collect()
     }
 
-    pub fn run(&self, arguments: &[Value], controls: &Controls) -> Result<Vec<Value<'static>>, Error> {
+    pub fn run(
+        &self,
+        arguments: &[Value],
+        controls: &Controls,
+    ) -> Result<Vec<Value<'static>>, Error> {
         Ok(self.variant.run(arguments, &mut Run::new(controls))?)
     }
 }
 
 fn value_of(dense: &Dense) -> Result<Value<'static>, Error> {
-    let shape: Vec<_> = dense.shape().iter().map(|&extent| extent as usize).collect();
-    Ok(Value::Tensor(Tensor::from_shared(dense.element(), &shape, dense.expanded().map_err(Error::model)?)?))
+    let shape: Vec<_> = dense
+        .shape()
+        .iter()
+        .map(|&extent| extent as usize)
+        .collect();
+    Ok(Value::Tensor(Tensor::from_shared(
+        dense.element(),
+        &shape,
+        dense.expanded().map_err(Error::model)?,
+    )?))
 }

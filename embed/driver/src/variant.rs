@@ -1,4 +1,5 @@
-//! One compilation of a function, and the compilations that its `core.dispatch` ops have called for so far.
+//! One compilation of a function, and the compilations that its `core.dispatch` ops have called for
+//! so far.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -77,7 +78,11 @@ impl Target {
     }
 
     fn for_dispatch(&self) -> Self {
-        Self { depth: self.depth + 1, family: self.family.for_dispatch(), ..self.clone() }
+        Self {
+            depth: self.depth + 1,
+            family: self.family.for_dispatch(),
+            ..self.clone()
+        }
     }
 }
 
@@ -98,7 +103,8 @@ impl Drop for Variant {
 }
 
 impl Variant {
-    /// Compiles the function that `func` makes, whose callees are in `library`, with the help of `helpers`.
+    /// Compiles the function that `func` makes, whose callees are in `library`, with the help of
+    /// `helpers`.
     ///
     /// It never panics. It logs a failure, since no caller may be there to see it.
     pub fn compile(
@@ -120,7 +126,9 @@ impl Variant {
             Ok(Self::new(module, code, target))
         });
         match &outcome {
-            Err(error) if error.kind() == ErrorKind::Internal => tracing::warn!(%error, "a compilation failed"),
+            Err(error) if error.kind() == ErrorKind::Internal => {
+                tracing::warn!(%error, "a compilation failed")
+            }
             Err(error) => tracing::debug!(%error, "a compilation was refused"),
             Ok(_) => {}
         }
@@ -133,13 +141,24 @@ impl Variant {
         for func in module.funcs() {
             for id in func.walk(func.body()) {
                 if let Op::Dispatch { keys, body } = func.op(id) {
-                    let site = Site::new(module.clone(), keys.clone(), body.clone(), target.for_dispatch());
+                    let site = Site::new(
+                        module.clone(),
+                        keys.clone(),
+                        body.clone(),
+                        target.for_dispatch(),
+                    );
                     sites.insert(body.id(), site);
                 }
             }
         }
         target.variant_count.fetch_add(1, Ordering::Relaxed);
-        Self { module, code, sites, threads: target.threads.clone(), variant_count: target.variant_count.clone() }
+        Self {
+            module,
+            code,
+            sites,
+            threads: target.threads.clone(),
+            variant_count: target.variant_count.clone(),
+        }
     }
 
     pub fn result_types(&self) -> Result<&[Type], Error> {
@@ -160,7 +179,9 @@ impl Variant {
     }
 
     fn site(&self, site: usize) -> Result<&Site, RunError> {
-        self.sites.get(&site).ok_or_else(|| RunError::internal("a dispatch site is unknown"))
+        self.sites
+            .get(&site)
+            .ok_or_else(|| RunError::internal("a dispatch site is unknown"))
     }
 }
 
@@ -175,12 +196,20 @@ fn go_on(target: &Target) -> Result<(), Error> {
 fn native_code(module: &Module, target: &Target, helpers: &Threads) -> Result<Compiled, Error> {
     go_on(target)?;
     let mut lowered = module.clone();
-    let instrument =
-        |kernels: &mut Module| Some(target.profiler.as_ref()?.instrument(kernels.func_mut(Module::ENTRY)?));
+    let instrument = |kernels: &mut Module| {
+        Some(
+            target
+                .profiler
+                .as_ref()?
+                .instrument(kernels.func_mut(Module::ENTRY)?),
+        )
+    };
     let probes = pipeline::to_loops_with(&mut lowered, instrument)?;
     go_on(target)?;
     let _span = tracing::info_span!("codegen").entered();
-    let options = tenon_jit::Options::default().with_threads(helpers.clone()).with_family(target.family.clone());
+    let options = tenon_jit::Options::default()
+        .with_threads(helpers.clone())
+        .with_family(target.family.clone());
     let options = options.with_probes(probes).with_numerics(module.numerics());
     let func = entry(&lowered)?;
     // The code generator locks what the compilations of a family share.
@@ -188,13 +217,22 @@ fn native_code(module: &Module, target: &Target, helpers: &Threads) -> Result<Co
 }
 
 impl Dispatcher for Variant {
-    fn dispatch(&self, site: usize, arguments: &[Value], run: &mut Run) -> Result<Vec<Value<'static>>, RunError> {
-        let selected = self.site(site)?.select(arguments, &run.controls, run.memory_held)?;
+    fn dispatch(
+        &self,
+        site: usize,
+        arguments: &[Value],
+        run: &mut Run,
+    ) -> Result<Vec<Value<'static>>, RunError> {
+        let selected = self
+            .site(site)?
+            .select(arguments, &run.controls, run.memory_held)?;
         selected.variant()?.run(arguments, run)
     }
 
     fn dispatch_call(&self, site: usize, call: Call) -> Result<(), RunError> {
-        let selected = self.site(site)?.select(&call.outline()?, call.controls(), call.memory_held())?;
+        let selected =
+            self.site(site)?
+                .select(&call.outline()?, call.controls(), call.memory_held())?;
         let body = selected.variant()?;
         match &body.code {
             Code::Native(code) => code.answer(call, body),

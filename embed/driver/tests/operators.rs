@@ -1,4 +1,5 @@
-//! Keeps `docs/operators.md` equal to the lowering tables. With `TENON_BLESS=1` set, the test rewrites the page.
+//! Keeps `docs/operators.md` equal to the lowering tables. With `TENON_BLESS=1` set, the test
+//! rewrites the page.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -28,26 +29,47 @@ fn section(title: &str, notes: &str, dialect: &Dialect) -> String {
     let mut versions = BTreeMap::<_, Vec<_>>::new();
     for lowering in dialect.lowerings() {
         let since = Some(lowering.first_version()).filter(|&version| version > 0);
-        versions.entry(lowering.name()).or_default().extend(since.map(|version| version.to_string()));
+        versions
+            .entry(lowering.name())
+            .or_default()
+            .extend(since.map(|version| version.to_string()));
     }
     let mut rows = BTreeMap::<_, Vec<_>>::new();
     for (name, since) in &versions {
-        let entry = if since.is_empty() { format!("`{name}`") } else { format!("`{name}` ({})", since.join(", ")) };
+        let entry = if since.is_empty() {
+            format!("`{name}`")
+        } else {
+            format!("`{name}` ({})", since.join(", "))
+        };
         rows.entry(&name[..1]).or_default().push(entry);
     }
-    let rows: String =
-        rows.iter().map(|(initial, entries)| format!("| {initial} | {} |\n", entries.join(", "))).collect();
-    format!("\n## {title}\n\n{notes}\n| | {} operators |\n| --- | --- |\n{rows}", versions.len())
+    let rows: String = rows
+        .iter()
+        .map(|(initial, entries)| format!("| {initial} | {} |\n", entries.join(", ")))
+        .collect();
+    format!(
+        "\n## {title}\n\n{notes}\n| | {} operators |\n| --- | --- |\n{rows}",
+        versions.len()
+    )
 }
 
 #[test]
 fn the_page_lists_every_lowering() {
     let onnx = section("ONNX", ONNX_NOTES, &tenon_onnx::DIALECT);
-    let page = format!("{INTRODUCTION}{onnx}{}", section("TensorFlow", TENSORFLOW_NOTES, &tenon_tf::DIALECT));
+    let page = format!(
+        "{INTRODUCTION}{onnx}{}",
+        section("TensorFlow", TENSORFLOW_NOTES, &tenon_tf::DIALECT)
+    );
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/operators.md");
     if std::env::var_os("TENON_BLESS").is_some() {
         std::fs::write(&path, &page).unwrap();
     }
-    let is_current = std::fs::read_to_string(&path).unwrap().lines().eq(page.lines());
-    assert!(is_current, "docs/operators.md is out of date; run this test with TENON_BLESS=1");
+    let is_current = std::fs::read_to_string(&path)
+        .unwrap()
+        .lines()
+        .eq(page.lines());
+    assert!(
+        is_current,
+        "docs/operators.md is out of date; run this test with TENON_BLESS=1"
+    );
 }

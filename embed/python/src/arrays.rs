@@ -20,23 +20,39 @@ pub struct Array<'py> {
 impl<'py> Array<'py> {
     /// `None` if `object` is not such an array as it stands.
     pub fn new(object: &Bound<'py, PyAny>) -> Option<Self> {
-        let array = object.cast::<PyUntypedArray>().ok().filter(|array| array.is_c_contiguous())?;
-        let dtype = Some(array.dtype()).filter(|dtype| dtype.is_native_byteorder() != Some(false))?;
+        let array = object
+            .cast::<PyUntypedArray>()
+            .ok()
+            .filter(|array| array.is_c_contiguous())?;
+        let dtype =
+            Some(array.dtype()).filter(|dtype| dtype.is_native_byteorder() != Some(false))?;
         let element = element_of(&dtype).filter(|element| element.size() == dtype.itemsize())?;
-        Some(Self { array: array.clone(), element })
+        Some(Self {
+            array: array.clone(),
+            element,
+        })
     }
 
     pub fn tensor(&self) -> Result<Tensor<'_>, LayoutError> {
         let size = self.array.len() * self.element.size();
-        // SAFETY: a contiguous array has this many bytes at `data`, and NumPy neither frees nor moves them while `self`
-        // refers to it. As with NumPy's own functions, the caller must not write to an array that a call is reading.
-        let bytes = if size == 0 { &[] } else { unsafe { std::slice::from_raw_parts(self.data(), size) } };
+        // SAFETY: a contiguous array has this many bytes at `data`, and NumPy neither frees nor
+        // moves them while `self` refers to it. As with NumPy's own functions, the caller must not
+        // write to an array that a call is reading.
+        let bytes = if size == 0 {
+            &[]
+        } else {
+            unsafe { std::slice::from_raw_parts(self.data(), size) }
+        };
         Tensor::from_bytes(self.element, self.array.shape(), bytes)
     }
 
     fn data(&self) -> *const u8 {
         // SAFETY: the pointer is that of a live array.
-        unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(self.array.as_array_ptr())).data.cast() }
+        unsafe {
+            (*npyffi::_PyArray_GET_ITEM_DATA(self.array.as_array_ptr()))
+                .data
+                .cast()
+        }
     }
 }
 
@@ -45,11 +61,18 @@ fn element_of(dtype: &Bound<'_, PyArrayDescr>) -> Option<ElementType> {
     /// The number of the first dtype that a package such as `ml_dtypes` registers.
     const FIRST_REGISTERED: c_int = 256;
 
-    let by_width = |types: [ElementType; 4]| types.into_iter().find(|element| element.size() == dtype.itemsize());
+    let by_width = |types: [ElementType; 4]| {
+        types
+            .into_iter()
+            .find(|element| element.size() == dtype.itemsize())
+    };
     match dtype.kind() {
         _ if dtype.num() >= FIRST_REGISTERED => {
             let name: String = dtype.getattr("name").ok()?.extract().ok()?;
-            ElementType::ALL.iter().copied().find(|element| element.numpy_name() == name)
+            ElementType::ALL
+                .iter()
+                .copied()
+                .find(|element| element.numpy_name() == name)
         }
         b'b' => Some(Bool),
         b'i' => by_width([I8, I16, I32, I64]),
@@ -60,15 +83,17 @@ fn element_of(dtype: &Bound<'_, PyArrayDescr>) -> Option<ElementType> {
 }
 
 pub fn dtype_of(py: Python<'_>, element: ElementType) -> PyResult<Bound<'_, PyArrayDescr>> {
-    static DTYPES: [PyOnceLock<Py<PyArrayDescr>>; ElementType::ALL.len()] = [const { PyOnceLock::new() }; _];
+    static DTYPES: [PyOnceLock<Py<PyArrayDescr>>; ElementType::ALL.len()] =
+        [const { PyOnceLock::new() }; _];
     let cached = &DTYPES[element as usize];
     if let Some(dtype) = cached.get(py) {
         return Ok(dtype.bind(py).clone());
     }
-    // Not `get_or_init`, which waits for the GIL with the cell locked: a fork at that moment would leave it so.
+    // Not `get_or_init`, which waits for the GIL with the cell locked: a fork at that moment would
+    // leave it so.
     let name = element.numpy_name();
-    let dtype =
-        PyArrayDescr::new(py, name).or_else(|_| PyArrayDescr::new(py, py.import("ml_dtypes")?.getattr(name)?))?;
+    let dtype = PyArrayDescr::new(py, name)
+        .or_else(|_| PyArrayDescr::new(py, py.import("ml_dtypes")?.getattr(name)?))?;
     // Another thread may have come first, with an equal one.
     _ = cached.set(py, dtype.clone().unbind());
     Ok(dtype)
@@ -78,14 +103,31 @@ pub fn dtype_of(py: Python<'_>, element: ElementType) -> PyResult<Bound<'_, PyAr
 #[pyclass(frozen, module = "tenon._native")]
 struct Memory(Tensor<'static>);
 
-/// A writable array that takes over the tensor's memory if nothing else can read that, and else has a copy.
-pub fn to_array<'py>(py: Python<'py>, tensor: &Tensor<'static>, is_sole: bool) -> PyResult<Bound<'py, PyAny>> {
-    let base = Bound::new(py, Memory(if is_sole { tensor.clone() } else { tensor.view().into_owned() }))?;
+/// A writable array that takes over the tensor's memory if nothing else can read that, and else has
+/// a copy.
+pub fn to_array<'py>(
+    py: Python<'py>,
+    tensor: &Tensor<'static>,
+    is_sole: bool,
+) -> PyResult<Bound<'py, PyAny>> {
+    let base = Bound::new(
+        py,
+        Memory(if is_sole {
+            tensor.clone()
+        } else {
+            tensor.view().into_owned()
+        }),
+    )?;
     let tensor = &base.get().0;
-    let data = if tensor.is_empty() { null_mut() } else { tensor.bytes().as_ptr().cast_mut() };
+    let data = if tensor.is_empty() {
+        null_mut()
+    } else {
+        tensor.bytes().as_ptr().cast_mut()
+    };
     let dtype = dtype_of(py, tensor.element_type())?;
-    // SAFETY: NumPy only reads the extents, each of which fits an `npy_intp`. `data` holds that many elements, which
-    // from here on only the array touches, and lives as long as `base`. Both calls take over the reference given.
+    // SAFETY: NumPy only reads the extents, each of which fits an `npy_intp`. `data` holds that
+    // many elements, which from here on only the array touches, and lives as long as `base`. Both
+    // calls take over the reference given.
     unsafe {
         let array = PY_ARRAY_API.PyArray_NewFromDescr(
             py,
@@ -95,11 +137,17 @@ pub fn to_array<'py>(py: Python<'py>, tensor: &Tensor<'static>, is_sole: bool) -
             tensor.shape().as_ptr().cast::<npy_intp>().cast_mut(),
             null_mut(),
             data.cast(),
-            if data.is_null() { 0 } else { NPY_ARRAY_WRITEABLE },
+            if data.is_null() {
+                0
+            } else {
+                NPY_ARRAY_WRITEABLE
+            },
             null_mut(),
         );
         let array = Bound::from_owned_ptr_or_err(py, array)?;
-        if !data.is_null() && PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_ptr().cast(), base.into_ptr()) < 0 {
+        if !data.is_null()
+            && PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_ptr().cast(), base.into_ptr()) < 0
+        {
             return Err(PyErr::fetch(py));
         }
         Ok(array)

@@ -40,7 +40,12 @@ pub struct Signals {
 impl Signals {
     pub fn new() -> Self {
         let next_look = MILLISECONDS_PER_LOOK.into();
-        Self { caller: thread::current().id(), started: Instant::now(), next_look, raised: OnceLock::new() }
+        Self {
+            caller: thread::current().id(),
+            started: Instant::now(),
+            next_look,
+            raised: OnceLock::new(),
+        }
     }
 
     /// Whether a handler has raised. Only the thread that began the run ever calls one.
@@ -58,6 +63,8 @@ impl Signals {
     }
 
     pub fn raised(&self, py: Python<'_>) -> PyResult<()> {
-        self.raised.get().map_or(Ok(()), |error| Err(error.clone_ref(py)))
+        self.raised
+            .get()
+            .map_or(Ok(()), |error| Err(error.clone_ref(py)))
     }
 }

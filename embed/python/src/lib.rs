@@ -1,4 +1,5 @@
-//! `tenon._native`: the classes of the Python package. Their types are in `python/tenon/_native.pyi`.
+//! `tenon._native`: the classes of the Python package. Their types are in
+//! `python/tenon/_native.pyi`.
 
 #![cfg(feature = "extension")]
 
@@ -12,7 +13,12 @@ use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use tenon::ErrorKind;
 
-pyo3::create_exception!(tenon, Error, PyException, "A model was refused, or a run failed. `kind` says in which way.");
+pyo3::create_exception!(
+    tenon,
+    Error,
+    PyException,
+    "A model was refused, or a run failed. `kind` says in which way."
+);
 
 fn raise(py: Python<'_>, error: &tenon::Error) -> PyErr {
     let kind = match error.kind() {
@@ -25,7 +31,11 @@ fn raise(py: Python<'_>, error: &tenon::Error) -> PyErr {
         _ => "internal",
     };
     let exception = Error::new_err(error.to_string());
-    exception.value(py).setattr("kind", kind).err().unwrap_or(exception)
+    exception
+        .value(py)
+        .setattr("kind", kind)
+        .err()
+        .unwrap_or(exception)
 }
 
 #[pymodule]

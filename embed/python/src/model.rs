@@ -54,12 +54,22 @@ impl Model {
         let attached = Attached::new(py);
         // Not left to the signature, since `__fspath__` is Python code.
         let path: Source = path.extract()?;
-        let numerics = numerics.parse::<Numerics>().map_err(PyValueError::new_err)?;
-        let modes = [("off", Specialize::Off), ("background", Specialize::Background), ("eager", Specialize::Eager)];
+        let numerics = numerics
+            .parse::<Numerics>()
+            .map_err(PyValueError::new_err)?;
+        let modes = [
+            ("off", Specialize::Off),
+            ("background", Specialize::Background),
+            ("eager", Specialize::Eager),
+        ];
         let mut options = Options::new()
             .fetch(fetch.unwrap_or_default())
             .numerics(numerics)
-            .backend(choose("backend", backend, &[("jit", Backend::Jit), ("interp", Backend::Interp)])?)
+            .backend(choose(
+                "backend",
+                backend,
+                &[("jit", Backend::Jit), ("interp", Backend::Interp)],
+            )?)
             .specialize(choose("specialize", specialize, &modes)?);
         if let Some(key) = signature {
             options = options.signature(key);
@@ -72,7 +82,13 @@ impl Model {
             Source::Path(path) => options.load(path),
         });
         let model = model.map_err(|error| raise(py, &error))?;
-        Ok(Self { model, threads, backend: backend.into(), specialize: specialize.into(), numerics })
+        Ok(Self {
+            model,
+            threads,
+            backend: backend.into(),
+            specialize: specialize.into(),
+            numerics,
+        })
     }
 
     /// The inputs, in the model's order.
@@ -87,7 +103,8 @@ impl Model {
         self.model.outputs().iter().cloned().map(Port).collect()
     }
 
-    /// Runs the model, and returns its outputs by name. `timeout` is in seconds from the call, and `memory_limit` in bytes.
+    /// Runs the model, and returns its outputs by name. `timeout` is in seconds from the call, and
+    /// `memory_limit` in bytes.
     #[pyo3(signature = (inputs, timeout=None, memory_limit=None, *, cancel=None))]
     fn run<'py>(
         &self,
@@ -102,12 +119,17 @@ impl Model {
         let inputs = inputs.cast::<PyMapping>()?;
         let signals = Arc::new(Signals::new());
         let polled = signals.clone();
-        let controls = controls(timeout, memory_limit, cancel)?.interrupt(Arc::new(move || polled.poll()));
+        let controls =
+            controls(timeout, memory_limit, cancel)?.interrupt(Arc::new(move || polled.poll()));
         // Converting the inputs and the outputs is part of the run.
         let controls = controls.started();
         let arrays = self.arrays(inputs)?;
-        let values: Result<Vec<_>, _> = arrays.iter().map(|(name, input)| Ok((&**name, input.value()?))).collect();
-        let outputs = values.and_then(|values| attached.detach(py, || self.model.run_with(values, &controls)));
+        let values: Result<Vec<_>, _> = arrays
+            .iter()
+            .map(|(name, input)| Ok((&**name, input.value()?)))
+            .collect();
+        let outputs = values
+            .and_then(|values| attached.detach(py, || self.model.run_with(values, &controls)));
         signals.raised(py)?;
         let outputs = outputs.map_err(|error| raise(py, &error))?;
         let exported = Exporter::export(py, &outputs, &controls, self.backend != "jit");
@@ -115,19 +137,28 @@ impl Model {
         exported
     }
 
-    /// Returns once the specialisation that is under way in the background, if any, is ready for use.
+    /// Returns once the specialisation that is under way in the background, if any, is ready for
+    /// use.
     fn wait_for_specialization(&self, py: Python<'_>) {
         Attached::new(py).detach(py, || self.model.wait_for_specialization());
     }
 
     fn _positional_names(&self, py: Python<'_>, count: usize) -> PyResult<Vec<&str>> {
-        let ports = self.model.positional_inputs(count).map_err(|error| raise(py, &error))?;
+        let ports = self
+            .model
+            .positional_inputs(count)
+            .map_err(|error| raise(py, &error))?;
         Ok(ports.into_iter().map(tenon::Port::name).collect())
     }
 
-    fn __getnewargs_ex__<'py>(&self, py: Python<'py>) -> PyResult<((Bound<'py, PyBytes>,), Bound<'py, PyDict>)> {
+    fn __getnewargs_ex__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<((Bound<'py, PyBytes>,), Bound<'py, PyDict>)> {
         let attached = Attached::new(py);
-        let text = attached.detach(py, || self.model.to_text()).map_err(|error| raise(py, &error))?;
+        let text = attached
+            .detach(py, || self.model.to_text())
+            .map_err(|error| raise(py, &error))?;
         let keywords = PyDict::new(py);
         keywords.set_item("threads", self.threads)?;
         keywords.set_item("backend", &self.backend)?;
@@ -137,28 +168,49 @@ impl Model {
     }
 
     fn __repr__(&self) -> String {
-        let listed = |ports: &[tenon::Port]| ports.iter().map(describe).collect::<Vec<_>>().join(", ");
-        format!("<tenon.Model ({}) -> ({})>", listed(self.model.inputs()), listed(self.model.outputs()))
+        let listed =
+            |ports: &[tenon::Port]| ports.iter().map(describe).collect::<Vec<_>>().join(", ");
+        format!(
+            "<tenon.Model ({}) -> ({})>",
+            listed(self.model.inputs()),
+            listed(self.model.outputs())
+        )
     }
 }
 
 impl Model {
-    fn arrays<'py>(&self, inputs: &Bound<'py, PyMapping>) -> PyResult<Vec<(PyBackedStr, Input<'py>)>> {
+    fn arrays<'py>(
+        &self,
+        inputs: &Bound<'py, PyMapping>,
+    ) -> PyResult<Vec<(PyBackedStr, Input<'py>)>> {
         let named = |(name, object): (Bound<'py, PyAny>, Bound<'py, PyAny>)| {
             let name: PyBackedStr = name.extract()?;
             Input::new(&name, &object, self.model.inputs()).map(|input| (name, input))
         };
-        inputs.items()?.iter().map(|item| named(item.extract()?)).collect()
+        inputs
+            .items()?
+            .iter()
+            .map(|item| named(item.extract()?))
+            .collect()
     }
 }
 
-fn controls(timeout: Option<f64>, memory_limit: Option<usize>, cancel: Option<&CancelHandle>) -> PyResult<Controls> {
+fn controls(
+    timeout: Option<f64>,
+    memory_limit: Option<usize>,
+    cancel: Option<&CancelHandle>,
+) -> PyResult<Controls> {
     let mut controls = Controls::new();
     match timeout {
         Some(seconds) if seconds >= 0.0 => {
-            controls = controls.timeout(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+            controls =
+                controls.timeout(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
         }
-        Some(seconds) => return Err(PyValueError::new_err(format!("the timeout cannot be {seconds} seconds"))),
+        Some(seconds) => {
+            return Err(PyValueError::new_err(format!(
+                "the timeout cannot be {seconds} seconds"
+            )));
+        }
         None => {}
     }
     if let Some(bytes) = memory_limit {
@@ -171,13 +223,17 @@ fn controls(timeout: Option<f64>, memory_limit: Option<usize>, cancel: Option<&C
 }
 
 fn choose<T: Copy>(parameter: &str, name: &str, choices: &[(&str, T)]) -> PyResult<T> {
-    choices.iter().find(|(known, _)| *known == name).map(|&(_, choice)| choice).ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(|(name, _)| name).collect();
-        PyValueError::new_err(format!(
-            "{parameter} must be one of {names:?}, not {:?}",
-            &name[..name.floor_char_boundary(100)]
-        ))
-    })
+    choices
+        .iter()
+        .find(|(known, _)| *known == name)
+        .map(|&(_, choice)| choice)
+        .ok_or_else(|| {
+            let names: Vec<_> = choices.iter().map(|(name, _)| name).collect();
+            PyValueError::new_err(format!(
+                "{parameter} must be one of {names:?}, not {:?}",
+                &name[..name.floor_char_boundary(100)]
+            ))
+        })
 }
 
 fn describe(port: &tenon::Port) -> String {
@@ -199,13 +255,19 @@ impl Port {
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyArrayDescr>>> {
         let _attached = Attached::new(py);
-        self.0.element_type().map(|element| dtype_of(py, element)).transpose()
+        self.0
+            .element_type()
+            .map(|element| dtype_of(py, element))
+            .transpose()
     }
 
     /// The extents, with None for one that may vary; None if the rank may vary too.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyTuple>>> {
-        self.0.shape().map(|shape| PyTuple::new(py, shape)).transpose()
+        self.0
+            .shape()
+            .map(|shape| PyTuple::new(py, shape))
+            .transpose()
     }
 
     #[getter]

@@ -1,9 +1,10 @@
 //! Lets the interpreter exit while daemon threads are inside Tenon.
 //!
-//! Once finalisation has begun, Python before 3.14 ends any other thread that asks for the GIL with `pthread_exit`,
-//! whose unwinding through Rust's frames aborts the process. A thread may ask whenever it has been detached or
-//! runs Python code. So such threads are counted, finalisation waits until there are none, and from then on those that
-//! arrive sleep until the process ends, as they do in later versions of Python.
+//! Once finalisation has begun, Python before 3.14 ends any other thread that asks for the GIL with
+//! `pthread_exit`, whose unwinding through Rust's frames aborts the process. A thread may ask
+//! whenever it has been detached or runs Python code. So such threads are counted, finalisation
+//! waits until there are none, and from then on those that arrive sleep until the process ends, as
+//! they do in later versions of Python.
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
@@ -13,7 +14,8 @@ use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 
-/// How long finalisation waits for a thread that is stuck in the program's own code, such as an `__array__`.
+/// How long finalisation waits for a thread that is stuck in the program's own code, such as an
+/// `__array__`.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// How many threads have Tenon's frames on their stack and hold the GIL or may ask for it.
@@ -21,7 +23,8 @@ static ATTACHED: AtomicIsize = AtomicIsize::new(0);
 /// The thread that finalises the interpreter, once it is about to.
 static FINALIZER: OnceLock<ThreadId> = OnceLock::new();
 
-/// Counts this thread as attached until it is dropped. Each method that may let go of the GIL starts with one.
+/// Counts this thread as attached until it is dropped. Each method that may let go of the GIL
+/// starts with one.
 pub struct Attached(());
 
 impl Attached {
@@ -62,7 +65,9 @@ impl Drop for Attached {
 }
 
 fn may_attach() -> bool {
-    FINALIZER.get().is_none_or(|&finalizer| finalizer == thread::current().id())
+    FINALIZER
+        .get()
+        .is_none_or(|&finalizer| finalizer == thread::current().id())
 }
 
 fn sleep_for_ever<T>() -> T {
@@ -71,8 +76,8 @@ fn sleep_for_ever<T>() -> T {
     }
 }
 
-/// An `atexit` handler that acts when it is dropped. That is after *all* handlers have run, some of which may still
-/// need other threads to finish their runs, and just before finalisation.
+/// An `atexit` handler that acts when it is dropped. That is after *all* handlers have run, some of
+/// which may still need other threads to finish their runs, and just before finalisation.
 #[pyclass(frozen, module = "tenon._native")]
 struct ExitHook {
     /// Handlers can also be cleared without an exit.
@@ -92,7 +97,8 @@ impl Drop for ExitHook {
             return;
         }
         FINALIZER.get_or_init(|| thread::current().id());
-        // Orders that before the look at the count, as each thread counts itself before it looks for a finaliser.
+        // Orders that before the look at the count, as each thread counts itself before it looks
+        // for a finaliser.
         std::sync::atomic::fence(SeqCst);
         let give_up = Instant::now() + PATIENCE;
         let wait = || {
@@ -113,12 +119,18 @@ fn forget_threads() {
 
 pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let py = module.py();
-    py.import("atexit")?.call_method1("register", (ExitHook { was_called: AtomicBool::new(false) },))?;
+    py.import("atexit")?.call_method1(
+        "register",
+        (ExitHook {
+            was_called: AtomicBool::new(false),
+        },),
+    )?;
     #[cfg(unix)]
     {
         let handlers = pyo3::types::PyDict::new(py);
         handlers.set_item("after_in_child", wrap_pyfunction!(forget_threads, module)?)?;
-        py.import("os")?.call_method("register_at_fork", (), Some(&handlers))?;
+        py.import("os")?
+            .call_method("register_at_fork", (), Some(&handlers))?;
     }
     Ok(())
 }

@@ -1,4 +1,5 @@
-//! Python objects as a model's inputs and outputs: arrays for tensors, lists for lists, `None` for what is absent.
+//! Python objects as a model's inputs and outputs: arrays for tensors, lists for lists, `None` for
+//! what is absent.
 
 use std::collections::BTreeMap;
 
@@ -21,12 +22,20 @@ impl<'py> Input<'py> {
         if let Some(array) = Array::new(object) {
             return Ok(Self::Tensor(array));
         }
-        let Some(port) = ports.iter().find(|port| port.name() == name).filter(|_| !object.is_none()) else {
+        let Some(port) = ports
+            .iter()
+            .find(|port| port.name() == name)
+            .filter(|_| !object.is_none())
+        else {
             return Ok(Self::Absent);
         };
         let is_sequence = object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>();
         if is_sequence && (port.is_list() || port.element_type().is_none()) {
-            return object.try_iter()?.map(|item| convert(port, &item?)).collect::<PyResult<_>>().map(Self::List);
+            return object
+                .try_iter()?
+                .map(|item| convert(port, &item?))
+                .collect::<PyResult<_>>()
+                .map(Self::List);
         }
         convert(port, object).map(Self::Tensor)
     }
@@ -34,7 +43,11 @@ impl<'py> Input<'py> {
     pub fn value(&self) -> Result<Value<'_>, LayoutError> {
         Ok(match self {
             Self::Tensor(array) => array.tensor()?.into(),
-            Self::List(items) => items.iter().map(Array::tensor).collect::<Result<List, _>>()?.into(),
+            Self::List(items) => items
+                .iter()
+                .map(Array::tensor)
+                .collect::<Result<List, _>>()?
+                .into(),
             Self::Absent => Value::Optional(None),
         })
     }
@@ -42,23 +55,41 @@ impl<'py> Input<'py> {
 
 fn convert<'py>(port: &Port, object: &Bound<'py, PyAny>) -> PyResult<Array<'py>> {
     let py = object.py();
-    let refuse = |cause| raise(py, &tenon::Error::new(ErrorKind::Input, format!("input {:?}: {cause}", port.name())));
-    let declared = port.element_type().map(|element| dtype_of(py, element)).transpose()?;
-    let converted = py.import("tenon._arrays")?.call_method1("as_array", (object, declared));
+    let refuse = |cause| {
+        raise(
+            py,
+            &tenon::Error::new(
+                ErrorKind::Input,
+                format!("input {:?}: {cause}", port.name()),
+            ),
+        )
+    };
+    let declared = port
+        .element_type()
+        .map(|element| dtype_of(py, element))
+        .transpose()?;
+    let converted = py
+        .import("tenon._arrays")?
+        .call_method1("as_array", (object, declared));
     let converted = converted.map_err(|error| refuse(error.value(py).to_string()))?;
     match Array::new(&converted) {
         Some(array) => Ok(array),
-        None => Err(refuse(format!("expected {port}, but got the dtype {}", converted.getattr("dtype")?))),
+        None => Err(refuse(format!(
+            "expected {port}, but got the dtype {}",
+            converted.getattr("dtype")?
+        ))),
     }
 }
 
-/// Makes the arrays of one run's outputs, so that writing to one changes neither another nor the model.
+/// Makes the arrays of one run's outputs, so that writing to one changes neither another nor the
+/// model.
 pub struct Exporter<'a, 'py> {
     py: Python<'py>,
     controls: &'a Controls,
     arrays_made: usize,
     bytes_copied: usize,
-    /// The start and end of each piece of memory that an array has taken over; `None` if none may be.
+    /// The start and end of each piece of memory that an array has taken over; `None` if none may
+    /// be.
     taken: Option<BTreeMap<usize, usize>>,
 }
 
@@ -73,10 +104,17 @@ impl<'a, 'py> Exporter<'a, 'py> {
         controls: &'a Controls,
         may_share_weights: bool,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let mut exporter =
-            Self { py, controls, arrays_made: 0, bytes_copied: 0, taken: (!may_share_weights).then(BTreeMap::new) };
+        let mut exporter = Self {
+            py,
+            controls,
+            arrays_made: 0,
+            bytes_copied: 0,
+            taken: (!may_share_weights).then(BTreeMap::new),
+        };
         let dict = PyDict::new(py);
-        outputs.iter().try_for_each(|(name, value)| dict.set_item(name, exporter.value(value)?))?;
+        outputs
+            .iter()
+            .try_for_each(|(name, value)| dict.set_item(name, exporter.value(value)?))?;
         Ok(dict)
     }
 
@@ -84,7 +122,10 @@ impl<'a, 'py> Exporter<'a, 'py> {
         match value {
             Value::Tensor(tensor) => self.tensor(tensor).map(Some),
             Value::List(list) => {
-                let items = list.slots().iter().map(|slot| slot.as_ref().map(|item| self.tensor(item)).transpose());
+                let items = list
+                    .slots()
+                    .iter()
+                    .map(|slot| slot.as_ref().map(|item| self.tensor(item)).transpose());
                 let items = items.collect::<PyResult<Vec<_>>>()?;
                 Ok(Some(PyList::new(self.py, items)?.into_any()))
             }
@@ -96,23 +137,31 @@ impl<'a, 'py> Exporter<'a, 'py> {
     fn tensor(&mut self, tensor: &Tensor<'static>) -> PyResult<Bound<'py, PyAny>> {
         let is_sole = self.claim(tensor.bytes());
         let copied = if is_sole { 0 } else { tensor.bytes().len() };
-        self.count_array(copied).map_err(|error| raise(self.py, &error))?;
+        self.count_array(copied)
+            .map_err(|error| raise(self.py, &error))?;
         to_array(self.py, tensor, is_sole)
     }
 
     /// Whether an array may take over this memory, which no other may then.
     fn claim(&mut self, bytes: &[u8]) -> bool {
-        let Some(taken) = &mut self.taken else { return false };
+        let Some(taken) = &mut self.taken else {
+            return false;
+        };
         let start = bytes.as_ptr().addr();
         let end = start + bytes.len();
-        let is_free = !bytes.is_empty() && taken.range(..end).next_back().is_none_or(|(_, &to)| to <= start);
+        let is_free = !bytes.is_empty()
+            && taken
+                .range(..end)
+                .next_back()
+                .is_none_or(|(_, &to)| to <= start);
         if is_free {
             taken.insert(start, end);
         }
         is_free
     }
 
-    /// Holds the making of one more array, for which `copied` bytes are copied, to the run's controls.
+    /// Holds the making of one more array, for which `copied` bytes are copied, to the run's
+    /// controls.
     fn count_array(&mut self, copied: usize) -> Result<(), tenon::Error> {
         self.controls.admit(self.bytes_copied, copied)?;
         self.bytes_copied += copied;

@@ -1,6 +1,7 @@
 //! Tenon compiles ONNX, TensorFlow and JAX models to native code inside your process.
 //!
-//! Load a [`Model`] once, and call it from any number of threads. A bad request costs only that request.
+//! Load a [`Model`] once, and call it from any number of threads. A bad request costs only that
+//! request.
 //!
 //! ```
 //! use tenon::{Model, Tensor};
@@ -24,12 +25,13 @@
 //! # Ok::<(), tenon::Error>(())
 //! ```
 //!
-//! [`Options`] chooses outputs, threads and the backend. [`Controls`] bounds the time and memory of one run.
+//! [`Options`] chooses outputs, threads and the backend. [`Controls`] bounds the time and memory of
+//! one run.
 //!
 //! # Tracing
 //!
-//! The [`tracing`](https://docs.rs/tracing) spans are `import`, `compile`, `pass` and `codegen` at the info level,
-//! and `run` at the debug level.
+//! The [`tracing`](https://docs.rs/tracing) spans are `import`, `compile`, `pass` and `codegen` at
+//! the info level, and `run` at the debug level.
 //!
 //! # Features
 //!
@@ -48,5 +50,7 @@ pub use options::Options;
 pub use outputs::{Outputs, TensorMut};
 pub use tenon_driver::{Backend, Error, ErrorKind, Numerics, Port, Specialize};
 pub use tenon_element::ElementType;
-pub use tenon_runtime::host::{CancelHandle, Controls, Element, LayoutError, List, Tensor, Value, available_memory};
+pub use tenon_runtime::host::{
+    CancelHandle, Controls, Element, LayoutError, List, Tensor, Value, available_memory,
+};
 pub use tenon_runtime::threads::Pool;

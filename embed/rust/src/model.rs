@@ -8,7 +8,8 @@ use tenon_driver::Program;
 
 use crate::{Controls, Error, Options, Outputs, Port, TensorMut, Value};
 
-/// A compiled model. It is `Send + Sync`, clones share it, and the last one to drop frees its code and memory.
+/// A compiled model. It is `Send + Sync`, clones share it, and the last one to drop frees its code
+/// and memory.
 #[derive(Clone)]
 pub struct Model {
     program: Arc<Program>,
@@ -17,8 +18,16 @@ pub struct Model {
 
 impl Model {
     pub(crate) fn new(program: Program) -> Self {
-        let output_names = program.interface().outputs().iter().map(|port| port.name().into()).collect();
-        Self { program: program.into(), output_names }
+        let output_names = program
+            .interface()
+            .outputs()
+            .iter()
+            .map(|port| port.name().into())
+            .collect();
+        Self {
+            program: program.into(),
+            output_names,
+        }
     }
 
     /// [`Options::load`] with the default options.
@@ -36,7 +45,8 @@ impl Model {
         self.program.interface().inputs()
     }
 
-    /// The outputs, in the model's order. Their types are inferred or, if an input has a default, as declared.
+    /// The outputs, in the model's order. Their types are inferred or, if an input has a default,
+    /// as declared.
     pub fn outputs(&self) -> &[Port] {
         self.program.interface().outputs()
     }
@@ -81,13 +91,18 @@ impl Model {
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value<'a>>)>,
         controls: &Controls,
     ) -> Result<Outputs, Error> {
-        let values = self.program.run(inputs.into_iter().map(|(name, value)| (name, value.into())), controls)?;
+        let values = self.program.run(
+            inputs.into_iter().map(|(name, value)| (name, value.into())),
+            controls,
+        )?;
         Ok(Outputs::new(self.output_names.clone(), values))
     }
 
-    /// As [`Self::run_with`], but copies the named outputs into your buffers, so that the model reuses its own at once.
+    /// As [`Self::run_with`], but copies the named outputs into your buffers, so that the model
+    /// reuses its own at once.
     ///
-    /// Each buffer must have its output's element type and shape. After an error, no buffer has been written.
+    /// Each buffer must have its output's element type and shape. After an error, no buffer has
+    /// been written.
     ///
     /// ```
     /// use tenon::{Controls, Model, Tensor, TensorMut};
@@ -113,14 +128,17 @@ impl Model {
         self.run_with(inputs, controls)?.write_to(buffers)
     }
 
-    /// Returns once the specialisation that is under way in the background, if any, is ready for use.
+    /// Returns once the specialisation that is under way in the background, if any, is ready for
+    /// use.
     ///
-    /// One starts with the third run on the same shapes, so a server can warm up by three runs and this call.
+    /// One starts with the third run on the same shapes, so a server can warm up by three runs and
+    /// this call.
     pub fn wait_for_specialization(&self) {
         self.program.wait_for_specialization();
     }
 
-    /// Why a specialisation has failed, for shapes that the general code then answered. That costs only speed.
+    /// Why a specialisation has failed, for shapes that the general code then answered. That costs
+    /// only speed.
     pub fn specialization_fault(&self) -> Option<&Error> {
         self.program.specialization_fault()
     }
@@ -129,6 +147,9 @@ impl Model {
 impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let inputs: Vec<_> = self.inputs().iter().map(Port::name).collect();
-        f.debug_struct("Model").field("inputs", &inputs).field("outputs", &self.output_names).finish_non_exhaustive()
+        f.debug_struct("Model")
+            .field("inputs", &inputs)
+            .field("outputs", &self.output_names)
+            .finish_non_exhaustive()
     }
 }

@@ -13,7 +13,9 @@ use ndarray::{ArrayView, ArrayViewD, Dimension};
 use crate::{Element, Error, ErrorKind, Tensor};
 
 /// Borrows an array in standard layout, and copies any other.
-pub fn from_view<T: Element, D: Dimension>(array: ArrayView<'_, T, D>) -> Result<Tensor<'_>, Error> {
+pub fn from_view<T: Element, D: Dimension>(
+    array: ArrayView<'_, T, D>,
+) -> Result<Tensor<'_>, Error> {
     Ok(match array.to_slice() {
         Some(elements) => Tensor::from_slice(array.shape(), elements)?,
         None => Tensor::from_vec(array.shape(), array.iter().copied().collect())?,

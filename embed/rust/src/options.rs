@@ -11,7 +11,8 @@ use tenon_runtime::threads::Threads;
 
 use crate::{Backend, Error, Model, Numerics, Pool, Specialize};
 
-/// How a model is loaded. One value can load many models, which then share the threads that it names.
+/// How a model is loaded. One value can load many models, which then share the threads that it
+/// names.
 ///
 /// ```no_run
 /// let model = tenon::Options::new().fetch(["logits"]).threads(4).load("model.onnx")?;
@@ -48,9 +49,13 @@ impl Options {
         self
     }
 
-    /// Lets a run use `count` threads, the caller's included. The others start when first needed, and sleep when idle.
+    /// Lets a run use `count` threads, the caller's included. The others start when first needed,
+    /// and sleep when idle.
     pub fn threads(self, count: usize) -> Self {
-        Self { threads: Some(Threads::new(count)), ..self }
+        Self {
+            threads: Some(Threads::new(count)),
+            ..self
+        }
     }
 
     /// As [`Self::threads`], but takes the other threads from your own pool.
@@ -67,7 +72,10 @@ impl Options {
     /// let options = tenon::Options::new().pool(4, std::sync::Arc::new(Spawner));
     /// ```
     pub fn pool(self, count: usize, pool: Arc<dyn Pool>) -> Self {
-        Self { threads: Some(Threads::with_pool(count, pool)), ..self }
+        Self {
+            threads: Some(Threads::with_pool(count, pool)),
+            ..self
+        }
     }
 
     /// Chooses what executes the model.
@@ -82,8 +90,9 @@ impl Options {
 
     /// Chooses which liberties the compiler may take with floating-point arithmetic.
     ///
-    /// With [`Numerics::Strict`], equal inputs give equal bits in every run, so nothing is specialised in the
-    /// background. IR text that was printed from a strict model is strict whatever is chosen here.
+    /// With [`Numerics::Strict`], equal inputs give equal bits in every run, so nothing is
+    /// specialised in the background. IR text that was printed from a strict model is strict
+    /// whatever is chosen here.
     pub fn numerics(self, numerics: Numerics) -> Self {
         Self { numerics, ..self }
     }
@@ -91,33 +100,44 @@ impl Options {
     /// For `tenon bench --profile`.
     #[doc(hidden)]
     pub fn profiler(self, profiler: Profiler) -> Self {
-        Self { profiler: Some(profiler), ..self }
+        Self {
+            profiler: Some(profiler),
+            ..self
+        }
     }
 
-    /// Maps an ONNX file or a JAX export itself, instead of a private copy in the temporary folder. A large model then
-    /// loads sooner, and needs no room there. External data is copied all the same.
+    /// Maps an ONNX file or a JAX export itself, instead of a private copy in the temporary folder.
+    /// A large model then loads sooner, and needs no room there. External data is copied all the
+    /// same.
     ///
     /// # Safety
-    /// The file must not be overwritten or shortened while the model lives: that kills the process, or changes its
-    /// results. Renaming another file over it is safe.
+    /// The file must not be overwritten or shortened while the model lives: that kills the process,
+    /// or changes its results. Renaming another file over it is safe.
     #[allow(unsafe_code)]
     pub unsafe fn map_files(self) -> Self {
         // SAFETY: the caller vouches for the files.
-        Self { reading: unsafe { Reading::mapped() }, maps_files: true, ..self }
+        Self {
+            reading: unsafe { Reading::mapped() },
+            maps_files: true,
+            ..self
+        }
     }
 
-    /// Compiles an ONNX file, a GraphDef, a SavedModel folder, a JAX export or IR text. It starts no thread.
+    /// Compiles an ONNX file, a GraphDef, a SavedModel folder, a JAX export or IR text. It starts
+    /// no thread.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Model, Error> {
         self.compile(Source::Path(path.as_ref(), self.reading))
     }
 
-    /// Compiles an ONNX model without external data, a binary GraphDef, or IR text. A `Vec<u8>` is not copied.
+    /// Compiles an ONNX model without external data, a binary GraphDef, or IR text. A `Vec<u8>` is
+    /// not copied.
     pub fn load_bytes(&self, bytes: impl Into<Vec<u8>>) -> Result<Model, Error> {
         self.compile(Source::Bytes(bytes.into().into()))
     }
 
     fn compile(&self, source: Source) -> Result<Model, Error> {
-        let every_core = || Threads::new(std::thread::available_parallelism().map_or(1, NonZero::get));
+        let every_core =
+            || Threads::new(std::thread::available_parallelism().map_or(1, NonZero::get));
         let threads = self.threads.clone().unwrap_or_else(every_core);
         let settings = Settings {
             backend: self.backend,
@@ -127,7 +147,8 @@ impl Options {
             profiler: self.profiler.clone(),
             maps_files: self.maps_files,
         };
-        // The importers fill lazy statics. A pipe is an exception: its writer may be the very process that is forked.
+        // The importers fill lazy statics. A pipe is an exception: its writer may be the very
+        // process that is forked.
         let is_pipe = matches!(source, Source::Path(path, _) if !path.is_file() && !path.is_dir());
         let open = || tenon_driver::open(source, &self.selection);
         let module = if is_pipe { open() } else { without_fork(open) }?;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use crate::{Element, ElementType, Error, ErrorKind, LayoutError, Tensor, Value};
 
-/// The results of one run, by name. They stay valid after further runs, and after the model is dropped.
+/// The results of one run, by name. They stay valid after further runs, and after the model is
+/// dropped.
 #[derive(Clone, PartialEq)]
 pub struct Outputs {
     names: Arc<[Box<str>]>,
@@ -20,14 +21,24 @@ impl Outputs {
 
     /// The output of this name, if there is one.
     pub fn get(&self, name: &str) -> Option<&Value<'static>> {
-        self.iter().find(|&(other, _)| other == name).map(|(_, value)| value)
+        self.iter()
+            .find(|&(other, _)| other == name)
+            .map(|(_, value)| value)
     }
 
     /// The output of this name, which must be a tensor. Cloning it copies no elements.
     pub fn tensor(&self, name: &str) -> Result<&Tensor<'static>, Error> {
         let refuse = |message| Error::new(ErrorKind::Input, message);
-        let unknown = || refuse(format!("the model has no output {name:?}; its outputs are {:?}", self.names));
-        self.get(name).ok_or_else(unknown)?.as_tensor().ok_or_else(|| refuse(format!("output {name:?} is no tensor")))
+        let unknown = || {
+            refuse(format!(
+                "the model has no output {name:?}; its outputs are {:?}",
+                self.names
+            ))
+        };
+        self.get(name)
+            .ok_or_else(unknown)?
+            .as_tensor()
+            .ok_or_else(|| refuse(format!("output {name:?} is no tensor")))
     }
 
     /// Each name and value, in the order of [`Model::outputs`](crate::Model::outputs).
@@ -49,12 +60,15 @@ impl Outputs {
             let name = name.as_ref();
             let output = self.tensor(name)?;
             if (output.element_type(), output.shape()) != (buffer.element, buffer.shape) {
-                let message = format!("output {name:?} is {output:?}, but its buffer is {buffer:?}");
+                let message =
+                    format!("output {name:?} is {output:?}, but its buffer is {buffer:?}");
                 return Err(Error::new(ErrorKind::Input, message));
             }
             copies.push((output, buffer));
         }
-        copies.into_iter().for_each(|(output, buffer)| buffer.bytes.copy_from_slice(output.bytes()));
+        copies
+            .into_iter()
+            .for_each(|(output, buffer)| buffer.bytes.copy_from_slice(output.bytes()));
         Ok(())
     }
 }
@@ -82,9 +96,17 @@ impl<'a> TensorMut<'a> {
     }
 
     /// Borrows room for elements of any type, laid out as [`Tensor::bytes`] has them.
-    pub fn from_bytes(element: ElementType, shape: &'a [usize], bytes: &'a mut [u8]) -> Result<Self, LayoutError> {
+    pub fn from_bytes(
+        element: ElementType,
+        shape: &'a [usize],
+        bytes: &'a mut [u8],
+    ) -> Result<Self, LayoutError> {
         Tensor::from_bytes(element, shape, bytes)?;
-        Ok(Self { element, shape, bytes })
+        Ok(Self {
+            element,
+            shape,
+            bytes,
+        })
     }
 }
 

@@ -16,7 +16,8 @@ fn model(options: Options, input: &str, body: &str) -> Model {
     options.load_bytes(text).unwrap()
 }
 
-/// A sum of products gives an output the same bits wherever its window lies. Winograd's method does not.
+/// A sum of products gives an output the same bits wherever its window lies. Winograd's method does
+/// not.
 #[test]
 fn strict_numerics_sum_each_window_directly_on_any_number_of_threads() {
     const CHANNELS: usize = 64;
@@ -33,16 +34,33 @@ fn strict_numerics_sum_each_window_directly_on_any_number_of_threads() {
     // Every window is the same.
     let x: Vec<f32> = (0..CHANNELS).flat_map(|_| [rng.f32(); LEN]).collect();
     let run = |numerics, threads| {
-        let model = model(Options::new().numerics(numerics).threads(threads), &input, &body);
-        let outputs = model.run([("x", Tensor::from_slice(&[1, CHANNELS, LEN], &x).unwrap())]).unwrap();
-        outputs.tensor("y").unwrap().as_slice::<f32>().unwrap().to_vec()
+        let model = model(
+            Options::new().numerics(numerics).threads(threads),
+            &input,
+            &body,
+        );
+        let outputs = model
+            .run([("x", Tensor::from_slice(&[1, CHANNELS, LEN], &x).unwrap())])
+            .unwrap();
+        outputs
+            .tensor("y")
+            .unwrap()
+            .as_slice::<f32>()
+            .unwrap()
+            .to_vec()
     };
-    let is_level = |y: &[f32]| y.chunks(LEN - 4).all(|channel| channel.iter().all(|&output| output == channel[0]));
+    let is_level = |y: &[f32]| {
+        y.chunks(LEN - 4)
+            .all(|channel| channel.iter().all(|&output| output == channel[0]))
+    };
 
     let strict = run(Numerics::Strict, 1);
     assert!(is_level(&strict));
     assert_eq!(run(Numerics::Strict, 5), strict);
-    assert!(!is_level(&run(Numerics::Default, 1)), "the method is not used, so this test shows nothing");
+    assert!(
+        !is_level(&run(Numerics::Default, 1)),
+        "the method is not used, so this test shows nothing"
+    );
 }
 
 #[test]
@@ -56,10 +74,23 @@ fn a_kernel_as_long_as_its_input_keeps_to_the_limits_of_the_run() {
     );
     let x = vec![0.0_f32; LEN];
     let failure = |controls| {
-        model.run_with([("x", Tensor::from_slice(&[1, 1, LEN], &x).unwrap())], &controls).unwrap_err().kind()
+        model
+            .run_with(
+                [("x", Tensor::from_slice(&[1, 1, LEN], &x).unwrap())],
+                &controls,
+            )
+            .unwrap_err()
+            .kind()
     };
     let within = Controls::new().timeout(Duration::from_secs(60));
-    // That is room for the output and the packed weights, but not for a description of every distance from the edge.
-    assert_eq!(failure(within.memory_limit(40 * LEN)), ErrorKind::OutOfMemory);
-    assert_eq!(failure(Controls::new().timeout(Duration::from_millis(50))), ErrorKind::Deadline);
+    // That is room for the output and the packed weights, but not for a description of every
+    // distance from the edge.
+    assert_eq!(
+        failure(within.memory_limit(40 * LEN)),
+        ErrorKind::OutOfMemory
+    );
+    assert_eq!(
+        failure(Controls::new().timeout(Duration::from_millis(50))),
+        ErrorKind::Deadline
+    );
 }

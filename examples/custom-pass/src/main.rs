@@ -8,7 +8,11 @@ use tenon_passes::{Match, Pass, Pattern, rewrite};
 
 fn main() -> ExitCode {
     let mut registry = tenon_opt_tool::registry();
-    registry.add(pass("absorb-negation", "Turns a + -b into a - b", Pattern::new("add-of-neg", add_of_neg)));
+    registry.add(pass(
+        "absorb-negation",
+        "Turns a + -b into a - b",
+        Pattern::new("add-of-neg", add_of_neg),
+    ));
     registry.add(pass(
         "cancel-square",
         "Turns sqrt(x * x) into x, wrongly",
@@ -25,13 +29,17 @@ fn pass(name: &'static str, summary: &'static str, pattern: Pattern) -> Pass {
 }
 
 fn add_of_neg<'b>(op: &Match<'b>) -> Option<Val<'b>> {
-    let (Op::Map(Elementwise::Add), &[a, negated]) = (op.op(), op.operands()) else { return None };
+    let (Op::Map(Elementwise::Add), &[a, negated]) = (op.op(), op.operands()) else {
+        return None;
+    };
     Some(a - negated.made_by(&Op::Map(Elementwise::Neg))?[0])
 }
 
 /// Forgets that `x` may be negative.
 fn root_of_square<'b>(op: &Match<'b>) -> Option<Val<'b>> {
-    let (Op::Map(Elementwise::Sqrt), &[square]) = (op.op(), op.operands()) else { return None };
+    let (Op::Map(Elementwise::Sqrt), &[square]) = (op.op(), op.operands()) else {
+        return None;
+    };
     let factors = square.made_by(&Op::Map(Elementwise::Mul))?;
     (factors[0] == factors[1]).then_some(factors[0])
 }

@@ -1,8 +1,9 @@
-//! The ONNX frontend: files become the `onnx` dialect, whose ops lower to `core`. Internal to Tenon.
+//! The ONNX frontend: files become the `onnx` dialect, whose ops lower to `core`. Internal to
+//! Tenon.
 //!
-//! A node becomes the op `onnx.Add`, or `onnx.com.example::Fancy` outside the default domain, with its attributes as
-//! they are and its subgraphs as regions. Two ops stand for no node: `onnx.Yield` ends a region, and `onnx.NoValue`
-//! is an operand that is left out.
+//! A node becomes the op `onnx.Add`, or `onnx.com.example::Fancy` outside the default domain, with
+//! its attributes as they are and its subgraphs as regions. Two ops stand for no node: `onnx.Yield`
+//! ends a region, and `onnx.NoValue` is an operand that is left out.
 
 mod element;
 mod import;

@@ -1,7 +1,9 @@
-//! Reads TensorFlow models into the `tf` dialect, and lowers that dialect to `core`. Internal to Tenon.
+//! Reads TensorFlow models into the `tf` dialect, and lowers that dialect to `core`. Internal to
+//! Tenon.
 //!
-//! An imported module holds only what the selected outputs need. Its variables carry their saved values, its control
-//! flow is in functional form, and the order of its ops respects the file's control edges.
+//! An imported module holds only what the selected outputs need. Its variables carry their saved
+//! values, its control flow is in functional form, and the order of its ops respects the file's
+//! control edges.
 
 mod file;
 mod import;
@@ -29,8 +31,8 @@ type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 /// Which part of a model to import.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Selection<'a> {
-    /// The outputs: keys of the signature, or tensors such as `node:1`. If empty, all of the signature's outputs or,
-    /// in a GraphDef, the tensors that nothing reads.
+    /// The outputs: keys of the signature, or tensors such as `node:1`. If empty, all of the
+    /// signature's outputs or, in a GraphDef, the tensors that nothing reads.
     pub fetch: &'a [String],
     /// A SavedModel's signature; by default `serving_default`, or the only one.
     pub signature: Option<&'a str>,
@@ -48,7 +50,11 @@ pub fn import_graph_def(bytes: Bytes, selection: &Selection) -> Result<Module> {
 
 /// The keys of a SavedModel's signatures. A GraphDef has none.
 pub fn signatures(path: &Path) -> Result<Vec<String>> {
-    Ok(Model::open(path).map_err(refusal)?.signatures.into_keys().collect())
+    Ok(Model::open(path)
+        .map_err(refusal)?
+        .signatures
+        .into_keys()
+        .collect())
 }
 
 /// A fault of the model as a whole.

@@ -2,8 +2,8 @@
 
 use tenon_ir::{Diagnostic, Func, Module, Op, OpId, Type};
 
-/// Every node that cannot run: unknown ops, writes to variables, variables with no value, and tensors of strings or of
-/// another type that Tenon lacks.
+/// Every node that cannot run: unknown ops, writes to variables, variables with no value, and
+/// tensors of strings or of another type that Tenon lacks.
 pub fn unsupported(module: &Module) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     for func in module.funcs() {
@@ -16,12 +16,20 @@ pub fn unsupported(module: &Module) -> Vec<Diagnostic> {
 }
 
 fn objection(func: &Func, id: OpId) -> Option<String> {
-    let Op::Source { name, attrs } = func.op(id) else { return None };
+    let Op::Source { name, attrs } = func.op(id) else {
+        return None;
+    };
     let op = name.strip_prefix("tf.")?;
-    let foreign_type = func.operands(id).iter().chain(func.results(id)).find_map(|&value| match func.ty(value) {
-        Type::Opaque(ty) => Some(ty.trim_start_matches("tensor<!tf.").trim_end_matches('>')),
-        _ => None,
-    });
+    let foreign_type =
+        func.operands(id)
+            .iter()
+            .chain(func.results(id))
+            .find_map(|&value| match func.ty(value) {
+                Type::Opaque(ty) => {
+                    Some(ty.trim_start_matches("tensor<!tf.").trim_end_matches('>'))
+                }
+                _ => None,
+            });
     Some(match foreign_type {
         _ if writes_variable(op) => "it writes a variable, and variables are read-only".into(),
         Some(ty) => format!("{ty} tensors are not supported"),
@@ -31,7 +39,8 @@ fn objection(func: &Func, id: OpId) -> Option<String> {
     })
 }
 
-pub(crate) const NO_VALUE: &str = "the variable has no saved value: freeze the graph, or export it as a SavedModel";
+pub(crate) const NO_VALUE: &str =
+    "the variable has no saved value: freeze the graph, or export it as a SavedModel";
 
 pub(crate) fn is_variable(op: &str) -> bool {
     matches!(op, "VarHandleOp" | "VariableV2" | "Variable")
@@ -44,7 +53,12 @@ pub(crate) fn has_effect(op: &str) -> bool {
 
 pub(crate) fn writes_variable(op: &str) -> bool {
     let update = op.strip_prefix("Resource").unwrap_or(op);
-    let is_update = ["Assign", "Apply", "SparseApply", "Scatter"].iter().any(|prefix| update.starts_with(prefix));
+    let is_update = ["Assign", "Apply", "SparseApply", "Scatter"]
+        .iter()
+        .any(|prefix| update.starts_with(prefix));
     is_update && !matches!(op, "ScatterNd" | "ScatterNdNonAliasingAdd")
-        || matches!(update, "CountUpTo" | "StridedSliceAssign" | "RngSkip" | "RngReadAndSkip")
+        || matches!(
+            update,
+            "CountUpTo" | "StridedSliceAssign" | "RngSkip" | "RngReadAndSkip"
+        )
 }

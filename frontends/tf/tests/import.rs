@@ -1,4 +1,5 @@
-//! What the importer makes of whole files, and how it refuses them. The results of ops are checked by `cases`.
+//! What the importer makes of whole files, and how it refuses them. The results of ops are checked
+//! by `cases`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,17 +8,33 @@ use tempfile::TempDir;
 use tenon_ir::{Diagnostic, Module};
 use tenon_tf::Selection;
 
-/// Imports a text GraphDef with one node per line, written `name Op input.. | attributes`. `T` and `dtype` are float.
+/// Imports a text GraphDef with one node per line, written `name Op input.. | attributes`. `T` and
+/// `dtype` are float.
 fn graph(nodes: &str, fetch: &[&str]) -> Result<Module, Diagnostic> {
     let node = |line: &str| {
         let (words, attrs) = line.split_once('|').unwrap_or((line, ""));
         let words: Vec<_> = words.split_whitespace().collect();
-        let floats = ["T", "dtype"].map(|key| attr(key, "type: DT_FLOAT")).concat();
-        format!("node {{ name: {:?} op: {:?} input: {:?} {floats} {attrs} }}\n", words[0], words[1], &words[2..])
+        let floats = ["T", "dtype"]
+            .map(|key| attr(key, "type: DT_FLOAT"))
+            .concat();
+        format!(
+            "node {{ name: {:?} op: {:?} input: {:?} {floats} {attrs} }}\n",
+            words[0],
+            words[1],
+            &words[2..]
+        )
     };
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("model.pbtxt");
-    fs::write(&path, nodes.lines().filter(|line| !line.trim().is_empty()).map(node).collect::<String>()).unwrap();
+    fs::write(
+        &path,
+        nodes
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .map(node)
+            .collect::<String>(),
+    )
+    .unwrap();
     import(&path, fetch, None)
 }
 
@@ -27,17 +44,27 @@ fn attr(key: &str, value: &str) -> String {
 
 fn import(path: &Path, fetch: &[&str], signature: Option<&str>) -> Result<Module, Diagnostic> {
     let fetch: Vec<_> = fetch.iter().map(|name| name.to_string()).collect();
-    let module = tenon_tf::import(path, &Selection { fetch: &fetch, signature })?;
+    let module = tenon_tf::import(
+        path,
+        &Selection {
+            fetch: &fetch,
+            signature,
+        },
+    )?;
     tenon_ir::verify(&module).unwrap();
     Ok(module)
 }
 
 fn case(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/cases")
+        .join(name)
 }
 
 fn ops(module: &Module) -> Vec<&str> {
-    let all = module.funcs().flat_map(|func| func.ops(func.body()).map(|id| func.op(id).name()));
+    let all = module
+        .funcs()
+        .flat_map(|func| func.ops(func.body()).map(|id| func.op(id).name()));
     all.filter_map(|name| name.strip_prefix("tf.")).collect()
 }
 
@@ -46,7 +73,10 @@ fn entry_attr(module: &Module, name: &str) -> String {
 }
 
 fn objections(module: &Module) -> String {
-    tenon_tf::unsupported(module).iter().map(|found| format!("{found}\n")).collect()
+    tenon_tf::unsupported(module)
+        .iter()
+        .map(|found| format!("{found}\n"))
+        .collect()
 }
 
 #[track_caller]
@@ -62,50 +92,87 @@ fn a_fetch_prunes_nodes_and_inputs() {
     assert_eq!(ops(&module), ["Neg"]);
     assert_eq!(entry_attr(&module, "inputs"), r#"["x"]"#);
     assert_eq!(entry_attr(&module, "pruned_inputs"), r#"["label"]"#);
-    refused(graph(nodes, &["loss"]), r#"node "loss" (tf.Mystery): there is no node named "nowhere""#);
+    refused(
+        graph(nodes, &["loss"]),
+        r#"node "loss" (tf.Mystery): there is no node named "nowhere""#,
+    );
     refused(graph(nodes, &["y:1"]), r#"there is no tensor named "y:1""#);
 }
 
 #[test]
 fn without_a_fetch_the_outputs_are_what_nothing_reads() {
-    let module = graph("x Placeholder \n y Neg x \n a Exp y \n b Log y \n init NoOp ^x", &[]).unwrap();
+    let module = graph(
+        "x Placeholder \n y Neg x \n a Exp y \n b Log y \n init NoOp ^x",
+        &[],
+    )
+    .unwrap();
     assert_eq!(entry_attr(&module, "outputs"), r#"["a", "b"]"#);
 }
 
 #[test]
 fn a_control_edge_keeps_an_assertion_and_puts_it_first() {
-    let text = attr("dtype", "type: DT_STRING") + &attr("value", "tensor { dtype: DT_STRING string_val: 'no NaN' }");
+    let text = attr("dtype", "type: DT_STRING")
+        + &attr("value", "tensor { dtype: DT_STRING string_val: 'no NaN' }");
     let nodes = format!(
         "x Placeholder \n y Neg x ^guard \n guard NoOp ^check \n check Assert ok text \n ok IsFinite x
          text Const | {text} \n stray Assert x"
     );
     let module = graph(&nodes, &["y"]).unwrap();
     assert_eq!(ops(&module), ["IsFinite", "Assert", "Neg"]);
-    assert!(module.to_string().contains(r#"message = ["no NaN"]"#), "{module}");
+    assert!(
+        module.to_string().contains(r#"message = ["no NaN"]"#),
+        "{module}"
+    );
 }
 
 #[test]
 fn a_long_chain_needs_no_stack() {
-    let chain: String = (0..5_000).rev().map(|n| format!("n{} Neg n{n}\n", n + 1)).collect();
+    let chain: String = (0..5_000)
+        .rev()
+        .map(|n| format!("n{} Neg n{n}\n", n + 1))
+        .collect();
     let small_stack = std::thread::Builder::new().stack_size(256 << 10);
-    let count = small_stack.spawn(move || ops(&graph(&(chain + "n0 Placeholder"), &[]).unwrap()).len());
+    let count =
+        small_stack.spawn(move || ops(&graph(&(chain + "n0 Placeholder"), &[]).unwrap()).len());
     assert_eq!(count.unwrap().join().unwrap(), 5_000);
 }
 
 #[test]
 fn malformed_graphs_are_refused() {
-    let switches = "x Placeholder \n p Placeholder \n q Placeholder \n s Switch x p \n t Switch x q \n";
+    let switches =
+        "x Placeholder \n p Placeholder \n q Placeholder \n s Switch x p \n t Switch x q \n";
     for (nodes, cause) in [
         ("y Neg z \n z Neg y".into(), "cycle"),
         ("y Placeholder \n y Placeholder".into(), "same name"),
         (format!("{switches} y Neg s:1"), "inside a loop or a branch"),
-        (format!("{switches} z Add s s:1 \n y Merge z s"), "do not nest"),
-        (format!("{switches} y Merge s t:1"), "not the arms of one conditional"),
-        (format!("{switches} y Merge s s"), "not the arms of one conditional"),
-        (format!("{switches} m Merge s s:1 \n y Neg m:1"), "value_index"),
-        ("x Placeholder \n y Exit x".into(), "not directly inside a loop"),
+        (
+            format!("{switches} z Add s s:1 \n y Merge z s"),
+            "do not nest",
+        ),
+        (
+            format!("{switches} y Merge s t:1"),
+            "not the arms of one conditional",
+        ),
+        (
+            format!("{switches} y Merge s s"),
+            "not the arms of one conditional",
+        ),
+        (
+            format!("{switches} m Merge s s:1 \n y Neg m:1"),
+            "value_index",
+        ),
+        (
+            "x Placeholder \n y Exit x".into(),
+            "not directly inside a loop",
+        ),
         ("x Placeholder \n e Enter x \n y Exit e".into(), "LoopCond"),
-        (format!("y PartitionedCall | {}", attr("f", "func { name: 'f' }") + &attr("Tout", "type: 1")), "no function"),
+        (
+            format!(
+                "y PartitionedCall | {}",
+                attr("f", "func { name: 'f' }") + &attr("Tout", "type: 1")
+            ),
+            "no function",
+        ),
     ] {
         refused(graph(&nodes, &["y"]), cause);
     }
@@ -115,27 +182,50 @@ fn malformed_graphs_are_refused() {
 fn dataflow_becomes_functional_control_flow() {
     let module = import(&case("frozen_function/model.pb"), &["Identity"], None).unwrap();
     let count = |name| ops(&module).into_iter().filter(|&op| op == name).count();
-    assert_eq!(["While", "Case", "If", "Switch", "Merge"].map(count), [1, 1, 1, 0, 0]);
+    assert_eq!(
+        ["While", "Case", "If", "Switch", "Merge"].map(count),
+        [1, 1, 1, 0, 0]
+    );
 }
 
 #[test]
 fn all_that_cannot_run_is_listed_at_once() {
     let model = case("saved_objects/model");
-    assert_eq!(tenon_tf::signatures(&model).unwrap(), ["count", "label", "serving_default"]);
+    assert_eq!(
+        tenon_tf::signatures(&model).unwrap(),
+        ["count", "label", "serving_default"]
+    );
     let found = objections(&import(&model, &[], Some("count")).unwrap());
-    assert!(found.contains("(tf.AssignAddVariableOp): it writes a variable"), "{found}");
-    assert!(found.contains("(tf.MatrixInverse): this op is not supported"), "{found}");
-    assert!(objections(&graph("v VariableV2 \n y Neg v", &[]).unwrap()).contains("freeze the graph"));
-    refused(import(&model, &[], Some("other")), r#"only "count", "label", "serving_default""#);
+    assert!(
+        found.contains("(tf.AssignAddVariableOp): it writes a variable"),
+        "{found}"
+    );
+    assert!(
+        found.contains("(tf.MatrixInverse): this op is not supported"),
+        "{found}"
+    );
+    assert!(
+        objections(&graph("v VariableV2 \n y Neg v", &[]).unwrap()).contains("freeze the graph")
+    );
+    refused(
+        import(&model, &[], Some("other")),
+        r#"only "count", "label", "serving_default""#,
+    );
 }
 
 #[test]
 fn an_init_op_is_refused_only_where_an_output_needs_what_it_cannot_give() {
     let model = case("init_op_with_resources/model");
     assert_eq!(objections(&import(&model, &[], None).unwrap()), "");
-    refused(import(&model, &[], Some("noisy")), "the init op gives a variable random values");
+    refused(
+        import(&model, &[], Some("noisy")),
+        "the init op gives a variable random values",
+    );
     let found = objections(&import(&model, &[], Some("patched")).unwrap());
-    assert!(found.contains("(tf.ResourceScatterUpdate): it writes a variable"), "{found}");
+    assert!(
+        found.contains("(tf.ResourceScatterUpdate): it writes a variable"),
+        "{found}"
+    );
 }
 
 #[test]
@@ -149,8 +239,13 @@ fn a_write_to_a_tensor_array_that_cannot_be_followed_is_refused() {
          m Merge start next \n write TensorArrayWriteV3 h m m flow \n more IsFinite m ^write \n test LoopCond more
          s Switch m test \n next NextIteration s:1 \n y Exit s"
     );
-    refused(graph(&in_condition, &["y"]), "the condition of its loop writes a resource");
-    let chosen = format!("{array} h SelectV2 i array array | {handle} \n y TensorArrayWriteV3 h i x array:1");
+    refused(
+        graph(&in_condition, &["y"]),
+        "the condition of its loop writes a resource",
+    );
+    let chosen = format!(
+        "{array} h SelectV2 i array array | {handle} \n y TensorArrayWriteV3 h i x array:1"
+    );
     refused(graph(&chosen, &["y"]), "its handle cannot be traced");
 }
 
@@ -158,22 +253,32 @@ fn a_write_to_a_tensor_array_that_cannot_be_followed_is_refused() {
 fn a_graph_for_a_later_reader_is_refused() {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("model.pbtxt");
-    fs::write(&path, "node { name: 'x' op: 'NoOp' } versions { min_consumer: 1000000 }").unwrap();
+    fs::write(
+        &path,
+        "node { name: 'x' op: 'NoOp' } versions { min_consumer: 1000000 }",
+    )
+    .unwrap();
     refused(import(&path, &[], None), "GraphDef version 1000000");
 }
 
 #[test]
 fn a_fetch_prunes_inside_functions() {
-    let label = |fetch| objections(&import(&case("saved_objects/model"), fetch, Some("label")).unwrap());
+    let label =
+        |fetch| objections(&import(&case("saved_objects/model"), fetch, Some("label")).unwrap());
     let found = label(&[]);
-    assert!(found.contains("(tf.AsString)") && found.contains("string tensors are not supported"), "{found}");
+    assert!(
+        found.contains("(tf.AsString)") && found.contains("string tensors are not supported"),
+        "{found}"
+    );
     assert_eq!(label(&["score"]), "");
 }
 
 #[test]
 fn a_damaged_checkpoint_is_refused() {
-    let (source, copy) = (case("saved_session/model"), TempDir::new().unwrap());
-    let (index, data) = ("variables/variables.index", "variables/variables.data-00000-of-00001");
+    let source = case("saved_session/model");
+    let copy = TempDir::new().unwrap();
+    let index = "variables/variables.index";
+    let data = "variables/variables.data-00000-of-00001";
     fs::create_dir(copy.path().join("variables")).unwrap();
     let import_with = |damaged: &str, damage: fn(&mut Vec<u8>)| {
         for name in ["saved_model.pbtxt", index, data] {
@@ -206,6 +311,9 @@ fn other_formats_are_named() {
         fs::write(folder.path().join(name), contents).unwrap();
         refused(import(&folder.path().join(name), &[], None), cause);
     }
-    refused(import(&folder.path().join("weights"), &[], None), "checkpoint");
+    refused(
+        import(&folder.path().join("weights"), &[], None),
+        "checkpoint",
+    );
     refused(import(folder.path(), &[], None), "checkpoint");
 }

@@ -37,7 +37,10 @@ impl Elements for Tensor<'_> {
     }
 
     fn index(&self) -> Result<i64> {
-        ensure!(self.element_type() == ElementType::I64 && self.shape().is_empty(), "{self:?} is not an index");
+        ensure!(
+            self.element_type() == ElementType::I64 && self.shape().is_empty(),
+            "{self:?} is not an index"
+        );
         Ok(self.bits(0) as i64)
     }
 
@@ -48,7 +51,10 @@ impl Elements for Tensor<'_> {
     }
 
     fn truth(&self) -> Result<bool> {
-        ensure!(self.element_type() == ElementType::Bool && self.shape().is_empty(), "{self:?} is not a condition");
+        ensure!(
+            self.element_type() == ElementType::Bool && self.shape().is_empty(),
+            "{self:?} is not a condition"
+        );
         Ok(self.bits(0) != 0)
     }
 
@@ -78,9 +84,18 @@ pub struct Output {
 
 impl Output {
     pub fn new(meter: &Meter, element: ElementType, shape: &[usize]) -> Result<Self> {
-        ensure!(shape.len() <= MAX_RANK, "rank {} is above the limit of {MAX_RANK}", shape.len());
+        ensure!(
+            shape.len() <= MAX_RANK,
+            "rank {} is above the limit of {MAX_RANK}",
+            shape.len()
+        );
         let bytes = byte_size(element, shape).ok_or_else(|| RunError::allocation(None))?;
-        Ok(Self { element, shape: shape.into(), len: bytes / element.size(), words: meter.zeroed(bytes.div_ceil(8))? })
+        Ok(Self {
+            element,
+            shape: shape.into(),
+            len: bytes / element.size(),
+            words: meter.zeroed(bytes.div_ceil(8))?,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -92,7 +107,11 @@ impl Output {
     }
 
     pub fn at(&self, offset: usize) -> Number {
-        self.element.decode(read(self.element, bytemuck::cast_slice(&self.words.items), offset))
+        self.element.decode(read(
+            self.element,
+            bytemuck::cast_slice(&self.words.items),
+            offset,
+        ))
     }
 
     #[inline]
@@ -145,7 +164,9 @@ pub fn tabulate_positions(
     mut bits: impl FnMut(&[usize]) -> Result<u64>,
 ) -> Result<Tensor<'static>> {
     let mut output = Output::new(meter, element, shape)?;
-    for_each_position(meter, shape, |offset, position| bits(position).map(|bits| output.set_bits(offset, bits)))?;
+    for_each_position(meter, shape, |offset, position| {
+        bits(position).map(|bits| output.set_bits(offset, bits))
+    })?;
     output.finish()
 }
 
@@ -173,17 +194,25 @@ pub fn for_each_position(
 
 /// The number of positions. It saturates, since an empty tensor may have other extents of any size.
 pub fn count(shape: &[usize]) -> usize {
-    shape.iter().fold(1, |count, &extent| count.saturating_mul(extent))
+    shape
+        .iter()
+        .fold(1, |count, &extent| count.saturating_mul(extent))
 }
 
 pub fn strides(shape: &[usize]) -> Shape {
-    (0..shape.len()).map(|axis| count(&shape[axis + 1..])).collect()
+    (0..shape.len())
+        .map(|axis| count(&shape[axis + 1..]))
+        .collect()
 }
 
 /// The offset of a position that is in range.
 #[inline]
 pub fn offset_of(position: impl IntoIterator<Item = usize>, strides: &[usize]) -> usize {
-    position.into_iter().zip(strides).map(|(index, stride)| index * stride).sum()
+    position
+        .into_iter()
+        .zip(strides)
+        .map(|(index, stride)| index * stride)
+        .sum()
 }
 
 pub fn sizes(operands: &[Tensor]) -> Result<Shape> {
@@ -196,15 +225,21 @@ pub fn zeros(meter: &Meter, element: ElementType, shape: &[usize]) -> Result<Ten
 }
 
 pub fn from_dense(meter: &Meter, dense: &Dense) -> Result<Tensor<'static>> {
-    let shape: Shape = dense.shape().iter().map(|&extent| extent as usize).collect();
+    let shape: Shape = dense
+        .shape()
+        .iter()
+        .map(|&extent| extent as usize)
+        .collect();
     if dense.is_splat() {
         let bits = dense.bits(0);
         return tabulate(meter, dense.element(), &shape, |_| Ok(bits));
     }
     let mut bytes = dense.bytes().clone();
-    // Weights lie anywhere in their file. The tensor would align them itself, but could not report a want of memory.
+    // Weights lie anywhere in their file. The tensor would align them itself, but could not report
+    // a want of memory.
     if !bytes.as_ptr().addr().is_multiple_of(dense.element().size()) {
-        bytes = tenon_runtime::pages::aligned_copy(&bytes).ok_or_else(|| RunError::allocation(Some(bytes.len())))?;
+        bytes = tenon_runtime::pages::aligned_copy(&bytes)
+            .ok_or_else(|| RunError::allocation(Some(bytes.len())))?;
     }
     Tensor::from_shared(dense.element(), &shape, bytes).map_err(misfit)
 }

@@ -23,7 +23,9 @@ impl<'a> Datum<'a> {
             Value::Tensor(tensor) => Self::Tensor(tensor),
             Value::List(list) => Self::List(List::from_host(meter, &list)?.into()),
             Value::Optional(None) => Self::Optional(None),
-            Value::Optional(Some(inner)) => Self::Optional(Some(Self::from_value(meter, *inner)?.into())),
+            Value::Optional(Some(inner)) => {
+                Self::Optional(Some(Self::from_value(meter, *inner)?.into()))
+            }
             other => fail!("the interpreter does not know {other:?}"),
         })
     }
@@ -32,7 +34,9 @@ impl<'a> Datum<'a> {
         match self {
             Self::Tensor(tensor) => Value::Tensor(tensor.clone()),
             Self::List(list) => Value::List(list.to_host()),
-            Self::Optional(inner) => Value::Optional(inner.as_ref().map(|inner| inner.to_value().into())),
+            Self::Optional(inner) => {
+                Value::Optional(inner.as_ref().map(|inner| inner.to_value().into()))
+            }
         }
     }
 
@@ -49,7 +53,11 @@ impl<'a> Datum<'a> {
             Self::Tensor(x) if to.is_scalar() && x.len() == 1 => Self::Tensor(reshape(&x, &[])?),
             other => other,
         };
-        ensure!(narrowed.has_type(to), "expected {to}, but found {}", narrowed.describe());
+        ensure!(
+            narrowed.has_type(to),
+            "expected {to}, but found {}",
+            narrowed.describe()
+        );
         Ok(narrowed)
     }
 
@@ -66,7 +74,10 @@ impl<'a> Datum<'a> {
     pub fn describe(&self) -> String {
         match self {
             Self::Tensor(tensor) => format!("{tensor:?}"),
-            Self::List(list) => list.written().next().map_or("a list".into(), |x| format!("a list that holds {x:?}")),
+            Self::List(list) => list
+                .written()
+                .next()
+                .map_or("a list".into(), |x| format!("a list that holds {x:?}")),
             Self::Optional(Some(inner)) => format!("an optional of {}", inner.describe()),
             Self::Optional(None) => "an empty optional".to_owned(),
         }
@@ -84,11 +95,16 @@ fn fits(tensor: &Tensor, ty: &TensorType) -> bool {
     tensor.element_type() == ty.element()
         && ty.dims().is_none_or(|dims| {
             let mut pairs = dims.iter().zip(shape);
-            dims.len() == shape.len() && pairs.all(|(dim, &extent)| dim.as_static().is_none_or(|n| n == extent as i64))
+            dims.len() == shape.len()
+                && pairs.all(|(dim, &extent)| dim.as_static().is_none_or(|n| n == extent as i64))
         })
 }
 
 fn list_fits(list: &List, ty: &ListType) -> bool {
-    list.element().zip(ty.element()).is_none_or(|(held, declared)| held == declared)
-        && list.written().all(|item| ty.item().is_some_and(|ty| fits(item, ty)))
+    list.element()
+        .zip(ty.element())
+        .is_none_or(|(held, declared)| held == declared)
+        && list
+            .written()
+            .all(|item| ty.item().is_some_and(|ty| fits(item, ty)))
 }

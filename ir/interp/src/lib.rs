@@ -1,7 +1,8 @@
 //! The reference interpreter: what `core` means. Internal to Tenon.
 //!
-//! It is plain and slow. Each op checks its own preconditions, whatever checks came before it, and each result is held
-//! against its declared type. Floats are computed and summed in `f64`, and rounded once per op.
+//! It is plain and slow. Each op checks its own preconditions, whatever checks came before it, and
+//! each result is held against its declared type. Floats are computed and summed in `f64`, and
+//! rounded once per op.
 //!
 //! ```
 //! use tenon_ir::{Dense, ElementType::I32, Elementwise, Op};
@@ -58,9 +59,15 @@ pub fn run(
     run.controls.poll()?;
     let controls = run.controls.clone();
     let meter = Meter::new(&controls, run.memory_held);
-    let inputs = inputs.iter().map(|input| Datum::from_value(&meter, input.clone())).collect::<Result<_>>()?;
+    let inputs = inputs
+        .iter()
+        .map(|input| Datum::from_value(&meter, input.clone()))
+        .collect::<Result<_>>()?;
     let results = Machine::new(module, &meter, run, dispatcher).call(func, inputs)?;
-    results.iter().map(|result| own_value(&meter, &result.to_value())).collect()
+    results
+        .iter()
+        .map(|result| own_value(&meter, &result.to_value()))
+        .collect()
 }
 
 /// A result that borrows nothing. Copies of inputs count as the run's memory and time.
@@ -68,8 +75,17 @@ fn own_value(meter: &Meter, value: &Value) -> Result<Value<'static>> {
     Ok(match value {
         Value::Tensor(tensor) => own_tensor(meter, tensor)?.into(),
         Value::List(list) => {
-            let slots = list.slots().iter().map(|slot| slot.as_ref().map(|item| own_tensor(meter, item)).transpose());
-            List::from_parts(list.element_type(), list.declared(), slots.collect::<Result<_>>()?).into()
+            let slots = list.slots().iter().map(|slot| {
+                slot.as_ref()
+                    .map(|item| own_tensor(meter, item))
+                    .transpose()
+            });
+            List::from_parts(
+                list.element_type(),
+                list.declared(),
+                slots.collect::<Result<_>>()?,
+            )
+            .into()
         }
         Value::Optional(Some(inner)) => Value::Optional(Some(own_value(meter, inner)?.into())),
         _ => Value::Optional(None),
@@ -86,12 +102,19 @@ fn own_tensor(meter: &Meter, tensor: &Tensor) -> Result<Tensor<'static>> {
     copy.finish()
 }
 
-/// The results of one op on constants. An op that has regions, draws random bits or makes no tensor is an error.
+/// The results of one op on constants. An op that has regions, draws random bits or makes no tensor
+/// is an error.
 ///
 /// Splats are expanded, so the caller bounds the sizes of operands as well as of results.
 pub fn evaluate(op: &Op, operands: &[Dense]) -> Result<Vec<Dense>> {
     let controls = Controls::new();
     let meter = Meter::new(&controls, 0);
-    let operands = operands.iter().map(|dense| array::from_dense(&meter, dense)).collect::<Result<Vec<_>>>()?;
-    tensor_ops::apply(&meter, op, &operands)?.iter().map(array::to_dense).collect()
+    let operands = operands
+        .iter()
+        .map(|dense| array::from_dense(&meter, dense))
+        .collect::<Result<Vec<_>>>()?;
+    tensor_ops::apply(&meter, op, &operands)?
+        .iter()
+        .map(array::to_dense)
+        .collect()
 }

@@ -28,11 +28,19 @@ pub fn create<'a>(meter: &Meter, op: &Op, operands: &[Tensor<'a>]) -> Result<Dat
             List::new(meter, *element, partial_shape(declared)?, length.size()?)?
         }
         (Op::ListFromTensor, [x, declared @ ..]) => {
-            let mut list = List::new(meter, Some(x.element_type()), partial_shape(declared)?, x.extent(0)?)?;
+            let mut list = List::new(
+                meter,
+                Some(x.element_type()),
+                partial_shape(declared)?,
+                x.extent(0)?,
+            )?;
             let shape = &x.shape()[1..];
             for position in 0..list.slots.len() {
                 meter.spend(8)?;
-                list.write(position, &x.part(position * count(shape), shape).map_err(misfit)?)?;
+                list.write(
+                    position,
+                    &x.part(position * count(shape), shape).map_err(misfit)?,
+                )?;
             }
             list
         }
@@ -42,22 +50,38 @@ pub fn create<'a>(meter: &Meter, op: &Op, operands: &[Tensor<'a>]) -> Result<Dat
 }
 
 /// Runs an op whose first operand is a list.
-pub fn apply<'a>(meter: &Meter, op: &Op, list: Rc<List<'a>>, operands: &[Tensor<'a>]) -> Result<Datum<'a>> {
+pub fn apply<'a>(
+    meter: &Meter,
+    op: &Op,
+    list: Rc<List<'a>>,
+    operands: &[Tensor<'a>],
+) -> Result<Datum<'a>> {
     let length = list.slots.len();
     Ok(Datum::Tensor(match (op, operands) {
         (Op::ListLength, []) => Tensor::scalar(length as i64),
-        (Op::ListDim { axis }, []) => {
-            Tensor::scalar(list.item_shape(None).and_then(|shape| shape.get(*axis).copied()).unwrap_or(-1).max(-1))
+        (Op::ListDim { axis }, []) => Tensor::scalar(
+            list.item_shape(None)
+                .and_then(|shape| shape.get(*axis).copied())
+                .unwrap_or(-1)
+                .max(-1),
+        ),
+        (Op::ListIsWritten, [at]) => {
+            Tensor::scalar(list.slots[position(at, length, length)?].is_some())
         }
-        (Op::ListIsWritten, [at]) => Tensor::scalar(list.slots[position(at, length, length)?].is_some()),
         (Op::ListGet { element }, [at, fallback @ ..]) => {
             list.expect_element(*element)?;
             match &list.slots[position(at, length, length)?] {
                 Some(item) => Tensor::clone(item),
-                None => zeros(meter, *element, &known(list.item_shape(partial_shape(fallback)?))?)?,
+                None => zeros(
+                    meter,
+                    *element,
+                    &known(list.item_shape(partial_shape(fallback)?))?,
+                )?,
             }
         }
-        (Op::ListStack { element }, fallback) => list.stack(meter, *element, partial_shape(fallback)?)?,
+        (Op::ListStack { element }, fallback) => {
+            list.stack(meter, *element, partial_shape(fallback)?)?
+        }
         (Op::ListConcat { element, axis }, fallback) => {
             list.concat(meter, *element, *axis, partial_shape(fallback)?)?
         }
@@ -70,22 +94,42 @@ pub fn apply<'a>(meter: &Meter, op: &Op, list: Rc<List<'a>>, operands: &[Tensor<
 }
 
 impl<'a> List<'a> {
-    fn new(meter: &Meter, element: Option<ElementType>, declared: Option<PartialShape>, length: usize) -> Result<Self> {
-        let mut list = Self { element, declared, slots: Vec::new(), lease: None };
+    fn new(
+        meter: &Meter,
+        element: Option<ElementType>,
+        declared: Option<PartialShape>,
+        length: usize,
+    ) -> Result<Self> {
+        let mut list = Self {
+            element,
+            declared,
+            slots: Vec::new(),
+            lease: None,
+        };
         list.resize(meter, length)?;
         Ok(list)
     }
 
     pub fn from_host(meter: &Meter, host: &host::List<'a>) -> Result<Self> {
-        let mut list = Self::new(meter, host.element_type(), host.declared().map(Vec::from), host.slots().len())?;
+        let mut list = Self::new(
+            meter,
+            host.element_type(),
+            host.declared().map(Vec::from),
+            host.slots().len(),
+        )?;
         for (position, slot) in host.slots().iter().enumerate() {
-            slot.iter().try_for_each(|item| list.write(position, item))?;
+            slot.iter()
+                .try_for_each(|item| list.write(position, item))?;
         }
         Ok(list)
     }
 
     pub fn to_host(&self) -> host::List<'a> {
-        let slots = self.slots.iter().map(|slot| slot.as_deref().cloned()).collect();
+        let slots = self
+            .slots
+            .iter()
+            .map(|slot| slot.as_deref().cloned())
+            .collect();
         host::List::from_parts(self.element, self.declared.as_deref(), slots)
     }
 
@@ -118,7 +162,10 @@ impl<'a> List<'a> {
                 self.resize(meter, length - 1)
             }
             (Op::ListResize, [length]) => self.resize(meter, length.size()?),
-            _ => fail!("{} cannot be evaluated on a list and {operands:?}", op.name()),
+            _ => fail!(
+                "{} cannot be evaluated on a list and {operands:?}",
+                op.name()
+            ),
         }
     }
 
@@ -126,7 +173,9 @@ impl<'a> List<'a> {
         self.lease = None;
         self.lease = Some(meter.lease::<Tensor>(length)?);
         let more = length.saturating_sub(self.slots.len());
-        self.slots.try_reserve(more).map_err(|_| RunError::allocation(length.checked_mul(size_of::<usize>())))?;
+        self.slots
+            .try_reserve(more)
+            .map_err(|_| RunError::allocation(length.checked_mul(size_of::<usize>())))?;
         self.slots.truncate(length);
         while self.slots.len() < length {
             meter.spend(1)?;
@@ -139,8 +188,12 @@ impl<'a> List<'a> {
         self.expect_element(item.element_type())?;
         if let Some(declared) = &self.declared {
             let mut pairs = declared.iter().zip(item.shape());
-            let fits = declared.len() == item.shape().len() && pairs.all(|(&d, &n)| d < 0 || d == n as i64);
-            ensure!(fits, "{item:?} does not fit the list's element shape {declared:?}");
+            let fits = declared.len() == item.shape().len()
+                && pairs.all(|(&d, &n)| d < 0 || d == n as i64);
+            ensure!(
+                fits,
+                "{item:?} does not fit the list's element shape {declared:?}"
+            );
         }
         self.element = Some(item.element_type());
         self.slots[position] = Some(item.clone().into());
@@ -149,47 +202,90 @@ impl<'a> List<'a> {
 
     fn expect_element(&self, element: ElementType) -> Result<()> {
         let held = self.element.unwrap_or(element);
-        ensure!(held == element, "the list's element type is {}, not {}", held.numpy_name(), element.numpy_name());
+        ensure!(
+            held == element,
+            "the list's element type is {}, not {}",
+            held.numpy_name(),
+            element.numpy_name()
+        );
         Ok(())
     }
 
     /// Each extent from the first that knows it: the declaration, the written items, the fallback.
     fn item_shape(&self, fallback: Option<PartialShape>) -> Option<PartialShape> {
-        if self.declared.as_ref().is_some_and(|declared| declared.iter().all(|&extent| extent >= 0)) {
+        if self
+            .declared
+            .as_ref()
+            .is_some_and(|declared| declared.iter().all(|&extent| extent >= 0))
+        {
             return self.declared.clone();
         }
-        [self.declared.clone(), self.common_shape(), fallback].into_iter().flatten().reduce(|first, later| {
-            let refined = first.iter().zip(&later).map(|(&first, &later)| if first < 0 { later } else { first });
-            if first.len() == later.len() { refined.collect() } else { first }
-        })
+        [self.declared.clone(), self.common_shape(), fallback]
+            .into_iter()
+            .flatten()
+            .reduce(|first, later| {
+                let refined = first
+                    .iter()
+                    .zip(&later)
+                    .map(|(&first, &later)| if first < 0 { later } else { first });
+                if first.len() == later.len() {
+                    refined.collect()
+                } else {
+                    first
+                }
+            })
     }
 
     /// The extents on which all written items agree, if they agree on a rank.
     fn common_shape(&self) -> Option<PartialShape> {
         let first = self.written().next()?.shape();
         let agreed = |(axis, &extent): (usize, &usize)| {
-            if self.written().all(|item| item.shape()[axis] == extent) { extent as i64 } else { -1 }
+            if self.written().all(|item| item.shape()[axis] == extent) {
+                extent as i64
+            } else {
+                -1
+            }
         };
         let same_rank = self.written().all(|item| item.shape().len() == first.len());
         same_rank.then(|| first.iter().enumerate().map(agreed).collect())
     }
 
     /// The items, with zeros in the unwritten slots.
-    fn items(&self, meter: &Meter, element: ElementType, fallback: Option<PartialShape>) -> Result<Vec<Tensor<'a>>> {
+    fn items(
+        &self,
+        meter: &Meter,
+        element: ElementType,
+        fallback: Option<PartialShape>,
+    ) -> Result<Vec<Tensor<'a>>> {
         let blank = match self.slots.iter().any(Option::is_none) {
             true => Some(zeros(meter, element, &known(self.item_shape(fallback))?)?),
             false => None,
         };
         let mut items = Vec::new();
-        items.try_reserve(self.slots.len()).map_err(|_| RunError::allocation(None))?;
-        items.extend(self.slots.iter().filter_map(|slot| slot.as_deref().or(blank.as_ref()).cloned()));
+        items
+            .try_reserve(self.slots.len())
+            .map_err(|_| RunError::allocation(None))?;
+        items.extend(
+            self.slots
+                .iter()
+                .filter_map(|slot| slot.as_deref().or(blank.as_ref()).cloned()),
+        );
         Ok(items)
     }
 
-    fn stack(&self, meter: &Meter, element: ElementType, fallback: Option<PartialShape>) -> Result<Tensor<'a>> {
+    fn stack(
+        &self,
+        meter: &Meter,
+        element: ElementType,
+        fallback: Option<PartialShape>,
+    ) -> Result<Tensor<'a>> {
         self.expect_element(element)?;
         if self.slots.is_empty() {
-            return zeros(meter, element, &[&[0], &known(self.item_shape(fallback))?[..]].concat());
+            return zeros(
+                meter,
+                element,
+                &[&[0], &known(self.item_shape(fallback))?[..]].concat(),
+            );
         }
         let mut items = self.items(meter, element, fallback)?;
         items.iter().try_for_each(|item| alike(&items[0], item))?;
@@ -213,7 +309,10 @@ impl<'a> List<'a> {
         }
         let mut shape = self.item_shape(fallback);
         if let Some(shape) = &mut shape {
-            ensure!(axis < shape.len(), "the list's element shape {shape:?} has no axis {axis}");
+            ensure!(
+                axis < shape.len(),
+                "the list's element shape {shape:?} has no axis {axis}"
+            );
             shape[axis] = 0;
         }
         zeros(meter, element, &known(shape)?)
@@ -223,7 +322,10 @@ impl<'a> List<'a> {
 /// A position below `end`, in a list of `length`.
 fn position(at: &Tensor, end: usize, length: usize) -> Result<usize> {
     let at = at.index()?;
-    ensure!((0..end as i64).contains(&at), "index {at} is out of range for a list of length {length}");
+    ensure!(
+        (0..end as i64).contains(&at),
+        "index {at} is out of range for a list of length {length}"
+    );
     Ok(at as usize)
 }
 
@@ -237,7 +339,12 @@ fn partial_shape(operands: &[Tensor]) -> Result<Option<PartialShape>> {
 }
 
 fn known(shape: Option<PartialShape>) -> Result<Shape> {
-    let Some(shape) = shape else { fail!("the list's element shape is unknown") };
-    ensure!(shape.iter().all(|&extent| extent >= 0), "the list's element shape {shape:?} is not fully known");
+    let Some(shape) = shape else {
+        fail!("the list's element shape is unknown")
+    };
+    ensure!(
+        shape.iter().all(|&extent| extent >= 0),
+        "the list's element shape {shape:?} is not fully known"
+    );
     Ok(shape.iter().map(|&extent| extent as usize).collect())
 }

@@ -36,13 +36,37 @@ struct Frame<'f, 'a> {
 }
 
 impl<'m, 'r> Machine<'m, 'r> {
-    pub fn new(module: &'m Module, meter: &'m Meter, run: &'m mut Run<'r>, dispatcher: &'m dyn Dispatcher) -> Self {
-        Self { module, meter, run, dispatcher, last_uses: FxHashMap::default(), depth: 0 }
+    pub fn new(
+        module: &'m Module,
+        meter: &'m Meter,
+        run: &'m mut Run<'r>,
+        dispatcher: &'m dyn Dispatcher,
+    ) -> Self {
+        Self {
+            module,
+            meter,
+            run,
+            dispatcher,
+            last_uses: FxHashMap::default(),
+            depth: 0,
+        }
     }
 
     pub fn call<'a>(&mut self, func: &Func, args: Vec<Datum<'a>>) -> Result<Vec<Datum<'a>>> {
-        let last_uses = self.last_uses.entry(func.name().clone()).or_insert_with(|| last_uses(func).into()).clone();
-        self.region(&mut Frame { func, last_uses, values: FxHashMap::default() }, func.body(), args)
+        let last_uses = self
+            .last_uses
+            .entry(func.name().clone())
+            .or_insert_with(|| last_uses(func).into())
+            .clone();
+        self.region(
+            &mut Frame {
+                func,
+                last_uses,
+                values: FxHashMap::default(),
+            },
+            func.body(),
+            args,
+        )
     }
 
     fn region<'a>(
@@ -51,7 +75,10 @@ impl<'m, 'r> Machine<'m, 'r> {
         region: Region,
         args: Vec<Datum<'a>>,
     ) -> Result<Vec<Datum<'a>>> {
-        ensure!(self.depth <= MAX_NESTING, "regions and calls nest more than {MAX_NESTING} deep");
+        ensure!(
+            self.depth <= MAX_NESTING,
+            "regions and calls nest more than {MAX_NESTING} deep"
+        );
         let func = frame.func;
         frame.bind(func.args(region), args)?;
         for id in func.ops(region) {
@@ -68,9 +95,13 @@ impl<'m, 'r> Machine<'m, 'r> {
                     frame.release(id);
                     results
                 }
-                op => self.plain(op, operands).map_err(|error| error.map_message(locate))?,
+                op => self
+                    .plain(op, operands)
+                    .map_err(|error| error.map_message(locate))?,
             };
-            frame.bind(func.results(id), results).map_err(|error| error.map_message(locate))?;
+            frame
+                .bind(func.results(id), results)
+                .map_err(|error| error.map_message(locate))?;
         }
         Err(RunError::internal("a region has no terminator"))
     }
@@ -82,11 +113,15 @@ impl<'m, 'r> Machine<'m, 'r> {
         mut operands: Vec<Datum<'a>>,
     ) -> Result<Vec<Datum<'a>>> {
         match (frame.func.op(id), frame.func.regions(id), &operands[..]) {
-            (Op::If, &[then, otherwise], [Datum::Tensor(condition)]) => {
-                self.region(frame, if condition.truth()? { then } else { otherwise }, Vec::new())
-            }
+            (Op::If, &[then, otherwise], [Datum::Tensor(condition)]) => self.region(
+                frame,
+                if condition.truth()? { then } else { otherwise },
+                Vec::new(),
+            ),
             (Op::Switch, regions @ [.., default], [Datum::Tensor(index)]) => {
-                let chosen = usize::try_from(index.index()?).ok().and_then(|index| regions.get(index));
+                let chosen = usize::try_from(index.index()?)
+                    .ok()
+                    .and_then(|index| regions.get(index));
                 self.region(frame, *chosen.unwrap_or(default), Vec::new())
             }
             (Op::While, &[condition, body], _) => loop {
@@ -110,7 +145,10 @@ impl<'m, 'r> Machine<'m, 'r> {
         let held = std::mem::replace(&mut self.run.memory_held, self.meter.live());
         let results = self.dispatcher.dispatch(body.id(), &args, self.run);
         self.run.memory_held = held;
-        results?.into_iter().map(|result| Datum::from_value(self.meter, result)).collect()
+        results?
+            .into_iter()
+            .map(|result| Datum::from_value(self.meter, result))
+            .collect()
     }
 
     /// Runs an op that runs no others.
@@ -121,20 +159,32 @@ impl<'m, 'r> Machine<'m, 'r> {
         };
         let mut rest = operands.into_iter();
         let result = match (op, rest.next()) {
-            (Op::Random { seed }, None) => Tensor::scalar(self.run.random.draw(*seed, self.run.seeded_runs)).into(),
+            (Op::Random { seed }, None) => {
+                Tensor::scalar(self.run.random.draw(*seed, self.run.seeded_runs)).into()
+            }
             (Op::Widen { .. }, Some(x)) => x,
             (Op::Narrow { to }, Some(x)) => x.narrow(to)?,
             (Op::OptionalNone { .. }, None) => Datum::Optional(None),
             (Op::OptionalSome, Some(x)) => Datum::Optional(Some(x.into())),
-            (Op::OptionalIsSome, Some(Datum::Optional(inner))) => Tensor::scalar(inner.is_some()).into(),
+            (Op::OptionalIsSome, Some(Datum::Optional(inner))) => {
+                Tensor::scalar(inner.is_some()).into()
+            }
             (Op::OptionalGet, Some(Datum::Optional(Some(inner)))) => *inner,
             (Op::OptionalGet, Some(Datum::Optional(None))) => fail!("the optional is empty"),
-            (_, Some(Datum::List(first))) => list::apply(self.meter, op, first, &tensors(&mut rest)?)?,
-            (Op::ListNew { .. } | Op::ListFromTensor, first) => {
-                list::create(self.meter, op, &tensors(&mut first.into_iter().chain(rest))?)?
+            (_, Some(Datum::List(first))) => {
+                list::apply(self.meter, op, first, &tensors(&mut rest)?)?
             }
+            (Op::ListNew { .. } | Op::ListFromTensor, first) => list::create(
+                self.meter,
+                op,
+                &tensors(&mut first.into_iter().chain(rest))?,
+            )?,
             (_, first) => {
-                let result = tensor_ops::apply(self.meter, op, &tensors(&mut first.into_iter().chain(rest))?)?;
+                let result = tensor_ops::apply(
+                    self.meter,
+                    op,
+                    &tensors(&mut first.into_iter().chain(rest))?,
+                )?;
                 return Ok(result.into_iter().map(Datum::Tensor).collect());
             }
         };
@@ -144,7 +194,12 @@ impl<'m, 'r> Machine<'m, 'r> {
 
 impl<'a> Frame<'_, 'a> {
     fn bind(&mut self, values: &[Value], data: Vec<Datum<'a>>) -> Result<()> {
-        ensure!(values.len() == data.len(), "expected {} values, but found {}", values.len(), data.len());
+        ensure!(
+            values.len() == data.len(),
+            "expected {} values, but found {}",
+            values.len(),
+            data.len()
+        );
         for (&value, datum) in values.iter().zip(data) {
             let ty = self.func.ty(value);
             // To check each item of a list at each step of a loop would take quadratic time.
@@ -164,7 +219,11 @@ impl<'a> Frame<'_, 'a> {
 
     /// An op without regions gets the frame's last reference to what it reads last.
     fn operands(&mut self, id: OpId) -> Result<Vec<Datum<'a>>> {
-        let operands = self.func.operands(id).iter().map(|operand| self.values.get(operand).cloned());
+        let operands = self
+            .func
+            .operands(id)
+            .iter()
+            .map(|operand| self.values.get(operand).cloned());
         let Some(operands) = operands.collect() else {
             return Err(RunError::internal("a value is read before it is defined"));
         };
@@ -185,10 +244,15 @@ fn last_uses(func: &Func) -> LastUses {
     let mut last_reader = FxHashMap::default();
     for id in func.walk(func.body()) {
         for &operand in func.operands(id) {
-            last_reader.extend(func.ancestor_in(func.defining_region(operand), id).map(|reader| (operand, reader)));
+            last_reader.extend(
+                func.ancestor_in(func.defining_region(operand), id)
+                    .map(|reader| (operand, reader)),
+            );
         }
     }
     let mut last_uses = LastUses::default();
-    last_reader.into_iter().for_each(|(value, reader)| last_uses.entry(reader).or_default().push(value));
+    last_reader
+        .into_iter()
+        .for_each(|(value, reader)| last_uses.entry(reader).or_default().push(value));
     last_uses
 }

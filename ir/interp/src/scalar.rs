@@ -1,4 +1,5 @@
-//! Each elementwise function on exact values. The caller wraps or rounds the result to its element type.
+//! Each elementwise function on exact values. The caller wraps or rounds the result to its element
+//! type.
 
 use std::cmp::Ordering;
 use std::f64::consts::PI;
@@ -12,7 +13,11 @@ pub fn unary(function: Elementwise, element: ElementType, x: Number) -> Result<N
     Ok(match (function, x) {
         (Neg, Number::Int(x)) => Number::Int(-x),
         (Abs, Number::Int(x)) => Number::Int(x.abs()),
-        (Not, Number::Int(x)) => Number::Int(if element == ElementType::Bool { x ^ 1 } else { !x }),
+        (Not, Number::Int(x)) => Number::Int(if element == ElementType::Bool {
+            x ^ 1
+        } else {
+            !x
+        }),
         _ => Number::Float(float_unary(function, x.to_f64())?),
     })
 }
@@ -24,7 +29,9 @@ pub fn binary(function: Elementwise, element: ElementType, a: Number, b: Number)
         (Elementwise::Ne, ..) => (compare(a, b) != Some(Ordering::Equal)).into(),
         (Elementwise::Lt, ..) => compare(a, b).is_some_and(Ordering::is_lt).into(),
         (Elementwise::Le, ..) => compare(a, b).is_some_and(Ordering::is_le).into(),
-        (_, Number::Int(a), Number::Int(b)) => Number::Int(integer_binary(function, element.bits(), a, b)?),
+        (_, Number::Int(a), Number::Int(b)) => {
+            Number::Int(integer_binary(function, element.bits(), a, b)?)
+        }
         _ => Number::Float(float_binary(function, a.to_f64(), b.to_f64())?),
     })
 }
@@ -130,7 +137,11 @@ fn power(mut base: i128, mut exponent: u128) -> i128 {
 /// By reflection and recurrence up to 10, and the asymptotic series from there. NaN at the poles.
 fn digamma(mut x: f64) -> f64 {
     if x <= 0.0 {
-        return if x == x.floor() { f64::NAN } else { digamma(1.0 - x) - PI / (PI * (x - x.round())).tan() };
+        return if x == x.floor() {
+            f64::NAN
+        } else {
+            digamma(1.0 - x) - PI / (PI * (x - x.round())).tan()
+        };
     }
     let mut steps = 0.0;
     while x < 10.0 {
@@ -138,6 +149,14 @@ fn digamma(mut x: f64) -> f64 {
         x += 1.0;
     }
     // B(2k) / 2k, from k = 7 down.
-    let series = [1.0 / 12.0, -691.0 / 32760.0, 1.0 / 132.0, -1.0 / 240.0, 1.0 / 252.0, -1.0 / 120.0, 1.0 / 12.0];
+    let series = [
+        1.0 / 12.0,
+        -691.0 / 32760.0,
+        1.0 / 132.0,
+        -1.0 / 240.0,
+        1.0 / 252.0,
+        -1.0 / 120.0,
+        1.0 / 12.0,
+    ];
     x.ln() - 0.5 / x - series.iter().fold(0.0, |sum, term| (sum + term) / (x * x)) - steps
 }

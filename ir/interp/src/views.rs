@@ -1,46 +1,83 @@
-//! The ops each of whose result elements is an element of an operand, at a position that no data decides.
+//! The ops each of whose result elements is an element of an operand, at a position that no data
+//! decides.
 
 use tenon_runtime::host::{RunError, Tensor};
 
 use crate::Result;
-use crate::array::{Elements, Output, Shape, count, misfit, offset_of, strides, tabulate_positions};
+use crate::array::{
+    Elements, Output, Shape, count, misfit, offset_of, strides, tabulate_positions,
+};
 use crate::meter::Meter;
 
 /// The tensor of `shape` that reads `x` at the offset `source(position)`.
-fn view(meter: &Meter, x: &Tensor, shape: &[usize], source: impl Fn(&[usize]) -> usize) -> Result<Tensor<'static>> {
-    tabulate_positions(meter, x.element_type(), shape, |position| Ok(x.bits(source(position))))
+fn view(
+    meter: &Meter,
+    x: &Tensor,
+    shape: &[usize],
+    source: impl Fn(&[usize]) -> usize,
+) -> Result<Tensor<'static>> {
+    tabulate_positions(meter, x.element_type(), shape, |position| {
+        Ok(x.bits(source(position)))
+    })
 }
 
 /// As [`view`], where a step along each axis of the result moves by a fixed number of elements.
 fn strided(meter: &Meter, x: &Tensor, shape: &[usize], steps: &[usize]) -> Result<Tensor<'static>> {
-    view(meter, x, shape, |position| offset_of(position.iter().copied(), steps))
+    view(meter, x, shape, |position| {
+        offset_of(position.iter().copied(), steps)
+    })
 }
 
 pub fn reshape<'a>(x: &Tensor<'a>, shape: &[usize]) -> Result<Tensor<'a>> {
-    ensure!(count(shape) == x.len(), "cannot reshape {x:?} to {shape:?}: the number of elements differs");
+    ensure!(
+        count(shape) == x.len(),
+        "cannot reshape {x:?} to {shape:?}: the number of elements differs"
+    );
     x.part(0, shape).map_err(misfit)
 }
 
 pub fn broadcast<'a>(meter: &Meter, x: &Tensor<'a>, shape: &[usize]) -> Result<Tensor<'a>> {
     let mut aligned = x.shape().iter().rev().zip(shape.iter().rev());
-    let fits = x.shape().len() <= shape.len() && aligned.all(|(&extent, &size)| extent == 1 || extent == size);
+    let fits = x.shape().len() <= shape.len()
+        && aligned.all(|(&extent, &size)| extent == 1 || extent == size);
     ensure!(fits, "cannot broadcast {x:?} to {shape:?}");
     if count(shape) == x.len() {
         return reshape(x, shape);
     }
-    let own = x.shape().iter().zip(strides(x.shape())).map(|(&extent, stride)| if extent == 1 { 0 } else { stride });
-    let steps: Shape = std::iter::repeat_n(0, shape.len() - x.shape().len()).chain(own).collect();
+    let own = x
+        .shape()
+        .iter()
+        .zip(strides(x.shape()))
+        .map(|(&extent, stride)| if extent == 1 { 0 } else { stride });
+    let steps: Shape = std::iter::repeat_n(0, shape.len() - x.shape().len())
+        .chain(own)
+        .collect();
     strided(meter, x, shape, &steps)
 }
 
 pub fn transpose(meter: &Meter, x: &Tensor, perm: &[usize]) -> Result<Tensor<'static>> {
     let rank = x.shape().len();
-    ensure!(perm.len() == rank && (0..rank).all(|axis| perm.contains(&axis)), "{perm:?} does not permute {x:?}");
+    ensure!(
+        perm.len() == rank && (0..rank).all(|axis| perm.contains(&axis)),
+        "{perm:?} does not permute {x:?}"
+    );
     let permuted = |per_axis: &[usize]| perm.iter().map(|&axis| per_axis[axis]).collect::<Shape>();
-    strided(meter, x, &permuted(x.shape()), &permuted(&strides(x.shape())))
+    strided(
+        meter,
+        x,
+        &permuted(x.shape()),
+        &permuted(&strides(x.shape())),
+    )
 }
 
-pub fn slice(meter: &Meter, x: &Tensor, axis: usize, start: i64, size: usize, step: i64) -> Result<Tensor<'static>> {
+pub fn slice(
+    meter: &Meter,
+    x: &Tensor,
+    axis: usize,
+    start: i64,
+    size: usize,
+    step: i64,
+) -> Result<Tensor<'static>> {
     let extent = x.extent(axis)?;
     let read = |index: usize| i128::from(start) + index as i128 * i128::from(step);
     let inside = |index| (0..extent as i128).contains(&read(index));
@@ -52,54 +89,108 @@ pub fn slice(meter: &Meter, x: &Tensor, axis: usize, start: i64, size: usize, st
     shape[axis] = size;
     let strides = strides(x.shape());
     view(meter, x, &shape, |position| {
-        let source =
-            position.iter().enumerate().map(|(k, &index)| if k == axis { read(index) as usize } else { index });
+        let source = position.iter().enumerate().map(|(k, &index)| {
+            if k == axis {
+                read(index) as usize
+            } else {
+                index
+            }
+        });
         offset_of(source, &strides)
     })
 }
 
 pub fn tile(meter: &Meter, x: &Tensor, repeats: &[usize]) -> Result<Tensor<'static>> {
-    ensure!(repeats.len() == x.shape().len(), "{repeats:?} is not one count per axis of {x:?}");
-    let shape: Shape = x.shape().iter().zip(repeats).map(|(extent, &times)| extent.saturating_mul(times)).collect();
+    ensure!(
+        repeats.len() == x.shape().len(),
+        "{repeats:?} is not one count per axis of {x:?}"
+    );
+    let shape: Shape = x
+        .shape()
+        .iter()
+        .zip(repeats)
+        .map(|(extent, &times)| extent.saturating_mul(times))
+        .collect();
     let strides = strides(x.shape());
     view(meter, x, &shape, |position| {
-        offset_of(position.iter().zip(x.shape()).map(|(index, extent)| index % extent), &strides)
+        offset_of(
+            position
+                .iter()
+                .zip(x.shape())
+                .map(|(index, extent)| index % extent),
+            &strides,
+        )
     })
 }
 
 pub fn pad(meter: &Meter, x: &Tensor, fill: &Tensor, amounts: &[usize]) -> Result<Tensor<'static>> {
-    ensure!(amounts.len() == 2 * x.shape().len(), "{amounts:?} is not one pair per axis of {x:?}");
-    ensure!(fill.shape().is_empty() && fill.element_type() == x.element_type(), "{fill:?} cannot pad {x:?}");
+    ensure!(
+        amounts.len() == 2 * x.shape().len(),
+        "{amounts:?} is not one pair per axis of {x:?}"
+    );
+    ensure!(
+        fill.shape().is_empty() && fill.element_type() == x.element_type(),
+        "{fill:?} cannot pad {x:?}"
+    );
     let pairs = amounts.as_chunks().0;
-    let padded = |(extent, &[low, high]): (&usize, &[usize; 2])| extent.saturating_add(low).saturating_add(high);
+    let padded = |(extent, &[low, high]): (&usize, &[usize; 2])| {
+        extent.saturating_add(low).saturating_add(high)
+    };
     let shape: Shape = x.shape().iter().zip(pairs).map(padded).collect();
     let strides = strides(x.shape());
     tabulate_positions(meter, x.element_type(), &shape, |position| {
-        let source = position.iter().zip(pairs).map(|(index, &[low, _])| index.wrapping_sub(low));
-        let inside = source.clone().zip(x.shape()).all(|(index, &extent)| index < extent);
-        Ok(if inside { x.bits(offset_of(source, &strides)) } else { fill.bits(0) })
+        let source = position
+            .iter()
+            .zip(pairs)
+            .map(|(index, &[low, _])| index.wrapping_sub(low));
+        let inside = source
+            .clone()
+            .zip(x.shape())
+            .all(|(index, &extent)| index < extent);
+        Ok(if inside {
+            x.bits(offset_of(source, &strides))
+        } else {
+            fill.bits(0)
+        })
     })
 }
 
 pub fn concat(meter: &Meter, parts: &[Tensor], axis: usize) -> Result<Tensor<'static>> {
-    let Some(first) = parts.first() else { fail!("there is nothing to concatenate") };
+    let Some(first) = parts.first() else {
+        fail!("there is nothing to concatenate")
+    };
     first.extent(axis)?;
     let mut shape = Shape::from(first.shape());
     shape[axis] = 0;
     for part in parts {
         let agrees = |k| k == axis || part.shape()[k] == shape[k];
         let fits = part.shape().len() == shape.len() && (0..shape.len()).all(agrees);
-        ensure!(fits, "cannot concatenate {first:?} and {part:?} along axis {axis}: their shapes differ");
-        ensure!(part.element_type() == first.element_type(), "{first:?} and {part:?} differ in element type");
-        shape[axis] = shape[axis].checked_add(part.shape()[axis]).ok_or_else(|| RunError::allocation(None))?;
+        ensure!(
+            fits,
+            "cannot concatenate {first:?} and {part:?} along axis {axis}: their shapes differ"
+        );
+        ensure!(
+            part.element_type() == first.element_type(),
+            "{first:?} and {part:?} differ in element type"
+        );
+        shape[axis] = shape[axis]
+            .checked_add(part.shape()[axis])
+            .ok_or_else(|| RunError::allocation(None))?;
     }
     let mut output = Output::new(meter, first.element_type(), &shape)?;
-    let rows = if output.len() == 0 { 0 } else { count(&shape[..axis]) };
+    let rows = if output.len() == 0 {
+        0
+    } else {
+        count(&shape[..axis])
+    };
     let mut filled = 0;
     for row in 0..rows {
         for part in parts {
             let width = part.bytes().len() / rows;
-            meter.copy(&mut output.bytes_mut()[filled..][..width], &part.bytes()[row * width..][..width])?;
+            meter.copy(
+                &mut output.bytes_mut()[filled..][..width],
+                &part.bytes()[row * width..][..width],
+            )?;
             filled += width;
         }
     }
@@ -114,10 +205,16 @@ pub fn window(
     [stride, dilation]: [i64; 2],
 ) -> Result<Tensor<'static>> {
     let extent = x.extent(axis)?;
-    let read = |window: usize, tap: usize| window as i128 * i128::from(stride) + tap as i128 * i128::from(dilation);
+    let read = |window: usize, tap: usize| {
+        window as i128 * i128::from(stride) + tap as i128 * i128::from(dilation)
+    };
     let inside = |(window, tap)| (0..extent as i128).contains(&read(window, tap));
     ensure!(
-        windows == 0 || size == 0 || [(windows - 1, 0), (0, size - 1), (windows - 1, size - 1)].into_iter().all(inside),
+        windows == 0
+            || size == 0
+            || [(windows - 1, 0), (0, size - 1), (windows - 1, size - 1)]
+                .into_iter()
+                .all(inside),
         "{windows} windows of {size}, by {stride} and {dilation}, are out of range for axis {axis} of {x:?}"
     );
     let mut shape = Shape::from(x.shape());
@@ -126,6 +223,13 @@ pub fn window(
     let strides = strides(x.shape());
     view(meter, x, &shape, |position| {
         let along = read(position[axis], position[axis + 1]) as usize;
-        offset_of(position[..axis].iter().chain([&along]).chain(&position[axis + 2..]).copied(), &strides)
+        offset_of(
+            position[..axis]
+                .iter()
+                .chain([&along])
+                .chain(&position[axis + 2..])
+                .copied(),
+            &strides,
+        )
     })
 }

@@ -1,4 +1,5 @@
-//! Edits to a function. Each keeps the use lists and the order of ops consistent; none checks types.
+//! Edits to a function. Each keeps the use lists and the order of ops consistent; none checks
+//! types.
 
 use std::sync::Arc;
 
@@ -114,7 +115,11 @@ impl Func {
 
     pub fn insert(&mut self, at: Point, new: NewOp) -> OpId {
         let id = self.ops.next_key();
-        let results = new.result_types.into_iter().map(|ty| self.new_value(ty, Definition::Result(id))).collect();
+        let results = new
+            .result_types
+            .into_iter()
+            .map(|ty| self.new_value(ty, Definition::Result(id)))
+            .collect();
         for &region in &new.regions {
             self.regions[region].parent = Some(id);
         }
@@ -149,7 +154,11 @@ impl Func {
     /// Erases an op and all that it holds. Whatever uses its results must go too.
     pub fn erase(&mut self, id: OpId) {
         self.unlink(id);
-        let nested: Vec<_> = self.regions(id).iter().flat_map(|&region| self.walk(region)).collect();
+        let nested: Vec<_> = self
+            .regions(id)
+            .iter()
+            .flat_map(|&region| self.walk(region))
+            .collect();
         for doomed in nested.into_iter().chain([id]) {
             self.set_operands(doomed, &[]);
             self.ops[doomed] = None;
@@ -179,13 +188,21 @@ impl Func {
 
     pub fn set_operands(&mut self, id: OpId, operands: &[Value]) {
         (0..self.operands(id).len()).for_each(|operand| self.forget_use(id, operand));
-        let slots = operands.iter().enumerate().map(|(operand, &value)| self.record_use(id, operand, value)).collect();
+        let slots = operands
+            .iter()
+            .enumerate()
+            .map(|(operand, &value)| self.record_use(id, operand, value))
+            .collect();
         let data = self.data_mut(id);
         (data.operands, data.use_slots) = (operands.into(), slots);
     }
 
     fn new_value(&mut self, ty: Type, definition: Definition) -> Value {
-        self.values.push(ValueData { ty, definition, uses: SmallVec::new() })
+        self.values.push(ValueData {
+            ty,
+            definition,
+            uses: SmallVec::new(),
+        })
     }
 
     fn record_use(&mut self, op: OpId, operand: usize, value: Value) -> u32 {
@@ -195,7 +212,8 @@ impl Func {
     }
 
     fn forget_use(&mut self, id: OpId, operand: usize) {
-        let (value, slot) = (self.data(id).operands[operand], self.data(id).use_slots[operand]);
+        let value = self.data(id).operands[operand];
+        let slot = self.data(id).use_slots[operand];
         let uses = &mut self.values[value].uses;
         uses.swap_remove(slot as usize);
         if let Some(&moved) = uses.get(slot as usize) {
@@ -207,7 +225,11 @@ impl Func {
         let (parent, previous, next) = match at {
             Point::Start(region) => (region, None, self.regions[region].first),
             Point::End(region) => (region, self.regions[region].last, None),
-            Point::Before(other) => (self.parent_region(other), self.previous_op(other), Some(other)),
+            Point::Before(other) => (
+                self.parent_region(other),
+                self.previous_op(other),
+                Some(other),
+            ),
             Point::After(other) => (self.parent_region(other), Some(other), self.next_op(other)),
         };
         self.data_mut(id).parent = parent;
@@ -216,7 +238,11 @@ impl Func {
     }
 
     fn unlink(&mut self, id: OpId) {
-        self.join(self.parent_region(id), self.previous_op(id), self.next_op(id));
+        self.join(
+            self.parent_region(id),
+            self.previous_op(id),
+            self.next_op(id),
+        );
     }
 
     /// Makes two ops neighbours; `None` stands for an end of the region.
@@ -233,5 +259,10 @@ impl Func {
 }
 
 fn kept<C: FromIterator<Value>>(values: &[Value], keep: impl Fn(usize) -> bool) -> C {
-    values.iter().enumerate().filter(|&(position, _)| keep(position)).map(|(_, &value)| value).collect()
+    values
+        .iter()
+        .enumerate()
+        .filter(|&(position, _)| keep(position))
+        .map(|(_, &value)| value)
+        .collect()
 }

@@ -1,6 +1,6 @@
 //! A source op as its lowering sees it.
 
-use crate::build::{Builder, Error, Result, Val};
+use crate::builder::{Builder, Error, Result, Val};
 use crate::rebuild::{Frame, Walker};
 use crate::{Attr, Dense, ElementType, Op, OpId, Type, ensure};
 
@@ -15,8 +15,16 @@ pub struct Node<'b> {
 
 impl<'b> Node<'b> {
     pub fn new(walker: &'b dyn Walker, frame: &'b Frame<'b>, id: OpId, version: i64) -> Self {
-        let operands = walker.builder().vals(&frame.lookup(frame.func().operands(id)));
-        Self { walker, frame, id, version, operands }
+        let operands = walker
+            .builder()
+            .vals(&frame.lookup(frame.func().operands(id)));
+        Self {
+            walker,
+            frame,
+            id,
+            version,
+            operands,
+        }
     }
 
     pub fn builder(&self) -> &'b Builder {
@@ -34,11 +42,15 @@ impl<'b> Node<'b> {
     }
 
     pub fn operand(&self, position: usize) -> Result<Val<'b>> {
-        self.optional_operand(position).ok_or_else(|| Error::invalid(format!("operand {position} is missing")))
+        self.optional_operand(position)
+            .ok_or_else(|| Error::invalid(format!("operand {position} is missing")))
     }
 
     pub fn optional_operand(&self, position: usize) -> Option<Val<'b>> {
-        self.operands.get(position).copied().filter(|operand| !operand.is_absent())
+        self.operands
+            .get(position)
+            .copied()
+            .filter(|operand| !operand.is_absent())
     }
 
     /// The first `N` operands, none of which may be absent.
@@ -54,7 +66,9 @@ impl<'b> Node<'b> {
     /// Whether the op has this result and something reads it.
     pub fn is_result_used(&self, position: usize) -> bool {
         let func = self.frame.func();
-        func.results(self.id).get(position).is_some_and(|&result| !func.uses(result).is_empty())
+        func.results(self.id)
+            .get(position)
+            .is_some_and(|&result| !func.uses(result).is_empty())
     }
 
     /// The types that the source gives the results. Their shapes are hints, and often wrong.
@@ -63,7 +77,8 @@ impl<'b> Node<'b> {
     }
 
     pub fn attr<T: AttrType<'b>>(&self, name: &str) -> Result<T> {
-        self.optional_attr(name)?.ok_or_else(|| Error::invalid(format!("attribute '{name}' is missing")))
+        self.optional_attr(name)?
+            .ok_or_else(|| Error::invalid(format!("attribute '{name}' is missing")))
     }
 
     pub fn attr_or<T: AttrType<'b>>(&self, name: &str, default: T) -> Result<T> {
@@ -71,30 +86,46 @@ impl<'b> Node<'b> {
     }
 
     pub fn optional_attr<T: AttrType<'b>>(&self, name: &str) -> Result<Option<T>> {
-        let Op::Source { attrs, .. } = self.frame.func().op(self.id) else { return Ok(None) };
-        let read = |attr| T::read(attr).ok_or_else(|| Error::invalid(format!("attribute '{name}' cannot be {attr}")));
+        let Op::Source { attrs, .. } = self.frame.func().op(self.id) else {
+            return Ok(None);
+        };
+        let read = |attr| {
+            T::read(attr)
+                .ok_or_else(|| Error::invalid(format!("attribute '{name}' cannot be {attr}")))
+        };
         attrs.get(name).map(read).transpose()
     }
 
     /// The types that the source gives the arguments and the results of one of the op's regions.
     pub fn region_types(&self, position: usize) -> Result<(Vec<Type>, Vec<Type>)> {
-        let (func, region) = (self.frame.func(), self.region(position)?);
-        Ok((func.types(func.args(region)), func.types(func.yielded(region).unwrap_or_default())))
+        let func = self.frame.func();
+        let region = self.region(position)?;
+        Ok((
+            func.types(func.args(region)),
+            func.types(func.yielded(region).unwrap_or_default()),
+        ))
     }
 
     /// Lowers one of the op's regions in place, on these arguments, and gives what it yields.
     pub fn inline_region(&self, position: usize, args: &[Val<'b>]) -> Result<Vec<Val<'b>>> {
         self.builder().status()?;
-        Ok(self.builder().vals(&self.walker.region(self.frame, self.region(position)?, &Val::values(args))?))
+        Ok(self.builder().vals(&self.walker.region(
+            self.frame,
+            self.region(position)?,
+            &Val::values(args),
+        )?))
     }
 
     /// Lowers a function of the module in place, on these arguments, and gives what it returns.
     pub fn call(&self, callee: &str, args: &[Val<'b>]) -> Result<Vec<Val<'b>>> {
         self.builder().status()?;
-        Ok(self.builder().vals(&self.walker.call(callee, &Val::values(args))?))
+        Ok(self
+            .builder()
+            .vals(&self.walker.call(callee, &Val::values(args))?))
     }
 
-    /// Whether the op has regions or calls functions, whose nodes have each had their own say on rounding.
+    /// Whether the op has regions or calls functions, whose nodes have each had their own say on
+    /// rounding.
     pub(super) fn has_inner_nodes(&self) -> bool {
         let func = self.frame.func();
         let calls = match func.op(self.id) {
@@ -113,7 +144,11 @@ impl<'b> Node<'b> {
     /// Casts narrow floats to `f32`, and gives the first float operand's type if that was one.
     pub(super) fn promote_operands(&mut self) -> Result<Option<ElementType>> {
         let mut first = None;
-        for operand in self.operands.iter_mut().filter(|operand| matches!(operand.ty(), Type::Tensor(_) | Type::Any)) {
+        for operand in self
+            .operands
+            .iter_mut()
+            .filter(|operand| matches!(operand.ty(), Type::Tensor(_) | Type::Any))
+        {
             let element = operand.element()?;
             if element.is_float() {
                 first.get_or_insert(element);

@@ -2,7 +2,8 @@
 
 use tenon_element::{ElementType, Number};
 
-/// The element types that a function takes. None of them includes a type that is only stored and cast.
+/// The element types that a function takes. None of them includes a type that is only stored and
+/// cast.
 #[derive(Clone, Copy, PartialEq)]
 enum Domain {
     Float,
@@ -15,8 +16,8 @@ enum Domain {
 
 macro_rules! elementwise {
     ($($(#[$doc:meta])* $variant:ident $name:literal $arity:literal $domain:ident,)*) => {
-        /// A function of operands that all have one shape and one element type. Integers wrap; floats follow IEEE 754
-        /// and C's `libm`.
+        /// A function of operands that all have one shape and one element type. Integers wrap;
+        /// floats follow IEEE 754 and C's `libm`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Elementwise {
@@ -80,11 +81,13 @@ elementwise! {
     Add "add" 2 Numeric,
     Sub "sub" 2 Numeric,
     Mul "mul" 2 Numeric,
-    /// A product that the one addition which reads it may take unrounded, as a fused multiply-add. `fuse` makes it.
+    /// A product that the one addition which reads it may take unrounded, as a fused multiply-add.
+    /// `fuse` makes it.
     MulContract "mul_contract" 2 Float,
     /// Integers truncate toward zero, and fail on a zero divisor. The least value over -1 wraps.
     Div "div" 2 Numeric,
-    /// The remainder of truncating division, with the dividend's sign. Integers fail on a zero divisor.
+    /// The remainder of truncating division, with the dividend's sign. Integers fail on a zero
+    /// divisor.
     Rem "rem" 2 Numeric,
     /// NaN if either operand is. Which of two zeros it gives is open.
     Min "min" 2 All,
@@ -108,7 +111,10 @@ elementwise! {
 
 impl Elementwise {
     pub fn from_mnemonic(mnemonic: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|function| function.mnemonic() == mnemonic)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|function| function.mnemonic() == mnemonic)
     }
 
     pub fn accepts(self, element: ElementType) -> bool {
@@ -129,7 +135,10 @@ impl Elementwise {
 
     pub fn is_commutative(self) -> bool {
         use Elementwise::*;
-        matches!(self, Add | Mul | MulContract | Min | Max | And | Or | Xor | Eq | Ne)
+        matches!(
+            self,
+            Add | Mul | MulContract | Min | Max | And | Or | Xor | Eq | Ne
+        )
     }
 
     /// Whether compiled code calls the runtime for it, since it is more than a few instructions.
@@ -150,7 +159,9 @@ impl Elementwise {
             Self::Mul => Number::Int(1),
             Self::And => Number::Int(-1),
             Self::Min => range.map_or(Number::Float(f64::INFINITY), |(_, most)| Number::Int(most)),
-            Self::Max => range.map_or(Number::Float(f64::NEG_INFINITY), |(least, _)| Number::Int(least)),
+            Self::Max => range.map_or(Number::Float(f64::NEG_INFINITY), |(least, _)| {
+                Number::Int(least)
+            }),
             _ => return None,
         };
         Some(element.convert(identity))

@@ -18,7 +18,8 @@ pub(super) trait Field: Sized {
 }
 
 pub(super) fn take_field<F: Field>(attrs: &mut Attrs, name: &str) -> Result<F, String> {
-    F::from_attr(attrs.remove(name).as_ref()).ok_or_else(|| format!("attribute '{name}' must be {}", F::EXPECTED))
+    F::from_attr(attrs.remove(name).as_ref())
+        .ok_or_else(|| format!("attribute '{name}' must be {}", F::EXPECTED))
 }
 
 macro_rules! fields {
@@ -77,5 +78,8 @@ fn write_array<F: Field>(items: &[F]) -> Attr {
 }
 
 fn read_array<F: Field, C: FromIterator<F>>(attr: &Attr) -> Option<C> {
-    attr.as_array()?.iter().map(|item| F::from_attr(Some(item))).collect()
+    attr.as_array()?
+        .iter()
+        .map(|item| F::from_attr(Some(item)))
+        .collect()
 }

@@ -1,6 +1,7 @@
-//! Judges the shape of `kernel` and `loop` ops. Their positions are not checked: only passes make these ops.
+//! Judges the shape of `kernel` and `loop` ops. Their positions are not checked: only passes make
+//! these ops.
 
-use crate::build::Result;
+use crate::builder::Result;
 use crate::{Func, Op, OpId, Type, ensure};
 
 /// What may stand at one position of a signature.
@@ -43,9 +44,11 @@ fn expected(op: &Op) -> (Kinds, Kinds, [usize; 2]) {
         Op::Read => ((&[Memory, Index], None), NUMBER, [0, 0]),
         Op::Write => ((&[Number, Memory, Index], None), NONE, [0, 0]),
         Op::CopyBlock => ((&[Memory, Index, Memory, Index, Index], None), NONE, [0, 0]),
-        Op::MatMulInto | Op::ConvInto { .. } => {
-            ((&[Memory, Memory, Memory], Some(Number)), (&[], Some(Memory)), [0, 1])
-        }
+        Op::MatMulInto | Op::ConvInto { .. } => (
+            (&[Memory, Memory, Memory], Some(Number)),
+            (&[], Some(Memory)),
+            [0, 1],
+        ),
         Op::Retain | Op::Release => ((&[Anything], None), NONE, [0, 0]),
         Op::Unique => (MEMORY, MEMORY, [0, 0]),
         Op::Advance => ((&[Memory, Index], None), MEMORY, [0, 0]),
@@ -64,10 +67,15 @@ fn expected(op: &Op) -> (Kinds, Kinds, [usize; 2]) {
 
 pub(super) fn signature(func: &Func, id: OpId) -> Result<()> {
     let (operands, results, [least, most]) = expected(func.op(id));
-    for ((leading, rest), values, what) in
-        [(operands, func.operands(id), "operand"), (results, func.results(id), "result")]
-    {
-        ensure!(values.len() >= leading.len(), "needs at least {} {what}s", leading.len());
+    for ((leading, rest), values, what) in [
+        (operands, func.operands(id), "operand"),
+        (results, func.results(id), "result"),
+    ] {
+        ensure!(
+            values.len() >= leading.len(),
+            "needs at least {} {what}s",
+            leading.len()
+        );
         for (position, &value) in values.iter().enumerate() {
             let kind = leading.get(position).copied().or(rest);
             ensure!(
@@ -77,9 +85,16 @@ pub(super) fn signature(func: &Func, id: OpId) -> Result<()> {
             );
         }
     }
-    ensure!((least..=most).contains(&func.regions(id).len()), "cannot have {} regions", func.regions(id).len());
-    let &[region] = func.regions(id) else { return Ok(()) };
-    let (args, yielded) = (func.args(region).len(), func.yielded(region).map(<[_]>::len));
+    ensure!(
+        (least..=most).contains(&func.regions(id).len()),
+        "cannot have {} regions",
+        func.regions(id).len()
+    );
+    let &[region] = func.regions(id) else {
+        return Ok(());
+    };
+    let args = func.args(region).len();
+    let yielded = func.yielded(region).map(<[_]>::len);
     let (takes, gives) = match func.op(id) {
         Op::Fused { rank, .. } => (args == func.operands(id).len() && *rank <= args, 0),
         Op::Fold { combine } => (args == func.operands(id).len(), combine.len()),
@@ -88,7 +103,13 @@ pub(super) fn signature(func: &Func, id: OpId) -> Result<()> {
         _ => (matches!(args, 2..=4), 0),
     };
     ensure!(takes, "has a region with {args} arguments");
-    ensure!(yielded.is_none_or(|count| count == gives), "has a region that should yield {gives} values");
-    ensure!(gives == 0 || func.results(id).len() == gives, "should have {gives} results");
+    ensure!(
+        yielded.is_none_or(|count| count == gives),
+        "has a region that should yield {gives} values"
+    );
+    ensure!(
+        gives == 0 || func.results(id).len() == gives,
+        "should have {gives} results"
+    );
     Ok(())
 }

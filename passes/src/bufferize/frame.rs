@@ -13,7 +13,9 @@ const MAX_SLOT_BYTES: usize = 64 << 20;
 
 /// The frame memory that a buffer takes, if its size is static and modest.
 fn slot_bytes(ty: &Type) -> Option<usize> {
-    let bytes = usize::try_from(ty.as_shaped()?.static_bytes()?).ok().filter(|&bytes| bytes <= MAX_SLOT_BYTES)?;
+    let bytes = usize::try_from(ty.as_shaped()?.static_bytes()?)
+        .ok()
+        .filter(|&bytes| bytes <= MAX_SLOT_BYTES)?;
     Some(bytes.max(1).next_multiple_of(ALIGNMENT))
 }
 
@@ -21,10 +23,17 @@ fn slot_bytes(ty: &Type) -> Option<usize> {
 pub(super) fn plan(func: &mut Func) -> usize {
     let order = func.walk(func.body());
     let last_uses = last_uses(func, &order);
-    let (mut taken, mut frame_bytes) = (BTreeMap::<usize, (usize, usize)>::new(), 0);
+    let mut taken = BTreeMap::<usize, (usize, usize)>::new();
+    let mut frame_bytes = 0;
     for (time, &id) in order.iter().enumerate() {
-        let (Op::Alloc, &[buffer]) = (func.op(id), func.results(id)) else { continue };
-        let (Some(bytes), Some(&Some(until))) = (slot_bytes(func.ty(buffer)), last_uses.get(&buffer)) else { continue };
+        let (Op::Alloc, &[buffer]) = (func.op(id), func.results(id)) else {
+            continue;
+        };
+        let (Some(bytes), Some(&Some(until))) =
+            (slot_bytes(func.ty(buffer)), last_uses.get(&buffer))
+        else {
+            continue;
+        };
         taken.retain(|_, &mut (_, until)| until >= time);
         let mut offset = 0;
         for (&start, &(end, _)) in &taken {
@@ -47,12 +56,21 @@ fn last_uses(func: &Func, order: &[OpId]) -> FxHashMap<Value, Option<usize>> {
     let mut last_uses = FxHashMap::default();
     for &id in order {
         let only_borrows = func.op(id).dialect() == "kernel"
-            || matches!(func.op(id), Op::Dim { .. } | Op::Argsort { .. } | Op::NonZero)
+            || matches!(
+                func.op(id),
+                Op::Dim { .. } | Op::Argsort { .. } | Op::NonZero
+            )
             || copies_an_item(func, id);
-        for &operand in func.operands(id).iter().filter(|&&operand| matches!(func.ty(operand), Type::Buffer(_))) {
+        for &operand in func
+            .operands(id)
+            .iter()
+            .filter(|&&operand| matches!(func.ty(operand), Type::Buffer(_)))
+        {
             let buffer = underlying(func, operand);
             // A use inside a loop or a kernel lasts until that ends.
-            let after = func.ancestor_in(func.defining_region(buffer), id).and_then(|user| func.next_op(user));
+            let after = func
+                .ancestor_in(func.defining_region(buffer), id)
+                .and_then(|user| func.next_op(user));
             let until = after.filter(|_| only_borrows).map(|after| time[&after] - 1);
             let known = last_uses.entry(buffer).or_insert(until);
             *known = known.and(until);
@@ -61,10 +79,10 @@ fn last_uses(func: &Func, order: &[OpId]) -> FxHashMap<Value, Option<usize>> {
     last_uses
 }
 
-/// Whether an op writes to a list whose items all have one shape, and so are rows of its own buffer.
+/// Whether an op writes to a list whose items all have one shape, and so are rows of its own
+/// buffer.
 fn copies_an_item(func: &Func, id: OpId) -> bool {
-    let has_rows =
-        |ty: &Type| matches!(ty, Type::List(list) if list.item().is_some_and(|item| item.static_count().is_some()));
+    let has_rows = |ty: &Type| matches!(ty, Type::List(list) if list.item().is_some_and(|item| item.static_count().is_some()));
     matches!(func.op(id), Op::ListSet | Op::ListInsert) && has_rows(func.ty(func.results(id)[0]))
 }
 
@@ -79,7 +97,9 @@ impl Frames {
         for id in func.walk(func.body()) {
             if let (&Op::Slot { offset }, &[buffer]) = (func.op(id), func.results(id)) {
                 let end = ends.entry(Self::owner(func, id)).or_insert(0);
-                *end = offset.saturating_add(slot_bytes(func.ty(buffer)).unwrap_or(0)).max(*end);
+                *end = offset
+                    .saturating_add(slot_bytes(func.ty(buffer)).unwrap_or(0))
+                    .max(*end);
             }
         }
         Self { ends }
@@ -89,7 +109,12 @@ impl Frames {
     pub(crate) fn owner(func: &Func, mut id: OpId) -> Region {
         loop {
             match func.parent_op(func.parent_region(id)) {
-                Some(parent) if !matches!(func.op(parent), Op::Parallel | Op::MatMulInto | Op::ConvInto { .. }) => {
+                Some(parent)
+                    if !matches!(
+                        func.op(parent),
+                        Op::Parallel | Op::MatMulInto | Op::ConvInto { .. }
+                    ) =>
+                {
                     id = parent
                 }
                 _ => return func.parent_region(id),
@@ -105,6 +130,8 @@ impl Frames {
     /// A slot for a buffer at `next`, which then moves past it.
     pub(crate) fn slot(next: &mut usize, ty: &Type) -> Option<Op> {
         let bytes = slot_bytes(ty)?;
-        Some(Op::Slot { offset: std::mem::replace(next, *next + bytes) })
+        Some(Op::Slot {
+            offset: std::mem::replace(next, *next + bytes),
+        })
     }
 }

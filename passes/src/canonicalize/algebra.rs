@@ -1,5 +1,5 @@
-//! Identities that hold for every value, NaN, infinities and the sign of zero included. So `x * 0`, `x - x` and
-//! `x + 0.0` stay.
+//! Identities that hold for every value, NaN, infinities and the sign of zero included. So `x * 0`,
+//! `x - x` and `x + 0.0` stay.
 
 use tenon_ir::Elementwise::{self, *};
 use tenon_ir::build::Val;
@@ -8,7 +8,9 @@ use tenon_ir::{ElementType, Number, Op};
 use crate::Match;
 
 fn binary<'b>(op: &Match<'b>) -> Option<(Elementwise, Val<'b>, Val<'b>)> {
-    let (&Op::Map(function), &[a, b]) = (op.op(), op.operands()) else { return None };
+    let (&Op::Map(function), &[a, b]) = (op.op(), op.operands()) else {
+        return None;
+    };
     Some((function, a, b))
 }
 
@@ -23,16 +25,25 @@ pub(super) fn neutral_operand<'b>(op: &Match<'b>) -> Option<Val<'b>> {
         Div | Pow => Number::Int(1),
         _ => function.identity(element)?,
     };
-    let is_neutral = |x: Val| x.as_uniform().is_some_and(|value| element.encode(value) == element.encode(neutral));
-    if is_neutral(b) { Some(a) } else { (function.is_commutative() && is_neutral(a)).then_some(b) }
+    let is_neutral = |x: Val| {
+        x.as_uniform()
+            .is_some_and(|value| element.encode(value) == element.encode(neutral))
+    };
+    if is_neutral(b) {
+        Some(a)
+    } else {
+        (function.is_commutative() && is_neutral(a)).then_some(b)
+    }
 }
 
 /// A square is a product, and so is a quotient by a power of two.
 pub(super) fn cheaper_function<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let (function, x, constant) = binary(op)?;
-    let (element, value) = (x.element().ok()?, constant.as_uniform()?.to_f64());
-    let is_power_of_two =
-        value.to_bits() << 12 == 0 && (value as f32).is_normal() && (value.recip() as f32).is_normal();
+    let element = x.element().ok()?;
+    let value = constant.as_uniform()?.to_f64();
+    let is_power_of_two = value.to_bits() << 12 == 0
+        && (value as f32).is_normal()
+        && (value.recip() as f32).is_normal();
     match function {
         Pow if value == 2.0 => Some(x * x),
         Pow if value == -1.0 && element.is_float() => Some(1.0 / x),
@@ -42,8 +53,12 @@ pub(super) fn cheaper_function<'b>(op: &Match<'b>) -> Option<Val<'b>> {
 }
 
 pub(super) fn unary_of_unary<'b>(op: &Match<'b>) -> Option<Val<'b>> {
-    let (&Op::Map(outer), &[x]) = (op.op(), op.operands()) else { return None };
-    let (Op::Map(inner), operands) = x.producer()? else { return None };
+    let (&Op::Map(outer), &[x]) = (op.op(), op.operands()) else {
+        return None;
+    };
+    let (Op::Map(inner), operands) = x.producer()? else {
+        return None;
+    };
     match (outer, inner) {
         (Neg, Neg) | (Not, Not) => Some(operands[0]),
         (Abs, Abs) | (Floor | Ceil | Round, Floor | Ceil | Round) => Some(x),

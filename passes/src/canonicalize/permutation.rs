@@ -19,12 +19,17 @@ pub(super) fn order_by<K: Ord>(rank: usize, key: impl Fn(usize) -> K) -> Axes {
 /// The groups of `items`, one group per axis, as a transpose by `perm` orders them.
 pub(super) fn permuted<T: Copy>(items: &[T], perm: &[usize]) -> Vec<T> {
     let group = items.len() / perm.len().max(1);
-    perm.iter().flat_map(|&axis| &items[axis * group..][..group]).copied().collect()
+    perm.iter()
+        .flat_map(|&axis| &items[axis * group..][..group])
+        .copied()
+        .collect()
 }
 
 /// The operand and the permutation of a transpose.
 pub(super) fn as_transpose(x: Val) -> Option<(Val, Axes)> {
-    let (Op::Transpose { perm }, operands) = x.producer()? else { return None };
+    let (Op::Transpose { perm }, operands) = x.producer()? else {
+        return None;
+    };
     Some((operands[0], perm))
 }
 
@@ -32,7 +37,8 @@ pub(super) fn transposed<'b>(x: Val<'b>, perm: &[usize]) -> Val<'b> {
     simpler_transpose(x, perm).unwrap_or_else(|| x.transpose(perm))
 }
 
-/// A transpose merges with another, goes below a broadcast, and is a reshape if it moves only axes of extent 1.
+/// A transpose merges with another, goes below a broadcast, and is a reshape if it moves only axes
+/// of extent 1.
 pub(super) fn simpler_transpose<'b>(x: Val<'b>, perm: &[usize]) -> Option<Val<'b>> {
     if perm.is_sorted() {
         return Some(x);
@@ -53,7 +59,9 @@ pub(super) fn simpler_transpose<'b>(x: Val<'b>, perm: &[usize]) -> Option<Val<'b
 
 /// Whether a transpose leaves every element where it is in memory.
 pub(super) fn keeps_order(extents: &[Val], perm: &[usize]) -> bool {
-    perm.iter().filter(|&&axis| !is_one(extents[axis])).is_sorted()
+    perm.iter()
+        .filter(|&&axis| !is_one(extents[axis]))
+        .is_sorted()
 }
 
 pub(super) fn reshaped<'b>(x: Val<'b>, sizes: &[Val<'b>]) -> Val<'b> {

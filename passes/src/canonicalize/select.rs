@@ -1,4 +1,5 @@
-//! The canonical form of `core.select`. Its operands all have the result's shape, so no rewrite loses that.
+//! The canonical form of `core.select`. Its operands all have the result's shape, so no rewrite
+//! loses that.
 
 use tenon_ir::build::Val;
 use tenon_ir::{ElementType, Elementwise, Number, Op};
@@ -10,7 +11,10 @@ use crate::Match;
 const MAX_VIEWS: usize = 4;
 
 fn parts<'b>(op: &Match<'b>) -> Option<[Val<'b>; 3]> {
-    op.operands().try_into().ok().filter(|_| *op.op() == Op::Select)
+    op.operands()
+        .try_into()
+        .ok()
+        .filter(|_| *op.op() == Op::Select)
 }
 
 pub(super) fn equal_arms<'b>(op: &Match<'b>) -> Option<Val<'b>> {
@@ -32,12 +36,15 @@ pub(super) fn nested<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     };
     match (inner_arm(if_true, 1), inner_arm(if_false, 2)) {
         (None, None) => None,
-        (first, second) => Some(condition.select(first.unwrap_or(if_true), second.unwrap_or(if_false))),
+        (first, second) => {
+            Some(condition.select(first.unwrap_or(if_true), second.unwrap_or(if_false)))
+        }
     }
 }
 
 pub(super) fn true_false<'b>(op: &Match<'b>) -> Option<Val<'b>> {
-    let [condition, if_true, if_false] = parts(op).filter(|_| op.result().element().ok() == Some(ElementType::Bool))?;
+    let [condition, if_true, if_false] =
+        parts(op).filter(|_| op.result().element().ok() == Some(ElementType::Bool))?;
     match (if_true.as_uniform()?, if_false.as_uniform()?) {
         (Number::Int(1), Number::Int(0)) => Some(condition),
         (Number::Int(0), Number::Int(1)) => Some(!condition),
@@ -47,9 +54,11 @@ pub(super) fn true_false<'b>(op: &Match<'b>) -> Option<Val<'b>> {
 
 /// Whether two values are the same once they are broadcast to one shape.
 fn are_same(a: Val, b: Val, views: usize) -> bool {
-    let (a, b) = (source(a), source(b));
+    let a = source(a);
+    let b = source(b);
     let same_view = |((view, left), (other, right)): ((Op, Vec<Val>), (Op, Vec<Val>))| {
-        let same_input = left[0].dims().ok() == right[0].dims().ok() && are_same(left[0], right[0], views - 1);
+        let same_input =
+            left[0].dims().ok() == right[0].dims().ok() && are_same(left[0], right[0], views - 1);
         view == other && left[1..] == right[1..] && same_input
     };
     a == b || views > 0 && as_view(a).zip(as_view(b)).is_some_and(same_view)
@@ -68,6 +77,9 @@ fn without_negation(condition: Val, views: usize) -> Option<Val> {
 /// The op that made a value, if all its elements come from its first operand.
 fn as_view(x: Val) -> Option<(Op, Vec<Val>)> {
     x.producer().filter(|(op, _)| {
-        matches!(op, Op::Broadcast | Op::Tile | Op::Reshape | Op::Transpose { .. } | Op::Slice { .. })
+        matches!(
+            op,
+            Op::Broadcast | Op::Tile | Op::Reshape | Op::Transpose { .. } | Op::Slice { .. }
+        )
     })
 }

@@ -1,14 +1,15 @@
 //! Finds the floats that a decision depends on.
 //!
-//! A fused multiply-add or a reciprocal moves a result by an ULP or so. That is harmless until the result is compared,
-//! rounded or made an index: then it moves a coordinate across an edge, or turns 3 into 2. Every float that reaches
-//! such an op, by any path, is *decisive*, and is computed exactly as it is written.
+//! A fused multiply-add or a reciprocal moves a result by an ULP or so. That is harmless until the
+//! result is compared, rounded or made an index: then it moves a coordinate across an edge, or
+//! turns 3 into 2. Every float that reaches such an op, by any path, is *decisive*, and is computed
+//! exactly as it is written.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use tenon_ir::{Elementwise, Func, Op, OpId, Value};
 
-use crate::engine::SPECIALIZED;
+use crate::legalize::SPECIALIZED;
 
 /// Follows floats backwards through ops and through the edges of regions.
 pub(super) struct FloatSources<'f> {
@@ -22,7 +23,13 @@ impl<'f> FloatSources<'f> {
         let mut edges = FxHashMap::default();
         for flow in order.iter().filter_map(|&id| func.flows(id)).flatten() {
             for &target in &flow.targets {
-                edges.insert(target, flow.sources.iter().map(|&source| func.used(source)).collect());
+                edges.insert(
+                    target,
+                    flow.sources
+                        .iter()
+                        .map(|&source| func.used(source))
+                        .collect(),
+                );
             }
         }
         Self { func, edges }
@@ -35,7 +42,10 @@ impl<'f> FloatSources<'f> {
             (None, Some((_, operands))) => operands,
             (None, None) => &[],
         };
-        sources.iter().copied().filter(|&source| may_hold_floats(self.func, source))
+        sources
+            .iter()
+            .copied()
+            .filter(|&source| may_hold_floats(self.func, source))
     }
 }
 
@@ -43,7 +53,11 @@ impl<'f> FloatSources<'f> {
 pub(super) fn decisive_values(func: &Func, order: &[OpId]) -> FxHashSet<Value> {
     let mut pending = Vec::new();
     for &id in order.iter().filter(|&&id| decides(func, id)) {
-        pending.extend(func.operands(id).iter().filter(|&&operand| may_hold_floats(func, operand)));
+        pending.extend(
+            func.operands(id)
+                .iter()
+                .filter(|&&operand| may_hold_floats(func, operand)),
+        );
     }
     let sources = FloatSources::of(func, order);
     let mut decisive = FxHashSet::default();
@@ -66,8 +80,16 @@ fn decides(func: &Func, id: OpId) -> bool {
     match func.op(id) {
         // Comparing a value with itself only tests for NaN.
         Op::Map(function) if function.is_comparison() => operands[0] != operands[1],
-        Op::Map(Elementwise::Floor | Elementwise::Ceil | Elementwise::Round | Elementwise::Rem) => true,
-        Op::Cast { to } => !to.is_float() || func.ty(operands[0]).element().is_some_and(|from| to.bits() < from.bits()),
+        Op::Map(Elementwise::Floor | Elementwise::Ceil | Elementwise::Round | Elementwise::Rem) => {
+            true
+        }
+        Op::Cast { to } => {
+            !to.is_float()
+                || func
+                    .ty(operands[0])
+                    .element()
+                    .is_some_and(|from| to.bits() < from.bits())
+        }
         Op::Bitcast { .. } | Op::Argsort { .. } => true,
         // What becomes of a value on the other side of a dispatch is unknown.
         Op::Dispatch { .. } => true,
@@ -77,5 +99,7 @@ fn decides(func: &Func, id: OpId) -> bool {
 }
 
 fn may_hold_floats(func: &Func, value: Value) -> bool {
-    func.ty(value).element().is_none_or(|element| element.is_float())
+    func.ty(value)
+        .element()
+        .is_none_or(|element| element.is_float())
 }

@@ -53,7 +53,13 @@ impl<'a, 'b> Emitter<'a, 'b> {
             return Ok(self.b.scalar(tensor.element()?, number));
         }
         let key = (tensor, index.to_vec());
-        if let Some(&known) = self.known.borrow().iter().rev().find_map(|known| known.get(&key)) {
+        if let Some(&known) = self
+            .known
+            .borrow()
+            .iter()
+            .rev()
+            .find_map(|known| known.get(&key))
+        {
             return Ok(known);
         }
         let element = if self.hosted.borrow_mut().remove(&tensor) {
@@ -63,28 +69,36 @@ impl<'a, 'b> Emitter<'a, 'b> {
         } else {
             self.read(tensor, index, &extents(tensor))?
         };
-        self.known.borrow_mut().last_mut().map(|known| known.insert(key, element));
+        self.known
+            .borrow_mut()
+            .last_mut()
+            .map(|known| known.insert(key, element));
         Ok(element)
     }
 
     /// An element, from the operands of the op that makes it.
     pub(super) fn compute(&self, tensor: Val<'b>, index: &[Val<'b>]) -> Result<Val<'b>> {
-        let (op, operands) = tensor.producer().ok_or_else(|| Error::unsupported("an argument cannot be computed"))?;
+        let (op, operands) = tensor
+            .producer()
+            .ok_or_else(|| Error::unsupported("an argument cannot be computed"))?;
         self.b.at(&views::loc_of(tensor), || match &op {
             Op::Iota => Ok(index[0]),
             Op::Reduce { combine, axes } => self.reduce(operands[0], *combine, axes, index),
             Op::MatMul => self.dot(operands[0], operands[1], index),
             Op::Pad => self.padded(&operands, index),
-            Op::Gather { follows, wrap } => {
-                self.element(operands[0], &self.checked_index(operands[0], &operands[1..], follows, *wrap, index)?)
-            }
+            Op::Gather { follows, wrap } => self.element(
+                operands[0],
+                &self.checked_index(operands[0], &operands[1..], follows, *wrap, index)?,
+            ),
             _ if views::is_view(&op) => match views::source_index(&op, &operands, tensor, index) {
                 Some(source) => self.element(operands[0], &source),
                 None => self.read(operands[0], index, &extents(tensor)),
             },
             _ => {
-                let scalars =
-                    operands.iter().map(|&operand| self.element(operand, index)).collect::<Result<Vec<_>>>()?;
+                let scalars = operands
+                    .iter()
+                    .map(|&operand| self.element(operand, index))
+                    .collect::<Result<Vec<_>>>()?;
                 Ok(self.b.op(op.clone(), &scalars))
             }
         })
@@ -103,23 +117,37 @@ impl<'a, 'b> Emitter<'a, 'b> {
 
     /// Reads a stored tensor as if it had these extents.
     fn read(&self, tensor: Val<'b>, index: &[Val<'b>], extents: &[Val<'b>]) -> Result<Val<'b>> {
-        match self.homes.borrow().get(&tensor).copied().unwrap_or(Home::Whole(tensor)) {
+        match self
+            .homes
+            .borrow()
+            .get(&tensor)
+            .copied()
+            .unwrap_or(Home::Whole(tensor))
+        {
             Home::Register(element) => Ok(element),
             _ if tensor.ty().is_scalar() => Ok(tensor),
             Home::Whole(memory) => self.read_at(memory, position(self.b, index, extents)),
-            Home::Part(memory, start) => self.read_at(memory, position(self.b, index, extents) - start),
+            Home::Part(memory, start) => {
+                self.read_at(memory, position(self.b, index, extents) - start)
+            }
         }
     }
 
     pub(super) fn read_at(&self, memory: Val<'b>, position: Val<'b>) -> Result<Val<'b>> {
-        Ok(self.b.emit_value(Op::Read, &[memory, position], Type::scalar(memory.element()?)))
+        Ok(self.b.emit_value(
+            Op::Read,
+            &[memory, position],
+            Type::scalar(memory.element()?),
+        ))
     }
 
     pub(super) fn write(&self, element: Val<'b>, memory: Val<'b>, position: Val<'b>) {
-        self.b.emit(Op::Write, &[element, memory, position], vec![], &[]);
+        self.b
+            .emit(Op::Write, &[element, memory, position], vec![], &[]);
     }
 
-    /// The index in `data` for one point of a gather or scatter. An index that is out of range fails the run.
+    /// The index in `data` for one point of a gather or scatter. An index that is out of range
+    /// fails the run.
     pub(super) fn checked_index(
         &self,
         data: Val<'b>,
@@ -129,34 +157,52 @@ impl<'a, 'b> Emitter<'a, 'b> {
         point: &[Val<'b>],
     ) -> Result<Vec<Val<'b>>> {
         let mut indices = indices.iter();
-        let along =
-            |(follows, extent): (&Option<usize>, Val<'b>)| match (follows, follows.is_none().then(|| indices.next())) {
-                (_, Some(Some(&given))) => {
-                    let given = self.element(given, point)?;
-                    let index = if wrap { given.less(0).select(given + extent, given) } else { given };
-                    let is_inside = index.greater_equal(0) & index.less(extent);
-                    if is_inside.as_int() != Some(1) {
-                        // A negative index is a large unsigned one.
-                        let is_inside = index.bitcast(ElementType::U64).less(extent.bitcast(ElementType::U64));
-                        self.b.emit(
-                            Op::Check { message: INDEX_OUT_OF_RANGE.into() },
-                            &[is_inside, given, extent],
-                            vec![],
-                            &[],
-                        );
-                    }
-                    Ok(index)
+        let along = |(follows, extent): (&Option<usize>, Val<'b>)| match (
+            follows,
+            follows.is_none().then(|| indices.next()),
+        ) {
+            (_, Some(Some(&given))) => {
+                let given = self.element(given, point)?;
+                let index = if wrap {
+                    given.less(0).select(given + extent, given)
+                } else {
+                    given
+                };
+                let is_inside = index.greater_equal(0) & index.less(extent);
+                if is_inside.as_int() != Some(1) {
+                    // A negative index is a large unsigned one.
+                    let is_inside = index
+                        .bitcast(ElementType::U64)
+                        .less(extent.bitcast(ElementType::U64));
+                    self.b.emit(
+                        Op::Check {
+                            message: INDEX_OUT_OF_RANGE.into(),
+                        },
+                        &[is_inside, given, extent],
+                        vec![],
+                        &[],
+                    );
                 }
-                (axis, _) => Ok(point[axis.unwrap_or(0)]),
-            };
+                Ok(index)
+            }
+            (axis, _) => Ok(point[axis.unwrap_or(0)]),
+        };
         follows.iter().zip(extents(data)).map(along).collect()
     }
 
-    fn reduce(&self, source: Val<'b>, combine: Elementwise, axes: &[usize], index: &[Val<'b>]) -> Result<Val<'b>> {
+    fn reduce(
+        &self,
+        source: Val<'b>,
+        combine: Elementwise,
+        axes: &[usize],
+        index: &[Val<'b>],
+    ) -> Result<Val<'b>> {
         let sizes: Vec<_> = axes.iter().map(|&axis| source.dim(axis)).collect();
         self.fold(combine, &sizes, |inner| {
             let mut full = index.to_vec();
-            axes.iter().zip(inner).for_each(|(&axis, &along)| full.insert(axis, along));
+            axes.iter()
+                .zip(inner)
+                .for_each(|(&axis, &along)| full.insert(axis, along));
             self.element(source, &full)
         })
     }
@@ -164,9 +210,14 @@ impl<'a, 'b> Emitter<'a, 'b> {
     fn dot(&self, left: Val<'b>, right: Val<'b>, index: &[Val<'b>]) -> Result<Val<'b>> {
         let (batch, cell) = index.split_at(index.len() - 2);
         let depth = left.dim(index.len() - 1);
-        // With one term there is no sum, and the product would be fused into an addition outside the op.
+        // With one term there is no sum, and the product would be fused into an addition outside
+        // the op.
         let is_contracted = left.element()?.is_float() && !is_unit(depth);
-        let multiply = if is_contracted { Elementwise::MulContract } else { Elementwise::Mul };
+        let multiply = if is_contracted {
+            Elementwise::MulContract
+        } else {
+            Elementwise::Mul
+        };
         self.fold(Elementwise::Add, &[depth], |inner| {
             let from_row = self.element(left, &[batch, &[cell[0], inner[0]]].concat())?;
             let from_column = self.element(right, &[batch, &[inner[0], cell[1]]].concat())?;
@@ -176,7 +227,8 @@ impl<'a, 'b> Emitter<'a, 'b> {
 
     /// Reads the nearest element, which exists, and chooses between it and the fill.
     fn padded(&self, operands: &[Val<'b>], index: &[Val<'b>]) -> Result<Val<'b>> {
-        let (mut is_inside, mut nearest) = (self.b.boolean(true), index.to_vec());
+        let mut is_inside = self.b.boolean(true);
+        let mut nearest = index.to_vec();
         for (axis, amounts) in operands[2..].chunks(2).enumerate() {
             if amounts.iter().any(|amount| amount.as_int() != Some(0)) {
                 let shifted = index[axis] - amounts[0];
@@ -203,10 +255,23 @@ impl<'a, 'b> Emitter<'a, 'b> {
         sizes: &[Val<'b>],
         body: impl FnOnce(&[Val<'b>]) -> Result<Vec<Val<'b>>>,
     ) -> Result<Vec<Val<'b>>> {
-        let long: Vec<_> = sizes.iter().copied().filter(|&size| !is_unit(size)).collect();
-        let (region, types) =
-            self.body(&vec![Type::scalar(ElementType::I64); long.len()], |index| body(&spread_index(sizes, index)))?;
-        Ok(self.b.results(self.b.emit(Op::Fold { combine: combine.into() }, &long, types, &[region])))
+        let long: Vec<_> = sizes
+            .iter()
+            .copied()
+            .filter(|&size| !is_unit(size))
+            .collect();
+        let (region, types) = self
+            .body(&vec![Type::scalar(ElementType::I64); long.len()], |index| {
+                body(&spread_index(sizes, index))
+            })?;
+        Ok(self.b.results(self.b.emit(
+            Op::Fold {
+                combine: combine.into(),
+            },
+            &long,
+            types,
+            &[region],
+        )))
     }
 
     /// A region of a kernel, and the types that it yields.

@@ -1,5 +1,5 @@
-//! Finds integer products of 8-bit factors, `matmul(cast(a) - a_zero, cast(b) - b_zero)`, which the runtime computes
-//! without widening either factor in memory.
+//! Finds integer products of 8-bit factors, `matmul(cast(a) - a_zero, cast(b) - b_zero)`, which the
+//! runtime computes without widening either factor in memory.
 
 use tenon_ir::build::Val;
 use tenon_ir::{ElementType, Elementwise, Op};
@@ -20,35 +20,58 @@ pub(super) fn narrow_factor(factor: Val) -> Option<(Val, Val)> {
 }
 
 fn narrow_source(widened: Val) -> Option<Val> {
-    let narrow = widened.made_by(&Op::Cast { to: ElementType::I32 })?[0];
+    let narrow = widened.made_by(&Op::Cast {
+        to: ElementType::I32,
+    })?[0];
     matches!(narrow.ty().element()?, ElementType::I8 | ElementType::U8).then_some(narrow)
 }
 
 fn one_value(tensor: Val) -> Option<Val> {
-    let uniform = tensor.as_uniform().map(|number| tensor.builder().scalar(ElementType::I32, number));
-    uniform.or_else(|| Some(tensor.made_by(&Op::Broadcast)?[0]).filter(|source| source.ty().is_scalar()))
+    let uniform = tensor
+        .as_uniform()
+        .map(|number| tensor.builder().scalar(ElementType::I32, number));
+    uniform.or_else(|| {
+        Some(tensor.made_by(&Op::Broadcast)?[0]).filter(|source| source.ty().is_scalar())
+    })
 }
 
 fn widen_last<'b>(found: &Match<'b>) -> Option<Val<'b>> {
-    let (Op::MatMul, &[left, right]) = (found.op(), found.operands()) else { return None };
-    let widened = |(narrow, zero): (Val<'b>, Val<'b>)| narrow.cast(ElementType::I32) - zero.broadcast(&extents(narrow));
-    let (b, left) = (left.builder(), widened(under_views(left)?));
+    let (Op::MatMul, &[left, right]) = (found.op(), found.operands()) else {
+        return None;
+    };
+    let widened = |(narrow, zero): (Val<'b>, Val<'b>)| {
+        narrow.cast(ElementType::I32) - zero.broadcast(&extents(narrow))
+    };
+    let b = left.builder();
+    let left = widened(under_views(left)?);
     if let Some(right) = under_views(right) {
         return Some(b.op(Op::MatMul, &[left, widened(right)]));
     }
     // With a zero point for each column, a (b - zeros) = a (b - middle) - sum(a) (zeros - middle).
     let (narrow, zeros) = with_column_zeros(right)?;
-    let middle = b.scalar(ElementType::I32, if narrow.element().ok()? == ElementType::U8 { 128 } else { 0 });
+    let middle = b.scalar(
+        ElementType::I32,
+        if narrow.element().ok()? == ElementType::U8 {
+            128
+        } else {
+            0
+        },
+    );
     let product = b.op(Op::MatMul, &[left, widened((narrow, middle))]);
-    let (shape, depth) = (extents(product), left.rank().ok()? - 1);
+    let shape = extents(product);
+    let depth = left.rank().ok()? - 1;
     Some(product - left.sum(&[depth], true).broadcast(&shape) * (zeros - middle).broadcast(&shape))
 }
 
-/// The 8-bit matrices that a factor is made of, and zero points that are the same for all of their rows.
+/// The 8-bit matrices that a factor is made of, and zero points that are the same for all of their
+/// rows.
 fn with_column_zeros(factor: Val) -> Option<(Val, Val)> {
-    let source = factor.made_by(&Op::Broadcast).map_or(factor, |operands| operands[0]);
+    let source = factor
+        .made_by(&Op::Broadcast)
+        .map_or(factor, |operands| operands[0]);
     let operands = source.made_by(&Op::Map(Elementwise::Sub))?;
-    let (narrow, zeros) = (narrow_source(operands[0])?, operands[1].made_by(&Op::Broadcast)?[0]);
+    let narrow = narrow_source(operands[0])?;
+    let zeros = operands[1].made_by(&Op::Broadcast)?[0];
     let is_one_row = extents(zeros).into_iter().nth_back(1).is_none_or(is_unit);
     is_one_row.then(|| (narrow.broadcast(&extents(factor)), zeros))
 }
@@ -61,6 +84,10 @@ fn under_views(mut factor: Val) -> Option<(Val, Val)> {
         views.push((op, operands));
     }
     let (narrow, zero) = narrow_factor(factor)?;
-    let viewed = |source, (op, operands): (Op, Vec<_>)| narrow.builder().op(op, &[&[source], &operands[1..]].concat());
+    let viewed = |source, (op, operands): (Op, Vec<_>)| {
+        narrow
+            .builder()
+            .op(op, &[&[source], &operands[1..]].concat())
+    };
     Some((views.into_iter().rev().fold(narrow, viewed), zero))
 }

@@ -1,7 +1,8 @@
-//! Splits a large reduction in two, so that the first stage reads memory in order and can be shared among threads.
+//! Splits a large reduction in two, so that the first stage reads memory in order and can be shared
+//! among threads.
 //!
-//! In one stage, a sum of columns would walk the whole height of its operand for each few columns, and a sum of
-//! everything would run on one thread.
+//! In one stage, a sum of columns would walk the whole height of its operand for each few columns,
+//! and a sum of everything would run on one thread.
 
 use tenon_ir::Op;
 use tenon_ir::build::Val;
@@ -20,22 +21,39 @@ const FEW_COLUMNS: i64 = 32;
 const RUN: i64 = 4096;
 
 fn reduce_in_stages<'b>(found: &Match<'b>) -> Option<Val<'b>> {
-    let (Op::Reduce { combine, axes }, &[x]) = (found.op(), found.operands()) else { return None };
-    let (b, shape) = (x.builder(), x.static_shape().ok()?);
-    let long: Vec<_> = axes.iter().copied().filter(|&axis| shape[axis] > 1).collect();
-    let count = |sizes: &[i64]| sizes.iter().fold(1, |count: i64, &size| count.saturating_mul(size));
+    let (Op::Reduce { combine, axes }, &[x]) = (found.op(), found.operands()) else {
+        return None;
+    };
+    let b = x.builder();
+    let shape = x.static_shape().ok()?;
+    let long: Vec<_> = axes
+        .iter()
+        .copied()
+        .filter(|&axis| shape[axis] > 1)
+        .collect();
+    let count = |sizes: &[i64]| {
+        sizes
+            .iter()
+            .fold(1, |count: i64, &size| count.saturating_mul(size))
+    };
     let (&first, &last) = long.first().zip(long.last())?;
     let (axis, block) = match count(&shape[last + 1..]) {
         _ if count(&shape[first..]) < MIN_ELEMENTS => return None,
-        _ if found.result().count().as_int() == Some(1) => (first, (RUN / count(&shape[first + 1..])).max(1)),
+        _ if found.result().count().as_int() == Some(1) => {
+            (first, (RUN / count(&shape[first + 1..])).max(1))
+        }
         columns if columns > FEW_COLUMNS && shape[last] >= 4 * ROWS => (last, ROWS),
         _ => return None,
     };
-    let (blocks, later) = (shape[axis] / block, long.iter().filter(|&&other| other >= axis));
+    let blocks = shape[axis] / block;
+    let later = long.iter().filter(|&&other| other >= axis);
     let mut split = x.dims().ok()?;
     split.splice(axis..=axis, [blocks, block].map(|size| b.index(size)));
     let within: Vec<_> = later.map(|other| other + 1).collect();
-    let partial = x.slice(axis, 0, blocks * block, 1).reshape(&split).reduce(*combine, &within, true);
+    let partial = x
+        .slice(axis, 0, blocks * block, 1)
+        .reshape(&split)
+        .reduce(*combine, &within, true);
     let mut total = partial.squeeze(&[axis + 1]).reduce(*combine, axes, false);
     if blocks * block < shape[axis] {
         let rest = x.slice(axis, blocks * block, shape[axis] - blocks * block, 1);

@@ -1,12 +1,13 @@
-//! Lets a loop update a buffer or a list in place, by moving the update below the last read of the old value.
+//! Lets a loop update a buffer or a list in place, by moving the update below the last read of the
+//! old value.
 //!
 //! ```mlir
 //! %new = core.list_set %old, %i, %x        %y = core.list_get %old, %j
 //! %y = core.list_get %old, %j         =>   %new = core.list_set %old, %i, %x
 //! ```
 //!
-//! Both orders mean the same, since values never change. In the first, though, the old value outlives the update, which
-//! must then copy it in every iteration.
+//! Both orders mean the same, since values never change. In the first, though, the old value
+//! outlives the update, which must then copy it in every iteration.
 
 use rustc_hash::FxHashSet;
 use tenon_ir::{Func, Op, OpId, Point, Value};
@@ -22,9 +23,13 @@ pub(super) fn sink_below_readers(func: &mut Func) {
     }
 }
 
-/// The value whose memory an op would update in place, if each iteration of some loop has a new one.
+/// The value whose memory an op would update in place, if each iteration of some loop has a new
+/// one.
 pub(super) fn updated_in_a_loop(func: &Func, id: OpId) -> Option<Value> {
-    if !matches!(func.op(id), Op::Scatter { .. } | Op::ListSet | Op::ListInsert | Op::ListErase | Op::ListResize) {
+    if !matches!(
+        func.op(id),
+        Op::Scatter { .. } | Op::ListSet | Op::ListInsert | Op::ListErase | Op::ListResize
+    ) {
         return None;
     }
     let old = under_whole_views(func, func.operands(id)[0]);
@@ -48,20 +53,32 @@ fn is_whole_view(op: &Op) -> bool {
 fn sink(func: &mut Func, update: OpId, old: Value) {
     // An update inside a branch moves with the branch.
     let region = func.defining_region(old);
-    let first = func.ancestor_in(region, update).expect("a value is used within its own region");
-    let readers: FxHashSet<_> = users(func, old).into_iter().filter_map(|id| func.ancestor_in(region, id)).collect();
+    let first = func
+        .ancestor_in(region, update)
+        .expect("a value is used within its own region");
+    let readers: FxHashSet<_> = users(func, old)
+        .into_iter()
+        .filter_map(|id| func.ancestor_in(region, id))
+        .collect();
     if readers.len() < 2 || !func.is_repeatable(first) {
         return;
     }
 
-    // What needs the new value has to move too. `target` is the last reader, and how many ops must pass it.
+    // What needs the new value has to move too. `target` is the last reader, and how many ops must
+    // pass it.
     let mut moving = vec![first];
     let mut new_values: FxHashSet<_> = func.results(first).iter().copied().collect();
     let mut target = None;
-    for id in std::iter::successors(func.next_op(first), |&id| func.next_op(id)).take(MAX_DISTANCE) {
-        let needs_new_value = func.inputs(id).iter().any(|input| new_values.contains(input));
+    for id in std::iter::successors(func.next_op(first), |&id| func.next_op(id)).take(MAX_DISTANCE)
+    {
+        let needs_new_value = func
+            .inputs(id)
+            .iter()
+            .any(|input| new_values.contains(input));
         // The ops below a check may rely on it, and random draws keep their order.
-        if func.op(id).is_terminator() || needs_new_value && (func.has_effects(id) || !func.is_repeatable(id)) {
+        if func.op(id).is_terminator()
+            || needs_new_value && (func.has_effects(id) || !func.is_repeatable(id))
+        {
             break;
         }
         if needs_new_value {
@@ -71,7 +88,9 @@ fn sink(func: &mut Func, update: OpId, old: Value) {
             target = Some((id, moving.len()));
         }
     }
-    let Some((reader, count)) = target else { return };
+    let Some((reader, count)) = target else {
+        return;
+    };
     for &id in moving[..count].iter().rev() {
         func.move_op(id, Point::After(reader));
     }

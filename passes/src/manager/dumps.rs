@@ -27,7 +27,8 @@ impl Selection {
     }
 }
 
-/// The [`Instrument`] that prints IR: the module for a module pass, and the function for a function pass.
+/// The [`Instrument`] that prints IR: the module for a module pass, and the function for a function
+/// pass.
 #[derive(Clone, Debug, Default)]
 pub struct Dumps {
     style: Style,
@@ -42,7 +43,10 @@ pub struct Dumps {
 impl Dumps {
     /// Prints nothing until it is told when to.
     pub fn new(style: Style) -> Self {
-        Self { style, ..Self::default() }
+        Self {
+            style,
+            ..Self::default()
+        }
     }
 
     /// Prints before these passes.
@@ -57,7 +61,10 @@ impl Dumps {
 
     /// Whether to leave out the dump after a pass that changed nothing.
     pub fn only_changes(self, only_changes: bool) -> Self {
-        Self { only_changes, ..self }
+        Self {
+            only_changes,
+            ..self
+        }
     }
 
     /// Whether to print after any pass that fails.
@@ -66,7 +73,10 @@ impl Dumps {
     }
 
     fn print(&self, step: Step<'_>, when: &str, outcome: &str) {
-        let heading = format!("// -----// IR Dump {when} {}{outcome} //----- //", step.pass());
+        let heading = format!(
+            "// -----// IR Dump {when} {}{outcome} //----- //",
+            step.pass()
+        );
         // A dump that nobody reads any more is no reason to stop compiling.
         let _ = writeln!(io::stderr(), "{heading}\n{}", text(step, self.style));
     }
@@ -77,7 +87,8 @@ impl Instrument for Dumps {
         if self.before.contains(step.pass()) {
             self.print(step, "Before", "");
         }
-        self.earlier = (self.only_changes && self.after.contains(step.pass())).then(|| text(step, Style::default()));
+        self.earlier = (self.only_changes && self.after.contains(step.pass()))
+            .then(|| text(step, Style::default()));
     }
 
     fn after(&mut self, step: Step<'_>) -> Result<(), Diagnostic> {
@@ -96,5 +107,8 @@ impl Instrument for Dumps {
 }
 
 fn text(step: Step<'_>, style: Style) -> String {
-    step.func().map_or_else(|| style.module(step.module()).to_string(), |func| style.func(func).to_string())
+    step.func().map_or_else(
+        || style.module(step.module()).to_string(),
+        |func| style.func(func).to_string(),
+    )
 }

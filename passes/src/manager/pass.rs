@@ -23,7 +23,8 @@ pub(super) struct PassOption {
     help: &'static str,
 }
 
-/// A named transformation. It is given IR that verifies, and must leave IR that does or return an error.
+/// A named transformation. It is given IR that verifies, and must leave IR that does or return an
+/// error.
 ///
 /// Its [`Display`] is its entry in `opt-tool --list-passes`.
 #[derive(Clone)]
@@ -41,7 +42,12 @@ impl Pass {
         summary: &'static str,
         run: impl Fn(&mut Module, &mut Context<'_>) -> Result<(), Diagnostic> + Send + Sync + 'static,
     ) -> Self {
-        Self { name, summary, options: Vec::new(), body: Body::Module(Arc::new(run)) }
+        Self {
+            name,
+            summary,
+            options: Vec::new(),
+            body: Body::Module(Arc::new(run)),
+        }
     }
 
     /// A pass that sees one function at a time.
@@ -50,16 +56,32 @@ impl Pass {
         summary: &'static str,
         run: impl Fn(&mut Func, &mut Context<'_>) -> Result<(), Diagnostic> + Send + Sync + 'static,
     ) -> Self {
-        Self { name, summary, options: Vec::new(), body: Body::Function(Arc::new(run)) }
+        Self {
+            name,
+            summary,
+            options: Vec::new(),
+            body: Body::Function(Arc::new(run)),
+        }
     }
 
-    /// Declares an option, which a pipeline sets as `pass{name=value}` and [`Context::option`] reads.
+    /// Declares an option, which a pipeline sets as `pass{name=value}` and [`Context::option`]
+    /// reads.
     pub fn with_option<T>(mut self, name: &'static str, default: T, help: &'static str) -> Self
     where
         T: Display + FromStr<Err: Display>,
     {
-        let check = |value: &str| value.parse::<T>().map(drop).map_err(|error| error.to_string());
-        self.options.push(PassOption { name, default: default.to_string(), check, help });
+        let check = |value: &str| {
+            value
+                .parse::<T>()
+                .map(drop)
+                .map_err(|error| error.to_string())
+        };
+        self.options.push(PassOption {
+            name,
+            default: default.to_string(),
+            check,
+            help,
+        });
         self
     }
 
@@ -76,10 +98,19 @@ impl Pass {
 
 impl Display for Pass {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let anchor = if matches!(self.body, Body::Module(_)) { "builtin.module" } else { "func.func" };
+        let anchor = if matches!(self.body, Body::Module(_)) {
+            "builtin.module"
+        } else {
+            "func.func"
+        };
         write!(f, "{:<18}{anchor:<16}{}", self.name, self.summary)?;
         self.options.iter().try_for_each(|option| {
-            write!(f, "\n  {:<32}{}", format!("{}={}", option.name, option.default), option.help)
+            write!(
+                f,
+                "\n  {:<32}{}",
+                format!("{}={}", option.name, option.default),
+                option.help
+            )
         })
     }
 }
@@ -101,7 +132,10 @@ impl Context<'_> {
     pub fn option<T: FromStr>(&self, name: &str) -> Result<T, Diagnostic> {
         let value = self.options.get(name).and_then(|value| value.parse().ok());
         value.ok_or_else(|| {
-            Diagnostic::new(&Loc::default(), format!("the pass declares no option '{name}' of this type"))
+            Diagnostic::new(
+                &Loc::default(),
+                format!("the pass declares no option '{name}' of this type"),
+            )
         })
     }
 

@@ -1,4 +1,5 @@
-//! Pipelines, in MLIR's syntax. Every pass of one that parses exists, can run where it stands, and has valid options.
+//! Pipelines, in MLIR's syntax. Every pass of one that parses exists, can run where it stands, and
+//! has valid options.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
@@ -47,12 +48,24 @@ impl Pipeline {
 
     /// Reads `builtin.module(inline{max-ops=1000},func.func(canonicalize,cse))`.
     ///
-    /// The outer `builtin.module(..)` may be left out, and a function pass outside `func.func(..)` runs on every
-    /// function.
+    /// The outer `builtin.module(..)` may be left out, and a function pass outside `func.func(..)`
+    /// runs on every function.
     pub fn parse(text: &str, registry: &Registry) -> Result<Self, Diagnostic> {
-        let mut parser = Parser { text, rest: text.trim_start(), registry };
-        let stages = if parser.eat(MODULE) { parser.parenthesized(Parser::stage) } else { parser.list(Parser::stage) }?;
-        if parser.rest.is_empty() { Ok(Self { stages }) } else { Err(parser.error(parser.rest, "unexpected text")) }
+        let mut parser = Parser {
+            text,
+            rest: text.trim_start(),
+            registry,
+        };
+        let stages = if parser.eat(MODULE) {
+            parser.parenthesized(Parser::stage)
+        } else {
+            parser.list(Parser::stage)
+        }?;
+        if parser.rest.is_empty() {
+            Ok(Self { stages })
+        } else {
+            Err(parser.error(parser.rest, "unexpected text"))
+        }
     }
 }
 
@@ -61,10 +74,21 @@ impl Display for Pipeline {
         let stage = |stage: &Stage| match stage {
             Stage::Module(pass) => pass.to_string(),
             Stage::Functions(passes) => {
-                format!("{FUNCTION}({})", passes.iter().map(Configured::to_string).collect::<Vec<_>>().join(","))
+                format!(
+                    "{FUNCTION}({})",
+                    passes
+                        .iter()
+                        .map(Configured::to_string)
+                        .collect::<Vec<_>>()
+                        .join(",")
+                )
             }
         };
-        write!(f, "{MODULE}({})", self.stages.iter().map(stage).collect::<Vec<_>>().join(","))
+        write!(
+            f,
+            "{MODULE}({})",
+            self.stages.iter().map(stage).collect::<Vec<_>>().join(",")
+        )
     }
 }
 
@@ -77,7 +101,11 @@ impl Display for Configured {
         };
         let settings: Vec<_> = self.options.iter().map(setting).collect();
         f.write_str(self.pass.name())?;
-        if settings.is_empty() { Ok(()) } else { write!(f, "{{{}}}", settings.join(" ")) }
+        if settings.is_empty() {
+            Ok(())
+        } else {
+            write!(f, "{{{}}}", settings.join(" "))
+        }
     }
 }
 
@@ -94,7 +122,9 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn stage(&mut self) -> Result<Stage, Diagnostic> {
         if self.eat(FUNCTION) {
-            return self.parenthesized(Self::function_pass).map(Stage::Functions);
+            return self
+                .parenthesized(Self::function_pass)
+                .map(Stage::Functions);
         }
         self.pass().map(Stage::from)
     }
@@ -104,7 +134,10 @@ impl<'a> Parser<'a> {
         let configured = self.pass()?;
         let name = configured.pass.name();
         match configured.pass.body {
-            Body::Module(_) => Err(self.error(start, format!("'{name}' runs on {MODULE}, never inside {FUNCTION}"))),
+            Body::Module(_) => Err(self.error(
+                start,
+                format!("'{name}' runs on {MODULE}, never inside {FUNCTION}"),
+            )),
             Body::Function(_) => Ok(configured),
         }
     }
@@ -114,17 +147,29 @@ impl<'a> Parser<'a> {
         let name = self.name("a pass")?;
         if self.rest.starts_with('(') {
             let nesting = format!("passes nest only as {MODULE}({FUNCTION}(..))");
-            return Err(self.error(start, format!("nothing would run in this '{name}': {nesting}")));
+            return Err(self.error(
+                start,
+                format!("nothing would run in this '{name}': {nesting}"),
+            ));
         }
-        let pass = self.registry.find(name).map_err(|complaint| self.error(start, complaint))?;
-        let mut options: BTreeMap<_, _> =
-            pass.options.iter().map(|option| (option.name, option.default.clone())).collect();
+        let pass = self
+            .registry
+            .find(name)
+            .map_err(|complaint| self.error(start, complaint))?;
+        let mut options: BTreeMap<_, _> = pass
+            .options
+            .iter()
+            .map(|option| (option.name, option.default.clone()))
+            .collect();
         if self.eat("{") {
             while !self.eat("}") {
                 options.extend([self.setting(pass)?]);
             }
         }
-        Ok(Configured { pass: pass.clone(), options })
+        Ok(Configured {
+            pass: pass.clone(),
+            options,
+        })
     }
 
     /// `name=value`, or `name` for `name=true`.
@@ -133,40 +178,66 @@ impl<'a> Parser<'a> {
         let name = self.name("an option or '}'")?;
         let Some(option) = pass.options.iter().find(|option| option.name == name) else {
             let hint = suggestion(name, pass.options.iter().map(|option| option.name));
-            return Err(self.error(start, format!("'{}' has no option '{name}'{hint}", pass.name())));
+            return Err(self.error(
+                start,
+                format!("'{}' has no option '{name}'{hint}", pass.name()),
+            ));
         };
         let value = if self.eat("=") { self.value()? } else { "true" };
-        (option.check)(value)
-            .map_err(|why| self.error(start, format!("option '{name}' cannot be '{value}': {why}")))?;
+        (option.check)(value).map_err(|why| {
+            self.error(start, format!("option '{name}' cannot be '{value}': {why}"))
+        })?;
         Ok((option.name, value.into()))
     }
 
     fn value(&mut self) -> Result<&'a str, Diagnostic> {
-        let Some(quote) = self.rest.chars().next().filter(|first| matches!(first, '"' | '\'')) else {
+        let Some(quote) = self
+            .rest
+            .chars()
+            .next()
+            .filter(|first| matches!(first, '"' | '\''))
+        else {
             return Ok(self.take(self.rest.find(ends_value).unwrap_or(self.rest.len())));
         };
-        let length = self.rest[1..].find(quote).ok_or_else(|| self.error(self.rest, "this quote is never closed"))?;
+        let length = self.rest[1..]
+            .find(quote)
+            .ok_or_else(|| self.error(self.rest, "this quote is never closed"))?;
         Ok(&self.take(length + 2)[1..=length])
     }
 
-    fn parenthesized<T>(&mut self, item: fn(&mut Self) -> Result<T, Diagnostic>) -> Result<Vec<T>, Diagnostic> {
+    fn parenthesized<T>(
+        &mut self,
+        item: fn(&mut Self) -> Result<T, Diagnostic>,
+    ) -> Result<Vec<T>, Diagnostic> {
         if !self.eat("(") {
             return Err(self.error(self.rest, "expected '('"));
         }
         let items = self.list(item)?;
-        if self.eat(")") { Ok(items) } else { Err(self.error(self.rest, "expected ',' or ')'")) }
+        if self.eat(")") {
+            Ok(items)
+        } else {
+            Err(self.error(self.rest, "expected ',' or ')'"))
+        }
     }
 
-    fn list<T>(&mut self, item: fn(&mut Self) -> Result<T, Diagnostic>) -> Result<Vec<T>, Diagnostic> {
+    fn list<T>(
+        &mut self,
+        item: fn(&mut Self) -> Result<T, Diagnostic>,
+    ) -> Result<Vec<T>, Diagnostic> {
         let mut items = Vec::new();
-        while if items.is_empty() { !self.rest.is_empty() && !self.rest.starts_with(')') } else { self.eat(",") } {
+        while if items.is_empty() {
+            !self.rest.is_empty() && !self.rest.starts_with(')')
+        } else {
+            self.eat(",")
+        } {
             items.push(item(self)?);
         }
         Ok(items)
     }
 
     fn name(&mut self, what: &str) -> Result<&'a str, Diagnostic> {
-        let is_end = |character: char| !character.is_alphanumeric() && !matches!(character, '-' | '_' | '.');
+        let is_end =
+            |character: char| !character.is_alphanumeric() && !matches!(character, '-' | '_' | '.');
         match self.rest.find(is_end).unwrap_or(self.rest.len()) {
             0 => Err(self.error(self.rest, format!("expected {what}"))),
             length => Ok(self.take(length)),
@@ -188,6 +259,9 @@ impl<'a> Parser<'a> {
         let read = &self.text[..self.text.len() - rest.len()];
         let line = read.matches('\n').count() + 1;
         let column = read.rsplit('\n').next().map_or(0, str::len) + 1;
-        Diagnostic::new(&Loc::default().with_position(Pipeline::FILE, line as u32, column as u32), message)
+        Diagnostic::new(
+            &Loc::default().with_position(Pipeline::FILE, line as u32, column as u32),
+            message,
+        )
     }
 }

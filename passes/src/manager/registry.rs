@@ -19,7 +19,9 @@ impl Registry {
     /// The pass of this name, or a message that suggests what was meant.
     pub fn find(&self, name: &str) -> Result<&Pass, String> {
         let hint = || suggestion(name, self.passes.keys().copied());
-        self.passes.get(name).ok_or_else(|| format!("unknown pass '{name}'{}", hint()))
+        self.passes
+            .get(name)
+            .ok_or_else(|| format!("unknown pass '{name}'{}", hint()))
     }
 
     /// In order of name.
@@ -30,9 +32,13 @@ impl Registry {
 
 /// `; did you mean 'x'?`, if a candidate is close to `typed`.
 pub(super) fn suggestion<'a>(typed: &str, candidates: impl Iterator<Item = &'a str>) -> String {
-    let closest = candidates.map(|candidate| (strsim::osa_distance(typed, candidate), candidate)).min();
+    let closest = candidates
+        .map(|candidate| (strsim::osa_distance(typed, candidate), candidate))
+        .min();
     match closest {
-        Some((distance, candidate)) if distance <= typed.len().div_ceil(3) => format!("; did you mean '{candidate}'?"),
+        Some((distance, candidate)) if distance <= typed.len().div_ceil(3) => {
+            format!("; did you mean '{candidate}'?")
+        }
         _ => String::new(),
     }
 }

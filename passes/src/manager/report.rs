@@ -13,7 +13,12 @@ pub(super) struct Record {
 
 impl Record {
     pub(super) fn new(pass: &'static str) -> Self {
-        Self { pass, running: Duration::ZERO, verifying: Duration::ZERO, statistics: BTreeMap::new() }
+        Self {
+            pass,
+            running: Duration::ZERO,
+            verifying: Duration::ZERO,
+            statistics: BTreeMap::new(),
+        }
     }
 }
 
@@ -27,17 +32,26 @@ impl Report {
     /// A table of wall times.
     pub fn timing(&self) -> impl Display {
         let verifying = self.records.iter().map(|record| record.verifying).sum();
-        let passes = self.records.iter().map(|record| (record.pass, record.running));
+        let passes = self
+            .records
+            .iter()
+            .map(|record| (record.pass, record.running));
         let rows: Vec<_> = passes.chain([("(verifier)", verifying)]).collect();
         let total: Duration = rows.iter().map(|&(_, time)| time).sum();
         fmt::from_fn(move |f| {
             write_heading(f, "Execution time report")?;
-            writeln!(f, "  Total Execution Time: {:.4} seconds\n", total.as_secs_f64())?;
+            writeln!(
+                f,
+                "  Total Execution Time: {:.4} seconds\n",
+                total.as_secs_f64()
+            )?;
             writeln!(f, "  ----Wall Time----  ----Name----")?;
-            rows.iter().chain([&("Total", total)]).try_for_each(|(name, time)| {
-                let share = 100.0 * time.div_duration_f64(total.max(Duration::from_nanos(1)));
-                writeln!(f, "  {:8.4} ({share:5.1}%)  {name}", time.as_secs_f64())
-            })
+            rows.iter()
+                .chain([&("Total", total)])
+                .try_for_each(|(name, time)| {
+                    let share = 100.0 * time.div_duration_f64(total.max(Duration::from_nanos(1)));
+                    writeln!(f, "  {:8.4} ({share:5.1}%)  {name}", time.as_secs_f64())
+                })
         })
     }
 
@@ -47,7 +61,10 @@ impl Report {
             write_heading(f, "Pass statistics report")?;
             self.records.iter().try_for_each(|record| {
                 writeln!(f, "{}", record.pass)?;
-                record.statistics.iter().try_for_each(|(name, count)| writeln!(f, "  (S) {count:>6} {name}"))
+                record
+                    .statistics
+                    .iter()
+                    .try_for_each(|(name, count)| writeln!(f, "  (S) {count:>6} {name}"))
             })
         })
     }

@@ -5,7 +5,7 @@ use tenon_ir::build::{Builder, Error, Hoisting, Poly, Result, Val};
 use tenon_ir::{ElementType, Elementwise, Op, OpId, Type, Value};
 
 use super::lanes::{Lanes, Spread};
-use crate::loops::for_loop;
+use crate::lower_to_loops::for_loop;
 
 /// What the values of the old loop are in one new one: vectors if they vary, else scalars.
 pub(super) struct Widener<'a, 'b> {
@@ -17,8 +17,17 @@ pub(super) struct Widener<'a, 'b> {
 }
 
 impl<'a, 'b> Widener<'a, 'b> {
-    pub(super) fn new(lanes: &'a Lanes<'a>, index: Val<'b>, strides: &'a FxHashMap<Poly, Val<'b>>) -> Self {
-        Self { b: index.builder(), lanes, values: FxHashMap::from_iter([(lanes.index(), index)]), strides }
+    pub(super) fn new(
+        lanes: &'a Lanes<'a>,
+        index: Val<'b>,
+        strides: &'a FxHashMap<Poly, Val<'b>>,
+    ) -> Self {
+        Self {
+            b: index.builder(),
+            lanes,
+            values: FxHashMap::from_iter([(lanes.index(), index)]),
+            strides,
+        }
     }
 
     pub(super) fn bind(&mut self, old: Value, new: Val<'b>) {
@@ -39,12 +48,15 @@ impl<'a, 'b> Widener<'a, 'b> {
     }
 
     fn splat(&self, scalar: Val<'b>) -> Result<Val<'b>> {
-        Ok(self.b.intern(Op::Splat, &[scalar], Type::Vector(scalar.element()?)))
+        Ok(self
+            .b
+            .intern(Op::Splat, &[scalar], Type::Vector(scalar.element()?)))
     }
 
     /// The lanes of a linear index, in an integer type.
     fn ramp(&self, first: Val<'b>, slope: &Poly, element: ElementType) -> Result<Val<'b>> {
-        let (b, ty) = (self.b, Type::Vector(element));
+        let b = self.b;
+        let ty = Type::Vector(element);
         let mut steps = b.intern(Op::Lanes, &[], ty.clone());
         if slope.as_constant() != Some(1) {
             steps = b.intern(
@@ -53,25 +65,39 @@ impl<'a, 'b> Widener<'a, 'b> {
                 ty.clone(),
             );
         }
-        Ok(b.intern(Op::Map(Elementwise::Add), &[self.splat(first.cast(element))?, steps], ty))
+        Ok(b.intern(
+            Op::Map(Elementwise::Add),
+            &[self.splat(first.cast(element))?, steps],
+            ty,
+        ))
     }
 
     pub(super) fn op(&mut self, id: OpId) -> Result<()> {
-        let (b, func) = (self.b, self.lanes.func);
+        let b = self.b;
+        let func = self.lanes.func;
         let results = b.at(func.loc(id), || self.widened(id))?;
-        self.values.extend(func.results(id).iter().copied().zip(results));
+        self.values
+            .extend(func.results(id).iter().copied().zip(results));
         Ok(())
     }
 
     fn widened(&mut self, id: OpId) -> Result<Vec<Val<'b>>> {
-        let (b, func) = (self.b, self.lanes.func);
-        let (op, old) = (func.op(id), func.operands(id));
+        let b = self.b;
+        let func = self.lanes.func;
+        let op = func.op(id);
+        let old = func.operands(id);
         let varies = matches!(op, Op::Store | Op::For { .. })
-            || func.results(id).iter().any(|&result| *self.lanes.spread(result) == Spread::Varying);
-        let (mut operands, mut types): (Vec<_>, _) =
-            (old.iter().map(|&old| self.get(old)).collect(), func.types(func.results(id)));
+            || func
+                .results(id)
+                .iter()
+                .any(|&result| *self.lanes.spread(result) == Spread::Varying);
+        let mut operands: Vec<_> = old.iter().map(|&old| self.get(old)).collect();
+        let mut types = func.types(func.results(id));
         if varies {
-            types = types.iter().filter_map(|ty| ty.element().map(Type::Vector)).collect();
+            types = types
+                .iter()
+                .filter_map(|ty| ty.element().map(Type::Vector))
+                .collect();
             operands = match (op, old) {
                 (Op::For { .. }, _) => return self.nested_loop(id, &operands),
                 (Op::Load, _) => self.address(id)?,
@@ -83,29 +109,50 @@ impl<'a, 'b> Widener<'a, 'b> {
                 {
                     return Ok(vec![self.ramp(operands[0], slope, to)?]);
                 }
-                _ => old.iter().map(|&operand| self.vector(operand)).collect::<Result<_>>()?,
+                _ => old
+                    .iter()
+                    .map(|&operand| self.vector(operand))
+                    .collect::<Result<_>>()?,
             };
         }
         Ok(b.results(b.emit(op.clone(), &operands, types, &[])))
     }
 
     fn address(&self, id: OpId) -> Result<Vec<Val<'b>>> {
-        let address =
-            self.lanes.address(id).ok_or_else(|| Error::unsupported("a strided access cannot be vectorized again"))?;
-        let stride = self.lanes.stride(address).map(|stride| self.strides[&stride]);
-        Ok(address.into_iter().map(|part| self.get(part)).chain(stride).collect())
+        let address = self
+            .lanes
+            .address(id)
+            .ok_or_else(|| Error::unsupported("a strided access cannot be vectorized again"))?;
+        let stride = self
+            .lanes
+            .stride(address)
+            .map(|stride| self.strides[&stride]);
+        Ok(address
+            .into_iter()
+            .map(|part| self.get(part))
+            .chain(stride)
+            .collect())
     }
 
     fn nested_loop(&mut self, id: OpId, bounds: &[Val<'b>]) -> Result<Vec<Val<'b>>> {
-        let (func, body) = (self.lanes.func, self.lanes.func.regions(id)[0]);
-        for_loop(self.b, func.op(id).clone(), bounds, Hoisting::Off, |index| {
-            self.bind(func.args(body)[0], index);
-            func.ops(body).filter(|&id| *func.op(id) != Op::Yield).try_for_each(|id| self.op(id))?;
-            func.yielded(body)
-                .expect("a loop of a kernel ends in a yield")
-                .iter()
-                .map(|&value| self.vector(value))
-                .collect()
-        })
+        let func = self.lanes.func;
+        let body = self.lanes.func.regions(id)[0];
+        for_loop(
+            self.b,
+            func.op(id).clone(),
+            bounds,
+            Hoisting::Off,
+            |index| {
+                self.bind(func.args(body)[0], index);
+                func.ops(body)
+                    .filter(|&id| *func.op(id) != Op::Yield)
+                    .try_for_each(|id| self.op(id))?;
+                func.yielded(body)
+                    .expect("a loop of a kernel ends in a yield")
+                    .iter()
+                    .map(|&value| self.vector(value))
+                    .collect()
+            },
+        )
     }
 }

@@ -1,4 +1,5 @@
-//! Weights as the kernels read them: for each group, a packed matrix with a row for each tap and input channel.
+//! Weights as the kernels read them: for each group, a packed matrix with a row for each tap and
+//! input channel.
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
@@ -46,28 +47,69 @@ pub(super) struct Packing {
 
 impl Packing {
     pub fn new(filter: &FilterShape) -> Result<Self, Error> {
-        let FilterShape { element, transposed, kernel, input_channels, output_channels, groups } = *filter;
+        let FilterShape {
+            element,
+            transposed,
+            kernel,
+            input_channels,
+            output_channels,
+            groups,
+        } = *filter;
         if groups == 0 || input_channels % groups != 0 || output_channels % groups != 0 {
-            return Err(Error::Invalid("the number of groups must divide the numbers of channels"));
+            return Err(Error::Invalid(
+                "the number of groups must divide the numbers of channels",
+            ));
         }
         if kernel.len() > MAX_RANK {
-            return Err(Error::Invalid("a convolution may have at most seven spatial axes"));
+            return Err(Error::Invalid(
+                "a convolution may have at most seven spatial axes",
+            ));
         }
         let kernels = Kernels::new([element; 3])?;
-        let (inputs, outputs) = (input_channels / groups, output_channels / groups);
+        let inputs = input_channels / groups;
+        let outputs = output_channels / groups;
         let taps = product(kernel.iter().copied())?;
         product([input_channels.max(output_channels)])?;
-        let is_depthwise = inputs == 1 && outputs == 1 && taps <= MAX_SEGMENTS && kernels.has_channelwise(groups);
+        let is_depthwise =
+            inputs == 1 && outputs == 1 && taps <= MAX_SEGMENTS && kernels.has_channelwise(groups);
         let format = if is_depthwise {
-            Format::with_width(&kernels, taps, groups, groups.next_multiple_of(kernels.lanes()))?
+            Format::with_width(
+                &kernels,
+                taps,
+                groups,
+                groups.next_multiple_of(kernels.lanes()),
+            )?
         } else {
-            let adjacent = kernel.last().filter(|_| groups == 1 && !transposed).unwrap_or(&1);
-            Format::new(&kernels, product([taps, inputs])?, outputs, inputs.saturating_mul(*adjacent))?
+            let adjacent = kernel
+                .last()
+                .filter(|_| groups == 1 && !transposed)
+                .unwrap_or(&1);
+            Format::new(
+                &kernels,
+                product([taps, inputs])?,
+                outputs,
+                inputs.saturating_mul(*adjacent),
+            )?
         };
         let bytes = product([format.bytes, if is_depthwise { 1 } else { groups }])?;
-        let channels = if transposed { [input_channels, outputs] } else { [inputs, output_channels] };
+        let channels = if transposed {
+            [input_channels, outputs]
+        } else {
+            [inputs, output_channels]
+        };
         let shape = kernel.iter().copied().chain(channels).collect();
-        Ok(Self { kernels, shape, transposed, groups, taps, inputs, outputs, is_depthwise, format, bytes })
+        Ok(Self {
+            kernels,
+            shape,
+            transposed,
+            groups,
+            taps,
+            inputs,
+            outputs,
+            is_depthwise,
+            format,
+            bytes,
+        })
     }
 
     pub fn fits(&self, other: &Self) -> bool {
@@ -83,8 +125,14 @@ impl Packing {
         if self.is_depthwise { 1 } else { self.groups }
     }
 
-    /// Packs a run's right operand, whose span must be that of these strides, into its shared scratch.
-    pub fn pack_for(&self, run: &Run, strides: &[isize], pacer: &mut Pacer) -> Result<Start, Error> {
+    /// Packs a run's right operand, whose span must be that of these strides, into its shared
+    /// scratch.
+    pub fn pack_for(
+        &self,
+        run: &Run,
+        strides: &[isize],
+        pacer: &mut Pacer,
+    ) -> Result<Start, Error> {
         // SAFETY: the run meets the needs of a plan that has reserved `self.bytes`.
         unsafe { self.pack(run.rhs, strides, run.shared, pacer)? };
         Ok(Start(run.shared))
@@ -98,31 +146,67 @@ impl Packing {
 
     /// # Safety
     /// The view must be valid, and `self.bytes` writable at `to`.
-    unsafe fn pack(&self, first: *const u8, strides: &[isize], to: *mut u8, pacer: &mut Pacer) -> Result<(), Error> {
+    unsafe fn pack(
+        &self,
+        first: *const u8,
+        strides: &[isize],
+        to: *mut u8,
+        pacer: &mut Pacer,
+    ) -> Result<(), Error> {
         if self.bytes == 0 {
             return Ok(());
         }
-        let (rank, size) = (strides.len() - 2, self.kernels.unit() as isize);
-        let taps = Axes::new(self.shape[..rank].iter().copied().zip(strides.iter().map(|stride| stride * size)));
-        let (row_step, column_step) = (strides[rank] * size, strides[rank + 1] * size);
-        let group_step =
-            if self.transposed { row_step * self.inputs as isize } else { column_step * self.outputs as isize };
-        let column_step = if self.is_depthwise { group_step } else { column_step };
+        let rank = strides.len() - 2;
+        let size = self.kernels.unit() as isize;
+        let taps = Axes::new(
+            self.shape[..rank]
+                .iter()
+                .copied()
+                .zip(strides.iter().map(|stride| stride * size)),
+        );
+        let row_step = strides[rank] * size;
+        let column_step = strides[rank + 1] * size;
+        let group_step = if self.transposed {
+            row_step * self.inputs as isize
+        } else {
+            column_step * self.outputs as isize
+        };
+        let column_step = if self.is_depthwise {
+            group_step
+        } else {
+            column_step
+        };
         let columns = self.format.columns;
         let rows_per_poll = WORK_PER_POLL.div_ceil(self.format.width);
         for group in 0..self.matrices() {
-            // A panel at a time, so that its part of the source stays in cache from one tap to the next.
+            // A panel at a time, so that its part of the source stays in cache from one tap to the
+            // next.
             for panel in parts(0..columns, self.format.width) {
                 for tap in 0..self.taps {
                     for rows in parts(0..self.inputs, rows_per_poll) {
                         pacer.spend(rows.len() * self.format.width)?;
-                        let offset = group as isize * group_step + taps.offset(tap) + rows.start as isize * row_step;
+                        let offset = group as isize * group_step
+                            + taps.offset(tap)
+                            + rows.start as isize * row_step;
                         let start = first.wrapping_offset(offset);
-                        let from = Matrix { start, rows: rows.len(), columns, row_step, column_step, zero_point: 0 };
+                        let from = Matrix {
+                            start,
+                            rows: rows.len(),
+                            columns,
+                            row_step,
+                            column_step,
+                            zero_point: 0,
+                        };
                         // SAFETY: the caller's promise.
                         unsafe {
                             let to = to.add(group * self.format.bytes);
-                            self.format.pack(&self.kernels, from, panel.clone(), tap * self.inputs + rows.start, to);
+                            self.format.pack(
+                                &self.kernels,
+                                from,
+                                panel.clone(),
+                                tap * self.inputs + rows.start,
+                                to,
+                            );
                         }
                     }
                 }
@@ -136,26 +220,34 @@ impl Packing {
 #[derive(Clone, Debug)]
 pub struct Filter(Arc<Forms>);
 
-/// What is made on demand is made without a lock, so that no run waits for one whose deadline is later.
+/// What is made on demand is made without a lock, so that no run waits for one whose deadline is
+/// later.
 #[derive(Debug)]
 struct Forms {
     packing: Packing,
     panels: Buffer,
     /// Found on demand, since few convolutions need to know.
     is_finite: OnceBool,
-    /// Made on demand, since only the extents of an input tell whether it pays. `None` if the weights do not suit it.
+    /// Made on demand, since only the extents of an input tell whether it pays. `None` if the
+    /// weights do not suit it.
     winograd: OnceBox<Option<Arc<Transformed>>>,
 }
 
 impl Filter {
-    /// Packs a view. Strides count elements, and `bytes` starts with the lowest element that the view reaches.
+    /// Packs a view. Strides count elements, and `bytes` starts with the lowest element that the
+    /// view reaches.
     pub fn new(shape: &FilterShape, strides: &[isize], bytes: &[u8]) -> Result<Self, Error> {
         let packing = Packing::new(shape)?;
         let first = first_element(bytes, &packing.shape, strides, shape.element.size())?;
         let panels = Buffer::new(packing.bytes)?;
         // SAFETY: `bytes` holds the view, and the buffer has the size of the packing.
         unsafe { packing.pack(first, strides, panels.start(), &mut Pacer::default())? };
-        Ok(Self(Arc::new(Forms { packing, panels, is_finite: OnceBool::new(), winograd: OnceBox::new() })))
+        Ok(Self(Arc::new(Forms {
+            packing,
+            panels,
+            is_finite: OnceBool::new(),
+            winograd: OnceBox::new(),
+        })))
     }
 
     pub(super) fn packing(&self) -> &Packing {
@@ -169,7 +261,9 @@ impl Filter {
     /// Whether no weight is an infinity or a NaN.
     pub(super) fn is_finite(&self, pacer: &mut Pacer) -> Result<bool, Error> {
         // SAFETY: `Self::new` has packed the panels.
-        self.0.is_finite.get_or_try_init(|| unsafe { padding::are_all_finite(self.packing(), self.panels(), pacer) })
+        self.0.is_finite.get_or_try_init(|| unsafe {
+            padding::are_all_finite(self.packing(), self.panels(), pacer)
+        })
     }
 
     /// The weights in Winograd's form, which must depend on nothing but the filter.
@@ -177,6 +271,9 @@ impl Filter {
         &self,
         make: impl FnOnce() -> Result<Option<Arc<Transformed>>, Error>,
     ) -> Result<Option<Arc<Transformed>>, Error> {
-        self.0.winograd.get_or_try_init(|| make().map(Box::new)).cloned()
+        self.0
+            .winograd
+            .get_or_try_init(|| make().map(Box::new))
+            .cloned()
     }
 }

@@ -1,4 +1,5 @@
-//! How values pass between the host and compiled code: as arguments and results, and through `core.dispatch`.
+//! How values pass between the host and compiled code: as arguments and results, and through
+//! `core.dispatch`.
 
 use bytes::Bytes;
 use smallvec::SmallVec;
@@ -15,7 +16,8 @@ type Extents<T> = SmallVec<[T; 8]>;
 
 /// A result of up to this many words is cheaper to copy than to lend.
 const COPIED_WORDS: usize = 16;
-/// What an item of a host list takes besides large elements: its slot, a small copy, and that copy's count and owner.
+/// What an item of a host list takes besides large elements: its slot, a small copy, and that
+/// copy's count and owner.
 const BYTES_PER_HOST_ITEM: usize = size_of::<Option<Tensor>>() + 8 * COPIED_WORDS + 48;
 /// How many items of a list go to the host between two polls.
 const ITEMS_PER_POLL: usize = 1 << 12;
@@ -36,7 +38,8 @@ pub(super) enum Items {
 }
 
 impl Context {
-    /// Makes the words of the entry function's arguments, and notes the `lent` objects to release when it has returned.
+    /// Makes the words of the entry function's arguments, and notes the `lent` objects to release
+    /// when it has returned.
     #[inline]
     pub(super) fn push_arguments(
         &mut self,
@@ -47,7 +50,9 @@ impl Context {
         self.begin_words(inputs.len(), patterns)?;
         for (value, pattern) in inputs.iter().zip(patterns) {
             if let (Value::Tensor(tensor), Pattern::Tensor(_, Some(_))) = (value, pattern) {
-                self.with_view(tensor, Keeper::Caller, |context, view| context.push_tensor(view, pattern))?;
+                self.with_view(tensor, Keeper::Caller, |context, view| {
+                    context.push_tensor(view, pattern)
+                })?;
             } else {
                 let object = self.import(value, Keeper::Caller)?;
                 self.push_object(object, pattern)?;
@@ -80,24 +85,38 @@ impl Context {
             }
         };
         let shape: Extents<i64> = tensor.shape().iter().map(|&extent| extent as i64).collect();
-        let outcome = then(self, &View::new(tensor.element_type(), &shape, data.cast_mut(), Some(owner)));
+        let outcome = then(
+            self,
+            &View::new(tensor.element_type(), &shape, data.cast_mut(), Some(owner)),
+        );
         self.heap.release(Some(owner));
         outcome
     }
 
     fn import(&mut self, value: &Value, keeper: Keeper) -> Result<Block> {
         match value {
-            Value::Tensor(tensor) => self.with_view(tensor, keeper, |context, view| context.heap.box_tensor(view)),
+            Value::Tensor(tensor) => self.with_view(tensor, keeper, |context, view| {
+                context.heap.box_tensor(view)
+            }),
             Value::List(given) => {
-                let mut list = List::new(given.element_type(), given.slots().len() as i64, given.declared())?;
+                let mut list = List::new(
+                    given.element_type(),
+                    given.slots().len() as i64,
+                    given.declared(),
+                )?;
                 for (position, item) in given.slots().iter().enumerate() {
                     let Some(item) = item else { continue };
-                    self.with_view(item, keeper, |context, view| list.share(&mut context.heap, position, view))?;
+                    self.with_view(item, keeper, |context, view| {
+                        list.share(&mut context.heap, position, view)
+                    })?;
                 }
                 self.heap.box_list(list)
             }
             Value::Optional(inner) => {
-                let inner = inner.as_ref().map(|inner| self.import(inner, keeper)).transpose()?;
+                let inner = inner
+                    .as_ref()
+                    .map(|inner| self.import(inner, keeper))
+                    .transpose()?;
                 self.heap.box_optional(inner)
             }
         }
@@ -107,10 +126,14 @@ impl Context {
     #[inline]
     pub(super) fn export_tensor(&mut self, view: &View) -> Result<Tensor<'static>> {
         let size = view.size();
-        let is_worth_lending =
-            |owner: &Block| size > 8 * COPIED_WORDS && owner.is_writable() && size >= owner.size() / 4;
+        let is_worth_lending = |owner: &Block| {
+            size > 8 * COPIED_WORDS && owner.is_writable() && size >= owner.size() / 4
+        };
         if let Some(owner) = view.owner.filter(is_worth_lending) {
-            return shared(view, Bytes::from_owner(self.heap.lend(owner, view.data, size)));
+            return shared(
+                view,
+                Bytes::from_owner(self.heap.lend(owner, view.data, size)),
+            );
         }
         let bytes = match view.owner.map(Block::object) {
             _ if size <= 8 * COPIED_WORDS => small_copy(view),
@@ -135,9 +158,15 @@ impl Context {
         let _reservation = Reservation::new(list_bytes)?;
 
         let controls = self.environment().controls;
-        let value = to_host(block, !block.is_shared(), Items::All, controls, &mut |view, holder| {
-            self.export_tensor(&holder.map_or_else(|| view.retained(), Block::take_view))
-        });
+        let value = to_host(
+            block,
+            !block.is_shared(),
+            Items::All,
+            controls,
+            &mut |view, holder| {
+                self.export_tensor(&holder.map_or_else(|| view.retained(), Block::take_view))
+            },
+        );
         self.heap.release(Some(block));
         value
     }
@@ -153,14 +182,20 @@ fn list_length(block: Block) -> usize {
 }
 
 /// A value that is valid for as long as the object.
-pub(super) fn borrow_object(block: Block, items: Items, controls: &Controls) -> Result<Value<'static>> {
+pub(super) fn borrow_object(
+    block: Block,
+    items: Items,
+    controls: &Controls,
+) -> Result<Value<'static>> {
     to_host(block, false, items, controls, &mut |view, _| {
-        Tensor::from_valid_bytes(view.element, &host_shape(view), view.elements()).map_err(RunError::internal)
+        Tensor::from_valid_bytes(view.element, &host_shape(view), view.elements())
+            .map_err(RunError::internal)
     })
 }
 
-/// The host value that has the structure of an object, with what `tensor` makes of each view. Where the caller has the
-/// `sole` way to reach a view, `tensor` is also given its box, and may empty that.
+/// The host value that has the structure of an object, with what `tensor` makes of each view. Where
+/// the caller has the `sole` way to reach a view, `tensor` is also given its box, and may empty
+/// that.
 fn to_host(
     block: Block,
     sole: bool,
@@ -180,22 +215,28 @@ fn to_host(
                     }
                 }
                 Items::All => {
-                    slots.try_reserve_exact(list.len).map_err(|_| RunError::allocation(None))?;
+                    slots
+                        .try_reserve_exact(list.len)
+                        .map_err(|_| RunError::allocation(None))?;
                     for position in 0..list.len {
                         if (position + 1).is_multiple_of(ITEMS_PER_POLL) {
                             controls.poll()?;
                         }
                         let holder = list.boxed(position).filter(is_sole);
-                        slots.push(list.item(position).map(|item| tensor(&item, holder)).transpose()?);
+                        slots.push(
+                            list.item(position)
+                                .map(|item| tensor(&item, holder))
+                                .transpose()?,
+                        );
                     }
                 }
             }
             host::List::from_parts(list.element(), list.declared(), slots).into()
         }
         Object::Optional(None) => Value::Optional(None),
-        Object::Optional(Some(inner)) => {
-            Value::Optional(Some(to_host(inner, is_sole(&inner), items, controls, tensor)?.into()))
-        }
+        Object::Optional(Some(inner)) => Value::Optional(Some(
+            to_host(inner, is_sole(&inner), items, controls, tensor)?.into(),
+        )),
         Object::Memory | Object::Foreign(_) => unreachable!("plain memory is not a value"),
     })
 }

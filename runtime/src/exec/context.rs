@@ -13,7 +13,8 @@ use crate::threads::Threads;
 
 /// Back edges are polled less often while they come faster than this.
 const POLL_INTERVAL: Duration = Duration::from_micros(50);
-/// The most back edges between two polls, which bounds the delay when iterations suddenly become slow.
+/// The most back edges between two polls, which bounds the delay when iterations suddenly become
+/// slow.
 const MOST_FUEL: usize = 64;
 
 /// What the caller lends to all the threads of a run.
@@ -24,7 +25,8 @@ pub(super) struct Environment<'a> {
     pub dispatcher: &'a dyn Dispatcher,
     pub functions: &'a [Function],
     pub seeded_runs: Option<&'a SeededRuns>,
-    /// Within a parallel region of a run that has a memory limit: the bytes that all its threads hold together.
+    /// Within a parallel region of a run that has a memory limit: the bytes that all its threads
+    /// hold together.
     pub shared_use: Option<&'a AtomicUsize>,
 }
 
@@ -79,14 +81,26 @@ impl Context {
     #[inline]
     pub fn begin(&mut self, environment: &Environment, used: usize) {
         self.environment = std::ptr::from_ref(environment).cast();
-        self.fuel = if environment.controls.can_stop() { 1 } else { usize::MAX };
+        self.fuel = if environment.controls.can_stop() {
+            1
+        } else {
+            usize::MAX
+        };
         self.last_poll = None;
-        self.heap.begin(environment.controls, environment.shared_use, used);
+        self.heap
+            .begin(environment.controls, environment.shared_use, used);
     }
 
     /// Lets `call` run the body of a dispatch, in that body's `environment`.
-    pub fn in_body<T>(&mut self, environment: &Environment, call: impl FnOnce(&mut Self) -> T) -> T {
-        let outer_environment = mem::replace(&mut self.environment, std::ptr::from_ref(environment).cast());
+    pub fn in_body<T>(
+        &mut self,
+        environment: &Environment,
+        call: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer_environment = mem::replace(
+            &mut self.environment,
+            std::ptr::from_ref(environment).cast(),
+        );
         let outer_lasting = mem::replace(&mut self.lasting, self.heap.body_constants());
         let was_in_body = mem::replace(&mut self.is_in_body, true);
         let outcome = call(self);

@@ -1,7 +1,8 @@
 //! `core.dispatch` in compiled code.
 //!
-//! A native body runs in its caller's context, so values cross as references to blocks, in constant time whatever
-//! their size. The body's code may be evicted as soon as it has returned, so nothing is left to point at its constants.
+//! A native body runs in its caller's context, so values cross as references to blocks, in constant
+//! time whatever their size. The body's code may be evicted as soon as it has returned, so nothing
+//! is left to point at its constants.
 
 use std::mem;
 
@@ -17,7 +18,8 @@ use crate::host::{Controls, Dispatcher, Run, RunError, Value};
 
 type Blocks = SmallVec<[Block; 8]>;
 
-/// A `core.dispatch` that compiled code has reached. It is answered by [`Self::enter`] or [`Self::through_host`].
+/// A `core.dispatch` that compiled code has reached. It is answered by [`Self::enter`] or
+/// [`Self::through_host`].
 pub struct Call<'a> {
     context: &'a mut Context,
     /// Each holds a reference.
@@ -25,7 +27,8 @@ pub struct Call<'a> {
 }
 
 impl Context {
-    /// Boxes an operand of a dispatch or a result of its body, in exchange for the reference that `view` holds.
+    /// Boxes an operand of a dispatch or a result of its body, in exchange for the reference that
+    /// `view` holds.
     pub(super) fn pass_tensor(&mut self, view: &View) -> Result<()> {
         let boxed = self.heap.box_tensor(view)?;
         self.heap.release(view.owner);
@@ -37,7 +40,13 @@ impl Context {
     pub(super) fn dispatch(&mut self, site: usize, patterns: &[Pattern]) -> Result<()> {
         let dispatcher = self.environment().dispatcher;
         let arguments = self.passed.drain(..).collect();
-        dispatcher.dispatch_call(site, Call { context: self, arguments })?;
+        dispatcher.dispatch_call(
+            site,
+            Call {
+                context: self,
+                arguments,
+            },
+        )?;
         let results: Blocks = self.passed.drain(..).collect();
         self.begin_words(results.len(), patterns)?;
         for (&result, pattern) in results.iter().zip(patterns) {
@@ -47,7 +56,8 @@ impl Context {
         Ok(())
     }
 
-    /// Makes the words of a body's arguments, and gives the references to release once it has returned.
+    /// Makes the words of a body's arguments, and gives the references to release once it has
+    /// returned.
     fn push_body_arguments(&mut self, arguments: &[Block], patterns: &[Pattern]) -> Result<Blocks> {
         self.begin_words(arguments.len(), patterns)?;
         let mut lent = Blocks::new();
@@ -80,16 +90,30 @@ impl Call<'_> {
         self.context.heap.used
     }
 
-    /// The arguments, for choosing a body. A list has only a few of its items, which differ wherever any two do.
+    /// The arguments, for choosing a body. A list has only a few of its items, which differ
+    /// wherever any two do.
     pub fn outline(&self) -> Result<Vec<Value<'_>>> {
-        self.arguments.iter().map(|&argument| borrow_object(argument, Items::Witnesses, self.controls())).collect()
+        self.arguments
+            .iter()
+            .map(|&argument| borrow_object(argument, Items::Witnesses, self.controls()))
+            .collect()
     }
 
     /// Runs a native body, whose own dispatches go to `dispatcher`.
-    pub fn enter(self, body: &Executable, dispatcher: &dyn Dispatcher) -> std::result::Result<(), Failure> {
+    pub fn enter(
+        self,
+        body: &Executable,
+        dispatcher: &dyn Dispatcher,
+    ) -> std::result::Result<(), Failure> {
         let context = self.context;
-        let lent = context.push_body_arguments(&self.arguments, body.arguments()).map_err(Failure::before_entry)?;
-        let environment = Environment { dispatcher, functions: body.functions(), ..*context.environment() };
+        let lent = context
+            .push_body_arguments(&self.arguments, body.arguments())
+            .map_err(Failure::before_entry)?;
+        let environment = Environment {
+            dispatcher,
+            functions: body.functions(),
+            ..*context.environment()
+        };
         context.in_body(&environment, |context| body.call(context))?;
         for block in lent {
             context.heap.release(Some(block));
@@ -98,13 +122,28 @@ impl Call<'_> {
     }
 
     /// Runs a body that takes and gives host values, which takes time in proportion to their size.
-    pub fn through_host(self, body: impl FnOnce(&[Value], &mut Run) -> Result<Vec<Value<'static>>>) -> Result<()> {
+    pub fn through_host(
+        self,
+        body: impl FnOnce(&[Value], &mut Run) -> Result<Vec<Value<'static>>>,
+    ) -> Result<()> {
         let context = self.context;
-        let Environment { controls, seeded_runs, .. } = *context.environment();
-        let arguments = self.arguments.iter().map(|&argument| borrow_object(argument, Items::All, controls));
+        let Environment {
+            controls,
+            seeded_runs,
+            ..
+        } = *context.environment();
+        let arguments = self
+            .arguments
+            .iter()
+            .map(|&argument| borrow_object(argument, Items::All, controls));
         let arguments = arguments.collect::<std::result::Result<Vec<_>, RunError>>()?;
         let random = mem::take(&mut context.random);
-        let mut run = Run { random, seeded_runs, memory_held: context.heap.used, ..Run::new(controls) };
+        let mut run = Run {
+            random,
+            seeded_runs,
+            memory_held: context.heap.used,
+            ..Run::new(controls)
+        };
         let results = body(&arguments, &mut run)?;
         context.random = run.random;
         for result in &results {

@@ -1,7 +1,8 @@
 //! Pooled, reference-counted blocks of memory.
 //!
-//! A heap belongs to one thread at a time and knows every block that it has, so it can take them all back at once.
-//! Freed blocks wait in lists by size class; between runs, the heap keeps only about what recent runs have needed.
+//! A heap belongs to one thread at a time and knows every block that it has, so it can take them
+//! all back at once. Freed blocks wait in lists by size class; between runs, the heap keeps only
+//! about what recent runs have needed.
 #![allow(unsafe_code)]
 
 mod block;
@@ -30,7 +31,8 @@ pub(super) struct Heap {
     limit: usize,
     /// Those of the run that is under way, and null between runs.
     controls: *const Controls,
-    /// For a worker under a memory limit, the bytes that all the run's threads hold together; otherwise null.
+    /// For a worker under a memory limit, the bytes that all the run's threads hold together;
+    /// otherwise null.
     shared_use: *const AtomicUsize,
     /// What such a worker has added to them, which is its `limit` until it adds more.
     share: usize,
@@ -72,17 +74,23 @@ impl Heap {
         }
     }
 
-    /// Puts the heap under a run's controls, while the code around holds `used` bytes. The references must stay valid
-    /// for as long as the heap is used without another call of this or of [`Self::end_run`].
+    /// Puts the heap under a run's controls, while the code around holds `used` bytes. The
+    /// references must stay valid for as long as the heap is used without another call of this or
+    /// of [`Self::end_run`].
     #[inline]
     pub fn begin(&mut self, controls: &Controls, shared_use: Option<&AtomicUsize>, used: usize) {
         self.controls = controls;
         self.shared_use = shared_use.map_or(ptr::null(), ptr::from_ref);
         self.used = used;
-        self.limit = if shared_use.is_some() { self.share } else { controls.most_bytes() };
+        self.limit = if shared_use.is_some() {
+            self.share
+        } else {
+            controls.most_bytes()
+        };
     }
 
-    /// Ends a worker's part in a parallel region, and tells how many bytes it had added to the shared count.
+    /// Ends a worker's part in a parallel region, and tells how many bytes it had added to the
+    /// shared count.
     pub fn give_up_share(&mut self) -> usize {
         mem::take(&mut self.share)
     }
@@ -150,7 +158,8 @@ impl Heap {
         self.put_free(block);
     }
 
-    /// Hands a block of bytes over to the caller of the run, given its only reference. It still counts as used.
+    /// Hands a block of bytes over to the caller of the run, given its only reference. It still
+    /// counts as used.
     pub fn lend(&mut self, block: Block, data: *const u8, len: usize) -> Loan {
         self.detach(block);
         self.lent += block.capacity();
@@ -158,7 +167,8 @@ impl Heap {
         self.depot.lend(block, data, len)
     }
 
-    /// Frees every block that is still live, and shrinks if far more is held than runs have been needing.
+    /// Frees every block that is still live, and shrinks if far more is held than runs have been
+    /// needing.
     #[inline]
     pub fn end_run(&mut self) {
         if self.live > 0 {
@@ -183,7 +193,10 @@ impl Heap {
 
     #[inline]
     fn put_free(&mut self, block: Block) {
-        block.header().next_free.set(self.free[block.header().class].replace(block));
+        block
+            .header()
+            .next_free
+            .set(self.free[block.header().class].replace(block));
     }
 
     #[cold]
@@ -220,7 +233,10 @@ impl Heap {
         };
         let more = self.used.saturating_add(size).saturating_sub(self.share);
         let controls = self.controls();
-        let add = |held: usize| held.checked_add(more).filter(|&sum| sum <= controls.most_bytes());
+        let add = |held: usize| {
+            held.checked_add(more)
+                .filter(|&sum| sum <= controls.most_bytes())
+        };
         if let Err(held) = shared_use.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add) {
             return controls.admit(held, more);
         }
@@ -246,7 +262,9 @@ impl Heap {
     fn detach(&mut self, block: Block) {
         let index = block.header().index.get();
         self.blocks.swap_remove(index);
-        self.blocks.get(index).inspect(|moved| moved.header().index.set(index));
+        self.blocks
+            .get(index)
+            .inspect(|moved| moved.header().index.set(index));
         self.held -= block.capacity();
     }
 
@@ -263,7 +281,14 @@ impl Heap {
     fn shrink(&mut self) {
         let run = self.run;
         let was_used = move |block: &Block| block.header().last_run.get() == run;
-        let need = self.lent + self.blocks.iter().copied().filter(was_used).map(Block::capacity).sum::<usize>();
+        let need = self.lent
+            + self
+                .blocks
+                .iter()
+                .copied()
+                .filter(was_used)
+                .map(Block::capacity)
+                .sum::<usize>();
         let allowed = ALWAYS_KEPT + self.recent_need + self.recent_need / 2;
         self.destroy_free(allowed, |block| !was_used(block));
         self.destroy_free(allowed, was_used);
@@ -271,7 +296,8 @@ impl Heap {
         self.recent_need = need.max(self.recent_need / 4 * 3);
     }
 
-    /// Gives the free blocks that `chosen` accepts back to the system, largest first, until at most `target` is held.
+    /// Gives the free blocks that `chosen` accepts back to the system, largest first, until at most
+    /// `target` is held.
     fn destroy_free(&mut self, target: usize, chosen: impl Fn(&Block) -> bool) {
         for class in (0..CLASSES).rev() {
             if self.held <= target {
@@ -294,7 +320,10 @@ impl Heap {
 impl Drop for Heap {
     fn drop(&mut self) {
         self.free_all();
-        self.blocks.drain(..).chain([self.lasting, self.body_constants]).for_each(Block::destroy);
+        self.blocks
+            .drain(..)
+            .chain([self.lasting, self.body_constants])
+            .for_each(Block::destroy);
     }
 }
 

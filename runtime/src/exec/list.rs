@@ -1,8 +1,8 @@
 //! Lists, with the meaning that the `core.list_*` ops give them.
 //!
-//! A list is one buffer of [`Rows`] until an item of another shape arrives, or until that would mean copying it again
-//! and again; from then on it is [`Boxes`]. Either way, reading shares memory, and setting or appending an item takes
-//! amortised constant time in the length.
+//! A list is one buffer of [`Rows`] until an item of another shape arrives, or until that would
+//! mean copying it again and again; from then on it is [`Boxes`]. Either way, reading shares
+//! memory, and setting or appending an item takes amortised constant time in the length.
 
 mod boxes;
 mod join;
@@ -37,13 +37,22 @@ pub(super) enum Items {
 
 impl List {
     pub fn new(element: Option<ElementType>, len: i64, declared: Option<&[i64]>) -> Result<Self> {
-        let declared = declared.map(|declared| Shape::new(declared.iter().copied())).transpose()?;
-        Ok(Self { len: length(len)?, element, items: Items::Unwritten, declared })
+        let declared = declared
+            .map(|declared| Shape::new(declared.iter().copied()))
+            .transpose()?;
+        Ok(Self {
+            len: length(len)?,
+            element,
+            items: Items::Unwritten,
+            declared,
+        })
     }
 
     /// The slices of a tensor along its first axis.
     pub fn from_tensor(heap: &mut Heap, tensor: &View, declared: Option<&[i64]>) -> Result<Self> {
-        let Some((&len, item)) = tensor.shape().split_first() else { fail!("a scalar cannot be split into a list") };
+        let Some((&len, item)) = tensor.shape().split_first() else {
+            fail!("a scalar cannot be split into a list")
+        };
         let mut list = Self::new(Some(tensor.element), len, declared)?;
         list.admit(&View::new(tensor.element, item, tensor.data, None))?;
         if len > 0 {
@@ -90,38 +99,60 @@ impl List {
 
     /// The box that holds an item, if it has one.
     pub fn boxed(&self, position: usize) -> Option<Block> {
-        if let Items::Boxes(boxes) = &self.items { boxes.get(position) } else { None }
+        if let Items::Boxes(boxes) = &self.items {
+            boxes.get(position)
+        } else {
+            None
+        }
     }
 
     pub fn holds_only(&self, element: Option<ElementType>, partial: Option<&[i64]>) -> bool {
-        self.element.zip(element).is_none_or(|(own, wanted)| own == wanted)
-            && partial.is_none_or(|partial| self.witnesses().all(|item| fits(item.shape(), partial)))
+        self.element
+            .zip(element)
+            .is_none_or(|(own, wanted)| own == wanted)
+            && partial
+                .is_none_or(|partial| self.witnesses().all(|item| fits(item.shape(), partial)))
     }
 
     #[inline]
     pub fn position(&self, position: i64) -> Result<usize> {
         if position as usize >= self.len {
-            fail!("position {position} is out of range for a list of {} items", self.len);
+            fail!(
+                "position {position} is out of range for a list of {} items",
+                self.len
+            );
         }
         Ok(position as usize)
     }
 
     /// What is known of the item shape; `None` if not even its rank is.
     pub fn item_shape(&self, fallback: Option<&[i64]>) -> Result<Option<Shape>> {
-        let fallback = fallback.map(|fallback| Shape::new(fallback.iter().copied())).transpose()?;
-        Ok([self.declared, self.agreed_shape()?, fallback].into_iter().flatten().reduce(|mut known, next| {
-            if known.len() == next.len() {
-                known.iter_mut().zip(&*next).filter(|(known, _)| **known < 0).for_each(|(known, &next)| *known = next);
-            }
-            known
-        }))
+        let fallback = fallback
+            .map(|fallback| Shape::new(fallback.iter().copied()))
+            .transpose()?;
+        Ok([self.declared, self.agreed_shape()?, fallback]
+            .into_iter()
+            .flatten()
+            .reduce(|mut known, next| {
+                if known.len() == next.len() {
+                    known
+                        .iter_mut()
+                        .zip(&*next)
+                        .filter(|(known, _)| **known < 0)
+                        .for_each(|(known, &next)| *known = next);
+                }
+                known
+            }))
     }
 
     /// The shape of the zeros that an unwritten slot reads as.
     pub fn complete_item_shape(&self, fallback: Option<&[i64]>) -> Result<Shape> {
         match self.item_shape(fallback)? {
             Some(shape) if shape.iter().all(|&extent| extent >= 0) => Ok(shape),
-            Some(shape) => fail!("the shape of the list's items is known only as {}", show(&shape)),
+            Some(shape) => fail!(
+                "the shape of the list's items is known only as {}",
+                show(&shape)
+            ),
             None => fail!("the shape of the list's items is unknown"),
         }
     }
@@ -129,7 +160,11 @@ impl List {
     #[inline]
     pub fn expect_element(&self, element: ElementType) -> Result<()> {
         match self.element {
-            Some(own) if own != element => fail!("the list holds {}, not {}", own.numpy_name(), element.numpy_name()),
+            Some(own) if own != element => fail!(
+                "the list holds {}, not {}",
+                own.numpy_name(),
+                element.numpy_name()
+            ),
             _ => Ok(()),
         }
     }
@@ -149,7 +184,10 @@ impl List {
     #[inline(always)]
     pub fn insert(&mut self, heap: &mut Heap, position: i64, item: &View) -> Result<()> {
         if position as usize > self.len {
-            fail!("position {position} is out of range for inserting into a list of {} items", self.len);
+            fail!(
+                "position {position} is out of range for inserting into a list of {} items",
+                self.len
+            );
         }
         self.len = length((self.len as i64).wrapping_add(1))?;
         if position as usize + 1 < self.len {
@@ -193,7 +231,8 @@ impl List {
     #[inline(never)]
     fn set_otherwise(&mut self, heap: &mut Heap, position: usize, item: &View) -> Result<()> {
         self.admit(item)?;
-        // Items may turn out to differ, so being refused room for a whole list of this one is not yet a failure.
+        // Items may turn out to differ, so being refused room for a whole list of this one is not
+        // yet a failure.
         if matches!(self.items, Items::Unwritten)
             && let Ok(mut rows) = Rows::new(heap, self.len, item)
         {
@@ -209,7 +248,11 @@ impl List {
         self.element = Some(item.element);
         match &self.declared {
             Some(declared) if !fits(item.shape(), declared) => {
-                fail!("an item of shape {:?} does not fit the list's declared shape {}", item.shape(), show(declared))
+                fail!(
+                    "an item of shape {:?} does not fit the list's declared shape {}",
+                    item.shape(),
+                    show(declared)
+                )
             }
             _ => Ok(()),
         }
@@ -219,7 +262,11 @@ impl List {
     fn boxes(&mut self, heap: &mut Heap) -> Result<&mut Boxes> {
         if !matches!(self.items, Items::Boxes(_)) {
             let mut boxes = Boxes::default();
-            let end = if let Items::Rows(rows) = &self.items { rows.end().min(self.len) } else { 0 };
+            let end = if let Items::Rows(rows) = &self.items {
+                rows.end().min(self.len)
+            } else {
+                0
+            };
             for position in (0..end).rev() {
                 heap.spend(size_of::<Block>())?;
                 if let Some(item) = self.item(position) {
@@ -229,7 +276,9 @@ impl List {
             }
             self.replace_items(heap, Items::Boxes(boxes));
         }
-        let Items::Boxes(boxes) = &mut self.items else { unreachable!("the items were just boxed") };
+        let Items::Boxes(boxes) = &mut self.items else {
+            unreachable!("the items were just boxed")
+        };
         Ok(boxes)
     }
 
@@ -238,7 +287,8 @@ impl List {
         self.items = items;
     }
 
-    /// A few written items that stand for all: if any two differ in rank or in an extent, two of these do.
+    /// A few written items that stand for all: if any two differ in rank or in an extent, two of
+    /// these do.
     pub fn witnesses(&self) -> impl Iterator<Item = View> {
         let (row, boxes) = match &self.items {
             Items::Unwritten => (None, None),
@@ -251,7 +301,9 @@ impl List {
     /// The extents on which all written items agree, if they agree on a rank.
     fn agreed_shape(&self) -> Result<Option<Shape>> {
         let mut items = self.witnesses();
-        let Some(first) = items.next() else { return Ok(None) };
+        let Some(first) = items.next() else {
+            return Ok(None);
+        };
         let mut agreed = Shape::new(first.shape().iter().copied())?;
         for item in items {
             if item.rank != agreed.len() {

@@ -38,11 +38,14 @@ impl Block {
     /// The view of a boxed tensor.
     #[inline]
     pub fn view<'a>(self) -> &'a View {
-        let Object::Tensor(view) = self.object() else { unreachable!("the block is not a boxed tensor") };
+        let Object::Tensor(view) = self.object() else {
+            unreachable!("the block is not a boxed tensor")
+        };
         view
     }
 
-    /// Takes the view and its reference out of a box that is about to be released for the last time.
+    /// Takes the view and its reference out of a box that is about to be released for the last
+    /// time.
     pub fn take_view(self) -> View {
         let view = *self.view();
         // SAFETY: the block is a boxed tensor that nothing else will read.
@@ -52,7 +55,9 @@ impl Block {
 
     #[inline]
     pub fn list<'a>(self) -> &'a List {
-        let Object::List(list) = self.object() else { unreachable!("the block is not a list") };
+        let Object::List(list) = self.object() else {
+            unreachable!("the block is not a list")
+        };
         list
     }
 }
@@ -61,7 +66,9 @@ impl Heap {
     /// Gives up one reference.
     #[inline]
     pub fn release(&mut self, block: Option<Block>) {
-        let Some(block) = block.filter(|block| block.forget()) else { return };
+        let Some(block) = block.filter(|block| block.forget()) else {
+            return;
+        };
         if block.kind() != Kind::Bytes {
             self.release_contents(block);
         }
@@ -106,10 +113,15 @@ impl Heap {
         self.place(tensor, Kind::Foreign, size)
     }
 
-    /// The list of a block that nothing else refers to, in exchange for a reference to one that may be shared.
+    /// The list of a block that nothing else refers to, in exchange for a reference to one that may
+    /// be shared.
     #[inline(always)]
     pub fn own_list<'a>(&mut self, block: Block) -> Result<(Block, &'a mut List)> {
-        let block = if block.is_shared() { self.fork_list(block)? } else { block };
+        let block = if block.is_shared() {
+            self.fork_list(block)?
+        } else {
+            block
+        };
         // SAFETY: the block is a list, and this is the only reference to it.
         Ok((block, unsafe { &mut *block.payload() }))
     }

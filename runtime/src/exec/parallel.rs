@@ -10,7 +10,8 @@ use super::context::{Context, Environment};
 use crate::host::RunError;
 use crate::threads::{Threads, part};
 
-/// What a routine that runs a region returns when it fails by itself. The region's own sites count from the next.
+/// What a routine that runs a region returns when it fails by itself. The region's own sites count
+/// from the next.
 pub(super) const OWN_SITE: usize = 1;
 /// How many scalar operations vector code does in a nanosecond, roughly.
 const WORK_PER_NANO: u64 = 5;
@@ -46,34 +47,51 @@ impl Fork<'_> {
         if self.has_failed() {
             return;
         }
-        // SAFETY: there is a context for each worker, and the function was compiled for these captures.
+        // SAFETY: there is a context for each worker, and the function was compiled for these
+        // captures.
         let site = unsafe {
             let context = self.workers.add(worker);
             (*context).begin(&self.environment, 0);
             (self.function)(context.cast(), self.captures, a, b, c, d)
         };
-        if site != 0 && self.site.compare_exchange(0, site, Relaxed, Relaxed).is_ok() {
+        if site != 0
+            && self
+                .site
+                .compare_exchange(0, site, Relaxed, Relaxed)
+                .is_ok()
+        {
             self.failed_worker.store(worker, Relaxed);
         }
     }
 }
 
 impl Context {
-    /// Lets `body` call a region from the run's threads, and returns the site at which the region failed, or 0.
+    /// Lets `body` call a region from the run's threads, and returns the site at which the region
+    /// failed, or 0.
     #[inline]
-    pub(super) fn fork(&mut self, function: usize, captures: *const u64, body: impl FnOnce(&Fork)) -> usize {
+    pub(super) fn fork(
+        &mut self,
+        function: usize,
+        captures: *const u64,
+        body: impl FnOnce(&Fork),
+    ) -> usize {
         let environment = self.environment();
         while self.workers.len() < environment.threads.count() {
             self.workers.push(Context::new(Arc::default()));
         }
-        // The scratch of all workers counts together. A region within a region adds to the same sum.
+        // The scratch of all workers counts together. A region within a region adds to the same
+        // sum.
         let own_use = AtomicUsize::new(self.heap.used);
         let is_limited = environment.controls.most_bytes() < usize::MAX;
         let shared_use = environment.shared_use.or(is_limited.then_some(&own_use));
         let fork = Fork {
             function: environment.functions[function],
             captures,
-            environment: Environment { threads: &Threads::default(), shared_use, ..*environment },
+            environment: Environment {
+                threads: &Threads::default(),
+                shared_use,
+                ..*environment
+            },
             workers: self.workers.as_mut_ptr(),
             site: AtomicUsize::new(0),
             failed_worker: AtomicUsize::new(0),
@@ -92,8 +110,19 @@ impl Context {
 
     /// Runs `loop.parallel`, and returns the site at which it failed, or 0.
     #[inline]
-    pub(super) fn parallel(&mut self, function: usize, captures: *const u64, count: i64, work: i64) -> usize {
-        let Environment { controls, threads, functions, .. } = *self.environment();
+    pub(super) fn parallel(
+        &mut self,
+        function: usize,
+        captures: *const u64,
+        count: i64,
+        work: i64,
+    ) -> usize {
+        let Environment {
+            controls,
+            threads,
+            functions,
+            ..
+        } = *self.environment();
         // An estimate that has overflowed is a large one.
         let nanos = work as u64 / WORK_PER_NANO;
         let workers = threads.workers_for(nanos);
@@ -101,17 +130,42 @@ impl Context {
             0
         } else if workers == 1 && (nanos <= RANGE_NANOS / 16 || !controls.can_stop()) {
             // SAFETY: the function was compiled for these captures.
-            unsafe { functions[function](std::ptr::from_mut(self).cast(), captures, 0, count as usize, 0, 0) }
+            unsafe {
+                functions[function](
+                    std::ptr::from_mut(self).cast(),
+                    captures,
+                    0,
+                    count as usize,
+                    0,
+                    0,
+                )
+            }
         } else {
             self.run_ranges(function, captures, count as usize, nanos)
         }
     }
 
-    fn run_ranges(&mut self, function: usize, captures: *const u64, count: usize, nanos: u64) -> usize {
-        let Environment { controls, threads, .. } = *self.environment();
+    fn run_ranges(
+        &mut self,
+        function: usize,
+        captures: *const u64,
+        count: usize,
+        nanos: u64,
+    ) -> usize {
+        let Environment {
+            controls, threads, ..
+        } = *self.environment();
         let for_balance = 4 * threads.workers_for(nanos) - 3;
-        let size = count.div_ceil(for_balance.next_power_of_two().max((nanos / RANGE_NANOS).min(MAX_RANGES) as usize));
-        let size = if size >= 4 * RANGE_UNIT { size.next_multiple_of(RANGE_UNIT) } else { size };
+        let size = count.div_ceil(
+            for_balance
+                .next_power_of_two()
+                .max((nanos / RANGE_NANOS).min(MAX_RANGES) as usize),
+        );
+        let size = if size >= 4 * RANGE_UNIT {
+            size.next_multiple_of(RANGE_UNIT)
+        } else {
+            size
+        };
         let stop = std::sync::OnceLock::new();
         let site = self.fork(function, captures, |fork| {
             threads.for_each(count.div_ceil(size), nanos, &|worker, task| {
@@ -144,6 +198,8 @@ impl Context {
     fn take_failure(&mut self, worker: usize) {
         self.error = self.workers[worker].error.take();
         self.details = std::mem::take(&mut self.workers[worker].details);
-        self.workers.iter_mut().for_each(|worker| worker.error = None);
+        self.workers
+            .iter_mut()
+            .for_each(|worker| worker.error = None);
     }
 }

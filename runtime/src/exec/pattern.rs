@@ -11,7 +11,8 @@ use super::view::{View, fits, show};
 use super::{Result, fail};
 use crate::host::RunError;
 
-/// What a value must be. A tensor of known rank is passed as a scalar or a buffer, and all else as an object.
+/// What a value must be. A tensor of known rank is passed as a scalar or a buffer, and all else as
+/// an object.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Pattern {
     Any,
@@ -32,7 +33,8 @@ impl Pattern {
         match self {
             Self::Any => true,
             Self::Tensor(element, shape) => {
-                *element == view.element && shape.as_ref().is_none_or(|shape| fits(view.shape(), shape))
+                *element == view.element
+                    && shape.as_ref().is_none_or(|shape| fits(view.shape(), shape))
             }
             Self::List(..) | Self::Optional(_) => false,
         }
@@ -42,8 +44,12 @@ impl Pattern {
         match (self, block.object()) {
             (Self::Any, _) => true,
             (_, Object::Tensor(view)) => self.accepts_tensor(view),
-            (Self::List(element, shape), Object::List(list)) => list.holds_only(*element, shape.as_deref()),
-            (Self::Optional(pattern), Object::Optional(inner)) => inner.is_none_or(|inner| pattern.accepts(inner)),
+            (Self::List(element, shape), Object::List(list)) => {
+                list.holds_only(*element, shape.as_deref())
+            }
+            (Self::Optional(pattern), Object::Optional(inner)) => {
+                inner.is_none_or(|inner| pattern.accepts(inner))
+            }
             _ => false,
         }
     }
@@ -54,8 +60,12 @@ impl fmt::Display for Pattern {
         let shown = |shape: &Option<Box<[i64]>>| shape.as_deref().map_or_else(String::new, show);
         match self {
             Self::Any => f.write_str("any value"),
-            Self::Tensor(element, shape) => write!(f, "a tensor of {}{}", element.numpy_name(), shown(shape)),
-            Self::List(Some(element), shape) => write!(f, "a list of {}{}", element.numpy_name(), shown(shape)),
+            Self::Tensor(element, shape) => {
+                write!(f, "a tensor of {}{}", element.numpy_name(), shown(shape))
+            }
+            Self::List(Some(element), shape) => {
+                write!(f, "a list of {}{}", element.numpy_name(), shown(shape))
+            }
             Self::List(None, _) => f.write_str("a list"),
             Self::Optional(inner) => write!(f, "an optional that holds {inner}"),
         }
@@ -67,7 +77,10 @@ impl Context {
     #[inline]
     pub(super) fn begin_words(&mut self, count: usize, patterns: &[Pattern]) -> Result<()> {
         if count != patterns.len() {
-            return Err(RunError::internal(format_args!("expected {} values, but got {count}", patterns.len())));
+            return Err(RunError::internal(format_args!(
+                "expected {} values, but got {count}",
+                patterns.len()
+            )));
         }
         self.words.clear();
         Ok(())
@@ -82,13 +95,20 @@ impl Context {
             {
                 self.words.push(bits_of(view.elements()));
             }
-            _ if !pattern.accepts_tensor(view) => fail!("expected {pattern}, but got a tensor of {view}"),
+            _ if !pattern.accepts_tensor(view) => {
+                fail!("expected {pattern}, but got a tensor of {view}")
+            }
             Pattern::Tensor(_, Some(_)) => {
                 let owner = view.retained().owner.map_or(0, Block::address);
-                self.words.extend([view.data.expose_provenance() as u64, owner as u64]);
-                view.shape().iter().for_each(|&extent| self.words.push(extent as u64));
+                self.words
+                    .extend([view.data.expose_provenance() as u64, owner as u64]);
+                view.shape()
+                    .iter()
+                    .for_each(|&extent| self.words.push(extent as u64));
             }
-            _ => self.words.push(self.heap.box_tensor(view)?.address() as u64),
+            _ => self
+                .words
+                .push(self.heap.box_tensor(view)?.address() as u64),
         }
         Ok(())
     }
@@ -96,10 +116,14 @@ impl Context {
     /// Appends the words of an object, which hold a reference of their own.
     pub(super) fn push_object(&mut self, block: Block, pattern: &Pattern) -> Result<()> {
         match (block.object(), pattern) {
-            (Object::Tensor(view), Pattern::Tensor(_, Some(_))) => return self.push_tensor(view, pattern),
+            (Object::Tensor(view), Pattern::Tensor(_, Some(_))) => {
+                return self.push_tensor(view, pattern);
+            }
             _ if pattern.accepts(block) => self.words.push(block.retain().address() as u64),
             (Object::Tensor(view), _) => fail!("expected {pattern}, but got a tensor of {view}"),
-            (Object::List(_), Pattern::List(..)) => fail!("expected {pattern}, but got a list of other items"),
+            (Object::List(_), Pattern::List(..)) => {
+                fail!("expected {pattern}, but got a list of other items")
+            }
             (Object::List(_), _) => fail!("expected {pattern}, but got a list"),
             _ => fail!("expected {pattern}, but got an optional"),
         }
@@ -113,6 +137,9 @@ fn bits_of(element: &[u8]) -> u64 {
     match *element {
         [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
         [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
-        _ => element.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+        _ => element
+            .iter()
+            .rev()
+            .fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
     }
 }

@@ -1,7 +1,7 @@
 //! The contexts that no run is using, and how much of their memory is kept.
 //!
-//! A run takes the context that was used last, whose heap then shrinks to what runs need. The others, which only
-//! concurrent runs reach, never get that chance, so they are dropped here.
+//! A run takes the context that was used last, whose heap then shrinks to what runs need. The
+//! others, which only concurrent runs reach, never get that chance, so they are dropped here.
 
 use std::sync::{Arc, Mutex};
 
@@ -14,7 +14,8 @@ const UNUSED_RUNS: usize = 256;
 /// What a model keeps while nothing runs, besides the context that was used last.
 const SPARE_BYTES: usize = 64 << 20;
 
-/// The contexts that no run is using, with their memory. Executables that stand in for each other share them.
+/// The contexts that no run is using, with their memory. Executables that stand in for each other
+/// share them.
 #[derive(Default)]
 pub struct Contexts {
     idle: PerProcess<Mutex<Idle>>,
@@ -24,10 +25,14 @@ pub struct Contexts {
 #[derive(Default)]
 struct Idle {
     /// The one that was used last is at the end.
-    #[expect(clippy::vec_box, reason = "a context is too large to move for each run")]
+    #[expect(
+        clippy::vec_box,
+        reason = "a context is too large to move for each run"
+    )]
     stack: Vec<Box<Context>>,
     running: usize,
-    /// The runs since unused contexts were last dropped, and the lowest that the stack has been since.
+    /// The runs since unused contexts were last dropped, and the lowest that the stack has been
+    /// since.
     runs: usize,
     low_water: usize,
 }
@@ -65,7 +70,8 @@ impl Contexts {
 }
 
 impl Idle {
-    /// Counts a run that has ended, and tells how many contexts to drop from the bottom of the stack.
+    /// Counts a run that has ended, and tells how many contexts to drop from the bottom of the
+    /// stack.
     fn surplus(&mut self) -> usize {
         let mut unused = 0;
         self.runs += 1;
@@ -102,7 +108,13 @@ mod tests {
     }
 
     fn bytes_held(contexts: &Contexts) -> usize {
-        contexts.idle.lock().stack.iter().map(|context| context.bytes_held()).sum()
+        contexts
+            .idle
+            .lock()
+            .stack
+            .iter()
+            .map(|context| context.bytes_held())
+            .sum()
     }
 
     #[test]

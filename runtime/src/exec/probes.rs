@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// One function's steps, by number. The code writes with plain stores, so runs that overlap miscount.
+/// One function's steps, by number. The code writes with plain stores, so runs that overlap
+/// miscount.
 #[derive(Debug)]
 pub struct Probes {
     running: AtomicUsize,
@@ -14,10 +15,14 @@ impl Probes {
     pub const IDLE: usize = 0;
 
     pub fn new(steps: usize) -> Self {
-        Self { running: Self::IDLE.into(), calls: (0..steps).map(|_| 0.into()).collect() }
+        Self {
+            running: Self::IDLE.into(),
+            calls: (0..steps).map(|_| 0.into()).collect(),
+        }
     }
 
-    /// The addresses of the running step's number and of one step's count of calls, if there is such a step.
+    /// The addresses of the running step's number and of one step's count of calls, if there is
+    /// such a step.
     pub fn addresses(&self, step: usize) -> Option<[usize; 2]> {
         Some([&self.running, self.calls.get(step)?].map(|word| word.as_ptr().expose_provenance()))
     }
@@ -29,6 +34,9 @@ impl Probes {
 
     /// How often each step has begun since this was last asked.
     pub fn take_calls(&self) -> Vec<usize> {
-        self.calls.iter().map(|calls| calls.swap(0, Ordering::Relaxed)).collect()
+        self.calls
+            .iter()
+            .map(|calls| calls.swap(0, Ordering::Relaxed))
+            .collect()
     }
 }

@@ -1,7 +1,9 @@
-//! `kernel.matmul` and `kernel.conv` as compiled code calls them: planned ahead where all is static, else on each call.
+//! `kernel.matmul` and `kernel.conv` as compiled code calls them: planned ahead where all is
+//! static, else on each call.
 //!
-//! The *sizes* of a product are the extents of its destination and of its two operands, which all have one rank, and
-//! then the op's index operands: the strides of both matrices, or those of the weights and the low padding.
+//! The *sizes* of a product are the extents of its destination and of its two operands, which all
+//! have one rank, and then the op's index operands: the strides of both matrices, or those of the
+//! weights and the low padding.
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
@@ -47,22 +49,41 @@ pub enum PackedWeights {
 }
 
 impl Operation {
-    /// Packs the weights that start at element `offset` of `bytes`; `None` if they are not all there, or do not fit.
-    pub fn pack(&self, bytes: &[u8], offset: i64, shape: &[i64], strides: &[i64], zero: i32) -> Option<PackedWeights> {
-        let (shape, strides) = (unsigned(shape), signed(strides));
+    /// Packs the weights that start at element `offset` of `bytes`; `None` if they are not all
+    /// there, or do not fit.
+    pub fn pack(
+        &self,
+        bytes: &[u8],
+        offset: i64,
+        shape: &[i64],
+        strides: &[i64],
+        zero: i32,
+    ) -> Option<PackedWeights> {
+        let shape = unsigned(shape);
+        let strides = signed(strides);
         let size = match self {
             Self::MatMul([_, element, _]) | Self::Conv { element, .. } => element.size(),
         };
-        let lowest =
-            (offset as isize).checked_mul(size as isize)?.checked_add(span(&shape, &strides, size).ok()?.start)?;
+        let lowest = (offset as isize)
+            .checked_mul(size as isize)?
+            .checked_add(span(&shape, &strides, size).ok()?.start)?;
         let bytes = bytes.get(usize::try_from(lowest).ok()?..)?;
         match *self {
-            Self::MatMul(types) => Packed::new(types, &shape, &strides, bytes, zero).ok().map(PackedWeights::Matrix),
-            Self::Conv { element, groups, transposed, .. } => {
-                Filter::new(&filter_shape(element, transposed, groups, &shape), &strides, bytes)
-                    .ok()
-                    .map(PackedWeights::Filter)
-            }
+            Self::MatMul(types) => Packed::new(types, &shape, &strides, bytes, zero)
+                .ok()
+                .map(PackedWeights::Matrix),
+            Self::Conv {
+                element,
+                groups,
+                transposed,
+                ..
+            } => Filter::new(
+                &filter_shape(element, transposed, groups, &shape),
+                &strides,
+                bytes,
+            )
+            .ok()
+            .map(PackedWeights::Filter),
         }
     }
 }
@@ -79,7 +100,10 @@ pub struct Product {
 }
 
 #[derive(Debug)]
-#[allow(clippy::large_enum_variant, reason = "boxing would allocate on each call that plans")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "boxing would allocate on each call that plans"
+)]
 enum Plan {
     MatMul(Gemm),
     Conv(Conv),
@@ -97,7 +121,15 @@ struct Shapes {
 impl Shapes {
     fn new(rank: usize, sizes: &[i64]) -> Self {
         let [output, lhs, rhs] = [0, 1, 2].map(|index| unsigned(&sizes[index * rank..][..rank]));
-        Self { output, lhs, rhs, indices: [signed(&sizes[3 * rank..4 * rank]), signed(&sizes[4 * rank..])] }
+        Self {
+            output,
+            lhs,
+            rhs,
+            indices: [
+                signed(&sizes[3 * rank..4 * rank]),
+                signed(&sizes[4 * rank..]),
+            ],
+        }
     }
 }
 
@@ -119,10 +151,21 @@ impl Product {
         sizes: Option<&[i64]>,
         epilogue: Option<usize>,
     ) -> Self {
-        let product = Self { operation, rank, weights, plan: None, epilogue };
-        let sizes = sizes.filter(|sizes| !product.is_empty(sizes) && product.plan_bytes(sizes) <= SMALL_PLAN_BYTES);
+        let product = Self {
+            operation,
+            rank,
+            weights,
+            plan: None,
+            epilogue,
+        };
+        let sizes = sizes.filter(|sizes| {
+            !product.is_empty(sizes) && product.plan_bytes(sizes) <= SMALL_PLAN_BYTES
+        });
         // What cannot be planned is an error only if it runs.
-        Self { plan: sizes.and_then(|sizes| product.plan(sizes, None).ok()), ..product }
+        Self {
+            plan: sizes.and_then(|sizes| product.plan(sizes, None).ok()),
+            ..product
+        }
     }
 
     /// Whether a call need not pass its sizes.
@@ -130,7 +173,8 @@ impl Product {
         self.plan.is_some()
     }
 
-    /// Whether the destination has no elements. The operands may then be of any size, even too large to plan for.
+    /// Whether the destination has no elements. The operands may then be of any size, even too
+    /// large to plan for.
     fn is_empty(&self, sizes: &[i64]) -> bool {
         sizes[..self.rank].contains(&0)
     }
@@ -138,7 +182,9 @@ impl Product {
     fn plan_bytes(&self, sizes: &[i64]) -> usize {
         match self.operation {
             Operation::MatMul(_) => 0,
-            Operation::Conv { .. } => self.convolution(&Shapes::new(self.rank, sizes)).plan_bytes(),
+            Operation::Conv { .. } => self
+                .convolution(&Shapes::new(self.rank, sizes))
+                .plan_bytes(),
         }
     }
 
@@ -163,8 +209,14 @@ impl Product {
     }
 
     fn convolution<'a>(&'a self, shapes: &'a Shapes) -> Convolution<'a> {
-        let Operation::Conv { element, ref strides, ref dilations, groups, transposed, allows_winograd } =
-            self.operation
+        let Operation::Conv {
+            element,
+            ref strides,
+            ref dilations,
+            groups,
+            transposed,
+            allows_winograd,
+        } = self.operation
         else {
             unreachable!("a matrix product is no convolution")
         };
@@ -204,11 +256,24 @@ macro_rules! with_plan {
 impl Context {
     /// Runs a product, and returns the site at which it failed, or 0.
     #[inline]
-    pub(super) fn multiply(&mut self, product: &Product, operands: *const Operands, captures: *const u64) -> usize {
-        // SAFETY: compiled code passes the operands and, where there is no plan, the sizes after them.
+    pub(super) fn multiply(
+        &mut self,
+        product: &Product,
+        operands: *const Operands,
+        captures: *const u64,
+    ) -> usize {
+        // SAFETY: compiled code passes the operands and, where there is no plan, the sizes after
+        // them.
         let (operands, sizes) = unsafe {
-            let count = if product.is_planned() { 0 } else { product.size_count() };
-            (&*operands, std::slice::from_raw_parts(operands.add(1).cast::<i64>(), count))
+            let count = if product.is_planned() {
+                0
+            } else {
+                product.size_count()
+            };
+            (
+                &*operands,
+                std::slice::from_raw_parts(operands.add(1).cast::<i64>(), count),
+            )
         };
         let outcome = match &product.plan {
             Some(plan) => self.run_plan(plan, operands, product.epilogue, captures),
@@ -227,10 +292,12 @@ impl Context {
         if product.is_empty(sizes) {
             return Ok(0);
         }
-        // A plan has memory of its own. This block, which nothing touches, stands for that in the run's count.
+        // A plan has memory of its own. This block, which nothing touches, stands for that in the
+        // run's count.
         let plan_bytes = product.plan_bytes(sizes);
-        let reserved =
-            (plan_bytes > SMALL_PLAN_BYTES).then(|| self.heap.allocate(plan_bytes, Kind::Bytes)).transpose()?;
+        let reserved = (plan_bytes > SMALL_PLAN_BYTES)
+            .then(|| self.heap.allocate(plan_bytes, Kind::Bytes))
+            .transpose()?;
         let controls = self.environment().controls;
         let stop = OnceLock::new();
         let should_stop = || controls.poll().map_err(|error| stop.set(error)).is_err();
@@ -249,9 +316,12 @@ impl Context {
         epilogue: Option<usize>,
         captures: *const u64,
     ) -> Result<usize, RunError> {
-        let (controls, threads) = (self.environment().controls, self.environment().threads);
+        let controls = self.environment().controls;
+        let threads = self.environment().threads;
         let scratch_size = with_plan!(plan, |plan| plan.scratch_bytes(threads));
-        let scratch = (scratch_size > 0).then(|| self.heap.allocate(scratch_size, Kind::Bytes)).transpose()?;
+        let scratch = (scratch_size > 0)
+            .then(|| self.heap.allocate(scratch_size, Kind::Bytes))
+            .transpose()?;
         let stop = OnceLock::new();
         let should_stop = || controls.poll().map_err(|error| stop.set(error)).is_err();
         let mut failure = None;
@@ -261,14 +331,18 @@ impl Context {
                     fork.call(worker, [rows.start, rows.end, columns.start, columns.end])
                 }
             });
-            // SAFETY: the operands hold what their sizes and strides reach, and the scratch block is this call's.
+            // SAFETY: the operands hold what their sizes and strides reach, and the scratch block
+            // is this call's.
             let outcome = with_plan!(plan, |plan| plan.run(unsafe {
                 Call {
                     lhs: reach(operands.lhs, plan.lhs_span()),
                     rhs: reach(operands.rhs, plan.rhs_span()),
                     output: Output::from_raw_parts(operands.destination, plan.output_bytes()),
                     scratch: scratch.map_or(&mut [], |block| {
-                        std::slice::from_raw_parts_mut(block.payload::<MaybeUninit<u8>>(), scratch_size)
+                        std::slice::from_raw_parts_mut(
+                            block.payload::<MaybeUninit<u8>>(),
+                            scratch_size,
+                        )
                     }),
                     zero_points: operands.zero_points.map(|zero| zero as i32),
                     threads,
@@ -299,7 +373,11 @@ impl Context {
 /// The bytes of `span`, counted from `first`, must be valid.
 unsafe fn reach<'a>(first: *const u8, span: Range<isize>) -> &'a [u8] {
     // SAFETY: the caller vouches for a span that is not empty.
-    if span.is_empty() { &[] } else { unsafe { std::slice::from_raw_parts(first.offset(span.start), span.len()) } }
+    if span.is_empty() {
+        &[]
+    } else {
+        unsafe { std::slice::from_raw_parts(first.offset(span.start), span.len()) }
+    }
 }
 
 #[cold]
@@ -310,12 +388,24 @@ fn explain(error: Error) -> RunError {
     }
 }
 
-fn filter_shape(element: ElementType, transposed: bool, groups: usize, weights: &[usize]) -> FilterShape<'_> {
+fn filter_shape(
+    element: ElementType,
+    transposed: bool,
+    groups: usize,
+    weights: &[usize],
+) -> FilterShape<'_> {
     let (kernel, channels) = weights.split_at(weights.len() - 2);
     let [input_groups, output_groups] = if transposed { [1, groups] } else { [groups, 1] };
-    let (input_channels, output_channels) =
-        (channels[0].saturating_mul(input_groups), channels[1].saturating_mul(output_groups));
-    FilterShape { element, transposed, kernel, input_channels, output_channels, groups }
+    let input_channels = channels[0].saturating_mul(input_groups);
+    let output_channels = channels[1].saturating_mul(output_groups);
+    FilterShape {
+        element,
+        transposed,
+        kernel,
+        input_channels,
+        output_channels,
+        groups,
+    }
 }
 
 fn unsigned(sizes: &[i64]) -> Sizes<usize> {

@@ -1,8 +1,9 @@
 //! The table of routines that compiled code calls.
 //!
-//! Every parameter and result is one word. A routine that takes the context returns 0 if it has failed, and has then
-//! left the cause there, unless its description says otherwise. One that is given a pattern returns the address of
-//! [words](super::layout), which hold a reference of their own and stay valid until the next routine is called.
+//! Every parameter and result is one word. A routine that takes the context returns 0 if it has
+//! failed, and has then left the cause there, unless its description says otherwise. One that is
+//! given a pattern returns the address of [words](super::layout), which hold a reference of their
+//! own and stay valid until the next routine is called.
 #![allow(unsafe_code)]
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -73,7 +74,9 @@ impl<T: Returned> Returned for Result<T> {
 
 #[cold]
 fn panicked<T: Returned>(context: &mut Context, routine: &str) -> usize {
-    context.error = Some(RunError::internal(format_args!("the routine '{routine}' panicked")));
+    context.error = Some(RunError::internal(format_args!(
+        "the routine '{routine}' panicked"
+    )));
     T::FAILED
 }
 
@@ -212,8 +215,8 @@ routines! {
         context.parallel(function, captures, count, work)
     }
 
-    /// The operands are the destination's, the left and the right address, two zero points, and the sizes if the
-    /// product is not planned. Returns as [`parallel`] does.
+    /// The operands are the destination's, the left and the right address, two zero points, and the
+    /// sizes if the product is not planned. Returns as [`parallel`] does.
     fn multiply(context, product: &Product, operands: *const Operands, captures: *const u64) -> usize {
         context.multiply(product, operands, captures)
     }
@@ -348,5 +351,7 @@ fn unwritten_item(
 
 /// The extents of a partial shape. What is not a vector says nothing, not even a rank.
 fn partial(shape: Option<&View>) -> Option<&[i64]> {
-    shape.filter(|shape| shape.rank == 1 && shape.element == ElementType::I64).map(View::elements)
+    shape
+        .filter(|shape| shape.rank == 1 && shape.element == ElementType::I64)
+        .map(View::elements)
 }

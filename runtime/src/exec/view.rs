@@ -22,7 +22,10 @@ pub(super) struct Shape {
 
 impl Shape {
     pub fn new(extents: impl IntoIterator<Item = i64>) -> Result<Self> {
-        let mut shape = Self { rank: 0, extents: [0; MAX_RANK] };
+        let mut shape = Self {
+            rank: 0,
+            extents: [0; MAX_RANK],
+        };
         for extent in extents {
             let Some(place) = shape.extents.get_mut(shape.rank) else {
                 fail!("a tensor may have at most {MAX_RANK} axes")
@@ -52,17 +55,27 @@ impl DerefMut for Shape {
 /// Whether a shape is one of those that a partial shape stands for.
 #[inline]
 pub(super) fn fits(shape: &[i64], partial: &[i64]) -> bool {
-    shape.len() == partial.len() && shape.iter().zip(partial).all(|(&extent, &known)| known < 0 || extent == known)
+    shape.len() == partial.len()
+        && shape
+            .iter()
+            .zip(partial)
+            .all(|(&extent, &known)| known < 0 || extent == known)
 }
 
 /// Shows a partial shape, as in `[?, 4]`.
 pub(super) fn show(partial: &[i64]) -> String {
-    let extents = partial.iter().map(|&extent| if extent < 0 { "?".to_owned() } else { extent.to_string() });
+    let extents = partial.iter().map(|&extent| {
+        if extent < 0 {
+            "?".to_owned()
+        } else {
+            extent.to_string()
+        }
+    });
     format!("[{}]", extents.collect::<Vec<_>>().join(", "))
 }
 
-/// A tensor in memory that stays valid while the view is used. Whether it holds a reference to `owner` is said by
-/// whatever passes it on; its extents are always borrowed.
+/// A tensor in memory that stays valid while the view is used. Whether it holds a reference to
+/// `owner` is said by whatever passes it on; its extents are always borrowed.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct View {
@@ -77,7 +90,13 @@ pub(super) struct View {
 impl View {
     #[inline]
     pub fn new(element: ElementType, shape: &[i64], data: *mut u8, owner: Option<Block>) -> Self {
-        Self { data, owner, extents: shape.as_ptr(), rank: shape.len(), element }
+        Self {
+            data,
+            owner,
+            extents: shape.as_ptr(),
+            rank: shape.len(),
+            element,
+        }
     }
 
     #[inline]
@@ -89,7 +108,9 @@ impl View {
     #[inline]
     pub fn count(&self) -> usize {
         // Only extents beside a zero can overflow.
-        self.shape().iter().fold(1, |count, &extent| count.wrapping_mul(extent as usize))
+        self.shape()
+            .iter()
+            .fold(1, |count, &extent| count.wrapping_mul(extent as usize))
     }
 
     #[inline]
@@ -116,7 +137,10 @@ impl View {
     /// The same view, holding one more reference.
     #[inline]
     pub fn retained(&self) -> Self {
-        Self { owner: self.owner.map(Block::retain), ..*self }
+        Self {
+            owner: self.owner.map(Block::retain),
+            ..*self
+        }
     }
 }
 
@@ -130,12 +154,18 @@ impl Heap {
     /// A view, which holds a reference, of new memory with unspecified contents.
     #[inline]
     pub fn allocate_view(&mut self, element: ElementType, shape: &[i64]) -> Result<View> {
-        let size = shape.iter().fold(element.size(), |size, &extent| size.saturating_mul(extent as usize));
+        let size = shape.iter().fold(element.size(), |size, &extent| {
+            size.saturating_mul(extent as usize)
+        });
         if shape.iter().any(|&extent| extent < 0) {
             fail!("shape {shape:?} has a negative extent");
         }
-        if size > isize::MAX as usize || tenon_element::shape::volume(shape.iter().copied()).is_none() {
-            return Err(RunError::allocation(None).map_message(|cause| format!("{cause}: {shape:?}")));
+        if size > isize::MAX as usize
+            || tenon_element::shape::volume(shape.iter().copied()).is_none()
+        {
+            return Err(
+                RunError::allocation(None).map_message(|cause| format!("{cause}: {shape:?}"))
+            );
         }
         let block = self.allocate(size, Kind::Bytes)?;
         Ok(View::new(element, shape, block.payload(), Some(block)))
@@ -150,7 +180,13 @@ impl Heap {
 
     /// The same elements in memory that lasts as long as the reference which the result holds.
     pub fn keep(&mut self, view: &View) -> Result<View> {
-        let lasts = view.owner.is_some_and(|owner| owner != self.body_constants());
-        if lasts { Ok(view.retained()) } else { self.copy(view) }
+        let lasts = view
+            .owner
+            .is_some_and(|owner| owner != self.body_constants());
+        if lasts {
+            Ok(view.retained())
+        } else {
+            self.copy(view)
+        }
     }
 }

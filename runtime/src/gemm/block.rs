@@ -1,4 +1,5 @@
-//! Computes one block of a product: makes each operand readable by the kernels, one pass of the sum at a time.
+//! Computes one block of a product: makes each operand readable by the kernels, one pass of the sum
+//! at a time.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -26,7 +27,8 @@ struct Pass<'a> {
 }
 
 impl Gemm {
-    /// The run must meet this plan's needs, and the block be one that the plan allows and no other worker has.
+    /// The run must meet this plan's needs, and the block be one that the plan allows and no other
+    /// worker has.
     pub(super) fn run_block(
         &self,
         run: &Run,
@@ -34,10 +36,22 @@ impl Gemm {
         rows: Range<usize>,
         columns: Range<usize>,
     ) -> Result<(), Error> {
-        let first = if rows.start < self.rows_per_matrix { 0 } else { rows.start / self.rows_per_matrix };
+        let first = if rows.start < self.rows_per_matrix {
+            0
+        } else {
+            rows.start / self.rows_per_matrix
+        };
         for (index, rows) in parts(rows.clone(), self.rows_per_matrix).enumerate() {
-            let (matrix, depth) = (self.rhs_matrices.offset(first + index), 0..self.block[2].min(self.k));
-            let mut pass = Pass { run, scratch: run.scratch(worker), rows, columns: columns.clone(), depth, matrix };
+            let matrix = self.rhs_matrices.offset(first + index);
+            let depth = 0..self.block[2].min(self.k);
+            let mut pass = Pass {
+                run,
+                scratch: run.scratch(worker),
+                rows,
+                columns: columns.clone(),
+                depth,
+                matrix,
+            };
             loop {
                 // SAFETY: the pass is within the block.
                 unsafe { self.run_pass(&pass)? };
@@ -54,31 +68,53 @@ impl Gemm {
 
     #[inline]
     unsafe fn run_pass(&self, pass: &Pass) -> Result<(), Error> {
-        let (kernels, unit) = (&self.kernels, self.kernels.unit());
+        let kernels = &self.kernels;
+        let unit = self.kernels.unit();
 
-        let segments = [Segment { lhs: 0, depth: 0, len: kernels.units(pass.depth.len()) }];
+        let segments = [Segment {
+            lhs: 0,
+            depth: 0,
+            len: kernels.units(pass.depth.len()),
+        }];
         let mut rows = Rows::new();
         let [row_step, column_step] = self.rhs_steps;
-        let corner = pass.matrix + pass.depth.start as isize * row_step + pass.columns.start as isize * column_step;
+        let corner = pass.matrix
+            + pass.depth.start as isize * row_step
+            + pass.columns.start as isize * column_step;
         let mut job = Job {
             // SAFETY: the pass is within the operand, and the plan has reserved the scratch.
             lhs: unsafe { self.locate_rows(pass, segments[0].len * unit, &mut rows) },
-            rhs: Panels { start: pass.run.rhs.wrapping_offset(corner), row_step, panel_step: column_step },
+            rhs: Panels {
+                start: pass.run.rhs.wrapping_offset(corner),
+                row_step,
+                panel_step: column_step,
+            },
             output: pass.run.output.wrapping_add(pass.columns.start * unit),
             segments: &segments,
             columns: pass.columns.len(),
             accumulate: pass.depth.start > 0,
         };
-        // SAFETY: each arm points the job at the pass's part of the right operand, in the form that its kernel reads.
+        // SAFETY: each arm points the job at the pass's part of the right operand, in the form that
+        // its kernel reads.
         unsafe {
             match &self.access {
                 Access::Packed(packed) => {
-                    let (format, matrix) = (&packed.0.format, packed.0.buffer.start().wrapping_offset(pass.matrix));
-                    let at =
-                        |depth, column| matrix.wrapping_add(format.offset(kernels.units(depth), column)).cast_const();
+                    let format = &packed.0.format;
+                    let matrix = packed.0.buffer.start().wrapping_offset(pass.matrix);
+                    let at = |depth, column| {
+                        matrix
+                            .wrapping_add(format.offset(kernels.units(depth), column))
+                            .cast_const()
+                    };
                     job.rhs = format.panels(at(pass.depth.start, 0), pass.columns.start);
                     if let Some(corrections) = &packed.0.corrections {
-                        corrections.begin(&job, &rows, pass.run.zero_points[0], &pass.depth, &pass.columns);
+                        corrections.begin(
+                            &job,
+                            &rows,
+                            pass.run.zero_points[0],
+                            &pass.depth,
+                            &pass.columns,
+                        );
                         job.accumulate = true;
                     }
                     if format.is_for_dots() {
@@ -86,7 +122,11 @@ impl Gemm {
                     } else if format.bytes <= CACHED_BYTES / 2 || rows.len() <= 2 {
                         kernels.multiply(&job, &rows, Fetch::Nothing);
                     } else if pass.depth.end < self.k {
-                        kernels.multiply(&job, &rows, Fetch::Panels(at(pass.depth.end, pass.columns.start)));
+                        kernels.multiply(
+                            &job,
+                            &rows,
+                            Fetch::Panels(at(pass.depth.end, pass.columns.start)),
+                        );
                     } else {
                         kernels.multiply(&job, &rows, Fetch::Panels(at(0, pass.columns.end)));
                     }
@@ -96,7 +136,14 @@ impl Gemm {
                 Access::Rows => {
                     let whole = job.columns & !(kernels.lanes() - 1);
                     job.rhs = self.row_panels(job.rhs.start);
-                    kernels.multiply(&Job { columns: whole, ..job }, &rows, Fetch::Nothing);
+                    kernels.multiply(
+                        &Job {
+                            columns: whole,
+                            ..job
+                        },
+                        &rows,
+                        Fetch::Nothing,
+                    );
                     if whole < job.columns {
                         self.multiply_copy(pass, job, &rows, whole)?;
                     }
@@ -116,10 +163,14 @@ impl Gemm {
         }
     }
 
-    /// Lists the pass's rows, copied to scratch if need be, and gives the address that they are counted from.
+    /// Lists the pass's rows, copied to scratch if need be, and gives the address that they are
+    /// counted from.
     #[inline]
     unsafe fn locate_rows(&self, pass: &Pass, row_bytes: usize, rows: &mut Rows) -> *const u8 {
-        let lhs = pass.run.lhs.wrapping_offset(pass.depth.start as isize * self.lhs_step);
+        let lhs = pass
+            .run
+            .lhs
+            .wrapping_offset(pass.depth.start as isize * self.lhs_step);
         for (run, mut offset) in self.lhs_rows.runs(pass.rows.clone()) {
             let mut step = self.lhs_rows.step();
             if self.lhs_scratch > 0 {
@@ -136,17 +187,27 @@ impl Gemm {
                 unsafe { (self.kernels.copy_lhs)(from, pass.scratch.offset(offset), row_bytes) };
             }
             let output_step = self.n * self.kernels.unit();
-            rows.extend(
-                run.zip(0..)
-                    .map(|(row, index)| Row { lhs: offset + index * step, output: (row * output_step) as isize }),
-            );
+            rows.extend(run.zip(0..).map(|(row, index)| Row {
+                lhs: offset + index * step,
+                output: (row * output_step) as isize,
+            }));
         }
-        if self.lhs_scratch > 0 { pass.scratch } else { lhs }
+        if self.lhs_scratch > 0 {
+            pass.scratch
+        } else {
+            lhs
+        }
     }
 
     /// Multiplies by a packed copy of the job's columns from `first` on.
     #[inline(never)]
-    unsafe fn multiply_copy(&self, pass: &Pass, mut job: Job, rows: &[Row], first: usize) -> Result<(), Error> {
+    unsafe fn multiply_copy(
+        &self,
+        pass: &Pass,
+        mut job: Job,
+        rows: &[Row],
+        first: usize,
+    ) -> Result<(), Error> {
         let [row_step, column_step] = self.rhs_steps;
         job.columns -= first;
         let from = Matrix {
@@ -157,7 +218,8 @@ impl Gemm {
             column_step,
             zero_point: pass.run.zero_points[1],
         };
-        // Only a whole matrix may become dot products, or the order of a sum would depend on the blocks.
+        // Only a whole matrix may become dot products, or the order of a sum would depend on the
+        // blocks.
         let run = if job.columns == self.n { from.rows } else { 0 };
         let format = Format::new(&self.kernels, job.segments[0].len, job.columns, run)?;
         let copy = pass.scratch.wrapping_add(self.lhs_scratch);
@@ -175,19 +237,37 @@ impl Gemm {
         Ok(())
     }
 
-    /// Computes a few rows as dot products, with the operands' roles exchanged so that many are in flight.
+    /// Computes a few rows as dot products, with the operands' roles exchanged so that many are in
+    /// flight.
     #[inline(never)]
     unsafe fn dot_columns(&self, job: &Job, rows: &[Row]) {
         let unit = self.kernels.unit() as isize;
         for columns in parts(0..job.columns, MAX_ROWS) {
             let columns: Rows = columns
-                .map(|column| Row { lhs: column as isize * job.rhs.panel_step, output: column as isize * unit })
+                .map(|column| Row {
+                    lhs: column as isize * job.rhs.panel_step,
+                    output: column as isize * unit,
+                })
                 .collect();
             for row in rows {
-                let rhs = Panels { start: job.lhs.wrapping_offset(row.lhs), ..job.rhs };
+                let rhs = Panels {
+                    start: job.lhs.wrapping_offset(row.lhs),
+                    ..job.rhs
+                };
                 let output = job.output.wrapping_offset(row.output);
                 // SAFETY: the caller's promise.
-                unsafe { self.kernels.dot(&Job { lhs: job.rhs.start, rhs, output, columns: 1, ..*job }, &columns) };
+                unsafe {
+                    self.kernels.dot(
+                        &Job {
+                            lhs: job.rhs.start,
+                            rhs,
+                            output,
+                            columns: 1,
+                            ..*job
+                        },
+                        &columns,
+                    )
+                };
             }
         }
     }

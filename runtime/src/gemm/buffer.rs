@@ -1,5 +1,5 @@
-//! The memory of packed weights. A large buffer is mapped: the system then provides its pages in one step rather than
-//! a fault at a time, and gets them back when it is dropped.
+//! The memory of packed weights. A large buffer is mapped: the system then provides its pages in
+//! one step rather than a fault at a time, and gets them back when it is dropped.
 #![allow(unsafe_code)]
 
 use super::Error;
@@ -8,7 +8,8 @@ use crate::pages::Pages;
 
 const LEAST_MAPPED: usize = 128 << 10;
 
-/// Uninitialised bytes that start on a cache line. The owner fills them once, before it shares them.
+/// Uninitialised bytes that start on a cache line. The owner fills them once, before it shares
+/// them.
 #[derive(Debug)]
 pub(crate) struct Buffer {
     start: *mut u8,
@@ -30,11 +31,19 @@ impl Buffer {
     pub fn new(len: usize) -> Result<Self, Error> {
         if len < LEAST_MAPPED {
             let mut bytes = Vec::new();
-            bytes.try_reserve_exact(len + LINE).map_err(|_| Error::OutOfMemory)?;
-            return Ok(Self { start: next_line(bytes.as_mut_ptr()), _memory: Memory::Heap { _bytes: bytes } });
+            bytes
+                .try_reserve_exact(len + LINE)
+                .map_err(|_| Error::OutOfMemory)?;
+            return Ok(Self {
+                start: next_line(bytes.as_mut_ptr()),
+                _memory: Memory::Heap { _bytes: bytes },
+            });
         }
         let mut pages = Pages::populated(len).map_err(|_| Error::OutOfMemory)?;
-        Ok(Self { start: pages.bytes_mut().as_mut_ptr(), _memory: Memory::Mapped { _pages: pages } })
+        Ok(Self {
+            start: pages.bytes_mut().as_mut_ptr(),
+            _memory: Memory::Mapped { _pages: pages },
+        })
     }
 
     #[inline]

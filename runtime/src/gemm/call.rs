@@ -37,7 +37,8 @@ pub enum Error {
     Stopped,
 }
 
-/// The bytes of a result. Unlike a `&mut [u8]`, it lets an epilogue reach finished blocks by a pointer of its own.
+/// The bytes of a result. Unlike a `&mut [u8]`, it lets an epilogue reach finished blocks by a
+/// pointer of its own.
 pub struct Output<'a> {
     start: *mut u8,
     len: usize,
@@ -46,19 +47,28 @@ pub struct Output<'a> {
 
 impl<'a> Output<'a> {
     pub fn new(bytes: &'a mut [u8]) -> Self {
-        Self { start: bytes.as_mut_ptr(), len: bytes.len(), memory: PhantomData }
+        Self {
+            start: bytes.as_mut_ptr(),
+            len: bytes.len(),
+            memory: PhantomData,
+        }
     }
 
     /// # Safety
-    /// `len` bytes at `start` must be writable for `'a`; they need not be initialised. Nothing else may use them
-    /// meanwhile, but for an epilogue within the block that it is given.
+    /// `len` bytes at `start` must be writable for `'a`; they need not be initialised. Nothing else
+    /// may use them meanwhile, but for an epilogue within the block that it is given.
     pub unsafe fn from_raw_parts(start: *mut u8, len: usize) -> Self {
-        Self { start, len, memory: PhantomData }
+        Self {
+            start,
+            len,
+            memory: PhantomData,
+        }
     }
 }
 
-/// Called as `(worker, rows, columns)`, exactly once for each block of the output, when the block is finished and still
-/// in cache. `worker` is below [`Threads::count`], and belongs to one thread for the whole run.
+/// Called as `(worker, rows, columns)`, exactly once for each block of the output, when the block
+/// is finished and still in cache. `worker` is below [`Threads::count`], and belongs to one thread
+/// for the whole run.
 pub type Epilogue<'a> = &'a (dyn Fn(usize, Range<usize>, Range<usize>) + Sync);
 
 /// The arguments of one run of a plan. No buffer has to be aligned.
@@ -70,7 +80,8 @@ pub struct Call<'a> {
     pub output: Output<'a>,
     /// At least the plan's `scratch_bytes` for these threads.
     pub scratch: &'a mut [MaybeUninit<u8>],
-    /// Subtracted from 8-bit operands of an `i32` product, and within their types' ranges. A packed operand has its own.
+    /// Subtracted from 8-bit operands of an `i32` product, and within their types' ranges. A packed
+    /// operand has its own.
     pub zero_points: [i32; 2],
     pub threads: &'a Threads,
     pub epilogue: Option<Epilogue<'a>>,
@@ -93,14 +104,19 @@ pub(crate) struct Needs {
 impl Needs {
     #[inline]
     pub fn scratch_bytes(&self, threads: &Threads) -> usize {
-        match self.per_worker.saturating_mul(threads.workers_for(self.nanos)).saturating_add(self.shared) {
+        match self
+            .per_worker
+            .saturating_mul(threads.workers_for(self.nanos))
+            .saturating_add(self.shared)
+        {
             0 => 0,
             bytes => bytes.saturating_add(LINE),
         }
     }
 }
 
-/// A call whose buffers are known to meet a plan's [`Needs`]. The operands point to their first elements.
+/// A call whose buffers are known to meet a plan's [`Needs`]. The operands point to their first
+/// elements.
 pub(crate) struct Run<'a> {
     pub lhs: *const u8,
     pub rhs: *const u8,
@@ -114,7 +130,8 @@ pub(crate) struct Run<'a> {
     stopped: AtomicBool,
 }
 
-// SAFETY: workers only read the operands, and write to their own blocks of the output and their own scratch.
+// SAFETY: workers only read the operands, and write to their own blocks of the output and their own
+// scratch.
 unsafe impl Sync for Run<'_> {}
 
 impl<'a> Run<'a> {
@@ -150,7 +167,8 @@ impl<'a> Run<'a> {
     /// The scratch area of one worker.
     #[inline]
     pub fn scratch(&self, worker: usize) -> *mut u8 {
-        self.shared.wrapping_add(self.needs.shared + worker * self.needs.per_worker)
+        self.shared
+            .wrapping_add(self.needs.shared + worker * self.needs.per_worker)
     }
 
     /// Calls `body(worker, task)` for each task, until one of them is stopped.
@@ -159,17 +177,28 @@ impl<'a> Run<'a> {
         tasks: usize,
         body: &(dyn Fn(usize, usize) -> Result<(), Error> + Sync),
     ) -> Result<(), Error> {
-        self.threads.for_each(tasks, self.needs.nanos, &|worker, task| {
-            if !self.stopped.load(Relaxed) && self.poll().and_then(|()| body(worker, task)).is_err() {
-                self.stopped.store(true, Relaxed);
-            }
-        });
-        if self.stopped.load(Relaxed) { Err(Error::Stopped) } else { Ok(()) }
+        self.threads
+            .for_each(tasks, self.needs.nanos, &|worker, task| {
+                if !self.stopped.load(Relaxed)
+                    && self.poll().and_then(|()| body(worker, task)).is_err()
+                {
+                    self.stopped.store(true, Relaxed);
+                }
+            });
+        if self.stopped.load(Relaxed) {
+            Err(Error::Stopped)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline]
     pub fn poll(&self) -> Result<(), Error> {
-        if self.should_stop.is_some_and(|should_stop| should_stop()) { Err(Error::Stopped) } else { Ok(()) }
+        if self.should_stop.is_some_and(|should_stop| should_stop()) {
+            Err(Error::Stopped)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline]

@@ -20,7 +20,8 @@ pub(crate) struct Matrix {
 impl Matrix {
     #[inline(always)]
     pub fn at(&self, row: usize, column: usize) -> *const u8 {
-        self.start.wrapping_offset(row as isize * self.row_step + column as isize * self.column_step)
+        self.start
+            .wrapping_offset(row as isize * self.row_step + column as isize * self.column_step)
     }
 
     #[inline(always)]
@@ -33,12 +34,15 @@ impl Matrix {
     #[inline(always)]
     pub unsafe fn centred<T: Into<i16>>(&self, row: usize, column: usize) -> i16 {
         // SAFETY: the caller names an element of a valid matrix.
-        unsafe { self.get::<T>(row, column) }.into().wrapping_sub(self.zero_point as i16)
+        unsafe { self.get::<T>(row, column) }
+            .into()
+            .wrapping_sub(self.zero_point as i16)
     }
 }
 
-/// Called as `(from, to, row_step)`: writes contiguous rows of units that are `row_step` bytes apart. The matrix and
-/// the rows must be valid, and the machine must have the copier's instruction set.
+/// Called as `(from, to, row_step)`: writes contiguous rows of units that are `row_step` bytes
+/// apart. The matrix and the rows must be valid, and the machine must have the copier's instruction
+/// set.
 pub(crate) type Copier = unsafe fn(Matrix, *mut u8, usize);
 
 /// # Safety
@@ -47,7 +51,12 @@ pub(super) unsafe fn plain<T>(from: Matrix, to: *mut u8, row_step: usize) {
     for row in 0..from.rows {
         for column in 0..from.columns {
             // SAFETY: the caller's promise.
-            unsafe { to.add(row * row_step).cast::<T>().add(column).write_unaligned(from.get(row, column)) };
+            unsafe {
+                to.add(row * row_step)
+                    .cast::<T>()
+                    .add(column)
+                    .write_unaligned(from.get(row, column))
+            };
         }
     }
 }
@@ -100,12 +109,14 @@ unsafe fn transpose<S: Isa>(simd: S, from: Matrix, to: *mut u8, row_step: usize)
         for column in groups(from.columns, 4) {
             // SAFETY: the square is within the matrix.
             unsafe {
-                let (a, b): (f32x4<S>, f32x4<S>) =
-                    (simd::load(simd, from.at(row, column)), simd::load(simd, from.at(row, column + 1)));
-                let (c, d): (f32x4<S>, f32x4<S>) =
-                    (simd::load(simd, from.at(row, column + 2)), simd::load(simd, from.at(row, column + 3)));
-                let (even, odd) = (a.interleave(c), b.interleave(d));
-                let (low, high) = (even.0.interleave(odd.0), even.1.interleave(odd.1));
+                let a: f32x4<S> = simd::load(simd, from.at(row, column));
+                let b: f32x4<S> = simd::load(simd, from.at(row, column + 1));
+                let c: f32x4<S> = simd::load(simd, from.at(row, column + 2));
+                let d: f32x4<S> = simd::load(simd, from.at(row, column + 3));
+                let even = a.interleave(c);
+                let odd = b.interleave(d);
+                let low = even.0.interleave(odd.0);
+                let high = even.1.interleave(odd.1);
                 for (index, vector) in [low.0, low.1, high.0, high.1].into_iter().enumerate() {
                     simd::store(to.add((row + index) * row_step + column * 4), vector);
                 }
@@ -114,7 +125,8 @@ unsafe fn transpose<S: Isa>(simd: S, from: Matrix, to: *mut u8, row_step: usize)
     }
 }
 
-/// Copies an 8-bit left operand: a unit is two neighbours in a row, and a zero completes an odd row.
+/// Copies an 8-bit left operand: a unit is two neighbours in a row, and a zero completes an odd
+/// row.
 ///
 /// # Safety
 /// See [`Copier`].
@@ -128,7 +140,8 @@ pub(super) unsafe fn widen<S: Isa, T: Into<i16>>(from: Matrix, to: *mut u8, row_
                     let to = to.add(row * row_step).cast::<i16>();
                     // The compiler vectorises the copy of this loop in which the step is one.
                     for column in 0..from.columns {
-                        to.add(column).write_unaligned(from.centred::<T>(row, column));
+                        to.add(column)
+                            .write_unaligned(from.centred::<T>(row, column));
                     }
                     if from.columns % 2 == 1 {
                         to.add(from.columns).write_unaligned(0);
@@ -139,7 +152,8 @@ pub(super) unsafe fn widen<S: Isa, T: Into<i16>>(from: Matrix, to: *mut u8, row_
     }
 }
 
-/// Copies an 8-bit left operand as bytes, plus `BIAS` to make them unsigned. Zeros fill each row up to `row_step`.
+/// Copies an 8-bit left operand as bytes, plus `BIAS` to make them unsigned. Zeros fill each row up
+/// to `row_step`.
 ///
 /// # Safety
 /// See [`Copier`].
@@ -149,14 +163,16 @@ pub(super) unsafe fn unsigned<const BIAS: u8>(from: Matrix, to: *mut u8, row_ste
         unsafe {
             let to = to.add(row * row_step);
             for column in 0..from.columns {
-                to.add(column).write(from.get::<u8>(row, column).wrapping_add(BIAS));
+                to.add(column)
+                    .write(from.get::<u8>(row, column).wrapping_add(BIAS));
             }
             to.add(from.columns).write_bytes(0, row_step - from.columns);
         }
     }
 }
 
-/// Copies an 8-bit right operand: a unit is two neighbours in a column, and zeros complete an odd number of rows.
+/// Copies an 8-bit right operand: a unit is two neighbours in a column, and zeros complete an odd
+/// number of rows.
 ///
 /// # Safety
 /// See [`Copier`].
@@ -165,9 +181,16 @@ pub(super) unsafe fn pair<T: Into<i16>>(from: Matrix, to: *mut u8, row_step: usi
         for column in 0..from.columns {
             // SAFETY: the caller's promise.
             unsafe {
-                let second = if row + 1 < from.rows { from.centred::<T>(row + 1, column) } else { 0 };
+                let second = if row + 1 < from.rows {
+                    from.centred::<T>(row + 1, column)
+                } else {
+                    0
+                };
                 let unit = [from.centred::<T>(row, column), second];
-                to.add(row / 2 * row_step).cast::<[i16; 2]>().add(column).write_unaligned(unit);
+                to.add(row / 2 * row_step)
+                    .cast::<[i16; 2]>()
+                    .add(column)
+                    .write_unaligned(unit);
             }
         }
     }

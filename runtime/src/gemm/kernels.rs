@@ -1,4 +1,5 @@
-//! The kernels for each kind of product on this machine, and how a block of the output is cut into their tiles.
+//! The kernels for each kind of product on this machine, and how a block of the output is cut into
+//! their tiles.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -82,7 +83,14 @@ impl Kernels {
     /// The kernels for a left operand, a right operand and a result of these types.
     pub fn new(types: [ElementType; 3]) -> Result<Self, Error> {
         use ElementType::{F32, F64, I8, I32, U8};
-        let same = |table, copier| Self { types, table, per_unit: 1, dots: &[], copy_lhs: copier, copy_rhs: copier };
+        let same = |table, copier| Self {
+            types,
+            table,
+            per_unit: 1,
+            dots: &[],
+            copy_lhs: copier,
+            copy_rhs: copier,
+        };
         Ok(match types {
             [F32, F32, F32] => Self {
                 dots: select!(S => &[
@@ -98,31 +106,49 @@ impl Kernels {
                 per_unit: 2,
                 dots: &[],
                 copy_lhs: select!(S => if lhs == U8 { copy::widen::<S, u8> } else { copy::widen::<S, i8> as Copier }),
-                copy_rhs: if rhs == U8 { copy::pair::<u8> } else { copy::pair::<i8> },
+                copy_rhs: if rhs == U8 {
+                    copy::pair::<u8>
+                } else {
+                    copy::pair::<i8>
+                },
             },
-            [lhs, rhs, result] if lhs == rhs && rhs == result && result.is_integer() => match result.bits() {
-                8 => same(table!(small Integers<u8>), copy::plain::<u8>),
-                16 => same(table!(small Integers<u16>), copy::plain::<u16>),
-                32 => same(table!(small Integers<u32>), copy::plain::<u32>),
-                64 => same(table!(small Integers<u64>), copy::plain::<u64>),
-                _ => return Err(Error::Unsupported(types)),
-            },
+            [lhs, rhs, result] if lhs == rhs && rhs == result && result.is_integer() => {
+                match result.bits() {
+                    8 => same(table!(small Integers<u8>), copy::plain::<u8>),
+                    16 => same(table!(small Integers<u16>), copy::plain::<u16>),
+                    32 => same(table!(small Integers<u32>), copy::plain::<u32>),
+                    64 => same(table!(small Integers<u64>), copy::plain::<u64>),
+                    _ => return Err(Error::Unsupported(types)),
+                }
+            }
             _ => return Err(Error::Unsupported(types)),
         })
     }
 
-    /// The kernels for a right operand that [`super::narrow`] has packed, if this machine gains by them.
+    /// The kernels for a right operand that [`super::narrow`] has packed, if this machine gains by
+    /// them.
     pub fn narrow(types: [ElementType; 3]) -> Option<Self> {
-        let pairs = Self::new(types).ok().filter(|kernels| kernels.per_unit == 2)?;
+        let pairs = Self::new(types)
+            .ok()
+            .filter(|kernels| kernels.per_unit == 2)?;
         let table = match fearless_simd::Level::new() {
             #[cfg(target_arch = "x86_64")]
-            fearless_simd::Level::Avx2(_) => {
-                Some(table!(super::lanes::Quads, 2, tiles { 1: [1 2 3 4] 2: [1 2 3] }, channelwise {}))
-            }
+            fearless_simd::Level::Avx2(_) => Some(
+                table!(super::lanes::Quads, 2, tiles { 1: [1 2 3 4] 2: [1 2 3] }, channelwise {}),
+            ),
             _ => None,
         };
-        let copy_lhs = if types[0] == ElementType::U8 { copy::unsigned::<0> } else { copy::unsigned::<128> };
-        Some(Self { table: table?, per_unit: 4, copy_lhs, ..pairs })
+        let copy_lhs = if types[0] == ElementType::U8 {
+            copy::unsigned::<0>
+        } else {
+            copy::unsigned::<128>
+        };
+        Some(Self {
+            table: table?,
+            per_unit: 4,
+            copy_lhs,
+            ..pairs
+        })
     }
 
     fn singles() -> &'static Table {
@@ -167,8 +193,12 @@ impl Kernels {
     /// A rough time for `rows` by `columns` sums of `depth` elements.
     pub fn nanos(&self, rows: usize, columns: usize, depth: usize) -> u64 {
         let vectors = columns.div_ceil(self.lanes()) as u64;
-        // Each vector of the right operand is read at least once, and each of the result is written.
-        (rows as u64 + 2).saturating_mul(vectors).saturating_mul((depth / self.per_unit) as u64 + 8) / 6
+        // Each vector of the right operand is read at least once, and each of the result is
+        // written.
+        (rows as u64 + 2)
+            .saturating_mul(vectors)
+            .saturating_mul((depth / self.per_unit) as u64 + 8)
+            / 6
     }
 
     /// Computes `rows` of the job.
@@ -181,14 +211,29 @@ impl Kernels {
         for Strip { heights, columns } in self.strips(job.columns, rows.len()) {
             match fetch {
                 Fetch::Panels(next) => {
-                    let following = self.part(job, columns.end..job.columns).rhs.start.wrapping_offset(job.first_row());
-                    let address = if columns.end < job.columns { following } else { next };
-                    ahead = Ahead::spread(address, job.rhs.row_step.unsigned_abs() * heights.len(), rows.len());
+                    let following = self
+                        .part(job, columns.end..job.columns)
+                        .rhs
+                        .start
+                        .wrapping_offset(job.first_row());
+                    let address = if columns.end < job.columns {
+                        following
+                    } else {
+                        next
+                    };
+                    ahead = Ahead::spread(
+                        address,
+                        job.rhs.row_step.unsigned_abs() * heights.len(),
+                        rows.len(),
+                    );
                 }
                 Fetch::Bytes(address, len) if columns.start == 0 => {
                     let depth: usize = job.segments.iter().map(|segment| segment.len).sum();
-                    ahead =
-                        Ahead::spread(address, len * heights.len() * columns.len(), rows.len() * job.columns * depth);
+                    ahead = Ahead::spread(
+                        address,
+                        len * heights.len() * columns.len(),
+                        rows.len() * job.columns * depth,
+                    );
                 }
                 _ => {}
             }
@@ -200,12 +245,19 @@ impl Kernels {
     /// Cuts columns into strips that are each one tile wide.
     #[inline]
     pub fn strips(&self, columns: usize, rows: usize) -> impl Iterator<Item = Strip> {
-        let (lanes, mut end) = (self.lanes(), 0);
+        let lanes = self.lanes();
+        let mut end = 0;
         std::iter::from_fn(move || {
             let start = Some(end).filter(|&start| start < columns)?;
-            let width = self.width((columns - start + lanes - 1) >> lanes.trailing_zeros(), rows);
+            let width = self.width(
+                (columns - start + lanes - 1) >> lanes.trailing_zeros(),
+                rows,
+            );
             end = columns.min(start + width * lanes);
-            Some(Strip { heights: self.table.tiles[width - 1], columns: start..end })
+            Some(Strip {
+                heights: self.table.tiles[width - 1],
+                columns: start..end,
+            })
         })
     }
 
@@ -213,15 +265,29 @@ impl Kernels {
     #[inline]
     fn part<'a>(&self, job: &Job<'a>, columns: Range<usize>) -> Job<'a> {
         let panel = (columns.start >> (self.lanes().trailing_zeros() + 1)) as isize;
-        let rhs = Panels { start: job.rhs.start.wrapping_offset(panel * job.rhs.panel_step), ..job.rhs };
-        Job { rhs, output: job.output.wrapping_add(columns.start * self.unit()), columns: columns.len(), ..*job }
+        let rhs = Panels {
+            start: job.rhs.start.wrapping_offset(panel * job.rhs.panel_step),
+            ..job.rhs
+        };
+        Job {
+            rhs,
+            output: job.output.wrapping_add(columns.start * self.unit()),
+            columns: columns.len(),
+            ..*job
+        }
     }
 
     /// The width of the next strip, when `vectors` are left. Only the last strip may split a panel.
     #[inline]
     fn width(&self, vectors: usize, rows: usize) -> usize {
-        let Table { tiles, best_width, .. } = *self.table;
-        let holds = |width: usize, rows: usize| tiles.get(width - 1).is_some_and(|heights| heights.len() >= rows);
+        let Table {
+            tiles, best_width, ..
+        } = *self.table;
+        let holds = |width: usize, rows: usize| {
+            tiles
+                .get(width - 1)
+                .is_some_and(|heights| heights.len() >= rows)
+        };
         match vectors {
             3 if holds(3, 1) => 3,
             8.. if holds(8, rows) => 8,
@@ -234,7 +300,8 @@ impl Kernels {
     /// Computes `rows` of a job whose right operand has contiguous columns, `panel_step` apart.
     ///
     /// # Safety
-    /// All that the job and the rows describe must be valid, and [`Self::has_dot`] must be true of some length.
+    /// All that the job and the rows describe must be valid, and [`Self::has_dot`] must be true of
+    /// some length.
     pub unsafe fn dot(&self, job: &Job, rows: &[Row]) {
         let mut column = *job;
         for _ in 0..job.columns {
@@ -248,12 +315,21 @@ impl Kernels {
     /// Computes `rows` of a depthwise convolution, which must not accumulate.
     ///
     /// # Safety
-    /// All that the job and the rows describe must be valid, and [`Self::has_channelwise`] true of its columns.
+    /// All that the job and the rows describe must be valid, and [`Self::has_channelwise`] true of
+    /// its columns.
     pub unsafe fn channelwise(&self, job: &Job, rows: &[Row]) {
         let vectors = job.columns.div_ceil(self.lanes());
-        let in_pairs = job.columns >= 2 * self.lanes() && (vectors.is_multiple_of(2) || vectors > 8);
+        let in_pairs =
+            job.columns >= 2 * self.lanes() && (vectors.is_multiple_of(2) || vectors > 8);
         // SAFETY: the caller's promise.
-        unsafe { run(self.table.channelwise[usize::from(in_pairs)], job, rows, &mut Ahead::idle(job)) };
+        unsafe {
+            run(
+                self.table.channelwise[usize::from(in_pairs)],
+                job,
+                rows,
+                &mut Ahead::idle(job),
+            )
+        };
     }
 }
 
@@ -271,7 +347,11 @@ unsafe fn run(heights: Heights, job: &Job, rows: &[Row], ahead: &mut Ahead) {
         return cover(rows, rows.len());
     }
     let odd = (rows.len() as u32 % tallest as u32) as usize;
-    let (whole, rest) = rows.split_at(if odd == 0 { rows.len() } else { rows.len() - odd - tallest });
+    let (whole, rest) = rows.split_at(if odd == 0 {
+        rows.len()
+    } else {
+        rows.len() - odd - tallest
+    });
     let (first, second) = rest.split_at(rest.len() / 2);
     cover(whole, tallest);
     cover(first, first.len());

@@ -1,4 +1,5 @@
-//! The arithmetic of each kind of product, one vector at a time. Kernels are written once over [`Lanes`].
+//! The arithmetic of each kind of product, one vector at a time. Kernels are written once over
+//! [`Lanes`].
 #![allow(unsafe_code)]
 
 use std::array;
@@ -14,8 +15,8 @@ use crate::simd::{self, Isa};
 
 /// A vector of units. A unit of either operand is as large as an element of the result.
 ///
-/// Each method needs the machine to have the implementation's instruction set, and its pointer to be valid for a
-/// unit or a vector, as the case may be; none needs alignment.
+/// Each method needs the machine to have the implementation's instruction set, and its pointer to
+/// be valid for a unit or a vector, as the case may be; none needs alignment.
 pub(crate) trait Lanes {
     type Vector: Copy;
     /// What [`Self::STEP`] consecutive units of either operand become.
@@ -23,7 +24,8 @@ pub(crate) trait Lanes {
     /// The units that one multiplication takes. It divides the length of each segment.
     const STEP: usize = 1;
     const UNIT: usize;
-    /// Whether unrolling leaves the sums in registers. The compiler reorders integer sums until it does not.
+    /// Whether unrolling leaves the sums in registers. The compiler reorders integer sums until it
+    /// does not.
     const UNROLLS: bool;
     const BYTES: usize = size_of::<Self::Vector>();
     const LEN: usize = Self::BYTES / Self::UNIT;
@@ -104,12 +106,14 @@ macro_rules! simd_lanes {
 simd_lanes!(Singles, f32s, f32, true, |a, b, sum| a.mul_add(b, sum));
 simd_lanes!(Doubles, f64s, f64, true, |a, b, sum| a.mul_add(b, sum));
 simd_lanes!(
-    /// A unit is two consecutive 8-bit elements, less their zero point, as `i16`. Their products cannot saturate.
+    /// A unit is two consecutive 8-bit elements, less their zero point, as `i16`. Their products
+    /// cannot saturate.
     Pairs, i32s, i32, false, |a, b, sum| sum + a.bitcast::<S::i16s>().pairwise_dot_product(b.bitcast::<S::i16s>())
 );
 
-/// A unit is four consecutive bytes: unsigned on the left, signed on the right. Products are summed in 16 bits, which is
-/// exact for the weights that [`super::narrow`] prepares, and half as fast again as [`Pairs`] on AVX2.
+/// A unit is four consecutive bytes: unsigned on the left, signed on the right. Products are summed
+/// in 16 bits, which is exact for the weights that [`super::narrow`] prepares, and half as fast
+/// again as [`Pairs`] on AVX2.
 #[cfg(target_arch = "x86_64")]
 pub(crate) struct Quads;
 
@@ -136,7 +140,12 @@ impl Lanes for Quads {
     #[inline(always)]
     unsafe fn splat(unit: *const u8) -> Self::Factor {
         // SAFETY: the trait's contract.
-        unsafe { [Pairs::<Avx2>::splat(unit), Pairs::<Avx2>::splat(unit.add(4))] }
+        unsafe {
+            [
+                Pairs::<Avx2>::splat(unit),
+                Pairs::<Avx2>::splat(unit.add(4)),
+            ]
+        }
     }
 
     #[inline(always)]
@@ -166,13 +175,19 @@ impl Lanes for Quads {
     unsafe fn mul_add(a: Self::Factor, b: Self::Factor, sum: Self::Vector) -> Self::Vector {
         use std::arch::x86_64::_mm256_maddubs_epi16 as pair_sums;
         // SAFETY: the trait's contract.
-        let (first, second) = unsafe { (pair_sums(a[0].into(), b[0].into()), pair_sums(a[1].into(), b[1].into())) };
+        let (first, second) = unsafe {
+            (
+                pair_sums(a[0].into(), b[0].into()),
+                pair_sums(a[1].into(), b[1].into()),
+            )
+        };
         let halves = i16x16::simd_from(sum.token(), first) + i16x16::simd_from(sum.token(), second);
         sum + halves.pairwise_dot_product(1)
     }
 }
 
-/// Wrapping integers, whose sign makes no difference to a product. The compiler vectorises what it can.
+/// Wrapping integers, whose sign makes no difference to a product. The compiler vectorises what it
+/// can.
 pub(crate) struct Integers<T>(PhantomData<T>);
 
 impl<T: Copy + Default> Lanes for Integers<T>

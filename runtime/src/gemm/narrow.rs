@@ -1,8 +1,10 @@
-//! A quicker form of 8-bit weights, for machines whose widest multiplication of bytes sums in 16 bits.
+//! A quicker form of 8-bit weights, for machines whose widest multiplication of bytes sums in 16
+//! bits.
 //!
-//! Four weights share a 16-bit sum. It cannot overflow, whatever the other operand, if their positive parts add up to at
-//! most 127 and their negative parts to 128. Trained weights nearly always allow that. The few that do not are packed as
-//! zeros and multiplied one by one, so the product is exact; a matrix with many of them does not get this form.
+//! Four weights share a 16-bit sum. It cannot overflow, whatever the other operand, if their
+//! positive parts add up to at most 127 and their negative parts to 128. Trained weights nearly
+//! always allow that. The few that do not are packed as zeros and multiplied one by one, so the
+//! product is exact; a matrix with many of them does not get this form.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -29,7 +31,8 @@ type Step = [[i16; WIDTH]; STEP];
 /// What the kernel leaves out of a product.
 #[derive(Debug)]
 pub(super) struct Corrections {
-    /// The kernel takes the left operand as unsigned bytes, so its zero point is raised by this and multiplies the sums.
+    /// The kernel takes the left operand as unsigned bytes, so its zero point is raised by this and
+    /// multiplies the sums.
     bias: i32,
     column_sums: Vec<i32>,
     /// In the order of their columns.
@@ -47,20 +50,36 @@ struct Outlier {
 ///
 /// # Safety
 /// The matrix must be valid, and of the kernels' right operand type.
-pub(super) unsafe fn pack(kernels: &Kernels, from: Matrix) -> Result<Option<(Format, Buffer, Corrections)>, Error> {
+pub(super) unsafe fn pack(
+    kernels: &Kernels,
+    from: Matrix,
+) -> Result<Option<(Format, Buffer, Corrections)>, Error> {
     let format = Format::with_width(kernels, kernels.units(from.rows), from.columns, WIDTH)?;
     let buffer = Buffer::new(format.bytes)?;
-    let bias = if kernels.types[0] == ElementType::I8 { 128 } else { 0 };
+    let bias = if kernels.types[0] == ElementType::I8 {
+        128
+    } else {
+        0
+    };
     let column_sums = bytemuck::try_zeroed_vec(from.columns).map_err(|()| Error::OutOfMemory)?;
-    let mut corrections = Corrections { bias, column_sums, outliers: Vec::new() };
+    let mut corrections = Corrections {
+        bias,
+        column_sums,
+        outliers: Vec::new(),
+    };
     for first_row in (0..from.rows).step_by(STEP) {
         for first_column in (0..from.columns).step_by(WIDTH) {
             // SAFETY: the caller's promise.
             let mut step = unsafe { read_step(kernels, &from, first_row, first_column) };
-            corrections.outliers.try_reserve(STEP * WIDTH).map_err(|_| Error::OutOfMemory)?;
+            corrections
+                .outliers
+                .try_reserve(STEP * WIDTH)
+                .map_err(|_| Error::OutOfMemory)?;
             corrections.admit(&mut step, first_row, first_column);
             let units: [[[i8; 4]; WIDTH]; 2] = std::array::from_fn(|unit| {
-                std::array::from_fn(|column| std::array::from_fn(|byte| step[unit * 4 + byte][column] as i8))
+                std::array::from_fn(|column| {
+                    std::array::from_fn(|byte| step[unit * 4 + byte][column] as i8)
+                })
             });
             // SAFETY: these are two rows of a panel.
             unsafe {
@@ -75,12 +94,20 @@ pub(super) unsafe fn pack(kernels: &Kernels, from: Matrix) -> Result<Option<(For
             return Ok(None);
         }
     }
-    corrections.outliers.sort_unstable_by_key(|outlier| outlier.column);
+    corrections
+        .outliers
+        .sort_unstable_by_key(|outlier| outlier.column);
     Ok(Some((format, buffer, corrections)))
 }
 
-/// The weights of one step of a panel, less their zero point, with zeros past the edges of the matrix.
-unsafe fn read_step(kernels: &Kernels, from: &Matrix, first_row: usize, first_column: usize) -> Step {
+/// The weights of one step of a panel, less their zero point, with zeros past the edges of the
+/// matrix.
+unsafe fn read_step(
+    kernels: &Kernels,
+    from: &Matrix,
+    first_row: usize,
+    first_column: usize,
+) -> Step {
     let mut step = Step::default();
     for (weights, row) in step.iter_mut().zip(first_row..from.rows) {
         for (weight, column) in weights.iter_mut().zip(first_column..from.columns) {
@@ -102,27 +129,54 @@ impl Corrections {
     fn admit(&mut self, step: &mut Step, first_row: usize, first_column: usize) {
         let mut sums = [0_i32; WIDTH];
         for weights in &*step {
-            sums.iter_mut().zip(weights).for_each(|(sum, &weight)| *sum += i32::from(weight));
+            sums.iter_mut()
+                .zip(weights)
+                .for_each(|(sum, &weight)| *sum += i32::from(weight));
         }
-        self.column_sums[first_column..].iter_mut().zip(sums).for_each(|(sum, part)| *sum = sum.wrapping_add(part));
+        self.column_sums[first_column..]
+            .iter_mut()
+            .zip(sums)
+            .for_each(|(sum, part)| *sum = sum.wrapping_add(part));
         for set in SETS {
             while let Some(column) = overflowing_column(step, set) {
-                let row = set.into_iter().max_by_key(|&row| step[row][column].unsigned_abs()).expect("a set has rows");
+                let row = set
+                    .into_iter()
+                    .max_by_key(|&row| step[row][column].unsigned_abs())
+                    .expect("a set has rows");
                 let weight = std::mem::take(&mut step[row][column]).into();
-                self.outliers.push(Outlier { column: first_column + column, row: first_row + row, weight });
+                self.outliers.push(Outlier {
+                    column: first_column + column,
+                    row: first_row + row,
+                    weight,
+                });
             }
         }
     }
 
-    /// Puts into the output what the kernel must then add to, for the job's `depth` and `columns` of the weights.
+    /// Puts into the output what the kernel must then add to, for the job's `depth` and `columns`
+    /// of the weights.
     ///
     /// # Safety
     /// The job and the rows must be valid, with the left operand copied for the narrow kernels.
-    pub unsafe fn begin(&self, job: &Job, rows: &[Row], zero_point: i32, depth: &Range<usize>, columns: &Range<usize>) {
-        let output = |row: &Row, column| job.output.wrapping_offset(row.output).cast::<i32>().wrapping_add(column);
+    pub unsafe fn begin(
+        &self,
+        job: &Job,
+        rows: &[Row],
+        zero_point: i32,
+        depth: &Range<usize>,
+        columns: &Range<usize>,
+    ) {
+        let output = |row: &Row, column| {
+            job.output
+                .wrapping_offset(row.output)
+                .cast::<i32>()
+                .wrapping_add(column)
+        };
         let scale = zero_point.wrapping_add(self.bias).wrapping_neg();
-        let [first, end] =
-            [columns.start, columns.end].map(|edge| self.outliers.partition_point(|outlier| outlier.column < edge));
+        let [first, end] = [columns.start, columns.end].map(|edge| {
+            self.outliers
+                .partition_point(|outlier| outlier.column < edge)
+        });
         // SAFETY: the caller's promise; only the job's columns and depth are touched.
         unsafe {
             if let (false, [top, rest @ ..]) = (job.accumulate, rows) {
@@ -130,15 +184,23 @@ impl Corrections {
                     output(top, column).write_unaligned(sum.wrapping_mul(scale));
                 }
                 for row in rest {
-                    output(row, 0).cast::<u8>().copy_from_nonoverlapping(output(top, 0).cast(), columns.len() * 4);
+                    output(row, 0)
+                        .cast::<u8>()
+                        .copy_from_nonoverlapping(output(top, 0).cast(), columns.len() * 4);
                 }
             }
             for rows in rows.chunks(STEP) {
-                for outlier in self.outliers[first..end].iter().filter(|outlier| depth.contains(&outlier.row)) {
+                for outlier in self.outliers[first..end]
+                    .iter()
+                    .filter(|outlier| depth.contains(&outlier.row))
+                {
                     for row in rows {
-                        let factor = i32::from(*job.lhs.offset(row.lhs).add(outlier.row - depth.start));
+                        let factor =
+                            i32::from(*job.lhs.offset(row.lhs).add(outlier.row - depth.start));
                         let to = output(row, outlier.column - columns.start);
-                        to.write_unaligned(to.read_unaligned().wrapping_add(factor * outlier.weight));
+                        to.write_unaligned(
+                            to.read_unaligned().wrapping_add(factor * outlier.weight),
+                        );
                     }
                 }
             }
@@ -146,10 +208,12 @@ impl Corrections {
     }
 }
 
-/// A column in which a set does not fit its bytes or its sum. Written without branches, so that it runs on vectors.
+/// A column in which a set does not fit its bytes or its sum. Written without branches, so that it
+/// runs on vectors.
 #[inline]
 fn overflowing_column(step: &Step, set: [usize; 4]) -> Option<usize> {
-    let (mut above, mut below) = ([0_i16; WIDTH], [0_i16; WIDTH]);
+    let mut above = [0_i16; WIDTH];
+    let mut below = [0_i16; WIDTH];
     for row in set {
         for column in 0..WIDTH {
             above[column] = above[column].saturating_add(step[row][column].max(0));
@@ -157,6 +221,11 @@ fn overflowing_column(step: &Step, set: [usize; 4]) -> Option<usize> {
         }
     }
     // The bits that are beyond an `i8`.
-    let excess: [i16; WIDTH] = std::array::from_fn(|column| (above[column] | !below[column].min(-1)) >> 7);
-    excess.iter().fold(0, |any, bits| any | bits).ne(&0).then(|| excess.iter().position(|&bits| bits != 0))?
+    let excess: [i16; WIDTH] =
+        std::array::from_fn(|column| (above[column] | !below[column].min(-1)) >> 7);
+    excess
+        .iter()
+        .fold(0, |any, bits| any | bits)
+        .ne(&0)
+        .then(|| excess.iter().position(|&bits| bits != 0))?
 }

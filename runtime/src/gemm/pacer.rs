@@ -5,7 +5,8 @@ use super::Error;
 /// Asked, from any worker, whether the caller has given up.
 pub type ShouldStop<'a> = &'a (dyn Fn() -> bool + Sync);
 
-/// The multiply-adds, or elements moved, between two polls: from ten microseconds to a few milliseconds.
+/// The multiply-adds, or elements moved, between two polls: from ten microseconds to a few
+/// milliseconds.
 pub(crate) const WORK_PER_POLL: usize = 1 << 20;
 
 /// Counts one thread's work since its last poll. The default never stops.
@@ -18,7 +19,10 @@ pub(crate) struct Pacer<'a> {
 impl<'a> Pacer<'a> {
     #[inline]
     pub fn new(should_stop: Option<ShouldStop<'a>>) -> Self {
-        Self { should_stop, work: 0 }
+        Self {
+            should_stop,
+            work: 0,
+        }
     }
 
     /// Records work, and fails if a poll is due and says to stop.
@@ -29,6 +33,10 @@ impl<'a> Pacer<'a> {
             return Ok(());
         }
         self.work = 0;
-        if self.should_stop.is_some_and(|should_stop| should_stop()) { Err(Error::Stopped) } else { Ok(()) }
+        if self.should_stop.is_some_and(|should_stop| should_stop()) {
+            Err(Error::Stopped)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Products that are one row of tiles, as in the step of a recurrent loop. All their choices are made in advance.
+//! Products that are one row of tiles, as in the step of a recurrent loop. All their choices are
+//! made in advance.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
@@ -34,36 +35,79 @@ struct Tile {
 
 impl Tiny {
     pub fn new(gemm: &Gemm) -> Option<Self> {
-        let (kernels, unit) = (&gemm.kernels, gemm.kernels.unit());
-        if gemm.rows > MAX_ROWS.min(gemm.rows_per_matrix) || gemm.needs.nanos > MAX_NANOS || gemm.needs.per_worker > 0 {
+        let kernels = &gemm.kernels;
+        let unit = gemm.kernels.unit();
+        if gemm.rows > MAX_ROWS.min(gemm.rows_per_matrix)
+            || gemm.needs.nanos > MAX_NANOS
+            || gemm.needs.per_worker > 0
+        {
             return None;
         }
-        let Panels { row_step, panel_step, .. } = match &gemm.access {
-            Access::Packed(packed) if !packed.0.format.is_for_dots() => packed.0.format.panels(std::ptr::null(), 0),
+        let Panels {
+            row_step,
+            panel_step,
+            ..
+        } = match &gemm.access {
+            Access::Packed(packed) if !packed.0.format.is_for_dots() => {
+                packed.0.format.panels(std::ptr::null(), 0)
+            }
             Access::Rows => gemm.row_panels(std::ptr::null()),
             _ => return None,
         };
         let mut tiles = ArrayVec::new();
         for strip in kernels.strips(gemm.n, gemm.rows) {
-            let (kernel, first) = (*strip.heights.get(gemm.rows - 1)?, strip.columns.start);
+            let kernel = *strip.heights.get(gemm.rows - 1)?;
+            let first = strip.columns.start;
             let rhs = first / (2 * kernels.lanes()) * panel_step as usize;
-            tiles.try_push(Tile { kernel, rhs, output: first * unit, columns: strip.columns.len() }).ok()?;
+            tiles
+                .try_push(Tile {
+                    kernel,
+                    rhs,
+                    output: first * unit,
+                    columns: strip.columns.len(),
+                })
+                .ok()?;
         }
-        let row = |row| Row { lhs: gemm.lhs_rows.offset(row), output: (row * gemm.n * unit) as isize };
-        let segment = [Segment { lhs: 0, depth: 0, len: gemm.k }];
-        Some(Self { rows: (0..gemm.rows).map(row).collect(), tiles, segment, row_step, panel_step })
+        let row = |row| Row {
+            lhs: gemm.lhs_rows.offset(row),
+            output: (row * gemm.n * unit) as isize,
+        };
+        let segment = [Segment {
+            lhs: 0,
+            depth: 0,
+            len: gemm.k,
+        }];
+        Some(Self {
+            rows: (0..gemm.rows).map(row).collect(),
+            tiles,
+            segment,
+            row_step,
+            panel_step,
+        })
     }
 
     /// The run must meet the needs of the plan that this was made from.
     #[inline]
     pub fn run(&self, gemm: &Gemm, run: &Run) {
-        let rhs = if let Access::Packed(packed) = &gemm.access { packed.0.buffer.start() } else { run.rhs };
+        let rhs = if let Access::Packed(packed) = &gemm.access {
+            packed.0.buffer.start()
+        } else {
+            run.rhs
+        };
         let last = self.tiles.len() - 1;
-        let first = if last > 0 && self.turns_back() { last } else { 0 };
+        let first = if last > 0 && self.turns_back() {
+            last
+        } else {
+            0
+        };
         for tile in (0..=last).map(|done| &self.tiles[first.abs_diff(done)]) {
             let job = Job {
                 lhs: run.lhs,
-                rhs: Panels { start: rhs.wrapping_add(tile.rhs), row_step: self.row_step, panel_step: self.panel_step },
+                rhs: Panels {
+                    start: rhs.wrapping_add(tile.rhs),
+                    row_step: self.row_step,
+                    panel_step: self.panel_step,
+                },
                 output: run.output.wrapping_add(tile.output),
                 segments: &self.segment,
                 columns: tile.columns,
@@ -75,7 +119,8 @@ impl Tiny {
         run.finish(0, 0..gemm.rows, 0..gemm.n);
     }
 
-    /// True on every other run. Weights that overflow a cache are then read starting with the part that is still in it.
+    /// True on every other run. Weights that overflow a cache are then read starting with the part
+    /// that is still in it.
     #[inline]
     fn turns_back(&self) -> bool {
         thread_local!(static DIRECTIONS: Cell<u64> = const { Cell::new(0) });

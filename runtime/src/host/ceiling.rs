@@ -1,8 +1,10 @@
-//! Keeps all the runs of a process together within the memory that the machine and its cgroups have left.
+//! Keeps all the runs of a process together within the memory that the machine and its cgroups have
+//! left.
 //!
-//! Linux grants memory that it does not have, and kills the process when the pages are touched. So runs announce what
-//! they take from the system, and every few megabytes that is held against what the system says is left. Memory that
-//! has been granted but not yet touched is missing from the system's figure, and is estimated here.
+//! Linux grants memory that it does not have, and kills the process when the pages are touched. So
+//! runs announce what they take from the system, and every few megabytes that is held against what
+//! the system says is left. Memory that has been granted but not yet touched is missing from the
+//! system's figure, and is estimated here.
 
 mod system;
 
@@ -17,17 +19,20 @@ use system::Usage;
 
 /// What runs may take before the system is first asked. Small models never ask.
 const FIRST_CREDIT: usize = 8 << 20;
-/// The most that runs may take before it is asked again. Touching this much takes far longer than asking.
+/// The most that runs may take before it is asked again. Touching this much takes far longer than
+/// asking.
 const MAX_CREDIT: usize = 64 << 20;
 
 static CEILING: Ceiling = Ceiling::new();
 
-/// How many more bytes the machine and the process's cgroups can give it now, on a system that tells.
+/// How many more bytes the machine and the process's cgroups can give it now, on a system that
+/// tells.
 pub fn available_memory() -> Option<usize> {
     Usage::read(Path::new("/")).map(|usage| usage.spare)
 }
 
-/// Announces that a run is about to allocate `bytes`, and fails if the system could not provide them.
+/// Announces that a run is about to allocate `bytes`, and fails if the system could not provide
+/// them.
 pub(crate) fn take(bytes: usize) -> Result<(), RunError> {
     CEILING.take(bytes, || Usage::read(Path::new("/")))
 }
@@ -37,7 +42,8 @@ pub(crate) fn give_back(bytes: usize) {
     CEILING.give_back(bytes);
 }
 
-/// Room under the ceiling for memory that a run allocates by ordinary means. Dropping it gives the room back.
+/// Room under the ceiling for memory that a run allocates by ordinary means. Dropping it gives the
+/// room back.
 #[derive(Debug, Default)]
 pub struct Reservation {
     bytes: usize,
@@ -69,7 +75,8 @@ impl Drop for Reservation {
 struct Ceiling {
     /// What has been taken and not given back.
     held: AtomicUsize,
-    /// What may be taken without asking the system. Giving back adds none, since the host may use that memory next.
+    /// What may be taken without asking the system. Giving back adds none, since the host may use
+    /// that memory next.
     credit: AtomicUsize,
     last_look: PerProcess<Mutex<Look>>,
 }
@@ -85,31 +92,54 @@ struct Look {
 
 impl Ceiling {
     const fn new() -> Self {
-        let last_look = PerProcess::initially(Mutex::new(Look { held: 0, resident: 0, untouched: 0 }));
-        Self { held: AtomicUsize::new(0), credit: AtomicUsize::new(FIRST_CREDIT), last_look }
+        let last_look = PerProcess::initially(Mutex::new(Look {
+            held: 0,
+            resident: 0,
+            untouched: 0,
+        }));
+        Self {
+            held: AtomicUsize::new(0),
+            credit: AtomicUsize::new(FIRST_CREDIT),
+            last_look,
+        }
     }
 
     /// `ask` gives `None` on a system that does not tell, whose allocator then has the last word.
     fn take(&self, bytes: usize, ask: impl FnOnce() -> Option<Usage>) -> Result<(), RunError> {
-        if self.credit.fetch_update(Relaxed, Relaxed, |credit| credit.checked_sub(bytes)).is_ok() {
+        if self
+            .credit
+            .fetch_update(Relaxed, Relaxed, |credit| credit.checked_sub(bytes))
+            .is_ok()
+        {
             self.held.fetch_add(bytes, Relaxed);
             return Ok(());
         }
         // One thread at a time, so that two runs are not both granted the same memory.
         let mut last = self.last_look.lock();
-        let usage = ask().unwrap_or(Usage { spare: isize::MAX as usize, resident: 0 });
+        let usage = ask().unwrap_or(Usage {
+            spare: isize::MAX as usize,
+            resident: 0,
+        });
         let held = self.held.load(Relaxed);
         // What has been taken since, less what has become resident since.
-        let untouched = (last.untouched + held + last.resident).saturating_sub(last.held + usage.resident).min(held);
-        *last = Look { held, resident: usage.resident, untouched };
+        let untouched = (last.untouched + held + last.resident)
+            .saturating_sub(last.held + usage.resident)
+            .min(held);
+        *last = Look {
+            held,
+            resident: usage.resident,
+            untouched,
+        };
 
         let spare = usage.spare.saturating_sub(untouched);
         if bytes > spare {
-            let message = format!("cannot allocate {bytes} bytes of memory: the system has {spare} to spare");
+            let message =
+                format!("cannot allocate {bytes} bytes of memory: the system has {spare} to spare");
             return Err(RunError::OutOfMemory(message));
         }
         self.held.fetch_add(bytes, Relaxed);
-        self.credit.store(MAX_CREDIT.min((spare - bytes) / 2), Relaxed);
+        self.credit
+            .store(MAX_CREDIT.min((spare - bytes) / 2), Relaxed);
         last.held += bytes;
         last.untouched += bytes;
         Ok(())
@@ -128,13 +158,21 @@ mod tests {
 
     /// A machine of 10 GiB, of which the process has touched `resident` GiB.
     fn machine(resident: usize) -> impl FnOnce() -> Option<Usage> {
-        move || Some(Usage { spare: (10 - resident) * GIB, resident: resident * GIB })
+        move || {
+            Some(Usage {
+                spare: (10 - resident) * GIB,
+                resident: resident * GIB,
+            })
+        }
     }
 
     #[test]
     fn runs_share_the_ceiling_before_they_touch_their_memory() {
         let ceiling = Ceiling::new();
-        assert!(matches!(ceiling.take(10 * GIB, machine(1)), Err(RunError::OutOfMemory(_))));
+        assert!(matches!(
+            ceiling.take(10 * GIB, machine(1)),
+            Err(RunError::OutOfMemory(_))
+        ));
         assert_eq!(ceiling.take(6 * GIB, machine(1)), Ok(()));
         assert!(ceiling.take(6 * GIB, machine(1)).is_err());
         ceiling.give_back(6 * GIB);
@@ -158,8 +196,13 @@ mod tests {
             asked += 1;
             machine(9)()
         };
-        let granted = (0..100_000).take_while(|_| ceiling.take(1 << 16, &mut ask).is_ok()).count();
-        assert!((GIB..=GIB + FIRST_CREDIT).contains(&(granted << 16)), "{granted}");
+        let granted = (0..100_000)
+            .take_while(|_| ceiling.take(1 << 16, &mut ask).is_ok())
+            .count();
+        assert!(
+            (GIB..=GIB + FIRST_CREDIT).contains(&(granted << 16)),
+            "{granted}"
+        );
         assert!(asked < 40, "{asked}");
     }
 }

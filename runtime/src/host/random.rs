@@ -16,16 +16,20 @@ pub struct SeededRuns(AtomicU64);
 pub struct Random {
     /// The run's place among the [`SeededRuns`], once it has drawn with a seed.
     run_number: Option<u64>,
-    /// Counted by seed, so that compilations which order two ops differently still give each the same bits.
+    /// Counted by seed, so that compilations which order two ops differently still give each the
+    /// same bits.
     draws: BTreeMap<i64, u64>,
 }
 
 impl Random {
-    /// With a seed, the bits depend only on it, on how many `runs` came before this one, and on how often this one has
-    /// drawn with that seed. Without `runs`, this is the first.
+    /// With a seed, the bits depend only on it, on how many `runs` came before this one, and on how
+    /// often this one has drawn with that seed. Without `runs`, this is the first.
     pub fn draw(&mut self, seed: Option<i64>, runs: Option<&SeededRuns>) -> u64 {
-        // Each `RandomState` has keys of its own. The process's number keeps the children of a fork apart.
-        let Some(seed) = seed else { return RandomState::new().hash_one(std::process::id()) };
+        // Each `RandomState` has keys of its own. The process's number keeps the children of a fork
+        // apart.
+        let Some(seed) = seed else {
+            return RandomState::new().hash_one(std::process::id());
+        };
         let next_run = || runs.map_or(0, |runs| runs.0.fetch_add(1, Ordering::Relaxed));
         let run_number = *self.run_number.get_or_insert_with(next_run);
         let draws = self.draws.entry(seed).or_insert(0);
@@ -53,12 +57,16 @@ mod tests {
             let mut drawn = Vec::new();
             for _ in 0..3 {
                 let mut random = Random::default();
-                drawn.extend([random.draw(Some(seed), Some(&runs)), random.draw(Some(seed), Some(&runs))]);
+                drawn.extend([
+                    random.draw(Some(seed), Some(&runs)),
+                    random.draw(Some(seed), Some(&runs)),
+                ]);
             }
             drawn
         };
         assert_eq!(sequence(7), sequence(7));
-        let distinct: std::collections::BTreeSet<_> = [0, 1, 7].into_iter().flat_map(sequence).collect();
+        let distinct: std::collections::BTreeSet<_> =
+            [0, 1, 7].into_iter().flat_map(sequence).collect();
         assert_eq!(distinct.len(), 18);
     }
 
@@ -67,6 +75,9 @@ mod tests {
         let mut random = Random::default();
         assert_ne!(random.draw(None, None), Random::default().draw(None, None));
         random.draw(Some(8), None);
-        assert_eq!(random.draw(Some(7), None), Random::default().draw(Some(7), None));
+        assert_eq!(
+            random.draw(Some(7), None),
+            Random::default().draw(Some(7), None)
+        );
     }
 }

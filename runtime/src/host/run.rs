@@ -20,16 +20,28 @@ impl<'a> Run<'a> {
     /// A timeout counts from here.
     #[inline]
     pub fn new(controls: &'a Controls) -> Self {
-        Self { controls: controls.started(), random: Random::default(), seeded_runs: None, memory_held: 0 }
+        Self {
+            controls: controls.started(),
+            random: Random::default(),
+            seeded_runs: None,
+            memory_held: 0,
+        }
     }
 }
 
 /// Runs the body of a `core.dispatch`, compiling it first if need be.
 pub trait Dispatcher: Sync {
-    /// `site` is the `id` of the op's body. The results borrow nothing from `args`, and an error names its node.
-    fn dispatch(&self, site: usize, args: &[Value<'_>], run: &mut Run<'_>) -> Result<Vec<Value<'static>>, RunError>;
+    /// `site` is the `id` of the op's body. The results borrow nothing from `args`, and an error
+    /// names its node.
+    fn dispatch(
+        &self,
+        site: usize,
+        args: &[Value<'_>],
+        run: &mut Run<'_>,
+    ) -> Result<Vec<Value<'static>>, RunError>;
 
-    /// Answers native code. If the body is native too, [`Call::enter`] spares converting the values.
+    /// Answers native code. If the body is native too, [`Call::enter`] spares converting the
+    /// values.
     fn dispatch_call(&self, site: usize, call: Call<'_>) -> Result<(), RunError> {
         call.through_host(|args, run| self.dispatch(site, args, run))
     }

@@ -12,7 +12,8 @@ const SAMPLES: usize = 31;
 
 /// Sorts items of which no two compare as equal. It needs no memory.
 ///
-/// If the run can be stopped, a long slice is first split as in quicksort, with polls along the way.
+/// If the run can be stopped, a long slice is first split as in quicksort, with polls along the
+/// way.
 pub fn sort_distinct<T: Copy>(
     items: &mut [T],
     controls: &Controls,
@@ -26,7 +27,8 @@ pub fn sort_distinct<T: Copy>(
     let mut below = 0;
     for start in (0..items.len()).step_by(AT_ONCE) {
         controls.poll()?;
-        // Lomuto's partition, without a branch to mispredict: every item is swapped, and only the smaller ones count.
+        // Lomuto's partition, without a branch to mispredict: every item is swapped, and only the
+        // smaller ones count.
         for position in start..items.len().min(start + AT_ONCE) {
             let is_below = compare(&items[position], &pivot).is_lt();
             items.swap(below, position);
@@ -39,12 +41,14 @@ pub fn sort_distinct<T: Copy>(
     sort_distinct(high, controls, compare)
 }
 
-/// The samples are random so that no input can make every split lopsided. The sorted order does not depend on them.
+/// The samples are random so that no input can make every split lopsided. The sorted order does not
+/// depend on them.
 fn choose_pivot<T: Copy>(items: &[T], compare: &impl Fn(&T, &T) -> Ordering) -> T {
     let random = RandomState::new();
     let stride = items.len() / SAMPLES;
-    let mut samples: [T; SAMPLES] =
-        std::array::from_fn(|index| items[index * stride + random.hash_one(index) as usize % stride]);
+    let mut samples: [T; SAMPLES] = std::array::from_fn(|index| {
+        items[index * stride + random.hash_one(index) as usize % stride]
+    });
     *samples.select_nth_unstable_by(SAMPLES / 2, compare).1
 }
 
@@ -74,7 +78,10 @@ mod tests {
             }
             a.cmp(b)
         };
-        assert_eq!(sort_distinct(&mut shuffled.clone(), &controls, &cancelling), Err(RunError::Cancelled));
+        assert_eq!(
+            sort_distinct(&mut shuffled.clone(), &controls, &cancelling),
+            Err(RunError::Cancelled)
+        );
         assert!(comparisons.get() < 2 * AT_ONCE);
     }
 }

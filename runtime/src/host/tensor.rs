@@ -7,7 +7,8 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 use tenon_element::ElementType;
 
-/// A Rust type that is the element of a [`Tensor`]: `bool`, `f32`, `f64` and the integers of 8 to 64 bits.
+/// A Rust type that is the element of a [`Tensor`]: `bool`, `f32`, `f64` and the integers of 8 to
+/// 64 bits.
 pub trait Element: NoUninit + CheckedBitPattern + Send + sealed::Sealed {
     /// The element type that this Rust type stands for.
     const TYPE: ElementType;
@@ -32,7 +33,8 @@ elements!(bool: Bool, f32: F32, f64: F64, i8: I8, i16: I16, i32: I32, i64: I64, 
 #[error("{0}")]
 pub struct LayoutError(String);
 
-/// An element type, a shape, and elements in row-major order, which are borrowed for `'a` or shared between clones.
+/// An element type, a shape, and elements in row-major order, which are borrowed for `'a` or shared
+/// between clones.
 #[derive(Clone)]
 pub struct Tensor<'a> {
     element: ElementType,
@@ -50,13 +52,22 @@ enum Storage<'a> {
 impl<'a> Tensor<'a> {
     /// Borrows `elements`, which must fill `shape`.
     pub fn from_slice<T: Element>(shape: &[usize], elements: &'a [T]) -> Result<Self, LayoutError> {
-        Self::new(T::TYPE, shape, Storage::Borrowed(bytemuck::cast_slice(elements)))
+        Self::new(
+            T::TYPE,
+            shape,
+            Storage::Borrowed(bytemuck::cast_slice(elements)),
+        )
     }
 
-    /// Borrows little-endian elements of any type. One narrower than a byte takes the low bits of a byte.
+    /// Borrows little-endian elements of any type. One narrower than a byte takes the low bits of a
+    /// byte.
     ///
     /// The bytes are copied only if they are misaligned, or are booleans other than 0 and 1.
-    pub fn from_bytes(element: ElementType, shape: &[usize], bytes: &'a [u8]) -> Result<Self, LayoutError> {
+    pub fn from_bytes(
+        element: ElementType,
+        shape: &[usize],
+        bytes: &'a [u8],
+    ) -> Result<Self, LayoutError> {
         Self::new(element, shape, Storage::Borrowed(bytes)).map(Self::normalised)
     }
 
@@ -109,18 +120,30 @@ impl<'a> Tensor<'a> {
             let asked = T::TYPE.numpy_name();
             return Err(LayoutError(format!("the tensor holds {held}, not {asked}")));
         }
-        Ok(if self.is_empty() { &[] } else { bytemuck::checked::cast_slice(self.bytes()) })
+        Ok(if self.is_empty() {
+            &[]
+        } else {
+            bytemuck::checked::cast_slice(self.bytes())
+        })
     }
 
     /// A tensor that borrows this one's elements.
     #[inline]
     pub fn view(&self) -> Tensor<'_> {
-        Tensor { element: self.element, shape: self.shape.clone(), storage: Storage::Borrowed(self.bytes()) }
+        Tensor {
+            element: self.element,
+            shape: self.shape.clone(),
+            storage: Storage::Borrowed(self.bytes()),
+        }
     }
 
     /// The same tensor, with its elements copied if they were borrowed.
     pub fn into_owned(self) -> Tensor<'static> {
-        Tensor { element: self.element, storage: Storage::Shared(self.shared_bytes()), shape: self.shape }
+        Tensor {
+            element: self.element,
+            storage: Storage::Shared(self.shared_bytes()),
+            shape: self.shape,
+        }
     }
 
     /// Whether [`Self::into_owned`] would copy the elements.
@@ -143,7 +166,9 @@ impl<'a> Tensor<'a> {
     pub fn part(&self, offset: usize, shape: &[usize]) -> Result<Self, LayoutError> {
         // A part that is too large is cut short here, and then refused for not filling its shape.
         let size = byte_size(self.element, shape).unwrap_or(usize::MAX);
-        let start = offset.saturating_mul(self.element.size()).min(self.bytes().len());
+        let start = offset
+            .saturating_mul(self.element.size())
+            .min(self.bytes().len());
         let end = start.saturating_add(size).min(self.bytes().len());
         let storage = match &self.storage {
             Storage::Borrowed(bytes) => Storage::Borrowed(&bytes[start..end]),
@@ -153,8 +178,16 @@ impl<'a> Tensor<'a> {
     }
 
     #[inline]
-    fn new(element: ElementType, shape: &[usize], storage: Storage<'a>) -> Result<Self, LayoutError> {
-        let tensor = Self { element, shape: SmallVec::from_slice(shape), storage };
+    fn new(
+        element: ElementType,
+        shape: &[usize],
+        storage: Storage<'a>,
+    ) -> Result<Self, LayoutError> {
+        let tensor = Self {
+            element,
+            shape: SmallVec::from_slice(shape),
+            storage,
+        };
         match byte_size(element, shape) {
             Some(needed) if needed == tensor.bytes().len() => Ok(tensor),
             needed => Err(tensor.misfit(needed)),
@@ -164,7 +197,10 @@ impl<'a> Tensor<'a> {
     #[cold]
     fn misfit(&self, needed: Option<usize>) -> LayoutError {
         LayoutError(match needed {
-            Some(needed) => format!("{self:?} takes {needed} bytes, but {} were given", self.bytes().len()),
+            Some(needed) => format!(
+                "{self:?} takes {needed} bytes, but {} were given",
+                self.bytes().len()
+            ),
             None => format!("{self:?} is too large"),
         })
     }
@@ -187,7 +223,8 @@ impl Tensor<'static> {
         Self::new(T::TYPE, shape, Storage::Shared(aligned_bytes(elements)))
     }
 
-    /// As [`Self::from_bytes`], on memory that `owner` holds. It is dropped with the tensor's last clone.
+    /// As [`Self::from_bytes`], on memory that `owner` holds. It is dropped with the tensor's last
+    /// clone.
     pub fn from_owner(
         element: ElementType,
         shape: &[usize],
@@ -199,13 +236,21 @@ impl Tensor<'static> {
     /// As [`Self::from_owner`], for bytes that are shared already.
     #[doc(hidden)]
     #[inline]
-    pub fn from_shared(element: ElementType, shape: &[usize], bytes: Bytes) -> Result<Self, LayoutError> {
+    pub fn from_shared(
+        element: ElementType,
+        shape: &[usize],
+        bytes: Bytes,
+    ) -> Result<Self, LayoutError> {
         Self::new(element, shape, Storage::Shared(bytes)).map(Self::normalised)
     }
 
     /// A tensor of rank 0.
     pub fn scalar<T: Element>(value: T) -> Self {
-        Self { element: T::TYPE, shape: SmallVec::new(), storage: Storage::Shared(aligned_bytes([value])) }
+        Self {
+            element: T::TYPE,
+            shape: SmallVec::new(),
+            storage: Storage::Shared(aligned_bytes([value])),
+        }
     }
 }
 
@@ -222,7 +267,11 @@ impl fmt::Debug for Tensor<'_> {
         const SHOWN_AXES: usize = 40;
         let (shown, rest) = self.shape.split_at(self.shape.len().min(SHOWN_AXES));
         write!(f, "{}{shown:?}", self.element.numpy_name())?;
-        if rest.is_empty() { Ok(()) } else { write!(f, " and {} more axes", rest.len()) }
+        if rest.is_empty() {
+            Ok(())
+        } else {
+            write!(f, " and {} more axes", rest.len())
+        }
     }
 }
 
@@ -230,7 +279,9 @@ impl fmt::Debug for Tensor<'_> {
 #[inline]
 pub fn byte_size(element: ElementType, shape: &[usize]) -> Option<usize> {
     tenon_element::shape::volume(shape.iter().map(|&extent| extent as i64))?;
-    let size = shape.iter().fold(element.size(), |size, &extent| size.saturating_mul(extent));
+    let size = shape
+        .iter()
+        .fold(element.size(), |size, &extent| size.saturating_mul(extent));
     (size <= isize::MAX as usize).then_some(size)
 }
 
@@ -272,9 +323,16 @@ mod tests {
     #[test]
     fn a_shape_must_fit_its_elements() {
         let error = Tensor::from_slice(&[2, 2], &[1.0f32; 3]).unwrap_err();
-        assert_eq!(error.to_string(), "float32[2, 2] takes 16 bytes, but 12 were given");
+        assert_eq!(
+            error.to_string(),
+            "float32[2, 2] takes 16 bytes, but 12 were given"
+        );
         assert!(Tensor::from_slice::<f32>(&[1 << 62, 4], &[]).is_err());
-        assert!(Tensor::from_slice::<f32>(&[1 << 31, 1 << 31, 0], &[]).unwrap().is_empty());
+        assert!(
+            Tensor::from_slice::<f32>(&[1 << 31, 1 << 31, 0], &[])
+                .unwrap()
+                .is_empty()
+        );
         assert!(Tensor::from_slice::<f32>(&[1 << 62, 1 << 62, 0], &[]).is_err());
         assert!(Tensor::scalar(1i32).as_slice::<f32>().is_err());
     }

@@ -40,7 +40,9 @@ impl<'a> Value<'a> {
         match self {
             Self::Tensor(tensor) => Value::Tensor(tensor.view()),
             Self::List(list) => Value::List(list.map(Tensor::view)),
-            Self::Optional(inner) => Value::Optional(inner.as_ref().map(|inner| inner.view().into())),
+            Self::Optional(inner) => {
+                Value::Optional(inner.as_ref().map(|inner| inner.view().into()))
+            }
         }
     }
 
@@ -78,9 +80,17 @@ pub struct List<'a> {
 impl<'a> List<'a> {
     /// `declared` is a partial shape, in which a negative extent is unknown.
     #[doc(hidden)]
-    pub fn from_parts(element: Option<ElementType>, declared: Option<&[i64]>, slots: Vec<Option<Tensor<'a>>>) -> Self {
+    pub fn from_parts(
+        element: Option<ElementType>,
+        declared: Option<&[i64]>,
+        slots: Vec<Option<Tensor<'a>>>,
+    ) -> Self {
         let element = element.or_else(|| slots.iter().flatten().next().map(Tensor::element_type));
-        Self { element, declared: declared.map(Box::from), slots }
+        Self {
+            element,
+            declared: declared.map(Box::from),
+            slots,
+        }
     }
 
     /// The element type, unless the list was made without one and never held an item.
@@ -100,8 +110,16 @@ impl<'a> List<'a> {
     }
 
     fn map<'s, 'b>(&'s self, change: impl Fn(&'s Tensor<'a>) -> Tensor<'b>) -> List<'b> {
-        let slots = self.slots.iter().map(|slot| slot.as_ref().map(&change)).collect();
-        List { element: self.element, declared: self.declared.clone(), slots }
+        let slots = self
+            .slots
+            .iter()
+            .map(|slot| slot.as_ref().map(&change))
+            .collect();
+        List {
+            element: self.element,
+            declared: self.declared.clone(),
+            slots,
+        }
     }
 }
 

@@ -27,7 +27,8 @@ macro_rules! routine {
             }
         }
         unsafe extern "C" fn routine<S: Isa>(to: *mut u8, $($argument: *const u8,)* len: usize) {
-            // SAFETY: the terms of a routine, which is only handed out for the machine's instruction set.
+            // SAFETY: the terms of a routine, which is only handed out for the machine's
+            // instruction set.
             unsafe { apply::<S, _>(Named, to.cast(), [$($argument.cast()),*], len) };
         }
         select!(S => routine::<S> as $routine)
@@ -65,9 +66,22 @@ pub fn sum_exp() -> SummingRoutine {
             vector::exp(x - self.0)
         }
     }
-    unsafe extern "C" fn routine<S: Isa>(to: *mut u8, from: *const u8, len: usize, shift: u64) -> u64 {
-        // SAFETY: the terms of a routine, which is only handed out for the machine's instruction set.
-        let sum = unsafe { apply::<S, _>(Shifted(f32::from_bits(shift as u32)), to.cast(), [from.cast()], len) };
+    unsafe extern "C" fn routine<S: Isa>(
+        to: *mut u8,
+        from: *const u8,
+        len: usize,
+        shift: u64,
+    ) -> u64 {
+        // SAFETY: the terms of a routine, which is only handed out for the machine's instruction
+        // set.
+        let sum = unsafe {
+            apply::<S, _>(
+                Shifted(f32::from_bits(shift as u32)),
+                to.cast(),
+                [from.cast()],
+                len,
+            )
+        };
         sum.to_bits().into()
     }
     select!(S => routine::<S> as SummingRoutine)
@@ -91,7 +105,8 @@ unsafe fn apply<S: Isa, const N: usize>(
                 0 => 0.0,
                 1..4 => map_few(simd, function, to, from, len),
                 4..16 => map::<S, f32x4<S>, _, N>(simd, function, to, from, len),
-                // Long vectors span several registers, whose chains of dependent operations then overlap.
+                // Long vectors span several registers, whose chains of dependent operations then
+                // overlap.
                 _ => map::<S, f32x16<S>, _, N>(simd, function, to, from, len),
             },
         )
@@ -107,7 +122,8 @@ unsafe fn map<S: Isa, V: Floats<S>, F: Function<N>, const N: usize>(
     from: [*const f32; N],
     len: usize,
 ) -> f32 {
-    let (last, mut sum) = (len - V::LEN, V::splat(simd, 0.0));
+    let last = len - V::LEN;
+    let mut sum = V::splat(simd, 0.0);
     // SAFETY: the terms of a routine; each vector ends within `len`.
     unsafe {
         // The last vector may overlap the one before it, so it is read before that is overwritten.
@@ -119,13 +135,22 @@ unsafe fn map<S: Isa, V: Floats<S>, F: Function<N>, const N: usize>(
         }
         let results = function.at::<S, V>(rest);
         simd::store(to.add(last).cast(), results);
-        let is_new = V::from_fn(simd, |lane| lane as f32).simd_ge((last.wrapping_neg() % V::LEN) as f32);
-        if F::SUMS { (sum + vector::choose(is_new, results, V::splat(simd, 0.0))).reduce_sum() } else { 0.0 }
+        let is_new =
+            V::from_fn(simd, |lane| lane as f32).simd_ge((last.wrapping_neg() % V::LEN) as f32);
+        if F::SUMS {
+            (sum + vector::choose(is_new, results, V::splat(simd, 0.0))).reduce_sum()
+        } else {
+            0.0
+        }
     }
 }
 
 #[inline(always)]
-unsafe fn load<S: Isa, V: Floats<S>, const N: usize>(simd: S, from: [*const f32; N], at: usize) -> [V; N] {
+unsafe fn load<S: Isa, V: Floats<S>, const N: usize>(
+    simd: S,
+    from: [*const f32; N],
+    at: usize,
+) -> [V; N] {
     let mut vectors = [V::splat(simd, 0.0); N];
     for (vector, from) in vectors.iter_mut().zip(from) {
         // SAFETY: the caller names a vector within the block.
@@ -134,7 +159,8 @@ unsafe fn load<S: Isa, V: Floats<S>, const N: usize>(simd: S, from: [*const f32;
     vectors
 }
 
-/// Maps one to three elements. They are read singly, since a wider load of single stores would stall.
+/// Maps one to three elements. They are read singly, since a wider load of single stores would
+/// stall.
 #[inline(always)]
 unsafe fn map_few<S: Isa, const N: usize>(
     simd: S,
@@ -143,7 +169,8 @@ unsafe fn map_few<S: Isa, const N: usize>(
     from: [*const f32; N],
     len: usize,
 ) -> f32 {
-    let (positions, mut vectors) = ([0, len / 2, len - 1, 0], [f32x4::splat(simd, 0.0); N]);
+    let positions = [0, len / 2, len - 1, 0];
+    let mut vectors = [f32x4::splat(simd, 0.0); N];
     // SAFETY: the terms of a routine; each position is below `len`.
     unsafe {
         for (vector, from) in vectors.iter_mut().zip(from) {

@@ -80,11 +80,19 @@ fn acosh(x: f64) -> f64 {
     if x < 1.0 { f64::NAN } else { libm::acosh(x) }
 }
 
-/// Reflects a negative argument, steps up to where the asymptotic series is exact to rounding, and sums that.
+/// Reflects a negative argument, steps up to where the asymptotic series is exact to rounding, and
+/// sums that.
 fn digamma(mut x: f64) -> f64 {
     /// The even Bernoulli numbers over their indices.
-    const SERIES: [f64; 7] =
-        [1.0 / 12.0, -1.0 / 120.0, 1.0 / 252.0, -1.0 / 240.0, 1.0 / 132.0, -691.0 / 32760.0, 1.0 / 12.0];
+    const SERIES: [f64; 7] = [
+        1.0 / 12.0,
+        -1.0 / 120.0,
+        1.0 / 252.0,
+        -1.0 / 240.0,
+        1.0 / 132.0,
+        -691.0 / 32760.0,
+        1.0 / 12.0,
+    ];
     let mut sum = 0.0;
     if x <= 0.0 {
         if x == x.round() {
@@ -98,5 +106,10 @@ fn digamma(mut x: f64) -> f64 {
         x += 1.0;
     }
     let inverse_square = (x * x).recip();
-    sum + x.ln() - 0.5 / x - SERIES.iter().rev().fold(0.0, |tail, term| (tail + term) * inverse_square)
+    sum + x.ln()
+        - 0.5 / x
+        - SERIES
+            .iter()
+            .rev()
+            .fold(0.0, |tail, term| (tail + term) * inverse_square)
 }

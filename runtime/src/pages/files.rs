@@ -1,8 +1,9 @@
 //! Brings model files into memory, so that nothing that later happens to a file reaches the model.
 //!
-//! The kernels read weights in a packed form, but later compilations may need the file's own bytes again. A large file
-//! is therefore copied to a *snapshot*: a temporary file that has no name, so that nothing else can change it. That is
-//! mapped, and the pages of each weight leave the process once it is packed.
+//! The kernels read weights in a packed form, but later compilations may need the file's own bytes
+//! again. A large file is therefore copied to a *snapshot*: a temporary file that has no name, so
+//! that nothing else can change it. That is mapped, and the pages of each weight leave the process
+//! once it is packed.
 #![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
@@ -48,7 +49,10 @@ impl Reading {
 
 /// A private copy of a part of a regular file. It is an error if the file changes while it is read.
 pub fn copy_of(file: &File, range: Range<u64>) -> io::Result<Bytes> {
-    let version = || file.metadata().map(|metadata| (metadata.len(), metadata.modified().ok()));
+    let version = || {
+        file.metadata()
+            .map(|metadata| (metadata.len(), metadata.modified().ok()))
+    };
     let len = usize::try_from(range.end - range.start).map_err(io::Error::other)?;
     let before = version()?;
     let copy = if len < LEAST_MAPPED {
@@ -83,7 +87,8 @@ fn read_at(mut file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
 fn snapshot(file: &File, offset: u64, len: usize) -> io::Result<Bytes> {
     let mut copy = tempfile::tempfile()?;
     reserve(&copy, len)?;
-    // Writes of this size give the copy huge pages, which are mapped ten times as fast as those that `io::copy` gives.
+    // Writes of this size give the copy huge pages, which are mapped ten times as fast as those
+    // that `io::copy` gives.
     let mut buffer = Pages::new(len.min(HUGE))?;
     for start in (0..len).step_by(HUGE) {
         let piece = &mut buffer.bytes_mut()[..HUGE.min(len - start)];
@@ -94,12 +99,16 @@ fn snapshot(file: &File, offset: u64, len: usize) -> io::Result<Bytes> {
     unsafe { map(&copy) }
 }
 
-/// Gives a new file its size in one step, which fails early if there is no room, and makes the writes a third quicker.
+/// Gives a new file its size in one step, which fails early if there is no room, and makes the
+/// writes a third quicker.
 #[cfg(target_os = "linux")]
 fn reserve(file: &File, len: usize) -> io::Result<()> {
     use std::os::fd::AsRawFd;
 
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
     // SAFETY: the call writes only to `limit`.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
     // To pass this limit is no error, but a signal that ends the process.
@@ -143,19 +152,26 @@ impl Drop for MappedFile {
 
 /// By address.
 fn mapped_files() -> MutexGuard<'static, BTreeMap<usize, Weak<Mmap>>> {
-    static FILES: PerProcess<Mutex<BTreeMap<usize, Weak<Mmap>>>> = PerProcess::initially(Mutex::new(BTreeMap::new()));
+    static FILES: PerProcess<Mutex<BTreeMap<usize, Weak<Mmap>>>> =
+        PerProcess::initially(Mutex::new(BTreeMap::new()));
     FILES.lock()
 }
 
-/// Says that bytes are unlikely to be read again. If they are a mapped file's, they leave the process until they are.
+/// Says that bytes are unlikely to be read again. If they are a mapped file's, they leave the
+/// process until they are.
 pub fn set_aside(bytes: &[u8]) {
     let address = bytes.as_ptr().addr();
-    let below = mapped_files().range(..=address).next_back().and_then(|(_, file)| file.upgrade());
+    let below = mapped_files()
+        .range(..=address)
+        .next_back()
+        .and_then(|(_, file)| file.upgrade());
     #[cfg(unix)]
     if let Some(file) = below.filter(|file| file.as_ptr_range().contains(&bytes.as_ptr())) {
         let offset = address - file.as_ptr().addr();
         // SAFETY: the pages of a file that is only read come back as they were.
-        _ = unsafe { file.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, offset, bytes.len()) };
+        _ = unsafe {
+            file.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, offset, bytes.len())
+        };
     }
 }
 
@@ -204,7 +220,10 @@ mod tests {
     #[test]
     fn a_part_past_the_end_is_an_error() {
         for len in LENGTHS {
-            assert!(copy_of(&file_of(len).0, 0..len as u64 + 1).is_err(), "{len}");
+            assert!(
+                copy_of(&file_of(len).0, 0..len as u64 + 1).is_err(),
+                "{len}"
+            );
         }
     }
 }

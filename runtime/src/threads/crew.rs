@@ -1,5 +1,6 @@
-//! Shares loops between their callers and a pool's threads. A loop lives on its caller's stack: helpers enter it only
-//! while it is posted, and the caller returns only when all of them have left.
+//! Shares loops between their callers and a pool's threads. A loop lives on its caller's stack:
+//! helpers enter it only while it is posted, and the caller returns only when all of them have
+//! left.
 #![allow(unsafe_code)]
 
 use std::any::Any;
@@ -61,14 +62,24 @@ struct Job<'a> {
 
 impl Crew {
     pub fn new(helpers: usize, pool: Arc<dyn Pool>) -> Self {
-        Self { helpers, pool, board: PerProcess::default() }
+        Self {
+            helpers,
+            pool,
+            board: PerProcess::default(),
+        }
     }
 
     pub fn helpers(&self) -> usize {
         self.helpers
     }
 
-    pub fn run(&self, tasks: usize, workers: usize, nanos: u64, body: &(dyn Fn(usize, usize) + Sync)) {
+    pub fn run(
+        &self,
+        tasks: usize,
+        workers: usize,
+        nanos: u64,
+        body: &(dyn Fn(usize, usize) + Sync),
+    ) {
         let job = Job {
             body,
             tasks,
@@ -92,7 +103,13 @@ impl Crew {
         let board = self.board.get();
         let limit = self.helpers.min(wanted * board.open.0.load(Relaxed));
         for _ in 0..wanted {
-            if board.awake.fetch_update(Relaxed, Relaxed, |awake| (awake < limit).then_some(awake + 1)).is_err() {
+            if board
+                .awake
+                .fetch_update(Relaxed, Relaxed, |awake| {
+                    (awake < limit).then_some(awake + 1)
+                })
+                .is_err()
+            {
                 break;
             }
             let helper = Helper(Arc::clone(board));
@@ -108,14 +125,18 @@ impl Job<'_> {
         let size = self.tasks.div_ceil(lanes);
         for lane in (worker..worker + lanes).map(|lane| lane % lanes) {
             let tasks = part(self.tasks, size, lane);
-            while let Some(task) = tasks.clone().nth(self.claimed[lane].0.fetch_add(1, Relaxed)) {
+            while let Some(task) = tasks
+                .clone()
+                .nth(self.claimed[lane].0.fetch_add(1, Relaxed))
+            {
                 (self.body)(worker, task);
             }
         }
     }
 }
 
-/// Keeps a loop on the board. Dropping it, also in a panic, waits until no helper can touch the loop.
+/// Keeps a loop on the board. Dropping it, also in a panic, waits until no helper can touch the
+/// loop.
 struct Posted<'a> {
     board: &'a Board,
     job: &'a Job<'a>,
@@ -123,16 +144,23 @@ struct Posted<'a> {
 
 impl<'a> Posted<'a> {
     fn new(board: &'a Board, job: &'a Job<'a>) -> Self {
-        // SAFETY: `drop` takes the reference off the board, and waits for each helper that copied it.
+        // SAFETY: `drop` takes the reference off the board, and waits for each helper that copied
+        // it.
         let shared = unsafe { mem::transmute::<&Job<'_>, &'static Job<'static>>(job) };
-        board.edit(|posted| posted.push(Posting { job: shared, next_worker: 1 }));
+        board.edit(|posted| {
+            posted.push(Posting {
+                job: shared,
+                next_worker: 1,
+            })
+        });
         Self { board, job }
     }
 }
 
 impl Drop for Posted<'_> {
     fn drop(&mut self) {
-        self.board.edit(|posted| posted.retain(|posting| !ptr::addr_eq(posting.job, self.job)));
+        self.board
+            .edit(|posted| posted.retain(|posting| !ptr::addr_eq(posting.job, self.job)));
         let all_left = || self.job.inside.load(Acquire) == 0;
         if !linger(all_left) {
             while !all_left() {
@@ -172,8 +200,11 @@ struct Helper(Arc<Board>);
 impl Helper {
     fn serve(self) {
         while linger(|| self.0.open.0.load(Relaxed) > 0) {
-            let Some((job, worker)) = self.0.enter() else { continue };
-            // SAFETY: the caller keeps the loop alive until `inside` falls, which is its last use here.
+            let Some((job, worker)) = self.0.enter() else {
+                continue;
+            };
+            // SAFETY: the caller keeps the loop alive until `inside` falls, which is its last use
+            // here.
             let job = unsafe { &*job };
             if let Err(panic) = catch_unwind(AssertUnwindSafe(|| job.work(worker))) {
                 *lock(&job.panic) = Some(panic);

@@ -12,7 +12,8 @@ const LONG: u64 = 1_000_000_000;
 fn many_callers_each_get_every_task_once_and_unique_workers() {
     let threads = Threads::new(3);
     let call = |tasks: usize| {
-        let (runs, owners) = (Vec::from_iter((0..tasks).map(|_| AtomicUsize::new(0))), Mutex::new([None; 3]));
+        let runs = Vec::from_iter((0..tasks).map(|_| AtomicUsize::new(0)));
+        let owners = Mutex::new([None; 3]);
         threads.for_each(tasks, LONG, &|worker, task| {
             let me = thread::current().id();
             assert_eq!(*owners.lock().unwrap()[worker].get_or_insert(me), me);
@@ -29,7 +30,8 @@ fn many_callers_each_get_every_task_once_and_unique_workers() {
 
 #[test]
 fn helpers_take_part_and_their_panics_reach_the_caller() {
-    let (threads, all_in) = (Threads::new(3), Barrier::new(3));
+    let threads = Threads::new(3);
+    let all_in = Barrier::new(3);
     let body = |worker, _| {
         all_in.wait();
         assert_ne!(worker, 2);
@@ -49,11 +51,15 @@ impl Pool for Refusing {
 
 #[test]
 fn a_pool_is_asked_only_for_long_loops_and_need_not_help() {
-    let (pool, done) = (Arc::new(Refusing::default()), AtomicUsize::new(0));
+    let pool = Arc::new(Refusing::default());
+    let done = AtomicUsize::new(0);
     let threads = Threads::with_pool(4, pool.clone());
     let count = |nanos| {
         threads.for_each(10, nanos, &|_, _| _ = done.fetch_add(1, Relaxed));
         (done.load(Relaxed), pool.0.load(Relaxed))
     };
-    assert_eq!([count(1000), count(LONG), count(LONG)], [(10, 0), (20, 3), (30, 6)]);
+    assert_eq!(
+        [count(1000), count(LONG), count(LONG)],
+        [(10, 0), (20, 3), (30, 6)]
+    );
 }

@@ -17,11 +17,15 @@ pub(crate) fn read(path: &Path) -> Result<(String, String), Failure> {
     let mut bytes = Vec::new();
     let (name, outcome) = match is_standard(path) {
         true => ("<stdin>".into(), io::stdin().read_to_end(&mut bytes)),
-        false => (path.display().to_string(), File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))),
+        false => (
+            path.display().to_string(),
+            File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+        ),
     };
     let refusal = |cause| Failure::Refused(format!("{name}: error: cannot read IR text: {cause}"));
     outcome.map_err(|error| refusal(error.to_string()))?;
-    let text = text::decode(&bytes).map_err(|cause| refusal(cause + " (`tenon import` turns a model into text)"))?;
+    let text = text::decode(&bytes)
+        .map_err(|cause| refusal(cause + " (`tenon import` turns a model into text)"))?;
     Ok((name, text.into()))
 }
 
@@ -31,9 +35,10 @@ pub(crate) fn write(path: &Path, text: &str) -> Result<(), Failure> {
         false => tenon_output_file::write(path, |file| file.write_all(text.as_bytes())),
     };
     match written {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Failure::Refused(format!("{}: error: cannot write: {error}", path.display())))
-        }
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::Refused(format!(
+            "{}: error: cannot write: {error}",
+            path.display()
+        ))),
         _ => Ok(()),
     }
 }

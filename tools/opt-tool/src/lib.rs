@@ -31,7 +31,8 @@ pub fn registry() -> Registry {
     tenon_driver::registry()
 }
 
-/// Runs the tool on the process's arguments. The status is 1 for input that is refused, and 2 for wrong usage.
+/// Runs the tool on the process's arguments. The status is 1 for input that is refused, and 2 for
+/// wrong usage.
 pub fn main(registry: &Registry) -> ExitCode {
     match Flags::from_process(registry).and_then(|flags| run(&flags, registry)) {
         Ok(()) => ExitCode::SUCCESS,
@@ -53,12 +54,21 @@ fn complain(message: &str, status: u8) -> ExitCode {
 
 fn run(flags: &Flags, registry: &Registry) -> Result<(), Failure> {
     if flags.list_passes {
-        return files::write(&flags.output, &registry.passes().map(|pass| format!("{pass}\n")).collect::<String>());
+        return files::write(
+            &flags.output,
+            &registry
+                .passes()
+                .map(|pass| format!("{pass}\n"))
+                .collect::<String>(),
+        );
     }
     if flags.show_dialects {
         let mut dialects = [&["builtin"], tenon_ir::Op::OWN_DIALECTS, SOURCE_DIALECTS].concat();
         dialects.sort_unstable();
-        return files::write(&flags.output, &format!("Available Dialects: {}\n", dialects.join(",")));
+        return files::write(
+            &flags.output,
+            &format!("Available Dialects: {}\n", dialects.join(",")),
+        );
     }
     let mut pipeline = flags.pipeline(registry)?;
     let (file, text) = files::read(&flags.input)?;
@@ -68,12 +78,17 @@ fn run(flags: &Flags, registry: &Registry) -> Result<(), Failure> {
     if flags.dump_pass_pipeline {
         files::note(&pipeline.to_string());
     }
-    let session = Session { flags, pipeline: &pipeline, file: &file };
+    let session = Session {
+        flags,
+        pipeline: &pipeline,
+        file: &file,
+    };
     let (output, complaints) = session.process(&text);
     if complaints.is_empty() {
         return files::write(&flags.output, &output);
     }
-    // The parts of a split input that went well are still shown, but a file is written whole or not at all.
+    // The parts of a split input that went well are still shown, but a file is written whole or not
+    // at all.
     if files::is_standard(&flags.output) {
         files::write(&flags.output, &output)?;
     }

@@ -16,13 +16,18 @@ pub(crate) struct Reproducer {
 
 impl Reproducer {
     pub(crate) fn new(module: &Module, pipeline: &Pipeline) -> Self {
-        Self { module: module.clone(), pipeline: pipeline.clone() }
+        Self {
+            module: module.clone(),
+            pipeline: pipeline.clone(),
+        }
     }
 
     pub(crate) fn write(&self, path: &Path) {
-        let (module, pipeline) = (Style::default().module(&self.module), Attr::from(self.pipeline.to_string()));
-        let resources =
-            format!("  external_resources: {{\n    mlir_reproducer: {{\n      pipeline: {pipeline}\n    }}\n  }}");
+        let module = Style::default().module(&self.module);
+        let pipeline = Attr::from(self.pipeline.to_string());
+        let resources = format!(
+            "  external_resources: {{\n    mlir_reproducer: {{\n      pipeline: {pipeline}\n    }}\n  }}"
+        );
         match files::write(path, &format!("{module}\n{{-#\n{resources}\n#-}}\n")) {
             Ok(()) => files::note(&format!(
                 "note: wrote a reproducer; run it with: opt-tool --run-reproducer {}",
@@ -43,5 +48,6 @@ impl Instrument for &mut Reproducer {
 pub(crate) fn pipeline(file: &str, text: &str, registry: &Registry) -> Result<Pipeline, Failure> {
     let pipeline = tenon_ir::text::reproducer_pipeline(file, text);
     let pipeline = pipeline.map_err(|error| Failure::Refused(report(&error, file, text)))?;
-    Pipeline::parse(&pipeline, registry).map_err(|error| Failure::Refused(report(&error, Pipeline::FILE, &pipeline)))
+    Pipeline::parse(&pipeline, registry)
+        .map_err(|error| Failure::Refused(report(&error, Pipeline::FILE, &pipeline)))
 }

@@ -1,4 +1,5 @@
-//! Runs a case in every way that Tenon can, and holds each against the interpreter on the program as it is written.
+//! Runs a case in every way that Tenon can, and holds each against the interpreter on the program
+//! as it is written.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -17,7 +18,12 @@ type Outputs = Vec<Value<'static>>;
 type Result<T> = std::result::Result<T, String>;
 
 /// No rewrites before fusion, no frame, so that every buffer has guard pages, and no vectors.
-const PLAIN: &[&str] = &["legalize", "fuse", "bufferize{frame=false}", "lower-to-loops"];
+const PLAIN: &[&str] = &[
+    "legalize",
+    "fuse",
+    "bufferize{frame=false}",
+    "lower-to-loops",
+];
 
 /// A run on extreme inputs may have no end and no bound on its memory.
 const EXTREME_TIMEOUT: Duration = Duration::from_millis(2);
@@ -28,17 +34,38 @@ pub fn compare(case: &Case) -> Result<()> {
     let expected = expected_of(case)?;
     interpret_after_each(case, TO_CORE, &expected)?;
     protect(Side::End);
-    labelled("compiled plainly", run_pipeline(case, PLAIN, Numerics::Default, &expected))?;
+    labelled(
+        "compiled plainly",
+        run_pipeline(case, PLAIN, Numerics::Default, &expected),
+    )?;
     protect(Side::Start);
     let unrewritten = [&TO_CORE[..1], TO_LOOPS].concat();
-    labelled("compiled strictly, without rewrites", run_pipeline(case, &unrewritten, Numerics::Strict, &expected))?;
+    labelled(
+        "compiled strictly, without rewrites",
+        run_pipeline(case, &unrewritten, Numerics::Strict, &expected),
+    )?;
     protect(Side::End);
     #[cfg(feature = "mlir")]
     labelled("compiled by MLIR", run_in_mlir(case, &expected))?;
-    labelled("compiled, on one thread", run_model(case, Backend::Jit, Specialize::Off, Threads::new(1), &expected))?;
+    labelled(
+        "compiled, on one thread",
+        run_model(
+            case,
+            Backend::Jit,
+            Specialize::Off,
+            Threads::new(1),
+            &expected,
+        ),
+    )?;
     labelled(
         "specialised, on several threads",
-        run_model(case, Backend::Jit, Specialize::Eager, several_threads(), &expected),
+        run_model(
+            case,
+            Backend::Jit,
+            Specialize::Eager,
+            several_threads(),
+            &expected,
+        ),
     )
 }
 
@@ -50,18 +77,25 @@ pub fn compare_passes(case: &Case, passes: &[&str]) -> Result<()> {
 fn expected_of(case: &Case) -> Result<Outputs> {
     let module = case.module();
     let verified = tenon_ir::verify(&module).map_err(|error| error.to_string());
-    labelled("the case is invalid", verified.and_then(|()| interpret(&module, &case.inputs())))
+    labelled(
+        "the case is invalid",
+        verified.and_then(|()| interpret(&module, &case.inputs())),
+    )
 }
 
 fn interpret_after_each(case: &Case, passes: &[&str], expected: &[Value]) -> Result<()> {
     let mut lowered = case.module();
     for (done, pass) in passes.iter().enumerate() {
         let before = lowered.to_string();
-        let step = apply(&[pass], &mut lowered).and_then(|()| match lowered.to_string() == before {
-            true => Ok(()),
-            false => agree(expected, &interpret(&lowered, &case.inputs())?),
-        });
-        labelled(&format!("interpreted after {}", passes[..=done].join(",")), step)?;
+        let step =
+            apply(&[pass], &mut lowered).and_then(|()| match lowered.to_string() == before {
+                true => Ok(()),
+                false => agree(expected, &interpret(&lowered, &case.inputs())?),
+            });
+        labelled(
+            &format!("interpreted after {}", passes[..=done].join(",")),
+            step,
+        )?;
     }
     Ok(())
 }
@@ -72,11 +106,20 @@ fn labelled<T>(way: &str, outcome: Result<T>) -> Result<T> {
 
 pub(crate) fn interpret(module: &Module, inputs: &[Value]) -> Result<Outputs> {
     let func = module.func(Module::ENTRY).ok_or("there is no @main")?;
-    tenon_interp::run(module, func, inputs, &mut Run::new(&controls()), &NoDispatch).map_err(|error| error.to_string())
+    tenon_interp::run(
+        module,
+        func,
+        inputs,
+        &mut Run::new(&controls()),
+        &NoDispatch,
+    )
+    .map_err(|error| error.to_string())
 }
 
 fn controls() -> Controls {
-    Controls::new().timeout(Duration::from_secs(60)).memory_limit(1 << 30)
+    Controls::new()
+        .timeout(Duration::from_secs(60))
+        .memory_limit(1 << 30)
 }
 
 fn several_threads() -> Threads {
@@ -86,23 +129,41 @@ fn several_threads() -> Threads {
 
 fn apply(passes: &[&str], module: &mut Module) -> Result<()> {
     static REGISTRY: LazyLock<Registry> = LazyLock::new(tenon_driver::registry);
-    let pipeline = Pipeline::parse(&passes.join(","), &REGISTRY).map_err(|error| error.to_string())?;
-    PassManager::default().verify_each(true).run(&pipeline, module).map(drop).map_err(|error| error.to_string())
+    let pipeline =
+        Pipeline::parse(&passes.join(","), &REGISTRY).map_err(|error| error.to_string())?;
+    PassManager::default()
+        .verify_each(true)
+        .run(&pipeline, module)
+        .map(drop)
+        .map_err(|error| error.to_string())
 }
 
-fn run_pipeline(case: &Case, passes: &[&str], numerics: Numerics, expected: &[Value]) -> Result<()> {
+fn run_pipeline(
+    case: &Case,
+    passes: &[&str],
+    numerics: Numerics,
+    expected: &[Value],
+) -> Result<()> {
     let threads = several_threads();
     let mut module = case.module();
     module.set_numerics(numerics);
     apply(passes, &mut module)?;
     let func = module.func(Module::ENTRY).ok_or("there is no @main")?;
-    let options = tenon_jit::Options::default().with_threads(threads.clone()).with_numerics(numerics);
+    let options = tenon_jit::Options::default()
+        .with_threads(threads.clone())
+        .with_numerics(numerics);
     let code = tenon_jit::compile(func, &options).map_err(|error| error.to_string())?;
-    let outputs = code.run(&case.inputs(), &threads, &mut Run::new(&controls()), &NoDispatch);
+    let outputs = code.run(
+        &case.inputs(),
+        &threads,
+        &mut Run::new(&controls()),
+        &NoDispatch,
+    );
     agree(expected, &outputs.map_err(|error| error.to_string())?)
 }
 
-/// Runs the case as a user would: twice, so that memory is reused, and in between on shapes that it was not made for.
+/// Runs the case as a user would: twice, so that memory is reused, and in between on shapes that it
+/// was not made for.
 fn run_model(
     case: &Case,
     backend: Backend,
@@ -110,11 +171,23 @@ fn run_model(
     threads: Threads,
     expected: &[Value],
 ) -> Result<()> {
-    let settings = Settings { backend, specialize, threads, ..Settings::default() };
+    let settings = Settings {
+        backend,
+        specialize,
+        threads,
+        ..Settings::default()
+    };
     let program = Program::new(case.module(), settings).map_err(|error| error.to_string())?;
     let run = |inputs: &[Value]| {
-        let named = program.interface().inputs().iter().zip(inputs).map(|(port, input)| (port.name(), input.view()));
-        program.run(named, &Controls::new().memory_limit(1 << 30)).map_err(|error| error.to_string())
+        let named = program
+            .interface()
+            .inputs()
+            .iter()
+            .zip(inputs)
+            .map(|(port, input)| (port.name(), input.view()));
+        program
+            .run(named, &Controls::new().memory_limit(1 << 30))
+            .map_err(|error| error.to_string())
     };
     let inputs = case.inputs();
     let first = run(&inputs)?;
@@ -130,9 +203,19 @@ fn run_model(
             }
         }
         // MLIR's code does not poll.
-        for extreme in extreme_inputs(case).iter().filter(|_| backend == Backend::Jit) {
-            let named = program.interface().inputs().iter().map(|port| port.name()).zip(extreme.inputs());
-            let controls = Controls::new().memory_limit(EXTREME_MEMORY_LIMIT).timeout(EXTREME_TIMEOUT);
+        for extreme in extreme_inputs(case)
+            .iter()
+            .filter(|_| backend == Backend::Jit)
+        {
+            let named = program
+                .interface()
+                .inputs()
+                .iter()
+                .map(|port| port.name())
+                .zip(extreme.inputs());
+            let controls = Controls::new()
+                .memory_limit(EXTREME_MEMORY_LIMIT)
+                .timeout(EXTREME_TIMEOUT);
             if let Err(error) = program.run(named, &controls)
                 && error.kind() == ErrorKind::Internal
             {
@@ -150,16 +233,33 @@ fn run_model(
 
 #[cfg(feature = "mlir")]
 fn run_in_mlir(case: &Case, expected: &[Value]) -> Result<()> {
-    let outcome = run_model(case, Backend::Mlir, Specialize::Off, Threads::new(1), expected);
-    outcome.or_else(|error| if error.ends_with("cannot be expressed in MLIR") { Ok(()) } else { Err(error) })
+    let outcome = run_model(
+        case,
+        Backend::Mlir,
+        Specialize::Off,
+        Threads::new(1),
+        expected,
+    );
+    outcome.or_else(|error| {
+        if error.ends_with("cannot be expressed in MLIR") {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
-/// A few copies of the case, each with one dynamic extent changed. Most fail a check; none may touch a guard page.
+/// A few copies of the case, each with one dynamic extent changed. Most fail a check; none may
+/// touch a guard page.
 fn misshapen(case: &Case) -> Vec<Case> {
     let mut dynamic = Vec::new();
     for (position, &arg) in case.func.args(case.func.body()).iter().enumerate() {
         let dims = case.func.ty(arg).dims().expect("an input is ranked");
-        dynamic.extend((0..dims.len()).filter(|&axis| dims[axis] == Dim::Dynamic).map(|axis| (position, axis)));
+        dynamic.extend(
+            (0..dims.len())
+                .filter(|&axis| dims[axis] == Dim::Dynamic)
+                .map(|axis| (position, axis)),
+        );
     }
     let mut rng = fastrand::Rng::with_seed(dynamic.len() as u64);
     let chosen = rng.choose_multiple(dynamic, 3);
@@ -172,10 +272,19 @@ fn misshapen(case: &Case) -> Vec<Case> {
     chosen.into_iter().map(change).collect()
 }
 
-/// Copies of the case with a huge scalar for a size, and with an input that is empty but has a huge extent. They may
-/// fail or run out of time, but may neither touch a guard page nor outrun their deadline.
+/// Copies of the case with a huge scalar for a size, and with an input that is empty but has a huge
+/// extent. They may fail or run out of time, but may neither touch a guard page nor outrun their
+/// deadline.
 fn extreme_inputs(case: &Case) -> Vec<Case> {
-    const SIZES: [i64; 7] = [1 << 31, 1 << 32, 1 << 56, (1 << 62) + 1, i64::MAX, i64::MIN, -1];
+    const SIZES: [i64; 7] = [
+        1 << 31,
+        1 << 32,
+        1 << 56,
+        (1 << 62) + 1,
+        i64::MAX,
+        i64::MIN,
+        -1,
+    ];
     let mut rng = fastrand::Rng::with_seed(case.func.ops_created() as u64);
     let mut copies = Vec::new();
     for (position, &arg) in case.func.args(case.func.body()).iter().enumerate() {
@@ -198,17 +307,33 @@ fn extreme_inputs(case: &Case) -> Vec<Case> {
         changed.samples[position] = sample;
         changed
     };
-    rng.choose_multiple(copies, 3).into_iter().map(with_sample).collect()
+    rng.choose_multiple(copies, 3)
+        .into_iter()
+        .map(with_sample)
+        .collect()
 }
 
 fn agree(expected: &[Value], found: &[Value]) -> Result<()> {
     if expected.len() != found.len() {
-        return Err(format!("{} values where {} are expected", found.len(), expected.len()));
+        return Err(format!(
+            "{} values where {} are expected",
+            found.len(),
+            expected.len()
+        ));
     }
-    expected.iter().zip(found).enumerate().try_for_each(|(position, (expected, found))| {
-        let tensors = expected.as_tensor().zip(found.as_tensor()).ok_or("not a tensor".into());
-        tensors.and_then(|(a, b)| tensors_agree(a, b)).map_err(|error| format!("value {position}: {error}"))
-    })
+    expected
+        .iter()
+        .zip(found)
+        .enumerate()
+        .try_for_each(|(position, (expected, found))| {
+            let tensors = expected
+                .as_tensor()
+                .zip(found.as_tensor())
+                .ok_or("not a tensor".into());
+            tensors
+                .and_then(|(a, b)| tensors_agree(a, b))
+                .map_err(|error| format!("value {position}: {error}"))
+        })
 }
 
 fn tensors_agree(expected: &Tensor, found: &Tensor) -> Result<()> {
@@ -223,17 +348,26 @@ fn tensors_agree(expected: &Tensor, found: &Tensor) -> Result<()> {
         let bits = [expected, found].map(|tensor| element.read_bits(tensor.bytes(), index));
         let [a, b] = bits.map(|bits| element.decode(bits));
         let is_close = match (a, b) {
-            (Number::Float(a), Number::Float(b)) => a == b || (a - b).abs() <= TOLERANCE || a.is_nan() && b.is_nan(),
+            (Number::Float(a), Number::Float(b)) => {
+                a == b || (a - b).abs() <= TOLERANCE || a.is_nan() && b.is_nan()
+            }
             _ => bits[0] == bits[1],
         };
-        is_close.then_some(()).ok_or_else(|| format!("element {index} of {found:?} is {b:?}, not {a:?}"))
+        is_close
+            .then_some(())
+            .ok_or_else(|| format!("element {index} of {found:?} is {b:?}, not {a:?}"))
     })
 }
 
 struct NoDispatch;
 
 impl Dispatcher for NoDispatch {
-    fn dispatch(&self, _: usize, _: &[Value], _: &mut Run) -> std::result::Result<Outputs, RunError> {
+    fn dispatch(
+        &self,
+        _: usize,
+        _: &[Value],
+        _: &mut Run,
+    ) -> std::result::Result<Outputs, RunError> {
         Err(RunError::Compile("a case has no source ops".into()))
     }
 }
@@ -246,6 +380,8 @@ mod tests {
     fn only_rounding_is_tolerated() {
         let agrees = |a: f32, b: f32| tensors_agree(&Tensor::scalar(a), &Tensor::scalar(b)).is_ok();
         assert!(agrees(1.0, 1.0001) && agrees(f32::NAN, -f32::NAN) && agrees(0.0, -0.0));
-        assert!(!agrees(1e6, 1e6 + 1.0) && !agrees(f32::NAN, 0.0) && !agrees(f32::INFINITY, f32::MAX));
+        assert!(
+            !agrees(1e6, 1e6 + 1.0) && !agrees(f32::NAN, 0.0) && !agrees(f32::INFINITY, f32::MAX)
+        );
     }
 }

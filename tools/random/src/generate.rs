@@ -1,7 +1,8 @@
 //! Random well-typed `core` programs that run without failing.
 //!
-//! The generator knows the shape that each tensor will have, but declares every computed extent as `?` and uses no
-//! builder, so that inference and folding are tested too. Each step adds a tensor to a pool that later ones draw on.
+//! The generator knows the shape that each tensor will have, but declares every computed extent as
+//! `?` and uses no builder, so that inference and folding are tested too. Each step adds a tensor
+//! to a pool that later ones draw on.
 
 mod arithmetic;
 mod control;
@@ -17,7 +18,8 @@ mod windows;
 
 use fastrand::Rng;
 use tenon_ir::{
-    Dense, Dim, ElementType, Elementwise, Func, Loc, Module, NewOp, Number, Op, Point, Region, TensorType, Type, Value,
+    Dense, Dim, ElementType, Elementwise, Func, Loc, Module, NewOp, Number, Op, Point, Region,
+    TensorType, Type, Value,
 };
 
 use crate::{Case, TOLERANCE};
@@ -91,22 +93,53 @@ pub fn generate_convolution(seed: u64) -> Case {
 }
 
 fn program(seed: u64, steps: &[(usize, Step)]) -> Case {
-    let (mut rng, mut func) = (Rng::with_seed(seed), Func::new(Module::ENTRY));
+    let mut rng = Rng::with_seed(seed);
+    let mut func = Func::new(Module::ENTRY);
     func.set_public(true);
-    let (style, region) = (Style::choose(&mut rng), func.body());
+    let style = Style::choose(&mut rng);
+    let region = func.body();
     // Leaving some steps out altogether makes long runs of the others likely.
-    let steps = steps.iter().enumerate().filter(|&(position, _)| position == 0 || rng.bool());
-    let steps = steps.flat_map(|(_, &(weight, step))| std::iter::repeat_n(step, weight)).collect();
-    let case = Case { func, samples: Vec::new() };
-    let mut generator = Generator { rng, case, region, pool: Vec::new(), steps, style, depth: 0 };
+    let steps = steps
+        .iter()
+        .enumerate()
+        .filter(|&(position, _)| position == 0 || rng.bool());
+    let steps = steps
+        .flat_map(|(_, &(weight, step))| std::iter::repeat_n(step, weight))
+        .collect();
+    let case = Case {
+        func,
+        samples: Vec::new(),
+    };
+    let mut generator = Generator {
+        rng,
+        case,
+        region,
+        pool: Vec::new(),
+        steps,
+        style,
+        depth: 0,
+    };
     let first = generator.first_input();
     generator.pool.push(first);
     let count = generator.one_of(&[2, 3, 4, 6, 8, 12, 20]);
     generator.take_steps(count);
-    let Generator { mut rng, case, pool, .. } = generator;
+    let Generator {
+        mut rng,
+        case,
+        pool,
+        ..
+    } = generator;
     let is_result = |value: &Value| case.func.uses(*value).is_empty() || rng.usize(..12) == 0;
-    let mut results: Vec<_> = pool.iter().map(|tensor| tensor.value).filter(is_result).collect();
-    results.extend(pool.last().map(|last| last.value).filter(|last| !results.contains(last)));
+    let mut results: Vec<_> = pool
+        .iter()
+        .map(|tensor| tensor.value)
+        .filter(is_result)
+        .collect();
+    results.extend(
+        pool.last()
+            .map(|last| last.value)
+            .filter(|last| !results.contains(last)),
+    );
     case.returning(&results)
 }
 
@@ -129,7 +162,14 @@ impl Tensor {
     }
 
     fn graded(self, grade: Grade) -> Self {
-        Self { grade: if self.element.is_float() { grade } else { Grade::INTEGER }, ..self }
+        Self {
+            grade: if self.element.is_float() {
+                grade
+            } else {
+                Grade::INTEGER
+            },
+            ..self
+        }
     }
 
     fn ty(&self) -> Type {
@@ -158,7 +198,9 @@ impl Generator {
     fn take_steps(&mut self, count: usize) {
         let wanted = self.pool.len() + count;
         for _ in 0..4 * count {
-            let reach = self.one_of(&[1, 1, 1, 2, 3, usize::MAX]).min(self.pool.len());
+            let reach = self
+                .one_of(&[1, 1, 1, 2, 3, usize::MAX])
+                .min(self.pool.len());
             let x = self.pool[self.pool.len() - 1 - self.rng.usize(..reach)].clone();
             let step = self.steps[self.rng.usize(..self.steps.len())];
             let made = self.attempt(step, &x);
@@ -175,7 +217,8 @@ impl Generator {
     }
 
     fn fits(&self, shape: &[usize]) -> bool {
-        shape.len() <= MAX_RANK && shape.iter().map(|&size| size.max(1)).product::<usize>() <= self.style.max_elements
+        shape.len() <= MAX_RANK
+            && shape.iter().map(|&size| size.max(1)).product::<usize>() <= self.style.max_elements
     }
 
     fn one_of<T: Copy>(&mut self, options: &[T]) -> T {
@@ -189,17 +232,31 @@ impl Generator {
     /// Some axis, most often the last.
     fn axis(&mut self, x: &Tensor) -> Option<usize> {
         let last = x.rank().checked_sub(1)?;
-        Some(if self.one_in(4) { last } else { self.rng.usize(..=last) })
+        Some(if self.one_in(4) {
+            last
+        } else {
+            self.rng.usize(..=last)
+        })
     }
 
     fn emit(&mut self, op: Op, operands: &[Value], ty: Type) -> Value {
-        self.case.func.insert_value(Point::End(self.region), NewOp::new(op, operands, &Loc::default()), ty)
+        self.case.func.insert_value(
+            Point::End(self.region),
+            NewOp::new(op, operands, &Loc::default()),
+            ty,
+        )
     }
 
     /// An op whose result is like `x`, but for its shape.
     fn derive(&mut self, op: Op, operands: &[Value], x: &Tensor, shape: &[usize]) -> Tensor {
-        let like = Tensor { shape: shape.to_vec(), ..x.clone() };
-        Tensor { value: self.emit(op, operands, like.ty()), ..like }
+        let like = Tensor {
+            shape: shape.to_vec(),
+            ..x.clone()
+        };
+        Tensor {
+            value: self.emit(op, operands, like.ty()),
+            ..like
+        }
     }
 
     fn constant(&mut self, value: Dense) -> Value {
@@ -224,7 +281,8 @@ impl Generator {
             return self.setting(ElementType::I64, value);
         }
         // Sums of unknowns make positions into long polynomials.
-        let (extra, other) = (self.rng.usize(..3), self.rng.usize(..=value));
+        let extra = self.rng.usize(..3);
+        let other = self.rng.usize(..=value);
         let [first, second, third] =
             [value - other + extra, other, extra].map(|term| self.setting(ElementType::I64, term));
         let sum = self.on_indices(Elementwise::Add, first, second);

@@ -1,8 +1,8 @@
 //! Guard pages: a buffer lies against memory that kills the process when it is touched.
 //!
-//! The runtime's pool, which also holds large frames, and packed weights ask for memory aligned to a cache line, and
-//! little else does. Each such allocation gets a mapping of its own, filled with [`POISON`]. Only one of its ends can
-//! be flush with a guard, so runs take turns.
+//! The runtime's pool, which also holds large frames, and packed weights ask for memory aligned to
+//! a cache line, and little else does. Each such allocation gets a mapping of its own, filled with
+//! [`POISON`]. Only one of its ends can be flush with a guard, so runs take turns.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
@@ -11,7 +11,8 @@ use tenon_ir::ElementType;
 use tenon_runtime::host::Tensor;
 
 const LINE: usize = 64;
-/// What fresh memory holds. As any element type it is a large number, so reading it changes a result.
+/// What fresh memory holds. As any element type it is a large number, so reading it changes a
+/// result.
 const POISON: u8 = 0x6b;
 
 /// The end of a buffer that touches a guard page.
@@ -37,14 +38,29 @@ pub fn guarded_tensor(element: ElementType, shape: &[usize], bytes: &[u8]) -> Te
     impl AsRef<[u8]> for Placed {
         fn as_ref(&self) -> &[u8] {
             // SAFETY: lines are plain bytes with no padding, and the range lies within them.
-            unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast::<u8>().add(self.1.start), self.1.len()) }
+            unsafe {
+                std::slice::from_raw_parts(
+                    self.0.as_ptr().cast::<u8>().add(self.1.start),
+                    self.1.len(),
+                )
+            }
         }
     }
 
     let mut lines = vec![Line([POISON; LINE]); bytes.len().div_ceil(LINE).max(1)];
-    let start = if SIDE.get() == Side::End { lines.len() * LINE - bytes.len() } else { 0 };
-    lines.iter_mut().flat_map(|line| &mut line.0).skip(start).zip(bytes).for_each(|(to, &from)| *to = from);
-    Tensor::from_owner(element, shape, Placed(lines, start..start + bytes.len())).expect("the bytes fill the shape")
+    let start = if SIDE.get() == Side::End {
+        lines.len() * LINE - bytes.len()
+    } else {
+        0
+    };
+    lines
+        .iter_mut()
+        .flat_map(|line| &mut line.0)
+        .skip(start)
+        .zip(bytes)
+        .for_each(|(to, &from)| *to = from);
+    Tensor::from_owner(element, shape, Placed(lines, start..start + bytes.len()))
+        .expect("the bytes fill the shape")
 }
 
 #[cfg(unix)]
@@ -64,26 +80,34 @@ mod allocator {
         unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
     }
 
-    // SAFETY: a layout alone decides which allocator has it, and a mapping holds its layout, aligned, for itself.
+    // SAFETY: a layout alone decides which allocator has it, and a mapping holds its layout,
+    // aligned, for itself.
     unsafe impl GlobalAlloc for Guarded {
         unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
             if layout.align() != LINE {
                 // SAFETY: the caller's promises are passed on.
                 return unsafe { System.alloc(layout) };
             }
-            let (page, size) = (page_size(), layout.pad_to_align().size());
+            let page = page_size();
+            let size = layout.pad_to_align().size();
             let usable = size.next_multiple_of(page);
             // SAFETY: all that is touched lies in a new mapping, between its first and last pages.
             unsafe {
                 let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-                let mapping = libc::mmap(null_mut(), usable + 2 * page, libc::PROT_NONE, flags, -1, 0);
+                let mapping =
+                    libc::mmap(null_mut(), usable + 2 * page, libc::PROT_NONE, flags, -1, 0);
                 let first = mapping.wrapping_byte_add(page);
-                if mapping == libc::MAP_FAILED || libc::mprotect(first, usable, libc::PROT_READ | libc::PROT_WRITE) != 0
+                if mapping == libc::MAP_FAILED
+                    || libc::mprotect(first, usable, libc::PROT_READ | libc::PROT_WRITE) != 0
                 {
                     return null_mut();
                 }
                 first.cast::<u8>().write_bytes(POISON, usable);
-                first.cast::<u8>().add(if SIDE.get() == Side::End { usable - size } else { 0 })
+                first.cast::<u8>().add(if SIDE.get() == Side::End {
+                    usable - size
+                } else {
+                    0
+                })
             }
         }
 
@@ -95,7 +119,12 @@ mod allocator {
             let page = page_size();
             let mapping = pointer.map_addr(|address| address / page * page - page);
             // SAFETY: this is the mapping that `alloc` made.
-            unsafe { libc::munmap(mapping.cast(), layout.size().next_multiple_of(page) + 2 * page) };
+            unsafe {
+                libc::munmap(
+                    mapping.cast(),
+                    layout.size().next_multiple_of(page) + 2 * page,
+                )
+            };
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Searches for programs that Tenon gets wrong. Cases run in child processes, since a fault may be a crash.
+//! Searches for programs that Tenon gets wrong. Cases run in child processes, since a fault may be
+//! a crash.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -22,7 +23,11 @@ const EXTREME: &str = " extreme";
 #[derive(Parser)]
 enum Task {
     /// Tries the seeds from FIRST up to END, and writes each failure, shrunk, into FOLDER
-    Search { first: u64, end: u64, folder: PathBuf },
+    Search {
+        first: u64,
+        end: u64,
+        folder: PathBuf,
+    },
     /// Tries the seeds from FIRST up to END in this process, printing each, until one fails
     Seeds { first: u64, end: u64 },
     /// Prints the two programs of a seed
@@ -36,12 +41,18 @@ fn main() -> ExitCode {
         Task::Search { first, end, folder } => search(first, end, &folder),
         Task::Seeds { first, end } => seeds(first, end),
         Task::Show { seed } => {
-            print!("{}\n// -----\n{}", generate(seed), ExtremeCase::generate(seed));
+            print!(
+                "{}\n// -----\n{}",
+                generate(seed),
+                ExtremeCase::generate(seed)
+            );
             Ok(())
         }
         Task::Replay { file } => replay(&file),
     };
-    outcome.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    outcome
+        .inspect_err(|error| eprintln!("{error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 fn seeds(first: u64, end: u64) -> Result<()> {
@@ -68,7 +79,10 @@ fn seeds(first: u64, end: u64) -> Result<()> {
 }
 
 fn replay(file: &Path) -> Result<()> {
-    Ok(compare(&Case::parse(&file.to_string_lossy(), &std::fs::read_to_string(file)?)?)?)
+    Ok(compare(&Case::parse(
+        &file.to_string_lossy(),
+        &std::fs::read_to_string(file)?,
+    )?)?)
 }
 
 fn search(first: u64, end: u64, folder: &Path) -> Result<()> {
@@ -76,7 +90,10 @@ fn search(first: u64, end: u64, folder: &Path) -> Result<()> {
     let mut next = first;
     let mut failures = 0;
     while next < end {
-        let output = child()?.arg("seeds").args([next, end.min(next + BATCH)].map(|seed| seed.to_string())).output()?;
+        let output = child()?
+            .arg("seeds")
+            .args([next, end.min(next + BATCH)].map(|seed| seed.to_string()))
+            .output()?;
         let progress = String::from_utf8_lossy(&output.stdout);
         let stage = progress.lines().last().ok_or("no seed was tried")?;
         let last: u64 = stage.trim_end_matches(EXTREME).parse()?;
@@ -95,16 +112,23 @@ fn search(first: u64, end: u64, folder: &Path) -> Result<()> {
         next = last + 1;
         println!("{} seeds, {failures} failures", next - first);
     }
-    if failures == 0 { Ok(()) } else { Err(format!("{failures} programs failed").into()) }
+    if failures == 0 {
+        Ok(())
+    } else {
+        Err(format!("{failures} programs failed").into())
+    }
 }
 
 /// Writes the smallest case that fails in the same way of running, and tells how it fails.
 fn record(case: Case, failure: &Output, file: &Path) -> Result<String> {
     let mut message = describe(failure);
     let small = shrink(case, |candidate| {
-        let output =
-            std::fs::write(file, candidate.to_string()).and_then(|()| child()?.arg("replay").arg(file).output());
-        let found = output.ok().filter(|output| !output.status.success()).map(|output| describe(&output));
+        let output = std::fs::write(file, candidate.to_string())
+            .and_then(|()| child()?.arg("replay").arg(file).output());
+        let found = output
+            .ok()
+            .filter(|output| !output.status.success())
+            .map(|output| describe(&output));
         found
             .filter(|found| found.split(':').next() == message.split(':').next())
             .map(|found| message = found)
@@ -116,8 +140,16 @@ fn record(case: Case, failure: &Output, file: &Path) -> Result<String> {
 
 fn describe(failure: &Output) -> String {
     match failure.status.code() {
-        Some(1) => String::from_utf8_lossy(&failure.stderr).trim().replace('\n', " "),
-        _ => format!("{}: {}", failure.status, String::from_utf8_lossy(&failure.stderr).trim().replace('\n', " ")),
+        Some(1) => String::from_utf8_lossy(&failure.stderr)
+            .trim()
+            .replace('\n', " "),
+        _ => format!(
+            "{}: {}",
+            failure.status,
+            String::from_utf8_lossy(&failure.stderr)
+                .trim()
+                .replace('\n', " ")
+        ),
     }
 }
 

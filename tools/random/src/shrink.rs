@@ -9,13 +9,30 @@ use crate::compare::interpret;
 /// A case for which `fails` still holds, and from which no single step can take more.
 pub fn shrink(mut case: Case, mut fails: impl FnMut(&Case) -> bool) -> Case {
     loop {
-        let (results, computed) = (case.results(), computed_tensors(&case));
-        let without = |dropped: &Value| results.iter().copied().filter(|result| result != dropped).collect::<Vec<_>>();
-        let fewer = results.iter().map(|&result| vec![result]).chain(results.iter().map(without));
+        let results = case.results();
+        let computed = computed_tensors(&case);
+        let without = |dropped: &Value| {
+            results
+                .iter()
+                .copied()
+                .filter(|result| result != dropped)
+                .collect::<Vec<_>>()
+        };
+        let fewer = results
+            .iter()
+            .map(|&result| vec![result])
+            .chain(results.iter().map(without));
         let earlier = computed.iter().map(|&value| vec![value]);
-        let returning_less = fewer.chain(earlier).map(|results| case.clone().returning(&results));
-        let cut = computed.iter().rev().filter_map(|&value| as_input(&case, value));
-        let smaller = returning_less.chain(cut).find(|candidate| size(candidate) < size(&case) && fails(candidate));
+        let returning_less = fewer
+            .chain(earlier)
+            .map(|results| case.clone().returning(&results));
+        let cut = computed
+            .iter()
+            .rev()
+            .filter_map(|&value| as_input(&case, value));
+        let smaller = returning_less
+            .chain(cut)
+            .find(|candidate| size(candidate) < size(&case) && fails(candidate));
         match smaller {
             Some(smaller) => case = smaller,
             None => return case,
@@ -31,9 +48,12 @@ fn size(case: &Case) -> usize {
 fn computed_tensors(case: &Case) -> Vec<Value> {
     let func = &case.func;
     let is_tensor = |value: &Value| func.ty(*value).rank() > Some(0);
-    let is_short =
-        |value: &Value| matches!(func.producer(*value), Some((Op::Constant { value }, _)) if value.len() < 9);
-    func.ops(func.body()).flat_map(|id| func.results(id)).copied().filter(|v| is_tensor(v) && !is_short(v)).collect()
+    let is_short = |value: &Value| matches!(func.producer(*value), Some((Op::Constant { value }, _)) if value.len() < 9);
+    func.ops(func.body())
+        .flat_map(|id| func.results(id))
+        .copied()
+        .filter(|v| is_tensor(v) && !is_short(v))
+        .collect()
 }
 
 /// The case with a value replaced by an input of its shape, made of its first elements.
@@ -42,9 +62,19 @@ fn as_input(case: &Case, value: Value) -> Option<Case> {
     let outputs = interpret(&probe.module(), &probe.inputs()).ok()?;
     let tensor = outputs[0].as_tensor().filter(|tensor| !tensor.is_empty())?;
     let element = tensor.element_type();
-    let first = (0..tensor.len().min(PERIOD)).map(|index| element.decode(element.read_bits(tensor.bytes(), index)));
-    let sample = Sample { shape: tensor.shape().to_vec(), pattern: Dense::vector(element, first) };
-    let ty = TensorType::ranked(element, tensor.shape().iter().map(|&extent| Dim::Static(extent as i64)));
+    let first = (0..tensor.len().min(PERIOD))
+        .map(|index| element.decode(element.read_bits(tensor.bytes(), index)));
+    let sample = Sample {
+        shape: tensor.shape().to_vec(),
+        pattern: Dense::vector(element, first),
+    };
+    let ty = TensorType::ranked(
+        element,
+        tensor
+            .shape()
+            .iter()
+            .map(|&extent| Dim::Static(extent as i64)),
+    );
     let mut cut = case.clone();
     let input = cut.add_input(ty.into(), sample);
     cut.func.replace_all_uses(value, input);

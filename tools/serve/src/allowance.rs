@@ -1,4 +1,5 @@
-//! The time and memory that are left to one request. Decoding, the run and encoding all draw on the same.
+//! The time and memory that are left to one request. Decoding, the run and encoding all draw on the
+//! same.
 
 use axum::http::StatusCode;
 use tenon::{CancelHandle, Controls};
@@ -19,12 +20,21 @@ pub struct Allowance {
 
 impl Allowance {
     pub fn new(deadline: Instant, limit: usize, cancel: CancelHandle) -> Self {
-        Self { deadline, limit, held: 0, cancel }
+        Self {
+            deadline,
+            limit,
+            held: 0,
+            cancel,
+        }
     }
 
     /// Fails if the deadline has passed, or if nobody waits for the answer any more.
     pub fn poll(&self) -> Result<(), Refusal> {
-        if self.cancel.is_cancelled() || Instant::now() >= self.deadline { Err(Refusal::late()) } else { Ok(()) }
+        if self.cancel.is_cancelled() || Instant::now() >= self.deadline {
+            Err(Refusal::late())
+        } else {
+            Ok(())
+        }
     }
 
     pub fn held(&self) -> usize {
@@ -39,8 +49,9 @@ impl Allowance {
     pub fn charge(&mut self, what: &str, bytes: usize) -> Result<(), Refusal> {
         if bytes > self.room() {
             let Self { limit, held, .. } = self;
-            let message =
-                format!("{what} would pass the memory limit of {limit} bytes: {bytes} more, with {held} in use");
+            let message = format!(
+                "{what} would pass the memory limit of {limit} bytes: {bytes} more, with {held} in use"
+            );
             return Err(Refusal::new(StatusCode::INSUFFICIENT_STORAGE, message));
         }
         self.held += bytes;
@@ -55,11 +66,16 @@ impl Allowance {
     pub fn grow(&mut self, what: &str, buffer: &mut Vec<u8>, more: usize) -> Result<(), Refusal> {
         self.charge(what, more)?;
         let capacity = buffer.capacity() + more;
-        buffer.try_reserve_exact(capacity - buffer.len()).map_err(|_| Refusal::no_memory(what, capacity))
+        buffer
+            .try_reserve_exact(capacity - buffer.len())
+            .map_err(|_| Refusal::no_memory(what, capacity))
     }
 
     /// For a run that may take all that is left.
     pub fn controls(&self) -> Controls {
-        Controls::new().deadline(self.deadline.into()).memory_limit(self.room()).cancel_handle(self.cancel.clone())
+        Controls::new()
+            .deadline(self.deadline.into())
+            .memory_limit(self.room())
+            .cancel_handle(self.cancel.clone())
     }
 }

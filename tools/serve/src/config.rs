@@ -1,6 +1,7 @@
 //! Triton's `config.pbtxt`. Each of its fields is honoured, is refused, or cannot change an answer.
 //!
-//! A name that Triton's schema lacks is an error, as it is there: a misspelt pin must not serve another version.
+//! A name that Triton's schema lacks is an error, as it is there: a misspelt pin must not serve
+//! another version.
 
 mod shapes;
 mod text;
@@ -26,9 +27,9 @@ const PLATFORMS: [(&str, &str); 3] = [
     ("tensorflow_savedmodel", "model.savedmodel"),
 ];
 
-/// The fields of an input or output. Only `name`, `dims` and `reshape` are read. The model itself says what
-/// `data_type` and `optional` repeat, `label_filename` serves classification, which a request is refused for, and the
-/// others are hints for batching and for GPUs.
+/// The fields of an input or output. Only `name`, `dims` and `reshape` are read. The model itself
+/// says what `data_type` and `optional` repeat, `label_filename` serves classification, which a
+/// request is refused for, and the others are hints for batching and for GPUs.
 const PORT_FIELDS: [&str; 10] = [
     "allow_ragged_batch",
     "data_type",
@@ -74,17 +75,29 @@ impl Config {
     pub fn of_model(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE_NAME);
         match fs::read(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => Ok(Self::default()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {
+                Ok(Self::default())
+            }
             Err(error) => Err(error).with_context(|| format!("cannot read {path:?}")),
             // Comments may be in any encoding.
-            Ok(bytes) => Self::parse(&String::from_utf8_lossy(&bytes)).with_context(|| format!("{path:?}")),
+            Ok(bytes) => {
+                Self::parse(&String::from_utf8_lossy(&bytes)).with_context(|| format!("{path:?}"))
+            }
         }
     }
 
     fn parse(text: &str) -> Result<Self> {
         let message = Message::parse(text)?;
-        let mut config = Self { has_batch_axis: message.integer("max_batch_size")? > 0, ..Self::default() };
-        for name in ["backend", "default_model_filename", "platform", "version_policy"] {
+        let mut config = Self {
+            has_batch_axis: message.integer("max_batch_size")? > 0,
+            ..Self::default()
+        };
+        for name in [
+            "backend",
+            "default_model_filename",
+            "platform",
+            "version_policy",
+        ] {
             message.one(name)?;
         }
         for field in message.fields() {
@@ -99,11 +112,21 @@ impl Config {
             // An empty string is the same as none.
             "backend" | "default_model_filename" | "platform" if field.text()?.is_empty() => {}
             "backend" if PLAIN_BACKENDS.contains(&field.text()?) => {}
-            "backend" => return unsupported(&format!("Tenon stands in only for {}", PLAIN_BACKENDS.join(", "))),
+            "backend" => {
+                return unsupported(&format!(
+                    "Tenon stands in only for {}",
+                    PLAIN_BACKENDS.join(", ")
+                ));
+            }
             "platform" => {
                 let platform = field.text()?;
-                let Some((_, model_name)) = PLATFORMS.into_iter().find(|&(known, _)| known == platform) else {
-                    return unsupported(&format!("Tenon stands in only for {}", PLATFORMS.map(|it| it.0).join(", ")));
+                let Some((_, model_name)) =
+                    PLATFORMS.into_iter().find(|&(known, _)| known == platform)
+                else {
+                    return unsupported(&format!(
+                        "Tenon stands in only for {}",
+                        PLATFORMS.map(|it| it.0).join(", ")
+                    ));
                 };
                 self.platform_model_name = Some(model_name);
             }
@@ -113,12 +136,17 @@ impl Config {
             "output" => read_port(field, self.has_batch_axis, &mut self.outputs)?,
             "parameters" => self.read_parameter(field)?,
             "sequence_batching" => refuse_sequence_state(field)?,
-            // Read before the ports, which depend on it. As a bound on a batch it changes no answer.
+            // Read before the ports, which depend on it. As a bound on a batch it changes no
+            // answer.
             "max_batch_size" => {}
 
-            "batch_input" | "batch_output" => return unsupported("Tenon adds no inputs and splits no outputs"),
+            "batch_input" | "batch_output" => {
+                return unsupported("Tenon adds no inputs and splits no outputs");
+            }
             "ensemble_scheduling" => return unsupported("a request runs one model"),
-            "model_repository_agents" => return unsupported("an agent could check or replace the model's files"),
+            "model_repository_agents" => {
+                return unsupported("an agent could check or replace the model's files");
+            }
 
             // A model is served under the name of its folder, which Triton requires this to be.
             "name" => {}
@@ -133,14 +161,16 @@ impl Config {
             | "response_cache" => {}
             // Files for particular GPUs.
             "cc_model_filenames" => {}
-            // Libraries that implement the backend or custom ops. A model that needs such an op does not load.
+            // Libraries that implement the backend or custom ops. A model that needs such an op
+            // does not load.
             "model_operations" | "runtime" => {}
             _ => return Err(field.error("is no field of Triton's model configuration")),
         }
         Ok(())
     }
 
-    /// The parameters of the plain backends that are not named here choose threads, allocators and optimisations.
+    /// The parameters of the plain backends that are not named here choose threads, allocators and
+    /// optimisations.
     fn read_parameter(&mut self, field: &Field) -> Result<()> {
         let entry = field.message(&["key", "value"])?;
         let value = match entry.one("value")? {
@@ -159,21 +189,42 @@ impl Config {
     }
 }
 
-fn read_port(field: &Field, has_batch_axis: bool, ports: &mut BTreeMap<String, Shapes>) -> Result<()> {
+fn read_port(
+    field: &Field,
+    has_batch_axis: bool,
+    ports: &mut BTreeMap<String, Shapes>,
+) -> Result<()> {
     let port = field.message(&PORT_FIELDS)?;
     // Without a shape there is nothing to keep.
     if port.all("dims").next().is_some() {
-        ports.insert(port.text("name")?.to_owned(), Shapes::read(port, has_batch_axis)?);
+        ports.insert(
+            port.text("name")?.to_owned(),
+            Shapes::read(port, has_batch_axis)?,
+        );
     }
     Ok(())
 }
 
-/// Without these two fields, the sequence batcher only chooses which instance of a model gets a request.
+/// Without these two fields, the sequence batcher only chooses which instance of a model gets a
+/// request.
 fn refuse_sequence_state(field: &Field) -> Result<()> {
-    let known = ["control_input", "direct", "iterative_sequence", "max_sequence_idle_microseconds", "oldest", "state"];
+    let known = [
+        "control_input",
+        "direct",
+        "iterative_sequence",
+        "max_sequence_idle_microseconds",
+        "oldest",
+        "state",
+    ];
     let batching = field.message(&known)?;
-    match batching.all("control_input").chain(batching.all("state")).next() {
-        Some(stateful) => Err(stateful.error("is not supported: Tenon keeps nothing between requests")),
+    match batching
+        .all("control_input")
+        .chain(batching.all("state"))
+        .next()
+    {
+        Some(stateful) => {
+            Err(stateful.error("is not supported: Tenon keeps nothing between requests"))
+        }
         None => Ok(()),
     }
 }
@@ -188,14 +239,23 @@ impl VersionPolicy {
         };
         match choice.name() {
             "all" => choice.message(&[]).map(|_| Self::All),
-            "latest" => match choice.message(&["num_versions"])?.integer("num_versions")?.try_into() {
+            "latest" => match choice
+                .message(&["num_versions"])?
+                .integer("num_versions")?
+                .try_into()
+            {
                 Ok(0) | Err(_) => Err(choice.error("needs a num_versions of 1 or more")),
                 Ok(count) => Ok(Self::Latest(count)),
             },
             _ => {
                 let mut versions = BTreeSet::new();
                 for version in choice.message(&["versions"])?.all("versions") {
-                    versions.insert(version.integer()?.try_into().map_err(|_| version.error("must not be negative"))?);
+                    versions.insert(
+                        version
+                            .integer()?
+                            .try_into()
+                            .map_err(|_| version.error("must not be negative"))?,
+                    );
                 }
                 ensure!(!versions.is_empty(), choice.error("names no versions"));
                 Ok(Self::Specific(versions))
@@ -213,7 +273,10 @@ impl VersionPolicy {
                 }
             }
             Self::Specific(pinned) => {
-                if let Some(missing) = pinned.iter().find(|version| !versions.contains_key(version)) {
+                if let Some(missing) = pinned
+                    .iter()
+                    .find(|version| !versions.contains_key(version))
+                {
                     bail!("{FILE_NAME} names version {missing}, which has no folder");
                 }
                 versions.retain(|version, _| pinned.contains(version));

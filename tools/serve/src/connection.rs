@@ -6,9 +6,9 @@
 //!  +------last byte sent------- Sending
 //! ```
 //!
-//! Every phase has a deadline. Before that, a client is *lagging* if the server has been waiting for it and it has
-//! sent or taken too little. That costs it nothing until connections or memory run short: then it is closed, so that
-//! stalled clients cannot lock the others out.
+//! Every phase has a deadline. Before that, a client is *lagging* if the server has been waiting
+//! for it and it has sent or taken too little. That costs it nothing until connections or memory
+//! run short: then it is closed, so that stalled clients cannot lock the others out.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -17,7 +17,8 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-/// How long past its deadline a request's answer may take to leave. It may be the news of that very deadline.
+/// How long past its deadline a request's answer may take to leave. It may be the news of that very
+/// deadline.
 const FAREWELL: Duration = Duration::from_secs(1);
 /// A client that has a request to make sends its head at once.
 const HEAD_PATIENCE: Duration = Duration::from_millis(250);
@@ -70,7 +71,12 @@ pub struct Connections(Mutex<HashMap<u64, Arc<Connection>>>);
 impl State {
     fn idle() -> Self {
         let now = Instant::now();
-        Self { phase: Phase::Idle, start: now, lags_from: now + HEAD_PATIENCE, is_handed_over: false }
+        Self {
+            phase: Phase::Idle,
+            start: now,
+            lags_from: now + HEAD_PATIENCE,
+            is_handed_over: false,
+        }
     }
 
     /// A burst earns no more than the patience that a transfer starts with.
@@ -82,7 +88,10 @@ impl State {
 
 impl Connection {
     pub fn new() -> Self {
-        Self { state: Mutex::new(State::idle()), eviction: Notify::new() }
+        Self {
+            state: Mutex::new(State::idle()),
+            eviction: Notify::new(),
+        }
     }
 
     pub fn phase(&self) -> Phase {
@@ -128,13 +137,19 @@ impl Connection {
     pub fn note_read(&self, bytes: usize) {
         let mut state = self.state();
         match state.phase {
-            Phase::Idle if bytes > 0 => *state = State { phase: Phase::Head, ..State::idle() },
+            Phase::Idle if bytes > 0 => {
+                *state = State {
+                    phase: Phase::Head,
+                    ..State::idle()
+                }
+            }
             Phase::Receiving => state.credit(bytes),
             _ => {}
         }
     }
 
-    /// What was read after the last response was the rest of that request's body, and not a new head.
+    /// What was read after the last response was the rest of that request's body, and not a new
+    /// head.
     pub fn note_body_discarded(&self) {
         let mut state = self.state();
         if state.phase == Phase::Head {
@@ -163,7 +178,8 @@ impl Connection {
     /// Since when the client has been lagging, if it is.
     fn lagging_since(&self) -> Option<Instant> {
         let state = self.state();
-        (state.phase != Phase::Working && state.lags_from <= Instant::now()).then_some(state.lags_from)
+        (state.phase != Phase::Working && state.lags_from <= Instant::now())
+            .then_some(state.lags_from)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -183,7 +199,9 @@ impl Connections {
     /// Makes room for one more connection, if any client is lagging.
     pub fn evict_longest_lagging(&self) {
         let open = self.open();
-        let lagging = open.values().filter_map(|connection| Some((connection.lagging_since()?, connection)));
+        let lagging = open
+            .values()
+            .filter_map(|connection| Some((connection.lagging_since()?, connection)));
         if let Some((_, connection)) = lagging.min_by_key(|&(since, _)| since) {
             connection.eviction.notify_one();
         }

@@ -13,7 +13,8 @@ use crate::connection::Timeouts;
 
 /// Keeps every deadline within the range of the clock.
 const MAX_TIMEOUT: Duration = Duration::from_hours(365 * 24);
-/// A short `--timeout` is no reason to close connections under clients that are about to use them again.
+/// A short `--timeout` is no reason to close connections under clients that are about to use them
+/// again.
 const MIN_DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Serves a folder of models over the HTTP form of the Open Inference Protocol (KServe v2).
@@ -43,19 +44,23 @@ pub struct Flags {
     /// With strict, each op rounds as it is written, and equal inputs give equal bits in every run.
     #[arg(long, value_name = "default|strict", default_value_t)]
     numerics: Numerics,
-    /// Connections that may be open at once. To admit another, one that is idle or stalled is closed.
+    /// Connections that may be open at once. To admit another, one that is idle or stalled is
+    /// closed.
     #[arg(long, value_name = "N", default_value = "1024")]
     pub connections: NonZero<u32>,
-    /// The longest that a request may take, from its first byte to the last of its response, as in 2s or 500ms.
+    /// The longest that a request may take, from its first byte to the last of its response, as in
+    /// 2s or 500ms.
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = timeout)]
     timeout: Duration,
-    /// The longest that a connection stays open between requests [default: --timeout, but at least 2s]
+    /// The longest that a connection stays open between requests [default: --timeout, but at least
+    /// 2s]
     #[arg(long, value_name = "TIME", value_parser = timeout)]
     idle_timeout: Option<Duration>,
     /// The most memory that one request may hold: its body, its inputs, its run and its response.
     #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = size)]
     pub memory_limit: usize,
-    /// The most memory that all requests may hold [default: 3/4 of what is available once the models are loaded]
+    /// The most memory that all requests may hold [default: 3/4 of what is available once the
+    /// models are loaded]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub total_memory: Option<usize>,
     /// The largest request body.
@@ -76,29 +81,45 @@ impl Flags {
     }
 
     pub fn timeouts(&self) -> Timeouts {
-        let idle = self.idle_timeout.unwrap_or(self.timeout.max(MIN_DEFAULT_IDLE_TIMEOUT));
-        Timeouts { request: self.timeout, idle }
+        let idle = self
+            .idle_timeout
+            .unwrap_or(self.timeout.max(MIN_DEFAULT_IDLE_TIMEOUT));
+        Timeouts {
+            request: self.timeout,
+            idle,
+        }
     }
 
     pub fn options(&self) -> Options {
-        Options::new().numerics(self.numerics).threads(or_every_core(self.threads)).specialize(match self.specialize {
-            Specialize::Off => tenon::Specialize::Off,
-            Specialize::Background => tenon::Specialize::Background,
-            Specialize::Eager => tenon::Specialize::Eager,
-        })
+        Options::new()
+            .numerics(self.numerics)
+            .threads(or_every_core(self.threads))
+            .specialize(match self.specialize {
+                Specialize::Off => tenon::Specialize::Off,
+                Specialize::Background => tenon::Specialize::Background,
+                Specialize::Eager => tenon::Specialize::Eager,
+            })
     }
 }
 
 fn or_every_core(count: Option<NonZero<u16>>) -> usize {
-    count.map(NonZero::<usize>::from).or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get)
+    count
+        .map(NonZero::<usize>::from)
+        .or_else(|| std::thread::available_parallelism().ok())
+        .map_or(1, NonZero::get)
 }
 
 fn timeout(text: &str) -> Result<Duration, String> {
     let timeout = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     let fits = !timeout.is_zero() && timeout <= MAX_TIMEOUT;
-    fits.then_some(timeout).ok_or_else(|| "it must be above 0 and at most 365 days".to_owned())
+    fits.then_some(timeout)
+        .ok_or_else(|| "it must be above 0 and at most 365 days".to_owned())
 }
 
 fn size(text: &str) -> Result<usize, String> {
-    Ok(text.parse::<ByteSize>()?.as_u64().try_into().unwrap_or(usize::MAX))
+    Ok(text
+        .parse::<ByteSize>()?
+        .as_u64()
+        .try_into()
+        .unwrap_or(usize::MAX))
 }

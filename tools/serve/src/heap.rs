@@ -1,7 +1,7 @@
 //! Gives the system back the memory of a burst of requests.
 //!
-//! glibc keeps what is freed below anything that is still in use, and each thread's heap keeps its own. After many
-//! large bodies at once, that is hundreds of megabytes which no limit counts.
+//! glibc keeps what is freed below anything that is still in use, and each thread's heap keeps its
+//! own. After many large bodies at once, that is hundreds of megabytes which no limit counts.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;

@@ -1,6 +1,7 @@
 //! One inference request, from its arrival to its answer.
 //!
-//! A client that hangs up makes the HTTP server drop the future, and that cancels whatever is being done for it.
+//! A client that hangs up makes the HTTP server drop the future, and that cancels whatever is being
+//! done for it.
 
 use std::sync::Arc;
 
@@ -46,7 +47,9 @@ pub async fn infer(
         Err(refusal) => return refusal.into_response(),
     };
     let record = server.metrics.begin(&served.name, arrival);
-    let response = answer(&server, served.clone(), &head.headers, upload, arrival).await.into_response();
+    let response = answer(&server, served.clone(), &head.headers, upload, arrival)
+        .await
+        .into_response();
     record.end(response.status());
     response
 }
@@ -70,7 +73,9 @@ async fn answer(
     };
 
     let model = served.clone();
-    let (worker, inference) = worker.perform(move |allowance| payload.decode(&model, arrival, allowance)).await?;
+    let (worker, inference) = worker
+        .perform(move |allowance| payload.decode(&model, arrival, allowance))
+        .await?;
     let run_and_encode = move |allowance: &mut Allowance| {
         let outputs = run(&served, &inference, allowance)?;
         protocol::encode(&served, &inference.wanted, outputs, allowance)
@@ -90,19 +95,31 @@ async fn wait_for_worker(
 ) -> Result<(Worker, Payload), Refusal> {
     let is_short = payload.json().len() <= SHORT_JSON_BYTES;
     let find_deadline = move || (payload.own_deadline(arrival, deadline), payload);
-    let (deadline, payload) =
-        if is_short { find_deadline() } else { place.while_waiting(deadline, find_deadline).await? };
+    let (deadline, payload) = if is_short {
+        find_deadline()
+    } else {
+        place.while_waiting(deadline, find_deadline).await?
+    };
     Ok((place.wait_for_worker(deadline?, cancel).await?, payload))
 }
 
 fn run(served: &Served, inference: &Inference, allowance: &Allowance) -> Result<Outputs, Refusal> {
-    let inputs = inference.inputs.iter().map(|(name, tensor)| (name, tensor.clone()));
-    match served.model.run_with(inputs, &allowance.controls()).map_err(Refusal::from) {
+    let inputs = inference
+        .inputs
+        .iter()
+        .map(|(name, tensor)| (name, tensor.clone()));
+    match served
+        .model
+        .run_with(inputs, &allowance.controls())
+        .map_err(Refusal::from)
+    {
         // The run knows only of the part of the limit that was left to it.
         Err(refusal) if refusal.is_for_memory() => {
             let held = allowance.held();
             let limit = allowance.limit;
-            Err(refusal.of(format_args!("after the inputs took {held} bytes of the memory limit of {limit}")))
+            Err(refusal.of(format_args!(
+                "after the inputs took {held} bytes of the memory limit of {limit}"
+            )))
         }
         outcome => outcome,
     }

@@ -1,7 +1,8 @@
-//! Divides `--total-memory` among connections, bodies and runs, and lowers each limit that would not fit its part.
+//! Divides `--total-memory` among connections, bodies and runs, and lowers each limit that would
+//! not fit its part.
 //!
-//! Bodies have a pool apart from runs and responses, so that requests that wait for a worker can never hold the memory
-//! that a worker needs.
+//! Bodies have a pool apart from runs and responses, so that requests that wait for a worker can
+//! never hold the memory that a worker needs.
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
@@ -23,24 +24,32 @@ pub struct Limits {
     /// The most that a request may hold, and what all runs and unsent responses may take together.
     pub request: usize,
     pub all_runs: usize,
-    /// What a request is given at first: so little that every worker can have it while one request has its whole limit.
+    /// What a request is given at first: so little that every worker can have it while one request
+    /// has its whole limit.
     pub first_grant: usize,
 }
 
 impl Limits {
     pub fn new(flags: &Flags) -> Result<Self> {
         // The last quarter is for compilations, caches, stacks and the allocator's slack.
-        let by_default = || tenon::available_memory().map_or(usize::MAX, |available| available / 4 * 3);
+        let by_default =
+            || tenon::available_memory().map_or(usize::MAX, |available| available / 4 * 3);
         let total = flags.total_memory.unwrap_or_else(by_default);
         let sixteenth = total.min(Pool::MAX_BYTES) / 16;
-        ensure!(sixteenth >= CONNECTION_BYTES, "{} of memory is too little to serve with", ByteSize(total as u64));
+        ensure!(
+            sixteenth >= CONNECTION_BYTES,
+            "{} of memory is too little to serve with",
+            ByteSize(total as u64)
+        );
         let workers = flags.workers();
         let places = workers + usize::from(flags.queue);
 
         let wanted = u64::from(flags.connections.get());
-        let descriptors =
-            rlimit::increase_nofile_limit(wanted + SPARE_DESCRIPTORS).context("cannot read the limit on open files")?;
-        let connections = wanted.min(descriptors.saturating_sub(SPARE_DESCRIPTORS)).max(1);
+        let descriptors = rlimit::increase_nofile_limit(wanted + SPARE_DESCRIPTORS)
+            .context("cannot read the limit on open files")?;
+        let connections = wanted
+            .min(descriptors.saturating_sub(SPARE_DESCRIPTORS))
+            .max(1);
         let connections = connections.min((sixteenth / CONNECTION_BYTES) as u64) as u32;
 
         let for_bodies = 3 * sixteenth;
@@ -50,25 +59,46 @@ impl Limits {
         let for_runs = 12 * sixteenth;
         let request = flags.memory_limit.min(for_runs / 4 * 3);
         // One more than the workers, so that a response that is being sent holds up no run.
-        let all_runs = Pool::rounded(request).saturating_mul(places.max(workers + 1)).min(for_runs);
+        let all_runs = Pool::rounded(request)
+            .saturating_mul(places.max(workers + 1))
+            .min(for_runs);
         let is_ample = Pool::rounded(request).saturating_mul(workers) <= all_runs;
-        let first_grant = if is_ample { request } else { (all_runs - request) / (workers + 1) };
+        let first_grant = if is_ample {
+            request
+        } else {
+            (all_runs - request) / (workers + 1)
+        };
 
-        let limits = Self { connections, body, all_bodies, request, all_runs, first_grant };
+        let limits = Self {
+            connections,
+            body,
+            all_bodies,
+            request,
+            all_runs,
+            first_grant,
+        };
         limits.log_what_was_lowered(flags);
         Ok(limits)
     }
 
     fn log_what_was_lowered(&self, flags: &Flags) {
-        let sizes =
-            [("--body-limit", flags.body_limit, self.body), ("--memory-limit", flags.memory_limit, self.request)];
+        let sizes = [
+            ("--body-limit", flags.body_limit, self.body),
+            ("--memory-limit", flags.memory_limit, self.request),
+        ];
         for (flag, asked, limit) in sizes {
             if limit < asked {
-                crate::log(&format!("{flag} is lowered to {}, to fit the memory", ByteSize(limit as u64)));
+                crate::log(&format!(
+                    "{flag} is lowered to {}, to fit the memory",
+                    ByteSize(limit as u64)
+                ));
             }
         }
         if self.connections < flags.connections.get() {
-            crate::log(&format!("--connections is lowered to {}, to fit memory and open files", self.connections));
+            crate::log(&format!(
+                "--connections is lowered to {}, to fit memory and open files",
+                self.connections
+            ));
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Accepts a bounded number of connections, and serves each until it ends, passes a deadline or is evicted.
+//! Accepts a bounded number of connections, and serves each until it ends, passes a deadline or is
+//! evicted.
 
 use std::convert::Infallible;
 use std::future::poll_fn;
@@ -42,7 +43,8 @@ impl Drop for Slot {
 }
 
 impl Acceptor {
-    /// Serves until `stop` ends. Then it closes the port, and finishes the requests that have begun.
+    /// Serves until `stop` ends. Then it closes the port, and finishes the requests that have
+    /// begun.
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) {
         let slots = Arc::new(Semaphore::new(self.max_connections as usize));
         let (drain, draining) = watch::channel(());
@@ -56,14 +58,29 @@ impl Acceptor {
         _ = slots.acquire_many(self.max_connections).await;
     }
 
-    async fn accept(&self, mut listener: TcpListener, slots: &Arc<Semaphore>, draining: watch::Receiver<()>) {
+    async fn accept(
+        &self,
+        mut listener: TcpListener,
+        slots: &Arc<Semaphore>,
+        draining: watch::Receiver<()>,
+    ) {
         for id in 0.. {
             // Accepting comes first, so that nobody is evicted unless a client is in fact waiting.
             let (stream, _) = Listener::accept(&mut listener).await;
-            let slot = Slot { id, connections: self.connections.clone(), _permit: self.make_room(slots).await };
+            let slot = Slot {
+                id,
+                connections: self.connections.clone(),
+                _permit: self.make_room(slots).await,
+            };
             let connection = Arc::new(Connection::new());
             self.connections.insert(id, connection.clone());
-            let serving = serve_connection(stream, connection, self.router.clone(), self.timeouts, draining.clone());
+            let serving = serve_connection(
+                stream,
+                connection,
+                self.router.clone(),
+                self.timeouts,
+                draining.clone(),
+            );
             tokio::spawn(async move {
                 serving.await;
                 drop(slot);
@@ -103,7 +120,10 @@ async fn serve_connection(
             Ok::<_, Infallible>(response.map(|body| WatchedBody { body, connection }))
         }
     });
-    let stream = TokioIo::new(WatchedStream { stream, connection: connection.clone() });
+    let stream = TokioIo::new(WatchedStream {
+        stream,
+        connection: connection.clone(),
+    });
     let mut builder = http1::Builder::new();
     // The library's own timer knows nothing of the phases after the head.
     builder.header_read_timeout(None).max_buf_size(BUFFER_BYTES);

@@ -1,7 +1,9 @@
-//! `tenon-serve`: a folder of models behind the HTTP form of the Open Inference Protocol. See `docs/serving.md`.
+//! `tenon-serve`: a folder of models behind the HTTP form of the Open Inference Protocol. See
+//! `docs/serving.md`.
 //!
-//! It uses nothing but the public `tenon` API. A request pays for all that it causes, from the first byte read to the
-//! last one sent, and whatever is wrong with it is answered as `{"error": ..}` and costs only that request.
+//! It uses nothing but the public `tenon` API. A request pays for all that it causes, from the
+//! first byte read to the last one sent, and whatever is wrong with it is answered as
+//! `{"error": ..}` and costs only that request.
 //!
 //! | While a request | it holds | which is bounded in |
 //! | --- | --- | --- |
@@ -79,13 +81,27 @@ fn run(flags: Flags) -> Result<()> {
     let bodies = Pool::new(limits.all_bodies, connections.clone());
     let runs = Pool::new(limits.all_runs, connections.clone());
     let queue = Queue::new(flags.workers(), flags.queue.into(), &limits, runs);
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().enable_all().max_blocking_threads(queue.threads()).build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .max_blocking_threads(queue.threads())
+        .build()?;
 
     let timeouts = flags.timeouts();
     let max_connections = limits.connections;
-    let server = Server { models, timeout: timeouts.request, limits, bodies, queue, metrics: Metrics::new()? };
-    let acceptor = Acceptor { router: routes::router(server), connections, max_connections, timeouts };
+    let server = Server {
+        models,
+        timeout: timeouts.request,
+        limits,
+        bodies,
+        queue,
+        metrics: Metrics::new()?,
+    };
+    let acceptor = Acceptor {
+        router: routes::router(server),
+        connections,
+        max_connections,
+        timeouts,
+    };
     let outcome = runtime.block_on(listen((flags.host, flags.port).into(), acceptor));
     // What is left has no client any more.
     runtime.shutdown_background();
@@ -93,7 +109,9 @@ fn run(flags: Flags) -> Result<()> {
 }
 
 async fn listen(address: SocketAddr, acceptor: Acceptor) -> Result<()> {
-    let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    let listener = TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}"))?;
     let stop = stop_signal()?;
     log(&format!("listening on http://{}", listener.local_addr()?));
     acceptor.serve(listener, stop).await;

@@ -1,7 +1,9 @@
-//! Inference requests and responses as the Open Inference Protocol and its binary tensor extension spell them.
+//! Inference requests and responses as the Open Inference Protocol and its binary tensor extension
+//! spell them.
 //!
-//! No value is coerced, and nothing is allocated on the word of a shape: memory follows the bytes that were sent.
-//! Whatever can be large is charged to the request first, and allocated so that a refusal is an error.
+//! No value is coerced, and nothing is allocated on the word of a shape: memory follows the bytes
+//! that were sent. Whatever can be large is charged to the request first, and allocated so that a
+//! refusal is an error.
 
 mod binary_data;
 mod datatype;

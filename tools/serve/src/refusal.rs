@@ -8,7 +8,8 @@ use axum::response::{IntoResponse, Response};
 use serde_json::json;
 use tenon::ErrorKind;
 
-/// Of a longer message, so much is kept at each end. What a client sent is in the middle, and the cause at the end.
+/// Of a longer message, so much is kept at each end. What a client sent is in the middle, and the
+/// cause at the end.
 const KEPT_BYTES: usize = 1000;
 
 pub struct Refusal {
@@ -32,12 +33,18 @@ impl Refusal {
     }
 
     pub fn late() -> Self {
-        Self::new(StatusCode::GATEWAY_TIMEOUT, "the request passed its deadline")
+        Self::new(
+            StatusCode::GATEWAY_TIMEOUT,
+            "the request passed its deadline",
+        )
     }
 
     /// The system refused an allocation.
     pub fn no_memory(what: &str, bytes: usize) -> Self {
-        Self::new(StatusCode::INSUFFICIENT_STORAGE, format!("cannot allocate {bytes} bytes for {what}"))
+        Self::new(
+            StatusCode::INSUFFICIENT_STORAGE,
+            format!("cannot allocate {bytes} bytes for {what}"),
+        )
     }
 
     /// The same refusal, as said of `subject`.
@@ -53,7 +60,8 @@ impl Refusal {
 impl From<tenon::Error> for Refusal {
     fn from(error: tenon::Error) -> Self {
         let status = match error.kind() {
-            // A part of a model may be compiled, and so refused, only once a request gives it ranks or values.
+            // A part of a model may be compiled, and so refused, only once a request gives it ranks
+            // or values.
             ErrorKind::Input | ErrorKind::Failed | ErrorKind::Model => StatusCode::BAD_REQUEST,
             ErrorKind::OutOfMemory => StatusCode::INSUFFICIENT_STORAGE,
             ErrorKind::Deadline => StatusCode::GATEWAY_TIMEOUT,

@@ -30,7 +30,10 @@ pub struct Repository(BTreeMap<String, Vec<Arc<Served>>>);
 
 impl Served {
     pub fn required_inputs(&self) -> impl Iterator<Item = &Port> {
-        self.model.inputs().iter().filter(|port| !port.is_optional())
+        self.model
+            .inputs()
+            .iter()
+            .filter(|port| !port.is_optional())
     }
 }
 
@@ -39,22 +42,44 @@ impl Repository {
     pub fn load(root: &Path, options: &Options) -> Result<Self> {
         let mut models = BTreeMap::new();
         for folder in entries(root)?.into_iter().filter(|entry| entry.is_dir()) {
-            let name = file_name(&folder).with_context(|| format!("the name of {folder:?} is not UTF-8"))?;
-            models.insert(name.to_owned(), load(name, &folder, options).with_context(|| format!("model {name:?}"))?);
+            let name = file_name(&folder)
+                .with_context(|| format!("the name of {folder:?} is not UTF-8"))?;
+            models.insert(
+                name.to_owned(),
+                load(name, &folder, options).with_context(|| format!("model {name:?}"))?,
+            );
         }
-        ensure!(!models.is_empty(), "{root:?} has no subfolders; each model needs one, as in NAME/model.onnx");
+        ensure!(
+            !models.is_empty(),
+            "{root:?} has no subfolders; each model needs one, as in NAME/model.onnx"
+        );
         Ok(Self(models))
     }
 
     /// That one version, or with none all of them.
     pub fn get(&self, name: &str, version: Option<&str>) -> Result<&[Arc<Served>], Refusal> {
         let not_found = |message| Refusal::new(StatusCode::NOT_FOUND, message);
-        let versions = self.0.get(name).ok_or_else(|| not_found(format!("there is no model {name:?}")))?;
-        let Some(version) = version else { return Ok(versions) };
-        versions.iter().find(|served| served.version == version).map(std::slice::from_ref).ok_or_else(|| {
-            let numbers: Vec<_> = versions.iter().map(|served| served.version.as_str()).collect();
-            not_found(format!("model {name:?} is served in version {}, not {version:?}", numbers.join(" and ")))
-        })
+        let versions = self
+            .0
+            .get(name)
+            .ok_or_else(|| not_found(format!("there is no model {name:?}")))?;
+        let Some(version) = version else {
+            return Ok(versions);
+        };
+        versions
+            .iter()
+            .find(|served| served.version == version)
+            .map(std::slice::from_ref)
+            .ok_or_else(|| {
+                let numbers: Vec<_> = versions
+                    .iter()
+                    .map(|served| served.version.as_str())
+                    .collect();
+                not_found(format!(
+                    "model {name:?} is served in version {}, not {version:?}",
+                    numbers.join(" and ")
+                ))
+            })
     }
 }
 
@@ -70,7 +95,12 @@ fn load(name: &str, folder: &Path, options: &Options) -> Result<Vec<Arc<Served>>
     for (version, folder) in folders {
         let model = options.load(model_in(&folder, &config)?)?;
         crate::log(&format!("loaded {name:?}, version {version}"));
-        let served = Served { name: name.to_owned(), version: version.to_string(), model, config: config.clone() };
+        let served = Served {
+            name: name.to_owned(),
+            version: version.to_string(),
+            model,
+            config: config.clone(),
+        };
         versions.push(served.into());
     }
     Ok(versions)
@@ -79,8 +109,11 @@ fn load(name: &str, folder: &Path, options: &Options) -> Result<Vec<Arc<Served>>
 /// The numbered subfolders. Without any, the folder itself is version 1.
 fn version_folders(folder: &Path) -> Result<BTreeMap<u64, PathBuf>> {
     let numbered = |entry: PathBuf| Some((file_name(&entry)?.parse().ok()?, entry));
-    let mut folders: BTreeMap<_, _> =
-        entries(folder)?.into_iter().filter(|entry| entry.is_dir()).filter_map(numbered).collect();
+    let mut folders: BTreeMap<_, _> = entries(folder)?
+        .into_iter()
+        .filter(|entry| entry.is_dir())
+        .filter_map(numbered)
+        .collect();
     if folders.is_empty() {
         folders.insert(1, folder.to_owned());
     }
@@ -88,7 +121,10 @@ fn version_folders(folder: &Path) -> Result<BTreeMap<u64, PathBuf>> {
 }
 
 fn model_in(folder: &Path, config: &Config) -> Result<PathBuf> {
-    let platform_model = config.platform_model_name.map(|name| folder.join(name)).filter(|path| path.exists());
+    let platform_model = config
+        .platform_model_name
+        .map(|name| folder.join(name))
+        .filter(|path| path.exists());
     let model = match (&config.model_name, platform_model) {
         (Some(name), _) => {
             let path = folder.join(name);
@@ -102,7 +138,11 @@ fn model_in(folder: &Path, config: &Config) -> Result<PathBuf> {
         (None, Some(path)) => path,
         (None, None) => only_model_in(folder)?,
     };
-    Ok(if model.is_dir() && !is_saved_model(&model) { model.join(ONNX_IN_FOLDER) } else { model })
+    Ok(if model.is_dir() && !is_saved_model(&model) {
+        model.join(ONNX_IN_FOLDER)
+    } else {
+        model
+    })
 }
 
 fn only_model_in(folder: &Path) -> Result<PathBuf> {
@@ -117,26 +157,40 @@ fn only_model_in(folder: &Path) -> Result<PathBuf> {
     }
     match &found[..] {
         [only] => Ok(only.clone()),
-        [] => bail!("{folder:?} holds no SavedModel, and no file that ends in .{}", EXTENSIONS.join(", .")),
-        several => bail!("any of {several:?} could be the model; keep one, or call just one of them model.*"),
+        [] => bail!(
+            "{folder:?} holds no SavedModel, and no file that ends in .{}",
+            EXTENSIONS.join(", .")
+        ),
+        several => bail!(
+            "any of {several:?} could be the model; keep one, or call just one of them model.*"
+        ),
     }
 }
 
 fn is_saved_model(path: &Path) -> bool {
-    ["saved_model.pb", "saved_model.pbtxt"].iter().any(|file| path.join(file).is_file())
+    ["saved_model.pb", "saved_model.pbtxt"]
+        .iter()
+        .any(|file| path.join(file).is_file())
 }
 
 /// The configuration only looks like a GraphDef.
 fn has_model_name(path: &Path) -> bool {
-    let is_known = |extension: &OsStr| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known));
+    let is_known = |extension: &OsStr| {
+        EXTENSIONS
+            .iter()
+            .any(|known| extension.eq_ignore_ascii_case(known))
+    };
     path.extension().is_some_and(is_known) && !path.ends_with(config::FILE_NAME)
 }
 
 /// In order, and without what version control, editors and volume mounts keep beside the models.
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let listing = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let listing =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = listing.with_context(|| format!("cannot list {folder:?}"))?;
-    paths.retain(|path| !file_name(path).is_some_and(|name| name.starts_with('.') || name == "lost+found"));
+    paths.retain(|path| {
+        !file_name(path).is_some_and(|name| name.starts_with('.') || name == "lost+found")
+    });
     paths.sort();
     Ok(paths)
 }

@@ -1,7 +1,7 @@
 //! The body of a request, read within a limit on its size and a deadline.
 //!
-//! Memory is reserved as the bytes come, and not on the word of `Content-Length`: a client that stalls holds no more
-//! than eight times what it has sent.
+//! Memory is reserved as the bytes come, and not on the word of `Content-Length`: a client that
+//! stalls holds no more than eight times what it has sent.
 
 use std::sync::Arc;
 
@@ -16,7 +16,8 @@ use crate::limits::Limits;
 use crate::pool::{Pool, Reservation};
 use crate::refusal::Refusal;
 
-/// How much a body's memory grows at a time. The larger, the less is held by bodies that wait for the rest of theirs.
+/// How much a body's memory grows at a time. The larger, the less is held by bodies that wait for
+/// the rest of theirs.
 const GROWTH: usize = 8;
 
 pub struct Upload {
@@ -39,11 +40,20 @@ impl Drop for Received {
 
 impl Upload {
     pub fn new(body: Body, connection: Arc<Connection>, deadline: Instant) -> Self {
-        Self { body, connection, deadline }
+        Self {
+            body,
+            connection,
+            deadline,
+        }
     }
 
     pub async fn read(mut self, limits: &Limits, pool: &Pool) -> Result<Received, Refusal> {
-        let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the request's body did not arrive in time");
+        let late = |_| {
+            Refusal::new(
+                StatusCode::REQUEST_TIMEOUT,
+                "the request's body did not arrive in time",
+            )
+        };
         self.connection.enter(Phase::Receiving);
         let received = timeout_at(self.deadline, self.read_frames(limits, pool)).await;
         self.connection.enter(Phase::Working);
@@ -56,14 +66,21 @@ impl Upload {
             Some(declared) => check_size(declared.try_into().unwrap_or(usize::MAX), limits)?,
             None => limits.body.min(limits.request),
         };
-        let mut received = Received { bytes: Vec::new(), memory: pool.empty_reservation() };
+        let mut received = Received {
+            bytes: Vec::new(),
+            memory: pool.empty_reservation(),
+        };
         while let Some(frame) = self.body.frame().await {
-            let frame = frame.map_err(|error| Refusal::bad_request(format!("cannot read the body: {error}")))?;
+            let frame = frame
+                .map_err(|error| Refusal::bad_request(format!("cannot read the body: {error}")))?;
             // The other kind of frame is trailers, which the protocol has no use for.
-            let Ok(data) = frame.into_data() else { continue };
+            let Ok(data) = frame.into_data() else {
+                continue;
+            };
             let length = check_size(received.bytes.len() + data.len(), limits)?;
             if length > received.bytes.capacity() {
-                self.grow(&mut received, next_capacity(length, most)).await?;
+                self.grow(&mut received, next_capacity(length, most))
+                    .await?;
             }
             received.bytes.extend_from_slice(&data);
         }
@@ -72,16 +89,26 @@ impl Upload {
 
     async fn grow(&mut self, received: &mut Received, capacity: usize) -> Result<(), Refusal> {
         if !received.memory.try_grow_to(capacity) {
-            // Long enough for stalled clients to be evicted. Any longer, and bodies that each hold a part of the pool
-            // would only be waiting for each other.
+            // Long enough for stalled clients to be evicted. Any longer, and bodies that each hold
+            // a part of the pool would only be waiting for each other.
             let patience = TRANSFER_PATIENCE * 3 / 2;
-            let busy = |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "too many bodies are held; try again later");
+            let busy = |_| {
+                Refusal::new(
+                    StatusCode::TOO_MANY_REQUESTS,
+                    "too many bodies are held; try again later",
+                )
+            };
             self.connection.enter(Phase::Working);
-            timeout(patience, received.memory.grow_to(capacity)).await.map_err(busy)?;
+            timeout(patience, received.memory.grow_to(capacity))
+                .await
+                .map_err(busy)?;
             self.connection.enter(Phase::Receiving);
         }
         let more = capacity - received.bytes.len();
-        received.bytes.try_reserve_exact(more).map_err(|_| Refusal::no_memory("the body", capacity))
+        received
+            .bytes
+            .try_reserve_exact(more)
+            .map_err(|_| Refusal::no_memory("the body", capacity))
     }
 }
 
@@ -100,14 +127,17 @@ fn check_size(size: usize, limits: &Limits) -> Result<usize, Refusal> {
         return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
     }
     if size > limits.request {
-        let message = format!("the body would pass the memory limit of {} bytes", limits.request);
+        let message = format!(
+            "the body would pass the memory limit of {} bytes",
+            limits.request
+        );
         return Err(Refusal::new(StatusCode::INSUFFICIENT_STORAGE, message));
     }
     Ok(size)
 }
 
-/// Most clients read nothing until they have sent everything. So that they see their refusal and not a broken
-/// connection, the rest of the body is taken and thrown away.
+/// Most clients read nothing until they have sent everything. So that they see their refusal and
+/// not a broken connection, the rest of the body is taken and thrown away.
 impl Drop for Upload {
     fn drop(&mut self) {
         if self.body.is_end_stream() {

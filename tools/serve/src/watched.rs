@@ -1,4 +1,5 @@
-//! A socket and a response body that tell their [`Connection`] what the HTTP library does with them.
+//! A socket and a response body that tell their [`Connection`] what the HTTP library does with
+//! them.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -23,7 +24,11 @@ pub struct WatchedBody {
 }
 
 impl AsyncRead for WatchedStream {
-    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
         ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
         self.connection.note_read(buffer.filled().len() - before);
@@ -32,7 +37,11 @@ impl AsyncRead for WatchedStream {
 }
 
 impl AsyncWrite for WatchedStream {
-    fn poll_write(self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(context, &[IoSlice::new(bytes)])
     }
 
@@ -62,7 +71,8 @@ impl AsyncWrite for WatchedStream {
     }
 }
 
-/// After a plain close, the system would keep the unsent part of a response for as long as the client lives.
+/// After a plain close, the system would keep the unsent part of a response for as long as the
+/// client lives.
 impl Drop for WatchedStream {
     fn drop(&mut self) {
         if self.connection.phase() == Phase::Sending {
@@ -75,7 +85,10 @@ impl HttpBody for WatchedBody {
     type Data = Bytes;
     type Error = axum::Error;
 
-    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
         Pin::new(&mut self.body).poll_frame(context)
     }
 

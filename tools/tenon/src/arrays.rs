@@ -14,12 +14,15 @@ use tenon_ir::Number;
 
 pub type Named = IndexMap<String, Value<'static>>;
 
-/// A tensor with more elements than this is shown by the few at each end of each axis, as NumPy does.
+/// A tensor with more elements than this is shown by the few at each end of each axis, as NumPy
+/// does.
 const SHOWN_WHOLE: usize = 1000;
 const SHOWN_AT_ENDS: usize = 3;
 
 pub fn element_at(tensor: &Tensor, offset: usize) -> Number {
-    tensor.element_type().decode(tensor.element_type().read_bits(tensor.bytes(), offset))
+    tensor
+        .element_type()
+        .decode(tensor.element_type().read_bits(tensor.bytes(), offset))
 }
 
 pub fn print(outputs: &Outputs, out: &mut dyn Write) -> io::Result<()> {
@@ -45,7 +48,10 @@ fn print_list(name: &str, list: &List, out: &mut dyn Write) -> io::Result<()> {
     if length == 0 {
         writeln!(out, "{name}: empty")?;
     } else if unwritten > 0 {
-        writeln!(out, "{name}: a list of {length}, with {unwritten} unwritten")?;
+        writeln!(
+            out,
+            "{name}: a list of {length}, with {unwritten} unwritten"
+        )?;
     }
     for (position, slot) in list.slots().iter().enumerate() {
         if let Some(item) = slot {
@@ -66,18 +72,29 @@ fn print_tensor(name: &str, tensor: &Tensor, out: &mut dyn Write) -> io::Result<
     writeln!(out)
 }
 
-/// Prints the part of a tensor that is number `part` among those that the axes before `axis` pick out.
+/// Prints the part of a tensor that is number `part` among those that the axes before `axis` pick
+/// out.
 fn print_axis(tensor: &Tensor, axis: usize, part: usize, out: &mut dyn Write) -> io::Result<()> {
     let Some(&extent) = tensor.shape().get(axis) else {
         return match (tensor.element_type(), element_at(tensor, part)) {
             (ElementType::Bool, number) => write!(out, "{}", number != Number::Int(0)),
-            (element, Number::Float(value)) if element != ElementType::F64 => write!(out, "{:?}", value as f32),
+            (element, Number::Float(value)) if element != ElementType::F64 => {
+                write!(out, "{:?}", value as f32)
+            }
             (_, number) => write!(out, "{number}"),
         };
     };
-    let separator = if axis + 1 == tensor.shape().len() { ", ".into() } else { format!(",\n{}", " ".repeat(axis + 1)) };
+    let separator = if axis + 1 == tensor.shape().len() {
+        ", ".into()
+    } else {
+        format!(",\n{}", " ".repeat(axis + 1))
+    };
     let is_cut = tensor.len() > SHOWN_WHOLE && extent > 2 * SHOWN_AT_ENDS;
-    let hidden = if is_cut { SHOWN_AT_ENDS..extent - SHOWN_AT_ENDS } else { extent..extent };
+    let hidden = if is_cut {
+        SHOWN_AT_ENDS..extent - SHOWN_AT_ENDS
+    } else {
+        extent..extent
+    };
     for index in (0..hidden.start).chain(hidden.end..extent) {
         if index == hidden.end {
             write!(out, "{separator}...")?;

@@ -25,7 +25,8 @@ const LEAST_TIME: Duration = Duration::from_millis(500);
 pub struct Bench {
     #[command(flatten)]
     run: Run,
-    /// Also shows where a steady run's time goes, by source node, and the time that each stage of compiling took.
+    /// Also shows where a steady run's time goes, by source node, and the time that each stage of
+    /// compiling took.
     #[arg(long)]
     profile: bool,
     /// Makes the last line one JSON object, with times in seconds.
@@ -36,17 +37,26 @@ pub struct Bench {
 impl Bench {
     pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
         let timer = self.profile.then(Arc::<StageTimer>::default);
-        timer.clone().map(tracing::subscriber::set_global_default).transpose()?;
+        timer
+            .clone()
+            .map(tracing::subscriber::set_global_default)
+            .transpose()?;
         let (model, load) = timed(|| self.run.engine.load(&self.run.model))?;
         let inputs = self.run.read_inputs(&model)?;
         let first_run = self.warm_up(&model, &inputs)?;
         let (mut times, outputs) = self.steady_runs(&model, &inputs)?;
-        self.run.output.iter().try_for_each(|path| npz::write(path, &outputs))?;
+        self.run
+            .output
+            .iter()
+            .try_for_each(|path| npz::write(path, &outputs))?;
         drop((model, outputs));
         times.sort_unstable();
 
-        let (runs, first_result) = (times.len(), load + first_run);
-        let (least, median, slow) = (times[0], times[runs / 2], times[runs * 99 / 100]);
+        let runs = times.len();
+        let first_result = load + first_run;
+        let least = times[0];
+        let median = times[runs / 2];
+        let slow = times[runs * 99 / 100];
         let mut figures = serde_json::json!({
             "first_result_s": first_result.as_secs_f64(),
             "median_s": median.as_secs_f64(),
@@ -67,8 +77,14 @@ impl Bench {
         if self.json {
             return Ok(writeln!(out, "{figures}")?);
         }
-        writeln!(out, "first result  {first_result:.3?} (load {load:.3?}, first run {first_run:.3?})")?;
-        Ok(writeln!(out, "steady run    {median:.3?} (median of {runs}; least {least:.3?}, 99% {slow:.3?})")?)
+        writeln!(
+            out,
+            "first result  {first_result:.3?} (load {load:.3?}, first run {first_run:.3?})"
+        )?;
+        Ok(writeln!(
+            out,
+            "steady run    {median:.3?} (median of {runs}; least {least:.3?}, 99% {slow:.3?})"
+        )?)
     }
 
     /// Runs a model until it has its final code, and gives the time of the first run.
@@ -85,7 +101,8 @@ impl Bench {
 
     /// The time of each run, and the outputs of the last.
     fn steady_runs(&self, model: &Model, inputs: &Named) -> Result<(Vec<Duration>, Outputs)> {
-        let (mut times, started) = (Vec::new(), Instant::now());
+        let mut times = Vec::new();
+        let started = Instant::now();
         loop {
             let (outputs, time) = timed(|| self.run.call(model, inputs))?;
             times.push(time);
@@ -95,10 +112,16 @@ impl Bench {
         }
     }
 
-    /// Loads the model again with probes in its code, so that they are not in the code that is timed.
+    /// Loads the model again with probes in its code, so that they are not in the code that is
+    /// timed.
     fn steps(&self, inputs: &Named, steady: Duration) -> Result<Steps> {
         let profiler = Profiler::default();
-        let model = self.run.engine.options(&self.run.model)?.profiler(profiler.clone()).load(&self.run.model.path)?;
+        let model = self
+            .run
+            .engine
+            .options(&self.run.model)?
+            .profiler(profiler.clone())
+            .load(&self.run.model.path)?;
         self.warm_up(&model, inputs)?;
         let (outcome, measurements) = profiler.watch(|| self.steady_runs(&model, inputs));
         Ok(Steps::new(&measurements, outcome?.0.len(), steady))

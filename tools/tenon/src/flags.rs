@@ -14,7 +14,8 @@ use tenon_ir::Module;
 /// Which model, and which part of it.
 #[derive(Args)]
 pub struct ModelFlags {
-    /// An .onnx file, a GraphDef (.pb, .pbtxt), a SavedModel folder, a JAX export (.mlirbc), or IR text (.mlir).
+    /// An .onnx file, a GraphDef (.pb, .pbtxt), a SavedModel folder, a JAX export (.mlirbc), or IR
+    /// text (.mlir).
     #[arg(value_name = "MODEL")]
     pub path: PathBuf,
     /// Makes these tensors the outputs, inner ones too, and prunes the rest.
@@ -27,8 +28,14 @@ pub struct ModelFlags {
 
 impl ModelFlags {
     pub fn open(&self) -> Result<Module> {
-        let selection = Selection { fetch: self.fetch.clone(), signature: self.signature.clone() };
-        Ok(tenon_driver::open(Source::Path(&self.path, Default::default()), &selection)?)
+        let selection = Selection {
+            fetch: self.fetch.clone(),
+            signature: self.signature.clone(),
+        };
+        Ok(tenon_driver::open(
+            Source::Path(&self.path, Default::default()),
+            &selection,
+        )?)
     }
 }
 
@@ -97,7 +104,9 @@ impl EngineFlags {
     }
 
     pub fn options(&self, model: &ModelFlags) -> Result<Options, tenon::Error> {
-        let mut options = Options::new().fetch(&model.fetch).numerics(self.numerics.numerics);
+        let mut options = Options::new()
+            .fetch(&model.fetch)
+            .numerics(self.numerics.numerics);
         options = options.backend(match self.backend {
             Backend::Jit => tenon::Backend::Jit,
             Backend::Interp => tenon::Backend::Interp,
@@ -106,7 +115,9 @@ impl EngineFlags {
         options = options.specialize(match self.specialize {
             Specialize::Off => tenon::Specialize::Off,
             // LLVM must not be at work on another thread when the process exits.
-            Specialize::Background if matches!(self.backend, Backend::Mlir) => tenon::Specialize::Off,
+            Specialize::Background if matches!(self.backend, Backend::Mlir) => {
+                tenon::Specialize::Off
+            }
             Specialize::Background => tenon::Specialize::Background,
             Specialize::Eager => tenon::Specialize::Eager,
         });

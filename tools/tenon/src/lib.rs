@@ -1,4 +1,5 @@
-//! The `tenon` command. It exits with 0 on success, 1 for a refused model or input, and 2 for wrong usage.
+//! The `tenon` command. It exits with 0 on success, 1 for a refused model or input, and 2 for wrong
+//! usage.
 //!
 //! As a library it is internal to Tenon.
 
@@ -46,11 +47,15 @@ enum Command {
 /// Does what the process's arguments ask.
 pub fn main() -> ExitCode {
     let command = Command::parse();
-    let outcome = tenon_driver::guarded(|| Ok(command.execute())).unwrap_or_else(|panic| Err(panic.into()));
+    let outcome =
+        tenon_driver::guarded(|| Ok(command.execute())).unwrap_or_else(|panic| Err(panic.into()));
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+            if error
+                .downcast_ref::<io::Error>()
+                .is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe)
+            {
                 eprintln!("error: {error:#}");
             }
             ExitCode::FAILURE
@@ -68,9 +73,13 @@ impl Command {
             Self::Inspect(model) => inspect::execute(&model, out),
             Self::Explain(explain) => explain.execute(out),
             Self::Export(export) => export.execute(),
-            Self::Import(model) => {
-                Ok(write!(out, "{}", tenon_ir::text::Style::default().debug_info(true).module(&model.open()?))?)
-            }
+            Self::Import(model) => Ok(write!(
+                out,
+                "{}",
+                tenon_ir::text::Style::default()
+                    .debug_info(true)
+                    .module(&model.open()?)
+            )?),
         }?;
         Ok(out.flush()?)
     }
@@ -78,5 +87,13 @@ impl Command {
 
 /// A name as the user would type it, but on one line and without codes for the terminal.
 fn printable(name: &str) -> String {
-    name.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() }).collect()
+    name.chars()
+        .map(|c| {
+            if c.is_control() {
+                c.escape_debug().to_string()
+            } else {
+                c.into()
+            }
+        })
+        .collect()
 }

@@ -28,7 +28,9 @@ pub struct Run {
 }
 
 fn assignment(text: &str) -> Result<(String, String)> {
-    let (name, value) = text.split_once('=').context("expected NAME=F.npy or NAME=LITERAL")?;
+    let (name, value) = text
+        .split_once('=')
+        .context("expected NAME=F.npy or NAME=LITERAL")?;
     Ok((name.to_owned(), value.to_owned()))
 }
 
@@ -43,18 +45,28 @@ impl Run {
     }
 
     pub fn call(&self, model: &Model, inputs: &Named) -> Result<Outputs, tenon::Error> {
-        model.run_with(inputs.iter().map(|(name, value)| (name, value.view())), &self.engine.controls())
+        model.run_with(
+            inputs.iter().map(|(name, value)| (name, value.view())),
+            &self.engine.controls(),
+        )
     }
 
     pub fn read_inputs(&self, model: &Model) -> Result<Named> {
-        let mut inputs = self.inputs.as_ref().map_or(Ok(Named::new()), |path| npz::read(path, model.inputs()))?;
+        let mut inputs = self
+            .inputs
+            .as_ref()
+            .map_or(Ok(Named::new()), |path| npz::read(path, model.inputs()))?;
         for (name, text) in &self.input {
             let port = model.inputs().iter().find(|port| port.name() == name);
             let value = match text.to_ascii_lowercase().ends_with(".npy") {
-                true => npy::read_file(text.as_ref(), port.and_then(|port| port.element_type())).map(Into::into),
+                true => npy::read_file(text.as_ref(), port.and_then(|port| port.element_type()))
+                    .map(Into::into),
                 false => literal::parse(text, port),
             };
-            inputs.insert(name.clone(), value.with_context(|| format!("input {name:?}"))?);
+            inputs.insert(
+                name.clone(),
+                value.with_context(|| format!("input {name:?}"))?,
+            );
         }
         Ok(inputs)
     }

@@ -13,20 +13,27 @@ impl Emitter<'_> {
     pub(super) fn if_op(&mut self, id: OpId) -> Result<()> {
         let condition = self.condition(self.func.operands(id)[0])?;
         let arms = [self.builder.new_block(), self.builder.new_block()];
-        self.builder.branch(condition, (arms[0], &[]), (arms[1], &[]));
+        self.builder
+            .branch(condition, (arms[0], &[]), (arms[1], &[]));
         self.arms(id, &arms)
     }
 
     pub(super) fn switch_op(&mut self, id: OpId) -> Result<()> {
-        let arms: Vec<_> = self.func.regions(id).iter().map(|_| self.builder.new_block()).collect();
+        let arms: Vec<_> = self
+            .func
+            .regions(id)
+            .iter()
+            .map(|_| self.builder.new_block())
+            .collect();
         let index = self.data(self.func.operands(id)[0])?;
         let index = self.builder.cast(index, ElementType::I64);
         let index = self.builder.send(&index, false)[0];
-        let (cases, default) = (&arms[..arms.len() - 1], arms[arms.len() - 1]);
+        let cases = &arms[..arms.len() - 1];
+        let default = arms[arms.len() - 1];
         if cases.len() <= MAX_COMPARED_CASES {
             for (&case, number) in cases.iter().zip(0..) {
-                let (is_taken, next) =
-                    (self.builder.ins().icmp_imm_u(IntCC::Equal, index, number), self.builder.new_block());
+                let is_taken = self.builder.ins().icmp_imm_u(IntCC::Equal, index, number);
+                let next = self.builder.new_block();
                 self.builder.branch(is_taken, (case, &[]), (next, &[]));
                 self.builder.switch_to(next);
             }
@@ -41,8 +48,10 @@ impl Emitter<'_> {
     }
 
     pub(super) fn while_op(&mut self, id: OpId) -> Result<()> {
-        let (results, [test, body]) = (self.func.results(id), [0, 1].map(|index| self.func.regions(id)[index]));
-        let (carried, [header, iteration, exit]) = (self.func.args(test), [(); 3].map(|()| self.builder.new_block()));
+        let results = self.func.results(id);
+        let [test, body] = [0, 1].map(|index| self.func.regions(id)[index]);
+        let carried = self.func.args(test);
+        let [header, iteration, exit] = [(); 3].map(|()| self.builder.new_block());
         let initial = self.send(self.func.operands(id), carried)?;
         self.builder.jump(header, &initial);
         let was_in_while = std::mem::replace(&mut self.is_in_while, true);
@@ -67,7 +76,8 @@ impl Emitter<'_> {
 
     /// Fills the blocks of a branching op with its regions, and goes on where they meet.
     fn arms(&mut self, id: OpId, arms: &[Block]) -> Result<()> {
-        let (results, merge) = (self.func.results(id), self.builder.new_block());
+        let results = self.func.results(id);
+        let merge = self.builder.new_block();
         for (&region, &arm) in self.func.regions(id).iter().zip(arms) {
             self.builder.enter_scope(arm, None);
             self.finish_with_jump(region, merge, results)?;
@@ -80,7 +90,9 @@ impl Emitter<'_> {
 
     fn finish_with_jump(&mut self, region: Region, block: Block, targets: &[Value]) -> Result<()> {
         match self.region(region)? {
-            Some(yielded) => self.send(yielded, targets).map(|values| self.builder.jump(block, &values))?,
+            Some(yielded) => self
+                .send(yielded, targets)
+                .map(|values| self.builder.jump(block, &values))?,
             // The region has failed already, so Cranelift drops this block.
             None => self.builder.ins().trap(TrapCode::unwrap_user(1)),
         };
@@ -88,6 +100,9 @@ impl Emitter<'_> {
     }
 
     fn forward(&mut self, values: &[Value], targets: &[Value]) -> Result<()> {
-        values.iter().zip(targets).try_for_each(|(&value, &target)| self.binding(value).map(|it| self.bind(target, it)))
+        values
+            .iter()
+            .zip(targets)
+            .try_for_each(|(&value, &target)| self.binding(value).map(|it| self.bind(target, it)))
     }
 }

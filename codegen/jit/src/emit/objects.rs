@@ -1,4 +1,5 @@
-//! The ops that are one call of a routine: lists, optionals, changes of type, results, dispatches, sorting.
+//! The ops that are one call of a routine: lists, optionals, changes of type, results, dispatches,
+//! sorting.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
@@ -8,7 +9,7 @@ use tenon_runtime::exec::{Pattern, layout};
 
 use super::binding::{Binding, Buffer, Owner, static_extents};
 use super::{Emitter, Result};
-use crate::build::{Data, Word};
+use crate::clif::{Data, Word};
 
 /// How an operand or an attribute reaches a routine.
 enum Pass {
@@ -30,32 +31,58 @@ impl Emitter<'_> {
             Op::ListLength | Op::OptionalIsSome | Op::OptionalGet => return self.field_op(id),
             Op::OptionalSome => return self.some_op(id),
             Op::OptionalNone { .. } => (routines::optional(), &[Number(0)]),
-            Op::Argsort { descending } => (routines::argsort(), &[View(0), Number(descending.into()), Pattern]),
+            Op::Argsort { descending } => (
+                routines::argsort(),
+                &[View(0), Number(descending.into()), Pattern],
+            ),
             Op::NonZero => (routines::nonzero(), &[View(0), Pattern]),
             Op::ListNew { element } => (
                 routines::list_new(),
-                &[Number(element.map_or(usize::MAX, |element| element as usize)), Plain(0), View(1)],
+                &[
+                    Number(element.map_or(usize::MAX, |element| element as usize)),
+                    Plain(0),
+                    View(1),
+                ],
             ),
             Op::ListFromTensor => (routines::list_from_tensor(), &[View(0), View(1)]),
             Op::ListDim { axis } => (routines::list_dim(), &[Plain(0), Number(axis)]),
             Op::ListIsWritten => (routines::list_is_written(), &[Plain(0), Plain(1)]),
-            Op::ListGet { element } => {
-                (routines::list_get(), &[Plain(0), Plain(1), View(2), Number(element as usize), Pattern])
-            }
+            Op::ListGet { element } => (
+                routines::list_get(),
+                &[
+                    Plain(0),
+                    Plain(1),
+                    View(2),
+                    Number(element as usize),
+                    Pattern,
+                ],
+            ),
             Op::ListSet => (routines::list_set(), &[Plain(0), Plain(1), View(2)]),
             Op::ListInsert => (routines::list_insert(), &[Plain(0), Plain(1), View(2)]),
             Op::ListErase => (routines::list_erase(), &[Plain(0), Plain(1)]),
             Op::ListResize => (routines::list_resize(), &[Plain(0), Plain(1)]),
-            Op::ListStack { element } => {
-                (routines::list_stack(), &[Plain(0), View(1), Number(element as usize), Pattern])
-            }
-            Op::ListConcat { element, axis } => {
-                (routines::list_concat(), &[Plain(0), Number(axis), View(1), Number(element as usize), Pattern])
-            }
+            Op::ListStack { element } => (
+                routines::list_stack(),
+                &[Plain(0), View(1), Number(element as usize), Pattern],
+            ),
+            Op::ListConcat { element, axis } => (
+                routines::list_concat(),
+                &[
+                    Plain(0),
+                    Number(axis),
+                    View(1),
+                    Number(element as usize),
+                    Pattern,
+                ],
+            ),
             _ => return Err(self.unsupported(id, "it has not been lowered to loops")),
         };
-        let words = passed.iter().map(|pass| self.pass(id, pass)).collect::<Result<Vec<_>>>()?;
-        let (returned, results) = (self.call(id, routine, &words), self.func.results(id));
+        let words = passed
+            .iter()
+            .map(|pass| self.pass(id, pass))
+            .collect::<Result<Vec<_>>>()?;
+        let returned = self.call(id, routine, &words);
+        let results = self.func.results(id);
         if matches!(self.func.ty(results[0]), Type::List(_) | Type::Optional(_)) {
             return self.define(id, Binding::Object(returned));
         }
@@ -67,21 +94,31 @@ impl Emitter<'_> {
     pub(super) fn return_value(&mut self, id: OpId, position: usize) -> Result<()> {
         self.builder.free_scratch();
         let left = &self.func.operands(id)[position..];
-        let (routine, word) = self.tensor_or_object(left[0], routines::return_tensor(), routines::return_object())?;
+        let (routine, word) = self.tensor_or_object(
+            left[0],
+            routines::return_tensor(),
+            routines::return_object(),
+        )?;
         self.call(id, routine, &[word, left.len().into()]);
         Ok(())
     }
 
     pub(super) fn dispatch_op(&mut self, id: OpId, body: &Isolated) -> Result<()> {
         for &operand in self.func.operands(id) {
-            let (routine, word) = self.tensor_or_object(operand, routines::pass_tensor(), routines::pass_object())?;
+            let (routine, word) =
+                self.tensor_or_object(operand, routines::pass_tensor(), routines::pass_object())?;
             self.call(id, routine, &[word]);
             self.builder.free_scratch();
         }
-        let (site, results) = (self.program.dispatch_site(body), self.func.results(id));
+        let site = self.program.dispatch_site(body);
+        let results = self.func.results(id);
         let patterns = self.result_patterns(id)?;
         // An error from within names its own node.
-        let words = self.call_at(&Loc::default(), routines::dispatch(), &[site.into(), patterns, results.len().into()]);
+        let words = self.call_at(
+            &Loc::default(),
+            routines::dispatch(),
+            &[site.into(), patterns, results.len().into()],
+        );
         self.bind_words(results, words);
         Ok(())
     }
@@ -107,9 +144,13 @@ impl Emitter<'_> {
     fn pass(&mut self, id: OpId, pass: &Pass) -> Result<Word> {
         let operands = self.func.operands(id);
         match *pass {
-            Pass::Plain(position) if self.func.ty(operands[position]).is_scalar() => self.word(operands[position]),
+            Pass::Plain(position) if self.func.ty(operands[position]).is_scalar() => {
+                self.word(operands[position])
+            }
             Pass::Plain(position) => self.object(operands[position]).map(Word::Held),
-            Pass::View(position) => operands.get(position).map_or(Ok(Word::Known(0)), |&operand| self.view(operand)),
+            Pass::View(position) => operands
+                .get(position)
+                .map_or(Ok(Word::Known(0)), |&operand| self.view(operand)),
             Pass::Number(number) => Ok(number.into()),
             Pass::Pattern => self.result_patterns(id),
         }
@@ -119,9 +160,9 @@ impl Emitter<'_> {
     fn view(&mut self, tensor: Value) -> Result<Word> {
         match self.binding(tensor)? {
             Binding::Buffer(buffer) => Ok(self.describe(&buffer)),
-            Binding::Object(boxed) if self.func.ty(tensor).as_tensor().is_some() => {
-                Ok(self.builder.offset(boxed.into(), layout::BLOCK_PAYLOAD as i64))
-            }
+            Binding::Object(boxed) if self.func.ty(tensor).as_tensor().is_some() => Ok(self
+                .builder
+                .offset(boxed.into(), layout::BLOCK_PAYLOAD as i64)),
             _ => {
                 let scalar = self.data(tensor)?;
                 let register = self.builder.send(&scalar, false);
@@ -137,7 +178,12 @@ impl Emitter<'_> {
     }
 
     /// The one of two routines that takes a value of this kind, and what it is passed.
-    fn tensor_or_object(&mut self, value: Value, for_tensor: Routine, for_object: Routine) -> Result<(Routine, Word)> {
+    fn tensor_or_object(
+        &mut self,
+        value: Value,
+        for_tensor: Routine,
+        for_object: Routine,
+    ) -> Result<(Routine, Word)> {
         match self.func.ty(value).rank() {
             Some(_) => Ok((for_tensor, self.view(value)?)),
             None => Ok((for_object, self.object(value)?.into())),
@@ -145,16 +191,29 @@ impl Emitter<'_> {
     }
 
     fn result_patterns(&mut self, id: OpId) -> Result<Word> {
-        let patterns = self.func.results(id).iter().map(|&result| pattern(self.func.ty(result), self.func.loc(id)));
-        Ok(self.program.patterns_address(patterns.collect::<Result<_>>()?).into())
+        let patterns = self
+            .func
+            .results(id)
+            .iter()
+            .map(|&result| pattern(self.func.ty(result), self.func.loc(id)));
+        Ok(self
+            .program
+            .patterns_address(patterns.collect::<Result<_>>()?)
+            .into())
     }
 
     fn convert_op(&mut self, id: OpId) -> Result<()> {
-        let (operand, results) = (self.func.operands(id)[0], self.func.results(id));
-        let (from, to) = (self.func.ty(operand), self.func.ty(results[0]));
+        let operand = self.func.operands(id)[0];
+        let results = self.func.results(id);
+        let from = self.func.ty(operand);
+        let to = self.func.ty(results[0]);
         let is_certain = matches!(self.func.op(id), Op::Widen { .. }) || is_implied(from, to);
         if is_certain && from.rank() == to.rank() {
-            let binding = if from.is_scalar() { self.data(operand)?.into() } else { self.binding(operand)? };
+            let binding = if from.is_scalar() {
+                self.data(operand)?.into()
+            } else {
+                self.binding(operand)?
+            };
             self.retain(&binding);
             return self.define(id, binding);
         }
@@ -165,7 +224,11 @@ impl Emitter<'_> {
     }
 
     fn convert(&mut self, id: OpId, value: Value, pattern: Word) -> Result<ir::Value> {
-        let (routine, word) = self.tensor_or_object(value, routines::convert_tensor(), routines::convert_object())?;
+        let (routine, word) = self.tensor_or_object(
+            value,
+            routines::convert_tensor(),
+            routines::convert_object(),
+        )?;
         Ok(self.call(id, routine, &[word, pattern]))
     }
 
@@ -179,7 +242,8 @@ impl Emitter<'_> {
 
     /// The ops that start by reading one field of an object.
     fn field_op(&mut self, id: OpId) -> Result<()> {
-        let (op, object) = (self.func.op(id), self.object(self.func.operands(id)[0])?);
+        let op = self.func.op(id);
+        let object = self.object(self.func.operands(id)[0])?;
         if *op == Op::ListLength {
             let length = self.builder.read(types::I64, object, layout::LIST_LENGTH);
             return self.define(id, Data::uniform(ElementType::I64, length));
@@ -198,7 +262,10 @@ impl Emitter<'_> {
     }
 
     fn random_op(&mut self, id: OpId, seed: Option<i64>) -> Result<()> {
-        let words = [usize::from(seed.is_some()).into(), Word::Known(seed.unwrap_or(0))];
+        let words = [
+            usize::from(seed.is_some()).into(),
+            Word::Known(seed.unwrap_or(0)),
+        ];
         let bits = self.builder.call(routines::random(), &words);
         self.define(id, Data::uniform(ElementType::U64, bits))
     }
@@ -206,14 +273,26 @@ impl Emitter<'_> {
 
 /// Whether every scalar or buffer of one type has another.
 fn is_implied(from: &Type, to: &Type) -> bool {
-    let Some((from, to)) = from.as_shaped().zip(to.as_shaped()) else { return false };
+    let Some((from, to)) = from.as_shaped().zip(to.as_shaped()) else {
+        return false;
+    };
     from.element() == to.element()
-        && static_extents(from).zip(static_extents(to)).all(|(own, due)| due.is_none() || own == due)
+        && static_extents(from)
+            .zip(static_extents(to))
+            .all(|(own, due)| due.is_none() || own == due)
 }
 
 /// A type as the runtime knows it.
 pub(super) fn pattern(ty: &Type, loc: &Loc) -> Result<Pattern> {
-    let shape = |shaped: &TensorType| Some(shaped.dims()?.iter().map(|dim| dim.as_static().unwrap_or(-1)).collect());
+    let shape = |shaped: &TensorType| {
+        Some(
+            shaped
+                .dims()?
+                .iter()
+                .map(|dim| dim.as_static().unwrap_or(-1))
+                .collect(),
+        )
+    };
     Ok(match ty {
         Type::Any => Pattern::Any,
         Type::Tensor(shaped) if shaped.rank().is_none_or(|rank| rank == 0) => {
@@ -225,6 +304,11 @@ pub(super) fn pattern(ty: &Type, loc: &Loc) -> Result<Pattern> {
             Type::Tensor(shaped) => Pattern::Tensor(shaped.element(), shape(shaped)).into(),
             inner => pattern(inner, loc)?.into(),
         }),
-        _ => return Err(Diagnostic::new(loc, format!("cannot compile a value of type {ty}"))),
+        _ => {
+            return Err(Diagnostic::new(
+                loc,
+                format!("cannot compile a value of type {ty}"),
+            ));
+        }
     })
 }

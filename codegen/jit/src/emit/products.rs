@@ -1,36 +1,72 @@
-//! `kernel.matmul` and `kernel.conv`: calls of the runtime's kernels, with constant weights packed now.
+//! `kernel.matmul` and `kernel.conv`: calls of the runtime's kernels, with constant weights packed
+//! now.
 
 use tenon_ir::{ElementType, Numerics, Op, OpId, Value};
 use tenon_runtime::exec::{Operation, PackedWeights, Product, routines};
 
 use super::{Emitter, Result};
-use crate::build::Word;
+use crate::clif::Word;
 use crate::family::Weights;
 use crate::program::Sites;
 
 impl Emitter<'_> {
     pub(super) fn product_op(&mut self, id: OpId) -> Result<()> {
-        let (&[destination, lhs, rhs], scalars) = self.func.operands(id).split_first_chunk().expect("it is verified");
-        let (operation, rank) = (self.operation(id)?, self.extents(destination)?.len());
+        let (&[destination, lhs, rhs], scalars) = self
+            .func
+            .operands(id)
+            .split_first_chunk()
+            .expect("it is verified");
+        let operation = self.operation(id)?;
+        let rank = self.extents(destination)?.len();
         let is_matmul = matches!(operation, Operation::MatMul(_));
-        let (indices, zero_points) = scalars.split_at(if is_matmul { 2 * rank } else { scalars.len() });
-        let (indices, zero_points) = (self.words(indices)?, self.zero_points(zero_points)?);
-        let rhs_strides = if is_matmul { &indices[rank..] } else { &indices[..rank] };
+        let (indices, zero_points) =
+            scalars.split_at(if is_matmul { 2 * rank } else { scalars.len() });
+        let indices = self.words(indices)?;
+        let zero_points = self.zero_points(zero_points)?;
+        let rhs_strides = if is_matmul {
+            &indices[rank..]
+        } else {
+            &indices[..rank]
+        };
         let weights = self.packed_weights(&operation, rhs, rhs_strides, zero_points[1])?;
-        let sizes = [self.extents(destination)?, self.extents(lhs)?, self.extents(rhs)?, indices.to_vec()].concat();
+        let sizes = [
+            self.extents(destination)?,
+            self.extents(lhs)?,
+            self.extents(rhs)?,
+            indices.to_vec(),
+        ]
+        .concat();
 
-        let rhs = if weights.is_some() { Word::Known(0) } else { self.buffer(rhs)?.address };
-        let mut operands = vec![self.buffer(destination)?.address, self.buffer(lhs)?.address, rhs];
+        let rhs = if weights.is_some() {
+            Word::Known(0)
+        } else {
+            self.buffer(rhs)?.address
+        };
+        let mut operands = vec![
+            self.buffer(destination)?.address,
+            self.buffer(lhs)?.address,
+            rhs,
+        ];
         operands.extend(zero_points);
-        let epilogue = self.func.regions(id).first().map(|&region| self.outline(id, region)).transpose()?;
+        let epilogue = self
+            .func
+            .regions(id)
+            .first()
+            .map(|&region| self.outline(id, region))
+            .transpose()?;
         let function = epilogue.as_ref().map(|epilogue| epilogue.function);
         let product = Product::new(operation, rank, weights, known(&sizes).as_deref(), function);
         if !product.is_planned() {
             operands.extend(sizes);
         }
-        let (captures, sites) = epilogue.map_or((Word::Known(0), Sites::default()), |it| (it.captures, it.sites));
-        let words =
-            [self.program.product_address(product).into(), self.builder.spill_words(&operands).into(), captures];
+        let (captures, sites) = epilogue.map_or((Word::Known(0), Sites::default()), |it| {
+            (it.captures, it.sites)
+        });
+        let words = [
+            self.program.product_address(product).into(),
+            self.builder.spill_words(&operands).into(),
+            captures,
+        ];
         self.call_with_region(id, routines::multiply(), &words, sites);
         Ok(())
     }
@@ -38,10 +74,18 @@ impl Emitter<'_> {
     fn operation(&self, id: OpId) -> Result<Operation> {
         let element = |position: usize| {
             let operand = self.func.operands(id)[position];
-            self.func.ty(operand).element().ok_or_else(|| self.misplaced(operand))
+            self.func
+                .ty(operand)
+                .element()
+                .ok_or_else(|| self.misplaced(operand))
         };
         Ok(match self.func.op(id) {
-            Op::ConvInto { strides, dilations, groups, transposed } => Operation::Conv {
+            Op::ConvInto {
+                strides,
+                dilations,
+                groups,
+                transposed,
+            } => Operation::Conv {
                 element: element(0)?,
                 strides: strides.to_vec(),
                 dilations: dilations.to_vec(),
@@ -57,8 +101,11 @@ impl Emitter<'_> {
         let mut words = [Word::Known(0); 2];
         for (word, &operand) in words.iter_mut().zip(operands) {
             let zero_point = self.data(operand)?;
-            *word =
-                self.builder.cast(zero_point, ElementType::I64).as_uniform().ok_or_else(|| self.misplaced(operand))?;
+            *word = self
+                .builder
+                .cast(zero_point, ElementType::I64)
+                .as_uniform()
+                .ok_or_else(|| self.misplaced(operand))?;
         }
         Ok(words)
     }
@@ -81,12 +128,17 @@ impl Emitter<'_> {
                 }
             }
             // And it serves products of every rank.
-            let leading = extents[..batch_rank].iter().take_while(|&&extent| extent == Word::Known(1)).count();
+            let leading = extents[..batch_rank]
+                .iter()
+                .take_while(|&&extent| extent == Word::Known(1))
+                .count();
             extents.drain(..leading);
             strides = &strides[leading..];
         }
         let weights = self.constant_behind(rhs).and_then(|(constant, offset)| {
-            let (shape, strides, zero_point) = (known(&extents)?, known(strides)?, zero_point.known()? as i32);
+            let shape = known(&extents)?;
+            let strides = known(strides)?;
+            let zero_point = zero_point.known()? as i32;
             Some(Weights {
                 operation: operation.clone(),
                 constant: constant.clone(),

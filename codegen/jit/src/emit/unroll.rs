@@ -1,11 +1,11 @@
-//! How many lanes and how many copies of its body a loop gets: enough independent work to fill the machine's
-//! pipelines, but no more than its registers hold or than is worth compiling.
+//! How many lanes and how many copies of its body a loop gets: enough independent work to fill the
+//! machine's pipelines, but no more than its registers hold or than is worth compiling.
 
 use rustc_hash::FxHashMap;
 use tenon_ir::build::Poly;
 use tenon_ir::{ElementType, Elementwise, Func, Op, OpId, Region, Type, Value};
 
-use crate::build::has_instruction;
+use crate::clif::has_instruction;
 
 const REGISTER_BYTES: usize = 16;
 /// The instructions that writing a loop out may cost.
@@ -14,7 +14,8 @@ const UNROLLED_INSTRUCTIONS: usize = 160;
 const BODY_INSTRUCTIONS: usize = 256;
 /// The registers of partial sums that keep two pipelines busy when an addition takes four cycles.
 const ACCUMULATORS: usize = 8;
-/// A loop of loops polls for a reason to stop, unless its innermost bodies are known to run no more often than this.
+/// A loop of loops polls for a reason to stop, unless its innermost bodies are known to run no more
+/// often than this.
 const UNPOLLED_ITERATIONS: i64 = 1 << 16;
 
 /// What the body of a loop holds.
@@ -59,7 +60,9 @@ impl Body {
     pub fn lanes(&self, registers: usize) -> usize {
         let per_value = if self.has_inner_sums { ACCUMULATORS } else { 4 };
         let most = (per_value * REGISTER_BYTES / self.narrowest.unwrap_or(1)).min(32);
-        let free = (registers - 2).saturating_sub(self.invariants).max(registers / 2);
+        let free = (registers - 2)
+            .saturating_sub(self.invariants)
+            .max(registers / 2);
         let fits = |&lanes: &usize| {
             lanes <= most
                 && lanes * self.live_bytes <= free * REGISTER_BYTES
@@ -71,10 +74,15 @@ impl Body {
 
     /// The most iterations that are written out instead of looped over.
     pub fn unrolled(&self, lanes: usize) -> usize {
-        if self.has_regions || self.has_calls { 1 } else { (UNROLLED_INSTRUCTIONS / self.instructions(lanes)).min(16) }
+        if self.has_regions || self.has_calls {
+            1
+        } else {
+            (UNROLLED_INSTRUCTIONS / self.instructions(lanes)).min(16)
+        }
     }
 
-    /// How many partial results a serial loop keeps, so that it does not wait for each addition. A power of two.
+    /// How many partial results a serial loop keeps, so that it does not wait for each addition. A
+    /// power of two.
     pub fn ways(&self, lanes: usize, count: Option<i64>) -> usize {
         let registers = (lanes * self.yielded_bytes).div_ceil(REGISTER_BYTES);
         let pays = |&ways: &usize| {
@@ -87,7 +95,9 @@ impl Body {
     }
 
     pub fn may_run_long(&self, count: Option<i64>) -> bool {
-        let iterations = count.zip(self.inner_iterations).map(|(outer, inner)| outer.saturating_mul(inner.max(1)));
+        let iterations = count
+            .zip(self.inner_iterations)
+            .map(|(outer, inner)| outer.saturating_mul(inner.max(1)));
         self.has_regions && iterations.is_none_or(|iterations| iterations > UNPOLLED_ITERATIONS)
     }
 
@@ -96,15 +106,28 @@ impl Body {
     }
 
     fn count(&mut self, func: &Func, region: Region, id: OpId) {
-        let (op, operands) = (func.op(id), func.operands(id));
-        let vector = func.results(id).iter().chain(operands).find_map(|&value| vector_element(func, value));
+        let op = func.op(id);
+        let operands = func.operands(id);
+        let vector = func
+            .results(id)
+            .iter()
+            .chain(operands)
+            .find_map(|&value| vector_element(func, value));
         self.has_regions |= !func.regions(id).is_empty();
         self.has_inner_sums |= matches!(op, Op::For { .. }) && vector.is_some();
         self.has_calls |= match op {
-            Op::Map(function) => func.ty(operands[0]).element().is_some_and(|element| function.is_routine(element)),
+            Op::Map(function) => func
+                .ty(operands[0])
+                .element()
+                .is_some_and(|element| function.is_routine(element)),
             _ => matches!(
                 op,
-                Op::Apply { .. } | Op::SumExp | Op::Copy | Op::Alloc | Op::MatMulInto | Op::ConvInto { .. }
+                Op::Apply { .. }
+                    | Op::SumExp
+                    | Op::Copy
+                    | Op::Alloc
+                    | Op::MatMulInto
+                    | Op::ConvInto { .. }
             ),
         };
         match (op, vector) {
@@ -116,7 +139,10 @@ impl Body {
                 self.vector_bytes += lane_bytes(element);
                 self.goes_lane_by_lane |= goes_lane_by_lane(func, id, element);
                 if element != ElementType::Bool {
-                    self.narrowest = Some(self.narrowest.map_or(element.size(), |size| size.min(element.size())));
+                    self.narrowest = Some(
+                        self.narrowest
+                            .map_or(element.size(), |size| size.min(element.size())),
+                    );
                 }
             }
         }
@@ -132,7 +158,8 @@ fn inner_iterations(func: &Func, region: Region) -> Option<i64> {
                 (Op::If | Op::Switch, _) => 1,
                 _ => return None,
             };
-            total = total.saturating_add(trips.saturating_mul(inner_iterations(func, inner)?.max(1)));
+            total =
+                total.saturating_add(trips.saturating_mul(inner_iterations(func, inner)?.max(1)));
         }
     }
     Some(total)
@@ -140,7 +167,12 @@ fn inner_iterations(func: &Func, region: Region) -> Option<i64> {
 
 /// A bound on `end - begin`. The last block of a strip-mined loop ends at a minimum.
 fn most_trips(func: &Func, begin: Value, end: Value) -> Option<i64> {
-    let trips = |end| Poly::of(func, end).minus(&Poly::of(func, begin)).as_constant().map(|trips| trips.max(0));
+    let trips = |end| {
+        Poly::of(func, end)
+            .minus(&Poly::of(func, begin))
+            .as_constant()
+            .map(|trips| trips.max(0))
+    };
     match func.producer(end) {
         Some((Op::Map(Elementwise::Min), ends)) => ends.iter().copied().filter_map(trips).min(),
         _ => trips(end),
@@ -149,25 +181,37 @@ fn most_trips(func: &Func, begin: Value, end: Value) -> Option<i64> {
 
 /// The floats from outside a loop, other than constants, that it takes minima or maxima with.
 pub(super) fn invariant_bounds(func: &Func, region: Region) -> Vec<Value> {
-    let extremes = func.ops(region).filter(|&id| matches!(func.op(id), Op::Map(Elementwise::Min | Elementwise::Max)));
-    let splats = extremes.flat_map(|id| func.operands(id)).filter_map(|&operand| match func.producer(operand)? {
-        (Op::Splat, &[scalar]) if func.ty(scalar).element()?.is_float() => Some(scalar),
-        _ => None,
-    });
-    splats.filter(|&scalar| func.constant(scalar).is_none() && !func.is_defined_within(region, scalar)).collect()
+    let extremes = func
+        .ops(region)
+        .filter(|&id| matches!(func.op(id), Op::Map(Elementwise::Min | Elementwise::Max)));
+    let splats = extremes
+        .flat_map(|id| func.operands(id))
+        .filter_map(|&operand| match func.producer(operand)? {
+            (Op::Splat, &[scalar]) if func.ty(scalar).element()?.is_float() => Some(scalar),
+            _ => None,
+        });
+    splats
+        .filter(|&scalar| {
+            func.constant(scalar).is_none() && !func.is_defined_within(region, scalar)
+        })
+        .collect()
 }
 
 fn goes_lane_by_lane(func: &Func, id: OpId, element: ElementType) -> bool {
     let is_scattered = |place: &[Value]| {
         vector_element(func, place[0]).is_some()
-            || place.get(1).is_some_and(|&stride| !matches!(func.constant_int(stride), Some(0 | 1)))
+            || place
+                .get(1)
+                .is_some_and(|&stride| !matches!(func.constant_int(stride), Some(0 | 1)))
     };
     match func.op(id) {
         Op::Load => is_scattered(&func.operands(id)[1..]),
         Op::Store => is_scattered(&func.operands(id)[2..]),
         Op::Map(function) => !has_instruction(*function, element),
         Op::Cast { .. } => {
-            let mut both = [element].into_iter().chain(func.ty(func.operands(id)[0]).element());
+            let mut both = [element]
+                .into_iter()
+                .chain(func.ty(func.operands(id)[0]).element());
             both.any(|element| element.is_float() && element.size() == 1)
         }
         _ => false,
@@ -176,12 +220,21 @@ fn goes_lane_by_lane(func: &Func, id: OpId, element: ElementType) -> bool {
 
 /// The most bytes that one lane of the vectors which are in registers at once takes.
 fn peak_bytes(func: &Func, ops: &[OpId]) -> usize {
-    let (mut live, mut total, mut peak) = (FxHashMap::default(), 0, 0);
+    let mut live = FxHashMap::default();
+    let mut total = 0;
+    let mut peak = 0;
     for &id in ops.iter().rev() {
-        // The sums of an inner loop are in registers from its start, so they end at the op rather than at its yield.
-        total -= func.results(id).iter().filter_map(|result| live.remove(result)).sum::<usize>();
+        // The sums of an inner loop are in registers from its start, so they end at the op rather
+        // than at its yield.
+        total -= func
+            .results(id)
+            .iter()
+            .filter_map(|result| live.remove(result))
+            .sum::<usize>();
         for &operand in func.operands(id) {
-            let Some(element) = vector_element(func, operand).filter(|_| takes_registers(func, operand)) else {
+            let Some(element) =
+                vector_element(func, operand).filter(|_| takes_registers(func, operand))
+            else {
                 continue;
             };
             if live.insert(operand, lane_bytes(element)).is_none() {
@@ -193,23 +246,33 @@ fn peak_bytes(func: &Func, ops: &[OpId]) -> usize {
     peak
 }
 
-/// Whether a vector takes a register for each few lanes. A splat takes one in all, and a load or a product that is
-/// used once is mostly part of its user.
+/// Whether a vector takes a register for each few lanes. A splat takes one in all, and a load or a
+/// product that is used once is mostly part of its user.
 fn takes_registers(func: &Func, vector: Value) -> bool {
     let uses = func.uses(vector);
     match func.producer(vector) {
         Some((Op::Splat, _)) => false,
         Some((Op::Load, _)) => uses.len() > 1,
-        Some((Op::Map(Elementwise::MulContract), _)) => uses.len() > 1 || *func.op(uses[0].op) != Op::Yield,
+        Some((Op::Map(Elementwise::MulContract), _)) => {
+            uses.len() > 1 || *func.op(uses[0].op) != Op::Yield
+        }
         _ => true,
     }
 }
 
 fn vector_element(func: &Func, value: Value) -> Option<ElementType> {
-    if let Type::Vector(element) = func.ty(value) { Some(*element) } else { None }
+    if let Type::Vector(element) = func.ty(value) {
+        Some(*element)
+    } else {
+        None
+    }
 }
 
 /// A mask is as wide as what it selects, which is mostly `f32`.
 fn lane_bytes(element: ElementType) -> usize {
-    if element == ElementType::Bool { 4 } else { element.size() }
+    if element == ElementType::Bool {
+        4
+    } else {
+        element.size()
+    }
 }

@@ -20,8 +20,16 @@ fn a_check_names_its_node_and_values() {
         loop.release %held
         return %r : index"#,
     );
-    let call = |ok, fine| run(&compiled, &[scalar(-3i8), scalar(0.5f32), scalar(ok), scalar(fine)]);
-    assert_eq!(message(call(false, true)), r#"node "first" (onnx.Gather): -3 and 0.5"#);
+    let call = |ok, fine| {
+        run(
+            &compiled,
+            &[scalar(-3i8), scalar(0.5f32), scalar(ok), scalar(fine)],
+        )
+    };
+    assert_eq!(
+        message(call(false, true)),
+        r#"node "first" (onnx.Gather): -3 and 0.5"#
+    );
     assert_eq!(message(call(true, false)), r#"node "second": gave 3"#);
     assert_eq!(call(true, true).unwrap(), [scalar(7i64)]);
 }
@@ -39,7 +47,12 @@ fn a_zero_divisor_in_any_lane_fails() {
         return %sum : tensor<i32>"#,
     );
     let call = |zero| run(&compiled, &[tensor(&[11], (0..11).map(|at| at - zero))]);
-    (0..11).for_each(|zero| assert_eq!(message(call(zero)), r#"node "ratio": integer division by zero"#));
+    (0..11).for_each(|zero| {
+        assert_eq!(
+            message(call(zero)),
+            r#"node "ratio": integer division by zero"#
+        )
+    });
     assert_eq!(call(11).unwrap(), [scalar(11)]);
 }
 
@@ -53,9 +66,18 @@ fn impossible_allocations_are_errors() {
         return %n : index"#,
     );
     let call = |a: i64, b: i64| run(&compiled, &[scalar(a), scalar(b)]);
-    assert_eq!(message(call(1 << 25, 1 << 25)), r#"node "big": cannot allocate 4503599627370496 bytes of memory"#);
-    assert!(matches!(call(1 << 40, 1 << 40), Err(RunError::OutOfMemory(_))));
-    assert_eq!(message(call(0, -1)), r#"node "big": shape [0, -1] has a negative extent"#);
+    assert_eq!(
+        message(call(1 << 25, 1 << 25)),
+        r#"node "big": cannot allocate 4503599627370496 bytes of memory"#
+    );
+    assert!(matches!(
+        call(1 << 40, 1 << 40),
+        Err(RunError::OutOfMemory(_))
+    ));
+    assert_eq!(
+        message(call(0, -1)),
+        r#"node "big": shape [0, -1] has a negative extent"#
+    );
     assert_eq!(call(0, 1 << 56).unwrap(), [scalar(1i64 << 56)]);
     assert!(message(call(0, 1 << 62)).contains("too large"));
 }
@@ -77,15 +99,28 @@ fn an_endless_loop_stops_at_each_bound() {
         }
         return %r : !core.list<index>",
     );
-    let call = |goes_on, grows, controls| run_with(&compiled, &[scalar(goes_on), scalar(grows)], 1, &controls);
-    assert_eq!(call(true, false, Controls::new().timeout(Duration::from_millis(5))), Err(RunError::Deadline));
+    let call = |goes_on, grows, controls| {
+        run_with(&compiled, &[scalar(goes_on), scalar(grows)], 1, &controls)
+    };
+    assert_eq!(
+        call(
+            true,
+            false,
+            Controls::new().timeout(Duration::from_millis(5))
+        ),
+        Err(RunError::Deadline)
+    );
     let handle = CancelHandle::new();
     std::thread::scope(|scope| {
-        let running = scope.spawn(|| call(true, false, Controls::new().cancel_handle(handle.clone())));
+        let running =
+            scope.spawn(|| call(true, false, Controls::new().cancel_handle(handle.clone())));
         handle.cancel();
         assert_eq!(running.join().unwrap(), Err(RunError::Cancelled));
     });
-    assert!(matches!(call(true, true, Controls::new().memory_limit(100_000)), Err(RunError::OutOfMemory(_))));
+    assert!(matches!(
+        call(true, true, Controls::new().memory_limit(100_000)),
+        Err(RunError::OutOfMemory(_))
+    ));
     assert!(call(false, true, Controls::new().memory_limit(100_000)).is_ok());
 }
 
@@ -106,7 +141,10 @@ fn one_long_row_of_a_parallel_loop_stops_at_the_deadline() {
         return %c1 : index",
     );
     let controls = Controls::new().timeout(Duration::from_millis(20));
-    assert_eq!(run_with(&compiled, &[scalar(1i64 << 50)], 2, &controls), Err(RunError::Deadline));
+    assert_eq!(
+        run_with(&compiled, &[scalar(1i64 << 50)], 2, &controls),
+        Err(RunError::Deadline)
+    );
 }
 
 #[test]
@@ -116,8 +154,16 @@ fn a_panic_in_a_routine_fails_only_its_run() {
         "loop.parallel %c4, %c100000000 (%begin: index, %end: index) { core.yield }
         return %c1 : index",
     );
-    let outcome = run_with(&compiled, &[], 1, &Controls::new().interrupt(std::sync::Arc::new(|| panic!())));
-    assert_eq!(message(outcome), "internal error: the routine 'parallel' panicked");
+    let outcome = run_with(
+        &compiled,
+        &[],
+        1,
+        &Controls::new().interrupt(std::sync::Arc::new(|| panic!())),
+    );
+    assert_eq!(
+        message(outcome),
+        "internal error: the routine 'parallel' panicked"
+    );
     assert_eq!(run(&compiled, &[]).unwrap(), [scalar(1i64)]);
 }
 
@@ -128,7 +174,8 @@ fn a_narrow_says_what_it_got() {
         "%y = core.narrow %x {to = memref<?x2xf32>} : memref<?x2xf32>
         return %y : memref<?x2xf32>",
     );
-    let (fitting, other) = ([tensor(&[3, 2], samples(6))], [tensor(&[2, 3], samples(6))]);
+    let fitting = [tensor(&[3, 2], samples(6))];
+    let other = [tensor(&[2, 3], samples(6))];
     assert_eq!(
         message(run(&compiled, &other)),
         "expected a tensor of float32[?, 2], but got a tensor of float32[2, 3]"

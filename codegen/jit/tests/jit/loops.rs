@@ -28,11 +28,18 @@ fn reductions_cover_every_length_and_keep_nan() {
             scalar((0..count as i64).sum::<i64>()),
             scalar(x.iter().any(|&v| v > 5.0)),
         ];
-        assert_eq!(run(&compiled, &[tensor(&[count], x.clone()), scalar(wide)]).unwrap(), expected, "{count}");
+        assert_eq!(
+            run(&compiled, &[tensor(&[count], x.clone()), scalar(wide)]).unwrap(),
+            expected,
+            "{count}"
+        );
         if count > 0 {
             x[count * 5 / 7] = f32::NAN;
             let results = run(&compiled, &[tensor(&[count], x), scalar(wide)]).unwrap();
-            assert!(results[1].as_tensor().unwrap().as_slice::<f32>().unwrap()[0].is_nan(), "{count}");
+            assert!(
+                results[1].as_tensor().unwrap().as_slice::<f32>().unwrap()[0].is_nan(),
+                "{count}"
+            );
         }
     }
 }
@@ -49,10 +56,21 @@ fn extremes_find_their_value_or_a_nan_wherever_it_is() {
         return %r#0, %r#1 : tensor<f32>, tensor<f32>"#,
     );
     for place in 0..39 {
-        let call = |odd| run(&compiled, &[tensor(&[39], (0..39).map(|at| if at == place { odd } else { at as f32 }))]);
+        let call = |odd| {
+            run(
+                &compiled,
+                &[tensor(
+                    &[39],
+                    (0..39).map(|at| if at == place { odd } else { at as f32 }),
+                )],
+            )
+        };
         assert_eq!(call(-50.0).unwrap(), [scalar(50.0f32), scalar(-50.0f32)]);
         for result in call(-f32::NAN).unwrap() {
-            assert!(result.as_tensor().unwrap().as_slice::<f32>().unwrap()[0].is_nan(), "{place}");
+            assert!(
+                result.as_tensor().unwrap().as_slice::<f32>().unwrap()[0].is_nan(),
+                "{place}"
+            );
         }
     }
 }
@@ -79,10 +97,18 @@ fn a_loop_within_a_vector_loop_sums_vectors() {
                 return %out : memref<{n}xf32>"#
             ),
         );
-        let (a, b) = (samples(k), samples(k * n));
-        let expected = tensor(&[n], (0..n).map(|j| (0..k).fold(0.0, |sum, at| sum + a[at] * b[at * n + j])));
+        let a = samples(k);
+        let b = samples(k * n);
+        let expected = tensor(
+            &[n],
+            (0..n).map(|j| (0..k).fold(0.0, |sum, at| sum + a[at] * b[at * n + j])),
+        );
         assert_eq!(
-            run(&compiled, &[tensor(&[k], a.clone()), tensor(&[k, n], b.clone())]).unwrap(),
+            run(
+                &compiled,
+                &[tensor(&[k], a.clone()), tensor(&[k, n], b.clone())]
+            )
+            .unwrap(),
             [expected],
             "{k} {n}"
         );
@@ -109,10 +135,20 @@ fn lanes_are_gathered_and_strided() {
         }
         return %out : memref<22xf32>",
     );
-    let (x, picks) = (samples(40), (0..11).map(|i| i * 17 % 40).collect::<Vec<usize>>());
-    let expected =
-        tensor(&[22], picks.iter().enumerate().flat_map(|(i, &pick)| [x[pick], x[3 * i] - x[pick] * x[pick]]));
-    let inputs = [tensor(&[40], x.clone()), tensor(&[11], picks.iter().map(|&pick| pick as i64)), scalar(3i64)];
+    let x = samples(40);
+    let picks = (0..11).map(|i| i * 17 % 40).collect::<Vec<usize>>();
+    let expected = tensor(
+        &[22],
+        picks
+            .iter()
+            .enumerate()
+            .flat_map(|(i, &pick)| [x[pick], x[3 * i] - x[pick] * x[pick]]),
+    );
+    let inputs = [
+        tensor(&[40], x.clone()),
+        tensor(&[11], picks.iter().map(|&pick| pick as i64)),
+        scalar(3i64),
+    ];
     assert_eq!(run(&compiled, &inputs).unwrap(), [expected]);
 }
 
@@ -132,7 +168,10 @@ fn a_load_comes_before_a_later_store_to_its_place() {
         return %own, %sum : memref<20xf32>, tensor<f32>"#,
     );
     let inputs = [tensor(&[20], [3.0f32; 20])];
-    assert_eq!(run(&compiled, &inputs).unwrap(), [tensor(&[20], [2.0f32; 20]), scalar(120.0f32)]);
+    assert_eq!(
+        run(&compiled, &inputs).unwrap(),
+        [tensor(&[20], [2.0f32; 20]), scalar(120.0f32)]
+    );
     assert_eq!(inputs, [tensor(&[20], [3.0f32; 20])]);
 }
 
@@ -153,5 +192,8 @@ fn a_switch_in_a_while_takes_the_last_arm_out_of_range() {
         }
         return %r#1 : index",
     );
-    assert_eq!(run(&compiled, &[tensor(&[6], [0i64, 1, 1, 2, -1, 1 << 32])]).unwrap(), [scalar(321i64)]);
+    assert_eq!(
+        run(&compiled, &[tensor(&[6], [0i64, 1, 1, 2, -1, 1 << 32])]).unwrap(),
+        [scalar(321i64)]
+    );
 }

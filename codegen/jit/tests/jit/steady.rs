@@ -55,14 +55,18 @@ fn buffers_lists_and_products_come_from_the_pool() {
         ),
     );
     let inputs = [tensor(&[5, 8], samples(40)), tensor(&[8, 8], samples(64))];
-    let (threads, controls) = (Threads::default(), Controls::new());
+    let threads = Threads::default();
+    let controls = Controls::new();
     let allocations = || {
         let before = ALLOCATIONS.get();
-        let results = compiled.run(&inputs, &threads, &mut Run::new(&controls), &Reverse).unwrap();
+        let results = compiled
+            .run(&inputs, &threads, &mut Run::new(&controls), &Reverse)
+            .unwrap();
         assert_eq!(results[0].as_tensor().unwrap().shape(), [100, 5, 8]);
         ALLOCATIONS.get() - before
     };
-    let (first, second) = (allocations(), allocations());
+    let first = allocations();
+    let second = allocations();
     // The vector of results, and the handle on the one result's memory.
     assert!(first > 2 && second == 2, "{first} {second}");
 }

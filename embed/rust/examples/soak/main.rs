@@ -1,7 +1,7 @@
 //! Treats models as a long-lived server does, and fails if they do not bear it.
 //!
-//! `cargo run --release -p tenon --example soak` runs every check at full size and prints its figures. `cargo test`
-//! runs them small, and judges no time.
+//! `cargo run --release -p tenon --example soak` runs every check at full size and prints its
+//! figures. `cargo test` runs them small, and judges no time.
 
 mod bounds;
 mod memory;
@@ -41,24 +41,35 @@ struct Sizes {
 
 fn main() -> Result<()> {
     let lateness = soak(&Sizes::parse())?;
-    ensure!(lateness <= MAX_LATENESS, "a run ended {lateness:?} after its deadline");
+    ensure!(
+        lateness <= MAX_LATENESS,
+        "a run ended {lateness:?} after its deadline"
+    );
     Ok(())
 }
 
-/// Returns the longest that a run outlasted its deadline. Memory comes first, while the allocator has none to spare.
+/// Returns the longest that a run outlasted its deadline. Memory comes first, while the allocator
+/// has none to spare.
 fn soak(sizes: &Sizes) -> Result<Duration> {
     if sizes.cycles > 0 {
-        judge_growth(&format!("{} cycles of load, run and drop", sizes.cycles), memory::over_cycles(sizes.cycles)?)?;
+        judge_growth(
+            &format!("{} cycles of load, run and drop", sizes.cycles),
+            memory::over_cycles(sizes.cycles)?,
+        )?;
     }
     if sizes.shapes > 0 {
         for mode in [Specialize::Off, Specialize::Background, Specialize::Eager] {
             let growth = memory::over_shapes(sizes.shapes, mode)?;
-            judge_growth(&format!("{} shapes, specialisation {mode:?}", sizes.shapes), growth)?;
+            judge_growth(
+                &format!("{} shapes, specialisation {mode:?}", sizes.shapes),
+                growth,
+            )?;
         }
     }
     if sizes.calls > 0 {
         for mode in [Specialize::Off, Specialize::Background] {
-            let traffic::Tally { good, bad } = traffic::share_a_model(sizes.threads, sizes.calls, mode)?;
+            let traffic::Tally { good, bad } =
+                traffic::share_a_model(sizes.threads, sizes.calls, mode)?;
             let threads = sizes.threads;
             println!(
                 "{threads} threads, specialisation {mode:?}: {good} good and {bad} bad calls ended as they do alone"
@@ -69,21 +80,41 @@ fn soak(sizes: &Sizes) -> Result<Duration> {
         return Ok(Duration::ZERO);
     }
     bounds::stop_at_memory_limit(sizes.stops)?;
-    println!("a list stopped growing at the memory limit {} times, and the next call was answered", sizes.stops);
+    println!(
+        "a list stopped growing at the memory limit {} times, and the next call was answered",
+        sizes.stops
+    );
     let lateness = bounds::stop_at_deadline(sizes.stops)?;
-    let (median, worst) = (lateness[lateness.len() / 2], lateness[lateness.len() - 1]);
-    println!("{} endless runs ended after their deadlines by {median:?} (median), {worst:?} (most)", lateness.len());
+    let median = lateness[lateness.len() / 2];
+    let worst = lateness[lateness.len() - 1];
+    println!(
+        "{} endless runs ended after their deadlines by {median:?} (median), {worst:?} (most)",
+        lateness.len()
+    );
     Ok(worst)
 }
 
 fn judge_growth(what: &str, growth: usize) -> Result<()> {
-    println!("{what}: resident memory grew by {:.1} MB", growth as f64 / 1e6);
-    ensure!(growth < MAX_GROWTH, "resident memory is not flat over {what}");
+    println!(
+        "{what}: resident memory grew by {:.1} MB",
+        growth as f64 / 1e6
+    );
+    ensure!(
+        growth < MAX_GROWTH,
+        "resident memory is not flat over {what}"
+    );
     Ok(())
 }
 
 /// One test, since others in this process would count towards its resident memory.
 #[test]
 fn a_short_soak_passes() -> Result<()> {
-    soak(&Sizes { threads: 8, calls: 1000, stops: 2, cycles: 16, shapes: 12 }).map(drop)
+    soak(&Sizes {
+        threads: 8,
+        calls: 1000,
+        stops: 2,
+        cycles: 16,
+        shapes: 12,
+    })
+    .map(drop)
 }

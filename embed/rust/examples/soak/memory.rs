@@ -13,7 +13,8 @@ const STRIDE: usize = 7919;
 /// Each model is dropped while its specialisation is still under way in the background.
 pub fn over_cycles(cycles: usize) -> Result<usize> {
     let mut random = fastrand::Rng::with_seed(4);
-    let (small, large) = (Request::new(2, 3, None, &mut random)?, Request::new(LARGE_BATCH, 1, None, &mut random)?);
+    let small = Request::new(2, 3, None, &mut random)?;
+    let large = Request::new(LARGE_BATCH, 1, None, &mut random)?;
     growth(cycles, |_| {
         let model = load(Specialize::Background)?;
         large.send(&model)?;
@@ -22,10 +23,14 @@ pub fn over_cycles(cycles: usize) -> Result<usize> {
 }
 
 pub fn over_shapes(shapes: usize, specialize: Specialize) -> Result<usize> {
-    let (model, mut random) = (load(specialize)?, fastrand::Rng::with_seed(5));
+    let model = load(specialize)?;
+    let mut random = fastrand::Rng::with_seed(5);
     growth(shapes, |step| {
         let number = step * STRIDE % shapes;
-        recur(&Request::new(1 + number / 4, 1 + number % 4, None, &mut random)?, &model)
+        recur(
+            &Request::new(1 + number / 4, 1 + number % 4, None, &mut random)?,
+            &model,
+        )
     })
 }
 
@@ -38,7 +43,8 @@ fn recur(request: &Request, model: &Model) -> Result<()> {
 fn growth(steps: usize, mut step: impl FnMut(usize) -> Result<()>) -> Result<usize> {
     let warm_up = (steps / 20).max(2).min(steps);
     (0..warm_up).try_for_each(&mut step)?;
-    let (warm, mut most) = (resident_bytes()?, 0);
+    let warm = resident_bytes()?;
+    let mut most = 0;
     for number in warm_up..steps {
         step(number)?;
         most = most.max(resident_bytes()?.saturating_sub(warm));
@@ -47,5 +53,7 @@ fn growth(steps: usize, mut step: impl FnMut(usize) -> Result<()>) -> Result<usi
 }
 
 fn resident_bytes() -> Result<usize> {
-    Ok(memory_stats::memory_stats().context("this system does not tell a process its memory")?.physical_mem)
+    Ok(memory_stats::memory_stats()
+        .context("this system does not tell a process its memory")?
+        .physical_mem)
 }

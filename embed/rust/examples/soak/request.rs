@@ -2,14 +2,19 @@
 
 use std::time::Duration;
 
-use tenon::{CancelHandle, Controls, Error, ErrorKind, Model, Options, Outputs, Specialize, Tensor};
+use tenon::{
+    CancelHandle, Controls, Error, ErrorKind, Model, Options, Outputs, Specialize, Tensor,
+};
 
 /// The model's width, and the number of rows in its table.
 const WIDTH: usize = 32;
 
 /// Two threads on any machine, so that runs also compete for a helper.
 pub fn load(specialize: Specialize) -> Result<Model, Error> {
-    Options::new().threads(2).specialize(specialize).load_bytes(include_str!("recurrent.mlir"))
+    Options::new()
+        .threads(2)
+        .specialize(specialize)
+        .load_bytes(include_str!("recurrent.mlir"))
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +33,16 @@ pub enum Fault {
 impl Fault {
     pub const ALL: [Self; 8] = {
         use Fault::*;
-        [ElementType, UnknownInput, Index, Batch, Axis, Memory, Deadline, Cancelled]
+        [
+            ElementType,
+            UnknownInput,
+            Index,
+            Batch,
+            Axis,
+            Memory,
+            Deadline,
+            Cancelled,
+        ]
     };
 
     pub fn kind(self) -> ErrorKind {
@@ -50,9 +64,18 @@ pub struct Request {
 
 impl Request {
     /// A fault needs a `batch` of 2 or more to be one.
-    pub fn new(batch: usize, length: usize, fault: Option<Fault>, random: &mut fastrand::Rng) -> Result<Self, Error> {
-        let mut ids: Vec<_> = (0..batch * length).map(|_| random.i64(0..WIDTH as i64)).collect();
-        let (mut rows, mut steps, mut axis) = (batch, length as i64, random.i64(0..2));
+    pub fn new(
+        batch: usize,
+        length: usize,
+        fault: Option<Fault>,
+        random: &mut fastrand::Rng,
+    ) -> Result<Self, Error> {
+        let mut ids: Vec<_> = (0..batch * length)
+            .map(|_| random.i64(0..WIDTH as i64))
+            .collect();
+        let mut rows = batch;
+        let mut steps = length as i64;
+        let mut axis = random.i64(0..2);
         match fault {
             Some(Fault::Index) => ids[batch * length - 1] = random.i64(WIDTH as i64..),
             Some(Fault::Batch) => rows += 1,
@@ -62,7 +85,13 @@ impl Request {
         }
         let mut inputs = vec![
             ("ids", Tensor::from_vec(&[batch, length], ids)?),
-            ("state", Tensor::from_vec(&[rows, WIDTH], (0..rows * WIDTH).map(|_| random.f32()).collect())?),
+            (
+                "state",
+                Tensor::from_vec(
+                    &[rows, WIDTH],
+                    (0..rows * WIDTH).map(|_| random.f32()).collect(),
+                )?,
+            ),
             ("axes", Tensor::from_vec(&[1], vec![axis])?),
         ];
         inputs.push(match fault {
@@ -88,6 +117,11 @@ impl Request {
     }
 
     pub fn send_with(&self, model: &Model, controls: &Controls) -> Result<Outputs, Error> {
-        model.run_with(self.inputs.iter().map(|(name, tensor)| (name, tensor.view())), controls)
+        model.run_with(
+            self.inputs
+                .iter()
+                .map(|(name, tensor)| (name, tensor.view())),
+            controls,
+        )
     }
 }

@@ -7,19 +7,28 @@ use super::external::Folder;
 use super::wire::{self, attribute::Kind};
 use super::{tensor, types};
 
-/// Converts all but the graphs. Inside a function, a reference takes its value from `bound`, or is left out.
+/// Converts all but the graphs. Inside a function, a reference takes its value from `bound`, or is
+/// left out.
 pub(super) fn convert_all(
     attributes: &[wire::Attribute],
     bound: Option<&Attrs>,
     folder: &Folder,
 ) -> Result<Attrs, String> {
     let mut attrs = Attrs::new();
-    for attribute in attributes.iter().filter(|attribute| attribute.graph.is_none()) {
+    for attribute in attributes
+        .iter()
+        .filter(|attribute| attribute.graph.is_none())
+    {
         let name = attribute.name.as_str();
         let value = match attribute.reference.as_str() {
-            "" => Some(convert(attribute, folder).map_err(|cause| format!("attribute {name:?}: {cause}"))?),
+            "" => Some(
+                convert(attribute, folder)
+                    .map_err(|cause| format!("attribute {name:?}: {cause}"))?,
+            ),
             reference => {
-                let bound = bound.ok_or_else(|| format!("attribute {name:?} is a reference outside any function"))?;
+                let bound = bound.ok_or_else(|| {
+                    format!("attribute {name:?} is a reference outside any function")
+                })?;
                 bound.get(reference).cloned()
             }
         };
@@ -32,9 +41,16 @@ pub(super) fn convert_all(
 
 /// A node's subgraphs in the order of its regions: `then_branch` first, and the others by name.
 pub(super) fn subgraphs(node: &wire::Node) -> Vec<&wire::Graph> {
-    let mut holders: Vec<_> = node.attributes.iter().filter(|attribute| attribute.graph.is_some()).collect();
+    let mut holders: Vec<_> = node
+        .attributes
+        .iter()
+        .filter(|attribute| attribute.graph.is_some())
+        .collect();
     holders.sort_by_key(|attribute| (attribute.name != "then_branch", &attribute.name));
-    holders.into_iter().filter_map(|attribute| attribute.graph.as_ref()).collect()
+    holders
+        .into_iter()
+        .filter_map(|attribute| attribute.graph.as_ref())
+        .collect()
 }
 
 fn convert(attribute: &wire::Attribute, folder: &Folder) -> Result<Attr, String> {
@@ -50,8 +66,15 @@ fn convert(attribute: &wire::Attribute, folder: &Folder) -> Result<Attr, String>
         (Kind::Strings, !attribute.strings.is_empty()),
     ];
     let stated = attribute.kind();
-    if stated != Kind::Unstated && filled.iter().any(|&(kind, is_filled)| is_filled && kind != stated) {
-        return Err(format!("its value is not of its stated type, {}", stated.as_str_name()));
+    if stated != Kind::Unstated
+        && filled
+            .iter()
+            .any(|&(kind, is_filled)| is_filled && kind != stated)
+    {
+        return Err(format!(
+            "its value is not of its stated type, {}",
+            stated.as_str_name()
+        ));
     }
     Ok(match stated {
         Kind::Float => attribute.float.into(),
@@ -61,12 +84,23 @@ fn convert(attribute: &wire::Attribute, folder: &Folder) -> Result<Attr, String>
         Kind::Ints => Attr::array(attribute.ints.iter().copied()),
         Kind::Strings => Attr::array(attribute.strings.iter().map(text)),
         Kind::Tensor => tensor::attr(attribute.tensor.as_ref().ok_or(MISSING)?, folder)?,
-        Kind::Tensors => {
-            Attr::Array(attribute.tensors.iter().map(|item| tensor::attr(item, folder)).collect::<Result<_, _>>()?)
+        Kind::Tensors => Attr::Array(
+            attribute
+                .tensors
+                .iter()
+                .map(|item| tensor::attr(item, folder))
+                .collect::<Result<_, _>>()?,
+        ),
+        Kind::SparseTensor => {
+            tensor::sparse(attribute.sparse_tensor.as_ref().ok_or(MISSING)?, folder)?.into()
         }
-        Kind::SparseTensor => tensor::sparse(attribute.sparse_tensor.as_ref().ok_or(MISSING)?, folder)?.into(),
         Kind::Type => types::convert(attribute.ty.as_ref()).into(),
         Kind::Graph => return Err(MISSING.into()),
-        Kind::Unstated => return Err(format!("its type, number {}, is not supported", attribute.kind)),
+        Kind::Unstated => {
+            return Err(format!(
+                "its type, number {}, is not supported",
+                attribute.kind
+            ));
+        }
     })
 }

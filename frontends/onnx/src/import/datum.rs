@@ -15,7 +15,8 @@ pub enum Datum {
     Optional(Option<Box<Datum>>),
 }
 
-/// Reads a `TensorProto`, `SequenceProto` or `OptionalProto`. The bytes do not say which, so `ty` does.
+/// Reads a `TensorProto`, `SequenceProto` or `OptionalProto`. The bytes do not say which, so `ty`
+/// does.
 pub fn read_datum(bytes: Bytes, ty: &Type) -> Result<Datum, Diagnostic> {
     let datum = match ty {
         Type::List(_) => decode(bytes).and_then(sequence),
@@ -26,7 +27,8 @@ pub fn read_datum(bytes: Bytes, ty: &Type) -> Result<Datum, Diagnostic> {
 }
 
 fn decode<M: Message + Default>(bytes: Bytes) -> Result<M, String> {
-    M::decode(bytes).map_err(|error| format!("the file is truncated, corrupt or not an ONNX value: {error}"))
+    M::decode(bytes)
+        .map_err(|error| format!("the file is truncated, corrupt or not an ONNX value: {error}"))
 }
 
 fn single(stored: wire::Tensor) -> Result<Datum, String> {
@@ -34,7 +36,10 @@ fn single(stored: wire::Tensor) -> Result<Datum, String> {
 }
 
 fn sequence(stored: wire::Sequence) -> Result<Datum, String> {
-    let items = stored.tensors.iter().map(|item| tensor::dense(item, &Folder::default()));
+    let items = stored
+        .tensors
+        .iter()
+        .map(|item| tensor::dense(item, &Folder::default()));
     items.collect::<Result<_, _>>().map(Datum::Sequence)
 }
 

@@ -1,10 +1,13 @@
-//! Graphs become function bodies and regions. A name refers to its definition in the nearest graph around it.
+//! Graphs become function bodies and regions. A name refers to its definition in the nearest graph
+//! around it.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_ir::limits::{MAX_NESTING, MAX_OPS};
 use tenon_ir::{Attr, Attrs, Diagnostic, Func, Loc, Module, NewOp, Op, Point, Region, Type, Value};
 
-use super::{Importer, attribute, is_default_domain, order, refusal, signature, tensor, types, wire};
+use super::{
+    Importer, attribute, is_default_domain, order, refusal, signature, tensor, types, wire,
+};
 use crate::DIALECT;
 
 /// The declared types of a graph's inner values and outputs.
@@ -12,14 +15,24 @@ type Hints<'m> = FxHashMap<&'m str, &'m wire::Declaration>;
 
 impl<'m> Importer<'m> {
     /// Imports the main graph as the entry function.
-    pub(super) fn entry(&mut self, graph: &'m wire::Graph, fetch: &[String]) -> Result<Func, Diagnostic> {
+    pub(super) fn entry(
+        &mut self,
+        graph: &'m wire::Graph,
+        fetch: &[String],
+    ) -> Result<Func, Diagnostic> {
         let loc = Loc::default();
         let is_pruned = !fetch.is_empty();
-        let outputs = if is_pruned { fetch.iter().map(String::as_str).collect() } else { output_names(graph) };
+        let outputs = if is_pruned {
+            fetch.iter().map(String::as_str).collect()
+        } else {
+            output_names(graph)
+        };
         let nodes = order::sorted(&graph.nodes, is_pruned.then_some(&outputs))?;
         let mut needed = needed_names(&nodes, &outputs);
         let mut inputs = self.inputs(graph);
-        let pruned: Vec<_> = inputs.extract_if(.., |input| is_pruned && !needed.contains(&*input.name)).collect();
+        let pruned: Vec<_> = inputs
+            .extract_if(.., |input| is_pruned && !needed.contains(&*input.name))
+            .collect();
         needed.extend(inputs.iter().map(|input| &*input.name));
         let mut initializers = self.initializers(graph, &needed)?;
 
@@ -37,10 +50,16 @@ impl<'m> Importer<'m> {
         body.contents(graph, initializers, &nodes)?;
         let mut func = body.finish(&outputs, &loc)?;
         let attrs = func.attrs_mut();
-        attrs.insert("inputs".into(), Attr::array(inputs.iter().map(|input| input.name.as_str())));
+        attrs.insert(
+            "inputs".into(),
+            Attr::array(inputs.iter().map(|input| input.name.as_str())),
+        );
         attrs.insert("outputs".into(), Attr::array(outputs));
         if !pruned.is_empty() {
-            attrs.insert("pruned_inputs".into(), Attr::array(pruned.iter().map(|input| input.name.as_str())));
+            attrs.insert(
+                "pruned_inputs".into(),
+                Attr::array(pruned.iter().map(|input| input.name.as_str())),
+            );
         }
         attrs.extend((!defaults.is_empty()).then(|| ("defaults".into(), defaults.into())));
         Ok(func)
@@ -51,7 +70,10 @@ impl<'m> Importer<'m> {
         self.nesting += 1;
         match self.nesting {
             ..MAX_NESTING => Ok(()),
-            _ => Err(Diagnostic::new(loc, format!("subgraphs and calls nest deeper than the limit of {MAX_NESTING}"))),
+            _ => Err(Diagnostic::new(
+                loc,
+                format!("subgraphs and calls nest deeper than the limit of {MAX_NESTING}"),
+            )),
         }
     }
 
@@ -61,20 +83,40 @@ impl<'m> Importer<'m> {
 
     /// The inputs that a caller supplies. Old files list every initializer among them.
     fn inputs(&self, graph: &'m wire::Graph) -> Vec<&'m wire::Declaration> {
-        let constants: FxHashSet<_> = initializer_names(graph).filter(|_| !self.has_defaults).collect();
-        graph.inputs.iter().filter(|input| !constants.contains(&*input.name)).collect()
+        let constants: FxHashSet<_> = initializer_names(graph)
+            .filter(|_| !self.has_defaults)
+            .collect();
+        graph
+            .inputs
+            .iter()
+            .filter(|input| !constants.contains(&*input.name))
+            .collect()
     }
 
-    fn initializers(&self, graph: &wire::Graph, needed: &FxHashSet<&str>) -> Result<Attrs, Diagnostic> {
+    fn initializers(
+        &self,
+        graph: &wire::Graph,
+        needed: &FxHashSet<&str>,
+    ) -> Result<Attrs, Diagnostic> {
         let mut values = Attrs::new();
-        for (at, name) in initializer_names(graph).enumerate().filter(|(_, name)| needed.contains(name)) {
+        for (at, name) in initializer_names(graph)
+            .enumerate()
+            .filter(|(_, name)| needed.contains(name))
+        {
             let value = match at.checked_sub(graph.initializers.len()) {
                 None => tensor::attr(&graph.initializers[at], &self.folder),
-                Some(at) => tensor::sparse(&graph.sparse_initializers[at], &self.folder).map(Attr::from),
+                Some(at) => {
+                    tensor::sparse(&graph.sparse_initializers[at], &self.folder).map(Attr::from)
+                }
             };
             let value = value.map_err(|cause| refusal(format!("initializer {name:?}: {cause}")))?;
-            if values.insert(name.into(), value.clone()).is_some_and(|earlier| earlier != value) {
-                return Err(refusal(format!("initializer {name:?} is given twice, with different values")));
+            if values
+                .insert(name.into(), value.clone())
+                .is_some_and(|earlier| earlier != value)
+            {
+                return Err(refusal(format!(
+                    "initializer {name:?} is given twice, with different values"
+                )));
             }
         }
         Ok(values)
@@ -87,7 +129,8 @@ pub(super) struct Body<'i, 'm> {
     func: Func,
     /// The version of the default domain that the nodes are written in.
     opset: i64,
-    /// The attributes of the call that this function is an instance for. The main graph has no call.
+    /// The attributes of the call that this function is an instance for. The main graph has no
+    /// call.
     bound: Option<Attrs>,
     region: Region,
     /// The names of each open graph, outermost first. `None` is an input that a call leaves out.
@@ -95,8 +138,20 @@ pub(super) struct Body<'i, 'm> {
 }
 
 impl<'i, 'm> Body<'i, 'm> {
-    pub fn new(importer: &'i mut Importer<'m>, func: Func, opset: i64, bound: Option<Attrs>) -> Self {
-        Self { importer, region: func.body(), func, opset, bound, scopes: vec![FxHashMap::default()] }
+    pub fn new(
+        importer: &'i mut Importer<'m>,
+        func: Func,
+        opset: i64,
+        bound: Option<Attrs>,
+    ) -> Self {
+        Self {
+            importer,
+            region: func.body(),
+            func,
+            opset,
+            bound,
+            scopes: vec![FxHashMap::default()],
+        }
     }
 
     pub fn argument(&mut self, name: &'m str, ty: Type, loc: &Loc) -> Result<(), Diagnostic> {
@@ -111,7 +166,9 @@ impl<'i, 'm> Body<'i, 'm> {
     pub fn nodes(&mut self, nodes: &[&'m wire::Node], hints: &Hints) -> Result<(), Diagnostic> {
         self.importer.nodes_imported += nodes.len();
         if self.importer.nodes_imported > MAX_OPS {
-            return Err(refusal(format!("the model has more nodes than the limit of {MAX_OPS}")));
+            return Err(refusal(format!(
+                "the model has more nodes than the limit of {MAX_OPS}"
+            )));
         }
         nodes.iter().try_for_each(|node| self.node(node, hints))
     }
@@ -130,28 +187,50 @@ impl<'i, 'm> Body<'i, 'm> {
         nodes: &[&'m wire::Node],
     ) -> Result<(), Diagnostic> {
         for name in initializer_names(graph) {
-            let Some(value) = values.remove(name) else { continue };
-            let (loc, ty) = (Loc::default().with_node(name), stored_type(&value));
+            let Some(value) = values.remove(name) else {
+                continue;
+            };
+            let loc = Loc::default().with_node(name);
+            let ty = stored_type(&value);
             let op = Op::source("onnx.Constant", [("value".into(), value)].into());
-            let constant = self.func.insert_value(Point::End(self.region), NewOp::new(op, &[], &loc), ty);
+            let constant =
+                self.func
+                    .insert_value(Point::End(self.region), NewOp::new(op, &[], &loc), ty);
             self.define(name, Some(constant), &loc)?;
         }
-        self.nodes(nodes, &graph.hints.iter().chain(&graph.outputs).map(|hint| (&*hint.name, hint)).collect())
+        self.nodes(
+            nodes,
+            &graph
+                .hints
+                .iter()
+                .chain(&graph.outputs)
+                .map(|hint| (&*hint.name, hint))
+                .collect(),
+        )
     }
 
     fn node(&mut self, node: &'m wire::Node, hints: &Hints) -> Result<(), Diagnostic> {
         let loc = node_loc(node);
         let refuse = |message| Diagnostic::new(&loc, message);
         let attrs =
-            attribute::convert_all(&node.attributes, self.bound.as_ref(), &self.importer.folder).map_err(refuse)?;
-        let operands = node.inputs.iter().map(|name| self.operand(name)).collect::<Result<Vec<_>, _>>();
+            attribute::convert_all(&node.attributes, self.bound.as_ref(), &self.importer.folder)
+                .map_err(refuse)?;
+        let operands = node
+            .inputs
+            .iter()
+            .map(|name| self.operand(name))
+            .collect::<Result<Vec<_>, _>>();
         let operands = operands.map_err(refuse)?;
         let mut outputs = &node.outputs[..];
         let new = match self.importer.functions.callee(node) {
             Some(function) => {
                 let given: Vec<_> = operands.iter().map(Option::is_some).collect();
                 let call = self.importer.call(node, &given, function, attrs, &loc)?;
-                NewOp::new(call, &operands.into_iter().flatten().collect::<Vec<_>>(), &loc)
+                NewOp::new(
+                    call,
+                    &operands.into_iter().flatten().collect::<Vec<_>>(),
+                    &loc,
+                )
             }
             None => {
                 if let Some(signature) = signature::find(node, self.opset) {
@@ -159,15 +238,26 @@ impl<'i, 'm> Body<'i, 'm> {
                     outputs = signature.results_of(node);
                 }
                 let operands = self.with_placeholders(operands, &loc);
-                let regions = attribute::subgraphs(node).into_iter().map(|graph| self.subgraph(graph, &loc));
+                let regions = attribute::subgraphs(node)
+                    .into_iter()
+                    .map(|graph| self.subgraph(graph, &loc));
                 let regions = regions.collect::<Result<Vec<_>, _>>()?;
                 NewOp::new(Op::source(op_name(node), attrs), &operands, &loc).regions(regions)
             }
         };
-        let hint = |name: &String| types::convert(hints.get(&**name).and_then(|hint| hint.ty.as_ref()));
-        let id = self.func.insert(Point::End(self.region), new.results(outputs.iter().map(hint)));
-        let results = outputs.iter().zip(self.func.results(id).to_vec()).filter(|(name, _)| !name.is_empty());
-        results.into_iter().try_for_each(|(name, result)| self.define(name, Some(result), &loc))
+        let hint =
+            |name: &String| types::convert(hints.get(&**name).and_then(|hint| hint.ty.as_ref()));
+        let id = self.func.insert(
+            Point::End(self.region),
+            new.results(outputs.iter().map(hint)),
+        );
+        let results = outputs
+            .iter()
+            .zip(self.func.results(id).to_vec())
+            .filter(|(name, _)| !name.is_empty());
+        results
+            .into_iter()
+            .try_for_each(|(name, result)| self.define(name, Some(result), &loc))
     }
 
     fn subgraph(&mut self, graph: &'m wire::Graph, loc: &Loc) -> Result<Region, Diagnostic> {
@@ -176,7 +266,8 @@ impl<'i, 'm> Body<'i, 'm> {
         let outer = std::mem::replace(&mut self.region, region);
         self.scopes.push(FxHashMap::default());
 
-        let (nodes, outputs) = (order::sorted(&graph.nodes, None)?, output_names(graph));
+        let nodes = order::sorted(&graph.nodes, None)?;
+        let outputs = output_names(graph);
         let mut needed = needed_names(&nodes, &outputs);
         for input in self.importer.inputs(graph) {
             needed.remove(&*input.name);
@@ -193,11 +284,17 @@ impl<'i, 'm> Body<'i, 'm> {
 
     fn terminate(&mut self, op: Op, outputs: &[&str], loc: &Loc) -> Result<Vec<Value>, Diagnostic> {
         let output = |name: &&str| {
-            let missing = || Diagnostic::new(loc, format!("the graph has no tensor named {name:?} to output"));
+            let missing = || {
+                Diagnostic::new(
+                    loc,
+                    format!("the graph has no tensor named {name:?} to output"),
+                )
+            };
             self.lookup(name).flatten().ok_or_else(missing)
         };
         let values = outputs.iter().map(output).collect::<Result<Vec<_>, _>>()?;
-        self.func.insert(Point::End(self.region), NewOp::new(op, &values, loc));
+        self.func
+            .insert(Point::End(self.region), NewOp::new(op, &values, loc));
         Ok(values)
     }
 
@@ -206,25 +303,41 @@ impl<'i, 'm> Body<'i, 'm> {
         while operands.pop_if(|operand| operand.is_none()).is_some() {}
         let mut placeholder = || {
             let new = NewOp::new(Op::source("onnx.NoValue", Attrs::new()), &[], loc);
-            self.func.insert_value(Point::End(self.region), new, Type::None)
+            self.func
+                .insert_value(Point::End(self.region), new, Type::None)
         };
-        operands.into_iter().map(|operand| operand.unwrap_or_else(&mut placeholder)).collect()
+        operands
+            .into_iter()
+            .map(|operand| operand.unwrap_or_else(&mut placeholder))
+            .collect()
     }
 
     fn operand(&self, name: &str) -> Result<Option<Value>, String> {
         match name {
             "" => Ok(None),
-            _ => self.lookup(name).ok_or_else(|| format!("it reads {name:?}, which nothing defines")),
+            _ => self
+                .lookup(name)
+                .ok_or_else(|| format!("it reads {name:?}, which nothing defines")),
         }
     }
 
     fn lookup(&self, name: &str) -> Option<Option<Value>> {
-        self.scopes.iter().rev().find_map(|scope| scope.get(name).copied())
+        self.scopes
+            .iter()
+            .rev()
+            .find_map(|scope| scope.get(name).copied())
     }
 
     fn define(&mut self, name: &'m str, value: Option<Value>, loc: &Loc) -> Result<(), Diagnostic> {
-        match self.scopes.last_mut().and_then(|scope| scope.insert(name, value)) {
-            Some(_) => Err(Diagnostic::new(loc, format!("the name {name:?} is defined twice"))),
+        match self
+            .scopes
+            .last_mut()
+            .and_then(|scope| scope.insert(name, value))
+        {
+            Some(_) => Err(Diagnostic::new(
+                loc,
+                format!("the name {name:?} is defined twice"),
+            )),
             None => Ok(()),
         }
     }
@@ -232,21 +345,38 @@ impl<'i, 'm> Body<'i, 'm> {
 
 /// The names of the dense initializers, then those of the sparse ones.
 pub(super) fn initializer_names(graph: &wire::Graph) -> impl Iterator<Item = &str> {
-    let sparse =
-        graph.sparse_initializers.iter().map(|sparse| sparse.values.as_ref().map_or("", |values| &values.name));
-    graph.initializers.iter().map(|tensor| tensor.name.as_str()).chain(sparse)
+    let sparse = graph
+        .sparse_initializers
+        .iter()
+        .map(|sparse| sparse.values.as_ref().map_or("", |values| &values.name));
+    graph
+        .initializers
+        .iter()
+        .map(|tensor| tensor.name.as_str())
+        .chain(sparse)
 }
 
 /// A node without a name goes by that of its first result.
 pub(super) fn node_loc(node: &wire::Node) -> Loc {
     let mut names = std::iter::once(&node.name).chain(&node.outputs);
-    Loc::default().with_node(names.find(|name| !name.is_empty()).unwrap_or(&node.operator).as_str())
+    Loc::default().with_node(
+        names
+            .find(|name| !name.is_empty())
+            .unwrap_or(&node.operator)
+            .as_str(),
+    )
 }
 
 pub(super) fn op_name(node: &wire::Node) -> String {
-    let is_plain = node.operator.chars().all(|letter| letter.is_ascii_alphanumeric());
+    let is_plain = node
+        .operator
+        .chars()
+        .all(|letter| letter.is_ascii_alphanumeric());
     // Whatever a file calls its operator, it never becomes a terminator or a placeholder.
-    if is_default_domain(&node.domain) && is_plain && !matches!(&*node.operator, "" | "Yield" | "NoValue") {
+    if is_default_domain(&node.domain)
+        && is_plain
+        && !matches!(&*node.operator, "" | "Yield" | "NoValue")
+    {
         format!("onnx.{}", node.operator)
     } else {
         format!("onnx.{}::{}", node.domain, node.operator.replace('.', "_"))
@@ -254,21 +384,37 @@ pub(super) fn op_name(node: &wire::Node) -> String {
 }
 
 fn output_names(graph: &wire::Graph) -> Vec<&str> {
-    graph.outputs.iter().map(|output| output.name.as_str()).collect()
+    graph
+        .outputs
+        .iter()
+        .map(|output| output.name.as_str())
+        .collect()
 }
 
 fn needed_names<'a>(nodes: &[&'a wire::Node], outputs: &[&'a str]) -> FxHashSet<&'a str> {
-    nodes.iter().flat_map(|node| order::reads(node)).chain(outputs.iter().copied()).collect()
+    nodes
+        .iter()
+        .flat_map(|node| order::reads(node))
+        .chain(outputs.iter().copied())
+        .collect()
 }
 
 fn stored_type(value: &Attr) -> Type {
-    value.as_dense().map(|dense| dense.ty().into()).or(value.as_type().cloned()).unwrap_or(Type::Any)
+    value
+        .as_dense()
+        .map(|dense| dense.ty().into())
+        .or(value.as_type().cloned())
+        .unwrap_or(Type::Any)
 }
 
 fn check_default(name: &str, default: &Attr, declared: &Type) -> Result<(), Diagnostic> {
     match default.as_dense() {
         Some(dense) if declared.is_compatible(&dense.ty().into()) => Ok(()),
-        Some(_) => Err(refusal(format!("initializer {name:?} does not have the type that its input declares"))),
-        None => Err(refusal(format!("initializer {name:?} has an element type that is not supported"))),
+        Some(_) => Err(refusal(format!(
+            "initializer {name:?} does not have the type that its input declares"
+        ))),
+        None => Err(refusal(format!(
+            "initializer {name:?} has an element type that is not supported"
+        ))),
     }
 }

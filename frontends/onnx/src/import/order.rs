@@ -13,11 +13,23 @@ enum Visit {
     Done,
 }
 
-/// Every node or, given `wanted` names, only the nodes that those need. Each follows the nodes that it reads.
-pub(super) fn sorted<'m>(nodes: &'m [wire::Node], wanted: Option<&[&str]>) -> Result<Vec<&'m wire::Node>, Diagnostic> {
-    let outputs = nodes.iter().enumerate().flat_map(|(at, node)| node.outputs.iter().map(move |name| (&**name, at)));
+/// Every node or, given `wanted` names, only the nodes that those need. Each follows the nodes that
+/// it reads.
+pub(super) fn sorted<'m>(
+    nodes: &'m [wire::Node],
+    wanted: Option<&[&str]>,
+) -> Result<Vec<&'m wire::Node>, Diagnostic> {
+    let outputs = nodes
+        .iter()
+        .enumerate()
+        .flat_map(|(at, node)| node.outputs.iter().map(move |name| (&**name, at)));
     let producers: FxHashMap<&str, usize> = outputs.filter(|(name, _)| !name.is_empty()).collect();
-    let producers_of = |names: &[&str]| names.iter().filter_map(|name| producers.get(name).copied()).collect();
+    let producers_of = |names: &[&str]| {
+        names
+            .iter()
+            .filter_map(|name| producers.get(name).copied())
+            .collect()
+    };
     let roots: Vec<usize> = wanted.map_or_else(|| (0..nodes.len()).collect(), producers_of);
 
     let mut visits = vec![Visit::Pending; nodes.len()];
@@ -29,14 +41,22 @@ pub(super) fn sorted<'m>(nodes: &'m [wire::Node], wanted: Option<&[&str]>) -> Re
             Visit::Pending => {
                 visits[at] = Visit::Open;
                 stack.push((at, true));
-                stack.extend(producers_of(&reads(&nodes[at])).into_iter().rev().map(|at| (at, false)));
+                stack.extend(
+                    producers_of(&reads(&nodes[at]))
+                        .into_iter()
+                        .rev()
+                        .map(|at| (at, false)),
+                );
             }
             Visit::Open if is_ready => {
                 visits[at] = Visit::Done;
                 order.push(&nodes[at]);
             }
             Visit::Open => {
-                return Err(Diagnostic::new(&node_loc(&nodes[at]), "the graph has a cycle: it depends on itself"));
+                return Err(Diagnostic::new(
+                    &node_loc(&nodes[at]),
+                    "the graph has a cycle: it depends on itself",
+                ));
             }
             Visit::Done => {}
         }
@@ -46,13 +66,30 @@ pub(super) fn sorted<'m>(nodes: &'m [wire::Node], wanted: Option<&[&str]>) -> Re
 
 /// The names that a node reads: its operands, and what its subgraphs capture.
 pub(super) fn reads(node: &wire::Node) -> Vec<&str> {
-    node.inputs.iter().map(String::as_str).chain(attribute::subgraphs(node).into_iter().flat_map(captures)).collect()
+    node.inputs
+        .iter()
+        .map(String::as_str)
+        .chain(attribute::subgraphs(node).into_iter().flat_map(captures))
+        .collect()
 }
 
 fn captures(graph: &wire::Graph) -> Vec<&str> {
     let inputs = graph.inputs.iter().map(|input| input.name.as_str());
-    let results = graph.nodes.iter().flat_map(|node| &node.outputs).map(String::as_str);
-    let mut seen: FxHashSet<&str> = inputs.chain(results).chain(initializer_names(graph)).collect();
+    let results = graph
+        .nodes
+        .iter()
+        .flat_map(|node| &node.outputs)
+        .map(String::as_str);
+    let mut seen: FxHashSet<&str> = inputs
+        .chain(results)
+        .chain(initializer_names(graph))
+        .collect();
     let outputs = graph.outputs.iter().map(|output| output.name.as_str());
-    graph.nodes.iter().flat_map(reads).chain(outputs).filter(|name| seen.insert(name)).collect()
+    graph
+        .nodes
+        .iter()
+        .flat_map(reads)
+        .chain(outputs)
+        .filter(|name| seen.insert(name))
+        .collect()
 }

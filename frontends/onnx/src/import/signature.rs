@@ -1,9 +1,10 @@
-//! What each operator has at each opset. A node with anything more is refused: its author meant something by it, which
-//! the lowering would leave out.
+//! What each operator has at each opset. A node with anything more is refused: its author meant
+//! something by it, which the lowering would leave out.
 //!
-//! The table is `signatures.txt`, which `conformance/signatures.py` writes from ONNX's schemas. Every attribute in it
-//! is read by its operator's lowering, unless that says why it has no effect. The exception is `consumed_inputs`, with
-//! which opsets before 6 offered an operand's memory for reuse.
+//! The table is `signatures.txt`, which `conformance/signatures.py` writes from ONNX's schemas.
+//! Every attribute in it is read by its operator's lowering, unless that says why it has no effect.
+//! The exception is `consumed_inputs`, with which opsets before 6 offered an operand's memory for
+//! reuse.
 
 use std::sync::LazyLock;
 
@@ -20,8 +21,12 @@ const GRAPH_ATTRIBUTES: [&str; 3] = ["body", "else_branch", "then_branch"];
 /// Each operator's signatures, oldest first.
 static SIGNATURES: LazyLock<FxHashMap<&str, Vec<Signature>>> = LazyLock::new(|| {
     let mut signatures = FxHashMap::<_, Vec<_>>::default();
-    for line in include_str!("signatures.txt").lines().filter(|line| !line.starts_with('#')) {
-        let (operator, signature) = Signature::parse(line).expect("the table of signatures is well formed");
+    for line in include_str!("signatures.txt")
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+    {
+        let (operator, signature) =
+            Signature::parse(line).expect("the table of signatures is well formed");
         signatures.entry(operator).or_default().push(signature);
     }
     signatures
@@ -35,12 +40,16 @@ pub(super) struct Signature {
     attributes: Vec<&'static str>,
 }
 
-/// The signature of a node's operator. One that has none at this opset has no lowering either, and is refused then.
+/// The signature of a node's operator. One that has none at this opset has no lowering either, and
+/// is refused then.
 pub(super) fn find(node: &wire::Node, opset: i64) -> Option<&'static Signature> {
     if !is_default_domain(&node.domain) {
         return None;
     }
-    SIGNATURES.get(node.operator.as_str())?.iter().rfind(|signature| signature.since <= opset)
+    SIGNATURES
+        .get(node.operator.as_str())?
+        .iter()
+        .rfind(|signature| signature.since <= opset)
 }
 
 /// Whether an attribute is a tool's private note, which ONNX allows on any node.
@@ -50,26 +59,48 @@ fn is_annotation(attribute: &wire::Attribute) -> bool {
 
 impl Signature {
     fn parse(line: &'static str) -> Option<(&'static str, Self)> {
-        let limit = |word: &str| if word == ANY { Some(None) } else { word.parse().ok().map(Some) };
+        let limit = |word: &str| {
+            if word == ANY {
+                Some(None)
+            } else {
+                word.parse().ok().map(Some)
+            }
+        };
         let mut words = line.split(' ');
         let operator = words.next()?;
         let since = words.next()?.parse().ok()?;
         let max_operands = limit(words.next()?)?;
         let max_results = limit(words.next()?)?;
-        Some((operator, Self { since, max_operands, max_results, attributes: words.collect() }))
+        Some((
+            operator,
+            Self {
+                since,
+                max_operands,
+                max_results,
+                attributes: words.collect(),
+            },
+        ))
     }
 
     pub fn check(&self, node: &wire::Node, opset: i64) -> Result<(), String> {
         let operator = &node.operator;
         let mut graphs = Vec::new();
-        for attribute in node.attributes.iter().filter(|attribute| !is_annotation(attribute)) {
+        for attribute in node
+            .attributes
+            .iter()
+            .filter(|attribute| !is_annotation(attribute))
+        {
             let name = attribute.name.as_str();
             if !self.attributes.contains(&name) && !self.attributes.contains(&ANY) {
-                return Err(format!("{operator} has no attribute {name:?} in opset {opset}"));
+                return Err(format!(
+                    "{operator} has no attribute {name:?} in opset {opset}"
+                ));
             }
             if attribute.graph.is_some() {
                 if !GRAPH_ATTRIBUTES.contains(&name) {
-                    return Err(format!("attribute {name:?} of {operator} cannot be a graph"));
+                    return Err(format!(
+                        "attribute {name:?} of {operator} cannot be a graph"
+                    ));
                 }
                 if graphs.contains(&name) {
                     return Err(format!("attribute {name:?} is given twice"));
@@ -77,9 +108,10 @@ impl Signature {
                 graphs.push(name);
             }
         }
-        for (what, names, most) in
-            [("operand", &node.inputs, self.max_operands), ("result", &node.outputs, self.max_results)]
-        {
+        for (what, names, most) in [
+            ("operand", &node.inputs, self.max_operands),
+            ("result", &node.outputs, self.max_results),
+        ] {
             let count = without_omitted_tail(names).len();
             if let Some(most) = most.filter(|&most| count > most) {
                 return Err(format!(
@@ -90,9 +122,14 @@ impl Signature {
         Ok(())
     }
 
-    /// The names of a node's results. Where there may be any number, as of Split, those that are left out still count.
+    /// The names of a node's results. Where there may be any number, as of Split, those that are
+    /// left out still count.
     pub fn results_of<'m>(&self, node: &'m wire::Node) -> &'m [String] {
-        if self.max_results.is_some() { without_omitted_tail(&node.outputs) } else { &node.outputs }
+        if self.max_results.is_some() {
+            without_omitted_tail(&node.outputs)
+        } else {
+            &node.outputs
+        }
     }
 }
 
@@ -109,8 +146,15 @@ mod tests {
     #[test]
     fn every_lowering_has_a_signature_from_its_first_opset() {
         for lowering in DIALECT.lowerings() {
-            let node = wire::Node { operator: lowering.name().into(), ..Default::default() };
-            assert!(find(&node, lowering.first_version().max(*OPSETS.start())).is_some(), "{}", lowering.name());
+            let node = wire::Node {
+                operator: lowering.name().into(),
+                ..Default::default()
+            };
+            assert!(
+                find(&node, lowering.first_version().max(*OPSETS.start())).is_some(),
+                "{}",
+                lowering.name()
+            );
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Stored tensors, in each of their encodings. Raw bytes are shared with the file wherever they are aligned.
+//! Stored tensors, in each of their encodings. Raw bytes are shared with the file wherever they are
+//! aligned.
 
 use bytes::Bytes;
 use tenon_ir::{Attr, Dense, ElementType, TensorType};
@@ -21,7 +22,11 @@ pub(super) fn attr(tensor: &wire::Tensor, folder: &Folder) -> Result<Attr, Strin
 pub(super) fn dense(tensor: &wire::Tensor, folder: &Folder) -> Result<Dense, String> {
     let element = element::supported(tensor.element.into())?;
     let count = element_count(element, &tensor.shape)?;
-    let per_byte = if element == ElementType::Bool { 1 } else { 8u32.div_ceil(element.bits()) as usize };
+    let per_byte = if element == ElementType::Bool {
+        1
+    } else {
+        8u32.div_ceil(element.bits()) as usize
+    };
     let size = count.div_ceil(per_byte) * element.size();
     let stored = match tensor {
         _ if tensor.is_external => folder.read(&tensor.external, size as u64)?,
@@ -29,33 +34,68 @@ pub(super) fn dense(tensor: &wire::Tensor, folder: &Folder) -> Result<Dense, Str
         _ => tensor.raw.clone(),
     };
     if stored.len() != size {
-        let (shape, found) = (&tensor.shape, stored.len());
-        return Err(format!("shape {shape:?} calls for {count} elements in {size} bytes, but {found} are stored"));
+        let shape = &tensor.shape;
+        let found = stored.len();
+        return Err(format!(
+            "shape {shape:?} calls for {count} elements in {size} bytes, but {found} are stored"
+        ));
     }
-    Dense::new(element, &tensor.shape, if per_byte == 1 { stored } else { unpacked(&stored, element.bits(), count) })
+    Dense::new(
+        element,
+        &tensor.shape,
+        if per_byte == 1 {
+            stored
+        } else {
+            unpacked(&stored, element.bits(), count)
+        },
+    )
 }
 
 pub(super) fn sparse(sparse: &wire::SparseTensor, folder: &Folder) -> Result<Dense, String> {
-    let part = |part: &Option<wire::Tensor>| dense(part.as_ref().ok_or("it lacks its values or indices")?, folder);
-    let (values, indices) = (part(&sparse.values)?, part(&sparse.indices)?);
-    let (element, size) = (values.element(), values.element().size());
+    let part = |part: &Option<wire::Tensor>| {
+        dense(
+            part.as_ref().ok_or("it lacks its values or indices")?,
+            folder,
+        )
+    };
+    let values = part(&sparse.values)?;
+    let indices = part(&sparse.indices)?;
+    let element = values.element();
+    let size = values.element().size();
     let count = element_count(element, &sparse.shape)?;
     if (count * size) as i64 > MAX_SPARSE_BYTES {
-        return Err(format!("a sparse tensor may stand for at most {MAX_SPARSE_BYTES} bytes"));
+        return Err(format!(
+            "a sparse tensor may stand for at most {MAX_SPARSE_BYTES} bytes"
+        ));
     }
     // An index is one row-major position, or a row of coordinates.
     let extents = match *indices.shape() {
         [rows] if rows == values.len() as i64 => &[count as i64][..],
-        [rows, rank] if [rows, rank] == [values.len() as i64, sparse.shape.len() as i64] => &sparse.shape,
-        _ => return Err(format!("indices of shape {:?} do not fit its {} values", indices.shape(), values.len())),
+        [rows, rank] if [rows, rank] == [values.len() as i64, sparse.shape.len() as i64] => {
+            &sparse.shape
+        }
+        _ => {
+            return Err(format!(
+                "indices of shape {:?} do not fit its {} values",
+                indices.shape(),
+                values.len()
+            ));
+        }
     };
     let mut bytes = vec![0; count * size];
     for (row, value) in values.bytes().chunks(size).enumerate() {
-        let position = extents.iter().enumerate().try_fold(0i64, |position, (axis, &extent)| {
-            let index = indices.get(row * extents.len() + axis).to_i64().filter(|index| (0..extent).contains(index))?;
-            position.checked_mul(extent)?.checked_add(index)
-        });
-        let position = position.ok_or_else(|| format!("the index of its value {row} is out of range"))?;
+        let position = extents
+            .iter()
+            .enumerate()
+            .try_fold(0i64, |position, (axis, &extent)| {
+                let index = indices
+                    .get(row * extents.len() + axis)
+                    .to_i64()
+                    .filter(|index| (0..extent).contains(index))?;
+                position.checked_mul(extent)?.checked_add(index)
+            });
+        let position =
+            position.ok_or_else(|| format!("the index of its value {row} is out of range"))?;
         bytes[position as usize * size..][..size].copy_from_slice(value);
     }
     Dense::new(element, &sparse.shape, bytes)
@@ -67,7 +107,10 @@ fn element_count(element: ElementType, shape: &[i64]) -> Result<usize, String> {
         return Err(format!("shape {shape:?} has a negative extent"));
     }
     let bytes = TensorType::fixed(element, shape).static_bytes();
-    Ok(bytes.ok_or_else(|| format!("shape {shape:?} has too many elements"))? as usize / element.size())
+    Ok(
+        bytes.ok_or_else(|| format!("shape {shape:?} has too many elements"))? as usize
+            / element.size(),
+    )
 }
 
 /// The bytes of a tensor that is stored as a list of numbers.
@@ -75,17 +118,38 @@ fn listed(tensor: &wire::Tensor, element: ElementType) -> Bytes {
     let mut bytes = Vec::new();
     let push = |bits: u64| element.push_bits(&mut bytes, bits);
     match element {
-        ElementType::F32 => tensor.floats.iter().map(|value| value.to_bits().into()).for_each(push),
-        ElementType::F64 => tensor.doubles.iter().map(|value| value.to_bits()).for_each(push),
-        ElementType::I64 => tensor.int64s.iter().map(|&value| value as u64).for_each(push),
+        ElementType::F32 => tensor
+            .floats
+            .iter()
+            .map(|value| value.to_bits().into())
+            .for_each(push),
+        ElementType::F64 => tensor
+            .doubles
+            .iter()
+            .map(|value| value.to_bits())
+            .for_each(push),
+        ElementType::I64 => tensor
+            .int64s
+            .iter()
+            .map(|&value| value as u64)
+            .for_each(push),
         ElementType::U32 | ElementType::U64 => tensor.uint64s.iter().copied().for_each(push),
-        _ => tensor.int32s.iter().map(|&value| value as u64).for_each(push),
+        _ => tensor
+            .int32s
+            .iter()
+            .map(|&value| value as u64)
+            .for_each(push),
     }
     bytes.into()
 }
 
-/// Gives each element of fewer than 8 bits a byte of its own. The first of a byte is in its low bits.
+/// Gives each element of fewer than 8 bits a byte of its own. The first of a byte is in its low
+/// bits.
 fn unpacked(packed: &[u8], bits: u32, count: usize) -> Bytes {
-    let fields = |&byte: &u8| (0..8).step_by(bits as usize).map(move |shift| (byte >> shift) & ((1 << bits) - 1));
+    let fields = |&byte: &u8| {
+        (0..8)
+            .step_by(bits as usize)
+            .map(move |shift| (byte >> shift) & ((1 << bits) - 1))
+    };
     packed.iter().flat_map(fields).take(count).collect()
 }

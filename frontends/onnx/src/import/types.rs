@@ -6,7 +6,8 @@ use tenon_ir::{Dim, ListType, TensorType, Type};
 use super::wire::{self, r#type::Kind};
 use crate::element;
 
-/// The declared type: [`Type::Any`] where there is none, and [`Type::Opaque`] for one that Tenon lacks.
+/// The declared type: [`Type::Any`] where there is none, and [`Type::Opaque`] for one that Tenon
+/// lacks.
 pub(super) fn convert(ty: Option<&wire::Type>) -> Type {
     let lacking = |name: &str| Type::Opaque(format!("!onnx.{name}").into());
     match ty.and_then(|ty| ty.kind.as_ref()) {
@@ -34,11 +35,21 @@ pub(super) fn tensor_of_lacking(element: &str) -> Type {
 }
 
 fn tensor_type(tensor: &wire::TensorType) -> Type {
-    let dim = |extent: &wire::Extent| extent.value.filter(|&value| value >= 0).map_or(Dim::Dynamic, Dim::Static);
-    let shape = tensor.shape.as_ref().filter(|shape| shape.extents.len() <= MAX_RANK);
+    let dim = |extent: &wire::Extent| {
+        extent
+            .value
+            .filter(|&value| value >= 0)
+            .map_or(Dim::Dynamic, Dim::Static)
+    };
+    let shape = tensor
+        .shape
+        .as_ref()
+        .filter(|shape| shape.extents.len() <= MAX_RANK);
     match (element::from_code(tensor.element.into()), shape) {
         _ if tensor.element == 0 => Type::Any,
-        (Ok(element), Some(shape)) => TensorType::ranked(element, shape.extents.iter().map(dim)).into(),
+        (Ok(element), Some(shape)) => {
+            TensorType::ranked(element, shape.extents.iter().map(dim)).into()
+        }
         (Ok(element), None) => TensorType::unranked(element).into(),
         (Err(name), _) => tensor_of_lacking(&name),
     }

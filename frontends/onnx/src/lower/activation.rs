@@ -19,10 +19,17 @@ pub(super) fn rows() -> Vec<Lowering> {
         computed("Celu", 12, celu),
         computed("GeGLU", 29, |node| gated(node, gelu(node)?)),
         computed("Gelu", 20, gelu),
-        computed("HardSwish", 14, |node| node.operand(0).map(|x| x * (x * (1.0 / 6.0) + 0.5).clamp(0, 1))),
-        computed("Mish", 18, |node| node.operand(0).map(|x| x * softplus(x).tanh())),
+        computed("HardSwish", 14, |node| {
+            node.operand(0)
+                .map(|x| x * (x * (1.0 / 6.0) + 0.5).clamp(0, 1))
+        }),
+        computed("Mish", 18, |node| {
+            node.operand(0).map(|x| x * softplus(x).tanh())
+        }),
         computed("PRelu", 1, channel_prelu),
-        computed("PRelu", 7, |node| node.first().map(|[x, slope]| prelu(x, slope))),
+        computed("PRelu", 7, |node| {
+            node.first().map(|[x, slope]| prelu(x, slope))
+        }),
         computed("Selu", 6, selu),
         computed("Shrink", 9, shrink),
         computed("SwiGLU", 28, |node| gated(node, swish(node)?)),
@@ -42,17 +49,29 @@ pub(super) struct Activation {
 }
 
 pub(super) const ACTIVATIONS: &[Activation] = &[
-    Activation::new("Affine", None, &[1.0, 0.0], |x, [alpha, beta]| x * alpha + beta),
-    Activation::new("Elu", Some(1), &[1.0], |x, [alpha, _]| x.less(0).select(x.expm1() * alpha, x)),
-    Activation::new("HardSigmoid", Some(1), &[0.2, 0.5], |x, [alpha, beta]| (x * alpha + beta).clamp(0, 1)),
-    Activation::new("LeakyRelu", Some(1), &[0.01], |x, [alpha, _]| x.less(0).select(x * alpha, x)),
+    Activation::new("Affine", None, &[1.0, 0.0], |x, [alpha, beta]| {
+        x * alpha + beta
+    }),
+    Activation::new("Elu", Some(1), &[1.0], |x, [alpha, _]| {
+        x.less(0).select(x.expm1() * alpha, x)
+    }),
+    Activation::new("HardSigmoid", Some(1), &[0.2, 0.5], |x, [alpha, beta]| {
+        (x * alpha + beta).clamp(0, 1)
+    }),
+    Activation::new("LeakyRelu", Some(1), &[0.01], |x, [alpha, _]| {
+        x.less(0).select(x * alpha, x)
+    }),
     Activation::new("Relu", Some(1), &[], |x, _| x.max(0)),
-    Activation::new("ScaledTanh", None, &[1.0, 1.0], |x, [alpha, beta]| (x * beta).tanh() * alpha),
+    Activation::new("ScaledTanh", None, &[1.0, 1.0], |x, [alpha, beta]| {
+        (x * beta).tanh() * alpha
+    }),
     Activation::new("Sigmoid", Some(1), &[], |x, _| x.sigmoid()),
     Activation::new("Softplus", Some(1), &[], |x, _| softplus(x)),
     Activation::new("Softsign", Some(1), &[], |x, _| x / (x.abs() + 1)),
     Activation::new("Tanh", Some(1), &[], |x, _| x.tanh()),
-    Activation::new("ThresholdedRelu", Some(10), &[1.0], |x, [alpha, _]| x.greater(alpha).select(x, 0)),
+    Activation::new("ThresholdedRelu", Some(10), &[1.0], |x, [alpha, _]| {
+        x.greater(alpha).select(x, 0)
+    }),
 ];
 
 impl Activation {
@@ -62,12 +81,24 @@ impl Activation {
         defaults: &'static [f32],
         apply: for<'b> fn(Val<'b>, [f64; 2]) -> Val<'b>,
     ) -> Self {
-        Self { name, opset, defaults, apply }
+        Self {
+            name,
+            opset,
+            defaults,
+            apply,
+        }
     }
 
     fn parameters(&self, node: &Node) -> Result<[f64; 2]> {
-        let default = |position: usize| self.defaults.get(position).map_or(0.0, |&value| value.into());
-        Ok([node.attr_or("alpha", default(0))?, node.attr_or("beta", default(1))?])
+        let default = |position: usize| {
+            self.defaults
+                .get(position)
+                .map_or(0.0, |&value| value.into())
+        };
+        Ok([
+            node.attr_or("alpha", default(0))?,
+            node.attr_or("beta", default(1))?,
+        ])
     }
 }
 
@@ -76,22 +107,27 @@ fn softplus(x: Val) -> Val {
 }
 
 fn celu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (x, alpha) = (node.operand(0)?, node.attr_or("alpha", 1.0)?);
+    let x = node.operand(0)?;
+    let alpha = node.attr_or("alpha", 1.0)?;
     Ok(x.max(0) + ((x / alpha).expm1() * alpha).min(0))
 }
 
 fn selu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (x, alpha) = (node.operand(0)?, node.attr_or("alpha", f64::from(1.673_263_2f32))?);
-    Ok(x.greater(0).select(x, x.expm1() * alpha) * node.attr_or("gamma", f64::from(1.050_701f32))?)
+    let x = node.operand(0)?;
+    let alpha = node.attr_or("alpha", f64::from(1.673_263_2f32))?;
+    Ok(x.greater(0).select(x, x.expm1() * alpha)
+        * node.attr_or("gamma", f64::from(1.050_701f32))?)
 }
 
 fn gelu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    Ok(match node.choice("approximate", &[("none", false), ("tanh", true)])? {
-        false => x * 0.5 * ((x * FRAC_1_SQRT_2).erf() + 1),
-        // `(1 + tanh(u)) / 2` is `sigmoid(2u)`, in which nothing cancels.
-        true => x * ((x + x * x * x * 0.044715) * (2.0 * FRAC_2_PI.sqrt())).sigmoid(),
-    })
+    Ok(
+        match node.choice("approximate", &[("none", false), ("tanh", true)])? {
+            false => x * 0.5 * ((x * FRAC_1_SQRT_2).erf() + 1),
+            // `(1 + tanh(u)) / 2` is `sigmoid(2u)`, in which nothing cancels.
+            true => x * ((x + x * x * x * 0.044715) * (2.0 * FRAC_2_PI.sqrt())).sigmoid(),
+        },
+    )
 }
 
 fn swish<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -110,10 +146,21 @@ fn prelu<'b>(x: Val<'b>, slope: Val<'b>) -> Val<'b> {
 /// Before opset 7, a vector holds one slope per channel.
 fn channel_prelu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, slope] = node.first()?;
-    Ok(prelu(x, if slope.rank()? == 1 && x.rank()? > 1 { slope.along(1, x.rank()?) } else { slope }))
+    Ok(prelu(
+        x,
+        if slope.rank()? == 1 && x.rank()? > 1 {
+            slope.along(1, x.rank()?)
+        } else {
+            slope
+        },
+    ))
 }
 
 fn shrink<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (bias, limit) = (node.attr_or("bias", 0.0)?, node.attr_or("lambd", 0.5)?);
-    as_floats(node.operand(0)?, |x| x.less(-limit).select(x + bias, x.greater(limit).select(x - bias, 0)))
+    let bias = node.attr_or("bias", 0.0)?;
+    let limit = node.attr_or("lambd", 0.5)?;
+    as_floats(node.operand(0)?, |x| {
+        x.less(-limit)
+            .select(x + bias, x.greater(limit).select(x - bias, 0))
+    })
 }

@@ -10,10 +10,17 @@ use super::{extents, multi, row, shaped};
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
         row("Compress", 9, compress),
-        row("Gather", 1, |node| node.first().and_then(|[x, at]| Ok(x.take(node.axis(x, 0)?, at, true)))),
-        row("GatherElements", 11, |node| node.first().and_then(|[x, at]| Ok(x.take_along(node.axis(x, 0)?, at, true)))),
+        row("Gather", 1, |node| {
+            node.first()
+                .and_then(|[x, at]| Ok(x.take(node.axis(x, 0)?, at, true)))
+        }),
+        row("GatherElements", 11, |node| {
+            node.first()
+                .and_then(|[x, at]| Ok(x.take_along(node.axis(x, 0)?, at, true)))
+        }),
         row("GatherND", 11, |node| {
-            node.first().and_then(|[x, at]| Ok(x.gather_nd(at, node.attr_or("batch_dims", 0)?, true)))
+            node.first()
+                .and_then(|[x, at]| Ok(x.gather_nd(at, node.attr_or("batch_dims", 0)?, true)))
         }),
         row("NonZero", 9, non_zero),
         row("ReverseSequence", 10, reverse_sequence),
@@ -29,11 +36,15 @@ pub(super) fn rows() -> Vec<Lowering> {
 /// The input and its attribute `axis`; without one, the input as a vector.
 fn axis_or_flattened<'b>(node: &Node<'b>) -> Result<(Val<'b>, usize)> {
     let x = node.operand(0)?;
-    node.optional_attr("axis")?.map_or(Ok((x.flatten(), 0)), |axis| Ok((x, axis_in(axis, x.rank()?)?)))
+    node.optional_attr("axis")?
+        .map_or(Ok((x.flatten(), 0)), |axis| {
+            Ok((x, axis_in(axis, x.rank()?)?))
+        })
 }
 
 fn compress<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let ((x, axis), condition) = (axis_or_flattened(node)?, node.operand(1)?);
+    let (x, axis) = axis_or_flattened(node)?;
+    let condition = node.operand(1)?;
     let [_] = extents(condition, "the condition")?;
     Ok(x.take(axis, condition.nonzero().flatten(), false))
 }
@@ -46,19 +57,27 @@ fn reverse_sequence<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, lengths] = node.first()?;
     let time_axis: usize = node.attr_or("time_axis", 0)?;
     let batch_axis = node.attr_or("batch_axis", 1)?;
-    ensure!(time_axis.max(batch_axis) <= 1, "'time_axis' and 'batch_axis' must be 0 or 1");
+    ensure!(
+        time_axis.max(batch_axis) <= 1,
+        "'time_axis' and 'batch_axis' must be 0 or 1"
+    );
     Ok(x.reverse_prefixes(time_axis, batch_axis, lengths))
 }
 
 fn scatter_elements<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, indices, updates] = node.first()?;
-    let (axis, updates) = (node.axis(x, 0)?, shaped(updates, &indices.dims()?, "the updates")?);
-    scatter(node, x, updates, |x, updates, combine| x.put_along(axis, indices, updates, true, combine))
+    let axis = node.axis(x, 0)?;
+    let updates = shaped(updates, &indices.dims()?, "the updates")?;
+    scatter(node, x, updates, |x, updates, combine| {
+        x.put_along(axis, indices, updates, true, combine)
+    })
 }
 
 fn scatter_nd<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, indices, updates] = node.first()?;
-    scatter(node, x, updates, |x, updates, combine| x.scatter_nd(indices, updates, true, combine))
+    scatter(node, x, updates, |x, updates, combine| {
+        x.scatter_nd(indices, updates, true, combine)
+    })
 }
 
 /// Applies the attribute `reduction` to a way of writing updates.
@@ -76,18 +95,37 @@ fn scatter<'b>(
             _ if element.is_signed() => ElementType::I64,
             _ => ElementType::U64,
         };
-        let (x, updates) = (x.cast(wide), updates.cast(wide));
-        let (sum, count) = (write(x, updates, Some(Add)), write(x.full_like(1), updates.full_like(1), Some(Add)));
-        return Ok(if element.is_float() { sum / count } else { sum.floor_div(count) }.cast(element));
+        let x = x.cast(wide);
+        let updates = updates.cast(wide);
+        let sum = write(x, updates, Some(Add));
+        let count = write(x.full_like(1), updates.full_like(1), Some(Add));
+        return Ok(if element.is_float() {
+            sum / count
+        } else {
+            sum.floor_div(count)
+        }
+        .cast(element));
     }
-    let (add, mul) = if element == ElementType::Bool { (Or, And) } else { (Add, Mul) };
-    let reductions = [("none", None), ("add", Some(add)), ("mul", Some(mul)), ("max", Some(Max)), ("min", Some(Min))];
+    let (add, mul) = if element == ElementType::Bool {
+        (Or, And)
+    } else {
+        (Add, Mul)
+    };
+    let reductions = [
+        ("none", None),
+        ("add", Some(add)),
+        ("mul", Some(mul)),
+        ("max", Some(Max)),
+        ("min", Some(Min)),
+    ];
     Ok(write(x, updates, node.choice("reduction", &reductions)?))
 }
 
 fn tensor_scatter<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (b, [cache, update]) = (node.builder(), node.first()?);
-    let (axis, mut expected) = (node.axis(cache, -2)?, cache.dims()?);
+    let b = node.builder();
+    let [cache, update] = node.first()?;
+    let axis = node.axis(cache, -2)?;
+    let mut expected = cache.dims()?;
     ensure!(axis > 0, "the sequence axis cannot be the batch axis");
     let capacity = std::mem::replace(&mut expected[axis], update.dim(axis));
     let mut positions = b.positions(&shaped(update, &expected, "the update")?.dims()?, axis);
@@ -95,7 +133,12 @@ fn tensor_scatter<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     if let Some(starts) = node.optional_operand(2) {
         let starts = shaped(starts, &expected[..1], "write_indices")?.along(0, expected.len());
         // Reduced first, so that the sum cannot wrap.
-        positions = positions + if is_circular { starts.floor_mod(capacity.max(1)) } else { starts };
+        positions = positions
+            + if is_circular {
+                starts.floor_mod(capacity.max(1))
+            } else {
+                starts
+            };
     }
     if is_circular {
         positions = positions.floor_mod(capacity);
@@ -115,5 +158,10 @@ fn top_k<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 fn unique<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let (x, axis) = axis_or_flattened(node)?;
     let unique = x.unique(axis, node.attr_or("sorted", true)?)?;
-    Ok(vec![unique.values, unique.first, unique.inverse, unique.counts])
+    Ok(vec![
+        unique.values,
+        unique.first,
+        unique.inverse,
+        unique.counts,
+    ])
 }

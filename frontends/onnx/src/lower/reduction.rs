@@ -17,9 +17,15 @@ pub(super) fn rows() -> Vec<Lowering> {
         row("CumSum", 11, |node| cumulative(node, Add)),
         computed("LogCumSumExp", 29, log_cum_sum_exp),
         reduction("ReduceL1", |x, axes| Ok(x.abs().sum(axes, false))),
-        reduction("ReduceL2", |x, axes| as_floats(x, |x| (x * x).sum(axes, false).sqrt())),
-        reduction("ReduceLogSum", |x, axes| as_floats(x, |x| x.sum(axes, false).log())),
-        reduction("ReduceLogSumExp", |x, axes| as_floats(x, |x| log_sum_exp(x, axes))),
+        reduction("ReduceL2", |x, axes| {
+            as_floats(x, |x| (x * x).sum(axes, false).sqrt())
+        }),
+        reduction("ReduceLogSum", |x, axes| {
+            as_floats(x, |x| x.sum(axes, false).log())
+        }),
+        reduction("ReduceLogSumExp", |x, axes| {
+            as_floats(x, |x| log_sum_exp(x, axes))
+        }),
         reduction("ReduceMax", |x, axes| Ok(x.reduce(Max, axes, false))),
         reduction("ReduceMean", |x, axes| Ok(x.mean(axes, false))),
         reduction("ReduceMin", |x, axes| Ok(x.reduce(Min, axes, false))),
@@ -30,7 +36,10 @@ pub(super) fn rows() -> Vec<Lowering> {
 }
 
 /// `reduce` drops the axes that it is given.
-fn reduction(name: &'static str, reduce: for<'b> fn(Val<'b>, &[usize]) -> Result<Val<'b>>) -> Lowering {
+fn reduction(
+    name: &'static str,
+    reduce: for<'b> fn(Val<'b>, &[usize]) -> Result<Val<'b>>,
+) -> Lowering {
     computed(name, 1, move |node| {
         let x = node.operand(0)?;
         // Absent axes mean the same as an empty list of them.
@@ -43,7 +52,11 @@ fn reduction(name: &'static str, reduce: for<'b> fn(Val<'b>, &[usize]) -> Result
 }
 
 fn kept<'b>(node: &Node<'b>, reduced: Val<'b>, axes: &[usize]) -> Result<Val<'b>> {
-    Ok(if node.attr_or("keepdims", true)? { reduced.unsqueeze(axes) } else { reduced })
+    Ok(if node.attr_or("keepdims", true)? {
+        reduced.unsqueeze(axes)
+    } else {
+        reduced
+    })
 }
 
 fn log_sum_exp<'b>(x: Val<'b>, axes: &[usize]) -> Val<'b> {
@@ -55,27 +68,45 @@ fn log_sum_exp<'b>(x: Val<'b>, axes: &[usize]) -> Val<'b> {
 fn arg_extreme<'b>(node: &Node<'b>, extreme: Elementwise) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     let axis = node.axis(x, 0)?;
-    kept(node, x.arg_extreme(extreme, axis, node.attr_or("select_last_index", false)?), &[axis])
+    kept(
+        node,
+        x.arg_extreme(extreme, axis, node.attr_or("select_last_index", false)?),
+        &[axis],
+    )
 }
 
 fn cumulative<'b>(node: &Node<'b>, combine: Elementwise) -> Result<Val<'b>> {
     let [x, axis] = node.first()?;
     let axis = axis_in(axis.int()?, x.rank()?)?;
-    Ok(x.cumulative(combine, axis, node.attr_or("exclusive", false)?, node.attr_or("reverse", false)?))
+    Ok(x.cumulative(
+        combine,
+        axis,
+        node.attr_or("exclusive", false)?,
+        node.attr_or("reverse", false)?,
+    ))
 }
 
 /// A loop, since no one shift keeps every prefix from underflowing.
 fn log_cum_sum_exp<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    let (axis, mut others) = (node.axis(x, 0)?, x.dims()?);
+    let axis = node.axis(x, 0)?;
+    let mut others = x.dims()?;
     let count = others.remove(axis);
-    let (_, totals) =
-        scan_steps(count, false, &[x.like(f64::NEG_INFINITY).broadcast(&others)], &[Type::Any], |at, total| {
+    let (_, totals) = scan_steps(
+        count,
+        false,
+        &[x.like(f64::NEG_INFINITY).broadcast(&others)],
+        &[Type::Any],
+        |at, total| {
             let a = total[0];
             let b = step_of(x, axis, at);
             let most = a.max(b);
-            let total = most.abs().equal(f64::INFINITY).select(most, most + (-(a - b).abs()).exp().log1p());
+            let total = most
+                .abs()
+                .equal(f64::INFINITY)
+                .select(most, most + (-(a - b).abs()).exp().log1p());
             Ok(vec![total, total])
-        })?;
+        },
+    )?;
     Ok(totals[0].move_axis(0, axis))
 }

@@ -13,7 +13,8 @@ pub(super) trait Settings<'b> {
     /// The attribute `axes` or else the operand at `position`, as distinct axes of that rank.
     fn axes(&self, position: usize, rank: usize) -> Result<Option<Vec<usize>>>;
 
-    /// A list of integers that may be known only when the model runs: an attribute, or else an operand.
+    /// A list of integers that may be known only when the model runs: an attribute, or else an
+    /// operand.
     fn indices(&self, name: &str, position: usize) -> Result<Option<Vec<Val<'b>>>>;
 
     /// The one element of an operand.
@@ -49,34 +50,53 @@ impl<'b> Settings<'b> for Node<'b> {
     fn indices(&self, name: &str, position: usize) -> Result<Option<Vec<Val<'b>>>> {
         match self.optional_operand(position) {
             Some(operand) => operand.unpack_indices().map(Some),
-            None => Ok(self.optional_attr::<Vec<i64>>(name)?.map(|values| self.builder().indices(&values))),
+            None => Ok(self
+                .optional_attr::<Vec<i64>>(name)?
+                .map(|values| self.builder().indices(&values))),
         }
     }
 
     fn scalar(&self, position: usize) -> Result<Option<Val<'b>>> {
-        self.optional_operand(position).map(|operand| Ok(operand.item(operand.element()?))).transpose()
+        self.optional_operand(position)
+            .map(|operand| Ok(operand.item(operand.element()?)))
+            .transpose()
     }
 
     fn index(&self, position: usize) -> Result<Option<Val<'b>>> {
-        Ok(self.scalar(position)?.map(|scalar| scalar.cast(ElementType::I64)))
+        Ok(self
+            .scalar(position)?
+            .map(|scalar| scalar.cast(ElementType::I64)))
     }
 
     fn choice<T: Copy>(&self, name: &str, options: &[(&str, T)]) -> Result<T> {
         let given = self.attr_or(name, options[0].0)?;
-        options.iter().find(|(option, _)| *option == given).map(|&(_, value)| value).ok_or_else(|| {
-            let known: Vec<_> = options.iter().map(|(option, _)| option).collect();
-            Error::unsupported(format!("attribute '{name}' is {given:?}, which is not among {known:?}"))
-        })
+        options
+            .iter()
+            .find(|(option, _)| *option == given)
+            .map(|&(_, value)| value)
+            .ok_or_else(|| {
+                let known: Vec<_> = options.iter().map(|(option, _)| option).collect();
+                Error::unsupported(format!(
+                    "attribute '{name}' is {given:?}, which is not among {known:?}"
+                ))
+            })
     }
 
     fn element_attr(&self, name: &str) -> Result<Option<ElementType>> {
         let code = self.optional_attr(name)?.filter(|&code| code != 0);
-        code.map(element::supported).transpose().map_err(Error::unsupported)
+        code.map(element::supported)
+            .transpose()
+            .map_err(Error::unsupported)
     }
 
     fn positive(&self, name: &str, default: Option<i64>) -> Result<Val<'b>> {
-        let value = default.map_or_else(|| self.attr(name), |default| self.attr_or(name, default))?;
-        ensure!((1..=i32::MAX.into()).contains(&value), "attribute '{name}' is {value}, outside 1 to {}", i32::MAX);
+        let value =
+            default.map_or_else(|| self.attr(name), |default| self.attr_or(name, default))?;
+        ensure!(
+            (1..=i32::MAX.into()).contains(&value),
+            "attribute '{name}' is {value}, outside 1 to {}",
+            i32::MAX
+        );
         Ok(self.builder().index(value))
     }
 }

@@ -12,11 +12,16 @@ const MAX_UNDECIDED_AXES: usize = 3;
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
         row("Concat", 4, |node| {
-            Ok(node.builder().concat(node.operands(), axis_in(node.attr("axis")?, node.operand(0)?.rank()?)?))
+            Ok(node.builder().concat(
+                node.operands(),
+                axis_in(node.attr("axis")?, node.operand(0)?.rank()?)?,
+            ))
         }),
         row("DepthToSpace", 1, depth_to_space),
         row("Expand", 8, expand),
-        row("Flatten", 1, |node| flatten(node.operand(0)?, node.attr_or("axis", 1)?)),
+        row("Flatten", 1, |node| {
+            flatten(node.operand(0)?, node.attr_or("axis", 1)?)
+        }),
         row("Identity", 1, |node| node.operand(0)),
         row("Reshape", 5, reshape),
         row("Shape", 1, shape),
@@ -33,16 +38,20 @@ fn shape<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let extents = node.operand(0)?.dims()?;
     let rank = extents.len() as i64;
     let bound = |axis: i64| (if axis < 0 { axis + rank } else { axis }).clamp(0, rank) as usize;
-    let (start, end) = (bound(node.attr_or("start", 0)?), bound(node.attr_or("end", rank)?));
+    let start = bound(node.attr_or("start", 0)?);
+    let end = bound(node.attr_or("end", rank)?);
     Ok(node.builder().shape(&extents[start..end.max(start)]))
 }
 
 fn reshape<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (b, x, mut sizes) = (node.builder(), node.operand(0)?, node.operand(1)?.unpack_indices()?);
+    let b = node.builder();
+    let x = node.operand(0)?;
+    let mut sizes = node.operand(1)?.unpack_indices()?;
     if node.attr_or("allowzero", false)? {
         return Ok(x.reshape_inferred(&sizes));
     }
-    // A size of 0 copies the input's extent. Wherever that cannot change it, a size stays the symbol that it is.
+    // A size of 0 copies the input's extent. Wherever that cannot change it, a size stays the
+    // symbol that it is.
     let fits_as_given = b.product(&sizes) == x.count();
     for (size, extent) in sizes.iter_mut().zip(x.dims()?) {
         match size.as_int() {
@@ -61,8 +70,13 @@ fn reshape<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 /// A matrix whose columns are the axes from `axis` on, which may be none.
 pub(super) fn flatten(x: Val, axis: i64) -> Result<Val> {
-    let (b, extents) = (x.builder(), x.dims()?);
-    let axis = if axis == extents.len() as i64 { extents.len() } else { axis_in(axis, extents.len())? };
+    let b = x.builder();
+    let extents = x.dims()?;
+    let axis = if axis == extents.len() as i64 {
+        extents.len()
+    } else {
+        axis_in(axis, extents.len())?
+    };
     Ok(x.reshape(&[b.product(&extents[..axis]), b.product(&extents[axis..])]))
 }
 
@@ -71,21 +85,34 @@ fn squeeze<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     if let Some(axes) = node.axes(1, x.rank()?)?.filter(|axes| !axes.is_empty()) {
         return Ok(x.squeeze(&axes));
     }
-    if x.dims()?.iter().filter(|extent| extent.as_int().is_none()).count() > MAX_UNDECIDED_AXES {
+    if x.dims()?
+        .iter()
+        .filter(|extent| extent.as_int().is_none())
+        .count()
+        > MAX_UNDECIDED_AXES
+    {
         x.static_shape()?;
     }
     without_unit_axes(x, &[], &x.dims()?)
 }
 
-/// Reshapes to `kept` and those of `rest` that are not 1. Branching keeps the result's rank the only unknown.
+/// Reshapes to `kept` and those of `rest` that are not 1. Branching keeps the result's rank the
+/// only unknown.
 fn without_unit_axes<'b>(x: Val<'b>, kept: &[Val<'b>], rest: &[Val<'b>]) -> Result<Val<'b>> {
-    let Some((&extent, rest)) = rest.split_first() else { return Ok(x.reshape(kept)) };
+    let Some((&extent, rest)) = rest.split_first() else {
+        return Ok(x.reshape(kept));
+    };
     let keeping = |kept: &[Val<'b>]| Ok(vec![without_unit_axes(x, kept, rest)?]);
-    Ok(x.builder().if_else(extent.equal(1), || keeping(kept), || keeping(&[kept, &[extent]].concat()))?[0])
+    Ok(x.builder().if_else(
+        extent.equal(1),
+        || keeping(kept),
+        || keeping(&[kept, &[extent]].concat()),
+    )?[0])
 }
 
 fn unsqueeze<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (x, added) = (node.operand(0)?, required(node.indices("axes", 1), "axes")?.len());
+    let x = node.operand(0)?;
+    let added = required(node.indices("axes", 1), "axes")?.len();
     Ok(x.unsqueeze(&required(node.axes(1, x.rank()? + added), "axes")?))
 }
 
@@ -95,7 +122,8 @@ fn transpose<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 }
 
 fn expand<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (b, [x, sizes]) = (node.builder(), node.first()?);
+    let b = node.builder();
+    let [x, sizes] = node.first()?;
     Ok(b.broadcast_together(&[x, b.boolean(false).broadcast(&sizes.unpack_indices()?)])?[0])
 }
 
@@ -106,24 +134,42 @@ fn tile<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 /// The side of a block, and whether a block's elements are adjacent channels.
 fn blocks<'b>(node: &Node<'b>) -> Result<(Val<'b>, bool)> {
-    Ok((node.positive("blocksize", None)?, node.choice("mode", &[("DCR", false), ("CRD", true)])?))
+    Ok((
+        node.positive("blocksize", None)?,
+        node.choice("mode", &[("DCR", false), ("CRD", true)])?,
+    ))
 }
 
 fn depth_to_space<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (x, (side, are_adjacent)) = (node.operand(0)?, blocks(node)?);
+    let x = node.operand(0)?;
+    let (side, are_adjacent) = blocks(node)?;
     let [batch, channels, height, width] = extents(x, "the input")?;
     let depth = channels / (side * side);
     let spread = match are_adjacent {
-        true => x.reshape(&[batch, depth, side, side, height, width]).transpose(&[0, 1, 4, 2, 5, 3]),
-        false => x.reshape(&[batch, side, side, depth, height, width]).transpose(&[0, 3, 4, 1, 5, 2]),
+        true => x
+            .reshape(&[batch, depth, side, side, height, width])
+            .transpose(&[0, 1, 4, 2, 5, 3]),
+        false => x
+            .reshape(&[batch, side, side, depth, height, width])
+            .transpose(&[0, 3, 4, 1, 5, 2]),
     };
     Ok(spread.reshape(&[batch, depth, height * side, width * side]))
 }
 
 fn space_to_depth<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (x, (side, are_adjacent)) = (node.operand(0)?, blocks(node)?);
+    let x = node.operand(0)?;
+    let (side, are_adjacent) = blocks(node)?;
     let [batch, channels, height, width] = extents(x, "the input")?;
-    let perm = if are_adjacent { [0, 1, 3, 5, 2, 4] } else { [0, 3, 5, 1, 2, 4] };
+    let perm = if are_adjacent {
+        [0, 1, 3, 5, 2, 4]
+    } else {
+        [0, 3, 5, 1, 2, 4]
+    };
     let split = x.reshape(&[batch, channels, height / side, side, width / side, side]);
-    Ok(split.transpose(&perm).reshape(&[batch, channels * side * side, height / side, width / side]))
+    Ok(split.transpose(&perm).reshape(&[
+        batch,
+        channels * side * side,
+        height / side,
+        width / side,
+    ]))
 }

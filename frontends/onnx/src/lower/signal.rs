@@ -1,4 +1,5 @@
-//! Fourier transforms, windows and mel filters. A signal's last axis holds its real and perhaps its imaginary part.
+//! Fourier transforms, windows and mel filters. A signal's last axis holds its real and perhaps its
+//! imaginary part.
 
 use std::f64::consts::TAU;
 
@@ -11,14 +12,26 @@ use super::settings::{Settings, required};
 use super::{computed, extents, row, shaped};
 
 pub(super) fn rows() -> Vec<Lowering> {
-    let hamming =
-        |node: &Node| Ok([node.attr_or("alpha", f64::from(0.54f32))?, -node.attr_or("beta", f64::from(0.46f32))?]);
+    let hamming = |node: &Node| {
+        Ok([
+            node.attr_or("alpha", f64::from(0.54f32))?,
+            -node.attr_or("beta", f64::from(0.46f32))?,
+        ])
+    };
     vec![
-        row("BlackmanWindow", 17, |node| window(node, &[0.42, -0.5, 0.08])),
+        row("BlackmanWindow", 17, |node| {
+            window(node, &[0.42, -0.5, 0.08])
+        }),
         computed("DFT", 17, |node| dft(node, node.attr_or("axis", 1)?)),
-        computed("DFT", 20, |node| dft(node, node.optional_operand(2).map_or(Ok(-2), Val::int)?)),
-        row("HammingWindow", 17, |node| window(node, &[25.0 / 46.0, -21.0 / 46.0])),
-        row("HammingWindow", 29, move |node| window(node, &hamming(node)?)),
+        computed("DFT", 20, |node| {
+            dft(node, node.optional_operand(2).map_or(Ok(-2), Val::int)?)
+        }),
+        row("HammingWindow", 17, |node| {
+            window(node, &[25.0 / 46.0, -21.0 / 46.0])
+        }),
+        row("HammingWindow", 29, move |node| {
+            window(node, &hamming(node)?)
+        }),
         row("HannWindow", 17, |node| window(node, &[0.5, -0.5])),
         row("MelWeightMatrix", 17, mel_weights),
         computed("STFT", 17, stft),
@@ -32,64 +45,125 @@ fn as_output<'b>(node: &Node<'b>, x: Val<'b>) -> Result<Val<'b>> {
 /// A sum of cosines, with the weight of each multiple of the base frequency.
 fn window<'b>(node: &Node<'b>, weights: &[f64]) -> Result<Val<'b>> {
     let size = required(node.index(0), "size")?;
-    let period = if node.attr_or("periodic", true)? { size } else { size - 1 };
+    let period = if node.attr_or("periodic", true)? {
+        size
+    } else {
+        size - 1
+    };
     let angles = node.builder().iota(size).cast(F64) * TAU / period.cast(F64);
-    let harmonics = weights.iter().enumerate().skip(1).map(|(multiple, &weight)| (angles * multiple).cos() * weight);
-    as_output(node, harmonics.fold(angles.like(weights[0]), |sum, harmonic| sum + harmonic))
+    let harmonics = weights
+        .iter()
+        .enumerate()
+        .skip(1)
+        .map(|(multiple, &weight)| (angles * multiple).cos() * weight);
+    as_output(
+        node,
+        harmonics.fold(angles.like(weights[0]), |sum, harmonic| sum + harmonic),
+    )
 }
 
 /// The real part and the imaginary one, if there is any.
 fn parts(signal: Val) -> Result<(Val, Option<Val>)> {
     let last = axis_in(-1, signal.rank()?)?;
     let part = |at: i64| signal.slice(last, at, 1, 1).squeeze(&[last]);
-    match signal.dim(last).as_int().map_or_else(|| signal.static_shape().map(|shape| shape[last]), Ok)? {
+    match signal
+        .dim(last)
+        .as_int()
+        .map_or_else(|| signal.static_shape().map(|shape| shape[last]), Ok)?
+    {
         1 => Ok((part(0), None)),
         2 => Ok((part(0), Some(part(1)))),
-        count => Err(Error::invalid(format!("a signal's last extent must be 1 or 2, not {count}"))),
+        count => Err(Error::invalid(format!(
+            "a signal's last extent must be 1 or 2, not {count}"
+        ))),
     }
 }
 
 fn dft<'b>(node: &Node<'b>, axis: i64) -> Result<Val<'b>> {
-    let (b, x) = (node.builder(), node.operand(0)?);
-    let (rank, axis) = (x.rank()?, axis_in(axis, x.rank()?)?);
-    ensure!(axis + 1 < rank, "the last axis holds the parts of numbers, and cannot be transformed");
-    let (inverse, is_one_sided) = (node.attr_or("inverse", false)?, node.attr_or("onesided", false)?);
-    let ((re, im), extent) = (parts(x.move_axis(axis, rank - 2))?, x.dim(axis));
+    let b = node.builder();
+    let x = node.operand(0)?;
+    let rank = x.rank()?;
+    let axis = axis_in(axis, x.rank()?)?;
+    ensure!(
+        axis + 1 < rank,
+        "the last axis holds the parts of numbers, and cannot be transformed"
+    );
+    let inverse = node.attr_or("inverse", false)?;
+    let is_one_sided = node.attr_or("onesided", false)?;
+    let (re, im) = parts(x.move_axis(axis, rank - 2))?;
+    let extent = x.dim(axis);
     let y = if inverse && is_one_sided {
-        b.inverse_real_dft(re, im, node.index(1)?.unwrap_or(extent * 2 - 2))?.unsqueeze(&[rank - 1])
+        b.inverse_real_dft(re, im, node.index(1)?.unwrap_or(extent * 2 - 2))?
+            .unsqueeze(&[rank - 1])
     } else {
         let n = node.index(1)?.unwrap_or(extent);
-        b.stack(&b.dft(re, im, n, if is_one_sided { n / 2 + 1 } else { n }, inverse)?, rank - 1)
+        b.stack(
+            &b.dft(re, im, n, if is_one_sided { n / 2 + 1 } else { n }, inverse)?,
+            rank - 1,
+        )
     };
     Ok(y.move_axis(rank - 2, axis))
 }
 
 fn stft<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (b, given, window) = (node.builder(), node.operand(0)?, node.optional_operand(2));
+    let b = node.builder();
+    let given = node.operand(0)?;
+    let window = node.optional_operand(2);
     // PyTorch exports a real signal without its last axis.
-    let signal = if given.rank()? == 2 { given.unsqueeze(&[2]) } else { given };
-    let ([_, length, _], step) = (extents(signal, "the signal")?, required(node.index(1), "frame_step")?);
-    let n = node.index(3)?.or(window.map(|window| window.dim(0))).unwrap_or(length);
-    b.check(n.less_equal(length), "a frame of {} is longer than the signal of {}", &[n, length])?;
+    let signal = if given.rank()? == 2 {
+        given.unsqueeze(&[2])
+    } else {
+        given
+    };
+    let [_, length, _] = extents(signal, "the signal")?;
+    let step = required(node.index(1), "frame_step")?;
+    let n = node
+        .index(3)?
+        .or(window.map(|window| window.dim(0)))
+        .unwrap_or(length);
+    b.check(
+        n.less_equal(length),
+        "a frame of {} is longer than the signal of {}",
+        &[n, length],
+    )?;
     let mut frames = signal.windows(1, n, step, 1);
     if let Some(window) = window {
         frames = frames * shaped(window, &[n], "the window")?.unsqueeze(&[1]);
     }
     let (re, im) = parts(frames)?;
-    Ok(b.stack(&b.dft(re, im, n, if node.attr_or("onesided", true)? { n / 2 + 1 } else { n }, false)?, 3))
+    Ok(b.stack(
+        &b.dft(
+            re,
+            im,
+            n,
+            if node.attr_or("onesided", true)? {
+                n / 2 + 1
+            } else {
+                n
+            },
+            false,
+        )?,
+        3,
+    ))
 }
 
 fn mel_weights<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (b, bands, n) =
-        (node.builder(), required(node.index(0), "num_mel_bins")?, required(node.index(1), "dft_length")?);
+    let b = node.builder();
+    let bands = required(node.index(0), "num_mel_bins")?;
+    let n = required(node.index(1), "dft_length")?;
     b.check(n.greater_equal(0), "'dft_length' is negative: {}", &[n])?;
-    let hertz = |position| required(node.scalar(position), "a frequency").map(|hertz| hertz.cast(F64));
+    let hertz =
+        |position| required(node.scalar(position), "a frequency").map(|hertz| hertz.cast(F64));
     // Mels up to a constant factor, which cancels.
-    let (rate, lowest, highest) = (hertz(2)?, (hertz(3)? / 700).log1p(), (hertz(4)? / 700).log1p());
+    let rate = hertz(2)?;
+    let lowest = (hertz(3)? / 700).log1p();
+    let highest = (hertz(4)? / 700).log1p();
     let mels = b.iota(bands + 2).cast(F64) * ((highest - lowest) / (bands + 2).cast(F64)) + lowest;
     let edges = (mels.expm1() * 700 * (n + 1).cast(F64) / rate).floor();
     let [low, peak, high] = [0, 1, 2].map(|offset| edges.slice(0, offset, bands, 1));
     let bins = b.iota(n / 2 + 1).cast(F64).unsqueeze(&[1]);
-    let slope = bins.less(peak).select((bins - low) / (peak - low), (high - bins) / (high - peak));
+    let slope = bins
+        .less(peak)
+        .select((bins - low) / (peak - low), (high - bins) / (high - peak));
     as_output(node, bins.equal(peak).select(1, slope.max(0)))
 }

@@ -21,9 +21,14 @@ pub(super) fn rows() -> Vec<Lowering> {
 
 fn slice<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let mut x = node.operand(0)?;
-    let (starts, ends) = (required(node.indices("starts", 1), "starts")?, required(node.indices("ends", 2), "ends")?);
-    let axes = node.axes(3, x.rank()?)?.unwrap_or_else(|| (0..starts.len()).collect());
-    let steps = node.indices("steps", 4)?.unwrap_or_else(|| vec![node.builder().index(1); starts.len()]);
+    let starts = required(node.indices("starts", 1), "starts")?;
+    let ends = required(node.indices("ends", 2), "ends")?;
+    let axes = node
+        .axes(3, x.rank()?)?
+        .unwrap_or_else(|| (0..starts.len()).collect());
+    let steps = node
+        .indices("steps", 4)?
+        .unwrap_or_else(|| vec![node.builder().index(1); starts.len()]);
     ensure!(
         [ends.len(), axes.len(), steps.len()] == [starts.len(); 3],
         "starts, ends, axes and steps differ in length"
@@ -32,7 +37,8 @@ fn slice<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         let is_backward = steps[at].less(0);
         // Unlike Python, a backward slice that starts before the first element takes that element.
         let start = is_backward.select(starts[at].max(-x.dim(axis)), starts[at]);
-        // ONNX Runtime reads the largest integers as "no end" in either direction, and exporters rely on it.
+        // ONNX Runtime reads the largest integers as "no end" in either direction, and exporters
+        // rely on it.
         let is_open = ends[at].equal(i32::MAX) | ends[at].equal(i64::MAX);
         let end = is_backward.select(is_open.select(i64::MIN, ends[at]), ends[at]);
         x = x.slice_range(axis, Some(start), Some(end), steps[at]);
@@ -41,36 +47,60 @@ fn slice<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 }
 
 fn split<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let (x, count) = (node.operand(0)?, node.result_count());
+    let x = node.operand(0)?;
+    let count = node.result_count();
     let axis = node.axis(x, 0)?;
     let sizes = match (
         node.indices("split", 1)?.filter(|sizes| !sizes.is_empty()),
         node.optional_attr::<usize>("num_outputs")?,
     ) {
-        (Some(_), Some(_)) => return Err(Error::invalid("only one of 'split' and 'num_outputs' may be given")),
+        (Some(_), Some(_)) => {
+            return Err(Error::invalid(
+                "only one of 'split' and 'num_outputs' may be given",
+            ));
+        }
         (Some(sizes), None) => sizes,
         (None, None) => vec![x.dim(axis) / count; count],
         (None, Some(stated)) => {
-            ensure!(stated == count && count > 0, "'num_outputs' is {stated}, but there are {count} results");
+            ensure!(
+                stated == count && count > 0,
+                "'num_outputs' is {stated}, but there are {count} results"
+            );
             let size = x.dim(axis).ceil_div(count);
-            (0..count).map(|part| (x.dim(axis) - size * part).clamp(0, size)).collect()
+            (0..count)
+                .map(|part| (x.dim(axis) - size * part).clamp(0, size))
+                .collect()
         }
     };
-    ensure!(sizes.len() == count, "there are {} sizes for {count} results", sizes.len());
+    ensure!(
+        sizes.len() == count,
+        "there are {} sizes for {count} results",
+        sizes.len()
+    );
     x.split(axis, &sizes)
 }
 
 fn pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    let (rank, zero) = (x.rank()?, node.builder().index(0));
+    let rank = x.rank()?;
+    let zero = node.builder().index(0);
     let axes = node.axes(3, rank)?.unwrap_or_else(|| (0..rank).collect());
     let pads = match node.optional_operand(1) {
         Some(pads) => pads.flatten().unpack_counted(2 * axes.len(), "pads")?,
         None => node.builder().indices(&node.attr::<Vec<i64>>("pads")?),
     };
-    ensure!(pads.len() == 2 * axes.len(), "there are {} pads for {} axes", pads.len(), axes.len());
+    ensure!(
+        pads.len() == 2 * axes.len(),
+        "there are {} pads for {} axes",
+        pads.len(),
+        axes.len()
+    );
     for &amount in &pads {
-        node.builder().check(amount.greater_equal(-MAX_EXTENT), "a pad of {} removes too much", &[amount])?;
+        node.builder().check(
+            amount.greater_equal(-MAX_EXTENT),
+            "a pad of {} removes too much",
+            &[amount],
+        )?;
     }
     let mut amounts = vec![(zero, zero); rank];
     for (at, &axis) in axes.iter().enumerate() {
@@ -84,18 +114,30 @@ fn pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     ];
     Ok(match node.choice("mode", &modes)? {
         Some(border) => x.pad_from(border, &amounts),
-        None => x.pad(node.scalar(2)?.unwrap_or(x.like(node.attr_or("value", 0.0)?)), &amounts),
+        None => x.pad(
+            node.scalar(2)?
+                .unwrap_or(x.like(node.attr_or("value", 0.0)?)),
+            &amounts,
+        ),
     })
 }
 
 fn center_crop_pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (x, sizes) = (node.operand(0)?, node.operand(1)?.unpack_indices()?);
-    let (rank, zero) = (x.rank()?, node.builder().index(0));
+    let x = node.operand(0)?;
+    let sizes = node.operand(1)?.unpack_indices()?;
+    let rank = x.rank()?;
+    let zero = node.builder().index(0);
     let axes = node.axes(2, rank)?.unwrap_or_else(|| (0..rank).collect());
-    ensure!(sizes.len() == axes.len(), "there are {} sizes for {} axes", sizes.len(), axes.len());
+    ensure!(
+        sizes.len() == axes.len(),
+        "there are {} sizes for {} axes",
+        sizes.len(),
+        axes.len()
+    );
     let mut amounts = vec![(zero, zero); rank];
     for (axis, size) in axes.into_iter().zip(sizes) {
-        node.builder().check(size.greater_equal(0), "a size is negative: {}", &[size])?;
+        node.builder()
+            .check(size.greater_equal(0), "a size is negative: {}", &[size])?;
         let growth = size - x.dim(axis);
         amounts[axis] = (growth / 2, growth - growth / 2);
     }
@@ -103,9 +145,16 @@ fn center_crop_pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 }
 
 fn trilu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (b, x) = (node.builder(), node.operand(0)?);
+    let b = node.builder();
+    let x = node.operand(0)?;
     ensure!(x.rank()? >= 2, "expected matrices, found {}", x.ty());
-    let (matrix, k) = (x.dims()?.split_off(x.rank()? - 2), node.index(1)?.unwrap_or(b.index(0)));
+    let matrix = x.dims()?.split_off(x.rank()? - 2);
+    let k = node.index(1)?.unwrap_or(b.index(0));
     let diagonals = b.positions(&matrix, 1) - b.positions(&matrix, 0);
-    Ok(if node.attr_or("upper", true)? { diagonals.greater_equal(k) } else { diagonals.less_equal(k) }.select(x, 0))
+    Ok(if node.attr_or("upper", true)? {
+        diagonals.greater_equal(k)
+    } else {
+        diagonals.less_equal(k)
+    }
+    .select(x, 0))
 }

@@ -1,4 +1,5 @@
-//! Attributes and locations, of VHLO and of the builtin dialect. An attribute that no lowering reads becomes `unit`.
+//! Attributes and locations, of VHLO and of the builtin dialect. An attribute that no lowering
+//! reads becomes `unit`.
 
 use std::sync::Arc;
 
@@ -30,16 +31,26 @@ mod vhlo {
 
 /// How deep arrays and dictionaries may nest.
 const MAX_DEPTH: usize = 16;
-/// The most items of arrays and dictionaries that are decoded. They may refer to each other, so a small file can hold
-/// any number.
+/// The most items of arrays and dictionaries that are decoded. They may refer to each other, so a
+/// small file can hold any number.
 const MAX_ITEMS: usize = 1 << 21;
 
 impl File<'_> {
-    /// An op's attributes that `wanted` accepts. Its properties are only a row of values, which `names` names.
-    pub fn attrs_of(&self, op: &RawOp, names: &[&str], wanted: impl Fn(&str) -> bool) -> Result<Attrs> {
+    /// An op's attributes that `wanted` accepts. Its properties are only a row of values, which
+    /// `names` names.
+    pub fn attrs_of(
+        &self,
+        op: &RawOp,
+        names: &[&str],
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Attrs> {
         let mut attrs = Attrs::new();
         if let Some(Attr::Dict(all)) = op.attrs.map(|index| self.attr(index, 0)).transpose()? {
-            attrs.extend(Arc::unwrap_or_clone(all).into_iter().filter(|(name, _)| wanted(name)));
+            attrs.extend(
+                Arc::unwrap_or_clone(all)
+                    .into_iter()
+                    .filter(|(name, _)| wanted(name)),
+            );
         }
         if let Some(index) = op.properties {
             let mut row = *lookup(&self.properties, index, "set of properties")?;
@@ -60,7 +71,9 @@ impl File<'_> {
             let mut data = entry.data;
             match (entry.encoding, data.number()) {
                 (Encoding::Builtin, Ok(builtin::CALL_SITE)) => index = data.number()?,
-                (Encoding::Builtin, Ok(builtin::NAMED_LOCATION)) => return self.text(data.number()?, 0).map(Some),
+                (Encoding::Builtin, Ok(builtin::NAMED_LOCATION)) => {
+                    return self.text(data.number()?, 0).map(Some);
+                }
                 _ => break,
             }
         }
@@ -75,25 +88,35 @@ impl File<'_> {
         let data = &mut { entry.data };
         Ok(match (entry.encoding, data.number()?) {
             (Encoding::Builtin, builtin::STRING) | (Encoding::Vhlo, vhlo::STRING) => {
-                lookup(&self.strings, data.number()?, "string")?.clone().into()
+                lookup(&self.strings, data.number()?, "string")?
+                    .clone()
+                    .into()
             }
             (Encoding::Builtin, builtin::DICTIONARY) | (Encoding::Vhlo, vhlo::DICTIONARY) => {
-                let item = |data: &mut Cursor| Ok((self.text(data.number()?, depth + 1)?, self.item(data, depth)?));
+                let item = |data: &mut Cursor| {
+                    Ok((
+                        self.text(data.number()?, depth + 1)?,
+                        self.item(data, depth)?,
+                    ))
+                };
                 self.check_growth(depth)?;
                 Attrs::from_iter(data.list(item)?).into()
             }
             (Encoding::Vhlo, vhlo::ARRAY) => Attr::array(data.list(|data| self.item(data, depth))?),
             (Encoding::Vhlo, vhlo::BOOLEAN) => (data.number()? != 0).into(),
-            (Encoding::Vhlo, vhlo::COMPARISON_DIRECTION) => case(data, &["EQ", "NE", "GE", "GT", "LE", "LT"])?,
-            (Encoding::Vhlo, vhlo::COMPARISON_TYPE) => {
-                case(data, &["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"])?
+            (Encoding::Vhlo, vhlo::COMPARISON_DIRECTION) => {
+                case(data, &["EQ", "NE", "GE", "GT", "LE", "LT"])?
             }
+            (Encoding::Vhlo, vhlo::COMPARISON_TYPE) => case(
+                data,
+                &["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"],
+            )?,
             (Encoding::Vhlo, vhlo::FLOAT | vhlo::INTEGER) => self.scalar(data)?,
             (Encoding::Vhlo, vhlo::TENSOR) => match entry.tensor.get() {
                 Some(known) => Dense::clone(known).into(),
-                None => self
-                    .tensor(data)?
-                    .map_or(Attr::Unit, |new| Dense::clone(entry.tensor.get_or_init(|| new.into())).into()),
+                None => self.tensor(data)?.map_or(Attr::Unit, |new| {
+                    Dense::clone(entry.tensor.get_or_init(|| new.into())).into()
+                }),
             },
             _ => Attr::Unit,
         })
@@ -107,7 +130,9 @@ impl File<'_> {
     fn check_growth(&self, depth: usize) -> Result<()> {
         self.items_decoded.update(|count| count + 1);
         if depth >= MAX_DEPTH || self.items_decoded.get() > MAX_ITEMS {
-            return Err(format!("attributes pass the limit of {MAX_DEPTH} levels or {MAX_ITEMS} items"));
+            return Err(format!(
+                "attributes pass the limit of {MAX_DEPTH} levels or {MAX_ITEMS} items"
+            ));
         }
         Ok(())
     }
@@ -120,27 +145,53 @@ impl File<'_> {
     }
 
     fn scalar(&self, data: &mut Cursor) -> Result<Attr> {
-        let Some(element) = self.element(data.number()?)? else { return Ok(Attr::Unit) };
-        let bits = if element.size() == 1 { data.byte()?.into() } else { data.signed()? as u64 };
+        let Some(element) = self.element(data.number()?)? else {
+            return Ok(Attr::Unit);
+        };
+        let bits = if element.size() == 1 {
+            data.byte()?.into()
+        } else {
+            data.signed()? as u64
+        };
         let number = element.decode(bits & u64::MAX >> (64 - element.bits()));
-        Ok(if element.is_float() { number.to_f64().into() } else { number.to_i64().map_or(Attr::Unit, Attr::Int) })
+        Ok(if element.is_float() {
+            number.to_f64().into()
+        } else {
+            number.to_i64().map_or(Attr::Unit, Attr::Int)
+        })
     }
 
     /// `None` if Tenon lacks the element type. One element may stand for all.
     fn tensor(&self, data: &mut Cursor) -> Result<Option<Dense>> {
-        let (ty, blob) = (self.ty(data.number()?)?, data.blob()?.rest());
-        let Some(ty) = ty.as_tensor() else { return Ok(None) };
-        let (element, unsized_constant) = (ty.element(), || damaged("a constant has no fixed size"));
-        let (shape, count) = ty.static_shape().zip(ty.static_count()).ok_or_else(unsized_constant)?;
-        let (count, mask) = (count as usize, u64::MAX >> (64 - element.bits()));
+        let ty = self.ty(data.number()?)?;
+        let blob = data.blob()?.rest();
+        let Some(ty) = ty.as_tensor() else {
+            return Ok(None);
+        };
+        let element = ty.element();
+        let unsized_constant = || damaged("a constant has no fixed size");
+        let (shape, count) = ty
+            .static_shape()
+            .zip(ty.static_count())
+            .ok_or_else(unsized_constant)?;
+        let count = count as usize;
+        let mask = u64::MAX >> (64 - element.bits());
         // Booleans take a bit each, and a splat of them fills its byte.
         let is_packed = element == ElementType::Bool && blob.len() == count.div_ceil(8);
         let dense = if is_packed {
-            Dense::new(element, &shape, Bytes::from_iter((0..count).map(|bit| blob[bit / 8] >> (bit % 8) & 1)))
+            Dense::new(
+                element,
+                &shape,
+                Bytes::from_iter((0..count).map(|bit| blob[bit / 8] >> (bit % 8) & 1)),
+            )
         } else if blob.len() == element.size() {
             Dense::splat_bits(element, &shape, element.read_bits(blob, 0) & mask)
         } else if element.bits() < 8 {
-            Dense::new(element, &shape, Bytes::from_iter(blob.iter().map(|byte| byte & mask as u8)))
+            Dense::new(
+                element,
+                &shape,
+                Bytes::from_iter(blob.iter().map(|byte| byte & mask as u8)),
+            )
         } else {
             Dense::new(element, &shape, self.bytes.slice_ref(blob))
         };

@@ -50,7 +50,9 @@ const ELEMENTS: [(usize, ElementType); 24] = [
 impl<'a> File<'a> {
     /// The type of a value.
     pub fn ty(&self, index: usize) -> Result<Type> {
-        let Some((code, mut data)) = self.type_entry(index)? else { return Ok(opaque(None)) };
+        let Some((code, mut data)) = self.type_entry(index)? else {
+            return Ok(opaque(None));
+        };
         if code == code::BOUNDED {
             let _bounds = data.number()?;
         }
@@ -77,7 +79,11 @@ impl<'a> File<'a> {
     fn type_entry(&self, index: usize) -> Result<Option<(usize, Cursor<'a>)>> {
         let entry = lookup(&self.types, index, "type")?;
         let mut data = entry.data;
-        Ok(if entry.encoding == Encoding::Vhlo { Some((data.number()?, data)) } else { None })
+        Ok(if entry.encoding == Encoding::Vhlo {
+            Some((data.number()?, data))
+        } else {
+            None
+        })
     }
 }
 

@@ -9,16 +9,32 @@ use crate::bytecode::{Block, File, OpName, RawOp};
 use crate::ops::composed_in_core;
 use crate::{Result, damaged};
 
-/// The attributes that are no properties, and yet say what a custom call does. MLIR lets any other be dropped.
+/// The attributes that are no properties, and yet say what a custom call does. MLIR lets any other
+/// be dropped.
 const EXTRA_ATTRS: [&str; 2] = ["error_message", "mhlo.attributes"];
 
 /// A private function.
-pub(super) fn function(file: &File, symbols: &Symbols, name: &Arc<str>, body: &Block) -> Result<Func> {
-    let mut importer = Importer { file, symbols, func: Func::new(name.clone()), values: Vec::new() };
+pub(super) fn function(
+    file: &File,
+    symbols: &Symbols,
+    name: &Arc<str>,
+    body: &Block,
+) -> Result<Func> {
+    let mut importer = Importer {
+        file,
+        symbols,
+        func: Func::new(name.clone()),
+        values: Vec::new(),
+    };
     let region = importer.func.body();
     importer.block(body, region)?;
     let mut func = importer.func;
-    func.set_result_types(func.types(func.yielded(region).expect("an imported block ends in a return")));
+    func.set_result_types(
+        func.types(
+            func.yielded(region)
+                .expect("an imported block ends in a return"),
+        ),
+    );
     func.set_public(false);
     Ok(func)
 }
@@ -26,7 +42,9 @@ pub(super) fn function(file: &File, symbols: &Symbols, name: &Arc<str>, body: &B
 /// `properties` is a row of [`properties::of`].
 pub(super) fn attrs(file: &File, op: &RawOp, properties: &str) -> Result<Attrs> {
     let names: Vec<_> = properties.split_whitespace().collect();
-    file.attrs_of(op, &names, |name| name != "_" && names.contains(&name) || EXTRA_ATTRS.contains(&name))
+    file.attrs_of(op, &names, |name| {
+        name != "_" && names.contains(&name) || EXTRA_ATTRS.contains(&name)
+    })
 }
 
 struct Importer<'a> {
@@ -40,7 +58,12 @@ struct Importer<'a> {
 impl Importer<'_> {
     fn block(&mut self, block: &Block, region: Region) -> Result<()> {
         let first = self.values.len();
-        let count = block.args.len() + block.ops.iter().map(|op| op.result_types.len()).sum::<usize>();
+        let count = block.args.len()
+            + block
+                .ops
+                .iter()
+                .map(|op| op.result_types.len())
+                .sum::<usize>();
         self.values.resize(first + count, None);
         let mut numbers = first..;
         for (&(ty, _), number) in block.args.iter().zip(&mut numbers) {
@@ -55,29 +78,47 @@ impl Importer<'_> {
             }
         }
         self.values.truncate(first);
-        if self.is_terminated(region) { Ok(()) } else { Err(damaged("a region has no end")) }
+        if self.is_terminated(region) {
+            Ok(())
+        } else {
+            Err(damaged("a region has no end"))
+        }
     }
 
     fn is_terminated(&self, region: Region) -> bool {
-        self.func.last_op(region).is_some_and(|id| self.func.op(id).is_terminator())
+        self.func
+            .last_op(region)
+            .is_some_and(|id| self.func.op(id).is_terminator())
     }
 
     /// Appends an op, and gives its results.
     fn op(&mut self, raw: &RawOp, region: Region) -> Result<Vec<Value>> {
         let operand = |&number: &usize| self.values.get(number).copied().flatten();
         let operands: Option<Vec<_>> = raw.operands.iter().map(operand).collect();
-        let operands = operands.ok_or_else(|| damaged("a value is used where it is not defined"))?;
+        let operands =
+            operands.ok_or_else(|| damaged("a value is used where it is not defined"))?;
         let name = self.file.op_name(raw)?;
         if only_places_data(name) && operands.len() == raw.result_types.len() {
             return Ok(operands);
         }
         let op = self.translate(raw, name, region == self.func.body())?;
-        let loc = self.file.location_name(raw.loc)?.map_or(Loc::default(), |name| Loc::default().with_node(name));
-        let types = raw.result_types.iter().map(|&ty| self.file.ty(ty)).collect::<Result<Vec<Type>>>()?;
-        if op.is_terminator() && !types.is_empty() || op.dialect() == "func" && !raw.regions.is_empty() {
+        let loc = self
+            .file
+            .location_name(raw.loc)?
+            .map_or(Loc::default(), |name| Loc::default().with_node(name));
+        let types = raw
+            .result_types
+            .iter()
+            .map(|&ty| self.file.ty(ty))
+            .collect::<Result<Vec<Type>>>()?;
+        if op.is_terminator() && !types.is_empty()
+            || op.dialect() == "func" && !raw.regions.is_empty()
+        {
             return Err(damaged(format!("a {} is malformed", op.name())));
         }
-        let new = NewOp::new(op, &operands, &loc).results(types).regions(self.regions(raw)?);
+        let new = NewOp::new(op, &operands, &loc)
+            .results(types)
+            .regions(self.regions(raw)?);
         let id = self.func.insert(Point::End(region), new);
         Ok(self.func.results(id).to_vec())
     }
@@ -101,11 +142,18 @@ impl Importer<'_> {
         if &**dialect != "vhlo" {
             return Err(format!("the op {dialect}.{name} is not part of StableHLO"));
         }
-        let Some((properties, (plain, _version))) = properties::of(name).zip(name.rsplit_once("_v")) else {
+        let Some((properties, (plain, _version))) =
+            properties::of(name).zip(name.rsplit_once("_v"))
+        else {
             return Ok(Op::source(format!("vhlo.{name}"), Attrs::new()));
         };
         let mut attrs = attrs(self.file, raw, properties)?;
-        if plain == "composite" && attrs.get("name").and_then(Attr::as_str).is_some_and(composed_in_core) {
+        if plain == "composite"
+            && attrs
+                .get("name")
+                .and_then(Attr::as_str)
+                .is_some_and(composed_in_core)
+        {
             attrs.remove("decomposition");
         }
         for key in ["callee", "decomposition", "called_computations"] {
@@ -116,7 +164,9 @@ impl Importer<'_> {
         Ok(match (plain, attrs.get("callee")) {
             ("return", _) if is_outermost => Op::Return,
             ("return", _) => Op::source("stablehlo.Yield", attrs),
-            ("call", Some(Attr::Symbol(callee))) => Op::Call { callee: callee.clone() },
+            ("call", Some(Attr::Symbol(callee))) => Op::Call {
+                callee: callee.clone(),
+            },
             _ if plain.contains('.') => return Err(damaged(format!("there is no op vhlo.{name}"))),
             _ => Op::source(format!("stablehlo.{plain}"), attrs),
         })
@@ -125,16 +175,24 @@ impl Importer<'_> {
     /// Turns the names of functions into symbols.
     fn resolve(&self, names: &Attr) -> Result<Attr> {
         match names {
-            Attr::Array(names) => names.iter().map(|name| self.resolve(name)).collect::<Result<_>>().map(Attr::Array),
+            Attr::Array(names) => names
+                .iter()
+                .map(|name| self.resolve(name))
+                .collect::<Result<_>>()
+                .map(Attr::Array),
             _ => {
                 let symbol = names.as_str().and_then(|name| self.symbols.get(name));
-                symbol.cloned().map(Attr::Symbol).ok_or_else(|| damaged("an op names a function that is not defined"))
+                symbol
+                    .cloned()
+                    .map(Attr::Symbol)
+                    .ok_or_else(|| damaged("an op names a function that is not defined"))
             }
         }
     }
 }
 
-/// Whether an op only says how its operand is spread over devices, or is a change of spelling around such an op.
+/// Whether an op only says how its operand is spread over devices, or is a change of spelling
+/// around such an op.
 fn only_places_data(name: &OpName) -> bool {
     matches!(
         (&*name.dialect, &*name.name),

@@ -1,7 +1,8 @@
-//! The properties of VHLO's ops. A file gives only their values, in the alphabetical order of their names.
+//! The properties of VHLO's ops. A file gives only their values, in the alphabetical order of their
+//! names.
 //!
-//! A version of an op never changes. Only the versions listed here are imported under StableHLO's name, so that a later
-//! one, which may mean something else, is refused.
+//! A version of an op never changes. Only the versions listed here are imported under StableHLO's
+//! name, so that a later one, which may mean something else, is refused.
 //!
 //! These properties of supported ops are not read:
 //!
@@ -15,7 +16,8 @@
 //! | a function's `function_type`, `sym_visibility` and `arg_attrs` | Its body tells the types, only `main` is called from outside, and the rest places data. |
 //! | `padding` of the first `dynamic_conv` | Its operand replaces it. |
 
-/// The names of the properties that matter, with `_` for each hint before one of them; `None` for an unknown op.
+/// The names of the properties that matter, with `_` for each hint before one of them; `None` for
+/// an unknown op.
 pub(super) fn of(op: &str) -> Option<&'static str> {
     Some(match op {
         "func_v1" => "_ _ res_attrs sym_name",
@@ -34,7 +36,9 @@ pub(super) fn of(op: &str) -> Option<&'static str> {
         "slice_v1" => "limit_indices start_indices strides",
         "dynamic_slice_v1" => "slice_sizes",
         "pad_v1" => "edge_padding_high edge_padding_low interior_padding",
-        "reduce_window_v1" => "base_dilations padding window_dilations window_dimensions window_strides",
+        "reduce_window_v1" => {
+            "base_dilations padding window_dilations window_dimensions window_strides"
+        }
         "dot_general_v1" => {
             "lhs_batching_dimensions lhs_contracting_dimensions _ rhs_batching_dimensions rhs_contracting_dimensions"
         }
@@ -54,17 +58,23 @@ pub(super) fn of(op: &str) -> Option<&'static str> {
              kernel_spatial_dimensions lhs_dilation output_batch_dimension output_feature_dimension \
              output_spatial_dimensions _ rhs_dilation window_reversal window_strides"
         }
-        "gather_v1" => "collapsed_slice_dims index_vector_dim _ offset_dims slice_sizes start_index_map",
+        "gather_v1" => {
+            "collapsed_slice_dims index_vector_dim _ offset_dims slice_sizes start_index_map"
+        }
         "gather_v2" => {
             "collapsed_slice_dims index_vector_dim _ offset_dims operand_batching_dims slice_sizes start_index_map \
              start_indices_batching_dims"
         }
-        "dynamic_gather_v1" => "collapsed_slice_dims index_vector_dim _ offset_dims start_index_map",
+        "dynamic_gather_v1" => {
+            "collapsed_slice_dims index_vector_dim _ offset_dims start_index_map"
+        }
         "dynamic_gather_v2" => {
             "collapsed_slice_dims index_vector_dim _ offset_dims operand_batching_dims start_index_map \
              start_indices_batching_dims"
         }
-        "scatter_v1" => "index_vector_dim _ inserted_window_dims scatter_dims_to_operand_dims _ update_window_dims",
+        "scatter_v1" => {
+            "index_vector_dim _ inserted_window_dims scatter_dims_to_operand_dims _ update_window_dims"
+        }
         "scatter_v2" => {
             "index_vector_dim _ input_batching_dims inserted_window_dims scatter_dims_to_operand_dims \
              scatter_indices_batching_dims _ update_window_dims"

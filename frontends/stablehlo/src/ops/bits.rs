@@ -6,8 +6,12 @@ use super::prelude::*;
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
         binary("shift_left", |x, count| Ok(x << count)),
-        binary("shift_right_arithmetic", |x, count| shift_right(x, count, true)),
-        binary("shift_right_logical", |x, count| shift_right(x, count, false)),
+        binary("shift_right_arithmetic", |x, count| {
+            shift_right(x, count, true)
+        }),
+        binary("shift_right_logical", |x, count| {
+            shift_right(x, count, false)
+        }),
         unary("popcnt", count_ones),
         unary("count_leading_zeros", leading_zeros),
         Lowering::new("bitcast_convert", bitcast),
@@ -18,7 +22,11 @@ pub(super) fn rows() -> Vec<Lowering> {
 /// The integer type that is as wide as `element`.
 fn integer_like(element: ElementType, is_signed: bool) -> Result<ElementType> {
     let fits = |other: &ElementType| other.is_integer() && other.bits() == element.bits();
-    let found = ElementType::ALL.iter().copied().filter(fits).find(|other| other.is_signed() == is_signed);
+    let found = ElementType::ALL
+        .iter()
+        .copied()
+        .filter(fits)
+        .find(|other| other.is_signed() == is_signed);
     found.ok_or_else(|| Error::invalid(format!("no integer type is as wide as {element}")))
 }
 
@@ -34,7 +42,9 @@ pub(super) fn total_order(x: Val) -> Val {
         }
         let signed = integer_like(x.element()?.compute_type(), true)?;
         let bits = x.promoted().bitcast(signed);
-        Ok(bits.less(0).select(bits ^ (i64::MAX >> (64 - signed.bits())), bits))
+        Ok(bits
+            .less(0)
+            .select(bits ^ (i64::MAX >> (64 - signed.bits())), bits))
     })
 }
 
@@ -54,23 +64,34 @@ fn count_ones(x: Val) -> Result<Val> {
         let low_fields = u64::MAX / ((1 << width) + 1);
         (Val::like(fields, low_fields) & fields) + (fields >> width & low_fields)
     };
-    Ok(halvings(x.element()?).fold(unsigned_bits(x)?, add_fields).cast(x.element()?))
+    Ok(halvings(x.element()?)
+        .fold(unsigned_bits(x)?, add_fields)
+        .cast(x.element()?))
 }
 
 fn leading_zeros(x: Val) -> Result<Val> {
-    let smeared = halvings(x.element()?).fold(unsigned_bits(x)?, |bits, width| bits | bits >> width);
+    let smeared =
+        halvings(x.element()?).fold(unsigned_bits(x)?, |bits, width| bits | bits >> width);
     Ok(count_ones(!smeared)?.cast(x.element()?))
 }
 
-/// Between types of different widths, the parts of an element lie along a last axis, the lowest first.
+/// Between types of different widths, the parts of an element lie along a last axis, the lowest
+/// first.
 fn bitcast<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (x, to) = (node.operand(0)?, declared_element(node)?);
-    let (from, rank) = (x.element()?, x.rank()?);
+    let x = node.operand(0)?;
+    let to = declared_element(node)?;
+    let from = x.element()?;
+    let rank = x.rank()?;
     if from.bits() == to.bits() {
         return Ok(x.bitcast(to));
     }
-    let (wide, narrow) = if from.bits() > to.bits() { (from, to) } else { (to, from) };
-    let (parts, word) = (i64::from(wide.bits() / narrow.bits()), integer_like(wide, false)?);
+    let (wide, narrow) = if from.bits() > to.bits() {
+        (from, to)
+    } else {
+        (to, from)
+    };
+    let parts = i64::from(wide.bits() / narrow.bits());
+    let word = integer_like(wide, false)?;
     let shifts = node.builder().iota(parts).cast(word) * i64::from(narrow.bits());
     let bits = if from == wide {
         (unsigned_bits(x)?.unsqueeze(&[rank]) >> shifts).cast(integer_like(to, false)?)
@@ -90,9 +111,14 @@ fn reduce_precision<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         ElementType::BF16 => (8, 7),
         ElementType::F32 => (8, 23),
         ElementType::F64 => (11, 52),
-        other => return Err(Error::unsupported(format!("the precision of {other} cannot be reduced"))),
+        other => {
+            return Err(Error::unsupported(format!(
+                "the precision of {other} cannot be reduced"
+            )));
+        }
     };
-    let (exponent, mantissa): (usize, usize) = (node.attr("exponent_bits")?, node.attr("mantissa_bits")?);
+    let exponent: usize = node.attr("exponent_bits")?;
+    let mantissa: usize = node.attr("mantissa_bits")?;
     ensure!(exponent > 0, "the exponent needs a bit");
     let mut bits = unsigned_bits(x)?;
     if mantissa < own_mantissa {
@@ -103,9 +129,14 @@ fn reduce_precision<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     if exponent < own_exponent {
         let bias = |bits: usize| (1u64 << (bits - 1)) - 1;
         let all_ones = (1u64 << own_exponent) - 1;
-        let (biased, zero) = (bits >> own_mantissa & all_ones, bits & 1u64 << (own_exponent + own_mantissa));
-        bits = biased.greater(bias(own_exponent) + bias(exponent)).select(zero | all_ones << own_mantissa, bits);
-        bits = biased.less_equal(bias(own_exponent) - bias(exponent)).select(zero, bits);
+        let biased = bits >> own_mantissa & all_ones;
+        let zero = bits & 1u64 << (own_exponent + own_mantissa);
+        bits = biased
+            .greater(bias(own_exponent) + bias(exponent))
+            .select(zero | all_ones << own_mantissa, bits);
+        bits = biased
+            .less_equal(bias(own_exponent) - bias(exponent))
+            .select(zero, bits);
     }
     Ok(x.is_nan().select(x, bits.bitcast(x.element()?)))
 }

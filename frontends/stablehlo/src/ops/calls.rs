@@ -1,5 +1,5 @@
-//! Ops that StableHLO leaves to a name: composites, which come with a function that defines them, and custom calls,
-//! which do not.
+//! Ops that StableHLO leaves to a name: composites, which come with a function that defines them,
+//! and custom calls, which do not.
 
 use Elementwise::*;
 use tenon_ir::Attr;
@@ -9,10 +9,15 @@ use super::reductions::dynamic_reduce_window;
 use super::sorting::top_k;
 
 /// The functions that `core` has, by their names in CHLO.
-const FUNCTIONS: [Elementwise; 12] = [Acos, Acosh, Asin, Asinh, Atan, Atanh, Cosh, Erf, Erfc, Sinh, Tan, Lgamma];
+const FUNCTIONS: [Elementwise; 12] = [
+    Acos, Acosh, Asin, Asinh, Atan, Atanh, Cosh, Erf, Erfc, Sinh, Tan, Lgamma,
+];
 
 pub(super) fn rows() -> Vec<Lowering> {
-    vec![Lowering::multi("composite", composite), Lowering::multi("custom_call", custom_call)]
+    vec![
+        Lowering::multi("composite", composite),
+        Lowering::multi("custom_call", custom_call),
+    ]
 }
 
 /// Whether the composite of this name is lowered without its decomposition.
@@ -21,7 +26,8 @@ pub(crate) fn composed_in_core(name: &str) -> bool {
 }
 
 fn function_named(name: &str, prefix: &str) -> Option<Elementwise> {
-    Elementwise::from_mnemonic(name.strip_prefix(prefix)?).filter(|function| FUNCTIONS.contains(function))
+    Elementwise::from_mnemonic(name.strip_prefix(prefix)?)
+        .filter(|function| FUNCTIONS.contains(function))
 }
 
 fn composite<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
@@ -41,10 +47,14 @@ fn custom_call<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         "stablehlo.dynamic_top_k" => top_k(node.operand(0)?, as_index(node.operand(1)?)),
         "stablehlo.dynamic_reduce_window" => dynamic_reduce_window(node),
         // These only say where data should live.
-        "Sharding" | "LayoutConstraint" | "annotate_device_placement" => Ok(node.operands().to_vec()),
+        "Sharding" | "LayoutConstraint" | "annotate_device_placement" => {
+            Ok(node.operands().to_vec())
+        }
         _ => match function_named(target, "mhlo.") {
             Some(function) => Ok(vec![node.operand(0)?.map(function)]),
-            None => Err(Error::unsupported(format!("the custom call {target:?} is not supported"))),
+            None => Err(Error::unsupported(format!(
+                "the custom call {target:?} is not supported"
+            ))),
         },
     }
 }
@@ -55,23 +65,32 @@ fn fixed_top_k<'b>(node: &Node<'b>, settings: &str) -> Result<Vec<Val<'b>>> {
     if setting("largest").and_then(Attr::as_bool) == Some(false) {
         return Err(Error::unsupported("only the largest elements can be taken"));
     }
-    let k = setting("k").and_then(Attr::as_int).ok_or_else(|| Error::invalid("k is missing"))?;
+    let k = setting("k")
+        .and_then(Attr::as_int)
+        .ok_or_else(|| Error::invalid("k is missing"))?;
     top_k(node.operand(0)?, node.builder().index(k))
 }
 
 /// In the message, `{0}` stands for the operand after the condition, and so on.
 fn shape_assertion(node: &Node) -> Result<()> {
     let escaped = |text: &str| text.replace('{', "{{").replace('}', "}}");
-    let mut parts = node.attr_or("error_message", "a shape assertion failed")?.split('{');
+    let mut parts = node
+        .attr_or("error_message", "a shape assertion failed")?
+        .split('{');
     let mut message = escaped(parts.next().expect("a split has a first part"));
     let mut shown = Vec::new();
     for part in parts {
         let field = part.split_once('}').and_then(|(number, rest)| {
-            Some((node.optional_operand(number.parse::<usize>().ok()?.checked_add(1)?)?, rest))
+            Some((
+                node.optional_operand(number.parse::<usize>().ok()?.checked_add(1)?)?,
+                rest,
+            ))
         });
         shown.extend(field.map(|(value, _)| value));
-        message +=
-            &field.map_or_else(|| format!("{{{{{}", escaped(part)), |(_, rest)| format!("{{}}{}", escaped(rest)));
+        message += &field.map_or_else(
+            || format!("{{{{{}", escaped(part)),
+            |(_, rest)| format!("{{}}{}", escaped(rest)),
+        );
     }
     node.builder().check(node.operand(0)?, &message, &shown)
 }

@@ -47,16 +47,24 @@ pub(super) fn rows() -> Vec<Lowering> {
         binary("remainder", |x, y| divide(Rem, x, y, x)),
         Lowering::new("clamp", clamp),
         Lowering::new("compare", compare),
-        Lowering::new("convert", |node| Ok(node.operand(0)?.cast(declared_element(node)?))).conversion(),
+        Lowering::new("convert", |node| {
+            Ok(node.operand(0)?.cast(declared_element(node)?))
+        })
+        .conversion(),
         Lowering::new("select", select),
     ];
-    (unary_in_core.map(|(name, function)| unary(name, move |x| Ok(x.map(function)))).into_iter())
-        .chain(binary_in_core.map(|(name, function)| binary(name, move |x, y| combine(function, x, y))))
-        .chain(composed)
-        .collect()
+    (unary_in_core
+        .map(|(name, function)| unary(name, move |x| Ok(x.map(function))))
+        .into_iter())
+    .chain(binary_in_core.map(|(name, function)| binary(name, move |x, y| combine(function, x, y))))
+    .chain(composed)
+    .collect()
 }
 
-pub(super) fn unary(name: &'static str, formula: impl Fn(Val) -> Result<Val> + Send + Sync + 'static) -> Lowering {
+pub(super) fn unary(
+    name: &'static str,
+    formula: impl Fn(Val) -> Result<Val> + Send + Sync + 'static,
+) -> Lowering {
     Lowering::new(name, move |node| formula(node.operand(0)?))
 }
 
@@ -87,7 +95,10 @@ fn clamp<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 /// An integer division by zero gives `by_zero`, and does not fail.
 fn divide<'b>(function: Elementwise, x: Val<'b>, y: Val<'b>, by_zero: Val<'b>) -> Result<Val<'b>> {
-    if x.element()?.is_float() || y.as_uniform().is_some_and(|divisor| divisor.to_f64() != 0.0) {
+    if x.element()?.is_float()
+        || y.as_uniform()
+            .is_some_and(|divisor| divisor.to_f64() != 0.0)
+    {
         return Ok(x.map2(function, y));
     }
     let is_zero = y.equal(0);
@@ -104,7 +115,8 @@ fn sign(x: Val) -> Result<Val> {
 }
 
 fn round_away_from_zero(x: Val) -> Val {
-    let (nearest, away) = (x.round(), x.less(0).select(x - 0.5, x + 0.5));
+    let nearest = x.round();
+    let away = x.less(0).select(x - 0.5, x + 0.5);
     (x - nearest).abs().equal(0.5).select(away, nearest)
 }
 

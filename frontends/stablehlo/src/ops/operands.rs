@@ -10,25 +10,46 @@ const MAX_LIFTED_DEPTH: usize = 8;
 
 /// An attribute with one or two integers per axis. One that is missing is empty.
 pub(super) fn ints(node: &Node, name: &str) -> Result<Vec<i64>> {
-    let Some(dense) = node.optional_attr::<&Dense>(name)? else { return Ok(Vec::new()) };
+    let Some(dense) = node.optional_attr::<&Dense>(name)? else {
+        return Ok(Vec::new());
+    };
     let is_modest = |int: &i64| (-MAX_EXTENT..=MAX_EXTENT).contains(int);
-    let read = || dense.numbers().map(|number| Number::to_i64(number).filter(is_modest)).collect();
-    let ints = if dense.len() <= 2 * MAX_RANK { read() } else { None };
-    ints.ok_or_else(|| Error::invalid(format!("attribute '{name}' must be a short list of integers")))
+    let read = || {
+        dense
+            .numbers()
+            .map(|number| Number::to_i64(number).filter(is_modest))
+            .collect()
+    };
+    let ints = if dense.len() <= 2 * MAX_RANK {
+        read()
+    } else {
+        None
+    };
+    ints.ok_or_else(|| {
+        Error::invalid(format!(
+            "attribute '{name}' must be a short list of integers"
+        ))
+    })
 }
 
 /// An attribute that lists distinct axes of a tensor of `rank`.
 pub(super) fn axes(node: &Node, name: &str, rank: usize) -> Result<Vec<usize>> {
     let ints = ints(node, name)?;
-    let is_new =
-        |position: usize| (0..rank as i64).contains(&ints[position]) && !ints[..position].contains(&ints[position]);
-    ensure!((0..ints.len()).all(is_new), "attribute '{name}' must hold distinct axes below {rank}, not {ints:?}");
+    let is_new = |position: usize| {
+        (0..rank as i64).contains(&ints[position]) && !ints[..position].contains(&ints[position])
+    };
+    ensure!(
+        (0..ints.len()).all(is_new),
+        "attribute '{name}' must hold distinct axes below {rank}, not {ints:?}"
+    );
     Ok(ints.into_iter().map(|axis| axis as usize).collect())
 }
 
 /// The axes of a tensor of `rank` that are in none of the lists.
 pub(super) fn other_axes(rank: usize, lists: &[&[usize]]) -> Vec<usize> {
-    (0..rank).filter(|axis| !lists.iter().any(|list| list.contains(axis))).collect()
+    (0..rank)
+        .filter(|axis| !lists.iter().any(|list| list.contains(axis)))
+        .collect()
 }
 
 pub(super) fn pick<T: Copy>(items: &[T], positions: &[usize]) -> Vec<T> {
@@ -43,13 +64,18 @@ pub(super) fn fixed_sizes<'b>(node: &Node<'b>, name: &str) -> Result<Vec<Val<'b>
 /// An operand of integers, as indices.
 pub(super) fn given_sizes<'b>(node: &Node<'b>, position: usize) -> Result<Vec<Val<'b>>> {
     let sizes = node.operand(position)?;
-    ensure!(sizes.element()?.is_integer(), "expected integers, found {}", sizes.ty());
+    ensure!(
+        sizes.element()?.is_integer(),
+        "expected integers, found {}",
+        sizes.ty()
+    );
     Ok(sizes.unpack()?.into_iter().map(as_index).collect())
 }
 
 /// An integer scalar as an index.
 ///
-/// JAX computes sizes in `i32`. They are computed again in `i64`, where the builder can tell that two are equal.
+/// JAX computes sizes in `i32`. They are computed again in `i64`, where the builder can tell that
+/// two are equal.
 pub(super) fn as_index(scalar: Val) -> Val {
     fn lifted(scalar: Val, depth: usize) -> Val {
         use Elementwise::{Add, Mul, Sub};
@@ -60,48 +86,83 @@ pub(super) fn as_index(scalar: Val) -> Val {
             _ => scalar.cast(ElementType::I64),
         }
     }
-    if scalar.ty() == Type::scalar(ElementType::I32) { lifted(scalar, 0) } else { scalar.cast(ElementType::I64) }
+    if scalar.ty() == Type::scalar(ElementType::I32) {
+        lifted(scalar, 0)
+    } else {
+        scalar.cast(ElementType::I64)
+    }
 }
 
 /// Positions that are data, as `i64`.
 pub(super) fn positions(indices: Val) -> Result<Val> {
-    ensure!(indices.element()?.is_integer(), "indices must be integers, not {}", indices.ty());
-    let fitting = if indices.element()? == ElementType::U64 { indices.min(i64::MAX) } else { indices };
+    ensure!(
+        indices.element()?.is_integer(),
+        "indices must be integers, not {}",
+        indices.ty()
+    );
+    let fitting = if indices.element()? == ElementType::U64 {
+        indices.min(i64::MAX)
+    } else {
+        indices
+    };
     Ok(fitting.cast(ElementType::I64))
 }
 
 /// A list that must have one item per axis.
 pub(super) fn per_axis<T>(items: Vec<T>, rank: usize, what: &str) -> Result<Vec<T>> {
-    ensure!(items.len() == rank, "there are {} {what} for {rank} axes", items.len());
+    ensure!(
+        items.len() == rank,
+        "there are {} {what} for {rank} axes",
+        items.len()
+    );
     Ok(items)
 }
 
 /// A list of low and high amounts, one pair per axis.
 pub(super) fn pairs(amounts: Vec<Val>, rank: usize) -> Result<Vec<(Val, Val)>> {
-    ensure!(amounts.len() == 2 * rank, "there are {} amounts of padding for {rank} axes", amounts.len());
+    ensure!(
+        amounts.len() == 2 * rank,
+        "there are {} amounts of padding for {rank} axes",
+        amounts.len()
+    );
     Ok(amounts.chunks(2).map(|pair| (pair[0], pair[1])).collect())
 }
 
 /// Checks that extents are equal, since StableHLO never broadcasts by itself.
 pub(super) fn same_extents<'b>(first: &[Val<'b>], second: &[Val<'b>]) -> Result<()> {
-    ensure!(first.len() == second.len(), "the operands have {} and {} axes", first.len(), second.len());
+    ensure!(
+        first.len() == second.len(),
+        "the operands have {} and {} axes",
+        first.len(),
+        second.len()
+    );
     first
         .iter()
         .zip(second)
         .filter(|(a, b)| a != b)
-        .try_for_each(|(&a, &b)| a.builder().check(a.equal(b), "the operands differ in an extent: {} and {}", &[a, b]))
+        .try_for_each(|(&a, &b)| {
+            a.builder().check(
+                a.equal(b),
+                "the operands differ in an extent: {} and {}",
+                &[a, b],
+            )
+        })
 }
 
 /// Checks that there are tensors, all of one shape.
 pub(super) fn same_shape(tensors: &[Val]) -> Result<()> {
     ensure!(!tensors.is_empty(), "needs an operand");
-    tensors.iter().try_for_each(|other| same_extents(&tensors[0].dims()?, &other.dims()?))
+    tensors
+        .iter()
+        .try_for_each(|other| same_extents(&tensors[0].dims()?, &other.dims()?))
 }
 
 fn declared(node: &Node) -> Result<TensorType> {
     match node.declared_types().into_iter().next() {
         Some(Type::Tensor(ty)) => Ok(ty),
-        Some(other) => Err(Error::unsupported(format!("values of type {other} are not supported"))),
+        Some(other) => Err(Error::unsupported(format!(
+            "values of type {other} are not supported"
+        ))),
         None => Err(Error::invalid("needs a result")),
     }
 }
@@ -112,6 +173,8 @@ pub(super) fn declared_element(node: &Node) -> Result<ElementType> {
 
 /// The shape of the result, for an op that takes it from nowhere else.
 pub(super) fn declared_sizes<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let shape = declared(node)?.static_shape().ok_or_else(|| Error::invalid("the result must have a static shape"))?;
+    let shape = declared(node)?
+        .static_shape()
+        .ok_or_else(|| Error::invalid("the result must have a static shape"))?;
     Ok(node.builder().indices(&shape))
 }

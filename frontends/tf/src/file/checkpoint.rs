@@ -1,4 +1,5 @@
-//! The saved values of variables. Only the tensors that are asked for are read, and each is held to its checksum.
+//! The saved values of variables. Only the tensors that are asked for are read, and each is held to
+//! its checksum.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -28,27 +29,47 @@ pub struct Checkpoint {
 impl Checkpoint {
     pub fn open(prefix: &Path) -> Result<Self, String> {
         let path = prefix.with_added_extension("index");
-        let unreadable = |cause: &str| format!("cannot read the checkpoint index {}: {cause}", path.display());
+        let unreadable = |cause: &str| {
+            format!(
+                "cannot read the checkpoint index {}: {cause}",
+                path.display()
+            )
+        };
         let index = table::read(&super::read(&path)?).map_err(|cause| unreadable(&cause))?;
-        let header = index.get(&b""[..]).and_then(|bytes| CheckpointHeader::decode(&**bytes).ok());
+        let header = index
+            .get(&b""[..])
+            .and_then(|bytes| CheckpointHeader::decode(&**bytes).ok());
         let header = header.ok_or_else(|| unreadable(table::DAMAGED))?;
         if header.big_endian {
             return Err("big-endian checkpoints are not supported".into());
         }
-        if let Some(version) = header.version.filter(|version| version.min_consumer > VERSION) {
-            return Err(format!("checkpoints of version {} are not supported", version.min_consumer));
+        if let Some(version) = header
+            .version
+            .filter(|version| version.min_consumer > VERSION)
+        {
+            return Err(format!(
+                "checkpoints of version {} are not supported",
+                version.min_consumer
+            ));
         }
-        Ok(Self { prefix: prefix.into(), index, shards: header.num_shards })
+        Ok(Self {
+            prefix: prefix.into(),
+            index,
+            shards: header.num_shards,
+        })
     }
 
-    /// A saved tensor or, if `slice` is not empty, the block of it that `RestoreV2` spells as `"4 6 0,2:-"`.
+    /// A saved tensor or, if `slice` is not empty, the block of it that `RestoreV2` spells as
+    /// `"4 6 0,2:-"`.
     pub fn read(&self, key: &str, slice: &str) -> Result<Dense, String> {
-        self.read_block(key, slice).map_err(|cause| format!("cannot restore {key:?} from the checkpoint: {cause}"))
+        self.read_block(key, slice)
+            .map_err(|cause| format!("cannot restore {key:?} from the checkpoint: {cause}"))
     }
 
     fn read_block(&self, key: &str, slice: &str) -> Result<Dense, String> {
         let entry = self.entry(key.as_bytes())?;
-        let element = tensor::element_type(entry.dtype).ok_or("its element type is not supported")?;
+        let element =
+            tensor::element_type(entry.dtype).ok_or("its element type is not supported")?;
         let shape = tensor::extents(entry.shape.as_ref());
         let whole: Block = shape.iter().map(|&extent| 0..extent).collect();
         if entry.slices.is_empty() && slice.is_empty() {
@@ -56,13 +77,20 @@ impl Checkpoint {
         }
         let wanted = match slice {
             "" => whole.clone(),
-            _ => parse_slice(slice).and_then(|part| block_of(&part, &shape)).ok_or("the graph asks for a bad slice")?,
+            _ => parse_slice(slice)
+                .and_then(|part| block_of(&part, &shape))
+                .ok_or("the graph asks for a bad slice")?,
         };
         if entry.slices.is_empty() {
-            return assemble(element, &wanted, &[(self.contents(&entry, element, &whole)?, whole)]);
+            return assemble(
+                element,
+                &wanted,
+                &[(self.contents(&entry, element, &whole)?, whole)],
+            );
         }
 
-        // Coverage is counted before anything is read, so that a part cannot be named, and held, any number of times.
+        // Coverage is counted before anything is read, so that a part cannot be named, and held,
+        // any number of times.
         let mut needed = Vec::new();
         let mut covered = 0usize;
         for part in &entry.slices {
@@ -88,12 +116,22 @@ impl Checkpoint {
         CheckpointEntry::decode(&**bytes).map_err(|error| error.to_string())
     }
 
-    fn contents(&self, entry: &CheckpointEntry, element: ElementType, block: &Block) -> Result<Dense, String> {
-        let path = self.prefix.with_added_extension(format!("data-{:05}-of-{:05}", entry.shard_id, self.shards));
+    fn contents(
+        &self,
+        entry: &CheckpointEntry,
+        element: ElementType,
+        block: &Block,
+    ) -> Result<Dense, String> {
+        let path = self
+            .prefix
+            .with_added_extension(format!("data-{:05}-of-{:05}", entry.shard_id, self.shards));
         let bytes = read_range(&path, entry.offset, entry.size)
             .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         if !table::is_intact(&bytes, entry.crc32c) {
-            return Err(format!("its checksum does not match: {} is corrupt", path.display()));
+            return Err(format!(
+                "its checksum does not match: {} is corrupt",
+                path.display()
+            ));
         }
         Dense::new(element, &shape_of(block), bytes)
     }
@@ -102,7 +140,10 @@ impl Checkpoint {
 fn read_range(path: &Path, offset: u64, size: u64) -> io::Result<Vec<u8>> {
     let mut file = File::open(path)?;
     if offset.saturating_add(size) > file.metadata()?.len() {
-        return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the file is truncated"));
+        return Err(io::Error::new(
+            io::ErrorKind::UnexpectedEof,
+            "the file is truncated",
+        ));
     }
     let mut bytes = super::reserved(size as usize).map_err(io::Error::other)?;
     file.seek(SeekFrom::Start(offset))?;
@@ -112,19 +153,32 @@ fn read_range(path: &Path, offset: u64, size: u64) -> io::Result<Vec<u8>> {
 
 fn parse_slice(slice: &str) -> Option<Part> {
     let span = |span: &str| match span.split_once(',') {
-        Some((start, length)) => Some(Span { start: start.parse().ok()?, length: Some(length.parse().ok()?) }),
+        Some((start, length)) => Some(Span {
+            start: start.parse().ok()?,
+            length: Some(length.parse().ok()?),
+        }),
         None => (span == "-").then(Span::default),
     };
-    Some(Part { extent: slice.rsplit(' ').next()?.split(':').map(span).collect::<Option<_>>()? })
+    Some(Part {
+        extent: slice
+            .rsplit(' ')
+            .next()?
+            .split(':')
+            .map(span)
+            .collect::<Option<_>>()?,
+    })
 }
 
 /// `None` unless the part lies within the shape.
 fn block_of(part: &Part, shape: &[i64]) -> Option<Block> {
     let range = |(span, &extent): (&Span, &i64)| {
-        let end = span.length.map_or(Some(extent), |length| span.start.checked_add(length))?;
+        let end = span
+            .length
+            .map_or(Some(extent), |length| span.start.checked_add(length))?;
         (0 <= span.start && span.start <= end && end <= extent).then_some(span.start..end)
     };
-    (part.extent.len() == shape.len()).then(|| part.extent.iter().zip(shape).map(range).collect())?
+    (part.extent.len() == shape.len())
+        .then(|| part.extent.iter().zip(shape).map(range).collect())?
 }
 
 fn shape_of(block: &Block) -> Vec<i64> {
@@ -132,17 +186,34 @@ fn shape_of(block: &Block) -> Vec<i64> {
 }
 
 fn overlap(a: &Block, b: &Block) -> Block {
-    a.iter().zip(b).map(|(a, b)| a.start.max(b.start)..a.end.min(b.end)).collect()
+    a.iter()
+        .zip(b)
+        .map(|(a, b)| a.start.max(b.start)..a.end.min(b.end))
+        .collect()
 }
 
-/// The key of one part: a zero, the name, the rank, and each start and length, in an encoding that keeps their order.
+/// The key of one part: a zero, the name, the rank, and each start and length, in an encoding that
+/// keeps their order.
 fn part_key(name: &str, part: &Part) -> Vec<u8> {
-    let rank: &[u8] = if part.extent.is_empty() { &[0] } else { &[1, part.extent.len() as u8] };
+    let rank: &[u8] = if part.extent.is_empty() {
+        &[0]
+    } else {
+        &[1, part.extent.len() as u8]
+    };
     let mut key = [&[0], name.as_bytes(), &[0, 1], rank].concat();
-    for number in part.extent.iter().flat_map(|span| [span.start, span.length.unwrap_or(-1)]).map(i128::from) {
+    for number in part
+        .extent
+        .iter()
+        .flat_map(|span| [span.start, span.length.unwrap_or(-1)])
+        .map(i128::from)
+    {
         // Each byte holds seven bits, and gives one to a unary count of the bytes.
-        let size = (1..10).find(|size| matches!(number >> (7 * size - 1), 0 | -1)).unwrap_or(10);
-        key.extend_from_slice(&(number ^ (((1 << size) - 1) << (7 * size))).to_be_bytes()[16 - size..]);
+        let size = (1..10)
+            .find(|size| matches!(number >> (7 * size - 1), 0 | -1))
+            .unwrap_or(10);
+        key.extend_from_slice(
+            &(number ^ (((1 << size) - 1) << (7 * size))).to_be_bytes()[16 - size..],
+        );
     }
     key
 }
@@ -153,12 +224,18 @@ fn count(element: ElementType, block: &Block) -> Result<usize, String> {
 }
 
 /// The elements of `wanted`, out of parts that cover it.
-fn assemble(element: ElementType, wanted: &Block, parts: &[(Dense, Block)]) -> Result<Dense, String> {
+fn assemble(
+    element: ElementType,
+    wanted: &Block,
+    parts: &[(Dense, Block)],
+) -> Result<Dense, String> {
     let size = element.size();
     let mut bytes = super::zeroed(count(element, wanted)? * size)?;
     for (values, block) in parts {
         let shared = overlap(block, wanted);
-        let row = shape_of(&shared).last().map_or(1, |&extent| extent.max(1) as usize);
+        let row = shape_of(&shared)
+            .last()
+            .map_or(1, |&extent| extent.max(1) as usize);
         for first in (0..count(element, &shared)?).step_by(row) {
             let from = position_in(block, &shared, first) * size;
             let to = position_in(wanted, &shared, first) * size;
@@ -170,7 +247,9 @@ fn assemble(element: ElementType, wanted: &Block, parts: &[(Dense, Block)]) -> R
 
 /// The row-major position in `outer` of the element that has `position` in `inner`.
 fn position_in(outer: &Block, inner: &Block, position: usize) -> usize {
-    let (mut rest, mut stride, mut total) = (position as i64, 1, 0);
+    let mut rest = position as i64;
+    let mut stride = 1;
+    let mut total = 0;
     for (outer, inner) in outer.iter().zip(inner).rev() {
         total += (inner.start + rest % (inner.end - inner.start) - outer.start) * stride;
         rest /= inner.end - inner.start;

@@ -1,8 +1,9 @@
-//! Takes the fields that a schema does not declare out of protobuf text, since the parser has no way to skip one.
+//! Takes the fields that a schema does not declare out of protobuf text, since the parser has no
+//! way to skip one.
 //!
-//! All that stays keeps its line, so that the parser's errors hold for the file. A skipped value is passed over by its
-//! brackets, without recursion, and no declared message contains itself. So neither the sieve nor the parser recurses
-//! deeper than the schema.
+//! All that stays keeps its line, so that the parser's errors hold for the file. A skipped value is
+//! passed over by its brackets, without recursion, and no declared message contains itself. So
+//! neither the sieve nor the parser recurses deeper than the schema.
 
 use prost_reflect::{Kind, MessageDescriptor};
 
@@ -10,8 +11,15 @@ type Result<T> = std::result::Result<T, String>;
 
 /// The text of a message, less its undeclared fields. An undeclared name of an enum becomes 0.
 pub(super) fn declared_fields(text: &str, message: &MessageDescriptor) -> Result<String> {
-    let mut sieve =
-        Sieve { text, token: Token::End, start: 0, end: 0, previous_end: 0, kept: String::new(), copied: 0 };
+    let mut sieve = Sieve {
+        text,
+        token: Token::End,
+        start: 0,
+        end: 0,
+        previous_end: 0,
+        kept: String::new(),
+        copied: 0,
+    };
     sieve.advance()?;
     sieve.fields(message, Token::End)?;
     sieve.replace(text.len(), text.len(), "")?;
@@ -20,7 +28,11 @@ pub(super) fn declared_fields(text: &str, message: &MessageDescriptor) -> Result
 
 /// The number of the line that holds a byte.
 pub(super) fn line_at(text: &str, offset: usize) -> usize {
-    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+    text.bytes()
+        .take(offset)
+        .filter(|&byte| byte == b'\n')
+        .count()
+        + 1
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -95,7 +107,8 @@ impl Sieve<'_> {
                 self.fields(message, Token::Mark(closer_of(opener)))
             }
             (Kind::Enum(names), Token::Word(word)) => {
-                if word.starts_with(char::is_alphabetic) && names.get_value_by_name(word).is_none() {
+                if word.starts_with(char::is_alphabetic) && names.get_value_by_name(word).is_none()
+                {
                     self.replace(self.start, self.end, "0")?;
                 }
                 self.advance()
@@ -112,8 +125,12 @@ impl Sieve<'_> {
         loop {
             match self.token {
                 Token::Mark(opener @ ('{' | '<' | '[')) => closers.push(closer_of(opener)),
-                Token::Mark(closer @ ('}' | '>' | ']')) if closers.last() == Some(&closer) => _ = closers.pop(),
-                Token::Mark('}' | '>' | ']') | Token::End => return Err(self.fault("a bracket is not closed")),
+                Token::Mark(closer @ ('}' | '>' | ']')) if closers.last() == Some(&closer) => {
+                    _ = closers.pop()
+                }
+                Token::Mark('}' | '>' | ']') | Token::End => {
+                    return Err(self.fault("a bracket is not closed"));
+                }
                 _ => {}
             }
             self.advance()?;
@@ -158,7 +175,9 @@ impl Sieve<'_> {
     /// Keeps the text up to `start`, and of what follows up to `end` only the ends of lines.
     fn replace(&mut self, start: usize, end: usize, replacement: &str) -> Result<()> {
         let most = end - self.copied + replacement.len();
-        self.kept.try_reserve(most).map_err(|_| "cannot allocate a copy of the text")?;
+        self.kept
+            .try_reserve(most)
+            .map_err(|_| "cannot allocate a copy of the text")?;
         self.kept += &self.text[self.copied..start];
         self.kept += replacement;
         self.kept.extend(self.text[start..end].matches('\n'));
@@ -192,9 +211,13 @@ fn without_leading_blanks(mut text: &str) -> &str {
 
 /// The token that a text starts with, and its length; `None` if it starts with none.
 fn first_token(text: &str) -> Option<(Token<'_>, usize)> {
-    let Some(first) = text.bytes().next() else { return Some((Token::End, 0)) };
+    let Some(first) = text.bytes().next() else {
+        return Some((Token::End, 0));
+    };
     match first {
-        b'{' | b'}' | b'<' | b'>' | b'[' | b']' | b':' | b',' | b';' | b'/' => Some((Token::Mark(first.into()), 1)),
+        b'{' | b'}' | b'<' | b'>' | b'[' | b']' | b':' | b',' | b';' | b'/' => {
+            Some((Token::Mark(first.into()), 1))
+        }
         b'"' | b'\'' => {
             let mut length = 1;
             loop {

@@ -1,7 +1,7 @@
 //! The sorted string table that indexes a checkpoint. Every block's checksum is verified.
 //!
-//! A footer points at an index block, whose values point at the data blocks. In a block, each key is stored as the
-//! length of the prefix that it shares with the key before it, and the rest.
+//! A footer points at an index block, whose values point at the data blocks. In a block, each key
+//! is stored as the length of the prefix that it shares with the key before it, and the rest.
 
 use std::collections::BTreeMap;
 
@@ -10,9 +10,11 @@ use prost::encoding::decode_varint;
 
 const FOOTER_SIZE: usize = 48;
 const MAGIC: u64 = 0xdb47_7524_8b80_fb57;
-/// Shared prefixes and compression let a small file spell long keys. Real ones take some tens of times its size.
+/// Shared prefixes and compression let a small file spell long keys. Real ones take some tens of
+/// times its size.
 const MAX_KEY_BYTES_PER_FILE_BYTE: usize = 1024;
-/// Snappy's densest element gives 64 bytes for 3, so a block that claims to grow more than this is damaged.
+/// Snappy's densest element gives 64 bytes for 3, so a block that claims to grow more than this is
+/// damaged.
 const MAX_SNAPPY_GROWTH: usize = 22;
 
 mod compression {
@@ -24,7 +26,11 @@ pub(super) const DAMAGED: &str = "it is corrupt or truncated";
 
 /// The checksum is CRC-32C, scrambled. It would keep a fuzzer from all that comes after it.
 pub(super) fn is_intact(bytes: &[u8], checksum: u32) -> bool {
-    cfg!(fuzzing) || crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8) == checksum
+    cfg!(fuzzing)
+        || crc32c::crc32c(bytes)
+            .rotate_right(15)
+            .wrapping_add(0xa282_ead8)
+            == checksum
 }
 
 /// All entries.
@@ -35,7 +41,9 @@ pub(super) fn read(file: &Bytes) -> Result<BTreeMap<Vec<u8>, Bytes>, String> {
     let mut read_up_to = 0;
     for (_, mut pointer) in entries(index, &mut key_budget)? {
         // Blocks may not overlap, or a small file could have one read any number of times.
-        let (start, end) = span(&mut pointer).filter(|&(start, _)| start >= read_up_to).ok_or(DAMAGED)?;
+        let (start, end) = span(&mut pointer)
+            .filter(|&(start, _)| start >= read_up_to)
+            .ok_or(DAMAGED)?;
         table.extend(entries(block(file, (start, end))?, &mut key_budget)?);
         read_up_to = end;
     }
@@ -63,7 +71,10 @@ fn span(bytes: &mut Bytes) -> Option<(usize, usize)> {
 
 /// A block is followed by its kind of compression, and a checksum of both.
 fn block(file: &Bytes, (start, end): (usize, usize)) -> Result<Bytes, String> {
-    let mut trailer = file.get(end..).and_then(|rest| rest.get(..5)).ok_or(DAMAGED)?;
+    let mut trailer = file
+        .get(end..)
+        .and_then(|rest| rest.get(..5))
+        .ok_or(DAMAGED)?;
     let kind = trailer.get_u8();
     if !is_intact(&file[start..=end], trailer.get_u32_le()) {
         return Err(DAMAGED.into());
@@ -81,7 +92,9 @@ fn decompress(block: &[u8]) -> Result<Bytes, String> {
         return Err(DAMAGED.into());
     }
     let mut bytes = super::zeroed(size)?;
-    snap::raw::Decoder::new().decompress(block, &mut bytes).map_err(|_| DAMAGED)?;
+    snap::raw::Decoder::new()
+        .decompress(block, &mut bytes)
+        .map_err(|_| DAMAGED)?;
     Ok(bytes.into())
 }
 
@@ -93,11 +106,15 @@ fn entries(block: Bytes, key_budget: &mut usize) -> Result<Vec<(Vec<u8>, Bytes)>
         let previous = entries.last().map_or(&[][..], |(key, _)| key);
         let (prefix, suffix, value) = entry(&mut block, previous).ok_or(DAMAGED)?;
         let size = prefix.len() + suffix.len();
-        *key_budget = key_budget.checked_sub(size).ok_or("its keys are too long for a file of its size")?;
+        *key_budget = key_budget
+            .checked_sub(size)
+            .ok_or("its keys are too long for a file of its size")?;
         let mut key = super::reserved(size)?;
         key.extend_from_slice(prefix);
         key.extend_from_slice(&suffix);
-        entries.try_reserve(1).map_err(|_| "cannot allocate its entries")?;
+        entries
+            .try_reserve(1)
+            .map_err(|_| "cannot allocate its entries")?;
         entries.push((key, value));
     }
     Ok(entries)
@@ -110,7 +127,8 @@ fn without_restarts(mut block: Bytes) -> Option<Bytes> {
     Some(block)
 }
 
-/// Takes an entry off a block: the part of its key that it shares with `previous`, the rest, and its value.
+/// Takes an entry off a block: the part of its key that it shares with `previous`, the rest, and
+/// its value.
 fn entry<'a>(block: &mut Bytes, previous: &'a [u8]) -> Option<(&'a [u8], Bytes, Bytes)> {
     let prefix = previous.get(..number(block)?)?;
     let suffix_size = number(block)?;
@@ -118,7 +136,11 @@ fn entry<'a>(block: &mut Bytes, previous: &'a [u8]) -> Option<(&'a [u8], Bytes, 
     if suffix_size.checked_add(value_size)? > block.len() {
         return None;
     }
-    Some((prefix, block.split_to(suffix_size), block.split_to(value_size)))
+    Some((
+        prefix,
+        block.split_to(suffix_size),
+        block.split_to(value_size),
+    ))
 }
 
 #[cfg(test)]
@@ -143,6 +165,9 @@ mod tests {
 
     #[test]
     fn a_refused_allocation_is_an_error() {
-        assert_eq!(crate::file::zeroed(1 << 60), Err(format!("cannot allocate {} bytes", 1u64 << 60)));
+        assert_eq!(
+            crate::file::zeroed(1 << 60),
+            Err(format!("cannot allocate {} bytes", 1u64 << 60))
+        );
     }
 }

@@ -12,7 +12,8 @@ pub(crate) const STRING: &str = "tensor<!tf.string>";
 
 /// The type with this number, a reference being the same as what it refers to.
 fn data_type(number: i32) -> DataType {
-    DataType::try_from(if number > 100 { number - 100 } else { number }).unwrap_or(DataType::DtInvalid)
+    DataType::try_from(if number > 100 { number - 100 } else { number })
+        .unwrap_or(DataType::DtInvalid)
 }
 
 pub(crate) fn element_type(number: i32) -> Option<ElementType> {
@@ -42,33 +43,52 @@ pub(crate) fn unranked(number: i32) -> Type {
         (Some(element), _) => TensorType::unranked(element).into(),
         (_, DataType::DtVariant) => Type::Variant(None),
         (_, DataType::DtResource) => Type::Resource(None),
-        (_, other) => Type::Opaque(format!("tensor<!tf.{}>", other.as_str_name()[3..].to_lowercase()).into()),
+        (_, other) => {
+            Type::Opaque(format!("tensor<!tf.{}>", other.as_str_name()[3..].to_lowercase()).into())
+        }
     }
 }
 
 pub(crate) fn shaped(number: i32, shape: Option<&Shape>) -> Result<Type, String> {
-    Ok(match (element_type(number), shape.map(dims).transpose()?.flatten()) {
-        (Some(element), Some(dims)) => TensorType::ranked(element, dims).into(),
-        _ => unranked(number),
-    })
+    Ok(
+        match (element_type(number), shape.map(dims).transpose()?.flatten()) {
+            (Some(element), Some(dims)) => TensorType::ranked(element, dims).into(),
+            _ => unranked(number),
+        },
+    )
 }
 
 /// `None` if the rank is unknown.
 pub(crate) fn dims(shape: &Shape) -> Result<Option<Dims>, String> {
     if shape.dim.len() > MAX_RANK {
-        return Err(format!("rank {} is above the limit of {MAX_RANK}", shape.dim.len()));
+        return Err(format!(
+            "rank {} is above the limit of {MAX_RANK}",
+            shape.dim.len()
+        ));
     }
-    let dims = shape.dim.iter().map(|dim| if dim.size < 0 { Dim::Dynamic } else { Dim::Static(dim.size) });
+    let dims = shape.dim.iter().map(|dim| {
+        if dim.size < 0 {
+            Dim::Dynamic
+        } else {
+            Dim::Static(dim.size)
+        }
+    });
     Ok((!shape.unknown_rank).then(|| dims.collect()))
 }
 
 pub(crate) fn extents(shape: Option<&Shape>) -> Vec<i64> {
-    shape.iter().flat_map(|shape| &shape.dim).map(|dim| dim.size).collect()
+    shape
+        .iter()
+        .flat_map(|shape| &shape.dim)
+        .map(|dim| dim.size)
+        .collect()
 }
 
 /// `None` if the IR has no such element type.
 pub(crate) fn dense(tensor: &TensorProto) -> Result<Option<Dense>, String> {
-    let Some(element) = element_type(tensor.dtype) else { return Ok(None) };
+    let Some(element) = element_type(tensor.dtype) else {
+        return Ok(None);
+    };
     let shape = extents(tensor.tensor_shape.as_ref());
     if !tensor.tensor_content.is_empty() {
         return Dense::new(element, &shape, tensor.tensor_content.clone()).map(Some);
@@ -82,7 +102,9 @@ pub(crate) fn dense(tensor: &TensorProto) -> Result<Option<Dense>, String> {
         return Ok(Some(splat));
     }
     if splat.len().saturating_sub(listed_count) * element.size() > MAX_FILLED_BYTES {
-        return Err(format!("filling shape {shape:?} from {listed_count} values is above the limit of 1 GiB"));
+        return Err(format!(
+            "filling shape {shape:?} from {listed_count} values is above the limit of 1 GiB"
+        ));
     }
     let mut bytes = super::reserved(splat.len() * element.size())?;
     for bits in listed.chain(std::iter::repeat(last)).take(splat.len()) {
@@ -119,10 +141,22 @@ mod tests {
     use crate::proto::Extent;
 
     fn int8(extent: i64, int_val: &[i32]) -> Result<Vec<i64>, String> {
-        let shape = Shape { dim: vec![Extent { size: extent }], unknown_rank: false };
+        let shape = Shape {
+            dim: vec![Extent { size: extent }],
+            unknown_rank: false,
+        };
         let dtype = DataType::DtInt8.into();
-        let tensor = TensorProto { dtype, tensor_shape: Some(shape), int_val: int_val.into(), ..Default::default() };
-        Ok(dense(&tensor)?.unwrap().numbers().flat_map(|number| number.to_i64()).collect())
+        let tensor = TensorProto {
+            dtype,
+            tensor_shape: Some(shape),
+            int_val: int_val.into(),
+            ..Default::default()
+        };
+        Ok(dense(&tensor)?
+            .unwrap()
+            .numbers()
+            .flat_map(|number| number.to_i64())
+            .collect())
     }
 
     #[test]

@@ -1,5 +1,5 @@
-//! A node's attributes as the IR holds them. Those that start with `_` are hints, and are dropped. One that the op does
-//! not have is ignored, as in TensorFlow.
+//! A node's attributes as the IR holds them. Those that start with `_` are hints, and are dropped.
+//! One that the op does not have is ignored, as in TensorFlow.
 //!
 //! Of the attributes that supported ops have, these are not read:
 //!
@@ -32,7 +32,8 @@ pub(super) fn convert(def: &NodeDef, symbols: &mut Symbols) -> Result<Attrs, Str
             continue;
         }
         let Some(value) = &attr.value else { continue };
-        let value = convert_value(value, symbols).map_err(|cause| format!("attribute {name:?}: {cause}"))?;
+        let value = convert_value(value, symbols)
+            .map_err(|cause| format!("attribute {name:?}: {cause}"))?;
         attrs.insert(name.as_str().into(), value);
     }
     Ok(attrs)
@@ -49,7 +50,9 @@ fn convert_value(value: &Value, symbols: &mut Symbols) -> Result<Attr, String> {
         Value::Tensor(value) => constant(value)?,
         Value::Func(function) => symbols(&function.name)?,
         Value::List(list) => convert_list(list, symbols)?,
-        Value::Placeholder(_) => return Err("functions that take attributes are not supported".into()),
+        Value::Placeholder(_) => {
+            return Err("functions that take attributes are not supported".into());
+        }
     })
 }
 
@@ -61,7 +64,12 @@ fn convert_list(list: &AttrList, symbols: &mut Symbols) -> Result<Attr, String> 
         .chain(list.r#type.iter().map(|&number| data_type(number)))
         .chain(list.shape.iter().map(shape));
     let functions = list.func.iter().map(|function| symbols(&function.name));
-    plain.map(Ok).chain(list.tensor.iter().map(constant)).chain(functions).collect::<Result<_, _>>().map(Attr::Array)
+    plain
+        .map(Ok)
+        .chain(list.tensor.iter().map(constant))
+        .chain(functions)
+        .collect::<Result<_, _>>()
+        .map(Attr::Array)
 }
 
 fn text(bytes: &[u8]) -> Attr {
@@ -74,15 +82,34 @@ fn data_type(number: i32) -> Attr {
 
 /// `#tf.shape<?x4>`, or `#tf.shape<*>` if the rank is unknown.
 fn shape(shape: &Shape) -> Attr {
-    let extent = |size: i64| if size < 0 { "?".into() } else { size.to_string() };
+    let extent = |size: i64| {
+        if size < 0 {
+            "?".into()
+        } else {
+            size.to_string()
+        }
+    };
     let extents: Vec<_> = shape.dim.iter().map(|dim| extent(dim.size)).collect();
-    Attr::Opaque(format!("#tf.shape<{}>", if shape.unknown_rank { "*".into() } else { extents.join("x") }).into())
+    Attr::Opaque(
+        format!(
+            "#tf.shape<{}>",
+            if shape.unknown_rank {
+                "*".into()
+            } else {
+                extents.join("x")
+            }
+        )
+        .into(),
+    )
 }
 
-/// Strings become an array. A constant of another type that the IR lacks keeps no value, since it is refused anyway.
+/// Strings become an array. A constant of another type that the IR lacks keeps no value, since it
+/// is refused anyway.
 fn constant(value: &TensorProto) -> Result<Attr, String> {
     if value.dtype() == DataType::DtString {
-        return Ok(Attr::array(value.string_val.iter().map(|bytes| text(bytes))));
+        return Ok(Attr::array(
+            value.string_val.iter().map(|bytes| text(bytes)),
+        ));
     }
     Ok(tensor::dense(value)?.map_or(Attr::Unit, Attr::Dense))
 }

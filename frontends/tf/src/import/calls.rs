@@ -18,22 +18,35 @@ pub(super) struct Callees<'a> {
 impl<'a> Callees<'a> {
     /// `None` for any other op, and for one that does not match its functions.
     pub fn of(module: &'a Module, func: &'a Func, id: OpId) -> Option<Self> {
-        let Op::Source { name, attrs } = func.op(id) else { return None };
+        let Op::Source { name, attrs } = func.op(id) else {
+            return None;
+        };
         let named = |keys: &[&str]| -> Vec<_> {
-            keys.iter().filter_map(|&key| attrs.get(key)).flat_map(|attr| attr.symbols()).collect()
+            keys.iter()
+                .filter_map(|&key| attrs.get(key))
+                .flat_map(|attr| attr.symbols())
+                .collect()
         };
         let (selectors, bodies, test) = match &**name {
             "tf.PartitionedCall" | "tf.StatefulPartitionedCall" => (0, named(&["f"]), None),
             "tf.If" | "tf.StatelessIf" => (1, named(&["then_branch", "else_branch"]), None),
             "tf.Case" | "tf.StatelessCase" => (1, named(&["branches"]), None),
-            "tf.While" | "tf.StatelessWhile" => (0, named(&["body"]), Some(module.func(named(&["cond"]).first()?)?)),
+            "tf.While" | "tf.StatelessWhile" => (
+                0,
+                named(&["body"]),
+                Some(module.func(named(&["cond"]).first()?)?),
+            ),
             _ => return None,
         };
-        let bodies = bodies.into_iter().map(|name| module.func(name)).collect::<Option<Vec<_>>>()?;
+        let bodies = bodies
+            .into_iter()
+            .map(|name| module.func(name))
+            .collect::<Option<Vec<_>>>()?;
         let args = func.operands(id).len().checked_sub(selectors)?;
         let results = func.results(id).len();
-        let fits =
-            |callee: &Func, results| callee.args(callee.body()).len() == args && callee.result_types().len() == results;
+        let fits = |callee: &Func, results| {
+            callee.args(callee.body()).len() == args && callee.result_types().len() == results
+        };
         let all_fit = bodies.iter().all(|body| fits(body, results));
         (all_fit && test.is_none_or(|test| fits(test, 1) && args == results)).then_some(Self {
             selectors,
@@ -55,12 +68,16 @@ pub(super) struct Call {
 impl Call {
     /// The positions of the callees' arguments that have a type of some kind.
     pub fn args_where(&self, is_wanted: fn(&Type) -> bool) -> Vec<usize> {
-        (0..self.arg_types.len()).filter(|&position| is_wanted(&self.arg_types[position])).collect()
+        (0..self.arg_types.len())
+            .filter(|&position| is_wanted(&self.arg_types[position]))
+            .collect()
     }
 
     /// The same of their results.
     pub fn results_where(&self, is_wanted: fn(&Type) -> bool) -> Vec<usize> {
-        (0..self.result_types.len()).filter(|&position| is_wanted(&self.result_types[position])).collect()
+        (0..self.result_types.len())
+            .filter(|&position| is_wanted(&self.result_types[position]))
+            .collect()
     }
 }
 
@@ -71,23 +88,38 @@ pub(super) fn all(module: &Module) -> Vec<FxHashMap<OpId, Call>> {
         let first = callees.bodies.first()?;
         let call = Call {
             selectors: callees.selectors,
-            bodies: callees.bodies.iter().map(|body| body.name().clone()).collect(),
+            bodies: callees
+                .bodies
+                .iter()
+                .map(|body| body.name().clone())
+                .collect(),
             test: callees.test.map(|test| test.name().clone()),
             arg_types: first.types(first.args(first.body())),
             result_types: first.result_types().to_vec(),
         };
         Some((id, call))
     };
-    module.funcs().map(|func| func.ops(func.body()).filter_map(|id| call(func, id)).collect()).collect()
+    module
+        .funcs()
+        .map(|func| {
+            func.ops(func.body())
+                .filter_map(|id| call(func, id))
+                .collect()
+        })
+        .collect()
 }
 
 /// Whether any function has an op of one of these names.
 pub(super) fn has_op(module: &Module, names: &[&str]) -> bool {
-    module.funcs().any(|func| func.ops(func.body()).any(|id| names.contains(&func.op(id).name())))
+    module.funcs().any(|func| {
+        func.ops(func.body())
+            .any(|id| names.contains(&func.op(id).name()))
+    })
 }
 
 pub(super) fn return_op(func: &Func) -> OpId {
-    func.last_op(func.body()).expect("an imported function ends in a return")
+    func.last_op(func.body())
+        .expect("an imported function ends in a return")
 }
 
 pub(super) fn append_operands(func: &mut Func, id: OpId, values: &[Value]) {

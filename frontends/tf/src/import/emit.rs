@@ -1,4 +1,5 @@
-//! Writes a graph as a function, and each of its dataflow loops and conditionals as an op that refers to more.
+//! Writes a graph as a function, and each of its dataflow loops and conditionals as an op that
+//! refers to more.
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
@@ -18,14 +19,30 @@ pub(super) fn function(
     results: &[Tensor],
 ) -> Result<Func> {
     let structure = &Structure::new(graph)?;
-    let enclosed = results.iter().find(|&&result| structure.scope_of(result).is_some());
+    let enclosed = results
+        .iter()
+        .find(|&&result| structure.scope_of(result).is_some());
     if let Some(node) = enclosed.and_then(|result| result.node()) {
-        return Err(graph.fault(node, "it lies inside a loop or a branch, so it cannot be an output"));
+        return Err(graph.fault(
+            node,
+            "it lies inside a loop or a branch, so it cannot be an output",
+        ));
     }
     let mut params = (0..args.len()).map(Tensor::Arg).collect::<IndexSet<_>>();
     let types = params.iter().copied().zip(args).collect();
-    let mut emitter = Emitter { importer, structure, graph, types };
-    let (body, results) = emitter.body(name, None, &mut params, structure.nodes_in(None).collect(), results)?;
+    let mut emitter = Emitter {
+        importer,
+        structure,
+        graph,
+        types,
+    };
+    let (body, results) = emitter.body(
+        name,
+        None,
+        &mut params,
+        structure.nodes_in(None).collect(),
+        results,
+    )?;
     Ok(emitter.finish(body, &params, &results))
 }
 
@@ -37,7 +54,8 @@ struct Emitter<'a, 'm> {
     types: FxHashMap<Tensor, Type>,
 }
 
-/// The tensors that are the arguments of all functions of one construct. What any of them captures is appended.
+/// The tensors that are the arguments of all functions of one construct. What any of them captures
+/// is appended.
 type Params = IndexSet<Tensor>;
 
 /// A function under construction.
@@ -57,13 +75,21 @@ impl Emitter<'_, '_> {
         mut roots: Vec<NodeId>,
         results: &[Tensor],
     ) -> Result<(Body, Vec<Value>)> {
-        let mut body = Body { func: Func::new(name), scope, values: FxHashMap::default() };
+        let mut body = Body {
+            func: Func::new(name),
+            scope,
+            values: FxHashMap::default(),
+        };
         roots.extend(results.iter().filter_map(|result| result.node()));
         for step in self.structure.steps_for(scope, roots) {
             match *step {
                 Step::Node(node) => self.node(&mut body, params, node)?,
                 Step::Construct { first_arm, .. } if first_arm == scope => {}
-                Step::Construct { construct, first_arm, ref closers } => match construct {
+                Step::Construct {
+                    construct,
+                    first_arm,
+                    ref closers,
+                } => match construct {
                     Construct::Loop(_) => self.while_loop(&mut body, params, first_arm, closers)?,
                     _ => self.conditional(&mut body, params, construct, first_arm, closers)?,
                 },
@@ -76,14 +102,20 @@ impl Emitter<'_, '_> {
     fn finish(&self, mut body: Body, params: &Params, results: &[Value]) -> Func {
         self.declare(&mut body.func, params);
         body.func.set_result_types(body.func.types(results));
-        body.func.insert(Point::End(body.func.body()), NewOp::new(Op::Return, results, &Loc::default()));
+        body.func.insert(
+            Point::End(body.func.body()),
+            NewOp::new(Op::Return, results, &Loc::default()),
+        );
         body.func
     }
 
     /// Gives a function the arguments that it still lacks.
     fn declare(&self, func: &mut Func, params: &Params) {
         for param in &params[func.args(func.body()).len()..] {
-            func.add_arg(func.body(), self.types.get(param).cloned().unwrap_or(Type::Any));
+            func.add_arg(
+                func.body(),
+                self.types.get(param).cloned().unwrap_or(Type::Any),
+            );
         }
     }
 
@@ -98,8 +130,13 @@ impl Emitter<'_, '_> {
             if let Some(&value) = body.values.get(&tensor) {
                 return Ok(value);
             }
-            if let Some(node) = tensor.node().filter(|_| body.scope.is_none() || !self.types.contains_key(&tensor)) {
-                return Err(self.graph.fault(node, "its result is read where it has no value"));
+            if let Some(node) = tensor
+                .node()
+                .filter(|_| body.scope.is_none() || !self.types.contains_key(&tensor))
+            {
+                return Err(self
+                    .graph
+                    .fault(node, "its result is read where it has no value"));
             }
             let (index, _) = params.insert_full(tensor);
             self.declare(&mut body.func, params);
@@ -109,10 +146,18 @@ impl Emitter<'_, '_> {
     }
 
     /// Appends an op, whose results are the values of `tensors`.
-    fn append(&mut self, body: &mut Body, op: NewOp, tensors: impl IntoIterator<Item = Tensor>) -> Vec<Value> {
+    fn append(
+        &mut self,
+        body: &mut Body,
+        op: NewOp,
+        tensors: impl IntoIterator<Item = Tensor>,
+    ) -> Vec<Value> {
         let id = body.func.insert(Point::End(body.func.body()), op);
         let results = body.func.results(id).to_vec();
-        tensors.into_iter().zip(&results).for_each(|(tensor, &value)| self.define(body, tensor, value));
+        tensors
+            .into_iter()
+            .zip(&results)
+            .for_each(|(tensor, &value)| self.define(body, tensor, value));
         results
     }
 
@@ -122,7 +167,10 @@ impl Emitter<'_, '_> {
     }
 
     fn node(&mut self, body: &mut Body, params: &mut Params, node: NodeId) -> Result<()> {
-        if matches!(self.graph.op(node), "Enter" | "Switch" | "_SwitchN" | "Merge" | "LoopCond" | "NoOp") {
+        if matches!(
+            self.graph.op(node),
+            "Enter" | "Switch" | "_SwitchN" | "Merge" | "LoopCond" | "NoOp"
+        ) {
             return Ok(());
         }
         let operands = self.values(body, params, self.graph.inputs(node).iter().copied())?;
@@ -130,7 +178,9 @@ impl Emitter<'_, '_> {
         if matches!(self.graph.op(node), "Identity" | "IdentityN") {
             // A TensorArray's flow is declared a float, but carries the list.
             let lists = types.iter_mut().zip(body.func.types(&operands));
-            lists.filter(|(_, given)| matches!(given, Type::Variant(_))).for_each(|(ty, given)| *ty = given);
+            lists
+                .filter(|(_, given)| matches!(given, Type::Variant(_)))
+                .for_each(|(ty, given)| *ty = given);
         }
         let op = NewOp::new(op, &operands, &self.graph.loc(node)).results(types);
         self.append(body, op, (0..).map(|index| Tensor::Result(node, index)));
@@ -145,29 +195,65 @@ impl Emitter<'_, '_> {
         first_arm: Scope,
         merges: &[NodeId],
     ) -> Result<()> {
-        let (graph, structure) = (self.graph, self.structure);
+        let graph = self.graph;
+        let structure = self.structure;
         let mut params = Params::new();
         let mut arms = Vec::new();
         for (index, scope) in structure.arms_from(first_arm).enumerate() {
-            let inputs = merges.iter().flat_map(|&merge| graph.inputs(merge)).copied();
-            let results: Vec<_> = inputs.filter(|&input| structure.scope_of(input) == scope).collect();
-            let controls = merges.iter().flat_map(|&merge| graph.controls(merge)).copied().collect();
-            let name = self.importer.names.fresh(&format!("{}/arm{index}", graph.def(merges[0]).name))?;
+            let inputs = merges
+                .iter()
+                .flat_map(|&merge| graph.inputs(merge))
+                .copied();
+            let results: Vec<_> = inputs
+                .filter(|&input| structure.scope_of(input) == scope)
+                .collect();
+            let controls = merges
+                .iter()
+                .flat_map(|&merge| graph.controls(merge))
+                .copied()
+                .collect();
+            let name = self
+                .importer
+                .names
+                .fresh(&format!("{}/arm{index}", graph.def(merges[0]).name))?;
             arms.push(self.body(&name, scope, &mut params, controls, &results)?);
         }
-        let types: Vec<_> = arms[0].0.func.types(&arms[0].1).iter().map(shapeless).collect();
-        let arms = arms.into_iter().map(|(body, results)| self.finish(body, &params, &results)).collect::<Vec<_>>();
-        let symbols: Vec<_> = arms.into_iter().map(|func| self.importer.add(func)).collect();
+        let types: Vec<_> = arms[0]
+            .0
+            .func
+            .types(&arms[0].1)
+            .iter()
+            .map(shapeless)
+            .collect();
+        let arms = arms
+            .into_iter()
+            .map(|(body, results)| self.finish(body, &params, &results))
+            .collect::<Vec<_>>();
+        let symbols: Vec<_> = arms
+            .into_iter()
+            .map(|func| self.importer.add(func))
+            .collect();
         let (op, selector) = match construct {
-            Construct::Case(index, _) => (source("tf.Case", [("branches", Attr::array(symbols))]), index),
-            Construct::If(predicate) => {
-                (source("tf.If", ["else_branch", "then_branch"].into_iter().zip(symbols)), predicate)
-            }
+            Construct::Case(index, _) => (
+                source("tf.Case", [("branches", Attr::array(symbols))]),
+                index,
+            ),
+            Construct::If(predicate) => (
+                source(
+                    "tf.If",
+                    ["else_branch", "then_branch"].into_iter().zip(symbols),
+                ),
+                predicate,
+            ),
             Construct::Loop(entry) => return Err(graph.fault(entry, "a loop has no arms")),
         };
         let operands = self.values(outer, outer_params, [selector].into_iter().chain(params))?;
         let op = NewOp::new(op, &operands, &graph.loc(merges[0])).results(types);
-        self.append(outer, op, merges.iter().map(|&merge| Tensor::Result(merge, 0)));
+        self.append(
+            outer,
+            op,
+            merges.iter().map(|&merge| Tensor::Result(merge, 0)),
+        );
         Ok(())
     }
 
@@ -178,16 +264,28 @@ impl Emitter<'_, '_> {
         scope: Scope,
         closers: &[NodeId],
     ) -> Result<()> {
-        let (graph, structure) = (self.graph, self.structure);
-        let (mut params, mut initial, mut next) = (Params::new(), Vec::new(), Vec::new());
+        let graph = self.graph;
+        let structure = self.structure;
+        let mut params = Params::new();
+        let mut initial = Vec::new();
+        let mut next = Vec::new();
         for merge in structure.nodes_in(scope) {
-            let Some((entry, back)) = structure.loop_variable(merge) else { continue };
+            let Some((entry, back)) = structure.loop_variable(merge) else {
+                continue;
+            };
             initial.extend(self.values(outer, outer_params, [graph.input(entry, 0)?])?);
-            self.types.insert(Tensor::Result(merge, 0), shapeless(outer.func.ty(initial[params.len()])));
+            self.types.insert(
+                Tensor::Result(merge, 0),
+                shapeless(outer.func.ty(initial[params.len()])),
+            );
             params.insert(Tensor::Result(merge, 0));
             next.push(graph.input(back, 0)?);
         }
-        let test = match *structure.nodes_in(scope).filter(|&node| graph.op(node) == "LoopCond").collect::<Vec<_>>() {
+        let test = match *structure
+            .nodes_in(scope)
+            .filter(|&node| graph.op(node) == "LoopCond")
+            .collect::<Vec<_>>()
+        {
             [test] => test,
             _ => return Err(graph.fault(closers[0], "its loop needs exactly one LoopCond")),
         };
@@ -195,20 +293,40 @@ impl Emitter<'_, '_> {
         let cond = self.importer.names.fresh(&format!("{name}/cond"))?;
         let body = format!("{name}/body");
         let body = self.importer.names.fresh(&body)?;
-        let (cond, go_on) = self.body(&cond, scope, &mut params, Vec::new(), &[Tensor::Result(test, 0)])?;
-        let (mut body, mut results) = self.body(&body, scope, &mut params, closers.to_vec(), &next)?;
+        let (cond, go_on) = self.body(
+            &cond,
+            scope,
+            &mut params,
+            Vec::new(),
+            &[Tensor::Result(test, 0)],
+        )?;
+        let (mut body, mut results) =
+            self.body(&body, scope, &mut params, closers.to_vec(), &next)?;
 
         let captured: Vec<_> = params[initial.len()..].iter().copied().collect();
         results.extend(self.values(&mut body, &mut params, captured.iter().copied())?);
         initial.extend(self.values(outer, outer_params, captured)?);
-        let funcs = [self.finish(cond, &params, &go_on), self.finish(body, &params, &results)];
-        let op = source("tf.While", ["cond", "body"].into_iter().zip(funcs.map(|func| self.importer.add(func))));
+        let funcs = [
+            self.finish(cond, &params, &go_on),
+            self.finish(body, &params, &results),
+        ];
+        let op = source(
+            "tf.While",
+            ["cond", "body"]
+                .into_iter()
+                .zip(funcs.map(|func| self.importer.add(func))),
+        );
         let types: Vec<_> = outer.func.types(&initial).iter().map(shapeless).collect();
-        let finals = self.append(outer, NewOp::new(op, &initial, &graph.loc(test)).results(types), []);
+        let finals = self.append(
+            outer,
+            NewOp::new(op, &initial, &graph.loc(test)).results(types),
+            [],
+        );
 
         for &exit in closers.iter().filter(|&&node| graph.op(node) == "Exit") {
             let variable = params.get_index_of(&structure.resolve(graph.input(exit, 0)?));
-            let variable = variable.ok_or_else(|| graph.fault(exit, "its input is not a variable of its loop"))?;
+            let variable = variable
+                .ok_or_else(|| graph.fault(exit, "its input is not a variable of its loop"))?;
             self.define(outer, Tensor::Result(exit, 0), finals[variable]);
         }
         Ok(())
@@ -216,7 +334,13 @@ impl Emitter<'_, '_> {
 }
 
 fn source<'a>(name: &str, attrs: impl IntoIterator<Item = (&'a str, Attr)>) -> Op {
-    Op::source(name, attrs.into_iter().map(|(name, attr)| (name.into(), attr)).collect::<Attrs>())
+    Op::source(
+        name,
+        attrs
+            .into_iter()
+            .map(|(name, attr)| (name.into(), attr))
+            .collect::<Attrs>(),
+    )
 }
 
 /// What holds for a value of this type on every path and in every iteration.

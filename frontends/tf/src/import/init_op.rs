@@ -1,9 +1,9 @@
 //! What a SavedModel's init op does to the variables that the outputs read.
 //!
-//! TensorFlow runs that op once, after it has restored the variables. Most only fill lookup tables, and reach no
-//! variable that matters here. Any other becomes a function without effects, from the saved values to the final ones,
-//! and the model calls it in place of those variables. All that it reads is constant, so it folds when the model is
-//! compiled.
+//! TensorFlow runs that op once, after it has restored the variables. Most only fill lookup tables,
+//! and reach no variable that matters here. Any other becomes a function without effects, from the
+//! saved values to the final ones, and the model calls it in place of those variables. All that it
+//! reads is constant, so it folds when the model is compiled.
 //!
 //! ```text
 //! %w = tf.VarHandleOp {shared_name = "w"}        %w = tf.PartitionedCall {f = @init}
@@ -24,7 +24,8 @@ use crate::proto::{GraphDef, NodeDef};
 use crate::support::{is_variable, writes_variable};
 use crate::{Result, ops, refusal};
 
-/// Returns the functions of the StableHLO modules that the init op calls, which must join the module last.
+/// Returns the functions of the StableHLO modules that the init op calls, which must join the
+/// module last.
 pub(super) fn apply(
     module: &mut Module,
     graph: &GraphDef,
@@ -32,12 +33,18 @@ pub(super) fn apply(
     node: &str,
     names: &mut Names,
 ) -> Result<Vec<Func>> {
-    let read: FxHashSet<_> = module.funcs().flat_map(variables_in).map(|(_, name)| name).collect();
+    let read: FxHashSet<_> = module
+        .funcs()
+        .flat_map(variables_in)
+        .map(|(_, name)| name)
+        .collect();
     if read.is_empty() {
         return Ok(Vec::new());
     }
     let mut graph = Graph::new(&graph.node)?;
-    let root = graph.node(node).map_err(|cause| refusal(format!("the init op is missing: {cause}")))?;
+    let root = graph
+        .node(node)
+        .map_err(|cause| refusal(format!("the init op is missing: {cause}")))?;
     graph.reach(&[], &[root])?;
     let mut wanted = reached_variables(&graph, library);
     wanted.retain(|name| read.contains(name));
@@ -50,7 +57,9 @@ pub(super) fn apply(
     for func in module.funcs_mut() {
         call_in_place_of_variables(func, &symbol, &wanted);
     }
-    let entry = init.func_mut(Module::ENTRY).expect("the init op has been imported");
+    let entry = init
+        .func_mut(Module::ENTRY)
+        .expect("the init op has been imported");
     entry.set_name(symbol.into());
     entry.set_public(false);
     for func in init.funcs() {
@@ -72,7 +81,9 @@ fn reached_variables(graph: &Graph, library: &Library) -> IndexSet<VariableName>
         for attr in def.attr.values() {
             match &attr.value {
                 Some(AttrValue::Func(function)) => callees.push(&function.name),
-                Some(AttrValue::List(list)) => callees.extend(list.func.iter().map(|function| &function.name)),
+                Some(AttrValue::List(list)) => {
+                    callees.extend(list.func.iter().map(|function| &function.name))
+                }
                 _ => {}
             }
         }
@@ -85,7 +96,8 @@ fn reached_variables(graph: &Graph, library: &Library) -> IndexSet<VariableName>
     variables
 }
 
-/// A module whose entry returns what the `wanted` variables hold once the graph has run, and its StableHLO functions.
+/// A module whose entry returns what the `wanted` variables hold once the graph has run, and its
+/// StableHLO functions.
 fn final_values(
     graph: &Graph,
     library: &Library,
@@ -97,14 +109,26 @@ fn final_values(
     let entry = emit::function(&mut importer, Module::ENTRY, graph, Vec::new(), &[])?;
     let (mut module, embedded) = importer.finish(entry)?;
     tensor_arrays::thread(&mut module)?;
-    thread_states(&mut module, &mut Variables { wanted, handles: FxHashMap::default() })?;
+    thread_states(
+        &mut module,
+        &mut Variables {
+            wanted,
+            handles: FxHashMap::default(),
+        },
+    )?;
     // Filling a table, the usual effect, cannot matter: an op that would read the table is refused.
     prune(&mut module, &[], Effects::Drop);
 
     for func in module.funcs() {
-        let is_random = |&id: &OpId| func.op(id).name().strip_prefix("tf.").is_some_and(ops::is_random);
+        let is_random = |&id: &OpId| {
+            func.op(id)
+                .name()
+                .strip_prefix("tf.")
+                .is_some_and(ops::is_random)
+        };
         if let Some(id) = func.ops(func.body()).find(is_random) {
-            let cause = "the init op gives a variable random values, so it would differ from load to load";
+            let cause =
+                "the init op gives a variable random values, so it would differ from load to load";
             return Err(fault(func, id, cause));
         }
     }
@@ -119,8 +143,12 @@ fn call_in_place_of_variables(func: &mut Func, init: &str, wanted: &IndexSet<Var
     if replaced.is_empty() {
         return;
     }
-    let call = Op::source("tf.PartitionedCall", [("f".into(), Attr::Symbol(init.into()))].into());
-    let call = NewOp::new(call, &[], &Loc::default().with_node(init)).results(vec![Type::Any; wanted.len()]);
+    let call = Op::source(
+        "tf.PartitionedCall",
+        [("f".into(), Attr::Symbol(init.into()))].into(),
+    );
+    let call = NewOp::new(call, &[], &Loc::default().with_node(init))
+        .results(vec![Type::Any; wanted.len()]);
     let call = func.insert(Point::Start(func.body()), call);
     for (id, position) in replaced {
         let value = func.results(call)[position];
@@ -159,13 +187,19 @@ impl Kind for Variables<'_> {
             }
         }
         if let ("Identity", &[operand], &[result]) = (name, &*operands, func.results(id)) {
-            // What TensorFlow 1 reads from a reference variable shares its memory, and so shows later assignments.
+            // What TensorFlow 1 reads from a reference variable shares its memory, and so shows
+            // later assignments.
             resources.alias(result, operand);
         }
         let mut handles = operands.clone();
-        handles.retain(|&operand| is_handle(func.ty(operand)) && resources.state(operand).is_some());
+        handles
+            .retain(|&operand| is_handle(func.ty(operand)) && resources.state(operand).is_some());
         if writes_variable(name) && handles.first() != operands.first() {
-            return Err(fault(func, id, "the init op writes a variable whose handle cannot be traced"));
+            return Err(fault(
+                func,
+                id,
+                "the init op writes a variable whose handle cannot be traced",
+            ));
         }
 
         let formula = match name {
@@ -175,13 +209,18 @@ impl Kind for Variables<'_> {
             _ => None,
         };
         if let (Some((formula, inputs)), &[handle, _]) = (formula, &*operands) {
-            let assigned = NewOp::new(Op::source(formula, Attrs::new()), &func.operands(id)[inputs], func.loc(id));
+            let assigned = NewOp::new(
+                Op::source(formula, Attrs::new()),
+                &func.operands(id)[inputs],
+                func.loc(id),
+            );
             let contents = func.insert_value(Point::Before(id), assigned, Type::Any);
             resources.write(handle, vec![contents]);
             // The op on a reference variable gives that reference.
             func.replace_op(id, &vec![handle; func.results(id).len()]);
         } else if !is_return && (writes_variable(name) || may_write(name)) {
-            // The contents become a result of the op, which is then refused if an output needs them.
+            // The contents become a result of the op, which is then refused if an output needs
+            // them.
             for handle in handles {
                 resources.write(handle, vec![func.add_result(id, Type::Any)]);
             }
@@ -191,9 +230,19 @@ impl Kind for Variables<'_> {
 }
 
 impl Variables<'_> {
-    fn declare(&mut self, func: &Func, id: OpId, name: VariableName, resources: &mut Resources) -> Result<()> {
+    fn declare(
+        &mut self,
+        func: &Func,
+        id: OpId,
+        name: VariableName,
+        resources: &mut Resources,
+    ) -> Result<()> {
         if !func.is_public() {
-            return Err(fault(func, id, "the init op opens a variable inside a function, a branch or a loop"));
+            return Err(fault(
+                func,
+                id,
+                "the init op opens a variable inside a function, a branch or a loop",
+            ));
         }
         let handle = func.results(id)[0];
         let first = *self.handles.entry(name).or_insert(handle);
@@ -208,8 +257,13 @@ impl Variables<'_> {
     fn return_wanted(&self, func: &mut Func, resources: &Resources) -> Result<()> {
         let mut contents = Vec::new();
         for name in self.wanted {
-            let state = self.handles.get(name).and_then(|&handle| resources.state(handle));
-            contents.extend(state.ok_or_else(|| refusal("the init op opens a variable inside a function"))?);
+            let state = self
+                .handles
+                .get(name)
+                .and_then(|&handle| resources.state(handle));
+            contents.extend(
+                state.ok_or_else(|| refusal("the init op opens a variable inside a function"))?,
+            );
         }
         append_results(func, &contents);
         Ok(())
@@ -218,5 +272,6 @@ impl Variables<'_> {
 
 /// Whether nothing is known of what an op does to a variable that it is given.
 fn may_write(op: &str) -> bool {
-    ops::results(op).is_none() && !matches!(op, "IsVariableInitialized" | "DisableCopyOnRead" | "SaveV2")
+    ops::results(op).is_none()
+        && !matches!(op, "IsVariableInitialized" | "DisableCopyOnRead" | "SaveV2")
 }

@@ -1,6 +1,8 @@
-//! Folds the string operands of each `tf.Assert` into its attribute `message`, since `core` has no strings.
+//! Folds the string operands of each `tf.Assert` into its attribute `message`, since `core` has no
+//! strings.
 //!
-//! The message is an array with a string for each string operand, and `unit` for each operand that remains.
+//! The message is an array with a string for each string operand, and `unit` for each operand that
+//! remains.
 
 use rustc_hash::FxHashMap;
 use tenon_ir::limits::MAX_NESTING;
@@ -17,14 +19,21 @@ pub(super) fn resolve(module: &mut Module) {
     let messages: Vec<Vec<_>> = module
         .funcs()
         .map(|func| {
-            let asserts = func.ops(func.body()).filter(|&id| func.op(id).name() == "tf.Assert");
-            asserts.map(|id| (id, message(&callers, func, id))).collect()
+            let asserts = func
+                .ops(func.body())
+                .filter(|&id| func.op(id).name() == "tf.Assert");
+            asserts
+                .map(|id| (id, message(&callers, func, id)))
+                .collect()
         })
         .collect();
     for (func, messages) in module.funcs_mut().zip(messages) {
         for (id, parts) in messages {
             func.retain_operands(id, |index| index == 0 || parts[index - 1] == Attr::Unit);
-            func.set_op(id, Op::source("tf.Assert", [("message".into(), Attr::array(parts))].into()));
+            func.set_op(
+                id,
+                Op::source("tf.Assert", [("message".into(), Attr::array(parts))].into()),
+            );
         }
     }
 }
@@ -33,10 +42,20 @@ fn callers(module: &Module) -> Callers<'_> {
     let mut callers = Callers::default();
     for func in module.funcs() {
         for id in func.ops(func.body()) {
-            let Some(Callees { selectors, bodies, test }) = Callees::of(module, func, id) else { continue };
+            let Some(Callees {
+                selectors,
+                bodies,
+                test,
+            }) = Callees::of(module, func, id)
+            else {
+                continue;
+            };
             for callee in bodies.into_iter().chain(test) {
                 let call = Some((func, &func.operands(id)[selectors..]));
-                callers.entry(callee.name()).and_modify(|only| *only = None).or_insert(call);
+                callers
+                    .entry(callee.name())
+                    .and_modify(|only| *only = None)
+                    .or_insert(call);
             }
         }
     }
@@ -45,7 +64,9 @@ fn callers(module: &Module) -> Callers<'_> {
 
 fn message(callers: &Callers, func: &Func, assert: OpId) -> Vec<Attr> {
     let part = |&value: &Value| match func.ty(value) {
-        Type::Opaque(name) if **name == *STRING => text(callers, func, value).unwrap_or("<string>".into()).into(),
+        Type::Opaque(name) if **name == *STRING => text(callers, func, value)
+            .unwrap_or("<string>".into())
+            .into(),
         _ => Attr::Unit,
     };
     func.operands(assert).iter().skip(1).map(part).collect()
@@ -57,12 +78,19 @@ fn text<'a>(callers: &Callers<'a>, mut func: &'a Func, mut value: Value) -> Opti
         match func.producer(value) {
             Some((op, &[source])) if op.name() == "tf.Identity" => value = source,
             Some((Op::Source { name, attrs }, _)) if &**name == "tf.Const" => {
-                let strings = attrs.get("value")?.as_array()?.iter().filter_map(Attr::as_str);
+                let strings = attrs
+                    .get("value")?
+                    .as_array()?
+                    .iter()
+                    .filter_map(Attr::as_str);
                 return Some(strings.collect::<Vec<_>>().join(" "));
             }
             Some(_) => return None,
             None => {
-                let position = func.args(func.body()).iter().position(|&arg| arg == value)?;
+                let position = func
+                    .args(func.body())
+                    .iter()
+                    .position(|&arg| arg == value)?;
                 let (caller, args) = (*callers.get(&**func.name())?)?;
                 (func, value) = (caller, args[position]);
             }

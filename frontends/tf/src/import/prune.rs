@@ -1,5 +1,5 @@
-//! Drops all that no output and no effect needs, across functions: a result that no caller reads goes, and with it the
-//! ops, arguments and carried values that only it used.
+//! Drops all that no output and no effect needs, across functions: a result that no caller reads
+//! goes, and with it the ops, arguments and carried values that only it used.
 
 use std::sync::Arc;
 
@@ -30,8 +30,14 @@ pub(super) enum Effects {
 /// Returns which arguments of the entry remain. Those at the positions `required` always do.
 pub(super) fn prune(module: &mut Module, required: &[usize], effects: Effects) -> Vec<bool> {
     let needed = Needs::new(module, effects).close(required);
-    let entry = module.func(Module::ENTRY).expect("the entry has been imported");
-    let kept = entry.args(entry.body()).iter().map(|&arg| needed.contains(&(0, Item::Value(arg)))).collect();
+    let entry = module
+        .func(Module::ENTRY)
+        .expect("the entry has been imported");
+    let kept = entry
+        .args(entry.body())
+        .iter()
+        .map(|&arg| needed.contains(&(0, Item::Value(arg))))
+        .collect();
     for (index, func) in module.funcs_mut().enumerate() {
         sweep(func, |item| needed.contains(&(index, item)));
     }
@@ -49,8 +55,17 @@ struct Needs<'a> {
 
 impl<'a> Needs<'a> {
     fn new(module: &'a Module, effects: Effects) -> Self {
-        let positions = module.funcs().map(|func| func.name().clone()).zip(0..).collect();
-        let mut needs = Self { module, effects, positions, edges: FxHashMap::default() };
+        let positions = module
+            .funcs()
+            .map(|func| func.name().clone())
+            .zip(0..)
+            .collect();
+        let mut needs = Self {
+            module,
+            effects,
+            positions,
+            edges: FxHashMap::default(),
+        };
         for func in module.funcs() {
             func.ops(func.body()).for_each(|id| needs.add_op(func, id));
         }
@@ -86,13 +101,23 @@ impl<'a> Needs<'a> {
 
     fn add_op(&mut self, func: &Func, id: OpId) {
         let position = self.positions[func.name()];
-        let (op, operand) = ((position, Item::Op(id)), |index| (position, Item::Operand(id, index)));
+        let op = (position, Item::Op(id));
+        let operand = |index| (position, Item::Operand(id, index));
         let result = |index: usize| (position, Item::Value(func.results(id)[index]));
-        let (operands, results) = (func.operands(id).len(), func.results(id).len());
-        (0..operands).for_each(|i| self.need(operand(i), (position, Item::Value(func.operands(id)[i]))));
-        let Op::Source { name, attrs } = func.op(id) else { return };
+        let operands = func.operands(id).len();
+        let results = func.results(id).len();
+        (0..operands)
+            .for_each(|i| self.need(operand(i), (position, Item::Value(func.operands(id)[i]))));
+        let Op::Source { name, attrs } = func.op(id) else {
+            return;
+        };
 
-        let Some(Callees { selectors, bodies, test }) = Callees::of(self.module, func, id) else {
+        let Some(Callees {
+            selectors,
+            bodies,
+            test,
+        }) = Callees::of(self.module, func, id)
+        else {
             (0..operands).for_each(|index| self.need(op, operand(index)));
             (0..results).for_each(|index| self.tie(op, result(index)));
             let is_effect = results == 0 || name.strip_prefix("tf.").is_some_and(has_effect);
@@ -100,7 +125,10 @@ impl<'a> Needs<'a> {
                 self.need(self.end(func), op);
             }
             let module = self.module;
-            let referred = attrs.values().flat_map(|attr| attr.symbols()).filter_map(|name| module.func(name));
+            let referred = attrs
+                .values()
+                .flat_map(|attr| attr.symbols())
+                .filter_map(|name| module.func(name));
             return referred.for_each(|callee| self.need_whole(op, callee));
         };
         // A call may be there for an effect alone.
@@ -111,7 +139,8 @@ impl<'a> Needs<'a> {
         (0..selectors).for_each(|index| self.need(op, operand(index)));
         for &callee in bodies.iter().chain(&test) {
             self.need(op, self.end(callee));
-            (selectors..operands).for_each(|index| self.tie(operand(index), self.arg(callee, index - selectors)));
+            (selectors..operands)
+                .for_each(|index| self.tie(operand(index), self.arg(callee, index - selectors)));
         }
         for body in bodies {
             (0..results).for_each(|index| self.tie(result(index), self.returned(body, index)));
@@ -125,11 +154,15 @@ impl<'a> Needs<'a> {
     fn need_whole(&mut self, from: Key, func: &Func) {
         self.need(from, self.end(func));
         (0..func.args(func.body()).len()).for_each(|index| self.need(from, self.arg(func, index)));
-        (0..func.result_types().len()).for_each(|index| self.need(from, self.returned(func, index)));
+        (0..func.result_types().len())
+            .for_each(|index| self.need(from, self.returned(func, index)));
     }
 
     fn close(&self, required: &[usize]) -> FxHashSet<Key> {
-        let entry = self.module.func(Module::ENTRY).expect("the entry has been imported");
+        let entry = self
+            .module
+            .func(Module::ENTRY)
+            .expect("the entry has been imported");
         let outputs = (0..entry.result_types().len()).map(|index| self.returned(entry, index));
         let inputs = required.iter().map(|&index| self.arg(entry, index));
         let mut pending: Vec<_> = outputs.chain(inputs).chain([self.end(entry)]).collect();

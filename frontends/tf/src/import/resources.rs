@@ -1,15 +1,17 @@
 //! Turns the changes that ops make to resources into dataflow.
 //!
-//! TensorFlow keeps a resource behind a handle, and an op sees all that earlier ops did to it, whichever edges order
-//! them. The ops of an imported function are in an order that respects every edge. So this walk goes through them with
-//! the current *state* of each resource, which is a few values, and a [`Kind`] rewrites the ops that read or change it.
+//! TensorFlow keeps a resource behind a handle, and an op sees all that earlier ops did to it,
+//! whichever edges order them. The ops of an imported function are in an order that respects every
+//! edge. So this walk goes through them with the current *state* of each resource, which is a few
+//! values, and a [`Kind`] rewrites the ops that read or change it.
 //!
 //! ```text
 //! func @body(%h) { write(%h, %x); return %h }     func @body(%h, %s) { %t = write(%s, %x); return %h, %t }
 //! ```
 //!
-//! Every function takes and returns a state for each handle among its arguments, so that callers and callees agree
-//! without an analysis; pruning then drops the states that nothing reads. A write that cannot be followed is refused.
+//! Every function takes and returns a state for each handle among its arguments, so that callers
+//! and callees agree without an analysis; pruning then drops the states that nothing reads. A write
+//! that cannot be followed is refused.
 
 use std::sync::Arc;
 
@@ -91,7 +93,8 @@ impl Writes {
             if let Some(fault) = self.forbidden.remove(&parameter) {
                 return Err(fault);
             }
-            self.direct.extend(self.passed_from.remove(&parameter).into_iter().flatten());
+            self.direct
+                .extend(self.passed_from.remove(&parameter).into_iter().flatten());
         }
         Ok(())
     }
@@ -101,8 +104,10 @@ pub(super) fn thread_states(module: &mut Module, kind: &mut dyn Kind) -> Result<
     let calls = calls::all(module);
     let every_call = || calls.iter().flat_map(FxHashMap::values);
     let tests: FxHashSet<_> = every_call().filter_map(|call| call.test.as_ref()).collect();
-    let loop_bodies: FxHashSet<_> =
-        every_call().filter(|call| call.test.is_some()).flat_map(|call| &call.bodies).collect();
+    let loop_bodies: FxHashSet<_> = every_call()
+        .filter(|call| call.test.is_some())
+        .flat_map(|call| &call.bodies)
+        .collect();
 
     let mut writes = Writes::default();
     for (func, calls) in module.funcs_mut().zip(&calls) {
@@ -139,7 +144,8 @@ struct Walk<'a> {
     resources: Resources,
     /// The arguments that are handles, and their positions.
     handles: Vec<(usize, Value)>,
-    /// The results of calls. Like those of unknown ops, they are handles to resources of other kinds, such as tables.
+    /// The results of calls. Like those of unknown ops, they are handles to resources of other
+    /// kinds, such as tables.
     foreign: FxHashSet<Value>,
     writes: &'a mut Writes,
 }
@@ -152,7 +158,11 @@ impl Walk<'_> {
         let body = self.func.body();
         for (position, arg) in self.func.args(body).to_vec().into_iter().enumerate() {
             if is_handle(self.func.ty(arg)) {
-                let state = self.state_types.iter().map(|ty| self.func.add_arg(body, ty.clone())).collect();
+                let state = self
+                    .state_types
+                    .iter()
+                    .map(|ty| self.func.add_arg(body, ty.clone()))
+                    .collect();
                 self.resources.create(arg, state);
                 self.handles.push((position, arg));
             }
@@ -175,7 +185,8 @@ impl Walk<'_> {
         let positions = call.args_where(is_handle);
         for (at, operand) in operands.iter_mut().enumerate() {
             // A reference variable that is passed as a tensor gives its contents.
-            let is_tensor = at < call.selectors || positions.binary_search(&(at - call.selectors)).is_err();
+            let is_tensor =
+                at < call.selectors || positions.binary_search(&(at - call.selectors)).is_err();
             if let Some(state) = self.resources.state(*operand).filter(|_| is_tensor) {
                 *operand = state[0];
             }
@@ -185,32 +196,65 @@ impl Walk<'_> {
         let mut passed = FxHashMap::default();
         for position in positions {
             let handle = operands[call.selectors + position];
-            let returned: Vec<_> = self.state_types.iter().map(|ty| self.func.add_result(id, ty.clone())).collect();
+            let returned: Vec<_> = self
+                .state_types
+                .iter()
+                .map(|ty| self.func.add_result(id, ty.clone()))
+                .collect();
             if let Some(test) = &call.test {
-                self.forbid(id, test, position, "the condition of its loop writes a resource");
+                self.forbid(
+                    id,
+                    test,
+                    position,
+                    "the condition of its loop writes a resource",
+                );
             }
             let Some(origin) = self.resources.origin(handle) else {
                 // The handle fills the places of the state that it lacks.
                 operands.extend(self.state_types.iter().map(|_| handle));
-                let is_foreign = self.foreign.contains(&handle) || *self.func.ty(handle) == Type::Any;
+                let is_foreign =
+                    self.foreign.contains(&handle) || *self.func.ty(handle) == Type::Any;
                 for body in call.bodies.iter().filter(|_| !is_foreign) {
-                    self.forbid(id, body, position, "it writes a resource whose handle cannot be traced");
+                    self.forbid(
+                        id,
+                        body,
+                        position,
+                        "it writes a resource whose handle cannot be traced",
+                    );
                 }
                 continue;
             };
             operands.extend(&self.resources.states[&origin]);
-            let caller =
-                self.handles.iter().find(|&&(_, arg)| arg == origin).map(|&(at, _)| (self.func.name().clone(), at));
+            let caller = self
+                .handles
+                .iter()
+                .find(|&&(_, arg)| arg == origin)
+                .map(|&(at, _)| (self.func.name().clone(), at));
             let twin = passed.insert(origin, (position, returned));
             for body in &call.bodies {
-                self.writes.passed_from.entry((body.clone(), position)).or_default().extend(caller.clone());
+                self.writes
+                    .passed_from
+                    .entry((body.clone(), position))
+                    .or_default()
+                    .extend(caller.clone());
                 if let Some((twin, _)) = twin {
-                    self.forbid(id, body, position, "it writes a resource that it is given twice");
-                    self.forbid(id, body, twin, "it writes a resource that it is given twice");
+                    self.forbid(
+                        id,
+                        body,
+                        position,
+                        "it writes a resource that it is given twice",
+                    );
+                    self.forbid(
+                        id,
+                        body,
+                        twin,
+                        "it writes a resource that it is given twice",
+                    );
                 }
             }
             if call.test.is_some() {
-                self.resources.alias(self.func.results(id)[position], handle);
+                self.resources
+                    .alias(self.func.results(id)[position], handle);
             }
         }
         self.func.set_operands(id, &operands);
@@ -220,22 +264,32 @@ impl Walk<'_> {
     }
 
     fn forbid(&mut self, id: OpId, callee: &Arc<str>, position: usize, cause: &str) {
-        self.writes.forbidden.insert((callee.clone(), position), fault(self.func, id, cause));
+        self.writes
+            .forbidden
+            .insert((callee.clone(), position), fault(self.func, id, cause));
     }
 
-    /// A caller takes a loop's handles to stay as they are, and any other handle that it is given back to be a new one.
+    /// A caller takes a loop's handles to stay as they are, and any other handle that it is given
+    /// back to be a new one.
     fn check_returned_handles(&self, is_loop_body: bool) -> Result<()> {
         let returned = self.func.operands(calls::return_op(self.func));
         let are_traceable = if is_loop_body {
-            self.handles.iter().all(|&(position, arg)| self.resources.origin(returned[position]) == Some(arg))
+            self.handles
+                .iter()
+                .all(|&(position, arg)| self.resources.origin(returned[position]) == Some(arg))
         } else {
-            self.func.is_public() || returned.iter().all(|&value| self.resources.origin(value).is_none())
+            self.func.is_public()
+                || returned
+                    .iter()
+                    .all(|&value| self.resources.origin(value).is_none())
         };
         if are_traceable {
             return Ok(());
         }
         let name = self.func.name();
-        Err(crate::refusal(format!("function {name:?} returns a handle, so writes to its resource cannot be traced")))
+        Err(crate::refusal(format!(
+            "function {name:?} returns a handle, so writes to its resource cannot be traced"
+        )))
     }
 
     /// A loop's condition has only its one result.
@@ -244,7 +298,9 @@ impl Walk<'_> {
         for &(position, arg) in &self.handles {
             states.extend(&self.resources.states[&arg]);
             if self.resources.written.contains(&arg) {
-                self.writes.direct.push((self.func.name().clone(), position));
+                self.writes
+                    .direct
+                    .push((self.func.name().clone(), position));
             }
         }
         calls::append_results(self.func, if is_test { &[] } else { &states });

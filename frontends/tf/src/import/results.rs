@@ -1,8 +1,8 @@
 //! The number, names and element types of a node's results, from its row in the table of ops.
 //!
-//! A row lists results separated by spaces, each as `[name:][count*]type`. The count is an attribute. The type is an
-//! element type such as `i32`; `list` or `handle`; or an attribute that holds one type or several, with its default
-//! after `=`. Only ops with several results need names.
+//! A row lists results separated by spaces, each as `[name:][count*]type`. The count is an
+//! attribute. The type is an element type such as `i32`; `list` or `handle`; or an attribute that
+//! holds one type or several, with its default after `=`. Only ops with several results need names.
 
 use tenon_ir::{ElementType, TensorType, Type};
 
@@ -23,12 +23,19 @@ pub(super) fn plain_op(def: &NodeDef) -> &str {
 
 /// The types of all results; `None` if the op is unknown.
 pub(super) fn types(def: &NodeDef) -> Option<Vec<Type>> {
-    Some(groups(def)?.flat_map(|group| (0..group.len()).map(move |index| group.ty(index))).collect())
+    Some(
+        groups(def)?
+            .flat_map(|group| (0..group.len()).map(move |index| group.ty(index)))
+            .collect(),
+    )
 }
 
-/// The position among all results of the one that has `index` among those called `name`; `None` if there is none.
+/// The position among all results of the one that has `index` among those called `name`; `None` if
+/// there is none.
 pub(super) fn position(def: &NodeDef, name: Option<&str>, index: usize) -> Option<usize> {
-    let Some(groups) = groups(def) else { return Some(index) };
+    let Some(groups) = groups(def) else {
+        return Some(index);
+    };
     let mut first = 0;
     for group in groups {
         if name.is_some_and(|name| group.name.is_none_or(|own| own == name)) {
@@ -56,11 +63,19 @@ fn groups(def: &NodeDef) -> Option<impl Iterator<Item = Group<'_>>> {
         "LoopCond" => "i1",
         op => crate::ops::results(op)?,
     };
-    let split = |text: &'static str, at| text.split_once(at).map_or((None, text), |(head, tail)| (Some(head), tail));
+    let split = |text: &'static str, at| {
+        text.split_once(at)
+            .map_or((None, text), |(head, tail)| (Some(head), tail))
+    };
     Some(row.split_whitespace().map(move |group| {
         let (name, rest) = split(group, ':');
         let (count, ty) = split(rest, '*');
-        Group { def, name, count, ty }
+        Group {
+            def,
+            name,
+            count,
+            ty,
+        }
     }))
 }
 
@@ -70,7 +85,10 @@ impl Group<'_> {
     }
 
     fn len(&self) -> usize {
-        match (self.count.and_then(|count| self.attr(count)), self.attr(self.ty)) {
+        match (
+            self.count.and_then(|count| self.attr(count)),
+            self.attr(self.ty),
+        ) {
             (Some(&Value::I(count)), _) => count.clamp(0, MAX_RESULTS as i64) as usize,
             (_, Some(Value::List(list))) => list.r#type.len(),
             _ => usize::from(self.count.is_none()),
@@ -81,12 +99,14 @@ impl Group<'_> {
         let (attr, default) = self.ty.split_once('=').unwrap_or((self.ty, self.ty));
         match (self.attr(attr), default) {
             (Some(&Value::Type(number)), _) => tensor::unranked(number),
-            (Some(Value::List(list)), _) => {
-                list.r#type.get(index).map_or(Type::Any, |&number| tensor::unranked(number))
-            }
+            (Some(Value::List(list)), _) => list
+                .r#type
+                .get(index)
+                .map_or(Type::Any, |&number| tensor::unranked(number)),
             (_, "list") => Type::Variant(None),
             (_, "handle") => Type::Resource(None),
-            _ => ElementType::from_name(default).map_or(Type::Any, |element| TensorType::unranked(element).into()),
+            _ => ElementType::from_name(default)
+                .map_or(Type::Any, |element| TensorType::unranked(element).into()),
         }
     }
 }

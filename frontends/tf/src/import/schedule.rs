@@ -1,4 +1,5 @@
-//! Orders the nodes of a graph so that each follows what it depends on, with chosen nodes taken together.
+//! Orders the nodes of a graph so that each follows what it depends on, with chosen nodes taken
+//! together.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
@@ -6,10 +7,11 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use super::graph::{Graph, NodeId};
 use crate::Result;
 
-/// The reached nodes in steps: in the file's order where edges allow, and ignoring the back edges of loops.
+/// The reached nodes in steps: in the file's order where edges allow, and ignoring the back edges
+/// of loops.
 ///
-/// A node with no group is a step of its own. The nodes of a group wait for each other, and make one step. If nothing
-/// else can run, a group that `may_split` gives up the nodes that are ready.
+/// A node with no group is a step of its own. The nodes of a group wait for each other, and make
+/// one step. If nothing else can run, a group that `may_split` gives up the nodes that are ready.
 pub(super) fn steps<G: Ord + Copy>(
     graph: &Graph,
     group_of: impl Fn(NodeId) -> Option<G>,
@@ -29,7 +31,11 @@ pub(super) fn steps<G: Ord + Copy>(
         }
     }
 
-    let mut ready: BinaryHeap<_> = graph.reached().filter(|&node| blockers[node] == 0).map(Reverse).collect();
+    let mut ready: BinaryHeap<_> = graph
+        .reached()
+        .filter(|&node| blockers[node] == 0)
+        .map(Reverse)
+        .collect();
     let mut splittable = BTreeSet::new();
     let mut steps = Vec::new();
     loop {
@@ -67,6 +73,10 @@ impl Group {
     fn arrive(&mut self, node: NodeId) -> Vec<NodeId> {
         self.ready.push(node);
         self.blocked -= 1;
-        if self.blocked == 0 { std::mem::take(&mut self.ready) } else { Vec::new() }
+        if self.blocked == 0 {
+            std::mem::take(&mut self.ready)
+        } else {
+            Vec::new()
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! Makes the random ops of a function that have one seed draw the same numbers.
 //!
-//! In TensorFlow each such op has a generator of its own, so they keep in step: that is how examples and their labels
-//! are shuffled alike. `core.random` counts its draws by seed instead, so these ops get one draw as a last operand.
+//! In TensorFlow each such op has a generator of its own, so they keep in step: that is how
+//! examples and their labels are shuffled alike. `core.random` counts its draws by seed instead, so
+//! these ops get one draw as a last operand.
 
 use indexmap::IndexMap;
 use tenon_ir::{Attr, ElementType, Func, NewOp, Op, OpId, Point, Type};
@@ -26,7 +27,9 @@ pub(super) fn share_draws(func: &mut Func) {
 }
 
 fn seed_of(op: &Op) -> Option<i64> {
-    let Op::Source { name, attrs } = op else { return None };
+    let Op::Source { name, attrs } = op else {
+        return None;
+    };
     if !name.strip_prefix("tf.").is_some_and(is_random) {
         return None;
     }

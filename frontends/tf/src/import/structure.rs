@@ -1,8 +1,8 @@
 //! Finds the loops and conditionals that TensorFlow 1 spells as dataflow.
 //!
-//! Every node runs in one *scope*: the top level, a loop, or one arm of a conditional. `Enter` and `Switch` lead into
-//! a scope and `Exit` and `Merge` out of it; any other node is in the innermost scope that an edge comes from. A graph
-//! whose scopes do not nest is refused.
+//! Every node runs in one *scope*: the top level, a loop, or one arm of a conditional. `Enter` and
+//! `Switch` lead into a scope and `Exit` and `Merge` out of it; any other node is in the innermost
+//! scope that an edge comes from. A graph whose scopes do not nest is refused.
 
 use indexmap::IndexSet;
 use tenon_ir::limits::MAX_NESTING;
@@ -84,15 +84,20 @@ impl<'a> Structure<'a> {
         Ok(structure)
     }
 
-    /// Groups the closers into ops. Two conditionals with one predicate share an op unless one needs the other.
+    /// Groups the closers into ops. Two conditionals with one predicate share an op unless one
+    /// needs the other.
     fn order(&mut self) -> Result<()> {
         let may_split = |arm: usize| !matches!(self.arms[arm].construct, Construct::Loop(_));
         for nodes in schedule::steps(self.graph, |node| self.closes[node], may_split)? {
-            nodes.iter().for_each(|&node| self.step_of[node] = self.steps.len());
+            nodes
+                .iter()
+                .for_each(|&node| self.step_of[node] = self.steps.len());
             self.steps.push(match self.closes[nodes[0]] {
-                Some(arm) => {
-                    Step::Construct { construct: self.arms[arm].construct, first_arm: Some(arm), closers: nodes }
-                }
+                Some(arm) => Step::Construct {
+                    construct: self.arms[arm].construct,
+                    first_arm: Some(arm),
+                    closers: nodes,
+                },
                 None => Step::Node(nodes[0]),
             });
         }
@@ -100,9 +105,19 @@ impl<'a> Structure<'a> {
     }
 
     fn place_entries(&mut self, entries: &[NodeId]) -> Result<()> {
-        let outer = entries.iter().map(|&entry| self.incoming_scope(entry)).collect::<Result<Vec<_>>>()?;
+        let outer = entries
+            .iter()
+            .map(|&entry| self.incoming_scope(entry))
+            .collect::<Result<Vec<_>>>()?;
         let parent = self.innermost(entries[0], outer)?;
-        let scope = self.open(entries[0], Arm { parent, construct: Construct::Loop(entries[0]), index: 0 })?;
+        let scope = self.open(
+            entries[0],
+            Arm {
+                parent,
+                construct: Construct::Loop(entries[0]),
+                index: 0,
+            },
+        )?;
         for &entry in entries {
             self.scopes[entry] = scope;
             if self.graph.attr(entry, "is_constant") == Some(&Value::B(true)) {
@@ -126,13 +141,23 @@ impl<'a> Structure<'a> {
                 self.alias(node)?;
                 if let Some(construct) = self.switched_by(node)? {
                     for index in 0..arm_count(construct) {
-                        self.open(node, Arm { parent: scope, construct, index })?;
+                        self.open(
+                            node,
+                            Arm {
+                                parent: scope,
+                                construct,
+                                index,
+                            },
+                        )?;
                     }
                 }
             }
             op @ ("Exit" | "NextIteration") => {
-                let arm = scope.map(|arm| self.arms[arm]).filter(|arm| matches!(arm.construct, Construct::Loop(_)));
-                let arm = arm.ok_or_else(|| graph.fault(node, "it is not directly inside a loop"))?;
+                let arm = scope
+                    .map(|arm| self.arms[arm])
+                    .filter(|arm| matches!(arm.construct, Construct::Loop(_)));
+                let arm =
+                    arm.ok_or_else(|| graph.fault(node, "it is not directly inside a loop"))?;
                 self.closes[node] = scope;
                 self.scopes[node] = if op == "Exit" { arm.parent } else { scope };
             }
@@ -151,11 +176,21 @@ impl<'a> Structure<'a> {
             return Ok(());
         }
         let unstructured = || graph.fault(node, "its inputs are not the arms of one conditional");
-        let first = self.arms[self.scope_of(graph.input(node, 0)?).ok_or_else(unstructured)?];
+        let first = self.arms[self
+            .scope_of(graph.input(node, 0)?)
+            .ok_or_else(unstructured)?];
         let first_arm = self.arms.get_index_of(&Arm { index: 0, ..first });
         let arms: Vec<_> = self.arms_from(first_arm).collect();
-        let is_merged = |&arm: &Scope| graph.inputs(node).iter().any(|&input| self.scope_of(input) == arm);
-        let is_near = |&from: &NodeId| arms.iter().any(|&arm| self.encloses(self.scopes[from], arm));
+        let is_merged = |&arm: &Scope| {
+            graph
+                .inputs(node)
+                .iter()
+                .any(|&input| self.scope_of(input) == arm)
+        };
+        let is_near = |&from: &NodeId| {
+            arms.iter()
+                .any(|&arm| self.encloses(self.scopes[from], arm))
+        };
         if matches!(first.construct, Construct::Loop(_))
             || graph.inputs(node).len() != arms.len()
             || !arms.iter().all(is_merged)
@@ -169,13 +204,17 @@ impl<'a> Structure<'a> {
 
     fn alias(&mut self, node: NodeId) -> Result<()> {
         let input = self.graph.input(node, 0)?;
-        (self.aliases[node], self.origins[node]) = (Some(self.resolve(input)), Some(self.origin(input)));
+        (self.aliases[node], self.origins[node]) =
+            (Some(self.resolve(input)), Some(self.origin(input)));
         Ok(())
     }
 
     fn open(&mut self, node: NodeId, arm: Arm) -> Result<Scope> {
         if self.enclosing(arm.parent).count() > MAX_NESTING {
-            return Err(self.graph.fault(node, format!("control flow nests deeper than the limit of {MAX_NESTING}")));
+            return Err(self.graph.fault(
+                node,
+                format!("control flow nests deeper than the limit of {MAX_NESTING}"),
+            ));
         }
         Ok(Some(self.arms.insert_full(arm).0))
     }
@@ -184,7 +223,12 @@ impl<'a> Structure<'a> {
     fn switched_by(&self, switch: NodeId) -> Result<Option<Construct>> {
         let selector = self.graph.input(switch, 1)?;
         Ok(match self.graph.attr(switch, "num_outs") {
-            _ if selector.node().is_some_and(|node| self.graph.op(node) == "LoopCond") => None,
+            _ if selector
+                .node()
+                .is_some_and(|node| self.graph.op(node) == "LoopCond") =>
+            {
+                None
+            }
             Some(&Value::I(count)) if self.graph.op(switch) == "_SwitchN" => Some(Construct::Case(
                 self.origin(selector),
                 count.clamp(1, super::results::MAX_RESULTS as i64) as usize,
@@ -194,15 +238,30 @@ impl<'a> Structure<'a> {
     }
 
     fn incoming_scope(&self, node: NodeId) -> Result<Scope> {
-        let data = self.graph.inputs(node).iter().map(|&input| self.scope_of(input));
-        self.innermost(node, data.chain(self.graph.controls(node).iter().map(|&from| self.scopes[from])))
+        let data = self
+            .graph
+            .inputs(node)
+            .iter()
+            .map(|&input| self.scope_of(input));
+        self.innermost(
+            node,
+            data.chain(
+                self.graph
+                    .controls(node)
+                    .iter()
+                    .map(|&from| self.scopes[from]),
+            ),
+        )
     }
 
     fn innermost(&self, node: NodeId, scopes: impl IntoIterator<Item = Scope>) -> Result<Scope> {
         scopes.into_iter().try_fold(None, |inner, next| match () {
             () if self.encloses(next, inner) => Ok(inner),
             () if self.encloses(inner, next) => Ok(next),
-            () => Err(self.graph.fault(node, "its inputs come from branches or loops that do not nest")),
+            () => Err(self.graph.fault(
+                node,
+                "its inputs come from branches or loops that do not nest",
+            )),
         })
     }
 
@@ -216,47 +275,74 @@ impl<'a> Structure<'a> {
     }
 
     fn origin(&self, tensor: Tensor) -> Tensor {
-        tensor.node().and_then(|node| self.origins[node]).unwrap_or(tensor)
+        tensor
+            .node()
+            .and_then(|node| self.origins[node])
+            .unwrap_or(tensor)
     }
 
-    /// The tensor that this one is, looking through `Switch`, `LoopCond` and the `Enter` of an invariant.
+    /// The tensor that this one is, looking through `Switch`, `LoopCond` and the `Enter` of an
+    /// invariant.
     pub fn resolve(&self, tensor: Tensor) -> Tensor {
-        tensor.node().and_then(|node| self.aliases[node]).unwrap_or(tensor)
+        tensor
+            .node()
+            .and_then(|node| self.aliases[node])
+            .unwrap_or(tensor)
     }
 
     /// The scope in which a tensor has a value.
     pub fn scope_of(&self, tensor: Tensor) -> Scope {
-        let Tensor::Result(node, index) = tensor else { return None };
+        let Tensor::Result(node, index) = tensor else {
+            return None;
+        };
         let parent = self.scopes[node];
         let is_switch = matches!(self.graph.op(node), "Switch" | "_SwitchN");
         match is_switch.then(|| self.switched_by(node)) {
-            Some(Ok(Some(construct))) => self.arms.get_index_of(&Arm { parent, construct, index }),
+            Some(Ok(Some(construct))) => self.arms.get_index_of(&Arm {
+                parent,
+                construct,
+                index,
+            }),
             _ => parent,
         }
     }
 
     /// All arms of a construct, given its first.
     pub fn arms_from(&self, first: Scope) -> impl Iterator<Item = Scope> + use<> {
-        first.map_or(0..0, |first| first..first + arm_count(self.arms[first].construct)).map(Some)
+        first
+            .map_or(0..0, |first| {
+                first..first + arm_count(self.arms[first].construct)
+            })
+            .map(Some)
     }
 
     /// If a node is the `Merge` at the head of a loop, its `Enter` and its `NextIteration`.
     pub fn loop_variable(&self, node: NodeId) -> Option<(NodeId, NodeId)> {
-        let input = |op| self.graph.inputs(node).iter().filter_map(|t| t.node()).find(|&n| self.graph.op(n) == op);
+        let input = |op| {
+            self.graph
+                .inputs(node)
+                .iter()
+                .filter_map(|t| t.node())
+                .find(|&n| self.graph.op(n) == op)
+        };
         (self.graph.op(node) == "Merge").then(|| input("Enter").zip(input("NextIteration")))?
     }
 
-    /// The steps that run directly in `scope` and that `roots` depend on, in order. Loop variables end the search.
+    /// The steps that run directly in `scope` and that `roots` depend on, in order. Loop variables
+    /// end the search.
     pub fn steps_for(&self, scope: Scope, roots: impl IntoIterator<Item = NodeId>) -> Vec<&Step> {
         let mut pending = Vec::from_iter(roots);
-        let (mut seen, mut steps) = (rustc_hash::FxHashSet::default(), std::collections::BTreeSet::new());
+        let mut seen = rustc_hash::FxHashSet::default();
+        let mut steps = std::collections::BTreeSet::new();
         while let Some(node) = pending.pop() {
             if !self.encloses(scope, self.scopes[node]) || !seen.insert(node) {
                 continue;
             }
             if self.scopes[node] == scope {
                 // A step's other closers may need more.
-                if let (true, Step::Construct { closers, .. }) = (steps.insert(self.step_of[node]), self.step(node)) {
+                if let (true, Step::Construct { closers, .. }) =
+                    (steps.insert(self.step_of[node]), self.step(node))
+                {
                     pending.extend(closers);
                 }
                 if self.loop_variable(node).is_some() {
@@ -274,7 +360,9 @@ impl<'a> Structure<'a> {
 
     /// The nodes that run directly in a scope.
     pub fn nodes_in(&self, scope: Scope) -> impl Iterator<Item = NodeId> {
-        self.graph.reached().filter(move |&node| self.scopes[node] == scope)
+        self.graph
+            .reached()
+            .filter(move |&node| self.scopes[node] == scope)
     }
 }
 

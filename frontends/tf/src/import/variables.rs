@@ -1,8 +1,8 @@
 //! Gives each variable of a SavedModel its saved contents, as the attribute `value`.
 //!
-//! Which key of the checkpoint belongs to which variable is read off the graph that TensorFlow would run to restore
-//! them. That holds for TensorFlow 1, whose keys are names, and for TensorFlow 2, whose keys are paths through its
-//! object graph; the names of variables need not be unique.
+//! Which key of the checkpoint belongs to which variable is read off the graph that TensorFlow
+//! would run to restore them. That holds for TensorFlow 1, whose keys are names, and for TensorFlow
+//! 2, whose keys are paths through its object graph; the names of variables need not be unique.
 
 use rustc_hash::FxHashMap;
 use tenon_ir::{Attr, Attrs, Diagnostic, Func, Module, Op, OpId, Type};
@@ -33,7 +33,10 @@ impl VariableName {
     fn new(node: &str, text: impl Fn(&str) -> Option<String>) -> Self {
         let shared_name = text("shared_name").filter(|name| !name.is_empty() && name != ANONYMOUS);
         // The default container has the empty name.
-        Self { container: text("container").unwrap_or_default(), name: shared_name.unwrap_or_else(|| node.to_owned()) }
+        Self {
+            container: text("container").unwrap_or_default(),
+            name: shared_name.unwrap_or_else(|| node.to_owned()),
+        }
     }
 
     pub fn of_node(def: &NodeDef) -> Self {
@@ -45,31 +48,48 @@ impl VariableName {
 
     /// `None` if the op is no variable.
     pub fn of_op(func: &Func, id: OpId) -> Option<Self> {
-        let Op::Source { name, attrs } = func.op(id) else { return None };
+        let Op::Source { name, attrs } = func.op(id) else {
+            return None;
+        };
         if !name.strip_prefix("tf.").is_some_and(is_variable) || func.results(id).len() != 1 {
             return None;
         }
-        Some(Self::new(func.loc(id).node()?, |attr| Some(attrs.get(attr)?.as_str()?.to_owned())))
+        Some(Self::new(func.loc(id).node()?, |attr| {
+            Some(attrs.get(attr)?.as_str()?.to_owned())
+        }))
     }
 }
 
 pub(super) fn variables_in(func: &Func) -> Vec<(OpId, VariableName)> {
-    func.ops(func.body()).filter_map(|id| Some((id, VariableName::of_op(func, id)?))).collect()
+    func.ops(func.body())
+        .filter_map(|id| Some((id, VariableName::of_op(func, id)?)))
+        .collect()
 }
 
-pub(super) fn restore(module: &mut Module, graph: &GraphDef, library: &Library, saved: &SavedVariables) -> Result<()> {
+pub(super) fn restore(
+    module: &mut Module,
+    graph: &GraphDef,
+    library: &Library,
+    saved: &SavedVariables,
+) -> Result<()> {
     if module.funcs().all(|func| variables_in(func).is_empty()) {
         return Ok(());
     }
     let mut graph = Graph::new(&graph.node)?;
     graph.reach(&[], &[graph.node(&saved.restore_node).map_err(refusal)?])?;
-    let mut tracer = Tracer { library, assigned: FxHashMap::default(), calls_left: graph.len() + library.len() };
+    let mut tracer = Tracer {
+        library,
+        assigned: FxHashMap::default(),
+        calls_left: graph.len() + library.len(),
+    };
     tracer.trace(&graph, &[], 0)?;
     let checkpoint = Checkpoint::open(&saved.prefix).map_err(refusal)?;
     for func in module.funcs_mut() {
         for (id, name) in variables_in(func) {
             let fault = |func: &Func, cause| Diagnostic::new(func.loc(id), cause);
-            tracer.fill(func, id, &name, &checkpoint).map_err(|cause| fault(func, cause))?;
+            tracer
+                .fill(func, id, &name, &checkpoint)
+                .map_err(|cause| fault(func, cause))?;
         }
     }
     Ok(())
@@ -92,7 +112,10 @@ struct Tracer<'a> {
 impl<'a> Tracer<'a> {
     fn trace(&mut self, graph: &Graph<'a>, args: &[Option<Role<'a>>], depth: usize) -> Result<()> {
         let mut roles = vec![None; graph.len()];
-        for node in schedule::steps(graph, |_| None::<()>, |_| false)?.into_iter().flatten() {
+        for node in schedule::steps(graph, |_| None::<()>, |_| false)?
+            .into_iter()
+            .flatten()
+        {
             let role = |&tensor: &Tensor| match tensor {
                 Tensor::Arg(index) => args.get(index).copied().flatten(),
                 Tensor::Result(node, index) => saved(graph, node, index).or(roles[node]),
@@ -101,11 +124,20 @@ impl<'a> Tracer<'a> {
             match (graph.op(node), &*inputs, graph.attr(node, "f")) {
                 (op, ..) if is_variable(op) => roles[node] = Some(Role::Variable(graph.def(node))),
                 ("Identity", &[role], _) => roles[node] = role,
-                ("Assign" | "AssignVariableOp", &[Some(Role::Variable(def)), Some(Role::Saved { key, slice })], _) => {
-                    self.assigned.insert(VariableName::of_node(def), (key, slice));
+                (
+                    "Assign" | "AssignVariableOp",
+                    &[Some(Role::Variable(def)), Some(Role::Saved { key, slice })],
+                    _,
+                ) => {
+                    self.assigned
+                        .insert(VariableName::of_node(def), (key, slice));
                 }
-                (_, _, Some(Value::Func(callee))) if depth < MAX_CALL_DEPTH && self.calls_left > 0 => {
-                    let Some(function) = self.library.get(&*callee.name) else { continue };
+                (_, _, Some(Value::Func(callee)))
+                    if depth < MAX_CALL_DEPTH && self.calls_left > 0 =>
+                {
+                    let Some(function) = self.library.get(&*callee.name) else {
+                        continue;
+                    };
                     self.calls_left -= 1;
                     self.trace(&function_body(function)?.0, &inputs, depth + 1)?;
                 }
@@ -115,16 +147,38 @@ impl<'a> Tracer<'a> {
         Ok(())
     }
 
-    /// A variable that nothing restores keeps no value, and is refused with the other unsupported ops.
-    fn fill(&self, func: &mut Func, id: OpId, variable: &VariableName, checkpoint: &Checkpoint) -> Result<(), String> {
-        let Op::Source { name, attrs } = func.op(id).clone() else { return Ok(()) };
+    /// A variable that nothing restores keeps no value, and is refused with the other unsupported
+    /// ops.
+    fn fill(
+        &self,
+        func: &mut Func,
+        id: OpId,
+        variable: &VariableName,
+        checkpoint: &Checkpoint,
+    ) -> Result<(), String> {
+        let Op::Source { name, attrs } = func.op(id).clone() else {
+            return Ok(());
+        };
         let assigned = self.assigned.get(variable);
-        let (Some((key, slice)), Some(&Attr::Element(element))) = (assigned, attrs.get("dtype")) else { return Ok(()) };
-        let value = checkpoint.read(&String::from_utf8_lossy(key), &String::from_utf8_lossy(slice))?;
+        let (Some((key, slice)), Some(&Attr::Element(element))) = (assigned, attrs.get("dtype"))
+        else {
+            return Ok(());
+        };
+        let value = checkpoint.read(
+            &String::from_utf8_lossy(key),
+            &String::from_utf8_lossy(slice),
+        )?;
         if value.element() != element {
-            return Err(format!("it holds {element}, but the checkpoint has {}", value.element()));
+            return Err(format!(
+                "it holds {element}, but the checkpoint has {}",
+                value.element()
+            ));
         }
-        let ty = if &*name == "tf.VarHandleOp" { Type::Resource(Some(value.ty())) } else { value.ty().into() };
+        let ty = if &*name == "tf.VarHandleOp" {
+            Type::Resource(Some(value.ty()))
+        } else {
+            value.ty().into()
+        };
         func.set_type(func.results(id)[0], ty);
         let mut attrs = Attrs::clone(&attrs);
         attrs.insert("value".into(), value.into());
@@ -136,10 +190,19 @@ impl<'a> Tracer<'a> {
 /// The role of a result of `RestoreV2`.
 fn saved<'a>(graph: &Graph<'a>, node: NodeId, index: usize) -> Option<Role<'a>> {
     let string = |input: usize| match graph.attr(graph.inputs(node).get(input)?.node()?, "value")? {
-        Value::Tensor(strings) => {
-            Some(strings.string_val.get(index).or(strings.string_val.last()).map_or(&[][..], |s| s))
-        }
+        Value::Tensor(strings) => Some(
+            strings
+                .string_val
+                .get(index)
+                .or(strings.string_val.last())
+                .map_or(&[][..], |s| s),
+        ),
         _ => None,
     };
-    (graph.op(node) == "RestoreV2").then(|| Some(Role::Saved { key: string(1)?, slice: string(2)? }))?
+    (graph.op(node) == "RestoreV2").then(|| {
+        Some(Role::Saved {
+            key: string(1)?,
+            slice: string(2)?,
+        })
+    })?
 }

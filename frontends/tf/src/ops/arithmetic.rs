@@ -6,7 +6,10 @@ use super::lists;
 use super::prelude::*;
 
 pub(super) fn rows() -> Vec<Row> {
-    [functions(), formulas(), predicates(), conversions()].into_iter().flatten().collect()
+    [functions(), formulas(), predicates(), conversions()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// The ops that `core` has under another name.
@@ -26,7 +29,10 @@ fn functions() -> Vec<Row> {
         ("BitwiseAnd", And), ("BitwiseOr", Or), ("BitwiseXor", Xor),
     ];
     let of_one = of_one.map(|(name, function)| unary(name, move |x| x.map(function)));
-    of_one.into_iter().chain(of_two.map(|(name, function)| binary(name, move |x, y| x.map2(function, y)))).collect()
+    of_one
+        .into_iter()
+        .chain(of_two.map(|(name, function)| binary(name, move |x, y| x.map2(function, y))))
+        .collect()
 }
 
 fn formulas() -> Vec<Row> {
@@ -35,10 +41,14 @@ fn formulas() -> Vec<Row> {
         unary("Rsqrt", |x| 1.0 / x.sqrt()),
         unary("Reciprocal", |x| 1.0 / x),
         unary("Inv", |x| 1.0 / x),
-        unary("Sign", |x| x.greater(0).select(1, x.less(0).select(-1, x.abs()))),
+        unary("Sign", |x| {
+            x.greater(0).select(1, x.less(0).select(-1, x.abs()))
+        }),
         unary("Round", |x| if is_float(x) { x.round() } else { x }),
         binary("SquaredDifference", |x, y| square(x - y)),
-        unary("Digamma", |x| x.equal(0).select(f64::NEG_INFINITY, x.map(Digamma))),
+        unary("Digamma", |x| {
+            x.equal(0).select(f64::NEG_INFINITY, x.map(Digamma))
+        }),
         op("FloorDiv", |node| node.first().map(|[x, y]| x.floor_div(y))),
         binary("FloorMod", |x, y| x.floor_mod(y)),
         binary("TruncateDiv", |x, y| truncated(x / y)),
@@ -52,7 +62,9 @@ fn formulas() -> Vec<Row> {
         op("Pow", power),
         op("NextAfter", next_after),
         op("PopulationCount", population_count).returns("ui8"),
-        op("ClipByValue", |node| node.first().map(|[x, least, most]| x.min(most).max(least))),
+        op("ClipByValue", |node| {
+            node.first().map(|[x, least, most]| x.min(most).max(least))
+        }),
         op("AddN", add_n),
         op("AccumulateNV2", add_n),
     ]
@@ -82,7 +94,9 @@ fn conversions() -> Vec<Row> {
         op("Cast", cast).returns("DstT"),
         op("Bitcast", bitcast).returns("type"),
         op("Select", select_rows),
-        op("SelectV2", |node| node.first().map(|[condition, x, y]| condition.select(x, y))),
+        op("SelectV2", |node| {
+            node.first().map(|[condition, x, y]| condition.select(x, y))
+        }),
     ]
 }
 
@@ -95,7 +109,11 @@ pub(super) fn square(x: Val) -> Val {
 }
 
 fn truncated(x: Val) -> Val {
-    if is_float(x) { x.less(0).select(x.ceil(), x.floor()) } else { x }
+    if is_float(x) {
+        x.less(0).select(x.ceil(), x.floor())
+    } else {
+        x
+    }
 }
 
 fn shift_count(count: Val) -> Val {
@@ -106,23 +124,38 @@ fn power<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, y] = node.first()?;
     if y.element()?.is_signed() {
         let least = reduce_all(y, Min);
-        node.builder().check(least.greater_equal(0), "an integer is raised to the negative power {}", &[least])?;
+        node.builder().check(
+            least.greater_equal(0),
+            "an integer is raised to the negative power {}",
+            &[least],
+        )?;
     }
     Ok(x.pow(y))
 }
 
 /// The unsigned integer type as wide as this one.
 fn bits_of(element: ElementType) -> ElementType {
-    [ElementType::U8, ElementType::U16, ElementType::U32, ElementType::U64][element.size().ilog2() as usize]
+    [
+        ElementType::U8,
+        ElementType::U16,
+        ElementType::U32,
+        ElementType::U64,
+    ][element.size().ilog2() as usize]
 }
 
 fn next_after<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, toward] = node.first()?;
     let element = x.element()?;
     let bits = x.bitcast(bits_of(element));
-    let stepped = x.less(toward).equal(x.greater(0)).select(bits + 1, bits - 1).bitcast(element);
+    let stepped = x
+        .less(toward)
+        .equal(x.greater(0))
+        .select(bits + 1, bits - 1)
+        .bitcast(element);
     let tiniest = x.like(element.decode(1));
-    let next = x.equal(0).select(toward.less(0).select(-tiniest, tiniest), stepped);
+    let next = x
+        .equal(0)
+        .select(toward.less(0).select(-tiniest, tiniest), stepped);
     Ok((x.is_nan() | toward.is_nan()).select(f64::NAN, x.equal(toward).select(toward, next)))
 }
 
@@ -130,24 +163,34 @@ fn population_count<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     let element = bits_of(x.element()?);
     // Adds neighbouring fields of one bit, then of two, and so on.
-    let counts = (0..element.bits().ilog2()).map(|level| 1 << level).fold(x.cast(element), |x, width: i32| {
-        let low_fields = u64::MAX / ((1 << width) + 1);
-        (x & low_fields) + ((x >> width) & low_fields)
-    });
+    let counts = (0..element.bits().ilog2()).map(|level| 1 << level).fold(
+        x.cast(element),
+        |x, width: i32| {
+            let low_fields = u64::MAX / ((1 << width) + 1);
+            (x & low_fields) + ((x >> width) & low_fields)
+        },
+    );
     Ok(counts.cast(ElementType::U8))
 }
 
 fn add_n<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (first, rest) = (node.operand(0)?, &node.operands()[1..]);
+    let first = node.operand(0)?;
+    let rest = &node.operands()[1..];
     if let Type::List(_) = first.ty() {
-        return rest.iter().try_fold(first, |total, &list| lists::add(total, list));
+        return rest
+            .iter()
+            .try_fold(first, |total, &list| lists::add(total, list));
     }
-    rest.iter().try_for_each(|x| check_shapes(&first.dims()?, &x.dims()?, "the terms"))?;
-    Ok(rest.iter().fold(first.promoted(), |total, x| total + x.promoted()).cast(first.element()?))
+    rest.iter()
+        .try_for_each(|x| check_shapes(&first.dims()?, &x.dims()?, "the terms"))?;
+    Ok(rest
+        .iter()
+        .fold(first.promoted(), |total, x| total + x.promoted())
+        .cast(first.element()?))
 }
 
-/// Without `incompatible_shape_error`, tensors that cannot broadcast are simply not equal, and the result is a scalar.
-/// So where only a run can tell whether they do, the result's rank is unknown.
+/// Without `incompatible_shape_error`, tensors that cannot broadcast are simply not equal, and the
+/// result is a scalar. So where only a run can tell whether they do, the result's rank is unknown.
 fn compare_shapes_first<'b>(node: &Node<'b>, comparison: Elementwise) -> Result<Val<'b>> {
     let b = node.builder();
     let [x, y] = node.first()?;
@@ -166,7 +209,11 @@ fn compare_shapes_first<'b>(node: &Node<'b>, comparison: Elementwise) -> Result<
         }
         do_broadcast = do_broadcast & do_fit;
     }
-    Ok(b.if_else(do_broadcast, || Ok(vec![x.map2(comparison, y)]), || Ok(vec![unequal]))?[0])
+    Ok(b.if_else(
+        do_broadcast,
+        || Ok(vec![x.map2(comparison, y)]),
+        || Ok(vec![unequal]),
+    )?[0])
 }
 
 fn approximately_equal<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -176,40 +223,65 @@ fn approximately_equal<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 }
 
 fn cast<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (x, to) = (node.operand(0)?, result_element(node, "DstT", 0)?);
-    if node.attr_or("Truncate", false)? && is_float(x) && to.is_float() && to.bits() < x.element()?.bits() {
-        return Err(Error::unsupported("narrowing a float by truncation is not supported"));
+    let x = node.operand(0)?;
+    let to = result_element(node, "DstT", 0)?;
+    if node.attr_or("Truncate", false)?
+        && is_float(x)
+        && to.is_float()
+        && to.bits() < x.element()?.bits()
+    {
+        return Err(Error::unsupported(
+            "narrowing a float by truncation is not supported",
+        ));
     }
     Ok(x.cast(to))
 }
 
-/// Between types of different widths, the narrow one has an extra last axis, least significant part first.
+/// Between types of different widths, the narrow one has an extra last axis, least significant part
+/// first.
 fn bitcast<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (b, x, to) = (node.builder(), node.operand(0)?, result_element(node, "type", 0)?);
-    let (from, rank) = (x.element()?, x.rank()?);
+    let b = node.builder();
+    let x = node.operand(0)?;
+    let to = result_element(node, "type", 0)?;
+    let from = x.element()?;
+    let rank = x.rank()?;
     if from.size() == to.size() {
         return Ok(x.bitcast(to));
     }
-    let (narrow, wide) = (from.size().min(to.size()), bits_of(if from.size() < to.size() { to } else { from }));
+    let narrow = from.size().min(to.size());
+    let wide = bits_of(if from.size() < to.size() { to } else { from });
     let shifts = (b.iota(wide.size() / narrow) * (8 * narrow)).cast(wide);
     let bits = x.bitcast(bits_of(from));
     if from.size() > to.size() {
-        return Ok((bits.unsqueeze(&[rank]) >> shifts).cast(bits_of(to)).bitcast(to));
+        return Ok((bits.unsqueeze(&[rank]) >> shifts)
+            .cast(bits_of(to))
+            .bitcast(to));
     }
     let last = axis_in(-1, rank)?;
-    check_shapes(&[x.dim(last)], &shifts.dims()?, "the last axis and the parts of a wide element")?;
-    Ok((bits.cast(wide) << shifts).reduce(Or, &[last], false).bitcast(to))
+    check_shapes(
+        &[x.dim(last)],
+        &shifts.dims()?,
+        "the last axis and the parts of a wide element",
+    )?;
+    Ok((bits.cast(wide) << shifts)
+        .reduce(Or, &[last], false)
+        .bitcast(to))
 }
 
 /// The condition is a scalar, has the shape of the arms, or is a vector that picks their rows.
 fn select_rows<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [condition, x, y] = node.first()?;
-    let (chooser, extents) = (condition.dims()?, x.dims()?);
+    let chooser = condition.dims()?;
+    let extents = x.dims()?;
     check_shapes(&extents, &y.dims()?, "the arms")?;
     let condition = match chooser.len() {
         0 => condition,
         1 if extents.len() > 1 => {
-            check_shapes(&chooser, &extents[..1], "the condition and the arms' first dimension")?;
+            check_shapes(
+                &chooser,
+                &extents[..1],
+                "the condition and the arms' first dimension",
+            )?;
             condition.along(0, extents.len())
         }
         _ => check_shapes(&chooser, &extents, "the condition and the arms").map(|()| condition)?,

@@ -17,21 +17,34 @@ pub(super) fn rows() -> Vec<Row> {
     ]
 }
 
-/// The input's channels divided by the filter's. Unless both are known there is one group, which `core.conv` checks.
+/// The input's channels divided by the filter's. Unless both are known there is one group, which
+/// `core.conv` checks.
 fn group_count(channels: Val, per_group: Val) -> usize {
-    channels.as_int().zip(per_group.as_int()).and_then(|(all, each)| all.checked_div(each)).unwrap_or(1).max(1) as usize
+    channels
+        .as_int()
+        .zip(per_group.as_int())
+        .and_then(|(all, each)| all.checked_div(each))
+        .unwrap_or(1)
+        .max(1) as usize
 }
 
 /// The number of spatial axes.
 fn spatial_rank(x: Val, filter: Val) -> Result<usize> {
-    ensure!(x.rank()? > 2 && x.rank()? == filter.rank()?, "cannot convolve {} with {}", x.ty(), filter.ty());
+    ensure!(
+        x.rank()? > 2 && x.rank()? == filter.rank()?,
+        "cannot convolve {} with {}",
+        x.ty(),
+        filter.ty()
+    );
     Ok(x.rank()? - 2)
 }
 
 fn grouped<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, filter] = node.first()?;
     if node.attr_or("batch_dims", 1i64)? != 1 {
-        return Err(Error::unsupported("batch_dims other than 1 are not supported"));
+        return Err(Error::unsupported(
+            "batch_dims other than 1 are not supported",
+        ));
     }
     let rank = spatial_rank(x, filter)?;
     let groups = match node.attr_or("groups", 1)? {
@@ -45,39 +58,67 @@ fn grouped<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 /// The extents of a depthwise filter, whose number of channels must be known.
 fn depthwise_extents(filter: Val) -> Result<([Val; 4], usize)> {
     let extents = dims_of::<4>(filter)?;
-    let channels = extents[2].as_int().ok_or(filter.needed(tenon_ir::DispatchKey::Shape))?;
+    let channels = extents[2]
+        .as_int()
+        .ok_or(filter.needed(tenon_ir::DispatchKey::Shape))?;
     Ok((extents, channels as usize))
 }
 
 fn depthwise<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, filter] = node.first()?;
     let ([height, width, channels, multiplier], groups) = depthwise_extents(filter)?;
-    convolve(node, x, filter.reshape(&[height, width, height.like(1), channels * multiplier]), groups)
+    convolve(
+        node,
+        x,
+        filter.reshape(&[height, width, height.like(1), channels * multiplier]),
+        groups,
+    )
 }
 
 fn convolve<'b>(node: &Node<'b>, x: Val<'b>, filter: Val<'b>, groups: usize) -> Result<Val<'b>> {
     let rank = spatial_rank(x, filter)?;
     let geometry = Geometry::of(node, rank + 2, "dilations")?;
     let windows = geometry.windows(node, &x.dims()?, &filter.dims()?[..rank])?;
-    let pads: Vec<_> = windows.iter().map(|window| (window.low, window.high)).collect();
+    let pads: Vec<_> = windows
+        .iter()
+        .map(|window| (window.low, window.high))
+        .collect();
     let x = x.move_axis(geometry.channels, rank + 1);
-    Ok(x.conv(filter, &pads, &geometry.strides, &geometry.dilations, groups).move_axis(rank + 1, geometry.channels))
+    Ok(x.conv(
+        filter,
+        &pads,
+        &geometry.strides,
+        &geometry.dilations,
+        groups,
+    )
+    .move_axis(rank + 1, geometry.channels))
 }
 
 fn grouped_transpose<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [_, filter, x] = node.first()?;
     let rank = spatial_rank(x, filter)?;
-    convolve_transposed(node, filter.move_axis(rank + 1, rank), |channels| group_count(channels, filter.dim(rank)))
+    convolve_transposed(node, filter.move_axis(rank + 1, rank), |channels| {
+        group_count(channels, filter.dim(rank))
+    })
 }
 
 fn depthwise_transpose<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let filter = node.operand(1)?;
     let ([height, width, channels, multiplier], groups) = depthwise_extents(filter)?;
-    convolve_transposed(node, filter.reshape(&[height, width, channels * multiplier, height.like(1)]), |_| groups)
+    convolve_transposed(
+        node,
+        filter.reshape(&[height, width, channels * multiplier, height.like(1)]),
+        |_| groups,
+    )
 }
 
-/// The operands are the shape of the forward convolution's input, its filter, and a tensor like its output.
-fn convolve_transposed<'b>(node: &Node<'b>, filter: Val<'b>, groups: impl Fn(Val) -> usize) -> Result<Val<'b>> {
+/// The operands are the shape of the forward convolution's input, its filter, and a tensor like its
+/// output.
+fn convolve_transposed<'b>(
+    node: &Node<'b>,
+    filter: Val<'b>,
+    groups: impl Fn(Val) -> usize,
+) -> Result<Val<'b>> {
     let [shape, _, x] = node.first()?;
     let rank = spatial_rank(x, filter)?;
     let geometry = Geometry::of(node, rank + 2, "dilations")?;
@@ -86,14 +127,32 @@ fn convolve_transposed<'b>(node: &Node<'b>, filter: Val<'b>, groups: impl Fn(Val
         shape.insert(0, x.dim(0));
         shape.insert(geometry.channels, filter.dim(rank + 1));
     }
-    ensure!(shape.len() == rank + 2, "the output shape has {} extents for {}", shape.len(), x.ty());
-    let (windows, extents) = (geometry.windows(node, &shape, &filter.dims()?[..rank])?, geometry.spatial(&shape));
-    let placed = |(window, &extent): (&Window<'b>, &Val<'b>)| (window.count(extent), (window.low, extent));
+    ensure!(
+        shape.len() == rank + 2,
+        "the output shape has {} extents for {}",
+        shape.len(),
+        x.ty()
+    );
+    let windows = geometry.windows(node, &shape, &filter.dims()?[..rank])?;
+    let extents = geometry.spatial(&shape);
+    let placed =
+        |(window, &extent): (&Window<'b>, &Val<'b>)| (window.count(extent), (window.low, extent));
     let (counts, placement): (Vec<_>, Vec<_>) = windows.iter().zip(extents).map(placed).unzip();
-    check_shapes(&counts, geometry.spatial(&x.dims()?), "the input and the convolution of the output")?;
+    check_shapes(
+        &counts,
+        geometry.spatial(&x.dims()?),
+        "the input and the convolution of the output",
+    )?;
 
-    let (x, groups) = (x.move_axis(geometry.channels, rank + 1), groups(shape[geometry.channels]));
-    let y = x.conv_transpose(filter, &placement, &geometry.strides, &geometry.dilations, groups);
+    let x = x.move_axis(geometry.channels, rank + 1);
+    let groups = groups(shape[geometry.channels]);
+    let y = x.conv_transpose(
+        filter,
+        &placement,
+        &geometry.strides,
+        &geometry.dilations,
+        groups,
+    );
     let y = y.move_axis(rank + 1, geometry.channels);
     check_shapes(&y.dims()?, &shape, "the output and the one asked for").map(|()| y)
 }

@@ -4,14 +4,17 @@ use tenon_ir::{Attr, Number};
 
 use super::prelude::*;
 
-/// The element type of a result: what the attribute `name` says or, if it is omitted, what the op declares.
+/// The element type of a result: what the attribute `name` says or, if it is omitted, what the op
+/// declares.
 pub(super) fn result_element(node: &Node, name: &str, position: usize) -> Result<ElementType> {
     let declared = node.declared_types().get(position).and_then(|ty| match ty {
         Type::Variant(item) => item.as_ref().map(|item| item.element()),
         _ => ty.element(),
     });
     match (node.optional_attr::<&Attr>(name)?, declared) {
-        (Some(Attr::Type(ty)), _) => Err(Error::unsupported(format!("elements of type {ty} are not supported"))),
+        (Some(Attr::Type(ty)), _) => Err(Error::unsupported(format!(
+            "elements of type {ty} are not supported"
+        ))),
         (None, Some(element)) => Ok(element),
         _ => node.attr(name),
     }
@@ -25,7 +28,11 @@ pub(super) fn scalar(x: Val) -> Val {
 /// The one element of an integer tensor, as an index.
 pub(super) fn index(x: Val) -> Val {
     x.then(|_| {
-        ensure!(x.element()?.is_integer(), "expected an integer, found {}", x.ty());
+        ensure!(
+            x.element()?.is_integer(),
+            "expected an integer, found {}",
+            x.ty()
+        );
         Ok(scalar(x).cast(ElementType::I64))
     })
 }
@@ -39,50 +46,93 @@ pub(super) fn axis_of(x: Val, axis: Val) -> Result<usize> {
 /// The axes of `x` that an operand lists.
 pub(super) fn axes_of(x: Val, axes: Val) -> Result<Vec<usize>> {
     let rank = x.rank()?;
-    axes.ints()?.into_iter().map(|axis| axis_in(axis, rank)).collect()
+    axes.ints()?
+        .into_iter()
+        .map(|axis| axis_in(axis, rank))
+        .collect()
 }
 
 /// The extents of a tensor that must have rank `N`.
 pub(super) fn dims_of<const N: usize>(x: Val) -> Result<[Val; N]> {
-    x.dims()?.try_into().map_err(|_| Error::invalid(format!("expected a tensor of rank {N}, found {}", x.ty())))
+    x.dims()?
+        .try_into()
+        .map_err(|_| Error::invalid(format!("expected a tensor of rank {N}, found {}", x.ty())))
 }
 
 /// The `N` integers of an operand, as indices.
 pub(super) fn indices_of<const N: usize>(x: Val) -> Result<[Val; N]> {
-    x.unpack_indices()?.try_into().map_err(|_| Error::invalid(format!("expected {N} integers, found {}", x.ty())))
+    x.unpack_indices()?
+        .try_into()
+        .map_err(|_| Error::invalid(format!("expected {N} integers, found {}", x.ty())))
 }
 
 /// The rows of a matrix of two columns, such as the amounts to pad by.
 pub(super) fn pairs(matrix: Val) -> Result<Vec<(Val, Val)>> {
-    ensure!(matches!(*matrix.static_shape()?, [_, 2]), "expected a matrix of two columns, found {}", matrix.ty());
+    ensure!(
+        matches!(*matrix.static_shape()?, [_, 2]),
+        "expected a matrix of two columns, found {}",
+        matrix.ty()
+    );
     let amounts = matrix.unpack_indices()?;
     for &amount in &amounts {
-        matrix.builder().check(amount.greater_equal(0), "a padding or crop is negative: {}", &[amount])?;
+        matrix.builder().check(
+            amount.greater_equal(0),
+            "a padding or crop is negative: {}",
+            &[amount],
+        )?;
     }
     Ok(amounts.chunks(2).map(|pair| (pair[0], pair[1])).collect())
 }
 
-/// A shape operand, in which -1 is an unknown extent; `None` for the scalar -1, which is an unknown rank.
+/// A shape operand, in which -1 is an unknown extent; `None` for the scalar -1, which is an unknown
+/// rank.
 pub(super) fn partial_shape(shape: Val) -> Result<Option<Vec<Val>>> {
-    (shape.rank()? > 0).then(|| shape.unpack_indices()).transpose()
+    (shape.rank()? > 0)
+        .then(|| shape.unpack_indices())
+        .transpose()
 }
 
 /// An attribute such as `#tf.shape<?x4>`, as [`partial_shape`] gives it.
 pub(super) fn shape_attr<'b>(node: &Node<'b>, name: &str) -> Result<Option<Vec<Val<'b>>>> {
-    let Some(attr) = node.optional_attr::<&Attr>(name)? else { return Ok(None) };
+    let Some(attr) = node.optional_attr::<&Attr>(name)? else {
+        return Ok(None);
+    };
     let invalid = || Error::invalid(format!("attribute '{name}' cannot be {attr}"));
-    let Attr::Opaque(text) = attr else { return Err(invalid()) };
-    let extents = text.strip_prefix("#tf.shape<").and_then(|text| text.strip_suffix('>')).ok_or_else(invalid)?;
-    let extent = |text: &str| if text == "?" { Ok(-1) } else { text.parse().map_err(|_| invalid()) };
-    let parse = || extents.split_terminator('x').map(|text| Ok(node.builder().index(extent(text)?))).collect();
+    let Attr::Opaque(text) = attr else {
+        return Err(invalid());
+    };
+    let extents = text
+        .strip_prefix("#tf.shape<")
+        .and_then(|text| text.strip_suffix('>'))
+        .ok_or_else(invalid)?;
+    let extent = |text: &str| {
+        if text == "?" {
+            Ok(-1)
+        } else {
+            text.parse().map_err(|_| invalid())
+        }
+    };
+    let parse = || {
+        extents
+            .split_terminator('x')
+            .map(|text| Ok(node.builder().index(extent(text)?)))
+            .collect()
+    };
     (extents != "*").then(parse).transpose()
 }
 
 /// Fails the run unless two shapes are the same. `what` names the two in the message.
 pub(super) fn check_shapes<'b>(a: &[Val<'b>], b: &[Val<'b>], what: &str) -> Result<()> {
-    ensure!(a.len() == b.len(), "{what} must have the same shape, but have ranks {} and {}", a.len(), b.len());
+    ensure!(
+        a.len() == b.len(),
+        "{what} must have the same shape, but have ranks {} and {}",
+        a.len(),
+        b.len()
+    );
     let message = format!("{what} must have the same shape, but have extents {{}} and {{}}");
-    a.iter().zip(b).try_for_each(|(&a, &b)| a.builder().check(a.equal(b), &message, &[a, b]))
+    a.iter()
+        .zip(b)
+        .try_for_each(|(&a, &b)| a.builder().check(a.equal(b), &message, &[a, b]))
 }
 
 /// Combines all elements into a scalar.
@@ -92,25 +142,39 @@ pub(super) fn reduce_all(x: Val, combine: Elementwise) -> Val {
 
 /// The least and the greatest finite value of a type.
 pub(super) fn finite_range(element: ElementType) -> (Number, Number) {
-    element.integer_range().map(|(least, most)| (least.into(), most.into())).unwrap_or_else(|| {
-        let most = element.decode(element.encode(f64::INFINITY.into()) - 1).to_f64();
-        ((-most).into(), most.into())
-    })
+    element
+        .integer_range()
+        .map(|(least, most)| (least.into(), most.into()))
+        .unwrap_or_else(|| {
+            let most = element
+                .decode(element.encode(f64::INFINITY.into()) - 1)
+                .to_f64();
+            ((-most).into(), most.into())
+        })
 }
 
 /// The position of the channels, by the attribute `data_format`.
 pub(super) fn channel_axis(node: &Node, rank: usize) -> Result<usize> {
-    ensure!(rank >= 2, "expected a tensor with a batch and channels, found rank {rank}");
+    ensure!(
+        rank >= 2,
+        "expected a tensor with a batch and channels, found rank {rank}"
+    );
     match node.attr_or("data_format", "NHWC")? {
         "NHWC" | "NDHWC" | "CHANNELS_LAST" => Ok(rank - 1),
         "NCHW" | "NCDHW" | "CHANNELS_FIRST" => Ok(1),
-        other => Err(Error::unsupported(format!("the data format {other:?} is not supported"))),
+        other => Err(Error::unsupported(format!(
+            "the data format {other:?} is not supported"
+        ))),
     }
 }
 
 /// A vector with one element per channel of `x`, shaped to broadcast against it.
 pub(super) fn per_channel<'b>(vector: Val<'b>, x: Val<'b>, axis: usize) -> Result<Val<'b>> {
-    check_shapes(&vector.dims()?, &[x.dim(axis)], "a vector of parameters and the channels")?;
+    check_shapes(
+        &vector.dims()?,
+        &[x.dim(axis)],
+        "a vector of parameters and the channels",
+    )?;
     Ok(vector.along(0, x.rank()? - axis))
 }
 
@@ -118,6 +182,8 @@ pub(super) fn per_channel<'b>(vector: Val<'b>, x: Val<'b>, axis: usize) -> Resul
 pub(super) fn require_checked_indices(node: &Node) -> Result<()> {
     match node.attr_or("bad_indices_policy", "")? {
         "" | "DEFAULT" | "ERROR" => Ok(()),
-        other => Err(Error::unsupported(format!("the bad_indices_policy {other:?} is not supported"))),
+        other => Err(Error::unsupported(format!(
+            "the bad_indices_policy {other:?} is not supported"
+        ))),
     }
 }

@@ -22,8 +22,8 @@ pub(super) fn rows() -> Vec<Row> {
     ]
 }
 
-/// The seed of `core.random` for the attributes `seed` and `seed2`. TensorFlow picks one itself only if both are 0.
-/// Python gives each 31 bits, so pairs stay distinct.
+/// The seed of `core.random` for the attributes `seed` and `seed2`. TensorFlow picks one itself
+/// only if both are 0. Python gives each 31 bits, so pairs stay distinct.
 pub(crate) fn combined_seed(of_graph: i64, of_op: i64) -> Option<i64> {
     (of_graph != 0 || of_op != 0).then(|| of_graph.rotate_left(32) ^ of_op)
 }
@@ -32,36 +32,69 @@ pub(crate) fn combined_seed(of_graph: i64, of_op: i64) -> Option<i64> {
 fn entropy<'b>(node: &Node<'b>, own_operands: usize) -> Result<Entropy<'b>> {
     Ok(match node.optional_operand(own_operands) {
         Some(start) => Entropy::Shared(start),
-        None => Entropy::Fresh(combined_seed(node.attr_or("seed", 0)?, node.attr_or("seed2", 0)?)),
+        None => Entropy::Fresh(combined_seed(
+            node.attr_or("seed", 0)?,
+            node.attr_or("seed2", 0)?,
+        )),
     })
 }
 
 type Distribution<'b> = fn(&'b Builder, ElementType, &[Val<'b>], Entropy<'b>) -> Val<'b>;
 
 fn floats<'b>(node: &Node<'b>, draw: Distribution<'b>) -> Result<Val<'b>> {
-    Ok(draw(node.builder(), result_element(node, "dtype", 0)?, &node.operand(0)?.unpack_indices()?, entropy(node, 1)?))
+    Ok(draw(
+        node.builder(),
+        result_element(node, "dtype", 0)?,
+        &node.operand(0)?.unpack_indices()?,
+        entropy(node, 1)?,
+    ))
 }
 
-fn truncated_normal<'b>(b: &'b Builder, element: ElementType, shape: &[Val<'b>], entropy: Entropy<'b>) -> Val<'b> {
-    (inverse_erf((b.uniform(ElementType::F64, shape, entropy) * 2 - 1) * WITHIN_TWO_SIGMAS) * SQRT_2).cast(element)
+fn truncated_normal<'b>(
+    b: &'b Builder,
+    element: ElementType,
+    shape: &[Val<'b>],
+    entropy: Entropy<'b>,
+) -> Val<'b> {
+    (inverse_erf((b.uniform(ElementType::F64, shape, entropy) * 2 - 1) * WITHIN_TWO_SIGMAS)
+        * SQRT_2)
+        .cast(element)
 }
 
 fn integers<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (b, [shape, least, limit]) = (node.builder(), node.first()?);
-    let (element, least, limit) = (least.element()?, index(least), index(limit));
-    b.check(least.less(limit), "the range from {} up to {} is empty", &[least, limit])?;
+    let b = node.builder();
+    let [shape, least, limit] = node.first()?;
+    let element = least.element()?;
+    let least = index(least);
+    let limit = index(limit);
+    b.check(
+        least.less(limit),
+        "the range from {} up to {} is empty",
+        &[least, limit],
+    )?;
     let [least, limit] = [least, limit].map(|bound| bound.cast(ElementType::U64));
-    Ok((b.random_bits(&shape.unpack_indices()?, entropy(node, 3)?) % (limit - least) + least).cast(element))
+    Ok(
+        (b.random_bits(&shape.unpack_indices()?, entropy(node, 3)?) % (limit - least) + least)
+            .cast(element),
+    )
 }
 
 fn shuffle<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    let Some(&length) = x.dims()?.first() else { return Ok(x) };
-    Ok(x.take(0, node.builder().random_bits(&[length], entropy(node, 1)?).argsort(false), false))
+    let Some(&length) = x.dims()?.first() else {
+        return Ok(x);
+    };
+    Ok(x.take(
+        0,
+        node.builder()
+            .random_bits(&[length], entropy(node, 1)?)
+            .argsort(false),
+        false,
+    ))
 }
 
-/// Searches the running totals of the weights for a uniform draw. A logit that is not finite has no weight, and a row
-/// of only such gives the number of classes.
+/// Searches the running totals of the weights for a uniform draw. A logit that is not finite has no
+/// weight, and a row of only such gives the number of classes.
 fn multinomial<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
     let [logits, samples] = node.first()?;
@@ -69,9 +102,17 @@ fn multinomial<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     b.check(classes.greater(0), "there are no classes to draw from", &[])?;
     let logits = logits.cast(ElementType::F64);
     let is_finite = logits.abs().less(f64::INFINITY);
-    let greatest = is_finite.select(logits, f64::NEG_INFINITY).reduce(Elementwise::Max, &[1], true);
-    let totals = is_finite.select((logits - greatest).exp(), 0).scan(Elementwise::Add, 1);
-    let uniform = b.uniform(ElementType::F64, &[batch, index(samples)], entropy(node, 2)?);
+    let greatest = is_finite
+        .select(logits, f64::NEG_INFINITY)
+        .reduce(Elementwise::Max, &[1], true);
+    let totals = is_finite
+        .select((logits - greatest).exp(), 0)
+        .scan(Elementwise::Add, 1);
+    let uniform = b.uniform(
+        ElementType::F64,
+        &[batch, index(samples)],
+        entropy(node, 2)?,
+    );
     let draws = uniform * totals.slice(1, classes - 1, 1, 1);
     let drawn = count_preceding(totals, draws, |total, draw| total.less_equal(draw))?;
     Ok(drawn.cast(result_element(node, "output_dtype", 0)?))

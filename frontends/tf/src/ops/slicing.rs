@@ -6,7 +6,9 @@ pub(super) fn rows() -> Vec<Row> {
     vec![
         op("Slice", slice),
         op("StridedSlice", |node| strided_slice(node, node.operand(0)?)),
-        op("TensorStridedSliceUpdate", |node| update_slice(node, node.operand(0)?)),
+        op("TensorStridedSliceUpdate", |node| {
+            update_slice(node, node.operand(0)?)
+        }),
         op("StridedSliceGrad", strided_slice_gradient),
         multi("Split", "num_split*T", split_evenly),
         multi("SplitV", "num_split*T", split),
@@ -16,30 +18,68 @@ pub(super) fn rows() -> Vec<Row> {
 
 fn slice<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [mut x, starts, sizes] = node.first()?;
-    let (rank, starts, sizes) = (x.rank()?, starts.unpack_indices()?, sizes.unpack_indices()?);
-    ensure!(starts.len() == rank && sizes.len() == rank, "needs one start and one size per axis of {}", x.ty());
+    let rank = x.rank()?;
+    let starts = starts.unpack_indices()?;
+    let sizes = sizes.unpack_indices()?;
+    ensure!(
+        starts.len() == rank && sizes.len() == rank,
+        "needs one start and one size per axis of {}",
+        x.ty()
+    );
     for (axis, (start, size)) in starts.into_iter().zip(sizes).enumerate() {
         let is_inside = start.greater_equal(0) & start.less_equal(x.dim(axis));
-        node.builder().check(is_inside, "the start {} is out of range for an extent of {}", &[start, x.dim(axis)])?;
-        x = x.slice(axis, start, size.equal(-1).select(x.dim(axis) - start, size), 1);
+        node.builder().check(
+            is_inside,
+            "the start {} is out of range for an extent of {}",
+            &[start, x.dim(axis)],
+        )?;
+        x = x.slice(
+            axis,
+            start,
+            size.equal(-1).select(x.dim(axis) - start, size),
+            1,
+        );
     }
     Ok(x)
 }
 
 /// Python's `x[...]`. Operands 1 to 3 and the masks describe one subscript per position.
 fn strided_slice<'b>(node: &Node<'b>, mut x: Val<'b>) -> Result<Val<'b>> {
-    let (b, rank, [_, begin, end, strides]) = (node.builder(), x.rank()?, node.first()?);
-    let (begin, end, strides) = (begin.unpack_indices()?, end.unpack_indices()?, strides.unpack_indices()?);
+    let b = node.builder();
+    let rank = x.rank()?;
+    let [_, begin, end, strides] = node.first()?;
+    let begin = begin.unpack_indices()?;
+    let end = end.unpack_indices()?;
+    let strides = strides.unpack_indices()?;
     let count = begin.len();
-    ensure!(end.len() == count && strides.len() == count, "begin, end and strides differ in length");
-    let mask = |name| node.attr_or(name, 0i64).map(|bits| move |at: usize| at < 64 && bits >> at & 1 == 1);
-    let (is_ellipsis, is_new, is_index) = (mask("ellipsis_mask")?, mask("new_axis_mask")?, mask("shrink_axis_mask")?);
-    let (is_open_begin, is_open_end) = (mask("begin_mask")?, mask("end_mask")?);
-    ensure!((0..count).filter(|&at| is_ellipsis(at)).count() <= 1, "a subscript has more than one ellipsis");
-    let named = (0..count).filter(|&at| !is_ellipsis(at) && !is_new(at)).count();
-    ensure!(named <= rank, "{named} subscripts are too many for {}", x.ty());
+    ensure!(
+        end.len() == count && strides.len() == count,
+        "begin, end and strides differ in length"
+    );
+    let mask = |name| {
+        node.attr_or(name, 0i64)
+            .map(|bits| move |at: usize| at < 64 && bits >> at & 1 == 1)
+    };
+    let is_ellipsis = mask("ellipsis_mask")?;
+    let is_new = mask("new_axis_mask")?;
+    let is_index = mask("shrink_axis_mask")?;
+    let is_open_begin = mask("begin_mask")?;
+    let is_open_end = mask("end_mask")?;
+    ensure!(
+        (0..count).filter(|&at| is_ellipsis(at)).count() <= 1,
+        "a subscript has more than one ellipsis"
+    );
+    let named = (0..count)
+        .filter(|&at| !is_ellipsis(at) && !is_new(at))
+        .count();
+    ensure!(
+        named <= rank,
+        "{named} subscripts are too many for {}",
+        x.ty()
+    );
 
-    let (mut axis, mut shape) = (0, Vec::new());
+    let mut axis = 0;
+    let mut shape = Vec::new();
     for at in 0..count {
         if is_ellipsis(at) {
             shape.extend(&x.dims()?[axis..axis + rank - named]);
@@ -50,11 +90,16 @@ fn strided_slice<'b>(node: &Node<'b>, mut x: Val<'b>) -> Result<Val<'b>> {
             let extent = x.dim(axis);
             let position = begin[at].less(0).select(begin[at] + extent, begin[at]);
             let is_inside = position.greater_equal(0) & position.less(extent);
-            b.check(is_inside, "index {} is out of range for an extent of {}", &[begin[at], extent])?;
+            b.check(
+                is_inside,
+                "index {} is out of range for an extent of {}",
+                &[begin[at], extent],
+            )?;
             x = x.slice(axis, position, 1, 1);
             axis += 1;
         } else {
-            let (start, stop) = ((!is_open_begin(at)).then_some(begin[at]), (!is_open_end(at)).then_some(end[at]));
+            let start = (!is_open_begin(at)).then_some(begin[at]);
+            let stop = (!is_open_end(at)).then_some(end[at]);
             x = x.slice_range(axis, start, stop, strides[at]);
             shape.push(x.dim(axis));
             axis += 1;
@@ -68,36 +113,65 @@ fn strided_slice<'b>(node: &Node<'b>, mut x: Val<'b>) -> Result<Val<'b>> {
 fn update_slice<'b>(node: &Node<'b>, x: Val<'b>) -> Result<Val<'b>> {
     let positions = strided_slice(node, node.builder().iota(x.count()).reshape(&x.dims()?))?;
     let updates = node.operand(4)?.broadcast(&positions.dims()?);
-    Ok(x.flatten().scatter(&[None], &[positions], updates, false, None).reshape(&x.dims()?))
+    Ok(x.flatten()
+        .scatter(&[None], &[positions], updates, false, None)
+        .reshape(&x.dims()?))
 }
 
 fn strided_slice_gradient<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    update_slice(node, node.operand(4)?.like(0).broadcast(&node.operand(0)?.unpack_indices()?))
+    update_slice(
+        node,
+        node.operand(4)?
+            .like(0)
+            .broadcast(&node.operand(0)?.unpack_indices()?),
+    )
 }
 
 fn split_evenly<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let ([axis, x], count) = (node.first()?, node.result_count());
+    let [axis, x] = node.first()?;
+    let count = node.result_count();
     let axis = axis_of(x, axis)?;
     ensure!(count > 0, "cannot split into no parts");
     let message = format!("an extent of {{}} does not split evenly into {count} parts");
-    node.builder().check((x.dim(axis) % count).equal(0), &message, &[x.dim(axis)])?;
+    node.builder()
+        .check((x.dim(axis) % count).equal(0), &message, &[x.dim(axis)])?;
     let size = x.dim(axis) / count;
-    Ok((0..count).map(|part| x.slice(axis, size * part, size, 1)).collect())
+    Ok((0..count)
+        .map(|part| x.slice(axis, size * part, size, 1))
+        .collect())
 }
 
 /// One size may be -1, for what the others leave.
 fn split<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let [x, sizes, axis] = node.first()?;
-    let (axis, sizes) = (axis_of(x, axis)?, sizes.unpack_indices()?);
-    ensure!(sizes.len() == node.result_count(), "has {} sizes for {} results", sizes.len(), node.result_count());
-    let left = sizes.iter().fold(x.dim(axis), |left, size| left - size.max(0));
-    x.split(axis, &sizes.iter().map(|&size| size.equal(-1).select(left, size)).collect::<Vec<_>>())
+    let axis = axis_of(x, axis)?;
+    let sizes = sizes.unpack_indices()?;
+    ensure!(
+        sizes.len() == node.result_count(),
+        "has {} sizes for {} results",
+        sizes.len(),
+        node.result_count()
+    );
+    let left = sizes
+        .iter()
+        .fold(x.dim(axis), |left, size| left - size.max(0));
+    x.split(
+        axis,
+        &sizes
+            .iter()
+            .map(|&size| size.equal(-1).select(left, size))
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn unpack<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let (x, count) = (node.operand(0)?, node.result_count());
+    let x = node.operand(0)?;
+    let count = node.result_count();
     let axis = axis_in(node.attr_or("axis", 0)?, x.rank()?)?;
     let message = format!("cannot unpack an extent of {{}} into {count} tensors");
-    node.builder().check(x.dim(axis).equal(count), &message, &[x.dim(axis)])?;
-    Ok((0..count).map(|position| x.slice(axis, position, 1, 1).squeeze(&[axis])).collect())
+    node.builder()
+        .check(x.dim(axis).equal(count), &message, &[x.dim(axis)])?;
+    Ok((0..count)
+        .map(|position| x.slice(axis, position, 1, 1).squeeze(&[axis]))
+        .collect())
 }

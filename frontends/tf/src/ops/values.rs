@@ -1,4 +1,5 @@
-//! Constants, variables, assertions and the ops that hand a value on. A variable's handle is its contents.
+//! Constants, variables, assertions and the ops that hand a value on. A variable's handle is its
+//! contents.
 
 use tenon_ir::{Attr, Dense};
 
@@ -9,10 +10,17 @@ pub(super) fn rows() -> Vec<Row> {
     let same = |name| op(name, |node| node.operand(0));
     vec![
         op("Const", constant).returns("dtype"),
-        op("VarHandleOp", variable).returns("handle").lacks(&["value"]),
-        op("VariableV2", variable).returns("dtype").lacks(&["value"]),
+        op("VarHandleOp", variable)
+            .returns("handle")
+            .lacks(&["value"]),
+        op("VariableV2", variable)
+            .returns("dtype")
+            .lacks(&["value"]),
         op("Variable", variable).returns("dtype").lacks(&["value"]),
-        op("VarIsInitializedOp", |node| Ok(node.builder().boolean(true))).returns("i1"),
+        op("VarIsInitializedOp", |node| {
+            Ok(node.builder().boolean(true))
+        })
+        .returns("i1"),
         same("ReadVariableOp").returns("dtype"),
         same("PlaceholderWithDefault").returns("dtype"),
         same("Identity"),
@@ -35,20 +43,26 @@ fn constant<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     match node.attr::<&Attr>("value")? {
         Attr::Dense(value) => Ok(node.builder().constant(value.clone())),
         Attr::Array(_) => Err(Error::unsupported("string tensors are not supported")),
-        _ => Err(Error::unsupported("constants of this type are not supported")),
+        _ => Err(Error::unsupported(
+            "constants of this type are not supported",
+        )),
     }
 }
 
 fn variable<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let value: &Dense = node.optional_attr("value")?.ok_or(Error::unsupported(NO_VALUE))?;
+    let value: &Dense = node
+        .optional_attr("value")?
+        .ok_or(Error::unsupported(NO_VALUE))?;
     Ok(node.builder().constant(value.clone()))
 }
 
-/// The attribute `message` has a string for each piece of text, and `unit` for each operand to show.
+/// The attribute `message` has a string for each piece of text, and `unit` for each operand to
+/// show.
 fn assert<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let condition = scalar(node.operand(0)?);
     let mut operands = node.operands()[1..].iter();
-    let (mut message, mut shown) = (String::from("assertion failed:"), Vec::new());
+    let mut message = String::from("assertion failed:");
+    let mut shown = Vec::new();
     for part in node.attr_or("message", vec![&Attr::Unit; operands.len()])? {
         let text = match part.as_str() {
             Some(text) => escaped(text),
@@ -62,14 +76,22 @@ fn assert<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         };
         message = message + " " + text.trim();
     }
-    node.builder().check(condition, message.trim_end_matches([':', ' ']), &shown)?;
+    node.builder()
+        .check(condition, message.trim_end_matches([':', ' ']), &shown)?;
     Ok(Vec::new())
 }
 
 fn check_numerics<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    let message = format!("{}: the tensor holds NaN or an infinity", escaped(node.attr("message")?));
-    node.builder().check(reduce_all(x.abs().less(f64::INFINITY), Elementwise::And), &message, &[])?;
+    let message = format!(
+        "{}: the tensor holds NaN or an infinity",
+        escaped(node.attr("message")?)
+    );
+    node.builder().check(
+        reduce_all(x.abs().less(f64::INFINITY), Elementwise::And),
+        &message,
+        &[],
+    )?;
     Ok(x)
 }
 
@@ -79,9 +101,23 @@ fn escaped(text: &str) -> String {
 
 fn ensure_shape<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    let Some(expected) = shape_attr(node, "shape")? else { return Ok(x) };
-    ensure!(x.rank()? == expected.len(), "expected a shape of rank {}, found {}", expected.len(), x.ty());
-    let known = expected.into_iter().zip(x.dims()?).map(|(expected, found)| expected.less(0).select(found, expected));
-    check_shapes(&x.dims()?, &known.collect::<Vec<_>>(), "the tensor and the expected one")?;
+    let Some(expected) = shape_attr(node, "shape")? else {
+        return Ok(x);
+    };
+    ensure!(
+        x.rank()? == expected.len(),
+        "expected a shape of rank {}, found {}",
+        expected.len(),
+        x.ty()
+    );
+    let known = expected
+        .into_iter()
+        .zip(x.dims()?)
+        .map(|(expected, found)| expected.less(0).select(found, expected));
+    check_shapes(
+        &x.dims()?,
+        &known.collect::<Vec<_>>(),
+        "the tensor and the expected one",
+    )?;
     Ok(x)
 }

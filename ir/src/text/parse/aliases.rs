@@ -1,7 +1,7 @@
 //! Aliases (`#name = ..`, `!name = ..`) and locations.
 //!
-//! An alias is parsed anew at each use. All uses together may read only a bounded amount of text, so aliases of aliases
-//! cannot stand for something vast.
+//! An alias is parsed anew at each use. All uses together may read only a bounded amount of text,
+//! so aliases of aliases cannot stand for something vast.
 
 use rustc_hash::FxHashMap;
 
@@ -9,7 +9,8 @@ use super::Parser;
 use super::cursor::{Cursor, Parsed};
 use crate::Loc;
 
-/// How many times the length of the text its aliases may expand to, and the least that is always allowed.
+/// How many times the length of the text its aliases may expand to, and the least that is always
+/// allowed.
 const MAX_EXPANSION: (usize, usize) = (64, 1 << 20);
 
 pub(super) struct Aliases<'a> {
@@ -24,11 +25,21 @@ impl<'a> Aliases<'a> {
         let mut offsets = FxHashMap::default();
         for line in cursor.lines_starting_with("#loc") {
             let place = cursor.jump(line);
-            let name = cursor.prefixed_name('#', "an alias").ok().filter(|_| cursor.eat("="));
+            let name = cursor
+                .prefixed_name('#', "an alias")
+                .ok()
+                .filter(|_| cursor.eat("="));
             offsets.extend(name.zip(Some(cursor.offset())));
             cursor.restore(place);
         }
-        Self { offsets, bytes_left: cursor.rest().len().saturating_mul(MAX_EXPANSION.0).max(MAX_EXPANSION.1) }
+        Self {
+            offsets,
+            bytes_left: cursor
+                .rest()
+                .len()
+                .saturating_mul(MAX_EXPANSION.0)
+                .max(MAX_EXPANSION.1),
+        }
     }
 }
 
@@ -51,27 +62,48 @@ impl<'a> Parser<'a> {
             } else {
                 self.attr()?;
             }
-            if self.aliases.offsets.insert(name, value).is_some_and(|earlier| earlier != value) {
-                return Err(self.cursor.error_at(start, format!("redefinition of alias {name}")));
+            if self
+                .aliases
+                .offsets
+                .insert(name, value)
+                .is_some_and(|earlier| earlier != value)
+            {
+                return Err(self
+                    .cursor
+                    .error_at(start, format!("redefinition of alias {name}")));
             }
         }
         Ok(())
     }
 
     /// Parses what the alias `name`, which is used at `start`, stands for.
-    pub(super) fn expand<T>(&mut self, name: &str, start: usize, parse: fn(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    pub(super) fn expand<T>(
+        &mut self,
+        name: &str,
+        start: usize,
+        parse: fn(&mut Self) -> Parsed<T>,
+    ) -> Parsed<T> {
         let Some(&offset) = self.aliases.offsets.get(name) else {
-            return Err(self.cursor.error_at(start, format!("undefined alias {name}")));
+            return Err(self
+                .cursor
+                .error_at(start, format!("undefined alias {name}")));
         };
         let place = self.cursor.jump(offset);
         let parsed = parse(self)?;
-        let left = self.aliases.bytes_left.checked_sub(self.cursor.offset() - offset);
-        self.aliases.bytes_left = left.ok_or_else(|| self.cursor.error_at(start, "aliases expand to too much text"))?;
+        let left = self
+            .aliases
+            .bytes_left
+            .checked_sub(self.cursor.offset() - offset);
+        self.aliases.bytes_left = left.ok_or_else(|| {
+            self.cursor
+                .error_at(start, "aliases expand to too much text")
+        })?;
         self.cursor.restore(place);
         Ok(parsed)
     }
 
-    /// The location of what began at `start`: that place, unless a `loc(..)` comes next and names another.
+    /// The location of what began at `start`: that place, unless a `loc(..)` comes next and names
+    /// another.
     pub(super) fn trailing_loc(&mut self, start: usize) -> Parsed<Loc> {
         let mut loc = self.cursor.loc_at(start);
         if self.cursor.peek_word() != "loc" {
@@ -84,7 +116,9 @@ impl<'a> Parser<'a> {
         if let Some(node) = names.first().filter(|node| !node.is_empty()) {
             loc = loc.with_node(node.as_str());
         }
-        Ok(names.get(1).map_or_else(|| loc.clone(), |op| loc.with_source_op(op.as_str())))
+        Ok(names
+            .get(1)
+            .map_or_else(|| loc.clone(), |op| loc.with_source_op(op.as_str())))
     }
 
     fn location(&mut self) -> Parsed<Location> {
@@ -110,7 +144,11 @@ impl<'a> Parser<'a> {
             } else if parser.cursor.eat_word("fused") {
                 parser.cursor.skip_angled()?;
                 parser.cursor.expect("[")?;
-                Ok(parser.list_until("]", Self::inner_location)?.into_iter().next().unwrap_or_default())
+                Ok(parser
+                    .list_until("]", Self::inner_location)?
+                    .into_iter()
+                    .next()
+                    .unwrap_or_default())
             } else {
                 parser.named_location()
             }
@@ -122,9 +160,17 @@ impl<'a> Parser<'a> {
         let mut location = Location::default();
         if self.cursor.eat(":") {
             let line = self.cursor.unsigned("a line")?;
-            let column = if self.cursor.eat(":") { self.cursor.unsigned("a column")? } else { 0 };
+            let column = if self.cursor.eat(":") {
+                self.cursor.unsigned("a column")?
+            } else {
+                0
+            };
             if self.cursor.eat_word("to") {
-                self.cursor.advance(self.cursor.peek_while(|byte| byte.is_ascii_digit() || byte == b':').len());
+                self.cursor.advance(
+                    self.cursor
+                        .peek_while(|byte| byte.is_ascii_digit() || byte == b':')
+                        .len(),
+                );
             }
             location.position = Some((name, line, column));
             return Ok(location);

@@ -12,7 +12,11 @@ impl Parser<'_> {
         self.bracketed(|parser| match parser.cursor.rest().chars().next() {
             Some('"') => parser.cursor.string().map(Attr::from),
             Some('@') => parser.symbol().map(|name| Attr::Symbol(name.into())),
-            Some('[') => parser.cursor.expect("[").and_then(|()| parser.list_until("]", Self::attr)).map(Attr::array),
+            Some('[') => parser
+                .cursor
+                .expect("[")
+                .and_then(|()| parser.list_until("]", Self::attr))
+                .map(Attr::array),
             Some('{') => parser.dict().map(Attr::from),
             Some('#') => parser.dialect_attr(),
             Some('-' | '0'..='9') => parser.number(),
@@ -32,7 +36,11 @@ impl Parser<'_> {
     }
 
     pub(super) fn optional_dict(&mut self) -> Parsed<Attrs> {
-        if self.cursor.sees("{") { self.dict() } else { Ok(Attrs::new()) }
+        if self.cursor.sees("{") {
+            self.dict()
+        } else {
+            Ok(Attrs::new())
+        }
     }
 
     /// Reads `{key = value, ..}` into `attrs`.
@@ -41,9 +49,15 @@ impl Parser<'_> {
         let entry = |parser: &mut Self| {
             let start = parser.cursor.offset();
             let key = parser.cursor.name("an attribute's name")?;
-            let value = if parser.cursor.eat("=") { parser.attr()? } else { Attr::Unit };
+            let value = if parser.cursor.eat("=") {
+                parser.attr()?
+            } else {
+                Attr::Unit
+            };
             match attrs.insert(key.as_str().into(), value) {
-                Some(_) => Err(parser.cursor.error_at(start, format!("attribute '{key}' is given twice"))),
+                Some(_) => Err(parser
+                    .cursor
+                    .error_at(start, format!("attribute '{key}' is given twice"))),
                 None => Ok(()),
             }
         };
@@ -61,7 +75,9 @@ impl Parser<'_> {
             "false" => Ok(false.into()),
             "dense" => self.dense(start),
             "array" => self.typed_array(),
-            "dense_resource" => Err(self.cursor.error_at(start, "the contents of this constant were left out")),
+            "dense_resource" => Err(self
+                .cursor
+                .error_at(start, "the contents of this constant were left out")),
             _ => Err(self.cursor.error_at(start, "expected an attribute")),
         }
     }
@@ -81,7 +97,9 @@ impl Parser<'_> {
         let start = self.cursor.offset();
         let literal = self.cursor.literal()?;
         let element = match self.cursor.eat(":") {
-            true if self.cursor.eat_word("index") || self.cursor.eat_word("si64") => ElementType::I64,
+            true if self.cursor.eat_word("index") || self.cursor.eat_word("si64") => {
+                ElementType::I64
+            }
             true => self.element()?,
             false if literal.contains('.') => ElementType::F64,
             false => ElementType::I64,
@@ -96,7 +114,8 @@ impl Parser<'_> {
         self.cursor.eat(":");
         let item = |parser: &mut Self| {
             let start = parser.cursor.offset();
-            scalar(element, parser.cursor.literal()?).map_err(|complaint| parser.cursor.error_at(start, complaint))
+            scalar(element, parser.cursor.literal()?)
+                .map_err(|complaint| parser.cursor.error_at(start, complaint))
         };
         self.list_until(">", item).map(Attr::array)
     }
@@ -106,6 +125,9 @@ fn scalar(element: ElementType, literal: &str) -> Result<Attr, String> {
     match element.decode(literal_bits(element, literal)?) {
         Number::Float(value) => Ok(value.into()),
         Number::Int(value) if element == ElementType::Bool => Ok((value != 0).into()),
-        number => number.to_i64().map(Attr::Int).ok_or_else(|| format!("{number} is out of range for i64")),
+        number => number
+            .to_i64()
+            .map(Attr::Int)
+            .ok_or_else(|| format!("{number} is out of range for i64")),
     }
 }

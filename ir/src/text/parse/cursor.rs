@@ -1,4 +1,5 @@
-//! The tokens of the text, read on demand: `4x?xf32` and `0x4xf32` cannot be split without knowing that a type is due.
+//! The tokens of the text, read on demand: `4x?xf32` and `0x4xf32` cannot be split without knowing
+//! that a type is due.
 
 use std::sync::Arc;
 
@@ -20,8 +21,16 @@ pub(super) struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     pub(super) fn new(file: &str, text: &'a str) -> Self {
         let text = text.trim_start_matches('\u{feff}');
-        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        let mut cursor = Self { file: file.into(), text, line_starts, offset: 0, previous_end: 0 };
+        let line_starts = std::iter::once(0)
+            .chain(text.match_indices('\n').map(|(at, _)| at + 1))
+            .collect();
+        let mut cursor = Self {
+            file: file.into(),
+            text,
+            line_starts,
+            offset: 0,
+            previous_end: 0,
+        };
         cursor.advance(0);
         cursor
     }
@@ -36,10 +45,15 @@ impl<'a> Cursor<'a> {
 
     /// The offsets of the lines that start with `prefix`.
     pub(super) fn lines_starting_with(&self, prefix: &str) -> Vec<usize> {
-        self.line_starts.iter().copied().filter(|&start| self.text[start..].starts_with(prefix)).collect()
+        self.line_starts
+            .iter()
+            .copied()
+            .filter(|&start| self.text[start..].starts_with(prefix))
+            .collect()
     }
 
-    /// Moves to an offset that was visited before, and returns what [`Self::restore`] needs to come back.
+    /// Moves to an offset that was visited before, and returns what [`Self::restore`] needs to come
+    /// back.
     pub(super) fn jump(&mut self, offset: usize) -> (usize, usize) {
         let here = (self.offset, self.previous_end);
         self.offset = offset;
@@ -63,7 +77,9 @@ impl<'a> Cursor<'a> {
 
     /// The text from `start` to the end of the last token.
     pub(super) fn spelled_since(&self, start: usize) -> Arc<str> {
-        self.text[start..self.previous_end].replace("\r\n", "\n").into()
+        self.text[start..self.previous_end]
+            .replace("\r\n", "\n")
+            .into()
     }
 
     pub(super) fn is_on_new_line(&self) -> bool {
@@ -79,7 +95,11 @@ impl<'a> Cursor<'a> {
     }
 
     pub(super) fn expect(&mut self, punctuation: &str) -> Parsed<()> {
-        if self.eat(punctuation) { Ok(()) } else { Err(self.expected(&format!("'{punctuation}'"))) }
+        if self.eat(punctuation) {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("'{punctuation}'")))
+        }
     }
 
     /// The identifier that comes next, or nothing.
@@ -110,7 +130,11 @@ impl<'a> Cursor<'a> {
     /// A name such as `%x`, `^bb0`, `#loc1` or `!tf.variant`, with its sigil.
     pub(super) fn prefixed_name(&mut self, sigil: char, what: &str) -> Parsed<&'a str> {
         let name = self.rest().strip_prefix(sigil).unwrap_or_default();
-        match name.bytes().take_while(|&byte| continues_identifier(byte) || byte == b'-').count() {
+        match name
+            .bytes()
+            .take_while(|&byte| continues_identifier(byte) || byte == b'-')
+            .count()
+        {
             0 => Err(self.expected(what)),
             length => Ok(self.advance(1 + length)),
         }
@@ -126,9 +150,13 @@ impl<'a> Cursor<'a> {
         Ok(number)
     }
 
-    /// A number, `true` or `false`, as it is spelled. What it means depends on a type that comes later.
+    /// A number, `true` or `false`, as it is spelled. What it means depends on a type that comes
+    /// later.
     pub(super) fn literal(&mut self) -> Parsed<&'a str> {
-        match self.peek_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'+')).len() {
+        match self
+            .peek_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'+'))
+            .len()
+        {
             0 => Err(self.expected("a number")),
             length => Ok(self.advance(length)),
         }
@@ -139,25 +167,32 @@ impl<'a> Cursor<'a> {
         if !self.sees("\"") {
             return Err(self.expected("a string"));
         }
-        let length = string_length(self.rest()).ok_or_else(|| self.error("this string has no closing quote"))?;
+        let length = string_length(self.rest())
+            .ok_or_else(|| self.error("this string has no closing quote"))?;
         Ok(&self.advance(length)[1..length - 1])
     }
 
     pub(super) fn string(&mut self) -> Parsed<String> {
         let start = self.offset;
         let raw = self.raw_string()?;
-        let bytes = unescape(raw.as_bytes()).ok_or_else(|| self.error_at(start, "unknown escape in this string"))?;
+        let bytes = unescape(raw.as_bytes())
+            .ok_or_else(|| self.error_at(start, "unknown escape in this string"))?;
         String::from_utf8(bytes).map_err(|_| self.error_at(start, "this string is not UTF-8"))
     }
 
     /// An identifier or a string.
     pub(super) fn name(&mut self, what: &str) -> Parsed<String> {
-        if self.sees("\"") { self.string() } else { self.word(what).map(Into::into) }
+        if self.sees("\"") {
+            self.string()
+        } else {
+            self.word(what).map(Into::into)
+        }
     }
 
     /// Skips `<..>`, with whatever it holds, if that comes next.
     pub(super) fn skip_angled(&mut self) -> Parsed<()> {
-        let (start, mut depth) = (self.offset, 0usize);
+        let start = self.offset;
+        let mut depth = 0usize;
         while depth > 0 || self.offset == start && self.sees("<") {
             match self.rest().chars().next() {
                 None => return Err(self.error_at(start, "this '<' is never closed")),
@@ -175,7 +210,11 @@ impl<'a> Cursor<'a> {
     pub(super) fn loc_at(&self, offset: usize) -> Loc {
         let line = self.line_starts.partition_point(|&start| start <= offset);
         let clamped = |number: usize| number.try_into().unwrap_or(u32::MAX);
-        Loc::default().with_position(self.file.clone(), clamped(line), clamped(offset - self.line_starts[line - 1] + 1))
+        Loc::default().with_position(
+            self.file.clone(),
+            clamped(line),
+            clamped(offset - self.line_starts[line - 1] + 1),
+        )
     }
 
     pub(super) fn error_at(&self, offset: usize, message: impl Into<String>) -> Diagnostic {
@@ -188,7 +227,10 @@ impl<'a> Cursor<'a> {
 
     pub(super) fn expected(&self, what: &str) -> Diagnostic {
         match self.rest() {
-            "" => self.error_at(self.previous_end, format!("expected {what}, but the text ends")),
+            "" => self.error_at(
+                self.previous_end,
+                format!("expected {what}, but the text ends"),
+            ),
             _ => self.error(format!("expected {what}")),
         }
     }
@@ -197,7 +239,11 @@ impl<'a> Cursor<'a> {
 /// The length, with both quotes, of the string that `text` starts with.
 fn string_length(text: &str) -> Option<usize> {
     let is_escaped = |at: usize| (at - text[..at].trim_end_matches('\\').len()) % 2 == 1;
-    let end = text.match_indices('"').skip(1).map(|(at, _)| at).find(|&at| !is_escaped(at))?;
+    let end = text
+        .match_indices('"')
+        .skip(1)
+        .map(|(at, _)| at)
+        .find(|&at| !is_escaped(at))?;
     (!text[..end].contains('\n')).then_some(end + 1)
 }
 
@@ -209,7 +255,10 @@ fn unescape(mut raw: &[u8]) -> Option<Vec<u8>> {
             [b'\\', b'n', ..] => (b'\n', 2),
             [b'\\', b't', ..] => (b'\t', 2),
             [b'\\', byte @ (b'\\' | b'"'), ..] => (*byte, 2),
-            [b'\\', rest @ ..] => (const_hex::decode_to_array::<_, 1>(rest.get(..2)?).ok()?[0], 3),
+            [b'\\', rest @ ..] => (
+                const_hex::decode_to_array::<_, 1>(rest.get(..2)?).ok()?[0],
+                3,
+            ),
             [byte, ..] => (*byte, 1),
         };
         bytes.push(byte);

@@ -38,7 +38,9 @@ impl<'a> Parser<'a> {
             let arg = scope.func.add_arg(region, parser.ty()?);
             parser.optional_dict()?;
             parser.trailing_loc(start)?;
-            scope.define(name, &[arg]).map_err(|complaint| parser.cursor.error_at(start, complaint))
+            scope
+                .define(name, &[arg])
+                .map_err(|complaint| parser.cursor.error_at(start, complaint))
         };
         self.list_until(")", argument).map(drop)
     }
@@ -46,7 +48,9 @@ impl<'a> Parser<'a> {
     /// `{ ops }`, in which a label may declare the arguments.
     pub(super) fn block(&mut self, scope: &mut Scope<'a>, region: Region) -> Parsed<()> {
         if self.regions > MAX_NESTING {
-            return Err(self.cursor.error(format!("regions nest more than {MAX_NESTING} deep")));
+            return Err(self
+                .cursor
+                .error(format!("regions nest more than {MAX_NESTING} deep")));
         }
         self.cursor.expect("{")?;
         if self.cursor.sees("^") && scope.func.args(region).is_empty() {
@@ -73,8 +77,12 @@ impl<'a> Parser<'a> {
             results = self.list(Self::results)?;
             self.cursor.expect("=")?;
         }
-        let (start, is_generic) = (self.cursor.offset(), self.cursor.sees("\""));
-        let mut parts = Parts { name: self.op_name(is_generic)?, ..Parts::default() };
+        let start = self.cursor.offset();
+        let is_generic = self.cursor.sees("\"");
+        let mut parts = Parts {
+            name: self.op_name(is_generic)?,
+            ..Parts::default()
+        };
         if is_generic {
             self.generic_op(scope, &mut parts)?;
         } else if parts.name == "func.call" {
@@ -95,25 +103,41 @@ impl<'a> Parser<'a> {
         (start, loc): (usize, Loc),
     ) -> Parsed<()> {
         let name = parts.name.clone();
-        let refuse = |complaint| self.cursor.error_at(start, format!("'{name}' op {complaint}"));
+        let refuse = |complaint| {
+            self.cursor
+                .error_at(start, format!("'{name}' op {complaint}"))
+        };
         let named: usize = results.iter().map(|group| group.count as usize).sum();
         if named > 0 && named != parts.result_types.len() {
-            return Err(refuse(format!("has {} results, but names for {named}", parts.result_types.len())));
+            return Err(refuse(format!(
+                "has {} results, but names for {named}",
+                parts.result_types.len()
+            )));
         }
         let new = parts.into_op(&scope.func, &loc).map_err(refuse)?;
         let id = scope.func.insert(Point::End(region), new);
         let mut values = scope.func.results(id).to_vec().into_iter();
         results.iter().try_for_each(|group| {
             let values: Vec<_> = values.by_ref().take(group.count as usize).collect();
-            scope.define(group.name, &values).map_err(|complaint| self.cursor.error_at(group.offset, complaint))
+            scope
+                .define(group.name, &values)
+                .map_err(|complaint| self.cursor.error_at(group.offset, complaint))
         })
     }
 
     fn results(&mut self) -> Parsed<Results<'a>> {
         let offset = self.cursor.offset();
         let name = self.cursor.prefixed_name('%', "a value")?;
-        let count = if self.cursor.eat(":") { self.cursor.unsigned("a number of results")? } else { 1 };
-        Ok(Results { name, count, offset })
+        let count = if self.cursor.eat(":") {
+            self.cursor.unsigned("a number of results")?
+        } else {
+            1
+        };
+        Ok(Results {
+            name,
+            count,
+            offset,
+        })
     }
 
     fn op_name(&mut self, is_generic: bool) -> Parsed<String> {
@@ -122,8 +146,15 @@ impl<'a> Parser<'a> {
         match name.as_str() {
             "return" | LOOSE_RETURN => Ok("func.return".into()),
             "call" | LOOSE_CALL => Ok("func.call".into()),
-            _ if is_generic || Op::OWN_DIALECTS.contains(&name.split('.').next().unwrap_or_default()) => Ok(name),
-            _ => Err(self.cursor.error_at(start, format!("'{name}' has no short form; write \"{name}\"(..) : .."))),
+            _ if is_generic
+                || Op::OWN_DIALECTS.contains(&name.split('.').next().unwrap_or_default()) =>
+            {
+                Ok(name)
+            }
+            _ => Err(self.cursor.error_at(
+                start,
+                format!("'{name}' has no short form; write \"{name}\"(..) : .."),
+            )),
         }
     }
 
@@ -143,7 +174,9 @@ impl<'a> Parser<'a> {
 
     /// `@callee(%a) : signature`
     fn call(&mut self, scope: &Scope<'a>, parts: &mut Parts) -> Parsed<()> {
-        parts.attrs.insert("callee".into(), Attr::Symbol(self.symbol()?.into()));
+        parts
+            .attrs
+            .insert("callee".into(), Attr::Symbol(self.symbol()?.into()));
         self.cursor.expect("(")?;
         parts.operands = self.list_until(")", |parser| parser.operand(scope))?;
         self.attrs_and_signature(parts)
@@ -159,8 +192,14 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// `%a, %b {attrs} : types regions`. The types of an op without results are those of its operands, and optional.
-    fn short_op(&mut self, scope: &mut Scope<'a>, parts: &mut Parts, has_results: bool) -> Parsed<()> {
+    /// `%a, %b {attrs} : types regions`. The types of an op without results are those of its
+    /// operands, and optional.
+    fn short_op(
+        &mut self,
+        scope: &mut Scope<'a>,
+        parts: &mut Parts,
+        has_results: bool,
+    ) -> Parsed<()> {
         if self.cursor.sees("%") && !self.cursor.is_on_new_line() {
             parts.operands = self.list(|parser| parser.operand(scope))?;
         }
@@ -182,7 +221,8 @@ impl<'a> Parser<'a> {
     /// Whether `{key =` comes next, with which no region starts.
     fn sees_attrs(&mut self) -> bool {
         let place = self.cursor.jump(self.cursor.offset());
-        let sees = self.cursor.eat("{") && self.cursor.word("a name").is_ok() && self.cursor.sees("=");
+        let sees =
+            self.cursor.eat("{") && self.cursor.word("a name").is_ok() && self.cursor.sees("=");
         self.cursor.restore(place);
         sees
     }
@@ -210,28 +250,55 @@ impl<'a> Parser<'a> {
     fn operand(&mut self, scope: &Scope<'a>) -> Parsed<Value> {
         let start = self.cursor.offset();
         let name = self.cursor.prefixed_name('%', "a value")?;
-        let position = if self.cursor.eat("#") { self.cursor.unsigned("a result's number")? } else { 0 };
-        scope.get(name, position).map_err(|complaint| self.cursor.error_at(start, complaint))
+        let position = if self.cursor.eat("#") {
+            self.cursor.unsigned("a result's number")?
+        } else {
+            0
+        };
+        scope
+            .get(name, position)
+            .map_err(|complaint| self.cursor.error_at(start, complaint))
     }
 }
 
 impl Parts {
     fn into_op(mut self, func: &Func, loc: &Loc) -> Result<NewOp, String> {
         self.check_operand_types(func)?;
-        let body = self.body.take().map(|body| self.complete_body(*body, loc)).transpose()?;
+        let body = self
+            .body
+            .take()
+            .map(|body| self.complete_body(*body, loc))
+            .transpose()?;
         let op = Op::from_parts(&self.name, self.attrs, body)?;
-        Ok(NewOp::new(op, &self.operands, loc).results(self.result_types).regions(self.regions))
+        Ok(NewOp::new(op, &self.operands, loc)
+            .results(self.result_types)
+            .regions(self.regions))
     }
 
     fn check_operand_types(&self, func: &Func) -> Result<(), String> {
-        let Some(written) = &self.operand_types else { return Ok(()) };
+        let Some(written) = &self.operand_types else {
+            return Ok(());
+        };
         if written.len() != self.operands.len() {
-            return Err(format!("has {} operands, but types for {}", self.operands.len(), written.len()));
+            return Err(format!(
+                "has {} operands, but types for {}",
+                self.operands.len(),
+                written.len()
+            ));
         }
-        let mut pairs = self.operands.iter().map(|&operand| func.ty(operand)).zip(written).enumerate();
-        pairs.find(|(_, (actual, written))| actual != written).map_or(Ok(()), |(position, (actual, written))| {
-            Err(format!("operand #{position} has type {actual}, not {written}"))
-        })
+        let mut pairs = self
+            .operands
+            .iter()
+            .map(|&operand| func.ty(operand))
+            .zip(written)
+            .enumerate();
+        pairs
+            .find(|(_, (actual, written))| actual != written)
+            .map_or(Ok(()), |(position, (actual, written))| {
+                Err(format!(
+                    "operand #{position} has type {actual}, not {written}"
+                ))
+            })
     }
 
     fn complete_body(&mut self, mut body: Func, loc: &Loc) -> Result<Func, String> {
@@ -239,14 +306,20 @@ impl Parts {
             return Err("needs one region".into());
         }
         if let Some(attrs) = self.attrs.remove(BODY_ATTRS) {
-            *body.attrs_mut() =
-                attrs.as_dict().ok_or(format!("attribute '{BODY_ATTRS}' must be a dictionary"))?.clone();
+            *body.attrs_mut() = attrs
+                .as_dict()
+                .ok_or(format!("attribute '{BODY_ATTRS}' must be a dictionary"))?
+                .clone();
         }
         let types = match self.attrs.remove(BODY_RESULTS) {
-            Some(types) => types.as_array().and_then(|types| types.iter().map(|ty| ty.as_type().cloned()).collect()),
+            Some(types) => types
+                .as_array()
+                .and_then(|types| types.iter().map(|ty| ty.as_type().cloned()).collect()),
             None => Some(self.result_types.clone()),
         };
-        body.set_result_types(types.ok_or(format!("attribute '{BODY_RESULTS}' must be an array of types"))?);
+        body.set_result_types(types.ok_or(format!(
+            "attribute '{BODY_RESULTS}' must be an array of types"
+        ))?);
         body.set_own_loc(loc.clone());
         Ok(body)
     }

@@ -14,17 +14,28 @@ pub(super) struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub(super) fn new(func: Func) -> Self {
-        Self { func, names: IndexMap::default() }
+        Self {
+            func,
+            names: IndexMap::default(),
+        }
     }
 
     pub(super) fn define(&mut self, name: &'a str, values: &[Value]) -> Result<(), String> {
-        self.names.insert(name, values.into()).map_or(Ok(()), |_| Err(format!("redefinition of value {name}")))
+        self.names
+            .insert(name, values.into())
+            .map_or(Ok(()), |_| Err(format!("redefinition of value {name}")))
     }
 
     /// The value `name#position`.
     pub(super) fn get(&self, name: &str, position: usize) -> Result<Value, String> {
-        let values = self.names.get(name).ok_or_else(|| format!("use of undefined value {name}"))?;
-        values.get(position).copied().ok_or_else(|| format!("{name} has no result #{position}"))
+        let values = self
+            .names
+            .get(name)
+            .ok_or_else(|| format!("use of undefined value {name}"))?;
+        values
+            .get(position)
+            .copied()
+            .ok_or_else(|| format!("{name} has no result #{position}"))
     }
 
     /// Forgets the names that `parse` defines once it is done.

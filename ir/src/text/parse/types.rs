@@ -13,7 +13,9 @@ const FOREIGN: &[&str] = &["complex", "index", "tuple", "vector"];
 impl Parser<'_> {
     pub(super) fn sees_type(&self) -> bool {
         let word = self.cursor.peek_word();
-        self.cursor.sees("!") || matches!(word, "tensor" | "memref" | "none") || FOREIGN.contains(&word)
+        self.cursor.sees("!")
+            || matches!(word, "tensor" | "memref" | "none")
+            || FOREIGN.contains(&word)
     }
 
     pub(super) fn ty(&mut self) -> Parsed<Type> {
@@ -27,20 +29,24 @@ impl Parser<'_> {
                 "tensor" => parser.tensor_type(start),
                 "memref" => parser.buffer_type(start),
                 word if FOREIGN.contains(&word) => parser.opaque_type(start),
-                word if ElementType::from_name(word).is_some() => {
-                    Err(parser.cursor.error_at(start, format!("a scalar's type is spelled tensor<{word}>")))
-                }
-                word => Err(parser.cursor.error_at(start, format!("unknown type '{word}'"))),
+                word if ElementType::from_name(word).is_some() => Err(parser
+                    .cursor
+                    .error_at(start, format!("a scalar's type is spelled tensor<{word}>"))),
+                word => Err(parser
+                    .cursor
+                    .error_at(start, format!("unknown type '{word}'"))),
             }
         })
     }
 
     pub(super) fn eat_element(&mut self) -> Option<ElementType> {
-        ElementType::from_name(self.cursor.peek_word()).filter(|element| self.cursor.eat(element.name()))
+        ElementType::from_name(self.cursor.peek_word())
+            .filter(|element| self.cursor.eat(element.name()))
     }
 
     pub(super) fn element(&mut self) -> Parsed<ElementType> {
-        self.eat_element().ok_or_else(|| self.cursor.expected("an element type, such as f32"))
+        self.eat_element()
+            .ok_or_else(|| self.cursor.expected("an element type, such as f32"))
     }
 
     fn opaque_type(&mut self, start: usize) -> Parsed<Type> {
@@ -53,11 +59,13 @@ impl Parser<'_> {
         match self.cursor.prefixed_name('!', "a type")? {
             "!core.any" => Ok(Type::Any),
             "!core.list" => self.angled(Self::list_type).map(Type::List),
-            "!core.optional" => self.angled(Self::ty).map(|inner| Type::Optional(inner.into())),
+            "!core.optional" => self
+                .angled(Self::ty)
+                .map(|inner| Type::Optional(inner.into())),
             "!loop.vector" => self.angled(Self::element).map(Type::Vector),
-            name if name.starts_with("!core.") || name.starts_with("!loop.") => {
-                Err(self.cursor.error_at(start, format!("unknown type '{name}'")))
-            }
+            name if name.starts_with("!core.") || name.starts_with("!loop.") => Err(self
+                .cursor
+                .error_at(start, format!("unknown type '{name}'"))),
             name if name.contains('.') || self.cursor.sees("<") => self.opaque_type(start),
             alias => self.expand(alias, start, Self::ty),
         }
@@ -71,7 +79,9 @@ impl Parser<'_> {
         match self.ty()? {
             Type::None => Ok(ListType::Unwritten(None)),
             Type::Tensor(item) => Ok(ListType::Of(item.without_symbols())),
-            other => Err(self.cursor.error_at(start, format!("a list holds tensors, not {other}"))),
+            other => Err(self
+                .cursor
+                .error_at(start, format!("a list holds tensors, not {other}"))),
         }
     }
 
@@ -85,7 +95,11 @@ impl Parser<'_> {
                 self.symbols(dims, ">")?;
             }
             self.cursor.expect(">")?;
-            return Ok(dims.map_or(TensorType::unranked(element), |dims| TensorType::ranked(element, dims)).into());
+            return Ok(dims
+                .map_or(TensorType::unranked(element), |dims| {
+                    TensorType::ranked(element, dims)
+                })
+                .into());
         }
         if !self.sees_type() {
             return Err(self.cursor.expected("an element type, such as f32"));
@@ -99,14 +113,19 @@ impl Parser<'_> {
         self.opaque_type(start)
     }
 
-    /// The rest of a tensor type that holds one variant or resource, of which at most one tensor type is known.
+    /// The rest of a tensor type that holds one variant or resource, of which at most one tensor
+    /// type is known.
     fn handle_type(&mut self) -> Parsed<Option<Type>> {
         let handle = match self.cursor.prefixed_name('!', "a type") {
             Ok("!tf.variant" | "!tf_type.variant") => Type::Variant,
             Ok("!tf.resource" | "!tf_type.resource") => Type::Resource,
             _ => return Ok(None),
         };
-        let subtypes = if self.cursor.eat("<") { self.list_until(">", Self::ty)? } else { Vec::new() };
+        let subtypes = if self.cursor.eat("<") {
+            self.list_until(">", Self::ty)?
+        } else {
+            Vec::new()
+        };
         self.cursor.expect(">")?;
         Ok(match &subtypes[..] {
             [] => Some(handle(None)),
@@ -117,7 +136,9 @@ impl Parser<'_> {
 
     fn buffer_type(&mut self, start: usize) -> Parsed<Type> {
         self.cursor.expect("<")?;
-        let mut dims = self.shape()?.ok_or_else(|| self.cursor.error_at(start, "a memref needs a rank"))?;
+        let mut dims = self
+            .shape()?
+            .ok_or_else(|| self.cursor.error_at(start, "a memref needs a rank"))?;
         let element = self.element()?;
         if self.cursor.eat(",") {
             self.expect_all(&["{", "dims", "=", "["])?;
@@ -134,9 +155,15 @@ impl Parser<'_> {
             return self.cursor.expect("x").and(Ok(None));
         }
         let mut dims = Dims::new();
-        while self.cursor.rest().starts_with(|first: char| first == '?' || first.is_ascii_digit()) {
+        while self
+            .cursor
+            .rest()
+            .starts_with(|first: char| first == '?' || first.is_ascii_digit())
+        {
             if dims.len() == MAX_RANK {
-                return Err(self.cursor.error(format!("the rank is above the limit of {MAX_RANK}")));
+                return Err(self
+                    .cursor
+                    .error(format!("the rank is above the limit of {MAX_RANK}")));
             }
             dims.push(if self.cursor.eat("?") {
                 Dim::Dynamic
@@ -152,8 +179,14 @@ impl Parser<'_> {
     fn symbols(&mut self, dims: &mut Dims, close: &str) -> Parsed<()> {
         let start = self.cursor.offset();
         let named = self.list_until(close, Self::named_dim)?;
-        if !named.iter().map(|dim| dim.as_static()).eq(dims.iter().map(|dim| dim.as_static())) {
-            return Err(self.cursor.error_at(start, "these extents do not match the shape"));
+        if !named
+            .iter()
+            .map(|dim| dim.as_static())
+            .eq(dims.iter().map(|dim| dim.as_static()))
+        {
+            return Err(self
+                .cursor
+                .error_at(start, "these extents do not match the shape"));
         }
         *dims = named.into();
         Ok(())
@@ -166,9 +199,15 @@ impl Parser<'_> {
         }
         let dim = match self.cursor.raw_string()? {
             "?" => Some(Dim::Dynamic),
-            name => name.strip_prefix('s').and_then(|number| number.parse().ok()).map(Dim::Symbol),
+            name => name
+                .strip_prefix('s')
+                .and_then(|number| number.parse().ok())
+                .map(Dim::Symbol),
         };
-        dim.ok_or_else(|| self.cursor.error_at(start, "expected \"?\" or a symbol such as \"s0\""))
+        dim.ok_or_else(|| {
+            self.cursor
+                .error_at(start, "expected \"?\" or a symbol such as \"s0\"")
+        })
     }
 
     fn angled<T>(&mut self, parse: fn(&mut Self) -> Parsed<T>) -> Parsed<T> {

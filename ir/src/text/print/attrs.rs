@@ -1,4 +1,5 @@
-//! How attributes, names and locations are spelled. Whatever a string holds, it stays inside its quotes and its line.
+//! How attributes, names and locations are spelled. Whatever a string holds, it stays inside its
+//! quotes and its line.
 
 use std::fmt::{self, Display, Formatter, Write};
 
@@ -24,8 +25,16 @@ impl Style {
             Attr::Int(value) => write!(f, "{value}"),
             Attr::Float(value) => {
                 let is_narrow = f64::from(*value as f32).to_bits() == value.to_bits();
-                let element = if is_narrow { ElementType::F32 } else { ElementType::F64 };
-                write!(f, "{} : {element}", literal(element, element.encode(Number::Float(*value))))
+                let element = if is_narrow {
+                    ElementType::F32
+                } else {
+                    ElementType::F64
+                };
+                write!(
+                    f,
+                    "{} : {element}",
+                    literal(element, element.encode(Number::Float(*value)))
+                )
             }
             Attr::String(text) => quoted(text).fmt(f),
             Attr::Symbol(name) => symbol(name).fmt(f),
@@ -33,7 +42,15 @@ impl Style {
             Attr::Type(ty) => ty.fmt(f),
             Attr::Dense(dense) => self.write_dense(f, dense),
             Attr::Array(items) => {
-                write!(f, "[{}]", commas(items.iter().map(|item| fmt::from_fn(|f| self.write_attr(f, item)))))
+                write!(
+                    f,
+                    "[{}]",
+                    commas(
+                        items
+                            .iter()
+                            .map(|item| fmt::from_fn(|f| self.write_attr(f, item)))
+                    )
+                )
             }
             Attr::Dict(entries) => self.dict(entries).fmt(f),
             Attr::Opaque(spelling) => f.write_str(spelling),
@@ -52,15 +69,28 @@ impl Style {
 
     /// A space and the attributes, or nothing if there are none.
     pub(super) fn optional_dict(self, attrs: &Attrs) -> impl Display {
-        fmt::from_fn(move |f| if attrs.is_empty() { Ok(()) } else { write!(f, " {}", self.dict(attrs)) })
+        fmt::from_fn(move |f| {
+            if attrs.is_empty() {
+                Ok(())
+            } else {
+                write!(f, " {}", self.dict(attrs))
+            }
+        })
     }
 
     /// A space and `loc("node"("source op"("file":1:2)))`, less the parts that are absent.
     pub(super) fn loc(self, loc: &Loc) -> impl Display {
         let position = loc.position().filter(|_| self.debug_info);
-        let position = position.map(|(file, line, column)| format!("{}:{line}:{column}", quoted(file)));
-        let node = loc.node().filter(|node| !node.is_empty()).or(loc.source_op().and(Some("")));
-        let names = [node, loc.source_op()].into_iter().flatten().map(|name| quoted(name).to_string());
+        let position =
+            position.map(|(file, line, column)| format!("{}:{line}:{column}", quoted(file)));
+        let node = loc
+            .node()
+            .filter(|node| !node.is_empty())
+            .or(loc.source_op().and(Some("")));
+        let names = [node, loc.source_op()]
+            .into_iter()
+            .flatten()
+            .map(|name| quoted(name).to_string());
         let parts: Vec<_> = names.chain(position).collect();
         fmt::from_fn(move |f| match parts.len() {
             0 => Ok(()),
@@ -74,8 +104,15 @@ pub(super) fn symbol(text: &str) -> impl Display {
 }
 
 fn name(text: &str) -> impl Display {
-    let is_bare = text.bytes().next().is_some_and(starts_identifier) && text.bytes().all(continues_identifier);
-    fmt::from_fn(move |f| if is_bare { f.write_str(text) } else { quoted(text).fmt(f) })
+    let is_bare = text.bytes().next().is_some_and(starts_identifier)
+        && text.bytes().all(continues_identifier);
+    fmt::from_fn(move |f| {
+        if is_bare {
+            f.write_str(text)
+        } else {
+            quoted(text).fmt(f)
+        }
+    })
 }
 
 pub(super) fn quoted(text: &str) -> impl Display {
@@ -89,7 +126,10 @@ pub(super) fn quoted(text: &str) -> impl Display {
                 '/' if previous == '/' => f.write_str("\\2F")?,
                 ' '..='~' if character != '"' => f.write_char(character)?,
                 _ if character.is_alphanumeric() => f.write_char(character)?,
-                _ => character.encode_utf8(&mut [0; 4]).bytes().try_for_each(|byte| write!(f, "\\{byte:02X}"))?,
+                _ => character
+                    .encode_utf8(&mut [0; 4])
+                    .bytes()
+                    .try_for_each(|byte| write!(f, "\\{byte:02X}"))?,
             }
             previous = character;
         }

@@ -26,7 +26,11 @@ impl Style {
         } else if self.elide_above.is_some_and(|most| dense.len() > most) {
             f.write_str("dense_resource<__elided__>")
         } else if dense.len() <= LONGEST_LIST {
-            write!(f, "dense<{}>", fmt::from_fn(|f| write_list(f, dense, dense.shape(), 0)))
+            write!(
+                f,
+                "dense<{}>",
+                fmt::from_fn(|f| write_list(f, dense, dense.shape(), 0))
+            )
         } else if dense.element() == ElementType::Bool {
             let pack = |flags: &[u8]| flags.iter().rev().fold(0, |byte, flag| byte << 1 | flag);
             write_hex(f, &dense.bytes().chunks(8).map(pack).collect::<Vec<_>>())
@@ -38,14 +42,22 @@ impl Style {
 }
 
 fn write_list(f: &mut Formatter<'_>, dense: &Dense, shape: &[i64], row: usize) -> fmt::Result {
-    let Some((&extent, inner)) = shape.split_first() else { return literal(dense.element(), dense.bits(row)).fmt(f) };
+    let Some((&extent, inner)) = shape.split_first() else {
+        return literal(dense.element(), dense.bits(row)).fmt(f);
+    };
     let rows = row * extent as usize..(row + 1) * extent as usize;
-    write!(f, "[{}]", commas(rows.map(|row| fmt::from_fn(move |f| write_list(f, dense, inner, row)))))
+    write!(
+        f,
+        "[{}]",
+        commas(rows.map(|row| fmt::from_fn(move |f| write_list(f, dense, inner, row))))
+    )
 }
 
 fn write_hex(f: &mut Formatter<'_>, bytes: &[u8]) -> fmt::Result {
     f.write_str("dense<\"0x")?;
-    bytes.chunks(1 << 14).try_for_each(|chunk| f.write_str(&const_hex::encode_upper(chunk)))?;
+    bytes
+        .chunks(1 << 14)
+        .try_for_each(|chunk| f.write_str(&const_hex::encode_upper(chunk)))?;
     f.write_str("\">")
 }
 
@@ -54,17 +66,24 @@ pub(super) fn literal(element: ElementType, bits: u64) -> impl Display {
     fmt::from_fn(move |f| match element.decode(bits) {
         Number::Int(value) if element == ElementType::Bool => write!(f, "{}", value != 0),
         Number::Int(value) => write!(f, "{value}"),
-        Number::Float(value) if value.is_finite() => f.write_str(&decimal(value, element != ElementType::F64)),
+        Number::Float(value) if value.is_finite() => {
+            f.write_str(&decimal(value, element != ElementType::F64))
+        }
         Number::Float(_) => write!(f, "0x{bits:00$X}", 2 * element.size()),
     })
 }
 
 fn decimal(value: f64, is_narrow: bool) -> String {
-    // MLIR reads a decimal as an `f64` and rounds that, which for a few values is not the nearest `f32`.
+    // MLIR reads a decimal as an `f64` and rounds that, which for a few values is not the nearest
+    // `f32`.
     let narrow = format!("{:?}", value as f32);
     let text = match narrow.parse::<f64>() {
         Ok(read) if is_narrow && f64::from(read as f32) == value => narrow,
         _ => format!("{value:?}"),
     };
-    if text.contains('.') { text } else { text.replace('e', ".0e") }
+    if text.contains('.') {
+        text
+    } else {
+        text.replace('e', ".0e")
+    }
 }

@@ -33,7 +33,9 @@ impl Names {
     /// Names the results of an op that has some, and returns what stands left of its `=`.
     pub(super) fn define_results(&mut self, func: &Func, id: OpId) -> String {
         let name = match func.op(id) {
-            Op::Constant { value } if value.shape().is_empty() && !value.element().is_float() => self.constant(value),
+            Op::Constant { value } if value.shape().is_empty() && !value.element().is_float() => {
+                self.constant(value)
+            }
             _ => {
                 self.results += 1;
                 (self.results - 1).to_string()
@@ -54,7 +56,12 @@ impl Names {
             ElementType::Bool => (value.get(0) != Number::Int(0)).to_string(),
             element => format!("c{}_{element}", value.get(0)).replace('-', "m"),
         };
-        match self.constants.entry(stem.clone()).and_modify(|repeats| *repeats += 1).or_default() {
+        match self
+            .constants
+            .entry(stem.clone())
+            .and_modify(|repeats| *repeats += 1)
+            .or_default()
+        {
             0 => stem,
             repeats => format!("{stem}_{repeats}"),
         }

@@ -70,9 +70,20 @@ impl<'a> Printer<'a> {
         match func.op(id) {
             op if self.style.generic || matches!(op, Op::Source { .. }) => self.generic_op(f, id),
             Op::Return if operands.is_empty() => f.write_str("return"),
-            Op::Return => write!(f, "return {} : {}", self.values(operands), commas(&func.types(operands))),
+            Op::Return => write!(
+                f,
+                "return {} : {}",
+                self.values(operands),
+                commas(&func.types(operands))
+            ),
             Op::Call { callee } => {
-                write!(f, "func.call {}({}) : {}", symbol(callee), self.values(operands), self.signature(id))
+                write!(
+                    f,
+                    "func.call {}({}) : {}",
+                    symbol(callee),
+                    self.values(operands),
+                    self.signature(id)
+                )
             }
             _ => self.short_op(f, id),
         }?;
@@ -87,17 +98,31 @@ impl<'a> Printer<'a> {
         }
         write!(f, "{}", self.style.optional_dict(&self.attrs(id)))?;
         if !func.results(id).is_empty() {
-            write!(f, " : {}", commas(func.results(id).iter().map(|&result| func.ty(result))))?;
+            write!(
+                f,
+                " : {}",
+                commas(func.results(id).iter().map(|&result| func.ty(result)))
+            )?;
         }
         match func.op(id) {
-            Op::Dispatch { body, .. } => self.inside(body, |printer| printer.short_region(f, body.body())),
-            _ => func.regions(id).iter().try_for_each(|&region| self.short_region(f, region)),
+            Op::Dispatch { body, .. } => {
+                self.inside(body, |printer| printer.short_region(f, body.body()))
+            }
+            _ => func
+                .regions(id)
+                .iter()
+                .try_for_each(|&region| self.short_region(f, region)),
         }
     }
 
     fn generic_op(&mut self, f: &mut Formatter<'_>, id: OpId) -> fmt::Result {
         let func = self.func;
-        write!(f, "{}({})", quoted(self.generic_name(id)), self.values(func.operands(id)))?;
+        write!(
+            f,
+            "{}({})",
+            quoted(self.generic_name(id)),
+            self.values(func.operands(id))
+        )?;
         if let Op::Dispatch { body, .. } = func.op(id) {
             f.write_str(" (")?;
             self.inside(body, |printer| printer.generic_region(f, body.body()))?;
@@ -109,19 +134,27 @@ impl<'a> Printer<'a> {
             }
             f.write_str(")")?;
         }
-        write!(f, "{} : {}", self.style.optional_dict(&self.attrs(id)), self.signature(id))
+        write!(
+            f,
+            "{} : {}",
+            self.style.optional_dict(&self.attrs(id)),
+            self.signature(id)
+        )
     }
 
     fn generic_name(&self, id: OpId) -> &'a str {
         let func = self.func;
         let is_given = |types: &[_]| func.types(func.operands(id)) == types;
         let fits = |callee: &Func| {
-            is_given(&callee.types(callee.args(callee.body()))) && func.types(func.results(id)) == callee.result_types()
+            is_given(&callee.types(callee.args(callee.body())))
+                && func.types(func.results(id)) == callee.result_types()
         };
         let is_at_top = self.module.is_some() && func.parent_region(id) == func.body();
         match func.op(id) {
             Op::Return if !(is_at_top && is_given(func.result_types())) => LOOSE_RETURN,
-            Op::Call { callee } if !(is_at_top && self.module.and_then(|m| m.func(callee)).is_some_and(fits)) => {
+            Op::Call { callee }
+                if !(is_at_top && self.module.and_then(|m| m.func(callee)).is_some_and(fits)) =>
+            {
                 LOOSE_CALL
             }
             op => op.name(),
@@ -129,8 +162,16 @@ impl<'a> Printer<'a> {
     }
 
     /// Prints from the body of a `core.dispatch`, whose values are its own.
-    fn inside(&mut self, body: &'a Func, print: impl FnOnce(&mut Self) -> fmt::Result) -> fmt::Result {
-        let outer = (mem::replace(&mut self.func, body), self.module.take(), mem::take(&mut self.names.of_values));
+    fn inside(
+        &mut self,
+        body: &'a Func,
+        print: impl FnOnce(&mut Self) -> fmt::Result,
+    ) -> fmt::Result {
+        let outer = (
+            mem::replace(&mut self.func, body),
+            self.module.take(),
+            mem::take(&mut self.names.of_values),
+        );
         let printed = print(self);
         (self.func, self.module, self.names.of_values) = outer;
         printed
@@ -143,7 +184,10 @@ impl<'a> Printer<'a> {
                 attrs.insert(BODY_ATTRS.into(), body.attrs().clone().into());
             }
             if body.result_types() != self.func.types(self.func.results(id)) {
-                attrs.insert(BODY_RESULTS.into(), Attr::array(body.result_types().iter().cloned()));
+                attrs.insert(
+                    BODY_RESULTS.into(),
+                    Attr::array(body.result_types().iter().cloned()),
+                );
             }
         }
         attrs
@@ -154,6 +198,10 @@ impl<'a> Printer<'a> {
     }
 
     fn signature(&self, id: OpId) -> String {
-        signature(&self.func.types(self.func.operands(id)), &self.func.types(self.func.results(id))).to_string()
+        signature(
+            &self.func.types(self.func.operands(id)),
+            &self.func.types(self.func.results(id)),
+        )
+        .to_string()
     }
 }

@@ -18,7 +18,8 @@ impl Display for Type {
             Self::Variant(Some(item)) => write!(f, "tensor<!tf.variant<{item}>>"),
             Self::Resource(None) => f.write_str("tensor<!tf.resource>"),
             Self::Resource(Some(contents)) => write!(f, "tensor<!tf.resource<{contents}>>"),
-            // MLIR takes a dictionary, but no attribute of an unknown dialect, after a memref's element type.
+            // MLIR takes a dictionary, but no attribute of an unknown dialect, after a memref's
+            // element type.
             Self::Buffer(buffer) => write_shaped(f, "memref", buffer, ("{dims = [", "]}")),
             Self::Vector(element) => write!(f, "!loop.vector<{element}>"),
             Self::Opaque(spelling) => f.write_str(spelling),
@@ -32,8 +33,15 @@ impl Display for TensorType {
     }
 }
 
-fn write_shaped(f: &mut Formatter<'_>, keyword: &str, ty: &TensorType, (open, close): (&str, &str)) -> fmt::Result {
-    let Some(dims) = ty.dims() else { return write!(f, "{keyword}<*x{}>", ty.element()) };
+fn write_shaped(
+    f: &mut Formatter<'_>,
+    keyword: &str,
+    ty: &TensorType,
+    (open, close): (&str, &str),
+) -> fmt::Result {
+    let Some(dims) = ty.dims() else {
+        return write!(f, "{keyword}<*x{}>", ty.element());
+    };
     write!(f, "{keyword}<")?;
     for dim in dims {
         match dim {
@@ -72,6 +80,8 @@ pub(super) fn result_list(types: &[Type]) -> impl Display {
 pub(super) fn commas(items: impl IntoIterator<Item: Display> + Clone) -> impl Display {
     fmt::from_fn(move |f| {
         let separators = std::iter::once("").chain(std::iter::repeat(", "));
-        separators.zip(items.clone()).try_for_each(|(separator, item)| write!(f, "{separator}{item}"))
+        separators
+            .zip(items.clone())
+            .try_for_each(|(separator, item)| write!(f, "{separator}{item}"))
     })
 }

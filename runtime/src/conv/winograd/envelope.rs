@@ -1,13 +1,17 @@
 //! Decides which filters may use Winograd's method.
 //!
-//! The [guard](super::guard) judges a window by its largest input, which is fair only if that input matters to every
-//! output. So each weight is compared with its *envelope*: the scale of its input channel times the scale of its output
-//! channel. Channels may differ in scale by any factor, and may be zero throughout. Otherwise a filter is declined if
+//! The [guard](super::guard) judges a window by its largest input, which is fair only if that input
+//! matters to every output. So each weight is compared with its *envelope*: the scale of its input
+//! channel times the scale of its output channel. Channels may differ in scale by any factor, and
+//! may be zero throughout. Otherwise a filter is declined if
 //!
-//! - a weight is zero, as in masked, causal, pruned and identity kernels: an output might then be exactly zero;
-//! - a whole line of weights, along the taps, the inputs or the outputs, is negligible beside its envelope;
+//! - a weight is zero, as in masked, causal, pruned and identity kernels: an output might then be
+//!   exactly zero;
+//! - a whole line of weights, along the taps, the inputs or the outputs, is negligible beside its
+//!   envelope;
 //! - negligible weights are more common than chance makes them in a trained filter;
-//! - all weights are whole numbers. Such a filter counts things, and the direct sum gives those counts exactly.
+//! - all weights are whole numbers. Such a filter counts things, and the direct sum gives those
+//!   counts exactly.
 #![allow(unsafe_code)]
 
 use fearless_simd::prelude::*;
@@ -23,7 +27,8 @@ const WEIGHTS_PER_NEGLIGIBLE: f64 = 32.0;
 
 /// The scale of each input channel, from 0 to 1, unless the filter is declined.
 ///
-/// The filter must be of finite `f32` weights, with one group, at most [`MAX_TAPS`] taps, and panels of whole vectors.
+/// The filter must be of finite `f32` weights, with one group, at most [`MAX_TAPS`] taps, and
+/// panels of whole vectors.
 pub(super) fn input_scales(filter: &Filter) -> Option<Vec<f32>> {
     select!(S => {
         // SAFETY: `select!` names an instruction set that the machine has.
@@ -61,11 +66,24 @@ impl<S: Isa> Survey<S> {
         let mut columns = Vec::new();
         for column in (0..packing.outputs).step_by(S::f32s::LEN) {
             let lane = column % format.width;
-            let first_row = filter.panels().0.wrapping_add(format.offset(0, column - lane) + lane * size_of::<f32>());
-            columns.push(Columns { first_row, inverse_scale: S::f32s::splat(simd, 0.0) });
+            let first_row = filter
+                .panels()
+                .0
+                .wrapping_add(format.offset(0, column - lane) + lane * size_of::<f32>());
+            columns.push(Columns {
+                first_row,
+                inverse_scale: S::f32s::splat(simd, 0.0),
+            });
         }
         let row_step = format.offset(1, 0);
-        Self { simd, taps: packing.taps, inputs: packing.inputs, outputs: packing.outputs, row_step, columns }
+        Self {
+            simd,
+            taps: packing.taps,
+            inputs: packing.inputs,
+            outputs: packing.outputs,
+            row_step,
+            columns,
+        }
     }
 
     #[inline(always)]
@@ -78,7 +96,8 @@ impl<S: Isa> Survey<S> {
     #[inline(always)]
     fn magnitudes(&self, columns: &Columns<S>, row: usize) -> S::f32s {
         // SAFETY: every caller names a row of the filter, whose panels hold whole vectors.
-        unsafe { simd::load::<S, S::f32s>(self.simd, columns.first_row.add(row * self.row_step)) }.abs()
+        unsafe { simd::load::<S, S::f32s>(self.simd, columns.first_row.add(row * self.row_step)) }
+            .abs()
     }
 
     /// Declines whole numbers, and scales too small to invert.
@@ -96,8 +115,9 @@ impl<S: Isa> Survey<S> {
             if scale.is_subnormal().any_true() {
                 return None;
             }
-            self.columns[index].inverse_scale =
-                scale.simd_eq(zero).select(zero, S::f32s::splat(self.simd, 1.0) / scale);
+            self.columns[index].inverse_scale = scale
+                .simd_eq(zero)
+                .select(zero, S::f32s::splat(self.simd, 1.0) / scale);
         }
         (largest_fraction.reduce_max() > 0.0).then_some(())
     }
@@ -112,7 +132,9 @@ impl<S: Isa> Survey<S> {
             for tap in 0..self.taps {
                 let mut largest = S::f32s::splat(self.simd, 0.0);
                 for columns in &self.columns {
-                    largest = largest.max(self.magnitudes(columns, tap * self.inputs + input) * columns.inverse_scale);
+                    largest = largest.max(
+                        self.magnitudes(columns, tap * self.inputs + input) * columns.inverse_scale,
+                    );
                 }
                 let largest = largest.reduce_max();
                 scale = scale.max(largest);
@@ -126,14 +148,16 @@ impl<S: Isa> Survey<S> {
         Some(scales)
     }
 
-    /// Declines zeros, negligible lines along the taps and the inputs, and too many negligible weights.
+    /// Declines zeros, negligible lines along the taps and the inputs, and too many negligible
+    /// weights.
     #[inline(always)]
     fn is_even(&self, input_scales: &[f32]) -> bool {
         let zero = S::f32s::splat(self.simd, 0.0);
         let one = S::f32s::splat(self.simd, 1.0);
         let mut negligible = 0.0;
         for columns in &self.columns {
-            // An output channel that is zero throughout is computed exactly, so its weights count as full.
+            // An output channel that is zero throughout is computed exactly, so its weights count
+            // as full.
             let unused = columns.inverse_scale.simd_eq(zero).select(one, zero);
             let mut along_inputs = [zero; MAX_TAPS];
             let mut weakest_line = one;
@@ -146,7 +170,8 @@ impl<S: Isa> Survey<S> {
                 let inverse_scale = scale.recip();
                 let mut along_taps = zero;
                 for (tap, along_inputs) in along_inputs[..self.taps].iter_mut().enumerate() {
-                    let scaled = self.magnitudes(columns, tap * self.inputs + input) * columns.inverse_scale;
+                    let scaled =
+                        self.magnitudes(columns, tap * self.inputs + input) * columns.inverse_scale;
                     let share = scaled.mul_add(inverse_scale, unused);
                     *along_inputs = along_inputs.max(share);
                     along_taps = along_taps.max(share);

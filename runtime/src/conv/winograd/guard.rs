@@ -1,12 +1,15 @@
-//! Finds the outputs that Winograd's method would compute too roughly, so that they are summed directly instead.
+//! Finds the outputs that Winograd's method would compute too roughly, so that they are summed
+//! directly instead.
 //!
-//! The method's rounding error is in proportion to the largest input of a tile, and reaches all the tile's outputs.
-//! The *magnitude* of a pixel is the largest of its channels, each times its [scale](super::envelope); that of a window
-//! or a tile is the largest of its pixels'. A tile is *uneven* if its magnitude is more than [`MAX_SPREAD`] times that
-//! of one of its windows. A window of zeros beside anything else always is, so its output is exactly zero.
+//! The method's rounding error is in proportion to the largest input of a tile, and reaches all the
+//! tile's outputs. The *magnitude* of a pixel is the largest of its channels, each times its
+//! [scale](super::envelope); that of a window or a tile is the largest of its pixels'. A tile is
+//! *uneven* if its magnitude is more than [`MAX_SPREAD`] times that of one of its windows. A window
+//! of zeros beside anything else always is, so its output is exactly zero.
 //!
-//! Where a tile is less than two windows long, its middle pixels are in every window, and one of them could outweigh
-//! all else unnoticed. So the guard cuts such a window into shorter, overlapping ones, and holds each to the bound.
+//! Where a tile is less than two windows long, its middle pixels are in every window, and one of
+//! them could outweigh all else unnoticed. So the guard cuts such a window into shorter,
+//! overlapping ones, and holds each to the bound.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -19,8 +22,8 @@ use crate::gemm::layout::parts;
 use crate::gemm::pacer::{Pacer, WORK_PER_POLL};
 use crate::simd::{self, Isa, select};
 
-/// Activations of trained networks rarely pass this within a tile. At twice this, an output whose window is mostly
-/// padding can be off by more than 2e-5 of its terms.
+/// Activations of trained networks rarely pass this within a tile. At twice this, an output whose
+/// window is mostly padding can be off by more than 2e-5 of its terms.
 const MAX_SPREAD: f32 = 16.0;
 /// The lanes of the widest vector.
 const MAX_LANES: usize = 16;
@@ -42,10 +45,24 @@ pub(super) struct Side {
 
 impl Side {
     /// A convolution along one axis is one row.
-    pub const ONE_ROW: Self = Self { input: 1, output: 1, taps: 1, dilation: 1, low: 0, tile: 1 };
+    pub const ONE_ROW: Self = Self {
+        input: 1,
+        output: 1,
+        taps: 1,
+        dilation: 1,
+        low: 0,
+        tile: 1,
+    };
 
     pub fn new(axis: &Axis, tile: usize) -> Self {
-        Self { input: axis.input, output: axis.output, taps: axis.kernel, dilation: axis.dilation, low: axis.low, tile }
+        Self {
+            input: axis.input,
+            output: axis.output,
+            taps: axis.kernel,
+            dilation: axis.dilation,
+            low: axis.low,
+            tile,
+        }
     }
 
     /// The taps in a window as the guard takes it: no more than half of a tile's inputs.
@@ -64,7 +81,8 @@ impl Side {
         outputs.next_multiple_of(self.tile) + (self.taps - 1) * self.dilation
     }
 
-    /// Those of these positions that are not padding, counted from the first, and the input at which they start.
+    /// Those of these positions that are not padding, counted from the first, and the input at
+    /// which they start.
     fn inside(&self, outputs: &Range<usize>) -> (Range<usize>, usize) {
         let origin = outputs.start as isize - self.low;
         let reach = self.reach(outputs.len()) as isize;
@@ -111,8 +129,9 @@ impl Guard {
     /// Judges the tiles of an area that starts with a whole tile.
     ///
     /// # Safety
-    /// `input` must be one item of the input, with a channel for each of `scales`, and those at least a vector's worth.
-    /// `scratch` must be aligned, have [`Self::scratch_bytes`] for the area, and not be used while the verdict is.
+    /// `input` must be one item of the input, with a channel for each of `scales`, and those at
+    /// least a vector's worth. `scratch` must be aligned, have [`Self::scratch_bytes`] for the
+    /// area, and not be used while the verdict is.
     pub unsafe fn inspect<'a>(
         &self,
         input: *const u8,
@@ -143,7 +162,9 @@ impl Guard {
                 let pixel = y * across.input + left + (piece.start - columns.start);
                 let magnitudes = &mut grid[row * width..][piece];
                 // SAFETY: these pixels are inside the input.
-                unsafe { select!(S => measure::<S>(input.add(pixel * size_of_val(scales)), scales, magnitudes)) };
+                unsafe {
+                    select!(S => measure::<S>(input.add(pixel * size_of_val(scales)), scales, magnitudes))
+                };
             }
         }
 
@@ -151,11 +172,17 @@ impl Guard {
         for (side, step) in [(down, width), (across, 1)] {
             if side.window() > 1 {
                 // SAFETY: `select!` names an instruction set that the machine has.
-                unsafe { select!(S => slide_maximum::<S>(grid, windows, side.window(), side.dilation * step)) };
+                unsafe {
+                    select!(S => slide_maximum::<S>(grid, windows, side.window(), side.dilation * step))
+                };
             }
         }
         self.judge(bytemuck::cast_slice(grid), width, &area, is_uneven);
-        Ok(Verdict { area, tile: [down.tile, across.tile], is_uneven })
+        Ok(Verdict {
+            area,
+            tile: [down.tile, across.tile],
+            is_uneven,
+        })
     }
 
     /// `windows` has the bits of each window's magnitude, which are ordered as the magnitudes are.
@@ -174,9 +201,15 @@ impl Guard {
                 let mut largest = 0;
                 let mut smallest = u32::MAX;
                 for row in 0..tile_rows {
-                    // A tile that reaches past the output reads those inputs too, but nothing needs their windows.
-                    let wanted = if row < wanted_rows { wanted_columns.min(tile_columns) } else { 0 };
-                    let (kept, dropped) = windows[(top + row) * width + left..][..tile_columns].split_at(wanted);
+                    // A tile that reaches past the output reads those inputs too, but nothing needs
+                    // their windows.
+                    let wanted = if row < wanted_rows {
+                        wanted_columns.min(tile_columns)
+                    } else {
+                        0
+                    };
+                    let (kept, dropped) =
+                        windows[(top + row) * width + left..][..tile_columns].split_at(wanted);
                     for &window in kept {
                         largest = largest.max(window);
                         smallest = smallest.min(window);
@@ -185,8 +218,8 @@ impl Guard {
                         largest = largest.max(window);
                     }
                 }
-                *is_uneven =
-                    f32::from_bits(largest) / MAX_SPREAD > f32::from_bits(smallest) || (smallest == 0 && largest > 0);
+                *is_uneven = f32::from_bits(largest) / MAX_SPREAD > f32::from_bits(smallest)
+                    || (smallest == 0 && largest > 0);
             }
         }
     }
@@ -195,11 +228,19 @@ impl Guard {
 impl Verdict<'_> {
     /// Whether so many tiles are uneven that the method would save nothing.
     pub fn is_mostly_uneven(&self) -> bool {
-        2 * self.is_uneven.iter().filter(|&&is_uneven| is_uneven).count() > self.is_uneven.len()
+        2 * self
+            .is_uneven
+            .iter()
+            .filter(|&&is_uneven| is_uneven)
+            .count()
+            > self.is_uneven.len()
     }
 
     /// Visits each run of uneven tiles in a row.
-    pub fn for_each_uneven(&self, mut visit: impl FnMut(Area) -> Result<(), Error>) -> Result<(), Error> {
+    pub fn for_each_uneven(
+        &self,
+        mut visit: impl FnMut(Area) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let [rows, columns] = &self.area;
         let bands = self.is_uneven.chunks(columns.len().div_ceil(self.tile[1]));
         for (band, rows) in bands.zip(parts(rows.clone(), self.tile[0])) {
@@ -216,10 +257,12 @@ impl Verdict<'_> {
     }
 }
 
-/// Finds the magnitudes of consecutive pixels. What a NaN gives is left open: its outputs are computed again anyway.
+/// Finds the magnitudes of consecutive pixels. What a NaN gives is left open: its outputs are
+/// computed again anyway.
 ///
 /// # Safety
-/// The machine must have `S`, and a pixel be readable for each magnitude, with at least a vector of channels.
+/// The machine must have `S`, and a pixel be readable for each magnitude, with at least a vector of
+/// channels.
 unsafe fn measure<S: Isa>(pixels: *const u8, scales: &[f32], magnitudes: &mut [f32]) {
     let lanes = S::f32s::LEN;
     // SAFETY: the caller's promise.
@@ -245,7 +288,12 @@ unsafe fn measure<S: Isa>(pixels: *const u8, scales: &[f32], magnitudes: &mut [f
 
 /// The magnitudes of `count` pixels, one in each lane.
 #[inline(always)]
-unsafe fn measure_group<S: Isa>(simd: S, first: *const u8, scales: &[f32], count: usize) -> S::f32s {
+unsafe fn measure_group<S: Isa>(
+    simd: S,
+    first: *const u8,
+    scales: &[f32],
+    count: usize,
+) -> S::f32s {
     let lanes = S::f32s::LEN;
     let mut largest = [S::f32s::splat(simd, 0.0); MAX_LANES];
     for index in 0..scales.len().div_ceil(lanes) {
@@ -269,7 +317,8 @@ unsafe fn measure_group<S: Isa>(simd: S, first: *const u8, scales: &[f32], count
     largest[0]
 }
 
-/// Makes each of the first `len` values the largest of `taps` values, `step` apart, that start with it.
+/// Makes each of the first `len` values the largest of `taps` values, `step` apart, that start with
+/// it.
 ///
 /// # Safety
 /// The machine must have `S`.
@@ -283,7 +332,10 @@ unsafe fn slide_maximum<S: Isa>(values: &mut [f32], len: usize, taps: usize, ste
             for start in (0..len).step_by(lanes) {
                 let mut largest = S::f32s::splat(simd, 0.0);
                 for tap in 0..taps {
-                    largest = largest.max(S::f32s::from_slice(simd, &values[start + tap * step..][..lanes]));
+                    largest = largest.max(S::f32s::from_slice(
+                        simd,
+                        &values[start + tap * step..][..lanes],
+                    ));
                 }
                 largest.store_slice(&mut values[start..][..lanes]);
             }

@@ -1,4 +1,5 @@
-//! Tiles along one axis. With dilation `d`, a band is `d` interleaved tiles; those of one phase are numbered together.
+//! Tiles along one axis. With dilation `d`, a band is `d` interleaved tiles; those of one phase are
+//! numbered together.
 #![allow(unsafe_code)]
 
 use std::array;
@@ -18,7 +19,8 @@ pub(super) struct Line {
     channels: [usize; 2],
 }
 
-/// Tiles of one phase in consecutive bands. Several are together only if none of them reaches over an edge.
+/// Tiles of one phase in consecutive bands. Several are together only if none of them reaches over
+/// an edge.
 struct Stretch {
     /// The first tile's index in the batch, and its first output.
     tile: usize,
@@ -28,31 +30,56 @@ struct Stretch {
 
 impl Line {
     pub fn new(axis: &Axis, channels: [usize; 2]) -> Option<Self> {
-        let Axis { input, output, dilation, low, kernel, .. } = *axis;
+        let Axis {
+            input,
+            output,
+            dilation,
+            low,
+            kernel,
+            ..
+        } = *axis;
         let transform = Transform::new(if kernel <= 4 { 8 } else { 10 }, kernel)?;
-        Some(Self { transform, input, output, dilation, low, channels })
+        Some(Self {
+            transform,
+            input,
+            output,
+            dilation,
+            low,
+            channels,
+        })
     }
 
     /// The position of a tile's input at `point`, if it is not padding.
     fn input_at(&self, first_output: usize, point: usize) -> Option<usize> {
-        (first_output + point * self.dilation).checked_add_signed(-self.low).filter(|&at| at < self.input)
+        (first_output + point * self.dilation)
+            .checked_add_signed(-self.low)
+            .filter(|&at| at < self.input)
     }
 
     fn is_inside(&self, first_output: usize) -> bool {
         self.input_at(first_output, 0).is_some()
-            && self.input_at(first_output, self.transform.points - 1).is_some()
+            && self
+                .input_at(first_output, self.transform.points - 1)
+                .is_some()
             && first_output + (self.transform.outputs - 1) * self.dilation < self.output
     }
 
     fn stretches(&self, batch: &Batch) -> impl Iterator<Item = Stretch> {
-        let (band, mut next) = (self.band()[0], batch.tiles.start);
+        let band = self.band()[0];
+        let mut next = batch.tiles.start;
         std::iter::from_fn(move || {
-            let (phase, index) = (next / batch.bands.len(), next % batch.bands.len());
+            let phase = next / batch.bands.len();
+            let index = next % batch.bands.len();
             let output = (batch.bands.start + index) * band + phase;
             let most = (batch.bands.len() - index).min(batch.tiles.end - next);
-            let inside = (0..most).take_while(|tile| self.is_inside(output + tile * band)).count();
-            let stretch =
-                (most > 0).then(|| Stretch { tile: next - batch.tiles.start, output, count: inside.max(1) })?;
+            let inside = (0..most)
+                .take_while(|tile| self.is_inside(output + tile * band))
+                .count();
+            let stretch = (most > 0).then(|| Stretch {
+                tile: next - batch.tiles.start,
+                output,
+                count: inside.max(1),
+            })?;
             next += stretch.count;
             Some(stretch)
         })
@@ -85,8 +112,16 @@ impl Tiling for Line {
         let pixel = self.channels[0] * 4;
         // SAFETY: the spare room holds a pixel.
         unsafe { batch.spare.write_bytes(0, pixel) };
-        for Stretch { tile, output, count } in self.stretches(batch) {
-            let input = |point| self.input_at(output, point).map(|at| batch.input.wrapping_add(at * pixel));
+        for Stretch {
+            tile,
+            output,
+            count,
+        } in self.stretches(batch)
+        {
+            let input = |point| {
+                self.input_at(output, point)
+                    .map(|at| batch.input.wrapping_add(at * pixel))
+            };
             let lines = Lines {
                 from: array::from_fn(|point| input(point).unwrap_or(batch.spare)),
                 from_step: self.band()[0].wrapping_mul(pixel),
@@ -101,19 +136,30 @@ impl Tiling for Line {
     }
 
     unsafe fn backward(&self, batch: &Batch, columns: &Range<usize>) -> bool {
-        let (pixel, first) = (self.channels[1] * 4, batch.output.wrapping_add(columns.start * 4));
-        self.stretches(batch).fold(true, |is_finite, Stretch { tile, output, count }| {
-            let wanted = self.output.saturating_sub(output).div_ceil(self.dilation);
-            let mut lines = Lines {
-                from: array::from_fn(|point| batch.products.at(point, tile).cast_const()),
-                from_step: batch.products.tile_step,
-                to: array::from_fn(|index| first.wrapping_add((output + index * self.dilation).wrapping_mul(pixel))),
-                to_step: self.band()[0].wrapping_mul(pixel),
-                count,
-                len: columns.len(),
-            };
-            // SAFETY: the wanted lines are inside the batch's bands of the output.
-            is_finite & unsafe { self.transform.backward(&mut lines, wanted) }
-        })
+        let pixel = self.channels[1] * 4;
+        let first = batch.output.wrapping_add(columns.start * 4);
+        self.stretches(batch).fold(
+            true,
+            |is_finite,
+             Stretch {
+                 tile,
+                 output,
+                 count,
+             }| {
+                let wanted = self.output.saturating_sub(output).div_ceil(self.dilation);
+                let mut lines = Lines {
+                    from: array::from_fn(|point| batch.products.at(point, tile).cast_const()),
+                    from_step: batch.products.tile_step,
+                    to: array::from_fn(|index| {
+                        first.wrapping_add((output + index * self.dilation).wrapping_mul(pixel))
+                    }),
+                    to_step: self.band()[0].wrapping_mul(pixel),
+                    count,
+                    len: columns.len(),
+                };
+                // SAFETY: the wanted lines are inside the batch's bands of the output.
+                is_finite & unsafe { self.transform.backward(&mut lines, wanted) }
+            },
+        )
     }
 }

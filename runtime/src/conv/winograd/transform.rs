@@ -1,7 +1,7 @@
 //! Winograd's transforms along one axis, for vectors of channels.
 //!
-//! A tile of `2 * PAIRS + 2` inputs is evaluated at zero, at `PAIRS` pairs of opposite points, and at infinity, in that
-//! order. Opposite points share the sums of their even and of their odd terms.
+//! A tile of `2 * PAIRS + 2` inputs is evaluated at zero, at `PAIRS` pairs of opposite points, and
+//! at infinity, in that order. Opposite points share the sums of their even and of their odd terms.
 #![allow(unsafe_code)]
 
 use fearless_simd::prelude::*;
@@ -13,7 +13,8 @@ pub(super) const MAX_POINTS: usize = 10;
 pub(super) const MAX_TAPS: usize = 25;
 const MAX_PAIRS: usize = 4;
 
-/// The positive points: of all sets of short binary fractions, those that amplify rounding errors the least.
+/// The positive points: of all sets of short binary fractions, those that amplify rounding errors
+/// the least.
 const fn points(pairs: usize) -> &'static [f64] {
     match pairs {
         2 => &[0.75, 1.375],
@@ -22,18 +23,25 @@ const fn points(pairs: usize) -> &'static [f64] {
     }
 }
 
-/// Row `skip` holds the coefficients in `y`, lowest first, of the product of `y - p²` over all points but that one.
+/// Row `skip` holds the coefficients in `y`, lowest first, of the product of `y - p²` over all
+/// points but that one.
 const fn polynomials(pairs: usize) -> [[f32; MAX_PAIRS + 1]; MAX_PAIRS + 1] {
     let mut rows = [[0.0; MAX_PAIRS + 1]; MAX_PAIRS + 1];
     let mut skip = 0;
     while skip <= pairs {
-        let (row, mut pair) = (&mut rows[skip], 0);
+        let row = &mut rows[skip];
+        let mut pair = 0;
         row[0] = 1.0;
         while pair < pairs {
-            let (square, mut degree) = (points(pairs)[pair] * points(pairs)[pair], pairs + 1);
+            let square = points(pairs)[pair] * points(pairs)[pair];
+            let mut degree = pairs + 1;
             while pair != skip && degree > 0 {
                 degree -= 1;
-                let lower = if degree > 0 { row[degree - 1] as f64 } else { 0.0 };
+                let lower = if degree > 0 {
+                    row[degree - 1] as f64
+                } else {
+                    0.0
+                };
                 row[degree] = (lower - square * row[degree] as f64) as f32;
             }
             pair += 1;
@@ -48,14 +56,16 @@ const fn powers<const PAIRS: usize, const OUTPUTS: usize>() -> [[f32; PAIRS]; OU
     let mut rows = [[1.0; PAIRS]; OUTPUTS];
     let mut entry = PAIRS;
     while entry < PAIRS * OUTPUTS {
-        let (index, pair) = (entry / PAIRS, entry % PAIRS);
+        let index = entry / PAIRS;
+        let pair = entry % PAIRS;
         rows[index][pair] = rows[index - 1][pair] * points(PAIRS)[pair] as f32;
         entry += 1;
     }
     rows
 }
 
-/// `count` runs of `len` floats, at least a vector's worth, at each of several addresses. Steps are in bytes.
+/// `count` runs of `len` floats, at least a vector's worth, at each of several addresses. Steps are
+/// in bytes.
 pub(super) struct Lines {
     pub from: [*const u8; MAX_POINTS],
     pub from_step: usize,
@@ -91,16 +101,34 @@ impl Transform {
     }
 
     fn with<S: Isa, const PAIRS: usize, const OUTPUTS: usize>() -> Self {
-        let (points, forward, backward) = (2 * PAIRS + 2, forward::<S, PAIRS>, backward::<S, PAIRS, OUTPUTS>);
-        Self { taps: points + 1 - OUTPUTS, points, outputs: OUTPUTS, forward, backward }
+        let points = 2 * PAIRS + 2;
+        let forward = forward::<S, PAIRS>;
+        let backward = backward::<S, PAIRS, OUTPUTS>;
+        Self {
+            taps: points + 1 - OUTPUTS,
+            points,
+            outputs: OUTPUTS,
+            forward,
+            backward,
+        }
     }
 
     /// The share of weight `tap` in the transformed weight at `point`.
     pub fn weight(&self, point: usize, tap: usize) -> f64 {
-        let finite = || [0.0].into_iter().chain(points(self.points / 2 - 1).iter().flat_map(|&point| [point, -point]));
+        let finite = || {
+            [0.0].into_iter().chain(
+                points(self.points / 2 - 1)
+                    .iter()
+                    .flat_map(|&point| [point, -point]),
+            )
+        };
         match finite().nth(point) {
             Some(at) => {
-                at.powi(tap as i32) / finite().filter(|&other| other != at).map(|other| at - other).product::<f64>()
+                at.powi(tap as i32)
+                    / finite()
+                        .filter(|&other| other != at)
+                        .map(|other| at - other)
+                        .product::<f64>()
             }
             None => f64::from(tap + 1 == self.taps),
         }
@@ -115,13 +143,15 @@ impl Transform {
         unsafe { (self.forward)(lines) }
     }
 
-    /// Turns `points` products into `outputs` results, writes at most `wanted`, and tells whether they are surely all finite.
+    /// Turns `points` products into `outputs` results, writes at most `wanted`, and tells whether
+    /// they are surely all finite.
     ///
     /// # Safety
     /// As for [`Self::forward`].
     #[inline]
     pub unsafe fn backward(&self, lines: &mut Lines, wanted: usize) -> bool {
-        // Results are written from the last to the first, so the first covers those that are not wanted.
+        // Results are written from the last to the first, so the first covers those that are not
+        // wanted.
         for index in wanted..self.outputs {
             lines.to[index] = lines.to[0];
         }
@@ -130,11 +160,19 @@ impl Transform {
     }
 }
 
-/// Calls `body` with the offsets of each vector, as read and as written. The last of a run is moved back to fit.
+/// Calls `body` with the offsets of each vector, as read and as written. The last of a run is moved
+/// back to fit.
 #[inline(always)]
 fn for_each_vector<S: Isa>(lines: &Lines, mut body: impl FnMut(usize, usize)) {
-    let Lines { from_step, to_step, count, len, .. } = *lines;
-    let (bytes, vector) = (len * 4, S::f32s::LEN * 4);
+    let Lines {
+        from_step,
+        to_step,
+        count,
+        len,
+        ..
+    } = *lines;
+    let bytes = len * 4;
+    let vector = S::f32s::LEN * 4;
     for run in 0..count {
         let mut next = 0;
         while next < bytes {
@@ -166,7 +204,11 @@ unsafe fn forward<S: Isa, const PAIRS: usize>(lines: &Lines) {
                     lines,
                     #[inline(always)]
                     |read, written| {
-                        let factors = evaluate::<S, PAIRS>(load_tile(simd, &lines.from[..2 * PAIRS + 2], read));
+                        let factors = evaluate::<S, PAIRS>(load_tile(
+                            simd,
+                            &lines.from[..2 * PAIRS + 2],
+                            read,
+                        ));
                         for (to, &factor) in lines.to[..2 * PAIRS + 2].iter().zip(&factors) {
                             simd::store(to.add(written), factor);
                         }
@@ -189,7 +231,11 @@ unsafe fn backward<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(lines: &Lin
                     lines,
                     #[inline(always)]
                     |read, written| {
-                        let results = combine::<S, PAIRS, OUTPUTS>(load_tile(simd, &lines.from[..2 * PAIRS + 2], read));
+                        let results = combine::<S, PAIRS, OUTPUTS>(load_tile(
+                            simd,
+                            &lines.from[..2 * PAIRS + 2],
+                            read,
+                        ));
                         for (to, &result) in lines.to[..OUTPUTS].iter().zip(&results).rev() {
                             simd::store(to.add(written), result);
                         }
@@ -205,12 +251,15 @@ unsafe fn backward<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(lines: &Lin
 
 #[inline(always)]
 fn evaluate<S: Isa, const PAIRS: usize>(inputs: [S::f32s; MAX_POINTS]) -> [S::f32s; MAX_POINTS] {
-    let (polynomials, mut factors) = (const { polynomials(PAIRS) }, inputs);
+    let polynomials = const { polynomials(PAIRS) };
+    let mut factors = inputs;
     factors[0] = alternate::<S>(&inputs, &polynomials[PAIRS][..PAIRS]);
     factors[2 * PAIRS + 1] = alternate::<S>(&inputs[1..], &polynomials[PAIRS][..PAIRS]);
     for pair in 0..PAIRS {
-        let (others, point) = (&polynomials[pair][..PAIRS - 1], points(PAIRS)[pair] as f32);
-        let (odd, even) = (alternate::<S>(&inputs[1..], others), alternate::<S>(&inputs[2..], others));
+        let others = &polynomials[pair][..PAIRS - 1];
+        let point = points(PAIRS)[pair] as f32;
+        let odd = alternate::<S>(&inputs[1..], others);
+        let even = alternate::<S>(&inputs[2..], others);
         factors[2 * pair + 1] = odd.mul_add(point, even);
         factors[2 * pair + 2] = odd.mul_add(-point, even);
     }
@@ -228,17 +277,25 @@ fn alternate<S: Isa>(inputs: &[S::f32s], coefficients: &[f32]) -> S::f32s {
 }
 
 #[inline(always)]
-fn combine<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(products: [S::f32s; MAX_POINTS]) -> [S::f32s; OUTPUTS] {
-    let (powers, mut results) = (const { powers::<PAIRS, OUTPUTS>() }, [products[0]; OUTPUTS]);
+fn combine<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(
+    products: [S::f32s; MAX_POINTS],
+) -> [S::f32s; OUTPUTS] {
+    let powers = const { powers::<PAIRS, OUTPUTS>() };
+    let mut results = [products[0]; OUTPUTS];
     results[OUTPUTS - 1] = products[2 * PAIRS + 1];
     for pair in 0..PAIRS {
-        let (positive, negative) = (products[2 * pair + 1], products[2 * pair + 2]);
+        let positive = products[2 * pair + 1];
+        let negative = products[2 * pair + 2];
         let parts = [positive + negative, positive - negative];
         results[0] += parts[0];
         for index in 1..OUTPUTS {
-            let (part, power) = (parts[index % 2], powers[index][pair]);
-            results[index] =
-                if pair == 0 && index + 1 < OUTPUTS { part * power } else { part.mul_add(power, results[index]) };
+            let part = parts[index % 2];
+            let power = powers[index][pair];
+            results[index] = if pair == 0 && index + 1 < OUTPUTS {
+                part * power
+            } else {
+                part.mul_add(power, results[index])
+            };
         }
     }
     results

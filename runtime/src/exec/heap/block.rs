@@ -1,4 +1,5 @@
-//! One allocation: a header with a count of references, and a payload whose capacity is that of a size class.
+//! One allocation: a header with a count of references, and a payload whose capacity is that of a
+//! size class.
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
@@ -102,9 +103,13 @@ impl Block {
         if self.kind() != Kind::Lasting {
             host::give_back(self.capacity());
         }
-        // SAFETY: the block's holder forgets it. Without pages, which are dropped here, it has this layout.
+        // SAFETY: the block's holder forgets it. Without pages, which are dropped here, it has this
+        // layout.
         unsafe {
-            if let Header { class, pages: None, .. } = self.0.read() {
+            if let Header {
+                class, pages: None, ..
+            } = self.0.read()
+            {
                 alloc::dealloc(self.0.as_ptr().cast(), layout(class));
             }
         }
@@ -137,7 +142,8 @@ impl Block {
         self
     }
 
-    /// Gives up a reference, and tells whether it was the last, in which case the block must be freed.
+    /// Gives up a reference, and tells whether it was the last, in which case the block must be
+    /// freed.
     #[inline]
     pub fn forget(self) -> bool {
         self.header().references.update(|count| count - 1);

@@ -32,7 +32,12 @@ impl Depot {
 
     /// Lends `len` bytes at `data`, which lie in a block that nothing else has.
     pub(super) fn lend(self: &Arc<Self>, block: Block, data: *const u8, len: usize) -> Loan {
-        Loan { block, offset: data.addr() - block.payload::<u8>().addr(), len, depot: Arc::downgrade(self) }
+        Loan {
+            block,
+            offset: data.addr() - block.payload::<u8>().addr(),
+            len,
+            depot: Arc::downgrade(self),
+        }
     }
 
     pub(super) fn set_room(&self, room: usize) {
@@ -44,7 +49,10 @@ impl Depot {
 
 impl Default for Returned {
     fn default() -> Self {
-        Self { blocks: Vec::new(), room: ALWAYS_KEPT }
+        Self {
+            blocks: Vec::new(),
+            room: ALWAYS_KEPT,
+        }
     }
 }
 
@@ -83,7 +91,9 @@ impl AsRef<[u8]> for Loan {
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        let Some(depot) = self.depot.upgrade() else { return self.block.destroy() };
+        let Some(depot) = self.depot.upgrade() else {
+            return self.block.destroy();
+        };
         let mut returned = depot.0.lock();
         returned.blocks.push(self.block);
         returned.trim();

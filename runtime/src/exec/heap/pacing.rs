@@ -1,6 +1,7 @@
 //! Lets routines that go through much memory notice in time that their run must stop.
 //!
-//! The work adds up from one routine to the next, so that many short ones are polled as well as one long one.
+//! The work adds up from one routine to the next, so that many short ones are polled as well as one
+//! long one.
 #![allow(unsafe_code)]
 
 use super::Heap;
@@ -34,12 +35,16 @@ impl Heap {
     #[inline]
     pub unsafe fn copy_bytes(&self, to: *mut u8, from: *const u8, size: usize) -> Result<()> {
         // SAFETY: the caller vouches for the bytes.
-        self.in_pieces(size, |start, length| unsafe { to.add(start).copy_from(from.add(start), length) })
+        self.in_pieces(size, |start, length| unsafe {
+            to.add(start).copy_from(from.add(start), length)
+        })
     }
 
     /// Fills a slice with one byte.
     pub fn fill(&self, bytes: &mut [u8], value: u8) -> Result<()> {
-        self.in_pieces(bytes.len(), |start, length| bytes[start..][..length].fill(value))
+        self.in_pieces(bytes.len(), |start, length| {
+            bytes[start..][..length].fill(value)
+        })
     }
 
     /// Calls `work(start, length)` on consecutive pieces of `size` bytes.

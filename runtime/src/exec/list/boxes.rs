@@ -15,19 +15,24 @@ type Slot = Option<Block>;
 pub(in crate::exec) struct Boxes {
     array: Option<Block>,
     len: usize,
-    /// Found when they are first asked for, and then kept up to date until one of them is moved or replaced.
+    /// Found when they are first asked for, and then kept up to date until one of them is moved or
+    /// replaced.
     witnesses: RefCell<Option<Witnesses>>,
 }
 
 impl Boxes {
     pub fn slots(&self) -> &[Slot] {
         // SAFETY: the first `len` slots of the array are initialised.
-        self.array.map_or(&[], |array| unsafe { std::slice::from_raw_parts(array.payload(), self.len) })
+        self.array.map_or(&[], |array| unsafe {
+            std::slice::from_raw_parts(array.payload(), self.len)
+        })
     }
 
     fn slots_mut(&mut self) -> &mut [Slot] {
         // SAFETY: as above, and only this list has the array.
-        self.array.map_or(&mut [], |array| unsafe { std::slice::from_raw_parts_mut(array.payload(), self.len) })
+        self.array.map_or(&mut [], |array| unsafe {
+            std::slice::from_raw_parts_mut(array.payload(), self.len)
+        })
     }
 
     pub fn get(&self, position: usize) -> Slot {
@@ -44,7 +49,8 @@ impl Boxes {
             witnesses
         };
         let witnesses = self.witnesses.borrow_mut().get_or_insert_with(scan).clone();
-        (0..witnesses.positions().len()).map(move |index| *self.written(witnesses.positions()[index]))
+        (0..witnesses.positions().len())
+            .map(move |index| *self.written(witnesses.positions()[index]))
     }
 
     fn written(&self, position: usize) -> &View {
@@ -53,13 +59,24 @@ impl Boxes {
 
     /// Forgets the witnesses if one of them is at a position that is about to change.
     fn disturb(&mut self, changes: impl Fn(usize) -> bool) {
-        self.witnesses.get_mut().take_if(|witnesses| witnesses.positions().iter().any(|&position| changes(position)));
+        self.witnesses.get_mut().take_if(|witnesses| {
+            witnesses
+                .positions()
+                .iter()
+                .any(|&position| changes(position))
+        });
     }
 
     pub fn fork(&self, heap: &mut Heap) -> Result<Self> {
-        let mut fork = Self { witnesses: self.witnesses.clone(), ..Self::default() };
+        let mut fork = Self {
+            witnesses: self.witnesses.clone(),
+            ..Self::default()
+        };
         fork.extend_to(heap, self.len)?;
-        fork.slots_mut().iter_mut().zip(self.slots()).for_each(|(copy, slot)| *copy = slot.map(Block::retain));
+        fork.slots_mut()
+            .iter_mut()
+            .zip(self.slots())
+            .for_each(|(copy, slot)| *copy = slot.map(Block::retain));
         Ok(fork)
     }
 
@@ -71,7 +88,10 @@ impl Boxes {
     /// Takes over a reference to `item`.
     pub fn set(&mut self, heap: &mut Heap, position: usize, item: Block) -> Result<()> {
         self.extend_to(heap, position + 1)?;
-        if self.get(position).is_some_and(|old| old.view().shape() != item.view().shape()) {
+        if self
+            .get(position)
+            .is_some_and(|old| old.view().shape() != item.view().shape())
+        {
             self.disturb(|witness| witness == position);
         }
         heap.release(self.slots_mut()[position].replace(item));
@@ -103,7 +123,10 @@ impl Boxes {
 
     pub fn truncate(&mut self, heap: &mut Heap, len: usize) {
         self.disturb(|witness| witness >= len);
-        self.slots().iter().skip(len).for_each(|&slot| heap.release(slot));
+        self.slots()
+            .iter()
+            .skip(len)
+            .for_each(|&slot| heap.release(slot));
         self.len = self.len.min(len);
     }
 
@@ -117,7 +140,13 @@ impl Boxes {
             old => {
                 let array = heap.allocate(size.max(2 * old.map_or(0, Block::size)), Kind::Bytes)?;
                 // SAFETY: the new array is longer than the old one.
-                unsafe { heap.copy_bytes(array.payload(), self.slots().as_ptr().cast(), size_of_val(self.slots())) }?;
+                unsafe {
+                    heap.copy_bytes(
+                        array.payload(),
+                        self.slots().as_ptr().cast(),
+                        size_of_val(self.slots()),
+                    )
+                }?;
                 heap.release(old);
                 array
             }

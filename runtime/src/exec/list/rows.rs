@@ -22,7 +22,8 @@ pub(in crate::exec) struct Rows {
     pub written: usize,
     /// For each row, whether it is written.
     pub marks: Option<Block>,
-    /// Whether no view and no other list can see the unwritten rows, even though the buffer is shared.
+    /// Whether no view and no other list can see the unwritten rows, even though the buffer is
+    /// shared.
     pub owns_unwritten: bool,
     was_copied: bool,
     element: ElementType,
@@ -41,7 +42,12 @@ impl Rows {
     pub fn from_tensor(tensor: View) -> Result<Self> {
         let owner = tensor.owner.expect("the view is kept");
         let item = &tensor.shape()[1..];
-        Self::over(tensor.data, owner, tensor.shape()[0] as usize, &View::new(tensor.element, item, tensor.data, None))
+        Self::over(
+            tensor.data,
+            owner,
+            tensor.shape()[0] as usize,
+            &View::new(tensor.element, item, tensor.data, None),
+        )
     }
 
     fn over(data: *mut u8, owner: Block, len: usize, item: &View) -> Result<Self> {
@@ -61,8 +67,15 @@ impl Rows {
 
     /// The same rows for a second list, which takes over the right to fill the unwritten ones.
     pub fn fork(&mut self, heap: &mut Heap) -> Result<Self> {
-        let marks = self.marks.map(|_| self.new_marks(heap, self.capacity)).transpose()?;
-        let fork = Self { owner: self.owner.retain(), marks, ..*self };
+        let marks = self
+            .marks
+            .map(|_| self.new_marks(heap, self.capacity))
+            .transpose()?;
+        let fork = Self {
+            owner: self.owner.retain(),
+            marks,
+            ..*self
+        };
         self.owns_unwritten = false;
         Ok(fork)
     }
@@ -74,7 +87,11 @@ impl Rows {
 
     /// A position that all written slots are below.
     pub fn end(&self) -> usize {
-        if self.marks.is_some() { self.capacity } else { self.written }
+        if self.marks.is_some() {
+            self.capacity
+        } else {
+            self.written
+        }
     }
 
     pub fn written(&self) -> usize {
@@ -88,12 +105,24 @@ impl Rows {
 
     #[inline]
     pub fn row(&self, position: usize) -> View {
-        View::new(self.element, &self.shape, self.data.wrapping_add(position * self.row_size), Some(self.owner))
+        View::new(
+            self.element,
+            &self.shape,
+            self.data.wrapping_add(position * self.row_size),
+            Some(self.owner),
+        )
     }
 
-    /// Writes a slot of a list of `len`, unless the item is of another shape or the list is better off as boxes.
+    /// Writes a slot of a list of `len`, unless the item is of another shape or the list is better
+    /// off as boxes.
     #[inline(always)]
-    pub fn write(&mut self, heap: &mut Heap, len: usize, position: usize, item: &View) -> Result<bool> {
+    pub fn write(
+        &mut self,
+        heap: &mut Heap,
+        len: usize,
+        position: usize,
+        item: &View,
+    ) -> Result<bool> {
         if item.element != self.element || !item.shape().iter().eq(self.shape.iter()) {
             return Ok(false);
         }
@@ -124,7 +153,11 @@ impl Rows {
         let forgotten = &mut marks[len.min(end)..end];
         let mut dropped = 0;
         heap.in_pieces(forgotten.len(), |start, length| {
-            dropped += forgotten[start..][..length].iter_mut().map(std::mem::take).filter(|&was| was).count();
+            dropped += forgotten[start..][..length]
+                .iter_mut()
+                .map(std::mem::take)
+                .filter(|&was| was)
+                .count();
         })?;
         self.written -= dropped;
         Ok(())
@@ -135,13 +168,16 @@ impl Rows {
         match self.marks {
             None => position < self.written,
             // SAFETY: there is a mark for each row.
-            Some(marks) => position < self.capacity && unsafe { *marks.payload::<bool>().add(position) },
+            Some(marks) => {
+                position < self.capacity && unsafe { *marks.payload::<bool>().add(position) }
+            }
         }
     }
 
     fn marks_mut(&mut self) -> Option<&mut [bool]> {
         // SAFETY: there is a mark for each row, and only this list has them.
-        self.marks.map(|marks| unsafe { std::slice::from_raw_parts_mut(marks.payload(), self.capacity) })
+        self.marks
+            .map(|marks| unsafe { std::slice::from_raw_parts_mut(marks.payload(), self.capacity) })
     }
 
     #[inline]
@@ -168,16 +204,32 @@ impl Rows {
         Ok(marks)
     }
 
-    /// Moves to a private buffer that has a row for `position`, unless sharing has forced such a move before.
+    /// Moves to a private buffer that has a row for `position`, unless sharing has forced such a
+    /// move before.
     #[inline(never)]
-    fn make_room(&mut self, heap: &mut Heap, len: usize, position: usize, is_hidden: bool) -> Result<bool> {
+    fn make_room(
+        &mut self,
+        heap: &mut Heap,
+        len: usize,
+        position: usize,
+        is_hidden: bool,
+    ) -> Result<bool> {
         let size = self.end() * self.row_size;
         if !is_hidden && std::mem::replace(&mut self.was_copied, true) && size > ALWAYS_COPIED {
             return Ok(false);
         }
-        let capacity = if position < self.capacity { self.capacity } else { len.max(self.capacity.saturating_mul(2)) };
-        let Ok(owner) = heap.allocate(capacity.saturating_mul(self.row_size), Kind::Bytes) else { return Ok(false) };
-        let marks = self.marks.map(|_| self.new_marks(heap, capacity)).transpose()?;
+        let capacity = if position < self.capacity {
+            self.capacity
+        } else {
+            len.max(self.capacity.saturating_mul(2))
+        };
+        let Ok(owner) = heap.allocate(capacity.saturating_mul(self.row_size), Kind::Bytes) else {
+            return Ok(false);
+        };
+        let marks = self
+            .marks
+            .map(|_| self.new_marks(heap, capacity))
+            .transpose()?;
         // SAFETY: both buffers have that many rows.
         unsafe { heap.copy_bytes(owner.payload(), self.data, size) }?;
         self.release(heap);

@@ -1,11 +1,12 @@
-//! The few items of a list from which the shapes of all can be judged, so that checking a list's type needs no scan.
+//! The few items of a list from which the shapes of all can be judged, so that checking a list's
+//! type needs no scan.
 
 use arrayvec::ArrayVec;
 
 use crate::exec::view::MAX_RANK;
 
-/// The positions of one item, of one that differs from it for each axis on which any does, and of one of another
-/// rank if there is any.
+/// The positions of one item, of one that differs from it for each axis on which any does, and of
+/// one of another rank if there is any.
 #[derive(Clone, Default)]
 pub(super) struct Witnesses {
     positions: ArrayVec<usize, { MAX_RANK + 2 }>,
@@ -20,9 +21,12 @@ impl Witnesses {
         &self.positions
     }
 
-    /// Takes the item at `position` into account. `shape_at` gives the shape of that item or of a witness.
+    /// Takes the item at `position` into account. `shape_at` gives the shape of that item or of a
+    /// witness.
     pub fn note<'a>(&mut self, position: usize, shape_at: impl Fn(usize) -> &'a [i64]) {
-        let Some(&first) = self.positions.first() else { return self.positions.push(position) };
+        let Some(&first) = self.positions.first() else {
+            return self.positions.push(position);
+        };
         let differences = differences(shape_at(first), shape_at(position));
         if differences & !self.differences != 0 {
             self.differences |= differences;
@@ -35,7 +39,10 @@ fn differences(a: &[i64], b: &[i64]) -> u64 {
     if a.len() != b.len() {
         return OTHER_RANK;
     }
-    (0..a.len().min(MAX_RANK)).filter(|&axis| a[axis] != b[axis]).map(|axis| 1 << axis).sum()
+    (0..a.len().min(MAX_RANK))
+        .filter(|&axis| a[axis] != b[axis])
+        .map(|axis| 1 << axis)
+        .sum()
 }
 
 #[cfg(test)]

@@ -39,7 +39,8 @@ const VERSION_2: Hierarchy = Hierarchy {
 impl Usage {
     /// Reads the `proc` and `sys` below `root`.
     pub fn read(root: &Path) -> Option<Self> {
-        // Before the rest, so that pages which are touched meanwhile count twice rather than not at all.
+        // Before the rest, so that pages which are touched meanwhile count twice rather than not at
+        // all.
         let status = fs::read_to_string(root.join("proc/self/status")).ok()?;
         let resident = field(&status, "RssAnon:").or_else(|| field(&status, "VmRSS:"))? * KIB;
 
@@ -53,12 +54,16 @@ impl Usage {
         for line in groups.lines() {
             let (hierarchy, path) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
                 [_, "", path] => (&VERSION_2, path),
-                [_, controllers, path] if controllers.split(',').any(|name| name == "memory") => (&VERSION_1, path),
+                [_, controllers, path] if controllers.split(',').any(|name| name == "memory") => {
+                    (&VERSION_1, path)
+                }
                 _ => continue,
             };
-            // The limit of each enclosing group holds too. In a container, only the outermost folder may exist.
+            // The limit of each enclosing group holds too. In a container, only the outermost
+            // folder may exist.
             for group in Path::new(path.trim_start_matches('/')).ancestors() {
-                if let Some(left) = hierarchy.spare(&root.join(hierarchy.mount).join(group), total) {
+                if let Some(left) = hierarchy.spare(&root.join(hierarchy.mount).join(group), total)
+                {
                     spare = spare.min(left);
                 }
             }
@@ -72,10 +77,18 @@ impl Hierarchy {
     fn spare(&self, folder: &Path, total: usize) -> Option<usize> {
         let read = |name| fs::read_to_string(folder.join(name)).ok();
         // No limit is spelled `max`, or as a huge number.
-        let limit = read(self.limit)?.trim().parse::<usize>().ok().filter(|&limit| limit < total)?;
+        let limit = read(self.limit)?
+            .trim()
+            .parse::<usize>()
+            .ok()
+            .filter(|&limit| limit < total)?;
         let usage = read(self.usage)?.trim().parse::<usize>().ok()?;
         let reclaimable: usize = match read("memory.stat") {
-            Some(statistics) => self.reclaimable.iter().filter_map(|key| field(&statistics, key)).sum(),
+            Some(statistics) => self
+                .reclaimable
+                .iter()
+                .filter_map(|key| field(&statistics, key))
+                .sum(),
             None => 0,
         };
         Some((limit + reclaimable).saturating_sub(usage + margin(limit)))
@@ -89,7 +102,9 @@ fn margin(total: usize) -> usize {
 
 /// The number after `key` on the line that starts with it.
 fn field(text: &str, key: &str) -> Option<usize> {
-    let line = text.lines().find(|line| line.split_whitespace().next() == Some(key))?;
+    let line = text
+        .lines()
+        .find(|line| line.split_whitespace().next() == Some(key))?;
     line.split_whitespace().nth(1)?.parse().ok()
 }
 
@@ -103,7 +118,10 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let machine = [
             ("proc/self/status", "VmRSS:\t9 kB\nRssAnon:\t4 kB\n"),
-            ("proc/meminfo", "MemTotal: 16777216 kB\nMemAvailable: 8388608 kB\nSwapFree: 0 kB\n"),
+            (
+                "proc/meminfo",
+                "MemTotal: 16777216 kB\nMemAvailable: 8388608 kB\nSwapFree: 0 kB\n",
+            ),
         ];
         for (name, text) in machine.iter().chain(files) {
             let path = root.path().join(name);
@@ -127,7 +145,10 @@ mod tests {
             ("sys/fs/cgroup/pod/app/memory.max", "max\n"),
             ("sys/fs/cgroup/pod/memory.max", "1073741824\n"),
             ("sys/fs/cgroup/pod/memory.current", "536870912\n"),
-            ("sys/fs/cgroup/pod/memory.stat", "inactive_file 104857600\nactive_file 1048576\n"),
+            (
+                "sys/fs/cgroup/pod/memory.stat",
+                "inactive_file 104857600\nactive_file 1048576\n",
+            ),
         ];
         assert_eq!(spare_mebibytes(&files), 1024 - 512 + 101 - 64);
     }

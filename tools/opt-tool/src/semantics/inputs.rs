@@ -8,7 +8,8 @@ use tenon_driver::{Port, Snapshot};
 use tenon_ir::{Dim, Number};
 use tenon_runtime::host::{Tensor, Value, byte_size};
 
-/// For each set of inputs, its every dynamic extent and its integers. The first two suit indices and divisors.
+/// For each set of inputs, its every dynamic extent and its integers. The first two suit indices
+/// and divisors.
 const SETS: [(usize, RangeInclusive<i64>); 3] = [(2, 0..=1), (1, 1..=3), (9, -3..=3)];
 
 /// The rank of an input that declares none.
@@ -18,29 +19,58 @@ const MAX_BYTES: usize = 1 << 30;
 
 pub(super) fn given(snapshot: &Snapshot, path: &Path) -> Result<Vec<Value<'static>>, String> {
     let interface = snapshot.interface().map_err(|error| error.to_string())?;
-    let inputs = tenon_cli::read_npz(path, interface.inputs()).map_err(|error| format!("{error:#}"))?;
-    snapshot.arguments(inputs.into_iter()).map_err(|error| error.to_string())
+    let inputs =
+        tenon_cli::read_npz(path, interface.inputs()).map_err(|error| format!("{error:#}"))?;
+    snapshot
+        .arguments(inputs.into_iter())
+        .map_err(|error| error.to_string())
 }
 
 pub(super) fn random(snapshot: &Snapshot, seed: u64) -> Result<Vec<Vec<Value<'static>>>, String> {
-    let (interface, mut rng) = (snapshot.interface().map_err(|error| error.to_string())?, Rng::with_seed(seed));
+    let interface = snapshot.interface().map_err(|error| error.to_string())?;
+    let mut rng = Rng::with_seed(seed);
     let set = |(extent, integers): (usize, RangeInclusive<i64>)| {
         let input = |port: &Port| {
-            let refusal =
-                || format!("input {:?} cannot be a random {}; give it with --check-inputs", port.name(), port.ty());
-            Ok((port.name().to_owned(), tensor(port, extent, &integers, &mut rng).ok_or_else(refusal)?.into()))
+            let refusal = || {
+                format!(
+                    "input {:?} cannot be a random {}; give it with --check-inputs",
+                    port.name(),
+                    port.ty()
+                )
+            };
+            Ok((
+                port.name().to_owned(),
+                tensor(port, extent, &integers, &mut rng)
+                    .ok_or_else(refusal)?
+                    .into(),
+            ))
         };
-        let inputs = interface.inputs().iter().filter(|port| !port.is_optional()).map(input);
-        snapshot.arguments(inputs.collect::<Result<Vec<_>, String>>()?.into_iter()).map_err(|error| error.to_string())
+        let inputs = interface
+            .inputs()
+            .iter()
+            .filter(|port| !port.is_optional())
+            .map(input);
+        snapshot
+            .arguments(inputs.collect::<Result<Vec<_>, String>>()?.into_iter())
+            .map_err(|error| error.to_string())
     };
     SETS.into_iter().map(set).collect()
 }
 
-fn tensor(port: &Port, extent: usize, integers: &RangeInclusive<i64>, rng: &mut Rng) -> Option<Tensor<'static>> {
+fn tensor(
+    port: &Port,
+    extent: usize,
+    integers: &RangeInclusive<i64>,
+    rng: &mut Rng,
+) -> Option<Tensor<'static>> {
     let ty = port.ty().as_tensor()?;
     let dims = ty.dims().unwrap_or(&[Dim::Dynamic; OPEN_RANK]);
-    let shape: Vec<_> = dims.iter().map(|dim| dim.as_static().map_or(extent, |extent| extent as usize)).collect();
-    let (element, size) = (ty.element(), byte_size(ty.element(), &shape).filter(|&size| size <= MAX_BYTES)?);
+    let shape: Vec<_> = dims
+        .iter()
+        .map(|dim| dim.as_static().map_or(extent, |extent| extent as usize))
+        .collect();
+    let element = ty.element();
+    let size = byte_size(ty.element(), &shape).filter(|&size| size <= MAX_BYTES)?;
     let mut bytes = Vec::with_capacity(size);
     while bytes.len() < size {
         let number = match element.integer_range() {
@@ -50,5 +80,7 @@ fn tensor(port: &Port, extent: usize, integers: &RangeInclusive<i64>, rng: &mut 
         };
         element.push_bits(&mut bytes, element.encode(number));
     }
-    Tensor::from_bytes(element, &shape, &bytes).ok().map(Tensor::into_owned)
+    Tensor::from_bytes(element, &shape, &bytes)
+        .ok()
+        .map(Tensor::into_owned)
 }

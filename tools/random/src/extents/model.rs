@@ -18,27 +18,46 @@ pub(super) struct Model {
 
 impl Model {
     pub fn new(shape: Vec<i128>, elements: impl Fn(&[i128]) -> i64 + 'static) -> Option<Self> {
-        let model = Self { shape, elements: Rc::new(elements) };
-        let are_extents = model.shape.iter().all(|extent| (0..=MAX_EXTENT).contains(extent));
+        let model = Self {
+            shape,
+            elements: Rc::new(elements),
+        };
+        let are_extents = model
+            .shape
+            .iter()
+            .all(|extent| (0..=MAX_EXTENT).contains(extent));
         (are_extents && model.volume() <= MAX_VOLUME).then_some(model)
     }
 
     pub fn volume(&self) -> i128 {
-        self.shape.iter().fold(1, |volume, &extent| volume.saturating_mul(extent.max(1)))
+        self.shape
+            .iter()
+            .fold(1, |volume, &extent| volume.saturating_mul(extent.max(1)))
     }
 
     pub fn count(&self) -> i128 {
-        if self.shape.contains(&0) { 0 } else { self.volume() }
+        if self.shape.contains(&0) {
+            0
+        } else {
+            self.volume()
+        }
     }
 
     fn at(&self, index: &[i128]) -> i64 {
-        assert!(index.iter().zip(&self.shape).all(|(position, &extent)| (0..extent).contains(position)));
+        assert!(
+            index
+                .iter()
+                .zip(&self.shape)
+                .all(|(position, &extent)| (0..extent).contains(position))
+        );
         (self.elements)(index)
     }
 
     /// Every element, of a tensor that has few.
     pub fn to_vec(&self) -> Vec<i64> {
-        (0..self.count()).map(|position| self.at(&index_of(position, &self.shape))).collect()
+        (0..self.count())
+            .map(|position| self.at(&index_of(position, &self.shape)))
+            .collect()
     }
 
     /// A view in which `to_source` turns an index into one of this tensor.
@@ -58,38 +77,56 @@ impl Model {
     pub fn reshape(&self, sizes: Vec<i128>) -> Option<Self> {
         let from = self.shape.clone();
         let to = sizes.clone();
-        let reshaped = self.view(sizes, move |index| *index = index_of(position_of(index, &to), &from))?;
+        let reshaped = self.view(sizes, move |index| {
+            *index = index_of(position_of(index, &to), &from)
+        })?;
         (reshaped.count() == self.count()).then_some(reshaped)
     }
 
     pub fn broadcast(&self, sizes: Vec<i128>) -> Option<Self> {
         let added = sizes.len() - self.shape.len();
-        let fits = self.shape.iter().zip(&sizes[added..]).all(|(&extent, &size)| extent == 1 || extent == size);
+        let fits = self
+            .shape
+            .iter()
+            .zip(&sizes[added..])
+            .all(|(&extent, &size)| extent == 1 || extent == size);
         let from = self.shape.clone();
         let broadcast = self.view(sizes, move |index| {
-            *index = index[added..].iter().zip(&from).map(|(&position, &extent)| position.min(extent - 1)).collect();
+            *index = index[added..]
+                .iter()
+                .zip(&from)
+                .map(|(&position, &extent)| position.min(extent - 1))
+                .collect();
         });
         broadcast.filter(|_| fits)
     }
 
     pub fn transpose(&self, perm: Vec<usize>) -> Option<Self> {
-        self.view(perm.iter().map(|&axis| self.shape[axis]).collect(), move |index| {
-            for (position, &axis) in index.clone().into_iter().zip(&perm) {
-                index[axis] = position;
-            }
-        })
+        self.view(
+            perm.iter().map(|&axis| self.shape[axis]).collect(),
+            move |index| {
+                for (position, &axis) in index.clone().into_iter().zip(&perm) {
+                    index[axis] = position;
+                }
+            },
+        )
     }
 
     pub fn slice(&self, axis: usize, start: i128, size: i128, step: i128) -> Option<Self> {
         let positions = 0..self.shape[axis];
-        let fits = size == 0 || positions.contains(&start) && positions.contains(&(start + (size - 1) * step));
-        self.view(self.shape_with(axis, &[size]), move |index| index[axis] = start + index[axis] * step)
-            .filter(|_| fits)
+        let fits = size == 0
+            || positions.contains(&start) && positions.contains(&(start + (size - 1) * step));
+        self.view(self.shape_with(axis, &[size]), move |index| {
+            index[axis] = start + index[axis] * step
+        })
+        .filter(|_| fits)
     }
 
     pub fn tile(&self, axis: usize, repeat: i128) -> Option<Self> {
         let extent = self.shape[axis];
-        let tiled = self.view(self.shape_with(axis, &[extent * repeat]), move |index| index[axis] %= extent);
+        let tiled = self.view(self.shape_with(axis, &[extent * repeat]), move |index| {
+            index[axis] %= extent
+        });
         tiled.filter(|_| are_sizes(&[repeat]))
     }
 
@@ -97,7 +134,9 @@ impl Model {
         if !are_sizes(&[count, size, stride, dilation]) {
             return None;
         }
-        let fits = count == 0 || size == 0 || (count - 1) * stride + (size - 1) * dilation < self.shape[axis];
+        let fits = count == 0
+            || size == 0
+            || (count - 1) * stride + (size - 1) * dilation < self.shape[axis];
         let windows = self.view(self.shape_with(axis, &[count, size]), move |index| {
             let tap = index.remove(axis + 1);
             index[axis] = index[axis] * stride + tap * dilation;
@@ -107,11 +146,18 @@ impl Model {
 
     pub fn pad(&self, axis: usize, low: i128, high: i128, fill: i64) -> Option<Self> {
         let source = self.clone();
-        let padded = Self::new(self.shape_with(axis, &[low + self.shape[axis] + high]), move |index| {
-            let mut index = index.to_vec();
-            index[axis] -= low;
-            if (0..source.shape[axis]).contains(&index[axis]) { source.at(&index) } else { fill }
-        });
+        let padded = Self::new(
+            self.shape_with(axis, &[low + self.shape[axis] + high]),
+            move |index| {
+                let mut index = index.to_vec();
+                index[axis] -= low;
+                if (0..source.shape[axis]).contains(&index[axis]) {
+                    source.at(&index)
+                } else {
+                    fill
+                }
+            },
+        );
         padded.filter(|_| are_sizes(&[low, high]))
     }
 
@@ -119,7 +165,8 @@ impl Model {
     pub fn sum(&self, axis: usize) -> Option<Self> {
         let source = self.clone();
         Self::new(self.shape_with(axis, &[]), move |index| {
-            let term = |position| source.at(&[&index[..axis], &[position], &index[axis..]].concat());
+            let term =
+                |position| source.at(&[&index[..axis], &[position], &index[axis..]].concat());
             (0..source.shape[axis]).map(term).fold(0, i64::wrapping_add)
         })
     }
@@ -127,7 +174,9 @@ impl Model {
     /// Adds to each element its position along an axis, so that reading a wrong one shows.
     pub fn plus_positions(&self, axis: usize) -> Option<Self> {
         let source = self.clone();
-        Self::new(self.shape.clone(), move |index| source.at(index).wrapping_add(index[axis] as i64))
+        Self::new(self.shape.clone(), move |index| {
+            source.at(index).wrapping_add(index[axis] as i64)
+        })
     }
 }
 
@@ -136,7 +185,10 @@ fn are_sizes(sizes: &[i128]) -> bool {
 }
 
 pub(super) fn position_of(index: &[i128], shape: &[i128]) -> i128 {
-    index.iter().zip(shape).fold(0, |position, (index, extent)| position * extent + index)
+    index
+        .iter()
+        .zip(shape)
+        .fold(0, |position, (index, extent)| position * extent + index)
 }
 
 fn index_of(mut position: i128, shape: &[i128]) -> Vec<i128> {

@@ -6,7 +6,8 @@ use tenon_ir::{Dense, ElementType, Op};
 use super::{Generator, Grade, Tensor};
 use crate::case::PERIOD;
 
-/// A function with the range that its operand is clamped to, if any, and its greatest slope and magnitude there.
+/// A function with the range that its operand is clamped to, if any, and its greatest slope and
+/// magnitude there.
 type Routine = (Elementwise, Option<(f64, f64)>, f64, f64);
 
 const ROUTINES: &[Routine] = &[
@@ -44,13 +45,16 @@ impl Generator {
         let (x, y) = if self.rng.bool() { (x, y) } else { (y, x) };
         let function = match self.rng.bool() {
             true => self.one_of(&[Add, Sub, Mul]),
-            false => self.one_of(&[Min, Max, Div, Rem, Pow, Atan2, And, Or, Xor, Shl, Shr, Eq, Ne, Lt, Le]),
+            false => self.one_of(&[
+                Min, Max, Div, Rem, Pow, Atan2, And, Or, Xor, Shl, Shr, Eq, Ne, Lt, Le,
+            ]),
         };
         let are_exact = x.grade.is_exact() && y.grade.is_exact();
         match function {
             _ if !function.accepts(x.element) => None,
             Div | Rem if x.element.is_integer() => {
-                let (zero, one) = (self.full(&y, 0.0), self.full(&y, 1.0));
+                let zero = self.full(&y, 0.0);
+                let one = self.full(&y, 1.0);
                 let is_zero = self.map(Eq, &[&y, &zero]);
                 let divisor = self.select(&is_zero, &one, &y);
                 Some(self.map(function, &[&x, &divisor]))
@@ -59,8 +63,13 @@ impl Generator {
                 let y = self.clamp(&y, 1.0, 3.0);
                 let both = x.grade.or(y.grade);
                 Some(match function {
-                    Rem => are_exact.then(|| self.map(Rem, &[&x, &y]).graded(Grade { bound: 3.0, ..both }))?,
-                    Div => self.map(Div, &[&x, &y]).graded(both.through(1.0 + x.grade.bound, x.grade.bound)),
+                    Rem => are_exact.then(|| {
+                        self.map(Rem, &[&x, &y])
+                            .graded(Grade { bound: 3.0, ..both })
+                    })?,
+                    Div => self
+                        .map(Div, &[&x, &y])
+                        .graded(both.through(1.0 + x.grade.bound, x.grade.bound)),
                     Atan2 => self.map(Atan2, &[&x, &y]).graded(both.through(2.0, 1.6)),
                     _ => {
                         let power = self.clamp(&x, -2.0, 2.0);
@@ -73,7 +82,8 @@ impl Generator {
     }
 
     pub(super) fn unary(&mut self, x: &Tensor) -> Option<Tensor> {
-        let (x, function) = (self.computable(x), self.one_of(&[Neg, Abs, Not, Floor, Ceil, Round, Max, Mul]));
+        let x = self.computable(x);
+        let function = self.one_of(&[Neg, Abs, Not, Floor, Ceil, Round, Max, Mul]);
         match function {
             _ if !function.accepts(x.element) => None,
             Floor | Ceil | Round => x.grade.is_exact().then(|| {
@@ -96,7 +106,10 @@ impl Generator {
         if let Some((least, most)) = domain {
             x = self.clamp(&x, least, most);
         }
-        Some(self.map(function, &[&x]).graded(x.grade.through(slope, bound)))
+        Some(
+            self.map(function, &[&x])
+                .graded(x.grade.through(slope, bound)),
+        )
     }
 
     pub(super) fn choice(&mut self, x: &Tensor) -> Option<Tensor> {
@@ -106,13 +119,29 @@ impl Generator {
             true => self.map(Lt, &[x, &other]),
             false => self.partner(ElementType::Bool, &x.shape, x),
         };
-        Some(if self.rng.bool() { self.select(&condition, x, &other) } else { self.select(&condition, &other, x) })
+        Some(if self.rng.bool() {
+            self.select(&condition, x, &other)
+        } else {
+            self.select(&condition, &other, x)
+        })
     }
 
     pub(super) fn conversion(&mut self, x: &Tensor) -> Option<Tensor> {
         let to = self.element();
-        if x.element.is_integer() && to.is_integer() && x.element.bits() == to.bits() && self.rng.bool() {
-            return Some(self.derive(Op::Bitcast { to }, &[x.value], &Tensor { element: to, ..x.clone() }, &x.shape));
+        if x.element.is_integer()
+            && to.is_integer()
+            && x.element.bits() == to.bits()
+            && self.rng.bool()
+        {
+            return Some(self.derive(
+                Op::Bitcast { to },
+                &[x.value],
+                &Tensor {
+                    element: to,
+                    ..x.clone()
+                },
+                &x.shape,
+            ));
         }
         (x.grade.is_exact() || to.is_float() && to.bits() >= 32).then(|| self.cast(x, to))
     }
@@ -122,7 +151,8 @@ impl Generator {
         let element = self.element();
         let mut x = self.any_numbers(element, &like.shape);
         for _ in 0..self.rng.usize(1..=3) {
-            let (to, function) = (self.element(), self.one_of(&[Neg, Abs, Sqrt, Floor, Ceil, Round, Div, Lt, Le, Ne]));
+            let to = self.element();
+            let function = self.one_of(&[Neg, Abs, Sqrt, Floor, Ceil, Round, Div, Lt, Le, Ne]);
             x = match function.accepts(x.element) && x.element.is_float() && self.rng.bool() {
                 true => {
                     let other = self.any_numbers(x.element, &x.shape);
@@ -136,9 +166,19 @@ impl Generator {
         }
         // The sign and payload of a NaN are open.
         let x = self.cast(&x, ElementType::F64);
-        let (is_number, one) = (self.map(Eq, &[&x, &x]), self.full(&x, 1.0));
-        let (x, to) = (self.select(&is_number, &x, &one), ElementType::U64);
-        Some(self.view(Op::Bitcast { to }, &Tensor { element: to, ..x }, &[], &like.shape).graded(Grade::INTEGER))
+        let is_number = self.map(Eq, &[&x, &x]);
+        let one = self.full(&x, 1.0);
+        let x = self.select(&is_number, &x, &one);
+        let to = ElementType::U64;
+        Some(
+            self.view(
+                Op::Bitcast { to },
+                &Tensor { element: to, ..x },
+                &[],
+                &like.shape,
+            )
+            .graded(Grade::INTEGER),
+        )
     }
 
     /// Random bits, ties, and the neighbours of powers of two.
@@ -146,52 +186,99 @@ impl Generator {
         let numbers = (0..PERIOD).map(|_| match self.rng.usize(..3) {
             0 => element.decode(self.rng.u64(..) >> (64 - element.bits())),
             1 => (f64::from(self.rng.i32(-600..600)) / 8.0).into(),
-            _ => {
-                (self.one_of(&[1.0, -1.0]) * 2f64.powi(self.rng.i32(-30..66)) + f64::from(self.rng.i32(-1..=1))).into()
-            }
+            _ => (self.one_of(&[1.0, -1.0]) * 2f64.powi(self.rng.i32(-30..66))
+                + f64::from(self.rng.i32(-1..=1)))
+            .into(),
         });
         let pattern = Dense::vector(element, numbers);
         self.leaf_of(shape, pattern)
     }
 
     pub(super) fn map(&mut self, function: Elementwise, operands: &[&Tensor]) -> Tensor {
-        let (x, last) = (operands[0], operands[operands.len() - 1]);
+        let x = operands[0];
+        let last = operands[operands.len() - 1];
         let grade = match function {
             Add | Sub => x.grade.plus(last.grade),
             Mul => x.grade.times(last.grade),
             _ => x.grade.or(last.grade),
         };
-        let element = if function.is_comparison() { ElementType::Bool } else { x.element };
+        let element = if function.is_comparison() {
+            ElementType::Bool
+        } else {
+            x.element
+        };
         let values: Vec<_> = operands.iter().map(|operand| operand.value).collect();
-        self.derive(Op::Map(function), &values, &Tensor { element, ..x.clone() }, &x.shape).graded(grade)
+        self.derive(
+            Op::Map(function),
+            &values,
+            &Tensor {
+                element,
+                ..x.clone()
+            },
+            &x.shape,
+        )
+        .graded(grade)
     }
 
     pub(super) fn select(&mut self, condition: &Tensor, x: &Tensor, y: &Tensor) -> Tensor {
-        self.derive(Op::Select, &[condition.value, x.value, y.value], x, &x.shape).graded(x.grade.or(y.grade))
+        self.derive(
+            Op::Select,
+            &[condition.value, x.value, y.value],
+            x,
+            &x.shape,
+        )
+        .graded(x.grade.or(y.grade))
     }
 
     pub(super) fn clamp(&mut self, x: &Tensor, least: f64, most: f64) -> Tensor {
-        let (low, high) = (self.full(x, least), self.full(x, most));
+        let low = self.full(x, least);
+        let high = self.full(x, most);
         let raised = self.map(Max, &[x, &low]);
-        self.map(Min, &[&raised, &high]).graded(Grade { bound: least.abs().max(most.abs()), ..x.grade })
+        self.map(Min, &[&raised, &high]).graded(Grade {
+            bound: least.abs().max(most.abs()),
+            ..x.grade
+        })
     }
 
     pub(super) fn cast(&mut self, x: &Tensor, to: ElementType) -> Tensor {
         let range = x.element.integer_range();
-        let from = range.map_or(x.grade, |(least, most)| Grade::whole(most.max(-least) as f64));
+        let from = range.map_or(x.grade, |(least, most)| {
+            Grade::whole(most.max(-least) as f64)
+        });
         let grade = match to {
             ElementType::F32 | ElementType::F64 if from.is_exact() => from,
             ElementType::F32 | ElementType::F64 => from.through(1.0, from.bound),
             // It has no zero, and gives a tiny fraction instead.
-            ElementType::F8E8M0 => Grade { bound: 2.0 * from.bound + 1.0, error: f64::MIN_POSITIVE, is_finite: false },
-            _ => Grade { bound: 2.0 * from.bound + 6.0, is_finite: false, ..from },
+            ElementType::F8E8M0 => Grade {
+                bound: 2.0 * from.bound + 1.0,
+                error: f64::MIN_POSITIVE,
+                is_finite: false,
+            },
+            _ => Grade {
+                bound: 2.0 * from.bound + 6.0,
+                is_finite: false,
+                ..from
+            },
         };
-        self.derive(Op::Cast { to }, &[x.value], &Tensor { element: to, ..x.clone() }, &x.shape).graded(grade)
+        self.derive(
+            Op::Cast { to },
+            &[x.value],
+            &Tensor {
+                element: to,
+                ..x.clone()
+            },
+            &x.shape,
+        )
+        .graded(grade)
     }
 
     /// The tensor in a type that has arithmetic.
     pub(super) fn computable(&mut self, x: &Tensor) -> Tensor {
-        if Min.accepts(x.element) { x.clone() } else { self.cast(x, x.element.compute_type()) }
+        if Min.accepts(x.element) {
+            x.clone()
+        } else {
+            self.cast(x, x.element.compute_type())
+        }
     }
 
     pub(super) fn float(&mut self, x: &Tensor) -> Tensor {

@@ -1,9 +1,11 @@
 //! How far two correct evaluations of a float may differ.
 //!
-//! Sums and products of small whole numbers are exact in any order and with any contraction, so most values may not
-//! differ at all. Only those go into comparisons and conversions, where a rounding error would grow without bound.
+//! Sums and products of small whole numbers are exact in any order and with any contraction, so
+//! most values may not differ at all. Only those go into comparisons and conversions, where a
+//! rounding error would grow without bound.
 
-/// What one operation on `f32` may be off by, relative to its result: a few units in the last place.
+/// What one operation on `f32` may be off by, relative to its result: a few units in the last
+/// place.
 pub(super) const ROUNDING: f64 = 4.0 * f32::EPSILON as f64;
 /// Whole numbers up to this are exact as `f32`.
 const EXACT: f64 = (1 << 24) as f64;
@@ -22,7 +24,11 @@ impl Grade {
     pub const INTEGER: Self = Self::whole(0.0);
 
     pub const fn whole(bound: f64) -> Self {
-        Self { bound, error: 0.0, is_finite: true }
+        Self {
+            bound,
+            error: 0.0,
+            is_finite: true,
+        }
     }
 
     pub fn is_exact(self) -> bool {
@@ -32,11 +38,20 @@ impl Grade {
     /// Holds for the elements of both.
     pub fn or(self, other: Self) -> Self {
         let is_finite = self.is_finite && other.is_finite;
-        Self { bound: self.bound.max(other.bound), error: self.error.max(other.error), is_finite }
+        Self {
+            bound: self.bound.max(other.bound),
+            error: self.error.max(other.error),
+            is_finite,
+        }
     }
 
     pub fn plus(self, other: Self) -> Self {
-        Self { bound: self.bound + other.bound, error: self.error + other.error, ..self.or(other) }.rounded(1.0)
+        Self {
+            bound: self.bound + other.bound,
+            error: self.error + other.error,
+            ..self.or(other)
+        }
+        .rounded(1.0)
     }
 
     pub fn times(self, other: Self) -> Self {
@@ -46,21 +61,42 @@ impl Grade {
             true => f64::MAX,
             false => self.error * other.bound.max(1.0) + other.error * self.bound.max(1.0),
         };
-        Self { bound: self.bound * other.bound, error, ..self.or(other) }.rounded(1.0)
+        Self {
+            bound: self.bound * other.bound,
+            error,
+            ..self.or(other)
+        }
+        .rounded(1.0)
     }
 
     pub fn summed(self, terms: usize) -> Self {
         let terms = terms.max(1) as f64;
-        Self { bound: self.bound * terms, error: self.error * terms, ..self }.rounded(terms.sqrt())
+        Self {
+            bound: self.bound * terms,
+            error: self.error * terms,
+            ..self
+        }
+        .rounded(terms.sqrt())
     }
 
     /// After a function that has at most this slope and magnitude.
     pub fn through(self, slope: f64, bound: f64) -> Self {
-        Self { bound, error: self.error * slope + bound.max(1.0) * ROUNDING, ..self }
+        Self {
+            bound,
+            error: self.error * slope + bound.max(1.0) * ROUNDING,
+            ..self
+        }
     }
 
     fn rounded(self, times: f64) -> Self {
         let is_exact = self.is_exact() && self.bound <= EXACT;
-        if is_exact { self } else { Self { error: self.error + self.bound * ROUNDING * times, ..self } }
+        if is_exact {
+            self
+        } else {
+            Self {
+                error: self.error + self.bound * ROUNDING * times,
+                ..self
+            }
+        }
     }
 }

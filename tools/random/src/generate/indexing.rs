@@ -17,26 +17,58 @@ struct Addressing {
 
 impl Generator {
     pub(super) fn gather(&mut self, x: &Tensor) -> Option<Tensor> {
-        let Addressing { follows, wrap, indices, space } = self.addressing(x)?;
-        Some(self.view(Op::Gather { follows: follows.into(), wrap }, x, &indices, &space))
+        let Addressing {
+            follows,
+            wrap,
+            indices,
+            space,
+        } = self.addressing(x)?;
+        Some(self.view(
+            Op::Gather {
+                follows: follows.into(),
+                wrap,
+            },
+            x,
+            &indices,
+            &space,
+        ))
     }
 
     pub(super) fn scatter(&mut self, x: &Tensor) -> Option<Tensor> {
-        let Addressing { follows, wrap, indices, space } = self.addressing(x)?;
+        let Addressing {
+            follows,
+            wrap,
+            indices,
+            space,
+        } = self.addressing(x)?;
         let updates = self.partner(x.element, &space, x);
-        let combine = self.one_of(&[None, None, Some(Add), Some(Min), Some(Max)]).filter(|it| it.accepts(x.element));
+        let combine = self
+            .one_of(&[None, None, Some(Add), Some(Min), Some(Max)])
+            .filter(|it| it.accepts(x.element));
         let grade = match combine {
             Some(Add) => x.grade.plus(updates.grade.summed(updates.count())),
             _ => x.grade.or(updates.grade),
         };
-        let op = Op::Scatter { follows: follows.into(), wrap, combine };
-        Some(self.view(op, x, &[vec![updates.value], indices].concat(), &x.shape).graded(grade))
+        let op = Op::Scatter {
+            follows: follows.into(),
+            wrap,
+            combine,
+        };
+        Some(
+            self.view(op, x, &[vec![updates.value], indices].concat(), &x.shape)
+                .graded(grade),
+        )
     }
 
     /// Positions as values: counted, packed, sorted or searched for.
     pub(super) fn positions(&mut self, x: &Tensor) -> Option<Tensor> {
-        let like = Tensor { element: I64, grade: Grade::INTEGER, ..x.clone() };
-        let (last, dims) = (x.rank().checked_sub(1)?, self.dims(x));
+        let like = Tensor {
+            element: I64,
+            grade: Grade::INTEGER,
+            ..x.clone()
+        };
+        let last = x.rank().checked_sub(1)?;
+        let dims = self.dims(x);
         match self.rng.usize(..4) {
             0 => {
                 let iota = self.derive(Op::Iota, &dims[last..], &like, &x.shape[last..]);
@@ -45,7 +77,8 @@ impl Generator {
             1 => Some(self.derive(Op::Pack, &dims, &like, &[x.rank()])),
             _ if !x.grade.is_exact() => None,
             2 => {
-                let (keys, descending) = (self.computable(x), self.rng.bool());
+                let keys = self.computable(x);
+                let descending = self.rng.bool();
                 Some(self.derive(Op::Argsort { descending }, &[keys.value], &like, &x.shape))
             }
             _ => {
@@ -60,14 +93,20 @@ impl Generator {
     fn addressing(&mut self, x: &Tensor) -> Option<Addressing> {
         let indexed = [self.axis(x)?, self.axis(x)?];
         let indexed = &indexed[..self.one_of(&[1, 1, 1, 2])];
-        let (mut follows, mut space, mut own) = (Vec::new(), Vec::new(), 0..0);
+        let mut follows = Vec::new();
+        let mut space = Vec::new();
+        let mut own = 0..0;
         for (axis, &extent) in x.shape.iter().enumerate() {
             follows.push((!indexed.contains(&axis)).then_some(space.len()));
             if axis == indexed[0] {
                 own = space.len()..space.len() + self.one_of(&[0, 1, 1, 1, 2]);
                 space.extend(own.clone().map(|_| self.extent()));
             } else if !indexed.contains(&axis) {
-                space.push(if self.one_in(10) { extent.div_ceil(2) } else { extent });
+                space.push(if self.one_in(10) {
+                    extent.div_ceil(2)
+                } else {
+                    extent
+                });
             }
         }
         if !self.fits(&space) || indexed.iter().any(|&axis| x.shape[axis] == 0) {
@@ -75,14 +114,37 @@ impl Generator {
         }
         // As in NumPy's `take`, the indices mostly vary along their own axes alone.
         let varies = |axis: usize| if own.contains(&axis) { space[axis] } else { 1 };
-        let narrow: Vec<_> = if own.is_empty() { Vec::new() } else { (own.start..space.len()).map(varies).collect() };
-        let (wrap, shape) = (self.rng.bool(), if self.one_in(3) { space.clone() } else { narrow });
+        let narrow: Vec<_> = if own.is_empty() {
+            Vec::new()
+        } else {
+            (own.start..space.len()).map(varies).collect()
+        };
+        let wrap = self.rng.bool();
+        let shape = if self.one_in(3) {
+            space.clone()
+        } else {
+            narrow
+        };
         let axes = (0..x.rank()).filter(|axis| indexed.contains(axis));
-        let indices = axes.map(|axis| self.indices(x, axis, wrap, &shape, &space)).collect();
-        Some(Addressing { follows, wrap, indices, space })
+        let indices = axes
+            .map(|axis| self.indices(x, axis, wrap, &shape, &space))
+            .collect();
+        Some(Addressing {
+            follows,
+            wrap,
+            indices,
+            space,
+        })
     }
 
-    fn indices(&mut self, x: &Tensor, axis: usize, wrap: bool, shape: &[usize], space: &[usize]) -> Value {
+    fn indices(
+        &mut self,
+        x: &Tensor,
+        axis: usize,
+        wrap: bool,
+        shape: &[usize],
+        space: &[usize],
+    ) -> Value {
         let extent = x.shape[axis] as i64;
         let indices = if wrap && self.rng.bool() {
             let any = self.partner(I64, shape, x);

@@ -9,37 +9,68 @@ const WORK_PER_ELEMENT: usize = 30;
 
 impl Generator {
     pub(super) fn matmul(&mut self, x: &Tensor) -> Option<Tensor> {
-        let (x, row) = (self.factor(x)?, x.rank().checked_sub(2)?);
-        let (is_left, free) = (!self.one_in(4), self.extent());
+        let row = x.rank().checked_sub(2)?;
+        let x = self.factor(x)?;
+        let is_left = !self.one_in(4);
+        let free = self.extent();
         let (depth, shape, other_shape) = match (is_left, &x.shape[..row]) {
-            (true, batch) => {
-                (x.shape[row + 1], x.shape_with(row + 1, free), [batch, &[x.shape[row + 1], free]].concat())
-            }
-            (false, batch) => (x.shape[row], x.shape_with(row, free), [batch, &[free, x.shape[row]]].concat()),
+            (true, batch) => (
+                x.shape[row + 1],
+                x.shape_with(row + 1, free),
+                [batch, &[x.shape[row + 1], free]].concat(),
+            ),
+            (false, batch) => (
+                x.shape[row],
+                x.shape_with(row, free),
+                [batch, &[free, x.shape[row]]].concat(),
+            ),
         };
         if !self.affords(&shape, depth) || !self.fits(&other_shape) {
             return None;
         }
         let other = self.weights(&x, &other_shape);
-        let operands = if is_left { [x.value, other.value] } else { [other.value, x.value] };
-        Some(self.derive(Op::MatMul, &operands, &x, &shape).graded(x.grade.times(other.grade).summed(depth)))
+        let operands = if is_left {
+            [x.value, other.value]
+        } else {
+            [other.value, x.value]
+        };
+        Some(
+            self.derive(Op::MatMul, &operands, &x, &shape)
+                .graded(x.grade.times(other.grade).summed(depth)),
+        )
     }
 
     /// A product of 8-bit factors less their zero points.
     pub(super) fn quantized_matmul(&mut self, x: &Tensor) -> Option<Tensor> {
-        let (row, free) = (x.rank().checked_sub(2).filter(|_| x.grade.is_exact())?, self.extent());
-        let (shape, depth) = (x.shape_with(row + 1, free), x.shape[row + 1]);
+        let row = x.rank().checked_sub(2).filter(|_| x.grade.is_exact())?;
+        let free = self.extent();
+        let shape = x.shape_with(row + 1, free);
+        let depth = x.shape[row + 1];
         let other_shape = [&x.shape[..row], &[depth, free]].concat();
         if !self.affords(&shape, depth) || !self.fits(&other_shape) {
             return None;
         }
         let [left, right] = [(); 2].map(|()| self.one_of(&[ElementType::I8, ElementType::U8]));
-        let factors = [self.cast(x, left), self.weights(&Tensor { element: right, ..x.clone() }, &other_shape)];
+        let factors = [
+            self.cast(x, left),
+            self.weights(
+                &Tensor {
+                    element: right,
+                    ..x.clone()
+                },
+                &other_shape,
+            ),
+        ];
         let [left, right] = factors.map(|narrow| {
-            let (wide, zero) = (self.cast(&narrow, ElementType::I32), self.leaf(narrow.element, &[]));
+            let wide = self.cast(&narrow, ElementType::I32);
+            let zero = self.leaf(narrow.element, &[]);
             let zero = self.cast(&zero, ElementType::I32);
             let zero = self.broadcast(&zero, &wide.shape, &wide);
-            if self.one_in(4) { wide } else { self.map(Elementwise::Sub, &[&wide, &zero]) }
+            if self.one_in(4) {
+                wide
+            } else {
+                self.map(Elementwise::Sub, &[&wide, &zero])
+            }
         });
         Some(self.view(Op::MatMul, &left, &[right.value], &shape))
     }
@@ -53,20 +84,38 @@ impl Generator {
     }
 
     pub(super) fn convolution(&mut self, x: &Tensor) -> Option<Tensor> {
-        let (x, axes) = (self.factor(x)?, x.rank().checked_sub(2).filter(|&axes| axes > 0)?);
-        let (channels, is_transposed, is_plain) = (x.shape[axes + 1], self.one_in(4), self.rng.bool());
-        let groups =
-            Some(self.one_of(&[1, 1, 1, 2, channels])).filter(|&groups| groups > 0 && channels % groups == 0)?;
-        let filters = if groups > 2 { self.rng.usize(1..=2) } else { self.extent() };
-        let (mut shape, mut window, mut settings) = (vec![x.shape[0]], Vec::new(), Vec::new());
-        let (mut strides, mut dilations) = (Vec::new(), Vec::new());
+        let axes = x.rank().checked_sub(2).filter(|&axes| axes > 0)?;
+        let x = self.factor(x)?;
+        let channels = x.shape[axes + 1];
+        let is_transposed = self.one_in(4);
+        let is_plain = self.rng.bool();
+        let groups = Some(self.one_of(&[1, 1, 1, 2, channels]))
+            .filter(|&groups| groups > 0 && channels % groups == 0)?;
+        let filters = if groups > 2 {
+            self.rng.usize(1..=2)
+        } else {
+            self.extent()
+        };
+        let mut shape = vec![x.shape[0]];
+        let mut window = Vec::new();
+        let mut settings = Vec::new();
+        let mut strides = Vec::new();
+        let mut dilations = Vec::new();
         for &extent in &x.shape[1..=axes] {
-            let [size, stride, dilation] =
-                if is_plain { [3, 1, 1] } else { [4, 3, 2].map(|most| self.rng.usize(1..=most)) };
-            let (low, high, span) = (self.rng.usize(..3), self.rng.usize(..3), (size - 1) * dilation + 1);
+            let [size, stride, dilation] = if is_plain {
+                [3, 1, 1]
+            } else {
+                [4, 3, 2].map(|most| self.rng.usize(1..=most))
+            };
+            let low = self.rng.usize(..3);
+            let high = self.rng.usize(..3);
+            let span = (size - 1) * dilation + 1;
             if is_transposed {
                 let output = (extent * stride + span).saturating_sub(low + high);
-                settings.extend([self.setting(ElementType::I64, low as i64 - 1), self.size(output)]);
+                settings.extend([
+                    self.setting(ElementType::I64, low as i64 - 1),
+                    self.size(output),
+                ]);
                 shape.push(output);
             } else {
                 settings.extend([self.size(low), self.size(high)]);
@@ -78,18 +127,34 @@ impl Generator {
         }
         shape.push(filters * groups);
         let depth = window.iter().product::<usize>() * channels / groups;
-        window.extend(if is_transposed { [channels, filters] } else { [channels / groups, filters * groups] });
+        window.extend(if is_transposed {
+            [channels, filters]
+        } else {
+            [channels / groups, filters * groups]
+        });
         if !self.affords(&shape, depth) || !self.fits(&window) {
             return None;
         }
         let weights = self.weights(&x, &window);
         let grade = x.grade.times(weights.grade).summed(depth);
-        let (strides, dilations) = (strides[..].into(), dilations[..].into());
+        let strides = strides[..].into();
+        let dilations = dilations[..].into();
         let op = match is_transposed {
-            true => Op::ConvTranspose { strides, dilations, groups },
-            false => Op::Conv { strides, dilations, groups },
+            true => Op::ConvTranspose {
+                strides,
+                dilations,
+                groups,
+            },
+            false => Op::Conv {
+                strides,
+                dilations,
+                groups,
+            },
         };
-        Some(self.view(op, &x, &[vec![weights.value], settings].concat(), &shape).graded(grade))
+        Some(
+            self.view(op, &x, &[vec![weights.value], settings].concat(), &shape)
+                .graded(grade),
+        )
     }
 
     fn factor(&mut self, x: &Tensor) -> Option<Tensor> {
@@ -97,12 +162,14 @@ impl Generator {
     }
 
     fn affords(&self, shape: &[usize], depth: usize) -> bool {
-        self.fits(shape) && shape.iter().product::<usize>() * depth <= WORK_PER_ELEMENT * self.style.max_elements
+        self.fits(shape)
+            && shape.iter().product::<usize>() * depth <= WORK_PER_ELEMENT * self.style.max_elements
     }
 
     /// The other factor: as it is stored, shared by a batch, or transposed.
     fn weights(&mut self, x: &Tensor, shape: &[usize]) -> Tensor {
-        let (rank, mut stored) = (shape.len(), shape.to_vec());
+        let rank = shape.len();
+        let mut stored = shape.to_vec();
         match self.rng.usize(..4) {
             0 => self.partner(x.element, shape, x),
             1 => self.leaf(x.element, shape),
@@ -113,7 +180,10 @@ impl Generator {
             _ => {
                 stored.swap(rank - 2, rank - 1);
                 let swapped = self.partner(x.element, &stored, x);
-                self.permute(&swapped, (0..rank - 2).chain([rank - 1, rank - 2]).collect())
+                self.permute(
+                    &swapped,
+                    (0..rank - 2).chain([rank - 1, rank - 2]).collect(),
+                )
             }
         }
     }

@@ -1,7 +1,9 @@
-//! Convolutions that are large enough for Winograd's method, each output of which is held to its own window.
+//! Convolutions that are large enough for Winograd's method, each output of which is held to its
+//! own window.
 //!
-//! A grade has one error for a whole tensor, so it cannot tell whether a large input has spoilt the small outputs
-//! beside it. Here the program itself divides each output by the sum of its terms' magnitudes.
+//! A grade has one error for a whole tensor, so it cannot tell whether a large input has spoilt the
+//! small outputs beside it. Here the program itself divides each output by the sum of its terms'
+//! magnitudes.
 
 use tenon_ir::Elementwise::{Abs, Div, Max, Mul};
 use tenon_ir::{Dense, ElementType, Op};
@@ -14,7 +16,8 @@ use crate::case::PERIOD;
 const RELATIVE_ERROR: f64 = 2e-5;
 /// Stands for the magnitude of a window of zeros, whose output must then be zero too.
 const TINY: f64 = 1e-30;
-/// The factors by which stretches of an input differ. 15 is about the most that Winograd's method is trusted with.
+/// The factors by which stretches of an input differ. 15 is about the most that Winograd's method
+/// is trusted with.
 const GAINS: [f64; 7] = [0.0, 0.0, 1e-6, 15.0, 30.0, 1e4, 1e9];
 
 impl Generator {
@@ -24,8 +27,14 @@ impl Generator {
             return None;
         }
         let (space, window) = match self.rng.bool() {
-            true => (vec![self.rng.usize(80..130)], vec![self.one_of(&[3, 4, 5, 7])]),
-            false => (vec![self.rng.usize(14..=16), self.rng.usize(14..=16)], vec![3, 3]),
+            true => (
+                vec![self.rng.usize(80..130)],
+                vec![self.one_of(&[3, 4, 5, 7])],
+            ),
+            false => (
+                vec![self.rng.usize(14..=16), self.rng.usize(14..=16)],
+                vec![3, 3],
+            ),
         };
         let channels = [self.rng.usize(56..=66), self.rng.usize(56..=66)];
         let x = self.uneven_input(&space, channels[0]);
@@ -37,11 +46,25 @@ impl Generator {
             pads.extend([self.size(low), self.size(taps - 1 - low)]);
         }
         let ones = vec![1; space.len()];
-        let op = Op::Conv { strides: ones[..].into(), dilations: ones[..].into(), groups: 1 };
+        let op = Op::Conv {
+            strides: ones[..].into(),
+            dilations: ones[..].into(),
+            groups: 1,
+        };
         let shape = x.shape_with(x.rank() - 1, channels[1]);
-        let sums = self.view(op.clone(), &x, &[&[weights.value], &pads[..]].concat(), &shape);
+        let sums = self.view(
+            op.clone(),
+            &x,
+            &[&[weights.value], &pads[..]].concat(),
+            &shape,
+        );
         let magnitudes = [&x, &weights].map(|factor| self.map(Abs, &[factor]));
-        let bounds = self.view(op, &magnitudes[0], &[&[magnitudes[1].value], &pads[..]].concat(), &shape);
+        let bounds = self.view(
+            op,
+            &magnitudes[0],
+            &[&[magnitudes[1].value], &pads[..]].concat(),
+            &shape,
+        );
 
         let tiny = self.full(&bounds, TINY);
         let bounds = self.map(Max, &[&bounds, &tiny]);
@@ -51,7 +74,11 @@ impl Generator {
         let largest = self.reduce(&shares, Max, &[shape.len() - 1]);
         let factor = TOLERANCE / RELATIVE_ERROR;
         let factors = self.full(&largest, factor);
-        Some(self.map(Mul, &[&largest, &factors]).graded(Grade { bound: factor, error: TOLERANCE, is_finite: true }))
+        Some(self.map(Mul, &[&largest, &factors]).graded(Grade {
+            bound: factor,
+            error: TOLERANCE,
+            is_finite: true,
+        }))
     }
 
     /// Small whole numbers, with a few boxes of pixels that are zero, or far smaller or larger.
@@ -80,9 +107,15 @@ impl Generator {
     /// Fractions, now and then with a tap masked out or with channels of other scales.
     fn uneven_weights(&mut self, window: &[usize], [inputs, outputs]: [usize; 2]) -> Tensor {
         let taps: usize = window.iter().product();
-        let masked_tap = self.one_in(4).then(|| (self.rng.usize(..taps), self.one_of(&[0.0, 1e-9])));
-        let scaled_input = self.one_in(4).then(|| (self.rng.usize(..inputs), self.one_of(&[0.0, 1e-6])));
-        let scaled_output = self.one_in(4).then(|| (self.rng.usize(..outputs), self.one_of(&[0.0, 1e-6, 1e6])));
+        let masked_tap = self
+            .one_in(4)
+            .then(|| (self.rng.usize(..taps), self.one_of(&[0.0, 1e-9])));
+        let scaled_input = self
+            .one_in(4)
+            .then(|| (self.rng.usize(..inputs), self.one_of(&[0.0, 1e-6])));
+        let scaled_output = self
+            .one_in(4)
+            .then(|| (self.rng.usize(..outputs), self.one_of(&[0.0, 1e-6, 1e6])));
         let gain = |odd_one: Option<(usize, f64)>, index| match odd_one {
             Some((chosen, gain)) if chosen == index => gain,
             _ => 1.0,
@@ -90,14 +123,24 @@ impl Generator {
         let mut weights: Vec<f64> = Vec::new();
         for row in 0..taps * inputs {
             let row_gain = gain(masked_tap, row / inputs) * gain(scaled_input, row % inputs);
-            weights.extend((0..outputs).map(|output| (self.rng.f64() - 0.5) * row_gain * gain(scaled_output, output)));
+            weights.extend(
+                (0..outputs)
+                    .map(|output| (self.rng.f64() - 0.5) * row_gain * gain(scaled_output, output)),
+            );
         }
         self.floats(&[window, &[inputs, outputs]].concat(), weights)
     }
 
     fn floats(&mut self, shape: &[usize], numbers: Vec<f64>) -> Tensor {
         let extents: Vec<_> = shape.iter().map(|&extent| extent as i64).collect();
-        let dense = Dense::vector(ElementType::F32, numbers).reshaped(&extents).expect("there is a number for each");
-        Tensor { value: self.constant(dense), element: ElementType::F32, shape: shape.to_vec(), grade: Grade::INTEGER }
+        let dense = Dense::vector(ElementType::F32, numbers)
+            .reshaped(&extents)
+            .expect("there is a number for each");
+        Tensor {
+            value: self.constant(dense),
+            element: ElementType::F32,
+            shape: shape.to_vec(),
+            grade: Grade::INTEGER,
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! The element types that the protocol has names for, and how one element of each reads and prints as JSON.
+//! The element types that the protocol has names for, and how one element of each reads and prints
+//! as JSON.
 
 use std::io::{self, Write};
 use std::str::FromStr;
@@ -23,7 +24,12 @@ pub struct Datatype {
 }
 
 const DATATYPES: [Datatype; 13] = [
-    Datatype { name: "BOOL", element: ElementType::Bool, read: read_bool, print: print_bool },
+    Datatype {
+        name: "BOOL",
+        element: ElementType::Bool,
+        read: read_bool,
+        print: print_bool,
+    },
     integer::<u8>("UINT8", ElementType::U8),
     integer::<u16>("UINT16", ElementType::U16),
     integer::<u32>("UINT32", ElementType::U32),
@@ -40,18 +46,28 @@ const DATATYPES: [Datatype; 13] = [
 
 impl Datatype {
     pub fn of(element: ElementType) -> Option<Self> {
-        DATATYPES.into_iter().find(|datatype| datatype.element == element)
+        DATATYPES
+            .into_iter()
+            .find(|datatype| datatype.element == element)
     }
 
     /// Nothing for a list, or if only a run can tell.
     pub fn of_port(port: &Port) -> Option<Self> {
-        port.element_type().filter(|_| !port.is_list()).and_then(Self::of)
+        port.element_type()
+            .filter(|_| !port.is_list())
+            .and_then(Self::of)
     }
 
     pub fn named(name: &str) -> Result<Self, String> {
-        DATATYPES.into_iter().find(|datatype| datatype.name == name).ok_or_else(|| {
-            format!("the datatype {name:?} is not one of {}", DATATYPES.map(|datatype| datatype.name).join(", "))
-        })
+        DATATYPES
+            .into_iter()
+            .find(|datatype| datatype.name == name)
+            .ok_or_else(|| {
+                format!(
+                    "the datatype {name:?} is not one of {}",
+                    DATATYPES.map(|datatype| datatype.name).join(", ")
+                )
+            })
     }
 }
 
@@ -64,34 +80,58 @@ fn print_bool(bytes: &[u8], text: &mut Vec<u8>) -> io::Result<()> {
     Ok(serde_json::to_writer(text, &(bytes != [0]))?)
 }
 
-const fn integer<T: Pod + FromStr + Serialize>(name: &'static str, element: ElementType) -> Datatype {
+const fn integer<T: Pod + FromStr + Serialize>(
+    name: &'static str,
+    element: ElementType,
+) -> Datatype {
     Datatype {
         name,
         element,
-        read: |text, bytes| text.parse::<T>().ok().map(|number| bytes.extend_from_slice(bytes_of(&number))),
-        print: |bytes, text| Ok(serde_json::to_writer(text, &pod_read_unaligned::<T>(bytes))?),
+        read: |text, bytes| {
+            text.parse::<T>()
+                .ok()
+                .map(|number| bytes.extend_from_slice(bytes_of(&number)))
+        },
+        print: |bytes, text| {
+            Ok(serde_json::to_writer(
+                text,
+                &pod_read_unaligned::<T>(bytes),
+            )?)
+        },
     }
 }
 
-/// `Shown` holds every `T` exactly, and prints with the fewest digits that tell it from its neighbours.
+/// `Shown` holds every `T` exactly, and prints with the fewest digits that tell it from its
+/// neighbours.
 const fn float<T, Shown>(name: &'static str, element: ElementType) -> Datatype
 where
     T: Pod + FromStr + Into<f64>,
     Shown: From<T> + Serialize,
 {
-    Datatype { name, element, read: read_float::<T>, print: print_float::<T, Shown> }
+    Datatype {
+        name,
+        element,
+        read: read_float::<T>,
+        print: print_float::<T, Shown>,
+    }
 }
 
 fn read_float<T: Pod + FromStr + Into<f64>>(text: &str, bytes: &mut Vec<u8>) -> Option<()> {
     let number: T = match text {
         NAN | INFINITY | MINUS_INFINITY => text.trim_matches('"').parse().ok()?,
-        _ => text.parse().ok().filter(|&number: &T| number.into().is_finite())?,
+        _ => text
+            .parse()
+            .ok()
+            .filter(|&number: &T| number.into().is_finite())?,
     };
     bytes.extend_from_slice(bytes_of(&number));
     Some(())
 }
 
-fn print_float<T: Pod + Into<f64>, Shown: From<T> + Serialize>(bytes: &[u8], text: &mut Vec<u8>) -> io::Result<()> {
+fn print_float<T: Pod + Into<f64>, Shown: From<T> + Serialize>(
+    bytes: &[u8],
+    text: &mut Vec<u8>,
+) -> io::Result<()> {
     let number: T = pod_read_unaligned(bytes);
     match number.into() {
         f64::INFINITY => text.write_all(INFINITY.as_bytes()),

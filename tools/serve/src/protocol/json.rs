@@ -1,4 +1,5 @@
-//! The JSON of an inference request, parsed in bounded memory: whatever could be long stays text of the body.
+//! The JSON of an inference request, parsed in bounded memory: whatever could be long stays text of
+//! the body.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -9,7 +10,8 @@ use serde_json::value::RawValue;
 
 use crate::refusal::Refusal;
 
-/// The parser copies a string to unescape it or to complain of it, and keeps a byte for each open bracket.
+/// The parser copies a string to unescape it or to complain of it, and keeps a byte for each open
+/// bracket.
 const MAX_STRING_BYTES: usize = 64 << 10;
 const MAX_DEPTH: usize = 128;
 const MAX_TENSORS: usize = 1 << 16;
@@ -59,7 +61,8 @@ pub struct Output<'a> {
     pub parameters: Option<Parameters>,
 }
 
-/// Those of a request, an input and an output. Others are ignored, as the protocol leaves them to each server.
+/// Those of a request, an input and an output. Others are ignored, as the protocol leaves them to
+/// each server.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(expecting = "an object of parameters")]
 pub struct Parameters {
@@ -77,11 +80,19 @@ pub struct Bounded<T, const MAX: usize>(pub Vec<T>);
 
 pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Refusal> {
     let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-    let refuse = |cause: String| Refusal::bad_request(format!("the body is no inference request: {cause}"));
+    let refuse =
+        |cause: String| Refusal::bad_request(format!("the body is no inference request: {cause}"));
     check_bounds(json).map_err(refuse)?;
     serde_json::from_slice(json).map_err(|error| {
         let hint = "; send NaN and infinities as strings or as binary data";
-        refuse(format!("{error}{}", if is_at_bare_float(json, &error) { hint } else { "" }))
+        refuse(format!(
+            "{error}{}",
+            if is_at_bare_float(json, &error) {
+                hint
+            } else {
+                ""
+            }
+        ))
     })
 }
 
@@ -94,7 +105,9 @@ pub fn field<'a, T: Deserialize<'a>>(name: &str, text: &'a RawValue) -> Result<T
 pub fn supported(parameters: Option<Parameters>) -> Result<Parameters, Refusal> {
     let parameters = parameters.unwrap_or_default();
     if parameters.classification.is_some() {
-        return Err(Refusal::bad_request("the classification extension is not supported"));
+        return Err(Refusal::bad_request(
+            "the classification extension is not supported",
+        ));
     }
     if parameters.shared_memory_region.is_some() {
         return Err(Refusal::bad_request("shared memory is not supported"));
@@ -102,13 +115,16 @@ pub fn supported(parameters: Option<Parameters>) -> Result<Parameters, Refusal> 
     Ok(parameters)
 }
 
-/// Bounds what the parser allocates by itself. Whether the text is JSON at all is for the parser to say.
+/// Bounds what the parser allocates by itself. Whether the text is JSON at all is for the parser to
+/// say.
 fn check_bounds(json: &[u8]) -> Result<(), String> {
     let mut depth = 0usize;
     let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {
         match byte {
-            b'[' | b'{' if depth == MAX_DEPTH => return Err(format!("it nests deeper than the limit of {MAX_DEPTH}")),
+            b'[' | b'{' if depth == MAX_DEPTH => {
+                return Err(format!("it nests deeper than the limit of {MAX_DEPTH}"));
+            }
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth = depth.saturating_sub(1),
             b'"' => {
@@ -117,7 +133,9 @@ fn check_bounds(json: &[u8]) -> Result<(), String> {
                     bytes.next();
                 }
                 if left_at_start - bytes.len() > MAX_STRING_BYTES {
-                    return Err(format!("a string is longer than the limit of {MAX_STRING_BYTES} bytes"));
+                    return Err(format!(
+                        "a string is longer than the limit of {MAX_STRING_BYTES} bytes"
+                    ));
                 }
             }
             _ => {}
@@ -128,7 +146,9 @@ fn check_bounds(json: &[u8]) -> Result<(), String> {
 
 /// Python writes NaN and the infinities without quotes, which is not JSON.
 fn is_at_bare_float(json: &[u8], error: &serde_json::Error) -> bool {
-    let line = json.split(|&byte| byte == b'\n').nth(error.line().saturating_sub(1));
+    let line = json
+        .split(|&byte| byte == b'\n')
+        .nth(error.line().saturating_sub(1));
     let rest = line.and_then(|line| line.get(error.column().saturating_sub(1)..));
     rest.is_some_and(|rest| rest.starts_with(b"NaN") || rest.starts_with(b"Infinity"))
 }
@@ -152,7 +172,9 @@ impl<'de, T: Deserialize<'de>, const MAX: usize> Visitor<'de> for BoundedVisitor
         let mut items = Vec::new();
         while let Some(item) = array.next_element()? {
             if items.len() == MAX {
-                return Err(Error::custom(format_args!("an array is above the limit of {MAX} items")));
+                return Err(Error::custom(format_args!(
+                    "an array is above the limit of {MAX} items"
+                )));
             }
             items.try_reserve(1).map_err(Error::custom)?;
             items.push(item);

@@ -1,11 +1,13 @@
 //! Reads a tensor's `data`: one flat array, or arrays nested exactly as its shape says.
 //!
-//! Numbers go from their text straight to the element type, so 64-bit integers lose nothing. The JSON parser bounds
-//! the nesting.
+//! Numbers go from their text straight to the element type, so 64-bit integers lose nothing. The
+//! JSON parser bounds the nesting.
 
 use std::fmt;
 
-use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, SeqAccess, Visitor};
+use serde::de::{
+    Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, SeqAccess, Visitor,
+};
 use serde_json::value::RawValue;
 
 use super::Datatype;
@@ -21,20 +23,42 @@ pub fn read(
     shape: &[usize],
     allowance: &mut Allowance,
 ) -> Result<Vec<u8>, Refusal> {
-    let count = shape.iter().fold(1usize, |count, &extent| count.saturating_mul(extent));
+    let count = shape
+        .iter()
+        .fold(1usize, |count, &extent| count.saturating_mul(extent));
     // Each element but the last takes a digit and a comma, so the vector never has to grow.
     let most_in_text = data.get().len().div_ceil(2);
     let mut bytes = Vec::new();
-    allowance.grow("its data", &mut bytes, count.min(most_in_text) * datatype.element.size())?;
+    allowance.grow(
+        "its data",
+        &mut bytes,
+        count.min(most_in_text) * datatype.element.size(),
+    )?;
 
-    let is_flat = data.get().strip_prefix('[').is_some_and(|items| !items.trim_start().starts_with('['));
-    let mut reader = Reader { datatype, bytes, items_read: 0, allowance };
+    let is_flat = data
+        .get()
+        .strip_prefix('[')
+        .is_some_and(|items| !items.trim_start().starts_with('['));
+    let mut reader = Reader {
+        datatype,
+        bytes,
+        items_read: 0,
+        allowance,
+    };
     let flat = [count];
-    let outcome = Level { extents: if is_flat { &flat } else { shape }, reader: &mut reader }.deserialize(data);
+    let outcome = Level {
+        extents: if is_flat { &flat } else { shape },
+        reader: &mut reader,
+    }
+    .deserialize(data);
     // If the deadline stopped the parser, the data is not to blame.
     reader.allowance.poll()?;
-    outcome
-        .map_err(|error| Refusal::bad_request(format!("its data does not fit {}{shape:?}: {error}", datatype.name)))?;
+    outcome.map_err(|error| {
+        Refusal::bad_request(format!(
+            "its data does not fit {}{shape:?}: {error}",
+            datatype.name
+        ))
+    })?;
     Ok(reader.bytes)
 }
 
@@ -57,7 +81,9 @@ impl<'de> DeserializeSeed<'de> for Level<'_, '_> {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
         self.reader.items_read += 1;
-        if self.reader.items_read.is_multiple_of(ELEMENTS_PER_POLL) && self.reader.allowance.poll().is_err() {
+        if self.reader.items_read.is_multiple_of(ELEMENTS_PER_POLL)
+            && self.reader.allowance.poll().is_err()
+        {
             return Err(Error::custom("stopped"));
         }
         if !self.extents.is_empty() {
@@ -79,11 +105,20 @@ impl<'de> Visitor<'de> for Level<'_, '_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         let length = self.extents[0];
-        let misfit = |found: &dyn fmt::Display| Error::custom(format_args!("expected {length} items, but got {found}"));
+        let misfit = |found: &dyn fmt::Display| {
+            Error::custom(format_args!("expected {length} items, but got {found}"))
+        };
         for position in 0..length {
-            let item = Level { extents: &self.extents[1..], reader: self.reader };
-            items.next_element_seed(item)?.ok_or_else(|| misfit(&position))?;
+            let item = Level {
+                extents: &self.extents[1..],
+                reader: self.reader,
+            };
+            items
+                .next_element_seed(item)?
+                .ok_or_else(|| misfit(&position))?;
         }
-        items.next_element::<IgnoredAny>()?.map_or(Ok(()), |_| Err(misfit(&"more")))
+        items
+            .next_element::<IgnoredAny>()?
+            .map_or(Ok(()), |_| Err(misfit(&"more")))
     }
 }

@@ -16,7 +16,8 @@ use crate::refusal::Refusal;
 use crate::repository::Served;
 use crate::upload::Received;
 
-/// Generously, what an input takes besides its name and elements: its shape, and its entries in a few vectors.
+/// Generously, what an input takes besides its name and elements: its shape, and its entries in a
+/// few vectors.
 const INPUT_OVERHEAD_BYTES: usize = 1024;
 
 /// How the headers say that a body is laid out.
@@ -67,15 +68,22 @@ enum Elements {
 
 impl Framing {
     pub fn of(headers: &HeaderMap) -> Result<Self, Refusal> {
-        if let Some(encoding) = headers.get(header::CONTENT_ENCODING).filter(|encoding| *encoding != "identity") {
+        if let Some(encoding) = headers
+            .get(header::CONTENT_ENCODING)
+            .filter(|encoding| *encoding != "identity")
+        {
             let message = format!("the body is compressed as {encoding:?}; send it uncompressed");
             return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
         }
-        let Some(value) = headers.get(JSON_LENGTH) else { return Ok(Self::Json) };
+        let Some(value) = headers.get(JSON_LENGTH) else {
+            return Ok(Self::Json);
+        };
         match value.to_str().ok().and_then(|text| text.parse().ok()) {
             Some(0) => Ok(Self::Raw),
             Some(length) => Ok(Self::JsonThenBinary(length)),
-            None => Err(Refusal::bad_request(format!("{JSON_LENGTH} is {value:?}, but must be a number of bytes"))),
+            None => Err(Refusal::bad_request(format!(
+                "{JSON_LENGTH} is {value:?}, but must be a number of bytes"
+            ))),
         }
     }
 }
@@ -86,9 +94,14 @@ impl Payload {
         if let Framing::JsonThenBinary(length) = framing
             && length > size
         {
-            return Err(Refusal::bad_request(format!("{JSON_LENGTH} is {length}, but the body has {size} bytes")));
+            return Err(Refusal::bad_request(format!(
+                "{JSON_LENGTH} is {length}, but the body has {size} bytes"
+            )));
         }
-        Ok(Self { body: body.into(), framing })
+        Ok(Self {
+            body: body.into(),
+            framing,
+        })
     }
 
     pub fn json(&self) -> &[u8] {
@@ -103,7 +116,11 @@ impl Payload {
     pub fn own_deadline(&self, arrival: Instant, deadline: Instant) -> Result<Instant, Refusal> {
         match self.framing {
             Framing::Raw => Ok(deadline),
-            _ => Ok(shortened(deadline, arrival, json::parse::<Outline>(self.json())?.parameters)),
+            _ => Ok(shortened(
+                deadline,
+                arrival,
+                json::parse::<Outline>(self.json())?.parameters,
+            )),
         }
     }
 
@@ -121,14 +138,23 @@ impl Payload {
         let (inputs, wanted) = match self.framing {
             Framing::Raw => {
                 let outputs = all_outputs(served.model.outputs(), Encoding::Binary);
-                (vec![raw_input(served, body_size)?], Wanted { id: None, outputs })
+                (
+                    vec![raw_input(served, body_size)?],
+                    Wanted { id: None, outputs },
+                )
             }
             _ => self.read_json(served, arrival, allowance)?,
         };
-        if inputs.iter().all(|input| matches!(input.elements, Elements::Decoded(_))) {
+        if inputs
+            .iter()
+            .all(|input| matches!(input.elements, Elements::Decoded(_)))
+        {
             allowance.release(body_size);
         }
-        Ok(Inference { inputs: self.tensors(inputs, served)?, wanted })
+        Ok(Inference {
+            inputs: self.tensors(inputs, served)?,
+            wanted,
+        })
     }
 
     fn read_json(
@@ -151,30 +177,59 @@ impl Payload {
             inputs.push(input.map_err(|refusal| refusal.of(format_args!("input {name:?}")))?);
         }
         if !unclaimed.is_empty() {
-            let message = format!("the body ends with {} bytes that belong to no input", unclaimed.len());
+            let message = format!(
+                "the body ends with {} bytes that belong to no input",
+                unclaimed.len()
+            );
             return Err(Refusal::bad_request(message));
         }
-        Ok((inputs, Wanted { id: request.id, outputs }))
+        Ok((
+            inputs,
+            Wanted {
+                id: request.id,
+                outputs,
+            },
+        ))
     }
 
-    fn tensors(&mut self, mut inputs: Vec<Input>, served: &Served) -> Result<Vec<(String, Tensor<'static>)>, Refusal> {
-        let in_body = inputs.iter_mut().filter_map(|input| match &mut input.elements {
-            Elements::InBody(range) => Some((input.element, range)),
-            Elements::Decoded(_) => None,
-        });
+    fn tensors(
+        &mut self,
+        mut inputs: Vec<Input>,
+        served: &Served,
+    ) -> Result<Vec<(String, Tensor<'static>)>, Refusal> {
+        let in_body = inputs
+            .iter_mut()
+            .filter_map(|input| match &mut input.elements {
+                Elements::InBody(range) => Some((input.element, range)),
+                Elements::Decoded(_) => None,
+            });
         let body = Arc::get_mut(&mut self.body).expect("no tensor has been made of the body yet");
         binary_data::prepare(&mut body.bytes, in_body);
 
         let mut tensors = Vec::new();
-        for Input { name, element, mut shape, elements } in inputs {
+        for Input {
+            name,
+            element,
+            mut shape,
+            elements,
+        } in inputs
+        {
             if let Some(shapes) = served.config.inputs.get(&name) {
                 shape = shapes.to_model(shape);
             }
             let tensor = match elements {
                 Elements::Decoded(bytes) => Tensor::from_owner(element, &shape, bytes),
-                Elements::InBody(range) => Tensor::from_owner(element, &shape, Part { body: self.body.clone(), range }),
+                Elements::InBody(range) => Tensor::from_owner(
+                    element,
+                    &shape,
+                    Part {
+                        body: self.body.clone(),
+                        range,
+                    },
+                ),
             };
-            let tensor = tensor.map_err(|error| Refusal::bad_request(format!("input {name:?}: {error}")))?;
+            let tensor =
+                tensor.map_err(|error| Refusal::bad_request(format!("input {name:?}: {error}")))?;
             tensors.push((name, tensor));
         }
         Ok(tensors)
@@ -192,33 +247,63 @@ impl Input {
         let datatype: String = json::field("its datatype", input.datatype)?;
         let datatype = Datatype::named(&datatype).map_err(Refusal::bad_request)?;
         let shape = json::field::<Shape>("its shape", input.shape)?.0;
-        let elements = match (input.data, json::supported(input.parameters)?.binary_data_size) {
-            (Some(data), None) => Elements::Decoded(json_data::read(data, datatype, &shape, allowance)?),
+        let elements = match (
+            input.data,
+            json::supported(input.parameters)?.binary_data_size,
+        ) {
+            (Some(data), None) => {
+                Elements::Decoded(json_data::read(data, datatype, &shape, allowance)?)
+            }
             (None, Some(size)) if size <= unclaimed.len() => {
                 unclaimed.start += size;
                 Elements::InBody(unclaimed.start - size..unclaimed.start)
             }
             (None, Some(size)) => {
-                let message = format!("binary_data_size is {size}, but {} bytes of the body are left", unclaimed.len());
+                let message = format!(
+                    "binary_data_size is {size}, but {} bytes of the body are left",
+                    unclaimed.len()
+                );
                 return Err(Refusal::bad_request(message));
             }
-            _ => return Err(Refusal::bad_request("it needs either \"data\" or the parameter \"binary_data_size\"")),
+            _ => {
+                return Err(Refusal::bad_request(
+                    "it needs either \"data\" or the parameter \"binary_data_size\"",
+                ));
+            }
         };
-        Ok(Self { name: name.to_owned(), element: datatype.element, shape, elements })
+        Ok(Self {
+            name: name.to_owned(),
+            element: datatype.element,
+            shape,
+            elements,
+        })
     }
 }
 
-/// The model's one input, with the shape that `size` bytes give it. A batch is of one sample, as in Triton.
+/// The model's one input, with the shape that `size` bytes give it. A batch is of one sample, as in
+/// Triton.
 fn raw_input(served: &Served, size: usize) -> Result<Input, Refusal> {
-    let refuse = |cause: &str| Refusal::bad_request(format!("a raw binary request ({JSON_LENGTH} is 0) {cause}"));
+    let refuse = |cause: &str| {
+        Refusal::bad_request(format!("a raw binary request ({JSON_LENGTH} is 0) {cause}"))
+    };
     let required: Vec<_> = served.required_inputs().collect();
     let [port] = required[..] else {
-        return Err(refuse(&format!("needs a model of one input, but this has {}", required.len())));
+        return Err(refuse(&format!(
+            "needs a model of one input, but this has {}",
+            required.len()
+        )));
     };
     let name = port.name();
-    let extents = served.config.inputs.get(name).map(|shapes| shapes.for_clients.clone()).or_else(|| port.shape());
+    let extents = served
+        .config
+        .inputs
+        .get(name)
+        .map(|shapes| shapes.for_clients.clone())
+        .or_else(|| port.shape());
     let (Some(datatype), Some(mut extents)) = (Datatype::of_port(port), extents) else {
-        return Err(refuse(&format!("needs a tensor of known datatype and rank, but input {name:?} is {port}")));
+        return Err(refuse(&format!(
+            "needs a tensor of known datatype and rank, but input {name:?} is {port}"
+        )));
     };
     if served.config.has_batch_axis
         && let Some(batch @ None) = extents.first_mut()
@@ -226,13 +311,26 @@ fn raw_input(served: &Served, size: usize) -> Result<Input, Refusal> {
         *batch = Some(1);
     }
     if extents.iter().filter(|extent| extent.is_none()).count() > 1 {
-        return Err(refuse(&format!("cannot tell the shape of input {name:?}, which has several variable extents")));
+        return Err(refuse(&format!(
+            "cannot tell the shape of input {name:?}, which has several variable extents"
+        )));
     }
     let element = datatype.element;
-    let step = extents.iter().flatten().fold(element.size(), |step, &extent| step.saturating_mul(extent));
+    let step = extents
+        .iter()
+        .flatten()
+        .fold(element.size(), |step, &extent| step.saturating_mul(extent));
     // If the size is no multiple of the step, the tensor refuses its shape.
-    let shape = extents.iter().map(|extent| extent.unwrap_or(size / step.max(1))).collect();
-    Ok(Input { name: name.to_owned(), element, shape, elements: Elements::InBody(0..size) })
+    let shape = extents
+        .iter()
+        .map(|extent| extent.unwrap_or(size / step.max(1)))
+        .collect();
+    Ok(Input {
+        name: name.to_owned(),
+        element,
+        shape,
+        elements: Elements::InBody(0..size),
+    })
 }
 
 fn shortened(deadline: Instant, arrival: Instant, parameters: Option<Parameters>) -> Instant {
@@ -244,7 +342,9 @@ fn shortened(deadline: Instant, arrival: Instant, parameters: Option<Parameters>
 
 /// The outputs that were asked for or, if none were, all of them.
 fn chosen_outputs(request: &Request, ports: &[Port]) -> Result<Vec<(String, Encoding)>, Refusal> {
-    let all_binary = request.parameters.and_then(|parameters| parameters.binary_data_output);
+    let all_binary = request
+        .parameters
+        .and_then(|parameters| parameters.binary_data_output);
     let encoding = |binary: Option<bool>| match binary.or(all_binary) {
         Some(true) => Encoding::Binary,
         _ => Encoding::Json,
@@ -254,18 +354,29 @@ fn chosen_outputs(request: &Request, ports: &[Port]) -> Result<Vec<(String, Enco
         let name: String = json::field("the name of an output", output.name)?;
         if ports.iter().all(|port| port.name() != name) {
             let names: Vec<_> = ports.iter().map(Port::name).collect();
-            return Err(Refusal::bad_request(format!("the model has no output {name:?}; its outputs are {names:?}")));
+            return Err(Refusal::bad_request(format!(
+                "the model has no output {name:?}; its outputs are {names:?}"
+            )));
         }
         if chosen.iter().any(|(earlier, _)| *earlier == name) {
-            return Err(Refusal::bad_request(format!("output {name:?} is asked for twice")));
+            return Err(Refusal::bad_request(format!(
+                "output {name:?} is asked for twice"
+            )));
         }
-        let parameters =
-            json::supported(output.parameters).map_err(|refusal| refusal.of(format_args!("output {name:?}")))?;
+        let parameters = json::supported(output.parameters)
+            .map_err(|refusal| refusal.of(format_args!("output {name:?}")))?;
         chosen.push((name, encoding(parameters.binary_data)));
     }
-    Ok(if chosen.is_empty() { all_outputs(ports, encoding(None)) } else { chosen })
+    Ok(if chosen.is_empty() {
+        all_outputs(ports, encoding(None))
+    } else {
+        chosen
+    })
 }
 
 fn all_outputs(ports: &[Port], encoding: Encoding) -> Vec<(String, Encoding)> {
-    ports.iter().map(|port| (port.name().to_owned(), encoding)).collect()
+    ports
+        .iter()
+        .map(|port| (port.name().to_owned(), encoding))
+        .collect()
 }

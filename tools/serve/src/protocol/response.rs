@@ -1,7 +1,8 @@
-//! Turns the results of a run into a response. The outputs and the text that is made of them share one limit.
+//! Turns the results of a run into a response. The outputs and the text that is made of them share
+//! one limit.
 //!
-//! Elements are printed straight into the body, since a tree of JSON values would take many times their memory. Binary
-//! outputs are sent from where the run left them.
+//! Elements are printed straight into the body, since a tree of JSON values would take many times
+//! their memory. Binary outputs are sent from where the run left them.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -50,7 +51,9 @@ pub fn encode(
 ) -> Result<Encoded, Refusal> {
     let mut outputs = Vec::new();
     for (name, encoding) in &wanted.outputs {
-        let value = results.get(name).expect("only the model's own outputs can be asked for");
+        let value = results
+            .get(name)
+            .expect("only the model's own outputs can be asked for");
         outputs.extend(Output::new(served, name, value, *encoding)?);
     }
     // The outputs that were not asked for are freed here, and so are not charged.
@@ -59,12 +62,20 @@ pub fn encode(
         allowance.charge("the response", output.tensor.bytes().len())?;
     }
 
-    let mut text = Text { bytes: Vec::new(), allowance };
+    let mut text = Text {
+        bytes: Vec::new(),
+        allowance,
+    };
     text.response(served, wanted.id.as_deref(), &outputs)?;
     let mut json = text.bytes;
     json.shrink_to_fit();
-    let binary = outputs.into_iter().filter(|output| output.encoding == Encoding::Binary);
-    Ok(Encoded { json, binary: binary.map(|output| output.tensor).collect() })
+    let binary = outputs
+        .into_iter()
+        .filter(|output| output.encoding == Encoding::Binary);
+    Ok(Encoded {
+        json,
+        binary: binary.map(|output| output.tensor).collect(),
+    })
 }
 
 impl<'a> Output<'a> {
@@ -87,8 +98,8 @@ impl<'a> Output<'a> {
             _ => return Err(cannot_carry("a list")),
         };
         let element = tensor.element_type();
-        let datatype =
-            Datatype::of(element).ok_or_else(|| cannot_carry(&format!("a tensor of {}", element.numpy_name())))?;
+        let datatype = Datatype::of(element)
+            .ok_or_else(|| cannot_carry(&format!("a tensor of {}", element.numpy_name())))?;
         let shape = match served.config.outputs.get(name) {
             Some(shapes) => shapes.to_client(tensor.shape()).ok_or_else(|| {
                 Refusal::bad_request(format!(
@@ -97,7 +108,13 @@ impl<'a> Output<'a> {
             })?,
             None => tensor.shape().to_vec(),
         };
-        Ok(Some(Self { name, tensor, shape, datatype, encoding }))
+        Ok(Some(Self {
+            name,
+            tensor,
+            shape,
+            datatype,
+            encoding,
+        }))
     }
 }
 
@@ -108,8 +125,17 @@ struct Text<'a> {
 }
 
 impl Text<'_> {
-    fn response(&mut self, served: &Served, id: Option<&str>, outputs: &[Output]) -> Result<(), Refusal> {
-        self.append(&format!(r#"{{"model_name":{},"model_version":"{}","#, json!(served.name), served.version))?;
+    fn response(
+        &mut self,
+        served: &Served,
+        id: Option<&str>,
+        outputs: &[Output],
+    ) -> Result<(), Refusal> {
+        self.append(&format!(
+            r#"{{"model_name":{},"model_version":"{}","#,
+            json!(served.name),
+            served.version
+        ))?;
         if let Some(id) = id {
             self.append(&format!(r#""id":{},"#, json!(id)))?;
         }
@@ -124,13 +150,31 @@ impl Text<'_> {
     }
 
     fn output(&mut self, output: &Output) -> Result<(), Refusal> {
-        let Output { name, tensor, shape, datatype, encoding } = output;
-        self.append(&format!(r#"{{"name":{},"datatype":"{}","shape":{},"#, json!(name), datatype.name, json!(shape)))?;
+        let Output {
+            name,
+            tensor,
+            shape,
+            datatype,
+            encoding,
+        } = output;
+        self.append(&format!(
+            r#"{{"name":{},"datatype":"{}","shape":{},"#,
+            json!(name),
+            datatype.name,
+            json!(shape)
+        ))?;
         if *encoding == Encoding::Binary {
-            return self.append(&format!(r#""parameters":{{"binary_data_size":{}}}}}"#, tensor.bytes().len()));
+            return self.append(&format!(
+                r#""parameters":{{"binary_data_size":{}}}}}"#,
+                tensor.bytes().len()
+            ));
         }
         self.append(r#""data":["#)?;
-        for (position, element) in tensor.bytes().chunks_exact(datatype.element.size()).enumerate() {
+        for (position, element) in tensor
+            .bytes()
+            .chunks_exact(datatype.element.size())
+            .enumerate()
+        {
             if position.is_multiple_of(ELEMENTS_PER_POLL) {
                 self.allowance.poll()?;
             }
@@ -138,7 +182,8 @@ impl Text<'_> {
             if position > 0 {
                 self.bytes.push(b',');
             }
-            (datatype.print)(element, &mut self.bytes).expect("a number can be printed to a vector");
+            (datatype.print)(element, &mut self.bytes)
+                .expect("a number can be printed to a vector");
         }
         self.append("]}")
     }
@@ -155,15 +200,25 @@ impl Text<'_> {
         if spare >= bytes {
             return Ok(());
         }
-        let doubling = self.bytes.capacity().max(MIN_TEXT_BYTES).min(self.allowance.room());
-        self.allowance.grow("the response", &mut self.bytes, doubling.max(bytes - spare))
+        let doubling = self
+            .bytes
+            .capacity()
+            .max(MIN_TEXT_BYTES)
+            .min(self.allowance.room());
+        self.allowance
+            .grow("the response", &mut self.bytes, doubling.max(bytes - spare))
     }
 }
 
 impl Encoded {
     /// The bytes that it holds.
     pub fn size(&self) -> usize {
-        self.json.len() + self.binary.iter().map(|tensor| tensor.bytes().len()).sum::<usize>()
+        self.json.len()
+            + self
+                .binary
+                .iter()
+                .map(|tensor| tensor.bytes().len())
+                .sum::<usize>()
     }
 
     /// `memory` stays reserved until the last byte has been sent, or the connection is closed.
@@ -171,13 +226,25 @@ impl Encoded {
         let json_length = self.json.len();
         let is_all_json = self.binary.is_empty();
         let memory = Arc::new(memory);
-        let contents = [Content::Json(self.json)].into_iter().chain(self.binary.into_iter().map(Content::Binary));
-        let chunks = contents.map(|content| Bytes::from_owner(Chunk { content, _memory: memory.clone() }));
+        let contents = [Content::Json(self.json)]
+            .into_iter()
+            .chain(self.binary.into_iter().map(Content::Binary));
+        let chunks = contents.map(|content| {
+            Bytes::from_owner(Chunk {
+                content,
+                _memory: memory.clone(),
+            })
+        });
         let body = Body::new(Chunks(chunks.collect()));
         if is_all_json {
             return ([(header::CONTENT_TYPE, "application/json")], body).into_response();
         }
-        ([(header::CONTENT_TYPE, "application/octet-stream")], [(JSON_LENGTH, json_length)], body).into_response()
+        (
+            [(header::CONTENT_TYPE, "application/octet-stream")],
+            [(JSON_LENGTH, json_length)],
+            body,
+        )
+            .into_response()
     }
 }
 
@@ -214,7 +281,10 @@ impl HttpBody for Chunks {
     type Data = Bytes;
     type Error = Infallible;
 
-    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        _: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         Poll::Ready(self.0.pop_front().map(|chunk| Ok(Frame::data(chunk))))
     }
 

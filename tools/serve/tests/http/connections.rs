@@ -6,14 +6,19 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use crate::harness::{FILL, Reply, Server, fill_request, folder, input, is_closed, testdata, wait_until};
+use crate::harness::{
+    FILL, Reply, Server, fill_request, folder, input, is_closed, testdata, wait_until,
+};
 
 /// Far more than the buffers of a connection hold.
 const LARGE: usize = 24 << 20;
 
 #[track_caller]
 fn assert_serves(server: &Server) {
-    let reply = server.infer("identity", json!({"inputs": [input("x", "INT8", &[], json!(7))]}));
+    let reply = server.infer(
+        "identity",
+        json!({"inputs": [input("x", "INT8", &[], json!(7))]}),
+    );
     assert_eq!(reply.json()["outputs"][0]["data"], json!([7]));
 }
 
@@ -21,12 +26,16 @@ fn assert_serves(server: &Server) {
 fn a_head_that_stalls_or_trickles_is_closed_at_the_timeout() {
     let server = Server::of("identity", &["--timeout", "200ms", "--idle-timeout", "1h"]);
     let mut stalled = server.connect();
-    stalled.write_all(b"POST /v2/models/identity/infer HTTP/1.1\r\nContent-Le").unwrap();
+    stalled
+        .write_all(b"POST /v2/models/identity/infer HTTP/1.1\r\nContent-Le")
+        .unwrap();
     assert!(is_closed(&mut stalled));
 
     let mut trickling = server.connect();
     trickling.write_all(b"GET /v2 HTTP/1.1\r\nX: ").unwrap();
-    wait_until("the connection to close", || trickling.write_all(b"x").is_err());
+    wait_until("the connection to close", || {
+        trickling.write_all(b"x").is_err()
+    });
 }
 
 #[test]
@@ -34,10 +43,15 @@ fn a_head_of_unbounded_size_is_refused() {
     let server = Server::of("identity", &[]);
     let mut stream = server.connect();
     // The server may close before it has read everything.
-    _ = stream.write_all(format!("GET /v2 HTTP/1.1\r\nX: {}\r\n\r\n", "x".repeat(200_000)).as_bytes());
+    _ = stream
+        .write_all(format!("GET /v2 HTTP/1.1\r\nX: {}\r\n\r\n", "x".repeat(200_000)).as_bytes());
     let mut answer = Vec::new();
     _ = stream.read_to_end(&mut answer);
-    assert!(answer.is_empty() || answer.starts_with(b"HTTP/1.1 431"), "{}", String::from_utf8_lossy(&answer));
+    assert!(
+        answer.is_empty() || answer.starts_with(b"HTTP/1.1 431"),
+        "{}",
+        String::from_utf8_lossy(&answer)
+    );
     assert_serves(&server);
 }
 
@@ -55,7 +69,10 @@ fn each_request_on_a_connection_has_a_clock_of_its_own() {
     let server = Server::of("endless", &["--timeout", "2s", "--idle-timeout", "1h"]);
     let body = |forever| json!({"inputs": [input("go", "BOOL", &[], json!(forever))]}).to_string();
     let request = |model: &str, body: &str| {
-        format!("POST /v2/models/{model}/infer HTTP/1.1\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+        format!(
+            "POST /v2/models/{model}/infer HTTP/1.1\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        )
     };
     let stream = server.connect();
     let ask = |request: String| {
@@ -65,9 +82,12 @@ fn each_request_on_a_connection_has_a_clock_of_its_own() {
     assert_eq!(ask(request("endless", &body(true))), 504);
     assert_eq!(ask(request("endless", &body(false))), 200);
 
-    // The rest of this body is read after its refusal has been sent. Another request then lets a timeout pass.
+    // The rest of this body is read after its refusal has been sent. Another request then lets a
+    // timeout pass.
     assert_eq!(ask(request("absent", &" ".repeat(LARGE))), 404);
-    server.infer("endless", body(true)).assert_refused(504, "deadline");
+    server
+        .infer("endless", body(true))
+        .assert_refused(504, "deadline");
     assert_eq!(ask(request("endless", &body(false))), 200);
 }
 
@@ -78,7 +98,13 @@ fn idle_and_stalled_connections_make_room_for_a_real_client() {
     assert_serves(&server);
     assert!(is_closed(&mut idle[0]));
 
-    let stall = |_| server.begin("POST", "/v2/models/identity/infer", "Content-Length: 10\r\n");
+    let stall = |_| {
+        server.begin(
+            "POST",
+            "/v2/models/identity/infer",
+            "Content-Length: 10\r\n",
+        )
+    };
     let _stalled: Vec<_> = (0..6).map(stall).collect();
     assert_serves(&server);
 }
@@ -86,7 +112,11 @@ fn idle_and_stalled_connections_make_room_for_a_real_client() {
 #[test]
 fn a_connection_that_waits_for_the_server_is_never_evicted() {
     let server = Server::of("endless", &["--connections", "2", "--timeout", "3s"]);
-    let running = server.send("endless", "", br#"{"inputs":[{"name":"go","datatype":"BOOL","shape":[],"data":true}]}"#);
+    let running = server.send(
+        "endless",
+        "",
+        br#"{"inputs":[{"name":"go","datatype":"BOOL","shape":[],"data":true}]}"#,
+    );
     server.wait_for_metric("tenon_requests_running 1");
     let _idle: Vec<_> = (0..20).map(|_| server.connect()).collect();
     Reply::read(running).assert_refused(504, "deadline");
@@ -97,7 +127,11 @@ fn a_connection_that_waits_for_the_server_is_never_evicted() {
 fn connections_stay_within_the_limit_on_open_files() {
     let root = folder(&[("identity/model.mlir", &testdata("identity"))]);
     let mut command = Command::new("sh");
-    command.args(["-c", r#"ulimit -n 32 && exec "$0" "$1" --port 0 --timeout 1h"#, env!("CARGO_BIN_EXE_tenon-serve")]);
+    command.args([
+        "-c",
+        r#"ulimit -n 32 && exec "$0" "$1" --port 0 --timeout 1h"#,
+        env!("CARGO_BIN_EXE_tenon-serve"),
+    ]);
     let server = Server::spawn(command.arg(root.path()).stderr(Stdio::piped()));
     let _idle: Vec<_> = (0..48).map(|_| server.connect()).collect();
     assert_serves(&server);
@@ -105,9 +139,25 @@ fn connections_stay_within_the_limit_on_open_files() {
 
 #[test]
 fn stalled_bodies_take_no_place_and_give_up_their_memory() {
-    let server = Server::of("identity", &["--workers", "1", "--queue", "0", "--body-limit", "4KiB", "--timeout", "1h"]);
+    let server = Server::of(
+        "identity",
+        &[
+            "--workers",
+            "1",
+            "--queue",
+            "0",
+            "--body-limit",
+            "4KiB",
+            "--timeout",
+            "1h",
+        ],
+    );
     let stall = |sent: usize| {
-        let mut stream = server.begin("POST", "/v2/models/identity/infer", "Content-Length: 4096\r\n");
+        let mut stream = server.begin(
+            "POST",
+            "/v2/models/identity/infer",
+            "Content-Length: 4096\r\n",
+        );
         stream.write_all(&vec![b' '; sent]).unwrap();
         stream
     };
@@ -124,7 +174,11 @@ fn stalled_bodies_take_no_place_and_give_up_their_memory() {
 }
 
 fn unread_response(server: &Server) -> TcpStream {
-    let stream = server.send("fill", "", fill_request(LARGE as u64, true).to_string().as_bytes());
+    let stream = server.send(
+        "fill",
+        "",
+        fill_request(LARGE as u64, true).to_string().as_bytes(),
+    );
     let mut status = [0; 12];
     (&stream).read_exact(&mut status).unwrap();
     assert_eq!(&status, b"HTTP/1.1 200");
@@ -140,10 +194,30 @@ fn a_response_that_is_not_read_ends_at_the_timeout() {
 
 #[test]
 fn unread_responses_keep_their_memory_until_others_need_it() {
-    let flags = ["--workers", "1", "--queue", "0", "--memory-limit", "32MiB", "--timeout", "1h"];
+    let flags = [
+        "--workers",
+        "1",
+        "--queue",
+        "0",
+        "--memory-limit",
+        "32MiB",
+        "--timeout",
+        "1h",
+    ];
     let server = Server::start(&[("fill/model.mlir", FILL)], &flags);
-    // There is memory for two requests, so the third begins only once one of these responses has been dropped.
+    // There is memory for two requests, so the third begins only once one of these responses has
+    // been dropped.
     let unread = [unread_response(&server), unread_response(&server)];
-    assert_eq!(server.infer("fill", fill_request(LARGE as u64, true)).binary.len(), LARGE);
-    assert!(unread.iter().any(|stream| stream.take_error().unwrap().is_some()));
+    assert_eq!(
+        server
+            .infer("fill", fill_request(LARGE as u64, true))
+            .binary
+            .len(),
+        LARGE
+    );
+    assert!(
+        unread
+            .iter()
+            .any(|stream| stream.take_error().unwrap().is_some())
+    );
 }

@@ -1,4 +1,5 @@
-//! Bounds the memory that the arrays of one file may take, whatever their headers claim and however well they compress.
+//! Bounds the memory that the arrays of one file may take, whatever their headers claim and however
+//! well they compress.
 
 use anyhow::{Result, anyhow, ensure};
 use tenon_runtime::host::Reservation;
@@ -13,7 +14,10 @@ pub struct Budget {
 
 impl Budget {
     pub fn of_one_file() -> Self {
-        Self { taken: 0, under_ceiling: Reservation::default() }
+        Self {
+            taken: 0,
+            under_ceiling: Reservation::default(),
+        }
     }
 
     /// Fails if `bytes` more would not fit.
@@ -37,7 +41,9 @@ impl Budget {
         let bytes = count.saturating_mul(size_of::<T>());
         self.take(bytes)?;
         let mut vector = Vec::new();
-        vector.try_reserve_exact(count).map_err(|_| refused(bytes))?;
+        vector
+            .try_reserve_exact(count)
+            .map_err(|_| refused(bytes))?;
         Ok(vector)
     }
 

@@ -1,4 +1,5 @@
-//! Inputs typed on the command line: JSON, read as the element type that the model declares, and never truncated.
+//! Inputs typed on the command line: JSON, read as the element type that the model declares, and
+//! never truncated.
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value as Json;
@@ -7,14 +8,23 @@ use tenon_ir::Number;
 
 /// A name that is no input's has no `port`. Its value is only for the model to ignore or refuse.
 pub fn parse(text: &str, port: Option<&Port>) -> Result<Value<'static>> {
-    let json: Json = serde_json::from_str(text).with_context(|| format!("{text:?} is neither a .npy file nor JSON"))?;
-    let Some(port) = port.filter(|_| !json.is_null()) else { return Ok(Value::Optional(None)) };
-    let element = port.element_type().context("the model declares no element type, so it takes a .npy file")?;
+    let json: Json = serde_json::from_str(text)
+        .with_context(|| format!("{text:?} is neither a .npy file nor JSON"))?;
+    let Some(port) = port.filter(|_| !json.is_null()) else {
+        return Ok(Value::Optional(None));
+    };
+    let element = port
+        .element_type()
+        .context("the model declares no element type, so it takes a .npy file")?;
     match &json {
         Json::Array(items) if port.is_list() => {
             let mut slots = Vec::new();
             for item in items {
-                slots.push(if item.is_null() { None } else { Some(tensor(item, element)?) });
+                slots.push(if item.is_null() {
+                    None
+                } else {
+                    Some(tensor(item, element)?)
+                });
             }
             Ok(List::from_parts(Some(element), None, slots).into())
         }
@@ -32,9 +42,9 @@ fn tensor(json: &Json, element: ElementType) -> Result<Tensor<'static>> {
 
 fn fill(json: &Json, shape: &[usize], element: ElementType, bytes: &mut Vec<u8>) -> Result<()> {
     match (json, shape) {
-        (Json::Array(items), [extent, inner @ ..]) if items.len() == *extent => {
-            items.iter().try_for_each(|item| fill(item, inner, element, bytes))
-        }
+        (Json::Array(items), [extent, inner @ ..]) if items.len() == *extent => items
+            .iter()
+            .try_for_each(|item| fill(item, inner, element, bytes)),
         (Json::Array(_), _) | (_, [_, ..]) => bail!("the rows differ in length or depth at {json}"),
         _ => number(json, element).map(|number| element.push_bits(bytes, element.encode(number))),
     }
@@ -49,7 +59,11 @@ fn number(json: &Json, element: ElementType) -> Result<Number> {
     };
     let number = number.with_context(|| format!("{json} is no {}", element.numpy_name()))?;
     let stored = element.convert(number);
-    let fits = if element.is_float() { stored.to_f64().is_finite() } else { stored == number };
+    let fits = if element.is_float() {
+        stored.to_f64().is_finite()
+    } else {
+        stored == number
+    };
     ensure!(fits, "{json} is out of range for {}", element.numpy_name());
     Ok(number)
 }

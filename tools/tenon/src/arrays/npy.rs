@@ -1,4 +1,5 @@
-//! NumPy's `.npy` format. Either byte order and either axis order is read; little-endian row-major is written.
+//! NumPy's `.npy` format. Either byte order and either axis order is read; little-endian row-major
+//! is written.
 
 mod dtype;
 mod header;
@@ -16,19 +17,38 @@ use super::budget::Budget;
 use header::Header;
 
 pub fn read_file(path: &Path, expected: Option<ElementType>) -> Result<Tensor<'static>> {
-    let read = || read(BufReader::new(File::open(path)?), expected, &mut Budget::of_one_file());
+    let read = || {
+        read(
+            BufReader::new(File::open(path)?),
+            expected,
+            &mut Budget::of_one_file(),
+        )
+    };
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Bare bytes are taken for the `expected` type, if that is stored so.
-pub fn read(mut reader: impl Read, expected: Option<ElementType>, budget: &mut Budget) -> Result<Tensor<'static>> {
+pub fn read(
+    mut reader: impl Read,
+    expected: Option<ElementType>,
+    budget: &mut Budget,
+) -> Result<Tensor<'static>> {
     let header = Header::read(&mut reader).context("it is not a .npy array of numbers")?;
-    let dtype = dtype::parse(&header.dtype, expected)
-        .with_context(|| format!("its dtype {:.40} is not an element type that the model takes", header.dtype))?;
+    let dtype = dtype::parse(&header.dtype, expected).with_context(|| {
+        format!(
+            "its dtype {:.40} is not an element type that the model takes",
+            header.dtype
+        )
+    })?;
     let element = dtype.element;
     let shape = header.shape;
-    ensure!(shape.len() <= MAX_RANK, "its rank {} is above the limit of {MAX_RANK}", shape.len());
-    let size = byte_size(element, &shape).with_context(|| format!("its shape {shape:?} is too large"))?;
+    ensure!(
+        shape.len() <= MAX_RANK,
+        "its rank {} is above the limit of {MAX_RANK}",
+        shape.len()
+    );
+    let size =
+        byte_size(element, &shape).with_context(|| format!("its shape {shape:?} is too large"))?;
 
     let mut words = budget.zeroed_words(size)?;
     let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..size];
@@ -50,16 +70,30 @@ pub fn read(mut reader: impl Read, expected: Option<ElementType>, budget: &mut B
     }
     if header.is_column_major {
         let mut reordered = budget.zeroed_words(size)?;
-        to_row_major(bytes, &mut bytemuck::cast_slice_mut(&mut reordered)[..size], element.size(), &shape);
+        to_row_major(
+            bytes,
+            &mut bytemuck::cast_slice_mut(&mut reordered)[..size],
+            element.size(),
+            &shape,
+        );
         words = reordered;
         budget.give_back(size);
     }
-    Ok(Tensor::from_shared(element, &shape, aligned_bytes(words).slice(..size))?)
+    Ok(Tensor::from_shared(
+        element,
+        &shape,
+        aligned_bytes(words).slice(..size),
+    )?)
 }
 
 pub fn write(writer: &mut impl Write, tensor: &Tensor) -> io::Result<()> {
     let dtype = dtype::spell(tensor.element_type());
-    Header { dtype, is_column_major: false, shape: tensor.shape().to_vec() }.write(writer)?;
+    Header {
+        dtype,
+        is_column_major: false,
+        shape: tensor.shape().to_vec(),
+    }
+    .write(writer)?;
     writer.write_all(tensor.bytes())
 }
 

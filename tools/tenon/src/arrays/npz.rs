@@ -22,7 +22,8 @@ const LARGE_ENTRY_BYTES: usize = 1 << 31;
 /// How much of a name a message shows.
 const SHOWN_NAME_BYTES: usize = 200;
 
-/// The values by name. The arrays that are parts of a list or optional among `ports` are put together again.
+/// The values by name. The arrays that are parts of a list or optional among `ports` are put
+/// together again.
 pub fn read(path: &Path, ports: &[Port]) -> Result<Named> {
     let read = || {
         let budget = &mut Budget::of_one_file();
@@ -32,19 +33,29 @@ pub fn read(path: &Path, ports: &[Port]) -> Result<Named> {
 }
 
 fn read_arrays(path: &Path, ports: &[Port], budget: &mut Budget) -> Result<Arrays> {
-    let mut archive = ZipArchive::new(BufReader::new(File::open(path)?)).context("it is not an .npz archive")?;
-    // This only spares the time to decompress what cannot fit. Each array is held to the budget as it is read.
+    let mut archive =
+        ZipArchive::new(BufReader::new(File::open(path)?)).context("it is not an .npz archive")?;
+    // This only spares the time to decompress what cannot fit. Each array is held to the budget as
+    // it is read.
     if let Some(declared) = archive.decompressed_size() {
         budget.admit(declared.try_into().unwrap_or(usize::MAX))?;
     }
-    let elements: HashMap<_, _> = ports.iter().map(|port| (port.name(), port.element_type())).collect();
+    let elements: HashMap<_, _> = ports
+        .iter()
+        .map(|port| (port.name(), port.element_type()))
+        .collect();
     let mut arrays = Arrays::new();
     for index in 0..archive.len() {
         let entry = archive.by_index(index)?;
         let name = entry.name()?.to_string();
         let name = name.strip_suffix(".npy").unwrap_or(&name);
-        let expected = elements.get(name).or_else(|| elements.get(name.rsplit_once('/')?.0)).copied().flatten();
-        let array = npy::read(entry, expected, budget).with_context(|| format!("array {:?}", abridged(name)))?;
+        let expected = elements
+            .get(name)
+            .or_else(|| elements.get(name.rsplit_once('/')?.0))
+            .copied()
+            .flatten();
+        let array = npy::read(entry, expected, budget)
+            .with_context(|| format!("array {:?}", abridged(name)))?;
         arrays.insert(name.to_owned(), array);
     }
     Ok(arrays)
@@ -55,7 +66,11 @@ pub fn write(path: &Path, outputs: &Outputs) -> Result<()> {
         let mut archive = ZipWriter::new(file);
         let mut write_array = |name: &str, array: &Tensor| {
             let is_storable = !name.contains('\0') && name.len() < MAX_NAME_BYTES;
-            ensure!(is_storable, "an archive cannot hold the name {:?}", abridged(name));
+            ensure!(
+                is_storable,
+                "an archive cannot hold the name {:?}",
+                abridged(name)
+            );
             let options = SimpleFileOptions::default()
                 .compression_method(CompressionMethod::Stored)
                 .large_file(array.bytes().len() >= LARGE_ENTRY_BYTES);

@@ -11,7 +11,8 @@ use tracing::field::Field;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber};
 
-/// How often each stage was entered, and for how long. A span's number is one more than its stage's position.
+/// How often each stage was entered, and for how long. A span's number is one more than its stage's
+/// position.
 #[derive(Default)]
 pub struct StageTimer(Mutex<IndexMap<String, (usize, Duration)>>);
 
@@ -22,7 +23,11 @@ impl Stages {
     pub fn print(&self, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "{:<28}{:>6}{:>12}", "stage", "count", "ms")?;
         self.0.iter().try_for_each(|(name, (count, time))| {
-            writeln!(out, "{name:<28}{count:>6}{:>12.3}", time.as_secs_f64() * 1e3)
+            writeln!(
+                out,
+                "{name:<28}{count:>6}{:>12.3}",
+                time.as_secs_f64() * 1e3
+            )
         })
     }
 
@@ -50,12 +55,16 @@ impl StageTimer {
 impl Subscriber for StageTimer {
     /// Runs are spans of a lower level, so watching does not slow them.
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_span() && *metadata.level() <= Level::INFO && metadata.target().starts_with("tenon")
+        metadata.is_span()
+            && *metadata.level() <= Level::INFO
+            && metadata.target().starts_with("tenon")
     }
 
     fn new_span(&self, span: &Attributes<'_>) -> Id {
         let mut name = "  ".repeat(ENTERED.with_borrow(Vec::len)) + span.metadata().name();
-        span.record(&mut |_: &Field, value: &dyn Debug| _ = fmt::write(&mut name, format_args!(" {value:?}")));
+        span.record(&mut |_: &Field, value: &dyn Debug| {
+            _ = fmt::write(&mut name, format_args!(" {value:?}"))
+        });
         let mut stages = self.stages();
         let stage = stages.entry(name);
         let id = Id::from_u64(stage.index() as u64 + 1);
@@ -70,7 +79,9 @@ impl Subscriber for StageTimer {
     fn exit(&self, span: &Id) {
         let (count, time) = &mut self.stages()[span.into_u64() as usize - 1];
         *count += 1;
-        *time += ENTERED.with_borrow_mut(Vec::pop).map_or(Duration::ZERO, |entered| entered.elapsed());
+        *time += ENTERED
+            .with_borrow_mut(Vec::pop)
+            .map_or(Duration::ZERO, |entered| entered.elapsed());
     }
 
     fn record(&self, _: &Id, _: &Record<'_>) {}

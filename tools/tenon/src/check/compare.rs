@@ -1,4 +1,5 @@
-//! Whether a result is right. Kinds, shapes, element types and integers must match exactly, and NaN equals NaN.
+//! Whether a result is right. Kinds, shapes, element types and integers must match exactly, and NaN
+//! equals NaN.
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value as Json;
@@ -17,13 +18,20 @@ pub struct Tolerance {
 impl Tolerance {
     /// A float may be off by `absolute`, plus `relative` times its right value.
     pub fn new(relative: f64, absolute: f64) -> Self {
-        Self { relative, absolute, relative_l2: None }
+        Self {
+            relative,
+            absolute,
+            relative_l2: None,
+        }
     }
 
     /// Reads `rtol`, `atol` and `max_relative_l2`. The defaults are those of ONNX's tests.
     pub fn from_json(json: &Json) -> Result<Self> {
-        let field =
-            |name| json.get(name).map(|x| x.as_f64().with_context(|| format!("{name} is no number"))).transpose();
+        let field = |name| {
+            json.get(name)
+                .map(|x| x.as_f64().with_context(|| format!("{name} is no number")))
+                .transpose()
+        };
         Ok(Self {
             relative: field("rtol")?.unwrap_or(1e-3),
             absolute: field("atol")?.unwrap_or(1e-7),
@@ -44,11 +52,16 @@ impl Tolerance {
 
     fn compare_lists(&self, got: &List, want: &List) -> Result<()> {
         let length = got.slots().len();
-        ensure!(length == want.slots().len(), "has {length} items, not {}", want.slots().len());
+        ensure!(
+            length == want.slots().len(),
+            "has {length} items, not {}",
+            want.slots().len()
+        );
         for (position, pair) in got.slots().iter().zip(want.slots()).enumerate() {
             match pair {
                 (Some(got), Some(want)) => {
-                    self.compare_tensors(got, want).with_context(|| format!("item {position}"))?;
+                    self.compare_tensors(got, want)
+                        .with_context(|| format!("item {position}"))?;
                 }
                 (None, None) => {}
                 (None, Some(_)) => bail!("item {position} is unwritten"),
@@ -59,18 +72,34 @@ impl Tolerance {
     }
 
     fn compare_tensors(&self, got: &Tensor, want: &Tensor) -> Result<()> {
-        ensure!(got.element_type() == want.element_type() && got.shape() == want.shape(), "is {got:?}, not {want:?}");
-        let pairs = || (0..got.len()).map(|offset| (element_at(got, offset), element_at(want, offset)));
-        let mut misses = pairs().enumerate().filter(|&(_, (got, want))| !self.is_close(got, want));
+        ensure!(
+            got.element_type() == want.element_type() && got.shape() == want.shape(),
+            "is {got:?}, not {want:?}"
+        );
+        let pairs =
+            || (0..got.len()).map(|offset| (element_at(got, offset), element_at(want, offset)));
+        let mut misses = pairs()
+            .enumerate()
+            .filter(|&(_, (got, want))| !self.is_close(got, want));
         if let Some((offset, (first, right))) = misses.next() {
             let count = 1 + misses.count();
             let all = got.len();
             bail!("differs in {count} of {all} elements; element {offset} is {first}, not {right}");
         }
         if let Some(bound) = self.relative_l2 {
-            let error = pairs().map(|(got, want)| (got.to_f64() - want.to_f64()).powi(2)).sum::<f64>().sqrt();
-            let norm = pairs().map(|(_, want)| want.to_f64().powi(2)).sum::<f64>().sqrt();
-            ensure!(error <= bound * norm, "is too far off as a whole: by {:.2e} of its norm", error / norm);
+            let error = pairs()
+                .map(|(got, want)| (got.to_f64() - want.to_f64()).powi(2))
+                .sum::<f64>()
+                .sqrt();
+            let norm = pairs()
+                .map(|(_, want)| want.to_f64().powi(2))
+                .sum::<f64>()
+                .sqrt();
+            ensure!(
+                error <= bound * norm,
+                "is too far off as a whole: by {:.2e} of its norm",
+                error / norm
+            );
         }
         Ok(())
     }

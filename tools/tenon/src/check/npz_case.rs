@@ -1,4 +1,5 @@
-//! A case in Tenon's layout: `case.json`, and `N.in.npz` for each run. A run with no `N.out.npz` must be refused.
+//! A case in Tenon's layout: `case.json`, and `N.in.npz` for each run. A run with no `N.out.npz`
+//! must be refused.
 
 use std::path::Path;
 
@@ -20,11 +21,18 @@ pub fn check(folder: &Path, engine: &EngineFlags) -> Result<()> {
     let runs = labels(folder, "", ".in.npz")?;
     ensure!(!runs.is_empty(), "there is no N.in.npz");
     for run in labels(folder, "", ".out.npz")? {
-        ensure!(runs.contains(&run), "there is no {run}.in.npz for {run}.out.npz");
+        ensure!(
+            runs.contains(&run),
+            "there is no {run}.in.npz for {run}.out.npz"
+        );
     }
     // A model that does not load is a refusal of each run.
     let model = engine.load(&ModelFlags {
-        path: folder.join(description["model"].as_str().context("case.json names no model")?),
+        path: folder.join(
+            description["model"]
+                .as_str()
+                .context("case.json names no model")?,
+        ),
         fetch: strings(&description, "outputs")?,
         signature: description["signature"].as_str().map(str::to_owned),
     });
@@ -65,8 +73,13 @@ fn compare(model: &Model, outputs: &Outputs, archive: &Path, tolerance: &Toleran
     }
     for (name, got) in outputs.iter() {
         match expected.get(name) {
-            Some(want) => tolerance.compare(got, want).with_context(|| format!("output {name:?}"))?,
-            None => ensure!(is_nothing(got), "output {name:?} is not among those expected"),
+            Some(want) => tolerance
+                .compare(got, want)
+                .with_context(|| format!("output {name:?}"))?,
+            None => ensure!(
+                is_nothing(got),
+                "output {name:?} is not among those expected"
+            ),
         }
     }
     Ok(())
@@ -84,10 +97,17 @@ fn is_nothing(value: &Value) -> bool {
 /// The message must hold one of `words`, elsewhere than in the name of the case's folder.
 fn judge_refusal(error: &anyhow::Error, folder: &Path, words: &[String]) -> Result<()> {
     let message = format!("{error:#}").replace(&folder.display().to_string(), "");
-    let is_internal = error.downcast_ref::<tenon::Error>().is_some_and(|error| error.kind() == ErrorKind::Internal);
+    let is_internal = error
+        .downcast_ref::<tenon::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::Internal);
     ensure!(!is_internal, "a fault in Tenon is no refusal: {message}");
-    let names_cause = words.iter().any(|word| message.to_lowercase().contains(&word.to_lowercase()));
-    ensure!(names_cause, "the refusal holds none of {words:?}: {message}");
+    let names_cause = words
+        .iter()
+        .any(|word| message.to_lowercase().contains(&word.to_lowercase()));
+    ensure!(
+        names_cause,
+        "the refusal holds none of {words:?}: {message}"
+    );
     Ok(())
 }
 
@@ -95,7 +115,8 @@ fn judge_refusal(error: &anyhow::Error, folder: &Path, words: &[String]) -> Resu
 fn strings(description: &Json, key: &str) -> Result<Vec<String>> {
     match &description[key] {
         Json::Null => Ok(Vec::new()),
-        list => serde_json::from_value(list.clone()).with_context(|| format!("{key:?} is no list of strings")),
+        list => serde_json::from_value(list.clone())
+            .with_context(|| format!("{key:?} is no list of strings")),
     }
 }
 

@@ -14,33 +14,77 @@ pub fn write(func: &Func, out: &mut dyn Write) -> Result<()> {
     )?;
     // IR text need not name its inputs and outputs, and then they are not drawn.
     let names = |attr: &str| {
-        func.attrs().get(attr).and_then(Attr::as_array).unwrap_or_default().iter().filter_map(Attr::as_str)
+        func.attrs()
+            .get(attr)
+            .and_then(Attr::as_array)
+            .unwrap_or_default()
+            .iter()
+            .filter_map(Attr::as_str)
     };
     for (name, arg) in names("inputs").zip(func.args(func.body())) {
-        writeln!(out, "{arg} [shape=ellipse label={}]", label([format!("{name:?}")]))?;
+        writeln!(
+            out,
+            "{arg} [shape=ellipse label={}]",
+            label([format!("{name:?}")])
+        )?;
     }
     let mut edges = IndexSet::new();
     nodes(func, func.body(), &mut edges, out)?;
     for (position, (name, &value)) in names("outputs").zip(results(func, func.body())).enumerate() {
-        writeln!(out, "output{position} [shape=ellipse label={}]", label([format!("{name:?}")]))?;
-        edges.extend(suppliers(func, &[value]).into_iter().map(|from| format!("{from} -> output{position}")));
+        writeln!(
+            out,
+            "output{position} [shape=ellipse label={}]",
+            label([format!("{name:?}")])
+        )?;
+        edges.extend(
+            suppliers(func, &[value])
+                .into_iter()
+                .map(|from| format!("{from} -> output{position}")),
+        );
     }
     // An edge inside a cluster would draw both of its ends into that cluster.
     edges.iter().try_for_each(|edge| writeln!(out, "{edge}"))?;
     writeln!(out, "}}")
 }
 
-fn nodes(func: &Func, region: Region, edges: &mut IndexSet<String>, out: &mut dyn Write) -> Result<()> {
+fn nodes(
+    func: &Func,
+    region: Region,
+    edges: &mut IndexSet<String>,
+    out: &mut dyn Write,
+) -> Result<()> {
     for id in func.ops(region).filter(|&id| is_step(func, id)) {
-        let (inputs, style) =
-            if is_control_flow(func, id) { (func.operands(id).into(), "rounded") } else { (func.inputs(id), "solid") };
-        writeln!(out, "{id} [style={style} label={}]", label([title(func, id)].into_iter().chain(sources(func, id))))?;
-        edges.extend(suppliers(func, &inputs).into_iter().map(|from| format!("{from} -> {id}")));
-        for (position, &nested) in func.regions(id).iter().enumerate().filter(|_| is_control_flow(func, id)) {
-            writeln!(out, "subgraph cluster_{nested} {{\nlabel={}", label([region_name(func, id, position)]))?;
+        let (inputs, style) = if is_control_flow(func, id) {
+            (func.operands(id).into(), "rounded")
+        } else {
+            (func.inputs(id), "solid")
+        };
+        writeln!(
+            out,
+            "{id} [style={style} label={}]",
+            label([title(func, id)].into_iter().chain(sources(func, id)))
+        )?;
+        edges.extend(
+            suppliers(func, &inputs)
+                .into_iter()
+                .map(|from| format!("{from} -> {id}")),
+        );
+        for (position, &nested) in func
+            .regions(id)
+            .iter()
+            .enumerate()
+            .filter(|_| is_control_flow(func, id))
+        {
+            writeln!(
+                out,
+                "subgraph cluster_{nested} {{\nlabel={}",
+                label([region_name(func, id, position)])
+            )?;
             nodes(func, nested, edges, out)?;
             writeln!(out, "}}")?;
-            let yielded = suppliers(func, results(func, nested)).into_iter().filter(|from| *from != id.to_string());
+            let yielded = suppliers(func, results(func, nested))
+                .into_iter()
+                .filter(|from| *from != id.to_string());
             edges.extend(yielded.map(|from| format!("{from} -> {id} [style=dashed]")));
         }
     }
@@ -54,7 +98,9 @@ fn results(func: &Func, region: Region) -> &[Value] {
 
 /// The drawn nodes that values come from, looking through scalars and views.
 fn suppliers(func: &Func, values: &[Value]) -> IndexSet<String> {
-    let (mut seen, mut found, mut next) = (IndexSet::<Value>::from_iter(values.iter().copied()), IndexSet::new(), 0);
+    let mut seen = IndexSet::<Value>::from_iter(values.iter().copied());
+    let mut found = IndexSet::new();
+    let mut next = 0;
     while let Some(&value) = seen.get_index(next) {
         let holder: Option<OpId> = func.parent_op(func.defining_region(value));
         match func.def(value) {
@@ -70,6 +116,17 @@ fn suppliers(func: &Func, values: &[Value]) -> IndexSet<String> {
 
 /// Lines as a quoted label in which nothing is markup.
 fn label(lines: impl IntoIterator<Item = String>) -> String {
-    let escaped = |line: String| line.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
-    format!("\"{}\"", lines.into_iter().map(escaped).collect::<Vec<_>>().join("\\n"))
+    let escaped = |line: String| {
+        line.replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('&', "&amp;")
+    };
+    format!(
+        "\"{}\"",
+        lines
+            .into_iter()
+            .map(escaped)
+            .collect::<Vec<_>>()
+            .join("\\n")
+    )
 }

@@ -12,7 +12,12 @@ pub fn write(explanation: &Explanation, out: &mut dyn Write) -> Result<()> {
     steps(explanation.kernels(), explanation.kernels().body(), 2, out)?;
     writeln!(out, "stored rather than fused:")?;
     for remark in explanation.remarks() {
-        writeln!(out, "  {}: {}", origin(remark.loc()).as_deref().unwrap_or("a tensor"), remark.message())?;
+        writeln!(
+            out,
+            "  {}: {}",
+            origin(remark.loc()).as_deref().unwrap_or("a tensor"),
+            remark.message()
+        )?;
     }
     writeln!(out, "memory:")?;
     memory(explanation.buffers(), out)
@@ -21,8 +26,15 @@ pub fn write(explanation: &Explanation, out: &mut dyn Write) -> Result<()> {
 fn steps(func: &Func, region: Region, indent: usize, out: &mut dyn Write) -> Result<()> {
     for id in func.ops(region).filter(|&id| is_step(func, id)) {
         writeln!(out, "{:indent$}{}", "", title(func, id))?;
-        sources(func, id).iter().try_for_each(|source| writeln!(out, "{:indent$}  from {source}", ""))?;
-        for (position, &nested) in func.regions(id).iter().enumerate().filter(|_| is_control_flow(func, id)) {
+        sources(func, id)
+            .iter()
+            .try_for_each(|source| writeln!(out, "{:indent$}  from {source}", ""))?;
+        for (position, &nested) in func
+            .regions(id)
+            .iter()
+            .enumerate()
+            .filter(|_| is_control_flow(func, id))
+        {
             writeln!(out, "{:indent$}  {}:", "", region_name(func, id, position))?;
             steps(func, nested, indent + 4, out)?;
         }
@@ -33,14 +45,20 @@ fn steps(func: &Func, region: Region, indent: usize, out: &mut dyn Write) -> Res
 fn memory(func: &Func, out: &mut dyn Write) -> Result<()> {
     let mut frame_bytes = 0;
     for id in func.walk(func.body()) {
-        let Some((ty, shaped)) =
-            func.results(id).first().and_then(|&buffer| Some((func.ty(buffer), func.ty(buffer).as_shaped()?)))
+        let Some((ty, shaped)) = func
+            .results(id)
+            .first()
+            .and_then(|&buffer| Some((func.ty(buffer), func.ty(buffer).as_shaped()?)))
         else {
             continue;
         };
         let place = match *func.op(id) {
             Op::Slot { offset } => {
-                let end = offset + shaped.static_bytes().expect("a buffer in the frame has a static size") as usize;
+                let end = offset
+                    + shaped
+                        .static_bytes()
+                        .expect("a buffer in the frame has a static size")
+                        as usize;
                 frame_bytes = frame_bytes.max(end);
                 format!("frame {offset}..{end}")
             }
@@ -48,7 +66,11 @@ fn memory(func: &Func, out: &mut dyn Write) -> Result<()> {
             Op::Unique => "in place unless shared".into(),
             _ => continue,
         };
-        writeln!(out, "  {place}: {ty} {}", origin(func.loc(id)).unwrap_or_default())?;
+        writeln!(
+            out,
+            "  {place}: {ty} {}",
+            origin(func.loc(id)).unwrap_or_default()
+        )?;
     }
     writeln!(out, "  the frame takes {frame_bytes} bytes")
 }

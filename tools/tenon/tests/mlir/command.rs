@@ -3,13 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Tenon itself refuses the first. The second is thousands of elementwise ops, over which MLIR takes half a minute.
+/// Tenon itself refuses the first. The second is thousands of elementwise ops, over which MLIR
+/// takes half a minute.
 const SKIPPED: [&str; 2] = ["lapack", "special_functions"];
 
 /// Whether a command succeeded, and what it printed.
 fn outcome(command: &mut Command) -> (bool, String) {
     let output = command.output().unwrap();
-    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    (
+        output.status.success(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
 }
 
 fn tenon() -> Command {
@@ -17,34 +21,56 @@ fn tenon() -> Command {
 }
 
 fn export(case: &Path, file: &Path) -> (bool, String) {
-    let about: serde_json::Value = serde_json::from_slice(&std::fs::read(case.join("case.json")).unwrap()).unwrap();
-    let fetched =
-        about["outputs"].as_array().into_iter().flatten().flat_map(|name| ["--fetch", name.as_str().unwrap()]);
-    let signature = about["signature"].as_str().into_iter().flat_map(|key| ["--signature", key]);
+    let about: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(case.join("case.json")).unwrap()).unwrap();
+    let fetched = about["outputs"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .flat_map(|name| ["--fetch", name.as_str().unwrap()]);
+    let signature = about["signature"]
+        .as_str()
+        .into_iter()
+        .flat_map(|key| ["--signature", key]);
     let model = case.join(about["model"].as_str().unwrap());
     outcome(
-        tenon().arg("export").arg(model).args(fetched.chain(signature)).args(["--to", "mlir", "--output"]).arg(file),
+        tenon()
+            .arg("export")
+            .arg(model)
+            .args(fetched.chain(signature))
+            .args(["--to", "mlir", "--output"])
+            .arg(file),
     )
 }
 
-/// Exactly the `refused` cases are refused. The others export to what `mlir-opt` accepts, and give the right results.
+/// Exactly the `refused` cases are refused. The others export to what `mlir-opt` accepts, and give
+/// the right results.
 fn check(frontend: &str, refused: &[&str]) {
-    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../frontends/{frontend}/tests/cases"));
+    let cases = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join(format!("../../frontends/{frontend}/tests/cases"));
     let mlir_opt = PathBuf::from(env!("MLIR_SYS_220_PREFIX")).join("bin/mlir-opt");
     let folder = tempfile::TempDir::new().unwrap();
     let file = folder.path().join("model.mlir");
-    let cases = std::fs::read_dir(cases).unwrap().map(|entry| entry.unwrap().path());
+    let cases = std::fs::read_dir(cases)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     for case in cases.filter(|case| !SKIPPED.iter().any(|name| case.ends_with(name))) {
         let (is_exported, message) = export(&case, &file);
         if refused.iter().any(|name| case.ends_with(name)) {
-            assert!(!is_exported && message.contains("cannot be expressed in MLIR"), "{case:?}: {message}");
+            assert!(
+                !is_exported && message.contains("cannot be expressed in MLIR"),
+                "{case:?}: {message}"
+            );
             continue;
         }
         assert!(is_exported, "{case:?}: {message}");
         let (is_accepted, message) = outcome(Command::new(&mlir_opt).arg(&file));
         assert!(is_accepted, "{case:?}: {message}");
-        let (is_right, message) =
-            outcome(tenon().args(["check", "--backend", "mlir", "--specialize", "off"]).arg(&case));
+        let (is_right, message) = outcome(
+            tenon()
+                .args(["check", "--backend", "mlir", "--specialize", "off"])
+                .arg(&case),
+        );
         assert!(is_right, "{message}");
     }
 }

@@ -1,4 +1,5 @@
-//! The `mlir` feature: its backend against the interpreter and the frameworks, and its export against `mlir-opt`.
+//! The `mlir` feature: its backend against the interpreter and the frameworks, and its export
+//! against `mlir-opt`.
 
 mod command;
 mod elementwise;
@@ -12,9 +13,20 @@ struct Program(Model);
 
 impl Program {
     /// `main` takes `%x0`, `%x1` and so on, and returns `%y0`, `%y1` and so on.
-    fn load(backend: Backend, inputs: &[&str], outputs: &[&str], body: &str) -> Result<Self, Error> {
+    fn load(
+        backend: Backend,
+        inputs: &[&str],
+        outputs: &[&str],
+        body: &str,
+    ) -> Result<Self, Error> {
         let listed = |types: &[&str], item: &dyn Fn(usize, &str) -> String| {
-            Vec::from_iter(types.iter().enumerate().map(|(number, ty)| item(number, ty))).join(", ")
+            Vec::from_iter(
+                types
+                    .iter()
+                    .enumerate()
+                    .map(|(number, ty)| item(number, ty)),
+            )
+            .join(", ")
         };
         let text = format!(
             "func.func @main({}) -> ({types}) attributes {{inputs = [{}], outputs = [{}]}} {{\n{body}\nreturn {} : {types}\n}}",
@@ -24,22 +36,37 @@ impl Program {
             listed(outputs, &|number, _| format!("%y{number}")),
             types = outputs.join(", "),
         );
-        Options::new().backend(backend).specialize(Specialize::Off).load_bytes(text).map(Self)
+        Options::new()
+            .backend(backend)
+            .specialize(Specialize::Off)
+            .load_bytes(text)
+            .map(Self)
     }
 
     /// In MLIR, and on the interpreter.
     fn pair(inputs: &[&str], outputs: &[&str], body: &str) -> [Self; 2] {
-        [Backend::Mlir, Backend::Interp].map(|backend| Self::load(backend, inputs, outputs, body).unwrap())
+        [Backend::Mlir, Backend::Interp]
+            .map(|backend| Self::load(backend, inputs, outputs, body).unwrap())
     }
 
     fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor<'static>>, Error> {
         self.run_with(inputs, &Controls::new())
     }
 
-    fn run_with(&self, inputs: &[Tensor], controls: &Controls) -> Result<Vec<Tensor<'static>>, Error> {
-        let named = inputs.iter().enumerate().map(|(number, x)| (format!("x{number}"), Value::from(x.view())));
+    fn run_with(
+        &self,
+        inputs: &[Tensor],
+        controls: &Controls,
+    ) -> Result<Vec<Tensor<'static>>, Error> {
+        let named = inputs
+            .iter()
+            .enumerate()
+            .map(|(number, x)| (format!("x{number}"), Value::from(x.view())));
         let outputs = self.0.run_with(named, controls)?;
-        Ok(outputs.iter().map(|(_, y)| y.as_tensor().unwrap().clone().into_owned()).collect())
+        Ok(outputs
+            .iter()
+            .map(|(_, y)| y.as_tensor().unwrap().clone().into_owned())
+            .collect())
     }
 }
 

@@ -1,6 +1,7 @@
 //! NumPy's spellings of the element types.
 //!
-//! The types of `ml_dtypes`, such as bfloat16, are stored as bare bytes, since the format has no names for them.
+//! The types of `ml_dtypes`, such as bfloat16, are stored as bare bytes, since the format has no
+//! names for them.
 
 use tenon::ElementType;
 
@@ -10,11 +11,19 @@ const ALIASES: [(ElementType, &[&str]); 12] = [
     (ElementType::I8, &["b", "byte"]),
     (ElementType::I16, &["h", "short"]),
     (ElementType::I32, &["i", "intc"]),
-    (ElementType::I64, &["l", "q", "n", "p", "int", "int_", "intp", "long", "longlong"]),
+    (
+        ElementType::I64,
+        &[
+            "l", "q", "n", "p", "int", "int_", "intp", "long", "longlong",
+        ],
+    ),
     (ElementType::U8, &["B", "ubyte"]),
     (ElementType::U16, &["H", "ushort"]),
     (ElementType::U32, &["I", "uintc"]),
-    (ElementType::U64, &["L", "Q", "N", "P", "uint", "uintp", "ulong", "ulonglong"]),
+    (
+        ElementType::U64,
+        &["L", "Q", "N", "P", "uint", "uintp", "ulong", "ulonglong"],
+    ),
     (ElementType::F16, &["e", "half"]),
     (ElementType::F32, &["f", "single"]),
     (ElementType::F64, &["d", "double", "float"]),
@@ -27,7 +36,8 @@ pub struct Dtype {
 
 /// Bare bytes are taken for the `expected` type, if that is stored so.
 pub fn parse(text: &str, expected: Option<ElementType>) -> Option<Dtype> {
-    // Tenon runs only on little-endian machines, so that is what "native" and "not applicable" come to.
+    // Tenon runs only on little-endian machines, so that is what "native" and "not applicable" come
+    // to.
     let is_big_endian = text.starts_with('>');
     let name = match text.strip_prefix(['<', '>', '=', '|']).unwrap_or(text) {
         // `ml_dtypes` calls float8_e5m2 a float of one byte, and its other types bare bytes.
@@ -36,12 +46,18 @@ pub fn parse(text: &str, expected: Option<ElementType>) -> Option<Dtype> {
     };
     let element = if name.starts_with('V') {
         expected.filter(|&element| code(element) == name)?
-    } else if let Some(&(element, _)) = ALIASES.iter().find(|(_, aliases)| aliases.contains(&name)) {
+    } else if let Some(&(element, _)) = ALIASES.iter().find(|(_, aliases)| aliases.contains(&name))
+    {
         element
     } else {
-        *ElementType::ALL.iter().find(|&&element| code(element) == name || element.numpy_name() == name)?
+        *ElementType::ALL
+            .iter()
+            .find(|&&element| code(element) == name || element.numpy_name() == name)?
     };
-    Some(Dtype { element, is_big_endian })
+    Some(Dtype {
+        element,
+        is_big_endian,
+    })
 }
 
 /// The spelling that NumPy writes.

@@ -1,7 +1,8 @@
-//! What a `.npy` file says of its array: a magic string, a version, a length, and a Python dictionary as text.
+//! What a `.npy` file says of its array: a magic string, a version, a length, and a Python
+//! dictionary as text.
 //!
-//! NumPy evaluates that text, so any spacing, quoting and order of keys is valid, as are Python 2's `2L` and `u'f4'`.
-//! The `.npy` crates read only the spelling that today's NumPy writes.
+//! NumPy evaluates that text, so any spacing, quoting and order of keys is valid, as are Python 2's
+//! `2L` and `u'f4'`. The `.npy` crates read only the spelling that today's NumPy writes.
 
 use std::io::{self, Read, Write};
 
@@ -45,7 +46,10 @@ impl Header {
     /// Leaves `reader` at the first element.
     pub fn read(reader: &mut impl Read) -> Result<Self> {
         let mut start = [0; MAGIC.len() + 2];
-        ensure!(reader.read_exact(&mut start).is_ok() && start.starts_with(MAGIC), "it starts with other bytes");
+        ensure!(
+            reader.read_exact(&mut start).is_ok() && start.starts_with(MAGIC),
+            "it starts with other bytes"
+        );
         let [.., major, minor] = start;
         let length_bytes = match (major, minor) {
             (1, 0) => 2,
@@ -55,23 +59,43 @@ impl Header {
         let mut length = [0; 4];
         reader.read_exact(&mut length[..length_bytes])?;
         let length = u32::from_le_bytes(length);
-        ensure!(length <= MAX_TEXT_BYTES, "its header of {length} bytes is above the limit of {MAX_TEXT_BYTES}");
+        ensure!(
+            length <= MAX_TEXT_BYTES,
+            "its header of {length} bytes is above the limit of {MAX_TEXT_BYTES}"
+        );
         let mut text = vec![0; length as usize];
-        reader.read_exact(&mut text).context("its header is truncated")?;
+        reader
+            .read_exact(&mut text)
+            .context("its header is truncated")?;
         // The encoding depends on the version, but an array of numbers is described in ASCII.
         Parser(Token::lexer(&String::from_utf8_lossy(&text))).dictionary()
     }
 
     pub fn write(&self, writer: &mut impl Write) -> io::Result<()> {
-        let order = if self.is_column_major { "True" } else { "False" };
-        let extents: String = self.shape.iter().map(|extent| format!("{extent}, ")).collect();
-        let text = format!("{{'descr': '{}', 'fortran_order': {order}, 'shape': ({extents}), }}", self.dtype);
+        let order = if self.is_column_major {
+            "True"
+        } else {
+            "False"
+        };
+        let extents: String = self
+            .shape
+            .iter()
+            .map(|extent| format!("{extent}, "))
+            .collect();
+        let text = format!(
+            "{{'descr': '{}', 'fortran_order': {order}, 'shape': ({extents}), }}",
+            self.dtype
+        );
         let version = [1, 0];
         let start = MAGIC.len() + version.len() + size_of::<u16>();
         let length = (start + text.len() + 1).next_multiple_of(ALIGNMENT) - start;
         writer.write_all(MAGIC)?;
         writer.write_all(&version)?;
-        writer.write_all(&u16::try_from(length).map_err(io::Error::other)?.to_le_bytes())?;
+        writer.write_all(
+            &u16::try_from(length)
+                .map_err(io::Error::other)?
+                .to_le_bytes(),
+        )?;
         writeln!(writer, "{text:width$}", width = length - 1)
     }
 }
@@ -88,7 +112,9 @@ impl<'a> Parser<'a> {
             parser.expect(':')?;
             match (key, parser.next()?) {
                 (Token::Text("descr"), Token::Text(text)) => dtype = Some(text.to_owned()),
-                (Token::Text("descr"), Token::Mark('[' | '(')) => bail!("its elements are structured"),
+                (Token::Text("descr"), Token::Mark('[' | '(')) => {
+                    bail!("its elements are structured")
+                }
                 (Token::Text("fortran_order"), Token::Bool(value)) => is_column_major = Some(value),
                 (Token::Text("shape"), Token::Mark('(')) => shape = Some(parser.extents()?),
                 _ => return Err(parser.unexpected()),
@@ -108,7 +134,9 @@ impl<'a> Parser<'a> {
     fn extents(&mut self) -> Result<Vec<usize>> {
         let mut extents = Vec::new();
         self.items(')', |parser, token| {
-            let Token::Integer(extent) = token else { return Err(parser.unexpected()) };
+            let Token::Integer(extent) = token else {
+                return Err(parser.unexpected());
+            };
             extents.push(extent);
             Ok(())
         })?;
@@ -116,7 +144,11 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads up to `close`, and hands `item` the first token of each item between commas.
-    fn items(&mut self, close: char, mut item: impl FnMut(&mut Self, Token<'a>) -> Result<()>) -> Result<()> {
+    fn items(
+        &mut self,
+        close: char,
+        mut item: impl FnMut(&mut Self, Token<'a>) -> Result<()>,
+    ) -> Result<()> {
         loop {
             match self.next()? {
                 Token::Mark(mark) if mark == close => return Ok(()),
@@ -131,15 +163,26 @@ impl<'a> Parser<'a> {
     }
 
     fn expect(&mut self, mark: char) -> Result<()> {
-        if self.next()? == Token::Mark(mark) { Ok(()) } else { Err(self.unexpected()) }
+        if self.next()? == Token::Mark(mark) {
+            Ok(())
+        } else {
+            Err(self.unexpected())
+        }
     }
 
     fn next(&mut self) -> Result<Token<'a>> {
-        self.0.next().context("its header ends too soon")?.map_err(|()| self.unexpected())
+        self.0
+            .next()
+            .context("its header ends too soon")?
+            .map_err(|()| self.unexpected())
     }
 
     /// Blames the token that was read last.
     fn unexpected(&self) -> anyhow::Error {
-        anyhow::anyhow!("its header has an unexpected {:.40} at byte {}", self.0.slice(), self.0.span().start)
+        anyhow::anyhow!(
+            "its header has an unexpected {:.40} at byte {}",
+            self.0.slice(),
+            self.0.span().start
+        )
     }
 }

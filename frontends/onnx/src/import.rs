@@ -1,0 +1,149 @@
+//! Reads a model into a [`Module`] whose ops are in dependency order and whose names are all
+//! resolved.
+//!
+//! The file is untrusted: whatever is malformed gives a [`Diagnostic`]. An operator or element type
+//! that Tenon lacks still imports, so that all of them can be listed at once.
+
+mod attribute;
+mod datum;
+mod external;
+mod function;
+mod graph;
+mod order;
+mod signature;
+mod tensor;
+mod types;
+
+#[cfg(test)]
+mod tests;
+
+#[allow(dead_code, reason = "prost generates accessors for every field")]
+pub mod wire {
+    include!(concat!(env!("OUT_DIR"), "/wire.rs"));
+}
+
+use std::path::Path;
+
+use bytes::Bytes;
+use prost::Message;
+use tenon_ir::{Diagnostic, Loc, Module};
+
+pub use datum::{Datum, read_datum};
+use external::{Folder, ReadRange};
+use function::Functions;
+
+use crate::{OPSET_ATTR, OPSETS};
+
+/// Imports the `bytes` of a model file, whose external data lies in its folder and is had through
+/// `read`.
+///
+/// With names in `fetch`, those tensors are the outputs, and what they do not need is left out,
+/// inputs included.
+pub fn import_file(
+    path: &Path,
+    bytes: Bytes,
+    read: ReadRange,
+    fetch: &[String],
+) -> Result<Module, Diagnostic> {
+    let unreadable = |error| refusal(format!("cannot read {}: {error}", path.display()));
+    import(bytes, Folder::of(path, read).map_err(unreadable)?, fetch)
+}
+
+/// As [`import_file`], for a model in memory. It can have no external data.
+pub fn import_bytes(bytes: Bytes, fetch: &[String]) -> Result<Module, Diagnostic> {
+    import(bytes, Folder::default(), fetch)
+}
+
+/// What the import of every function shares.
+struct Importer<'m> {
+    folder: Folder,
+    /// Whether an initializer that is also an input is only a default, as it is from IR version 4
+    /// on.
+    has_defaults: bool,
+    functions: Functions<'m>,
+    module: Module,
+    nesting: usize,
+    nodes_imported: usize,
+}
+
+fn import(bytes: Bytes, folder: Folder, fetch: &[String]) -> Result<Module, Diagnostic> {
+    let (model, graph) = decode(bytes).map_err(refusal)?;
+    let mut importer = Importer {
+        folder,
+        has_defaults: model.ir_version >= 4,
+        functions: Functions::new(&model.functions).map_err(refusal)?,
+        module: Module::default(),
+        nesting: 0,
+        nodes_imported: 0,
+    };
+    importer
+        .module
+        .attrs_mut()
+        .insert(OPSET_ATTR.into(), opset(&model).map_err(refusal)?.into());
+    let entry = importer.entry(&graph, fetch)?;
+    importer.module.insert(entry);
+    Ok(importer.module)
+}
+
+fn decode(bytes: Bytes) -> Result<(wire::Model, wire::Graph), String> {
+    if bytes.is_empty() {
+        return Err("the model is empty: it has 0 bytes".into());
+    }
+    if bytes.starts_with(b"version https://git-lfs") {
+        return Err(
+            "the file is a Git LFS pointer, not the model itself; `git lfs pull` fetches that"
+                .into(),
+        );
+    }
+    let mut model = wire::Model::decode(bytes).map_err(|error| match error.to_string() {
+        // The decoder's limit of 100 messages, three to a subgraph.
+        cause if cause.ends_with("recursion limit reached") => {
+            "subgraphs nest deeper than the limit of about 30".into()
+        }
+        cause => format!("the file is truncated, corrupt or not an ONNX model: {cause}"),
+    })?;
+    let graph = model
+        .graph
+        .take()
+        .ok_or("the file has no graph, so it is not an ONNX model")?;
+    Ok((model, graph))
+}
+
+fn is_default_domain(domain: &str) -> bool {
+    matches!(domain, "" | "ai.onnx")
+}
+
+fn default_opset(opsets: &[wire::Opset]) -> Option<i64> {
+    opsets
+        .iter()
+        .filter(|opset| is_default_domain(&opset.domain))
+        .map(|opset| opset.version)
+        .max()
+}
+
+/// The version of the default domain. A model that only calls functions may leave it to them.
+fn opset(model: &wire::Model) -> Result<i64, String> {
+    let of_functions = || {
+        model
+            .functions
+            .iter()
+            .find_map(|function| default_opset(&function.opsets))
+    };
+    match default_opset(&model.opsets).or_else(of_functions) {
+        Some(version) if (1..=*OPSETS.end()).contains(&version) => Ok(version),
+        Some(version) => Err(format!(
+            "the model imports opset {version}; Tenon knows {} to {}",
+            OPSETS.start(),
+            OPSETS.end()
+        )),
+        None if model.opsets.is_empty() => {
+            Err("the model imports no opset, so it may be truncated".into())
+        }
+        None => Ok(*OPSETS.end()),
+    }
+}
+
+/// A refusal that no one node is to blame for.
+fn refusal(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::new(&Loc::default(), message)
+}

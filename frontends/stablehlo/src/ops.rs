@@ -1,0 +1,54 @@
+//! The lowering of each `stablehlo` op to `core`. One file holds one family.
+//!
+//! Where StableHLO leaves a result to the implementation, an op behaves as XLA does on the CPU.
+
+mod bits;
+mod body;
+mod calls;
+mod control;
+mod elementwise;
+mod extremes;
+mod gather;
+mod operands;
+mod products;
+mod reductions;
+mod scatter;
+mod sorting;
+mod views;
+
+use std::sync::LazyLock;
+
+use tenon_ir::lower::Dialect;
+
+pub(crate) use calls::composed_in_core;
+
+/// What every family uses.
+mod prelude {
+    pub(super) use tenon_ir::build::{Builder, Error, Result, Val};
+    pub(super) use tenon_ir::lower::{Lowering, Node};
+    pub(super) use tenon_ir::{Dense, ElementType, Elementwise, Op, ensure};
+
+    pub(super) use super::operands::*;
+}
+
+/// The lowerings of the `stablehlo` dialect.
+pub static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
+    let families = [
+        bits::rows,
+        calls::rows,
+        control::rows,
+        elementwise::rows,
+        gather::rows,
+        products::rows,
+        reductions::rows,
+        scatter::rows,
+        sorting::rows,
+        views::rows,
+    ];
+    Dialect::new(
+        "stablehlo",
+        None,
+        families.into_iter().flat_map(|rows| rows()),
+    )
+    .with_excess_precision()
+});

@@ -1,0 +1,249 @@
+//! Reading and writing at positions that are data. With `wrap`, a negative index counts from the
+//! end.
+
+use crate::builder::{Result, Val};
+use crate::{ElementType, Elementwise, Op, ensure};
+
+impl<'b> Val<'b> {
+    /// `core.gather`, with indices of any integer type that are broadcast to `space`.
+    pub fn gather(
+        self,
+        follows: &[Option<usize>],
+        indices: &[Self],
+        space: &[Self],
+        wrap: bool,
+    ) -> Self {
+        self.then(|b| {
+            Ok(b.op(
+                Op::Gather {
+                    follows: follows.into(),
+                    wrap,
+                },
+                &[vec![self], spread(indices, space)?].concat(),
+            ))
+        })
+    }
+
+    /// `core.scatter`, with indices of any integer type that are broadcast to the shape of the
+    /// updates.
+    pub fn scatter(
+        self,
+        follows: &[Option<usize>],
+        indices: &[Self],
+        updates: Self,
+        wrap: bool,
+        combine: Option<Elementwise>,
+    ) -> Self {
+        self.then(|b| {
+            let computed = |x: Self| if combine.is_some() { x.promoted() } else { x };
+            let operands = [
+                vec![computed(self), computed(updates)],
+                spread(indices, &updates.dims()?)?,
+            ]
+            .concat();
+            Ok(b.op(
+                Op::Scatter {
+                    follows: follows.into(),
+                    wrap,
+                    combine,
+                },
+                &operands,
+            )
+            .cast(self.element()?))
+        })
+    }
+
+    /// NumPy's `take`: the axes of `indices` replace `axis`.
+    pub fn take(self, axis: usize, indices: Self, wrap: bool) -> Self {
+        self.then(|_| {
+            let mut space = self.dims()?;
+            let inserted = indices.rank()?;
+            let rank = space.len();
+            ensure!(axis < rank, "axis {axis} is out of range for rank {rank}");
+            space.splice(axis..=axis, indices.dims()?);
+            let follows: Vec<_> = (0..axis)
+                .map(Some)
+                .chain([None])
+                .chain((axis + inserted..space.len()).map(Some))
+                .collect();
+            let trailing = if inserted == 0 {
+                0..0
+            } else {
+                inserted..inserted + rank - axis - 1
+            };
+            Ok(self.gather(
+                &follows,
+                &[indices.unsqueeze(&trailing.collect::<Vec<_>>())],
+                &space,
+                wrap,
+            ))
+        })
+    }
+
+    /// NumPy's `take_along_axis`, without broadcasting: the result has the shape of `indices`.
+    pub fn take_along(self, axis: usize, indices: Self, wrap: bool) -> Self {
+        self.then(|_| {
+            Ok(self.gather(
+                &self.all_but(axis, indices)?,
+                &[indices],
+                &indices.dims()?,
+                wrap,
+            ))
+        })
+    }
+
+    /// Writes each update where [`Self::take_along`] would read it.
+    pub fn put_along(
+        self,
+        axis: usize,
+        indices: Self,
+        updates: Self,
+        wrap: bool,
+        combine: Option<Elementwise>,
+    ) -> Self {
+        self.then(|_| {
+            Ok(self.scatter(
+                &self.all_but(axis, indices)?,
+                &[indices],
+                updates,
+                wrap,
+                combine,
+            ))
+        })
+    }
+
+    /// The last axis of `indices` holds positions along the axes of this tensor that follow `batch`
+    /// shared ones.
+    pub fn gather_nd(self, indices: Self, batch: usize, wrap: bool) -> Self {
+        self.then(|_| {
+            let Tuples {
+                follows,
+                columns,
+                space,
+            } = self.tuples(indices, batch)?;
+            if !columns.is_empty() {
+                return Ok(self.gather(&follows, &columns, &space, wrap));
+            }
+            Ok(self
+                .unsqueeze(&(batch..indices.rank()? - 1).collect::<Vec<_>>())
+                .broadcast(&space))
+        })
+    }
+
+    /// Writes each update where [`Self::gather_nd`] would read it.
+    pub fn scatter_nd(
+        self,
+        indices: Self,
+        updates: Self,
+        wrap: bool,
+        combine: Option<Elementwise>,
+    ) -> Self {
+        self.then(|b| {
+            let Tuples {
+                follows,
+                columns,
+                space,
+            } = self.tuples(indices, 0)?;
+            ensure!(
+                updates.rank()? == space.len(),
+                "the updates {} should have rank {}",
+                updates.ty(),
+                space.len()
+            );
+            for (found, expected) in updates.dims()?.into_iter().zip(space) {
+                b.check(
+                    found.equal(expected),
+                    "the updates have an extent of {} where {} is needed",
+                    &[found, expected],
+                )?;
+            }
+            // A leading unit axis gives empty tuples something to index.
+            let follows = [vec![None], follows].concat();
+            let columns = [vec![b.index(0)], columns].concat();
+            Ok(self
+                .unsqueeze(&[0])
+                .scatter(&follows, &columns, updates, wrap, combine)
+                .squeeze(&[0]))
+        })
+    }
+
+    /// The positions of the elements that are not zero, one row each.
+    pub fn nonzero(self) -> Self {
+        self.builder()
+            .op(Op::NonZero, &[self.cast(ElementType::Bool)])
+    }
+
+    fn all_but(self, axis: usize, indices: Self) -> Result<Vec<Option<usize>>> {
+        ensure!(
+            indices.rank()? == self.rank()?,
+            "the indices {} and the data {} differ in rank",
+            indices.ty(),
+            self.ty()
+        );
+        Ok((0..self.rank()?)
+            .map(|other| (other != axis).then_some(other))
+            .collect())
+    }
+
+    fn tuples(self, indices: Self, batch: usize) -> Result<Tuples<'b>> {
+        let extents = self.dims()?;
+        let mut space = indices.dims()?;
+        ensure!(
+            batch < space.len(),
+            "the indices {} need more than {batch} axes",
+            indices.ty()
+        );
+        let lead = space.len() - 1;
+        let width = space
+            .remove(lead)
+            .as_int()
+            .ok_or(indices.needed(crate::DispatchKey::Shape))? as usize;
+        ensure!(
+            batch + width <= extents.len(),
+            "index tuples of length {width} are too long for {}",
+            self.ty()
+        );
+        for (&data, &index) in extents.iter().zip(&space).take(batch) {
+            self.builder().check(
+                data.equal(index),
+                "the batch extents differ: {} and {}",
+                &[data, index],
+            )?;
+        }
+        let mut column_shape = space.clone();
+        space.extend(&extents[batch + width..]);
+        column_shape.resize(space.len(), self.builder().index(1));
+        let columns = (0..width)
+            .map(|column| indices.slice(lead, column, 1, 1).reshape(&column_shape))
+            .collect();
+        let follows = (0..batch)
+            .map(Some)
+            .chain((0..width).map(|_| None))
+            .chain((lead..space.len()).map(Some))
+            .collect();
+        Ok(Tuples {
+            follows,
+            columns,
+            space,
+        })
+    }
+}
+
+/// Index tuples in the terms of `core.gather`.
+struct Tuples<'b> {
+    follows: Vec<Option<usize>>,
+    columns: Vec<Val<'b>>,
+    space: Vec<Val<'b>>,
+}
+
+fn spread<'b>(indices: &[Val<'b>], space: &[Val<'b>]) -> Result<Vec<Val<'b>>> {
+    let spread_one = |&index: &Val<'b>| {
+        ensure!(
+            index.element()?.is_integer(),
+            "indices must be integers, not {}",
+            index.ty()
+        );
+        Ok(index.cast(ElementType::I64).broadcast(space))
+    };
+    indices.iter().map(spread_one).collect()
+}

@@ -1,0 +1,64 @@
+//! Reducing, scanning and sorting along axes. With `keep`, a reduced axis stays, with extent 1.
+
+use crate::builder::Val;
+use crate::{Axes, ElementType, Elementwise, Op};
+
+impl Val<'_> {
+    /// Combines along axes given in any order, with repeats.
+    pub fn reduce(self, combine: Elementwise, axes: &[usize], keep: bool) -> Self {
+        self.then(|b| {
+            let mut axes = Axes::from_slice(axes);
+            axes.sort();
+            axes.dedup();
+            let reduced = b
+                .op(
+                    Op::Reduce {
+                        combine,
+                        axes: axes.clone(),
+                    },
+                    &[self.promoted()],
+                )
+                .cast(self.element()?);
+            Ok(if keep {
+                reduced.unsqueeze(&axes)
+            } else {
+                reduced
+            })
+        })
+    }
+
+    pub fn sum(self, axes: &[usize], keep: bool) -> Self {
+        self.reduce(Elementwise::Add, axes, keep)
+    }
+
+    /// The mean of no floats is NaN, and of no integers 0.
+    pub fn mean(self, axes: &[usize], keep: bool) -> Self {
+        self.then(|b| {
+            let reduced = (0..self.rank()?)
+                .filter(|axis| axes.contains(axis))
+                .map(|axis| self.dim(axis));
+            let element = self.element()?;
+            let count = b.product(&reduced.collect::<Vec<_>>());
+            let (wide, count) = match element {
+                _ if element.is_float() => (element.compute_type(), count),
+                _ if element.is_signed() => (ElementType::I64, count.max(1)),
+                _ => (ElementType::U64, count.max(1)),
+            };
+            Ok((self.cast(wide).sum(axes, keep) / count.cast(wide)).cast(element))
+        })
+    }
+
+    /// Each element combined with all before it along `axis`.
+    pub fn scan(self, combine: Elementwise, axis: usize) -> Self {
+        self.then(|b| {
+            Ok(b.op(Op::Scan { combine, axis }, &[self.promoted()])
+                .cast(self.element()?))
+        })
+    }
+
+    /// The positions that sort the last axis, stably.
+    pub fn argsort(self, descending: bool) -> Self {
+        self.builder()
+            .op(Op::Argsort { descending }, &[self.promoted()])
+    }
+}

@@ -1,0 +1,173 @@
+//! Preconditions that several rules share.
+
+use crate::builder::range::Range;
+use crate::builder::{Error, Result, Val};
+use crate::limits::{MAX_EXTENT, MAX_VOLUME};
+use crate::{ElementType, ensure};
+
+/// Distances within these bounds can be added to each other and to an extent without wrapping.
+const SAFE_DISTANCES: Range = Range::between(-(1 << 61), 1 << 61);
+
+pub(super) fn are_indices(values: &[Val]) -> Result<()> {
+    for value in values.iter().filter(|value| !value.is_index()) {
+        value.rank()?;
+        ensure!(false, "expected a tensor<i64>, found {}", value.ty());
+    }
+    Ok(())
+}
+
+/// Each is an index that could be an extent. `what` names one in messages.
+pub(super) fn are_sizes(sizes: &[Val], what: &str) -> Result<()> {
+    are_indices(sizes)?;
+    for &size in sizes {
+        let b = size.builder();
+        let range = b.range(size);
+        if range.least < 0 {
+            b.check(
+                size.greater_equal(0),
+                &format!("{what} is negative: {{}}"),
+                &[size],
+            )?;
+        }
+        if range.most > MAX_EXTENT.into() {
+            b.check(
+                size.less_equal(MAX_EXTENT),
+                &format!("{what} is too large: {{}}"),
+                &[size],
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// Sizes, as by [`are_sizes`], are together the shape of a tensor: their volume is within the
+/// limit.
+pub(super) fn is_shape(sizes: &[Val]) -> Result<()> {
+    let Some(b) = sizes.first().map(|size| size.builder()) else {
+        return Ok(());
+    };
+    if b.volume_bound(sizes) <= MAX_VOLUME.into() {
+        return Ok(());
+    }
+    let spelled: Vec<_> = sizes
+        .iter()
+        .map(|size| size.as_int().map_or("{}".into(), |size| size.to_string()))
+        .collect();
+    let message = format!("shape [{}] is too large", spelled.join(", "));
+    let shown: Vec<_> = sizes
+        .iter()
+        .filter(|size| size.as_int().is_none())
+        .map(|size| size.resolved())
+        .collect();
+    let Some(static_volume) =
+        tenon_element::shape::volume(sizes.iter().filter_map(|size| size.as_int()))
+    else {
+        return Err(Error::invalid(message.replace("{}", "?")));
+    };
+
+    // Dividing the limit cannot wrap, as multiplying the sizes could. In this order, shapes that
+    // differ only in their static sizes or by a transposition share the divisions.
+    let mut dynamic = shown.clone();
+    dynamic.sort_by_key(|size| size.value());
+    let last = dynamic
+        .pop()
+        .expect("static sizes alone are within the limit");
+    let room = dynamic
+        .into_iter()
+        .fold(b.index(MAX_VOLUME), |room, size| room / size.max(1));
+    b.check(
+        last.max(1).less_equal(room / static_volume),
+        &message,
+        &shown,
+    )?;
+    b.assume_shape(sizes);
+    Ok(())
+}
+
+/// The product of two sizes, which must be a size too. `what` names it in messages.
+pub(super) fn scaled_size<'b>(size: Val<'b>, factor: Val<'b>, what: &str) -> Result<Val<'b>> {
+    let b = size.builder();
+    if !b.range_of_product(size, factor).is_within(Range::EXTENT) {
+        let [dividend, divisor] = if size.as_int().is_some() {
+            [factor, size]
+        } else {
+            [size, factor]
+        };
+        let fits = dividend.less_equal(b.index(MAX_EXTENT) / divisor.max(1));
+        b.check(
+            fits,
+            &format!("{what} is too large: {{}} times {{}}"),
+            &[size, factor],
+        )?;
+    }
+    let product = size * factor;
+    b.bound(product, Range::EXTENT);
+    Ok(product)
+}
+
+/// How far the last of `count` positions is from the first, if each is `step` on. `count` is a
+/// size.
+pub(super) fn reach<'b>(count: Val<'b>, step: Val<'b>) -> Result<Val<'b>> {
+    let b = count.builder();
+    let steps = count - 1;
+    if b.range_of_product(steps, step).is_within(SAFE_DISTANCES) {
+        return Ok(steps * step);
+    }
+    // A longer step than any extent is as good as the longest, and has a magnitude, which the least
+    // `i64` has not.
+    let clamped = step.clamp(-MAX_EXTENT - 1, MAX_EXTENT + 1);
+    let most_steps = b.index(MAX_EXTENT) / clamped.max(-clamped).max(1);
+    b.check(
+        steps.less_equal(most_steps),
+        "{} steps of {} are out of range for any extent",
+        &[steps, step],
+    )?;
+    Ok(steps * clamped)
+}
+
+pub(super) fn has_axis(x: Val, axis: usize) -> Result<()> {
+    ensure!(
+        axis < x.rank()?,
+        "axis {axis} is out of range for {}",
+        x.ty()
+    );
+    Ok(())
+}
+
+/// The element type that both have.
+pub(super) fn same_element(a: Val, b: Val) -> Result<ElementType> {
+    ensure!(
+        a.element()? == b.element()?,
+        "the element types of {} and {} differ",
+        a.ty(),
+        b.ty()
+    );
+    a.element()
+}
+
+/// Two lists of extents are equal; the result has the best known of each pair.
+pub(super) fn same_extents<'b>(a: &[Val<'b>], b: &[Val<'b>], what: &str) -> Result<Vec<Val<'b>>> {
+    ensure!(
+        a.len() == b.len(),
+        "{what} differ in rank: {} and {}",
+        a.len(),
+        b.len()
+    );
+    for (&a, &b) in a.iter().zip(b).filter(|(a, b)| a != b) {
+        a.builder().check(
+            a.equal(b),
+            &format!("{what} differ in an extent: {{}} and {{}}"),
+            &[a, b],
+        )?;
+    }
+    Ok(a.iter().map(|extent| extent.resolved()).collect())
+}
+
+/// The extents that all of the tensors have.
+pub(super) fn same_shape<'b>(tensors: &[Val<'b>], what: &str) -> Result<Vec<Val<'b>>> {
+    tensors[1..]
+        .iter()
+        .try_fold(tensors[0].dims()?, |extents, other| {
+            same_extents(&extents, &other.dims()?, what)
+        })
+}

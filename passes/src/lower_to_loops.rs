@@ -1,0 +1,91 @@
+//! Lowers kernels to loops over buffers.
+//!
+//! Neighbouring axes that memory does not tell apart become one loop. Each scalar is computed in
+//! the outermost loop that allows it, and each address is a pointer from outside the innermost loop
+//! plus a position inside it.
+
+mod body;
+mod collapse;
+mod nest;
+mod siblings;
+mod work;
+
+use tenon_ir::build::Builder;
+use tenon_ir::{Diagnostic, Func, Op, OpId};
+
+use crate::bufferize::Frames;
+use crate::levels::is_ready_for_backend;
+use crate::{Pass, remove_dead_code};
+use body::Translator;
+pub(crate) use body::advance;
+pub(crate) use nest::{for_loop, in_blocks};
+
+pub(crate) fn pass() -> Pass {
+    Pass::on_functions(
+        "lower-to-loops",
+        "Turns kernels on buffers into loops",
+        |func, _| lower(func),
+    )
+}
+
+fn lower(func: &mut Func) -> Result<(), Diagnostic> {
+    if !is_ready_for_backend(func)? {
+        return Ok(());
+    }
+    let kernels: Vec<_> = func
+        .walk(func.body())
+        .into_iter()
+        .filter(|&id| is_outermost_kernel(func, id))
+        .collect();
+    let on_tensors = |&&id: &&OpId| {
+        func.inputs(id).iter().any(|&input| {
+            func.ty(input)
+                .as_tensor()
+                .is_some_and(|ty| ty.rank() > Some(0))
+        })
+    };
+    if let Some(&id) = kernels.iter().find(on_tensors) {
+        return Err(Diagnostic::new(
+            func.loc(id),
+            format!("{} must be bufferized first", func.op(id).name()),
+        ));
+    }
+    let frames = Frames::of(func);
+    let source = func.clone();
+    let b = Builder::new(std::mem::replace(func, source.empty_like()), None);
+    let mut replaced = Vec::new();
+    for id in kernels {
+        let translator = Translator::new(&b, &source, frames.end(source.body()), id);
+        let results = b.before(id, || b.at(source.loc(id), || translator.kernel(id)));
+        replaced.push((
+            id,
+            results.map_err(|error| error.into_diagnostic(source.loc(id)))?,
+        ));
+    }
+    *func = b.finish();
+    // Backwards, since a result may stand for that of an earlier kernel.
+    replaced
+        .into_iter()
+        .rev()
+        .for_each(|(id, results)| func.replace_op(id, &results));
+    remove_dead_code(func);
+    siblings::merge_reductions(func, func.body());
+    Ok(())
+}
+
+fn is_outermost_kernel(func: &Func, id: OpId) -> bool {
+    let has_element_epilogue = || {
+        func.regions(id)
+            .iter()
+            .any(|&region| func.args(region).len() < 4)
+    };
+    let is_kernel = match func.op(id) {
+        Op::Fused { .. } | Op::Fold { .. } | Op::Read => true,
+        Op::MatMulInto | Op::ConvInto { .. } => has_element_epilogue(),
+        _ => false,
+    };
+    is_kernel
+        && func
+            .parent_op(func.parent_region(id))
+            .is_none_or(|parent| func.op(parent).dialect() == "core")
+}
