@@ -93,10 +93,7 @@ enum Class {
 impl ElementType {
     /// The type with this spelling in IR text.
     pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|element| element.name() == name)
+        Self::ALL.iter().copied().find(|element| element.name() == name)
     }
 
     /// The bytes that one element takes in memory.

@@ -9,9 +9,7 @@ pub fn format_message(template: &str, values: impl IntoIterator<Item = impl Disp
     let mut characters = template.chars().peekable();
     while let Some(character) = characters.next() {
         if character == '{' && characters.next_if_eq(&'}').is_some() {
-            message += &values
-                .next()
-                .map_or("{}".to_owned(), |value| value.to_string());
+            message += &values.next().map_or("{}".to_owned(), |value| value.to_string());
             continue;
         }
         if matches!(character, '{' | '}') {
@@ -30,9 +28,6 @@ mod tests {
     #[test]
     fn fills_holes_and_keeps_escaped_braces() {
         let values = [Number::Int(-3), Number::Float(0.5)];
-        assert_eq!(
-            format_message("{{}} {} in {{{}}} {}", values),
-            "{} -3 in {0.5} {}"
-        );
+        assert_eq!(format_message("{{}} {} in {{{}}} {}", values), "{} -3 in {0.5} {}");
     }
 }

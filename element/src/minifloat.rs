@@ -38,12 +38,7 @@ impl Minifloat {
             ElementType::F8E8M0 => (8, 0, 127, Specials::ExponentOnly),
             _ => return None,
         };
-        Some(Self {
-            exponent_bits,
-            mantissa_bits,
-            bias,
-            specials,
-        })
+        Some(Self { exponent_bits, mantissa_bits, bias, specials })
     }
 
     fn sign_bit(self) -> u64 {
@@ -72,19 +67,11 @@ impl Minifloat {
             }
             _ => (1.0 + fraction) * power_of_two(exponent - self.bias),
         };
-        if bits & self.sign_bit() == 0 {
-            value
-        } else {
-            -value
-        }
+        if bits & self.sign_bit() == 0 { value } else { -value }
     }
 
     pub(crate) fn encode(self, value: f64) -> u64 {
-        let sign = if value.is_sign_negative() {
-            self.sign_bit()
-        } else {
-            0
-        };
+        let sign = if value.is_sign_negative() { self.sign_bit() } else { 0 };
         let magnitude = self.round(value.abs());
         let overflows = magnitude > self.largest_finite();
         match self.specials {
@@ -128,9 +115,8 @@ mod tests {
 
     #[test]
     fn every_pattern_survives_a_round_trip() {
-        for (element, format) in ElementType::ALL
-            .iter()
-            .filter_map(|&e| Some((e, Minifloat::of(e)?)))
+        for (element, format) in
+            ElementType::ALL.iter().filter_map(|&e| Some((e, Minifloat::of(e)?)))
         {
             for bits in 0..1 << element.bits() {
                 let value = format.decode(bits);
@@ -146,9 +132,7 @@ mod tests {
     #[test]
     fn values_round_to_even_and_overflow_by_format() {
         let cast = |element, value| {
-            Minifloat::of(element)
-                .map(|format| format.decode(format.encode(value)))
-                .unwrap()
+            Minifloat::of(element).map(|format| format.decode(format.encode(value))).unwrap()
         };
         assert_eq!(cast(F16, 2049.0), 2048.0);
         assert_eq!(cast(F16, 2051.0), 2052.0);

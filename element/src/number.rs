@@ -120,10 +120,7 @@ mod tests {
         assert_eq!(I8.convert(Number::Int(200)), Number::Int(-56));
         assert_eq!(I4.convert(Number::Int(9)), Number::Int(-7));
         assert_eq!(U8.convert(Number::Float(-3.5)), Number::Int(0));
-        assert_eq!(
-            I32.convert(Number::Float(1e30)),
-            Number::Int(i32::MAX.into())
-        );
+        assert_eq!(I32.convert(Number::Float(1e30)), Number::Int(i32::MAX.into()));
         assert_eq!(I64.convert(Number::Float(f64::NAN)), Number::Int(0));
         assert_eq!(Bool.convert(Number::Float(f64::NAN)), Number::Int(1));
         assert_eq!(Bool.convert(Number::Float(-0.0)), Number::Int(0));

@@ -1,7 +1,7 @@
 // Counts for ever if `go` is true.
 func.func @main(%go: tensor<i1>) -> tensor<i64> attributes {inputs = ["go"], outputs = ["count"]} {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %zero = core.constant dense<0> : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
   %count = core.while %zero : tensor<i64> (%seen: tensor<i64>) {
     core.yield %go
   } (%seen: tensor<i64>) {

@@ -27,9 +27,8 @@ static SCRATCH: LazyLock<TempDir> = LazyLock::new(|| {
         let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("../frontends/tf/tests/cases");
         let copy = scratch.path().join(case).join("variables");
         fs::create_dir_all(&copy).unwrap();
-        for file in fs::read_dir(cases.join(case).join("model/variables"))
-            .unwrap()
-            .map(Result::unwrap)
+        for file in
+            fs::read_dir(cases.join(case).join("model/variables")).unwrap().map(Result::unwrap)
         {
             fs::copy(file.path(), copy.join(file.file_name())).unwrap();
         }
@@ -87,9 +86,7 @@ fn lower(mut module: Module) -> Outcome {
     verify(&module).expect("what was read is valid");
     let printed = module.to_string();
     assert_eq!(
-        text::parse("printed.mlir", &printed)
-            .expect("printed text parses")
-            .to_string(),
+        text::parse("printed.mlir", &printed).expect("printed text parses").to_string(),
         printed
     );
     if let Some(unsupported) = tenon_tf::unsupported(&module).pop() {
@@ -97,11 +94,7 @@ fn lower(mut module: Module) -> Outcome {
     }
     tenon_passes::legalize(
         &mut module,
-        &[
-            &tenon_onnx::DIALECT,
-            &tenon_stablehlo::DIALECT,
-            &tenon_tf::DIALECT,
-        ],
+        &[&tenon_onnx::DIALECT, &tenon_stablehlo::DIALECT, &tenon_tf::DIALECT],
     )?;
     verify(&module).expect("what was lowered is valid");
     Ok(())

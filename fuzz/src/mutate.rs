@@ -5,24 +5,8 @@ use std::ops::Range;
 use fastrand::Rng;
 use prost::encoding::{decode_varint, encode_varint};
 
-const ODD_NUMBERS: [i64; 16] = [
-    0,
-    1,
-    2,
-    3,
-    4,
-    7,
-    9,
-    10,
-    33,
-    -1,
-    -2,
-    1 << 31,
-    1 << 56,
-    1 << 62,
-    i64::MAX,
-    i64::MIN,
-];
+const ODD_NUMBERS: [i64; 16] =
+    [0, 1, 2, 3, 4, 7, 9, 10, 33, -1, -2, 1 << 31, 1 << 56, 1 << 62, i64::MAX, i64::MIN];
 
 /// The wire types that models use.
 const VARINT: u64 = 0;
@@ -35,12 +19,7 @@ pub type Change = fn(&[u8], &mut Rng) -> Option<Vec<u8>>;
 /// Replaces a number of a text by an odd one, or a word by another that follows the same
 /// punctuation.
 pub fn text(data: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
-    let kind = |byte: &u8| {
-        (
-            byte.is_ascii_digit(),
-            byte.is_ascii_alphabetic() || *byte == b'_',
-        )
-    };
+    let kind = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_alphabetic() || *byte == b'_');
     let mut tokens: Vec<_> = data.chunk_by(|a, b| kind(a) == kind(b)).collect();
     let at = rng.choice(Vec::from_iter(
         (0..tokens.len()).filter(|&at| tokens[at][0].is_ascii_alphanumeric()),
@@ -49,9 +28,8 @@ pub fn text(data: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
     let before = |at: usize| tokens[at.saturating_sub(1)];
     let peers = (0..tokens.len())
         .filter(|&other| before(other) == before(at) && tokens[other] != tokens[at]);
-    let peer = rng
-        .choice(Vec::from_iter(peers))
-        .filter(|_| !tokens[at][0].is_ascii_digit() || rng.bool());
+    let peer =
+        rng.choice(Vec::from_iter(peers)).filter(|_| !tokens[at][0].is_ascii_digit() || rng.bool());
     tokens[at] = peer.map_or(number.as_bytes(), |peer| tokens[peer]);
     Some(tokens.concat())
 }
@@ -60,12 +38,7 @@ pub fn text(data: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
 pub fn bytecode(data: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
     let mut changed = data.to_vec();
     let byte = rng.choice(&mut changed)?;
-    let choices = [
-        rng.u8(..8) << 1 | 1,
-        byte.wrapping_add(2),
-        byte.wrapping_sub(2),
-        rng.u8(..),
-    ];
+    let choices = [rng.u8(..8) << 1 | 1, byte.wrapping_add(2), byte.wrapping_sub(2), rng.u8(..)];
     *byte = rng.choice(choices)?;
     Some(changed)
 }
@@ -86,17 +59,12 @@ pub fn protobuf(data: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
             .for_each(|&n| encode_varint(n, &mut new)),
         (_, DELIMITED) => {
             let content = protobuf(content, rng).unwrap_or_else(|| leaf(content, rng));
-            [field.tag, content.len() as u64]
-                .iter()
-                .for_each(|&n| encode_varint(n, &mut new));
+            [field.tag, content.len() as u64].iter().for_each(|&n| encode_varint(n, &mut new));
             new.extend(content);
         }
         _ => {
-            new = [
-                &whole[..whole.len() - 4],
-                &(rng.choice(ODD_NUMBERS)? as f32).to_le_bytes(),
-            ]
-            .concat()
+            new = [&whole[..whole.len() - 4], &(rng.choice(ODD_NUMBERS)? as f32).to_le_bytes()]
+                .concat()
         }
     }
     Some([&data[..field.whole.start], &new, &data[field.whole.end..]].concat())
@@ -112,12 +80,7 @@ fn leaf(data: &[u8], rng: &mut Rng) -> Vec<u8> {
         new.clear();
         encode_varint(number as u64, &mut new);
     }
-    [
-        &data[..at],
-        &new,
-        data.get(at + width..).unwrap_or_default(),
-    ]
-    .concat()
+    [&data[..at], &new, data.get(at + width..).unwrap_or_default()].concat()
 }
 
 struct Field {
@@ -140,11 +103,7 @@ fn fields(data: &[u8]) -> Option<Vec<Field>> {
         };
         rest = rest.get(size..)?;
         let end = data.len() - rest.len();
-        all.push(Field {
-            tag,
-            whole: start..end,
-            content: end - size..end,
-        });
+        all.push(Field { tag, whole: start..end, content: end - size..end });
     }
     Some(all)
 }
@@ -160,9 +119,7 @@ pub fn apply(
     seed: u32,
 ) -> usize {
     let rng = &mut Rng::with_seed(seed.into());
-    let changed = changes
-        .iter()
-        .find_map(|change| change(&buffer[..size], rng));
+    let changed = changes.iter().find_map(|change| change(&buffer[..size], rng));
     match changed.filter(|changed| changed.len() <= max_size && rng.u8(..5) > 0) {
         Some(changed) => {
             buffer[..changed.len()].copy_from_slice(&changed);

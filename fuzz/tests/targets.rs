@@ -15,9 +15,7 @@ fn survives(target: fn(&[u8]) -> Outcome, change: mutate::Change, path: &str) {
     let data = read(path);
     let rng = &mut Rng::with_seed(0);
     target(&data).unwrap();
-    let changed = (0..40)
-        .map(|_| change(&data, rng).unwrap())
-        .filter(|changed| *changed != data);
+    let changed = (0..40).map(|_| change(&data, rng).unwrap()).filter(|changed| *changed != data);
     let (accepted, refused): (Vec<_>, Vec<_>) =
         changed.partition(|changed| target(changed).is_ok());
     assert!(
@@ -30,34 +28,16 @@ fn survives(target: fn(&[u8]) -> Outcome, change: mutate::Change, path: &str) {
 
 #[test]
 fn some_changed_models_are_lowered_and_some_refused() {
-    survives(
-        graph_def,
-        mutate::protobuf,
-        "frontends/tf/tests/cases/first_versions/model.pb",
-    );
+    survives(graph_def, mutate::protobuf, "frontends/tf/tests/cases/first_versions/model.pb");
     survives(ir_text, mutate::text, "embed/testdata/lookup.mlir");
-    survives(
-        onnx,
-        mutate::protobuf,
-        "frontends/onnx/tests/cases/loops/model.onnx",
-    );
-    survives(
-        vhlo,
-        mutate::bytecode,
-        "frontends/stablehlo/tests/cases/products/model.mlirbc",
-    );
+    survives(onnx, mutate::protobuf, "frontends/onnx/tests/cases/loops/model.onnx");
+    survives(vhlo, mutate::bytecode, "frontends/stablehlo/tests/cases/products/model.mlirbc");
 }
 
 #[test]
 fn saved_models_find_their_checkpoints() {
-    graph_def(&read(
-        "frontends/tf/tests/cases/saved_objects/model/saved_model.pb",
-    ))
-    .unwrap();
-    graph_def(&read(
-        "frontends/tf/tests/cases/saved_session/model/saved_model.pbtxt",
-    ))
-    .unwrap();
+    graph_def(&read("frontends/tf/tests/cases/saved_objects/model/saved_model.pb")).unwrap();
+    graph_def(&read("frontends/tf/tests/cases/saved_session/model/saved_model.pbtxt")).unwrap();
     let index = read("frontends/tf/tests/cases/saved_session/model/variables/variables.index");
     checkpoint(&[b"w\n3 5 -:1,3\n", &index[..]].concat()).unwrap();
 }

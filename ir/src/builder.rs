@@ -1,8 +1,8 @@
 //! Builds `core` ops, with their types, their guards and their extents.
 //!
-//! Every op goes through its rule in [`rules`], which checks it, folds it if it is an identity, and
-//! emits a `core.check` for each precondition that it cannot prove. So what a builder makes is safe
-//! to compile unchecked.
+//! Every op goes through the rule of its definition, which checks it, folds it if it is an
+//! identity, and emits a `core.check` for each precondition that it cannot prove. So what a builder
+//! makes is safe to compile unchecked.
 //!
 //! Every extent of every ranked value is a scalar SSA value, and equal scalars are one value. Shape
 //! arithmetic therefore becomes scalar code, and two extents are known to be equal exactly when
@@ -36,7 +36,6 @@ mod precision;
 #[cfg(test)]
 mod properties;
 mod range;
-mod rules;
 mod scalars;
 mod scope;
 mod symbolic;
@@ -51,13 +50,14 @@ pub use constants::{Evaluator, FOR_ONE_SHAPE};
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use poly::Poly;
+pub(crate) use range::Range;
 #[doc(hidden)]
 pub use scope::{Hoisting, Mark};
 pub use val::Val;
 
 use crate::limits::MAX_OPS;
+use crate::ops::{Draft, Outcome, Typing};
 use crate::{ElementType, Func, Loc, NewOp, Op, OpId, Region, Type, Value};
-use rules::Outcome;
 
 /// Appends ops to a function.
 pub struct Builder {
@@ -146,20 +146,15 @@ impl Builder {
     /// The first error of the expressions built so far.
     #[inline]
     pub fn status(&self) -> Result<()> {
-        self.error
-            .borrow()
-            .as_ref()
-            .map_or(Ok(()), |error| Err(error.clone()))
+        self.error.borrow().as_ref().map_or(Ok(()), |error| Err(error.clone()))
     }
 
     /// Makes an expression of a computation that can fail.
     pub fn expression<'b>(&'b self, build: impl FnOnce() -> Result<Val<'b>>) -> Val<'b> {
-        self.status()
-            .and_then(|()| build())
-            .unwrap_or_else(|error| {
-                self.error.borrow_mut().get_or_insert(error);
-                self.val(self.placeholder)
-            })
+        self.status().and_then(|()| build()).unwrap_or_else(|error| {
+            self.error.borrow_mut().get_or_insert(error);
+            self.val(self.placeholder)
+        })
     }
 
     /// Takes the kept error, which comes before any that `result` holds.
@@ -171,11 +166,19 @@ impl Builder {
     pub fn op<'b>(&'b self, op: Op, operands: &[Val<'b>]) -> Val<'b> {
         self.expression(|| {
             self.check_growth()?;
-            let mut operands: Vec<_> = operands.iter().map(|operand| operand.resolved()).collect();
-            let outcome = rules::apply(self, &op, &mut operands)?;
+            let Typing::Rule(rule) = op.definition().typing else {
+                return Err(Error::invalid(format!("{} is not built by a rule", op.name())));
+            };
+            let mut draft = Draft {
+                builder: self,
+                op: &op,
+                operands: operands.iter().map(|operand| operand.resolved()).collect(),
+            };
+            let outcome = rule(&mut draft)?;
+            let operands = draft.operands;
             self.status()?;
             match outcome {
-                Outcome::Same(value) => Ok(value),
+                Outcome::Folded(value) => Ok(value),
                 Outcome::Tensor(element, extents) => {
                     self.tensor_op(op, &operands, element, &extents)
                 }
@@ -211,10 +214,7 @@ impl Builder {
 
     /// Appends an op as it is given, with no rule applied.
     pub fn emit(&self, op: Op, operands: &[Val], types: Vec<Type>, regions: &[Region]) -> OpId {
-        let new = self
-            .new_op(op, operands)
-            .results(types)
-            .regions(regions.iter().copied());
+        let new = self.new_op(op, operands).results(types).regions(regions.iter().copied());
         let point = self.point();
         self.func_mut().insert(point, new)
     }

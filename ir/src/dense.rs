@@ -89,12 +89,7 @@ impl Dense {
             derivation,
             folds: WeakSet::default(),
         };
-        Self {
-            element,
-            shape,
-            bytes: bytes.into(),
-            contents: contents.into(),
-        }
+        Self { element, shape, bytes: bytes.into(), contents: contents.into() }
     }
 
     /// A tensor of any shape whose elements are all `value`, cast to `element`.
@@ -107,18 +102,12 @@ impl Dense {
         let one = bits.to_le_bytes()[..element.size()].to_vec();
         match checked_count(element, shape)? {
             0 => Self::new(element, shape, Bytes::new()),
-            _ => Ok(Self {
-                shape: shape.into(),
-                ..Self::new(element, &[], one)?
-            }),
+            _ => Ok(Self { shape: shape.into(), ..Self::new(element, &[], one)? }),
         }
     }
 
     pub fn scalar(element: ElementType, value: impl Into<Number>) -> Self {
-        Self {
-            shape: SmallVec::new(),
-            ..Self::vector(element, [value])
-        }
+        Self { shape: SmallVec::new(), ..Self::vector(element, [value]) }
     }
 
     /// A tensor of rank 1 holding `values`, cast to `element`.
@@ -137,15 +126,9 @@ impl Dense {
     /// The same elements under another shape of the same size.
     pub fn reshaped(&self, shape: &[i64]) -> Result<Self, String> {
         if checked_count(self.element, shape)? != self.len() {
-            return Err(format!(
-                "{} elements do not fill shape {shape:?}",
-                self.len()
-            ));
+            return Err(format!("{} elements do not fill shape {shape:?}", self.len()));
         }
-        Ok(Self {
-            shape: shape.into(),
-            ..self.clone()
-        })
+        Ok(Self { shape: shape.into(), ..self.clone() })
     }
 
     pub fn element(&self) -> ElementType {
@@ -176,8 +159,7 @@ impl Dense {
 
     /// The stored elements: all of them, or the one of a splat.
     pub fn bytes(&self) -> &Bytes {
-        self.try_bytes()
-            .expect("there is memory to fold a constant again")
+        self.try_bytes().expect("there is memory to fold a constant again")
     }
 
     /// As [`Self::bytes`], which may have to compute a folded constant again: `None` if there is no
@@ -212,8 +194,7 @@ impl Dense {
 
     /// The bit pattern of the element at a row-major position.
     pub fn bits(&self, index: usize) -> u64 {
-        self.element
-            .read_bits(self.bytes(), if self.is_splat() { 0 } else { index })
+        self.element.read_bits(self.bytes(), if self.is_splat() { 0 } else { index })
     }
 
     pub fn get(&self, index: usize) -> Number {
@@ -231,10 +212,7 @@ impl Dense {
             let first = elements.next()?;
             elements.all(|other| other == first).then(|| self.bits(0))
         };
-        self.contents
-            .uniform
-            .get_or_init(|| Box::new(find()))
-            .map(|bits| self.element.decode(bits))
+        self.contents.uniform.get_or_init(|| Box::new(find())).map(|bits| self.element.decode(bits))
     }
 }
 
@@ -248,10 +226,7 @@ fn with_room_for(len: usize) -> Result<Vec<u8>, String> {
 
 fn checked_count(element: ElementType, shape: &[i64]) -> Result<usize, String> {
     if shape.len() > MAX_RANK {
-        return Err(format!(
-            "rank {} is above the limit of {MAX_RANK}",
-            shape.len()
-        ));
+        return Err(format!("rank {} is above the limit of {MAX_RANK}", shape.len()));
     }
     if shape.iter().any(|&extent| extent < 0) {
         return Err(format!("shape {shape:?} has a negative extent"));

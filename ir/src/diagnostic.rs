@@ -42,11 +42,7 @@ impl Loc {
 
     /// File, line and column.
     pub fn position(&self) -> Option<(&str, u32, u32)> {
-        self.0
-            .as_ref()?
-            .position
-            .as_ref()
-            .map(|(file, line, column)| (&**file, *line, *column))
+        self.0.as_ref()?.position.as_ref().map(|(file, line, column)| (&**file, *line, *column))
     }
 
     /// Puts the node and its op before a message, as in `node "fc1" (onnx.Gemm): ...`.
@@ -75,10 +71,7 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn new(loc: &Loc, message: impl Into<String>) -> Self {
-        Self {
-            loc: loc.clone(),
-            message: message.into(),
-        }
+        Self { loc: loc.clone(), message: message.into() }
     }
 
     pub fn loc(&self) -> &Loc {

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 pub use copy::ValueMap;
 pub use edit::{NewOp, Point};
 
-use crate::{Attrs, Dense, Loc, Op, Type};
+use crate::{Attrs, Dense, Level, Loc, Op, Type};
 
 /// An op of a [`Func`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -81,6 +81,7 @@ struct RegionData {
 pub struct Func {
     name: Arc<str>,
     public: bool,
+    level: Level,
     attrs: Attrs,
     loc: Loc,
     result_types: Vec<Type>,
@@ -91,12 +92,13 @@ pub struct Func {
 }
 
 impl Func {
-    /// A public function with no arguments, ops or results.
+    /// A public function of the source level, with no arguments, ops or results.
     pub fn new(name: impl Into<Arc<str>>) -> Self {
         let mut regions = PrimaryMap::new();
         Self {
             name: name.into(),
             public: true,
+            level: Level::Source,
             attrs: Attrs::new(),
             loc: Loc::default(),
             result_types: Vec::new(),
@@ -114,6 +116,11 @@ impl Func {
     /// Whether code outside the module may call it.
     pub fn is_public(&self) -> bool {
         self.public
+    }
+
+    /// How far it has been lowered.
+    pub fn level(&self) -> Level {
+        self.level
     }
 
     pub fn attrs(&self) -> &Attrs {
@@ -216,15 +223,11 @@ impl Func {
     /// The value of a constant integer or boolean scalar.
     #[inline]
     pub fn constant_int(&self, value: Value) -> Option<i64> {
-        let scalar = self
-            .constant(value)
-            .filter(|dense| dense.shape().is_empty())?;
+        let scalar = self.constant(value).filter(|dense| dense.shape().is_empty())?;
         match scalar.element() {
-            crate::ElementType::I64 => scalar
-                .bytes()
-                .first_chunk()
-                .copied()
-                .map(i64::from_le_bytes),
+            crate::ElementType::I64 => {
+                scalar.bytes().first_chunk().copied().map(i64::from_le_bytes)
+            }
             _ => scalar.get(0).to_i64(),
         }
     }
@@ -277,10 +280,7 @@ impl Func {
             order.push(id);
             pending.extend(self.next_op(id));
             pending.extend(
-                self.regions(id)
-                    .iter()
-                    .rev()
-                    .filter_map(|&nested| self.regions[nested].first),
+                self.regions(id).iter().rev().filter_map(|&nested| self.regions[nested].first),
             );
         }
         order
@@ -301,24 +301,14 @@ impl Func {
 
     /// The values from outside that a region reads, each once, in order of first use.
     pub fn captures(&self, region: Region) -> Vec<Value> {
-        let operands = self
-            .walk(region)
-            .into_iter()
-            .flat_map(|id| self.operands(id))
-            .copied();
+        let operands = self.walk(region).into_iter().flat_map(|id| self.operands(id)).copied();
         let outside = operands.filter(|&value| !self.is_defined_within(region, value));
-        outside
-            .collect::<indexmap::IndexSet<_, rustc_hash::FxBuildHasher>>()
-            .into_iter()
-            .collect()
+        outside.collect::<indexmap::IndexSet<_, rustc_hash::FxBuildHasher>>().into_iter().collect()
     }
 
     /// Everything that an op reads: its operands, then what its regions capture.
     pub fn inputs(&self, id: OpId) -> SmallVec<[Value; 4]> {
-        let captured = self
-            .regions(id)
-            .iter()
-            .flat_map(|&region| self.captures(region));
+        let captured = self.regions(id).iter().flat_map(|&region| self.captures(region));
         self.operands(id).iter().copied().chain(captured).collect()
     }
 
@@ -326,30 +316,21 @@ impl Func {
     pub fn callees(&self) -> Vec<Arc<str>> {
         let referred = |id| match self.op(id) {
             Op::Call { callee } => vec![callee.clone()],
-            Op::Source { attrs, .. } => attrs
-                .values()
-                .flat_map(|attr| attr.symbols())
-                .cloned()
-                .collect(),
+            Op::Source { attrs, .. } => {
+                attrs.values().flat_map(|attr| attr.symbols()).cloned().collect()
+            }
             Op::Dispatch { body, .. } => body.callees(),
             _ => Vec::new(),
         };
-        self.walk(self.body)
-            .into_iter()
-            .flat_map(referred)
-            .collect()
+        self.walk(self.body).into_iter().flat_map(referred).collect()
     }
 
     #[inline]
     fn data(&self, id: OpId) -> &OpData {
-        self.ops[id]
-            .as_ref()
-            .expect("the handle of an erased op was used")
+        self.ops[id].as_ref().expect("the handle of an erased op was used")
     }
 
     fn data_mut(&mut self, id: OpId) -> &mut OpData {
-        self.ops[id]
-            .as_mut()
-            .expect("the handle of an erased op was used")
+        self.ops[id].as_mut().expect("the handle of an erased op was used")
     }
 }

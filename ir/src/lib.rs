@@ -1,20 +1,21 @@
 //! Tenon's SSA IR, which passes read and edit. What these pages leave out is internal to Tenon.
 //!
 //! A [`Module`] holds functions. Each [`Func`] is an arena of ops, values and single-block regions
-//! behind typed handles, so that a function can be rebuilt, compiled or dropped on its own. [`Op`]
-//! lists every op and its meaning.
+//! behind typed handles, so that a function can be rebuilt, compiled or dropped on its own. [`ops`]
+//! defines every op.
 
 mod attr;
 mod builder;
 mod dense;
 mod diagnostic;
 mod func;
+mod level;
 pub mod limits;
 #[doc(hidden)]
 pub mod lower;
 mod module;
 mod numerics;
-mod op;
+pub mod ops;
 #[doc(hidden)]
 pub mod rebuild;
 pub mod text;
@@ -33,11 +34,12 @@ pub use attr::{Attr, Attrs};
 pub use dense::Dense;
 pub use diagnostic::{Diagnostic, Loc};
 pub use func::{Func, NewOp, OpId, Point, Region, Use, Value, ValueMap};
+pub use level::Level;
 pub use module::Module;
 pub use numerics::Numerics;
 #[doc(hidden)]
-pub use op::INDEX_OUT_OF_RANGE;
-pub use op::{Axes, DispatchKey, Elementwise, Flow, Isolated, Op};
+pub use ops::core::indexing::INDEX_OUT_OF_RANGE;
+pub use ops::{Axes, DispatchKey, Elementwise, Flow, Isolated, Op};
 #[doc(hidden)]
 pub use tenon_element::format_message;
 pub use tenon_element::{ElementType, Number};

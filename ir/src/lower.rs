@@ -60,28 +60,19 @@ impl Lowering {
 
     /// The row holds from this version of the dialect until a later row of the same name.
     pub fn since(self, version: i64) -> Self {
-        Self {
-            since: version,
-            ..self
-        }
+        Self { since: version, ..self }
     }
 
     /// Operands of narrow float types arrive as `f32`, and `f32` results are rounded back once, to
     /// the type of the first float operand.
     pub fn in_compute_type(self) -> Self {
-        Self {
-            in_compute_type: true,
-            ..self
-        }
+        Self { in_compute_type: true, ..self }
     }
 
     /// The op is a cast, at which narrow floats are rounded even where they may otherwise stay
     /// `f32`.
     pub fn conversion(self) -> Self {
-        Self {
-            is_conversion: true,
-            ..self
-        }
+        Self { is_conversion: true, ..self }
     }
 
     pub fn name(&self) -> &'static str {
@@ -115,11 +106,7 @@ impl Lowering {
     }
 
     fn rounded_results<'b>(&self, mut node: Node<'b>) -> Result<Vec<Val<'b>>> {
-        let narrow = if self.in_compute_type {
-            node.promote_operands()?
-        } else {
-            None
-        };
+        let narrow = if self.in_compute_type { node.promote_operands()? } else { None };
         let mut results = (self.lower)(&node)?;
         crate::ensure!(
             results.len() >= node.result_count(),
@@ -156,13 +143,8 @@ impl Dialect {
         for lowering in lowerings {
             rows.entry(lowering.name).or_default().push(lowering);
         }
-        rows.values_mut()
-            .for_each(|versions| versions.sort_by_key(|lowering| lowering.since));
-        Self {
-            name,
-            version_attr,
-            rows,
-        }
+        rows.values_mut().for_each(|versions| versions.sort_by_key(|lowering| lowering.since));
+        Self { name, version_attr, rows }
     }
 
     /// Under default numerics, `f16` and `bf16` results may stay `f32` for the next op. This is for
@@ -188,9 +170,7 @@ impl Dialect {
 
     /// The row for a full op name, such as `onnx.Add`.
     pub fn lowering(&self, op: &str, version: i64) -> Option<&Lowering> {
-        let versions = self
-            .rows
-            .get(op.strip_prefix(self.name)?.strip_prefix('.')?)?;
+        let versions = self.rows.get(op.strip_prefix(self.name)?.strip_prefix('.')?)?;
         versions.iter().rfind(|lowering| lowering.since <= version)
     }
 

@@ -47,8 +47,7 @@ impl Module {
         if numerics == Numerics::Default {
             self.attrs.remove(Self::NUMERICS);
         } else {
-            self.attrs
-                .insert(Self::NUMERICS.into(), Attr::String(numerics.name().into()));
+            self.attrs.insert(Self::NUMERICS.into(), Attr::String(numerics.name().into()));
         }
     }
 
@@ -75,11 +74,8 @@ impl Module {
 
     /// Drops the private functions that no public one can reach.
     pub fn drop_unreachable(&mut self) {
-        let mut pending: Vec<_> = self
-            .funcs()
-            .filter(|func| func.is_public())
-            .map(|func| func.name().clone())
-            .collect();
+        let mut pending: Vec<_> =
+            self.funcs().filter(|func| func.is_public()).map(|func| func.name().clone()).collect();
         let mut reached = FxHashSet::default();
         while let Some(name) = pending.pop() {
             if let Some(func) = self.func(&name).filter(|_| reached.insert(name.clone())) {

@@ -36,9 +36,8 @@ impl FromStr for Numerics {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let found = [Self::Default, Self::Strict]
-            .into_iter()
-            .find(|numerics| numerics.name() == name);
+        let found =
+            [Self::Default, Self::Strict].into_iter().find(|numerics| numerics.name() == name);
         found.ok_or_else(|| "numerics must be \"default\" or \"strict\"".into())
     }
 }

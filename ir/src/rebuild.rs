@@ -14,10 +14,7 @@ pub struct Frame<'s> {
 
 impl<'s> Frame<'s> {
     pub fn new(func: &'s Func) -> Self {
-        Self {
-            func,
-            values: RefCell::default(),
-        }
+        Self { func, values: RefCell::default() }
     }
 
     pub fn func(&self) -> &'s Func {
@@ -36,22 +33,15 @@ impl<'s> Frame<'s> {
             new.len(),
             old.len()
         );
-        self.values
-            .borrow_mut()
-            .extend(old.iter().copied().zip(new.iter().copied()));
+        self.values.borrow_mut().extend(old.iter().copied().zip(new.iter().copied()));
         Ok(())
     }
 
     /// Copies an op as it is, with its declared types.
     pub fn copy(&self, b: &Builder, id: OpId) -> Vec<Value> {
         let point = b.point();
-        let copy = b
-            .func_mut()
-            .copy_op(point, self.func, id, &mut self.values.borrow_mut());
-        b.results(copy)
-            .into_iter()
-            .map(|result| b.adopt(result.value()).value())
-            .collect()
+        let copy = b.func_mut().copy_op(point, self.func, id, &mut self.values.borrow_mut());
+        b.results(copy).into_iter().map(|result| b.adopt(result.value()).value()).collect()
     }
 }
 
@@ -64,9 +54,7 @@ pub trait Walker {
 
     /// Rebuilds a function's ops in place, on these arguments, and gives what it returns.
     fn call(&self, callee: &str, _args: &[Value]) -> Result<Vec<Value>> {
-        Err(Error::unsupported(format!(
-            "@{callee} cannot be called here"
-        )))
+        Err(Error::unsupported(format!("@{callee} cannot be called here")))
     }
 }
 
@@ -84,11 +72,9 @@ pub fn replay(walker: &dyn Walker, frame: &Frame, id: OpId) -> Result<Vec<Value>
         (Op::Switch, &[index]) => {
             b.switch(index, regions.len(), |position| region(position, &[]))?
         }
-        (Op::While, initial) => b.while_loop(
-            initial,
-            |args| Ok(region(0, args)?[0]),
-            |args| region(1, args),
-        )?,
+        (Op::While, initial) => {
+            b.while_loop(initial, |args| Ok(region(0, args)?[0]), |args| region(1, args))?
+        }
         (Op::Check { message }, [condition, shown @ ..]) => {
             b.check(*condition, message, shown).map(|()| vec![])?
         }

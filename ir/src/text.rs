@@ -36,7 +36,11 @@ pub fn decode(bytes: &[u8]) -> Result<&str, String> {
 }
 
 /// The module attribute that holds the version of the format, and the version that is written.
-const FORMAT: (&str, i64) = ("tenon.format", 1);
+/// Version 2 adds shorter spellings to version 1, and takes none away.
+const FORMAT: (&str, i64) = ("tenon.format", 2);
+
+/// The function attribute that states a level below `core`. Where it is absent, the ops tell.
+const LEVEL: &str = "tenon.level";
 
 /// Stand-ins for `func.call` and `func.return` in the generic form, wherever MLIR would refuse
 /// those: it wants their types to equal the signature, and knows of no function inside or around an

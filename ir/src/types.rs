@@ -27,9 +27,7 @@ impl Dim {
     }
 
     fn may_equal(self, other: Self) -> bool {
-        self.as_static()
-            .zip(other.as_static())
-            .is_none_or(|(a, b)| a == b)
+        self.as_static().zip(other.as_static()).is_none_or(|(a, b)| a == b)
     }
 }
 
@@ -42,17 +40,11 @@ pub struct TensorType {
 
 impl TensorType {
     pub fn ranked(element: ElementType, dims: impl IntoIterator<Item = Dim>) -> Self {
-        Self {
-            element,
-            dims: Some(dims.into_iter().collect()),
-        }
+        Self { element, dims: Some(dims.into_iter().collect()) }
     }
 
     pub fn unranked(element: ElementType) -> Self {
-        Self {
-            element,
-            dims: None,
-        }
+        Self { element, dims: None }
     }
 
     pub fn fixed(element: ElementType, shape: &[i64]) -> Self {
@@ -97,20 +89,11 @@ impl TensorType {
 
     /// What holds for both; `None` if their element types differ.
     pub fn join(&self, other: &Self) -> Option<Self> {
-        let dims = self
-            .dims()
-            .zip(other.dims())
-            .filter(|(a, b)| a.len() == b.len());
+        let dims = self.dims().zip(other.dims()).filter(|(a, b)| a.len() == b.len());
         let dims = dims.map(|(a, b)| {
-            a.iter()
-                .zip(b)
-                .map(|(&a, &b)| if a == b { a } else { Dim::Dynamic })
-                .collect()
+            a.iter().zip(b).map(|(&a, &b)| if a == b { a } else { Dim::Dynamic }).collect()
         });
-        (self.element == other.element).then_some(Self {
-            element: self.element,
-            dims,
-        })
+        (self.element == other.element).then_some(Self { element: self.element, dims })
     }
 
     /// Whether some tensor has both types.
@@ -156,13 +139,7 @@ impl ListType {
     /// What holds for both; `None` if their element types differ.
     pub fn join(&self, other: &Self) -> Option<Self> {
         match (self, other) {
-            _ if self
-                .element()
-                .zip(other.element())
-                .is_some_and(|(a, b)| a != b) =>
-            {
-                None
-            }
+            _ if self.element().zip(other.element()).is_some_and(|(a, b)| a != b) => None,
             (Self::Of(a), Self::Of(b)) => a.join(b).map(Self::Of),
             (Self::Unwritten(None), known) | (Self::Unwritten(_), known @ Self::Of(_)) => {
                 Some(known.clone())
@@ -253,6 +230,13 @@ impl Type {
         self.rank() == Some(0)
     }
 
+    /// Whether a value of this type holds a reference, once memory is explicit. Scalars and vectors
+    /// live in registers.
+    #[doc(hidden)]
+    pub fn is_counted(&self) -> bool {
+        !self.is_scalar() && !matches!(self, Self::Vector(_))
+    }
+
     pub fn without_symbols(&self) -> Self {
         match self {
             Self::Tensor(tensor) => Self::Tensor(tensor.without_symbols()),
@@ -282,10 +266,9 @@ impl Type {
             }
             (Self::List(a), Self::List(b)) => a.join(b).is_some(),
             (Self::Optional(a), Self::Optional(b)) => a.is_compatible(b),
-            (Self::Variant(a), Self::Variant(b)) | (Self::Resource(a), Self::Resource(b)) => a
-                .as_ref()
-                .zip(b.as_ref())
-                .is_none_or(|(a, b)| a.is_compatible(b)),
+            (Self::Variant(a), Self::Variant(b)) | (Self::Resource(a), Self::Resource(b)) => {
+                a.as_ref().zip(b.as_ref()).is_none_or(|(a, b)| a.is_compatible(b))
+            }
             _ => self == other,
         }
     }
@@ -317,14 +300,8 @@ mod tests {
     #[test]
     fn an_unwritten_list_adds_nothing_to_a_join() {
         let written = ListType::Of(TensorType::fixed(F32, &[16, 1]));
-        assert_eq!(
-            ListType::Unwritten(Some(F32)).join(&written),
-            Some(written.clone())
-        );
-        assert_eq!(
-            written.join(&ListType::Unwritten(None)),
-            Some(written.clone())
-        );
+        assert_eq!(ListType::Unwritten(Some(F32)).join(&written), Some(written.clone()));
+        assert_eq!(written.join(&ListType::Unwritten(None)), Some(written.clone()));
         assert_eq!(ListType::Unwritten(Some(I32)).join(&written), None);
     }
 }

@@ -26,10 +26,7 @@ impl<T> Default for WeakSet<T> {
 impl<T> WeakSet<T> {
     pub fn find(&self, hash: u64, is_wanted: impl Fn(&T) -> bool) -> Option<Arc<T>> {
         let bucket = lock_briefly(&self.0)?.get(&hash)?.clone();
-        bucket
-            .iter()
-            .filter_map(Weak::upgrade)
-            .find(|value| is_wanted(value))
+        bucket.iter().filter_map(Weak::upgrade).find(|value| is_wanted(value))
     }
 
     pub fn insert(&self, hash: u64, value: &Arc<T>) {

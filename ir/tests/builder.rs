@@ -11,16 +11,9 @@ fn tensor<'b>(b: &'b Builder, dims: &[Dim]) -> Val<'b> {
 fn checks(b: &Builder) -> Vec<String> {
     let func = b.func();
     let message = |id| {
-        if let Op::Check { message } = func.op(id) {
-            Some(message.to_string())
-        } else {
-            None
-        }
+        if let Op::Check { message } = func.op(id) { Some(message.to_string()) } else { None }
     };
-    func.walk(func.body())
-        .into_iter()
-        .filter_map(message)
-        .collect()
+    func.walk(func.body()).into_iter().filter_map(message).collect()
 }
 
 #[test]

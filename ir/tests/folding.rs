@@ -18,9 +18,7 @@ fn evaluate(op: &Op, operands: &[Dense]) -> Option<Dense> {
         Op::Concat { .. } => Dense::vector(x.element(), operands.iter().flat_map(Dense::numbers)),
         Op::Map(Elementwise::Mul) => Dense::vector(
             x.element(),
-            x.numbers()
-                .zip(operands[1].numbers())
-                .map(|(a, b)| a.to_f64() * b.to_f64()),
+            x.numbers().zip(operands[1].numbers()).map(|(a, b)| a.to_f64() * b.to_f64()),
         ),
         _ => return None,
     })
@@ -65,14 +63,7 @@ fn an_intermediate_fold_is_freed_and_computed_again_if_it_is_read() {
     let weights = weights(5000);
     let halves = dequantize(&builder(false), &weights, 0.5).0.unwrap();
     let (doubles, work) = dequantize(&builder(false), &weights, 2.0);
-    assert_eq!(
-        (
-            halves.get(7).to_f64(),
-            doubles.unwrap().get(7).to_f64(),
-            work
-        ),
-        (3.5, 14.0, 3)
-    );
+    assert_eq!((halves.get(7).to_f64(), doubles.unwrap().get(7).to_f64(), work), (3.5, 14.0, 3));
 }
 
 #[test]
@@ -80,21 +71,15 @@ fn a_function_for_one_shape_folds_little_that_is_new() {
     let weights = weights(300_000);
     let general = dequantize(&builder(false), &weights, 0.5).0;
     assert!(general.is_some());
-    assert_eq!(
-        dequantize(&builder(true), &weights, 0.5),
-        (general.clone(), 0)
-    );
+    assert_eq!(dequantize(&builder(true), &weights, 0.5), (general.clone(), 0));
 
     // A factor that depends on the shape would make another copy of the weights for each.
-    let copies: Vec<_> = (2..6)
-        .map(|scale| dequantize(&builder(true), &weights, scale.into()).0)
-        .collect();
+    let copies: Vec<_> =
+        (2..6).map(|scale| dequantize(&builder(true), &weights, scale.into()).0).collect();
     assert_eq!(copies.iter().flatten().count(), 1);
 
     let joins = |b: &Builder| {
-        b.op(Op::Concat { axis: 0 }, &[b.constant(weights.clone()); 4])
-            .as_constant()
-            .is_some()
+        b.op(Op::Concat { axis: 0 }, &[b.constant(weights.clone()); 4]).as_constant().is_some()
     };
     assert!(joins(&builder(false)) && !joins(&builder(true)));
 }

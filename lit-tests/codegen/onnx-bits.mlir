@@ -8,7 +8,7 @@
 // CHECK: least: uint64[2] = [2, 7]
 func.func @main(%x: tensor<4xf32>, %y: tensor<4xf32>, %n: tensor<2xui64>, %d: tensor<2xui64>) -> (tensor<4xf32>, tensor<2xui64>, tensor<2xui64>)
     attributes {inputs = ["x", "y", "n", "d"], outputs = ["signed", "quotient", "least"]} {
-  %top = core.constant {value = dense<2147483648> : tensor<4xui32>} : tensor<4xui32>
+  %top = core.constant dense<2147483648> : tensor<4xui32>
   %x_bits = core.bitcast %x {to = ui32} : tensor<4xui32>
   %y_bits = core.bitcast %y {to = ui32} : tensor<4xui32>
   %sign = core.and %y_bits, %top : tensor<4xui32>

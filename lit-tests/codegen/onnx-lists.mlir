@@ -11,8 +11,8 @@
 // MISFIT: does not fit the list's element shape
 func.func @main(%x: tensor<?x?xf32>, %declared: tensor<2xi64>, %at: tensor<i64>) -> (tensor<?x?xf32>, tensor<i1>)
     attributes {inputs = ["x", "declared", "at"], outputs = ["item", "written"]} {
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
-  %two = core.constant {value = dense<2> : tensor<i64>} : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
+  %two = core.constant dense<2> : tensor<i64>
   %slots = core.list_new %two, %declared {element = f32} : !core.list<tensor<?x?xf32>>
   %list = core.list_set %slots, %one, %x : !core.list<tensor<?x?xf32>>
   %item = core.list_get %list, %at {element = f32} : tensor<?x?xf32>

@@ -12,8 +12,8 @@
 // SECOND-NEXT: [4294967294, 14]
 // FAILS: not this one
 func.func @main(%choice: tensor<i64>, %x: tensor<?xui32>) -> tensor<?x?xui32> attributes {inputs = ["choice", "x"], outputs = ["rows"]} {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %two = core.constant {value = dense<2> : tensor<i64>} : tensor<i64>
+  %zero = core.constant dense<0> : tensor<i64>
+  %two = core.constant dense<2> : tensor<i64>
   %empty = core.list_new %zero : !core.list<none>
   %end:2 = core.while %x, %empty : tensor<?xui32>, !core.list<tensor<?xui32>> (%state: tensor<?xui32>, %list: !core.list<tensor<?xui32>>) {
     %length = core.list_length %list : tensor<i64>

@@ -111,9 +111,9 @@ func.func @condition(%n: tensor<i64>) {
 
 func.func @one_branch(%c: tensor<i1>) {
   // expected-error @below {{needs two regions}}
-  core.if %c {
+  "core.if"(%c) ({
     core.yield
-  }
+  }) : (tensor<i1>) -> ()
   return
 }
 

@@ -1,7 +1,7 @@
 // RUN: opt-tool %s --pass-pipeline='builtin.module(legalize,func.func(fuse,bufferize))' | FileCheck %s
 // RUN: not opt-tool %s --bufferize 2>&1 | FileCheck %s --check-prefix=UNFUSED
 
-// UNFUSED: error: core.matmul must be fused before it is bufferized
+// UNFUSED: error: 'bufferize' needs the kernel level, but @temporaries_share_the_frame is at the core level; run 'fuse' first
 
 // The third product takes the place of the first. The result outlives the frame.
 // CHECK-LABEL: func.func @temporaries_share_the_frame
@@ -53,8 +53,8 @@ func.func @updates_in_place_at_the_last_use(%x: tensor<?xf32>, %new: tensor<2xf3
 // CHECK-NOT: loop.release
 // CHECK: core.yield %{{.*}}, %{{.*}}, %arg
 func.func @steps_allocate_nothing(%n: tensor<i64>, %x: tensor<4xf32>) -> tensor<4xf32> {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %zero = core.constant dense<0> : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
   %end:2 = core.while %zero, %x : tensor<i64>, tensor<4xf32> (%i: tensor<i64>, %state: tensor<4xf32>) {
     %go = core.lt %i, %n : tensor<i1>
     core.yield %go

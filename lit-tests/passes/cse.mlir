@@ -22,8 +22,8 @@ func.func @twins(%a: tensor<4xf32>, %b: tensor<4xf32>) -> (tensor<4xf32>, tensor
 func.func @lookalikes(%a: tensor<f32>, %b: tensor<f32>) {
   %ab = core.sub %a, %b : tensor<f32>
   %ba = core.sub %b, %a : tensor<f32>
-  %zero = core.constant {value = dense<0.0> : tensor<f32>} : tensor<f32>
-  %negative_zero = core.constant {value = dense<-0.0> : tensor<f32>} : tensor<f32>
+  %zero = core.constant dense<0.0> : tensor<f32>
+  %negative_zero = core.constant dense<-0.0> : tensor<f32>
   %draw = core.random {seed = 1} : tensor<ui64>
   %another = core.random {seed = 1} : tensor<ui64>
   %source = "tf.RandomUniform"() : () -> tensor<f32>

@@ -8,9 +8,9 @@
 // CHECK: core.broadcast %arg3
 // CHECK-NEXT: core.add
 func.func @speculatable(%n: tensor<i64>, %x: tensor<4xf32>, %a: tensor<f32>, %b: tensor<f32>) -> tensor<4xf32> {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
-  %four = core.constant {value = dense<4> : tensor<i64>} : tensor<i64>
+  %zero = core.constant dense<0> : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
+  %four = core.constant dense<4> : tensor<i64>
   %end:2 = core.while %zero, %x : tensor<i64>, tensor<4xf32> (%i: tensor<i64>, %state: tensor<4xf32>) {
     %go = core.lt %i, %n : tensor<i1>
     core.yield %go
@@ -32,8 +32,8 @@ func.func @speculatable(%n: tensor<i64>, %x: tensor<4xf32>, %a: tensor<f32>, %b:
 // CHECK: core.cast
 // CHECK: core.exp
 func.func @changes(%n: tensor<i64>, %x: tensor<f32>) -> tensor<f32> {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %zero = core.constant dense<0> : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
   %end:2 = core.while %zero, %x : tensor<i64>, tensor<f32> (%i: tensor<i64>, %state: tensor<f32>) {
     %go = core.lt %i, %n : tensor<i1>
     core.yield %go
@@ -57,8 +57,8 @@ func.func @changes(%n: tensor<i64>, %x: tensor<f32>) -> tensor<f32> {
 // CHECK: core.yield %c0_i64, %arg1
 // CHECK: return %[[GUARD]]#1
 func.func @may_fail(%n: tensor<i64>, %x: tensor<4xi32>, %d: tensor<4xi32>) -> tensor<4xi32> {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %zero = core.constant dense<0> : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
   %end:2 = core.while %zero, %x : tensor<i64>, tensor<4xi32> (%i: tensor<i64>, %state: tensor<4xi32>) {
     %go = core.lt %i, %n : tensor<i1>
     core.yield %go
@@ -75,8 +75,8 @@ func.func @may_fail(%n: tensor<i64>, %x: tensor<4xi32>, %d: tensor<4xi32>) -> te
 // CHECK: core.div
 // CHECK-NEXT: core.while
 func.func @surely_runs(%n: tensor<i64>, %x: tensor<4xi32>, %d: tensor<4xi32>) -> tensor<4xi32> {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %zero = core.constant dense<0> : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
   %end:2 = core.while %zero, %x : tensor<i64>, tensor<4xi32> (%i: tensor<i64>, %state: tensor<4xi32>) {
     %go = core.lt %i, %one : tensor<i1>
     core.yield %go
@@ -93,8 +93,8 @@ func.func @surely_runs(%n: tensor<i64>, %x: tensor<4xi32>, %d: tensor<4xi32>) ->
 // CHECK: core.if
 // CHECK-NEXT: core.div
 func.func @never_runs(%n: tensor<i64>, %x: tensor<4xi32>, %d: tensor<4xi32>) -> tensor<4xi32> {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %zero = core.constant dense<0> : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
   %end:2 = core.while %zero, %x : tensor<i64>, tensor<4xi32> (%i: tensor<i64>, %state: tensor<4xi32>) {
     %go = core.lt %i, %zero : tensor<i1>
     core.yield %go
@@ -113,8 +113,8 @@ func.func @never_runs(%n: tensor<i64>, %x: tensor<4xi32>, %d: tensor<4xi32>) -> 
 // CHECK-NEXT: core.div
 // CHECK-NEXT: core.while
 func.func @check_moves_too(%n: tensor<i64>, %x: tensor<4xi32>, %d: tensor<4xi32>, %fine: tensor<i1>) -> tensor<4xi32> {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %zero = core.constant dense<0> : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
   %end:2 = core.while %zero, %x : tensor<i64>, tensor<4xi32> (%i: tensor<i64>, %state: tensor<4xi32>) {
     %go = core.lt %i, %n : tensor<i1>
     core.yield %go
@@ -133,8 +133,8 @@ func.func @check_moves_too(%n: tensor<i64>, %x: tensor<4xi32>, %d: tensor<4xi32>
 // CHECK: core.check
 // CHECK-NEXT: core.div
 func.func @check_stays(%n: tensor<i64>, %x: tensor<4xi32>, %d: tensor<4xi32>) -> tensor<4xi32> {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %zero = core.constant dense<0> : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
   %end:2 = core.while %zero, %x : tensor<i64>, tensor<4xi32> (%i: tensor<i64>, %state: tensor<4xi32>) {
     %go = core.lt %i, %n : tensor<i1>
     core.yield %go
@@ -154,8 +154,8 @@ func.func @check_stays(%n: tensor<i64>, %x: tensor<4xi32>, %d: tensor<4xi32>) ->
 // CHECK: core.while
 // CHECK: core.div
 func.func @random_condition(%n: tensor<i64>, %x: tensor<4xi32>, %d: tensor<4xi32>) -> tensor<4xi32> {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %zero = core.constant dense<0> : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
   %end:2 = core.while %zero, %x : tensor<i64>, tensor<4xi32> (%i: tensor<i64>, %state: tensor<4xi32>) {
     %bits = core.random : tensor<ui64>
     %go = core.cast %bits {to = i1} : tensor<i1>
@@ -177,8 +177,8 @@ func.func @random_condition(%n: tensor<i64>, %x: tensor<4xi32>, %d: tensor<4xi32
 // CHECK-NEXT: core.div
 // CHECK-NEXT: core.exp
 func.func @branches(%n: tensor<i64>, %x: tensor<4xf32>) -> tensor<4xf32> {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %zero = core.constant dense<0> : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
   %end:2 = core.while %zero, %x : tensor<i64>, tensor<4xf32> (%i: tensor<i64>, %state: tensor<4xf32>) {
     %go = core.lt %i, %n : tensor<i1>
     core.yield %go
@@ -203,8 +203,8 @@ func.func @branches(%n: tensor<i64>, %x: tensor<4xf32>) -> tensor<4xf32> {
 // CHECK-NEXT: core.while
 // CHECK: core.while
 func.func @nested(%n: tensor<i64>, %x: tensor<4xf32>) -> tensor<4xf32> {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %zero = core.constant dense<0> : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
   %end:2 = core.while %zero, %x : tensor<i64>, tensor<4xf32> (%i: tensor<i64>, %state: tensor<4xf32>) {
     %go = core.lt %i, %n : tensor<i1>
     core.yield %go
@@ -231,11 +231,11 @@ func.func @nested(%n: tensor<i64>, %x: tensor<4xf32>) -> tensor<4xf32> {
 // CHECK-NOT: core.matmul
 // CHECK: return
 func.func @every_step_is_used(%steps: tensor<10x2x3xf32>, %w: tensor<3x5xf32>, %start: tensor<2x5xf32>, %n: tensor<i64>) -> tensor<2x5xf32> {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
-  %two = core.constant {value = dense<2> : tensor<i64>} : tensor<i64>
-  %three = core.constant {value = dense<3> : tensor<i64>} : tensor<i64>
-  %ten = core.constant {value = dense<10> : tensor<i64>} : tensor<i64>
+  %zero = core.constant dense<0> : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
+  %two = core.constant dense<2> : tensor<i64>
+  %three = core.constant dense<3> : tensor<i64>
+  %ten = core.constant dense<10> : tensor<i64>
   %end:2 = core.while %zero, %start : tensor<i64>, tensor<2x5xf32> (%i: tensor<i64>, %state: tensor<2x5xf32>) {
     %go = core.lt %i, %ten : tensor<i1>
     core.yield %go
@@ -255,11 +255,11 @@ func.func @every_step_is_used(%steps: tensor<10x2x3xf32>, %w: tensor<3x5xf32>, %
 // CHECK: core.while
 // CHECK: core.matmul
 func.func @may_stop_early(%steps: tensor<10x2x3xf32>, %w: tensor<3x5xf32>, %start: tensor<2x5xf32>, %n: tensor<i64>) -> tensor<2x5xf32> {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
-  %two = core.constant {value = dense<2> : tensor<i64>} : tensor<i64>
-  %three = core.constant {value = dense<3> : tensor<i64>} : tensor<i64>
-  %ten = core.constant {value = dense<10> : tensor<i64>} : tensor<i64>
+  %zero = core.constant dense<0> : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
+  %two = core.constant dense<2> : tensor<i64>
+  %three = core.constant dense<3> : tensor<i64>
+  %ten = core.constant dense<10> : tensor<i64>
   %end:2 = core.while %zero, %start : tensor<i64>, tensor<2x5xf32> (%i: tensor<i64>, %state: tensor<2x5xf32>) {
     %go = core.lt %i, %n : tensor<i1>
     core.yield %go

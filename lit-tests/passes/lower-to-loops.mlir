@@ -1,10 +1,10 @@
 // RUN: opt-tool %s --pass-pipeline='builtin.module(legalize,func.func(fuse,bufferize,lower-to-loops))' | FileCheck %s
 // RUN: not opt-tool %s --legalize --fuse --lower-to-loops 2>&1 | FileCheck %s --check-prefix=TENSORS
 
-// TENSORS: error: kernel.fused must be bufferized first
+// TENSORS: error: 'lower-to-loops' needs the buffer level, but @axes_collapse is at the kernel level; run 'bufferize' first
 
 // CHECK-LABEL: func.func @axes_collapse
-// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c24_i64
+// CHECK: loop.for {{%arg[0-9]+}} = 0 to 24
 // CHECK-NOT: loop.for
 func.func @axes_collapse(%x: tensor<2x3x4xf32>) -> tensor<2x3x4xf32> {
   %y = core.neg %x : tensor<2x3x4xf32>
@@ -36,7 +36,7 @@ func.func @unknown_work_may_be_shared(%x: tensor<?xf32>) -> tensor<?xf32> {
 }
 
 // CHECK-LABEL: func.func @long_sum_goes_in_blocks
-// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c16_i64{{[_0-9]*}} {combine = ["add"]}
+// CHECK: loop.for {{%arg[0-9]+}} = 0 to 16 {combine = ["add"]}
 // CHECK: loop.for {{.*}}{combine = ["add"]}
 func.func @long_sum_goes_in_blocks(%x: tensor<65536xf32>) -> tensor<f32> {
   %y = core.reduce %x {combine = "add", axes = [0]} : tensor<f32>
@@ -45,13 +45,13 @@ func.func @long_sum_goes_in_blocks(%x: tensor<65536xf32>) -> tensor<f32> {
 
 // Two loops count the repeats and the period, so the inner one reads neighbours.
 // CHECK-LABEL: func.func @tiled_row_needs_no_remainder
-// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c7_i64
+// CHECK: loop.for {{%arg[0-9]+}} = 0 to 7
 // CHECK-NOT: core.rem
-// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c37_i64
+// CHECK: loop.for {{%arg[0-9]+}} = 0 to 37
 // CHECK-NOT: core.rem
 // CHECK: return
 func.func @tiled_row_needs_no_remainder(%x: tensor<37xf32>, %y: tensor<259xf32>) -> tensor<259xf32> {
-  %seven = core.constant {value = dense<7> : tensor<i64>} : tensor<i64>
+  %seven = core.constant dense<7> : tensor<i64>
   %tiled = core.tile %x, %seven : tensor<259xf32>
   %z = core.mul %tiled, %y : tensor<259xf32>
   return %z : tensor<259xf32>

@@ -4,7 +4,7 @@
 // The routine writes the result itself, a block at a time.
 // CHECK-LABEL: func.func @routine_gets_blocks
 // CHECK: loop.slot {{.*}}memref<256xf32>
-// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c4_i64
+// CHECK: loop.for {{%arg[0-9]+}} = 0 to 4
 // CHECK: {vector = true}
 // CHECK: core.neg {{.*}}!loop.vector<f32>
 // CHECK: loop.apply {{.*}}{function = "exp"}
@@ -61,8 +61,8 @@ func.func @invariant_select_becomes_a_branch(%pick: tensor<8x1xi1>, %x: tensor<8
 
 // Of three loops that could be chosen, the middle one has its neighbours side by side.
 // CHECK-LABEL: func.func @batched_columns
-// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c6_i64{{[_0-9]*}} (
-// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c32_i64{{[_0-9]*}} {vector = true}
+// CHECK: loop.for {{%arg[0-9]+}} = 0 to 6 {{[{]$}}
+// CHECK: loop.for {{%arg[0-9]+}} = 0 to 32 {vector = true}
 func.func @batched_columns(%x: tensor<6x20x32xf32>) -> tensor<6x32xf32> {
   %y = core.reduce %x {combine = "add", axes = [1]} : tensor<6x32xf32>
   return %y : tensor<6x32xf32>
@@ -95,7 +95,7 @@ func.func @checked_sum_runs_once(%table: tensor<99x64xf32>, %rows: tensor<5x7xi6
 
 // CHECK-LABEL: func.func @arm_without_the_row_runs_once
 // CHECK: %[[SUM:.*]] = loop.for {{.*}}{combine = ["add"], vector = true}
-// CHECK: loop.for %c0_i64{{[_0-9]*}}, %c8_i64
+// CHECK: loop.for {{%arg[0-9]+}} = 0 to 8
 // CHECK: core.if
 // CHECK: core.yield %[[SUM]]
 func.func @arm_without_the_row_runs_once(%pick: tensor<8x1xi1>, %x: tensor<8x64xf32>, %y: tensor<64xf32>) -> tensor<8xf32> {

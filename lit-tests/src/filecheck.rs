@@ -47,30 +47,19 @@ pub(crate) fn run(arguments: &[&str], input: &str) -> Result<(), String> {
     }
     let script = fs::read_to_string(file.ok_or("no file of checks is named")?)
         .map_err(|error| error.to_string())?;
-    let checks = parse(
-        &script,
-        if prefixes.is_empty() {
-            &["CHECK"]
-        } else {
-            &prefixes
-        },
-    )?;
+    let checks = parse(&script, if prefixes.is_empty() { &["CHECK"] } else { &prefixes })?;
     verify(&checks, &forbidden, input)
 }
 
 fn parse(script: &str, prefixes: &[&str]) -> Result<Vec<Check>, String> {
     let names: Vec<_> = prefixes.iter().map(|prefix| escape(prefix)).collect();
-    let directive = format!(
-        r"(?:^|[^\w-])(RUN|COM|{})(-[A-Z0-9-]+)?:(.*)",
-        names.join("|")
-    );
+    let directive = format!(r"(?:^|[^\w-])(RUN|COM|{})(-[A-Z0-9-]+)?:(.*)", names.join("|"));
     let directive = Regex::new(&directive).map_err(|error| error.to_string())?;
     let mut checks = Vec::new();
     let mut unused = prefixes.to_vec();
     for (index, line) in script.lines().enumerate() {
-        let Some(found) = directive
-            .captures(line)
-            .filter(|found| !matches!(&found[1], "RUN" | "COM"))
+        let Some(found) =
+            directive.captures(line).filter(|found| !matches!(&found[1], "RUN" | "COM"))
         else {
             continue;
         };
@@ -80,19 +69,10 @@ fn parse(script: &str, prefixes: &[&str]) -> Result<Vec<Check>, String> {
         let (kind, count) = kind_and_count(suffix)
             .filter(|_| !pattern.is_empty())
             .ok_or(format!("{origin}: not supported"))?;
-        checks.extend(std::iter::repeat_n(
-            Check {
-                kind,
-                pattern,
-                origin,
-            },
-            count,
-        ));
+        checks.extend(std::iter::repeat_n(Check { kind, pattern, origin }, count));
         unused.retain(|&prefix| *prefix != found[1]);
     }
-    unused.first().map_or(Ok(checks), |prefix| {
-        Err(format!("no check has the prefix {prefix}"))
-    })
+    unused.first().map_or(Ok(checks), |prefix| Err(format!("no check has the prefix {prefix}")))
 }
 
 fn kind_and_count(suffix: &str) -> Option<(Kind, usize)> {
@@ -102,14 +82,9 @@ fn kind_and_count(suffix: &str) -> Option<(Kind, usize)> {
         "-SAME" => (Kind::Same, 1),
         "-NOT" => (Kind::Not, 1),
         "-LABEL" => (Kind::Label, 1),
-        _ => (
-            Kind::Plain,
-            suffix
-                .strip_prefix("-COUNT-")?
-                .parse()
-                .ok()
-                .filter(|&count| count > 0)?,
-        ),
+        _ => {
+            (Kind::Plain, suffix.strip_prefix("-COUNT-")?.parse().ok().filter(|&count| count > 0)?)
+        }
     })
 }
 
@@ -149,9 +124,8 @@ fn verify_block(
             absent.push(check);
             continue;
         }
-        let found = check
-            .find(text, variables)?
-            .ok_or_else(|| check.complaint("no match", text))?;
+        let found =
+            check.find(text, variables)?.ok_or_else(|| check.complaint("no match", text))?;
         let skipped = &text[..found.start];
         if matches!(
             (check.kind, skipped.matches('\n').count()),
@@ -159,15 +133,11 @@ fn verify_block(
         ) {
             return Err(check.complaint("the match is on another line", &text[found.start..]));
         }
-        absent
-            .iter()
-            .try_for_each(|check| check.forbid(skipped, variables))?;
+        absent.iter().try_for_each(|check| check.forbid(skipped, variables))?;
         absent.truncate(forbidden.len());
         text = &text[found.end..];
     }
-    absent
-        .iter()
-        .try_for_each(|check| check.forbid(text, variables))
+    absent.iter().try_for_each(|check| check.forbid(text, variables))
 }
 
 impl Check {
@@ -180,9 +150,8 @@ impl Check {
     }
 
     fn forbid(&self, text: &str, variables: &mut Variables) -> Result<(), String> {
-        self.find(text, variables)?.map_or(Ok(()), |found| {
-            Err(self.complaint("it occurs", &text[found.start..]))
-        })
+        self.find(text, variables)?
+            .map_or(Ok(()), |found| Err(self.complaint("it occurs", &text[found.start..])))
     }
 
     fn complaint(&self, what: &str, text: &str) -> String {
@@ -196,11 +165,7 @@ impl Check {
 
 /// With each run of spaces and tabs as one space, and each line ending as `\n`.
 fn squeezed(text: &str) -> String {
-    let mut characters: Vec<_> = text
-        .replace("\r\n", "\n")
-        .replace('\t', " ")
-        .chars()
-        .collect();
+    let mut characters: Vec<_> = text.replace("\r\n", "\n").replace('\t', " ").chars().collect();
     characters.dedup_by(|a, b| (*a, *b) == (' ', ' '));
     characters.into_iter().collect()
 }

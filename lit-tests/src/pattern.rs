@@ -18,12 +18,8 @@ pub(crate) fn find(
     let Some(captures) = regex.captures(text) else {
         return Ok(None);
     };
-    variables.extend(
-        regex
-            .capture_names()
-            .flatten()
-            .map(|name| (name.into(), captures[name].into())),
-    );
+    variables
+        .extend(regex.capture_names().flatten().map(|name| (name.into(), captures[name].into())));
     Ok(captures.get(0).map(|whole| whole.range()))
 }
 
@@ -33,15 +29,11 @@ fn translate(mut pattern: &str, variables: &Variables) -> Result<String, String>
         let (piece, rest) = if let Some(inner) = pattern.strip_prefix("{{") {
             let (inner, rest) = inner.split_once("}}").ok_or("'{{' is never closed")?;
             (format!("(?:{})", within_line(inner)), rest)
-        } else if let Some(inner) = pattern
-            .strip_prefix("[[")
-            .filter(|inner| !inner.starts_with('['))
+        } else if let Some(inner) =
+            pattern.strip_prefix("[[").filter(|inner| !inner.starts_with('['))
         {
             let end = variable_end(inner).ok_or("'[[' is never closed")?;
-            (
-                variable(&inner[..end], &regex, variables)?,
-                &inner[end + 2..],
-            )
+            (variable(&inner[..end], &regex, variables)?, &inner[end + 2..])
         } else {
             (escape(&first.to_string()), &pattern[first.len_utf8()..])
         };

@@ -29,9 +29,7 @@ pub fn run_file(path: &Path, tools: Tools<'_>) -> Outcome<()> {
         ("%t", &scratch.path().join("test.tmp")),
     ];
     let substitute = |word: String| {
-        paths.iter().fold(word, |word, (key, path)| {
-            word.replace(key, &path.to_string_lossy())
-        })
+        paths.iter().fold(word, |word, (key, path)| word.replace(key, &path.to_string_lossy()))
     };
     for line in lines {
         let words: Vec<_> = shlex::split(&line)
@@ -50,30 +48,20 @@ pub fn run_file(path: &Path, tools: Tools<'_>) -> Outcome<()> {
 }
 
 fn run_lines(text: &str) -> Vec<String> {
-    let parts: Vec<_> = text
-        .lines()
-        .filter_map(|line| Some(line.split_once("RUN:")?.1.trim_end()))
-        .collect();
-    parts
-        .join("\n")
-        .replace("\\\n", "")
-        .lines()
-        .map(Into::into)
-        .collect()
+    let parts: Vec<_> =
+        text.lines().filter_map(|line| Some(line.split_once("RUN:")?.1.trim_end())).collect();
+    parts.join("\n").replace("\\\n", "").lines().map(Into::into).collect()
 }
 
 /// Runs one command on its standard input, and returns its standard output.
 fn run_command(words: &[String], input: &str, scratch: &Path, tools: Tools<'_>) -> Outcome<String> {
     let words: Vec<_> = words.iter().map(String::as_str).collect();
-    let (must_fail, words) = words
-        .strip_prefix(&["not"])
-        .map_or((false, &words[..]), |rest| (true, rest));
-    let (joins_errors, words) = words
-        .strip_suffix(&["2>&1"])
-        .map_or((false, words), |rest| (true, rest));
-    if let Some(operator) = words
-        .iter()
-        .find(|word| word.starts_with(['<', '>', '&', ';']) || word.starts_with("2>"))
+    let (must_fail, words) =
+        words.strip_prefix(&["not"]).map_or((false, &words[..]), |rest| (true, rest));
+    let (joins_errors, words) =
+        words.strip_suffix(&["2>&1"]).map_or((false, words), |rest| (true, rest));
+    if let Some(operator) =
+        words.iter().find(|word| word.starts_with(['<', '>', '&', ';']) || word.starts_with("2>"))
     {
         return Err(format!("'{operator}' is not supported").into());
     }

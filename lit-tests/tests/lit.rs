@@ -16,25 +16,18 @@ type Main = fn() -> ExitCode;
 
 const TOOLS: &[(&str, Main)] = &[
     ("tenon", tenon_cli::main),
-    ("opt-tool", || {
-        tenon_opt_tool::main(&tenon_opt_tool::registry())
-    }),
+    ("opt-tool", || tenon_opt_tool::main(&tenon_opt_tool::registry())),
 ];
 
 fn main() -> io::Result<ExitCode> {
-    if let Some((_, main)) = TOOLS
-        .iter()
-        .find(|(name, _)| env::var_os(ROLE).is_some_and(|role| role == *name))
+    if let Some((_, main)) =
+        TOOLS.iter().find(|(name, _)| env::var_os(ROLE).is_some_and(|role| role == *name))
     {
         return Ok(main());
     }
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let trial = |path: PathBuf| {
-        let name = path
-            .strip_prefix(root)
-            .unwrap_or(&path)
-            .display()
-            .to_string();
+        let name = path.strip_prefix(root).unwrap_or(&path).display().to_string();
         Trial::test(name, move || Ok(tenon_lit_tests::run_file(&path, &tool)?))
     };
     let trials = files_below(root)?.into_iter().map(trial).collect();
@@ -44,10 +37,7 @@ fn main() -> io::Result<ExitCode> {
 fn tool(name: &str) -> Option<Command> {
     let mut command = Command::new(env::current_exe().ok()?);
     command.env(ROLE, name);
-    TOOLS
-        .iter()
-        .any(|(known, _)| *known == name)
-        .then_some(command)
+    TOOLS.iter().any(|(known, _)| *known == name).then_some(command)
 }
 
 fn files_below(folder: &Path) -> io::Result<Vec<PathBuf>> {
@@ -55,10 +45,7 @@ fn files_below(folder: &Path) -> io::Result<Vec<PathBuf>> {
     for entry in fs::read_dir(folder)? {
         match entry?.path() {
             path if path.is_dir() => files.extend(files_below(&path)?),
-            path if path
-                .extension()
-                .is_some_and(|extension| extension == "mlir") =>
-            {
+            path if path.extension().is_some_and(|extension| extension == "mlir") => {
                 files.push(path)
             }
             _ => {}

@@ -8,41 +8,35 @@ mod counting;
 mod frame;
 mod spares;
 
-use std::ops::Range;
-
-use tenon_ir::{Diagnostic, Func, NewOp, Op, OpId, Point, Type, Value};
+use tenon_ir::{Func, Level, NewOp, Op, OpId, Point, Type};
 
 pub(crate) use frame::Frames;
 
 use crate::Pass;
-use crate::levels::{is_bufferized, is_ready_for_backend};
 
 pub(crate) fn pass() -> Pass {
     Pass::on_functions(
         "bufferize",
         "Gives tensors memory: planned in the frame, or reference counted",
         |func, context| {
-            if is_ready_for_backend(func)? && !is_bufferized(func) {
-                let order = func.walk(func.body());
-                order
-                    .iter()
-                    .try_for_each(|&id| refuse_tensor_op(func, id))?;
-                retype(func, &order);
-                order.iter().for_each(|&id| protect_destinations(func, id));
-                order.iter().for_each(|&id| write_in_place(func, id));
-                for &id in &order {
-                    if *func.op(id) == Op::While {
-                        spares::carry(func, id);
-                    }
+            let order = func.walk(func.body());
+            retype(func, &order);
+            order.iter().for_each(|&id| protect_destinations(func, id));
+            order.iter().for_each(|&id| write_in_place(func, id));
+            for &id in &order {
+                if *func.op(id) == Op::While {
+                    spares::carry(func, id);
                 }
-                if context.option("frame")? {
-                    context.count("frame-bytes", frame::plan(func));
-                }
-                counting::insert(func);
             }
+            if context.option("frame")? {
+                context.count("frame-bytes", frame::plan(func));
+            }
+            counting::insert(func);
             Ok(())
         },
     )
+    .at(Level::Kernel..=Level::Kernel)
+    .lowering_to(Level::Buffer)
     .with_option(
         "frame",
         true,
@@ -50,38 +44,15 @@ pub(crate) fn pass() -> Pass {
     )
 }
 
-fn refuse_tensor_op(func: &Func, id: OpId) -> Result<(), Diagnostic> {
-    let op = func.op(id);
-    match func
-        .results(id)
-        .iter()
-        .any(|&result| crate::fuse::needs_a_kernel(op, func.ty(result)))
-    {
-        true => Err(Diagnostic::new(
-            func.loc(id),
-            format!("{} must be fused before it is bufferized", op.name()),
-        )),
-        false => Ok(()),
-    }
-}
-
 fn retype(func: &mut Func, order: &[OpId]) {
     let buffer = |ty: &Type| match ty {
         Type::Tensor(tensor) if tensor.rank() > Some(0) => Type::Buffer(tensor.without_symbols()),
         other => other.clone(),
     };
-    let regions = order
-        .iter()
-        .flat_map(|&id| func.regions(id))
-        .copied()
-        .chain([func.body()]);
+    let regions = order.iter().flat_map(|&id| func.regions(id)).copied().chain([func.body()]);
     let args = regions.flat_map(|region| func.args(region));
-    let values: Vec<_> = order
-        .iter()
-        .flat_map(|&id| func.results(id))
-        .chain(args)
-        .copied()
-        .collect();
+    let values: Vec<_> =
+        order.iter().flat_map(|&id| func.results(id)).chain(args).copied().collect();
     for value in values {
         func.set_type(value, buffer(func.ty(value)));
     }
@@ -90,7 +61,7 @@ fn retype(func: &mut Func, order: &[OpId]) {
 
 /// Makes a kernel's results, and its region's names for them, the destinations themselves.
 fn write_in_place(func: &mut Func, id: OpId) {
-    let positions = destinations(func, id);
+    let positions = func.destinations(id);
     let results = func.results(id).to_vec();
     if *func.op(id) == Op::Empty {
         func.set_op(id, Op::Alloc);
@@ -116,20 +87,11 @@ fn write_in_place(func: &mut Func, id: OpId) {
     }
 }
 
-/// The positions of a kernel's destinations among its operands.
-fn destinations(func: &Func, id: OpId) -> Range<usize> {
-    match func.op(id) {
-        &Op::Fused { rank, .. } => rank..func.operands(id).len(),
-        Op::MatMulInto | Op::ConvInto { .. } => 0..1,
-        _ => 0..0,
-    }
-}
-
 /// Guards each destination with `loop.unique`, unless it was just made for this kernel alone.
 fn protect_destinations(func: &mut Func, id: OpId) {
-    for operand in destinations(func, id) {
+    for operand in func.destinations(id) {
         let value = func.operands(id)[operand];
-        let is_new = |made| *func.op(made) == Op::Empty || !destinations(func, made).is_empty();
+        let is_new = |made| *func.op(made) == Op::Empty || !func.destinations(made).is_empty();
         let is_private =
             func.uses(value).len() == 1 && func.defining_region(value) == func.parent_region(id);
         if !(is_private && func.def(value).is_some_and(is_new)) {
@@ -139,12 +101,4 @@ fn protect_destinations(func: &mut Func, id: OpId) {
             func.set_operand(id, operand, unique);
         }
     }
-}
-
-/// The buffer whose memory a value is a view of.
-pub(crate) fn underlying(func: &Func, mut value: Value) -> Value {
-    while let Some((Op::View | Op::Advance, &[source, ..])) = func.producer(value) {
-        value = source;
-    }
-    value
 }

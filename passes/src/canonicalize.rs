@@ -51,9 +51,7 @@ pub(crate) fn pass() -> Pass {
         "canonicalize",
         "Simplifies ops, and drops what is unused",
         |func, context| {
-            rewrite(func, PATTERNS)?
-                .into_iter()
-                .for_each(|pattern| context.count(pattern, 1));
+            rewrite(func, PATTERNS)?.into_iter().for_each(|pattern| context.count(pattern, 1));
             Ok(())
         },
     )

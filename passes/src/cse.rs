@@ -6,33 +6,23 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tenon_ir::{Func, Op, OpId, Region, Type, Value};
+use tenon_ir::ops::ResultOwner;
+use tenon_ir::{Func, Level, Op, OpId, Region, Type, Value};
 
 use crate::Pass;
-use crate::levels::is_bufferized;
 
 pub(crate) fn pass() -> Pass {
-    Pass::on_functions(
-        "cse",
-        "Merges ops that compute the same value",
-        |func, context| {
-            let mut merger = Merger {
-                is_bufferized: is_bufferized(func),
-                scopes: Vec::new(),
-                merged: 0,
-            };
-            merger.visit(func, func.body());
-            context.count("ops-merged", merger.merged);
-            Ok(())
-        },
-    )
+    Pass::on_functions("cse", "Merges ops that compute the same value", |func, context| {
+        let mut merger =
+            Merger { is_bufferized: func.level() >= Level::Buffer, scopes: Vec::new(), merged: 0 };
+        merger.visit(func, func.body());
+        context.count("ops-merged", merger.merged);
+        Ok(())
+    })
 }
 
 #[derive(PartialEq, Eq, Hash)]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "nearly every key is the large one"
-)]
+#[expect(clippy::large_enum_variant, reason = "nearly every key is the large one")]
 enum Key {
     /// The types count too: a later twin may know more extents, thanks to a check between the two.
     Computes(Op, SmallVec<[Value; 4]>, SmallVec<[Type; 1]>),
@@ -51,10 +41,7 @@ impl Merger {
         let depth = self.scopes.len();
         self.scopes.push(FxHashMap::default());
         for id in func.ops(region).collect::<Vec<_>>() {
-            func.regions(id)
-                .to_vec()
-                .into_iter()
-                .for_each(|nested| self.visit(func, nested));
+            func.regions(id).to_vec().into_iter().for_each(|nested| self.visit(func, nested));
             let Some(key) = self.key(func, id) else {
                 continue;
             };
@@ -82,19 +69,13 @@ impl Merger {
             Op::Map(function) if function.is_commutative() => operands.sort(),
             _ => {}
         }
-        let types = func
-            .results(id)
-            .iter()
-            .map(|&result| func.ty(result).without_symbols())
-            .collect();
+        let types =
+            func.results(id).iter().map(|&result| func.ty(result).without_symbols()).collect();
         Some(Key::Computes(op.clone(), operands, types))
     }
 }
 
 fn holds_a_reference(func: &Func, id: OpId) -> bool {
-    let is_counted = |&result: &Value| {
-        !func.ty(result).is_scalar() && !matches!(func.ty(result), Type::Vector(_))
-    };
-    !matches!(func.op(id), Op::Constant { .. } | Op::View | Op::Advance)
-        && func.results(id).iter().any(is_counted)
+    let is_owned = func.op(id).definition().results == ResultOwner::Itself;
+    is_owned && func.results(id).iter().any(|&result| func.ty(result).is_counted())
 }

@@ -15,11 +15,7 @@ pub fn remove_dead_code(func: &mut Func) -> usize {
             func.retain_flows(id, |position| values.contains(&flows[position].targets[0]));
         }
     }
-    let dead: Vec<_> = order
-        .into_iter()
-        .rev()
-        .filter(|id| !ops.contains(id))
-        .collect();
+    let dead: Vec<_> = order.into_iter().rev().filter(|id| !ops.contains(id)).collect();
     dead.iter().for_each(|&id| func.erase(id));
     dead.len()
 }
@@ -88,8 +84,7 @@ impl<'f> Liveness<'f> {
             self.enter(region, flows.is_none() || is_loop && position == 0);
         }
         for flow in flows.into_iter().flatten() {
-            self.flows
-                .extend(flow.targets.iter().map(|&target| (target, flow.clone())));
+            self.flows.extend(flow.targets.iter().map(|&target| (target, flow.clone())));
         }
     }
 }

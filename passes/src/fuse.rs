@@ -23,14 +23,12 @@ mod updates;
 mod views;
 
 use tenon_ir::build::{Builder, Val};
-use tenon_ir::{Diagnostic, Elementwise, Func, Numerics, Op, OpId, Point, Value};
+use tenon_ir::{Diagnostic, Elementwise, Func, Level, Numerics, Op, OpId, Point, Value};
 
-use crate::levels::{is_below_core, is_ready_for_backend};
 use crate::rewrite::{folding_builder, rebuild};
 use crate::{Pass, Pattern, remove_dead_code};
 use elements::Emitter;
 use plan::Plan;
-pub(crate) use plan::needs_a_kernel;
 
 /// Rewrites that suit kernels, and that canonicalisation would undo or has no reason for.
 const PREPARATIONS: &[Pattern] = &[
@@ -41,18 +39,18 @@ const PREPARATIONS: &[Pattern] = &[
 ];
 
 pub(crate) fn pass() -> Pass {
-    Pass::on_functions(
-        "fuse",
-        "Turns core tensor ops into fused kernels",
-        |func, context| fuse(func, context.numerics()).map(drop),
-    )
+    Pass::on_functions("fuse", "Turns core tensor ops into fused kernels", |func, context| {
+        for remark in fuse(func, context.numerics())? {
+            context.remark(remark);
+        }
+        Ok(())
+    })
+    .at(Level::Core..=Level::Core)
+    .lowering_to(Level::Kernel)
 }
 
 /// Fuses a legalised function, and tells why each tensor that is still stored was not fused away.
-pub fn fuse(func: &mut Func, numerics: Numerics) -> Result<Vec<Diagnostic>, Diagnostic> {
-    if !is_ready_for_backend(func)? || is_below_core(func) {
-        return Ok(Vec::new());
-    }
+fn fuse(func: &mut Func, numerics: Numerics) -> Result<Vec<Diagnostic>, Diagnostic> {
     remove_dead_code(func);
     updates::sink_below_readers(func);
     let b = prepared(func, numerics)?;
@@ -104,15 +102,9 @@ fn emit_kernels<'b>(
         let loc = b.func().loc(id).clone();
         let result = b.results(id).first().copied();
         let Some(result) = result else { continue };
-        let emitted = b.before(id, || {
-            b.at(&loc, || Emitter::new(b, plan).replacements_of(result))
-        });
+        let emitted = b.before(id, || b.at(&loc, || Emitter::new(b, plan).replacements_of(result)));
         let emitted = emitted.map_err(|error| error.into_diagnostic(&loc))?;
-        replacements.extend(
-            emitted
-                .into_iter()
-                .map(|(old, new)| (old.value(), new.value())),
-        );
+        replacements.extend(emitted.into_iter().map(|(old, new)| (old.value(), new.value())));
     }
     Ok(replacements)
 }
@@ -120,12 +112,7 @@ fn emit_kernels<'b>(
 /// A kernel for a view of a constant stands among the constants, and may use those that came after
 /// the view.
 fn raise_constants(func: &mut Func) {
-    let constants: Vec<_> = func
-        .ops(func.body())
-        .filter(|&id| matches!(func.op(id), Op::Constant { .. }))
-        .collect();
-    constants
-        .into_iter()
-        .rev()
-        .for_each(|id| func.move_op(id, Point::Start(func.body())));
+    let constants: Vec<_> =
+        func.ops(func.body()).filter(|&id| matches!(func.op(id), Op::Constant { .. })).collect();
+    constants.into_iter().rev().for_each(|id| func.move_op(id, Point::Start(func.body())));
 }

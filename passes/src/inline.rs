@@ -17,12 +17,8 @@ pub(crate) fn pass() -> Pass {
         "inline",
         "Replaces calls by the bodies of their callees",
         |module, context| {
-            let mut inliner = Inliner {
-                module,
-                max_ops: context.option("max-ops")?,
-                copied: 0,
-                inlined: 0,
-            };
+            let mut inliner =
+                Inliner { module, max_ops: context.option("max-ops")?, copied: 0, inlined: 0 };
             let funcs = inliner.reachable_funcs()?;
             context.count("calls-inlined", inliner.inlined);
             for func in funcs {
@@ -50,11 +46,8 @@ impl Inliner<'_> {
         let mut seen = FxHashSet::default();
         let mut funcs = Vec::new();
         while let Some(name) = pending.pop() {
-            let Some(mut func) = self
-                .module
-                .func(&name)
-                .filter(|_| seen.insert(name.clone()))
-                .cloned()
+            let Some(mut func) =
+                self.module.func(&name).filter(|_| seen.insert(name.clone())).cloned()
             else {
                 continue;
             };
@@ -127,30 +120,18 @@ impl Inliner<'_> {
 }
 
 fn splice(func: &mut Func, call: OpId, callee: &Func) -> Vec<OpId> {
-    let mut map: ValueMap = callee
-        .args(callee.body())
-        .iter()
-        .copied()
-        .zip(func.operands(call).to_vec())
-        .collect();
+    let mut map: ValueMap =
+        callee.args(callee.body()).iter().copied().zip(func.operands(call).to_vec()).collect();
     let mut copies = Vec::new();
-    for id in callee
-        .ops(callee.body())
-        .filter(|&id| *callee.op(id) != Op::Return)
-    {
+    for id in callee.ops(callee.body()).filter(|&id| *callee.op(id) != Op::Return) {
         let copy = func.copy_op(Point::Before(call), callee, id, &mut map);
         copies.push(copy);
-        copies.extend(
-            func.regions(copy)
-                .iter()
-                .flat_map(|&region| func.walk(region)),
-        );
+        copies.extend(func.regions(copy).iter().flat_map(|&region| func.walk(region)));
     }
     match callee.yielded(callee.body()) {
-        Some(returned) => func.replace_op(
-            call,
-            &returned.iter().map(|value| map[value]).collect::<Vec<_>>(),
-        ),
+        Some(returned) => {
+            func.replace_op(call, &returned.iter().map(|value| map[value]).collect::<Vec<_>>())
+        }
         // The callee's `core.fail` now ends the caller's region.
         None => {
             let unreachable: Vec<_> =

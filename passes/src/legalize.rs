@@ -8,13 +8,12 @@ mod specialize;
 mod walk;
 
 use tenon_ir::lower::Dialect;
-use tenon_ir::{Diagnostic, Module, Op};
+use tenon_ir::{Diagnostic, Level, Module, Op};
 
 use inference::infer_shapes;
 pub(crate) use specialize::SPECIALIZED;
 pub use specialize::{Known, specialize};
 
-use crate::levels::is_below_core;
 use crate::rewrite::folding_builder;
 use crate::{Pass, remove_dead_code};
 use walk::{Engine, Mode};
@@ -49,7 +48,7 @@ pub fn legalize(module: &mut Module, dialects: &[&Dialect]) -> Result<(), Diagno
     }
     let mut lowered = Vec::new();
     for func in module.funcs().filter(|func| func.is_public()) {
-        if is_below_core(func) {
+        if func.level() > Level::Core {
             return Err(Diagnostic::new(
                 func.own_loc(),
                 "kernel and loop code cannot be legalised",
@@ -60,6 +59,7 @@ pub fn legalize(module: &mut Module, dialects: &[&Dialect]) -> Result<(), Diagno
         lowered.push(b.finish());
     }
     for mut func in lowered {
+        func.set_level(Level::Core);
         remove_dead_code(&mut func);
         module.insert(func);
     }

@@ -29,7 +29,6 @@ mod dead_code;
 mod fuse;
 mod inline;
 mod legalize;
-mod levels;
 mod licm;
 mod lower_to_loops;
 mod manager;
@@ -38,13 +37,9 @@ mod vectorize;
 
 pub use dead_code::remove_dead_code;
 #[doc(hidden)]
-pub use fuse::fuse;
-#[doc(hidden)]
 pub use legalize::{
     Known, legalize, legalize_pass, shape_inference_pass, specialize, unsupported_ops,
 };
-#[doc(hidden)]
-pub use levels::is_below_core;
 pub use manager::{
     Context, Dumps, Instrument, Pass, PassManager, Pipeline, Registry, Report, Selection, Step,
 };
@@ -54,22 +49,10 @@ impl Registry {
     /// The passes of this crate that need nothing but the IR.
     pub fn standard() -> Self {
         let mut registry = Self::default();
-        let on_core = [
-            canonicalize::pass(),
-            cse::pass(),
-            inline::pass(),
-            licm::pass(),
-        ];
-        let below_core = [
-            fuse::pass(),
-            bufferize::pass(),
-            lower_to_loops::pass(),
-            vectorize::pass(),
-        ];
-        on_core
-            .into_iter()
-            .chain(below_core)
-            .for_each(|pass| registry.add(pass));
+        let on_core = [canonicalize::pass(), cse::pass(), inline::pass(), licm::pass()];
+        let below_core =
+            [fuse::pass(), bufferize::pass(), lower_to_loops::pass(), vectorize::pass()];
+        on_core.into_iter().chain(below_core).for_each(|pass| registry.add(pass));
         registry
     }
 }

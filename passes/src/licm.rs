@@ -11,34 +11,27 @@ mod guard;
 mod steps;
 
 use rustc_hash::FxHashSet;
-use tenon_ir::{Func, Op, OpId, Point, Region, Type, Value};
+use tenon_ir::ops::Mapping;
+use tenon_ir::{Func, Level, Op, OpId, Point, Region, Type, Value};
 
-use crate::levels::is_bufferized;
 use crate::{Context, Pass};
 
 pub(crate) fn pass() -> Pass {
-    Pass::on_functions(
-        "licm",
-        "Moves what does not change out of loops",
-        |func, context| {
-            let is_bufferized = is_bufferized(func);
-            let loops: Vec<_> = func
-                .walk(func.body())
-                .into_iter()
-                .filter(|&id| *func.op(id) == Op::While)
-                .collect();
-            // Inner loops come first, so that what leaves one may go on to leave the next.
-            for id in loops.into_iter().rev() {
-                let speculatable = Selector::new(func, id).speculatable();
-                hoist(func, &speculatable, id, context);
-                if !is_bufferized {
-                    hoist_certain(func, id, context);
-                    context.count("products-batched", steps::batch_products(func, id));
-                }
+    Pass::on_functions("licm", "Moves what does not change out of loops", |func, context| {
+        let is_bufferized = func.level() >= Level::Buffer;
+        let loops: Vec<_> =
+            func.walk(func.body()).into_iter().filter(|&id| *func.op(id) == Op::While).collect();
+        // Inner loops come first, so that what leaves one may go on to leave the next.
+        for id in loops.into_iter().rev() {
+            let speculatable = Selector::new(func, id).speculatable();
+            hoist(func, &speculatable, id, context);
+            if !is_bufferized {
+                hoist_certain(func, id, context);
+                context.count("products-batched", steps::batch_products(func, id));
             }
-            Ok(())
-        },
-    )
+        }
+        Ok(())
+    })
 }
 
 /// Hoists the ops that the loop is sure to run: those of its condition and, if it runs at all,
@@ -60,8 +53,7 @@ fn hoist_certain(func: &mut Func, id: OpId, context: &mut Context<'_>) {
 }
 
 fn hoist(func: &mut Func, ops: &[OpId], out_of: OpId, context: &mut Context<'_>) {
-    ops.iter()
-        .for_each(|&op| func.move_op(op, Point::Before(out_of)));
+    ops.iter().for_each(|&op| func.move_op(op, Point::Before(out_of)));
     context.count("ops-hoisted", ops.len());
 }
 
@@ -89,11 +81,7 @@ impl<'a> Selector<'a> {
             if func.is_speculatable(id) {
                 self.choose_if_invariant(id);
             } else if matches!(func.op(id), Op::If | Op::Switch) {
-                for nested in func
-                    .regions(id)
-                    .iter()
-                    .flat_map(|&region| func.walk(region))
-                {
+                for nested in func.regions(id).iter().flat_map(|&region| func.walk(region)) {
                     if func.is_speculatable(nested) && is_cheap(func, nested) {
                         self.choose_if_invariant(nested);
                     }
@@ -109,10 +97,8 @@ impl<'a> Selector<'a> {
         for id in func.ops(region).filter(|&id| !func.op(id).is_terminator()) {
             // A list that was made outside would be shared, and so be copied by the first write of
             // each iteration.
-            let makes_a_list = func
-                .results(id)
-                .iter()
-                .any(|&result| matches!(func.ty(result), Type::List(_)));
+            let makes_a_list =
+                func.results(id).iter().any(|&result| matches!(func.ty(result), Type::List(_)));
             let leaves = func.is_repeatable(id) && !makes_a_list && self.choose_if_invariant(id);
             if !leaves && func.has_effects(id) {
                 break;
@@ -122,12 +108,8 @@ impl<'a> Selector<'a> {
     }
 
     fn choose_if_invariant(&mut self, id: OpId) -> bool {
-        let is_outside = |value| {
-            !self
-                .regions
-                .iter()
-                .any(|&region| self.func.is_defined_within(region, value))
-        };
+        let is_outside =
+            |value| !self.regions.iter().any(|&region| self.func.is_defined_within(region, value));
         let is_invariant = self
             .func
             .inputs(id)
@@ -157,11 +139,8 @@ impl<'a> Selector<'a> {
 }
 
 fn is_view(func: &Func, id: OpId) -> bool {
-    use Op::*;
-    matches!(
-        func.op(id),
-        Reshape | Broadcast | Transpose { .. } | Slice { .. } | Window { .. } | Tile | Pad | Iota
-    ) && !is_cheap(func, id)
+    let mapping = func.op(id).definition().mapping;
+    matches!(mapping, Mapping::View | Mapping::Generated) && !is_cheap(func, id)
 }
 
 fn is_cheap(func: &Func, id: OpId) -> bool {

@@ -11,45 +11,25 @@ mod siblings;
 mod work;
 
 use tenon_ir::build::Builder;
-use tenon_ir::{Diagnostic, Func, Op, OpId};
+use tenon_ir::{Diagnostic, Func, Level, Op, OpId};
 
 use crate::bufferize::Frames;
-use crate::levels::is_ready_for_backend;
 use crate::{Pass, remove_dead_code};
 use body::Translator;
 pub(crate) use body::advance;
 pub(crate) use nest::{for_loop, in_blocks};
 
 pub(crate) fn pass() -> Pass {
-    Pass::on_functions(
-        "lower-to-loops",
-        "Turns kernels on buffers into loops",
-        |func, _| lower(func),
-    )
+    Pass::on_functions("lower-to-loops", "Turns kernels on buffers into loops", |func, _| {
+        lower(func)
+    })
+    .at(Level::Buffer..=Level::Buffer)
+    .lowering_to(Level::Loop)
 }
 
 fn lower(func: &mut Func) -> Result<(), Diagnostic> {
-    if !is_ready_for_backend(func)? {
-        return Ok(());
-    }
-    let kernels: Vec<_> = func
-        .walk(func.body())
-        .into_iter()
-        .filter(|&id| is_outermost_kernel(func, id))
-        .collect();
-    let on_tensors = |&&id: &&OpId| {
-        func.inputs(id).iter().any(|&input| {
-            func.ty(input)
-                .as_tensor()
-                .is_some_and(|ty| ty.rank() > Some(0))
-        })
-    };
-    if let Some(&id) = kernels.iter().find(on_tensors) {
-        return Err(Diagnostic::new(
-            func.loc(id),
-            format!("{} must be bufferized first", func.op(id).name()),
-        ));
-    }
+    let kernels: Vec<_> =
+        func.walk(func.body()).into_iter().filter(|&id| is_outermost_kernel(func, id)).collect();
     let frames = Frames::of(func);
     let source = func.clone();
     let b = Builder::new(std::mem::replace(func, source.empty_like()), None);
@@ -57,28 +37,19 @@ fn lower(func: &mut Func) -> Result<(), Diagnostic> {
     for id in kernels {
         let translator = Translator::new(&b, &source, frames.end(source.body()), id);
         let results = b.before(id, || b.at(source.loc(id), || translator.kernel(id)));
-        replaced.push((
-            id,
-            results.map_err(|error| error.into_diagnostic(source.loc(id)))?,
-        ));
+        replaced.push((id, results.map_err(|error| error.into_diagnostic(source.loc(id)))?));
     }
     *func = b.finish();
     // Backwards, since a result may stand for that of an earlier kernel.
-    replaced
-        .into_iter()
-        .rev()
-        .for_each(|(id, results)| func.replace_op(id, &results));
+    replaced.into_iter().rev().for_each(|(id, results)| func.replace_op(id, &results));
     remove_dead_code(func);
     siblings::merge_reductions(func, func.body());
     Ok(())
 }
 
 fn is_outermost_kernel(func: &Func, id: OpId) -> bool {
-    let has_element_epilogue = || {
-        func.regions(id)
-            .iter()
-            .any(|&region| func.args(region).len() < 4)
-    };
+    let has_element_epilogue =
+        || func.regions(id).iter().any(|&region| func.args(region).len() < 4);
     let is_kernel = match func.op(id) {
         Op::Fused { .. } | Op::Fold { .. } | Op::Read => true,
         Op::MatMulInto | Op::ConvInto { .. } => has_element_epilogue(),

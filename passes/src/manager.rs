@@ -1,14 +1,17 @@
 //! Runs pipelines. A pass that leaves broken IR is named before another pass sees it.
 
 mod dumps;
+mod levels;
 mod pass;
 mod pipeline;
 mod registry;
 mod report;
 
+use std::sync::Arc;
 use std::time::Instant;
 
-use tenon_ir::{Diagnostic, Func, Module, verify, verify_func};
+use rustc_hash::FxHashSet;
+use tenon_ir::{Diagnostic, Func, Level, Module, verify, verify_func};
 
 pub use self::dumps::{Dumps, Selection};
 use self::pass::Body;
@@ -49,20 +52,14 @@ pub struct PassManager<'a> {
 
 impl Default for PassManager<'_> {
     fn default() -> Self {
-        Self {
-            verify_each: true,
-            instruments: Vec::new(),
-        }
+        Self { verify_each: true, instruments: Vec::new() }
     }
 }
 
 impl<'a> PassManager<'a> {
     /// Whether to verify what each pass leaves.
     pub fn verify_each(self, verify_each: bool) -> Self {
-        Self {
-            verify_each,
-            ..self
-        }
+        Self { verify_each, ..self }
     }
 
     /// Adds an instrument, which is called after those added before it.
@@ -74,26 +71,42 @@ impl<'a> PassManager<'a> {
     /// Runs the passes on a module that verifies, up to the first that fails.
     pub fn run(&mut self, pipeline: &Pipeline, module: &mut Module) -> Result<Report, Diagnostic> {
         let mut report = Report::default();
+        // Only a module pass adds or removes functions.
+        let mut deferred = None;
         for stage in &pipeline.stages {
-            let (passes, targets) = match stage {
-                Stage::Module(pass) => (std::slice::from_ref(pass), vec![None]),
-                Stage::Functions(passes) => (
-                    &passes[..],
-                    module.funcs().map(|f| Some(f.name().clone())).collect(),
-                ),
-            };
-            let mut records: Vec<_> = passes
-                .iter()
-                .map(|configured| Record::new(configured.pass.name()))
-                .collect();
-            for target in targets {
-                for (pass, record) in passes.iter().zip(&mut records) {
-                    self.run_pass(pass, module, target.as_deref(), record)?;
+            match stage {
+                Stage::Module(configured) => {
+                    let record = report.records.push_mut(Record::new(configured.pass.name()));
+                    self.run_pass(configured, module, None, record)?;
+                    deferred = None;
+                }
+                Stage::Functions(passes) => {
+                    let deferred = deferred.get_or_insert_with(|| levels::deferred(module));
+                    report.records.extend(self.run_on_functions(passes, module, deferred)?);
                 }
             }
-            report.records.extend(records);
         }
         Ok(report)
+    }
+
+    /// Takes each function through all of the passes before the next one starts.
+    fn run_on_functions(
+        &mut self,
+        passes: &[Configured],
+        module: &mut Module,
+        deferred: &FxHashSet<Arc<str>>,
+    ) -> Result<Vec<Record>, Diagnostic> {
+        let mut records: Vec<_> =
+            passes.iter().map(|configured| Record::new(configured.pass.name())).collect();
+        let names: Vec<_> = module.funcs().map(|func| func.name().clone()).collect();
+        for name in names {
+            for (configured, record) in passes.iter().zip(&mut records) {
+                if configured.pass.levels.contains(&Level::Source) || !deferred.contains(&name) {
+                    self.run_pass(configured, module, Some(&name), record)?;
+                }
+            }
+        }
+        Ok(records)
     }
 
     fn run_pass(
@@ -104,53 +117,47 @@ impl<'a> PassManager<'a> {
         record: &mut Record,
     ) -> Result<(), Diagnostic> {
         let step = Step::new(configured, module, target);
-        self.instruments
-            .iter_mut()
-            .for_each(|instrument| instrument.before(step));
+        self.instruments.iter_mut().for_each(|instrument| instrument.before(step));
 
         let started = Instant::now();
         let numerics = module.numerics();
         let mut context = Context {
             options: &configured.options,
             statistics: &mut record.statistics,
+            remarks: &mut record.remarks,
             numerics,
         };
         let outcome = match &configured.pass.body {
             Body::Module(run) => run(module, &mut context),
-            Body::Function(run) => target
-                .and_then(|name| module.func_mut(name))
-                .map_or(Ok(()), |func| run(func, &mut context)),
+            Body::Function(run) => {
+                let func = target.and_then(|name| module.func_mut(name));
+                let func = func.expect("a function pass is given a function of the module");
+                levels::admit(&configured.pass, func).and_then(|()| {
+                    run(func, &mut context)?;
+                    if let Some(level) = configured.pass.lowers_to {
+                        func.set_level(level);
+                    }
+                    Ok(())
+                })
+            }
+            Body::Sequence(_) => unreachable!("a pipeline holds the passes of a sequence"),
         };
         record.running += started.elapsed();
 
         let step = Step::new(configured, module, target);
         let started = Instant::now();
-        let outcome = outcome.and_then(|()| {
-            if self.verify_each {
-                step.verify()
-            } else {
-                Ok(())
-            }
-        });
+        let outcome = outcome.and_then(|()| if self.verify_each { step.verify() } else { Ok(()) });
         record.verifying += started.elapsed();
         outcome.inspect_err(|_| {
-            self.instruments
-                .iter_mut()
-                .for_each(|instrument| instrument.after_failure(step))
+            self.instruments.iter_mut().for_each(|instrument| instrument.after_failure(step))
         })?;
-        self.instruments
-            .iter_mut()
-            .try_for_each(|instrument| instrument.after(step))
+        self.instruments.iter_mut().try_for_each(|instrument| instrument.after(step))
     }
 }
 
 impl<'a> Step<'a> {
     fn new(configured: &'a Configured, module: &'a Module, target: Option<&str>) -> Self {
-        Self {
-            configured,
-            module,
-            func: target.and_then(|name| module.func(name)),
-        }
+        Self { configured, module, func: target.and_then(|name| module.func(name)) }
     }
 
     /// The name of the pass.
@@ -160,9 +167,7 @@ impl<'a> Step<'a> {
 
     /// A pipeline of this pass alone, with the same options.
     pub fn pipeline(self) -> Pipeline {
-        Pipeline {
-            stages: vec![self.configured.clone().into()],
-        }
+        Pipeline { stages: vec![self.configured.clone().into()] }
     }
 
     /// The whole program as it is now.
@@ -176,18 +181,12 @@ impl<'a> Step<'a> {
     }
 
     fn verify(self) -> Result<(), Diagnostic> {
-        let outcome = self.func.map_or_else(
-            || verify(self.module),
-            |func| verify_func(self.module, func),
-        );
+        let outcome =
+            self.func.map_or_else(|| verify(self.module), |func| verify_func(self.module, func));
         outcome.map_err(|error| {
             Diagnostic::new(
                 error.loc(),
-                format!(
-                    "pass '{}' left invalid IR: {}",
-                    self.pass(),
-                    error.message()
-                ),
+                format!("pass '{}' left invalid IR: {}", self.pass(), error.message()),
             )
         })
     }

@@ -6,9 +6,8 @@ use std::cell::RefCell;
 
 use tenon_ir::build::{Builder, Error, Result, Val};
 use tenon_ir::rebuild::{Frame, Walker, replay};
-use tenon_ir::{Dense, Diagnostic, Func, Op, OpId, Region, Type, Value};
+use tenon_ir::{Dense, Diagnostic, Func, Level, Op, OpId, Region, Type, Value};
 
-use crate::levels::is_below_core;
 use crate::remove_dead_code;
 
 /// Patterns that still fire after this many rounds are left at that.
@@ -61,11 +60,8 @@ impl<'b> Match<'b> {
 
     /// Whether no other op reads this operand, so that replacing the op frees it.
     pub fn is_sole_user_of(&self, operand: usize) -> bool {
-        let users = self
-            .source
-            .uses(self.source.operands(self.id)[operand])
-            .iter()
-            .map(|found| found.op);
+        let users =
+            self.source.uses(self.source.operands(self.id)[operand]).iter().map(|found| found.op);
         users
             .filter(|&user| !matches!(self.source.op(user), Op::Dim { .. }))
             .all(|user| user == self.id)
@@ -82,7 +78,7 @@ pub fn rewrite(
 ) -> std::result::Result<Vec<&'static str>, Diagnostic> {
     let mut fired = Vec::new();
     remove_dead_code(func);
-    for _ in 0..if is_below_core(func) { 0 } else { MAX_ROUNDS } {
+    for _ in 0..if func.level() > Level::Core { 0 } else { MAX_ROUNDS } {
         let b = folding_builder(func);
         let round = rebuild(&b, func, patterns, &|_, _| true)?;
         *func = b.finish();
@@ -113,30 +109,17 @@ pub(crate) fn rebuild(
     patterns: &[Pattern],
     filter: Filter,
 ) -> std::result::Result<Vec<&'static str>, Diagnostic> {
-    let rewriter = Rewriter {
-        b,
-        patterns,
-        filter,
-        fired: RefCell::default(),
-    };
+    let rewriter = Rewriter { b, patterns, filter, fired: RefCell::default() };
     let args: Vec<_> = func
         .args(func.body())
         .iter()
         .map(|&arg| b.argument(func.ty(arg).clone()).value())
         .collect();
     let results = b.contain(rewriter.region(&Frame::new(func), func.body(), &args));
-    end_function(
-        b,
-        func,
-        results.map_err(|error| error.into_diagnostic(func.own_loc()))?,
-    );
+    end_function(b, func, results.map_err(|error| error.into_diagnostic(func.own_loc()))?);
     // A loop's body is built several times, and what fired in a version that was dropped has
     // changed nothing.
-    let is_kept = |offered: Value| {
-        b.func()
-            .def(offered)
-            .is_some_and(|id| !b.func().is_erased(id))
-    };
+    let is_kept = |offered: Value| b.func().def(offered).is_some_and(|id| !b.func().is_erased(id));
     Ok(rewriter
         .fired
         .take()
@@ -150,11 +133,7 @@ pub(crate) fn rebuild(
 pub(crate) fn end_function(b: &Builder, func: &Func, results: Option<Vec<Value>>) {
     let types = match &results {
         Some(results) => b.func().types(results),
-        None => func
-            .result_types()
-            .iter()
-            .map(Type::without_symbols)
-            .collect(),
+        None => func.result_types().iter().map(Type::without_symbols).collect(),
     };
     if let Some(results) = results {
         b.emit(Op::Return, &b.vals(&results), vec![], &[]);
@@ -178,9 +157,7 @@ impl Walker for Rewriter<'_> {
     fn region(&self, frame: &Frame, region: Region, args: &[Value]) -> Result<Vec<Value>> {
         let func = frame.func();
         frame.bind(func.args(region), args)?;
-        for id in func
-            .ops(region)
-            .take_while(|&id| !matches!(func.op(id), Op::Yield | Op::Return))
+        for id in func.ops(region).take_while(|&id| !matches!(func.op(id), Op::Yield | Op::Return))
         {
             let mark = self.b.mark();
             let results = match self.b.at(func.loc(id), || self.op(frame, id)) {
@@ -220,19 +197,10 @@ impl Rewriter<'_> {
         if frame.lookup(source.operands(id)).contains(&result) {
             return Ok(results);
         }
-        let offer = Match {
-            source,
-            id,
-            operands,
-            result: b.val(result),
-        };
+        let offer = Match { source, id, operands, result: b.val(result) };
         let mark = b.mark();
         let ops = b.func().ops_created();
-        for pattern in self
-            .patterns
-            .iter()
-            .filter(|pattern| (self.filter)(pattern, id))
-        {
+        for pattern in self.patterns.iter().filter(|pattern| (self.filter)(pattern, id)) {
             match (pattern.rewrite)(&offer)
                 .filter(|&replacement| replacement != offer.result && b.status().is_ok())
             {

@@ -11,7 +11,7 @@ mod unswitch;
 mod widen;
 
 use tenon_ir::build::Builder;
-use tenon_ir::{Diagnostic, Func, Op, Region};
+use tenon_ir::{Diagnostic, Func, Level, Op, Region};
 
 use crate::bufferize::Frames;
 use crate::{Pass, remove_dead_code};
@@ -26,6 +26,7 @@ pub(crate) fn pass() -> Pass {
             Ok(())
         },
     )
+    .at(Level::Loop..=Level::Loop)
 }
 
 fn vectorize(func: &mut Func) -> Result<usize, Diagnostic> {
@@ -40,39 +41,26 @@ fn vectorize(func: &mut Func) -> Result<usize, Diagnostic> {
         let id = lanes.id;
         let loc = source.loc(lanes.id);
         let results = b.before(id, || {
-            b.at(loc, || {
-                blocks::rewrite(&b, lanes, frames.end(Frames::owner(&source, id)))
-            })
+            b.at(loc, || blocks::rewrite(&b, lanes, frames.end(Frames::owner(&source, id))))
         });
         replaced.push((id, results.map_err(|error| error.into_diagnostic(loc))?));
     }
     *func = b.finish();
-    replaced
-        .into_iter()
-        .for_each(|(id, results)| func.replace_op(id, &results));
+    replaced.into_iter().for_each(|(id, results)| func.replace_op(id, &results));
     remove_dead_code(func);
     Ok(chosen.len())
 }
 
 fn choose<'f>(func: &'f Func, region: Region, chosen: &mut Vec<Lanes<'f>>) {
-    for id in func
-        .ops(region)
-        .filter(|&id| !matches!(func.op(id), Op::For { vector: true, .. }))
-    {
+    for id in func.ops(region).filter(|&id| !matches!(func.op(id), Op::For { vector: true, .. })) {
         match Lanes::of(func, id).filter(|lanes| beats_inner_loops(func, lanes)) {
             Some(lanes) => chosen.push(lanes),
-            None => func
-                .regions(id)
-                .iter()
-                .for_each(|&nested| choose(func, nested, chosen)),
+            None => func.regions(id).iter().for_each(|&nested| choose(func, nested, chosen)),
         }
     }
 }
 
 fn beats_inner_loops(func: &Func, outer: &Lanes) -> bool {
-    let mut rivals = func
-        .walk(outer.body)
-        .into_iter()
-        .filter_map(|id| Lanes::of(func, id));
+    let mut rivals = func.walk(outer.body).into_iter().filter_map(|id| Lanes::of(func, id));
     rivals.all(|inner| outer.scattered_accesses(inner.body) <= inner.scattered_accesses(inner.body))
 }

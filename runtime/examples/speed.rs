@@ -65,36 +65,20 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         filter,
         threads: Threads::new(arguments.next().map_or(Ok(1), |count| count.parse())?),
     };
-    let wanted = |name: String| {
-        name.contains(&bench.filter)
-            .then(|| print!("{name:58}"))
-            .is_some()
-    };
-    for &(form, extents) in PRODUCTS
-        .iter()
-        .filter(|(form, extents)| wanted(format!("gemm {form} {extents:?}")))
+    let wanted = |name: String| name.contains(&bench.filter).then(|| print!("{name:58}")).is_some();
+    for &(form, extents) in
+        PRODUCTS.iter().filter(|(form, extents)| wanted(format!("gemm {form} {extents:?}")))
     {
         bench.product(form, extents)?;
     }
-    for &(kind, extents) in CONVOLUTIONS
-        .iter()
-        .filter(|(kind, extents)| wanted(format!("conv {kind} {extents:?}")))
+    for &(kind, extents) in
+        CONVOLUTIONS.iter().filter(|(kind, extents)| wanted(format!("conv {kind} {extents:?}")))
     {
         bench.convolution(kind, extents)?;
     }
-    let functions = [
-        Unary::Exp,
-        Unary::Log,
-        Unary::Tanh,
-        Unary::Sigmoid,
-        Unary::Erf,
-        Unary::Erfc,
-        Unary::Sin,
-    ];
-    for function in functions
-        .into_iter()
-        .filter(|function| wanted(format!("math {function:?}")))
-    {
+    let functions =
+        [Unary::Exp, Unary::Log, Unary::Tanh, Unary::Sigmoid, Unary::Erf, Unary::Erfc, Unary::Sin];
+    for function in functions.into_iter().filter(|function| wanted(format!("math {function:?}"))) {
         let routine = math::unary(function, F32).ok_or("no routine")?;
         // SAFETY: `blocks` passes valid blocks.
         blocks(|to, from, len| unsafe { routine(to, from, len) });
@@ -119,83 +103,36 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
 impl Bench {
     fn product(&self, form: &str, [batch, m, k, n]: [usize; 4]) -> Result<(), Error> {
-        let types = if form == "bytes" {
-            [U8, I8, I32]
-        } else {
-            [F32; 3]
-        };
+        let types = if form == "bytes" { [U8, I8, I32] } else { [F32; 3] };
         let lhs_strides = &[m * k, k, 1].map(|stride| stride as isize);
-        let strides = &if form == "columns" {
-            [k * n, 1, k]
-        } else {
-            [k * n, n, 1]
-        }
-        .map(|stride| stride as isize);
+        let strides = &if form == "columns" { [k * n, 1, k] } else { [k * n, n, 1] }
+            .map(|stride| stride as isize);
         let lhs = filled(types[0], batch * m * k);
         let rhs = filled(types[1], batch * k * n);
-        let rhs = if form == "bytes" {
-            bell_curve(rhs)
-        } else {
-            rhs
-        };
-        let plan = |rhs: Rhs| {
-            Gemm::new(&Product {
-                types,
-                batch: &[batch],
-                m,
-                n,
-                k,
-                lhs_strides,
-                rhs,
-            })
-        };
+        let rhs = if form == "bytes" { bell_curve(rhs) } else { rhs };
+        let plan =
+            |rhs: Rhs| Gemm::new(&Product { types, batch: &[batch], m, n, k, lhs_strides, rhs });
         let plans = match form {
             "rows" | "columns" => vec![plan(Rhs::Strided(strides))?],
             _ => copies(k * n, || {
-                plan(Rhs::Packed(&Packed::new(
-                    types,
-                    &[batch, k, n],
-                    strides,
-                    rhs.bytes(),
-                    0,
-                )?))
+                plan(Rhs::Packed(&Packed::new(types, &[batch, k, n], strides, rhs.bytes(), 0)?))
             })?,
         };
-        let sizes = [
-            plans[0].output_bytes(),
-            plans[0].scratch_bytes(&self.threads),
-        ];
+        let sizes = [plans[0].output_bytes(), plans[0].scratch_bytes(&self.threads)];
         self.time(&plans, Gemm::run, [&lhs, &rhs], sizes, batch * m * k * n);
         Ok(())
     }
 
     fn convolution(&self, kind: &str, extents: [usize; 9]) -> Result<(), Error> {
-        let [
-            batch,
-            height,
-            width,
-            input_channels,
-            output_channels,
-            down,
-            across,
-            stride,
-            dilation,
-        ] = extents;
+        let [batch, height, width, input_channels, output_channels, down, across, stride, dilation] =
+            extents;
         let transposed = kind == "transposed";
-        let groups = if kind == "depthwise" {
-            input_channels
-        } else {
-            1
-        };
+        let groups = if kind == "depthwise" { input_channels } else { 1 };
         let input = &[height, width];
         let kernel = &[down, across];
         let strides = &input.map(|extent| stride.min(extent));
         let output = &[0, 1].map(|axis| {
-            if transposed {
-                input[axis] * strides[axis]
-            } else {
-                input[axis].div_ceil(stride)
-            }
+            if transposed { input[axis] * strides[axis] } else { input[axis].div_ceil(stride) }
         });
         let low = &[0, 1].map(|axis| {
             (kernel[axis] - if transposed { strides[axis] } else { 0 }) as isize / 2
@@ -234,17 +171,8 @@ impl Bench {
             Conv::new(&convolution, None)
         })?;
         let pixels: usize = if transposed { input } else { output }.iter().product();
-        let sizes = [
-            plans[0].output_bytes(),
-            plans[0].scratch_bytes(&self.threads),
-        ];
-        self.time(
-            &plans,
-            Conv::run,
-            [&x, &w],
-            sizes,
-            batch * pixels * depth * output_channels,
-        );
+        let sizes = [plans[0].output_bytes(), plans[0].scratch_bytes(&self.threads)];
+        self.time(&plans, Conv::run, [&x, &w], sizes, batch * pixels * depth * output_channels);
         Ok(())
     }
 
@@ -276,22 +204,14 @@ impl Bench {
             };
             assert_eq!(plans.next().map(|plan| run(plan, call)), Some(Ok(())));
         });
-        println!(
-            "{:10.3} us {:6.1} GFLOP/s",
-            nanos / 1e3,
-            2.0 * terms as f64 / nanos
-        );
+        println!("{:10.3} us {:6.1} GFLOP/s", nanos / 1e3, 2.0 * terms as f64 / nanos);
     }
 }
 
 /// Prints how long one plan took to make, with its packing.
 fn copies<P>(weights: usize, plan: impl Fn() -> Result<P, Error>) -> Result<Vec<P>, Error> {
     let start = Instant::now();
-    let count = if weights > 1 << 18 {
-        (12 << 20) / weights + 1
-    } else {
-        1
-    };
+    let count = if weights > 1 << 18 { (12 << 20) / weights + 1 } else { 1 };
     let plans = (0..count).map(|_| plan()).collect();
     print!("pack {:6} us", start.elapsed().as_micros() / count as u128);
     plans
@@ -313,10 +233,7 @@ fn filled(element: ElementType, len: usize) -> Lines {
     let words = Vec::from_iter(
         (0..len * element.size() / 4 + 17).map(|index| (index % 1021) as f32 / 256.0 + 0.1),
     );
-    Lines {
-        first: words.as_ptr().align_offset(64),
-        words,
-    }
+    Lines { first: words.as_ptr().align_offset(64), words }
 }
 
 /// Bytes that are spread as weights quantised to seven bits are.
@@ -333,10 +250,7 @@ fn blocks(routine: impl Fn(*mut u8, *const u8, usize)) {
     let from = from.bytes().as_ptr();
     let [one, few, full] =
         [1, 5, 256].map(|len| least_nanos(200, || routine(to, from, black_box(len))));
-    println!(
-        "1: {one:.1} ns, 5: {few:.1} ns, 256: {:.3} ns each",
-        full / 256.0
-    );
+    println!("1: {one:.1} ns, 5: {few:.1} ns, 256: {:.3} ns each", full / 256.0);
 }
 
 fn least_nanos(repeats: usize, mut body: impl FnMut()) -> f64 {

@@ -100,14 +100,7 @@ impl Conv {
     /// weights to the filter.
     pub fn new(convolution: &Convolution, should_stop: Option<ShouldStop>) -> Result<Self, Error> {
         let pacer = &mut Pacer::new(should_stop);
-        let Convolution {
-            filter: shape,
-            batch,
-            input,
-            output,
-            weights,
-            ..
-        } = *convolution;
+        let Convolution { filter: shape, batch, input, output, weights, .. } = *convolution;
         let packing = Packing::new(&shape)?;
         let size = shape.element.size();
         let bytes = |extents: &[usize], channels| {
@@ -127,9 +120,7 @@ impl Conv {
                 Source::Packed(filter.clone())
             }
             Weights::Packed(_) => {
-                return Err(Error::Invalid(
-                    "the packed weights do not fit the convolution",
-                ));
+                return Err(Error::Invalid("the packed weights do not fit the convolution"));
             }
         };
         let direct = Direct::new(axis::axes(convolution, needs.output == 0, pacer)?, packing);
@@ -141,12 +132,7 @@ impl Conv {
         };
         needs.nanos = direct.nanos();
         needs.per_worker = winograd.as_ref().map_or(0, Winograd::scratch_bytes);
-        Ok(Self {
-            needs,
-            source,
-            direct,
-            winograd,
-        })
+        Ok(Self { needs, source, direct, winograd })
     }
 
     /// The bytes of `x`.
@@ -186,10 +172,7 @@ impl Conv {
             Source::Packed(filter) => filter.is_finite(pacer)?,
             Source::Strided(_) => packing.is_finite_in(&run, pacer)?,
         };
-        let weights = Packed {
-            start,
-            can_skip_padding,
-        };
+        let weights = Packed { start, can_skip_padding };
         match &self.winograd {
             Some(winograd) => winograd.run(&run, &self.direct, weights),
             None => self.direct.run(&run, weights),

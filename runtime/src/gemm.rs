@@ -106,37 +106,18 @@ pub struct Gemm {
 
 impl Gemm {
     pub fn new(product: &Product) -> Result<Self, Error> {
-        let Product {
-            types,
-            batch,
-            m,
-            n,
-            k,
-            lhs_strides,
-            rhs,
-        } = *product;
-        let kernels = if let Rhs::Packed(packed) = rhs {
-            packed.0.kernels
-        } else {
-            Kernels::new(types)?
-        };
+        let Product { types, batch, m, n, k, lhs_strides, rhs } = *product;
+        let kernels =
+            if let Rhs::Packed(packed) = rhs { packed.0.kernels } else { Kernels::new(types)? };
         let size = types[0].size();
-        let shape = |last: [usize; 2]| {
-            batch
-                .iter()
-                .copied()
-                .chain(last)
-                .collect::<SmallVec<[usize; 6]>>()
-        };
+        let shape =
+            |last: [usize; 2]| batch.iter().copied().chain(last).collect::<SmallVec<[usize; 6]>>();
         let lhs_shape = shape([m, k]);
         let lhs = span(&lhs_shape, lhs_strides, size)?;
         let (rhs_span, rhs_steps) = match rhs {
             Rhs::Strided(strides) => (
                 span(&shape([k, n]), strides, size)?,
-                strides
-                    .iter()
-                    .map(|stride| stride * size as isize)
-                    .collect(),
+                strides.iter().map(|stride| stride * size as isize).collect(),
             ),
             Rhs::Packed(packed) => (0..0, packed_steps(packed, product)?),
         };
@@ -163,12 +144,7 @@ impl Gemm {
                 row_axes.zip(lhs_strides.iter().map(|stride| stride * size as isize)),
             ),
             lhs_step: lhs_strides[batch.len() + 1] * size as isize,
-            rhs_matrices: Axes::new(
-                batch[..outer]
-                    .iter()
-                    .copied()
-                    .zip(rhs_steps.iter().copied()),
-            ),
+            rhs_matrices: Axes::new(batch[..outer].iter().copied().zip(rhs_steps.iter().copied())),
             rhs_steps: [rhs_steps[batch.len()], rhs_steps[batch.len() + 1]],
             access: Access::Copied,
             block: [1; 3],
@@ -227,15 +203,12 @@ impl Gemm {
         let group = self.rows_per_matrix.max(height);
         let down = group.div_ceil(height);
         let across = self.n.div_ceil(width);
-        run.for_each(
-            self.rows.div_ceil(group) * down * across,
-            &|worker, task| {
-                let matrices = part(self.rows, group, task / across / down);
-                let rows = part(matrices.len(), height, task / across % down);
-                let rows = matrices.start + rows.start..matrices.start + rows.end;
-                self.run_block(run, worker, rows, part(self.n, width, task % across))
-            },
-        )
+        run.for_each(self.rows.div_ceil(group) * down * across, &|worker, task| {
+            let matrices = part(self.rows, group, task / across / down);
+            let rows = part(matrices.len(), height, task / across % down);
+            let rows = matrices.start + rows.start..matrices.start + rows.end;
+            self.run_block(run, worker, rows, part(self.n, width, task % across))
+        })
     }
 
     fn choose_access(&self, rhs: Rhs) -> Access {
@@ -269,8 +242,8 @@ impl Gemm {
         let is_copied = matches!(self.access, Access::Copied);
         let limit =
             if !is_copied && self.k.saturating_mul(self.n) / per_unit <= CACHED_BYTES / 2 / unit {
-                // The right operand stays in cache, so blocks can be small enough for the epilogue to
-                // find them near.
+                // The right operand stays in cache, so blocks can be small enough for the epilogue
+                // to find them near.
                 NEAR_BYTES / unit / self.n
             } else {
                 CACHED_BYTES / column_bytes
@@ -333,11 +306,7 @@ impl Gemm {
 fn packed_steps(packed: &Packed, product: &Product) -> Result<SmallVec<[isize; 6]>, Error> {
     let mismatch = Error::Invalid("the packed operand does not fit the product");
     let (batch, matrix) = packed.0.shape.split_at(packed.0.batch_steps.len());
-    let missing = product
-        .batch
-        .len()
-        .checked_sub(batch.len())
-        .ok_or(mismatch)?;
+    let missing = product.batch.len().checked_sub(batch.len()).ok_or(mismatch)?;
     let broadcasts = batch
         .iter()
         .zip(&product.batch[missing..])

@@ -8,4 +8,5 @@ pub mod math;
 pub mod pages;
 pub mod process;
 mod simd;
+pub mod target;
 pub mod threads;

@@ -30,11 +30,7 @@ impl Pages {
         // memory.
         let slack = if len >= HUGE { HUGE } else { 0 };
         let map = MmapMut::map_anon(len.saturating_add(slack))?;
-        let start = if slack > 0 {
-            map.as_ptr().align_offset(HUGE)
-        } else {
-            0
-        };
+        let start = if slack > 0 { map.as_ptr().align_offset(HUGE) } else { 0 };
         #[cfg(target_os = "linux")]
         if slack > 0 {
             // Advice that is refused costs speed only.
@@ -48,9 +44,7 @@ impl Pages {
     pub fn populated(len: usize) -> io::Result<Self> {
         let pages = Self::new(len)?;
         #[cfg(target_os = "linux")]
-        let _ = pages
-            .map
-            .advise_range(memmap2::Advice::PopulateWrite, pages.start, len);
+        let _ = pages.map.advise_range(memmap2::Advice::PopulateWrite, pages.start, len);
         Ok(pages)
     }
 

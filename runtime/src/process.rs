@@ -41,11 +41,7 @@ pub struct PerProcess<T: Default> {
 impl<T: Default> PerProcess<T> {
     /// For a `static`.
     pub const fn initially(value: T) -> Self {
-        Self {
-            generation: 0,
-            value,
-            successor: OnceBox::new(),
-        }
+        Self { generation: 0, value, successor: OnceBox::new() }
     }
 
     /// This process's value, which in a child starts as the default.
@@ -62,11 +58,7 @@ impl<T: Default> PerProcess<T> {
         let mut own = self;
         while own.generation != generation {
             let succeed = || {
-                Box::new(Self {
-                    generation,
-                    value: inherit(&own.value),
-                    successor: OnceBox::new(),
-                })
+                Box::new(Self { generation, value: inherit(&own.value), successor: OnceBox::new() })
             };
             own = own.successor.get_or_init(succeed);
         }

@@ -39,9 +39,7 @@ impl Threads {
 
     /// Uses the caller and up to `count - 1` threads of `pool`.
     pub fn with_pool(count: usize, pool: Arc<dyn Pool>) -> Self {
-        Self {
-            crew: (count > 1).then(|| Arc::new(Crew::new(count - 1, pool))),
-        }
+        Self { crew: (count > 1).then(|| Arc::new(Crew::new(count - 1, pool))) }
     }
 
     /// The most threads that work on one loop.

@@ -44,11 +44,7 @@ pub(crate) enum Word {
 
 impl Word {
     pub fn known(self) -> Option<i64> {
-        if let Self::Known(bits) = self {
-            Some(bits)
-        } else {
-            None
-        }
+        if let Self::Known(bits) = self { Some(bits) } else { None }
     }
 }
 
@@ -179,10 +175,7 @@ impl Builder {
     /// Starts code that runs conditionally. Its invariants go before `hoist_before`, if that is
     /// given.
     pub fn enter_scope(&mut self, block: Block, hoist_before: Option<Inst>) {
-        self.scopes.push(Scope {
-            hoist_before,
-            ..Scope::default()
-        });
+        self.scopes.push(Scope { hoist_before, ..Scope::default() });
         self.switch_to(block);
     }
 
@@ -200,13 +193,7 @@ impl Builder {
         then: (Block, &[Value]),
         otherwise: (Block, &[Value]),
     ) -> Inst {
-        self.ins().brif(
-            condition,
-            then.0,
-            &arguments(then.1),
-            otherwise.0,
-            &arguments(otherwise.1),
-        )
+        self.ins().brif(condition, then.0, &arguments(then.1), otherwise.0, &arguments(otherwise.1))
     }
 
     /// Goes to the block that the 32-bit `index` numbers, or to `default`.
@@ -214,9 +201,7 @@ impl Builder {
         let mut call = |block| self.function.dfg.block_call(block, &[]);
         let default = call(default);
         let cases = cases.iter().copied().map(call).collect::<Vec<_>>();
-        let table = self
-            .function
-            .create_jump_table(ir::JumpTableData::new(default, &cases));
+        let table = self.function.create_jump_table(ir::JumpTableData::new(default, &cases));
         self.ins().br_table(index, table);
     }
 
@@ -245,20 +230,14 @@ impl Builder {
         let context = routine.takes_context.then(|| Word::Held(self.context()));
         self.call_address(
             routine.address,
-            &context
-                .into_iter()
-                .chain(words.iter().copied())
-                .collect::<Vec<_>>(),
+            &context.into_iter().chain(words.iter().copied()).collect::<Vec<_>>(),
         )
     }
 
     /// Calls a C function whose parameters are words. The result means nothing if the function has
     /// none.
     pub fn call_address(&mut self, address: usize, words: &[Word]) -> Value {
-        let import = || {
-            self.function
-                .import_signature(signature(self.target, words.len()))
-        };
+        let import = || self.function.import_signature(signature(self.target, words.len()));
         let signature = *self.signatures.entry(words.len()).or_insert_with(import);
         let values: SmallVec<[Value; 6]> = words.iter().map(|&word| self.index(word)).collect();
         let callee = self.index(address);
@@ -267,13 +246,11 @@ impl Builder {
     }
 
     pub fn read(&mut self, ty: ir::Type, address: Value, offset: usize) -> Value {
-        self.ins()
-            .load(ty, MemFlagsData::trusted(), address, offset as i32)
+        self.ins().load(ty, MemFlagsData::trusted(), address, offset as i32)
     }
 
     pub fn write(&mut self, value: Value, address: Value, offset: usize) {
-        self.ins()
-            .store(MemFlagsData::trusted(), value, address, offset as i32);
+        self.ins().store(MemFlagsData::trusted(), value, address, offset as i32);
     }
 
     /// The address of stack memory that is the caller's until [`Self::free_scratch`].
@@ -288,10 +265,7 @@ impl Builder {
     /// The address of scratch memory with one value in each word.
     pub fn spill(&mut self, values: &[Value]) -> Value {
         let address = self.scratch(8 * values.len());
-        values
-            .iter()
-            .enumerate()
-            .for_each(|(index, &value)| self.write(value, address, 8 * index));
+        values.iter().enumerate().for_each(|(index, &value)| self.write(value, address, 8 * index));
         address
     }
 
@@ -314,8 +288,7 @@ impl Builder {
         /// The stack is aligned to 16 bytes.
         const SLACK: u32 = 64 - 16;
         while self.frames.len() <= level {
-            self.frames
-                .push(self.function.create_sized_stack_slot(empty_slot()));
+            self.frames.push(self.function.create_sized_stack_slot(empty_slot()));
         }
         let slot = self.frames[level];
         self.reserve(slot, size + SLACK as usize);
@@ -331,11 +304,7 @@ impl Builder {
     /// The same bits as another type.
     fn bitcast(&mut self, value: Value, ty: ir::Type) -> Value {
         let flags = MemFlagsData::new().with_endianness(ir::Endianness::Little);
-        if self.type_of(value) == ty {
-            value
-        } else {
-            self.ins().bitcast(ty, flags, value)
-        }
+        if self.type_of(value) == ty { value } else { self.ins().bitcast(ty, flags, value) }
     }
 
     /// The number of scopes around the definition of a value.
@@ -361,11 +330,7 @@ impl Builder {
         let is_invariant = self.scopes[self.depth_of(value) + 1..]
             .last()
             .is_some_and(|scope| scope.hoist_before.is_some());
-        if is_invariant {
-            self.pure(Pure::Copy(value))
-        } else {
-            value
-        }
+        if is_invariant { self.pure(Pure::Copy(value)) } else { value }
     }
 
     fn pure(&mut self, pure: Pure) -> Value {
@@ -388,19 +353,14 @@ impl Builder {
         if let Some(&value) = self.scopes[sharing].shared.get(&pure) {
             return value;
         }
-        self.before = self
-            .scopes
-            .get(depth + 1)
-            .and_then(|inner| inner.hoist_before);
+        self.before = self.scopes.get(depth + 1).and_then(|inner| inner.hoist_before);
         let value = match pure {
             Pure::Constant(value) => self.ins().iconst(types::I64, value),
             Pure::Copy(value) => self.ins().bor(value, value),
             Pure::Add(a, b) => self.ins().iadd(a, b),
             Pure::Scale(value, factor) => self.multiply_by(value, factor),
             Pure::Splat(ty, value) => self.ins().splat(ty, value),
-            Pure::IsNan(value) => self
-                .ins()
-                .fcmp(ir::condcodes::FloatCC::Unordered, value, value),
+            Pure::IsNan(value) => self.ins().fcmp(ir::condcodes::FloatCC::Unordered, value, value),
         };
         self.before = None;
         self.scopes[sharing].shared.insert(pure, value);
@@ -425,19 +385,11 @@ impl<'a> InstBuilderBase<'a> for Inserter<'a> {
         data: InstructionData,
         controlling: ir::Type,
     ) -> (Inst, &'a mut DataFlowGraph) {
-        (
-            self.build_aux_inst(data, controlling),
-            &mut self.0.function.dfg,
-        )
+        (self.build_aux_inst(data, controlling), &mut self.0.function.dfg)
     }
 
     fn build_aux_inst(&mut self, data: InstructionData, controlling: ir::Type) -> Inst {
-        let Builder {
-            function,
-            block,
-            before,
-            ..
-        } = self.0;
+        let Builder { function, block, before, .. } = self.0;
         let inst = function.dfg.make_inst(data);
         function.dfg.make_inst_results(inst, controlling);
         match *before {
@@ -468,11 +420,7 @@ fn empty_slot() -> StackSlotData {
 
 fn signature(target: &Target, parameters: usize) -> Signature {
     let word = AbiParam::new(types::I64);
-    Signature {
-        params: vec![word; parameters],
-        returns: vec![word],
-        call_conv: target.call_conv(),
-    }
+    Signature { params: vec![word; parameters], returns: vec![word], call_conv: target.call_conv() }
 }
 
 fn arguments(values: &[Value]) -> SmallVec<[BlockArg; 8]> {

@@ -30,17 +30,12 @@ pub(crate) struct Target {
 impl Target {
     pub fn host() -> Result<&'static Self, String> {
         static HOST: LazyLock<Result<Target, String>> = LazyLock::new(Target::detect);
-        HOST.as_ref()
-            .map_err(|cause| format!("cannot compile for this machine: {cause}"))
+        HOST.as_ref().map_err(|cause| format!("cannot compile for this machine: {cause}"))
     }
 
     fn detect() -> Result<Self, String> {
         let mut flags = settings::builder();
-        let verifier = if cfg!(debug_assertions) {
-            "true"
-        } else {
-            "false"
-        };
+        let verifier = if cfg!(debug_assertions) { "true" } else { "false" };
         let chosen = [
             ("opt_level", "none"),
             ("enable_verifier", verifier),
@@ -61,11 +56,7 @@ impl Target {
                     .into(),
             );
         }
-        Ok(Self {
-            is_x86: isa.name() == "x64",
-            has_fma: isa.has_native_fma(),
-            isa,
-        })
+        Ok(Self { is_x86: isa.name() == "x64", has_fma: isa.has_native_fma(), isa })
     }
 
     pub fn call_conv(&self) -> CallConv {
@@ -88,12 +79,7 @@ struct Memory(Mutex<Option<JITModule>>);
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        if let Some(module) = self
-            .0
-            .get_mut()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take()
-        {
+        if let Some(module) = self.0.get_mut().unwrap_or_else(PoisonError::into_inner).take() {
             // SAFETY: each run borrows the `Code`, so none is under way.
             unsafe { module.free_memory() };
         }
@@ -120,9 +106,7 @@ impl Code {
         ));
         let placed = place(&mut module, &functions, &assembled);
         let addresses = placed.map(|ids| {
-            ids.into_iter()
-                .map(|id| module.get_finalized_function(id))
-                .collect::<Vec<_>>()
+            ids.into_iter().map(|id| module.get_finalized_function(id)).collect::<Vec<_>>()
         });
         let memory = Memory(Mutex::new(Some(module)));
         // SAFETY: every function was built with the signature of a `Function`, by the rules of the
@@ -131,23 +115,10 @@ impl Code {
             let functions = addresses?
                 .into_iter()
                 .map(|address| std::mem::transmute::<*const u8, Function>(address));
-            Executable::new(
-                functions.collect(),
-                arguments,
-                options.family.contexts.clone(),
-            )
+            Executable::new(functions.collect(), arguments, options.family.contexts.clone())
         };
-        let listings = assembled
-            .into_iter()
-            .filter_map(|assembled| assembled.listing)
-            .collect();
-        Ok((
-            Self {
-                executable,
-                _memory: memory,
-            },
-            listings,
-        ))
+        let listings = assembled.into_iter().filter_map(|assembled| assembled.listing).collect();
+        Ok((Self { executable, _memory: memory }, listings))
     }
 
     pub fn executable(&self) -> &Executable {
@@ -160,30 +131,19 @@ fn assemble_all(
     functions: &[NamedFunction],
     options: &Options,
 ) -> Result<Vec<Assembled>, String> {
-    let instructions: usize = functions
-        .iter()
-        .map(|function| function.body.dfg.num_insts())
-        .sum();
+    let instructions: usize = functions.iter().map(|function| function.body.dfg.num_insts()).sum();
     let nanos = instructions as u64 * NANOS_PER_INSTRUCTION;
-    let contexts: Vec<_> = (0..options.threads.workers_for(nanos))
-        .map(|_| Mutex::new(Context::new()))
-        .collect();
+    let contexts: Vec<_> =
+        (0..options.threads.workers_for(nanos)).map(|_| Mutex::new(Context::new())).collect();
     let outcomes: Vec<_> = functions.iter().map(|_| OnceLock::new()).collect();
-    options
-        .threads
-        .for_each(functions.len(), nanos, &|worker, task| {
-            // The entry is often the largest, so it goes first.
-            let index = functions.len() - 1 - task;
-            let mut context = contexts[worker]
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner);
-            outcomes[index]
-                .get_or_init(|| assemble(target, &mut context, &functions[index], options.listing));
-        });
-    outcomes
-        .into_iter()
-        .filter_map(OnceLock::into_inner)
-        .collect()
+    options.threads.for_each(functions.len(), nanos, &|worker, task| {
+        // The entry is often the largest, so it goes first.
+        let index = functions.len() - 1 - task;
+        let mut context = contexts[worker].lock().unwrap_or_else(PoisonError::into_inner);
+        outcomes[index]
+            .get_or_init(|| assemble(target, &mut context, &functions[index], options.listing));
+    });
+    outcomes.into_iter().filter_map(OnceLock::into_inner).collect()
 }
 
 fn assemble(
@@ -200,19 +160,14 @@ fn assemble(
     let compiled =
         compiled.map_err(|error| format!("Cranelift cannot compile {name}: {:?}", error.inner))?;
     if !compiled.buffer.relocs().is_empty() {
-        return Err(format!(
-            "{name} needs an instruction that this machine lacks"
-        ));
+        return Err(format!("{name} needs an instruction that this machine lacks"));
     }
     let listing = compiled.vcode.clone().map(|assembly| Listing {
         name: name.clone(),
         clif: body.to_string(),
         assembly,
     });
-    Ok(Assembled {
-        bytes: compiled.code_buffer().to_vec(),
-        listing,
-    })
+    Ok(Assembled { bytes: compiled.code_buffer().to_vec(), listing })
 }
 
 fn place(
@@ -226,9 +181,7 @@ fn place(
         let id = module
             .declare_function(&function.name, Linkage::Local, &function.body.signature)
             .map_err(refused)?;
-        module
-            .define_function_bytes(id, ALIGNMENT, &assembled.bytes, &[])
-            .map_err(refused)?;
+        module.define_function_bytes(id, ALIGNMENT, &assembled.bytes, &[]).map_err(refused)?;
         ids.push(id);
     }
     module.finalize_definitions().map_err(refused)?;

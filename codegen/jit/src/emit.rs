@@ -109,20 +109,14 @@ impl<'a> Emitter<'a> {
         if self.is_long(region) {
             self.long_region(region)?;
         } else {
-            self.func
-                .ops(region)
-                .try_for_each(|id| self.needed_op(id))?;
+            self.func.ops(region).try_for_each(|id| self.needed_op(id))?;
         }
         Ok(self.func.yielded(region))
     }
 
     fn needed_op(&mut self, id: OpId) -> Result<()> {
         // A vector has no lanes outside its loops, which each compute it again.
-        if self.is_in_vector_loop || !self.makes_vector(id) {
-            self.op(id)
-        } else {
-            Ok(())
-        }
+        if self.is_in_vector_loop || !self.makes_vector(id) { self.op(id) } else { Ok(()) }
     }
 
     fn op(&mut self, id: OpId) -> Result<()> {
@@ -167,10 +161,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn makes_vector(&self, id: OpId) -> bool {
-        self.func
-            .results(id)
-            .iter()
-            .any(|&result| self.is_vector(result))
+        self.func.results(id).iter().any(|&result| self.is_vector(result))
     }
 
     fn is_vector(&self, value: Value) -> bool {

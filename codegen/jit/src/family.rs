@@ -42,11 +42,7 @@ impl Family {
     /// The family of the body of a `core.dispatch` in this function.
     #[must_use]
     pub fn for_dispatch(&self) -> Self {
-        Self {
-            shared: self.shared.clone(),
-            is_dispatched: true,
-            ..Self::default()
-        }
+        Self { shared: self.shared.clone(), is_dispatched: true, ..Self::default() }
     }
 
     /// Starts a compilation.
@@ -54,11 +50,7 @@ impl Family {
         let is_first = !self.is_started.swap(true, Ordering::Relaxed);
         Holdings {
             shared: self.shared.clone(),
-            budget: if is_first && !self.is_dispatched {
-                FIRST_BUDGET
-            } else {
-                LATER_BUDGET
-            },
+            budget: if is_first && !self.is_dispatched { FIRST_BUDGET } else { LATER_BUDGET },
             packs_parts: is_first,
             packings: Vec::new(),
             copies: Vec::new(),
@@ -111,22 +103,11 @@ impl Holdings {
     /// run reads the constant as it reads any operand, within its own memory limit.
     pub fn pack(&mut self, weights: Weights) -> Option<PackedWeights> {
         let hash = FxBuildHasher.hash_one(&weights);
-        let packing = match self
-            .shared
-            .packings
-            .find(hash, |packing| packing.weights == weights)
-        {
+        let packing = match self.shared.packings.find(hash, |packing| packing.weights == weights) {
             Some(packing) => packing,
             None => {
                 self.afford(&weights)?;
-                let Weights {
-                    operation,
-                    constant,
-                    offset,
-                    shape,
-                    strides,
-                    zero_point,
-                } = &weights;
+                let Weights { operation, constant, offset, shape, strides, zero_point } = &weights;
                 let bytes = constant.try_bytes()?;
                 let packed = operation.pack(bytes, *offset, shape, strides, *zero_point)?;
                 pages::set_aside(bytes);
@@ -147,9 +128,8 @@ impl Holdings {
         let stored = weights.constant.len();
         let is_weight = count == stored || (count < stored && self.packs_parts);
         if !is_weight {
-            self.budget = self
-                .budget
-                .checked_sub(count.checked_mul(weights.constant.element().size())?)?;
+            self.budget =
+                self.budget.checked_sub(count.checked_mul(weights.constant.element().size())?)?;
         }
         Some(())
     }
@@ -157,11 +137,7 @@ impl Holdings {
     /// The address of an aligned copy of a constant, unless there is no memory for one.
     pub fn aligned_copy(&mut self, constant: &Dense) -> Option<*const u8> {
         let hash = FxBuildHasher.hash_one(constant);
-        let copy = match self
-            .shared
-            .copies
-            .find(hash, |copy| copy.constant == *constant)
-        {
+        let copy = match self.shared.copies.find(hash, |copy| copy.constant == *constant) {
             Some(copy) => copy,
             None => {
                 let original = constant.try_bytes()?;

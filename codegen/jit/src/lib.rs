@@ -94,12 +94,7 @@ pub fn compile(func: &Func, options: &Options) -> Result<Compiled, Diagnostic> {
     let (sites, arguments) = emit::entry(func, target, &mut program)?;
     let (functions, referents) = program.finish();
     let (code, listings) = Code::new(target, functions, arguments, options).map_err(unplaced)?;
-    Ok(Compiled {
-        code,
-        sites,
-        listings,
-        _referents: referents,
-    })
+    Ok(Compiled { code, sites, listings, _referents: referents })
 }
 
 impl Compiled {

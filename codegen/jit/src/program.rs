@@ -81,10 +81,8 @@ impl Program {
 
     pub fn add(&mut self, name: &str, body: ir::Function) -> usize {
         let plain = name.replace(|character: char| !character.is_ascii_graphic(), "_");
-        self.functions.push(NamedFunction {
-            name: format!("tenon.{}.{plain}", self.functions.len()),
-            body,
-        });
+        self.functions
+            .push(NamedFunction { name: format!("tenon.{}.{plain}", self.functions.len()), body });
         self.functions.len() - 1
     }
 
@@ -103,19 +101,15 @@ impl Program {
             bytes.as_ptr()
         };
         self.referents.constants.push(constant.clone());
-        self.constant_addresses
-            .insert(key, address.expose_provenance());
+        self.constant_addresses.insert(key, address.expose_provenance());
         Some(address.expose_provenance())
     }
 
     pub fn patterns_address(&mut self, patterns: Arc<[Pattern]>) -> usize {
-        *self
-            .pattern_addresses
-            .entry(patterns)
-            .or_insert_with_key(|patterns| {
-                self.referents.patterns.push(patterns.clone());
-                patterns.as_ptr().expose_provenance()
-            })
+        *self.pattern_addresses.entry(patterns).or_insert_with_key(|patterns| {
+            self.referents.patterns.push(patterns.clone());
+            patterns.as_ptr().expose_provenance()
+        })
     }
 
     pub fn product_address(&mut self, product: Product) -> usize {
@@ -165,32 +159,18 @@ impl Sites {
     /// Adds an op that calls a region, and returns what turns its routine's result into the number
     /// of a site.
     pub fn add_region(&mut self, loc: &Loc, region: Self) -> usize {
-        let own = self.add(Site {
-            loc: loc.clone(),
-            check: None,
-        });
+        let own = self.add(Site { loc: loc.clone(), check: None });
         self.0.extend(region.0);
         own - 1
     }
 
     #[cold]
-    pub fn explain(
-        &self,
-        Failure {
-            site,
-            error,
-            details,
-        }: Failure,
-    ) -> RunError {
-        let site = site
-            .checked_sub(Self::FIRST)
-            .and_then(|index| self.0.get(index));
+    pub fn explain(&self, Failure { site, error, details }: Failure) -> RunError {
+        let site = site.checked_sub(Self::FIRST).and_then(|index| self.0.get(index));
         let error = match site.and_then(|site| site.check.as_ref()) {
             Some((message, elements)) => {
-                let values = elements
-                    .iter()
-                    .zip(details)
-                    .map(|(element, bits)| element.decode(bits));
+                let values =
+                    elements.iter().zip(details).map(|(element, bits)| element.decode(bits));
                 RunError::Failed(format_message(message, values))
             }
             None => error.expect("a routine that fails says why"),

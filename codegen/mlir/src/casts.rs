@@ -55,21 +55,10 @@ impl Val<'_> {
     fn saturated(self, to: ElementType) -> Self {
         let w = self.w;
         let (least, most) = to.integer_range().expect("only an integer saturates");
-        let truncated = self
-            .convert(
-                if to.is_signed() {
-                    "arith.fptosi"
-                } else {
-                    "arith.fptoui"
-                },
-                to,
-            )
-            .masked();
-        let clamped = self
-            .at_least(most + 1)
-            .select(w.number(to, most), truncated);
-        self.equal(self)
-            .select(self.at_most(least).select(w.number(to, least), clamped), 0)
+        let truncated =
+            self.convert(if to.is_signed() { "arith.fptosi" } else { "arith.fptoui" }, to).masked();
+        let clamped = self.at_least(most + 1).select(w.number(to, most), truncated);
+        self.equal(self).select(self.at_most(least).select(w.number(to, least), clamped), 0)
     }
 
     /// An `f64` as the `f32` whose last bit says whether any were lost, so that rounding it again

@@ -97,11 +97,7 @@ impl<'w> Writer {
         let (body, _) = self.block(|| step(index, &state));
         let carried = match start {
             [] => String::new(),
-            _ => format!(
-                "iter_args({}) -> ({})",
-                bindings(&state, start),
-                types_of(start)
-            ),
+            _ => format!("iter_args({}) -> ({})", bindings(&state, start), types_of(start)),
         };
         self.define(
             &results,
@@ -123,18 +119,13 @@ impl<'w> Writer {
             return step(&[], start);
         };
         self.repeat(outer, start, |index, state| {
-            self.sweep(inner, state, &|position, state| {
-                step(&[&[index], position].concat(), state)
-            })
+            self.sweep(inner, state, &|position, state| step(&[&[index], position].concat(), state))
         })
     }
 
     /// The arguments of a block.
     pub fn arguments(&self, args: &[Val]) -> String {
-        joined(
-            args.iter()
-                .map(|arg| format!("{arg}: {} {}", arg.spelled_type(), self.loc())),
-        )
+        joined(args.iter().map(|arg| format!("{arg}: {} {}", arg.spelled_type(), self.loc())))
     }
 
     fn block(&'w self, body: impl FnOnce() -> Vals<'w>) -> (String, Vals<'w>) {
@@ -147,10 +138,5 @@ impl<'w> Writer {
 }
 
 fn bindings(names: &[Val], values: &[Val]) -> String {
-    joined(
-        names
-            .iter()
-            .zip(values)
-            .map(|(name, value)| format!("{name} = {value}")),
-    )
+    joined(names.iter().zip(values).map(|(name, value)| format!("{name} = {value}")))
 }

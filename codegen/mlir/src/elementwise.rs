@@ -24,12 +24,9 @@ pub fn apply<'w>(function: Elementwise, operands: &[Val<'w>]) -> Val<'w> {
         Not => !a,
         Round => a.unary("math.roundeven"),
         Sigmoid => sigmoid(a),
-        Lgamma => in_f64(a, |x| {
-            w.op(
-                x.ty(),
-                format_args!("func.call @lgamma({x}) : (f64) -> f64"),
-            )
-        }),
+        Lgamma => {
+            in_f64(a, |x| w.op(x.ty(), format_args!("func.call @lgamma({x}) : (f64) -> f64")))
+        }
         Digamma => in_f64(a, digamma),
         Add => a + b,
         Sub => a - b,
@@ -70,14 +67,8 @@ fn in_f64<'w>(x: Val<'w>, function: impl FnOnce(Val<'w>) -> Val<'w>) -> Val<'w> 
 
 /// Fails on 0, and gives 1 for -1, by which the least integer cannot be divided.
 fn safe_divisor(divisor: Val) -> Val {
-    divisor
-        .w
-        .check(divisor.differs(0), "integer division by zero", &[]);
-    if divisor.element().is_signed() {
-        divisor.differs(-1).select(divisor, 1)
-    } else {
-        divisor
-    }
+    divisor.w.check(divisor.differs(0), "integer division by zero", &[]);
+    if divisor.element().is_signed() { divisor.differs(-1).select(divisor, 1) } else { divisor }
 }
 
 fn sigmoid(x: Val) -> Val {
@@ -105,29 +96,15 @@ fn integer_power<'w>(base: Val<'w>, exponent: Val<'w>) -> Val<'w> {
 fn digamma(x: Val) -> Val {
     const STEPS: i32 = 10;
     /// B(2k) / 2k, from k = 7 down.
-    const SERIES: [f64; 7] = [
-        1. / 12.,
-        -691. / 32760.,
-        1. / 132.,
-        -1. / 240.,
-        1. / 252.,
-        -1. / 120.,
-        1. / 12.,
-    ];
+    const SERIES: [f64; 7] =
+        [1. / 12., -691. / 32760., 1. / 132., -1. / 240., 1. / 252., -1. / 120., 1. / 12.];
     let number = |value: f64| x.w.number(x.element(), value);
     let is_reflected = x.at_most(0);
     let positive = is_reflected.select(number(1.0) - x, x);
-    let steps = (0..STEPS).fold(number(0.0), |sum, step| {
-        sum + number(1.0) / (positive + step)
-    });
+    let steps = (0..STEPS).fold(number(0.0), |sum, step| sum + number(1.0) / (positive + step));
     let large = positive + STEPS;
-    let series = SERIES
-        .iter()
-        .fold(number(0.0), |sum, &term| (sum + term) / (large * large));
+    let series = SERIES.iter().fold(number(0.0), |sum, &term| (sum + term) / (large * large));
     let value = large.unary("math.log") - number(0.5) / large - series - steps;
     let reflected = value - number(PI) / ((x - x.unary("math.round")) * PI).unary("math.tan");
-    is_reflected.select(
-        x.differs(x.unary("math.floor")).select(reflected, f64::NAN),
-        value,
-    )
+    is_reflected.select(x.differs(x.unary("math.floor")).select(reflected, f64::NAN), value)
 }

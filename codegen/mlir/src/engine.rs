@@ -49,10 +49,7 @@ impl Compiled {
         let tensors = |types: &[Type]| types.iter().filter_map(Type::as_tensor).cloned().collect();
         Ok(Self {
             entry: entry.ok_or_else(|| {
-                Diagnostic::new(
-                    func.own_loc(),
-                    "MLIR's ExecutionEngine cannot link the code",
-                )
+                Diagnostic::new(func.own_loc(), "MLIR's ExecutionEngine cannot link the code")
             })?,
             _engine: engine,
             inputs: tensors(&func.types(func.args(func.body()))),
@@ -67,11 +64,8 @@ impl Compiled {
             .descriptors(arguments)
             .ok_or(RunError::Failed("the arguments do not fit".into()))?;
         let mut results = vec![0; self.outputs.iter().map(descriptor_length).sum()];
-        let addresses: Vec<_> = words
-            .iter_mut()
-            .map(std::ptr::from_mut)
-            .chain([results.as_mut_ptr()])
-            .collect();
+        let addresses: Vec<_> =
+            words.iter_mut().map(std::ptr::from_mut).chain([results.as_mut_ptr()]).collect();
         host::supervise(run, &self.failures, || {
             // SAFETY: the descriptors are those of live tensors of the function's types, and the
             // results have room.
@@ -103,9 +97,7 @@ impl Compiled {
             );
             ty.is_compatible(&found).then_some(())?;
             let stride = |axis: usize| {
-                shape[axis + 1..]
-                    .iter()
-                    .fold(1usize, |all, &extent| all.wrapping_mul(extent))
+                shape[axis + 1..].iter().fold(1usize, |all, &extent| all.wrapping_mul(extent))
             };
             words.extend(
                 [address, address, 0]

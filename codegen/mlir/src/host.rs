@@ -61,21 +61,11 @@ pub fn supervise<T>(
     let outcome = catch_unwind(AssertUnwindSafe(call));
     let shown = STATE.take().shown;
     outcome.map_err(|payload| {
-        match *payload
-            .downcast()
-            .unwrap_or_else(|panic| resume_unwind(panic))
-        {
+        match *payload.downcast().unwrap_or_else(|panic| resume_unwind(panic)) {
             Stop::Error(error) => error,
             Stop::Failure(site) => {
-                let Failure {
-                    loc,
-                    message,
-                    shown: types,
-                } = &failures[site];
-                let values = types
-                    .iter()
-                    .zip(shown)
-                    .map(|(element, bits)| element.decode(bits));
+                let Failure { loc, message, shown: types } = &failures[site];
+                let values = types.iter().zip(shown).map(|(element, bits)| element.decode(bits));
                 RunError::Failed(loc.describe(&format_message(message, values)))
             }
         }
@@ -83,9 +73,7 @@ pub fn supervise<T>(
 }
 
 fn or_stop<T>(work: impl FnOnce(&mut State) -> Result<T, RunError>) -> T {
-    STATE
-        .with_borrow_mut(work)
-        .unwrap_or_else(|error| resume_unwind(Box::new(Stop::Error(error))))
+    STATE.with_borrow_mut(work).unwrap_or_else(|error| resume_unwind(Box::new(Stop::Error(error))))
 }
 
 extern "C-unwind" fn show(bits: u64) {
@@ -106,9 +94,7 @@ extern "C-unwind" fn allocate(bytes: usize) -> *mut u8 {
         state.controls.poll()?;
         state.controls.admit(state.bytes_held, bytes)?;
         let mut block = Vec::<u8>::new();
-        block
-            .try_reserve_exact(bytes.max(1))
-            .map_err(|_| RunError::allocation(Some(bytes)))?;
+        block.try_reserve_exact(bytes.max(1)).map_err(|_| RunError::allocation(Some(bytes)))?;
         let address = block.as_mut_ptr();
         state.bytes_held += block.capacity();
         state.blocks.insert(address.addr(), block);
@@ -118,10 +104,8 @@ extern "C-unwind" fn allocate(bytes: usize) -> *mut u8 {
 
 extern "C-unwind" fn free(address: *mut u8) {
     STATE.with_borrow_mut(|state| {
-        state.bytes_held -= state
-            .blocks
-            .remove(&address.addr())
-            .map_or(0, |block| block.capacity());
+        state.bytes_held -=
+            state.blocks.remove(&address.addr()).map_or(0, |block| block.capacity());
     });
 }
 

@@ -17,9 +17,9 @@ pub struct Addressing<'a, 'w> {
 impl<'w> Addressing<'_, 'w> {
     pub fn gather(&self, ty: &TensorType) -> Val<'w> {
         let extents = self.x.extents();
-        self.x.w.generate(ty, &self.indices[0].extents(), |at| {
-            self.x.read(&self.target(at, &extents))
-        })
+        self.x
+            .w
+            .generate(ty, &self.indices[0].extents(), |at| self.x.read(&self.target(at, &extents)))
     }
 
     pub fn scatter(&self, updates: Val<'w>, combine: Option<Elementwise>) -> Val<'w> {
@@ -39,24 +39,14 @@ impl<'w> Addressing<'_, 'w> {
         let mut indices = self.indices.iter();
         let along = |(follows, &extent): (&Option<usize>, &Val<'w>)| match *follows {
             Some(axis) => Some(at[axis]),
-            None => indices
-                .next()
-                .map(|indices| self.checked(indices.read(at), extent)),
+            None => indices.next().map(|indices| self.checked(indices.read(at), extent)),
         };
         self.follows.iter().zip(extents).filter_map(along).collect()
     }
 
     fn checked(&self, index: Val<'w>, extent: Val<'w>) -> Val<'w> {
-        let position = if self.wrap {
-            index.less(0).select(index + extent, index)
-        } else {
-            index
-        };
-        index.w.check(
-            position.is_below(extent),
-            INDEX_OUT_OF_RANGE,
-            &[index, extent],
-        );
+        let position = if self.wrap { index.less(0).select(index + extent, index) } else { index };
+        index.w.check(position.is_below(extent), INDEX_OUT_OF_RANGE, &[index, extent]);
         position
     }
 }

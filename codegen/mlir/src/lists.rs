@@ -25,14 +25,9 @@ impl<'w> List<'w> {
     pub fn unwritten(item: &TensorType, length: Val<'w>, declared: Option<Val<'w>>) -> Self {
         let w = length.w;
         let rank = dims(item).len();
-        let room = dims(item)
-            .iter()
-            .map(|dim| w.int(dim.as_static().unwrap_or(0)));
+        let room = dims(item).iter().map(|dim| w.int(dim.as_static().unwrap_or(0)));
         Self {
-            items: w.empty(
-                &rows_of(item),
-                &Vec::from_iter([length].into_iter().chain(room)),
-            ),
+            items: w.empty(&rows_of(item), &Vec::from_iter([length].into_iter().chain(room))),
             is_written: w.filled(&rows_of(&scalar(Bool)), &[length], w.boolean(false)),
             shapes: w.filled(
                 &rows_of(&TensorType::fixed(I64, &[rank as i64])),
@@ -53,18 +48,11 @@ impl<'w> List<'w> {
             [] => list.shapes,
             shape => {
                 let shape = w.pack(shape);
-                w.generate(&list.shapes.ty(), &list.shapes.extents(), |at| {
-                    shape.read(&at[1..])
-                })
+                w.generate(&list.shapes.ty(), &list.shapes.extents(), |at| shape.read(&at[1..]))
             }
         };
         let is_written = w.filled(&list.is_written.ty(), &[length], w.boolean(true));
-        Self {
-            items: x.retyped(&rows_of(item)),
-            is_written,
-            shapes,
-            ..list
-        }
+        Self { items: x.retyped(&rows_of(item)), is_written, shapes, ..list }
     }
 
     /// The inverse of [`Self::parts`].
@@ -79,11 +67,7 @@ impl<'w> List<'w> {
 
     /// The values that stand for the list on the edges of regions.
     pub fn parts(self) -> Vals<'w> {
-        [
-            vec![self.items, self.is_written, self.shapes],
-            self.declared,
-        ]
-        .concat()
+        [vec![self.items, self.is_written, self.shapes], self.declared].concat()
     }
 
     pub fn part_count(item: &TensorType) -> usize {
@@ -92,10 +76,7 @@ impl<'w> List<'w> {
 
     /// The same list, with less known of its items.
     pub fn retyped(self, item: &TensorType) -> Self {
-        Self {
-            items: self.items.retyped(&rows_of(item)),
-            ..self
-        }
+        Self { items: self.items.retyped(&rows_of(item)), ..self }
     }
 
     pub fn length(&self) -> Val<'w> {
@@ -113,21 +94,15 @@ impl<'w> List<'w> {
         let Some(&declared) = self.declared.get(axis) else {
             return w.int(-1);
         };
-        let range = w.repeat(
-            self.length(),
-            &[w.int(i64::MAX), w.int(-1)],
-            |slot, range| {
-                let counts = self.is_written.read(&[slot]);
-                let extent = self.shapes.read(&[slot, w.int(axis)]);
-                vec![
-                    counts.select(extent.min(range[0]), range[0]),
-                    counts.select(extent.max(range[1]), range[1]),
-                ]
-            },
-        );
-        declared
-            .at_least(0)
-            .select(declared, range[0].equal(range[1]).select(range[0], -1))
+        let range = w.repeat(self.length(), &[w.int(i64::MAX), w.int(-1)], |slot, range| {
+            let counts = self.is_written.read(&[slot]);
+            let extent = self.shapes.read(&[slot, w.int(axis)]);
+            vec![
+                counts.select(extent.min(range[0]), range[0]),
+                counts.select(extent.max(range[1]), range[1]),
+            ]
+        });
+        declared.at_least(0).select(declared, range[0].equal(range[1]).select(range[0], -1))
     }
 
     pub fn set(self, slot: Val<'w>, x: Val<'w>) -> Self {
@@ -138,29 +113,17 @@ impl<'w> List<'w> {
         for (axis, (&declared, &extent)) in self.declared.iter().zip(&extents).enumerate() {
             let message =
                 "an item's extent of {} does not fit the list's element shape, which has {}";
-            w.check(
-                declared.less(0) | declared.equal(extent),
-                message,
-                &[extent, declared],
-            );
+            w.check(declared.less(0) | declared.equal(extent), message, &[extent, declared]);
             shapes = shapes.write(&[slot, w.int(axis)], extent);
         }
-        let items = self
-            .with_room_for(&extents)
-            .paste(x, |at| [&[slot], at].concat());
-        Self {
-            items,
-            is_written: self.is_written.write(&[slot], w.boolean(true)),
-            shapes,
-            ..self
-        }
+        let items = self.with_room_for(&extents).paste(x, |at| [&[slot], at].concat());
+        Self { items, is_written: self.is_written.write(&[slot], w.boolean(true)), shapes, ..self }
     }
 
     pub fn insert(self, slot: Val<'w>, x: Val<'w>) -> Self {
         let length = self.length();
         check_position(slot, length + 1, length);
-        self.rearranged(length + 1, |row| row - slot.less(row).cast(I64))
-            .set(slot, x)
+        self.rearranged(length + 1, |row| row - slot.less(row).cast(I64)).set(slot, x)
     }
 
     pub fn erase(self, slot: Val<'w>) -> Self {
@@ -170,9 +133,7 @@ impl<'w> List<'w> {
     }
 
     pub fn resize(self, length: Val<'w>) -> Self {
-        length
-            .w
-            .check(length.at_least(0), "the size {} is negative", &[length]);
+        length.w.check(length.at_least(0), "the size {} is negative", &[length]);
         self.rearranged(length, |row| row)
     }
 
@@ -196,18 +157,9 @@ impl<'w> List<'w> {
             w.check(total.at_least(0), "the joined extent is too large", &[]);
             vec![total]
         });
-        let whole = w.empty(
-            ty,
-            &replaced(&self.shared_shape(&blank, Some(axis)), axis, total[0]),
-        );
+        let whole = w.empty(ty, &replaced(&self.shared_shape(&blank, Some(axis)), axis, total[0]));
         w.repeat(length, &[whole, w.int(0)], |slot, state| {
-            <[_; 2]>::from(append(
-                state[0],
-                state[1],
-                self.item(ty, slot, &blank),
-                axis,
-            ))
-            .into()
+            <[_; 2]>::from(append(state[0], state[1], self.item(ty, slot, &blank), axis)).into()
         })[0]
     }
 
@@ -215,10 +167,7 @@ impl<'w> List<'w> {
         let w = self.items.w;
         let items = self.items;
         let old = self.items.extents();
-        if dims(&items.ty())[1..]
-            .iter()
-            .all(|dim| dim.as_static().is_some())
-        {
+        if dims(&items.ty())[1..].iter().all(|dim| dim.as_static().is_some()) {
             return items;
         }
         let new: Vals = old
@@ -226,15 +175,9 @@ impl<'w> List<'w> {
             .zip([&old[0]].into_iter().chain(extents))
             .map(|(old, &new)| old.max(new))
             .collect();
-        let grows = old
-            .iter()
-            .zip(&new)
-            .fold(w.boolean(false), |grows, (old, &new)| grows | old.less(new));
-        w.guarded(
-            grows,
-            || w.empty(&items.ty(), &new).paste(items, <[_]>::to_vec),
-            items,
-        )
+        let grows =
+            old.iter().zip(&new).fold(w.boolean(false), |grows, (old, &new)| grows | old.less(new));
+        w.guarded(grows, || w.empty(&items.ty(), &new).paste(items, <[_]>::to_vec), items)
     }
 
     /// Each slot is the old one at `source(slot)` or, if there is none, unwritten.
@@ -242,19 +185,10 @@ impl<'w> List<'w> {
         let w = length.w;
         let [items, is_written, shapes] = [self.items, self.is_written, self.shapes].map(|rows| {
             w.generate(&rows.ty(), &replaced(&rows.extents(), 0, length), |at| {
-                read_or(
-                    rows,
-                    &replaced(at, 0, source(at[0])),
-                    w.bits(rows.element(), 0),
-                )
+                read_or(rows, &replaced(at, 0, source(at[0])), w.bits(rows.element(), 0))
             })
         });
-        Self {
-            items,
-            is_written,
-            shapes,
-            ..self
-        }
+        Self { items, is_written, shapes, ..self }
     }
 
     /// Whether it is empty or has an unwritten slot.
@@ -276,45 +210,29 @@ impl<'w> List<'w> {
         let w = is_needed.w;
         let known = |axis: usize| {
             let own = self.dim(axis);
-            let mut extent = fallback.map_or(own, |all| {
-                own.at_least(0).select(own, all.read(&[w.int(axis)]))
-            });
+            let mut extent =
+                fallback.map_or(own, |all| own.at_least(0).select(own, all.read(&[w.int(axis)])));
             if joined == Some(axis) {
                 extent = self.length().differs(0).select(extent, 0);
             }
-            w.check(
-                extent.at_least(0),
-                "the list's element shape is not fully known",
-                &[],
-            );
+            w.check(extent.at_least(0), "the list's element shape is not fully known", &[]);
             extent
         };
         let rank = self.declared.len();
-        w.branch(
-            is_needed,
-            || (0..rank).map(known).collect(),
-            || vec![w.int(0); rank],
-        )
+        w.branch(is_needed, || (0..rank).map(known).collect(), || vec![w.int(0); rank])
     }
 
     /// The shape that all items must have, on every axis but the `joined` one.
     fn shared_shape(&self, blank: &[Val<'w>], joined: Option<usize>) -> Vals<'w> {
         let w = self.items.w;
-        let first = w.branch(
-            self.length().equal(0),
-            || blank.to_vec(),
-            || self.shape(w.int(0), blank),
-        );
+        let first =
+            w.branch(self.length().equal(0), || blank.to_vec(), || self.shape(w.int(0), blank));
         w.repeat(self.length(), &[], |slot, _| {
             let shape = self.shape(slot, blank);
             for axis in (0..shape.len()).filter(|&axis| joined != Some(axis)) {
                 let message =
                     "the list's items differ in shape: one has an extent of {} and another of {}";
-                w.check(
-                    first[axis].equal(shape[axis]),
-                    message,
-                    &[first[axis], shape[axis]],
-                );
+                w.check(first[axis].equal(shape[axis]), message, &[first[axis], shape[axis]]);
             }
             Vec::new()
         });
@@ -330,9 +248,7 @@ impl<'w> List<'w> {
     }
 
     fn item(&self, ty: &TensorType, slot: Val<'w>, blank: &[Val<'w>]) -> Val<'w> {
-        slot.w.generate(ty, &self.shape(slot, blank), |at| {
-            self.element(&[&[slot], at].concat())
-        })
+        slot.w.generate(ty, &self.shape(slot, blank), |at| self.element(&[&[slot], at].concat()))
     }
 
     /// The element at a slot and a position in its item.
@@ -347,10 +263,7 @@ impl<'w> List<'w> {
 }
 
 fn rows_of(item: &TensorType) -> TensorType {
-    TensorType::ranked(
-        item.element(),
-        [Dim::Dynamic].iter().chain(dims(item)).copied(),
-    )
+    TensorType::ranked(item.element(), [Dim::Dynamic].iter().chain(dims(item)).copied())
 }
 
 fn check_position<'w>(slot: Val<'w>, end: Val<'w>, length: Val<'w>) {

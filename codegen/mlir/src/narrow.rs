@@ -20,10 +20,7 @@ pub fn decoded(x: Val) -> Val {
 pub fn encoded(x: Val, to: ElementType) -> Val {
     let w = x.w;
     let starts = run_starts(to);
-    let results = w.constant(&Dense::vector(
-        U8,
-        starts.iter().map(|&bits| encode(to, bits)),
-    ));
+    let results = w.constant(&Dense::vector(U8, starts.iter().map(|&bits| encode(to, bits))));
     let last = starts.len() - 1;
     let table = w.constant(&Dense::vector(U64, starts));
     let bits = x.reinterpreted(U64);
@@ -45,13 +42,8 @@ fn run_starts(to: ElementType) -> Vec<u64> {
     let infinity = f64::INFINITY.to_bits();
     let marks = [0, 1 << 63]
         .map(|sign| [0, 1, infinity, infinity + 1, u64::MAX >> 1].map(|bits| sign | bits));
-    let mut pending = Vec::from_iter(
-        marks
-            .as_flattened()
-            .windows(2)
-            .rev()
-            .map(|pair| (pair[0], pair[1])),
-    );
+    let mut pending =
+        Vec::from_iter(marks.as_flattened().windows(2).rev().map(|pair| (pair[0], pair[1])));
     let mut starts = vec![0];
     while let Some((low, high)) = pending.pop() {
         match low.midpoint(high) {

@@ -16,13 +16,7 @@ pub fn matmul<'w>(ty: &TensorType, a: Val<'w>, b: Val<'w>) -> Val<'w> {
     let along = |matrix: [usize; 2]| Vec::from_iter((0..row).chain(matrix));
     let extents = replaced(&a.extents(), inner, b.extent(inner));
     let inputs = [(a, along([row, inner])), (b, along([inner, column]))];
-    contract(
-        ty,
-        &extents,
-        &inputs,
-        along([row, column]),
-        Elementwise::Add,
-    )
+    contract(ty, &extents, &inputs, along([row, column]), Elementwise::Add)
 }
 
 /// What both convolutions take.
@@ -48,25 +42,15 @@ impl<'w> Convolution<'_, 'w> {
         };
         let channels = weights.extent(rank);
         let filters = weights.extent(rank + 1);
-        self.sum(
-            ty,
-            (0..rank).map(fitting).collect(),
-            channels,
-            filters,
-            &|at, tap, total| {
-                let filter = at[rank + 1];
-                let along = |axis: usize| at[axis + 1] * self.strides[axis] + self.shift(tap, axis);
-                let channel = filter / (filters / self.groups) * channels + tap[rank];
-                let source = Vec::from_iter(
-                    [at[0]]
-                        .into_iter()
-                        .chain((0..rank).map(along))
-                        .chain([channel]),
-                );
-                let pixel = read_or(x, &source, x.w.number(x.element(), 0));
-                add_product(total, pixel, weights.read(&[tap, &[filter]].concat()))
-            },
-        )
+        self.sum(ty, (0..rank).map(fitting).collect(), channels, filters, &|at, tap, total| {
+            let filter = at[rank + 1];
+            let along = |axis: usize| at[axis + 1] * self.strides[axis] + self.shift(tap, axis);
+            let channel = filter / (filters / self.groups) * channels + tap[rank];
+            let source =
+                Vec::from_iter([at[0]].into_iter().chain((0..rank).map(along)).chain([channel]));
+            let pixel = read_or(x, &source, x.w.number(x.element(), 0));
+            add_product(total, pixel, weights.read(&[tap, &[filter]].concat()))
+        })
     }
 
     pub fn transposed(&self, ty: &TensorType) -> Val<'w> {
@@ -76,33 +60,19 @@ impl<'w> Convolution<'_, 'w> {
         let channels = weights.extent(rank) / self.groups;
         let columns = weights.extent(rank + 1);
         let space = self.pairs.chunks(2).map(|pair| pair[1]).collect();
-        self.sum(
-            ty,
-            space,
-            channels,
-            columns * self.groups,
-            &|at, tap, total| {
-                let along = |axis: usize| {
-                    let scaled = at[axis + 1] - self.shift(tap, axis);
-                    let stride = self.strides[axis];
-                    (scaled % stride).equal(0).select(scaled / stride, -1)
-                };
-                let channel = at[rank + 1] / columns * channels + tap[rank];
-                let column = at[rank + 1] % columns;
-                let source = Vec::from_iter(
-                    [at[0]]
-                        .into_iter()
-                        .chain((0..rank).map(along))
-                        .chain([channel]),
-                );
-                let weight = weights.read(&[&tap[..rank], &[channel, column]].concat());
-                x.w.guarded(
-                    holds(x, &source),
-                    || add_product(total, x.read(&source), weight),
-                    total,
-                )
-            },
-        )
+        self.sum(ty, space, channels, columns * self.groups, &|at, tap, total| {
+            let along = |axis: usize| {
+                let scaled = at[axis + 1] - self.shift(tap, axis);
+                let stride = self.strides[axis];
+                (scaled % stride).equal(0).select(scaled / stride, -1)
+            };
+            let channel = at[rank + 1] / columns * channels + tap[rank];
+            let column = at[rank + 1] % columns;
+            let source =
+                Vec::from_iter([at[0]].into_iter().chain((0..rank).map(along)).chain([channel]));
+            let weight = weights.read(&[&tap[..rank], &[channel, column]].concat());
+            x.w.guarded(holds(x, &source), || add_product(total, x.read(&source), weight), total)
+        })
     }
 
     /// How far a tap lies from the start of its window, less the padding.
@@ -123,15 +93,10 @@ impl<'w> Convolution<'_, 'w> {
         let w = self.x.w;
         let element = ty.element();
         let taps = [&self.weights.extents()[..space.len()], &[channels]].concat();
-        w.generate(
-            ty,
-            &[vec![self.x.extent(0)], space, vec![filters]].concat(),
-            |at| {
-                let start = identity(w, Elementwise::Add, element);
-                w.sweep(&taps, &[start], &|tap, total| vec![add(at, tap, total[0])])[0]
-                    .cast(element)
-            },
-        )
+        w.generate(ty, &[vec![self.x.extent(0)], space, vec![filters]].concat(), |at| {
+            let start = identity(w, Elementwise::Add, element);
+            w.sweep(&taps, &[start], &|tap, total| vec![add(at, tap, total[0])])[0].cast(element)
+        })
     }
 }
 

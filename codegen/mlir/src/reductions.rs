@@ -31,9 +31,7 @@ pub fn contract<'w>(
         |factors, total| {
             let product = factors[1..]
                 .iter()
-                .fold(factors[0].cast(wide), |product, factor| {
-                    product * factor.cast(wide)
-                });
+                .fold(factors[0].cast(wide), |product, factor| product * factor.cast(wide));
             elementwise::apply(combine, &[total, product])
         },
     );
@@ -47,11 +45,7 @@ pub fn contract<'w>(
 pub fn reduce<'w>(ty: &TensorType, x: Val<'w>, combine: Elementwise, axes: &[usize]) -> Val<'w> {
     let kept = Vec::from_iter((0..x.rank()).filter(|axis| !axes.contains(axis)));
     let extents: Vals = kept.iter().map(|&axis| x.extent(axis)).collect();
-    if axes.is_empty() {
-        x
-    } else {
-        contract(ty, &extents, &[x.in_order()], kept, combine)
-    }
+    if axes.is_empty() { x } else { contract(ty, &extents, &[x.in_order()], kept, combine) }
 }
 
 pub fn scan<'w>(ty: &TensorType, x: Val<'w>, combine: Elementwise, axis: usize) -> Val<'w> {
@@ -60,16 +54,13 @@ pub fn scan<'w>(ty: &TensorType, x: Val<'w>, combine: Elementwise, axis: usize) 
     let output = w.empty(ty, &others);
     let length = others.remove(axis);
     w.sweep(&others, &[output], &|line, output| {
-        let end = w.repeat(
-            length,
-            &[output[0], identity(w, combine, x.element())],
-            |index, state| {
+        let end =
+            w.repeat(length, &[output[0], identity(w, combine, x.element())], |index, state| {
                 let at = [&line[..axis], &[index], &line[axis..]].concat();
                 let total =
                     elementwise::apply(combine, &[state[1], x.read(&at).cast(state[1].element())]);
                 vec![state[0].write(&at, total.cast(x.element())), total]
-            },
-        );
+            });
         vec![end[0]]
     })[0]
 }
@@ -79,26 +70,17 @@ pub fn nonzero<'w>(ty: &TensorType, mask: Val<'w>) -> Val<'w> {
     let index = ElementType::I64;
     let count = match mask.rank() {
         0 => mask.cast(index),
-        _ => contract(
-            &scalar(index),
-            &[],
-            &[mask.in_order()],
-            Vec::new(),
-            Elementwise::Add,
-        ),
+        _ => contract(&scalar(index), &[], &[mask.in_order()], Vec::new(), Elementwise::Add),
     };
     let start = [w.empty(ty, &[count, w.int(mask.rank())]), w.int(0)];
     w.sweep(&mask.extents(), &start, &|at, state| {
         let is_set = mask.read(at);
         let row = state[1];
         let record = || {
-            at.iter().enumerate().fold(state[0], |rows, (axis, &at)| {
-                rows.write(&[row, w.int(axis)], at)
-            })
+            at.iter()
+                .enumerate()
+                .fold(state[0], |rows, (axis, &at)| rows.write(&[row, w.int(axis)], at))
         };
-        vec![
-            w.guarded(is_set, record, state[0]),
-            row + is_set.cast(index),
-        ]
+        vec![w.guarded(is_set, record, state[0]), row + is_set.cast(index)]
     })[0]
 }

@@ -26,10 +26,7 @@ impl<'w, N: Into<Number>> Operand<'w> for N {
 
 impl Writer {
     pub fn bits(&self, element: ElementType, bits: u64) -> Val<'_> {
-        self.op(
-            scalar(element),
-            format_args!("arith.constant {bits:#x} : {}", signless(element)),
-        )
+        self.op(scalar(element), format_args!("arith.constant {bits:#x} : {}", signless(element)))
     }
 
     pub fn number(&self, element: ElementType, value: impl Into<Number>) -> Val<'_> {
@@ -87,35 +84,22 @@ impl<'w> Val<'w> {
     }
 
     pub fn unary(self, op: &str) -> Self {
-        self.w.op(
-            self.ty(),
-            format_args!("{op} {self} : {}", self.spelled_type()),
-        )
+        self.w.op(self.ty(), format_args!("{op} {self} : {}", self.spelled_type()))
     }
 
     pub fn binary(self, op: &str, other: impl Operand<'w>) -> Self {
         self.w.op(
             self.ty(),
-            format_args!(
-                "{op} {self}, {} : {}",
-                other.beside(self),
-                self.spelled_type()
-            ),
+            format_args!("{op} {self}, {} : {}", other.beside(self), self.spelled_type()),
         )
     }
 
     pub fn min(self, other: impl Operand<'w>) -> Self {
-        self.binary(
-            self.choose(["arith.minimumf", "arith.minsi", "arith.minui"]),
-            other,
-        )
+        self.binary(self.choose(["arith.minimumf", "arith.minsi", "arith.minui"]), other)
     }
 
     pub fn max(self, other: impl Operand<'w>) -> Self {
-        self.binary(
-            self.choose(["arith.maximumf", "arith.maxsi", "arith.maxui"]),
-            other,
-        )
+        self.binary(self.choose(["arith.maximumf", "arith.maxsi", "arith.maxui"]), other)
     }
 
     pub fn equal(self, other: impl Operand<'w>) -> Self {
@@ -147,10 +131,7 @@ impl<'w> Val<'w> {
     pub fn select(self, if_true: Self, if_false: impl Operand<'w>) -> Self {
         let if_false = if_false.beside(if_true);
         let ty = if_true.spelled_type();
-        self.w.op(
-            if_true.ty(),
-            format_args!("arith.select {self}, {if_true}, {if_false} : {ty}"),
-        )
+        self.w.op(if_true.ty(), format_args!("arith.select {self}, {if_true}, {if_false} : {ty}"))
     }
 
     fn compare(self, predicates: [&str; 3], other: impl Operand<'w>) -> Self {
@@ -158,9 +139,7 @@ impl<'w> Val<'w> {
         let predicate = self.choose(predicates);
         let other = other.beside(self);
         let ty = self.spelled_type();
-        self.w.op(
-            scalar(ElementType::Bool),
-            format_args!("{op} {predicate}, {self}, {other} : {ty}"),
-        )
+        self.w
+            .op(scalar(ElementType::Bool), format_args!("{op} {predicate}, {self}, {other} : {ty}"))
     }
 }

@@ -17,11 +17,7 @@ pub fn argsort<'w>(ty: &TensorType, x: Val<'w>, descending: bool) -> Val<'w> {
         let merged = w.sweep(&extents, &[w.empty(ty, &extents)], &|at, merged| {
             let key = |index| x.read(&replaced(at, axis, order.read(&replaced(at, axis, index))));
             let precedes = |a, b| {
-                if descending {
-                    is_less(key(b), key(a))
-                } else {
-                    is_less(key(a), key(b))
-                }
+                if descending { is_less(key(b), key(a)) } else { is_less(key(a), key(b)) }
             };
             let place = merged_place(at[axis], width, extents[axis], precedes);
             vec![merged[0].write(&replaced(at, axis, place), order.read(at))]
@@ -47,13 +43,8 @@ fn merged_place<'w>(
     let other = (own ^ width).min(length);
     let halve = |range: &[Val<'w>]| {
         let middle = (range[0] + range[1]) / 2;
-        let goes_first = own
-            .less(other)
-            .select(precedes(middle, index), !precedes(index, middle));
-        vec![
-            goes_first.select(middle + 1, range[0]),
-            goes_first.select(range[1], middle),
-        ]
+        let goes_first = own.less(other).select(precedes(middle, index), !precedes(index, middle));
+        vec![goes_first.select(middle + 1, range[0]), goes_first.select(range[1], middle)]
     };
     let end = index.w.repeat_while(
         &[other, (other + width).min(length)],

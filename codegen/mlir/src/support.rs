@@ -12,48 +12,28 @@ pub fn check(func: &Func) -> Result<(), Diagnostic> {
         let loc = func.loc(id);
         match op {
             Op::Dispatch { .. } => {
-                return refuse(
-                    loc,
-                    "core.dispatch, on a rank or axes known only at run time,",
-                );
+                return refuse(loc, "core.dispatch, on a rank or axes known only at run time,");
             }
             Op::Random { .. } | Op::Call { .. } => return refuse(loc, op.name()),
             _ => {}
         }
-        let args = func
-            .regions(id)
-            .iter()
-            .flat_map(|&region| func.args(region));
+        let args = func.regions(id).iter().flat_map(|&region| func.args(region));
         let values = func.operands(id).iter().chain(func.results(id)).chain(args);
-        if let Some(ty) = values
-            .map(|&value| func.ty(value))
-            .find(|ty| !is_supported(ty))
-        {
+        if let Some(ty) = values.map(|&value| func.ty(value)).find(|ty| !is_supported(ty)) {
             return refuse(loc, &format!("{} on {}", op.name(), ty.without_symbols()));
         }
     }
-    let ports = func
-        .args(func.body())
-        .iter()
-        .map(|&arg| func.ty(arg))
-        .chain(func.result_types());
-    match ports
-        .into_iter()
-        .find(|ty| !ty.as_tensor().is_some_and(is_supported_tensor))
-    {
-        Some(ty) => refuse(
-            func.own_loc(),
-            &format!("an input or output of type {}", ty.without_symbols()),
-        ),
+    let ports = func.args(func.body()).iter().map(|&arg| func.ty(arg)).chain(func.result_types());
+    match ports.into_iter().find(|ty| !ty.as_tensor().is_some_and(is_supported_tensor)) {
+        Some(ty) => {
+            refuse(func.own_loc(), &format!("an input or output of type {}", ty.without_symbols()))
+        }
         None => Ok(()),
     }
 }
 
 pub fn refuse<T>(loc: &Loc, what: &str) -> Result<T, Diagnostic> {
-    Err(Diagnostic::new(
-        loc,
-        format!("{what} cannot be expressed in MLIR"),
-    ))
+    Err(Diagnostic::new(loc, format!("{what} cannot be expressed in MLIR")))
 }
 
 fn is_supported(ty: &Type) -> bool {

@@ -15,21 +15,15 @@ pub type Indexed<'w> = (Val<'w>, Vec<usize>);
 
 impl<'w> Val<'w> {
     pub fn as_index(self) -> String {
-        self.w
-            .untyped(format_args!("arith.index_cast {self} : i64 to index"))
+        self.w.untyped(format_args!("arith.index_cast {self} : i64 to index"))
     }
 
     pub fn extent(self, axis: usize) -> Self {
         if let Some(extent) = dims(&self.ty())[axis].as_static() {
             return self.w.int(extent);
         }
-        let axis = self
-            .w
-            .untyped(format_args!("arith.constant {axis} : index"));
-        self.w.index_result(&format!(
-            "tensor.dim {self}, {axis} : {}",
-            self.spelled_type()
-        ))
+        let axis = self.w.untyped(format_args!("arith.constant {axis} : index"));
+        self.w.index_result(&format!("tensor.dim {self}, {axis} : {}", self.spelled_type()))
     }
 
     pub fn extents(self) -> Vals<'w> {
@@ -42,20 +36,14 @@ impl<'w> Val<'w> {
         }
         let position = indices(position);
         let ty = self.spelled_type();
-        self.w.op(
-            scalar(self.element()),
-            format_args!("tensor.extract {self}[{position}] : {ty}"),
-        )
+        self.w.op(scalar(self.element()), format_args!("tensor.extract {self}[{position}] : {ty}"))
     }
 
     /// The tensor with one element replaced.
     pub fn write(self, position: &[Self], element: Self) -> Self {
         let position = indices(position);
         let ty = self.spelled_type();
-        self.w.op(
-            self.ty(),
-            format_args!("tensor.insert {element} into {self}[{position}] : {ty}"),
-        )
+        self.w.op(self.ty(), format_args!("tensor.insert {element} into {self}[{position}] : {ty}"))
     }
 
     /// The tensor with each element of `part` written where `place` puts its position.
@@ -69,10 +57,9 @@ impl<'w> Val<'w> {
     pub fn retyped(self, ty: &TensorType) -> Self {
         match (self.spelled_type(), spelled(ty)) {
             (from, to) if from == to => self,
-            (from, to) => self.w.op(
-                ty.clone(),
-                format_args!("tensor.cast {self} : {from} to {to}"),
-            ),
+            (from, to) => {
+                self.w.op(ty.clone(), format_args!("tensor.cast {self} : {from} to {to}"))
+            }
         }
     }
 
@@ -86,9 +73,8 @@ impl<'w> Writer {
     /// A tensor of unspecified contents. It fails if its size in bytes could overflow.
     pub fn empty(&'w self, ty: &TensorType, extents: &[Val<'w>]) -> Val<'w> {
         if ty.static_shape().is_none() {
-            let count = extents.iter().fold(self.number(F64, 1), |count, extent| {
-                count * extent.cast(F64)
-            });
+            let count =
+                extents.iter().fold(self.number(F64, 1), |count, extent| count * extent.cast(F64));
             self.check(
                 !count.at_least(MAX_ELEMENTS),
                 "cannot allocate memory: the size is too large",
@@ -115,43 +101,26 @@ impl<'w> Writer {
         let ty = TensorType::fixed(scalars[0].element(), &[scalars.len() as i64]);
         self.op(
             ty.clone(),
-            format_args!(
-                "tensor.from_elements {} : {}",
-                joined(scalars),
-                spelled(&ty)
-            ),
+            format_args!("tensor.from_elements {} : {}", joined(scalars), spelled(&ty)),
         )
     }
 
     pub fn constant(&'w self, value: &Dense) -> Val<'w> {
         let ty = value.ty();
         if value.is_empty() || value.is_splat() || value.len() == 1 {
-            let extents: Vals = value
-                .shape()
-                .iter()
-                .map(|&extent| self.int(extent))
-                .collect();
+            let extents: Vals = value.shape().iter().map(|&extent| self.int(extent)).collect();
             return self.filled(
                 &ty,
                 &extents,
-                self.bits(
-                    ty.element(),
-                    if value.is_empty() { 0 } else { value.bits(0) },
-                ),
+                self.bits(ty.element(), if value.is_empty() { 0 } else { value.bits(0) }),
             );
         }
         // MLIR packs the bits of a boolean literal.
-        let stored = if ty.element() == Bool {
-            with_element(&ty, U8)
-        } else {
-            ty.clone()
-        };
+        let stored = if ty.element() == Bool { with_element(&ty, U8) } else { ty.clone() };
         let hex = const_hex::encode(value.bytes());
         let spelled = spelled(&stored);
-        let literal = self.op(
-            stored,
-            format_args!("arith.constant dense<\"0x{hex}\"> : {spelled}"),
-        );
+        let literal =
+            self.op(stored, format_args!("arith.constant dense<\"0x{hex}\"> : {spelled}"));
         if ty.element() == Bool {
             self.map(&ty, &[literal], |byte| byte[0].cast(Bool))
         } else {
@@ -170,9 +139,10 @@ impl<'w> Writer {
             return element(&[]);
         }
         self.generic(&[], self.empty(ty, extents).in_order(), |_, _| {
-            element(&Vec::from_iter((0..extents.len()).map(|axis| {
-                self.index_result(&format!("linalg.index {axis} : index"))
-            })))
+            element(&Vec::from_iter(
+                (0..extents.len())
+                    .map(|axis| self.index_result(&format!("linalg.index {axis} : index"))),
+            ))
         })
     }
 
@@ -205,13 +175,12 @@ impl<'w> Writer {
         let domain = names(&Vec::from_iter(0..loops));
         let maps =
             joined(all().map(|along| format!("affine_map<({domain}) -> ({})>", names(along))));
-        let kinds = joined((0..loops).map(|each| {
-            if along.contains(&each) {
-                "\"parallel\""
-            } else {
-                "\"reduction\""
-            }
-        }));
+        let kinds =
+            joined(
+                (0..loops).map(|each| {
+                    if along.contains(&each) { "\"parallel\"" } else { "\"reduction\"" }
+                }),
+            );
 
         let inputs: Vals = inputs.iter().map(|&(input, _)| input).collect();
         let args: Vals = inputs
@@ -253,33 +222,21 @@ impl<'w> Writer {
         match tensor.rank() {
             0 => self.op(
                 tensor.ty(),
-                format_args!(
-                    "tensor.extract {tensor}[] : {}",
-                    spelled_as_tensor(&tensor.ty())
-                ),
+                format_args!("tensor.extract {tensor}[] : {}", spelled_as_tensor(&tensor.ty())),
             ),
             _ => tensor,
         }
     }
 
     fn empty_unchecked(&'w self, ty: &TensorType, extents: &[Val<'w>]) -> Val<'w> {
-        let dynamic = extents
-            .iter()
-            .zip(dims(ty))
-            .filter(|(_, dim)| dim.as_static().is_none());
+        let dynamic = extents.iter().zip(dims(ty)).filter(|(_, dim)| dim.as_static().is_none());
         let dynamic = joined(dynamic.map(|(extent, _)| extent.as_index()));
-        self.op(
-            ty.clone(),
-            format_args!("tensor.empty({dynamic}) : {}", spelled(ty)),
-        )
+        self.op(ty.clone(), format_args!("tensor.empty({dynamic}) : {}", spelled(ty)))
     }
 
     /// The result of an op that gives an `index`.
     fn index_result(&'w self, op: &str) -> Val<'w> {
-        self.op(
-            scalar(I64),
-            format_args!("arith.index_cast {} : index to i64", self.untyped(op)),
-        )
+        self.op(scalar(I64), format_args!("arith.index_cast {} : index to i64", self.untyped(op)))
     }
 }
 

@@ -28,24 +28,16 @@ pub struct Translation {
 pub fn function(func: &Func, purpose: Purpose) -> Result<Translation, Diagnostic> {
     support::check(func)?;
     let w = Writer::new(purpose);
-    let translator = Translator {
-        func,
-        w: &w,
-        parts: Default::default(),
-        unknown: Default::default(),
-    };
+    let translator =
+        Translator { func, w: &w, parts: Default::default(), unknown: Default::default() };
     let main = translator.main();
     if let Some(id) = translator.unknown.take() {
         return support::refuse(func.loc(id), func.op(id).name());
     }
-    let has_lgamma = func
-        .walk(func.body())
-        .into_iter()
-        .any(|id| *func.op(id) == Op::Map(Elementwise::Lgamma));
-    let declarations = [
-        (has_lgamma, elementwise::LGAMMA),
-        (purpose == Purpose::Run, host::DECLARATIONS),
-    ];
+    let has_lgamma =
+        func.walk(func.body()).into_iter().any(|id| *func.op(id) == Op::Map(Elementwise::Lgamma));
+    let declarations =
+        [(has_lgamma, elementwise::LGAMMA), (purpose == Purpose::Run, host::DECLARATIONS)];
     let declarations: String = declarations
         .iter()
         .filter(|(is_used, _)| *is_used)
@@ -69,17 +61,10 @@ impl<'w> Translator<'_, 'w> {
     fn main(&self) -> String {
         let func = self.func;
         let w = self.w;
-        let tensors = func
-            .args(func.body())
-            .iter()
-            .filter_map(|&arg| func.ty(arg).as_tensor());
+        let tensors = func.args(func.body()).iter().filter_map(|&arg| func.ty(arg).as_tensor());
         let args: Vals = tensors.map(|ty| w.fresh(ty.clone())).collect();
-        let types = joined(
-            func.result_types()
-                .iter()
-                .filter_map(Type::as_tensor)
-                .map(spelled_as_tensor),
-        );
+        let types =
+            joined(func.result_types().iter().filter_map(Type::as_tensor).map(spelled_as_tensor));
         let (body, ()) = w.capture(|| {
             let args: Vals = args.iter().map(|&arg| w.unboxed(arg)).collect();
             let results = self.region(func.body(), &args, func.result_types());
@@ -92,27 +77,15 @@ impl<'w> Translator<'_, 'w> {
                 ),
             );
         });
-        let access = if w.purpose == Purpose::Run {
-            "{bufferization.writable = false}"
-        } else {
-            ""
-        };
-        let args = joined(args.iter().map(|arg| {
-            format!(
-                "{arg}: {} {access} loc(unknown)",
-                spelled_as_tensor(&arg.ty())
-            )
-        }));
+        let access =
+            if w.purpose == Purpose::Run { "{bufferization.writable = false}" } else { "" };
+        let args =
+            joined(args.iter().map(|arg| {
+                format!("{arg}: {} {access} loc(unknown)", spelled_as_tensor(&arg.ty()))
+            }));
         let names = joined(["inputs", "outputs"].map(|attr| {
-            let names = func
-                .attrs()
-                .get(attr)
-                .and_then(Attr::as_array)
-                .unwrap_or_default();
-            format!(
-                "{attr} = [{}]",
-                joined(names.iter().filter_map(Attr::as_str).map(quoted))
-            )
+            let names = func.attrs().get(attr).and_then(Attr::as_array).unwrap_or_default();
+            format!("{attr} = [{}]", joined(names.iter().filter_map(Attr::as_str).map(quoted)))
         }));
         format!(
             "func.func @main({args}) -> ({types}) attributes {{{names}}} {{\n{body}}} loc(unknown)"
@@ -139,10 +112,8 @@ impl<'w> Translator<'_, 'w> {
         let operands = func.operands(id);
         let regions = func.regions(id);
         let types = func.types(func.results(id));
-        let first_parts: Vals = operands
-            .iter()
-            .map(|operand| self.parts.borrow()[operand][0])
-            .collect();
+        let first_parts: Vals =
+            operands.iter().map(|operand| self.parts.borrow()[operand][0]).collect();
         let arm = |number: usize| self.region(regions[number], &[], &types);
         let translated = match (func.op(id), &first_parts[..], &types[..]) {
             (Op::Return | Op::Yield, ..) => Some(Vec::new()),
@@ -158,8 +129,7 @@ impl<'w> Translator<'_, 'w> {
             (op, [_, rest @ ..], [Type::Tensor(ty)])
                 if matches!(func.ty(operands[0]), Type::List(_)) =>
             {
-                self.list_read(op, operands[0], rest, ty)
-                    .map(|result| vec![result])
+                self.list_read(op, operands[0], rest, ty).map(|result| vec![result])
             }
             (op, parts, [Type::Tensor(ty)]) => {
                 tensor_op(w, op, parts, ty).map(|result| vec![result.retyped(ty)])
@@ -186,9 +156,7 @@ impl<'w> Translator<'_, 'w> {
             self.region(regions[0], state, &[Type::scalar(ElementType::Bool)])[0]
         };
         let start = self.all_as(func.operands(id), &carried);
-        self.w.repeat_while(&start, test, |state| {
-            self.region(regions[1], state, &carried)
-        })
+        self.w.repeat_while(&start, test, |state| self.region(regions[1], state, &carried))
     }
 
     /// An op that gives a list of `item`, or an unwritten one.
@@ -216,11 +184,7 @@ impl<'w> Translator<'_, 'w> {
             (Op::ListResize, &[_, length]) => self.list(operands[0], held).resize(length),
             _ => return None,
         };
-        Some(if item.is_some() {
-            list.parts()
-        } else {
-            vec![list.length()]
-        })
+        Some(if item.is_some() { list.parts() } else { vec![list.length()] })
     }
 
     /// An op that reads a tensor of type `ty` from a list.
@@ -286,9 +250,7 @@ impl<'w> Translator<'_, 'w> {
         let mut parts = parts.iter().copied();
         for &value in values {
             let count = item_of(self.func.ty(value)).map_or(1, List::part_count);
-            self.parts
-                .borrow_mut()
-                .insert(value, parts.by_ref().take(count).collect());
+            self.parts.borrow_mut().insert(value, parts.by_ref().take(count).collect());
         }
     }
 }
@@ -308,9 +270,9 @@ fn tensor_op<'w>(w: &'w Writer, op: &Op, operands: &[Val<'w>], ty: &TensorType) 
         (Op::Dim { axis }, [x]) => x.extent(*axis),
         (Op::Pack, _) => w.pack(operands),
 
-        (Op::Map(function), _) => w.map(ty, operands, |elements| {
-            elementwise::apply(*function, elements)
-        }),
+        (Op::Map(function), _) => {
+            w.map(ty, operands, |elements| elementwise::apply(*function, elements))
+        }
         (Op::Cast { to }, _) => w.map(ty, operands, |x| x[0].cast(*to)),
         (Op::Bitcast { to }, _) => w.map(ty, operands, |x| x[0].reinterpreted(*to)),
         (Op::Select, _) => w.map(ty, operands, |x| x[0].select(x[1], x[2])),
@@ -327,65 +289,24 @@ fn tensor_op<'w>(w: &'w Writer, op: &Op, operands: &[Val<'w>], ty: &TensorType) 
         (&Op::Window { axis }, [x, geometry @ ..]) => {
             views::window(ty, *x, axis, geometry.try_into().ok()?)
         }
-        (&Op::Gather { ref follows, wrap }, &[x, ref indices @ ..]) => Addressing {
-            x,
-            indices,
-            follows,
-            wrap,
+        (&Op::Gather { ref follows, wrap }, &[x, ref indices @ ..]) => {
+            Addressing { x, indices, follows, wrap }.gather(ty)
         }
-        .gather(ty),
 
-        (
-            &Op::Scatter {
-                ref follows,
-                wrap,
-                combine,
-            },
-            &[x, updates, ref indices @ ..],
-        ) => Addressing {
-            x,
-            indices,
-            follows,
-            wrap,
+        (&Op::Scatter { ref follows, wrap, combine }, &[x, updates, ref indices @ ..]) => {
+            Addressing { x, indices, follows, wrap }.scatter(updates, combine)
         }
-        .scatter(updates, combine),
         (Op::Reduce { combine, axes }, &[x]) => reductions::reduce(ty, x, *combine, axes),
         (&Op::Scan { combine, axis }, &[x]) => reductions::scan(ty, x, combine, axis),
         (&Op::Argsort { descending }, &[x]) => sorting::argsort(ty, x, descending),
         (Op::NonZero, &[mask]) => reductions::nonzero(ty, mask),
         (Op::MatMul, &[a, b]) => matmul(ty, a, b),
-        (
-            Op::Conv {
-                strides,
-                dilations,
-                groups,
-            },
-            &[x, weights, ref pairs @ ..],
-        ) => Convolution {
-            x,
-            weights,
-            pairs,
-            strides,
-            dilations,
-            groups: *groups,
+        (Op::Conv { strides, dilations, groups }, &[x, weights, ref pairs @ ..]) => {
+            Convolution { x, weights, pairs, strides, dilations, groups: *groups }.forward(ty)
         }
-        .forward(ty),
-        (
-            Op::ConvTranspose {
-                strides,
-                dilations,
-                groups,
-            },
-            &[x, weights, ref pairs @ ..],
-        ) => Convolution {
-            x,
-            weights,
-            pairs,
-            strides,
-            dilations,
-            groups: *groups,
+        (Op::ConvTranspose { strides, dilations, groups }, &[x, weights, ref pairs @ ..]) => {
+            Convolution { x, weights, pairs, strides, dilations, groups: *groups }.transposed(ty)
         }
-        .transposed(ty),
         _ => return None,
     })
 }

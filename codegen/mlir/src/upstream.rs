@@ -42,11 +42,7 @@ pub fn tidied(text: &str) -> Result<String, String> {
 
 /// An engine that compiles the module when a function is first looked up.
 pub fn engine(text: &str) -> Result<ExecutionEngine, String> {
-    let level = if text.lines().count() <= MOST_OPTIMIZED_LINES {
-        2
-    } else {
-        0
-    };
+    let level = if text.lines().count() <= MOST_OPTIMIZED_LINES { 2 } else { 0 };
     with_module(text, LOWERING, |module| {
         Some(ExecutionEngine::new(module, level, &[], false, true))
     })
@@ -61,9 +57,7 @@ fn with_module<T>(
     let diagnostics = Rc::new(RefCell::new(Vec::new()));
     let collected = diagnostics.clone();
     context.attach_diagnostic_handler(move |diagnostic| {
-        collected
-            .borrow_mut()
-            .push(format!("{}: {diagnostic}", diagnostic.location()));
+        collected.borrow_mut().push(format!("{}: {diagnostic}", diagnostic.location()));
         true
     });
     let manager = PassManager::new(&context);
@@ -72,12 +66,10 @@ fn with_module<T>(
         .map_err(|error| error.to_string())?;
     let module = Module::parse(&context, text)
         .and_then(|mut module| manager.run(&mut module).ok().map(|()| module));
-    module.as_ref().and_then(finish).ok_or_else(|| {
-        format!(
-            "MLIR refused the translation: {}",
-            diagnostics.borrow().join("; ")
-        )
-    })
+    module
+        .as_ref()
+        .and_then(finish)
+        .ok_or_else(|| format!("MLIR refused the translation: {}", diagnostics.borrow().join("; ")))
 }
 
 /// One that starts no threads, so that it works on the caller's large stack.

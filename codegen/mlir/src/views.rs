@@ -12,16 +12,8 @@ pub fn reshape<'w>(ty: &TensorType, x: Val<'w>, sizes: &[Val<'w>]) -> Val<'w> {
         return w.filled(ty, sizes, x.read(&vec![w.int(0); x.rank()]));
     }
     let shape = w.pack(sizes);
-    let types = format!(
-        "({}, {}) -> {}",
-        x.spelled_type(),
-        shape.spelled_type(),
-        spelled(ty)
-    );
-    w.op(
-        ty.clone(),
-        format_args!("tensor.reshape {x}({shape}) : {types}"),
-    )
+    let types = format!("({}, {}) -> {}", x.spelled_type(), shape.spelled_type(), spelled(ty));
+    w.op(ty.clone(), format_args!("tensor.reshape {x}({shape}) : {types}"))
 }
 
 pub fn broadcast<'w>(ty: &TensorType, x: Val<'w>, sizes: &[Val<'w>]) -> Val<'w> {
@@ -33,18 +25,13 @@ pub fn broadcast<'w>(ty: &TensorType, x: Val<'w>, sizes: &[Val<'w>]) -> Val<'w> 
         None => x.extent(axis).differs(1).select(index, 0),
     };
     w.generate(ty, sizes, |at| {
-        x.read(&Vec::from_iter(
-            at[sizes.len() - x.rank()..].iter().enumerate().map(source),
-        ))
+        x.read(&Vec::from_iter(at[sizes.len() - x.rank()..].iter().enumerate().map(source)))
     })
 }
 
 pub fn transpose<'w>(ty: &TensorType, x: Val<'w>, perm: &[usize]) -> Val<'w> {
-    let output =
-        x.w.empty(ty, &Vec::from_iter(perm.iter().map(|&axis| x.extent(axis))));
-    x.w.generic(&[x.in_order()], (output, perm.to_vec()), |elements, _| {
-        elements[0]
-    })
+    let output = x.w.empty(ty, &Vec::from_iter(perm.iter().map(|&axis| x.extent(axis))));
+    x.w.generic(&[x.in_order()], (output, perm.to_vec()), |elements, _| elements[0])
 }
 
 pub fn slice<'w>(
@@ -60,17 +47,9 @@ pub fn slice<'w>(
 
 pub fn tile<'w>(ty: &TensorType, x: Val<'w>, repeats: &[Val<'w>]) -> Val<'w> {
     let extents = x.extents();
-    let sizes: Vals = extents
-        .iter()
-        .zip(repeats)
-        .map(|(&extent, &times)| extent * times)
-        .collect();
+    let sizes: Vals = extents.iter().zip(repeats).map(|(&extent, &times)| extent * times).collect();
     x.w.generate(ty, &sizes, |at| {
-        x.read(&Vec::from_iter(
-            at.iter()
-                .zip(&extents)
-                .map(|(&index, &extent)| index % extent),
-        ))
+        x.read(&Vec::from_iter(at.iter().zip(&extents).map(|(&index, &extent)| index % extent)))
     })
 }
 
@@ -93,19 +72,9 @@ pub fn pad<'w>(ty: &TensorType, x: Val<'w>, fill: Val<'w>, amounts: &[Val<'w>]) 
 
 pub fn concat<'w>(ty: &TensorType, parts: &[Val<'w>], axis: usize) -> Val<'w> {
     let w = parts[0].w;
-    let total = parts
-        .iter()
-        .fold(w.int(0), |total, part| total + part.extent(axis));
-    let start = (
-        w.empty(ty, &replaced(&parts[0].extents(), axis, total)),
-        w.int(0),
-    );
-    parts
-        .iter()
-        .fold(start, |(whole, offset), &part| {
-            append(whole, offset, part, axis)
-        })
-        .0
+    let total = parts.iter().fold(w.int(0), |total, part| total + part.extent(axis));
+    let start = (w.empty(ty, &replaced(&parts[0].extents(), axis, total)), w.int(0));
+    parts.iter().fold(start, |(whole, offset), &part| append(whole, offset, part, axis)).0
 }
 
 /// Writes a part from `offset` on along an axis, and gives the offset after it too.
@@ -115,10 +84,7 @@ pub fn append<'w>(
     part: Val<'w>,
     axis: usize,
 ) -> (Val<'w>, Val<'w>) {
-    (
-        whole.paste(part, |at| replaced(at, axis, at[axis] + offset)),
-        offset + part.extent(axis),
-    )
+    (whole.paste(part, |at| replaced(at, axis, at[axis] + offset)), offset + part.extent(axis))
 }
 
 pub fn window<'w>(
@@ -131,12 +97,8 @@ pub fn window<'w>(
     sizes.splice(axis..=axis, [count, size]);
     x.w.generate(ty, &sizes, |at| {
         x.read(
-            &[
-                &at[..axis],
-                &[at[axis] * stride + at[axis + 1] * dilation],
-                &at[axis + 2..],
-            ]
-            .concat(),
+            &[&at[..axis], &[at[axis] * stride + at[axis + 1] * dilation], &at[axis + 2..]]
+                .concat(),
         )
     })
 }
@@ -151,7 +113,5 @@ pub fn holds<'w>(x: Val<'w>, position: &[Val<'w>]) -> Val<'w> {
     position
         .iter()
         .zip(x.extents())
-        .fold(x.w.boolean(true), |all, (index, extent)| {
-            all & index.is_below(extent)
-        })
+        .fold(x.w.boolean(true), |all, (index, extent)| all & index.is_below(extent))
 }

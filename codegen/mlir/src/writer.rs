@@ -44,13 +44,7 @@ pub struct Val<'w> {
 impl Writer {
     pub fn new(purpose: Purpose) -> Self {
         let (text, types, loc, failures) = Default::default();
-        Self {
-            purpose,
-            text,
-            types,
-            loc,
-            failures,
-        }
+        Self { purpose, text, types, loc, failures }
     }
 
     pub fn into_failures(self) -> Vec<Failure> {
@@ -67,20 +61,14 @@ impl Writer {
 
     /// The current node, as it follows an op or an argument.
     pub fn loc(&self) -> String {
-        format!(
-            "loc({})",
-            self.loc.borrow().node().map_or("unknown".into(), quoted)
-        )
+        format!("loc({})", self.loc.borrow().node().map_or("unknown".into(), quoted))
     }
 
     /// A name that the caller must define.
     pub fn fresh(&self, ty: TensorType) -> Val<'_> {
         let mut types = self.types.borrow_mut();
         types.push(ty.without_symbols());
-        Val {
-            w: self,
-            id: types.len() - 1,
-        }
+        Val { w: self, id: types.len() - 1 }
     }
 
     pub fn fresh_like(&self, values: &[Val]) -> Vec<Val<'_>> {
@@ -89,12 +77,7 @@ impl Writer {
 
     pub fn define(&self, results: &[Val], op: impl Display) {
         let equals = if results.is_empty() { "" } else { " = " };
-        _ = writeln!(
-            self.text.borrow_mut(),
-            "{}{equals}{op} {}",
-            joined(results),
-            self.loc()
-        );
+        _ = writeln!(self.text.borrow_mut(), "{}{equals}{op} {}", joined(results), self.loc());
     }
 
     /// An op with one result.
@@ -143,10 +126,7 @@ impl Writer {
             for value in shown {
                 self.define(
                     &[],
-                    format_args!(
-                        "func.call @tenon_show({}) : (i64) -> ()",
-                        value.bit_pattern()
-                    ),
+                    format_args!("func.call @tenon_show({}) : (i64) -> ()", value.bit_pattern()),
                 );
             }
             self.define(
@@ -217,32 +197,19 @@ pub fn is_held_in_byte(element: ElementType) -> bool {
 }
 
 pub fn signless(element: ElementType) -> &'static str {
-    if is_held_in_byte(element) {
-        "i8"
-    } else {
-        element.name().trim_start_matches('u')
-    }
+    if is_held_in_byte(element) { "i8" } else { element.name().trim_start_matches('u') }
 }
 
 /// As a `tensor`, at rank 0 too.
 pub fn spelled_as_tensor(ty: &TensorType) -> String {
-    let extents = dims(ty).iter().map(|dim| {
-        dim.as_static()
-            .map_or("?x".into(), |extent| format!("{extent}x"))
-    });
-    format!(
-        "tensor<{}{}>",
-        extents.collect::<String>(),
-        signless(ty.element())
-    )
+    let extents = dims(ty)
+        .iter()
+        .map(|dim| dim.as_static().map_or("?x".into(), |extent| format!("{extent}x")));
+    format!("tensor<{}{}>", extents.collect::<String>(), signless(ty.element()))
 }
 
 pub fn spelled(ty: &TensorType) -> String {
-    if dims(ty).is_empty() {
-        signless(ty.element()).into()
-    } else {
-        spelled_as_tensor(ty)
-    }
+    if dims(ty).is_empty() { signless(ty.element()).into() } else { spelled_as_tensor(ty) }
 }
 
 pub fn types_of(values: &[Val]) -> String {
@@ -250,11 +217,7 @@ pub fn types_of(values: &[Val]) -> String {
 }
 
 pub fn joined(items: impl IntoIterator<Item = impl Display>) -> String {
-    items
-        .into_iter()
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ")
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
 /// A string literal that holds any text.

@@ -13,11 +13,7 @@ impl Exporter<'_> {
             Op::If => g.cast(&g.node("Not", &[selector]), ElementType::I64),
             _ => g.node(
                 "Where",
-                &[
-                    &g.node("Less", &[selector, &g.index(0)]),
-                    &g.index(arms.len() as i64),
-                    selector,
-                ],
+                &[&g.node("Less", &[selector, &g.index(0)]), &g.index(arms.len() as i64), selector],
             ),
         };
         // An If needs a result even where only its checks matter, so the index comes along.
@@ -44,12 +40,9 @@ impl Exporter<'_> {
         }
         let is_low = g.node("Less", &[index, &g.index((first + half) as i64)]);
         let (low, high) = arms.split_at(half);
-        g.if_else(
-            &is_low,
-            types,
-            &|_| self.choose(index, low, first, types),
-            &|_| self.choose(index, high, first + half, types),
-        )
+        g.if_else(&is_low, types, &|_| self.choose(index, low, first, types), &|_| {
+            self.choose(index, high, first + half, types)
+        })
     }
 
     pub(crate) fn while_loop(&self, id: OpId, initial: &[Name]) -> Result<Vec<Name>> {
@@ -67,12 +60,7 @@ impl Exporter<'_> {
             Ok([self.region(regions[0], &next)?, next, vec![args[0].clone()]].concat())
         };
         let starts = &self.region(regions[0], initial)?[0];
-        g.repeat(
-            [&Name::new(), starts],
-            &[initial, &[g.index(0)]].concat(),
-            &types,
-            &iterate,
-        )
+        g.repeat([&Name::new(), starts], &[initial, &[g.index(0)]].concat(), &types, &iterate)
     }
 
     /// A region's results. One that fails does so by way of `unknown`, an index that no runtime can
@@ -104,11 +92,8 @@ impl Exporter<'_> {
             Type::List(_) => g.empty_sequence(element),
             _ => {
                 // Nothing reads it, so any extent will do where the type has none.
-                let extents = ty
-                    .dims()
-                    .into_iter()
-                    .flatten()
-                    .map(|dim| dim.as_static().unwrap_or(0));
+                let extents =
+                    ty.dims().into_iter().flatten().map(|dim| dim.as_static().unwrap_or(0));
                 g.zeros(element, &g.indices(extents))
             }
         })

@@ -19,21 +19,16 @@ impl Exporter<'_> {
             (&Op::Map(function), [a, ..]) => {
                 self.map(function, element, a, &operands[operands.len() - 1])
             }
-            (Op::Select, [condition, a, b]) if element == Bool => Ok(g.cast(
-                &g.node("Where", &[condition, &g.cast(a, I32), &g.cast(b, I32)]),
-                Bool,
-            )),
+            (Op::Select, [condition, a, b]) if element == Bool => {
+                Ok(g.cast(&g.node("Where", &[condition, &g.cast(a, I32), &g.cast(b, I32)]), Bool))
+            }
             (Op::Select, [condition, a, b]) => Ok(g.node("Where", &[condition, a, b])),
             (&Op::Bitcast { to }, _) if element.is_float() || to.is_float() => refuse(UNREADABLE),
             (&Op::Cast { to }, [x]) if element.is_float() && to.is_integer() => {
                 self.saturated(x, element, to)
             }
             (&Op::Cast { to } | &Op::Bitcast { to }, [x]) => {
-                let exact = if element == U64 {
-                    g.cast(x, U64)
-                } else {
-                    x.clone()
-                };
+                let exact = if element == U64 { g.cast(x, U64) } else { x.clone() };
                 Ok(g.cast_if_other(&g.cast(&exact, to), to, carrier(to)?))
             }
             (op, _) => refuse(op.name()),
@@ -58,15 +53,9 @@ impl Exporter<'_> {
         let (least, most) = to.integer_range().expect("the target is an integer type");
         let is_low = g.node("LessOrEqual", &[x, &g.scalar(float, least)]);
         let is_high = g.node("GreaterOrEqual", &[x, &g.scalar(float, most)]);
-        let number = g.node(
-            "Where",
-            &[&g.node("Equal", &[x, x]), x, &g.scalar(float, 0)],
-        );
-        let whole = if to == U64 {
-            g.cast(&g.cast(&number, U64), wide)
-        } else {
-            g.cast(&number, wide)
-        };
+        let number = g.node("Where", &[&g.node("Equal", &[x, x]), x, &g.scalar(float, 0)]);
+        let whole =
+            if to == U64 { g.cast(&g.cast(&number, U64), wide) } else { g.cast(&number, wide) };
         let raised = g.node("Where", &[&is_low, &g.scalar(wide, least), &whole]);
         Ok(g.node("Where", &[&is_high, &g.scalar(wide, most), &raised]))
     }
@@ -99,10 +88,9 @@ impl Exporter<'_> {
             Max if element.is_integer() => g.node("Where", &[&self.map(Lt, element, a, b)?, b, a]),
             Pow if element.is_integer() => self.integer_power(wide, a, b)?,
             Div if element.is_integer() => self.quotient(element, a, b)?,
-            Rem if element.is_integer() => g.node(
-                "Sub",
-                &[a, &g.node("Mul", &[&self.quotient(element, a, b)?, b])],
-            ),
+            Rem if element.is_integer() => {
+                g.node("Sub", &[a, &g.node("Mul", &[&self.quotient(element, a, b)?, b])])
+            }
             Rem => g.with("Mod", &[a, b], vec![int("fmod", 1)]),
             Shl | Shr if function == Shl || !element.is_signed() => {
                 self.shifted(function, wide, a, b)
@@ -121,20 +109,14 @@ impl Exporter<'_> {
                 let one = g.scalar(wide, 1);
                 g.node(
                     "Div",
-                    &[
-                        &one,
-                        &g.node("Add", &[&one, &g.node("Exp", &[&g.node("Neg", &[a])])]),
-                    ],
+                    &[&one, &g.node("Add", &[&one, &g.node("Exp", &[&g.node("Neg", &[a])])])],
                 )
             }
             Erfc if element == F32 => self.erfc(a),
             // Unlike `exp(x) - 1`, this keeps its precision near zero.
             Expm1 => {
                 let half = g.node("Tanh", &[&g.node("Mul", &[a, &g.scalar(wide, 0.5)])]);
-                g.node(
-                    "Mul",
-                    &[&half, &g.node("Add", &[&apply("Exp"), &g.scalar(wide, 1)])],
-                )
+                g.node("Mul", &[&half, &g.node("Add", &[&apply("Exp"), &g.scalar(wide, 1)])])
             }
             Log1p => self.log1p(a, wide),
             _ => return refuse(format!("{} of {element}", function.mnemonic())),
@@ -148,20 +130,15 @@ impl Exporter<'_> {
         let g = &self.g;
         let wide = carrier(element)?;
         if element == U64 {
-            return Ok(g.cast(
-                &g.node("Div", &[&g.cast(dividend, U64), &g.cast(divisor, U64)]),
-                wide,
-            ));
+            return Ok(
+                g.cast(&g.node("Div", &[&g.cast(dividend, U64), &g.cast(divisor, U64)]), wide)
+            );
         }
         let negates = g.node("Equal", &[divisor, &g.scalar(wide, -1)]);
         let safe_divisor = g.node("Where", &[&negates, &g.scalar(wide, 1), divisor]);
         Ok(g.node(
             "Where",
-            &[
-                &negates,
-                &g.node("Neg", &[dividend]),
-                &g.node("Div", &[dividend, &safe_divisor]),
-            ],
+            &[&negates, &g.node("Neg", &[dividend]), &g.node("Div", &[dividend, &safe_divisor])],
         ))
     }
 
@@ -178,10 +155,7 @@ impl Exporter<'_> {
             };
             let higher_bits = g.node("Div", &[bits, &two]);
             let is_even = g.node("Equal", &[&g.node("Mul", &[&higher_bits, &two]), bits]);
-            let product = g.node(
-                "Where",
-                &[&is_even, product, &g.node("Mul", &[product, square])],
-            );
+            let product = g.node("Where", &[&is_even, product, &g.node("Mul", &[product, square])]);
             let is_done = g.none_of(&g.cast(&higher_bits, Bool));
             Ok(vec![
                 g.node("Not", &[&is_done]),
@@ -190,30 +164,16 @@ impl Exporter<'_> {
                 higher_bits,
             ])
         };
-        let initial = [
-            g.node("Expand", &[&one, &g.node("Shape", &[base])]),
-            base.clone(),
-            exponent.clone(),
-        ];
+        let initial =
+            [g.node("Expand", &[&one, &g.node("Shape", &[base])]), base.clone(), exponent.clone()];
         let types = vec![TensorType::unranked(wide).into(); initial.len()];
-        let power = g
-            .repeat(
-                [&Name::new(), &g.scalar(Bool, true)],
-                &initial,
-                &types,
-                &take_bit,
-            )?
-            .remove(0);
+        let power =
+            g.repeat([&Name::new(), &g.scalar(Bool, true)], &initial, &types, &take_bit)?.remove(0);
         // That was the power of the exponent's magnitude, which is its own reciprocal only for a
         // base of 1 or -1.
         let is_unit = g.node("Equal", &[&g.node("Abs", &[base]), &one]);
-        let vanishes = g.node(
-            "And",
-            &[
-                &g.node("Less", &[exponent, &zero]),
-                &g.node("Not", &[&is_unit]),
-            ],
-        );
+        let vanishes =
+            g.node("And", &[&g.node("Less", &[exponent, &zero]), &g.node("Not", &[&is_unit])]);
         Ok(g.node("Where", &[&vanishes, &zero, &power]))
     }
 
@@ -239,23 +199,11 @@ impl Exporter<'_> {
             fraction = g.node("Sub", &[&partial_denominator(level - 1.0), &quotient]);
         }
         let decay = g.node("Exp", &[&g.node("Neg", &[&square])]);
-        let numerator = g.node(
-            "Mul",
-            &[
-                &g.node("Mul", &[&wide, &number(FRAC_2_SQRT_PI / 2.0)]),
-                &decay,
-            ],
-        );
+        let numerator =
+            g.node("Mul", &[&g.node("Mul", &[&wide, &number(FRAC_2_SQRT_PI / 2.0)]), &decay]);
         let tail = g.cast(&g.node("Div", &[&numerator, &fraction]), F32);
         let head = g.node("Sub", &[&g.scalar(F32, 1), &g.node("Erf", &[x])]);
-        g.node(
-            "Where",
-            &[
-                &g.node("Greater", &[x, &g.scalar(F32, TAIL_START)]),
-                &tail,
-                &head,
-            ],
-        )
+        g.node("Where", &[&g.node("Greater", &[x, &g.scalar(F32, TAIL_START)]), &tail, &head])
     }
 
     /// The logarithm of the rounded sum, less the error of that rounding.
@@ -263,18 +211,9 @@ impl Exporter<'_> {
         let g = &self.g;
         let one = self.g.scalar(element, 1);
         let sum = g.node("Add", &[x, &one]);
-        let error = g.node(
-            "Div",
-            &[&g.node("Sub", &[&g.node("Sub", &[&sum, &one]), x]), &sum],
-        );
-        let error = g.node(
-            "Where",
-            &[
-                &g.node("Equal", &[&error, &error]),
-                &error,
-                &g.scalar(element, 0),
-            ],
-        );
+        let error = g.node("Div", &[&g.node("Sub", &[&g.node("Sub", &[&sum, &one]), x]), &sum]);
+        let error =
+            g.node("Where", &[&g.node("Equal", &[&error, &error]), &error, &g.scalar(element, 0)]);
         g.node("Sub", &[&g.node("Log", &[&sum]), &error])
     }
 
@@ -283,17 +222,10 @@ impl Exporter<'_> {
         let long = self.g.cast(count, ElementType::I64);
         let direction = string("direction", if function == Shl { "LEFT" } else { "RIGHT" });
         let shifted = g.cast(
-            &g.with(
-                "BitShift",
-                &[&g.cast(x, U64), &g.cast(count, U64)],
-                vec![direction],
-            ),
+            &g.with("BitShift", &[&g.cast(x, U64), &g.cast(count, U64)], vec![direction]),
             wide,
         );
-        let is_in_range = g.node(
-            "Equal",
-            &[&g.node("BitwiseAnd", &[&long, &g.index(63)]), &long],
-        );
+        let is_in_range = g.node("Equal", &[&g.node("BitwiseAnd", &[&long, &g.index(63)]), &long]);
         g.node("Where", &[&is_in_range, &shifted, &g.scalar(wide, 0)])
     }
 }

@@ -14,10 +14,7 @@ const MAX_DEPTH: usize = 30;
 pub(crate) type Name = String;
 
 pub(crate) fn int(name: &str, int: i64) -> wire::Attribute {
-    wire::Attribute {
-        int,
-        ..attribute(name, Kind::Int)
-    }
+    wire::Attribute { int, ..attribute(name, Kind::Int) }
 }
 
 pub(crate) fn ints(name: &str, values: impl IntoIterator<Item = usize>) -> wire::Attribute {
@@ -28,18 +25,11 @@ pub(crate) fn ints(name: &str, values: impl IntoIterator<Item = usize>) -> wire:
 }
 
 pub(crate) fn string(name: &str, value: &'static str) -> wire::Attribute {
-    wire::Attribute {
-        string: value.into(),
-        ..attribute(name, Kind::String)
-    }
+    wire::Attribute { string: value.into(), ..attribute(name, Kind::String) }
 }
 
 fn attribute(name: &str, kind: Kind) -> wire::Attribute {
-    wire::Attribute {
-        name: name.into(),
-        kind: kind.into(),
-        ..Default::default()
-    }
+    wire::Attribute { name: name.into(), kind: kind.into(), ..Default::default() }
 }
 
 /// What fills a subgraph, given the names of its inputs.
@@ -55,9 +45,7 @@ pub(crate) struct Graphs {
 
 impl Graphs {
     pub(crate) fn avoiding<'a>(names: impl Iterator<Item = &'a Name>) -> Self {
-        let longest = names
-            .map(|name| name.bytes().take_while(|&byte| byte == b'_').count())
-            .max();
+        let longest = names.map(|name| name.bytes().take_while(|&byte| byte == b'_').count()).max();
         Self {
             prefix: "_".repeat(longest.unwrap_or(0) + 1),
             count: 0.into(),
@@ -71,11 +59,7 @@ impl Graphs {
     }
 
     fn fresh(&self) -> Name {
-        format!(
-            "{}{}",
-            self.prefix,
-            self.count.replace(self.count.get() + 1)
-        )
+        format!("{}{}", self.prefix, self.count.replace(self.count.get() + 1))
     }
 
     fn push(
@@ -132,20 +116,13 @@ impl Graphs {
         self.with(
             "Constant",
             &[],
-            vec![wire::Attribute {
-                tensor: Some(tensor),
-                ..attribute("value", Kind::Tensor)
-            }],
+            vec![wire::Attribute { tensor: Some(tensor), ..attribute("value", Kind::Tensor) }],
         )
     }
 
     pub(crate) fn scalar(&self, element: ElementType, value: impl Into<Number>) -> Name {
         let raw = Dense::scalar(element, value).bytes().clone();
-        self.literal(wire::Tensor {
-            element: element_code(element),
-            raw,
-            ..Default::default()
-        })
+        self.literal(wire::Tensor { element: element_code(element), raw, ..Default::default() })
     }
 
     pub(crate) fn index(&self, value: i64) -> Name {
@@ -169,11 +146,7 @@ impl Graphs {
     }
 
     pub(crate) fn cast_if_other(&self, x: &Name, from: ElementType, to: ElementType) -> Name {
-        if from == to {
-            x.clone()
-        } else {
-            self.cast(x, to)
-        }
+        if from == to { x.clone() } else { self.cast(x, to) }
     }
 
     pub(crate) fn unsqueeze(&self, x: &Name, axes: impl IntoIterator<Item = i64>) -> Name {
@@ -186,15 +159,8 @@ impl Graphs {
 
     /// A vector of scalars; of indices, if there are none.
     pub(crate) fn pack<'a>(&self, scalars: impl IntoIterator<Item = &'a Name>) -> Name {
-        let parts: Vec<_> = scalars
-            .into_iter()
-            .map(|scalar| self.unsqueeze(scalar, [0]))
-            .collect();
-        if parts.is_empty() {
-            self.indices([])
-        } else {
-            self.concat(&parts, 0)
-        }
+        let parts: Vec<_> = scalars.into_iter().map(|scalar| self.unsqueeze(scalar, [0])).collect();
+        if parts.is_empty() { self.indices([]) } else { self.concat(&parts, 0) }
     }
 
     pub(crate) fn dim(&self, x: &Name, axis: i64) -> Name {
@@ -210,21 +176,14 @@ impl Graphs {
     pub(crate) fn without_wrapping(&self, indices: &Name) -> Name {
         self.node(
             "Where",
-            &[
-                &self.node("Less", &[indices, &self.index(0)]),
-                &self.index(i64::MAX),
-                indices,
-            ],
+            &[&self.node("Less", &[indices, &self.index(0)]), &self.index(i64::MAX), indices],
         )
     }
 
     /// Whether no element of a mask is true.
     pub(crate) fn none_of(&self, mask: &Name) -> Name {
-        let count = self.with(
-            "ReduceSum",
-            &[&self.cast(mask, ElementType::I64)],
-            vec![int("keepdims", 0)],
-        );
+        let count =
+            self.with("ReduceSum", &[&self.cast(mask, ElementType::I64)], vec![int("keepdims", 0)]);
         self.node("Equal", &[&count, &self.index(0)])
     }
 
@@ -237,11 +196,7 @@ impl Graphs {
     }
 
     pub(crate) fn empty_sequence(&self, element: ElementType) -> Name {
-        self.with(
-            "SequenceEmpty",
-            &[],
-            vec![int("dtype", element_code(element).into())],
-        )
+        self.with("SequenceEmpty", &[], vec![int("dtype", element_code(element).into())])
     }
 
     /// ONNX has no assertion, so this is a Gather that is out of range unless the condition holds.
@@ -262,24 +217,16 @@ impl Graphs {
         body: Body,
     ) -> Result<wire::Attribute> {
         if self.depth.get() >= MAX_DEPTH {
-            return refuse(format!(
-                "control flow that nests more than {MAX_DEPTH} deep"
-            ));
+            return refuse(format!("control flow that nests more than {MAX_DEPTH} deep"));
         }
         let outer = self.nodes.take();
         let args = Vec::from_iter(inputs.iter().map(|_| self.fresh()));
         self.depth.update(|depth| depth + 1);
-        let results: Vec<_> = body(&args)?
-            .iter()
-            .map(|result| self.node("Identity", &[result]))
-            .collect();
+        let results: Vec<_> =
+            body(&args)?.iter().map(|result| self.node("Identity", &[result])).collect();
         self.depth.update(|depth| depth - 1);
         let declare = |names: &[Name], types: &[Type]| {
-            names
-                .iter()
-                .zip(types)
-                .map(|(name, ty)| types::inner(name, ty))
-                .collect::<Result<_>>()
+            names.iter().zip(types).map(|(name, ty)| types::inner(name, ty)).collect::<Result<_>>()
         };
         let inputs = declare(&args, inputs)?;
         let outputs = declare(&results, outputs)?;
@@ -290,10 +237,7 @@ impl Graphs {
             outputs,
             ..Default::default()
         };
-        Ok(wire::Attribute {
-            graph: Some(graph),
-            ..attribute(name, Kind::Graph)
-        })
+        Ok(wire::Attribute { graph: Some(graph), ..attribute(name, Kind::Graph) })
     }
 
     pub(crate) fn if_else(
@@ -322,11 +266,8 @@ impl Graphs {
         let inputs = [&[Type::index(), Type::scalar(ElementType::Bool)], types].concat();
         let mut body = self.subgraph("body", &inputs, &inputs[1..], body)?;
         // Runtimes learn the rank of these two from their declarations.
-        for (declared, ty) in body
-            .graph
-            .iter_mut()
-            .flat_map(|graph| &mut graph.inputs)
-            .zip(&inputs[..2])
+        for (declared, ty) in
+            body.graph.iter_mut().flat_map(|graph| &mut graph.inputs).zip(&inputs[..2])
         {
             *declared = types::port(&declared.name, ty)?;
         }

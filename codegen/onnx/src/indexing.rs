@@ -13,13 +13,7 @@ impl Exporter<'_> {
         follows: &[Option<usize>],
         wrap: bool,
     ) -> Name {
-        self.g.node(
-            "GatherND",
-            &[
-                &operands[0],
-                &self.tuples(id, &operands[1..], follows, wrap),
-            ],
-        )
+        self.g.node("GatherND", &[&operands[0], &self.tuples(id, &operands[1..], follows, wrap)])
     }
 
     pub(crate) fn scatter(
@@ -49,11 +43,7 @@ impl Exporter<'_> {
         let g = &self.g;
         let tuples = self.tuples(id, &operands[2..], follows, wrap);
         let scattered = |x: &Name, updates: &Name, reduction| {
-            g.with(
-                "ScatterND",
-                &[x, &tuples, updates],
-                vec![string("reduction", reduction)],
-            )
+            g.with("ScatterND", &[x, &tuples, updates], vec![string("reduction", reduction)])
         };
         let result = scattered(&operands[0], &operands[1], reduction);
         if !element.is_float() || !matches!(combine, Some(Elementwise::Min | Elementwise::Max)) {
@@ -86,19 +76,11 @@ impl Exporter<'_> {
             g.node("Expand", &[&line, &space])
         };
         let column = |axis: &Option<usize>| {
-            axis.map(|axis| along(axis as i64))
-                .or_else(|| given.next().cloned())
+            axis.map(|axis| along(axis as i64)).or_else(|| given.next().cloned())
         };
-        let columns: Vec<_> = follows
-            .iter()
-            .filter_map(column)
-            .map(|column| g.unsqueeze(&column, [rank]))
-            .collect();
+        let columns: Vec<_> =
+            follows.iter().filter_map(column).map(|column| g.unsqueeze(&column, [rank])).collect();
         let tuples = g.concat(&columns, rank);
-        if wrap {
-            tuples
-        } else {
-            g.without_wrapping(&tuples)
-        }
+        if wrap { tuples } else { g.without_wrapping(&tuples) }
     }
 }

@@ -43,10 +43,7 @@ impl<'g> ItemShape<'g> {
             return Self::unknown(g);
         };
         let is_unknown = g.node("Less", &[partial, &g.index(0)]);
-        Self::from_extents(
-            g,
-            g.node("Where", &[&is_unknown, &g.index(UNKNOWN), partial]),
-        )
+        Self::from_extents(g, g.node("Where", &[&is_unknown, &g.index(UNKNOWN), partial]))
     }
 
     pub(crate) fn of(g: &'g Graphs, item: &Name) -> Self {
@@ -55,19 +52,12 @@ impl<'g> ItemShape<'g> {
 
     fn from_extents(g: &'g Graphs, extents: Name) -> Self {
         let padded = g.concat(
-            &[
-                g.node("Shape", &[&extents]),
-                extents,
-                g.indices([UNKNOWN; MAX_ITEM_RANK]),
-            ],
+            &[g.node("Shape", &[&extents]), extents, g.indices([UNKNOWN; MAX_ITEM_RANK])],
             0,
         );
         Self::from_vector(
             g,
-            g.node(
-                "Slice",
-                &[&padded, &g.indices([0]), &g.indices([LENGTH as i64])],
-            ),
+            g.node("Slice", &[&padded, &g.indices([0]), &g.indices([LENGTH as i64])]),
         )
     }
 
@@ -82,22 +72,14 @@ impl<'g> ItemShape<'g> {
     pub(crate) fn from_header(g: &'g Graphs, header: &Name) -> Self {
         let extents = g.node(
             "Slice",
-            &[
-                &g.node("Shape", &[header]),
-                &g.indices([1]),
-                &g.indices([1 + LENGTH as i64]),
-            ],
+            &[&g.node("Shape", &[header]), &g.indices([1]), &g.indices([1 + LENGTH as i64])],
         );
         Self::from_vector(g, g.node("Add", &[&extents, &g.index(UNKNOWN)]))
     }
 
     /// One extent, or -1.
     pub(crate) fn extent(&self, axis: usize) -> Name {
-        if axis < MAX_ITEM_RANK {
-            self.entry(1 + axis)
-        } else {
-            self.g.index(UNKNOWN)
-        }
+        if axis < MAX_ITEM_RANK { self.entry(1 + axis) } else { self.g.index(UNKNOWN) }
     }
 
     /// The same, with the extent of one axis known to be 0.
@@ -112,10 +94,7 @@ impl<'g> ItemShape<'g> {
         let g = self.g;
         let is_met = g.node(
             "Or",
-            &[
-                &self.is_unknown(&self.vector),
-                &g.node("Equal", &[&self.vector, &other.vector]),
-            ],
+            &[&self.is_unknown(&self.vector), &g.node("Equal", &[&self.vector, &other.vector])],
         );
         g.none_of(&g.node("Not", &[&is_met]))
     }
@@ -123,15 +102,10 @@ impl<'g> ItemShape<'g> {
     /// Takes what is unknown here from `other`, unless that has another rank.
     pub(crate) fn refined_by(&self, other: &Self) -> Self {
         let g = self.g;
-        let is_compatible = g.node(
-            "Or",
-            &[&self.is_unknown(&self.rank()), &self.has_rank_of(other)],
-        );
+        let is_compatible =
+            g.node("Or", &[&self.is_unknown(&self.rank()), &self.has_rank_of(other)]);
         let is_taken = g.node("And", &[&is_compatible, &self.is_unknown(&self.vector)]);
-        Self::from_vector(
-            g,
-            g.node("Where", &[&is_taken, &other.vector, &self.vector]),
-        )
+        Self::from_vector(g, g.node("Where", &[&is_taken, &other.vector, &self.vector]))
     }
 
     /// What both agree on, which is nothing if their ranks differ.
@@ -139,15 +113,9 @@ impl<'g> ItemShape<'g> {
         let g = self.g;
         let agree = g.node(
             "And",
-            &[
-                &self.has_rank_of(other),
-                &g.node("Equal", &[&self.vector, &other.vector]),
-            ],
+            &[&self.has_rank_of(other), &g.node("Equal", &[&self.vector, &other.vector])],
         );
-        Self::from_vector(
-            g,
-            g.node("Where", &[&agree, &self.vector, &g.index(UNKNOWN)]),
-        )
+        Self::from_vector(g, g.node("Where", &[&agree, &self.vector, &g.index(UNKNOWN)]))
     }
 
     /// The extents. The run fails unless all of them are known.
@@ -162,8 +130,7 @@ impl<'g> ItemShape<'g> {
     }
 
     fn entry(&self, position: usize) -> Name {
-        self.g
-            .node("Gather", &[&self.vector, &self.g.index(position as i64)])
+        self.g.node("Gather", &[&self.vector, &self.g.index(position as i64)])
     }
 
     fn rank(&self) -> Name {

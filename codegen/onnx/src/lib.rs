@@ -43,28 +43,15 @@ pub fn export(func: &Func) -> std::result::Result<Vec<u8>, Diagnostic> {
     let inputs = port_names(func, "inputs");
     let outputs = port_names(func, "outputs");
     let graphs = Graphs::avoiding(inputs.iter().chain(&outputs));
-    let exporter = Exporter {
-        func,
-        g: graphs,
-        names: Default::default(),
-        float_bits: Default::default(),
-    };
-    let graph = exporter
-        .main(&inputs, &outputs)
-        .map_err(|refusal| match refusal {
-            Refusal::Cause(cause) => Diagnostic::new(func.own_loc(), cause),
-            Refusal::Placed(diagnostic) => diagnostic,
-        })?;
-    let opsets = vec![wire::Opset {
-        version: OPSET,
-        ..Default::default()
-    }];
-    let model = wire::Model {
-        ir_version: IR_VERSION,
-        graph: Some(graph),
-        opsets,
-        ..Default::default()
-    };
+    let exporter =
+        Exporter { func, g: graphs, names: Default::default(), float_bits: Default::default() };
+    let graph = exporter.main(&inputs, &outputs).map_err(|refusal| match refusal {
+        Refusal::Cause(cause) => Diagnostic::new(func.own_loc(), cause),
+        Refusal::Placed(diagnostic) => diagnostic,
+    })?;
+    let opsets = vec![wire::Opset { version: OPSET, ..Default::default() }];
+    let model =
+        wire::Model { ir_version: IR_VERSION, graph: Some(graph), opsets, ..Default::default() };
     match i32::try_from(model.encoded_len()) {
         Ok(_) => Ok(model.encode_to_vec()),
         Err(_) => Err(Diagnostic::new(
@@ -76,16 +63,8 @@ pub fn export(func: &Func) -> std::result::Result<Vec<u8>, Diagnostic> {
 
 /// No names, if the function does not have the attribute.
 fn port_names(func: &Func, attr: &str) -> Vec<Name> {
-    let names = func
-        .attrs()
-        .get(attr)
-        .and_then(Attr::as_array)
-        .unwrap_or_default();
-    names
-        .iter()
-        .filter_map(Attr::as_str)
-        .map(Name::from)
-        .collect()
+    let names = func.attrs().get(attr).and_then(Attr::as_array).unwrap_or_default();
+    names.iter().filter_map(Attr::as_str).map(Name::from).collect()
 }
 
 struct Exporter<'f> {
@@ -107,10 +86,7 @@ impl Exporter<'_> {
         if (inputs.len(), outputs.len()) != (func.args(body).len(), returned.len()) {
             return refuse("a function without names for its inputs and outputs");
         }
-        let mut graph = wire::Graph {
-            name: "main".into(),
-            ..Default::default()
-        };
+        let mut graph = wire::Graph { name: "main".into(), ..Default::default() };
         let mut args = Vec::new();
         for (name, &arg) in inputs.iter().zip(func.args(body)) {
             graph.inputs.push(types::port(name, func.ty(arg))?);
@@ -118,11 +94,7 @@ impl Exporter<'_> {
                 .attrs()
                 .get("defaults")
                 .and_then(|defaults| defaults.as_dict()?.get(name.as_str())?.as_dense());
-            graph.initializers.extend(
-                default
-                    .map(|value| types::tensor(name, value))
-                    .transpose()?,
-            );
+            graph.initializers.extend(default.map(|value| types::tensor(name, value)).transpose()?);
             args.push(self.converted(name, func.ty(arg), true)?);
         }
         for ((name, &value), result) in outputs.iter().zip(returned).zip(self.region(body, &args)?)
@@ -137,20 +109,13 @@ impl Exporter<'_> {
                 None => g.rename(&self.converted(&result, func.ty(value), false)?, name),
             }
         }
-        Ok(wire::Graph {
-            nodes: g.take_nodes(),
-            ..graph
-        })
+        Ok(wire::Graph { nodes: g.take_nodes(), ..graph })
     }
 
     /// A value of the model's interface, in the form that it has inside the model, or back.
     fn converted(&self, name: &Name, ty: &Type, inward: bool) -> Result<Name> {
-        match (
-            ty,
-            ty.element()
-                .map(|element| Ok((element, types::carrier(element)?)))
-                .transpose()?,
-        ) {
+        match (ty, ty.element().map(|element| Ok((element, types::carrier(element)?))).transpose()?)
+        {
             (Type::List(_), Some((element, carrier))) if element == carrier => {
                 if inward {
                     self.list_from_items(name, element, None)
@@ -189,22 +154,14 @@ impl Exporter<'_> {
     }
 
     fn bind(&self, values: &[Value], names: &[Name]) {
-        self.names
-            .borrow_mut()
-            .extend(values.iter().copied().zip(names.iter().cloned()));
+        self.names.borrow_mut().extend(values.iter().copied().zip(names.iter().cloned()));
     }
 
     fn lookup(&self, values: &[Value]) -> Result<Vec<Name>> {
-        if values
-            .iter()
-            .any(|value| self.float_bits.borrow().contains_key(value))
-        {
+        if values.iter().any(|value| self.float_bits.borrow().contains_key(value)) {
             return refuse(sign_bits::UNREADABLE);
         }
-        Ok(values
-            .iter()
-            .map(|value| self.names.borrow()[value].clone())
-            .collect())
+        Ok(values.iter().map(|value| self.names.borrow()[value].clone()).collect())
     }
 
     /// The rank of an op's operand.
@@ -218,8 +175,7 @@ impl Exporter<'_> {
     /// The element type of an op's operand.
     fn element(&self, id: OpId, operand: usize) -> Result<tenon_ir::ElementType> {
         let ty = self.func.ty(self.func.operands(id)[operand]);
-        ty.element()
-            .map_or_else(|| refuse(format!("a value of type {ty}")), Ok)
+        ty.element().map_or_else(|| refuse(format!("a value of type {ty}")), Ok)
     }
 
     fn op(&self, id: OpId, operands: &[Name]) -> Result<Vec<Name>> {
@@ -240,11 +196,9 @@ impl Exporter<'_> {
                 types::carrier(value.element())?,
             ),
             Op::Gather { follows, wrap } => self.gather(id, operands, follows, *wrap),
-            Op::Scatter {
-                follows,
-                wrap,
-                combine,
-            } => self.scatter(id, operands, follows, *wrap, *combine)?,
+            Op::Scatter { follows, wrap, combine } => {
+                self.scatter(id, operands, follows, *wrap, *combine)?
+            }
             Op::Reduce { .. } | Op::Scan { .. } | Op::Argsort { .. } | Op::NonZero => {
                 self.reduction(id, &operands[0])?
             }

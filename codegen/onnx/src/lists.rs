@@ -22,16 +22,8 @@ impl Exporter<'_> {
             Type::List(list) => list.item().and_then(TensorType::rank) > Some(MAX_ITEM_RANK),
             ty => ty.rank() > Some(MAX_ITEM_RANK + 1),
         };
-        if self
-            .func
-            .operands(id)
-            .iter()
-            .chain(self.func.results(id))
-            .any(is_too_deep)
-        {
-            return refuse(format!(
-                "a list of tensors of rank {UNWRITTEN_RANK} or more"
-            ));
+        if self.func.operands(id).iter().chain(self.func.results(id)).any(is_too_deep) {
+            return refuse(format!("a list of tensors of rank {UNWRITTEN_RANK} or more"));
         }
         Ok(match (op, operands) {
             (Op::ListNew { .. }, [length, declared @ ..]) => {
@@ -62,11 +54,9 @@ impl Exporter<'_> {
             }
             (Op::ListInsert, [list, position, x]) => self.inserted(list, position, x),
             (Op::ListErase, [list, position]) => self.erased(list, position),
-            (Op::ListResize, [list, length]) => self.resized(
-                list,
-                self.eventual_element(self.func.results(id)[0])?,
-                length,
-            )?,
+            (Op::ListResize, [list, length]) => {
+                self.resized(list, self.eventual_element(self.func.results(id)[0])?, length)?
+            }
             (&Op::ListStack { element }, [list, fallback @ ..]) => {
                 self.joined(list, element, fallback.first(), None)?
             }
@@ -85,9 +75,7 @@ impl Exporter<'_> {
         declared: Option<&Name>,
     ) -> Result<Name> {
         let header = ItemShape::from_partial(&self.g, declared).to_header(carrier(element)?);
-        Ok(self
-            .g
-            .node("SequenceInsert", &[items, &header, &self.g.index(0)]))
+        Ok(self.g.node("SequenceInsert", &[items, &header, &self.g.index(0)]))
     }
 
     /// A plain sequence of a list's items, with zeros for its unwritten slots.
@@ -101,19 +89,13 @@ impl Exporter<'_> {
     }
 
     fn length(&self, list: &Name) -> Name {
-        self.g.node(
-            "Sub",
-            &[&self.g.node("SequenceLength", &[list]), &self.g.index(1)],
-        )
+        self.g.node("Sub", &[&self.g.node("SequenceLength", &[list]), &self.g.index(1)])
     }
 
     /// Where in the sequence a slot is.
     fn entry(&self, position: &Name) -> Name {
         // The largest index wraps to the least, which is as far out of range.
-        self.g.node(
-            "Add",
-            &[&self.g.without_wrapping(position), &self.g.index(1)],
-        )
+        self.g.node("Add", &[&self.g.without_wrapping(position), &self.g.index(1)])
     }
 
     fn slot(&self, list: &Name, position: &Name) -> Name {
@@ -124,18 +106,12 @@ impl Exporter<'_> {
         let g = &self.g;
         g.node(
             "Less",
-            &[
-                &g.node("Size", &[&g.node("Shape", &[slot])]),
-                &g.index(UNWRITTEN_RANK as i64),
-            ],
+            &[&g.node("Size", &[&g.node("Shape", &[slot])]), &g.index(UNWRITTEN_RANK as i64)],
         )
     }
 
     fn declared(&self, list: &Name) -> ItemShape<'_> {
-        ItemShape::from_header(
-            &self.g,
-            &self.g.node("SequenceAt", &[list, &self.g.index(0)]),
-        )
+        ItemShape::from_header(&self.g, &self.g.node("SequenceAt", &[list, &self.g.index(0)]))
     }
 
     fn inserted(&self, list: &Name, position: &Name, item: &Name) -> Name {
@@ -153,9 +129,7 @@ impl Exporter<'_> {
 
     /// Appends `count` unwritten slots.
     fn grown(&self, list: &Name, element: ElementType, count: &Name) -> Result<Name> {
-        let unwritten = self
-            .g
-            .zeros(carrier(element)?, &self.g.indices([0; UNWRITTEN_RANK]));
+        let unwritten = self.g.zeros(carrier(element)?, &self.g.indices([0; UNWRITTEN_RANK]));
         self.repeated(element, list, count, "SequenceInsert", &[unwritten])
     }
 
@@ -167,13 +141,7 @@ impl Exporter<'_> {
         );
         let growth = g.node("Sub", &[length, &self.length(list)]);
         let grown = self.grown(list, element, &growth)?;
-        self.repeated(
-            element,
-            &grown,
-            &g.node("Neg", &[&growth]),
-            "SequenceErase",
-            &[],
-        )
+        self.repeated(element, &grown, &g.node("Neg", &[&growth]), "SequenceErase", &[])
     }
 
     /// Applies an operator to the end of a list `count` times.
@@ -227,11 +195,7 @@ impl Exporter<'_> {
         step: &impl Fn(&Name, &[Name]) -> Result<Vec<Name>>,
     ) -> Result<Vec<Name>> {
         let body = |args: &[Name]| {
-            Ok([
-                vec![args[1].clone()],
-                step(&self.slot(list, &args[0]), &args[2..])?,
-            ]
-            .concat())
+            Ok([vec![args[1].clone()], step(&self.slot(list, &args[0]), &args[2..])?].concat())
         };
         self.g.repeat(
             [&self.length(list), &self.g.scalar(ElementType::Bool, true)],
@@ -245,20 +209,14 @@ impl Exporter<'_> {
     /// agree, the fallback.
     fn item_shape(&self, list: &Name, fallback: Option<&Name>) -> Result<ItemShape<'_>> {
         let g = &self.g;
-        let initial = [
-            g.scalar(ElementType::Bool, false),
-            ItemShape::unknown(g).into_vector(),
-        ];
+        let initial = [g.scalar(ElementType::Bool, false), ItemShape::unknown(g).into_vector()];
         let types = [Type::scalar(ElementType::Bool), ItemShape::ty()];
         let end = self.fold_slots(list, &initial, &types, &|slot, carried| {
             let any_written = &carried[0];
             let before = &carried[1];
             let own = ItemShape::of(g, slot);
             let shared = own.shared_with(&ItemShape::from_vector(g, before.clone()));
-            let after = g.node(
-                "Where",
-                &[any_written, &shared.into_vector(), &own.into_vector()],
-            );
+            let after = g.node("Where", &[any_written, &shared.into_vector(), &own.into_vector()]);
             let is_written = self.is_written(slot);
             Ok(vec![
                 g.node("Or", &[any_written, &is_written]),
@@ -280,12 +238,7 @@ impl Exporter<'_> {
         };
         let types = [Type::List(ListType::Unwritten(Some(element)))];
         Ok(self
-            .fold_slots(
-                list,
-                &[g.empty_sequence(carrier(element)?)],
-                &types,
-                &append,
-            )?
+            .fold_slots(list, &[g.empty_sequence(carrier(element)?)], &types, &append)?
             .remove(0))
     }
 
@@ -300,10 +253,8 @@ impl Exporter<'_> {
         let g = &self.g;
         let shape = self.item_shape(list, fallback)?;
         let items = self.filled(list, element, &shape)?;
-        let settings = [
-            int("axis", axis.unwrap_or(0) as i64),
-            int("new_axis", axis.is_none().into()),
-        ];
+        let settings =
+            [int("axis", axis.unwrap_or(0) as i64), int("new_axis", axis.is_none().into())];
         let empty_extents = || match axis {
             Some(axis) => Ok(shape.emptied(axis).known_extents()),
             None => Ok(g.concat(&[g.indices([0]), shape.known_extents()], 0)),

@@ -10,16 +10,8 @@ impl Exporter<'_> {
         let g = &self.g;
         let element = self.element(id, 0)?;
         let op = self.func.op(id);
-        let (Op::Conv {
-            strides,
-            dilations,
-            groups,
-        }
-        | Op::ConvTranspose {
-            strides,
-            dilations,
-            groups,
-        }) = op
+        let (Op::Conv { strides, dilations, groups }
+        | Op::ConvTranspose { strides, dilations, groups }) = op
         else {
             return self.wrapped(&g.node("MatMul", &[&operands[0], &operands[1]]), element);
         };
@@ -37,23 +29,14 @@ impl Exporter<'_> {
         let weights =
             |channels: [usize; 2]| g.transpose(&operands[1], channels.into_iter().chain(0..space));
         let padded = |x: &Name, pairs: &[Name]| {
-            g.node(
-                "Pad",
-                &[x, &self.pads(&[&vec![g.index(0); 4], pairs].concat())],
-            )
+            g.node("Pad", &[x, &self.pads(&[&vec![g.index(0); 4], pairs].concat())])
         };
         let y = match op {
-            Op::Conv { .. } => g.with(
-                "Conv",
-                &[&padded(&x, pairs), &weights([space + 1, space])],
-                settings,
-            ),
+            Op::Conv { .. } => {
+                g.with("Conv", &[&padded(&x, pairs), &weights([space + 1, space])], settings)
+            }
             _ => {
-                let whole = g.with(
-                    "ConvTranspose",
-                    &[&x, &weights([space, space + 1])],
-                    settings,
-                );
+                let whole = g.with("ConvTranspose", &[&x, &weights([space, space + 1])], settings);
                 let crop = |(axis, pair): (i64, &[Name])| {
                     [
                         g.node("Neg", &[&pair[0]]),
@@ -63,13 +46,7 @@ impl Exporter<'_> {
                         ),
                     ]
                 };
-                padded(
-                    &whole,
-                    &(2..)
-                        .zip(pairs.chunks(2))
-                        .flat_map(crop)
-                        .collect::<Vec<_>>(),
-                )
+                padded(&whole, &(2..).zip(pairs.chunks(2)).flat_map(crop).collect::<Vec<_>>())
             }
         };
         Ok(g.transpose(&y, [0].into_iter().chain(2..space + 2).chain([1])))

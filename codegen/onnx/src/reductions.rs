@@ -29,11 +29,7 @@ impl Exporter<'_> {
             Op::NonZero if self.rank(id, 0) > 0 => {
                 Ok(g.transpose(&g.node("NonZero", &[x]), [1, 0]))
             }
-            op => refuse(format!(
-                "{} of {}",
-                op.name(),
-                self.func.ty(self.func.operands(id)[0])
-            )),
+            op => refuse(format!("{} of {}", op.name(), self.func.ty(self.func.operands(id)[0]))),
         }
     }
 
@@ -49,11 +45,7 @@ impl Exporter<'_> {
         let reduced =
             |operator, x: &Name| g.with(operator, &[x, &listed_axes()], vec![int("keepdims", 0)]);
         let any = |mask: &Name| g.cast(&reduced("ReduceSum", &g.cast(mask, I32)), Bool);
-        let extreme = if combine == Min {
-            "ReduceMin"
-        } else {
-            "ReduceMax"
-        };
+        let extreme = if combine == Min { "ReduceMin" } else { "ReduceMax" };
         match (combine, element) {
             (Or | Max, Bool) => Ok(any(x)),
             (And | Min, Bool) => Ok(g.node("Not", &[&any(&g.node("Not", &[x]))])),
@@ -69,16 +61,10 @@ impl Exporter<'_> {
             // ONNX leaves open what becomes of NaN.
             (Min | Max, _) if element.is_float() => {
                 let has_nan = any(&g.node("Not", &[&g.node("Equal", &[x, x])]));
-                Ok(g.node(
-                    "Where",
-                    &[&has_nan, &g.scalar(element, f64::NAN), &reduced(extreme, x)],
-                ))
+                Ok(g.node("Where", &[&has_nan, &g.scalar(element, f64::NAN), &reduced(extreme, x)]))
             }
             (Min | Max, _) if element != U64 => Ok(reduced(extreme, x)),
-            _ => refuse(format!(
-                "a reduction of {element} with {}",
-                combine.mnemonic()
-            )),
+            _ => refuse(format!("a reduction of {element} with {}", combine.mnemonic())),
         }
     }
 
@@ -96,30 +82,15 @@ impl Exporter<'_> {
             |x: &Name, position: &Name| g.with("Gather", &[x, position], vec![int("axis", axis)]);
         // With the identity appended, even an empty axis has a last element.
         let identity = g.scalar(wide, i64::from(combine == Mul));
-        let padded = g.node(
-            "Pad",
-            &[x, &g.indices([0, 1]), &identity, &g.indices([axis])],
-        );
+        let padded = g.node("Pad", &[x, &g.indices([0, 1]), &identity, &g.indices([axis])]);
         if combine == Add {
-            return Ok(take(
-                &g.node("CumSum", &[&padded, &g.index(axis)]),
-                &g.index(-1),
-            ));
+            return Ok(take(&g.node("CumSum", &[&padded, &g.index(axis)]), &g.index(-1)));
         }
         let multiply = |args: &[Name]| {
-            Ok(vec![
-                args[1].clone(),
-                g.node("Mul", &[&args[2], &take(&padded, &args[0])]),
-            ])
+            Ok(vec![args[1].clone(), g.node("Mul", &[&args[2], &take(&padded, &args[0])])])
         };
         let each_position = [&g.dim(x, axis), &g.scalar(Bool, true)];
         let types = [TensorType::unranked(wide).into()];
-        Ok(g.repeat(
-            each_position,
-            &[take(&padded, &g.index(-1))],
-            &types,
-            &multiply,
-        )?
-        .remove(0))
+        Ok(g.repeat(each_position, &[take(&padded, &g.index(-1))], &types, &multiply)?.remove(0))
     }
 }

@@ -34,64 +34,42 @@ impl Exporter<'_> {
     /// Whether an op makes or reads the bits of a float.
     pub(crate) fn touches_float_bits(&self, id: OpId) -> bool {
         let operands = self.func.operands(id);
-        let is_float = |value: Value| {
-            self.func
-                .ty(value)
-                .element()
-                .is_some_and(ElementType::is_float)
-        };
+        let is_float =
+            |value: Value| self.func.ty(value).element().is_some_and(ElementType::is_float);
         let reveals_bits = matches!(self.func.op(id), Op::Bitcast { to } if !to.is_float())
             && is_float(operands[0]);
         reveals_bits
-            || operands
-                .iter()
-                .any(|operand| self.float_bits.borrow().contains_key(operand))
+            || operands.iter().any(|operand| self.float_bits.borrow().contains_key(operand))
     }
 
     pub(crate) fn follow_float_bits(&self, id: OpId) -> Result<()> {
         let g = &self.g;
         let bits = match (self.func.op(id), self.func.operands(id)) {
             (&Op::Bitcast { to }, &[bits]) if to.is_float() => {
-                self.bind(
-                    self.func.results(id),
-                    &[self.rebuilt_float(&self.bits_of(bits)?, to)?],
-                );
+                self.bind(self.func.results(id), &[self.rebuilt_float(&self.bits_of(bits)?, to)?]);
                 return Ok(());
             }
             (Op::Bitcast { .. }, &[x]) if self.element(id, 0)?.is_float() => {
                 let element = self.element(id, 0)?;
                 let x = self.lookup(&[x])?.remove(0);
-                FloatBits {
-                    sign: self.float_sign(&x, element)?,
-                    rest: Rest::Of(x, element),
-                }
+                FloatBits { sign: self.float_sign(&x, element)?, rest: Rest::Of(x, element) }
             }
             (&Op::Map(function @ (Elementwise::And | Elementwise::Or)), &[a, b]) => {
                 let a = self.bits_of(a)?;
                 let b = self.bits_of(b)?;
-                let operator = if function == Elementwise::And {
-                    "And"
-                } else {
-                    "Or"
-                };
+                let operator = if function == Elementwise::And { "And" } else { "Or" };
                 FloatBits {
                     sign: g.node(operator, &[&a.sign, &b.sign]),
                     rest: a.rest.combined(function, b.rest),
                 }
             }
             (
-                Op::Reduce {
-                    combine: combine @ (Elementwise::And | Elementwise::Or),
-                    axes,
-                },
+                Op::Reduce { combine: combine @ (Elementwise::And | Elementwise::Or), axes },
                 &[x],
             ) => {
                 let sign =
                     self.reduce(&self.bits_of(x)?.sign, ElementType::Bool, *combine, axes)?;
-                FloatBits {
-                    sign,
-                    rest: Rest::Unknown,
-                }
+                FloatBits { sign, rest: Rest::Unknown }
             }
             (
                 Op::Reshape | Op::Broadcast | Op::Transpose { .. } | Op::Slice { .. },
@@ -104,16 +82,11 @@ impl Exporter<'_> {
                     Rest::Of(floats, element) => Rest::Of(viewed(floats)?, element),
                     uniform => uniform,
                 };
-                FloatBits {
-                    sign: viewed(sign)?,
-                    rest,
-                }
+                FloatBits { sign: viewed(sign)?, rest }
             }
             _ => return refuse(UNREADABLE),
         };
-        self.float_bits
-            .borrow_mut()
-            .insert(self.func.results(id)[0], bits);
+        self.float_bits.borrow_mut().insert(self.func.results(id)[0], bits);
         Ok(())
     }
 
@@ -123,11 +96,7 @@ impl Exporter<'_> {
             return Ok(bits.clone());
         }
         let g = &self.g;
-        let element = self
-            .func
-            .ty(value)
-            .element()
-            .expect("bit operations take tensors");
+        let element = self.func.ty(value).element().expect("bit operations take tensors");
         let wide = carrier(element)?;
         let x = self.lookup(&[value])?.remove(0);
         let top_bit = 1i128 << (element.bits() - 1);
@@ -149,10 +118,7 @@ impl Exporter<'_> {
         let g = &self.g;
         let wide = carrier(element)?;
         let reciprocal = g.node("Div", &[&g.scalar(wide, 1), x]);
-        Ok(g.node(
-            "Less",
-            &[&g.node("Add", &[x, &reciprocal]), &g.scalar(wide, 0)],
-        ))
+        Ok(g.node("Less", &[&g.node("Add", &[x, &reciprocal]), &g.scalar(wide, 0)]))
     }
 
     fn rebuilt_float(&self, bits: &FloatBits, to: ElementType) -> Result<Name> {
@@ -165,10 +131,7 @@ impl Exporter<'_> {
         let flips = g.node("Xor", &[&bits.sign, &self.float_sign(x, to)?]);
         Ok(g.node(
             "Mul",
-            &[
-                x,
-                &g.node("Where", &[&flips, &g.scalar(wide, -1), &g.scalar(wide, 1)]),
-            ],
+            &[x, &g.node("Where", &[&flips, &g.scalar(wide, -1), &g.scalar(wide, 1)])],
         ))
     }
 }

@@ -28,36 +28,19 @@ pub(crate) fn port(name: &Name, ty: &Type) -> Result<wire::Declaration> {
             refuse(format!("{name:?}, of type {ty},"))
         };
     };
-    let extents = dims
-        .iter()
-        .map(|dim| wire::Extent {
-            value: dim.as_static(),
-        })
-        .collect();
-    Ok(declaration(
-        name,
-        tensor_type(element, Some(wire::Shape { extents })),
-    ))
+    let extents = dims.iter().map(|dim| wire::Extent { value: dim.as_static() }).collect();
+    Ok(declaration(name, tensor_type(element, Some(wire::Shape { extents }))))
 }
 
 /// An input or output of a subgraph, which states no shape.
 pub(crate) fn inner(name: &Name, ty: &Type) -> Result<wire::Declaration> {
-    let item = ty
-        .element()
-        .map(|element| Ok(tensor_type(carrier(element)?, None)))
-        .transpose()?;
+    let item = ty.element().map(|element| Ok(tensor_type(carrier(element)?, None))).transpose()?;
     match (ty, item) {
         (Type::Tensor(_), Some(tensor)) => Ok(declaration(name, tensor)),
         (Type::List(_), Some(item)) => {
-            let sequence = wire::r#type::Kind::Sequence(Box::new(wire::Container {
-                item: Some(item.into()),
-            }));
-            Ok(declaration(
-                name,
-                wire::Type {
-                    kind: Some(sequence),
-                },
-            ))
+            let sequence =
+                wire::r#type::Kind::Sequence(Box::new(wire::Container { item: Some(item.into()) }));
+            Ok(declaration(name, wire::Type { kind: Some(sequence) }))
         }
         _ => refuse(format!("a value of type {ty}")),
     }
@@ -76,10 +59,7 @@ pub(crate) fn tensor(name: &str, value: &Dense) -> Result<wire::Tensor> {
 }
 
 fn declaration(name: &Name, ty: wire::Type) -> wire::Declaration {
-    wire::Declaration {
-        name: name.clone(),
-        ty: Some(ty),
-    }
+    wire::Declaration { name: name.clone(), ty: Some(ty) }
 }
 
 fn tensor_type(element: ElementType, shape: Option<wire::Shape>) -> wire::Type {

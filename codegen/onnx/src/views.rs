@@ -45,13 +45,7 @@ impl Exporter<'_> {
             (&Op::Window { axis }, [x, count, size, stride, dilation]) => take(
                 x,
                 axis,
-                &g.node(
-                    "Add",
-                    &[
-                        &g.unsqueeze(&steps(count, stride), [1]),
-                        &steps(size, dilation),
-                    ],
-                ),
+                &g.node("Add", &[&g.unsqueeze(&steps(count, stride), [1]), &steps(size, dilation)]),
             ),
             (op, _) => return refuse(op.name()),
         })
@@ -59,11 +53,6 @@ impl Exporter<'_> {
 
     /// Pairs of amounts in ONNX's order: every low one, then every high one.
     pub(crate) fn pads(&self, pairs: &[Name]) -> Name {
-        self.g.pack(
-            pairs
-                .iter()
-                .step_by(2)
-                .chain(pairs.iter().skip(1).step_by(2)),
-        )
+        self.g.pack(pairs.iter().step_by(2).chain(pairs.iter().skip(1).step_by(2)))
     }
 }

@@ -59,10 +59,7 @@ const PAIRS: [(TenonType, ElementType); ElementType::ALL.len()] = [
 ];
 
 pub fn from_number(number: u32) -> Option<ElementType> {
-    PAIRS
-        .iter()
-        .find(|&&(known, _)| known as u32 == number)
-        .map(|&(_, element)| element)
+    PAIRS.iter().find(|&&(known, _)| known as u32 == number).map(|&(_, element)| element)
 }
 
 pub fn to_number(element: Option<ElementType>) -> u32 {

@@ -45,12 +45,7 @@ pub unsafe fn report(
     out: *mut TenonError,
     work: impl FnOnce() -> Result<(), Error>,
 ) -> TenonStatus {
-    let panicked = |_| {
-        Err(Error::new(
-            ErrorKind::Internal,
-            "internal error in Tenon: a panic",
-        ))
-    };
+    let panicked = |_| Err(Error::new(ErrorKind::Internal, "internal error in Tenon: a panic"));
     let Err(error) = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked) else {
         return TenonStatus::Ok;
     };
@@ -66,12 +61,7 @@ pub unsafe fn report(
     // SAFETY: the caller's promise.
     if let Some(out) = unsafe { out.cast::<MaybeUninit<TenonError>>().as_mut() } {
         let text = error.to_string();
-        let message = &mut out
-            .write(TenonError {
-                status,
-                message: [0; _],
-            })
-            .message;
+        let message = &mut out.write(TenonError { status, message: [0; _] }).message;
         let shown = &text[..text.floor_char_boundary(message.len() - 1)];
         for (slot, byte) in message.iter_mut().zip(shown.bytes()) {
             *slot = byte as c_char;

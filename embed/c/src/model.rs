@@ -72,30 +72,20 @@ struct Ports {
 impl Ports {
     fn new(ports: &[Port]) -> Result<Self, Error> {
         let extents = |shape: Vec<Option<usize>>| {
-            shape
-                .iter()
-                .map(|extent| extent.map_or(-1, |n| n as i64))
-                .collect()
+            shape.iter().map(|extent| extent.map_or(-1, |n| n as i64)).collect()
         };
-        let storage = ports
-            .iter()
-            .map(|port| Ok((c_name(port.name())?, port.shape().map(extents))));
+        let storage =
+            ports.iter().map(|port| Ok((c_name(port.name())?, port.shape().map(extents))));
         let storage: Vec<(_, Option<Vec<_>>)> = storage.collect::<Result<_, Error>>()?;
-        let described = ports
-            .iter()
-            .zip(&storage)
-            .map(|(port, (name, shape))| TenonPort {
-                name: name.as_ptr(),
-                element_type: element::to_number(port.element_type()),
-                rank: shape.as_ref().map_or(-1, |shape| shape.len() as i64),
-                shape: shape.as_ref().map_or(null(), Vec::as_ptr),
-                is_list: port.is_list(),
-                is_optional: port.is_optional(),
-            });
-        Ok(Self {
-            described: described.collect(),
-            _storage: storage,
-        })
+        let described = ports.iter().zip(&storage).map(|(port, (name, shape))| TenonPort {
+            name: name.as_ptr(),
+            element_type: element::to_number(port.element_type()),
+            rank: shape.as_ref().map_or(-1, |shape| shape.len() as i64),
+            shape: shape.as_ref().map_or(null(), Vec::as_ptr),
+            is_list: port.is_list(),
+            is_optional: port.is_optional(),
+        });
+        Ok(Self { described: described.collect(), _storage: storage })
     }
 }
 
@@ -153,10 +143,7 @@ fn read_specialize(number: u32) -> Result<Specialize, Error> {
         (TenonSpecialize::Off as u32, Specialize::Off),
         (TenonSpecialize::Eager as u32, Specialize::Eager),
     ];
-    let mode = modes
-        .into_iter()
-        .find(|&(known, _)| known == number)
-        .map(|(_, mode)| mode);
+    let mode = modes.into_iter().find(|&(known, _)| known == number).map(|(_, mode)| mode);
     mode.ok_or_else(|| bad_input(format!("{number} is no TenonSpecialize")))
 }
 
@@ -245,12 +232,7 @@ pub unsafe extern "C" fn tenon_model_inputs(
     count: *mut usize,
 ) -> *const TenonPort {
     // SAFETY: the header's contract.
-    unsafe {
-        lend(
-            model.as_ref().map(|model| &model.inputs.described[..]),
-            count,
-        )
-    }
+    unsafe { lend(model.as_ref().map(|model| &model.inputs.described[..]), count) }
 }
 
 /// The outputs, which last as long as the model, and their `count`.
@@ -260,10 +242,5 @@ pub unsafe extern "C" fn tenon_model_outputs(
     count: *mut usize,
 ) -> *const TenonPort {
     // SAFETY: the header's contract.
-    unsafe {
-        lend(
-            model.as_ref().map(|model| &model.outputs.described[..]),
-            count,
-        )
-    }
+    unsafe { lend(model.as_ref().map(|model| &model.outputs.described[..]), count) }
 }

@@ -76,9 +76,6 @@ pub unsafe fn lend<T>(items: Option<&[T]>, count: *mut usize) -> *const T {
 
 pub fn c_name(name: &str) -> Result<CString, Error> {
     CString::new(name).map_err(|_| {
-        Error::new(
-            tenon::ErrorKind::Model,
-            format!("the name {name:?} holds a zero byte"),
-        )
+        Error::new(tenon::ErrorKind::Model, format!("the name {name:?} holds a zero byte"))
     })
 }

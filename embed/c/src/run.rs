@@ -71,10 +71,7 @@ pub struct TenonOutputs {
 
 impl TenonOutputs {
     fn new(outputs: Outputs) -> Result<Self, Error> {
-        let names = outputs
-            .iter()
-            .map(|(name, _)| c_name(name))
-            .collect::<Result<Vec<_>, _>>()?;
+        let names = outputs.iter().map(|(name, _)| c_name(name)).collect::<Result<Vec<_>, _>>()?;
         let mut tensors = Vec::new();
         let mut values = Vec::new();
         for ((_, value), name) in outputs.iter().zip(&names) {
@@ -87,11 +84,7 @@ impl TenonOutputs {
                 count: tensors.len() - first,
             });
         }
-        Ok(Self {
-            values,
-            tensors,
-            _storage: (names, outputs),
-        })
+        Ok(Self { values, tensors, _storage: (names, outputs) })
     }
 }
 
@@ -154,11 +147,7 @@ fn gather_lists<'a>(
             values.push((port.name(), list.into()));
         }
     }
-    values.extend(
-        tensors
-            .into_iter()
-            .map(|(name, tensor)| (name, tensor.into())),
-    );
+    values.extend(tensors.into_iter().map(|(name, tensor)| (name, tensor.into())));
     values
 }
 
@@ -197,9 +186,8 @@ pub unsafe extern "C" fn tenon_run(
     unsafe {
         let run = || {
             let model = &object(model, "model")?.model;
-            let tensors = array(inputs, input_count, "inputs")?
-                .iter()
-                .map(|input| read_tensor(input));
+            let tensors =
+                array(inputs, input_count, "inputs")?.iter().map(|input| read_tensor(input));
             let values = gather_lists(model, tensors.collect::<Result<_, _>>()?);
             TenonOutputs::new(model.run_with(values, &read_controls(controls))?)
         };

@@ -20,9 +20,7 @@ fn the_header_is_current() {
     bindings.write(&mut generated);
     let committed = fs::read_to_string(header).unwrap();
     assert!(
-        committed
-            .lines()
-            .eq(String::from_utf8(generated).unwrap().lines()),
+        committed.lines().eq(String::from_utf8(generated).unwrap().lines()),
         "run again with UPDATE_HEADER=1"
     );
 }

@@ -53,10 +53,8 @@ mod tests {
     #[test]
     fn the_cause_survives_between_a_long_name_and_a_long_shape() {
         let name = "é\"".repeat(10_000);
-        let message = abridge(format!(
-            "node {name:?}: cannot reshape to {:?} at all",
-            vec![1; 10_000]
-        ));
+        let message =
+            abridge(format!("node {name:?}: cannot reshape to {:?} at all", vec![1; 10_000]));
         assert!(message.len() < 500, "{message}");
         assert!(
             message.contains("\": cannot reshape to [1, 1") && message.ends_with("1] at all"),
@@ -67,10 +65,7 @@ mod tests {
     #[test]
     fn any_message_is_bounded() {
         for piece in ["é", "\"", "[", "[]", "\\", "x"] {
-            assert!(
-                abridge(piece.repeat(5000)).len() <= MAX_MESSAGE_BYTES,
-                "{piece}"
-            );
+            assert!(abridge(piece.repeat(5000)).len() <= MAX_MESSAGE_BYTES, "{piece}");
         }
     }
 }

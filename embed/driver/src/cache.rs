@@ -25,10 +25,7 @@ pub struct Slot<T> {
 
 impl<T> Default for Slot<T> {
     fn default() -> Self {
-        Self {
-            value: OnceLock::new(),
-            is_claimed: AtomicBool::new(false),
-        }
+        Self { value: OnceLock::new(), is_claimed: AtomicBool::new(false) }
     }
 }
 
@@ -48,10 +45,7 @@ struct State<T> {
 
 impl<T> Cache<T> {
     pub fn new(capacity: usize) -> Self {
-        Self {
-            capacity,
-            state: PerProcess::default(),
-        }
+        Self { capacity, state: PerProcess::default() }
     }
 
     /// The slot of a key. If the cache is full, a new one takes the place of the one used least
@@ -85,9 +79,7 @@ impl<T> Cache<T> {
 
     fn slot_within(&self, key: &Key, capacity: usize) -> Arc<Slot<T>> {
         let mut state = self.lock();
-        state
-            .touch(key)
-            .unwrap_or_else(|| state.insert(key, capacity))
+        state.touch(key).unwrap_or_else(|| state.insert(key, capacity))
     }
 
     fn lock(&self) -> MutexGuard<'_, State<T>> {
@@ -96,10 +88,7 @@ impl<T> Cache<T> {
             // The fork caught a thread in the middle of an edit.
             Err(_) => Mutex::default(),
         };
-        self.state
-            .get_or_inherit(inherit)
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        self.state.get_or_inherit(inherit).lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -143,11 +132,7 @@ impl<T> State<T> {
                 *slot = Arc::default();
             }
         }
-        Self {
-            slots,
-            candidates: self.candidates.clone(),
-            ..*self
-        }
+        Self { slots, candidates: self.candidates.clone(), ..*self }
     }
 }
 
@@ -190,9 +175,6 @@ mod tests {
     fn each_eviction_doubles_the_recurrences_that_earn_a_slot() {
         let cache = Cache::<()>::new(1);
         let asks = |number| (1..).find(|_| cache.slot_if_recurring(&key(number), 3).is_some());
-        assert_eq!(
-            [asks(1), asks(1), asks(2), asks(3)],
-            [Some(3), Some(1), Some(3), Some(6)]
-        );
+        assert_eq!([asks(1), asks(1), asks(2), asks(3)], [Some(3), Some(1), Some(3), Some(6)]);
     }
 }

@@ -74,9 +74,7 @@ impl Site {
             let explain = |cause: &str| {
                 format!("the values that decide the program's structure are too large: {cause}")
             };
-            controls
-                .admit(memory_held, needed)
-                .map_err(|error| error.map_message(explain))?;
+            controls.admit(memory_held, needed).map_err(|error| error.map_message(explain))?;
             Some(Reservation::new(needed)?)
         } else {
             None
@@ -93,22 +91,15 @@ impl Site {
         } else {
             self.variants.slot(&key)
         };
-        self.target
-            .scheduler
-            .obtain(&slot, controls, || self.job(arguments))?;
+        self.target.scheduler.obtain(&slot, controls, || self.job(arguments))?;
         Ok(Selected(slot))
     }
 
     /// The size of the tensors whose elements are part of the key.
     fn key_bytes(&self, arguments: &[Value]) -> usize {
-        let by_value = arguments
-            .iter()
-            .zip(&*self.keys)
-            .filter(|&(_, &level)| level == DispatchKey::Value);
-        by_value
-            .filter_map(|(value, _)| value.as_tensor())
-            .map(|tensor| tensor.bytes().len())
-            .sum()
+        let by_value =
+            arguments.iter().zip(&*self.keys).filter(|&(_, &level)| level == DispatchKey::Value);
+        by_value.filter_map(|(value, _)| value.as_tensor()).map(|tensor| tensor.bytes().len()).sum()
     }
 
     /// A compilation that borrows nothing, so that it may outlast the run.
@@ -131,9 +122,7 @@ impl Site {
 
     fn assumptions(&self, arguments: &[Value]) -> Result<Vec<Known>, Error> {
         if self.target.depth > MAX_NESTING {
-            return Err(Error::model(format!(
-                "dispatches nest more than {MAX_NESTING} deep"
-            )));
+            return Err(Error::model(format!("dispatches nest more than {MAX_NESTING} deep")));
         }
         let declared = self.body.types(self.body.args(self.body.body()));
         declared

@@ -43,10 +43,7 @@ impl Error {
     #[doc(hidden)]
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self {
-            kind,
-            message: abridge(message.into()),
-        }
+        Self { kind, message: abridge(message.into()) }
     }
 
     /// The class of the failure.
@@ -59,19 +56,12 @@ impl Error {
     }
 
     pub(crate) fn internal(cause: impl fmt::Display) -> Self {
-        Self::new(
-            ErrorKind::Internal,
-            format!("internal error in Tenon: {cause}"),
-        )
+        Self::new(ErrorKind::Internal, format!("internal error in Tenon: {cause}"))
     }
 
     /// Takes the blame off the model.
     pub(crate) fn into_internal(self) -> Self {
-        if self.kind == ErrorKind::Model {
-            Self::internal(self)
-        } else {
-            self
-        }
+        if self.kind == ErrorKind::Model { Self::internal(self) } else { self }
     }
 
     /// What a run fails with, if this kept the body of a `core.dispatch` from being compiled.

@@ -1,6 +1,6 @@
 //! A model at the levels that tools show or export, without running it.
 
-use tenon_ir::{Diagnostic, Func, Module, Numerics, Op, OpId};
+use tenon_ir::{Diagnostic, Func, Module, Op, OpId};
 use tenon_jit::Listing;
 
 use crate::interface::entry;
@@ -19,22 +19,18 @@ pub fn optimized(source: &Module) -> Result<Func, Error> {
 pub struct Explanation {
     kernels: Func,
     remarks: Vec<Diagnostic>,
-    buffers: Func,
-    numerics: Numerics,
+    buffers: Module,
 }
 
 impl Explanation {
     pub fn of(source: &Module) -> Result<Self, Error> {
-        let mut kernels = optimized(source)?;
         guarded(|| {
-            let numerics = source.numerics();
-            let remarks = tenon_passes::fuse(&mut kernels, numerics)?;
-            Ok(Self {
-                buffers: lowered(&kernels, pipeline::bufferize)?,
-                kernels,
-                remarks,
-                numerics,
-            })
+            let mut module = pipeline::extract(source, entry(source)?.clone());
+            pipeline::to_core(&mut module)?;
+            let remarks = pipeline::run(&["fuse"], &mut module)?;
+            let kernels = entry(&module)?.clone();
+            pipeline::run(&["bufferize"], &mut module)?;
+            Ok(Self { kernels, remarks, buffers: module })
         })
     }
 
@@ -50,29 +46,19 @@ impl Explanation {
 
     /// The entry function once it has its memory.
     pub fn buffers(&self) -> &Func {
-        &self.buffers
+        entry(&self.buffers).expect("the passes keep the entry function")
     }
 
     /// Compiles the native functions, for their text.
     pub fn listings(&self) -> Result<Vec<Listing>, Error> {
-        let options = tenon_jit::Options::default()
-            .with_listing(true)
-            .with_numerics(self.numerics);
+        let options =
+            tenon_jit::Options::default().with_listing(true).with_numerics(self.buffers.numerics());
         guarded(|| {
-            Ok(
-                tenon_jit::compile(&lowered(&self.kernels, pipeline::to_loops)?, &options)?
-                    .listings()
-                    .to_vec(),
-            )
+            let mut module = self.buffers.clone();
+            pipeline::run(&["lower-to-loops", "vectorize"], &mut module)?;
+            Ok(tenon_jit::compile(entry(&module)?, &options)?.listings().to_vec())
         })
     }
-}
-
-fn lowered(func: &Func, lower: fn(&mut Module) -> Result<(), Error>) -> Result<Func, Error> {
-    let mut module = Module::default();
-    module.insert(func.clone());
-    lower(&mut module)?;
-    entry(&module).cloned()
 }
 
 /// Whether an op of fused code does work on tensors or lists, or holds ops that may.
@@ -80,10 +66,7 @@ pub fn is_step(func: &Func, id: OpId) -> bool {
     match func.op(id) {
         Op::Constant { .. } | Op::Empty | Op::View | Op::Widen { .. } => false,
         Op::Fold { .. } | Op::If | Op::Switch | Op::While | Op::Dispatch { .. } => true,
-        _ => func
-            .results(id)
-            .iter()
-            .any(|&result| !func.ty(result).is_scalar()),
+        _ => func.results(id).iter().any(|&result| !func.ty(result).is_scalar()),
     }
 }
 

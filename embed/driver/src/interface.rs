@@ -26,40 +26,25 @@ impl Interface {
         let types = entry.types(entry.args(entry.body()));
         let defaults = entry.attrs().get("defaults").and_then(Attr::as_dict);
         let input = |(name, ty): (String, &Type)| {
-            let default = defaults
-                .and_then(|defaults| defaults.get(&*name)?.as_dense())
-                .cloned();
+            let default = defaults.and_then(|defaults| defaults.get(&*name)?.as_dense()).cloned();
             match &default {
-                Some(dense) if !ty.is_compatible(&dense.ty().into()) => Err(Error::model(format!(
-                    "the default of input {name:?} is not a {ty}"
-                ))),
+                Some(dense) if !ty.is_compatible(&dense.ty().into()) => {
+                    Err(Error::model(format!("the default of input {name:?} is not a {ty}")))
+                }
                 _ => Ok(Port::new(name, ty, default)),
             }
         };
-        let inputs = names(entry, "inputs", types.len())?
-            .into_iter()
-            .zip(&types)
-            .map(input);
+        let inputs = names(entry, "inputs", types.len())?.into_iter().zip(&types).map(input);
         let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
         let mut positions = FxHashMap::default();
         for (position, port) in inputs.iter().enumerate() {
             if positions.insert(port.name().to_owned(), position).is_some() {
-                return Err(Error::model(format!(
-                    "two inputs are called {:?}",
-                    port.name()
-                )));
+                return Err(Error::model(format!("two inputs are called {:?}", port.name())));
             }
         }
         let outputs = output_names(entry)?.into_iter().zip(entry.result_types());
-        let outputs = outputs
-            .map(|(name, ty)| Port::new(name, ty, None))
-            .collect();
-        Ok(Self {
-            inputs,
-            outputs,
-            positions,
-            pruned: strings(entry, "pruned_inputs").collect(),
-        })
+        let outputs = outputs.map(|(name, ty)| Port::new(name, ty, None)).collect();
+        Ok(Self { inputs, outputs, positions, pruned: strings(entry, "pruned_inputs").collect() })
     }
 
     pub fn inputs(&self) -> &[Port] {
@@ -112,11 +97,7 @@ impl Interface {
                 return Err(Error::input(format!("input {name:?} is given twice")));
             }
         }
-        if arguments.iter().all(Option::is_some) {
-            Ok(())
-        } else {
-            self.fill(arguments)
-        }
+        if arguments.iter().all(Option::is_some) { Ok(()) } else { self.fill(arguments) }
     }
 
     fn ignore(&self, name: &str) -> Result<(), Error> {
@@ -142,14 +123,10 @@ impl Interface {
         }
         match missing[..] {
             [] => Ok(()),
-            [port] => Err(Error::input(format!(
-                "input {:?} is missing; it takes {port}",
-                port.name()
-            ))),
-            _ => Err(Error::input(format!(
-                "inputs {} are missing",
-                listed(missing.into_iter())
-            ))),
+            [port] => {
+                Err(Error::input(format!("input {:?} is missing; it takes {port}", port.name())))
+            }
+            _ => Err(Error::input(format!("inputs {} are missing", listed(missing.into_iter())))),
         }
     }
 }
@@ -167,29 +144,18 @@ pub(crate) fn select_outputs(module: &mut Module, fetch: &[String]) -> Result<()
     let position = |name: &String| {
         let position = names.iter().position(|output| output == name);
         position.ok_or_else(|| {
-            Error::model(format!(
-                "the model has no tensor {name:?} to fetch, only {names:?}"
-            ))
+            Error::model(format!("the model has no tensor {name:?} to fetch, only {names:?}"))
         })
     };
     let positions = fetch.iter().map(position).collect::<Result<Vec<_>, _>>()?;
     if let Some((id, returned)) = func.last_op(func.body()).zip(func.yielded(func.body())) {
-        let kept: Vec<_> = positions
-            .iter()
-            .map(|&position| returned[position])
-            .collect();
+        let kept: Vec<_> = positions.iter().map(|&position| returned[position]).collect();
         func.set_operands(id, &kept);
     }
     func.set_result_types(
-        positions
-            .iter()
-            .map(|&position| func.result_types()[position].clone())
-            .collect(),
+        positions.iter().map(|&position| func.result_types()[position].clone()).collect(),
     );
-    func.attrs_mut().insert(
-        "outputs".into(),
-        Attr::array(fetch.iter().map(String::as_str)),
-    );
+    func.attrs_mut().insert("outputs".into(), Attr::array(fetch.iter().map(String::as_str)));
     module.insert(func);
     Ok(())
 }
@@ -207,23 +173,14 @@ fn names(func: &Func, attribute: &str, count: usize) -> Result<Vec<String>, Erro
             .collect(),
     };
     let miscounted = || {
-        Error::model(format!(
-            "attribute '{attribute}' of @{} must hold {count} names",
-            func.name()
-        ))
+        Error::model(format!("attribute '{attribute}' of @{} must hold {count} names", func.name()))
     };
-    Some(names)
-        .filter(|names| names.len() == count)
-        .ok_or_else(miscounted)
+    Some(names).filter(|names| names.len() == count).ok_or_else(miscounted)
 }
 
 fn strings<'f>(func: &'f Func, attribute: &str) -> impl Iterator<Item = String> + use<'f> {
     let items = func.attrs().get(attribute).and_then(Attr::as_array);
-    items
-        .into_iter()
-        .flatten()
-        .filter_map(Attr::as_str)
-        .map(str::to_owned)
+    items.into_iter().flatten().filter_map(Attr::as_str).map(str::to_owned)
 }
 
 fn listed<'p>(ports: impl ExactSizeIterator<Item = &'p Port>) -> String {
@@ -233,8 +190,5 @@ fn listed<'p>(ports: impl ExactSizeIterator<Item = &'p Port>) -> String {
     } else {
         String::new()
     };
-    format!(
-        "{:?}{more}",
-        ports.take(SHOWN).map(Port::name).collect::<Vec<_>>()
-    )
+    format!("{:?}{more}", ports.take(SHOWN).map(Port::name).collect::<Vec<_>>())
 }

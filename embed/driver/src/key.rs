@@ -45,9 +45,9 @@ impl Key {
             Value::List(list) => {
                 let ty = list_type(list, level);
                 let element = ty.element().map_or(UNKNOWN, |element| element as u64);
-                let rank = ty.item().map_or(NO_ITEMS, |item| {
-                    item.rank().map_or(UNKNOWN, |rank| rank as u64)
-                });
+                let rank = ty
+                    .item()
+                    .map_or(NO_ITEMS, |item| item.rank().map_or(UNKNOWN, |rank| rank as u64));
                 self.0.extend([Tag::List as u64, element, rank]);
                 if let Some(dims) = ty.item().and_then(TensorType::dims) {
                     self.0.extend(
@@ -71,15 +71,11 @@ impl Key {
                 | (tensor.shape().len() as u64) << 16,
         );
         if level >= DispatchKey::Shape {
-            self.0
-                .extend(tensor.shape().iter().map(|&extent| extent as u64));
+            self.0.extend(tensor.shape().iter().map(|&extent| extent as u64));
         }
         if level >= DispatchKey::Value {
-            let word = |bytes: &[u8]| {
-                bytes
-                    .iter()
-                    .fold(0, |word, &byte| word << 8 | u64::from(byte))
-            };
+            let word =
+                |bytes: &[u8]| bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
             self.0.extend(tensor.bytes().chunks(8).map(word));
         }
     }
@@ -89,11 +85,8 @@ impl Key {
 pub fn known(declared: &Type, value: &Value, level: DispatchKey) -> Result<Known, Error> {
     match value {
         Value::Tensor(tensor) if level == DispatchKey::Value => {
-            let dense = Dense::new(
-                tensor.element_type(),
-                &extents(tensor),
-                tensor.view().shared_bytes(),
-            );
+            let dense =
+                Dense::new(tensor.element_type(), &extents(tensor), tensor.view().shared_bytes());
             dense.map(Known::Value).map_err(Error::model)
         }
         _ => Ok(Known::Type(known_type(declared, value, level))),
@@ -131,33 +124,21 @@ fn extents(tensor: &Tensor) -> Vec<i64> {
 
 fn tensor_type(tensor: &Tensor, level: DispatchKey) -> TensorType {
     let dim = |&extent: &usize| {
-        if level == DispatchKey::Rank {
-            Dim::Dynamic
-        } else {
-            Dim::Static(extent as i64)
-        }
+        if level == DispatchKey::Rank { Dim::Dynamic } else { Dim::Static(extent as i64) }
     };
     TensorType::ranked(tensor.element_type(), tensor.shape().iter().map(dim))
 }
 
 /// The join of the items or, where there are none, the rank that the list declares for them.
 fn list_type(list: &List, level: DispatchKey) -> ListType {
-    let items = list
-        .slots()
-        .iter()
-        .flatten()
-        .map(|item| tensor_type(item, level));
-    let joined = items.reduce(|all, item| {
-        all.join(&item)
-            .expect("the items of a list have one element type")
-    });
+    let items = list.slots().iter().flatten().map(|item| tensor_type(item, level));
+    let joined = items
+        .reduce(|all, item| all.join(&item).expect("the items of a list have one element type"));
     let declared = || {
         Some(TensorType::ranked(
             list.element_type()?,
             list.declared()?.iter().map(|_| Dim::Dynamic),
         ))
     };
-    joined
-        .or_else(declared)
-        .map_or(ListType::Unwritten(list.element_type()), ListType::Of)
+    joined.or_else(declared).map_or(ListType::Unwritten(list.element_type()), ListType::Of)
 }

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use bytes::Bytes;
-use tenon_ir::{Func, Module, Op, text};
+use tenon_ir::{Level, Module, text};
 use tenon_runtime::pages::{self, Reading};
 
 use crate::{Error, guarded};
@@ -58,30 +58,19 @@ fn open_path(path: &Path, reading: Reading, selection: &Selection) -> Result<Mod
             .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head))
             .map_err(unreadable)?;
         let sniffed = sniff(&head)?;
-        if sniffed == Format::StableHlo {
-            sniffed
-        } else {
-            format_by_name(path).unwrap_or(sniffed)
-        }
+        if sniffed == Format::StableHlo { sniffed } else { format_by_name(path).unwrap_or(sniffed) }
     } else {
         // A pipe can be read only once. What does not exist fails here.
         return open_bytes(&name, fs::read(path).map_err(unreadable)?.into(), selection);
     };
     selection.check(format)?;
-    let contents = || {
-        File::open(path)
-            .and_then(|file| reading.read(&file))
-            .map_err(unreadable)
-    };
+    let contents = || File::open(path).and_then(|file| reading.read(&file)).map_err(unreadable);
     match format {
         // A caller who has the model file mapped vouches for that file alone, so external data is
         // always copied.
-        Format::Onnx => Ok(tenon_onnx::import_file(
-            path,
-            contents()?,
-            pages::copy_of,
-            &selection.fetch,
-        )?),
+        Format::Onnx => {
+            Ok(tenon_onnx::import_file(path, contents()?, pages::copy_of, &selection.fetch)?)
+        }
         Format::TensorFlow => Ok(tenon_tf::import(path, &selection.for_tf())?),
         Format::StableHlo => open_stablehlo(&contents()?, selection),
         Format::Text => open_text(&name, &fs::read(path).map_err(unreadable)?, selection),
@@ -92,13 +81,7 @@ fn open_path(path: &Path, reading: Reading, selection: &Selection) -> Result<Mod
 pub fn signatures(path: &Path) -> Result<Vec<String>, Error> {
     let is_saved_model =
         path.is_dir() || path.file_stem().is_some_and(|stem| stem == "saved_model");
-    guarded(|| {
-        Ok(if is_saved_model {
-            tenon_tf::signatures(path)?
-        } else {
-            Vec::new()
-        })
-    })
+    guarded(|| Ok(if is_saved_model { tenon_tf::signatures(path)? } else { Vec::new() }))
 }
 
 fn open_bytes(name: &str, bytes: Bytes, selection: &Selection) -> Result<Module, Error> {
@@ -128,13 +111,9 @@ fn sniff(head: &[u8]) -> Result<Format, Error> {
     const ONNX_TAGS: [u8; 2] = [0x08, 0x3a];
     const TEXT_OPENINGS: [&str; 5] = ["module", "func.func", "//", "\"builtin.module\"", "#loc"];
 
-    let text = head
-        .strip_prefix("\u{feff}".as_bytes())
-        .unwrap_or(head)
-        .trim_ascii_start();
+    let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
     let opens_with = |opening: &str| {
-        text.get(..opening.len())
-            .is_some_and(|x| x.eq_ignore_ascii_case(opening.as_ref()))
+        text.get(..opening.len()).is_some_and(|x| x.eq_ignore_ascii_case(opening.as_ref()))
     };
     match head {
         [] => Err(Error::model("the model is empty: it has 0 bytes")),
@@ -157,9 +136,11 @@ fn open_text(name: &str, bytes: &[u8], selection: &Selection) -> Result<Module, 
     let text = text::decode(bytes)
         .map_err(|cause| Error::model(format!("cannot read {name}: {cause}")))?;
     let module = text::parse(name, text)?;
-    if let Some(name) = module.funcs().find_map(low_level_op) {
+    if let Some(func) = module.funcs().find(|func| func.level() > Level::Core) {
         return Err(Error::model(format!(
-            "{name} is not part of a model: kernel and loop text is only for debugging"
+            "@{} is at the {} level, and is not part of a model: kernel and loop text is only for debugging",
+            func.name(),
+            func.level()
         )));
     }
     verified(module, selection)
@@ -178,21 +159,9 @@ fn verified(mut module: Module, selection: &Selection) -> Result<Module, Error> 
     Ok(module)
 }
 
-fn low_level_op(func: &Func) -> Option<&str> {
-    func.walk(func.body())
-        .into_iter()
-        .find_map(|id| match func.op(id) {
-            Op::Dispatch { body, .. } => low_level_op(body),
-            op => matches!(op.dialect(), "kernel" | "loop").then(|| op.name()),
-        })
-}
-
 impl Selection {
     fn for_tf(&self) -> tenon_tf::Selection<'_> {
-        tenon_tf::Selection {
-            fetch: &self.fetch,
-            signature: self.signature.as_deref(),
-        }
+        tenon_tf::Selection { fetch: &self.fetch, signature: self.signature.as_deref() }
     }
 
     fn check(&self, format: Format) -> Result<(), Error> {

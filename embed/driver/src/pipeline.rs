@@ -4,21 +4,15 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashSet;
 use tenon_ir::lower::Dialect;
-use tenon_ir::{Diagnostic, Func, Module, Op, verify};
+use tenon_ir::{Diagnostic, Func, Level, Module, Op, verify};
 use tenon_passes::{PassManager, Pipeline, Registry};
 use tenon_runtime::process::without_fork;
 
 use crate::Error;
+use crate::interface::entry;
 
 /// From a source dialect, or from `core` as text has it, to optimised `core`.
-pub const TO_CORE: &[&str] = &[
-    "legalize",
-    "inline",
-    "canonicalize",
-    "cse",
-    "licm",
-    "canonicalize",
-];
+pub const TO_CORE: &[&str] = &["legalize", "inline", "canonicalize", "cse", "licm", "canonicalize"];
 
 /// From `core` to what the code generator takes.
 pub const TO_LOOPS: &[&str] = &["fuse", "bufferize", "lower-to-loops", "vectorize"];
@@ -26,11 +20,7 @@ pub const TO_LOOPS: &[&str] = &["fuse", "bufferize", "lower-to-loops", "vectoriz
 fn dialects() -> Vec<&'static Dialect> {
     // Each is made on first use.
     without_fork(|| -> Vec<&Dialect> {
-        vec![
-            &tenon_onnx::DIALECT,
-            &tenon_stablehlo::DIALECT,
-            &tenon_tf::DIALECT,
-        ]
+        vec![&tenon_onnx::DIALECT, &tenon_stablehlo::DIALECT, &tenon_tf::DIALECT]
     })
 }
 
@@ -45,17 +35,12 @@ pub fn registry() -> Registry {
 /// One diagnostic for each node that Tenon cannot run.
 pub fn unsupported(module: &Module) -> Vec<Diagnostic> {
     let mut found = without_fork(|| tenon_tf::unsupported(module));
-    let explained: FxHashSet<_> = found
-        .iter()
-        .filter_map(|found| found.loc().node().map(str::to_owned))
-        .collect();
+    let explained: FxHashSet<_> =
+        found.iter().filter_map(|found| found.loc().node().map(str::to_owned)).collect();
     let unknown = tenon_passes::unsupported_ops(module, &dialects()).into_iter();
-    found.extend(unknown.filter(|unknown| {
-        unknown
-            .loc()
-            .node()
-            .is_none_or(|node| !explained.contains(node))
-    }));
+    found.extend(
+        unknown.filter(|unknown| unknown.loc().node().is_none_or(|node| !explained.contains(node))),
+    );
     found
 }
 
@@ -67,10 +52,8 @@ pub(crate) fn extract(library: &Module, mut func: Func) -> Module {
     func.set_name(Module::ENTRY.into());
     module.insert(func);
     while let Some(name) = pending.pop() {
-        if let Some(mut callee) = library
-            .func(&name)
-            .filter(|_| module.func(&name).is_none())
-            .cloned()
+        if let Some(mut callee) =
+            library.func(&name).filter(|_| module.func(&name).is_none()).cloned()
         {
             pending.extend(callee.callees());
             callee.set_public(false);
@@ -81,14 +64,10 @@ pub(crate) fn extract(library: &Module, mut func: Func) -> Module {
 }
 
 pub(crate) fn to_core(module: &mut Module) -> Result<(), Error> {
-    run(TO_CORE, module)
+    run(TO_CORE, module).map(drop)
 }
 
-pub(crate) fn to_loops(module: &mut Module) -> Result<(), Error> {
-    to_loops_with(module, |_| ())
-}
-
-/// As [`to_loops`], with an edit once the kernels are formed.
+/// From `core` to what the code generator takes, with an edit once the kernels are formed.
 ///
 /// These passes take any valid `core`, so a failure of theirs is never the model's fault.
 pub(crate) fn to_loops_with<T>(
@@ -99,35 +78,35 @@ pub(crate) fn to_loops_with<T>(
     run(fusion, module).map_err(Error::into_internal)?;
     let edited = edit(module);
     run(lowering, module).map_err(Error::into_internal)?;
+    verify(module)
+        .map_err(|fault| Error::internal(format_args!("the passes left invalid IR: {fault}")))?;
     Ok(edited)
-}
-
-pub(crate) fn bufferize(module: &mut Module) -> Result<(), Error> {
-    run(&["bufferize"], module)
 }
 
 /// Leaves `core` as it is.
 pub(crate) fn legalize_if_source(module: &mut Module) -> Result<(), Error> {
     let is_source = |func: &Func| {
-        func.walk(func.body())
-            .into_iter()
-            .any(|id| matches!(func.op(id), Op::Source { .. }))
+        func.walk(func.body()).into_iter().any(|id| matches!(func.op(id), Op::Source { .. }))
     };
-    if module.funcs().any(is_source) {
-        run(&["legalize"], module)
-    } else {
-        Ok(())
-    }
+    if module.funcs().any(is_source) { run(&["legalize"], module).map(drop) } else { Ok(()) }
 }
 
 /// The least that takes `kernel` or `loop` code to the code generator.
 pub(crate) fn finish_loops(module: &mut Module) -> Result<(), Error> {
-    run(&["bufferize", "lower-to-loops"], module)
+    if entry(module)?.level() == Level::Kernel {
+        run(&["bufferize"], module)?;
+    }
+    if entry(module)?.level() == Level::Buffer {
+        run(&["lower-to-loops"], module)?;
+    }
+    Ok(())
 }
 
-fn run(passes: &[&str], module: &mut Module) -> Result<(), Error> {
+/// Runs passes by name, and gives their remarks.
+pub(crate) fn run(passes: &[&str], module: &mut Module) -> Result<Vec<Diagnostic>, Error> {
     static REGISTRY: LazyLock<Registry> = LazyLock::new(registry);
     let registry = without_fork(|| &*REGISTRY);
+    let mut remarks = Vec::new();
     for name in passes {
         let _span = tracing::info_span!("pass", %name).entered();
         let pipeline = Pipeline::parse(name, registry).map_err(Error::internal)?;
@@ -135,12 +114,13 @@ fn run(passes: &[&str], module: &mut Module) -> Result<(), Error> {
         // broken pass.
         let mut manager = PassManager::default().verify_each(false);
         // Passes lock the constants that all compilations share.
-        without_fork(|| manager.run(&pipeline, module))?;
+        let report = without_fork(|| manager.run(&pipeline, module))?;
+        remarks.extend(report.remarks().cloned());
         if cfg!(debug_assertions) {
             verify(module).map_err(|fault| {
                 Error::internal(format_args!("pass '{name}' left invalid IR: {fault}"))
             })?;
         }
     }
-    Ok(())
+    Ok(remarks)
 }

@@ -15,11 +15,7 @@ pub struct Port {
 
 impl Port {
     pub(crate) fn new(name: String, ty: &Type, default: Option<Dense>) -> Self {
-        Self {
-            name,
-            ty: ty.without_symbols(),
-            default,
-        }
+        Self { name, ty: ty.without_symbols(), default }
     }
 
     /// The name that the model gives it.
@@ -39,12 +35,7 @@ impl Port {
             Type::List(list) => list.item()?.dims(),
             other => other.dims(),
         };
-        Some(
-            dims?
-                .iter()
-                .map(|dim| dim.as_static().map(|extent| extent as usize))
-                .collect(),
-        )
+        Some(dims?.iter().map(|dim| dim.as_static().map(|extent| extent as usize)).collect())
     }
 
     /// Whether it is a list of tensors.
@@ -66,10 +57,7 @@ impl Port {
     /// Whether tensors of more than one shape fit.
     pub(crate) fn is_dynamic(&self) -> bool {
         self.ty == Type::Any
-            || self
-                .ty
-                .as_tensor()
-                .is_some_and(|tensor| tensor.static_shape().is_none())
+            || self.ty.as_tensor().is_some_and(|tensor| tensor.static_shape().is_none())
     }
 
     /// Checks a value, and puts it in the form that compiled code expects.
@@ -112,10 +100,9 @@ fn admit(ty: &Type, value: &mut Value) -> Result<(), String> {
             *value = Value::Optional(Some(value.clone().into()));
             admit(ty, value)
         }
-        (_, Value::Tensor(tensor)) => Err(format!(
-            "expected {}, but got the tensor {tensor:?}",
-            spell(ty)
-        )),
+        (_, Value::Tensor(tensor)) => {
+            Err(format!("expected {}, but got the tensor {tensor:?}", spell(ty)))
+        }
         (_, Value::List(_)) => Err(format!("expected {}, but got a list", spell(ty))),
         _ => Err(format!("expected {}, but got an optional", spell(ty))),
     }
@@ -127,9 +114,7 @@ fn admit_list(ty: &ListType, list: &mut List) -> Result<(), String> {
     };
     let item_type = ty.item().cloned().unwrap_or(TensorType::unranked(element));
     for (position, slot) in list.slots().iter().enumerate() {
-        let admitted = slot
-            .iter()
-            .try_for_each(|item| admit_tensor(&item_type, item));
+        let admitted = slot.iter().try_for_each(|item| admit_tensor(&item_type, item));
         admitted.map_err(|cause| format!("item {position}: {cause}"))?;
     }
     if list.element_type() != Some(element) {
@@ -142,30 +127,20 @@ fn admit_list(ty: &ListType, list: &mut List) -> Result<(), String> {
 fn admit_tensor(ty: &TensorType, tensor: &Tensor) -> Result<(), String> {
     let shape = tensor.shape();
     let misfit = |(dim, &extent): (&Dim, &usize)| {
-        dim.as_static()
-            .is_some_and(|declared| declared != extent as i64)
+        dim.as_static().is_some_and(|declared| declared != extent as i64)
     };
     let cause = if tensor.element_type() != ty.element() {
         "the element type differs".to_owned()
     } else if shape.len() > tenon_ir::limits::MAX_RANK {
-        format!(
-            "the rank is above the limit of {}",
-            tenon_ir::limits::MAX_RANK
-        )
+        format!("the rank is above the limit of {}", tenon_ir::limits::MAX_RANK)
     } else if ty.rank().is_some_and(|rank| rank != shape.len()) {
         "the rank differs".to_owned()
-    } else if let Some(axis) = ty
-        .dims()
-        .and_then(|dims| dims.iter().zip(shape).position(misfit))
-    {
+    } else if let Some(axis) = ty.dims().and_then(|dims| dims.iter().zip(shape).position(misfit)) {
         format!("the shape differs in the extent of axis {axis}")
     } else {
         return Ok(());
     };
-    Err(format!(
-        "expected {}, but got {tensor:?}: {cause}",
-        spell_tensor(ty)
-    ))
+    Err(format!("expected {}, but got {tensor:?}: {cause}", spell_tensor(ty)))
 }
 
 /// A type as users of NumPy would write it.
@@ -184,12 +159,9 @@ fn spell(ty: &Type) -> String {
 }
 
 fn spell_tensor(ty: &TensorType) -> String {
-    let extent = |dim: &Dim| {
-        dim.as_static()
-            .map_or("?".to_owned(), |extent| extent.to_string())
-    };
-    let shape = ty.dims().map_or("...".to_owned(), |dims| {
-        dims.iter().map(extent).collect::<Vec<_>>().join(", ")
-    });
+    let extent = |dim: &Dim| dim.as_static().map_or("?".to_owned(), |extent| extent.to_string());
+    let shape = ty
+        .dims()
+        .map_or("...".to_owned(), |dims| dims.iter().map(extent).collect::<Vec<_>>().join(", "));
     format!("{}[{shape}]", ty.element().numpy_name())
 }

@@ -58,11 +58,7 @@ impl Profiler {
             )
         });
         let mut measurements = self.take_measurements();
-        measurements.push(Measurement {
-            step: None,
-            calls: 0,
-            samples: outside,
-        });
+        measurements.push(Measurement { step: None, calls: 0, samples: outside });
         (result, measurements)
     }
 
@@ -94,10 +90,8 @@ impl Profiler {
             std::thread::sleep(SAMPLE_INTERVAL);
             let mut watched = self.watched();
             // The body of a dispatch is compiled later than the code around it.
-            let mut innermost_first = watched
-                .iter_mut()
-                .rev()
-                .map(|function| (function.probes.running(), function));
+            let mut innermost_first =
+                watched.iter_mut().rev().map(|function| (function.probes.running(), function));
             match innermost_first.find(|&(step, _)| step != Probes::IDLE) {
                 Some((step, function)) => function.samples[step] += 1,
                 None => outside += 1,
@@ -109,13 +103,7 @@ impl Profiler {
     /// The steps that have run since this was last asked.
     fn take_measurements(&self) -> Vec<Measurement> {
         let mut measurements = Vec::new();
-        for Watched {
-            kernels,
-            ops,
-            samples,
-            probes,
-        } in &mut *self.watched()
-        {
+        for Watched { kernels, ops, samples, probes } in &mut *self.watched() {
             for ((&op, samples), calls) in ops.iter().zip(samples).zip(probes.take_calls()) {
                 let samples = std::mem::take(samples);
                 measurements.extend((calls > 0).then(|| Measurement {
@@ -154,8 +142,5 @@ fn probe_steps(func: &mut Func, region: Region, around: usize, ops: &mut Vec<Opt
 }
 
 fn probe_before(func: &mut Func, id: OpId, step: usize, begins: bool) {
-    func.insert(
-        Point::Before(id),
-        NewOp::new(Op::Probe { step, begins }, &[], func.loc(id)),
-    );
+    func.insert(Point::Before(id), NewOp::new(Op::Probe { step, begins }, &[], func.loc(id)));
 }

@@ -77,11 +77,8 @@ impl Program {
         guarded(|| refuse_unsupported(&source))?;
         let mut target = Target::new(settings.backend, settings.threads);
         target.profiler = settings.profiler;
-        let assumptions: Vec<_> = interface
-            .inputs()
-            .iter()
-            .map(|port| assume(port, port.default.is_none()))
-            .collect();
+        let assumptions: Vec<_> =
+            interface.inputs().iter().map(|port| assume(port, port.default.is_none())).collect();
         // No helpers: a process that has only loaded models has no threads, and so may fork.
         let general = compile(&source, &assumptions, &target, &Threads::default())?;
         // What inference made of a default's value need not hold once that is overridden.
@@ -114,12 +111,7 @@ impl Program {
     }
 
     pub fn to_text(&self) -> Result<String, Error> {
-        let print = || {
-            Style::default()
-                .debug_info(true)
-                .module(&self.source)
-                .to_string()
-        };
+        let print = || Style::default().debug_info(true).module(&self.source).to_string();
         guarded(|| Ok(without_fork(print)))
     }
 
@@ -197,15 +189,13 @@ impl Program {
             Specialize::Off => Ok(None),
             Specialize::Eager => {
                 let slot = self.shaped.slot(&self.key(arguments, true));
-                scheduler.obtain(&slot, controls, || {
-                    self.job(arguments, true, &self.target.threads)
-                })?;
+                scheduler
+                    .obtain(&slot, controls, || self.job(arguments, true, &self.target.threads))?;
                 Ok(Some(slot))
             }
             Specialize::Background => {
-                let slot = self
-                    .shaped
-                    .slot_if_recurring(&self.key(arguments, true), Self::RECURRENCES);
+                let slot =
+                    self.shaped.slot_if_recurring(&self.key(arguments, true), Self::RECURRENCES);
                 if let Some(slot) = &slot
                     && slot.value.get().is_none()
                 {
@@ -288,9 +278,7 @@ fn assume(port: &Port, is_given: bool) -> Known {
 /// The entry function under these assumptions. It no longer takes the inputs that became constants.
 fn assuming(entry: &Func, assumptions: &[Known]) -> Func {
     let mut func = tenon_passes::specialize(entry, assumptions);
-    func.retain_args(func.body(), |position| {
-        matches!(assumptions[position], Known::Type(_))
-    });
+    func.retain_args(func.body(), |position| matches!(assumptions[position], Known::Type(_)));
     // The names no longer line up, and unlike those of a dispatch's arguments, an input's rank may
     // still be learnt.
     func.attrs_mut().clear();
@@ -300,8 +288,7 @@ fn assuming(entry: &Func, assumptions: &[Known]) -> Func {
         .zip(&declared)
         .any(|(known, declared)| matches!(known, Known::Type(ty) if ty != declared))
     {
-        func.attrs_mut()
-            .insert(tenon_ir::build::FOR_ONE_SHAPE.into(), tenon_ir::Attr::Unit);
+        func.attrs_mut().insert(tenon_ir::build::FOR_ONE_SHAPE.into(), tenon_ir::Attr::Unit);
     }
     func
 }
@@ -319,12 +306,7 @@ fn refuse_unsupported(source: &Module) -> Result<(), Error> {
 }
 
 fn compile(source: &Module, assumptions: &[Known], target: &Target, helpers: &Threads) -> Outcome {
-    Variant::compile(
-        source,
-        || Ok(assuming(entry(source)?, assumptions)),
-        target,
-        helpers,
-    )
+    Variant::compile(source, || Ok(assuming(entry(source)?, assumptions)), target, helpers)
 }
 
 #[cfg(test)]
@@ -340,15 +322,7 @@ mod tests {
             return %y : tensor<?xi32>
         }";
         let source = tenon_ir::text::parse("test", text).unwrap();
-        Program::new(
-            source,
-            Settings {
-                specialize,
-                numerics,
-                ..Settings::default()
-            },
-        )
-        .unwrap()
+        Program::new(source, Settings { specialize, numerics, ..Settings::default() }).unwrap()
     }
 
     fn vector(element: i32) -> Value<'static> {
@@ -362,9 +336,7 @@ mod tests {
     }
 
     fn slot(program: &Program) -> Arc<Slot<Outcome>> {
-        program
-            .shaped
-            .slot(&program.key(&Arguments::from_iter([Some(vector(3))]), true))
+        program.shaped.slot(&program.key(&Arguments::from_iter([Some(vector(3))]), true))
     }
 
     #[test]

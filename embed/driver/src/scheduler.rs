@@ -73,11 +73,7 @@ impl<T: Send + Sync + 'static> Scheduler<T> {
                     drop(permit);
                     waiter.unpark();
                 };
-                if thread::Builder::new()
-                    .name("tenon-compile".into())
-                    .spawn(fill)
-                    .is_err()
-                {
+                if thread::Builder::new().name("tenon-compile".into()).spawn(fill).is_err() {
                     // A late answer is better than none.
                     break;
                 }
@@ -98,20 +94,13 @@ impl<T: Send + Sync + 'static> Scheduler<T> {
         let Ok(mut background) = self.background.get().try_lock() else {
             return;
         };
-        if background
-            .as_ref()
-            .is_some_and(|last| last.value.get().is_none())
-        {
+        if background.as_ref().is_some_and(|last| last.value.get().is_none()) {
             return;
         }
         let job = prepare();
         let filled = slot.clone();
         let fill = move || _ = filled.value.get_or_init(job);
-        if thread::Builder::new()
-            .name("tenon-specialize".into())
-            .spawn(fill)
-            .is_ok()
-        {
+        if thread::Builder::new().name("tenon-specialize".into()).spawn(fill).is_ok() {
             *background = Some(slot.clone());
         }
     }
@@ -156,9 +145,7 @@ impl<T: Send + Sync + 'static> Scheduler<T> {
         }
         let threads = self.threads.get();
         threads
-            .fetch_update(Relaxed, Relaxed, |count| {
-                (count < MAX_THREADS).then_some(count + 1)
-            })
+            .fetch_update(Relaxed, Relaxed, |count| (count < MAX_THREADS).then_some(count + 1))
             .ok()?;
         let permit = Permit(threads.clone());
         let was_claimed = slot.is_claimed.swap(true, Relaxed);
@@ -190,10 +177,7 @@ mod tests {
         };
         let slots = Vec::from_iter((0..3 * MAX_THREADS).map(|_| Arc::<Slot<u8>>::default()));
         for slot in &slots {
-            assert_eq!(
-                scheduler.obtain(slot, &impatient(), prepare),
-                Err(RunError::Cancelled)
-            );
+            assert_eq!(scheduler.obtain(slot, &impatient(), prepare), Err(RunError::Cancelled));
         }
         assert_eq!(started.load(Relaxed), MAX_THREADS);
 

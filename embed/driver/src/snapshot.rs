@@ -1,6 +1,6 @@
 //! Runs a function as it stands between two passes, with as few further passes as that takes.
 
-use tenon_ir::{Dense, Func, Module};
+use tenon_ir::{Dense, Func, Level, Module};
 use tenon_runtime::host::{Controls, Run, Tensor, Value};
 
 use crate::interface::{Arguments, entry};
@@ -21,7 +21,7 @@ impl Snapshot {
         let variant = guarded(|| {
             let mut lowered = module.clone();
             let target = Target::new(Backend::Interp, Default::default());
-            if !tenon_passes::is_below_core(func) {
+            if func.level() <= Level::Core {
                 pipeline::legalize_if_source(&mut lowered)?;
                 return Ok(Variant::new(lowered, Code::Interpreted, &target));
             }
@@ -49,9 +49,7 @@ impl Snapshot {
         let pairs = arguments.into_iter().zip(interface.inputs());
         pairs
             .filter_map(|(argument, port)| {
-                argument
-                    .map(Ok)
-                    .or_else(|| port.default.as_ref().map(value_of))
+                argument.map(Ok).or_else(|| port.default.as_ref().map(value_of))
             })
             .collect()
     }
@@ -66,11 +64,7 @@ impl Snapshot {
 }
 
 fn value_of(dense: &Dense) -> Result<Value<'static>, Error> {
-    let shape: Vec<_> = dense
-        .shape()
-        .iter()
-        .map(|&extent| extent as usize)
-        .collect();
+    let shape: Vec<_> = dense.shape().iter().map(|&extent| extent as usize).collect();
     Ok(Value::Tensor(Tensor::from_shared(
         dense.element(),
         &shape,

@@ -78,11 +78,7 @@ impl Target {
     }
 
     fn for_dispatch(&self) -> Self {
-        Self {
-            depth: self.depth + 1,
-            family: self.family.for_dispatch(),
-            ..self.clone()
-        }
+        Self { depth: self.depth + 1, family: self.family.for_dispatch(), ..self.clone() }
     }
 }
 
@@ -179,9 +175,7 @@ impl Variant {
     }
 
     fn site(&self, site: usize) -> Result<&Site, RunError> {
-        self.sites
-            .get(&site)
-            .ok_or_else(|| RunError::internal("a dispatch site is unknown"))
+        self.sites.get(&site).ok_or_else(|| RunError::internal("a dispatch site is unknown"))
     }
 }
 
@@ -197,12 +191,7 @@ fn native_code(module: &Module, target: &Target, helpers: &Threads) -> Result<Co
     go_on(target)?;
     let mut lowered = module.clone();
     let instrument = |kernels: &mut Module| {
-        Some(
-            target
-                .profiler
-                .as_ref()?
-                .instrument(kernels.func_mut(Module::ENTRY)?),
-        )
+        Some(target.profiler.as_ref()?.instrument(kernels.func_mut(Module::ENTRY)?))
     };
     let probes = pipeline::to_loops_with(&mut lowered, instrument)?;
     go_on(target)?;
@@ -223,16 +212,13 @@ impl Dispatcher for Variant {
         arguments: &[Value],
         run: &mut Run,
     ) -> Result<Vec<Value<'static>>, RunError> {
-        let selected = self
-            .site(site)?
-            .select(arguments, &run.controls, run.memory_held)?;
+        let selected = self.site(site)?.select(arguments, &run.controls, run.memory_held)?;
         selected.variant()?.run(arguments, run)
     }
 
     fn dispatch_call(&self, site: usize, call: Call) -> Result<(), RunError> {
         let selected =
-            self.site(site)?
-                .select(&call.outline()?, call.controls(), call.memory_held())?;
+            self.site(site)?.select(&call.outline()?, call.controls(), call.memory_held())?;
         let body = selected.variant()?;
         match &body.code {
             Code::Native(code) => code.answer(call, body),

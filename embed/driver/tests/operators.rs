@@ -47,10 +47,7 @@ fn section(title: &str, notes: &str, dialect: &Dialect) -> String {
         .iter()
         .map(|(initial, entries)| format!("| {initial} | {} |\n", entries.join(", ")))
         .collect();
-    format!(
-        "\n## {title}\n\n{notes}\n| | {} operators |\n| --- | --- |\n{rows}",
-        versions.len()
-    )
+    format!("\n## {title}\n\n{notes}\n| | {} operators |\n| --- | --- |\n{rows}", versions.len())
 }
 
 #[test]
@@ -64,12 +61,6 @@ fn the_page_lists_every_lowering() {
     if std::env::var_os("TENON_BLESS").is_some() {
         std::fs::write(&path, &page).unwrap();
     }
-    let is_current = std::fs::read_to_string(&path)
-        .unwrap()
-        .lines()
-        .eq(page.lines());
-    assert!(
-        is_current,
-        "docs/operators.md is out of date; run this test with TENON_BLESS=1"
-    );
+    let is_current = std::fs::read_to_string(&path).unwrap().lines().eq(page.lines());
+    assert!(is_current, "docs/operators.md is out of date; run this test with TENON_BLESS=1");
 }

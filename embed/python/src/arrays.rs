@@ -20,17 +20,11 @@ pub struct Array<'py> {
 impl<'py> Array<'py> {
     /// `None` if `object` is not such an array as it stands.
     pub fn new(object: &Bound<'py, PyAny>) -> Option<Self> {
-        let array = object
-            .cast::<PyUntypedArray>()
-            .ok()
-            .filter(|array| array.is_c_contiguous())?;
+        let array = object.cast::<PyUntypedArray>().ok().filter(|array| array.is_c_contiguous())?;
         let dtype =
             Some(array.dtype()).filter(|dtype| dtype.is_native_byteorder() != Some(false))?;
         let element = element_of(&dtype).filter(|element| element.size() == dtype.itemsize())?;
-        Some(Self {
-            array: array.clone(),
-            element,
-        })
+        Some(Self { array: array.clone(), element })
     }
 
     pub fn tensor(&self) -> Result<Tensor<'_>, LayoutError> {
@@ -38,21 +32,14 @@ impl<'py> Array<'py> {
         // SAFETY: a contiguous array has this many bytes at `data`, and NumPy neither frees nor
         // moves them while `self` refers to it. As with NumPy's own functions, the caller must not
         // write to an array that a call is reading.
-        let bytes = if size == 0 {
-            &[]
-        } else {
-            unsafe { std::slice::from_raw_parts(self.data(), size) }
-        };
+        let bytes =
+            if size == 0 { &[] } else { unsafe { std::slice::from_raw_parts(self.data(), size) } };
         Tensor::from_bytes(self.element, self.array.shape(), bytes)
     }
 
     fn data(&self) -> *const u8 {
         // SAFETY: the pointer is that of a live array.
-        unsafe {
-            (*npyffi::_PyArray_GET_ITEM_DATA(self.array.as_array_ptr()))
-                .data
-                .cast()
-        }
+        unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(self.array.as_array_ptr())).data.cast() }
     }
 }
 
@@ -62,17 +49,12 @@ fn element_of(dtype: &Bound<'_, PyArrayDescr>) -> Option<ElementType> {
     const FIRST_REGISTERED: c_int = 256;
 
     let by_width = |types: [ElementType; 4]| {
-        types
-            .into_iter()
-            .find(|element| element.size() == dtype.itemsize())
+        types.into_iter().find(|element| element.size() == dtype.itemsize())
     };
     match dtype.kind() {
         _ if dtype.num() >= FIRST_REGISTERED => {
             let name: String = dtype.getattr("name").ok()?.extract().ok()?;
-            ElementType::ALL
-                .iter()
-                .copied()
-                .find(|element| element.numpy_name() == name)
+            ElementType::ALL.iter().copied().find(|element| element.numpy_name() == name)
         }
         b'b' => Some(Bool),
         b'i' => by_width([I8, I16, I32, I64]),
@@ -110,20 +92,10 @@ pub fn to_array<'py>(
     tensor: &Tensor<'static>,
     is_sole: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let base = Bound::new(
-        py,
-        Memory(if is_sole {
-            tensor.clone()
-        } else {
-            tensor.view().into_owned()
-        }),
-    )?;
+    let base =
+        Bound::new(py, Memory(if is_sole { tensor.clone() } else { tensor.view().into_owned() }))?;
     let tensor = &base.get().0;
-    let data = if tensor.is_empty() {
-        null_mut()
-    } else {
-        tensor.bytes().as_ptr().cast_mut()
-    };
+    let data = if tensor.is_empty() { null_mut() } else { tensor.bytes().as_ptr().cast_mut() };
     let dtype = dtype_of(py, tensor.element_type())?;
     // SAFETY: NumPy only reads the extents, each of which fits an `npy_intp`. `data` holds that
     // many elements, which from here on only the array touches, and lives as long as `base`. Both
@@ -137,11 +109,7 @@ pub fn to_array<'py>(
             tensor.shape().as_ptr().cast::<npy_intp>().cast_mut(),
             null_mut(),
             data.cast(),
-            if data.is_null() {
-                0
-            } else {
-                NPY_ARRAY_WRITEABLE
-            },
+            if data.is_null() { 0 } else { NPY_ARRAY_WRITEABLE },
             null_mut(),
         );
         let array = Bound::from_owned_ptr_or_err(py, array)?;

@@ -63,8 +63,6 @@ impl Signals {
     }
 
     pub fn raised(&self, py: Python<'_>) -> PyResult<()> {
-        self.raised
-            .get()
-            .map_or(Ok(()), |error| Err(error.clone_ref(py)))
+        self.raised.get().map_or(Ok(()), |error| Err(error.clone_ref(py)))
     }
 }

@@ -31,11 +31,7 @@ fn raise(py: Python<'_>, error: &tenon::Error) -> PyErr {
         _ => "internal",
     };
     let exception = Error::new_err(error.to_string());
-    exception
-        .value(py)
-        .setattr("kind", kind)
-        .err()
-        .unwrap_or(exception)
+    exception.value(py).setattr("kind", kind).err().unwrap_or(exception)
 }
 
 #[pymodule]

@@ -54,9 +54,7 @@ impl Model {
         let attached = Attached::new(py);
         // Not left to the signature, since `__fspath__` is Python code.
         let path: Source = path.extract()?;
-        let numerics = numerics
-            .parse::<Numerics>()
-            .map_err(PyValueError::new_err)?;
+        let numerics = numerics.parse::<Numerics>().map_err(PyValueError::new_err)?;
         let modes = [
             ("off", Specialize::Off),
             ("background", Specialize::Background),
@@ -124,10 +122,8 @@ impl Model {
         // Converting the inputs and the outputs is part of the run.
         let controls = controls.started();
         let arrays = self.arrays(inputs)?;
-        let values: Result<Vec<_>, _> = arrays
-            .iter()
-            .map(|(name, input)| Ok((&**name, input.value()?)))
-            .collect();
+        let values: Result<Vec<_>, _> =
+            arrays.iter().map(|(name, input)| Ok((&**name, input.value()?))).collect();
         let outputs = values
             .and_then(|values| attached.detach(py, || self.model.run_with(values, &controls)));
         signals.raised(py)?;
@@ -144,10 +140,7 @@ impl Model {
     }
 
     fn _positional_names(&self, py: Python<'_>, count: usize) -> PyResult<Vec<&str>> {
-        let ports = self
-            .model
-            .positional_inputs(count)
-            .map_err(|error| raise(py, &error))?;
+        let ports = self.model.positional_inputs(count).map_err(|error| raise(py, &error))?;
         Ok(ports.into_iter().map(tenon::Port::name).collect())
     }
 
@@ -156,9 +149,8 @@ impl Model {
         py: Python<'py>,
     ) -> PyResult<((Bound<'py, PyBytes>,), Bound<'py, PyDict>)> {
         let attached = Attached::new(py);
-        let text = attached
-            .detach(py, || self.model.to_text())
-            .map_err(|error| raise(py, &error))?;
+        let text =
+            attached.detach(py, || self.model.to_text()).map_err(|error| raise(py, &error))?;
         let keywords = PyDict::new(py);
         keywords.set_item("threads", self.threads)?;
         keywords.set_item("backend", &self.backend)?;
@@ -187,11 +179,7 @@ impl Model {
             let name: PyBackedStr = name.extract()?;
             Input::new(&name, &object, self.model.inputs()).map(|input| (name, input))
         };
-        inputs
-            .items()?
-            .iter()
-            .map(|item| named(item.extract()?))
-            .collect()
+        inputs.items()?.iter().map(|item| named(item.extract()?)).collect()
     }
 }
 
@@ -207,9 +195,7 @@ fn controls(
                 controls.timeout(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
         }
         Some(seconds) => {
-            return Err(PyValueError::new_err(format!(
-                "the timeout cannot be {seconds} seconds"
-            )));
+            return Err(PyValueError::new_err(format!("the timeout cannot be {seconds} seconds")));
         }
         None => {}
     }
@@ -223,17 +209,13 @@ fn controls(
 }
 
 fn choose<T: Copy>(parameter: &str, name: &str, choices: &[(&str, T)]) -> PyResult<T> {
-    choices
-        .iter()
-        .find(|(known, _)| *known == name)
-        .map(|&(_, choice)| choice)
-        .ok_or_else(|| {
-            let names: Vec<_> = choices.iter().map(|(name, _)| name).collect();
-            PyValueError::new_err(format!(
-                "{parameter} must be one of {names:?}, not {:?}",
-                &name[..name.floor_char_boundary(100)]
-            ))
-        })
+    choices.iter().find(|(known, _)| *known == name).map(|&(_, choice)| choice).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|(name, _)| name).collect();
+        PyValueError::new_err(format!(
+            "{parameter} must be one of {names:?}, not {:?}",
+            &name[..name.floor_char_boundary(100)]
+        ))
+    })
 }
 
 fn describe(port: &tenon::Port) -> String {
@@ -255,19 +237,13 @@ impl Port {
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyArrayDescr>>> {
         let _attached = Attached::new(py);
-        self.0
-            .element_type()
-            .map(|element| dtype_of(py, element))
-            .transpose()
+        self.0.element_type().map(|element| dtype_of(py, element)).transpose()
     }
 
     /// The extents, with None for one that may vary; None if the rank may vary too.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyTuple>>> {
-        self.0
-            .shape()
-            .map(|shape| PyTuple::new(py, shape))
-            .transpose()
+        self.0.shape().map(|shape| PyTuple::new(py, shape)).transpose()
     }
 
     #[getter]

@@ -65,9 +65,7 @@ impl Drop for Attached {
 }
 
 fn may_attach() -> bool {
-    FINALIZER
-        .get()
-        .is_none_or(|&finalizer| finalizer == thread::current().id())
+    FINALIZER.get().is_none_or(|&finalizer| finalizer == thread::current().id())
 }
 
 fn sleep_for_ever<T>() -> T {
@@ -119,18 +117,13 @@ fn forget_threads() {
 
 pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let py = module.py();
-    py.import("atexit")?.call_method1(
-        "register",
-        (ExitHook {
-            was_called: AtomicBool::new(false),
-        },),
-    )?;
+    py.import("atexit")?
+        .call_method1("register", (ExitHook { was_called: AtomicBool::new(false) },))?;
     #[cfg(unix)]
     {
         let handlers = pyo3::types::PyDict::new(py);
         handlers.set_item("after_in_child", wrap_pyfunction!(forget_threads, module)?)?;
-        py.import("os")?
-            .call_method("register_at_fork", (), Some(&handlers))?;
+        py.import("os")?.call_method("register_at_fork", (), Some(&handlers))?;
     }
     Ok(())
 }

@@ -22,10 +22,8 @@ impl<'py> Input<'py> {
         if let Some(array) = Array::new(object) {
             return Ok(Self::Tensor(array));
         }
-        let Some(port) = ports
-            .iter()
-            .find(|port| port.name() == name)
-            .filter(|_| !object.is_none())
+        let Some(port) =
+            ports.iter().find(|port| port.name() == name).filter(|_| !object.is_none())
         else {
             return Ok(Self::Absent);
         };
@@ -43,11 +41,9 @@ impl<'py> Input<'py> {
     pub fn value(&self) -> Result<Value<'_>, LayoutError> {
         Ok(match self {
             Self::Tensor(array) => array.tensor()?.into(),
-            Self::List(items) => items
-                .iter()
-                .map(Array::tensor)
-                .collect::<Result<List, _>>()?
-                .into(),
+            Self::List(items) => {
+                items.iter().map(Array::tensor).collect::<Result<List, _>>()?.into()
+            }
             Self::Absent => Value::Optional(None),
         })
     }
@@ -56,21 +52,10 @@ impl<'py> Input<'py> {
 fn convert<'py>(port: &Port, object: &Bound<'py, PyAny>) -> PyResult<Array<'py>> {
     let py = object.py();
     let refuse = |cause| {
-        raise(
-            py,
-            &tenon::Error::new(
-                ErrorKind::Input,
-                format!("input {:?}: {cause}", port.name()),
-            ),
-        )
+        raise(py, &tenon::Error::new(ErrorKind::Input, format!("input {:?}: {cause}", port.name())))
     };
-    let declared = port
-        .element_type()
-        .map(|element| dtype_of(py, element))
-        .transpose()?;
-    let converted = py
-        .import("tenon._arrays")?
-        .call_method1("as_array", (object, declared));
+    let declared = port.element_type().map(|element| dtype_of(py, element)).transpose()?;
+    let converted = py.import("tenon._arrays")?.call_method1("as_array", (object, declared));
     let converted = converted.map_err(|error| refuse(error.value(py).to_string()))?;
     match Array::new(&converted) {
         Some(array) => Ok(array),
@@ -112,9 +97,7 @@ impl<'a, 'py> Exporter<'a, 'py> {
             taken: (!may_share_weights).then(BTreeMap::new),
         };
         let dict = PyDict::new(py);
-        outputs
-            .iter()
-            .try_for_each(|(name, value)| dict.set_item(name, exporter.value(value)?))?;
+        outputs.iter().try_for_each(|(name, value)| dict.set_item(name, exporter.value(value)?))?;
         Ok(dict)
     }
 
@@ -137,8 +120,7 @@ impl<'a, 'py> Exporter<'a, 'py> {
     fn tensor(&mut self, tensor: &Tensor<'static>) -> PyResult<Bound<'py, PyAny>> {
         let is_sole = self.claim(tensor.bytes());
         let copied = if is_sole { 0 } else { tensor.bytes().len() };
-        self.count_array(copied)
-            .map_err(|error| raise(self.py, &error))?;
+        self.count_array(copied).map_err(|error| raise(self.py, &error))?;
         to_array(self.py, tensor, is_sole)
     }
 
@@ -149,11 +131,8 @@ impl<'a, 'py> Exporter<'a, 'py> {
         };
         let start = bytes.as_ptr().addr();
         let end = start + bytes.len();
-        let is_free = !bytes.is_empty()
-            && taken
-                .range(..end)
-                .next_back()
-                .is_none_or(|(_, &to)| to <= start);
+        let is_free =
+            !bytes.is_empty() && taken.range(..end).next_back().is_none_or(|(_, &to)| to <= start);
         if is_free {
             taken.insert(start, end);
         }

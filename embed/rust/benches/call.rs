@@ -24,15 +24,9 @@ fn main() -> Result<(), Error> {
             }
             Ok(started.elapsed() / CALLS)
         };
-        let mut times = (0..ROUNDS)
-            .map(|_| round())
-            .collect::<Result<Vec<_>, Error>>()?;
+        let mut times = (0..ROUNDS).map(|_| round()).collect::<Result<Vec<_>, Error>>()?;
         times.sort();
-        println!(
-            "Relu on {ty}: least {:?}, median {:?}",
-            times[0],
-            times[ROUNDS / 2]
-        );
+        println!("Relu on {ty}: least {:?}, median {:?}", times[0], times[ROUNDS / 2]);
     }
     Ok(())
 }

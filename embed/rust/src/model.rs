@@ -18,16 +18,9 @@ pub struct Model {
 
 impl Model {
     pub(crate) fn new(program: Program) -> Self {
-        let output_names = program
-            .interface()
-            .outputs()
-            .iter()
-            .map(|port| port.name().into())
-            .collect();
-        Self {
-            program: program.into(),
-            output_names,
-        }
+        let output_names =
+            program.interface().outputs().iter().map(|port| port.name().into()).collect();
+        Self { program: program.into(), output_names }
     }
 
     /// [`Options::load`] with the default options.
@@ -91,10 +84,9 @@ impl Model {
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value<'a>>)>,
         controls: &Controls,
     ) -> Result<Outputs, Error> {
-        let values = self.program.run(
-            inputs.into_iter().map(|(name, value)| (name, value.into())),
-            controls,
-        )?;
+        let values = self
+            .program
+            .run(inputs.into_iter().map(|(name, value)| (name, value.into())), controls)?;
         Ok(Outputs::new(self.output_names.clone(), values))
     }
 

@@ -52,10 +52,7 @@ impl Options {
     /// Lets a run use `count` threads, the caller's included. The others start when first needed,
     /// and sleep when idle.
     pub fn threads(self, count: usize) -> Self {
-        Self {
-            threads: Some(Threads::new(count)),
-            ..self
-        }
+        Self { threads: Some(Threads::new(count)), ..self }
     }
 
     /// As [`Self::threads`], but takes the other threads from your own pool.
@@ -72,10 +69,7 @@ impl Options {
     /// let options = tenon::Options::new().pool(4, std::sync::Arc::new(Spawner));
     /// ```
     pub fn pool(self, count: usize, pool: Arc<dyn Pool>) -> Self {
-        Self {
-            threads: Some(Threads::with_pool(count, pool)),
-            ..self
-        }
+        Self { threads: Some(Threads::with_pool(count, pool)), ..self }
     }
 
     /// Chooses what executes the model.
@@ -100,10 +94,7 @@ impl Options {
     /// For `tenon bench --profile`.
     #[doc(hidden)]
     pub fn profiler(self, profiler: Profiler) -> Self {
-        Self {
-            profiler: Some(profiler),
-            ..self
-        }
+        Self { profiler: Some(profiler), ..self }
     }
 
     /// Maps an ONNX file or a JAX export itself, instead of a private copy in the temporary folder.
@@ -116,11 +107,7 @@ impl Options {
     #[allow(unsafe_code)]
     pub unsafe fn map_files(self) -> Self {
         // SAFETY: the caller vouches for the files.
-        Self {
-            reading: unsafe { Reading::mapped() },
-            maps_files: true,
-            ..self
-        }
+        Self { reading: unsafe { Reading::mapped() }, maps_files: true, ..self }
     }
 
     /// Compiles an ONNX file, a GraphDef, a SavedModel folder, a JAX export or IR text. It starts

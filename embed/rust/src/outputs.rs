@@ -21,19 +21,14 @@ impl Outputs {
 
     /// The output of this name, if there is one.
     pub fn get(&self, name: &str) -> Option<&Value<'static>> {
-        self.iter()
-            .find(|&(other, _)| other == name)
-            .map(|(_, value)| value)
+        self.iter().find(|&(other, _)| other == name).map(|(_, value)| value)
     }
 
     /// The output of this name, which must be a tensor. Cloning it copies no elements.
     pub fn tensor(&self, name: &str) -> Result<&Tensor<'static>, Error> {
         let refuse = |message| Error::new(ErrorKind::Input, message);
         let unknown = || {
-            refuse(format!(
-                "the model has no output {name:?}; its outputs are {:?}",
-                self.names
-            ))
+            refuse(format!("the model has no output {name:?}; its outputs are {:?}", self.names))
         };
         self.get(name)
             .ok_or_else(unknown)?
@@ -102,11 +97,7 @@ impl<'a> TensorMut<'a> {
         bytes: &'a mut [u8],
     ) -> Result<Self, LayoutError> {
         Tensor::from_bytes(element, shape, bytes)?;
-        Ok(Self {
-            element,
-            shape,
-            bytes,
-        })
+        Ok(Self { element, shape, bytes })
     }
 }
 

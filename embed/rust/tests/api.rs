@@ -19,11 +19,7 @@ fn each_way(name: &str) -> impl Iterator<Item = Model> {
         .into_iter()
         .flat_map(move |backend| modes.map(|mode| (backend, mode)));
     ways.map(move |(backend, mode)| {
-        Options::new()
-            .backend(backend)
-            .specialize(mode)
-            .load(path(name))
-            .unwrap()
+        Options::new().backend(backend).specialize(mode).load(path(name)).unwrap()
     })
 }
 
@@ -32,11 +28,7 @@ fn vector<T: tenon::Element>(elements: &[T]) -> Tensor<'_> {
 }
 
 fn look_up(model: &Model, ids: &[i64]) -> Result<Vec<f32>, Error> {
-    Ok(model
-        .run([("ids", vector(ids))])?
-        .tensor("rows")?
-        .as_slice()?
-        .to_vec())
+    Ok(model.run([("ids", vector(ids))])?.tensor("rows")?.as_slice()?.to_vec())
 }
 
 #[track_caller]
@@ -51,18 +43,13 @@ fn assert_fails<T: std::fmt::Debug>(outcome: Result<T, Error>, kind: ErrorKind, 
 #[test]
 fn ports_describe_the_model() {
     let model = Model::load(path("lookup")).unwrap();
-    let ([ids, scale], [rows]) = (model.inputs(), model.outputs()) else {
-        panic!("{model:?}")
-    };
+    let ([ids, scale], [rows]) = (model.inputs(), model.outputs()) else { panic!("{model:?}") };
     assert_eq!(
         (ids.name(), ids.element_type(), ids.is_optional()),
         ("ids", Some(ElementType::I64), false)
     );
     assert_eq!((scale.shape(), scale.is_optional()), (Some(vec![]), true));
-    assert_eq!(
-        (rows.shape(), &*rows.to_string()),
-        (Some(vec![None, Some(2)]), "float32[?, 2]")
-    );
+    assert_eq!((rows.shape(), &*rows.to_string()), (Some(vec![None, Some(2)]), "float32[?, 2]"));
 }
 
 #[test]
@@ -80,10 +67,7 @@ fn each_bad_input_is_named() {
             vec![("ids", vector(&[0i32]).into())],
             "expected int64[?], but got int32[1]: the element type differs",
         ),
-        (
-            vec![("ids", Tensor::scalar(0i64).into())],
-            "the rank differs",
-        ),
+        (vec![("ids", Tensor::scalar(0i64).into())], "the rank differs"),
         (vec![("ids", List::default().into())], "but got a list"),
     ];
     table
@@ -95,17 +79,11 @@ fn each_bad_input_is_named() {
 fn each_file_that_is_no_model_gets_its_cause() {
     let table: [(&[u8], _); 6] = [
         (b"", "empty"),
-        (
-            b"version https://git-lfs.github.com/spec/v1\r\n",
-            "Git LFS pointer",
-        ),
+        (b"version https://git-lfs.github.com/spec/v1\r\n", "Git LFS pointer"),
         (b"\n<!DOCTYPE html>", "web page"),
         (b"\x08\x08\x3a\x40\x0a", "truncated"),
         (b"func.func @other() { return }", "no function @main"),
-        (
-            b"func.func @main() { %0 = kernel.empty : tensor<f32>\n return }",
-            "only for debugging",
-        ),
+        (b"func.func @main() { %0 = kernel.empty : tensor<f32>\n return }", "only for debugging"),
     ];
     table
         .into_iter()
@@ -138,13 +116,9 @@ fn a_failed_run_names_its_node_and_costs_only_itself() {
 fn a_default_may_be_overridden_from_run_to_run() {
     for model in each_way("lookup") {
         for scale in [1.0f32, 3.0, 5.0, 7.0] {
-            let outputs = model
-                .run([("scale", Tensor::scalar(scale)), ("ids", vector(&[0i64]))])
-                .unwrap();
-            assert_eq!(
-                outputs.tensor("rows").unwrap().as_slice::<f32>().unwrap(),
-                [0.0, scale]
-            );
+            let outputs =
+                model.run([("scale", Tensor::scalar(scale)), ("ids", vector(&[0i64]))]).unwrap();
+            assert_eq!(outputs.tensor("rows").unwrap().as_slice::<f32>().unwrap(), [0.0, scale]);
             assert_eq!(look_up(&model, &[0]).unwrap(), [0.0, 2.0]);
             model.wait_for_specialization();
         }
@@ -156,10 +130,7 @@ fn ranks_and_axes_may_change_from_run_to_run() {
     for model in each_way("sum") {
         let sum = |shape: &[usize], axes: &[i64]| {
             let x = Tensor::from_slice(shape, &[1, 2, 3, 4, 5, 6])?;
-            model
-                .run([("x", x), ("axes", vector(axes))])?
-                .tensor("sum")
-                .cloned()
+            model.run([("x", x), ("axes", vector(axes))])?.tensor("sum").cloned()
         };
         for _ in 0..2 {
             assert_eq!(sum(&[2, 3], &[0]).unwrap(), vector(&[5, 7, 9]));
@@ -203,13 +174,8 @@ fn an_endless_loop_stops_at_its_deadline_or_when_cancelled() {
         let handle = CancelHandle::new();
         let start = Barrier::new(2);
         thread::scope(|scope| {
-            scope.spawn(|| {
-                (
-                    start.wait(),
-                    thread::sleep(Duration::from_millis(5)),
-                    handle.cancel(),
-                )
-            });
+            scope
+                .spawn(|| (start.wait(), thread::sleep(Duration::from_millis(5)), handle.cancel()));
             start.wait();
             assert_fails(
                 run(true, Controls::new().cancel_handle(handle.clone())),
@@ -218,10 +184,7 @@ fn an_endless_loop_stops_at_its_deadline_or_when_cancelled() {
             );
         });
         assert_eq!(
-            run(false, Controls::new())
-                .unwrap()
-                .tensor("count")
-                .unwrap(),
+            run(false, Controls::new()).unwrap().tensor("count").unwrap(),
             &Tensor::scalar(0i64)
         );
     }
@@ -240,11 +203,7 @@ fn a_list_that_grows_for_ever_stops_at_the_memory_limit() {
             ];
             model.run_with(inputs, &Controls::new().memory_limit(1 << 20))
         };
-        assert_fails(
-            append(List::default(), i64::MAX),
-            ErrorKind::OutOfMemory,
-            "memory limit",
-        );
+        assert_fails(append(List::default(), i64::MAX), ErrorKind::OutOfMemory, "memory limit");
         assert_fails(
             append(List::from_iter([vector(&[1])]), 1),
             ErrorKind::Input,
@@ -270,14 +229,8 @@ fn a_seeded_draw_advances_from_run_to_run_and_repeats_in_each_loaded_model() {
         drawn
     };
     let sequences: Vec<_> = each_way("dice").map(sequence).collect();
-    assert!(
-        sequences.iter().all(|other| *other == sequences[0]),
-        "{sequences:?}"
-    );
-    assert_eq!(
-        std::collections::BTreeSet::from_iter(&sequences[0]).len(),
-        6
-    );
+    assert!(sequences.iter().all(|other| *other == sequences[0]), "{sequences:?}");
+    assert_eq!(std::collections::BTreeSet::from_iter(&sequences[0]).len(), 6);
 }
 
 #[test]
@@ -302,10 +255,7 @@ fn an_optional_input_may_be_bare_wrapped_or_left_out() {
         let is_some = |x: Option<Value>| model.run(x.map(|x| ("input0", x))).unwrap().into_values();
         let x = || Value::from(Tensor::scalar(1.0f32));
         assert_eq!(is_some(Some(x())), [Tensor::scalar(true).into()]);
-        assert_eq!(
-            is_some(Some(Value::Optional(Some(x().into())))),
-            [Tensor::scalar(true).into()]
-        );
+        assert_eq!(is_some(Some(Value::Optional(Some(x().into())))), [Tensor::scalar(true).into()]);
         assert_eq!(is_some(None), [Tensor::scalar(false).into()]);
     }
 }
@@ -315,16 +265,8 @@ fn a_buffer_of_the_wrong_shape_is_left_alone() {
     let model = Model::load(path("lookup")).unwrap();
     let mut rows = [9.0f32; 2];
     let buffer = TensorMut::from_slice(&[2], &mut rows).unwrap();
-    let outcome = model.run_into(
-        [("ids", vector(&[0i64]))],
-        [("rows", buffer)],
-        &Controls::new(),
-    );
-    assert_fails(
-        outcome,
-        ErrorKind::Input,
-        "is float32[1, 2], but its buffer is float32[2]",
-    );
+    let outcome = model.run_into([("ids", vector(&[0i64]))], [("rows", buffer)], &Controls::new());
+    assert_fails(outcome, ErrorKind::Input, "is float32[1, 2], but its buffer is float32[2]");
     assert_eq!(rows, [9.0; 2]);
 }
 
@@ -335,14 +277,8 @@ fn a_dropped_model_lets_go_of_its_pool() {
         fn spawn(&self, _: Box<dyn FnOnce() + Send>) {}
     }
     let pool = Arc::new(Idle);
-    let model = Options::new()
-        .pool(4, pool.clone())
-        .load(path("lookup"))
-        .unwrap();
-    assert_eq!(
-        look_up(&model, &vec![1; 100_000]).unwrap(),
-        [4.0, 6.0].repeat(100_000)
-    );
+    let model = Options::new().pool(4, pool.clone()).load(path("lookup")).unwrap();
+    assert_eq!(look_up(&model, &vec![1; 100_000]).unwrap(), [4.0, 6.0].repeat(100_000));
     drop(model);
     assert_eq!(Arc::strong_count(&pool), 1);
 }
@@ -357,25 +293,16 @@ fn deep_nesting_needs_little_of_the_callers_stack() {
                 format!("}} {{ core.yield %x }}\n%n{level} = core.neg %r{level} : tensor<f32>\ncore.yield %n{level}\n")
             }
         });
-        let body: String = open
-            .chain(["core.yield %x\n".to_owned()])
-            .chain(close)
-            .collect();
+        let body: String = open.chain(["core.yield %x\n".to_owned()]).chain(close).collect();
         format!(
             "func.func @main(%c: tensor<i1>, %x: tensor<f32>) -> tensor<f32> {{\n{body}return %r0 : tensor<f32> }}"
         )
     };
     let on_a_small_stack = thread::Builder::new().stack_size(128 << 10).spawn(move || {
         for backend in [Backend::Jit, Backend::Interp] {
-            let model = Options::new()
-                .backend(backend)
-                .load_bytes(nested(120))
-                .unwrap();
+            let model = Options::new().backend(backend).load_bytes(nested(120)).unwrap();
             let outputs = model
-                .run([
-                    ("input0", Tensor::scalar(true)),
-                    ("input1", Tensor::scalar(2.0f32)),
-                ])
+                .run([("input0", Tensor::scalar(true)), ("input1", Tensor::scalar(2.0f32))])
                 .unwrap();
             assert_eq!(outputs.tensor("output0").unwrap(), &Tensor::scalar(-2.0f32));
         }

@@ -34,24 +34,13 @@ fn strict_numerics_sum_each_window_directly_on_any_number_of_threads() {
     // Every window is the same.
     let x: Vec<f32> = (0..CHANNELS).flat_map(|_| [rng.f32(); LEN]).collect();
     let run = |numerics, threads| {
-        let model = model(
-            Options::new().numerics(numerics).threads(threads),
-            &input,
-            &body,
-        );
-        let outputs = model
-            .run([("x", Tensor::from_slice(&[1, CHANNELS, LEN], &x).unwrap())])
-            .unwrap();
-        outputs
-            .tensor("y")
-            .unwrap()
-            .as_slice::<f32>()
-            .unwrap()
-            .to_vec()
+        let model = model(Options::new().numerics(numerics).threads(threads), &input, &body);
+        let outputs =
+            model.run([("x", Tensor::from_slice(&[1, CHANNELS, LEN], &x).unwrap())]).unwrap();
+        outputs.tensor("y").unwrap().as_slice::<f32>().unwrap().to_vec()
     };
     let is_level = |y: &[f32]| {
-        y.chunks(LEN - 4)
-            .all(|channel| channel.iter().all(|&output| output == channel[0]))
+        y.chunks(LEN - 4).all(|channel| channel.iter().all(|&output| output == channel[0]))
     };
 
     let strict = run(Numerics::Strict, 1);
@@ -75,22 +64,13 @@ fn a_kernel_as_long_as_its_input_keeps_to_the_limits_of_the_run() {
     let x = vec![0.0_f32; LEN];
     let failure = |controls| {
         model
-            .run_with(
-                [("x", Tensor::from_slice(&[1, 1, LEN], &x).unwrap())],
-                &controls,
-            )
+            .run_with([("x", Tensor::from_slice(&[1, 1, LEN], &x).unwrap())], &controls)
             .unwrap_err()
             .kind()
     };
     let within = Controls::new().timeout(Duration::from_secs(60));
     // That is room for the output and the packed weights, but not for a description of every
     // distance from the edge.
-    assert_eq!(
-        failure(within.memory_limit(40 * LEN)),
-        ErrorKind::OutOfMemory
-    );
-    assert_eq!(
-        failure(Controls::new().timeout(Duration::from_millis(50))),
-        ErrorKind::Deadline
-    );
+    assert_eq!(failure(within.memory_limit(40 * LEN)), ErrorKind::OutOfMemory);
+    assert_eq!(failure(Controls::new().timeout(Duration::from_millis(50))), ErrorKind::Deadline);
 }

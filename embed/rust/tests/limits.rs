@@ -10,10 +10,7 @@ use tenon::{Backend, Controls, ErrorKind, List, Model, Options, Specialize, Tens
 const BACKENDS: [Backend; 2] = [Backend::Jit, Backend::Interp];
 
 fn options(backend: Backend) -> Options {
-    Options::new()
-        .backend(backend)
-        .specialize(Specialize::Off)
-        .threads(1)
+    Options::new().backend(backend).specialize(Specialize::Off).threads(1)
 }
 
 /// A function from `%x` to `%y`.
@@ -31,9 +28,7 @@ fn vector<T: tenon::Element>(elements: Vec<T>) -> Tensor<'static> {
 /// Cancels a run at its poll of this number, so that an op which never polls runs to its end.
 fn cancelled_at_poll(number: usize) -> Controls {
     let polls = AtomicUsize::new(0);
-    Controls::new().interrupt(Arc::new(move || {
-        polls.fetch_add(1, Ordering::Relaxed) + 1 >= number
-    }))
+    Controls::new().interrupt(Arc::new(move || polls.fetch_add(1, Ordering::Relaxed) + 1 >= number))
 }
 
 #[test]
@@ -44,9 +39,7 @@ fn a_timeout_counts_from_the_start_of_each_run() {
     thread::sleep(timeout);
     for _ in 0..2 {
         let start = std::time::Instant::now();
-        let error = endless
-            .run_with([("go", Tensor::scalar(true))], &controls)
-            .unwrap_err();
+        let error = endless.run_with([("go", Tensor::scalar(true))], &controls).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Deadline);
         assert!(start.elapsed() >= timeout);
     }
@@ -83,16 +76,9 @@ fn one_long_op_can_be_stopped() {
             "tensor<?x?x?xf32>",
             rows,
             "tensor<?x?xf32>",
-            Tensor::from_vec(&[2, 1 << 19, 1], vec![0f32; 1 << 20])
-                .unwrap()
-                .into(),
+            Tensor::from_vec(&[2, 1 << 19, 1], vec![0f32; 1 << 20]).unwrap().into(),
         ),
-        (
-            "tensor<1xi64>",
-            zeros,
-            "tensor<1x?xui8>",
-            vector(vec![32i64 << 20]).into(),
-        ),
+        ("tensor<1xi64>", zeros, "tensor<1x?xui8>", vector(vec![32i64 << 20]).into()),
         (
             "!core.list<tensor<?xui8>>",
             "%y = core.list_stack %x {element = ui8}",
@@ -130,10 +116,7 @@ fn the_items_of_a_list_output_count_however_small_they_are() {
         );
         let split = |rows: usize, controls: &Controls| {
             let outcome = model.run_with(
-                [(
-                    "input0",
-                    Tensor::from_slice::<f32>(&[rows, 0], &[]).unwrap(),
-                )],
+                [("input0", Tensor::from_slice::<f32>(&[rows, 0], &[]).unwrap())],
                 controls,
             );
             outcome.map(drop).map_err(|error| error.kind())
@@ -141,14 +124,8 @@ fn the_items_of_a_list_output_count_however_small_they_are() {
         let limited = Controls::new().memory_limit(1 << 20);
         assert_eq!(split(1000, &limited), Ok(()));
         assert_eq!(split(100_000, &limited), Err(ErrorKind::OutOfMemory));
-        assert_eq!(
-            split(100_000, &cancelled_at_poll(5)),
-            Err(ErrorKind::Cancelled)
-        );
-        assert_eq!(
-            split(1 << 40, &Controls::new()),
-            Err(ErrorKind::OutOfMemory)
-        );
+        assert_eq!(split(100_000, &cancelled_at_poll(5)), Err(ErrorKind::Cancelled));
+        assert_eq!(split(1 << 40, &Controls::new()), Err(ErrorKind::OutOfMemory));
     }
 }
 
@@ -157,9 +134,7 @@ fn the_items_of_a_list_output_count_however_small_they_are() {
 fn without_a_limit_a_run_gets_no_more_than_the_machine_has() {
     for backend in BACKENDS {
         let model = function(backend, "tensor<i64>", "%y = core.iota %x", "tensor<?xi64>");
-        let error = model
-            .run([("input0", Tensor::scalar(1i64 << 42))])
-            .unwrap_err();
+        let error = model.run([("input0", Tensor::scalar(1i64 << 42))]).unwrap_err();
         assert!(
             error.kind() == ErrorKind::OutOfMemory && error.to_string().contains("to spare"),
             "{error}"
@@ -170,16 +145,9 @@ fn without_a_limit_a_run_gets_no_more_than_the_machine_has() {
 #[test]
 fn a_large_dispatch_key_counts_against_the_limit() {
     for backend in BACKENDS {
-        let model = options(backend)
-            .load_bytes(include_str!("../../testdata/sum.mlir"))
-            .unwrap();
-        let inputs = [
-            ("x", vector(vec![1, 2])),
-            ("axes", vector(vec![0i64; 100_000])),
-        ];
-        let error = model
-            .run_with(inputs, &Controls::new().memory_limit(1 << 20))
-            .unwrap_err();
+        let model = options(backend).load_bytes(include_str!("../../testdata/sum.mlir")).unwrap();
+        let inputs = [("x", vector(vec![1, 2])), ("axes", vector(vec![0i64; 100_000]))];
+        let error = model.run_with(inputs, &Controls::new().memory_limit(1 << 20)).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::OutOfMemory, "{error}");
     }
 }
@@ -189,19 +157,12 @@ fn a_run_that_must_stop_does_not_sit_through_a_compilation() {
     let dispatching = options(Backend::Jit);
     let eager = options(Backend::Jit).specialize(Specialize::Eager);
     for options in [dispatching, eager] {
-        let model = options
-            .load_bytes(include_str!("../../testdata/sum.mlir"))
-            .unwrap();
+        let model = options.load_bytes(include_str!("../../testdata/sum.mlir")).unwrap();
         let sum = |controls: &Controls| {
-            model.run_with(
-                [("x", vector(vec![1, 2])), ("axes", vector(vec![0i64]))],
-                controls,
-            )
+            model.run_with([("x", vector(vec![1, 2])), ("axes", vector(vec![0i64]))], controls)
         };
         assert_eq!(
-            sum(&Controls::new().timeout(Duration::ZERO))
-                .unwrap_err()
-                .kind(),
+            sum(&Controls::new().timeout(Duration::ZERO)).unwrap_err().kind(),
             ErrorKind::Deadline
         );
         let outputs = sum(&Controls::new().timeout(Duration::from_secs(600))).unwrap();
@@ -211,25 +172,19 @@ fn a_run_that_must_stop_does_not_sit_through_a_compilation() {
 
 #[test]
 fn a_list_crosses_a_dispatch_in_constant_time() {
-    let model = options(Backend::Jit)
-        .load_bytes(include_str!("../../testdata/sums.mlir"))
-        .unwrap();
+    let model = options(Backend::Jit).load_bytes(include_str!("../../testdata/sums.mlir")).unwrap();
     // An item of another shape keeps the list from being one buffer. To copy or scan it at each
     // step would take too long.
     let first = vector(vec![9]);
     let length = 200_000;
     let inputs: [(_, Value); 4] = [
         ("items", List::from_iter([first.view()]).into()),
-        (
-            "x",
-            Tensor::from_vec(&[2, 2], vec![1, 2, 3, 4]).unwrap().into(),
-        ),
+        ("x", Tensor::from_vec(&[2, 2], vec![1, 2, 3, 4]).unwrap().into()),
         ("axes", vector(vec![0i64]).into()),
         ("length", Tensor::scalar(length as i64).into()),
     ];
-    let outputs = model
-        .run_with(inputs, &Controls::new().timeout(Duration::from_secs(120)))
-        .unwrap();
+    let outputs =
+        model.run_with(inputs, &Controls::new().timeout(Duration::from_secs(120))).unwrap();
     let expected =
         std::iter::once(first.view()).chain(std::iter::repeat_n(vector(vec![4, 6]), length - 1));
     assert!(outputs.get("longer") == Some(&List::from_iter(expected).into()));
@@ -237,22 +192,9 @@ fn a_list_crosses_a_dispatch_in_constant_time() {
 
 #[test]
 fn an_error_is_short_whatever_it_quotes() {
-    let model = function(
-        Backend::Jit,
-        "tensor<f32>",
-        "%y = core.neg %x",
-        "tensor<f32>",
-    );
-    let unknown = model
-        .run([("x".repeat(100_000), Tensor::scalar(1f32))])
-        .unwrap_err()
-        .to_string();
-    assert!(
-        unknown.len() < 1024 && unknown.ends_with(r#"its inputs are ["input0"]"#),
-        "{unknown}"
-    );
-    let misfit = Tensor::from_slice(&[2; 100_000], &[1f32])
-        .unwrap_err()
-        .to_string();
+    let model = function(Backend::Jit, "tensor<f32>", "%y = core.neg %x", "tensor<f32>");
+    let unknown = model.run([("x".repeat(100_000), Tensor::scalar(1f32))]).unwrap_err().to_string();
+    assert!(unknown.len() < 1024 && unknown.ends_with(r#"its inputs are ["input0"]"#), "{unknown}");
+    let misfit = Tensor::from_slice(&[2; 100_000], &[1f32]).unwrap_err().to_string();
     assert!(misfit.len() < 1024, "{misfit}");
 }

@@ -26,44 +26,28 @@ fn succeeds_in_child(work: impl FnOnce()) -> bool {
 }
 
 fn lookup() -> Model {
-    Options::new()
-        .threads(2)
-        .load_bytes(include_str!("../../testdata/lookup.mlir"))
-        .unwrap()
+    Options::new().threads(2).load_bytes(include_str!("../../testdata/lookup.mlir")).unwrap()
 }
 
 fn look_up(model: &Model, count: usize) {
-    let outputs = model
-        .run([(
-            "ids",
-            Tensor::from_vec(&[count], vec![1i64; count]).unwrap(),
-        )])
-        .unwrap();
+    let outputs =
+        model.run([("ids", Tensor::from_vec(&[count], vec![1i64; count]).unwrap())]).unwrap();
     assert!(outputs.tensor("rows").unwrap().as_slice::<f32>().unwrap() == [4.0, 6.0].repeat(count));
 }
 
 /// Calls for a compilation for each new rank.
 fn sum_ones(model: &Model, rank: usize) {
     let x = Tensor::from_slice(&vec![1; rank], &[5]).unwrap();
-    let inputs = [
-        ("x", x),
-        ("axes", Tensor::from_slice(&[1], &[0i64]).unwrap()),
-    ];
-    let outputs = model
-        .run_with(inputs, &Controls::new().timeout(Duration::from_secs(600)))
-        .unwrap();
-    assert_eq!(
-        outputs.tensor("sum").unwrap().as_slice::<i32>().unwrap(),
-        [5]
-    );
+    let inputs = [("x", x), ("axes", Tensor::from_slice(&[1], &[0i64]).unwrap())];
+    let outputs =
+        model.run_with(inputs, &Controls::new().timeout(Duration::from_secs(600))).unwrap();
+    assert_eq!(outputs.tensor("sum").unwrap().as_slice::<i32>().unwrap(), [5]);
 }
 
 #[test]
 fn a_child_starts_helpers_of_its_own() {
     let model = Options::new().threads(2).specialize(Specialize::Off);
-    let model = model
-        .load_bytes(include_str!("../../testdata/lookup.mlir"))
-        .unwrap();
+    let model = model.load_bytes(include_str!("../../testdata/lookup.mlir")).unwrap();
     look_up(&model, 1 << 20);
     assert!(succeeds_in_child(|| {
         look_up(&model, 1 << 20);

@@ -26,9 +26,7 @@ fn eager() -> Options {
 
 fn output(model: &Model, shape: &[usize]) -> Vec<f32> {
     let ones = vec![1.0_f32; shape.iter().product()];
-    let outputs = model
-        .run([("x", Tensor::from_slice(shape, &ones).unwrap())])
-        .unwrap();
+    let outputs = model.run([("x", Tensor::from_slice(shape, &ones).unwrap())]).unwrap();
     outputs.tensor("y").unwrap().as_slice().unwrap().to_vec()
 }
 
@@ -49,23 +47,14 @@ fn number(field: usize, value: usize) -> Vec<u8> {
 
 /// A protobuf field that holds bytes, a string or a message.
 fn field(field: usize, bytes: impl AsRef<[u8]>) -> Vec<u8> {
-    [
-        &varint(field << 3 | 2),
-        &varint(bytes.as_ref().len()),
-        bytes.as_ref(),
-    ]
-    .concat()
+    [&varint(field << 3 | 2), &varint(bytes.as_ref().len()), bytes.as_ref()].concat()
 }
 
 /// Writes an ONNX model that applies `op` to `x` and to each of `layers` matrices, whose elements
 /// are all 2^-10. One element in each differs a little, so that no two are the same constant.
 fn write_model(folder: &Path, op: &str, layers: usize, is_external: bool) -> PathBuf {
     let name = |layer| {
-        if layer == layers {
-            "y".into()
-        } else {
-            format!("x{}", "'".repeat(layer))
-        }
+        if layer == layers { "y".into() } else { format!("x{}", "'".repeat(layer)) }
     };
     let mut graph = Vec::new();
     let mut external = Vec::new();
@@ -73,44 +62,25 @@ fn write_model(folder: &Path, op: &str, layers: usize, is_external: bool) -> Pat
         let mut matrix = (1.0 / WIDTH as f32).to_le_bytes().repeat(WIDTH * WIDTH);
         matrix[0] = layer as u8 + 1;
         let weight = format!("w{layer}");
-        let mut tensor = [
-            number(1, WIDTH),
-            number(1, WIDTH),
-            number(2, 1),
-            field(8, &weight),
-        ]
-        .concat();
+        let mut tensor =
+            [number(1, WIDTH), number(1, WIDTH), number(2, 1), field(8, &weight)].concat();
         if is_external {
             let entry = |key, value: &str| field(13, [field(1, key), field(2, value)].concat());
             tensor.extend(
-                [
-                    entry("location", "data"),
-                    entry("offset", &external.len().to_string()),
-                ]
-                .concat(),
+                [entry("location", "data"), entry("offset", &external.len().to_string())].concat(),
             );
             tensor.extend(number(14, 1));
             external.extend(matrix);
         } else {
             tensor.extend(field(9, matrix));
         }
-        let node = [
-            field(1, name(layer)),
-            field(1, weight),
-            field(2, name(layer + 1)),
-            field(4, op),
-        ];
+        let node =
+            [field(1, name(layer)), field(1, weight), field(2, name(layer + 1)), field(4, op)];
         graph.extend([field(1, node.concat()), field(5, tensor)].concat());
     }
     let shape = [field(1, field(2, "rows")), field(1, number(1, WIDTH))].concat();
     let ty = field(2, field(1, [number(1, 1), field(2, shape)].concat()));
-    graph.extend(
-        [
-            field(11, [field(1, "x"), ty].concat()),
-            field(12, field(1, "y")),
-        ]
-        .concat(),
-    );
+    graph.extend([field(11, [field(1, "x"), ty].concat()), field(12, field(1, "y"))].concat());
     fs::write(folder.join("data"), external).unwrap();
     fs::write(
         folder.join("model.onnx"),
@@ -132,45 +102,27 @@ fn packed_weights_are_all_that_stays_of_a_file() {
         let before = resident();
         let model = eager().load(&path).unwrap();
         for rows in 1..=3 {
-            assert!(
-                output(&model, &[rows, WIDTH])
-                    .iter()
-                    .all(|y| (y - 1.0).abs() < 1e-4)
-            );
+            assert!(output(&model, &[rows, WIDTH]).iter().all(|y| (y - 1.0).abs() < 1e-4));
         }
         let taken = resident().saturating_sub(before);
-        assert!(
-            taken < LAYERS * MATRIX_BYTES * 3 / 2,
-            "{taken} bytes, external: {is_external}"
-        );
+        assert!(taken < LAYERS * MATRIX_BYTES * 3 / 2, "{taken} bytes, external: {is_external}");
     }
 }
 
 #[test]
 fn a_loaded_model_outlasts_its_files() {
     let _turn = turn();
-    for (op, is_external) in [
-        ("MatMul", false),
-        ("MatMul", true),
-        ("Add", false),
-        ("Add", true),
-    ] {
+    for (op, is_external) in [("MatMul", false), ("MatMul", true), ("Add", false), ("Add", true)] {
         let folder = tempfile::tempdir().unwrap();
         let path = write_model(folder.path(), op, 1, is_external);
         let model = eager().load(&path).unwrap();
-        let expected = if op == "Add" {
-            1.0 + 1.0 / WIDTH as f32
-        } else {
-            1.0
-        };
+        let expected = if op == "Add" { 1.0 + 1.0 / WIDTH as f32 } else { 1.0 };
         for len in [MATRIX_BYTES + 1000, 0] {
             for file in [&path, &folder.path().join("data")] {
                 fs::write(file, vec![0xff; len]).unwrap();
             }
             assert!(
-                output(&model, &[1, WIDTH])
-                    .iter()
-                    .all(|y| (y - expected).abs() < 1e-4),
+                output(&model, &[1, WIDTH]).iter().all(|y| (y - expected).abs() < 1e-4),
                 "{op} {is_external}"
             );
         }
@@ -185,11 +137,7 @@ fn a_file_can_be_mapped() {
     let path = write_model(folder.path(), "MatMul", 1, false);
     // SAFETY: nothing else knows of the folder.
     let model = unsafe { eager().map_files() }.load(path).unwrap();
-    assert!(
-        output(&model, &[2, WIDTH])
-            .iter()
-            .all(|y| (y - 1.0).abs() < 1e-4)
-    );
+    assert!(output(&model, &[2, WIDTH]).iter().all(|y| (y - 1.0).abs() < 1e-4));
 }
 
 /// A model in ONNX's dialect from `%x` to `%y`.
@@ -217,23 +165,15 @@ fn converted_weights_serve_every_shape_and_rank() {
             "0204".repeat(WIDTH * WIDTH / 2)
         )
     };
-    for (input, is_ranked) in [
-        (&*format!("tensor<?x{WIDTH}xf32>"), true),
-        ("tensor<*xf32>", false),
-    ] {
+    for (input, is_ranked) in [(&*format!("tensor<?x{WIDTH}xf32>"), true), ("tensor<*xf32>", false)]
+    {
         let model = text_model(input, &body(input));
         output(&model, &[1, WIDTH]);
         let before = resident();
         for count in 2..=7 {
-            let shape = if is_ranked {
-                vec![count, WIDTH]
-            } else {
-                [vec![1; count], vec![WIDTH]].concat()
-            };
-            assert_eq!(
-                output(&model, &shape)[..2],
-                [WIDTH as f32, 2.0 * WIDTH as f32]
-            );
+            let shape =
+                if is_ranked { vec![count, WIDTH] } else { [vec![1; count], vec![WIDTH]].concat() };
+            assert_eq!(output(&model, &shape)[..2], [WIDTH as f32, 2.0 * WIDTH as f32]);
         }
         let taken = resident().saturating_sub(before);
         assert!(taken < 2 * MATRIX_BYTES, "{taken} bytes for {input}");

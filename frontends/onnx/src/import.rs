@@ -76,10 +76,7 @@ fn import(bytes: Bytes, folder: Folder, fetch: &[String]) -> Result<Module, Diag
         nesting: 0,
         nodes_imported: 0,
     };
-    importer
-        .module
-        .attrs_mut()
-        .insert(OPSET_ATTR.into(), opset(&model).map_err(refusal)?.into());
+    importer.module.attrs_mut().insert(OPSET_ATTR.into(), opset(&model).map_err(refusal)?.into());
     let entry = importer.entry(&graph, fetch)?;
     importer.module.insert(entry);
     Ok(importer.module)
@@ -102,10 +99,7 @@ fn decode(bytes: Bytes) -> Result<(wire::Model, wire::Graph), String> {
         }
         cause => format!("the file is truncated, corrupt or not an ONNX model: {cause}"),
     })?;
-    let graph = model
-        .graph
-        .take()
-        .ok_or("the file has no graph, so it is not an ONNX model")?;
+    let graph = model.graph.take().ok_or("the file has no graph, so it is not an ONNX model")?;
     Ok((model, graph))
 }
 
@@ -114,21 +108,13 @@ fn is_default_domain(domain: &str) -> bool {
 }
 
 fn default_opset(opsets: &[wire::Opset]) -> Option<i64> {
-    opsets
-        .iter()
-        .filter(|opset| is_default_domain(&opset.domain))
-        .map(|opset| opset.version)
-        .max()
+    opsets.iter().filter(|opset| is_default_domain(&opset.domain)).map(|opset| opset.version).max()
 }
 
 /// The version of the default domain. A model that only calls functions may leave it to them.
 fn opset(model: &wire::Model) -> Result<i64, String> {
-    let of_functions = || {
-        model
-            .functions
-            .iter()
-            .find_map(|function| default_opset(&function.opsets))
-    };
+    let of_functions =
+        || model.functions.iter().find_map(|function| default_opset(&function.opsets));
     match default_opset(&model.opsets).or_else(of_functions) {
         Some(version) if (1..=*OPSETS.end()).contains(&version) => Ok(version),
         Some(version) => Err(format!(

@@ -68,12 +68,8 @@ pub static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
         signal::rows,
         slicing::rows,
     ];
-    Dialect::new(
-        "onnx",
-        Some(OPSET_ATTR),
-        families.into_iter().flat_map(|rows| rows()),
-    )
-    .with_excess_precision()
+    Dialect::new("onnx", Some(OPSET_ATTR), families.into_iter().flat_map(|rows| rows()))
+        .with_excess_precision()
 });
 
 /// An operator with one result.
@@ -132,8 +128,7 @@ fn shaped<'b>(x: Val<'b>, expected: &[Val<'b>], what: &str) -> Result<Val<'b>> {
     );
     for (axis, (found, &expected)) in x.dims()?.into_iter().zip(expected).enumerate() {
         let message = format!("{what} has an extent of {{}} on axis {axis}, where {{}} is needed");
-        x.builder()
-            .check(found.equal(expected), &message, &[found, expected])?;
+        x.builder().check(found.equal(expected), &message, &[found, expected])?;
     }
     Ok(x)
 }

@@ -130,21 +130,15 @@ impl<'a> File<'a> {
             let names = cursor.list(|cursor| {
                 self.name(cursor.flagged_if(self.version >= since::PROPERTIES)?.0)
             })?;
-            self.op_names.extend(names.into_iter().map(|name| OpName {
-                dialect: dialect.clone(),
-                name,
-            }));
+            self.op_names
+                .extend(names.into_iter().map(|name| OpName { dialect: dialect.clone(), name }));
         }
         Ok(())
     }
 
     fn name(&self, index: usize) -> Result<Arc<str>> {
         let name = lookup(&self.strings, index, "string")?;
-        if name.len() > MAX_NAME {
-            Err(damaged("a name is too long"))
-        } else {
-            Ok(name.clone())
-        }
+        if name.len() > MAX_NAME { Err(damaged("a name is too long")) } else { Ok(name.clone()) }
     }
 
     fn read_entries(&mut self, mut sizes: Cursor, mut data: Cursor<'a>) -> Result<()> {
@@ -157,21 +151,10 @@ impl<'a> File<'a> {
                 _ => Encoding::Foreign,
             };
             for (size, is_binary) in sizes.list(Cursor::flagged)? {
-                let encoding = if is_binary {
-                    own_encoding
-                } else {
-                    Encoding::Foreign
-                };
-                let table = if self.attrs.len() < attr_count {
-                    &mut self.attrs
-                } else {
-                    &mut self.types
-                };
-                table.push(Entry {
-                    encoding,
-                    data: data.take(size)?,
-                    tensor: OnceCell::new(),
-                });
+                let encoding = if is_binary { own_encoding } else { Encoding::Foreign };
+                let table =
+                    if self.attrs.len() < attr_count { &mut self.attrs } else { &mut self.types };
+                table.push(Entry { encoding, data: data.take(size)?, tensor: OnceCell::new() });
             }
         }
         Ok(())
@@ -199,16 +182,11 @@ fn header(cursor: &mut Cursor) -> Result<usize> {
 fn strings(mut cursor: Cursor) -> Result<Vec<Arc<str>>> {
     let lengths = cursor.list(Cursor::number)?;
     let string = |length| {
-        Ok(
-            String::from_utf8_lossy(&cursor.take(length)?.rest()[..length.saturating_sub(1)])
-                .into(),
-        )
+        Ok(String::from_utf8_lossy(&cursor.take(length)?.rest()[..length.saturating_sub(1)]).into())
     };
     lengths.into_iter().rev().map(string).collect()
 }
 
 fn lookup<'t, T>(table: &'t [T], index: usize, what: &str) -> Result<&'t T> {
-    table
-        .get(index)
-        .ok_or_else(|| damaged(format!("there is no {what} {index}")))
+    table.get(index).ok_or_else(|| damaged(format!("there is no {what} {index}")))
 }

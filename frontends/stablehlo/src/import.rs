@@ -36,17 +36,10 @@ pub(crate) fn model(bytes: &Bytes) -> Result<Module> {
     let outputs = output_names(&definitions[0], &funcs[0]);
     for (attribute, names) in [("inputs", inputs), ("outputs", outputs)] {
         // Where one name is missing or repeated, all keep their defaults.
-        if names
-            .iter()
-            .flatten()
-            .filter(|name| !name.is_empty())
-            .collect::<FxHashSet<_>>()
-            .len()
+        if names.iter().flatten().filter(|name| !name.is_empty()).collect::<FxHashSet<_>>().len()
             == names.len()
         {
-            funcs[0]
-                .attrs_mut()
-                .insert(attribute.into(), Attr::array(names.into_iter().flatten()));
+            funcs[0].attrs_mut().insert(attribute.into(), Attr::array(names.into_iter().flatten()));
         }
     }
     let mut module = Module::default();
@@ -91,9 +84,7 @@ fn definitions<'a>(file: &File, top: &'a Block) -> Result<Vec<Definition<'a>>> {
         match (&*name.dialect, &*name.name) {
             ("vhlo", "func_v1") => found.push(definition(file, op)?),
             ("vhlo", other) => {
-                return Err(format!(
-                    "vhlo.{other} is not supported at the top of a module"
-                ));
+                return Err(format!("vhlo.{other} is not supported at the top of a module"));
             }
             ("func", _) => {
                 return Err(
@@ -111,11 +102,7 @@ fn definitions<'a>(file: &File, top: &'a Block) -> Result<Vec<Definition<'a>>> {
 }
 
 fn definition<'a>(file: &File, op: &'a RawOp) -> Result<Definition<'a>> {
-    let attrs = body::attrs(
-        file,
-        op,
-        properties::of("func_v1").expect("functions have a row"),
-    )?;
+    let attrs = body::attrs(file, op, properties::of("func_v1").expect("functions have a row"))?;
     match (attrs.get("sym_name").cloned(), &op.regions[..]) {
         (Some(Attr::String(name)), [body]) => Ok(Definition { name, attrs, body }),
         _ => Err(damaged("a function lacks its name or its body")),
@@ -146,40 +133,22 @@ fn input_names(
     definitions: &[Definition],
     entry: &Func,
 ) -> Result<Vec<Option<Arc<str>>>> {
-    let bodies: FxHashMap<_, _> = definitions
-        .iter()
-        .map(|found| (&found.name, found.body))
-        .collect();
+    let bodies: FxHashMap<_, _> =
+        definitions.iter().map(|found| (&found.name, found.body)).collect();
     let name = |(&arg, own): (_, &(usize, Option<usize>))| {
-        let passed = entry
-            .uses(arg)
-            .iter()
-            .rev()
-            .find_map(|user| match entry.op(user.op) {
-                Op::Call { callee } if callee.starts_with("_wrapped_jax_export") => {
-                    bodies[callee].args.get(user.operand)
-                }
-                _ => None,
-            });
-        passed
-            .unwrap_or(own)
-            .1
-            .map_or(Ok(None), |loc| file.location_name(loc))
+        let passed = entry.uses(arg).iter().rev().find_map(|user| match entry.op(user.op) {
+            Op::Call { callee } if callee.starts_with("_wrapped_jax_export") => {
+                bodies[callee].args.get(user.operand)
+            }
+            _ => None,
+        });
+        passed.unwrap_or(own).1.map_or(Ok(None), |loc| file.location_name(loc))
     };
-    entry
-        .args(entry.body())
-        .iter()
-        .zip(&definitions[0].body.args)
-        .map(name)
-        .collect()
+    entry.args(entry.body()).iter().zip(&definitions[0].body.args).map(name).collect()
 }
 
 fn output_names(definition: &Definition, entry: &Func) -> Vec<Option<Arc<str>>> {
-    let results = definition
-        .attrs
-        .get("res_attrs")
-        .and_then(Attr::as_array)
-        .unwrap_or_default();
+    let results = definition.attrs.get("res_attrs").and_then(Attr::as_array).unwrap_or_default();
     let name = |position: usize| match results.get(position)?.as_dict()?.get("jax.result_info")? {
         Attr::String(path) => Some(result_key(path).map_or(path.clone(), Into::into)),
         _ => None,
@@ -190,11 +159,7 @@ fn output_names(definition: &Definition, entry: &Func) -> Vec<Option<Arc<str>>> 
 /// The key of a result that is an entry of a flat dictionary, as in `result['logits']`.
 fn result_key(path: &str) -> Option<&str> {
     const MAX_KEY: usize = 1024;
-    let key = path
-        .strip_prefix("result")
-        .unwrap_or(path)
-        .strip_prefix("['")?
-        .strip_suffix("']")?;
+    let key = path.strip_prefix("result").unwrap_or(path).strip_prefix("['")?.strip_suffix("']")?;
     (key.len() <= MAX_KEY && !key.contains('\'')).then_some(key)
 }
 
@@ -211,8 +176,7 @@ fn check_arguments(func: &mut Func) {
         );
         if to.as_tensor().is_some() {
             let checked = func.insert_value(Point::Start(func.body()), narrow, to);
-            uses.into_iter()
-                .for_each(|user| func.set_operand(user.op, user.operand, checked));
+            uses.into_iter().for_each(|user| func.set_operand(user.op, user.operand, checked));
         }
     }
 }

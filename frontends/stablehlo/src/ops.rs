@@ -45,10 +45,6 @@ pub static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
         sorting::rows,
         views::rows,
     ];
-    Dialect::new(
-        "stablehlo",
-        None,
-        families.into_iter().flat_map(|rows| rows()),
-    )
-    .with_excess_precision()
+    Dialect::new("stablehlo", None, families.into_iter().flat_map(|rows| rows()))
+        .with_excess_precision()
 });

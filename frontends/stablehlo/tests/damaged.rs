@@ -16,10 +16,7 @@ fn refusal(bytes: &[u8]) -> Option<String> {
 fn every_truncation_is_refused() {
     assert_eq!(refusal(MODULE), None);
     for length in 0..MODULE.len() {
-        assert!(
-            refusal(&MODULE[..length]).is_some(),
-            "{length} bytes were accepted"
-        );
+        assert!(refusal(&MODULE[..length]).is_some(), "{length} bytes were accepted");
     }
 }
 
@@ -33,10 +30,7 @@ fn a_changed_byte_gives_a_module_or_a_refusal() {
         bytes[position] = byte;
         refused += usize::from(refusal(&bytes).is_some());
     }
-    assert!(
-        refused > MODULE.len(),
-        "only {refused} changes were noticed"
-    );
+    assert!(refused > MODULE.len(), "only {refused} changes were noticed");
 }
 
 #[test]

@@ -49,26 +49,19 @@ pub(crate) struct SavedVariables {
 impl Model {
     pub fn open(path: &Path) -> Result<Self, String> {
         if path.is_dir() {
-            let mut files = ["saved_model.pb", "saved_model.pbtxt"]
-                .into_iter()
-                .map(|name| path.join(name));
+            let mut files =
+                ["saved_model.pb", "saved_model.pbtxt"].into_iter().map(|name| path.join(name));
             return Self::open(
-                &files
-                    .find(|file| file.is_file())
-                    .ok_or_else(|| explain_folder(path))?,
+                &files.find(|file| file.is_file()).ok_or_else(|| explain_folder(path))?,
             );
         }
         if is_checkpoint(path) {
             return Err(CHECKPOINT.into());
         }
         let bytes = read(path)?;
-        let is_text = path
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("pbtxt"));
-        match (
-            path.file_stem().is_some_and(|stem| stem == "saved_model"),
-            is_text,
-        ) {
+        let is_text =
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pbtxt"));
+        match (path.file_stem().is_some_and(|stem| stem == "saved_model"), is_text) {
             (true, true) => Self::from_saved_model(text::parse(&bytes, "SavedModel")?, path),
             (true, false) => Self::from_saved_model(decode(bytes, "SavedModel")?, path),
             (false, true) => Self::from_graph(text::parse(&bytes, "GraphDef")?),
@@ -84,54 +77,37 @@ impl Model {
         if graph.node.is_empty() {
             return Err("not a TensorFlow model: its graph has no nodes".into());
         }
-        if let Some(versions) = graph
-            .versions
-            .filter(|versions| versions.min_consumer > GRAPH_VERSION)
+        if let Some(versions) =
+            graph.versions.filter(|versions| versions.min_consumer > GRAPH_VERSION)
         {
             let needed = versions.min_consumer;
             return Err(format!(
                 "the graph needs a reader of GraphDef version {needed}, and this is {GRAPH_VERSION}"
             ));
         }
-        Ok(Self {
-            graph,
-            ..Self::default()
-        })
+        Ok(Self { graph, ..Self::default() })
     }
 
     fn from_saved_model(saved: SavedModel, file: &Path) -> Result<Self, String> {
         let meta_graph = serving_graph(saved.meta_graphs)?;
         let init_node = init_node(&meta_graph)?;
-        let graph = meta_graph
-            .graph_def
-            .ok_or("the SavedModel holds no graph")?;
+        let graph = meta_graph.graph_def.ok_or("the SavedModel holds no graph")?;
         let mut signatures = meta_graph.signature_def;
         signatures.retain(|key, _| !key.starts_with("__saved_model_"));
         let prefix = file.with_file_name("variables").join("variables");
-        let saved = meta_graph.saver_def.map(|saver| SavedVariables {
-            restore_node: saver.restore_op_name,
-            prefix,
-        });
-        Ok(Self {
-            signatures,
-            saved,
-            init_node,
-            ..Self::from_graph(graph)?
-        })
+        let saved = meta_graph
+            .saver_def
+            .map(|saver| SavedVariables { restore_node: saver.restore_op_name, prefix });
+        Ok(Self { signatures, saved, init_node, ..Self::from_graph(graph)? })
     }
 }
 
 /// The init op, which TensorFlow 1 also calls the main op. A file may name it by one of its
 /// results.
 fn init_node(graph: &MetaGraph) -> Result<Option<String>, String> {
-    let collection = INIT_COLLECTIONS
-        .iter()
-        .find_map(|&key| graph.collection_def.get(key));
+    let collection = INIT_COLLECTIONS.iter().find_map(|&key| graph.collection_def.get(key));
     let name = if let Some(signature) = graph.signature_def.get(INIT_SIGNATURE) {
-        signature
-            .outputs
-            .get(INIT_SIGNATURE)
-            .map(|output| &output.name)
+        signature.outputs.get(INIT_SIGNATURE).map(|output| &output.name)
     } else if let Some(collection) = collection {
         collection
             .node_list
@@ -149,9 +125,7 @@ fn init_node(graph: &MetaGraph) -> Result<Option<String>, String> {
 /// An empty buffer with room for a number of bytes that a file decides.
 fn reserved(size: usize) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
-    bytes
-        .try_reserve_exact(size)
-        .map_err(|_| format!("cannot allocate {size} bytes"))?;
+    bytes.try_reserve_exact(size).map_err(|_| format!("cannot allocate {size} bytes"))?;
     Ok(bytes)
 }
 
@@ -218,19 +192,12 @@ fn explain_folder(folder: &Path) -> String {
 /// The graph tagged `serve` (with the fewest other tags, which name devices), or the only one.
 fn serving_graph(graphs: Vec<MetaGraph>) -> Result<MetaGraph, String> {
     let tags = |graph: &MetaGraph| {
-        graph
-            .meta_info_def
-            .as_ref()
-            .map(|info| info.tags.clone())
-            .unwrap_or_default()
+        graph.meta_info_def.as_ref().map(|info| info.tags.clone()).unwrap_or_default()
     };
     let all: Vec<_> = graphs.iter().map(tags).collect();
-    let serving = graphs
-        .into_iter()
-        .filter(|graph| all.len() == 1 || tags(graph).contains(&"serve".into()));
-    serving
-        .min_by_key(|graph| tags(graph).len())
-        .ok_or_else(|| {
-            format!("the SavedModel has no graph with the tag \"serve\"; its tags are {all:?}")
-        })
+    let serving =
+        graphs.into_iter().filter(|graph| all.len() == 1 || tags(graph).contains(&"serve".into()));
+    serving.min_by_key(|graph| tags(graph).len()).ok_or_else(|| {
+        format!("the SavedModel has no graph with the tag \"serve\"; its tags are {all:?}")
+    })
 }

@@ -36,14 +36,8 @@ const MAX_OUTLINED: usize = 100_000;
 type Library<'a> = FxHashMap<&'a str, &'a FunctionDef>;
 
 pub(crate) fn import(model: &Model, selection: &Selection) -> Result<Module> {
-    let functions = model
-        .graph
-        .library
-        .iter()
-        .flat_map(|library| &library.function);
-    let library: Library = functions
-        .map(|function| (function_name(function), function))
-        .collect();
+    let functions = model.graph.library.iter().flat_map(|library| &library.function);
+    let library: Library = functions.map(|function| (function_name(function), function)).collect();
     let mut names = Names::new(&library);
     let mut importer = Importer::new(&library, &mut names);
     let entry = Entry::select(model, selection)?;
@@ -62,13 +56,7 @@ pub(crate) fn import(model: &Model, selection: &Selection) -> Result<Module> {
     let inputs_kept = prune(&mut module, &entry.required_inputs(), Effects::Keep);
     entry.describe(&mut module, &inputs_kept);
     if let Some(node) = &model.init_node {
-        embedded.extend(init_op::apply(
-            &mut module,
-            &model.graph,
-            &library,
-            node,
-            &mut names,
-        )?);
+        embedded.extend(init_op::apply(&mut module, &model.graph, &library, node, &mut names)?);
     }
     if list_settings::are_read(&module) {
         list_settings::thread(&mut module);
@@ -150,10 +138,7 @@ impl<'a> Importer<'a> {
         self.module.insert(entry);
         while let Some((name, function)) = self.pending.pop() {
             let (graph, results) = function_body(function)?;
-            let args = function
-                .signature
-                .iter()
-                .flat_map(|signature| &signature.input_arg);
+            let args = function.signature.iter().flat_map(|signature| &signature.input_arg);
             let args = args.map(|arg| tensor::unranked(arg.r#type)).collect();
             let func = emit::function(&mut self, &name, &graph, args, &results)?;
             self.add(func);
@@ -177,8 +162,7 @@ impl<'a> Importer<'a> {
             .ok_or_else(|| format!("the library has no function {name:?}"))?;
         if !self.symbols.contains_key(name) {
             let unique = self.names.fresh(name).map_err(|error| error.to_string())?;
-            self.symbols
-                .insert(name, Attr::Symbol(unique.as_str().into()));
+            self.symbols.insert(name, Attr::Symbol(unique.as_str().into()));
             self.pending.push((unique, function));
         }
         Ok(self.symbols[name].clone())
@@ -188,12 +172,7 @@ impl<'a> Importer<'a> {
     /// call it.
     fn embed(&mut self, module: &Bytes, attrs: &Attrs) -> Result<Attrs, String> {
         let strings = |name: &str| {
-            attrs
-                .get(name)
-                .and_then(Attr::as_array)
-                .into_iter()
-                .flatten()
-                .filter_map(Attr::as_str)
+            attrs.get(name).and_then(Attr::as_array).into_iter().flatten().filter_map(Attr::as_str)
         };
         if strings("dim_args_spec").next().is_some() {
             return Err(
@@ -201,24 +180,15 @@ impl<'a> Importer<'a> {
                     .into(),
             );
         }
-        let mut rename = |name: &str| {
-            self.names
-                .fresh(name)
-                .map(Into::into)
-                .map_err(|error| error.to_string())
-        };
+        let mut rename =
+            |name: &str| self.names.fresh(name).map(Into::into).map_err(|error| error.to_string());
         let mut funcs = tenon_stablehlo::import_embedded(module, &mut rename)?;
         if strings("disabled_checks").any(|check| check == "shape_assertions") {
-            funcs
-                .iter_mut()
-                .for_each(tenon_stablehlo::drop_shape_assertions);
+            funcs.iter_mut().for_each(tenon_stablehlo::drop_shape_assertions);
         }
         let entry = &funcs[0];
         let mut attrs = Attrs::from([("module".into(), Attr::Symbol(entry.name().clone()))]);
-        let first_type = entry
-            .args(entry.body())
-            .first()
-            .and_then(|&arg| entry.ty(arg).element());
+        let first_type = entry.args(entry.body()).first().and_then(|&arg| entry.ty(arg).element());
         attrs.extend(first_type.map(|element| ("Tfirst".into(), element.into())));
         self.embedded.extend(funcs);
         Ok(attrs)
@@ -228,17 +198,12 @@ impl<'a> Importer<'a> {
     fn op(&mut self, graph: &Graph, node: NodeId) -> Result<(Op, Vec<Type>)> {
         let fault = |cause| graph.fault(node, cause);
         let op = graph.op(node);
-        if let Some(signature) = self
-            .library
-            .get(op)
-            .and_then(|function| function.signature.as_ref())
+        if let Some(signature) =
+            self.library.get(op).and_then(|function| function.signature.as_ref())
         {
             // A node may name a function as its op.
-            let types = signature
-                .output_arg
-                .iter()
-                .map(|arg| tensor::unranked(arg.r#type))
-                .collect();
+            let types =
+                signature.output_arg.iter().map(|arg| tensor::unranked(arg.r#type)).collect();
             let callee = ("f".into(), self.symbol(op).map_err(fault)?);
             return Ok((Op::source("tf.PartitionedCall", [callee].into()), types));
         }
@@ -251,9 +216,7 @@ impl<'a> Importer<'a> {
         let types = match (op, attrs.get("value"), graph.attr(node, "dtype")) {
             ("Const", Some(Attr::Dense(value)), _) => vec![value.ty().into()],
             ("VarHandleOp", _, Some(&Value::Type(number))) => {
-                vec![Type::Resource(
-                    tensor::unranked(number).as_tensor().cloned(),
-                )]
+                vec![Type::Resource(tensor::unranked(number).as_tensor().cloned())]
             }
             ("Variable" | "VariableV2" | "Assign" | "AssignAdd" | "AssignSub", ..)
                 if self.references_are_handles =>

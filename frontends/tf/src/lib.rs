@@ -50,11 +50,7 @@ pub fn import_graph_def(bytes: Bytes, selection: &Selection) -> Result<Module> {
 
 /// The keys of a SavedModel's signatures. A GraphDef has none.
 pub fn signatures(path: &Path) -> Result<Vec<String>> {
-    Ok(Model::open(path)
-        .map_err(refusal)?
-        .signatures
-        .into_keys()
-        .collect())
+    Ok(Model::open(path).map_err(refusal)?.signatures.into_keys().collect())
 }
 
 /// A fault of the model as a whole.

@@ -92,13 +92,8 @@ struct Signature {
 }
 
 static SIGNATURES: LazyLock<FxHashMap<&str, Signature>> = LazyLock::new(|| {
-    let signature = |row: &Row| Signature {
-        results: row.results,
-        lacked_attrs: row.lacked_attrs,
-    };
-    rows()
-        .map(|row| (row.lowering.name(), signature(&row)))
-        .collect()
+    let signature = |row: &Row| Signature { results: row.results, lacked_attrs: row.lacked_attrs };
+    rows().map(|row| (row.lowering.name(), signature(&row))).collect()
 });
 
 /// The results of an op, as `import::results` reads them; `None` if the op is unknown.
@@ -108,19 +103,13 @@ pub(crate) fn results(op: &str) -> Option<&'static str> {
 
 /// The attributes that an op does not have, although its lowering would read them.
 pub(crate) fn lacked_attrs(op: &str) -> &'static [&'static str] {
-    SIGNATURES
-        .get(op)
-        .map_or(&[], |signature| signature.lacked_attrs)
+    SIGNATURES.get(op).map_or(&[], |signature| signature.lacked_attrs)
 }
 
 /// Whether an op gives other results each time that it runs.
 pub(crate) fn is_random(op: &str) -> bool {
-    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
-        random::rows()
-            .iter()
-            .map(|row| row.lowering.name())
-            .collect()
-    });
+    static NAMES: LazyLock<Vec<&str>> =
+        LazyLock::new(|| random::rows().iter().map(|row| row.lowering.name()).collect());
     NAMES.contains(&op)
 }
 
@@ -139,18 +128,12 @@ impl Row {
     /// For an op whose lowering reads attributes that only other ops have, or that only the
     /// importer may set. If a file gives one all the same, it is ignored.
     fn lacks(self, lacked_attrs: &'static [&'static str]) -> Self {
-        Self {
-            lacked_attrs,
-            ..self
-        }
+        Self { lacked_attrs, ..self }
     }
 
     /// For an op of several steps, which on narrow floats are done in `f32` and rounded once.
     fn rounded_once(self) -> Self {
-        Self {
-            lowering: self.lowering.in_compute_type(),
-            ..self
-        }
+        Self { lowering: self.lowering.in_compute_type(), ..self }
     }
 }
 
@@ -159,11 +142,7 @@ fn op(
     name: &'static str,
     lower: impl for<'b> Fn(&Node<'b>) -> Result<Val<'b>> + Send + Sync + 'static,
 ) -> Row {
-    Row {
-        lowering: Lowering::new(name, lower),
-        results: "T",
-        lacked_attrs: &[],
-    }
+    Row { lowering: Lowering::new(name, lower), results: "T", lacked_attrs: &[] }
 }
 
 /// An op with any number of results.
@@ -172,11 +151,7 @@ fn multi(
     results: &'static str,
     lower: impl for<'b> Fn(&Node<'b>) -> Result<Vec<Val<'b>>> + Send + Sync + 'static,
 ) -> Row {
-    Row {
-        lowering: Lowering::multi(name, lower),
-        results,
-        lacked_attrs: &[],
-    }
+    Row { lowering: Lowering::multi(name, lower), results, lacked_attrs: &[] }
 }
 
 /// A formula in one operand.

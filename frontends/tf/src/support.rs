@@ -21,15 +21,10 @@ fn objection(func: &Func, id: OpId) -> Option<String> {
     };
     let op = name.strip_prefix("tf.")?;
     let foreign_type =
-        func.operands(id)
-            .iter()
-            .chain(func.results(id))
-            .find_map(|&value| match func.ty(value) {
-                Type::Opaque(ty) => {
-                    Some(ty.trim_start_matches("tensor<!tf.").trim_end_matches('>'))
-                }
-                _ => None,
-            });
+        func.operands(id).iter().chain(func.results(id)).find_map(|&value| match func.ty(value) {
+            Type::Opaque(ty) => Some(ty.trim_start_matches("tensor<!tf.").trim_end_matches('>')),
+            _ => None,
+        });
     Some(match foreign_type {
         _ if writes_variable(op) => "it writes a variable, and variables are read-only".into(),
         Some(ty) => format!("{ty} tensors are not supported"),
@@ -57,8 +52,5 @@ pub(crate) fn writes_variable(op: &str) -> bool {
         .iter()
         .any(|prefix| update.starts_with(prefix));
     is_update && !matches!(op, "ScatterNd" | "ScatterNdNonAliasingAdd")
-        || matches!(
-            update,
-            "CountUpTo" | "StridedSliceAssign" | "RngSkip" | "RngReadAndSkip"
-        )
+        || matches!(update, "CountUpTo" | "StridedSliceAssign" | "RngSkip" | "RngReadAndSkip")
 }

@@ -14,9 +14,7 @@ fn graph(nodes: &str, fetch: &[&str]) -> Result<Module, Diagnostic> {
     let node = |line: &str| {
         let (words, attrs) = line.split_once('|').unwrap_or((line, ""));
         let words: Vec<_> = words.split_whitespace().collect();
-        let floats = ["T", "dtype"]
-            .map(|key| attr(key, "type: DT_FLOAT"))
-            .concat();
+        let floats = ["T", "dtype"].map(|key| attr(key, "type: DT_FLOAT")).concat();
         format!(
             "node {{ name: {:?} op: {:?} input: {:?} {floats} {attrs} }}\n",
             words[0],
@@ -28,11 +26,7 @@ fn graph(nodes: &str, fetch: &[&str]) -> Result<Module, Diagnostic> {
     let path = folder.path().join("model.pbtxt");
     fs::write(
         &path,
-        nodes
-            .lines()
-            .filter(|line| !line.trim().is_empty())
-            .map(node)
-            .collect::<String>(),
+        nodes.lines().filter(|line| !line.trim().is_empty()).map(node).collect::<String>(),
     )
     .unwrap();
     import(&path, fetch, None)
@@ -44,27 +38,17 @@ fn attr(key: &str, value: &str) -> String {
 
 fn import(path: &Path, fetch: &[&str], signature: Option<&str>) -> Result<Module, Diagnostic> {
     let fetch: Vec<_> = fetch.iter().map(|name| name.to_string()).collect();
-    let module = tenon_tf::import(
-        path,
-        &Selection {
-            fetch: &fetch,
-            signature,
-        },
-    )?;
+    let module = tenon_tf::import(path, &Selection { fetch: &fetch, signature })?;
     tenon_ir::verify(&module).unwrap();
     Ok(module)
 }
 
 fn case(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/cases")
-        .join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases").join(name)
 }
 
 fn ops(module: &Module) -> Vec<&str> {
-    let all = module
-        .funcs()
-        .flat_map(|func| func.ops(func.body()).map(|id| func.op(id).name()));
+    let all = module.funcs().flat_map(|func| func.ops(func.body()).map(|id| func.op(id).name()));
     all.filter_map(|name| name.strip_prefix("tf.")).collect()
 }
 
@@ -73,10 +57,7 @@ fn entry_attr(module: &Module, name: &str) -> String {
 }
 
 fn objections(module: &Module) -> String {
-    tenon_tf::unsupported(module)
-        .iter()
-        .map(|found| format!("{found}\n"))
-        .collect()
+    tenon_tf::unsupported(module).iter().map(|found| format!("{found}\n")).collect()
 }
 
 #[track_caller]
@@ -101,11 +82,8 @@ fn a_fetch_prunes_nodes_and_inputs() {
 
 #[test]
 fn without_a_fetch_the_outputs_are_what_nothing_reads() {
-    let module = graph(
-        "x Placeholder \n y Neg x \n a Exp y \n b Log y \n init NoOp ^x",
-        &[],
-    )
-    .unwrap();
+    let module =
+        graph("x Placeholder \n y Neg x \n a Exp y \n b Log y \n init NoOp ^x", &[]).unwrap();
     assert_eq!(entry_attr(&module, "outputs"), r#"["a", "b"]"#);
 }
 
@@ -119,18 +97,12 @@ fn a_control_edge_keeps_an_assertion_and_puts_it_first() {
     );
     let module = graph(&nodes, &["y"]).unwrap();
     assert_eq!(ops(&module), ["IsFinite", "Assert", "Neg"]);
-    assert!(
-        module.to_string().contains(r#"message = ["no NaN"]"#),
-        "{module}"
-    );
+    assert!(module.to_string().contains(r#"message = ["no NaN"]"#), "{module}");
 }
 
 #[test]
 fn a_long_chain_needs_no_stack() {
-    let chain: String = (0..5_000)
-        .rev()
-        .map(|n| format!("n{} Neg n{n}\n", n + 1))
-        .collect();
+    let chain: String = (0..5_000).rev().map(|n| format!("n{} Neg n{n}\n", n + 1)).collect();
     let small_stack = std::thread::Builder::new().stack_size(256 << 10);
     let count =
         small_stack.spawn(move || ops(&graph(&(chain + "n0 Placeholder"), &[]).unwrap()).len());
@@ -145,26 +117,11 @@ fn malformed_graphs_are_refused() {
         ("y Neg z \n z Neg y".into(), "cycle"),
         ("y Placeholder \n y Placeholder".into(), "same name"),
         (format!("{switches} y Neg s:1"), "inside a loop or a branch"),
-        (
-            format!("{switches} z Add s s:1 \n y Merge z s"),
-            "do not nest",
-        ),
-        (
-            format!("{switches} y Merge s t:1"),
-            "not the arms of one conditional",
-        ),
-        (
-            format!("{switches} y Merge s s"),
-            "not the arms of one conditional",
-        ),
-        (
-            format!("{switches} m Merge s s:1 \n y Neg m:1"),
-            "value_index",
-        ),
-        (
-            "x Placeholder \n y Exit x".into(),
-            "not directly inside a loop",
-        ),
+        (format!("{switches} z Add s s:1 \n y Merge z s"), "do not nest"),
+        (format!("{switches} y Merge s t:1"), "not the arms of one conditional"),
+        (format!("{switches} y Merge s s"), "not the arms of one conditional"),
+        (format!("{switches} m Merge s s:1 \n y Neg m:1"), "value_index"),
+        ("x Placeholder \n y Exit x".into(), "not directly inside a loop"),
         ("x Placeholder \n e Enter x \n y Exit e".into(), "LoopCond"),
         (
             format!(
@@ -182,50 +139,29 @@ fn malformed_graphs_are_refused() {
 fn dataflow_becomes_functional_control_flow() {
     let module = import(&case("frozen_function/model.pb"), &["Identity"], None).unwrap();
     let count = |name| ops(&module).into_iter().filter(|&op| op == name).count();
-    assert_eq!(
-        ["While", "Case", "If", "Switch", "Merge"].map(count),
-        [1, 1, 1, 0, 0]
-    );
+    assert_eq!(["While", "Case", "If", "Switch", "Merge"].map(count), [1, 1, 1, 0, 0]);
 }
 
 #[test]
 fn all_that_cannot_run_is_listed_at_once() {
     let model = case("saved_objects/model");
-    assert_eq!(
-        tenon_tf::signatures(&model).unwrap(),
-        ["count", "label", "serving_default"]
-    );
+    assert_eq!(tenon_tf::signatures(&model).unwrap(), ["count", "label", "serving_default"]);
     let found = objections(&import(&model, &[], Some("count")).unwrap());
-    assert!(
-        found.contains("(tf.AssignAddVariableOp): it writes a variable"),
-        "{found}"
-    );
-    assert!(
-        found.contains("(tf.MatrixInverse): this op is not supported"),
-        "{found}"
-    );
+    assert!(found.contains("(tf.AssignAddVariableOp): it writes a variable"), "{found}");
+    assert!(found.contains("(tf.MatrixInverse): this op is not supported"), "{found}");
     assert!(
         objections(&graph("v VariableV2 \n y Neg v", &[]).unwrap()).contains("freeze the graph")
     );
-    refused(
-        import(&model, &[], Some("other")),
-        r#"only "count", "label", "serving_default""#,
-    );
+    refused(import(&model, &[], Some("other")), r#"only "count", "label", "serving_default""#);
 }
 
 #[test]
 fn an_init_op_is_refused_only_where_an_output_needs_what_it_cannot_give() {
     let model = case("init_op_with_resources/model");
     assert_eq!(objections(&import(&model, &[], None).unwrap()), "");
-    refused(
-        import(&model, &[], Some("noisy")),
-        "the init op gives a variable random values",
-    );
+    refused(import(&model, &[], Some("noisy")), "the init op gives a variable random values");
     let found = objections(&import(&model, &[], Some("patched")).unwrap());
-    assert!(
-        found.contains("(tf.ResourceScatterUpdate): it writes a variable"),
-        "{found}"
-    );
+    assert!(found.contains("(tf.ResourceScatterUpdate): it writes a variable"), "{found}");
 }
 
 #[test]
@@ -239,10 +175,7 @@ fn a_write_to_a_tensor_array_that_cannot_be_followed_is_refused() {
          m Merge start next \n write TensorArrayWriteV3 h m m flow \n more IsFinite m ^write \n test LoopCond more
          s Switch m test \n next NextIteration s:1 \n y Exit s"
     );
-    refused(
-        graph(&in_condition, &["y"]),
-        "the condition of its loop writes a resource",
-    );
+    refused(graph(&in_condition, &["y"]), "the condition of its loop writes a resource");
     let chosen = format!(
         "{array} h SelectV2 i array array | {handle} \n y TensorArrayWriteV3 h i x array:1"
     );
@@ -253,11 +186,7 @@ fn a_write_to_a_tensor_array_that_cannot_be_followed_is_refused() {
 fn a_graph_for_a_later_reader_is_refused() {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("model.pbtxt");
-    fs::write(
-        &path,
-        "node { name: 'x' op: 'NoOp' } versions { min_consumer: 1000000 }",
-    )
-    .unwrap();
+    fs::write(&path, "node { name: 'x' op: 'NoOp' } versions { min_consumer: 1000000 }").unwrap();
     refused(import(&path, &[], None), "GraphDef version 1000000");
 }
 
@@ -311,9 +240,6 @@ fn other_formats_are_named() {
         fs::write(folder.path().join(name), contents).unwrap();
         refused(import(&folder.path().join(name), &[], None), cause);
     }
-    refused(
-        import(&folder.path().join("weights"), &[], None),
-        "checkpoint",
-    );
+    refused(import(&folder.path().join("weights"), &[], None), "checkpoint");
     refused(import(folder.path(), &[], None), "checkpoint");
 }

@@ -84,11 +84,7 @@ pub struct Output {
 
 impl Output {
     pub fn new(meter: &Meter, element: ElementType, shape: &[usize]) -> Result<Self> {
-        ensure!(
-            shape.len() <= MAX_RANK,
-            "rank {} is above the limit of {MAX_RANK}",
-            shape.len()
-        );
+        ensure!(shape.len() <= MAX_RANK, "rank {} is above the limit of {MAX_RANK}", shape.len());
         let bytes = byte_size(element, shape).ok_or_else(|| RunError::allocation(None))?;
         Ok(Self {
             element,
@@ -107,11 +103,7 @@ impl Output {
     }
 
     pub fn at(&self, offset: usize) -> Number {
-        self.element.decode(read(
-            self.element,
-            bytemuck::cast_slice(&self.words.items),
-            offset,
-        ))
+        self.element.decode(read(self.element, bytemuck::cast_slice(&self.words.items), offset))
     }
 
     #[inline]
@@ -194,25 +186,17 @@ pub fn for_each_position(
 
 /// The number of positions. It saturates, since an empty tensor may have other extents of any size.
 pub fn count(shape: &[usize]) -> usize {
-    shape
-        .iter()
-        .fold(1, |count, &extent| count.saturating_mul(extent))
+    shape.iter().fold(1, |count, &extent| count.saturating_mul(extent))
 }
 
 pub fn strides(shape: &[usize]) -> Shape {
-    (0..shape.len())
-        .map(|axis| count(&shape[axis + 1..]))
-        .collect()
+    (0..shape.len()).map(|axis| count(&shape[axis + 1..])).collect()
 }
 
 /// The offset of a position that is in range.
 #[inline]
 pub fn offset_of(position: impl IntoIterator<Item = usize>, strides: &[usize]) -> usize {
-    position
-        .into_iter()
-        .zip(strides)
-        .map(|(index, stride)| index * stride)
-        .sum()
+    position.into_iter().zip(strides).map(|(index, stride)| index * stride).sum()
 }
 
 pub fn sizes(operands: &[Tensor]) -> Result<Shape> {
@@ -225,11 +209,7 @@ pub fn zeros(meter: &Meter, element: ElementType, shape: &[usize]) -> Result<Ten
 }
 
 pub fn from_dense(meter: &Meter, dense: &Dense) -> Result<Tensor<'static>> {
-    let shape: Shape = dense
-        .shape()
-        .iter()
-        .map(|&extent| extent as usize)
-        .collect();
+    let shape: Shape = dense.shape().iter().map(|&extent| extent as usize).collect();
     if dense.is_splat() {
         let bits = dense.bits(0);
         return tabulate(meter, dense.element(), &shape, |_| Ok(bits));

@@ -10,15 +10,9 @@ use crate::meter::Meter;
 use crate::{Result, scalar};
 
 fn identity(combine: Elementwise, x: &Tensor) -> Result<Number> {
-    match combine
-        .identity(x.element_type())
-        .filter(|_| combine.accepts(x.element_type()))
-    {
+    match combine.identity(x.element_type()).filter(|_| combine.accepts(x.element_type())) {
         Some(identity) => Ok(identity),
-        None => fail!(
-            "the elements of {x:?} cannot be combined by {}",
-            combine.mnemonic()
-        ),
+        None => fail!("the elements of {x:?} cannot be combined by {}", combine.mnemonic()),
     }
 }
 
@@ -77,34 +71,19 @@ pub fn scan(
 }
 
 pub fn argsort(meter: &Meter, x: &Tensor, descending: bool) -> Result<Tensor<'static>> {
-    let Some(&extent) = x.shape().last() else {
-        fail!("a scalar cannot be sorted")
-    };
+    let Some(&extent) = x.shape().last() else { fail!("a scalar cannot be sorted") };
     let mut output = Output::new(meter, ElementType::I64, x.shape())?;
     let mut order = meter.zeroed::<usize>(extent.min(x.len()))?;
     for start in (0..x.len()).step_by(extent.max(1)) {
         meter.spend(extent)?;
-        order
-            .items
-            .iter_mut()
-            .enumerate()
-            .for_each(|(index, slot)| *slot = index);
-        sort_distinct(
-            &mut order.items,
-            meter.controls(),
-            &|i: &usize, j: &usize| {
-                let a = x.at(start + i);
-                let b = x.at(start + j);
-                let ascending = scalar::compare(a, b)
-                    .unwrap_or_else(|| a.to_f64().is_nan().cmp(&b.to_f64().is_nan()));
-                if descending {
-                    ascending.reverse()
-                } else {
-                    ascending
-                }
-                .then(i.cmp(j))
-            },
-        )?;
+        order.items.iter_mut().enumerate().for_each(|(index, slot)| *slot = index);
+        sort_distinct(&mut order.items, meter.controls(), &|i: &usize, j: &usize| {
+            let a = x.at(start + i);
+            let b = x.at(start + j);
+            let ascending = scalar::compare(a, b)
+                .unwrap_or_else(|| a.to_f64().is_nan().cmp(&b.to_f64().is_nan()));
+            if descending { ascending.reverse() } else { ascending }.then(i.cmp(j))
+        })?;
         order
             .items
             .iter()
@@ -115,10 +94,7 @@ pub fn argsort(meter: &Meter, x: &Tensor, descending: bool) -> Result<Tensor<'st
 }
 
 pub fn nonzero(meter: &Meter, mask: &Tensor) -> Result<Tensor<'static>> {
-    ensure!(
-        mask.element_type() == ElementType::Bool,
-        "{mask:?} is not a mask"
-    );
+    ensure!(mask.element_type() == ElementType::Bool, "{mask:?} is not a mask");
     let found = mask.bytes().iter().filter(|&&byte| byte != 0).count();
     let mut output = Output::new(meter, ElementType::I64, &[found, mask.shape().len()])?;
     let mut filled = 0;

@@ -53,11 +53,7 @@ impl<'a> Datum<'a> {
             Self::Tensor(x) if to.is_scalar() && x.len() == 1 => Self::Tensor(reshape(&x, &[])?),
             other => other,
         };
-        ensure!(
-            narrowed.has_type(to),
-            "expected {to}, but found {}",
-            narrowed.describe()
-        );
+        ensure!(narrowed.has_type(to), "expected {to}, but found {}", narrowed.describe());
         Ok(narrowed)
     }
 
@@ -101,10 +97,6 @@ fn fits(tensor: &Tensor, ty: &TensorType) -> bool {
 }
 
 fn list_fits(list: &List, ty: &ListType) -> bool {
-    list.element()
-        .zip(ty.element())
-        .is_none_or(|(held, declared)| held == declared)
-        && list
-            .written()
-            .all(|item| ty.item().is_some_and(|ty| fits(item, ty)))
+    list.element().zip(ty.element()).is_none_or(|(held, declared)| held == declared)
+        && list.written().all(|item| ty.item().is_some_and(|ty| fits(item, ty)))
 }

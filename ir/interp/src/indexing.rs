@@ -25,29 +25,15 @@ impl<'a> Addressing<'a> {
     ) -> Result<Self> {
         let indexed = follows.iter().filter(|axis| axis.is_none()).count();
         let fits = follows.len() == x.shape().len() && indexed == indices.len() && indexed > 0;
-        ensure!(
-            fits,
-            "{} tensors of indices do not address {x:?}",
-            indices.len()
-        );
+        ensure!(fits, "{} tensors of indices do not address {x:?}", indices.len());
         ensure!(
             indices[0].element_type() == ElementType::I64,
             "{:?} does not hold indices",
             indices[0]
         );
-        indices
-            .iter()
-            .try_for_each(|other| alike(&indices[0], other))?;
-        follows
-            .iter()
-            .flatten()
-            .try_for_each(|&axis| indices[0].extent(axis).map(drop))?;
-        Ok(Self {
-            x,
-            indices,
-            follows,
-            wrap,
-        })
+        indices.iter().try_for_each(|other| alike(&indices[0], other))?;
+        follows.iter().flatten().try_for_each(|&axis| indices[0].extent(axis).map(drop))?;
+        Ok(Self { x, indices, follows, wrap })
     }
 
     pub fn gather(&self, meter: &Meter) -> Result<Tensor<'static>> {
@@ -68,11 +54,7 @@ impl<'a> Addressing<'a> {
         let x = self.x;
         let element = self.x.element_type();
         let fits = updates.element_type() == element && updates.shape() == self.indices[0].shape();
-        ensure!(
-            fits,
-            "{updates:?} cannot update {x:?} at {:?}",
-            self.indices[0]
-        );
+        ensure!(fits, "{updates:?} cannot update {x:?} at {:?}", self.indices[0]);
         let combines = |function: Elementwise| function.arity() == 2 && function.accepts(element);
         ensure!(
             combine.is_none_or(combines),
@@ -107,21 +89,12 @@ impl<'a> Addressing<'a> {
         for_each_position(meter, self.indices[0].shape(), |offset, position| {
             let mut next = 0;
             for (axis, (&follows, &extent)) in self.follows.iter().zip(self.x.shape()).enumerate() {
-                let index = follows.map_or_else(
-                    || self.indices[next].bits(offset) as i64,
-                    |k| position[k] as i64,
-                );
+                let index = follows
+                    .map_or_else(|| self.indices[next].bits(offset) as i64, |k| position[k] as i64);
                 next += usize::from(follows.is_none());
-                let wrapped = if self.wrap && index < 0 {
-                    index + extent as i64
-                } else {
-                    index
-                };
+                let wrapped = if self.wrap && index < 0 { index + extent as i64 } else { index };
                 let inside = (0..extent as i64).contains(&wrapped);
-                ensure!(
-                    inside,
-                    "index {index} is out of range for an axis of extent {extent}"
-                );
+                ensure!(inside, "index {index} is out of range for an axis of extent {extent}");
                 target[axis] = wrapped as usize;
             }
             visit(offset, offset_of(target.iter().copied(), &strides))

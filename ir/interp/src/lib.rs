@@ -64,10 +64,7 @@ pub fn run(
         .map(|input| Datum::from_value(&meter, input.clone()))
         .collect::<Result<_>>()?;
     let results = Machine::new(module, &meter, run, dispatcher).call(func, inputs)?;
-    results
-        .iter()
-        .map(|result| own_value(&meter, &result.to_value()))
-        .collect()
+    results.iter().map(|result| own_value(&meter, &result.to_value())).collect()
 }
 
 /// A result that borrows nothing. Copies of inputs count as the run's memory and time.
@@ -75,17 +72,12 @@ fn own_value(meter: &Meter, value: &Value) -> Result<Value<'static>> {
     Ok(match value {
         Value::Tensor(tensor) => own_tensor(meter, tensor)?.into(),
         Value::List(list) => {
-            let slots = list.slots().iter().map(|slot| {
-                slot.as_ref()
-                    .map(|item| own_tensor(meter, item))
-                    .transpose()
-            });
-            List::from_parts(
-                list.element_type(),
-                list.declared(),
-                slots.collect::<Result<_>>()?,
-            )
-            .into()
+            let slots = list
+                .slots()
+                .iter()
+                .map(|slot| slot.as_ref().map(|item| own_tensor(meter, item)).transpose());
+            List::from_parts(list.element_type(), list.declared(), slots.collect::<Result<_>>()?)
+                .into()
         }
         Value::Optional(Some(inner)) => Value::Optional(Some(own_value(meter, inner)?.into())),
         _ => Value::Optional(None),
@@ -113,8 +105,5 @@ pub fn evaluate(op: &Op, operands: &[Dense]) -> Result<Vec<Dense>> {
         .iter()
         .map(|dense| array::from_dense(&meter, dense))
         .collect::<Result<Vec<_>>>()?;
-    tensor_ops::apply(&meter, op, &operands)?
-        .iter()
-        .map(array::to_dense)
-        .collect()
+    tensor_ops::apply(&meter, op, &operands)?.iter().map(array::to_dense).collect()
 }

@@ -28,19 +28,12 @@ pub fn create<'a>(meter: &Meter, op: &Op, operands: &[Tensor<'a>]) -> Result<Dat
             List::new(meter, *element, partial_shape(declared)?, length.size()?)?
         }
         (Op::ListFromTensor, [x, declared @ ..]) => {
-            let mut list = List::new(
-                meter,
-                Some(x.element_type()),
-                partial_shape(declared)?,
-                x.extent(0)?,
-            )?;
+            let mut list =
+                List::new(meter, Some(x.element_type()), partial_shape(declared)?, x.extent(0)?)?;
             let shape = &x.shape()[1..];
             for position in 0..list.slots.len() {
                 meter.spend(8)?;
-                list.write(
-                    position,
-                    &x.part(position * count(shape), shape).map_err(misfit)?,
-                )?;
+                list.write(position, &x.part(position * count(shape), shape).map_err(misfit)?)?;
             }
             list
         }
@@ -60,10 +53,7 @@ pub fn apply<'a>(
     Ok(Datum::Tensor(match (op, operands) {
         (Op::ListLength, []) => Tensor::scalar(length as i64),
         (Op::ListDim { axis }, []) => Tensor::scalar(
-            list.item_shape(None)
-                .and_then(|shape| shape.get(*axis).copied())
-                .unwrap_or(-1)
-                .max(-1),
+            list.item_shape(None).and_then(|shape| shape.get(*axis).copied()).unwrap_or(-1).max(-1),
         ),
         (Op::ListIsWritten, [at]) => {
             Tensor::scalar(list.slots[position(at, length, length)?].is_some())
@@ -72,11 +62,7 @@ pub fn apply<'a>(
             list.expect_element(*element)?;
             match &list.slots[position(at, length, length)?] {
                 Some(item) => Tensor::clone(item),
-                None => zeros(
-                    meter,
-                    *element,
-                    &known(list.item_shape(partial_shape(fallback)?))?,
-                )?,
+                None => zeros(meter, *element, &known(list.item_shape(partial_shape(fallback)?))?)?,
             }
         }
         (Op::ListStack { element }, fallback) => {
@@ -100,12 +86,7 @@ impl<'a> List<'a> {
         declared: Option<PartialShape>,
         length: usize,
     ) -> Result<Self> {
-        let mut list = Self {
-            element,
-            declared,
-            slots: Vec::new(),
-            lease: None,
-        };
+        let mut list = Self { element, declared, slots: Vec::new(), lease: None };
         list.resize(meter, length)?;
         Ok(list)
     }
@@ -118,18 +99,13 @@ impl<'a> List<'a> {
             host.slots().len(),
         )?;
         for (position, slot) in host.slots().iter().enumerate() {
-            slot.iter()
-                .try_for_each(|item| list.write(position, item))?;
+            slot.iter().try_for_each(|item| list.write(position, item))?;
         }
         Ok(list)
     }
 
     pub fn to_host(&self) -> host::List<'a> {
-        let slots = self
-            .slots
-            .iter()
-            .map(|slot| slot.as_deref().cloned())
-            .collect();
+        let slots = self.slots.iter().map(|slot| slot.as_deref().cloned()).collect();
         host::List::from_parts(self.element, self.declared.as_deref(), slots)
     }
 
@@ -162,10 +138,7 @@ impl<'a> List<'a> {
                 self.resize(meter, length - 1)
             }
             (Op::ListResize, [length]) => self.resize(meter, length.size()?),
-            _ => fail!(
-                "{} cannot be evaluated on a list and {operands:?}",
-                op.name()
-            ),
+            _ => fail!("{} cannot be evaluated on a list and {operands:?}", op.name()),
         }
     }
 
@@ -190,10 +163,7 @@ impl<'a> List<'a> {
             let mut pairs = declared.iter().zip(item.shape());
             let fits = declared.len() == item.shape().len()
                 && pairs.all(|(&d, &n)| d < 0 || d == n as i64);
-            ensure!(
-                fits,
-                "{item:?} does not fit the list's element shape {declared:?}"
-            );
+            ensure!(fits, "{item:?} does not fit the list's element shape {declared:?}");
         }
         self.element = Some(item.element_type());
         self.slots[position] = Some(item.clone().into());
@@ -213,38 +183,26 @@ impl<'a> List<'a> {
 
     /// Each extent from the first that knows it: the declaration, the written items, the fallback.
     fn item_shape(&self, fallback: Option<PartialShape>) -> Option<PartialShape> {
-        if self
-            .declared
-            .as_ref()
-            .is_some_and(|declared| declared.iter().all(|&extent| extent >= 0))
+        if self.declared.as_ref().is_some_and(|declared| declared.iter().all(|&extent| extent >= 0))
         {
             return self.declared.clone();
         }
-        [self.declared.clone(), self.common_shape(), fallback]
-            .into_iter()
-            .flatten()
-            .reduce(|first, later| {
+        [self.declared.clone(), self.common_shape(), fallback].into_iter().flatten().reduce(
+            |first, later| {
                 let refined = first
                     .iter()
                     .zip(&later)
                     .map(|(&first, &later)| if first < 0 { later } else { first });
-                if first.len() == later.len() {
-                    refined.collect()
-                } else {
-                    first
-                }
-            })
+                if first.len() == later.len() { refined.collect() } else { first }
+            },
+        )
     }
 
     /// The extents on which all written items agree, if they agree on a rank.
     fn common_shape(&self) -> Option<PartialShape> {
         let first = self.written().next()?.shape();
         let agreed = |(axis, &extent): (usize, &usize)| {
-            if self.written().all(|item| item.shape()[axis] == extent) {
-                extent as i64
-            } else {
-                -1
-            }
+            if self.written().all(|item| item.shape()[axis] == extent) { extent as i64 } else { -1 }
         };
         let same_rank = self.written().all(|item| item.shape().len() == first.len());
         same_rank.then(|| first.iter().enumerate().map(agreed).collect())
@@ -262,13 +220,9 @@ impl<'a> List<'a> {
             false => None,
         };
         let mut items = Vec::new();
-        items
-            .try_reserve(self.slots.len())
-            .map_err(|_| RunError::allocation(None))?;
+        items.try_reserve(self.slots.len()).map_err(|_| RunError::allocation(None))?;
         items.extend(
-            self.slots
-                .iter()
-                .filter_map(|slot| slot.as_deref().or(blank.as_ref()).cloned()),
+            self.slots.iter().filter_map(|slot| slot.as_deref().or(blank.as_ref()).cloned()),
         );
         Ok(items)
     }
@@ -281,11 +235,7 @@ impl<'a> List<'a> {
     ) -> Result<Tensor<'a>> {
         self.expect_element(element)?;
         if self.slots.is_empty() {
-            return zeros(
-                meter,
-                element,
-                &[&[0], &known(self.item_shape(fallback))?[..]].concat(),
-            );
+            return zeros(meter, element, &[&[0], &known(self.item_shape(fallback))?[..]].concat());
         }
         let mut items = self.items(meter, element, fallback)?;
         items.iter().try_for_each(|item| alike(&items[0], item))?;
@@ -309,10 +259,7 @@ impl<'a> List<'a> {
         }
         let mut shape = self.item_shape(fallback);
         if let Some(shape) = &mut shape {
-            ensure!(
-                axis < shape.len(),
-                "the list's element shape {shape:?} has no axis {axis}"
-            );
+            ensure!(axis < shape.len(), "the list's element shape {shape:?} has no axis {axis}");
             shape[axis] = 0;
         }
         zeros(meter, element, &known(shape)?)
@@ -339,9 +286,7 @@ fn partial_shape(operands: &[Tensor]) -> Result<Option<PartialShape>> {
 }
 
 fn known(shape: Option<PartialShape>) -> Result<Shape> {
-    let Some(shape) = shape else {
-        fail!("the list's element shape is unknown")
-    };
+    let Some(shape) = shape else { fail!("the list's element shape is unknown") };
     ensure!(
         shape.iter().all(|&extent| extent >= 0),
         "the list's element shape {shape:?} is not fully known"

@@ -42,14 +42,7 @@ impl<'m, 'r> Machine<'m, 'r> {
         run: &'m mut Run<'r>,
         dispatcher: &'m dyn Dispatcher,
     ) -> Self {
-        Self {
-            module,
-            meter,
-            run,
-            dispatcher,
-            last_uses: FxHashMap::default(),
-            depth: 0,
-        }
+        Self { module, meter, run, dispatcher, last_uses: FxHashMap::default(), depth: 0 }
     }
 
     pub fn call<'a>(&mut self, func: &Func, args: Vec<Datum<'a>>) -> Result<Vec<Datum<'a>>> {
@@ -58,15 +51,7 @@ impl<'m, 'r> Machine<'m, 'r> {
             .entry(func.name().clone())
             .or_insert_with(|| last_uses(func).into())
             .clone();
-        self.region(
-            &mut Frame {
-                func,
-                last_uses,
-                values: FxHashMap::default(),
-            },
-            func.body(),
-            args,
-        )
+        self.region(&mut Frame { func, last_uses, values: FxHashMap::default() }, func.body(), args)
     }
 
     fn region<'a>(
@@ -75,10 +60,7 @@ impl<'m, 'r> Machine<'m, 'r> {
         region: Region,
         args: Vec<Datum<'a>>,
     ) -> Result<Vec<Datum<'a>>> {
-        ensure!(
-            self.depth <= MAX_NESTING,
-            "regions and calls nest more than {MAX_NESTING} deep"
-        );
+        ensure!(self.depth <= MAX_NESTING, "regions and calls nest more than {MAX_NESTING} deep");
         let func = frame.func;
         frame.bind(func.args(region), args)?;
         for id in func.ops(region) {
@@ -95,13 +77,9 @@ impl<'m, 'r> Machine<'m, 'r> {
                     frame.release(id);
                     results
                 }
-                op => self
-                    .plain(op, operands)
-                    .map_err(|error| error.map_message(locate))?,
+                op => self.plain(op, operands).map_err(|error| error.map_message(locate))?,
             };
-            frame
-                .bind(func.results(id), results)
-                .map_err(|error| error.map_message(locate))?;
+            frame.bind(func.results(id), results).map_err(|error| error.map_message(locate))?;
         }
         Err(RunError::internal("a region has no terminator"))
     }
@@ -113,15 +91,12 @@ impl<'m, 'r> Machine<'m, 'r> {
         mut operands: Vec<Datum<'a>>,
     ) -> Result<Vec<Datum<'a>>> {
         match (frame.func.op(id), frame.func.regions(id), &operands[..]) {
-            (Op::If, &[then, otherwise], [Datum::Tensor(condition)]) => self.region(
-                frame,
-                if condition.truth()? { then } else { otherwise },
-                Vec::new(),
-            ),
+            (Op::If, &[then, otherwise], [Datum::Tensor(condition)]) => {
+                self.region(frame, if condition.truth()? { then } else { otherwise }, Vec::new())
+            }
             (Op::Switch, regions @ [.., default], [Datum::Tensor(index)]) => {
-                let chosen = usize::try_from(index.index()?)
-                    .ok()
-                    .and_then(|index| regions.get(index));
+                let chosen =
+                    usize::try_from(index.index()?).ok().and_then(|index| regions.get(index));
                 self.region(frame, *chosen.unwrap_or(default), Vec::new())
             }
             (Op::While, &[condition, body], _) => loop {
@@ -145,10 +120,7 @@ impl<'m, 'r> Machine<'m, 'r> {
         let held = std::mem::replace(&mut self.run.memory_held, self.meter.live());
         let results = self.dispatcher.dispatch(body.id(), &args, self.run);
         self.run.memory_held = held;
-        results?
-            .into_iter()
-            .map(|result| Datum::from_value(self.meter, result))
-            .collect()
+        results?.into_iter().map(|result| Datum::from_value(self.meter, result)).collect()
     }
 
     /// Runs an op that runs no others.
@@ -174,11 +146,9 @@ impl<'m, 'r> Machine<'m, 'r> {
             (_, Some(Datum::List(first))) => {
                 list::apply(self.meter, op, first, &tensors(&mut rest)?)?
             }
-            (Op::ListNew { .. } | Op::ListFromTensor, first) => list::create(
-                self.meter,
-                op,
-                &tensors(&mut first.into_iter().chain(rest))?,
-            )?,
+            (Op::ListNew { .. } | Op::ListFromTensor, first) => {
+                list::create(self.meter, op, &tensors(&mut first.into_iter().chain(rest))?)?
+            }
             (_, first) => {
                 let result = tensor_ops::apply(
                     self.meter,
@@ -219,11 +189,8 @@ impl<'a> Frame<'_, 'a> {
 
     /// An op without regions gets the frame's last reference to what it reads last.
     fn operands(&mut self, id: OpId) -> Result<Vec<Datum<'a>>> {
-        let operands = self
-            .func
-            .operands(id)
-            .iter()
-            .map(|operand| self.values.get(operand).cloned());
+        let operands =
+            self.func.operands(id).iter().map(|operand| self.values.get(operand).cloned());
         let Some(operands) = operands.collect() else {
             return Err(RunError::internal("a value is read before it is defined"));
         };
@@ -245,8 +212,7 @@ fn last_uses(func: &Func) -> LastUses {
     for id in func.walk(func.body()) {
         for &operand in func.operands(id) {
             last_reader.extend(
-                func.ancestor_in(func.defining_region(operand), id)
-                    .map(|reader| (operand, reader)),
+                func.ancestor_in(func.defining_region(operand), id).map(|reader| (operand, reader)),
             );
         }
     }

@@ -69,31 +69,21 @@ impl<'a> Meter<'a> {
 
     /// Counts `count` things of type `T` as live until the lease is dropped.
     pub fn lease<T>(&self, count: usize) -> Result<Lease> {
-        let bytes = count
-            .checked_mul(size_of::<T>())
-            .filter(|&bytes| bytes <= isize::MAX as usize);
+        let bytes = count.checked_mul(size_of::<T>()).filter(|&bytes| bytes <= isize::MAX as usize);
         let bytes = bytes.ok_or_else(|| RunError::allocation(None))?;
         self.controls.admit(self.live(), bytes)?;
         let own = self.live() - self.held + bytes;
         // Less than one step needs no room, so folding a small constant takes none.
-        self.reservation
-            .borrow_mut()
-            .grow_to(own - own % RESERVED_AT_ONCE)?;
+        self.reservation.borrow_mut().grow_to(own - own % RESERVED_AT_ONCE)?;
         self.live.fetch_add(bytes, Relaxed);
-        Ok(Lease {
-            live: self.live.clone(),
-            bytes,
-        })
+        Ok(Lease { live: self.live.clone(), bytes })
     }
 
     pub fn zeroed<T: bytemuck::Zeroable>(&self, count: usize) -> Result<Block<T>> {
         let lease = self.lease::<T>(count)?;
         let items = bytemuck::try_zeroed_vec(count)
             .map_err(|()| RunError::allocation(Some(lease.bytes)))?;
-        Ok(Block {
-            items,
-            _lease: lease,
-        })
+        Ok(Block { items, _lease: lease })
     }
 }
 

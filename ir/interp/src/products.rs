@@ -33,20 +33,12 @@ impl<'a> Sums<'a> {
                 Number::Int(weight) => weight as u64,
             };
         }
-        Ok(Self {
-            meter,
-            element,
-            weights: wide,
-            sums: meter.zeroed(count(&shape))?,
-            shape,
-        })
+        Ok(Self { meter, element, weights: wide, sums: meter.zeroed(count(&shape))?, shape })
     }
 
     /// `sums[to..][..len] += factor * weights[from..][..len]`
     fn add(&mut self, to: usize, factor: Number, from: usize, len: usize) -> Result<()> {
-        let pairs = self.sums.items[to..][..len]
-            .iter_mut()
-            .zip(&self.weights.items[from..][..len]);
+        let pairs = self.sums.items[to..][..len].iter_mut().zip(&self.weights.items[from..][..len]);
         match factor {
             Number::Float(factor) => {
                 pairs.for_each(|(sum, &w)| {
@@ -61,11 +53,7 @@ impl<'a> Sums<'a> {
     }
 
     fn finish(self) -> Result<Tensor<'static>> {
-        let wide = if self.element.is_float() {
-            ElementType::F64
-        } else {
-            ElementType::I64
-        };
+        let wide = if self.element.is_float() { ElementType::F64 } else { ElementType::I64 };
         tabulate(self.meter, self.element, &self.shape, |i| {
             Ok(self.element.encode(wide.decode(self.sums.items[i])))
         })
@@ -76,10 +64,7 @@ pub fn matmul(meter: &Meter, a: &Tensor, b: &Tensor) -> Result<Tensor<'static>> 
     let (&[ref batch @ .., m, k], &[ref b_batch @ .., b_k, n]) = (a.shape(), b.shape()) else {
         fail!("{a:?} and {b:?} are not both matrices")
     };
-    ensure!(
-        batch == b_batch && k == b_k,
-        "cannot multiply {a:?} by {b:?}: their extents differ"
-    );
+    ensure!(batch == b_batch && k == b_k, "cannot multiply {a:?} by {b:?}: their extents differ");
     let mut sums = Sums::new(meter, a, b, batch.iter().copied().chain([m, n]).collect())?;
     for offset in 0..a.len() {
         let row = offset / k;
@@ -114,31 +99,18 @@ impl Geometry<'_> {
         w: &Tensor,
         pads: &[Tensor],
     ) -> Result<Tensor<'static>> {
-        let Extents {
-            images,
-            space,
-            channels,
-            window,
-            rows,
-            columns,
-        } = self.extents(x, w, pads)?;
+        let Extents { images, space, channels, window, rows, columns } =
+            self.extents(x, w, pads)?;
         let grouped =
             rows.checked_mul(self.groups) == Some(channels) && columns.is_multiple_of(self.groups);
-        ensure!(
-            grouped,
-            "the channels of {x:?} and {w:?} do not make {} groups",
-            self.groups
-        );
+        ensure!(grouped, "the channels of {x:?} and {w:?} do not make {} groups", self.groups);
         let mut lows = Vec::new();
         let mut out = Shape::new();
         for (axis, [low, high]) in pads.as_chunks().0.iter().enumerate() {
             let padded = space[axis] as i128 + low.size()? as i128 + high.size()? as i128;
             let span = (window[axis] as i128 - 1) * self.dilations[axis] as i128 + 1;
-            let fitting = if padded < span {
-                0
-            } else {
-                (padded - span) / self.strides[axis] as i128 + 1
-            };
+            let fitting =
+                if padded < span { 0 } else { (padded - span) / self.strides[axis] as i128 + 1 };
             out.push(fitting.try_into().unwrap_or(usize::MAX));
             lows.push(low.index()?);
         }
@@ -149,25 +121,14 @@ impl Geometry<'_> {
         let mut sums = Sums::new(meter, x, w, shape)?;
         let width = columns / self.groups;
         let padding = x.element_type().convert(Number::Int(0));
-        self.for_each_tap(
-            meter,
-            images,
-            [&out, window, space],
-            &lows,
-            |pixel, tap, source| {
-                (0..channels).try_for_each(|channel| {
-                    let factor = source.map_or(padding, |source| x.at(source * channels + channel));
-                    let first = channel / rows * width;
-                    let row = tap * rows + channel % rows;
-                    sums.add(
-                        pixel * columns + first,
-                        factor,
-                        row * columns + first,
-                        width,
-                    )
-                })
-            },
-        )?;
+        self.for_each_tap(meter, images, [&out, window, space], &lows, |pixel, tap, source| {
+            (0..channels).try_for_each(|channel| {
+                let factor = source.map_or(padding, |source| x.at(source * channels + channel));
+                let first = channel / rows * width;
+                let row = tap * rows + channel % rows;
+                sums.add(pixel * columns + first, factor, row * columns + first, width)
+            })
+        })?;
         sums.finish()
     }
 
@@ -178,25 +139,11 @@ impl Geometry<'_> {
         w: &Tensor,
         pads: &[Tensor],
     ) -> Result<Tensor<'static>> {
-        let Extents {
-            images,
-            space,
-            channels,
-            window,
-            rows,
-            columns,
-        } = self.extents(x, w, pads)?;
+        let Extents { images, space, channels, window, rows, columns } =
+            self.extents(x, w, pads)?;
         let grouped = rows == channels && channels.is_multiple_of(self.groups);
-        ensure!(
-            grouped,
-            "the channels of {x:?} and {w:?} do not make {} groups",
-            self.groups
-        );
-        let pairs = pads
-            .as_chunks()
-            .0
-            .iter()
-            .map(|[low, out]| Ok((low.index()?, out.size()?)));
+        ensure!(grouped, "the channels of {x:?} and {w:?} do not make {} groups", self.groups);
+        let pairs = pads.as_chunks().0.iter().map(|[low, out]| Ok((low.index()?, out.size()?)));
         let (lows, out): (Vec<_>, Shape) = pairs.collect::<Result<_>>()?;
         let filters = columns.saturating_mul(self.groups);
         let shape: Shape = [&[images], &out[..], &[filters]].concat().into();
@@ -204,24 +151,18 @@ impl Geometry<'_> {
             return Output::new(meter, x.element_type(), &shape)?.finish();
         }
         let mut sums = Sums::new(meter, x, w, shape)?;
-        self.for_each_tap(
-            meter,
-            images,
-            [space, window, &out],
-            &lows,
-            |pixel, tap, target| {
-                let Some(target) = target else { return Ok(()) };
-                (0..channels).try_for_each(|channel| {
-                    let to = target * filters + channel / (channels / self.groups) * columns;
-                    sums.add(
-                        to,
-                        x.at(pixel * channels + channel),
-                        (tap * rows + channel) * columns,
-                        columns,
-                    )
-                })
-            },
-        )?;
+        self.for_each_tap(meter, images, [space, window, &out], &lows, |pixel, tap, target| {
+            let Some(target) = target else { return Ok(()) };
+            (0..channels).try_for_each(|channel| {
+                let to = target * filters + channel / (channels / self.groups) * columns;
+                sums.add(
+                    to,
+                    x.at(pixel * channels + channel),
+                    (tap * rows + channel) * columns,
+                    columns,
+                )
+            })
+        })?;
         sums.finish()
     }
 
@@ -236,23 +177,12 @@ impl Geometry<'_> {
             per_axis && pads.len() == 2 * space.len(),
             "cannot convolve {x:?} with {w:?}: their ranks differ"
         );
-        let mut steps = self
-            .strides
-            .iter()
-            .chain(self.dilations)
-            .chain([&self.groups]);
+        let mut steps = self.strides.iter().chain(self.dilations).chain([&self.groups]);
         ensure!(
             steps.all(|&step| step as i64 > 0),
             "strides, dilations and groups must be positive"
         );
-        Ok(Extents {
-            images,
-            space,
-            channels,
-            window,
-            rows,
-            columns,
-        })
+        Ok(Extents { images, space, channels, window, rows, columns })
     }
 
     /// Visits each pixel `i` of the images on the `coarse` grid and each tap `k` of the window,
@@ -273,19 +203,11 @@ impl Geometry<'_> {
                     let steps = i[axis + 1] as i128 * self.strides[axis] as i128;
                     let index = steps + k[axis] as i128 * self.dilations[axis] as i128
                         - i128::from(lows[axis]);
-                    usize::try_from(index)
-                        .ok()
-                        .filter(|&index| index < fine[axis])
+                    usize::try_from(index).ok().filter(|&index| index < fine[axis])
                 };
-                let position: Option<Shape> = [Some(i[0])]
-                    .into_iter()
-                    .chain((0..fine.len()).map(along))
-                    .collect();
-                visit(
-                    pixel,
-                    tap,
-                    position.map(|position| offset_of(position, &fine_strides)),
-                )
+                let position: Option<Shape> =
+                    [Some(i[0])].into_iter().chain((0..fine.len()).map(along)).collect();
+                visit(pixel, tap, position.map(|position| offset_of(position, &fine_strides)))
             })
         })
     }

@@ -13,11 +13,7 @@ pub fn unary(function: Elementwise, element: ElementType, x: Number) -> Result<N
     Ok(match (function, x) {
         (Neg, Number::Int(x)) => Number::Int(-x),
         (Abs, Number::Int(x)) => Number::Int(x.abs()),
-        (Not, Number::Int(x)) => Number::Int(if element == ElementType::Bool {
-            x ^ 1
-        } else {
-            !x
-        }),
+        (Not, Number::Int(x)) => Number::Int(if element == ElementType::Bool { x ^ 1 } else { !x }),
         _ => Number::Float(float_unary(function, x.to_f64())?),
     })
 }

@@ -1,6 +1,6 @@
 //! Finds the meaning of each op that takes tensors and makes at most one.
 
-use tenon_ir::{ElementType, Op, format_message};
+use tenon_ir::{ElementType, Op, below_core, format_message};
 use tenon_runtime::host::{RunError, Tensor};
 
 use crate::array::{Elements, from_dense, sizes, tabulate};
@@ -10,99 +10,169 @@ use crate::products::{Geometry, matmul};
 use crate::{Result, combine, elementwise, views};
 
 pub fn apply<'a>(meter: &Meter, op: &Op, operands: &[Tensor<'a>]) -> Result<Option<Tensor<'a>>> {
-    let result = match (op, operands) {
-        (Op::Check { message }, [condition, scalars @ ..]) => {
-            return if condition.truth()? {
-                Ok(None)
-            } else {
-                Err(failure(message, scalars))
-            };
+    let result = match op {
+        Op::Check { message } => {
+            let ([condition], shown) = leading(op, operands)?;
+            return if condition.truth()? { Ok(None) } else { Err(failure(message, shown)) };
         }
-        (Op::Fail { message }, scalars) => Err(failure(message, scalars)),
-        (Op::Constant { value }, []) => from_dense(meter, value),
-        (Op::Iota, [size]) => tabulate(meter, ElementType::I64, &[size.size()?], |offset| {
-            Ok(offset as u64)
-        }),
-        (Op::Dim { axis }, [x]) => Ok(Tensor::scalar(x.extent(*axis)? as i64)),
-        (Op::Pack, [first, ..]) => {
+        Op::Fail { message } => Err(failure(message, operands)),
+        Op::Constant { value } => from_dense(meter, value),
+        Op::Iota => {
+            let [size] = exactly(op, operands)?;
+            tabulate(meter, ElementType::I64, &[size.size()?], |offset| Ok(offset as u64))
+        }
+        Op::Dim { axis } => {
+            let [x] = exactly(op, operands)?;
+            Ok(Tensor::scalar(x.extent(*axis)? as i64))
+        }
+        Op::Pack => {
+            let ([first], others) = leading(op, operands)?;
             ensure!(first.shape().is_empty(), "{first:?} is not a scalar");
-            operands
-                .iter()
-                .try_for_each(|other| elementwise::alike(first, other))?;
+            for other in others {
+                elementwise::alike(first, other)?;
+            }
             tabulate(meter, first.element_type(), &[operands.len()], |offset| {
                 Ok(operands[offset].bits(0))
             })
         }
 
-        (Op::Map(function), _) => elementwise::map(meter, *function, operands),
-        (Op::Cast { to }, [x]) => elementwise::cast(meter, x, *to),
-        (Op::Bitcast { to }, [x]) => elementwise::bitcast(meter, x, *to),
-        (Op::Select, [condition, if_true, if_false]) => {
+        Op::Map(function) => elementwise::map(meter, *function, operands),
+        Op::Cast { to } => {
+            let [x] = exactly(op, operands)?;
+            elementwise::cast(meter, x, *to)
+        }
+        Op::Bitcast { to } => {
+            let [x] = exactly(op, operands)?;
+            elementwise::bitcast(meter, x, *to)
+        }
+        Op::Select => {
+            let [condition, if_true, if_false] = exactly(op, operands)?;
             elementwise::select(meter, condition, if_true, if_false)
         }
 
-        (Op::Reshape, [x, shape @ ..]) => views::reshape(x, &sizes(shape)?),
-        (Op::Broadcast, [x, shape @ ..]) => views::broadcast(meter, x, &sizes(shape)?),
-        (Op::Transpose { perm }, [x]) => views::transpose(meter, x, perm),
-        (Op::Slice { axis }, [x, start, size, step]) => {
+        Op::Reshape => {
+            let ([x], shape) = leading(op, operands)?;
+            views::reshape(x, &sizes(shape)?)
+        }
+        Op::Broadcast => {
+            let ([x], shape) = leading(op, operands)?;
+            views::broadcast(meter, x, &sizes(shape)?)
+        }
+        Op::Transpose { perm } => {
+            let [x] = exactly(op, operands)?;
+            views::transpose(meter, x, perm)
+        }
+        Op::Slice { axis } => {
+            let [x, start, size, step] = exactly(op, operands)?;
             views::slice(meter, x, *axis, start.index()?, size.size()?, step.index()?)
         }
-        (Op::Tile, [x, repeats @ ..]) => views::tile(meter, x, &sizes(repeats)?),
-        (Op::Pad, [x, fill, amounts @ ..]) => views::pad(meter, x, fill, &sizes(amounts)?),
-        (Op::Concat { axis }, _) => views::concat(meter, operands, *axis),
-        (Op::Window { axis }, [x, count, size, stride, dilation]) => views::window(
-            meter,
-            x,
-            *axis,
-            [count.size()?, size.size()?],
-            [stride.index()?, dilation.index()?],
-        ),
-        (Op::Gather { follows, wrap }, [x, indices @ ..]) => {
+        Op::Tile => {
+            let ([x], repeats) = leading(op, operands)?;
+            views::tile(meter, x, &sizes(repeats)?)
+        }
+        Op::Window { axis } => {
+            let [x, count, size, stride, dilation] = exactly(op, operands)?;
+            let extents = [count.size()?, size.size()?];
+            let steps = [stride.index()?, dilation.index()?];
+            views::window(meter, x, *axis, extents, steps)
+        }
+        Op::Pad => {
+            let ([x, fill], amounts) = leading(op, operands)?;
+            views::pad(meter, x, fill, &sizes(amounts)?)
+        }
+        Op::Concat { axis } => views::concat(meter, operands, *axis),
+
+        Op::Gather { follows, wrap } => {
+            let ([x], indices) = leading(op, operands)?;
             Addressing::new(x, indices, follows, *wrap)?.gather(meter)
         }
+        Op::Scatter { follows, wrap, combine } => {
+            let ([x, updates], indices) = leading(op, operands)?;
+            Addressing::new(x, indices, follows, *wrap)?.scatter(meter, updates, *combine)
+        }
+        Op::NonZero => {
+            let [mask] = exactly(op, operands)?;
+            combine::nonzero(meter, mask)
+        }
 
-        (
-            Op::Scatter {
-                follows,
-                wrap,
-                combine,
-            },
-            [x, updates, indices @ ..],
-        ) => Addressing::new(x, indices, follows, *wrap)?.scatter(meter, updates, *combine),
-        (Op::Reduce { combine, axes }, [x]) => combine::reduce(meter, x, *combine, axes),
-        (Op::Scan { combine, axis }, [x]) => combine::scan(meter, x, *combine, *axis),
-        (Op::Argsort { descending }, [x]) => combine::argsort(meter, x, *descending),
-        (Op::NonZero, [mask]) => combine::nonzero(meter, mask),
-        (Op::MatMul, [a, b]) => matmul(meter, a, b),
-        (
-            Op::Conv {
-                strides,
-                dilations,
-                groups,
-            },
-            [x, w, pads @ ..],
-        ) => Geometry {
-            strides,
-            dilations,
-            groups: *groups,
+        Op::Reduce { combine, axes } => {
+            let [x] = exactly(op, operands)?;
+            combine::reduce(meter, x, *combine, axes)
         }
-        .conv(meter, x, w, pads),
-        (
-            Op::ConvTranspose {
-                strides,
-                dilations,
-                groups,
-            },
-            [x, w, pads @ ..],
-        ) => Geometry {
-            strides,
-            dilations,
-            groups: *groups,
+        Op::Scan { combine, axis } => {
+            let [x] = exactly(op, operands)?;
+            combine::scan(meter, x, *combine, *axis)
         }
-        .conv_transpose(meter, x, w, pads),
-        _ => fail!("{} cannot be evaluated on {operands:?}", op.name()),
+        Op::Argsort { descending } => {
+            let [x] = exactly(op, operands)?;
+            combine::argsort(meter, x, *descending)
+        }
+
+        Op::MatMul => {
+            let [a, b] = exactly(op, operands)?;
+            matmul(meter, a, b)
+        }
+        Op::Conv { strides, dilations, groups } => {
+            let ([x, w], pads) = leading(op, operands)?;
+            let geometry = Geometry { strides, dilations, groups: *groups };
+            geometry.conv(meter, x, w, pads)
+        }
+        Op::ConvTranspose { strides, dilations, groups } => {
+            let ([x, w], placement) = leading(op, operands)?;
+            let geometry = Geometry { strides, dilations, groups: *groups };
+            geometry.conv_transpose(meter, x, w, placement)
+        }
+
+        // These need the state of a run, or take other values than tensors. The machine runs them.
+        Op::Return
+        | Op::Call { .. }
+        | Op::Dispatch { .. }
+        | Op::If
+        | Op::Switch
+        | Op::While
+        | Op::Yield
+        | Op::Random { .. }
+        | Op::Widen { .. }
+        | Op::Narrow { .. }
+        | Op::ListNew { .. }
+        | Op::ListFromTensor
+        | Op::ListLength
+        | Op::ListDim { .. }
+        | Op::ListIsWritten
+        | Op::ListGet { .. }
+        | Op::ListSet
+        | Op::ListInsert
+        | Op::ListErase
+        | Op::ListResize
+        | Op::ListStack { .. }
+        | Op::ListConcat { .. }
+        | Op::OptionalNone { .. }
+        | Op::OptionalSome
+        | Op::OptionalIsSome
+        | Op::OptionalGet => Err(not_applicable(op, operands)),
+        Op::Source { .. } | below_core!() => Err(not_applicable(op, operands)),
     };
     result.map(Some)
+}
+
+/// The operands of an op that takes `N`.
+fn exactly<'o, 'a, const N: usize>(
+    op: &Op,
+    operands: &'o [Tensor<'a>],
+) -> Result<&'o [Tensor<'a>; N]> {
+    operands.try_into().map_err(|_| not_applicable(op, operands))
+}
+
+/// The first `N` operands, and any that follow.
+fn leading<'o, 'a, const N: usize>(
+    op: &Op,
+    operands: &'o [Tensor<'a>],
+) -> Result<(&'o [Tensor<'a>; N], &'o [Tensor<'a>])> {
+    operands.split_first_chunk().ok_or_else(|| not_applicable(op, operands))
+}
+
+fn not_applicable(op: &Op, operands: &[Tensor]) -> RunError {
+    RunError::Failed(format!("{} cannot be evaluated on {operands:?}", op.name()))
 }
 
 fn failure(message: &str, scalars: &[Tensor]) -> RunError {

@@ -16,16 +16,12 @@ fn view(
     shape: &[usize],
     source: impl Fn(&[usize]) -> usize,
 ) -> Result<Tensor<'static>> {
-    tabulate_positions(meter, x.element_type(), shape, |position| {
-        Ok(x.bits(source(position)))
-    })
+    tabulate_positions(meter, x.element_type(), shape, |position| Ok(x.bits(source(position))))
 }
 
 /// As [`view`], where a step along each axis of the result moves by a fixed number of elements.
 fn strided(meter: &Meter, x: &Tensor, shape: &[usize], steps: &[usize]) -> Result<Tensor<'static>> {
-    view(meter, x, shape, |position| {
-        offset_of(position.iter().copied(), steps)
-    })
+    view(meter, x, shape, |position| offset_of(position.iter().copied(), steps))
 }
 
 pub fn reshape<'a>(x: &Tensor<'a>, shape: &[usize]) -> Result<Tensor<'a>> {
@@ -49,9 +45,7 @@ pub fn broadcast<'a>(meter: &Meter, x: &Tensor<'a>, shape: &[usize]) -> Result<T
         .iter()
         .zip(strides(x.shape()))
         .map(|(&extent, stride)| if extent == 1 { 0 } else { stride });
-    let steps: Shape = std::iter::repeat_n(0, shape.len() - x.shape().len())
-        .chain(own)
-        .collect();
+    let steps: Shape = std::iter::repeat_n(0, shape.len() - x.shape().len()).chain(own).collect();
     strided(meter, x, shape, &steps)
 }
 
@@ -62,12 +56,7 @@ pub fn transpose(meter: &Meter, x: &Tensor, perm: &[usize]) -> Result<Tensor<'st
         "{perm:?} does not permute {x:?}"
     );
     let permuted = |per_axis: &[usize]| perm.iter().map(|&axis| per_axis[axis]).collect::<Shape>();
-    strided(
-        meter,
-        x,
-        &permuted(x.shape()),
-        &permuted(&strides(x.shape())),
-    )
+    strided(meter, x, &permuted(x.shape()), &permuted(&strides(x.shape())))
 }
 
 pub fn slice(
@@ -89,22 +78,16 @@ pub fn slice(
     shape[axis] = size;
     let strides = strides(x.shape());
     view(meter, x, &shape, |position| {
-        let source = position.iter().enumerate().map(|(k, &index)| {
-            if k == axis {
-                read(index) as usize
-            } else {
-                index
-            }
-        });
+        let source = position
+            .iter()
+            .enumerate()
+            .map(|(k, &index)| if k == axis { read(index) as usize } else { index });
         offset_of(source, &strides)
     })
 }
 
 pub fn tile(meter: &Meter, x: &Tensor, repeats: &[usize]) -> Result<Tensor<'static>> {
-    ensure!(
-        repeats.len() == x.shape().len(),
-        "{repeats:?} is not one count per axis of {x:?}"
-    );
+    ensure!(repeats.len() == x.shape().len(), "{repeats:?} is not one count per axis of {x:?}");
     let shape: Shape = x
         .shape()
         .iter()
@@ -113,21 +96,12 @@ pub fn tile(meter: &Meter, x: &Tensor, repeats: &[usize]) -> Result<Tensor<'stat
         .collect();
     let strides = strides(x.shape());
     view(meter, x, &shape, |position| {
-        offset_of(
-            position
-                .iter()
-                .zip(x.shape())
-                .map(|(index, extent)| index % extent),
-            &strides,
-        )
+        offset_of(position.iter().zip(x.shape()).map(|(index, extent)| index % extent), &strides)
     })
 }
 
 pub fn pad(meter: &Meter, x: &Tensor, fill: &Tensor, amounts: &[usize]) -> Result<Tensor<'static>> {
-    ensure!(
-        amounts.len() == 2 * x.shape().len(),
-        "{amounts:?} is not one pair per axis of {x:?}"
-    );
+    ensure!(amounts.len() == 2 * x.shape().len(), "{amounts:?} is not one pair per axis of {x:?}");
     ensure!(
         fill.shape().is_empty() && fill.element_type() == x.element_type(),
         "{fill:?} cannot pad {x:?}"
@@ -139,26 +113,14 @@ pub fn pad(meter: &Meter, x: &Tensor, fill: &Tensor, amounts: &[usize]) -> Resul
     let shape: Shape = x.shape().iter().zip(pairs).map(padded).collect();
     let strides = strides(x.shape());
     tabulate_positions(meter, x.element_type(), &shape, |position| {
-        let source = position
-            .iter()
-            .zip(pairs)
-            .map(|(index, &[low, _])| index.wrapping_sub(low));
-        let inside = source
-            .clone()
-            .zip(x.shape())
-            .all(|(index, &extent)| index < extent);
-        Ok(if inside {
-            x.bits(offset_of(source, &strides))
-        } else {
-            fill.bits(0)
-        })
+        let source = position.iter().zip(pairs).map(|(index, &[low, _])| index.wrapping_sub(low));
+        let inside = source.clone().zip(x.shape()).all(|(index, &extent)| index < extent);
+        Ok(if inside { x.bits(offset_of(source, &strides)) } else { fill.bits(0) })
     })
 }
 
 pub fn concat(meter: &Meter, parts: &[Tensor], axis: usize) -> Result<Tensor<'static>> {
-    let Some(first) = parts.first() else {
-        fail!("there is nothing to concatenate")
-    };
+    let Some(first) = parts.first() else { fail!("there is nothing to concatenate") };
     first.extent(axis)?;
     let mut shape = Shape::from(first.shape());
     shape[axis] = 0;
@@ -178,11 +140,7 @@ pub fn concat(meter: &Meter, parts: &[Tensor], axis: usize) -> Result<Tensor<'st
             .ok_or_else(|| RunError::allocation(None))?;
     }
     let mut output = Output::new(meter, first.element_type(), &shape)?;
-    let rows = if output.len() == 0 {
-        0
-    } else {
-        count(&shape[..axis])
-    };
+    let rows = if output.len() == 0 { 0 } else { count(&shape[..axis]) };
     let mut filled = 0;
     for row in 0..rows {
         for part in parts {
@@ -212,9 +170,7 @@ pub fn window(
     ensure!(
         windows == 0
             || size == 0
-            || [(windows - 1, 0), (0, size - 1), (windows - 1, size - 1)]
-                .into_iter()
-                .all(inside),
+            || [(windows - 1, 0), (0, size - 1), (windows - 1, size - 1)].into_iter().all(inside),
         "{windows} windows of {size}, by {stride} and {dilation}, are out of range for axis {axis} of {x:?}"
     );
     let mut shape = Shape::from(x.shape());
@@ -224,11 +180,7 @@ pub fn window(
     view(meter, x, &shape, |position| {
         let along = read(position[axis], position[axis + 1]) as usize;
         offset_of(
-            position[..axis]
-                .iter()
-                .chain([&along])
-                .chain(&position[axis + 2..])
-                .copied(),
+            position[..axis].iter().chain([&along]).chain(&position[axis + 2..]).copied(),
             &strides,
         )
     })

@@ -21,10 +21,8 @@ fn run_within(controls: &Controls, body: &str) -> Result<Vec<Value<'static>>, St
     let constants = (0..3).map(|n| {
         format!("%{n} = core.constant {{value = dense<{n}> : tensor<i64>}} : tensor<i64>\n")
     });
-    let text = format!(
-        "func.func @main(%x: tensor<?xi64>) {{\n{}{body} }}",
-        String::from_iter(constants)
-    );
+    let text =
+        format!("func.func @main(%x: tensor<?xi64>) {{\n{}{body} }}", String::from_iter(constants));
     let module =
         tenon_ir::text::parse("test.mlir", &text.replace('L', "!core.list<tensor<*xi64>>"))
             .unwrap();
@@ -58,11 +56,7 @@ fn a_write_leaves_the_old_list_alone_and_shapes_the_unwritten_slots() {
         return %stacked, %extent, %blank : tensor<*xi64>, tensor<i64>, tensor<*xi64>");
     assert_eq!(
         results.unwrap(),
-        [
-            tensor(&[2, 2], &[0, 0, 7, 8]),
-            tensor(&[], &[-1]),
-            tensor(&[1], &[0])
-        ]
+        [tensor(&[2, 2], &[0, 0, 7, 8]), tensor(&[], &[-1]), tensor(&[1], &[0])]
     );
 }
 
@@ -85,22 +79,13 @@ fn each_failure_is_named() {
             "%l = core.list_new %1 : L\n%r = core.list_stack %l {element = i64} : tensor<*xi64>",
             "shape is unknown",
         ),
-        (
-            "%l = core.list_new %1, %x : L\n%r = core.list_set %l, %0, %x : L",
-            "does not fit",
-        ),
+        ("%l = core.list_new %1, %x : L\n%r = core.list_set %l, %0, %x : L", "does not fit"),
         (
             "%r = core.narrow %x {to = tensor<i64>} : tensor<i64> loc(\"n\")",
             "node \"n\": expected tensor<i64>",
         ),
-        (
-            "%r = core.neg %x : tensor<3xi64>",
-            "turned out to be int64[2]",
-        ),
-        (
-            "\"func.call\"(%x) {callee = @main} : (tensor<?xi64>) -> ()",
-            "nest more than",
-        ),
+        ("%r = core.neg %x : tensor<3xi64>", "turned out to be int64[2]"),
+        ("\"func.call\"(%x) {callee = @main} : (tensor<?xi64>) -> ()", "nest more than"),
     ];
     for (body, expected) in table {
         let message = run(&format!("{body}\nreturn")).unwrap_err();

@@ -75,10 +75,7 @@ impl Builder {
             return self.val(known);
         }
         let scalar = self.constant(Dense::scalar(element, value));
-        self.constants
-            .borrow_mut()
-            .scalars
-            .insert(key, scalar.value());
+        self.constants.borrow_mut().scalars.insert(key, scalar.value());
         scalar
     }
 
@@ -89,10 +86,7 @@ impl Builder {
                 .broadcast(&self.indices(value.shape()));
         }
         let ty = value.ty();
-        let origin = Origin {
-            stored_elements: value.len() as i64,
-            view_depth: 0,
-        };
+        let origin = Origin { stored_elements: value.len() as i64, view_depth: 0 };
         self.pool(Op::Constant { value }, &[], ty, origin)
     }
 
@@ -102,29 +96,23 @@ impl Builder {
     }
 
     pub(super) fn is_pooled(&self, id: OpId) -> bool {
-        self.func()
-            .results(id)
-            .first()
-            .is_some_and(|&result| self.is_constant(result))
+        self.func().results(id).first().is_some_and(|&result| self.is_constant(result))
     }
 
     fn pool(&self, op: Op, operands: &[Value], ty: TensorType, origin: Origin) -> Val<'_> {
         let pool = &mut *self.constants.borrow_mut();
         let mut func = self.func_mut();
-        let value = *pool
-            .computed
-            .entry((op, operands.into()))
-            .or_insert_with_key(|(op, _)| {
-                let point = pool.last.map_or(Point::Start(func.body()), Point::After);
-                let value = func.insert_value(
-                    point,
-                    NewOp::new(op.clone(), operands, &Loc::default()),
-                    ty.into(),
-                );
-                pool.last = func.def(value);
-                pool.origins.insert(value, origin);
-                value
-            });
+        let value = *pool.computed.entry((op, operands.into())).or_insert_with_key(|(op, _)| {
+            let point = pool.last.map_or(Point::Start(func.body()), Point::After);
+            let value = func.insert_value(
+                point,
+                NewOp::new(op.clone(), operands, &Loc::default()),
+                ty.into(),
+            );
+            pool.last = func.def(value);
+            pool.origins.insert(value, origin);
+            value
+        });
         self.val(value)
     }
 
@@ -143,30 +131,17 @@ impl Builder {
                 ),
             );
         }
-        let origins = operands.iter().map(|operand| {
-            self.constants
-                .borrow()
-                .origins
-                .get(&operand.value())
-                .copied()
-        });
-        let origins = origins
-            .collect::<Option<SmallVec<[_; 4]>>>()
-            .filter(|origins| !origins.is_empty())?;
-        let key = (
-            op.clone(),
-            operands
-                .iter()
-                .map(|operand| operand.value())
-                .collect::<SmallVec<_>>(),
-        );
+        let origins = operands
+            .iter()
+            .map(|operand| self.constants.borrow().origins.get(&operand.value()).copied());
+        let origins =
+            origins.collect::<Option<SmallVec<[_; 4]>>>().filter(|origins| !origins.is_empty())?;
+        let key =
+            (op.clone(), operands.iter().map(|operand| operand.value()).collect::<SmallVec<_>>());
         if let Some(&known) = self.constants.borrow().computed.get(&key) {
             return Some(self.val(known));
         }
-        let stored_elements = origins
-            .iter()
-            .map(|origin| origin.stored_elements)
-            .sum::<i64>();
+        let stored_elements = origins.iter().map(|origin| origin.stored_elements).sum::<i64>();
         let view_depth = origins[0].view_depth + 1;
         let stays_a_view = match op {
             Op::Broadcast => true,
@@ -174,9 +149,7 @@ impl Builder {
             Op::Reshape => view_depth > 1 && count > stored_elements + MAX_GROWTH,
             Op::Transpose { .. } | Op::Slice { .. } => count > MAX_GROWTH,
             // Quantised weights stay narrow, for the integer product that reads them.
-            Op::Cast {
-                to: ElementType::I32,
-            } => {
+            Op::Cast { to: ElementType::I32 } => {
                 // Zero points that are all alike must fold, to be seen as one.
                 count > MAX_COMPONENTS as i64
                     && operands[0].element().ok()?.bits() == 8
@@ -185,12 +158,7 @@ impl Builder {
             Op::Map(Elementwise::Sub) => {
                 let are_zero_points = operands[1].as_uniform().is_some()
                     || operands[1].made_by(&Op::Broadcast).is_some();
-                operands[0]
-                    .made_by(&Op::Cast {
-                        to: ElementType::I32,
-                    })
-                    .is_some()
-                    && are_zero_points
+                operands[0].made_by(&Op::Cast { to: ElementType::I32 }).is_some() && are_zero_points
             }
             _ => false,
         };
@@ -202,17 +170,11 @@ impl Builder {
                 op.clone(),
                 &key.1,
                 ty.clone(),
-                Origin {
-                    stored_elements,
-                    view_depth,
-                },
+                Origin { stored_elements, view_depth },
             ));
         }
         let folded = self.constant(self.run(op, operands, ty, stored_elements + MAX_GROWTH)?);
-        self.constants
-            .borrow_mut()
-            .computed
-            .insert(key, folded.value());
+        self.constants.borrow_mut().computed.insert(key, folded.value());
         Some(folded)
     }
 
@@ -223,12 +185,7 @@ impl Builder {
         }
         let origin = *self.constants.borrow().origins.get(&value.value())?;
         let (op, operands) = value.producer()?;
-        self.run(
-            &op,
-            &operands,
-            value.ty().as_tensor()?,
-            origin.stored_elements + MAX_GROWTH,
-        )
+        self.run(&op, &operands, value.ty().as_tensor()?, origin.stored_elements + MAX_GROWTH)
     }
 
     /// Computes an op on pooled values, none of which may have more than `limit` elements.
@@ -269,10 +226,7 @@ impl Builder {
             let operand_ty = operand_ty.as_tensor()?;
             counts.push(operand_ty.static_count()?);
             recipes.push(
-                match operand
-                    .producer()
-                    .filter(|_| self.is_constant(operand.value()))?
-                {
+                match operand.producer().filter(|_| self.is_constant(operand.value()))? {
                     (Op::Constant { value }, _) => Recipe::Constant(value),
                     (view, operands) => self.recipe(&view, &operands, operand_ty, limit)?,
                 },
@@ -286,11 +240,7 @@ impl Builder {
             });
         }
         let is_product = matches!(op, Op::MatMul | Op::Conv { .. } | Op::ConvTranspose { .. });
-        let multiply_adds = if is_product {
-            count.saturating_mul(counts[1])
-        } else {
-            0
-        };
+        let multiply_adds = if is_product { count.saturating_mul(counts[1]) } else { 0 };
         let spent = &mut self.constants.borrow_mut().spent;
         *spent += count + counts.iter().sum::<i64>();
         (*spent <= BUDGET && multiply_adds <= MAX_PRODUCT_WORK)

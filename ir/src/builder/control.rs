@@ -21,10 +21,7 @@ pub(super) struct Varying {
 impl Varying {
     fn like(initial: Val) -> Self {
         let ty = initial.ty().without_symbols();
-        Self {
-            keeps_extent: vec![true; ty.rank().unwrap_or(0)],
-            ty,
-        }
+        Self { keeps_extent: vec![true; ty.rank().unwrap_or(0)], ty }
     }
 
     /// Widens the assumption until it covers the body's result.
@@ -119,22 +116,15 @@ impl Builder {
                 Err(error) => return Err(self.abandon(&arms, error)),
             }
         }
-        let live: Vec<_> = arms
-            .iter()
-            .filter_map(|arm| arm.yielded.as_deref())
-            .collect();
+        let live: Vec<_> = arms.iter().filter_map(|arm| arm.yielded.as_deref()).collect();
         let width = live.first().map_or(0, |yielded| yielded.len());
         if live.iter().any(|yielded| yielded.len() != width) {
-            return Err(self.abandon(
-                &arms,
-                Error::invalid("the branches have different numbers of results"),
-            ));
+            return Err(self
+                .abandon(&arms, Error::invalid("the branches have different numbers of results")));
         }
         let column = |position: usize| live.iter().map(move |yielded| &yielded[position]);
         let joined = |position| {
-            column(position)
-                .map(|(_, ty)| ty.without_symbols())
-                .reduce(|a, b| a.join(&b))
+            column(position).map(|(_, ty)| ty.without_symbols()).reduce(|a, b| a.join(&b))
         };
         let types: Vec<_> = (0..width).filter_map(joined).collect();
         let regions: Vec<_> = arms.iter().map(|arm| self.close(arm, &types)).collect();
@@ -145,20 +135,11 @@ impl Builder {
         let result = |(position, result): (usize, Val<'b>)| {
             let sources: Vec<_> = column(position).map(|&(source, _)| source).collect();
             self.agreed(&regions, &sources).unwrap_or_else(|| {
-                self.adopt_with(
-                    result,
-                    &self.agreed_extents(&regions, &sources, result),
-                    true,
-                );
+                self.adopt_with(result, &self.agreed_extents(&regions, &sources, result), true);
                 result
             })
         };
-        Ok(self
-            .results(id)
-            .into_iter()
-            .enumerate()
-            .map(result)
-            .collect())
+        Ok(self.results(id).into_iter().enumerate().map(result).collect())
     }
 
     /// The one value, from outside the regions, that all of `sources` are.
@@ -174,16 +155,8 @@ impl Builder {
         sources: &[Val<'b>],
         result: Val,
     ) -> Vec<Option<Val<'b>>> {
-        let extents: Vec<_> = sources
-            .iter()
-            .map(|&source| self.extents_of(source))
-            .collect();
-        let along = |axis: usize| {
-            extents
-                .iter()
-                .map(|extents| extents[axis])
-                .collect::<Vec<_>>()
-        };
+        let extents: Vec<_> = sources.iter().map(|&source| self.extents_of(source)).collect();
+        let along = |axis: usize| extents.iter().map(|extents| extents[axis]).collect::<Vec<_>>();
         (0..result.ty().rank().unwrap_or(0))
             .map(|axis| self.agreed(regions, &along(axis)))
             .collect()
@@ -201,13 +174,7 @@ impl Builder {
         body: impl Fn(&[Val<'b>]) -> Result<Vec<Val<'b>>>,
     ) -> Result<Vec<Val<'b>>> {
         self.status()?;
-        let key = (
-            self.loc(),
-            initial
-                .iter()
-                .map(|value| value.ty().without_symbols())
-                .collect(),
-        );
+        let key = (self.loc(), initial.iter().map(|value| value.ty().without_symbols()).collect());
         let remembered = self.loops.borrow().get(&key).cloned();
         let mut assumed = remembered.unwrap_or_else(|| vec![None; initial.len()]);
         let body = loop {
@@ -222,9 +189,7 @@ impl Builder {
                 );
                 for ((state, &initial), &next) in widened.iter_mut().zip(initial).zip(&next) {
                     if state.is_some() || next != initial {
-                        state
-                            .get_or_insert_with(|| Varying::like(initial))
-                            .admit(initial, next);
+                        state.get_or_insert_with(|| Varying::like(initial)).admit(initial, next);
                     }
                 }
                 Ok(varying(&assumed, &next).map(|(_, next)| next).collect())
@@ -241,13 +206,9 @@ impl Builder {
             Ok(vec![condition(carried)?.item(ElementType::Bool)])
         });
         let test = test.map_err(|error| self.abandon(std::slice::from_ref(&body), error))?;
-        let types: Vec<_> = varying(&assumed, initial)
-            .map(|(state, _)| state.ty.clone())
-            .collect();
-        let regions = [
-            self.close(&test, &[Type::scalar(ElementType::Bool)]),
-            self.close(&body, &types),
-        ];
+        let types: Vec<_> = varying(&assumed, initial).map(|(state, _)| state.ty.clone()).collect();
+        let regions =
+            [self.close(&test, &[Type::scalar(ElementType::Bool)]), self.close(&body, &types)];
         let operands: Vec<_> = varying(&assumed, initial)
             .map(|(state, initial)| self.widen_at(self.point(), initial, &state.ty))
             .collect();
@@ -266,21 +227,12 @@ impl Builder {
             Ok([vec![carried[0] + 1], body(carried[0], &carried[1..])?].concat())
         };
         let initial = [&[self.index(0)], initial].concat();
-        Ok(self
-            .while_loop(&initial, |carried| Ok(carried[0].less(count)), step)?
-            .split_off(1))
+        Ok(self.while_loop(&initial, |carried| Ok(carried[0].less(count)), step)?.split_off(1))
     }
 
     /// Ends the current region by failing the run; the result is the error to return.
     pub fn fail(&self, message: &str, shown: &[Val]) -> Error {
-        self.emit(
-            Op::Fail {
-                message: message.into(),
-            },
-            shown,
-            vec![],
-            &[],
-        );
+        self.emit(Op::Fail { message: message.into() }, shown, vec![], &[]);
         Error::Diverged
     }
 
@@ -292,11 +244,8 @@ impl Builder {
             Err(Error::Diverged) => Ok(None),
             Err(Error::Invalid(found)) => {
                 let message = found.message().replace('{', "{{").replace('}', "}}");
-                let loc = if *found.loc() == Loc::default() {
-                    self.loc()
-                } else {
-                    found.loc().clone()
-                };
+                let loc =
+                    if *found.loc() == Loc::default() { self.loc() } else { found.loc().clone() };
                 self.contain(self.at(&loc, || Err(self.fail(&message, &[]))))
             }
             Err(error) => Err(error),
@@ -309,11 +258,7 @@ impl Builder {
         assumed: &[Option<Varying>],
         build: impl FnOnce(&[Val<'b>]) -> Result<Vec<Val<'b>>>,
     ) -> Result<Arm<'b>> {
-        let types: Vec<_> = assumed
-            .iter()
-            .flatten()
-            .map(|state| state.ty.clone())
-            .collect();
+        let types: Vec<_> = assumed.iter().flatten().map(|state| state.ty.clone()).collect();
         self.arm(&types, |args| build(&self.carried(initial, assumed, args)))
     }
 
@@ -326,9 +271,8 @@ impl Builder {
     ) -> Vec<Val<'b>> {
         let mut varying = varying.iter().copied();
         let value = |(&initial, state): (&Val<'b>, &Option<Varying>)| {
-            let Some((state, value)) = state
-                .as_ref()
-                .and_then(|state| Some((state, varying.next()?)))
+            let Some((state, value)) =
+                state.as_ref().and_then(|state| Some((state, varying.next()?)))
             else {
                 return initial;
             };
@@ -349,26 +293,12 @@ impl Builder {
             )));
         }
         let typed = |values: Vec<Val<'b>>| {
-            ensure!(
-                !values.iter().any(|value| value.is_absent()),
-                "a region's result is missing"
-            );
-            Ok(values
-                .into_iter()
-                .map(|value| (value, value.ty()))
-                .collect())
+            ensure!(!values.iter().any(|value| value.is_absent()), "a region's result is missing");
+            Ok(values.into_iter().map(|value| (value, value.ty())).collect())
         };
-        match self.region(args, Hoisting::Off, |args| {
-            self.contain(build(args).and_then(typed))
-        }) {
+        match self.region(args, Hoisting::Off, |args| self.contain(build(args).and_then(typed))) {
             (region, Ok(yielded)) => Ok(Arm { region, yielded }),
-            (region, Err(error)) => Err(self.abandon(
-                &[Arm {
-                    region,
-                    yielded: None,
-                }],
-                error,
-            )),
+            (region, Err(error)) => Err(self.abandon(&[Arm { region, yielded: None }], error)),
         }
     }
 
@@ -400,12 +330,8 @@ impl Builder {
     /// to be traced.
     fn abandon(&self, arms: &[Arm], error: Error) -> Error {
         let regions: Vec<_> = arms.iter().map(|arm| arm.region).collect();
-        let holder = self.emit(
-            Op::source("builtin.abandoned", Default::default()),
-            &[],
-            vec![],
-            &regions,
-        );
+        let holder =
+            self.emit(Op::source("builtin.abandoned", Default::default()), &[], vec![], &regions);
         if !matches!(error, Error::Needs(..)) {
             self.func_mut().erase(holder);
         }
@@ -417,8 +343,5 @@ fn varying<'a, 'b>(
     assumed: &'a [Option<Varying>],
     values: &'a [Val<'b>],
 ) -> impl Iterator<Item = (&'a Varying, Val<'b>)> {
-    assumed
-        .iter()
-        .zip(values)
-        .filter_map(|(state, &value)| Some((state.as_ref()?, value)))
+    assumed.iter().zip(values).filter_map(|(state, &value)| Some((state.as_ref()?, value)))
 }

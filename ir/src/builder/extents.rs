@@ -39,17 +39,11 @@ impl Builder {
                 .or(dim.as_static().map(|extent| self.index(extent)));
             let extent =
                 known.unwrap_or_else(|| self.intern(Op::Dim { axis }, &[value], Type::index()));
-            spelled.push(if named || known.is_some() {
-                self.spell(extent)
-            } else {
-                Dim::Dynamic
-            });
+            spelled.push(if named || known.is_some() { self.spell(extent) } else { Dim::Dynamic });
             extents.push(extent);
         }
-        self.func_mut().set_type(
-            value.value(),
-            TensorType::ranked(tensor.element(), spelled).into(),
-        );
+        self.func_mut()
+            .set_type(value.value(), TensorType::ranked(tensor.element(), spelled).into());
         self.set_extents(value, &extents);
         self.assume_shape(&extents);
     }
@@ -58,11 +52,7 @@ impl Builder {
     pub fn set_extents(&self, value: Val, extents: &[Val]) {
         if !extents.is_empty() {
             let extents = extents.iter().map(|extent| extent.value()).collect();
-            self.extents
-                .borrow_mut()
-                .of_value
-                .entry(value.value())
-                .or_insert(extents);
+            self.extents.borrow_mut().of_value.entry(value.value()).or_insert(extents);
         }
     }
 
@@ -75,11 +65,7 @@ impl Builder {
         if let Some(extents) = self.extents.borrow().of_value.get(&value.value()) {
             return self.vals(extents);
         }
-        let dims = self
-            .func()
-            .ty(value.value())
-            .dims()
-            .map_or_else(Vec::new, <[Dim]>::to_vec);
+        let dims = self.func().ty(value.value()).dims().map_or_else(Vec::new, <[Dim]>::to_vec);
         let extent = |(axis, dim): (usize, Dim)| match dim {
             Dim::Static(extent) => self.index(extent),
             _ => self.intern(Op::Dim { axis }, &[value], Type::index()),
@@ -110,17 +96,10 @@ impl Builder {
         let Some((tensor, extents)) = ty.as_tensor().zip(extents) else {
             return ty;
         };
-        let dims = ty
-            .dims()
-            .expect("only a ranked value has extents")
-            .iter()
-            .zip(self.vals(&extents));
+        let dims =
+            ty.dims().expect("only a ranked value has extents").iter().zip(self.vals(&extents));
         let refine = |(&dim, extent): (&Dim, Val)| {
-            if extent.resolved() == extent {
-                dim
-            } else {
-                self.spell(extent)
-            }
+            if extent.resolved() == extent { dim } else { self.spell(extent) }
         };
         TensorType::ranked(tensor.element(), dims.map(refine)).into()
     }

@@ -60,10 +60,7 @@ impl Poly {
     }
 
     pub(super) fn is_ring_op(function: Elementwise) -> bool {
-        matches!(
-            function,
-            Elementwise::Add | Elementwise::Sub | Elementwise::Mul
-        )
+        matches!(function, Elementwise::Add | Elementwise::Sub | Elementwise::Mul)
     }
 
     /// The sum, difference or product, unless it is unwieldy.
@@ -74,10 +71,7 @@ impl Poly {
             _ => self.times(other),
         };
         let is_small = combined.0.len() <= MAX_TERMS
-            && combined
-                .0
-                .iter()
-                .all(|(factors, _)| factors.len() <= MAX_TERMS);
+            && combined.0.iter().all(|(factors, _)| factors.len() <= MAX_TERMS);
         is_small.then_some(combined)
     }
 
@@ -115,20 +109,14 @@ impl Poly {
             }
             (coefficient.checked_rem(*scale)? == 0).then(|| (left, coefficient / scale))
         };
-        self.terms()
-            .map(divide)
-            .collect::<Option<Vec<_>>>()
-            .map(Self::from_terms)
+        self.terms().map(divide).collect::<Option<Vec<_>>>().map(Self::from_terms)
     }
 
     /// `(slope, rest)` such that this is `slope * variable + rest`; `None` if the variable is
     /// squared.
     pub fn split(&self, variable: Value) -> Option<(Self, Self)> {
-        let (with, without) = self
-            .0
-            .iter()
-            .cloned()
-            .partition(|(factors, _)| factors.contains(&variable));
+        let (with, without) =
+            self.0.iter().cloned().partition(|(factors, _)| factors.contains(&variable));
         let slope = Self(with).over(&Self::atom(variable))?;
         let is_linear = slope.atoms().all(|atom| atom != variable);
         is_linear.then_some((slope, Self(without)))
@@ -147,9 +135,7 @@ impl Poly {
 
     /// Each product of values with its coefficient, which is not zero.
     pub fn terms(&self) -> impl Iterator<Item = (&[Value], i64)> {
-        self.0
-            .iter()
-            .map(|(factors, coefficient)| (&factors[..], *coefficient))
+        self.0.iter().map(|(factors, coefficient)| (&factors[..], *coefficient))
     }
 
     /// The values that it is built from, with repeats.
@@ -204,9 +190,9 @@ impl Builder {
     pub fn poly(&self, index: Val) -> Poly {
         let func = self.func();
         match func.ty(index.value()).is_index() {
-            true => Poly::expand(&func, index.value(), &|value| self.resolve(value), &mut {
-                MAX_STEPS
-            }),
+            true => {
+                Poly::expand(&func, index.value(), &|value| self.resolve(value), &mut { MAX_STEPS })
+            }
             false => Poly::atom(index.value()),
         }
     }
@@ -217,13 +203,8 @@ impl Builder {
         let mut terms: Vec<_> = poly.terms().collect();
         terms.sort_by_key(|(factors, _)| factors.last().copied());
         let product = |(factors, scale): (&[Value], i64)| {
-            factors.iter().fold(self.index(scale), |product, &factor| {
-                product * self.val(factor)
-            })
+            factors.iter().fold(self.index(scale), |product, &factor| product * self.val(factor))
         };
-        terms
-            .into_iter()
-            .map(product)
-            .fold(self.index(0), |sum, term| sum + term)
+        terms.into_iter().map(product).fold(self.index(0), |sum, term| sum + term)
     }
 }

@@ -37,11 +37,7 @@ impl<'b> Rounding<'b> {
             let source = *operands.first()?;
             match op {
                 Op::Cast { .. } if source.ty().element() == Some(ElementType::F32) => {
-                    return Some(Self {
-                        wide: source,
-                        narrow: value,
-                        views,
-                    });
+                    return Some(Self { wide: source, narrow: value, views });
                 }
                 Op::Reshape | Op::Transpose { .. } | Op::Slice { .. } | Op::Broadcast => {
                     views.push((op, operands))
@@ -60,11 +56,7 @@ impl Builder {
         let Some(Rounding { narrow, .. }) = Rounding::behind(value) else {
             return;
         };
-        if self
-            .func()
-            .def(narrow.value())
-            .is_some_and(|id| mark.precedes(id))
-        {
+        if self.func().def(narrow.value()).is_some_and(|id| mark.precedes(id)) {
             self.excess_precision.borrow_mut().insert(narrow.value());
         }
     }
@@ -78,11 +70,7 @@ impl Builder {
 
     /// What a narrow float was as `f32`, if its rounding may be skipped.
     pub(super) fn unrounded<'b>(&'b self, value: Val<'b>) -> Option<Val<'b>> {
-        let Rounding {
-            mut wide,
-            narrow,
-            views,
-        } = Rounding::behind(value)?;
+        let Rounding { mut wide, narrow, views } = Rounding::behind(value)?;
         if !self.excess_precision.borrow().contains(&narrow.value()) {
             return None;
         }

@@ -16,39 +16,10 @@ use crate::{Dim, ElementType, Func, Op, TensorType, Type, Value};
 const TRIALS: u64 = 600;
 const STEPS: usize = 40;
 
-const EXTENTS: &[i64] = &[
-    0,
-    0,
-    1,
-    1,
-    2,
-    3,
-    64,
-    255,
-    1 << 16,
-    1 << 31,
-    1 << 32,
-    MAX_EXTENT - 1,
-    MAX_EXTENT,
-];
-const SCALARS: &[i64] = &[
-    0,
-    1,
-    -1,
-    2,
-    3,
-    4,
-    6,
-    -7,
-    128,
-    256,
-    384,
-    1 << 32,
-    MAX_EXTENT,
-    1 << 62,
-    i64::MAX,
-    i64::MIN,
-];
+const EXTENTS: &[i64] =
+    &[0, 0, 1, 1, 2, 3, 64, 255, 1 << 16, 1 << 31, 1 << 32, MAX_EXTENT - 1, MAX_EXTENT];
+const SCALARS: &[i64] =
+    &[0, 1, -1, 2, 3, 4, 6, -7, 128, 256, 384, 1 << 32, MAX_EXTENT, 1 << 62, i64::MAX, i64::MIN];
 
 /// An index that the builder has made, and its value in this trial.
 #[derive(Clone, Copy)]
@@ -117,16 +88,13 @@ impl<'b> Trial<'b> {
                 break shape;
             }
         };
-        let dims = shape.map(|extent| {
-            if self.rng.usize(..4) == 0 {
-                Dim::Static(extent)
-            } else {
-                Dim::Dynamic
-            }
-        });
-        let tensor = self
-            .b
-            .argument(TensorType::ranked(ElementType::Bool, dims).into());
+        let dims =
+            shape.map(
+                |extent| {
+                    if self.rng.usize(..4) == 0 { Dim::Static(extent) } else { Dim::Dynamic }
+                },
+            );
+        let tensor = self.b.argument(TensorType::ranked(ElementType::Bool, dims).into());
         for (axis, truth) in shape.into_iter().enumerate() {
             self.add_leaf(tensor.dim(axis), truth);
         }
@@ -135,10 +103,7 @@ impl<'b> Trial<'b> {
     fn operand(&mut self) -> Sample<'b> {
         if self.rng.usize(..4) == 0 {
             let truth = self.one_of(SCALARS);
-            return Sample {
-                val: self.b.index(truth),
-                truth,
-            };
+            return Sample { val: self.b.index(truth), truth };
         }
         self.samples[self.rng.usize(..self.samples.len())]
     }
@@ -150,10 +115,7 @@ impl<'b> Trial<'b> {
             Div | Rem if b.truth == 0 => Add,
             function => function,
         };
-        Sample {
-            val: a.val.map2(function, b.val),
-            truth: apply(function, a.truth, b.truth),
-        }
+        Sample { val: a.val.map2(function, b.val), truth: apply(function, a.truth, b.truth) }
     }
 
     /// Builds one more expression, and gives it with all that it has built on the way.
@@ -169,15 +131,8 @@ impl<'b> Trial<'b> {
             1 => {
                 let if_true = self.operand();
                 let if_false = self.operand();
-                let truth = if condition.truth == 1 {
-                    if_true.truth
-                } else {
-                    if_false.truth
-                };
-                Sample {
-                    val: condition.val.select(if_true.val, if_false.val),
-                    truth,
-                }
+                let truth = if condition.truth == 1 { if_true.truth } else { if_false.truth };
+                Sample { val: condition.val.select(if_true.val, if_false.val), truth }
             }
             2 => {
                 let x = self.operand();
@@ -194,29 +149,17 @@ impl<'b> Trial<'b> {
 
     /// Runs the ops that the builder has really emitted for a value.
     fn evaluate(&mut self, value: Value) -> i64 {
-        if let Some(known) = self
-            .leaves
-            .get(&value)
-            .copied()
-            .or(self.b.func().constant_int(value))
+        if let Some(known) = self.leaves.get(&value).copied().or(self.b.func().constant_int(value))
         {
             return known;
         }
-        let (op, operands) = self
-            .b
-            .val(value)
-            .producer()
-            .expect("every argument is a leaf");
-        let operands: Vec<_> = operands
-            .iter()
-            .map(|operand| self.evaluate(operand.value()))
-            .collect();
+        let (op, operands) = self.b.val(value).producer().expect("every argument is a leaf");
+        let operands: Vec<_> =
+            operands.iter().map(|operand| self.evaluate(operand.value())).collect();
         let result = match op {
             Op::Map(function) => apply(function, operands[0], operands[1]),
             Op::Select => operands[if operands[0] == 1 { 1 } else { 2 }],
-            Op::Cast {
-                to: ElementType::I32,
-            } => (operands[0] as i32).into(),
+            Op::Cast { to: ElementType::I32 } => (operands[0] as i32).into(),
             Op::Cast { .. } => operands[0],
             _ => unreachable!("no trial builds {op:?}"),
         };
@@ -227,9 +170,9 @@ impl<'b> Trial<'b> {
     fn evaluate_poly(&mut self, poly: &Poly) -> i64 {
         let mut sum: i64 = 0;
         for (factors, coefficient) in poly.terms() {
-            let term = factors.iter().fold(coefficient, |product, &factor| {
-                product.wrapping_mul(self.evaluate(factor))
-            });
+            let term = factors
+                .iter()
+                .fold(coefficient, |product, &factor| product.wrapping_mul(self.evaluate(factor)));
             sum = sum.wrapping_add(term);
         }
         sum
@@ -300,14 +243,10 @@ fn the_guards_of_a_shape_pass_exactly_if_it_is_within_the_limits() {
                 .ops(b.func().body())
                 .filter(|&id| matches!(b.func().op(id), Op::Check { .. }))
                 .collect::<Vec<_>>();
-            let conditions: Vec<_> = checks
-                .into_iter()
-                .map(|id| b.func().operands(id)[0])
-                .collect();
+            let conditions: Vec<_> =
+                checks.into_iter().map(|id| b.func().operands(id)[0]).collect();
             let passes = b.status().is_ok()
-                && conditions
-                    .into_iter()
-                    .all(|condition| trial.evaluate(condition) == 1);
+                && conditions.into_iter().all(|condition| trial.evaluate(condition) == 1);
             let shape = sizes.map(|size| size.truth);
             assert_eq!(passes, volume(shape).is_some(), "seed {seed}: {shape:?}");
             if !passes {
@@ -321,19 +260,11 @@ fn the_guards_of_a_shape_pass_exactly_if_it_is_within_the_limits() {
 fn the_extents_of_one_tensor_multiply_without_a_check() {
     let b = Builder::new(Func::new("trial"), None);
     let x = b.argument(
-        TensorType::ranked(
-            ElementType::F32,
-            [Dim::Dynamic, Dim::Dynamic, Dim::Static(384)],
-        )
-        .into(),
+        TensorType::ranked(ElementType::F32, [Dim::Dynamic, Dim::Dynamic, Dim::Static(384)]).into(),
     );
     let heads = x.reshape(&[x.dim(0), x.dim(1), b.index(12), b.index(32)]);
     let rows = heads.reshape(&[x.count() / 384, b.index(384)]);
     assert_eq!(rows.dim(0), x.dim(0) * x.dim(1));
     let func = b.func();
-    assert!(
-        !func
-            .ops(func.body())
-            .any(|id| matches!(func.op(id), Op::Check { .. }))
-    );
+    assert!(!func.ops(func.body()).any(|id| matches!(func.op(id), Op::Check { .. })));
 }

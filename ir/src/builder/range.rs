@@ -14,7 +14,7 @@ pub(super) type Table = FxHashMap<Value, Range>;
 
 /// The inclusive bounds of an integer or boolean scalar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Range {
+pub(crate) struct Range {
     pub least: i128,
     pub most: i128,
 }
@@ -31,9 +31,7 @@ impl Range {
     }
 
     fn of_type(element: ElementType) -> Self {
-        let (least, most) = element
-            .integer_range()
-            .unwrap_or((i64::MIN.into(), u64::MAX.into()));
+        let (least, most) = element.integer_range().unwrap_or((i64::MIN.into(), u64::MAX.into()));
         Self::between(least, most)
     }
 
@@ -88,14 +86,13 @@ impl Range {
 }
 
 impl Builder {
-    pub(super) fn range(&self, scalar: Val) -> Range {
+    pub(crate) fn range(&self, scalar: Val) -> Range {
         let value = scalar.resolved().value();
         if let Some(known) = self.func().constant_int(value) {
             return Range::exactly(known);
         }
-        if let Some(range) = self
-            .known_bounds(value)
-            .or_else(|| self.ranges.borrow().get(&value).copied())
+        if let Some(range) =
+            self.known_bounds(value).or_else(|| self.ranges.borrow().get(&value).copied())
         {
             return range;
         }
@@ -127,7 +124,7 @@ impl Builder {
 
     /// The bounds of a product in exact arithmetic. Extents of one tensor cannot all be large at
     /// once.
-    pub(super) fn range_of_product(&self, a: Val, b: Val) -> Range {
+    pub(crate) fn range_of_product(&self, a: Val, b: Val) -> Range {
         let left = self.range(a);
         let right = self.range(b);
         let product = left.at_corners(right, i128::saturating_mul);

@@ -24,14 +24,7 @@ impl Builder {
             Some(_) => Ok(()),
             None => {
                 let operands = [&[condition], shown].concat();
-                self.emit(
-                    Op::Check {
-                        message: message.into(),
-                    },
-                    &operands,
-                    vec![],
-                    &[],
-                );
+                self.emit(Op::Check { message: message.into() }, &operands, vec![], &[]);
                 self.assume(condition, 0);
                 Ok(())
             }
@@ -39,11 +32,8 @@ impl Builder {
     }
 
     fn failure(&self, message: &str, shown: &[Val]) -> Error {
-        let spell = |scalar: &Val| {
-            scalar
-                .as_uniform()
-                .map_or("?".to_owned(), |number| number.to_string())
-        };
+        let spell =
+            |scalar: &Val| scalar.as_uniform().map_or("?".to_owned(), |number| number.to_string());
         Error::invalid(format_message(message, shown.iter().map(spell)))
     }
 
@@ -52,9 +42,7 @@ impl Builder {
         let is_integer = |scalar: Val| scalar.element().is_ok_and(ElementType::is_integer);
         if let Some((Op::Map(function), operands)) = condition.producer().filter(|_| depth < 8) {
             match (function, &operands[..]) {
-                (And, &[a, b]) => [a, b]
-                    .into_iter()
-                    .for_each(|part| self.assume(part, depth + 1)),
+                (And, &[a, b]) => [a, b].into_iter().for_each(|part| self.assume(part, depth + 1)),
                 (Eq, &[a, b]) if is_integer(a) => self.unify(a, b),
                 (Lt | Le, &[a, b]) if is_integer(a) => {
                     let gap = i128::from(function == Lt);
@@ -117,8 +105,7 @@ impl Builder {
 
     fn is_newest(&self, value: Val) -> bool {
         let func = self.func();
-        func.def(value.value())
-            .is_some_and(|id| id.as_u32() as usize + 1 == func.ops_created())
+        func.def(value.value()).is_some_and(|id| id.as_u32() as usize + 1 == func.ops_created())
     }
 
     fn simplify<'b>(&'b self, op: &Op, operands: &[Val<'b>]) -> Option<Val<'b>> {
@@ -155,21 +142,14 @@ impl Builder {
         match (function, a.as_int(), b.as_int()) {
             (Eq | Ne | Lt | Le, ..) => self.decide(function, a, b).map(|holds| self.boolean(holds)),
             (Min | Max, ..) => {
-                let a_is_least = self
-                    .decide(Le, a, b)
-                    .or_else(|| self.decide(Le, b, a).map(|holds| !holds))?;
-                Some(if a_is_least == (function == Min) {
-                    a
-                } else {
-                    b
-                })
+                let a_is_least =
+                    self.decide(Le, a, b).or_else(|| self.decide(Le, b, a).map(|holds| !holds))?;
+                Some(if a_is_least == (function == Min) { a } else { b })
             }
             (And | Or, ..) if a == b => Some(a),
-            (And | Or, Some(known), _) if is_bool => Some(if (known == 0) == (function == And) {
-                a
-            } else {
-                b
-            }),
+            (And | Or, Some(known), _) if is_bool => {
+                Some(if (known == 0) == (function == And) { a } else { b })
+            }
             (And | Or, _, Some(_)) if is_bool => self.simplify_binary(function, b, a),
             (Add | Sub, _, Some(0)) | (Mul | Div, _, Some(1)) => Some(a),
             (Add, Some(0), _) | (Mul, Some(1), _) => Some(b),
@@ -183,9 +163,7 @@ impl Builder {
     /// `(6 * x) / 2` is `3 * x`, provided that `6 * x` has not wrapped.
     fn exact_quotient<'b>(&'b self, dividend: Val<'b>, divisor: Val<'b>) -> Option<Val<'b>> {
         let quotient = self.evaluate_poly(&self.poly(dividend).over(&self.poly(divisor))?);
-        self.range_of_product(quotient, divisor)
-            .fits(ElementType::I64)
-            .then_some(quotient)
+        self.range_of_product(quotient, divisor).fits(ElementType::I64).then_some(quotient)
     }
 
     /// The outcome of comparing two integers, if it is certain.
@@ -195,12 +173,7 @@ impl Builder {
         let mut difference = left.combine(Sub, right)?;
         // Polynomials give the difference modulo 2^64. That settles equality, but the order only if
         // nothing wraps.
-        if let Some(gap) = self
-            .poly(a)
-            .minus(&self.poly(b))
-            .as_constant()
-            .map(Range::exactly)
-        {
+        if let Some(gap) = self.poly(a).minus(&self.poly(b)).as_constant().map(Range::exactly) {
             let is_exact = right.combine(Add, gap)?.fits(ElementType::I64)
                 || left.combine(Sub, gap)?.fits(ElementType::I64);
             if is_exact || a == b || matches!(comparison, Eq | Ne) {
@@ -220,10 +193,7 @@ impl Builder {
 /// `x == y ? y : x` is `x`, which is how ONNX's "0 copies the extent" and "-1 keeps it" idioms
 /// vanish.
 fn simplify_select<'b>(condition: Val<'b>, a: Val<'b>, b: Val<'b>) -> Option<Val<'b>> {
-    let compared: Vec<_> = condition
-        .made_by(&Op::Map(Eq))?
-        .into_iter()
-        .map(Val::resolved)
-        .collect();
+    let compared: Vec<_> =
+        condition.made_by(&Op::Map(Eq))?.into_iter().map(Val::resolved).collect();
     (!a.element().ok()?.is_float() && (compared == [a, b] || compared == [b, a])).then_some(b)
 }

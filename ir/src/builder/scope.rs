@@ -94,14 +94,9 @@ impl Builder {
         build: impl FnOnce(&[Val<'b>]) -> T,
     ) -> (Region, T) {
         let region = self.func_mut().new_region();
-        let args: Vec<_> = args
-            .iter()
-            .map(|ty| self.val(self.func_mut().add_arg(region, ty.clone())))
-            .collect();
-        self.scopes.borrow_mut().push(Scope {
-            hoisting,
-            ..Scope::at_end_of(region)
-        });
+        let args: Vec<_> =
+            args.iter().map(|ty| self.val(self.func_mut().add_arg(region, ty.clone()))).collect();
+        self.scopes.borrow_mut().push(Scope { hoisting, ..Scope::at_end_of(region) });
         let built = build(&args);
         self.scopes.borrow_mut().pop();
         (region, built)
@@ -110,10 +105,8 @@ impl Builder {
     /// Runs `build` with new ops going before an existing one, and with nothing known of what
     /// surrounds it.
     pub fn before<T>(&self, id: OpId, build: impl FnOnce() -> T) -> T {
-        let scope = Scope {
-            point: Point::Before(id),
-            ..Scope::at_end_of(self.func().parent_region(id))
-        };
+        let scope =
+            Scope { point: Point::Before(id), ..Scope::at_end_of(self.func().parent_region(id)) };
         let outer = self.scopes.replace(vec![scope]);
         let built = build();
         self.scopes.replace(outer);
@@ -159,12 +152,8 @@ impl Builder {
         operands: &[Val<'b>],
         ty: Type,
     ) -> Val<'b> {
-        if let Some(known) = self
-            .scopes
-            .borrow()
-            .iter()
-            .rev()
-            .find_map(|scope| scope.computed.get(&key).copied())
+        if let Some(known) =
+            self.scopes.borrow().iter().rev().find_map(|scope| scope.computed.get(&key).copied())
         {
             return self.val(known).resolved();
         }
@@ -214,11 +203,7 @@ impl Builder {
         let a = a.resolved();
         let b = b.resolved();
         let preference = |scalar: Val| (scalar.as_int().is_none(), scalar.value());
-        let (kept, replaced) = if preference(a) < preference(b) {
-            (a, b)
-        } else {
-            (b, a)
-        };
+        let (kept, replaced) = if preference(a) < preference(b) { (a, b) } else { (b, a) };
         if a != b && replaced.as_int().is_none() {
             self.bound(kept, self.range(replaced));
             if kept.as_int().is_none() {
@@ -229,7 +214,7 @@ impl Builder {
     }
 
     /// Records that a scalar lies in a range from here to the end of the current region.
-    pub(super) fn bound(&self, scalar: Val, range: Range) {
+    pub(crate) fn bound(&self, scalar: Val, range: Range) {
         let range = range.intersect(self.range(scalar));
         self.with_scope(|scope| {
             scope.bounded.insert(scalar.value(), scope.bounds.len());
@@ -250,29 +235,20 @@ impl Builder {
 
     pub(super) fn resolve(&self, mut value: Value) -> Value {
         let scopes = self.scopes.borrow();
-        while let Some(&equal) = scopes
-            .iter()
-            .rev()
-            .find_map(|scope| scope.equal.get(&value))
-        {
+        while let Some(&equal) = scopes.iter().rev().find_map(|scope| scope.equal.get(&value)) {
             value = equal;
         }
         value
     }
 
     pub(super) fn with_scope<T>(&self, read: impl FnOnce(&mut Scope) -> T) -> T {
-        read(
-            self.scopes
-                .borrow_mut()
-                .last_mut()
-                .expect("the outermost scope stays open"),
-        )
+        read(self.scopes.borrow_mut().last_mut().expect("the outermost scope stays open"))
     }
 }
 
 impl Val<'_> {
     /// The value that stands for all that are known to equal this one.
-    pub(super) fn resolved(self) -> Self {
+    pub(crate) fn resolved(self) -> Self {
         self.builder().val(self.builder().resolve(self.value()))
     }
 }

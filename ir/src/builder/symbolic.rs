@@ -13,9 +13,7 @@ pub(super) fn is_shape_like(ty: &TensorType) -> bool {
 }
 
 fn small_count(ty: &TensorType) -> Option<usize> {
-    ty.static_count()
-        .map(|count| count as usize)
-        .filter(|&count| count <= MAX_COMPONENTS)
+    ty.static_count().map(|count| count as usize).filter(|&count| count <= MAX_COMPONENTS)
 }
 
 impl<'b> Val<'b> {
@@ -29,10 +27,7 @@ impl<'b> Val<'b> {
         }
         if let Some(constant) = self.as_constant() {
             return Some(
-                constant
-                    .numbers()
-                    .map(|number| b.scalar(constant.element(), number))
-                    .collect(),
+                constant.numbers().map(|number| b.scalar(constant.element(), number)).collect(),
             );
         }
         match self.producer()? {
@@ -46,9 +41,7 @@ impl<'b> Val<'b> {
     }
 
     fn is_packed(self) -> bool {
-        let source = self
-            .made_by(&Op::Reshape)
-            .map_or(self, |operands| operands[0]);
+        let source = self.made_by(&Op::Reshape).map_or(self, |operands| operands[0]);
         source.made_by(&Op::Pack).is_some()
     }
 }
@@ -97,14 +90,9 @@ impl Builder {
                     .map(|operand| operand.components())
                     .collect::<Option<Vec<_>>>()?;
                 let row = |position: usize| {
-                    columns
-                        .iter()
-                        .map(|column| column[position])
-                        .collect::<Vec<_>>()
+                    columns.iter().map(|column| column[position]).collect::<Vec<_>>()
                 };
-                (0..count)
-                    .map(|position| self.op(op.clone(), &row(position)))
-                    .collect()
+                (0..count).map(|position| self.op(op.clone(), &row(position))).collect()
             }
             _ => return None,
         };
@@ -123,21 +111,16 @@ impl Builder {
         data: &[Val<'b>],
         settings: &[Val<'b>],
     ) -> Option<Vec<Val<'b>>> {
-        let settings = settings
-            .iter()
-            .map(|setting| setting.as_constant())
-            .collect::<Option<Vec<_>>>()?;
+        let settings =
+            settings.iter().map(|setting| setting.as_constant()).collect::<Option<Vec<_>>>()?;
         let mut scalars = Vec::new();
         let mut operands = Vec::new();
         for tensor in data {
             let shape = tensor.static_shape().ok()?;
             let start = scalars.len();
             scalars.extend(tensor.unpack().ok()?);
-            operands.push(
-                Dense::vector(ElementType::I64, start..scalars.len())
-                    .reshaped(&shape)
-                    .ok()?,
-            );
+            operands
+                .push(Dense::vector(ElementType::I64, start..scalars.len()).reshaped(&shape).ok()?);
         }
         operands.extend(settings);
         let positions = self.evaluator?(op, &operands)?;

@@ -64,9 +64,7 @@ impl<'b> Val<'b> {
 
     /// The element type of a tensor.
     pub fn element(self) -> Result<ElementType> {
-        self.inspect("a tensor", |ty| {
-            ty.as_shaped().map(|tensor| tensor.element())
-        })
+        self.inspect("a tensor", |ty| ty.as_shaped().map(|tensor| tensor.element()))
     }
 
     /// The rank of a tensor.
@@ -77,23 +75,18 @@ impl<'b> Val<'b> {
 
     /// What a list holds.
     pub fn list_type(self) -> Result<ListType> {
-        self.inspect("a list", |ty| {
-            if let Type::List(list) = ty {
-                Some(list.clone())
-            } else {
-                None
-            }
-        })
+        self.inspect(
+            "a list",
+            |ty| {
+                if let Type::List(list) = ty { Some(list.clone()) } else { None }
+            },
+        )
     }
 
     /// What an optional holds.
     pub fn optional_type(self) -> Result<Type> {
         self.inspect("an optional", |ty| {
-            if let Type::Optional(held) = ty {
-                Some(Type::clone(held))
-            } else {
-                None
-            }
+            if let Type::Optional(held) = ty { Some(Type::clone(held)) } else { None }
         })
     }
 
@@ -101,9 +94,7 @@ impl<'b> Val<'b> {
     pub fn dims(self) -> Result<Vec<Self>> {
         self.rank()?;
         let mut extents = self.builder.extents_of(self);
-        extents
-            .iter_mut()
-            .for_each(|extent| *extent = extent.resolved());
+        extents.iter_mut().for_each(|extent| *extent = extent.resolved());
         Ok(extents)
     }
 
@@ -143,26 +134,16 @@ impl<'b> Val<'b> {
     /// The elements of an integer or boolean tensor, as by [`Self::constant`].
     pub fn ints(self) -> Result<Vec<i64>> {
         let constant = self.constant()?;
-        let ints = constant
-            .numbers()
-            .map(Number::to_i64)
-            .collect::<Option<_>>();
+        let ints = constant.numbers().map(Number::to_i64).collect::<Option<_>>();
         ints.ok_or_else(|| {
-            Error::invalid(format!(
-                "expected integers, found {}",
-                Type::from(constant.ty())
-            ))
+            Error::invalid(format!("expected integers, found {}", Type::from(constant.ty())))
         })
     }
 
     /// The one element of an integer or boolean tensor, as by [`Self::constant`].
     pub fn int(self) -> Result<i64> {
         let ints = self.ints()?;
-        ensure!(
-            ints.len() == 1,
-            "expected one integer, found {}",
-            ints.len()
-        );
+        ensure!(ints.len() == 1, "expected one integer, found {}", ints.len());
         Ok(ints[0])
     }
 
@@ -176,9 +157,9 @@ impl<'b> Val<'b> {
         match self.builder.func().ty(self.value) {
             Type::Any => Err(self.needed(DispatchKey::Rank)),
             Type::None => Err(Error::invalid("a required operand is missing")),
-            ty @ Type::Opaque(_) => Err(Error::unsupported(format!(
-                "values of type {ty} are not supported"
-            ))),
+            ty @ Type::Opaque(_) => {
+                Err(Error::unsupported(format!("values of type {ty} are not supported")))
+            }
             ty => {
                 read(ty).ok_or_else(|| Error::invalid(format!("expected {expected}, found {ty}")))
             }

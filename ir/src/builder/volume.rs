@@ -47,34 +47,25 @@ impl Shapes {
 
     fn push(&mut self, shape: Shape) {
         for &extent in &shape.extents {
-            self.by_extent
-                .entry(extent)
-                .or_default()
-                .push(self.known.len());
+            self.by_extent.entry(extent).or_default().push(self.known.len());
         }
         self.known.push(shape);
     }
 
     fn holding(&self, extent: Value) -> impl Iterator<Item = &Shape> {
         let positions = self.by_extent.get(&extent).into_iter().flatten();
-        positions
-            .rev()
-            .take(MAX_CANDIDATES)
-            .filter_map(|&position| self.known.get(position))
+        positions.rev().take(MAX_CANDIDATES).filter_map(|&position| self.known.get(position))
     }
 }
 
 impl Builder {
     /// Records that these extents, which the caller knows to be those of a tensor, are within the
     /// limits.
-    pub(super) fn assume_shape(&self, extents: &[Val]) {
+    pub(crate) fn assume_shape(&self, extents: &[Val]) {
         if self.volume_bound(extents) <= MAX_VOLUME.into() {
             return;
         }
-        let mut shape = Shape {
-            extents: Extents::new(),
-            room: MAX_VOLUME,
-        };
+        let mut shape = Shape { extents: Extents::new(), room: MAX_VOLUME };
         for extent in extents {
             match extent.as_int() {
                 Some(known) => shape.room /= known.max(1),
@@ -87,11 +78,7 @@ impl Builder {
     /// Lets the shapes that hold `replaced` be found through `kept`, which equals it from here on.
     pub(super) fn rename_extent(&self, replaced: Value, kept: Value) {
         for mut shape in self.shapes_holding(&[replaced]) {
-            for extent in shape
-                .extents
-                .iter_mut()
-                .filter(|extent| **extent == replaced)
-            {
+            for extent in shape.extents.iter_mut().filter(|extent| **extent == replaced) {
                 *extent = kept;
             }
             self.with_shapes(|shapes| shapes.push(shape));
@@ -100,7 +87,7 @@ impl Builder {
 
     /// An upper bound on the exact product of scalars that are not negative, with each 0 counted
     /// as 1.
-    pub(super) fn volume_bound(&self, factors: &[Val]) -> i128 {
+    pub(crate) fn volume_bound(&self, factors: &[Val]) -> i128 {
         let mut bound: i128 = 1;
         let mut dynamic = Extents::new();
         for &factor in factors {
@@ -128,9 +115,11 @@ impl Builder {
         }
         if let Some([a, b]) = self.natural_factors(factor).filter(|_| depth > 0) {
             let before = extents.len();
-            let rest = self
-                .bound_beyond(a, depth - 1, extents)
-                .saturating_mul(self.bound_beyond(b, depth - 1, extents));
+            let rest = self.bound_beyond(a, depth - 1, extents).saturating_mul(self.bound_beyond(
+                b,
+                depth - 1,
+                extents,
+            ));
             if extents.len() < before {
                 return rest;
             }
@@ -145,12 +134,7 @@ impl Builder {
             return;
         }
         found.push(scalar.value());
-        for factor in self
-            .natural_factors(scalar)
-            .filter(|_| depth > 0)
-            .into_iter()
-            .flatten()
-        {
+        for factor in self.natural_factors(scalar).filter(|_| depth > 0).into_iter().flatten() {
             self.collect_factors(factor, depth - 1, found);
         }
     }
@@ -162,10 +146,7 @@ impl Builder {
             (Op::Map(Elementwise::Mul), &[a, b]) => [self.val(a), self.val(b)],
             _ => return None,
         };
-        factors
-            .iter()
-            .all(|&factor| self.range(factor).least >= 0)
-            .then_some(factors)
+        factors.iter().all(|&factor| self.range(factor).least >= 0).then_some(factors)
     }
 
     fn shapes_holding(&self, extents: &[Value]) -> SmallVec<[Shape; 4]> {

@@ -57,28 +57,14 @@ impl Recipe {
     /// The result, if an earlier fold has made it and something still depends on that.
     pub(crate) fn find(&self) -> Option<Dense> {
         let has_this_recipe = |made: &Contents| {
-            made.derivation
-                .as_ref()
-                .is_some_and(|from| from.recipe.is_same_as(self))
+            made.derivation.as_ref().is_some_and(|from| from.recipe.is_same_as(self))
         };
-        let contents = self
-            .anchor()?
-            .contents
-            .folds
-            .find(FxBuildHasher.hash_one(self), has_this_recipe)?;
-        let Derivation { element, shape, .. } = contents
-            .derivation
-            .as_deref()
-            .expect("it was found by its derivation");
-        let bytes = contents
-            .resident()
-            .map_or_else(OnceLock::new, OnceLock::from);
-        Some(Dense {
-            element: *element,
-            shape: shape.clone(),
-            bytes,
-            contents,
-        })
+        let contents =
+            self.anchor()?.contents.folds.find(FxBuildHasher.hash_one(self), has_this_recipe)?;
+        let Derivation { element, shape, .. } =
+            contents.derivation.as_deref().expect("it was found by its derivation");
+        let bytes = contents.resident().map_or_else(OnceLock::new, OnceLock::from);
+        Some(Dense { element: *element, shape: shape.clone(), bytes, contents })
     }
 
     /// Computes the result, and leaves it for [`Self::find`].
@@ -93,13 +79,8 @@ impl Recipe {
         self.let_go_of_folds();
         let bytes = result.try_bytes()?.clone();
         let Dense { element, shape, .. } = result;
-        let derivation = Derivation {
-            recipe: self,
-            evaluator,
-            steps,
-            element,
-            shape: shape.clone(),
-        };
+        let derivation =
+            Derivation { recipe: self, evaluator, steps, element, shape: shape.clone() };
         let shared = Dense::from_parts(element, shape, bytes, Some(Box::new(derivation)));
         // Every compilation asks this, and none should have to compute the bytes again for it.
         shared.uniform();
@@ -125,10 +106,8 @@ impl Recipe {
             }
             Self::Reshape(operand, shape) => operand.compute(evaluator)?.reshaped(shape).ok(),
             Self::Apply(op, operands) => {
-                let operands: Option<Vec<_>> = operands
-                    .iter()
-                    .map(|operand| operand.compute(evaluator))
-                    .collect();
+                let operands: Option<Vec<_>> =
+                    operands.iter().map(|operand| operand.compute(evaluator)).collect();
                 evaluator(op, &operands?)
             }
         }
@@ -148,12 +127,7 @@ impl Recipe {
             }
             _ => false,
         };
-        is_same_step
-            && self
-                .operands()
-                .iter()
-                .zip(other.operands())
-                .all(|(a, b)| a.is_same_as(b))
+        is_same_step && self.operands().iter().zip(other.operands()).all(|(a, b)| a.is_same_as(b))
     }
 
     fn operands(&self) -> &[Self] {
@@ -180,11 +154,9 @@ impl Recipe {
 
     fn steps(&self) -> usize {
         match self {
-            Self::Constant(constant) => constant
-                .contents
-                .derivation
-                .as_ref()
-                .map_or(0, |from| from.steps),
+            Self::Constant(constant) => {
+                constant.contents.derivation.as_ref().map_or(0, |from| from.steps)
+            }
             _ => 1 + self.operands().iter().map(Self::steps).sum::<usize>(),
         }
     }
@@ -218,10 +190,7 @@ impl Contents {
             return Some(bytes);
         }
         let bytes = Arc::new(
-            self.derivation
-                .as_ref()
-                .expect("only folds let go of their bytes")
-                .recompute()?,
+            self.derivation.as_ref().expect("only folds let go of their bytes").recompute()?,
         );
         if let Some(mut resident) = lock_briefly(&self.resident) {
             *resident = Arc::downgrade(&bytes);

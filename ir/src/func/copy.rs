@@ -8,11 +8,12 @@ use super::{Func, NewOp, OpId, Point, Region, Value};
 pub type ValueMap = FxHashMap<Value, Value>;
 
 impl Func {
-    /// A function with this one's name, visibility, attributes and result types, but no arguments
-    /// or ops.
+    /// A function with this one's name, visibility, level, attributes and result types, but no
+    /// arguments or ops.
     pub fn empty_like(&self) -> Self {
         Self {
             public: self.public,
+            level: self.level,
             attrs: self.attrs.clone(),
             loc: self.loc.clone(),
             result_types: self.result_types.clone(),
@@ -25,33 +26,20 @@ impl Func {
     ///
     /// Symbols belong to their function, so the copy's types have none.
     pub fn copy_op(&mut self, at: Point, source: &Self, id: OpId, map: &mut ValueMap) -> OpId {
-        let operands: Vec<_> = source
-            .operands(id)
-            .iter()
-            .map(|operand| map[operand])
-            .collect();
+        let operands: Vec<_> = source.operands(id).iter().map(|operand| map[operand]).collect();
         let regions: Vec<_> = source
             .regions(id)
             .iter()
             .map(|&region| self.copy_region(source, region, map))
             .collect();
-        let types = source
-            .results(id)
-            .iter()
-            .map(|&result| source.ty(result).without_symbols());
+        let types = source.results(id).iter().map(|&result| source.ty(result).without_symbols());
         let copy = self.insert(
             at,
             NewOp::new(source.op(id).clone(), &operands, source.loc(id))
                 .results(types)
                 .regions(regions),
         );
-        map.extend(
-            source
-                .results(id)
-                .iter()
-                .copied()
-                .zip(self.results(copy).iter().copied()),
-        );
+        map.extend(source.results(id).iter().copied().zip(self.results(copy).iter().copied()));
         copy
     }
 

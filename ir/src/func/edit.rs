@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{Definition, Func, OpData, OpId, Region, RegionData, Use, Value, ValueData};
-use crate::{Attrs, Loc, Op, Type};
+use crate::{Attrs, Level, Loc, Op, Type};
 
 /// A place between ops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +57,11 @@ impl Func {
 
     pub fn set_public(&mut self, public: bool) {
         self.public = public;
+    }
+
+    /// Records how far it has been lowered, to which the verifier then holds it.
+    pub fn set_level(&mut self, level: Level) {
+        self.level = level;
     }
 
     pub fn attrs_mut(&mut self) -> &mut Attrs {
@@ -154,11 +159,8 @@ impl Func {
     /// Erases an op and all that it holds. Whatever uses its results must go too.
     pub fn erase(&mut self, id: OpId) {
         self.unlink(id);
-        let nested: Vec<_> = self
-            .regions(id)
-            .iter()
-            .flat_map(|&region| self.walk(region))
-            .collect();
+        let nested: Vec<_> =
+            self.regions(id).iter().flat_map(|&region| self.walk(region)).collect();
         for doomed in nested.into_iter().chain([id]) {
             self.set_operands(doomed, &[]);
             self.ops[doomed] = None;
@@ -198,11 +200,7 @@ impl Func {
     }
 
     fn new_value(&mut self, ty: Type, definition: Definition) -> Value {
-        self.values.push(ValueData {
-            ty,
-            definition,
-            uses: SmallVec::new(),
-        })
+        self.values.push(ValueData { ty, definition, uses: SmallVec::new() })
     }
 
     fn record_use(&mut self, op: OpId, operand: usize, value: Value) -> u32 {
@@ -225,11 +223,9 @@ impl Func {
         let (parent, previous, next) = match at {
             Point::Start(region) => (region, None, self.regions[region].first),
             Point::End(region) => (region, self.regions[region].last, None),
-            Point::Before(other) => (
-                self.parent_region(other),
-                self.previous_op(other),
-                Some(other),
-            ),
+            Point::Before(other) => {
+                (self.parent_region(other), self.previous_op(other), Some(other))
+            }
             Point::After(other) => (self.parent_region(other), Some(other), self.next_op(other)),
         };
         self.data_mut(id).parent = parent;
@@ -238,11 +234,7 @@ impl Func {
     }
 
     fn unlink(&mut self, id: OpId) {
-        self.join(
-            self.parent_region(id),
-            self.previous_op(id),
-            self.next_op(id),
-        );
+        self.join(self.parent_region(id), self.previous_op(id), self.next_op(id));
     }
 
     /// Makes two ops neighbours; `None` stands for an end of the region.

@@ -15,16 +15,8 @@ pub struct Node<'b> {
 
 impl<'b> Node<'b> {
     pub fn new(walker: &'b dyn Walker, frame: &'b Frame<'b>, id: OpId, version: i64) -> Self {
-        let operands = walker
-            .builder()
-            .vals(&frame.lookup(frame.func().operands(id)));
-        Self {
-            walker,
-            frame,
-            id,
-            version,
-            operands,
-        }
+        let operands = walker.builder().vals(&frame.lookup(frame.func().operands(id)));
+        Self { walker, frame, id, version, operands }
     }
 
     pub fn builder(&self) -> &'b Builder {
@@ -47,10 +39,7 @@ impl<'b> Node<'b> {
     }
 
     pub fn optional_operand(&self, position: usize) -> Option<Val<'b>> {
-        self.operands
-            .get(position)
-            .copied()
-            .filter(|operand| !operand.is_absent())
+        self.operands.get(position).copied().filter(|operand| !operand.is_absent())
     }
 
     /// The first `N` operands, none of which may be absent.
@@ -66,9 +55,7 @@ impl<'b> Node<'b> {
     /// Whether the op has this result and something reads it.
     pub fn is_result_used(&self, position: usize) -> bool {
         let func = self.frame.func();
-        func.results(self.id)
-            .get(position)
-            .is_some_and(|&result| !func.uses(result).is_empty())
+        func.results(self.id).get(position).is_some_and(|&result| !func.uses(result).is_empty())
     }
 
     /// The types that the source gives the results. Their shapes are hints, and often wrong.
@@ -100,10 +87,7 @@ impl<'b> Node<'b> {
     pub fn region_types(&self, position: usize) -> Result<(Vec<Type>, Vec<Type>)> {
         let func = self.frame.func();
         let region = self.region(position)?;
-        Ok((
-            func.types(func.args(region)),
-            func.types(func.yielded(region).unwrap_or_default()),
-        ))
+        Ok((func.types(func.args(region)), func.types(func.yielded(region).unwrap_or_default())))
     }
 
     /// Lowers one of the op's regions in place, on these arguments, and gives what it yields.
@@ -119,9 +103,7 @@ impl<'b> Node<'b> {
     /// Lowers a function of the module in place, on these arguments, and gives what it returns.
     pub fn call(&self, callee: &str, args: &[Val<'b>]) -> Result<Vec<Val<'b>>> {
         self.builder().status()?;
-        Ok(self
-            .builder()
-            .vals(&self.walker.call(callee, &Val::values(args))?))
+        Ok(self.builder().vals(&self.walker.call(callee, &Val::values(args))?))
     }
 
     /// Whether the op has regions or calls functions, whose nodes have each had their own say on

@@ -12,9 +12,9 @@ mod types;
 use self::aliases::Aliases;
 use self::cursor::{Cursor, Parsed};
 use self::scope::Scope;
-use super::FORMAT;
+use super::{FORMAT, LEVEL};
 use crate::limits::MAX_NESTING;
-use crate::{Attr, Attrs, Diagnostic, Func, Module, Type};
+use crate::{Attr, Attrs, Diagnostic, Func, Level, Module, Type};
 
 /// Reads a module, without verifying it. `file` is the name that locations carry.
 ///
@@ -28,17 +28,9 @@ pub fn reproducer_pipeline(file: &str, text: &str) -> Result<String, Diagnostic>
     let mut cursor = Cursor::new(file, text);
     let start = cursor.lines_starting_with(METADATA).pop();
     cursor.jump(start.ok_or_else(|| cursor.error("this is no reproducer: it holds no pipeline"))?);
-    for token in [
-        METADATA,
-        "external_resources",
-        ":",
-        "{",
-        "mlir_reproducer",
-        ":",
-        "{",
-        "pipeline",
-        ":",
-    ] {
+    for token in
+        [METADATA, "external_resources", ":", "{", "mlir_reproducer", ":", "{", "pipeline", ":"]
+    {
         cursor.expect(token)?;
     }
     cursor.string()
@@ -60,12 +52,7 @@ impl<'a> Parser<'a> {
     fn new(file: &str, text: &'a str) -> Self {
         let mut cursor = Cursor::new(file, text);
         let aliases = Aliases::new(&mut cursor);
-        Self {
-            cursor,
-            aliases,
-            regions: 0,
-            brackets: 0,
-        }
+        Self { cursor, aliases, regions: 0, brackets: 0 }
     }
 
     fn is_at_end(&self) -> bool {
@@ -152,6 +139,14 @@ impl<'a> Parser<'a> {
             return Err(self.cursor.expected("'func.func'"));
         };
         func.set_own_loc(self.trailing_loc(start)?);
+        let level = match func.attrs_mut().remove(LEVEL) {
+            Some(stated) => {
+                let level = stated.as_str().unwrap_or("").parse::<Level>();
+                level.map_err(|complaint| self.cursor.error_at(start, complaint))?
+            }
+            None => Level::implied_by(&func),
+        };
+        func.set_level(level);
         match module.insert(func) {
             Some(twin) => Err(self
                 .cursor
@@ -219,11 +214,7 @@ impl<'a> Parser<'a> {
     }
 
     fn keyword_attrs(&mut self) -> Parsed<Attrs> {
-        if self.cursor.eat_word("attributes") {
-            self.dict()
-        } else {
-            Ok(Attrs::new())
-        }
+        if self.cursor.eat_word("attributes") { self.dict() } else { Ok(Attrs::new()) }
     }
 
     /// `(a, b) -> c`
@@ -238,17 +229,11 @@ impl<'a> Parser<'a> {
         if !self.cursor.eat("(") {
             return Ok(vec![self.ty()?]);
         }
-        self.list_until(")", |parser| {
-            parser
-                .ty()
-                .and_then(|ty| parser.optional_dict().and(Ok(ty)))
-        })
+        self.list_until(")", |parser| parser.ty().and_then(|ty| parser.optional_dict().and(Ok(ty))))
     }
 
     fn expect_all(&mut self, tokens: &[&str]) -> Parsed<()> {
-        tokens
-            .iter()
-            .try_for_each(|token| self.cursor.expect(token))
+        tokens.iter().try_for_each(|token| self.cursor.expect(token))
     }
 
     /// One item or more, with commas between them.
@@ -266,11 +251,7 @@ impl<'a> Parser<'a> {
         close: &str,
         item: impl FnMut(&mut Self) -> Parsed<T>,
     ) -> Parsed<Vec<T>> {
-        let items = if self.cursor.sees(close) {
-            Vec::new()
-        } else {
-            self.list(item)?
-        };
+        let items = if self.cursor.sees(close) { Vec::new() } else { self.list(item)? };
         if self.cursor.eat(close) {
             Ok(items)
         } else {

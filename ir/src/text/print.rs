@@ -5,6 +5,7 @@ mod attrs;
 mod dense;
 mod names;
 mod ops;
+mod shorthand;
 mod types;
 
 use std::fmt::{self, Display, Formatter};
@@ -13,14 +14,15 @@ use self::attrs::symbol;
 use self::names::Names;
 use self::ops::Printer;
 use self::types::{commas, result_list, signature};
-use super::FORMAT;
-use crate::{Attr, Func, Module};
+use super::{FORMAT, LEVEL};
+use crate::{Attr, Attrs, Func, Level, Module};
 
 /// How IR is printed. The default is what [`Display`] gives.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Style {
     generic: bool,
     debug_info: bool,
+    hides_locations: bool,
     elide_above: Option<usize>,
 }
 
@@ -31,18 +33,20 @@ impl Style {
     }
 
     /// Whether to print the places in IR text that ops came from. The names of a model's nodes
-    /// always print.
+    /// print either way.
     pub fn debug_info(self, debug_info: bool) -> Self {
         Self { debug_info, ..self }
+    }
+
+    /// Whether to print no location at all. Errors in such text cannot name a model's nodes.
+    pub fn hide_locations(self, hides_locations: bool) -> Self {
+        Self { hides_locations, ..self }
     }
 
     /// Leaves out the contents of constants that store more elements than this. Such text cannot be
     /// read back.
     pub fn elide_above(self, elide_above: Option<usize>) -> Self {
-        Self {
-            elide_above,
-            ..self
-        }
+        Self { elide_above, ..self }
     }
 
     pub fn module(self, module: &Module) -> impl Display {
@@ -78,19 +82,9 @@ impl Style {
         module: Option<&Module>,
         depth: usize,
     ) -> fmt::Result {
-        let mut printer = Printer {
-            style: self,
-            module,
-            func,
-            names: Names::default(),
-            depth,
-        };
+        let mut printer = Printer { style: self, module, func, names: Names::default(), depth };
         printer.indent(f)?;
-        if self.generic {
-            printer.generic_func(f)
-        } else {
-            printer.short_func(f)
-        }?;
+        if self.generic { printer.generic_func(f) } else { printer.short_func(f) }?;
         writeln!(f, "{}", self.loc(func.own_loc()))
     }
 }
@@ -108,8 +102,9 @@ impl Printer<'_> {
         if !func.result_types().is_empty() {
             write!(f, " -> {}", result_list(func.result_types()))?;
         }
-        if !func.attrs().is_empty() {
-            write!(f, " attributes {}", self.style.dict(func.attrs()))?;
+        let attrs = printed_attrs(func);
+        if !attrs.is_empty() {
+            write!(f, " attributes {}", self.style.dict(&attrs))?;
         }
         writeln!(f, " {{")?;
         self.rest_of_region(f, func.body())
@@ -127,8 +122,16 @@ impl Printer<'_> {
         properties.extend((!func.is_public()).then(|| "sym_visibility = \"private\"".to_owned()));
         write!(f, "\"func.func\"() <{{{}}}> (", commas(&properties))?;
         self.generic_region(f, func.body())?;
-        write!(f, "){} : () -> ()", self.style.optional_dict(func.attrs()))
+        write!(f, "){} : () -> ()", self.style.optional_dict(&printed_attrs(func)))
     }
+}
+
+fn printed_attrs(func: &Func) -> Attrs {
+    let mut attrs = func.attrs().clone();
+    if func.level() > Level::Core {
+        attrs.insert(LEVEL.into(), func.level().name().into());
+    }
+    attrs
 }
 
 impl Display for Module {

@@ -15,15 +15,9 @@ pub fn report(diagnostic: &Diagnostic, file: &str, text: &str) -> String {
     };
     let heading = format!("{origin}:{line}:{column}: error: {message}");
     let mut lines = text.trim_start_matches('\u{feff}').lines();
-    match line
-        .checked_sub(1)
-        .filter(|_| origin == file)
-        .and_then(|index| lines.nth(index as usize))
+    match line.checked_sub(1).filter(|_| origin == file).and_then(|index| lines.nth(index as usize))
     {
-        Some(line) => format!(
-            "{heading}\n{}",
-            excerpt(line, column.saturating_sub(1) as usize)
-        ),
+        Some(line) => format!("{heading}\n{}", excerpt(line, column.saturating_sub(1) as usize)),
         None => heading,
     }
 }
@@ -35,9 +29,5 @@ fn excerpt(line: &str, offset: usize) -> String {
     let ellipsis = |is_cut| if is_cut { "..." } else { "" };
     let before = format!("{}{}", ellipsis(start > 0), &line[start..at]);
     let shown = format!("{before}{}{}", &line[at..end], ellipsis(end < line.len()));
-    format!(
-        "{}\n{}^",
-        shown.replace(char::is_control, " "),
-        " ".repeat(before.chars().count())
-    )
+    format!("{}\n{}^", shown.replace(char::is_control, " "), " ".repeat(before.chars().count()))
 }

@@ -2,7 +2,7 @@
 // RUN: opt-tool %s | FileCheck %s
 // RUN: opt-tool %s --mlir-print-op-generic | opt-tool | FileCheck %s
 
-// CHECK: module attributes {onnx.opset = 17, tenon.format = 1} {
+// CHECK: module attributes {onnx.opset = 17, tenon.format = 2} {
 // CHECK-NEXT: func.func @main(%arg0: tensor<!tf.variant>) -> tensor<!tf.variant> attributes {inputs = ["x"]} {
 // CHECK-NEXT: "tf.Sample"() {
 // CHECK-SAME: flags = dense<[true, false, true, true, true, true, true, true, true]> : tensor<9xi1>,

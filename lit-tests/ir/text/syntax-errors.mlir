@@ -125,7 +125,7 @@ func.func @symbols(%x: tensor<?x4xf32, #core.dims<"s0", 5>>) { return } // expec
 
 // -----
 
-// expected-error @below {{this text has format 2, and needs a newer Tenon}}
-module attributes {tenon.format = 2} {
+// expected-error @below {{this text has format 3, and needs a newer Tenon}}
+module attributes {tenon.format = 3} {
   whatever it may hold
 }

@@ -20,7 +20,7 @@ module attributes {onnx.opset = 13} {
     %inner = "onnx.Conv"(%pool, %w) {pads = [1, 1, 1, 1]} : (tensor<*xf32>, tensor<4x4x3x3xf32>) -> tensor<*xf32>
     %sum = "onnx.Add"(%inner, %pool) : (tensor<*xf32>, tensor<*xf32>) -> tensor<*xf32>
     %joined = "onnx.Concat"(%sum, %pool, %inner) {axis = 1} : (tensor<*xf32>, tensor<*xf32>, tensor<*xf32>) -> tensor<*xf32>
-    %sizes = core.constant {value = dense<[2, 4, 6]> : tensor<3xi64>} : tensor<3xi64>
+    %sizes = core.constant dense<[2, 4, 6]> : tensor<3xi64>
     %parts:3 = "onnx.Split"(%joined, %sizes) {axis = 1} : (tensor<*xf32>, tensor<3xi64>) -> (tensor<*xf32>, tensor<*xf32>, tensor<*xf32>)
     %taller = "onnx.Gather"(%parts#1, %rows) {axis = 2} : (tensor<*xf32>, tensor<6xi64>) -> tensor<*xf32>
     %mean = "onnx.GlobalAveragePool"(%taller) : (tensor<*xf32>) -> tensor<*xf32>
@@ -40,7 +40,7 @@ module attributes {onnx.opset = 13} {
     %mask = "onnx.Conv"(%x, %one) : (tensor<1x1x8x8xf32>, tensor<1x1x3x3xf32>) -> tensor<*xf32>
     %joined = "onnx.Concat"(%mask, %features) {axis = 1} : (tensor<*xf32>, tensor<*xf32>) -> tensor<*xf32>
     %none = "onnx.NoValue"() : () -> none
-    %scales = core.constant {value = dense<[1.0, 1.0, 2.0, 2.0]> : tensor<4xf32>} : tensor<4xf32>
+    %scales = core.constant dense<[1.0, 1.0, 2.0, 2.0]> : tensor<4xf32>
     %large = "onnx.Resize"(%joined, %none, %scales) : (tensor<*xf32>, none, tensor<4xf32>) -> tensor<*xf32>
     %y = "onnx.Conv"(%large, %w) : (tensor<*xf32>, tensor<1x5x3x3xf32>) -> tensor<*xf32>
     return %y : tensor<*xf32>
@@ -59,14 +59,14 @@ module attributes {onnx.opset = 13} {
   // A transpose sinks below a reshape of axes that are neighbours in memory, and below no other.
   // CHECK-LABEL: func.func @reshapes
   // CHECK: %0 = core.transpose %arg0
-  // CHECK-NEXT: %1 = core.reshape %arg0, %c6_i64, %c4_i64
+  // CHECK-NEXT: %1 = core.reshape %arg0, 6, 4
   // CHECK-NEXT: core.transpose %1 {perm = [1, 0]}
-  // CHECK-NEXT: core.reshape %0, %c8_i64, %c3_i64
+  // CHECK-NEXT: core.reshape %0, 8, 3
   func.func @reshapes(%x: tensor<2x3x4xf32>) -> (tensor<4x6xf32>, tensor<8x3xf32>) {
-    %c3 = core.constant {value = dense<3> : tensor<i64>} : tensor<i64>
-    %c4 = core.constant {value = dense<4> : tensor<i64>} : tensor<i64>
-    %c6 = core.constant {value = dense<6> : tensor<i64>} : tensor<i64>
-    %c8 = core.constant {value = dense<8> : tensor<i64>} : tensor<i64>
+    %c3 = core.constant dense<3> : tensor<i64>
+    %c4 = core.constant dense<4> : tensor<i64>
+    %c6 = core.constant dense<6> : tensor<i64>
+    %c8 = core.constant dense<8> : tensor<i64>
     %t = core.transpose %x {perm = [2, 0, 1]} : tensor<4x2x3xf32>
     %neighbours = core.reshape %t, %c4, %c6 : tensor<4x6xf32>
     %strangers = core.reshape %t, %c8, %c3 : tensor<8x3xf32>

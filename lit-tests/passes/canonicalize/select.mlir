@@ -3,7 +3,7 @@
 // CHECK-LABEL: func.func @constant_condition(
 // CHECK-NEXT: return %arg1
 func.func @constant_condition(%a: tensor<4xf32>, %b: tensor<4xf32>) -> tensor<4xf32> {
-  %c = core.constant {value = dense<false> : tensor<4xi1>} : tensor<4xi1>
+  %c = core.constant dense<false> : tensor<4xi1>
   %y = core.select %c, %a, %b : tensor<4xf32>
   return %y : tensor<4xf32>
 }
@@ -11,8 +11,8 @@ func.func @constant_condition(%a: tensor<4xf32>, %b: tensor<4xf32>) -> tensor<4x
 // CHECK-LABEL: func.func @tiled_constant_condition(
 // CHECK-NEXT: return %arg0
 func.func @tiled_constant_condition(%a: tensor<4xf32>, %b: tensor<4xf32>) -> tensor<4xf32> {
-  %c2 = core.constant {value = dense<2> : tensor<i64>} : tensor<i64>
-  %c = core.constant {value = dense<true> : tensor<2xi1>} : tensor<2xi1>
+  %c2 = core.constant dense<2> : tensor<i64>
+  %c = core.constant dense<true> : tensor<2xi1>
   %t = core.tile %c, %c2 : tensor<4xi1>
   %y = core.select %t, %a, %b : tensor<4xf32>
   return %y : tensor<4xf32>
@@ -21,18 +21,18 @@ func.func @tiled_constant_condition(%a: tensor<4xf32>, %b: tensor<4xf32>) -> ten
 // CHECK-LABEL: func.func @mixed_constant_condition(
 // CHECK: core.select
 func.func @mixed_constant_condition(%a: tensor<4xf32>, %b: tensor<4xf32>) -> tensor<4xf32> {
-  %c = core.constant {value = dense<[true, false, true, true]> : tensor<4xi1>} : tensor<4xi1>
+  %c = core.constant dense<[true, false, true, true]> : tensor<4xi1>
   %y = core.select %c, %a, %b : tensor<4xf32>
   return %y : tensor<4xf32>
 }
 
 // The condition still sets the result's shape.
 // CHECK-LABEL: func.func @equal_arms(
-// CHECK: core.broadcast %arg1, %c5_i64, %c4_i64
+// CHECK: core.broadcast %arg1, 5, 4
 // CHECK-NEXT: return
 func.func @equal_arms(%c: tensor<5x4xi1>, %a: tensor<4xf32>) -> tensor<5x4xf32> {
-  %c4 = core.constant {value = dense<4> : tensor<i64>} : tensor<i64>
-  %c5 = core.constant {value = dense<5> : tensor<i64>} : tensor<i64>
+  %c4 = core.constant dense<4> : tensor<i64>
+  %c5 = core.constant dense<5> : tensor<i64>
   %l = core.broadcast %a, %c5, %c4 : tensor<5x4xf32>
   %r = core.broadcast %a, %c5, %c4 : tensor<5x4xf32>
   %y = core.select %c, %l, %r : tensor<5x4xf32>
@@ -51,7 +51,7 @@ func.func @negated(%c: tensor<4xi1>, %a: tensor<4xf32>, %b: tensor<4xf32>) -> te
 // CHECK: %0 = core.tile %arg0
 // CHECK-NEXT: core.select %0, %arg2, %arg1
 func.func @negated_then_tiled(%c: tensor<2xi1>, %a: tensor<4xf32>, %b: tensor<4xf32>) -> tensor<4xf32> {
-  %c2 = core.constant {value = dense<2> : tensor<i64>} : tensor<i64>
+  %c2 = core.constant dense<2> : tensor<i64>
   %n = core.not %c : tensor<2xi1>
   %t = core.tile %n, %c2 : tensor<4xi1>
   %y = core.select %t, %a, %b : tensor<4xf32>
@@ -63,7 +63,7 @@ func.func @negated_then_tiled(%c: tensor<2xi1>, %a: tensor<4xf32>, %b: tensor<4x
 // CHECK: %0 = core.broadcast %arg0
 // CHECK-NEXT: core.select %0, %arg2, %arg1
 func.func @tiled_then_negated(%c: tensor<1xi1>, %a: tensor<4xf32>, %b: tensor<4xf32>) -> tensor<4xf32> {
-  %c4 = core.constant {value = dense<4> : tensor<i64>} : tensor<i64>
+  %c4 = core.constant dense<4> : tensor<i64>
   %t = core.tile %c, %c4 : tensor<4xi1>
   %n = core.not %t : tensor<4xi1>
   %y = core.select %n, %a, %b : tensor<4xf32>
@@ -83,8 +83,8 @@ func.func @nested(%c: tensor<4xi1>, %a: tensor<4xf32>, %b: tensor<4xf32>, %d: te
 // CHECK: %1 = core.broadcast %arg2
 // CHECK-NEXT: core.select %0, %arg3, %1 : tensor<5x4xf32>
 func.func @nested_under_a_broadcast(%c: tensor<4xi1>, %a: tensor<4xf32>, %b: tensor<4xf32>, %d: tensor<5x4xf32>) -> tensor<5x4xf32> {
-  %c4 = core.constant {value = dense<4> : tensor<i64>} : tensor<i64>
-  %c5 = core.constant {value = dense<5> : tensor<i64>} : tensor<i64>
+  %c4 = core.constant dense<4> : tensor<i64>
+  %c5 = core.constant dense<5> : tensor<i64>
   %i = core.select %c, %a, %b : tensor<4xf32>
   %cs = core.broadcast %c, %c5, %c4 : tensor<5x4xi1>
   %is = core.broadcast %i, %c5, %c4 : tensor<5x4xf32>
@@ -103,8 +103,8 @@ func.func @nested_on_another_condition(%c: tensor<4xi1>, %e: tensor<4xi1>, %a: t
 // CHECK-LABEL: func.func @true_or_false(
 // CHECK-NEXT: return %arg0
 func.func @true_or_false(%c: tensor<4xi1>) -> tensor<4xi1> {
-  %t = core.constant {value = dense<true> : tensor<4xi1>} : tensor<4xi1>
-  %f = core.constant {value = dense<false> : tensor<4xi1>} : tensor<4xi1>
+  %t = core.constant dense<true> : tensor<4xi1>
+  %f = core.constant dense<false> : tensor<4xi1>
   %y = core.select %c, %t, %f : tensor<4xi1>
   return %y : tensor<4xi1>
 }

@@ -41,7 +41,7 @@ func.func @decided_later(%x: tensor<64xf32>, %a: tensor<64xf32>, %go: tensor<i1>
 
 // One division for each row.
 // CHECK-LABEL: func.func @softmax
-// CHECK: %[[ONE:[0-9]+]] = core.constant {value = dense<1.0>
+// CHECK: %[[ONE:[0-9]+]] = core.constant dense<1.0>
 // CHECK: core.div %[[ONE]], %
 // CHECK-NOT: core.div
 // CHECK: return

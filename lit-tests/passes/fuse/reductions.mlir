@@ -3,10 +3,10 @@
 // Sixteen rows at a time become one, and the eight that are left over join the second stage.
 // CHECK-LABEL: func.func @tall_columns
 // CHECK: kernel.fused {{.*}} : tensor<62x200xf32>
-// CHECK: kernel.fold %c16_i64
+// CHECK: kernel.fold 16
 // CHECK: kernel.fused {{.*}} : tensor<200xf32>
-// CHECK: kernel.fold %c62_i64
-// CHECK: kernel.fold %c8_i64
+// CHECK: kernel.fold 62
+// CHECK: kernel.fold 8
 func.func @tall_columns(%x: tensor<1000x200xf32>) -> tensor<200xf32> {
   %y = core.reduce %x {combine = "add", axes = [0]} : tensor<200xf32>
   return %y : tensor<200xf32>
@@ -22,7 +22,7 @@ func.func @small_columns(%x: tensor<100x200xf32>) -> tensor<200xf32> {
 }
 
 // CHECK-LABEL: func.func @rows_in_bands
-// CHECK: kernel.fused %c4_i64
+// CHECK: kernel.fused 4
 // CHECK: kernel.scratch {{.*}} : tensor<10xf32>
 // CHECK: kernel.scratch {{.*}} : tensor<10x64xf32>
 func.func @rows_in_bands(%x: tensor<40x64xf32>) -> tensor<*xf32> {

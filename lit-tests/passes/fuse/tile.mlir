@@ -4,7 +4,7 @@
 // CHECK-LABEL: func.func @plain_repeat
 // CHECK: loop.for
 // CHECK-NOT: loop.{{for|load}}
-// CHECK: loop.copy {{.*}}, %arg0, %c6_i64
+// CHECK: loop.copy {{.*}}, %arg0, 6
 func.func @plain_repeat(%x: tensor<1x2x3xf32>) -> tensor<*xf32> {
   %repeats = "tf.Const"() {value = dense<[2, 3, 1]> : tensor<3xi32>} : () -> tensor<3xi32>
   %y = "tf.Tile"(%x, %repeats) : (tensor<1x2x3xf32>, tensor<3xi32>) -> tensor<*xf32>
@@ -14,7 +14,7 @@ func.func @plain_repeat(%x: tensor<1x2x3xf32>) -> tensor<*xf32> {
 // Each batch entry three times, then the whole batch twice.
 // CHECK-LABEL: func.func @batched_repeat
 // CHECK-NOT: loop.load
-// CHECK: loop.copy {{.*}}, %c6_i64
+// CHECK: loop.copy {{.*}}, 6
 func.func @batched_repeat(%x: tensor<2x2x3xf32>) -> tensor<*xf32> {
   %repeats = "tf.Const"() {value = dense<[2, 3, 1]> : tensor<3xi32>} : () -> tensor<3xi32>
   %y = "tf.Tile"(%x, %repeats) : (tensor<2x2x3xf32>, tensor<3xi32>) -> tensor<*xf32>

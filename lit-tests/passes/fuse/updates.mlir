@@ -10,7 +10,7 @@
 // CHECK-NOT: loop.retain
 // CHECK: return
 func.func @row_from_the_row_before(%a: tensor<?x8xf32>, %from: tensor<i64>, %to: tensor<1x1xi64>, %go: tensor<i1>) -> tensor<?x8xf32> {
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
   %end = core.while %a : tensor<?x8xf32> (%old: tensor<?x8xf32>) {
     core.yield %go
   } (%old: tensor<?x8xf32>) {
@@ -50,7 +50,7 @@ func.func @old_list_is_read_after_the_write(%rows: tensor<?x8xf32>, %x: tensor<8
 // CHECK-NOT: loop.retain
 // CHECK: return
 func.func @row_for_an_inner_loop(%a: tensor<?x8xf32>, %from: tensor<i64>, %to: tensor<1x1xi64>, %go: tensor<i1>) -> tensor<?x8xf32> {
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
   %end = core.while %a : tensor<?x8xf32> (%outer: tensor<?x8xf32>) {
     core.yield %go
   } (%outer: tensor<?x8xf32>) {

@@ -4,7 +4,7 @@
 // CHECK-LABEL: func.func @shape_arithmetic
 // CHECK-SAME: -> tensor<?x2x3xf32, #core.dims<"s0", 2, 3>>
 // CHECK: %[[ROWS:[0-9]+]] = core.dim %arg0 {axis = 0}
-// CHECK-NEXT: core.reshape %arg0, %[[ROWS]], %c2_i64, %c3_i64
+// CHECK-NEXT: core.reshape %arg0, %[[ROWS]], 2, 3
 // CHECK-NEXT: return
 func.func @shape_arithmetic(%x: tensor<?x6xf32>) -> tensor<*xf32> {
   %first = "onnx.Constant"() {value = dense<[0]> : tensor<1xi64>} : () -> tensor<1xi64>

@@ -6,7 +6,7 @@
 // CHECK: func.func @main
 
 func.func @main(%key: tensor<i64>) -> tensor<i64> attributes {inputs = ["key"], outputs = ["key"]} {
-  %right = core.constant {value = dense<1234> : tensor<i64>} : tensor<i64>
+  %right = core.constant dense<1234> : tensor<i64>
   %fits = core.eq %key, %right : tensor<i1>
   core.check %fits {message = "wrong key"}
   return %key : tensor<i64>

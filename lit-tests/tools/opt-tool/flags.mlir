@@ -11,7 +11,7 @@
 // RUN: opt-tool %s | opt-tool - --verify-each=false --cse | FileCheck %s --check-prefix=PLAIN
 // RUN: opt-tool %s --verify-each -o %t
 // RUN: opt-tool %t | FileCheck %s --check-prefix=PLAIN
-// PLAIN: core.constant {value = dense<[1, 2, 3]> : tensor<3xi32>} : tensor<3xi32> loc("weights"){{$}}
+// PLAIN: core.constant dense<[1, 2, 3]> : tensor<3xi32> loc("weights"){{$}}
 
 // A run that fails leaves the output file as it was.
 // RUN: not opt-tool %s --inline=max-ops=0 -o %t
@@ -22,7 +22,7 @@
 
 // RUN: opt-tool %s --mlir-elide-elementsattrs-if-larger=3 | FileCheck %s --check-prefix=PLAIN
 // RUN: opt-tool %s --mlir-elide-elementsattrs-if-larger=2 | FileCheck %s --check-prefix=ELIDED
-// ELIDED: {value = dense_resource<__elided__> : tensor<3xi32>}
+// ELIDED: dense_resource<__elided__> : tensor<3xi32>
 
 // RUN: opt-tool --list-passes | FileCheck %s --check-prefix=PASSES
 // PASSES: cse func.func Merges
@@ -36,7 +36,7 @@
 // MISSING: missing.mlir: error: cannot read IR text
 
 func.func @main() -> tensor<3xi32> {
-  %w = core.constant {value = dense<[1, 2, 3]> : tensor<3xi32>} : tensor<3xi32> loc("weights")
+  %w = core.constant dense<[1, 2, 3]> : tensor<3xi32> loc("weights")
   func.call @nothing() : () -> ()
   return %w : tensor<3xi32>
 }

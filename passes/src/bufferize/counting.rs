@@ -5,26 +5,16 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 use tenon_ir::{Func, NewOp, Op, OpId, Point, Region, Type, Value};
 
-use super::underlying;
-
 pub(super) fn insert(func: &mut Func) {
     // A function is given its lists, so that the body of a dispatch updates them in place.
     let is_given = |&arg: &Value| matches!(func.ty(arg), Type::List(_) | Type::Optional(_));
-    let given = func
-        .args(func.body())
-        .iter()
-        .copied()
-        .filter(is_given)
-        .collect();
+    let given = func.args(func.body()).iter().copied().filter(is_given).collect();
     count_in(func, func.body(), given);
 }
 
 /// The results of an op that each hold a reference.
 fn owned_results(func: &Func, id: OpId) -> Vec<Value> {
-    let borrows = matches!(
-        func.op(id),
-        Op::Constant { .. } | Op::Slot { .. } | Op::View
-    );
+    let borrows = matches!(func.op(id), Op::Constant { .. } | Op::Slot { .. } | Op::View);
     func.results(id)
         .iter()
         .copied()
@@ -47,20 +37,12 @@ fn count_in(func: &mut Func, region: Region, inherited: Vec<Value>) {
     let made = ops.iter().flat_map(|&id| owned_results(func, id));
     let mut unused: FxHashSet<_> = inherited.iter().copied().chain(made).collect();
     for &id in ops.iter().rev() {
-        let ignored: Vec<_> = owned_results(func, id)
-            .into_iter()
-            .filter(|result| unused.contains(result))
-            .collect();
-        let inputs: Vec<_> = func
-            .inputs(id)
-            .into_iter()
-            .map(|input| underlying(func, input))
-            .collect();
-        let mut dying: IndexSet<_> = inputs
-            .iter()
-            .copied()
-            .filter(|input| unused.remove(input))
-            .collect();
+        let ignored: Vec<_> =
+            owned_results(func, id).into_iter().filter(|result| unused.contains(result)).collect();
+        let inputs: Vec<_> =
+            func.inputs(id).into_iter().map(|input| func.underlying(input)).collect();
+        let mut dying: IndexSet<_> =
+            inputs.iter().copied().filter(|input| unused.remove(input)).collect();
         let consumed = consumed_count(func, id);
         for (position, &owner) in inputs.iter().enumerate().take(consumed) {
             let is_constant = matches!(func.producer(owner), Some((Op::Constant { .. }, _)));
@@ -75,8 +57,7 @@ fn count_in(func: &mut Func, region: Region, inherited: Vec<Value>) {
         match (func.op(id), func.regions(id).to_vec()) {
             (Op::If | Op::Switch, arms) => {
                 let handed_over = Vec::from_iter(dying.drain(..));
-                arms.into_iter()
-                    .for_each(|arm| count_in(func, arm, handed_over.clone()));
+                arms.into_iter().for_each(|arm| count_in(func, arm, handed_over.clone()));
             }
             (Op::While, regions) => {
                 let carried = func

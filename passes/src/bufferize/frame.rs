@@ -5,8 +5,6 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use tenon_ir::{Func, Op, OpId, Region, Type, Value};
 
-use super::underlying;
-
 const ALIGNMENT: usize = 64;
 /// A larger buffer is allocated only if the code that needs it runs.
 const MAX_SLOT_BYTES: usize = 64 << 20;
@@ -56,17 +54,12 @@ fn last_uses(func: &Func, order: &[OpId]) -> FxHashMap<Value, Option<usize>> {
     let mut last_uses = FxHashMap::default();
     for &id in order {
         let only_borrows = func.op(id).dialect() == "kernel"
-            || matches!(
-                func.op(id),
-                Op::Dim { .. } | Op::Argsort { .. } | Op::NonZero
-            )
+            || matches!(func.op(id), Op::Dim { .. } | Op::Argsort { .. } | Op::NonZero)
             || copies_an_item(func, id);
-        for &operand in func
-            .operands(id)
-            .iter()
-            .filter(|&&operand| matches!(func.ty(operand), Type::Buffer(_)))
+        for &operand in
+            func.operands(id).iter().filter(|&&operand| matches!(func.ty(operand), Type::Buffer(_)))
         {
-            let buffer = underlying(func, operand);
+            let buffer = func.underlying(operand);
             // A use inside a loop or a kernel lasts until that ends.
             let after = func
                 .ancestor_in(func.defining_region(buffer), id)
@@ -97,9 +90,7 @@ impl Frames {
         for id in func.walk(func.body()) {
             if let (&Op::Slot { offset }, &[buffer]) = (func.op(id), func.results(id)) {
                 let end = ends.entry(Self::owner(func, id)).or_insert(0);
-                *end = offset
-                    .saturating_add(slot_bytes(func.ty(buffer)).unwrap_or(0))
-                    .max(*end);
+                *end = offset.saturating_add(slot_bytes(func.ty(buffer)).unwrap_or(0)).max(*end);
             }
         }
         Self { ends }
@@ -130,8 +121,6 @@ impl Frames {
     /// A slot for a buffer at `next`, which then moves past it.
     pub(crate) fn slot(next: &mut usize, ty: &Type) -> Option<Op> {
         let bytes = slot_bytes(ty)?;
-        Some(Op::Slot {
-            offset: std::mem::replace(next, *next + bytes),
-        })
+        Some(Op::Slot { offset: std::mem::replace(next, *next + bytes) })
     }
 }

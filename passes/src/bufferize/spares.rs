@@ -27,21 +27,12 @@ pub(super) fn carry(func: &mut Func, id: OpId) {
 
         let loc = func.loc(first).clone();
         let mut constant = |&size: &i64| {
-            let constant = Op::Constant {
-                value: Dense::scalar(ElementType::I64, size),
-            };
-            func.insert_value(
-                Point::Before(id),
-                NewOp::new(constant, &[], &loc),
-                Type::index(),
-            )
+            let constant = Op::Constant { value: Dense::scalar(ElementType::I64, size) };
+            func.insert_value(Point::Before(id), NewOp::new(constant, &[], &loc), Type::index())
         };
         let sizes = Vec::from_iter(sizes.iter().map(&mut constant));
-        let initial = func.insert_value(
-            Point::Before(id),
-            NewOp::new(Op::Alloc, &sizes, &loc),
-            ty.clone(),
-        );
+        let initial =
+            func.insert_value(Point::Before(id), NewOp::new(Op::Alloc, &sizes, &loc), ty.clone());
         func.set_operands(id, &[func.operands(id), &[initial]].concat());
         func.set_operands(end, &[func.operands(end), &[old]].concat());
         func.add_result(id, ty.clone());
@@ -57,27 +48,16 @@ pub(super) fn carry(func: &mut Func, id: OpId) {
 /// The `loop.alloc`s of a region, or of the arms of its branches, whose buffers it yields at a
 /// position.
 fn find_allocations(func: &Func, region: Region, position: usize, found: &mut Vec<OpId>) {
-    let Some(&value) = func
-        .yielded(region)
-        .and_then(|yielded| yielded.get(position))
-    else {
+    let Some(&value) = func.yielded(region).and_then(|yielded| yielded.get(position)) else {
         return;
     };
-    let Some(id) = func
-        .def(value)
-        .filter(|&id| func.parent_region(id) == region)
-    else {
+    let Some(id) = func.def(value).filter(|&id| func.parent_region(id) == region) else {
         return;
     };
-    match (
-        func.op(id),
-        func.results(id).iter().position(|&result| result == value),
-    ) {
+    match (func.op(id), func.results(id).iter().position(|&result| result == value)) {
         (Op::Alloc, _) => found.push(id),
         (Op::If | Op::Switch, Some(position)) => {
-            func.regions(id)
-                .iter()
-                .for_each(|&arm| find_allocations(func, arm, position, found));
+            func.regions(id).iter().for_each(|&arm| find_allocations(func, arm, position, found));
         }
         _ => {}
     }

@@ -26,14 +26,9 @@ pub(super) fn neutral_operand<'b>(op: &Match<'b>) -> Option<Val<'b>> {
         _ => function.identity(element)?,
     };
     let is_neutral = |x: Val| {
-        x.as_uniform()
-            .is_some_and(|value| element.encode(value) == element.encode(neutral))
+        x.as_uniform().is_some_and(|value| element.encode(value) == element.encode(neutral))
     };
-    if is_neutral(b) {
-        Some(a)
-    } else {
-        (function.is_commutative() && is_neutral(a)).then_some(b)
-    }
+    if is_neutral(b) { Some(a) } else { (function.is_commutative() && is_neutral(a)).then_some(b) }
 }
 
 /// A square is a product, and so is a quotient by a power of two.

@@ -17,20 +17,15 @@ pub(super) fn is_one(extent: Val) -> bool {
 /// The extents of a value's [`source`], with as many leading ones as give it the value's rank.
 pub(super) fn source_extents(x: Val) -> Option<Vec<Val>> {
     let mut extents = source(x).dims().ok()?;
-    extents.splice(
-        ..0,
-        vec![x.builder().index(1); x.rank().ok()? - extents.len()],
-    );
+    extents.splice(..0, vec![x.builder().index(1); x.rank().ok()? - extents.len()]);
     Some(extents)
 }
 
 /// A view or an elementwise op with an extent of 0 reads nothing.
 pub(super) fn empty_result<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     use Op::*;
-    let only_reads = matches!(
-        op.op(),
-        Reshape | Transpose { .. } | Slice { .. } | Tile | Pad | Concat { .. }
-    );
+    let only_reads =
+        matches!(op.op(), Reshape | Transpose { .. } | Slice { .. } | Tile | Pad | Concat { .. });
     let is_empty = || {
         op.result()
             .dims()
@@ -63,38 +58,22 @@ pub(super) fn compute_first<'b>(op: &Match<'b>) -> Option<Val<'b>> {
         return None;
     }
     let sizes = op.result().dims().ok()?;
-    let extents = operands
-        .iter()
-        .map(|&x| source_extents(x))
-        .collect::<Option<Vec<_>>>()?;
+    let extents = operands.iter().map(|&x| source_extents(x)).collect::<Option<Vec<_>>>()?;
     let needed = |axis: usize| {
-        if extents.iter().all(|extents| is_one(extents[axis])) {
-            b.index(1)
-        } else {
-            sizes[axis]
-        }
+        if extents.iter().all(|extents| is_one(extents[axis])) { b.index(1) } else { sizes[axis] }
     };
     let needed: Vec<_> = (0..sizes.len()).map(needed).collect();
     if needed == sizes {
         return None;
     }
-    let rank = operands
-        .iter()
-        .filter_map(|&x| source(x).rank().ok())
-        .max()?;
-    let small: Vec<_> = operands
-        .iter()
-        .map(|&x| source(x).broadcast(&needed[sizes.len() - rank..]))
-        .collect();
+    let rank = operands.iter().filter_map(|&x| source(x).rank().ok()).max()?;
+    let small: Vec<_> =
+        operands.iter().map(|&x| source(x).broadcast(&needed[sizes.len() - rank..])).collect();
     Some(b.op(op.op().clone(), &small).broadcast(&sizes))
 }
 
 /// Whether an elementwise op could fail on an element that is then repeated no times.
 pub(super) fn may_fail(op: &Match) -> bool {
     matches!(op.op(), Op::Map(Elementwise::Div | Elementwise::Rem))
-        && op
-            .result()
-            .builder()
-            .func()
-            .may_divide_by_zero(op.operands()[1].value())
+        && op.result().builder().func().may_divide_by_zero(op.operands()[1].value())
 }

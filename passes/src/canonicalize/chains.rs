@@ -78,9 +78,7 @@ pub(super) fn concat_of_concat<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let mut parts = Vec::new();
     for (position, &part) in op.operands().iter().enumerate() {
         parts.extend(
-            part.made_by(op.op())
-                .filter(|_| op.is_sole_user_of(position))
-                .unwrap_or(vec![part]),
+            part.made_by(op.op()).filter(|_| op.is_sole_user_of(position)).unwrap_or(vec![part]),
         );
     }
     (op.operands().len() + 1..=MAX_PARTS)
@@ -93,10 +91,7 @@ pub(super) fn pad_of_pad<'b>(op: &Match<'b>) -> Option<Val<'b>> {
         return None;
     };
     let mut operands = x.made_by(&Op::Pad).filter(|inner| inner[1] == *fill)?;
-    operands[2..]
-        .iter_mut()
-        .zip(outer)
-        .for_each(|(inner, &outer)| *inner = *inner + outer);
+    operands[2..].iter_mut().zip(outer).for_each(|(inner, &outer)| *inner = *inner + outer);
     Some(x.builder().op(Op::Pad, &operands))
 }
 
@@ -110,32 +105,16 @@ pub(super) fn conv_of_pad<'b>(op: &Match<'b>) -> Option<Val<'b>> {
         return None;
     };
     let amounts = permuted(amounts, &perm);
-    let [
-        batch_low,
-        batch_high,
-        ref spatial @ ..,
-        channel_low,
-        channel_high,
-    ] = amounts[..]
-    else {
+    let [batch_low, batch_high, ref spatial @ .., channel_low, channel_high] = amounts[..] else {
         return None;
     };
-    let is_zero = |scalar: &Val| {
-        scalar
-            .as_uniform()
-            .is_some_and(|value| value.to_f64().to_bits() == 0)
-    };
-    [fill, batch_low, batch_high, channel_low, channel_high]
-        .iter()
-        .all(is_zero)
-        .then(|| {
-            let pads = own.iter().zip(spatial).map(|(&own, &more)| own + more);
-            x.builder().op(
-                op.op().clone(),
-                &[inner.transpose(&perm), weights]
-                    .into_iter()
-                    .chain(pads)
-                    .collect::<Vec<_>>(),
-            )
-        })
+    let is_zero =
+        |scalar: &Val| scalar.as_uniform().is_some_and(|value| value.to_f64().to_bits() == 0);
+    [fill, batch_low, batch_high, channel_low, channel_high].iter().all(is_zero).then(|| {
+        let pads = own.iter().zip(spatial).map(|(&own, &more)| own + more);
+        x.builder().op(
+            op.op().clone(),
+            &[inner.transpose(&perm), weights].into_iter().chain(pads).collect::<Vec<_>>(),
+        )
+    })
 }

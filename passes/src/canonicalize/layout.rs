@@ -35,10 +35,7 @@ pub(super) fn concat<'b>(op: &Match<'b>) -> Option<Val<'b>> {
 
 /// Builds `op` on operands with the transpose by `perm` undone, and then does that transpose.
 fn under<'b>(perm: &[usize], op: Op, operands: &[Val<'b>]) -> Val<'b> {
-    let operands: Vec<_> = operands
-        .iter()
-        .map(|&x| transposed(x, &inverse(perm)))
-        .collect();
+    let operands: Vec<_> = operands.iter().map(|&x| transposed(x, &inverse(perm))).collect();
     transposed(operands[0].builder().op(op, &operands), perm)
 }
 
@@ -47,21 +44,14 @@ fn under<'b>(perm: &[usize], op: Op, operands: &[Val<'b>]) -> Val<'b> {
 /// If they disagree, a convolution's result has its way, unless another is read as it is. Each op
 /// thus settles on one layout.
 fn shared_layout(operands: &[Val]) -> Option<Axes> {
-    let mut voters: Vec<_> = operands
-        .iter()
-        .copied()
-        .filter(|&x| has_a_layout(x))
-        .collect();
+    let mut voters: Vec<_> = operands.iter().copied().filter(|&x| has_a_layout(x)).collect();
     let perm = voters.iter().find_map(|&x| layout(x))?;
     if voters.iter().all(|&x| fits(x, &perm)) {
         return Some(perm);
     }
     voters.retain(|&x| comes_from_convolution(x));
     let perm = voters.iter().find_map(|&x| layout(x))?;
-    voters
-        .iter()
-        .all(|&x| layout(x).is_some() || fits(x, &perm))
-        .then_some(perm)
+    voters.iter().all(|&x| layout(x).is_some() || fits(x, &perm)).then_some(perm)
 }
 
 /// The permutation of a transpose, or of one under a broadcast that adds no axis.
@@ -84,10 +74,8 @@ fn fits(x: Val, perm: &[usize]) -> bool {
 fn has_a_layout(x: Val) -> bool {
     let extents = source_extents(x).expect("an elementwise op's operand is ranked");
     let sizes = x.dims().expect("an elementwise op's operand is ranked");
-    let is_repeated = extents
-        .into_iter()
-        .zip(sizes)
-        .any(|(extent, size)| is_one(extent) && !is_one(size));
+    let is_repeated =
+        extents.into_iter().zip(sizes).any(|(extent, size)| is_one(extent) && !is_one(size));
     !is_repeated && !x.builder().is_constant(source(x).value())
 }
 
@@ -128,54 +116,31 @@ pub(super) fn along_axes<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let undo = inverse(&perm);
     // `places` says where each axis of the result lies in memory, relative to the others.
     let (op, settings, places): (_, _, Vec<_>) = match op.op() {
-        &Op::Slice { axis } => (
-            Op::Slice { axis: perm[axis] },
-            settings.to_vec(),
-            perm.to_vec(),
-        ),
-        &Op::Scan { combine, axis } => (
-            Op::Scan {
-                combine,
-                axis: perm[axis],
-            },
-            Vec::new(),
-            perm.to_vec(),
-        ),
+        &Op::Slice { axis } => (Op::Slice { axis: perm[axis] }, settings.to_vec(), perm.to_vec()),
+        &Op::Scan { combine, axis } => {
+            (Op::Scan { combine, axis: perm[axis] }, Vec::new(), perm.to_vec())
+        }
         Op::Tile => (Op::Tile, permuted(settings, &undo), perm.to_vec()),
-        Op::Pad => (
-            Op::Pad,
-            [&settings[..1], &permuted(&settings[1..], &undo)].concat(),
-            perm.to_vec(),
-        ),
+        Op::Pad => {
+            (Op::Pad, [&settings[..1], &permuted(&settings[1..], &undo)].concat(), perm.to_vec())
+        }
         &Op::Window { axis } => (
             Op::Window { axis: perm[axis] },
             settings.to_vec(),
             [&perm[..=axis], &perm[axis..]].concat(),
         ),
         Op::Reduce { combine, axes } => {
-            let reduced = (0..perm.len())
-                .filter(|&axis| axes.contains(&undo[axis]))
-                .collect();
+            let reduced = (0..perm.len()).filter(|&axis| axes.contains(&undo[axis])).collect();
             let kept = (0..perm.len())
                 .filter(|axis| !axes.contains(axis))
                 .map(|axis| perm[axis])
                 .collect();
-            (
-                Op::Reduce {
-                    combine: *combine,
-                    axes: reduced,
-                },
-                Vec::new(),
-                kept,
-            )
+            (Op::Reduce { combine: *combine, axes: reduced }, Vec::new(), kept)
         }
         _ => return None,
     };
     let result = x.builder().op(op, &[&[x], &settings[..]].concat());
-    Some(transposed(
-        result,
-        &inverse(&order_by(places.len(), |axis| places[axis])),
-    ))
+    Some(transposed(result, &inverse(&order_by(places.len(), |axis| places[axis]))))
 }
 
 /// A reshape that splits axes, or joins axes that are neighbours in memory too.
@@ -183,14 +148,8 @@ pub(super) fn reshape<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let (x, perm) = untransposed(*op.operands().first().filter(|_| *op.op() == Op::Reshape)?)?;
     let extents = x.dims().ok()?;
     let sizes = &op.operands()[1..];
-    let old: Axes = perm
-        .iter()
-        .copied()
-        .filter(|&axis| !is_one(extents[axis]))
-        .collect();
-    let new: Axes = (0..sizes.len())
-        .filter(|&axis| !is_one(sizes[axis]))
-        .collect();
+    let old: Axes = perm.iter().copied().filter(|&axis| !is_one(extents[axis])).collect();
+    let new: Axes = (0..sizes.len()).filter(|&axis| !is_one(sizes[axis])).collect();
     let polys = |extents: &[Val], axes: &[usize]| {
         Vec::from_iter(axes.iter().map(|&axis| x.builder().poly(extents[axis])))
     };
@@ -207,10 +166,7 @@ pub(super) fn reshape<'b>(op: &Match<'b>) -> Option<Val<'b>> {
         places[new[to.start]..].fill(old[from.start]);
     }
     let order = order_by(sizes.len(), |axis| places[axis]);
-    Some(transposed(
-        reshaped(x, &permuted(sizes, &order)),
-        &inverse(&order),
-    ))
+    Some(transposed(reshaped(x, &permuted(sizes, &order)), &inverse(&order)))
 }
 
 /// Cuts two lists of extents into the shortest runs that have equal products.
@@ -222,10 +178,7 @@ fn equal_runs(old: &[Poly], new: &[Poly]) -> Option<Vec<(Range<usize>, Range<usi
         let left = running_products(&old[from..]);
         let right = running_products(&new[to..]);
         let ends = |(position, product)| {
-            Some((
-                position + 1,
-                right.iter().position(|other| other == product)? + 1,
-            ))
+            Some((position + 1, right.iter().position(|other| other == product)? + 1))
         };
         let (taken, given) = left.iter().enumerate().find_map(ends)?;
         runs.push((from..from + taken, to..to + given));
@@ -251,41 +204,18 @@ pub(super) fn gather<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let (x, perm) = untransposed(op.operands()[0]).filter(|&(x, _)| comes_from_convolution(x))?;
     let undo = inverse(&perm);
     let indices = &op.operands()[1..];
-    let indexed: Axes = (0..perm.len())
-        .filter(|&axis| follows[axis].is_none())
-        .map(|axis| perm[axis])
-        .collect();
+    let indexed: Axes =
+        (0..perm.len()).filter(|&axis| follows[axis].is_none()).map(|axis| perm[axis]).collect();
     let place = |axis| {
-        follows
-            .iter()
-            .position(|&followed| followed == Some(axis))
-            .map(|reader| perm[reader])
+        follows.iter().position(|&followed| followed == Some(axis)).map(|reader| perm[reader])
     };
-    let order = order_by(op.result().rank().ok()?, |axis| {
-        place(axis).or(indexed.iter().copied().min())
-    });
+    let order =
+        order_by(op.result().rank().ok()?, |axis| place(axis).or(indexed.iter().copied().min()));
     let back = inverse(&order);
 
-    let follows = undo
-        .iter()
-        .map(|&axis| follows[axis].map(|followed| back[followed]))
-        .collect();
-    let indices = permuted(
-        indices,
-        &order_by(indexed.len(), |position| indexed[position]),
-    );
-    let operands: Vec<_> = [x]
-        .into_iter()
-        .chain(indices.into_iter().map(|index| transposed(index, &order)))
-        .collect();
-    Some(transposed(
-        x.builder().op(
-            Op::Gather {
-                follows,
-                wrap: *wrap,
-            },
-            &operands,
-        ),
-        &back,
-    ))
+    let follows = undo.iter().map(|&axis| follows[axis].map(|followed| back[followed])).collect();
+    let indices = permuted(indices, &order_by(indexed.len(), |position| indexed[position]));
+    let operands: Vec<_> =
+        [x].into_iter().chain(indices.into_iter().map(|index| transposed(index, &order))).collect();
+    Some(transposed(x.builder().op(Op::Gather { follows, wrap: *wrap }, &operands), &back))
 }

@@ -19,10 +19,7 @@ pub(super) fn order_by<K: Ord>(rank: usize, key: impl Fn(usize) -> K) -> Axes {
 /// The groups of `items`, one group per axis, as a transpose by `perm` orders them.
 pub(super) fn permuted<T: Copy>(items: &[T], perm: &[usize]) -> Vec<T> {
     let group = items.len() / perm.len().max(1);
-    perm.iter()
-        .flat_map(|&axis| &items[axis * group..][..group])
-        .copied()
-        .collect()
+    perm.iter().flat_map(|&axis| &items[axis * group..][..group]).copied().collect()
 }
 
 /// The operand and the permutation of a transpose.
@@ -59,9 +56,7 @@ pub(super) fn simpler_transpose<'b>(x: Val<'b>, perm: &[usize]) -> Option<Val<'b
 
 /// Whether a transpose leaves every element where it is in memory.
 pub(super) fn keeps_order(extents: &[Val], perm: &[usize]) -> bool {
-    perm.iter()
-        .filter(|&&axis| !is_one(extents[axis]))
-        .is_sorted()
+    perm.iter().filter(|&&axis| !is_one(extents[axis])).is_sorted()
 }
 
 pub(super) fn reshaped<'b>(x: Val<'b>, sizes: &[Val<'b>]) -> Val<'b> {

@@ -11,10 +11,7 @@ use crate::Match;
 const MAX_VIEWS: usize = 4;
 
 fn parts<'b>(op: &Match<'b>) -> Option<[Val<'b>; 3]> {
-    op.operands()
-        .try_into()
-        .ok()
-        .filter(|_| *op.op() == Op::Select)
+    op.operands().try_into().ok().filter(|_| *op.op() == Op::Select)
 }
 
 pub(super) fn equal_arms<'b>(op: &Match<'b>) -> Option<Val<'b>> {
@@ -76,10 +73,5 @@ fn without_negation(condition: Val, views: usize) -> Option<Val> {
 
 /// The op that made a value, if all its elements come from its first operand.
 fn as_view(x: Val) -> Option<(Op, Vec<Val>)> {
-    x.producer().filter(|(op, _)| {
-        matches!(
-            op,
-            Op::Broadcast | Op::Tile | Op::Reshape | Op::Transpose { .. } | Op::Slice { .. }
-        )
-    })
+    x.producer().filter(|(op, _)| op.is_view())
 }

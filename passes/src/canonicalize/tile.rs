@@ -16,10 +16,7 @@ pub(super) fn to_broadcast<'b>(op: &Match<'b>) -> Option<Val<'b>> {
         .into_iter()
         .zip(repeats)
         .all(|(extent, &repeat)| is_one(extent) || is_one(repeat));
-    is_broadcast.then(|| {
-        op.result()
-            .then(|_| Ok(source(x).broadcast(&op.result().dims()?)))
-    })
+    is_broadcast.then(|| op.result().then(|_| Ok(source(x).broadcast(&op.result().dims()?))))
 }
 
 pub(super) fn of_tile<'b>(op: &Match<'b>) -> Option<Val<'b>> {
@@ -53,20 +50,8 @@ pub(super) fn compute_first<'b>(op: &Match<'b>) -> Option<Val<'b>> {
         Some(tiled) => {
             (tiled[0].dims().ok()? == extents && tiled[1..] == *repeats).then_some(tiled[0])
         }
-        None => source(x)
-            .ty()
-            .is_scalar()
-            .then(|| source(x).broadcast(&extents)),
+        None => source(x).ty().is_scalar().then(|| source(x).broadcast(&extents)),
     };
-    let operands = op
-        .operands()
-        .iter()
-        .map(one_tile)
-        .collect::<Option<Vec<_>>>()?;
-    Some(
-        op.result()
-            .builder()
-            .op(op.op().clone(), &operands)
-            .tile(repeats),
-    )
+    let operands = op.operands().iter().map(one_tile).collect::<Option<Vec<_>>>()?;
+    Some(op.result().builder().op(op.op().clone(), &operands).tile(repeats))
 }

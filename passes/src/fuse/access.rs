@@ -73,49 +73,28 @@ impl Access {
         result: Val,
         paths: &mut Paths,
     ) -> Self {
-        let aligned = if drops_a_loop(op, operands[operand], result) {
-            0
-        } else {
-            self.aligned
-        };
+        let aligned = if drops_a_loop(op, operands[operand], result) { 0 } else { self.aligned };
         let feeds_a_routine = self.feeds_a_routine || calls_a_routine(op, result);
-        let same_index = Self {
-            distance: self.distance + 1,
-            aligned,
-            feeds_a_routine,
-            ..self
-        };
+        let same_index = Self { distance: self.distance + 1, aligned, feeds_a_routine, ..self };
         if op.is_elementwise() || matches!(op, Op::Gather { .. }) && operand > 0 {
             return same_index;
         }
         let fresh = paths.len() + 1;
         let moved = Self {
-            path: *paths
-                .entry((self.path, result.value(), operand))
-                .or_insert(fresh),
+            path: *paths.entry((self.path, result.value(), operand)).or_insert(fresh),
             ..same_index
         };
-        let moved = Self {
-            is_in_column: self.is_in_column || reduces_columns(op, operands),
-            ..moved
-        };
-        let scattered = Self {
-            share: f64::INFINITY,
-            covers: false,
-            aligned: 0,
-            ..moved
-        };
+        let moved =
+            Self { is_in_column: self.is_in_column || reduces_columns(op, operands), ..moved };
+        let scattered = Self { share: f64::INFINITY, covers: false, aligned: 0, ..moved };
         match op {
             Op::Reduce { axes, .. } => Self {
                 aligned: aligned.min(long_axes_before(operands[0], axes[0])),
                 is_in_reduction: true,
                 ..moved
             },
-            Op::MatMul => Self {
-                is_in_reduction: true,
-                ..scattered
-            },
-            _ if views::is_view(op) => {
+            Op::MatMul => Self { is_in_reduction: true, ..scattered },
+            _ if op.is_view() => {
                 let aligned = aligned.min(views::shared_leading_axes(op, operands, result));
                 Self { aligned, ..moved }.through_view(op, operands[0], result)
             }
@@ -124,24 +103,16 @@ impl Access {
     }
 
     fn through_view(self, op: &Op, source: Val, result: Val) -> Self {
-        let scaled = |factor: f64| Self {
-            share: self.share * factor,
-            covers: false,
-            ..self
-        };
+        let scaled = |factor: f64| Self { share: self.share * factor, covers: false, ..self };
         match op {
-            Op::Reshape if views::reshape_splits(source, result).is_none() => Self {
-                layout: Layout::RowMajor,
-                ..scaled(1.0)
-            },
+            Op::Reshape if views::reshape_splits(source, result).is_none() => {
+                Self { layout: Layout::RowMajor, ..scaled(1.0) }
+            }
             Op::Reshape | Op::Transpose { .. } => self,
             Op::Broadcast if long_extents(source) == long_extents(result) => self,
             // An extent that may turn out to be 1 seldom does.
             Op::Broadcast
-                if extents(source)
-                    .into_iter()
-                    .filter(|&extent| !is_unit(extent))
-                    .count()
+                if extents(source).into_iter().filter(|&extent| !is_unit(extent)).count()
                     == long_extents(result).len() =>
             {
                 scaled(1.0)

@@ -28,10 +28,7 @@ pub(super) fn contractible(func: &Func, order: &[OpId]) -> Vec<OpId> {
         let (Op::Map(Elementwise::Mul), &[product]) = (func.op(id), func.results(id)) else {
             return false;
         };
-        let is_float = func
-            .ty(product)
-            .element()
-            .is_some_and(|element| element.is_float());
+        let is_float = func.ty(product).element().is_some_and(|element| element.is_float());
         let &[user] = func.uses(product) else {
             return false;
         };
@@ -42,10 +39,9 @@ pub(super) fn contractible(func: &Func, order: &[OpId]) -> Vec<OpId> {
             Op::Map(Elementwise::Add) => {
                 !may_be_a_product(func, &sources, func.operands(user.op)[1 - user.operand])
             }
-            Op::Reduce {
-                combine: Elementwise::Add,
-                axes,
-            } => is_square(func, id) || is_long_sum(func, product, axes),
+            Op::Reduce { combine: Elementwise::Add, axes } => {
+                is_square(func, id) || is_long_sum(func, product, axes)
+            }
             _ => false,
         }
     };
@@ -58,15 +54,8 @@ fn is_square(func: &Func, id: OpId) -> bool {
 }
 
 fn is_long_sum(func: &Func, terms: Value, axes: &[usize]) -> bool {
-    let dims = func
-        .ty(terms)
-        .dims()
-        .expect("a reduction's operand is ranked");
-    axes.iter().any(|&axis| {
-        dims[axis]
-            .as_static()
-            .is_some_and(|extent| extent >= MIN_LONG_SUM)
-    })
+    let dims = func.ty(terms).dims().expect("a reduction's operand is ranked");
+    axes.iter().any(|&axis| dims[axis].as_static().is_some_and(|extent| extent >= MIN_LONG_SUM))
 }
 
 /// Whether some element of `term` may be, but for its sign, the result of a multiplication.

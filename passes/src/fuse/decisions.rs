@@ -23,13 +23,8 @@ impl<'f> FloatSources<'f> {
         let mut edges = FxHashMap::default();
         for flow in order.iter().filter_map(|&id| func.flows(id)).flatten() {
             for &target in &flow.targets {
-                edges.insert(
-                    target,
-                    flow.sources
-                        .iter()
-                        .map(|&source| func.used(source))
-                        .collect(),
-                );
+                edges
+                    .insert(target, flow.sources.iter().map(|&source| func.used(source)).collect());
             }
         }
         Self { func, edges }
@@ -42,10 +37,7 @@ impl<'f> FloatSources<'f> {
             (None, Some((_, operands))) => operands,
             (None, None) => &[],
         };
-        sources
-            .iter()
-            .copied()
-            .filter(|&source| may_hold_floats(self.func, source))
+        sources.iter().copied().filter(|&source| may_hold_floats(self.func, source))
     }
 }
 
@@ -53,11 +45,7 @@ impl<'f> FloatSources<'f> {
 pub(super) fn decisive_values(func: &Func, order: &[OpId]) -> FxHashSet<Value> {
     let mut pending = Vec::new();
     for &id in order.iter().filter(|&&id| decides(func, id)) {
-        pending.extend(
-            func.operands(id)
-                .iter()
-                .filter(|&&operand| may_hold_floats(func, operand)),
-        );
+        pending.extend(func.operands(id).iter().filter(|&&operand| may_hold_floats(func, operand)));
     }
     let sources = FloatSources::of(func, order);
     let mut decisive = FxHashSet::default();
@@ -85,10 +73,7 @@ fn decides(func: &Func, id: OpId) -> bool {
         }
         Op::Cast { to } => {
             !to.is_float()
-                || func
-                    .ty(operands[0])
-                    .element()
-                    .is_some_and(|from| to.bits() < from.bits())
+                || func.ty(operands[0]).element().is_some_and(|from| to.bits() < from.bits())
         }
         Op::Bitcast { .. } | Op::Argsort { .. } => true,
         // What becomes of a value on the other side of a dispatch is unknown.
@@ -99,7 +84,5 @@ fn decides(func: &Func, id: OpId) -> bool {
 }
 
 fn may_hold_floats(func: &Func, value: Value) -> bool {
-    func.ty(value)
-        .element()
-        .is_none_or(|element| element.is_float())
+    func.ty(value).element().is_none_or(|element| element.is_float())
 }

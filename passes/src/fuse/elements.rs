@@ -53,13 +53,7 @@ impl<'a, 'b> Emitter<'a, 'b> {
             return Ok(self.b.scalar(tensor.element()?, number));
         }
         let key = (tensor, index.to_vec());
-        if let Some(&known) = self
-            .known
-            .borrow()
-            .iter()
-            .rev()
-            .find_map(|known| known.get(&key))
-        {
+        if let Some(&known) = self.known.borrow().iter().rev().find_map(|known| known.get(&key)) {
             return Ok(known);
         }
         let element = if self.hosted.borrow_mut().remove(&tensor) {
@@ -69,10 +63,7 @@ impl<'a, 'b> Emitter<'a, 'b> {
         } else {
             self.read(tensor, index, &extents(tensor))?
         };
-        self.known
-            .borrow_mut()
-            .last_mut()
-            .map(|known| known.insert(key, element));
+        self.known.borrow_mut().last_mut().map(|known| known.insert(key, element));
         Ok(element)
     }
 
@@ -90,7 +81,7 @@ impl<'a, 'b> Emitter<'a, 'b> {
                 operands[0],
                 &self.checked_index(operands[0], &operands[1..], follows, *wrap, index)?,
             ),
-            _ if views::is_view(&op) => match views::source_index(&op, &operands, tensor, index) {
+            _ if op.is_view() => match views::source_index(&op, &operands, tensor, index) {
                 Some(source) => self.element(operands[0], &source),
                 None => self.read(operands[0], index, &extents(tensor)),
             },
@@ -117,13 +108,7 @@ impl<'a, 'b> Emitter<'a, 'b> {
 
     /// Reads a stored tensor as if it had these extents.
     fn read(&self, tensor: Val<'b>, index: &[Val<'b>], extents: &[Val<'b>]) -> Result<Val<'b>> {
-        match self
-            .homes
-            .borrow()
-            .get(&tensor)
-            .copied()
-            .unwrap_or(Home::Whole(tensor))
-        {
+        match self.homes.borrow().get(&tensor).copied().unwrap_or(Home::Whole(tensor)) {
             Home::Register(element) => Ok(element),
             _ if tensor.ty().is_scalar() => Ok(tensor),
             Home::Whole(memory) => self.read_at(memory, position(self.b, index, extents)),
@@ -134,16 +119,11 @@ impl<'a, 'b> Emitter<'a, 'b> {
     }
 
     pub(super) fn read_at(&self, memory: Val<'b>, position: Val<'b>) -> Result<Val<'b>> {
-        Ok(self.b.emit_value(
-            Op::Read,
-            &[memory, position],
-            Type::scalar(memory.element()?),
-        ))
+        Ok(self.b.emit_value(Op::Read, &[memory, position], Type::scalar(memory.element()?)))
     }
 
     pub(super) fn write(&self, element: Val<'b>, memory: Val<'b>, position: Val<'b>) {
-        self.b
-            .emit(Op::Write, &[element, memory, position], vec![], &[]);
+        self.b.emit(Op::Write, &[element, memory, position], vec![], &[]);
     }
 
     /// The index in `data` for one point of a gather or scatter. An index that is out of range
@@ -163,21 +143,14 @@ impl<'a, 'b> Emitter<'a, 'b> {
         ) {
             (_, Some(Some(&given))) => {
                 let given = self.element(given, point)?;
-                let index = if wrap {
-                    given.less(0).select(given + extent, given)
-                } else {
-                    given
-                };
+                let index = if wrap { given.less(0).select(given + extent, given) } else { given };
                 let is_inside = index.greater_equal(0) & index.less(extent);
                 if is_inside.as_int() != Some(1) {
                     // A negative index is a large unsigned one.
-                    let is_inside = index
-                        .bitcast(ElementType::U64)
-                        .less(extent.bitcast(ElementType::U64));
+                    let is_inside =
+                        index.bitcast(ElementType::U64).less(extent.bitcast(ElementType::U64));
                     self.b.emit(
-                        Op::Check {
-                            message: INDEX_OUT_OF_RANGE.into(),
-                        },
+                        Op::Check { message: INDEX_OUT_OF_RANGE.into() },
                         &[is_inside, given, extent],
                         vec![],
                         &[],
@@ -200,9 +173,7 @@ impl<'a, 'b> Emitter<'a, 'b> {
         let sizes: Vec<_> = axes.iter().map(|&axis| source.dim(axis)).collect();
         self.fold(combine, &sizes, |inner| {
             let mut full = index.to_vec();
-            axes.iter()
-                .zip(inner)
-                .for_each(|(&axis, &along)| full.insert(axis, along));
+            axes.iter().zip(inner).for_each(|(&axis, &along)| full.insert(axis, along));
             self.element(source, &full)
         })
     }
@@ -213,11 +184,7 @@ impl<'a, 'b> Emitter<'a, 'b> {
         // With one term there is no sum, and the product would be fused into an addition outside
         // the op.
         let is_contracted = left.element()?.is_float() && !is_unit(depth);
-        let multiply = if is_contracted {
-            Elementwise::MulContract
-        } else {
-            Elementwise::Mul
-        };
+        let multiply = if is_contracted { Elementwise::MulContract } else { Elementwise::Mul };
         self.fold(Elementwise::Add, &[depth], |inner| {
             let from_row = self.element(left, &[batch, &[cell[0], inner[0]]].concat())?;
             let from_column = self.element(right, &[batch, &[inner[0], cell[1]]].concat())?;
@@ -255,19 +222,13 @@ impl<'a, 'b> Emitter<'a, 'b> {
         sizes: &[Val<'b>],
         body: impl FnOnce(&[Val<'b>]) -> Result<Vec<Val<'b>>>,
     ) -> Result<Vec<Val<'b>>> {
-        let long: Vec<_> = sizes
-            .iter()
-            .copied()
-            .filter(|&size| !is_unit(size))
-            .collect();
+        let long: Vec<_> = sizes.iter().copied().filter(|&size| !is_unit(size)).collect();
         let (region, types) = self
             .body(&vec![Type::scalar(ElementType::I64); long.len()], |index| {
                 body(&spread_index(sizes, index))
             })?;
         Ok(self.b.results(self.b.emit(
-            Op::Fold {
-                combine: combine.into(),
-            },
+            Op::Fold { combine: combine.into() },
             &long,
             types,
             &[region],

@@ -63,14 +63,7 @@ impl<'b> Groups<'b> {
             is_open,
             product: None,
         });
-        self.stages.push(Stage {
-            value,
-            region,
-            group,
-            time,
-            is_result: true,
-            is_hosted: false,
-        });
+        self.stages.push(Stage { value, region, group, time, is_result: true, is_hosted: false });
         stage
     }
 
@@ -101,12 +94,10 @@ impl<'b> Groups<'b> {
         first_other_use: Option<usize>,
         needs_inner_axis: bool,
     ) {
-        let Some(first) = accesses.iter().min_by_key(|access| {
-            (
-                self.kernel_time(access.stage),
-                self.stages[access.stage].time,
-            )
-        }) else {
+        let Some(first) = accesses
+            .iter()
+            .min_by_key(|access| (self.kernel_time(access.stage), self.stages[access.stage].time))
+        else {
             return;
         };
         let reader = &self.stages[first.stage];
@@ -114,37 +105,27 @@ impl<'b> Groups<'b> {
         let target = reader.group;
         let host_time = reader.time;
         let group = self.group_of(first.stage);
-        let inside: Vec<_> = accesses
-            .iter()
-            .filter(|access| self.stages[access.stage].group == target)
-            .collect();
+        let inside: Vec<_> =
+            accesses.iter().filter(|access| self.stages[access.stage].group == target).collect();
         let depth = inside
             .iter()
             .map(|access| access.aligned)
             .fold(group.depth.min(long_extents(value).len()), usize::min);
-        let members: Vec<_> = group
-            .stages
-            .iter()
-            .map(|&member| self.stages[member].value)
-            .chain([value])
-            .collect();
+        let members: Vec<_> =
+            group.stages.iter().map(|&member| self.stages[member].value).chain([value]).collect();
         let has_row = |&member: &Val| long_extents(member).len() > depth;
         let can_join = group.is_open
             && group.stages.len() < MAX_STAGES
             && reader.region == self.stages[stage].region
             && first_other_use.is_none_or(|time| time > self.kernel_time(first.stage))
             && depth > 0
-            && members
-                .iter()
-                .all(|&member| is_good_row(&long_extents(member)[depth..]))
+            && members.iter().all(|&member| is_good_row(&long_extents(member)[depth..]))
             && (!needs_inner_axis || has_row(&value) || !members.iter().any(has_row));
         if !can_join {
             return;
         }
-        let readers_at_once = inside
-            .iter()
-            .filter(|access| self.stages[access.stage].time == host_time)
-            .count();
+        let readers_at_once =
+            inside.iter().filter(|access| self.stages[access.stage].time == host_time).count();
         // A reader takes one repeated constant as it is, and so would never store it.
         let is_hosted =
             first.covers && readers_at_once == 1 && has_row(&value) && value.as_uniform().is_none();
@@ -164,9 +145,10 @@ impl<'b> Groups<'b> {
 }
 
 fn is_good_row(extents: &[Val]) -> bool {
-    match extents.iter().try_fold(1i64, |length, extent| {
-        Some(length.saturating_mul(extent.as_int()?))
-    }) {
+    match extents
+        .iter()
+        .try_fold(1i64, |length, extent| Some(length.saturating_mul(extent.as_int()?)))
+    {
         Some(length) => extents.is_empty() || (MIN_ROW..=MAX_ROW).contains(&length),
         None => extents.len() == 1,
     }

@@ -32,7 +32,7 @@ pub(super) fn inlining_cost(
         reduces_columns(&site.op, &site.operands) && !groups.has_inner_axis(access.stage)
     };
     let is_reduction = matches!(site.op, Op::Reduce { .. } | Op::MatMul);
-    let is_view = views::is_view(&site.op);
+    let is_view = site.op.is_view();
     match site.op {
         _ if demand.first_other_use.is_some() => {
             Err("it is a result, or something that is no kernel needs it whole")
@@ -100,15 +100,11 @@ pub(super) fn inlining_cost(
 pub(super) fn has_short_rows_for_its_routine(site: &Site, demand: &Demand) -> bool {
     let extents = long_extents(site.result);
     let is_short = extents.len() > 1
-        && extents[extents.len() - 1]
-            .as_int()
-            .is_some_and(|row| row < MIN_ROUTINE_ROW);
+        && extents[extents.len() - 1].as_int().is_some_and(|row| row < MIN_ROUTINE_ROW);
     let is_many = static_count(site.result).is_none_or(|count| count >= 8 * MIN_ROUTINE_ROW);
     let is_computed_by_row = |operand: &Val| {
         let is_stretched = |input: &Val| {
-            input
-                .made_by(&Op::Broadcast)
-                .is_some_and(|source| !source[0].ty().is_scalar())
+            input.made_by(&Op::Broadcast).is_some_and(|source| !source[0].ty().is_scalar())
         };
         operand
             .producer()
@@ -133,13 +129,9 @@ fn pads_only_outer_axes(site: &Site) -> bool {
 /// One instruction on at most one operand that is as large as the result.
 fn is_as_cheap_as_a_load(site: &Site) -> bool {
     let is_large = |operand: &&Val| {
-        let source = operand
-            .made_by(&Op::Broadcast)
-            .map_or(**operand, |operands| operands[0]);
+        let source = operand.made_by(&Op::Broadcast).map_or(**operand, |operands| operands[0]);
         long_extents(source).len() == long_extents(site.result).len()
     };
-    matches!(
-        site.op,
-        Op::Map(Elementwise::Add | Elementwise::Sub | Elementwise::Mul)
-    ) && site.operands.iter().filter(is_large).count() <= 1
+    matches!(site.op, Op::Map(Elementwise::Add | Elementwise::Sub | Elementwise::Mul))
+        && site.operands.iter().filter(is_large).count() <= 1
 }

@@ -30,10 +30,7 @@ impl<'b> Emitter<'_, 'b> {
             Fate::Alias => self.alias(&op, &operands, value),
             Fate::Stored(stage) => match self.plan.groups.group_of(stage) {
                 group if group.stages[0] != stage => return Ok(vec![]),
-                &Group {
-                    product: Some(product),
-                    ..
-                } => self.product(product, value)?,
+                &Group { product: Some(product), .. } => self.product(product, value)?,
                 _ if is_piecewise(&op) => self.piecewise(&op, &operands, value)?,
                 _ if value.ty().is_scalar() => self.compute(value, &[])?,
                 group => return self.group(group),
@@ -63,8 +60,7 @@ impl<'b> Emitter<'_, 'b> {
 
     /// Memory for a tensor.
     pub(super) fn empty(&self, like: Val<'b>) -> Val<'b> {
-        self.b
-            .emit_value(Op::Empty, &extents(like), declared_type(like))
+        self.b.emit_value(Op::Empty, &extents(like), declared_type(like))
     }
 
     /// A `kernel.fused` over the sizes that are not 1. `body` gets an index for all of them, and
@@ -79,28 +75,17 @@ impl<'b> Emitter<'_, 'b> {
         if sizes.iter().any(|size| size.as_int() == Some(0)) {
             return Ok(destinations.to_vec());
         }
-        let long: Vec<_> = sizes
-            .iter()
-            .copied()
-            .filter(|&size| !views::is_unit(size))
-            .collect();
-        let types: Vec<_> = destinations
-            .iter()
-            .map(|&destination| declared_type(destination))
-            .collect();
-        let (region, _) = self.body(
-            &[vec![Type::index(); long.len()], types.clone()].concat(),
-            |args| {
+        let long: Vec<_> = sizes.iter().copied().filter(|&size| !views::is_unit(size)).collect();
+        let types: Vec<_> =
+            destinations.iter().map(|&destination| declared_type(destination)).collect();
+        let (region, _) =
+            self.body(&[vec![Type::index(); long.len()], types.clone()].concat(), |args| {
                 let (index, destinations) = args.split_at(long.len());
                 body(&spread_index(sizes, index), destinations).map(|()| vec![])
-            },
-        )?;
+            })?;
         let operands = [&long, destinations].concat();
         Ok(self.b.results(self.b.emit(
-            Op::Fused {
-                rank: long.len(),
-                ordered,
-            },
+            Op::Fused { rank: long.len(), ordered },
             &operands,
             types,
             &[region],
@@ -108,26 +93,17 @@ impl<'b> Emitter<'_, 'b> {
     }
 
     fn group(&self, group: &Group<'b>) -> Result<Vec<(Val<'b>, Val<'b>)>> {
-        let stages: Vec<_> = group
-            .stages
-            .iter()
-            .rev()
-            .map(|&stage| &self.plan.groups.stages[stage])
-            .collect();
-        let results: Vec<_> = stages
-            .iter()
-            .filter(|stage| stage.is_result)
-            .map(|stage| stage.value)
-            .collect();
+        let stages: Vec<_> =
+            group.stages.iter().rev().map(|&stage| &self.plan.groups.stages[stage]).collect();
+        let results: Vec<_> =
+            stages.iter().filter(|stage| stage.is_result).map(|stage| stage.value).collect();
         let destinations: Vec<_> = results.iter().map(|&result| self.empty(result)).collect();
         let mut shared = long_extents(stages[stages.len() - 1].value)[..group.depth].to_vec();
         let band = band_height(&stages, &shared).and_then(|height| Some((height, shared.pop()?)));
         shared.extend(band.map(|(height, rows)| rows.ceil_div(height)));
         // Rows without elements need no work, however many of them there are.
         if let Some(extent) = shared.iter_mut().find(|extent| extent.as_int().is_none()) {
-            *extent = self
-                .has_filled_rows(&results, group.depth)
-                .select(*extent, 0);
+            *extent = self.has_filled_rows(&results, group.depth).select(*extent, 0);
         }
         let stored = self.kernel(&shared, &destinations, false, |point, destinations| {
             let homes = results
@@ -140,10 +116,7 @@ impl<'b> Emitter<'_, 'b> {
                 None => stages.iter().try_for_each(|stage| self.row(stage, point)),
             }
         })?;
-        ensure!(
-            self.hosted.borrow().is_empty(),
-            "a fused tensor was left unwritten"
-        );
+        ensure!(self.hosted.borrow().is_empty(), "a fused tensor was left unwritten");
         Ok(results.into_iter().zip(stored).collect())
     }
 
@@ -153,10 +126,8 @@ impl<'b> Emitter<'_, 'b> {
         let mut any = self.b.boolean(false);
         for &tensor in tensors {
             let row = &long_extents(tensor)[depth..];
-            any = any
-                | row
-                    .iter()
-                    .fold(self.b.boolean(true), |all, extent| all & extent.greater(0));
+            any =
+                any | row.iter().fold(self.b.boolean(true), |all, extent| all & extent.greater(0));
         }
         any
     }
@@ -166,17 +137,11 @@ impl<'b> Emitter<'_, 'b> {
         let value = stage.value;
         if long_extents(value).len() == point.len() {
             let element = self.compute_and_store(value, &spread_index(&extents(value), point))?;
-            self.homes
-                .borrow_mut()
-                .insert(value, Home::Register(element));
+            self.homes.borrow_mut().insert(value, Home::Register(element));
             return Ok(());
         }
         self.give_home(stage, point, &[])?;
-        if stage.is_hosted {
-            Ok(())
-        } else {
-            self.store_row(value, point)
-        }
+        if stage.is_hosted { Ok(()) } else { self.store_row(value, point) }
     }
 
     /// Takes each stage in turn over a band of rows, which the last index of `point` numbers.
@@ -192,17 +157,12 @@ impl<'b> Emitter<'_, 'b> {
         let is_even = rows.as_int().is_some_and(|rows| rows % height == 0);
         let height = self.b.index(height);
         let row = |index: Val<'b>| [outer, &[index]].concat();
-        let count = if is_even {
-            height
-        } else {
-            (rows - first).min(height)
-        };
+        let count = if is_even { height } else { (rows - first).min(height) };
         for stage in stages {
             self.give_home(stage, &row(first), &[height])?;
             if !stage.is_hosted {
                 self.inner_loops(&[], &[count], |index| {
-                    self.store_row(stage.value, &row(first + index[0]))
-                        .map(|()| vec![])
+                    self.store_row(stage.value, &row(first + index[0])).map(|()| vec![])
                 })?;
             }
         }
@@ -222,23 +182,16 @@ impl<'b> Emitter<'_, 'b> {
                 self.b.type_of_extents(value.element()?, &sizes)?.into(),
             );
             let start = position(self.b, point, outer) * self.b.product(row);
-            self.homes
-                .borrow_mut()
-                .insert(value, Home::Part(scratch, start));
+            self.homes.borrow_mut().insert(value, Home::Part(scratch, start));
         }
-        self.hosted
-            .borrow_mut()
-            .extend(stage.is_hosted.then_some(value));
+        self.hosted.borrow_mut().extend(stage.is_hosted.then_some(value));
         Ok(())
     }
 
     fn store_row(&self, value: Val<'b>, point: &[Val<'b>]) -> Result<()> {
         let store = |inner: &[Val<'b>]| {
-            self.compute_and_store(
-                value,
-                &spread_index(&extents(value), &[point, inner].concat()),
-            )
-            .map(|_| vec![])
+            self.compute_and_store(value, &spread_index(&extents(value), &[point, inner].concat()))
+                .map(|_| vec![])
         };
         match &long_extents(value)[point.len()..] {
             [] => store(&[]).map(drop),
@@ -256,25 +209,14 @@ fn band_height(stages: &[&Stage], shared: &[Val]) -> Option<i64> {
     let points = shared[0].builder().product(shared).as_int()?;
     let length = |stage: &&Stage| static_count(stage.value)?.checked_div(points);
     let lengths = stages.iter().map(length).collect::<Option<Vec<_>>>()?;
-    let longest = lengths
-        .iter()
-        .copied()
-        .max()
-        .filter(|longest| (1..=MAX_BAND_ROW).contains(longest))?;
+    let longest =
+        lengths.iter().copied().max().filter(|longest| (1..=MAX_BAND_ROW).contains(longest))?;
     let is_reduced = |stage: &&Stage| {
-        stage
-            .value
-            .producer()
-            .is_some_and(|(op, from)| reduces_long_rows(&op, &from))
+        stage.value.producer().is_some_and(|(op, from)| reduces_long_rows(&op, &from))
     };
     let waits =
         (longest > 1 || stages.iter().any(is_reduced)) && lengths[..lengths.len() - 1].contains(&1);
-    let most = (BAND_ELEMENTS / longest)
-        .clamp(2, MAX_BAND_ROWS)
-        .min(rows / 2);
-    (waits && most > 1).then(|| {
-        (most / 2 + 1..=most)
-            .rfind(|height| rows % height == 0)
-            .unwrap_or(most)
-    })
+    let most = (BAND_ELEMENTS / longest).clamp(2, MAX_BAND_ROWS).min(rows / 2);
+    (waits && most > 1)
+        .then(|| (most / 2 + 1..=most).rfind(|height| rows % height == 0).unwrap_or(most))
 }

@@ -30,32 +30,17 @@ impl<'b> Product<'b> {
     pub(super) fn of(value: Val<'b>) -> Option<Self> {
         let (op, operands) = value.producer().filter(|(op, _)| is_product(op))?;
         let routine = match op {
-            Op::Conv {
-                strides,
-                dilations,
-                groups,
-            } => Op::ConvInto {
-                strides,
-                dilations,
-                groups,
-                transposed: false,
-            },
-            Op::ConvTranspose {
-                strides,
-                dilations,
-                groups,
-            } => Op::ConvInto {
-                strides,
-                dilations,
-                groups,
-                transposed: true,
-            },
+            Op::Conv { strides, dilations, groups } => {
+                Op::ConvInto { strides, dilations, groups, transposed: false }
+            }
+            Op::ConvTranspose { strides, dilations, groups } => {
+                Op::ConvInto { strides, dilations, groups, transposed: true }
+            }
             _ => {
                 let work = static_count(value)
                     .zip(extents(operands[0]).last()?.as_int())
                     .map(|(cells, depth)| cells.saturating_mul(depth));
-                work.is_none_or(|work| work > MAX_INLINE_WORK)
-                    .then_some(Op::MatMulInto)?
+                work.is_none_or(|work| work > MAX_INLINE_WORK).then_some(Op::MatMulInto)?
             }
         };
         if routine == Op::MatMulInto
@@ -77,11 +62,7 @@ impl<'b> Product<'b> {
 
     /// The two factors, and how the routine reads each.
     pub(super) fn operands(&self) -> [(Val<'b>, Layout); 2] {
-        let left = if self.routine == Op::MatMulInto {
-            Layout::Strided
-        } else {
-            Layout::RowMajor
-        };
+        let left = if self.routine == Op::MatMulInto { Layout::Strided } else { Layout::RowMajor };
         [(self.factors[0], left), (self.factors[1], Layout::Strided)]
     }
 }
@@ -102,9 +83,7 @@ impl<'b> Emitter<'_, 'b> {
                 factor
             });
         }
-        let epilogue = (result != value)
-            .then(|| self.epilogue(value, result))
-            .transpose()?;
+        let epilogue = (result != value).then(|| self.epilogue(value, result)).transpose()?;
         let operands = [operands, strides, product.settings].concat();
         self.b.at(&views::loc_of(value), || {
             Ok(self.b.results(self.b.emit(
@@ -123,25 +102,18 @@ impl<'b> Emitter<'_, 'b> {
         let at = |step: Option<usize>| {
             self.locate(
                 tensor,
-                (0..rank)
-                    .map(|axis| self.b.index((Some(axis) == step).into()))
-                    .collect(),
+                (0..rank).map(|axis| self.b.index((Some(axis) == step).into())).collect(),
             )
         };
         let (memory, offset) = at(None);
         strides.extend((0..rank).map(|axis| at(Some(axis)).1 - offset));
-        if memory == tensor {
-            tensor
-        } else {
-            self.view(memory, offset, tensor)
-        }
+        if memory == tensor { tensor } else { self.view(memory, offset, tensor) }
     }
 
     /// The stored tensor behind a chain of views, and an element's position in it.
     fn locate(&self, mut tensor: Val<'b>, mut index: Vec<Val<'b>>) -> (Val<'b>, Val<'b>) {
-        while let Some((op, operands)) = tensor
-            .producer()
-            .filter(|_| self.plan.fate(tensor) == Some(Fate::Inline))
+        while let Some((op, operands)) =
+            tensor.producer().filter(|_| self.plan.fate(tensor) == Some(Fate::Inline))
         {
             match views::source_index(&op, &operands, tensor, &index) {
                 Some(source) => (tensor, index) = (operands[0], source),
@@ -153,11 +125,10 @@ impl<'b> Emitter<'_, 'b> {
 
     fn epilogue(&self, product: Val<'b>, result: Val<'b>) -> Result<Region> {
         let sizes = extents(result);
-        let (region, _) = self.body(
-            &[Type::index(), Type::index(), declared_type(result)],
-            |args| {
-                // With remainders written as differences, the divisions cancel wherever the index is
-                // flattened again.
+        let (region, _) =
+            self.body(&[Type::index(), Type::index(), declared_type(result)], |args| {
+                // With remainders written as differences, the divisions cancel wherever the index
+                // is flattened again.
                 let mut index = vec![args[1]];
                 let mut row = args[0];
                 for &size in sizes[1..sizes.len() - 1].iter().rev() {
@@ -170,8 +141,7 @@ impl<'b> Emitter<'_, 'b> {
                     .borrow_mut()
                     .extend([product, result].map(|tensor| (tensor, Home::Whole(args[2]))));
                 self.compute_and_store(result, &index).map(|_| vec![])
-            },
-        )?;
+            })?;
         Ok(region)
     }
 }

@@ -31,11 +31,9 @@ impl<'b> Emitter<'_, 'b> {
         ordered: bool,
         body: impl FnOnce(&[Val<'b>], Val<'b>) -> Result<()>,
     ) -> Result<Val<'b>> {
-        Ok(
-            self.kernel(sizes, &[memory], ordered, |index, destinations| {
-                body(index, destinations[0])
-            })?[0],
-        )
+        Ok(self.kernel(sizes, &[memory], ordered, |index, destinations| {
+            body(index, destinations[0])
+        })?[0])
     }
 
     /// Writes `part` into the memory of `result`, moved by one offset per axis.
@@ -47,11 +45,8 @@ impl<'b> Emitter<'_, 'b> {
         result: Val<'b>,
     ) -> Result<Val<'b>> {
         self.update(memory, &extents(part), false, |index, memory| {
-            let moved: Vec<_> = index
-                .iter()
-                .zip(offsets)
-                .map(|(&index, &offset)| index + offset)
-                .collect();
+            let moved: Vec<_> =
+                index.iter().zip(offsets).map(|(&index, &offset)| index + offset).collect();
             self.write(
                 self.element(part, index)?,
                 memory,
@@ -85,10 +80,9 @@ impl<'b> Emitter<'_, 'b> {
         let sizes = extents(result);
         let mut memory = self.empty(result);
         for (axis, amounts) in operands[2..].chunks(2).enumerate() {
-            for (start, width) in [
-                (self.b.index(0), amounts[0]),
-                (amounts[0] + source.dim(axis), amounts[1]),
-            ] {
+            for (start, width) in
+                [(self.b.index(0), amounts[0]), (amounts[0] + source.dim(axis), amounts[1])]
+            {
                 let mut border = sizes.clone();
                 border[axis] = width;
                 memory = self.update(memory, &border, false, |index, memory| {
@@ -116,19 +110,14 @@ impl<'b> Emitter<'_, 'b> {
             .zip(extents(source))
             .flat_map(|(&repeat, extent)| [(true, repeat), (false, extent)]);
         for (is_repeat, size) in alternating.filter(|&(_, size)| !is_unit(size)) {
-            match levels
-                .last_mut()
-                .filter(|level| level.is_repeat == is_repeat)
-            {
+            match levels.last_mut().filter(|level| level.is_repeat == is_repeat) {
                 Some(level) => level.size = level.size * size,
                 None => levels.push(Level { is_repeat, size }),
             }
         }
         // A plain or batched repeat: [repeat, [batch, repeat,]] block.
         let is_batched = levels.len() <= 4;
-        let block = levels
-            .pop_if(|level| is_batched && !level.is_repeat)
-            .map(|level| level.size);
+        let block = levels.pop_if(|level| is_batched && !level.is_repeat).map(|level| level.size);
         let sizes: Vec<_> = levels.iter().map(|level| level.size).collect();
         // An empty block needs no copying, however often it is repeated.
         let mut trips = sizes.clone();
@@ -173,9 +162,7 @@ impl<'b> Emitter<'_, 'b> {
             let element = self.element(source, index)?;
             let total = self.read_at(memory, position(self.b, &before, &sizes))?;
             self.write(
-                index[axis]
-                    .equal(0)
-                    .select(element, total.map2(combine, element)),
+                index[axis].equal(0).select(element, total.map2(combine, element)),
                 memory,
                 position(self.b, index, &sizes),
             );
@@ -184,14 +171,8 @@ impl<'b> Emitter<'_, 'b> {
     }
 
     fn scatter(&self, op: &Op, operands: &[Val<'b>]) -> Result<Val<'b>> {
-        let (
-            Op::Scatter {
-                follows,
-                wrap,
-                combine,
-            },
-            &[data, updates, ref indices @ ..],
-        ) = (op, operands)
+        let (Op::Scatter { follows, wrap, combine }, &[data, updates, ref indices @ ..]) =
+            (op, operands)
         else {
             return Err(tenon_ir::build::Error::unsupported(format!(
                 "{} has no kernel",
@@ -206,8 +187,7 @@ impl<'b> Emitter<'_, 'b> {
             );
             let update = self.element(updates, point)?;
             let stored = combine.map_or(Ok(update), |combine| {
-                self.read_at(memory, target)
-                    .map(|old| old.map2(combine, update))
+                self.read_at(memory, target).map(|old| old.map2(combine, update))
             })?;
             self.write(stored, memory, target);
             Ok(())

@@ -2,12 +2,12 @@
 
 use rustc_hash::FxHashMap;
 use tenon_ir::build::{Builder, Val};
-use tenon_ir::{Func, Op, OpId, Region, Type, Value};
+use tenon_ir::{Func, Level, Op, OpId, Region, Type, Value};
 
 use super::access::{Access, Paths, reduces_columns};
 use super::groups::{Groups, StageId};
 use super::inlining::{SHORT_ROWS, has_short_rows_for_its_routine, inlining_cost};
-use super::library::{self, Product};
+use super::library::Product;
 use super::updates::{under_whole_views, updated_in_a_loop};
 use super::views::{self, static_count};
 
@@ -64,29 +64,13 @@ impl<'b> Plan<'b> {
         for (time, &id) in order.iter().enumerate().rev() {
             let (op, operands, region) = {
                 let func = b.func();
-                (
-                    func.op(id).clone(),
-                    b.vals(func.operands(id)),
-                    func.parent_region(id),
-                )
+                (func.op(id).clone(), b.vals(func.operands(id)), func.parent_region(id))
             };
             plan.note_updates(&b.func(), id, time);
-            match b
-                .results(id)
-                .first()
-                .copied()
-                .filter(|&result| needs_a_kernel(&op, &result.ty()))
+            match b.results(id).first().copied().filter(|&result| needs_a_kernel(&op, &result.ty()))
             {
-                Some(result) => plan.decide(&Site {
-                    op,
-                    operands,
-                    result,
-                    region,
-                    time,
-                }),
-                None => operands
-                    .into_iter()
-                    .for_each(|operand| plan.need_whole(operand, time)),
+                Some(result) => plan.decide(&Site { op, operands, result, region, time }),
+                None => operands.into_iter().for_each(|operand| plan.need_whole(operand, time)),
             }
         }
         plan
@@ -106,8 +90,7 @@ impl<'b> Plan<'b> {
         if let (Op::While, &[_, body]) = (func.op(id), func.regions(id)) {
             for (carried, &initial) in func.args(body).iter().zip(func.operands(id)) {
                 if self.update_times.contains_key(carried) {
-                    self.update_times
-                        .insert(under_whole_views(func, initial), time);
+                    self.update_times.insert(under_whole_views(func, initial), time);
                 }
             }
         }
@@ -133,20 +116,10 @@ impl<'b> Plan<'b> {
 
     fn decide(&mut self, site: &Site<'b>) {
         let mut demand = self.demands.remove(&site.result).unwrap_or_default();
-        let is_used = || {
-            !site
-                .result
-                .builder()
-                .func()
-                .uses(site.result.value())
-                .is_empty()
-        };
+        let is_used = || !site.result.builder().func().uses(site.result.value()).is_empty();
         if site.result.is_index() || site.result.ty().is_scalar() && is_used() {
             // Extents refer to scalars in ways that no operand shows.
-            demand = Demand {
-                accesses: Vec::new(),
-                first_other_use: Some(site.time),
-            };
+            demand = Demand { accesses: Vec::new(), first_other_use: Some(site.time) };
         } else if demand.accesses.is_empty() && demand.first_other_use.is_none() {
             return;
         }
@@ -164,26 +137,18 @@ impl<'b> Plan<'b> {
                 !site.result.ty().is_scalar(),
             );
             self.read_operands(site, Access::root(stage));
-            (
-                Fate::Stored(stage),
-                "it is copied out of a tensor that is then updated in place",
-            )
+            (Fate::Stored(stage), "it is copied out of a tensor that is then updated in place")
         } else if has_short_rows_for_its_routine(site, &demand) {
-            site.operands
-                .iter()
-                .for_each(|&operand| self.need_whole(operand, site.time));
+            site.operands.iter().for_each(|&operand| self.need_whole(operand, site.time));
             (
-                Fate::Stored(
-                    self.groups
-                        .start(site.result, site.region, site.time, false),
-                ),
+                Fate::Stored(self.groups.start(site.result, site.region, site.time, false)),
                 SHORT_ROWS,
             )
         } else {
             match inlining_cost(site, &demand, &self.groups) {
                 Ok(recomputed) => return self.inline(site, &demand, recomputed),
                 Err(reason)
-                    if views::is_view(&site.op)
+                    if site.op.is_view()
                         && views::is_contiguous(&site.op, &site.operands, site.result) =>
                 {
                     self.need_whole(site.operands[0], site.time);
@@ -222,38 +187,25 @@ impl<'b> Plan<'b> {
         for &access in &demand.accesses {
             self.read_operands(
                 site,
-                Access {
-                    recomputed: access.recomputed + recomputed,
-                    ..access
-                },
+                Access { recomputed: access.recomputed + recomputed, ..access },
             );
         }
         self.fates.insert(site.result, Fate::Inline);
     }
 
     fn read_operands(&mut self, site: &Site<'b>, access: Access) {
-        for (position, &operand) in site
-            .operands
-            .iter()
-            .enumerate()
-            .filter(|(_, operand)| !operand.ty().is_scalar())
+        for (position, &operand) in
+            site.operands.iter().enumerate().filter(|(_, operand)| !operand.ty().is_scalar())
         {
-            let access = access.through(
-                &site.op,
-                &site.operands,
-                position,
-                site.result,
-                &mut self.paths,
-            );
+            let access =
+                access.through(&site.op, &site.operands, position, site.result, &mut self.paths);
             self.read(operand, access);
         }
     }
 
     fn store(&mut self, site: &Site<'b>, demand: &Demand) -> StageId {
         let is_plain = !is_piecewise(&site.op) && !site.result.ty().is_scalar();
-        let stage = self
-            .groups
-            .start(site.result, site.region, site.time, is_plain);
+        let stage = self.groups.start(site.result, site.region, site.time, is_plain);
         if !is_piecewise(&site.op) {
             if is_plain {
                 self.groups.try_join(
@@ -271,13 +223,8 @@ impl<'b> Plan<'b> {
                 Op::Scatter { .. } if position == 0 => self.need_whole(operand, site.time),
                 Op::Tile => self.need_whole(operand, site.time),
                 // Each part of a concatenation has loops of its own.
-                Op::Concat { .. } => self.read(
-                    operand,
-                    Access {
-                        path: usize::MAX - position,
-                        ..Access::root(stage)
-                    },
-                ),
+                Op::Concat { .. } => self
+                    .read(operand, Access { path: usize::MAX - position, ..Access::root(stage) }),
                 _ => self.read(operand, Access::root(stage)),
             }
         }
@@ -286,10 +233,8 @@ impl<'b> Plan<'b> {
 
     fn store_product(&mut self, site: &Site<'b>, product: &Product<'b>, demand: &Demand) -> Fate {
         let reader = self.epilogue_for(site, demand);
-        let stage = reader.unwrap_or_else(|| {
-            self.groups
-                .start(site.result, site.region, site.time, false)
-        });
+        let stage =
+            reader.unwrap_or_else(|| self.groups.start(site.result, site.region, site.time, false));
         let group = self.groups.stages[stage].group;
         self.groups.groups[group].is_open = false;
         self.groups.groups[group].product = Some(site.result);
@@ -304,11 +249,7 @@ impl<'b> Plan<'b> {
                 },
             );
         }
-        if reader.is_some() {
-            Fate::BeforeEpilogue
-        } else {
-            Fate::Stored(stage)
-        }
+        if reader.is_some() { Fate::BeforeEpilogue } else { Fate::Stored(stage) }
     }
 
     /// The stage that can update a product in place: its only reader, element by element.
@@ -329,13 +270,9 @@ impl<'b> Plan<'b> {
 }
 
 /// Whether an op with a result of this type is beyond the code generator until it is fused.
-pub(crate) fn needs_a_kernel(op: &Op, result: &Type) -> bool {
-    let is_tensor_op =
-        matches!(op, Op::Iota | Op::Gather { .. } | Op::Reduce { .. }) || library::is_product(op);
-    is_tensor_op
-        || views::is_view(op)
-        || is_piecewise(op)
-        || op.is_elementwise() && !result.is_scalar()
+fn needs_a_kernel(op: &Op, result: &Type) -> bool {
+    let ends_at_core = !op.definition().levels.contains(&Level::Kernel);
+    ends_at_core || op.is_elementwise() && !result.is_scalar()
 }
 
 /// Whether an op, when stored, is written by other means than one loop nest over its result.

@@ -4,7 +4,7 @@
 use tenon_ir::build::Val;
 use tenon_ir::{ElementType, Elementwise, Op};
 
-use super::views::{extents, is_unit, is_view};
+use super::views::{extents, is_unit};
 use crate::{Match, Pattern};
 
 /// Puts each factor in the form that [`narrow_factor`] knows.
@@ -20,16 +20,13 @@ pub(super) fn narrow_factor(factor: Val) -> Option<(Val, Val)> {
 }
 
 fn narrow_source(widened: Val) -> Option<Val> {
-    let narrow = widened.made_by(&Op::Cast {
-        to: ElementType::I32,
-    })?[0];
+    let narrow = widened.made_by(&Op::Cast { to: ElementType::I32 })?[0];
     matches!(narrow.ty().element()?, ElementType::I8 | ElementType::U8).then_some(narrow)
 }
 
 fn one_value(tensor: Val) -> Option<Val> {
-    let uniform = tensor
-        .as_uniform()
-        .map(|number| tensor.builder().scalar(ElementType::I32, number));
+    let uniform =
+        tensor.as_uniform().map(|number| tensor.builder().scalar(ElementType::I32, number));
     uniform.or_else(|| {
         Some(tensor.made_by(&Op::Broadcast)?[0]).filter(|source| source.ty().is_scalar())
     })
@@ -49,14 +46,8 @@ fn widen_last<'b>(found: &Match<'b>) -> Option<Val<'b>> {
     }
     // With a zero point for each column, a (b - zeros) = a (b - middle) - sum(a) (zeros - middle).
     let (narrow, zeros) = with_column_zeros(right)?;
-    let middle = b.scalar(
-        ElementType::I32,
-        if narrow.element().ok()? == ElementType::U8 {
-            128
-        } else {
-            0
-        },
-    );
+    let middle =
+        b.scalar(ElementType::I32, if narrow.element().ok()? == ElementType::U8 { 128 } else { 0 });
     let product = b.op(Op::MatMul, &[left, widened((narrow, middle))]);
     let shape = extents(product);
     let depth = left.rank().ok()? - 1;
@@ -66,9 +57,7 @@ fn widen_last<'b>(found: &Match<'b>) -> Option<Val<'b>> {
 /// The 8-bit matrices that a factor is made of, and zero points that are the same for all of their
 /// rows.
 fn with_column_zeros(factor: Val) -> Option<(Val, Val)> {
-    let source = factor
-        .made_by(&Op::Broadcast)
-        .map_or(factor, |operands| operands[0]);
+    let source = factor.made_by(&Op::Broadcast).map_or(factor, |operands| operands[0]);
     let operands = source.made_by(&Op::Map(Elementwise::Sub))?;
     let narrow = narrow_source(operands[0])?;
     let zeros = operands[1].made_by(&Op::Broadcast)?[0];
@@ -79,15 +68,13 @@ fn with_column_zeros(factor: Val) -> Option<(Val, Val)> {
 /// As [`narrow_factor`], with the views of the wide tensor applied to the narrow one.
 fn under_views(mut factor: Val) -> Option<(Val, Val)> {
     let mut views = Vec::new();
-    while let Some((op, operands)) = factor.producer().filter(|(op, _)| is_view(op)) {
+    while let Some((op, operands)) = factor.producer().filter(|(op, _)| op.is_view()) {
         factor = operands[0];
         views.push((op, operands));
     }
     let (narrow, zero) = narrow_factor(factor)?;
     let viewed = |source, (op, operands): (Op, Vec<_>)| {
-        narrow
-            .builder()
-            .op(op, &[&[source], &operands[1..]].concat())
+        narrow.builder().op(op, &[&[source], &operands[1..]].concat())
     };
     Some((views.into_iter().rev().fold(narrow, viewed), zero))
 }

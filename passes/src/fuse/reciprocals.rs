@@ -32,21 +32,14 @@ fn multiply_instead<'b>(found: &Match<'b>) -> Option<Val<'b>> {
     let stretch = |small: Val<'b>| small.broadcast(&extents(x));
     match under_reshapes(divisor).producer()? {
         (Op::Map(Elementwise::Sqrt), _) => Some(x * stretch(1.0 / divisor)),
-        (
-            Op::Reduce {
-                combine: Elementwise::Add,
-                axes,
-            },
-            terms,
-        ) => {
+        (Op::Reduce { combine: Elementwise::Add, axes }, terms) => {
             let exponents = terms[0].made_by(&Op::Map(Elementwise::Exp))?[0];
             // Such a sum has a term of 1 and none above it.
             if is_below_its_maximum(exponents, &axes) {
                 return Some(x * stretch(1.0 / divisor));
             }
-            let unless_small = divisor
-                .greater(FAR_FROM_ONE)
-                .select(divisor.full_like(FAR_FROM_ONE.recip()), 1.0);
+            let unless_small =
+                divisor.greater(FAR_FROM_ONE).select(divisor.full_like(FAR_FROM_ONE.recip()), 1.0);
             let scale = divisor
                 .less(FAR_FROM_ONE.recip())
                 .select(divisor.full_like(FAR_FROM_ONE), unless_small);
@@ -72,14 +65,8 @@ fn is_below_its_maximum(difference: Val, axes: &[usize]) -> bool {
     }
     let is_aligned =
         extents(maximum) == kept || extents(maximum).is_empty() && axes.len() == kept.len();
-    let reduction = Op::Reduce {
-        combine: Elementwise::Max,
-        axes: axes.into(),
-    };
-    is_aligned
-        && under_reshapes(maximum)
-            .made_by(&reduction)
-            .is_some_and(|reduced| reduced[0] == x)
+    let reduction = Op::Reduce { combine: Elementwise::Max, axes: axes.into() };
+    is_aligned && under_reshapes(maximum).made_by(&reduction).is_some_and(|reduced| reduced[0] == x)
 }
 
 fn under_reshapes(mut x: Val) -> Val {

@@ -31,12 +31,8 @@ fn fill_a_row_first<'b>(found: &Match<'b>) -> Option<Val<'b>> {
 }
 
 pub(super) fn is_a_row_of_short_runs(source: Val, broadcast: Val) -> bool {
-    let lengths = |tensor| {
-        long_extents(tensor)
-            .into_iter()
-            .map(Val::as_int)
-            .collect::<Option<Vec<_>>>()
-    };
+    let lengths =
+        |tensor| long_extents(tensor).into_iter().map(Val::as_int).collect::<Option<Vec<_>>>();
     match (lengths(source).as_deref(), lengths(broadcast).as_deref()) {
         (Some(&[run]), Some(&[repeats, last])) => {
             run == last

@@ -26,16 +26,9 @@ fn reduce_in_stages<'b>(found: &Match<'b>) -> Option<Val<'b>> {
     };
     let b = x.builder();
     let shape = x.static_shape().ok()?;
-    let long: Vec<_> = axes
-        .iter()
-        .copied()
-        .filter(|&axis| shape[axis] > 1)
-        .collect();
-    let count = |sizes: &[i64]| {
-        sizes
-            .iter()
-            .fold(1, |count: i64, &size| count.saturating_mul(size))
-    };
+    let long: Vec<_> = axes.iter().copied().filter(|&axis| shape[axis] > 1).collect();
+    let count =
+        |sizes: &[i64]| sizes.iter().fold(1, |count: i64, &size| count.saturating_mul(size));
     let (&first, &last) = long.first().zip(long.last())?;
     let (axis, block) = match count(&shape[last + 1..]) {
         _ if count(&shape[first..]) < MIN_ELEMENTS => return None,
@@ -50,10 +43,8 @@ fn reduce_in_stages<'b>(found: &Match<'b>) -> Option<Val<'b>> {
     let mut split = x.dims().ok()?;
     split.splice(axis..=axis, [blocks, block].map(|size| b.index(size)));
     let within: Vec<_> = later.map(|other| other + 1).collect();
-    let partial = x
-        .slice(axis, 0, blocks * block, 1)
-        .reshape(&split)
-        .reduce(*combine, &within, true);
+    let partial =
+        x.slice(axis, 0, blocks * block, 1).reshape(&split).reduce(*combine, &within, true);
     let mut total = partial.squeeze(&[axis + 1]).reduce(*combine, axes, false);
     if blocks * block < shape[axis] {
         let rest = x.slice(axis, blocks * block, shape[axis] - blocks * block, 1);

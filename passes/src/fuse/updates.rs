@@ -53,13 +53,9 @@ fn is_whole_view(op: &Op) -> bool {
 fn sink(func: &mut Func, update: OpId, old: Value) {
     // An update inside a branch moves with the branch.
     let region = func.defining_region(old);
-    let first = func
-        .ancestor_in(region, update)
-        .expect("a value is used within its own region");
-    let readers: FxHashSet<_> = users(func, old)
-        .into_iter()
-        .filter_map(|id| func.ancestor_in(region, id))
-        .collect();
+    let first = func.ancestor_in(region, update).expect("a value is used within its own region");
+    let readers: FxHashSet<_> =
+        users(func, old).into_iter().filter_map(|id| func.ancestor_in(region, id)).collect();
     if readers.len() < 2 || !func.is_repeatable(first) {
         return;
     }
@@ -71,10 +67,7 @@ fn sink(func: &mut Func, update: OpId, old: Value) {
     let mut target = None;
     for id in std::iter::successors(func.next_op(first), |&id| func.next_op(id)).take(MAX_DISTANCE)
     {
-        let needs_new_value = func
-            .inputs(id)
-            .iter()
-            .any(|input| new_values.contains(input));
+        let needs_new_value = func.inputs(id).iter().any(|input| new_values.contains(input));
         // The ops below a check may rely on it, and random draws keep their order.
         if func.op(id).is_terminator()
             || needs_new_value && (func.has_effects(id) || !func.is_repeatable(id))

@@ -22,19 +22,12 @@ pub(super) fn is_unit(extent: Val) -> bool {
 
 /// The extents other than 1: those that need a loop.
 pub(super) fn long_extents(tensor: Val) -> Vec<Val> {
-    extents(tensor)
-        .into_iter()
-        .filter(|&extent| !is_unit(extent))
-        .collect()
+    extents(tensor).into_iter().filter(|&extent| !is_unit(extent)).collect()
 }
 
 /// How many of the axes before `axis` need a loop.
 pub(super) fn long_axes_before(tensor: Val, axis: usize) -> usize {
-    extents(tensor)
-        .into_iter()
-        .take(axis)
-        .filter(|&extent| !is_unit(extent))
-        .count()
+    extents(tensor).into_iter().take(axis).filter(|&extent| !is_unit(extent)).count()
 }
 
 /// A full index from the indices of the axes that need a loop.
@@ -42,12 +35,7 @@ pub(super) fn spread_index<'b>(extents: &[Val<'b>], long: &[Val<'b>]) -> Vec<Val
     let mut long = long.iter().copied();
     extents
         .iter()
-        .map(|&extent| {
-            (!is_unit(extent))
-                .then(|| long.next())
-                .flatten()
-                .unwrap_or(extent.like(0))
-        })
+        .map(|&extent| (!is_unit(extent)).then(|| long.next()).flatten().unwrap_or(extent.like(0)))
         .collect()
 }
 
@@ -56,25 +44,11 @@ pub(super) fn position<'b>(b: &'b Builder, index: &[Val<'b>], extents: &[Val<'b>
     index
         .iter()
         .zip(extents)
-        .fold(b.index(0), |position, (&index, &extent)| {
-            position * extent + index
-        })
+        .fold(b.index(0), |position, (&index, &extent)| position * extent + index)
 }
 
 pub(super) fn static_count(tensor: Val) -> Option<i64> {
     tensor.ty().as_tensor()?.static_count()
-}
-
-pub(super) fn is_view(op: &Op) -> bool {
-    matches!(
-        op,
-        Op::Reshape
-            | Op::Broadcast
-            | Op::Transpose { .. }
-            | Op::Slice { .. }
-            | Op::Window { .. }
-            | Op::Tile
-    )
 }
 
 /// For each axis of a reshape's operand, the result's axes that it splits into. `None` if any axes
@@ -110,12 +84,7 @@ pub(super) fn source_index<'b>(
         Op::Reshape => {
             let joined =
                 |axes: Range<usize>| position(result.builder(), &index[axes.clone()], &sizes[axes]);
-            return Some(
-                reshape_splits(operands[0], result)?
-                    .into_iter()
-                    .map(joined)
-                    .collect(),
-            );
+            return Some(reshape_splits(operands[0], result)?.into_iter().map(joined).collect());
         }
         Op::Broadcast => {
             let added = sizes.len() - source.len();
@@ -123,18 +92,14 @@ pub(super) fn source_index<'b>(
                 true => index[added + axis].like(0),
                 false => {
                     index[added + axis]
-                        * source[axis]
-                            .equal(sizes[added + axis])
-                            .cast(tenon_ir::ElementType::I64)
+                        * source[axis].equal(sizes[added + axis]).cast(tenon_ir::ElementType::I64)
                 }
             };
             return Some((0..source.len()).map(kept).collect());
         }
-        Op::Transpose { perm } => index
-            .clone()
-            .into_iter()
-            .zip(perm)
-            .for_each(|(along, &axis)| index[axis] = along),
+        Op::Transpose { perm } => {
+            index.clone().into_iter().zip(perm).for_each(|(along, &axis)| index[axis] = along)
+        }
         &Op::Slice { axis } => index[axis] = operands[1] + index[axis] * operands[3],
         &Op::Window { axis } => {
             index[axis] = index[axis] * operands[3] + index.remove(axis + 1) * operands[4]
@@ -157,10 +122,9 @@ pub(super) fn is_contiguous(op: &Op, operands: &[Val], result: Val) -> bool {
     match op {
         Op::Reshape => true,
         Op::Broadcast => long_extents(source) == long_extents(result),
-        Op::Transpose { perm } => perm
-            .iter()
-            .filter(|&&axis| !is_unit(source.dim(axis)))
-            .is_sorted(),
+        Op::Transpose { perm } => {
+            perm.iter().filter(|&&axis| !is_unit(source.dim(axis))).is_sorted()
+        }
         &Op::Slice { axis } => {
             long_axes_before(source, axis) == 0 && (is_unit(operands[2]) || is_unit(operands[3]))
         }
@@ -170,11 +134,7 @@ pub(super) fn is_contiguous(op: &Op, operands: &[Val], result: Val) -> bool {
 
 /// Whether neighbours along a view's last long axis are far apart in its operand.
 pub(super) fn scatters_neighbours(op: &Op, operands: &[Val], result: Val) -> bool {
-    let last_long = |tensor| {
-        extents(tensor)
-            .into_iter()
-            .rposition(|extent| !is_unit(extent))
-    };
+    let last_long = |tensor| extents(tensor).into_iter().rposition(|extent| !is_unit(extent));
     let (Some(from), Some(to)) = (last_long(operands[0]), last_long(result)) else {
         return false;
     };
@@ -199,15 +159,12 @@ pub(super) fn shared_leading_axes(op: &Op, operands: &[Val], result: Val) -> usi
             .count(),
         Op::Transpose { perm } => {
             let source_long = (0..source.len()).filter(|&axis| !is_unit(source[axis]));
-            long.zip(source_long)
-                .take_while(|&(axis, from)| perm[axis] == from)
-                .count()
+            long.zip(source_long).take_while(|&(axis, from)| perm[axis] == from).count()
         }
         &Op::Slice { axis } | &Op::Window { axis } => long_axes_before(operands[0], axis),
         _ => {
             let added = sizes.len() - source.len();
-            long.take_while(|&axis| axis >= added && source[axis - added] == sizes[axis])
-                .count()
+            long.take_while(|&axis| axis >= added && source[axis - added] == sizes[axis]).count()
         }
     }
 }
@@ -220,7 +177,5 @@ pub(super) fn declared_type(tensor: Val) -> Type {
 /// Where the op that makes a tensor came from.
 pub(super) fn loc_of(tensor: Val) -> Loc {
     let func = tensor.builder().func();
-    func.def(tensor.value())
-        .map(|id| func.loc(id).clone())
-        .unwrap_or_default()
+    func.def(tensor.value()).map(|id| func.loc(id).clone()).unwrap_or_default()
 }

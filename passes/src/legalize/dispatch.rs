@@ -36,10 +36,7 @@ impl<'a> Deferred<'a> {
     pub(super) fn absorbs(&mut self, id: OpId) -> bool {
         let func = self.frame.func();
         let waits = !self.ops.is_empty()
-            && func
-                .inputs(id)
-                .iter()
-                .any(|input| self.results.contains(input));
+            && func.inputs(id).iter().any(|input| self.results.contains(input));
         if waits {
             self.push(id);
         }
@@ -63,10 +60,7 @@ impl<'a> Deferred<'a> {
                 .filter_map(|&(root, key)| key_for(lowered, root.map(|root| self.b.val(root)), key))
                 .max();
             if let Some(wanted) = wanted.filter(|&wanted| self.can_learn(lowered, wanted)) {
-                self.keys
-                    .entry(input)
-                    .and_modify(|key| *key = wanted.max(*key))
-                    .or_insert(wanted);
+                self.keys.entry(input).and_modify(|key| *key = wanted.max(*key)).or_insert(wanted);
                 helps = true;
             }
         }
@@ -135,11 +129,7 @@ impl<'a> Deferred<'a> {
             let inner = if lowered.is_absent() {
                 body.insert_value(
                     end,
-                    NewOp::new(
-                        Op::source("builtin.none", Attrs::new()),
-                        &[],
-                        &Loc::default(),
-                    ),
+                    NewOp::new(Op::source("builtin.none", Attrs::new()), &[], &Loc::default()),
                     Type::None,
                 )
             } else if b.is_constant(lowered.value()) {
@@ -154,20 +144,14 @@ impl<'a> Deferred<'a> {
         for &id in &self.ops {
             body.copy_op(end, source, id, &mut map);
         }
-        if body
-            .last_op(body.body())
-            .is_none_or(|id| !body.op(id).is_terminator())
-        {
+        if body.last_op(body.body()).is_none_or(|id| !body.op(id).is_terminator()) {
             return_outputs(
                 &mut body,
                 &outputs.iter().map(|output| map[output]).collect::<Vec<_>>(),
             );
         }
         let types = body.result_types().to_vec();
-        let op = Op::Dispatch {
-            keys: keys.into(),
-            body: body.into(),
-        };
+        let op = Op::Dispatch { keys: keys.into(), body: body.into() };
         let id = b.at(source.loc(first), || Ok(b.emit(op, &operands, types, &[])))?;
         self.frame.bind(&outputs, &Val::values(&b.results(id)))
     }
@@ -182,10 +166,7 @@ fn return_outputs(body: &mut Func, outputs: &[Value]) {
         };
         let to = Type::from(TensorType::unranked(declared.element()));
         let loc = body
-            .loc(
-                body.def(output)
-                    .expect("an output is the result of an op that waits"),
-            )
+            .loc(body.def(output).expect("an output is the result of an op that waits"))
             .clone();
         (
             body.insert_value(
@@ -230,9 +211,7 @@ fn trace(
         let is_new = |id: &OpId| mark.precedes(*id);
         let Some(id) = func.def(value).filter(is_new) else {
             let is_carried = func.def(value).is_none()
-                && func
-                    .parent_op(func.defining_region(value))
-                    .is_some_and(|id| is_new(&id));
+                && func.parent_op(func.defining_region(value)).is_some_and(|id| is_new(&id));
             roots.push(((!is_carried).then_some(value), key));
             continue;
         };
@@ -245,14 +224,7 @@ fn trace(
                 Op::Dim { .. } => (input, DispatchKey::Shape),
                 Op::Dispatch { keys, .. } => (input, key.max(keys[position])),
                 Op::Iota => (input, DispatchKey::Value),
-                _ => (
-                    input,
-                    if sets_an_extent {
-                        DispatchKey::Value
-                    } else {
-                        key
-                    },
-                ),
+                _ => (input, if sets_an_extent { DispatchKey::Value } else { key }),
             });
         }
     }
@@ -271,9 +243,6 @@ fn key_for<'b>(input: Val<'b>, root: Option<Val<'b>>, key: DispatchKey) -> Optio
     {
         Some(DispatchKey::Shape)
     } else {
-        input
-            .components()?
-            .contains(&root)
-            .then_some(DispatchKey::Value)
+        input.components()?.contains(&root).then_some(DispatchKey::Value)
     }
 }

@@ -7,10 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_ir::build::{Builder, Result, Val};
 use tenon_ir::lower::Dialect;
 use tenon_ir::rebuild::Frame;
-use tenon_ir::{Attrs, Diagnostic, Dim, Func, ListType, Module, Op, OpId, Type, Value};
+use tenon_ir::{Attrs, Diagnostic, Dim, Func, Level, ListType, Module, Op, OpId, Type, Value};
 
 use super::walk::{Engine, Mode};
-use crate::levels::is_below_core;
 use crate::rewrite::folding_builder;
 
 /// What the walks have found.
@@ -31,25 +30,17 @@ pub(super) fn infer_shapes(
 ) -> std::result::Result<(), Diagnostic> {
     let called: FxHashSet<_> = module.funcs().flat_map(Func::callees).collect();
     let is_root = |func: &&Func| func.is_public() || !called.contains(func.name());
-    let mut pending: Vec<_> = module
-        .funcs()
-        .filter(is_root)
-        .map(|func| func.name().clone())
-        .collect();
+    let mut pending: Vec<_> =
+        module.funcs().filter(is_root).map(|func| func.name().clone()).collect();
     let findings = RefCell::<Findings>::default();
     let mut walked = FxHashSet::default();
     while let Some(name) = pending.pop() {
         if let Some(func) = module
             .func(&name)
-            .filter(|func| !is_below_core(func) && walked.insert(name.clone()))
+            .filter(|func| func.level() <= Level::Core && walked.insert(name.clone()))
         {
-            Engine::new(
-                &folding_builder(func),
-                module,
-                dialects,
-                Mode::Infer(&findings),
-            )
-            .run(func)?;
+            Engine::new(&folding_builder(func), module, dialects, Mode::Infer(&findings))
+                .run(func)?;
             pending.append(&mut findings.borrow_mut().escaped);
         }
     }
@@ -74,16 +65,10 @@ pub(super) fn infer_shapes(
 }
 
 fn yielded_to_source_ops(func: &Func) -> FxHashSet<Value> {
-    let source_ops = func
-        .walk(func.body())
-        .into_iter()
-        .filter(|&id| matches!(func.op(id), Op::Source { .. }));
+    let source_ops =
+        func.walk(func.body()).into_iter().filter(|&id| matches!(func.op(id), Op::Source { .. }));
     let regions = source_ops.flat_map(|id| func.regions(id));
-    regions
-        .filter_map(|&region| func.yielded(region))
-        .flatten()
-        .copied()
-        .collect()
+    regions.filter_map(|&region| func.yielded(region)).flatten().copied().collect()
 }
 
 /// Whether a declared type has a rank or an extent that inference could not find.
@@ -104,18 +89,9 @@ impl Findings {
     pub(super) fn record(&mut self, func: &Func, old: &[Value], new: &[Val]) {
         let types = self.types.entry(func.name().clone()).or_default();
         for (&old, new) in old.iter().zip(new) {
-            let widened = func
-                .producer(old)
-                .is_some_and(|(op, _)| matches!(op, Op::Widen { .. }));
-            let ty = if widened {
-                func.ty(old).clone()
-            } else {
-                new.ty()
-            };
-            types
-                .entry(old)
-                .and_modify(|known| *known = known.join(&ty))
-                .or_insert(ty);
+            let widened = func.producer(old).is_some_and(|(op, _)| matches!(op, Op::Widen { .. }));
+            let ty = if widened { func.ty(old).clone() } else { new.ty() };
+            types.entry(old).and_modify(|known| *known = known.join(&ty)).or_insert(ty);
         }
     }
 
@@ -123,20 +99,12 @@ impl Findings {
     pub(super) fn keep_declared(&mut self, b: &Builder, frame: &Frame, id: OpId) -> Result<()> {
         let func = frame.func();
         if let Op::Source { attrs, .. } = func.op(id) {
-            self.escaped
-                .extend(attrs.values().flat_map(|attr| attr.symbols()).cloned());
+            self.escaped.extend(attrs.values().flat_map(|attr| attr.symbols()).cloned());
         }
-        let types = func
-            .results(id)
-            .iter()
-            .map(|&result| core_type(func.ty(result)))
-            .collect();
+        let types = func.results(id).iter().map(|&result| core_type(func.ty(result))).collect();
         let stand_in = b.emit(Op::source("builtin.unknown", Attrs::new()), &[], types, &[]);
-        let results: Vec<_> = b
-            .results(stand_in)
-            .into_iter()
-            .map(|result| b.adopt(result.value()))
-            .collect();
+        let results: Vec<_> =
+            b.results(stand_in).into_iter().map(|result| b.adopt(result.value())).collect();
         self.record(func, func.results(id), &results);
         frame.bind(func.results(id), &Val::values(&results))
     }

@@ -25,13 +25,8 @@ pub fn specialize(func: &Func, known: &[Known]) -> Func {
             Known::Type(ty) => copy.set_type(arg, ty.clone()),
             Known::Value(value) => {
                 copy.set_type(arg, value.ty().into());
-                let constant = NewOp::new(
-                    Op::Constant {
-                        value: value.clone(),
-                    },
-                    &[],
-                    &Loc::default(),
-                );
+                let constant =
+                    NewOp::new(Op::Constant { value: value.clone() }, &[], &Loc::default());
                 let constant =
                     copy.insert_value(Point::Start(func.body()), constant, value.ty().into());
                 copy.replace_all_uses(arg, constant);

@@ -41,10 +41,7 @@ pub(super) fn find_lowering<'d>(
     op: &str,
 ) -> Option<(&'d Lowering, i64)> {
     dialects.iter().find_map(|dialect| {
-        Some((
-            dialect.lowering(op, dialect.version(module))?,
-            dialect.version(module),
-        ))
+        Some((dialect.lowering(op, dialect.version(module))?, dialect.version(module)))
     })
 }
 
@@ -83,15 +80,8 @@ impl<'a> Engine<'a> {
             Err(Error::Diverged) => None,
             results => Some(results.map_err(|error| error.into_diagnostic(func.own_loc()))?),
         };
-        if results
-            .iter()
-            .flatten()
-            .any(|&result| self.b.val(result).is_absent())
-        {
-            return Err(Diagnostic::new(
-                func.own_loc(),
-                "a result of the function is missing",
-            ));
+        if results.iter().flatten().any(|&result| self.b.val(result).is_absent()) {
+            return Err(Diagnostic::new(func.own_loc(), "a result of the function is missing"));
         }
         end_function(self.b, func, results);
         Ok(())
@@ -130,14 +120,12 @@ impl<'a> Engine<'a> {
                     findings.borrow_mut().keep_declared(b, frame, id)?;
                 }
                 (Err(Error::Needs(value, key)), _) => {
-                    deferred
-                        .block(id, value, key, mark)
-                        .map_err(|error| error.at(&loc))?;
+                    deferred.block(id, value, key, mark).map_err(|error| error.at(&loc))?;
                     b.roll_back(mark);
                 }
-                (results, _) => self
-                    .bind(frame, func.results(id), &results?)
-                    .map_err(|error| error.at(&loc))?,
+                (results, _) => {
+                    self.bind(frame, func.results(id), &results?).map_err(|error| error.at(&loc))?
+                }
             }
         }
         // A region that ends in `core.fail` yields nothing.
@@ -173,9 +161,7 @@ impl<'a> Engine<'a> {
     fn bind(&self, frame: &Frame, old: &[Value], new: &[Value]) -> Result<()> {
         frame.bind(old, new)?;
         if let Mode::Infer(findings) = self.mode {
-            findings
-                .borrow_mut()
-                .record(frame.func(), old, &self.b.vals(new));
+            findings.borrow_mut().record(frame.func(), old, &self.b.vals(new));
         }
         Ok(())
     }
@@ -204,11 +190,7 @@ impl Walker for Engine<'_> {
             .func(callee)
             .ok_or_else(|| Error::unsupported(format!("@{callee} is not defined")))?;
         let expected = func.args(func.body()).len();
-        ensure!(
-            args.len() == expected,
-            "@{callee} takes {expected} arguments, not {}",
-            args.len()
-        );
+        ensure!(args.len() == expected, "@{callee} takes {expected} arguments, not {}", args.len());
         self.function(func, args)
     }
 }

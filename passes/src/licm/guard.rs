@@ -11,15 +11,10 @@ pub(super) fn surely_runs(func: &Func, id: OpId) -> bool {
     let Some((ops, holds)) = simple_condition(func, id) else {
         return false;
     };
-    let constant = |value| {
-        func.constant(value)
-            .filter(|dense| dense.shape().is_empty())
-            .cloned()
-    };
+    let constant = |value| func.constant(value).filter(|dense| dense.shape().is_empty()).cloned();
     let initial = func.args(func.regions(id)[0]).iter().zip(func.operands(id));
-    let mut known: FxHashMap<Value, Dense> = initial
-        .filter_map(|(&arg, &value)| Some((arg, constant(value)?)))
-        .collect();
+    let mut known: FxHashMap<Value, Dense> =
+        initial.filter_map(|(&arg, &value)| Some((arg, constant(value)?))).collect();
     let value_of = |known: &FxHashMap<Value, Dense>, value| {
         known.get(&value).cloned().or_else(|| constant(value))
     };
@@ -27,11 +22,8 @@ pub(super) fn surely_runs(func: &Func, id: OpId) -> bool {
         if func.has_effects(op) {
             return false;
         }
-        let operands: Option<Vec<_>> = func
-            .operands(op)
-            .iter()
-            .map(|&operand| value_of(&known, operand))
-            .collect();
+        let operands: Option<Vec<_>> =
+            func.operands(op).iter().map(|&operand| value_of(&known, operand)).collect();
         let operands = operands.filter(|_| func.op(op).is_elementwise());
         let results =
             operands.and_then(|operands| tenon_interp::evaluate(func.op(op), &operands).ok());
@@ -53,9 +45,8 @@ pub(super) fn wrap(func: &mut Func, id: OpId) -> bool {
     let loc = func.loc(id).clone();
     let taken = func.new_region();
     let skipped = func.new_region();
-    let guard = NewOp::new(Op::If, &[runs], &loc)
-        .results(func.types(&results))
-        .regions([taken, skipped]);
+    let guard =
+        NewOp::new(Op::If, &[runs], &loc).results(func.types(&results)).regions([taken, skipped]);
     let guard = func.insert(Point::Before(id), guard);
     for (position, &result) in results.iter().enumerate() {
         func.replace_all_uses(result, func.results(guard)[position]);
@@ -73,23 +64,12 @@ fn first_condition(func: &mut Func, id: OpId) -> Option<Value> {
     let mut map: ValueMap = args.zip(func.operands(id).iter().copied()).collect();
     let mapped = |map: &ValueMap, value: Value| map.get(&value).copied().unwrap_or(value);
     for op in ops {
-        let operands: Vec<_> = func
-            .operands(op)
-            .iter()
-            .map(|&operand| mapped(&map, operand))
-            .collect();
-        let types = func
-            .results(op)
-            .iter()
-            .map(|&result| func.ty(result).without_symbols());
+        let operands: Vec<_> =
+            func.operands(op).iter().map(|&operand| mapped(&map, operand)).collect();
+        let types = func.results(op).iter().map(|&result| func.ty(result).without_symbols());
         let copy = NewOp::new(func.op(op).clone(), &operands, func.loc(op)).results(types);
         let copy = func.insert(Point::Before(id), copy);
-        map.extend(
-            func.results(op)
-                .iter()
-                .copied()
-                .zip(func.results(copy).iter().copied()),
-        );
+        map.extend(func.results(op).iter().copied().zip(func.results(copy).iter().copied()));
     }
     Some(mapped(&map, holds))
 }
@@ -97,10 +77,7 @@ fn first_condition(func: &mut Func, id: OpId) -> Option<Value> {
 /// The ops of a condition that is short, flat and repeatable, and the value that it yields.
 fn simple_condition(func: &Func, id: OpId) -> Option<(Vec<OpId>, Value)> {
     let region = func.regions(id)[0];
-    let ops: Vec<_> = func
-        .ops(region)
-        .filter(|&op| !func.op(op).is_terminator())
-        .collect();
+    let ops: Vec<_> = func.ops(region).filter(|&op| !func.op(op).is_terminator()).collect();
     let is_simple = |&op: &OpId| func.regions(op).is_empty() && func.is_repeatable(op);
     let holds = *func.yielded(region)?.first()?;
     (ops.len() <= MAX_CONDITION_OPS && ops.iter().all(is_simple)).then_some((ops, holds))

@@ -24,33 +24,24 @@ struct StepProduct {
 
 /// Rewrites the products in the body of a `core.while`, and tells how many there were.
 pub(super) fn batch_products(func: &mut Func, id: OpId) -> usize {
-    let found: Vec<_> = func
-        .ops(func.regions(id)[1])
-        .filter_map(|op| StepProduct::of(func, id, op))
-        .collect();
+    let found: Vec<_> =
+        func.ops(func.regions(id)[1]).filter_map(|op| StepProduct::of(func, id, op)).collect();
     for product in &found {
         let b = Builder::new(std::mem::replace(func, func.empty_like()), None);
         let [steps, rows, depth, columns] = product.sizes;
         let loc = b.func().loc(product.id).clone();
         let replacement = b.at(&loc, || {
             let all = b.before(id, || {
-                let stacked = b
-                    .val(product.sequence)
-                    .reshape(&b.indices(&[steps * rows, depth]));
-                stacked
-                    .matmul(b.val(product.matrix))
-                    .reshape(&b.indices(&[steps, rows, columns]))
+                let stacked = b.val(product.sequence).reshape(&b.indices(&[steps * rows, depth]));
+                stacked.matmul(b.val(product.matrix)).reshape(&b.indices(&[steps, rows, columns]))
             });
             let step = || {
-                all.slice(0, b.val(product.position), 1, 1)
-                    .reshape(&b.indices(&[rows, columns]))
+                all.slice(0, b.val(product.position), 1, 1).reshape(&b.indices(&[rows, columns]))
             };
             Ok(b.before(product.id, step).value())
         });
         *func = b.finish();
-        replacement
-            .into_iter()
-            .for_each(|replacement| func.replace_op(product.id, &[replacement]));
+        replacement.into_iter().for_each(|replacement| func.replace_op(product.id, &[replacement]));
     }
     found.len()
 }
@@ -74,9 +65,7 @@ impl StepProduct {
         let steps = shape(sequence)?[0];
         let body = func.regions(around)[1];
         let fits = func.constant_int(length) == Some(1)
-            && [sequence, matrix]
-                .iter()
-                .all(|&value| !func.is_defined_within(body, value))
+            && [sequence, matrix].iter().all(|&value| !func.is_defined_within(body, value))
             && func.is_defined_within(body, position)
             && (1..=MAX_STEP_ROWS).contains(&rows)
             && steps >= MIN_STEPS
@@ -95,14 +84,13 @@ impl StepProduct {
 /// Whether nothing but counters that reach `steps` ends a loop, so that it will most likely use
 /// every step.
 fn only_counts_to(func: &Func, id: OpId, steps: i64) -> bool {
-    func.ops(func.regions(id)[0])
-        .all(|op| match (func.op(op), func.operands(op)) {
-            (Op::Map(Elementwise::Lt), &[_, limit]) => {
-                func.constant_int(limit).is_some_and(|limit| limit >= steps)
-            }
-            (Op::Map(Elementwise::And) | Op::Yield, flags) => {
-                flags.iter().all(|&flag| func.def(flag).is_some())
-            }
-            (op, _) => matches!(op, Op::Cast { .. }),
-        })
+    func.ops(func.regions(id)[0]).all(|op| match (func.op(op), func.operands(op)) {
+        (Op::Map(Elementwise::Lt), &[_, limit]) => {
+            func.constant_int(limit).is_some_and(|limit| limit >= steps)
+        }
+        (Op::Map(Elementwise::And) | Op::Yield, flags) => {
+            flags.iter().all(|&flag| func.def(flag).is_some())
+        }
+        (op, _) => matches!(op, Op::Cast { .. }),
+    })
 }

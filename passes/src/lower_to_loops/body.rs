@@ -27,10 +27,7 @@ pub(super) struct Translator<'b> {
 
 impl<'b> Translator<'b> {
     pub(super) fn new(b: &'b Builder, source: &'b Func, frame_end: usize, kernel: OpId) -> Self {
-        let nested = source
-            .regions(kernel)
-            .iter()
-            .flat_map(|&region| source.walk(region));
+        let nested = source.regions(kernel).iter().flat_map(|&region| source.walk(region));
         let written = nested
             .filter(|&id| *source.op(id) == Op::Write)
             .map(|id| source.operands(id)[1])
@@ -50,15 +47,11 @@ impl<'b> Translator<'b> {
 
     pub(super) fn get(&self, old: &[Value]) -> Vec<Val<'b>> {
         let values = self.values.borrow();
-        old.iter()
-            .map(|old| self.b.val(*values.get(old).unwrap_or(old)))
-            .collect()
+        old.iter().map(|old| self.b.val(*values.get(old).unwrap_or(old))).collect()
     }
 
     pub(super) fn bind(&self, old: &[Value], new: &[Val<'b>]) {
-        self.values
-            .borrow_mut()
-            .extend(old.iter().copied().zip(Val::values(new)));
+        self.values.borrow_mut().extend(old.iter().copied().zip(Val::values(new)));
     }
 
     /// Translates a region whose arguments are bound, and gives what it yields.
@@ -71,11 +64,7 @@ impl<'b> Translator<'b> {
             let results = self.b.at(self.source.loc(id), || self.op(id))?;
             self.bind(self.source.results(id), &results);
         }
-        Ok(self.get(
-            self.source
-                .yielded(region)
-                .expect("a kernel ends in a yield"),
-        ))
+        Ok(self.get(self.source.yielded(region).expect("a kernel ends in a yield")))
     }
 
     pub(super) fn op(&self, id: OpId) -> Result<Vec<Val<'b>>> {
@@ -88,11 +77,7 @@ impl<'b> Translator<'b> {
                 if let Some(&[quotient, remainder]) =
                     self.divisions.borrow().get(&[index, period]) =>
             {
-                return Ok(vec![if *function == Elementwise::Div {
-                    quotient
-                } else {
-                    remainder
-                }]);
+                return Ok(vec![if *function == Elementwise::Div { quotient } else { remainder }]);
             }
             (Op::Read, &[memory, position]) => {
                 let address = self.address(memory, position)?;
@@ -101,11 +86,9 @@ impl<'b> Translator<'b> {
                     .get()
                     .filter(|_| self.written.contains(&self.source.operands(id)[0]));
                 let ty = Type::scalar(memory.element()?);
-                return Ok(vec![b.hoisted(
-                    &[&address, pin.as_slice()].concat(),
-                    false,
-                    || b.emit_value(Op::Load, &address, ty),
-                )]);
+                return Ok(vec![b.hoisted(&[&address, pin.as_slice()].concat(), false, || {
+                    b.emit_value(Op::Load, &address, ty)
+                })]);
             }
             (Op::Write, &[element, memory, position]) => b.emit(
                 Op::Store,
@@ -115,17 +98,13 @@ impl<'b> Translator<'b> {
             ),
             (Op::CopyBlock, &[to, to_position, from, from_position, count]) => b.emit(
                 Op::Copy,
-                &[
-                    advance(to, to_position),
-                    advance(from, from_position),
-                    count,
-                ],
+                &[advance(to, to_position), advance(from, from_position), count],
                 vec![],
                 &[],
             ),
-            (Op::Check { .. }, _) => b.hoisted(&operands, false, || {
-                b.emit(op.clone(), &operands, vec![], &[])
-            }),
+            (Op::Check { .. }, _) => {
+                b.hoisted(&operands, false, || b.emit(op.clone(), &operands, vec![], &[]))
+            }
             _ => return Ok(vec![b.op(op.clone(), &operands)]),
         };
         Ok(vec![])
@@ -140,10 +119,7 @@ impl<'b> Translator<'b> {
         let position = self.b.poly(position);
         let innermost = b.func().defining_region(index.value());
         let outside: Poly = position.filter(|factor| b.func().defining_region(factor) != innermost);
-        Ok([
-            advance(memory, b.evaluate_poly(&outside)),
-            b.evaluate_poly(&position.minus(&outside)),
-        ])
+        Ok([advance(memory, b.evaluate_poly(&outside)), b.evaluate_poly(&position.minus(&outside))])
     }
 }
 

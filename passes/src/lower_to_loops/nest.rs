@@ -90,28 +90,12 @@ pub(crate) fn in_blocks<'b>(
     if length.as_int().is_some_and(|length| length <= size) {
         return body([begin, end]);
     }
-    let op = Op::For {
-        combine: combine.into(),
-        vector: false,
-    };
-    for_loop(
-        b,
-        op,
-        &[b.index(0), length.ceil_div(size)],
-        Hoisting::PureOnly,
-        |block| {
-            let first = begin + block * size;
-            let is_even = length.as_int().is_some_and(|length| length % size == 0);
-            body([
-                first,
-                if is_even {
-                    first + size
-                } else {
-                    (first + size).min(end)
-                },
-            ])
-        },
-    )
+    let op = Op::For { combine: combine.into(), vector: false };
+    for_loop(b, op, &[b.index(0), length.ceil_div(size)], Hoisting::PureOnly, |block| {
+        let first = begin + block * size;
+        let is_even = length.as_int().is_some_and(|length| length % size == 0);
+        body([first, if is_even { first + size } else { (first + size).min(end) }])
+    })
 }
 
 impl<'b> Translator<'b> {
@@ -131,12 +115,8 @@ impl<'b> Translator<'b> {
         let mut indices = all_indices;
         let mut extents = all_extents;
         let take = |run: usize| {
-            let own = indices
-                .split_off(..run)
-                .expect("the runs add up to the rank");
-            let sizes = extents
-                .split_off(..run)
-                .expect("the runs add up to the rank");
+            let own = indices.split_off(..run).expect("the runs add up to the rank");
+            let sizes = extents.split_off(..run).expect("the runs add up to the rank");
             Loop {
                 indices: own,
                 begin: self.b.index(0),
@@ -144,23 +124,13 @@ impl<'b> Translator<'b> {
                 part: Part::Whole,
             }
         };
-        let mut loops: Vec<_> = merged_runs(self.source, all_indices, all_extents)
-            .into_iter()
-            .map(take)
-            .collect();
+        let mut loops: Vec<_> =
+            merged_runs(self.source, all_indices, all_extents).into_iter().map(take).collect();
         if let Some(last) = loops.last_mut()
             && let Some([repeats, period]) = self.periods(*last)
         {
-            let inner = Loop {
-                end: period,
-                part: Part::Remainder(period),
-                ..*last
-            };
-            *last = Loop {
-                end: repeats,
-                part: Part::Quotient,
-                ..*last
-            };
+            let inner = Loop { end: period, part: Part::Remainder(period), ..*last };
+            *last = Loop { end: repeats, part: Part::Quotient, ..*last };
             loops.push(inner);
         }
         loops
@@ -173,26 +143,20 @@ impl<'b> Translator<'b> {
             return None;
         };
         let is_outside = |value| !source.is_defined_within(source.defining_region(index), value);
-        let periods = source
-            .uses(index)
-            .iter()
-            .filter_map(|found| match source.op(found.op) {
-                Op::Map(Elementwise::Rem | Elementwise::Div) if found.operand == 0 => {
-                    Some(source.operands(found.op)[1])
-                }
-                _ => None,
-            });
-        periods
-            .filter(|&period| is_outside(period))
-            .map(|period| self.get(&[period])[0])
-            .find_map(|period| {
+        let periods = source.uses(index).iter().filter_map(|found| match source.op(found.op) {
+            Op::Map(Elementwise::Rem | Elementwise::Div) if found.operand == 0 => {
+                Some(source.operands(found.op)[1])
+            }
+            _ => None,
+        });
+        periods.filter(|&period| is_outside(period)).map(|period| self.get(&[period])[0]).find_map(
+            |period| {
                 let repeats = self.b.poly(along.end).over(&self.b.poly(period))?;
                 let is_extent = || matches!(period.producer(), Some((Op::Dim { .. }, _)));
-                let fits = period
-                    .as_int()
-                    .map_or_else(is_extent, |period| period >= MIN_PERIOD);
+                let fits = period.as_int().map_or_else(is_extent, |period| period >= MIN_PERIOD);
                 fits.then(|| [self.exact_repeats(along.end, &repeats, period), period])
-            })
+            },
+        )
     }
 
     /// Computes `repeats`, and fails the run if its product with the period is `length` only by
@@ -202,12 +166,8 @@ impl<'b> Translator<'b> {
         let is_exact = period.equal(0) | (length / period.max(1)).equal(repeats);
         if is_exact.as_int() != Some(1) {
             let operands = [is_exact, repeats, period];
-            let check = Op::Check {
-                message: "an extent is too large: {} times {}".into(),
-            };
-            self.b.hoisted(&operands, false, || {
-                self.b.emit(check, &operands, vec![], &[])
-            });
+            let check = Op::Check { message: "an extent is too large: {} times {}".into() };
+            self.b.hoisted(&operands, false, || self.b.emit(check, &operands, vec![], &[]));
         }
         repeats
     }
@@ -227,9 +187,7 @@ impl<'b> Translator<'b> {
             _ => self.with_scratch(region, || self.points(&loops, region)),
         };
         // Loads and checks leave the loops, so they must not run if the loops do not.
-        let has_points = loops
-            .iter()
-            .fold(b.boolean(true), |all, next| all & next.end.greater(0));
+        let has_points = loops.iter().fold(b.boolean(true), |all, next| all & next.end.greater(0));
         if has_points.as_int() == Some(1) {
             return run().map(drop);
         }
@@ -244,40 +202,21 @@ impl<'b> Translator<'b> {
     fn parallel(&self, region: Region, loops: &[Loop<'b>], work: Val<'b>) -> Result<Vec<Val<'b>>> {
         // The last loop is left whole for the vectoriser, unless that will take a loop inside it.
         let has_inner_loops = self.source.ops(region).any(|id| self.walks_a_row(id));
-        let is_coarse = loops[0]
-            .end
-            .as_int()
-            .is_none_or(|extent| extent < MIN_PARALLEL_EXTENT);
+        let is_coarse = loops[0].end.as_int().is_none_or(|extent| extent < MIN_PARALLEL_EXTENT);
         let shares_two = is_coarse && loops.len() + usize::from(has_inner_loops) > 2;
-        let count = if shares_two {
-            loops[0].end * loops[1].end
-        } else {
-            loops[0].end
-        };
+        let count = if shares_two { loops[0].end * loops[1].end } else { loops[0].end };
         self.frame_end.set(0);
         let (body, _) = closed_region(self.b, 2, Hoisting::Off, |range| {
-            let shared = Loop {
-                begin: range[0],
-                end: range[1],
-                ..loops[0]
-            };
+            let shared = Loop { begin: range[0], end: range[1], ..loops[0] };
             self.with_scratch(region, || match shares_two {
                 false => self.points(&[&[shared], &loops[1..]].concat(), region),
-                true => self.one_loop(
-                    Loop {
-                        indices: &[],
-                        ..shared
-                    },
-                    &[],
-                    Hoisting::On,
-                    &|| {
-                        let both = self.indices.borrow()[0];
-                        let outer = both / loops[1].end;
-                        self.bind_loop(loops[0], outer);
-                        self.bind_loop(loops[1], both - outer * loops[1].end);
-                        self.points(&loops[2..], region)
-                    },
-                ),
+                true => self.one_loop(Loop { indices: &[], ..shared }, &[], Hoisting::On, &|| {
+                    let both = self.indices.borrow()[0];
+                    let outer = both / loops[1].end;
+                    self.bind_loop(loops[0], outer);
+                    self.bind_loop(loops[1], both - outer * loops[1].end);
+                    self.points(&loops[2..], region)
+                }),
             })
         })?;
         self.b.emit(Op::Parallel, &[count, work], vec![], &[body]);
@@ -296,9 +235,7 @@ impl<'b> Translator<'b> {
                 .0
                 .as_constant()
         };
-        source
-            .ops(region)
-            .any(|id| *source.op(id) == Op::Read && slope(id) == Some(1))
+        source.ops(region).any(|id| *source.op(id) == Op::Read && slope(id) == Some(1))
     }
 
     fn epilogue(&self, id: OpId) -> Result<()> {
@@ -332,10 +269,7 @@ impl<'b> Translator<'b> {
         let b = self.b;
         let source = self.source;
         let mut allocated = Vec::new();
-        for id in source
-            .ops(region)
-            .filter(|&id| *source.op(id) == Op::Scratch)
-        {
+        for id in source.ops(region).filter(|&id| *source.op(id) == Op::Scratch) {
             let ty = source.ty(source.results(id)[0]).clone();
             let mut next = self.frame_end.get();
             let memory = match Frames::slot(&mut next, &ty) {
@@ -348,9 +282,7 @@ impl<'b> Translator<'b> {
             self.bind(source.results(id), &[memory]);
         }
         let built = build();
-        allocated
-            .into_iter()
-            .for_each(|memory| _ = b.emit(Op::Release, &[memory], vec![], &[]));
+        allocated.into_iter().for_each(|memory| _ = b.emit(Op::Release, &[memory], vec![], &[]));
         built
     }
 
@@ -375,9 +307,8 @@ impl<'b> Translator<'b> {
         region: Region,
     ) -> Result<Vec<Val<'b>>> {
         match outer.split_first() {
-            Some((&first, rest)) => self.one_loop(first, &[], Hoisting::On, &|| {
-                self.points_in_blocks(rest, last, region)
-            }),
+            Some((&first, rest)) => self
+                .one_loop(first, &[], Hoisting::On, &|| self.points_in_blocks(rest, last, region)),
             None => in_blocks(&[], [last.begin, last.end], POLL_BLOCK, |[begin, end]| {
                 self.points(&[Loop { begin, end, ..last }], region)
             }),
@@ -390,19 +321,15 @@ impl<'b> Translator<'b> {
     /// Any other may walk a tensor that is never stored, such as a broadcast to 2^56.
     fn needs_polls(&self, innermost: Loop<'b>, region: Region, stands_alone: bool) -> bool {
         let source = self.source;
-        let index = *innermost
-            .indices
-            .last()
-            .expect("a kernel's loop stands for an axis");
+        let index = *innermost.indices.last().expect("a kernel's loop stands for an axis");
         let steps_through_memory = |id: OpId| {
             let position = match source.op(id) {
                 Op::Read => source.operands(id)[1],
                 Op::Write => source.operands(id)[2],
                 _ => return false,
             };
-            let stride = Poly::of(source, position)
-                .split(index)
-                .and_then(|(slope, _)| slope.as_constant());
+            let stride =
+                Poly::of(source, position).split(index).and_then(|(slope, _)| slope.as_constant());
             stride.is_some_and(|stride| stride != 0)
         };
         stands_alone || !source.ops(region).any(steps_through_memory)
@@ -410,10 +337,7 @@ impl<'b> Translator<'b> {
 
     pub(super) fn fold(&self, id: OpId, combine: &[Elementwise]) -> Result<Vec<Val<'b>>> {
         let is_float = |&result: &Value| {
-            self.source
-                .ty(result)
-                .element()
-                .is_some_and(|element| element.is_float())
+            self.source.ty(result).element().is_some_and(|element| element.is_float())
         };
         let sums_floats = combine
             .iter()
@@ -424,9 +348,8 @@ impl<'b> Translator<'b> {
         // Where an inner loop is empty there is nothing to combine, however long the outer ones
         // are.
         if let [outermost, inner @ ..] = &mut loops[..] {
-            let has_terms = inner
-                .iter()
-                .fold(self.b.boolean(true), |all, next| all & next.end.greater(0));
+            let has_terms =
+                inner.iter().fold(self.b.boolean(true), |all, next| all & next.end.greater(0));
             outermost.end = has_terms.select(outermost.end, 0);
         }
         let stands_alone = self.indices.borrow().is_empty();
@@ -450,22 +373,11 @@ impl<'b> Translator<'b> {
         let Some((&first, rest)) = loops.split_first() else {
             return self.region(region);
         };
-        let hoisting = if first.end.as_int() > Some(0) {
-            Hoisting::On
-        } else {
-            Hoisting::PureOnly
-        };
+        let hoisting = if first.end.as_int() > Some(0) { Hoisting::On } else { Hoisting::PureOnly };
         let part = |[begin, end]: [Val<'b>; 2]| {
-            self.one_loop(
-                Loop {
-                    begin,
-                    end,
-                    ..first
-                },
-                combine,
-                hoisting,
-                &|| self.fold_loops(rest, combine, blocks, region),
-            )
+            self.one_loop(Loop { begin, end, ..first }, combine, hoisting, &|| {
+                self.fold_loops(rest, combine, blocks, region)
+            })
         };
         match blocks {
             Blocks::Everywhere(size) => in_blocks(combine, [first.begin, first.end], size, part),
@@ -483,10 +395,7 @@ impl<'b> Translator<'b> {
         hoisting: Hoisting,
         body: Body<'_, 'b>,
     ) -> Result<Vec<Val<'b>>> {
-        let op = Op::For {
-            combine: combine.into(),
-            vector: false,
-        };
+        let op = Op::For { combine: combine.into(), vector: false };
         for_loop(self.b, op, &[along.begin, along.end], hoisting, |index| {
             self.bind_loop(along, index);
             self.indices.borrow_mut().push(index);
@@ -508,9 +417,7 @@ impl<'b> Translator<'b> {
                 let quotient = self.quotients.borrow()[&last];
                 let whole = quotient * period + index;
                 self.bind(&[last], &[whole]);
-                self.divisions
-                    .borrow_mut()
-                    .insert([whole, period], [quotient, index]);
+                self.divisions.borrow_mut().insert([whole, period], [quotient, index]);
             }
         }
     }

@@ -30,10 +30,7 @@ pub(super) fn merge_reductions(func: &mut Func, region: Region) {
         }
         if !is_plain_reduction(func, id) {
             host = host.filter(|_| !func.has_effects(id));
-            func.regions(id)
-                .to_vec()
-                .into_iter()
-                .for_each(|nested| merge_reductions(func, nested));
+            func.regions(id).to_vec().into_iter().for_each(|nested| merge_reductions(func, nested));
         } else if let Some(host) = host.filter(|&host| can_merge(func, host, id, &later)) {
             merge(func, host, id);
             later.extend(func.results(host));
@@ -47,10 +44,9 @@ pub(super) fn merge_reductions(func: &mut Func, region: Region) {
 
 fn is_plain_reduction(func: &Func, id: OpId) -> bool {
     let is_plain = |inner: OpId| match func.op(inner) {
-        Op::Map(function) => func
-            .ty(func.results(inner)[0])
-            .element()
-            .is_some_and(|it| !function.is_routine(it)),
+        Op::Map(function) => {
+            func.ty(func.results(inner)[0]).element().is_some_and(|it| !function.is_routine(it))
+        }
         op => op.is_elementwise() || matches!(op, Op::Load | Op::Yield),
     };
     matches!(func.op(id), Op::For { .. }) && func.ops(func.regions(id)[0]).all(is_plain)
@@ -70,23 +66,15 @@ fn loaded(func: &Func, id: OpId) -> impl Iterator<Item = Value> {
 }
 
 fn merge(func: &mut Func, host: OpId, id: OpId) {
-    let ([body, other], Op::For { combine, .. }, Op::For { combine: more, .. }) = (
-        [host, id].map(|id| func.regions(id)[0]),
-        func.op(host),
-        func.op(id),
-    ) else {
+    let ([body, other], Op::For { combine, .. }, Op::For { combine: more, .. }) =
+        ([host, id].map(|id| func.regions(id)[0]), func.op(host), func.op(id))
+    else {
         return;
     };
     let Some(end) = func.last_op(body) else {
         return;
     };
-    func.set_op(
-        host,
-        Op::For {
-            combine: [&combine[..], more].concat().into(),
-            vector: false,
-        },
-    );
+    func.set_op(host, Op::For { combine: [&combine[..], more].concat().into(), vector: false });
     func.replace_all_uses(func.args(other)[0], func.args(body)[0]);
     for inner in Vec::from_iter(func.ops(other)) {
         let is_twin = |&own: &OpId| {
@@ -101,9 +89,7 @@ fn merge(func: &mut Func, host: OpId, id: OpId) {
         }
     }
     let results = Vec::from_iter(
-        func.types(func.results(id))
-            .into_iter()
-            .map(|ty| func.add_result(host, ty)),
+        func.types(func.results(id)).into_iter().map(|ty| func.add_result(host, ty)),
     );
     func.replace_op(id, &results);
 }

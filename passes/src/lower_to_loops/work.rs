@@ -15,10 +15,7 @@ fn work_within<'b>(b: &'b Builder, source: &Func, kernel: Region, id: OpId) -> V
     let mut flat = 0;
     let mut nested = b.index(0);
     for inner in source.ops(source.regions(id)[0]) {
-        let element = source
-            .results(inner)
-            .first()
-            .and_then(|&result| source.ty(result).element());
+        let element = source.results(inner).first().and_then(|&result| source.ty(result).element());
         match (source.op(inner), element) {
             (Op::Fold { .. }, _) => nested = nested + work_within(b, source, kernel, inner),
             (Op::CopyBlock, _) => nested = nested + b.val(source.operands(inner)[4]),

@@ -18,11 +18,15 @@ pub enum Selection {
 }
 
 impl Selection {
-    fn contains(&self, pass: &str) -> bool {
+    /// The name under which a pass is selected: its own, or that of one of these sequences.
+    fn find(&self, pass: &'static str, sequences: &[&'static str]) -> Option<&'static str> {
         match self {
-            Self::None => false,
-            Self::All => true,
-            Self::Named(names) => names.iter().any(|name| name == pass),
+            Self::None => None,
+            Self::All => Some(pass),
+            Self::Named(names) => {
+                let mut candidates = [pass].into_iter().chain(sequences.iter().copied());
+                candidates.find(|&candidate| names.iter().any(|name| name == candidate))
+            }
         }
     }
 }
@@ -43,10 +47,7 @@ pub struct Dumps {
 impl Dumps {
     /// Prints nothing until it is told when to.
     pub fn new(style: Style) -> Self {
-        Self {
-            style,
-            ..Self::default()
-        }
+        Self { style, ..Self::default() }
     }
 
     /// Prints before these passes.
@@ -61,10 +62,7 @@ impl Dumps {
 
     /// Whether to leave out the dump after a pass that changed nothing.
     pub fn only_changes(self, only_changes: bool) -> Self {
-        Self {
-            only_changes,
-            ..self
-        }
+        Self { only_changes, ..self }
     }
 
     /// Whether to print after any pass that fails.
@@ -72,11 +70,8 @@ impl Dumps {
         Self { failures, ..self }
     }
 
-    fn print(&self, step: Step<'_>, when: &str, outcome: &str) {
-        let heading = format!(
-            "// -----// IR Dump {when} {}{outcome} //----- //",
-            step.pass()
-        );
+    fn print(&self, step: Step<'_>, title: &str) {
+        let heading = format!("// -----// IR Dump {title} //----- //");
         // A dump that nobody reads any more is no reason to stop compiling.
         let _ = writeln!(io::stderr(), "{heading}\n{}", text(step, self.style));
     }
@@ -84,24 +79,30 @@ impl Dumps {
 
 impl Instrument for Dumps {
     fn before(&mut self, step: Step<'_>) {
-        if self.before.contains(step.pass()) {
-            self.print(step, "Before", "");
+        let opens = &step.configured.opens;
+        if let Some(name) = self.before.find(step.pass(), opens) {
+            self.print(step, &format!("Before {name}"));
         }
-        self.earlier = (self.only_changes && self.after.contains(step.pass()))
-            .then(|| text(step, Style::default()));
+        if self.only_changes && self.after.find(step.pass(), opens).is_some() {
+            self.earlier = Some(text(step, Style::default()));
+        }
     }
 
     fn after(&mut self, step: Step<'_>) -> Result<(), Diagnostic> {
-        let is_changed = |earlier| earlier != text(step, Style::default());
-        if self.after.contains(step.pass()) && self.earlier.take().is_none_or(is_changed) {
-            self.print(step, "After", "");
+        let Some(name) = self.after.find(step.pass(), &step.configured.closes) else {
+            return Ok(());
+        };
+        let is_unchanged =
+            self.earlier.take().is_some_and(|earlier| earlier == text(step, Style::default()));
+        if !is_unchanged {
+            self.print(step, &format!("After {name}"));
         }
         Ok(())
     }
 
     fn after_failure(&mut self, step: Step<'_>) {
-        if self.failures || self.after.contains(step.pass()) {
-            self.print(step, "After", " Failed");
+        if self.failures || self.after.find(step.pass(), &step.configured.closes).is_some() {
+            self.print(step, &format!("After {} Failed", step.pass()));
         }
     }
 }

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use tenon_ir::{Diagnostic, Func, Loc, Module, Numerics};
+use tenon_ir::{Diagnostic, Func, Level, Loc, Module, Numerics};
+use tenon_runtime::target::Target;
+
+const TARGET: &str = "target";
 
 type Run<Unit> = Arc<dyn Fn(&mut Unit, &mut Context<'_>) -> Result<(), Diagnostic> + Send + Sync>;
 
@@ -13,6 +17,8 @@ type Run<Unit> = Arc<dyn Fn(&mut Unit, &mut Context<'_>) -> Result<(), Diagnosti
 pub(super) enum Body {
     Module(Run<Module>),
     Function(Run<Func>),
+    /// A name for other passes, which a pipeline replaces by them.
+    Sequence(Vec<Pass>),
 }
 
 #[derive(Clone)]
@@ -33,6 +39,10 @@ pub struct Pass {
     summary: &'static str,
     pub(super) options: Vec<PassOption>,
     pub(super) body: Body,
+    /// The levels of the functions that it takes.
+    pub(super) levels: RangeInclusive<Level>,
+    /// The level at which it leaves them, if it changes that.
+    pub(super) lowers_to: Option<Level>,
 }
 
 impl Pass {
@@ -42,12 +52,7 @@ impl Pass {
         summary: &'static str,
         run: impl Fn(&mut Module, &mut Context<'_>) -> Result<(), Diagnostic> + Send + Sync + 'static,
     ) -> Self {
-        Self {
-            name,
-            summary,
-            options: Vec::new(),
-            body: Body::Module(Arc::new(run)),
-        }
+        Self::new(name, summary, Body::Module(Arc::new(run)))
     }
 
     /// A pass that sees one function at a time.
@@ -56,11 +61,56 @@ impl Pass {
         summary: &'static str,
         run: impl Fn(&mut Func, &mut Context<'_>) -> Result<(), Diagnostic> + Send + Sync + 'static,
     ) -> Self {
-        Self {
-            name,
-            summary,
-            options: Vec::new(),
-            body: Body::Function(Arc::new(run)),
+        Self::new(name, summary, Body::Function(Arc::new(run)))
+    }
+
+    /// One name for several passes, in order. It has the options of all of them.
+    pub fn sequence(
+        name: &'static str,
+        summary: &'static str,
+        passes: impl IntoIterator<Item = Self>,
+    ) -> Self {
+        let passes: Vec<_> = passes.into_iter().collect();
+        let mut options: Vec<PassOption> = Vec::new();
+        for option in passes.iter().flat_map(|pass| &pass.options) {
+            if options.iter().all(|known| known.name != option.name) {
+                options.push(option.clone());
+            }
+        }
+        Self { options, ..Self::new(name, summary, Body::Sequence(passes)) }
+    }
+
+    fn new(name: &'static str, summary: &'static str, body: Body) -> Self {
+        Self { name, summary, options: Vec::new(), body, levels: Level::ANY, lowers_to: None }
+    }
+
+    /// Makes it an error to run a function pass at any other level.
+    pub fn at(self, levels: RangeInclusive<Level>) -> Self {
+        Self { levels, ..self }
+    }
+
+    /// Has the manager record this level in each function that the pass has run on.
+    pub(crate) fn lowering_to(self, level: Level) -> Self {
+        Self { lowers_to: Some(level), ..self }
+    }
+
+    /// Declares the option `target`, which [`Context::target`] reads.
+    pub(crate) fn with_target(mut self) -> Self {
+        self.options.push(PassOption {
+            name: TARGET,
+            default: "host".into(),
+            check: |value| value.parse::<Target>().map(drop),
+            help: "The machine to tune for: host, sse2, avx2, avx512 or neon",
+        });
+        self
+    }
+
+    /// Whether it, or one of the passes that it stands for, needs the whole module.
+    pub(super) fn needs_the_module(&self) -> bool {
+        match &self.body {
+            Body::Module(_) => true,
+            Body::Function(_) => false,
+            Body::Sequence(passes) => passes.iter().any(Self::needs_the_module),
         }
     }
 
@@ -70,18 +120,8 @@ impl Pass {
     where
         T: Display + FromStr<Err: Display>,
     {
-        let check = |value: &str| {
-            value
-                .parse::<T>()
-                .map(drop)
-                .map_err(|error| error.to_string())
-        };
-        self.options.push(PassOption {
-            name,
-            default: default.to_string(),
-            check,
-            help,
-        });
+        let check = |value: &str| value.parse::<T>().map(drop).map_err(|error| error.to_string());
+        self.options.push(PassOption { name, default: default.to_string(), check, help });
         self
     }
 
@@ -98,19 +138,14 @@ impl Pass {
 
 impl Display for Pass {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let anchor = if matches!(self.body, Body::Module(_)) {
-            "builtin.module"
-        } else {
-            "func.func"
-        };
-        write!(f, "{:<18}{anchor:<16}{}", self.name, self.summary)?;
+        let anchor = if self.needs_the_module() { "builtin.module" } else { "func.func" };
+        write!(f, "{:<24}{anchor:<16}{}", self.name, self.summary)?;
+        if let Body::Sequence(passes) = &self.body {
+            let names: Vec<_> = passes.iter().map(Self::name).collect();
+            write!(f, "\n  = {}", names.join(","))?;
+        }
         self.options.iter().try_for_each(|option| {
-            write!(
-                f,
-                "\n  {:<32}{}",
-                format!("{}={}", option.name, option.default),
-                option.help
-            )
+            write!(f, "\n  {:<38}{}", format!("{}={}", option.name, option.default), option.help)
         })
     }
 }
@@ -119,6 +154,7 @@ impl Display for Pass {
 pub struct Context<'a> {
     pub(super) options: &'a BTreeMap<&'static str, String>,
     pub(super) statistics: &'a mut BTreeMap<&'static str, usize>,
+    pub(super) remarks: &'a mut Vec<Diagnostic>,
     pub(super) numerics: Numerics,
 }
 
@@ -126,6 +162,16 @@ impl Context<'_> {
     /// What the pass may do to the module's arithmetic.
     pub fn numerics(&self) -> Numerics {
         self.numerics
+    }
+
+    /// The machine to tune for, in a pass that was made [`Pass::with_target`].
+    pub(crate) fn target(&self) -> Target {
+        self.option(TARGET).expect("the pass declares the option, and the pipeline has checked it")
+    }
+
+    /// Explains a decision, such as why a tensor was not fused.
+    pub fn remark(&mut self, remark: Diagnostic) {
+        self.remarks.push(remark);
     }
 
     /// The value of an option that the pass declared with this type.

@@ -18,6 +18,37 @@ const FUNCTION: &str = "func.func";
 pub(super) struct Configured {
     pub(super) pass: Pass,
     pub(super) options: BTreeMap<&'static str, String>,
+    /// The sequences that it is the first pass of.
+    pub(super) opens: Vec<&'static str>,
+    /// The sequences that it is the last pass of.
+    pub(super) closes: Vec<&'static str>,
+}
+
+impl Configured {
+    /// The pass, or those that it stands for, each with the settings that it has options for.
+    fn expand(pass: &Pass, settings: &BTreeMap<&'static str, String>) -> Vec<Self> {
+        let Body::Sequence(members) = &pass.body else {
+            let options = pass.options.iter().map(|option| {
+                let value = settings.get(option.name).unwrap_or(&option.default);
+                (option.name, value.clone())
+            });
+            return vec![Self {
+                pass: pass.clone(),
+                options: options.collect(),
+                opens: Vec::new(),
+                closes: Vec::new(),
+            }];
+        };
+        let mut expanded: Vec<_> =
+            members.iter().flat_map(|member| Self::expand(member, settings)).collect();
+        if let Some(first) = expanded.first_mut() {
+            first.opens.push(pass.name());
+        }
+        if let Some(last) = expanded.last_mut() {
+            last.closes.push(pass.name());
+        }
+        expanded
+    }
 }
 
 #[derive(Clone)]
@@ -29,9 +60,10 @@ pub(super) enum Stage {
 
 impl From<Configured> for Stage {
     fn from(configured: Configured) -> Self {
-        match configured.pass.body {
-            Body::Module(_) => Self::Module(configured),
-            Body::Function(_) => Self::Functions(vec![configured]),
+        if configured.pass.needs_the_module() {
+            Self::Module(configured)
+        } else {
+            Self::Functions(vec![configured])
         }
     }
 }
@@ -51,18 +83,14 @@ impl Pipeline {
     /// The outer `builtin.module(..)` may be left out, and a function pass outside `func.func(..)`
     /// runs on every function.
     pub fn parse(text: &str, registry: &Registry) -> Result<Self, Diagnostic> {
-        let mut parser = Parser {
-            text,
-            rest: text.trim_start(),
-            registry,
-        };
+        let mut parser = Parser { text, rest: text.trim_start(), registry };
         let stages = if parser.eat(MODULE) {
             parser.parenthesized(Parser::stage)
         } else {
             parser.list(Parser::stage)
         }?;
         if parser.rest.is_empty() {
-            Ok(Self { stages })
+            Ok(Self { stages: stages.concat() })
         } else {
             Err(parser.error(parser.rest, "unexpected text"))
         }
@@ -76,19 +104,11 @@ impl Display for Pipeline {
             Stage::Functions(passes) => {
                 format!(
                     "{FUNCTION}({})",
-                    passes
-                        .iter()
-                        .map(Configured::to_string)
-                        .collect::<Vec<_>>()
-                        .join(",")
+                    passes.iter().map(Configured::to_string).collect::<Vec<_>>().join(",")
                 )
             }
         };
-        write!(
-            f,
-            "{MODULE}({})",
-            self.stages.iter().map(stage).collect::<Vec<_>>().join(",")
-        )
+        write!(f, "{MODULE}({})", self.stages.iter().map(stage).collect::<Vec<_>>().join(","))
     }
 }
 
@@ -101,11 +121,7 @@ impl Display for Configured {
         };
         let settings: Vec<_> = self.options.iter().map(setting).collect();
         f.write_str(self.pass.name())?;
-        if settings.is_empty() {
-            Ok(())
-        } else {
-            write!(f, "{{{}}}", settings.join(" "))
-        }
+        if settings.is_empty() { Ok(()) } else { write!(f, "{{{}}}", settings.join(" ")) }
     }
 }
 
@@ -120,56 +136,44 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn stage(&mut self) -> Result<Stage, Diagnostic> {
+    fn stage(&mut self) -> Result<Vec<Stage>, Diagnostic> {
         if self.eat(FUNCTION) {
-            return self
-                .parenthesized(Self::function_pass)
-                .map(Stage::Functions);
+            let passes = self.parenthesized(Self::function_pass)?;
+            return Ok(vec![Stage::Functions(passes.concat())]);
         }
-        self.pass().map(Stage::from)
+        Ok(self.pass()?.into_iter().map(Stage::from).collect())
     }
 
-    fn function_pass(&mut self) -> Result<Configured, Diagnostic> {
+    fn function_pass(&mut self) -> Result<Vec<Configured>, Diagnostic> {
         let start = self.rest;
-        let configured = self.pass()?;
-        let name = configured.pass.name();
-        match configured.pass.body {
-            Body::Module(_) => Err(self.error(
-                start,
-                format!("'{name}' runs on {MODULE}, never inside {FUNCTION}"),
-            )),
-            Body::Function(_) => Ok(configured),
+        let passes = self.pass()?;
+        if let Some(configured) =
+            passes.iter().find(|configured| configured.pass.needs_the_module())
+        {
+            let name = configured.pass.name();
+            return Err(
+                self.error(start, format!("'{name}' runs on {MODULE}, never inside {FUNCTION}"))
+            );
         }
+        Ok(passes)
     }
 
-    fn pass(&mut self) -> Result<Configured, Diagnostic> {
+    fn pass(&mut self) -> Result<Vec<Configured>, Diagnostic> {
         let start = self.rest;
         let name = self.name("a pass")?;
         if self.rest.starts_with('(') {
             let nesting = format!("passes nest only as {MODULE}({FUNCTION}(..))");
-            return Err(self.error(
-                start,
-                format!("nothing would run in this '{name}': {nesting}"),
-            ));
+            return Err(self.error(start, format!("nothing would run in this '{name}': {nesting}")));
         }
-        let pass = self
-            .registry
-            .find(name)
-            .map_err(|complaint| self.error(start, complaint))?;
-        let mut options: BTreeMap<_, _> = pass
-            .options
-            .iter()
-            .map(|option| (option.name, option.default.clone()))
-            .collect();
+        let pass = self.registry.find(name).map_err(|complaint| self.error(start, complaint))?;
+        let mut settings = BTreeMap::new();
         if self.eat("{") {
             while !self.eat("}") {
-                options.extend([self.setting(pass)?]);
+                let (name, value) = self.setting(pass)?;
+                settings.insert(name, value);
             }
         }
-        Ok(Configured {
-            pass: pass.clone(),
-            options,
-        })
+        Ok(Configured::expand(pass, &settings))
     }
 
     /// `name=value`, or `name` for `name=true`.
@@ -178,10 +182,9 @@ impl<'a> Parser<'a> {
         let name = self.name("an option or '}'")?;
         let Some(option) = pass.options.iter().find(|option| option.name == name) else {
             let hint = suggestion(name, pass.options.iter().map(|option| option.name));
-            return Err(self.error(
-                start,
-                format!("'{}' has no option '{name}'{hint}", pass.name()),
-            ));
+            return Err(
+                self.error(start, format!("'{}' has no option '{name}'{hint}", pass.name()))
+            );
         };
         let value = if self.eat("=") { self.value()? } else { "true" };
         (option.check)(value).map_err(|why| {
@@ -191,11 +194,7 @@ impl<'a> Parser<'a> {
     }
 
     fn value(&mut self) -> Result<&'a str, Diagnostic> {
-        let Some(quote) = self
-            .rest
-            .chars()
-            .next()
-            .filter(|first| matches!(first, '"' | '\''))
+        let Some(quote) = self.rest.chars().next().filter(|first| matches!(first, '"' | '\''))
         else {
             return Ok(self.take(self.rest.find(ends_value).unwrap_or(self.rest.len())));
         };
@@ -213,11 +212,7 @@ impl<'a> Parser<'a> {
             return Err(self.error(self.rest, "expected '('"));
         }
         let items = self.list(item)?;
-        if self.eat(")") {
-            Ok(items)
-        } else {
-            Err(self.error(self.rest, "expected ',' or ')'"))
-        }
+        if self.eat(")") { Ok(items) } else { Err(self.error(self.rest, "expected ',' or ')'")) }
     }
 
     fn list<T>(

@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::time::Duration;
 
+use tenon_ir::Diagnostic;
+
 pub(super) struct Record {
     pass: &'static str,
     pub(super) running: Duration,
     pub(super) verifying: Duration,
     pub(super) statistics: BTreeMap<&'static str, usize>,
+    pub(super) remarks: Vec<Diagnostic>,
 }
 
 impl Record {
@@ -18,6 +21,7 @@ impl Record {
             running: Duration::ZERO,
             verifying: Duration::ZERO,
             statistics: BTreeMap::new(),
+            remarks: Vec::new(),
         }
     }
 }
@@ -29,29 +33,25 @@ pub struct Report {
 }
 
 impl Report {
+    /// What the passes said of their decisions, in order.
+    pub fn remarks(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.records.iter().flat_map(|record| &record.remarks)
+    }
+
     /// A table of wall times.
     pub fn timing(&self) -> impl Display {
         let verifying = self.records.iter().map(|record| record.verifying).sum();
-        let passes = self
-            .records
-            .iter()
-            .map(|record| (record.pass, record.running));
+        let passes = self.records.iter().map(|record| (record.pass, record.running));
         let rows: Vec<_> = passes.chain([("(verifier)", verifying)]).collect();
         let total: Duration = rows.iter().map(|&(_, time)| time).sum();
         fmt::from_fn(move |f| {
             write_heading(f, "Execution time report")?;
-            writeln!(
-                f,
-                "  Total Execution Time: {:.4} seconds\n",
-                total.as_secs_f64()
-            )?;
+            writeln!(f, "  Total Execution Time: {:.4} seconds\n", total.as_secs_f64())?;
             writeln!(f, "  ----Wall Time----  ----Name----")?;
-            rows.iter()
-                .chain([&("Total", total)])
-                .try_for_each(|(name, time)| {
-                    let share = 100.0 * time.div_duration_f64(total.max(Duration::from_nanos(1)));
-                    writeln!(f, "  {:8.4} ({share:5.1}%)  {name}", time.as_secs_f64())
-                })
+            rows.iter().chain([&("Total", total)]).try_for_each(|(name, time)| {
+                let share = 100.0 * time.div_duration_f64(total.max(Duration::from_nanos(1)));
+                writeln!(f, "  {:8.4} ({share:5.1}%)  {name}", time.as_secs_f64())
+            })
         })
     }
 

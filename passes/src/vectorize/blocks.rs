@@ -38,10 +38,7 @@ pub(super) fn rewrite(b: &Builder, lanes: &Lanes, mut frame_end: usize) -> Resul
     else {
         return Err(Error::unsupported("only a plain loop can be vectorized"));
     };
-    let size = (end - begin)
-        .as_int()
-        .filter(|&length| length > 0)
-        .map_or(BLOCK, block_size);
+    let size = (end - begin).as_int().filter(|&length| length > 0).map_or(BLOCK, block_size);
     let (strides, wide) = strides(b, lanes);
     let mut slots = FxHashMap::default();
     for value in schedule.passed_values() {
@@ -50,13 +47,7 @@ pub(super) fn rewrite(b: &Builder, lanes: &Lanes, mut frame_end: usize) -> Resul
             Frames::slot(&mut frame_end, &ty).map(|slot| (value, b.emit_value(slot, &[], ty))),
         );
     }
-    let blocks = Blocks {
-        lanes,
-        schedule,
-        slots,
-        strides,
-        wide,
-    };
+    let blocks = Blocks { lanes, schedule, slots, strides, wide };
     let results = match schedule.phases.len() {
         1 => blocks.block([begin, end]),
         _ => in_blocks(combine, [begin, end], size, |bounds| blocks.block(bounds)),
@@ -72,21 +63,14 @@ fn block_size(length: i64) -> i64 {
 fn strides<'b>(b: &'b Builder, lanes: &Lanes) -> (FxHashMap<Poly, Val<'b>>, Option<Val<'b>>) {
     let mut strides = FxHashMap::default();
     let mut wide = None;
-    for stride in lanes
-        .func
-        .walk(lanes.body)
-        .into_iter()
-        .filter_map(|id| lanes.stride(lanes.address(id)?))
+    for stride in
+        lanes.func.walk(lanes.body).into_iter().filter_map(|id| lanes.stride(lanes.address(id)?))
     {
         let flag = lanes.stride_flag(&stride).map(|flag| b.val(flag));
         wide = flag.into_iter().chain(wide).reduce(|a, b| a & b);
         strides.insert(
             stride.clone(),
-            if flag.is_some() {
-                b.index(1)
-            } else {
-                b.evaluate_poly(&stride)
-            },
+            if flag.is_some() { b.index(1) } else { b.evaluate_poly(&stride) },
         );
     }
     (strides, wide)
@@ -96,19 +80,8 @@ impl<'b> Blocks<'_, 'b> {
     fn block(&self, bounds: [Val<'b>; 2]) -> Result<Vec<Val<'b>>> {
         let mut results = Vec::new();
         for phase in &self.schedule.phases {
-            results.extend(
-                phase
-                    .results
-                    .iter()
-                    .copied()
-                    .zip(self.phase(phase, bounds)?),
-            );
-            results.extend(
-                phase
-                    .calls
-                    .iter()
-                    .filter_map(|call| self.call(call, bounds)),
-            );
+            results.extend(phase.results.iter().copied().zip(self.phase(phase, bounds)?));
+            results.extend(phase.calls.iter().filter_map(|call| self.call(call, bounds)));
         }
         results.sort_by_key(|&(position, _)| position);
         Ok(results.into_iter().map(|(_, result)| result).collect())
@@ -134,46 +107,23 @@ impl<'b> Blocks<'_, 'b> {
         let spilled = homes(&phase.spilled);
         let one = b.index(1);
         let op = Op::For {
-            combine: phase
-                .results
-                .iter()
-                .map(|&result| yields[result].1)
-                .collect(),
+            combine: phase.results.iter().map(|&result| yields[result].1).collect(),
             vector: true,
         };
-        for_loop(
-            b,
-            op,
-            &[&[first, end], self.wide.as_slice()].concat(),
-            Hoisting::Off,
-            |index| {
-                let mut widener = Widener::new(self.lanes, index, &self.strides);
-                for (value, memory) in reloaded {
-                    widener.bind(
-                        value,
-                        b.emit_value(
-                            Op::Load,
-                            &[memory, index, one],
-                            Type::Vector(memory.element()?),
-                        ),
-                    );
-                }
-                phase.ops.iter().try_for_each(|&id| widener.op(id))?;
-                for (value, memory) in spilled {
-                    b.emit(
-                        Op::Store,
-                        &[widener.vector(value)?, memory, index, one],
-                        vec![],
-                        &[],
-                    );
-                }
-                phase
-                    .results
-                    .iter()
-                    .map(|&result| widener.vector(yields[result].0))
-                    .collect()
-            },
-        )
+        for_loop(b, op, &[&[first, end], self.wide.as_slice()].concat(), Hoisting::Off, |index| {
+            let mut widener = Widener::new(self.lanes, index, &self.strides);
+            for (value, memory) in reloaded {
+                widener.bind(
+                    value,
+                    b.emit_value(Op::Load, &[memory, index, one], Type::Vector(memory.element()?)),
+                );
+            }
+            phase.ops.iter().try_for_each(|&id| widener.op(id))?;
+            for (value, memory) in spilled {
+                b.emit(Op::Store, &[widener.vector(value)?, memory, index, one], vec![], &[]);
+            }
+            phase.results.iter().map(|&result| widener.vector(yields[result].0)).collect()
+        })
     }
 
     /// Emits a call, and gives the result of the loop that it makes, if any.
@@ -189,20 +139,11 @@ impl<'b> Blocks<'_, 'b> {
             Vec::from_iter([&call.result].into_iter().chain(&call.arguments).map(start));
         operands.push(end - first);
         if call.shift.is_none() && call.summed.is_none() {
-            b.emit(
-                Op::Apply {
-                    function: call.function,
-                },
-                &operands,
-                vec![],
-                &[],
-            );
+            b.emit(Op::Apply { function: call.function }, &operands, vec![], &[]);
             return None;
         }
-        operands.push(
-            call.shift
-                .map_or_else(|| b.scalar(ElementType::F32, 0), |shift| b.val(shift)),
-        );
+        operands
+            .push(call.shift.map_or_else(|| b.scalar(ElementType::F32, 0), |shift| b.val(shift)));
         let sum = b.emit_value(Op::SumExp, &operands, Type::scalar(ElementType::F32));
         call.summed.map(|position| (position, sum))
     }

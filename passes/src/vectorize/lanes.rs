@@ -5,8 +5,6 @@ use rustc_hash::FxHashMap;
 use tenon_ir::build::Poly;
 use tenon_ir::{Elementwise, Func, Op, OpId, Region, Value};
 
-use crate::bufferize::underlying;
-
 /// A loop that is known to be shorter than this fills no vector.
 const MIN_TRIPS: i64 = 4;
 /// Arithmetic on positions can make a slope grow without bound.
@@ -40,12 +38,7 @@ impl<'f> Lanes<'f> {
         let trips = trips(func, begin, end).unwrap_or(i64::MAX);
         let spreads =
             FxHashMap::from_iter([(func.args(body)[0], Spread::Linear(Poly::constant(1)))]);
-        let mut lanes = Self {
-            func,
-            id,
-            body,
-            spreads,
-        };
+        let mut lanes = Self { func, id, body, spreads };
         lanes.classify(body)?;
         let saves_calls = trips > 1 && func.ops(body).any(|id| lanes.routine(id).is_some());
         ((trips >= MIN_TRIPS || saves_calls) && lanes.has_independent_lanes()).then_some(lanes)
@@ -57,11 +50,8 @@ impl<'f> Lanes<'f> {
 
     /// Each value that the body yields, and how the loop combines it.
     pub(super) fn yields(&self) -> impl Iterator<Item = (Value, Elementwise)> {
-        let combine = if let Op::For { combine, .. } = self.func.op(self.id) {
-            &combine[..]
-        } else {
-            &[]
-        };
+        let combine =
+            if let Op::For { combine, .. } = self.func.op(self.id) { &combine[..] } else { &[] };
         self.func
             .yielded(self.body)
             .expect("a loop of a kernel ends in a yield")
@@ -112,14 +102,8 @@ impl<'f> Lanes<'f> {
         let is_dense = |stride: Poly| {
             matches!(stride.as_constant(), Some(0 | 1)) || self.stride_flag(&stride).is_some()
         };
-        let addresses = self
-            .func
-            .walk(region)
-            .into_iter()
-            .filter_map(|id| self.address(id));
-        addresses
-            .filter(|&address| !self.stride(address).is_some_and(is_dense))
-            .count()
+        let addresses = self.func.walk(region).into_iter().filter_map(|id| self.address(id));
+        addresses.filter(|&address| !self.stride(address).is_some_and(is_dense)).count()
     }
 
     fn slope(&self, value: Value) -> Option<Poly> {
@@ -134,13 +118,12 @@ impl<'f> Lanes<'f> {
         let func = self.func;
         for id in func.ops(region) {
             let operands = func.operands(id);
-            let is_uniform = operands
-                .iter()
-                .all(|&operand| *self.spread(operand) == Spread::Uniform);
+            let is_uniform =
+                operands.iter().all(|&operand| *self.spread(operand) == Spread::Uniform);
             let spread = match func.op(id) {
-                Op::For { vector: false, .. } if is_uniform => self
-                    .classify(func.regions(id)[0])
-                    .map(|()| Spread::Varying)?,
+                Op::For { vector: false, .. } if is_uniform => {
+                    self.classify(func.regions(id)[0]).map(|()| Spread::Varying)?
+                }
                 Op::Yield | Op::Store => continue,
                 Op::Check { .. } if is_uniform => continue,
                 Op::Advance => Spread::Linear(self.stride([operands[0], operands[1]])?),
@@ -153,11 +136,7 @@ impl<'f> Lanes<'f> {
                 op if op.is_elementwise() => self.elementwise(id, region)?,
                 _ => return None,
             };
-            self.spreads.extend(
-                func.results(id)
-                    .iter()
-                    .map(|&result| (result, spread.clone())),
-            );
+            self.spreads.extend(func.results(id).iter().map(|&result| (result, spread.clone())));
         }
         Some(())
     }
@@ -176,10 +155,7 @@ impl<'f> Lanes<'f> {
             Op::Map(Elementwise::Add | Elementwise::Sub | Elementwise::Mul)
                 if func.ty(result).is_index() =>
             {
-                Some(
-                    self.linear_slope(id)
-                        .map_or(Spread::Varying, Spread::Linear),
-                )
+                Some(self.linear_slope(id).map_or(Spread::Varying, Spread::Linear))
             }
             _ => Some(Spread::Varying),
         }
@@ -218,25 +194,18 @@ impl<'f> Lanes<'f> {
             .into_iter()
             .filter_map(|id| Some((id, self.address(id)?)))
             .collect();
-        let mut stores = accesses
-            .iter()
-            .filter(|&&(id, _)| *self.func.op(id) == Op::Store);
+        let mut stores = accesses.iter().filter(|&&(id, _)| *self.func.op(id) == Op::Store);
         stores.all(|&(_, stored)| {
             let is_elsewhere = |other: [Value; 2]| {
-                underlying(self.func, other[0]) != underlying(self.func, stored[0])
+                self.func.underlying(other[0]) != self.func.underlying(stored[0])
             };
-            self.stride(stored)
-                .is_some_and(|stride| stride.as_constant() != Some(0))
-                && accesses
-                    .iter()
-                    .all(|&(_, other)| other == stored || is_elsewhere(other))
+            self.stride(stored).is_some_and(|stride| stride.as_constant() != Some(0))
+                && accesses.iter().all(|&(_, other)| other == stored || is_elsewhere(other))
         })
     }
 }
 
 /// How often a loop with these bounds runs, if that is known.
 pub(super) fn trips(func: &Func, begin: Value, end: Value) -> Option<i64> {
-    Poly::of(func, end)
-        .minus(&Poly::of(func, begin))
-        .as_constant()
+    Poly::of(func, end).minus(&Poly::of(func, begin)).as_constant()
 }

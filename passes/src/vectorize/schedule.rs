@@ -5,7 +5,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_ir::{ElementType, Elementwise, Op, OpId, Value};
 
 use super::lanes::{Lanes, Spread};
-use crate::bufferize::underlying;
 
 /// A routine that runs on a whole block.
 pub(super) struct Call {
@@ -43,22 +42,14 @@ impl Call {
         let function = lanes.routine(id)?;
         let arguments = func.operands(id).to_vec();
         let result = func.results(id)[0];
-        let mut call = Self {
-            function,
-            arguments,
-            result,
-            shift: None,
-            summed: None,
-        };
+        let mut call = Self { function, arguments, result, shift: None, summed: None };
         if function == Elementwise::Exp && func.ty(result).element() == Some(ElementType::F32) {
             if let Some((Op::Map(Elementwise::Sub), &[x, shift])) = func.producer(call.arguments[0])
                 && !func.is_defined_within(lanes.body, shift)
             {
                 (call.arguments, call.shift) = (vec![x], Some(shift));
             }
-            call.summed = lanes
-                .yields()
-                .position(|yielded| yielded == (result, Elementwise::Add));
+            call.summed = lanes.yields().position(|yielded| yielded == (result, Elementwise::Add));
         }
         Some(call)
     }
@@ -67,10 +58,7 @@ impl Call {
 impl Schedule {
     pub(super) fn of(lanes: &Lanes) -> Self {
         let func = lanes.func;
-        let mut schedule = Self {
-            phases: vec![Phase::default()],
-            in_place: FxHashMap::default(),
-        };
+        let mut schedule = Self { phases: vec![Phase::default()], in_place: FxHashMap::default() };
         let mut ready = FxHashMap::<Value, usize>::default();
         for id in func.ops(lanes.body) {
             let mut phase = func
@@ -82,9 +70,7 @@ impl Schedule {
             if let Some(call) = Call::of(lanes, id) {
                 schedule.phases[phase].calls.push(call);
                 phase += 1;
-                schedule
-                    .phases
-                    .resize_with(schedule.phases.len().max(phase + 1), Phase::default);
+                schedule.phases.resize_with(schedule.phases.len().max(phase + 1), Phase::default);
             }
             ready.extend(func.results(id).iter().map(|&result| (result, phase)));
         }
@@ -99,13 +85,7 @@ impl Schedule {
             // own.
             let must_run = |&id: &OpId| match func.op(id) {
                 Op::Check { .. } => number == 0,
-                _ if func
-                    .results(id)
-                    .iter()
-                    .any(|result| computed.contains_key(result)) =>
-                {
-                    false
-                }
+                _ if func.results(id).iter().any(|result| computed.contains_key(result)) => false,
                 _ => number == last && func.has_effects(id) && !absorbed.contains(&id),
             };
             let roots = func.ops(lanes.body).filter(must_run).collect();
@@ -116,10 +96,7 @@ impl Schedule {
 
     /// Every value that passes through memory other than the loop's own.
     pub(super) fn passed_values(&self) -> impl Iterator<Item = Value> {
-        let spilled = self
-            .phases
-            .iter()
-            .flat_map(|phase| phase.spilled.iter().copied());
+        let spilled = self.phases.iter().flat_map(|phase| phase.spilled.iter().copied());
         spilled
             .chain(self.calls().map(|call| call.result))
             .filter(|value| !self.in_place.contains_key(value))
@@ -135,33 +112,24 @@ impl Schedule {
         let func = lanes.func;
         let mut absorbed = FxHashSet::default();
         let in_order = |id: OpId| {
-            let [memory, position] = lanes
-                .address(id)
-                .filter(|_| func.parent_region(id) == lanes.body)?;
+            let [memory, position] =
+                lanes.address(id).filter(|_| func.parent_region(id) == lanes.body)?;
             (position == lanes.index() && !func.is_defined_within(lanes.body, memory))
                 .then_some(memory)
         };
-        let loads = func
-            .walk(lanes.body)
-            .into_iter()
-            .filter(|&id| *func.op(id) == Op::Load);
-        let loaded: Vec<_> = loads
-            .map(|id| underlying(func, func.operands(id)[0]))
-            .collect();
+        let loads = func.walk(lanes.body).into_iter().filter(|&id| *func.op(id) == Op::Load);
+        let loaded: Vec<_> = loads.map(|id| func.underlying(func.operands(id)[0])).collect();
         for call in self.phases.iter().flat_map(|phase| &phase.calls) {
             for &argument in &call.arguments {
-                self.in_place.extend(
-                    func.def(argument)
-                        .and_then(in_order)
-                        .map(|memory| (argument, memory)),
-                );
+                self.in_place
+                    .extend(func.def(argument).and_then(in_order).map(|memory| (argument, memory)));
             }
             let mut stores = func
                 .uses(call.result)
                 .iter()
                 .filter_map(|found| Some((found.op, in_order(found.op)?)));
             if let Some((store, memory)) =
-                stores.find(|&(_, memory)| !loaded.contains(&underlying(func, memory)))
+                stores.find(|&(_, memory)| !loaded.contains(&func.underlying(memory)))
             {
                 self.in_place.insert(call.result, memory);
                 absorbed.insert(store);
@@ -185,30 +153,15 @@ impl Schedule {
                 func.parent_region(id) == lanes.body && lanes.routine(id).is_some()
             })
         };
-        let arguments = self.phases[number]
-            .calls
-            .iter()
-            .flat_map(|call| &call.arguments)
-            .copied();
+        let arguments = self.phases[number].calls.iter().flat_map(|call| &call.arguments).copied();
         let arguments: Vec<_> = arguments
             .filter(|&value| !is_call(value) && !self.in_place.contains_key(&value))
             .collect();
-        let yielded = func
-            .yielded(lanes.body)
-            .expect("a loop of a kernel ends in a yield");
+        let yielded = func.yielded(lanes.body).expect("a loop of a kernel ends in a yield");
         let mut pending: Vec<_> = roots.iter().flat_map(|&id| func.inputs(id)).collect();
-        pending.extend(
-            self.phases[number]
-                .results
-                .iter()
-                .map(|&result| yielded[result]),
-        );
+        pending.extend(self.phases[number].results.iter().map(|&result| yielded[result]));
         for argument in arguments {
-            if !self
-                .phases
-                .iter()
-                .any(|phase| phase.spilled.contains(&argument))
-            {
+            if !self.phases.iter().any(|phase| phase.spilled.contains(&argument)) {
                 self.phases[number].spilled.push(argument);
                 pending.push(argument);
             }
@@ -224,17 +177,12 @@ impl Schedule {
             };
             let is_worth_keeping =
                 *lanes.spread(value) == Spread::Varying && *func.op(id) != Op::Load;
-            let first = if is_worth_keeping {
-                *computed.entry(value).or_insert(number)
-            } else {
-                number
-            };
+            let first =
+                if is_worth_keeping { *computed.entry(value).or_insert(number) } else { number };
             if is_call(value) || first < number {
                 self.phases[number].reloaded.push(value);
                 if !is_call(value) && !self.phases[first].spilled.contains(&value) {
-                    self.phases[number]
-                        .spilled
-                        .retain(|&spilled| spilled != value);
+                    self.phases[number].spilled.retain(|&spilled| spilled != value);
                     self.phases[first].spilled.push(value);
                 }
             } else {
@@ -242,9 +190,6 @@ impl Schedule {
                 pending.extend(func.inputs(id));
             }
         }
-        self.phases[number].ops = func
-            .ops(lanes.body)
-            .filter(|id| needed.contains(id))
-            .collect();
+        self.phases[number].ops = func.ops(lanes.body).filter(|id| needed.contains(id)).collect();
     }
 }

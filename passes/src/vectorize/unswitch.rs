@@ -5,17 +5,14 @@
 use tenon_ir::{Func, NewOp, Op, OpId, Point, Region, Value, ValueMap};
 
 use super::lanes::trips;
-use crate::bufferize::underlying;
 
 /// A shorter loop does not make up for a branch that may be mispredicted.
 const MIN_TRIPS: i64 = 32;
 
 pub(super) fn unswitch(func: &mut Func) {
     let order = func.walk(func.body());
-    let chosen: Vec<_> = order
-        .into_iter()
-        .filter(|&id| invariant_condition(func, id).is_some())
-        .collect();
+    let chosen: Vec<_> =
+        order.into_iter().filter(|&id| invariant_condition(func, id).is_some()).collect();
     if chosen.is_empty() {
         return;
     }
@@ -41,9 +38,7 @@ pub(super) fn unswitch(func: &mut Func) {
 }
 
 fn hoist_invariant_arms(func: &mut Func, branch: OpId) {
-    let Some(outer) = (!func.is_erased(branch))
-        .then(|| loop_that_runs(func, branch))
-        .flatten()
+    let Some(outer) = (!func.is_erased(branch)).then(|| loop_that_runs(func, branch)).flatten()
     else {
         return;
     };
@@ -55,12 +50,10 @@ fn hoist_invariant_arms(func: &mut Func, branch: OpId) {
         return;
     }
     let stores = ops.into_iter().filter(|&id| *func.op(id) == Op::Store);
-    let written: Vec<_> = stores
-        .map(|id| underlying(func, func.operands(id)[1]))
-        .collect();
+    let written: Vec<_> = stores.map(|id| func.underlying(func.operands(id)[1])).collect();
     let is_invariant = |&id: &OpId| {
         let is_fixed = |input: Value| {
-            !func.is_defined_within(body, input) && !written.contains(&underlying(func, input))
+            !func.is_defined_within(body, input) && !written.contains(&func.underlying(input))
         };
         matches!(func.op(id), Op::For { .. })
             && !func.has_effects(id)
@@ -80,9 +73,7 @@ fn loop_that_runs(func: &Func, id: OpId) -> Option<OpId> {
         return None;
     };
     let around = func.parent_region(outer);
-    let is_a_range = func
-        .parent_op(around)
-        .is_some_and(|id| *func.op(id) == Op::Parallel);
+    let is_a_range = func.parent_op(around).is_some_and(|id| *func.op(id) == Op::Parallel);
     (is_a_range && func.args(around) == [begin, end] || trips(func, begin, end) > Some(0))
         .then_some(outer)
 }
@@ -121,9 +112,6 @@ fn copy_with_arm(func: &mut Func, source: &Func, id: OpId, condition: Value, arm
             func.replace_op(inner, &[func.operands(inner)[arm]]);
         }
     }
-    func.insert(
-        Point::End(region),
-        NewOp::new(Op::Yield, func.results(copy), source.loc(id)),
-    );
+    func.insert(Point::End(region), NewOp::new(Op::Yield, func.results(copy), source.loc(id)));
     region
 }

@@ -48,9 +48,7 @@ impl<'a, 'b> Widener<'a, 'b> {
     }
 
     fn splat(&self, scalar: Val<'b>) -> Result<Val<'b>> {
-        Ok(self
-            .b
-            .intern(Op::Splat, &[scalar], Type::Vector(scalar.element()?)))
+        Ok(self.b.intern(Op::Splat, &[scalar], Type::Vector(scalar.element()?)))
     }
 
     /// The lanes of a linear index, in an integer type.
@@ -65,19 +63,14 @@ impl<'a, 'b> Widener<'a, 'b> {
                 ty.clone(),
             );
         }
-        Ok(b.intern(
-            Op::Map(Elementwise::Add),
-            &[self.splat(first.cast(element))?, steps],
-            ty,
-        ))
+        Ok(b.intern(Op::Map(Elementwise::Add), &[self.splat(first.cast(element))?, steps], ty))
     }
 
     pub(super) fn op(&mut self, id: OpId) -> Result<()> {
         let b = self.b;
         let func = self.lanes.func;
         let results = b.at(func.loc(id), || self.widened(id))?;
-        self.values
-            .extend(func.results(id).iter().copied().zip(results));
+        self.values.extend(func.results(id).iter().copied().zip(results));
         Ok(())
     }
 
@@ -87,17 +80,11 @@ impl<'a, 'b> Widener<'a, 'b> {
         let op = func.op(id);
         let old = func.operands(id);
         let varies = matches!(op, Op::Store | Op::For { .. })
-            || func
-                .results(id)
-                .iter()
-                .any(|&result| *self.lanes.spread(result) == Spread::Varying);
+            || func.results(id).iter().any(|&result| *self.lanes.spread(result) == Spread::Varying);
         let mut operands: Vec<_> = old.iter().map(|&old| self.get(old)).collect();
         let mut types = func.types(func.results(id));
         if varies {
-            types = types
-                .iter()
-                .filter_map(|ty| ty.element().map(Type::Vector))
-                .collect();
+            types = types.iter().filter_map(|ty| ty.element().map(Type::Vector)).collect();
             operands = match (op, old) {
                 (Op::For { .. }, _) => return self.nested_loop(id, &operands),
                 (Op::Load, _) => self.address(id)?,
@@ -109,10 +96,7 @@ impl<'a, 'b> Widener<'a, 'b> {
                 {
                     return Ok(vec![self.ramp(operands[0], slope, to)?]);
                 }
-                _ => old
-                    .iter()
-                    .map(|&operand| self.vector(operand))
-                    .collect::<Result<_>>()?,
+                _ => old.iter().map(|&operand| self.vector(operand)).collect::<Result<_>>()?,
             };
         }
         Ok(b.results(b.emit(op.clone(), &operands, types, &[])))
@@ -123,36 +107,23 @@ impl<'a, 'b> Widener<'a, 'b> {
             .lanes
             .address(id)
             .ok_or_else(|| Error::unsupported("a strided access cannot be vectorized again"))?;
-        let stride = self
-            .lanes
-            .stride(address)
-            .map(|stride| self.strides[&stride]);
-        Ok(address
-            .into_iter()
-            .map(|part| self.get(part))
-            .chain(stride)
-            .collect())
+        let stride = self.lanes.stride(address).map(|stride| self.strides[&stride]);
+        Ok(address.into_iter().map(|part| self.get(part)).chain(stride).collect())
     }
 
     fn nested_loop(&mut self, id: OpId, bounds: &[Val<'b>]) -> Result<Vec<Val<'b>>> {
         let func = self.lanes.func;
         let body = self.lanes.func.regions(id)[0];
-        for_loop(
-            self.b,
-            func.op(id).clone(),
-            bounds,
-            Hoisting::Off,
-            |index| {
-                self.bind(func.args(body)[0], index);
-                func.ops(body)
-                    .filter(|&id| *func.op(id) != Op::Yield)
-                    .try_for_each(|id| self.op(id))?;
-                func.yielded(body)
-                    .expect("a loop of a kernel ends in a yield")
-                    .iter()
-                    .map(|&value| self.vector(value))
-                    .collect()
-            },
-        )
+        for_loop(self.b, func.op(id).clone(), bounds, Hoisting::Off, |index| {
+            self.bind(func.args(body)[0], index);
+            func.ops(body)
+                .filter(|&id| *func.op(id) != Op::Yield)
+                .try_for_each(|id| self.op(id))?;
+            func.yielded(body)
+                .expect("a loop of a kernel ends in a yield")
+                .iter()
+                .map(|&value| self.vector(value))
+                .collect()
+        })
     }
 }

@@ -32,22 +32,14 @@ pub(super) struct Walk {
 impl Walk {
     fn slice(self, range: Range<usize>) -> Self {
         let start = [0, 1].map(|side| self.start[side] + range.start as isize * self.step[side]);
-        Self {
-            count: range.len(),
-            start,
-            ..self
-        }
+        Self { count: range.len(), start, ..self }
     }
 
     fn scale(self, by: [usize; 2]) -> Self {
         let scale = |positions: [isize; 2]| {
             [0, 1].map(|side| positions[side].wrapping_mul(by[side] as isize))
         };
-        Self {
-            count: self.count,
-            start: scale(self.start),
-            step: scale(self.step),
-        }
+        Self { count: self.count, start: scale(self.start), step: scale(self.step) }
     }
 }
 
@@ -111,16 +103,9 @@ impl Axis {
     }
 
     fn classify_forward(&mut self, pacer: &mut Pacer) -> Result<(), Error> {
-        let outputs = Walk {
-            count: self.output,
-            start: [0, 0],
-            step: [self.stride as isize, 1],
-        };
-        let taps = Walk {
-            count: self.kernel,
-            start: [-self.low, 0],
-            step: [self.dilation as isize, 1],
-        };
+        let outputs = Walk { count: self.output, start: [0, 0], step: [self.stride as isize, 1] };
+        let taps =
+            Walk { count: self.kernel, start: [-self.low, 0], step: [self.dilation as isize, 1] };
         self.add_classes(outputs, taps, pacer)
     }
 
@@ -146,11 +131,7 @@ impl Axis {
             };
             let count = (self.output - phase).div_ceil(self.stride);
             self.add_classes(
-                Walk {
-                    count,
-                    start: [0, phase as isize],
-                    step: [1, stride],
-                },
+                Walk { count, start: [0, phase as isize], step: [1, stride] },
                 taps,
                 pacer,
             )?;
@@ -176,9 +157,7 @@ impl Axis {
                 before
             });
             pacer.spend(CLASS_WORK)?;
-            self.classes
-                .try_reserve(1)
-                .map_err(|_| Error::OutOfMemory)?;
+            self.classes.try_reserve(1).map_err(|_| Error::OutOfMemory)?;
             self.classes.push(Class {
                 outputs: outputs.slice(first..first + members),
                 taps: taps.slice(low..high),
@@ -191,24 +170,13 @@ impl Axis {
 
 /// The most memory that the classes of a convolution take.
 pub(super) fn most_bytes(convolution: &Convolution) -> usize {
-    let Convolution {
-        filter,
-        output,
-        strides,
-        ..
-    } = *convolution;
+    let Convolution { filter, output, strides, .. } = *convolution;
     let mut classes = 0;
     for ((&taps, &output), &stride) in filter.kernel.iter().zip(output).zip(strides) {
-        let phases = if filter.transposed {
-            stride.min(MAX_TRANSPOSED_STRIDE)
-        } else {
-            1
-        };
+        let phases = if filter.transposed { stride.min(MAX_TRANSPOSED_STRIDE) } else { 1 };
         // Each tap cuts the outputs of its phase twice: where it enters the input, and where it
         // leaves.
-        classes += output
-            .min(2 * taps.min(MAX_KERNEL) + phases)
-            .next_power_of_two();
+        classes += output.min(2 * taps.min(MAX_KERNEL) + phases).next_power_of_two();
     }
     classes * size_of::<Class>()
 }
@@ -220,23 +188,9 @@ pub(super) fn axes(
     is_empty: bool,
     pacer: &mut Pacer,
 ) -> Result<Vec<Axis>, Error> {
-    let Convolution {
-        filter,
-        batch,
-        input,
-        output,
-        strides,
-        dilations,
-        low,
-        ..
-    } = *convolution;
-    if [
-        input.len(),
-        output.len(),
-        strides.len(),
-        dilations.len(),
-        low.len(),
-    ] != [filter.kernel.len(); 5]
+    let Convolution { filter, batch, input, output, strides, dilations, low, .. } = *convolution;
+    if [input.len(), output.len(), strides.len(), dilations.len(), low.len()]
+        != [filter.kernel.len(); 5]
     {
         return Err(Error::Invalid(
             "a convolution needs an extent, a stride, a dilation and a padding for each axis",
@@ -246,14 +200,10 @@ pub(super) fn axes(
         return Err(Error::Invalid("strides and dilations must be positive"));
     }
     if filter.kernel.iter().any(|&taps| taps > MAX_KERNEL) {
-        return Err(Error::Invalid(
-            "a kernel may have at most 1048576 taps along an axis",
-        ));
+        return Err(Error::Invalid("a kernel may have at most 1048576 taps along an axis"));
     }
     if filter.transposed && strides.iter().any(|&stride| stride > MAX_TRANSPOSED_STRIDE) {
-        return Err(Error::Invalid(
-            "the stride of a transposed convolution may be at most 16384",
-        ));
+        return Err(Error::Invalid("the stride of a transposed convolution may be at most 16384"));
     }
     if is_empty {
         return Ok(vec![Axis::pointwise(0)]);
@@ -265,19 +215,10 @@ pub(super) fn axes(
         let stride = strides[index];
         let dilation = dilations[index];
         let low = low[index];
-        let axis = Axis {
-            output,
-            kernel,
-            stride,
-            dilation,
-            low,
-            ..Axis::pointwise(input[index])
-        };
-        for reach in [
-            [output.max(axis.input), stride],
-            [kernel.max(1), dilation],
-            [low.unsigned_abs(), 1],
-        ] {
+        let axis = Axis { output, kernel, stride, dilation, low, ..Axis::pointwise(input[index]) };
+        for reach in
+            [[output.max(axis.input), stride], [kernel.max(1), dilation], [low.unsigned_abs(), 1]]
+        {
             product(reach)?;
         }
         match axes.last_mut() {
@@ -301,8 +242,7 @@ pub(super) fn axes(
         } else {
             axis.classify_forward(pacer)?;
         }
-        axis.classes
-            .sort_unstable_by_key(|class| Reverse(class.outputs.count));
+        axis.classes.sort_unstable_by_key(|class| Reverse(class.outputs.count));
     }
     Ok(axes)
 }

@@ -52,17 +52,10 @@ pub(super) struct Slab {
 
 impl Direct {
     pub fn new(axes: Vec<Axis>, packing: Packing) -> Self {
-        let lacks_taps = |axis: &Axis| {
-            axis.classes
-                .iter()
-                .any(|class| class.taps.count < axis.kernel)
-        };
+        let lacks_taps =
+            |axis: &Axis| axis.classes.iter().any(|class| class.taps.count < axis.kernel);
         let reads_padding = !packing.transposed && axes.iter().any(lacks_taps);
-        Self {
-            axes,
-            packing,
-            reads_padding,
-        }
+        Self { axes, packing, reads_padding }
     }
 
     fn pixels(&self) -> usize {
@@ -83,9 +76,7 @@ impl Direct {
     }
 
     pub fn nanos(&self) -> u64 {
-        let Packing {
-            kernels, format, ..
-        } = self.packing;
+        let Packing { kernels, format, .. } = self.packing;
         let matrices = self.packing.matrices() as u64;
         kernels
             .nanos(self.pixels(), format.columns, format.depth / self.phases())
@@ -108,11 +99,7 @@ impl Direct {
             .position(|axis| axis.inner[1] <= height)
             .unwrap_or(self.axes.len() - 1);
         let axis = &self.axes[index];
-        let whole_tiles = if axis.inner[1] == 1 {
-            ROW_GROUP / 2 * self.phases()
-        } else {
-            1
-        };
+        let whole_tiles = if axis.inner[1] == 1 { ROW_GROUP / 2 * self.phases() } else { 1 };
         let len = even_size(axis.output, height / axis.inner[1], whole_tiles);
         let down = axis.output.div_ceil(len);
         let across = self.channels().div_ceil(width);
@@ -143,15 +130,7 @@ impl Direct {
 
     /// The pixels and the channels in a block.
     fn block(&self, workers: usize) -> [usize; 2] {
-        let Packing {
-            kernels,
-            format,
-            groups,
-            inputs,
-            taps,
-            bytes,
-            ..
-        } = self.packing;
+        let Packing { kernels, format, groups, inputs, taps, bytes, .. } = self.packing;
         let unit = kernels.unit();
         let channels = self.channels();
         let strip = 4 * kernels.lanes();
@@ -160,27 +139,18 @@ impl Direct {
         } else {
             (CACHED_BYTES / unit / (inputs * taps.min(2)).min(MAX_DEPTH)).min(MAX_ROWS)
         };
-        let wanted = per_class
-            .max(ROW_GROUP)
-            .saturating_mul(self.phases())
-            .max(self.pixels_for_edges());
-        let mut height = wanted
-            .min(CACHED_BYTES / unit / channels.min(2 * strip))
-            .min(self.pixels());
+        let wanted =
+            per_class.max(ROW_GROUP).saturating_mul(self.phases()).max(self.pixels_for_edges());
+        let mut height =
+            wanted.min(CACHED_BYTES / unit / channels.min(2 * strip)).min(self.pixels());
         let widest =
             (CACHED_BYTES / 2 / height).min(BLOCK_WEIGHT_BYTES / format.depth.max(1)) / unit;
-        let mut width = if groups > 1 {
-            channels
-        } else {
-            even_size(channels, widest.max(2 * strip), strip)
-        };
+        let mut width =
+            if groups > 1 { channels } else { even_size(channels, widest.max(2 * strip), strip) };
         while workers > 1 && self.pixels().div_ceil(height) * channels.div_ceil(width) < 6 * workers
         {
-            let narrower = if groups > 1 {
-                width
-            } else {
-                width.div_ceil(2).next_multiple_of(strip)
-            };
+            let narrower =
+                if groups > 1 { width } else { width.div_ceil(2).next_multiple_of(strip) };
             if narrower < width
                 && (format.depth * channels >= self.pixels() * inputs || height <= ROW_GROUP)
             {
@@ -200,12 +170,8 @@ impl Direct {
         const TILE: usize = 8;
         let needs = self.axes.iter().filter_map(|axis| {
             let is_small = |count: &usize| count * axis.inner[1] < TILE;
-            let stray: usize = axis
-                .classes
-                .iter()
-                .map(|class| class.outputs.count)
-                .filter(is_small)
-                .sum();
+            let stray: usize =
+                axis.classes.iter().map(|class| class.outputs.count).filter(is_small).sum();
             (stray > axis.output / 128).then(|| TILE * axis.output * axis.inner[1])
         });
         needs.max().unwrap_or(0)
@@ -250,11 +216,7 @@ impl Direct {
                 started: false,
             };
             sum.compute(&taps, pacer)?;
-            if weights.can_skip_padding {
-                Ok(())
-            } else {
-                sum.multiply_padding(&taps, pacer)
-            }
+            if weights.can_skip_padding { Ok(()) } else { sum.multiply_padding(&taps, pacer) }
         })
     }
 
@@ -268,17 +230,8 @@ impl Direct {
         let Some(axis) = self.axes.get(chosen.len()) else {
             return visit(chosen, pacer);
         };
-        let Packing {
-            kernels,
-            groups,
-            inputs,
-            ..
-        } = self.packing;
-        let sizes = [
-            groups * inputs * kernels.unit(),
-            self.channels() * kernels.unit(),
-            inputs,
-        ];
+        let Packing { kernels, groups, inputs, .. } = self.packing;
+        let sizes = [groups * inputs * kernels.unit(), self.channels() * kernels.unit(), inputs];
         let range = &ranges[chosen.len()];
         for class in &axis.classes {
             pacer.spend(CLASS_WORK)?;
@@ -311,16 +264,8 @@ impl Nest {
             start = add(start, walk.start);
             outer.extend((walk.count != 1).then_some(walk));
         }
-        let inner = outer.pop().unwrap_or(Walk {
-            count: 1,
-            start,
-            step: [0; 2],
-        });
-        Self {
-            start,
-            outer,
-            inner,
-        }
+        let inner = outer.pop().unwrap_or(Walk { count: 1, start, step: [0; 2] });
+        Self { start, outer, inner }
     }
 
     /// The positions at which the innermost walk starts.
@@ -334,14 +279,8 @@ impl Nest {
                 if *counter < walk.count {
                     break;
                 }
-                (next, *counter) = (
-                    add(
-                        next,
-                        walk.step
-                            .map(|step| step.wrapping_mul(-(walk.count as isize))),
-                    ),
-                    0,
-                );
+                (next, *counter) =
+                    (add(next, walk.step.map(|step| step.wrapping_mul(-(walk.count as isize)))), 0);
             }
             current
         })
@@ -383,11 +322,7 @@ impl Sum<'_> {
         let Walk { count, step, .. } = taps.inner;
         let are_adjacent =
             step == [(inputs * unit) as isize, inputs as isize] && !self.packing.is_depthwise;
-        let (runs, len) = if are_adjacent {
-            (1, count * inputs)
-        } else {
-            (count, inputs)
-        };
+        let (runs, len) = if are_adjacent { (1, count * inputs) } else { (count, inputs) };
         let piece = even_size(len, MAX_DEPTH, 16);
         for mut position in taps.starts().take_while(|_| len > 0) {
             for _ in 0..runs {
@@ -398,11 +333,7 @@ impl Sum<'_> {
                     }
                     self.depth += piece.len();
                     let lhs = position[0].wrapping_add((piece.start * unit) as isize);
-                    self.segments.push(Segment {
-                        lhs,
-                        depth,
-                        len: piece.len(),
-                    });
+                    self.segments.push(Segment { lhs, depth, len: piece.len() });
                 }
                 position = add(position, step);
             }
@@ -420,11 +351,7 @@ impl Sum<'_> {
             pacer.spend(format.depth)?;
             let mut next_row = 0;
             let mut makes_nan = false;
-            for row in taps
-                .positions()
-                .map(|[_, row]| row as usize)
-                .chain([format.depth])
-            {
+            for row in taps.positions().map(|[_, row]| row as usize).chain([format.depth]) {
                 // SAFETY: the weights have the rows between two taps, and the block's channels.
                 makes_nan |= unsafe {
                     padding::makes_nan(self.packing, self.weights, next_row..row, channel)
@@ -454,10 +381,7 @@ impl Sum<'_> {
         next_column: usize,
         pacer: &mut Pacer,
     ) -> Result<(), Error> {
-        let next = self
-            .weights
-            .0
-            .wrapping_add(self.packing.format.offset(next_row, next_column));
+        let next = self.weights.0.wrapping_add(self.packing.format.offset(next_row, next_column));
         let is_cached = self.packing.format.bytes <= CACHED_BYTES / 2;
         let Walk { count, step, .. } = self.pixels.inner;
         let mut rows = Rows::new();
@@ -471,24 +395,13 @@ impl Sum<'_> {
                 let taken = left.min(rows.remaining_capacity());
                 left -= taken;
                 rows.extend((0..taken).map(|_| {
-                    let row = Row {
-                        lhs: position[0],
-                        output: position[1],
-                    };
+                    let row = Row { lhs: position[0], output: position[1] };
                     position = add(position, step);
                     row
                 }));
             }
         }
-        self.multiply(
-            &rows,
-            if is_cached {
-                Fetch::Nothing
-            } else {
-                Fetch::Panels(next)
-            },
-            pacer,
-        )?;
+        self.multiply(&rows, if is_cached { Fetch::Nothing } else { Fetch::Panels(next) }, pacer)?;
         self.segments.clear();
         self.depth = 0;
         self.started = true;
@@ -496,22 +409,12 @@ impl Sum<'_> {
     }
 
     fn multiply(&self, rows: &[Row], fetch: Fetch, pacer: &mut Pacer) -> Result<(), Error> {
-        let Packing {
-            ref kernels,
-            ref format,
-            groups,
-            inputs,
-            outputs,
-            is_depthwise,
-            ..
-        } = *self.packing;
+        let Packing { ref kernels, ref format, groups, inputs, outputs, is_depthwise, .. } =
+            *self.packing;
         let mut job = Job {
             lhs: self.run.lhs,
             rhs: format.panels(self.weights.0, self.columns.start),
-            output: self
-                .run
-                .output
-                .wrapping_add(self.columns.start * kernels.unit()),
+            output: self.run.output.wrapping_add(self.columns.start * kernels.unit()),
             segments: &self.segments,
             columns: self.columns.len(),
             accumulate: self.started,

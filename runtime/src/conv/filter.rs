@@ -47,23 +47,13 @@ pub(super) struct Packing {
 
 impl Packing {
     pub fn new(filter: &FilterShape) -> Result<Self, Error> {
-        let FilterShape {
-            element,
-            transposed,
-            kernel,
-            input_channels,
-            output_channels,
-            groups,
-        } = *filter;
+        let FilterShape { element, transposed, kernel, input_channels, output_channels, groups } =
+            *filter;
         if groups == 0 || input_channels % groups != 0 || output_channels % groups != 0 {
-            return Err(Error::Invalid(
-                "the number of groups must divide the numbers of channels",
-            ));
+            return Err(Error::Invalid("the number of groups must divide the numbers of channels"));
         }
         if kernel.len() > MAX_RANK {
-            return Err(Error::Invalid(
-                "a convolution may have at most seven spatial axes",
-            ));
+            return Err(Error::Invalid("a convolution may have at most seven spatial axes"));
         }
         let kernels = Kernels::new([element; 3])?;
         let inputs = input_channels / groups;
@@ -73,17 +63,9 @@ impl Packing {
         let is_depthwise =
             inputs == 1 && outputs == 1 && taps <= MAX_SEGMENTS && kernels.has_channelwise(groups);
         let format = if is_depthwise {
-            Format::with_width(
-                &kernels,
-                taps,
-                groups,
-                groups.next_multiple_of(kernels.lanes()),
-            )?
+            Format::with_width(&kernels, taps, groups, groups.next_multiple_of(kernels.lanes()))?
         } else {
-            let adjacent = kernel
-                .last()
-                .filter(|_| groups == 1 && !transposed)
-                .unwrap_or(&1);
+            let adjacent = kernel.last().filter(|_| groups == 1 && !transposed).unwrap_or(&1);
             Format::new(
                 &kernels,
                 product([taps, inputs])?,
@@ -92,11 +74,8 @@ impl Packing {
             )?
         };
         let bytes = product([format.bytes, if is_depthwise { 1 } else { groups }])?;
-        let channels = if transposed {
-            [input_channels, outputs]
-        } else {
-            [inputs, output_channels]
-        };
+        let channels =
+            if transposed { [input_channels, outputs] } else { [inputs, output_channels] };
         let shape = kernel.iter().copied().chain(channels).collect();
         Ok(Self {
             kernels,
@@ -159,10 +138,7 @@ impl Packing {
         let rank = strides.len() - 2;
         let size = self.kernels.unit() as isize;
         let taps = Axes::new(
-            self.shape[..rank]
-                .iter()
-                .copied()
-                .zip(strides.iter().map(|stride| stride * size)),
+            self.shape[..rank].iter().copied().zip(strides.iter().map(|stride| stride * size)),
         );
         let row_step = strides[rank] * size;
         let column_step = strides[rank + 1] * size;
@@ -171,11 +147,7 @@ impl Packing {
         } else {
             column_step * self.outputs as isize
         };
-        let column_step = if self.is_depthwise {
-            group_step
-        } else {
-            column_step
-        };
+        let column_step = if self.is_depthwise { group_step } else { column_step };
         let columns = self.format.columns;
         let rows_per_poll = WORK_PER_POLL.div_ceil(self.format.width);
         for group in 0..self.matrices() {
@@ -271,9 +243,6 @@ impl Filter {
         &self,
         make: impl FnOnce() -> Result<Option<Arc<Transformed>>, Error>,
     ) -> Result<Option<Arc<Transformed>>, Error> {
-        self.0
-            .winograd
-            .get_or_try_init(|| make().map(Box::new))
-            .cloned()
+        self.0.winograd.get_or_try_init(|| make().map(Box::new)).cloned()
     }
 }

@@ -80,12 +80,16 @@ pub(super) unsafe fn write_nan(element: ElementType, to: *mut u8) {
 /// Has no early exit, so that it runs on vectors.
 fn are_finite(element: ElementType, bytes: &[u8]) -> bool {
     if element == ElementType::F32 {
-        bytes.as_chunks().0.iter().fold(true, |all, &bits| {
-            all & f32::from_ne_bytes(bits).is_finite()
-        })
+        bytes
+            .as_chunks()
+            .0
+            .iter()
+            .fold(true, |all, &bits| all & f32::from_ne_bytes(bits).is_finite())
     } else {
-        bytes.as_chunks().0.iter().fold(true, |all, &bits| {
-            all & f64::from_ne_bytes(bits).is_finite()
-        })
+        bytes
+            .as_chunks()
+            .0
+            .iter()
+            .fold(true, |all, &bits| all & f64::from_ne_bytes(bits).is_finite())
     }
 }

@@ -108,8 +108,7 @@ impl Matrices {
     }
 
     fn at(&self, point: usize, tile: usize) -> *mut u8 {
-        self.start
-            .wrapping_add(point * self.point_step + tile * self.tile_step)
+        self.start.wrapping_add(point * self.point_step + tile * self.tile_step)
     }
 }
 
@@ -146,9 +145,7 @@ impl Winograd {
         let applies = kernels.types[0] == ElementType::F32
             && packing.groups == 1
             && !packing.transposed
-            && channels
-                .iter()
-                .all(|count| (kernels.lanes()..=MOST_CHANNELS).contains(count))
+            && channels.iter().all(|count| (kernels.lanes()..=MOST_CHANNELS).contains(count))
             && windows.iter().all(|axis| axis.stride == 1);
         let tiling: Option<Arc<dyn Tiling>> = match windows {
             [axis] if applies => Line::new(axis, channels).map(|line| Arc::new(line) as _),
@@ -185,16 +182,11 @@ impl Winograd {
         let block_bands = even_size(bands, (BATCH_TILES / band_tiles).max(1), 1);
         let batch_tiles = even_size(block_bands * band_tiles, BATCH_TILES + BATCH_TILES / 2, 6);
         let [tile_rows, tile_columns] = tiling.tile();
-        let down = if let [down, _] = windows {
-            Side::new(down, tile_rows)
-        } else {
-            Side::ONE_ROW
-        };
+        let down = if let [down, _] = windows { Side::new(down, tile_rows) } else { Side::ONE_ROW };
         let guard = Guard::new([down, Side::new(&windows[windows.len() - 1], tile_columns)]);
         let largest_area = area(direct, 0..block_bands * positions);
-        let guard_bytes = guard
-            .scratch_bytes(largest_area.map(|range| range.len()))
-            .next_multiple_of(LINE);
+        let guard_bytes =
+            guard.scratch_bytes(largest_area.map(|range| range.len())).next_multiple_of(LINE);
         Ok(Some(Self {
             guard,
             guard_bytes,
@@ -221,11 +213,8 @@ impl Winograd {
             self.channels[0],
         );
         let end = factors.at(self.tiling.points(), 0);
-        let products = Matrices::new(
-            end,
-            self.batch_tiles,
-            widest.next_multiple_of(self.kernels.lanes()),
-        );
+        let products =
+            Matrices::new(end, self.batch_tiles, widest.next_multiple_of(self.kernels.lanes()));
         (factors, products, products.at(self.tiling.points(), 0))
     }
 
@@ -240,24 +229,14 @@ impl Winograd {
         // scarce.
         let is_scarce =
             items * down < 4 * run.workers() && !(items * down).is_multiple_of(run.workers());
-        let group = if is_scarce {
-            count.div_ceil(run.workers())
-        } else {
-            count
-        };
+        let group = if is_scarce { count.div_ceil(run.workers()) } else { count };
         let across = count.div_ceil(group);
         run.for_each(items * down * across, &|worker, task| {
             let outer = task % (items * down) / down;
             let range = part(axis.output, len, task % down);
-            let slab = Slab {
-                axis: 1,
-                outer,
-                range,
-            };
-            let chunks: Chunks = chunks(self.channels[1])
-                .skip(task / (items * down) * group)
-                .take(group)
-                .collect();
+            let slab = Slab { axis: 1, outer, range };
+            let chunks: Chunks =
+                chunks(self.channels[1]).skip(task / (items * down) * group).take(group).collect();
             // SAFETY: each task has a block of its own, and each worker its scratch.
             unsafe { self.compute(run, direct, weights, worker, &slab, &chunks)? };
             run.finish(worker, direct.rows(&slab), columns_of(&chunks));
@@ -317,10 +296,7 @@ impl Winograd {
     fn item(&self, run: &Run, direct: &Direct, slab: &Slab) -> (*const u8, *mut u8) {
         let offset =
             |side: usize| slab.outer * direct.axes[0].inner[side] * self.channels[side] * 4;
-        (
-            run.lhs.wrapping_add(offset(0)),
-            run.output.wrapping_add(offset(1)),
-        )
+        (run.lhs.wrapping_add(offset(0)), run.output.wrapping_add(offset(1)))
     }
 
     /// Computes some chunks of a slab by the method, and gives those whose results may not be
@@ -346,15 +322,8 @@ impl Winograd {
         let mut upcoming = are_weights_cached
             .then(|| self.next_slab(&direct.axes[1], slab, [input, output], steps));
         for tiles in parts(0..bands.len() * band_tiles, self.batch_tiles) {
-            let batch = Batch {
-                input,
-                output,
-                bands: bands.clone(),
-                tiles,
-                factors,
-                products,
-                spare,
-            };
+            let batch =
+                Batch { input, output, bands: bands.clone(), tiles, factors, products, spare };
             // SAFETY: the caller's promise.
             unsafe {
                 self.tiling.forward(&batch);
@@ -382,10 +351,7 @@ impl Winograd {
             (slab.range.end + (axis.kernel - 1) * axis.dilation).saturating_add_signed(-axis.low);
         let [input, output] = [(0, unread), (1, slab.range.end)].map(|(side, position)| {
             let line = axis.inner[side] * self.channels[side] * 4;
-            (
-                item[side].wrapping_add(position.wrapping_mul(line)),
-                slab.range.len() * line,
-            )
+            (item[side].wrapping_add(position.wrapping_mul(line)), slab.range.len() * line)
         });
         let size = (input.1 + output.1).div_ceil(steps);
         [input, output].into_iter().flat_map(move |(start, len)| {
@@ -401,21 +367,15 @@ impl Winograd {
         columns: &Range<usize>,
         mut upcoming: Option<&mut impl Iterator<Item = Fetch>>,
     ) -> Result<(), Error> {
-        let Batch {
-            factors, products, ..
-        } = batch;
+        let Batch { factors, products, .. } = batch;
         let points = self.tiling.points();
         let row = |tile| Row {
             lhs: (tile * factors.tile_step) as isize,
             output: (tile * products.tile_step) as isize,
         };
         let rows: Rows = (0..batch.tiles.len()).map(row).collect();
-        let format = Format::with_width(
-            &self.kernels,
-            self.channels[0],
-            columns.len(),
-            self.panel_width,
-        )?;
+        let format =
+            Format::with_width(&self.kernels, self.channels[0], columns.len(), self.panel_width)?;
         let mut weights = self
             .weights
             .panels
@@ -427,19 +387,13 @@ impl Winograd {
                 lhs: factors.at(point, 0),
                 rhs: format.panels(weights, 0),
                 output: products.at(point, 0),
-                segments: &[Segment {
-                    lhs: 0,
-                    depth: 0,
-                    len: self.channels[0],
-                }],
+                segments: &[Segment { lhs: 0, depth: 0, len: self.channels[0] }],
                 columns: columns.len().next_multiple_of(self.kernels.lanes()),
                 accumulate: false,
             };
             weights = weights.wrapping_add(format.bytes);
-            let fetch = upcoming
-                .as_mut()
-                .and_then(Iterator::next)
-                .unwrap_or(Fetch::Panels(weights));
+            let fetch =
+                upcoming.as_mut().and_then(Iterator::next).unwrap_or(Fetch::Panels(weights));
             // SAFETY: the caller's promise; rows of the products and panels are both padded to
             // whole vectors.
             unsafe { self.kernels.multiply(&job, &rows, fetch) };
@@ -451,19 +405,12 @@ impl Winograd {
 fn chunks(channels: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
     let count = (channels / CHUNK).max(1);
     (0..count).map(move |index| {
-        index * CHUNK..if index + 1 == count {
-            channels
-        } else {
-            (index + 1) * CHUNK
-        }
+        index * CHUNK..if index + 1 == count { channels } else { (index + 1) * CHUNK }
     })
 }
 
 fn widest_chunk(channels: usize) -> usize {
-    chunks(channels)
-        .last()
-        .expect("there is always a chunk")
-        .len()
+    chunks(channels).last().expect("there is always a chunk").len()
 }
 
 /// The output channels of some consecutive chunks.
@@ -517,9 +464,8 @@ fn transform_weights(
     let kernels = &packing.kernels;
     let taps = packing.taps;
     let direct = &packing.format;
-    let shares: Vec<f32> = (0..points * taps)
-        .map(|index| tiling.weight(index / taps, index % taps) as f32)
-        .collect();
+    let shares: Vec<f32> =
+        (0..points * taps).map(|index| tiling.weight(index / taps, index % taps) as f32).collect();
     let format = |columns| Format::with_width(kernels, packing.inputs, columns, direct.width);
     let buffer = Buffer::new(product([points, format(packing.outputs)?.bytes])?)?;
     for chunk in chunks(packing.outputs) {
@@ -536,19 +482,12 @@ fn transform_weights(
             let job = Job {
                 lhs: shares.as_ptr().cast(),
                 rhs: Panels {
-                    start: filter
-                        .panels()
-                        .0
-                        .wrapping_add(direct.offset(0, panel.start)),
+                    start: filter.panels().0.wrapping_add(direct.offset(0, panel.start)),
                     row_step: direct.offset(packing.inputs, 0) as isize,
                     panel_step: 2 * kernels.lanes() as isize * 4,
                 },
                 output: buffer.start().wrapping_add(offset),
-                segments: &[Segment {
-                    lhs: 0,
-                    depth: 0,
-                    len: taps,
-                }],
+                segments: &[Segment { lhs: 0, depth: 0, len: taps }],
                 columns: packing.inputs * format.width,
                 accumulate: false,
             };

@@ -85,25 +85,20 @@ impl Context {
             }
         };
         let shape: Extents<i64> = tensor.shape().iter().map(|&extent| extent as i64).collect();
-        let outcome = then(
-            self,
-            &View::new(tensor.element_type(), &shape, data.cast_mut(), Some(owner)),
-        );
+        let outcome =
+            then(self, &View::new(tensor.element_type(), &shape, data.cast_mut(), Some(owner)));
         self.heap.release(Some(owner));
         outcome
     }
 
     fn import(&mut self, value: &Value, keeper: Keeper) -> Result<Block> {
         match value {
-            Value::Tensor(tensor) => self.with_view(tensor, keeper, |context, view| {
-                context.heap.box_tensor(view)
-            }),
+            Value::Tensor(tensor) => {
+                self.with_view(tensor, keeper, |context, view| context.heap.box_tensor(view))
+            }
             Value::List(given) => {
-                let mut list = List::new(
-                    given.element_type(),
-                    given.slots().len() as i64,
-                    given.declared(),
-                )?;
+                let mut list =
+                    List::new(given.element_type(), given.slots().len() as i64, given.declared())?;
                 for (position, item) in given.slots().iter().enumerate() {
                     let Some(item) = item else { continue };
                     self.with_view(item, keeper, |context, view| {
@@ -113,10 +108,7 @@ impl Context {
                 self.heap.box_list(list)
             }
             Value::Optional(inner) => {
-                let inner = inner
-                    .as_ref()
-                    .map(|inner| self.import(inner, keeper))
-                    .transpose()?;
+                let inner = inner.as_ref().map(|inner| self.import(inner, keeper)).transpose()?;
                 self.heap.box_optional(inner)
             }
         }
@@ -130,10 +122,7 @@ impl Context {
             size > 8 * COPIED_WORDS && owner.is_writable() && size >= owner.size() / 4
         };
         if let Some(owner) = view.owner.filter(is_worth_lending) {
-            return shared(
-                view,
-                Bytes::from_owner(self.heap.lend(owner, view.data, size)),
-            );
+            return shared(view, Bytes::from_owner(self.heap.lend(owner, view.data, size)));
         }
         let bytes = match view.owner.map(Block::object) {
             _ if size <= 8 * COPIED_WORDS => small_copy(view),
@@ -158,15 +147,10 @@ impl Context {
         let _reservation = Reservation::new(list_bytes)?;
 
         let controls = self.environment().controls;
-        let value = to_host(
-            block,
-            !block.is_shared(),
-            Items::All,
-            controls,
-            &mut |view, holder| {
+        let value =
+            to_host(block, !block.is_shared(), Items::All, controls, &mut |view, holder| {
                 self.export_tensor(&holder.map_or_else(|| view.retained(), Block::take_view))
-            },
-        );
+            });
         self.heap.release(Some(block));
         value
     }
@@ -215,18 +199,14 @@ fn to_host(
                     }
                 }
                 Items::All => {
-                    slots
-                        .try_reserve_exact(list.len)
-                        .map_err(|_| RunError::allocation(None))?;
+                    slots.try_reserve_exact(list.len).map_err(|_| RunError::allocation(None))?;
                     for position in 0..list.len {
                         if (position + 1).is_multiple_of(ITEMS_PER_POLL) {
                             controls.poll()?;
                         }
                         let holder = list.boxed(position).filter(is_sole);
                         slots.push(
-                            list.item(position)
-                                .map(|item| tensor(&item, holder))
-                                .transpose()?,
+                            list.item(position).map(|item| tensor(&item, holder)).transpose()?,
                         );
                     }
                 }
@@ -234,9 +214,9 @@ fn to_host(
             host::List::from_parts(list.element(), list.declared(), slots).into()
         }
         Object::Optional(None) => Value::Optional(None),
-        Object::Optional(Some(inner)) => Value::Optional(Some(
-            to_host(inner, is_sole(&inner), items, controls, tensor)?.into(),
-        )),
+        Object::Optional(Some(inner)) => {
+            Value::Optional(Some(to_host(inner, is_sole(&inner), items, controls, tensor)?.into()))
+        }
         Object::Memory | Object::Foreign(_) => unreachable!("plain memory is not a value"),
     })
 }

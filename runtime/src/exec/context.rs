@@ -81,14 +81,9 @@ impl Context {
     #[inline]
     pub fn begin(&mut self, environment: &Environment, used: usize) {
         self.environment = std::ptr::from_ref(environment).cast();
-        self.fuel = if environment.controls.can_stop() {
-            1
-        } else {
-            usize::MAX
-        };
+        self.fuel = if environment.controls.can_stop() { 1 } else { usize::MAX };
         self.last_poll = None;
-        self.heap
-            .begin(environment.controls, environment.shared_use, used);
+        self.heap.begin(environment.controls, environment.shared_use, used);
     }
 
     /// Lets `call` run the body of a dispatch, in that body's `environment`.
@@ -97,10 +92,8 @@ impl Context {
         environment: &Environment,
         call: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let outer_environment = mem::replace(
-            &mut self.environment,
-            std::ptr::from_ref(environment).cast(),
-        );
+        let outer_environment =
+            mem::replace(&mut self.environment, std::ptr::from_ref(environment).cast());
         let outer_lasting = mem::replace(&mut self.lasting, self.heap.body_constants());
         let was_in_body = mem::replace(&mut self.is_in_body, true);
         let outcome = call(self);

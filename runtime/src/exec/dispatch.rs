@@ -40,13 +40,7 @@ impl Context {
     pub(super) fn dispatch(&mut self, site: usize, patterns: &[Pattern]) -> Result<()> {
         let dispatcher = self.environment().dispatcher;
         let arguments = self.passed.drain(..).collect();
-        dispatcher.dispatch_call(
-            site,
-            Call {
-                context: self,
-                arguments,
-            },
-        )?;
+        dispatcher.dispatch_call(site, Call { context: self, arguments })?;
         let results: Blocks = self.passed.drain(..).collect();
         self.begin_words(results.len(), patterns)?;
         for (&result, pattern) in results.iter().zip(patterns) {
@@ -109,11 +103,8 @@ impl Call<'_> {
         let lent = context
             .push_body_arguments(&self.arguments, body.arguments())
             .map_err(Failure::before_entry)?;
-        let environment = Environment {
-            dispatcher,
-            functions: body.functions(),
-            ..*context.environment()
-        };
+        let environment =
+            Environment { dispatcher, functions: body.functions(), ..*context.environment() };
         context.in_body(&environment, |context| body.call(context))?;
         for block in lent {
             context.heap.release(Some(block));
@@ -127,23 +118,13 @@ impl Call<'_> {
         body: impl FnOnce(&[Value], &mut Run) -> Result<Vec<Value<'static>>>,
     ) -> Result<()> {
         let context = self.context;
-        let Environment {
-            controls,
-            seeded_runs,
-            ..
-        } = *context.environment();
-        let arguments = self
-            .arguments
-            .iter()
-            .map(|&argument| borrow_object(argument, Items::All, controls));
+        let Environment { controls, seeded_runs, .. } = *context.environment();
+        let arguments =
+            self.arguments.iter().map(|&argument| borrow_object(argument, Items::All, controls));
         let arguments = arguments.collect::<std::result::Result<Vec<_>, RunError>>()?;
         let random = mem::take(&mut context.random);
-        let mut run = Run {
-            random,
-            seeded_runs,
-            memory_held: context.heap.used,
-            ..Run::new(controls)
-        };
+        let mut run =
+            Run { random, seeded_runs, memory_held: context.heap.used, ..Run::new(controls) };
         let results = body(&arguments, &mut run)?;
         context.random = run.random;
         for result in &results {

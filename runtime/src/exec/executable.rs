@@ -40,11 +40,7 @@ pub struct Executable {
 
 impl Failure {
     pub(super) fn before_entry(error: RunError) -> Self {
-        Self {
-            site: 0,
-            error: Some(error),
-            details: Vec::new(),
-        }
+        Self { site: 0, error: Some(error), details: Vec::new() }
     }
 }
 
@@ -58,11 +54,7 @@ impl Executable {
         arguments: Vec<Pattern>,
         contexts: Arc<Contexts>,
     ) -> Self {
-        Self {
-            functions,
-            arguments,
-            contexts,
-        }
+        Self { functions, arguments, contexts }
     }
 
     /// Calls the entry function on `inputs`, which are not copied.
@@ -114,10 +106,7 @@ impl Executable {
         for object in lent {
             context.heap.release(Some(object));
         }
-        debug_assert!(
-            context.heap.is_idle(),
-            "compiled code did not give up a reference"
-        );
+        debug_assert!(context.heap.is_idle(), "compiled code did not give up a reference");
         Ok(results)
     }
 

@@ -82,11 +82,7 @@ impl Heap {
         self.controls = controls;
         self.shared_use = shared_use.map_or(ptr::null(), ptr::from_ref);
         self.used = used;
-        self.limit = if shared_use.is_some() {
-            self.share
-        } else {
-            controls.most_bytes()
-        };
+        self.limit = if shared_use.is_some() { self.share } else { controls.most_bytes() };
     }
 
     /// Ends a worker's part in a parallel region, and tells how many bytes it had added to the
@@ -193,10 +189,7 @@ impl Heap {
 
     #[inline]
     fn put_free(&mut self, block: Block) {
-        block
-            .header()
-            .next_free
-            .set(self.free[block.header().class].replace(block));
+        block.header().next_free.set(self.free[block.header().class].replace(block));
     }
 
     #[cold]
@@ -233,10 +226,7 @@ impl Heap {
         };
         let more = self.used.saturating_add(size).saturating_sub(self.share);
         let controls = self.controls();
-        let add = |held: usize| {
-            held.checked_add(more)
-                .filter(|&sum| sum <= controls.most_bytes())
-        };
+        let add = |held: usize| held.checked_add(more).filter(|&sum| sum <= controls.most_bytes());
         if let Err(held) = shared_use.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add) {
             return controls.admit(held, more);
         }
@@ -262,9 +252,7 @@ impl Heap {
     fn detach(&mut self, block: Block) {
         let index = block.header().index.get();
         self.blocks.swap_remove(index);
-        self.blocks
-            .get(index)
-            .inspect(|moved| moved.header().index.set(index));
+        self.blocks.get(index).inspect(|moved| moved.header().index.set(index));
         self.held -= block.capacity();
     }
 
@@ -282,13 +270,7 @@ impl Heap {
         let run = self.run;
         let was_used = move |block: &Block| block.header().last_run.get() == run;
         let need = self.lent
-            + self
-                .blocks
-                .iter()
-                .copied()
-                .filter(was_used)
-                .map(Block::capacity)
-                .sum::<usize>();
+            + self.blocks.iter().copied().filter(was_used).map(Block::capacity).sum::<usize>();
         let allowed = ALWAYS_KEPT + self.recent_need + self.recent_need / 2;
         self.destroy_free(allowed, |block| !was_used(block));
         self.destroy_free(allowed, was_used);
@@ -320,10 +302,7 @@ impl Heap {
 impl Drop for Heap {
     fn drop(&mut self) {
         self.free_all();
-        self.blocks
-            .drain(..)
-            .chain([self.lasting, self.body_constants])
-            .for_each(Block::destroy);
+        self.blocks.drain(..).chain([self.lasting, self.body_constants]).for_each(Block::destroy);
     }
 }
 

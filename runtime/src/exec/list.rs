@@ -37,15 +37,8 @@ pub(super) enum Items {
 
 impl List {
     pub fn new(element: Option<ElementType>, len: i64, declared: Option<&[i64]>) -> Result<Self> {
-        let declared = declared
-            .map(|declared| Shape::new(declared.iter().copied()))
-            .transpose()?;
-        Ok(Self {
-            len: length(len)?,
-            element,
-            items: Items::Unwritten,
-            declared,
-        })
+        let declared = declared.map(|declared| Shape::new(declared.iter().copied())).transpose()?;
+        Ok(Self { len: length(len)?, element, items: Items::Unwritten, declared })
     }
 
     /// The slices of a tensor along its first axis.
@@ -99,17 +92,11 @@ impl List {
 
     /// The box that holds an item, if it has one.
     pub fn boxed(&self, position: usize) -> Option<Block> {
-        if let Items::Boxes(boxes) = &self.items {
-            boxes.get(position)
-        } else {
-            None
-        }
+        if let Items::Boxes(boxes) = &self.items { boxes.get(position) } else { None }
     }
 
     pub fn holds_only(&self, element: Option<ElementType>, partial: Option<&[i64]>) -> bool {
-        self.element
-            .zip(element)
-            .is_none_or(|(own, wanted)| own == wanted)
+        self.element.zip(element).is_none_or(|(own, wanted)| own == wanted)
             && partial
                 .is_none_or(|partial| self.witnesses().all(|item| fits(item.shape(), partial)))
     }
@@ -117,23 +104,16 @@ impl List {
     #[inline]
     pub fn position(&self, position: i64) -> Result<usize> {
         if position as usize >= self.len {
-            fail!(
-                "position {position} is out of range for a list of {} items",
-                self.len
-            );
+            fail!("position {position} is out of range for a list of {} items", self.len);
         }
         Ok(position as usize)
     }
 
     /// What is known of the item shape; `None` if not even its rank is.
     pub fn item_shape(&self, fallback: Option<&[i64]>) -> Result<Option<Shape>> {
-        let fallback = fallback
-            .map(|fallback| Shape::new(fallback.iter().copied()))
-            .transpose()?;
-        Ok([self.declared, self.agreed_shape()?, fallback]
-            .into_iter()
-            .flatten()
-            .reduce(|mut known, next| {
+        let fallback = fallback.map(|fallback| Shape::new(fallback.iter().copied())).transpose()?;
+        Ok([self.declared, self.agreed_shape()?, fallback].into_iter().flatten().reduce(
+            |mut known, next| {
                 if known.len() == next.len() {
                     known
                         .iter_mut()
@@ -142,17 +122,15 @@ impl List {
                         .for_each(|(known, &next)| *known = next);
                 }
                 known
-            }))
+            },
+        ))
     }
 
     /// The shape of the zeros that an unwritten slot reads as.
     pub fn complete_item_shape(&self, fallback: Option<&[i64]>) -> Result<Shape> {
         match self.item_shape(fallback)? {
             Some(shape) if shape.iter().all(|&extent| extent >= 0) => Ok(shape),
-            Some(shape) => fail!(
-                "the shape of the list's items is known only as {}",
-                show(&shape)
-            ),
+            Some(shape) => fail!("the shape of the list's items is known only as {}", show(&shape)),
             None => fail!("the shape of the list's items is unknown"),
         }
     }
@@ -160,11 +138,9 @@ impl List {
     #[inline]
     pub fn expect_element(&self, element: ElementType) -> Result<()> {
         match self.element {
-            Some(own) if own != element => fail!(
-                "the list holds {}, not {}",
-                own.numpy_name(),
-                element.numpy_name()
-            ),
+            Some(own) if own != element => {
+                fail!("the list holds {}, not {}", own.numpy_name(), element.numpy_name())
+            }
             _ => Ok(()),
         }
     }
@@ -262,11 +238,8 @@ impl List {
     fn boxes(&mut self, heap: &mut Heap) -> Result<&mut Boxes> {
         if !matches!(self.items, Items::Boxes(_)) {
             let mut boxes = Boxes::default();
-            let end = if let Items::Rows(rows) = &self.items {
-                rows.end().min(self.len)
-            } else {
-                0
-            };
+            let end =
+                if let Items::Rows(rows) = &self.items { rows.end().min(self.len) } else { 0 };
             for position in (0..end).rev() {
                 heap.spend(size_of::<Block>())?;
                 if let Some(item) = self.item(position) {

@@ -55,9 +55,7 @@ impl Block {
 
     #[inline]
     pub fn list<'a>(self) -> &'a List {
-        let Object::List(list) = self.object() else {
-            unreachable!("the block is not a list")
-        };
+        let Object::List(list) = self.object() else { unreachable!("the block is not a list") };
         list
     }
 }
@@ -117,11 +115,7 @@ impl Heap {
     /// be shared.
     #[inline(always)]
     pub fn own_list<'a>(&mut self, block: Block) -> Result<(Block, &'a mut List)> {
-        let block = if block.is_shared() {
-            self.fork_list(block)?
-        } else {
-            block
-        };
+        let block = if block.is_shared() { self.fork_list(block)? } else { block };
         // SAFETY: the block is a list, and this is the only reference to it.
         Ok((block, unsafe { &mut *block.payload() }))
     }

@@ -73,15 +73,11 @@ impl Context {
         keys: &mut [K],
         combine: impl Fn(usize, u64) -> K,
     ) -> Result<()> {
-        for (index, (piece, keys)) in row
-            .chunks(PIECE * element.size())
-            .zip(keys.chunks_mut(PIECE))
-            .enumerate()
+        for (index, (piece, keys)) in
+            row.chunks(PIECE * element.size()).zip(keys.chunks_mut(PIECE)).enumerate()
         {
             self.heap.spend(keys.len() * WORK_PER_KEY)?;
-            for_each_key(element, piece, |at, key| {
-                keys[at] = combine(index * PIECE + at, key)
-            });
+            for_each_key(element, piece, |at, key| keys[at] = combine(index * PIECE + at, key));
         }
         Ok(())
     }
@@ -92,10 +88,7 @@ impl Context {
         let flags = mask.elements::<u8>();
         let mut count = 0;
         self.heap.in_pieces(flags.len(), |start, length| {
-            count += flags[start..][..length]
-                .iter()
-                .map(|&flag| i64::from(flag))
-                .sum::<i64>();
+            count += flags[start..][..length].iter().map(|&flag| i64::from(flag)).sum::<i64>();
         })?;
         *shape = [count, mask.rank as i64];
         let mut found = self.heap.allocate_view(ElementType::I64, shape)?;
@@ -108,27 +101,17 @@ impl Context {
         for row in flags.chunks_exact(len as usize) {
             for (index, piece) in row.chunks(PIECE).enumerate() {
                 self.heap.spend(piece.len() * WORK_PER_FLAG)?;
-                for ((at, _), slot) in piece
-                    .iter()
-                    .enumerate()
-                    .filter(|&(_, &flag)| flag != 0)
-                    .zip(&mut slots)
+                for ((at, _), slot) in
+                    piece.iter().enumerate().filter(|&(_, &flag)| flag != 0).zip(&mut slots)
                 {
-                    let coordinates = position
-                        .iter()
-                        .copied()
-                        .chain([(index * PIECE + at) as i64]);
+                    let coordinates = position.iter().copied().chain([(index * PIECE + at) as i64]);
                     for (to, from) in slot.iter_mut().zip(coordinates) {
                         *to = from;
                     }
                 }
             }
             for (coordinate, &extent) in position.iter_mut().zip(outer).rev() {
-                *coordinate = if *coordinate + 1 < extent {
-                    *coordinate + 1
-                } else {
-                    0
-                };
+                *coordinate = if *coordinate + 1 < extent { *coordinate + 1 } else { 0 };
                 if *coordinate > 0 {
                     break;
                 }
@@ -153,35 +136,21 @@ fn for_each_key(element: ElementType, row: &[u8], mut note: impl FnMut(usize, u6
         ElementType::F64 => positions.for_each(|at| note(at, float_key(f64::from_bits(bits(at))))),
         _ if element.is_float() => {
             positions.for_each(|at| {
-                note(
-                    at,
-                    narrow_float_key(element.decode(bits(at)).to_f64() as f32),
-                )
+                note(at, narrow_float_key(element.decode(bits(at)).to_f64() as f32))
             });
         }
         _ => positions.for_each(|at| {
-            note(
-                at,
-                bits(at) << (64 - element.bits()) ^ u64::from(element.is_signed()) << 63,
-            )
+            note(at, bits(at) << (64 - element.bits()) ^ u64::from(element.is_signed()) << 63)
         }),
     }
 }
 
 fn narrow_float_key(value: f32) -> u64 {
-    if value.is_nan() {
-        u64::MAX
-    } else {
-        ordered(u64::from((value + 0.0).to_bits()) << 32)
-    }
+    if value.is_nan() { u64::MAX } else { ordered(u64::from((value + 0.0).to_bits()) << 32) }
 }
 
 fn float_key(value: f64) -> u64 {
-    if value.is_nan() {
-        u64::MAX
-    } else {
-        ordered((value + 0.0).to_bits())
-    }
+    if value.is_nan() { u64::MAX } else { ordered((value + 0.0).to_bits()) }
 }
 
 /// Turns sign and magnitude into an unsigned number of the same order.

@@ -54,12 +54,7 @@ impl Fork<'_> {
             (*context).begin(&self.environment, 0);
             (self.function)(context.cast(), self.captures, a, b, c, d)
         };
-        if site != 0
-            && self
-                .site
-                .compare_exchange(0, site, Relaxed, Relaxed)
-                .is_ok()
-        {
+        if site != 0 && self.site.compare_exchange(0, site, Relaxed, Relaxed).is_ok() {
             self.failed_worker.store(worker, Relaxed);
         }
     }
@@ -87,11 +82,7 @@ impl Context {
         let fork = Fork {
             function: environment.functions[function],
             captures,
-            environment: Environment {
-                threads: &Threads::default(),
-                shared_use,
-                ..*environment
-            },
+            environment: Environment { threads: &Threads::default(), shared_use, ..*environment },
             workers: self.workers.as_mut_ptr(),
             site: AtomicUsize::new(0),
             failed_worker: AtomicUsize::new(0),
@@ -117,12 +108,7 @@ impl Context {
         count: i64,
         work: i64,
     ) -> usize {
-        let Environment {
-            controls,
-            threads,
-            functions,
-            ..
-        } = *self.environment();
+        let Environment { controls, threads, functions, .. } = *self.environment();
         // An estimate that has overflowed is a large one.
         let nanos = work as u64 / WORK_PER_NANO;
         let workers = threads.workers_for(nanos);
@@ -152,20 +138,12 @@ impl Context {
         count: usize,
         nanos: u64,
     ) -> usize {
-        let Environment {
-            controls, threads, ..
-        } = *self.environment();
+        let Environment { controls, threads, .. } = *self.environment();
         let for_balance = 4 * threads.workers_for(nanos) - 3;
         let size = count.div_ceil(
-            for_balance
-                .next_power_of_two()
-                .max((nanos / RANGE_NANOS).min(MAX_RANGES) as usize),
+            for_balance.next_power_of_two().max((nanos / RANGE_NANOS).min(MAX_RANGES) as usize),
         );
-        let size = if size >= 4 * RANGE_UNIT {
-            size.next_multiple_of(RANGE_UNIT)
-        } else {
-            size
-        };
+        let size = if size >= 4 * RANGE_UNIT { size.next_multiple_of(RANGE_UNIT) } else { size };
         let stop = std::sync::OnceLock::new();
         let site = self.fork(function, captures, |fork| {
             threads.for_each(count.div_ceil(size), nanos, &|worker, task| {
@@ -198,8 +176,6 @@ impl Context {
     fn take_failure(&mut self, worker: usize) {
         self.error = self.workers[worker].error.take();
         self.details = std::mem::take(&mut self.workers[worker].details);
-        self.workers
-            .iter_mut()
-            .for_each(|worker| worker.error = None);
+        self.workers.iter_mut().for_each(|worker| worker.error = None);
     }
 }

@@ -100,15 +100,10 @@ impl Context {
             }
             Pattern::Tensor(_, Some(_)) => {
                 let owner = view.retained().owner.map_or(0, Block::address);
-                self.words
-                    .extend([view.data.expose_provenance() as u64, owner as u64]);
-                view.shape()
-                    .iter()
-                    .for_each(|&extent| self.words.push(extent as u64));
+                self.words.extend([view.data.expose_provenance() as u64, owner as u64]);
+                view.shape().iter().for_each(|&extent| self.words.push(extent as u64));
             }
-            _ => self
-                .words
-                .push(self.heap.box_tensor(view)?.address() as u64),
+            _ => self.words.push(self.heap.box_tensor(view)?.address() as u64),
         }
         Ok(())
     }
@@ -137,9 +132,6 @@ fn bits_of(element: &[u8]) -> u64 {
     match *element {
         [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
         [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
-        _ => element
-            .iter()
-            .rev()
-            .fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+        _ => element.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
     }
 }

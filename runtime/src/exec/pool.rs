@@ -25,10 +25,7 @@ pub struct Contexts {
 #[derive(Default)]
 struct Idle {
     /// The one that was used last is at the end.
-    #[expect(
-        clippy::vec_box,
-        reason = "a context is too large to move for each run"
-    )]
+    #[expect(clippy::vec_box, reason = "a context is too large to move for each run")]
     stack: Vec<Box<Context>>,
     running: usize,
     /// The runs since unused contexts were last dropped, and the lowest that the stack has been
@@ -108,13 +105,7 @@ mod tests {
     }
 
     fn bytes_held(contexts: &Contexts) -> usize {
-        contexts
-            .idle
-            .lock()
-            .stack
-            .iter()
-            .map(|context| context.bytes_held())
-            .sum()
+        contexts.idle.lock().stack.iter().map(|context| context.bytes_held()).sum()
     }
 
     #[test]

@@ -15,10 +15,7 @@ impl Probes {
     pub const IDLE: usize = 0;
 
     pub fn new(steps: usize) -> Self {
-        Self {
-            running: Self::IDLE.into(),
-            calls: (0..steps).map(|_| 0.into()).collect(),
-        }
+        Self { running: Self::IDLE.into(), calls: (0..steps).map(|_| 0.into()).collect() }
     }
 
     /// The addresses of the running step's number and of one step's count of calls, if there is
@@ -34,9 +31,6 @@ impl Probes {
 
     /// How often each step has begun since this was last asked.
     pub fn take_calls(&self) -> Vec<usize> {
-        self.calls
-            .iter()
-            .map(|calls| calls.swap(0, Ordering::Relaxed))
-            .collect()
+        self.calls.iter().map(|calls| calls.swap(0, Ordering::Relaxed)).collect()
     }
 }

@@ -69,21 +69,14 @@ impl Operation {
             .checked_add(span(&shape, &strides, size).ok()?.start)?;
         let bytes = bytes.get(usize::try_from(lowest).ok()?..)?;
         match *self {
-            Self::MatMul(types) => Packed::new(types, &shape, &strides, bytes, zero)
-                .ok()
-                .map(PackedWeights::Matrix),
-            Self::Conv {
-                element,
-                groups,
-                transposed,
-                ..
-            } => Filter::new(
-                &filter_shape(element, transposed, groups, &shape),
-                &strides,
-                bytes,
-            )
-            .ok()
-            .map(PackedWeights::Filter),
+            Self::MatMul(types) => {
+                Packed::new(types, &shape, &strides, bytes, zero).ok().map(PackedWeights::Matrix)
+            }
+            Self::Conv { element, groups, transposed, .. } => {
+                Filter::new(&filter_shape(element, transposed, groups, &shape), &strides, bytes)
+                    .ok()
+                    .map(PackedWeights::Filter)
+            }
         }
     }
 }
@@ -100,10 +93,7 @@ pub struct Product {
 }
 
 #[derive(Debug)]
-#[allow(
-    clippy::large_enum_variant,
-    reason = "boxing would allocate on each call that plans"
-)]
+#[allow(clippy::large_enum_variant, reason = "boxing would allocate on each call that plans")]
 enum Plan {
     MatMul(Gemm),
     Conv(Conv),
@@ -125,10 +115,7 @@ impl Shapes {
             output,
             lhs,
             rhs,
-            indices: [
-                signed(&sizes[3 * rank..4 * rank]),
-                signed(&sizes[4 * rank..]),
-            ],
+            indices: [signed(&sizes[3 * rank..4 * rank]), signed(&sizes[4 * rank..])],
         }
     }
 }
@@ -151,21 +138,12 @@ impl Product {
         sizes: Option<&[i64]>,
         epilogue: Option<usize>,
     ) -> Self {
-        let product = Self {
-            operation,
-            rank,
-            weights,
-            plan: None,
-            epilogue,
-        };
+        let product = Self { operation, rank, weights, plan: None, epilogue };
         let sizes = sizes.filter(|sizes| {
             !product.is_empty(sizes) && product.plan_bytes(sizes) <= SMALL_PLAN_BYTES
         });
         // What cannot be planned is an error only if it runs.
-        Self {
-            plan: sizes.and_then(|sizes| product.plan(sizes, None).ok()),
-            ..product
-        }
+        Self { plan: sizes.and_then(|sizes| product.plan(sizes, None).ok()), ..product }
     }
 
     /// Whether a call need not pass its sizes.
@@ -182,9 +160,7 @@ impl Product {
     fn plan_bytes(&self, sizes: &[i64]) -> usize {
         match self.operation {
             Operation::MatMul(_) => 0,
-            Operation::Conv { .. } => self
-                .convolution(&Shapes::new(self.rank, sizes))
-                .plan_bytes(),
+            Operation::Conv { .. } => self.convolution(&Shapes::new(self.rank, sizes)).plan_bytes(),
         }
     }
 
@@ -265,15 +241,8 @@ impl Context {
         // SAFETY: compiled code passes the operands and, where there is no plan, the sizes after
         // them.
         let (operands, sizes) = unsafe {
-            let count = if product.is_planned() {
-                0
-            } else {
-                product.size_count()
-            };
-            (
-                &*operands,
-                std::slice::from_raw_parts(operands.add(1).cast::<i64>(), count),
-            )
+            let count = if product.is_planned() { 0 } else { product.size_count() };
+            (&*operands, std::slice::from_raw_parts(operands.add(1).cast::<i64>(), count))
         };
         let outcome = match &product.plan {
             Some(plan) => self.run_plan(plan, operands, product.epilogue, captures),
@@ -372,10 +341,10 @@ impl Context {
 /// # Safety
 /// The bytes of `span`, counted from `first`, must be valid.
 unsafe fn reach<'a>(first: *const u8, span: Range<isize>) -> &'a [u8] {
-    // SAFETY: the caller vouches for a span that is not empty.
     if span.is_empty() {
         &[]
     } else {
+        // SAFETY: the caller vouches for a span that is not empty.
         unsafe { std::slice::from_raw_parts(first.offset(span.start), span.len()) }
     }
 }
@@ -398,14 +367,7 @@ fn filter_shape(
     let [input_groups, output_groups] = if transposed { [1, groups] } else { [groups, 1] };
     let input_channels = channels[0].saturating_mul(input_groups);
     let output_channels = channels[1].saturating_mul(output_groups);
-    FilterShape {
-        element,
-        transposed,
-        kernel,
-        input_channels,
-        output_channels,
-        groups,
-    }
+    FilterShape { element, transposed, kernel, input_channels, output_channels, groups }
 }
 
 fn unsigned(sizes: &[i64]) -> Sizes<usize> {

@@ -74,9 +74,7 @@ impl<T: Returned> Returned for Result<T> {
 
 #[cold]
 fn panicked<T: Returned>(context: &mut Context, routine: &str) -> usize {
-    context.error = Some(RunError::internal(format_args!(
-        "the routine '{routine}' panicked"
-    )));
+    context.error = Some(RunError::internal(format_args!("the routine '{routine}' panicked")));
     T::FAILED
 }
 
@@ -351,7 +349,5 @@ fn unwritten_item(
 
 /// The extents of a partial shape. What is not a vector says nothing, not even a rank.
 fn partial(shape: Option<&View>) -> Option<&[i64]> {
-    shape
-        .filter(|shape| shape.rank == 1 && shape.element == ElementType::I64)
-        .map(View::elements)
+    shape.filter(|shape| shape.rank == 1 && shape.element == ElementType::I64).map(View::elements)
 }

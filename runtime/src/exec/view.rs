@@ -22,10 +22,7 @@ pub(super) struct Shape {
 
 impl Shape {
     pub fn new(extents: impl IntoIterator<Item = i64>) -> Result<Self> {
-        let mut shape = Self {
-            rank: 0,
-            extents: [0; MAX_RANK],
-        };
+        let mut shape = Self { rank: 0, extents: [0; MAX_RANK] };
         for extent in extents {
             let Some(place) = shape.extents.get_mut(shape.rank) else {
                 fail!("a tensor may have at most {MAX_RANK} axes")
@@ -56,21 +53,13 @@ impl DerefMut for Shape {
 #[inline]
 pub(super) fn fits(shape: &[i64], partial: &[i64]) -> bool {
     shape.len() == partial.len()
-        && shape
-            .iter()
-            .zip(partial)
-            .all(|(&extent, &known)| known < 0 || extent == known)
+        && shape.iter().zip(partial).all(|(&extent, &known)| known < 0 || extent == known)
 }
 
 /// Shows a partial shape, as in `[?, 4]`.
 pub(super) fn show(partial: &[i64]) -> String {
-    let extents = partial.iter().map(|&extent| {
-        if extent < 0 {
-            "?".to_owned()
-        } else {
-            extent.to_string()
-        }
-    });
+    let extents =
+        partial.iter().map(|&extent| if extent < 0 { "?".to_owned() } else { extent.to_string() });
     format!("[{}]", extents.collect::<Vec<_>>().join(", "))
 }
 
@@ -90,13 +79,7 @@ pub(super) struct View {
 impl View {
     #[inline]
     pub fn new(element: ElementType, shape: &[i64], data: *mut u8, owner: Option<Block>) -> Self {
-        Self {
-            data,
-            owner,
-            extents: shape.as_ptr(),
-            rank: shape.len(),
-            element,
-        }
+        Self { data, owner, extents: shape.as_ptr(), rank: shape.len(), element }
     }
 
     #[inline]
@@ -108,9 +91,7 @@ impl View {
     #[inline]
     pub fn count(&self) -> usize {
         // Only extents beside a zero can overflow.
-        self.shape()
-            .iter()
-            .fold(1, |count, &extent| count.wrapping_mul(extent as usize))
+        self.shape().iter().fold(1, |count, &extent| count.wrapping_mul(extent as usize))
     }
 
     #[inline]
@@ -137,10 +118,7 @@ impl View {
     /// The same view, holding one more reference.
     #[inline]
     pub fn retained(&self) -> Self {
-        Self {
-            owner: self.owner.map(Block::retain),
-            ..*self
-        }
+        Self { owner: self.owner.map(Block::retain), ..*self }
     }
 }
 
@@ -154,9 +132,8 @@ impl Heap {
     /// A view, which holds a reference, of new memory with unspecified contents.
     #[inline]
     pub fn allocate_view(&mut self, element: ElementType, shape: &[i64]) -> Result<View> {
-        let size = shape.iter().fold(element.size(), |size, &extent| {
-            size.saturating_mul(extent as usize)
-        });
+        let size =
+            shape.iter().fold(element.size(), |size, &extent| size.saturating_mul(extent as usize));
         if shape.iter().any(|&extent| extent < 0) {
             fail!("shape {shape:?} has a negative extent");
         }
@@ -180,13 +157,7 @@ impl Heap {
 
     /// The same elements in memory that lasts as long as the reference which the result holds.
     pub fn keep(&mut self, view: &View) -> Result<View> {
-        let lasts = view
-            .owner
-            .is_some_and(|owner| owner != self.body_constants());
-        if lasts {
-            Ok(view.retained())
-        } else {
-            self.copy(view)
-        }
+        let lasts = view.owner.is_some_and(|owner| owner != self.body_constants());
+        if lasts { Ok(view.retained()) } else { self.copy(view) }
     }
 }

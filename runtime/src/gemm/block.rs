@@ -36,11 +36,8 @@ impl Gemm {
         rows: Range<usize>,
         columns: Range<usize>,
     ) -> Result<(), Error> {
-        let first = if rows.start < self.rows_per_matrix {
-            0
-        } else {
-            rows.start / self.rows_per_matrix
-        };
+        let first =
+            if rows.start < self.rows_per_matrix { 0 } else { rows.start / self.rows_per_matrix };
         for (index, rows) in parts(rows.clone(), self.rows_per_matrix).enumerate() {
             let matrix = self.rhs_matrices.offset(first + index);
             let depth = 0..self.block[2].min(self.k);
@@ -71,11 +68,7 @@ impl Gemm {
         let kernels = &self.kernels;
         let unit = self.kernels.unit();
 
-        let segments = [Segment {
-            lhs: 0,
-            depth: 0,
-            len: kernels.units(pass.depth.len()),
-        }];
+        let segments = [Segment { lhs: 0, depth: 0, len: kernels.units(pass.depth.len()) }];
         let mut rows = Rows::new();
         let [row_step, column_step] = self.rhs_steps;
         let corner = pass.matrix
@@ -136,14 +129,7 @@ impl Gemm {
                 Access::Rows => {
                     let whole = job.columns & !(kernels.lanes() - 1);
                     job.rhs = self.row_panels(job.rhs.start);
-                    kernels.multiply(
-                        &Job {
-                            columns: whole,
-                            ..job
-                        },
-                        &rows,
-                        Fetch::Nothing,
-                    );
+                    kernels.multiply(&Job { columns: whole, ..job }, &rows, Fetch::Nothing);
                     if whole < job.columns {
                         self.multiply_copy(pass, job, &rows, whole)?;
                     }
@@ -167,10 +153,7 @@ impl Gemm {
     /// counted from.
     #[inline]
     unsafe fn locate_rows(&self, pass: &Pass, row_bytes: usize, rows: &mut Rows) -> *const u8 {
-        let lhs = pass
-            .run
-            .lhs
-            .wrapping_offset(pass.depth.start as isize * self.lhs_step);
+        let lhs = pass.run.lhs.wrapping_offset(pass.depth.start as isize * self.lhs_step);
         for (run, mut offset) in self.lhs_rows.runs(pass.rows.clone()) {
             let mut step = self.lhs_rows.step();
             if self.lhs_scratch > 0 {
@@ -192,11 +175,7 @@ impl Gemm {
                 output: (row * output_step) as isize,
             }));
         }
-        if self.lhs_scratch > 0 {
-            pass.scratch
-        } else {
-            lhs
-        }
+        if self.lhs_scratch > 0 { pass.scratch } else { lhs }
     }
 
     /// Multiplies by a packed copy of the job's columns from `first` on.
@@ -250,23 +229,12 @@ impl Gemm {
                 })
                 .collect();
             for row in rows {
-                let rhs = Panels {
-                    start: job.lhs.wrapping_offset(row.lhs),
-                    ..job.rhs
-                };
+                let rhs = Panels { start: job.lhs.wrapping_offset(row.lhs), ..job.rhs };
                 let output = job.output.wrapping_offset(row.output);
                 // SAFETY: the caller's promise.
                 unsafe {
-                    self.kernels.dot(
-                        &Job {
-                            lhs: job.rhs.start,
-                            rhs,
-                            output,
-                            columns: 1,
-                            ..*job
-                        },
-                        &columns,
-                    )
+                    self.kernels
+                        .dot(&Job { lhs: job.rhs.start, rhs, output, columns: 1, ..*job }, &columns)
                 };
             }
         }

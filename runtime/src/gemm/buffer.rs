@@ -31,9 +31,7 @@ impl Buffer {
     pub fn new(len: usize) -> Result<Self, Error> {
         if len < LEAST_MAPPED {
             let mut bytes = Vec::new();
-            bytes
-                .try_reserve_exact(len + LINE)
-                .map_err(|_| Error::OutOfMemory)?;
+            bytes.try_reserve_exact(len + LINE).map_err(|_| Error::OutOfMemory)?;
             return Ok(Self {
                 start: next_line(bytes.as_mut_ptr()),
                 _memory: Memory::Heap { _bytes: bytes },

@@ -47,22 +47,14 @@ pub struct Output<'a> {
 
 impl<'a> Output<'a> {
     pub fn new(bytes: &'a mut [u8]) -> Self {
-        Self {
-            start: bytes.as_mut_ptr(),
-            len: bytes.len(),
-            memory: PhantomData,
-        }
+        Self { start: bytes.as_mut_ptr(), len: bytes.len(), memory: PhantomData }
     }
 
     /// # Safety
     /// `len` bytes at `start` must be writable for `'a`; they need not be initialised. Nothing else
     /// may use them meanwhile, but for an epilogue within the block that it is given.
     pub unsafe fn from_raw_parts(start: *mut u8, len: usize) -> Self {
-        Self {
-            start,
-            len,
-            memory: PhantomData,
-        }
+        Self { start, len, memory: PhantomData }
     }
 }
 
@@ -167,8 +159,7 @@ impl<'a> Run<'a> {
     /// The scratch area of one worker.
     #[inline]
     pub fn scratch(&self, worker: usize) -> *mut u8 {
-        self.shared
-            .wrapping_add(self.needs.shared + worker * self.needs.per_worker)
+        self.shared.wrapping_add(self.needs.shared + worker * self.needs.per_worker)
     }
 
     /// Calls `body(worker, task)` for each task, until one of them is stopped.
@@ -177,19 +168,13 @@ impl<'a> Run<'a> {
         tasks: usize,
         body: &(dyn Fn(usize, usize) -> Result<(), Error> + Sync),
     ) -> Result<(), Error> {
-        self.threads
-            .for_each(tasks, self.needs.nanos, &|worker, task| {
-                if !self.stopped.load(Relaxed)
-                    && self.poll().and_then(|()| body(worker, task)).is_err()
-                {
-                    self.stopped.store(true, Relaxed);
-                }
-            });
-        if self.stopped.load(Relaxed) {
-            Err(Error::Stopped)
-        } else {
-            Ok(())
-        }
+        self.threads.for_each(tasks, self.needs.nanos, &|worker, task| {
+            if !self.stopped.load(Relaxed) && self.poll().and_then(|()| body(worker, task)).is_err()
+            {
+                self.stopped.store(true, Relaxed);
+            }
+        });
+        if self.stopped.load(Relaxed) { Err(Error::Stopped) } else { Ok(()) }
     }
 
     #[inline]

@@ -34,9 +34,7 @@ impl Matrix {
     #[inline(always)]
     pub unsafe fn centred<T: Into<i16>>(&self, row: usize, column: usize) -> i16 {
         // SAFETY: the caller names an element of a valid matrix.
-        unsafe { self.get::<T>(row, column) }
-            .into()
-            .wrapping_sub(self.zero_point as i16)
+        unsafe { self.get::<T>(row, column) }.into().wrapping_sub(self.zero_point as i16)
     }
 }
 
@@ -140,8 +138,7 @@ pub(super) unsafe fn widen<S: Isa, T: Into<i16>>(from: Matrix, to: *mut u8, row_
                     let to = to.add(row * row_step).cast::<i16>();
                     // The compiler vectorises the copy of this loop in which the step is one.
                     for column in 0..from.columns {
-                        to.add(column)
-                            .write_unaligned(from.centred::<T>(row, column));
+                        to.add(column).write_unaligned(from.centred::<T>(row, column));
                     }
                     if from.columns % 2 == 1 {
                         to.add(from.columns).write_unaligned(0);
@@ -163,8 +160,7 @@ pub(super) unsafe fn unsigned<const BIAS: u8>(from: Matrix, to: *mut u8, row_ste
         unsafe {
             let to = to.add(row * row_step);
             for column in 0..from.columns {
-                to.add(column)
-                    .write(from.get::<u8>(row, column).wrapping_add(BIAS));
+                to.add(column).write(from.get::<u8>(row, column).wrapping_add(BIAS));
             }
             to.add(from.columns).write_bytes(0, row_step - from.columns);
         }
@@ -181,16 +177,10 @@ pub(super) unsafe fn pair<T: Into<i16>>(from: Matrix, to: *mut u8, row_step: usi
         for column in 0..from.columns {
             // SAFETY: the caller's promise.
             unsafe {
-                let second = if row + 1 < from.rows {
-                    from.centred::<T>(row + 1, column)
-                } else {
-                    0
-                };
+                let second =
+                    if row + 1 < from.rows { from.centred::<T>(row + 1, column) } else { 0 };
                 let unit = [from.centred::<T>(row, column), second];
-                to.add(row / 2 * row_step)
-                    .cast::<[i16; 2]>()
-                    .add(column)
-                    .write_unaligned(unit);
+                to.add(row / 2 * row_step).cast::<[i16; 2]>().add(column).write_unaligned(unit);
             }
         }
     }

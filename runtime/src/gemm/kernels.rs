@@ -106,11 +106,7 @@ impl Kernels {
                 per_unit: 2,
                 dots: &[],
                 copy_lhs: select!(S => if lhs == U8 { copy::widen::<S, u8> } else { copy::widen::<S, i8> as Copier }),
-                copy_rhs: if rhs == U8 {
-                    copy::pair::<u8>
-                } else {
-                    copy::pair::<i8>
-                },
+                copy_rhs: if rhs == U8 { copy::pair::<u8> } else { copy::pair::<i8> },
             },
             [lhs, rhs, result] if lhs == rhs && rhs == result && result.is_integer() => {
                 match result.bits() {
@@ -128,9 +124,7 @@ impl Kernels {
     /// The kernels for a right operand that [`super::narrow`] has packed, if this machine gains by
     /// them.
     pub fn narrow(types: [ElementType; 3]) -> Option<Self> {
-        let pairs = Self::new(types)
-            .ok()
-            .filter(|kernels| kernels.per_unit == 2)?;
+        let pairs = Self::new(types).ok().filter(|kernels| kernels.per_unit == 2)?;
         let table = match fearless_simd::Level::new() {
             #[cfg(target_arch = "x86_64")]
             fearless_simd::Level::Avx2(_) => Some(
@@ -138,17 +132,9 @@ impl Kernels {
             ),
             _ => None,
         };
-        let copy_lhs = if types[0] == ElementType::U8 {
-            copy::unsigned::<0>
-        } else {
-            copy::unsigned::<128>
-        };
-        Some(Self {
-            table: table?,
-            per_unit: 4,
-            copy_lhs,
-            ..pairs
-        })
+        let copy_lhs =
+            if types[0] == ElementType::U8 { copy::unsigned::<0> } else { copy::unsigned::<128> };
+        Some(Self { table: table?, per_unit: 4, copy_lhs, ..pairs })
     }
 
     fn singles() -> &'static Table {
@@ -195,9 +181,7 @@ impl Kernels {
         let vectors = columns.div_ceil(self.lanes()) as u64;
         // Each vector of the right operand is read at least once, and each of the result is
         // written.
-        (rows as u64 + 2)
-            .saturating_mul(vectors)
-            .saturating_mul((depth / self.per_unit) as u64 + 8)
+        (rows as u64 + 2).saturating_mul(vectors).saturating_mul((depth / self.per_unit) as u64 + 8)
             / 6
     }
 
@@ -216,11 +200,7 @@ impl Kernels {
                         .rhs
                         .start
                         .wrapping_offset(job.first_row());
-                    let address = if columns.end < job.columns {
-                        following
-                    } else {
-                        next
-                    };
+                    let address = if columns.end < job.columns { following } else { next };
                     ahead = Ahead::spread(
                         address,
                         job.rhs.row_step.unsigned_abs() * heights.len(),
@@ -249,15 +229,9 @@ impl Kernels {
         let mut end = 0;
         std::iter::from_fn(move || {
             let start = Some(end).filter(|&start| start < columns)?;
-            let width = self.width(
-                (columns - start + lanes - 1) >> lanes.trailing_zeros(),
-                rows,
-            );
+            let width = self.width((columns - start + lanes - 1) >> lanes.trailing_zeros(), rows);
             end = columns.min(start + width * lanes);
-            Some(Strip {
-                heights: self.table.tiles[width - 1],
-                columns: start..end,
-            })
+            Some(Strip { heights: self.table.tiles[width - 1], columns: start..end })
         })
     }
 
@@ -265,10 +239,8 @@ impl Kernels {
     #[inline]
     fn part<'a>(&self, job: &Job<'a>, columns: Range<usize>) -> Job<'a> {
         let panel = (columns.start >> (self.lanes().trailing_zeros() + 1)) as isize;
-        let rhs = Panels {
-            start: job.rhs.start.wrapping_offset(panel * job.rhs.panel_step),
-            ..job.rhs
-        };
+        let rhs =
+            Panels { start: job.rhs.start.wrapping_offset(panel * job.rhs.panel_step), ..job.rhs };
         Job {
             rhs,
             output: job.output.wrapping_add(columns.start * self.unit()),
@@ -280,13 +252,9 @@ impl Kernels {
     /// The width of the next strip, when `vectors` are left. Only the last strip may split a panel.
     #[inline]
     fn width(&self, vectors: usize, rows: usize) -> usize {
-        let Table {
-            tiles, best_width, ..
-        } = *self.table;
+        let Table { tiles, best_width, .. } = *self.table;
         let holds = |width: usize, rows: usize| {
-            tiles
-                .get(width - 1)
-                .is_some_and(|heights| heights.len() >= rows)
+            tiles.get(width - 1).is_some_and(|heights| heights.len() >= rows)
         };
         match vectors {
             3 if holds(3, 1) => 3,
@@ -323,12 +291,7 @@ impl Kernels {
             job.columns >= 2 * self.lanes() && (vectors.is_multiple_of(2) || vectors > 8);
         // SAFETY: the caller's promise.
         unsafe {
-            run(
-                self.table.channelwise[usize::from(in_pairs)],
-                job,
-                rows,
-                &mut Ahead::idle(job),
-            )
+            run(self.table.channelwise[usize::from(in_pairs)], job, rows, &mut Ahead::idle(job))
         };
     }
 }
@@ -347,11 +310,8 @@ unsafe fn run(heights: Heights, job: &Job, rows: &[Row], ahead: &mut Ahead) {
         return cover(rows, rows.len());
     }
     let odd = (rows.len() as u32 % tallest as u32) as usize;
-    let (whole, rest) = rows.split_at(if odd == 0 {
-        rows.len()
-    } else {
-        rows.len() - odd - tallest
-    });
+    let (whole, rest) =
+        rows.split_at(if odd == 0 { rows.len() } else { rows.len() - odd - tallest });
     let (first, second) = rest.split_at(rest.len() / 2);
     cover(whole, tallest);
     cover(first, first.len());

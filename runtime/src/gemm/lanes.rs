@@ -140,12 +140,7 @@ impl Lanes for Quads {
     #[inline(always)]
     unsafe fn splat(unit: *const u8) -> Self::Factor {
         // SAFETY: the trait's contract.
-        unsafe {
-            [
-                Pairs::<Avx2>::splat(unit),
-                Pairs::<Avx2>::splat(unit.add(4)),
-            ]
-        }
+        unsafe { [Pairs::<Avx2>::splat(unit), Pairs::<Avx2>::splat(unit.add(4))] }
     }
 
     #[inline(always)]
@@ -175,12 +170,8 @@ impl Lanes for Quads {
     unsafe fn mul_add(a: Self::Factor, b: Self::Factor, sum: Self::Vector) -> Self::Vector {
         use std::arch::x86_64::_mm256_maddubs_epi16 as pair_sums;
         // SAFETY: the trait's contract.
-        let (first, second) = unsafe {
-            (
-                pair_sums(a[0].into(), b[0].into()),
-                pair_sums(a[1].into(), b[1].into()),
-            )
-        };
+        let (first, second) =
+            unsafe { (pair_sums(a[0].into(), b[0].into()), pair_sums(a[1].into(), b[1].into())) };
         let halves = i16x16::simd_from(sum.token(), first) + i16x16::simd_from(sum.token(), second);
         sum + halves.pairwise_dot_product(1)
     }

@@ -10,11 +10,7 @@ use super::Error;
 /// The product of `factors`, if it can be the size of an allocation, with room left for rounding.
 pub(crate) fn product(factors: impl IntoIterator<Item = usize>) -> Result<usize, Error> {
     let product = factors.into_iter().fold(1, usize::saturating_mul);
-    if product < 1 << (usize::BITS - 8) {
-        Ok(product)
-    } else {
-        Err(Error::TooLarge)
-    }
+    if product < 1 << (usize::BITS - 8) { Ok(product) } else { Err(Error::TooLarge) }
 }
 
 /// The bytes, counted from the first element, that a view of `size`-byte elements reaches.
@@ -27,11 +23,7 @@ pub(crate) fn span(shape: &[usize], strides: &[isize], size: usize) -> Result<Ra
         product([extent])?;
         product([stride.unsigned_abs(), size])?;
         let reach = product([extent.saturating_sub(1), stride.unsigned_abs(), size])? as isize;
-        span = if stride < 0 {
-            span.start - reach..span.end
-        } else {
-            span.start..span.end + reach
-        };
+        span = if stride < 0 { span.start - reach..span.end } else { span.start..span.end + reach };
         product([span.len()])?;
     }
     Ok(if shape.contains(&0) { 0..0 } else { span })
@@ -43,8 +35,7 @@ pub(crate) fn even_size(len: usize, limit: usize, unit: usize) -> usize {
     if len <= limit {
         len.max(1)
     } else {
-        len.div_ceil(len.div_ceil(limit.max(1)))
-            .next_multiple_of(unit)
+        len.div_ceil(len.div_ceil(limit.max(1))).next_multiple_of(unit)
     }
 }
 
@@ -69,17 +60,12 @@ pub(crate) struct Axes {
 
 impl Axes {
     pub fn new(axes: impl IntoIterator<Item = (usize, isize)>) -> Self {
-        let mut merged = Self {
-            outer: SmallVec::new(),
-            inner: (1, 0),
-        };
+        let mut merged = Self { outer: SmallVec::new(), inner: (1, 0) };
         for (extent, stride) in axes.into_iter().filter(|axis| axis.0 > 1) {
             if merged.inner.0 == 1 || Some(merged.inner.1) == stride.checked_mul(extent as isize) {
                 merged.inner = (merged.inner.0.saturating_mul(extent), stride);
             } else {
-                merged
-                    .outer
-                    .push(std::mem::replace(&mut merged.inner, (extent, stride)));
+                merged.outer.push(std::mem::replace(&mut merged.inner, (extent, stride)));
             }
         }
         merged

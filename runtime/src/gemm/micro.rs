@@ -56,9 +56,7 @@ impl Job<'_> {
     /// The byte offset, within a panel, of the first row that is read.
     #[inline]
     pub fn first_row(&self) -> isize {
-        self.segments
-            .first()
-            .map_or(0, |segment| segment.depth as isize * self.rhs.row_step)
+        self.segments.first().map_or(0, |segment| segment.depth as isize * self.rhs.row_step)
     }
 }
 
@@ -83,20 +81,14 @@ impl Ahead {
     /// Fetches nothing new.
     #[inline]
     pub fn idle(job: &Job) -> Self {
-        Self {
-            address: job.rhs.start,
-            step: 0,
-        }
+        Self { address: job.rhs.start, step: 0 }
     }
 
     /// Spreads the fetch of `bytes` over tiles that sum `units` in all. It covers what it can at a
     /// line a step.
     #[inline]
     pub fn spread(address: *const u8, bytes: usize, units: usize) -> Self {
-        Self {
-            address,
-            step: (bytes * UNROLL).div_ceil(units.max(1)).min(LINE),
-        }
+        Self { address, step: (bytes * UNROLL).div_ceil(units.max(1)).min(LINE) }
     }
 }
 
@@ -144,20 +136,12 @@ unsafe fn add_segment<L: Lanes, const ROWS: usize, const VECTORS: usize>(
 ) {
     let mut lhs = job.lhs.wrapping_offset(segment.lhs);
     let mut rhs = job.rhs;
-    rhs.start = rhs
-        .start
-        .wrapping_offset(segment.depth as isize * rhs.row_step);
+    rhs.start = rhs.start.wrapping_offset(segment.depth as isize * rhs.row_step);
     // A tile three vectors wide needs every register, and spills if it is unrolled.
-    let unroll = if L::UNROLLS && VECTORS != 3 {
-        UNROLL
-    } else {
-        1
-    };
+    let unroll = if L::UNROLLS && VECTORS != 3 { UNROLL } else { 1 };
     for _ in 0..segment.len / L::STEP / unroll {
         prefetch(ahead.address);
-        ahead.address = ahead
-            .address
-            .wrapping_add(ahead.step.div_ceil(UNROLL / unroll / L::STEP));
+        ahead.address = ahead.address.wrapping_add(ahead.step.div_ceil(UNROLL / unroll / L::STEP));
         for _ in 0..unroll {
             // SAFETY: this step is within the segment.
             unsafe { add_step::<L, ROWS, VECTORS>(sums, tile, &mut lhs, &mut rhs) };
@@ -178,9 +162,7 @@ unsafe fn add_step<L: Lanes, const ROWS: usize, const VECTORS: usize>(
     rhs: &mut Panels,
 ) {
     let vector = |v: usize| {
-        rhs.start
-            .wrapping_offset((v / 2) as isize * rhs.panel_step)
-            .wrapping_add(v % 2 * L::BYTES)
+        rhs.start.wrapping_offset((v / 2) as isize * rhs.panel_step).wrapping_add(v % 2 * L::BYTES)
     };
     // SAFETY: the caller's promise. The loops are nested so that the shorter side of the tile stays
     // in registers.
@@ -232,10 +214,7 @@ unsafe fn write_tile<L: Lanes, const ROWS: usize, const VECTORS: usize>(
             for (row, sums) in tile.iter().zip(&sums) {
                 let to = job.output.offset(row.output);
                 for (v, &sum) in sums.iter().enumerate() {
-                    L::store(
-                        to.add(v * L::BYTES),
-                        L::add(sum, L::load(to.add(v * L::BYTES))),
-                    );
+                    L::store(to.add(v * L::BYTES), L::add(sum, L::load(to.add(v * L::BYTES))));
                 }
             }
         } else {
@@ -257,14 +236,7 @@ unsafe fn write_partial<L: Lanes>(to: *mut u8, sums: &[L::Vector], bytes: usize,
     unsafe {
         for (v, &sum) in sums[..sums.len() - 1].iter().enumerate() {
             let to = to.add(v * L::BYTES);
-            L::store(
-                to,
-                if accumulate {
-                    L::add(sum, L::load(to))
-                } else {
-                    sum
-                },
-            );
+            L::store(to, if accumulate { L::add(sum, L::load(to)) } else { sum });
         }
         let mut last = sums[sums.len() - 1];
         if accumulate {
@@ -308,11 +280,7 @@ pub(super) unsafe fn dots<S: Isa, const ROWS: usize>(job: &Job, rows: &[Row], _:
                     }
                     for (row, sum) in tile.iter().zip(&sums) {
                         let to = job.output.offset(row.output).cast::<f32>();
-                        let old = if job.accumulate {
-                            to.read_unaligned()
-                        } else {
-                            0.0
-                        };
+                        let old = if job.accumulate { to.read_unaligned() } else { 0.0 };
                         to.write_unaligned(old + sum.reduce_sum());
                     }
                 }
@@ -407,11 +375,8 @@ pub(super) unsafe fn channelwise<L: Lanes, const ROWS: usize, const VECTORS: usi
                                 }
                             }
                         }
-                        let job = Job {
-                            output: job.output.add(at),
-                            columns: VECTORS * L::LEN,
-                            ..job
-                        };
+                        let job =
+                            Job { output: job.output.add(at), columns: VECTORS * L::LEN, ..job };
                         write_tile::<L, ROWS, VECTORS>(sums, &job, tile);
                     }
                 }

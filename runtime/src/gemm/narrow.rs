@@ -56,25 +56,14 @@ pub(super) unsafe fn pack(
 ) -> Result<Option<(Format, Buffer, Corrections)>, Error> {
     let format = Format::with_width(kernels, kernels.units(from.rows), from.columns, WIDTH)?;
     let buffer = Buffer::new(format.bytes)?;
-    let bias = if kernels.types[0] == ElementType::I8 {
-        128
-    } else {
-        0
-    };
+    let bias = if kernels.types[0] == ElementType::I8 { 128 } else { 0 };
     let column_sums = bytemuck::try_zeroed_vec(from.columns).map_err(|()| Error::OutOfMemory)?;
-    let mut corrections = Corrections {
-        bias,
-        column_sums,
-        outliers: Vec::new(),
-    };
+    let mut corrections = Corrections { bias, column_sums, outliers: Vec::new() };
     for first_row in (0..from.rows).step_by(STEP) {
         for first_column in (0..from.columns).step_by(WIDTH) {
             // SAFETY: the caller's promise.
             let mut step = unsafe { read_step(kernels, &from, first_row, first_column) };
-            corrections
-                .outliers
-                .try_reserve(STEP * WIDTH)
-                .map_err(|_| Error::OutOfMemory)?;
+            corrections.outliers.try_reserve(STEP * WIDTH).map_err(|_| Error::OutOfMemory)?;
             corrections.admit(&mut step, first_row, first_column);
             let units: [[[i8; 4]; WIDTH]; 2] = std::array::from_fn(|unit| {
                 std::array::from_fn(|column| {
@@ -94,9 +83,7 @@ pub(super) unsafe fn pack(
             return Ok(None);
         }
     }
-    corrections
-        .outliers
-        .sort_unstable_by_key(|outlier| outlier.column);
+    corrections.outliers.sort_unstable_by_key(|outlier| outlier.column);
     Ok(Some((format, buffer, corrections)))
 }
 
@@ -129,9 +116,7 @@ impl Corrections {
     fn admit(&mut self, step: &mut Step, first_row: usize, first_column: usize) {
         let mut sums = [0_i32; WIDTH];
         for weights in &*step {
-            sums.iter_mut()
-                .zip(weights)
-                .for_each(|(sum, &weight)| *sum += i32::from(weight));
+            sums.iter_mut().zip(weights).for_each(|(sum, &weight)| *sum += i32::from(weight));
         }
         self.column_sums[first_column..]
             .iter_mut()
@@ -167,16 +152,11 @@ impl Corrections {
         columns: &Range<usize>,
     ) {
         let output = |row: &Row, column| {
-            job.output
-                .wrapping_offset(row.output)
-                .cast::<i32>()
-                .wrapping_add(column)
+            job.output.wrapping_offset(row.output).cast::<i32>().wrapping_add(column)
         };
         let scale = zero_point.wrapping_add(self.bias).wrapping_neg();
-        let [first, end] = [columns.start, columns.end].map(|edge| {
-            self.outliers
-                .partition_point(|outlier| outlier.column < edge)
-        });
+        let [first, end] = [columns.start, columns.end]
+            .map(|edge| self.outliers.partition_point(|outlier| outlier.column < edge));
         // SAFETY: the caller's promise; only the job's columns and depth are touched.
         unsafe {
             if let (false, [top, rest @ ..]) = (job.accumulate, rows) {
@@ -190,9 +170,8 @@ impl Corrections {
                 }
             }
             for rows in rows.chunks(STEP) {
-                for outlier in self.outliers[first..end]
-                    .iter()
-                    .filter(|outlier| depth.contains(&outlier.row))
+                for outlier in
+                    self.outliers[first..end].iter().filter(|outlier| depth.contains(&outlier.row))
                 {
                     for row in rows {
                         let factor =

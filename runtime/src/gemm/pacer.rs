@@ -19,10 +19,7 @@ pub(crate) struct Pacer<'a> {
 impl<'a> Pacer<'a> {
     #[inline]
     pub fn new(should_stop: Option<ShouldStop<'a>>) -> Self {
-        Self {
-            should_stop,
-            work: 0,
-        }
+        Self { should_stop, work: 0 }
     }
 
     /// Records work, and fails if a poll is due and says to stop.

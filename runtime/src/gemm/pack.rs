@@ -54,14 +54,7 @@ impl Format {
         let unit = kernels.unit();
         let lanes = kernels.lanes();
         let bytes = product([depth, columns.div_ceil(width), width, unit])?.next_multiple_of(LINE);
-        Ok(Self {
-            depth,
-            columns,
-            width,
-            unit,
-            lanes,
-            bytes,
-        })
+        Ok(Self { depth, columns, width, unit, lanes, bytes })
     }
 
     #[inline]
@@ -108,11 +101,7 @@ impl Format {
         let is_row_major = from.column_step.unsigned_abs() < from.row_step.unsigned_abs();
         for rows in parts(
             0..from.rows,
-            if is_row_major && columns.len() > self.width {
-                16
-            } else {
-                from.rows
-            },
+            if is_row_major && columns.len() > self.width { 16 } else { from.rows },
         ) {
             for panel in parts(columns.clone(), self.width) {
                 let part = Matrix {
@@ -181,14 +170,7 @@ impl Packed {
         let sources = Axes::new(distinct.zip(strides.iter().map(|stride| stride * size as isize)));
         let row_step = row_step * size as isize;
         let column_step = column_step * size as isize;
-        let first = Matrix {
-            start: first,
-            rows,
-            columns,
-            row_step,
-            column_step,
-            zero_point,
-        };
+        let first = Matrix { start: first, rows, columns, row_step, column_step, zero_point };
         let shape = shape.to_vec();
         let count = total.checked_div(format.bytes).unwrap_or(0);
         if let Some(kernels) = Kernels::narrow(types).filter(|_| count == 1)
@@ -206,19 +188,11 @@ impl Packed {
         }
         let buffer = Buffer::new(total)?;
         for index in 0..count {
-            let from = Matrix {
-                start: first.start.wrapping_offset(sources.offset(index)),
-                ..first
-            };
+            let from =
+                Matrix { start: first.start.wrapping_offset(sources.offset(index)), ..first };
             // SAFETY: `bytes` holds the view, and the buffer has room for each distinct matrix.
             unsafe {
-                format.pack(
-                    &kernels,
-                    from,
-                    0..columns,
-                    0,
-                    buffer.start().add(index * format.bytes),
-                )
+                format.pack(&kernels, from, 0..columns, 0, buffer.start().add(index * format.bytes))
             };
         }
         Ok(Self(Arc::new(Matrices {

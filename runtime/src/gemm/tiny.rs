@@ -43,11 +43,7 @@ impl Tiny {
         {
             return None;
         }
-        let Panels {
-            row_step,
-            panel_step,
-            ..
-        } = match &gemm.access {
+        let Panels { row_step, panel_step, .. } = match &gemm.access {
             Access::Packed(packed) if !packed.0.format.is_for_dots() => {
                 packed.0.format.panels(std::ptr::null(), 0)
             }
@@ -60,30 +56,13 @@ impl Tiny {
             let first = strip.columns.start;
             let rhs = first / (2 * kernels.lanes()) * panel_step as usize;
             tiles
-                .try_push(Tile {
-                    kernel,
-                    rhs,
-                    output: first * unit,
-                    columns: strip.columns.len(),
-                })
+                .try_push(Tile { kernel, rhs, output: first * unit, columns: strip.columns.len() })
                 .ok()?;
         }
-        let row = |row| Row {
-            lhs: gemm.lhs_rows.offset(row),
-            output: (row * gemm.n * unit) as isize,
-        };
-        let segment = [Segment {
-            lhs: 0,
-            depth: 0,
-            len: gemm.k,
-        }];
-        Some(Self {
-            rows: (0..gemm.rows).map(row).collect(),
-            tiles,
-            segment,
-            row_step,
-            panel_step,
-        })
+        let row =
+            |row| Row { lhs: gemm.lhs_rows.offset(row), output: (row * gemm.n * unit) as isize };
+        let segment = [Segment { lhs: 0, depth: 0, len: gemm.k }];
+        Some(Self { rows: (0..gemm.rows).map(row).collect(), tiles, segment, row_step, panel_step })
     }
 
     /// The run must meet the needs of the plan that this was made from.
@@ -95,11 +74,7 @@ impl Tiny {
             run.rhs
         };
         let last = self.tiles.len() - 1;
-        let first = if last > 0 && self.turns_back() {
-            last
-        } else {
-            0
-        };
+        let first = if last > 0 && self.turns_back() { last } else { 0 };
         for tile in (0..=last).map(|done| &self.tiles[first.abs_diff(done)]) {
             let job = Job {
                 lhs: run.lhs,

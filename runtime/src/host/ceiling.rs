@@ -92,44 +92,26 @@ struct Look {
 
 impl Ceiling {
     const fn new() -> Self {
-        let last_look = PerProcess::initially(Mutex::new(Look {
-            held: 0,
-            resident: 0,
-            untouched: 0,
-        }));
-        Self {
-            held: AtomicUsize::new(0),
-            credit: AtomicUsize::new(FIRST_CREDIT),
-            last_look,
-        }
+        let last_look =
+            PerProcess::initially(Mutex::new(Look { held: 0, resident: 0, untouched: 0 }));
+        Self { held: AtomicUsize::new(0), credit: AtomicUsize::new(FIRST_CREDIT), last_look }
     }
 
     /// `ask` gives `None` on a system that does not tell, whose allocator then has the last word.
     fn take(&self, bytes: usize, ask: impl FnOnce() -> Option<Usage>) -> Result<(), RunError> {
-        if self
-            .credit
-            .fetch_update(Relaxed, Relaxed, |credit| credit.checked_sub(bytes))
-            .is_ok()
-        {
+        if self.credit.fetch_update(Relaxed, Relaxed, |credit| credit.checked_sub(bytes)).is_ok() {
             self.held.fetch_add(bytes, Relaxed);
             return Ok(());
         }
         // One thread at a time, so that two runs are not both granted the same memory.
         let mut last = self.last_look.lock();
-        let usage = ask().unwrap_or(Usage {
-            spare: isize::MAX as usize,
-            resident: 0,
-        });
+        let usage = ask().unwrap_or(Usage { spare: isize::MAX as usize, resident: 0 });
         let held = self.held.load(Relaxed);
         // What has been taken since, less what has become resident since.
         let untouched = (last.untouched + held + last.resident)
             .saturating_sub(last.held + usage.resident)
             .min(held);
-        *last = Look {
-            held,
-            resident: usage.resident,
-            untouched,
-        };
+        *last = Look { held, resident: usage.resident, untouched };
 
         let spare = usage.spare.saturating_sub(untouched);
         if bytes > spare {
@@ -138,8 +120,7 @@ impl Ceiling {
             return Err(RunError::OutOfMemory(message));
         }
         self.held.fetch_add(bytes, Relaxed);
-        self.credit
-            .store(MAX_CREDIT.min((spare - bytes) / 2), Relaxed);
+        self.credit.store(MAX_CREDIT.min((spare - bytes) / 2), Relaxed);
         last.held += bytes;
         last.untouched += bytes;
         Ok(())
@@ -158,21 +139,13 @@ mod tests {
 
     /// A machine of 10 GiB, of which the process has touched `resident` GiB.
     fn machine(resident: usize) -> impl FnOnce() -> Option<Usage> {
-        move || {
-            Some(Usage {
-                spare: (10 - resident) * GIB,
-                resident: resident * GIB,
-            })
-        }
+        move || Some(Usage { spare: (10 - resident) * GIB, resident: resident * GIB })
     }
 
     #[test]
     fn runs_share_the_ceiling_before_they_touch_their_memory() {
         let ceiling = Ceiling::new();
-        assert!(matches!(
-            ceiling.take(10 * GIB, machine(1)),
-            Err(RunError::OutOfMemory(_))
-        ));
+        assert!(matches!(ceiling.take(10 * GIB, machine(1)), Err(RunError::OutOfMemory(_))));
         assert_eq!(ceiling.take(6 * GIB, machine(1)), Ok(()));
         assert!(ceiling.take(6 * GIB, machine(1)).is_err());
         ceiling.give_back(6 * GIB);
@@ -196,13 +169,8 @@ mod tests {
             asked += 1;
             machine(9)()
         };
-        let granted = (0..100_000)
-            .take_while(|_| ceiling.take(1 << 16, &mut ask).is_ok())
-            .count();
-        assert!(
-            (GIB..=GIB + FIRST_CREDIT).contains(&(granted << 16)),
-            "{granted}"
-        );
+        let granted = (0..100_000).take_while(|_| ceiling.take(1 << 16, &mut ask).is_ok()).count();
+        assert!((GIB..=GIB + FIRST_CREDIT).contains(&(granted << 16)), "{granted}");
         assert!(asked < 40, "{asked}");
     }
 }

@@ -44,42 +44,27 @@ pub struct Controls {
 impl Controls {
     /// No bounds.
     pub const fn new() -> Self {
-        Self {
-            deadline: None,
-            timeout: None,
-            cancel: None,
-            interrupt: None,
-            memory_limit: None,
-        }
+        Self { deadline: None, timeout: None, cancel: None, interrupt: None, memory_limit: None }
     }
 
     /// Fails the run if it has not ended by the instant `deadline`, which is the same for every
     /// run.
     #[must_use]
     pub fn deadline(self, deadline: Instant) -> Self {
-        Self {
-            deadline: Some(deadline),
-            ..self
-        }
+        Self { deadline: Some(deadline), ..self }
     }
 
     /// Fails each run that takes longer than `timeout` from its own start. With a deadline too, the
     /// earlier one holds.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self {
-            timeout: Some(timeout),
-            ..self
-        }
+        Self { timeout: Some(timeout), ..self }
     }
 
     /// Fails the run once `handle` is cancelled.
     #[must_use]
     pub fn cancel_handle(self, handle: CancelHandle) -> Self {
-        Self {
-            cancel: Some(handle),
-            ..self
-        }
+        Self { cancel: Some(handle), ..self }
     }
 
     /// Fails the run if its outputs and working memory would pass `bytes`. Inputs, weights and code
@@ -89,10 +74,7 @@ impl Controls {
     /// left.
     #[must_use]
     pub fn memory_limit(self, bytes: usize) -> Self {
-        Self {
-            memory_limit: Some(bytes),
-            ..self
-        }
+        Self { memory_limit: Some(bytes), ..self }
     }
 
     /// Cancels the run once `interrupt` returns true. Any of the run's threads may call it, at
@@ -100,10 +82,7 @@ impl Controls {
     #[doc(hidden)]
     #[must_use]
     pub fn interrupt(self, interrupt: Arc<dyn Fn() -> bool + Send + Sync>) -> Self {
-        Self {
-            interrupt: Some(interrupt),
-            ..self
-        }
+        Self { interrupt: Some(interrupt), ..self }
     }
 
     /// The controls of a run that starts now. Only these can be polled for a timeout.
@@ -114,16 +93,8 @@ impl Controls {
             return Cow::Borrowed(self);
         };
         // A timeout beyond the end of the clock never passes.
-        let deadline = Instant::now()
-            .checked_add(timeout)
-            .into_iter()
-            .chain(self.deadline)
-            .min();
-        Cow::Owned(Self {
-            deadline,
-            timeout: None,
-            ..self.clone()
-        })
+        let deadline = Instant::now().checked_add(timeout).into_iter().chain(self.deadline).min();
+        Cow::Owned(Self { deadline, timeout: None, ..self.clone() })
     }
 
     /// Whether [`Self::poll`] can fail at all.
@@ -143,10 +114,7 @@ impl Controls {
         {
             return Err(RunError::Cancelled);
         }
-        if self
-            .deadline
-            .is_some_and(|deadline| Instant::now() >= deadline)
-        {
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             return Err(RunError::Deadline);
         }
         Ok(())
@@ -194,16 +162,11 @@ mod tests {
     #[test]
     fn each_bound_fails_with_its_own_error() {
         let handle = CancelHandle::new();
-        let controls = Controls::new()
-            .cancel_handle(handle.clone())
-            .timeout(Duration::MAX)
-            .memory_limit(10);
+        let controls =
+            Controls::new().cancel_handle(handle.clone()).timeout(Duration::MAX).memory_limit(10);
         assert_eq!(controls.poll(), Ok(()));
         assert_eq!(controls.admit(4, 6), Ok(()));
-        assert!(matches!(
-            controls.admit(4, usize::MAX),
-            Err(RunError::OutOfMemory(_))
-        ));
+        assert!(matches!(controls.admit(4, usize::MAX), Err(RunError::OutOfMemory(_))));
         handle.cancel();
         assert_eq!(controls.poll(), Err(RunError::Cancelled));
         assert_eq!(

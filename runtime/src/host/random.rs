@@ -75,9 +75,6 @@ mod tests {
         let mut random = Random::default();
         assert_ne!(random.draw(None, None), Random::default().draw(None, None));
         random.draw(Some(8), None);
-        assert_eq!(
-            random.draw(Some(7), None),
-            Random::default().draw(Some(7), None)
-        );
+        assert_eq!(random.draw(Some(7), None), Random::default().draw(Some(7), None));
     }
 }

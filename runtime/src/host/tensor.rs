@@ -52,11 +52,7 @@ enum Storage<'a> {
 impl<'a> Tensor<'a> {
     /// Borrows `elements`, which must fill `shape`.
     pub fn from_slice<T: Element>(shape: &[usize], elements: &'a [T]) -> Result<Self, LayoutError> {
-        Self::new(
-            T::TYPE,
-            shape,
-            Storage::Borrowed(bytemuck::cast_slice(elements)),
-        )
+        Self::new(T::TYPE, shape, Storage::Borrowed(bytemuck::cast_slice(elements)))
     }
 
     /// Borrows little-endian elements of any type. One narrower than a byte takes the low bits of a
@@ -120,11 +116,7 @@ impl<'a> Tensor<'a> {
             let asked = T::TYPE.numpy_name();
             return Err(LayoutError(format!("the tensor holds {held}, not {asked}")));
         }
-        Ok(if self.is_empty() {
-            &[]
-        } else {
-            bytemuck::checked::cast_slice(self.bytes())
-        })
+        Ok(if self.is_empty() { &[] } else { bytemuck::checked::cast_slice(self.bytes()) })
     }
 
     /// A tensor that borrows this one's elements.
@@ -166,9 +158,7 @@ impl<'a> Tensor<'a> {
     pub fn part(&self, offset: usize, shape: &[usize]) -> Result<Self, LayoutError> {
         // A part that is too large is cut short here, and then refused for not filling its shape.
         let size = byte_size(self.element, shape).unwrap_or(usize::MAX);
-        let start = offset
-            .saturating_mul(self.element.size())
-            .min(self.bytes().len());
+        let start = offset.saturating_mul(self.element.size()).min(self.bytes().len());
         let end = start.saturating_add(size).min(self.bytes().len());
         let storage = match &self.storage {
             Storage::Borrowed(bytes) => Storage::Borrowed(&bytes[start..end]),
@@ -183,11 +173,7 @@ impl<'a> Tensor<'a> {
         shape: &[usize],
         storage: Storage<'a>,
     ) -> Result<Self, LayoutError> {
-        let tensor = Self {
-            element,
-            shape: SmallVec::from_slice(shape),
-            storage,
-        };
+        let tensor = Self { element, shape: SmallVec::from_slice(shape), storage };
         match byte_size(element, shape) {
             Some(needed) if needed == tensor.bytes().len() => Ok(tensor),
             needed => Err(tensor.misfit(needed)),
@@ -197,10 +183,9 @@ impl<'a> Tensor<'a> {
     #[cold]
     fn misfit(&self, needed: Option<usize>) -> LayoutError {
         LayoutError(match needed {
-            Some(needed) => format!(
-                "{self:?} takes {needed} bytes, but {} were given",
-                self.bytes().len()
-            ),
+            Some(needed) => {
+                format!("{self:?} takes {needed} bytes, but {} were given", self.bytes().len())
+            }
             None => format!("{self:?} is too large"),
         })
     }
@@ -267,11 +252,7 @@ impl fmt::Debug for Tensor<'_> {
         const SHOWN_AXES: usize = 40;
         let (shown, rest) = self.shape.split_at(self.shape.len().min(SHOWN_AXES));
         write!(f, "{}{shown:?}", self.element.numpy_name())?;
-        if rest.is_empty() {
-            Ok(())
-        } else {
-            write!(f, " and {} more axes", rest.len())
-        }
+        if rest.is_empty() { Ok(()) } else { write!(f, " and {} more axes", rest.len()) }
     }
 }
 
@@ -279,9 +260,7 @@ impl fmt::Debug for Tensor<'_> {
 #[inline]
 pub fn byte_size(element: ElementType, shape: &[usize]) -> Option<usize> {
     tenon_element::shape::volume(shape.iter().map(|&extent| extent as i64))?;
-    let size = shape
-        .iter()
-        .fold(element.size(), |size, &extent| size.saturating_mul(extent));
+    let size = shape.iter().fold(element.size(), |size, &extent| size.saturating_mul(extent));
     (size <= isize::MAX as usize).then_some(size)
 }
 
@@ -323,16 +302,9 @@ mod tests {
     #[test]
     fn a_shape_must_fit_its_elements() {
         let error = Tensor::from_slice(&[2, 2], &[1.0f32; 3]).unwrap_err();
-        assert_eq!(
-            error.to_string(),
-            "float32[2, 2] takes 16 bytes, but 12 were given"
-        );
+        assert_eq!(error.to_string(), "float32[2, 2] takes 16 bytes, but 12 were given");
         assert!(Tensor::from_slice::<f32>(&[1 << 62, 4], &[]).is_err());
-        assert!(
-            Tensor::from_slice::<f32>(&[1 << 31, 1 << 31, 0], &[])
-                .unwrap()
-                .is_empty()
-        );
+        assert!(Tensor::from_slice::<f32>(&[1 << 31, 1 << 31, 0], &[]).unwrap().is_empty());
         assert!(Tensor::from_slice::<f32>(&[1 << 62, 1 << 62, 0], &[]).is_err());
         assert!(Tensor::scalar(1i32).as_slice::<f32>().is_err());
     }

@@ -86,11 +86,7 @@ impl<'a> List<'a> {
         slots: Vec<Option<Tensor<'a>>>,
     ) -> Self {
         let element = element.or_else(|| slots.iter().flatten().next().map(Tensor::element_type));
-        Self {
-            element,
-            declared: declared.map(Box::from),
-            slots,
-        }
+        Self { element, declared: declared.map(Box::from), slots }
     }
 
     /// The element type, unless the list was made without one and never held an item.
@@ -110,16 +106,8 @@ impl<'a> List<'a> {
     }
 
     fn map<'s, 'b>(&'s self, change: impl Fn(&'s Tensor<'a>) -> Tensor<'b>) -> List<'b> {
-        let slots = self
-            .slots
-            .iter()
-            .map(|slot| slot.as_ref().map(&change))
-            .collect();
-        List {
-            element: self.element,
-            declared: self.declared.clone(),
-            slots,
-        }
+        let slots = self.slots.iter().map(|slot| slot.as_ref().map(&change)).collect();
+        List { element: self.element, declared: self.declared.clone(), slots }
     }
 }
 

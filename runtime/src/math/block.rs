@@ -75,12 +75,7 @@ pub fn sum_exp() -> SummingRoutine {
         // SAFETY: the terms of a routine, which is only handed out for the machine's instruction
         // set.
         let sum = unsafe {
-            apply::<S, _>(
-                Shifted(f32::from_bits(shift as u32)),
-                to.cast(),
-                [from.cast()],
-                len,
-            )
+            apply::<S, _>(Shifted(f32::from_bits(shift as u32)), to.cast(), [from.cast()], len)
         };
         sum.to_bits().into()
     }

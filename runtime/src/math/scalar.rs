@@ -108,8 +108,5 @@ fn digamma(mut x: f64) -> f64 {
     let inverse_square = (x * x).recip();
     sum + x.ln()
         - 0.5 / x
-        - SERIES
-            .iter()
-            .rev()
-            .fold(0.0, |tail, term| (tail + term) * inverse_square)
+        - SERIES.iter().rev().fold(0.0, |tail, term| (tail + term) * inverse_square)
 }

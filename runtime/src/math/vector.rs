@@ -96,10 +96,7 @@ fn reduce<S: Simd, V: Floats<S>>(x: V, bias: u8) -> (V, V::Bits) {
     const LN_2_PARTS: [f32; 2] = [0.693_359_4, -2.121_944_4e-4];
     let rounded = x.mul_add(LOG2_E, ROUNDER + f32::from(bias));
     let n = rounded - (ROUNDER + f32::from(bias));
-    (
-        n.mul_add(-LN_2_PARTS[1], n.mul_add(-LN_2_PARTS[0], x)),
-        rounded.to_bits(),
-    )
+    (n.mul_add(-LN_2_PARTS[1], n.mul_add(-LN_2_PARTS[0], x)), rounded.to_bits())
 }
 
 /// `x 2^n`, in two steps so that it reaches the subnormals and infinity.
@@ -111,15 +108,8 @@ fn scale<S: Simd, V: Floats<S>>(x: V, n: V::Bits) -> V {
 }
 
 /// `exp(r)` on `|r| <= ln 2 / 2`.
-const EXP_NEAR_ZERO: [f32; 7] = [
-    1.0,
-    1.0,
-    0.499_999_94,
-    0.166_664_26,
-    0.041_667_79,
-    0.008_374_521,
-    0.001_385_575_6,
-];
+const EXP_NEAR_ZERO: [f32; 7] =
+    [1.0, 1.0, 0.499_999_94, 0.166_664_26, 0.041_667_79, 0.008_374_521, 0.001_385_575_6];
 /// [`exp_factors`] holds up to this.
 const MODEST: f32 = 66.0;
 
@@ -185,25 +175,8 @@ fn saturating<S: Simd, V: Floats<S>, const N: usize>(
 
 #[inline(always)]
 pub(super) fn tanh<S: Simd, V: Floats<S>>(x: V) -> V {
-    let above = [
-        1.0,
-        0.133_862_96,
-        0.003_501_674,
-        2.070_225_9e-5,
-        1.347_070_1e-8,
-    ];
-    saturating(
-        x,
-        9.0,
-        above,
-        [
-            1.0,
-            0.467_196_2,
-            0.025_900_584,
-            3.295_286_7e-4,
-            7.826_812_4e-7,
-        ],
-    )
+    let above = [1.0, 0.133_862_96, 0.003_501_674, 2.070_225_9e-5, 1.347_070_1e-8];
+    saturating(x, 9.0, above, [1.0, 0.467_196_2, 0.025_900_584, 3.295_286_7e-4, 7.826_812_4e-7])
 }
 
 #[inline(always)]
@@ -220,14 +193,7 @@ pub(super) fn erf<S: Simd, V: Floats<S>>(x: V) -> V {
         x,
         4.0,
         above,
-        [
-            1.0,
-            0.499_797_76,
-            0.112_979_48,
-            0.014_711_579,
-            0.001_124_677_1,
-            3.749_831_4e-5,
-        ],
+        [1.0, 0.499_797_76, 0.112_979_48, 0.014_711_579, 0.001_124_677_1, 3.749_831_4e-5],
     )
 }
 
@@ -238,21 +204,9 @@ pub(super) fn erfc<S: Simd, V: Floats<S>>(x: V) -> V {
     let exponent = -(size * size);
     let (r, n) = reduce(exponent, 0);
     let gaussian = polynomial(r - size.mul_add_precise(size, exponent), EXP_NEAR_ZERO);
-    let above = polynomial(
-        size,
-        [1.0, 1.236_505_3, 0.729_506_4, 0.228_176_77, 0.032_560_07],
-    );
-    let below = polynomial(
-        size,
-        [
-            1.0,
-            2.364_884_9,
-            2.397_985_5,
-            1.321_433_8,
-            0.404_459_7,
-            0.057_710_506,
-        ],
-    );
+    let above = polynomial(size, [1.0, 1.236_505_3, 0.729_506_4, 0.228_176_77, 0.032_560_07]);
+    let below =
+        polynomial(size, [1.0, 2.364_884_9, 2.397_985_5, 1.321_433_8, 0.404_459_7, 0.057_710_506]);
     let tail = scale(gaussian * (above / below), n);
     choose(x.simd_lt(0.0), V::splat(x.token(), 2.0) - tail, tail)
 }
@@ -265,10 +219,7 @@ const EXPONENT_UNIT: f32 = (1 << 23) as f32;
 #[inline(always)]
 fn split<S: Simd, V: Floats<S>>(x: V) -> (V, V) {
     let exponent = (x.to_bits() - FRAC_1_SQRT_2.to_bits()) & 0xff80_0000;
-    (
-        V::from_bits(x.to_bits() - exponent),
-        V::float_from(exponent.bitcast::<V::Integers>()),
-    )
+    (V::from_bits(x.to_bits() - exponent), V::float_from(exponent.bitcast::<V::Integers>()))
 }
 
 #[inline(always)]
@@ -276,11 +227,7 @@ fn log_of_parts<S: Simd, V: Floats<S>>(mantissa: V, exponent: V) -> V {
     let f = mantissa - 1.0;
     let square = f * f;
     // Pairs of terms, since a chain of single ones would leave the machine waiting.
-    let pairs = [
-        [-0.5, 0.333_339_12],
-        [-0.250_013_4, 0.199_629_98],
-        [-0.165_774_24, 0.149_153_43],
-    ];
+    let pairs = [[-0.5, 0.333_339_12], [-0.250_013_4, 0.199_629_98], [-0.165_774_24, 0.149_153_43]];
     let mut series = polynomial(f, [-0.142_691, 0.087_008_975]);
     for pair in pairs.into_iter().rev() {
         series = series.mul_add(square, polynomial(f, pair));
@@ -291,20 +238,14 @@ fn log_of_parts<S: Simd, V: Floats<S>>(mantissa: V, exponent: V) -> V {
 #[inline(always)]
 pub(super) fn log<S: Simd, V: Floats<S>>(x: V) -> V {
     const NORMAL: std::ops::Range<u32> = f32::MIN_POSITIVE.to_bits()..f32::INFINITY.to_bits();
-    if (x.to_bits() - NORMAL.start)
-        .simd_lt(NORMAL.end - NORMAL.start)
-        .all_true()
-    {
+    if (x.to_bits() - NORMAL.start).simd_lt(NORMAL.end - NORMAL.start).all_true() {
         let (mantissa, exponent) = split(x);
         return log_of_parts(mantissa, exponent);
     }
     cold_path();
     let is_tiny = x.simd_lt(f32::MIN_POSITIVE);
     let (mantissa, exponent) = split(choose(is_tiny, x * 8_388_608.0, x));
-    let finite = log_of_parts(
-        mantissa,
-        choose(is_tiny, exponent - 23.0 * EXPONENT_UNIT, exponent),
-    );
+    let finite = log_of_parts(mantissa, choose(is_tiny, exponent - 23.0 * EXPONENT_UNIT, exponent));
     let nan = V::splat(x.token(), f32::NAN);
     let pole = V::splat(x.token(), f32::NEG_INFINITY);
     choose(
@@ -327,14 +268,9 @@ fn turn<S: Simd, V: Floats<S>>(size: V, quarters: u32) -> V {
         n.mul_add_precise(4.371_139e-8, n.mul_add_precise(-FRAC_PI_2, size)),
     );
     let square = r * r;
-    let sine = (r * square).mul_add(
-        polynomial(square, [-0.166_666_54, 0.008_332_101, -1.950_622_4e-4]),
-        r,
-    );
-    let cosine = polynomial(
-        square,
-        [1.0, -0.5, 0.041_666_616, -0.001_388_651, 2.436_772_2e-5],
-    );
+    let sine = (r * square)
+        .mul_add(polynomial(square, [-0.166_666_54, 0.008_332_101, -1.950_622_4e-4]), r);
+    let cosine = polynomial(square, [1.0, -0.5, 0.041_666_616, -0.001_388_651, 2.436_772_2e-5]);
     let quadrant = biased.to_bits() + quarters;
     (choose((quadrant & 1).simd_eq(0), sine, cosine).to_bits() ^ ((quadrant << 30) & SIGN))
         .bitcast()
@@ -348,13 +284,7 @@ pub(super) fn sin<S: Simd, V: Floats<S>>(x: V) -> V {
 
 #[inline(always)]
 pub(super) fn cos<S: Simd, V: Floats<S>>(x: V) -> V {
-    patch(
-        turn(x.abs(), 1),
-        x.abs().simd_gt(LARGEST_ANGLE),
-        x,
-        x,
-        |x, _| x.cos(),
-    )
+    patch(turn(x.abs(), 1), x.abs().simd_gt(LARGEST_ANGLE), x, x, |x, _| x.cos())
 }
 
 /// `2^(y (exponent + log2 mantissa))`, with enough bits to spare that rounding to `f32` is nearly
@@ -380,9 +310,7 @@ fn wide_pow<S: Simd, W: SimdFloat<S, Element = f64>>(mantissa: W, exponent: W, y
     ];
     const BIASED_ROUNDER: f64 = 6_755_399_441_055_744.0 + 1023.0;
     let s = (mantissa - 1.0) / (mantissa + 1.0);
-    let power = (y * s.mul_add(polynomial(s * s, LOG2), exponent))
-        .max(-200.0)
-        .min(200.0);
+    let power = (y * s.mul_add(polynomial(s * s, LOG2), exponent)).max(-200.0).min(200.0);
     let biased = power + BIASED_ROUNDER;
     polynomial(power - (biased - BIASED_ROUNDER), EXP2) * (biased.to_bits() << 52).bitcast::<W>()
 }
@@ -392,27 +320,16 @@ pub(super) fn pow<S: Simd, V: Floats<S>>(x: V, y: V) -> V {
     let size = x.abs();
     let is_zero = x.simd_eq(0.0);
     let (mantissa, exponent) = split(size);
-    let exponent = choose(
-        is_zero,
-        V::splat(x.token(), f32::NEG_INFINITY),
-        exponent * EXPONENT_UNIT.recip(),
-    );
+    let exponent =
+        choose(is_zero, V::splat(x.token(), f32::NEG_INFINITY), exponent * EXPONENT_UNIT.recip());
     let m = mantissa.widen();
     let e = exponent.widen();
     let wide = y.widen();
     let magnitude: V = wide_pow(m.0, e.0, wide.0).narrow(wide_pow(m.1, e.1, wide.1));
     let is_whole = y.trunc().simd_eq(y);
     let half = y * 0.5;
-    let signed = choose(
-        is_whole & half.trunc().simd_ne(half),
-        magnitude.copysign(x),
-        magnitude,
-    );
-    let result = choose(
-        x.simd_lt(0.0) & !is_whole,
-        V::splat(x.token(), f32::NAN),
-        signed,
-    );
+    let signed = choose(is_whole & half.trunc().simd_ne(half), magnitude.copysign(x), magnitude);
+    let result = choose(x.simd_lt(0.0) & !is_whole, V::splat(x.token(), f32::NAN), signed);
     let is_ordinary = (size.simd_ge(f32::MIN_POSITIVE) | (is_zero & y.simd_ne(0.0)))
         & size.simd_le(f32::MAX)
         & y.abs().simd_le(f32::MAX);

@@ -49,10 +49,7 @@ impl Reading {
 
 /// A private copy of a part of a regular file. It is an error if the file changes while it is read.
 pub fn copy_of(file: &File, range: Range<u64>) -> io::Result<Bytes> {
-    let version = || {
-        file.metadata()
-            .map(|metadata| (metadata.len(), metadata.modified().ok()))
-    };
+    let version = || file.metadata().map(|metadata| (metadata.len(), metadata.modified().ok()));
     let len = usize::try_from(range.end - range.start).map_err(io::Error::other)?;
     let before = version()?;
     let copy = if len < LEAST_MAPPED {
@@ -105,10 +102,7 @@ fn snapshot(file: &File, offset: u64, len: usize) -> io::Result<Bytes> {
 fn reserve(file: &File, len: usize) -> io::Result<()> {
     use std::os::fd::AsRawFd;
 
-    let mut limit = libc::rlimit {
-        rlim_cur: 0,
-        rlim_max: 0,
-    };
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the call writes only to `limit`.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
     // To pass this limit is no error, but a signal that ends the process.
@@ -161,10 +155,7 @@ fn mapped_files() -> MutexGuard<'static, BTreeMap<usize, Weak<Mmap>>> {
 /// process until they are.
 pub fn set_aside(bytes: &[u8]) {
     let address = bytes.as_ptr().addr();
-    let below = mapped_files()
-        .range(..=address)
-        .next_back()
-        .and_then(|(_, file)| file.upgrade());
+    let below = mapped_files().range(..=address).next_back().and_then(|(_, file)| file.upgrade());
     #[cfg(unix)]
     if let Some(file) = below.filter(|file| file.as_ptr_range().contains(&bytes.as_ptr())) {
         let offset = address - file.as_ptr().addr();
@@ -220,10 +211,7 @@ mod tests {
     #[test]
     fn a_part_past_the_end_is_an_error() {
         for len in LENGTHS {
-            assert!(
-                copy_of(&file_of(len).0, 0..len as u64 + 1).is_err(),
-                "{len}"
-            );
+            assert!(copy_of(&file_of(len).0, 0..len as u64 + 1).is_err(), "{len}");
         }
     }
 }

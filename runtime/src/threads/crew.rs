@@ -62,11 +62,7 @@ struct Job<'a> {
 
 impl Crew {
     pub fn new(helpers: usize, pool: Arc<dyn Pool>) -> Self {
-        Self {
-            helpers,
-            pool,
-            board: PerProcess::default(),
-        }
+        Self { helpers, pool, board: PerProcess::default() }
     }
 
     pub fn helpers(&self) -> usize {
@@ -105,9 +101,7 @@ impl Crew {
         for _ in 0..wanted {
             if board
                 .awake
-                .fetch_update(Relaxed, Relaxed, |awake| {
-                    (awake < limit).then_some(awake + 1)
-                })
+                .fetch_update(Relaxed, Relaxed, |awake| (awake < limit).then_some(awake + 1))
                 .is_err()
             {
                 break;
@@ -125,10 +119,7 @@ impl Job<'_> {
         let size = self.tasks.div_ceil(lanes);
         for lane in (worker..worker + lanes).map(|lane| lane % lanes) {
             let tasks = part(self.tasks, size, lane);
-            while let Some(task) = tasks
-                .clone()
-                .nth(self.claimed[lane].0.fetch_add(1, Relaxed))
-            {
+            while let Some(task) = tasks.clone().nth(self.claimed[lane].0.fetch_add(1, Relaxed)) {
                 (self.body)(worker, task);
             }
         }
@@ -147,20 +138,14 @@ impl<'a> Posted<'a> {
         // SAFETY: `drop` takes the reference off the board, and waits for each helper that copied
         // it.
         let shared = unsafe { mem::transmute::<&Job<'_>, &'static Job<'static>>(job) };
-        board.edit(|posted| {
-            posted.push(Posting {
-                job: shared,
-                next_worker: 1,
-            })
-        });
+        board.edit(|posted| posted.push(Posting { job: shared, next_worker: 1 }));
         Self { board, job }
     }
 }
 
 impl Drop for Posted<'_> {
     fn drop(&mut self) {
-        self.board
-            .edit(|posted| posted.retain(|posting| !ptr::addr_eq(posting.job, self.job)));
+        self.board.edit(|posted| posted.retain(|posting| !ptr::addr_eq(posting.job, self.job)));
         let all_left = || self.job.inside.load(Acquire) == 0;
         if !linger(all_left) {
             while !all_left() {

@@ -20,21 +20,14 @@ pub(super) struct Sleepers {
 
 impl Pool for Sleepers {
     fn spawn(&self, work: Work) {
-        let sleeper = self
-            .asleep
-            .get()
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .pop();
+        let sleeper = self.asleep.get().lock().unwrap_or_else(PoisonError::into_inner).pop();
         // Either failure drops the work, and leaves the loop to its caller.
         match sleeper {
             Some(sleeper) => drop(sleeper.send(work)),
             None => {
                 let asleep = Arc::downgrade(self.asleep.get());
                 drop(
-                    thread::Builder::new()
-                        .name("tenon".into())
-                        .spawn(move || serve(work, &asleep)),
+                    thread::Builder::new().name("tenon".into()).spawn(move || serve(work, &asleep)),
                 );
             }
         }
@@ -47,10 +40,7 @@ fn serve(first: Work, asleep: &Weak<Asleep>) {
         work();
         let (sender, receiver) = channel();
         match asleep.upgrade() {
-            Some(asleep) => asleep
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .push(sender),
+            Some(asleep) => asleep.lock().unwrap_or_else(PoisonError::into_inner).push(sender),
             None => return,
         }
         next = receiver.recv().ok();

@@ -39,10 +39,7 @@ impl Problem {
             kernel: kernel.to_vec(),
             strides: vec![1; input.len()],
             dilations: vec![dilation; input.len()],
-            low: kernel
-                .iter()
-                .map(|taps| (taps / 2 * dilation) as isize)
-                .collect(),
+            low: kernel.iter().map(|taps| (taps / 2 * dilation) as isize).collect(),
             allows_winograd: true,
         }
     }
@@ -84,12 +81,7 @@ impl Problem {
     pub fn filter(&self) -> FilterShape<'_> {
         let [input_channels, output_channels] =
             self.channels.map(|channels| channels * self.groups);
-        let Self {
-            element,
-            transposed,
-            groups,
-            ..
-        } = *self;
+        let Self { element, transposed, groups, .. } = *self;
         FilterShape {
             element,
             transposed,
@@ -101,12 +93,7 @@ impl Problem {
     }
 
     pub fn input_shape(&self) -> Vec<usize> {
-        [
-            &[self.batch],
-            &self.input[..],
-            &[self.groups * self.channels[0]],
-        ]
-        .concat()
+        [&[self.batch], &self.input[..], &[self.groups * self.channels[0]]].concat()
     }
 
     pub fn weight_shape(&self) -> Vec<usize> {
@@ -148,11 +135,7 @@ impl Problem {
     pub fn run(&self, x: &View, w: &View, pack: bool) -> Vec<u8> {
         let filter = Filter::new(&self.filter(), &w.strides, &w.bytes).unwrap();
         let conv = self
-            .plan(if pack {
-                Weights::Packed(&filter)
-            } else {
-                Weights::Strided(&w.strides)
-            })
+            .plan(if pack { Weights::Packed(&filter) } else { Weights::Strided(&w.strides) })
             .unwrap();
         let case = Case {
             run: &|call| conv.run(call),
@@ -170,11 +153,8 @@ impl Problem {
 
     /// The input pixel, the output pixel and the tap of each term, within one item.
     fn terms(&self) -> Vec<[usize; 3]> {
-        let (from, to) = if self.transposed {
-            (&self.input, &self.output)
-        } else {
-            (&self.output, &self.input)
-        };
+        let (from, to) =
+            if self.transposed { (&self.input, &self.output) } else { (&self.output, &self.input) };
         let taps = indices(&self.kernel);
         let mut terms = Vec::new();
         for (source, at) in indices(from).iter().enumerate() {
@@ -187,11 +167,7 @@ impl Problem {
                     Some(target * to[axis] + reached)
                 });
                 terms.extend(target.map(|target| {
-                    if self.transposed {
-                        [source, target, index]
-                    } else {
-                        [target, source, index]
-                    }
+                    if self.transposed { [source, target, index] } else { [target, source, index] }
                 }));
             }
         }
@@ -216,9 +192,7 @@ impl Problem {
                     } else {
                         (tap * inputs + c) * groups + group
                     };
-                    y.iter_mut()
-                        .zip(&w.values[row * outputs..])
-                        .for_each(|(y, w)| *y += x * w);
+                    y.iter_mut().zip(&w.values[row * outputs..]).for_each(|(y, w)| *y += x * w);
                 }
             }
         }
@@ -226,15 +200,10 @@ impl Problem {
     }
 
     fn check_exact(&self, rng: &mut Rng, pack: bool) {
-        let x = View::contiguous(self.element, &self.input_shape(), || {
-            integer(rng, self.element)
-        });
+        let x = View::contiguous(self.element, &self.input_shape(), || integer(rng, self.element));
         let w = View::random(rng, self.element, &self.weight_shape());
-        let expected: Vec<u8> = self
-            .reference(&x, &w)
-            .into_iter()
-            .flat_map(|y| encode(self.element, y))
-            .collect();
+        let expected: Vec<u8> =
+            self.reference(&x, &w).into_iter().flat_map(|y| encode(self.element, y)).collect();
         assert!(self.run(&x, &w, pack) == expected, "{self:?}");
     }
 }
@@ -243,11 +212,8 @@ impl Problem {
 fn random_convolutions_match_the_definition() {
     let mut rng = Rng::with_seed(1);
     for index in 0..800 {
-        let problem = Problem::random(
-            &mut rng,
-            [F32, F32, F32, F64, I32][index % 5],
-            index % 2 == 0,
-        );
+        let problem =
+            Problem::random(&mut rng, [F32, F32, F32, F64, I32][index % 5], index % 2 == 0);
         problem.check_exact(&mut rng, index % 3 == 0);
     }
 }
@@ -260,32 +226,17 @@ fn convolutions_of_many_blocks_and_passes_match_the_definition() {
         Problem::same(&[3, 700], &[3, 3], 1, [3, 19]),
         Problem::same(&[900], &[801], 1, [1, 1]),
         Problem::same(&[40], &[300], 2, [2, 5]),
-        Problem {
-            batch: 3,
-            ..Problem::same(&[9, 11], &[1, 1], 1, [5, 600])
-        },
-        Problem {
-            batch: 70,
-            ..Problem::same(&[4], &[3], 1, [9, 33])
-        },
-        Problem {
-            groups: 75,
-            ..Problem::same(&[19, 23], &[5, 5], 1, [1, 1])
-        },
+        Problem { batch: 3, ..Problem::same(&[9, 11], &[1, 1], 1, [5, 600]) },
+        Problem { batch: 70, ..Problem::same(&[4], &[3], 1, [9, 33]) },
+        Problem { groups: 75, ..Problem::same(&[19, 23], &[5, 5], 1, [1, 1]) },
         Problem {
             transposed: true,
             strides: vec![8],
             output: vec![1001],
             ..Problem::same(&[125], &[16], 1, [7, 33])
         },
-        Problem {
-            batch: 0,
-            ..Problem::same(&[4], &[3], 1, [2, 2])
-        },
-        Problem {
-            input: vec![0],
-            ..Problem::same(&[4], &[3], 1, [2, 2])
-        },
+        Problem { batch: 0, ..Problem::same(&[4], &[3], 1, [2, 2]) },
+        Problem { input: vec![0], ..Problem::same(&[4], &[3], 1, [2, 2]) },
         Problem::same(&[4], &[0], 1, [2, 2]),
         Problem::same(&[], &[], 1, [2, 2]),
     ];
@@ -302,18 +253,9 @@ fn rounding_depends_neither_on_the_threads_nor_on_when_weights_are_packed() {
     let problems = [
         Problem::same(&[15, 14], &[3, 3], 1, [100, 141]),
         Problem::same(&[300], &[90], 2, [20, 3]),
-        Problem {
-            batch: 3,
-            ..Problem::same(&[9, 11], &[1, 1], 1, [800, 70])
-        },
-        Problem {
-            groups: 75,
-            ..Problem::same(&[19, 23], &[5, 5], 1, [1, 1])
-        },
-        Problem {
-            groups: 3,
-            ..Problem::same(&[19, 23], &[3, 3], 1, [9, 10])
-        },
+        Problem { batch: 3, ..Problem::same(&[9, 11], &[1, 1], 1, [800, 70]) },
+        Problem { groups: 75, ..Problem::same(&[19, 23], &[5, 5], 1, [1, 1]) },
+        Problem { groups: 3, ..Problem::same(&[19, 23], &[3, 3], 1, [9, 10]) },
         Problem {
             transposed: true,
             strides: vec![8],
@@ -321,16 +263,10 @@ fn rounding_depends_neither_on_the_threads_nor_on_when_weights_are_packed() {
             ..Problem::same(&[125], &[16], 1, [40, 33])
         },
     ];
-    for problem in problems.map(|problem| Problem {
-        allows_winograd: false,
-        ..problem
-    }) {
+    for problem in problems.map(|problem| Problem { allows_winograd: false, ..problem }) {
         let x = View::contiguous(F32, &problem.input_shape(), || rng.f64() - 0.5);
         let w = View::contiguous(F32, &problem.weight_shape(), || rng.f64() - 0.5);
-        assert!(
-            problem.run(&x, &w, true) == problem.run(&x, &w, false),
-            "{problem:?}"
-        );
+        assert!(problem.run(&x, &w, true) == problem.run(&x, &w, false), "{problem:?}");
     }
 }
 
@@ -340,15 +276,10 @@ fn padding_times_an_infinite_weight_is_a_nan() {
     for index in 0..200 {
         let problem = Problem::random(&mut rng, [F32, F32, F64][index % 3], false);
         let element = problem.element;
-        let x = View::contiguous(element, &problem.input_shape(), || {
-            integer(&mut rng, element)
-        });
+        let x = View::contiguous(element, &problem.input_shape(), || integer(&mut rng, element));
         let count: usize = problem.weight_shape().iter().product();
-        let mut weight = || {
-            *[f64::INFINITY, f64::NAN]
-                .get(rng.usize(..count.max(3)))
-                .unwrap_or(&2.0)
-        };
+        let mut weight =
+            || *[f64::INFINITY, f64::NAN].get(rng.usize(..count.max(3))).unwrap_or(&2.0);
         let w = View::contiguous(element, &problem.weight_shape(), &mut weight);
 
         // An output is a NaN also if it sums fewer of the weights that are not finite than its
@@ -356,20 +287,10 @@ fn padding_times_an_infinite_weight_is_a_nan() {
         let odd = w.map(element, |weight| f64::from(!weight.is_finite()));
         let summed = problem.reference(&x.map(element, |_| 1.0), &odd);
         let channels = problem.filter().output_channels;
-        let in_channel = |channel| {
-            odd.values
-                .iter()
-                .skip(channel)
-                .step_by(channels)
-                .sum::<f64>()
-        };
+        let in_channel = |channel| odd.values.iter().skip(channel).step_by(channels).sum::<f64>();
         let result = problem.run(&x, &w, index % 2 == 0);
         for (at, sum) in problem.reference(&x, &w).into_iter().enumerate() {
-            let expected = if summed[at] < in_channel(at % channels) {
-                f64::NAN
-            } else {
-                sum
-            };
+            let expected = if summed[at] < in_channel(at % channels) { f64::NAN } else { sum };
             let found = element.decode(element.read_bits(&result, at)).to_f64();
             assert!(
                 found == expected || (found.is_nan() && expected.is_nan()),
@@ -389,22 +310,11 @@ fn long_convolutions_of_every_kind_poll_as_they_go() {
         ..Problem::same(&[taps], &[taps], 1, channels)
     };
     let problems = [
-        Problem {
-            groups: 4000,
-            ..Problem::same(&[24], &[1], 1, [8, 2])
-        },
-        Problem {
-            groups: 20_000,
-            input: vec![279],
-            output: vec![24],
-            ..long(256, [1, 1])
-        },
+        Problem { groups: 4000, ..Problem::same(&[24], &[1], 1, [8, 2]) },
+        Problem { groups: 20_000, input: vec![279], output: vec![24], ..long(256, [1, 1]) },
         long(1, [1 << 23, 1]),
         long(1 << 20, [1, 8]),
-        Problem {
-            input: vec![1],
-            ..Problem::same(&[40_000], &[40_000], 1, [1, 1])
-        },
+        Problem { input: vec![1], ..Problem::same(&[40_000], &[40_000], 1, [1, 1]) },
         Problem {
             transposed: true,
             strides: vec![4001],
@@ -417,9 +327,8 @@ fn long_convolutions_of_every_kind_poll_as_they_go() {
         let polls = AtomicUsize::new(0);
         let should_stop = || polls.fetch_add(1, Ordering::Relaxed) == 3;
         let broadcast = vec![0; problem.weight_shape().len()];
-        let outcome = problem
-            .plan_until(Weights::Strided(&broadcast), Some(&should_stop))
-            .and_then(|conv| {
+        let outcome =
+            problem.plan_until(Weights::Strided(&broadcast), Some(&should_stop)).and_then(|conv| {
                 let threads = Threads::default();
                 let x = vec![0; conv.lhs_span().len()];
                 let mut output = vec![0; conv.output_bytes()];
@@ -430,11 +339,7 @@ fn long_convolutions_of_every_kind_poll_as_they_go() {
                     ..plain_call(&x, &[0; 4], &mut output, &threads)
                 })
             });
-        assert_eq!(
-            (outcome, polls.into_inner()),
-            (Err(Error::Stopped), 4),
-            "{problem:?}"
-        );
+        assert_eq!((outcome, polls.into_inner()), (Err(Error::Stopped), 4), "{problem:?}");
     }
 }
 
@@ -444,68 +349,23 @@ fn a_convolution_stops_when_asked() {
     let filter = Filter::new(&problem.filter(), &[1, 1, 1], &[0; 12]).unwrap();
     let threads = Threads::default();
     let mut output = [0; 36];
-    let call = Call {
-        should_stop: Some(&|| true),
-        ..plain_call(&[0; 36], &[], &mut output, &threads)
-    };
-    assert_eq!(
-        problem.plan(Weights::Packed(&filter)).unwrap().run(call),
-        Err(Error::Stopped)
-    );
+    let call =
+        Call { should_stop: Some(&|| true), ..plain_call(&[0; 36], &[], &mut output, &threads) };
+    assert_eq!(problem.plan(Weights::Packed(&filter)).unwrap().run(call), Err(Error::Stopped));
 }
 
 #[test]
 fn bad_shapes_are_refused() {
     let good = Problem::same(&[9], &[3], 1, [1, 1]);
     let error = |problem: Problem| problem.plan(Weights::Strided(&[1, 1, 1])).unwrap_err();
+    assert!(matches!(error(Problem { strides: vec![0], ..good.clone() }), Error::Invalid(_)));
+    assert!(matches!(error(Problem { groups: 0, ..good.clone() }), Error::Invalid(_)));
+    assert!(matches!(error(Problem { low: vec![], ..good.clone() }), Error::Invalid(_)));
+    assert!(matches!(error(Problem { kernel: vec![1 << 40], ..good.clone() }), Error::Invalid(_)));
     assert!(matches!(
-        error(Problem {
-            strides: vec![0],
-            ..good.clone()
-        }),
+        error(Problem { transposed: true, strides: vec![1 << 40], ..good.clone() }),
         Error::Invalid(_)
     ));
-    assert!(matches!(
-        error(Problem {
-            groups: 0,
-            ..good.clone()
-        }),
-        Error::Invalid(_)
-    ));
-    assert!(matches!(
-        error(Problem {
-            low: vec![],
-            ..good.clone()
-        }),
-        Error::Invalid(_)
-    ));
-    assert!(matches!(
-        error(Problem {
-            kernel: vec![1 << 40],
-            ..good.clone()
-        }),
-        Error::Invalid(_)
-    ));
-    assert!(matches!(
-        error(Problem {
-            transposed: true,
-            strides: vec![1 << 40],
-            ..good.clone()
-        }),
-        Error::Invalid(_)
-    ));
-    assert_eq!(
-        error(Problem {
-            dilations: vec![usize::MAX],
-            ..good.clone()
-        }),
-        Error::TooLarge
-    );
-    assert_eq!(
-        error(Problem {
-            low: vec![isize::MIN],
-            ..good
-        }),
-        Error::TooLarge
-    );
+    assert_eq!(error(Problem { dilations: vec![usize::MAX], ..good.clone() }), Error::TooLarge);
+    assert_eq!(error(Problem { low: vec![isize::MIN], ..good }), Error::TooLarge);
 }

@@ -28,13 +28,8 @@ fn check(rng: &mut Rng, types: [ElementType; 3], batch: &[usize], [m, k, n]: [us
     let rhs_shape = [batch, &[k, n]].concat();
     let a = View::random(rng, types[0], &[batch, &[m, k]].concat());
     let b = View::random(rng, types[1], &rhs_shape);
-    let zeros = [0, 1].map(|side| {
-        if types[0] == types[2] {
-            0.0
-        } else {
-            integer(rng, types[side])
-        }
-    });
+    let zeros =
+        [0, 1].map(|side| if types[0] == types[2] { 0.0 } else { integer(rng, types[side]) });
     check_views(types, batch, [m, k, n], [&a, &b], zeros);
 }
 
@@ -58,15 +53,7 @@ fn check_views(
     }
     let packed = Packed::new(types, &rhs_shape, &b.strides, &b.bytes, zeros[1] as i32).unwrap();
     for rhs in [Rhs::Strided(&b.strides), Rhs::Packed(&packed)] {
-        let product = Product {
-            types,
-            batch,
-            m,
-            n,
-            k,
-            lhs_strides: &a.strides,
-            rhs,
-        };
+        let product = Product { types, batch, m, n, k, lhs_strides: &a.strides, rhs };
         assert!(
             multiply(&product, [a, b], zeros.map(|zero| zero as i32)) == expected,
             "{product:?}"
@@ -91,18 +78,12 @@ fn singles_match_the_definition() {
 
 #[test]
 fn other_types_match_the_definition_and_wrap() {
-    check_random(
-        &[[F64; 3], [I8; 3], [I16; 3], [I32; 3], [U32; 3], [I64; 3]],
-        120,
-    );
+    check_random(&[[F64; 3], [I8; 3], [I16; 3], [I32; 3], [U32; 3], [I64; 3]], 120);
 }
 
 #[test]
 fn bytes_are_exact_less_their_zero_points() {
-    check_random(
-        &[[U8, I8, I32], [U8, U8, I32], [I8, I8, I32], [I8, U8, I32]],
-        160,
-    );
+    check_random(&[[U8, I8, I32], [U8, U8, I32], [I8, I8, I32], [I8, U8, I32]], 160);
 }
 
 /// Such weights get the narrow form, where a machine has one. The largest factors would expose an
@@ -110,28 +91,14 @@ fn bytes_are_exact_less_their_zero_points() {
 #[test]
 fn small_weights_with_a_few_large_ones_are_exact() {
     let mut rng = Rng::with_seed(4);
-    let shapes = [
-        [1, 5, 1],
-        [7, 333, 37],
-        [2, 3201, 17],
-        [250, 40, 150],
-        [5, 64, 700],
-    ];
+    let shapes = [[1, 5, 1], [7, 333, 37], [2, 3201, 17], [250, 40, 150], [5, 64, 700]];
     for (types, [m, k, n]) in [[U8, I8, I32], [I8, U8, I32]]
         .into_iter()
         .flat_map(|types| shapes.map(|shape| (types, shape)))
     {
-        let [top, middle] = if types[0] == U8 {
-            [255.0, 0.0]
-        } else {
-            [127.0, 128.0]
-        };
+        let [top, middle] = if types[0] == U8 { [255.0, 0.0] } else { [127.0, 128.0] };
         let a = View::contiguous(types[0], &[m, k], || {
-            if rng.bool() {
-                top
-            } else {
-                integer(&mut rng, types[0])
-            }
+            if rng.bool() { top } else { integer(&mut rng, types[0]) }
         });
         let weight = || {
             if rng.usize(..800) == 0 {
@@ -141,27 +108,16 @@ fn small_weights_with_a_few_large_ones_are_exact() {
             }
         };
         let b = View::contiguous(types[1], &[k, n], weight);
-        check_views(
-            types,
-            &[],
-            [m, k, n],
-            [&a, &b],
-            [integer(&mut rng, types[0]), middle + 1.0],
-        );
+        check_views(types, &[], [m, k, n], [&a, &b], [integer(&mut rng, types[0]), middle + 1.0]);
     }
 }
 
 #[test]
 fn products_of_many_blocks_and_passes_match_the_definition() {
     let mut rng = Rng::with_seed(2);
-    for extents in [
-        [1, 1601, 75],
-        [7, 1601, 35],
-        [301, 9, 131],
-        [250, 790, 2],
-        [2, 21, 2999],
-        [29, 400, 131],
-    ] {
+    for extents in
+        [[1, 1601, 75], [7, 1601, 35], [301, 9, 131], [250, 790, 2], [2, 21, 2999], [29, 400, 131]]
+    {
         for types in [[F32; 3], [F32; 3], [U8, I8, I32]] {
             check(&mut rng, types, &[], extents);
         }
@@ -173,27 +129,15 @@ fn products_of_many_blocks_and_passes_match_the_definition() {
 #[test]
 fn rounding_depends_neither_on_the_threads_nor_on_alignment() {
     let mut rng = Rng::with_seed(3);
-    for [m, k, n] in [
-        [53, 800, 33],
-        [1, 500, 777],
-        [999, 45, 1],
-        [200, 40, 35],
-        [3, 1700, 40],
-        [2, 60, 50],
-    ] {
+    for [m, k, n] in
+        [[53, 800, 33], [1, 500, 777], [999, 45, 1], [200, 40, 35], [3, 1700, 40], [2, 60, 50]]
+    {
         let a = View::contiguous(F32, &[m, k], || rng.f64());
         for order in [[0, 1], [1, 0]] {
             let b = View::new(F32, &[k, n], &order, &[1, 1], || rng.f64());
             let rhs = Rhs::Strided(&b.strides);
-            let product = Product {
-                types: [F32; 3],
-                batch: &[],
-                m,
-                n,
-                k,
-                lhs_strides: &a.strides,
-                rhs,
-            };
+            let product =
+                Product { types: [F32; 3], batch: &[], m, n, k, lhs_strides: &a.strides, rhs };
             let expected = multiply(&product, [&a, &b], [0; 2]);
 
             let gemm = Gemm::new(&product).unwrap();
@@ -233,21 +177,15 @@ fn a_long_sum_stops_when_asked() {
         should_stop: Some(&should_stop),
         ..plain_call(&operand, &operand, &mut output, &threads)
     };
-    assert_eq!(
-        Gemm::new(&ROW_BY_COLUMN).unwrap().run(call),
-        Err(Error::Stopped)
-    );
+    assert_eq!(Gemm::new(&ROW_BY_COLUMN).unwrap().run(call), Err(Error::Stopped));
     assert_eq!(polls.into_inner(), 4);
 }
 
 #[test]
 fn an_endless_sum_of_broadcast_operands_stops_when_asked() {
-    for (types, m, n) in [
-        ([F32; 3], 1, 1),
-        ([F32; 3], 30, 70),
-        ([F64; 3], 2, 2),
-        ([U8, I8, I32], 5, 20),
-    ] {
+    for (types, m, n) in
+        [([F32; 3], 1, 1), ([F32; 3], 30, 70), ([F64; 3], 2, 2), ([U8, I8, I32], 5, 20)]
+    {
         let product = Product {
             types,
             batch: &[],
@@ -275,41 +213,13 @@ fn an_endless_sum_of_broadcast_operands_stops_when_asked() {
 #[test]
 fn bad_shapes_and_buffers_are_refused() {
     let error = |product| Gemm::new(&product).unwrap_err();
-    assert_eq!(
-        error(Product {
-            types: [F16; 3],
-            ..ROW_BY_COLUMN
-        }),
-        Error::Unsupported([F16; 3])
-    );
-    assert_eq!(
-        error(Product {
-            m: 1 << 40,
-            n: 1 << 40,
-            ..ROW_BY_COLUMN
-        }),
-        Error::TooLarge
-    );
-    assert_eq!(
-        error(Product {
-            lhs_strides: &[0, isize::MIN],
-            ..ROW_BY_COLUMN
-        }),
-        Error::TooLarge
-    );
-    assert!(matches!(
-        error(Product {
-            lhs_strides: &[1],
-            ..ROW_BY_COLUMN
-        }),
-        Error::Invalid(_)
-    ));
+    assert_eq!(error(Product { types: [F16; 3], ..ROW_BY_COLUMN }), Error::Unsupported([F16; 3]));
+    assert_eq!(error(Product { m: 1 << 40, n: 1 << 40, ..ROW_BY_COLUMN }), Error::TooLarge);
+    assert_eq!(error(Product { lhs_strides: &[0, isize::MIN], ..ROW_BY_COLUMN }), Error::TooLarge);
+    assert!(matches!(error(Product { lhs_strides: &[1], ..ROW_BY_COLUMN }), Error::Invalid(_)));
     let packed = Packed::new([F32; 3], &[1, 1], &[1, 1], &[0; 4], 0).unwrap();
     assert!(matches!(
-        error(Product {
-            rhs: Rhs::Packed(&packed),
-            ..ROW_BY_COLUMN
-        }),
+        error(Product { rhs: Rhs::Packed(&packed), ..ROW_BY_COLUMN }),
         Error::Invalid(_)
     ));
     let short = Gemm::new(&ROW_BY_COLUMN).unwrap().run(plain_call(

@@ -57,17 +57,12 @@ impl View {
             first += if spread[axis] < 0 { reach as isize } else { 0 };
             len += reach;
         }
-        let offsets = shape
-            .iter()
-            .zip(&strides)
-            .fold(vec![first], |offsets, (&extent, stride)| {
-                offsets
-                    .iter()
-                    .flat_map(|offset| {
-                        (0..extent as isize).map(move |index| offset + index * stride)
-                    })
-                    .collect()
-            });
+        let offsets = shape.iter().zip(&strides).fold(vec![first], |offsets, (&extent, stride)| {
+            offsets
+                .iter()
+                .flat_map(|offset| (0..extent as isize).map(move |index| offset + index * stride))
+                .collect()
+        });
         let mut memory = vec![None; len];
         let values = offsets
             .into_iter()
@@ -77,35 +72,18 @@ impl View {
             .into_iter()
             .flat_map(|value| encode(element, value.unwrap_or(f64::NAN)))
             .collect();
-        Self {
-            values,
-            strides,
-            bytes,
-        }
+        Self { values, strides, bytes }
     }
 
     pub fn contiguous(element: ElementType, shape: &[usize], value: impl FnMut() -> f64) -> Self {
-        Self::new(
-            element,
-            shape,
-            &Vec::from_iter(0..shape.len()),
-            &vec![1; shape.len()],
-            value,
-        )
+        Self::new(element, shape, &Vec::from_iter(0..shape.len()), &vec![1; shape.len()], value)
     }
 
     /// Another function of the elements of a contiguous view.
     pub fn map(&self, element: ElementType, function: impl Fn(f64) -> f64) -> Self {
         let values: Vec<_> = self.values.iter().map(|&value| function(value)).collect();
-        let bytes = values
-            .iter()
-            .flat_map(|&value| encode(element, value))
-            .collect();
-        Self {
-            values,
-            strides: self.strides.clone(),
-            bytes,
-        }
+        let bytes = values.iter().flat_map(|&value| encode(element, value)).collect();
+        Self { values, strides: self.strides.clone(), bytes }
     }
 
     /// Integers whose sums of products are exact in any order, in a random layout.
@@ -116,18 +94,15 @@ impl View {
             1 => order.swap(shape.len() - 2, shape.len() - 1),
             _ => {}
         }
-        let spread: Vec<_> = shape
-            .iter()
-            .map(|_| *[0, -1, 2].get(rng.usize(..20)).unwrap_or(&1))
-            .collect();
+        let spread: Vec<_> =
+            shape.iter().map(|_| *[0, -1, 2].get(rng.usize(..20)).unwrap_or(&1)).collect();
         Self::new(element, shape, &order, &spread, || integer(rng, element))
     }
 }
 
 pub fn integer(rng: &mut Rng, element: ElementType) -> f64 {
-    let (low, high) = element
-        .integer_range()
-        .map_or((-8, 8), |(low, high)| (low.max(-999), high.min(999)));
+    let (low, high) =
+        element.integer_range().map_or((-8, 8), |(low, high)| (low.max(-999), high.min(999)));
     rng.i128(low..=high) as f64
 }
 
@@ -145,10 +120,7 @@ impl Case<'_> {
     /// The output, which must be the same on one thread and on several.
     pub fn result(&self) -> Vec<u8> {
         let alone = self.result_on(&Threads::default());
-        assert!(
-            alone == self.result_on(&Threads::new(3)),
-            "the result depends on the threads"
-        );
+        assert!(alone == self.result_on(&Threads::new(3)), "the result depends on the threads");
         alone
     }
 
@@ -176,11 +148,7 @@ impl Case<'_> {
             }) {
                 // SAFETY: the byte is in the block that the epilogue was given.
                 let byte = unsafe { *std::ptr::with_exposed_provenance::<u8>(address + at) };
-                assert_eq!(
-                    seen[at].replace(byte),
-                    None,
-                    "an element was finished twice"
-                );
+                assert_eq!(seen[at].replace(byte), None, "an element was finished twice");
             }
         };
         // SAFETY: the output and the scratch are disjoint parts of `memory`.
@@ -206,18 +174,11 @@ impl Case<'_> {
         })
         .unwrap();
         for margin in [0, MARGIN + len, memory.len() - MARGIN] {
-            assert_eq!(
-                memory[margin..][..MARGIN],
-                [0xff; MARGIN],
-                "a write out of bounds"
-            );
+            assert_eq!(memory[margin..][..MARGIN], [0xff; MARGIN], "a write out of bounds");
         }
         let result = memory[MARGIN..][..len].to_vec();
         assert!(
-            seen.into_inner()
-                .unwrap()
-                .into_iter()
-                .eq(result.iter().copied().map(Some)),
+            seen.into_inner().unwrap().into_iter().eq(result.iter().copied().map(Some)),
             "the epilogue came early"
         );
         result

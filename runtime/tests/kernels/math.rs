@@ -65,10 +65,7 @@ fn check_bounds(arguments: &[f32]) {
         apply(function, &mut results);
         for (&x, got) in arguments.iter().zip(results) {
             let error = ulps(got, exact(x.into()));
-            assert!(
-                error <= bound,
-                "{function:?}({x:e}) = {got:e} is off by {error} ULPs"
-            );
+            assert!(error <= bound, "{function:?}({x:e}) = {got:e} is off by {error} ULPs");
         }
     }
 }
@@ -78,48 +75,26 @@ fn vector_functions_stay_within_their_bounds() {
     let mut rng = Rng::with_seed(1);
     let everywhere = (0..=u32::MAX).step_by(50_021).map(f32::from_bits);
     let ordinary = (0..100_000).map(|index| (rng.f32() - 0.5) * [2.0, 8.0, 22.0, 220.0][index % 4]);
-    check_bounds(
-        &specials()
-            .chain(everywhere)
-            .chain(ordinary)
-            .collect::<Vec<_>>(),
-    );
+    check_bounds(&specials().chain(everywhere).chain(ordinary).collect::<Vec<_>>());
 }
 
 #[test]
 #[ignore = "takes a quarter of an hour, in a release build"]
 fn vector_functions_stay_within_their_bounds_for_every_argument() {
     for high in 0..1 << 16 {
-        check_bounds(&Vec::from_iter(
-            (0..1 << 16).map(|low| f32::from_bits(high << 16 | low)),
-        ));
+        check_bounds(&Vec::from_iter((0..1 << 16).map(|low| f32::from_bits(high << 16 | low))));
     }
 }
 
 #[test]
 fn landmarks_are_exact() {
+    assert_eq!([at(Unary::Exp, 0.0), at(Unary::Cos, 0.0), at(Unary::Erfc, 0.0)], [1.0; 3]);
     assert_eq!(
-        [
-            at(Unary::Exp, 0.0),
-            at(Unary::Cos, 0.0),
-            at(Unary::Erfc, 0.0)
-        ],
-        [1.0; 3]
-    );
-    assert_eq!(
-        [
-            at(Unary::Sigmoid, 0.0),
-            at(Unary::Sigmoid, 20.0),
-            at(Unary::Sigmoid, -200.0)
-        ],
+        [at(Unary::Sigmoid, 0.0), at(Unary::Sigmoid, 20.0), at(Unary::Sigmoid, -200.0)],
         [0.5, 1.0, 0.0]
     );
     assert_eq!(
-        [
-            at(Unary::Tanh, 9.1),
-            at(Unary::Erf, 4.0),
-            at(Unary::Tanh, f32::INFINITY)
-        ],
+        [at(Unary::Tanh, 9.1), at(Unary::Erf, 4.0), at(Unary::Tanh, f32::INFINITY)],
         [1.0; 3]
     );
 }
@@ -129,11 +104,10 @@ fn a_result_does_not_depend_on_the_block() {
     let mut rng = Rng::with_seed(2);
     for (function, ..) in VECTORISED {
         for len in 0..40 {
-            let arguments = Vec::from_iter((0..=len).map(|_| {
-                *SPECIAL[..13]
-                    .get(rng.usize(..99))
-                    .unwrap_or(&(rng.f32() * 5.0))
-            }));
+            let arguments = Vec::from_iter(
+                (0..=len)
+                    .map(|_| *SPECIAL[..13].get(rng.usize(..99)).unwrap_or(&(rng.f32() * 5.0))),
+            );
             let mut block = arguments.clone();
             apply(function, &mut block[..len]);
             assert_eq!(block.pop(), Some(arguments[len]));
@@ -151,13 +125,9 @@ fn a_result_does_not_depend_on_the_block() {
 #[test]
 fn a_sum_of_exponentials_counts_each_element_once() {
     for len in 0..70 {
-        let arguments = Vec::from_iter((0..len).map(|index| {
-            if index % 5 == 3 {
-                -1e4
-            } else {
-                index as f32 / 16.0
-            }
-        }));
+        let arguments = Vec::from_iter(
+            (0..len).map(|index| if index % 5 == 3 { -1e4 } else { index as f32 / 16.0 }),
+        );
         let mut results = vec![0.0_f32; len];
         let shift = 2.5_f32;
         // SAFETY: both blocks hold `len` elements.
@@ -169,10 +139,7 @@ fn a_sum_of_exponentials_counts_each_element_once() {
                 shift.to_bits().into(),
             )
         };
-        assert_eq!(
-            results,
-            Vec::from_iter(arguments.iter().map(|x| at(Unary::Exp, x - shift)))
-        );
+        assert_eq!(results, Vec::from_iter(arguments.iter().map(|x| at(Unary::Exp, x - shift))));
         let exact: f64 = results.iter().copied().map(f64::from).sum();
         assert!(
             (f64::from(f32::from_bits(sum as u32)) - exact).abs() <= exact * 1e-6,
@@ -190,10 +157,8 @@ fn pow_stays_within_its_bound() {
         2 => (0.7 + rng.f32() * 0.8, rng.f32() * 600.0 - 300.0),
         _ => (1.0 + rng.f32() * 1e-5, rng.f32() * 2e7),
     });
-    let (xs, ys): (Vec<f32>, Vec<f32>) = specials()
-        .flat_map(|x| specials().map(move |y| (x, y)))
-        .chain(random)
-        .unzip();
+    let (xs, ys): (Vec<f32>, Vec<f32>) =
+        specials().flat_map(|x| specials().map(move |y| (x, y))).chain(random).unzip();
     let mut results = vec![0.0_f32; xs.len()];
     // SAFETY: the three blocks have the same length.
     unsafe {
@@ -205,10 +170,7 @@ fn pow_stays_within_its_bound() {
         )
     };
     for ((x, y), got) in xs.into_iter().zip(ys).zip(results) {
-        assert!(
-            ulps(got, f64::from(x).powf(y.into())) <= 0.6,
-            "pow({x:e}, {y:e}) = {got:e}"
-        );
+        assert!(ulps(got, f64::from(x).powf(y.into())) <= 0.6, "pow({x:e}, {y:e}) = {got:e}");
     }
 }
 
@@ -239,10 +201,7 @@ fn scalar_functions_give_known_values() {
             math::unary(function, F64).unwrap()((&raw mut got).cast(), (&raw const x).cast(), 1)
         };
         assert!((got - expected).abs() < 1e-14, "{function:?}({x}) = {got}");
-        assert!(
-            (f64::from(at(function, x as f32)) - expected).abs() < 1e-6,
-            "{function:?}({x})"
-        );
+        assert!((f64::from(at(function, x as f32)) - expected).abs() < 1e-6, "{function:?}({x})");
     }
     assert!(at(Unary::Digamma, -2.0).is_nan() && at(Unary::Acosh, -1e6).is_nan());
 }

@@ -58,8 +58,5 @@ fn a_pool_is_asked_only_for_long_loops_and_need_not_help() {
         threads.for_each(10, nanos, &|_, _| _ = done.fetch_add(1, Relaxed));
         (done.load(Relaxed), pool.0.load(Relaxed))
     };
-    assert_eq!(
-        [count(1000), count(LONG), count(LONG)],
-        [(10, 0), (20, 3), (30, 6)]
-    );
+    assert_eq!([count(1000), count(LONG), count(LONG)], [(10, 0), (20, 3), (30, 6)]);
 }

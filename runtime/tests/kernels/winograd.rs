@@ -16,10 +16,7 @@ fn image() -> Problem {
 }
 
 fn signal() -> Problem {
-    Problem {
-        low: vec![6],
-        ..Problem::same(&[200], &[7], 1, [48, 40])
-    }
+    Problem { low: vec![6], ..Problem::same(&[200], &[7], 1, [48, 40]) }
 }
 
 /// Fractions, each times `gain(row, channel)`, where the tensor is a matrix with a column for each
@@ -36,11 +33,7 @@ fn fractions(rng: &mut Rng, shape: &[usize], gain: impl Fn(usize, usize) -> f64)
 /// Only this method needs scratch for packed weights.
 fn is_planned(problem: &Problem, w: &View) -> bool {
     let filter = Filter::new(&problem.filter(), &w.strides, &w.bytes).unwrap();
-    problem
-        .plan(Weights::Packed(&filter))
-        .unwrap()
-        .scratch_bytes(&Threads::default())
-        > 0
+    problem.plan(Weights::Packed(&filter)).unwrap().scratch_bytes(&Threads::default()) > 0
 }
 
 /// Holds each output to its window, and gives the share of the outputs that differ from those of
@@ -54,18 +47,10 @@ fn check(problem: &Problem, x: &View, w: &View) -> f64 {
         let is_close =
             expected.is_finite() && (found - expected).abs() <= RELATIVE_ERROR * bounds[at];
         let agrees = is_close || found == expected || (found.is_nan() && expected.is_nan());
-        assert!(
-            agrees,
-            "output {at} is {found}, not {expected} of {}, in {problem:?}",
-            bounds[at]
-        );
+        assert!(agrees, "output {at} is {found}, not {expected} of {}, in {problem:?}", bounds[at]);
     }
     let direct = floats(&problem.run(x, w, false));
-    direct
-        .iter()
-        .zip(&found)
-        .filter(|(a, b)| a.to_bits() != b.to_bits())
-        .count() as f64
+    direct.iter().zip(&found).filter(|(a, b)| a.to_bits() != b.to_bits()).count() as f64
         / found.len() as f64
 }
 
@@ -73,31 +58,26 @@ fn check(problem: &Problem, x: &View, w: &View) -> f64 {
 fn ordinary_data_takes_the_method_and_one_large_pixel_spoils_nothing() {
     let mut rng = Rng::with_seed(3);
     let problems = [
-        Problem {
-            batch: 2,
-            ..Problem::same(&[15, 14], &[3, 3], 1, [67, 141])
-        },
+        Problem { batch: 2, ..Problem::same(&[15, 14], &[3, 3], 1, [67, 141]) },
         Problem {
             low: vec![0, 2],
             output: vec![21, 42],
             ..Problem::same(&[25, 41], &[3, 3], 1, [40, 43])
         },
-        Problem {
-            low: vec![-1, 1],
-            ..Problem::same(&[12, 13], &[5, 2], 1, [64, 64])
-        },
+        Problem { low: vec![-1, 1], ..Problem::same(&[12, 13], &[5, 2], 1, [64, 64]) },
         Problem::same(&[601], &[3], 1, [65, 70]),
-        Problem {
-            batch: 2,
-            ..Problem::same(&[1, 97], &[1, 5], 2, [48, 50])
-        },
+        Problem { batch: 2, ..Problem::same(&[1, 97], &[1, 5], 2, [48, 50]) },
         Problem::same(&[403], &[7], 12, [64, 57]),
     ];
     for problem in problems {
         let large = rng.usize(..problem.input.iter().product::<usize>());
-        let x = fractions(&mut rng, &problem.input_shape(), |pixel, _| {
-            if pixel == large { 1e9 } else { 1.0 }
-        });
+        let x = fractions(
+            &mut rng,
+            &problem.input_shape(),
+            |pixel, _| {
+                if pixel == large { 1e9 } else { 1.0 }
+            },
+        );
         let w = fractions(&mut rng, &problem.weight_shape(), |_, _| 1.0);
         assert!(check(&problem, &x, &w) > 0.4, "{problem:?}");
     }
@@ -112,44 +92,21 @@ fn small_windows_beside_large_ones_are_accurate_and_zeros_exact() {
         |pixel, _| f64::from(!(70..150).contains(&pixel)),
         |pixel, _| f64::from(pixel % 61 == 0),
         |pixel, channel| {
-            if (pixel, channel) == (90, 39) {
-                1e5
-            } else {
-                1.0
-            }
+            if (pixel, channel) == (90, 39) { 1e5 } else { 1.0 }
         },
         |pixel, channel| {
-            if (pixel, channel) == (90, 5) {
-                f64::INFINITY
-            } else {
-                1.0
-            }
+            if (pixel, channel) == (90, 5) { f64::INFINITY } else { 1.0 }
         },
         |pixel, channel| {
-            if (pixel, channel) == (199, 0) {
-                f64::NAN
-            } else {
-                1.0
-            }
+            if (pixel, channel) == (199, 0) { f64::NAN } else { 1.0 }
         },
     ];
     // The last has windows that hold only padding.
-    for problem in [
-        image(),
-        signal(),
-        Problem {
-            low: vec![4, 5],
-            ..image()
-        },
-    ] {
+    for problem in [image(), signal(), Problem { low: vec![4, 5], ..image() }] {
         let w = fractions(&mut rng, &problem.weight_shape(), |_, _| 1.0);
         assert!(is_planned(&problem, &w));
         for gain in gains {
-            check(
-                &problem,
-                &fractions(&mut rng, &problem.input_shape(), gain),
-                &w,
-            );
+            check(&problem, &fractions(&mut rng, &problem.input_shape(), gain), &w);
         }
     }
 }
@@ -157,21 +114,15 @@ fn small_windows_beside_large_ones_are_accurate_and_zeros_exact() {
 #[test]
 fn an_input_beyond_every_window_spoils_nothing() {
     let mut rng = Rng::with_seed(5);
-    let problem = Problem {
-        low: vec![0],
-        output: vec![193],
-        ..signal()
-    };
-    let x = fractions(&mut rng, &problem.input_shape(), |pixel, _| {
-        if pixel == 199 { 1e20 } else { 1.0 }
-    });
-    assert!(
-        check(
-            &problem,
-            &x,
-            &fractions(&mut rng, &problem.weight_shape(), |_, _| 1.0)
-        ) > 0.4
+    let problem = Problem { low: vec![0], output: vec![193], ..signal() };
+    let x = fractions(
+        &mut rng,
+        &problem.input_shape(),
+        |pixel, _| {
+            if pixel == 199 { 1e20 } else { 1.0 }
+        },
     );
+    assert!(check(&problem, &x, &fractions(&mut rng, &problem.weight_shape(), |_, _| 1.0)) > 0.4);
 }
 
 /// A channel that is large everywhere, but has small weights or none, must not hide a large value
@@ -187,13 +138,12 @@ fn channels_are_judged_by_their_weights() {
             _ => 1.0,
         };
         let w = fractions(&mut rng, &problem.weight_shape(), weight);
-        let x = fractions(&mut rng, &problem.input_shape(), |pixel, channel| {
-            match (pixel, channel) {
+        let x =
+            fractions(&mut rng, &problem.input_shape(), |pixel, channel| match (pixel, channel) {
                 (_, 0) => 1e12,
                 (90, 7) => 1e8,
                 _ => 1.0,
-            }
-        });
+            });
         // Here output 3 depends on the first channel alone, so that no one scale suits that
         // channel.
         check(&problem, &x, &w);
@@ -216,18 +166,10 @@ fn uneven_filters_are_declined() {
         |tap, input, _| if (tap, input) == (5, 9) { 1e-6 } else { 1.0 },
         |_, input, output| if (input, output) == (5, 9) { 1e-6 } else { 1.0 },
         |tap, input, output| {
-            if (tap + input + output) % 3 == 0 {
-                1e-6
-            } else {
-                1.0
-            }
+            if (tap + input + output) % 3 == 0 { 1e-6 } else { 1.0 }
         },
         |tap, input, output| {
-            if (tap, input, output) == (1, 2, 3) {
-                f64::INFINITY
-            } else {
-                1.0
-            }
+            if (tap, input, output) == (1, 2, 3) { f64::INFINITY } else { 1.0 }
         },
     ];
     for problem in [image(), signal()] {
@@ -238,18 +180,9 @@ fn uneven_filters_are_declined() {
             });
             assert!(!is_planned(&problem, &w), "filter {index} of {problem:?}");
         }
-        assert!(!is_planned(
-            &problem,
-            &View::contiguous(F32, &problem.weight_shape(), || 1.0)
-        ));
+        assert!(!is_planned(&problem, &View::contiguous(F32, &problem.weight_shape(), || 1.0)));
         let even = fractions(&mut rng, &problem.weight_shape(), |_, _| 1.0);
         assert!(is_planned(&problem, &even));
-        assert!(!is_planned(
-            &Problem {
-                allows_winograd: false,
-                ..problem
-            },
-            &even
-        ));
+        assert!(!is_planned(&Problem { allows_winograd: false, ..problem }, &even));
     }
 }

@@ -41,27 +41,20 @@ pub(crate) fn mismatches(
         ));
     }
     let unexpected = produced.map(|error| {
-        Diagnostic::new(
-            error.loc(),
-            format!("unexpected error: {}", error.message()),
-        )
+        Diagnostic::new(error.loc(), format!("unexpected error: {}", error.message()))
     });
     unexpected.into_iter().chain(mismatches).collect()
 }
 
 /// What follows the mark, in a line whose comment starts with it.
 fn announcement(line: &str) -> Option<&str> {
-    line.match_indices("//")
-        .find_map(|(at, _)| line[at + 2..].trim_start().strip_prefix(MARK))
+    line.match_indices("//").find_map(|(at, _)| line[at + 2..].trim_start().strip_prefix(MARK))
 }
 
 impl<'a> Expectation<'a> {
     fn parse(comment: &'a str, index: usize, lines: &[&str]) -> Option<Self> {
-        let (place, text) = comment
-            .strip_prefix("error")?
-            .trim_end()
-            .strip_suffix("}}")?
-            .split_once("{{")?;
+        let (place, text) =
+            comment.strip_prefix("error")?.trim_end().strip_suffix("}}")?.split_once("{{")?;
         let is_plain = |&other: &usize| announcement(lines[other]).is_none();
         let target = match place.trim() {
             "" => Some(index),
@@ -70,10 +63,7 @@ impl<'a> Expectation<'a> {
             "@above" => Some((0..index).rfind(is_plain)?),
             offset => Some(index.checked_add_signed(offset.strip_prefix('@')?.parse().ok()?)?),
         };
-        Some(Self {
-            line: target.map(|index| index.saturating_add(1)),
-            text,
-        })
+        Some(Self { line: target.map(|index| index.saturating_add(1)), text })
     }
 
     fn matches(&self, error: &Diagnostic) -> bool {

@@ -35,10 +35,9 @@ pub(crate) fn write(path: &Path, text: &str) -> Result<(), Failure> {
         false => tenon_output_file::write(path, |file| file.write_all(text.as_bytes())),
     };
     match written {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::Refused(format!(
-            "{}: error: cannot write: {error}",
-            path.display()
-        ))),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Failure::Refused(format!("{}: error: cannot write: {error}", path.display())))
+        }
         _ => Ok(()),
     }
 }

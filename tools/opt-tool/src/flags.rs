@@ -15,12 +15,7 @@ const SEMANTICS: &str = "Checking results";
 
 /// Reads Tenon's IR, runs passes on it and prints the result.
 #[derive(Parser)]
-#[command(
-    name = "opt-tool",
-    bin_name = "opt-tool",
-    version,
-    args_override_self = true
-)]
+#[command(name = "opt-tool", bin_name = "opt-tool", version, args_override_self = true)]
 pub(crate) struct Flags {
     /// IR text, or - for standard input
     #[arg(value_name = "FILE", default_value = "-")]
@@ -59,11 +54,7 @@ pub(crate) struct Flags {
 
     /// Verify the IR after each pass, not only after the last
     #[arg(long, value_name = "BOOL", help_heading = DEBUGGING, action = ArgAction::Set, num_args = 0..=1)]
-    #[arg(
-        require_equals = true,
-        default_value = "true",
-        default_missing_value = "true"
-    )]
+    #[arg(require_equals = true, default_value = "true", default_missing_value = "true")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     pub(crate) verify_each: bool,
     /// Print the pipeline, with every option, before running it
@@ -125,49 +116,30 @@ pub(crate) struct Flags {
 impl Flags {
     pub(crate) fn from_process(registry: &Registry) -> Result<Self, Failure> {
         let pass_flags = registry.passes().map(|pass| {
-            let flag = Arg::new(pass.name())
-                .long(pass.name())
-                .help(pass.summary())
-                .help_heading("Passes");
+            let flag =
+                Arg::new(pass.name()).long(pass.name()).help(pass.summary()).help_heading("Passes");
             let repeatable = flag.action(ArgAction::Append).value_name("OPTIONS");
-            repeatable
-                .num_args(0..=1)
-                .require_equals(true)
-                .default_missing_value("")
+            repeatable.num_args(0..=1).require_equals(true).default_missing_value("")
         });
         let matches = Self::command()
             .args(pass_flags)
             .get_matches_from(std::env::args_os().map(with_two_dashes));
         let flags = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        for name in flags
-            .mlir_print_ir_before
-            .iter()
-            .chain(&flags.mlir_print_ir_after)
-        {
+        for name in flags.mlir_print_ir_before.iter().chain(&flags.mlir_print_ir_after) {
             registry
                 .find(name)
                 .map_err(|complaint| Failure::Usage(format!("error: {complaint}")))?;
         }
-        Ok(Self {
-            passes: passes_in_order(&matches, registry),
-            ..flags
-        })
+        Ok(Self { passes: passes_in_order(&matches, registry), ..flags })
     }
 
     pub(crate) fn pipeline(&self, registry: &Registry) -> Result<Pipeline, Failure> {
-        let ways = [
-            self.pass_pipeline.is_some(),
-            !self.passes.is_empty(),
-            self.run_reproducer,
-        ];
+        let ways = [self.pass_pipeline.is_some(), !self.passes.is_empty(), self.run_reproducer];
         if ways.into_iter().filter(|&is_used| is_used).count() > 1 {
             let message = "error: give only one of --pass-pipeline, --run-reproducer and the flags of single passes";
             return Err(Failure::Usage(message.into()));
         }
-        let text = self
-            .pass_pipeline
-            .clone()
-            .unwrap_or_else(|| self.passes.join(","));
+        let text = self.pass_pipeline.clone().unwrap_or_else(|| self.passes.join(","));
         Pipeline::parse(&text, registry)
             .map_err(|error| Failure::Usage(report(&error, Pipeline::FILE, &text)))
     }
@@ -181,19 +153,12 @@ impl Flags {
 
     pub(crate) fn dumps(&self) -> Dumps {
         let select = |is_all, names: &[String]| {
-            if is_all {
-                Selection::All
-            } else {
-                Selection::Named(names.into())
-            }
+            if is_all { Selection::All } else { Selection::Named(names.into()) }
         };
         let after_any_change =
             self.mlir_print_ir_after_change && self.mlir_print_ir_after.is_empty();
         Dumps::new(self.style())
-            .before(select(
-                self.mlir_print_ir_before_all,
-                &self.mlir_print_ir_before,
-            ))
+            .before(select(self.mlir_print_ir_before_all, &self.mlir_print_ir_before))
             .after(select(
                 self.mlir_print_ir_after_all || after_any_change,
                 &self.mlir_print_ir_after,
@@ -205,9 +170,7 @@ impl Flags {
 
 /// Turns `-cse` into `--cse`, and leaves `-o` alone.
 fn with_two_dashes(argument: OsString) -> OsString {
-    let flag = argument
-        .to_str()
-        .and_then(|argument| argument.strip_prefix('-'));
+    let flag = argument.to_str().and_then(|argument| argument.strip_prefix('-'));
     match flag.filter(|flag| !flag.starts_with('-') && flag.find('=').unwrap_or(flag.len()) > 1) {
         Some(flag) => format!("--{flag}").into(),
         None => argument,
@@ -219,11 +182,7 @@ fn passes_in_order(matches: &ArgMatches, registry: &Registry) -> Vec<String> {
     for name in registry.passes().map(|pass| pass.name()) {
         let options = matches.get_many::<String>(name).into_iter().flatten();
         let spelled = options.map(|options| {
-            if options.is_empty() {
-                name.into()
-            } else {
-                format!("{name}{{{options}}}")
-            }
+            if options.is_empty() { name.into() } else { format!("{name}{{{options}}}") }
         });
         passes.extend(matches.indices_of(name).into_iter().flatten().zip(spelled));
     }

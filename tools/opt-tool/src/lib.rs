@@ -56,10 +56,7 @@ fn run(flags: &Flags, registry: &Registry) -> Result<(), Failure> {
     if flags.list_passes {
         return files::write(
             &flags.output,
-            &registry
-                .passes()
-                .map(|pass| format!("{pass}\n"))
-                .collect::<String>(),
+            &registry.passes().map(|pass| format!("{pass}\n")).collect::<String>(),
         );
     }
     if flags.show_dialects {
@@ -78,11 +75,7 @@ fn run(flags: &Flags, registry: &Registry) -> Result<(), Failure> {
     if flags.dump_pass_pipeline {
         files::note(&pipeline.to_string());
     }
-    let session = Session {
-        flags,
-        pipeline: &pipeline,
-        file: &file,
-    };
+    let session = Session { flags, pipeline: &pipeline, file: &file };
     let (output, complaints) = session.process(&text);
     if complaints.is_empty() {
         return files::write(&flags.output, &output);

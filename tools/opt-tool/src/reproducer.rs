@@ -16,10 +16,7 @@ pub(crate) struct Reproducer {
 
 impl Reproducer {
     pub(crate) fn new(module: &Module, pipeline: &Pipeline) -> Self {
-        Self {
-            module: module.clone(),
-            pipeline: pipeline.clone(),
-        }
+        Self { module: module.clone(), pipeline: pipeline.clone() }
     }
 
     pub(crate) fn write(&self, path: &Path) {

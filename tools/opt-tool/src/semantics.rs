@@ -45,10 +45,7 @@ impl Semantics {
     pub(crate) fn of(module: &Module, flags: &Flags) -> Result<Self, Diagnostic> {
         let original = |func: &Func| {
             let unfit = |why| {
-                Diagnostic::new(
-                    func.own_loc(),
-                    format!("cannot check @{}: {why}", func.name()),
-                )
+                Diagnostic::new(func.own_loc(), format!("cannot check @{}: {why}", func.name()))
             };
             Original::new(module, func, flags).map_err(unfit)
         };
@@ -60,11 +57,8 @@ impl Semantics {
         if originals.is_empty()
             || flags.check_inputs.is_some() && module.func(Module::ENTRY).is_none()
         {
-            let missing = if originals.is_empty() {
-                "public function"
-            } else {
-                "@main to take the inputs"
-            };
+            let missing =
+                if originals.is_empty() { "public function" } else { "@main to take the inputs" };
             return Err(Diagnostic::new(
                 &Default::default(),
                 format!("cannot check: there is no {missing}"),
@@ -100,10 +94,8 @@ impl Semantics {
     fn check(&self, original: &Original, step: Step<'_>) -> Result<(), String> {
         let pass = step.pass();
         let name = original.func.name();
-        let func = step
-            .module()
-            .func(name)
-            .ok_or_else(|| format!("pass '{pass}' removed @{name}"))?;
+        let func =
+            step.module().func(name).ok_or_else(|| format!("pass '{pass}' removed @{name}"))?;
         let snapshot = Snapshot::new(step.module(), func);
         let snapshot = snapshot
             .map_err(|error| format!("after pass '{pass}', @{name} does not compile: {error}"))?;
@@ -124,27 +116,21 @@ impl Instrument for Semantics {
                 func.name() == original.func.name() || !original.func.callees().is_empty()
             })
         };
-        self.originals
-            .iter()
-            .filter(is_affected)
-            .try_for_each(|original| {
-                self.check(original, step)
-                    .map_err(|message| Diagnostic::new(original.func.own_loc(), message))
-            })
+        self.originals.iter().filter(is_affected).try_for_each(|original| {
+            self.check(original, step)
+                .map_err(|message| Diagnostic::new(original.func.own_loc(), message))
+        })
     }
 }
 
 impl Original {
     fn new(module: &Module, func: &Func, flags: &Flags) -> Result<Self, String> {
         let snapshot = Snapshot::new(module, func).map_err(|error| error.to_string())?;
-        let candidates = match flags
-            .check_inputs
-            .as_ref()
-            .filter(|_| **func.name() == *Module::ENTRY)
-        {
-            Some(path) => vec![inputs::given(&snapshot, path)?],
-            None => inputs::random(&snapshot, flags.check_seed)?,
-        };
+        let candidates =
+            match flags.check_inputs.as_ref().filter(|_| **func.name() == *Module::ENTRY) {
+                Some(path) => vec![inputs::given(&snapshot, path)?],
+                None => inputs::random(&snapshot, flags.check_seed)?,
+            };
         let mut trials = Vec::new();
         let mut failure = None;
         for arguments in candidates {
@@ -162,11 +148,7 @@ impl Original {
             Some(error) => Err(format!(
                 "it fails before any pass, so give other inputs with --check-inputs: {error}"
             )),
-            None => Ok(Self {
-                func: func.clone(),
-                snapshot,
-                trials,
-            }),
+            None => Ok(Self { func: func.clone(), snapshot, trials }),
         }
     }
 }

@@ -24,15 +24,8 @@ pub(crate) struct Session<'a> {
 impl Session<'_> {
     /// The output, and a report of each thing that went wrong.
     pub(crate) fn process(&self, text: &str) -> (String, Vec<String>) {
-        let parts = if self.flags.split_input_file {
-            split(text)
-        } else {
-            Vec::new()
-        };
-        let parts = parts
-            .iter()
-            .map(String::as_str)
-            .chain(parts.is_empty().then_some(text));
+        let parts = if self.flags.split_input_file { split(text) } else { Vec::new() };
+        let parts = parts.iter().map(String::as_str).chain(parts.is_empty().then_some(text));
         let mut output = String::new();
         let mut complaints = Vec::new();
         for (position, part) in parts.enumerate() {
@@ -58,9 +51,7 @@ impl Session<'_> {
         }
         verify(&module)?;
         let Some(path) = &self.flags.mlir_pass_pipeline_crash_reproducer else {
-            return self
-                .run_passes(PassManager::default(), &mut module)
-                .and(Ok(module));
+            return self.run_passes(PassManager::default(), &mut module).and(Ok(module));
         };
         let mut reproducer = Reproducer::new(&module, self.pipeline);
         let mut manager = PassManager::default();
@@ -72,9 +63,7 @@ impl Session<'_> {
         if !matches!(outcome, Ok(Ok(()))) {
             reproducer.write(path);
         }
-        outcome
-            .unwrap_or_else(|crash| panic::resume_unwind(crash))
-            .and(Ok(module))
+        outcome.unwrap_or_else(|crash| panic::resume_unwind(crash)).and(Ok(module))
     }
 
     fn run_passes(&self, manager: PassManager<'_>, module: &mut Module) -> Result<(), Diagnostic> {
@@ -91,11 +80,7 @@ impl Session<'_> {
         if self.flags.mlir_timing {
             files::note(&report.timing().to_string());
         }
-        if self.flags.verify_each {
-            Ok(())
-        } else {
-            verify(module)
-        }
+        if self.flags.verify_each { Ok(()) } else { verify(module) }
     }
 }
 
@@ -115,16 +100,14 @@ fn split(text: &str) -> Vec<String> {
 }
 
 fn check_dialects(func: &Func) -> Result<(), Diagnostic> {
-    func.walk(func.body())
-        .into_iter()
-        .try_for_each(|id| match func.op(id) {
-            Op::Dispatch { body, .. } => check_dialects(body),
-            op @ Op::Source { name, .. } if !SOURCE_DIALECTS.contains(&op.dialect()) => {
-                let message = format!(
-                    "'{name}' is of an unknown dialect; --allow-unregistered-dialect accepts it"
-                );
-                Err(Diagnostic::new(func.loc(id), message))
-            }
-            _ => Ok(()),
-        })
+    func.walk(func.body()).into_iter().try_for_each(|id| match func.op(id) {
+        Op::Dispatch { body, .. } => check_dialects(body),
+        op @ Op::Source { name, .. } if !SOURCE_DIALECTS.contains(&op.dialect()) => {
+            let message = format!(
+                "'{name}' is of an unknown dialect; --allow-unregistered-dialect accepts it"
+            );
+            Err(Diagnostic::new(func.loc(id), message))
+        }
+        _ => Ok(()),
+    })
 }

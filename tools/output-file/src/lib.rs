@@ -14,19 +14,14 @@ pub fn write<E: From<io::Error>>(
     fill: impl FnOnce(&mut dyn Sink) -> Result<(), E>,
 ) -> Result<(), E> {
     let existing = fs::metadata(path).ok();
-    if existing
-        .as_ref()
-        .is_some_and(|metadata| !metadata.is_file())
-    {
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
         // A device or a pipe must stay what it is.
         let mut bytes = Cursor::new(Vec::new());
         fill(&mut bytes)?;
         return Ok(fs::write(path, bytes.into_inner())?);
     }
     let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let folder = target
-        .parent()
-        .ok_or_else(|| io::Error::other("it is not the name of a file"))?;
+    let folder = target.parent().ok_or_else(|| io::Error::other("it is not the name of a file"))?;
     let mut draft = BufWriter::new(
         tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?,
     );

@@ -18,12 +18,7 @@ type Outputs = Vec<Value<'static>>;
 type Result<T> = std::result::Result<T, String>;
 
 /// No rewrites before fusion, no frame, so that every buffer has guard pages, and no vectors.
-const PLAIN: &[&str] = &[
-    "legalize",
-    "fuse",
-    "bufferize{frame=false}",
-    "lower-to-loops",
-];
+const PLAIN: &[&str] = &["legalize", "fuse", "bufferize{frame=false}", "lower-to-loops"];
 
 /// A run on extreme inputs may have no end and no bound on its memory.
 const EXTREME_TIMEOUT: Duration = Duration::from_millis(2);
@@ -34,10 +29,7 @@ pub fn compare(case: &Case) -> Result<()> {
     let expected = expected_of(case)?;
     interpret_after_each(case, TO_CORE, &expected)?;
     protect(Side::End);
-    labelled(
-        "compiled plainly",
-        run_pipeline(case, PLAIN, Numerics::Default, &expected),
-    )?;
+    labelled("compiled plainly", run_pipeline(case, PLAIN, Numerics::Default, &expected))?;
     protect(Side::Start);
     let unrewritten = [&TO_CORE[..1], TO_LOOPS].concat();
     labelled(
@@ -49,23 +41,11 @@ pub fn compare(case: &Case) -> Result<()> {
     labelled("compiled by MLIR", run_in_mlir(case, &expected))?;
     labelled(
         "compiled, on one thread",
-        run_model(
-            case,
-            Backend::Jit,
-            Specialize::Off,
-            Threads::new(1),
-            &expected,
-        ),
+        run_model(case, Backend::Jit, Specialize::Off, Threads::new(1), &expected),
     )?;
     labelled(
         "specialised, on several threads",
-        run_model(
-            case,
-            Backend::Jit,
-            Specialize::Eager,
-            several_threads(),
-            &expected,
-        ),
+        run_model(case, Backend::Jit, Specialize::Eager, several_threads(), &expected),
     )
 }
 
@@ -77,10 +57,7 @@ pub fn compare_passes(case: &Case, passes: &[&str]) -> Result<()> {
 fn expected_of(case: &Case) -> Result<Outputs> {
     let module = case.module();
     let verified = tenon_ir::verify(&module).map_err(|error| error.to_string());
-    labelled(
-        "the case is invalid",
-        verified.and_then(|()| interpret(&module, &case.inputs())),
-    )
+    labelled("the case is invalid", verified.and_then(|()| interpret(&module, &case.inputs())))
 }
 
 fn interpret_after_each(case: &Case, passes: &[&str], expected: &[Value]) -> Result<()> {
@@ -92,10 +69,7 @@ fn interpret_after_each(case: &Case, passes: &[&str], expected: &[Value]) -> Res
                 true => Ok(()),
                 false => agree(expected, &interpret(&lowered, &case.inputs())?),
             });
-        labelled(
-            &format!("interpreted after {}", passes[..=done].join(",")),
-            step,
-        )?;
+        labelled(&format!("interpreted after {}", passes[..=done].join(",")), step)?;
     }
     Ok(())
 }
@@ -106,20 +80,12 @@ fn labelled<T>(way: &str, outcome: Result<T>) -> Result<T> {
 
 pub(crate) fn interpret(module: &Module, inputs: &[Value]) -> Result<Outputs> {
     let func = module.func(Module::ENTRY).ok_or("there is no @main")?;
-    tenon_interp::run(
-        module,
-        func,
-        inputs,
-        &mut Run::new(&controls()),
-        &NoDispatch,
-    )
-    .map_err(|error| error.to_string())
+    tenon_interp::run(module, func, inputs, &mut Run::new(&controls()), &NoDispatch)
+        .map_err(|error| error.to_string())
 }
 
 fn controls() -> Controls {
-    Controls::new()
-        .timeout(Duration::from_secs(60))
-        .memory_limit(1 << 30)
+    Controls::new().timeout(Duration::from_secs(60)).memory_limit(1 << 30)
 }
 
 fn several_threads() -> Threads {
@@ -149,16 +115,10 @@ fn run_pipeline(
     module.set_numerics(numerics);
     apply(passes, &mut module)?;
     let func = module.func(Module::ENTRY).ok_or("there is no @main")?;
-    let options = tenon_jit::Options::default()
-        .with_threads(threads.clone())
-        .with_numerics(numerics);
+    let options =
+        tenon_jit::Options::default().with_threads(threads.clone()).with_numerics(numerics);
     let code = tenon_jit::compile(func, &options).map_err(|error| error.to_string())?;
-    let outputs = code.run(
-        &case.inputs(),
-        &threads,
-        &mut Run::new(&controls()),
-        &NoDispatch,
-    );
+    let outputs = code.run(&case.inputs(), &threads, &mut Run::new(&controls()), &NoDispatch);
     agree(expected, &outputs.map_err(|error| error.to_string())?)
 }
 
@@ -171,12 +131,7 @@ fn run_model(
     threads: Threads,
     expected: &[Value],
 ) -> Result<()> {
-    let settings = Settings {
-        backend,
-        specialize,
-        threads,
-        ..Settings::default()
-    };
+    let settings = Settings { backend, specialize, threads, ..Settings::default() };
     let program = Program::new(case.module(), settings).map_err(|error| error.to_string())?;
     let run = |inputs: &[Value]| {
         let named = program
@@ -203,19 +158,11 @@ fn run_model(
             }
         }
         // MLIR's code does not poll.
-        for extreme in extreme_inputs(case)
-            .iter()
-            .filter(|_| backend == Backend::Jit)
-        {
-            let named = program
-                .interface()
-                .inputs()
-                .iter()
-                .map(|port| port.name())
-                .zip(extreme.inputs());
-            let controls = Controls::new()
-                .memory_limit(EXTREME_MEMORY_LIMIT)
-                .timeout(EXTREME_TIMEOUT);
+        for extreme in extreme_inputs(case).iter().filter(|_| backend == Backend::Jit) {
+            let named =
+                program.interface().inputs().iter().map(|port| port.name()).zip(extreme.inputs());
+            let controls =
+                Controls::new().memory_limit(EXTREME_MEMORY_LIMIT).timeout(EXTREME_TIMEOUT);
             if let Err(error) = program.run(named, &controls)
                 && error.kind() == ErrorKind::Internal
             {
@@ -233,19 +180,9 @@ fn run_model(
 
 #[cfg(feature = "mlir")]
 fn run_in_mlir(case: &Case, expected: &[Value]) -> Result<()> {
-    let outcome = run_model(
-        case,
-        Backend::Mlir,
-        Specialize::Off,
-        Threads::new(1),
-        expected,
-    );
+    let outcome = run_model(case, Backend::Mlir, Specialize::Off, Threads::new(1), expected);
     outcome.or_else(|error| {
-        if error.ends_with("cannot be expressed in MLIR") {
-            Ok(())
-        } else {
-            Err(error)
-        }
+        if error.ends_with("cannot be expressed in MLIR") { Ok(()) } else { Err(error) }
     })
 }
 
@@ -256,9 +193,7 @@ fn misshapen(case: &Case) -> Vec<Case> {
     for (position, &arg) in case.func.args(case.func.body()).iter().enumerate() {
         let dims = case.func.ty(arg).dims().expect("an input is ranked");
         dynamic.extend(
-            (0..dims.len())
-                .filter(|&axis| dims[axis] == Dim::Dynamic)
-                .map(|axis| (position, axis)),
+            (0..dims.len()).filter(|&axis| dims[axis] == Dim::Dynamic).map(|axis| (position, axis)),
         );
     }
     let mut rng = fastrand::Rng::with_seed(dynamic.len() as u64);
@@ -276,15 +211,7 @@ fn misshapen(case: &Case) -> Vec<Case> {
 /// extent. They may fail or run out of time, but may neither touch a guard page nor outrun their
 /// deadline.
 fn extreme_inputs(case: &Case) -> Vec<Case> {
-    const SIZES: [i64; 7] = [
-        1 << 31,
-        1 << 32,
-        1 << 56,
-        (1 << 62) + 1,
-        i64::MAX,
-        i64::MIN,
-        -1,
-    ];
+    const SIZES: [i64; 7] = [1 << 31, 1 << 32, 1 << 56, (1 << 62) + 1, i64::MAX, i64::MIN, -1];
     let mut rng = fastrand::Rng::with_seed(case.func.ops_created() as u64);
     let mut copies = Vec::new();
     for (position, &arg) in case.func.args(case.func.body()).iter().enumerate() {
@@ -307,33 +234,19 @@ fn extreme_inputs(case: &Case) -> Vec<Case> {
         changed.samples[position] = sample;
         changed
     };
-    rng.choose_multiple(copies, 3)
-        .into_iter()
-        .map(with_sample)
-        .collect()
+    rng.choose_multiple(copies, 3).into_iter().map(with_sample).collect()
 }
 
 fn agree(expected: &[Value], found: &[Value]) -> Result<()> {
     if expected.len() != found.len() {
-        return Err(format!(
-            "{} values where {} are expected",
-            found.len(),
-            expected.len()
-        ));
+        return Err(format!("{} values where {} are expected", found.len(), expected.len()));
     }
-    expected
-        .iter()
-        .zip(found)
-        .enumerate()
-        .try_for_each(|(position, (expected, found))| {
-            let tensors = expected
-                .as_tensor()
-                .zip(found.as_tensor())
-                .ok_or("not a tensor".into());
-            tensors
-                .and_then(|(a, b)| tensors_agree(a, b))
-                .map_err(|error| format!("value {position}: {error}"))
-        })
+    expected.iter().zip(found).enumerate().try_for_each(|(position, (expected, found))| {
+        let tensors = expected.as_tensor().zip(found.as_tensor()).ok_or("not a tensor".into());
+        tensors
+            .and_then(|(a, b)| tensors_agree(a, b))
+            .map_err(|error| format!("value {position}: {error}"))
+    })
 }
 
 fn tensors_agree(expected: &Tensor, found: &Tensor) -> Result<()> {

@@ -72,46 +72,25 @@ impl ExtremeCase {
                     }
                     _ => false,
                 };
-                if is_right {
-                    Ok(false)
-                } else {
-                    Err(error.to_string())
-                }
+                if is_right { Ok(false) } else { Err(error.to_string()) }
             }
         }
     }
 
     fn run(&self, specialize: Specialize) -> Result<Vec<Vec<i64>>, tenon_driver::Error> {
-        let program = Program::new(
-            self.case.module(),
-            Settings {
-                specialize,
-                ..Settings::default()
-            },
-        )?;
-        let named = program
-            .interface()
-            .inputs()
-            .iter()
-            .map(|port| port.name())
-            .zip(self.case.inputs());
-        let outputs = program.run(
-            named,
-            &Controls::new().memory_limit(MEMORY_LIMIT).timeout(TIMEOUT),
-        )?;
+        let program =
+            Program::new(self.case.module(), Settings { specialize, ..Settings::default() })?;
+        let named =
+            program.interface().inputs().iter().map(|port| port.name()).zip(self.case.inputs());
+        let outputs =
+            program.run(named, &Controls::new().memory_limit(MEMORY_LIMIT).timeout(TIMEOUT))?;
         // A shape that is valid but for its size in bytes is refused only where it is static.
-        if let Some(fault) = program
-            .specialization_fault()
-            .filter(|_| !self.may_be_too_large)
-        {
+        if let Some(fault) = program.specialization_fault().filter(|_| !self.may_be_too_large) {
             return Err(fault.clone());
         }
         let elements = |output: &tenon_runtime::host::Value| {
             let tensor = output.as_tensor().expect("each result is a tensor");
-            tensor
-                .as_slice::<i64>()
-                .expect("each result is of i64")
-                .to_vec()
+            tensor.as_slice::<i64>().expect("each result is of i64").to_vec()
         };
         Ok(outputs.iter().map(elements).collect())
     }

@@ -99,47 +99,18 @@ fn program(seed: u64, steps: &[(usize, Step)]) -> Case {
     let style = Style::choose(&mut rng);
     let region = func.body();
     // Leaving some steps out altogether makes long runs of the others likely.
-    let steps = steps
-        .iter()
-        .enumerate()
-        .filter(|&(position, _)| position == 0 || rng.bool());
-    let steps = steps
-        .flat_map(|(_, &(weight, step))| std::iter::repeat_n(step, weight))
-        .collect();
-    let case = Case {
-        func,
-        samples: Vec::new(),
-    };
-    let mut generator = Generator {
-        rng,
-        case,
-        region,
-        pool: Vec::new(),
-        steps,
-        style,
-        depth: 0,
-    };
+    let steps = steps.iter().enumerate().filter(|&(position, _)| position == 0 || rng.bool());
+    let steps = steps.flat_map(|(_, &(weight, step))| std::iter::repeat_n(step, weight)).collect();
+    let case = Case { func, samples: Vec::new() };
+    let mut generator = Generator { rng, case, region, pool: Vec::new(), steps, style, depth: 0 };
     let first = generator.first_input();
     generator.pool.push(first);
     let count = generator.one_of(&[2, 3, 4, 6, 8, 12, 20]);
     generator.take_steps(count);
-    let Generator {
-        mut rng,
-        case,
-        pool,
-        ..
-    } = generator;
+    let Generator { mut rng, case, pool, .. } = generator;
     let is_result = |value: &Value| case.func.uses(*value).is_empty() || rng.usize(..12) == 0;
-    let mut results: Vec<_> = pool
-        .iter()
-        .map(|tensor| tensor.value)
-        .filter(is_result)
-        .collect();
-    results.extend(
-        pool.last()
-            .map(|last| last.value)
-            .filter(|last| !results.contains(last)),
-    );
+    let mut results: Vec<_> = pool.iter().map(|tensor| tensor.value).filter(is_result).collect();
+    results.extend(pool.last().map(|last| last.value).filter(|last| !results.contains(last)));
     case.returning(&results)
 }
 
@@ -162,14 +133,7 @@ impl Tensor {
     }
 
     fn graded(self, grade: Grade) -> Self {
-        Self {
-            grade: if self.element.is_float() {
-                grade
-            } else {
-                Grade::INTEGER
-            },
-            ..self
-        }
+        Self { grade: if self.element.is_float() { grade } else { Grade::INTEGER }, ..self }
     }
 
     fn ty(&self) -> Type {
@@ -198,9 +162,7 @@ impl Generator {
     fn take_steps(&mut self, count: usize) {
         let wanted = self.pool.len() + count;
         for _ in 0..4 * count {
-            let reach = self
-                .one_of(&[1, 1, 1, 2, 3, usize::MAX])
-                .min(self.pool.len());
+            let reach = self.one_of(&[1, 1, 1, 2, 3, usize::MAX]).min(self.pool.len());
             let x = self.pool[self.pool.len() - 1 - self.rng.usize(..reach)].clone();
             let step = self.steps[self.rng.usize(..self.steps.len())];
             let made = self.attempt(step, &x);
@@ -232,11 +194,7 @@ impl Generator {
     /// Some axis, most often the last.
     fn axis(&mut self, x: &Tensor) -> Option<usize> {
         let last = x.rank().checked_sub(1)?;
-        Some(if self.one_in(4) {
-            last
-        } else {
-            self.rng.usize(..=last)
-        })
+        Some(if self.one_in(4) { last } else { self.rng.usize(..=last) })
     }
 
     fn emit(&mut self, op: Op, operands: &[Value], ty: Type) -> Value {
@@ -249,14 +207,8 @@ impl Generator {
 
     /// An op whose result is like `x`, but for its shape.
     fn derive(&mut self, op: Op, operands: &[Value], x: &Tensor, shape: &[usize]) -> Tensor {
-        let like = Tensor {
-            shape: shape.to_vec(),
-            ..x.clone()
-        };
-        Tensor {
-            value: self.emit(op, operands, like.ty()),
-            ..like
-        }
+        let like = Tensor { shape: shape.to_vec(), ..x.clone() };
+        Tensor { value: self.emit(op, operands, like.ty()), ..like }
     }
 
     fn constant(&mut self, value: Dense) -> Value {

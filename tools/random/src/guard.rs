@@ -48,11 +48,7 @@ pub fn guarded_tensor(element: ElementType, shape: &[usize], bytes: &[u8]) -> Te
     }
 
     let mut lines = vec![Line([POISON; LINE]); bytes.len().div_ceil(LINE).max(1)];
-    let start = if SIDE.get() == Side::End {
-        lines.len() * LINE - bytes.len()
-    } else {
-        0
-    };
+    let start = if SIDE.get() == Side::End { lines.len() * LINE - bytes.len() } else { 0 };
     lines
         .iter_mut()
         .flat_map(|line| &mut line.0)
@@ -103,11 +99,7 @@ mod allocator {
                     return null_mut();
                 }
                 first.cast::<u8>().write_bytes(POISON, usable);
-                first.cast::<u8>().add(if SIDE.get() == Side::End {
-                    usable - size
-                } else {
-                    0
-                })
+                first.cast::<u8>().add(if SIDE.get() == Side::End { usable - size } else { 0 })
             }
         }
 
@@ -120,10 +112,7 @@ mod allocator {
             let mapping = pointer.map_addr(|address| address / page * page - page);
             // SAFETY: this is the mapping that `alloc` made.
             unsafe {
-                libc::munmap(
-                    mapping.cast(),
-                    layout.size().next_multiple_of(page) + 2 * page,
-                )
+                libc::munmap(mapping.cast(), layout.size().next_multiple_of(page) + 2 * page)
             };
         }
     }

@@ -23,11 +23,7 @@ const EXTREME: &str = " extreme";
 #[derive(Parser)]
 enum Task {
     /// Tries the seeds from FIRST up to END, and writes each failure, shrunk, into FOLDER
-    Search {
-        first: u64,
-        end: u64,
-        folder: PathBuf,
-    },
+    Search { first: u64, end: u64, folder: PathBuf },
     /// Tries the seeds from FIRST up to END in this process, printing each, until one fails
     Seeds { first: u64, end: u64 },
     /// Prints the two programs of a seed
@@ -41,11 +37,7 @@ fn main() -> ExitCode {
         Task::Search { first, end, folder } => search(first, end, &folder),
         Task::Seeds { first, end } => seeds(first, end),
         Task::Show { seed } => {
-            print!(
-                "{}\n// -----\n{}",
-                generate(seed),
-                ExtremeCase::generate(seed)
-            );
+            print!("{}\n// -----\n{}", generate(seed), ExtremeCase::generate(seed));
             Ok(())
         }
         Task::Replay { file } => replay(&file),
@@ -79,10 +71,7 @@ fn seeds(first: u64, end: u64) -> Result<()> {
 }
 
 fn replay(file: &Path) -> Result<()> {
-    Ok(compare(&Case::parse(
-        &file.to_string_lossy(),
-        &std::fs::read_to_string(file)?,
-    )?)?)
+    Ok(compare(&Case::parse(&file.to_string_lossy(), &std::fs::read_to_string(file)?)?)?)
 }
 
 fn search(first: u64, end: u64, folder: &Path) -> Result<()> {
@@ -112,11 +101,7 @@ fn search(first: u64, end: u64, folder: &Path) -> Result<()> {
         next = last + 1;
         println!("{} seeds, {failures} failures", next - first);
     }
-    if failures == 0 {
-        Ok(())
-    } else {
-        Err(format!("{failures} programs failed").into())
-    }
+    if failures == 0 { Ok(()) } else { Err(format!("{failures} programs failed").into()) }
 }
 
 /// Writes the smallest case that fails in the same way of running, and tells how it fails.
@@ -125,10 +110,8 @@ fn record(case: Case, failure: &Output, file: &Path) -> Result<String> {
     let small = shrink(case, |candidate| {
         let output = std::fs::write(file, candidate.to_string())
             .and_then(|()| child()?.arg("replay").arg(file).output());
-        let found = output
-            .ok()
-            .filter(|output| !output.status.success())
-            .map(|output| describe(&output));
+        let found =
+            output.ok().filter(|output| !output.status.success()).map(|output| describe(&output));
         found
             .filter(|found| found.split(':').next() == message.split(':').next())
             .map(|found| message = found)
@@ -140,15 +123,11 @@ fn record(case: Case, failure: &Output, file: &Path) -> Result<String> {
 
 fn describe(failure: &Output) -> String {
     match failure.status.code() {
-        Some(1) => String::from_utf8_lossy(&failure.stderr)
-            .trim()
-            .replace('\n', " "),
+        Some(1) => String::from_utf8_lossy(&failure.stderr).trim().replace('\n', " "),
         _ => format!(
             "{}: {}",
             failure.status,
-            String::from_utf8_lossy(&failure.stderr)
-                .trim()
-                .replace('\n', " ")
+            String::from_utf8_lossy(&failure.stderr).trim().replace('\n', " ")
         ),
     }
 }

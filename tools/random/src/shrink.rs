@@ -12,24 +12,12 @@ pub fn shrink(mut case: Case, mut fails: impl FnMut(&Case) -> bool) -> Case {
         let results = case.results();
         let computed = computed_tensors(&case);
         let without = |dropped: &Value| {
-            results
-                .iter()
-                .copied()
-                .filter(|result| result != dropped)
-                .collect::<Vec<_>>()
+            results.iter().copied().filter(|result| result != dropped).collect::<Vec<_>>()
         };
-        let fewer = results
-            .iter()
-            .map(|&result| vec![result])
-            .chain(results.iter().map(without));
+        let fewer = results.iter().map(|&result| vec![result]).chain(results.iter().map(without));
         let earlier = computed.iter().map(|&value| vec![value]);
-        let returning_less = fewer
-            .chain(earlier)
-            .map(|results| case.clone().returning(&results));
-        let cut = computed
-            .iter()
-            .rev()
-            .filter_map(|&value| as_input(&case, value));
+        let returning_less = fewer.chain(earlier).map(|results| case.clone().returning(&results));
+        let cut = computed.iter().rev().filter_map(|&value| as_input(&case, value));
         let smaller = returning_less
             .chain(cut)
             .find(|candidate| size(candidate) < size(&case) && fails(candidate));
@@ -64,16 +52,10 @@ fn as_input(case: &Case, value: Value) -> Option<Case> {
     let element = tensor.element_type();
     let first = (0..tensor.len().min(PERIOD))
         .map(|index| element.decode(element.read_bits(tensor.bytes(), index)));
-    let sample = Sample {
-        shape: tensor.shape().to_vec(),
-        pattern: Dense::vector(element, first),
-    };
+    let sample = Sample { shape: tensor.shape().to_vec(), pattern: Dense::vector(element, first) };
     let ty = TensorType::ranked(
         element,
-        tensor
-            .shape()
-            .iter()
-            .map(|&extent| Dim::Static(extent as i64)),
+        tensor.shape().iter().map(|&extent| Dim::Static(extent as i64)),
     );
     let mut cut = case.clone();
     let input = cut.add_input(ty.into(), sample);

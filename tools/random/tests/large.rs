@@ -14,15 +14,10 @@ const WITH_NAN: &str = "dense<[3.0, -1.0, 0.0, 0x7FC00000, -4.0, 1.0, 0xFFC00000
 /// A line of `body` is IR text, or short for it: `%result = Op(operands) {attributes}`.
 fn check(inputs: &[(&[usize], &str)], body: &str) {
     let tensor = |shape: &[usize]| {
-        format!(
-            "tensor<{}f32>",
-            String::from_iter(shape.iter().map(|n| format!("{n}x")))
-        )
+        format!("tensor<{}f32>", String::from_iter(shape.iter().map(|n| format!("{n}x"))))
     };
-    let arguments = inputs
-        .iter()
-        .enumerate()
-        .map(|(number, input)| format!("%x{number}: {}", tensor(input.0)));
+    let arguments =
+        inputs.iter().enumerate().map(|(number, input)| format!("%x{number}: {}", tensor(input.0)));
     let list = |items: Vec<String>| items.join(", ");
     let text = format!(
         "module attributes {{onnx.opset = 12}} {{
@@ -31,36 +26,22 @@ fn check(inputs: &[(&[usize], &str)], body: &str) {
              return %y : tensor<*xf32>
          }} }}",
         list(arguments.collect()),
-        list(
-            inputs
-                .iter()
-                .map(|input| format!("{:?}", input.0))
-                .collect()
-        ),
+        list(inputs.iter().map(|input| format!("{:?}", input.0)).collect()),
         list(inputs.iter().map(|input| input.1.into()).collect()),
     );
-    let mut module = tenon_ir::text::parse(
-        "case",
-        &typed(&text, inputs.iter().map(|input| tensor(input.0))),
-    )
-    .unwrap();
+    let mut module =
+        tenon_ir::text::parse("case", &typed(&text, inputs.iter().map(|input| tensor(input.0))))
+            .unwrap();
     let legalize = Pipeline::parse("legalize", &tenon_driver::registry()).unwrap();
     PassManager::default().run(&legalize, &mut module).unwrap();
     let outcome = compare(&Case::parse("case", &module.to_string()).unwrap());
-    assert_eq!(
-        outcome,
-        Ok(()),
-        "{:?}\n{body}",
-        Vec::from_iter(inputs.iter().map(|input| input.0))
-    );
+    assert_eq!(outcome, Ok(()), "{:?}\n{body}", Vec::from_iter(inputs.iter().map(|input| input.0)));
 }
 
 /// Gives each line that starts as `%result = Op(` its generic form.
 fn typed(text: &str, inputs: impl Iterator<Item = String>) -> String {
-    let mut types: Vec<_> = inputs
-        .enumerate()
-        .map(|(number, ty)| (format!("%x{number}"), ty))
-        .collect();
+    let mut types: Vec<_> =
+        inputs.enumerate().map(|(number, ty)| (format!("%x{number}"), ty)).collect();
     let mut generic = |line: &str| {
         let (result, call) = line
             .trim()
@@ -68,10 +49,7 @@ fn typed(text: &str, inputs: impl Iterator<Item = String>) -> String {
             .filter(|(_, call)| call.starts_with(char::is_uppercase))?;
         let (op, rest) = call.split_once('(')?;
         let type_of = |name| {
-            types
-                .iter()
-                .find(|known| known.0 == name)
-                .map_or("tensor<*xf32>", |known| &known.1)
+            types.iter().find(|known| known.0 == name).map_or("tensor<*xf32>", |known| &known.1)
         };
         let operands =
             Vec::from_iter(rest.split_once(')')?.0.split_terminator(", ").map(type_of)).join(", ");
@@ -80,15 +58,9 @@ fn typed(text: &str, inputs: impl Iterator<Item = String>) -> String {
             .find(|known| known.0 == op)
             .map_or("f32", |known| known.1);
         types.push((result.into(), format!("tensor<*x{element}>")));
-        Some(format!(
-            "{result} = \"onnx.{op}\"({rest} : ({operands}) -> tensor<*x{element}>"
-        ))
+        Some(format!("{result} = \"onnx.{op}\"({rest} : ({operands}) -> tensor<*x{element}>"))
     };
-    Vec::from_iter(
-        text.lines()
-            .map(|line| generic(line).unwrap_or(line.into())),
-    )
-    .join("\n")
+    Vec::from_iter(text.lines().map(|line| generic(line).unwrap_or(line.into()))).join("\n")
 }
 
 #[test]
@@ -104,23 +76,11 @@ fn rows_go_in_bands_of_any_height() {
         %power = Exp(%shifted)
         %sum = ReduceSum(%power) {axes = [-1]}
         %y = Div(%power, %sum)";
-    for shape in [
-        &[16, 32][..],
-        &[17, 33],
-        &[3, 21, 19],
-        &[2, 131, 200],
-        &[5, 700],
-    ] {
+    for shape in [&[16, 32][..], &[17, 33], &[3, 21, 19], &[2, 131, 200], &[5, 700]] {
         check(&[(shape, WHOLE)], normalise);
         check(&[(shape, WHOLE)], softmax);
     }
-    check(
-        &[(
-            &[37, 16],
-            "dense<[1.0, 0xFF800000, -200.0, 3.0, -95.0]> : tensor<5xf32>",
-        )],
-        softmax,
-    );
+    check(&[(&[37, 16], "dense<[1.0, 0xFF800000, -200.0, 3.0, -95.0]> : tensor<5xf32>")], softmax);
 }
 
 #[test]
@@ -134,10 +94,7 @@ fn a_sum_of_exponentials_divides_at_any_magnitude() {
         "[0.0, 100.0, 1.0]",
         "[-200.0, -300.0, -400.0]",
     ] {
-        check(
-            &[(&[4, 20], &format!("dense<{pattern}> : tensor<3xf32>"))],
-            share,
-        );
+        check(&[(&[4, 20], &format!("dense<{pattern}> : tensor<3xf32>"))], share);
     }
 }
 
@@ -151,33 +108,17 @@ fn reductions_in_stages_miss_no_element() {
         (&[3, 44_000], "0, 1"),
     ];
     for (shape, axes) in shapes {
-        check(
-            &[(shape, WHOLE)],
-            &format!("%y = ReduceSum(%x0) {{axes = [{axes}]}}"),
-        );
+        check(&[(shape, WHOLE)], &format!("%y = ReduceSum(%x0) {{axes = [{axes}]}}"));
     }
-    check(
-        &[(&[1031, 130], WITH_NAN)],
-        "%y = ReduceMax(%x0) {axes = [0]}",
-    );
+    check(&[(&[1031, 130], WITH_NAN)], "%y = ReduceMax(%x0) {axes = [0]}");
 }
 
 #[test]
 fn bounds_that_are_nan_still_give_nan() {
     let clamp = "%raised = Max(%x0, %x1)
         %y = Min(%raised, %x2)";
-    check(
-        &[(&[1, 71], WHOLE), (&[13, 1], WITH_NAN), (&[13, 1], WHOLE)],
-        clamp,
-    );
-    check(
-        &[
-            (&[1, 71], WITH_NAN),
-            (&[13, 1], WHOLE),
-            (&[13, 1], WITH_NAN),
-        ],
-        clamp,
-    );
+    check(&[(&[1, 71], WHOLE), (&[13, 1], WITH_NAN), (&[13, 1], WHOLE)], clamp);
+    check(&[(&[1, 71], WITH_NAN), (&[13, 1], WHOLE), (&[13, 1], WITH_NAN)], clamp);
 }
 
 #[test]
@@ -188,10 +129,7 @@ fn a_tiled_row_is_read_period_by_period() {
     for period in [4, 37] {
         let inputs = [(&[9, period][..], WHOLE), (&[9, 7 * period], WHOLE)];
         check(&inputs, &format!("{tiled}\n%y = Neg(%product)"));
-        check(
-            &inputs,
-            &format!("{tiled}\n%y = ReduceSum(%product) {{axes = [1]}}"),
-        );
+        check(&inputs, &format!("{tiled}\n%y = ReduceSum(%product) {{axes = [1]}}"));
     }
 }
 
@@ -204,10 +142,7 @@ fn an_arm_that_no_row_changes_is_summed_once() {
         %chosen = Where(%pick, %product, %x2)
         %y = ReduceSum(%chosen) {axes = [1]}";
     for rows in [5, 600] {
-        check(
-            &[(&[rows, 1], WHOLE), (&[rows, 67], WHOLE), (&[1, 67], WHOLE)],
-            either,
-        );
+        check(&[(&[rows, 1], WHOLE), (&[rows, 67], WHOLE), (&[1, 67], WHOLE)], either);
     }
 }
 
@@ -254,10 +189,7 @@ fn values_cross_the_stretches_of_long_regions() {
         many("before", "inside"),
     );
     // The matrix moves each column on by one.
-    let rotation = format!(
-        "dense<[0.0, 1.0, {}]> : tensor<25xf32>",
-        ["0.0"; 23].join(", ")
-    );
+    let rotation = format!("dense<[0.0, 1.0, {}]> : tensor<25xf32>", ["0.0"; 23].join(", "));
     check(&[(&[2, 24], WHOLE), (&[24, 24], &rotation)], &program);
 }
 
@@ -277,30 +209,19 @@ fn each_column_may_have_a_zero_point() {
             {}
             %sums = "onnx.MatMulInteger"(%left, %right, %zero, %zeros) : ({}) -> tensor<*xi32>
             %y = "onnx.Cast"(%sums) {{to = 1}} : (tensor<*xi32>) -> tensor<*xf32>"#,
-            [
-                bytes("left", "a"),
-                bytes("right", "b"),
-                bytes("zero", "c"),
-                bytes("zeros", "d")
-            ]
-            .join("\n"),
+            [bytes("left", "a"), bytes("right", "b"), bytes("zero", "c"), bytes("zeros", "d")]
+                .join("\n"),
             vec![format!("tensor<*x{element}>"); 4].join(", "),
         );
         let spread = "dense<[0.0, 255.0, 127.0, -128.0, 3.0, 90.0, 200.0]> : tensor<7xf32>";
-        check(
-            &[(&[2, 9, 33], spread), (&[33, 20], spread), (&[20], spread)],
-            &program,
-        );
+        check(&[(&[2, 9, 33], spread), (&[33, 20], spread), (&[20], spread)], &program);
     }
 }
 
 #[test]
 fn channels_are_repeated_along_a_row() {
     for shape in [&[5, 47, 3][..], &[2, 2, 9, 7]] {
-        check(
-            &[(shape, WHOLE), (&shape[shape.len() - 1..], WHOLE)],
-            "%y = Sub(%x0, %x1)",
-        );
+        check(&[(shape, WHOLE), (&shape[shape.len() - 1..], WHOLE)], "%y = Sub(%x0, %x1)");
     }
 }
 
@@ -324,10 +245,7 @@ fn earlier_states_survive_the_reuse_of_their_memory() {
         : (tensor<5xf32>, tensor<5xf32>, tensor<9x5xf32>) -> (tensor<*xf32>, tensor<*xf32>, tensor<*xf32>)
         %y = Sum(%ends#0, %ends#1, %ends#2, %x0)"#;
     for second in ["%state", "%next", "%both"] {
-        check(
-            &[(&[5], WHOLE), (&[9, 5], WHOLE)],
-            &recurrence.replace("SECOND", second),
-        );
+        check(&[(&[5], WHOLE), (&[9, 5], WHOLE)], &recurrence.replace("SECOND", second));
     }
 }
 
@@ -340,14 +258,8 @@ fn reductions_of_one_row_share_a_loop() {
         %scaled = Mul(%dot, %most)
         %y = Sub(%scaled, %sum)";
     for axis in ["0", "1"] {
-        check(
-            &[(&[19, 75], WHOLE), (&[19, 75], WITH_NAN)],
-            &program.replace("AXIS", axis),
-        );
-        check(
-            &[(&[19, 75], WHOLE), (&[19, 75], WHOLE)],
-            &program.replace("AXIS", axis),
-        );
+        check(&[(&[19, 75], WHOLE), (&[19, 75], WITH_NAN)], &program.replace("AXIS", axis));
+        check(&[(&[19, 75], WHOLE), (&[19, 75], WHOLE)], &program.replace("AXIS", axis));
     }
 }
 
@@ -359,9 +271,8 @@ fn a_switch_of_any_width_takes_its_arm() {
                     core.yield %n{number} }}"
         )
     };
-    for (arms, choice) in [2, 5, 6, 9]
-        .into_iter()
-        .flat_map(|arms| [-1, 0, 1, 4, 5, 8, 9].map(|it| (arms, it)))
+    for (arms, choice) in
+        [2, 5, 6, 9].into_iter().flat_map(|arms| [-1, 0, 1, 4, 5, 8, 9].map(|it| (arms, it)))
     {
         let program = format!(
             "%choice = core.cast %x0 {{to = i64}} : tensor<i64>
@@ -369,9 +280,6 @@ fn a_switch_of_any_width_takes_its_arm() {
             %y = \"onnx.Neg\"(%chosen) : (tensor<f32>) -> tensor<*xf32>",
             String::from_iter((0..arms).map(arm))
         );
-        check(
-            &[(&[], &format!("dense<{choice}.0> : tensor<1xf32>"))],
-            &program,
-        );
+        check(&[(&[], &format!("dense<{choice}.0> : tensor<1xf32>"))], &program);
     }
 }

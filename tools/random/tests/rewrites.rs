@@ -11,32 +11,18 @@ const SEEDS: u64 = 150;
 /// What the passes count as they run.
 fn counted(passes: &str, module: &mut Module) -> Vec<String> {
     let pipeline = Pipeline::parse(passes, &tenon_driver::registry()).unwrap();
-    let statistics = PassManager::default()
-        .run(&pipeline, module)
-        .unwrap()
-        .statistics()
-        .to_string();
+    let statistics =
+        PassManager::default().run(&pipeline, module).unwrap().statistics().to_string();
     let rows = statistics.lines().filter(|line| line.contains("(S)"));
-    rows.filter_map(|row| row.split(' ').next_back())
-        .map(Into::into)
-        .collect()
+    rows.filter_map(|row| row.split(' ').next_back()).map(Into::into).collect()
 }
 
 #[test]
 fn each_pass_keeps_results_without_the_others() {
     for (seed, passes) in (0..SEEDS).zip(
-        [
-            &["legalize", "cse", "licm", "cse"][..],
-            &["legalize", "canonicalize"],
-        ]
-        .iter()
-        .cycle(),
+        [&["legalize", "cse", "licm", "cse"][..], &["legalize", "canonicalize"]].iter().cycle(),
     ) {
-        assert_eq!(
-            compare_passes(&generate_rewritable(seed), passes),
-            Ok(()),
-            "seed {seed}"
-        );
+        assert_eq!(compare_passes(&generate_rewritable(seed), passes), Ok(()), "seed {seed}");
     }
 }
 
@@ -48,8 +34,5 @@ fn canonicalize_comes_to_rest() {
         fired.extend(counted("legalize,canonicalize", &mut module));
         assert_eq!(counted("canonicalize", &mut module), [""; 0], "seed {seed}");
     }
-    assert!(
-        fired.len() >= 27,
-        "the programs set off only these patterns: {fired:?}"
-    );
+    assert!(fired.len() >= 27, "the programs set off only these patterns: {fired:?}");
 }

@@ -6,9 +6,8 @@ use tenon_random::{Case, ExtremeCase, compare, generate, shrink};
 
 #[test]
 fn the_first_seeds_show_no_difference() {
-    let failures: Vec<_> = (0..40)
-        .filter_map(|seed| Some((seed, compare(&generate(seed)).err()?)))
-        .collect();
+    let failures: Vec<_> =
+        (0..40).filter_map(|seed| Some((seed, compare(&generate(seed)).err()?))).collect();
     assert_eq!(failures, []);
 }
 
@@ -19,8 +18,7 @@ fn extreme_extents_give_the_right_answer_or_a_refusal() {
     for seed in 0..100 {
         let case = ExtremeCase::generate(seed);
         answered += usize::from(
-            case.compare()
-                .unwrap_or_else(|error| panic!("seed {seed}: {error}\n{case}")),
+            case.compare().unwrap_or_else(|error| panic!("seed {seed}: {error}\n{case}")),
         );
         invalid += usize::from(case.is_invalid());
     }
@@ -35,15 +33,10 @@ fn what_was_found_stays_fixed() {
     let files =
         std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/found")).unwrap();
     let replay = |path: &Path| {
-        compare(&Case::parse(
-            &path.to_string_lossy(),
-            &std::fs::read_to_string(path).unwrap(),
-        )?)
+        compare(&Case::parse(&path.to_string_lossy(), &std::fs::read_to_string(path).unwrap())?)
     };
-    let outcomes: Vec<_> = files
-        .map(|file| file.unwrap().path())
-        .map(|path| (replay(&path), path))
-        .collect();
+    let outcomes: Vec<_> =
+        files.map(|file| file.unwrap().path()).map(|path| (replay(&path), path)).collect();
     assert!(!outcomes.is_empty());
     assert_eq!(
         Vec::from_iter(outcomes.iter().filter(|(outcome, _)| outcome.is_err())),
@@ -86,24 +79,14 @@ fn a_stray_read_is_fatal() {
         let tensor = guarded_tensor(tenon_ir::ElementType::U8, &[3], &[1, 2, 3]);
         // SAFETY: it is inside the tensor or on a guard page, which ends this process.
         return assert_eq!(
-            unsafe {
-                tensor
-                    .bytes()
-                    .as_ptr()
-                    .wrapping_offset(offset)
-                    .read_volatile()
-            },
+            unsafe { tensor.bytes().as_ptr().wrapping_offset(offset).read_volatile() },
             3
         );
     }
     for (offset, is_fatal) in [("-1", true), ("2", false), ("3", true)] {
         let mut child = std::process::Command::new(std::env::current_exe().unwrap());
-        let status = child
-            .arg("a_stray_read_is_fatal")
-            .env("STRAY_OFFSET", offset)
-            .output()
-            .unwrap()
-            .status;
+        let status =
+            child.arg("a_stray_read_is_fatal").env("STRAY_OFFSET", offset).output().unwrap().status;
         assert_eq!(
             (status.signal().is_some(), status.success()),
             (is_fatal, !is_fatal),

@@ -20,12 +20,7 @@ pub struct Allowance {
 
 impl Allowance {
     pub fn new(deadline: Instant, limit: usize, cancel: CancelHandle) -> Self {
-        Self {
-            deadline,
-            limit,
-            held: 0,
-            cancel,
-        }
+        Self { deadline, limit, held: 0, cancel }
     }
 
     /// Fails if the deadline has passed, or if nobody waits for the answer any more.

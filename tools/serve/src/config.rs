@@ -88,16 +88,9 @@ impl Config {
 
     fn parse(text: &str) -> Result<Self> {
         let message = Message::parse(text)?;
-        let mut config = Self {
-            has_batch_axis: message.integer("max_batch_size")? > 0,
-            ..Self::default()
-        };
-        for name in [
-            "backend",
-            "default_model_filename",
-            "platform",
-            "version_policy",
-        ] {
+        let mut config =
+            Self { has_batch_axis: message.integer("max_batch_size")? > 0, ..Self::default() };
+        for name in ["backend", "default_model_filename", "platform", "version_policy"] {
             message.one(name)?;
         }
         for field in message.fields() {
@@ -197,10 +190,7 @@ fn read_port(
     let port = field.message(&PORT_FIELDS)?;
     // Without a shape there is nothing to keep.
     if port.all("dims").next().is_some() {
-        ports.insert(
-            port.text("name")?.to_owned(),
-            Shapes::read(port, has_batch_axis)?,
-        );
+        ports.insert(port.text("name")?.to_owned(), Shapes::read(port, has_batch_axis)?);
     }
     Ok(())
 }
@@ -217,11 +207,7 @@ fn refuse_sequence_state(field: &Field) -> Result<()> {
         "state",
     ];
     let batching = field.message(&known)?;
-    match batching
-        .all("control_input")
-        .chain(batching.all("state"))
-        .next()
-    {
+    match batching.all("control_input").chain(batching.all("state")).next() {
         Some(stateful) => {
             Err(stateful.error("is not supported: Tenon keeps nothing between requests"))
         }
@@ -239,14 +225,12 @@ impl VersionPolicy {
         };
         match choice.name() {
             "all" => choice.message(&[]).map(|_| Self::All),
-            "latest" => match choice
-                .message(&["num_versions"])?
-                .integer("num_versions")?
-                .try_into()
-            {
-                Ok(0) | Err(_) => Err(choice.error("needs a num_versions of 1 or more")),
-                Ok(count) => Ok(Self::Latest(count)),
-            },
+            "latest" => {
+                match choice.message(&["num_versions"])?.integer("num_versions")?.try_into() {
+                    Ok(0) | Err(_) => Err(choice.error("needs a num_versions of 1 or more")),
+                    Ok(count) => Ok(Self::Latest(count)),
+                }
+            }
             _ => {
                 let mut versions = BTreeSet::new();
                 for version in choice.message(&["versions"])?.all("versions") {
@@ -273,9 +257,7 @@ impl VersionPolicy {
                 }
             }
             Self::Specific(pinned) => {
-                if let Some(missing) = pinned
-                    .iter()
-                    .find(|version| !versions.contains_key(version))
+                if let Some(missing) = pinned.iter().find(|version| !versions.contains_key(version))
                 {
                     bail!("{FILE_NAME} names version {missing}, which has no folder");
                 }

@@ -88,10 +88,7 @@ impl State {
 
 impl Connection {
     pub fn new() -> Self {
-        Self {
-            state: Mutex::new(State::idle()),
-            eviction: Notify::new(),
-        }
+        Self { state: Mutex::new(State::idle()), eviction: Notify::new() }
     }
 
     pub fn phase(&self) -> Phase {
@@ -137,12 +134,7 @@ impl Connection {
     pub fn note_read(&self, bytes: usize) {
         let mut state = self.state();
         match state.phase {
-            Phase::Idle if bytes > 0 => {
-                *state = State {
-                    phase: Phase::Head,
-                    ..State::idle()
-                }
-            }
+            Phase::Idle if bytes > 0 => *state = State { phase: Phase::Head, ..State::idle() },
             Phase::Receiving => state.credit(bytes),
             _ => {}
         }
@@ -199,9 +191,8 @@ impl Connections {
     /// Makes room for one more connection, if any client is lagging.
     pub fn evict_longest_lagging(&self) {
         let open = self.open();
-        let lagging = open
-            .values()
-            .filter_map(|connection| Some((connection.lagging_since()?, connection)));
+        let lagging =
+            open.values().filter_map(|connection| Some((connection.lagging_since()?, connection)));
         if let Some((_, connection)) = lagging.min_by_key(|&(since, _)| since) {
             connection.eviction.notify_one();
         }

@@ -81,24 +81,18 @@ impl Flags {
     }
 
     pub fn timeouts(&self) -> Timeouts {
-        let idle = self
-            .idle_timeout
-            .unwrap_or(self.timeout.max(MIN_DEFAULT_IDLE_TIMEOUT));
-        Timeouts {
-            request: self.timeout,
-            idle,
-        }
+        let idle = self.idle_timeout.unwrap_or(self.timeout.max(MIN_DEFAULT_IDLE_TIMEOUT));
+        Timeouts { request: self.timeout, idle }
     }
 
     pub fn options(&self) -> Options {
-        Options::new()
-            .numerics(self.numerics)
-            .threads(or_every_core(self.threads))
-            .specialize(match self.specialize {
+        Options::new().numerics(self.numerics).threads(or_every_core(self.threads)).specialize(
+            match self.specialize {
                 Specialize::Off => tenon::Specialize::Off,
                 Specialize::Background => tenon::Specialize::Background,
                 Specialize::Eager => tenon::Specialize::Eager,
-            })
+            },
+        )
     }
 }
 
@@ -112,14 +106,9 @@ fn or_every_core(count: Option<NonZero<u16>>) -> usize {
 fn timeout(text: &str) -> Result<Duration, String> {
     let timeout = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     let fits = !timeout.is_zero() && timeout <= MAX_TIMEOUT;
-    fits.then_some(timeout)
-        .ok_or_else(|| "it must be above 0 and at most 365 days".to_owned())
+    fits.then_some(timeout).ok_or_else(|| "it must be above 0 and at most 365 days".to_owned())
 }
 
 fn size(text: &str) -> Result<usize, String> {
-    Ok(text
-        .parse::<ByteSize>()?
-        .as_u64()
-        .try_into()
-        .unwrap_or(usize::MAX))
+    Ok(text.parse::<ByteSize>()?.as_u64().try_into().unwrap_or(usize::MAX))
 }

@@ -47,9 +47,8 @@ pub async fn infer(
         Err(refusal) => return refusal.into_response(),
     };
     let record = server.metrics.begin(&served.name, arrival);
-    let response = answer(&server, served.clone(), &head.headers, upload, arrival)
-        .await
-        .into_response();
+    let response =
+        answer(&server, served.clone(), &head.headers, upload, arrival).await.into_response();
     record.end(response.status());
     response
 }
@@ -73,9 +72,8 @@ async fn answer(
     };
 
     let model = served.clone();
-    let (worker, inference) = worker
-        .perform(move |allowance| payload.decode(&model, arrival, allowance))
-        .await?;
+    let (worker, inference) =
+        worker.perform(move |allowance| payload.decode(&model, arrival, allowance)).await?;
     let run_and_encode = move |allowance: &mut Allowance| {
         let outputs = run(&served, &inference, allowance)?;
         protocol::encode(&served, &inference.wanted, outputs, allowance)
@@ -104,15 +102,8 @@ async fn wait_for_worker(
 }
 
 fn run(served: &Served, inference: &Inference, allowance: &Allowance) -> Result<Outputs, Refusal> {
-    let inputs = inference
-        .inputs
-        .iter()
-        .map(|(name, tensor)| (name, tensor.clone()));
-    match served
-        .model
-        .run_with(inputs, &allowance.controls())
-        .map_err(Refusal::from)
-    {
+    let inputs = inference.inputs.iter().map(|(name, tensor)| (name, tensor.clone()));
+    match served.model.run_with(inputs, &allowance.controls()).map_err(Refusal::from) {
         // The run knows only of the part of the limit that was left to it.
         Err(refusal) if refusal.is_for_memory() => {
             let held = allowance.held();

@@ -47,9 +47,7 @@ impl Limits {
         let wanted = u64::from(flags.connections.get());
         let descriptors = rlimit::increase_nofile_limit(wanted + SPARE_DESCRIPTORS)
             .context("cannot read the limit on open files")?;
-        let connections = wanted
-            .min(descriptors.saturating_sub(SPARE_DESCRIPTORS))
-            .max(1);
+        let connections = wanted.min(descriptors.saturating_sub(SPARE_DESCRIPTORS)).max(1);
         let connections = connections.min((sixteenth / CONNECTION_BYTES) as u64) as u32;
 
         let for_bodies = 3 * sixteenth;
@@ -59,24 +57,11 @@ impl Limits {
         let for_runs = 12 * sixteenth;
         let request = flags.memory_limit.min(for_runs / 4 * 3);
         // One more than the workers, so that a response that is being sent holds up no run.
-        let all_runs = Pool::rounded(request)
-            .saturating_mul(places.max(workers + 1))
-            .min(for_runs);
+        let all_runs = Pool::rounded(request).saturating_mul(places.max(workers + 1)).min(for_runs);
         let is_ample = Pool::rounded(request).saturating_mul(workers) <= all_runs;
-        let first_grant = if is_ample {
-            request
-        } else {
-            (all_runs - request) / (workers + 1)
-        };
+        let first_grant = if is_ample { request } else { (all_runs - request) / (workers + 1) };
 
-        let limits = Self {
-            connections,
-            body,
-            all_bodies,
-            request,
-            all_runs,
-            first_grant,
-        };
+        let limits = Self { connections, body, all_bodies, request, all_runs, first_grant };
         limits.log_what_was_lowered(flags);
         Ok(limits)
     }

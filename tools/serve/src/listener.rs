@@ -120,10 +120,7 @@ async fn serve_connection(
             Ok::<_, Infallible>(response.map(|body| WatchedBody { body, connection }))
         }
     });
-    let stream = TokioIo::new(WatchedStream {
-        stream,
-        connection: connection.clone(),
-    });
+    let stream = TokioIo::new(WatchedStream { stream, connection: connection.clone() });
     let mut builder = http1::Builder::new();
     // The library's own timer knows nothing of the phases after the head.
     builder.header_read_timeout(None).max_buf_size(BUFFER_BYTES);

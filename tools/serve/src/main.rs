@@ -96,12 +96,8 @@ fn run(flags: Flags) -> Result<()> {
         queue,
         metrics: Metrics::new()?,
     };
-    let acceptor = Acceptor {
-        router: routes::router(server),
-        connections,
-        max_connections,
-        timeouts,
-    };
+    let acceptor =
+        Acceptor { router: routes::router(server), connections, max_connections, timeouts };
     let outcome = runtime.block_on(listen((flags.host, flags.port).into(), acceptor));
     // What is left has no client any more.
     runtime.shutdown_background();
@@ -109,9 +105,8 @@ fn run(flags: Flags) -> Result<()> {
 }
 
 async fn listen(address: SocketAddr, acceptor: Acceptor) -> Result<()> {
-    let listener = TcpListener::bind(address)
-        .await
-        .with_context(|| format!("cannot listen on {address}"))?;
+    let listener =
+        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
     let stop = stop_signal()?;
     log(&format!("listening on http://{}", listener.local_addr()?));
     acceptor.serve(listener, stop).await;

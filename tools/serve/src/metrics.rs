@@ -34,15 +34,11 @@ pub struct Record<'a> {
 
 impl Metrics {
     pub fn new() -> prometheus::Result<Self> {
-        let requests = Opts::new(
-            "tenon_requests_total",
-            "Inference requests, by model and HTTP status.",
-        );
-        let seconds = HistogramOpts::new(
-            "tenon_request_duration_seconds",
-            "Time from arrival to answer.",
-        )
-        .buckets(prometheus::exponential_buckets(0.000_125, 2.0, 19)?);
+        let requests =
+            Opts::new("tenon_requests_total", "Inference requests, by model and HTTP status.");
+        let seconds =
+            HistogramOpts::new("tenon_request_duration_seconds", "Time from arrival to answer.")
+                .buckets(prometheus::exponential_buckets(0.000_125, 2.0, 19)?);
         let metrics = Self {
             registry: Registry::new(),
             requests: IntCounterVec::new(requests, &["model", "code"])?,
@@ -54,40 +50,23 @@ impl Metrics {
             )?,
             unanswered: AtomicUsize::new(0),
         };
-        metrics
-            .registry
-            .register(Box::new(metrics.requests.clone()))?;
-        metrics
-            .registry
-            .register(Box::new(metrics.seconds.clone()))?;
-        metrics
-            .registry
-            .register(Box::new(metrics.running.clone()))?;
-        metrics
-            .registry
-            .register(Box::new(metrics.waiting.clone()))?;
+        metrics.registry.register(Box::new(metrics.requests.clone()))?;
+        metrics.registry.register(Box::new(metrics.seconds.clone()))?;
+        metrics.registry.register(Box::new(metrics.running.clone()))?;
+        metrics.registry.register(Box::new(metrics.waiting.clone()))?;
         Ok(metrics)
     }
 
     pub fn begin<'a>(&'a self, model: &'a str, arrival: Instant) -> Record<'a> {
         self.unanswered.fetch_add(1, Ordering::Relaxed);
-        Record {
-            metrics: self,
-            model,
-            arrival,
-            code: HUNG_UP,
-        }
+        Record { metrics: self, model, arrival, code: HUNG_UP }
     }
 
     pub fn render(&self, queue: &Queue) -> prometheus::Result<String> {
         let running = queue.running();
         self.running.set(running as i64);
         // A worker may still be busy with a request whose client has gone.
-        self.waiting.set(
-            self.unanswered
-                .load(Ordering::Relaxed)
-                .saturating_sub(running) as i64,
-        );
+        self.waiting.set(self.unanswered.load(Ordering::Relaxed).saturating_sub(running) as i64);
         TextEncoder::new().encode_to_string(&self.registry.gather())
     }
 }
@@ -101,10 +80,7 @@ impl Record<'_> {
 impl Drop for Record<'_> {
     fn drop(&mut self) {
         self.metrics.unanswered.fetch_sub(1, Ordering::Relaxed);
-        self.metrics
-            .requests
-            .with_label_values(&[self.model, &self.code.to_string()])
-            .inc();
+        self.metrics.requests.with_label_values(&[self.model, &self.code.to_string()]).inc();
         self.metrics
             .seconds
             .with_label_values(&[self.model])

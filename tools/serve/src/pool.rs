@@ -28,10 +28,7 @@ impl Pool {
     pub const MAX_BYTES: usize = (u32::MAX as usize).saturating_mul(UNIT);
 
     pub fn new(bytes: usize, connections: Arc<Connections>) -> Self {
-        Self {
-            free: Semaphore::new(bytes.div_ceil(UNIT)).into(),
-            connections,
-        }
+        Self { free: Semaphore::new(bytes.div_ceil(UNIT)).into(), connections }
     }
 
     /// What a reservation of `bytes` takes.
@@ -40,27 +37,16 @@ impl Pool {
     }
 
     pub fn empty_reservation(&self) -> Reservation {
-        let permit = self
-            .free
-            .clone()
-            .try_acquire_many_owned(0)
-            .expect("the semaphore is never closed");
-        Reservation {
-            pool: self.clone(),
-            permit,
-        }
+        let permit =
+            self.free.clone().try_acquire_many_owned(0).expect("the semaphore is never closed");
+        Reservation { pool: self.clone(), permit }
     }
 }
 
 impl Reservation {
     /// Whether it could grow to `bytes` at once.
     pub fn try_grow_to(&mut self, bytes: usize) -> bool {
-        match self
-            .pool
-            .free
-            .clone()
-            .try_acquire_many_owned(self.lacking(bytes))
-        {
+        match self.pool.free.clone().try_acquire_many_owned(self.lacking(bytes)) {
             Ok(more) => {
                 self.permit.merge(more);
                 true
@@ -72,18 +58,11 @@ impl Reservation {
     /// Waits its turn to grow to `bytes`. Meanwhile, clients that hold memory and lag lose their
     /// connections.
     pub async fn grow_to(&mut self, bytes: usize) {
-        let mut turn = pin!(
-            self.pool
-                .free
-                .clone()
-                .acquire_many_owned(self.lacking(bytes))
-        );
+        let mut turn = pin!(self.pool.free.clone().acquire_many_owned(self.lacking(bytes)));
         loop {
             match timeout(SHORTAGE_POLL, &mut turn).await {
                 Ok(more) => {
-                    return self
-                        .permit
-                        .merge(more.expect("the semaphore is never closed"));
+                    return self.permit.merge(more.expect("the semaphore is never closed"));
                 }
                 Err(_) => self.pool.connections.evict_lagging_transfers(),
             }
@@ -91,19 +70,12 @@ impl Reservation {
     }
 
     pub fn shrink_to(&mut self, bytes: usize) {
-        let surplus = self
-            .permit
-            .num_permits()
-            .saturating_sub(bytes.div_ceil(UNIT));
+        let surplus = self.permit.num_permits().saturating_sub(bytes.div_ceil(UNIT));
         drop(self.permit.split(surplus));
     }
 
     fn lacking(&self, bytes: usize) -> u32 {
-        let units = bytes
-            .div_ceil(UNIT)
-            .saturating_sub(self.permit.num_permits());
-        units
-            .try_into()
-            .expect("no limit is above the size of a pool")
+        let units = bytes.div_ceil(UNIT).saturating_sub(self.permit.num_permits());
+        units.try_into().expect("no limit is above the size of a pool")
     }
 }

@@ -69,23 +69,12 @@ impl Queue {
 
     /// Fails if a request that was complete now would be refused.
     pub fn check_room(&self) -> Result<(), Refusal> {
-        if self.free_places.available_permits() == 0 {
-            Err(full())
-        } else {
-            Ok(())
-        }
+        if self.free_places.available_permits() == 0 { Err(full()) } else { Ok(()) }
     }
 
     pub fn enter(&self) -> Result<Place<'_>, Refusal> {
-        let permit = self
-            .free_places
-            .clone()
-            .try_acquire_owned()
-            .map_err(|_| full())?;
-        Ok(Place {
-            queue: self,
-            permit,
-        })
+        let permit = self.free_places.clone().try_acquire_owned().map_err(|_| full())?;
+        Ok(Place { queue: self, permit })
     }
 }
 
@@ -186,17 +175,11 @@ impl Worker {
 }
 
 async fn acquire(semaphore: &Arc<Semaphore>) -> OwnedSemaphorePermit {
-    semaphore
-        .clone()
-        .acquire_owned()
-        .await
-        .expect("the semaphore is never closed")
+    semaphore.clone().acquire_owned().await.expect("the semaphore is never closed")
 }
 
 async fn on_time<T>(deadline: Instant, future: impl Future<Output = T>) -> Result<T, Refusal> {
-    timeout_at(deadline, future)
-        .await
-        .map_err(|_| Refusal::late())
+    timeout_at(deadline, future).await.map_err(|_| Refusal::late())
 }
 
 async fn on_thread<T: Send + 'static>(
@@ -208,8 +191,5 @@ async fn on_thread<T: Send + 'static>(
 }
 
 fn full() -> Refusal {
-    Refusal::new(
-        StatusCode::TOO_MANY_REQUESTS,
-        "the queue is full; try again later",
-    )
+    Refusal::new(StatusCode::TOO_MANY_REQUESTS, "the queue is full; try again later")
 }

@@ -33,10 +33,7 @@ impl Refusal {
     }
 
     pub fn late() -> Self {
-        Self::new(
-            StatusCode::GATEWAY_TIMEOUT,
-            "the request passed its deadline",
-        )
+        Self::new(StatusCode::GATEWAY_TIMEOUT, "the request passed its deadline")
     }
 
     /// The system refused an allocation.

@@ -30,10 +30,7 @@ pub struct Repository(BTreeMap<String, Vec<Arc<Served>>>);
 
 impl Served {
     pub fn required_inputs(&self) -> impl Iterator<Item = &Port> {
-        self.model
-            .inputs()
-            .iter()
-            .filter(|port| !port.is_optional())
+        self.model.inputs().iter().filter(|port| !port.is_optional())
     }
 }
 
@@ -59,10 +56,8 @@ impl Repository {
     /// That one version, or with none all of them.
     pub fn get(&self, name: &str, version: Option<&str>) -> Result<&[Arc<Served>], Refusal> {
         let not_found = |message| Refusal::new(StatusCode::NOT_FOUND, message);
-        let versions = self
-            .0
-            .get(name)
-            .ok_or_else(|| not_found(format!("there is no model {name:?}")))?;
+        let versions =
+            self.0.get(name).ok_or_else(|| not_found(format!("there is no model {name:?}")))?;
         let Some(version) = version else {
             return Ok(versions);
         };
@@ -71,10 +66,8 @@ impl Repository {
             .find(|served| served.version == version)
             .map(std::slice::from_ref)
             .ok_or_else(|| {
-                let numbers: Vec<_> = versions
-                    .iter()
-                    .map(|served| served.version.as_str())
-                    .collect();
+                let numbers: Vec<_> =
+                    versions.iter().map(|served| served.version.as_str()).collect();
                 not_found(format!(
                     "model {name:?} is served in version {}, not {version:?}",
                     numbers.join(" and ")
@@ -109,11 +102,8 @@ fn load(name: &str, folder: &Path, options: &Options) -> Result<Vec<Arc<Served>>
 /// The numbered subfolders. Without any, the folder itself is version 1.
 fn version_folders(folder: &Path) -> Result<BTreeMap<u64, PathBuf>> {
     let numbered = |entry: PathBuf| Some((file_name(&entry)?.parse().ok()?, entry));
-    let mut folders: BTreeMap<_, _> = entries(folder)?
-        .into_iter()
-        .filter(|entry| entry.is_dir())
-        .filter_map(numbered)
-        .collect();
+    let mut folders: BTreeMap<_, _> =
+        entries(folder)?.into_iter().filter(|entry| entry.is_dir()).filter_map(numbered).collect();
     if folders.is_empty() {
         folders.insert(1, folder.to_owned());
     }
@@ -121,10 +111,8 @@ fn version_folders(folder: &Path) -> Result<BTreeMap<u64, PathBuf>> {
 }
 
 fn model_in(folder: &Path, config: &Config) -> Result<PathBuf> {
-    let platform_model = config
-        .platform_model_name
-        .map(|name| folder.join(name))
-        .filter(|path| path.exists());
+    let platform_model =
+        config.platform_model_name.map(|name| folder.join(name)).filter(|path| path.exists());
     let model = match (&config.model_name, platform_model) {
         (Some(name), _) => {
             let path = folder.join(name);
@@ -138,11 +126,7 @@ fn model_in(folder: &Path, config: &Config) -> Result<PathBuf> {
         (None, Some(path)) => path,
         (None, None) => only_model_in(folder)?,
     };
-    Ok(if model.is_dir() && !is_saved_model(&model) {
-        model.join(ONNX_IN_FOLDER)
-    } else {
-        model
-    })
+    Ok(if model.is_dir() && !is_saved_model(&model) { model.join(ONNX_IN_FOLDER) } else { model })
 }
 
 fn only_model_in(folder: &Path) -> Result<PathBuf> {
@@ -168,18 +152,13 @@ fn only_model_in(folder: &Path) -> Result<PathBuf> {
 }
 
 fn is_saved_model(path: &Path) -> bool {
-    ["saved_model.pb", "saved_model.pbtxt"]
-        .iter()
-        .any(|file| path.join(file).is_file())
+    ["saved_model.pb", "saved_model.pbtxt"].iter().any(|file| path.join(file).is_file())
 }
 
 /// The configuration only looks like a GraphDef.
 fn has_model_name(path: &Path) -> bool {
-    let is_known = |extension: &OsStr| {
-        EXTENSIONS
-            .iter()
-            .any(|known| extension.eq_ignore_ascii_case(known))
-    };
+    let is_known =
+        |extension: &OsStr| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known));
     path.extension().is_some_and(is_known) && !path.ends_with(config::FILE_NAME)
 }
 

@@ -34,10 +34,7 @@ pub fn router(server: Server) -> Router {
             .route(&format!("{model}/ready"), get(model_ready))
             .route(&format!("{model}/infer"), post(infer));
     }
-    router
-        .fallback(no_route)
-        .method_not_allowed_fallback(wrong_method)
-        .with_state(server.into())
+    router.fallback(no_route).method_not_allowed_fallback(wrong_method).with_state(server.into())
 }
 
 /// The version of a model that a request's path names or, if it names none, all that are served,
@@ -47,9 +44,7 @@ pub struct Chosen(Vec<Arc<Served>>);
 impl Chosen {
     /// The one that answers.
     pub fn newest(&self) -> &Arc<Served> {
-        self.0
-            .last()
-            .expect("a model is served in at least one version")
+        self.0.last().expect("a model is served in at least one version")
     }
 }
 
@@ -84,12 +79,7 @@ async fn model_ready(chosen: Chosen) -> Json<Value> {
 /// The protocol lists the inputs that are required, so those with defaults are left out.
 async fn model_metadata(chosen: Chosen) -> Json<Value> {
     let served = chosen.newest();
-    let Served {
-        name,
-        model,
-        config,
-        ..
-    } = &**served;
+    let Served { name, model, config, .. } = &**served;
     let versions: Vec<_> = chosen.0.iter().map(|served| &served.version).collect();
     let inputs: Vec<_> = served
         .required_inputs()
@@ -113,10 +103,8 @@ fn describe(port: &Port, configured: Option<&Shapes>) -> Value {
         // nearest.
         _ => port.shape().unwrap_or_else(|| vec![None]),
     };
-    let shape: Vec<_> = extents
-        .iter()
-        .map(|extent| extent.map_or(json!(-1), Value::from))
-        .collect();
+    let shape: Vec<_> =
+        extents.iter().map(|extent| extent.map_or(json!(-1), Value::from)).collect();
     json!({"name": port.name(), "datatype": datatype, "shape": shape})
 }
 
@@ -124,25 +112,13 @@ async fn metrics(State(server): State<Arc<Server>>) -> Result<impl IntoResponse,
     let text = server.metrics.render(&server.queue);
     let text =
         text.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
-    Ok((
-        [(
-            header::CONTENT_TYPE,
-            "text/plain; version=0.0.4; charset=utf-8",
-        )],
-        text,
-    ))
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }
 
 async fn no_route(uri: Uri) -> Refusal {
-    Refusal::new(
-        StatusCode::NOT_FOUND,
-        format!("there is no route {}", uri.path()),
-    )
+    Refusal::new(StatusCode::NOT_FOUND, format!("there is no route {}", uri.path()))
 }
 
 async fn wrong_method(method: Method, uri: Uri) -> Refusal {
-    Refusal::new(
-        StatusCode::METHOD_NOT_ALLOWED,
-        format!("{} does not take {method}", uri.path()),
-    )
+    Refusal::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
 }

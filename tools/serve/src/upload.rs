@@ -40,19 +40,12 @@ impl Drop for Received {
 
 impl Upload {
     pub fn new(body: Body, connection: Arc<Connection>, deadline: Instant) -> Self {
-        Self {
-            body,
-            connection,
-            deadline,
-        }
+        Self { body, connection, deadline }
     }
 
     pub async fn read(mut self, limits: &Limits, pool: &Pool) -> Result<Received, Refusal> {
         let late = |_| {
-            Refusal::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "the request's body did not arrive in time",
-            )
+            Refusal::new(StatusCode::REQUEST_TIMEOUT, "the request's body did not arrive in time")
         };
         self.connection.enter(Phase::Receiving);
         let received = timeout_at(self.deadline, self.read_frames(limits, pool)).await;
@@ -66,10 +59,7 @@ impl Upload {
             Some(declared) => check_size(declared.try_into().unwrap_or(usize::MAX), limits)?,
             None => limits.body.min(limits.request),
         };
-        let mut received = Received {
-            bytes: Vec::new(),
-            memory: pool.empty_reservation(),
-        };
+        let mut received = Received { bytes: Vec::new(), memory: pool.empty_reservation() };
         while let Some(frame) = self.body.frame().await {
             let frame = frame
                 .map_err(|error| Refusal::bad_request(format!("cannot read the body: {error}")))?;
@@ -79,8 +69,7 @@ impl Upload {
             };
             let length = check_size(received.bytes.len() + data.len(), limits)?;
             if length > received.bytes.capacity() {
-                self.grow(&mut received, next_capacity(length, most))
-                    .await?;
+                self.grow(&mut received, next_capacity(length, most)).await?;
             }
             received.bytes.extend_from_slice(&data);
         }
@@ -99,16 +88,11 @@ impl Upload {
                 )
             };
             self.connection.enter(Phase::Working);
-            timeout(patience, received.memory.grow_to(capacity))
-                .await
-                .map_err(busy)?;
+            timeout(patience, received.memory.grow_to(capacity)).await.map_err(busy)?;
             self.connection.enter(Phase::Receiving);
         }
         let more = capacity - received.bytes.len();
-        received
-            .bytes
-            .try_reserve_exact(more)
-            .map_err(|_| Refusal::no_memory("the body", capacity))
+        received.bytes.try_reserve_exact(more).map_err(|_| Refusal::no_memory("the body", capacity))
     }
 }
 
@@ -127,10 +111,7 @@ fn check_size(size: usize, limits: &Limits) -> Result<usize, Refusal> {
         return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
     }
     if size > limits.request {
-        let message = format!(
-            "the body would pass the memory limit of {} bytes",
-            limits.request
-        );
+        let message = format!("the body would pass the memory limit of {} bytes", limits.request);
         return Err(Refusal::new(StatusCode::INSUFFICIENT_STORAGE, message));
     }
     Ok(size)

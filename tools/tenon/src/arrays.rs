@@ -20,9 +20,7 @@ const SHOWN_WHOLE: usize = 1000;
 const SHOWN_AT_ENDS: usize = 3;
 
 pub fn element_at(tensor: &Tensor, offset: usize) -> Number {
-    tensor
-        .element_type()
-        .decode(tensor.element_type().read_bits(tensor.bytes(), offset))
+    tensor.element_type().decode(tensor.element_type().read_bits(tensor.bytes(), offset))
 }
 
 pub fn print(outputs: &Outputs, out: &mut dyn Write) -> io::Result<()> {
@@ -48,10 +46,7 @@ fn print_list(name: &str, list: &List, out: &mut dyn Write) -> io::Result<()> {
     if length == 0 {
         writeln!(out, "{name}: empty")?;
     } else if unwritten > 0 {
-        writeln!(
-            out,
-            "{name}: a list of {length}, with {unwritten} unwritten"
-        )?;
+        writeln!(out, "{name}: a list of {length}, with {unwritten} unwritten")?;
     }
     for (position, slot) in list.slots().iter().enumerate() {
         if let Some(item) = slot {
@@ -90,11 +85,7 @@ fn print_axis(tensor: &Tensor, axis: usize, part: usize, out: &mut dyn Write) ->
         format!(",\n{}", " ".repeat(axis + 1))
     };
     let is_cut = tensor.len() > SHOWN_WHOLE && extent > 2 * SHOWN_AT_ENDS;
-    let hidden = if is_cut {
-        SHOWN_AT_ENDS..extent - SHOWN_AT_ENDS
-    } else {
-        extent..extent
-    };
+    let hidden = if is_cut { SHOWN_AT_ENDS..extent - SHOWN_AT_ENDS } else { extent..extent };
     for index in (0..hidden.start).chain(hidden.end..extent) {
         if index == hidden.end {
             write!(out, "{separator}...")?;

@@ -37,18 +37,12 @@ pub struct Bench {
 impl Bench {
     pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
         let timer = self.profile.then(Arc::<StageTimer>::default);
-        timer
-            .clone()
-            .map(tracing::subscriber::set_global_default)
-            .transpose()?;
+        timer.clone().map(tracing::subscriber::set_global_default).transpose()?;
         let (model, load) = timed(|| self.run.engine.load(&self.run.model))?;
         let inputs = self.run.read_inputs(&model)?;
         let first_run = self.warm_up(&model, &inputs)?;
         let (mut times, outputs) = self.steady_runs(&model, &inputs)?;
-        self.run
-            .output
-            .iter()
-            .try_for_each(|path| npz::write(path, &outputs))?;
+        self.run.output.iter().try_for_each(|path| npz::write(path, &outputs))?;
         drop((model, outputs));
         times.sort_unstable();
 

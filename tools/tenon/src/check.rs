@@ -47,11 +47,7 @@ impl Check {
                 }
             }
         }
-        ensure!(
-            passed + failed > 0,
-            "there is no case below {:?}",
-            self.folders
-        );
+        ensure!(passed + failed > 0, "there is no case below {:?}", self.folders);
         writeln!(out, "{passed} passed, {failed} failed")?;
         ensure!(failed == 0, "{failed} of {} cases failed", passed + failed);
         Ok(())
@@ -62,10 +58,7 @@ impl Check {
         if folder.join(npz_case::DESCRIPTION).is_file() {
             return Some(npz_case::check(folder, &self.engine));
         }
-        folder
-            .join("test_data_set_0")
-            .is_dir()
-            .then(|| onnx_case::check(folder, &self.engine))
+        folder.join("test_data_set_0").is_dir().then(|| onnx_case::check(folder, &self.engine))
     }
 }
 

@@ -28,14 +28,8 @@ pub struct ModelFlags {
 
 impl ModelFlags {
     pub fn open(&self) -> Result<Module> {
-        let selection = Selection {
-            fetch: self.fetch.clone(),
-            signature: self.signature.clone(),
-        };
-        Ok(tenon_driver::open(
-            Source::Path(&self.path, Default::default()),
-            &selection,
-        )?)
+        let selection = Selection { fetch: self.fetch.clone(), signature: self.signature.clone() };
+        Ok(tenon_driver::open(Source::Path(&self.path, Default::default()), &selection)?)
     }
 }
 
@@ -104,9 +98,7 @@ impl EngineFlags {
     }
 
     pub fn options(&self, model: &ModelFlags) -> Result<Options, tenon::Error> {
-        let mut options = Options::new()
-            .fetch(&model.fetch)
-            .numerics(self.numerics.numerics);
+        let mut options = Options::new().fetch(&model.fetch).numerics(self.numerics.numerics);
         options = options.backend(match self.backend {
             Backend::Jit => tenon::Backend::Jit,
             Backend::Interp => tenon::Backend::Interp,

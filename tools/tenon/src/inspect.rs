@@ -15,9 +15,7 @@ pub fn execute(model: &ModelFlags, out: &mut dyn Write) -> Result<()> {
     let signatures = tenon_driver::signatures(&model.path)?;
     if !signatures.is_empty() {
         writeln!(out, "signatures:")?;
-        signatures
-            .iter()
-            .try_for_each(|key| writeln!(out, "  {}", printable(key)))?;
+        signatures.iter().try_for_each(|key| writeln!(out, "  {}", printable(key)))?;
         out.flush()?;
     }
     let module = model.open()?;
@@ -31,16 +29,9 @@ pub fn execute(model: &ModelFlags, out: &mut dyn Write) -> Result<()> {
 fn unsupported(nodes: &[Diagnostic], out: &mut dyn Write) -> Result<()> {
     let mut causes = IndexMap::<_, Vec<_>>::new();
     for node in nodes {
-        causes
-            .entry((node.loc().source_op(), node.message()))
-            .or_default()
-            .push(node);
+        causes.entry((node.loc().source_op(), node.message())).or_default().push(node);
     }
-    writeln!(
-        out,
-        "unsupported:{}",
-        if causes.is_empty() { " nothing" } else { "" }
-    )?;
+    writeln!(out, "unsupported:{}", if causes.is_empty() { " nothing" } else { "" })?;
     for nodes in causes.values() {
         let others = if nodes.len() > 1 {
             format!(" (and {} more)", nodes.len() - 1)
@@ -55,11 +46,7 @@ fn unsupported(nodes: &[Diagnostic], out: &mut dyn Write) -> Result<()> {
 fn ports(heading: &str, ports: &[Port], out: &mut dyn Write) -> Result<()> {
     writeln!(out, "{heading}:")?;
     for port in ports {
-        let note = if port.is_optional() {
-            " (optional)"
-        } else {
-            ""
-        };
+        let note = if port.is_optional() { " (optional)" } else { "" };
         writeln!(out, "  {}: {port}{note}", printable(port.name()))?;
     }
     Ok(())

@@ -76,9 +76,7 @@ impl Command {
             Self::Import(model) => Ok(write!(
                 out,
                 "{}",
-                tenon_ir::text::Style::default()
-                    .debug_info(true)
-                    .module(&model.open()?)
+                tenon_ir::text::Style::default().debug_info(true).module(&model.open()?)
             )?),
         }?;
         Ok(out.flush()?)
@@ -88,12 +86,6 @@ impl Command {
 /// A name as the user would type it, but on one line and without codes for the terminal.
 fn printable(name: &str) -> String {
     name.chars()
-        .map(|c| {
-            if c.is_control() {
-                c.escape_debug().to_string()
-            } else {
-                c.into()
-            }
-        })
+        .map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() })
         .collect()
 }

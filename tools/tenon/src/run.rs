@@ -28,9 +28,7 @@ pub struct Run {
 }
 
 fn assignment(text: &str) -> Result<(String, String)> {
-    let (name, value) = text
-        .split_once('=')
-        .context("expected NAME=F.npy or NAME=LITERAL")?;
+    let (name, value) = text.split_once('=').context("expected NAME=F.npy or NAME=LITERAL")?;
     Ok((name.to_owned(), value.to_owned()))
 }
 
@@ -63,10 +61,7 @@ impl Run {
                     .map(Into::into),
                 false => literal::parse(text, port),
             };
-            inputs.insert(
-                name.clone(),
-                value.with_context(|| format!("input {name:?}"))?,
-            );
+            inputs.insert(name.clone(), value.with_context(|| format!("input {name:?}"))?);
         }
         Ok(inputs)
     }

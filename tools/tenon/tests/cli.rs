@@ -44,14 +44,7 @@ impl Folder {
         let mut archive =
             zip::ZipArchive::new(File::open(self.0.path().join(archive)).unwrap()).unwrap();
         (0..archive.len())
-            .map(|index| {
-                archive
-                    .by_index(index)
-                    .unwrap()
-                    .name()
-                    .unwrap()
-                    .replace(".npy", "")
-            })
+            .map(|index| archive.by_index(index).unwrap().name().unwrap().replace(".npy", ""))
             .collect()
     }
 
@@ -59,11 +52,7 @@ impl Folder {
     #[track_caller]
     fn run(&self, status: i32, arguments: &str) -> String {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tenon"));
-        let output = command
-            .args(arguments.split(' '))
-            .current_dir(&self.0)
-            .output()
-            .unwrap();
+        let output = command.args(arguments.split(' ')).current_dir(&self.0).output().unwrap();
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert_eq!(output.status.code(), Some(status), "{arguments}: {text}");
         text
@@ -72,10 +61,7 @@ impl Folder {
     #[track_caller]
     fn says(&self, status: i32, arguments: &str, expected: &str) {
         let text = self.run(status, arguments);
-        assert!(
-            text.contains(expected),
-            "{arguments}: {text:?} lacks {expected:?}"
-        );
+        assert!(text.contains(expected), "{arguments}: {text:?} lacks {expected:?}");
     }
 }
 
@@ -88,13 +74,8 @@ fn npy(dtype: &str, order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
 }
 
 fn npy_of(header: &str, data: &[u8]) -> Vec<u8> {
-    [
-        b"\x93NUMPY\x01\x00",
-        &(header.len() as u16).to_le_bytes()[..],
-        header.as_bytes(),
-        data,
-    ]
-    .concat()
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data]
+        .concat()
 }
 
 fn length(count: i64) -> Vec<u8> {
@@ -117,39 +98,18 @@ const SAME: &str = r#"
 fn literals_take_the_declared_type_and_lose_nothing() {
     let folder = Folder::new();
     let printed = folder.run(0, "run lookup.mlir --input ids=[2,0] --input scale=0.1");
-    assert_eq!(
-        printed,
-        "rows: float32[2, 2] =\n[[0.4, 0.5],\n [0.0, 0.1]]\n"
-    );
-    folder.says(
-        1,
-        "run lookup.mlir --input ids=[1.5]",
-        "input \"ids\": 1.5 is no int64",
-    );
-    folder.says(
-        1,
-        "run sum.mlir --input x=[[1],[2,3]] --input axes=[0]",
-        "rows differ",
-    );
-    folder.says(
-        1,
-        "run sum.mlir --input x=4294967296 --input axes=[]",
-        "out of range for int32",
-    );
-    folder.says(
-        1,
-        "run lookup.mlir --input ids=[0] --input idz=1",
-        "no input \"idz\"",
-    );
+    assert_eq!(printed, "rows: float32[2, 2] =\n[[0.4, 0.5],\n [0.0, 0.1]]\n");
+    folder.says(1, "run lookup.mlir --input ids=[1.5]", "input \"ids\": 1.5 is no int64");
+    folder.says(1, "run sum.mlir --input x=[[1],[2,3]] --input axes=[0]", "rows differ");
+    folder.says(1, "run sum.mlir --input x=4294967296 --input axes=[]", "out of range for int32");
+    folder.says(1, "run lookup.mlir --input ids=[0] --input idz=1", "no input \"idz\"");
     folder.says(2, "run lookup.mlir --input ids", "NAME=");
 }
 
 #[test]
 fn long_outputs_are_abridged() {
-    let text = Folder::new().run(
-        0,
-        &format!("run lookup.mlir --input ids=[{}0]", "1,".repeat(600)),
-    );
+    let text =
+        Folder::new().run(0, &format!("run lookup.mlir --input ids=[{}0]", "1,".repeat(600)));
     assert!(
         text.ends_with(" [4.0, 6.0],\n ...,\n [4.0, 6.0],\n [4.0, 6.0],\n [0.0, 2.0]]\n")
             && text.len() < 200,
@@ -164,14 +124,8 @@ fn arrays_are_read_in_any_layout() {
     folder.write("x.npy", &columns);
     folder.write_npz("in.npz", &[("x", columns)]);
     let expected = "y: int16[2, 3] =\n[[1, 2, 3],\n [4, 5, 256]]\n";
-    assert_eq!(
-        folder.run(0, "run identity.mlir --fetch y --input x=x.npy"),
-        expected
-    );
-    assert_eq!(
-        folder.run(0, "run identity.mlir --fetch y --inputs in.npz"),
-        expected
-    );
+    assert_eq!(folder.run(0, "run identity.mlir --fetch y --input x=x.npy"), expected);
+    assert_eq!(folder.run(0, "run identity.mlir --fetch y --inputs in.npz"), expected);
 }
 
 #[test]
@@ -182,18 +136,12 @@ fn headers_are_read_however_numpy_lets_them_be_spelled() {
         (npy("<f4", "C", "2L,", &floats), "float32[2] = [1.0, 2.0]"),
         (npy("f4", "C", "2,", &floats), "float32[2] = [1.0, 2.0]"),
         (npy("=f4", "C", "2,", &floats), "float32[2] = [1.0, 2.0]"),
-        (
-            npy("float32", "C", "2,", &floats),
-            "float32[2] = [1.0, 2.0]",
-        ),
+        (npy("float32", "C", "2,", &floats), "float32[2] = [1.0, 2.0]"),
         (npy(">h", "C", "", &[1, 2]), "int16[] = 258"),
         (npy("b", "C", "", &[255]), "int8[] = -1"),
         (npy("?", "C", "2,", &[0, 7]), "bool[2] = [false, true]"),
         (
-            npy_of(
-                "{ \"shape\":(2 ,),\n'fortran_order':True,u'descr':u'f'} # saved\n",
-                &floats,
-            ),
+            npy_of("{ \"shape\":(2 ,),\n'fortran_order':True,u'descr':u'f'} # saved\n", &floats),
             "float32[2] = [1.0, 2.0]",
         ),
     ];
@@ -233,10 +181,7 @@ fn lists_and_optionals_come_back_from_an_archive_as_they_were() {
         ),
     ];
     for (inputs, names, printed) in table {
-        folder.run(
-            0,
-            &format!("run same.mlir --input {inputs} --output out.npz"),
-        );
+        folder.run(0, &format!("run same.mlir --input {inputs} --output out.npz"));
         assert_eq!(folder.array_names("out.npz"), names);
         assert_eq!(folder.run(0, "run same.mlir --inputs out.npz"), printed);
     }
@@ -248,29 +193,12 @@ fn a_list_keeps_its_declared_shape_even_where_a_model_takes_any_value() {
     let shape = |extent: i64| npy("<i8", "C", "1,", &extent.to_le_bytes());
     folder.write_npz(
         "in.npz",
-        &[
-            ("x/1", one_float(1.0)),
-            ("x/length", length(2)),
-            ("x/item_shape", shape(1)),
-        ],
+        &[("x/1", one_float(1.0)), ("x/length", length(2)), ("x/item_shape", shape(1))],
     );
-    folder.run(
-        0,
-        "run identity.mlir --fetch y --inputs in.npz --output out.npz",
-    );
-    assert_eq!(
-        folder.array_names("out.npz"),
-        ["y/1", "y/length", "y/item_shape"]
-    );
-    folder.write_npz(
-        "in.npz",
-        &[("x/0", one_float(1.0)), ("x/item_shape", shape(2))],
-    );
-    folder.says(
-        1,
-        "run identity.mlir --inputs in.npz",
-        "float32[1] does not fit",
-    );
+    folder.run(0, "run identity.mlir --fetch y --inputs in.npz --output out.npz");
+    assert_eq!(folder.array_names("out.npz"), ["y/1", "y/length", "y/item_shape"]);
+    folder.write_npz("in.npz", &[("x/0", one_float(1.0)), ("x/item_shape", shape(2))]);
+    folder.says(1, "run identity.mlir --inputs in.npz", "float32[1] does not fit");
 }
 
 #[test]
@@ -279,24 +207,14 @@ fn the_arrays_of_an_archive_are_bounded_together() {
     folder.write("same.mlir", SAME);
     folder.write_npz(
         "in.npz",
-        &[
-            ("o", one_float(1.0)),
-            ("l/0", npy("|u1", "C", "17179869183,", &[])),
-        ],
+        &[("o", one_float(1.0)), ("l/0", npy("|u1", "C", "17179869183,", &[]))],
     );
-    folder.says(
-        1,
-        "run same.mlir --inputs in.npz",
-        "with 4 read before, pass the limit",
-    );
+    folder.says(1, "run same.mlir --inputs in.npz", "with 4 read before, pass the limit");
     folder.write_npz("in.npz", &[("l/length", length(1 << 56))]);
     folder.says(1, "run same.mlir --inputs in.npz", "pass the limit");
     folder.write_npz("in.npz", &[("l/length", length(-1))]);
     folder.says(1, "run same.mlir --inputs in.npz", "not negative");
-    folder.write_npz(
-        "in.npz",
-        &[("l/length", length(1)), ("l/1", one_float(1.0))],
-    );
+    folder.write_npz("in.npz", &[("l/length", length(1)), ("l/1", one_float(1.0))]);
     folder.says(1, "run same.mlir --inputs in.npz", "no input \"l/1\"");
 }
 
@@ -313,10 +231,7 @@ fn an_array_that_the_system_has_no_memory_for_is_an_error() {
         .output()
         .unwrap();
     let message = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        output.status.code() == Some(1) && message.contains("600000000 bytes"),
-        "{message}"
-    );
+    assert!(output.status.code() == Some(1) && message.contains("600000000 bytes"), "{message}");
 }
 
 #[test]
@@ -324,19 +239,10 @@ fn no_bit_of_an_input_is_lost() {
     let folder = Folder::new();
     let types = "tensor<f8E5M2>, tensor<f64>";
     let signature = format!("(%a: tensor<f8E5M2>, %b: tensor<f64>) -> ({types})");
-    folder.write(
-        "m.mlir",
-        format!("func.func @main{signature} {{ return %a, %b : {types} }}"),
-    );
+    folder.write("m.mlir", format!("func.func @main{signature} {{ return %a, %b : {types} }}"));
     folder.write("a.npy", npy("<f1", "C", "", &[0x3e]));
-    let printed = folder.run(
-        0,
-        "run m.mlir --input input0=a.npy --input input1=938371.9283719237",
-    );
-    assert_eq!(
-        printed,
-        "output0: float8_e5m2[] = 1.5\noutput1: float64[] = 938371.9283719237\n"
-    );
+    let printed = folder.run(0, "run m.mlir --input input0=a.npy --input input1=938371.9283719237");
+    assert_eq!(printed, "output0: float8_e5m2[] = 1.5\noutput1: float64[] = 938371.9283719237\n");
 }
 
 #[test]
@@ -344,34 +250,19 @@ fn broken_arrays_are_refused() {
     let folder = Folder::new();
     let table = [
         (npy("<f4", "C", "3,", &[0; 8]), "truncated"),
-        (
-            npy("<f4", "C", "1000000000, 100000000", &[]),
-            "pass the limit of",
-        ),
+        (npy("<f4", "C", "1000000000, 100000000", &[]), "pass the limit of"),
         (npy("<c8", "C", "", &[0; 8]), "dtype <c8"),
         (npy("|O", "C", "", &[]), "dtype |O"),
         (b"1,2,3\n".to_vec(), "not a .npy"),
-        (
-            npy("<f4", "C", &"[".repeat(100), &[]),
-            "unexpected [ at byte",
-        ),
+        (npy("<f4", "C", &"[".repeat(100), &[]), "unexpected [ at byte"),
         (npy("<f4", "C", "-1,", &[]), "unexpected - at byte"),
         (npy("<f4", "C", &"1,".repeat(1000), &[0; 4]), "rank 1000"),
         (
-            npy_of(
-                "{'descr': [('a', '<f4')], 'fortran_order': False, 'shape': ()}",
-                &[0; 4],
-            ),
+            npy_of("{'descr': [('a', '<f4')], 'fortran_order': False, 'shape': ()}", &[0; 4]),
             "structured",
         ),
-        (
-            npy_of("{'descr': '<f4', 'shape': ()}", &[0; 4]),
-            "no 'fortran_order'",
-        ),
-        (
-            b"\x93NUMPY\x02\x00\xff\xff\xff\xff".to_vec(),
-            "limit of 10000",
-        ),
+        (npy_of("{'descr': '<f4', 'shape': ()}", &[0; 4]), "no 'fortran_order'"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff".to_vec(), "limit of 10000"),
     ];
     for (bytes, cause) in table {
         folder.write("x.npy", bytes);
@@ -391,25 +282,15 @@ fn odd_names_lists_and_bfloat16_come_back_from_an_archive() {
         )
     };
     folder.write("same.mlir", model("../é:0"));
-    folder.run(
-        0,
-        "run same.mlir --input ../é:0=1.5 --input l=[[1],[2,3]] --output out.npz",
-    );
+    folder.run(0, "run same.mlir --input ../é:0=1.5 --input l=[[1],[2,3]] --output out.npz");
     let printed = folder.run(0, "run same.mlir --inputs out.npz");
-    assert_eq!(
-        printed,
-        "../é:0: bfloat16[] = 1.5\nl/0: int8[1] = [1]\nl/1: int8[2] = [2, 3]\n"
-    );
+    assert_eq!(printed, "../é:0: bfloat16[] = 1.5\nl/0: int8[1] = [1]\nl/1: int8[2] = [2, 3]\n");
 
     // The second output fails once the first has been written.
     let before = fs::read(folder.0.path().join("out.npz")).unwrap();
     folder.write("clash.mlir", model("l/1"));
     let entries = fs::read_dir(&folder.0).unwrap().count();
-    folder.says(
-        1,
-        "run clash.mlir --inputs out.npz --output out.npz",
-        "cannot write out.npz",
-    );
+    folder.says(1, "run clash.mlir --inputs out.npz --output out.npz", "cannot write out.npz");
     assert_eq!(fs::read(folder.0.path().join("out.npz")).unwrap(), before);
     assert_eq!(fs::read_dir(&folder.0).unwrap().count(), entries);
 }
@@ -423,30 +304,17 @@ fn odd_names_and_paths_survive_every_command() {
     let folder = Folder::new();
     folder.write(
         "l'été/é.pbtxt",
-        NEGATION.replace(
-            "} } }  #",
-            r#"} } attr { key: "shape" value { shape { dim {} } } } } #"#,
-        ),
+        NEGATION.replace("} } }  #", r#"} } attr { key: "shape" value { shape { dim {} } } } } #"#),
     );
     folder.write("l'été/é.mlir", folder.run(0, "import l'été/é.pbtxt"));
     folder.run(0, "export l'été/é.pbtxt --to onnx --output l'été/é.onnx");
     for model in ["l'été/é.pbtxt", "l'été/é.mlir", "l'été/é.onnx"] {
         folder.says(0, &format!("inspect {model}"), r#"l'été "y" \: float32"#);
-        folder.says(
-            0,
-            &format!("explain {model} --dot"),
-            r#"label="\"l'été \\\"y\\\" \\\\\"""#,
-        );
-        folder.run(
-            0,
-            &format!("run {model} --input é\"x\"=[] --output l'été/é.npz"),
-        );
+        folder.says(0, &format!("explain {model} --dot"), r#"label="\"l'été \\\"y\\\" \\\\\"""#);
+        folder.run(0, &format!("run {model} --input é\"x\"=[] --output l'été/é.npz"));
         let archive =
             zip::ZipArchive::new(File::open(folder.0.path().join("l'été/é.npz")).unwrap()).unwrap();
-        assert!(
-            archive.index_for_name(r#"l'été "y" \.npy"#).is_some(),
-            "{model}"
-        );
+        assert!(archive.index_for_name(r#"l'été "y" \.npy"#).is_some(), "{model}");
     }
 }
 
@@ -455,21 +323,12 @@ fn text_is_read_as_windows_editors_save_it() {
     let folder = Folder::new();
     folder.write("clean.pbtxt", NEGATION);
     let expected = folder.run(0, "run clean.pbtxt --input é\"x\"=2");
-    for (name, text) in [
-        ("A.PBTXT", NEGATION),
-        ("A.MLIR", &folder.run(0, "import clean.pbtxt")),
-    ] {
+    for (name, text) in [("A.PBTXT", NEGATION), ("A.MLIR", &folder.run(0, "import clean.pbtxt"))] {
         let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         folder.write(name, &saved);
-        assert_eq!(
-            folder.run(0, &format!("run {name} --input é\"x\"=2")),
-            expected
-        );
+        assert_eq!(folder.run(0, &format!("run {name} --input é\"x\"=2")), expected);
         for name in [name, "a.txt"] {
-            folder.write(
-                name,
-                Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes)),
-            );
+            folder.write(name, Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes)));
             folder.says(1, &format!("run {name}"), "saved as UTF-16");
         }
     }
@@ -478,17 +337,9 @@ fn text_is_read_as_windows_editors_save_it() {
 #[test]
 fn limits_stop_a_run() {
     let folder = Folder::new();
-    folder.says(
-        1,
-        "run endless.mlir --input go=true --timeout 10ms",
-        "deadline",
-    );
+    folder.says(1, "run endless.mlir --input go=true --timeout 10ms", "deadline");
     let grow = "run append.mlir --input items=[] --input x=[1] --input length=1000000000000";
-    folder.says(
-        1,
-        &format!("{grow} --memory-limit 1MiB"),
-        "limit of 1048576 bytes",
-    );
+    folder.says(1, &format!("{grow} --memory-limit 1MiB"), "limit of 1048576 bytes");
     folder.says(2, "run endless.mlir --timeout soon", "--timeout");
     folder.says(2, "run endless.mlir --threads 0", "--threads");
 }
@@ -506,13 +357,9 @@ fn models_past_a_limit_are_refused() {
     let level = |number: usize, body: String| function(&format!("private @f{number}"), &body);
     let main = function("@main", &call("y", 0, "x"));
     let last = level(60, "%y = core.neg %x : tensor<f32>".into());
-    let doubling: String = (0..60)
-        .map(|n| level(n, call("t", n + 1, "x") + &call("y", n + 1, "t")))
-        .collect();
-    let nested = format!(
-        "%c = core.eq %x, %x : tensor<i1>\n{}",
-        "core.if %c {\n".repeat(10_000)
-    );
+    let doubling: String =
+        (0..60).map(|n| level(n, call("t", n + 1, "x") + &call("y", n + 1, "t"))).collect();
+    let nested = format!("%c = core.eq %x, %x : tensor<i1>\n{}", "core.if %c {\n".repeat(10_000));
     let huge = "%n = core.constant {value = dense<2147483648> : tensor<i64>} : tensor<i64>
         %all = core.broadcast %x, %n, %n : tensor<?x?xf32>
         %y = core.reduce %all {axes = [0, 1], combine = \"add\"} : tensor<f32>";
@@ -520,11 +367,7 @@ fn models_past_a_limit_are_refused() {
     for (model, cause) in [
         (function("@main", &nested), "nest more than 128 deep"),
         (
-            format!(
-                "{main}{}{}",
-                level(0, call("y", 1, "x")),
-                level(1, call("y", 0, "x"))
-            ),
+            format!("{main}{}{}", level(0, call("y", 1, "x")), level(1, call("y", 0, "x"))),
             "calls itself",
         ),
         (format!("{main}{doubling}{last}"), "limit of 2000000 ops"),
@@ -541,23 +384,15 @@ fn inspect_lists_every_unsupported_op_and_run_names_the_first() {
     let node = |name: &str, op: &str| {
         format!("%{name} = \"onnx.{op}\"(%x) : (tensor<2xf32>) -> tensor<2xf32> loc(\"{name}\")\n")
     };
-    let nodes = [
-        node("a", "Fancy"),
-        node("b", "Fancy"),
-        node("c", "Relu"),
-        node("d", "Novel"),
-    ]
-    .concat();
+    let nodes =
+        [node("a", "Fancy"), node("b", "Fancy"), node("c", "Relu"), node("d", "Novel")].concat();
     folder.write(
         "m.mlir",
         format!("func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {{\n{nodes}return %d : tensor<2xf32> }}"),
     );
     let text = folder.run(0, "inspect m.mlir");
-    for expected in [
-        "input0: float32[2]",
-        "onnx.Fancy is not supported (and 1 more)",
-        "onnx.Novel",
-    ] {
+    for expected in ["input0: float32[2]", "onnx.Fancy is not supported (and 1 more)", "onnx.Novel"]
+    {
         assert!(text.contains(expected) && !text.contains("Relu"), "{text}");
     }
     folder.says(1, "run m.mlir", "node \"a\"");
@@ -567,20 +402,15 @@ fn inspect_lists_every_unsupported_op_and_run_names_the_first() {
 fn what_import_prints_is_a_fixed_point_that_runs() {
     let folder = Folder::new();
     folder.write("once.mlir", folder.run(0, "import lookup.mlir"));
-    assert_eq!(
-        folder.run(0, "import once.mlir"),
-        folder.run(0, "import lookup.mlir")
-    );
+    assert_eq!(folder.run(0, "import once.mlir"), folder.run(0, "import lookup.mlir"));
     folder.says(1, "run once.mlir --input ids=[3]", "node \"pick\"");
 }
 
 #[test]
 fn bench_ends_in_json_and_saves_what_it_timed() {
     let folder = Folder::new();
-    let text = folder.run(
-        0,
-        "bench lookup.mlir --input ids=[1] --profile --json --output 0.out.npz",
-    );
+    let text =
+        folder.run(0, "bench lookup.mlir --input ids=[1] --profile --json --output 0.out.npz");
     let figures: serde_json::Value = serde_json::from_str(text.lines().last().unwrap()).unwrap();
     assert!(
         figures["first_result_s"].is_f64()
@@ -589,10 +419,7 @@ fn bench_ends_in_json_and_saves_what_it_timed() {
         "{text}"
     );
     folder.write("case.json", r#"{"model": "lookup.mlir"}"#);
-    folder.write_npz(
-        "0.in.npz",
-        &[("ids", npy("<i8", "C", "1,", &1i64.to_le_bytes()))],
-    );
+    folder.write_npz("0.in.npz", &[("ids", npy("<i8", "C", "1,", &1i64.to_le_bytes()))]);
     folder.says(0, "check .", "1 passed, 0 failed");
 }
 
@@ -603,28 +430,15 @@ fn a_profile_counts_the_calls_inside_a_loop_by_node() {
         "recipe.mlir",
         include_str!("../../../examples/recipe.mlir").replace("\"share\"", r#""a\"\0A\1Bb""#),
     );
-    let text = folder.run(
-        0,
-        "bench recipe.mlir --input steps=[2,0,2,2] --input x=[1,2,3] --profile --json",
-    );
-    assert!(
-        text.contains(r#""a\"\n\u{1b}b" (tf.RealDiv)"#) && !text.contains('\x1b'),
-        "{text}"
-    );
+    let text = folder
+        .run(0, "bench recipe.mlir --input steps=[2,0,2,2] --input x=[1,2,3] --profile --json");
+    assert!(text.contains(r#""a\"\n\u{1b}b" (tf.RealDiv)"#) && !text.contains('\x1b'), "{text}");
     let figures: serde_json::Value = serde_json::from_str(text.lines().last().unwrap()).unwrap();
     let steps = figures["steps"].as_array().unwrap();
-    let with_op = |op: &str| {
-        steps
-            .iter()
-            .find(|step| step["nodes"].to_string().contains(op))
-    };
+    let with_op = |op: &str| steps.iter().find(|step| step["nodes"].to_string().contains(op));
     let division = with_op("tf.RealDiv").unwrap();
     assert!(
-        division["nodes"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .any(|node| node["name"] == "a\"\n\x1bb"),
+        division["nodes"].as_array().unwrap().iter().any(|node| node["name"] == "a\"\n\x1bb"),
         "{division}"
     );
     assert_eq!(
@@ -640,16 +454,8 @@ fn a_profile_counts_the_calls_inside_a_loop_by_node() {
 #[cfg(not(feature = "mlir"))]
 fn without_mlir_the_command_says_how_to_get_it() {
     let folder = Folder::new();
-    folder.says(
-        1,
-        "run lookup.mlir --input ids=[1] --backend mlir",
-        "--features mlir",
-    );
-    folder.says(
-        1,
-        "export lookup.mlir --to mlir --output out.mlir",
-        "--features mlir",
-    );
+    folder.says(1, "run lookup.mlir --input ids=[1] --backend mlir", "--features mlir");
+    folder.says(1, "export lookup.mlir --to mlir --output out.mlir", "--features mlir");
 }
 
 #[test]
@@ -658,15 +464,7 @@ fn check_judges_results_and_refusals() {
     folder.says(1, "check .", "no case");
     let ids = |id: i64| [("ids", npy("<i8", "C", "1,", &id.to_le_bytes()))];
     let rows = |shape, last: f32| {
-        [(
-            "rows",
-            npy(
-                "<f4",
-                "C",
-                shape,
-                [4.0, last].map(f32::to_le_bytes).as_flattened(),
-            ),
-        )]
+        [("rows", npy("<f4", "C", shape, [4.0, last].map(f32::to_le_bytes).as_flattened()))]
     };
     folder.write(
         "case.json",
@@ -698,10 +496,7 @@ fn check_accounts_for_every_output() {
         (&[], "holds no array"),
         (&[item()], "output \"o\" is not among those expected"),
         (&[present()], "output \"l\" is not among those expected"),
-        (
-            &[item(), present(), ("p", one_float(3.0))],
-            "output \"p\" is missing",
-        ),
+        (&[item(), present(), ("p", one_float(3.0))], "output \"p\" is missing"),
         (&[("l/length", length(0)), present()], "has 1 items, not 0"),
         (&[("l/length", length(1)), present()], "item 0 is written"),
         (&[item(), absent], "is float32[1], not absent"),
@@ -724,18 +519,12 @@ fn check_reads_onnx_test_data() {
     let field = |number: u8, bytes: &[u8]| [&[number << 3 | 2, bytes.len() as u8], bytes].concat();
     let int8 = field(2, &field(1, &[0x08, 3]));
     let port = |number, name| field(number, &[field(1, name), int8.clone()].concat());
-    let node = field(
-        1,
-        &[field(1, b"x"), field(2, b"y"), field(4, b"Neg")].concat(),
-    );
+    let node = field(1, &[field(1, b"x"), field(2, b"y"), field(4, b"Neg")].concat());
     let graph = field(7, &[node, port(11, b"x"), port(12, b"y")].concat());
     let scalar = |value: i8| [vec![0x10, 3], field(9, &[value as u8])].concat();
 
     let folder = Folder::new();
-    folder.write(
-        "neg/model.onnx",
-        [vec![0x08, 8], graph, field(8, &[0x10, 17])].concat(),
-    );
+    folder.write("neg/model.onnx", [vec![0x08, 8], graph, field(8, &[0x10, 17])].concat());
     folder.write("neg/test_data_set_0/input_0.pb", scalar(5));
     folder.write("neg/test_data_set_0/output_0.pb", scalar(-5));
     folder.says(0, "check .", "1 passed");

@@ -38,11 +38,7 @@ impl Builder {
             (_, Bool) => self.map_with(Ne, &x, 0),
             (_, F16 | BF16) => {
                 let single = self.cast(x, F32);
-                let bits = if to == F16 {
-                    self.f16_bits(single)
-                } else {
-                    self.bf16_bits(single)
-                };
+                let bits = if to == F16 { self.f16_bits(single) } else { self.bf16_bits(single) };
                 let bits = self.cast(bits, I16);
                 self.reinterpret(bits, to)
             }
@@ -127,27 +123,16 @@ impl Builder {
         }
         let registers = self.registers(x, from.size());
         let converted = match (from, to) {
-            (F32, F64) => (0..self.register_count(8))
-                .map(|index| self.promote(&registers, index))
-                .collect(),
+            (F32, F64) => {
+                (0..self.register_count(8)).map(|index| self.promote(&registers, index)).collect()
+            }
             (F64, F32) => registers.chunks(2).map(|pair| self.demote(pair)).collect(),
-            (F32, I32) => registers
-                .iter()
-                .map(|&x| self.ins().fcvt_to_sint_sat(ty, x))
-                .collect(),
-            (F32, _) => registers
-                .iter()
-                .map(|&x| self.ins().fcvt_to_uint_sat(ty, x))
-                .collect(),
-            (U32, F32) => registers
-                .iter()
-                .map(|&x| self.ins().fcvt_from_uint(ty, x))
-                .collect(),
+            (F32, I32) => registers.iter().map(|&x| self.ins().fcvt_to_sint_sat(ty, x)).collect(),
+            (F32, _) => registers.iter().map(|&x| self.ins().fcvt_to_uint_sat(ty, x)).collect(),
+            (U32, F32) => registers.iter().map(|&x| self.ins().fcvt_from_uint(ty, x)).collect(),
             (_, F32 | F64) => {
                 let wide = self.widen(registers, to.size(), from.is_signed());
-                wide.iter()
-                    .map(|&x| self.ins().fcvt_from_sint(ty, x))
-                    .collect()
+                wide.iter().map(|&x| self.ins().fcvt_from_sint(ty, x)).collect()
             }
             _ => {
                 let wide = self.widen(registers, to.size(), from.is_signed());
@@ -159,11 +144,7 @@ impl Builder {
 
     fn promote(&mut self, singles: &Registers, index: usize) -> Value {
         let register = singles[index / 2];
-        let pair = if index.is_multiple_of(2) {
-            register
-        } else {
-            self.move_down(register, 8)
-        };
+        let pair = if index.is_multiple_of(2) { register } else { self.move_down(register, 8) };
         self.ins().fvpromote_low(pair)
     }
 
@@ -173,9 +154,7 @@ impl Builder {
             return low;
         };
         let high = self.ins().fvdemote(high);
-        let both = self.shuffle(integer_vector(8), [low, high], |byte| {
-            byte / 8 * 16 + byte % 8
-        });
+        let both = self.shuffle(integer_vector(8), [low, high], |byte| byte / 8 * 16 + byte % 8);
         self.bitcast(both, types::F32X4)
     }
 
@@ -183,10 +162,8 @@ impl Builder {
         let from = x.element;
         self.by_lane(to, &[x], |builder, words| {
             let bits = builder.bits_of(words[0], from);
-            let cast = builder.call(
-                routines::cast(),
-                &[bits, (from as usize).into(), (to as usize).into()],
-            );
+            let cast = builder
+                .call(routines::cast(), &[bits, (from as usize).into(), (to as usize).into()]);
             let bits = builder.resize(cast, integer_type(to.size()), false);
             builder.bitcast(bits, scalar_type(to)).into()
         })
@@ -211,11 +188,7 @@ impl Builder {
         let bits = self.reinterpret(x, U16);
         let bits = self.cast(bits, I32);
         let raised = self.map_with(Shl, &bits, 16);
-        let single = if from == BF16 {
-            raised
-        } else {
-            self.f16_as_f32_bits(&bits, &raised)
-        };
+        let single = if from == BF16 { raised } else { self.f16_as_f32_bits(&bits, &raised) };
         self.reinterpret(single, F32)
     }
 
@@ -283,10 +256,7 @@ impl Builder {
         constant: i64,
     ) -> Data {
         let float = self.reinterpret(bits, F32);
-        let result = self.map(
-            function,
-            &[&float, &Data::uniform(F32, Word::Known(constant))],
-        );
+        let result = self.map(function, &[&float, &Data::uniform(F32, Word::Known(constant))]);
         self.reinterpret(result, I32)
     }
 }

@@ -38,10 +38,7 @@ pub(super) enum Form {
 
 impl Data {
     pub fn uniform(element: ElementType, word: impl Into<Word>) -> Self {
-        Self {
-            element,
-            form: Form::Uniform(word.into()),
-        }
+        Self { element, form: Form::Uniform(word.into()) }
     }
 
     pub fn constant(element: ElementType, value: impl Into<Number>) -> Self {
@@ -49,18 +46,11 @@ impl Data {
     }
 
     pub(super) fn packed(element: ElementType, registers: Registers) -> Self {
-        Self {
-            element,
-            form: Form::Packed(registers),
-        }
+        Self { element, form: Form::Packed(registers) }
     }
 
     pub fn as_uniform(&self) -> Option<Word> {
-        if let Form::Uniform(word) = self.form {
-            Some(word)
-        } else {
-            None
-        }
+        if let Form::Uniform(word) = self.form { Some(word) } else { None }
     }
 
     /// The value that every lane is known to have.
@@ -78,9 +68,7 @@ impl Builder {
     /// Applies a function. An integer divisor must not be zero.
     pub fn map(&mut self, function: Elementwise, operands: &[&Data]) -> Data {
         let element = operands[0].element;
-        let is_uniform = operands
-            .iter()
-            .all(|operand| operand.as_uniform().is_some());
+        let is_uniform = operands.iter().all(|operand| operand.as_uniform().is_some());
         let stays_scattered =
             element.is_integer() && operands.iter().any(|operand| operand.is_scattered());
         if !is_uniform
@@ -89,11 +77,7 @@ impl Builder {
         {
             return result;
         }
-        let result = if function.is_comparison() {
-            ElementType::Bool
-        } else {
-            element
-        };
+        let result = if function.is_comparison() { ElementType::Bool } else { element };
         self.by_lane(result, operands, |builder, words| {
             builder.map_scalar(function, element, words)
         })
@@ -112,10 +96,7 @@ impl Builder {
     /// `a * b + c` of floats, rounded once.
     pub fn multiply_add(&mut self, operands: [&Data; 3]) -> Data {
         let element = operands[0].element;
-        if operands
-            .iter()
-            .all(|operand| operand.as_uniform().is_some())
-        {
+        if operands.iter().all(|operand| operand.as_uniform().is_some()) {
             return self.by_lane(element, &operands, |builder, words| {
                 let [a, b, c] = std::array::from_fn(|index| builder.hold(words[index], element));
                 builder.ins().fma(a, b, c).into()
@@ -124,11 +105,7 @@ impl Builder {
         // The product's operands are fetched last, as only they can be loaded by the instruction
         // itself.
         let [a, b, c] = operands;
-        let (a, b) = if matches!(a.form, Form::Memory(_)) {
-            (b, a)
-        } else {
-            (a, b)
-        };
+        let (a, b) = if matches!(a.form, Form::Memory(_)) { (b, a) } else { (a, b) };
         self.by_register(element, &[c, a, b], element.size(), |builder, x| {
             builder.ins().fma(x[1], x[2], x[0])
         })
@@ -138,18 +115,10 @@ impl Builder {
         let element = if_true.element;
         let operands = [condition, if_true, if_false];
         if let Some(known) = condition.known() {
-            return if known == Number::Int(0) {
-                if_false.clone()
-            } else {
-                if_true.clone()
-            };
+            return if known == Number::Int(0) { if_false.clone() } else { if_true.clone() };
         }
         let is_scattered = condition.is_scattered() && !element.is_float();
-        if !is_scattered
-            && operands
-                .iter()
-                .any(|operand| operand.as_uniform().is_none())
-        {
+        if !is_scattered && operands.iter().any(|operand| operand.as_uniform().is_none()) {
             return self.select_packed(condition, if_true, if_false);
         }
         self.by_lane(element, &operands, |builder, words| {
@@ -164,9 +133,7 @@ impl Builder {
     pub fn lane_numbers(&self, element: ElementType) -> Data {
         self.gather_lanes(
             element,
-            (0..self.lanes)
-                .map(|lane| Word::Known(element.encode(lane.into()) as i64))
-                .collect(),
+            (0..self.lanes).map(|lane| Word::Known(element.encode(lane.into()) as i64)).collect(),
         )
     }
 
@@ -178,11 +145,7 @@ impl Builder {
             for ((value, [low, high]), &function) in values.iter_mut().zip(halves).zip(combine) {
                 let is_identity =
                     low.known().is_some() && low.known() == function.identity(low.element);
-                *value = if is_identity {
-                    high
-                } else {
-                    self.map(function, &[&low, &high])
-                };
+                *value = if is_identity { high } else { self.map(function, &[&low, &high]) };
             }
         }
     }
@@ -236,9 +199,7 @@ impl Builder {
         let count = self.register_count(element.size());
         Data::packed(
             element,
-            (0..count)
-                .map(|_| self.add_parameter(block, vector_type(element)))
-                .collect(),
+            (0..count).map(|_| self.add_parameter(block, vector_type(element))).collect(),
         )
     }
 
@@ -246,10 +207,7 @@ impl Builder {
         if let [word] = words[..] {
             Data::uniform(element, word)
         } else {
-            Data {
-                element,
-                form: Form::Scalars(words),
-            }
+            Data { element, form: Form::Scalars(words) }
         }
     }
 
@@ -272,19 +230,14 @@ impl Builder {
         operands: &[&Data],
         mut operation: impl FnMut(&mut Self, &[Word]) -> Word,
     ) -> Data {
-        let lanes = if operands
-            .iter()
-            .all(|operand| operand.as_uniform().is_some())
-        {
+        let lanes = if operands.iter().all(|operand| operand.as_uniform().is_some()) {
             1
         } else {
             self.lanes
         };
         let words = (0..lanes).map(|lane| {
-            let words: SmallVec<[Word; 3]> = operands
-                .iter()
-                .map(|operand| self.lane(operand, lane))
-                .collect();
+            let words: SmallVec<[Word; 3]> =
+                operands.iter().map(|operand| self.lane(operand, lane)).collect();
             operation(self, &words)
         });
         let words = words.collect();
@@ -304,10 +257,8 @@ impl Builder {
             Form::Memory(address) => Err((operand.element, address)),
             _ => Ok(builder.registers(operand, width)),
         };
-        let sources: SmallVec<[_; 3]> = operands
-            .iter()
-            .map(|operand| in_registers(self, operand))
-            .collect();
+        let sources: SmallVec<[_; 3]> =
+            operands.iter().map(|operand| in_registers(self, operand)).collect();
         let registers = (0..self.register_count(width)).map(|index| {
             let fetch = |source: &Result<Registers, _>| match *source {
                 Ok(ref registers) => registers[index],
@@ -330,8 +281,7 @@ impl Builder {
                     .ins()
                     .extractlane(registers[lane / per_register], (lane % per_register) as u8);
                 if data.element == ElementType::Bool {
-                    self.ins()
-                        .icmp_imm_u(ir::condcodes::IntCC::NotEqual, value, 0)
+                    self.ins().icmp_imm_u(ir::condcodes::IntCC::NotEqual, value, 0)
                 } else {
                     value
                 }
@@ -350,9 +300,9 @@ impl Builder {
                 self.resize_masks(registers, width)
             }
             Form::Packed(registers) => registers.clone(),
-            Form::Memory(address) => (0..count)
-                .map(|index| self.load_register(element, *address, index))
-                .collect(),
+            Form::Memory(address) => {
+                (0..count).map(|index| self.load_register(element, *address, index)).collect()
+            }
             Form::Uniform(word) => smallvec![self.pack(element, &[*word], width); count],
             Form::Scalars(words) => words
                 .chunks(REGISTER / width)
@@ -364,44 +314,26 @@ impl Builder {
     /// One register of these lanes; a single one fills it.
     fn pack(&mut self, element: ElementType, words: &[Word], width: usize) -> Value {
         let is_mask = element == ElementType::Bool;
-        let ty = if is_mask {
-            integer_vector(width)
-        } else {
-            vector_type(element)
-        };
-        if let Some(lanes) = words
-            .iter()
-            .map(|word| word.known())
-            .collect::<Option<SmallVec<[i64; 16]>>>()
+        let ty = if is_mask { integer_vector(width) } else { vector_type(element) };
+        if let Some(lanes) =
+            words.iter().map(|word| word.known()).collect::<Option<SmallVec<[i64; 16]>>>()
         {
-            let bits = lanes
-                .into_iter()
-                .map(|bits| if is_mask { -bits } else { bits })
-                .cycle();
-            let bytes = bits
-                .flat_map(|bits| bits.to_le_bytes().into_iter().take(width))
-                .take(REGISTER);
+            let bits = lanes.into_iter().map(|bits| if is_mask { -bits } else { bits }).cycle();
+            let bytes =
+                bits.flat_map(|bits| bits.to_le_bytes().into_iter().take(width)).take(REGISTER);
             let constant = self.function.dfg.constants.insert(bytes.collect());
             return self.ins().vconst(ty, constant);
         }
         let hold = |builder: &mut Self, word| {
             let value = builder.hold(word, element);
-            if is_mask {
-                builder.ins().bmask(ty.lane_type(), value)
-            } else {
-                value
-            }
+            if is_mask { builder.ins().bmask(ty.lane_type(), value) } else { value }
         };
         let first = hold(self, words[0]);
         let register = self.pure(Pure::Splat(ty, first));
-        words
-            .iter()
-            .zip(0..)
-            .skip(1)
-            .fold(register, |register, (&word, lane): (_, u8)| {
-                let value = hold(self, word);
-                self.ins().insertlane(register, value, lane)
-            })
+        words.iter().zip(0..).skip(1).fold(register, |register, (&word, lane): (_, u8)| {
+            let value = hold(self, word);
+            self.ins().insertlane(register, value, lane)
+        })
     }
 
     /// The lower and the upper half of the lanes.
@@ -422,9 +354,7 @@ impl Builder {
             },
             Form::Uniform(_) => [data.clone(), data.clone()],
             _ => [0, half].map(|first| {
-                let words = (first..first + half)
-                    .map(|lane| self.lane(data, lane))
-                    .collect();
+                let words = (first..first + half).map(|lane| self.lane(data, lane)).collect();
                 self.gather_lanes(element, words)
             }),
         }
@@ -443,16 +373,10 @@ impl Builder {
         pick: impl Fn(usize) -> usize,
     ) -> Value {
         let first = self.bitcast(sources[0], types::I8X16);
-        let second = if sources[0] == sources[1] {
-            first
-        } else {
-            self.bitcast(sources[1], types::I8X16)
-        };
-        let picks = self
-            .function
-            .dfg
-            .immediates
-            .push((0..REGISTER).map(|byte| pick(byte) as u8).collect());
+        let second =
+            if sources[0] == sources[1] { first } else { self.bitcast(sources[1], types::I8X16) };
+        let picks =
+            self.function.dfg.immediates.push((0..REGISTER).map(|byte| pick(byte) as u8).collect());
         let bytes = self.ins().shuffle(first, second, picks);
         self.bitcast(bytes, ty)
     }
@@ -467,6 +391,5 @@ pub(super) fn integer_vector(width: usize) -> ir::Type {
 }
 
 fn filled_with(lane: ir::Type) -> ir::Type {
-    lane.by(REGISTER as u32 / lane.bytes())
-        .expect("every scalar type has a 128-bit vector")
+    lane.by(REGISTER as u32 / lane.bytes()).expect("every scalar type has a 128-bit vector")
 }

@@ -28,9 +28,7 @@ impl Linear {
             }
         }
         self.terms.retain(|term| term.1 != 0);
-        self.constant = self
-            .constant
-            .wrapping_add(other.constant.wrapping_mul(factor));
+        self.constant = self.constant.wrapping_add(other.constant.wrapping_mul(factor));
         self
     }
 }
@@ -95,33 +93,21 @@ impl Builder {
 
     /// `start + position * size`, summed from the outermost loop's terms to the innermost's.
     pub fn address(&mut self, start: Word, position: Word, size: usize) -> Address {
-        let Linear {
-            mut terms,
-            constant,
-        } = self.linear(start).plus(&self.linear(position), size as i64);
+        let Linear { mut terms, constant } =
+            self.linear(start).plus(&self.linear(position), size as i64);
         terms.sort_by_key(|&(value, coefficient)| (self.depth_of(value), coefficient != 1));
         let is_near = constant.unsigned_abs() < 1 << NEAR_BITS && !terms.is_empty();
-        let offset = if is_near {
-            constant
-        } else {
-            constant & ((1 << NEAR_BITS) - 1)
-        };
+        let offset = if is_near { constant } else { constant & ((1 << NEAR_BITS) - 1) };
         let mut base = (!is_near).then(|| self.pure(Pure::Constant(constant - offset)));
         for (value, coefficient) in terms {
-            let term = if coefficient == 1 {
-                value
-            } else {
-                self.pure(Pure::Scale(value, coefficient))
-            };
+            let term =
+                if coefficient == 1 { value } else { self.pure(Pure::Scale(value, coefficient)) };
             base = Some(match base {
                 Some(base) => self.pure(Pure::Add(base, term)),
                 None => self.local_copy(term),
             });
         }
-        Address {
-            base: base.expect("an address has a term or a constant"),
-            offset: offset as i32,
-        }
+        Address { base: base.expect("an address has a term or a constant"), offset: offset as i32 }
     }
 
     pub(super) fn multiply_by(&mut self, value: Value, factor: i64) -> Value {
@@ -136,14 +122,12 @@ impl Builder {
 
     fn linear(&self, word: Word) -> Linear {
         match word {
-            Word::Known(constant) => Linear {
-                constant,
-                ..Linear::default()
-            },
-            Word::Held(value) => self.linear.get(&value).cloned().unwrap_or(Linear {
-                terms: smallvec![(value, 1)],
-                constant: 0,
-            }),
+            Word::Known(constant) => Linear { constant, ..Linear::default() },
+            Word::Held(value) => self
+                .linear
+                .get(&value)
+                .cloned()
+                .unwrap_or(Linear { terms: smallvec![(value, 1)], constant: 0 }),
         }
     }
 }

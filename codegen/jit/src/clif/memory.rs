@@ -30,10 +30,7 @@ impl Builder {
                 if element == ElementType::Bool {
                     self.load_masks(address)
                 } else {
-                    Data {
-                        element,
-                        form: Form::Memory(address),
-                    }
+                    Data { element, form: Form::Memory(address) }
                 }
             }
             (Some(position), Word::Known(0)) => {
@@ -56,11 +53,9 @@ impl Builder {
         let element = x.element;
         let x = self.settle(x);
         let position = self.settle(position.clone());
-        if let (Some(position), Word::Known(1), true) = (
-            position.as_uniform(),
-            stride,
-            self.lanes > 1 && !x.is_scattered(),
-        ) {
+        if let (Some(position), Word::Known(1), true) =
+            (position.as_uniform(), stride, self.lanes > 1 && !x.is_scattered())
+        {
             let address = self.address(start, position, element.size());
             return self.store_contiguous(&x, address);
         }
@@ -85,22 +80,12 @@ impl Builder {
         };
         let size = 1 << power;
         let bytes = bytes as i32;
-        let ty = if size as usize == REGISTER {
-            types::I8X16
-        } else {
-            integer_type(size as usize)
-        };
+        let ty = if size as usize == REGISTER { types::I8X16 } else { integer_type(size as usize) };
         let [to, from] = [to, from].map(|start| self.address(start, Word::Known(0), 1));
         // The last piece may overlap the one before it.
-        for offset in (0..bytes)
-            .step_by(size as usize)
-            .map(|offset| offset.min(bytes - size))
-        {
-            let piece = self
-                .ins()
-                .load(ty, ELEMENTS, from.base, from.offset + offset);
-            self.ins()
-                .store(ELEMENTS, piece, to.base, to.offset + offset);
+        for offset in (0..bytes).step_by(size as usize).map(|offset| offset.min(bytes - size)) {
+            let piece = self.ins().load(ty, ELEMENTS, from.base, from.offset + offset);
+            self.ins().store(ELEMENTS, piece, to.base, to.offset + offset);
         }
     }
 
@@ -129,18 +114,13 @@ impl Builder {
         let Some(part) = self.partial_type(element) else {
             return self.ins().load(ty, ELEMENTS, address.base, offset);
         };
-        let bits = self
-            .ins()
-            .load(part.lane_type(), ELEMENTS, address.base, offset);
+        let bits = self.ins().load(part.lane_type(), ELEMENTS, address.base, offset);
         let register = self.ins().scalar_to_vector(part, bits);
         self.bitcast(register, ty)
     }
 
     fn load_masks(&mut self, address: Address) -> Data {
-        let bytes = Data {
-            element: ElementType::I8,
-            form: Form::Memory(address),
-        };
+        let bytes = Data { element: ElementType::I8, form: Form::Memory(address) };
         let zero = Data::constant(ElementType::I8, 0);
         self.by_register(ElementType::Bool, &[&zero, &bytes], 1, |builder, x| {
             builder.ins().icmp(IntCC::SignedGreaterThan, x[1], x[0])

@@ -69,11 +69,7 @@ impl Builder {
                 })
             }
             _ => {
-                let result = if function.is_comparison() {
-                    ElementType::Bool
-                } else {
-                    element
-                };
+                let result = if function.is_comparison() { ElementType::Bool } else { element };
                 self.by_register(result, operands, width, |builder, x| {
                     builder.instruction(function, element, x[0], x[last])
                 })
@@ -91,11 +87,8 @@ impl Builder {
         }
         let sums = self.registers(sum, width);
         let values = self.registers(x, width);
-        let mut extremes: Registers = sums
-            .iter()
-            .zip(&values)
-            .map(|(&a, &b)| self.extreme(function, a, b, true))
-            .collect();
+        let mut extremes: Registers =
+            sums.iter().zip(&values).map(|(&a, &b)| self.extreme(function, a, b, true)).collect();
         for (pair, extremes) in values.chunks(2).zip(extremes.chunks_mut(2)) {
             let is_nan = self.ins().fcmp(FloatCC::Unordered, pair[0], pair[1]);
             let nan = self.bitcast(is_nan, self.type_of(pair[0]));
@@ -118,11 +111,7 @@ impl Builder {
         self.by_register(ElementType::Bool, operands, width, |builder, x| {
             let a = x[0];
             let b = x[x.len() - 1];
-            let a = if matches!(function, Not | Eq | Lt | Le) {
-                builder.ins().bnot(a)
-            } else {
-                a
-            };
+            let a = if matches!(function, Not | Eq | Lt | Le) { builder.ins().bnot(a) } else { a };
             match function {
                 And | Min | Lt => builder.ins().band(a, b),
                 Or | Max | Le => builder.ins().bor(a, b),
@@ -140,11 +129,8 @@ impl Builder {
     ) -> Data {
         let element = if_true.element;
         let operands = [condition, if_true, if_false];
-        let width = if element == ElementType::Bool {
-            self.mask_width(&operands)
-        } else {
-            element.size()
-        };
+        let width =
+            if element == ElementType::Bool { self.mask_width(&operands) } else { element.size() };
         let is_zero = |data: &Data| matches!(data.form, Form::Uniform(Word::Known(0)));
         self.by_register(element, &operands, width, |builder, x| {
             let ty = builder.type_of(x[1]);
@@ -168,11 +154,7 @@ impl Builder {
 
     /// The width at which to combine masks: the narrowest that any of them has.
     fn mask_width(&self, masks: &[&Data]) -> usize {
-        masks
-            .iter()
-            .filter_map(|mask| self.width_of(mask))
-            .min()
-            .unwrap_or(1)
+        masks.iter().filter_map(|mask| self.width_of(mask)).min().unwrap_or(1)
     }
 
     pub(super) fn resize_masks(&mut self, masks: &Registers, to: usize) -> Registers {

@@ -34,11 +34,7 @@ impl Builder {
         let swaps = function.is_commutative() && known(first).is_some() && self.may_swap(element);
         let (first, last) = if swaps { (last, first) } else { (first, last) };
         let a = self.hold(first, element);
-        let b = if words.len() == 1 {
-            a
-        } else {
-            self.hold(last, element)
-        };
+        let b = if words.len() == 1 { a } else { self.hold(last, element) };
         let value = match function {
             _ if function.is_routine(element) => self.call_on_scalars(function, element, a, b),
             Min | Max if element.is_float() => self.extreme(function, a, b, is_number(known(last))),
@@ -126,11 +122,7 @@ impl Builder {
         let ty = self.type_of(a);
         let is_max = function == Elementwise::Max;
         if !self.target.is_x86 {
-            return if is_max {
-                self.ins().fmax(a, b)
-            } else {
-                self.ins().fmin(a, b)
-            };
+            return if is_max { self.ins().fmax(a, b) } else { self.ins().fmin(a, b) };
         }
         let (less, greater) = if is_max { (a, b) } else { (b, a) };
         let takes_b = self.ins().fcmp(FloatCC::LessThan, less, greater);
@@ -180,15 +172,10 @@ impl Builder {
             return self.instruction(function, element, a, count);
         }
         let fills_with_sign = function == Elementwise::Shr && element.is_signed();
-        let emptied = if fills_with_sign {
-            self.ins().sshr_imm_u(a, last)
-        } else {
-            self.ins().iconst(ty, 0)
-        };
+        let emptied =
+            if fills_with_sign { self.ins().sshr_imm_u(a, last) } else { self.ins().iconst(ty, 0) };
         let shifted = self.instruction(function, element, a, count);
-        let is_too_far = self
-            .ins()
-            .icmp_imm_u(IntCC::UnsignedGreaterThan, count, last);
+        let is_too_far = self.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, count, last);
         self.ins().select(is_too_far, emptied, shifted)
     }
 
@@ -202,9 +189,8 @@ impl Builder {
     ) -> Value {
         let ty = scalar_type(element);
         let is_rem = function == Elementwise::Rem;
-        if let Some(divisor @ 2..) = known_b
-            .and_then(Number::to_i64)
-            .filter(|_| element != ElementType::U64)
+        if let Some(divisor @ 2..) =
+            known_b.and_then(Number::to_i64).filter(|_| element != ElementType::U64)
         {
             let dividend = self.resize(a, types::I64, element.is_signed());
             let mut result = self.divide_by(dividend, divisor);
@@ -240,10 +226,8 @@ impl Builder {
             return self.ins().sshr_imm_u(rounded, i64::from(divisor.ilog2()));
         }
         let shift = (divisor - 1).ilog2();
-        let reciprocal = self.ins().iconst(
-            types::I64,
-            ((1u128 << (64 + shift)) / divisor as u128 + 1) as i64,
-        );
+        let reciprocal =
+            self.ins().iconst(types::I64, ((1u128 << (64 + shift)) / divisor as u128 + 1) as i64);
         // The reciprocal's top bit reads as a sign, which adding the dividend makes up for.
         let high = self.ins().smulhi(dividend, reciprocal);
         let scaled = self.ins().iadd(high, dividend);
@@ -267,10 +251,8 @@ impl Builder {
             );
             return self.resize(power, scalar_type(element), false);
         };
-        let sources: Vec<_> = [a, b][..function.arity()]
-            .iter()
-            .map(|&value| self.spill(&[value]))
-            .collect();
+        let sources: Vec<_> =
+            [a, b][..function.arity()].iter().map(|&value| self.spill(&[value])).collect();
         let words = [sources[0]]
             .into_iter()
             .chain(sources.iter().copied())

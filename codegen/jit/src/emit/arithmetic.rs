@@ -24,9 +24,7 @@ impl Emitter<'_> {
         let operands = self.func.operands(id);
         let result = self.func.results(id)[0];
         let ty = self.func.ty(result);
-        let Some(element) = ty
-            .element()
-            .filter(|_| ty.is_scalar() || self.is_vector(result))
+        let Some(element) = ty.element().filter(|_| ty.is_scalar() || self.is_vector(result))
         else {
             return Err(self.unsupported(id, "it has not been lowered to loops"));
         };
@@ -127,8 +125,7 @@ impl Emitter<'_> {
             let is_zero = self.builder.any(is_zero);
             self.fail_if(id, is_zero, "integer division by zero");
         }
-        self.builder
-            .map(function, &operands.iter().collect::<Vec<_>>())
+        self.builder.map(function, &operands.iter().collect::<Vec<_>>())
     }
 
     fn is_product(&self, value: Value) -> bool {
@@ -139,7 +136,6 @@ impl Emitter<'_> {
         let Some(Binding::Product(factors)) = self.bindings.get(&product) else {
             unreachable!("it is a product")
         };
-        self.builder
-            .multiply_add([&factors[0], &factors[1], addend])
+        self.builder.multiply_add([&factors[0], &factors[1], addend])
     }
 }

@@ -102,9 +102,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn word(&mut self, value: Value) -> Result<Word> {
-        self.data(value)?
-            .as_uniform()
-            .ok_or_else(|| self.misplaced(value))
+        self.data(value)?.as_uniform().ok_or_else(|| self.misplaced(value))
     }
 
     pub(super) fn words(&mut self, values: &[Value]) -> Result<SmallVec<[Word; 4]>> {
@@ -112,8 +110,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn condition(&mut self, value: Value) -> Result<ir::Value> {
-        self.word(value)
-            .map(|word| self.builder.hold(word, ElementType::Bool))
+        self.word(value).map(|word| self.builder.hold(word, ElementType::Bool))
     }
 
     pub(super) fn buffer(&mut self, value: Value) -> Result<Buffer> {
@@ -149,12 +146,7 @@ impl<'a> Emitter<'a> {
         for (&value, &target) in values.iter().zip(targets) {
             match self.func.ty(target) {
                 Type::Buffer(shaped) => {
-                    let Buffer {
-                        address,
-                        owner,
-                        extents,
-                        ..
-                    } = self.buffer(value)?;
+                    let Buffer { address, owner, extents, .. } = self.buffer(value)?;
                     let dynamic = extents
                         .into_iter()
                         .zip(static_extents(shaped))
@@ -185,13 +177,7 @@ impl<'a> Emitter<'a> {
                     let extents = static_extents(shaped)
                         .map(|known| known.unwrap_or_else(|| next().into()))
                         .collect();
-                    Buffer {
-                        element: shaped.element(),
-                        address,
-                        owner,
-                        extents,
-                    }
-                    .into()
+                    Buffer { element: shaped.element(), address, owner, extents }.into()
                 }
                 Type::Vector(element) => self.builder.receive(block, *element, true).into(),
                 Type::Tensor(scalar) if scalar.rank() == Some(0) => {
@@ -230,16 +216,7 @@ impl<'a> Emitter<'a> {
                 };
                 let extents: SmallVec<_> = static_extents(shaped).zip(2..).map(extent).collect();
                 let end = offset + 8 * (2 + extents.len());
-                (
-                    Buffer {
-                        element: shaped.element(),
-                        address,
-                        owner,
-                        extents,
-                    }
-                    .into(),
-                    end,
-                )
+                (Buffer { element: shaped.element(), address, owner, extents }.into(), end)
             }
             Type::Tensor(scalar) if ty.is_scalar() => (
                 Data::uniform(scalar.element(), read(scalar_type(scalar.element()), 0)).into(),
@@ -254,10 +231,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn constant_behind(&self, mut buffer: Value) -> Option<(&'a Dense, i64)> {
         let mut position = 0i64;
         while let (Op::View, &[source, offset, ..]) = self.func.producer(buffer)? {
-            (buffer, position) = (
-                source,
-                position.checked_add(self.func.constant_int(offset)?)?,
-            );
+            (buffer, position) = (source, position.checked_add(self.func.constant_int(offset)?)?);
         }
         Some((self.func.constant(buffer)?, position))
     }
@@ -282,10 +256,7 @@ impl<'a> Emitter<'a> {
         let must_align = constant.len() * constant.element().size() <= ALWAYS_ALIGNED
             || !self.may_be_misaligned(value);
         let no_memory = || {
-            Diagnostic::new(
-                self.func.own_loc(),
-                format!("out of memory for a {}", constant.ty()),
-            )
+            Diagnostic::new(self.func.own_loc(), format!("out of memory for a {}", constant.ty()))
         };
         Ok(Buffer {
             element: constant.element(),
@@ -300,24 +271,14 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn misplaced(&self, value: Value) -> Diagnostic {
-        let loc = self
-            .func
-            .def(value)
-            .map_or(self.func.own_loc(), |id| self.func.loc(id));
+        let loc = self.func.def(value).map_or(self.func.own_loc(), |id| self.func.loc(id));
         Diagnostic::new(
             loc,
-            format!(
-                "cannot compile this use of a value of type {}",
-                self.func.ty(value)
-            ),
+            format!("cannot compile this use of a value of type {}", self.func.ty(value)),
         )
     }
 }
 
 pub(super) fn static_extents(shaped: &TensorType) -> impl Iterator<Item = Option<Word>> {
-    shaped
-        .dims()
-        .into_iter()
-        .flatten()
-        .map(|dim| dim.as_static().map(Word::Known))
+    shaped.dims().into_iter().flatten().map(|dim| dim.as_static().map(Word::Known))
 }

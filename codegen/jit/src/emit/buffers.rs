@@ -18,10 +18,7 @@ impl Emitter<'_> {
     /// Emits a region that has a frame of its own.
     pub(super) fn framed_region(&mut self, region: Region) -> Result<()> {
         let size = self.frame_size(region);
-        let loc = self
-            .func
-            .parent_op(region)
-            .map_or(self.func.own_loc(), |id| self.func.loc(id));
+        let loc = self.func.parent_op(region).map_or(self.func.own_loc(), |id| self.func.loc(id));
         let block = (size > STACK_FRAME_BYTES)
             .then(|| self.call_at(loc, routines::allocate(), &[size.into()]));
         let frame = match block {
@@ -48,13 +45,9 @@ impl Emitter<'_> {
                 offset.saturating_add(bytes.map_or(usize::MAX, |bytes| bytes as usize))
             }
             Op::Parallel | Op::MatMulInto | Op::ConvInto { .. } => 0,
-            _ => self
-                .func
-                .regions(id)
-                .iter()
-                .map(|&inner| self.frame_size(inner))
-                .max()
-                .unwrap_or(0),
+            _ => {
+                self.func.regions(id).iter().map(|&inner| self.frame_size(inner)).max().unwrap_or(0)
+            }
         };
         self.func.ops(region).map(end).max().unwrap_or(0)
     }
@@ -62,34 +55,17 @@ impl Emitter<'_> {
     pub(super) fn slot_op(&mut self, id: OpId, offset: usize) -> Result<()> {
         let shaped = self.func.ty(self.func.results(id)[0]).as_shaped();
         let found = shaped.and_then(|shaped| {
-            Some((
-                shaped.element(),
-                static_extents(shaped).collect::<Option<_>>()?,
-            ))
+            Some((shaped.element(), static_extents(shaped).collect::<Option<_>>()?))
         });
         let (element, extents) =
             found.ok_or_else(|| self.unsupported(id, "its shape is not static"))?;
-        let address = self
-            .builder
-            .offset(self.frames[self.frames.len() - 1], offset as i64);
-        self.define(
-            id,
-            Buffer {
-                element,
-                address,
-                owner: Owner::Nobody,
-                extents,
-            },
-        )
+        let address = self.builder.offset(self.frames[self.frames.len() - 1], offset as i64);
+        self.define(id, Buffer { element, address, owner: Owner::Nobody, extents })
     }
 
     pub(super) fn alloc_op(&mut self, id: OpId) -> Result<()> {
         let result = self.func.results(id)[0];
-        let element = self
-            .func
-            .ty(result)
-            .element()
-            .ok_or_else(|| self.misplaced(result))?;
+        let element = self.func.ty(result).element().ok_or_else(|| self.misplaced(result))?;
         let extents = self.words(self.func.operands(id))?;
         let grow = |size: usize, extent: &Word| size.checked_mul(extent.known()?.try_into().ok()?);
         let block = match extents.iter().try_fold(element.size(), grow) {
@@ -99,24 +75,12 @@ impl Emitter<'_> {
                 self.call(
                     id,
                     routines::allocate_tensor(),
-                    &[
-                        (element as usize).into(),
-                        shape.into(),
-                        extents.len().into(),
-                    ],
+                    &[(element as usize).into(), shape.into(), extents.len().into()],
                 )
             }
         };
         let address = self.payload(block);
-        self.define_shaped(
-            id,
-            Buffer {
-                element,
-                address,
-                owner: Owner::Held(block),
-                extents,
-            },
-        )
+        self.define_shaped(id, Buffer { element, address, owner: Owner::Held(block), extents })
     }
 
     pub(super) fn dim_op(&mut self, id: OpId, axis: usize) -> Result<()> {
@@ -128,12 +92,7 @@ impl Emitter<'_> {
     /// The extents of a buffer. Those that are static are had without touching it, so a constant is
     /// not kept for them.
     pub(super) fn extents(&mut self, buffer: Value) -> Result<Vec<Word>> {
-        match self
-            .func
-            .ty(buffer)
-            .as_shaped()
-            .and_then(|shaped| shaped.static_shape())
-        {
+        match self.func.ty(buffer).as_shaped().and_then(|shaped| shaped.static_shape()) {
             Some(shape) => Ok(shape.into_iter().map(Word::Known).collect()),
             None => Ok(self.buffer(buffer)?.extents.to_vec()),
         }
@@ -150,9 +109,7 @@ impl Emitter<'_> {
     /// Such a view is made where it is used, so weights that are only packed need not be kept.
     pub(super) fn views_a_constant(&self, id: OpId) -> bool {
         *self.func.op(id) == Op::View
-            && self.func.operands(id)[..2]
-                .iter()
-                .all(|&it| self.func.constant(it).is_some())
+            && self.func.operands(id)[..2].iter().all(|&it| self.func.constant(it).is_some())
     }
 
     pub(super) fn advance_op(&mut self, id: OpId) -> Result<()> {
@@ -165,44 +122,30 @@ impl Emitter<'_> {
         let buffer = self.buffer(operands[0])?;
         let offset = self.word(operands[1])?;
         let extents = self.words(&operands[2..])?;
-        let address = self
-            .builder
-            .add_scaled(buffer.address, offset, buffer.element.size() as i64);
-        Ok(Buffer {
-            address,
-            extents,
-            ..buffer
-        })
+        let address = self.builder.add_scaled(buffer.address, offset, buffer.element.size() as i64);
+        Ok(Buffer { address, extents, ..buffer })
     }
 
     pub(super) fn retain_op(&mut self, id: OpId) -> Result<()> {
-        self.binding(self.func.operands(id)[0])
-            .map(|binding| self.retain(&binding))
+        self.binding(self.func.operands(id)[0]).map(|binding| self.retain(&binding))
     }
 
     pub(super) fn retain(&mut self, binding: &Binding) {
         let block = match *binding {
             Binding::Object(block) => block,
-            Binding::Buffer(Buffer {
-                owner: Owner::Held(block),
-                ..
-            }) => self.block_or_lasting(block),
+            Binding::Buffer(Buffer { owner: Owner::Held(block), .. }) => {
+                self.block_or_lasting(block)
+            }
             _ => return,
         };
-        let references = self
-            .builder
-            .read(types::I64, block, layout::BLOCK_REFERENCES);
+        let references = self.builder.read(types::I64, block, layout::BLOCK_REFERENCES);
         let references = self.builder.ins().iadd_imm_s(references, 1);
-        self.builder
-            .write(references, block, layout::BLOCK_REFERENCES);
+        self.builder.write(references, block, layout::BLOCK_REFERENCES);
     }
 
     pub(super) fn release_op(&mut self, id: OpId) -> Result<()> {
-        if let Binding::Object(block)
-        | Binding::Buffer(Buffer {
-            owner: Owner::Held(block),
-            ..
-        }) = self.binding(self.func.operands(id)[0])?
+        if let Binding::Object(block) | Binding::Buffer(Buffer { owner: Owner::Held(block), .. }) =
+            self.binding(self.func.operands(id)[0])?
         {
             self.builder.call(routines::release(), &[block.into()]);
         }
@@ -215,19 +158,13 @@ impl Emitter<'_> {
         let owner = self.owner_word(buffer.owner);
         let owner = self.builder.index(owner);
         let block = self.block_or_lasting(owner);
-        let references = self
-            .builder
-            .read(types::I64, block, layout::BLOCK_REFERENCES);
+        let references = self.builder.read(types::I64, block, layout::BLOCK_REFERENCES);
         let kind = self.builder.read(types::I8, block, layout::BLOCK_KIND);
-        let is_shared = self
-            .builder
-            .ins()
-            .icmp_imm_u(IntCC::NotEqual, references, 1);
+        let is_shared = self.builder.ins().icmp_imm_u(IntCC::NotEqual, references, 1);
         let needs_copy = self.builder.ins().bor(is_shared, kind);
         let copying = self.builder.new_block();
         let next = self.builder.new_block();
-        self.builder
-            .branch(needs_copy, (copying, &[]), (next, &[address, owner]));
+        self.builder.branch(needs_copy, (copying, &[]), (next, &[address, owner]));
 
         self.builder.enter_scope(copying, None);
         let view = self.describe(&buffer);
@@ -239,30 +176,17 @@ impl Emitter<'_> {
 
         let [address, owner] = [(); 2].map(|()| self.builder.add_parameter(next, types::I64));
         self.builder.switch_to(next);
-        self.define(
-            id,
-            Buffer {
-                address: address.into(),
-                owner: Owner::Held(owner),
-                ..buffer
-            },
-        )
+        self.define(id, Buffer { address: address.into(), owner: Owner::Held(owner), ..buffer })
     }
 
     pub(super) fn load_op(&mut self, id: OpId) -> Result<()> {
         let (buffer, position, stride) =
             self.place(self.func.operands(id), self.func.results(id)[0])?;
-        let data = self
-            .builder
-            .load(buffer.element, buffer.address, &position, stride);
+        let data = self.builder.load(buffer.element, buffer.address, &position, stride);
         if self.is_vector(self.func.results(id)[0]) {
             self.builder.prepare_splat(&data);
         }
-        let data = if self.can_wait(id) {
-            data
-        } else {
-            self.builder.settle(data)
-        };
+        let data = if self.can_wait(id) { data } else { self.builder.settle(data) };
         self.define(id, data)
     }
 
@@ -286,11 +210,7 @@ impl Emitter<'_> {
         if matches!(bytes, Word::Known(..=MAX_UNPOLLED)) {
             self.builder.copy(to.address, from.address, bytes);
         } else {
-            self.call(
-                id,
-                routines::copy_polled(),
-                &[to.address, from.address, bytes],
-            );
+            self.call(id, routines::copy_polled(), &[to.address, from.address, bytes]);
         }
         Ok(())
     }
@@ -299,9 +219,8 @@ impl Emitter<'_> {
         let operands = self.func.operands(id);
         let element = self.buffer(operands[0])?.element;
         let count = self.word(operands[operands.len() - 1])?;
-        let addresses = operands[..operands.len() - 1]
-            .iter()
-            .map(|&buffer| Ok(self.buffer(buffer)?.address));
+        let addresses =
+            operands[..operands.len() - 1].iter().map(|&buffer| Ok(self.buffer(buffer)?.address));
         let mut words = addresses.collect::<Result<Vec<_>>>()?;
         if let Some(routine) = block_routine(function, element) {
             words.push(count);
@@ -342,9 +261,7 @@ impl Emitter<'_> {
             .ok_or_else(|| self.misplaced(operands[3]))?;
         let words = [to.address, from.address, self.word(operands[2])?, bits];
         let sum = self.builder.call_address(math::sum_exp() as usize, &words);
-        let sum = self
-            .builder
-            .cast(Data::uniform(ElementType::U64, sum), ElementType::U32);
+        let sum = self.builder.cast(Data::uniform(ElementType::U64, sum), ElementType::U32);
         let sum = self.builder.reinterpret(sum, ElementType::F32);
         self.define(id, sum)
     }
@@ -362,12 +279,8 @@ impl Emitter<'_> {
 
     /// Binds a buffer, with the extents that its type knows to be static.
     pub(super) fn define_shaped(&mut self, id: OpId, mut buffer: Buffer) -> Result<()> {
-        let known = self
-            .func
-            .ty(self.func.results(id)[0])
-            .as_shaped()
-            .into_iter()
-            .flat_map(static_extents);
+        let known =
+            self.func.ty(self.func.results(id)[0]).as_shaped().into_iter().flat_map(static_extents);
         buffer
             .extents
             .iter_mut()
@@ -377,8 +290,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn payload(&mut self, block: ir::Value) -> Word {
-        self.builder
-            .offset(block.into(), layout::BLOCK_PAYLOAD as i64)
+        self.builder.offset(block.into(), layout::BLOCK_PAYLOAD as i64)
     }
 
     /// A block whose count may be read and changed without a branch, in place of a null owner.

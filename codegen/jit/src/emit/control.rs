@@ -13,18 +13,12 @@ impl Emitter<'_> {
     pub(super) fn if_op(&mut self, id: OpId) -> Result<()> {
         let condition = self.condition(self.func.operands(id)[0])?;
         let arms = [self.builder.new_block(), self.builder.new_block()];
-        self.builder
-            .branch(condition, (arms[0], &[]), (arms[1], &[]));
+        self.builder.branch(condition, (arms[0], &[]), (arms[1], &[]));
         self.arms(id, &arms)
     }
 
     pub(super) fn switch_op(&mut self, id: OpId) -> Result<()> {
-        let arms: Vec<_> = self
-            .func
-            .regions(id)
-            .iter()
-            .map(|_| self.builder.new_block())
-            .collect();
+        let arms: Vec<_> = self.func.regions(id).iter().map(|_| self.builder.new_block()).collect();
         let index = self.data(self.func.operands(id)[0])?;
         let index = self.builder.cast(index, ElementType::I64);
         let index = self.builder.send(&index, false)[0];
@@ -90,9 +84,9 @@ impl Emitter<'_> {
 
     fn finish_with_jump(&mut self, region: Region, block: Block, targets: &[Value]) -> Result<()> {
         match self.region(region)? {
-            Some(yielded) => self
-                .send(yielded, targets)
-                .map(|values| self.builder.jump(block, &values))?,
+            Some(yielded) => {
+                self.send(yielded, targets).map(|values| self.builder.jump(block, &values))?
+            }
             // The region has failed already, so Cranelift drops this block.
             None => self.builder.ins().trap(TrapCode::unwrap_user(1)),
         };

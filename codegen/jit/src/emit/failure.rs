@@ -46,10 +46,7 @@ impl Emitter<'_> {
 
     pub(super) fn call_at(&mut self, loc: &Loc, routine: Routine, words: &[Word]) -> ir::Value {
         let result = self.builder.call(routine, words);
-        let site = self.sites.add(Site {
-            loc: loc.clone(),
-            check: None,
-        });
+        let site = self.sites.add(Site { loc: loc.clone(), check: None });
         self.unless(result, true, |emitter| emitter.leave(site.into()));
         result
     }
@@ -81,10 +78,7 @@ impl Emitter<'_> {
         self.builder.branch(fuel, (next, &[]), (empty, &[]));
         self.builder.switch_to(empty);
         let goes_on = self.builder.call(routines::poll(), &[]);
-        let site = self.sites.add(Site {
-            loc: self.func.loc(id).clone(),
-            check: None,
-        });
+        let site = self.sites.add(Site { loc: self.func.loc(id).clone(), check: None });
         let site = self.builder.index(site);
         let exit = self.exit();
         self.builder.branch(goes_on, (next, &[]), (exit, &[site]));
@@ -100,11 +94,7 @@ impl Emitter<'_> {
     ) -> T {
         let failed = self.builder.new_cold_block();
         let next = self.builder.new_block();
-        let [then, otherwise] = if expected {
-            [next, failed]
-        } else {
-            [failed, next]
-        };
+        let [then, otherwise] = if expected { [next, failed] } else { [failed, next] };
         self.builder.branch(value, (then, &[]), (otherwise, &[]));
         self.builder.enter_scope(failed, None);
         let outcome = fail(self);
@@ -115,10 +105,8 @@ impl Emitter<'_> {
 
     /// Leaves the function with a message that shows some scalars.
     fn report(&mut self, id: OpId, message: &Arc<str>, shown: &[Value]) -> Result<()> {
-        let elements: Vec<_> = shown
-            .iter()
-            .filter_map(|&value| self.func.ty(value).element())
-            .collect();
+        let elements: Vec<_> =
+            shown.iter().filter_map(|&value| self.func.ty(value).element()).collect();
         if !shown.is_empty() {
             let words = self.words(shown)?;
             let bits: Vec<_> = words
@@ -127,15 +115,11 @@ impl Emitter<'_> {
                 .map(|(&word, &element)| self.builder.bits_of(word, element))
                 .collect();
             let details = self.builder.spill_words(&bits);
-            self.builder.call(
-                routines::note_details(),
-                &[details.into(), bits.len().into()],
-            );
+            self.builder.call(routines::note_details(), &[details.into(), bits.len().into()]);
         }
-        let site = self.sites.add(Site {
-            loc: self.func.loc(id).clone(),
-            check: Some((message.clone(), elements)),
-        });
+        let site = self
+            .sites
+            .add(Site { loc: self.func.loc(id).clone(), check: Some((message.clone(), elements)) });
         self.leave(site.into());
         Ok(())
     }
@@ -147,8 +131,6 @@ impl Emitter<'_> {
     }
 
     fn exit(&mut self) -> ir::Block {
-        *self
-            .exit
-            .get_or_insert_with(|| self.builder.new_cold_block())
+        *self.exit.get_or_insert_with(|| self.builder.new_cold_block())
     }
 }

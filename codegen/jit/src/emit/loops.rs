@@ -29,13 +29,7 @@ pub(super) struct Steps {
 
 impl Steps {
     pub fn plain(begin: Word, end: Word) -> Self {
-        Self {
-            begin,
-            end,
-            step: 1,
-            unrolled: 1,
-            polled: None,
-        }
+        Self { begin, end, step: 1, unrolled: 1, polled: None }
     }
 }
 
@@ -51,13 +45,7 @@ impl Emitter<'_> {
             let element = self.func.ty(result).element()?;
             Some(Data::constant(element, function.identity(element)?))
         };
-        let sums = self
-            .func
-            .results(id)
-            .iter()
-            .zip(combine)
-            .map(identity)
-            .collect::<Option<_>>();
+        let sums = self.func.results(id).iter().zip(combine).map(identity).collect::<Option<_>>();
         let mut sums: Vec<_> =
             sums.ok_or_else(|| self.unsupported(id, "its results cannot be combined"))?;
         if !is_vector {
@@ -68,11 +56,7 @@ impl Emitter<'_> {
             self.vector_loop(id, combine, &bounds, &mut sums)?;
             self.is_in_vector_loop = false;
         }
-        self.func
-            .results(id)
-            .iter()
-            .zip(sums)
-            .for_each(|(&result, sum)| self.bind(result, sum));
+        self.func.results(id).iter().zip(sums).for_each(|(&result, sum)| self.bind(result, sum));
         Ok(())
     }
 
@@ -90,18 +74,10 @@ impl Emitter<'_> {
         // Inside a vector loop, the number of partial sums would follow the number of lanes. That
         // in turn depends on where the threads' ranges end.
         let keeps_order = self.is_in_vector_loop && self.builder.numerics == Numerics::Strict;
-        let ways = if keeps_order {
-            1
-        } else {
-            body.ways(self.builder.lanes, count)
-        };
+        let ways = if keeps_order { 1 } else { body.ways(self.builder.lanes, count) };
         let unrolled = body.unrolled(self.builder.lanes);
-        let are_vectors: Vec<_> = self
-            .func
-            .results(id)
-            .iter()
-            .map(|&result| self.is_vector(result))
-            .collect();
+        let are_vectors: Vec<_> =
+            self.func.results(id).iter().map(|&result| self.is_vector(result)).collect();
         let width = sums.len();
         let steps = Steps {
             begin,
@@ -138,10 +114,7 @@ impl Emitter<'_> {
             }
         }
         if ways > 1 {
-            let steps = Steps {
-                unrolled,
-                ..Steps::plain(next, end)
-            };
+            let steps = Steps { unrolled, ..Steps::plain(next, end) };
             self.repeat(steps, &mut partial, &are_vectors, |emitter, index, sums| {
                 emitter.iteration(region, combine, index, sums, true)
             })?;
@@ -153,14 +126,9 @@ impl Emitter<'_> {
     fn polled(&self, id: OpId, body: &Body, count: Option<i64>) -> Option<OpId> {
         // The runtime polls between the ranges and blocks that an outlined region's outermost loop
         // runs over.
-        let around = self
-            .func
-            .parent_op(self.func.parent_region(id))
-            .map(|around| self.func.op(around));
-        let is_split = matches!(
-            around,
-            Some(Op::Parallel | Op::MatMulInto | Op::ConvInto { .. })
-        );
+        let around =
+            self.func.parent_op(self.func.parent_region(id)).map(|around| self.func.op(around));
+        let is_split = matches!(around, Some(Op::Parallel | Op::MatMulInto | Op::ConvInto { .. }));
         (!is_split && body.may_run_long(count)).then_some(id)
     }
 
@@ -174,9 +142,7 @@ impl Emitter<'_> {
         let region = self.func.regions(id)[0];
         let mut begin = bounds[0];
         let end = bounds[1];
-        let given = bounds
-            .get(2)
-            .map(|&wide| Data::uniform(ElementType::Bool, wide));
+        let given = bounds.get(2).map(|&wide| Data::uniform(ElementType::Bool, wide));
         let wide = self.assume_numbers(region, self.builder.distance(begin, end), given)?;
         let wide_end = wide.map_or(end, |wide| {
             let [end, begin] = [end, begin].map(|index| Data::uniform(ElementType::I64, index));
@@ -244,18 +210,12 @@ impl Emitter<'_> {
     /// The ops outside a region that make the vectors which it reads, each after those that it
     /// needs.
     pub(super) fn outer_vector_ops(&self, region: Region) -> Vec<OpId> {
-        let mut pending: Vec<_> = self
-            .func
-            .captures(region)
-            .into_iter()
-            .map(|value| (value, false))
-            .collect();
+        let mut pending: Vec<_> =
+            self.func.captures(region).into_iter().map(|value| (value, false)).collect();
         let mut ops = Vec::new();
         while let Some((value, is_ready)) = pending.pop() {
-            let Some(id) = self
-                .func
-                .def(value)
-                .filter(|id| self.is_vector(value) && !ops.contains(id))
+            let Some(id) =
+                self.func.def(value).filter(|id| self.is_vector(value) && !ops.contains(id))
             else {
                 continue;
             };
@@ -263,12 +223,7 @@ impl Emitter<'_> {
                 ops.push(id);
             } else {
                 pending.push((value, true));
-                pending.extend(
-                    self.func
-                        .operands(id)
-                        .iter()
-                        .map(|&operand| (operand, false)),
-                );
+                pending.extend(self.func.operands(id).iter().map(|&operand| (operand, false)));
             }
         }
         ops
@@ -289,15 +244,7 @@ impl Emitter<'_> {
             .parent_op(region)
             .is_some_and(|id| matches!(self.func.op(id), Op::For { vector: true, .. }));
         for ((sum, &value), &function) in sums.iter_mut().zip(yielded).zip(combine) {
-            *sum = self.accumulate(
-                function,
-                sum,
-                value,
-                Step {
-                    mixes_lanes,
-                    is_tail,
-                },
-            )?;
+            *sum = self.accumulate(function, sum, value, Step { mixes_lanes, is_tail })?;
         }
         Ok(())
     }
@@ -306,22 +253,13 @@ impl Emitter<'_> {
     /// index that is left.
     pub(super) fn repeat(
         &mut self,
-        Steps {
-            begin,
-            end,
-            step,
-            unrolled,
-            polled,
-        }: Steps,
+        Steps { begin, end, step, unrolled, polled }: Steps,
         carried: &mut [Data],
         are_vectors: &[bool],
         mut body: impl FnMut(&mut Self, Word, &mut [Data]) -> Result<()>,
     ) -> Result<Word> {
         let step = step as i64;
-        let count = self
-            .builder
-            .distance(begin, end)
-            .map(|distance| distance.max(0) / step);
+        let count = self.builder.distance(begin, end).map(|distance| distance.max(0) / step);
         if let Some(count) = count.filter(|&count| count <= unrolled.max(1) as i64) {
             for done in 0..count {
                 let index = self.builder.offset(begin, done * step);
@@ -337,29 +275,20 @@ impl Emitter<'_> {
             self.builder.jump(header, &initial)
         } else {
             let last = self.builder.index(last);
-            let runs = self
-                .builder
-                .ins()
-                .icmp(IntCC::SignedLessThanOrEqual, initial[0], last);
-            self.builder
-                .branch(runs, (header, &initial), (exit, &initial))
+            let runs = self.builder.ins().icmp(IntCC::SignedLessThanOrEqual, initial[0], last);
+            self.builder.branch(runs, (header, &initial), (exit, &initial))
         };
 
         // What is hoisted over a poll would have to be saved for its call.
-        self.builder
-            .enter_scope(header, polled.is_none().then_some(entry));
+        self.builder.enter_scope(header, polled.is_none().then_some(entry));
         let index = self.receive_carried(header, carried, are_vectors);
         polled.inspect(|&id| self.poll(id));
         body(self, index, carried)?;
         let next = self.builder.offset(index, step);
         let values = self.send_carried(next, carried, are_vectors);
         let last = self.builder.index(last);
-        let goes_on = self
-            .builder
-            .ins()
-            .icmp(IntCC::SignedLessThanOrEqual, values[0], last);
-        self.builder
-            .branch(goes_on, (header, &values), (exit, &values));
+        let goes_on = self.builder.ins().icmp(IntCC::SignedLessThanOrEqual, values[0], last);
+        self.builder.branch(goes_on, (header, &values), (exit, &values));
         self.builder.leave_scope();
 
         let next = self.receive_carried(exit, carried, are_vectors);

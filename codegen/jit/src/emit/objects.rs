@@ -31,10 +31,9 @@ impl Emitter<'_> {
             Op::ListLength | Op::OptionalIsSome | Op::OptionalGet => return self.field_op(id),
             Op::OptionalSome => return self.some_op(id),
             Op::OptionalNone { .. } => (routines::optional(), &[Number(0)]),
-            Op::Argsort { descending } => (
-                routines::argsort(),
-                &[View(0), Number(descending.into()), Pattern],
-            ),
+            Op::Argsort { descending } => {
+                (routines::argsort(), &[View(0), Number(descending.into()), Pattern])
+            }
             Op::NonZero => (routines::nonzero(), &[View(0), Pattern]),
             Op::ListNew { element } => (
                 routines::list_new(),
@@ -49,38 +48,22 @@ impl Emitter<'_> {
             Op::ListIsWritten => (routines::list_is_written(), &[Plain(0), Plain(1)]),
             Op::ListGet { element } => (
                 routines::list_get(),
-                &[
-                    Plain(0),
-                    Plain(1),
-                    View(2),
-                    Number(element as usize),
-                    Pattern,
-                ],
+                &[Plain(0), Plain(1), View(2), Number(element as usize), Pattern],
             ),
             Op::ListSet => (routines::list_set(), &[Plain(0), Plain(1), View(2)]),
             Op::ListInsert => (routines::list_insert(), &[Plain(0), Plain(1), View(2)]),
             Op::ListErase => (routines::list_erase(), &[Plain(0), Plain(1)]),
             Op::ListResize => (routines::list_resize(), &[Plain(0), Plain(1)]),
-            Op::ListStack { element } => (
-                routines::list_stack(),
-                &[Plain(0), View(1), Number(element as usize), Pattern],
-            ),
+            Op::ListStack { element } => {
+                (routines::list_stack(), &[Plain(0), View(1), Number(element as usize), Pattern])
+            }
             Op::ListConcat { element, axis } => (
                 routines::list_concat(),
-                &[
-                    Plain(0),
-                    Number(axis),
-                    View(1),
-                    Number(element as usize),
-                    Pattern,
-                ],
+                &[Plain(0), Number(axis), View(1), Number(element as usize), Pattern],
             ),
             _ => return Err(self.unsupported(id, "it has not been lowered to loops")),
         };
-        let words = passed
-            .iter()
-            .map(|pass| self.pass(id, pass))
-            .collect::<Result<Vec<_>>>()?;
+        let words = passed.iter().map(|pass| self.pass(id, pass)).collect::<Result<Vec<_>>>()?;
         let returned = self.call(id, routine, &words);
         let results = self.func.results(id);
         if matches!(self.func.ty(results[0]), Type::List(_) | Type::Optional(_)) {
@@ -94,11 +77,8 @@ impl Emitter<'_> {
     pub(super) fn return_value(&mut self, id: OpId, position: usize) -> Result<()> {
         self.builder.free_scratch();
         let left = &self.func.operands(id)[position..];
-        let (routine, word) = self.tensor_or_object(
-            left[0],
-            routines::return_tensor(),
-            routines::return_object(),
-        )?;
+        let (routine, word) =
+            self.tensor_or_object(left[0], routines::return_tensor(), routines::return_object())?;
         self.call(id, routine, &[word, left.len().into()]);
         Ok(())
     }
@@ -148,9 +128,9 @@ impl Emitter<'_> {
                 self.word(operands[position])
             }
             Pass::Plain(position) => self.object(operands[position]).map(Word::Held),
-            Pass::View(position) => operands
-                .get(position)
-                .map_or(Ok(Word::Known(0)), |&operand| self.view(operand)),
+            Pass::View(position) => {
+                operands.get(position).map_or(Ok(Word::Known(0)), |&operand| self.view(operand))
+            }
             Pass::Number(number) => Ok(number.into()),
             Pass::Pattern => self.result_patterns(id),
         }
@@ -160,9 +140,9 @@ impl Emitter<'_> {
     fn view(&mut self, tensor: Value) -> Result<Word> {
         match self.binding(tensor)? {
             Binding::Buffer(buffer) => Ok(self.describe(&buffer)),
-            Binding::Object(boxed) if self.func.ty(tensor).as_tensor().is_some() => Ok(self
-                .builder
-                .offset(boxed.into(), layout::BLOCK_PAYLOAD as i64)),
+            Binding::Object(boxed) if self.func.ty(tensor).as_tensor().is_some() => {
+                Ok(self.builder.offset(boxed.into(), layout::BLOCK_PAYLOAD as i64))
+            }
             _ => {
                 let scalar = self.data(tensor)?;
                 let register = self.builder.send(&scalar, false);
@@ -196,10 +176,7 @@ impl Emitter<'_> {
             .results(id)
             .iter()
             .map(|&result| pattern(self.func.ty(result), self.func.loc(id)));
-        Ok(self
-            .program
-            .patterns_address(patterns.collect::<Result<_>>()?)
-            .into())
+        Ok(self.program.patterns_address(patterns.collect::<Result<_>>()?).into())
     }
 
     fn convert_op(&mut self, id: OpId) -> Result<()> {
@@ -209,11 +186,8 @@ impl Emitter<'_> {
         let to = self.func.ty(results[0]);
         let is_certain = matches!(self.func.op(id), Op::Widen { .. }) || is_implied(from, to);
         if is_certain && from.rank() == to.rank() {
-            let binding = if from.is_scalar() {
-                self.data(operand)?.into()
-            } else {
-                self.binding(operand)?
-            };
+            let binding =
+                if from.is_scalar() { self.data(operand)?.into() } else { self.binding(operand)? };
             self.retain(&binding);
             return self.define(id, binding);
         }
@@ -224,11 +198,8 @@ impl Emitter<'_> {
     }
 
     fn convert(&mut self, id: OpId, value: Value, pattern: Word) -> Result<ir::Value> {
-        let (routine, word) = self.tensor_or_object(
-            value,
-            routines::convert_tensor(),
-            routines::convert_object(),
-        )?;
+        let (routine, word) =
+            self.tensor_or_object(value, routines::convert_tensor(), routines::convert_object())?;
         Ok(self.call(id, routine, &[word, pattern]))
     }
 
@@ -262,10 +233,7 @@ impl Emitter<'_> {
     }
 
     fn random_op(&mut self, id: OpId, seed: Option<i64>) -> Result<()> {
-        let words = [
-            usize::from(seed.is_some()).into(),
-            Word::Known(seed.unwrap_or(0)),
-        ];
+        let words = [usize::from(seed.is_some()).into(), Word::Known(seed.unwrap_or(0))];
         let bits = self.builder.call(routines::random(), &words);
         self.define(id, Data::uniform(ElementType::U64, bits))
     }
@@ -285,13 +253,7 @@ fn is_implied(from: &Type, to: &Type) -> bool {
 /// A type as the runtime knows it.
 pub(super) fn pattern(ty: &Type, loc: &Loc) -> Result<Pattern> {
     let shape = |shaped: &TensorType| {
-        Some(
-            shaped
-                .dims()?
-                .iter()
-                .map(|dim| dim.as_static().unwrap_or(-1))
-                .collect(),
-        )
+        Some(shaped.dims()?.iter().map(|dim| dim.as_static().unwrap_or(-1)).collect())
     };
     Ok(match ty {
         Type::Any => Pattern::Any,
@@ -305,10 +267,7 @@ pub(super) fn pattern(ty: &Type, loc: &Loc) -> Result<Pattern> {
             inner => pattern(inner, loc)?.into(),
         }),
         _ => {
-            return Err(Diagnostic::new(
-                loc,
-                format!("cannot compile a value of type {ty}"),
-            ));
+            return Err(Diagnostic::new(loc, format!("cannot compile a value of type {ty}")));
         }
     })
 }

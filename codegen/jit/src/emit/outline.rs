@@ -30,18 +30,11 @@ impl Emitter<'_> {
         let count = operands[0];
         let work = operands[1];
         if self.is_outlined
-            || self.is_in_while
-                && work
-                    .known()
-                    .is_some_and(|work| (0..INLINE_WORK).contains(&work))
+            || self.is_in_while && work.known().is_some_and(|work| (0..INLINE_WORK).contains(&work))
         {
             return self.inline_range(region, count);
         }
-        let Outlined {
-            function,
-            captures,
-            sites,
-        } = self.outline(id, region)?;
+        let Outlined { function, captures, sites } = self.outline(id, region)?;
         self.call_with_region(
             id,
             routines::parallel(),
@@ -54,16 +47,12 @@ impl Emitter<'_> {
     /// Runs the region on the whole range, unless that is empty.
     fn inline_range(&mut self, region: Region, count: Word) -> Result<()> {
         let ranges =
-            self.builder
-                .map_with(Elementwise::Min, &Data::uniform(ElementType::I64, count), 1);
+            self.builder.map_with(Elementwise::Min, &Data::uniform(ElementType::I64, count), 1);
         let end = ranges.as_uniform().expect("scalars give a scalar");
         self.bind_index(self.func.args(region)[0], 0);
         self.bind_index(self.func.args(region)[1], count);
         let once = Steps::plain(Word::Known(0), end);
-        self.repeat(once, &mut [], &[], |emitter, _, _| {
-            emitter.framed_region(region)
-        })
-        .map(drop)
+        self.repeat(once, &mut [], &[], |emitter, _, _| emitter.framed_region(region)).map(drop)
     }
 
     /// Compiles a region of an op as a function, and puts what it captures in scratch memory.
@@ -71,11 +60,7 @@ impl Emitter<'_> {
         let func = self.func;
         let captured = self.captured(region).into_iter().map(|value| {
             let is_passed = func.ty(value).is_scalar() || matches!(func.ty(value), Type::Buffer(_));
-            if is_passed {
-                Ok((value, self.binding(value)?))
-            } else {
-                Err(self.misplaced(value))
-            }
+            if is_passed { Ok((value, self.binding(value)?)) } else { Err(self.misplaced(value)) }
         });
         let captured = captured.collect::<Result<Vec<_>>>()?;
 
@@ -85,20 +70,13 @@ impl Emitter<'_> {
             let binding = inner.capture(binding, &mut passed);
             inner.bind(value, binding);
         }
-        for (&arg, bound) in func
-            .args(region)
-            .iter()
-            .zip(inner.builder.bounds().to_vec())
-        {
+        for (&arg, bound) in func.args(region).iter().zip(inner.builder.bounds().to_vec()) {
             inner.bind_index(arg, bound);
         }
         let (body, sites) = inner.function(region)?;
 
         let name = func.loc(id).node().unwrap_or(func.op(id).name());
-        let passed: Vec<_> = passed
-            .into_iter()
-            .map(|word| self.builder.index(word))
-            .collect();
+        let passed: Vec<_> = passed.into_iter().map(|word| self.builder.index(word)).collect();
         self.builder.free_scratch();
         Ok(Outlined {
             function: self.program.add_outlined(name, body),
@@ -110,12 +88,8 @@ impl Emitter<'_> {
     /// The values from outside a region that it reads, and the buffers of the constants within it.
     /// A splat from outside is made again from its scalar.
     fn captured(&self, region: Region) -> Vec<Value> {
-        let defined = self
-            .func
-            .walk(region)
-            .into_iter()
-            .flat_map(|id| self.func.results(id))
-            .copied();
+        let defined =
+            self.func.walk(region).into_iter().flat_map(|id| self.func.results(id)).copied();
         let constants = defined.filter(|&value| {
             self.func.constant(value).is_some() && !self.func.ty(value).is_scalar()
         });
@@ -123,11 +97,7 @@ impl Emitter<'_> {
         for id in self.outer_vector_ops(region) {
             captured.extend(self.func.operands(id));
         }
-        captured
-            .into_iter()
-            .filter(|&value| !self.is_vector(value))
-            .chain(constants)
-            .collect()
+        captured.into_iter().filter(|&value| !self.is_vector(value)).chain(constants).collect()
     }
 
     /// What a binding of the enclosing function is in this one, which reads the words that are
@@ -135,30 +105,15 @@ impl Emitter<'_> {
     fn capture(&mut self, binding: Binding, passed: &mut Vec<Word>) -> Binding {
         let mut pass = |word, ty: ir::Type| {
             passed.push(word);
-            Word::Held(
-                self.builder
-                    .read(ty, self.builder.words(), 8 * (passed.len() - 1)),
-            )
+            Word::Held(self.builder.read(ty, self.builder.words(), 8 * (passed.len() - 1)))
         };
         match binding {
-            Binding::Buffer(Buffer {
-                element,
-                address,
-                extents,
-                ..
-            }) => {
+            Binding::Buffer(Buffer { element, address, extents, .. }) => {
                 let address = pass(address, types::I64);
-                let extents = extents.into_iter().map(|word| {
-                    word.known()
-                        .map_or_else(|| pass(word, types::I64), Word::Known)
-                });
-                Buffer {
-                    element,
-                    address,
-                    owner: Owner::Nobody,
-                    extents: extents.collect(),
-                }
-                .into()
+                let extents = extents
+                    .into_iter()
+                    .map(|word| word.known().map_or_else(|| pass(word, types::I64), Word::Known));
+                Buffer { element, address, owner: Owner::Nobody, extents: extents.collect() }.into()
             }
             Binding::Data(data) if let Some(word @ Word::Held(_)) = data.as_uniform() => {
                 Data::uniform(data.element, pass(word, scalar_type(data.element))).into()

@@ -7,10 +7,7 @@ use super::{Emitter, Result};
 
 impl Emitter<'_> {
     pub(super) fn probe_op(&mut self, id: OpId, step: usize, begins: bool) -> Result<()> {
-        let addresses = self
-            .program
-            .probes()
-            .and_then(|probes| probes.addresses(step));
+        let addresses = self.program.probes().and_then(|probes| probes.addresses(step));
         let [running, calls] =
             addresses.ok_or_else(|| self.unsupported(id, "no profiler knows the step"))?;
         let step = self.builder.index(step);

@@ -11,11 +11,8 @@ use crate::program::Sites;
 
 impl Emitter<'_> {
     pub(super) fn product_op(&mut self, id: OpId) -> Result<()> {
-        let (&[destination, lhs, rhs], scalars) = self
-            .func
-            .operands(id)
-            .split_first_chunk()
-            .expect("it is verified");
+        let (&[destination, lhs, rhs], scalars) =
+            self.func.operands(id).split_first_chunk().expect("it is verified");
         let operation = self.operation(id)?;
         let rank = self.extents(destination)?.len();
         let is_matmul = matches!(operation, Operation::MatMul(_));
@@ -23,45 +20,24 @@ impl Emitter<'_> {
             scalars.split_at(if is_matmul { 2 * rank } else { scalars.len() });
         let indices = self.words(indices)?;
         let zero_points = self.zero_points(zero_points)?;
-        let rhs_strides = if is_matmul {
-            &indices[rank..]
-        } else {
-            &indices[..rank]
-        };
+        let rhs_strides = if is_matmul { &indices[rank..] } else { &indices[..rank] };
         let weights = self.packed_weights(&operation, rhs, rhs_strides, zero_points[1])?;
-        let sizes = [
-            self.extents(destination)?,
-            self.extents(lhs)?,
-            self.extents(rhs)?,
-            indices.to_vec(),
-        ]
-        .concat();
+        let sizes =
+            [self.extents(destination)?, self.extents(lhs)?, self.extents(rhs)?, indices.to_vec()]
+                .concat();
 
-        let rhs = if weights.is_some() {
-            Word::Known(0)
-        } else {
-            self.buffer(rhs)?.address
-        };
-        let mut operands = vec![
-            self.buffer(destination)?.address,
-            self.buffer(lhs)?.address,
-            rhs,
-        ];
+        let rhs = if weights.is_some() { Word::Known(0) } else { self.buffer(rhs)?.address };
+        let mut operands = vec![self.buffer(destination)?.address, self.buffer(lhs)?.address, rhs];
         operands.extend(zero_points);
-        let epilogue = self
-            .func
-            .regions(id)
-            .first()
-            .map(|&region| self.outline(id, region))
-            .transpose()?;
+        let epilogue =
+            self.func.regions(id).first().map(|&region| self.outline(id, region)).transpose()?;
         let function = epilogue.as_ref().map(|epilogue| epilogue.function);
         let product = Product::new(operation, rank, weights, known(&sizes).as_deref(), function);
         if !product.is_planned() {
             operands.extend(sizes);
         }
-        let (captures, sites) = epilogue.map_or((Word::Known(0), Sites::default()), |it| {
-            (it.captures, it.sites)
-        });
+        let (captures, sites) =
+            epilogue.map_or((Word::Known(0), Sites::default()), |it| (it.captures, it.sites));
         let words = [
             self.program.product_address(product).into(),
             self.builder.spill_words(&operands).into(),
@@ -74,18 +50,10 @@ impl Emitter<'_> {
     fn operation(&self, id: OpId) -> Result<Operation> {
         let element = |position: usize| {
             let operand = self.func.operands(id)[position];
-            self.func
-                .ty(operand)
-                .element()
-                .ok_or_else(|| self.misplaced(operand))
+            self.func.ty(operand).element().ok_or_else(|| self.misplaced(operand))
         };
         Ok(match self.func.op(id) {
-            Op::ConvInto {
-                strides,
-                dilations,
-                groups,
-                transposed,
-            } => Operation::Conv {
+            Op::ConvInto { strides, dilations, groups, transposed } => Operation::Conv {
                 element: element(0)?,
                 strides: strides.to_vec(),
                 dilations: dilations.to_vec(),

@@ -43,16 +43,14 @@ impl Emitter<'_> {
     /// The bytes in the item, if the types show that every item of the list is like it.
     fn row_size(&self, id: OpId) -> Option<i64> {
         let operands = self.func.operands(id);
-        let (Type::List(list), Some(item)) = (
-            self.func.ty(operands[0]),
-            self.func.ty(operands[2]).as_shaped(),
-        ) else {
+        let (Type::List(list), Some(item)) =
+            (self.func.ty(operands[0]), self.func.ty(operands[2]).as_shaped())
+        else {
             return None;
         };
         let is_alike = list.element() == Some(item.element())
             && list.item()?.static_shape()? == item.static_shape()?;
-        item.static_bytes()
-            .filter(|&size| is_alike && size <= MAX_ROW_BYTES)
+        item.static_bytes().filter(|&size| is_alike && size <= MAX_ROW_BYTES)
     }
 
     fn write_next_row(&mut self, id: OpId, size: i64, otherwise: Block) -> Result<ir::Value> {
@@ -69,11 +67,7 @@ impl Emitter<'_> {
             (layout::ROWS_CAPACITY, IntCC::UnsignedGreaterThan, position),
             (
                 layout::LIST_LENGTH,
-                if grows {
-                    IntCC::Equal
-                } else {
-                    IntCC::UnsignedGreaterThan
-                },
+                if grows { IntCC::Equal } else { IntCC::UnsignedGreaterThan },
                 position,
             ),
         ] {
@@ -82,9 +76,7 @@ impl Emitter<'_> {
             let holds = self.builder.ins().icmp(condition, found, expected);
             self.go_on_if(holds, otherwise);
         }
-        let owns_the_row = self
-            .builder
-            .read(types::I8, list, layout::ROWS_OWNS_UNWRITTEN);
+        let owns_the_row = self.builder.read(types::I8, list, layout::ROWS_OWNS_UNWRITTEN);
         self.go_on_if(owns_the_row, otherwise);
 
         let rows = self.builder.read(types::I64, list, layout::ROWS_DATA);
@@ -93,12 +85,7 @@ impl Emitter<'_> {
             Binding::Buffer(item) => self.builder.copy(row, item.address, Word::Known(size)),
             _ => {
                 let item = self.data(operands[2])?;
-                self.builder.store(
-                    item,
-                    row,
-                    &Data::constant(ElementType::I64, 0),
-                    Word::Known(0),
-                );
+                self.builder.store(item, row, &Data::constant(ElementType::I64, 0), Word::Known(0));
             }
         }
         let count = self.builder.offset(position, 1);

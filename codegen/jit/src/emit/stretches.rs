@@ -57,47 +57,28 @@ impl Parked {
 
 impl Emitter<'_> {
     pub(super) fn is_long(&self, region: Region) -> bool {
-        let is_kernel = self
-            .func
-            .parent_op(region)
-            .is_some_and(|id| self.func.op(id).dialect() != "core");
+        let is_kernel =
+            self.func.parent_op(region).is_some_and(|id| self.func.op(id).dialect() != "core");
         !is_kernel && !self.is_in_vector_loop && self.steps(region).nth(2 * STRETCH).is_some()
     }
 
     pub(super) fn long_region(&mut self, region: Region) -> Result<()> {
         let func = self.func;
         let steps = Vec::from_iter(self.steps(region));
-        let yielded = func
-            .parent_op(region)
-            .and_then(|_| func.yielded(region))
-            .unwrap_or_default();
+        let yielded = func.parent_op(region).and_then(|_| func.yielded(region)).unwrap_or_default();
         let mut yielded = self.needs(yielded);
-        yielded.retain(|&value| {
-            func.def(value)
-                .is_some_and(|id| func.parent_region(id) == region)
-        });
+        yielded.retain(|&value| func.def(value).is_some_and(|id| func.parent_region(id) == region));
         let kept = self.kept_values(&steps, &yielded);
-        let words = kept
-            .iter()
-            .flatten()
-            .map(|&value| 2 + func.ty(value).rank().unwrap_or(0));
-        let loc = func
-            .parent_op(region)
-            .map_or(func.own_loc(), |id| func.loc(id));
-        let owner = self.call_at(
-            loc,
-            routines::allocate(),
-            &[(8 + 8 * words.sum::<usize>()).into()],
-        );
+        let words = kept.iter().flatten().map(|&value| 2 + func.ty(value).rank().unwrap_or(0));
+        let loc = func.parent_op(region).map_or(func.own_loc(), |id| func.loc(id));
+        let owner =
+            self.call_at(loc, routines::allocate(), &[(8 + 8 * words.sum::<usize>()).into()]);
         let block = self.payload(owner);
         let block = self.builder.index(block);
         let frame = self.builder.index(self.frames[self.frames.len() - 1]);
         self.builder.write(frame, block, 0);
 
-        let mut parked = Parked {
-            words: 1,
-            ..Parked::default()
-        };
+        let mut parked = Parked { words: 1, ..Parked::default() };
         self.park(&mut parked, block, &kept[0])?;
         for (stretch, kept) in steps.chunks(STRETCH).zip(&kept[1..]) {
             self.stretch(stretch, kept, &mut parked, block)?;
@@ -119,17 +100,11 @@ impl Emitter<'_> {
         parked: &mut Parked,
         block: ir::Value,
     ) -> Result<()> {
-        let mut inner = Emitter::new(
-            self.func,
-            self.builder.target,
-            self.program,
-            self.is_outlined,
-        );
+        let mut inner =
+            Emitter::new(self.func, self.builder.target, self.program, self.is_outlined);
         let words = inner.builder.words();
         (inner.parked, inner.is_in_while) = (std::mem::take(parked), self.is_in_while);
-        inner
-            .frames
-            .push(inner.builder.read(types::I64, words, 0).into());
+        inner.frames.push(inner.builder.read(types::I64, words, 0).into());
         steps.iter().try_for_each(|&step| inner.step(step))?;
         *parked = std::mem::take(&mut inner.parked);
         inner.park(parked, words, kept)?;
@@ -138,12 +113,7 @@ impl Emitter<'_> {
         let (Step::Op(first) | Step::Result(first, _)) = steps[0];
         let function = self.program.add_outlined(self.func.name(), body);
         // One range of no work is a plain call, on this thread and with this context.
-        let call = [
-            function.into(),
-            block.into(),
-            Word::Known(1),
-            Word::Known(0),
-        ];
+        let call = [function.into(), block.into(), Word::Known(1), Word::Known(0)];
         self.call_with_region(first, routines::parallel(), &call, sites);
         Ok(())
     }
@@ -155,24 +125,16 @@ impl Emitter<'_> {
         };
         // A parked value is read at each use, which for these could be in a loop.
         let captured = Vec::from_iter(
-            self.func
-                .regions(id)
-                .iter()
-                .flat_map(|&region| self.func.captures(region)),
+            self.func.regions(id).iter().flat_map(|&region| self.func.captures(region)),
         );
-        let mut fetched = if captured.len() <= STRETCH {
-            self.needs(&captured)
-        } else {
-            Vec::new()
-        };
+        let mut fetched =
+            if captured.len() <= STRETCH { self.needs(&captured) } else { Vec::new() };
         fetched.retain(|value| !self.bindings.contains_key(value));
         fetched
             .iter()
             .try_for_each(|&value| self.binding(value).map(|binding| self.bind(value, binding)))?;
         self.needed_op(id)?;
-        fetched
-            .iter()
-            .for_each(|value| _ = self.bindings.remove(value));
+        fetched.iter().for_each(|value| _ = self.bindings.remove(value));
         Ok(())
     }
 
@@ -195,13 +157,11 @@ impl Emitter<'_> {
                 Op::Return => (self.func.operands(id).len(), true),
                 _ => (1, false),
             };
-            (0..count).map(move |position| {
-                if returns {
-                    Step::Result(id, position)
-                } else {
-                    Step::Op(id)
-                }
-            })
+            (0..count).map(
+                move |position| {
+                    if returns { Step::Result(id, position) } else { Step::Op(id) }
+                },
+            )
         })
     }
 
@@ -212,10 +172,7 @@ impl Emitter<'_> {
         let mut made_in = FxHashMap::default();
         let mut keep =
             |value: Value, user: usize, made_in: &mut FxHashMap<Value, Option<usize>>| {
-                let maker = made_in
-                    .entry(value)
-                    .or_insert(Some(0))
-                    .take_if(|maker| *maker < user);
+                let maker = made_in.entry(value).or_insert(Some(0)).take_if(|maker| *maker < user);
                 maker.into_iter().for_each(|maker| kept[maker].push(value));
             };
         for (position, &step) in steps.iter().enumerate() {
@@ -226,14 +183,10 @@ impl Emitter<'_> {
                 }
             };
             let number = 1 + position / STRETCH;
-            inputs
-                .into_iter()
-                .for_each(|input| keep(input, number, &mut made_in));
+            inputs.into_iter().for_each(|input| keep(input, number, &mut made_in));
             made_in.extend(results.iter().map(|&result| (result, Some(number))));
         }
-        needed_at_the_end
-            .iter()
-            .for_each(|&value| keep(value, usize::MAX, &mut made_in));
+        needed_at_the_end.iter().for_each(|&value| keep(value, usize::MAX, &mut made_in));
         kept
     }
 
@@ -264,39 +217,21 @@ fn with_registers(
     mut replace: impl FnMut(ir::Value, ir::Type) -> ir::Value,
 ) -> Binding {
     let mut word = |word, ty| {
-        if let Word::Held(register) = word {
-            Word::Held(replace(register, ty))
-        } else {
-            word
-        }
+        if let Word::Held(register) = word { Word::Held(replace(register, ty)) } else { word }
     };
     match binding {
         Binding::Data(data) if let Some(held) = data.as_uniform() => {
             Data::uniform(data.element, word(held, scalar_type(data.element))).into()
         }
-        Binding::Buffer(Buffer {
-            element,
-            address,
-            owner,
-            extents,
-        }) => {
+        Binding::Buffer(Buffer { element, address, owner, extents }) => {
             let address = word(address, types::I64);
-            let extents = extents
-                .into_iter()
-                .map(|extent| word(extent, types::I64))
-                .collect();
+            let extents = extents.into_iter().map(|extent| word(extent, types::I64)).collect();
             let owner = if let Owner::Held(block) = owner {
                 Owner::Held(replace(block, types::I64))
             } else {
                 owner
             };
-            Buffer {
-                element,
-                address,
-                owner,
-                extents,
-            }
-            .into()
+            Buffer { element, address, owner, extents }.into()
         }
         Binding::Object(object) => Binding::Object(replace(object, types::I64)),
         other => other,

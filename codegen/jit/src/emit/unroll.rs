@@ -60,9 +60,7 @@ impl Body {
     pub fn lanes(&self, registers: usize) -> usize {
         let per_value = if self.has_inner_sums { ACCUMULATORS } else { 4 };
         let most = (per_value * REGISTER_BYTES / self.narrowest.unwrap_or(1)).min(32);
-        let free = (registers - 2)
-            .saturating_sub(self.invariants)
-            .max(registers / 2);
+        let free = (registers - 2).saturating_sub(self.invariants).max(registers / 2);
         let fits = |&lanes: &usize| {
             lanes <= most
                 && lanes * self.live_bytes <= free * REGISTER_BYTES
@@ -108,18 +106,14 @@ impl Body {
     fn count(&mut self, func: &Func, region: Region, id: OpId) {
         let op = func.op(id);
         let operands = func.operands(id);
-        let vector = func
-            .results(id)
-            .iter()
-            .chain(operands)
-            .find_map(|&value| vector_element(func, value));
+        let vector =
+            func.results(id).iter().chain(operands).find_map(|&value| vector_element(func, value));
         self.has_regions |= !func.regions(id).is_empty();
         self.has_inner_sums |= matches!(op, Op::For { .. }) && vector.is_some();
         self.has_calls |= match op {
-            Op::Map(function) => func
-                .ty(operands[0])
-                .element()
-                .is_some_and(|element| function.is_routine(element)),
+            Op::Map(function) => {
+                func.ty(operands[0]).element().is_some_and(|element| function.is_routine(element))
+            }
             _ => matches!(
                 op,
                 Op::Apply { .. }
@@ -140,8 +134,7 @@ impl Body {
                 self.goes_lane_by_lane |= goes_lane_by_lane(func, id, element);
                 if element != ElementType::Bool {
                     self.narrowest = Some(
-                        self.narrowest
-                            .map_or(element.size(), |size| size.min(element.size())),
+                        self.narrowest.map_or(element.size(), |size| size.min(element.size())),
                     );
                 }
             }
@@ -168,10 +161,7 @@ fn inner_iterations(func: &Func, region: Region) -> Option<i64> {
 /// A bound on `end - begin`. The last block of a strip-mined loop ends at a minimum.
 fn most_trips(func: &Func, begin: Value, end: Value) -> Option<i64> {
     let trips = |end| {
-        Poly::of(func, end)
-            .minus(&Poly::of(func, begin))
-            .as_constant()
-            .map(|trips| trips.max(0))
+        Poly::of(func, end).minus(&Poly::of(func, begin)).as_constant().map(|trips| trips.max(0))
     };
     match func.producer(end) {
         Some((Op::Map(Elementwise::Min), ends)) => ends.iter().copied().filter_map(trips).min(),
@@ -184,12 +174,12 @@ pub(super) fn invariant_bounds(func: &Func, region: Region) -> Vec<Value> {
     let extremes = func
         .ops(region)
         .filter(|&id| matches!(func.op(id), Op::Map(Elementwise::Min | Elementwise::Max)));
-    let splats = extremes
-        .flat_map(|id| func.operands(id))
-        .filter_map(|&operand| match func.producer(operand)? {
+    let splats = extremes.flat_map(|id| func.operands(id)).filter_map(|&operand| {
+        match func.producer(operand)? {
             (Op::Splat, &[scalar]) if func.ty(scalar).element()?.is_float() => Some(scalar),
             _ => None,
-        });
+        }
+    });
     splats
         .filter(|&scalar| {
             func.constant(scalar).is_none() && !func.is_defined_within(region, scalar)
@@ -200,18 +190,14 @@ pub(super) fn invariant_bounds(func: &Func, region: Region) -> Vec<Value> {
 fn goes_lane_by_lane(func: &Func, id: OpId, element: ElementType) -> bool {
     let is_scattered = |place: &[Value]| {
         vector_element(func, place[0]).is_some()
-            || place
-                .get(1)
-                .is_some_and(|&stride| !matches!(func.constant_int(stride), Some(0 | 1)))
+            || place.get(1).is_some_and(|&stride| !matches!(func.constant_int(stride), Some(0 | 1)))
     };
     match func.op(id) {
         Op::Load => is_scattered(&func.operands(id)[1..]),
         Op::Store => is_scattered(&func.operands(id)[2..]),
         Op::Map(function) => !has_instruction(*function, element),
         Op::Cast { .. } => {
-            let mut both = [element]
-                .into_iter()
-                .chain(func.ty(func.operands(id)[0]).element());
+            let mut both = [element].into_iter().chain(func.ty(func.operands(id)[0]).element());
             both.any(|element| element.is_float() && element.size() == 1)
         }
         _ => false,
@@ -226,11 +212,7 @@ fn peak_bytes(func: &Func, ops: &[OpId]) -> usize {
     for &id in ops.iter().rev() {
         // The sums of an inner loop are in registers from its start, so they end at the op rather
         // than at its yield.
-        total -= func
-            .results(id)
-            .iter()
-            .filter_map(|result| live.remove(result))
-            .sum::<usize>();
+        total -= func.results(id).iter().filter_map(|result| live.remove(result)).sum::<usize>();
         for &operand in func.operands(id) {
             let Some(element) =
                 vector_element(func, operand).filter(|_| takes_registers(func, operand))
@@ -261,18 +243,10 @@ fn takes_registers(func: &Func, vector: Value) -> bool {
 }
 
 fn vector_element(func: &Func, value: Value) -> Option<ElementType> {
-    if let Type::Vector(element) = func.ty(value) {
-        Some(*element)
-    } else {
-        None
-    }
+    if let Type::Vector(element) = func.ty(value) { Some(*element) } else { None }
 }
 
 /// A mask is as wide as what it selects, which is mostly `f32`.
 fn lane_bytes(element: ElementType) -> usize {
-    if element == ElementType::Bool {
-        4
-    } else {
-        element.size()
-    }
+    if element == ElementType::Bool { 4 } else { element.size() }
 }

@@ -25,20 +25,7 @@ fn edge_cases(element: ElementType) -> Vec<u64> {
         -f64::INFINITY,
         f64::NAN,
     ];
-    let integers = [
-        0,
-        1,
-        -1,
-        2,
-        3,
-        7,
-        8,
-        31,
-        64,
-        -128,
-        (1 << 24) + 1,
-        (1 << 60) + (1 << 36) + 1,
-    ];
+    let integers = [0, 1, -1, 2, 3, 7, 8, 31, 64, -128, (1 << 24) + 1, (1 << 60) + (1 << 36) + 1];
     let (least, most) = element.integer_range().unwrap_or_default();
     let numbers = floats
         .map(Number::Float)
@@ -70,13 +57,7 @@ fn operand(element: ElementType, position: usize, count: usize) -> Dense {
 fn without_zeros(divisor: &Dense) -> Dense {
     Dense::vector(
         divisor.element(),
-        divisor.numbers().map(|n| {
-            if n == Number::Int(0) {
-                Number::Int(1)
-            } else {
-                n
-            }
-        }),
+        divisor.numbers().map(|n| if n == Number::Int(0) { Number::Int(1) } else { n }),
     )
 }
 
@@ -96,11 +77,7 @@ fn check(op: &Op, attributes: &str, operands: &[Dense]) {
             body += &format!("%x{at} = loop.splat %k{at} : vector<{element}>\n");
         } else {
             arguments.push(format!("%in{at}: memref<{count}x{element}>"));
-            inputs.push(
-                Tensor::from_bytes(element, &[count], operand.bytes())
-                    .unwrap()
-                    .into(),
-            );
+            inputs.push(Tensor::from_bytes(element, &[count], operand.bytes()).unwrap().into());
             body += &format!("%x{at} = loop.load %in{at}, %i : vector<{element}>\n");
         }
     }
@@ -117,10 +94,7 @@ fn check(op: &Op, attributes: &str, operands: &[Dense]) {
         names.join(", ")
     );
     let results = run(
-        &compile(
-            &format!("({}) -> memref<{count}x{to}>", arguments.join(", ")),
-            &body,
-        ),
+        &compile(&format!("({}) -> memref<{count}x{to}>", arguments.join(", ")), &body),
         &inputs,
     )
     .unwrap();
@@ -154,11 +128,9 @@ fn check(op: &Op, attributes: &str, operands: &[Dense]) {
 }
 
 fn accepted() -> impl Iterator<Item = (Elementwise, ElementType)> {
-    let pairs = Elementwise::ALL.iter().flat_map(|&function| {
-        ElementType::ALL
-            .iter()
-            .map(move |&element| (function, element))
-    });
+    let pairs = Elementwise::ALL
+        .iter()
+        .flat_map(|&function| ElementType::ALL.iter().map(move |&element| (function, element)));
     pairs.filter(|(function, element)| function.accepts(*element))
 }
 
@@ -169,9 +141,8 @@ fn divides(function: Elementwise) -> bool {
 #[test]
 fn functions_of_loaded_operands() {
     for (function, element) in accepted() {
-        let mut operands: Vec<_> = (0..function.arity())
-            .map(|position| operand(element, position, COUNT))
-            .collect();
+        let mut operands: Vec<_> =
+            (0..function.arity()).map(|position| operand(element, position, COUNT)).collect();
         if divides(function) {
             operands[1] = without_zeros(&operands[1]);
         }
@@ -187,12 +158,7 @@ fn functions_with_a_constant() {
     {
         let constants = match function {
             Div | Rem if element.is_integer() => {
-                vec![
-                    Number::Int(-1),
-                    2.into(),
-                    7.into(),
-                    element.integer_range().unwrap().1.into(),
-                ]
+                vec![Number::Int(-1), 2.into(), 7.into(), element.integer_range().unwrap().1.into()]
             }
             Shl | Shr => vec![3.into(), Number::Int(element.bits().into())],
             _ if element.is_float() => vec![0.5.into(), f64::NAN.into()],
@@ -238,18 +204,8 @@ fn every_half_and_every_tie_between_two_converts_exactly() {
             ElementType::F32,
             ties.flat_map(|tie| [tie.next_down(), tie, tie.next_up()]),
         );
-        check(
-            &Op::Cast { to: half },
-            &format!("{{to = {half}}}"),
-            &[singles],
-        );
-        check(
-            &Op::Cast {
-                to: ElementType::F32,
-            },
-            "{to = f32}",
-            &[halves],
-        );
+        check(&Op::Cast { to: half }, &format!("{{to = {half}}}"), &[singles]);
+        check(&Op::Cast { to: ElementType::F32 }, "{to = f32}", &[halves]);
     }
 }
 
@@ -260,11 +216,7 @@ fn selects_of_every_type() {
         let zeros = Dense::splat(element, &[COUNT as i64], 0.into()).unwrap();
         let [a, b] = [0, 1].map(|position| operand(element, position, COUNT));
         for (if_true, if_false) in [(&a, &b), (&a, &zeros), (&zeros, &b)] {
-            check(
-                &Op::Select,
-                "",
-                &[condition.clone(), if_true.clone(), if_false.clone()],
-            );
+            check(&Op::Select, "", &[condition.clone(), if_true.clone(), if_false.clone()]);
         }
     }
 }

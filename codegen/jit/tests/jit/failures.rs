@@ -20,16 +20,8 @@ fn a_check_names_its_node_and_values() {
         loop.release %held
         return %r : index"#,
     );
-    let call = |ok, fine| {
-        run(
-            &compiled,
-            &[scalar(-3i8), scalar(0.5f32), scalar(ok), scalar(fine)],
-        )
-    };
-    assert_eq!(
-        message(call(false, true)),
-        r#"node "first" (onnx.Gather): -3 and 0.5"#
-    );
+    let call = |ok, fine| run(&compiled, &[scalar(-3i8), scalar(0.5f32), scalar(ok), scalar(fine)]);
+    assert_eq!(message(call(false, true)), r#"node "first" (onnx.Gather): -3 and 0.5"#);
     assert_eq!(message(call(true, false)), r#"node "second": gave 3"#);
     assert_eq!(call(true, true).unwrap(), [scalar(7i64)]);
 }
@@ -48,10 +40,7 @@ fn a_zero_divisor_in_any_lane_fails() {
     );
     let call = |zero| run(&compiled, &[tensor(&[11], (0..11).map(|at| at - zero))]);
     (0..11).for_each(|zero| {
-        assert_eq!(
-            message(call(zero)),
-            r#"node "ratio": integer division by zero"#
-        )
+        assert_eq!(message(call(zero)), r#"node "ratio": integer division by zero"#)
     });
     assert_eq!(call(11).unwrap(), [scalar(11)]);
 }
@@ -70,14 +59,8 @@ fn impossible_allocations_are_errors() {
         message(call(1 << 25, 1 << 25)),
         r#"node "big": cannot allocate 4503599627370496 bytes of memory"#
     );
-    assert!(matches!(
-        call(1 << 40, 1 << 40),
-        Err(RunError::OutOfMemory(_))
-    ));
-    assert_eq!(
-        message(call(0, -1)),
-        r#"node "big": shape [0, -1] has a negative extent"#
-    );
+    assert!(matches!(call(1 << 40, 1 << 40), Err(RunError::OutOfMemory(_))));
+    assert_eq!(message(call(0, -1)), r#"node "big": shape [0, -1] has a negative extent"#);
     assert_eq!(call(0, 1 << 56).unwrap(), [scalar(1i64 << 56)]);
     assert!(message(call(0, 1 << 62)).contains("too large"));
 }
@@ -103,11 +86,7 @@ fn an_endless_loop_stops_at_each_bound() {
         run_with(&compiled, &[scalar(goes_on), scalar(grows)], 1, &controls)
     };
     assert_eq!(
-        call(
-            true,
-            false,
-            Controls::new().timeout(Duration::from_millis(5))
-        ),
+        call(true, false, Controls::new().timeout(Duration::from_millis(5))),
         Err(RunError::Deadline)
     );
     let handle = CancelHandle::new();
@@ -141,10 +120,7 @@ fn one_long_row_of_a_parallel_loop_stops_at_the_deadline() {
         return %c1 : index",
     );
     let controls = Controls::new().timeout(Duration::from_millis(20));
-    assert_eq!(
-        run_with(&compiled, &[scalar(1i64 << 50)], 2, &controls),
-        Err(RunError::Deadline)
-    );
+    assert_eq!(run_with(&compiled, &[scalar(1i64 << 50)], 2, &controls), Err(RunError::Deadline));
 }
 
 #[test]
@@ -154,16 +130,9 @@ fn a_panic_in_a_routine_fails_only_its_run() {
         "loop.parallel %c4, %c100000000 (%begin: index, %end: index) { core.yield }
         return %c1 : index",
     );
-    let outcome = run_with(
-        &compiled,
-        &[],
-        1,
-        &Controls::new().interrupt(std::sync::Arc::new(|| panic!())),
-    );
-    assert_eq!(
-        message(outcome),
-        "internal error: the routine 'parallel' panicked"
-    );
+    let outcome =
+        run_with(&compiled, &[], 1, &Controls::new().interrupt(std::sync::Arc::new(|| panic!())));
+    assert_eq!(message(outcome), "internal error: the routine 'parallel' panicked");
     assert_eq!(run(&compiled, &[]).unwrap(), [scalar(1i64)]);
 }
 

@@ -71,21 +71,14 @@ impl Generator {
                 drop(self.read(format!("core.list_is_written {list}, %c{at}"), "tensor<i1>"))
             }
             7 => self.change(which, "resize", format!("%c{}", at + 2), at + 2),
-            8 => drop(self.read(
-                format!("core.list_stack {list}, %partial {{element = f32}}"),
-                ITEM,
-            )),
+            8 => {
+                drop(self.read(format!("core.list_stack {list}, %partial {{element = f32}}"), ITEM))
+            }
             9 => drop(self.read(
-                format!(
-                    "core.list_concat {list}, %partial {{element = f32, axis = {}}}",
-                    at % 2
-                ),
+                format!("core.list_concat {list}, %partial {{element = f32, axis = {}}}", at % 2),
                 ITEM,
             )),
-            10 => drop(self.read(
-                format!("core.list_dim {list} {{axis = {}}}", at % 3),
-                "index",
-            )),
+            10 => drop(self.read(format!("core.list_dim {list} {{axis = {}}}", at % 3), "index")),
             11 => self.change(which, "insert", format!("%c{at}, {item}"), len + 1),
             _ => self.change(which, "insert", format!("%c{len}, {item}"), len + 1),
         }
@@ -102,25 +95,16 @@ fn program(seed: u64) -> (String, Vec<String>) {
         items: vec!["%t0".into(), "%t1".into()],
         results,
     };
-    let (first, len) = [
-        ("new %c0 {element = f32}", 0),
-        ("new %c5 {element = f32}", 5),
-        ("from_tensor %whole", 4),
-    ][seed as usize % 3];
+    let (first, len) =
+        [("new %c0 {element = f32}", 0), ("new %c5 {element = f32}", 5), ("from_tensor %whole", 4)]
+            [seed as usize % 3];
     let first = generator.define(format!("core.list_{first}"), LIST);
     generator.lists.push((first, len));
     (0..25).for_each(|_| generator.step());
     let lists = generator.lists.into_iter().map(|(name, _)| (name, LIST));
     let (names, types): (Vec<_>, Vec<_>) = generator.results.into_iter().chain(lists).unzip();
-    generator.lines.push(format!(
-        "return {} : {}",
-        names.join(", "),
-        types.join(", ")
-    ));
-    (
-        format!("{SIGNATURE} -> ({})", types.join(", ")),
-        generator.lines,
-    )
+    generator.lines.push(format!("return {} : {}", names.join(", "), types.join(", ")));
+    (format!("{SIGNATURE} -> ({})", types.join(", ")), generator.lines)
 }
 
 #[test]
@@ -129,10 +113,7 @@ fn random_programs_agree_with_the_interpreter() {
     for seed in 0..300 {
         let width = [1, 100][seed as usize % 2];
         let item = |shape: &[usize], first: usize| {
-            tensor(
-                shape,
-                (first..).take(shape.iter().product()).map(|n| n as f32),
-            )
+            tensor(shape, (first..).take(shape.iter().product()).map(|n| n as f32))
         };
         let partial = tensor(&[2], [2, width as i64]);
         let inputs = [
@@ -144,11 +125,8 @@ fn random_programs_agree_with_the_interpreter() {
         ];
 
         let (signature, lines) = program(seed);
-        let plain: Vec<_> = lines
-            .iter()
-            .map(String::as_str)
-            .filter(|line| !line.starts_with("loop."))
-            .collect();
+        let plain: Vec<_> =
+            lines.iter().map(String::as_str).filter(|line| !line.starts_with("loop.")).collect();
         let module = parse(&signature, &plain.join("\n"));
         let controls = Controls::new();
         let expected = tenon_interp::run(
@@ -194,17 +172,8 @@ fn overwriting_while_views_live_does_not_copy_the_list_each_time() {
             return %r#1 : {list}"
         ),
     );
-    let inputs = [
-        tensor(&[500, 64], samples(500 * 64)),
-        tensor(&[1], [0.0f32]),
-    ];
-    let results = run_with(
-        &compiled,
-        &inputs,
-        1,
-        &Controls::new().memory_limit(1 << 20),
-    )
-    .unwrap();
+    let inputs = [tensor(&[500, 64], samples(500 * 64)), tensor(&[1], [0.0f32])];
+    let results = run_with(&compiled, &inputs, 1, &Controls::new().memory_limit(1 << 20)).unwrap();
     assert_eq!(
         results,
         [Value::List(

@@ -59,18 +59,12 @@ fn extremes_find_their_value_or_a_nan_wherever_it_is() {
         let call = |odd| {
             run(
                 &compiled,
-                &[tensor(
-                    &[39],
-                    (0..39).map(|at| if at == place { odd } else { at as f32 }),
-                )],
+                &[tensor(&[39], (0..39).map(|at| if at == place { odd } else { at as f32 }))],
             )
         };
         assert_eq!(call(-50.0).unwrap(), [scalar(50.0f32), scalar(-50.0f32)]);
         for result in call(-f32::NAN).unwrap() {
-            assert!(
-                result.as_tensor().unwrap().as_slice::<f32>().unwrap()[0].is_nan(),
-                "{place}"
-            );
+            assert!(result.as_tensor().unwrap().as_slice::<f32>().unwrap()[0].is_nan(), "{place}");
         }
     }
 }
@@ -99,16 +93,10 @@ fn a_loop_within_a_vector_loop_sums_vectors() {
         );
         let a = samples(k);
         let b = samples(k * n);
-        let expected = tensor(
-            &[n],
-            (0..n).map(|j| (0..k).fold(0.0, |sum, at| sum + a[at] * b[at * n + j])),
-        );
+        let expected =
+            tensor(&[n], (0..n).map(|j| (0..k).fold(0.0, |sum, at| sum + a[at] * b[at * n + j])));
         assert_eq!(
-            run(
-                &compiled,
-                &[tensor(&[k], a.clone()), tensor(&[k, n], b.clone())]
-            )
-            .unwrap(),
+            run(&compiled, &[tensor(&[k], a.clone()), tensor(&[k, n], b.clone())]).unwrap(),
             [expected],
             "{k} {n}"
         );
@@ -139,10 +127,7 @@ fn lanes_are_gathered_and_strided() {
     let picks = (0..11).map(|i| i * 17 % 40).collect::<Vec<usize>>();
     let expected = tensor(
         &[22],
-        picks
-            .iter()
-            .enumerate()
-            .flat_map(|(i, &pick)| [x[pick], x[3 * i] - x[pick] * x[pick]]),
+        picks.iter().enumerate().flat_map(|(i, &pick)| [x[pick], x[3 * i] - x[pick] * x[pick]]),
     );
     let inputs = [
         tensor(&[40], x.clone()),
@@ -168,10 +153,7 @@ fn a_load_comes_before_a_later_store_to_its_place() {
         return %own, %sum : memref<20xf32>, tensor<f32>"#,
     );
     let inputs = [tensor(&[20], [3.0f32; 20])];
-    assert_eq!(
-        run(&compiled, &inputs).unwrap(),
-        [tensor(&[20], [2.0f32; 20]), scalar(120.0f32)]
-    );
+    assert_eq!(run(&compiled, &inputs).unwrap(), [tensor(&[20], [2.0f32; 20]), scalar(120.0f32)]);
     assert_eq!(inputs, [tensor(&[20], [3.0f32; 20])]);
 }
 

@@ -20,23 +20,14 @@ struct Reverse;
 
 impl Dispatcher for Reverse {
     fn dispatch(&self, _: usize, args: &[Value], _: &mut Run) -> Outcome {
-        Ok(args
-            .iter()
-            .rev()
-            .map(|arg| arg.clone().into_owned())
-            .collect())
+        Ok(args.iter().rev().map(|arg| arg.clone().into_owned()).collect())
     }
 }
 
 /// The function `main`, in whose body `%c0`, `%c1` and so on are index constants, `index` is
 /// `tensor<i64>`, and `vector<T>` is `!loop.vector<T>`.
 fn parse(signature: &str, body: &str) -> Module {
-    let number = |rest: &str| {
-        rest.split(|c: char| !c.is_ascii_digit())
-            .next()?
-            .parse::<u64>()
-            .ok()
-    };
+    let number = |rest: &str| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u64>().ok();
     let numbers: std::collections::BTreeSet<_> =
         body.split("%c").skip(1).filter_map(number).collect();
     let constant = |n| format!("%c{n} = core.constant {{value = dense<{n}> : index}} : index\n");
@@ -44,9 +35,7 @@ fn parse(signature: &str, body: &str) -> Module {
         "func.func @main{signature} {{\n{}{body}\n}}",
         numbers.into_iter().map(constant).collect::<String>()
     );
-    let text = text
-        .replace("index", "tensor<i64>")
-        .replace("vector<", "!loop.vector<");
+    let text = text.replace("index", "tensor<i64>").replace("vector<", "!loop.vector<");
     tenon_ir::text::parse("test", &text)
         .unwrap_or_else(|error| panic!("{}", tenon_ir::text::report(&error, "test", &text)))
 }
@@ -62,12 +51,7 @@ fn compile_with(signature: &str, body: &str, options: &Options) -> Compiled {
 }
 
 fn run_with(compiled: &Compiled, inputs: &[Value], threads: usize, controls: &Controls) -> Outcome {
-    compiled.run(
-        inputs,
-        &Threads::new(threads),
-        &mut Run::new(controls),
-        &Reverse,
-    )
+    compiled.run(inputs, &Threads::new(threads), &mut Run::new(controls), &Reverse)
 }
 
 fn run(compiled: &Compiled, inputs: &[Value]) -> Outcome {
@@ -78,9 +62,7 @@ fn tensor<T: Element + 'static>(
     shape: &[usize],
     elements: impl IntoIterator<Item = T>,
 ) -> Value<'static> {
-    Tensor::from_vec(shape, elements.into_iter().collect())
-        .unwrap()
-        .into()
+    Tensor::from_vec(shape, elements.into_iter().collect()).unwrap().into()
 }
 
 fn scalar<T: Element + 'static>(value: T) -> Value<'static> {
@@ -89,9 +71,7 @@ fn scalar<T: Element + 'static>(value: T) -> Value<'static> {
 
 /// Small whole numbers, whose sums and products are exact in any order.
 fn samples(count: usize) -> Vec<f32> {
-    (0..count)
-        .map(|index| ((index * 7 + index / 5) % 13) as f32 - 6.0)
-        .collect()
+    (0..count).map(|index| ((index * 7 + index / 5) % 13) as f32 - 6.0).collect()
 }
 
 /// The same pseudo-random numbers on every run.
@@ -99,10 +79,7 @@ struct Dice(u64);
 
 impl Dice {
     fn bits(&mut self) -> u64 {
-        self.0 = self
-            .0
-            .wrapping_mul(6364136223846793005)
-            .wrapping_add(1442695040888963407);
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         self.0 ^ self.0 >> 32
     }
 

@@ -28,17 +28,7 @@ fn a_result_may_be_an_input_a_constant_a_slot_a_view_or_repeated() {
     let results = run(&compiled, std::slice::from_ref(&x)).unwrap();
     drop(compiled);
     let part = tensor(&[60], samples(100).split_off(40));
-    assert_eq!(
-        results,
-        [
-            x.clone(),
-            tensor(&[2], [1.0f32, 2.0]),
-            x.clone(),
-            x.clone(),
-            x,
-            part
-        ]
-    );
+    assert_eq!(results, [x.clone(), tensor(&[2], [1.0f32, 2.0]), x.clone(), x.clone(), x, part]);
     assert_ne!(address(&results[3]), address(&results[4]));
 }
 
@@ -53,9 +43,8 @@ fn a_dropped_result_is_the_memory_of_the_next() {
         return %same : memref<20000xf32>",
     );
     let inputs = [tensor(&[20000], samples(20000))];
-    let addresses: std::collections::BTreeSet<_> = (0..8)
-        .map(|_| address(&run(&compiled, &inputs).unwrap()[0]))
-        .collect();
+    let addresses: std::collections::BTreeSet<_> =
+        (0..8).map(|_| address(&run(&compiled, &inputs).unwrap()[0])).collect();
     assert!(addresses.len() <= 2, "{addresses:?}");
     let kept = run(&compiled, &inputs).unwrap();
     let next = run(&compiled, &inputs).unwrap();
@@ -80,21 +69,12 @@ fn values_of_every_kind_pass_through_a_dispatch() {
     );
     let x = tensor(&[50], samples(50));
     let list = Value::List(
-        [2, 70]
-            .map(|len| Tensor::from_vec(&[len], samples(len)).unwrap())
-            .into_iter()
-            .collect(),
+        [2, 70].map(|len| Tensor::from_vec(&[len], samples(len)).unwrap()).into_iter().collect(),
     );
     let results = run(&compiled, &[scalar(-5i8), x.clone(), list.clone()]).unwrap();
     assert_eq!(
         results,
-        [
-            Value::Optional(Some(x.clone().into())),
-            list,
-            x.clone(),
-            x,
-            scalar(-5i8)
-        ]
+        [Value::Optional(Some(x.clone().into())), list, x.clone(), x, scalar(-5i8)]
     );
 }
 
@@ -112,9 +92,7 @@ fn an_optional_gives_its_value_or_fails() {
         [scalar(true), scalar(2.5f32)]
     );
     assert_eq!(
-        run(&compiled, &[Value::Optional(None)])
-            .unwrap_err()
-            .to_string(),
+        run(&compiled, &[Value::Optional(None)]).unwrap_err().to_string(),
         "the optional holds no value"
     );
 }
@@ -125,16 +103,11 @@ fn positions_are_those_of_the_interpreter() {
         let signature = format!("(%x: memref<3x2x?x{}>) -> {result}", x.element());
         let compiled = compile(
             &signature,
-            &format!(
-                "%y = {} %x {attributes} : {result}\nreturn %y : {result}",
-                op.name()
-            ),
+            &format!("%y = {} %x {attributes} : {result}\nreturn %y : {result}", op.name()),
         );
         let results = run(
             &compiled,
-            &[Tensor::from_bytes(x.element(), &[3, 2, 10], x.bytes())
-                .unwrap()
-                .into()],
+            &[Tensor::from_bytes(x.element(), &[3, 2, 10], x.bytes()).unwrap().into()],
         )
         .unwrap();
         let expected = tenon_interp::evaluate(&op, &[x.reshaped(&[3, 2, 10]).unwrap()]).unwrap();
@@ -147,23 +120,11 @@ fn positions_are_those_of_the_interpreter() {
     };
     let values = || {
         (0..60).map(|at| {
-            [
-                -2.5,
-                f64::NAN,
-                0.0,
-                300.0,
-                -0.0,
-                -f64::NAN,
-                1.0,
-                f64::INFINITY,
-                -7.0,
-            ][at * at % 11 % 9]
+            [-2.5, f64::NAN, 0.0, 300.0, -0.0, -f64::NAN, 1.0, f64::INFINITY, -7.0]
+                [at * at % 11 % 9]
         })
     };
-    for &element in ElementType::ALL
-        .iter()
-        .filter(|element| element.compute_type() == **element)
-    {
+    for &element in ElementType::ALL.iter().filter(|element| element.compute_type() == **element) {
         for descending in [false, true] {
             let attributes = format!("{{descending = {descending}}}");
             check(
@@ -174,10 +135,5 @@ fn positions_are_those_of_the_interpreter() {
             );
         }
     }
-    check(
-        Op::NonZero,
-        "",
-        Dense::vector(ElementType::Bool, values()),
-        "memref<?x3xi64>",
-    );
+    check(Op::NonZero, "", Dense::vector(ElementType::Bool, values()), "memref<?x3xi64>");
 }

@@ -31,28 +31,14 @@ fn equal_regions_are_compiled_once_and_keep_their_own_weights_and_names() {
         add_in_parallel("first", "[0, 10]"),
         add_in_parallel("second", "[0, 200]")
     );
-    let options = Options::default()
-        .with_listing(true)
-        .with_threads(Threads::new(2));
-    let compiled = compile_with(
-        "(%x: memref<?xi64>, %most: index) -> memref<?xi64>",
-        &body,
-        &options,
-    );
-    let names: Vec<_> = compiled
-        .listings()
-        .iter()
-        .map(|listing| &*listing.name)
-        .collect();
+    let options = Options::default().with_listing(true).with_threads(Threads::new(2));
+    let compiled =
+        compile_with("(%x: memref<?xi64>, %most: index) -> memref<?xi64>", &body, &options);
+    let names: Vec<_> = compiled.listings().iter().map(|listing| &*listing.name).collect();
     assert_eq!(names, ["tenon.0.loop.parallel", "tenon.1.main"]);
     for threads in [1, 3] {
         let call = |most: i64, controls| {
-            run_with(
-                &compiled,
-                &[tensor(&[1001], 0..1001i64), scalar(most)],
-                threads,
-                &controls,
-            )
+            run_with(&compiled, &[tensor(&[1001], 0..1001i64), scalar(most)], threads, &controls)
         };
         assert_eq!(
             call(1009, Controls::new()).unwrap_err().to_string(),
@@ -66,10 +52,7 @@ fn equal_regions_are_compiled_once_and_keep_their_own_weights_and_names() {
             call(1210, Controls::new().timeout(std::time::Duration::ZERO)),
             Err(RunError::Deadline)
         );
-        assert_eq!(
-            call(1210, Controls::new()).unwrap(),
-            [tensor(&[1001], 210..1211i64)]
-        );
+        assert_eq!(call(1210, Controls::new()).unwrap(), [tensor(&[1001], 210..1211i64)]);
     }
 }
 
@@ -93,10 +76,7 @@ fn a_nested_range_has_its_own_frame_and_does_not_run_if_it_is_empty() {
         return %out : memref<1xi64>"#,
     );
     for count in [0i64, 3] {
-        assert_eq!(
-            run(&compiled, &[scalar(count)]).unwrap(),
-            [tensor(&[1], [7i64])]
-        );
+        assert_eq!(run(&compiled, &[scalar(count)]).unwrap(), [tensor(&[1], [7i64])]);
     }
 }
 
@@ -108,14 +88,9 @@ fn a_product_is_right_whether_or_not_it_is_packed_and_planned() {
     let a = samples(m * k);
     let b = samples(5 + k * n);
     let sum = |row: usize, column: usize| {
-        (0..k)
-            .map(|at| a[row * k + at] * b[5 + column * k + at])
-            .sum::<f32>()
+        (0..k).map(|at| a[row * k + at] * b[5 + column * k + at]).sum::<f32>()
     };
-    let expected = [tensor(
-        &[m, n],
-        (0..m * n).map(|at| sum(at / n, at % n).abs()),
-    )];
+    let expected = [tensor(&[m, n], (0..m * n).map(|at| sum(at / n, at % n).abs()))];
     let constant = tenon_ir::Dense::vector(tenon_ir::ElementType::F32, b.iter().copied());
     for (rows, weights) in [("70", "%k"), ("?", "%k"), ("70", "%b"), ("?", "%b")] {
         let compiled = compile(
@@ -168,10 +143,7 @@ fn a_convolution_reads_its_strides_and_padding() {
         kernel.conv %out, %x, %w, %c1, %c1, %c1, %c1 {strides = [2], dilations = [1], groups = 1}
         return %out : memref<1x?x1xf32>",
     );
-    let results = run(
-        &compiled,
-        &[tensor(&[1, 4, 1], [1.0f32, 2.0, 3.0, 4.0]), scalar(3i64)],
-    )
-    .unwrap();
+    let results =
+        run(&compiled, &[tensor(&[1, 4, 1], [1.0f32, 2.0, 3.0, 4.0]), scalar(3i64)]).unwrap();
     assert_eq!(results, [tensor(&[1, 3, 1], [10.0f32, 32.0, 4.0])]);
 }

@@ -59,9 +59,7 @@ fn buffers_lists_and_products_come_from_the_pool() {
     let controls = Controls::new();
     let allocations = || {
         let before = ALLOCATIONS.get();
-        let results = compiled
-            .run(&inputs, &threads, &mut Run::new(&controls), &Reverse)
-            .unwrap();
+        let results = compiled.run(&inputs, &threads, &mut Run::new(&controls), &Reverse).unwrap();
         assert_eq!(results[0].as_tensor().unwrap().shape(), [100, 5, 8]);
         ALLOCATIONS.get() - before
     };

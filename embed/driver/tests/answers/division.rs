@@ -16,29 +16,15 @@ fn quotients(op: &str, x: &[f32], y: &[f32]) -> Vec<f32> {
            %z = "onnx.Div"(%x, %divisor) : ({matrix}, {column}) -> {matrix}
            return %z : {matrix}"#
     );
-    let program = compile(
-        &format!("%x: {matrix}, %y: {column}"),
-        &body,
-        Settings::default(),
-    );
-    run(
-        &program,
-        &[
-            &tensor(&[ROWS, COLUMNS], x.to_vec()),
-            &tensor(&[ROWS, 1], y.to_vec()),
-        ],
-    )
+    let program = compile(&format!("%x: {matrix}, %y: {column}"), &body, Settings::default());
+    run(&program, &[&tensor(&[ROWS, COLUMNS], x.to_vec()), &tensor(&[ROWS, 1], y.to_vec())])
 }
 
 /// Numbers of every magnitude up to `most`, after a zero, an infinity and a NaN.
 fn numbers(count: usize, most: f32) -> Vec<f32> {
     let scattered =
         (1..).map(|index: u32| f32::from_bits(index.wrapping_mul(0x9e37_79b1) % most.to_bits()));
-    [0.0, f32::INFINITY, f32::NAN]
-        .into_iter()
-        .chain(scattered)
-        .take(count)
-        .collect()
+    [0.0, f32::INFINITY, f32::NAN].into_iter().chain(scattered).take(count).collect()
 }
 
 #[test]
@@ -53,12 +39,7 @@ fn a_division_by_a_root_stays_within_its_bound() {
             true => (f64::from(got) - exact).abs() <= 1.5 * f64::from(ulp),
             false => got.to_string() == exact.to_string(),
         };
-        assert!(
-            is_close,
-            "{} / sqrt({}) is not {got}",
-            x[index],
-            y[index / COLUMNS]
-        );
+        assert!(is_close, "{} / sqrt({}) is not {got}", x[index], y[index / COLUMNS]);
     }
 }
 
@@ -66,8 +47,7 @@ fn a_division_by_a_root_stays_within_its_bound() {
 fn any_other_whole_quotient_is_whole() {
     let y = Vec::from_iter((1..=ROWS).map(|divisor| divisor as f32));
     let x = Vec::from_iter(
-        y.iter()
-            .flat_map(|y| (0..COLUMNS).map(move |quotient| quotient as f32 * y)),
+        y.iter().flat_map(|y| (0..COLUMNS).map(move |quotient| quotient as f32 * y)),
     );
     assert_eq!(
         quotients("abs", &x, &y),

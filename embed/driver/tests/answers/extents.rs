@@ -16,19 +16,10 @@ fn a_reshape_whose_sizes_multiply_to_zero_by_wrapping_is_refused() {
                 %row = core.slice %matrix, %zero, %one, %one {axis = 0} : tensor<?x?xf32>
                 %y = core.slice %row, %zero, %one, %one {axis = 1} : tensor<?x?xf32>
                 return %y : tensor<?x?xf32>";
-    let program = compile(
-        "%a: tensor<?x?xf32>, %empty: tensor<?xf32>",
-        body,
-        Settings::default(),
-    );
+    let program = compile("%a: tensor<?x?xf32>, %empty: tensor<?xf32>", body, Settings::default());
     let inputs = [tensor::<f32>(&[0, 1 << 32], []), tensor::<f32>(&[0], [])];
     let error = run_with::<f32>(&program, &inputs.each_ref(), &Controls::new()).unwrap_err();
-    assert!(
-        error
-            .to_string()
-            .contains("shape [4294967296, 4294967296] is too large"),
-        "{error}"
-    );
+    assert!(error.to_string().contains("shape [4294967296, 4294967296] is too large"), "{error}");
 }
 
 #[test]
@@ -44,10 +35,7 @@ fn a_sum_of_nothing_ends_however_long_its_other_axes() {
                 %y = core.reduce %turned {axes = [0, 1], combine = \"add\"} : tensor<f32>
                 return %y : tensor<f32>";
     let program = compile("%x: tensor<?x?xf32>", body, Settings::default());
-    assert_eq!(
-        run::<f32>(&program, &[&tensor::<f32>(&[0, 1 << 56], [])]),
-        [0.0]
-    );
+    assert_eq!(run::<f32>(&program, &[&tensor::<f32>(&[0, 1 << 56], [])]), [0.0]);
 }
 
 #[test]
@@ -55,27 +43,14 @@ fn a_softmax_of_empty_rows_ends_however_many_they_are() {
     let body = r#"%y = "onnx.Softmax"(%x) : (tensor<?x?xf32>) -> tensor<?x?xf32>
                   return %y : tensor<?x?xf32>"#;
     let program = compile("%x: tensor<?x?xf32>", body, Settings::default());
-    assert_eq!(
-        run::<f32>(&program, &[&tensor::<f32>(&[1 << 56, 0], [])]),
-        []
-    );
+    assert_eq!(run::<f32>(&program, &[&tensor::<f32>(&[1 << 56, 0], [])]), []);
 }
 
 #[test]
 fn a_tile_of_nothing_ends_however_many_its_repeats() {
     let body = "%y = core.tile %x, %repeats : tensor<?xf32>\nreturn %y : tensor<?xf32>";
-    let program = compile(
-        "%x: tensor<?xf32>, %repeats: tensor<i64>",
-        body,
-        Settings::default(),
-    );
-    assert_eq!(
-        run::<f32>(
-            &program,
-            &[&tensor::<f32>(&[0], []), &tensor(&[], [1i64 << 56])]
-        ),
-        []
-    );
+    let program = compile("%x: tensor<?xf32>, %repeats: tensor<i64>", body, Settings::default());
+    assert_eq!(run::<f32>(&program, &[&tensor::<f32>(&[0], []), &tensor(&[], [1i64 << 56])]), []);
 }
 
 /// Without a poll in the right loop, none of these would end.

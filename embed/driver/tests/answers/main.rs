@@ -10,10 +10,8 @@ use tenon_runtime::host::{Controls, Element, Tensor, Value};
 /// Compiles a function with one result. `arguments` are as in IR text, and each is an input of its
 /// name.
 fn compile(arguments: &str, body: &str, settings: Settings) -> Program {
-    let names = arguments
-        .split('%')
-        .filter_map(|argument| argument.split_once(':'))
-        .map(|(name, _)| name);
+    let names =
+        arguments.split('%').filter_map(|argument| argument.split_once(':')).map(|(name, _)| name);
     let result = body.rsplit_once(": ").unwrap().1;
     let text = format!(
         "func.func @main({arguments}) -> {result} attributes {{inputs = {:?}, outputs = [\"y\"]}} {{\n{body}\n}}",
@@ -26,9 +24,7 @@ fn tensor<T: Element + 'static>(
     shape: &[usize],
     elements: impl IntoIterator<Item = T>,
 ) -> Value<'static> {
-    Tensor::from_vec(shape, elements.into_iter().collect())
-        .unwrap()
-        .into()
+    Tensor::from_vec(shape, elements.into_iter().collect()).unwrap().into()
 }
 
 fn run_with<T: Element>(
@@ -42,12 +38,7 @@ fn run_with<T: Element>(
         .iter()
         .zip(inputs)
         .map(|(port, input)| (port.name(), input.view()));
-    Ok(program.run(named, controls)?[0]
-        .as_tensor()
-        .unwrap()
-        .as_slice()
-        .unwrap()
-        .to_vec())
+    Ok(program.run(named, controls)?[0].as_tensor().unwrap().as_slice().unwrap().to_vec())
 }
 
 fn run<T: Element>(program: &Program, inputs: &[&Value]) -> Vec<T> {

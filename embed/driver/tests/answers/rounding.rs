@@ -10,22 +10,13 @@ const COUNT: usize = 1001;
 /// Numbers between -4 and 4 that use all of their digits.
 fn numbers(count: usize, salt: u32) -> Vec<f32> {
     let scrambled = |index: u32| {
-        (index + salt)
-            .wrapping_mul(0x9e37_79b1)
-            .rotate_left(11)
-            .wrapping_mul(0x85eb_ca6b)
+        (index + salt).wrapping_mul(0x9e37_79b1).rotate_left(11).wrapping_mul(0x85eb_ca6b)
     };
-    (1..=count as u32)
-        .map(|index| scrambled(index) as f32 / (1 << 29) as f32 - 4.0)
-        .collect()
+    (1..=count as u32).map(|index| scrambled(index) as f32 / (1 << 29) as f32 - 4.0).collect()
 }
 
 fn strict(threads: usize) -> Settings {
-    Settings {
-        numerics: Numerics::Strict,
-        threads: Threads::new(threads),
-        ..Settings::default()
-    }
+    Settings { numerics: Numerics::Strict, threads: Threads::new(threads), ..Settings::default() }
 }
 
 fn bits(numbers: impl IntoIterator<Item = f32>) -> Vec<u32> {
@@ -50,11 +41,7 @@ fn equal_products_cancel() {
         let arguments =
             "%a: tensor<?xf32>, %b: tensor<?xf32>, %c: tensor<?xf32>, %d: tensor<?xf32>";
         let program = compile(arguments, &body, Settings::default());
-        assert_eq!(
-            run::<f32>(&program, &[&a, &b, &b, &a]),
-            [0.0; COUNT],
-            "{ending}"
-        );
+        assert_eq!(run::<f32>(&program, &[&a, &b, &b, &a]), [0.0; COUNT], "{ending}");
     }
 }
 
@@ -84,11 +71,8 @@ fn a_quotient_that_is_rounded_down_is_exact() {
     assert!(roots().any(|root| root * root.recip() < 1.0));
     let x = tensor(&[200, 32], roots().flat_map(|root| [root; 32]));
     let square = tensor(&[200, 1], roots().map(|root| root * root));
-    let program = compile(
-        "%x: tensor<?x32xf32>, %square: tensor<?x1xf32>",
-        body,
-        Settings::default(),
-    );
+    let program =
+        compile("%x: tensor<?x32xf32>, %square: tensor<?x1xf32>", body, Settings::default());
     assert_eq!(run::<f32>(&program, &[&x, &square]), [1.0; 200 * 32]);
 }
 
@@ -101,10 +85,7 @@ fn half_floats_may_pass_their_range_between_ops_unless_strict() {
                   return %y : tensor<2xf32>"#;
     let x = tensor(&[2], [300.1f32, 3.0]);
     assert_eq!(
-        run::<f32>(
-            &compile("%x: tensor<2xf32>", body, Settings::default()),
-            &[&x]
-        ),
+        run::<f32>(&compile("%x: tensor<2xf32>", body, Settings::default()), &[&x]),
         [300.0, 3.0]
     );
     assert_eq!(
@@ -123,19 +104,9 @@ fn strict_numerics_round_each_op() {
                   return %y : tensor<?x32xf32>"#;
     let a = numbers(50 * 32, 1);
     let b = numbers(50, 2);
-    let expected = bits(
-        a.iter()
-            .enumerate()
-            .map(|(at, a)| a / b[at / 32].abs().sqrt() * a + a),
-    );
+    let expected = bits(a.iter().enumerate().map(|(at, a)| a / b[at / 32].abs().sqrt() * a + a));
     let program = compile("%a: tensor<?x32xf32>, %b: tensor<?x1xf32>", body, strict(1));
-    assert_eq!(
-        bits(run(
-            &program,
-            &[&tensor(&[50, 32], a), &tensor(&[50, 1], b)]
-        )),
-        expected
-    );
+    assert_eq!(bits(run(&program, &[&tensor(&[50, 32], a), &tensor(&[50, 1], b)])), expected);
 }
 
 /// The threads' ranges end in the middle of vectors, so each column falls in a vector or a tail as
@@ -145,23 +116,16 @@ fn strict_numerics_give_equal_bits_on_any_number_of_threads() {
     const ROWS: usize = 1000;
     const COLUMNS: usize = 123;
     let matrix = format!("tensor<{ROWS}x?xf32>");
-    let with_zeros = numbers(ROWS * COLUMNS, 3)
-        .into_iter()
-        .map(|x| if x > 0.0 { 0.0 } else { -0.0f32 });
-    for (combine, elements) in [
-        ("add", numbers(ROWS * COLUMNS, 1)),
-        ("max", with_zeros.collect()),
-    ] {
+    let with_zeros =
+        numbers(ROWS * COLUMNS, 3).into_iter().map(|x| if x > 0.0 { 0.0 } else { -0.0f32 });
+    for (combine, elements) in [("add", numbers(ROWS * COLUMNS, 1)), ("max", with_zeros.collect())]
+    {
         let body = format!(
             "%y = core.reduce %x {{axes = [0], combine = \"{combine}\"}} : tensor<?xf32>\nreturn %y : tensor<?xf32>"
         );
         let x = tensor(&[ROWS, COLUMNS], elements);
-        let on = |threads| {
-            bits(run(
-                &compile(&format!("%x: {matrix}"), &body, strict(threads)),
-                &[&x],
-            ))
-        };
+        let on =
+            |threads| bits(run(&compile(&format!("%x: {matrix}"), &body, strict(threads)), &[&x]));
         let alone = on(1);
         for threads in [2, 3, 7] {
             assert_eq!(on(threads), alone, "{combine} on {threads} threads");

@@ -18,10 +18,7 @@ pub fn stop_at_deadline(rounds: usize) -> Result<Vec<Duration>> {
         let deadline = Instant::now() + TIMEOUT;
         let outcome = run(&Controls::new().deadline(deadline));
         lateness.push(deadline.elapsed());
-        ensure!(
-            Instant::now() >= deadline,
-            "a run ended before its deadline, with {outcome:?}"
-        );
+        ensure!(Instant::now() >= deadline, "a run ended before its deadline, with {outcome:?}");
         expect(outcome, ErrorKind::Deadline)
     };
     let empty = Model::from_bytes(include_str!("../../../testdata/endless.mlir"))?;
@@ -32,10 +29,7 @@ pub fn stop_at_deadline(rounds: usize) -> Result<Vec<Duration>> {
     for _ in 0..rounds {
         time(&|controls| empty.run_with([("go", Tensor::scalar(true))], controls))?;
         ensure!(
-            empty
-                .run([("go", Tensor::scalar(false))])?
-                .tensor("count")?
-                == &Tensor::scalar(0i64)
+            empty.run([("go", Tensor::scalar(false))])?.tensor("count")? == &Tensor::scalar(0i64)
         );
         for batch in [2, 10_000] {
             let endless = Request::new(batch, 2, Some(Fault::Deadline), &mut random)?;

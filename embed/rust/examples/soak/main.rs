@@ -41,10 +41,7 @@ struct Sizes {
 
 fn main() -> Result<()> {
     let lateness = soak(&Sizes::parse())?;
-    ensure!(
-        lateness <= MAX_LATENESS,
-        "a run ended {lateness:?} after its deadline"
-    );
+    ensure!(lateness <= MAX_LATENESS, "a run ended {lateness:?} after its deadline");
     Ok(())
 }
 
@@ -60,10 +57,7 @@ fn soak(sizes: &Sizes) -> Result<Duration> {
     if sizes.shapes > 0 {
         for mode in [Specialize::Off, Specialize::Background, Specialize::Eager] {
             let growth = memory::over_shapes(sizes.shapes, mode)?;
-            judge_growth(
-                &format!("{} shapes, specialisation {mode:?}", sizes.shapes),
-                growth,
-            )?;
+            judge_growth(&format!("{} shapes, specialisation {mode:?}", sizes.shapes), growth)?;
         }
     }
     if sizes.calls > 0 {
@@ -95,26 +89,13 @@ fn soak(sizes: &Sizes) -> Result<Duration> {
 }
 
 fn judge_growth(what: &str, growth: usize) -> Result<()> {
-    println!(
-        "{what}: resident memory grew by {:.1} MB",
-        growth as f64 / 1e6
-    );
-    ensure!(
-        growth < MAX_GROWTH,
-        "resident memory is not flat over {what}"
-    );
+    println!("{what}: resident memory grew by {:.1} MB", growth as f64 / 1e6);
+    ensure!(growth < MAX_GROWTH, "resident memory is not flat over {what}");
     Ok(())
 }
 
 /// One test, since others in this process would count towards its resident memory.
 #[test]
 fn a_short_soak_passes() -> Result<()> {
-    soak(&Sizes {
-        threads: 8,
-        calls: 1000,
-        stops: 2,
-        cycles: 16,
-        shapes: 12,
-    })
-    .map(drop)
+    soak(&Sizes { threads: 8, calls: 1000, stops: 2, cycles: 16, shapes: 12 }).map(drop)
 }

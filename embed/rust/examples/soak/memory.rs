@@ -27,10 +27,7 @@ pub fn over_shapes(shapes: usize, specialize: Specialize) -> Result<usize> {
     let mut random = fastrand::Rng::with_seed(5);
     growth(shapes, |step| {
         let number = step * STRIDE % shapes;
-        recur(
-            &Request::new(1 + number / 4, 1 + number % 4, None, &mut random)?,
-            &model,
-        )
+        recur(&Request::new(1 + number / 4, 1 + number % 4, None, &mut random)?, &model)
     })
 }
 

@@ -3,11 +3,11 @@
 func.func @main(%ids: tensor<?x?xi64>, %state: tensor<?x32xf32>, %steps: tensor<i64>, %axes: tensor<?xi64>)
     -> (!core.any, !core.any, !core.any)
     attributes {inputs = ["ids", "state", "steps", "axes"], outputs = ["scores", "peaks", "history"]} {
-  %zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
-  %cells = core.constant {value = dense<1024> : tensor<i64>} : tensor<i64>
-  %square = core.constant {value = dense<[32, 32]> : tensor<2xi64>} : tensor<2xi64>
-  %gain = core.constant {value = dense<0.125> : tensor<f32>} : tensor<f32>
+  %zero = core.constant dense<0> : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
+  %cells = core.constant dense<1024> : tensor<i64>
+  %square = core.constant dense<[32, 32]> : tensor<2xi64>
+  %gain = core.constant dense<0.125> : tensor<f32>
   %counted = "onnx.Range"(%zero, %cells, %one) : (tensor<i64>, tensor<i64>, tensor<i64>) -> tensor<1024xi64>
   %squared = "onnx.Mul"(%counted, %counted) : (tensor<1024xi64>, tensor<1024xi64>) -> tensor<1024xi64>
   %angles = "onnx.Cast"(%squared) {to = 1} : (tensor<1024xi64>) -> tensor<1024xf32>

@@ -11,10 +11,7 @@ const WIDTH: usize = 32;
 
 /// Two threads on any machine, so that runs also compete for a helper.
 pub fn load(specialize: Specialize) -> Result<Model, Error> {
-    Options::new()
-        .threads(2)
-        .specialize(specialize)
-        .load_bytes(include_str!("recurrent.mlir"))
+    Options::new().threads(2).specialize(specialize).load_bytes(include_str!("recurrent.mlir"))
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -33,16 +30,7 @@ pub enum Fault {
 impl Fault {
     pub const ALL: [Self; 8] = {
         use Fault::*;
-        [
-            ElementType,
-            UnknownInput,
-            Index,
-            Batch,
-            Axis,
-            Memory,
-            Deadline,
-            Cancelled,
-        ]
+        [ElementType, UnknownInput, Index, Batch, Axis, Memory, Deadline, Cancelled]
     };
 
     pub fn kind(self) -> ErrorKind {
@@ -70,9 +58,7 @@ impl Request {
         fault: Option<Fault>,
         random: &mut fastrand::Rng,
     ) -> Result<Self, Error> {
-        let mut ids: Vec<_> = (0..batch * length)
-            .map(|_| random.i64(0..WIDTH as i64))
-            .collect();
+        let mut ids: Vec<_> = (0..batch * length).map(|_| random.i64(0..WIDTH as i64)).collect();
         let mut rows = batch;
         let mut steps = length as i64;
         let mut axis = random.i64(0..2);
@@ -117,11 +103,6 @@ impl Request {
     }
 
     pub fn send_with(&self, model: &Model, controls: &Controls) -> Result<Outputs, Error> {
-        model.run_with(
-            self.inputs
-                .iter()
-                .map(|(name, tensor)| (name, tensor.view())),
-            controls,
-        )
+        model.run_with(self.inputs.iter().map(|(name, tensor)| (name, tensor.view())), controls)
     }
 }

@@ -33,9 +33,8 @@ pub fn share_a_model(threads: usize, calls: usize, specialize: Specialize) -> Re
         let share = |thread| order.iter().copied().skip(thread).step_by(threads);
         let model = &model;
         let shares = (0..threads).map(share);
-        let callers: Vec<_> = shares
-            .map(|share| scope.spawn(move || call(model, share, specialize)))
-            .collect();
+        let callers: Vec<_> =
+            shares.map(|share| scope.spawn(move || call(model, share, specialize))).collect();
         callers
             .into_iter()
             .map(|caller| caller.join().expect("no call panics"))
@@ -52,9 +51,7 @@ fn answered_alone(count: usize) -> Result<Vec<(Request, Outcome)>> {
     let model = load(Specialize::Off)?;
     let mut random = fastrand::Rng::with_seed(1);
     let case = |number: usize| {
-        let fault = number
-            .is_multiple_of(10)
-            .then(|| Fault::ALL[number / 10 % Fault::ALL.len()]);
+        let fault = number.is_multiple_of(10).then(|| Fault::ALL[number / 10 % Fault::ALL.len()]);
         let batch = BATCHES[random.usize(..BATCHES.len())].max(if fault.is_some() { 2 } else { 0 });
         let request = Request::new(batch, random.usize(1..=MAX_LENGTH), fault, &mut random)?;
         let outcome = request.send(&model);

@@ -15,10 +15,7 @@ pub(super) fn convert_all(
     folder: &Folder,
 ) -> Result<Attrs, String> {
     let mut attrs = Attrs::new();
-    for attribute in attributes
-        .iter()
-        .filter(|attribute| attribute.graph.is_none())
-    {
+    for attribute in attributes.iter().filter(|attribute| attribute.graph.is_none()) {
         let name = attribute.name.as_str();
         let value = match attribute.reference.as_str() {
             "" => Some(
@@ -41,16 +38,10 @@ pub(super) fn convert_all(
 
 /// A node's subgraphs in the order of its regions: `then_branch` first, and the others by name.
 pub(super) fn subgraphs(node: &wire::Node) -> Vec<&wire::Graph> {
-    let mut holders: Vec<_> = node
-        .attributes
-        .iter()
-        .filter(|attribute| attribute.graph.is_some())
-        .collect();
+    let mut holders: Vec<_> =
+        node.attributes.iter().filter(|attribute| attribute.graph.is_some()).collect();
     holders.sort_by_key(|attribute| (attribute.name != "then_branch", &attribute.name));
-    holders
-        .into_iter()
-        .filter_map(|attribute| attribute.graph.as_ref())
-        .collect()
+    holders.into_iter().filter_map(|attribute| attribute.graph.as_ref()).collect()
 }
 
 fn convert(attribute: &wire::Attribute, folder: &Folder) -> Result<Attr, String> {
@@ -67,14 +58,9 @@ fn convert(attribute: &wire::Attribute, folder: &Folder) -> Result<Attr, String>
     ];
     let stated = attribute.kind();
     if stated != Kind::Unstated
-        && filled
-            .iter()
-            .any(|&(kind, is_filled)| is_filled && kind != stated)
+        && filled.iter().any(|&(kind, is_filled)| is_filled && kind != stated)
     {
-        return Err(format!(
-            "its value is not of its stated type, {}",
-            stated.as_str_name()
-        ));
+        return Err(format!("its value is not of its stated type, {}", stated.as_str_name()));
     }
     Ok(match stated {
         Kind::Float => attribute.float.into(),
@@ -97,10 +83,7 @@ fn convert(attribute: &wire::Attribute, folder: &Folder) -> Result<Attr, String>
         Kind::Type => types::convert(attribute.ty.as_ref()).into(),
         Kind::Graph => return Err(MISSING.into()),
         Kind::Unstated => {
-            return Err(format!(
-                "its type, number {}, is not supported",
-                attribute.kind
-            ));
+            return Err(format!("its type, number {}, is not supported", attribute.kind));
         }
     })
 }

@@ -36,10 +36,7 @@ fn single(stored: wire::Tensor) -> Result<Datum, String> {
 }
 
 fn sequence(stored: wire::Sequence) -> Result<Datum, String> {
-    let items = stored
-        .tensors
-        .iter()
-        .map(|item| tensor::dense(item, &Folder::default()));
+    let items = stored.tensors.iter().map(|item| tensor::dense(item, &Folder::default()));
     items.collect::<Result<_, _>>().map(Datum::Sequence)
 }
 

@@ -50,16 +50,12 @@ impl Folder {
     /// Reads the bytes that a tensor's entries point to. `size` is how many its shape calls for.
     pub fn read(&self, entries: &[wire::Entry], size: u64) -> Result<Bytes, String> {
         let entry = |key: &str| {
-            entries
-                .iter()
-                .find(|entry| entry.key == key)
-                .map(|entry| entry.value.as_str())
+            entries.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
         };
         let location = entry("location").ok_or("its external data has no location")?;
         let number = |key: &str, default: u64| {
             entry(key).map_or(Ok(default), |text| {
-                text.parse()
-                    .map_err(|_| format!("its {key} {text:?} is no size"))
+                text.parse().map_err(|_| format!("its {key} {text:?} is no size"))
             })
         };
         let read = || {
@@ -70,10 +66,8 @@ impl Folder {
                     "its length is {length} bytes, but the shape calls for {size}"
                 ));
             }
-            let roots = self
-                .0
-                .as_ref()
-                .ok_or("a model in memory has no folder; load it from its path")?;
+            let roots =
+                self.0.as_ref().ok_or("a model in memory has no folder; load it from its path")?;
             roots
                 .read(roots.resolve(location)?, number("offset", 0)?, size)
                 .map_err(|error| error.to_string())
@@ -91,19 +85,11 @@ impl Roots {
         {
             return Err(OUTSIDE.into());
         }
-        let path = self
-            .named
-            .join(location)
-            .canonicalize()
-            .map_err(|error| error.to_string())?;
+        let path = self.named.join(location).canonicalize().map_err(|error| error.to_string())?;
         if !path.starts_with(&self.named) && !path.starts_with(&self.resolved) {
             return Err(OUTSIDE.into());
         }
-        if path.is_file() {
-            Ok(path)
-        } else {
-            Err("it is not a regular file".into())
-        }
+        if path.is_file() { Ok(path) } else { Err("it is not a regular file".into()) }
     }
 
     fn read(&self, path: PathBuf, offset: u64, size: u64) -> io::Result<Bytes> {
@@ -112,9 +98,7 @@ impl Roots {
         let available = metadata.len();
         let version = (available, metadata.modified().ok());
         if *self.versions.borrow_mut().entry(path).or_insert(version) != version {
-            return Err(io::Error::other(
-                "the file changed while the model was loaded",
-            ));
+            return Err(io::Error::other("the file changed while the model was loaded"));
         }
         let Some(end) = offset.checked_add(size).filter(|&end| end <= available) else {
             let cause = format!(

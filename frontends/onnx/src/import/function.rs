@@ -35,10 +35,7 @@ impl<'m> Functions<'m> {
         let mut definitions = FxHashMap::default();
         for function in functions {
             if definitions
-                .insert(
-                    (&*function.domain, &*function.name, &*function.overload),
-                    function,
-                )
+                .insert((&*function.domain, &*function.name, &*function.overload), function)
                 .is_some()
             {
                 return Err(format!("the function {:?} is defined twice", function.name));
@@ -54,9 +51,7 @@ impl<'m> Functions<'m> {
 
     /// The function that a node calls, if it calls one.
     pub fn callee(&self, node: &'m wire::Node) -> Option<&'m wire::Function> {
-        self.definitions
-            .get(&(&*node.domain, &*node.operator, &*node.overload))
-            .copied()
+        self.definitions.get(&(&*node.domain, &*node.operator, &*node.overload)).copied()
     }
 }
 
@@ -79,16 +74,10 @@ impl<'m> Importer<'m> {
             attrs.entry(name).or_insert(value);
         }
         let given = (0..function.inputs.len()).map(|at| given.get(at) == Some(&true));
-        let instance = Instance {
-            key,
-            attrs,
-            given: given.collect(),
-            result_count: node.outputs.len(),
-        };
+        let instance =
+            Instance { key, attrs, given: given.collect(), result_count: node.outputs.len() };
         if let Some(callee) = self.functions.instances.get(&instance) {
-            return Ok(Op::Call {
-                callee: callee.clone(),
-            });
+            return Ok(Op::Call { callee: callee.clone() });
         }
         self.functions.open.push(key);
         self.enter(loc)?;
@@ -111,9 +100,7 @@ impl<'m> Importer<'m> {
         let inputs = function.inputs.len();
         let outputs = function.outputs.len();
         if self.functions.open.contains(&key) {
-            return Err(format!(
-                "the function {name:?} calls itself, which ONNX forbids"
-            ));
+            return Err(format!("the function {name:?} calls itself, which ONNX forbids"));
         }
         if node.inputs.len() > inputs || node.outputs.len() > outputs {
             return Err(format!(
@@ -134,11 +121,7 @@ impl<'m> Importer<'m> {
         // uses.
         let opset = DIALECT.version(&self.module);
         let own = default_opset(&function.opsets).unwrap_or(opset);
-        match function
-            .nodes
-            .iter()
-            .find_map(|node| changed_between(node, [own, opset]))
-        {
+        match function.nodes.iter().find_map(|node| changed_between(node, [own, opset])) {
             Some(op) => Err(format!(
                 "{op} differs between opset {own} of the function {name:?} and the model's {opset}"
             )),
@@ -165,14 +148,9 @@ impl<'m> Importer<'m> {
                 body.omitted_argument(name, loc)?
             }
         }
-        body.nodes(
-            &order::sorted(&function.nodes, None)?,
-            &FxHashMap::default(),
-        )?;
-        let outputs: Vec<_> = function.outputs[..call.result_count]
-            .iter()
-            .map(String::as_str)
-            .collect();
+        body.nodes(&order::sorted(&function.nodes, None)?, &FxHashMap::default())?;
+        let outputs: Vec<_> =
+            function.outputs[..call.result_count].iter().map(String::as_str).collect();
         body.finish(&outputs, loc)
     }
 }
@@ -180,17 +158,8 @@ impl<'m> Importer<'m> {
 /// An op in or below a node that lowers differently in two opsets.
 fn changed_between(node: &wire::Node, opsets: [i64; 2]) -> Option<String> {
     let name = op_name(node);
-    let [a, b] = opsets.map(|opset| {
-        DIALECT
-            .lowering(&name, opset)
-            .map(|lowering| lowering.first_version())
-    });
-    let mut nested = attribute::subgraphs(node)
-        .into_iter()
-        .flat_map(|graph| &graph.nodes);
-    if a == b {
-        nested.find_map(|node| changed_between(node, opsets))
-    } else {
-        Some(name)
-    }
+    let [a, b] =
+        opsets.map(|opset| DIALECT.lowering(&name, opset).map(|lowering| lowering.first_version()));
+    let mut nested = attribute::subgraphs(node).into_iter().flat_map(|graph| &graph.nodes);
+    if a == b { nested.find_map(|node| changed_between(node, opsets)) } else { Some(name) }
 }

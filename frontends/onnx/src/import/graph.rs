@@ -30,9 +30,8 @@ impl<'m> Importer<'m> {
         let nodes = order::sorted(&graph.nodes, is_pruned.then_some(&outputs))?;
         let mut needed = needed_names(&nodes, &outputs);
         let mut inputs = self.inputs(graph);
-        let pruned: Vec<_> = inputs
-            .extract_if(.., |input| is_pruned && !needed.contains(&*input.name))
-            .collect();
+        let pruned: Vec<_> =
+            inputs.extract_if(.., |input| is_pruned && !needed.contains(&*input.name)).collect();
         needed.extend(inputs.iter().map(|input| &*input.name));
         let mut initializers = self.initializers(graph, &needed)?;
 
@@ -50,10 +49,7 @@ impl<'m> Importer<'m> {
         body.contents(graph, initializers, &nodes)?;
         let mut func = body.finish(&outputs, &loc)?;
         let attrs = func.attrs_mut();
-        attrs.insert(
-            "inputs".into(),
-            Attr::array(inputs.iter().map(|input| input.name.as_str())),
-        );
+        attrs.insert("inputs".into(), Attr::array(inputs.iter().map(|input| input.name.as_str())));
         attrs.insert("outputs".into(), Attr::array(outputs));
         if !pruned.is_empty() {
             attrs.insert(
@@ -83,14 +79,9 @@ impl<'m> Importer<'m> {
 
     /// The inputs that a caller supplies. Old files list every initializer among them.
     fn inputs(&self, graph: &'m wire::Graph) -> Vec<&'m wire::Declaration> {
-        let constants: FxHashSet<_> = initializer_names(graph)
-            .filter(|_| !self.has_defaults)
-            .collect();
-        graph
-            .inputs
-            .iter()
-            .filter(|input| !constants.contains(&*input.name))
-            .collect()
+        let constants: FxHashSet<_> =
+            initializer_names(graph).filter(|_| !self.has_defaults).collect();
+        graph.inputs.iter().filter(|input| !constants.contains(&*input.name)).collect()
     }
 
     fn initializers(
@@ -99,9 +90,8 @@ impl<'m> Importer<'m> {
         needed: &FxHashSet<&str>,
     ) -> Result<Attrs, Diagnostic> {
         let mut values = Attrs::new();
-        for (at, name) in initializer_names(graph)
-            .enumerate()
-            .filter(|(_, name)| needed.contains(name))
+        for (at, name) in
+            initializer_names(graph).enumerate().filter(|(_, name)| needed.contains(name))
         {
             let value = match at.checked_sub(graph.initializers.len()) {
                 None => tensor::attr(&graph.initializers[at], &self.folder),
@@ -110,10 +100,7 @@ impl<'m> Importer<'m> {
                 }
             };
             let value = value.map_err(|cause| refusal(format!("initializer {name:?}: {cause}")))?;
-            if values
-                .insert(name.into(), value.clone())
-                .is_some_and(|earlier| earlier != value)
-            {
+            if values.insert(name.into(), value.clone()).is_some_and(|earlier| earlier != value) {
                 return Err(refusal(format!(
                     "initializer {name:?} is given twice, with different values"
                 )));
@@ -166,9 +153,7 @@ impl<'i, 'm> Body<'i, 'm> {
     pub fn nodes(&mut self, nodes: &[&'m wire::Node], hints: &Hints) -> Result<(), Diagnostic> {
         self.importer.nodes_imported += nodes.len();
         if self.importer.nodes_imported > MAX_OPS {
-            return Err(refusal(format!(
-                "the model has more nodes than the limit of {MAX_OPS}"
-            )));
+            return Err(refusal(format!("the model has more nodes than the limit of {MAX_OPS}")));
         }
         nodes.iter().try_for_each(|node| self.node(node, hints))
     }
@@ -194,18 +179,12 @@ impl<'i, 'm> Body<'i, 'm> {
             let ty = stored_type(&value);
             let op = Op::source("onnx.Constant", [("value".into(), value)].into());
             let constant =
-                self.func
-                    .insert_value(Point::End(self.region), NewOp::new(op, &[], &loc), ty);
+                self.func.insert_value(Point::End(self.region), NewOp::new(op, &[], &loc), ty);
             self.define(name, Some(constant), &loc)?;
         }
         self.nodes(
             nodes,
-            &graph
-                .hints
-                .iter()
-                .chain(&graph.outputs)
-                .map(|hint| (&*hint.name, hint))
-                .collect(),
+            &graph.hints.iter().chain(&graph.outputs).map(|hint| (&*hint.name, hint)).collect(),
         )
     }
 
@@ -215,22 +194,15 @@ impl<'i, 'm> Body<'i, 'm> {
         let attrs =
             attribute::convert_all(&node.attributes, self.bound.as_ref(), &self.importer.folder)
                 .map_err(refuse)?;
-        let operands = node
-            .inputs
-            .iter()
-            .map(|name| self.operand(name))
-            .collect::<Result<Vec<_>, _>>();
+        let operands =
+            node.inputs.iter().map(|name| self.operand(name)).collect::<Result<Vec<_>, _>>();
         let operands = operands.map_err(refuse)?;
         let mut outputs = &node.outputs[..];
         let new = match self.importer.functions.callee(node) {
             Some(function) => {
                 let given: Vec<_> = operands.iter().map(Option::is_some).collect();
                 let call = self.importer.call(node, &given, function, attrs, &loc)?;
-                NewOp::new(
-                    call,
-                    &operands.into_iter().flatten().collect::<Vec<_>>(),
-                    &loc,
-                )
+                NewOp::new(call, &operands.into_iter().flatten().collect::<Vec<_>>(), &loc)
             }
             None => {
                 if let Some(signature) = signature::find(node, self.opset) {
@@ -238,26 +210,18 @@ impl<'i, 'm> Body<'i, 'm> {
                     outputs = signature.results_of(node);
                 }
                 let operands = self.with_placeholders(operands, &loc);
-                let regions = attribute::subgraphs(node)
-                    .into_iter()
-                    .map(|graph| self.subgraph(graph, &loc));
+                let regions =
+                    attribute::subgraphs(node).into_iter().map(|graph| self.subgraph(graph, &loc));
                 let regions = regions.collect::<Result<Vec<_>, _>>()?;
                 NewOp::new(Op::source(op_name(node), attrs), &operands, &loc).regions(regions)
             }
         };
         let hint =
             |name: &String| types::convert(hints.get(&**name).and_then(|hint| hint.ty.as_ref()));
-        let id = self.func.insert(
-            Point::End(self.region),
-            new.results(outputs.iter().map(hint)),
-        );
-        let results = outputs
-            .iter()
-            .zip(self.func.results(id).to_vec())
-            .filter(|(name, _)| !name.is_empty());
-        results
-            .into_iter()
-            .try_for_each(|(name, result)| self.define(name, Some(result), &loc))
+        let id = self.func.insert(Point::End(self.region), new.results(outputs.iter().map(hint)));
+        let results =
+            outputs.iter().zip(self.func.results(id).to_vec()).filter(|(name, _)| !name.is_empty());
+        results.into_iter().try_for_each(|(name, result)| self.define(name, Some(result), &loc))
     }
 
     fn subgraph(&mut self, graph: &'m wire::Graph, loc: &Loc) -> Result<Region, Diagnostic> {
@@ -285,16 +249,12 @@ impl<'i, 'm> Body<'i, 'm> {
     fn terminate(&mut self, op: Op, outputs: &[&str], loc: &Loc) -> Result<Vec<Value>, Diagnostic> {
         let output = |name: &&str| {
             let missing = || {
-                Diagnostic::new(
-                    loc,
-                    format!("the graph has no tensor named {name:?} to output"),
-                )
+                Diagnostic::new(loc, format!("the graph has no tensor named {name:?} to output"))
             };
             self.lookup(name).flatten().ok_or_else(missing)
         };
         let values = outputs.iter().map(output).collect::<Result<Vec<_>, _>>()?;
-        self.func
-            .insert(Point::End(self.region), NewOp::new(op, &values, loc));
+        self.func.insert(Point::End(self.region), NewOp::new(op, &values, loc));
         Ok(values)
     }
 
@@ -303,41 +263,27 @@ impl<'i, 'm> Body<'i, 'm> {
         while operands.pop_if(|operand| operand.is_none()).is_some() {}
         let mut placeholder = || {
             let new = NewOp::new(Op::source("onnx.NoValue", Attrs::new()), &[], loc);
-            self.func
-                .insert_value(Point::End(self.region), new, Type::None)
+            self.func.insert_value(Point::End(self.region), new, Type::None)
         };
-        operands
-            .into_iter()
-            .map(|operand| operand.unwrap_or_else(&mut placeholder))
-            .collect()
+        operands.into_iter().map(|operand| operand.unwrap_or_else(&mut placeholder)).collect()
     }
 
     fn operand(&self, name: &str) -> Result<Option<Value>, String> {
         match name {
             "" => Ok(None),
-            _ => self
-                .lookup(name)
-                .ok_or_else(|| format!("it reads {name:?}, which nothing defines")),
+            _ => {
+                self.lookup(name).ok_or_else(|| format!("it reads {name:?}, which nothing defines"))
+            }
         }
     }
 
     fn lookup(&self, name: &str) -> Option<Option<Value>> {
-        self.scopes
-            .iter()
-            .rev()
-            .find_map(|scope| scope.get(name).copied())
+        self.scopes.iter().rev().find_map(|scope| scope.get(name).copied())
     }
 
     fn define(&mut self, name: &'m str, value: Option<Value>, loc: &Loc) -> Result<(), Diagnostic> {
-        match self
-            .scopes
-            .last_mut()
-            .and_then(|scope| scope.insert(name, value))
-        {
-            Some(_) => Err(Diagnostic::new(
-                loc,
-                format!("the name {name:?} is defined twice"),
-            )),
+        match self.scopes.last_mut().and_then(|scope| scope.insert(name, value)) {
+            Some(_) => Err(Diagnostic::new(loc, format!("the name {name:?} is defined twice"))),
             None => Ok(()),
         }
     }
@@ -349,29 +295,17 @@ pub(super) fn initializer_names(graph: &wire::Graph) -> impl Iterator<Item = &st
         .sparse_initializers
         .iter()
         .map(|sparse| sparse.values.as_ref().map_or("", |values| &values.name));
-    graph
-        .initializers
-        .iter()
-        .map(|tensor| tensor.name.as_str())
-        .chain(sparse)
+    graph.initializers.iter().map(|tensor| tensor.name.as_str()).chain(sparse)
 }
 
 /// A node without a name goes by that of its first result.
 pub(super) fn node_loc(node: &wire::Node) -> Loc {
     let mut names = std::iter::once(&node.name).chain(&node.outputs);
-    Loc::default().with_node(
-        names
-            .find(|name| !name.is_empty())
-            .unwrap_or(&node.operator)
-            .as_str(),
-    )
+    Loc::default().with_node(names.find(|name| !name.is_empty()).unwrap_or(&node.operator).as_str())
 }
 
 pub(super) fn op_name(node: &wire::Node) -> String {
-    let is_plain = node
-        .operator
-        .chars()
-        .all(|letter| letter.is_ascii_alphanumeric());
+    let is_plain = node.operator.chars().all(|letter| letter.is_ascii_alphanumeric());
     // Whatever a file calls its operator, it never becomes a terminator or a placeholder.
     if is_default_domain(&node.domain)
         && is_plain
@@ -384,19 +318,11 @@ pub(super) fn op_name(node: &wire::Node) -> String {
 }
 
 fn output_names(graph: &wire::Graph) -> Vec<&str> {
-    graph
-        .outputs
-        .iter()
-        .map(|output| output.name.as_str())
-        .collect()
+    graph.outputs.iter().map(|output| output.name.as_str()).collect()
 }
 
 fn needed_names<'a>(nodes: &[&'a wire::Node], outputs: &[&'a str]) -> FxHashSet<&'a str> {
-    nodes
-        .iter()
-        .flat_map(|node| order::reads(node))
-        .chain(outputs.iter().copied())
-        .collect()
+    nodes.iter().flat_map(|node| order::reads(node)).chain(outputs.iter().copied()).collect()
 }
 
 fn stored_type(value: &Attr) -> Type {
@@ -413,8 +339,8 @@ fn check_default(name: &str, default: &Attr, declared: &Type) -> Result<(), Diag
         Some(_) => Err(refusal(format!(
             "initializer {name:?} does not have the type that its input declares"
         ))),
-        None => Err(refusal(format!(
-            "initializer {name:?} has an element type that is not supported"
-        ))),
+        None => {
+            Err(refusal(format!("initializer {name:?} has an element type that is not supported")))
+        }
     }
 }

@@ -24,12 +24,8 @@ pub(super) fn sorted<'m>(
         .enumerate()
         .flat_map(|(at, node)| node.outputs.iter().map(move |name| (&**name, at)));
     let producers: FxHashMap<&str, usize> = outputs.filter(|(name, _)| !name.is_empty()).collect();
-    let producers_of = |names: &[&str]| {
-        names
-            .iter()
-            .filter_map(|name| producers.get(name).copied())
-            .collect()
-    };
+    let producers_of =
+        |names: &[&str]| names.iter().filter_map(|name| producers.get(name).copied()).collect();
     let roots: Vec<usize> = wanted.map_or_else(|| (0..nodes.len()).collect(), producers_of);
 
     let mut visits = vec![Visit::Pending; nodes.len()];
@@ -42,10 +38,7 @@ pub(super) fn sorted<'m>(
                 visits[at] = Visit::Open;
                 stack.push((at, true));
                 stack.extend(
-                    producers_of(&reads(&nodes[at]))
-                        .into_iter()
-                        .rev()
-                        .map(|at| (at, false)),
+                    producers_of(&reads(&nodes[at])).into_iter().rev().map(|at| (at, false)),
                 );
             }
             Visit::Open if is_ready => {
@@ -75,21 +68,8 @@ pub(super) fn reads(node: &wire::Node) -> Vec<&str> {
 
 fn captures(graph: &wire::Graph) -> Vec<&str> {
     let inputs = graph.inputs.iter().map(|input| input.name.as_str());
-    let results = graph
-        .nodes
-        .iter()
-        .flat_map(|node| &node.outputs)
-        .map(String::as_str);
-    let mut seen: FxHashSet<&str> = inputs
-        .chain(results)
-        .chain(initializer_names(graph))
-        .collect();
+    let results = graph.nodes.iter().flat_map(|node| &node.outputs).map(String::as_str);
+    let mut seen: FxHashSet<&str> = inputs.chain(results).chain(initializer_names(graph)).collect();
     let outputs = graph.outputs.iter().map(|output| output.name.as_str());
-    graph
-        .nodes
-        .iter()
-        .flat_map(reads)
-        .chain(outputs)
-        .filter(|name| seen.insert(name))
-        .collect()
+    graph.nodes.iter().flat_map(reads).chain(outputs).filter(|name| seen.insert(name)).collect()
 }

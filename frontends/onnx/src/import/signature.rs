@@ -21,10 +21,7 @@ const GRAPH_ATTRIBUTES: [&str; 3] = ["body", "else_branch", "then_branch"];
 /// Each operator's signatures, oldest first.
 static SIGNATURES: LazyLock<FxHashMap<&str, Vec<Signature>>> = LazyLock::new(|| {
     let mut signatures = FxHashMap::<_, Vec<_>>::default();
-    for line in include_str!("signatures.txt")
-        .lines()
-        .filter(|line| !line.starts_with('#'))
-    {
+    for line in include_str!("signatures.txt").lines().filter(|line| !line.starts_with('#')) {
         let (operator, signature) =
             Signature::parse(line).expect("the table of signatures is well formed");
         signatures.entry(operator).or_default().push(signature);
@@ -46,10 +43,7 @@ pub(super) fn find(node: &wire::Node, opset: i64) -> Option<&'static Signature> 
     if !is_default_domain(&node.domain) {
         return None;
     }
-    SIGNATURES
-        .get(node.operator.as_str())?
-        .iter()
-        .rfind(|signature| signature.since <= opset)
+    SIGNATURES.get(node.operator.as_str())?.iter().rfind(|signature| signature.since <= opset)
 }
 
 /// Whether an attribute is a tool's private note, which ONNX allows on any node.
@@ -60,47 +54,27 @@ fn is_annotation(attribute: &wire::Attribute) -> bool {
 impl Signature {
     fn parse(line: &'static str) -> Option<(&'static str, Self)> {
         let limit = |word: &str| {
-            if word == ANY {
-                Some(None)
-            } else {
-                word.parse().ok().map(Some)
-            }
+            if word == ANY { Some(None) } else { word.parse().ok().map(Some) }
         };
         let mut words = line.split(' ');
         let operator = words.next()?;
         let since = words.next()?.parse().ok()?;
         let max_operands = limit(words.next()?)?;
         let max_results = limit(words.next()?)?;
-        Some((
-            operator,
-            Self {
-                since,
-                max_operands,
-                max_results,
-                attributes: words.collect(),
-            },
-        ))
+        Some((operator, Self { since, max_operands, max_results, attributes: words.collect() }))
     }
 
     pub fn check(&self, node: &wire::Node, opset: i64) -> Result<(), String> {
         let operator = &node.operator;
         let mut graphs = Vec::new();
-        for attribute in node
-            .attributes
-            .iter()
-            .filter(|attribute| !is_annotation(attribute))
-        {
+        for attribute in node.attributes.iter().filter(|attribute| !is_annotation(attribute)) {
             let name = attribute.name.as_str();
             if !self.attributes.contains(&name) && !self.attributes.contains(&ANY) {
-                return Err(format!(
-                    "{operator} has no attribute {name:?} in opset {opset}"
-                ));
+                return Err(format!("{operator} has no attribute {name:?} in opset {opset}"));
             }
             if attribute.graph.is_some() {
                 if !GRAPH_ATTRIBUTES.contains(&name) {
-                    return Err(format!(
-                        "attribute {name:?} of {operator} cannot be a graph"
-                    ));
+                    return Err(format!("attribute {name:?} of {operator} cannot be a graph"));
                 }
                 if graphs.contains(&name) {
                     return Err(format!("attribute {name:?} is given twice"));
@@ -125,11 +99,7 @@ impl Signature {
     /// The names of a node's results. Where there may be any number, as of Split, those that are
     /// left out still count.
     pub fn results_of<'m>(&self, node: &'m wire::Node) -> &'m [String] {
-        if self.max_results.is_some() {
-            without_omitted_tail(&node.outputs)
-        } else {
-            &node.outputs
-        }
+        if self.max_results.is_some() { without_omitted_tail(&node.outputs) } else { &node.outputs }
     }
 }
 
@@ -146,10 +116,7 @@ mod tests {
     #[test]
     fn every_lowering_has_a_signature_from_its_first_opset() {
         for lowering in DIALECT.lowerings() {
-            let node = wire::Node {
-                operator: lowering.name().into(),
-                ..Default::default()
-            };
+            let node = wire::Node { operator: lowering.name().into(), ..Default::default() };
             assert!(
                 find(&node, lowering.first_version().max(*OPSETS.start())).is_some(),
                 "{}",

@@ -22,11 +22,8 @@ pub(super) fn attr(tensor: &wire::Tensor, folder: &Folder) -> Result<Attr, Strin
 pub(super) fn dense(tensor: &wire::Tensor, folder: &Folder) -> Result<Dense, String> {
     let element = element::supported(tensor.element.into())?;
     let count = element_count(element, &tensor.shape)?;
-    let per_byte = if element == ElementType::Bool {
-        1
-    } else {
-        8u32.div_ceil(element.bits()) as usize
-    };
+    let per_byte =
+        if element == ElementType::Bool { 1 } else { 8u32.div_ceil(element.bits()) as usize };
     let size = count.div_ceil(per_byte) * element.size();
     let stored = match tensor {
         _ if tensor.is_external => folder.read(&tensor.external, size as u64)?,
@@ -43,20 +40,13 @@ pub(super) fn dense(tensor: &wire::Tensor, folder: &Folder) -> Result<Dense, Str
     Dense::new(
         element,
         &tensor.shape,
-        if per_byte == 1 {
-            stored
-        } else {
-            unpacked(&stored, element.bits(), count)
-        },
+        if per_byte == 1 { stored } else { unpacked(&stored, element.bits(), count) },
     )
 }
 
 pub(super) fn sparse(sparse: &wire::SparseTensor, folder: &Folder) -> Result<Dense, String> {
     let part = |part: &Option<wire::Tensor>| {
-        dense(
-            part.as_ref().ok_or("it lacks its values or indices")?,
-            folder,
-        )
+        dense(part.as_ref().ok_or("it lacks its values or indices")?, folder)
     };
     let values = part(&sparse.values)?;
     let indices = part(&sparse.indices)?;
@@ -64,9 +54,7 @@ pub(super) fn sparse(sparse: &wire::SparseTensor, folder: &Folder) -> Result<Den
     let size = values.element().size();
     let count = element_count(element, &sparse.shape)?;
     if (count * size) as i64 > MAX_SPARSE_BYTES {
-        return Err(format!(
-            "a sparse tensor may stand for at most {MAX_SPARSE_BYTES} bytes"
-        ));
+        return Err(format!("a sparse tensor may stand for at most {MAX_SPARSE_BYTES} bytes"));
     }
     // An index is one row-major position, or a row of coordinates.
     let extents = match *indices.shape() {
@@ -84,16 +72,13 @@ pub(super) fn sparse(sparse: &wire::SparseTensor, folder: &Folder) -> Result<Den
     };
     let mut bytes = vec![0; count * size];
     for (row, value) in values.bytes().chunks(size).enumerate() {
-        let position = extents
-            .iter()
-            .enumerate()
-            .try_fold(0i64, |position, (axis, &extent)| {
-                let index = indices
-                    .get(row * extents.len() + axis)
-                    .to_i64()
-                    .filter(|index| (0..extent).contains(index))?;
-                position.checked_mul(extent)?.checked_add(index)
-            });
+        let position = extents.iter().enumerate().try_fold(0i64, |position, (axis, &extent)| {
+            let index = indices
+                .get(row * extents.len() + axis)
+                .to_i64()
+                .filter(|index| (0..extent).contains(index))?;
+            position.checked_mul(extent)?.checked_add(index)
+        });
         let position =
             position.ok_or_else(|| format!("the index of its value {row} is out of range"))?;
         bytes[position as usize * size..][..size].copy_from_slice(value);
@@ -107,10 +92,8 @@ fn element_count(element: ElementType, shape: &[i64]) -> Result<usize, String> {
         return Err(format!("shape {shape:?} has a negative extent"));
     }
     let bytes = TensorType::fixed(element, shape).static_bytes();
-    Ok(
-        bytes.ok_or_else(|| format!("shape {shape:?} has too many elements"))? as usize
-            / element.size(),
-    )
+    Ok(bytes.ok_or_else(|| format!("shape {shape:?} has too many elements"))? as usize
+        / element.size())
 }
 
 /// The bytes of a tensor that is stored as a list of numbers.
@@ -118,27 +101,11 @@ fn listed(tensor: &wire::Tensor, element: ElementType) -> Bytes {
     let mut bytes = Vec::new();
     let push = |bits: u64| element.push_bits(&mut bytes, bits);
     match element {
-        ElementType::F32 => tensor
-            .floats
-            .iter()
-            .map(|value| value.to_bits().into())
-            .for_each(push),
-        ElementType::F64 => tensor
-            .doubles
-            .iter()
-            .map(|value| value.to_bits())
-            .for_each(push),
-        ElementType::I64 => tensor
-            .int64s
-            .iter()
-            .map(|&value| value as u64)
-            .for_each(push),
+        ElementType::F32 => tensor.floats.iter().map(|value| value.to_bits().into()).for_each(push),
+        ElementType::F64 => tensor.doubles.iter().map(|value| value.to_bits()).for_each(push),
+        ElementType::I64 => tensor.int64s.iter().map(|&value| value as u64).for_each(push),
         ElementType::U32 | ElementType::U64 => tensor.uint64s.iter().copied().for_each(push),
-        _ => tensor
-            .int32s
-            .iter()
-            .map(|&value| value as u64)
-            .for_each(push),
+        _ => tensor.int32s.iter().map(|&value| value as u64).for_each(push),
     }
     bytes.into()
 }
@@ -147,9 +114,7 @@ fn listed(tensor: &wire::Tensor, element: ElementType) -> Bytes {
 /// bits.
 fn unpacked(packed: &[u8], bits: u32, count: usize) -> Bytes {
     let fields = |&byte: &u8| {
-        (0..8)
-            .step_by(bits as usize)
-            .map(move |shift| (byte >> shift) & ((1 << bits) - 1))
+        (0..8).step_by(bits as usize).map(move |shift| (byte >> shift) & ((1 << bits) - 1))
     };
     packed.iter().flat_map(fields).take(count).collect()
 }

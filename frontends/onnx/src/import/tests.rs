@@ -22,31 +22,15 @@ fn node(operator: &str, inputs: &[&str], outputs: &[&str]) -> wire::Node {
 }
 
 fn graph(inputs: &[&str], nodes: Vec<wire::Node>, outputs: &[&str]) -> wire::Graph {
-    let declare = |name: &&str| wire::Declaration {
-        name: (*name).into(),
-        ty: None,
-    };
+    let declare = |name: &&str| wire::Declaration { name: (*name).into(), ty: None };
     let inputs = inputs.iter().map(declare).collect();
     let outputs = outputs.iter().map(declare).collect();
-    wire::Graph {
-        nodes,
-        inputs,
-        outputs,
-        ..Default::default()
-    }
+    wire::Graph { nodes, inputs, outputs, ..Default::default() }
 }
 
 fn model(graph: wire::Graph) -> wire::Model {
-    let opsets = vec![wire::Opset {
-        domain: String::new(),
-        version: 17,
-    }];
-    wire::Model {
-        ir_version: 8,
-        graph: Some(graph),
-        opsets,
-        functions: vec![],
-    }
+    let opsets = vec![wire::Opset { domain: String::new(), version: 17 }];
+    wire::Model { ir_version: 8, graph: Some(graph), opsets, functions: vec![] }
 }
 
 fn floats(name: &str, values: &[f32]) -> wire::Tensor {
@@ -61,10 +45,7 @@ fn floats(name: &str, values: &[f32]) -> wire::Tensor {
 }
 
 fn with_weight(weight: wire::Tensor) -> wire::Model {
-    model(wire::Graph {
-        initializers: vec![weight],
-        ..graph(&[], vec![], &["w"])
-    })
+    model(wire::Graph { initializers: vec![weight], ..graph(&[], vec![], &["w"]) })
 }
 
 fn import(model: &wire::Model, fetch: &[&str]) -> Result<Module, String> {
@@ -76,25 +57,15 @@ fn entry(module: &Module) -> &Func {
 }
 
 fn op_names(func: &Func) -> Vec<&str> {
-    func.walk(func.body())
-        .into_iter()
-        .map(|id| func.op(id).name())
-        .collect()
+    func.walk(func.body()).into_iter().map(|id| func.op(id).name()).collect()
 }
 
 fn first_attr(func: &Func, name: &str) -> Option<Attr> {
-    func.op(func.walk(func.body())[0])
-        .attrs()
-        .get(name)
-        .cloned()
+    func.op(func.walk(func.body())[0]).attrs().get(name).cloned()
 }
 
 fn weight(module: Result<Module, String>) -> Dense {
-    first_attr(entry(&module.unwrap()), "value")
-        .unwrap()
-        .as_dense()
-        .unwrap()
-        .clone()
+    first_attr(entry(&module.unwrap()), "value").unwrap().as_dense().unwrap().clone()
 }
 
 #[track_caller]
@@ -112,46 +83,27 @@ fn nodes_are_sorted_by_what_they_and_their_subgraphs_read() {
     };
     let attributes = vec![branch("else_branch", "Cos"), branch("then_branch", "Sin")];
     let nodes = vec![
-        wire::Node {
-            attributes,
-            ..node("If", &["x"], &["y"])
-        },
+        wire::Node { attributes, ..node("If", &["x"], &["y"]) },
         node("Neg", &["x"], &["late"]),
     ];
     let module = import(&model(graph(&["x"], nodes, &["y"])), &[]).unwrap();
-    let expected = [
-        "onnx.Neg",
-        "onnx.If",
-        "onnx.Sin",
-        "onnx.Yield",
-        "onnx.Cos",
-        "onnx.Yield",
-        "func.return",
-    ];
+    let expected =
+        ["onnx.Neg", "onnx.If", "onnx.Sin", "onnx.Yield", "onnx.Cos", "onnx.Yield", "func.return"];
     assert_eq!(op_names(entry(&module)), expected);
 }
 
 #[test]
 fn a_long_reversed_chain_needs_no_recursion() {
     let link = |at: usize| node("Neg", &[&at.to_string()], &[&(at + 1).to_string()]);
-    let module = import(
-        &model(graph(
-            &["0"],
-            (0..30_000).rev().map(link).collect(),
-            &["30000"],
-        )),
-        &[],
-    )
-    .unwrap();
+    let module =
+        import(&model(graph(&["0"], (0..30_000).rev().map(link).collect(), &["30000"])), &[])
+            .unwrap();
     assert_eq!(op_names(entry(&module)).len(), 30_001);
 }
 
 #[test]
 fn a_fetch_drops_the_nodes_and_inputs_that_it_does_not_need() {
-    let nodes = vec![
-        node("Neg", &["x"], &["inner"]),
-        node("Fancy", &["inner", "other"], &["y"]),
-    ];
+    let nodes = vec![node("Neg", &["x"], &["inner"]), node("Fancy", &["inner", "other"], &["y"])];
     let model = model(graph(&["x", "other"], nodes, &["y"]));
     let module = import(&model, &["inner"]).unwrap();
     assert_eq!(op_names(entry(&module)), ["onnx.Neg", "func.return"]);
@@ -161,50 +113,26 @@ fn a_fetch_drops_the_nodes_and_inputs_that_it_does_not_need() {
 
 #[test]
 fn only_gaps_between_operands_get_a_placeholder() {
-    let nodes = vec![
-        node("Clip", &["x", "", "x"], &["a"]),
-        node("Clip", &["a", "", ""], &["y"]),
-    ];
+    let nodes = vec![node("Clip", &["x", "", "x"], &["a"]), node("Clip", &["a", "", ""], &["y"])];
     let module = import(&model(graph(&["x"], nodes, &["y"])), &[]).unwrap();
-    assert_eq!(
-        op_names(entry(&module)),
-        ["onnx.NoValue", "onnx.Clip", "onnx.Clip", "func.return"]
-    );
+    assert_eq!(op_names(entry(&module)), ["onnx.NoValue", "onnx.Clip", "onnx.Clip", "func.return"]);
 }
 
 #[test]
 fn no_operator_passes_for_one_of_another_domain() {
-    let foreign = wire::Node {
-        domain: "core".into(),
-        ..node("add", &["x"], &["a"])
-    };
-    let module = import(
-        &model(graph(
-            &["x"],
-            vec![foreign, node("Yield", &["a"], &["y"])],
-            &["y"],
-        )),
-        &[],
-    )
-    .unwrap();
-    assert_eq!(
-        op_names(entry(&module)),
-        ["onnx.core::add", "onnx.::Yield", "func.return"]
-    );
+    let foreign = wire::Node { domain: "core".into(), ..node("add", &["x"], &["a"]) };
+    let module =
+        import(&model(graph(&["x"], vec![foreign, node("Yield", &["a"], &["y"])], &["y"])), &[])
+            .unwrap();
+    assert_eq!(op_names(entry(&module)), ["onnx.core::add", "onnx.::Yield", "func.return"]);
 }
 
 #[test]
 fn an_extent_without_a_valid_number_is_dynamic() {
-    let extents = [Some(-1), None, Some(0), Some(3)]
-        .map(|value| wire::Extent { value })
-        .into();
-    let tensor = wire::TensorType {
-        element: FLOAT,
-        shape: Some(wire::Shape { extents }),
-    };
-    let ty = super::types::convert(Some(&wire::Type {
-        kind: Some(wire::r#type::Kind::Tensor(tensor)),
-    }));
+    let extents = [Some(-1), None, Some(0), Some(3)].map(|value| wire::Extent { value }).into();
+    let tensor = wire::TensorType { element: FLOAT, shape: Some(wire::Shape { extents }) };
+    let ty =
+        super::types::convert(Some(&wire::Type { kind: Some(wire::r#type::Kind::Tensor(tensor)) }));
     let dims = [Dim::Dynamic, Dim::Dynamic, Dim::Static(0), Dim::Static(3)];
     assert_eq!(ty, TensorType::ranked(ElementType::F32, dims).into());
 }
@@ -226,21 +154,10 @@ fn an_initializer_that_is_an_input_is_a_default_from_ir_version_4() {
 
 #[test]
 fn packed_elements_are_spread_out_in_either_encoding() {
-    let int4 = wire::Tensor {
-        name: "w".into(),
-        element: 22,
-        shape: vec![3],
-        ..Default::default()
-    };
+    let int4 = wire::Tensor { name: "w".into(), element: 22, shape: vec![3], ..Default::default() };
     for stored in [
-        wire::Tensor {
-            raw: vec![0xf1, 0x07].into(),
-            ..int4.clone()
-        },
-        wire::Tensor {
-            int32s: vec![0xf1, 0x07],
-            ..int4
-        },
+        wire::Tensor { raw: vec![0xf1, 0x07].into(), ..int4.clone() },
+        wire::Tensor { int32s: vec![0xf1, 0x07], ..int4 },
     ] {
         assert_eq!(
             weight(import(&with_weight(stored), &[])),
@@ -259,22 +176,11 @@ fn a_sparse_initializer_is_filled_with_zeros() {
             ..Default::default()
         };
         let values = Some(floats("w", &[5.0, 6.0]));
-        let sparse_initializers = vec![wire::SparseTensor {
-            values,
-            indices: Some(indices),
-            shape: vec![2, 2],
-        }];
-        import(
-            &model(wire::Graph {
-                sparse_initializers,
-                ..graph(&[], vec![], &["w"])
-            }),
-            &[],
-        )
+        let sparse_initializers =
+            vec![wire::SparseTensor { values, indices: Some(indices), shape: vec![2, 2] }];
+        import(&model(wire::Graph { sparse_initializers, ..graph(&[], vec![], &["w"]) }), &[])
     };
-    let expected = Dense::vector(ElementType::F32, [0, 5, 6, 0])
-        .reshaped(&[2, 2])
-        .unwrap();
+    let expected = Dense::vector(ElementType::F32, [0, 5, 6, 0]).reshaped(&[2, 2]).unwrap();
     assert_eq!(weight(sparse(&[2], &[1, 2])), expected);
     assert_eq!(weight(sparse(&[2, 2], &[0, 1, 1, 0])), expected);
     assert_refused(sparse(&[2, 2], &[0, 1, 0, 2]), "out of range");
@@ -299,47 +205,28 @@ fn calling(body: wire::Node, calls: Vec<wire::Node>) -> wire::Model {
         defaults,
         ..Default::default()
     };
-    wire::Model {
-        functions: vec![function],
-        ..model(graph(&["x"], calls, &["y"]))
-    }
+    wire::Model { functions: vec![function], ..model(graph(&["x"], calls, &["y"])) }
 }
 
 #[test]
 fn a_function_is_instantiated_once_per_set_of_attributes() {
-    let alpha = wire::Attribute {
-        name: "alpha".into(),
-        reference: "slope".into(),
-        ..Default::default()
-    };
+    let alpha =
+        wire::Attribute { name: "alpha".into(), reference: "slope".into(), ..Default::default() };
     let slope = wire::Attribute {
         name: "slope".into(),
         kind: Kind::Float.into(),
         float: 2.0,
         ..Default::default()
     };
-    let body = wire::Node {
-        attributes: vec![alpha],
-        ..node("LeakyRelu", &["a"], &["b"])
-    };
-    let steep = wire::Node {
-        attributes: vec![slope],
-        ..node("Local", &["q"], &["y"])
-    };
-    let calls = vec![
-        node("Local", &["x"], &["p"]),
-        node("Local", &["p"], &["q"]),
-        steep,
-    ];
+    let body = wire::Node { attributes: vec![alpha], ..node("LeakyRelu", &["a"], &["b"]) };
+    let steep = wire::Node { attributes: vec![slope], ..node("Local", &["q"], &["y"]) };
+    let calls = vec![node("Local", &["x"], &["p"]), node("Local", &["p"], &["q"]), steep];
     let module = import(&calling(body, calls), &[]).unwrap();
     let alpha_of = |id| match entry(&module).op(id) {
         Op::Call { callee } => first_attr(module.func(callee)?, "alpha")?.as_float(),
         _ => None,
     };
-    let alphas: Vec<_> = entry(&module)
-        .ops(entry(&module).body())
-        .filter_map(alpha_of)
-        .collect();
+    let alphas: Vec<_> = entry(&module).ops(entry(&module).body()).filter_map(alpha_of).collect();
     assert_eq!((alphas, module.funcs().len()), (vec![0.5, 0.5, 2.0], 3));
 }
 
@@ -347,50 +234,20 @@ fn a_function_is_instantiated_once_per_set_of_attributes() {
 fn malformed_models_are_refused_with_their_cause() {
     let of_nodes = |nodes| model(graph(&["x"], nodes, &["y"]));
     let future = wire::Model {
-        opsets: vec![wire::Opset {
-            domain: String::new(),
-            version: 99,
-        }],
+        opsets: vec![wire::Opset { domain: String::new(), version: 99 }],
         ..of_nodes(vec![])
     };
     for (model, cause) in [
+        (of_nodes(vec![node("Neg", &["y"], &["z"]), node("Neg", &["z"], &["y"])]), "cycle"),
+        (of_nodes(vec![node("Neg", &["gone"], &["y"])]), "node \"y\": it reads \"gone\""),
+        (of_nodes(vec![node("Neg", &["x"], &["y"]), node("Abs", &["x"], &["y"])]), "defined twice"),
         (
-            of_nodes(vec![
-                node("Neg", &["y"], &["z"]),
-                node("Neg", &["z"], &["y"]),
-            ]),
-            "cycle",
-        ),
-        (
-            of_nodes(vec![node("Neg", &["gone"], &["y"])]),
-            "node \"y\": it reads \"gone\"",
-        ),
-        (
-            of_nodes(vec![
-                node("Neg", &["x"], &["y"]),
-                node("Abs", &["x"], &["y"]),
-            ]),
-            "defined twice",
-        ),
-        (
-            calling(
-                node("Local", &["a"], &["b"]),
-                vec![node("Local", &["x"], &["y"])],
-            ),
+            calling(node("Local", &["a"], &["b"]), vec![node("Local", &["x"], &["y"])]),
             "calls itself",
         ),
+        (with_weight(wire::Tensor { shape: vec![3], ..floats("w", &[1.0]) }), "initializer \"w\""),
         (
-            with_weight(wire::Tensor {
-                shape: vec![3],
-                ..floats("w", &[1.0])
-            }),
-            "initializer \"w\"",
-        ),
-        (
-            with_weight(wire::Tensor {
-                shape: vec![1 << 40; 2],
-                ..floats("w", &[])
-            }),
+            with_weight(wire::Tensor { shape: vec![1 << 40; 2], ..floats("w", &[]) }),
             "too many elements",
         ),
         (future, "opset 99"),
@@ -401,21 +258,13 @@ fn malformed_models_are_refused_with_their_cause() {
 }
 
 fn int_attribute(name: &str) -> wire::Attribute {
-    wire::Attribute {
-        name: name.into(),
-        kind: Kind::Int.into(),
-        int: 1,
-        ..Default::default()
-    }
+    wire::Attribute { name: name.into(), kind: Kind::Int.into(), int: 1, ..Default::default() }
 }
 
 fn with_attribute(operator: &str, attribute: wire::Attribute) -> wire::Model {
     model(graph(
         &["x"],
-        vec![wire::Node {
-            attributes: vec![attribute],
-            ..node(operator, &["x"], &["y"])
-        }],
+        vec![wire::Node { attributes: vec![attribute], ..node(operator, &["x"], &["y"]) }],
         &["y"],
     ))
 }
@@ -428,53 +277,23 @@ fn what_an_operator_does_not_have_is_refused() {
         graph: Some(Default::default()),
         ..Default::default()
     };
-    let misplaced = wire::Attribute {
-        kind: Kind::Float.into(),
-        ..int_attribute("alpha")
-    };
-    let dangling = wire::Attribute {
-        name: "alpha".into(),
-        reference: "slope".into(),
-        ..Default::default()
-    };
+    let misplaced = wire::Attribute { kind: Kind::Float.into(), ..int_attribute("alpha") };
+    let dangling =
+        wire::Attribute { name: "alpha".into(), reference: "slope".into(), ..Default::default() };
     for (model, cause) in [
         (
             with_attribute("Relu", int_attribute("alpha")),
             "node \"y\": Relu has no attribute \"alpha\" in opset 17",
         ),
         // An operand since opset 13, and an attribute only from opset 19.
-        (
-            with_attribute("ReduceSum", int_attribute("axes")),
-            "no attribute \"axes\"",
-        ),
-        (
-            with_attribute("AveragePool", int_attribute("dilations")),
-            "no attribute \"dilations\"",
-        ),
-        (
-            with_attribute("LeakyRelu", holding_graph),
-            "cannot be a graph",
-        ),
-        (
-            with_attribute("LeakyRelu", misplaced),
-            "not of its stated type",
-        ),
-        (
-            with_attribute("LeakyRelu", dangling),
-            "outside any function",
-        ),
-        (
-            of_node(node("Add", &["x", "x", "x"], &["y"])),
-            "at most 2 operands",
-        ),
-        (
-            of_node(node("ReduceMean", &["x", "x"], &["y"])),
-            "at most 1 operand",
-        ),
-        (
-            of_node(node("Relu", &["x"], &["y", "z"])),
-            "at most 1 result",
-        ),
+        (with_attribute("ReduceSum", int_attribute("axes")), "no attribute \"axes\""),
+        (with_attribute("AveragePool", int_attribute("dilations")), "no attribute \"dilations\""),
+        (with_attribute("LeakyRelu", holding_graph), "cannot be a graph"),
+        (with_attribute("LeakyRelu", misplaced), "not of its stated type"),
+        (with_attribute("LeakyRelu", dangling), "outside any function"),
+        (of_node(node("Add", &["x", "x", "x"], &["y"])), "at most 2 operands"),
+        (of_node(node("ReduceMean", &["x", "x"], &["y"])), "at most 1 operand"),
+        (of_node(node("Relu", &["x"], &["y", "z"])), "at most 1 result"),
     ] {
         assert_refused(import(&model, &[]), cause);
     }
@@ -483,25 +302,16 @@ fn what_an_operator_does_not_have_is_refused() {
 #[test]
 fn what_onnx_leaves_unchecked_is_accepted() {
     import(&with_attribute("Relu", int_attribute("__origin")), &[]).unwrap();
-    import(
-        &with_attribute("LayerNormalization", int_attribute("stray")),
-        &[],
-    )
-    .unwrap();
+    import(&with_attribute("LayerNormalization", int_attribute("stray")), &[]).unwrap();
 }
 
 #[test]
 fn a_function_is_held_to_its_own_opset() {
-    let body = wire::Node {
-        attributes: vec![int_attribute("axes")],
-        ..node("ReduceSum", &["a"], &["b"])
-    };
+    let body =
+        wire::Node { attributes: vec![int_attribute("axes")], ..node("ReduceSum", &["a"], &["b"]) };
     let mut model = calling(body, vec![node("Local", &["x"], &["y"])]);
     assert_refused(import(&model, &[]), "no attribute \"axes\"");
-    model.functions[0].opsets = vec![wire::Opset {
-        domain: String::new(),
-        version: 11,
-    }];
+    model.functions[0].opsets = vec![wire::Opset { domain: String::new(), version: 11 }];
     import(&model, &[]).unwrap();
 }
 
@@ -509,38 +319,20 @@ fn a_function_is_held_to_its_own_opset() {
 fn omitted_results_at_the_end_count_only_where_there_may_be_any_number() {
     for (operator, count) in [("BatchNormalization", 1), ("Split", 3)] {
         let module = import(
-            &model(graph(
-                &["x"],
-                vec![node(operator, &["x"], &["y", "", ""])],
-                &["y"],
-            )),
+            &model(graph(&["x"], vec![node(operator, &["x"], &["y", "", ""])], &["y"])),
             &[],
         )
         .unwrap();
         let func = entry(&module);
-        assert_eq!(
-            func.results(func.walk(func.body())[0]).len(),
-            count,
-            "{operator}"
-        );
+        assert_eq!(func.results(func.walk(func.body())[0]).len(), count, "{operator}");
     }
 }
 
 #[test]
 fn subgraphs_nested_too_deep_are_not_called_corrupt() {
     let enclose = |inner: wire::Graph, _| {
-        let attributes = vec![wire::Attribute {
-            graph: Some(inner),
-            ..Default::default()
-        }];
-        graph(
-            &[],
-            vec![wire::Node {
-                attributes,
-                ..node("If", &["c"], &["y"])
-            }],
-            &["y"],
-        )
+        let attributes = vec![wire::Attribute { graph: Some(inner), ..Default::default() }];
+        graph(&[], vec![wire::Node { attributes, ..node("If", &["c"], &["y"]) }], &["y"])
     };
     assert_refused(
         import(&model((0..40).fold(wire::Graph::default(), enclose)), &[]),
@@ -560,24 +352,15 @@ fn every_truncation_of_a_file_is_refused() {
 
 /// Imports `inner/model.onnx`, whose one weight is four bytes into the file at `location`.
 fn import_external(root: &tempfile::TempDir, location: &str) -> Result<Module, String> {
-    let entry = |key: &str, value: &str| wire::Entry {
-        key: key.into(),
-        value: value.into(),
-    };
+    let entry = |key: &str, value: &str| wire::Entry { key: key.into(), value: value.into() };
     let external = vec![entry("location", location), entry("offset", "4")];
-    let model = with_weight(wire::Tensor {
-        is_external: true,
-        external,
-        ..floats("w", &[0.0])
-    });
+    let model = with_weight(wire::Tensor { is_external: true, external, ..floats("w", &[0.0]) });
     let path = root.path().join("inner/model.onnx");
     std::fs::write(&path, model.encode_to_vec()).unwrap();
     let read = |file: &std::fs::File, range: std::ops::Range<u64>| {
         let contents: std::io::Result<Vec<u8>> =
             std::io::Read::bytes(std::io::BufReader::new(file)).collect();
-        Ok(contents?[range.start as usize..range.end as usize]
-            .to_vec()
-            .into())
+        Ok(contents?[range.start as usize..range.end as usize].to_vec().into())
     };
     import_file(&path, std::fs::read(&path).unwrap().into(), read, &[])
         .map_err(|error| error.to_string())
@@ -593,27 +376,15 @@ fn external_data_is_read_only_from_the_models_folder() {
     std::fs::write(root.path().join("inner/short.bin"), &data[..7]).unwrap();
     std::fs::write(&outside, &data).unwrap();
 
-    assert_eq!(
-        weight(import_external(&root, "./w.bin")),
-        Dense::vector(ElementType::F32, [2.0])
-    );
+    assert_eq!(weight(import_external(&root, "./w.bin")), Dense::vector(ElementType::F32, [2.0]));
     assert_refused(import_external(&root, "short.bin"), "truncated");
     assert_refused(import_external(&root, "absent.bin"), "absent.bin");
-    assert_refused(
-        import_external(&root, "../outside.bin"),
-        "outside the model's folder",
-    );
-    assert_refused(
-        import_external(&root, outside.to_str().unwrap()),
-        "outside the model's folder",
-    );
+    assert_refused(import_external(&root, "../outside.bin"), "outside the model's folder");
+    assert_refused(import_external(&root, outside.to_str().unwrap()), "outside the model's folder");
     #[cfg(unix)]
     {
         std::os::unix::fs::symlink(&outside, root.path().join("inner/link.bin")).unwrap();
-        assert_refused(
-            import_external(&root, "link.bin"),
-            "outside the model's folder",
-        );
+        assert_refused(import_external(&root, "link.bin"), "outside the model's folder");
     }
 }
 
@@ -622,20 +393,9 @@ fn a_datum_is_read_as_its_type_says() {
     let stored = floats("", &[1.0]);
     let dense = Dense::vector(ElementType::F32, [1.0]);
     let list = Type::List(ListType::Of(dense.ty()));
-    let sequence = wire::Sequence {
-        tensors: vec![stored.clone()],
-    };
+    let sequence = wire::Sequence { tensors: vec![stored.clone()] };
     let read = |bytes: Vec<u8>, ty: &Type| read_datum(bytes.into(), ty).unwrap();
-    assert_eq!(
-        read(stored.encode_to_vec(), &dense.ty().into()),
-        Datum::Tensor(dense.clone())
-    );
-    assert_eq!(
-        read(sequence.encode_to_vec(), &list),
-        Datum::Sequence(vec![dense])
-    );
-    assert_eq!(
-        read(vec![], &Type::Optional(list.into())),
-        Datum::Optional(None)
-    );
+    assert_eq!(read(stored.encode_to_vec(), &dense.ty().into()), Datum::Tensor(dense.clone()));
+    assert_eq!(read(sequence.encode_to_vec(), &list), Datum::Sequence(vec![dense]));
+    assert_eq!(read(vec![], &Type::Optional(list.into())), Datum::Optional(None));
 }

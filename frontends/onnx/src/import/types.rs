@@ -36,15 +36,9 @@ pub(super) fn tensor_of_lacking(element: &str) -> Type {
 
 fn tensor_type(tensor: &wire::TensorType) -> Type {
     let dim = |extent: &wire::Extent| {
-        extent
-            .value
-            .filter(|&value| value >= 0)
-            .map_or(Dim::Dynamic, Dim::Static)
+        extent.value.filter(|&value| value >= 0).map_or(Dim::Dynamic, Dim::Static)
     };
-    let shape = tensor
-        .shape
-        .as_ref()
-        .filter(|shape| shape.extents.len() <= MAX_RANK);
+    let shape = tensor.shape.as_ref().filter(|shape| shape.extents.len() <= MAX_RANK);
     match (element::from_code(tensor.element.into()), shape) {
         _ if tensor.element == 0 => Type::Any,
         (Ok(element), Some(shape)) => {

@@ -20,16 +20,11 @@ pub(super) fn rows() -> Vec<Lowering> {
         computed("GeGLU", 29, |node| gated(node, gelu(node)?)),
         computed("Gelu", 20, gelu),
         computed("HardSwish", 14, |node| {
-            node.operand(0)
-                .map(|x| x * (x * (1.0 / 6.0) + 0.5).clamp(0, 1))
+            node.operand(0).map(|x| x * (x * (1.0 / 6.0) + 0.5).clamp(0, 1))
         }),
-        computed("Mish", 18, |node| {
-            node.operand(0).map(|x| x * softplus(x).tanh())
-        }),
+        computed("Mish", 18, |node| node.operand(0).map(|x| x * softplus(x).tanh())),
         computed("PRelu", 1, channel_prelu),
-        computed("PRelu", 7, |node| {
-            node.first().map(|[x, slope]| prelu(x, slope))
-        }),
+        computed("PRelu", 7, |node| node.first().map(|[x, slope]| prelu(x, slope))),
         computed("Selu", 6, selu),
         computed("Shrink", 9, shrink),
         computed("SwiGLU", 28, |node| gated(node, swish(node)?)),
@@ -49,22 +44,14 @@ pub(super) struct Activation {
 }
 
 pub(super) const ACTIVATIONS: &[Activation] = &[
-    Activation::new("Affine", None, &[1.0, 0.0], |x, [alpha, beta]| {
-        x * alpha + beta
-    }),
-    Activation::new("Elu", Some(1), &[1.0], |x, [alpha, _]| {
-        x.less(0).select(x.expm1() * alpha, x)
-    }),
+    Activation::new("Affine", None, &[1.0, 0.0], |x, [alpha, beta]| x * alpha + beta),
+    Activation::new("Elu", Some(1), &[1.0], |x, [alpha, _]| x.less(0).select(x.expm1() * alpha, x)),
     Activation::new("HardSigmoid", Some(1), &[0.2, 0.5], |x, [alpha, beta]| {
         (x * alpha + beta).clamp(0, 1)
     }),
-    Activation::new("LeakyRelu", Some(1), &[0.01], |x, [alpha, _]| {
-        x.less(0).select(x * alpha, x)
-    }),
+    Activation::new("LeakyRelu", Some(1), &[0.01], |x, [alpha, _]| x.less(0).select(x * alpha, x)),
     Activation::new("Relu", Some(1), &[], |x, _| x.max(0)),
-    Activation::new("ScaledTanh", None, &[1.0, 1.0], |x, [alpha, beta]| {
-        (x * beta).tanh() * alpha
-    }),
+    Activation::new("ScaledTanh", None, &[1.0, 1.0], |x, [alpha, beta]| (x * beta).tanh() * alpha),
     Activation::new("Sigmoid", Some(1), &[], |x, _| x.sigmoid()),
     Activation::new("Softplus", Some(1), &[], |x, _| softplus(x)),
     Activation::new("Softsign", Some(1), &[], |x, _| x / (x.abs() + 1)),
@@ -81,24 +68,13 @@ impl Activation {
         defaults: &'static [f32],
         apply: for<'b> fn(Val<'b>, [f64; 2]) -> Val<'b>,
     ) -> Self {
-        Self {
-            name,
-            opset,
-            defaults,
-            apply,
-        }
+        Self { name, opset, defaults, apply }
     }
 
     fn parameters(&self, node: &Node) -> Result<[f64; 2]> {
-        let default = |position: usize| {
-            self.defaults
-                .get(position)
-                .map_or(0.0, |&value| value.into())
-        };
-        Ok([
-            node.attr_or("alpha", default(0))?,
-            node.attr_or("beta", default(1))?,
-        ])
+        let default =
+            |position: usize| self.defaults.get(position).map_or(0.0, |&value| value.into());
+        Ok([node.attr_or("alpha", default(0))?, node.attr_or("beta", default(1))?])
     }
 }
 
@@ -121,13 +97,11 @@ fn selu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 fn gelu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    Ok(
-        match node.choice("approximate", &[("none", false), ("tanh", true)])? {
-            false => x * 0.5 * ((x * FRAC_1_SQRT_2).erf() + 1),
-            // `(1 + tanh(u)) / 2` is `sigmoid(2u)`, in which nothing cancels.
-            true => x * ((x + x * x * x * 0.044715) * (2.0 * FRAC_2_PI.sqrt())).sigmoid(),
-        },
-    )
+    Ok(match node.choice("approximate", &[("none", false), ("tanh", true)])? {
+        false => x * 0.5 * ((x * FRAC_1_SQRT_2).erf() + 1),
+        // `(1 + tanh(u)) / 2` is `sigmoid(2u)`, in which nothing cancels.
+        true => x * ((x + x * x * x * 0.044715) * (2.0 * FRAC_2_PI.sqrt())).sigmoid(),
+    })
 }
 
 fn swish<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -148,11 +122,7 @@ fn channel_prelu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, slope] = node.first()?;
     Ok(prelu(
         x,
-        if slope.rank()? == 1 && x.rank()? > 1 {
-            slope.along(1, x.rank()?)
-        } else {
-            slope
-        },
+        if slope.rank()? == 1 && x.rank()? > 1 { slope.along(1, x.rank()?) } else { slope },
     ))
 }
 
@@ -160,7 +130,6 @@ fn shrink<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let bias = node.attr_or("bias", 0.0)?;
     let limit = node.attr_or("lambd", 0.5)?;
     as_floats(node.operand(0)?, |x| {
-        x.less(-limit)
-            .select(x + bias, x.greater(limit).select(x - bias, 0))
+        x.less(-limit).select(x + bias, x.greater(limit).select(x - bias, 0))
     })
 }

@@ -50,30 +50,21 @@ pub(super) fn rows() -> Vec<Lowering> {
         computed("Clip", 1, clip_by_attributes),
         row("Clip", 11, clip),
         row("Erf", 9, |node| as_floats(node.operand(0)?, Val::erf)),
-        row("Greater", 1, |node| {
-            aligned(node).map(|[a, b]| a.greater(b))
-        }),
-        row("GreaterOrEqual", 12, |node| {
-            aligned(node).map(|[a, b]| a.greater_equal(b))
-        }),
+        row("Greater", 1, |node| aligned(node).map(|[a, b]| a.greater(b))),
+        row("GreaterOrEqual", 12, |node| aligned(node).map(|[a, b]| a.greater_equal(b))),
         computed("IsInf", 10, is_inf),
         row("IsNaN", 9, |node| Ok(node.operand(0)?.is_nan())),
         computed("Max", 1, |node| fold(node, Max)),
-        computed("Mean", 1, |node| {
-            Ok(fold(node, Add)? / node.operands().len())
-        }),
+        computed("Mean", 1, |node| Ok(fold(node, Add)? / node.operands().len())),
         computed("Min", 1, |node| fold(node, Min)),
         computed("Mod", 10, modulo),
         row("Pow", 1, pow),
         row("Reciprocal", 1, |node| Ok(1.0 / node.operand(0)?)),
         computed("Sign", 9, |node| {
-            node.operand(0)
-                .map(|x| x.greater(0).select(1, x.less(0).select(-1, x)))
+            node.operand(0).map(|x| x.greater(0).select(1, x.less(0).select(-1, x)))
         }),
         computed("Sum", 1, |node| fold(node, Add)),
-        row("Where", 9, |node| {
-            node.first().map(|[condition, a, b]| condition.select(a, b))
-        }),
+        row("Where", 9, |node| node.first().map(|[condition, a, b]| condition.select(a, b))),
     ]
 }
 
@@ -82,9 +73,7 @@ fn unary(name: &'static str, opset: i64, function: Elementwise) -> Lowering {
 }
 
 fn binary(name: &'static str, opset: i64, function: Elementwise) -> Lowering {
-    row(name, opset, move |node| {
-        aligned(node).map(|[a, b]| a.map2(function, b))
-    })
+    row(name, opset, move |node| aligned(node).map(|[a, b]| a.map2(function, b)))
 }
 
 /// Both operands. Before opset 7, `axis` may say where the second starts among the axes of the
@@ -93,19 +82,12 @@ fn binary(name: &'static str, opset: i64, function: Elementwise) -> Lowering {
 /// Without `broadcast` those opsets need equal shapes, which broadcasting leaves as they are.
 fn aligned<'b>(node: &Node<'b>) -> Result<[Val<'b>; 2]> {
     let [a, b] = node.first()?;
-    let (Some(axis), true) = (
-        node.optional_attr("axis")?,
-        node.attr_or("broadcast", false)?,
-    ) else {
+    let (Some(axis), true) = (node.optional_attr("axis")?, node.attr_or("broadcast", false)?)
+    else {
         return Ok([a, b]);
     };
     let axes_left = a.rank()? - axis_in(axis, a.rank()?)?;
-    ensure!(
-        b.rank()? <= axes_left,
-        "{} does not fit {} from axis {axis} on",
-        b.ty(),
-        a.ty()
-    );
+    ensure!(b.rank()? <= axes_left, "{} does not fit {} from axis {axis} on", b.ty(), a.ty());
     Ok([a, b.unsqueeze(&(b.rank()?..axes_left).collect::<Vec<_>>())])
 }
 
@@ -120,10 +102,7 @@ fn fold<'b>(node: &Node<'b>, function: Elementwise) -> Result<Val<'b>> {
 fn bit_shift<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     node.attr::<&str>("direction")?;
     let [x, count] = node.first()?;
-    Ok(x.map2(
-        node.choice("direction", &[("LEFT", Shl), ("RIGHT", Shr)])?,
-        count,
-    ))
+    Ok(x.map2(node.choice("direction", &[("LEFT", Shl), ("RIGHT", Shr)])?, count))
 }
 
 fn clip_by_attributes<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -143,16 +122,10 @@ fn clip<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         ElementType::F64 => Some(f64::MAX),
         _ => None,
     };
-    let least = node
-        .scalar(1)?
-        .or_else(|| largest.map(|largest| x.like(-largest)));
-    let most = node
-        .scalar(2)?
-        .or_else(|| largest.map(|largest| x.like(largest)));
+    let least = node.scalar(1)?.or_else(|| largest.map(|largest| x.like(-largest)));
+    let most = node.scalar(2)?.or_else(|| largest.map(|largest| x.like(largest)));
     let raised = least.map_or(x.promoted(), |least| x.promoted().max(least.promoted()));
-    Ok(most
-        .map_or(raised, |most| raised.min(most.promoted()))
-        .cast(x.element()?))
+    Ok(most.map_or(raised, |most| raised.min(most.promoted())).cast(x.element()?))
 }
 
 fn is_inf<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -171,9 +144,7 @@ fn modulo<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     if !a.element()?.is_float() {
         return Ok(remainder);
     }
-    Ok(remainder
-        .equal(0)
-        .select(b.less(0).select(b.like(-0.0), 0), remainder))
+    Ok(remainder.equal(0).select(b.less(0).select(b.like(-0.0), 0), remainder))
 }
 
 /// The exponent may have any type, and the power is computed in one that holds both operands.
@@ -191,9 +162,7 @@ fn pow<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         (false, false) => ElementType::I64,
         _ => ElementType::F64,
     };
-    let x = node
-        .builder()
-        .broadcast_together(&[base.cast(common), exponent])?[0];
+    let x = node.builder().broadcast_together(&[base.cast(common), exponent])?[0];
     let power = match constant {
         Some(1.0) => x,
         Some(2.0) => x * x,
@@ -220,9 +189,7 @@ fn signed_exponent(exponent: Val) -> Result<Val> {
     if exponent.element()? != ElementType::U64 {
         return Ok(signed);
     }
-    Ok(signed
-        .less(0)
-        .select((signed & (PERIOD - 1)) + PERIOD, signed))
+    Ok(signed.less(0).select((signed & (PERIOD - 1)) + PERIOD, signed))
 }
 
 /// An `f64` to the power of an `i64`. A large odd exponent rounds to an even `f64`, so the sign is
@@ -230,9 +197,7 @@ fn signed_exponent(exponent: Val) -> Result<Val> {
 fn power_by_long_integer<'b>(x: Val<'b>, exponent: Val<'b>) -> Val<'b> {
     let rounded = exponent.cast(ElementType::F64);
     let lost_parity = (exponent % 2).not_equal(0)
-        & rounded
-            .abs()
-            .greater_equal(exact_integers(f64::MANTISSA_DIGITS));
+        & rounded.abs().greater_equal(exact_integers(f64::MANTISSA_DIGITS));
     // The reciprocal tells the sign of a zero.
     let is_negative = x.less(0) | (1.0 / x).less(0);
     let power = x.pow(rounded);

@@ -21,23 +21,17 @@ pub(super) fn rows() -> Vec<Lowering> {
 /// `[batch, steps, heads * size]` as `[batch, heads, steps, size]`.
 fn split_heads<'b>(x: Val<'b>, heads: Val<'b>) -> Result<Val<'b>> {
     let [batch, steps, width] = extents(x, "a tensor with packed heads")?;
-    Ok(x.reshape(&[batch, steps, heads, width / heads])
-        .transpose(&[0, 2, 1, 3]))
+    Ok(x.reshape(&[batch, steps, heads, width / heads]).transpose(&[0, 2, 1, 3]))
 }
 
 fn join_heads(x: Val) -> Val {
-    x.transpose(&[0, 2, 1, 3])
-        .reshape(&[x.dim(0), x.dim(2), x.dim(1) * x.dim(3)])
+    x.transpose(&[0, 2, 1, 3]).reshape(&[x.dim(0), x.dim(2), x.dim(1) * x.dim(3)])
 }
 
 /// An operand with an axis for its heads. If it has none, an attribute counts them.
 fn with_heads<'b>(node: &Node<'b>, position: usize, count: &str) -> Result<Val<'b>> {
     let x = node.operand(position)?;
-    if x.rank()? == 4 {
-        Ok(x)
-    } else {
-        split_heads(x, node.positive(count, None)?)
-    }
+    if x.rank()? == 4 { Ok(x) } else { split_heads(x, node.positive(count, None)?) }
 }
 
 /// `[batch, heads, m, k]` times `[batch, fewer heads, k, n]`, of which consecutive heads share one.
@@ -51,9 +45,7 @@ fn grouped_product<'b>(left: Val<'b>, right: Val<'b>) -> Result<Val<'b>> {
         &[heads, shared],
     )?;
     let stacked = left.reshape(&[batch, shared, heads / shared * rows, depth]);
-    Ok(stacked
-        .matmul(right)
-        .reshape(&[batch, heads, rows, right.dim(3)]))
+    Ok(stacked.matmul(right).reshape(&[batch, heads, rows, right.dim(3)]))
 }
 
 /// The attribute `scale`, or else one over the root of the head's size.
@@ -67,52 +59,28 @@ fn attention<'b>(node: &Node<'b>, pads_mask: bool) -> Result<Vec<Val<'b>>> {
     let query = with_heads(node, 0, "q_num_heads")?.promoted();
     let mut keys = with_heads(node, 1, "kv_num_heads")?;
     let mut values = with_heads(node, 2, "kv_num_heads")?;
-    if node
-        .optional_operand(4)
-        .or(node.optional_operand(5))
-        .is_some()
-    {
-        ensure!(
-            node.optional_operand(6).is_none(),
-            "'nonpad_kv_seqlen' cannot go with a past"
-        );
-        (keys, values) = (
-            b.concat(&[node.operand(4)?, keys], 2),
-            b.concat(&[node.operand(5)?, values], 2),
-        );
+    if node.optional_operand(4).or(node.optional_operand(5)).is_some() {
+        ensure!(node.optional_operand(6).is_none(), "'nonpad_kv_seqlen' cannot go with a past");
+        (keys, values) =
+            (b.concat(&[node.operand(4)?, keys], 2), b.concat(&[node.operand(5)?, values], 2));
     }
     let products = grouped_product(query, keys.promoted().transpose(&[0, 1, 3, 2]))?;
     let products = scaled(node.optional_attr("scale")?, products, query.dim(3))?;
     let cap = node.attr_or("softcap", 0.0)?;
-    let capped = if cap > 0.0 {
-        (products / cap).tanh() * cap
-    } else {
-        products
-    };
+    let capped = if cap > 0.0 { (products / cap).tanh() * cap } else { products };
     let masked = mask(node, capped, pads_mask)?;
     let is_wide = node.element_attr("softmax_precision")? == Some(ElementType::F64);
-    let weights = softmax_or_zeros(if is_wide {
-        masked.cast(ElementType::F64)
-    } else {
-        masked
-    })
-    .cast(query.element()?);
+    let weights = softmax_or_zeros(if is_wide { masked.cast(ElementType::F64) } else { masked })
+        .cast(query.element()?);
 
     // The values may be of another type than the rest.
     let element = node.operand(0)?.element()?;
     let y = grouped_product(weights, values.cast(query.element()?))?.cast(element);
     let stages = [products, capped, masked, weights];
     let stage = node.attr_or("qk_matmul_output_mode", 0usize)?;
-    ensure!(
-        stage < stages.len(),
-        "'qk_matmul_output_mode' cannot be {stage}"
-    );
+    ensure!(stage < stages.len(), "'qk_matmul_output_mode' cannot be {stage}");
     Ok(vec![
-        if node.operand(0)?.rank()? == 3 {
-            join_heads(y)
-        } else {
-            y
-        },
+        if node.operand(0)?.rank()? == 3 { join_heads(y) } else { y },
         keys,
         values,
         stages[stage].cast(element),
@@ -143,17 +111,13 @@ fn mask<'b>(node: &Node<'b>, mut scores: Val<'b>, pads_mask: bool) -> Result<Val
             _ => {
                 scores = scores
                     + stretched(
-                        given
-                            .cast(scores.element()?)
-                            .pad(f64::NEG_INFINITY, &amounts),
+                        given.cast(scores.element()?).pad(f64::NEG_INFINITY, &amounts),
                         scores,
                     )
             }
         }
     }
-    let mut first_query = node
-        .optional_operand(4)
-        .map_or(b.index(0), |past| past.dim(2));
+    let mut first_query = node.optional_operand(4).map_or(b.index(0), |past| past.dim(2));
     if let Some(lengths) = node.optional_operand(6) {
         let lengths = shaped(lengths, &[batch], "nonpad_kv_seqlen")?.along(0, 4);
         (first_query, is_allowed) = (lengths - queries, is_allowed & b.iota(keys).less(lengths));
@@ -183,9 +147,7 @@ fn rotary_embedding<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let half = rotated / 2;
     let table = |position| {
         let cache = node.operand(position)?;
-        let rows = node
-            .optional_operand(3)
-            .map_or(cache, |ids| cache.take(0, ids, false));
+        let rows = node.optional_operand(3).map_or(cache, |ids| cache.take(0, ids, false));
         Ok(shaped(rows, &[rows.dim(0), rows.dim(1), half], "a cache")?
             .broadcast(&[batch, steps, half])
             .unsqueeze(&[1]))
@@ -199,15 +161,10 @@ fn rotary_embedding<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     };
     let pairs = parts[0].reshape(&[&[batch, heads, steps], &pairs[..]].concat());
     let [re, im] = [0, 1].map(|part| pairs.slice(axis, part, 1, 1).squeeze(&[axis]));
-    let turned = b
-        .stack(&[cos * re - sin * im, sin * re + cos * im], axis)
-        .reshape(&parts[0].dims()?);
+    let turned =
+        b.stack(&[cos * re - sin * im, sin * re + cos * im], axis).reshape(&parts[0].dims()?);
     let y = b.concat(&[turned, parts[1]], 3);
-    Ok(if node.operand(0)?.rank()? == 3 {
-        join_heads(y)
-    } else {
-        y
-    })
+    Ok(if node.operand(0)?.rank()? == 3 { join_heads(y) } else { y })
 }
 
 /// The operands of linear attention as `[batch, heads, steps, size]`, with as many heads as the
@@ -232,9 +189,12 @@ impl<'b> Streams<'b> {
         let repeated = |x: Val<'b>| {
             let [batch, own, steps, size] = extents(x, "a stream")?;
             let copies = heads / key_heads;
-            Ok(x.unsqueeze(&[2])
-                .broadcast(&[batch, own, copies, steps, size])
-                .reshape(&[batch, own * copies, steps, size]))
+            Ok(x.unsqueeze(&[2]).broadcast(&[batch, own, copies, steps, size]).reshape(&[
+                batch,
+                own * copies,
+                steps,
+                size,
+            ]))
         };
         let rules = [
             ("gated_delta", [true, true]),
@@ -244,10 +204,7 @@ impl<'b> Streams<'b> {
         ];
         let [decay, rate] = [4, 5].map(|position| node.optional_operand(position));
         let fits_rule = node.choice("update_rule", &rules)? == [decay.is_some(), rate.is_some()];
-        ensure!(
-            fits_rule,
-            "'decay' and 'beta' must be given exactly when 'update_rule' uses them"
-        );
+        ensure!(fits_rule, "'decay' and 'beta' must be given exactly when 'update_rule' uses them");
 
         let query = repeated(read(0, node.positive("q_num_heads", None)?)?)?;
         let keys = repeated(read(1, key_heads)?)?;
@@ -273,43 +230,23 @@ impl<'b> Streams<'b> {
 
 /// `chunk_size` only tunes implementations that take several steps at once.
 fn linear_attention<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let Streams {
-        query,
-        keys,
-        values,
-        decay,
-        rate,
-    } = Streams::of(node)?;
+    let Streams { query, keys, values, decay, rate } = Streams::of(node)?;
     let shape = [keys.dim(0), keys.dim(1), keys.dim(3), values.dim(3)];
     let element = node.operand(0)?.element()?;
     let past = node.optional_operand(3);
-    let initial = shaped(
-        past.map_or(query.like(0).broadcast(&shape), Val::promoted),
-        &shape,
-        "the state",
-    )?;
+    let initial =
+        shaped(past.map_or(query.like(0).broadcast(&shape), Val::promoted), &shape, "the state")?;
     let emitted = 1 + usize::from(node.is_result_used(2));
-    let (last, stacks) = scan_steps(
-        query.dim(2),
-        false,
-        &[initial],
-        &vec![Type::Any; emitted],
-        |at, state| {
+    let (last, stacks) =
+        scan_steps(query.dim(2), false, &[initial], &vec![Type::Any; emitted], |at, state| {
             let row = |x| step_of(x, 2, at).unsqueeze(&[2]);
             let column = |x| step_of(x, 2, at).unsqueeze(&[3]);
             let state = decay.map_or(state[0], |decay| state[0] * column(decay));
-            let written = rate.map_or(row(values), |rate| {
-                row(rate) * (row(values) - row(keys).matmul(state))
-            });
+            let written = rate
+                .map_or(row(values), |rate| row(rate) * (row(values) - row(keys).matmul(state)));
             let state = state + column(keys) * written;
-            Ok([
-                state,
-                grouped_product(row(query), state)?.squeeze(&[2]),
-                state,
-            ][..=emitted]
-                .into())
-        },
-    )?;
+            Ok([state, grouped_product(row(query), state)?.squeeze(&[2]), state][..=emitted].into())
+        })?;
     let scale = node.optional_attr("scale")?.filter(|&scale| scale != 0.0);
     let y = join_heads(scaled(scale, stacks[0].move_axis(0, 2), query.dim(3))?);
     let stored = past.map_or(Ok(element), Val::element)?;

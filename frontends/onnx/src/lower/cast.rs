@@ -10,14 +10,8 @@ use super::settings::{Settings, required};
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
         row("BitCast", 26, bit_cast),
-        row("Cast", 6, |node| {
-            cast(node, required(node.element_attr("to"), "to")?)
-        })
-        .conversion(),
-        row("CastLike", 15, |node| {
-            cast(node, node.operand(1)?.element()?)
-        })
-        .conversion(),
+        row("Cast", 6, |node| cast(node, required(node.element_attr("to"), "to")?)).conversion(),
+        row("CastLike", 15, |node| cast(node, node.operand(1)?.element()?)).conversion(),
     ]
 }
 
@@ -45,11 +39,7 @@ fn cast<'b>(node: &Node<'b>, to: ElementType) -> Result<Val<'b>> {
 /// others give 0.
 fn to_narrow_integer(whole: Val, to: ElementType) -> Val {
     let wrapped = whole.cast(to);
-    if to.bits() < 8 {
-        wrapped.cast(I32).equal(whole).select(whole, 0).cast(to)
-    } else {
-        wrapped
-    }
+    if to.bits() < 8 { wrapped.cast(I32).equal(whole).select(whole, 0).cast(to) } else { wrapped }
 }
 
 /// Casts. Unless the attribute `saturate` is 0, what an 8-bit float cannot hold becomes its largest
@@ -66,26 +56,17 @@ pub(super) fn saturating<'b>(node: &Node<'b>, x: Val<'b>, to: ElementType) -> Re
     let clamped = x.clamp(-largest, largest);
     // Before opset 24, an infinity becomes NaN in these types.
     let loses_infinity = node.version() < 24 && matches!(to, F8E4M3Uz | F8E5M2Uz);
-    Ok(if loses_infinity {
-        x.abs().equal(f64::INFINITY).select(x, clamped)
-    } else {
-        clamped
-    }
-    .cast(to))
+    Ok(if loses_infinity { x.abs().equal(f64::INFINITY).select(x, clamped) } else { clamped }
+        .cast(to))
 }
 
 /// Rounds by adding to the mantissa of an `f64`, whose exponent is then the result.
 fn to_power_of_two<'b>(node: &Node<'b>, x: Val<'b>) -> Result<Val<'b>> {
     const NAN: i64 = 255;
-    let increment = node.choice(
-        "round_mode",
-        &[("up", (1i64 << 52) - 1), ("nearest", 1 << 51), ("down", 0)],
-    )?;
+    let increment =
+        node.choice("round_mode", &[("up", (1i64 << 52) - 1), ("nearest", 1 << 51), ("down", 0)])?;
     let exponent = ((x.cast(F64).abs().bitcast(I64) + increment) >> 52) - (1023 - 127);
     let clamped = exponent.clamp(0, NAN - 1);
     let is_lost = exponent.not_equal(clamped) & !node.attr_or("saturate", true)?;
-    Ok((is_lost | x.is_nan())
-        .select(NAN, clamped)
-        .cast(U8)
-        .bitcast(F8E8M0))
+    Ok((is_lost | x.is_nan()).select(NAN, clamped).cast(U8).bitcast(F8E8M0))
 }

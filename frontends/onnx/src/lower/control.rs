@@ -20,11 +20,7 @@ pub(super) fn rows() -> Vec<Lowering> {
 
 fn branch<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let condition = node.operand(0)?.item(ElementType::Bool);
-    node.builder().if_else(
-        condition,
-        || node.inline_region(0, &[]),
-        || node.inline_region(1, &[]),
-    )
+    node.builder().if_else(condition, || node.inline_region(0, &[]), || node.inline_region(1, &[]))
 }
 
 /// What a loop emits. A stack of no rows has nothing to take its shape from, so it goes by this.
@@ -38,10 +34,7 @@ struct Emitted<'a, 'b> {
 
 impl<'a, 'b> Emitted<'a, 'b> {
     fn new(declared: &'a [Type]) -> Self {
-        Self {
-            declared,
-            rows: RefCell::default(),
-        }
+        Self { declared, rows: RefCell::default() }
     }
 
     /// Takes the rows off a body's results, where they follow `carried` others.
@@ -60,11 +53,7 @@ impl<'a, 'b> Emitted<'a, 'b> {
     fn stack(&self, lists: &[Val<'b>]) -> Result<Vec<Val<'b>>> {
         let rows = self.rows.borrow();
         let stack = |position: usize| {
-            stack_rows(
-                lists[position],
-                rows.get(position).copied(),
-                &self.declared[position],
-            )
+            stack_rows(lists[position], rows.get(position).copied(), &self.declared[position])
         };
         (0..lists.len()).map(stack).collect()
     }
@@ -92,14 +81,10 @@ fn stack_rows<'b>(list: Val<'b>, row: Option<Val<'b>>, declared: &Type) -> Resul
         fallback = vec![b.index(0); extents.len()];
     }
     // The loop's own regions are attached to it by now, while those around it are still open.
-    let outlives_loop = |extent: Val| {
-        b.func()
-            .parent_op(b.func().defining_region(extent.value()))
-            .is_none()
-    };
-    let invariant_axes: Vec<_> = (0..extents.len())
-        .filter(|&axis| outlives_loop(extents[axis]))
-        .collect();
+    let outlives_loop =
+        |extent: Val| b.func().parent_op(b.func().defining_region(extent.value())).is_none();
+    let invariant_axes: Vec<_> =
+        (0..extents.len()).filter(|&axis| outlives_loop(extents[axis])).collect();
     for &axis in &invariant_axes {
         fallback[axis] = extents[axis];
     }
@@ -120,11 +105,7 @@ pub(super) fn step_of<'b>(x: Val<'b>, axis: usize, at: Val<'b>) -> Val<'b> {
     x.then(|_| {
         let mut others = x.dims()?;
         let is_empty = axis < others.len() && others.remove(axis).as_int() == Some(0);
-        Ok(if is_empty {
-            x.like(0).broadcast(&others)
-        } else {
-            x.take(axis, at, false)
-        })
+        Ok(if is_empty { x.like(0).broadcast(&others) } else { x.take(axis, at, false) })
     })
 }
 
@@ -149,12 +130,7 @@ pub(super) fn scan_steps<'b>(
             let at = if downwards { count - 1 - done } else { done };
             let mut next = step(at, state)?;
             let rows = rows.take(&mut next, state.len())?;
-            next.extend(
-                lists
-                    .iter()
-                    .zip(rows)
-                    .map(|(list, row)| list.list_set(at, row)),
-            );
+            next.extend(lists.iter().zip(rows).map(|(list, row)| list.list_set(at, row)));
             Ok(next)
         },
     )?;
@@ -185,19 +161,13 @@ fn repeat<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let rows = Emitted::new(row_hints);
     // Old exporters declare the counter and the condition as vectors.
     let declared = |scalar: Val<'b>, ty: &Type| {
-        if ty.rank() == Some(1) {
-            scalar.unsqueeze(&[0])
-        } else {
-            scalar
-        }
+        if ty.rank() == Some(1) { scalar.unsqueeze(&[0]) } else { scalar }
     };
 
     let start = [b.index(0), condition.unwrap_or(b.boolean(true))]
         .into_iter()
         .chain(initial.iter().copied());
-    let start: Vec<_> = start
-        .chain(row_hints.iter().map(|_| b.list(None, 0, None)))
-        .collect();
+    let start: Vec<_> = start.chain(row_hints.iter().map(|_| b.list(None, 0, None))).collect();
     // The standard ignores the body's condition if the loop has no condition operand. ONNX Runtime
     // does not, and ONNX Script writes a `for` with a `break` that way.
     let goes_on = |carried: &[Val<'b>]| match limit {
@@ -206,19 +176,11 @@ fn repeat<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     };
     let step = |carried: &[Val<'b>]| {
         let (values, lists) = carried[2..].split_at(initial.len());
-        let head = [
-            declared(carried[0], &args[0]),
-            declared(carried[1], &args[1]),
-        ];
+        let head = [declared(carried[0], &args[0]), declared(carried[1], &args[1])];
         let mut next = node.inline_region(0, &[&head, values].concat())?;
         let rows = rows.take(&mut next, 1 + values.len())?;
         next.splice(..1, [carried[0] + 1, next[0].item(ElementType::Bool)]);
-        next.extend(
-            lists
-                .iter()
-                .zip(rows)
-                .map(|(list, row)| list.list_push(row)),
-        );
+        next.extend(lists.iter().zip(rows).map(|(list, row)| list.list_push(row)));
         Ok(next)
     };
     let mut values = b.while_loop(&start, goes_on, step)?.split_off(2);
@@ -255,9 +217,7 @@ fn per_tensor(node: &Node, name: &str, count: usize) -> Result<Vec<i64>> {
 fn directions(node: &Node, name: &str, count: usize) -> Result<Vec<i64>> {
     let directions = per_tensor(node, name, count)?;
     ensure!(
-        directions
-            .iter()
-            .all(|direction| matches!(direction, 0 | 1)),
+        directions.iter().all(|direction| matches!(direction, 0 | 1)),
         "attribute '{name}' may hold only 0 and 1"
     );
     Ok(directions)
@@ -280,8 +240,7 @@ fn scan_body<'b>(
     let count = inputs[0].dim(0);
     for input in inputs {
         let message = "the scanned inputs differ in length: {} and {}";
-        node.builder()
-            .check(input.dim(0).equal(count), message, &[count, input.dim(0)])?;
+        node.builder().check(input.dim(0).equal(count), message, &[count, input.dim(0)])?;
     }
     let (_, results) = node.region_types(0)?;
     ensure!(
@@ -289,39 +248,25 @@ fn scan_body<'b>(
         "the body does not fit {} carried values",
         initial.len()
     );
-    scan_steps(
-        count,
-        false,
-        initial,
-        &results[initial.len()..],
-        |at, state| {
-            let rows = inputs.iter().map(|&input| step_of(input, 0, at));
-            node.inline_region(0, &state.iter().copied().chain(rows).collect::<Vec<_>>())
-        },
-    )
+    scan_steps(count, false, initial, &results[initial.len()..], |at, state| {
+        let rows = inputs.iter().map(|&input| step_of(input, 0, at));
+        node.inline_region(0, &state.iter().copied().chain(rows).collect::<Vec<_>>())
+    })
 }
 
 fn scan<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let (initial, inputs) = scan_operands(node, node.operands())?;
     let leading =
         |(x, axis): (&Val<'b>, i64)| x.then(|_| Ok(x.move_axis(axis_in(axis, x.rank()?)?, 0)));
-    let moved = inputs
-        .iter()
-        .zip(per_tensor(node, "scan_input_axes", inputs.len())?)
-        .map(leading);
-    let inputs = reversed_if(
-        moved,
-        &directions(node, "scan_input_directions", inputs.len())?,
-    );
+    let moved = inputs.iter().zip(per_tensor(node, "scan_input_axes", inputs.len())?).map(leading);
+    let inputs = reversed_if(moved, &directions(node, "scan_input_directions", inputs.len())?);
 
     let (mut results, stacks) = scan_body(node, initial, &inputs)?;
     let axes = per_tensor(node, "scan_output_axes", stacks.len())?;
-    for (stack, axis) in reversed_if(
-        stacks,
-        &directions(node, "scan_output_directions", axes.len())?,
-    )
-    .into_iter()
-    .zip(axes)
+    for (stack, axis) in
+        reversed_if(stacks, &directions(node, "scan_output_directions", axes.len())?)
+            .into_iter()
+            .zip(axes)
     {
         results.push(if axis == 0 {
             stack
@@ -334,22 +279,15 @@ fn scan<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 
 /// In opset 8 every tensor has a batch axis first, and each sequence may have its own length.
 fn batched_scan<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let operands = node
-        .operands()
-        .get(1..)
-        .ok_or_else(|| Error::invalid("there is nothing to scan"))?;
+    let operands =
+        node.operands().get(1..).ok_or_else(|| Error::invalid("there is nothing to scan"))?;
     let (initial, inputs) = scan_operands(node, operands)?;
     let directions = directions(node, "directions", inputs.len())?;
     let steps = inputs[0].dim(1);
     let one_sequence = |at: Val<'b>, _: &[Val<'b>]| {
         let own = |x: &Val<'b>| step_of(*x, 0, at);
-        let length = node
-            .optional_operand(0)
-            .map_or(steps, |lengths| own(&lengths));
-        let inputs = reversed_if(
-            inputs.iter().map(|x| own(x).slice(0, 0, length, 1)),
-            &directions,
-        );
+        let length = node.optional_operand(0).map_or(steps, |lengths| own(&lengths));
+        let inputs = reversed_if(inputs.iter().map(|x| own(x).slice(0, 0, length, 1)), &directions);
         let (mut results, stacks) =
             scan_body(node, &initial.iter().map(own).collect::<Vec<_>>(), &inputs)?;
         for stack in stacks {

@@ -31,11 +31,7 @@ pub(super) fn channels_first(x: Val) -> Val {
 
 /// The extents after the first two.
 pub(super) fn spatial(x: Val) -> Result<Vec<Val>> {
-    ensure!(
-        x.rank()? >= 3,
-        "expected a rank of at least 3, found {}",
-        x.ty()
-    );
+    ensure!(x.rank()? >= 3, "expected a rank of at least 3, found {}", x.ty());
     Ok(x.dims()?.split_off(2))
 }
 
@@ -74,9 +70,7 @@ fn per_axis(node: &Node, name: &str, count: usize, least: usize) -> Result<Vec<u
         values.len()
     );
     ensure!(
-        values
-            .iter()
-            .all(|value| (least..=MAX_STEP).contains(value)),
+        values.iter().all(|value| (least..=MAX_STEP).contains(value)),
         "attribute '{name}' is outside {least} to {MAX_STEP}"
     );
     Ok(values)
@@ -103,11 +97,9 @@ pub(super) fn windows<'b>(
         let size = sizes[axis];
         let valid = Window::valid(sizes[axis], strides[axis], dilations[axis]);
         match auto_pad {
-            AutoPad::Explicit => Window {
-                low: size.like(pads[axis]),
-                high: size.like(pads[rank + axis]),
-                ..valid
-            },
+            AutoPad::Explicit => {
+                Window { low: size.like(pads[axis]), high: size.like(pads[rank + axis]), ..valid }
+            }
             AutoPad::Valid => valid,
             AutoPad::Same { extra_low } => {
                 Window::same(extents[axis], size, valid.stride, valid.dilation, extra_low)
@@ -123,17 +115,12 @@ pub(super) fn kernel_windows<'b>(
     x: Val<'b>,
     weights: Val<'b>,
 ) -> Result<Vec<Window<'b>>> {
-    if let Some(stated) = node
-        .optional_attr::<Vec<i64>>("kernel_shape")?
-        .filter(|stated| !stated.is_empty())
+    if let Some(stated) =
+        node.optional_attr::<Vec<i64>>("kernel_shape")?.filter(|stated| !stated.is_empty())
     {
         shaped(
             weights,
-            &[
-                vec![weights.dim(0), weights.dim(1)],
-                node.builder().indices(&stated),
-            ]
-            .concat(),
+            &[vec![weights.dim(0), weights.dim(1)], node.builder().indices(&stated)].concat(),
             "the kernel",
         )?;
     }
@@ -160,27 +147,19 @@ pub(super) fn window_counts<'b>(
 }
 
 fn steps(windows: &[Window]) -> (Vec<usize>, Vec<usize>) {
-    windows
-        .iter()
-        .map(|window| (window.stride, window.dilation))
-        .unzip()
+    windows.iter().map(|window| (window.stride, window.dilation)).unzip()
 }
 
 /// Adds a bias to a result whose channels are last.
 pub(super) fn biased<'b>(y: Val<'b>, bias: Option<Val<'b>>) -> Result<Val<'b>> {
-    bias.map_or(Ok(y), |bias| {
-        Ok(y + shaped(bias, &[y.dim(y.rank()? - 1)], "the bias")?)
-    })
+    bias.map_or(Ok(y), |bias| Ok(y + shaped(bias, &[y.dim(y.rank()? - 1)], "the bias")?))
 }
 
 fn conv<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, weights] = node.first()?;
     let windows = kernel_windows(node, x, weights)?;
     window_counts(&spatial(x)?, &windows)?;
-    let pads: Vec<_> = windows
-        .iter()
-        .map(|window| (window.low, window.high))
-        .collect();
+    let pads: Vec<_> = windows.iter().map(|window| (window.low, window.high)).collect();
     let perm = (2..weights.rank()?).chain([1, 0]).collect::<Vec<_>>();
     let (strides, dilations) = steps(&windows);
     let y = channels_last(x).conv(
@@ -261,21 +240,11 @@ fn col2im<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let taps = b.product(&block);
     let counts = window_counts(&image, &windows)?;
     let channels = rows / taps;
-    let blocks = shaped(
-        x,
-        &[batch, channels * taps, b.product(&counts)],
-        "the input",
-    )?;
+    let blocks = shaped(x, &[batch, channels * taps, b.product(&counts)], "the input")?;
 
     let margins = windows.iter().map(|window| (window.low, window.high));
-    let margins: Vec<_> = [(b.index(0), b.index(0)); 2]
-        .into_iter()
-        .chain(margins)
-        .collect();
-    let canvas = x
-        .like(0)
-        .broadcast(&[&[batch, channels], &image[..]].concat())
-        .pad(0, &margins);
+    let margins: Vec<_> = [(b.index(0), b.index(0)); 2].into_iter().chain(margins).collect();
+    let canvas = x.like(0).broadcast(&[&[batch, channels], &image[..]].concat()).pad(0, &margins);
     let positions: Vec<_> = tap_positions(&windows, &counts)
         .into_iter()
         .zip(&windows)
@@ -284,13 +253,7 @@ fn col2im<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let follows = [vec![Some(0), Some(1)], vec![None; image.len()]].concat();
     let updates = blocks.reshape(&[batch, channels, taps, blocks.dim(2)]);
     let summed = canvas.scatter(&follows, &positions, updates, false, Some(Elementwise::Add));
-    Ok(summed.pad(
-        0,
-        &margins
-            .iter()
-            .map(|&(low, high)| (-low, -high))
-            .collect::<Vec<_>>(),
-    ))
+    Ok(summed.pad(0, &margins.iter().map(|&(low, high)| (-low, -high)).collect::<Vec<_>>()))
 }
 
 /// A depthwise convolution over the past state and the input, as a sum over windows.
@@ -304,20 +267,14 @@ fn causal_conv<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let history = [batch, channels, (size - 1) * dilation];
     let past = node
         .optional_operand(3)
-        .map_or(Ok(x.like(0).broadcast(&history)), |past| {
-            shaped(past, &history, "the state")
-        })?;
+        .map_or(Ok(x.like(0).broadcast(&history)), |past| shaped(past, &history, "the state"))?;
     let joined = b.concat(&[past, x], 2);
     let products = joined.windows(2, size, 1, dilation)
         * shaped(weights, &[channels, one, size], "the weights")?;
-    let y = channels_first(biased(
-        channels_last(products.sum(&[3], false)),
-        node.optional_operand(2),
-    )?);
-    let is_gated = node.choice(
-        "activation",
-        &[("none", false), ("silu", true), ("swish", true)],
-    )?;
+    let y =
+        channels_first(biased(channels_last(products.sum(&[3], false)), node.optional_operand(2))?);
+    let is_gated =
+        node.choice("activation", &[("none", false), ("silu", true), ("swish", true)])?;
     Ok(vec![
         if is_gated { y * y.sigmoid() } else { y }.reshape(&x.dims()?),
         joined.slice(2, length, history[2], 1),

@@ -9,9 +9,7 @@ use super::{extents, row};
 
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
-        row("Constant", 1, |node| {
-            Ok(node.builder().constant(constant(node)?))
-        }),
+        row("Constant", 1, |node| Ok(node.builder().constant(constant(node)?))),
         row("ConstantOfShape", 9, constant_of_shape),
         row("EyeLike", 9, eye_like),
         row("OneHot", 9, one_hot),
@@ -32,42 +30,29 @@ fn constant(node: &Node) -> Result<Dense> {
             .map(|value| Dense::scalar(ElementType::F32, value)),
         node.optional_attr::<Vec<f64>>("value_floats")?
             .map(|values| Dense::vector(ElementType::F32, values)),
-        node.optional_attr::<i64>("value_int")?
-            .map(|value| Dense::scalar(ElementType::I64, value)),
+        node.optional_attr::<i64>("value_int")?.map(|value| Dense::scalar(ElementType::I64, value)),
         node.optional_attr::<Vec<i64>>("value_ints")?
             .map(|values| Dense::vector(ElementType::I64, values)),
     ];
     let mut values: Vec<_> = given.into_iter().flatten().collect();
-    ensure!(
-        values.len() == 1,
-        "it must have one value, but has {}",
-        values.len()
-    );
+    ensure!(values.len() == 1, "it must have one value, but has {}", values.len());
     Ok(values.remove(0))
 }
 
 /// A tensor attribute. The importer keeps only the type of one whose elements Tenon lacks.
 fn tensor_attr(node: &Node, name: &str) -> Result<Option<Dense>> {
     match node.optional_attr::<&Attr>(name)? {
-        Some(Attr::Type(ty)) => Err(Error::unsupported(format!(
-            "values of type {ty} are not supported"
-        ))),
+        Some(Attr::Type(ty)) => {
+            Err(Error::unsupported(format!("values of type {ty} are not supported")))
+        }
         _ => Ok(node.optional_attr::<&Dense>(name)?.cloned()),
     }
 }
 
 fn constant_of_shape<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let value = tensor_attr(node, "value")?.unwrap_or(Dense::scalar(ElementType::F32, 0));
-    ensure!(
-        value.len() == 1,
-        "attribute 'value' must hold one element, not {}",
-        value.len()
-    );
-    Ok(node
-        .builder()
-        .constant(value)
-        .reshape(&[])
-        .broadcast(&node.operand(0)?.unpack_indices()?))
+    ensure!(value.len() == 1, "attribute 'value' must hold one element, not {}", value.len());
+    Ok(node.builder().constant(value).reshape(&[]).broadcast(&node.operand(0)?.unpack_indices()?))
 }
 
 fn eye_like<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -84,10 +69,7 @@ fn one_hot<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let indices = given.cast(ElementType::I64);
     let depth = required(node.index(1), "depth")?;
     let axis = tenon_ir::build::axis_in(node.attr_or("axis", -1)?, indices.rank()? + 1)?;
-    let values = node
-        .operand(2)?
-        .reshape(&[node.builder().index(2)])
-        .unpack()?;
+    let values = node.operand(2)?.reshape(&[node.builder().index(2)]).unpack()?;
     // A huge `ui64` turns negative as an `i64`, and must stay out of range.
     let counts_from_end = indices.less(0) & (given.element()? != ElementType::U64);
     Ok(counts_from_end
@@ -100,11 +82,7 @@ fn one_hot<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 fn range<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
     let element = node.operand(0)?.element()?;
-    let wide = if element.is_float() {
-        ElementType::F64
-    } else {
-        ElementType::I64
-    };
+    let wide = if element.is_float() { ElementType::F64 } else { ElementType::I64 };
     let start = required(node.scalar(0), "start")?;
     let limit = required(node.scalar(1), "limit")?;
     let delta = required(node.scalar(2), "delta")?;
@@ -120,11 +98,7 @@ fn range<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     }
     let [start, limit, delta] = [start, limit, delta].map(|bound| bound.cast(wide));
     let count = ((limit - start) / delta).ceil();
-    b.check(
-        count.abs().less(f64::INFINITY),
-        "the length of a range is not finite: {}",
-        &[count],
-    )?;
+    b.check(count.abs().less(f64::INFINITY), "the length of a range is not finite: {}", &[count])?;
     let steps = b.iota(count.cast(ElementType::I64).max(0));
     Ok((steps.cast(wide) * delta + start).cast(element))
 }
@@ -139,16 +113,9 @@ fn integer_range_length<'b>(start: Val<'b>, limit: Val<'b>, delta: Val<'b>) -> R
     let low = is_rising.select(start, limit);
     let high = is_rising.select(limit, start);
     let span = high - low;
-    if delta
-        .as_int()
-        .is_some_and(|delta| delta.unsigned_abs() <= SMALL_DELTA)
-    {
+    if delta.as_int().is_some_and(|delta| delta.unsigned_abs() <= SMALL_DELTA) {
         // The usual range over an extent. In this form its length is seen to be that extent.
-        b.check(
-            high.less(low).equal(span.less(0)),
-            TOO_WIDE,
-            &[start, limit],
-        )?;
+        b.check(high.less(low).equal(span.less(0)), TOO_WIDE, &[start, limit])?;
         return Ok(span.max(0).ceil_div(is_rising.select(delta, -delta)));
     }
     let is_empty = high.less_equal(low);

@@ -11,12 +11,10 @@ pub(super) fn rows() -> Vec<Lowering> {
     vec![
         row("Compress", 9, compress),
         row("Gather", 1, |node| {
-            node.first()
-                .and_then(|[x, at]| Ok(x.take(node.axis(x, 0)?, at, true)))
+            node.first().and_then(|[x, at]| Ok(x.take(node.axis(x, 0)?, at, true)))
         }),
         row("GatherElements", 11, |node| {
-            node.first()
-                .and_then(|[x, at]| Ok(x.take_along(node.axis(x, 0)?, at, true)))
+            node.first().and_then(|[x, at]| Ok(x.take_along(node.axis(x, 0)?, at, true)))
         }),
         row("GatherND", 11, |node| {
             node.first()
@@ -37,9 +35,7 @@ pub(super) fn rows() -> Vec<Lowering> {
 fn axis_or_flattened<'b>(node: &Node<'b>) -> Result<(Val<'b>, usize)> {
     let x = node.operand(0)?;
     node.optional_attr("axis")?
-        .map_or(Ok((x.flatten(), 0)), |axis| {
-            Ok((x, axis_in(axis, x.rank()?)?))
-        })
+        .map_or(Ok((x.flatten(), 0)), |axis| Ok((x, axis_in(axis, x.rank()?)?)))
 }
 
 fn compress<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -57,10 +53,7 @@ fn reverse_sequence<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, lengths] = node.first()?;
     let time_axis: usize = node.attr_or("time_axis", 0)?;
     let batch_axis = node.attr_or("batch_axis", 1)?;
-    ensure!(
-        time_axis.max(batch_axis) <= 1,
-        "'time_axis' and 'batch_axis' must be 0 or 1"
-    );
+    ensure!(time_axis.max(batch_axis) <= 1, "'time_axis' and 'batch_axis' must be 0 or 1");
     Ok(x.reverse_prefixes(time_axis, batch_axis, lengths))
 }
 
@@ -75,9 +68,7 @@ fn scatter_elements<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 fn scatter_nd<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, indices, updates] = node.first()?;
-    scatter(node, x, updates, |x, updates, combine| {
-        x.scatter_nd(indices, updates, true, combine)
-    })
+    scatter(node, x, updates, |x, updates, combine| x.scatter_nd(indices, updates, true, combine))
 }
 
 /// Applies the attribute `reduction` to a way of writing updates.
@@ -99,18 +90,11 @@ fn scatter<'b>(
         let updates = updates.cast(wide);
         let sum = write(x, updates, Some(Add));
         let count = write(x.full_like(1), updates.full_like(1), Some(Add));
-        return Ok(if element.is_float() {
-            sum / count
-        } else {
-            sum.floor_div(count)
-        }
-        .cast(element));
+        return Ok(
+            if element.is_float() { sum / count } else { sum.floor_div(count) }.cast(element)
+        );
     }
-    let (add, mul) = if element == ElementType::Bool {
-        (Or, And)
-    } else {
-        (Add, Mul)
-    };
+    let (add, mul) = if element == ElementType::Bool { (Or, And) } else { (Add, Mul) };
     let reductions = [
         ("none", None),
         ("add", Some(add)),
@@ -133,12 +117,8 @@ fn tensor_scatter<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     if let Some(starts) = node.optional_operand(2) {
         let starts = shaped(starts, &expected[..1], "write_indices")?.along(0, expected.len());
         // Reduced first, so that the sum cannot wrap.
-        positions = positions
-            + if is_circular {
-                starts.floor_mod(capacity.max(1))
-            } else {
-                starts
-            };
+        positions =
+            positions + if is_circular { starts.floor_mod(capacity.max(1)) } else { starts };
     }
     if is_circular {
         positions = positions.floor_mod(capacity);
@@ -158,10 +138,5 @@ fn top_k<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 fn unique<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let (x, axis) = axis_or_flattened(node)?;
     let unique = x.unique(axis, node.attr_or("sorted", true)?)?;
-    Ok(vec![
-        unique.values,
-        unique.first,
-        unique.inverse,
-        unique.counts,
-    ])
+    Ok(vec![unique.values, unique.first, unique.inverse, unique.counts])
 }

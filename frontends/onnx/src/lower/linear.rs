@@ -9,10 +9,7 @@ use super::{as_floats, computed, extents, row, shaped, stretched};
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
         row("Det", 11, |node| Ok(node.operand(0)?.determinant())),
-        row("Einsum", 12, |node| {
-            node.builder()
-                .einsum(node.attr("equation")?, node.operands())
-        }),
+        row("Einsum", 12, |node| node.builder().einsum(node.attr("equation")?, node.operands())),
         computed("Gemm", 1, gemm),
         computed("GroupedMatMul", 29, grouped_matmul),
         row("MatMul", 1, |node| node.first().map(|[a, b]| a.matmul(b))),
@@ -22,11 +19,7 @@ pub(super) fn rows() -> Vec<Lowering> {
 /// Swaps the last two axes, if there are two and the attribute says so.
 fn transposed_if<'b>(node: &Node<'b>, name: &str, x: Val<'b>) -> Result<Val<'b>> {
     let rank = x.rank()?;
-    Ok(if node.attr_or(name, false)? && rank >= 2 {
-        x.move_axis(rank - 1, rank - 2)
-    } else {
-        x
-    })
+    Ok(if node.attr_or(name, false)? && rank >= 2 { x.move_axis(rank - 1, rank - 2) } else { x })
 }
 
 /// Before opset 7, C without `broadcast` has the product's shape, which broadcasting leaves as it
@@ -37,16 +30,10 @@ fn gemm<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let beta = node.attr_or("beta", 1.0)?;
     let [_, _] = extents(b, "B")?;
     let scaled = |x: Val<'b>, factor: f64| {
-        if factor == 1.0 {
-            Ok(x)
-        } else {
-            as_floats(x, |x| x * factor)
-        }
+        if factor == 1.0 { Ok(x) } else { as_floats(x, |x| x * factor) }
     };
-    let product = scaled(
-        transposed_if(node, "transA", a)?.matmul(transposed_if(node, "transB", b)?),
-        alpha,
-    )?;
+    let product =
+        scaled(transposed_if(node, "transA", a)?.matmul(transposed_if(node, "transB", b)?), alpha)?;
     match node.optional_operand(2).filter(|_| beta != 0.0) {
         Some(c) => Ok(product + stretched(scaled(c, beta)?, product)),
         None => Ok(product),
@@ -67,23 +54,15 @@ fn grouped_matmul<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         &[0, 1],
         false,
     );
-    b.check(
-        are_valid,
-        "an index is out of range for {} groups",
-        &[groups],
-    )?;
+    b.check(are_valid, "an index is out of range for {} groups", &[groups])?;
     let fill_group = |group: Val<'b>, output: &[Val<'b>]| {
         let places = selected.equal(group).nonzero();
-        let product = x
-            .gather_nd(places.slice(1, 0, 1, 1), 0, false)
-            .matmul(weights.take(0, group, false));
+        let product =
+            x.gather_nd(places.slice(1, 0, 1, 1), 0, false).matmul(weights.take(0, group, false));
         Ok(vec![output[0].scatter_nd(places, product, false, None)])
     };
-    let output = b.for_loop(
-        groups,
-        &[x.like(0).broadcast(&[rows, choices, width])],
-        fill_group,
-    )?[0];
+    let output =
+        b.for_loop(groups, &[x.like(0).broadcast(&[rows, choices, width])], fill_group)?[0];
     match node.optional_operand(3) {
         Some(bias) => {
             Ok(output + shaped(bias, &[groups, width], "the bias")?.take(0, selected, false))

@@ -9,9 +9,7 @@ use super::{computed, multi, shaped};
 
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
-        computed("NegativeLogLikelihoodLoss", 12, |node| {
-            likelihood_loss(node, node.operand(0)?)
-        }),
+        computed("NegativeLogLikelihoodLoss", 12, |node| likelihood_loss(node, node.operand(0)?)),
         multi("SoftmaxCrossEntropyLoss", 12, cross_entropy).in_compute_type(),
     ]
 }
@@ -31,11 +29,7 @@ fn cross_entropy<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 /// `logs` holds the log-probability of each class along axis 1.
 fn likelihood_loss<'b>(node: &Node<'b>, logs: Val<'b>) -> Result<Val<'b>> {
     let mut samples = logs.dims()?;
-    ensure!(
-        samples.len() >= 2,
-        "the input needs an axis of classes, but is {}",
-        logs.ty()
-    );
+    ensure!(samples.len() >= 2, "the input needs an axis of classes, but is {}", logs.ty());
     let classes = samples.remove(1);
     let targets = shaped(node.operand(1)?, &samples, "the target")?.cast(ElementType::I64);
     let is_ignored = node
@@ -46,22 +40,13 @@ fn likelihood_loss<'b>(node: &Node<'b>, logs: Val<'b>) -> Result<Val<'b>> {
         Some(weights) => shaped(weights, &[classes], "the weights")?.take(0, targets, false),
         None => logs.like(1).broadcast(&samples),
     };
-    let losses = is_ignored.select(
-        0,
-        -logs
-            .take_along(1, targets.unsqueeze(&[1]), false)
-            .squeeze(&[1])
-            * weights,
-    );
+    let losses = is_ignored
+        .select(0, -logs.take_along(1, targets.unsqueeze(&[1]), false).squeeze(&[1]) * weights);
     let axes: Vec<_> = (0..samples.len()).collect();
     Ok(
         match node.choice(
             "reduction",
-            &[
-                ("mean", Reduction::Mean),
-                ("sum", Reduction::Sum),
-                ("none", Reduction::None),
-            ],
+            &[("mean", Reduction::Mean), ("sum", Reduction::Sum), ("none", Reduction::None)],
         )? {
             Reduction::Mean => {
                 losses.sum(&axes, false) / is_ignored.select(0, weights).sum(&axes, false)

@@ -17,30 +17,15 @@ pub(super) fn rows() -> Vec<Lowering> {
 fn vectorize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
     let x = node.operand(0)?.cast(I64);
-    ensure!(
-        matches!(x.rank()?, 1 | 2),
-        "the input must have rank 1 or 2, but is {}",
-        x.ty()
-    );
+    ensure!(matches!(x.rank()?, 1 | 2), "the input must have rank 1 or 2, but is {}", x.ty());
     let rows = if x.rank()? == 1 { x.unsqueeze(&[0]) } else { x };
     let slots: Vec<i64> = node.attr("ngram_indexes")?;
-    let shape = [
-        rows.dim(0),
-        b.index(slots.iter().copied().max().unwrap_or(-1)) + 1,
-    ];
+    let shape = [rows.dim(0), b.index(slots.iter().copied().max().unwrap_or(-1)) + 1];
     let counts = count_all(node, rows)?;
     let slots = b.constant(Dense::vector(I64, slots));
-    let weights = node
-        .optional_attr::<Vec<f64>>("weights")?
-        .filter(|weights| !weights.is_empty());
-    let weights = weights.map_or(counts.like(1), |weights| {
-        b.constant(Dense::vector(F32, weights))
-    });
-    let options = [
-        ("TF", counts),
-        ("IDF", counts.min(1) * weights),
-        ("TFIDF", counts * weights),
-    ];
+    let weights = node.optional_attr::<Vec<f64>>("weights")?.filter(|weights| !weights.is_empty());
+    let weights = weights.map_or(counts.like(1), |weights| b.constant(Dense::vector(F32, weights)));
+    let options = [("TF", counts), ("IDF", counts.min(1) * weights), ("TFIDF", counts * weights)];
     let zeros = b.scalar(F32, 0).broadcast(&shape);
     let scores = node.choice("mode", &options)?;
     Ok(zeros
@@ -66,32 +51,18 @@ fn count_all<'b>(node: &Node<'b>, rows: Val<'b>) -> Result<Val<'b>> {
         let grams = b
             .constant(Dense::vector(I64, grams.iter().copied()))
             .reshape_inferred(&b.indices(&[-1, n]));
-        let spacings = if n == 1 {
-            b.index(1)
-        } else {
-            b.index(skips.saturating_add(1)).min(rows.dim(1))
-        };
+        let spacings =
+            if n == 1 { b.index(1) } else { b.index(skips.saturating_add(1)).min(rows.dim(1)) };
         let add = |skip: Val<'b>, counts: &[Val<'b>]| {
-            let matches = rows
-                .windows(1, n, 1, skip + 1)
-                .unsqueeze(&[2])
-                .equal(grams)
-                .reduce(And, &[3], false);
+            let matches = rows.windows(1, n, 1, skip + 1).unsqueeze(&[2]).equal(grams).reduce(
+                And,
+                &[3],
+                false,
+            );
             Ok(vec![counts[0] + matches.cast(F32).sum(&[1], false)])
         };
         let zeros = b.scalar(F32, 0).broadcast(&[rows.dim(0), grams.dim(0)]);
-        Ok(if lengths.contains(&n) {
-            b.for_loop(spacings, &[zeros], add)?[0]
-        } else {
-            zeros
-        })
+        Ok(if lengths.contains(&n) { b.for_loop(spacings, &[zeros], add)?[0] } else { zeros })
     };
-    Ok(b.concat(
-        &starts
-            .windows(2)
-            .zip(1..)
-            .map(count)
-            .collect::<Result<Vec<_>>>()?,
-        1,
-    ))
+    Ok(b.concat(&starts.windows(2).zip(1..).map(count).collect::<Result<Vec<_>>>()?, 1))
 }

@@ -29,8 +29,7 @@ pub(super) fn rows() -> Vec<Lowering> {
                 Ok(function(flatten(x, node.axis(x, 1)? as i64)?, 1).reshape(&x.dims()?))
             }),
             computed(name, 13, move |node| {
-                node.operand(0)
-                    .and_then(|x| Ok(function(x, node.axis(x, -1)?)))
+                node.operand(0).and_then(|x| Ok(function(x, node.axis(x, -1)?)))
             }),
         ]
     });
@@ -91,12 +90,7 @@ impl<'b> Moments<'b> {
         // A steep ramp, since a comparison would forbid fused multiply-adds in all that the input
         // is computed from.
         let varies = ((1.0 - Self::TOLERANCE - likeness) / Self::TOLERANCE).clamp(0, 1);
-        Self {
-            mean: estimate + error,
-            variance: mean_square * varies,
-            deviations,
-            varies,
-        }
+        Self { mean: estimate + error, variance: mean_square * varies, deviations, varies }
     }
 
     /// The deviations times a factor that is inverse to their size. Those of equal elements give
@@ -144,10 +138,7 @@ fn batch_normalization<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let is_used_from =
         |first: usize| (first..node.result_count()).any(|position| node.is_result_used(position));
     if !is_training(node)? {
-        ensure!(
-            !is_used_from(1),
-            "statistics are results only with 'training_mode'"
-        );
+        ensure!(!is_used_from(1), "statistics are results only with 'training_mode'");
         // One product and one sum, which fold into a convolution's weights.
         let factor = scale * inverse_deviation(node, stored_variance)?;
         let y = x * stretched(factor, x) + stretched(bias - stored_mean * factor, x);
@@ -159,11 +150,7 @@ fn batch_normalization<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
             "the results 'saved_mean' and 'saved_var' are not supported",
         ));
     }
-    let end = if node.attr_or("spatial", true)? {
-        x.rank()?
-    } else {
-        1
-    };
+    let end = if node.attr_or("spatial", true)? { x.rank()? } else { 1 };
     let moments = Moments::of(x, (0..end).filter(|&axis| axis != 1));
     let y = moments.scaled(scale * inverse_deviation(node, moments.variance)?) + stretched(bias, x);
     let Moments { mean, variance, .. } = moments;
@@ -184,16 +171,10 @@ fn batch_normalization<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 
 fn instance_normalization<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    ensure!(
-        x.rank()? >= 3,
-        "the input needs a spatial axis, but is {}",
-        x.ty()
-    );
+    ensure!(x.rank()? >= 3, "the input needs a spatial axis, but is {}", x.ty());
     let moments = Moments::of(x, 2..x.rank()?);
-    Ok(
-        moments.scaled(inverse_deviation(node, moments.variance)? * per_channel(node, 1, x)?)
-            + per_channel(node, 2, x)?,
-    )
+    Ok(moments.scaled(inverse_deviation(node, moments.variance)? * per_channel(node, 1, x)?)
+        + per_channel(node, 2, x)?)
 }
 
 /// The scale and the bias have a value per channel or, before opset 21, per group.
@@ -203,21 +184,12 @@ fn group_normalization<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let wide = x.element()?;
     let groups = node.positive("num_groups", None)?;
     let extents = x.dims()?;
-    ensure!(
-        extents.len() >= 2,
-        "the input needs a channel axis, but is {}",
-        x.ty()
-    );
+    ensure!(extents.len() >= 2, "the input needs a channel axis, but is {}", x.ty());
     let grouped = x.reshape(&[&[extents[0], groups, extents[1] / groups], &extents[2..]].concat());
     let moments = Moments::of(grouped, 2..=extents.len());
     let spread = |values: Val<'b>| {
-        let values = values
-            .cast(wide)
-            .reshape(&[groups, values.count() / groups]);
-        stretched(
-            values.unsqueeze(&(2..extents.len()).collect::<Vec<_>>()),
-            grouped,
-        )
+        let values = values.cast(wide).reshape(&[groups, values.count() / groups]);
+        stretched(values.unsqueeze(&(2..extents.len()).collect::<Vec<_>>()), grouped)
     };
     let y =
         moments.scaled(inverse_deviation(node, moments.variance)?) * spread(scale) + spread(bias);
@@ -228,14 +200,7 @@ fn group_normalization<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 fn stashed<'b>(node: &Node<'b>) -> Result<(Val<'b>, ElementType)> {
     let x = node.operand(0)?;
     let stash = node.element_attr("stash_type")?.unwrap_or(ElementType::F32);
-    Ok((
-        if stash == ElementType::F64 {
-            x.cast(stash)
-        } else {
-            x.promoted()
-        },
-        stash,
-    ))
+    Ok((if stash == ElementType::F64 { x.cast(stash) } else { x.promoted() }, stash))
 }
 
 fn layer_normalization<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
@@ -244,14 +209,8 @@ fn layer_normalization<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let factor = inverse_deviation(node, moments.variance)?;
     let wide = x.element()?;
     let scaled = moments.scaled(factor) * stretched(node.operand(1)?.cast(wide), x);
-    let y = node
-        .optional_operand(2)
-        .map_or(scaled, |bias| scaled + stretched(bias.cast(wide), x));
-    Ok(vec![
-        y.cast(node.operand(0)?.element()?),
-        moments.mean.cast(stash),
-        factor.cast(stash),
-    ])
+    let y = node.optional_operand(2).map_or(scaled, |bias| scaled + stretched(bias.cast(wide), x));
+    Ok(vec![y.cast(node.operand(0)?.element()?), moments.mean.cast(stash), factor.cast(stash)])
 }
 
 fn rms_normalization<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -283,9 +242,7 @@ fn lp_normalization<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         1 => x.abs().sum(&axes, true),
         2 => (x * x).sum(&axes, true).sqrt(),
         p => {
-            return Err(Error::invalid(format!(
-                "attribute 'p' must be 1 or 2, not {p}"
-            )));
+            return Err(Error::invalid(format!("attribute 'p' must be 1 or 2, not {p}")));
         }
     };
     Ok(x / norm.equal(0).select(1, norm))
@@ -294,11 +251,7 @@ fn lp_normalization<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 fn local_response<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     let size = node.positive("size", None)?;
-    let squares = (x * x).pool(
-        Elementwise::Add,
-        1,
-        &[Window::same(x.dim(1), size, 1, 1, false)],
-    );
+    let squares = (x * x).pool(Elementwise::Add, 1, &[Window::same(x.dim(1), size, 1, 1, false)]);
     let weight = node.attr_or("alpha", f64::from(1e-4f32))? / size.cast(x.element()?);
     Ok(x / (squares * weight + node.attr_or("bias", 1.0)?)
         .pow(node.attr_or("beta", 0.75)?)

@@ -26,10 +26,7 @@ impl Digits {
     }
 
     fn of_word(element: ElementType) -> Result<Self> {
-        ensure!(
-            matches!(element, U8 | U32),
-            "words must be ui8 or ui32, not {element}"
-        );
+        ensure!(matches!(element, U8 | U32), "words must be ui8 or ui32, not {element}");
         Ok(Self::bits(element.bits()))
     }
 
@@ -55,10 +52,9 @@ impl Digits {
     }
 
     fn powers<'b>(self, beside: Val<'b>) -> Val<'b> {
-        beside.builder().constant(Dense::vector(
-            I64,
-            (0..self.count).map(|place| self.radix.pow(place)),
-        ))
+        beside
+            .builder()
+            .constant(Dense::vector(I64, (0..self.count).map(|place| self.radix.pow(place))))
     }
 
     /// Turns each run of digits in a matrix's rows into its number. The last run is filled with
@@ -90,9 +86,7 @@ fn along_axis<'b>(
     let length = others.remove(axis);
     let last = others.len();
     let changed = change(
-        x.cast(I64)
-            .move_axis(axis, last)
-            .reshape(&[node.builder().product(&others), length]),
+        x.cast(I64).move_axis(axis, last).reshape(&[node.builder().product(&others), length]),
     )?;
     others.push(changed.dim(1));
     Ok(changed.reshape(&others).move_axis(last, axis))
@@ -102,9 +96,7 @@ fn pack<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (codes, bits) = Digits::of_group(node)?;
     let element = node.element_attr("output_type")?.unwrap_or(U8);
     let word = Digits::of_word(element)?;
-    along_axis(node, |rows| {
-        Ok(word.join(bits.split(codes.join(rows))).cast(element))
-    })
+    along_axis(node, |rows| Ok(word.join(bits.split(codes.join(rows))).cast(element)))
 }
 
 fn unpack<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -119,9 +111,6 @@ fn unpack<'b>(node: &Node<'b>) -> Result<Val<'b>> {
             "{} codes take {} words, not {}",
             &[count, words, rows.dim(1)],
         )?;
-        Ok(codes
-            .split(bits.join(word.split(rows)))
-            .slice(1, 0, count, 1)
-            .cast(U8))
+        Ok(codes.split(bits.join(word.split(rows))).slice(1, 0, count, 1).cast(U8))
     })
 }

@@ -12,15 +12,11 @@ use super::{computed, multi, row, shaped};
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
         computed("AveragePool", 1, average_pool),
-        computed("GlobalAveragePool", 1, |node| {
-            global(node, |x, axes| Ok(x.mean(axes, true)))
-        }),
+        computed("GlobalAveragePool", 1, |node| global(node, |x, axes| Ok(x.mean(axes, true)))),
         computed("GlobalLpPool", 2, |node| {
             global(node, |x, axes| lp_norm(node, x, |x| x.sum(axes, true)))
         }),
-        computed("GlobalMaxPool", 1, |node| {
-            global(node, |x, axes| Ok(x.reduce(Max, axes, true)))
-        }),
+        computed("GlobalMaxPool", 1, |node| global(node, |x, axes| Ok(x.reduce(Max, axes, true)))),
         computed("LpPool", 2, lp_pool),
         multi("MaxPool", 1, max_pool).in_compute_type(),
         row("MaxUnpool", 9, max_unpool),
@@ -37,13 +33,7 @@ fn global<'b>(
 }
 
 fn stated_windows<'b>(node: &Node<'b>, x: Val<'b>) -> Result<Vec<Window<'b>>> {
-    windows(
-        node,
-        &spatial(x)?,
-        &node
-            .builder()
-            .indices(&node.attr::<Vec<i64>>("kernel_shape")?),
-    )
+    windows(node, &spatial(x)?, &node.builder().indices(&node.attr::<Vec<i64>>("kernel_shape")?))
 }
 
 /// The windows, with the padding that `ceil_mode` adds for a last one that sticks out. None starts
@@ -54,17 +44,10 @@ fn pooling_windows<'b>(node: &Node<'b>, x: Val<'b>) -> Result<Vec<Window<'b>>> {
         return Ok(windows);
     }
     let extended = |(window, extent): (Window<'b>, Val<'b>)| {
-        let rounded_up = Window {
-            high: window.high + (window.stride - 1),
-            ..window
-        }
-        .count(extent);
+        let rounded_up = Window { high: window.high + (window.stride - 1), ..window }.count(extent);
         let count = rounded_up.min((extent + window.low).ceil_div(window.stride));
         let needed = (count - 1) * window.stride + window.span() - extent - window.low;
-        Window {
-            high: needed.max(window.high),
-            ..window
-        }
+        Window { high: needed.max(window.high), ..window }
     };
     Ok(windows.into_iter().zip(spatial(x)?).map(extended).collect())
 }
@@ -78,19 +61,11 @@ fn average_pool<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         // Padding that counts becomes data. What `ceil_mode` adds counts in ONNX's reference, but
         // not in PyTorch, whose exports must keep their meaning. Its windows are never dilated.
         let is_dilated = windows.iter().any(|window| window.dilation > 1);
-        let counted = if is_dilated {
-            windows.clone()
-        } else {
-            stated_windows(node, input)?
-        };
+        let counted = if is_dilated { windows.clone() } else { stated_windows(node, input)? };
         let mut amounts = vec![(zero, zero); x.rank()?];
         for (axis, stated) in counted.into_iter().enumerate() {
             amounts[axis + 1] = (stated.low, stated.high);
-            windows[axis] = Window {
-                low: zero,
-                high: windows[axis].high - stated.high,
-                ..stated
-            };
+            windows[axis] = Window { low: zero, high: windows[axis].high - stated.high, ..stated };
         }
         x = x.pad(0, &amounts);
     }
@@ -113,10 +88,7 @@ fn lp_norm<'b>(
 fn lp_pool<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     let windows = pooling_windows(node, x)?;
-    lp_norm(node, channels_last(x), |powers| {
-        powers.pool(Add, 1, &windows)
-    })
-    .map(channels_first)
+    lp_norm(node, channels_last(x), |powers| powers.pool(Add, 1, &windows)).map(channels_first)
 }
 
 fn max_pool<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
@@ -144,19 +116,13 @@ fn positions_of_maxima<'b>(
     let numbering = b.iota(x.count());
     let is_maximum = values.equal(maxima.unsqueeze(&taps)) | values.is_nan();
     let positions = numbering.reshape(&extents).patches(2, windows, i64::MAX);
-    let first = is_maximum
-        .select(positions, i64::MAX)
-        .reduce(Min, &taps, false);
+    let first = is_maximum.select(positions, i64::MAX).reduce(Min, &taps, false);
     if !node.attr_or("storage_order", false)? {
         return Ok(first);
     }
     extents[2..].reverse();
     let perm: Vec<_> = (0..2).chain((2..extents.len()).rev()).collect();
-    Ok(numbering
-        .reshape(&extents)
-        .transpose(&perm)
-        .flatten()
-        .take(0, first, false))
+    Ok(numbering.reshape(&extents).transpose(&perm).flatten().take(0, first, false))
 }
 
 fn max_unpool<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -165,16 +131,11 @@ fn max_unpool<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let unpooled = |(window, extent): (Window<'b>, Val<'b>)| {
         (extent - 1) * window.stride + window.size - window.low - window.high
     };
-    let implied = stated_windows(node, x)?
-        .into_iter()
-        .zip(spatial(x)?)
-        .map(unpooled);
+    let implied = stated_windows(node, x)?.into_iter().zip(spatial(x)?).map(unpooled);
     let shape = node
         .indices("output_shape", 2)?
         .unwrap_or_else(|| [x.dim(0), x.dim(1)].into_iter().chain(implied).collect());
     let zeros = x.like(0).broadcast(&[b.product(&shape)]);
     let positions = shaped(positions, &x.dims()?, "the indices")?;
-    Ok(zeros
-        .put_along(0, positions.flatten(), x.flatten(), false, None)
-        .reshape(&shape))
+    Ok(zeros.put_along(0, positions.flatten(), x.flatten(), false, None).reshape(&shape))
 }

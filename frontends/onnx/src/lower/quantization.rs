@@ -17,14 +17,10 @@ use super::{multi, row, shaped, stretched};
 
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
-        row("ConvInteger", 10, |node| {
-            integer_conv(node, [0, 2, 1, 3]).map(channels_first)
-        }),
+        row("ConvInteger", 10, |node| integer_conv(node, [0, 2, 1, 3]).map(channels_first)),
         row("DequantizeLinear", 10, dequantize),
         multi("DynamicQuantizeLinear", 11, dynamic_quantize),
-        row("MatMulInteger", 10, |node| {
-            integer_matmul(node, [0, 2, 1, 3])
-        }),
+        row("MatMulInteger", 10, |node| integer_matmul(node, [0, 2, 1, 3])),
         row("QLinearConv", 10, quantized_conv),
         row("QLinearMatMul", 10, quantized_matmul),
         row("QuantizeLinear", 10, quantize),
@@ -33,11 +29,7 @@ pub(super) fn rows() -> Vec<Lowering> {
 
 /// A scale or zero point as a scalar, if it has one element; otherwise as `place` lays it out.
 fn placed<'b>(parameter: Val<'b>, place: impl FnOnce(Val<'b>) -> Val<'b>) -> Val<'b> {
-    if parameter.count().as_int() == Some(1) {
-        parameter.reshape(&[])
-    } else {
-        place(parameter)
-    }
+    if parameter.count().as_int() == Some(1) { parameter.reshape(&[]) } else { place(parameter) }
 }
 
 /// A parameter for the whole of `x`, for each position along `axis`, or for each block of
@@ -52,13 +44,11 @@ fn spread<'b>(node: &Node<'b>, parameter: Val<'b>, x: Val<'b>) -> Val<'b> {
         let extent = x.dim(axis);
         let mut blocks = x.dims()?;
         blocks[axis] = extent.ceil_div(block);
-        Ok(
-            shaped(parameter, &blocks, "a blocked scale or zero point")?.take(
-                axis,
-                node.builder().iota(extent) / block,
-                false,
-            ),
-        )
+        Ok(shaped(parameter, &blocks, "a blocked scale or zero point")?.take(
+            axis,
+            node.builder().iota(extent) / block,
+            false,
+        ))
     };
     placed(parameter, |parameter| parameter.then(|_| place(parameter)))
 }
@@ -66,8 +56,7 @@ fn spread<'b>(node: &Node<'b>, parameter: Val<'b>, x: Val<'b>) -> Val<'b> {
 /// Rounds ties to even, adds the zero point and saturates, as a cast from a float does.
 fn to_levels<'b>(scaled: Val<'b>, zero: Option<Val<'b>>, element: ElementType) -> Val<'b> {
     let rounded = scaled.round();
-    zero.map_or(rounded, |zero| rounded + zero.cast(F32))
-        .cast(element)
+    zero.map_or(rounded, |zero| rounded + zero.cast(F32)).cast(element)
 }
 
 fn quantize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -79,9 +68,8 @@ fn quantize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         stated.is_none_or(|stated| stated == element),
         "'output_dtype' is not the type of the zero point"
     );
-    let own = Some(scale.element()?)
-        .filter(|own| own.is_float() && own.bits() >= 16)
-        .unwrap_or(F32);
+    let own =
+        Some(scale.element()?).filter(|own| own.is_float() && own.bits() >= 16).unwrap_or(F32);
     let precision = node.element_attr("precision")?.unwrap_or(own);
     let scaled = (x.cast(precision) / spread(node, scale.cast(precision), x)).cast(F32);
     let zero = zero.map(|zero| spread(node, zero.cast(F32), x));
@@ -93,12 +81,10 @@ fn quantize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 fn dequantize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, scale] = node.first()?;
-    let levels = node.optional_operand(2).map_or(x.cast(F32), |zero| {
-        x.cast(F32) - spread(node, zero.cast(F32), x)
-    });
-    let element = node
-        .element_attr("output_dtype")?
-        .unwrap_or(scale.element()?);
+    let levels = node
+        .optional_operand(2)
+        .map_or(x.cast(F32), |zero| x.cast(F32) - spread(node, zero.cast(F32), x));
+    let element = node.element_attr("output_dtype")?.unwrap_or(scale.element()?);
     Ok((levels * spread(node, scale.cast(F32), x)).cast(element))
 }
 
@@ -118,34 +104,20 @@ fn centred<'b>(
     zero: Option<Val<'b>>,
     place: impl FnOnce(Val<'b>) -> Val<'b>,
 ) -> Result<Val<'b>> {
-    ensure!(
-        x.element()?.is_integer(),
-        "expected integers, found {}",
-        x.ty()
-    );
-    Ok(zero.map_or(x.cast(I32), |zero| {
-        x.cast(I32) - stretched(placed(zero.cast(I32), place), x)
-    }))
+    ensure!(x.element()?.is_integer(), "expected integers, found {}", x.ty());
+    Ok(zero.map_or(x.cast(I32), |zero| x.cast(I32) - stretched(placed(zero.cast(I32), place), x)))
 }
 
 /// A vector holds one value per row of the left matrix.
 fn per_row(parameter: Val) -> Val {
-    if parameter.ty().rank() == Some(1) {
-        parameter.unsqueeze(&[1])
-    } else {
-        parameter
-    }
+    if parameter.ty().rank() == Some(1) { parameter.unsqueeze(&[1]) } else { parameter }
 }
 
 /// The positions are those of the left operand, its zero point, the right operand and its zero
 /// point.
 fn integer_matmul<'b>(node: &Node<'b>, [a, a_zero, b, b_zero]: [usize; 4]) -> Result<Val<'b>> {
     let left = centred(node.operand(a)?, node.optional_operand(a_zero), per_row)?;
-    Ok(left.matmul(centred(
-        node.operand(b)?,
-        node.optional_operand(b_zero),
-        |zero| zero,
-    )?))
+    Ok(left.matmul(centred(node.operand(b)?, node.optional_operand(b_zero), |zero| zero)?))
 }
 
 /// As [`integer_matmul`], of each group's patches with its weights. The result has its channels
@@ -160,11 +132,7 @@ fn integer_conv<'b>(node: &Node<'b>, [data, data_zero, w, w_zero]: [usize; 4]) -
     let filters = weights.dim(0);
     let channels = weights.dim(1);
     let message = "the input has {} channels, but the weights are for {}";
-    b.check(
-        x.dim(1).equal(channels * groups),
-        message,
-        &[x.dim(1), channels * groups],
-    )?;
+    b.check(x.dim(1).equal(channels * groups), message, &[x.dim(1), channels * groups])?;
     let mut extents = [vec![x.dim(0)], window_counts(&spatial(x)?, &windows)?].concat();
     let places = b.product(&extents);
     let taps = b.product(&spatial(weights)?);
@@ -180,9 +148,8 @@ fn integer_conv<'b>(node: &Node<'b>, [data, data_zero, w, w_zero]: [usize; 4]) -
         .patches(1, &windows, zero)
         .transpose(&perm)
         .reshape(&[places, taps, groups, channels]);
-    let weights = weights
-        .reshape(&[groups, filters / groups, channels, taps])
-        .transpose(&[0, 3, 2, 1]);
+    let weights =
+        weights.reshape(&[groups, filters / groups, channels, taps]).transpose(&[0, 3, 2, 1]);
     let weights = weights.reshape(&[groups, taps * channels, filters / groups]);
     let per_filter = |zero: Val<'b>| zero.reshape(&[groups, b.index(1), filters / groups]);
     let columns = centred(weights, node.optional_operand(w_zero), per_filter)?;
@@ -191,12 +158,8 @@ fn integer_conv<'b>(node: &Node<'b>, [data, data_zero, w, w_zero]: [usize; 4]) -
         (centred(patches, Some(zero), |zero| zero)? * columns.transpose(&[1, 0, 2]))
             .sum(&[1], false)
     } else {
-        let rows = patches
-            .transpose(&[2, 0, 1, 3])
-            .reshape(&[groups, places, taps * channels]);
-        centred(rows, Some(zero), |zero| zero)?
-            .matmul(columns)
-            .transpose(&[1, 0, 2])
+        let rows = patches.transpose(&[2, 0, 1, 3]).reshape(&[groups, places, taps * channels]);
+        centred(rows, Some(zero), |zero| zero)?.matmul(columns).transpose(&[1, 0, 2])
     };
     extents.push(filters);
     Ok(sums.reshape(&extents))
@@ -226,9 +189,6 @@ fn quantized_matmul<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 }
 
 fn quantized_conv<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    requantize(
-        node,
-        biased(integer_conv(node, [0, 2, 3, 5])?, node.optional_operand(8))?,
-    )
-    .map(channels_first)
+    requantize(node, biased(integer_conv(node, [0, 2, 3, 5])?, node.optional_operand(8))?)
+        .map(channels_first)
 }

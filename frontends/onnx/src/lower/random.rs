@@ -16,63 +16,42 @@ pub(super) fn rows() -> Vec<Lowering> {
         row("RandomNormal", 1, |node| normal(node, stated_type(node)?)),
         row("RandomNormalLike", 1, |node| normal(node, type_like(node)?)),
         row("RandomUniform", 1, |node| uniform(node, stated_type(node)?)),
-        row("RandomUniformLike", 1, |node| {
-            uniform(node, type_like(node)?)
-        }),
+        row("RandomUniformLike", 1, |node| uniform(node, type_like(node)?)),
     ]
 }
 
 type Wanted<'b> = (ElementType, Vec<Val<'b>>);
 
 fn seed(node: &Node) -> Result<Option<i64>> {
-    Ok(node
-        .optional_attr::<f64>("seed")?
-        .map(|seed| seed.to_bits() as i64))
+    Ok(node.optional_attr::<f64>("seed")?.map(|seed| seed.to_bits() as i64))
 }
 
 fn stated_type<'b>(node: &Node<'b>) -> Result<Wanted<'b>> {
     let shape = node.builder().indices(&node.attr::<Vec<i64>>("shape")?);
-    Ok((
-        node.element_attr("dtype")?.unwrap_or(ElementType::F32),
-        shape,
-    ))
+    Ok((node.element_attr("dtype")?.unwrap_or(ElementType::F32), shape))
 }
 
 fn type_like<'b>(node: &Node<'b>) -> Result<Wanted<'b>> {
     let x = node.operand(0)?;
-    Ok((
-        node.element_attr("dtype")?.unwrap_or(x.element()?),
-        x.dims()?,
-    ))
+    Ok((node.element_attr("dtype")?.unwrap_or(x.element()?), x.dims()?))
 }
 
 fn normal<'b>(node: &Node<'b>, (element, shape): Wanted<'b>) -> Result<Val<'b>> {
-    let standard = node
-        .builder()
-        .normal(element.compute_type(), &shape, seed(node)?);
+    let standard = node.builder().normal(element.compute_type(), &shape, seed(node)?);
     Ok((standard * node.attr_or("scale", 1.0)? + node.attr_or("mean", 0.0)?).cast(element))
 }
 
 fn uniform<'b>(node: &Node<'b>, (element, shape): Wanted<'b>) -> Result<Val<'b>> {
     let low = node.attr_or("low", 0.0)?;
     let high = node.attr_or("high", 1.0)?;
-    Ok((node
-        .builder()
-        .uniform(element, &shape, seed(node)?)
-        .promoted()
-        * (high - low)
-        + low)
+    Ok((node.builder().uniform(element, &shape, seed(node)?).promoted() * (high - low) + low)
         .cast(element))
 }
 
 fn bernoulli<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (element, shape) = type_like(node)?;
     let chances = node.operand(0)?.promoted();
-    Ok(node
-        .builder()
-        .uniform(chances.element()?, &shape, seed(node)?)
-        .less(chances)
-        .cast(element))
+    Ok(node.builder().uniform(chances.element()?, &shape, seed(node)?).less(chances).cast(element))
 }
 
 /// Zeros the share `ratio` of the elements and scales the others up. The second result says which
@@ -86,9 +65,7 @@ fn drop_elements<'b>(node: &Node<'b>, x: Val<'b>, ratio: Val<'b>) -> Result<Vec<
         "the ratio must be in [0, 1), but is {}",
         &[ratio],
     )?;
-    let is_kept = b
-        .uniform(element, &x.dims()?, seed(node)?)
-        .greater_equal(ratio);
+    let is_kept = b.uniform(element, &x.dims()?, seed(node)?).greater_equal(ratio);
     Ok(vec![x * is_kept.cast(element) / (1.0 - ratio), is_kept])
 }
 
@@ -109,11 +86,7 @@ fn dropout<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let x = node.operand(0)?;
     let training = || drop_elements(node, x, node.scalar(1)?.unwrap_or(x.like(0.5)));
     let inference = || Ok(vec![x, b.boolean(true).broadcast(&x.dims()?)]);
-    b.if_else(
-        node.scalar(2)?.unwrap_or(b.boolean(false)),
-        training,
-        inference,
-    )
+    b.if_else(node.scalar(2)?.unwrap_or(b.boolean(false)), training, inference)
 }
 
 /// A sample's class is the number of running totals that a uniform draw reaches.
@@ -122,12 +95,8 @@ fn multinomial<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [batch, classes] = extents(logits, "the input")?;
     let samples = node.positive("sample_size", Some(1))?;
     let totals = logits.softmax(&[1]).scan(Elementwise::Add, 1);
-    let draws = node
-        .builder()
-        .uniform(ElementType::F64, &[batch, samples], seed(node)?)
+    let draws = node.builder().uniform(ElementType::F64, &[batch, samples], seed(node)?)
         * totals.slice(1, classes - 1, 1, 1);
     let reached = totals.unsqueeze(&[1]).less_equal(draws.unsqueeze(&[2]));
-    Ok(reached
-        .cast(node.element_attr("dtype")?.unwrap_or(ElementType::I32))
-        .sum(&[2], false))
+    Ok(reached.cast(node.element_attr("dtype")?.unwrap_or(ElementType::I32)).sum(&[2], false))
 }

@@ -26,18 +26,9 @@ struct Cell {
     step: for<'b> fn(&Layer<'b>, Val<'b>, &[Val<'b>]) -> Vec<Val<'b>>,
 }
 
-const RNN: Cell = Cell {
-    gates: 1,
-    states: 1,
-    default_activations: &["Tanh"],
-    step: rnn_step,
-};
-const GRU: Cell = Cell {
-    gates: 3,
-    states: 1,
-    default_activations: &["Sigmoid", "Tanh"],
-    step: gru_step,
-};
+const RNN: Cell = Cell { gates: 1, states: 1, default_activations: &["Tanh"], step: rnn_step };
+const GRU: Cell =
+    Cell { gates: 3, states: 1, default_activations: &["Sigmoid", "Tanh"], step: gru_step };
 const LSTM: Cell = Cell {
     gates: 4,
     states: 2,
@@ -85,12 +76,8 @@ fn gru_step<'b>(layer: &Layer<'b>, input: Val<'b>, state: &[Val<'b>]) -> Vec<Val
     } else {
         layer.gates(layer.recurrent, 0, 2)
     });
-    let [update, reset] = [0, 1].map(|gate| {
-        layer.activate(
-            0,
-            layer.gates(input, gate, 1) + layer.gates(product, gate, 1),
-        )
-    });
+    let [update, reset] = [0, 1]
+        .map(|gate| layer.activate(0, layer.gates(input, gate, 1) + layer.gates(product, gate, 1)));
     let recalled = match layer.reset_bias {
         Some(bias) => reset * (layer.gates(product, 2, 1) + bias),
         None => (reset * h).matmul(layer.gates(layer.recurrent, 2, 1)),
@@ -104,17 +91,11 @@ fn lstm_step<'b>(layer: &Layer<'b>, input: Val<'b>, state: &[Val<'b>]) -> Vec<Va
         let sum = layer.gates(sums, gate, 1);
         layer.activate(
             0,
-            layer
-                .peepholes
-                .map_or(sum, |weights| sum + layer.gates(weights, gate, 1) * cell),
+            layer.peepholes.map_or(sum, |weights| sum + layer.gates(weights, gate, 1) * cell),
         )
     };
     let admit = gate(0, state[1]);
-    let retain = if layer.couples_gates {
-        1.0 - admit
-    } else {
-        gate(2, state[1])
-    };
+    let retain = if layer.couples_gates { 1.0 - admit } else { gate(2, state[1]) };
     let cell = retain * state[1] + admit * layer.activate(1, layer.gates(sums, 3, 1));
     vec![gate(1, cell) * layer.apply(2, cell), cell]
 }
@@ -136,9 +117,8 @@ fn activations(
     let list = |name| node.attr_or::<Vec<f64>>(name, vec![]).map(Vec::into_iter);
     let mut given = [list("activation_alpha")?, list("activation_beta")?];
     let resolve = |name: &str| {
-        let found = ACTIVATIONS
-            .iter()
-            .find(|activation| activation.name.eq_ignore_ascii_case(name));
+        let found =
+            ACTIVATIONS.iter().find(|activation| activation.name.eq_ignore_ascii_case(name));
         let activation = found
             .ok_or_else(|| Error::unsupported(format!("the activation {name:?} is unknown")))?;
         let parameter = |at: usize| {
@@ -200,11 +180,7 @@ impl<'b> Operands<'b> {
                 &[0],
                 false,
             );
-            b.check(
-                fit,
-                "a sequence length is out of range for {} steps",
-                &[steps],
-            )?;
+            b.check(fit, "a sequence length is out of range for {} steps", &[steps])?;
         }
         Ok(Self {
             x,
@@ -219,11 +195,8 @@ impl<'b> Operands<'b> {
 }
 
 fn lower<'b>(node: &Node<'b>, cell: &Cell) -> Result<Vec<Val<'b>>> {
-    let options: [(_, &[bool]); 3] = [
-        ("forward", &[false]),
-        ("reverse", &[true]),
-        ("bidirectional", &[false, true]),
-    ];
+    let options: [(_, &[bool]); 3] =
+        [("forward", &[false]), ("reverse", &[true]), ("bidirectional", &[false, true])];
     let b = node.builder();
     let backwards = node.choice("direction", &options)?;
     let is_batch_major = node.attr_or("layout", false)?;
@@ -232,67 +205,36 @@ fn lower<'b>(node: &Node<'b>, cell: &Cell) -> Result<Vec<Val<'b>>> {
 
     // The node's results tell whether the whole sequence is wanted, so `output_sequence` of old
     // opsets adds nothing.
-    let row_hints: &[Type] = if node.is_result_used(0) {
-        &[Type::Any]
-    } else {
-        &[]
-    };
+    let row_hints: &[Type] = if node.is_result_used(0) { &[Type::Any] } else { &[] };
     let mut states = vec![Vec::new(); cell.states];
     let mut outputs = Vec::new();
-    for (direction, activations) in activations
-        .chunks(cell.default_activations.len())
-        .take(backwards.len())
-        .enumerate()
+    for (direction, activations) in
+        activations.chunks(cell.default_activations.len()).take(backwards.len()).enumerate()
     {
         let (layer, inputs) = prepare(node, &operands, direction, activations)?;
-        let initial: Vec<_> = operands
-            .states
-            .iter()
-            .map(|&state| of_direction(state, direction))
-            .collect();
-        let (last, rows) = scan_steps(
-            inputs.dim(0),
-            backwards[direction],
-            &initial,
-            row_hints,
-            |at, state| {
+        let initial: Vec<_> =
+            operands.states.iter().map(|&state| of_direction(state, direction)).collect();
+        let (last, rows) =
+            scan_steps(inputs.dim(0), backwards[direction], &initial, row_hints, |at, state| {
                 let next = (cell.step)(&layer, step_of(inputs, 0, at), state);
                 let is_live = operands
                     .lengths
                     .map_or(b.boolean(true), |lengths| at.less(lengths).unsqueeze(&[1]));
-                let kept = next
-                    .iter()
-                    .zip(state)
-                    .map(|(&next, &state)| is_live.select(next, state));
-                Ok(kept
-                    .chain(node.is_result_used(0).then(|| is_live.select(next[0], 0)))
-                    .collect())
-            },
-        )?;
+                let kept =
+                    next.iter().zip(state).map(|(&next, &state)| is_live.select(next, state));
+                Ok(kept.chain(node.is_result_used(0).then(|| is_live.select(next[0], 0))).collect())
+            })?;
         // A sequence of no steps has no last output, and gives zeros.
-        let has_steps = operands
-            .lengths
-            .map_or(inputs.dim(0), |lengths| lengths.unsqueeze(&[1]))
-            .greater(0);
-        states
-            .iter_mut()
-            .zip(last)
-            .for_each(|(all, last)| all.push(has_steps.select(last, 0)));
+        let has_steps =
+            operands.lengths.map_or(inputs.dim(0), |lengths| lengths.unsqueeze(&[1])).greater(0);
+        states.iter_mut().zip(last).for_each(|(all, last)| all.push(has_steps.select(last, 0)));
         outputs.extend(rows);
     }
-    let y = if outputs.is_empty() {
-        operands.x
-    } else {
-        b.stack(&outputs, 1)
-    };
+    let y = if outputs.is_empty() { operands.x } else { b.stack(&outputs, 1) };
     let y = if is_batch_major { y.move_axis(2, 0) } else { y };
     Ok([y]
         .into_iter()
-        .chain(
-            states
-                .iter()
-                .map(|parts| b.stack(parts, is_batch_major.into())),
-        )
+        .chain(states.iter().map(|parts| b.stack(parts, is_batch_major.into())))
         .collect())
 }
 
@@ -324,14 +266,9 @@ fn prepare<'b>(
         activations: activations.into(),
         clip: node.optional_attr("clip")?,
         reset_bias,
-        peepholes: operands
-            .peepholes
-            .map(|weights| weights.slice(0, direction, 1, 1)),
+        peepholes: operands.peepholes.map(|weights| weights.slice(0, direction, 1, 1)),
         couples_gates: node.attr_or("input_forget", false)?,
     };
     let weights = of_direction(operands.weights, direction).transpose(&[1, 0]);
-    Ok((
-        layer,
-        operands.x.matmul(weights) + (biases[0] + recurrent_bias),
-    ))
+    Ok((layer, operands.x.matmul(weights) + (biases[0] + recurrent_bias)))
 }

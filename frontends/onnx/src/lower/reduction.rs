@@ -17,15 +17,9 @@ pub(super) fn rows() -> Vec<Lowering> {
         row("CumSum", 11, |node| cumulative(node, Add)),
         computed("LogCumSumExp", 29, log_cum_sum_exp),
         reduction("ReduceL1", |x, axes| Ok(x.abs().sum(axes, false))),
-        reduction("ReduceL2", |x, axes| {
-            as_floats(x, |x| (x * x).sum(axes, false).sqrt())
-        }),
-        reduction("ReduceLogSum", |x, axes| {
-            as_floats(x, |x| x.sum(axes, false).log())
-        }),
-        reduction("ReduceLogSumExp", |x, axes| {
-            as_floats(x, |x| log_sum_exp(x, axes))
-        }),
+        reduction("ReduceL2", |x, axes| as_floats(x, |x| (x * x).sum(axes, false).sqrt())),
+        reduction("ReduceLogSum", |x, axes| as_floats(x, |x| x.sum(axes, false).log())),
+        reduction("ReduceLogSumExp", |x, axes| as_floats(x, |x| log_sum_exp(x, axes))),
         reduction("ReduceMax", |x, axes| Ok(x.reduce(Max, axes, false))),
         reduction("ReduceMean", |x, axes| Ok(x.mean(axes, false))),
         reduction("ReduceMin", |x, axes| Ok(x.reduce(Min, axes, false))),
@@ -52,11 +46,7 @@ fn reduction(
 }
 
 fn kept<'b>(node: &Node<'b>, reduced: Val<'b>, axes: &[usize]) -> Result<Val<'b>> {
-    Ok(if node.attr_or("keepdims", true)? {
-        reduced.unsqueeze(axes)
-    } else {
-        reduced
-    })
+    Ok(if node.attr_or("keepdims", true)? { reduced.unsqueeze(axes) } else { reduced })
 }
 
 fn log_sum_exp<'b>(x: Val<'b>, axes: &[usize]) -> Val<'b> {
@@ -68,11 +58,7 @@ fn log_sum_exp<'b>(x: Val<'b>, axes: &[usize]) -> Val<'b> {
 fn arg_extreme<'b>(node: &Node<'b>, extreme: Elementwise) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     let axis = node.axis(x, 0)?;
-    kept(
-        node,
-        x.arg_extreme(extreme, axis, node.attr_or("select_last_index", false)?),
-        &[axis],
-    )
+    kept(node, x.arg_extreme(extreme, axis, node.attr_or("select_last_index", false)?), &[axis])
 }
 
 fn cumulative<'b>(node: &Node<'b>, combine: Elementwise) -> Result<Val<'b>> {
@@ -101,10 +87,8 @@ fn log_cum_sum_exp<'b>(node: &Node<'b>) -> Result<Val<'b>> {
             let a = total[0];
             let b = step_of(x, axis, at);
             let most = a.max(b);
-            let total = most
-                .abs()
-                .equal(f64::INFINITY)
-                .select(most, most + (-(a - b).abs()).exp().log1p());
+            let total =
+                most.abs().equal(f64::INFINITY).select(most, most + (-(a - b).abs()).exp().log1p());
             Ok(vec![total, total])
         },
     )?;

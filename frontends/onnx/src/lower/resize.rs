@@ -21,11 +21,7 @@ const TIE_TOLERANCE: f64 = 1e-6;
 const WHOLE_TOLERANCE: f64 = 1e-5;
 
 pub(super) fn rows() -> Vec<Lowering> {
-    vec![
-        row("Resize", 10, upsample),
-        row("Resize", 11, resize),
-        row("Upsample", 7, upsample),
-    ]
+    vec![row("Resize", 10, upsample), row("Resize", 11, resize), row("Upsample", 7, upsample)]
 }
 
 /// Where an output position lies in the input.
@@ -79,23 +75,11 @@ struct Change<'b> {
 
 impl<'b> Change<'b> {
     fn by_scale(x: Val<'b>, axis: usize, scale: Val<'b>) -> Result<Self> {
-        x.builder().check(
-            scale.greater(0),
-            "a scale must be positive, not {}",
-            &[scale],
-        )?;
+        x.builder().check(scale.greater(0), "a scale must be positive, not {}", &[scale])?;
         let extent = x.dim(axis);
-        let size = whole_number(scale).map_or_else(
-            || (extent.cast(F32) * scale).cast(I64),
-            |factor| extent * factor,
-        );
-        Ok(Self {
-            axis,
-            extent,
-            size,
-            scale,
-            region: None,
-        })
+        let size = whole_number(scale)
+            .map_or_else(|| (extent.cast(F32) * scale).cast(I64), |factor| extent * factor);
+        Ok(Self { axis, extent, size, scale, region: None })
     }
 
     fn by_size(x: Val<'b>, axis: usize, size: Val<'b>) -> Self {
@@ -105,13 +89,7 @@ impl<'b> Change<'b> {
         } else {
             size.cast(F32) / extent.cast(F32)
         };
-        Self {
-            axis,
-            extent,
-            size,
-            scale,
-            region: None,
-        }
+        Self { axis, extent, size, scale, region: None }
     }
 
     fn coordinates(&self, mapping: Mapping) -> Val<'b> {
@@ -147,9 +125,7 @@ impl<'b> Change<'b> {
         extents[self.axis] = self.size;
         let is_whole = self
             .region
-            .map_or(x.builder().boolean(true), |[start, end]| {
-                start.equal(0) & end.equal(1)
-            });
+            .map_or(x.builder().boolean(true), |[start, end]| start.equal(0) & end.equal(1));
         let shaped = |y: Val<'b>| Ok(vec![y.reshape(&extents)]);
         Ok(x.builder().if_else(
             self.scale.equal(1) & is_whole,
@@ -177,21 +153,13 @@ impl<'b> Change<'b> {
         let at = self.coordinates(mapping);
         let past_middle = at - at.floor() - 0.5;
         let rounded = match rounding {
-            Rounding::HalfDown => past_middle
-                .greater(TIE_TOLERANCE)
-                .select(at.ceil(), at.floor()),
-            Rounding::HalfUp => past_middle
-                .less(-TIE_TOLERANCE)
-                .select(at.floor(), at.ceil()),
+            Rounding::HalfDown => past_middle.greater(TIE_TOLERANCE).select(at.ceil(), at.floor()),
+            Rounding::HalfUp => past_middle.less(-TIE_TOLERANCE).select(at.floor(), at.ceil()),
             Rounding::Down => at.floor(),
             Rounding::Up => at.ceil(),
             Rounding::ByScale => self.scale.less(1).select(at.ceil(), at.floor()),
         };
-        x.take(
-            self.axis,
-            rounded.cast(I64).clamp(0, self.extent - 1),
-            false,
-        )
+        x.take(self.axis, rounded.cast(I64).clamp(0, self.extent - 1), false)
     }
 }
 
@@ -203,9 +171,8 @@ fn repeated<'b>(x: Val<'b>, changes: &[&Change<'b>]) -> Result<Val<'b>> {
     for (axis, extent) in merged.iter_mut().enumerate() {
         spaced.push(*extent);
         spread.push(*extent);
-        if let Some(change) = changes
-            .iter()
-            .find(|change| change.axis == axis && change.size != *extent)
+        if let Some(change) =
+            changes.iter().find(|change| change.axis == axis && change.size != *extent)
         {
             spaced.push(extent.like(1));
             spread.push(change.scale.cast(I64));
@@ -222,10 +189,7 @@ fn whole_number(scale: Val) -> Option<i64> {
 
 /// An operand's elements, unless it is absent or empty, as opset 11 spells an absent one.
 fn listed<'b>(operand: Option<Val<'b>>) -> Result<Option<Vec<Val<'b>>>> {
-    Ok(operand
-        .map(Val::unpack)
-        .transpose()?
-        .filter(|values| !values.is_empty()))
+    Ok(operand.map(Val::unpack).transpose()?.filter(|values| !values.is_empty()))
 }
 
 fn by_scales<'b>(x: Val<'b>, axes: &[usize], scales: Vec<Val<'b>>) -> Result<Vec<Change<'b>>> {
@@ -247,21 +211,12 @@ fn by_sizes<'b>(
     axes: &[usize],
     sizes: Vec<Val<'b>>,
 ) -> Result<Vec<Change<'b>>> {
-    ensure!(
-        sizes.len() == axes.len(),
-        "there are {} sizes for {} axes",
-        sizes.len(),
-        axes.len()
-    );
+    ensure!(sizes.len() == axes.len(), "there are {} sizes for {} axes", sizes.len(), axes.len());
     for &size in &sizes {
-        node.builder()
-            .check(size.greater_equal(0), "a size is negative: {}", &[size])?;
+        node.builder().check(size.greater_equal(0), "a size is negative: {}", &[size])?;
     }
-    let changes: Vec<_> = axes
-        .iter()
-        .zip(sizes)
-        .map(|(&axis, size)| Change::by_size(x, axis, size))
-        .collect();
+    let changes: Vec<_> =
+        axes.iter().zip(sizes).map(|(&axis, size)| Change::by_size(x, axis, size)).collect();
     let policies = [
         ("stretch", None),
         ("not_larger", Some(Elementwise::Min)),
@@ -270,9 +225,8 @@ fn by_sizes<'b>(
     let Some(pick) = node.choice("keep_aspect_ratio_policy", &policies)? else {
         return Ok(changes);
     };
-    let scale = changes.iter().fold(changes[0].scale, |scale, change| {
-        scale.map2(pick, change.scale)
-    });
+    let scale =
+        changes.iter().fold(changes[0].scale, |scale, change| scale.map2(pick, change.scale));
     let keeping_ratio = |change: Change<'b>| Change {
         scale,
         size: (change.extent.cast(F32) * scale + 0.5).cast(I64),
@@ -285,9 +239,7 @@ fn upsample<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     let scales = match node.optional_operand(1) {
         Some(scales) => scales,
-        None => node
-            .builder()
-            .constant(Dense::vector(F32, node.attr::<Vec<f64>>("scales")?)),
+        None => node.builder().constant(Dense::vector(F32, node.attr::<Vec<f64>>("scales")?)),
     };
     let changes = by_scales(x, &(0..x.rank()?).collect::<Vec<_>>(), scales.unpack()?)?;
     interpolate(node, x, &changes, Mapping::Asymmetric, Rounding::ByScale)
@@ -297,10 +249,7 @@ fn resize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     let mapping = node.choice("coordinate_transformation_mode", MAPPINGS)?;
     let axes = node.axes(4, x.rank()?)?.unwrap_or((0..x.rank()?).collect());
-    let mut changes = match (
-        listed(node.optional_operand(2))?,
-        listed(node.optional_operand(3))?,
-    ) {
+    let mut changes = match (listed(node.optional_operand(2))?, listed(node.optional_operand(3))?) {
         (Some(scales), None) => by_scales(x, &axes, scales)?,
         (None, Some(sizes)) => by_sizes(node, x, &axes, sizes)?,
         _ => {
@@ -321,13 +270,7 @@ fn resize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
             change.region = Some([region[at], region[axes.len() + at]]);
         }
     }
-    interpolate(
-        node,
-        x,
-        &changes,
-        mapping,
-        node.choice("nearest_mode", ROUNDINGS)?,
-    )
+    interpolate(node, x, &changes, mapping, node.choice("nearest_mode", ROUNDINGS)?)
 }
 
 fn interpolate<'b>(
@@ -341,12 +284,7 @@ fn interpolate<'b>(
     let cubic = Some(Filter::Cubic(node.attr_or("cubic_coeff_a", -0.75)?));
     let filter = node.choice(
         "mode",
-        &[
-            ("nearest", None),
-            ("linear", linear),
-            ("bilinear", linear),
-            ("cubic", cubic),
-        ],
+        &[("nearest", None), ("linear", linear), ("bilinear", linear), ("cubic", cubic)],
     )?;
     let antialias = node.attr_or("antialias", false)?;
     let excludes_outside = node.attr_or("exclude_outside", false)?;
@@ -371,11 +309,7 @@ fn interpolate<'b>(
                 y.resample(
                     change.axis,
                     widened(at),
-                    &Kernel {
-                        filter,
-                        scale: scale.map(widened),
-                        excludes_outside,
-                    },
+                    &Kernel { filter, scale: scale.map(widened), excludes_outside },
                 )
             }
             None => change.nearest(y, mapping, rounding),

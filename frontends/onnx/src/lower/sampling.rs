@@ -42,11 +42,7 @@ impl<'b> Tap<'b> {
         let tap = |at: Val<'b>, weight| {
             let position = at.cast(ElementType::I64);
             let is_inside = position.greater_equal(0) & position.less(extent);
-            let is_inside = if border.is_some() {
-                at.builder().boolean(true)
-            } else {
-                is_inside
-            };
+            let is_inside = if border.is_some() { at.builder().boolean(true) } else { is_inside };
             Self {
                 position: border.unwrap_or(Border::Edge).fold(position, extent),
                 weight,
@@ -58,9 +54,7 @@ impl<'b> Tap<'b> {
         };
         let positions =
             (1 - filter.radius()..=filter.radius()).map(|offset| coordinates.floor() + offset);
-        positions
-            .map(|at| tap(at, filter.weight(at - coordinates)))
-            .collect()
+        positions.map(|at| tap(at, filter.weight(at - coordinates))).collect()
     }
 }
 
@@ -83,10 +77,8 @@ pub(super) fn corners<'b>(
             )));
         }
     }
-    let follows: Vec<_> = (0..x.rank()? - taps.len())
-        .map(Some)
-        .chain(taps.iter().map(|_| None))
-        .collect();
+    let follows: Vec<_> =
+        (0..x.rank()? - taps.len()).map(Some).chain(taps.iter().map(|_| None)).collect();
     let corner = |picked: Vec<Tap<'b>>| {
         let read = x.gather(
             &follows,
@@ -95,9 +87,8 @@ pub(super) fn corners<'b>(
             false,
         );
         let start = (picked[0].weight, picked[0].is_inside);
-        let (weight, is_inside) = picked[1..].iter().fold(start, |all, tap| {
-            (all.0 * tap.weight, all.1 & tap.is_inside)
-        });
+        let (weight, is_inside) =
+            picked[1..].iter().fold(start, |all, tap| (all.0 * tap.weight, all.1 & tap.is_inside));
         is_inside.select(read * weight, 0)
     };
     Ok(picks.into_iter().map(corner).collect())
@@ -119,16 +110,8 @@ fn grid_sample<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         ("cubic", cubic),
         ("bicubic", cubic),
     ];
-    let mirror = if aligns {
-        Border::Reflect
-    } else {
-        Border::Symmetric
-    };
-    let borders = [
-        ("zeros", None),
-        ("border", Some(Border::Edge)),
-        ("reflection", Some(mirror)),
-    ];
+    let mirror = if aligns { Border::Reflect } else { Border::Symmetric };
+    let borders = [("zeros", None), ("border", Some(Border::Edge)), ("reflection", Some(mirror))];
     let filter = node.choice("mode", &modes)?;
     let border = node.choice("padding_mode", &borders)?;
 
@@ -139,43 +122,26 @@ fn grid_sample<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let extents = spatial(input)?;
     let rank = extents.len();
     let mut expected = grid.dims()?;
-    ensure!(
-        expected.len() == rank + 2,
-        "the grid {} does not fit the input {}",
-        grid.ty(),
-        x.ty()
-    );
+    ensure!(expected.len() == rank + 2, "the grid {} does not fit the input {}", grid.ty(), x.ty());
     (expected[0], expected[rank + 1]) = (x.dim(0), x.builder().index(rank as i64));
     let grid = shaped(grid, &expected, "the grid")?.cast(wide);
     let taps = |(axis, &extent): (usize, &Val<'b>)| {
         // The grid lists the last axis first, from -1 to 1.
         let shifted = channels_first(grid.slice(rank + 1, rank - 1 - axis, 1, 1)) + 1;
         let last = (extent - 1).cast(wide);
-        let at = if aligns {
-            shifted / 2 * last
-        } else {
-            (shifted * (last + 1) - 1) / 2
-        };
+        let at = if aligns { shifted / 2 * last } else { (shifted * (last + 1) - 1) / 2 };
         Tap::around(at, extent, filter, border)
     };
     let taps: Vec<_> = extents.iter().enumerate().map(taps).collect();
-    Ok(total(&corners(
-        x,
-        &taps,
-        &[&[x.dim(0), x.dim(1)], &expected[1..=rank]].concat(),
-    )?)
-    .cast(input.element()?))
+    Ok(total(&corners(x, &taps, &[&[x.dim(0), x.dim(1)], &expected[1..=rank]].concat())?)
+        .cast(input.element()?))
 }
 
 fn affine_grid<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
     let theta = node.operand(0)?;
     let size = node.operand(1)?.unpack_indices()?;
-    ensure!(
-        matches!(size.len(), 4 | 5),
-        "the size must have 4 or 5 values, not {}",
-        size.len()
-    );
+    ensure!(matches!(size.len(), 4 | 5), "the size must have 4 or 5 values, not {}", size.len());
     let extents = &size[2..];
     let element = theta.element()?;
     let aligns = node.attr_or("align_corners", false)?;
@@ -184,24 +150,12 @@ fn affine_grid<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let coordinate = |axis: usize| {
         let at = b.positions(extents, axis).flatten().cast(element);
         let extent = extents[axis].cast(element);
-        (if aligns {
-            at * 2 / (extent - 1).max(1)
-        } else {
-            (at * 2 + 1) / extent
-        }) - 1
+        (if aligns { at * 2 / (extent - 1).max(1) } else { (at * 2 + 1) / extent }) - 1
     };
     let ones = theta.like(1).broadcast(&[b.product(extents)]);
-    let points = b.stack(
-        &(0..extents.len())
-            .rev()
-            .map(coordinate)
-            .chain([ones])
-            .collect::<Vec<_>>(),
-        1,
-    );
-    Ok(points
-        .matmul(theta.transpose(&[0, 2, 1]))
-        .reshape(&[&[size[0]], extents, &[rank]].concat()))
+    let points =
+        b.stack(&(0..extents.len()).rev().map(coordinate).chain([ones]).collect::<Vec<_>>(), 1);
+    Ok(points.matmul(theta.transpose(&[0, 2, 1])).reshape(&[&[size[0]], extents, &[rank]].concat()))
 }
 
 /// Samples every tap of every window into columns, which the weights then multiply.
@@ -221,11 +175,7 @@ fn deform_conv<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let size = b.product(&spatial(weights)?);
     let places = b.product(&counts);
     let per_tap = |x: Val<'b>, values: Val<'b>, name| {
-        let x = shaped(
-            x,
-            &[&[batch, offset_groups * size * values], &counts[..]].concat(),
-            name,
-        )?;
+        let x = shaped(x, &[&[batch, offset_groups * size * values], &counts[..]].concat(), name)?;
         Ok(x.reshape(&[batch, offset_groups, one, size, values, places]))
     };
 
@@ -235,18 +185,10 @@ fn deform_conv<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         let at = start.cast(element) + offsets.slice(4, axis, 1, 1).squeeze(&[4]);
         Tap::around(at, extents[axis], Some(Filter::Linear), None)
     };
-    let taps: Vec<_> = tap_positions(&windows, &counts)
-        .into_iter()
-        .enumerate()
-        .map(taps)
-        .collect();
+    let taps: Vec<_> = tap_positions(&windows, &counts).into_iter().enumerate().map(taps).collect();
     let leading = [batch, offset_groups, channels / offset_groups];
     let grouped = x.reshape(&[&leading, &extents[..]].concat());
-    let mut columns = total(&corners(
-        grouped,
-        &taps,
-        &[&leading[..], &[size, places]].concat(),
-    )?);
+    let mut columns = total(&corners(grouped, &taps, &[&leading[..], &[size, places]].concat())?);
     if let Some(mask) = node.optional_operand(4) {
         columns = columns * per_tap(mask, one, "the mask")?.squeeze(&[4]);
     }

@@ -63,30 +63,24 @@ impl<'b> Settings<'b> for Node<'b> {
     }
 
     fn index(&self, position: usize) -> Result<Option<Val<'b>>> {
-        Ok(self
-            .scalar(position)?
-            .map(|scalar| scalar.cast(ElementType::I64)))
+        Ok(self.scalar(position)?.map(|scalar| scalar.cast(ElementType::I64)))
     }
 
     fn choice<T: Copy>(&self, name: &str, options: &[(&str, T)]) -> Result<T> {
         let given = self.attr_or(name, options[0].0)?;
-        options
-            .iter()
-            .find(|(option, _)| *option == given)
-            .map(|&(_, value)| value)
-            .ok_or_else(|| {
+        options.iter().find(|(option, _)| *option == given).map(|&(_, value)| value).ok_or_else(
+            || {
                 let known: Vec<_> = options.iter().map(|(option, _)| option).collect();
                 Error::unsupported(format!(
                     "attribute '{name}' is {given:?}, which is not among {known:?}"
                 ))
-            })
+            },
+        )
     }
 
     fn element_attr(&self, name: &str) -> Result<Option<ElementType>> {
         let code = self.optional_attr(name)?.filter(|&code| code != 0);
-        code.map(element::supported)
-            .transpose()
-            .map_err(Error::unsupported)
+        code.map(element::supported).transpose().map_err(Error::unsupported)
     }
 
     fn positive(&self, name: &str, default: Option<i64>) -> Result<Val<'b>> {

@@ -12,16 +12,13 @@ const MAX_UNDECIDED_AXES: usize = 3;
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
         row("Concat", 4, |node| {
-            Ok(node.builder().concat(
-                node.operands(),
-                axis_in(node.attr("axis")?, node.operand(0)?.rank()?)?,
-            ))
+            Ok(node
+                .builder()
+                .concat(node.operands(), axis_in(node.attr("axis")?, node.operand(0)?.rank()?)?))
         }),
         row("DepthToSpace", 1, depth_to_space),
         row("Expand", 8, expand),
-        row("Flatten", 1, |node| {
-            flatten(node.operand(0)?, node.attr_or("axis", 1)?)
-        }),
+        row("Flatten", 1, |node| flatten(node.operand(0)?, node.attr_or("axis", 1)?)),
         row("Identity", 1, |node| node.operand(0)),
         row("Reshape", 5, reshape),
         row("Shape", 1, shape),
@@ -72,11 +69,8 @@ fn reshape<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 pub(super) fn flatten(x: Val, axis: i64) -> Result<Val> {
     let b = x.builder();
     let extents = x.dims()?;
-    let axis = if axis == extents.len() as i64 {
-        extents.len()
-    } else {
-        axis_in(axis, extents.len())?
-    };
+    let axis =
+        if axis == extents.len() as i64 { extents.len() } else { axis_in(axis, extents.len())? };
     Ok(x.reshape(&[b.product(&extents[..axis]), b.product(&extents[axis..])]))
 }
 
@@ -85,12 +79,7 @@ fn squeeze<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     if let Some(axes) = node.axes(1, x.rank()?)?.filter(|axes| !axes.is_empty()) {
         return Ok(x.squeeze(&axes));
     }
-    if x.dims()?
-        .iter()
-        .filter(|extent| extent.as_int().is_none())
-        .count()
-        > MAX_UNDECIDED_AXES
-    {
+    if x.dims()?.iter().filter(|extent| extent.as_int().is_none()).count() > MAX_UNDECIDED_AXES {
         x.static_shape()?;
     }
     without_unit_axes(x, &[], &x.dims()?)
@@ -134,10 +123,7 @@ fn tile<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 /// The side of a block, and whether a block's elements are adjacent channels.
 fn blocks<'b>(node: &Node<'b>) -> Result<(Val<'b>, bool)> {
-    Ok((
-        node.positive("blocksize", None)?,
-        node.choice("mode", &[("DCR", false), ("CRD", true)])?,
-    ))
+    Ok((node.positive("blocksize", None)?, node.choice("mode", &[("DCR", false), ("CRD", true)])?))
 }
 
 fn depth_to_space<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -146,12 +132,12 @@ fn depth_to_space<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [batch, channels, height, width] = extents(x, "the input")?;
     let depth = channels / (side * side);
     let spread = match are_adjacent {
-        true => x
-            .reshape(&[batch, depth, side, side, height, width])
-            .transpose(&[0, 1, 4, 2, 5, 3]),
-        false => x
-            .reshape(&[batch, side, side, depth, height, width])
-            .transpose(&[0, 3, 4, 1, 5, 2]),
+        true => {
+            x.reshape(&[batch, depth, side, side, height, width]).transpose(&[0, 1, 4, 2, 5, 3])
+        }
+        false => {
+            x.reshape(&[batch, side, side, depth, height, width]).transpose(&[0, 3, 4, 1, 5, 2])
+        }
     };
     Ok(spread.reshape(&[batch, depth, height * side, width * side]))
 }
@@ -160,11 +146,7 @@ fn space_to_depth<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     let (side, are_adjacent) = blocks(node)?;
     let [batch, channels, height, width] = extents(x, "the input")?;
-    let perm = if are_adjacent {
-        [0, 1, 3, 5, 2, 4]
-    } else {
-        [0, 3, 5, 1, 2, 4]
-    };
+    let perm = if are_adjacent { [0, 1, 3, 5, 2, 4] } else { [0, 3, 5, 1, 2, 4] };
     let split = x.reshape(&[batch, channels, height / side, side, width / side, side]);
     Ok(split.transpose(&perm).reshape(&[
         batch,

@@ -13,25 +13,14 @@ use super::{computed, extents, row, shaped};
 
 pub(super) fn rows() -> Vec<Lowering> {
     let hamming = |node: &Node| {
-        Ok([
-            node.attr_or("alpha", f64::from(0.54f32))?,
-            -node.attr_or("beta", f64::from(0.46f32))?,
-        ])
+        Ok([node.attr_or("alpha", f64::from(0.54f32))?, -node.attr_or("beta", f64::from(0.46f32))?])
     };
     vec![
-        row("BlackmanWindow", 17, |node| {
-            window(node, &[0.42, -0.5, 0.08])
-        }),
+        row("BlackmanWindow", 17, |node| window(node, &[0.42, -0.5, 0.08])),
         computed("DFT", 17, |node| dft(node, node.attr_or("axis", 1)?)),
-        computed("DFT", 20, |node| {
-            dft(node, node.optional_operand(2).map_or(Ok(-2), Val::int)?)
-        }),
-        row("HammingWindow", 17, |node| {
-            window(node, &[25.0 / 46.0, -21.0 / 46.0])
-        }),
-        row("HammingWindow", 29, move |node| {
-            window(node, &hamming(node)?)
-        }),
+        computed("DFT", 20, |node| dft(node, node.optional_operand(2).map_or(Ok(-2), Val::int)?)),
+        row("HammingWindow", 17, |node| window(node, &[25.0 / 46.0, -21.0 / 46.0])),
+        row("HammingWindow", 29, move |node| window(node, &hamming(node)?)),
         row("HannWindow", 17, |node| window(node, &[0.5, -0.5])),
         row("MelWeightMatrix", 17, mel_weights),
         computed("STFT", 17, stft),
@@ -45,21 +34,14 @@ fn as_output<'b>(node: &Node<'b>, x: Val<'b>) -> Result<Val<'b>> {
 /// A sum of cosines, with the weight of each multiple of the base frequency.
 fn window<'b>(node: &Node<'b>, weights: &[f64]) -> Result<Val<'b>> {
     let size = required(node.index(0), "size")?;
-    let period = if node.attr_or("periodic", true)? {
-        size
-    } else {
-        size - 1
-    };
+    let period = if node.attr_or("periodic", true)? { size } else { size - 1 };
     let angles = node.builder().iota(size).cast(F64) * TAU / period.cast(F64);
     let harmonics = weights
         .iter()
         .enumerate()
         .skip(1)
         .map(|(multiple, &weight)| (angles * multiple).cos() * weight);
-    as_output(
-        node,
-        harmonics.fold(angles.like(weights[0]), |sum, harmonic| sum + harmonic),
-    )
+    as_output(node, harmonics.fold(angles.like(weights[0]), |sum, harmonic| sum + harmonic))
 }
 
 /// The real part and the imaginary one, if there is any.
@@ -73,9 +55,7 @@ fn parts(signal: Val) -> Result<(Val, Option<Val>)> {
     {
         1 => Ok((part(0), None)),
         2 => Ok((part(0), Some(part(1)))),
-        count => Err(Error::invalid(format!(
-            "a signal's last extent must be 1 or 2, not {count}"
-        ))),
+        count => Err(Error::invalid(format!("a signal's last extent must be 1 or 2, not {count}"))),
     }
 }
 
@@ -84,23 +64,16 @@ fn dft<'b>(node: &Node<'b>, axis: i64) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     let rank = x.rank()?;
     let axis = axis_in(axis, x.rank()?)?;
-    ensure!(
-        axis + 1 < rank,
-        "the last axis holds the parts of numbers, and cannot be transformed"
-    );
+    ensure!(axis + 1 < rank, "the last axis holds the parts of numbers, and cannot be transformed");
     let inverse = node.attr_or("inverse", false)?;
     let is_one_sided = node.attr_or("onesided", false)?;
     let (re, im) = parts(x.move_axis(axis, rank - 2))?;
     let extent = x.dim(axis);
     let y = if inverse && is_one_sided {
-        b.inverse_real_dft(re, im, node.index(1)?.unwrap_or(extent * 2 - 2))?
-            .unsqueeze(&[rank - 1])
+        b.inverse_real_dft(re, im, node.index(1)?.unwrap_or(extent * 2 - 2))?.unsqueeze(&[rank - 1])
     } else {
         let n = node.index(1)?.unwrap_or(extent);
-        b.stack(
-            &b.dft(re, im, n, if is_one_sided { n / 2 + 1 } else { n }, inverse)?,
-            rank - 1,
-        )
+        b.stack(&b.dft(re, im, n, if is_one_sided { n / 2 + 1 } else { n }, inverse)?, rank - 1)
     };
     Ok(y.move_axis(rank - 2, axis))
 }
@@ -110,39 +83,18 @@ fn stft<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let given = node.operand(0)?;
     let window = node.optional_operand(2);
     // PyTorch exports a real signal without its last axis.
-    let signal = if given.rank()? == 2 {
-        given.unsqueeze(&[2])
-    } else {
-        given
-    };
+    let signal = if given.rank()? == 2 { given.unsqueeze(&[2]) } else { given };
     let [_, length, _] = extents(signal, "the signal")?;
     let step = required(node.index(1), "frame_step")?;
-    let n = node
-        .index(3)?
-        .or(window.map(|window| window.dim(0)))
-        .unwrap_or(length);
-    b.check(
-        n.less_equal(length),
-        "a frame of {} is longer than the signal of {}",
-        &[n, length],
-    )?;
+    let n = node.index(3)?.or(window.map(|window| window.dim(0))).unwrap_or(length);
+    b.check(n.less_equal(length), "a frame of {} is longer than the signal of {}", &[n, length])?;
     let mut frames = signal.windows(1, n, step, 1);
     if let Some(window) = window {
         frames = frames * shaped(window, &[n], "the window")?.unsqueeze(&[1]);
     }
     let (re, im) = parts(frames)?;
     Ok(b.stack(
-        &b.dft(
-            re,
-            im,
-            n,
-            if node.attr_or("onesided", true)? {
-                n / 2 + 1
-            } else {
-                n
-            },
-            false,
-        )?,
+        &b.dft(re, im, n, if node.attr_or("onesided", true)? { n / 2 + 1 } else { n }, false)?,
         3,
     ))
 }
@@ -162,8 +114,6 @@ fn mel_weights<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let edges = (mels.expm1() * 700 * (n + 1).cast(F64) / rate).floor();
     let [low, peak, high] = [0, 1, 2].map(|offset| edges.slice(0, offset, bands, 1));
     let bins = b.iota(n / 2 + 1).cast(F64).unsqueeze(&[1]);
-    let slope = bins
-        .less(peak)
-        .select((bins - low) / (peak - low), (high - bins) / (high - peak));
+    let slope = bins.less(peak).select((bins - low) / (peak - low), (high - bins) / (high - peak));
     as_output(node, bins.equal(peak).select(1, slope.max(0)))
 }

@@ -23,12 +23,9 @@ fn slice<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let mut x = node.operand(0)?;
     let starts = required(node.indices("starts", 1), "starts")?;
     let ends = required(node.indices("ends", 2), "ends")?;
-    let axes = node
-        .axes(3, x.rank()?)?
-        .unwrap_or_else(|| (0..starts.len()).collect());
-    let steps = node
-        .indices("steps", 4)?
-        .unwrap_or_else(|| vec![node.builder().index(1); starts.len()]);
+    let axes = node.axes(3, x.rank()?)?.unwrap_or_else(|| (0..starts.len()).collect());
+    let steps =
+        node.indices("steps", 4)?.unwrap_or_else(|| vec![node.builder().index(1); starts.len()]);
     ensure!(
         [ends.len(), axes.len(), steps.len()] == [starts.len(); 3],
         "starts, ends, axes and steps differ in length"
@@ -55,9 +52,7 @@ fn split<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         node.optional_attr::<usize>("num_outputs")?,
     ) {
         (Some(_), Some(_)) => {
-            return Err(Error::invalid(
-                "only one of 'split' and 'num_outputs' may be given",
-            ));
+            return Err(Error::invalid("only one of 'split' and 'num_outputs' may be given"));
         }
         (Some(sizes), None) => sizes,
         (None, None) => vec![x.dim(axis) / count; count],
@@ -67,16 +62,10 @@ fn split<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
                 "'num_outputs' is {stated}, but there are {count} results"
             );
             let size = x.dim(axis).ceil_div(count);
-            (0..count)
-                .map(|part| (x.dim(axis) - size * part).clamp(0, size))
-                .collect()
+            (0..count).map(|part| (x.dim(axis) - size * part).clamp(0, size)).collect()
         }
     };
-    ensure!(
-        sizes.len() == count,
-        "there are {} sizes for {count} results",
-        sizes.len()
-    );
+    ensure!(sizes.len() == count, "there are {} sizes for {count} results", sizes.len());
     x.split(axis, &sizes)
 }
 
@@ -89,12 +78,7 @@ fn pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         Some(pads) => pads.flatten().unpack_counted(2 * axes.len(), "pads")?,
         None => node.builder().indices(&node.attr::<Vec<i64>>("pads")?),
     };
-    ensure!(
-        pads.len() == 2 * axes.len(),
-        "there are {} pads for {} axes",
-        pads.len(),
-        axes.len()
-    );
+    ensure!(pads.len() == 2 * axes.len(), "there are {} pads for {} axes", pads.len(), axes.len());
     for &amount in &pads {
         node.builder().check(
             amount.greater_equal(-MAX_EXTENT),
@@ -114,11 +98,7 @@ fn pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     ];
     Ok(match node.choice("mode", &modes)? {
         Some(border) => x.pad_from(border, &amounts),
-        None => x.pad(
-            node.scalar(2)?
-                .unwrap_or(x.like(node.attr_or("value", 0.0)?)),
-            &amounts,
-        ),
+        None => x.pad(node.scalar(2)?.unwrap_or(x.like(node.attr_or("value", 0.0)?)), &amounts),
     })
 }
 
@@ -128,16 +108,10 @@ fn center_crop_pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let rank = x.rank()?;
     let zero = node.builder().index(0);
     let axes = node.axes(2, rank)?.unwrap_or_else(|| (0..rank).collect());
-    ensure!(
-        sizes.len() == axes.len(),
-        "there are {} sizes for {} axes",
-        sizes.len(),
-        axes.len()
-    );
+    ensure!(sizes.len() == axes.len(), "there are {} sizes for {} axes", sizes.len(), axes.len());
     let mut amounts = vec![(zero, zero); rank];
     for (axis, size) in axes.into_iter().zip(sizes) {
-        node.builder()
-            .check(size.greater_equal(0), "a size is negative: {}", &[size])?;
+        node.builder().check(size.greater_equal(0), "a size is negative: {}", &[size])?;
         let growth = size - x.dim(axis);
         amounts[axis] = (growth / 2, growth - growth / 2);
     }

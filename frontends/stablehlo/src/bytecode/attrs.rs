@@ -46,11 +46,7 @@ impl File<'_> {
     ) -> Result<Attrs> {
         let mut attrs = Attrs::new();
         if let Some(Attr::Dict(all)) = op.attrs.map(|index| self.attr(index, 0)).transpose()? {
-            attrs.extend(
-                Arc::unwrap_or_clone(all)
-                    .into_iter()
-                    .filter(|(name, _)| wanted(name)),
-            );
+            attrs.extend(Arc::unwrap_or_clone(all).into_iter().filter(|(name, _)| wanted(name)));
         }
         if let Some(index) = op.properties {
             let mut row = *lookup(&self.properties, index, "set of properties")?;
@@ -88,16 +84,11 @@ impl File<'_> {
         let data = &mut { entry.data };
         Ok(match (entry.encoding, data.number()?) {
             (Encoding::Builtin, builtin::STRING) | (Encoding::Vhlo, vhlo::STRING) => {
-                lookup(&self.strings, data.number()?, "string")?
-                    .clone()
-                    .into()
+                lookup(&self.strings, data.number()?, "string")?.clone().into()
             }
             (Encoding::Builtin, builtin::DICTIONARY) | (Encoding::Vhlo, vhlo::DICTIONARY) => {
                 let item = |data: &mut Cursor| {
-                    Ok((
-                        self.text(data.number()?, depth + 1)?,
-                        self.item(data, depth)?,
-                    ))
+                    Ok((self.text(data.number()?, depth + 1)?, self.item(data, depth)?))
                 };
                 self.check_growth(depth)?;
                 Attrs::from_iter(data.list(item)?).into()
@@ -107,10 +98,9 @@ impl File<'_> {
             (Encoding::Vhlo, vhlo::COMPARISON_DIRECTION) => {
                 case(data, &["EQ", "NE", "GE", "GT", "LE", "LT"])?
             }
-            (Encoding::Vhlo, vhlo::COMPARISON_TYPE) => case(
-                data,
-                &["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"],
-            )?,
+            (Encoding::Vhlo, vhlo::COMPARISON_TYPE) => {
+                case(data, &["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"])?
+            }
             (Encoding::Vhlo, vhlo::FLOAT | vhlo::INTEGER) => self.scalar(data)?,
             (Encoding::Vhlo, vhlo::TENSOR) => match entry.tensor.get() {
                 Some(known) => Dense::clone(known).into(),
@@ -148,11 +138,7 @@ impl File<'_> {
         let Some(element) = self.element(data.number()?)? else {
             return Ok(Attr::Unit);
         };
-        let bits = if element.size() == 1 {
-            data.byte()?.into()
-        } else {
-            data.signed()? as u64
-        };
+        let bits = if element.size() == 1 { data.byte()?.into() } else { data.signed()? as u64 };
         let number = element.decode(bits & u64::MAX >> (64 - element.bits()));
         Ok(if element.is_float() {
             number.to_f64().into()
@@ -170,10 +156,8 @@ impl File<'_> {
         };
         let element = ty.element();
         let unsized_constant = || damaged("a constant has no fixed size");
-        let (shape, count) = ty
-            .static_shape()
-            .zip(ty.static_count())
-            .ok_or_else(unsized_constant)?;
+        let (shape, count) =
+            ty.static_shape().zip(ty.static_count()).ok_or_else(unsized_constant)?;
         let count = count as usize;
         let mask = u64::MAX >> (64 - element.bits());
         // Booleans take a bit each, and a splat of them fills its byte.
@@ -187,11 +171,7 @@ impl File<'_> {
         } else if blob.len() == element.size() {
             Dense::splat_bits(element, &shape, element.read_bits(blob, 0) & mask)
         } else if element.bits() < 8 {
-            Dense::new(
-                element,
-                &shape,
-                Bytes::from_iter(blob.iter().map(|byte| byte & mask as u8)),
-            )
+            Dense::new(element, &shape, Bytes::from_iter(blob.iter().map(|byte| byte & mask as u8)))
         } else {
             Dense::new(element, &shape, self.bytes.slice_ref(blob))
         };

@@ -12,10 +12,7 @@ pub(super) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub fn new(file: &'a [u8]) -> Self {
-        Self {
-            rest: file,
-            offset: 0,
-        }
+        Self { rest: file, offset: 0 }
     }
 
     pub fn rest(&self) -> &'a [u8] {
@@ -26,14 +23,8 @@ impl<'a> Cursor<'a> {
     pub fn take(&mut self, length: usize) -> Result<Self> {
         let short = || damaged(format!("it is cut short after byte {}", self.offset));
         let (head, rest) = self.rest.split_at_checked(length).ok_or_else(short)?;
-        let taken = Self {
-            rest: head,
-            offset: self.offset,
-        };
-        *self = Self {
-            rest,
-            offset: self.offset + length,
-        };
+        let taken = Self { rest: head, offset: self.offset };
+        *self = Self { rest, offset: self.offset + length };
         Ok(taken)
     }
 
@@ -50,11 +41,7 @@ impl<'a> Cursor<'a> {
             .rest
             .iter()
             .rfold(0, |high, &byte| high << 8 | u64::from(byte));
-        Ok(if first == 0 {
-            high
-        } else {
-            (high << 8 | u64::from(first)) >> (following + 1)
-        })
+        Ok(if first == 0 { high } else { (high << 8 | u64::from(first)) >> (following + 1) })
     }
 
     pub fn number(&mut self) -> Result<usize> {
@@ -62,8 +49,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn signed(&mut self) -> Result<i64> {
-        self.varint()
-            .map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+        self.varint().map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }
 
     /// A number with a flag in its lowest bit.

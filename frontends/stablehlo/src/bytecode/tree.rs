@@ -44,11 +44,7 @@ pub(crate) struct Block {
 impl File<'_> {
     /// The ops at the top of the file.
     pub fn top_level(&self) -> Result<Block> {
-        Reader {
-            version: self.version,
-            op_count: 0,
-        }
-        .block(&mut { self.ops }, 0)
+        Reader { version: self.version, op_count: 0 }.block(&mut { self.ops }, 0)
     }
 }
 
@@ -61,41 +57,24 @@ impl Reader {
     fn region(&mut self, cursor: &mut Cursor, depth: usize) -> Result<Block> {
         match cursor.number()? {
             0 => Ok(Block::default()),
-            1 => cursor
-                .number()
-                .and_then(|_value_count| self.block(cursor, depth)),
+            1 => cursor.number().and_then(|_value_count| self.block(cursor, depth)),
             _ => Err(UNSTRUCTURED.into()),
         }
     }
 
     fn block(&mut self, cursor: &mut Cursor, depth: usize) -> Result<Block> {
         if depth > MAX_NESTING {
-            return Err(format!(
-                "regions nest deeper than the limit of {MAX_NESTING}"
-            ));
+            return Err(format!("regions nest deeper than the limit of {MAX_NESTING}"));
         }
         let (op_count, has_args) = cursor.flagged()?;
-        let args = if has_args {
-            self.args(cursor)?
-        } else {
-            Vec::new()
-        };
-        Ok(Block {
-            args,
-            ops: cursor.repeat(op_count, |cursor| self.op(cursor, depth))?,
-        })
+        let args = if has_args { self.args(cursor)? } else { Vec::new() };
+        Ok(Block { args, ops: cursor.repeat(op_count, |cursor| self.op(cursor, depth))? })
     }
 
     fn args(&self, cursor: &mut Cursor) -> Result<Vec<(usize, Option<usize>)>> {
         let args = cursor.list(|cursor| {
             let (ty, has_loc) = cursor.flagged_if(self.version >= since::OPTIONAL_LOCATIONS)?;
-            Ok((
-                ty,
-                has_loc
-                    .unwrap_or(true)
-                    .then(|| cursor.number())
-                    .transpose()?,
-            ))
+            Ok((ty, has_loc.unwrap_or(true).then(|| cursor.number()).transpose()?))
         })?;
         if self.version >= since::USE_ORDERS && cursor.byte()? != 0 {
             skip_use_orders(cursor, args.len())?;
@@ -106,9 +85,7 @@ impl Reader {
     fn op(&mut self, cursor: &mut Cursor, depth: usize) -> Result<RawOp> {
         self.op_count += 1;
         if self.op_count > MAX_OPS {
-            return Err(format!(
-                "the module has more ops than the limit of {MAX_OPS}"
-            ));
+            return Err(format!("the module has more ops than the limit of {MAX_OPS}"));
         }
         let name = cursor.number()?;
         let parts = cursor.byte()?;
@@ -117,11 +94,7 @@ impl Reader {
         let attrs = index(has::ATTRS)?;
         let properties = index(has::PROPERTIES)?;
         let mut indices = |part: u8| {
-            if parts & part != 0 {
-                cursor.list(Cursor::number)
-            } else {
-                Ok(Vec::new())
-            }
+            if parts & part != 0 { cursor.list(Cursor::number) } else { Ok(Vec::new()) }
         };
         let result_types = indices(has::RESULTS)?;
         let operands = indices(has::OPERANDS)?;
@@ -131,28 +104,12 @@ impl Reader {
         if parts & has::USE_ORDERS != 0 {
             skip_use_orders(cursor, result_types.len())?;
         }
-        let (count, is_isolated) = if parts & has::REGIONS != 0 {
-            cursor.flagged()?
-        } else {
-            (0, false)
-        };
+        let (count, is_isolated) =
+            if parts & has::REGIONS != 0 { cursor.flagged()? } else { (0, false) };
         let has_own_section = is_isolated && self.version >= since::REGION_SECTIONS;
-        let cursor = if has_own_section {
-            &mut cursor.section()?.1
-        } else {
-            cursor
-        };
+        let cursor = if has_own_section { &mut cursor.section()?.1 } else { cursor };
         let regions = cursor.repeat(count, |cursor| self.region(cursor, depth + 1))?;
-        Ok(RawOp {
-            name,
-            attrs,
-            properties,
-            loc,
-            result_types,
-            operands,
-            regions,
-            is_isolated,
-        })
+        Ok(RawOp { name, attrs, properties, loc, result_types, operands, regions, is_isolated })
     }
 }
 
@@ -178,17 +135,8 @@ mod tests {
         // A block of one op with one region of one block, and so on.
         let level = [0x05, 0x01, has::REGIONS, 0x01, 0x05, 0x03, 0x01];
         let bytes = level.repeat(100_000);
-        let refusal = Reader {
-            version: since::LATEST,
-            op_count: 0,
-        }
-        .block(&mut Cursor::new(&bytes), 0)
-        .err();
-        assert_eq!(
-            refusal,
-            Some(format!(
-                "regions nest deeper than the limit of {MAX_NESTING}"
-            ))
-        );
+        let refusal =
+            Reader { version: since::LATEST, op_count: 0 }.block(&mut Cursor::new(&bytes), 0).err();
+        assert_eq!(refusal, Some(format!("regions nest deeper than the limit of {MAX_NESTING}")));
     }
 }

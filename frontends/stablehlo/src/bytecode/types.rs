@@ -79,11 +79,7 @@ impl<'a> File<'a> {
     fn type_entry(&self, index: usize) -> Result<Option<(usize, Cursor<'a>)>> {
         let entry = lookup(&self.types, index, "type")?;
         let mut data = entry.data;
-        Ok(if entry.encoding == Encoding::Vhlo {
-            Some((data.number()?, data))
-        } else {
-            None
-        })
+        Ok(if entry.encoding == Encoding::Vhlo { Some((data.number()?, data)) } else { None })
     }
 }
 

@@ -20,20 +20,13 @@ pub(super) fn function(
     name: &Arc<str>,
     body: &Block,
 ) -> Result<Func> {
-    let mut importer = Importer {
-        file,
-        symbols,
-        func: Func::new(name.clone()),
-        values: Vec::new(),
-    };
+    let mut importer =
+        Importer { file, symbols, func: Func::new(name.clone()), values: Vec::new() };
     let region = importer.func.body();
     importer.block(body, region)?;
     let mut func = importer.func;
     func.set_result_types(
-        func.types(
-            func.yielded(region)
-                .expect("an imported block ends in a return"),
-        ),
+        func.types(func.yielded(region).expect("an imported block ends in a return")),
     );
     func.set_public(false);
     Ok(func)
@@ -58,12 +51,8 @@ struct Importer<'a> {
 impl Importer<'_> {
     fn block(&mut self, block: &Block, region: Region) -> Result<()> {
         let first = self.values.len();
-        let count = block.args.len()
-            + block
-                .ops
-                .iter()
-                .map(|op| op.result_types.len())
-                .sum::<usize>();
+        let count =
+            block.args.len() + block.ops.iter().map(|op| op.result_types.len()).sum::<usize>();
         self.values.resize(first + count, None);
         let mut numbers = first..;
         for (&(ty, _), number) in block.args.iter().zip(&mut numbers) {
@@ -78,17 +67,11 @@ impl Importer<'_> {
             }
         }
         self.values.truncate(first);
-        if self.is_terminated(region) {
-            Ok(())
-        } else {
-            Err(damaged("a region has no end"))
-        }
+        if self.is_terminated(region) { Ok(()) } else { Err(damaged("a region has no end")) }
     }
 
     fn is_terminated(&self, region: Region) -> bool {
-        self.func
-            .last_op(region)
-            .is_some_and(|id| self.func.op(id).is_terminator())
+        self.func.last_op(region).is_some_and(|id| self.func.op(id).is_terminator())
     }
 
     /// Appends an op, and gives its results.
@@ -106,19 +89,14 @@ impl Importer<'_> {
             .file
             .location_name(raw.loc)?
             .map_or(Loc::default(), |name| Loc::default().with_node(name));
-        let types = raw
-            .result_types
-            .iter()
-            .map(|&ty| self.file.ty(ty))
-            .collect::<Result<Vec<Type>>>()?;
+        let types =
+            raw.result_types.iter().map(|&ty| self.file.ty(ty)).collect::<Result<Vec<Type>>>()?;
         if op.is_terminator() && !types.is_empty()
             || op.dialect() == "func" && !raw.regions.is_empty()
         {
             return Err(damaged(format!("a {} is malformed", op.name())));
         }
-        let new = NewOp::new(op, &operands, &loc)
-            .results(types)
-            .regions(self.regions(raw)?);
+        let new = NewOp::new(op, &operands, &loc).results(types).regions(self.regions(raw)?);
         let id = self.func.insert(Point::End(region), new);
         Ok(self.func.results(id).to_vec())
     }
@@ -149,10 +127,7 @@ impl Importer<'_> {
         };
         let mut attrs = attrs(self.file, raw, properties)?;
         if plain == "composite"
-            && attrs
-                .get("name")
-                .and_then(Attr::as_str)
-                .is_some_and(composed_in_core)
+            && attrs.get("name").and_then(Attr::as_str).is_some_and(composed_in_core)
         {
             attrs.remove("decomposition");
         }
@@ -164,9 +139,7 @@ impl Importer<'_> {
         Ok(match (plain, attrs.get("callee")) {
             ("return", _) if is_outermost => Op::Return,
             ("return", _) => Op::source("stablehlo.Yield", attrs),
-            ("call", Some(Attr::Symbol(callee))) => Op::Call {
-                callee: callee.clone(),
-            },
+            ("call", Some(Attr::Symbol(callee))) => Op::Call { callee: callee.clone() },
             _ if plain.contains('.') => return Err(damaged(format!("there is no op vhlo.{name}"))),
             _ => Op::source(format!("stablehlo.{plain}"), attrs),
         })
@@ -175,11 +148,9 @@ impl Importer<'_> {
     /// Turns the names of functions into symbols.
     fn resolve(&self, names: &Attr) -> Result<Attr> {
         match names {
-            Attr::Array(names) => names
-                .iter()
-                .map(|name| self.resolve(name))
-                .collect::<Result<_>>()
-                .map(Attr::Array),
+            Attr::Array(names) => {
+                names.iter().map(|name| self.resolve(name)).collect::<Result<_>>().map(Attr::Array)
+            }
             _ => {
                 let symbol = names.as_str().and_then(|name| self.symbols.get(name));
                 symbol

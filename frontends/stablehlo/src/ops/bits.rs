@@ -6,12 +6,8 @@ use super::prelude::*;
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
         binary("shift_left", |x, count| Ok(x << count)),
-        binary("shift_right_arithmetic", |x, count| {
-            shift_right(x, count, true)
-        }),
-        binary("shift_right_logical", |x, count| {
-            shift_right(x, count, false)
-        }),
+        binary("shift_right_arithmetic", |x, count| shift_right(x, count, true)),
+        binary("shift_right_logical", |x, count| shift_right(x, count, false)),
         unary("popcnt", count_ones),
         unary("count_leading_zeros", leading_zeros),
         Lowering::new("bitcast_convert", bitcast),
@@ -22,11 +18,8 @@ pub(super) fn rows() -> Vec<Lowering> {
 /// The integer type that is as wide as `element`.
 fn integer_like(element: ElementType, is_signed: bool) -> Result<ElementType> {
     let fits = |other: &ElementType| other.is_integer() && other.bits() == element.bits();
-    let found = ElementType::ALL
-        .iter()
-        .copied()
-        .filter(fits)
-        .find(|other| other.is_signed() == is_signed);
+    let found =
+        ElementType::ALL.iter().copied().filter(fits).find(|other| other.is_signed() == is_signed);
     found.ok_or_else(|| Error::invalid(format!("no integer type is as wide as {element}")))
 }
 
@@ -42,9 +35,7 @@ pub(super) fn total_order(x: Val) -> Val {
         }
         let signed = integer_like(x.element()?.compute_type(), true)?;
         let bits = x.promoted().bitcast(signed);
-        Ok(bits
-            .less(0)
-            .select(bits ^ (i64::MAX >> (64 - signed.bits())), bits))
+        Ok(bits.less(0).select(bits ^ (i64::MAX >> (64 - signed.bits())), bits))
     })
 }
 
@@ -64,9 +55,7 @@ fn count_ones(x: Val) -> Result<Val> {
         let low_fields = u64::MAX / ((1 << width) + 1);
         (Val::like(fields, low_fields) & fields) + (fields >> width & low_fields)
     };
-    Ok(halvings(x.element()?)
-        .fold(unsigned_bits(x)?, add_fields)
-        .cast(x.element()?))
+    Ok(halvings(x.element()?).fold(unsigned_bits(x)?, add_fields).cast(x.element()?))
 }
 
 fn leading_zeros(x: Val) -> Result<Val> {
@@ -85,11 +74,7 @@ fn bitcast<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     if from.bits() == to.bits() {
         return Ok(x.bitcast(to));
     }
-    let (wide, narrow) = if from.bits() > to.bits() {
-        (from, to)
-    } else {
-        (to, from)
-    };
+    let (wide, narrow) = if from.bits() > to.bits() { (from, to) } else { (to, from) };
     let parts = i64::from(wide.bits() / narrow.bits());
     let word = integer_like(wide, false)?;
     let shifts = node.builder().iota(parts).cast(word) * i64::from(narrow.bits());
@@ -112,9 +97,7 @@ fn reduce_precision<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         ElementType::F32 => (8, 23),
         ElementType::F64 => (11, 52),
         other => {
-            return Err(Error::unsupported(format!(
-                "the precision of {other} cannot be reduced"
-            )));
+            return Err(Error::unsupported(format!("the precision of {other} cannot be reduced")));
         }
     };
     let exponent: usize = node.attr("exponent_bits")?;
@@ -134,9 +117,7 @@ fn reduce_precision<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         bits = biased
             .greater(bias(own_exponent) + bias(exponent))
             .select(zero | all_ones << own_mantissa, bits);
-        bits = biased
-            .less_equal(bias(own_exponent) - bias(exponent))
-            .select(zero, bits);
+        bits = biased.less_equal(bias(own_exponent) - bias(exponent)).select(zero, bits);
     }
     Ok(x.is_nan().select(x, bits.bitcast(x.element()?)))
 }

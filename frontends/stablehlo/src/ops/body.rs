@@ -28,13 +28,7 @@ pub(super) struct Formula<'b> {
 impl<'a, 'b> Body<'a, 'b> {
     /// A body whose arguments have the element types of `like`.
     pub fn new(node: &'a Node<'b>, like: &[Val<'b>]) -> Result<Self> {
-        Ok(Self {
-            node,
-            args: like
-                .iter()
-                .map(|arg| arg.element())
-                .collect::<Result<_>>()?,
-        })
+        Ok(Self { node, args: like.iter().map(|arg| arg.element()).collect::<Result<_>>()? })
     }
 
     /// Shows `inspect` the body's arguments and results, and erases all that was built.
@@ -42,18 +36,10 @@ impl<'a, 'b> Body<'a, 'b> {
         let b = self.node.builder();
         let mark = b.mark();
         let stand_in = |&element| {
-            b.emit_value(
-                Op::source("builtin.unknown", Attrs::new()),
-                &[],
-                Type::scalar(element),
-            )
+            b.emit_value(Op::source("builtin.unknown", Attrs::new()), &[], Type::scalar(element))
         };
         let args: Vec<_> = self.args.iter().map(stand_in).collect();
-        let results = match self
-            .node
-            .attr_or("called_computations", Vec::<&str>::new())?
-            .first()
-        {
+        let results = match self.node.attr_or("called_computations", Vec::<&str>::new())?.first() {
             Some(callee) => self.node.call(callee, &args)?,
             None => self.node.inline_region(0, &args)?,
         };
@@ -96,23 +82,12 @@ impl<'a, 'b> Body<'a, 'b> {
         let b = self.node.builder();
         let start = b.mark();
         self.trace(|args, results| {
-            ensure!(
-                results.len() == count,
-                "the body gives {} values for {count}",
-                results.len()
-            );
+            ensure!(results.len() == count, "the body gives {} values for {count}", results.len());
             let mut steps = FxHashMap::default();
             let mut pending = results.to_vec();
             while let Some(value) = pending.pop() {
-                ensure!(
-                    value.rank()? == 0,
-                    "the body must work on scalars, not {}",
-                    value.ty()
-                );
-                let is_new = b
-                    .func()
-                    .def(value.value())
-                    .is_some_and(|id| start.precedes(id));
+                ensure!(value.rank()? == 0, "the body must work on scalars, not {}", value.ty());
+                let is_new = b.func().def(value.value()).is_some_and(|id| start.precedes(id));
                 let is_leaf = !is_new || args.contains(&value) || b.is_constant(value.value());
                 let Some((op, operands)) = value.producer().filter(|_| !is_leaf) else {
                     continue;
@@ -123,24 +98,14 @@ impl<'a, 'b> Body<'a, 'b> {
                         op.name()
                     )));
                 }
-                if steps
-                    .insert(value.value(), (op, Val::values(&operands)))
-                    .is_none()
-                {
+                if steps.insert(value.value(), (op, Val::values(&operands))).is_none() {
                     pending.extend(operands);
                 }
             }
-            let mut steps: Vec<_> = steps
-                .into_iter()
-                .map(|(value, (op, operands))| (value, op, operands))
-                .collect();
+            let mut steps: Vec<_> =
+                steps.into_iter().map(|(value, (op, operands))| (value, op, operands)).collect();
             steps.sort_by_key(|step| step.0);
-            Ok(Formula {
-                b,
-                args: Val::values(args),
-                steps,
-                results: Val::values(results),
-            })
+            Ok(Formula { b, args: Val::values(args), steps, results: Val::values(results) })
         })
     }
 }

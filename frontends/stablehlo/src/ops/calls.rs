@@ -9,15 +9,11 @@ use super::reductions::dynamic_reduce_window;
 use super::sorting::top_k;
 
 /// The functions that `core` has, by their names in CHLO.
-const FUNCTIONS: [Elementwise; 12] = [
-    Acos, Acosh, Asin, Asinh, Atan, Atanh, Cosh, Erf, Erfc, Sinh, Tan, Lgamma,
-];
+const FUNCTIONS: [Elementwise; 12] =
+    [Acos, Acosh, Asin, Asinh, Atan, Atanh, Cosh, Erf, Erfc, Sinh, Tan, Lgamma];
 
 pub(super) fn rows() -> Vec<Lowering> {
-    vec![
-        Lowering::multi("composite", composite),
-        Lowering::multi("custom_call", custom_call),
-    ]
+    vec![Lowering::multi("composite", composite), Lowering::multi("custom_call", custom_call)]
 }
 
 /// Whether the composite of this name is lowered without its decomposition.
@@ -52,9 +48,7 @@ fn custom_call<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         }
         _ => match function_named(target, "mhlo.") {
             Some(function) => Ok(vec![node.operand(0)?.map(function)]),
-            None => Err(Error::unsupported(format!(
-                "the custom call {target:?} is not supported"
-            ))),
+            None => Err(Error::unsupported(format!("the custom call {target:?} is not supported"))),
         },
     }
 }
@@ -65,26 +59,19 @@ fn fixed_top_k<'b>(node: &Node<'b>, settings: &str) -> Result<Vec<Val<'b>>> {
     if setting("largest").and_then(Attr::as_bool) == Some(false) {
         return Err(Error::unsupported("only the largest elements can be taken"));
     }
-    let k = setting("k")
-        .and_then(Attr::as_int)
-        .ok_or_else(|| Error::invalid("k is missing"))?;
+    let k = setting("k").and_then(Attr::as_int).ok_or_else(|| Error::invalid("k is missing"))?;
     top_k(node.operand(0)?, node.builder().index(k))
 }
 
 /// In the message, `{0}` stands for the operand after the condition, and so on.
 fn shape_assertion(node: &Node) -> Result<()> {
     let escaped = |text: &str| text.replace('{', "{{").replace('}', "}}");
-    let mut parts = node
-        .attr_or("error_message", "a shape assertion failed")?
-        .split('{');
+    let mut parts = node.attr_or("error_message", "a shape assertion failed")?.split('{');
     let mut message = escaped(parts.next().expect("a split has a first part"));
     let mut shown = Vec::new();
     for part in parts {
         let field = part.split_once('}').and_then(|(number, rest)| {
-            Some((
-                node.optional_operand(number.parse::<usize>().ok()?.checked_add(1)?)?,
-                rest,
-            ))
+            Some((node.optional_operand(number.parse::<usize>().ok()?.checked_add(1)?)?, rest))
         });
         shown.extend(field.map(|(value, _)| value));
         message += &field.map_or_else(

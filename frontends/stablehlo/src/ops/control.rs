@@ -12,12 +12,8 @@ pub(super) fn rows() -> Vec<Lowering> {
             )
         }),
         Lowering::multi("case", |node| {
-            let count = (0..)
-                .take_while(|&branch| node.region_types(branch).is_ok())
-                .count();
-            node.builder().switch(node.operand(0)?, count, |branch| {
-                node.inline_region(branch, &[])
-            })
+            let count = (0..).take_while(|&branch| node.region_types(branch).is_ok()).count();
+            node.builder().switch(node.operand(0)?, count, |branch| node.inline_region(branch, &[]))
         }),
         Lowering::multi("while", while_loop),
         Lowering::multi("optimization_barrier", |node| Ok(node.operands().to_vec())),
@@ -27,13 +23,9 @@ pub(super) fn rows() -> Vec<Lowering> {
 fn while_loop<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let goes_on = |carried: &[Val<'b>]| match *node.inline_region(0, carried)? {
         [condition] => Ok(condition),
-        ref results => Err(Error::invalid(format!(
-            "the condition has {} results, not 1",
-            results.len()
-        ))),
+        ref results => {
+            Err(Error::invalid(format!("the condition has {} results, not 1", results.len())))
+        }
     };
-    node.builder()
-        .while_loop(node.operands(), goes_on, |carried| {
-            node.inline_region(1, carried)
-        })
+    node.builder().while_loop(node.operands(), goes_on, |carried| node.inline_region(1, carried))
 }

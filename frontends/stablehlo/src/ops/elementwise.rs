@@ -47,18 +47,17 @@ pub(super) fn rows() -> Vec<Lowering> {
         binary("remainder", |x, y| divide(Rem, x, y, x)),
         Lowering::new("clamp", clamp),
         Lowering::new("compare", compare),
-        Lowering::new("convert", |node| {
-            Ok(node.operand(0)?.cast(declared_element(node)?))
-        })
-        .conversion(),
+        Lowering::new("convert", |node| Ok(node.operand(0)?.cast(declared_element(node)?)))
+            .conversion(),
         Lowering::new("select", select),
     ];
-    (unary_in_core
-        .map(|(name, function)| unary(name, move |x| Ok(x.map(function))))
-        .into_iter())
-    .chain(binary_in_core.map(|(name, function)| binary(name, move |x, y| combine(function, x, y))))
-    .chain(composed)
-    .collect()
+    (unary_in_core.map(|(name, function)| unary(name, move |x| Ok(x.map(function)))).into_iter())
+        .chain(
+            binary_in_core
+                .map(|(name, function)| binary(name, move |x, y| combine(function, x, y))),
+        )
+        .chain(composed)
+        .collect()
 }
 
 pub(super) fn unary(
@@ -95,10 +94,7 @@ fn clamp<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 /// An integer division by zero gives `by_zero`, and does not fail.
 fn divide<'b>(function: Elementwise, x: Val<'b>, y: Val<'b>, by_zero: Val<'b>) -> Result<Val<'b>> {
-    if x.element()?.is_float()
-        || y.as_uniform()
-            .is_some_and(|divisor| divisor.to_f64() != 0.0)
-    {
+    if x.element()?.is_float() || y.as_uniform().is_some_and(|divisor| divisor.to_f64() != 0.0) {
         return Ok(x.map2(function, y));
     }
     let is_zero = y.equal(0);

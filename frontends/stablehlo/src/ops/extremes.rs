@@ -49,10 +49,7 @@ pub(super) fn combine_all<'b>(
     {
         return Ok(plain);
     }
-    let bits = operands
-        .iter()
-        .map(|x| unsigned_bits(x.promoted()))
-        .collect::<Result<Vec<_>>>()?;
+    let bits = operands.iter().map(|x| unsigned_bits(x.promoted())).collect::<Result<Vec<_>>>()?;
     let magnitude = u64::MAX >> (65 - element.compute_type().bits());
     let plain = unsigned_bits(plain.promoted())?;
     let signed = match function {
@@ -74,9 +71,7 @@ fn lacks_negative_zero(mut x: Val) -> bool {
             }
             Some((Op::Map(Abs | Exp), _)) => return true,
             Some((Op::Map(Add), terms)) => {
-                return terms
-                    .iter()
-                    .any(|&term| is_constant(term, |term| term.to_bits() == 0));
+                return terms.iter().any(|&term| is_constant(term, |term| term.to_bits() == 0));
             }
             _ => return false,
         }

@@ -5,9 +5,7 @@ use super::views::clamped_start;
 
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
-        Lowering::new("gather", |node| {
-            gather(node, fixed_sizes(node, "slice_sizes")?)
-        }),
+        Lowering::new("gather", |node| gather(node, fixed_sizes(node, "slice_sizes")?)),
         Lowering::new("dynamic_gather", |node| gather(node, given_sizes(node, 2)?)),
     ]
 }
@@ -45,10 +43,7 @@ impl<'b> Blocks<'b> {
         };
         let started = axes(node, names.started, rank)?;
         let batched = axes(node, names.batched, rank)?;
-        same_extents(
-            &[indices.dim(vector_axis)],
-            &[node.builder().index(started.len() as i64)],
-        )?;
+        same_extents(&[indices.dim(vector_axis)], &[node.builder().index(started.len() as i64)])?;
         ensure!(
             !started.iter().any(|axis| batched.contains(axis)),
             "a batch axis cannot be indexed"
@@ -57,21 +52,15 @@ impl<'b> Blocks<'b> {
         let spanned = other_axes(rank, &[&axes(node, names.collapsed, rank)?, &batched]);
         let outer = other_axes(indices.rank()?, &[&[vector_axis]]);
         let space_rank = outer.len() + spanned.len();
-        let within = per_axis(
-            axes(node, names.block_axes, space_rank)?,
-            spanned.len(),
-            "block dimensions",
-        )?;
+        let within =
+            per_axis(axes(node, names.block_axes, space_rank)?, spanned.len(), "block dimensions")?;
         let over = other_axes(space_rank, &[&within]);
         let mut blocks = Self {
             follows: vec![None; rank],
             starts: vec![None; rank],
             counts: vec![None; space_rank],
         };
-        spanned
-            .iter()
-            .zip(&within)
-            .for_each(|(&axis, &along)| blocks.follows[axis] = Some(along));
+        spanned.iter().zip(&within).for_each(|(&axis, &along)| blocks.follows[axis] = Some(along));
         outer
             .iter()
             .zip(&over)
@@ -83,25 +72,16 @@ impl<'b> Blocks<'b> {
             "batch axes",
         )?;
         for (axis, partner) in batched.into_iter().zip(partners) {
-            ensure!(
-                partner != vector_axis,
-                "the index vectors cannot lie along a batch axis"
-            );
+            ensure!(partner != vector_axis, "the index vectors cannot lie along a batch axis");
             same_extents(&[x.dim(axis)], &[indices.dim(partner)])?;
             blocks.follows[axis] = Some(over[partner - usize::from(partner > vector_axis)]);
         }
-        let is_single = outer
-            .iter()
-            .all(|&axis| indices.dim(axis).as_int() == Some(1));
-        let spread = blocks
-            .counts
-            .iter()
-            .map(|count| count.unwrap_or(node.builder().index(1)));
+        let is_single = outer.iter().all(|&axis| indices.dim(axis).as_int() == Some(1));
+        let spread = blocks.counts.iter().map(|count| count.unwrap_or(node.builder().index(1)));
         let shape: Vec<_> = spread.filter(|_| !is_single).collect();
         for (column, axis) in started.into_iter().enumerate() {
-            blocks.starts[axis] = Some(positions(
-                indices.slice(vector_axis, column, 1, 1).reshape(&shape),
-            )?);
+            blocks.starts[axis] =
+                Some(positions(indices.slice(vector_axis, column, 1, 1).reshape(&shape))?);
         }
         Ok(blocks)
     }

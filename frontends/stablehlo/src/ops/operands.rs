@@ -14,21 +14,10 @@ pub(super) fn ints(node: &Node, name: &str) -> Result<Vec<i64>> {
         return Ok(Vec::new());
     };
     let is_modest = |int: &i64| (-MAX_EXTENT..=MAX_EXTENT).contains(int);
-    let read = || {
-        dense
-            .numbers()
-            .map(|number| Number::to_i64(number).filter(is_modest))
-            .collect()
-    };
-    let ints = if dense.len() <= 2 * MAX_RANK {
-        read()
-    } else {
-        None
-    };
+    let read = || dense.numbers().map(|number| Number::to_i64(number).filter(is_modest)).collect();
+    let ints = if dense.len() <= 2 * MAX_RANK { read() } else { None };
     ints.ok_or_else(|| {
-        Error::invalid(format!(
-            "attribute '{name}' must be a short list of integers"
-        ))
+        Error::invalid(format!("attribute '{name}' must be a short list of integers"))
     })
 }
 
@@ -47,9 +36,7 @@ pub(super) fn axes(node: &Node, name: &str, rank: usize) -> Result<Vec<usize>> {
 
 /// The axes of a tensor of `rank` that are in none of the lists.
 pub(super) fn other_axes(rank: usize, lists: &[&[usize]]) -> Vec<usize> {
-    (0..rank)
-        .filter(|axis| !lists.iter().any(|list| list.contains(axis)))
-        .collect()
+    (0..rank).filter(|axis| !lists.iter().any(|list| list.contains(axis))).collect()
 }
 
 pub(super) fn pick<T: Copy>(items: &[T], positions: &[usize]) -> Vec<T> {
@@ -64,11 +51,7 @@ pub(super) fn fixed_sizes<'b>(node: &Node<'b>, name: &str) -> Result<Vec<Val<'b>
 /// An operand of integers, as indices.
 pub(super) fn given_sizes<'b>(node: &Node<'b>, position: usize) -> Result<Vec<Val<'b>>> {
     let sizes = node.operand(position)?;
-    ensure!(
-        sizes.element()?.is_integer(),
-        "expected integers, found {}",
-        sizes.ty()
-    );
+    ensure!(sizes.element()?.is_integer(), "expected integers, found {}", sizes.ty());
     Ok(sizes.unpack()?.into_iter().map(as_index).collect())
 }
 
@@ -95,26 +78,15 @@ pub(super) fn as_index(scalar: Val) -> Val {
 
 /// Positions that are data, as `i64`.
 pub(super) fn positions(indices: Val) -> Result<Val> {
-    ensure!(
-        indices.element()?.is_integer(),
-        "indices must be integers, not {}",
-        indices.ty()
-    );
-    let fitting = if indices.element()? == ElementType::U64 {
-        indices.min(i64::MAX)
-    } else {
-        indices
-    };
+    ensure!(indices.element()?.is_integer(), "indices must be integers, not {}", indices.ty());
+    let fitting =
+        if indices.element()? == ElementType::U64 { indices.min(i64::MAX) } else { indices };
     Ok(fitting.cast(ElementType::I64))
 }
 
 /// A list that must have one item per axis.
 pub(super) fn per_axis<T>(items: Vec<T>, rank: usize, what: &str) -> Result<Vec<T>> {
-    ensure!(
-        items.len() == rank,
-        "there are {} {what} for {rank} axes",
-        items.len()
-    );
+    ensure!(items.len() == rank, "there are {} {what} for {rank} axes", items.len());
     Ok(items)
 }
 
@@ -136,33 +108,21 @@ pub(super) fn same_extents<'b>(first: &[Val<'b>], second: &[Val<'b>]) -> Result<
         first.len(),
         second.len()
     );
-    first
-        .iter()
-        .zip(second)
-        .filter(|(a, b)| a != b)
-        .try_for_each(|(&a, &b)| {
-            a.builder().check(
-                a.equal(b),
-                "the operands differ in an extent: {} and {}",
-                &[a, b],
-            )
-        })
+    first.iter().zip(second).filter(|(a, b)| a != b).try_for_each(|(&a, &b)| {
+        a.builder().check(a.equal(b), "the operands differ in an extent: {} and {}", &[a, b])
+    })
 }
 
 /// Checks that there are tensors, all of one shape.
 pub(super) fn same_shape(tensors: &[Val]) -> Result<()> {
     ensure!(!tensors.is_empty(), "needs an operand");
-    tensors
-        .iter()
-        .try_for_each(|other| same_extents(&tensors[0].dims()?, &other.dims()?))
+    tensors.iter().try_for_each(|other| same_extents(&tensors[0].dims()?, &other.dims()?))
 }
 
 fn declared(node: &Node) -> Result<TensorType> {
     match node.declared_types().into_iter().next() {
         Some(Type::Tensor(ty)) => Ok(ty),
-        Some(other) => Err(Error::unsupported(format!(
-            "values of type {other} are not supported"
-        ))),
+        Some(other) => Err(Error::unsupported(format!("values of type {other} are not supported"))),
         None => Err(Error::invalid("needs a result")),
     }
 }

@@ -8,12 +8,8 @@ pub(super) fn rows() -> Vec<Lowering> {
         Lowering::new("dot", |node| {
             factors(node).and_then(|[x, y]| Ok(x.matmul(y).cast(declared_element(node)?)))
         }),
-        Lowering::new("convolution", |node| {
-            convolution(node, fixed_sizes(node, "padding")?)
-        }),
-        Lowering::new("dynamic_conv", |node| {
-            convolution(node, given_sizes(node, 2)?)
-        }),
+        Lowering::new("convolution", |node| convolution(node, fixed_sizes(node, "padding")?)),
+        Lowering::new("dynamic_conv", |node| convolution(node, given_sizes(node, 2)?)),
     ]
 }
 
@@ -22,12 +18,9 @@ fn factors<'b>(node: &Node<'b>) -> Result<[Val<'b>; 2]> {
     let [x, y] = node.first()?;
     let elements =
         [x.element()?, y.element()?, declared_element(node)?].map(ElementType::compute_type);
-    let widest = elements
-        .into_iter()
-        .max_by_key(|element| (element.is_float(), element.bits()));
-    let element = widest
-        .filter(|&element| element != ElementType::Bool)
-        .unwrap_or(ElementType::I64);
+    let widest = elements.into_iter().max_by_key(|element| (element.is_float(), element.bits()));
+    let element =
+        widest.filter(|&element| element != ElementType::Bool).unwrap_or(ElementType::I64);
     Ok([x.cast(element), y.cast(element)])
 }
 
@@ -45,13 +38,7 @@ impl<'b> Side<'b> {
         let rank = x.rank()?;
         let batch = axes(node, &format!("{name}_batching_dimensions"), rank)?;
         let inner = axes(node, &format!("{name}_contracting_dimensions"), rank)?;
-        Ok(Self {
-            x,
-            extents: x.dims()?,
-            free: other_axes(rank, &[&batch, &inner]),
-            batch,
-            inner,
-        })
+        Ok(Self { x, extents: x.dims()?, free: other_axes(rank, &[&batch, &inner]), batch, inner })
     }
 
     fn extents(&self, axes: &[usize]) -> Vec<Val<'b>> {
@@ -61,9 +48,7 @@ impl<'b> Side<'b> {
     fn matrices(&self, rows: &[usize], columns: &[usize]) -> Val<'b> {
         let matrix = [rows, columns].map(|axes| self.x.builder().product(&self.extents(axes)));
         let sizes = [&self.extents(&self.batch)[..], &matrix].concat();
-        self.x
-            .transpose(&[&self.batch, rows, columns].concat())
-            .reshape(&sizes)
+        self.x.transpose(&[&self.batch, rows, columns].concat()).reshape(&sizes)
     }
 }
 
@@ -75,17 +60,9 @@ fn dot_general<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     same_extents(&left.extents(&left.inner), &right.extents(&right.inner))?;
     let x = left.matrices(&left.free, &left.inner);
     let y = right.matrices(&right.inner, &right.free);
-    let product = if left.inner.is_empty() {
-        x * y
-    } else {
-        x.matmul(y)
-    };
-    let sizes = [
-        left.extents(&left.batch),
-        left.extents(&left.free),
-        right.extents(&right.free),
-    ]
-    .concat();
+    let product = if left.inner.is_empty() { x * y } else { x.matmul(y) };
+    let sizes =
+        [left.extents(&left.batch), left.extents(&left.free), right.extents(&right.free)].concat();
     Ok(product.reshape(&sizes).cast(declared_element(node)?))
 }
 
@@ -136,22 +113,13 @@ fn convolution<'b>(node: &Node<'b>, padding: Vec<Val<'b>>) -> Result<Val<'b>> {
         ["spatial", "input_feature", "output_feature"],
         rank,
     )?);
-    let reversed = ints(node, "window_reversal")?
-        .into_iter()
-        .enumerate()
-        .filter(|&(_, flag)| flag != 0);
+    let reversed =
+        ints(node, "window_reversal")?.into_iter().enumerate().filter(|&(_, flag)| flag != 0);
     let batch_groups: usize = node.attr("batch_group_count")?;
     let groups: usize = node.attr("feature_group_count")?;
-    ensure!(
-        batch_groups.min(groups) == 1,
-        "one of the two group counts must be 1, and neither 0"
-    );
+    ensure!(batch_groups.min(groups) == 1, "one of the two group counts must be 1, and neither 0");
     let convolution = Convolution {
-        x: if batch_groups > 1 {
-            batch_as_channels(x, batch_groups)?
-        } else {
-            x
-        },
+        x: if batch_groups > 1 { batch_as_channels(x, batch_groups)? } else { x },
         weights: reversed.fold(weights, |weights, (axis, _)| weights.reverse(axis)),
         padding: pairs(padding, rank - 2)?,
         strides: steps(node, "window_strides", rank - 2)?,
@@ -175,9 +143,7 @@ fn batch_as_channels(x: Val, groups: usize) -> Result<Val> {
     let mut sizes = x.dims()?;
     let last = x.rank()? - 1;
     sizes[0] = sizes[0] / groups;
-    let grouped = x
-        .reshape(&[&[sizes[0].like(groups)], &sizes[..]].concat())
-        .move_axis(0, last);
+    let grouped = x.reshape(&[&[sizes[0].like(groups)], &sizes[..]].concat()).move_axis(0, last);
     sizes[last] = sizes[last] * groups;
     Ok(grouped.reshape(&sizes))
 }
@@ -188,13 +154,7 @@ impl<'b> Convolution<'b> {
         let none = self.x.builder().index(0);
         self.x
             .unsqueeze(&[1])
-            .conv(
-                self.weights.unsqueeze(&[0]),
-                &[(none, none)],
-                &[1],
-                &[1],
-                self.groups,
-            )
+            .conv(self.weights.unsqueeze(&[0]), &[(none, none)], &[1], &[1], self.groups)
             .squeeze(&[1])
     }
 
@@ -207,13 +167,7 @@ impl<'b> Convolution<'b> {
             x = x.slice(axis, (-low.min(0)).min(x.dim(axis)), kept.max(0), 1);
             added.push(((low + kept.min(0)).max(0), (high + kept.min(0)).max(0)));
         }
-        x.conv(
-            self.weights,
-            &added,
-            &self.strides,
-            &self.dilations,
-            self.groups,
-        )
+        x.conv(self.weights, &added, &self.strides, &self.dilations, self.groups)
     }
 
     /// With the input's elements `spacing` apart, this is a transposed convolution by the mirrored
@@ -238,8 +192,7 @@ impl<'b> Convolution<'b> {
         };
         let placement: Vec<_> = (0..rank).map(place).collect();
         let dense =
-            self.x
-                .conv_transpose(weights, &placement, spacing, &self.dilations, self.groups);
+            self.x.conv_transpose(weights, &placement, spacing, &self.dilations, self.groups);
         let strided = |x: Val<'b>, (&stride, axis): (&usize, usize)| {
             x.slice(axis, 0, x.dim(axis).ceil_div(stride), stride)
         };

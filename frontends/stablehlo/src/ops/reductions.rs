@@ -14,10 +14,8 @@ pub(super) fn rows() -> Vec<Lowering> {
     vec![
         Lowering::multi("reduce", |node| {
             let reduction = Reduction::new(node, node.operands())?;
-            reduction.over(
-                &reduction.inputs,
-                &axes(node, "dimensions", reduction.inputs[0].rank()?)?,
-            )
+            reduction
+                .over(&reduction.inputs, &axes(node, "dimensions", reduction.inputs[0].rank()?)?)
         }),
         Lowering::multi("reduce_window", |node| {
             let names = [
@@ -27,9 +25,7 @@ pub(super) fn rows() -> Vec<Lowering> {
                 "window_dilations",
                 "padding",
             ];
-            reduce_window(node, node.operands(), |setting| {
-                fixed_sizes(node, names[setting])
-            })
+            reduce_window(node, node.operands(), |setting| fixed_sizes(node, names[setting]))
         }),
     ]
 }
@@ -37,9 +33,7 @@ pub(super) fn rows() -> Vec<Lowering> {
 /// The custom call that has the settings of the windows as its last operands.
 pub(super) fn dynamic_reduce_window<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let count = node.operands().len().saturating_sub(5);
-    reduce_window(node, &node.operands()[..count], |setting| {
-        given_sizes(node, count + setting)
-    })
+    reduce_window(node, &node.operands()[..count], |setting| given_sizes(node, count + setting))
 }
 
 struct Reduction<'a, 'b> {
@@ -53,14 +47,9 @@ struct Reduction<'a, 'b> {
 impl<'a, 'b> Reduction<'a, 'b> {
     fn new(node: &'a Node<'b>, operands: &'a [Val<'b>]) -> Result<Self> {
         let (inputs, initial) = operands.split_at(operands.len() / 2);
-        ensure!(
-            inputs.len() == initial.len(),
-            "needs one initial value per input"
-        );
+        ensure!(inputs.len() == initial.len(), "needs one initial value per input");
         same_shape(inputs)?;
-        initial
-            .iter()
-            .try_for_each(|value| same_extents(&value.dims()?, &[]))?;
+        initial.iter().try_for_each(|value| same_extents(&value.dims()?, &[]))?;
         // The results may have wider types than the inputs.
         let declared = node.declared_types();
         let widened = |(position, input): (usize, &Val<'b>)| {
@@ -71,12 +60,7 @@ impl<'a, 'b> Reduction<'a, 'b> {
         };
         let inputs: Vec<_> = inputs.iter().enumerate().map(widened).collect();
         let body = Body::new(node, &inputs.repeat(2))?;
-        Ok(Self {
-            maps: body.as_maps(&REDUCERS)?,
-            inputs,
-            initial,
-            body,
-        })
+        Ok(Self { maps: body.as_maps(&REDUCERS)?, inputs, initial, body })
     }
 
     fn initial(&self, position: usize) -> Result<Val<'b>> {
@@ -87,11 +71,7 @@ impl<'a, 'b> Reduction<'a, 'b> {
     fn started(&self, position: usize, function: Elementwise, result: Val<'b>) -> Result<Val<'b>> {
         let initial = self.initial(position)?;
         let is_neutral = initial.as_uniform() == function.identity(initial.element()?);
-        if is_neutral {
-            Ok(result)
-        } else {
-            combine(function, initial, result)
-        }
+        if is_neutral { Ok(result) } else { combine(function, initial, result) }
     }
 
     /// Reduces views of the inputs.
@@ -106,13 +86,9 @@ impl<'a, 'b> Reduction<'a, 'b> {
             return maps.iter().enumerate().map(reduced).collect();
         }
         let formula = self.body.formula(views.len())?;
-        let initial = (0..views.len())
-            .map(|position| self.initial(position))
-            .collect::<Result<Vec<_>>>()?;
-        if let Some(extreme) = self
-            .body
-            .trace(|args, results| Ok(as_arg_extreme(args, results)))?
-        {
+        let initial =
+            (0..views.len()).map(|position| self.initial(position)).collect::<Result<Vec<_>>>()?;
+        if let Some(extreme) = self.body.trace(|args, results| Ok(as_arg_extreme(args, results)))? {
             return formula
                 .apply(&[initial, arg_extreme(extreme, views[0], views[1], axes)?].concat());
         }
@@ -122,18 +98,12 @@ impl<'a, 'b> Reduction<'a, 'b> {
         let count = b.product(&pick(&extents, axes));
         let shape = pick(&extents, &kept);
         let stacked = |view: &Val<'b>| {
-            view.transpose(&[axes, &kept].concat())
-                .reshape(&[&[count], &shape[..]].concat())
+            view.transpose(&[axes, &kept].concat()).reshape(&[&[count], &shape[..]].concat())
         };
         let stacks: Vec<_> = views.iter().map(stacked).collect();
-        let initial: Vec<_> = initial
-            .iter()
-            .map(|value| value.broadcast(&shape))
-            .collect();
+        let initial: Vec<_> = initial.iter().map(|value| value.broadcast(&shape)).collect();
         b.for_loop(count, &initial, |step, so_far| {
-            let next = stacks
-                .iter()
-                .map(|stack| stack.slice(0, step, 1, 1).reshape(&shape));
+            let next = stacks.iter().map(|stack| stack.slice(0, step, 1, 1).reshape(&shape));
             formula.apply(&so_far.iter().copied().chain(next).collect::<Vec<_>>())
         })
     }
@@ -145,11 +115,7 @@ impl<'a, 'b> Reduction<'a, 'b> {
             let scan =
                 |function, x: &[Val<'b>]| x[0].cumulative(function, axis, false, is_reversed);
             let scanned = |(at, &function): (usize, _)| {
-                self.started(
-                    at,
-                    function,
-                    combine_all(function, &[self.inputs[at]], scan)?,
-                )
+                self.started(at, function, combine_all(function, &[self.inputs[at]], scan)?)
             };
             return maps.iter().enumerate().map(scanned).collect();
         }
@@ -161,25 +127,13 @@ impl<'a, 'b> Reduction<'a, 'b> {
         let extent = self.inputs[0].dim(axis);
         let rank = self.inputs[0].rank()?;
         let double = |state: &[Val<'b>]| {
-            let (&run, totals) = state
-                .split_first()
-                .expect("the run's length is carried first");
+            let (&run, totals) = state.split_first().expect("the run's length is carried first");
             let positions = b.iota(extent);
-            let others = if is_reversed {
-                positions + run
-            } else {
-                positions - run
-            };
+            let others = if is_reversed { positions + run } else { positions - run };
             let sources = others.clamp(0, (extent - 1).max(0));
-            let shifted: Vec<_> = totals
-                .iter()
-                .map(|total| total.take(axis, sources, false))
-                .collect();
-            let pair = if is_reversed {
-                [totals, &shifted]
-            } else {
-                [&shifted, totals]
-            };
+            let shifted: Vec<_> =
+                totals.iter().map(|total| total.take(axis, sources, false)).collect();
+            let pair = if is_reversed { [totals, &shifted] } else { [&shifted, totals] };
             let has_other = others.equal(sources).along(axis, rank);
             let mut next = vec![run * 2];
             for (combined, &total) in formula.apply(&pair.concat())?.into_iter().zip(totals) {
@@ -188,12 +142,9 @@ impl<'a, 'b> Reduction<'a, 'b> {
             Ok(next)
         };
         let start = [&[b.index(1)], &self.inputs[..]].concat();
-        let totals = b
-            .while_loop(&start, |state| Ok(state[0].less(extent)), double)?
-            .split_off(1);
-        let initial = (0..totals.len())
-            .map(|position| self.initial(position))
-            .collect::<Result<Vec<_>>>()?;
+        let totals = b.while_loop(&start, |state| Ok(state[0].less(extent)), double)?.split_off(1);
+        let initial =
+            (0..totals.len()).map(|position| self.initial(position)).collect::<Result<Vec<_>>>()?;
         formula.apply(&[initial, totals].concat())
     }
 }
@@ -204,11 +155,7 @@ fn as_arg_extreme(args: &[Val], results: &[Val]) -> Option<Elementwise> {
     let &[x, i, y, j] = args else { return None };
     let matches = |is_better: Val| {
         let keeps_value = is_better | x.is_nan();
-        results
-            == [
-                keeps_value.select(x, y),
-                (keeps_value | x.equal(y) & i.less(j)).select(i, j),
-            ]
+        results == [keeps_value.select(x, y), (keeps_value | x.equal(y) & i.less(j)).select(i, j)]
     };
     let is_indexed = i.element().is_ok_and(ElementType::is_integer);
     [(Max, x.greater(y)), (Min, x.less(y))]
@@ -225,12 +172,7 @@ fn arg_extreme<'b>(
 ) -> Result<Vec<Val<'b>>> {
     let best = values.reduce(extreme, axes, false);
     let is_best = values.equal(best.unsqueeze(axes)) | values.is_nan();
-    Ok(vec![
-        best,
-        is_best
-            .select(indices, identity(Min, indices)?)
-            .reduce(Min, axes, false),
-    ])
+    Ok(vec![best, is_best.select(indices, identity(Min, indices)?).reduce(Min, axes, false)])
 }
 
 fn identity(function: Elementwise, like: Val) -> Result<Val> {
@@ -252,9 +194,7 @@ struct Sliding<'b> {
 
 impl<'b> Sliding<'b> {
     fn is_dense(&self) -> bool {
-        [self.stride, self.base_dilation, self.dilation]
-            .iter()
-            .all(|step| step.as_int() == Some(1))
+        [self.stride, self.base_dilation, self.dilation].iter().all(|step| step.as_int() == Some(1))
     }
 
     fn is_idle(&self) -> bool {
@@ -289,25 +229,11 @@ fn reduce_window<'b>(
         .collect::<Result<Vec<_>>>()?;
     let sliding = |(axis, padding): (usize, _)| {
         let [size, stride, base_dilation, dilation] = [0, 1, 2, 3].map(|which| steps[which][axis]);
-        (
-            axis,
-            Sliding {
-                size,
-                stride,
-                base_dilation,
-                dilation,
-                padding,
-            },
-        )
+        (axis, Sliding { size, stride, base_dilation, dilation, padding })
     };
     let padding = pairs(setting(4)?, extents.len())?;
-    let moving: Vec<_> = padding
-        .iter()
-        .copied()
-        .enumerate()
-        .map(sliding)
-        .filter(|(_, it)| !it.is_idle())
-        .collect();
+    let moving: Vec<_> =
+        padding.iter().copied().enumerate().map(sliding).filter(|(_, it)| !it.is_idle()).collect();
 
     if let [(axis, sliding)] = moving[..]
         && let Some(is_reversed) = sliding.as_scan(extents[axis])
@@ -318,12 +244,9 @@ fn reduce_window<'b>(
         let fill = reduction
             .maps
             .as_ref()
-            .map_or(reduction.initial(position), |maps| {
-                identity(maps[position], input)
-            })?;
-        let spread = moving.iter().fold(input, |x, (axis, it)| {
-            dilate(x, *axis, it.base_dilation - 1, fill)
-        });
+            .map_or(reduction.initial(position), |maps| identity(maps[position], input))?;
+        let spread =
+            moving.iter().fold(input, |x, (axis, it)| dilate(x, *axis, it.base_dilation - 1, fill));
         let windows = |x: Val<'b>, (axis, it): &(usize, Sliding<'b>)| {
             x.windows(*axis, it.size, it.stride, it.dilation)
         };
@@ -332,21 +255,10 @@ fn reduce_window<'b>(
             (low, high.max(-low - spread.dim(axis)))
         };
         let padding: Vec<_> = padding.iter().enumerate().map(limited).collect();
-        Ok(moving
-            .iter()
-            .rev()
-            .fold(spread.pad(fill, &padding), windows))
+        Ok(moving.iter().rev().fold(spread.pad(fill, &padding), windows))
     };
-    let views = reduction
-        .inputs
-        .iter()
-        .enumerate()
-        .map(patches)
-        .collect::<Result<Vec<_>>>()?;
-    let taps: Vec<_> = moving
-        .iter()
-        .enumerate()
-        .map(|(before, (axis, _))| axis + before + 1)
-        .collect();
+    let views = reduction.inputs.iter().enumerate().map(patches).collect::<Result<Vec<_>>>()?;
+    let taps: Vec<_> =
+        moving.iter().enumerate().map(|(before, (axis, _))| axis + before + 1).collect();
     reduction.over(&views, &taps)
 }

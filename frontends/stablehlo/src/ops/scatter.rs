@@ -38,22 +38,14 @@ fn scatter<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         same_extents(&[extent], &[count.unwrap_or(extent)])?;
     }
     let size = |axis: usize| blocks.follows[axis].map_or(b.index(1), |along| space[along]);
-    let started: Vec<_> = (0..extents.len())
-        .filter_map(|axis| Some((axis, blocks.starts[axis]?)))
-        .collect();
+    let started: Vec<_> =
+        (0..extents.len()).filter_map(|axis| Some((axis, blocks.starts[axis]?))).collect();
     let fits = |&(axis, start): &(usize, Val<'b>)| {
         start.greater_equal(0) & start.less_equal(extents[axis] - size(axis))
     };
-    let is_inside = started
-        .iter()
-        .map(fits)
-        .reduce(|a, b| a & b)
-        .unwrap_or(b.boolean(true));
+    let is_inside = started.iter().map(fits).reduce(|a, b| a & b).unwrap_or(b.boolean(true));
 
-    if is_inside
-        .as_uniform()
-        .is_some_and(|holds| holds.to_i64() == Some(1))
-    {
+    if is_inside.as_uniform().is_some_and(|holds| holds.to_i64() == Some(1)) {
         return write(node, &blocks, inputs, updates);
     }
     let write_all = || write(node, &blocks, inputs, updates);
@@ -64,30 +56,17 @@ fn scatter<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let write_with_margin = || {
         let margin_axis = started[0].0;
         let margin = |axis: usize| {
-            if axis == margin_axis {
-                size(axis)
-            } else {
-                b.index(0)
-            }
+            if axis == margin_axis { size(axis) } else { b.index(0) }
         };
-        let amounts: Vec<_> = (0..extents.len())
-            .map(|axis| (b.index(0), margin(axis)))
-            .collect();
+        let amounts: Vec<_> = (0..extents.len()).map(|axis| (b.index(0), margin(axis))).collect();
         let mut blocks = blocks.clone();
         for &(axis, start) in &started {
-            let elsewhere = if axis == margin_axis {
-                extents[axis]
-            } else {
-                b.index(0)
-            };
+            let elsewhere = if axis == margin_axis { extents[axis] } else { b.index(0) };
             blocks.starts[axis] = Some(is_inside.select(start, elsewhere));
         }
         let padded: Vec<_> = inputs.iter().map(|input| input.pad(0, &amounts)).collect();
         let written = write(node, &blocks, &padded, updates)?;
-        Ok(written
-            .iter()
-            .map(|x| x.slice(margin_axis, 0, extents[margin_axis], 1))
-            .collect())
+        Ok(written.iter().map(|x| x.slice(margin_axis, 0, extents[margin_axis], 1)).collect())
     };
     // A margin copies the inputs, which would make a loop of small updates quadratic, and is seldom
     // needed.
@@ -118,9 +97,9 @@ fn write<'b>(
     let written = |at: usize| {
         let pair = [inputs[at], updates[at]];
         match combines[at] {
-            Some(function) => combine_all(function, &pair, |function, pair| {
-                scatter(Some(function), pair)
-            }),
+            Some(function) => {
+                combine_all(function, &pair, |function, pair| scatter(Some(function), pair))
+            }
             None => Ok(scatter(None, &pair)),
         }
     };
@@ -140,12 +119,7 @@ fn write_one_by_one<'b>(
     let offset = |offset: Val<'b>, (axis, &extent): (usize, &Val<'b>)| {
         offset * extent + blocks.index(b, axis, &space)
     };
-    let offsets = extents
-        .iter()
-        .enumerate()
-        .fold(b.index(0), offset)
-        .broadcast(&space)
-        .flatten();
+    let offsets = extents.iter().enumerate().fold(b.index(0), offset).broadcast(&space).flatten();
     let flat =
         |tensors: &[Val<'b>]| -> Vec<_> { tensors.iter().map(|tensor| tensor.flatten()).collect() };
     let updates = flat(updates);
@@ -153,8 +127,7 @@ fn write_one_by_one<'b>(
         let offset = offsets.take(0, step, false);
         let old = so_far.iter().map(|x| x.take(0, offset, false));
         let new = formula.apply(
-            &old.chain(updates.iter().map(|x| x.take(0, step, false)))
-                .collect::<Vec<_>>(),
+            &old.chain(updates.iter().map(|x| x.take(0, step, false))).collect::<Vec<_>>(),
         )?;
         Ok(so_far
             .iter()

@@ -14,10 +14,7 @@ pub(super) fn rows() -> Vec<Lowering> {
 pub(super) fn top_k<'b>(x: Val<'b>, k: Val<'b>) -> Result<Vec<Val<'b>>> {
     let axis = axis_in(-1, x.rank()?)?;
     let (_, positions) = total_order(x).top_k(axis, k, true);
-    Ok(vec![
-        x.take_along(axis, positions, false),
-        positions.cast(ElementType::I32),
-    ])
+    Ok(vec![x.take_along(axis, positions, false), positions.cast(ElementType::I32)])
 }
 
 /// A comparator that `core.argsort` can stand in for.
@@ -34,31 +31,18 @@ fn sort<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let rank = node.operand(0)?.rank()?;
     let axis = axis_in(node.attr_or("dimension", -1)?, rank)?;
     let last = rank - 1;
-    let rows: Vec<_> = node
-        .operands()
-        .iter()
-        .map(|x| x.move_axis(axis, last))
-        .collect();
+    let rows: Vec<_> = node.operands().iter().map(|x| x.move_axis(axis, last)).collect();
     let comparator = Body::new(node, &interleave(&rows, |x| [x, x]))?;
     let positions = match comparator.trace(|args, results| Ok(known_order(args, results)))? {
         Some(Order::Total { descending }) => total_order(rows[0]).argsort(descending),
         Some(Order::Keys(count)) => {
-            rows[..count - 1]
-                .iter()
-                .rfold(rows[count - 1].argsort(false), |order, key| {
-                    order.take_along(
-                        last,
-                        key.take_along(last, order, false).argsort(false),
-                        false,
-                    )
-                })
+            rows[..count - 1].iter().rfold(rows[count - 1].argsort(false), |order, key| {
+                order.take_along(last, key.take_along(last, order, false).argsort(false), false)
+            })
         }
         None => bitonic_order(&comparator.formula(1)?, &rows, last)?,
     };
-    Ok(rows
-        .iter()
-        .map(|x| x.take_along(last, positions, false).move_axis(last, axis))
-        .collect())
+    Ok(rows.iter().map(|x| x.take_along(last, positions, false).move_axis(last, axis)).collect())
 }
 
 fn interleave<'b>(operands: &[Val<'b>], pair: impl Fn(Val<'b>) -> [Val<'b>; 2]) -> Vec<Val<'b>> {
@@ -69,9 +53,8 @@ fn known_order(args: &[Val], results: &[Val]) -> Option<Order> {
     /// Further operands are only ever carried along.
     const MAX_KEYS: usize = 16;
     let by_keys = |count: &usize| {
-        let keys = args[..2 * count]
-            .chunks(2)
-            .map(|pair| (numpy_order(pair[0]), numpy_order(pair[1])));
+        let keys =
+            args[..2 * count].chunks(2).map(|pair| (numpy_order(pair[0]), numpy_order(pair[1])));
         let is_less = keys.rfold(None, |rest, (x, y)| {
             Some(rest.map_or(x.less(y), |rest| x.less(y) | x.equal(y) & rest))
         });
@@ -83,8 +66,7 @@ fn known_order(args: &[Val], results: &[Val]) -> Option<Order> {
         .into_iter()
         .find(|&descending| results == [if descending { y.less(x) } else { x.less(y) }]);
     let keys = (1..=MAX_KEYS.min(args.len() / 2)).find(by_keys);
-    keys.map(Order::Keys)
-        .or(total.map(|descending| Order::Total { descending }))
+    keys.map(Order::Keys).or(total.map(|descending| Order::Total { descending }))
 }
 
 /// The key that JAX compares.
@@ -114,9 +96,7 @@ fn bitonic_order<'b>(comparator: &Formula<'b>, rows: &[Val<'b>], last: usize) ->
     // Sorted runs of one length are merged in pairs, by exchanges over distances that halve from
     // that length down to 1.
     let exchange = |state: &[Val<'b>]| {
-        let &[run, distance, order] = state else {
-            unreachable!("the loop carries three values")
-        };
+        let &[run, distance, order] = state else { unreachable!("the loop carries three values") };
         let slots = b.iota(length);
         // The first exchange mirrors the two runs.
         let partners = slots ^ distance.equal(run).select(run * 2 - 1, distance);
@@ -129,11 +109,7 @@ fn bitonic_order<'b>(comparator: &Formula<'b>, rows: &[Val<'b>], last: usize) ->
         let order = (is_swapped ^ slots.less(partners)).select(low, high);
 
         let is_merged = distance.equal(1);
-        Ok(vec![
-            is_merged.select(run * 2, run),
-            is_merged.select(run * 2, distance / 2),
-            order,
-        ])
+        Ok(vec![is_merged.select(run * 2, run), is_merged.select(run * 2, distance / 2), order])
     };
     let start = [b.index(1), b.index(1), b.positions(&shape, last)];
     Ok(b.while_loop(&start, |state| Ok(state[0].less(length)), exchange)?[2])

@@ -11,15 +11,11 @@ pub(super) fn rows() -> Vec<Lowering> {
         Lowering::new("get_dimension_size", dimension_size),
         Lowering::new("iota", |node| iota(node, &declared_sizes(node)?)),
         Lowering::new("dynamic_iota", |node| iota(node, &given_sizes(node, 0)?)),
-        Lowering::new("reshape", |node| {
-            Ok(node.operand(0)?.reshape(&declared_sizes(node)?))
-        }),
+        Lowering::new("reshape", |node| Ok(node.operand(0)?.reshape(&declared_sizes(node)?))),
         Lowering::new("dynamic_reshape", |node| {
             Ok(node.operand(0)?.reshape(&given_sizes(node, 1)?))
         }),
-        Lowering::new("broadcast_in_dim", |node| {
-            broadcast_in_dim(node, &declared_sizes(node)?)
-        }),
+        Lowering::new("broadcast_in_dim", |node| broadcast_in_dim(node, &declared_sizes(node)?)),
         Lowering::new("dynamic_broadcast_in_dim", |node| {
             broadcast_in_dim(node, &given_sizes(node, 1)?)
         }),
@@ -33,14 +29,10 @@ pub(super) fn rows() -> Vec<Lowering> {
         }),
         Lowering::new("reverse", |node| {
             let x = node.operand(0)?;
-            Ok(axes(node, "dimensions", x.rank()?)?
-                .into_iter()
-                .fold(x, Val::reverse))
+            Ok(axes(node, "dimensions", x.rank()?)?.into_iter().fold(x, Val::reverse))
         }),
         Lowering::new("concatenate", |node| {
-            Ok(node
-                .builder()
-                .concat(node.operands(), node.attr("dimension")?))
+            Ok(node.builder().concat(node.operands(), node.attr("dimension")?))
         }),
         Lowering::new("slice", |node| {
             slice(
@@ -58,9 +50,7 @@ pub(super) fn rows() -> Vec<Lowering> {
                     .map(|name| fixed_sizes(node, name)),
             )
         }),
-        Lowering::new("dynamic_pad", |node| {
-            pad(node, [2, 3, 4].map(|at| given_sizes(node, at)))
-        }),
+        Lowering::new("dynamic_pad", |node| pad(node, [2, 3, 4].map(|at| given_sizes(node, at)))),
         Lowering::new("dynamic_slice", dynamic_slice),
         Lowering::new("dynamic_update_slice", dynamic_update_slice),
     ]
@@ -68,9 +58,7 @@ pub(super) fn rows() -> Vec<Lowering> {
 
 fn constant<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     declared_element(node)?;
-    Ok(node
-        .builder()
-        .constant(node.attr::<&Dense>("value")?.clone()))
+    Ok(node.builder().constant(node.attr::<&Dense>("value")?.clone()))
 }
 
 /// The check also lets the builder see through the cast, back to the extent.
@@ -85,10 +73,7 @@ fn dimension_size<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 }
 
 fn iota<'b>(node: &Node<'b>, sizes: &[Val<'b>]) -> Result<Val<'b>> {
-    Ok(node
-        .builder()
-        .positions(sizes, node.attr("iota_dimension")?)
-        .cast(declared_element(node)?))
+    Ok(node.builder().positions(sizes, node.attr("iota_dimension")?).cast(declared_element(node)?))
 }
 
 fn broadcast_in_dim<'b>(node: &Node<'b>, sizes: &[Val<'b>]) -> Result<Val<'b>> {
@@ -116,19 +101,13 @@ fn triples<'b>(lists: [Result<Vec<Val<'b>>>; 3], x: Val<'b>) -> Result<Vec<[Val<
         .into_iter()
         .map(|list| per_axis(list?, rank, "settings"))
         .collect::<Result<Vec<_>>>()?;
-    Ok((0..rank)
-        .map(|axis| [0, 1, 2].map(|list| lists[list][axis]))
-        .collect())
+    Ok((0..rank).map(|axis| [0, 1, 2].map(|list| lists[list][axis])).collect())
 }
 
 fn slice<'b>(node: &Node<'b>, bounds: [Result<Vec<Val<'b>>>; 3]) -> Result<Val<'b>> {
     let mut x = node.operand(0)?;
     for (axis, [start, limit, stride]) in triples(bounds, x)?.into_iter().enumerate() {
-        node.builder().check(
-            stride.greater(0),
-            "the stride {} is not positive",
-            &[stride],
-        )?;
+        node.builder().check(stride.greater(0), "the stride {} is not positive", &[stride])?;
         // A longer stride reads the same one element, and would wrap the count.
         let stride = stride.min(MAX_EXTENT);
         x = x.slice(axis, start, (limit - start).ceil_div(stride), stride);
@@ -139,17 +118,9 @@ fn slice<'b>(node: &Node<'b>, bounds: [Result<Vec<Val<'b>>>; 3]) -> Result<Val<'
 fn pad<'b>(node: &Node<'b>, amounts: [Result<Vec<Val<'b>>>; 3]) -> Result<Val<'b>> {
     let [x, fill] = node.first()?;
     let amounts = triples(amounts, x)?;
-    let spread = amounts
-        .iter()
-        .enumerate()
-        .fold(x, |x, (axis, &[.., gap])| dilate(x, axis, gap, fill));
-    Ok(spread.pad(
-        fill,
-        &amounts
-            .iter()
-            .map(|&[low, high, _]| (low, high))
-            .collect::<Vec<_>>(),
-    ))
+    let spread =
+        amounts.iter().enumerate().fold(x, |x, (axis, &[.., gap])| dilate(x, axis, gap, fill));
+    Ok(spread.pad(fill, &amounts.iter().map(|&[low, high, _]| (low, high)).collect::<Vec<_>>()))
 }
 
 /// Puts `gap` copies of `fill` between the elements along an axis.
@@ -158,11 +129,7 @@ pub(super) fn dilate<'b>(x: Val<'b>, axis: usize, gap: Val<'b>, fill: Val<'b>) -
         if gap.as_int() == Some(0) {
             return Ok(x);
         }
-        b.check(
-            gap.greater_equal(0),
-            "the padding between elements is negative: {}",
-            &[gap],
-        )?;
+        b.check(gap.greater_equal(0), "the padding between elements is negative: {}", &[gap])?;
         let mut sizes = x.dims()?;
         let mut amounts = vec![(b.index(0), b.index(0)); x.rank()? + 1];
         (sizes[axis], amounts[axis + 1].1) = (sizes[axis] * (gap + 1), gap);
@@ -178,22 +145,14 @@ pub(super) fn clamped_start<'b>(start: Val<'b>, size: Val<'b>, extent: Val<'b>) 
         "a block of {} does not fit an extent of {}",
         &[size, extent],
     )?;
-    Ok(if size == extent {
-        size.like(0)
-    } else {
-        positions(start)?.clamp(0, extent - size)
-    })
+    Ok(if size == extent { size.like(0) } else { positions(start)?.clamp(0, extent - size) })
 }
 
 /// The starts of a block of `sizes` in the first operand, from the operands from `first` on.
 fn block_starts<'b>(node: &Node<'b>, first: usize, sizes: &[Val<'b>]) -> Result<Vec<Val<'b>>> {
     let extents = per_axis(node.operand(0)?.dims()?, sizes.len(), "extents")?;
     let start = |axis: usize| {
-        clamped_start(
-            node.operand(first + axis)?.reshape(&[]),
-            sizes[axis],
-            extents[axis],
-        )
+        clamped_start(node.operand(first + axis)?.reshape(&[]), sizes[axis], extents[axis])
     };
     (0..sizes.len()).map(start).collect()
 }
@@ -201,9 +160,8 @@ fn block_starts<'b>(node: &Node<'b>, first: usize, sizes: &[Val<'b>]) -> Result<
 fn dynamic_slice<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let sizes = fixed_sizes(node, "slice_sizes")?;
     let starts = block_starts(node, 1, &sizes)?;
-    Ok((0..sizes.len()).fold(node.operand(0)?, |x, axis| {
-        x.slice(axis, starts[axis], sizes[axis], 1)
-    }))
+    Ok((0..sizes.len())
+        .fold(node.operand(0)?, |x, axis| x.slice(axis, starts[axis], sizes[axis], 1)))
 }
 
 fn dynamic_update_slice<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -211,9 +169,8 @@ fn dynamic_update_slice<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
     let sizes = update.dims()?;
     let starts = block_starts(node, 2, &sizes)?;
-    let follows: Vec<_> = (0..sizes.len())
-        .map(|axis| (sizes[axis] == x.dim(axis)).then_some(axis))
-        .collect();
+    let follows: Vec<_> =
+        (0..sizes.len()).map(|axis| (sizes[axis] == x.dim(axis)).then_some(axis)).collect();
     let index = |axis: usize| {
         if sizes[axis] == b.index(1) {
             starts[axis]
@@ -221,13 +178,7 @@ fn dynamic_update_slice<'b>(node: &Node<'b>) -> Result<Val<'b>> {
             b.positions(&sizes, axis) + starts[axis]
         }
     };
-    let indices: Vec<_> = (0..sizes.len())
-        .filter(|&axis| follows[axis].is_none())
-        .map(index)
-        .collect();
-    Ok(if indices.is_empty() {
-        update
-    } else {
-        x.scatter(&follows, &indices, update, false, None)
-    })
+    let indices: Vec<_> =
+        (0..sizes.len()).filter(|&axis| follows[axis].is_none()).map(index).collect();
+    Ok(if indices.is_empty() { update } else { x.scatter(&follows, &indices, update, false, None) })
 }

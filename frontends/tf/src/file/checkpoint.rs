@@ -29,34 +29,21 @@ pub struct Checkpoint {
 impl Checkpoint {
     pub fn open(prefix: &Path) -> Result<Self, String> {
         let path = prefix.with_added_extension("index");
-        let unreadable = |cause: &str| {
-            format!(
-                "cannot read the checkpoint index {}: {cause}",
-                path.display()
-            )
-        };
+        let unreadable =
+            |cause: &str| format!("cannot read the checkpoint index {}: {cause}", path.display());
         let index = table::read(&super::read(&path)?).map_err(|cause| unreadable(&cause))?;
-        let header = index
-            .get(&b""[..])
-            .and_then(|bytes| CheckpointHeader::decode(&**bytes).ok());
+        let header = index.get(&b""[..]).and_then(|bytes| CheckpointHeader::decode(&**bytes).ok());
         let header = header.ok_or_else(|| unreadable(table::DAMAGED))?;
         if header.big_endian {
             return Err("big-endian checkpoints are not supported".into());
         }
-        if let Some(version) = header
-            .version
-            .filter(|version| version.min_consumer > VERSION)
-        {
+        if let Some(version) = header.version.filter(|version| version.min_consumer > VERSION) {
             return Err(format!(
                 "checkpoints of version {} are not supported",
                 version.min_consumer
             ));
         }
-        Ok(Self {
-            prefix: prefix.into(),
-            index,
-            shards: header.num_shards,
-        })
+        Ok(Self { prefix: prefix.into(), index, shards: header.num_shards })
     }
 
     /// A saved tensor or, if `slice` is not empty, the block of it that `RestoreV2` spells as
@@ -82,11 +69,7 @@ impl Checkpoint {
                 .ok_or("the graph asks for a bad slice")?,
         };
         if entry.slices.is_empty() {
-            return assemble(
-                element,
-                &wanted,
-                &[(self.contents(&entry, element, &whole)?, whole)],
-            );
+            return assemble(element, &wanted, &[(self.contents(&entry, element, &whole)?, whole)]);
         }
 
         // Coverage is counted before anything is read, so that a part cannot be named, and held,
@@ -128,10 +111,7 @@ impl Checkpoint {
         let bytes = read_range(&path, entry.offset, entry.size)
             .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         if !table::is_intact(&bytes, entry.crc32c) {
-            return Err(format!(
-                "its checksum does not match: {} is corrupt",
-                path.display()
-            ));
+            return Err(format!("its checksum does not match: {} is corrupt", path.display()));
         }
         Dense::new(element, &shape_of(block), bytes)
     }
@@ -140,10 +120,7 @@ impl Checkpoint {
 fn read_range(path: &Path, offset: u64, size: u64) -> io::Result<Vec<u8>> {
     let mut file = File::open(path)?;
     if offset.saturating_add(size) > file.metadata()?.len() {
-        return Err(io::Error::new(
-            io::ErrorKind::UnexpectedEof,
-            "the file is truncated",
-        ));
+        return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the file is truncated"));
     }
     let mut bytes = super::reserved(size as usize).map_err(io::Error::other)?;
     file.seek(SeekFrom::Start(offset))?;
@@ -153,28 +130,18 @@ fn read_range(path: &Path, offset: u64, size: u64) -> io::Result<Vec<u8>> {
 
 fn parse_slice(slice: &str) -> Option<Part> {
     let span = |span: &str| match span.split_once(',') {
-        Some((start, length)) => Some(Span {
-            start: start.parse().ok()?,
-            length: Some(length.parse().ok()?),
-        }),
+        Some((start, length)) => {
+            Some(Span { start: start.parse().ok()?, length: Some(length.parse().ok()?) })
+        }
         None => (span == "-").then(Span::default),
     };
-    Some(Part {
-        extent: slice
-            .rsplit(' ')
-            .next()?
-            .split(':')
-            .map(span)
-            .collect::<Option<_>>()?,
-    })
+    Some(Part { extent: slice.rsplit(' ').next()?.split(':').map(span).collect::<Option<_>>()? })
 }
 
 /// `None` unless the part lies within the shape.
 fn block_of(part: &Part, shape: &[i64]) -> Option<Block> {
     let range = |(span, &extent): (&Span, &i64)| {
-        let end = span
-            .length
-            .map_or(Some(extent), |length| span.start.checked_add(length))?;
+        let end = span.length.map_or(Some(extent), |length| span.start.checked_add(length))?;
         (0 <= span.start && span.start <= end && end <= extent).then_some(span.start..end)
     };
     (part.extent.len() == shape.len())
@@ -186,31 +153,19 @@ fn shape_of(block: &Block) -> Vec<i64> {
 }
 
 fn overlap(a: &Block, b: &Block) -> Block {
-    a.iter()
-        .zip(b)
-        .map(|(a, b)| a.start.max(b.start)..a.end.min(b.end))
-        .collect()
+    a.iter().zip(b).map(|(a, b)| a.start.max(b.start)..a.end.min(b.end)).collect()
 }
 
 /// The key of one part: a zero, the name, the rank, and each start and length, in an encoding that
 /// keeps their order.
 fn part_key(name: &str, part: &Part) -> Vec<u8> {
-    let rank: &[u8] = if part.extent.is_empty() {
-        &[0]
-    } else {
-        &[1, part.extent.len() as u8]
-    };
+    let rank: &[u8] = if part.extent.is_empty() { &[0] } else { &[1, part.extent.len() as u8] };
     let mut key = [&[0], name.as_bytes(), &[0, 1], rank].concat();
-    for number in part
-        .extent
-        .iter()
-        .flat_map(|span| [span.start, span.length.unwrap_or(-1)])
-        .map(i128::from)
+    for number in
+        part.extent.iter().flat_map(|span| [span.start, span.length.unwrap_or(-1)]).map(i128::from)
     {
         // Each byte holds seven bits, and gives one to a unary count of the bytes.
-        let size = (1..10)
-            .find(|size| matches!(number >> (7 * size - 1), 0 | -1))
-            .unwrap_or(10);
+        let size = (1..10).find(|size| matches!(number >> (7 * size - 1), 0 | -1)).unwrap_or(10);
         key.extend_from_slice(
             &(number ^ (((1 << size) - 1) << (7 * size))).to_be_bytes()[16 - size..],
         );
@@ -233,9 +188,7 @@ fn assemble(
     let mut bytes = super::zeroed(count(element, wanted)? * size)?;
     for (values, block) in parts {
         let shared = overlap(block, wanted);
-        let row = shape_of(&shared)
-            .last()
-            .map_or(1, |&extent| extent.max(1) as usize);
+        let row = shape_of(&shared).last().map_or(1, |&extent| extent.max(1) as usize);
         for first in (0..count(element, &shared)?).step_by(row) {
             let from = position_in(block, &shared, first) * size;
             let to = position_in(wanted, &shared, first) * size;

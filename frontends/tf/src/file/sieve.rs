@@ -28,11 +28,7 @@ pub(super) fn declared_fields(text: &str, message: &MessageDescriptor) -> Result
 
 /// The number of the line that holds a byte.
 pub(super) fn line_at(text: &str, offset: usize) -> usize {
-    text.bytes()
-        .take(offset)
-        .filter(|&byte| byte == b'\n')
-        .count()
-        + 1
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -175,9 +171,7 @@ impl Sieve<'_> {
     /// Keeps the text up to `start`, and of what follows up to `end` only the ends of lines.
     fn replace(&mut self, start: usize, end: usize, replacement: &str) -> Result<()> {
         let most = end - self.copied + replacement.len();
-        self.kept
-            .try_reserve(most)
-            .map_err(|_| "cannot allocate a copy of the text")?;
+        self.kept.try_reserve(most).map_err(|_| "cannot allocate a copy of the text")?;
         self.kept += &self.text[self.copied..start];
         self.kept += replacement;
         self.kept.extend(self.text[start..end].matches('\n'));

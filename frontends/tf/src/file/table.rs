@@ -26,11 +26,7 @@ pub(super) const DAMAGED: &str = "it is corrupt or truncated";
 
 /// The checksum is CRC-32C, scrambled. It would keep a fuzzer from all that comes after it.
 pub(super) fn is_intact(bytes: &[u8], checksum: u32) -> bool {
-    cfg!(fuzzing)
-        || crc32c::crc32c(bytes)
-            .rotate_right(15)
-            .wrapping_add(0xa282_ead8)
-            == checksum
+    cfg!(fuzzing) || crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8) == checksum
 }
 
 /// All entries.
@@ -41,9 +37,8 @@ pub(super) fn read(file: &Bytes) -> Result<BTreeMap<Vec<u8>, Bytes>, String> {
     let mut read_up_to = 0;
     for (_, mut pointer) in entries(index, &mut key_budget)? {
         // Blocks may not overlap, or a small file could have one read any number of times.
-        let (start, end) = span(&mut pointer)
-            .filter(|&(start, _)| start >= read_up_to)
-            .ok_or(DAMAGED)?;
+        let (start, end) =
+            span(&mut pointer).filter(|&(start, _)| start >= read_up_to).ok_or(DAMAGED)?;
         table.extend(entries(block(file, (start, end))?, &mut key_budget)?);
         read_up_to = end;
     }
@@ -71,10 +66,7 @@ fn span(bytes: &mut Bytes) -> Option<(usize, usize)> {
 
 /// A block is followed by its kind of compression, and a checksum of both.
 fn block(file: &Bytes, (start, end): (usize, usize)) -> Result<Bytes, String> {
-    let mut trailer = file
-        .get(end..)
-        .and_then(|rest| rest.get(..5))
-        .ok_or(DAMAGED)?;
+    let mut trailer = file.get(end..).and_then(|rest| rest.get(..5)).ok_or(DAMAGED)?;
     let kind = trailer.get_u8();
     if !is_intact(&file[start..=end], trailer.get_u32_le()) {
         return Err(DAMAGED.into());
@@ -92,9 +84,7 @@ fn decompress(block: &[u8]) -> Result<Bytes, String> {
         return Err(DAMAGED.into());
     }
     let mut bytes = super::zeroed(size)?;
-    snap::raw::Decoder::new()
-        .decompress(block, &mut bytes)
-        .map_err(|_| DAMAGED)?;
+    snap::raw::Decoder::new().decompress(block, &mut bytes).map_err(|_| DAMAGED)?;
     Ok(bytes.into())
 }
 
@@ -106,15 +96,12 @@ fn entries(block: Bytes, key_budget: &mut usize) -> Result<Vec<(Vec<u8>, Bytes)>
         let previous = entries.last().map_or(&[][..], |(key, _)| key);
         let (prefix, suffix, value) = entry(&mut block, previous).ok_or(DAMAGED)?;
         let size = prefix.len() + suffix.len();
-        *key_budget = key_budget
-            .checked_sub(size)
-            .ok_or("its keys are too long for a file of its size")?;
+        *key_budget =
+            key_budget.checked_sub(size).ok_or("its keys are too long for a file of its size")?;
         let mut key = super::reserved(size)?;
         key.extend_from_slice(prefix);
         key.extend_from_slice(&suffix);
-        entries
-            .try_reserve(1)
-            .map_err(|_| "cannot allocate its entries")?;
+        entries.try_reserve(1).map_err(|_| "cannot allocate its entries")?;
         entries.push((key, value));
     }
     Ok(entries)
@@ -136,11 +123,7 @@ fn entry<'a>(block: &mut Bytes, previous: &'a [u8]) -> Option<(&'a [u8], Bytes, 
     if suffix_size.checked_add(value_size)? > block.len() {
         return None;
     }
-    Some((
-        prefix,
-        block.split_to(suffix_size),
-        block.split_to(value_size),
-    ))
+    Some((prefix, block.split_to(suffix_size), block.split_to(value_size)))
 }
 
 #[cfg(test)]

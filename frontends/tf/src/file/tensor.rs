@@ -50,38 +50,24 @@ pub(crate) fn unranked(number: i32) -> Type {
 }
 
 pub(crate) fn shaped(number: i32, shape: Option<&Shape>) -> Result<Type, String> {
-    Ok(
-        match (element_type(number), shape.map(dims).transpose()?.flatten()) {
-            (Some(element), Some(dims)) => TensorType::ranked(element, dims).into(),
-            _ => unranked(number),
-        },
-    )
+    Ok(match (element_type(number), shape.map(dims).transpose()?.flatten()) {
+        (Some(element), Some(dims)) => TensorType::ranked(element, dims).into(),
+        _ => unranked(number),
+    })
 }
 
 /// `None` if the rank is unknown.
 pub(crate) fn dims(shape: &Shape) -> Result<Option<Dims>, String> {
     if shape.dim.len() > MAX_RANK {
-        return Err(format!(
-            "rank {} is above the limit of {MAX_RANK}",
-            shape.dim.len()
-        ));
+        return Err(format!("rank {} is above the limit of {MAX_RANK}", shape.dim.len()));
     }
-    let dims = shape.dim.iter().map(|dim| {
-        if dim.size < 0 {
-            Dim::Dynamic
-        } else {
-            Dim::Static(dim.size)
-        }
-    });
+    let dims =
+        shape.dim.iter().map(|dim| if dim.size < 0 { Dim::Dynamic } else { Dim::Static(dim.size) });
     Ok((!shape.unknown_rank).then(|| dims.collect()))
 }
 
 pub(crate) fn extents(shape: Option<&Shape>) -> Vec<i64> {
-    shape
-        .iter()
-        .flat_map(|shape| &shape.dim)
-        .map(|dim| dim.size)
-        .collect()
+    shape.iter().flat_map(|shape| &shape.dim).map(|dim| dim.size).collect()
 }
 
 /// `None` if the IR has no such element type.
@@ -141,10 +127,7 @@ mod tests {
     use crate::proto::Extent;
 
     fn int8(extent: i64, int_val: &[i32]) -> Result<Vec<i64>, String> {
-        let shape = Shape {
-            dim: vec![Extent { size: extent }],
-            unknown_rank: false,
-        };
+        let shape = Shape { dim: vec![Extent { size: extent }], unknown_rank: false };
         let dtype = DataType::DtInt8.into();
         let tensor = TensorProto {
             dtype,
@@ -152,11 +135,7 @@ mod tests {
             int_val: int_val.into(),
             ..Default::default()
         };
-        Ok(dense(&tensor)?
-            .unwrap()
-            .numbers()
-            .flat_map(|number| number.to_i64())
-            .collect())
+        Ok(dense(&tensor)?.unwrap().numbers().flat_map(|number| number.to_i64()).collect())
     }
 
     #[test]

@@ -17,19 +17,15 @@ pub(super) fn parse<M: Message + Default>(bytes: &[u8], kind: &str) -> Result<M,
         .trim_start_matches('\u{feff}');
     let pool =
         DescriptorPool::decode(DESCRIPTORS).expect("the build script wrote these descriptors");
-    let descriptor = pool
-        .get_message_by_name(&format!("tf.{kind}"))
-        .expect("the kind is a declared message");
+    let descriptor =
+        pool.get_message_by_name(&format!("tf.{kind}")).expect("the kind is a declared message");
     let text = &sieve::declared_fields(text, &descriptor).map_err(|cause| invalid(&cause))?;
     let message = DynamicMessage::parse_text_format(descriptor, text).map_err(|error| {
         let offset = error
             .labels()
             .and_then(|mut labels| labels.next())
             .map_or(text.len(), |label| label.offset());
-        invalid(&format_args!(
-            "line {}: {error}",
-            sieve::line_at(text, offset)
-        ))
+        invalid(&format_args!("line {}: {error}", sieve::line_at(text, offset)))
     })?;
     message.transcode_to().map_err(|error| invalid(&error))
 }
@@ -77,10 +73,7 @@ mod tests {
     #[test]
     fn a_later_element_type_is_an_unsupported_one() {
         let typed = |name| {
-            graph(&format!(
-                "node {{ attr {{ key: 'T' value {{ type: {name} }} }} }}"
-            ))
-            .unwrap()
+            graph(&format!("node {{ attr {{ key: 'T' value {{ type: {name} }} }} }}")).unwrap()
         };
         assert_eq!(typed("DT_FLOAT3"), typed("DT_INVALID"));
         assert_ne!(typed("DT_FLOAT"), typed("DT_INVALID"));
@@ -113,11 +106,9 @@ mod tests {
 
     #[test]
     fn an_error_names_its_line() {
-        let message = parse::<GraphDef>(
-            "node {\r\n name: 'é'\r\n op: \u{a0}\r\n}".as_bytes(),
-            "GraphDef",
-        )
-        .unwrap_err();
+        let message =
+            parse::<GraphDef>("node {\r\n name: 'é'\r\n op: \u{a0}\r\n}".as_bytes(), "GraphDef")
+                .unwrap_err();
         assert!(message.ends_with("line 3: invalid token"), "{message}");
     }
 

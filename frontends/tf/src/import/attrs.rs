@@ -83,23 +83,12 @@ fn data_type(number: i32) -> Attr {
 /// `#tf.shape<?x4>`, or `#tf.shape<*>` if the rank is unknown.
 fn shape(shape: &Shape) -> Attr {
     let extent = |size: i64| {
-        if size < 0 {
-            "?".into()
-        } else {
-            size.to_string()
-        }
+        if size < 0 { "?".into() } else { size.to_string() }
     };
     let extents: Vec<_> = shape.dim.iter().map(|dim| extent(dim.size)).collect();
     Attr::Opaque(
-        format!(
-            "#tf.shape<{}>",
-            if shape.unknown_rank {
-                "*".into()
-            } else {
-                extents.join("x")
-            }
-        )
-        .into(),
+        format!("#tf.shape<{}>", if shape.unknown_rank { "*".into() } else { extents.join("x") })
+            .into(),
     )
 }
 
@@ -107,9 +96,7 @@ fn shape(shape: &Shape) -> Attr {
 /// is refused anyway.
 fn constant(value: &TensorProto) -> Result<Attr, String> {
     if value.dtype() == DataType::DtString {
-        return Ok(Attr::array(
-            value.string_val.iter().map(|bytes| text(bytes)),
-        ));
+        return Ok(Attr::array(value.string_val.iter().map(|bytes| text(bytes))));
     }
     Ok(tensor::dense(value)?.map_or(Attr::Unit, Attr::Dense))
 }

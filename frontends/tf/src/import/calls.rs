@@ -22,26 +22,19 @@ impl<'a> Callees<'a> {
             return None;
         };
         let named = |keys: &[&str]| -> Vec<_> {
-            keys.iter()
-                .filter_map(|&key| attrs.get(key))
-                .flat_map(|attr| attr.symbols())
-                .collect()
+            keys.iter().filter_map(|&key| attrs.get(key)).flat_map(|attr| attr.symbols()).collect()
         };
         let (selectors, bodies, test) = match &**name {
             "tf.PartitionedCall" | "tf.StatefulPartitionedCall" => (0, named(&["f"]), None),
             "tf.If" | "tf.StatelessIf" => (1, named(&["then_branch", "else_branch"]), None),
             "tf.Case" | "tf.StatelessCase" => (1, named(&["branches"]), None),
-            "tf.While" | "tf.StatelessWhile" => (
-                0,
-                named(&["body"]),
-                Some(module.func(named(&["cond"]).first()?)?),
-            ),
+            "tf.While" | "tf.StatelessWhile" => {
+                (0, named(&["body"]), Some(module.func(named(&["cond"]).first()?)?))
+            }
             _ => return None,
         };
-        let bodies = bodies
-            .into_iter()
-            .map(|name| module.func(name))
-            .collect::<Option<Vec<_>>>()?;
+        let bodies =
+            bodies.into_iter().map(|name| module.func(name)).collect::<Option<Vec<_>>>()?;
         let args = func.operands(id).len().checked_sub(selectors)?;
         let results = func.results(id).len();
         let fits = |callee: &Func, results| {
@@ -68,9 +61,7 @@ pub(super) struct Call {
 impl Call {
     /// The positions of the callees' arguments that have a type of some kind.
     pub fn args_where(&self, is_wanted: fn(&Type) -> bool) -> Vec<usize> {
-        (0..self.arg_types.len())
-            .filter(|&position| is_wanted(&self.arg_types[position]))
-            .collect()
+        (0..self.arg_types.len()).filter(|&position| is_wanted(&self.arg_types[position])).collect()
     }
 
     /// The same of their results.
@@ -88,11 +79,7 @@ pub(super) fn all(module: &Module) -> Vec<FxHashMap<OpId, Call>> {
         let first = callees.bodies.first()?;
         let call = Call {
             selectors: callees.selectors,
-            bodies: callees
-                .bodies
-                .iter()
-                .map(|body| body.name().clone())
-                .collect(),
+            bodies: callees.bodies.iter().map(|body| body.name().clone()).collect(),
             test: callees.test.map(|test| test.name().clone()),
             arg_types: first.types(first.args(first.body())),
             result_types: first.result_types().to_vec(),
@@ -101,25 +88,17 @@ pub(super) fn all(module: &Module) -> Vec<FxHashMap<OpId, Call>> {
     };
     module
         .funcs()
-        .map(|func| {
-            func.ops(func.body())
-                .filter_map(|id| call(func, id))
-                .collect()
-        })
+        .map(|func| func.ops(func.body()).filter_map(|id| call(func, id)).collect())
         .collect()
 }
 
 /// Whether any function has an op of one of these names.
 pub(super) fn has_op(module: &Module, names: &[&str]) -> bool {
-    module.funcs().any(|func| {
-        func.ops(func.body())
-            .any(|id| names.contains(&func.op(id).name()))
-    })
+    module.funcs().any(|func| func.ops(func.body()).any(|id| names.contains(&func.op(id).name())))
 }
 
 pub(super) fn return_op(func: &Func) -> OpId {
-    func.last_op(func.body())
-        .expect("an imported function ends in a return")
+    func.last_op(func.body()).expect("an imported function ends in a return")
 }
 
 pub(super) fn append_operands(func: &mut Func, id: OpId, values: &[Value]) {

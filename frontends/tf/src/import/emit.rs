@@ -19,30 +19,17 @@ pub(super) fn function(
     results: &[Tensor],
 ) -> Result<Func> {
     let structure = &Structure::new(graph)?;
-    let enclosed = results
-        .iter()
-        .find(|&&result| structure.scope_of(result).is_some());
+    let enclosed = results.iter().find(|&&result| structure.scope_of(result).is_some());
     if let Some(node) = enclosed.and_then(|result| result.node()) {
-        return Err(graph.fault(
-            node,
-            "it lies inside a loop or a branch, so it cannot be an output",
-        ));
+        return Err(
+            graph.fault(node, "it lies inside a loop or a branch, so it cannot be an output")
+        );
     }
     let mut params = (0..args.len()).map(Tensor::Arg).collect::<IndexSet<_>>();
     let types = params.iter().copied().zip(args).collect();
-    let mut emitter = Emitter {
-        importer,
-        structure,
-        graph,
-        types,
-    };
-    let (body, results) = emitter.body(
-        name,
-        None,
-        &mut params,
-        structure.nodes_in(None).collect(),
-        results,
-    )?;
+    let mut emitter = Emitter { importer, structure, graph, types };
+    let (body, results) =
+        emitter.body(name, None, &mut params, structure.nodes_in(None).collect(), results)?;
     Ok(emitter.finish(body, &params, &results))
 }
 
@@ -75,21 +62,13 @@ impl Emitter<'_, '_> {
         mut roots: Vec<NodeId>,
         results: &[Tensor],
     ) -> Result<(Body, Vec<Value>)> {
-        let mut body = Body {
-            func: Func::new(name),
-            scope,
-            values: FxHashMap::default(),
-        };
+        let mut body = Body { func: Func::new(name), scope, values: FxHashMap::default() };
         roots.extend(results.iter().filter_map(|result| result.node()));
         for step in self.structure.steps_for(scope, roots) {
             match *step {
                 Step::Node(node) => self.node(&mut body, params, node)?,
                 Step::Construct { first_arm, .. } if first_arm == scope => {}
-                Step::Construct {
-                    construct,
-                    first_arm,
-                    ref closers,
-                } => match construct {
+                Step::Construct { construct, first_arm, ref closers } => match construct {
                     Construct::Loop(_) => self.while_loop(&mut body, params, first_arm, closers)?,
                     _ => self.conditional(&mut body, params, construct, first_arm, closers)?,
                 },
@@ -102,20 +81,15 @@ impl Emitter<'_, '_> {
     fn finish(&self, mut body: Body, params: &Params, results: &[Value]) -> Func {
         self.declare(&mut body.func, params);
         body.func.set_result_types(body.func.types(results));
-        body.func.insert(
-            Point::End(body.func.body()),
-            NewOp::new(Op::Return, results, &Loc::default()),
-        );
+        body.func
+            .insert(Point::End(body.func.body()), NewOp::new(Op::Return, results, &Loc::default()));
         body.func
     }
 
     /// Gives a function the arguments that it still lacks.
     fn declare(&self, func: &mut Func, params: &Params) {
         for param in &params[func.args(func.body()).len()..] {
-            func.add_arg(
-                func.body(),
-                self.types.get(param).cloned().unwrap_or(Type::Any),
-            );
+            func.add_arg(func.body(), self.types.get(param).cloned().unwrap_or(Type::Any));
         }
     }
 
@@ -130,13 +104,10 @@ impl Emitter<'_, '_> {
             if let Some(&value) = body.values.get(&tensor) {
                 return Ok(value);
             }
-            if let Some(node) = tensor
-                .node()
-                .filter(|_| body.scope.is_none() || !self.types.contains_key(&tensor))
+            if let Some(node) =
+                tensor.node().filter(|_| body.scope.is_none() || !self.types.contains_key(&tensor))
             {
-                return Err(self
-                    .graph
-                    .fault(node, "its result is read where it has no value"));
+                return Err(self.graph.fault(node, "its result is read where it has no value"));
             }
             let (index, _) = params.insert_full(tensor);
             self.declare(&mut body.func, params);
@@ -200,60 +171,34 @@ impl Emitter<'_, '_> {
         let mut params = Params::new();
         let mut arms = Vec::new();
         for (index, scope) in structure.arms_from(first_arm).enumerate() {
-            let inputs = merges
-                .iter()
-                .flat_map(|&merge| graph.inputs(merge))
-                .copied();
-            let results: Vec<_> = inputs
-                .filter(|&input| structure.scope_of(input) == scope)
-                .collect();
-            let controls = merges
-                .iter()
-                .flat_map(|&merge| graph.controls(merge))
-                .copied()
-                .collect();
-            let name = self
-                .importer
-                .names
-                .fresh(&format!("{}/arm{index}", graph.def(merges[0]).name))?;
+            let inputs = merges.iter().flat_map(|&merge| graph.inputs(merge)).copied();
+            let results: Vec<_> =
+                inputs.filter(|&input| structure.scope_of(input) == scope).collect();
+            let controls =
+                merges.iter().flat_map(|&merge| graph.controls(merge)).copied().collect();
+            let name =
+                self.importer.names.fresh(&format!("{}/arm{index}", graph.def(merges[0]).name))?;
             arms.push(self.body(&name, scope, &mut params, controls, &results)?);
         }
-        let types: Vec<_> = arms[0]
-            .0
-            .func
-            .types(&arms[0].1)
-            .iter()
-            .map(shapeless)
-            .collect();
+        let types: Vec<_> = arms[0].0.func.types(&arms[0].1).iter().map(shapeless).collect();
         let arms = arms
             .into_iter()
             .map(|(body, results)| self.finish(body, &params, &results))
             .collect::<Vec<_>>();
-        let symbols: Vec<_> = arms
-            .into_iter()
-            .map(|func| self.importer.add(func))
-            .collect();
+        let symbols: Vec<_> = arms.into_iter().map(|func| self.importer.add(func)).collect();
         let (op, selector) = match construct {
-            Construct::Case(index, _) => (
-                source("tf.Case", [("branches", Attr::array(symbols))]),
-                index,
-            ),
+            Construct::Case(index, _) => {
+                (source("tf.Case", [("branches", Attr::array(symbols))]), index)
+            }
             Construct::If(predicate) => (
-                source(
-                    "tf.If",
-                    ["else_branch", "then_branch"].into_iter().zip(symbols),
-                ),
+                source("tf.If", ["else_branch", "then_branch"].into_iter().zip(symbols)),
                 predicate,
             ),
             Construct::Loop(entry) => return Err(graph.fault(entry, "a loop has no arms")),
         };
         let operands = self.values(outer, outer_params, [selector].into_iter().chain(params))?;
         let op = NewOp::new(op, &operands, &graph.loc(merges[0])).results(types);
-        self.append(
-            outer,
-            op,
-            merges.iter().map(|&merge| Tensor::Result(merge, 0)),
-        );
+        self.append(outer, op, merges.iter().map(|&merge| Tensor::Result(merge, 0)));
         Ok(())
     }
 
@@ -274,10 +219,8 @@ impl Emitter<'_, '_> {
                 continue;
             };
             initial.extend(self.values(outer, outer_params, [graph.input(entry, 0)?])?);
-            self.types.insert(
-                Tensor::Result(merge, 0),
-                shapeless(outer.func.ty(initial[params.len()])),
-            );
+            self.types
+                .insert(Tensor::Result(merge, 0), shapeless(outer.func.ty(initial[params.len()])));
             params.insert(Tensor::Result(merge, 0));
             next.push(graph.input(back, 0)?);
         }
@@ -293,35 +236,22 @@ impl Emitter<'_, '_> {
         let cond = self.importer.names.fresh(&format!("{name}/cond"))?;
         let body = format!("{name}/body");
         let body = self.importer.names.fresh(&body)?;
-        let (cond, go_on) = self.body(
-            &cond,
-            scope,
-            &mut params,
-            Vec::new(),
-            &[Tensor::Result(test, 0)],
-        )?;
+        let (cond, go_on) =
+            self.body(&cond, scope, &mut params, Vec::new(), &[Tensor::Result(test, 0)])?;
         let (mut body, mut results) =
             self.body(&body, scope, &mut params, closers.to_vec(), &next)?;
 
         let captured: Vec<_> = params[initial.len()..].iter().copied().collect();
         results.extend(self.values(&mut body, &mut params, captured.iter().copied())?);
         initial.extend(self.values(outer, outer_params, captured)?);
-        let funcs = [
-            self.finish(cond, &params, &go_on),
-            self.finish(body, &params, &results),
-        ];
+        let funcs = [self.finish(cond, &params, &go_on), self.finish(body, &params, &results)];
         let op = source(
             "tf.While",
-            ["cond", "body"]
-                .into_iter()
-                .zip(funcs.map(|func| self.importer.add(func))),
+            ["cond", "body"].into_iter().zip(funcs.map(|func| self.importer.add(func))),
         );
         let types: Vec<_> = outer.func.types(&initial).iter().map(shapeless).collect();
-        let finals = self.append(
-            outer,
-            NewOp::new(op, &initial, &graph.loc(test)).results(types),
-            [],
-        );
+        let finals =
+            self.append(outer, NewOp::new(op, &initial, &graph.loc(test)).results(types), []);
 
         for &exit in closers.iter().filter(|&&node| graph.op(node) == "Exit") {
             let variable = params.get_index_of(&structure.resolve(graph.input(exit, 0)?));
@@ -334,13 +264,7 @@ impl Emitter<'_, '_> {
 }
 
 fn source<'a>(name: &str, attrs: impl IntoIterator<Item = (&'a str, Attr)>) -> Op {
-    Op::source(
-        name,
-        attrs
-            .into_iter()
-            .map(|(name, attr)| (name.into(), attr))
-            .collect::<Attrs>(),
-    )
+    Op::source(name, attrs.into_iter().map(|(name, attr)| (name.into(), attr)).collect::<Attrs>())
 }
 
 /// What holds for a value of this type on every path and in every iteration.

@@ -44,15 +44,9 @@ impl<'a> Entry<'a> {
             outputs: selection.fetch.to_vec(),
         };
         if let Some(signature) = signature {
-            entry
-                .feed_signature(signature, selection.fetch.is_empty())
-                .map_err(refusal)?;
+            entry.feed_signature(signature, selection.fetch.is_empty()).map_err(refusal)?;
         }
-        let version = model
-            .graph
-            .versions
-            .as_ref()
-            .map_or(0, |versions| versions.producer);
+        let version = model.graph.versions.as_ref().map_or(0, |versions| versions.producer);
         for node in 0..entry.graph.len() {
             entry
                 .feed_placeholder(node, version, signature.is_some())
@@ -60,20 +54,13 @@ impl<'a> Entry<'a> {
         }
 
         if entry.outputs.is_empty() {
-            entry.outputs = signature.map_or_else(
-                || unread_nodes(model),
-                |s| s.outputs.keys().cloned().collect(),
-            );
+            entry.outputs = signature
+                .map_or_else(|| unread_nodes(model), |s| s.outputs.keys().cloned().collect());
         }
         if entry.outputs.is_empty() {
-            return Err(refusal(
-                "the model has no outputs; name the tensors to fetch",
-            ));
+            return Err(refusal("the model has no outputs; name the tensors to fetch"));
         }
-        let results = entry
-            .outputs
-            .iter()
-            .map(|name| output(&entry.graph, signature, name));
+        let results = entry.outputs.iter().map(|name| output(&entry.graph, signature, name));
         entry.results = results.collect::<Result<_, _>>().map_err(refusal)?;
         entry.graph.reach(&entry.results, &[])?;
         Ok(entry)
@@ -90,22 +77,14 @@ impl<'a> Entry<'a> {
             let ty = tensor::shaped(info.dtype, info.tensor_shape.as_ref())?;
             let default = match signature.defaults.get(key) {
                 Some(value) => tensor::dense(value)?,
-                None => tensor
-                    .node()
-                    .map(|node| self.constant_default(node))
-                    .transpose()?
-                    .flatten(),
+                None => {
+                    tensor.node().map(|node| self.constant_default(node)).transpose()?.flatten()
+                }
             };
             let is_required = is_whole && ty.as_tensor().is_some();
             self.feed(
                 tensor,
-                Input {
-                    name: key.clone(),
-                    ty,
-                    default,
-                    is_required,
-                    is_advertised: true,
-                },
+                Input { name: key.clone(), ty, default, is_required, is_advertised: true },
             );
         }
         Ok(())
@@ -119,11 +98,7 @@ impl<'a> Entry<'a> {
         version: i32,
         has_signature: bool,
     ) -> Result<(), String> {
-        let default = if has_signature {
-            None
-        } else {
-            self.constant_default(node)?
-        };
+        let default = if has_signature { None } else { self.constant_default(node)? };
         let name = &self.graph.def(node).name;
         let op = self.graph.op(node);
         if !matches!(op, "Placeholder" | "PlaceholderV2") && default.is_none() {
@@ -174,9 +149,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn required_inputs(&self) -> Vec<usize> {
-        (0..self.inputs.len())
-            .filter(|&index| self.inputs[index].is_required)
-            .collect()
+        (0..self.inputs.len()).filter(|&index| self.inputs[index].is_required).collect()
     }
 
     /// Names the entry function's inputs, of which those marked in `kept` remain, and its outputs.
@@ -191,23 +164,13 @@ impl<'a> Entry<'a> {
         let default =
             |input: &Input| Some((input.name.as_str().into(), input.default.clone()?.into()));
         let defaults: Attrs = inputs(true).filter_map(default).collect();
-        let pruned: Vec<_> = inputs(false)
-            .filter(|input| input.is_advertised)
-            .map(|input| &*input.name)
-            .collect();
+        let pruned: Vec<_> =
+            inputs(false).filter(|input| input.is_advertised).map(|input| &*input.name).collect();
 
-        let attrs = module
-            .func_mut(Module::ENTRY)
-            .expect("the entry has been imported")
-            .attrs_mut();
-        attrs.insert(
-            "inputs".into(),
-            Attr::array(inputs(true).map(|input| input.name.as_str())),
-        );
-        attrs.insert(
-            "outputs".into(),
-            Attr::array(self.outputs.iter().map(String::as_str)),
-        );
+        let attrs =
+            module.func_mut(Module::ENTRY).expect("the entry has been imported").attrs_mut();
+        attrs.insert("inputs".into(), Attr::array(inputs(true).map(|input| input.name.as_str())));
+        attrs.insert("outputs".into(), Attr::array(self.outputs.iter().map(String::as_str)));
         attrs.extend((!defaults.is_empty()).then(|| ("defaults".into(), defaults.into())));
         attrs.extend((!pruned.is_empty()).then(|| ("pruned_inputs".into(), Attr::array(pruned))));
     }
@@ -218,20 +181,14 @@ fn choose_signature<'a>(
     selection: &Selection,
 ) -> Result<Option<&'a Signature>, String> {
     let all = &model.signatures;
-    let keys = || {
-        all.keys()
-            .map(|key| format!("{key:?}"))
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
+    let keys = || all.keys().map(|key| format!("{key:?}")).collect::<Vec<_>>().join(", ");
     match (selection.signature, all.len()) {
-        (Some(key), 0) => Err(format!(
-            "there is no signature {key:?}: the model has no signatures"
-        )),
-        (Some(key), _) => all
-            .get(key)
-            .map(Some)
-            .ok_or(format!("there is no signature {key:?}, only {}", keys())),
+        (Some(key), 0) => {
+            Err(format!("there is no signature {key:?}: the model has no signatures"))
+        }
+        (Some(key), _) => {
+            all.get(key).map(Some).ok_or(format!("there is no signature {key:?}, only {}", keys()))
+        }
         (None, 0) if model.saved.is_some() && selection.fetch.is_empty() => {
             Err("the SavedModel has no signatures: pass signatures= to tf.saved_model.save".into())
         }
@@ -249,21 +206,15 @@ fn signature_tensor(graph: &Graph, key: &str, info: &TensorInfo) -> Result<Tenso
             "the signature's {key:?} is a sparse or ragged tensor, which is not supported"
         ));
     }
-    graph
-        .tensor(&info.name)
-        .map_err(|cause| format!("the signature's {key:?}: {cause}"))
+    graph.tensor(&info.name).map_err(|cause| format!("the signature's {key:?}: {cause}"))
 }
 
 fn output(graph: &Graph, signature: Option<&Signature>, name: &str) -> Result<Tensor, String> {
     if let Some(info) = signature.and_then(|signature| signature.outputs.get(name)) {
         return signature_tensor(graph, name, info);
     }
-    let keys = signature.map(|signature| {
-        format!(
-            "; the signature's outputs are {:?}",
-            signature.outputs.keys()
-        )
-    });
+    let keys = signature
+        .map(|signature| format!("; the signature's outputs are {:?}", signature.outputs.keys()));
     graph
         .tensor(name)
         .map_err(|cause| format!("cannot fetch {name:?}: {cause}{}", keys.unwrap_or_default()))
@@ -276,23 +227,14 @@ fn unread_nodes(model: &Model) -> Vec<String> {
         let tensor = input.trim_start_matches('^');
         tensor.split_once(':').map_or(tensor, |(node, _)| node)
     }
-    let read: BTreeSet<_> = nodes
-        .iter()
-        .flat_map(|node| &node.input)
-        .map(|input| source(input))
-        .collect();
-    let switches: BTreeSet<_> = nodes
-        .iter()
-        .filter(|node| node.op.contains("Switch"))
-        .map(|node| &*node.name)
-        .collect();
+    let read: BTreeSet<_> =
+        nodes.iter().flat_map(|node| &node.input).map(|input| source(input)).collect();
+    let switches: BTreeSet<_> =
+        nodes.iter().filter(|node| node.op.contains("Switch")).map(|node| &*node.name).collect();
     let computes = |node: &&NodeDef| {
         // Dataflow control flow leaves unread pivots and exits behind.
-        let is_leftover = node.op == "Exit"
-            || node
-                .input
-                .iter()
-                .any(|input| switches.contains(source(input)));
+        let is_leftover =
+            node.op == "Exit" || node.input.iter().any(|input| switches.contains(source(input)));
         let gives_tensor =
             |types: Vec<Type>| matches!(types.first(), Some(Type::Tensor(_) | Type::Any));
         !is_leftover && !node.input.is_empty() && results::types(node).is_none_or(gives_tensor)

@@ -61,10 +61,7 @@ impl<'a> Graph<'a> {
     }
 
     pub fn of_function(function: &'a FunctionDef) -> Result<Self> {
-        let args = function
-            .signature
-            .iter()
-            .flat_map(|signature| &signature.input_arg);
+        let args = function.signature.iter().flat_map(|signature| &signature.input_arg);
         Ok(Self {
             args: Some(args.map(|arg| arg.name.as_str()).zip(0..).collect()),
             ..Self::new(&function.node_def)?
@@ -77,10 +74,7 @@ impl<'a> Graph<'a> {
     }
 
     pub fn node(&self, name: &str) -> Result<NodeId, String> {
-        self.by_name
-            .get(name)
-            .copied()
-            .ok_or_else(|| format!("there is no node named {name:?}"))
+        self.by_name.get(name).copied().ok_or_else(|| format!("there is no node named {name:?}"))
     }
 
     /// The tensor that `node` or `node:1` names or, in a function, `argument` or `node:result:1`.
@@ -101,26 +95,20 @@ impl<'a> Graph<'a> {
             node,
             position.ok_or_else(|| format!("there is no tensor named {reference:?}"))?,
         );
-        Ok(self
-            .feeds
-            .get(&tensor)
-            .map_or(tensor, |&arg| Tensor::Arg(arg)))
+        Ok(self.feeds.get(&tensor).map_or(tensor, |&arg| Tensor::Arg(arg)))
     }
 
     /// Reads the edges of all that these tensors and nodes depend on.
     pub fn reach(&mut self, tensors: &[Tensor], nodes: &[NodeId]) -> Result<()> {
         let mut pending = nodes.to_vec();
-        tensors
-            .iter()
-            .for_each(|&tensor| pending.extend(self.read(tensor)));
+        tensors.iter().for_each(|&tensor| pending.extend(self.read(tensor)));
         while let Some(node) = pending.pop() {
             if std::mem::replace(&mut self.edges[node].is_reached, true) {
                 continue;
             }
             for reference in &self.defs[node].input {
-                let source = self
-                    .connect(node, reference)
-                    .map_err(|cause| self.fault(node, cause))?;
+                let source =
+                    self.connect(node, reference).map_err(|cause| self.fault(node, cause))?;
                 pending.extend(source);
             }
         }
@@ -201,12 +189,7 @@ impl<'a> Graph<'a> {
     }
 
     pub fn fault(&self, node: NodeId, cause: impl Into<String>) -> Diagnostic {
-        Diagnostic::new(
-            &self
-                .loc(node)
-                .with_source_op(format!("tf.{}", self.defs[node].op)),
-            cause,
-        )
+        Diagnostic::new(&self.loc(node).with_source_op(format!("tf.{}", self.defs[node].op)), cause)
     }
 }
 
@@ -215,36 +198,20 @@ pub(super) fn function_body(function: &FunctionDef) -> Result<(Graph<'_>, Vec<Te
     let in_function = |cause| refusal(format!("function {:?}: {cause}", function_name(function)));
     let mut graph = Graph::of_function(function)?;
     let returned = |name| {
-        graph.tensor(
-            function
-                .ret
-                .get(name)
-                .ok_or(format!("result {name:?} is not defined"))?,
-        )
+        graph.tensor(function.ret.get(name).ok_or(format!("result {name:?} is not defined"))?)
     };
-    let outputs = function
-        .signature
-        .iter()
-        .flat_map(|signature| &signature.output_arg);
-    let results: Vec<_> = outputs
-        .map(|arg| returned(&arg.name))
-        .collect::<Result<_, _>>()
-        .map_err(in_function)?;
+    let outputs = function.signature.iter().flat_map(|signature| &signature.output_arg);
+    let results: Vec<_> =
+        outputs.map(|arg| returned(&arg.name)).collect::<Result<_, _>>().map_err(in_function)?;
     // Old files list no control results, and TensorFlow runs their stateful nodes all the same.
     let stateful = (0..graph.len()).filter(|&node| crate::support::has_effect(graph.op(node)));
-    let effects = function
-        .control_ret
-        .values()
-        .map(|name| graph.node(name))
-        .chain(stateful.map(Ok));
+    let effects =
+        function.control_ret.values().map(|name| graph.node(name)).chain(stateful.map(Ok));
     let effects: Vec<_> = effects.collect::<Result<_, _>>().map_err(in_function)?;
     graph.reach(&results, &effects)?;
     Ok((graph, results))
 }
 
 pub(super) fn function_name(function: &FunctionDef) -> &str {
-    function
-        .signature
-        .as_ref()
-        .map_or("", |signature| &signature.name)
+    function.signature.as_ref().map_or("", |signature| &signature.name)
 }

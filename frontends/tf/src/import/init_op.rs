@@ -33,18 +33,13 @@ pub(super) fn apply(
     node: &str,
     names: &mut Names,
 ) -> Result<Vec<Func>> {
-    let read: FxHashSet<_> = module
-        .funcs()
-        .flat_map(variables_in)
-        .map(|(_, name)| name)
-        .collect();
+    let read: FxHashSet<_> = module.funcs().flat_map(variables_in).map(|(_, name)| name).collect();
     if read.is_empty() {
         return Ok(Vec::new());
     }
     let mut graph = Graph::new(&graph.node)?;
-    let root = graph
-        .node(node)
-        .map_err(|cause| refusal(format!("the init op is missing: {cause}")))?;
+    let root =
+        graph.node(node).map_err(|cause| refusal(format!("the init op is missing: {cause}")))?;
     graph.reach(&[], &[root])?;
     let mut wanted = reached_variables(&graph, library);
     wanted.retain(|name| read.contains(name));
@@ -57,9 +52,7 @@ pub(super) fn apply(
     for func in module.funcs_mut() {
         call_in_place_of_variables(func, &symbol, &wanted);
     }
-    let entry = init
-        .func_mut(Module::ENTRY)
-        .expect("the init op has been imported");
+    let entry = init.func_mut(Module::ENTRY).expect("the init op has been imported");
     entry.set_name(symbol.into());
     entry.set_public(false);
     for func in init.funcs() {
@@ -109,23 +102,13 @@ fn final_values(
     let entry = emit::function(&mut importer, Module::ENTRY, graph, Vec::new(), &[])?;
     let (mut module, embedded) = importer.finish(entry)?;
     tensor_arrays::thread(&mut module)?;
-    thread_states(
-        &mut module,
-        &mut Variables {
-            wanted,
-            handles: FxHashMap::default(),
-        },
-    )?;
+    thread_states(&mut module, &mut Variables { wanted, handles: FxHashMap::default() })?;
     // Filling a table, the usual effect, cannot matter: an op that would read the table is refused.
     prune(&mut module, &[], Effects::Drop);
 
     for func in module.funcs() {
-        let is_random = |&id: &OpId| {
-            func.op(id)
-                .name()
-                .strip_prefix("tf.")
-                .is_some_and(ops::is_random)
-        };
+        let is_random =
+            |&id: &OpId| func.op(id).name().strip_prefix("tf.").is_some_and(ops::is_random);
         if let Some(id) = func.ops(func.body()).find(is_random) {
             let cause =
                 "the init op gives a variable random values, so it would differ from load to load";
@@ -143,10 +126,7 @@ fn call_in_place_of_variables(func: &mut Func, init: &str, wanted: &IndexSet<Var
     if replaced.is_empty() {
         return;
     }
-    let call = Op::source(
-        "tf.PartitionedCall",
-        [("f".into(), Attr::Symbol(init.into()))].into(),
-    );
+    let call = Op::source("tf.PartitionedCall", [("f".into(), Attr::Symbol(init.into()))].into());
     let call = NewOp::new(call, &[], &Loc::default().with_node(init))
         .results(vec![Type::Any; wanted.len()]);
     let call = func.insert(Point::Start(func.body()), call);
@@ -257,10 +237,7 @@ impl Variables<'_> {
     fn return_wanted(&self, func: &mut Func, resources: &Resources) -> Result<()> {
         let mut contents = Vec::new();
         for name in self.wanted {
-            let state = self
-                .handles
-                .get(name)
-                .and_then(|&handle| resources.state(handle));
+            let state = self.handles.get(name).and_then(|&handle| resources.state(handle));
             contents.extend(
                 state.ok_or_else(|| refusal("the init op opens a variable inside a function"))?,
             );

@@ -32,18 +32,12 @@ pub(super) fn are_read(module: &Module) -> bool {
 
 pub(super) fn thread(module: &mut Module) {
     let calls = calls::all(module);
-    let tests: FxHashSet<_> = calls
-        .iter()
-        .flat_map(FxHashMap::values)
-        .filter_map(|call| call.test.as_ref())
-        .collect();
+    let tests: FxHashSet<_> =
+        calls.iter().flat_map(FxHashMap::values).filter_map(|call| call.test.as_ref()).collect();
     for (func, calls) in module.funcs_mut().zip(&calls) {
         let is_callee = !func.is_public();
         let returns_settings = is_callee && !tests.contains(func.name());
-        let mut walk = Walk {
-            func,
-            settings: FxHashMap::default(),
-        };
+        let mut walk = Walk { func, settings: FxHashMap::default() };
         if is_callee {
             walk.take_settings();
         }
@@ -87,18 +81,14 @@ impl Walk<'_> {
 
     fn call(&mut self, id: OpId, call: &Call) {
         let args = &self.func.operands(id)[call.selectors..];
-        let lists: Vec<_> = call
-            .args_where(is_list)
-            .into_iter()
-            .map(|position| args[position])
-            .collect();
+        let lists: Vec<_> =
+            call.args_where(is_list).into_iter().map(|position| args[position]).collect();
         let settings = self.all_of(id, &lists);
         append_operands(self.func, id, &settings);
         for position in call.results_where(is_list) {
             let bound = self.func.add_result(id, integers());
             let shape = self.func.add_result(id, integers());
-            self.settings
-                .insert(self.func.results(id)[position], Settings { bound, shape });
+            self.settings.insert(self.func.results(id)[position], Settings { bound, shape });
         }
     }
 
@@ -127,16 +117,14 @@ impl Walk<'_> {
                 append_operands(self.func, id, &[settings.bound]);
                 settings
             }
-            ("tf.EmptyTensorList", &[shape, bound]) => Settings {
-                bound: self.widened(id, bound),
-                shape: self.widened(id, shape),
-            },
+            ("tf.EmptyTensorList", &[shape, bound]) => {
+                Settings { bound: self.widened(id, bound), shape: self.widened(id, shape) }
+            }
             ("tf.TensorListReserve", &[shape, _])
             | ("tf.TensorListFromTensor" | "tf.TensorListSplit", &[_, shape, ..])
-            | ("tf.TensorListScatter" | "tf.TensorListScatterV2", &[_, _, shape, ..]) => Settings {
-                bound: self.unbounded(id),
-                shape: self.widened(id, shape),
-            },
+            | ("tf.TensorListScatter" | "tf.TensorListScatterV2", &[_, _, shape, ..]) => {
+                Settings { bound: self.unbounded(id), shape: self.widened(id, shape) }
+            }
             ("tf.ZerosLike" | "tf.AddN", &[first, ref others @ ..]) => {
                 let mut shape = self.of(id, first).shape;
                 for &other in others {
@@ -145,10 +133,7 @@ impl Walk<'_> {
                     let other = self.of(id, other).shape;
                     shape = self.insert(id, "tf.Maximum", Attrs::new(), &[shape, other]);
                 }
-                Settings {
-                    bound: self.unbounded(id),
-                    shape,
-                }
+                Settings { bound: self.unbounded(id), shape }
             }
             // Any other op gives its first operand back, with other items.
             (_, &[list, ..]) if is_list(self.func.ty(list)) => self.of(id, list),
@@ -169,10 +154,7 @@ impl Walk<'_> {
             [("shape_type".into(), ElementType::I64.into())].into(),
             &[list],
         );
-        Settings {
-            bound: self.unbounded(user),
-            shape,
-        }
+        Settings { bound: self.unbounded(user), shape }
     }
 
     fn all_of(&mut self, user: OpId, lists: &[Value]) -> Vec<Value> {
@@ -186,27 +168,16 @@ impl Walk<'_> {
     fn unbounded(&mut self, user: OpId) -> Value {
         let value = Dense::splat(ElementType::I64, &[], UNBOUNDED.into())
             .expect("a scalar is never too large");
-        self.insert(
-            user,
-            "tf.Const",
-            [("value".into(), value.into())].into(),
-            &[],
-        )
+        self.insert(user, "tf.Const", [("value".into(), value.into())].into(), &[])
     }
 
     fn widened(&mut self, user: OpId, value: Value) -> Value {
-        self.insert(
-            user,
-            "tf.Cast",
-            [("DstT".into(), ElementType::I64.into())].into(),
-            &[value],
-        )
+        self.insert(user, "tf.Cast", [("DstT".into(), ElementType::I64.into())].into(), &[value])
     }
 
     fn insert(&mut self, before: OpId, name: &str, attrs: Attrs, operands: &[Value]) -> Value {
         let op = NewOp::new(Op::source(name, attrs), operands, self.func.loc(before));
-        self.func
-            .insert_value(Point::Before(before), op, integers())
+        self.func.insert_value(Point::Before(before), op, integers())
     }
 }
 

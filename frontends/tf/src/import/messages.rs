@@ -19,12 +19,8 @@ pub(super) fn resolve(module: &mut Module) {
     let messages: Vec<Vec<_>> = module
         .funcs()
         .map(|func| {
-            let asserts = func
-                .ops(func.body())
-                .filter(|&id| func.op(id).name() == "tf.Assert");
-            asserts
-                .map(|id| (id, message(&callers, func, id)))
-                .collect()
+            let asserts = func.ops(func.body()).filter(|&id| func.op(id).name() == "tf.Assert");
+            asserts.map(|id| (id, message(&callers, func, id))).collect()
         })
         .collect();
     for (func, messages) in module.funcs_mut().zip(messages) {
@@ -42,20 +38,12 @@ fn callers(module: &Module) -> Callers<'_> {
     let mut callers = Callers::default();
     for func in module.funcs() {
         for id in func.ops(func.body()) {
-            let Some(Callees {
-                selectors,
-                bodies,
-                test,
-            }) = Callees::of(module, func, id)
-            else {
+            let Some(Callees { selectors, bodies, test }) = Callees::of(module, func, id) else {
                 continue;
             };
             for callee in bodies.into_iter().chain(test) {
                 let call = Some((func, &func.operands(id)[selectors..]));
-                callers
-                    .entry(callee.name())
-                    .and_modify(|only| *only = None)
-                    .or_insert(call);
+                callers.entry(callee.name()).and_modify(|only| *only = None).or_insert(call);
             }
         }
     }
@@ -64,9 +52,9 @@ fn callers(module: &Module) -> Callers<'_> {
 
 fn message(callers: &Callers, func: &Func, assert: OpId) -> Vec<Attr> {
     let part = |&value: &Value| match func.ty(value) {
-        Type::Opaque(name) if **name == *STRING => text(callers, func, value)
-            .unwrap_or("<string>".into())
-            .into(),
+        Type::Opaque(name) if **name == *STRING => {
+            text(callers, func, value).unwrap_or("<string>".into()).into()
+        }
         _ => Attr::Unit,
     };
     func.operands(assert).iter().skip(1).map(part).collect()
@@ -78,19 +66,12 @@ fn text<'a>(callers: &Callers<'a>, mut func: &'a Func, mut value: Value) -> Opti
         match func.producer(value) {
             Some((op, &[source])) if op.name() == "tf.Identity" => value = source,
             Some((Op::Source { name, attrs }, _)) if &**name == "tf.Const" => {
-                let strings = attrs
-                    .get("value")?
-                    .as_array()?
-                    .iter()
-                    .filter_map(Attr::as_str);
+                let strings = attrs.get("value")?.as_array()?.iter().filter_map(Attr::as_str);
                 return Some(strings.collect::<Vec<_>>().join(" "));
             }
             Some(_) => return None,
             None => {
-                let position = func
-                    .args(func.body())
-                    .iter()
-                    .position(|&arg| arg == value)?;
+                let position = func.args(func.body()).iter().position(|&arg| arg == value)?;
                 let (caller, args) = (*callers.get(&**func.name())?)?;
                 (func, value) = (caller, args[position]);
             }

@@ -30,9 +30,7 @@ pub(super) enum Effects {
 /// Returns which arguments of the entry remain. Those at the positions `required` always do.
 pub(super) fn prune(module: &mut Module, required: &[usize], effects: Effects) -> Vec<bool> {
     let needed = Needs::new(module, effects).close(required);
-    let entry = module
-        .func(Module::ENTRY)
-        .expect("the entry has been imported");
+    let entry = module.func(Module::ENTRY).expect("the entry has been imported");
     let kept = entry
         .args(entry.body())
         .iter()
@@ -55,17 +53,8 @@ struct Needs<'a> {
 
 impl<'a> Needs<'a> {
     fn new(module: &'a Module, effects: Effects) -> Self {
-        let positions = module
-            .funcs()
-            .map(|func| func.name().clone())
-            .zip(0..)
-            .collect();
-        let mut needs = Self {
-            module,
-            effects,
-            positions,
-            edges: FxHashMap::default(),
-        };
+        let positions = module.funcs().map(|func| func.name().clone()).zip(0..).collect();
+        let mut needs = Self { module, effects, positions, edges: FxHashMap::default() };
         for func in module.funcs() {
             func.ops(func.body()).for_each(|id| needs.add_op(func, id));
         }
@@ -112,12 +101,7 @@ impl<'a> Needs<'a> {
             return;
         };
 
-        let Some(Callees {
-            selectors,
-            bodies,
-            test,
-        }) = Callees::of(self.module, func, id)
-        else {
+        let Some(Callees { selectors, bodies, test }) = Callees::of(self.module, func, id) else {
             (0..operands).for_each(|index| self.need(op, operand(index)));
             (0..results).for_each(|index| self.tie(op, result(index)));
             let is_effect = results == 0 || name.strip_prefix("tf.").is_some_and(has_effect);
@@ -125,10 +109,8 @@ impl<'a> Needs<'a> {
                 self.need(self.end(func), op);
             }
             let module = self.module;
-            let referred = attrs
-                .values()
-                .flat_map(|attr| attr.symbols())
-                .filter_map(|name| module.func(name));
+            let referred =
+                attrs.values().flat_map(|attr| attr.symbols()).filter_map(|name| module.func(name));
             return referred.for_each(|callee| self.need_whole(op, callee));
         };
         // A call may be there for an effect alone.
@@ -159,10 +141,7 @@ impl<'a> Needs<'a> {
     }
 
     fn close(&self, required: &[usize]) -> FxHashSet<Key> {
-        let entry = self
-            .module
-            .func(Module::ENTRY)
-            .expect("the entry has been imported");
+        let entry = self.module.func(Module::ENTRY).expect("the entry has been imported");
         let outputs = (0..entry.result_types().len()).map(|index| self.returned(entry, index));
         let inputs = required.iter().map(|&index| self.arg(entry, index));
         let mut pending: Vec<_> = outputs.chain(inputs).chain([self.end(entry)]).collect();

@@ -93,8 +93,7 @@ impl Writes {
             if let Some(fault) = self.forbidden.remove(&parameter) {
                 return Err(fault);
             }
-            self.direct
-                .extend(self.passed_from.remove(&parameter).into_iter().flatten());
+            self.direct.extend(self.passed_from.remove(&parameter).into_iter().flatten());
         }
         Ok(())
     }
@@ -104,10 +103,8 @@ pub(super) fn thread_states(module: &mut Module, kind: &mut dyn Kind) -> Result<
     let calls = calls::all(module);
     let every_call = || calls.iter().flat_map(FxHashMap::values);
     let tests: FxHashSet<_> = every_call().filter_map(|call| call.test.as_ref()).collect();
-    let loop_bodies: FxHashSet<_> = every_call()
-        .filter(|call| call.test.is_some())
-        .flat_map(|call| &call.bodies)
-        .collect();
+    let loop_bodies: FxHashSet<_> =
+        every_call().filter(|call| call.test.is_some()).flat_map(|call| &call.bodies).collect();
 
     let mut writes = Writes::default();
     for (func, calls) in module.funcs_mut().zip(&calls) {
@@ -158,11 +155,8 @@ impl Walk<'_> {
         let body = self.func.body();
         for (position, arg) in self.func.args(body).to_vec().into_iter().enumerate() {
             if is_handle(self.func.ty(arg)) {
-                let state = self
-                    .state_types
-                    .iter()
-                    .map(|ty| self.func.add_arg(body, ty.clone()))
-                    .collect();
+                let state =
+                    self.state_types.iter().map(|ty| self.func.add_arg(body, ty.clone())).collect();
                 self.resources.create(arg, state);
                 self.handles.push((position, arg));
             }
@@ -196,18 +190,10 @@ impl Walk<'_> {
         let mut passed = FxHashMap::default();
         for position in positions {
             let handle = operands[call.selectors + position];
-            let returned: Vec<_> = self
-                .state_types
-                .iter()
-                .map(|ty| self.func.add_result(id, ty.clone()))
-                .collect();
+            let returned: Vec<_> =
+                self.state_types.iter().map(|ty| self.func.add_result(id, ty.clone())).collect();
             if let Some(test) = &call.test {
-                self.forbid(
-                    id,
-                    test,
-                    position,
-                    "the condition of its loop writes a resource",
-                );
+                self.forbid(id, test, position, "the condition of its loop writes a resource");
             }
             let Some(origin) = self.resources.origin(handle) else {
                 // The handle fills the places of the state that it lacks.
@@ -238,23 +224,12 @@ impl Walk<'_> {
                     .or_default()
                     .extend(caller.clone());
                 if let Some((twin, _)) = twin {
-                    self.forbid(
-                        id,
-                        body,
-                        position,
-                        "it writes a resource that it is given twice",
-                    );
-                    self.forbid(
-                        id,
-                        body,
-                        twin,
-                        "it writes a resource that it is given twice",
-                    );
+                    self.forbid(id, body, position, "it writes a resource that it is given twice");
+                    self.forbid(id, body, twin, "it writes a resource that it is given twice");
                 }
             }
             if call.test.is_some() {
-                self.resources
-                    .alias(self.func.results(id)[position], handle);
+                self.resources.alias(self.func.results(id)[position], handle);
             }
         }
         self.func.set_operands(id, &operands);
@@ -264,9 +239,7 @@ impl Walk<'_> {
     }
 
     fn forbid(&mut self, id: OpId, callee: &Arc<str>, position: usize, cause: &str) {
-        self.writes
-            .forbidden
-            .insert((callee.clone(), position), fault(self.func, id, cause));
+        self.writes.forbidden.insert((callee.clone(), position), fault(self.func, id, cause));
     }
 
     /// A caller takes a loop's handles to stay as they are, and any other handle that it is given
@@ -279,9 +252,7 @@ impl Walk<'_> {
                 .all(|&(position, arg)| self.resources.origin(returned[position]) == Some(arg))
         } else {
             self.func.is_public()
-                || returned
-                    .iter()
-                    .all(|&value| self.resources.origin(value).is_none())
+                || returned.iter().all(|&value| self.resources.origin(value).is_none())
         };
         if are_traceable {
             return Ok(());
@@ -298,9 +269,7 @@ impl Walk<'_> {
         for &(position, arg) in &self.handles {
             states.extend(&self.resources.states[&arg]);
             if self.resources.written.contains(&arg) {
-                self.writes
-                    .direct
-                    .push((self.func.name().clone(), position));
+                self.writes.direct.push((self.func.name().clone(), position));
             }
         }
         calls::append_results(self.func, if is_test { &[] } else { &states });

@@ -24,9 +24,7 @@ pub(super) fn plain_op(def: &NodeDef) -> &str {
 /// The types of all results; `None` if the op is unknown.
 pub(super) fn types(def: &NodeDef) -> Option<Vec<Type>> {
     Some(
-        groups(def)?
-            .flat_map(|group| (0..group.len()).map(move |index| group.ty(index)))
-            .collect(),
+        groups(def)?.flat_map(|group| (0..group.len()).map(move |index| group.ty(index))).collect(),
     )
 }
 
@@ -64,18 +62,12 @@ fn groups(def: &NodeDef) -> Option<impl Iterator<Item = Group<'_>>> {
         op => crate::ops::results(op)?,
     };
     let split = |text: &'static str, at| {
-        text.split_once(at)
-            .map_or((None, text), |(head, tail)| (Some(head), tail))
+        text.split_once(at).map_or((None, text), |(head, tail)| (Some(head), tail))
     };
     Some(row.split_whitespace().map(move |group| {
         let (name, rest) = split(group, ':');
         let (count, ty) = split(rest, '*');
-        Group {
-            def,
-            name,
-            count,
-            ty,
-        }
+        Group { def, name, count, ty }
     }))
 }
 
@@ -85,10 +77,7 @@ impl Group<'_> {
     }
 
     fn len(&self) -> usize {
-        match (
-            self.count.and_then(|count| self.attr(count)),
-            self.attr(self.ty),
-        ) {
+        match (self.count.and_then(|count| self.attr(count)), self.attr(self.ty)) {
             (Some(&Value::I(count)), _) => count.clamp(0, MAX_RESULTS as i64) as usize,
             (_, Some(Value::List(list))) => list.r#type.len(),
             _ => usize::from(self.count.is_none()),
@@ -99,10 +88,9 @@ impl Group<'_> {
         let (attr, default) = self.ty.split_once('=').unwrap_or((self.ty, self.ty));
         match (self.attr(attr), default) {
             (Some(&Value::Type(number)), _) => tensor::unranked(number),
-            (Some(Value::List(list)), _) => list
-                .r#type
-                .get(index)
-                .map_or(Type::Any, |&number| tensor::unranked(number)),
+            (Some(Value::List(list)), _) => {
+                list.r#type.get(index).map_or(Type::Any, |&number| tensor::unranked(number))
+            }
             (_, "list") => Type::Variant(None),
             (_, "handle") => Type::Resource(None),
             _ => ElementType::from_name(default)

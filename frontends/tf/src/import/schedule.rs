@@ -31,11 +31,8 @@ pub(super) fn steps<G: Ord + Copy>(
         }
     }
 
-    let mut ready: BinaryHeap<_> = graph
-        .reached()
-        .filter(|&node| blockers[node] == 0)
-        .map(Reverse)
-        .collect();
+    let mut ready: BinaryHeap<_> =
+        graph.reached().filter(|&node| blockers[node] == 0).map(Reverse).collect();
     let mut splittable = BTreeSet::new();
     let mut steps = Vec::new();
     loop {
@@ -73,10 +70,6 @@ impl Group {
     fn arrive(&mut self, node: NodeId) -> Vec<NodeId> {
         self.ready.push(node);
         self.blocked -= 1;
-        if self.blocked == 0 {
-            std::mem::take(&mut self.ready)
-        } else {
-            Vec::new()
-        }
+        if self.blocked == 0 { std::mem::take(&mut self.ready) } else { Vec::new() }
     }
 }

@@ -89,9 +89,7 @@ impl<'a> Structure<'a> {
     fn order(&mut self) -> Result<()> {
         let may_split = |arm: usize| !matches!(self.arms[arm].construct, Construct::Loop(_));
         for nodes in schedule::steps(self.graph, |node| self.closes[node], may_split)? {
-            nodes
-                .iter()
-                .for_each(|&node| self.step_of[node] = self.steps.len());
+            nodes.iter().for_each(|&node| self.step_of[node] = self.steps.len());
             self.steps.push(match self.closes[nodes[0]] {
                 Some(arm) => Step::Construct {
                     construct: self.arms[arm].construct,
@@ -105,19 +103,11 @@ impl<'a> Structure<'a> {
     }
 
     fn place_entries(&mut self, entries: &[NodeId]) -> Result<()> {
-        let outer = entries
-            .iter()
-            .map(|&entry| self.incoming_scope(entry))
-            .collect::<Result<Vec<_>>>()?;
+        let outer =
+            entries.iter().map(|&entry| self.incoming_scope(entry)).collect::<Result<Vec<_>>>()?;
         let parent = self.innermost(entries[0], outer)?;
-        let scope = self.open(
-            entries[0],
-            Arm {
-                parent,
-                construct: Construct::Loop(entries[0]),
-                index: 0,
-            },
-        )?;
+        let scope = self
+            .open(entries[0], Arm { parent, construct: Construct::Loop(entries[0]), index: 0 })?;
         for &entry in entries {
             self.scopes[entry] = scope;
             if self.graph.attr(entry, "is_constant") == Some(&Value::B(true)) {
@@ -141,14 +131,7 @@ impl<'a> Structure<'a> {
                 self.alias(node)?;
                 if let Some(construct) = self.switched_by(node)? {
                     for index in 0..arm_count(construct) {
-                        self.open(
-                            node,
-                            Arm {
-                                parent: scope,
-                                construct,
-                                index,
-                            },
-                        )?;
+                        self.open(node, Arm { parent: scope, construct, index })?;
                     }
                 }
             }
@@ -176,21 +159,13 @@ impl<'a> Structure<'a> {
             return Ok(());
         }
         let unstructured = || graph.fault(node, "its inputs are not the arms of one conditional");
-        let first = self.arms[self
-            .scope_of(graph.input(node, 0)?)
-            .ok_or_else(unstructured)?];
+        let first = self.arms[self.scope_of(graph.input(node, 0)?).ok_or_else(unstructured)?];
         let first_arm = self.arms.get_index_of(&Arm { index: 0, ..first });
         let arms: Vec<_> = self.arms_from(first_arm).collect();
-        let is_merged = |&arm: &Scope| {
-            graph
-                .inputs(node)
-                .iter()
-                .any(|&input| self.scope_of(input) == arm)
-        };
-        let is_near = |&from: &NodeId| {
-            arms.iter()
-                .any(|&arm| self.encloses(self.scopes[from], arm))
-        };
+        let is_merged =
+            |&arm: &Scope| graph.inputs(node).iter().any(|&input| self.scope_of(input) == arm);
+        let is_near =
+            |&from: &NodeId| arms.iter().any(|&arm| self.encloses(self.scopes[from], arm));
         if matches!(first.construct, Construct::Loop(_))
             || graph.inputs(node).len() != arms.len()
             || !arms.iter().all(is_merged)
@@ -223,12 +198,7 @@ impl<'a> Structure<'a> {
     fn switched_by(&self, switch: NodeId) -> Result<Option<Construct>> {
         let selector = self.graph.input(switch, 1)?;
         Ok(match self.graph.attr(switch, "num_outs") {
-            _ if selector
-                .node()
-                .is_some_and(|node| self.graph.op(node) == "LoopCond") =>
-            {
-                None
-            }
+            _ if selector.node().is_some_and(|node| self.graph.op(node) == "LoopCond") => None,
             Some(&Value::I(count)) if self.graph.op(switch) == "_SwitchN" => Some(Construct::Case(
                 self.origin(selector),
                 count.clamp(1, super::results::MAX_RESULTS as i64) as usize,
@@ -238,19 +208,10 @@ impl<'a> Structure<'a> {
     }
 
     fn incoming_scope(&self, node: NodeId) -> Result<Scope> {
-        let data = self
-            .graph
-            .inputs(node)
-            .iter()
-            .map(|&input| self.scope_of(input));
+        let data = self.graph.inputs(node).iter().map(|&input| self.scope_of(input));
         self.innermost(
             node,
-            data.chain(
-                self.graph
-                    .controls(node)
-                    .iter()
-                    .map(|&from| self.scopes[from]),
-            ),
+            data.chain(self.graph.controls(node).iter().map(|&from| self.scopes[from])),
         )
     }
 
@@ -258,10 +219,9 @@ impl<'a> Structure<'a> {
         scopes.into_iter().try_fold(None, |inner, next| match () {
             () if self.encloses(next, inner) => Ok(inner),
             () if self.encloses(inner, next) => Ok(next),
-            () => Err(self.graph.fault(
-                node,
-                "its inputs come from branches or loops that do not nest",
-            )),
+            () => Err(self
+                .graph
+                .fault(node, "its inputs come from branches or loops that do not nest")),
         })
     }
 
@@ -275,19 +235,13 @@ impl<'a> Structure<'a> {
     }
 
     fn origin(&self, tensor: Tensor) -> Tensor {
-        tensor
-            .node()
-            .and_then(|node| self.origins[node])
-            .unwrap_or(tensor)
+        tensor.node().and_then(|node| self.origins[node]).unwrap_or(tensor)
     }
 
     /// The tensor that this one is, looking through `Switch`, `LoopCond` and the `Enter` of an
     /// invariant.
     pub fn resolve(&self, tensor: Tensor) -> Tensor {
-        tensor
-            .node()
-            .and_then(|node| self.aliases[node])
-            .unwrap_or(tensor)
+        tensor.node().and_then(|node| self.aliases[node]).unwrap_or(tensor)
     }
 
     /// The scope in which a tensor has a value.
@@ -298,22 +252,14 @@ impl<'a> Structure<'a> {
         let parent = self.scopes[node];
         let is_switch = matches!(self.graph.op(node), "Switch" | "_SwitchN");
         match is_switch.then(|| self.switched_by(node)) {
-            Some(Ok(Some(construct))) => self.arms.get_index_of(&Arm {
-                parent,
-                construct,
-                index,
-            }),
+            Some(Ok(Some(construct))) => self.arms.get_index_of(&Arm { parent, construct, index }),
             _ => parent,
         }
     }
 
     /// All arms of a construct, given its first.
     pub fn arms_from(&self, first: Scope) -> impl Iterator<Item = Scope> + use<> {
-        first
-            .map_or(0..0, |first| {
-                first..first + arm_count(self.arms[first].construct)
-            })
-            .map(Some)
+        first.map_or(0..0, |first| first..first + arm_count(self.arms[first].construct)).map(Some)
     }
 
     /// If a node is the `Merge` at the head of a loop, its `Enter` and its `NextIteration`.
@@ -360,9 +306,7 @@ impl<'a> Structure<'a> {
 
     /// The nodes that run directly in a scope.
     pub fn nodes_in(&self, scope: Scope) -> impl Iterator<Item = NodeId> {
-        self.graph
-            .reached()
-            .filter(move |&node| self.scopes[node] == scope)
+        self.graph.reached().filter(move |&node| self.scopes[node] == scope)
     }
 }
 

@@ -31,10 +31,7 @@ enum Access {
 
 impl Kind for TensorArrays {
     fn state_types(&self) -> Vec<Type> {
-        [Type::Variant(None)]
-            .into_iter()
-            .chain(ledger_types())
-            .collect()
+        [Type::Variant(None)].into_iter().chain(ledger_types()).collect()
     }
 
     fn rewrite(&mut self, func: &mut Func, id: OpId, resources: &mut Resources) -> Result<()> {
@@ -55,11 +52,7 @@ impl Kind for TensorArrays {
             _ => return Ok(()),
         };
         if func.operands(id).len() != flow_position + 1 {
-            return Err(fault(
-                func,
-                id,
-                &format!("it must have {} inputs", flow_position + 1),
-            ));
+            return Err(fault(func, id, &format!("it must have {} inputs", flow_position + 1)));
         }
         let handle = func.operands(id)[0];
         let Some(&[items, ref ledger @ ..]) = resources.state(handle) else {
@@ -88,8 +81,5 @@ impl Kind for TensorArrays {
 
 /// Makes an op give a ledger, and returns the state that this makes with `items`.
 fn with_new_ledger(func: &mut Func, id: OpId, items: Value) -> Vec<Value> {
-    [items]
-        .into_iter()
-        .chain(ledger_types().map(|ty| func.add_result(id, ty)))
-        .collect()
+    [items].into_iter().chain(ledger_types().map(|ty| func.add_result(id, ty))).collect()
 }

@@ -54,16 +54,12 @@ impl VariableName {
         if !name.strip_prefix("tf.").is_some_and(is_variable) || func.results(id).len() != 1 {
             return None;
         }
-        Some(Self::new(func.loc(id).node()?, |attr| {
-            Some(attrs.get(attr)?.as_str()?.to_owned())
-        }))
+        Some(Self::new(func.loc(id).node()?, |attr| Some(attrs.get(attr)?.as_str()?.to_owned())))
     }
 }
 
 pub(super) fn variables_in(func: &Func) -> Vec<(OpId, VariableName)> {
-    func.ops(func.body())
-        .filter_map(|id| Some((id, VariableName::of_op(func, id)?)))
-        .collect()
+    func.ops(func.body()).filter_map(|id| Some((id, VariableName::of_op(func, id)?))).collect()
 }
 
 pub(super) fn restore(
@@ -77,19 +73,14 @@ pub(super) fn restore(
     }
     let mut graph = Graph::new(&graph.node)?;
     graph.reach(&[], &[graph.node(&saved.restore_node).map_err(refusal)?])?;
-    let mut tracer = Tracer {
-        library,
-        assigned: FxHashMap::default(),
-        calls_left: graph.len() + library.len(),
-    };
+    let mut tracer =
+        Tracer { library, assigned: FxHashMap::default(), calls_left: graph.len() + library.len() };
     tracer.trace(&graph, &[], 0)?;
     let checkpoint = Checkpoint::open(&saved.prefix).map_err(refusal)?;
     for func in module.funcs_mut() {
         for (id, name) in variables_in(func) {
             let fault = |func: &Func, cause| Diagnostic::new(func.loc(id), cause);
-            tracer
-                .fill(func, id, &name, &checkpoint)
-                .map_err(|cause| fault(func, cause))?;
+            tracer.fill(func, id, &name, &checkpoint).map_err(|cause| fault(func, cause))?;
         }
     }
     Ok(())
@@ -112,10 +103,7 @@ struct Tracer<'a> {
 impl<'a> Tracer<'a> {
     fn trace(&mut self, graph: &Graph<'a>, args: &[Option<Role<'a>>], depth: usize) -> Result<()> {
         let mut roles = vec![None; graph.len()];
-        for node in schedule::steps(graph, |_| None::<()>, |_| false)?
-            .into_iter()
-            .flatten()
-        {
+        for node in schedule::steps(graph, |_| None::<()>, |_| false)?.into_iter().flatten() {
             let role = |&tensor: &Tensor| match tensor {
                 Tensor::Arg(index) => args.get(index).copied().flatten(),
                 Tensor::Result(node, index) => saved(graph, node, index).or(roles[node]),
@@ -129,8 +117,7 @@ impl<'a> Tracer<'a> {
                     &[Some(Role::Variable(def)), Some(Role::Saved { key, slice })],
                     _,
                 ) => {
-                    self.assigned
-                        .insert(VariableName::of_node(def), (key, slice));
+                    self.assigned.insert(VariableName::of_node(def), (key, slice));
                 }
                 (_, _, Some(Value::Func(callee)))
                     if depth < MAX_CALL_DEPTH && self.calls_left > 0 =>
@@ -164,15 +151,10 @@ impl<'a> Tracer<'a> {
         else {
             return Ok(());
         };
-        let value = checkpoint.read(
-            &String::from_utf8_lossy(key),
-            &String::from_utf8_lossy(slice),
-        )?;
+        let value =
+            checkpoint.read(&String::from_utf8_lossy(key), &String::from_utf8_lossy(slice))?;
         if value.element() != element {
-            return Err(format!(
-                "it holds {element}, but the checkpoint has {}",
-                value.element()
-            ));
+            return Err(format!("it holds {element}, but the checkpoint has {}", value.element()));
         }
         let ty = if &*name == "tf.VarHandleOp" {
             Type::Resource(Some(value.ty()))
@@ -190,19 +172,11 @@ impl<'a> Tracer<'a> {
 /// The role of a result of `RestoreV2`.
 fn saved<'a>(graph: &Graph<'a>, node: NodeId, index: usize) -> Option<Role<'a>> {
     let string = |input: usize| match graph.attr(graph.inputs(node).get(input)?.node()?, "value")? {
-        Value::Tensor(strings) => Some(
-            strings
-                .string_val
-                .get(index)
-                .or(strings.string_val.last())
-                .map_or(&[][..], |s| s),
-        ),
+        Value::Tensor(strings) => {
+            Some(strings.string_val.get(index).or(strings.string_val.last()).map_or(&[][..], |s| s))
+        }
         _ => None,
     };
-    (graph.op(node) == "RestoreV2").then(|| {
-        Some(Role::Saved {
-            key: string(1)?,
-            slice: string(2)?,
-        })
-    })?
+    (graph.op(node) == "RestoreV2")
+        .then(|| Some(Role::Saved { key: string(1)?, slice: string(2)? }))?
 }

@@ -11,30 +11,14 @@ pub(super) fn rows() -> Vec<Row> {
         unary("Relu6", |x| x.clamp(0, 6)),
         op("LeakyRelu", leaky_relu).returns("T=f32").rounded_once(),
         unary("Elu", |x| x.less(0).select(x.expm1(), x)),
-        unary("Selu", |x| {
-            x.less(0)
-                .select(SELU_SCALED_ALPHA * x.expm1(), SELU_SCALE * x)
-        }),
+        unary("Selu", |x| x.less(0).select(SELU_SCALED_ALPHA * x.expm1(), SELU_SCALE * x)),
         unary("Softplus", |x| x.max(0) + (-x.abs()).exp().log1p()),
         unary("Softsign", |x| x / (x.abs() + 1)),
-        unary("Softmax", |x| {
-            x.then(|_| Ok(x.softmax(&[axis_in(-1, x.rank()?)?])))
-        }),
-        unary("LogSoftmax", |x| {
-            x.then(|_| Ok(x.log_softmax(&[axis_in(-1, x.rank()?)?])))
-        }),
-        multi(
-            "SoftmaxCrossEntropyWithLogits",
-            "loss:T backprop:T",
-            cross_entropy,
-        )
-        .rounded_once(),
-        multi(
-            "SparseSoftmaxCrossEntropyWithLogits",
-            "loss:T backprop:T",
-            sparse_cross_entropy,
-        )
-        .rounded_once(),
+        unary("Softmax", |x| x.then(|_| Ok(x.softmax(&[axis_in(-1, x.rank()?)?])))),
+        unary("LogSoftmax", |x| x.then(|_| Ok(x.log_softmax(&[axis_in(-1, x.rank()?)?])))),
+        multi("SoftmaxCrossEntropyWithLogits", "loss:T backprop:T", cross_entropy).rounded_once(),
+        multi("SparseSoftmaxCrossEntropyWithLogits", "loss:T backprop:T", sparse_cross_entropy)
+            .rounded_once(),
         op("FakeQuantWithMinMaxArgs", fake_quant_by_attrs).returns("f32"),
         op("FakeQuantWithMinMaxVars", fake_quant_by_operands).returns("f32"),
         op("FakeQuantWithMinMaxVarsPerChannel", fake_quant_by_operands).returns("f32"),
@@ -43,8 +27,7 @@ pub(super) fn rows() -> Vec<Row> {
 
 fn leaky_relu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    Ok(x.greater(0)
-        .select(x, x * node.attr_or("alpha", f64::from(0.2f32))?))
+    Ok(x.greater(0).select(x, x * node.attr_or("alpha", f64::from(0.2f32))?))
 }
 
 fn cross_entropy<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
@@ -52,36 +35,20 @@ fn cross_entropy<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let logits = both[0];
     let labels = both[1];
     dims_of::<2>(logits)?;
-    Ok(vec![
-        -(labels * logits.log_softmax(&[1])).sum(&[1], false),
-        logits.softmax(&[1]) - labels,
-    ])
+    Ok(vec![-(labels * logits.log_softmax(&[1])).sum(&[1], false), logits.softmax(&[1]) - labels])
 }
 
 fn sparse_cross_entropy<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let [logits, labels] = node.first()?;
     let [batch, classes] = dims_of(logits)?;
     check_shapes(&[batch], &labels.dims()?, "the batch and the labels")?;
-    let loss = -logits
-        .log_softmax(&[1])
-        .take_along(1, labels.unsqueeze(&[1]), false)
-        .squeeze(&[1]);
-    Ok(vec![
-        loss,
-        logits.softmax(&[1]) - labels.one_hot(1, classes).cast(logits.element()?),
-    ])
+    let loss = -logits.log_softmax(&[1]).take_along(1, labels.unsqueeze(&[1]), false).squeeze(&[1]);
+    Ok(vec![loss, logits.softmax(&[1]) - labels.one_hot(1, classes).cast(logits.element()?)])
 }
 
 fn fake_quant_by_attrs<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    fake_quant(
-        node,
-        [
-            x,
-            x.like(node.attr_or("min", -6.0)?),
-            x.like(node.attr_or("max", 6.0)?),
-        ],
-    )
+    fake_quant(node, [x, x.like(node.attr_or("min", -6.0)?), x.like(node.attr_or("max", 6.0)?)])
 }
 
 fn fake_quant_by_operands<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -92,10 +59,7 @@ fn fake_quant_by_operands<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 /// Rounds to evenly spaced levels, over a range that is first shifted so that zero is one of them.
 fn fake_quant<'b>(node: &Node<'b>, [x, least, most]: [Val<'b>; 3]) -> Result<Val<'b>> {
     let bits: i64 = node.attr_or("num_bits", 8)?;
-    ensure!(
-        (2..=16).contains(&bits),
-        "num_bits must be from 2 to 16, not {bits}"
-    );
+    ensure!((2..=16).contains(&bits), "num_bits must be from 2 to 16, not {bits}");
     let first = f64::from(node.attr_or("narrow_range", false)?);
     let last = f64::from((1 << bits) - 1);
     let step = (most - least) / (last - first);

@@ -6,10 +6,7 @@ use super::lists;
 use super::prelude::*;
 
 pub(super) fn rows() -> Vec<Row> {
-    [functions(), formulas(), predicates(), conversions()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [functions(), formulas(), predicates(), conversions()].into_iter().flatten().collect()
 }
 
 /// The ops that `core` has under another name.
@@ -41,14 +38,10 @@ fn formulas() -> Vec<Row> {
         unary("Rsqrt", |x| 1.0 / x.sqrt()),
         unary("Reciprocal", |x| 1.0 / x),
         unary("Inv", |x| 1.0 / x),
-        unary("Sign", |x| {
-            x.greater(0).select(1, x.less(0).select(-1, x.abs()))
-        }),
+        unary("Sign", |x| x.greater(0).select(1, x.less(0).select(-1, x.abs()))),
         unary("Round", |x| if is_float(x) { x.round() } else { x }),
         binary("SquaredDifference", |x, y| square(x - y)),
-        unary("Digamma", |x| {
-            x.equal(0).select(f64::NEG_INFINITY, x.map(Digamma))
-        }),
+        unary("Digamma", |x| x.equal(0).select(f64::NEG_INFINITY, x.map(Digamma))),
         op("FloorDiv", |node| node.first().map(|[x, y]| x.floor_div(y))),
         binary("FloorMod", |x, y| x.floor_mod(y)),
         binary("TruncateDiv", |x, y| truncated(x / y)),
@@ -62,9 +55,7 @@ fn formulas() -> Vec<Row> {
         op("Pow", power),
         op("NextAfter", next_after),
         op("PopulationCount", population_count).returns("ui8"),
-        op("ClipByValue", |node| {
-            node.first().map(|[x, least, most]| x.min(most).max(least))
-        }),
+        op("ClipByValue", |node| node.first().map(|[x, least, most]| x.min(most).max(least))),
         op("AddN", add_n),
         op("AccumulateNV2", add_n),
     ]
@@ -94,9 +85,7 @@ fn conversions() -> Vec<Row> {
         op("Cast", cast).returns("DstT"),
         op("Bitcast", bitcast).returns("type"),
         op("Select", select_rows),
-        op("SelectV2", |node| {
-            node.first().map(|[condition, x, y]| condition.select(x, y))
-        }),
+        op("SelectV2", |node| node.first().map(|[condition, x, y]| condition.select(x, y))),
     ]
 }
 
@@ -109,11 +98,7 @@ pub(super) fn square(x: Val) -> Val {
 }
 
 fn truncated(x: Val) -> Val {
-    if is_float(x) {
-        x.less(0).select(x.ceil(), x.floor())
-    } else {
-        x
-    }
+    if is_float(x) { x.less(0).select(x.ceil(), x.floor()) } else { x }
 }
 
 fn shift_count(count: Val) -> Val {
@@ -135,27 +120,17 @@ fn power<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 /// The unsigned integer type as wide as this one.
 fn bits_of(element: ElementType) -> ElementType {
-    [
-        ElementType::U8,
-        ElementType::U16,
-        ElementType::U32,
-        ElementType::U64,
-    ][element.size().ilog2() as usize]
+    [ElementType::U8, ElementType::U16, ElementType::U32, ElementType::U64]
+        [element.size().ilog2() as usize]
 }
 
 fn next_after<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, toward] = node.first()?;
     let element = x.element()?;
     let bits = x.bitcast(bits_of(element));
-    let stepped = x
-        .less(toward)
-        .equal(x.greater(0))
-        .select(bits + 1, bits - 1)
-        .bitcast(element);
+    let stepped = x.less(toward).equal(x.greater(0)).select(bits + 1, bits - 1).bitcast(element);
     let tiniest = x.like(element.decode(1));
-    let next = x
-        .equal(0)
-        .select(toward.less(0).select(-tiniest, tiniest), stepped);
+    let next = x.equal(0).select(toward.less(0).select(-tiniest, tiniest), stepped);
     Ok((x.is_nan() | toward.is_nan()).select(f64::NAN, x.equal(toward).select(toward, next)))
 }
 
@@ -177,16 +152,10 @@ fn add_n<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let first = node.operand(0)?;
     let rest = &node.operands()[1..];
     if let Type::List(_) = first.ty() {
-        return rest
-            .iter()
-            .try_fold(first, |total, &list| lists::add(total, list));
+        return rest.iter().try_fold(first, |total, &list| lists::add(total, list));
     }
-    rest.iter()
-        .try_for_each(|x| check_shapes(&first.dims()?, &x.dims()?, "the terms"))?;
-    Ok(rest
-        .iter()
-        .fold(first.promoted(), |total, x| total + x.promoted())
-        .cast(first.element()?))
+    rest.iter().try_for_each(|x| check_shapes(&first.dims()?, &x.dims()?, "the terms"))?;
+    Ok(rest.iter().fold(first.promoted(), |total, x| total + x.promoted()).cast(first.element()?))
 }
 
 /// Without `incompatible_shape_error`, tensors that cannot broadcast are simply not equal, and the
@@ -209,11 +178,7 @@ fn compare_shapes_first<'b>(node: &Node<'b>, comparison: Elementwise) -> Result<
         }
         do_broadcast = do_broadcast & do_fit;
     }
-    Ok(b.if_else(
-        do_broadcast,
-        || Ok(vec![x.map2(comparison, y)]),
-        || Ok(vec![unequal]),
-    )?[0])
+    Ok(b.if_else(do_broadcast, || Ok(vec![x.map2(comparison, y)]), || Ok(vec![unequal]))?[0])
 }
 
 fn approximately_equal<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -230,9 +195,7 @@ fn cast<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         && to.is_float()
         && to.bits() < x.element()?.bits()
     {
-        return Err(Error::unsupported(
-            "narrowing a float by truncation is not supported",
-        ));
+        return Err(Error::unsupported("narrowing a float by truncation is not supported"));
     }
     Ok(x.cast(to))
 }
@@ -253,19 +216,11 @@ fn bitcast<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let shifts = (b.iota(wide.size() / narrow) * (8 * narrow)).cast(wide);
     let bits = x.bitcast(bits_of(from));
     if from.size() > to.size() {
-        return Ok((bits.unsqueeze(&[rank]) >> shifts)
-            .cast(bits_of(to))
-            .bitcast(to));
+        return Ok((bits.unsqueeze(&[rank]) >> shifts).cast(bits_of(to)).bitcast(to));
     }
     let last = axis_in(-1, rank)?;
-    check_shapes(
-        &[x.dim(last)],
-        &shifts.dims()?,
-        "the last axis and the parts of a wide element",
-    )?;
-    Ok((bits.cast(wide) << shifts)
-        .reduce(Or, &[last], false)
-        .bitcast(to))
+    check_shapes(&[x.dim(last)], &shifts.dims()?, "the last axis and the parts of a wide element")?;
+    Ok((bits.cast(wide) << shifts).reduce(Or, &[last], false).bitcast(to))
 }
 
 /// The condition is a scalar, has the shape of the arms, or is a vector that picks their rows.
@@ -277,11 +232,7 @@ fn select_rows<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let condition = match chooser.len() {
         0 => condition,
         1 if extents.len() > 1 => {
-            check_shapes(
-                &chooser,
-                &extents[..1],
-                "the condition and the arms' first dimension",
-            )?;
+            check_shapes(&chooser, &extents[..1], "the condition and the arms' first dimension")?;
             condition.along(0, extents.len())
         }
         _ => check_shapes(&chooser, &extents, "the condition and the arms").map(|()| condition)?,

@@ -4,18 +4,10 @@ use super::prelude::*;
 
 pub(super) fn rows() -> Vec<Row> {
     vec![
-        op("SpaceToDepth", |node| {
-            with_channels_last(node, space_to_depth)
-        }),
-        op("DepthToSpace", |node| {
-            with_channels_last(node, depth_to_space)
-        }),
-        op("SpaceToBatch", |node| {
-            by_square_blocks(node, space_to_batch)
-        }),
-        op("BatchToSpace", |node| {
-            by_square_blocks(node, batch_to_space)
-        }),
+        op("SpaceToDepth", |node| with_channels_last(node, space_to_depth)),
+        op("DepthToSpace", |node| with_channels_last(node, depth_to_space)),
+        op("SpaceToBatch", |node| by_square_blocks(node, space_to_batch)),
+        op("BatchToSpace", |node| by_square_blocks(node, batch_to_space)),
         op("SpaceToBatchND", |node| by_any_blocks(node, space_to_batch)),
         op("BatchToSpaceND", |node| by_any_blocks(node, batch_to_space)),
     ]
@@ -46,18 +38,16 @@ fn space_to_depth<'b>(x: Val<'b>, block: Val<'b>) -> Result<Val<'b>> {
     let [batch, height, width, channels] = dims_of(x)?;
     let height = blocks_in(height, block)?;
     let width = blocks_in(width, block)?;
-    let blocks = x
-        .reshape(&[batch, height, block, width, block, channels])
-        .transpose(&[0, 1, 3, 2, 4, 5]);
+    let blocks =
+        x.reshape(&[batch, height, block, width, block, channels]).transpose(&[0, 1, 3, 2, 4, 5]);
     Ok(blocks.reshape(&[batch, height, width, block * block * channels]))
 }
 
 fn depth_to_space<'b>(x: Val<'b>, block: Val<'b>) -> Result<Val<'b>> {
     let [batch, height, width, channels] = dims_of(x)?;
     let channels = blocks_in(blocks_in(channels, block)?, block)?;
-    let blocks = x
-        .reshape(&[batch, height, width, block, block, channels])
-        .transpose(&[0, 1, 3, 2, 4, 5]);
+    let blocks =
+        x.reshape(&[batch, height, width, block, block, channels]).transpose(&[0, 1, 3, 2, 4, 5]);
     Ok(blocks.reshape(&[batch, height * block, width * block, channels]))
 }
 
@@ -66,12 +56,7 @@ type Shuffle<'b> = fn(Val<'b>, &[Val<'b>], &[(Val<'b>, Val<'b>)]) -> Result<Val<
 
 fn by_square_blocks<'b>(node: &Node<'b>, shuffle: Shuffle<'b>) -> Result<Val<'b>> {
     let [x, margins] = node.first()?;
-    checked(
-        shuffle,
-        x,
-        &[node.builder().index(node.attr("block_size")?); 2],
-        margins,
-    )
+    checked(shuffle, x, &[node.builder().index(node.attr("block_size")?); 2], margins)
 }
 
 fn by_any_blocks<'b>(node: &Node<'b>, shuffle: Shuffle<'b>) -> Result<Val<'b>> {
@@ -99,11 +84,7 @@ fn checked<'b>(
 fn blocks_first(blocked: usize, rank: usize) -> Vec<usize> {
     let within = (1..=blocked).map(|axis| 2 * axis);
     let between = (1..=blocked).map(|axis| 2 * axis - 1);
-    within
-        .chain([0])
-        .chain(between)
-        .chain(2 * blocked + 1..rank + blocked)
-        .collect()
+    within.chain([0]).chain(between).chain(2 * blocked + 1..rank + blocked).collect()
 }
 
 fn space_to_batch<'b>(
@@ -123,9 +104,7 @@ fn space_to_batch<'b>(
     }
     split.extend(&shape[blocks.len() + 1..]);
     shape[0] = shape[0] * b.product(blocks);
-    Ok(x.reshape(&split)
-        .transpose(&blocks_first(blocks.len(), shape.len()))
-        .reshape(&shape))
+    Ok(x.reshape(&split).transpose(&blocks_first(blocks.len(), shape.len())).reshape(&shape))
 }
 
 fn batch_to_space<'b>(
@@ -139,10 +118,7 @@ fn batch_to_space<'b>(
     let mut inverse = Vec::from_iter(0..order.len());
     inverse.sort_by_key(|&axis| order[axis]);
     let interleaved = x.reshape(&[blocks, &shape].concat()).transpose(&inverse);
-    shape[1..]
-        .iter_mut()
-        .zip(blocks)
-        .for_each(|(extent, &block)| *extent = *extent * block);
+    shape[1..].iter_mut().zip(blocks).for_each(|(extent, &block)| *extent = *extent * block);
     let crop = |x: Val<'b>, (axis, &(low, high)): (usize, &(Val<'b>, Val<'b>))| {
         x.slice(axis, low, x.dim(axis) - low - high, 1)
     };

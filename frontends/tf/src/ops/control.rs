@@ -25,16 +25,11 @@ fn call<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 /// the CPU, that of any other is as good, since StableHLO means the same everywhere.
 fn call_module<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let platforms: Vec<&str> = node.attr_or("platforms", Vec::new())?;
-    let position = platforms
-        .iter()
-        .position(|platform| platform.eq_ignore_ascii_case("cpu"))
-        .unwrap_or(0);
+    let position =
+        platforms.iter().position(|platform| platform.eq_ignore_ascii_case("cpu")).unwrap_or(0);
     let element = node.attr_or("Tfirst", ElementType::I32)?;
     let platform = (platforms.len() > 1).then(|| node.builder().scalar(element, position));
-    node.call(
-        node.attr("module")?,
-        &[platform.as_slice(), node.operands()].concat(),
-    )
+    node.call(node.attr("module")?, &[platform.as_slice(), node.operands()].concat())
 }
 
 fn if_else<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
@@ -42,20 +37,14 @@ fn if_else<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let args = &node.operands()[1..];
     let if_true = node.attr("then_branch")?;
     let if_false = node.attr("else_branch")?;
-    node.builder().if_else(
-        condition,
-        || node.call(if_true, args),
-        || node.call(if_false, args),
-    )
+    node.builder().if_else(condition, || node.call(if_true, args), || node.call(if_false, args))
 }
 
 fn case<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let chosen = index(node.operand(0)?);
     let args = &node.operands()[1..];
     let branches: Vec<&str> = node.attr("branches")?;
-    node.builder().switch(chosen, branches.len(), |branch| {
-        node.call(branches[branch], args)
-    })
+    node.builder().switch(chosen, branches.len(), |branch| node.call(branches[branch], args))
 }
 
 fn while_loop<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
@@ -63,20 +52,14 @@ fn while_loop<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let body = node.attr("body")?;
     let goes_on = |carried: &[Val<'b>]| match *node.call(cond, carried)? {
         [condition] => truth(condition),
-        ref results => Err(Error::invalid(format!(
-            "the condition has {} results, not 1",
-            results.len()
-        ))),
+        ref results => {
+            Err(Error::invalid(format!("the condition has {} results, not 1", results.len())))
+        }
     };
-    node.builder()
-        .while_loop(node.operands(), goes_on, |carried| node.call(body, carried))
+    node.builder().while_loop(node.operands(), goes_on, |carried| node.call(body, carried))
 }
 
 /// A scalar is true unless it is zero, and any other tensor unless it is empty.
 fn truth(x: Val) -> Result<Val> {
-    Ok(if x.rank()? == 0 {
-        x.cast(ElementType::Bool)
-    } else {
-        x.count().greater(0)
-    })
+    Ok(if x.rank()? == 0 { x.cast(ElementType::Bool) } else { x.count().greater(0) })
 }

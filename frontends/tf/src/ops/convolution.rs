@@ -42,9 +42,7 @@ fn spatial_rank(x: Val, filter: Val) -> Result<usize> {
 fn grouped<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, filter] = node.first()?;
     if node.attr_or("batch_dims", 1i64)? != 1 {
-        return Err(Error::unsupported(
-            "batch_dims other than 1 are not supported",
-        ));
+        return Err(Error::unsupported("batch_dims other than 1 are not supported"));
     }
     let rank = spatial_rank(x, filter)?;
     let groups = match node.attr_or("groups", 1)? {
@@ -58,9 +56,7 @@ fn grouped<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 /// The extents of a depthwise filter, whose number of channels must be known.
 fn depthwise_extents(filter: Val) -> Result<([Val; 4], usize)> {
     let extents = dims_of::<4>(filter)?;
-    let channels = extents[2]
-        .as_int()
-        .ok_or(filter.needed(tenon_ir::DispatchKey::Shape))?;
+    let channels = extents[2].as_int().ok_or(filter.needed(tenon_ir::DispatchKey::Shape))?;
     Ok((extents, channels as usize))
 }
 
@@ -79,19 +75,10 @@ fn convolve<'b>(node: &Node<'b>, x: Val<'b>, filter: Val<'b>, groups: usize) -> 
     let rank = spatial_rank(x, filter)?;
     let geometry = Geometry::of(node, rank + 2, "dilations")?;
     let windows = geometry.windows(node, &x.dims()?, &filter.dims()?[..rank])?;
-    let pads: Vec<_> = windows
-        .iter()
-        .map(|window| (window.low, window.high))
-        .collect();
+    let pads: Vec<_> = windows.iter().map(|window| (window.low, window.high)).collect();
     let x = x.move_axis(geometry.channels, rank + 1);
-    Ok(x.conv(
-        filter,
-        &pads,
-        &geometry.strides,
-        &geometry.dilations,
-        groups,
-    )
-    .move_axis(rank + 1, geometry.channels))
+    Ok(x.conv(filter, &pads, &geometry.strides, &geometry.dilations, groups)
+        .move_axis(rank + 1, geometry.channels))
 }
 
 fn grouped_transpose<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -127,12 +114,7 @@ fn convolve_transposed<'b>(
         shape.insert(0, x.dim(0));
         shape.insert(geometry.channels, filter.dim(rank + 1));
     }
-    ensure!(
-        shape.len() == rank + 2,
-        "the output shape has {} extents for {}",
-        shape.len(),
-        x.ty()
-    );
+    ensure!(shape.len() == rank + 2, "the output shape has {} extents for {}", shape.len(), x.ty());
     let windows = geometry.windows(node, &shape, &filter.dims()?[..rank])?;
     let extents = geometry.spatial(&shape);
     let placed =
@@ -146,13 +128,7 @@ fn convolve_transposed<'b>(
 
     let x = x.move_axis(geometry.channels, rank + 1);
     let groups = groups(shape[geometry.channels]);
-    let y = x.conv_transpose(
-        filter,
-        &placement,
-        &geometry.strides,
-        &geometry.dilations,
-        groups,
-    );
+    let y = x.conv_transpose(filter, &placement, &geometry.strides, &geometry.dilations, groups);
     let y = y.move_axis(rank + 1, geometry.channels);
     check_shapes(&y.dims()?, &shape, "the output and the one asked for").map(|()| y)
 }

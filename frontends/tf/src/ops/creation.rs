@@ -26,24 +26,15 @@ fn empty<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 fn zeros_like<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    if let Type::List(_) = x.ty() {
-        lists::zeros_like(x)
-    } else {
-        Ok(x.full_like(0))
-    }
+    if let Type::List(_) = x.ty() { lists::zeros_like(x) } else { Ok(x.full_like(0)) }
 }
 
 fn range<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
     let given = node.first()?.map(scalar);
     let element = given[0].element()?;
-    let [start, limit, step] = given.map(|x| {
-        if element.is_float() {
-            x.promoted()
-        } else {
-            index(x)
-        }
-    });
+    let [start, limit, step] =
+        given.map(|x| if element.is_float() { x.promoted() } else { index(x) });
     b.check(step.not_equal(0), "the step of a range is zero", &[])?;
     let is_rising = step.greater(0);
     let low = is_rising.select(start, limit);
@@ -79,15 +70,9 @@ pub(super) fn counts_up(indices: Val) -> bool {
         (Some(known), _) => {
             known.shape().len() == 1 && (0..known.len()).all(|at| known.get(at) == at.into())
         }
-        (
-            _,
-            Some((
-                Op::Cast {
-                    to: ElementType::I32,
-                },
-                source,
-            )),
-        ) => source[0].made_by(&Op::Iota).is_some(),
+        (_, Some((Op::Cast { to: ElementType::I32 }, source))) => {
+            source[0].made_by(&Op::Iota).is_some()
+        }
         (_, producer) => matches!(producer, Some((Op::Iota, _))),
     }
 }
@@ -97,23 +82,16 @@ fn lin_space<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [start, stop, count] = node.first()?.map(scalar);
     let element = start.element()?;
     let count = index(count);
-    b.check(
-        count.greater(0),
-        "the number of points must be positive, not {}",
-        &[count],
-    )?;
+    b.check(count.greater(0), "the number of points must be positive, not {}", &[count])?;
     let positions = b.iota(count);
     let last = (count - 1).max(1);
-    Ok(positions.equal(last).select(
-        stop,
-        start + (stop - start) / last.cast(element) * positions.cast(element),
-    ))
+    Ok(positions
+        .equal(last)
+        .select(stop, start + (stop - start) / last.cast(element) * positions.cast(element)))
 }
 
 fn one_hot<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [indices, depth, on, off] = node.first()?;
     let axis = axis_in(node.attr_or("axis", -1)?, indices.rank()? + 1)?;
-    Ok(indices
-        .one_hot(axis, index(depth))
-        .select(scalar(on), scalar(off)))
+    Ok(indices.one_hot(axis, index(depth)).select(scalar(on), scalar(off)))
 }

@@ -27,9 +27,8 @@ pub(super) fn rows() -> Vec<Row> {
 /// The batch extents, and the numbers of rows and columns.
 fn matrices(x: Val) -> Result<(Vec<Val>, [Val; 2])> {
     let extents = x.dims()?;
-    let (batch, &matrix) = extents
-        .split_last_chunk()
-        .ok_or(Error::invalid(format!("{} is no matrix", x.ty())))?;
+    let (batch, &matrix) =
+        extents.split_last_chunk().ok_or(Error::invalid(format!("{} is no matrix", x.ty())))?;
     Ok((batch.to_vec(), matrix))
 }
 
@@ -45,8 +44,7 @@ fn band_part<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (_, matrix @ [rows, columns]) = matrices(x)?;
     let fits = below.less_equal(rows) & above.less_equal(columns);
     let message = "a band of {} below and {} above does not fit a matrix of {} by {}";
-    node.builder()
-        .check(fits, message, &[below, above, rows, columns])?;
+    node.builder().check(fits, message, &[below, above, rows, columns])?;
     let d = diagonal_numbers(matrix);
     let lowest = below.less(0).select(i64::MIN, -below);
     let highest = above.less(0).select(i64::MAX, above);
@@ -80,14 +78,12 @@ struct Band {
 impl Band {
     /// From the operand `k` at this position, if the op has one.
     fn of(node: &Node, position: usize, default_alignment: &str) -> Result<Self> {
-        let (lowest, highest) = match *node
-            .optional_operand(position)
-            .map_or(Ok(vec![0]), Val::ints)?
-        {
-            [only] => (only, only),
-            [lowest, highest] if lowest <= highest => (lowest, highest),
-            ref k => return Err(Error::invalid(format!("{k:?} is not a range of diagonals"))),
-        };
+        let (lowest, highest) =
+            match *node.optional_operand(position).map_or(Ok(vec![0]), Val::ints)? {
+                [only] => (only, only),
+                [lowest, highest] if lowest <= highest => (lowest, highest),
+                ref k => return Err(Error::invalid(format!("{k:?} is not a range of diagonals"))),
+            };
         ensure!(
             i32::try_from(lowest).and(i32::try_from(highest)).is_ok(),
             "a diagonal is out of range"
@@ -148,17 +144,9 @@ impl Band {
         let is_inside = d.greater_equal(self.lowest) & d.less_equal(self.highest);
         let position =
             x.builder().positions(&matrix, 1) - d.max(0) + self.placement(d, matrix, stored[1]).0;
-        let at = [
-            is_inside.select(-d + self.highest, 0),
-            is_inside.select(position, 0),
-        ];
+        let at = [is_inside.select(-d + self.highest, 0), is_inside.select(position, 0)];
         Ok(is_inside.select(
-            read(
-                diagonals.reshape(&[&batch[..], &stored].concat()),
-                &batch,
-                at,
-                matrix,
-            ),
+            read(diagonals.reshape(&[&batch[..], &stored].concat()), &batch, at, matrix),
             x,
         ))
     }
@@ -183,25 +171,16 @@ fn matrix_diag<'b>(node: &Node<'b>, alignment: &str) -> Result<Val<'b>> {
     let longest = x.dim(x.rank()? - 1);
     let least_rows = longest - band.highest.min(0);
     let least_columns = longest + band.lowest.max(0);
-    let [rows, columns] = [2, 3].map(|position| {
-        node.optional_operand(position)
-            .map_or(longest.like(-1), index)
-    });
+    let [rows, columns] =
+        [2, 3].map(|position| node.optional_operand(position).map_or(longest.like(-1), index));
     let is_square = rows.equal(-1) & columns.equal(-1);
     let chosen = |given: Val<'b>, least| {
-        is_square.select(
-            least_rows.max(least_columns),
-            given.equal(-1).select(least, given),
-        )
+        is_square.select(least_rows.max(least_columns), given.equal(-1).select(least, given))
     };
     let padding = node.optional_operand(4).map_or(x.like(0), scalar);
     band.write(
         padding.broadcast(
-            &[
-                batch,
-                &[chosen(rows, least_rows), chosen(columns, least_columns)],
-            ]
-            .concat(),
+            &[batch, &[chosen(rows, least_rows), chosen(columns, least_columns)]].concat(),
         ),
         x,
     )
@@ -217,12 +196,7 @@ fn matrix_diag_part<'b>(node: &Node<'b>, alignment: &str) -> Result<Val<'b>> {
     let (start, length) = band.placement(d, matrix, stored[1]);
     let position = b.positions(&stored, 1) - start;
     let is_inside = position.greater_equal(0) & position.less(length);
-    let at = [
-        is_inside.select(position - d.min(0), 0),
-        is_inside.select(position + d.max(0), 0),
-    ];
+    let at = [is_inside.select(position - d.min(0), 0), is_inside.select(position + d.max(0), 0)];
     let padding = node.optional_operand(2).map_or(x.like(0), scalar);
-    Ok(is_inside
-        .select(read(x, &batch, at, stored), padding)
-        .reshape(&band.shape(&batch, stored)))
+    Ok(is_inside.select(read(x, &batch, at, stored), padding).reshape(&band.shape(&batch, stored)))
 }

@@ -4,18 +4,11 @@ use super::prelude::*;
 
 pub(super) fn rows() -> Vec<Row> {
     vec![
-        op("Gather", |node| gather(node, Some(0)))
-            .returns("Tparams")
-            .lacks(&["batch_dims"]),
-        op("GatherV2", |node| {
-            gather(node, Some(node.operand(2)?.int()?))
-        })
-        .returns("Tparams"),
+        op("Gather", |node| gather(node, Some(0))).returns("Tparams").lacks(&["batch_dims"]),
+        op("GatherV2", |node| gather(node, Some(node.operand(2)?.int()?))).returns("Tparams"),
         op("ResourceGather", |node| gather(node, None)).returns("dtype"),
         op("GatherNd", gather_nd).returns("Tparams"),
-        op("ResourceGatherNd", gather_nd)
-            .returns("dtype")
-            .lacks(&["bad_indices_policy"]),
+        op("ResourceGatherNd", gather_nd).returns("dtype").lacks(&["bad_indices_policy"]),
         op("Where", |node| Ok(node.operand(0)?.nonzero())).returns("i64"),
         multi("DynamicPartition", "num_partitions*T", partition),
         op("UnravelIndex", unravel_index).returns("Tidx=i32"),
@@ -44,26 +37,17 @@ fn gather<'b>(node: &Node<'b>, axis: Option<i64>) -> Result<Val<'b>> {
         &index_extents[..batch],
         "the batches of the data and the indices",
     )?;
-    let space = [
-        &extents[..axis],
-        &index_extents[batch..],
-        &extents[axis + 1..],
-    ]
-    .concat();
+    let space = [&extents[..axis], &index_extents[batch..], &extents[axis + 1..]].concat();
     let trailing = axis + index_extents.len() - batch..space.len();
-    let follows: Vec<_> = (0..axis)
-        .map(Some)
-        .chain([None])
-        .chain(trailing.clone().map(Some))
-        .collect();
+    let follows: Vec<_> =
+        (0..axis).map(Some).chain([None]).chain(trailing.clone().map(Some)).collect();
     let indices = indices.unsqueeze(&(batch..axis).chain(trailing).collect::<Vec<_>>());
     Ok(x.gather(&follows, &[indices], &space, false))
 }
 
 fn gather_nd<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     require_checked_indices(node)?;
-    node.first()
-        .map(|[x, indices]| x.gather_nd(indices, 0, false))
+    node.first().map(|[x, indices]| x.gather_nd(indices, 0, false))
 }
 
 /// `x` with its leading axes, which must be those of `indices`, flattened into one.
@@ -86,9 +70,7 @@ fn partition<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         &format!("a partition is out of range for {count} partitions"),
         &[],
     )?;
-    Ok((0..count)
-        .map(|part| rows.take(0, parts.equal(part).nonzero().flatten(), false))
-        .collect())
+    Ok((0..count).map(|part| rows.take(0, parts.equal(part).nonzero().flatten(), false)).collect())
 }
 
 fn unravel_index<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -102,26 +84,13 @@ fn unravel_index<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     for &extent in &extents {
         b.check(extent.greater(0), "an extent of the shape is {}", &[extent])?;
         let fits = count.less_equal(count.like(most) / extent);
-        b.check(
-            fits,
-            &format!("the shape has more elements than {element} can count"),
-            &[],
-        )?;
+        b.check(fits, &format!("the shape has more elements than {element} can count"), &[])?;
         count = count * extent;
     }
     let positions = positions.cast(ElementType::I64);
-    let are_inside = reduce_all(
-        positions.greater_equal(0) & positions.less(count),
-        Elementwise::And,
-    );
-    b.check(
-        are_inside,
-        "an index is out of range for {} elements",
-        &[count],
-    )?;
+    let are_inside =
+        reduce_all(positions.greater_equal(0) & positions.less(count), Elementwise::And);
+    b.check(are_inside, "an index is out of range for {} elements", &[count])?;
     let along = |axis: usize| positions / b.product(&extents[axis + 1..]) % extents[axis];
-    Ok(
-        b.stack(&(0..extents.len()).map(along).collect::<Vec<_>>(), 0)
-            .cast(element),
-    )
+    Ok(b.stack(&(0..extents.len()).map(along).collect::<Vec<_>>(), 0).cast(element))
 }

@@ -9,24 +9,15 @@ pub(super) fn rows() -> Vec<Row> {
         binary("TanhGrad", |y, dy| dy * (1.0 - y * y)),
         binary("SigmoidGrad", |y, dy| dy * y * (1.0 - y)),
         binary("SqrtGrad", |y, dy| dy.equal(0).select(0, 0.5 * dy / y)),
-        binary("RsqrtGrad", |y, dy| {
-            dy.equal(0).select(0, -0.5 * (dy * y) * (y * y))
-        }),
+        binary("RsqrtGrad", |y, dy| dy.equal(0).select(0, -0.5 * (dy * y) * (y * y))),
         binary("ReciprocalGrad", |y, dy| dy.equal(0).select(0, -dy * y * y)),
         binary("ReluGrad", |dy, x| dy * x.greater(0).select(x.like(1), 0)),
-        binary("Relu6Grad", |dy, x| {
-            dy * (x.greater(0) & x.less(6)).select(x.like(1), 0)
-        }),
+        binary("Relu6Grad", |dy, x| dy * (x.greater(0) & x.less(6)).select(x.like(1), 0)),
         binary("EluGrad", |dy, y| y.less(0).select((y + 1) * dy, dy)),
-        binary("SeluGrad", |dy, y| {
-            y.less(0)
-                .select(dy * (y + SELU_SCALED_ALPHA), dy * SELU_SCALE)
-        }),
+        binary("SeluGrad", |dy, y| y.less(0).select(dy * (y + SELU_SCALED_ALPHA), dy * SELU_SCALE)),
         binary("SoftplusGrad", |dy, x| dy * x.sigmoid()),
         binary("SoftsignGrad", |dy, x| dy / square(x.abs() + 1)),
-        op("LeakyReluGrad", leaky_relu)
-            .returns("T=f32")
-            .rounded_once(),
+        op("LeakyReluGrad", leaky_relu).returns("T=f32").rounded_once(),
         op("BiasAddGrad", bias_add),
         multi("BroadcastGradientArgs", "r0:T=i32 r1:T=i32", broadcast_axes),
         multi("ConcatOffset", "N*shape_type=i32", concat_offsets),
@@ -35,19 +26,13 @@ pub(super) fn rows() -> Vec<Row> {
 
 fn leaky_relu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [dy, x] = node.first()?;
-    Ok(x.greater(0)
-        .select(dy, dy * node.attr_or("alpha", f64::from(0.2f32))?))
+    Ok(x.greater(0).select(dy, dy * node.attr_or("alpha", f64::from(0.2f32))?))
 }
 
 fn bias_add<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let dy = node.operand(0)?;
     let channels = channel_axis(node, dy.rank()?)?;
-    Ok(dy.sum(
-        &(0..dy.rank()?)
-            .filter(|&axis| axis != channels)
-            .collect::<Vec<_>>(),
-        false,
-    ))
+    Ok(dy.sum(&(0..dy.rank()?).filter(|&axis| axis != channels).collect::<Vec<_>>(), false))
 }
 
 /// For each of two shapes, the axes of their broadcast on which it has extent 1; none if the shapes
@@ -72,12 +57,8 @@ fn broadcast_axes<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         differ = differ | x.not_equal(y);
     }
     let axes = |shape: Vec<Val<'b>>| {
-        let mask = b.pack(
-            &shape
-                .into_iter()
-                .map(|extent| extent.equal(1) & differ)
-                .collect::<Vec<_>>(),
-        );
+        let mask =
+            b.pack(&shape.into_iter().map(|extent| extent.equal(1) & differ).collect::<Vec<_>>());
         let Some(known) = mask.as_constant() else {
             return mask.nonzero().flatten().cast(element);
         };
@@ -94,8 +75,5 @@ fn concat_offsets<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let on_axis = b.iota(rank).equal(axis_in(axis.int()?, rank)?);
     let advance =
         |end: &mut Val<'b>, &shape| Some(std::mem::replace(end, *end + on_axis.select(shape, 0)));
-    Ok(node.operands()[1..]
-        .iter()
-        .scan(first.full_like(0), advance)
-        .collect())
+    Ok(node.operands()[1..].iter().scan(first.full_like(0), advance).collect())
 }

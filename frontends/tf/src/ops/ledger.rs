@@ -12,13 +12,7 @@ use super::prelude::*;
 
 /// The types of the values of a ledger, in the `tf` dialect.
 pub(crate) fn ledger_types() -> [Type; 5] {
-    [
-        Type::index(),
-        Type::index(),
-        Type::index(),
-        Type::index(),
-        Type::Variant(None),
-    ]
+    [Type::index(), Type::index(), Type::index(), Type::index(), Type::Variant(None)]
 }
 
 /// The positions from `start` up to `end`.
@@ -33,10 +27,7 @@ impl<'b> Interval<'b> {
     fn first(count: Val<'b>) -> Self {
         // Positions are `i32`s, so the first that an empty interval includes replaces both its
         // ends.
-        Self {
-            start: count.greater(0).select(0, i32::MAX),
-            end: count,
-        }
+        Self { start: count.greater(0).select(0, i32::MAX), end: count }
     }
 
     fn is_empty(self) -> Val<'b> {
@@ -49,10 +40,7 @@ impl<'b> Interval<'b> {
 
     /// The least interval that holds this one and a position.
     fn including(self, position: Val<'b>) -> Self {
-        Self {
-            start: self.start.min(position),
-            end: self.end.max(position + 1),
-        }
+        Self { start: self.start.min(position), end: self.end.max(position + 1) }
     }
 }
 
@@ -84,28 +72,16 @@ impl<'b> Ledger<'b> {
                 values.len()
             )));
         };
-        let written = Interval {
-            start: index(first_written),
-            end: index(written_end),
-        };
+        let written = Interval { start: index(first_written), end: index(written_end) };
         Ok(Self {
             written,
-            read: Interval {
-                start: index(first_read),
-                end: index(read_end),
-            },
+            read: Interval { start: index(first_read), end: index(read_end) },
             also_read,
         })
     }
 
     pub fn values(self) -> Vec<Val<'b>> {
-        vec![
-            self.written.start,
-            self.written.end,
-            self.read.start,
-            self.read.end,
-            self.also_read,
-        ]
+        vec![self.written.start, self.written.end, self.read.start, self.read.end, self.also_read]
     }
 
     /// Whether any slot has been written, and if so the position of one.
@@ -124,10 +100,7 @@ impl<'b> Ledger<'b> {
         )?;
         let message = "cannot write slot {} of a TensorArray: it has already been read";
         b.check(!self.was_read(position)?, message, &[position])?;
-        Ok(Self {
-            written: self.written.including(position),
-            ..self
-        })
+        Ok(Self { written: self.written.including(position), ..self })
     }
 
     /// Enters writes to a vector of positions.
@@ -140,9 +113,7 @@ impl<'b> Ledger<'b> {
             let sorted = positions.take(0, positions.argsort(false), false);
             let pairs = (count - 1).max(0);
             let differ =
-                sorted
-                    .slice(0, 0, pairs, 1)
-                    .not_equal(sorted.slice(0, count.min(1), pairs, 1));
+                sorted.slice(0, 0, pairs, 1).not_equal(sorted.slice(0, count.min(1), pairs, 1));
             b.check(
                 reduce_all(differ, Elementwise::And),
                 "cannot write a slot of a TensorArray twice",
@@ -154,13 +125,7 @@ impl<'b> Ledger<'b> {
             }
         };
         let is_untouched = self.written.is_empty() & self.read.is_empty();
-        let all_at_once = || {
-            Ok(Self {
-                written: span,
-                ..self
-            }
-            .values())
-        };
+        let all_at_once = || Ok(Self { written: span, ..self }.values());
         let one_by_one = || self.fold(positions, |ledger, position| ledger.write(items, position));
         Self::from_values(&b.if_else(is_untouched, all_at_once, one_by_one)?)
     }
@@ -172,13 +137,7 @@ impl<'b> Ledger<'b> {
         b.check(!(clears & self.was_read(position)?), message, &[position])?;
         let touches =
             (self.read.start - 1).less_equal(position) & position.less_equal(self.read.end);
-        let in_order = || {
-            Ok(Self {
-                read: self.read.including(position),
-                ..self
-            }
-            .values())
-        };
+        let in_order = || Ok(Self { read: self.read.including(position), ..self }.values());
         let out_of_order = || {
             let also_read =
                 lists::reaching(self.also_read, position).list_set(position, b.boolean(true));
@@ -193,10 +152,7 @@ impl<'b> Ledger<'b> {
         let [count] = dims_of(positions)?;
         let one_by_one = || self.fold(positions, |ledger, position| ledger.read(clears, position));
         let are_first = self.read.is_empty() & counts_up(positions);
-        let all_read = Self {
-            read: Interval::first(count),
-            ..self
-        };
+        let all_read = Self { read: Interval::first(count), ..self };
         Self::from_values(&b.if_else(are_first, || Ok(all_read.values()), one_by_one)?)
     }
 
@@ -211,23 +167,13 @@ impl<'b> Ledger<'b> {
         positions: Val<'b>,
         step: impl Fn(Self, Val<'b>) -> Result<Self>,
     ) -> Result<Vec<Val<'b>>> {
-        positions
-            .builder()
-            .for_loop(positions.dim(0), &self.values(), |at, values| {
-                Ok(step(
-                    Self::from_values(values)?,
-                    index(positions.take(0, at, false)),
-                )?
-                .values())
-            })
+        positions.builder().for_loop(positions.dim(0), &self.values(), |at, values| {
+            Ok(step(Self::from_values(values)?, index(positions.take(0, at, false)))?.values())
+        })
     }
 }
 
 /// Whether a slot is written, which it can be only if `may_be`.
 fn is_written_if<'b>(may_be: Val<'b>, list: Val<'b>, position: Val<'b>) -> Result<Val<'b>> {
-    lists::either(
-        may_be,
-        || lists::is_written(list, position),
-        || list.builder().boolean(false),
-    )
+    lists::either(may_be, || lists::is_written(list, position), || list.builder().boolean(false))
 }

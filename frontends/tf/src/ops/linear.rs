@@ -8,11 +8,8 @@ pub(super) fn rows() -> Vec<Row> {
         op("BatchMatMul", batch_matmul).lacks(&["Tout"]),
         op("BatchMatMulV2", batch_matmul).lacks(&["Tout"]),
         op("BatchMatMulV3", batch_matmul).returns("Tout"),
-        op("Einsum", |node| {
-            node.builder()
-                .einsum(node.attr("equation")?, node.operands())
-        })
-        .rounded_once(),
+        op("Einsum", |node| node.builder().einsum(node.attr("equation")?, node.operands()))
+            .rounded_once(),
         op("Cross", cross).rounded_once(),
     ]
 }
@@ -38,11 +35,7 @@ fn batch_matmul<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 fn oriented<'b>(node: &Node<'b>, x: Val<'b>, flag: &str) -> Result<Val<'b>> {
     let rank = x.rank()?;
     ensure!(rank >= 2, "expected matrices, found {}", x.ty());
-    Ok(if node.attr_or(flag, false)? {
-        x.move_axis(rank - 1, rank - 2)
-    } else {
-        x
-    })
+    Ok(if node.attr_or(flag, false)? { x.move_axis(rank - 1, rank - 2) } else { x })
 }
 
 fn cross<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -52,8 +45,5 @@ fn cross<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     check_shapes(&x.dims()?, &y.dims()?, "the operands")?;
     let x = x.split(last, &[b.index(1); 3])?;
     let y = y.split(last, &[b.index(1); 3])?;
-    Ok(b.concat(
-        &[(1, 2), (2, 0), (0, 1)].map(|(i, j)| x[i] * y[j] - x[j] * y[i]),
-        last,
-    ))
+    Ok(b.concat(&[(1, 2), (2, 0), (0, 1)].map(|(i, j)| x[i] * y[j] - x[j] * y[i]), last))
 }

@@ -13,40 +13,26 @@ pub(super) fn rows() -> Vec<Row> {
     let list = |row: Row| row.returns("list");
     let concatenated = "tensor:element_dtype lengths:i64";
     vec![
-        list(op("EmptyTensorList", |node| {
-            new(node, 0, node.builder().index(0))
-        })),
-        list(op("TensorListReserve", |node| {
-            new(node, 0, index(node.operand(1)?))
-        })),
+        list(op("EmptyTensorList", |node| new(node, 0, node.builder().index(0)))),
+        list(op("TensorListReserve", |node| new(node, 0, index(node.operand(1)?)))),
         list(op("TensorListFromTensor", |node| {
             Ok(node.operand(0)?.to_list(shape_operand(node, 1)?.as_deref()))
         })),
         list(op("TensorListPushBack", push_back)),
         list(op("TensorListSetItem", set_item)),
         list(op("TensorListResize", |node| {
-            node.first()
-                .map(|[list, length]| resize(list, index(length)))
+            node.first().map(|[list, length]| resize(list, index(length)))
         })),
         list(op("TensorListScatter", scatter_into_new)),
         list(op("TensorListScatterV2", scatter_into_new)),
-        list(op(
-            "TensorListScatterIntoExistingList",
-            scatter_into_existing,
-        )),
+        list(op("TensorListScatterIntoExistingList", scatter_into_existing)),
         list(op("TensorListSplit", split_into_new)),
         list(op("TensorListConcatLists", join)),
-        op("TensorListLength", |node| {
-            Ok(node.operand(0)?.list_length().cast(ElementType::I32))
-        })
-        .returns("i32"),
+        op("TensorListLength", |node| Ok(node.operand(0)?.list_length().cast(ElementType::I32)))
+            .returns("i32"),
         op("TensorListElementShape", element_shape).returns("shape_type"),
         op("TensorListGetItem", get_item).returns("element_dtype"),
-        multi(
-            "TensorListPopBack",
-            "output_handle:list tensor:element_dtype",
-            pop_back,
-        ),
+        multi("TensorListPopBack", "output_handle:list tensor:element_dtype", pop_back),
         op("TensorListStack", stack).returns("element_dtype"),
         op("TensorListGather", gather_items).returns("element_dtype"),
         multi("TensorListConcat", concatenated, |node| {
@@ -56,14 +42,9 @@ pub(super) fn rows() -> Vec<Row> {
             concat_items(node, shape_operand(node, 1)?)
         }),
         // The gradient of a conditional passes optionals, which are lists of at most one item here.
-        list(op("OptionalNone", |node| {
-            Ok(node.builder().list(None, 0, None))
-        })),
+        list(op("OptionalNone", |node| Ok(node.builder().list(None, 0, None)))),
         list(op("OptionalFromValue", optional_from_value)),
-        op("OptionalHasValue", |node| {
-            Ok(node.operand(0)?.list_length().greater(0))
-        })
-        .returns("i1"),
+        op("OptionalHasValue", |node| Ok(node.operand(0)?.list_length().greater(0))).returns("i1"),
         multi("OptionalGetValue", "output_types", optional_value),
     ]
 }
@@ -71,18 +52,13 @@ pub(super) fn rows() -> Vec<Row> {
 type PartialShape<'b> = Option<Vec<Val<'b>>>;
 
 fn shape_operand<'b>(node: &Node<'b>, position: usize) -> Result<PartialShape<'b>> {
-    node.optional_operand(position)
-        .map_or(Ok(None), partial_shape)
+    node.optional_operand(position).map_or(Ok(None), partial_shape)
 }
 
 /// A list of unwritten slots, whose element shape is the operand at `position`.
 fn new<'b>(node: &Node<'b>, position: usize, length: Val<'b>) -> Result<Val<'b>> {
     let element = result_element(node, "element_dtype", 0)?;
-    Ok(node.builder().list(
-        Some(element),
-        length,
-        shape_operand(node, position)?.as_deref(),
-    ))
+    Ok(node.builder().list(Some(element), length, shape_operand(node, position)?.as_deref()))
 }
 
 fn resize<'b>(list: Val<'b>, length: Val<'b>) -> Val<'b> {
@@ -99,9 +75,7 @@ pub(super) fn last_of(positions: Val) -> Val {
     if counts_up(positions) {
         return positions.dim(0) - 1;
     }
-    reduce_all(positions, Elementwise::Max)
-        .cast(ElementType::I64)
-        .max(-1)
+    reduce_all(positions, Elementwise::Max).cast(ElementType::I64).max(-1)
 }
 
 pub(super) fn is_written<'b>(list: Val<'b>, position: Val<'b>) -> Val<'b> {
@@ -116,9 +90,7 @@ fn fold<'b>(
 ) -> Result<Val<'b>> {
     Ok(list
         .builder()
-        .for_loop(count, &[list], |position, carried| {
-            Ok(vec![step(carried[0], position)?])
-        })?[0])
+        .for_loop(count, &[list], |position, carried| Ok(vec![step(carried[0], position)?]))?[0])
 }
 
 pub(super) fn either<'b>(
@@ -126,9 +98,7 @@ pub(super) fn either<'b>(
     if_true: impl Fn() -> Val<'b>,
     if_false: impl Fn() -> Val<'b>,
 ) -> Result<Val<'b>> {
-    Ok(condition
-        .builder()
-        .if_else(condition, || Ok(vec![if_true()]), || Ok(vec![if_false()]))?[0])
+    Ok(condition.builder().if_else(condition, || Ok(vec![if_true()]), || Ok(vec![if_false()]))?[0])
 }
 
 /// The element type of a list to which something may have been written.
@@ -140,9 +110,7 @@ fn held(list: Val) -> Result<Option<ElementType>> {
 fn item_shape(list: Val) -> Result<PartialShape> {
     let rank = list.list_type()?.item().and_then(|item| item.rank());
     Ok(rank.map(|rank| {
-        (0..rank)
-            .map(|axis| list.builder().op(Op::ListDim { axis }, &[list]))
-            .collect()
+        (0..rank).map(|axis| list.builder().op(Op::ListDim { axis }, &[list])).collect()
     }))
 }
 
@@ -159,10 +127,8 @@ fn element_shape<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 /// The importer adds the list's `max_num_elements` as a third operand.
 fn push_back<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [list, item] = node.first()?;
-    if let Some(bound) = node
-        .optional_operand(2)
-        .map(index)
-        .filter(|bound| bound.as_int() != Some(-1))
+    if let Some(bound) =
+        node.optional_operand(2).map(index).filter(|bound| bound.as_int() != Some(-1))
     {
         let has_room = bound.less(0) | list.list_length().less(bound);
         node.builder().check(
@@ -195,9 +161,7 @@ fn item_or_zeros<'b>(
     };
     let is_implied = |(axis, extent): (usize, &Val)| {
         let of_items = item.dims().and_then(|dims| dims.get(axis)?.as_static());
-        extent
-            .as_int()
-            .is_some_and(|extent| extent < 0 || Some(extent) == of_items)
+        extent.as_int().is_some_and(|extent| extent < 0 || Some(extent) == of_items)
     };
     let adds_nothing =
         item.rank() == Some(extents.len()) && extents.iter().enumerate().all(is_implied);
@@ -229,11 +193,7 @@ fn checked_rows<'b>(joined: Val<'b>, given: Option<&[Val<'b>]>) -> Result<Val<'b
     );
     for (&wanted, &found) in given.iter().zip(&joined.dims()?[1..]) {
         let message = "the items have an extent of {}, where the element shape has {}";
-        joined.builder().check(
-            wanted.less(0) | wanted.equal(found),
-            message,
-            &[found, wanted],
-        )?;
+        joined.builder().check(wanted.less(0) | wanted.equal(found), message, &[found, wanted])?;
     }
     Ok(joined)
 }
@@ -245,12 +205,7 @@ fn stacked<'b>(list: Val<'b>, element: ElementType, given: Option<&[Val<'b>]>) -
 fn set_item<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [list, position, item] = node.first()?;
     let grows = node.attr_or("resize_if_index_out_of_bounds", false)?;
-    Ok(if grows {
-        reaching(list, index(position))
-    } else {
-        list
-    }
-    .list_set(index(position), item))
+    Ok(if grows { reaching(list, index(position)) } else { list }.list_set(index(position), item))
 }
 
 fn get_item<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -263,8 +218,7 @@ fn pop_back<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let list = node.operand(0)?;
     let element = result_element(node, "element_dtype", 1)?;
     let last = list.list_length() - 1;
-    node.builder()
-        .check(last.greater_equal(0), "cannot pop from an empty list", &[])?;
+    node.builder().check(last.greater_equal(0), "cannot pop from an empty list", &[])?;
     let item = item_or_zeros(list, last, element, shape_operand(node, 1)?)?;
     Ok(vec![resize(list, last), item])
 }
@@ -275,26 +229,17 @@ fn stack<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let stacked = stacked(list, element, shape_operand(node, 1)?.as_deref())?;
     let expected: i64 = node.attr_or("num_elements", -1)?;
     if expected >= 0 {
-        let length = if stacked.ty().rank().is_some() {
-            stacked.dim(0)
-        } else {
-            list.list_length()
-        };
+        let length =
+            if stacked.ty().rank().is_some() { stacked.dim(0) } else { list.list_length() };
         let message = format!("expected a list of {expected} elements, but its length is {{}}");
-        node.builder()
-            .check(length.equal(expected), &message, &[length])?;
+        node.builder().check(length.equal(expected), &message, &[length])?;
     }
     Ok(stacked)
 }
 
 fn gather_items<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [list, positions] = node.first()?;
-    gather(
-        list,
-        positions,
-        result_element(node, "element_dtype", 0)?,
-        shape_operand(node, 2)?,
-    )
+    gather(list, positions, result_element(node, "element_dtype", 0)?, shape_operand(node, 2)?)
 }
 
 /// The items at these positions, stacked.
@@ -319,41 +264,24 @@ pub(super) fn gather<'b>(
     let choose = |chosen: Val<'b>, at| {
         let position = index(positions.take(0, at, false));
         let item = || list.list_get(position, element, fallback.as_deref());
-        either(
-            is_written(list, position),
-            || chosen.list_set(at, item()),
-            || chosen,
-        )
+        either(is_written(list, position), || chosen.list_set(at, item()), || chosen)
     };
     let chosen = fold(count, b.list(Some(element), count, None), choose)?;
     // No items tell no shape, so the new list is given what the old one knows.
     let known = match (fallback.clone(), item_shape(list)?) {
-        (Some(given), Some(own)) => Some(
-            given
-                .into_iter()
-                .zip(own)
-                .map(|(given, own)| known_or(given, || own))
-                .collect(),
-        ),
+        (Some(given), Some(own)) => {
+            Some(given.into_iter().zip(own).map(|(given, own)| known_or(given, || own)).collect())
+        }
         (given, own) => given.or(own),
     };
-    checked_rows(
-        chosen.list_stack(element, known.as_deref()),
-        fallback.as_deref(),
-    )
+    checked_rows(chosen.list_stack(element, known.as_deref()), fallback.as_deref())
 }
 
 fn scatter_into_new<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, positions] = node.first()?;
     let reach = last_of(positions) + 1;
-    let wanted = node
-        .optional_operand(3)
-        .map_or(node.builder().index(-1), index);
-    scatter(
-        new(node, 2, wanted.less(0).select(reach, wanted))?,
-        positions,
-        x,
-    )
+    let wanted = node.optional_operand(3).map_or(node.builder().index(-1), index);
+    scatter(new(node, 2, wanted.less(0).select(reach, wanted))?, positions, x)
 }
 
 fn scatter_into_existing<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -364,11 +292,7 @@ fn scatter_into_existing<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 /// Writes the slices of `x` to these positions.
 pub(super) fn scatter<'b>(list: Val<'b>, positions: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
     let count = x.dim(0);
-    check_shapes(
-        &positions.dims()?,
-        &[count],
-        "the indices and the tensor's first axis",
-    )?;
+    check_shapes(&positions.dims()?, &[count], "the indices and the tensor's first axis")?;
     let write = |list: Val<'b>, at| {
         Ok(list.list_set(index(positions.take(0, at, false)), x.take(0, at, false)))
     };
@@ -376,11 +300,7 @@ pub(super) fn scatter<'b>(list: Val<'b>, positions: Val<'b>, x: Val<'b>) -> Resu
     match list.producer() {
         Some((Op::ListNew { .. }, new)) if counts_up(positions) => {
             let declared = new.get(1).map(|shape| shape.unpack()).transpose()?;
-            either(
-                new[0].equal(count),
-                || x.to_list(declared.as_deref()),
-                one_by_one,
-            )
+            either(new[0].equal(count), || x.to_list(declared.as_deref()), one_by_one)
         }
         _ => Ok(one_by_one()),
     }
@@ -397,10 +317,7 @@ pub(super) fn split<'b>(list: Val<'b>, x: Val<'b>, lengths: Val<'b>) -> Result<V
     let [count] = dims_of(lengths)?;
     let done = b.for_loop(count, &[list, b.index(0)], |at, carried| {
         let length = index(lengths.take(0, at, false));
-        Ok(vec![
-            carried[0].list_set(at, x.slice(0, carried[1], length, 1)),
-            carried[1] + length,
-        ])
+        Ok(vec![carried[0].list_set(at, x.slice(0, carried[1], length, 1)), carried[1] + length])
     })?;
     b.check(
         done[1].equal(x.dim(0)),
@@ -414,25 +331,17 @@ fn concat_items<'b>(node: &Node<'b>, mut fallback: PartialShape<'b>) -> Result<V
     let mut list = node.operand(0)?;
     let element = result_element(node, "element_dtype", 0)?;
     // This operand gives the numbers of rows of the unwritten slots.
-    let lengths = node
-        .optional_operand(2)
-        .filter(|lengths| lengths.count().as_int() != Some(0));
+    let lengths = node.optional_operand(2).filter(|lengths| lengths.count().as_int() != Some(0));
     if let Some(lengths) = lengths {
         // Slots beyond those lengths are like the items that were written before these zeros.
         let shape = known_extents(list, fallback.as_deref())?;
         ensure!(!shape.is_empty(), "cannot join scalars along an axis");
         let zeros = |at| {
             let rows = index(lengths.take(0, at, false));
-            node.builder()
-                .scalar(element, 0)
-                .broadcast(&[&[rows], &shape[1..]].concat())
+            node.builder().scalar(element, 0).broadcast(&[&[rows], &shape[1..]].concat())
         };
         let fill = |list: Val<'b>, at| {
-            either(
-                is_written(list, at),
-                || list,
-                || list.list_set(at, zeros(at)),
-            )
+            either(is_written(list, at), || list, || list.list_set(at, zeros(at)))
         };
         list = fold(lengths.count().min(list.list_length()), list, fill)?;
         fallback = Some(shape);
@@ -444,9 +353,9 @@ fn concat_items<'b>(node: &Node<'b>, mut fallback: PartialShape<'b>) -> Result<V
 fn known_extents<'b>(list: Val<'b>, given: Option<&[Val<'b>]>) -> Result<Vec<Val<'b>>> {
     let own = |axis| list.builder().op(Op::ListDim { axis }, &[list]);
     match (given, list.list_type()?.item().map(|item| item.rank())) {
-        (Some(given), _) => Ok((0..given.len())
-            .map(|axis| known_or(given[axis], || own(axis)))
-            .collect()),
+        (Some(given), _) => {
+            Ok((0..given.len()).map(|axis| known_or(given[axis], || own(axis))).collect())
+        }
         (None, Some(Some(rank))) => Ok((0..rank).map(own).collect()),
         (None, Some(None)) => Err(list.needed(tenon_ir::DispatchKey::Rank)),
         (None, None) => Err(Error::invalid("the shape of the list's items is unknown")),
@@ -464,9 +373,7 @@ pub(super) fn concat<'b>(
     let mut lengths = b.list(Some(ElementType::I64), 0, Some(&[]));
     if node.is_result_used(1) {
         let rows = |at| list.list_get(at, element, fallback.as_deref()).dim(0);
-        lengths = fold(list.list_length(), lengths, |lengths, at| {
-            Ok(lengths.list_push(rows(at)))
-        })?;
+        lengths = fold(list.list_length(), lengths, |lengths, at| Ok(lengths.list_push(rows(at))))?;
     }
     let row = fallback.as_deref().and_then(|shape| shape.get(1..));
     let joined = checked_rows(list.list_concat(element, 0, fallback.as_deref()), row)?;
@@ -494,17 +401,13 @@ fn fold_written<'b>(
 fn join<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [front, back] = node.first()?;
     let start = front.list_length();
-    fold_written(
-        back,
-        resize(front, start + back.list_length()),
-        |list, at, item| list.list_set(start + at, item),
-    )
+    fold_written(back, resize(front, start + back.list_length()), |list, at, item| {
+        list.list_set(start + at, item)
+    })
 }
 
 pub(super) fn zeros_like(list: Val) -> Result<Val> {
-    fold_written(list, list, |zeros, at, item| {
-        zeros.list_set(at, item.full_like(0))
-    })
+    fold_written(list, list, |zeros, at, item| zeros.list_set(at, item.full_like(0)))
 }
 
 /// The sum, item by item.
@@ -520,11 +423,7 @@ pub(super) fn add<'b>(total: Val<'b>, other: Val<'b>) -> Result<Val<'b>> {
     };
     fold_written(other, total, |total, at, item| {
         let sum = item.then(|_| {
-            either(
-                is_written(total, at),
-                || total.list_get(at, element, None) + item,
-                || item,
-            )
+            either(is_written(total, at), || total.list_get(at, element, None) + item, || item)
         });
         total.list_set(at, sum)
     })
@@ -535,21 +434,15 @@ fn optional_from_value<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         [value] if !matches!(value.ty(), Type::List(_)) => {
             Ok(node.builder().list(None, 0, None).list_push(value))
         }
-        _ => Err(Error::unsupported(
-            "only optionals of one tensor are supported",
-        )),
+        _ => Err(Error::unsupported("only optionals of one tensor are supported")),
     }
 }
 
 fn optional_value<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     match *node.attr::<Vec<&Attr>>("output_types")? {
-        [&Attr::Element(element)] => Ok(vec![node.operand(0)?.list_get(
-            node.builder().index(0),
-            element,
-            None,
-        )]),
-        _ => Err(Error::unsupported(
-            "only optionals of one tensor are supported",
-        )),
+        [&Attr::Element(element)] => {
+            Ok(vec![node.operand(0)?.list_get(node.builder().index(0), element, None)])
+        }
+        _ => Err(Error::unsupported("only optionals of one tensor are supported")),
     }
 }

@@ -29,12 +29,7 @@ fn batch_norm<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let x = given.promoted();
     let channels = channel_axis(node, given.rank()?)?;
     let spread = |vector| per_channel(vector, x, channels);
-    let mut statistics = [
-        running_mean,
-        running_variance,
-        running_mean,
-        running_variance,
-    ];
+    let mut statistics = [running_mean, running_variance, running_mean, running_variance];
     if node.attr_or("is_training", true)? {
         let others: Vec<_> = (0..x.rank()?).filter(|&axis| axis != channels).collect();
         // Sums are taken around each channel's first element, so that their rounding cannot move a
@@ -50,19 +45,10 @@ fn batch_norm<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         let weight = node.attr_or("exponential_avg_factor", 1.0)?;
         // With all the weight on the batch, the running statistics may be empty.
         let blend = |old: Val<'b>, new: Val<'b>| {
-            if weight == 1.0 {
-                new
-            } else {
-                (1.0 - weight) * old + weight * new
-            }
+            if weight == 1.0 { new } else { (1.0 - weight) * old + weight * new }
         };
         let unbiased = variance * (count / (count - 1).max(1));
-        statistics = [
-            blend(running_mean, mean),
-            blend(running_variance, unbiased),
-            mean,
-            variance,
-        ];
+        statistics = [blend(running_mean, mean), blend(running_variance, unbiased), mean, variance];
     }
     let factor = spread(scale)? / (spread(statistics[3])? + node.attr_or("epsilon", 1e-4)?).sqrt();
     let y = (x - spread(statistics[2])?) * factor + spread(offset)?;
@@ -71,24 +57,17 @@ fn batch_norm<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 
 fn global_batch_norm<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, mean, variance, offset, scale] = node.first()?;
-    let scale = if node.attr("scale_after_normalization")? {
-        scale
-    } else {
-        x.like(1)
-    };
+    let scale = if node.attr("scale_after_normalization")? { scale } else { x.like(1) };
     Ok((x - mean) * (scale / (variance + node.attr::<f64>("variance_epsilon")?).sqrt()) + offset)
 }
 
 fn local_response<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
     let x = node.operand(0)?;
-    let radius = b
-        .index(node.attr_or("depth_radius", 5)?)
-        .min(dims_of::<4>(x)?[3]);
+    let radius = b.index(node.attr_or("depth_radius", 5)?).min(dims_of::<4>(x)?[3]);
     let none = (b.index(0), b.index(0));
-    let nearby = square(x)
-        .pad(0, &[none, none, none, (radius, radius)])
-        .windows(3, radius * 2 + 1, 1, 1);
+    let nearby =
+        square(x).pad(0, &[none, none, none, (radius, radius)]).windows(3, radius * 2 + 1, 1, 1);
     let norm = nearby.sum(&[4], false) * node.attr_or("alpha", 1.0)? + node.attr_or("bias", 1.0)?;
     Ok(x * norm.pow(-node.attr_or("beta", 0.5)?))
 }

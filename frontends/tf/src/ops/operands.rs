@@ -12,9 +12,9 @@ pub(super) fn result_element(node: &Node, name: &str, position: usize) -> Result
         _ => ty.element(),
     });
     match (node.optional_attr::<&Attr>(name)?, declared) {
-        (Some(Attr::Type(ty)), _) => Err(Error::unsupported(format!(
-            "elements of type {ty} are not supported"
-        ))),
+        (Some(Attr::Type(ty)), _) => {
+            Err(Error::unsupported(format!("elements of type {ty} are not supported")))
+        }
         (None, Some(element)) => Ok(element),
         _ => node.attr(name),
     }
@@ -28,11 +28,7 @@ pub(super) fn scalar(x: Val) -> Val {
 /// The one element of an integer tensor, as an index.
 pub(super) fn index(x: Val) -> Val {
     x.then(|_| {
-        ensure!(
-            x.element()?.is_integer(),
-            "expected an integer, found {}",
-            x.ty()
-        );
+        ensure!(x.element()?.is_integer(), "expected an integer, found {}", x.ty());
         Ok(scalar(x).cast(ElementType::I64))
     })
 }
@@ -46,10 +42,7 @@ pub(super) fn axis_of(x: Val, axis: Val) -> Result<usize> {
 /// The axes of `x` that an operand lists.
 pub(super) fn axes_of(x: Val, axes: Val) -> Result<Vec<usize>> {
     let rank = x.rank()?;
-    axes.ints()?
-        .into_iter()
-        .map(|axis| axis_in(axis, rank))
-        .collect()
+    axes.ints()?.into_iter().map(|axis| axis_in(axis, rank)).collect()
 }
 
 /// The extents of a tensor that must have rank `N`.
@@ -87,9 +80,7 @@ pub(super) fn pairs(matrix: Val) -> Result<Vec<(Val, Val)>> {
 /// A shape operand, in which -1 is an unknown extent; `None` for the scalar -1, which is an unknown
 /// rank.
 pub(super) fn partial_shape(shape: Val) -> Result<Option<Vec<Val>>> {
-    (shape.rank()? > 0)
-        .then(|| shape.unpack_indices())
-        .transpose()
+    (shape.rank()? > 0).then(|| shape.unpack_indices()).transpose()
 }
 
 /// An attribute such as `#tf.shape<?x4>`, as [`partial_shape`] gives it.
@@ -106,17 +97,10 @@ pub(super) fn shape_attr<'b>(node: &Node<'b>, name: &str) -> Result<Option<Vec<V
         .and_then(|text| text.strip_suffix('>'))
         .ok_or_else(invalid)?;
     let extent = |text: &str| {
-        if text == "?" {
-            Ok(-1)
-        } else {
-            text.parse().map_err(|_| invalid())
-        }
+        if text == "?" { Ok(-1) } else { text.parse().map_err(|_| invalid()) }
     };
     let parse = || {
-        extents
-            .split_terminator('x')
-            .map(|text| Ok(node.builder().index(extent(text)?)))
-            .collect()
+        extents.split_terminator('x').map(|text| Ok(node.builder().index(extent(text)?))).collect()
     };
     (extents != "*").then(parse).transpose()
 }
@@ -130,9 +114,7 @@ pub(super) fn check_shapes<'b>(a: &[Val<'b>], b: &[Val<'b>], what: &str) -> Resu
         b.len()
     );
     let message = format!("{what} must have the same shape, but have extents {{}} and {{}}");
-    a.iter()
-        .zip(b)
-        .try_for_each(|(&a, &b)| a.builder().check(a.equal(b), &message, &[a, b]))
+    a.iter().zip(b).try_for_each(|(&a, &b)| a.builder().check(a.equal(b), &message, &[a, b]))
 }
 
 /// Combines all elements into a scalar.
@@ -142,39 +124,25 @@ pub(super) fn reduce_all(x: Val, combine: Elementwise) -> Val {
 
 /// The least and the greatest finite value of a type.
 pub(super) fn finite_range(element: ElementType) -> (Number, Number) {
-    element
-        .integer_range()
-        .map(|(least, most)| (least.into(), most.into()))
-        .unwrap_or_else(|| {
-            let most = element
-                .decode(element.encode(f64::INFINITY.into()) - 1)
-                .to_f64();
-            ((-most).into(), most.into())
-        })
+    element.integer_range().map(|(least, most)| (least.into(), most.into())).unwrap_or_else(|| {
+        let most = element.decode(element.encode(f64::INFINITY.into()) - 1).to_f64();
+        ((-most).into(), most.into())
+    })
 }
 
 /// The position of the channels, by the attribute `data_format`.
 pub(super) fn channel_axis(node: &Node, rank: usize) -> Result<usize> {
-    ensure!(
-        rank >= 2,
-        "expected a tensor with a batch and channels, found rank {rank}"
-    );
+    ensure!(rank >= 2, "expected a tensor with a batch and channels, found rank {rank}");
     match node.attr_or("data_format", "NHWC")? {
         "NHWC" | "NDHWC" | "CHANNELS_LAST" => Ok(rank - 1),
         "NCHW" | "NCDHW" | "CHANNELS_FIRST" => Ok(1),
-        other => Err(Error::unsupported(format!(
-            "the data format {other:?} is not supported"
-        ))),
+        other => Err(Error::unsupported(format!("the data format {other:?} is not supported"))),
     }
 }
 
 /// A vector with one element per channel of `x`, shaped to broadcast against it.
 pub(super) fn per_channel<'b>(vector: Val<'b>, x: Val<'b>, axis: usize) -> Result<Val<'b>> {
-    check_shapes(
-        &vector.dims()?,
-        &[x.dim(axis)],
-        "a vector of parameters and the channels",
-    )?;
+    check_shapes(&vector.dims()?, &[x.dim(axis)], "a vector of parameters and the channels")?;
     Ok(vector.along(0, x.rank()? - axis))
 }
 
@@ -182,8 +150,8 @@ pub(super) fn per_channel<'b>(vector: Val<'b>, x: Val<'b>, axis: usize) -> Resul
 pub(super) fn require_checked_indices(node: &Node) -> Result<()> {
     match node.attr_or("bad_indices_policy", "")? {
         "" | "DEFAULT" | "ERROR" => Ok(()),
-        other => Err(Error::unsupported(format!(
-            "the bad_indices_policy {other:?} is not supported"
-        ))),
+        other => {
+            Err(Error::unsupported(format!("the bad_indices_policy {other:?} is not supported")))
+        }
     }
 }

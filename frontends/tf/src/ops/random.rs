@@ -32,10 +32,7 @@ pub(crate) fn combined_seed(of_graph: i64, of_op: i64) -> Option<i64> {
 fn entropy<'b>(node: &Node<'b>, own_operands: usize) -> Result<Entropy<'b>> {
     Ok(match node.optional_operand(own_operands) {
         Some(start) => Entropy::Shared(start),
-        None => Entropy::Fresh(combined_seed(
-            node.attr_or("seed", 0)?,
-            node.attr_or("seed2", 0)?,
-        )),
+        None => Entropy::Fresh(combined_seed(node.attr_or("seed", 0)?, node.attr_or("seed2", 0)?)),
     })
 }
 
@@ -67,16 +64,10 @@ fn integers<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let element = least.element()?;
     let least = index(least);
     let limit = index(limit);
-    b.check(
-        least.less(limit),
-        "the range from {} up to {} is empty",
-        &[least, limit],
-    )?;
+    b.check(least.less(limit), "the range from {} up to {} is empty", &[least, limit])?;
     let [least, limit] = [least, limit].map(|bound| bound.cast(ElementType::U64));
-    Ok(
-        (b.random_bits(&shape.unpack_indices()?, entropy(node, 3)?) % (limit - least) + least)
-            .cast(element),
-    )
+    Ok((b.random_bits(&shape.unpack_indices()?, entropy(node, 3)?) % (limit - least) + least)
+        .cast(element))
 }
 
 fn shuffle<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -84,13 +75,7 @@ fn shuffle<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let Some(&length) = x.dims()?.first() else {
         return Ok(x);
     };
-    Ok(x.take(
-        0,
-        node.builder()
-            .random_bits(&[length], entropy(node, 1)?)
-            .argsort(false),
-        false,
-    ))
+    Ok(x.take(0, node.builder().random_bits(&[length], entropy(node, 1)?).argsort(false), false))
 }
 
 /// Searches the running totals of the weights for a uniform draw. A logit that is not finite has no
@@ -102,17 +87,9 @@ fn multinomial<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     b.check(classes.greater(0), "there are no classes to draw from", &[])?;
     let logits = logits.cast(ElementType::F64);
     let is_finite = logits.abs().less(f64::INFINITY);
-    let greatest = is_finite
-        .select(logits, f64::NEG_INFINITY)
-        .reduce(Elementwise::Max, &[1], true);
-    let totals = is_finite
-        .select((logits - greatest).exp(), 0)
-        .scan(Elementwise::Add, 1);
-    let uniform = b.uniform(
-        ElementType::F64,
-        &[batch, index(samples)],
-        entropy(node, 2)?,
-    );
+    let greatest = is_finite.select(logits, f64::NEG_INFINITY).reduce(Elementwise::Max, &[1], true);
+    let totals = is_finite.select((logits - greatest).exp(), 0).scan(Elementwise::Add, 1);
+    let uniform = b.uniform(ElementType::F64, &[batch, index(samples)], entropy(node, 2)?);
     let draws = uniform * totals.slice(1, classes - 1, 1, 1);
     let drawn = count_preceding(totals, draws, |total, draw| total.less_equal(draw))?;
     Ok(drawn.cast(result_element(node, "output_dtype", 0)?))

@@ -30,11 +30,7 @@ fn reduction(
 ) -> Row {
     op(name, move |node| {
         let [x, axes] = node.first()?;
-        Ok(reduce(
-            x,
-            &axes_of(x, axes)?,
-            node.attr_or("keep_dims", false)?,
-        ))
+        Ok(reduce(x, &axes_of(x, axes)?, node.attr_or("keep_dims", false)?))
     })
 }
 
@@ -62,11 +58,7 @@ fn arg_extreme<'b>(node: &Node<'b>, extreme: Elementwise) -> Result<Val<'b>> {
     }
     let (least, most) = finite_range(x.element()?);
     let is_better = |x: Val<'b>| {
-        if extreme == Max {
-            x.greater(least)
-        } else {
-            x.less(most)
-        }
+        if extreme == Max { x.greater(least) } else { x.less(most) }
     };
     let skipping = || {
         let kept = is_better(x).select(x, if extreme == Max { least } else { most });
@@ -74,19 +66,10 @@ fn arg_extreme<'b>(node: &Node<'b>, extreme: Elementwise) -> Result<Val<'b>> {
     };
     // Nearly always nothing is skipped, and the plain extreme, which the graph may need anyway,
     // will do.
-    b.check(
-        x.dim(axis).greater(0),
-        "an empty axis has no position of an extreme",
-        &[],
-    )?;
+    b.check(x.dim(axis).greater(0), "an empty axis has no position of an extreme", &[])?;
     let best = x.reduce(extreme, &[axis], true);
     let plain = x.equal(best).find(axis, false);
-    Ok(b.if_else(
-        reduce_all(is_better(best), And),
-        || Ok(vec![plain]),
-        skipping,
-    )?[0]
-        .cast(element))
+    Ok(b.if_else(reduce_all(is_better(best), And), || Ok(vec![plain]), skipping)?[0].cast(element))
 }
 
 fn cumulative<'b>(node: &Node<'b>, combine: Elementwise) -> Result<Val<'b>> {

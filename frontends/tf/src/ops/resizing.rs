@@ -14,9 +14,7 @@ pub(super) fn rows() -> Vec<Row> {
         op("ResizeNearestNeighbor", |node| resize(node, nearest)),
         op("ResizeBilinear", bilinear).returns("f32"),
         op("ResizeBicubic", |node| resize(node, cubic)).returns("f32"),
-        op("ResizeArea", |node| resize(node, area))
-            .returns("f32")
-            .lacks(&["half_pixel_centers"]),
+        op("ResizeArea", |node| resize(node, area)).returns("f32").lacks(&["half_pixel_centers"]),
         op("ScaleAndTranslate", scale_and_translate).returns("f32"),
         op("CropAndResize", crop_and_resize).returns("f32"),
     ]
@@ -49,13 +47,7 @@ fn output_size<'b>(x: Val<'b>, size: Val<'b>) -> Result<[Val<'b>; 2]> {
     let size = indices_of(size)?;
     let least = height.min(width).min(size[0]).min(size[1]);
     let message = "cannot resize {} by {} to {} by {}: every extent must be positive";
-    x.builder()
-        .check(
-            least.greater(0),
-            message,
-            &[height, width, size[0], size[1]],
-        )
-        .map(|()| size)
+    x.builder().check(least.greater(0), message, &[height, width, size[0], size[1]]).map(|()| size)
 }
 
 /// The grids of the height and the width.
@@ -73,13 +65,7 @@ fn grids<'b>(node: &Node<'b>) -> Result<[Grid<'b>; 2]> {
         let ends = (size.greater(1) & aligns_corners).select(1, 0);
         let scale = (x.dim(axis) - ends).cast(F32) / (size - ends).cast(F32);
         let positions = node.builder().iota(size).cast(F32);
-        Grid {
-            axis,
-            positions,
-            scale,
-            aligns_corners,
-            has_half_pixels,
-        }
+        Grid { axis, positions, scale, aligns_corners, has_half_pixels }
     }))
 }
 
@@ -93,16 +79,8 @@ fn rounded_up(x: Val) -> Val {
 }
 
 fn nearest<'b>(x: Val<'b>, grid: &Grid<'b>) -> Val<'b> {
-    let at = if grid.has_half_pixels {
-        grid.positions + 0.5
-    } else {
-        grid.positions
-    } * grid.scale;
-    let whole = if grid.aligns_corners {
-        rounded_up(at)
-    } else {
-        at.floor()
-    };
+    let at = if grid.has_half_pixels { grid.positions + 0.5 } else { grid.positions } * grid.scale;
+    let whole = if grid.aligns_corners { rounded_up(at) } else { at.floor() };
     x.take(grid.axis, whole.cast(I64).min(x.dim(grid.axis) - 1), false)
 }
 
@@ -117,11 +95,7 @@ fn bilinear<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let blend = |x: Val<'b>, grid: &Grid<'b>| {
         let at = grid.coordinates();
         let pixel = |whole: Val<'b>| {
-            x.take(
-                grid.axis,
-                whole.cast(I64).clamp(0, x.dim(grid.axis) - 1),
-                false,
-            )
+            x.take(grid.axis, whole.cast(I64).clamp(0, x.dim(grid.axis) - 1), false)
         };
         let before = pixel(at.floor());
         keeps_size.select(
@@ -133,9 +107,7 @@ fn bilinear<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     // moves only rounding.
     let rows_first = || Ok(vec![blend(blend(x, &rows), &columns)]);
     let columns_first = || Ok(vec![blend(blend(x, &columns), &rows)]);
-    Ok(node
-        .builder()
-        .if_else(height.less(x.dim(1)), rows_first, columns_first)?[0])
+    Ok(node.builder().if_else(height.less(x.dim(1)), rows_first, columns_first)?[0])
 }
 
 fn cubic<'b>(x: Val<'b>, grid: &Grid<'b>) -> Val<'b> {
@@ -145,11 +117,7 @@ fn cubic<'b>(x: Val<'b>, grid: &Grid<'b>) -> Val<'b> {
     x.cast(F32).resample(
         grid.axis,
         at,
-        &Kernel {
-            filter,
-            scale: None,
-            excludes_outside: grid.has_half_pixels,
-        },
+        &Kernel { filter, scale: None, excludes_outside: grid.has_half_pixels },
     )
 }
 
@@ -157,27 +125,17 @@ fn cubic<'b>(x: Val<'b>, grid: &Grid<'b>) -> Val<'b> {
 fn area<'b>(x: Val<'b>, grid: &Grid<'b>) -> Val<'b> {
     let start = grid.positions * grid.scale;
     let end = (grid.positions + 1) * grid.scale;
-    let cells = start.floor()
-        + x.builder()
-            .iota(grid.scale.ceil().cast(I64) + 1)
-            .cast(F32)
-            .unsqueeze(&[1]);
-    let weights = over_samples(
-        ((cells + 1).min(end) - cells.max(start)) / grid.scale,
-        grid.axis,
-    );
+    let cells =
+        start.floor() + x.builder().iota(grid.scale.ceil().cast(I64) + 1).cast(F32).unsqueeze(&[1]);
+    let weights = over_samples(((cells + 1).min(end) - cells.max(start)) / grid.scale, grid.axis);
     // A cell outside the stretch is left out, since a weight of zero would let its NaN in.
-    weights
-        .greater(0)
-        .select(samples(x, grid.axis, cells) * weights, 0)
-        .sum(&[grid.axis], false)
+    weights.greater(0).select(samples(x, grid.axis, cells) * weights, 0).sum(&[grid.axis], false)
 }
 
 /// `positions` has a row per tap and a column per output, and those two axes replace `axis`. A
 /// position outside reads the nearest pixel.
 fn samples<'b>(x: Val<'b>, axis: usize, positions: Val<'b>) -> Val<'b> {
-    x.cast(F32)
-        .take(axis, positions.cast(I64).clamp(0, x.dim(axis) - 1), false)
+    x.cast(F32).take(axis, positions.cast(I64).clamp(0, x.dim(axis) - 1), false)
 }
 
 /// A table of taps and outputs, shaped to broadcast against [`samples`].
@@ -191,15 +149,12 @@ type Weight = fn(Val) -> Val;
 /// A filter's radius, and its weight within that.
 fn named_filter(name: &str) -> Result<(f64, Weight)> {
     fn lanczos(d: Val, radius: f64) -> Val {
-        d.less_equal(1e-3).select(
-            1,
-            radius * (d * PI).sin() * (d * PI / radius).sin() / (d * d * (PI * PI)),
-        )
+        d.less_equal(1e-3)
+            .select(1, radius * (d * PI).sin() * (d * PI / radius).sin() / (d * d * (PI * PI)))
     }
     fn mitchell(d: Val) -> Val {
         let far = ((d * (-7.0 / 18.0) + 2) * d - 10.0 / 3.0) * d + 16.0 / 9.0;
-        d.less(1)
-            .select((d * (7.0 / 6.0) - 2) * d * d + 8.0 / 9.0, far)
+        d.less(1).select((d * (7.0 / 6.0) - 2) * d * d + 8.0 / 9.0, far)
     }
     Ok(match &*name.to_lowercase() {
         "lanczos1" => (1.0, |d| lanczos(d, 1.0)),
@@ -221,18 +176,10 @@ fn scale_and_translate<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     for (axis, size) in (1..).zip(output_size(x, size)?) {
         let [scale, shift] =
             [scales, shifts].map(|pair| pair.take(0, b.index(axis as i64 - 1), false));
-        b.check(
-            scale.greater(0),
-            "the scale must be positive, not {}",
-            &[scale],
-        )?;
+        b.check(scale.greater(0), "the scale must be positive, not {}", &[scale])?;
         let step = 1.0 / scale;
         let extent = x.dim(axis).cast(F32);
-        let width = if node.attr_or("antialias", true)? {
-            step.max(1)
-        } else {
-            step.like(1)
-        };
+        let width = if node.attr_or("antialias", true)? { step.max(1) } else { step.like(1) };
         let centres = (b.iota(size).cast(F32) + 0.5) * step - step * shift;
         let taps = b
             .iota(((width * radius).ceil() * 2 + 1).min(extent).cast(I64))
@@ -257,11 +204,7 @@ fn crop_and_resize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, boxes, images, size] = node.first()?;
     let size = output_size(x, size)?;
     let [count] = dims_of(images)?;
-    check_shapes(
-        &boxes.dims()?,
-        &[count, b.index(4)],
-        "the boxes and four corners per index",
-    )?;
+    check_shapes(&boxes.dims()?, &[count, b.index(4)], "the boxes and four corners per index")?;
     b.check(
         reduce_all(boxes.abs().less(f64::INFINITY), Elementwise::And),
         "a corner of a box is not finite",
@@ -280,13 +223,8 @@ fn crop_and_resize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     });
     let pixel = |row: Val<'b>, column: Val<'b>| {
         let at = [images.along(0, 4), row.cast(I64), column.cast(I64)];
-        x.gather(
-            &[None, None, None, Some(3)],
-            &at,
-            &[count, size[0], size[1], x.dim(3)],
-            false,
-        )
-        .cast(F32)
+        x.gather(&[None, None, None, Some(3)], &at, &[count, size[0], size[1], x.dim(3)], false)
+            .cast(F32)
     };
     let blend = |at: Val<'b>, read: &dyn Fn(Val<'b>) -> Val<'b>| {
         let before = read(at.floor());

@@ -20,10 +20,7 @@ pub(super) fn rows() -> Vec<Row> {
     let scatter = |name, combine| op(name, move |node| scatter_into(node, node.first()?, combine));
     let unsorted = |name, combine| op(name, move |node| unsorted_segments(node.first()?, combine));
     let sorted = |name, summary| {
-        op(name, move |node| {
-            sorted_segments(node.first()?, None, summary)
-        })
-        .rounded_once()
+        op(name, move |node| sorted_segments(node.first()?, None, summary)).rounded_once()
     };
     let sparse =
         |name, summary| op(name, move |node| sparse_segments(node, summary)).rounded_once();
@@ -55,26 +52,16 @@ pub(super) fn rows() -> Vec<Row> {
         op("SparseToDense", sparse_to_dense),
         op("InvertPermutation", invert_permutation).returns("T=i32"),
         op("Bincount", |node| count_values(node, false)).lacks(&["binary_output"]),
-        op("DenseBincount", |node| {
-            count_values(node, node.operand(0)?.rank()? == 2)
-        }),
+        op("DenseBincount", |node| count_values(node, node.operand(0)?.rank()? == 2)),
     ]
 }
 
 fn scatter_nd<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [indices, updates, shape] = node.first()?;
-    let combine = if updates.element()? == ElementType::Bool {
-        Elementwise::Or
-    } else {
-        Add
-    };
+    let combine = if updates.element()? == ElementType::Bool { Elementwise::Or } else { Add };
     scatter_into(
         node,
-        [
-            updates.like(0).broadcast(&shape.unpack_indices()?),
-            indices,
-            updates,
-        ],
+        [updates.like(0).broadcast(&shape.unpack_indices()?), indices, updates],
         Some(combine),
     )
 }
@@ -87,11 +74,7 @@ fn scatter_into<'b>(
     require_checked_indices(node)?;
     let [x, indices, updates] = operands;
     // A vector of indices is a list of positions, not one tuple.
-    let indices = if indices.rank()? == 1 {
-        indices.unsqueeze(&[1])
-    } else {
-        indices
-    };
+    let indices = if indices.rank()? == 1 { indices.unsqueeze(&[1]) } else { indices };
     // An update replaces an element only if it compares as better, which NaN never does.
     let updates = match combine {
         Some(Min) if updates.element()?.is_float() => {
@@ -136,14 +119,8 @@ fn unsorted_segments<'b>([x, ids, count]: [Val<'b>; 3], combine: Elementwise) ->
         (Min, (_, most)) => x.like(most),
         _ => x.like(combine == Mul),
     };
-    Ok(put_rows(
-        x,
-        ids.less(0).select(count, ids),
-        count + 1,
-        initial,
-        Some(combine),
-    )
-    .slice(0, 0, count, 1))
+    Ok(put_rows(x, ids.less(0).select(count, ids), count + 1, initial, Some(combine))
+        .slice(0, 0, count, 1))
 }
 
 /// An empty segment gives 0, or 1 for a product.
@@ -156,20 +133,10 @@ fn sorted_segments<'b>(
     let element = x.element()?;
     let ids = ids.cast(ElementType::I64);
     let pairs = (dims_of::<1>(ids)?[0] - 1).max(0);
-    let ascend = ids
-        .slice(0, 0, pairs, 1)
-        .less_equal(ids.slice(0, 1, pairs, 1));
-    b.check(
-        reduce_all(ascend, And),
-        "the segment ids are not sorted",
-        &[],
-    )?;
+    let ascend = ids.slice(0, 0, pairs, 1).less_equal(ids.slice(0, 1, pairs, 1));
+    b.check(reduce_all(ascend, And), "the segment ids are not sorted", &[])?;
     let count = count.unwrap_or_else(|| reduce_all(ids, Max).max(-1) + 1);
-    let combine = if let Summary::Combined(combine) = summary {
-        combine
-    } else {
-        Add
-    };
+    let combine = if let Summary::Combined(combine) = summary { combine } else { Add };
     let identity = combine
         .identity(element)
         .ok_or_else(|| Error::invalid(format!("cannot combine {element}")))?;
@@ -185,11 +152,7 @@ fn sorted_segments<'b>(
 
 fn sparse_segments<'b>(node: &Node<'b>, summary: Summary) -> Result<Val<'b>> {
     let [x, indices, ids] = node.first()?;
-    sorted_segments(
-        [x.take(0, indices, false), ids],
-        node.optional_operand(3).map(index),
-        summary,
-    )
+    sorted_segments([x.take(0, indices, false), ids], node.optional_operand(3).map(index), summary)
 }
 
 fn stitch<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -213,27 +176,18 @@ fn stitch<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 fn sparse_to_dense<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [indices, shape, values, default] = node.first()?;
-    let indices = if indices.rank()? < 2 {
-        indices.flatten().unsqueeze(&[1])
-    } else {
-        indices
-    };
+    let indices = if indices.rank()? < 2 { indices.flatten().unsqueeze(&[1]) } else { indices };
     let extents = shape.unpack_indices()?;
     let dense = scalar(default).broadcast(&extents);
     if node.attr_or("validate_indices", true)? {
         let [count, _] = dims_of(indices)?;
         let mut offsets = node.builder().index(0).broadcast(&[count]);
         for (axis, &extent) in extents.iter().enumerate() {
-            offsets = offsets * extent
-                + indices
-                    .slice(1, axis, 1, 1)
-                    .flatten()
-                    .cast(ElementType::I64);
+            offsets =
+                offsets * extent + indices.slice(1, axis, 1, 1).flatten().cast(ElementType::I64);
         }
         let pairs = (count - 1).max(0);
-        let ascend = offsets
-            .slice(0, 0, pairs, 1)
-            .less(offsets.slice(0, count.min(1), pairs, 1));
+        let ascend = offsets.slice(0, 0, pairs, 1).less(offsets.slice(0, count.min(1), pairs, 1));
         node.builder().check(
             reduce_all(ascend, And),
             "the indices repeat or are out of order",
@@ -248,11 +202,7 @@ fn invert_permutation<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     let [count] = dims_of(x)?;
     let inverse = put_rows(b.iota(count), x, count, b.index(-1), None);
-    b.check(
-        reduce_all(inverse, Min).greater_equal(0),
-        "the operand is not a permutation",
-        &[],
-    )?;
+    b.check(reduce_all(inverse, Min).greater_equal(0), "the operand is not a permutation", &[])?;
     Ok(inverse.cast(x.element()?))
 }
 
@@ -263,16 +213,8 @@ fn count_values<'b>(node: &Node<'b>, by_row: bool) -> Result<Val<'b>> {
     let [values, size, weights] = node.first()?;
     let size = index(size);
     let least = reduce_all(values, Min);
-    b.check(
-        least.greater_equal(0),
-        "cannot count the negative value {}",
-        &[least],
-    )?;
-    let shape = if by_row {
-        values.dims()?
-    } else {
-        vec![b.index(1), values.count()]
-    };
+    b.check(least.greater_equal(0), "cannot count the negative value {}", &[least])?;
+    let shape = if by_row { values.dims()? } else { vec![b.index(1), values.count()] };
     let ones = || Ok(vec![weights.like(1).broadcast(&shape)]);
     let given = || Ok(vec![weights.reshape(&shape)]);
     let (weights, combine) = match node.attr_or("binary_output", false)? {

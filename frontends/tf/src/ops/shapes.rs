@@ -12,32 +12,23 @@ pub(super) fn rows() -> Vec<Row> {
             node.operands().iter().map(|&x| shape(node, x)).collect()
         }),
         op("Size", |node| narrowed(node, node.operand(0)?.count())).returns("out_type=i32"),
-        op("Rank", |node| {
-            Ok(node
-                .builder()
-                .scalar(ElementType::I32, node.operand(0)?.rank()?))
-        })
-        .returns("i32"),
+        op("Rank", |node| Ok(node.builder().scalar(ElementType::I32, node.operand(0)?.rank()?)))
+            .returns("i32"),
         op("BroadcastArgs", broadcast_args).returns("T=i32"),
         op("Reshape", |node| {
-            Ok(node
-                .operand(0)?
-                .reshape_inferred(&node.operand(1)?.unpack_indices()?))
+            Ok(node.operand(0)?.reshape_inferred(&node.operand(1)?.unpack_indices()?))
         }),
         op("ExpandDims", expand_dims),
         op("Squeeze", squeeze),
         op("Transpose", transpose),
         op("ConjugateTranspose", transpose),
         op("BroadcastTo", |node| {
-            Ok(node
-                .operand(0)?
-                .broadcast(&node.operand(1)?.unpack_indices()?))
+            Ok(node.operand(0)?.broadcast(&node.operand(1)?.unpack_indices()?))
         }),
         op("Tile", tile),
         op("Pack", pack),
         op("ParallelConcat", |node| {
-            node.operand(0)
-                .map(|_| node.builder().concat(node.operands(), 0))
+            node.operand(0).map(|_| node.builder().concat(node.operands(), 0))
         }),
         op("Concat", |node| concat(node.operands().split_first())),
         op("ConcatV2", |node| concat(node.operands().split_last())),
@@ -52,15 +43,9 @@ pub(super) fn rows() -> Vec<Row> {
 }
 
 fn shape<'b>(node: &Node<'b>, x: Val<'b>) -> Result<Val<'b>> {
-    let extents = x
-        .dims()?
-        .into_iter()
-        .map(|extent| narrowed(node, extent))
-        .collect::<Result<Vec<_>>>()?;
-    Ok(node
-        .builder()
-        .shape(&extents)
-        .cast(result_element(node, "out_type", 0)?))
+    let extents =
+        x.dims()?.into_iter().map(|extent| narrowed(node, extent)).collect::<Result<Vec<_>>>()?;
+    Ok(node.builder().shape(&extents).cast(result_element(node, "out_type", 0)?))
 }
 
 /// A size as the op's `out_type`, which it must fit.
@@ -87,8 +72,7 @@ fn broadcast_args<'b>(node: &Node<'b>) -> Result<Val<'b>> {
             &[x, y],
         )?;
     }
-    Ok(b.shape(&b.broadcast_extents(&shapes[0], &shapes[1]))
-        .cast(left.element()?))
+    Ok(b.shape(&b.broadcast_extents(&shapes[0], &shapes[1])).cast(left.element()?))
 }
 
 fn expand_dims<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -102,18 +86,11 @@ fn squeeze<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let listed: Vec<i64> = node.attr_or("squeeze_dims", Vec::new())?;
     if !listed.is_empty() {
         return Ok(x.squeeze(
-            &listed
-                .into_iter()
-                .map(|axis| axis_in(axis, x.rank()?))
-                .collect::<Result<Vec<_>>>()?,
+            &listed.into_iter().map(|axis| axis_in(axis, x.rank()?)).collect::<Result<Vec<_>>>()?,
         ));
     }
     let shape = x.static_shape()?;
-    Ok(x.squeeze(
-        &(0..shape.len())
-            .filter(|&axis| shape[axis] == 1)
-            .collect::<Vec<_>>(),
-    ))
+    Ok(x.squeeze(&(0..shape.len()).filter(|&axis| shape[axis] == 1).collect::<Vec<_>>()))
 }
 
 fn transpose<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -130,11 +107,7 @@ fn pack<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
     let rank = node.operand(0)?.rank()?;
     let axis = axis_in(node.attr_or("axis", 0)?, rank + 1)?;
-    Ok(if rank == 0 {
-        b.pack(node.operands())
-    } else {
-        b.stack(node.operands(), axis)
-    })
+    Ok(if rank == 0 { b.pack(node.operands()) } else { b.stack(node.operands(), axis) })
 }
 
 fn concat<'b>(operands: Option<(&Val<'b>, &[Val<'b>])>) -> Result<Val<'b>> {
@@ -146,10 +119,7 @@ fn concat<'b>(operands: Option<(&Val<'b>, &[Val<'b>])>) -> Result<Val<'b>> {
 
 fn pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, amounts] = node.first()?;
-    Ok(x.pad(
-        node.optional_operand(2).map_or(x.like(0), scalar),
-        &pairs(amounts)?,
-    ))
+    Ok(x.pad(node.optional_operand(2).map_or(x.like(0), scalar), &pairs(amounts)?))
 }
 
 fn mirror_pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -160,12 +130,7 @@ fn mirror_pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         other => return Err(Error::invalid(format!("there is no mode {other:?}"))),
     };
     let amounts = pairs(amounts)?;
-    ensure!(
-        amounts.len() == x.rank()?,
-        "has {} pairs of paddings for {}",
-        amounts.len(),
-        x.ty()
-    );
+    ensure!(amounts.len() == x.rank()?, "has {} pairs of paddings for {}", amounts.len(), x.ty());
     for (&(low, high), extent) in amounts.iter().zip(x.dims()?) {
         let fits = low.max(high).less_equal((extent - skipped).max(0));
         node.builder().check(
@@ -180,15 +145,8 @@ fn mirror_pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 fn reverse_by_mask<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     let mask = node.operand(1)?.ints()?;
-    ensure!(
-        mask.len() == x.rank()?,
-        "has {} flags for {}",
-        mask.len(),
-        x.ty()
-    );
-    Ok((0..mask.len())
-        .filter(|&axis| mask[axis] != 0)
-        .fold(x, Val::reverse))
+    ensure!(mask.len() == x.rank()?, "has {} flags for {}", mask.len(), x.ty());
+    Ok((0..mask.len()).filter(|&axis| mask[axis] != 0).fold(x, Val::reverse))
 }
 
 fn reverse<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -212,19 +170,12 @@ fn roll<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, shifts, axes] = node.first()?;
     let axes = axes_of(x, axes)?;
     let shifts = shifts.unpack_indices()?;
-    ensure!(
-        axes.len() == shifts.len(),
-        "has {} shifts for {} axes",
-        shifts.len(),
-        axes.len()
-    );
+    ensure!(axes.len() == shifts.len(), "has {} shifts for {} axes", shifts.len(), axes.len());
     Ok(axes.into_iter().zip(shifts).fold(x, |x, (axis, shift)| {
         let extent = x.dim(axis);
         let wrapped = shift.floor_mod(x.dim(axis).max(1));
-        let parts = [
-            x.slice(axis, extent - wrapped, wrapped, 1),
-            x.slice(axis, 0, extent - wrapped, 1),
-        ];
+        let parts =
+            [x.slice(axis, extent - wrapped, wrapped, 1), x.slice(axis, 0, extent - wrapped, 1)];
         node.builder().concat(&parts, axis)
     }))
 }

@@ -6,9 +6,7 @@ pub(super) fn rows() -> Vec<Row> {
     vec![
         op("Slice", slice),
         op("StridedSlice", |node| strided_slice(node, node.operand(0)?)),
-        op("TensorStridedSliceUpdate", |node| {
-            update_slice(node, node.operand(0)?)
-        }),
+        op("TensorStridedSliceUpdate", |node| update_slice(node, node.operand(0)?)),
         op("StridedSliceGrad", strided_slice_gradient),
         multi("Split", "num_split*T", split_evenly),
         multi("SplitV", "num_split*T", split),
@@ -33,12 +31,7 @@ fn slice<'b>(node: &Node<'b>) -> Result<Val<'b>> {
             "the start {} is out of range for an extent of {}",
             &[start, x.dim(axis)],
         )?;
-        x = x.slice(
-            axis,
-            start,
-            size.equal(-1).select(x.dim(axis) - start, size),
-            1,
-        );
+        x = x.slice(axis, start, size.equal(-1).select(x.dim(axis) - start, size), 1);
     }
     Ok(x)
 }
@@ -56,10 +49,8 @@ fn strided_slice<'b>(node: &Node<'b>, mut x: Val<'b>) -> Result<Val<'b>> {
         end.len() == count && strides.len() == count,
         "begin, end and strides differ in length"
     );
-    let mask = |name| {
-        node.attr_or(name, 0i64)
-            .map(|bits| move |at: usize| at < 64 && bits >> at & 1 == 1)
-    };
+    let mask =
+        |name| node.attr_or(name, 0i64).map(|bits| move |at: usize| at < 64 && bits >> at & 1 == 1);
     let is_ellipsis = mask("ellipsis_mask")?;
     let is_new = mask("new_axis_mask")?;
     let is_index = mask("shrink_axis_mask")?;
@@ -69,14 +60,8 @@ fn strided_slice<'b>(node: &Node<'b>, mut x: Val<'b>) -> Result<Val<'b>> {
         (0..count).filter(|&at| is_ellipsis(at)).count() <= 1,
         "a subscript has more than one ellipsis"
     );
-    let named = (0..count)
-        .filter(|&at| !is_ellipsis(at) && !is_new(at))
-        .count();
-    ensure!(
-        named <= rank,
-        "{named} subscripts are too many for {}",
-        x.ty()
-    );
+    let named = (0..count).filter(|&at| !is_ellipsis(at) && !is_new(at)).count();
+    ensure!(named <= rank, "{named} subscripts are too many for {}", x.ty());
 
     let mut axis = 0;
     let mut shape = Vec::new();
@@ -113,18 +98,11 @@ fn strided_slice<'b>(node: &Node<'b>, mut x: Val<'b>) -> Result<Val<'b>> {
 fn update_slice<'b>(node: &Node<'b>, x: Val<'b>) -> Result<Val<'b>> {
     let positions = strided_slice(node, node.builder().iota(x.count()).reshape(&x.dims()?))?;
     let updates = node.operand(4)?.broadcast(&positions.dims()?);
-    Ok(x.flatten()
-        .scatter(&[None], &[positions], updates, false, None)
-        .reshape(&x.dims()?))
+    Ok(x.flatten().scatter(&[None], &[positions], updates, false, None).reshape(&x.dims()?))
 }
 
 fn strided_slice_gradient<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    update_slice(
-        node,
-        node.operand(4)?
-            .like(0)
-            .broadcast(&node.operand(0)?.unpack_indices()?),
-    )
+    update_slice(node, node.operand(4)?.like(0).broadcast(&node.operand(0)?.unpack_indices()?))
 }
 
 fn split_evenly<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
@@ -133,12 +111,9 @@ fn split_evenly<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let axis = axis_of(x, axis)?;
     ensure!(count > 0, "cannot split into no parts");
     let message = format!("an extent of {{}} does not split evenly into {count} parts");
-    node.builder()
-        .check((x.dim(axis) % count).equal(0), &message, &[x.dim(axis)])?;
+    node.builder().check((x.dim(axis) % count).equal(0), &message, &[x.dim(axis)])?;
     let size = x.dim(axis) / count;
-    Ok((0..count)
-        .map(|part| x.slice(axis, size * part, size, 1))
-        .collect())
+    Ok((0..count).map(|part| x.slice(axis, size * part, size, 1)).collect())
 }
 
 /// One size may be -1, for what the others leave.
@@ -152,16 +127,8 @@ fn split<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         sizes.len(),
         node.result_count()
     );
-    let left = sizes
-        .iter()
-        .fold(x.dim(axis), |left, size| left - size.max(0));
-    x.split(
-        axis,
-        &sizes
-            .iter()
-            .map(|&size| size.equal(-1).select(left, size))
-            .collect::<Vec<_>>(),
-    )
+    let left = sizes.iter().fold(x.dim(axis), |left, size| left - size.max(0));
+    x.split(axis, &sizes.iter().map(|&size| size.equal(-1).select(left, size)).collect::<Vec<_>>())
 }
 
 fn unpack<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
@@ -169,9 +136,6 @@ fn unpack<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let count = node.result_count();
     let axis = axis_in(node.attr_or("axis", 0)?, x.rank()?)?;
     let message = format!("cannot unpack an extent of {{}} into {count} tensors");
-    node.builder()
-        .check(x.dim(axis).equal(count), &message, &[x.dim(axis)])?;
-    Ok((0..count)
-        .map(|position| x.slice(axis, position, 1, 1).squeeze(&[axis]))
-        .collect())
+    node.builder().check(x.dim(axis).equal(count), &message, &[x.dim(axis)])?;
+    Ok((0..count).map(|position| x.slice(axis, position, 1, 1).squeeze(&[axis])).collect())
 }

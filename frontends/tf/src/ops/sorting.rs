@@ -18,24 +18,17 @@ pub(super) fn rows() -> Vec<Row> {
             top_k(node, index(node.operand(1)?))
         }),
         op("NthElement", nth_element),
-        op("InTopK", |node| {
-            in_top_k(node, node.builder().index(node.attr("k")?))
-        })
-        .returns("i1"),
+        op("InTopK", |node| in_top_k(node, node.builder().index(node.attr("k")?))).returns("i1"),
         op("InTopKV2", |node| in_top_k(node, index(node.operand(2)?))).returns("i1"),
         multi("Unique", "y:T idx:out_idx=i32", unique),
         multi("UniqueV2", "y:T idx:out_idx=i32", unique),
         multi("UniqueWithCounts", counted, unique),
         multi("UniqueWithCountsV2", counted, unique),
         multi("ListDiff", "out:T idx:out_idx=i32", difference),
-        op("LowerBound", |node| {
-            search(node, |element, value| element.less(value))
-        })
-        .returns("out_type=i32"),
-        op("UpperBound", |node| {
-            search(node, |element, value| !value.less(element))
-        })
-        .returns("out_type=i32"),
+        op("LowerBound", |node| search(node, |element, value| element.less(value)))
+            .returns("out_type=i32"),
+        op("UpperBound", |node| search(node, |element, value| !value.less(element)))
+            .returns("out_type=i32"),
         op("Bucketize", bucketize).returns("i32"),
     ]
 }
@@ -51,30 +44,19 @@ fn top_k<'b>(node: &Node<'b>, k: Val<'b>) -> Result<Vec<Val<'b>>> {
         let refuse_mixed_rows = || {
             let is_uniform =
                 x.is_nan().reduce(And, &[last], false) | !x.is_nan().reduce(Or, &[last], false);
-            b.check(
-                reduce_all(is_uniform, And),
-                "cannot rank NaN among numbers",
-                &[],
-            )
-            .map(|()| Vec::new())
+            b.check(reduce_all(is_uniform, And), "cannot rank NaN among numbers", &[])
+                .map(|()| Vec::new())
         };
         // `core` ranks NaN first, so the operand needs a second look only if one was chosen.
-        b.if_else(reduce_all(values.is_nan(), Or), refuse_mixed_rows, || {
-            Ok(Vec::new())
-        })?;
+        b.if_else(reduce_all(values.is_nan(), Or), refuse_mixed_rows, || Ok(Vec::new()))?;
     }
-    Ok(vec![
-        values,
-        positions.cast(node.attr_or("index_type", ElementType::I32)?),
-    ])
+    Ok(vec![values, positions.cast(node.attr_or("index_type", ElementType::I32)?)])
 }
 
 fn nth_element<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, n] = node.first()?;
     let last = axis_in(-1, x.rank()?)?;
-    let position = x
-        .argsort(node.attr_or("reverse", false)?)
-        .slice(last, index(n), 1, 1);
+    let position = x.argsort(node.attr_or("reverse", false)?).slice(last, index(n), 1, 1);
     Ok(x.take_along(last, position, false).squeeze(&[last]))
 }
 
@@ -85,9 +67,8 @@ fn in_top_k<'b>(node: &Node<'b>, k: Val<'b>) -> Result<Val<'b>> {
     check_shapes(&[batch], &targets.dims()?, "the batch and the targets")?;
     let targets = targets.cast(ElementType::I64);
     let inside = targets.clamp(0, classes - 1);
-    let better = scores
-        .greater(scores.take_along(1, inside.unsqueeze(&[1]), false))
-        .cast(ElementType::I64);
+    let better =
+        scores.greater(scores.take_along(1, inside.unsqueeze(&[1]), false)).cast(ElementType::I64);
     let is_finite = scores.abs().less(f64::INFINITY).reduce(And, &[1], false);
     Ok(inside.equal(targets) & is_finite & better.sum(&[1], false).less(k))
 }
@@ -95,21 +76,14 @@ fn in_top_k<'b>(node: &Node<'b>, k: Val<'b>) -> Result<Val<'b>> {
 /// In order of first appearance.
 fn unique<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let x = node.operand(0)?;
-    let axis = match *node
-        .optional_operand(1)
-        .map_or(Ok(Vec::new()), |axes| axes_of(x, axes))?
-    {
+    let axis = match *node.optional_operand(1).map_or(Ok(Vec::new()), |axes| axes_of(x, axes))? {
         [axis] => axis,
         [] => dims_of::<1>(x).map(|_| 0)?,
         _ => return Err(Error::invalid("takes at most one axis")),
     };
     let found = x.unique(axis, false)?;
     let element = result_element(node, "out_idx", 1)?;
-    Ok(vec![
-        found.values,
-        found.inverse.cast(element),
-        found.counts.cast(element),
-    ])
+    Ok(vec![found.values, found.inverse.cast(element), found.counts.cast(element)])
 }
 
 fn difference<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
@@ -120,16 +94,9 @@ fn difference<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let places =
         count_preceding(sorted.unsqueeze(&[0]), x.unsqueeze(&[0]), Val::less)?.reshape(&[length]);
     // One more element keeps the place after the last in range.
-    let found = sorted
-        .pad(0, &[(length.like(0), length.like(1))])
-        .take(0, places, false);
-    let kept = (places.equal(sorted.dim(0)) | found.not_equal(x))
-        .nonzero()
-        .flatten();
-    Ok(vec![
-        x.take(0, kept, false),
-        kept.cast(result_element(node, "out_idx", 1)?),
-    ])
+    let found = sorted.pad(0, &[(length.like(0), length.like(1))]).take(0, places, false);
+    let kept = (places.equal(sorted.dim(0)) | found.not_equal(x)).nonzero().flatten();
+    Ok(vec![x.take(0, kept, false), kept.cast(result_element(node, "out_idx", 1)?)])
 }
 
 /// Whether an element of a sorted row comes before a value.
@@ -150,19 +117,12 @@ pub(super) fn count_preceding<'b>(
     let b = sorted.builder();
     let [batch, length] = dims_of(sorted)?;
     let shape = dims_of::<2>(values)?;
-    check_shapes(
-        &[batch],
-        &shape[..1],
-        "the batches of the sorted rows and the values",
-    )?;
+    check_shapes(&[batch], &shape[..1], "the batches of the sorted rows and the values")?;
     let halve = |state: &[Val<'b>]| {
         let start = state[1];
         let half = (state[0] + 1) / 2;
         let goes_right = precede(sorted.take_along(1, start + (half - 1), false), values);
-        Ok(vec![
-            state[0] - half,
-            goes_right.select(start + half, start),
-        ])
+        Ok(vec![state[0] - half, goes_right.select(start + half, start)])
     };
     let found = b.while_loop(
         &[length, b.index(0).broadcast(&shape)],
@@ -176,16 +136,11 @@ fn bucketize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     let boundaries: Vec<f64> = node.attr("boundaries")?;
     ensure!(boundaries.is_sorted(), "the boundaries are not sorted");
-    let element = if x.element()? == ElementType::F64 {
-        ElementType::F64
-    } else {
-        ElementType::F32
-    };
+    let element =
+        if x.element()? == ElementType::F64 { ElementType::F64 } else { ElementType::F32 };
     let x = x.cast(element);
     let are_few = boundaries.len() <= MAX_COMPARED_BOUNDARIES;
-    let boundaries = node
-        .builder()
-        .constant(tenon_ir::Dense::vector(element, boundaries));
+    let boundaries = node.builder().constant(tenon_ir::Dense::vector(element, boundaries));
     let precedes: Precedes = |boundary, value| !value.less(boundary);
     if are_few {
         let rank = x.rank()?;
@@ -193,10 +148,7 @@ fn bucketize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
             .cast(ElementType::I32)
             .sum(&[rank], false));
     }
-    let buckets = count_preceding(
-        boundaries.unsqueeze(&[0]),
-        x.flatten().unsqueeze(&[0]),
-        precedes,
-    )?;
+    let buckets =
+        count_preceding(boundaries.unsqueeze(&[0]), x.flatten().unsqueeze(&[0]), precedes)?;
     Ok(buckets.reshape(&x.dims()?).cast(ElementType::I32))
 }

@@ -38,9 +38,7 @@ pub(super) fn rows() -> Vec<Row> {
 fn in_f64<const N: usize>(name: &'static str, function: fn([Val; N]) -> Result<Val>) -> Row {
     op(name, move |node| {
         let operands = node.first::<N>()?;
-        let wide = node
-            .builder()
-            .broadcast_together(&operands.map(|x| x.cast(F64)))?;
+        let wide = node.builder().broadcast_together(&operands.map(|x| x.cast(F64)))?;
         Ok(function(std::array::from_fn(|position| wide[position]))?.cast(operands[0].element()?))
     })
 }
@@ -64,9 +62,7 @@ fn erf_root<'b>(inner: Val<'b>, outer: Val<'b>) -> Val<'b> {
     let quantile = t
         - ((t * 0.010328 + 0.802853) * t + 2.515517)
             / (((t * 0.001308 + 0.189269) * t + 1.432788) * t + 1);
-    let mut x = inner
-        .less(0.05)
-        .select(inner / FRAC_2_SQRT_PI, quantile * FRAC_1_SQRT_2);
+    let mut x = inner.less(0.05).select(inner / FRAC_2_SQRT_PI, quantile * FRAC_1_SQRT_2);
     // Each of Halley's steps triples the digits.
     for _ in 0..2 {
         let excess = inner.less(0.5).select(x.erf() - inner, outer - x.map(Erfc));
@@ -94,13 +90,7 @@ fn continued_fraction<'b>(
             reduce_all((c * d - 1).abs().greater(TOLERANCE), Or) & state[0].less(MAX_TERMS);
         Ok(vec![state[0] + 1, goes_on, state[2] * c * d, c, d])
     };
-    let initial = [
-        b.index(1),
-        b.boolean(true),
-        nonzero(first),
-        nonzero(first),
-        first.full_like(0),
-    ];
+    let initial = [b.index(1), b.boolean(true), nonzero(first), nonzero(first), first.full_like(0)];
     Ok(b.while_loop(&initial, |state| Ok(state[1]), step)?[2])
 }
 
@@ -115,14 +105,8 @@ fn incomplete_gammas<'b>(a: Val<'b>, x: Val<'b>) -> Result<[Val<'b>; 2]> {
     let cube_root_excess = (((x - a) / a).log1p() / 3).expm1();
     let deviations = (cube_root_excess + 1.0 / (a * 9)) * (a * 4.5).sqrt();
     Ok([
-        is_large.select(
-            (-deviations).map(Erfc) * 0.5,
-            is_small.select(1.0 - scaled_upper, lower),
-        ),
-        is_large.select(
-            deviations.map(Erfc) * 0.5,
-            is_small.select(scaled_upper, upper),
-        ),
+        is_large.select((-deviations).map(Erfc) * 0.5, is_small.select(1.0 - scaled_upper, lower)),
+        is_large.select(deviations.map(Erfc) * 0.5, is_small.select(scaled_upper, upper)),
     ])
 }
 
@@ -132,20 +116,12 @@ fn gammas_by_fraction<'b>(a: Val<'b>, x: Val<'b>) -> Result<[Val<'b>; 2]> {
     let fraction = continued_fraction(is_lower.select(a, x - a + 1), |n| {
         let half = (n / 2).floor();
         let lower = (n % 2).equal(1).select(-(a + half), half) * x;
-        [
-            is_lower.select(lower, n * (a - n)),
-            is_lower.select(a + n, x - a + n * 2 + 1),
-        ]
+        [is_lower.select(lower, n * (a - n)), is_lower.select(a + n, x - a + n * 2 + 1)]
     })?;
-    let part = x
-        .max(a)
-        .equal(f64::INFINITY)
-        .select(0, (a * x.log() - x - a.map(Lgamma)).exp() / fraction);
+    let part =
+        x.max(a).equal(f64::INFINITY).select(0, (a * x.log() - x - a.map(Lgamma)).exp() / fraction);
     let part = (a.greater(0) & x.greater_equal(0)).select(part, f64::NAN);
-    Ok([
-        x.equal(0).select(0, is_lower.select(part, 1.0 - part)),
-        is_lower.select(1.0 - part, part),
-    ])
+    Ok([x.equal(0).select(0, is_lower.select(part, 1.0 - part)), is_lower.select(1.0 - part, part)])
 }
 
 fn incomplete_beta<'b>(a: Val<'b>, b: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
@@ -165,11 +141,7 @@ fn incomplete_beta<'b>(a: Val<'b>, b: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
 fn beta_by_fraction<'b>(a: Val<'b>, b: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
     // The fraction converges fast on the near side of the mean, and the function is symmetric.
     let is_near = x.less((a + 1) / (a + b + 2));
-    let (a, b, x) = (
-        is_near.select(a, b),
-        is_near.select(b, a),
-        is_near.select(x, 1.0 - x),
-    );
+    let (a, b, x) = (is_near.select(a, b), is_near.select(b, a), is_near.select(x, 1.0 - x));
     let fraction = continued_fraction(x.full_like(1), |n| {
         let m = (n / 2).floor();
         let is_odd = (n % 2).equal(1);
@@ -186,14 +158,8 @@ fn beta_by_fraction<'b>(a: Val<'b>, b: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
 /// Sums terms until `q` is large, and the rest by Euler and Maclaurin's formula.
 fn hurwitz_zeta<'b>(s: Val<'b>, q: Val<'b>) -> Result<Val<'b>> {
     /// `(2k)! / B(2k)` for the Bernoulli numbers `B`.
-    const DIVISORS: [f64; 6] = [
-        12.0,
-        -720.0,
-        30240.0,
-        -1_209_600.0,
-        47_900_160.0,
-        -1_307_674_368_000.0 / 691.0,
-    ];
+    const DIVISORS: [f64; 6] =
+        [12.0, -720.0, 30240.0, -1_209_600.0, 47_900_160.0, -1_307_674_368_000.0 / 691.0];
     let b = s.builder();
     let is_pole = q.less_equal(0) & q.equal(q.floor());
     let depth = reduce_all((q.less(0) & !is_pole).select(-q, 0), Elementwise::Max);
@@ -213,15 +179,12 @@ fn hurwitz_zeta<'b>(s: Val<'b>, q: Val<'b>) -> Result<Val<'b>> {
     let tail = w.pow(1.0 - s) / (s - 1) + power.equal(0).select(0, correction * power);
     let at_pole = (s % 2).equal(0).select(s.like(f64::INFINITY), f64::NAN);
     let value = is_pole.select(at_pole, head + tail);
-    Ok(s.equal(1)
-        .select(f64::INFINITY, s.less(1).select(f64::NAN, value)))
+    Ok(s.equal(1).select(f64::INFINITY, s.less(1).select(f64::NAN, value)))
 }
 
 fn polygamma<'b>(n: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
     let size = (n + 1).map(Lgamma).exp() * hurwitz_zeta(n + 1, x)?;
-    let value = n
-        .equal(0)
-        .select(x.map(Digamma), (n % 2).equal(0).select(-size, size));
+    let value = n.equal(0).select(x.map(Digamma), (n % 2).equal(0).select(-size, size));
     Ok((n.greater_equal(0) & n.equal(n.floor())).select(value, f64::NAN))
 }
 
@@ -229,20 +192,12 @@ fn polygamma<'b>(n: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
 fn scaled_bessel(order: f64, x: Val) -> Val {
     let size = x.abs();
     let horner = |terms: i32, ratio: &dyn Fn(f64) -> f64, z| {
-        (1..=terms)
-            .rev()
-            .fold(x.like(1), |sum, k| sum * z * ratio(k.into()) + 1)
+        (1..=terms).rev().fold(x.like(1), |sum, k| sum * z * ratio(k.into()) + 1)
     };
     let series =
         horner(40, &|k| 0.25 / (k * (k + order)), x * x) * (size * 0.5).pow(order) * (-size).exp();
     let ratio = |k: f64| ((2.0 * k - 1.0).powi(2) - 4.0 * order) / (8.0 * k);
-    let value = size.less(20).select(
-        series,
-        horner(20, &ratio, 1.0 / size) / (size * (2.0 * PI)).sqrt(),
-    );
-    if order == 0.0 {
-        value
-    } else {
-        x.less(0).select(-value, value)
-    }
+    let value =
+        size.less(20).select(series, horner(20, &ratio, 1.0 / size) / (size * (2.0 * PI)).sqrt());
+    if order == 0.0 { value } else { x.less(0).select(-value, value) }
 }

@@ -8,21 +8,9 @@ pub(super) fn rows() -> Vec<Row> {
     let combined = "nmsed_boxes:f32 nmsed_scores:f32 nmsed_classes:f32 valid_detections:i32";
     vec![
         op("NonMaxSuppression", |node| Ok(kept_boxes(node)?.cast(I32))).returns("i32"),
-        op(
-            "NonMaxSuppressionV2",
-            |node| Ok(kept_boxes(node)?.cast(I32)),
-        )
-        .returns("i32"),
-        op(
-            "NonMaxSuppressionV3",
-            |node| Ok(kept_boxes(node)?.cast(I32)),
-        )
-        .returns("i32"),
-        multi(
-            "NonMaxSuppressionV4",
-            "selected_indices:i32 valid_outputs:i32",
-            counted,
-        ),
+        op("NonMaxSuppressionV2", |node| Ok(kept_boxes(node)?.cast(I32))).returns("i32"),
+        op("NonMaxSuppressionV3", |node| Ok(kept_boxes(node)?.cast(I32))).returns("i32"),
+        multi("NonMaxSuppressionV4", "selected_indices:i32 valid_outputs:i32", counted),
         multi(
             "NonMaxSuppressionV5",
             "selected_indices:i32 selected_scores:T=f32 valid_outputs:i32",
@@ -42,10 +30,7 @@ fn kept_boxes<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         .optional_operand(3)
         .map_or(b.scalar(F32, node.attr_or("iou_threshold", 0.5)?), scalar)
         .cast(F32);
-    let floor = node
-        .optional_operand(4)
-        .map_or(b.scalar(F32, f32::MIN), scalar)
-        .cast(F32);
+    let floor = node.optional_operand(4).map_or(b.scalar(F32, f32::MIN), scalar).cast(F32);
     b.suppress_overlaps(
         boxes.cast(F32),
         scores.cast(F32),
@@ -59,23 +44,13 @@ fn checked_limit(limit: Val) -> Result<Val> {
     let limit = index(limit);
     limit
         .builder()
-        .check(
-            limit.greater_equal(0),
-            "max_output_size is negative: {}",
-            &[limit],
-        )
+        .check(limit.greater_equal(0), "max_output_size is negative: {}", &[limit])
         .map(|()| limit)
 }
 
 fn checked_iou(iou: Val) -> Result<Val> {
     let is_valid = iou.greater_equal(0) & iou.less_equal(1);
-    iou.builder()
-        .check(
-            is_valid,
-            "iou_threshold must be from 0 to 1, not {}",
-            &[iou],
-        )
-        .map(|()| iou)
+    iou.builder().check(is_valid, "iou_threshold must be from 0 to 1, not {}", &[iou]).map(|()| iou)
 }
 
 /// `length` rows: those of `x`, and then `fill`.
@@ -95,11 +70,7 @@ fn with_count<'b>(node: &Node<'b>, vectors: &[Val<'b>]) -> Result<Vec<Val<'b>>> 
     } else {
         count
     };
-    Ok(vectors
-        .iter()
-        .map(|&x| padded_to(x, length, 0.0))
-        .chain([count.cast(I32)])
-        .collect())
+    Ok(vectors.iter().map(|&x| padded_to(x, length, 0.0)).chain([count.cast(I32)]).collect())
 }
 
 fn counted<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
@@ -113,21 +84,12 @@ fn scored<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     checked_iou(scalar(iou).cast(F32))?;
     let limit = checked_limit(limit)?;
     let [floor, sigma] = [floor, sigma].map(|x| scalar(x).cast(F32));
-    b.check(
-        sigma.greater_equal(0),
-        "soft_nms_sigma is negative: {}",
-        &[sigma],
-    )?;
+    b.check(sigma.greater_equal(0), "soft_nms_sigma is negative: {}", &[sigma])?;
     let hard = || kept_boxes(node).map(|kept| vec![kept, scores.take(0, kept, false).cast(F32)]);
-    let soft = || {
-        b.decay_overlaps(boxes.cast(F32), scores.cast(F32), limit, sigma, floor)
-            .map(Vec::from)
-    };
+    let soft =
+        || b.decay_overlaps(boxes.cast(F32), scores.cast(F32), limit, sigma, floor).map(Vec::from);
     let found = b.if_else(sigma.equal(0), hard, soft)?;
-    with_count(
-        node,
-        &[found[0].cast(I32), found[1].cast(scores.element()?)],
-    )
+    with_count(node, &[found[0].cast(I32), found[1].cast(scores.element()?)])
 }
 
 /// Suppresses within each class of each image, and keeps the image's best.
@@ -156,20 +118,12 @@ fn per_class<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     // A detection is a row of its corners, its class and its score. An empty row has no score above
     // the floor.
     let detect = |image: Val<'b>, class: Val<'b>| {
-        let boxes = boxes
-            .take(0, image, false)
-            .take(1, class.min(variants - 1), false);
+        let boxes = boxes.take(0, image, false).take(1, class.min(variants - 1), false);
         let scores = scores.take(0, image, false).take(1, class, false);
         let kept = b.suppress_overlaps(boxes, scores, per_class, iou, Some(scalar(floor)))?;
         let scores = scores.take(0, kept, false).unsqueeze(&[1]);
-        let rows = b.concat(
-            &[
-                boxes.take(0, kept, false),
-                scores.full_like(class.cast(F32)),
-                scores,
-            ],
-            1,
-        );
+        let rows =
+            b.concat(&[boxes.take(0, kept, false), scores.full_like(class.cast(F32)), scores], 1);
         Ok(padded_to(rows, per_class.min(count), f64::NEG_INFINITY))
     };
     let empty = b.list(Some(F32), 0, Some(&[per_class.min(count), corners + 2]));
@@ -177,32 +131,16 @@ fn per_class<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         Ok(vec![all[0].list_push(detect(at / classes, at % classes)?)])
     })?;
     let all =
-        all[0]
-            .list_stack(F32, None)
-            .reshape(&[batch, classes * per_class.min(count), corners + 2]);
+        all[0].list_stack(F32, None).reshape(&[batch, classes * per_class.min(count), corners + 2]);
     let none = (b.index(0), b.index(0));
-    let all = all.pad(
-        f64::NEG_INFINITY,
-        &[none, (none.0, (total - all.dim(1)).max(0)), none],
-    );
+    let all = all.pad(f64::NEG_INFINITY, &[none, (none.0, (total - all.dim(1)).max(0)), none]);
 
     let (best_scores, order) = all.slice(2, 5, 1, 1).top_k(1, total, true);
     let is_valid = best_scores.greater(f64::NEG_INFINITY);
-    let best = is_valid.select(
-        all.take_along(1, order.broadcast(&[batch, total, corners + 2]), false),
-        0,
-    );
+    let best =
+        is_valid.select(all.take_along(1, order.broadcast(&[batch, total, corners + 2]), false), 0);
     let boxes = best.slice(2, 0, 4, 1);
     let column = |at: i64| best.slice(2, at, 1, 1).squeeze(&[2]);
-    let boxes = if node.attr_or("clip_boxes", true)? {
-        boxes.clamp(0, 1)
-    } else {
-        boxes
-    };
-    Ok(vec![
-        boxes,
-        column(5),
-        column(4),
-        is_valid.cast(I32).sum(&[1, 2], false),
-    ])
+    let boxes = if node.attr_or("clip_boxes", true)? { boxes.clamp(0, 1) } else { boxes };
+    Ok(vec![boxes, column(5), column(4), is_valid.cast(I32).sum(&[1, 2], false)])
 }

@@ -24,10 +24,8 @@ pub(super) fn rows() -> Vec<Row> {
         multi("TensorArrayReadV3", "dtype", read),
         multi("TensorArrayGatherV3", "dtype", gather),
         multi("TensorArrayConcatV3", "value:dtype lengths:i64", concat),
-        op("TensorArraySizeV3", |node| {
-            Ok(node.operand(1)?.list_length().cast(ElementType::I32))
-        })
-        .returns("i32"),
+        op("TensorArraySizeV3", |node| Ok(node.operand(1)?.list_length().cast(ElementType::I32)))
+            .returns("i32"),
         multi("TensorArrayCloseV3", "", |_| Ok(Vec::new())),
     ]
 }
@@ -70,16 +68,8 @@ impl<'b> Array<'b> {
         let flags = index(node.operand(0)?);
         let items = node.operand(flow_position)?;
         let added = &node.operands()[flow_position + 1..];
-        let ledger = if added.is_empty() {
-            None
-        } else {
-            Some(Ledger::from_values(added)?)
-        };
-        Ok(Self {
-            flags,
-            items,
-            ledger,
-        })
+        let ledger = if added.is_empty() { None } else { Some(Ledger::from_values(added)?) };
+        Ok(Self { flags, items, ledger })
     }
 
     fn has(&self, flag: i64) -> Val<'b> {
@@ -92,10 +82,7 @@ impl<'b> Array<'b> {
         if grows.as_int() == Some(0) {
             return self;
         }
-        Self {
-            items: lists::reaching(self.items, grows.select(position, -1)),
-            ..self
-        }
+        Self { items: lists::reaching(self.items, grows.select(position, -1)), ..self }
     }
 
     /// Fails the run if the items must have one shape, and one with other extents is about to be
@@ -111,21 +98,14 @@ impl<'b> Array<'b> {
             return Ok(());
         }
         let known: Option<Vec<_>> = extents.iter().map(|extent| extent.as_int()).collect();
-        if held
-            .static_shape()
-            .is_some_and(|shape| Some(&shape[..]) == known.as_deref())
-        {
+        if held.static_shape().is_some_and(|shape| Some(&shape[..]) == known.as_deref()) {
             return Ok(());
         }
         let (has_items, position) = ledger.some_written();
         let compare = || {
             let earlier = self.items.list_get(position, held.element(), None).dims()?;
-            check_shapes(
-                &earlier,
-                extents,
-                "the items of a TensorArray with infer_shape",
-            )
-            .map(|()| Vec::new())
+            check_shapes(&earlier, extents, "the items of a TensorArray with infer_shape")
+                .map(|()| Vec::new())
         };
         position
             .builder()
@@ -135,8 +115,7 @@ impl<'b> Array<'b> {
 
     /// The values of the ledger, if the op has one, after an entry.
     fn enter(&self, entry: impl FnOnce(Ledger<'b>) -> Result<Ledger<'b>>) -> Result<Vec<Val<'b>>> {
-        self.ledger
-            .map_or(Ok(Vec::new()), |ledger| Ok(entry(ledger)?.values()))
+        self.ledger.map_or(Ok(Vec::new()), |ledger| Ok(entry(ledger)?.values()))
     }
 }
 
@@ -179,31 +158,18 @@ fn split<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 fn read<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let position = index(node.operand(1)?);
     let array = Array::of(node, 2)?;
-    let item = array
-        .items
-        .list_get(position, result_element(node, "dtype", 0)?, None);
-    Ok([
-        vec![item],
-        array.enter(|ledger| ledger.read(array.has(CLEARS), position))?,
-    ]
-    .concat())
+    let item = array.items.list_get(position, result_element(node, "dtype", 0)?, None);
+    Ok([vec![item], array.enter(|ledger| ledger.read(array.has(CLEARS), position))?].concat())
 }
 
 fn gather<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let positions = node.operand(1)?;
     let array = Array::of(node, 2)?;
     let element = result_element(node, "dtype", 0)?;
-    let stacked = lists::gather(
-        array.items,
-        positions,
-        element,
-        shape_attr(node, "element_shape")?,
-    )?;
-    Ok([
-        vec![stacked],
-        array.enter(|ledger| ledger.read_all(array.has(CLEARS), positions))?,
-    ]
-    .concat())
+    let stacked =
+        lists::gather(array.items, positions, element, shape_attr(node, "element_shape")?)?;
+    Ok([vec![stacked], array.enter(|ledger| ledger.read_all(array.has(CLEARS), positions))?]
+        .concat())
 }
 
 fn concat<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
@@ -211,12 +177,7 @@ fn concat<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let array = Array::of(node, 1)?;
     let fallback =
         shape_attr(node, "element_shape_except0")?.map(|row| [vec![b.index(-1)], row].concat());
-    let results = lists::concat(
-        node,
-        array.items,
-        result_element(node, "dtype", 0)?,
-        fallback,
-    )?;
+    let results = lists::concat(node, array.items, result_element(node, "dtype", 0)?, fallback)?;
     let ledger = array
         .enter(|ledger| ledger.read_all(array.has(CLEARS), b.iota(array.items.list_length())))?;
     Ok([results, ledger].concat())

@@ -10,17 +10,10 @@ pub(super) fn rows() -> Vec<Row> {
     let same = |name| op(name, |node| node.operand(0));
     vec![
         op("Const", constant).returns("dtype"),
-        op("VarHandleOp", variable)
-            .returns("handle")
-            .lacks(&["value"]),
-        op("VariableV2", variable)
-            .returns("dtype")
-            .lacks(&["value"]),
+        op("VarHandleOp", variable).returns("handle").lacks(&["value"]),
+        op("VariableV2", variable).returns("dtype").lacks(&["value"]),
         op("Variable", variable).returns("dtype").lacks(&["value"]),
-        op("VarIsInitializedOp", |node| {
-            Ok(node.builder().boolean(true))
-        })
-        .returns("i1"),
+        op("VarIsInitializedOp", |node| Ok(node.builder().boolean(true))).returns("i1"),
         same("ReadVariableOp").returns("dtype"),
         same("PlaceholderWithDefault").returns("dtype"),
         same("Identity"),
@@ -43,16 +36,12 @@ fn constant<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     match node.attr::<&Attr>("value")? {
         Attr::Dense(value) => Ok(node.builder().constant(value.clone())),
         Attr::Array(_) => Err(Error::unsupported("string tensors are not supported")),
-        _ => Err(Error::unsupported(
-            "constants of this type are not supported",
-        )),
+        _ => Err(Error::unsupported("constants of this type are not supported")),
     }
 }
 
 fn variable<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let value: &Dense = node
-        .optional_attr("value")?
-        .ok_or(Error::unsupported(NO_VALUE))?;
+    let value: &Dense = node.optional_attr("value")?.ok_or(Error::unsupported(NO_VALUE))?;
     Ok(node.builder().constant(value.clone()))
 }
 
@@ -76,17 +65,14 @@ fn assert<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         };
         message = message + " " + text.trim();
     }
-    node.builder()
-        .check(condition, message.trim_end_matches([':', ' ']), &shown)?;
+    node.builder().check(condition, message.trim_end_matches([':', ' ']), &shown)?;
     Ok(Vec::new())
 }
 
 fn check_numerics<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    let message = format!(
-        "{}: the tensor holds NaN or an infinity",
-        escaped(node.attr("message")?)
-    );
+    let message =
+        format!("{}: the tensor holds NaN or an infinity", escaped(node.attr("message")?));
     node.builder().check(
         reduce_all(x.abs().less(f64::INFINITY), Elementwise::And),
         &message,
@@ -114,10 +100,6 @@ fn ensure_shape<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         .into_iter()
         .zip(x.dims()?)
         .map(|(expected, found)| expected.less(0).select(found, expected));
-    check_shapes(
-        &x.dims()?,
-        &known.collect::<Vec<_>>(),
-        "the tensor and the expected one",
-    )?;
+    check_shapes(&x.dims()?, &known.collect::<Vec<_>>(), "the tensor and the expected one")?;
     Ok(x)
 }

@@ -17,23 +17,15 @@ const TAPS: [usize; 2] = [2, 4];
 pub(super) fn rows() -> Vec<Row> {
     vec![
         op("MaxPool", max_pool).returns("T=f32").lacks(&["rates"]),
-        op("MaxPoolV2", max_pool)
-            .returns("T=f32")
-            .lacks(&["rates", "ksize", "strides"]),
+        op("MaxPoolV2", max_pool).returns("T=f32").lacks(&["rates", "ksize", "strides"]),
         op("MaxPool3D", max_pool_3d).lacks(&["rates"]),
-        multi(
-            "MaxPoolWithArgmax",
-            "output:T argmax:Targmax=i64",
-            max_pool_with_positions,
-        )
-        .lacks(&["rates", "data_format"]),
+        multi("MaxPoolWithArgmax", "output:T argmax:Targmax=i64", max_pool_with_positions)
+            .lacks(&["rates", "data_format"]),
         op("AvgPool", average_pool).lacks(&["rates"]),
         op("AvgPool3D", average_pool).lacks(&["rates"]),
         op("ExtractImagePatches", extract_patches).lacks(&["data_format"]),
         op("ExtractVolumePatches", extract_patches).lacks(&["rates", "data_format"]),
-        op("Dilation2D", dilate)
-            .rounded_once()
-            .lacks(&["data_format"]),
+        op("Dilation2D", dilate).rounded_once().lacks(&["data_format"]),
     ]
 }
 
@@ -48,12 +40,8 @@ pub(super) struct Geometry {
 impl Geometry {
     /// `dilations` is the name that the op has for them.
     pub fn of(node: &Node, rank: usize, dilations: &str) -> Result<Self> {
-        let mut geometry = Self {
-            channels: channel_axis(node, rank)?,
-            strides: vec![],
-            dilations: vec![],
-            rank,
-        };
+        let mut geometry =
+            Self { channels: channel_axis(node, rank)?, strides: vec![], dilations: vec![], rank };
         geometry.strides = geometry.setting(node, "strides")?;
         geometry.dilations = geometry.setting(node, dilations)?;
         Ok(geometry)
@@ -91,11 +79,7 @@ impl Geometry {
                 "{name} other than 1 on the batch or the channels are not supported"
             )));
         }
-        Ok(self
-            .spatial(&values)
-            .iter()
-            .map(|&value| value as usize)
-            .collect())
+        Ok(self.spatial(&values).iter().map(|&value| value as usize).collect())
     }
 
     /// A low and a high amount for each axis.
@@ -106,9 +90,7 @@ impl Geometry {
             "explicit_paddings must have {} amounts",
             2 * self.rank
         );
-        let are_in_range = amounts
-            .iter()
-            .all(|amount| (0..=MAX_SETTING).contains(amount));
+        let are_in_range = amounts.iter().all(|amount| (0..=MAX_SETTING).contains(amount));
         ensure!(
             are_in_range,
             "explicit_paddings must be non-negative 32-bit numbers, not {amounts:?}"
@@ -137,35 +119,21 @@ impl Geometry {
         let window = |(axis, (&extent, &size)): (usize, (&Val<'b>, &Val<'b>))| {
             let stride = self.strides[axis];
             let dilation = self.dilations[axis];
-            let window = match (
-                padding,
-                explicit.chunks_exact(2).nth(self.first_axis() + axis),
-            ) {
+            let window = match (padding, explicit.chunks_exact(2).nth(self.first_axis() + axis)) {
                 ("SAME", _) => return Ok(Window::same(extent, size, stride, dilation, false)),
                 ("VALID", _) => Window::valid(size, stride, dilation),
-                ("EXPLICIT", Some(&[low, high])) => Window {
-                    low,
-                    high,
-                    ..Window::valid(size, stride, dilation)
-                },
+                ("EXPLICIT", Some(&[low, high])) => {
+                    Window { low, high, ..Window::valid(size, stride, dilation) }
+                }
                 _ => return Err(Error::invalid(format!("cannot pad by {padding:?}"))),
             };
             let padded = extent + window.low + window.high;
             let span = window.span();
             let fits = (padded - span + stride).greater(span.like(stride) * -1);
-            b.check(
-                fits,
-                "a window of {} is larger than an extent of {}",
-                &[span, padded],
-            )
-            .map(|()| window)
+            b.check(fits, "a window of {} is larger than an extent of {}", &[span, padded])
+                .map(|()| window)
         };
-        self.spatial(shape)
-            .iter()
-            .zip(sizes)
-            .enumerate()
-            .map(window)
-            .collect()
+        self.spatial(shape).iter().zip(sizes).enumerate().map(window).collect()
     }
 }
 
@@ -174,15 +142,9 @@ fn sliding<'b>(node: &Node<'b>, sizes: &str) -> Result<(usize, Vec<Window<'b>>)>
     let b = node.builder();
     let shape = node.operand(0)?.dims()?;
     let geometry = Geometry::of(node, shape.len(), "rates")?;
-    let sizes: Vec<_> = geometry
-        .setting(node, sizes)?
-        .into_iter()
-        .map(|size| b.index(size as i64))
-        .collect();
-    Ok((
-        geometry.first_axis(),
-        geometry.windows(node, &shape, &sizes)?,
-    ))
+    let sizes: Vec<_> =
+        geometry.setting(node, sizes)?.into_iter().map(|size| b.index(size as i64)).collect();
+    Ok((geometry.first_axis(), geometry.windows(node, &shape, &sizes)?))
 }
 
 /// TensorFlow starts from the least finite value and moves on only to a greater one, which NaN
@@ -211,10 +173,7 @@ fn max_pool<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let mut greatest = x.like(least);
     for row in 0..height {
         for column in 0..width {
-            let tap = taps
-                .slice(axes[0], row, 1, 1)
-                .slice(axes[1], column, 1, 1)
-                .squeeze(&axes);
+            let tap = taps.slice(axes[0], row, 1, 1).slice(axes[1], column, 1, 1).squeeze(&axes);
             greatest = tap.greater(greatest).select(tap, greatest);
         }
     }
@@ -223,9 +182,7 @@ fn max_pool<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 fn max_pool_3d<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (first_axis, windows) = sliding(node, "ksize")?;
-    Ok(node
-        .operand(0)?
-        .pool(Elementwise::Max, first_axis, &windows))
+    Ok(node.operand(0)?.pool(Elementwise::Max, first_axis, &windows))
 }
 
 fn average_pool<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -243,14 +200,9 @@ fn max_pool_with_positions<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     if !node.attr_or("include_batch_in_index", false)? {
         counted[0] = b.index(1);
     }
-    let positions = b
-        .iota(b.product(&counted))
-        .reshape(&counted)
-        .patches(1, &windows, i64::MAX);
+    let positions = b.iota(b.product(&counted)).reshape(&counted).patches(1, &windows, i64::MAX);
     let first_position = |is_wanted: Val<'b>| {
-        is_wanted
-            .select(positions, i64::MAX)
-            .reduce(Elementwise::Min, &TAPS, false)
+        is_wanted.select(positions, i64::MAX).reduce(Elementwise::Min, &TAPS, false)
     };
     let worst = if x.element()?.is_float() {
         f64::NEG_INFINITY.into()
@@ -258,27 +210,16 @@ fn max_pool_with_positions<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         finite_range(x.element()?).0
     };
     let taps = x.patches(1, &windows, worst);
-    let maxima = taps
-        .is_nan()
-        .select(worst, taps)
-        .reduce(Elementwise::Max, &TAPS, false);
+    let maxima = taps.is_nan().select(worst, taps).reduce(Elementwise::Max, &TAPS, false);
     let found = first_position(taps.equal(maxima.unsqueeze(&TAPS)));
 
     // The search starts from the first element and moves on only to a greater one, so it never
     // leaves a NaN there.
     let start = positions.reduce(Elementwise::Min, &TAPS, false);
     let starts_at_nan = first_position(taps.is_nan()).equal(start);
-    let maxima = if x.element()?.is_float() {
-        starts_at_nan.select(f64::NAN, maxima)
-    } else {
-        maxima
-    };
-    Ok(vec![
-        maxima,
-        starts_at_nan
-            .select(start, found)
-            .cast(result_element(node, "Targmax", 1)?),
-    ])
+    let maxima =
+        if x.element()?.is_float() { starts_at_nan.select(f64::NAN, maxima) } else { maxima };
+    Ok(vec![maxima, starts_at_nan.select(start, found).cast(result_element(node, "Targmax", 1)?)])
 }
 
 fn extract_patches<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -287,21 +228,11 @@ fn extract_patches<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let rank = windows.len();
     let counts = (1..=rank).map(|axis| 2 * axis - 1);
     let taps = (1..=rank).map(|axis| 2 * axis);
-    let order: Vec<_> = [0]
-        .into_iter()
-        .chain(counts)
-        .chain(taps)
-        .chain([2 * rank + 1])
-        .collect();
+    let order: Vec<_> = [0].into_iter().chain(counts).chain(taps).chain([2 * rank + 1]).collect();
     let patches = x.patches(1, &windows, 0).transpose(&order);
     let extents = patches.dims()?;
-    Ok(patches.reshape(
-        &[
-            &extents[..=rank],
-            &[node.builder().product(&extents[rank + 1..])],
-        ]
-        .concat(),
-    ))
+    Ok(patches
+        .reshape(&[&extents[..=rank], &[node.builder().product(&extents[rank + 1..])]].concat()))
 }
 
 /// Greyscale dilation: the greatest sum of an element and the filter's, skipping NaN as
@@ -310,11 +241,7 @@ fn dilate<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, filter] = node.first()?;
     let shape = dims_of::<4>(x)?;
     let [height, width, channels] = dims_of(filter)?;
-    check_shapes(
-        &[channels],
-        &shape[3..],
-        "the channels of the filter and the input",
-    )?;
+    check_shapes(&[channels], &shape[3..], "the channels of the filter and the input")?;
     let windows = Geometry::of(node, 4, "rates")?.windows(node, &shape, &[height, width])?;
     let is_inside = node
         .builder()
@@ -324,7 +251,5 @@ fn dilate<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         .unsqueeze(&[4]);
     let sums = x.patches(1, &windows, 0) + filter.unsqueeze(&[1]);
     let (least, _) = finite_range(x.element()?);
-    Ok((is_inside & sums.greater(least))
-        .select(sums, least)
-        .reduce(Elementwise::Max, &TAPS, false))
+    Ok((is_inside & sums.greater(least)).select(sums, least).reduce(Elementwise::Max, &TAPS, false))
 }

@@ -89,11 +89,7 @@ impl<'b> Val<'b> {
             }
             let computed: Vec<_> = operands.iter().map(|operand| operand.promoted()).collect();
             let result = b.op(Op::Map(function), &b.broadcast_together(&computed)?);
-            Ok(if function.is_comparison() {
-                result
-            } else {
-                result.cast(element)
-            })
+            Ok(if function.is_comparison() { result } else { result.cast(element) })
         })
     }
 
@@ -102,11 +98,7 @@ impl<'b> Val<'b> {
             if self.element()? == to {
                 return Ok(self);
             }
-            let unrounded = if to == ElementType::F32 {
-                b.unrounded(self)
-            } else {
-                None
-            };
+            let unrounded = if to == ElementType::F32 { b.unrounded(self) } else { None };
             Ok(unrounded.unwrap_or_else(|| b.op(Op::Cast { to }, &[self])))
         })
     }
@@ -128,11 +120,7 @@ impl<'b> Val<'b> {
                 .as_val()
                 .or(if_false.as_val())
                 .map_or(Ok(ElementType::I64), Self::element)?;
-            let operands = [
-                self,
-                if_true.to_val(b, element),
-                if_false.to_val(b, element),
-            ];
+            let operands = [self, if_true.to_val(b, element), if_false.to_val(b, element)];
             Ok(b.op(Op::Select, &b.broadcast_together(&operands)?))
         })
     }
@@ -196,11 +184,7 @@ impl ops::Neg for Val<'_> {
 
     fn neg(self) -> Self {
         // As a difference, a negated index stays in reach of polynomials and ranges.
-        if self.is_index() {
-            self.like(0) - self
-        } else {
-            self.map(Neg)
-        }
+        if self.is_index() { self.like(0) - self } else { self.map(Neg) }
     }
 }
 

@@ -15,10 +15,7 @@ impl<'b> Val<'b> {
     ) -> Self {
         self.then(|b| {
             Ok(b.op(
-                Op::Gather {
-                    follows: follows.into(),
-                    wrap,
-                },
+                Op::Gather { follows: follows.into(), wrap },
                 &[vec![self], spread(indices, space)?].concat(),
             ))
         })
@@ -36,20 +33,11 @@ impl<'b> Val<'b> {
     ) -> Self {
         self.then(|b| {
             let computed = |x: Self| if combine.is_some() { x.promoted() } else { x };
-            let operands = [
-                vec![computed(self), computed(updates)],
-                spread(indices, &updates.dims()?)?,
-            ]
-            .concat();
-            Ok(b.op(
-                Op::Scatter {
-                    follows: follows.into(),
-                    wrap,
-                    combine,
-                },
-                &operands,
-            )
-            .cast(self.element()?))
+            let operands =
+                [vec![computed(self), computed(updates)], spread(indices, &updates.dims()?)?]
+                    .concat();
+            Ok(b.op(Op::Scatter { follows: follows.into(), wrap, combine }, &operands)
+                .cast(self.element()?))
         })
     }
 
@@ -66,11 +54,7 @@ impl<'b> Val<'b> {
                 .chain([None])
                 .chain((axis + inserted..space.len()).map(Some))
                 .collect();
-            let trailing = if inserted == 0 {
-                0..0
-            } else {
-                inserted..inserted + rank - axis - 1
-            };
+            let trailing = if inserted == 0 { 0..0 } else { inserted..inserted + rank - axis - 1 };
             Ok(self.gather(
                 &follows,
                 &[indices.unsqueeze(&trailing.collect::<Vec<_>>())],
@@ -83,12 +67,7 @@ impl<'b> Val<'b> {
     /// NumPy's `take_along_axis`, without broadcasting: the result has the shape of `indices`.
     pub fn take_along(self, axis: usize, indices: Self, wrap: bool) -> Self {
         self.then(|_| {
-            Ok(self.gather(
-                &self.all_but(axis, indices)?,
-                &[indices],
-                &indices.dims()?,
-                wrap,
-            ))
+            Ok(self.gather(&self.all_but(axis, indices)?, &[indices], &indices.dims()?, wrap))
         })
     }
 
@@ -102,13 +81,7 @@ impl<'b> Val<'b> {
         combine: Option<Elementwise>,
     ) -> Self {
         self.then(|_| {
-            Ok(self.scatter(
-                &self.all_but(axis, indices)?,
-                &[indices],
-                updates,
-                wrap,
-                combine,
-            ))
+            Ok(self.scatter(&self.all_but(axis, indices)?, &[indices], updates, wrap, combine))
         })
     }
 
@@ -116,17 +89,11 @@ impl<'b> Val<'b> {
     /// shared ones.
     pub fn gather_nd(self, indices: Self, batch: usize, wrap: bool) -> Self {
         self.then(|_| {
-            let Tuples {
-                follows,
-                columns,
-                space,
-            } = self.tuples(indices, batch)?;
+            let Tuples { follows, columns, space } = self.tuples(indices, batch)?;
             if !columns.is_empty() {
                 return Ok(self.gather(&follows, &columns, &space, wrap));
             }
-            Ok(self
-                .unsqueeze(&(batch..indices.rank()? - 1).collect::<Vec<_>>())
-                .broadcast(&space))
+            Ok(self.unsqueeze(&(batch..indices.rank()? - 1).collect::<Vec<_>>()).broadcast(&space))
         })
     }
 
@@ -139,11 +106,7 @@ impl<'b> Val<'b> {
         combine: Option<Elementwise>,
     ) -> Self {
         self.then(|b| {
-            let Tuples {
-                follows,
-                columns,
-                space,
-            } = self.tuples(indices, 0)?;
+            let Tuples { follows, columns, space } = self.tuples(indices, 0)?;
             ensure!(
                 updates.rank()? == space.len(),
                 "the updates {} should have rank {}",
@@ -169,8 +132,7 @@ impl<'b> Val<'b> {
 
     /// The positions of the elements that are not zero, one row each.
     pub fn nonzero(self) -> Self {
-        self.builder()
-            .op(Op::NonZero, &[self.cast(ElementType::Bool)])
+        self.builder().op(Op::NonZero, &[self.cast(ElementType::Bool)])
     }
 
     fn all_but(self, axis: usize, indices: Self) -> Result<Vec<Option<usize>>> {
@@ -180,24 +142,16 @@ impl<'b> Val<'b> {
             indices.ty(),
             self.ty()
         );
-        Ok((0..self.rank()?)
-            .map(|other| (other != axis).then_some(other))
-            .collect())
+        Ok((0..self.rank()?).map(|other| (other != axis).then_some(other)).collect())
     }
 
     fn tuples(self, indices: Self, batch: usize) -> Result<Tuples<'b>> {
         let extents = self.dims()?;
         let mut space = indices.dims()?;
-        ensure!(
-            batch < space.len(),
-            "the indices {} need more than {batch} axes",
-            indices.ty()
-        );
+        ensure!(batch < space.len(), "the indices {} need more than {batch} axes", indices.ty());
         let lead = space.len() - 1;
-        let width = space
-            .remove(lead)
-            .as_int()
-            .ok_or(indices.needed(crate::DispatchKey::Shape))? as usize;
+        let width =
+            space.remove(lead).as_int().ok_or(indices.needed(crate::DispatchKey::Shape))? as usize;
         ensure!(
             batch + width <= extents.len(),
             "index tuples of length {width} are too long for {}",
@@ -221,11 +175,7 @@ impl<'b> Val<'b> {
             .chain((0..width).map(|_| None))
             .chain((lead..space.len()).map(Some))
             .collect();
-        Ok(Tuples {
-            follows,
-            columns,
-            space,
-        })
+        Ok(Tuples { follows, columns, space })
     }
 }
 
@@ -238,11 +188,7 @@ struct Tuples<'b> {
 
 fn spread<'b>(indices: &[Val<'b>], space: &[Val<'b>]) -> Result<Vec<Val<'b>>> {
     let spread_one = |&index: &Val<'b>| {
-        ensure!(
-            index.element()?.is_integer(),
-            "indices must be integers, not {}",
-            index.ty()
-        );
+        ensure!(index.element()?.is_integer(), "indices must be integers, not {}", index.ty());
         Ok(index.cast(ElementType::I64).broadcast(space))
     };
     indices.iter().map(spread_one).collect()

@@ -46,11 +46,7 @@ impl Val<'_> {
         groups: usize,
     ) -> Self {
         self.convolve(
-            Op::Conv {
-                strides: strides.into(),
-                dilations: dilations.into(),
-                groups,
-            },
+            Op::Conv { strides: strides.into(), dilations: dilations.into(), groups },
             weights,
             pads,
         )
@@ -66,11 +62,7 @@ impl Val<'_> {
         groups: usize,
     ) -> Self {
         self.convolve(
-            Op::ConvTranspose {
-                strides: strides.into(),
-                dilations: dilations.into(),
-                groups,
-            },
+            Op::ConvTranspose { strides: strides.into(), dilations: dilations.into(), groups },
             weights,
             placement,
         )
@@ -80,9 +72,6 @@ impl Val<'_> {
         let operands = [self.promoted(), weights.promoted()]
             .into_iter()
             .chain(pairs.iter().flat_map(|&(a, b)| [a, b]));
-        self.then(|b| {
-            Ok(b.op(op, &operands.collect::<Vec<_>>())
-                .cast(self.element()?))
-        })
+        self.then(|b| Ok(b.op(op, &operands.collect::<Vec<_>>()).cast(self.element()?)))
     }
 }

@@ -29,8 +29,7 @@ impl Builder {
 impl<'b> Val<'b> {
     /// The slices of a tensor along its first axis.
     pub fn to_list(self, declared: Option<&[Self]>) -> Self {
-        self.builder()
-            .list_op(Op::ListFromTensor, &[self], declared)
+        self.builder().list_op(Op::ListFromTensor, &[self], declared)
     }
 
     pub fn list_length(self) -> Self {
@@ -38,8 +37,7 @@ impl<'b> Val<'b> {
     }
 
     pub fn list_get(self, position: Self, element: ElementType, fallback: Option<&[Self]>) -> Self {
-        self.builder()
-            .list_op(Op::ListGet { element }, &[self, position], fallback)
+        self.builder().list_op(Op::ListGet { element }, &[self, position], fallback)
     }
 
     pub fn list_set(self, position: Self, item: Self) -> Self {
@@ -55,12 +53,10 @@ impl<'b> Val<'b> {
     }
 
     pub fn list_stack(self, element: ElementType, fallback: Option<&[Self]>) -> Self {
-        self.builder()
-            .list_op(Op::ListStack { element }, &[self], fallback)
+        self.builder().list_op(Op::ListStack { element }, &[self], fallback)
     }
 
     pub fn list_concat(self, element: ElementType, axis: usize, fallback: Option<&[Self]>) -> Self {
-        self.builder()
-            .list_op(Op::ListConcat { element, axis }, &[self], fallback)
+        self.builder().list_op(Op::ListConcat { element, axis }, &[self], fallback)
     }
 }

@@ -11,19 +11,9 @@ impl Val<'_> {
             axes.sort();
             axes.dedup();
             let reduced = b
-                .op(
-                    Op::Reduce {
-                        combine,
-                        axes: axes.clone(),
-                    },
-                    &[self.promoted()],
-                )
+                .op(Op::Reduce { combine, axes: axes.clone() }, &[self.promoted()])
                 .cast(self.element()?);
-            Ok(if keep {
-                reduced.unsqueeze(&axes)
-            } else {
-                reduced
-            })
+            Ok(if keep { reduced.unsqueeze(&axes) } else { reduced })
         })
     }
 
@@ -34,9 +24,8 @@ impl Val<'_> {
     /// The mean of no floats is NaN, and of no integers 0.
     pub fn mean(self, axes: &[usize], keep: bool) -> Self {
         self.then(|b| {
-            let reduced = (0..self.rank()?)
-                .filter(|axis| axes.contains(axis))
-                .map(|axis| self.dim(axis));
+            let reduced =
+                (0..self.rank()?).filter(|axis| axes.contains(axis)).map(|axis| self.dim(axis));
             let element = self.element()?;
             let count = b.product(&reduced.collect::<Vec<_>>());
             let (wide, count) = match element {
@@ -51,14 +40,12 @@ impl Val<'_> {
     /// Each element combined with all before it along `axis`.
     pub fn scan(self, combine: Elementwise, axis: usize) -> Self {
         self.then(|b| {
-            Ok(b.op(Op::Scan { combine, axis }, &[self.promoted()])
-                .cast(self.element()?))
+            Ok(b.op(Op::Scan { combine, axis }, &[self.promoted()]).cast(self.element()?))
         })
     }
 
     /// The positions that sort the last axis, stably.
     pub fn argsort(self, descending: bool) -> Self {
-        self.builder()
-            .op(Op::Argsort { descending }, &[self.promoted()])
+        self.builder().op(Op::Argsort { descending }, &[self.promoted()])
     }
 }

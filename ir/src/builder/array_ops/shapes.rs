@@ -26,9 +26,7 @@ impl Builder {
     }
 
     pub fn product<'b>(&'b self, indices: &[Val<'b>]) -> Val<'b> {
-        indices
-            .iter()
-            .fold(self.index(1), |product, &factor| product * factor)
+        indices.iter().fold(self.index(1), |product, &factor| product * factor)
     }
 
     /// The `i64` vector 0, 1, 2 and so on.
@@ -65,13 +63,7 @@ impl Builder {
         }
         Ok(tensors
             .iter()
-            .map(|tensor| {
-                if extents.is_empty() {
-                    *tensor
-                } else {
-                    tensor.broadcast(&extents)
-                }
-            })
+            .map(|tensor| if extents.is_empty() { *tensor } else { tensor.broadcast(&extents) })
             .collect())
     }
 }
@@ -93,20 +85,12 @@ impl<'b> Val<'b> {
 
     /// The one element of a tensor of any rank, even an unknown one.
     pub fn item(self, element: ElementType) -> Self {
-        self.builder().op(
-            Op::Narrow {
-                to: Type::scalar(element),
-            },
-            &[self],
-        )
+        self.builder().op(Op::Narrow { to: Type::scalar(element) }, &[self])
     }
 
     /// The elements of a small tensor as scalars, in row-major order. Only its shape need be known.
     pub fn unpack(self) -> Result<Vec<Self>> {
-        let count = self
-            .static_shape()?
-            .into_iter()
-            .fold(1, i64::saturating_mul);
+        let count = self.static_shape()?.into_iter().fold(1, i64::saturating_mul);
         if count > MAX_UNPACKED {
             return Err(Error::invalid(format!(
                 "expected a short list of values, found {}",
@@ -114,37 +98,22 @@ impl<'b> Val<'b> {
             )));
         }
         let extract = |position| self.flatten().slice(0, position, 1, 1).reshape(&[]);
-        Ok(self
-            .components()
-            .unwrap_or_else(|| (0..count).map(extract).collect()))
+        Ok(self.components().unwrap_or_else(|| (0..count).map(extract).collect()))
     }
 
     /// As [`Self::unpack`], for integers of any type that are to serve as indices.
     pub fn unpack_indices(self) -> Result<Vec<Self>> {
-        crate::ensure!(
-            self.element()?.is_integer(),
-            "expected integers, found {}",
-            self.ty()
-        );
-        Ok(self
-            .unpack()?
-            .into_iter()
-            .map(|scalar| scalar.cast(ElementType::I64))
-            .collect())
+        crate::ensure!(self.element()?.is_integer(), "expected integers, found {}", self.ty());
+        Ok(self.unpack()?.into_iter().map(|scalar| scalar.cast(ElementType::I64)).collect())
     }
 
     /// The `count` indices of a vector, which `what` names. Its length need be known only when the
     /// model runs.
     pub fn unpack_counted(self, count: usize, what: &str) -> Result<Vec<Self>> {
-        crate::ensure!(
-            self.rank()? == 1,
-            "{what} must be a vector, not {}",
-            self.ty()
-        );
+        crate::ensure!(self.rank()? == 1, "{what} must be a vector, not {}", self.ty());
         let length = self.dim(0);
         let message = format!("expected {count} {what}, but their length is {{}}");
-        self.builder()
-            .check(length.equal(count), &message, &[length])?;
+        self.builder().check(length.equal(count), &message, &[length])?;
         self.reshape(&[length.like(count)]).unpack_indices()
     }
 
@@ -179,10 +148,7 @@ impl<'b> Val<'b> {
         }
         let parts = other.stretched_from();
         let is_complete = parts.len() < MAX_BROADCAST_SOURCES;
-        is_complete
-            && parts
-                .iter()
-                .all(|part| part.as_stretch().is_some() || own.contains(part))
+        is_complete && parts.iter().all(|part| part.as_stretch().is_some() || own.contains(part))
     }
 
     /// This extent and, if [`Self::stretched_with`] made it, the nearest of those that went into
@@ -190,10 +156,7 @@ impl<'b> Val<'b> {
     fn stretched_from(self) -> Vec<Self> {
         let mut parts = vec![self];
         let mut next = 0;
-        while let Some(part) = parts
-            .get(next)
-            .filter(|_| parts.len() < MAX_BROADCAST_SOURCES)
-        {
+        while let Some(part) = parts.get(next).filter(|_| parts.len() < MAX_BROADCAST_SOURCES) {
             let new: Vec<_> = part
                 .as_stretch()
                 .into_iter()

@@ -10,13 +10,7 @@ impl Builder {
 
     /// Joins tensors of one shape along a new axis.
     pub fn stack<'b>(&'b self, parts: &[Val<'b>], axis: usize) -> Val<'b> {
-        self.concat(
-            &parts
-                .iter()
-                .map(|part| part.unsqueeze(&[axis]))
-                .collect::<Vec<_>>(),
-            axis,
-        )
+        self.concat(&parts.iter().map(|part| part.unsqueeze(&[axis])).collect::<Vec<_>>(), axis)
     }
 }
 
@@ -37,9 +31,8 @@ impl<'b> Val<'b> {
             if is_open.iter().all(|is_open| is_open.as_int() == Some(0)) {
                 return Ok(self.reshape(sizes));
             }
-            let open_count = is_open
-                .iter()
-                .fold(b.index(0), |count, is_open| count + is_open.select(1, 0));
+            let open_count =
+                is_open.iter().fold(b.index(0), |count, is_open| count + is_open.select(1, 0));
             b.check(
                 open_count.less_equal(1),
                 "cannot reshape to a shape with {} extents of -1",
@@ -52,31 +45,28 @@ impl<'b> Val<'b> {
                 .collect();
             let total = self.count();
             let given = b.product(&given);
-            let left = match b
-                .poly(total)
-                .over(&b.poly(given))
-                .filter(|_| total.as_int() != Some(0))
-            {
-                Some(quotient) => b.evaluate_poly(&quotient),
-                None => {
-                    let is_even = open_count.equal(0) | (total % given.max(1)).equal(0);
-                    b.check(
-                        is_even,
-                        "cannot reshape: {} elements are not divisible by {}",
-                        &[total, given],
-                    )?;
-                    // Beside an extent of 0 any extent would do. It is what it would be if each 0
-                    // were 1.
-                    let filled = |sizes: &[Self]| {
-                        b.product(&Vec::from_iter(sizes.iter().map(|size| size.max(1))))
-                    };
-                    let is_empty = given.equal(0);
-                    match is_empty.as_int() {
-                        Some(0) => total / given.max(1),
-                        _ => is_empty.select(filled(&self.dims()?), total) / filled(sizes),
+            let left =
+                match b.poly(total).over(&b.poly(given)).filter(|_| total.as_int() != Some(0)) {
+                    Some(quotient) => b.evaluate_poly(&quotient),
+                    None => {
+                        let is_even = open_count.equal(0) | (total % given.max(1)).equal(0);
+                        b.check(
+                            is_even,
+                            "cannot reshape: {} elements are not divisible by {}",
+                            &[total, given],
+                        )?;
+                        // Beside an extent of 0 any extent would do. It is what it would be if each
+                        // 0 were 1.
+                        let filled = |sizes: &[Self]| {
+                            b.product(&Vec::from_iter(sizes.iter().map(|size| size.max(1))))
+                        };
+                        let is_empty = given.equal(0);
+                        match is_empty.as_int() {
+                            Some(0) => total / given.max(1),
+                            _ => is_empty.select(filled(&self.dims()?), total) / filled(sizes),
+                        }
                     }
-                }
-            };
+                };
             Ok(self.reshape(
                 &sizes
                     .iter()
@@ -102,8 +92,7 @@ impl<'b> Val<'b> {
                 "the new axes {axes:?} repeat or are out of range for rank {rank}"
             );
             let mut sizes = vec![b.index(1); rank];
-            kept.zip(extents)
-                .for_each(|(axis, extent)| sizes[axis] = extent);
+            kept.zip(extents).for_each(|(axis, extent)| sizes[axis] = extent);
             Ok(self.reshape(&sizes))
         })
     }
@@ -118,11 +107,8 @@ impl<'b> Val<'b> {
                     &[self.dim(axis)],
                 )?;
             }
-            let kept = self
-                .dims()?
-                .into_iter()
-                .enumerate()
-                .filter(|(axis, _)| !axes.contains(axis));
+            let kept =
+                self.dims()?.into_iter().enumerate().filter(|(axis, _)| !axes.contains(axis));
             Ok(self.reshape(&kept.map(|(_, extent)| extent).collect::<Vec<_>>()))
         })
     }
@@ -151,11 +137,7 @@ impl<'b> Val<'b> {
     pub fn move_axis(self, from: usize, to: usize) -> Self {
         self.then(|_| {
             let rank = self.rank()?;
-            ensure!(
-                from.max(to) < rank,
-                "axis {} is out of range for rank {rank}",
-                from.max(to)
-            );
+            ensure!(from.max(to) < rank, "axis {} is out of range for rank {rank}", from.max(to));
             let mut perm: Vec<_> = (0..rank).filter(|&axis| axis != from).collect();
             perm.insert(to, from);
             Ok(self.transpose(&perm))
@@ -171,10 +153,7 @@ impl<'b> Val<'b> {
         step: impl Operand<'b>,
     ) -> Self {
         let b = self.builder();
-        self.view(
-            Op::Slice { axis },
-            &[start.to_index(b), size.to_index(b), step.to_index(b)],
-        )
+        self.view(Op::Slice { axis }, &[start.to_index(b), size.to_index(b), step.to_index(b)])
     }
 
     /// Python's `start:stop:step`: negative bounds count from the end, and all are clamped.
@@ -192,22 +171,14 @@ impl<'b> Val<'b> {
             let is_forward = step.greater(0);
             let least = is_forward.select(0, -1);
             let most = is_forward.select(extent, extent - 1);
-            let clamped = |bound: Self| {
-                bound
-                    .less(0)
-                    .select((bound + extent).max(least), bound.min(most))
-            };
+            let clamped =
+                |bound: Self| bound.less(0).select((bound + extent).max(least), bound.min(most));
             let start = start.map_or(is_forward.select(least, most), clamped);
             let stop = stop.map_or(is_forward.select(most, least), clamped);
             let distance = is_forward.select(stop - start, start - stop).max(0);
             let limit = crate::limits::MAX_EXTENT;
             let step = step.clamp(-limit, limit);
-            Ok(self.slice(
-                axis,
-                start,
-                distance.ceil_div(is_forward.select(step, -step)),
-                step,
-            ))
+            Ok(self.slice(axis, start, distance.ceil_div(is_forward.select(step, -step)), step))
         })
     }
 
@@ -237,22 +208,12 @@ impl<'b> Val<'b> {
 
     /// Adds `(low, high)` elements to each axis; a negative amount removes elements.
     pub fn pad(self, fill: impl Operand<'b>, amounts: &[(Self, Self)]) -> Self {
-        let added = amounts
-            .iter()
-            .flat_map(|&(low, high)| [low.max(0), high.max(0)]);
-        let padded = self.view(
-            Op::Pad,
-            &[self.like(fill)]
-                .into_iter()
-                .chain(added)
-                .collect::<Vec<_>>(),
-        );
-        amounts
-            .iter()
-            .enumerate()
-            .fold(padded, |x, (axis, &(low, high))| {
-                x.slice(axis, -low.min(0), x.dim(axis) + low.min(0) + high.min(0), 1)
-            })
+        let added = amounts.iter().flat_map(|&(low, high)| [low.max(0), high.max(0)]);
+        let padded =
+            self.view(Op::Pad, &[self.like(fill)].into_iter().chain(added).collect::<Vec<_>>());
+        amounts.iter().enumerate().fold(padded, |x, (axis, &(low, high))| {
+            x.slice(axis, -low.min(0), x.dim(axis) + low.min(0) + high.min(0), 1)
+        })
     }
 
     /// Replaces `axis` by two: the windows that fit, and the positions within one.
@@ -275,12 +236,7 @@ impl<'b> Val<'b> {
             )?;
             Ok(self.view(
                 Op::Window { axis },
-                &[
-                    self.dim(axis).window_count(size, stride, dilation),
-                    size,
-                    stride,
-                    dilation,
-                ],
+                &[self.dim(axis).window_count(size, stride, dilation), size, stride, dilation],
             ))
         })
     }

@@ -30,10 +30,8 @@ impl Builder {
             "{equation:?} is not for {} operands",
             operands.len()
         );
-        let terms = inputs
-            .split(',')
-            .zip(operands)
-            .map(|(text, &x)| Term::parse(text, x.promoted()));
+        let terms =
+            inputs.split(',').zip(operands).map(|(text, &x)| Term::parse(text, x.promoted()));
         let terms = terms.collect::<Result<Vec<_>>>()?;
         let output = output_labels(output, &terms)?;
         let mut terms = self.stretch_terms(terms)?;
@@ -41,18 +39,11 @@ impl Builder {
         let mut product = terms.remove(0);
         while !terms.is_empty() {
             let next = terms.remove(0);
-            let later: Vec<_> = terms
-                .iter()
-                .flat_map(|term| &term.labels)
-                .chain(&output)
-                .copied()
-                .collect();
+            let later: Vec<_> =
+                terms.iter().flat_map(|term| &term.labels).chain(&output).copied().collect();
             product = product.times(next, &later);
         }
-        Ok(product
-            .summed_to(&output)
-            .ordered(&output)
-            .cast(operands[0].element()?))
+        Ok(product.summed_to(&output).ordered(&output).cast(operands[0].element()?))
     }
 
     /// Gives each label one extent, and one axis in each term that has it.
@@ -66,11 +57,7 @@ impl Builder {
         }
         let stretch = |Term { x, labels }| {
             let sizes: Vec<_> = labels.iter().map(|label| extents[label]).collect();
-            Term {
-                x: x.broadcast(&sizes),
-                labels,
-            }
-            .diagonal()
+            Term { x: x.broadcast(&sizes), labels }.diagonal()
         };
         Ok(terms.into_iter().map(stretch).collect())
     }
@@ -80,11 +67,7 @@ impl<'b> Term<'b> {
     fn parse(text: &str, x: Val<'b>) -> Result<Self> {
         let rank = x.rank()?;
         let labels = parse_labels(text, (rank + "...".len()).saturating_sub(text.len()))?;
-        ensure!(
-            labels.len() == rank,
-            "the term {text:?} does not fit {}",
-            x.ty()
-        );
+        ensure!(labels.len() == rank, "the term {text:?} does not fit {}", x.ty());
         Ok(Self { x, labels })
     }
 
@@ -97,58 +80,36 @@ impl<'b> Term<'b> {
     }
 
     fn extents(&self, labels: &[Label]) -> Vec<Val<'b>> {
-        labels
-            .iter()
-            .filter_map(|label| self.axis(label))
-            .map(|axis| self.x.dim(axis))
-            .collect()
+        labels.iter().filter_map(|label| self.axis(label)).map(|axis| self.x.dim(axis)).collect()
     }
 
     /// Merges the axes that share a label.
     fn diagonal(self) -> Self {
         let is_first = |axis: usize| self.axis(&self.labels[axis]) == Some(axis);
         let axes = 0..self.labels.len();
-        let labels: Vec<_> = axes
-            .clone()
-            .filter(|&axis| is_first(axis))
-            .map(|axis| self.labels[axis])
-            .collect();
+        let labels: Vec<_> =
+            axes.clone().filter(|&axis| is_first(axis)).map(|axis| self.labels[axis]).collect();
         if labels == self.labels {
             return self;
         }
         let space = self.extents(&labels);
         let merged = |axis: usize| labels.iter().position(|&label| label == self.labels[axis]);
-        let follows: Vec<_> = axes
-            .clone()
-            .map(|axis| merged(axis).filter(|_| is_first(axis)))
-            .collect();
+        let follows: Vec<_> =
+            axes.clone().map(|axis| merged(axis).filter(|_| is_first(axis))).collect();
         let repeats = axes.filter(|&axis| !is_first(axis)).filter_map(merged);
-        let indices: Vec<_> = repeats
-            .map(|axis| self.x.builder().positions(&space, axis))
-            .collect();
-        Self {
-            x: self.x.gather(&follows, &indices, &space, false),
-            labels,
-        }
+        let indices: Vec<_> =
+            repeats.map(|axis| self.x.builder().positions(&space, axis)).collect();
+        Self { x: self.x.gather(&follows, &indices, &space, false), labels }
     }
 
     fn summed_to(self, kept: &[Label]) -> Self {
-        let axes: Vec<_> = (0..self.labels.len())
-            .filter(|&axis| !kept.contains(&self.labels[axis]))
-            .collect();
-        Self {
-            x: self.x.sum(&axes, false),
-            labels: self.those(|label| kept.contains(label)),
-        }
+        let axes: Vec<_> =
+            (0..self.labels.len()).filter(|&axis| !kept.contains(&self.labels[axis])).collect();
+        Self { x: self.x.sum(&axes, false), labels: self.those(|label| kept.contains(label)) }
     }
 
     fn ordered(&self, labels: &[Label]) -> Val<'b> {
-        self.x.transpose(
-            &labels
-                .iter()
-                .filter_map(|label| self.axis(label))
-                .collect::<Vec<_>>(),
-        )
+        self.x.transpose(&labels.iter().filter_map(|label| self.axis(label)).collect::<Vec<_>>())
     }
 
     fn as_matrices(&self, batch: &[Label], rows: &[Label], columns: &[Label]) -> Val<'b> {
@@ -169,29 +130,17 @@ impl<'b> Term<'b> {
         let a = left.as_matrices(&batch, &rows, &inner);
         let b = right.as_matrices(&batch, &inner, &columns);
         let product = if inner.is_empty() { a * b } else { a.matmul(b) };
-        let extents = [
-            left.extents(&batch),
-            left.extents(&rows),
-            right.extents(&columns),
-        ]
-        .concat();
-        Self {
-            x: product.reshape(&extents),
-            labels: [batch, rows, columns].concat(),
-        }
+        let extents = [left.extents(&batch), left.extents(&rows), right.extents(&columns)].concat();
+        Self { x: product.reshape(&extents), labels: [batch, rows, columns].concat() }
     }
 }
 
 /// Reads a term in which `...` stands for `elided` axes.
 fn parse_labels(text: &str, elided: usize) -> Result<Vec<Label>> {
-    let (before, elided, after) = text
-        .split_once("...")
-        .map_or((text, 0, ""), |(before, after)| (before, elided, after));
+    let (before, elided, after) =
+        text.split_once("...").map_or((text, 0, ""), |(before, after)| (before, elided, after));
     ensure!(
-        before
-            .chars()
-            .chain(after.chars())
-            .all(|c| c.is_ascii_alphabetic()),
+        before.chars().chain(after.chars()).all(|c| c.is_ascii_alphabetic()),
         "the term {text:?} is malformed"
     );
     let middle = (-(elided as isize)..0).map(Label::Elided);

@@ -11,11 +11,7 @@ impl Val<'_> {
         self.then(|b| {
             let x = self.promoted();
             let extent = self.dim(axis);
-            b.check(
-                extent.greater(0),
-                "an empty axis has no position of an extreme",
-                &[],
-            )?;
+            b.check(extent.greater(0), "an empty axis has no position of an extreme", &[])?;
             let mut is_extreme = x.equal(x.reduce(extreme, &[axis], true));
             if x.element()?.is_float() {
                 is_extreme = is_extreme | x.is_nan();
@@ -30,20 +26,11 @@ impl Val<'_> {
         self.then(|b| {
             let extent = self.dim(axis);
             // Narrow positions fill a vector register as the data does.
-            let fits_i32 = extent
-                .as_int()
-                .is_some_and(|extent| extent <= i32::MAX.into());
-            let element = if fits_i32 {
-                ElementType::I32
-            } else {
-                ElementType::I64
-            };
+            let fits_i32 = extent.as_int().is_some_and(|extent| extent <= i32::MAX.into());
+            let element = if fits_i32 { ElementType::I32 } else { ElementType::I64 };
             let positions = b.positions(&self.dims()?, axis).cast(element);
-            let (elsewhere, pick) = if last {
-                (b.index(0), Elementwise::Max)
-            } else {
-                (extent, Elementwise::Min)
-            };
+            let (elsewhere, pick) =
+                if last { (b.index(0), Elementwise::Max) } else { (extent, Elementwise::Min) };
             Ok(self
                 .select(positions, elsewhere.cast(element))
                 .reduce(pick, &[axis], false)

@@ -42,32 +42,13 @@ impl Builder {
     ) -> Result<[Val<'b>; 2]> {
         let element = re.element()?;
         let rank = re.rank()?;
-        ensure!(
-            rank > 0 && element.is_float(),
-            "cannot transform {}",
-            re.ty()
-        );
-        self.check(
-            n.greater(0),
-            "the length of a transform must be positive, not {}",
-            &[n],
-        )?;
-        self.check(
-            n.less_equal(MAX_LENGTH),
-            "the length of a transform is too large: {}",
-            &[n],
-        )?;
-        let signal = Complex { re, im }
-            .map(|part| part.cast(ElementType::F64))
-            .with_length(n)?;
+        ensure!(rank > 0 && element.is_float(), "cannot transform {}", re.ty());
+        self.check(n.greater(0), "the length of a transform must be positive, not {}", &[n])?;
+        self.check(n.less_equal(MAX_LENGTH), "the length of a transform is too large: {}", &[n])?;
+        let signal = Complex { re, im }.map(|part| part.cast(ElementType::F64)).with_length(n)?;
         let spectrum = signal.transform(n, bins, if inverse { TAU } else { -TAU })?;
         let finish = |part: Val<'b>| {
-            if inverse {
-                part / n.cast(ElementType::F64)
-            } else {
-                part
-            }
-            .cast(element)
+            if inverse { part / n.cast(ElementType::F64) } else { part }.cast(element)
         };
         Ok(spectrum.parts().map(finish))
     }
@@ -107,10 +88,7 @@ impl<'b> Complex<'b> {
     }
 
     fn map(self, change: impl Fn(Val<'b>) -> Val<'b>) -> Self {
-        Self {
-            re: change(self.re),
-            im: self.im.map(&change),
-        }
+        Self { re: change(self.re), im: self.im.map(&change) }
     }
 
     /// Cuts the last axis, or pads it with zeros.
@@ -143,10 +121,7 @@ impl<'b> Complex<'b> {
     ) -> Self {
         let b = n.builder();
         let phases = b.positions(&shape, 0) * b.positions(&shape, 1) % n;
-        self.times(
-            Self::roots(b.iota(n), n, turn).map(|part| part.take(0, phases, false)),
-            product,
-        )
+        self.times(Self::roots(b.iota(n), n, turn).map(|part| part.take(0, phases, false)), product)
     }
 
     /// The first `bins` terms of the transform of the last axis, whose extent is `n`.
@@ -158,16 +133,9 @@ impl<'b> Complex<'b> {
         if let Some(radix) = radix {
             return self.cooley_tukey(n, n.like(radix), bins, turn);
         }
-        let direct = || {
-            Ok(self
-                .times_roots([n, bins], n, turn, Val::matmul)
-                .parts()
-                .into())
-        };
+        let direct = || Ok(self.times_roots([n, bins], n, turn, Val::matmul).parts().into());
         let convolved = || Ok(self.bluestein(n, bins, turn)?.parts().into());
-        let parts = n
-            .builder()
-            .if_else(n.less_equal(MAX_DIRECT), direct, convolved)?;
+        let parts = n.builder().if_else(n.less_equal(MAX_DIRECT), direct, convolved)?;
         Ok(Self::new(parts[0], parts[1]))
     }
 
@@ -204,10 +172,8 @@ impl<'b> Complex<'b> {
         let size = power_of_two_from(n * 2 - 1)?;
         let distances = b.iota(size).min(size - b.iota(size));
         let kernel = chirp(distances, -turn).stockham(size, -TAU)?;
-        let signal = self
-            .times(chirp(b.iota(n), turn), Val::mul)
-            .with_length(size)?
-            .stockham(size, -TAU)?;
+        let signal =
+            self.times(chirp(b.iota(n), turn), Val::mul).with_length(size)?.stockham(size, -TAU)?;
         let convolved = signal.times(kernel, Val::mul).stockham(size, TAU)?;
 
         let wanted =
@@ -237,11 +203,7 @@ impl<'b> Complex<'b> {
             Ok(vec![half / 2, even_re + odd_re, even_im + odd_im])
         };
         let [re, im] = self.parts();
-        let end = b.while_loop(
-            &[size / 2, re, im],
-            |carried| Ok(carried[0].greater(0)),
-            pass,
-        )?;
+        let end = b.while_loop(&[size / 2, re, im], |carried| Ok(carried[0].greater(0)), pass)?;
         Ok(Self::new(end[1], end[2]))
     }
 }

@@ -46,20 +46,12 @@ impl<'b> Val<'b> {
             // Within these bounds, no sum of an extent and two amounts wraps.
             for amount in amounts.iter().flat_map(|&(low, high)| [low, high]) {
                 let is_in_range = amount.greater_equal(-MAX_EXTENT) & amount.less_equal(MAX_EXTENT);
-                b.check(
-                    is_in_range,
-                    "an amount of padding is too large: {}",
-                    &[amount],
-                )?;
+                b.check(is_in_range, "an amount of padding is too large: {}", &[amount])?;
             }
-            amounts
-                .iter()
-                .enumerate()
-                .try_fold(self, |x, (axis, &(low, high))| {
-                    let cropped =
-                        x.slice(axis, -low.min(0), x.dim(axis) + low.min(0) + high.min(0), 1);
-                    cropped.extend(border, axis, low.max(0), high.max(0))
-                })
+            amounts.iter().enumerate().try_fold(self, |x, (axis, &(low, high))| {
+                let cropped = x.slice(axis, -low.min(0), x.dim(axis) + low.min(0) + high.min(0), 1);
+                cropped.extend(border, axis, low.max(0), high.max(0))
+            })
         })
     }
 
@@ -86,13 +78,8 @@ impl<'b> Val<'b> {
             ];
             Ok(vec![b.concat(&parts, axis).reshape(&extents)])
         };
-        let gathered = || {
-            Ok(vec![self.take(
-                axis,
-                border.fold(b.iota(extents[axis]) - low, extent),
-                false,
-            )])
-        };
+        let gathered =
+            || Ok(vec![self.take(axis, border.fold(b.iota(extents[axis]) - low, extent), false)]);
         Ok(b.if_else(is_short, joined, gathered)?[0])
     }
 }

@@ -18,13 +18,7 @@ pub struct Window<'b> {
 impl<'b> Window<'b> {
     /// A window without padding.
     pub fn valid(size: Val<'b>, stride: usize, dilation: usize) -> Self {
-        Self {
-            size,
-            stride,
-            dilation,
-            low: size.like(0),
-            high: size.like(0),
-        }
+        Self { size, stride, dilation, low: size.like(0), high: size.like(0) }
     }
 
     /// A window padded so that it fits `extent / stride` times, rounded up. An odd amount leaves
@@ -38,16 +32,8 @@ impl<'b> Window<'b> {
     ) -> Self {
         let window = Self::valid(size, stride, dilation);
         let total = ((extent.ceil_div(stride) - 1) * stride + window.span() - extent).max(0);
-        let low = if extra_low {
-            total - total / 2
-        } else {
-            total / 2
-        };
-        Self {
-            low,
-            high: total - low,
-            ..window
-        }
+        let low = if extra_low { total - total / 2 } else { total / 2 };
+        Self { low, high: total - low, ..window }
     }
 
     /// The distance from the first tap to just past the last.
@@ -82,12 +68,7 @@ impl<'b> Val<'b> {
             Ok(windows.iter().enumerate().rev().fold(
                 self.pad(fill, &amounts),
                 |x, (axis, window)| {
-                    x.windows(
-                        first_axis + axis,
-                        window.size,
-                        window.stride,
-                        window.dilation,
-                    )
+                    x.windows(first_axis + axis, window.size, window.stride, window.dilation)
                 },
             ))
         })
@@ -99,12 +80,8 @@ impl<'b> Val<'b> {
             let fill = combine
                 .identity(self.element()?)
                 .ok_or_else(|| Error::invalid("the function cannot reduce"))?;
-            let taps: Vec<_> = (0..windows.len())
-                .map(|axis| first_axis + 2 * axis + 1)
-                .collect();
-            Ok(self
-                .patches(first_axis, windows, fill)
-                .reduce(combine, &taps, false))
+            let taps: Vec<_> = (0..windows.len()).map(|axis| first_axis + 2 * axis + 1).collect();
+            Ok(self.patches(first_axis, windows, fill).reduce(combine, &taps, false))
         })
     }
 

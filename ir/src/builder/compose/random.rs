@@ -62,10 +62,7 @@ impl Builder {
         shape: &[Val<'b>],
         entropy: impl Into<Entropy<'b>>,
     ) -> Val<'b> {
-        let counters = self
-            .iota(self.product(shape))
-            .cast(ElementType::U64)
-            .reshape(shape);
+        let counters = self.iota(self.product(shape)).cast(ElementType::U64).reshape(shape);
         let start = match entropy.into() {
             Entropy::Fresh(seed) => self.op(Op::Random { seed }, &[]),
             Entropy::Shared(start) => start,

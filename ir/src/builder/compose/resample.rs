@@ -70,16 +70,15 @@ impl<'b> Kernel<'b> {
     fn taps(&self, coordinates: Val<'b>, extent: Val<'b>) -> (Val<'b>, Val<'b>) {
         let b = extent.builder();
         let radius = self.filter.radius();
-        let reach = self.scale.map_or(b.index(radius), |scale| {
-            (radius as f64 / scale).ceil().cast(ElementType::I64)
-        });
+        let reach = self
+            .scale
+            .map_or(b.index(radius), |scale| (radius as f64 / scale).ceil().cast(ElementType::I64));
         let offsets = (b.iota(reach * 2) - reach + 1).unsqueeze(&[1]);
         let positions = coordinates.floor().cast(ElementType::I64) + offsets;
         let distances =
             coordinates.then(|_| Ok(positions.cast(coordinates.element()?) - coordinates));
-        let mut weights = self
-            .filter
-            .weight(self.scale.map_or(distances, |scale| distances * scale));
+        let mut weights =
+            self.filter.weight(self.scale.map_or(distances, |scale| distances * scale));
         if self.excludes_outside {
             weights = (positions.greater_equal(0) & positions.less(extent)).select(weights, 0);
         }

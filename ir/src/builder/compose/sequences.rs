@@ -14,10 +14,7 @@ impl Val<'_> {
         reverse: bool,
     ) -> Self {
         if reverse {
-            return self
-                .reverse(axis)
-                .cumulative(combine, axis, exclusive, false)
-                .reverse(axis);
+            return self.reverse(axis).cumulative(combine, axis, exclusive, false).reverse(axis);
         }
         self.then(|b| {
             let first = combine
@@ -38,11 +35,7 @@ impl Val<'_> {
                 time_axis != batch_axis,
                 "the time axis and the batch axis are both {time_axis}"
             );
-            ensure!(
-                lengths.rank()? == 1,
-                "the lengths must be a vector, not {}",
-                lengths.ty()
-            );
+            ensure!(lengths.rank()? == 1, "the lengths must be a vector, not {}", lengths.ty());
             let lengths = lengths.cast(ElementType::I64);
             let steps = self.dim(time_axis);
             let batch = self.dim(batch_axis);
@@ -56,11 +49,7 @@ impl Val<'_> {
                 &[0],
                 false,
             );
-            b.check(
-                fit,
-                "a sequence length is out of range for {} steps",
-                &[steps],
-            )?;
+            b.check(fit, "a sequence length is out of range for {} steps", &[steps])?;
             let lengths = lengths.along(batch_axis, self.rank()?);
             let times = b.positions(&self.dims()?, time_axis);
             Ok(self.take_along(

@@ -26,9 +26,9 @@ impl<'b> Val<'b> {
                 &[k, extent],
             )?;
             Ok(match k.as_int() {
-                Some(1) if largest => self
-                    .arg_extreme(Elementwise::Max, axis, false)
-                    .unsqueeze(&[axis]),
+                Some(1) if largest => {
+                    self.arg_extreme(Elementwise::Max, axis, false).unsqueeze(&[axis])
+                }
                 _ => self
                     .move_axis(axis, rank - 1)
                     .argsort(largest)
@@ -44,28 +44,18 @@ impl<'b> Val<'b> {
     pub fn unique(self, axis: usize, sorted: bool) -> Result<Unique<'b>> {
         let b = self.builder();
         let mut others = self.dims()?;
-        ensure!(
-            axis < others.len(),
-            "axis {axis} is out of range for {}",
-            self.ty()
-        );
+        ensure!(axis < others.len(), "axis {axis} is out of range for {}", self.ty());
         let length = others.remove(axis);
-        let rows = self
-            .move_axis(axis, 0)
-            .reshape(&[length, b.product(&others)]);
+        let rows = self.move_axis(axis, 0).reshape(&[length, b.product(&others)]);
         let order = rows.row_order()?;
         let positions = b.iota(length);
 
         let previous = order.take(0, (positions - 1).max(0), false);
-        let differs = rows
-            .take(0, order, false)
-            .not_equal(rows.take(0, previous, false));
+        let differs = rows.take(0, order, false).not_equal(rows.take(0, previous, false));
         let is_new = differs.reduce(Elementwise::Or, &[1], false) | positions.equal(0);
         let groups = is_new.cast(ElementType::I64).scan(Elementwise::Add, 0) - 1;
         let mut first = order.take(0, is_new.nonzero().flatten(), false);
-        let mut inverse = positions
-            .full_like(0)
-            .put_along(0, order, groups, false, None);
+        let mut inverse = positions.full_like(0).put_along(0, order, groups, false, None);
         if !sorted {
             let by_occurrence = first.argsort(false);
             (first, inverse) = (
@@ -80,12 +70,7 @@ impl<'b> Val<'b> {
             false,
             Some(Elementwise::Add),
         );
-        Ok(Unique {
-            values: self.take(axis, first, false),
-            first,
-            inverse,
-            counts,
-        })
+        Ok(Unique { values: self.take(axis, first, false), first, inverse, counts })
     }
 
     /// The positions that sort a matrix's rows lexicographically: one stable sort per column, from
@@ -94,9 +79,7 @@ impl<'b> Val<'b> {
         let b = self.builder();
         let width = self.dim(1);
         let sort = |done: Self, order: &[Self]| {
-            let column = self
-                .take(1, width - 1 - done, false)
-                .take(0, order[0], false);
+            let column = self.take(1, width - 1 - done, false).take(0, order[0], false);
             Ok(vec![order[0].take(0, column.argsort(false), false)])
         };
         Ok(b.for_loop(width, &[b.iota(self.dim(0))], sort)?[0])

@@ -18,9 +18,8 @@ impl Builder {
         score_floor: Option<Val<'b>>,
     ) -> Result<Val<'b>> {
         self.check_boxes(corners, scores)?;
-        let eligible = score_floor.map_or(self.iota(scores.dim(0)), |floor| {
-            scores.greater(floor).nonzero().flatten()
-        });
+        let eligible = score_floor
+            .map_or(self.iota(scores.dim(0)), |floor| scores.greater(floor).nonzero().flatten());
         let order = eligible.take(0, scores.take(0, eligible, false).argsort(true), false);
         let boxes = Boxes::of(corners.promoted().take(0, order, false));
         let count = order.dim(0);
@@ -28,20 +27,14 @@ impl Builder {
 
         // A box is alive until a better one suppresses it; all that are alive before `next` have
         // been kept.
-        let initial = [
-            self.index(0),
-            self.index(0),
-            self.boolean(true).broadcast(&[count]),
-        ];
+        let initial = [self.index(0), self.index(0), self.boolean(true).broadcast(&[count])];
         let step = |state: &[Val<'b>]| {
             let next = state[0];
             let kept = state[1];
             let is_later = ranks.greater(state[0]);
             let alive = state[2] & !(is_later & boxes.overlap_with(next).greater(iou.promoted()));
             let following =
-                (alive & is_later)
-                    .select(ranks, count)
-                    .reduce(Elementwise::Min, &[0], false);
+                (alive & is_later).select(ranks, count).reduce(Elementwise::Min, &[0], false);
             Ok(vec![following, kept + 1, alive])
         };
         let end = self.while_loop(
@@ -66,29 +59,20 @@ impl Builder {
         self.check_boxes(corners, scores)?;
         let boxes = Boxes::of(corners);
         let positions = self.iota(scores.dim(0));
-        let alive = |scores: Val<'b>| {
-            scores
-                .greater(score_floor)
-                .select(scores, f64::NEG_INFINITY)
-        };
+        let alive = |scores: Val<'b>| scores.greater(score_floor).select(scores, f64::NEG_INFINITY);
         let first_scores = alive(scores);
         let goes_on = |state: &[Val<'b>]| {
             Ok(state[1].list_length().less(limit)
-                & state[0]
-                    .reduce(Elementwise::Max, &[0], false)
-                    .greater(score_floor))
+                & state[0].reduce(Elementwise::Max, &[0], false).greater(score_floor))
         };
         let step = |state: &[Val<'b>]| {
             // An overlap raises a negative score, but the box still waits for the turn that its
             // first score gave it.
-            let best = state[0]
-                .min(first_scores)
-                .arg_extreme(Elementwise::Max, 0, false);
+            let best = state[0].min(first_scores).arg_extreme(Elementwise::Max, 0, false);
             let iou = boxes.overlap_with(best);
-            let decayed = positions.equal(best).select(
-                f64::NEG_INFINITY,
-                state[0] * (-0.5 / sigma * iou * iou).exp(),
-            );
+            let decayed = positions
+                .equal(best)
+                .select(f64::NEG_INFINITY, state[0] * (-0.5 / sigma * iou * iou).exp());
             Ok(vec![
                 alive(decayed),
                 state[1].list_push(best),
@@ -98,24 +82,13 @@ impl Builder {
         let elements = [crate::ElementType::I64, scores.element()?];
         let [kept, kept_scores] = elements.map(|element| self.list(Some(element), 0, Some(&[])));
         let end = self.while_loop(&[first_scores, kept, kept_scores], goes_on, step)?;
-        Ok([
-            end[1].list_stack(elements[0], None),
-            end[2].list_stack(elements[1], None),
-        ])
+        Ok([end[1].list_stack(elements[0], None), end[2].list_stack(elements[1], None)])
     }
 
     fn check_boxes<'b>(&'b self, corners: Val<'b>, scores: Val<'b>) -> Result<()> {
-        self.check(
-            corners.dim(1).equal(4),
-            "a box has 4 coordinates, not {}",
-            &[corners.dim(1)],
-        )?;
+        self.check(corners.dim(1).equal(4), "a box has 4 coordinates, not {}", &[corners.dim(1)])?;
         let counts = [corners.dim(0), scores.dim(0)];
-        self.check(
-            counts[0].equal(counts[1]),
-            "there are {} boxes and {} scores",
-            &counts,
-        )
+        self.check(counts[0].equal(counts[1]), "there are {} boxes and {} scores", &counts)
     }
 }
 
@@ -128,27 +101,17 @@ struct Boxes<'b> {
 impl<'b> Boxes<'b> {
     fn of(corners: Val<'b>) -> Self {
         let column = |at: i64| corners.slice(1, at, 1, 1).squeeze(&[1]);
-        let sides = [0, 1].map(|axis| {
-            (
-                column(axis).min(column(axis + 2)),
-                column(axis).max(column(axis + 2)),
-            )
-        });
-        Self {
-            sides,
-            areas: (sides[0].1 - sides[0].0) * (sides[1].1 - sides[1].0),
-        }
+        let sides = [0, 1]
+            .map(|axis| (column(axis).min(column(axis + 2)), column(axis).max(column(axis + 2))));
+        Self { sides, areas: (sides[0].1 - sides[0].0) * (sides[1].1 - sides[1].0) }
     }
 
     /// Each box's intersection over union with the chosen one.
     fn overlap_with(&self, chosen: Val<'b>) -> Val<'b> {
         let own = |vector: Val<'b>| vector.take(0, chosen, false);
-        let [height, width] = self
-            .sides
-            .map(|(least, most)| (most.min(own(most)) - least.max(own(least))).max(0));
+        let [height, width] =
+            self.sides.map(|(least, most)| (most.min(own(most)) - least.max(own(least))).max(0));
         let shared = height * width;
-        shared
-            .greater(0)
-            .select(shared / (self.areas + own(self.areas) - shared), 0)
+        shared.greater(0).select(shared / (self.areas + own(self.areas) - shared), 0)
     }
 }

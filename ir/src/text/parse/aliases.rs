@@ -25,20 +25,13 @@ impl<'a> Aliases<'a> {
         let mut offsets = FxHashMap::default();
         for line in cursor.lines_starting_with("#loc") {
             let place = cursor.jump(line);
-            let name = cursor
-                .prefixed_name('#', "an alias")
-                .ok()
-                .filter(|_| cursor.eat("="));
+            let name = cursor.prefixed_name('#', "an alias").ok().filter(|_| cursor.eat("="));
             offsets.extend(name.zip(Some(cursor.offset())));
             cursor.restore(place);
         }
         Self {
             offsets,
-            bytes_left: cursor
-                .rest()
-                .len()
-                .saturating_mul(MAX_EXPANSION.0)
-                .max(MAX_EXPANSION.1),
+            bytes_left: cursor.rest().len().saturating_mul(MAX_EXPANSION.0).max(MAX_EXPANSION.1),
         }
     }
 }
@@ -62,15 +55,8 @@ impl<'a> Parser<'a> {
             } else {
                 self.attr()?;
             }
-            if self
-                .aliases
-                .offsets
-                .insert(name, value)
-                .is_some_and(|earlier| earlier != value)
-            {
-                return Err(self
-                    .cursor
-                    .error_at(start, format!("redefinition of alias {name}")));
+            if self.aliases.offsets.insert(name, value).is_some_and(|earlier| earlier != value) {
+                return Err(self.cursor.error_at(start, format!("redefinition of alias {name}")));
             }
         }
         Ok(())
@@ -84,20 +70,13 @@ impl<'a> Parser<'a> {
         parse: fn(&mut Self) -> Parsed<T>,
     ) -> Parsed<T> {
         let Some(&offset) = self.aliases.offsets.get(name) else {
-            return Err(self
-                .cursor
-                .error_at(start, format!("undefined alias {name}")));
+            return Err(self.cursor.error_at(start, format!("undefined alias {name}")));
         };
         let place = self.cursor.jump(offset);
         let parsed = parse(self)?;
-        let left = self
-            .aliases
-            .bytes_left
-            .checked_sub(self.cursor.offset() - offset);
-        self.aliases.bytes_left = left.ok_or_else(|| {
-            self.cursor
-                .error_at(start, "aliases expand to too much text")
-        })?;
+        let left = self.aliases.bytes_left.checked_sub(self.cursor.offset() - offset);
+        self.aliases.bytes_left =
+            left.ok_or_else(|| self.cursor.error_at(start, "aliases expand to too much text"))?;
         self.cursor.restore(place);
         Ok(parsed)
     }
@@ -116,9 +95,7 @@ impl<'a> Parser<'a> {
         if let Some(node) = names.first().filter(|node| !node.is_empty()) {
             loc = loc.with_node(node.as_str());
         }
-        Ok(names
-            .get(1)
-            .map_or_else(|| loc.clone(), |op| loc.with_source_op(op.as_str())))
+        Ok(names.get(1).map_or_else(|| loc.clone(), |op| loc.with_source_op(op.as_str())))
     }
 
     fn location(&mut self) -> Parsed<Location> {
@@ -135,6 +112,9 @@ impl<'a> Parser<'a> {
                 parser.expand(name, start, Self::location)
             } else if parser.cursor.eat_word("unknown") {
                 Ok(Location::default())
+            } else if parser.cursor.eat_word("from") {
+                let names = vec![String::new(), parser.cursor.string()?];
+                Ok(Location { names, position: None })
             } else if parser.cursor.eat_word("callsite") {
                 parser.cursor.expect("(")?;
                 let callee = parser.inner_location()?;
@@ -160,16 +140,10 @@ impl<'a> Parser<'a> {
         let mut location = Location::default();
         if self.cursor.eat(":") {
             let line = self.cursor.unsigned("a line")?;
-            let column = if self.cursor.eat(":") {
-                self.cursor.unsigned("a column")?
-            } else {
-                0
-            };
+            let column = if self.cursor.eat(":") { self.cursor.unsigned("a column")? } else { 0 };
             if self.cursor.eat_word("to") {
                 self.cursor.advance(
-                    self.cursor
-                        .peek_while(|byte| byte.is_ascii_digit() || byte == b':')
-                        .len(),
+                    self.cursor.peek_while(|byte| byte.is_ascii_digit() || byte == b':').len(),
                 );
             }
             location.position = Some((name, line, column));

@@ -7,6 +7,8 @@ use super::cursor::Parsed;
 use super::dense::literal_bits;
 use crate::{Attr, Attrs};
 
+pub(super) const ELIDED: &str = "the contents of this constant were left out";
+
 impl Parser<'_> {
     pub(super) fn attr(&mut self) -> Parsed<Attr> {
         self.bracketed(|parser| match parser.cursor.rest().chars().next() {
@@ -36,11 +38,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn optional_dict(&mut self) -> Parsed<Attrs> {
-        if self.cursor.sees("{") {
-            self.dict()
-        } else {
-            Ok(Attrs::new())
-        }
+        if self.cursor.sees("{") { self.dict() } else { Ok(Attrs::new()) }
     }
 
     /// Reads `{key = value, ..}` into `attrs`.
@@ -49,15 +47,11 @@ impl Parser<'_> {
         let entry = |parser: &mut Self| {
             let start = parser.cursor.offset();
             let key = parser.cursor.name("an attribute's name")?;
-            let value = if parser.cursor.eat("=") {
-                parser.attr()?
-            } else {
-                Attr::Unit
-            };
+            let value = if parser.cursor.eat("=") { parser.attr()? } else { Attr::Unit };
             match attrs.insert(key.as_str().into(), value) {
-                Some(_) => Err(parser
-                    .cursor
-                    .error_at(start, format!("attribute '{key}' is given twice"))),
+                Some(_) => {
+                    Err(parser.cursor.error_at(start, format!("attribute '{key}' is given twice")))
+                }
                 None => Ok(()),
             }
         };
@@ -73,11 +67,9 @@ impl Parser<'_> {
             "unit" => Ok(Attr::Unit),
             "true" => Ok(true.into()),
             "false" => Ok(false.into()),
-            "dense" => self.dense(start),
+            "dense" => self.dense(start).map(|(attr, _)| attr),
             "array" => self.typed_array(),
-            "dense_resource" => Err(self
-                .cursor
-                .error_at(start, "the contents of this constant were left out")),
+            "dense_resource" => Err(self.cursor.error_at(start, ELIDED)),
             _ => Err(self.cursor.error_at(start, "expected an attribute")),
         }
     }

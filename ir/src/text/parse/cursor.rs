@@ -21,16 +21,9 @@ pub(super) struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     pub(super) fn new(file: &str, text: &'a str) -> Self {
         let text = text.trim_start_matches('\u{feff}');
-        let line_starts = std::iter::once(0)
-            .chain(text.match_indices('\n').map(|(at, _)| at + 1))
-            .collect();
-        let mut cursor = Self {
-            file: file.into(),
-            text,
-            line_starts,
-            offset: 0,
-            previous_end: 0,
-        };
+        let line_starts =
+            std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let mut cursor = Self { file: file.into(), text, line_starts, offset: 0, previous_end: 0 };
         cursor.advance(0);
         cursor
     }
@@ -77,9 +70,7 @@ impl<'a> Cursor<'a> {
 
     /// The text from `start` to the end of the last token.
     pub(super) fn spelled_since(&self, start: usize) -> Arc<str> {
-        self.text[start..self.previous_end]
-            .replace("\r\n", "\n")
-            .into()
+        self.text[start..self.previous_end].replace("\r\n", "\n").into()
     }
 
     pub(super) fn is_on_new_line(&self) -> bool {
@@ -95,11 +86,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub(super) fn expect(&mut self, punctuation: &str) -> Parsed<()> {
-        if self.eat(punctuation) {
-            Ok(())
-        } else {
-            Err(self.expected(&format!("'{punctuation}'")))
-        }
+        if self.eat(punctuation) { Ok(()) } else { Err(self.expected(&format!("'{punctuation}'"))) }
     }
 
     /// The identifier that comes next, or nothing.
@@ -130,11 +117,7 @@ impl<'a> Cursor<'a> {
     /// A name such as `%x`, `^bb0`, `#loc1` or `!tf.variant`, with its sigil.
     pub(super) fn prefixed_name(&mut self, sigil: char, what: &str) -> Parsed<&'a str> {
         let name = self.rest().strip_prefix(sigil).unwrap_or_default();
-        match name
-            .bytes()
-            .take_while(|&byte| continues_identifier(byte) || byte == b'-')
-            .count()
-        {
+        match name.bytes().take_while(|&byte| continues_identifier(byte) || byte == b'-').count() {
             0 => Err(self.expected(what)),
             length => Ok(self.advance(1 + length)),
         }
@@ -182,11 +165,7 @@ impl<'a> Cursor<'a> {
 
     /// An identifier or a string.
     pub(super) fn name(&mut self, what: &str) -> Parsed<String> {
-        if self.sees("\"") {
-            self.string()
-        } else {
-            self.word(what).map(Into::into)
-        }
+        if self.sees("\"") { self.string() } else { self.word(what).map(Into::into) }
     }
 
     /// Skips `<..>`, with whatever it holds, if that comes next.
@@ -227,10 +206,7 @@ impl<'a> Cursor<'a> {
 
     pub(super) fn expected(&self, what: &str) -> Diagnostic {
         match self.rest() {
-            "" => self.error_at(
-                self.previous_end,
-                format!("expected {what}, but the text ends"),
-            ),
+            "" => self.error_at(self.previous_end, format!("expected {what}, but the text ends")),
             _ => self.error(format!("expected {what}")),
         }
     }
@@ -239,11 +215,7 @@ impl<'a> Cursor<'a> {
 /// The length, with both quotes, of the string that `text` starts with.
 fn string_length(text: &str) -> Option<usize> {
     let is_escaped = |at: usize| (at - text[..at].trim_end_matches('\\').len()) % 2 == 1;
-    let end = text
-        .match_indices('"')
-        .skip(1)
-        .map(|(at, _)| at)
-        .find(|&at| !is_escaped(at))?;
+    let end = text.match_indices('"').skip(1).map(|(at, _)| at).find(|&at| !is_escaped(at))?;
     (!text[..end].contains('\n')).then_some(end + 1)
 }
 
@@ -255,10 +227,7 @@ fn unescape(mut raw: &[u8]) -> Option<Vec<u8>> {
             [b'\\', b'n', ..] => (b'\n', 2),
             [b'\\', b't', ..] => (b'\t', 2),
             [b'\\', byte @ (b'\\' | b'"'), ..] => (*byte, 2),
-            [b'\\', rest @ ..] => (
-                const_hex::decode_to_array::<_, 1>(rest.get(..2)?).ok()?[0],
-                3,
-            ),
+            [b'\\', rest @ ..] => (const_hex::decode_to_array::<_, 1>(rest.get(..2)?).ok()?[0], 3),
             [byte, ..] => (*byte, 1),
         };
         bytes.push(byte);

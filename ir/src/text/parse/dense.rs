@@ -8,8 +8,8 @@ use crate::types::element_count;
 use crate::{Attr, Dense, Type};
 
 impl Parser<'_> {
-    /// The rest of `dense<..> : type`, which began at `start`.
-    pub(super) fn dense(&mut self, start: usize) -> Parsed<Attr> {
+    /// The rest of `dense<..> : type`, which began at `start`, and that type.
+    pub(super) fn dense(&mut self, start: usize) -> Parsed<(Attr, Type)> {
         // The type comes last, and says how to read the rest.
         let contents = self.cursor.offset();
         self.cursor.skip_angled()?;
@@ -17,11 +17,10 @@ impl Parser<'_> {
         let type_start = self.cursor.offset();
         let ty = self.ty()?;
         if matches!(ty, Type::Opaque(_)) {
-            return Ok(Attr::Opaque(self.cursor.spelled_since(start)));
+            return Ok((Attr::Opaque(self.cursor.spelled_since(start)), ty));
         }
-        let Some((element, shape)) = ty
-            .as_tensor()
-            .and_then(|ty| Some((ty.element(), ty.static_shape()?)))
+        let Some((element, shape)) =
+            ty.as_shaped().and_then(|ty| Some((ty.element(), ty.static_shape()?)))
         else {
             return Err(self
                 .cursor
@@ -42,22 +41,17 @@ impl Parser<'_> {
         self.cursor.expect(">")?;
         self.cursor.restore(end);
         dense
-            .map(Attr::Dense)
+            .map(|dense| (Attr::Dense(dense), ty))
             .map_err(|complaint| self.cursor.error_at(start, complaint))
     }
 
     fn rows(&mut self, element: ElementType, shape: &[i64], bytes: &mut Vec<u8>) -> Parsed<()> {
         let Some((&extent, inner)) = shape.split_first() else {
-            return self
-                .element_bits(element)
-                .map(|bits| element.push_bits(bytes, bits));
+            return self.element_bits(element).map(|bits| element.push_bits(bytes, bits));
         };
         let start = self.cursor.offset();
         self.cursor.expect("[")?;
-        match self
-            .list_until("]", |parser| parser.rows(element, inner, bytes))?
-            .len()
-        {
+        match self.list_until("]", |parser| parser.rows(element, inner, bytes))?.len() {
             count if count as i64 == extent => Ok(()),
             count => Err(self.cursor.error_at(
                 start,
@@ -74,15 +68,11 @@ impl Parser<'_> {
 }
 
 fn from_hex(element: ElementType, shape: &[i64], digits: &str) -> Result<Dense, String> {
-    let bytes = const_hex::decode(digits)
-        .ok()
-        .filter(|_| digits.starts_with("0x"));
+    let bytes = const_hex::decode(digits).ok().filter(|_| digits.starts_with("0x"));
     let bytes = bytes.ok_or("expected \"0x\" and pairs of hexadecimal digits")?;
     let count = element_count(shape).unwrap_or(i64::MAX) as usize;
     if element == ElementType::Bool && bytes.len() == count.div_ceil(8) {
-        let flags: Vec<_> = (0..count)
-            .map(|index| bytes[index / 8] >> (index % 8) & 1)
-            .collect();
+        let flags: Vec<_> = (0..count).map(|index| bytes[index / 8] >> (index % 8) & 1).collect();
         Dense::new(element, shape, flags)
     } else if bytes.len() == element.size() {
         Dense::splat_bits(element, shape, element.read_bits(&bytes, 0))
@@ -94,26 +84,20 @@ fn from_hex(element: ElementType, shape: &[i64], digits: &str) -> Result<Dense, 
 /// The bit pattern that a literal stands for. For a float, hexadecimal digits are that pattern.
 pub(super) fn literal_bits(element: ElementType, literal: &str) -> Result<u64, String> {
     let invalid = || format!("'{literal:.40}' is not a value of type {element}");
-    let (sign, magnitude) = literal
-        .strip_prefix('-')
-        .map_or((1, literal), |magnitude| (-1, magnitude));
+    let (sign, magnitude) =
+        literal.strip_prefix('-').map_or((1, literal), |magnitude| (-1, magnitude));
     let hex = magnitude.strip_prefix("0x");
     if element.is_float() && hex.is_none() {
         let value = literal
             .parse()
             .ok()
             .filter(|_| magnitude.starts_with(|first: char| first.is_ascii_digit()));
-        return value
-            .map(|value| element.encode(Number::Float(value)))
-            .ok_or_else(invalid);
+        return value.map(|value| element.encode(Number::Float(value))).ok_or_else(invalid);
     }
     let magnitude = match (literal, element) {
         ("true", ElementType::Bool) => Ok(1),
         ("false", ElementType::Bool) => Ok(0),
-        _ => hex.map_or_else(
-            || magnitude.parse(),
-            |digits| u64::from_str_radix(digits, 16),
-        ),
+        _ => hex.map_or_else(|| magnitude.parse(), |digits| u64::from_str_radix(digits, 16)),
     };
     let value = sign * i128::from(magnitude.map_err(|_| invalid())?);
     let all_ones = (1 << element.bits()) - 1;

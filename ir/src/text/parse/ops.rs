@@ -1,6 +1,7 @@
 //! Parses ops and their regions, in the short or the generic form.
 
 use super::Parser;
+use super::attrs::ELIDED;
 use super::cursor::Parsed;
 use super::scope::Scope;
 use crate::limits::MAX_NESTING;
@@ -28,19 +29,22 @@ struct Results<'a> {
 }
 
 impl<'a> Parser<'a> {
-    /// `(%a: type, ..)`
+    /// `(%a: type, ..)`. An argument with no type is an index.
     pub(super) fn arguments(&mut self, scope: &mut Scope<'a>, region: Region) -> Parsed<()> {
         self.cursor.expect("(")?;
         let argument = |parser: &mut Self| {
             let start = parser.cursor.offset();
             let name = parser.cursor.prefixed_name('%', "an argument")?;
-            parser.cursor.expect(":")?;
-            let arg = scope.func.add_arg(region, parser.ty()?);
+            let is_typed = region == scope.func.body() || parser.cursor.sees(":");
+            let mut ty = Type::index();
+            if is_typed {
+                parser.cursor.expect(":")?;
+                ty = parser.ty()?;
+            }
+            let arg = scope.func.add_arg(region, ty);
             parser.optional_dict()?;
             parser.trailing_loc(start)?;
-            scope
-                .define(name, &[arg])
-                .map_err(|complaint| parser.cursor.error_at(start, complaint))
+            scope.define(name, &[arg]).map_err(|complaint| parser.cursor.error_at(start, complaint))
         };
         self.list_until(")", argument).map(drop)
     }
@@ -48,9 +52,7 @@ impl<'a> Parser<'a> {
     /// `{ ops }`, in which a label may declare the arguments.
     pub(super) fn block(&mut self, scope: &mut Scope<'a>, region: Region) -> Parsed<()> {
         if self.regions > MAX_NESTING {
-            return Err(self
-                .cursor
-                .error(format!("regions nest more than {MAX_NESTING} deep")));
+            return Err(self.cursor.error(format!("regions nest more than {MAX_NESTING} deep")));
         }
         self.cursor.expect("{")?;
         if self.cursor.sees("^") && scope.func.args(region).is_empty() {
@@ -79,18 +81,20 @@ impl<'a> Parser<'a> {
         }
         let start = self.cursor.offset();
         let is_generic = self.cursor.sees("\"");
-        let mut parts = Parts {
-            name: self.op_name(is_generic)?,
-            ..Parts::default()
-        };
+        let mut parts = Parts { name: self.op_name(is_generic)?, ..Parts::default() };
         if is_generic {
             self.generic_op(scope, &mut parts)?;
         } else if parts.name == "func.call" {
             self.call(scope, &mut parts)?;
+        } else if parts.name == "core.constant" && self.cursor.sees("dense") {
+            self.constant(&mut parts)?;
         } else {
             self.short_op(scope, &mut parts, !results.is_empty())?;
         }
         let loc = self.trailing_loc(start)?;
+        if !is_generic {
+            parts.complete_regions(&mut scope.func, &loc);
+        }
         self.finish_op(scope, region, parts, &results, (start, loc))
     }
 
@@ -103,10 +107,7 @@ impl<'a> Parser<'a> {
         (start, loc): (usize, Loc),
     ) -> Parsed<()> {
         let name = parts.name.clone();
-        let refuse = |complaint| {
-            self.cursor
-                .error_at(start, format!("'{name}' op {complaint}"))
-        };
+        let refuse = |complaint| self.cursor.error_at(start, format!("'{name}' op {complaint}"));
         let named: usize = results.iter().map(|group| group.count as usize).sum();
         if named > 0 && named != parts.result_types.len() {
             return Err(refuse(format!(
@@ -128,16 +129,9 @@ impl<'a> Parser<'a> {
     fn results(&mut self) -> Parsed<Results<'a>> {
         let offset = self.cursor.offset();
         let name = self.cursor.prefixed_name('%', "a value")?;
-        let count = if self.cursor.eat(":") {
-            self.cursor.unsigned("a number of results")?
-        } else {
-            1
-        };
-        Ok(Results {
-            name,
-            count,
-            offset,
-        })
+        let count =
+            if self.cursor.eat(":") { self.cursor.unsigned("a number of results")? } else { 1 };
+        Ok(Results { name, count, offset })
     }
 
     fn op_name(&mut self, is_generic: bool) -> Parsed<String> {
@@ -151,10 +145,9 @@ impl<'a> Parser<'a> {
             {
                 Ok(name)
             }
-            _ => Err(self.cursor.error_at(
-                start,
-                format!("'{name}' has no short form; write \"{name}\"(..) : .."),
-            )),
+            _ => Err(self
+                .cursor
+                .error_at(start, format!("'{name}' has no short form; write \"{name}\"(..) : .."))),
         }
     }
 
@@ -174,12 +167,22 @@ impl<'a> Parser<'a> {
 
     /// `@callee(%a) : signature`
     fn call(&mut self, scope: &Scope<'a>, parts: &mut Parts) -> Parsed<()> {
-        parts
-            .attrs
-            .insert("callee".into(), Attr::Symbol(self.symbol()?.into()));
+        parts.attrs.insert("callee".into(), Attr::Symbol(self.symbol()?.into()));
         self.cursor.expect("(")?;
         parts.operands = self.list_until(")", |parser| parser.operand(scope))?;
         self.attrs_and_signature(parts)
+    }
+
+    /// `dense<..> : type`, where the type is also that of the result.
+    fn constant(&mut self, parts: &mut Parts) -> Parsed<()> {
+        let start = self.cursor.offset();
+        if !self.cursor.eat_word("dense") {
+            return Err(self.cursor.error(ELIDED));
+        }
+        let (value, ty) = self.dense(start)?;
+        parts.attrs.insert("value".into(), value);
+        parts.result_types = vec![ty];
+        Ok(())
     }
 
     fn attrs_and_signature(&mut self, parts: &mut Parts) -> Parsed<()> {
@@ -200,8 +203,13 @@ impl<'a> Parser<'a> {
         parts: &mut Parts,
         has_results: bool,
     ) -> Parsed<()> {
-        if self.cursor.sees("%") && !self.cursor.is_on_new_line() {
-            parts.operands = self.list(|parser| parser.operand(scope))?;
+        let index = self.induction_variable(parts)?;
+        if index.is_some() {
+            parts.operands.push(self.short_operand(scope)?);
+            self.cursor.expect("to")?;
+        }
+        if self.sees_operand() {
+            parts.operands.extend(self.list(|parser| parser.short_operand(scope))?);
         }
         if self.sees_attrs() {
             parts.attrs = self.dict()?;
@@ -212,10 +220,63 @@ impl<'a> Parser<'a> {
         } else if self.cursor.eat(":") {
             parts.operand_types = Some(self.list(Self::ty)?);
         }
+        if let Some(name) = index {
+            return self.loop_body(scope, parts, name);
+        }
         while self.cursor.sees("(") || self.cursor.sees("{") {
             self.region(scope, parts)?;
         }
         Ok(())
+    }
+
+    /// The `%i =` of `loop.for %i = %begin to %end`, if that comes next.
+    fn induction_variable(&mut self, parts: &Parts) -> Parsed<Option<&'a str>> {
+        if parts.name != "loop.for" || !self.cursor.sees("%") {
+            return Ok(None);
+        }
+        let place = self.cursor.jump(self.cursor.offset());
+        let name = self.cursor.prefixed_name('%', "a value")?;
+        if self.cursor.eat("=") {
+            return Ok(Some(name));
+        }
+        self.cursor.restore(place);
+        Ok(None)
+    }
+
+    fn loop_body(
+        &mut self,
+        scope: &mut Scope<'a>,
+        parts: &mut Parts,
+        index: &'a str,
+    ) -> Parsed<()> {
+        let body = scope.func.new_region();
+        let arg = scope.func.add_arg(body, Type::index());
+        parts.regions.push(body);
+        scope.nested(|scope| {
+            scope.define(index, &[arg]).map_err(|complaint| self.cursor.error(complaint))?;
+            self.block(scope, body)
+        })
+    }
+
+    /// On a new line, a value is the result of the next op.
+    fn sees_operand(&self) -> bool {
+        (self.cursor.sees("%") || self.sees_number()) && !self.cursor.is_on_new_line()
+    }
+
+    fn sees_number(&self) -> bool {
+        self.cursor.rest().starts_with(|first: char| first == '-' || first.is_ascii_digit())
+    }
+
+    /// A value, or a number that stands for an index constant.
+    fn short_operand(&mut self, scope: &mut Scope<'a>) -> Parsed<Value> {
+        if !self.sees_number() {
+            return self.operand(scope);
+        }
+        let start = self.cursor.offset();
+        match self.cursor.literal()?.parse() {
+            Ok(number) => Ok(scope.literal(number)),
+            Err(_) => Err(self.cursor.error_at(start, "expected a value, or a number of type i64")),
+        }
     }
 
     /// Whether `{key =` comes next, with which no region starts.
@@ -250,29 +311,32 @@ impl<'a> Parser<'a> {
     fn operand(&mut self, scope: &Scope<'a>) -> Parsed<Value> {
         let start = self.cursor.offset();
         let name = self.cursor.prefixed_name('%', "a value")?;
-        let position = if self.cursor.eat("#") {
-            self.cursor.unsigned("a result's number")?
-        } else {
-            0
-        };
-        scope
-            .get(name, position)
-            .map_err(|complaint| self.cursor.error_at(start, complaint))
+        let position =
+            if self.cursor.eat("#") { self.cursor.unsigned("a result's number")? } else { 0 };
+        scope.get(name, position).map_err(|complaint| self.cursor.error_at(start, complaint))
     }
 }
 
 impl Parts {
+    /// Adds what the short form may leave out: the second region of a `core.if` with no results,
+    /// and each yield of nothing.
+    fn complete_regions(&mut self, func: &mut Func, loc: &Loc) {
+        if self.name == "core.if" && self.regions.len() == 1 && self.result_types.is_empty() {
+            self.regions.push(func.new_region());
+        }
+        for &region in &self.regions {
+            let is_terminated = func.last_op(region).is_some_and(|id| func.op(id).is_terminator());
+            if !is_terminated {
+                func.insert(Point::End(region), NewOp::new(Op::Yield, &[], loc));
+            }
+        }
+    }
+
     fn into_op(mut self, func: &Func, loc: &Loc) -> Result<NewOp, String> {
         self.check_operand_types(func)?;
-        let body = self
-            .body
-            .take()
-            .map(|body| self.complete_body(*body, loc))
-            .transpose()?;
+        let body = self.body.take().map(|body| self.complete_body(*body, loc)).transpose()?;
         let op = Op::from_parts(&self.name, self.attrs, body)?;
-        Ok(NewOp::new(op, &self.operands, loc)
-            .results(self.result_types)
-            .regions(self.regions))
+        Ok(NewOp::new(op, &self.operands, loc).results(self.result_types).regions(self.regions))
     }
 
     fn check_operand_types(&self, func: &Func) -> Result<(), String> {
@@ -286,19 +350,14 @@ impl Parts {
                 written.len()
             ));
         }
-        let mut pairs = self
-            .operands
-            .iter()
-            .map(|&operand| func.ty(operand))
-            .zip(written)
-            .enumerate();
-        pairs
-            .find(|(_, (actual, written))| actual != written)
-            .map_or(Ok(()), |(position, (actual, written))| {
-                Err(format!(
-                    "operand #{position} has type {actual}, not {written}"
-                ))
-            })
+        let mut pairs =
+            self.operands.iter().map(|&operand| func.ty(operand)).zip(written).enumerate();
+        pairs.find(|(_, (actual, written))| actual != written).map_or(
+            Ok(()),
+            |(position, (actual, written))| {
+                Err(format!("operand #{position} has type {actual}, not {written}"))
+            },
+        )
     }
 
     fn complete_body(&mut self, mut body: Func, loc: &Loc) -> Result<Func, String> {
@@ -317,9 +376,9 @@ impl Parts {
                 .and_then(|types| types.iter().map(|ty| ty.as_type().cloned()).collect()),
             None => Some(self.result_types.clone()),
         };
-        body.set_result_types(types.ok_or(format!(
-            "attribute '{BODY_RESULTS}' must be an array of types"
-        ))?);
+        body.set_result_types(
+            types.ok_or(format!("attribute '{BODY_RESULTS}' must be an array of types"))?,
+        );
         body.set_own_loc(loc.clone());
         Ok(body)
     }

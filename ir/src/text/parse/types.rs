@@ -32,9 +32,7 @@ impl Parser<'_> {
                 word if ElementType::from_name(word).is_some() => Err(parser
                     .cursor
                     .error_at(start, format!("a scalar's type is spelled tensor<{word}>"))),
-                word => Err(parser
-                    .cursor
-                    .error_at(start, format!("unknown type '{word}'"))),
+                word => Err(parser.cursor.error_at(start, format!("unknown type '{word}'"))),
             }
         })
     }
@@ -45,8 +43,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn element(&mut self) -> Parsed<ElementType> {
-        self.eat_element()
-            .ok_or_else(|| self.cursor.expected("an element type, such as f32"))
+        self.eat_element().ok_or_else(|| self.cursor.expected("an element type, such as f32"))
     }
 
     fn opaque_type(&mut self, start: usize) -> Parsed<Type> {
@@ -59,13 +56,11 @@ impl Parser<'_> {
         match self.cursor.prefixed_name('!', "a type")? {
             "!core.any" => Ok(Type::Any),
             "!core.list" => self.angled(Self::list_type).map(Type::List),
-            "!core.optional" => self
-                .angled(Self::ty)
-                .map(|inner| Type::Optional(inner.into())),
+            "!core.optional" => self.angled(Self::ty).map(|inner| Type::Optional(inner.into())),
             "!loop.vector" => self.angled(Self::element).map(Type::Vector),
-            name if name.starts_with("!core.") || name.starts_with("!loop.") => Err(self
-                .cursor
-                .error_at(start, format!("unknown type '{name}'"))),
+            name if name.starts_with("!core.") || name.starts_with("!loop.") => {
+                Err(self.cursor.error_at(start, format!("unknown type '{name}'")))
+            }
             name if name.contains('.') || self.cursor.sees("<") => self.opaque_type(start),
             alias => self.expand(alias, start, Self::ty),
         }
@@ -79,9 +74,7 @@ impl Parser<'_> {
         match self.ty()? {
             Type::None => Ok(ListType::Unwritten(None)),
             Type::Tensor(item) => Ok(ListType::Of(item.without_symbols())),
-            other => Err(self
-                .cursor
-                .error_at(start, format!("a list holds tensors, not {other}"))),
+            other => Err(self.cursor.error_at(start, format!("a list holds tensors, not {other}"))),
         }
     }
 
@@ -96,9 +89,7 @@ impl Parser<'_> {
             }
             self.cursor.expect(">")?;
             return Ok(dims
-                .map_or(TensorType::unranked(element), |dims| {
-                    TensorType::ranked(element, dims)
-                })
+                .map_or(TensorType::unranked(element), |dims| TensorType::ranked(element, dims))
                 .into());
         }
         if !self.sees_type() {
@@ -121,11 +112,8 @@ impl Parser<'_> {
             Ok("!tf.resource" | "!tf_type.resource") => Type::Resource,
             _ => return Ok(None),
         };
-        let subtypes = if self.cursor.eat("<") {
-            self.list_until(">", Self::ty)?
-        } else {
-            Vec::new()
-        };
+        let subtypes =
+            if self.cursor.eat("<") { self.list_until(">", Self::ty)? } else { Vec::new() };
         self.cursor.expect(">")?;
         Ok(match &subtypes[..] {
             [] => Some(handle(None)),
@@ -136,9 +124,8 @@ impl Parser<'_> {
 
     fn buffer_type(&mut self, start: usize) -> Parsed<Type> {
         self.cursor.expect("<")?;
-        let mut dims = self
-            .shape()?
-            .ok_or_else(|| self.cursor.error_at(start, "a memref needs a rank"))?;
+        let mut dims =
+            self.shape()?.ok_or_else(|| self.cursor.error_at(start, "a memref needs a rank"))?;
         let element = self.element()?;
         if self.cursor.eat(",") {
             self.expect_all(&["{", "dims", "=", "["])?;
@@ -155,11 +142,7 @@ impl Parser<'_> {
             return self.cursor.expect("x").and(Ok(None));
         }
         let mut dims = Dims::new();
-        while self
-            .cursor
-            .rest()
-            .starts_with(|first: char| first == '?' || first.is_ascii_digit())
-        {
+        while self.cursor.rest().starts_with(|first: char| first == '?' || first.is_ascii_digit()) {
             if dims.len() == MAX_RANK {
                 return Err(self
                     .cursor
@@ -179,14 +162,8 @@ impl Parser<'_> {
     fn symbols(&mut self, dims: &mut Dims, close: &str) -> Parsed<()> {
         let start = self.cursor.offset();
         let named = self.list_until(close, Self::named_dim)?;
-        if !named
-            .iter()
-            .map(|dim| dim.as_static())
-            .eq(dims.iter().map(|dim| dim.as_static()))
-        {
-            return Err(self
-                .cursor
-                .error_at(start, "these extents do not match the shape"));
+        if !named.iter().map(|dim| dim.as_static()).eq(dims.iter().map(|dim| dim.as_static())) {
+            return Err(self.cursor.error_at(start, "these extents do not match the shape"));
         }
         *dims = named.into();
         Ok(())
@@ -199,15 +176,9 @@ impl Parser<'_> {
         }
         let dim = match self.cursor.raw_string()? {
             "?" => Some(Dim::Dynamic),
-            name => name
-                .strip_prefix('s')
-                .and_then(|number| number.parse().ok())
-                .map(Dim::Symbol),
+            name => name.strip_prefix('s').and_then(|number| number.parse().ok()).map(Dim::Symbol),
         };
-        dim.ok_or_else(|| {
-            self.cursor
-                .error_at(start, "expected \"?\" or a symbol such as \"s0\"")
-        })
+        dim.ok_or_else(|| self.cursor.error_at(start, "expected \"?\" or a symbol such as \"s0\""))
     }
 
     fn angled<T>(&mut self, parse: fn(&mut Self) -> Parsed<T>) -> Parsed<T> {

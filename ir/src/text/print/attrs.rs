@@ -25,16 +25,8 @@ impl Style {
             Attr::Int(value) => write!(f, "{value}"),
             Attr::Float(value) => {
                 let is_narrow = f64::from(*value as f32).to_bits() == value.to_bits();
-                let element = if is_narrow {
-                    ElementType::F32
-                } else {
-                    ElementType::F64
-                };
-                write!(
-                    f,
-                    "{} : {element}",
-                    literal(element, element.encode(Number::Float(*value)))
-                )
+                let element = if is_narrow { ElementType::F32 } else { ElementType::F64 };
+                write!(f, "{} : {element}", literal(element, element.encode(Number::Float(*value))))
             }
             Attr::String(text) => quoted(text).fmt(f),
             Attr::Symbol(name) => symbol(name).fmt(f),
@@ -45,11 +37,7 @@ impl Style {
                 write!(
                     f,
                     "[{}]",
-                    commas(
-                        items
-                            .iter()
-                            .map(|item| fmt::from_fn(|f| self.write_attr(f, item)))
-                    )
+                    commas(items.iter().map(|item| fmt::from_fn(|f| self.write_attr(f, item))))
                 )
             }
             Attr::Dict(entries) => self.dict(entries).fmt(f),
@@ -69,33 +57,42 @@ impl Style {
 
     /// A space and the attributes, or nothing if there are none.
     pub(super) fn optional_dict(self, attrs: &Attrs) -> impl Display {
-        fmt::from_fn(move |f| {
-            if attrs.is_empty() {
-                Ok(())
-            } else {
-                write!(f, " {}", self.dict(attrs))
-            }
-        })
+        fmt::from_fn(
+            move |f| {
+                if attrs.is_empty() { Ok(()) } else { write!(f, " {}", self.dict(attrs)) }
+            },
+        )
     }
 
     /// A space and `loc("node"("source op"("file":1:2)))`, less the parts that are absent.
     pub(super) fn loc(self, loc: &Loc) -> impl Display {
+        fmt::from_fn(move |f| if self.hides_locations { Ok(()) } else { self.write_loc(f, loc) })
+    }
+
+    /// `loc("node"("source op"("file":line:column)))`, or as much of it as there is.
+    fn write_loc(self, f: &mut Formatter<'_>, loc: &Loc) -> fmt::Result {
+        let node = loc.node().filter(|node| !node.is_empty());
         let position = loc.position().filter(|_| self.debug_info);
-        let position =
-            position.map(|(file, line, column)| format!("{}:{line}:{column}", quoted(file)));
-        let node = loc
-            .node()
-            .filter(|node| !node.is_empty())
-            .or(loc.source_op().and(Some("")));
-        let names = [node, loc.source_op()]
-            .into_iter()
-            .flatten()
-            .map(|name| quoted(name).to_string());
-        let parts: Vec<_> = names.chain(position).collect();
-        fmt::from_fn(move |f| match parts.len() {
-            0 => Ok(()),
-            count => write!(f, " loc({}{}", parts.join("("), ")".repeat(count)),
-        })
+        let mut parts = Vec::new();
+        match (node, loc.source_op()) {
+            (None, None) => {}
+            (None, Some(op)) if !self.generic && position.is_none() => {
+                parts.push(format!("from {}", quoted(op)))
+            }
+            (Some(node), None) => parts.push(quoted(node).to_string()),
+            // MLIR has only nested names, so a node that has none keeps its place with an empty
+            // one.
+            (node, Some(op)) => {
+                parts.extend([node.unwrap_or(""), op].map(|name| quoted(name).to_string()))
+            }
+        }
+        if let Some((file, line, column)) = position {
+            parts.push(format!("{}:{line}:{column}", quoted(file)));
+        }
+        if parts.is_empty() {
+            return Ok(());
+        }
+        write!(f, " loc({}{}", parts.join("("), ")".repeat(parts.len()))
     }
 }
 
@@ -106,13 +103,7 @@ pub(super) fn symbol(text: &str) -> impl Display {
 fn name(text: &str) -> impl Display {
     let is_bare = text.bytes().next().is_some_and(starts_identifier)
         && text.bytes().all(continues_identifier);
-    fmt::from_fn(move |f| {
-        if is_bare {
-            f.write_str(text)
-        } else {
-            quoted(text).fmt(f)
-        }
-    })
+    fmt::from_fn(move |f| if is_bare { f.write_str(text) } else { quoted(text).fmt(f) })
 }
 
 pub(super) fn quoted(text: &str) -> impl Display {

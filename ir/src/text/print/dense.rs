@@ -19,6 +19,12 @@ impl Display for Dense {
 
 impl Style {
     pub(super) fn write_dense(self, f: &mut Formatter<'_>, dense: &Dense) -> fmt::Result {
+        self.write_contents(f, dense)?;
+        write!(f, " : {}", dense.ty())
+    }
+
+    /// `dense<..>`, without the type.
+    pub(super) fn write_contents(self, f: &mut Formatter<'_>, dense: &Dense) -> fmt::Result {
         if dense.is_empty() {
             f.write_str("dense<>")
         } else if dense.uniform().is_some() {
@@ -26,18 +32,13 @@ impl Style {
         } else if self.elide_above.is_some_and(|most| dense.len() > most) {
             f.write_str("dense_resource<__elided__>")
         } else if dense.len() <= LONGEST_LIST {
-            write!(
-                f,
-                "dense<{}>",
-                fmt::from_fn(|f| write_list(f, dense, dense.shape(), 0))
-            )
+            write!(f, "dense<{}>", fmt::from_fn(|f| write_list(f, dense, dense.shape(), 0)))
         } else if dense.element() == ElementType::Bool {
             let pack = |flags: &[u8]| flags.iter().rev().fold(0, |byte, flag| byte << 1 | flag);
             write_hex(f, &dense.bytes().chunks(8).map(pack).collect::<Vec<_>>())
         } else {
             write_hex(f, dense.bytes())
-        }?;
-        write!(f, " : {}", dense.ty())
+        }
     }
 }
 
@@ -55,9 +56,7 @@ fn write_list(f: &mut Formatter<'_>, dense: &Dense, shape: &[i64], row: usize) -
 
 fn write_hex(f: &mut Formatter<'_>, bytes: &[u8]) -> fmt::Result {
     f.write_str("dense<\"0x")?;
-    bytes
-        .chunks(1 << 14)
-        .try_for_each(|chunk| f.write_str(&const_hex::encode_upper(chunk)))?;
+    bytes.chunks(1 << 14).try_for_each(|chunk| f.write_str(&const_hex::encode_upper(chunk)))?;
     f.write_str("\">")
 }
 
@@ -81,9 +80,5 @@ fn decimal(value: f64, is_narrow: bool) -> String {
         Ok(read) if is_narrow && f64::from(read as f32) == value => narrow,
         _ => format!("{value:?}"),
     };
-    if text.contains('.') {
-        text
-    } else {
-        text.replace('e', ".0e")
-    }
+    if text.contains('.') { text } else { text.replace('e', ".0e") }
 }

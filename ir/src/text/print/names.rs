@@ -56,12 +56,7 @@ impl Names {
             ElementType::Bool => (value.get(0) != Number::Int(0)).to_string(),
             element => format!("c{}_{element}", value.get(0)).replace('-', "m"),
         };
-        match self
-            .constants
-            .entry(stem.clone())
-            .and_modify(|repeats| *repeats += 1)
-            .or_default()
-        {
+        match self.constants.entry(stem.clone()).and_modify(|repeats| *repeats += 1).or_default() {
             0 => stem,
             repeats => format!("{stem}_{repeats}"),
         }

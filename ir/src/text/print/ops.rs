@@ -6,7 +6,9 @@ use std::mem;
 use super::Style;
 use super::attrs::{quoted, symbol};
 use super::names::Names;
+use super::shorthand;
 use super::types::{commas, signature};
+use crate::ops::Control;
 use crate::text::{BODY_ATTRS, BODY_RESULTS, LOOSE_CALL, LOOSE_RETURN};
 use crate::{Attr, Attrs, Func, Module, Op, OpId, Region, Value};
 
@@ -26,15 +28,32 @@ impl<'a> Printer<'a> {
 
     pub(super) fn arguments(&mut self, f: &mut Formatter<'_>, region: Region) -> fmt::Result {
         let args = self.func.args(region);
-        args.iter().for_each(|&arg| self.names.define_argument(arg));
-        let typed = |&arg: &Value| format!("{}: {}", self.names.get(arg), self.func.ty(arg));
-        write!(f, "({})", commas(args.iter().map(typed)))
+        let holder = self.func.parent_op(region).map(|id| self.func.op(id).definition().control);
+        // The regions of kernels and loops take indices, which go without saying.
+        let omits_index_type =
+            !self.style.generic && matches!(holder, Some(Control::Iterates | Control::Outlined));
+        let mut spelled = Vec::new();
+        for &arg in args {
+            self.names.define_argument(arg);
+            let name = self.names.get(arg);
+            let ty = self.func.ty(arg);
+            spelled.push(if omits_index_type && ty.is_index() {
+                name.to_string()
+            } else {
+                format!("{name}: {ty}")
+            });
+        }
+        write!(f, "({})", commas(&spelled))
     }
 
     /// Prints the ops of a region, and its closing brace.
     pub(super) fn rest_of_region(&mut self, f: &mut Formatter<'_>, region: Region) -> fmt::Result {
         self.depth += 1;
-        self.func.ops(region).try_for_each(|id| self.op(f, id))?;
+        for id in self.func.ops(region) {
+            if self.style.generic || !shorthand::is_implicit(self.func, id) {
+                self.op(f, id)?;
+            }
+        }
         self.depth -= 1;
         self.indent(f)?;
         f.write_str("}")
@@ -70,12 +89,9 @@ impl<'a> Printer<'a> {
         match func.op(id) {
             op if self.style.generic || matches!(op, Op::Source { .. }) => self.generic_op(f, id),
             Op::Return if operands.is_empty() => f.write_str("return"),
-            Op::Return => write!(
-                f,
-                "return {} : {}",
-                self.values(operands),
-                commas(&func.types(operands))
-            ),
+            Op::Return => {
+                write!(f, "return {} : {}", self.values(operands), commas(&func.types(operands)))
+            }
             Op::Call { callee } => {
                 write!(
                     f,
@@ -93,36 +109,49 @@ impl<'a> Printer<'a> {
     fn short_op(&mut self, f: &mut Formatter<'_>, id: OpId) -> fmt::Result {
         let func = self.func;
         f.write_str(func.op(id).name())?;
-        if !func.operands(id).is_empty() {
-            write!(f, " {}", self.values(func.operands(id)))?;
+        if let Some(value) = shorthand::plain_constant(func, id) {
+            f.write_str(" ")?;
+            self.style.write_contents(f, value)?;
+            return write!(f, " : {}", func.ty(func.results(id)[0]));
+        }
+        let mut operands = self.short_operands(id);
+        let index = shorthand::induction_variable(func, id);
+        if let Some(index) = index {
+            self.names.define_argument(index);
+            let range = format!("{} = {} to {}", self.names.get(index), operands[0], operands[1]);
+            operands.splice(..2, [range]);
+        }
+        if !operands.is_empty() {
+            write!(f, " {}", commas(&operands))?;
         }
         write!(f, "{}", self.style.optional_dict(&self.attrs(id)))?;
         if !func.results(id).is_empty() {
-            write!(
-                f,
-                " : {}",
-                commas(func.results(id).iter().map(|&result| func.ty(result)))
-            )?;
+            write!(f, " : {}", commas(func.results(id).iter().map(|&result| func.ty(result))))?;
         }
-        match func.op(id) {
-            Op::Dispatch { body, .. } => {
-                self.inside(body, |printer| printer.short_region(f, body.body()))
-            }
-            _ => func
-                .regions(id)
-                .iter()
-                .try_for_each(|&region| self.short_region(f, region)),
+        if let Op::Dispatch { body, .. } = func.op(id) {
+            return self.inside(body, |printer| printer.short_region(f, body.body()));
         }
+        if index.is_some() {
+            writeln!(f, " {{")?;
+            return self.rest_of_region(f, func.regions(id)[0]);
+        }
+        for &region in shorthand::regions(func, id) {
+            self.short_region(f, region)?;
+        }
+        Ok(())
+    }
+
+    fn short_operands(&self, id: OpId) -> Vec<String> {
+        let spell = |&operand: &Value| match shorthand::literal(self.func, id, operand) {
+            Some(number) => number.to_string(),
+            None => self.names.get(operand).to_string(),
+        };
+        self.func.operands(id).iter().map(spell).collect()
     }
 
     fn generic_op(&mut self, f: &mut Formatter<'_>, id: OpId) -> fmt::Result {
         let func = self.func;
-        write!(
-            f,
-            "{}({})",
-            quoted(self.generic_name(id)),
-            self.values(func.operands(id))
-        )?;
+        write!(f, "{}({})", quoted(self.generic_name(id)), self.values(func.operands(id)))?;
         if let Op::Dispatch { body, .. } = func.op(id) {
             f.write_str(" (")?;
             self.inside(body, |printer| printer.generic_region(f, body.body()))?;
@@ -134,12 +163,7 @@ impl<'a> Printer<'a> {
             }
             f.write_str(")")?;
         }
-        write!(
-            f,
-            "{} : {}",
-            self.style.optional_dict(&self.attrs(id)),
-            self.signature(id)
-        )
+        write!(f, "{} : {}", self.style.optional_dict(&self.attrs(id)), self.signature(id))
     }
 
     fn generic_name(&self, id: OpId) -> &'a str {
@@ -184,10 +208,7 @@ impl<'a> Printer<'a> {
                 attrs.insert(BODY_ATTRS.into(), body.attrs().clone().into());
             }
             if body.result_types() != self.func.types(self.func.results(id)) {
-                attrs.insert(
-                    BODY_RESULTS.into(),
-                    Attr::array(body.result_types().iter().cloned()),
-                );
+                attrs.insert(BODY_RESULTS.into(), Attr::array(body.result_types().iter().cloned()));
             }
         }
         attrs
@@ -198,10 +219,7 @@ impl<'a> Printer<'a> {
     }
 
     fn signature(&self, id: OpId) -> String {
-        signature(
-            &self.func.types(self.func.operands(id)),
-            &self.func.types(self.func.results(id)),
-        )
-        .to_string()
+        signature(&self.func.types(self.func.operands(id)), &self.func.types(self.func.results(id)))
+            .to_string()
     }
 }

@@ -70,10 +70,7 @@ impl<S: Isa> Survey<S> {
                 .panels()
                 .0
                 .wrapping_add(format.offset(0, column - lane) + lane * size_of::<f32>());
-            columns.push(Columns {
-                first_row,
-                inverse_scale: S::f32s::splat(simd, 0.0),
-            });
+            columns.push(Columns { first_row, inverse_scale: S::f32s::splat(simd, 0.0) });
         }
         let row_step = format.offset(1, 0);
         Self {
@@ -115,9 +112,8 @@ impl<S: Isa> Survey<S> {
             if scale.is_subnormal().any_true() {
                 return None;
             }
-            self.columns[index].inverse_scale = scale
-                .simd_eq(zero)
-                .select(zero, S::f32s::splat(self.simd, 1.0) / scale);
+            self.columns[index].inverse_scale =
+                scale.simd_eq(zero).select(zero, S::f32s::splat(self.simd, 1.0) / scale);
         }
         (largest_fraction.reduce_max() > 0.0).then_some(())
     }

@@ -45,14 +45,7 @@ pub(super) struct Side {
 
 impl Side {
     /// A convolution along one axis is one row.
-    pub const ONE_ROW: Self = Self {
-        input: 1,
-        output: 1,
-        taps: 1,
-        dilation: 1,
-        low: 0,
-        tile: 1,
-    };
+    pub const ONE_ROW: Self = Self { input: 1, output: 1, taps: 1, dilation: 1, low: 0, tile: 1 };
 
     pub fn new(axis: &Axis, tile: usize) -> Self {
         Self {
@@ -178,11 +171,7 @@ impl Guard {
             }
         }
         self.judge(bytemuck::cast_slice(grid), width, &area, is_uneven);
-        Ok(Verdict {
-            area,
-            tile: [down.tile, across.tile],
-            is_uneven,
-        })
+        Ok(Verdict { area, tile: [down.tile, across.tile], is_uneven })
     }
 
     /// `windows` has the bits of each window's magnitude, which are ordered as the magnitudes are.
@@ -203,11 +192,8 @@ impl Guard {
                 for row in 0..tile_rows {
                     // A tile that reaches past the output reads those inputs too, but nothing needs
                     // their windows.
-                    let wanted = if row < wanted_rows {
-                        wanted_columns.min(tile_columns)
-                    } else {
-                        0
-                    };
+                    let wanted =
+                        if row < wanted_rows { wanted_columns.min(tile_columns) } else { 0 };
                     let (kept, dropped) =
                         windows[(top + row) * width + left..][..tile_columns].split_at(wanted);
                     for &window in kept {
@@ -228,12 +214,7 @@ impl Guard {
 impl Verdict<'_> {
     /// Whether so many tiles are uneven that the method would save nothing.
     pub fn is_mostly_uneven(&self) -> bool {
-        2 * self
-            .is_uneven
-            .iter()
-            .filter(|&&is_uneven| is_uneven)
-            .count()
-            > self.is_uneven.len()
+        2 * self.is_uneven.iter().filter(|&&is_uneven| is_uneven).count() > self.is_uneven.len()
     }
 
     /// Visits each run of uneven tiles in a row.
@@ -332,10 +313,8 @@ unsafe fn slide_maximum<S: Isa>(values: &mut [f32], len: usize, taps: usize, ste
             for start in (0..len).step_by(lanes) {
                 let mut largest = S::f32s::splat(simd, 0.0);
                 for tap in 0..taps {
-                    largest = largest.max(S::f32s::from_slice(
-                        simd,
-                        &values[start + tap * step..][..lanes],
-                    ));
+                    largest = largest
+                        .max(S::f32s::from_slice(simd, &values[start + tap * step..][..lanes]));
                 }
                 largest.store_slice(&mut values[start..][..lanes]);
             }

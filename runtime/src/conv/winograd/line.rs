@@ -30,23 +30,9 @@ struct Stretch {
 
 impl Line {
     pub fn new(axis: &Axis, channels: [usize; 2]) -> Option<Self> {
-        let Axis {
-            input,
-            output,
-            dilation,
-            low,
-            kernel,
-            ..
-        } = *axis;
+        let Axis { input, output, dilation, low, kernel, .. } = *axis;
         let transform = Transform::new(if kernel <= 4 { 8 } else { 10 }, kernel)?;
-        Some(Self {
-            transform,
-            input,
-            output,
-            dilation,
-            low,
-            channels,
-        })
+        Some(Self { transform, input, output, dilation, low, channels })
     }
 
     /// The position of a tile's input at `point`, if it is not padding.
@@ -58,9 +44,7 @@ impl Line {
 
     fn is_inside(&self, first_output: usize) -> bool {
         self.input_at(first_output, 0).is_some()
-            && self
-                .input_at(first_output, self.transform.points - 1)
-                .is_some()
+            && self.input_at(first_output, self.transform.points - 1).is_some()
             && first_output + (self.transform.outputs - 1) * self.dilation < self.output
     }
 
@@ -72,9 +56,7 @@ impl Line {
             let index = next % batch.bands.len();
             let output = (batch.bands.start + index) * band + phase;
             let most = (batch.bands.len() - index).min(batch.tiles.end - next);
-            let inside = (0..most)
-                .take_while(|tile| self.is_inside(output + tile * band))
-                .count();
+            let inside = (0..most).take_while(|tile| self.is_inside(output + tile * band)).count();
             let stretch = (most > 0).then(|| Stretch {
                 tile: next - batch.tiles.start,
                 output,
@@ -112,16 +94,9 @@ impl Tiling for Line {
         let pixel = self.channels[0] * 4;
         // SAFETY: the spare room holds a pixel.
         unsafe { batch.spare.write_bytes(0, pixel) };
-        for Stretch {
-            tile,
-            output,
-            count,
-        } in self.stretches(batch)
-        {
-            let input = |point| {
-                self.input_at(output, point)
-                    .map(|at| batch.input.wrapping_add(at * pixel))
-            };
+        for Stretch { tile, output, count } in self.stretches(batch) {
+            let input =
+                |point| self.input_at(output, point).map(|at| batch.input.wrapping_add(at * pixel));
             let lines = Lines {
                 from: array::from_fn(|point| input(point).unwrap_or(batch.spare)),
                 from_step: self.band()[0].wrapping_mul(pixel),
@@ -138,28 +113,20 @@ impl Tiling for Line {
     unsafe fn backward(&self, batch: &Batch, columns: &Range<usize>) -> bool {
         let pixel = self.channels[1] * 4;
         let first = batch.output.wrapping_add(columns.start * 4);
-        self.stretches(batch).fold(
-            true,
-            |is_finite,
-             Stretch {
-                 tile,
-                 output,
-                 count,
-             }| {
-                let wanted = self.output.saturating_sub(output).div_ceil(self.dilation);
-                let mut lines = Lines {
-                    from: array::from_fn(|point| batch.products.at(point, tile).cast_const()),
-                    from_step: batch.products.tile_step,
-                    to: array::from_fn(|index| {
-                        first.wrapping_add((output + index * self.dilation).wrapping_mul(pixel))
-                    }),
-                    to_step: self.band()[0].wrapping_mul(pixel),
-                    count,
-                    len: columns.len(),
-                };
-                // SAFETY: the wanted lines are inside the batch's bands of the output.
-                is_finite & unsafe { self.transform.backward(&mut lines, wanted) }
-            },
-        )
+        self.stretches(batch).fold(true, |is_finite, Stretch { tile, output, count }| {
+            let wanted = self.output.saturating_sub(output).div_ceil(self.dilation);
+            let mut lines = Lines {
+                from: array::from_fn(|point| batch.products.at(point, tile).cast_const()),
+                from_step: batch.products.tile_step,
+                to: array::from_fn(|index| {
+                    first.wrapping_add((output + index * self.dilation).wrapping_mul(pixel))
+                }),
+                to_step: self.band()[0].wrapping_mul(pixel),
+                count,
+                len: columns.len(),
+            };
+            // SAFETY: the wanted lines are inside the batch's bands of the output.
+            is_finite & unsafe { self.transform.backward(&mut lines, wanted) }
+        })
     }
 }

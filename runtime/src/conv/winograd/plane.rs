@@ -33,10 +33,7 @@ struct Stretch {
 impl Plane {
     pub fn new(down: &Axis, across: &Axis, channels: [usize; 2]) -> Option<Self> {
         let axes = [down, across];
-        let transforms = [
-            Transform::new(SIDE, down.kernel)?,
-            Transform::new(SIDE, across.kernel)?,
-        ];
+        let transforms = [Transform::new(SIDE, down.kernel)?, Transform::new(SIDE, across.kernel)?];
         axes.iter().all(|axis| axis.dilation == 1).then(|| Self {
             transforms,
             input: axes.map(|axis| axis.input),
@@ -70,17 +67,10 @@ impl Plane {
         std::iter::from_fn(move || {
             let count = most.min(band_tiles - column).min(batch.tiles.end - next);
             let output = [band * height, column * self.transforms[1].outputs];
-            let stretch = Stretch {
-                tile: next - batch.tiles.start,
-                output,
-                count,
-            };
+            let stretch = Stretch { tile: next - batch.tiles.start, output, count };
             next += count;
-            (band, column) = if column + count == band_tiles {
-                (band + 1, 0)
-            } else {
-                (band, column + count)
-            };
+            (band, column) =
+                if column + count == band_tiles { (band + 1, 0) } else { (band, column + count) };
             (count > 0).then_some(stretch)
         })
     }
@@ -135,10 +125,7 @@ impl Tiling for Plane {
     }
 
     fn band(&self) -> [usize; 2] {
-        [
-            self.transforms[0].outputs,
-            self.output[1].div_ceil(self.transforms[1].outputs),
-        ]
+        [self.transforms[0].outputs, self.output[1].div_ceil(self.transforms[1].outputs)]
     }
 
     fn tile(&self) -> [usize; 2] {
@@ -183,12 +170,7 @@ impl Tiling for Plane {
         let pixel = self.channels[1] * 4;
         let first = batch.output.wrapping_add(columns.start * 4);
         let mut is_finite = true;
-        for Stretch {
-            tile,
-            output: [y, x],
-            count,
-        } in self.stretches(batch, columns.len())
-        {
+        for Stretch { tile, output: [y, x], count } in self.stretches(batch, columns.len()) {
             // SAFETY: the spare room holds `between`, and only pixels inside the output are written
             // to it.
             unsafe {

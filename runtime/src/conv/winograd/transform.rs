@@ -37,11 +37,7 @@ const fn polynomials(pairs: usize) -> [[f32; MAX_PAIRS + 1]; MAX_PAIRS + 1] {
             let mut degree = pairs + 1;
             while pair != skip && degree > 0 {
                 degree -= 1;
-                let lower = if degree > 0 {
-                    row[degree - 1] as f64
-                } else {
-                    0.0
-                };
+                let lower = if degree > 0 { row[degree - 1] as f64 } else { 0.0 };
                 row[degree] = (lower - square * row[degree] as f64) as f32;
             }
             pair += 1;
@@ -104,31 +100,20 @@ impl Transform {
         let points = 2 * PAIRS + 2;
         let forward = forward::<S, PAIRS>;
         let backward = backward::<S, PAIRS, OUTPUTS>;
-        Self {
-            taps: points + 1 - OUTPUTS,
-            points,
-            outputs: OUTPUTS,
-            forward,
-            backward,
-        }
+        Self { taps: points + 1 - OUTPUTS, points, outputs: OUTPUTS, forward, backward }
     }
 
     /// The share of weight `tap` in the transformed weight at `point`.
     pub fn weight(&self, point: usize, tap: usize) -> f64 {
         let finite = || {
-            [0.0].into_iter().chain(
-                points(self.points / 2 - 1)
-                    .iter()
-                    .flat_map(|&point| [point, -point]),
-            )
+            [0.0]
+                .into_iter()
+                .chain(points(self.points / 2 - 1).iter().flat_map(|&point| [point, -point]))
         };
         match finite().nth(point) {
             Some(at) => {
                 at.powi(tap as i32)
-                    / finite()
-                        .filter(|&other| other != at)
-                        .map(|other| at - other)
-                        .product::<f64>()
+                    / finite().filter(|&other| other != at).map(|other| at - other).product::<f64>()
             }
             None => f64::from(tap + 1 == self.taps),
         }
@@ -164,13 +149,7 @@ impl Transform {
 /// back to fit.
 #[inline(always)]
 fn for_each_vector<S: Isa>(lines: &Lines, mut body: impl FnMut(usize, usize)) {
-    let Lines {
-        from_step,
-        to_step,
-        count,
-        len,
-        ..
-    } = *lines;
+    let Lines { from_step, to_step, count, len, .. } = *lines;
     let bytes = len * 4;
     let vector = S::f32s::LEN * 4;
     for run in 0..count {

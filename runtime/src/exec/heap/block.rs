@@ -106,10 +106,7 @@ impl Block {
         // SAFETY: the block's holder forgets it. Without pages, which are dropped here, it has this
         // layout.
         unsafe {
-            if let Header {
-                class, pages: None, ..
-            } = self.0.read()
-            {
+            if let Header { class, pages: None, .. } = self.0.read() {
                 alloc::dealloc(self.0.as_ptr().cast(), layout(class));
             }
         }

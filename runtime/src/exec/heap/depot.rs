@@ -49,10 +49,7 @@ impl Depot {
 
 impl Default for Returned {
     fn default() -> Self {
-        Self {
-            blocks: Vec::new(),
-            room: ALWAYS_KEPT,
-        }
+        Self { blocks: Vec::new(), room: ALWAYS_KEPT }
     }
 }
 

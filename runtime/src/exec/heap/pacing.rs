@@ -42,9 +42,7 @@ impl Heap {
 
     /// Fills a slice with one byte.
     pub fn fill(&self, bytes: &mut [u8], value: u8) -> Result<()> {
-        self.in_pieces(bytes.len(), |start, length| {
-            bytes[start..][..length].fill(value)
-        })
+        self.in_pieces(bytes.len(), |start, length| bytes[start..][..length].fill(value))
     }
 
     /// Calls `work(start, length)` on consecutive pieces of `size` bytes.

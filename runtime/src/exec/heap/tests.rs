@@ -26,10 +26,7 @@ fn the_end_of_a_run_takes_back_what_is_still_live() {
     let first = heap.allocate(1000, Kind::Bytes).unwrap().retain();
     heap.end_run();
     assert_eq!((heap.used, heap.is_idle()), (0, true));
-    assert_eq!(
-        heap.allocate(990, Kind::Bytes).unwrap().address(),
-        first.address()
-    );
+    assert_eq!(heap.allocate(990, Kind::Bytes).unwrap().address(), first.address());
 }
 
 #[test]
@@ -63,10 +60,7 @@ fn the_limit_counts_what_is_in_use() {
     let controls = Controls::new().memory_limit(1000);
     heap.begin(&controls, None, 0);
     let block = heap.allocate(600, Kind::Bytes).unwrap();
-    assert!(matches!(
-        heap.allocate(600, Kind::Bytes),
-        Err(RunError::OutOfMemory(_))
-    ));
+    assert!(matches!(heap.allocate(600, Kind::Bytes), Err(RunError::OutOfMemory(_))));
     assert!(block.forget());
     heap.free(block);
     assert!(heap.allocate(1000, Kind::Bytes).is_ok());
@@ -84,10 +78,7 @@ fn the_scratch_of_all_workers_counts_against_one_limit() {
         workers[0].release(Some(block));
     }
     workers[1].begin(&controls, Some(&shared_use), 0);
-    assert!(matches!(
-        workers[1].allocate(600, Kind::Bytes),
-        Err(RunError::OutOfMemory(_))
-    ));
+    assert!(matches!(workers[1].allocate(600, Kind::Bytes), Err(RunError::OutOfMemory(_))));
     assert!(workers[1].allocate(300, Kind::Bytes).is_ok());
     assert_eq!(workers.each_mut().map(Heap::give_up_share), [600, 300]);
 }
@@ -95,10 +86,7 @@ fn the_scratch_of_all_workers_counts_against_one_limit() {
 #[test]
 #[cfg(target_os = "linux")]
 fn more_than_the_machine_has_is_refused_before_the_system_is_asked_for_it() {
-    let error = Heap::new(Arc::default())
-        .allocate(LARGEST / 2, Kind::Bytes)
-        .err()
-        .unwrap();
+    let error = Heap::new(Arc::default()).allocate(LARGEST / 2, Kind::Bytes).err().unwrap();
     assert!(error.to_string().contains("to spare"), "{error}");
 }
 
@@ -122,9 +110,7 @@ fn the_constants_of_a_dispatch_body_are_copied_to_be_kept_and_inputs_are_not() {
     let mut elements = [7u8; 3];
     let data = elements.as_mut_ptr();
     for (owner, is_copied) in [(heap.lasting(), false), (heap.body_constants(), true)] {
-        let kept = heap
-            .keep(&View::new(ElementType::U8, &[3], data, Some(owner)))
-            .unwrap();
+        let kept = heap.keep(&View::new(ElementType::U8, &[3], data, Some(owner))).unwrap();
         assert_eq!(kept.data != data, is_copied);
     }
 }

@@ -23,9 +23,8 @@ pub(in crate::exec) struct Boxes {
 impl Boxes {
     pub fn slots(&self) -> &[Slot] {
         // SAFETY: the first `len` slots of the array are initialised.
-        self.array.map_or(&[], |array| unsafe {
-            std::slice::from_raw_parts(array.payload(), self.len)
-        })
+        self.array
+            .map_or(&[], |array| unsafe { std::slice::from_raw_parts(array.payload(), self.len) })
     }
 
     fn slots_mut(&mut self) -> &mut [Slot] {
@@ -59,19 +58,13 @@ impl Boxes {
 
     /// Forgets the witnesses if one of them is at a position that is about to change.
     fn disturb(&mut self, changes: impl Fn(usize) -> bool) {
-        self.witnesses.get_mut().take_if(|witnesses| {
-            witnesses
-                .positions()
-                .iter()
-                .any(|&position| changes(position))
-        });
+        self.witnesses
+            .get_mut()
+            .take_if(|witnesses| witnesses.positions().iter().any(|&position| changes(position)));
     }
 
     pub fn fork(&self, heap: &mut Heap) -> Result<Self> {
-        let mut fork = Self {
-            witnesses: self.witnesses.clone(),
-            ..Self::default()
-        };
+        let mut fork = Self { witnesses: self.witnesses.clone(), ..Self::default() };
         fork.extend_to(heap, self.len)?;
         fork.slots_mut()
             .iter_mut()
@@ -88,10 +81,7 @@ impl Boxes {
     /// Takes over a reference to `item`.
     pub fn set(&mut self, heap: &mut Heap, position: usize, item: Block) -> Result<()> {
         self.extend_to(heap, position + 1)?;
-        if self
-            .get(position)
-            .is_some_and(|old| old.view().shape() != item.view().shape())
-        {
+        if self.get(position).is_some_and(|old| old.view().shape() != item.view().shape()) {
             self.disturb(|witness| witness == position);
         }
         heap.release(self.slots_mut()[position].replace(item));
@@ -123,10 +113,7 @@ impl Boxes {
 
     pub fn truncate(&mut self, heap: &mut Heap, len: usize) {
         self.disturb(|witness| witness >= len);
-        self.slots()
-            .iter()
-            .skip(len)
-            .for_each(|&slot| heap.release(slot));
+        self.slots().iter().skip(len).for_each(|&slot| heap.release(slot));
         self.len = self.len.min(len);
     }
 

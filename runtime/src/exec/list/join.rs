@@ -17,11 +17,7 @@ impl List {
         if let Some(first) = items.next()
             && let Some(other) = items.find(|other| other.shape() != first.shape())
         {
-            fail!(
-                "items of shapes {:?} and {:?} cannot be stacked",
-                first.shape(),
-                other.shape()
-            );
+            fail!("items of shapes {:?} and {:?} cannot be stacked", first.shape(), other.shape());
         }
         Shape::new(
             [self.len as i64]
@@ -57,25 +53,14 @@ impl List {
         };
         let (alike, differing) = match &self.items {
             Items::Boxes(boxes) => {
-                let extents = || {
-                    boxes
-                        .slots()
-                        .iter()
-                        .flatten()
-                        .map(|item| item.view().shape()[axis])
-                };
-                (
-                    self.len - extents().count(),
-                    extents().try_fold(0, i64::checked_add),
-                )
+                let extents =
+                    || boxes.slots().iter().flatten().map(|item| item.view().shape()[axis]);
+                (self.len - extents().count(), extents().try_fold(0, i64::checked_add))
             }
             _ => (self.len, Some(0)),
         };
         if (0..shape.len()).any(|at| shape[at] < 0 && (at != axis || alike > 0)) {
-            fail!(
-                "the shape of the list's items is known only as {}",
-                show(&shape)
-            );
+            fail!("the shape of the list's items is known only as {}", show(&shape));
         }
         let total = differing.and_then(|sum| sum.checked_add(unwritten.checked_mul(alike as i64)?));
         shape[axis] = total.ok_or_else(|| RunError::allocation(None))?;
@@ -93,9 +78,8 @@ impl List {
         unwritten: i64,
     ) -> Result<View> {
         self.expect_element(element)?;
-        let runs = shape[..axis]
-            .iter()
-            .fold(1usize, |runs, &extent| runs.saturating_mul(extent as usize));
+        let runs =
+            shape[..axis].iter().fold(1usize, |runs, &extent| runs.saturating_mul(extent as usize));
         if let Items::Rows(rows) = &self.items
             && rows.written() == self.len
             && runs == 1

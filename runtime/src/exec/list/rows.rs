@@ -67,15 +67,8 @@ impl Rows {
 
     /// The same rows for a second list, which takes over the right to fill the unwritten ones.
     pub fn fork(&mut self, heap: &mut Heap) -> Result<Self> {
-        let marks = self
-            .marks
-            .map(|_| self.new_marks(heap, self.capacity))
-            .transpose()?;
-        let fork = Self {
-            owner: self.owner.retain(),
-            marks,
-            ..*self
-        };
+        let marks = self.marks.map(|_| self.new_marks(heap, self.capacity)).transpose()?;
+        let fork = Self { owner: self.owner.retain(), marks, ..*self };
         self.owns_unwritten = false;
         Ok(fork)
     }
@@ -87,11 +80,7 @@ impl Rows {
 
     /// A position that all written slots are below.
     pub fn end(&self) -> usize {
-        if self.marks.is_some() {
-            self.capacity
-        } else {
-            self.written
-        }
+        if self.marks.is_some() { self.capacity } else { self.written }
     }
 
     pub fn written(&self) -> usize {
@@ -167,8 +156,8 @@ impl Rows {
     fn is_written(&self, position: usize) -> bool {
         match self.marks {
             None => position < self.written,
-            // SAFETY: there is a mark for each row.
             Some(marks) => {
+                // SAFETY: there is a mark for each row.
                 position < self.capacity && unsafe { *marks.payload::<bool>().add(position) }
             }
         }
@@ -226,10 +215,7 @@ impl Rows {
         let Ok(owner) = heap.allocate(capacity.saturating_mul(self.row_size), Kind::Bytes) else {
             return Ok(false);
         };
-        let marks = self
-            .marks
-            .map(|_| self.new_marks(heap, capacity))
-            .transpose()?;
+        let marks = self.marks.map(|_| self.new_marks(heap, capacity)).transpose()?;
         // SAFETY: both buffers have that many rows.
         unsafe { heap.copy_bytes(owner.payload(), self.data, size) }?;
         self.release(heap);

@@ -39,10 +39,7 @@ fn differences(a: &[i64], b: &[i64]) -> u64 {
     if a.len() != b.len() {
         return OTHER_RANK;
     }
-    (0..a.len().min(MAX_RANK))
-        .filter(|&axis| a[axis] != b[axis])
-        .map(|axis| 1 << axis)
-        .sum()
+    (0..a.len().min(MAX_RANK)).filter(|&axis| a[axis] != b[axis]).map(|axis| 1 << axis).sum()
 }
 
 #[cfg(test)]

@@ -77,18 +77,13 @@ impl Hierarchy {
     fn spare(&self, folder: &Path, total: usize) -> Option<usize> {
         let read = |name| fs::read_to_string(folder.join(name)).ok();
         // No limit is spelled `max`, or as a huge number.
-        let limit = read(self.limit)?
-            .trim()
-            .parse::<usize>()
-            .ok()
-            .filter(|&limit| limit < total)?;
+        let limit =
+            read(self.limit)?.trim().parse::<usize>().ok().filter(|&limit| limit < total)?;
         let usage = read(self.usage)?.trim().parse::<usize>().ok()?;
         let reclaimable: usize = match read("memory.stat") {
-            Some(statistics) => self
-                .reclaimable
-                .iter()
-                .filter_map(|key| field(&statistics, key))
-                .sum(),
+            Some(statistics) => {
+                self.reclaimable.iter().filter_map(|key| field(&statistics, key)).sum()
+            }
             None => 0,
         };
         Some((limit + reclaimable).saturating_sub(usage + margin(limit)))
@@ -102,9 +97,7 @@ fn margin(total: usize) -> usize {
 
 /// The number after `key` on the line that starts with it.
 fn field(text: &str, key: &str) -> Option<usize> {
-    let line = text
-        .lines()
-        .find(|line| line.split_whitespace().next() == Some(key))?;
+    let line = text.lines().find(|line| line.split_whitespace().next() == Some(key))?;
     line.split_whitespace().nth(1)?.parse().ok()
 }
 
@@ -118,10 +111,7 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let machine = [
             ("proc/self/status", "VmRSS:\t9 kB\nRssAnon:\t4 kB\n"),
-            (
-                "proc/meminfo",
-                "MemTotal: 16777216 kB\nMemAvailable: 8388608 kB\nSwapFree: 0 kB\n",
-            ),
+            ("proc/meminfo", "MemTotal: 16777216 kB\nMemAvailable: 8388608 kB\nSwapFree: 0 kB\n"),
         ];
         for (name, text) in machine.iter().chain(files) {
             let path = root.path().join(name);
@@ -145,10 +135,7 @@ mod tests {
             ("sys/fs/cgroup/pod/app/memory.max", "max\n"),
             ("sys/fs/cgroup/pod/memory.max", "1073741824\n"),
             ("sys/fs/cgroup/pod/memory.current", "536870912\n"),
-            (
-                "sys/fs/cgroup/pod/memory.stat",
-                "inactive_file 104857600\nactive_file 1048576\n",
-            ),
+            ("sys/fs/cgroup/pod/memory.stat", "inactive_file 104857600\nactive_file 1048576\n"),
         ];
         assert_eq!(spare_mebibytes(&files), 1024 - 512 + 101 - 64);
     }

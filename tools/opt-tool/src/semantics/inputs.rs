@@ -21,9 +21,7 @@ pub(super) fn given(snapshot: &Snapshot, path: &Path) -> Result<Vec<Value<'stati
     let interface = snapshot.interface().map_err(|error| error.to_string())?;
     let inputs =
         tenon_cli::read_npz(path, interface.inputs()).map_err(|error| format!("{error:#}"))?;
-    snapshot
-        .arguments(inputs.into_iter())
-        .map_err(|error| error.to_string())
+    snapshot.arguments(inputs.into_iter()).map_err(|error| error.to_string())
 }
 
 pub(super) fn random(snapshot: &Snapshot, seed: u64) -> Result<Vec<Vec<Value<'static>>>, String> {
@@ -40,16 +38,10 @@ pub(super) fn random(snapshot: &Snapshot, seed: u64) -> Result<Vec<Vec<Value<'st
             };
             Ok((
                 port.name().to_owned(),
-                tensor(port, extent, &integers, &mut rng)
-                    .ok_or_else(refusal)?
-                    .into(),
+                tensor(port, extent, &integers, &mut rng).ok_or_else(refusal)?.into(),
             ))
         };
-        let inputs = interface
-            .inputs()
-            .iter()
-            .filter(|port| !port.is_optional())
-            .map(input);
+        let inputs = interface.inputs().iter().filter(|port| !port.is_optional()).map(input);
         snapshot
             .arguments(inputs.collect::<Result<Vec<_>, String>>()?.into_iter())
             .map_err(|error| error.to_string())
@@ -65,10 +57,8 @@ fn tensor(
 ) -> Option<Tensor<'static>> {
     let ty = port.ty().as_tensor()?;
     let dims = ty.dims().unwrap_or(&[Dim::Dynamic; OPEN_RANK]);
-    let shape: Vec<_> = dims
-        .iter()
-        .map(|dim| dim.as_static().map_or(extent, |extent| extent as usize))
-        .collect();
+    let shape: Vec<_> =
+        dims.iter().map(|dim| dim.as_static().map_or(extent, |extent| extent as usize)).collect();
     let element = ty.element();
     let size = byte_size(ty.element(), &shape).filter(|&size| size <= MAX_BYTES)?;
     let mut bytes = Vec::with_capacity(size);
@@ -80,7 +70,5 @@ fn tensor(
         };
         element.push_bits(&mut bytes, element.encode(number));
     }
-    Tensor::from_bytes(element, &shape, &bytes)
-        .ok()
-        .map(Tensor::into_owned)
+    Tensor::from_bytes(element, &shape, &bytes).ok().map(Tensor::into_owned)
 }

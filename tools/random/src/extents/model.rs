@@ -18,46 +18,29 @@ pub(super) struct Model {
 
 impl Model {
     pub fn new(shape: Vec<i128>, elements: impl Fn(&[i128]) -> i64 + 'static) -> Option<Self> {
-        let model = Self {
-            shape,
-            elements: Rc::new(elements),
-        };
-        let are_extents = model
-            .shape
-            .iter()
-            .all(|extent| (0..=MAX_EXTENT).contains(extent));
+        let model = Self { shape, elements: Rc::new(elements) };
+        let are_extents = model.shape.iter().all(|extent| (0..=MAX_EXTENT).contains(extent));
         (are_extents && model.volume() <= MAX_VOLUME).then_some(model)
     }
 
     pub fn volume(&self) -> i128 {
-        self.shape
-            .iter()
-            .fold(1, |volume, &extent| volume.saturating_mul(extent.max(1)))
+        self.shape.iter().fold(1, |volume, &extent| volume.saturating_mul(extent.max(1)))
     }
 
     pub fn count(&self) -> i128 {
-        if self.shape.contains(&0) {
-            0
-        } else {
-            self.volume()
-        }
+        if self.shape.contains(&0) { 0 } else { self.volume() }
     }
 
     fn at(&self, index: &[i128]) -> i64 {
         assert!(
-            index
-                .iter()
-                .zip(&self.shape)
-                .all(|(position, &extent)| (0..extent).contains(position))
+            index.iter().zip(&self.shape).all(|(position, &extent)| (0..extent).contains(position))
         );
         (self.elements)(index)
     }
 
     /// Every element, of a tensor that has few.
     pub fn to_vec(&self) -> Vec<i64> {
-        (0..self.count())
-            .map(|position| self.at(&index_of(position, &self.shape)))
-            .collect()
+        (0..self.count()).map(|position| self.at(&index_of(position, &self.shape))).collect()
     }
 
     /// A view in which `to_source` turns an index into one of this tensor.
@@ -77,9 +60,8 @@ impl Model {
     pub fn reshape(&self, sizes: Vec<i128>) -> Option<Self> {
         let from = self.shape.clone();
         let to = sizes.clone();
-        let reshaped = self.view(sizes, move |index| {
-            *index = index_of(position_of(index, &to), &from)
-        })?;
+        let reshaped =
+            self.view(sizes, move |index| *index = index_of(position_of(index, &to), &from))?;
         (reshaped.count() == self.count()).then_some(reshaped)
     }
 
@@ -102,14 +84,11 @@ impl Model {
     }
 
     pub fn transpose(&self, perm: Vec<usize>) -> Option<Self> {
-        self.view(
-            perm.iter().map(|&axis| self.shape[axis]).collect(),
-            move |index| {
-                for (position, &axis) in index.clone().into_iter().zip(&perm) {
-                    index[axis] = position;
-                }
-            },
-        )
+        self.view(perm.iter().map(|&axis| self.shape[axis]).collect(), move |index| {
+            for (position, &axis) in index.clone().into_iter().zip(&perm) {
+                index[axis] = position;
+            }
+        })
     }
 
     pub fn slice(&self, axis: usize, start: i128, size: i128, step: i128) -> Option<Self> {
@@ -124,9 +103,8 @@ impl Model {
 
     pub fn tile(&self, axis: usize, repeat: i128) -> Option<Self> {
         let extent = self.shape[axis];
-        let tiled = self.view(self.shape_with(axis, &[extent * repeat]), move |index| {
-            index[axis] %= extent
-        });
+        let tiled = self
+            .view(self.shape_with(axis, &[extent * repeat]), move |index| index[axis] %= extent);
         tiled.filter(|_| are_sizes(&[repeat]))
     }
 
@@ -146,9 +124,8 @@ impl Model {
 
     pub fn pad(&self, axis: usize, low: i128, high: i128, fill: i64) -> Option<Self> {
         let source = self.clone();
-        let padded = Self::new(
-            self.shape_with(axis, &[low + self.shape[axis] + high]),
-            move |index| {
+        let padded =
+            Self::new(self.shape_with(axis, &[low + self.shape[axis] + high]), move |index| {
                 let mut index = index.to_vec();
                 index[axis] -= low;
                 if (0..source.shape[axis]).contains(&index[axis]) {
@@ -156,8 +133,7 @@ impl Model {
                 } else {
                     fill
                 }
-            },
-        );
+            });
         padded.filter(|_| are_sizes(&[low, high]))
     }
 
@@ -185,10 +161,7 @@ fn are_sizes(sizes: &[i128]) -> bool {
 }
 
 pub(super) fn position_of(index: &[i128], shape: &[i128]) -> i128 {
-    index
-        .iter()
-        .zip(shape)
-        .fold(0, |position, (index, extent)| position * extent + index)
+    index.iter().zip(shape).fold(0, |position, (index, extent)| position * extent + index)
 }
 
 fn index_of(mut position: i128, shape: &[i128]) -> Vec<i128> {

@@ -15,25 +15,9 @@ use crate::case::Sample;
 const MAX_RANK: usize = 5;
 const SMALL: &[i64] = &[0, 1, 1, 2, 3, 4, 5, 8];
 /// Their products wrap, often to 0 or to something small.
-const HUGE: &[i64] = &[
-    1 << 16,
-    1 << 24,
-    1 << 31,
-    1 << 32,
-    (1 << 32) + 1,
-    1 << 40,
-    MAX_EXTENT - 1,
-    MAX_EXTENT,
-];
-const NO_EXTENTS: &[i64] = &[
-    -1,
-    -2,
-    MAX_EXTENT + 1,
-    1 << 62,
-    (1 << 62) + 1,
-    i64::MAX,
-    i64::MIN,
-];
+const HUGE: &[i64] =
+    &[1 << 16, 1 << 24, 1 << 31, 1 << 32, (1 << 32) + 1, 1 << 40, MAX_EXTENT - 1, MAX_EXTENT];
+const NO_EXTENTS: &[i64] = &[-1, -2, MAX_EXTENT + 1, 1 << 62, (1 << 62) + 1, i64::MAX, i64::MIN];
 /// The bytes of a static tensor with more elements than this do not fit an `i64`.
 const MAX_STATIC_VOLUME: i128 = i64::MAX as i128 / 8;
 /// The longest axis that is summed, unless the tensor is empty.
@@ -93,27 +77,16 @@ struct Generator {
 pub(super) fn program(seed: u64) -> ExtremeCase {
     let mut func = Func::new(Module::ENTRY);
     func.set_public(true);
-    let case = Case {
-        func,
-        samples: Vec::new(),
-    };
-    let mut generator = Generator {
-        rng: Rng::with_seed(seed),
-        case,
-        sizes: Vec::new(),
-        may_be_too_large: false,
-    };
+    let case = Case { func, samples: Vec::new() };
+    let mut generator =
+        Generator { rng: Rng::with_seed(seed), case, sizes: Vec::new(), may_be_too_large: false };
     let empty = generator.input(true);
     let small = generator.input(false);
     let mut x = if generator.one_in(4) { empty } else { small };
     for _ in 0..generator.rng.usize(1..7) {
         let Some(model) = &x.model else { break };
         generator.may_be_too_large |= model.volume() > MAX_STATIC_VOLUME;
-        let operand = Operand {
-            value: x.value,
-            model,
-            extents: generator.extents(x.value, model),
-        };
+        let operand = Operand { value: x.value, model, extents: generator.extents(x.value, model) };
         let step = match x.rank {
             0 => Generator::broadcast,
             MAX_RANK.. => Generator::merge,
@@ -136,16 +109,10 @@ impl Generator {
 
     fn emit(&mut self, op: Op, operands: &[Value], rank: usize) -> Value {
         let is_comparison = matches!(op, Op::Map(function) if function.is_comparison());
-        let element = if is_comparison {
-            ElementType::Bool
-        } else {
-            ElementType::I64
-        };
+        let element = if is_comparison { ElementType::Bool } else { ElementType::I64 };
         let ty = TensorType::ranked(element, vec![Dim::Dynamic; rank]).into();
         let end = Point::End(self.case.func.body());
-        self.case
-            .func
-            .insert_value(end, NewOp::new(op, operands, &Loc::default()), ty)
+        self.case.func.insert_value(end, NewOp::new(op, operands, &Loc::default()), ty)
     }
 
     fn view(
@@ -156,40 +123,29 @@ impl Generator {
         rank: usize,
         model: Option<Model>,
     ) -> Tensor {
-        let operands: Vec<_> = [x]
-            .into_iter()
-            .chain(settings.iter().map(|size| size.value))
-            .collect();
-        Tensor {
-            value: self.emit(op, &operands, rank),
-            rank,
-            model,
-        }
+        let operands: Vec<_> =
+            [x].into_iter().chain(settings.iter().map(|size| size.value)).collect();
+        Tensor { value: self.emit(op, &operands, rank), rank, model }
     }
 
     /// An input with a few elements, or with none but huge extents.
     fn input(&mut self, is_empty: bool) -> Tensor {
         let model = loop {
             let extents = if is_empty { HUGE } else { &SMALL[1..] };
-            let mut shape: Vec<i128> = (0..self.rng.usize(1..4))
-                .map(|_| self.one_of(extents).into())
-                .collect();
+            let mut shape: Vec<i128> =
+                (0..self.rng.usize(1..4)).map(|_| self.one_of(extents).into()).collect();
             if is_empty {
                 shape.insert(self.rng.usize(..=shape.len()), 0);
             }
             let strides = shape.clone();
-            if let Some(model) = Model::new(shape, move |index| {
-                1000 + position_of(index, &strides) as i64
-            }) {
+            if let Some(model) =
+                Model::new(shape, move |index| 1000 + position_of(index, &strides) as i64)
+            {
                 break model;
             }
         };
         let mut dim = |&extent: &i128| {
-            if self.one_in(5) {
-                Dim::Static(extent as i64)
-            } else {
-                Dim::Dynamic
-            }
+            if self.one_in(5) { Dim::Static(extent as i64) } else { Dim::Dynamic }
         };
         let ty = TensorType::ranked(
             ElementType::I64,
@@ -199,21 +155,15 @@ impl Generator {
         let pattern = Dense::vector(ElementType::I64, model.to_vec().into_iter().chain([0]));
         let value = self.case.add_input(ty.into(), Sample { shape, pattern });
         self.extents(value, &model);
-        Tensor {
-            value,
-            rank: model.shape.len(),
-            model: Some(model),
-        }
+        Tensor { value, rank: model.shape.len(), model: Some(model) }
     }
 
     /// Reads a tensor's extents, which later sizes may then be made of.
     fn extents(&mut self, x: Value, model: &Model) -> Vec<Size> {
         let mut extents = Vec::new();
         for (axis, &extent) in model.shape.iter().enumerate() {
-            extents.push(Size {
-                value: self.emit(Op::Dim { axis }, &[x], 0),
-                truth: extent as i64,
-            });
+            extents
+                .push(Size { value: self.emit(Op::Dim { axis }, &[x], 0), truth: extent as i64 });
         }
         self.sizes.extend(&extents);
         extents
@@ -222,9 +172,7 @@ impl Generator {
     fn constant(&mut self, truth: i64) -> Size {
         Size {
             value: self.emit(
-                Op::Constant {
-                    value: Dense::scalar(ElementType::I64, truth),
-                },
+                Op::Constant { value: Dense::scalar(ElementType::I64, truth) },
                 &[],
                 0,
             ),
@@ -237,14 +185,9 @@ impl Generator {
         if self.rng.bool() {
             return self.constant(truth);
         }
-        let sample = Sample {
-            shape: Vec::new(),
-            pattern: Dense::vector(ElementType::I64, [truth]),
-        };
-        Size {
-            value: self.case.add_input(Type::index(), sample),
-            truth,
-        }
+        let sample =
+            Sample { shape: Vec::new(), pattern: Dense::vector(ElementType::I64, [truth]) };
+        Size { value: self.case.add_input(Type::index(), sample), truth }
     }
 
     fn small_size(&mut self) -> Size {
@@ -296,29 +239,13 @@ impl Generator {
     fn broadcast(&mut self, x: &Operand, _: usize) -> Tensor {
         let mut sizes = vec![self.size()];
         for &extent in &x.extents {
-            sizes.push(if extent.truth == 1 || self.one_in(30) {
-                self.size()
-            } else {
-                extent
-            });
+            sizes.push(if extent.truth == 1 || self.one_in(30) { self.size() } else { extent });
         }
-        self.view(
-            Op::Broadcast,
-            x.value,
-            &sizes,
-            sizes.len(),
-            x.model.broadcast(exact(&sizes)),
-        )
+        self.view(Op::Broadcast, x.value, &sizes, sizes.len(), x.model.broadcast(exact(&sizes)))
     }
 
     fn reshape_to(&mut self, x: &Operand, sizes: &[Size]) -> Tensor {
-        self.view(
-            Op::Reshape,
-            x.value,
-            sizes,
-            sizes.len(),
-            x.model.reshape(exact(sizes)),
-        )
+        self.view(Op::Reshape, x.value, sizes, sizes.len(), x.model.reshape(exact(sizes)))
     }
 
     fn merge(&mut self, x: &Operand, axis: usize) -> Tensor {
@@ -349,9 +276,7 @@ impl Generator {
         let mut perm: Vec<_> = (0..x.extents.len()).collect();
         self.rng.shuffle(&mut perm);
         self.view(
-            Op::Transpose {
-                perm: perm[..].into(),
-            },
+            Op::Transpose { perm: perm[..].into() },
             x.value,
             &[],
             perm.len(),
@@ -360,31 +285,15 @@ impl Generator {
     }
 
     fn slice(&mut self, x: &Operand, axis: usize) -> Tensor {
-        let start = if self.rng.bool() {
-            self.constant(0)
-        } else {
-            self.size()
-        };
-        let step = if self.rng.bool() {
-            self.small_size()
-        } else {
-            self.size()
-        };
+        let start = if self.rng.bool() { self.constant(0) } else { self.size() };
+        let step = if self.rng.bool() { self.small_size() } else { self.size() };
         let size = if self.rng.bool() {
             self.arithmetic(Elementwise::Div, x.extents[axis], step)
         } else {
             self.size()
         };
-        let model = x
-            .model
-            .slice(axis, start.exact(), size.exact(), step.exact());
-        self.view(
-            Op::Slice { axis },
-            x.value,
-            &[start, size, step],
-            x.extents.len(),
-            model,
-        )
+        let model = x.model.slice(axis, start.exact(), size.exact(), step.exact());
+        self.view(Op::Slice { axis }, x.value, &[start, size, step], x.extents.len(), model)
     }
 
     fn tile(&mut self, x: &Operand, axis: usize) -> Tensor {
@@ -400,23 +309,12 @@ impl Generator {
     }
 
     fn window(&mut self, x: &Operand, axis: usize) -> Tensor {
-        let settings = [(); 4].map(|()| {
-            if self.rng.bool() {
-                self.small_size()
-            } else {
-                self.size()
-            }
-        });
+        let settings =
+            [(); 4].map(|()| if self.rng.bool() { self.small_size() } else { self.size() });
         // The reach along either new axis is checked, even if the other is empty.
         self.may_be_too_large |= settings[..2].iter().any(|size| size.truth == 0);
         let model = x.model.window(axis, settings.map(Size::exact));
-        self.view(
-            Op::Window { axis },
-            x.value,
-            &settings,
-            x.extents.len() + 1,
-            model,
-        )
+        self.view(Op::Window { axis }, x.value, &settings, x.extents.len() + 1, model)
     }
 
     fn pad(&mut self, x: &Operand, axis: usize) -> Tensor {
@@ -445,21 +343,14 @@ impl Generator {
         };
         let rank = x.extents.len();
         let value = self.emit(Op::Concat { axis }, &vec![x.value; copies], rank);
-        Tensor {
-            value,
-            rank,
-            model: x.model.tile(axis, copies as i128),
-        }
+        Tensor { value, rank, model: x.model.tile(axis, copies as i128) }
     }
 
     fn sum(&mut self, x: &Operand, axis: usize) -> Tensor {
         if x.model.shape[axis] > MAX_SUMMED && x.model.count() > 0 {
             return self.plus_positions(x, axis);
         }
-        let op = Op::Reduce {
-            combine: Elementwise::Add,
-            axes: [axis][..].into(),
-        };
+        let op = Op::Reduce { combine: Elementwise::Add, axes: [axis][..].into() };
         self.view(op, x.value, &[], x.extents.len() - 1, x.model.sum(axis))
     }
 
@@ -469,46 +360,31 @@ impl Generator {
         along[axis] = x.extents[axis];
         let positions = self.emit(Op::Iota, &[x.extents[axis].value], 1);
         let positions = self.view(Op::Reshape, positions, &along, rank, None).value;
-        let positions = self
-            .view(Op::Broadcast, positions, &x.extents, rank, None)
-            .value;
+        let positions = self.view(Op::Broadcast, positions, &x.extents, rank, None).value;
         let value = self.emit(Op::Map(Elementwise::Add), &[x.value, positions], rank);
-        Tensor {
-            value,
-            rank,
-            model: x.model.plus_positions(axis),
-        }
+        Tensor { value, rank, model: x.model.plus_positions(axis) }
     }
 
     /// Returns up to two elements along each axis of the tensor, then its extents and a comparison
     /// of two sizes.
     fn finish(mut self, x: Tensor) -> ExtremeCase {
-        self.may_be_too_large |= x
-            .model
-            .as_ref()
-            .is_some_and(|model| model.volume() > MAX_STATIC_VOLUME);
+        self.may_be_too_large |=
+            x.model.as_ref().is_some_and(|model| model.volume() > MAX_STATIC_VOLUME);
         let two = self.constant(2);
         let one = self.constant(1);
         let mut corner = x;
         let mut scalars = Vec::new();
         for axis in 0..corner.rank {
-            let truth = corner
-                .model
-                .as_ref()
-                .map_or(0, |model| model.shape[axis] as i64);
-            let extent = Size {
-                value: self.emit(Op::Dim { axis }, &[corner.value], 0),
-                truth,
-            };
+            let truth = corner.model.as_ref().map_or(0, |model| model.shape[axis] as i64);
+            let extent = Size { value: self.emit(Op::Dim { axis }, &[corner.value], 0), truth };
             let size = self.arithmetic(Elementwise::Min, extent, two);
             let start = if self.rng.bool() {
                 self.constant(0)
             } else {
                 self.arithmetic(Elementwise::Sub, extent, size)
             };
-            let model = corner
-                .model
-                .and_then(|model| model.slice(axis, start.exact(), size.exact(), 1));
+            let model =
+                corner.model.and_then(|model| model.slice(axis, start.exact(), size.exact(), 1));
             corner = self.view(
                 Op::Slice { axis },
                 corner.value,
@@ -521,22 +397,11 @@ impl Generator {
         let a = self.size();
         let b = self.size();
         let is_less = self.emit(Op::Map(Elementwise::Lt), &[a.value, b.value], 0);
-        let value = self.emit(
-            Op::Cast {
-                to: ElementType::I64,
-            },
-            &[is_less],
-            0,
-        );
-        scalars.push(Size {
-            value,
-            truth: (a.truth < b.truth).into(),
-        });
+        let value = self.emit(Op::Cast { to: ElementType::I64 }, &[is_less], 0);
+        scalars.push(Size { value, truth: (a.truth < b.truth).into() });
 
-        let results: Vec<_> = [corner.value]
-            .into_iter()
-            .chain(scalars.iter().map(|size| size.value))
-            .collect();
+        let results: Vec<_> =
+            [corner.value].into_iter().chain(scalars.iter().map(|size| size.value)).collect();
         let expected = corner.model.map(|model| {
             [model.to_vec()]
                 .into_iter()

@@ -45,9 +45,8 @@ impl Generator {
         let (x, y) = if self.rng.bool() { (x, y) } else { (y, x) };
         let function = match self.rng.bool() {
             true => self.one_of(&[Add, Sub, Mul]),
-            false => self.one_of(&[
-                Min, Max, Div, Rem, Pow, Atan2, And, Or, Xor, Shl, Shr, Eq, Ne, Lt, Le,
-            ]),
+            false => self
+                .one_of(&[Min, Max, Div, Rem, Pow, Atan2, And, Or, Xor, Shl, Shr, Eq, Ne, Lt, Le]),
         };
         let are_exact = x.grade.is_exact() && y.grade.is_exact();
         match function {
@@ -63,10 +62,8 @@ impl Generator {
                 let y = self.clamp(&y, 1.0, 3.0);
                 let both = x.grade.or(y.grade);
                 Some(match function {
-                    Rem => are_exact.then(|| {
-                        self.map(Rem, &[&x, &y])
-                            .graded(Grade { bound: 3.0, ..both })
-                    })?,
+                    Rem => are_exact
+                        .then(|| self.map(Rem, &[&x, &y]).graded(Grade { bound: 3.0, ..both }))?,
                     Div => self
                         .map(Div, &[&x, &y])
                         .graded(both.through(1.0 + x.grade.bound, x.grade.bound)),
@@ -106,10 +103,7 @@ impl Generator {
         if let Some((least, most)) = domain {
             x = self.clamp(&x, least, most);
         }
-        Some(
-            self.map(function, &[&x])
-                .graded(x.grade.through(slope, bound)),
-        )
+        Some(self.map(function, &[&x]).graded(x.grade.through(slope, bound)))
     }
 
     pub(super) fn choice(&mut self, x: &Tensor) -> Option<Tensor> {
@@ -136,10 +130,7 @@ impl Generator {
             return Some(self.derive(
                 Op::Bitcast { to },
                 &[x.value],
-                &Tensor {
-                    element: to,
-                    ..x.clone()
-                },
+                &Tensor { element: to, ..x.clone() },
                 &x.shape,
             ));
         }
@@ -171,13 +162,8 @@ impl Generator {
         let x = self.select(&is_number, &x, &one);
         let to = ElementType::U64;
         Some(
-            self.view(
-                Op::Bitcast { to },
-                &Tensor { element: to, ..x },
-                &[],
-                &like.shape,
-            )
-            .graded(Grade::INTEGER),
+            self.view(Op::Bitcast { to }, &Tensor { element: to, ..x }, &[], &like.shape)
+                .graded(Grade::INTEGER),
         )
     }
 
@@ -202,83 +188,44 @@ impl Generator {
             Mul => x.grade.times(last.grade),
             _ => x.grade.or(last.grade),
         };
-        let element = if function.is_comparison() {
-            ElementType::Bool
-        } else {
-            x.element
-        };
+        let element = if function.is_comparison() { ElementType::Bool } else { x.element };
         let values: Vec<_> = operands.iter().map(|operand| operand.value).collect();
-        self.derive(
-            Op::Map(function),
-            &values,
-            &Tensor {
-                element,
-                ..x.clone()
-            },
-            &x.shape,
-        )
-        .graded(grade)
+        self.derive(Op::Map(function), &values, &Tensor { element, ..x.clone() }, &x.shape)
+            .graded(grade)
     }
 
     pub(super) fn select(&mut self, condition: &Tensor, x: &Tensor, y: &Tensor) -> Tensor {
-        self.derive(
-            Op::Select,
-            &[condition.value, x.value, y.value],
-            x,
-            &x.shape,
-        )
-        .graded(x.grade.or(y.grade))
+        self.derive(Op::Select, &[condition.value, x.value, y.value], x, &x.shape)
+            .graded(x.grade.or(y.grade))
     }
 
     pub(super) fn clamp(&mut self, x: &Tensor, least: f64, most: f64) -> Tensor {
         let low = self.full(x, least);
         let high = self.full(x, most);
         let raised = self.map(Max, &[x, &low]);
-        self.map(Min, &[&raised, &high]).graded(Grade {
-            bound: least.abs().max(most.abs()),
-            ..x.grade
-        })
+        self.map(Min, &[&raised, &high])
+            .graded(Grade { bound: least.abs().max(most.abs()), ..x.grade })
     }
 
     pub(super) fn cast(&mut self, x: &Tensor, to: ElementType) -> Tensor {
         let range = x.element.integer_range();
-        let from = range.map_or(x.grade, |(least, most)| {
-            Grade::whole(most.max(-least) as f64)
-        });
+        let from = range.map_or(x.grade, |(least, most)| Grade::whole(most.max(-least) as f64));
         let grade = match to {
             ElementType::F32 | ElementType::F64 if from.is_exact() => from,
             ElementType::F32 | ElementType::F64 => from.through(1.0, from.bound),
             // It has no zero, and gives a tiny fraction instead.
-            ElementType::F8E8M0 => Grade {
-                bound: 2.0 * from.bound + 1.0,
-                error: f64::MIN_POSITIVE,
-                is_finite: false,
-            },
-            _ => Grade {
-                bound: 2.0 * from.bound + 6.0,
-                is_finite: false,
-                ..from
-            },
+            ElementType::F8E8M0 => {
+                Grade { bound: 2.0 * from.bound + 1.0, error: f64::MIN_POSITIVE, is_finite: false }
+            }
+            _ => Grade { bound: 2.0 * from.bound + 6.0, is_finite: false, ..from },
         };
-        self.derive(
-            Op::Cast { to },
-            &[x.value],
-            &Tensor {
-                element: to,
-                ..x.clone()
-            },
-            &x.shape,
-        )
-        .graded(grade)
+        self.derive(Op::Cast { to }, &[x.value], &Tensor { element: to, ..x.clone() }, &x.shape)
+            .graded(grade)
     }
 
     /// The tensor in a type that has arithmetic.
     pub(super) fn computable(&mut self, x: &Tensor) -> Tensor {
-        if Min.accepts(x.element) {
-            x.clone()
-        } else {
-            self.cast(x, x.element.compute_type())
-        }
+        if Min.accepts(x.element) { x.clone() } else { self.cast(x, x.element.compute_type()) }
     }
 
     pub(super) fn float(&mut self, x: &Tensor) -> Tensor {

@@ -7,25 +7,17 @@ use super::{Generator, Grade, Tensor};
 
 const MAX_DEPTH: usize = 3;
 /// What a loop's floats are clamped to, so that they stay exact however often it runs.
-const CARRIED: Grade = Grade {
-    bound: 50.0,
-    error: 0.0,
-    is_finite: false,
-};
+const CARRIED: Grade = Grade { bound: 50.0, error: 0.0, is_finite: false };
 
 impl Generator {
     pub(super) fn branch(&mut self, x: &Tensor) -> Option<Tensor> {
         self.has_room_for_a_region()?;
         let arms = self.rng.usize(2..=3);
         let taken = self.rng.usize(..2);
-        let computed = self
-            .pool
-            .iter()
-            .rfind(|it| it.element == ElementType::I64 && it.rank() == 0)
-            .cloned();
-        let selector = computed
-            .as_ref()
-            .map_or_else(|| self.size(taken), |computed| computed.value);
+        let computed =
+            self.pool.iter().rfind(|it| it.element == ElementType::I64 && it.rank() == 0).cloned();
+        let selector =
+            computed.as_ref().map_or_else(|| self.size(taken), |computed| computed.value);
         let (op, selector) = if arms == 2 {
             let two = self.index(2);
             let parity = self.on_indices(Rem, selector, two);
@@ -42,17 +34,9 @@ impl Generator {
             vec![result.value]
         };
         let regions: Vec<_> = (0..arms).map(|_| self.in_region(&[], &mut arm)).collect();
-        let grade = results
-            .iter()
-            .fold(x.grade, |grade, result| grade.or(result.grade));
+        let grade = results.iter().fold(x.grade, |grade, result| grade.or(result.grade));
         let value = self.with_regions(op, &[selector], &[x.ty()], &regions)[0];
-        Some(
-            Tensor {
-                value,
-                ..results[taken].clone()
-            }
-            .graded(grade),
-        )
+        Some(Tensor { value, ..results[taken].clone() }.graded(grade))
     }
 
     /// A loop that carries two tensors, and may exchange them.
@@ -65,9 +49,8 @@ impl Generator {
         let carried = |value: Value| Tensor { value, ..x.clone() }.graded(CARRIED);
         let results = self.counted_loop(trips, &initial, &[x.ty(), x.ty()], |this, _, values| {
             this.pool.push(carried(values[1]));
-            let next = this.evolve(&carried(values[0]), |it| {
-                it.shape == x.shape && it.grade.is_exact()
-            });
+            let next =
+                this.evolve(&carried(values[0]), |it| it.shape == x.shape && it.grade.is_exact());
             let next = this.carriable(&next).map_or(values[0], |next| next.value);
             this.one_of(&[
                 [next, values[1]],
@@ -97,14 +80,7 @@ impl Generator {
             this.rng.shuffle(&mut parts);
             vec![this.emit(Op::Concat { axis }, &parts, x.ty())]
         });
-        Some(
-            Tensor {
-                value: results[0],
-                shape,
-                ..x.clone()
-            }
-            .graded(grade),
-        )
+        Some(Tensor { value: results[0], shape, ..x.clone() }.graded(grade))
     }
 
     pub(super) fn has_room_for_a_region(&self) -> Option<()> {
@@ -133,9 +109,8 @@ impl Generator {
         let types = [&[Type::index()], types].concat();
         let zero = self.index(0);
         let limit = self.size(trips);
-        let condition = self.in_region(&types, |this, args| {
-            vec![this.on_indices(Lt, args[0], limit)]
-        });
+        let condition =
+            self.in_region(&types, |this, args| vec![this.on_indices(Lt, args[0], limit)]);
         let body = self.in_region(&types, |this, args| {
             this.pool.push(Tensor {
                 value: args[0],
@@ -144,29 +119,16 @@ impl Generator {
                 grade: Grade::INTEGER,
             });
             let one = this.index(1);
-            [
-                vec![this.on_indices(Add, args[0], one)],
-                body(this, args[0], &args[1..]),
-            ]
-            .concat()
+            [vec![this.on_indices(Add, args[0], one)], body(this, args[0], &args[1..])].concat()
         });
-        self.with_regions(
-            Op::While,
-            &[&[zero], initial].concat(),
-            &types,
-            &[condition, body],
-        )
-        .split_off(1)
+        self.with_regions(Op::While, &[&[zero], initial].concat(), &types, &[condition, body])
+            .split_off(1)
     }
 
     fn carriable(&mut self, x: &Tensor) -> Option<Tensor> {
         let is_small = x.grade.bound <= CARRIED.bound;
         x.grade.is_exact().then(|| {
-            if is_small {
-                x.clone()
-            } else {
-                self.clamp(x, -CARRIED.bound, CARRIED.bound)
-            }
+            if is_small { x.clone() } else { self.clamp(x, -CARRIED.bound, CARRIED.bound) }
         })
     }
 
@@ -176,18 +138,13 @@ impl Generator {
         mut build: impl FnMut(&mut Self, &[Value]) -> Vec<Value>,
     ) -> Region {
         let region = self.case.func.new_region();
-        let args: Vec<_> = types
-            .iter()
-            .map(|ty| self.case.func.add_arg(region, ty.clone()))
-            .collect();
+        let args: Vec<_> =
+            types.iter().map(|ty| self.case.func.add_arg(region, ty.clone())).collect();
         let outer = std::mem::replace(&mut self.region, region);
         let in_scope = self.pool.len();
         self.depth += 1;
         let yielded = build(self, &args);
-        self.case.func.insert(
-            Point::End(region),
-            NewOp::new(Op::Yield, &yielded, &Loc::default()),
-        );
+        self.case.func.insert(Point::End(region), NewOp::new(Op::Yield, &yielded, &Loc::default()));
         self.depth -= 1;
         self.pool.truncate(in_scope);
         self.region = outer;

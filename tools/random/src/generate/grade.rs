@@ -24,11 +24,7 @@ impl Grade {
     pub const INTEGER: Self = Self::whole(0.0);
 
     pub const fn whole(bound: f64) -> Self {
-        Self {
-            bound,
-            error: 0.0,
-            is_finite: true,
-        }
+        Self { bound, error: 0.0, is_finite: true }
     }
 
     pub fn is_exact(self) -> bool {
@@ -38,20 +34,12 @@ impl Grade {
     /// Holds for the elements of both.
     pub fn or(self, other: Self) -> Self {
         let is_finite = self.is_finite && other.is_finite;
-        Self {
-            bound: self.bound.max(other.bound),
-            error: self.error.max(other.error),
-            is_finite,
-        }
+        Self { bound: self.bound.max(other.bound), error: self.error.max(other.error), is_finite }
     }
 
     pub fn plus(self, other: Self) -> Self {
-        Self {
-            bound: self.bound + other.bound,
-            error: self.error + other.error,
-            ..self.or(other)
-        }
-        .rounded(1.0)
+        Self { bound: self.bound + other.bound, error: self.error + other.error, ..self.or(other) }
+            .rounded(1.0)
     }
 
     pub fn times(self, other: Self) -> Self {
@@ -61,31 +49,17 @@ impl Grade {
             true => f64::MAX,
             false => self.error * other.bound.max(1.0) + other.error * self.bound.max(1.0),
         };
-        Self {
-            bound: self.bound * other.bound,
-            error,
-            ..self.or(other)
-        }
-        .rounded(1.0)
+        Self { bound: self.bound * other.bound, error, ..self.or(other) }.rounded(1.0)
     }
 
     pub fn summed(self, terms: usize) -> Self {
         let terms = terms.max(1) as f64;
-        Self {
-            bound: self.bound * terms,
-            error: self.error * terms,
-            ..self
-        }
-        .rounded(terms.sqrt())
+        Self { bound: self.bound * terms, error: self.error * terms, ..self }.rounded(terms.sqrt())
     }
 
     /// After a function that has at most this slope and magnitude.
     pub fn through(self, slope: f64, bound: f64) -> Self {
-        Self {
-            bound,
-            error: self.error * slope + bound.max(1.0) * ROUNDING,
-            ..self
-        }
+        Self { bound, error: self.error * slope + bound.max(1.0) * ROUNDING, ..self }
     }
 
     fn rounded(self, times: f64) -> Self {
@@ -93,10 +67,7 @@ impl Grade {
         if is_exact {
             self
         } else {
-            Self {
-                error: self.error + self.bound * ROUNDING * times,
-                ..self
-            }
+            Self { error: self.error + self.bound * ROUNDING * times, ..self }
         }
     }
 }

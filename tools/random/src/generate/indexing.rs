@@ -17,30 +17,12 @@ struct Addressing {
 
 impl Generator {
     pub(super) fn gather(&mut self, x: &Tensor) -> Option<Tensor> {
-        let Addressing {
-            follows,
-            wrap,
-            indices,
-            space,
-        } = self.addressing(x)?;
-        Some(self.view(
-            Op::Gather {
-                follows: follows.into(),
-                wrap,
-            },
-            x,
-            &indices,
-            &space,
-        ))
+        let Addressing { follows, wrap, indices, space } = self.addressing(x)?;
+        Some(self.view(Op::Gather { follows: follows.into(), wrap }, x, &indices, &space))
     }
 
     pub(super) fn scatter(&mut self, x: &Tensor) -> Option<Tensor> {
-        let Addressing {
-            follows,
-            wrap,
-            indices,
-            space,
-        } = self.addressing(x)?;
+        let Addressing { follows, wrap, indices, space } = self.addressing(x)?;
         let updates = self.partner(x.element, &space, x);
         let combine = self
             .one_of(&[None, None, Some(Add), Some(Min), Some(Max)])
@@ -49,24 +31,13 @@ impl Generator {
             Some(Add) => x.grade.plus(updates.grade.summed(updates.count())),
             _ => x.grade.or(updates.grade),
         };
-        let op = Op::Scatter {
-            follows: follows.into(),
-            wrap,
-            combine,
-        };
-        Some(
-            self.view(op, x, &[vec![updates.value], indices].concat(), &x.shape)
-                .graded(grade),
-        )
+        let op = Op::Scatter { follows: follows.into(), wrap, combine };
+        Some(self.view(op, x, &[vec![updates.value], indices].concat(), &x.shape).graded(grade))
     }
 
     /// Positions as values: counted, packed, sorted or searched for.
     pub(super) fn positions(&mut self, x: &Tensor) -> Option<Tensor> {
-        let like = Tensor {
-            element: I64,
-            grade: Grade::INTEGER,
-            ..x.clone()
-        };
+        let like = Tensor { element: I64, grade: Grade::INTEGER, ..x.clone() };
         let last = x.rank().checked_sub(1)?;
         let dims = self.dims(x);
         match self.rng.usize(..4) {
@@ -102,11 +73,7 @@ impl Generator {
                 own = space.len()..space.len() + self.one_of(&[0, 1, 1, 1, 2]);
                 space.extend(own.clone().map(|_| self.extent()));
             } else if !indexed.contains(&axis) {
-                space.push(if self.one_in(10) {
-                    extent.div_ceil(2)
-                } else {
-                    extent
-                });
+                space.push(if self.one_in(10) { extent.div_ceil(2) } else { extent });
             }
         }
         if !self.fits(&space) || indexed.iter().any(|&axis| x.shape[axis] == 0) {
@@ -120,21 +87,10 @@ impl Generator {
             (own.start..space.len()).map(varies).collect()
         };
         let wrap = self.rng.bool();
-        let shape = if self.one_in(3) {
-            space.clone()
-        } else {
-            narrow
-        };
+        let shape = if self.one_in(3) { space.clone() } else { narrow };
         let axes = (0..x.rank()).filter(|axis| indexed.contains(axis));
-        let indices = axes
-            .map(|axis| self.indices(x, axis, wrap, &shape, &space))
-            .collect();
-        Some(Addressing {
-            follows,
-            wrap,
-            indices,
-            space,
-        })
+        let indices = axes.map(|axis| self.indices(x, axis, wrap, &shape, &space)).collect();
+        Some(Addressing { follows, wrap, indices, space })
     }
 
     fn indices(

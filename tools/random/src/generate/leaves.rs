@@ -34,13 +34,7 @@ impl Style {
         let dynamic_share = [0, 0, 1, 2, 3, 4][rng.usize(..6)];
         let has_empty_axes = rng.usize(..8) == 0;
         let has_infinities = rng.usize(..5) == 0;
-        Self {
-            max_elements,
-            long_share,
-            dynamic_share,
-            has_empty_axes,
-            has_infinities,
-        }
+        Self { max_elements, long_share, dynamic_share, has_empty_axes, has_infinities }
     }
 }
 
@@ -60,9 +54,7 @@ impl Generator {
     pub(super) fn element(&mut self) -> ElementType {
         match self.rng.usize(..8) {
             0..4 => F32,
-            4..7 => self.one_of(&[
-                F64, F64, I64, I64, I32, I32, I16, I8, U8, U16, U32, U64, Bool,
-            ]),
+            4..7 => self.one_of(&[F64, F64, I64, I64, I32, I32, I16, I8, U8, U16, U32, U64, Bool]),
             _ => self.one_of(ElementType::ALL),
         }
     }
@@ -93,29 +85,15 @@ impl Generator {
             return self.input(shape, pattern);
         }
         let element = pattern.element();
-        let extents = shape
-            .iter()
-            .map(|&extent| extent as i64)
-            .collect::<Vec<_>>();
+        let extents = shape.iter().map(|&extent| extent as i64).collect::<Vec<_>>();
         let dense = match self.one_in(6) {
             true => Dense::splat(element, &extents, pattern.get(0)),
-            false => Dense::new(
-                element,
-                &extents,
-                Sample {
-                    shape: shape.to_vec(),
-                    pattern,
-                }
-                .bytes(),
-            ),
+            false => {
+                Dense::new(element, &extents, Sample { shape: shape.to_vec(), pattern }.bytes())
+            }
         };
         let value = self.constant(dense.expect("the shape is small"));
-        Tensor {
-            value,
-            element,
-            shape: shape.to_vec(),
-            grade: Grade::INTEGER,
-        }
+        Tensor { value, element, shape: shape.to_vec(), grade: Grade::INTEGER }
     }
 
     /// A tensor of this type and shape: from the pool or new, and often broadcast to the extents of
@@ -128,11 +106,7 @@ impl Generator {
     ) -> Tensor {
         let stretches = |from: &[usize]| {
             from.len() <= shape.len()
-                && from
-                    .iter()
-                    .rev()
-                    .zip(shape.iter().rev())
-                    .all(|(a, b)| a == b || *a == 1)
+                && from.iter().rev().zip(shape.iter().rev()).all(|(a, b)| a == b || *a == 1)
         };
         let known: Vec<_> = self
             .pool
@@ -145,10 +119,8 @@ impl Generator {
             None if self.one_in(3) => self.leaf(element, shape),
             None => {
                 let kept = &shape[self.rng.usize(..=shape.len())..];
-                let small: Vec<_> = kept
-                    .iter()
-                    .map(|&extent| if self.one_in(3) { 1 } else { extent })
-                    .collect();
+                let small: Vec<_> =
+                    kept.iter().map(|&extent| if self.one_in(3) { 1 } else { extent }).collect();
                 self.leaf(element, &small)
             }
         };
@@ -160,59 +132,33 @@ impl Generator {
     }
 
     pub(super) fn broadcast(&mut self, x: &Tensor, shape: &[usize], like: &Tensor) -> Tensor {
-        let sizes = if like.shape == shape {
-            self.dims(like)
-        } else {
-            self.sizes(shape, like)
-        };
+        let sizes = if like.shape == shape { self.dims(like) } else { self.sizes(shape, like) };
         self.derive(Op::Broadcast, &[vec![x.value], sizes].concat(), x, shape)
     }
 
     /// One number, in the type and shape of `x`.
     pub(super) fn full(&mut self, x: &Tensor, number: f64) -> Tensor {
         let value = self.constant(Dense::scalar(x.element, number));
-        let scalar = Tensor {
-            value,
-            shape: Vec::new(),
-            ..x.clone()
-        }
-        .graded(Grade::whole(number.abs()));
+        let scalar =
+            Tensor { value, shape: Vec::new(), ..x.clone() }.graded(Grade::whole(number.abs()));
         self.broadcast(&scalar, &x.shape, x)
     }
 
     pub(super) fn scalar_input(&mut self, element: ElementType, number: Number) -> Value {
-        let sample = Sample {
-            shape: Vec::new(),
-            pattern: Dense::vector(element, [number]),
-        };
+        let sample = Sample { shape: Vec::new(), pattern: Dense::vector(element, [number]) };
         self.case.add_input(Type::scalar(element), sample)
     }
 
     fn input(&mut self, shape: &[usize], pattern: Dense) -> Tensor {
         let element = pattern.element();
         let dims = shape.iter().map(|&extent| {
-            if self.is_dynamic() {
-                Dim::Dynamic
-            } else {
-                Dim::Static(extent as i64)
-            }
+            if self.is_dynamic() { Dim::Dynamic } else { Dim::Static(extent as i64) }
         });
         let ty = TensorType::ranked(element, dims).into();
         let count = shape.iter().product::<usize>().clamp(1, pattern.len());
         let pattern = Dense::vector(element, pattern.numbers().take(count));
-        let value = self.case.add_input(
-            ty,
-            Sample {
-                shape: shape.to_vec(),
-                pattern,
-            },
-        );
-        Tensor {
-            value,
-            element,
-            shape: shape.to_vec(),
-            grade: Grade::INTEGER,
-        }
+        let value = self.case.add_input(ty, Sample { shape: shape.to_vec(), pattern });
+        Tensor { value, element, shape: shape.to_vec(), grade: Grade::INTEGER }
     }
 
     /// Small whole numbers, now and then with the type's extremes among them.
@@ -222,9 +168,7 @@ impl Generator {
                 vec![Number::Int(least), Number::Int(most), Number::Int(most / 3)]
             }
             None if self.style.has_infinities && self.rng.bool() => {
-                [f64::NAN, f64::INFINITY, f64::NEG_INFINITY]
-                    .map(Number::Float)
-                    .to_vec()
+                [f64::NAN, f64::INFINITY, f64::NEG_INFINITY].map(Number::Float).to_vec()
             }
             _ => Vec::new(),
         };
@@ -235,26 +179,11 @@ impl Generator {
             false => self.rng.i64(least..=most).into(),
         });
         let pattern = Dense::vector(element, numbers);
-        let finite: Vec<_> = pattern
-            .numbers()
-            .map(Number::to_f64)
-            .filter(|number| number.is_finite())
-            .collect();
-        let error = if finite.iter().all(|number| number.fract() == 0.0) {
-            0.0
-        } else {
-            f64::MIN_POSITIVE
-        };
-        let bound = finite
-            .iter()
-            .fold(0.0, |bound, number| number.abs().max(bound));
-        (
-            pattern,
-            Grade {
-                bound,
-                error,
-                is_finite: finite.len() == PERIOD,
-            },
-        )
+        let finite: Vec<_> =
+            pattern.numbers().map(Number::to_f64).filter(|number| number.is_finite()).collect();
+        let error =
+            if finite.iter().all(|number| number.fract() == 0.0) { 0.0 } else { f64::MIN_POSITIVE };
+        let bound = finite.iter().fold(0.0, |bound, number| number.abs().max(bound));
+        (pattern, Grade { bound, error, is_finite: finite.len() == PERIOD })
     }
 }

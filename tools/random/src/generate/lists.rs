@@ -17,31 +17,17 @@ struct List {
 
 impl List {
     fn ty(&self) -> Type {
-        Type::List(ListType::Of(
-            self.item
-                .ty()
-                .as_tensor()
-                .expect("items are tensors")
-                .clone(),
-        ))
+        Type::List(ListType::Of(self.item.ty().as_tensor().expect("items are tensors").clone()))
     }
 }
 
 impl Generator {
     pub(super) fn list_edits(&mut self, x: &Tensor) -> Option<Tensor> {
         let splits = x.rank() > 0 && self.rng.bool() && x.shape[0] <= MAX_ITEMS;
-        let mut versions = vec![if splits {
-            self.unstack(x)
-        } else {
-            self.new_list(x, 2)
-        }];
+        let mut versions = vec![if splits { self.unstack(x) } else { self.new_list(x, 2) }];
         for _ in 0..self.rng.usize(1..6) {
-            let list = if self.one_in(4) {
-                self.rng.choice(&versions)?
-            } else {
-                versions.last()?
-            }
-            .clone();
+            let list =
+                if self.one_in(4) { self.rng.choice(&versions)? } else { versions.last()? }.clone();
             versions.extend(self.edit(list, x));
         }
         let older = self.rng.choice(&versions)?.clone();
@@ -65,46 +51,25 @@ impl Generator {
                 let op = if appends { Op::ListInsert } else { Op::ListSet };
                 vec![this.emit(op, &[carried[0], trip, item.value], list.ty())]
             });
-        self.read(
-            &List {
-                value: results[0],
-                length: trips,
-                ..list
-            },
-            x,
-        )
+        self.read(&List { value: results[0], length: trips, ..list }, x)
     }
 
     fn unstack(&mut self, x: &Tensor) -> List {
         let list = List {
             value: x.value,
             length: x.shape[0],
-            item: Tensor {
-                shape: x.shape[1..].into(),
-                ..x.clone()
-            },
+            item: Tensor { shape: x.shape[1..].into(), ..x.clone() },
         };
-        List {
-            value: self.emit(Op::ListFromTensor, &[x.value], list.ty()),
-            ..list
-        }
+        List { value: self.emit(Op::ListFromTensor, &[x.value], list.ty()), ..list }
     }
 
     fn new_list(&mut self, item: &Tensor, length: usize) -> List {
-        let list = List {
-            value: self.size(length),
-            length,
-            item: item.clone(),
-        };
-        let declared = self.constant(Dense::vector(
-            ElementType::I64,
-            item.shape.iter().map(|_| -1),
-        ));
+        let list = List { value: self.size(length), length, item: item.clone() };
+        let declared =
+            self.constant(Dense::vector(ElementType::I64, item.shape.iter().map(|_| -1)));
         List {
             value: self.emit(
-                Op::ListNew {
-                    element: Some(item.element),
-                },
+                Op::ListNew { element: Some(item.element) },
                 &[list.value, declared],
                 list.ty(),
             ),
@@ -116,11 +81,7 @@ impl Generator {
         let (op, positions, length) = match self.rng.usize(..6) {
             0 | 1 => (Op::ListSet, 0..list.length, list.length),
             2 => (Op::ListInsert, 0..list.length + 1, list.length + 1),
-            3 => (
-                Op::ListInsert,
-                list.length..list.length + 1,
-                list.length + 1,
-            ),
+            3 => (Op::ListInsert, list.length..list.length + 1, list.length + 1),
             4 => (Op::ListErase, 0..list.length, list.length.checked_sub(1)?),
             _ => {
                 let length = self.rng.usize(..list.length + 3);
@@ -134,11 +95,7 @@ impl Generator {
             list.item.grade = list.item.grade.or(item.grade);
             operands.push(item.value);
         }
-        Some(List {
-            value: self.emit(op, &operands, list.ty()),
-            length,
-            ..list
-        })
+        Some(List { value: self.emit(op, &operands, list.ty()), length, ..list })
     }
 
     fn read(&mut self, list: &List, like: &Tensor) -> Option<Tensor> {
@@ -157,10 +114,7 @@ impl Generator {
                     item.shape_with(axis, item.shape[axis] * list.length),
                 )
             }
-            _ => (
-                Op::ListStack { element },
-                [&[list.length], &item.shape[..]].concat(),
-            ),
+            _ => (Op::ListStack { element }, [&[list.length], &item.shape[..]].concat()),
         };
         let fallback = self.item_shape(list, like);
         Some(self.derive(op, &[list.value, fallback], &item, &shape))
@@ -170,9 +124,7 @@ impl Generator {
         let item = with_zeros(&list.item);
         let fallback = self.item_shape(list, like);
         self.derive(
-            Op::ListGet {
-                element: item.element,
-            },
+            Op::ListGet { element: item.element },
             &[list.value, position, fallback],
             &item,
             &item.shape,
@@ -193,13 +145,6 @@ impl Generator {
 
 /// An unwritten slot reads as zero bits, which one float type takes for a tiny fraction.
 fn with_zeros(item: &Tensor) -> Tensor {
-    let error = if item.element == ElementType::F8E8M0 {
-        f64::MIN_POSITIVE
-    } else {
-        0.0
-    };
-    item.clone().graded(item.grade.or(Grade {
-        error,
-        ..Grade::whole(1.0)
-    }))
+    let error = if item.element == ElementType::F8E8M0 { f64::MIN_POSITIVE } else { 0.0 };
+    item.clone().graded(item.grade.or(Grade { error, ..Grade::whole(1.0) }))
 }

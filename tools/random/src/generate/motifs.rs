@@ -15,11 +15,7 @@ const CHAINS: &[&[Step]] = &[
     &[Generator::negation, Generator::negation],
     &[Generator::margin, Generator::margin],
     &[Generator::margin, Generator::convolution],
-    &[
-        Generator::stretch,
-        Generator::margin,
-        Generator::convolution,
-    ],
+    &[Generator::stretch, Generator::margin, Generator::convolution],
     &[Generator::reshape, Generator::stretch, Generator::reshape],
     &[Generator::transpose, Generator::rejoin],
     &[Generator::transpose, Generator::double],
@@ -36,15 +32,11 @@ const CHAINS: &[&[Step]] = &[
 
 impl Generator {
     pub(super) fn motif(&mut self, x: &Tensor) -> Option<Tensor> {
-        self.one_of(CHAINS)
-            .iter()
-            .try_fold(x.clone(), |x, &step| self.attempt(step, &x))
+        self.one_of(CHAINS).iter().try_fold(x.clone(), |x, &step| self.attempt(step, &x))
     }
 
     fn negation(&mut self, x: &Tensor) -> Option<Tensor> {
-        let function = [Neg, Not]
-            .into_iter()
-            .find(|function| function.accepts(x.element))?;
+        let function = [Neg, Not].into_iter().find(|function| function.accepts(x.element))?;
         Some(self.map(function, &[x]))
     }
 
@@ -60,11 +52,7 @@ impl Generator {
         let mut shape = x.shape.clone();
         let mut settings = vec![self.constant(Dense::scalar(x.element, 0))];
         for (axis, extent) in shape.iter_mut().enumerate() {
-            let most = if axis == 0 || axis + 1 == x.rank() {
-                0
-            } else {
-                2
-            };
+            let most = if axis == 0 || axis + 1 == x.rank() { 0 } else { 2 };
             let amounts = [(); 2].map(|()| self.rng.usize(..=most));
             *extent += amounts[0] + amounts[1];
             settings.extend(amounts.map(|amount| self.index(amount)));
@@ -74,12 +62,7 @@ impl Generator {
 
     fn double(&mut self, x: &Tensor) -> Option<Tensor> {
         let axis = self.axis(x)?;
-        Some(self.view(
-            Op::Concat { axis },
-            x,
-            &[x.value],
-            &x.shape_with(axis, 2 * x.shape[axis]),
-        ))
+        Some(self.view(Op::Concat { axis }, x, &[x.value], &x.shape_with(axis, 2 * x.shape[axis])))
     }
 
     /// Splits a tensor in two, and joins the parts in either order.
@@ -88,8 +71,7 @@ impl Generator {
         let cut = self.rng.usize(..=x.shape[axis]);
         let mut parts = [(0, cut), (cut, x.shape[axis] - cut)].map(|(start, size)| {
             let settings = [start, size, 1].map(|setting| self.index(setting));
-            self.view(Op::Slice { axis }, x, &settings, &x.shape_with(axis, size))
-                .value
+            self.view(Op::Slice { axis }, x, &settings, &x.shape_with(axis, size)).value
         });
         parts.rotate_left(self.one_in(4).into());
         Some(self.derive(Op::Concat { axis }, &parts, x, &x.shape))
@@ -126,9 +108,6 @@ impl Generator {
         let x = Some(self.cast(x, ElementType::I32)).filter(|_| x.grade.is_exact())?;
         let divisor = self.leaf(x.element, &x.shape);
         let divide = |this: &mut Self, _, _: &[_]| vec![this.map(Div, &[&x, &divisor]).value];
-        Some(Tensor {
-            value: self.counted_loop(0, &[x.value], &[x.ty()], divide)[0],
-            ..x
-        })
+        Some(Tensor { value: self.counted_loop(0, &[x.value], &[x.ty()], divide)[0], ..x })
     }
 }

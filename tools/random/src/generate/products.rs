@@ -19,21 +19,15 @@ impl Generator {
                 x.shape_with(row + 1, free),
                 [batch, &[x.shape[row + 1], free]].concat(),
             ),
-            (false, batch) => (
-                x.shape[row],
-                x.shape_with(row, free),
-                [batch, &[free, x.shape[row]]].concat(),
-            ),
+            (false, batch) => {
+                (x.shape[row], x.shape_with(row, free), [batch, &[free, x.shape[row]]].concat())
+            }
         };
         if !self.affords(&shape, depth) || !self.fits(&other_shape) {
             return None;
         }
         let other = self.weights(&x, &other_shape);
-        let operands = if is_left {
-            [x.value, other.value]
-        } else {
-            [other.value, x.value]
-        };
+        let operands = if is_left { [x.value, other.value] } else { [other.value, x.value] };
         Some(
             self.derive(Op::MatMul, &operands, &x, &shape)
                 .graded(x.grade.times(other.grade).summed(depth)),
@@ -53,24 +47,14 @@ impl Generator {
         let [left, right] = [(); 2].map(|()| self.one_of(&[ElementType::I8, ElementType::U8]));
         let factors = [
             self.cast(x, left),
-            self.weights(
-                &Tensor {
-                    element: right,
-                    ..x.clone()
-                },
-                &other_shape,
-            ),
+            self.weights(&Tensor { element: right, ..x.clone() }, &other_shape),
         ];
         let [left, right] = factors.map(|narrow| {
             let wide = self.cast(&narrow, ElementType::I32);
             let zero = self.leaf(narrow.element, &[]);
             let zero = self.cast(&zero, ElementType::I32);
             let zero = self.broadcast(&zero, &wide.shape, &wide);
-            if self.one_in(4) {
-                wide
-            } else {
-                self.map(Elementwise::Sub, &[&wide, &zero])
-            }
+            if self.one_in(4) { wide } else { self.map(Elementwise::Sub, &[&wide, &zero]) }
         });
         Some(self.view(Op::MatMul, &left, &[right.value], &shape))
     }
@@ -91,31 +75,22 @@ impl Generator {
         let is_plain = self.rng.bool();
         let groups = Some(self.one_of(&[1, 1, 1, 2, channels]))
             .filter(|&groups| groups > 0 && channels % groups == 0)?;
-        let filters = if groups > 2 {
-            self.rng.usize(1..=2)
-        } else {
-            self.extent()
-        };
+        let filters = if groups > 2 { self.rng.usize(1..=2) } else { self.extent() };
         let mut shape = vec![x.shape[0]];
         let mut window = Vec::new();
         let mut settings = Vec::new();
         let mut strides = Vec::new();
         let mut dilations = Vec::new();
         for &extent in &x.shape[1..=axes] {
-            let [size, stride, dilation] = if is_plain {
-                [3, 1, 1]
-            } else {
-                [4, 3, 2].map(|most| self.rng.usize(1..=most))
-            };
+            let [size, stride, dilation] =
+                if is_plain { [3, 1, 1] } else { [4, 3, 2].map(|most| self.rng.usize(1..=most)) };
             let low = self.rng.usize(..3);
             let high = self.rng.usize(..3);
             let span = (size - 1) * dilation + 1;
             if is_transposed {
                 let output = (extent * stride + span).saturating_sub(low + high);
-                settings.extend([
-                    self.setting(ElementType::I64, low as i64 - 1),
-                    self.size(output),
-                ]);
+                settings
+                    .extend([self.setting(ElementType::I64, low as i64 - 1), self.size(output)]);
                 shape.push(output);
             } else {
                 settings.extend([self.size(low), self.size(high)]);
@@ -140,21 +115,10 @@ impl Generator {
         let strides = strides[..].into();
         let dilations = dilations[..].into();
         let op = match is_transposed {
-            true => Op::ConvTranspose {
-                strides,
-                dilations,
-                groups,
-            },
-            false => Op::Conv {
-                strides,
-                dilations,
-                groups,
-            },
+            true => Op::ConvTranspose { strides, dilations, groups },
+            false => Op::Conv { strides, dilations, groups },
         };
-        Some(
-            self.view(op, &x, &[vec![weights.value], settings].concat(), &shape)
-                .graded(grade),
-        )
+        Some(self.view(op, &x, &[vec![weights.value], settings].concat(), &shape).graded(grade))
     }
 
     fn factor(&mut self, x: &Tensor) -> Option<Tensor> {
@@ -180,10 +144,7 @@ impl Generator {
             _ => {
                 stored.swap(rank - 2, rank - 1);
                 let swapped = self.partner(x.element, &stored, x);
-                self.permute(
-                    &swapped,
-                    (0..rank - 2).chain([rank - 1, rank - 2]).collect(),
-                )
+                self.permute(&swapped, (0..rank - 2).chain([rank - 1, rank - 2]).collect())
             }
         }
     }

@@ -25,8 +25,7 @@ impl Generator {
             .filter(|function| function.accepts(x.element))?;
         let row = self.reduce_keeping(&x, combine, &axes);
         let spread = self.broadcast(&row, &x.shape, &x);
-        self.pool
-            .extend((row.grade.error <= crate::TOLERANCE).then_some(row));
+        self.pool.extend((row.grade.error <= crate::TOLERANCE).then_some(row));
         Some(self.map(function, &[&x, &spread]))
     }
 
@@ -36,16 +35,11 @@ impl Generator {
         let most = self.reduce_keeping(&x, Max, &axes);
         let most = self.broadcast(&most, &x.shape, &x);
         let shifted = self.map(Sub, &[&x, &most]);
-        let weights = self
-            .map(Exp, &[&shifted])
-            .graded(shifted.grade.through(1.0, 1.0));
+        let weights = self.map(Exp, &[&shifted]).graded(shifted.grade.through(1.0, 1.0));
         let total = self.reduce_keeping(&weights, Add, &axes);
         let total = self.broadcast(&total, &x.shape, &x);
         // Errors are relative to each weight, so they do not grow with the row.
-        let grade = Grade {
-            error: 2.0 * weights.grade.error + 32.0 * ROUNDING,
-            ..weights.grade
-        };
+        let grade = Grade { error: 2.0 * weights.grade.error + 32.0 * ROUNDING, ..weights.grade };
         self.pool
             .extend((grade.error <= crate::TOLERANCE && self.rng.bool()).then(|| weights.clone()));
         Some(self.map(Div, &[&weights, &total]).graded(grade))
@@ -54,27 +48,18 @@ impl Generator {
     pub(super) fn scan(&mut self, x: &Tensor) -> Option<Tensor> {
         let axis = self.axis(x)?;
         let (x, combine) = self.combinable(x)?;
-        Some(
-            self.view(Op::Scan { combine, axis }, &x, &[], &x.shape)
-                .graded(combined(&x, combine, &[axis])),
-        )
+        Some(self.view(Op::Scan { combine, axis }, &x, &[], &x.shape).graded(combined(
+            &x,
+            combine,
+            &[axis],
+        )))
     }
 
     pub(super) fn reduce(&mut self, x: &Tensor, combine: Elementwise, axes: &[usize]) -> Tensor {
-        let shape: Vec<_> = (0..x.rank())
-            .filter(|axis| !axes.contains(axis))
-            .map(|axis| x.shape[axis])
-            .collect();
-        self.view(
-            Op::Reduce {
-                combine,
-                axes: axes.into(),
-            },
-            x,
-            &[],
-            &shape,
-        )
-        .graded(combined(x, combine, axes))
+        let shape: Vec<_> =
+            (0..x.rank()).filter(|axis| !axes.contains(axis)).map(|axis| x.shape[axis]).collect();
+        self.view(Op::Reduce { combine, axes: axes.into() }, x, &[], &shape)
+            .graded(combined(x, combine, axes))
     }
 
     fn reduce_keeping(&mut self, x: &Tensor, combine: Elementwise, axes: &[usize]) -> Tensor {
@@ -92,9 +77,7 @@ impl Generator {
         Some(match self.rng.usize(..4) {
             0 => vec![first],
             1 => (first..x.rank()).collect(),
-            2 => (0..x.rank())
-                .filter(|&axis| axis == first || self.rng.bool())
-                .collect(),
+            2 => (0..x.rank()).filter(|&axis| axis == first || self.rng.bool()).collect(),
             _ => vec![x.rank() - 1],
         })
     }
@@ -117,9 +100,6 @@ fn combined(x: &Tensor, combine: Elementwise, axes: &[usize]) -> Grade {
     let terms = axes.iter().map(|&axis| x.shape[axis]).product();
     match combine {
         Add => x.grade.summed(terms),
-        _ => Grade {
-            is_finite: x.grade.is_finite && terms > 0,
-            ..x.grade
-        },
+        _ => Grade { is_finite: x.grade.is_finite && terms > 0, ..x.grade },
     }
 }

@@ -17,11 +17,9 @@ impl Generator {
             }
             (_, Some(1)) => _ = (shape.remove(axis), sizes.remove(axis)),
             (1, Some(extent)) => {
-                let part = self.rng.choice(
-                    (2..=extent)
-                        .filter(|part| extent % part == 0)
-                        .collect::<Vec<_>>(),
-                )?;
+                let part = self
+                    .rng
+                    .choice((2..=extent).filter(|part| extent % part == 0).collect::<Vec<_>>())?;
                 let factor = self.size(part);
                 let rest = self.on_indices(Elementwise::Div, sizes[axis], factor);
                 shape.splice(axis..=axis, [extent / part, part]);
@@ -39,25 +37,14 @@ impl Generator {
 
     pub(super) fn transpose(&mut self, x: &Tensor) -> Option<Tensor> {
         let mut perm: Vec<_> = (0..x.rank()).collect();
-        let fixed = if self.one_in(3) {
-            x.rank().saturating_sub(2)
-        } else {
-            0
-        };
+        let fixed = if self.one_in(3) { x.rank().saturating_sub(2) } else { 0 };
         self.rng.shuffle(&mut perm[fixed..]);
         (x.rank() > 1).then(|| self.permute(x, perm))
     }
 
     pub(super) fn permute(&mut self, x: &Tensor, perm: Vec<usize>) -> Tensor {
         let shape: Vec<_> = perm.iter().map(|&axis| x.shape[axis]).collect();
-        self.view(
-            Op::Transpose {
-                perm: perm[..].into(),
-            },
-            x,
-            &[],
-            &shape,
-        )
+        self.view(Op::Transpose { perm: perm[..].into() }, x, &[], &shape)
     }
 
     pub(super) fn slice(&mut self, x: &Tensor) -> Option<Tensor> {
@@ -66,51 +53,27 @@ impl Generator {
         let extent = x.shape[axis];
         let stride = step.unsigned_abs() as usize;
         let most = extent.div_ceil(stride);
-        let size = if self.one_in(3) {
-            most
-        } else {
-            self.rng.usize(most.min(1)..=most)
-        };
+        let size = if self.one_in(3) { most } else { self.rng.usize(most.min(1)..=most) };
         let span = size.saturating_sub(1) * stride;
         let start = self.rng.usize(..extent.max(1) - span) + if step < 0 { span } else { 0 };
-        let settings = [
-            self.size(start),
-            self.size(size),
-            self.setting(ElementType::I64, step),
-        ];
+        let settings = [self.size(start), self.size(size), self.setting(ElementType::I64, step)];
         Some(self.view(Op::Slice { axis }, x, &settings, &x.shape_with(axis, size)))
     }
 
     /// Broadcasts along the axes of extent 1, and perhaps a new one.
     pub(super) fn stretch(&mut self, x: &Tensor) -> Option<Tensor> {
         let from = [&[1][..self.rng.usize(..2)], &x.shape].concat();
-        let shape: Vec<_> = from
-            .iter()
-            .map(|&extent| if extent == 1 { self.extent() } else { extent })
-            .collect();
+        let shape: Vec<_> =
+            from.iter().map(|&extent| if extent == 1 { self.extent() } else { extent }).collect();
         Some(self.broadcast(x, &shape, x))
     }
 
     pub(super) fn tile(&mut self, x: &Tensor) -> Option<Tensor> {
-        let repeats: Vec<_> = (0..x.rank())
-            .map(|_| {
-                if self.rng.bool() {
-                    1
-                } else {
-                    self.extent().min(5)
-                }
-            })
-            .collect();
-        let shape: Vec<_> = x
-            .shape
-            .iter()
-            .zip(&repeats)
-            .map(|(extent, repeat)| extent * repeat)
-            .collect();
-        let settings: Vec<_> = repeats
-            .into_iter()
-            .map(|repeat| self.size(repeat))
-            .collect();
+        let repeats: Vec<_> =
+            (0..x.rank()).map(|_| if self.rng.bool() { 1 } else { self.extent().min(5) }).collect();
+        let shape: Vec<_> =
+            x.shape.iter().zip(&repeats).map(|(extent, repeat)| extent * repeat).collect();
+        let settings: Vec<_> = repeats.into_iter().map(|repeat| self.size(repeat)).collect();
         Some(self.view(Op::Tile, x, &settings, &shape))
     }
 
@@ -122,42 +85,28 @@ impl Generator {
             let most = self.one_of(&[0, 0, 1, 3]);
             let amounts = [(); 2].map(|()| self.rng.usize(..=most));
             *extent += amounts[0] + amounts[1];
-            settings.extend(amounts.map(|amount| {
-                if most == 0 {
-                    self.index(0)
-                } else {
-                    self.size(amount)
-                }
-            }));
+            settings.extend(amounts.map(
+                |amount| {
+                    if most == 0 { self.index(0) } else { self.size(amount) }
+                },
+            ));
         }
-        Some(
-            self.view(Op::Pad, x, &settings, &shape)
-                .graded(x.grade.or(fill.grade)),
-        )
+        Some(self.view(Op::Pad, x, &settings, &shape).graded(x.grade.or(fill.grade)))
     }
 
     pub(super) fn concat(&mut self, x: &Tensor) -> Option<Tensor> {
         let axis = self.axis(x)?;
         let mut parts = vec![x.clone()];
         for _ in 0..self.one_of(&[0, 1, 1, 1, 2, 3]) {
-            let extent = if self.rng.bool() {
-                x.shape[axis]
-            } else {
-                self.extent()
-            };
+            let extent = if self.rng.bool() { x.shape[axis] } else { self.extent() };
             let shape = Some(x.shape_with(axis, extent)).filter(|shape| self.fits(shape))?;
             parts.push(self.partner(x.element, &shape, x));
         }
         self.rng.shuffle(&mut parts);
         let values: Vec<_> = parts.iter().map(|part| part.value).collect();
         let shape = x.shape_with(axis, parts.iter().map(|part| part.shape[axis]).sum());
-        let grade = parts
-            .iter()
-            .fold(x.grade, |grade, part| grade.or(part.grade));
-        Some(
-            self.derive(Op::Concat { axis }, &values, x, &shape)
-                .graded(grade),
-        )
+        let grade = parts.iter().fold(x.grade, |grade, part| grade.or(part.grade));
+        Some(self.derive(Op::Concat { axis }, &values, x, &shape).graded(grade))
     }
 
     pub(super) fn window(&mut self, x: &Tensor) -> Option<Tensor> {
@@ -182,11 +131,7 @@ impl Generator {
     }
 
     pub(super) fn on_indices(&mut self, function: Elementwise, a: Value, b: Value) -> Value {
-        let element = if function.is_comparison() {
-            ElementType::Bool
-        } else {
-            ElementType::I64
-        };
+        let element = if function.is_comparison() { ElementType::Bool } else { ElementType::I64 };
         self.emit(Op::Map(function), &[a, b], Type::scalar(element))
     }
 }

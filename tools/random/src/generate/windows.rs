@@ -27,14 +27,8 @@ impl Generator {
             return None;
         }
         let (space, window) = match self.rng.bool() {
-            true => (
-                vec![self.rng.usize(80..130)],
-                vec![self.one_of(&[3, 4, 5, 7])],
-            ),
-            false => (
-                vec![self.rng.usize(14..=16), self.rng.usize(14..=16)],
-                vec![3, 3],
-            ),
+            true => (vec![self.rng.usize(80..130)], vec![self.one_of(&[3, 4, 5, 7])]),
+            false => (vec![self.rng.usize(14..=16), self.rng.usize(14..=16)], vec![3, 3]),
         };
         let channels = [self.rng.usize(56..=66), self.rng.usize(56..=66)];
         let x = self.uneven_input(&space, channels[0]);
@@ -46,25 +40,12 @@ impl Generator {
             pads.extend([self.size(low), self.size(taps - 1 - low)]);
         }
         let ones = vec![1; space.len()];
-        let op = Op::Conv {
-            strides: ones[..].into(),
-            dilations: ones[..].into(),
-            groups: 1,
-        };
+        let op = Op::Conv { strides: ones[..].into(), dilations: ones[..].into(), groups: 1 };
         let shape = x.shape_with(x.rank() - 1, channels[1]);
-        let sums = self.view(
-            op.clone(),
-            &x,
-            &[&[weights.value], &pads[..]].concat(),
-            &shape,
-        );
+        let sums = self.view(op.clone(), &x, &[&[weights.value], &pads[..]].concat(), &shape);
         let magnitudes = [&x, &weights].map(|factor| self.map(Abs, &[factor]));
-        let bounds = self.view(
-            op,
-            &magnitudes[0],
-            &[&[magnitudes[1].value], &pads[..]].concat(),
-            &shape,
-        );
+        let bounds =
+            self.view(op, &magnitudes[0], &[&[magnitudes[1].value], &pads[..]].concat(), &shape);
 
         let tiny = self.full(&bounds, TINY);
         let bounds = self.map(Max, &[&bounds, &tiny]);
@@ -107,15 +88,12 @@ impl Generator {
     /// Fractions, now and then with a tap masked out or with channels of other scales.
     fn uneven_weights(&mut self, window: &[usize], [inputs, outputs]: [usize; 2]) -> Tensor {
         let taps: usize = window.iter().product();
-        let masked_tap = self
-            .one_in(4)
-            .then(|| (self.rng.usize(..taps), self.one_of(&[0.0, 1e-9])));
-        let scaled_input = self
-            .one_in(4)
-            .then(|| (self.rng.usize(..inputs), self.one_of(&[0.0, 1e-6])));
-        let scaled_output = self
-            .one_in(4)
-            .then(|| (self.rng.usize(..outputs), self.one_of(&[0.0, 1e-6, 1e6])));
+        let masked_tap =
+            self.one_in(4).then(|| (self.rng.usize(..taps), self.one_of(&[0.0, 1e-9])));
+        let scaled_input =
+            self.one_in(4).then(|| (self.rng.usize(..inputs), self.one_of(&[0.0, 1e-6])));
+        let scaled_output =
+            self.one_in(4).then(|| (self.rng.usize(..outputs), self.one_of(&[0.0, 1e-6, 1e6])));
         let gain = |odd_one: Option<(usize, f64)>, index| match odd_one {
             Some((chosen, gain)) if chosen == index => gain,
             _ => 1.0,

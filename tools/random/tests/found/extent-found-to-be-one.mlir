@@ -2,7 +2,7 @@
 func.func @main(%x: tensor<?x?x?xf32>, %y: tensor<?x1x?xf32>) -> tensor<?x?x?xf32> attributes {
     shapes = [[3, 1, 4], [3, 1, 4]],
     patterns = [dense<[1.0, 5.0, -2.0, 3.0, 9.0, 0.0, 4.0]> : tensor<7xf32>, dense<[2.0, 7.0, 1.0]> : tensor<3xf32>]} {
-  %one = core.constant {value = dense<1> : tensor<i64>} : tensor<i64>
+  %one = core.constant dense<1> : tensor<i64>
   %rows = core.dim %x {axis = 0} : tensor<i64>
   %middle = core.dim %x {axis = 1} : tensor<i64>
   %columns = core.dim %x {axis = 2} : tensor<i64>

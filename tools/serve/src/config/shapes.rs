@@ -21,19 +21,13 @@ impl Shapes {
     pub(super) fn read(port: &Message, has_batch_axis: bool) -> Result<Self> {
         let for_clients = extents(port.all("dims"), has_batch_axis)?;
         let Some(reshape) = port.one("reshape")? else {
-            return Ok(Self {
-                for_clients,
-                for_model: None,
-            });
+            return Ok(Self { for_clients, for_model: None });
         };
         let for_model = extents(reshape.message(&["shape"])?.all("shape"), has_batch_axis)?;
         if size(&for_model) != size(&for_clients) {
             return Err(reshape.error("must have as many elements and variable extents as dims"));
         }
-        Ok(Self {
-            for_clients,
-            for_model: Some(for_model),
-        })
+        Ok(Self { for_clients, for_model: Some(for_model) })
     }
 
     pub fn is_reshaped(&self) -> bool {
@@ -60,19 +54,11 @@ impl Shapes {
 }
 
 fn extents<'a>(fields: impl Iterator<Item = &'a Field>, has_batch_axis: bool) -> Result<Extents> {
-    let mut extents = if has_batch_axis {
-        vec![None]
-    } else {
-        Vec::new()
-    };
+    let mut extents = if has_batch_axis { vec![None] } else { Vec::new() };
     for field in fields {
         extents.push(match field.integer()? {
             VARIABLE => None,
-            extent => Some(
-                extent
-                    .try_into()
-                    .map_err(|_| field.error("must be -1 or more"))?,
-            ),
+            extent => Some(extent.try_into().map_err(|_| field.error("must be -1 or more"))?),
         });
     }
     Ok(extents)
@@ -80,14 +66,9 @@ fn extents<'a>(fields: impl Iterator<Item = &'a Field>, has_batch_axis: bool) ->
 
 /// The product of the fixed extents, and the number of the others.
 fn size(extents: &Extents) -> (usize, usize) {
-    let product = extents
-        .iter()
-        .flatten()
-        .fold(1, |product: usize, &extent| product.saturating_mul(extent));
-    (
-        product,
-        extents.iter().filter(|extent| extent.is_none()).count(),
-    )
+    let product =
+        extents.iter().flatten().fold(1, |product: usize, &extent| product.saturating_mul(extent));
+    (product, extents.iter().filter(|extent| extent.is_none()).count())
 }
 
 /// If `shape` fits `from`: `to`, with the variable extents carried over in their order.
@@ -104,7 +85,5 @@ fn convert(shape: &[usize], from: &Extents, to: &Extents) -> Option<Vec<usize>> 
         }
     }
     let mut variable = variable.into_iter();
-    to.iter()
-        .map(|extent| extent.or_else(|| variable.next()))
-        .collect()
+    to.iter().map(|extent| extent.or_else(|| variable.next())).collect()
 }

@@ -30,10 +30,8 @@ enum Value {
 
 impl Message {
     pub fn parse(text: &str) -> Result<Self> {
-        let mut parser = Parser {
-            lexer: Token::lexer(text.trim_start_matches('\u{feff}')),
-            token: None,
-        };
+        let mut parser =
+            Parser { lexer: Token::lexer(text.trim_start_matches('\u{feff}')), token: None };
         parser.advance()?;
         parser.message(None, 0)
     }
@@ -76,11 +74,7 @@ impl Field {
         let Value::Message(message) = &self.value else {
             return Err(self.error("must be a message in braces"));
         };
-        match message
-            .0
-            .iter()
-            .find(|field| !known.contains(&field.name()))
-        {
+        match message.0.iter().find(|field| !known.contains(&field.name())) {
             Some(unknown) => Err(unknown.error(&format!("is no field of {}", self.name))),
             None => Ok(message),
         }
@@ -94,11 +88,7 @@ impl Field {
     }
 
     pub fn integer(&self) -> Result<i64> {
-        let integer = if let Value::Word(word) = &self.value {
-            parse_integer(word)
-        } else {
-            None
-        };
+        let integer = if let Value::Word(word) = &self.value { parse_integer(word) } else { None };
         integer.ok_or_else(|| self.error("must be an integer"))
     }
 
@@ -109,9 +99,7 @@ impl Field {
 
 /// As in C, `0x` begins a hexadecimal number and `0` an octal one.
 fn parse_integer(word: &str) -> Option<i64> {
-    let (sign, digits) = word
-        .strip_prefix('-')
-        .map_or((1, word), |digits| (-1, digits));
+    let (sign, digits) = word.strip_prefix('-').map_or((1, word), |digits| (-1, digits));
     let magnitude = match digits.as_bytes() {
         [b'0', b'x' | b'X', ..] => i64::from_str_radix(&digits[2..], 16),
         [b'0', ..] => i64::from_str_radix(digits, 8),
@@ -172,11 +160,7 @@ impl Parser<'_> {
         let has_colon = self.take(':')?;
         let mut read_value = |parser: &mut Self| {
             let value = parser.value(has_colon, depth)?;
-            message.0.push(Field {
-                name: name.to_owned(),
-                line,
-                value,
-            });
+            message.0.push(Field { name: name.to_owned(), line, value });
             Ok(())
         };
         if !self.take('[')? {
@@ -189,11 +173,7 @@ impl Parser<'_> {
         while self.take(',')? {
             read_value(self)?;
         }
-        if self.take(']')? {
-            Ok(())
-        } else {
-            Err(self.expected("a comma or ]"))
-        }
+        if self.take(']')? { Ok(()) } else { Err(self.expected("a comma or ]")) }
     }
 
     /// Only before a message may the colon be left out.
@@ -240,26 +220,15 @@ impl Parser<'_> {
     fn advance(&mut self) -> Result<()> {
         self.token = match self.lexer.next() {
             Some(Ok(token)) => Some(token),
-            Some(Err(())) => bail!(
-                "line {}: cannot read {:.40}",
-                self.line(),
-                self.lexer.slice()
-            ),
+            Some(Err(())) => bail!("line {}: cannot read {:.40}", self.line(), self.lexer.slice()),
             None => None,
         };
         Ok(())
     }
 
     fn expected(&self, what: &str) -> Error {
-        let found = if self.token.is_some() {
-            self.lexer.slice()
-        } else {
-            "the end of the file"
-        };
-        anyhow!(
-            "line {}: expected {what}, but found {found:.40}",
-            self.line()
-        )
+        let found = if self.token.is_some() { self.lexer.slice() } else { "the end of the file" };
+        anyhow!("line {}: expected {what}, but found {found:.40}", self.line())
     }
 
     fn line(&self) -> usize {
@@ -302,11 +271,7 @@ fn unescape(text: &str, bytes: &mut Vec<u8>) -> Option<()> {
 /// Takes a number of one to `most` digits from the front of `rest`.
 fn digits(rest: &mut Bytes, radix: u32, most: usize) -> Option<u32> {
     let mut number = None;
-    for digit in rest
-        .clone()
-        .take(most)
-        .map_while(|byte| char::from(byte).to_digit(radix))
-    {
+    for digit in rest.clone().take(most).map_while(|byte| char::from(byte).to_digit(radix)) {
         number = Some(number.map_or(digit, |number| number * radix + digit));
         rest.next();
     }

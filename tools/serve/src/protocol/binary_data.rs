@@ -33,10 +33,7 @@ pub fn prepare<'a>(
     for (element, range) in tensors {
         // The allocator aligns the body itself for any element type.
         let start = end_of_last.next_multiple_of(element.size());
-        assert!(
-            start <= range.start,
-            "the JSON of an input is longer than its padding"
-        );
+        assert!(start <= range.start, "the JSON of an input is longer than its padding");
         body.copy_within(range.clone(), start);
         *range = start..start + range.len();
         end_of_last = range.end;

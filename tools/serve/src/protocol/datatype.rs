@@ -24,12 +24,7 @@ pub struct Datatype {
 }
 
 const DATATYPES: [Datatype; 13] = [
-    Datatype {
-        name: "BOOL",
-        element: ElementType::Bool,
-        read: read_bool,
-        print: print_bool,
-    },
+    Datatype { name: "BOOL", element: ElementType::Bool, read: read_bool, print: print_bool },
     integer::<u8>("UINT8", ElementType::U8),
     integer::<u16>("UINT16", ElementType::U16),
     integer::<u32>("UINT32", ElementType::U32),
@@ -46,28 +41,21 @@ const DATATYPES: [Datatype; 13] = [
 
 impl Datatype {
     pub fn of(element: ElementType) -> Option<Self> {
-        DATATYPES
-            .into_iter()
-            .find(|datatype| datatype.element == element)
+        DATATYPES.into_iter().find(|datatype| datatype.element == element)
     }
 
     /// Nothing for a list, or if only a run can tell.
     pub fn of_port(port: &Port) -> Option<Self> {
-        port.element_type()
-            .filter(|_| !port.is_list())
-            .and_then(Self::of)
+        port.element_type().filter(|_| !port.is_list()).and_then(Self::of)
     }
 
     pub fn named(name: &str) -> Result<Self, String> {
-        DATATYPES
-            .into_iter()
-            .find(|datatype| datatype.name == name)
-            .ok_or_else(|| {
-                format!(
-                    "the datatype {name:?} is not one of {}",
-                    DATATYPES.map(|datatype| datatype.name).join(", ")
-                )
-            })
+        DATATYPES.into_iter().find(|datatype| datatype.name == name).ok_or_else(|| {
+            format!(
+                "the datatype {name:?} is not one of {}",
+                DATATYPES.map(|datatype| datatype.name).join(", ")
+            )
+        })
     }
 }
 
@@ -88,16 +76,9 @@ const fn integer<T: Pod + FromStr + Serialize>(
         name,
         element,
         read: |text, bytes| {
-            text.parse::<T>()
-                .ok()
-                .map(|number| bytes.extend_from_slice(bytes_of(&number)))
+            text.parse::<T>().ok().map(|number| bytes.extend_from_slice(bytes_of(&number)))
         },
-        print: |bytes, text| {
-            Ok(serde_json::to_writer(
-                text,
-                &pod_read_unaligned::<T>(bytes),
-            )?)
-        },
+        print: |bytes, text| Ok(serde_json::to_writer(text, &pod_read_unaligned::<T>(bytes))?),
     }
 }
 
@@ -108,21 +89,13 @@ where
     T: Pod + FromStr + Into<f64>,
     Shown: From<T> + Serialize,
 {
-    Datatype {
-        name,
-        element,
-        read: read_float::<T>,
-        print: print_float::<T, Shown>,
-    }
+    Datatype { name, element, read: read_float::<T>, print: print_float::<T, Shown> }
 }
 
 fn read_float<T: Pod + FromStr + Into<f64>>(text: &str, bytes: &mut Vec<u8>) -> Option<()> {
     let number: T = match text {
         NAN | INFINITY | MINUS_INFINITY => text.trim_matches('"').parse().ok()?,
-        _ => text
-            .parse()
-            .ok()
-            .filter(|&number: &T| number.into().is_finite())?,
+        _ => text.parse().ok().filter(|&number: &T| number.into().is_finite())?,
     };
     bytes.extend_from_slice(bytes_of(&number));
     Some(())

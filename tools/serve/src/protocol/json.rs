@@ -85,14 +85,7 @@ pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Refusal> {
     check_bounds(json).map_err(refuse)?;
     serde_json::from_slice(json).map_err(|error| {
         let hint = "; send NaN and infinities as strings or as binary data";
-        refuse(format!(
-            "{error}{}",
-            if is_at_bare_float(json, &error) {
-                hint
-            } else {
-                ""
-            }
-        ))
+        refuse(format!("{error}{}", if is_at_bare_float(json, &error) { hint } else { "" }))
     })
 }
 
@@ -105,9 +98,7 @@ pub fn field<'a, T: Deserialize<'a>>(name: &str, text: &'a RawValue) -> Result<T
 pub fn supported(parameters: Option<Parameters>) -> Result<Parameters, Refusal> {
     let parameters = parameters.unwrap_or_default();
     if parameters.classification.is_some() {
-        return Err(Refusal::bad_request(
-            "the classification extension is not supported",
-        ));
+        return Err(Refusal::bad_request("the classification extension is not supported"));
     }
     if parameters.shared_memory_region.is_some() {
         return Err(Refusal::bad_request("shared memory is not supported"));
@@ -146,9 +137,7 @@ fn check_bounds(json: &[u8]) -> Result<(), String> {
 
 /// Python writes NaN and the infinities without quotes, which is not JSON.
 fn is_at_bare_float(json: &[u8], error: &serde_json::Error) -> bool {
-    let line = json
-        .split(|&byte| byte == b'\n')
-        .nth(error.line().saturating_sub(1));
+    let line = json.split(|&byte| byte == b'\n').nth(error.line().saturating_sub(1));
     let rest = line.and_then(|line| line.get(error.column().saturating_sub(1)..));
     rest.is_some_and(|rest| rest.starts_with(b"NaN") || rest.starts_with(b"Infinity"))
 }

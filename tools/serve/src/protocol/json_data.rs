@@ -23,41 +23,22 @@ pub fn read(
     shape: &[usize],
     allowance: &mut Allowance,
 ) -> Result<Vec<u8>, Refusal> {
-    let count = shape
-        .iter()
-        .fold(1usize, |count, &extent| count.saturating_mul(extent));
+    let count = shape.iter().fold(1usize, |count, &extent| count.saturating_mul(extent));
     // Each element but the last takes a digit and a comma, so the vector never has to grow.
     let most_in_text = data.get().len().div_ceil(2);
     let mut bytes = Vec::new();
-    allowance.grow(
-        "its data",
-        &mut bytes,
-        count.min(most_in_text) * datatype.element.size(),
-    )?;
+    allowance.grow("its data", &mut bytes, count.min(most_in_text) * datatype.element.size())?;
 
-    let is_flat = data
-        .get()
-        .strip_prefix('[')
-        .is_some_and(|items| !items.trim_start().starts_with('['));
-    let mut reader = Reader {
-        datatype,
-        bytes,
-        items_read: 0,
-        allowance,
-    };
+    let is_flat =
+        data.get().strip_prefix('[').is_some_and(|items| !items.trim_start().starts_with('['));
+    let mut reader = Reader { datatype, bytes, items_read: 0, allowance };
     let flat = [count];
-    let outcome = Level {
-        extents: if is_flat { &flat } else { shape },
-        reader: &mut reader,
-    }
-    .deserialize(data);
+    let outcome = Level { extents: if is_flat { &flat } else { shape }, reader: &mut reader }
+        .deserialize(data);
     // If the deadline stopped the parser, the data is not to blame.
     reader.allowance.poll()?;
     outcome.map_err(|error| {
-        Refusal::bad_request(format!(
-            "its data does not fit {}{shape:?}: {error}",
-            datatype.name
-        ))
+        Refusal::bad_request(format!("its data does not fit {}{shape:?}: {error}", datatype.name))
     })?;
     Ok(reader.bytes)
 }
@@ -109,16 +90,9 @@ impl<'de> Visitor<'de> for Level<'_, '_> {
             Error::custom(format_args!("expected {length} items, but got {found}"))
         };
         for position in 0..length {
-            let item = Level {
-                extents: &self.extents[1..],
-                reader: self.reader,
-            };
-            items
-                .next_element_seed(item)?
-                .ok_or_else(|| misfit(&position))?;
+            let item = Level { extents: &self.extents[1..], reader: self.reader };
+            items.next_element_seed(item)?.ok_or_else(|| misfit(&position))?;
         }
-        items
-            .next_element::<IgnoredAny>()?
-            .map_or(Ok(()), |_| Err(misfit(&"more")))
+        items.next_element::<IgnoredAny>()?.map_or(Ok(()), |_| Err(misfit(&"more")))
     }
 }

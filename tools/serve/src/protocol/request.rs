@@ -68,9 +68,8 @@ enum Elements {
 
 impl Framing {
     pub fn of(headers: &HeaderMap) -> Result<Self, Refusal> {
-        if let Some(encoding) = headers
-            .get(header::CONTENT_ENCODING)
-            .filter(|encoding| *encoding != "identity")
+        if let Some(encoding) =
+            headers.get(header::CONTENT_ENCODING).filter(|encoding| *encoding != "identity")
         {
             let message = format!("the body is compressed as {encoding:?}; send it uncompressed");
             return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
@@ -98,10 +97,7 @@ impl Payload {
                 "{JSON_LENGTH} is {length}, but the body has {size} bytes"
             )));
         }
-        Ok(Self {
-            body: body.into(),
-            framing,
-        })
+        Ok(Self { body: body.into(), framing })
     }
 
     pub fn json(&self) -> &[u8] {
@@ -116,11 +112,7 @@ impl Payload {
     pub fn own_deadline(&self, arrival: Instant, deadline: Instant) -> Result<Instant, Refusal> {
         match self.framing {
             Framing::Raw => Ok(deadline),
-            _ => Ok(shortened(
-                deadline,
-                arrival,
-                json::parse::<Outline>(self.json())?.parameters,
-            )),
+            _ => Ok(shortened(deadline, arrival, json::parse::<Outline>(self.json())?.parameters)),
         }
     }
 
@@ -138,23 +130,14 @@ impl Payload {
         let (inputs, wanted) = match self.framing {
             Framing::Raw => {
                 let outputs = all_outputs(served.model.outputs(), Encoding::Binary);
-                (
-                    vec![raw_input(served, body_size)?],
-                    Wanted { id: None, outputs },
-                )
+                (vec![raw_input(served, body_size)?], Wanted { id: None, outputs })
             }
             _ => self.read_json(served, arrival, allowance)?,
         };
-        if inputs
-            .iter()
-            .all(|input| matches!(input.elements, Elements::Decoded(_)))
-        {
+        if inputs.iter().all(|input| matches!(input.elements, Elements::Decoded(_))) {
             allowance.release(body_size);
         }
-        Ok(Inference {
-            inputs: self.tensors(inputs, served)?,
-            wanted,
-        })
+        Ok(Inference { inputs: self.tensors(inputs, served)?, wanted })
     }
 
     fn read_json(
@@ -177,19 +160,11 @@ impl Payload {
             inputs.push(input.map_err(|refusal| refusal.of(format_args!("input {name:?}")))?);
         }
         if !unclaimed.is_empty() {
-            let message = format!(
-                "the body ends with {} bytes that belong to no input",
-                unclaimed.len()
-            );
+            let message =
+                format!("the body ends with {} bytes that belong to no input", unclaimed.len());
             return Err(Refusal::bad_request(message));
         }
-        Ok((
-            inputs,
-            Wanted {
-                id: request.id,
-                outputs,
-            },
-        ))
+        Ok((inputs, Wanted { id: request.id, outputs }))
     }
 
     fn tensors(
@@ -197,36 +172,23 @@ impl Payload {
         mut inputs: Vec<Input>,
         served: &Served,
     ) -> Result<Vec<(String, Tensor<'static>)>, Refusal> {
-        let in_body = inputs
-            .iter_mut()
-            .filter_map(|input| match &mut input.elements {
-                Elements::InBody(range) => Some((input.element, range)),
-                Elements::Decoded(_) => None,
-            });
+        let in_body = inputs.iter_mut().filter_map(|input| match &mut input.elements {
+            Elements::InBody(range) => Some((input.element, range)),
+            Elements::Decoded(_) => None,
+        });
         let body = Arc::get_mut(&mut self.body).expect("no tensor has been made of the body yet");
         binary_data::prepare(&mut body.bytes, in_body);
 
         let mut tensors = Vec::new();
-        for Input {
-            name,
-            element,
-            mut shape,
-            elements,
-        } in inputs
-        {
+        for Input { name, element, mut shape, elements } in inputs {
             if let Some(shapes) = served.config.inputs.get(&name) {
                 shape = shapes.to_model(shape);
             }
             let tensor = match elements {
                 Elements::Decoded(bytes) => Tensor::from_owner(element, &shape, bytes),
-                Elements::InBody(range) => Tensor::from_owner(
-                    element,
-                    &shape,
-                    Part {
-                        body: self.body.clone(),
-                        range,
-                    },
-                ),
+                Elements::InBody(range) => {
+                    Tensor::from_owner(element, &shape, Part { body: self.body.clone(), range })
+                }
             };
             let tensor =
                 tensor.map_err(|error| Refusal::bad_request(format!("input {name:?}: {error}")))?;
@@ -247,10 +209,7 @@ impl Input {
         let datatype: String = json::field("its datatype", input.datatype)?;
         let datatype = Datatype::named(&datatype).map_err(Refusal::bad_request)?;
         let shape = json::field::<Shape>("its shape", input.shape)?.0;
-        let elements = match (
-            input.data,
-            json::supported(input.parameters)?.binary_data_size,
-        ) {
+        let elements = match (input.data, json::supported(input.parameters)?.binary_data_size) {
             (Some(data), None) => {
                 Elements::Decoded(json_data::read(data, datatype, &shape, allowance)?)
             }
@@ -271,12 +230,7 @@ impl Input {
                 ));
             }
         };
-        Ok(Self {
-            name: name.to_owned(),
-            element: datatype.element,
-            shape,
-            elements,
-        })
+        Ok(Self { name: name.to_owned(), element: datatype.element, shape, elements })
     }
 }
 
@@ -316,21 +270,11 @@ fn raw_input(served: &Served, size: usize) -> Result<Input, Refusal> {
         )));
     }
     let element = datatype.element;
-    let step = extents
-        .iter()
-        .flatten()
-        .fold(element.size(), |step, &extent| step.saturating_mul(extent));
+    let step =
+        extents.iter().flatten().fold(element.size(), |step, &extent| step.saturating_mul(extent));
     // If the size is no multiple of the step, the tensor refuses its shape.
-    let shape = extents
-        .iter()
-        .map(|extent| extent.unwrap_or(size / step.max(1)))
-        .collect();
-    Ok(Input {
-        name: name.to_owned(),
-        element,
-        shape,
-        elements: Elements::InBody(0..size),
-    })
+    let shape = extents.iter().map(|extent| extent.unwrap_or(size / step.max(1))).collect();
+    Ok(Input { name: name.to_owned(), element, shape, elements: Elements::InBody(0..size) })
 }
 
 fn shortened(deadline: Instant, arrival: Instant, parameters: Option<Parameters>) -> Instant {
@@ -342,9 +286,7 @@ fn shortened(deadline: Instant, arrival: Instant, parameters: Option<Parameters>
 
 /// The outputs that were asked for or, if none were, all of them.
 fn chosen_outputs(request: &Request, ports: &[Port]) -> Result<Vec<(String, Encoding)>, Refusal> {
-    let all_binary = request
-        .parameters
-        .and_then(|parameters| parameters.binary_data_output);
+    let all_binary = request.parameters.and_then(|parameters| parameters.binary_data_output);
     let encoding = |binary: Option<bool>| match binary.or(all_binary) {
         Some(true) => Encoding::Binary,
         _ => Encoding::Json,
@@ -359,24 +301,15 @@ fn chosen_outputs(request: &Request, ports: &[Port]) -> Result<Vec<(String, Enco
             )));
         }
         if chosen.iter().any(|(earlier, _)| *earlier == name) {
-            return Err(Refusal::bad_request(format!(
-                "output {name:?} is asked for twice"
-            )));
+            return Err(Refusal::bad_request(format!("output {name:?} is asked for twice")));
         }
         let parameters = json::supported(output.parameters)
             .map_err(|refusal| refusal.of(format_args!("output {name:?}")))?;
         chosen.push((name, encoding(parameters.binary_data)));
     }
-    Ok(if chosen.is_empty() {
-        all_outputs(ports, encoding(None))
-    } else {
-        chosen
-    })
+    Ok(if chosen.is_empty() { all_outputs(ports, encoding(None)) } else { chosen })
 }
 
 fn all_outputs(ports: &[Port], encoding: Encoding) -> Vec<(String, Encoding)> {
-    ports
-        .iter()
-        .map(|port| (port.name().to_owned(), encoding))
-        .collect()
+    ports.iter().map(|port| (port.name().to_owned(), encoding)).collect()
 }

@@ -51,9 +51,7 @@ pub fn encode(
 ) -> Result<Encoded, Refusal> {
     let mut outputs = Vec::new();
     for (name, encoding) in &wanted.outputs {
-        let value = results
-            .get(name)
-            .expect("only the model's own outputs can be asked for");
+        let value = results.get(name).expect("only the model's own outputs can be asked for");
         outputs.extend(Output::new(served, name, value, *encoding)?);
     }
     // The outputs that were not asked for are freed here, and so are not charged.
@@ -62,20 +60,12 @@ pub fn encode(
         allowance.charge("the response", output.tensor.bytes().len())?;
     }
 
-    let mut text = Text {
-        bytes: Vec::new(),
-        allowance,
-    };
+    let mut text = Text { bytes: Vec::new(), allowance };
     text.response(served, wanted.id.as_deref(), &outputs)?;
     let mut json = text.bytes;
     json.shrink_to_fit();
-    let binary = outputs
-        .into_iter()
-        .filter(|output| output.encoding == Encoding::Binary);
-    Ok(Encoded {
-        json,
-        binary: binary.map(|output| output.tensor).collect(),
-    })
+    let binary = outputs.into_iter().filter(|output| output.encoding == Encoding::Binary);
+    Ok(Encoded { json, binary: binary.map(|output| output.tensor).collect() })
 }
 
 impl<'a> Output<'a> {
@@ -108,13 +98,7 @@ impl<'a> Output<'a> {
             })?,
             None => tensor.shape().to_vec(),
         };
-        Ok(Some(Self {
-            name,
-            tensor,
-            shape,
-            datatype,
-            encoding,
-        }))
+        Ok(Some(Self { name, tensor, shape, datatype, encoding }))
     }
 }
 
@@ -150,13 +134,7 @@ impl Text<'_> {
     }
 
     fn output(&mut self, output: &Output) -> Result<(), Refusal> {
-        let Output {
-            name,
-            tensor,
-            shape,
-            datatype,
-            encoding,
-        } = output;
+        let Output { name, tensor, shape, datatype, encoding } = output;
         self.append(&format!(
             r#"{{"name":{},"datatype":"{}","shape":{},"#,
             json!(name),
@@ -170,10 +148,7 @@ impl Text<'_> {
             ));
         }
         self.append(r#""data":["#)?;
-        for (position, element) in tensor
-            .bytes()
-            .chunks_exact(datatype.element.size())
-            .enumerate()
+        for (position, element) in tensor.bytes().chunks_exact(datatype.element.size()).enumerate()
         {
             if position.is_multiple_of(ELEMENTS_PER_POLL) {
                 self.allowance.poll()?;
@@ -200,25 +175,15 @@ impl Text<'_> {
         if spare >= bytes {
             return Ok(());
         }
-        let doubling = self
-            .bytes
-            .capacity()
-            .max(MIN_TEXT_BYTES)
-            .min(self.allowance.room());
-        self.allowance
-            .grow("the response", &mut self.bytes, doubling.max(bytes - spare))
+        let doubling = self.bytes.capacity().max(MIN_TEXT_BYTES).min(self.allowance.room());
+        self.allowance.grow("the response", &mut self.bytes, doubling.max(bytes - spare))
     }
 }
 
 impl Encoded {
     /// The bytes that it holds.
     pub fn size(&self) -> usize {
-        self.json.len()
-            + self
-                .binary
-                .iter()
-                .map(|tensor| tensor.bytes().len())
-                .sum::<usize>()
+        self.json.len() + self.binary.iter().map(|tensor| tensor.bytes().len()).sum::<usize>()
     }
 
     /// `memory` stays reserved until the last byte has been sent, or the connection is closed.
@@ -229,21 +194,13 @@ impl Encoded {
         let contents = [Content::Json(self.json)]
             .into_iter()
             .chain(self.binary.into_iter().map(Content::Binary));
-        let chunks = contents.map(|content| {
-            Bytes::from_owner(Chunk {
-                content,
-                _memory: memory.clone(),
-            })
-        });
+        let chunks =
+            contents.map(|content| Bytes::from_owner(Chunk { content, _memory: memory.clone() }));
         let body = Body::new(Chunks(chunks.collect()));
         if is_all_json {
             return ([(header::CONTENT_TYPE, "application/json")], body).into_response();
         }
-        (
-            [(header::CONTENT_TYPE, "application/octet-stream")],
-            [(JSON_LENGTH, json_length)],
-            body,
-        )
+        ([(header::CONTENT_TYPE, "application/octet-stream")], [(JSON_LENGTH, json_length)], body)
             .into_response()
     }
 }

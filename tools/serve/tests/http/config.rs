@@ -24,27 +24,11 @@ fn answer(server: &Server, model: &str) -> Value {
 fn the_version_policy_chooses_what_is_served() {
     let table: [(_, _, &[u32]); 6] = [
         ("none", "", &[10]),
-        (
-            "latest",
-            "version_policy: { latest: { num_versions: 2 } }",
-            &[2, 10],
-        ),
+        ("latest", "version_policy: { latest: { num_versions: 2 } }", &[2, 10]),
         ("all", "version_policy { all {} }", &[1, 2, 10]),
-        (
-            "pinned",
-            "version_policy { specific { versions: [1] } }",
-            &[1],
-        ),
-        (
-            "several",
-            "version_policy: < specific < versions: 0x2; versions: 1 > >",
-            &[1, 2],
-        ),
-        (
-            "comment",
-            "# version_policy { all {} }\nname: 'version_policy { all {} }'",
-            &[10],
-        ),
+        ("pinned", "version_policy { specific { versions: [1] } }", &[1]),
+        ("several", "version_policy: < specific < versions: 0x2; versions: 1 > >", &[1, 2]),
+        ("comment", "# version_policy { all {} }\nname: 'version_policy { all {} }'", &[10]),
     ];
     let mut files = Vec::new();
     for (name, config, _) in table {
@@ -53,26 +37,18 @@ fn the_version_policy_chooses_what_is_served() {
             [1, 2, 10].map(|version| (format!("{name}/{version}/model.mlir"), constant(version))),
         );
     }
-    let files: Vec<_> = files
-        .iter()
-        .map(|(path, text)| (path.as_str(), text.as_str()))
-        .collect();
+    let files: Vec<_> = files.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect();
     let server = Server::start(&files, &[]);
     for (name, _, served) in table {
         let versions: Vec<_> = served.iter().map(u32::to_string).collect();
-        assert_eq!(
-            server.get(&format!("/v2/models/{name}")).json()["versions"],
-            json!(versions)
-        );
+        assert_eq!(server.get(&format!("/v2/models/{name}")).json()["versions"], json!(versions));
         assert_eq!(answer(&server, name), json!(served.last()), "{name}");
         for version in [1, 2, 10] {
             let model = format!("{name}/versions/{version}");
             if served.contains(&version) {
                 assert_eq!(answer(&server, &model), version);
             } else {
-                server
-                    .infer(&model, "{}")
-                    .assert_refused(404, "is served in version");
+                server.infer(&model, "{}").assert_refused(404, "is served in version");
             }
         }
     }
@@ -105,10 +81,7 @@ fn an_onnx_model_may_be_a_folder() {
     let field = |number: u8, bytes: &[u8]| [&[number << 3 | 2, bytes.len() as u8], bytes].concat();
     let int8 = field(2, &field(1, &[0x08, 3]));
     let port = |number, name| field(number, &[field(1, name), int8.clone()].concat());
-    let node = field(
-        1,
-        &[field(1, b"x"), field(2, b"y"), field(4, b"Neg")].concat(),
-    );
+    let node = field(1, &[field(1, b"x"), field(2, b"y"), field(4, b"Neg")].concat());
     let graph = field(7, &[node, port(11, b"x"), port(12, b"y")].concat());
     let model = [vec![0x08, 8], graph, field(8, &[0x10, 17])].concat();
 
@@ -119,10 +92,8 @@ fn an_onnx_model_may_be_a_folder() {
     ];
     let root = folder(&files);
     fs::write(root.path().join("neg/1/model.onnx/model.onnx"), model).unwrap();
-    let reply = Server::spawn(&mut command(root.path())).infer(
-        "neg",
-        json!({"inputs": [input("x", "INT8", &[], json!(5))]}),
-    );
+    let reply = Server::spawn(&mut command(root.path()))
+        .infer("neg", json!({"inputs": [input("x", "INT8", &[], json!(5))]}));
     assert_eq!(reply.json()["outputs"][0]["data"], json!([-5]));
 }
 
@@ -132,17 +103,9 @@ fn inputs_and_outputs_are_reshaped_as_configured() {
         max_batch_size: 4
         input { name: "x" dims: [-1, 4] reshape { shape: [2, -1, 2] } }
         output { name: "z" dims: [4, -1] reshape { shape: [2, -1, 2] } }"#;
-    let server = Server::start(
-        &[
-            ("m/config.pbtxt", config),
-            ("m/model.mlir", &testdata("identity")),
-        ],
-        &[],
-    );
-    assert_eq!(
-        server.get("/v2/models/m").json()["inputs"][0]["shape"],
-        json!([-1, -1, 4])
-    );
+    let server =
+        Server::start(&[("m/config.pbtxt", config), ("m/model.mlir", &testdata("identity"))], &[]);
+    assert_eq!(server.get("/v2/models/m").json()["inputs"][0]["shape"], json!([-1, -1, 4]));
     let request = |shape| json!({"inputs": [input("x", "INT8", shape, json!(vec![0; 12]))]});
     let reply = server.infer("m", request(&[1, 3, 4])).json();
     assert_eq!(reply["outputs"][0]["shape"], json!([1, 2, 3, 2]));
@@ -173,66 +136,30 @@ fn a_raw_request_is_a_batch_of_one() {
 fn a_configuration_that_is_malformed_or_cannot_be_honoured_stops_the_start() {
     let nested = "a {".repeat(100_000);
     let table = [
-        (
-            "version_policy { specific { versions: [3] } }",
-            "names version 3, which has no folder",
-        ),
-        (
-            "version_policy { specific {} }",
-            "specific names no versions",
-        ),
-        (
-            "version_policy { specific { version: 1 } }",
-            "version is no field of specific",
-        ),
-        (
-            "version_policy { specific { versions: 1.5 } }",
-            "versions must be an integer",
-        ),
+        ("version_policy { specific { versions: [3] } }", "names version 3, which has no folder"),
+        ("version_policy { specific {} }", "specific names no versions"),
+        ("version_policy { specific { version: 1 } }", "version is no field of specific"),
+        ("version_policy { specific { versions: 1.5 } }", "versions must be an integer"),
         ("version_policy { latest {} }", "num_versions of 1 or more"),
-        (
-            "version_policy { all {} latest { num_versions: 1 } }",
-            "a second version policy",
-        ),
+        ("version_policy { all {} latest { num_versions: 1 } }", "a second version policy"),
         (
             "version_policy { all {} }\nversion_policy { all {} }",
             "line 2: version_policy is given twice",
         ),
-        (
-            "\n\nversion_polcy { all {} }",
-            "line 3: version_polcy is no field",
-        ),
+        ("\n\nversion_polcy { all {} }", "line 3: version_polcy is no field"),
         ("version_policy { all {}", "found the end of the file"),
         ("name 'm'", "expected a colon or a message"),
         ("name: 'm", "cannot read"),
         (r"name: '\q'", "invalid escape"),
         (&nested, "limit of 64"),
-        (
-            "default_model_filename: 'other.onnx'",
-            "default_model_filename \"other.onnx\"",
-        ),
+        ("default_model_filename: 'other.onnx'", "default_model_filename \"other.onnx\""),
         ("backend: 'python'", "backend is not supported"),
         ("platform: 'ensemble'", "platform is not supported"),
-        (
-            "sequence_batching { state [{ input_name: 'h' }] }",
-            "state is not supported",
-        ),
-        (
-            "batch_input [{ kind: BATCH_ELEMENT_COUNT }]",
-            "batch_input is not supported",
-        ),
-        (
-            "parameters { key: 'TF_INIT_OPS_FILE' value { string_value: 'a' } }",
-            "TF_INIT_OPS_FILE",
-        ),
-        (
-            "parameters { key: 'TF_SIGNATURE_DEF' value { string_value: 'a' } }",
-            "signature",
-        ),
-        (
-            "input { dims: [2] reshape { shape: [3] } }",
-            "as many elements",
-        ),
+        ("sequence_batching { state [{ input_name: 'h' }] }", "state is not supported"),
+        ("batch_input [{ kind: BATCH_ELEMENT_COUNT }]", "batch_input is not supported"),
+        ("parameters { key: 'TF_INIT_OPS_FILE' value { string_value: 'a' } }", "TF_INIT_OPS_FILE"),
+        ("parameters { key: 'TF_SIGNATURE_DEF' value { string_value: 'a' } }", "signature"),
+        ("input { dims: [2] reshape { shape: [3] } }", "as many elements"),
     ];
     for (config, cause) in table {
         let root = folder(&[("m/config.pbtxt", config), ("m/1/model.mlir", &constant(1))]);

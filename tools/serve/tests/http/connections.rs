@@ -15,10 +15,7 @@ const LARGE: usize = 24 << 20;
 
 #[track_caller]
 fn assert_serves(server: &Server) {
-    let reply = server.infer(
-        "identity",
-        json!({"inputs": [input("x", "INT8", &[], json!(7))]}),
-    );
+    let reply = server.infer("identity", json!({"inputs": [input("x", "INT8", &[], json!(7))]}));
     assert_eq!(reply.json()["outputs"][0]["data"], json!([7]));
 }
 
@@ -26,16 +23,12 @@ fn assert_serves(server: &Server) {
 fn a_head_that_stalls_or_trickles_is_closed_at_the_timeout() {
     let server = Server::of("identity", &["--timeout", "200ms", "--idle-timeout", "1h"]);
     let mut stalled = server.connect();
-    stalled
-        .write_all(b"POST /v2/models/identity/infer HTTP/1.1\r\nContent-Le")
-        .unwrap();
+    stalled.write_all(b"POST /v2/models/identity/infer HTTP/1.1\r\nContent-Le").unwrap();
     assert!(is_closed(&mut stalled));
 
     let mut trickling = server.connect();
     trickling.write_all(b"GET /v2 HTTP/1.1\r\nX: ").unwrap();
-    wait_until("the connection to close", || {
-        trickling.write_all(b"x").is_err()
-    });
+    wait_until("the connection to close", || trickling.write_all(b"x").is_err());
 }
 
 #[test]
@@ -85,9 +78,7 @@ fn each_request_on_a_connection_has_a_clock_of_its_own() {
     // The rest of this body is read after its refusal has been sent. Another request then lets a
     // timeout pass.
     assert_eq!(ask(request("absent", &" ".repeat(LARGE))), 404);
-    server
-        .infer("endless", body(true))
-        .assert_refused(504, "deadline");
+    server.infer("endless", body(true)).assert_refused(504, "deadline");
     assert_eq!(ask(request("endless", &body(false))), 200);
 }
 
@@ -98,13 +89,7 @@ fn idle_and_stalled_connections_make_room_for_a_real_client() {
     assert_serves(&server);
     assert!(is_closed(&mut idle[0]));
 
-    let stall = |_| {
-        server.begin(
-            "POST",
-            "/v2/models/identity/infer",
-            "Content-Length: 10\r\n",
-        )
-    };
+    let stall = |_| server.begin("POST", "/v2/models/identity/infer", "Content-Length: 10\r\n");
     let _stalled: Vec<_> = (0..6).map(stall).collect();
     assert_serves(&server);
 }
@@ -141,23 +126,11 @@ fn connections_stay_within_the_limit_on_open_files() {
 fn stalled_bodies_take_no_place_and_give_up_their_memory() {
     let server = Server::of(
         "identity",
-        &[
-            "--workers",
-            "1",
-            "--queue",
-            "0",
-            "--body-limit",
-            "4KiB",
-            "--timeout",
-            "1h",
-        ],
+        &["--workers", "1", "--queue", "0", "--body-limit", "4KiB", "--timeout", "1h"],
     );
     let stall = |sent: usize| {
-        let mut stream = server.begin(
-            "POST",
-            "/v2/models/identity/infer",
-            "Content-Length: 4096\r\n",
-        );
+        let mut stream =
+            server.begin("POST", "/v2/models/identity/infer", "Content-Length: 4096\r\n");
         stream.write_all(&vec![b' '; sent]).unwrap();
         stream
     };
@@ -174,11 +147,7 @@ fn stalled_bodies_take_no_place_and_give_up_their_memory() {
 }
 
 fn unread_response(server: &Server) -> TcpStream {
-    let stream = server.send(
-        "fill",
-        "",
-        fill_request(LARGE as u64, true).to_string().as_bytes(),
-    );
+    let stream = server.send("fill", "", fill_request(LARGE as u64, true).to_string().as_bytes());
     let mut status = [0; 12];
     (&stream).read_exact(&mut status).unwrap();
     assert_eq!(&status, b"HTTP/1.1 200");
@@ -194,30 +163,11 @@ fn a_response_that_is_not_read_ends_at_the_timeout() {
 
 #[test]
 fn unread_responses_keep_their_memory_until_others_need_it() {
-    let flags = [
-        "--workers",
-        "1",
-        "--queue",
-        "0",
-        "--memory-limit",
-        "32MiB",
-        "--timeout",
-        "1h",
-    ];
+    let flags = ["--workers", "1", "--queue", "0", "--memory-limit", "32MiB", "--timeout", "1h"];
     let server = Server::start(&[("fill/model.mlir", FILL)], &flags);
     // There is memory for two requests, so the third begins only once one of these responses has
     // been dropped.
     let unread = [unread_response(&server), unread_response(&server)];
-    assert_eq!(
-        server
-            .infer("fill", fill_request(LARGE as u64, true))
-            .binary
-            .len(),
-        LARGE
-    );
-    assert!(
-        unread
-            .iter()
-            .any(|stream| stream.take_error().unwrap().is_some())
-    );
+    assert_eq!(server.infer("fill", fill_request(LARGE as u64, true)).binary.len(), LARGE);
+    assert!(unread.iter().any(|stream| stream.take_error().unwrap().is_some()));
 }

@@ -33,11 +33,8 @@ pub struct Reply {
 }
 
 pub fn testdata(name: &str) -> String {
-    fs::read_to_string(format!(
-        "{}/../../embed/testdata/{name}.mlir",
-        env!("CARGO_MANIFEST_DIR")
-    ))
-    .unwrap()
+    fs::read_to_string(format!("{}/../../embed/testdata/{name}.mlir", env!("CARGO_MANIFEST_DIR")))
+        .unwrap()
 }
 
 pub fn folder(files: &[(&str, &str)]) -> TempDir {
@@ -52,10 +49,7 @@ pub fn folder(files: &[(&str, &str)]) -> TempDir {
 
 pub fn command(root: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tenon-serve"));
-    command
-        .arg(root)
-        .args(["--port", "0"])
-        .stderr(Stdio::piped());
+    command.arg(root).args(["--port", "0"]).stderr(Stdio::piped());
     command
 }
 
@@ -77,17 +71,11 @@ pub fn is_closed(stream: &mut TcpStream) -> bool {
 
 #[track_caller]
 pub fn assert_does_not_start(root: &Path, cause: &str) {
-    let mut server = Server {
-        process: command(root).spawn().unwrap(),
-        address: String::new(),
-    };
+    let mut server = Server { process: command(root).spawn().unwrap(), address: String::new() };
     let mut log = String::new();
     for line in BufReader::new(server.process.stderr.take().unwrap()).lines() {
         log += &line.unwrap();
-        assert!(
-            !log.contains("listening on"),
-            "the server starts despite {cause:?}"
-        );
+        assert!(!log.contains("listening on"), "the server starts despite {cause:?}");
     }
     assert!(
         server.process.wait().unwrap().code() == Some(1) && log.contains(cause),
@@ -115,18 +103,11 @@ impl Server {
     }
 
     pub fn spawn(command: &mut Command) -> Self {
-        let mut server = Self {
-            process: command.spawn().unwrap(),
-            address: String::new(),
-        };
-        let log = BufReader::new(server.process.stderr.take().unwrap())
-            .lines()
-            .map(Result::unwrap);
+        let mut server = Self { process: command.spawn().unwrap(), address: String::new() };
+        let log = BufReader::new(server.process.stderr.take().unwrap()).lines().map(Result::unwrap);
         let address = |line: String| line.strip_prefix("listening on http://").map(str::to_owned);
-        server.address = log
-            .inspect(|line| println!("{line}"))
-            .find_map(address)
-            .expect("the server starts");
+        server.address =
+            log.inspect(|line| println!("{line}")).find_map(address).expect("the server starts");
         assert!(server.address.starts_with("127.0.0.1:"));
         server
     }
@@ -142,12 +123,7 @@ impl Server {
     pub fn memory(&self, name: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
         let line = status.lines().find(|line| line.starts_with(name)).unwrap();
-        line.split_whitespace()
-            .nth(1)
-            .unwrap()
-            .parse::<u64>()
-            .unwrap()
-            << 10
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() << 10
     }
 
     /// Sends the head of a request, whose `headers` each end in CRLF.
@@ -184,9 +160,7 @@ impl Server {
 
     #[track_caller]
     pub fn wait_for_metric(&self, line: &str) {
-        wait_until(line, || {
-            self.get("/metrics").text.lines().any(|other| other == line)
-        });
+        wait_until(line, || self.get("/metrics").text.lines().any(|other| other == line));
     }
 }
 
@@ -202,14 +176,10 @@ impl Reply {
         let mut reader = BufReader::new(stream);
         let mut head = String::new();
         while !head.ends_with("\r\n\r\n") {
-            assert!(
-                reader.read_line(&mut head).unwrap() > 0,
-                "the server hung up after {head:?}"
-            );
+            assert!(reader.read_line(&mut head).unwrap() > 0, "the server hung up after {head:?}");
         }
         let number = |name: &str| {
-            head.lines()
-                .find_map(|line| line.strip_prefix(name)?.parse::<usize>().ok())
+            head.lines().find_map(|line| line.strip_prefix(name)?.parse::<usize>().ok())
         };
         let mut body = vec![0; number("content-length: ").unwrap()];
         reader.read_exact(&mut body).unwrap();
@@ -233,9 +203,7 @@ impl Reply {
     #[track_caller]
     pub fn assert_refused(&self, status: u16, cause: &str) {
         let body: Value = serde_json::from_str(&self.text).unwrap();
-        let names_cause = body["error"]
-            .as_str()
-            .is_some_and(|error| error.contains(cause));
+        let names_cause = body["error"].as_str().is_some_and(|error| error.contains(cause));
         assert!(
             self.status == status && names_cause,
             "{} {body} is not {status} with {cause:?}",

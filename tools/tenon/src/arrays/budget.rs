@@ -14,10 +14,7 @@ pub struct Budget {
 
 impl Budget {
     pub fn of_one_file() -> Self {
-        Self {
-            taken: 0,
-            under_ceiling: Reservation::default(),
-        }
+        Self { taken: 0, under_ceiling: Reservation::default() }
     }
 
     /// Fails if `bytes` more would not fit.
@@ -41,9 +38,7 @@ impl Budget {
         let bytes = count.saturating_mul(size_of::<T>());
         self.take(bytes)?;
         let mut vector = Vec::new();
-        vector
-            .try_reserve_exact(count)
-            .map_err(|_| refused(bytes))?;
+        vector.try_reserve_exact(count).map_err(|_| refused(bytes))?;
         Ok(vector)
     }
 

@@ -20,11 +20,7 @@ pub fn parse(text: &str, port: Option<&Port>) -> Result<Value<'static>> {
         Json::Array(items) if port.is_list() => {
             let mut slots = Vec::new();
             for item in items {
-                slots.push(if item.is_null() {
-                    None
-                } else {
-                    Some(tensor(item, element)?)
-                });
+                slots.push(if item.is_null() { None } else { Some(tensor(item, element)?) });
             }
             Ok(List::from_parts(Some(element), None, slots).into())
         }
@@ -42,9 +38,9 @@ fn tensor(json: &Json, element: ElementType) -> Result<Tensor<'static>> {
 
 fn fill(json: &Json, shape: &[usize], element: ElementType, bytes: &mut Vec<u8>) -> Result<()> {
     match (json, shape) {
-        (Json::Array(items), [extent, inner @ ..]) if items.len() == *extent => items
-            .iter()
-            .try_for_each(|item| fill(item, inner, element, bytes)),
+        (Json::Array(items), [extent, inner @ ..]) if items.len() == *extent => {
+            items.iter().try_for_each(|item| fill(item, inner, element, bytes))
+        }
         (Json::Array(_), _) | (_, [_, ..]) => bail!("the rows differ in length or depth at {json}"),
         _ => number(json, element).map(|number| element.push_bits(bytes, element.encode(number))),
     }
@@ -59,11 +55,7 @@ fn number(json: &Json, element: ElementType) -> Result<Number> {
     };
     let number = number.with_context(|| format!("{json} is no {}", element.numpy_name()))?;
     let stored = element.convert(number);
-    let fits = if element.is_float() {
-        stored.to_f64().is_finite()
-    } else {
-        stored == number
-    };
+    let fits = if element.is_float() { stored.to_f64().is_finite() } else { stored == number };
     ensure!(fits, "{json} is out of range for {}", element.numpy_name());
     Ok(number)
 }

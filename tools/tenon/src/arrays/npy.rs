@@ -17,13 +17,7 @@ use super::budget::Budget;
 use header::Header;
 
 pub fn read_file(path: &Path, expected: Option<ElementType>) -> Result<Tensor<'static>> {
-    let read = || {
-        read(
-            BufReader::new(File::open(path)?),
-            expected,
-            &mut Budget::of_one_file(),
-        )
-    };
+    let read = || read(BufReader::new(File::open(path)?), expected, &mut Budget::of_one_file());
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
@@ -35,18 +29,11 @@ pub fn read(
 ) -> Result<Tensor<'static>> {
     let header = Header::read(&mut reader).context("it is not a .npy array of numbers")?;
     let dtype = dtype::parse(&header.dtype, expected).with_context(|| {
-        format!(
-            "its dtype {:.40} is not an element type that the model takes",
-            header.dtype
-        )
+        format!("its dtype {:.40} is not an element type that the model takes", header.dtype)
     })?;
     let element = dtype.element;
     let shape = header.shape;
-    ensure!(
-        shape.len() <= MAX_RANK,
-        "its rank {} is above the limit of {MAX_RANK}",
-        shape.len()
-    );
+    ensure!(shape.len() <= MAX_RANK, "its rank {} is above the limit of {MAX_RANK}", shape.len());
     let size =
         byte_size(element, &shape).with_context(|| format!("its shape {shape:?} is too large"))?;
 
@@ -79,21 +66,12 @@ pub fn read(
         words = reordered;
         budget.give_back(size);
     }
-    Ok(Tensor::from_shared(
-        element,
-        &shape,
-        aligned_bytes(words).slice(..size),
-    )?)
+    Ok(Tensor::from_shared(element, &shape, aligned_bytes(words).slice(..size))?)
 }
 
 pub fn write(writer: &mut impl Write, tensor: &Tensor) -> io::Result<()> {
     let dtype = dtype::spell(tensor.element_type());
-    Header {
-        dtype,
-        is_column_major: false,
-        shape: tensor.shape().to_vec(),
-    }
-    .write(writer)?;
+    Header { dtype, is_column_major: false, shape: tensor.shape().to_vec() }.write(writer)?;
     writer.write_all(tensor.bytes())
 }
 

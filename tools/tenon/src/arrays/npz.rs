@@ -40,10 +40,8 @@ fn read_arrays(path: &Path, ports: &[Port], budget: &mut Budget) -> Result<Array
     if let Some(declared) = archive.decompressed_size() {
         budget.admit(declared.try_into().unwrap_or(usize::MAX))?;
     }
-    let elements: HashMap<_, _> = ports
-        .iter()
-        .map(|port| (port.name(), port.element_type()))
-        .collect();
+    let elements: HashMap<_, _> =
+        ports.iter().map(|port| (port.name(), port.element_type())).collect();
     let mut arrays = Arrays::new();
     for index in 0..archive.len() {
         let entry = archive.by_index(index)?;
@@ -66,11 +64,7 @@ pub fn write(path: &Path, outputs: &Outputs) -> Result<()> {
         let mut archive = ZipWriter::new(file);
         let mut write_array = |name: &str, array: &Tensor| {
             let is_storable = !name.contains('\0') && name.len() < MAX_NAME_BYTES;
-            ensure!(
-                is_storable,
-                "an archive cannot hold the name {:?}",
-                abridged(name)
-            );
+            ensure!(is_storable, "an archive cannot hold the name {:?}", abridged(name));
             let options = SimpleFileOptions::default()
                 .compression_method(CompressionMethod::Stored)
                 .large_file(array.bytes().len() >= LARGE_ENTRY_BYTES);

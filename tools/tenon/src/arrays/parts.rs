@@ -73,30 +73,18 @@ fn split_list(list: &List, mut store: impl FnMut(&str, &Tensor) -> Result<()>) -
 /// Puts together the lists and optionals among `ports`. Every other array stays a tensor of its
 /// name.
 pub fn join(arrays: Arrays, ports: &[Port], budget: &mut Budget) -> Result<Named> {
-    let mut loose = Loose {
-        arrays,
-        port_names: ports.iter().map(Port::name).collect(),
-    };
+    let mut loose = Loose { arrays, port_names: ports.iter().map(Port::name).collect() };
     let mut values = Named::new();
     for port in ports {
         let name = port.name();
-        let joined = loose
-            .take_value(port, budget)
-            .with_context(|| format!("the arrays of {name:?}"))?;
+        let joined =
+            loose.take_value(port, budget).with_context(|| format!("the arrays of {name:?}"))?;
         if let Some(value) = joined {
-            ensure!(
-                !loose.arrays.contains_key(name),
-                "{name:?} is both one array and several"
-            );
+            ensure!(!loose.arrays.contains_key(name), "{name:?} is both one array and several");
             values.insert(name.to_owned(), value);
         }
     }
-    values.extend(
-        loose
-            .arrays
-            .into_iter()
-            .map(|(name, array)| (name, array.into())),
-    );
+    values.extend(loose.arrays.into_iter().map(|(name, array)| (name, array.into())));
     Ok(values)
 }
 
@@ -112,10 +100,7 @@ impl Loose<'_> {
         if (takes_anything || port.is_optional())
             && let Some(absent) = self.take(port, ABSENT)
         {
-            ensure!(
-                absent == Tensor::scalar(true),
-                "{ABSENT:?} must be the scalar True"
-            );
+            ensure!(absent == Tensor::scalar(true), "{ABSENT:?} must be the scalar True");
             return Ok(Some(Value::Optional(None)));
         }
         if takes_anything || port.is_list() {
@@ -130,35 +115,26 @@ impl Loose<'_> {
                 Ok(&[length]) if length >= 0 => length as usize,
                 _ => bail!("{LENGTH:?} must be one int64 that is not negative"),
             },
-            None => match (0..)
-                .take_while(|position| self.has(port, &position.to_string()))
-                .count()
-            {
-                0 => return Ok(None),
-                count => count,
-            },
+            None => {
+                match (0..).take_while(|position| self.has(port, &position.to_string())).count() {
+                    0 => return Ok(None),
+                    count => count,
+                }
+            }
         };
         let mut slots = budget.vector(length)?;
         slots.extend((0..length).map(|position| self.take(port, &position.to_string())));
 
-        let element = self
-            .take(port, ELEMENT_TYPE)
-            .map(|example| example.element_type());
+        let element = self.take(port, ELEMENT_TYPE).map(|example| example.element_type());
         let item_shape = self.take(port, ITEM_SHAPE);
-        let item_shape = item_shape
-            .as_ref()
-            .map(Tensor::as_slice::<i64>)
-            .transpose()
-            .context(ITEM_SHAPE)?;
+        let item_shape =
+            item_shape.as_ref().map(Tensor::as_slice::<i64>).transpose().context(ITEM_SHAPE)?;
         if let Some(shape) = item_shape {
             ensure!(
                 shape.len() <= MAX_RANK,
                 "{ITEM_SHAPE:?} is above the limit of {MAX_RANK} extents"
             );
-            let misfit = slots
-                .iter()
-                .flatten()
-                .find(|item| !fits(item.shape(), shape));
+            let misfit = slots.iter().flatten().find(|item| !fits(item.shape(), shape));
             if let Some(item) = misfit {
                 bail!("the item {item:?} does not fit the {ITEM_SHAPE:?} {shape:?}");
             }
@@ -167,8 +143,7 @@ impl Loose<'_> {
     }
 
     fn has(&self, port: &Port, part: &str) -> bool {
-        self.key(port, part)
-            .is_some_and(|key| self.arrays.contains_key(&key))
+        self.key(port, part).is_some_and(|key| self.arrays.contains_key(&key))
     }
 
     fn take(&mut self, port: &Port, part: &str) -> Option<Tensor<'static>> {

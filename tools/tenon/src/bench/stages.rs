@@ -23,11 +23,7 @@ impl Stages {
     pub fn print(&self, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "{:<28}{:>6}{:>12}", "stage", "count", "ms")?;
         self.0.iter().try_for_each(|(name, (count, time))| {
-            writeln!(
-                out,
-                "{name:<28}{count:>6}{:>12.3}",
-                time.as_secs_f64() * 1e3
-            )
+            writeln!(out, "{name:<28}{count:>6}{:>12.3}", time.as_secs_f64() * 1e3)
         })
     }
 
@@ -79,9 +75,8 @@ impl Subscriber for StageTimer {
     fn exit(&self, span: &Id) {
         let (count, time) = &mut self.stages()[span.into_u64() as usize - 1];
         *count += 1;
-        *time += ENTERED
-            .with_borrow_mut(Vec::pop)
-            .map_or(Duration::ZERO, |entered| entered.elapsed());
+        *time +=
+            ENTERED.with_borrow_mut(Vec::pop).map_or(Duration::ZERO, |entered| entered.elapsed());
     }
 
     fn record(&self, _: &Id, _: &Record<'_>) {}

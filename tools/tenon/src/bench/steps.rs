@@ -29,25 +29,14 @@ struct Step {
 impl Steps {
     /// Shares out the time of one `steady` run by the samples of some `runs`.
     pub fn new(measurements: &[Measurement], runs: usize, steady: Duration) -> Self {
-        let total = measurements
-            .iter()
-            .map(|measurement| measurement.samples)
-            .sum::<usize>()
-            .max(1);
-        let step = |&Measurement {
-                        ref step,
-                        calls,
-                        samples,
-                    }: &Measurement| {
+        let total =
+            measurements.iter().map(|measurement| measurement.samples).sum::<usize>().max(1);
+        let step = |&Measurement { ref step, calls, samples }: &Measurement| {
             let (described, calls) = match step {
                 Some((func, id)) => (Step::describe(func, *id), calls),
-                None => (
-                    Step {
-                        title: "passing inputs and outputs".into(),
-                        ..Step::default()
-                    },
-                    runs,
-                ),
+                None => {
+                    (Step { title: "passing inputs and outputs".into(), ..Step::default() }, runs)
+                }
             };
             let share = samples as f64 / total as f64;
             Step {
@@ -64,15 +53,7 @@ impl Steps {
 
     pub fn print(&self, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "\n{:>6}{:>12}{:>10}  step", "share", "ms", "calls")?;
-        for Step {
-            title,
-            nodes,
-            within,
-            calls,
-            share,
-            seconds,
-        } in &self.0
-        {
+        for Step { title, nodes, within, calls, share, seconds } in &self.0 {
             writeln!(
                 out,
                 "{:>5.1}%{:>12.4}{:>10}  {title}",
@@ -93,18 +74,10 @@ impl Steps {
     pub fn to_json(&self) -> Value {
         let named = |locs: &[Loc]| {
             Value::from_iter(
-                locs.iter()
-                    .map(|loc| json!({"name": loc.node(), "op": loc.source_op()})),
+                locs.iter().map(|loc| json!({"name": loc.node(), "op": loc.source_op()})),
             )
         };
-        let step = |Step {
-                        title,
-                        nodes,
-                        within,
-                        calls,
-                        share,
-                        seconds,
-                    }: &Step| json!({"step": title, "nodes": named(nodes), "within": named(within), "calls": calls, "time_s": seconds, "share": share});
+        let step = |Step { title, nodes, within, calls, share, seconds }: &Step| json!({"step": title, "nodes": named(nodes), "within": named(within), "calls": calls, "time_s": seconds, "share": share});
         self.0.iter().map(step).collect()
     }
 }

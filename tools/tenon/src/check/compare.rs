@@ -18,11 +18,7 @@ pub struct Tolerance {
 impl Tolerance {
     /// A float may be off by `absolute`, plus `relative` times its right value.
     pub fn new(relative: f64, absolute: f64) -> Self {
-        Self {
-            relative,
-            absolute,
-            relative_l2: None,
-        }
+        Self { relative, absolute, relative_l2: None }
     }
 
     /// Reads `rtol`, `atol` and `max_relative_l2`. The defaults are those of ONNX's tests.
@@ -52,16 +48,11 @@ impl Tolerance {
 
     fn compare_lists(&self, got: &List, want: &List) -> Result<()> {
         let length = got.slots().len();
-        ensure!(
-            length == want.slots().len(),
-            "has {length} items, not {}",
-            want.slots().len()
-        );
+        ensure!(length == want.slots().len(), "has {length} items, not {}", want.slots().len());
         for (position, pair) in got.slots().iter().zip(want.slots()).enumerate() {
             match pair {
                 (Some(got), Some(want)) => {
-                    self.compare_tensors(got, want)
-                        .with_context(|| format!("item {position}"))?;
+                    self.compare_tensors(got, want).with_context(|| format!("item {position}"))?;
                 }
                 (None, None) => {}
                 (None, Some(_)) => bail!("item {position} is unwritten"),
@@ -78,9 +69,7 @@ impl Tolerance {
         );
         let pairs =
             || (0..got.len()).map(|offset| (element_at(got, offset), element_at(want, offset)));
-        let mut misses = pairs()
-            .enumerate()
-            .filter(|&(_, (got, want))| !self.is_close(got, want));
+        let mut misses = pairs().enumerate().filter(|&(_, (got, want))| !self.is_close(got, want));
         if let Some((offset, (first, right))) = misses.next() {
             let count = 1 + misses.count();
             let all = got.len();
@@ -91,10 +80,7 @@ impl Tolerance {
                 .map(|(got, want)| (got.to_f64() - want.to_f64()).powi(2))
                 .sum::<f64>()
                 .sqrt();
-            let norm = pairs()
-                .map(|(_, want)| want.to_f64().powi(2))
-                .sum::<f64>()
-                .sqrt();
+            let norm = pairs().map(|(_, want)| want.to_f64().powi(2)).sum::<f64>().sqrt();
             ensure!(
                 error <= bound * norm,
                 "is too far off as a whole: by {:.2e} of its norm",

@@ -21,18 +21,11 @@ pub fn check(folder: &Path, engine: &EngineFlags) -> Result<()> {
     let runs = labels(folder, "", ".in.npz")?;
     ensure!(!runs.is_empty(), "there is no N.in.npz");
     for run in labels(folder, "", ".out.npz")? {
-        ensure!(
-            runs.contains(&run),
-            "there is no {run}.in.npz for {run}.out.npz"
-        );
+        ensure!(runs.contains(&run), "there is no {run}.in.npz for {run}.out.npz");
     }
     // A model that does not load is a refusal of each run.
     let model = engine.load(&ModelFlags {
-        path: folder.join(
-            description["model"]
-                .as_str()
-                .context("case.json names no model")?,
-        ),
+        path: folder.join(description["model"].as_str().context("case.json names no model")?),
         fetch: strings(&description, "outputs")?,
         signature: description["signature"].as_str().map(str::to_owned),
     });
@@ -73,13 +66,10 @@ fn compare(model: &Model, outputs: &Outputs, archive: &Path, tolerance: &Toleran
     }
     for (name, got) in outputs.iter() {
         match expected.get(name) {
-            Some(want) => tolerance
-                .compare(got, want)
-                .with_context(|| format!("output {name:?}"))?,
-            None => ensure!(
-                is_nothing(got),
-                "output {name:?} is not among those expected"
-            ),
+            Some(want) => {
+                tolerance.compare(got, want).with_context(|| format!("output {name:?}"))?
+            }
+            None => ensure!(is_nothing(got), "output {name:?} is not among those expected"),
         }
     }
     Ok(())
@@ -101,13 +91,9 @@ fn judge_refusal(error: &anyhow::Error, folder: &Path, words: &[String]) -> Resu
         .downcast_ref::<tenon::Error>()
         .is_some_and(|error| error.kind() == ErrorKind::Internal);
     ensure!(!is_internal, "a fault in Tenon is no refusal: {message}");
-    let names_cause = words
-        .iter()
-        .any(|word| message.to_lowercase().contains(&word.to_lowercase()));
-    ensure!(
-        names_cause,
-        "the refusal holds none of {words:?}: {message}"
-    );
+    let names_cause =
+        words.iter().any(|word| message.to_lowercase().contains(&word.to_lowercase()));
+    ensure!(names_cause, "the refusal holds none of {words:?}: {message}");
     Ok(())
 }
 

@@ -16,27 +16,15 @@ use crate::flags::{EngineFlags, ModelFlags};
 
 pub fn check(folder: &Path, engine: &EngineFlags) -> Result<()> {
     let settings = folder.join("data.json");
-    let settings = if settings.exists() {
-        read_json(&settings)?
-    } else {
-        Json::Null
-    };
+    let settings = if settings.exists() { read_json(&settings)? } else { Json::Null };
     let tolerance = Tolerance::from_json(&settings)?;
-    let stem = labels(folder, "", ".onnx")?
-        .into_iter()
-        .min_by_key(|stem| stem != "model");
+    let stem = labels(folder, "", ".onnx")?.into_iter().min_by_key(|stem| stem != "model");
     let path = folder.join(stem.context("there is no .onnx file")? + ".onnx");
-    let model = engine.load(&ModelFlags {
-        path,
-        fetch: Vec::new(),
-        signature: None,
-    })?;
-    labels(folder, "test_data_set_", "")?
-        .iter()
-        .try_for_each(|run| {
-            let data = folder.join(format!("test_data_set_{run}"));
-            check_run(&model, &data, engine, &tolerance).with_context(|| format!("run {run}"))
-        })
+    let model = engine.load(&ModelFlags { path, fetch: Vec::new(), signature: None })?;
+    labels(folder, "test_data_set_", "")?.iter().try_for_each(|run| {
+        let data = folder.join(format!("test_data_set_{run}"));
+        check_run(&model, &data, engine, &tolerance).with_context(|| format!("run {run}"))
+    })
 }
 
 fn check_run(
@@ -47,32 +35,17 @@ fn check_run(
 ) -> Result<()> {
     let ports = model.positional_inputs(labels(data, "input_", ".pb")?.len())?;
     let input = |(position, port): (usize, &Port)| {
-        Ok((
-            port.name().to_owned(),
-            read(&data.join(format!("input_{position}.pb")), port.ty())?,
-        ))
+        Ok((port.name().to_owned(), read(&data.join(format!("input_{position}.pb")), port.ty())?))
     };
-    let inputs = ports
-        .into_iter()
-        .enumerate()
-        .map(input)
-        .collect::<Result<Vec<_>>>()?;
+    let inputs = ports.into_iter().enumerate().map(input).collect::<Result<Vec<_>>>()?;
     let outputs = super::run(model, inputs, engine)?;
     let found = outputs.iter().len();
     let expected = labels(data, "output_", ".pb")?.len();
-    ensure!(
-        found == expected,
-        "the model has {found} outputs, not {expected}"
-    );
-    outputs
-        .iter()
-        .enumerate()
-        .try_for_each(|(position, (name, got))| {
-            let want = read(&data.join(format!("output_{position}.pb")), &kind_of(got))?;
-            tolerance
-                .compare(got, &want)
-                .with_context(|| format!("output {name:?}"))
-        })
+    ensure!(found == expected, "the model has {found} outputs, not {expected}");
+    outputs.iter().enumerate().try_for_each(|(position, (name, got))| {
+        let want = read(&data.join(format!("output_{position}.pb")), &kind_of(got))?;
+        tolerance.compare(got, &want).with_context(|| format!("output {name:?}"))
+    })
 }
 
 /// A file does not say which kind of message it holds.
@@ -96,28 +69,14 @@ fn read(path: &Path, ty: &Type) -> Result<Value<'static>> {
 fn to_value(datum: Datum) -> Result<Value<'static>> {
     Ok(match datum {
         Datum::Tensor(dense) => to_tensor(&dense)?.into(),
-        Datum::Sequence(items) => items
-            .iter()
-            .map(to_tensor)
-            .collect::<Result<List>>()?
-            .into(),
-        Datum::Optional(inner) => Value::Optional(
-            inner
-                .map(|inner| to_value(*inner).map(Box::new))
-                .transpose()?,
-        ),
+        Datum::Sequence(items) => items.iter().map(to_tensor).collect::<Result<List>>()?.into(),
+        Datum::Optional(inner) => {
+            Value::Optional(inner.map(|inner| to_value(*inner).map(Box::new)).transpose()?)
+        }
     })
 }
 
 fn to_tensor(dense: &Dense) -> Result<Tensor<'static>> {
-    let shape: Vec<_> = dense
-        .shape()
-        .iter()
-        .map(|&extent| extent as usize)
-        .collect();
-    Ok(Tensor::from_shared(
-        dense.element(),
-        &shape,
-        dense.bytes().clone(),
-    )?)
+    let shape: Vec<_> = dense.shape().iter().map(|&extent| extent as usize).collect();
+    Ok(Tensor::from_shared(dense.element(), &shape, dense.bytes().clone())?)
 }

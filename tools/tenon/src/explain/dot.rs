@@ -22,24 +22,14 @@ pub fn write(func: &Func, out: &mut dyn Write) -> Result<()> {
             .filter_map(Attr::as_str)
     };
     for (name, arg) in names("inputs").zip(func.args(func.body())) {
-        writeln!(
-            out,
-            "{arg} [shape=ellipse label={}]",
-            label([format!("{name:?}")])
-        )?;
+        writeln!(out, "{arg} [shape=ellipse label={}]", label([format!("{name:?}")]))?;
     }
     let mut edges = IndexSet::new();
     nodes(func, func.body(), &mut edges, out)?;
     for (position, (name, &value)) in names("outputs").zip(results(func, func.body())).enumerate() {
-        writeln!(
-            out,
-            "output{position} [shape=ellipse label={}]",
-            label([format!("{name:?}")])
-        )?;
+        writeln!(out, "output{position} [shape=ellipse label={}]", label([format!("{name:?}")]))?;
         edges.extend(
-            suppliers(func, &[value])
-                .into_iter()
-                .map(|from| format!("{from} -> output{position}")),
+            suppliers(func, &[value]).into_iter().map(|from| format!("{from} -> output{position}")),
         );
     }
     // An edge inside a cluster would draw both of its ends into that cluster.
@@ -64,16 +54,9 @@ fn nodes(
             "{id} [style={style} label={}]",
             label([title(func, id)].into_iter().chain(sources(func, id)))
         )?;
-        edges.extend(
-            suppliers(func, &inputs)
-                .into_iter()
-                .map(|from| format!("{from} -> {id}")),
-        );
-        for (position, &nested) in func
-            .regions(id)
-            .iter()
-            .enumerate()
-            .filter(|_| is_control_flow(func, id))
+        edges.extend(suppliers(func, &inputs).into_iter().map(|from| format!("{from} -> {id}")));
+        for (position, &nested) in
+            func.regions(id).iter().enumerate().filter(|_| is_control_flow(func, id))
         {
             writeln!(
                 out,
@@ -116,17 +99,7 @@ fn suppliers(func: &Func, values: &[Value]) -> IndexSet<String> {
 
 /// Lines as a quoted label in which nothing is markup.
 fn label(lines: impl IntoIterator<Item = String>) -> String {
-    let escaped = |line: String| {
-        line.replace('\\', "\\\\")
-            .replace('"', "\\\"")
-            .replace('&', "&amp;")
-    };
-    format!(
-        "\"{}\"",
-        lines
-            .into_iter()
-            .map(escaped)
-            .collect::<Vec<_>>()
-            .join("\\n")
-    )
+    let escaped =
+        |line: String| line.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
+    format!("\"{}\"", lines.into_iter().map(escaped).collect::<Vec<_>>().join("\\n"))
 }

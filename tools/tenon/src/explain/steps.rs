@@ -20,37 +20,20 @@ pub fn title(func: &Func, id: OpId) -> String {
         .map(|&result| func.ty(result).without_symbols().to_string())
         .collect();
     let is_product = matches!(func.op(id), Op::MatMulInto | Op::ConvInto { .. });
-    let epilogue = if is_product && !func.regions(id).is_empty() {
-        " with epilogue"
-    } else {
-        ""
-    };
+    let epilogue = if is_product && !func.regions(id).is_empty() { " with epilogue" } else { "" };
     let arrow = if types.is_empty() { "" } else { " -> " };
-    format!(
-        "{}{epilogue}{arrow}{}",
-        func.op(id).name(),
-        types.join(", ")
-    )
+    format!("{}{epilogue}{arrow}{}", func.op(id).name(), types.join(", "))
 }
 
 /// The source nodes that a step computes, each on one line.
 pub fn sources(func: &Func, id: OpId) -> IndexSet<String> {
-    let regions = if is_control_flow(func, id) {
-        &[]
-    } else {
-        func.regions(id)
-    };
-    let ops = [id]
-        .into_iter()
-        .chain(regions.iter().flat_map(|&region| func.walk(region)));
+    let regions = if is_control_flow(func, id) { &[] } else { func.regions(id) };
+    let ops = [id].into_iter().chain(regions.iter().flat_map(|&region| func.walk(region)));
     ops.filter_map(|id| origin(func.loc(id))).collect()
 }
 
 pub fn origin(loc: &tenon_ir::Loc) -> Option<String> {
-    let node = loc
-        .node()
-        .filter(|node| !node.is_empty())
-        .map(|node| format!("{node:?}"));
+    let node = loc.node().filter(|node| !node.is_empty()).map(|node| format!("{node:?}"));
     match (node, loc.source_op().map(str::escape_debug)) {
         (Some(node), Some(op)) => Some(format!("{node} ({op})")),
         (node, op) => node.or(op.map(|op| op.to_string())),

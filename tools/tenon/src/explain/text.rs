@@ -29,11 +29,8 @@ fn steps(func: &Func, region: Region, indent: usize, out: &mut dyn Write) -> Res
         sources(func, id)
             .iter()
             .try_for_each(|source| writeln!(out, "{:indent$}  from {source}", ""))?;
-        for (position, &nested) in func
-            .regions(id)
-            .iter()
-            .enumerate()
-            .filter(|_| is_control_flow(func, id))
+        for (position, &nested) in
+            func.regions(id).iter().enumerate().filter(|_| is_control_flow(func, id))
         {
             writeln!(out, "{:indent$}  {}:", "", region_name(func, id, position))?;
             steps(func, nested, indent + 4, out)?;
@@ -55,9 +52,7 @@ fn memory(func: &Func, out: &mut dyn Write) -> Result<()> {
         let place = match *func.op(id) {
             Op::Slot { offset } => {
                 let end = offset
-                    + shaped
-                        .static_bytes()
-                        .expect("a buffer in the frame has a static size")
+                    + shaped.static_bytes().expect("a buffer in the frame has a static size")
                         as usize;
                 frame_bytes = frame_bytes.max(end);
                 format!("frame {offset}..{end}")
@@ -66,11 +61,7 @@ fn memory(func: &Func, out: &mut dyn Write) -> Result<()> {
             Op::Unique => "in place unless shared".into(),
             _ => continue,
         };
-        writeln!(
-            out,
-            "  {place}: {ty} {}",
-            origin(func.loc(id)).unwrap_or_default()
-        )?;
+        writeln!(out, "  {place}: {ty} {}", origin(func.loc(id)).unwrap_or_default())?;
     }
     writeln!(out, "  the frame takes {frame_bytes} bytes")
 }

@@ -10,10 +10,7 @@ const SKIPPED: [&str; 2] = ["lapack", "special_functions"];
 /// Whether a command succeeded, and what it printed.
 fn outcome(command: &mut Command) -> (bool, String) {
     let output = command.output().unwrap();
-    (
-        output.status.success(),
-        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
-    )
+    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
 fn tenon() -> Command {
@@ -28,10 +25,7 @@ fn export(case: &Path, file: &Path) -> (bool, String) {
         .into_iter()
         .flatten()
         .flat_map(|name| ["--fetch", name.as_str().unwrap()]);
-    let signature = about["signature"]
-        .as_str()
-        .into_iter()
-        .flat_map(|key| ["--signature", key]);
+    let signature = about["signature"].as_str().into_iter().flat_map(|key| ["--signature", key]);
     let model = case.join(about["model"].as_str().unwrap());
     outcome(
         tenon()
@@ -51,9 +45,7 @@ fn check(frontend: &str, refused: &[&str]) {
     let mlir_opt = PathBuf::from(env!("MLIR_SYS_220_PREFIX")).join("bin/mlir-opt");
     let folder = tempfile::TempDir::new().unwrap();
     let file = folder.path().join("model.mlir");
-    let cases = std::fs::read_dir(cases)
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
+    let cases = std::fs::read_dir(cases).unwrap().map(|entry| entry.unwrap().path());
     for case in cases.filter(|case| !SKIPPED.iter().any(|name| case.ends_with(name))) {
         let (is_exported, message) = export(&case, &file);
         if refused.iter().any(|name| case.ends_with(name)) {
@@ -66,11 +58,8 @@ fn check(frontend: &str, refused: &[&str]) {
         assert!(is_exported, "{case:?}: {message}");
         let (is_accepted, message) = outcome(Command::new(&mlir_opt).arg(&file));
         assert!(is_accepted, "{case:?}: {message}");
-        let (is_right, message) = outcome(
-            tenon()
-                .args(["check", "--backend", "mlir", "--specialize", "off"])
-                .arg(&case),
-        );
+        let (is_right, message) =
+            outcome(tenon().args(["check", "--backend", "mlir", "--specialize", "off"]).arg(&case));
         assert!(is_right, "{message}");
     }
 }

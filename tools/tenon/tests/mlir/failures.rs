@@ -18,9 +18,7 @@ fn an_index_out_of_range() {
     let body = r#"%y0 = core.gather %x0, %x1 {follows = [-1], wrap = true} : tensor<?xi64> loc("a \"b\"\0A\00é")"#;
     let program = load(&[INDICES; 2], INDICES, body);
     let gather = |index: i64| {
-        program
-            .run(&[vector([5i64, 6]), vector([0, index])])
-            .map_err(|error| error.to_string())
+        program.run(&[vector([5i64, 6]), vector([0, index])]).map_err(|error| error.to_string())
     };
     for index in [2, -3, i64::MIN] {
         let expected =
@@ -32,25 +30,13 @@ fn an_index_out_of_range() {
 
 #[test]
 fn a_zero_divisor_and_unequal_shapes() {
-    let program = load(
-        &[INDICES; 2],
-        INDICES,
-        r#"%y0 = core.div %x0, %x1 : tensor<?xi64> loc("ratio")"#,
-    );
+    let program =
+        load(&[INDICES; 2], INDICES, r#"%y0 = core.div %x0, %x1 : tensor<?xi64> loc("ratio")"#);
     let failure = |divisors: &[i64]| {
-        program
-            .run(&[vector([4i64, 6]), vector(divisors.to_vec())])
-            .unwrap_err()
-            .to_string()
+        program.run(&[vector([4i64, 6]), vector(divisors.to_vec())]).unwrap_err().to_string()
     };
-    assert_eq!(
-        failure(&[2, 0]),
-        r#"node "ratio": integer division by zero"#
-    );
-    assert_eq!(
-        failure(&[2]),
-        r#"node "ratio": the operands differ in an extent: 2 and 1"#
-    );
+    assert_eq!(failure(&[2, 0]), r#"node "ratio": integer division by zero"#);
+    assert_eq!(failure(&[2]), r#"node "ratio": the operands differ in an extent: 2 and 1"#);
 }
 
 #[test]
@@ -59,16 +45,10 @@ fn a_switch_takes_its_last_region_for_any_other_index() {
         core.fail %x0 {message = "no case {}"} loc("choice")
     }"#;
     let program = load(&[INDEX], INDEX, body);
-    assert_eq!(
-        program.run(&[Tensor::scalar(0i64)]),
-        Ok(vec![Tensor::scalar(0i64)])
-    );
+    assert_eq!(program.run(&[Tensor::scalar(0i64)]), Ok(vec![Tensor::scalar(0i64)]));
     for index in [1i64, -1, 1 << 32] {
         let error = program.run(&[Tensor::scalar(index)]).unwrap_err();
-        assert_eq!(
-            error.to_string(),
-            format!(r#"node "choice": no case {index}"#)
-        );
+        assert_eq!(error.to_string(), format!(r#"node "choice": no case {index}"#));
     }
 }
 
@@ -80,10 +60,7 @@ fn too_much_memory() {
         r#"%y0 = core.broadcast %x0, %x0, %x0 : tensor<?x?xi64> loc("big")"#,
     );
     let run = |size: i64| {
-        program.run_with(
-            &[Tensor::scalar(size)],
-            &Controls::new().memory_limit(1 << 20),
-        )
+        program.run_with(&[Tensor::scalar(size)], &Controls::new().memory_limit(1 << 20))
     };
     assert_eq!(run(1 << 10).unwrap_err().kind(), ErrorKind::OutOfMemory);
     assert_eq!(
@@ -116,29 +93,18 @@ fn a_loop_frees_its_memory_and_meets_its_deadline() {
         program.run_with(&[Tensor::scalar(count), vector([1i64; 100])], &controls)
     };
     assert_eq!(
-        run(-1, Controls::new().timeout(Duration::from_millis(20)))
-            .unwrap_err()
-            .kind(),
+        run(-1, Controls::new().timeout(Duration::from_millis(20))).unwrap_err().kind(),
         ErrorKind::Deadline
     );
-    assert_eq!(
-        run(62, Controls::new().memory_limit(8000)),
-        Ok(vec![vector([1i64 << 62; 100])])
-    );
+    assert_eq!(run(62, Controls::new().memory_limit(8000)), Ok(vec![vector([1i64 << 62; 100])]));
 }
 
 #[test]
 fn what_has_no_translation_is_refused_by_name() {
     let refusal = |output, body| {
-        Program::load(Backend::Mlir, &[INDEX], &[output], body)
-            .err()
-            .unwrap()
-            .to_string()
+        Program::load(Backend::Mlir, &[INDEX], &[output], body).err().unwrap().to_string()
     };
-    let random = refusal(
-        "tensor<ui64>",
-        r#"%y0 = core.random : tensor<ui64> loc("dice")"#,
-    );
+    let random = refusal("tensor<ui64>", r#"%y0 = core.random : tensor<ui64> loc("dice")"#);
     assert!(
         random.ends_with(r#"node "dice": core.random cannot be expressed in MLIR"#),
         "{random}"

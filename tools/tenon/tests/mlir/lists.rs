@@ -3,20 +3,13 @@
 use super::*;
 
 const LIST: &str = "!core.list<tensor<?x?xf32>>";
-const INPUTS: [&str; 5] = [
-    "tensor<i64>",
-    "tensor<i64>",
-    "tensor<?x?xf32>",
-    "tensor<?x?xf32>",
-    "tensor<2xi64>",
-];
+const INPUTS: [&str; 5] =
+    ["tensor<i64>", "tensor<i64>", "tensor<?x?xf32>", "tensor<?x?xf32>", "tensor<2xi64>"];
 
 fn matrix(rows: usize, columns: usize, first: usize) -> Tensor<'static> {
     Tensor::from_vec(
         &[rows, columns],
-        (0..rows * columns)
-            .map(|index| (first + index) as f32)
-            .collect(),
+        (0..rows * columns).map(|index| (first + index) as f32).collect(),
     )
     .unwrap()
 }
@@ -47,28 +40,16 @@ fn inputs() -> Vec<[Tensor<'static>; 5]> {
 /// both fail.
 fn compare(body: &str) {
     let reads = [
-        (
-            "core.list_get %list, %x1, %x4 {element = f32}",
-            "tensor<?x?xf32>",
-        ),
-        (
-            "core.list_stack %list, %x4 {element = f32}",
-            "tensor<?x?x?xf32>",
-        ),
-        (
-            "core.list_concat %list, %x4 {element = f32, axis = 0}",
-            "tensor<?x?xf32>",
-        ),
+        ("core.list_get %list, %x1, %x4 {element = f32}", "tensor<?x?xf32>"),
+        ("core.list_stack %list, %x4 {element = f32}", "tensor<?x?x?xf32>"),
+        ("core.list_concat %list, %x4 {element = f32, axis = 0}", "tensor<?x?xf32>"),
         ("core.list_is_written %list, %x1", "tensor<i1>"),
         ("core.list_dim %list {axis = 0}", "tensor<i64>"),
     ];
     let zero = "%zero = core.constant {value = dense<0> : tensor<i64>} : tensor<i64>";
     for (read, ty) in reads {
-        let programs = Program::pair(
-            &INPUTS,
-            &[ty],
-            &format!("{zero}\n{body}\n%y0 = {read} : {ty}"),
-        );
+        let programs =
+            Program::pair(&INPUTS, &[ty], &format!("{zero}\n{body}\n%y0 = {read} : {ty}"));
         let mut successes = 0;
         for inputs in inputs() {
             let [found, expected] = programs

@@ -20,13 +20,7 @@ impl Program {
         body: &str,
     ) -> Result<Self, Error> {
         let listed = |types: &[&str], item: &dyn Fn(usize, &str) -> String| {
-            Vec::from_iter(
-                types
-                    .iter()
-                    .enumerate()
-                    .map(|(number, ty)| item(number, ty)),
-            )
-            .join(", ")
+            Vec::from_iter(types.iter().enumerate().map(|(number, ty)| item(number, ty))).join(", ")
         };
         let text = format!(
             "func.func @main({}) -> ({types}) attributes {{inputs = [{}], outputs = [{}]}} {{\n{body}\nreturn {} : {types}\n}}",
@@ -36,11 +30,7 @@ impl Program {
             listed(outputs, &|number, _| format!("%y{number}")),
             types = outputs.join(", "),
         );
-        Options::new()
-            .backend(backend)
-            .specialize(Specialize::Off)
-            .load_bytes(text)
-            .map(Self)
+        Options::new().backend(backend).specialize(Specialize::Off).load_bytes(text).map(Self)
     }
 
     /// In MLIR, and on the interpreter.
@@ -63,10 +53,7 @@ impl Program {
             .enumerate()
             .map(|(number, x)| (format!("x{number}"), Value::from(x.view())));
         let outputs = self.0.run_with(named, controls)?;
-        Ok(outputs
-            .iter()
-            .map(|(_, y)| y.as_tensor().unwrap().clone().into_owned())
-            .collect())
+        Ok(outputs.iter().map(|(_, y)| y.as_tensor().unwrap().clone().into_owned()).collect())
     }
 }
 

@@ -11,19 +11,11 @@ const ALIASES: [(ElementType, &[&str]); 12] = [
     (ElementType::I8, &["b", "byte"]),
     (ElementType::I16, &["h", "short"]),
     (ElementType::I32, &["i", "intc"]),
-    (
-        ElementType::I64,
-        &[
-            "l", "q", "n", "p", "int", "int_", "intp", "long", "longlong",
-        ],
-    ),
+    (ElementType::I64, &["l", "q", "n", "p", "int", "int_", "intp", "long", "longlong"]),
     (ElementType::U8, &["B", "ubyte"]),
     (ElementType::U16, &["H", "ushort"]),
     (ElementType::U32, &["I", "uintc"]),
-    (
-        ElementType::U64,
-        &["L", "Q", "N", "P", "uint", "uintp", "ulong", "ulonglong"],
-    ),
+    (ElementType::U64, &["L", "Q", "N", "P", "uint", "uintp", "ulong", "ulonglong"]),
     (ElementType::F16, &["e", "half"]),
     (ElementType::F32, &["f", "single"]),
     (ElementType::F64, &["d", "double", "float"]),
@@ -54,10 +46,7 @@ pub fn parse(text: &str, expected: Option<ElementType>) -> Option<Dtype> {
             .iter()
             .find(|&&element| code(element) == name || element.numpy_name() == name)?
     };
-    Some(Dtype {
-        element,
-        is_big_endian,
-    })
+    Some(Dtype { element, is_big_endian })
 }
 
 /// The spelling that NumPy writes.

@@ -64,24 +64,14 @@ impl Header {
             "its header of {length} bytes is above the limit of {MAX_TEXT_BYTES}"
         );
         let mut text = vec![0; length as usize];
-        reader
-            .read_exact(&mut text)
-            .context("its header is truncated")?;
+        reader.read_exact(&mut text).context("its header is truncated")?;
         // The encoding depends on the version, but an array of numbers is described in ASCII.
         Parser(Token::lexer(&String::from_utf8_lossy(&text))).dictionary()
     }
 
     pub fn write(&self, writer: &mut impl Write) -> io::Result<()> {
-        let order = if self.is_column_major {
-            "True"
-        } else {
-            "False"
-        };
-        let extents: String = self
-            .shape
-            .iter()
-            .map(|extent| format!("{extent}, "))
-            .collect();
+        let order = if self.is_column_major { "True" } else { "False" };
+        let extents: String = self.shape.iter().map(|extent| format!("{extent}, ")).collect();
         let text = format!(
             "{{'descr': '{}', 'fortran_order': {order}, 'shape': ({extents}), }}",
             self.dtype
@@ -91,11 +81,7 @@ impl Header {
         let length = (start + text.len() + 1).next_multiple_of(ALIGNMENT) - start;
         writer.write_all(MAGIC)?;
         writer.write_all(&version)?;
-        writer.write_all(
-            &u16::try_from(length)
-                .map_err(io::Error::other)?
-                .to_le_bytes(),
-        )?;
+        writer.write_all(&u16::try_from(length).map_err(io::Error::other)?.to_le_bytes())?;
         writeln!(writer, "{text:width$}", width = length - 1)
     }
 }
@@ -163,18 +149,11 @@ impl<'a> Parser<'a> {
     }
 
     fn expect(&mut self, mark: char) -> Result<()> {
-        if self.next()? == Token::Mark(mark) {
-            Ok(())
-        } else {
-            Err(self.unexpected())
-        }
+        if self.next()? == Token::Mark(mark) { Ok(()) } else { Err(self.unexpected()) }
     }
 
     fn next(&mut self) -> Result<Token<'a>> {
-        self.0
-            .next()
-            .context("its header ends too soon")?
-            .map_err(|()| self.unexpected())
+        self.0.next().context("its header ends too soon")?.map_err(|()| self.unexpected())
     }
 
     /// Blames the token that was read last.

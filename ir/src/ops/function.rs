@@ -19,7 +19,6 @@ macro_rules! elementwise {
         /// A function of operands that all have one shape and one element type. Integers wrap;
         /// floats follow IEEE 754 and C's `libm`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
         pub enum Elementwise {
             $($(#[$doc])* $variant,)*
         }
@@ -111,10 +110,7 @@ elementwise! {
 
 impl Elementwise {
     pub fn from_mnemonic(mnemonic: &str) -> Option<Self> {
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|function| function.mnemonic() == mnemonic)
+        Self::ALL.iter().copied().find(|function| function.mnemonic() == mnemonic)
     }
 
     pub fn accepts(self, element: ElementType) -> bool {
@@ -135,13 +131,11 @@ impl Elementwise {
 
     pub fn is_commutative(self) -> bool {
         use Elementwise::*;
-        matches!(
-            self,
-            Add | Mul | MulContract | Min | Max | And | Or | Xor | Eq | Ne
-        )
+        matches!(self, Add | Mul | MulContract | Min | Max | And | Or | Xor | Eq | Ne)
     }
 
     /// Whether compiled code calls the runtime for it, since it is more than a few instructions.
+    #[doc(hidden)]
     pub fn is_routine(self, element: ElementType) -> bool {
         match self {
             Self::Sqrt | Self::Floor | Self::Ceil | Self::Round | Self::MulContract => false,
@@ -149,6 +143,11 @@ impl Elementwise {
             Self::Rem => element.is_float(),
             _ => self.domain() == Domain::Float,
         }
+    }
+
+    /// Whether a reduction can combine elements of this type with it.
+    pub fn reduces(self, element: ElementType) -> bool {
+        self.accepts(element) && self.identity(element).is_some()
     }
 
     /// What combining no elements gives; `None` for a function that reductions cannot use.
@@ -159,9 +158,9 @@ impl Elementwise {
             Self::Mul => Number::Int(1),
             Self::And => Number::Int(-1),
             Self::Min => range.map_or(Number::Float(f64::INFINITY), |(_, most)| Number::Int(most)),
-            Self::Max => range.map_or(Number::Float(f64::NEG_INFINITY), |(least, _)| {
-                Number::Int(least)
-            }),
+            Self::Max => {
+                range.map_or(Number::Float(f64::NEG_INFINITY), |(least, _)| Number::Int(least))
+            }
             _ => return None,
         };
         Some(element.convert(identity))

@@ -25,26 +25,14 @@ impl Func {
             Op::While => (Some(id), &self.regions(id)[1..]),
             _ => return None,
         };
-        let yields = yielding
-            .iter()
-            .filter(|&&region| self.yielded(region).is_some());
-        let suppliers: Vec<_> = entry
-            .into_iter()
-            .chain(yields.filter_map(|&region| self.last_op(region)))
-            .collect();
+        let yields = yielding.iter().filter(|&&region| self.yielded(region).is_some());
+        let suppliers: Vec<_> =
+            entry.into_iter().chain(yields.filter_map(|&region| self.last_op(region))).collect();
         let flow = |(position, &result): (usize, &Value)| {
-            let args = self
-                .regions(id)
-                .iter()
-                .filter_map(|&region| self.args(region).get(position));
+            let args =
+                self.regions(id).iter().filter_map(|&region| self.args(region).get(position));
             Flow {
-                sources: suppliers
-                    .iter()
-                    .map(|&op| Use {
-                        op,
-                        operand: position,
-                    })
-                    .collect(),
+                sources: suppliers.iter().map(|&op| Use { op, operand: position }).collect(),
                 targets: std::iter::once(result).chain(args.copied()).collect(),
             }
         };

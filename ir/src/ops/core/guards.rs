@@ -1,7 +1,6 @@
 //! Preconditions that several rules share.
 
-use crate::builder::range::Range;
-use crate::builder::{Error, Result, Val};
+use crate::builder::{Error, Range, Result, Val};
 use crate::limits::{MAX_EXTENT, MAX_VOLUME};
 use crate::{ElementType, ensure};
 
@@ -23,18 +22,10 @@ pub(super) fn are_sizes(sizes: &[Val], what: &str) -> Result<()> {
         let b = size.builder();
         let range = b.range(size);
         if range.least < 0 {
-            b.check(
-                size.greater_equal(0),
-                &format!("{what} is negative: {{}}"),
-                &[size],
-            )?;
+            b.check(size.greater_equal(0), &format!("{what} is negative: {{}}"), &[size])?;
         }
         if range.most > MAX_EXTENT.into() {
-            b.check(
-                size.less_equal(MAX_EXTENT),
-                &format!("{what} is too large: {{}}"),
-                &[size],
-            )?;
+            b.check(size.less_equal(MAX_EXTENT), &format!("{what} is too large: {{}}"), &[size])?;
         }
     }
     Ok(())
@@ -54,11 +45,8 @@ pub(super) fn is_shape(sizes: &[Val]) -> Result<()> {
         .map(|size| size.as_int().map_or("{}".into(), |size| size.to_string()))
         .collect();
     let message = format!("shape [{}] is too large", spelled.join(", "));
-    let shown: Vec<_> = sizes
-        .iter()
-        .filter(|size| size.as_int().is_none())
-        .map(|size| size.resolved())
-        .collect();
+    let shown: Vec<_> =
+        sizes.iter().filter(|size| size.as_int().is_none()).map(|size| size.resolved()).collect();
     let Some(static_volume) =
         tenon_element::shape::volume(sizes.iter().filter_map(|size| size.as_int()))
     else {
@@ -69,17 +57,9 @@ pub(super) fn is_shape(sizes: &[Val]) -> Result<()> {
     // differ only in their static sizes or by a transposition share the divisions.
     let mut dynamic = shown.clone();
     dynamic.sort_by_key(|size| size.value());
-    let last = dynamic
-        .pop()
-        .expect("static sizes alone are within the limit");
-    let room = dynamic
-        .into_iter()
-        .fold(b.index(MAX_VOLUME), |room, size| room / size.max(1));
-    b.check(
-        last.max(1).less_equal(room / static_volume),
-        &message,
-        &shown,
-    )?;
+    let last = dynamic.pop().expect("static sizes alone are within the limit");
+    let room = dynamic.into_iter().fold(b.index(MAX_VOLUME), |room, size| room / size.max(1));
+    b.check(last.max(1).less_equal(room / static_volume), &message, &shown)?;
     b.assume_shape(sizes);
     Ok(())
 }
@@ -88,17 +68,10 @@ pub(super) fn is_shape(sizes: &[Val]) -> Result<()> {
 pub(super) fn scaled_size<'b>(size: Val<'b>, factor: Val<'b>, what: &str) -> Result<Val<'b>> {
     let b = size.builder();
     if !b.range_of_product(size, factor).is_within(Range::EXTENT) {
-        let [dividend, divisor] = if size.as_int().is_some() {
-            [factor, size]
-        } else {
-            [size, factor]
-        };
+        let [dividend, divisor] =
+            if size.as_int().is_some() { [factor, size] } else { [size, factor] };
         let fits = dividend.less_equal(b.index(MAX_EXTENT) / divisor.max(1));
-        b.check(
-            fits,
-            &format!("{what} is too large: {{}} times {{}}"),
-            &[size, factor],
-        )?;
+        b.check(fits, &format!("{what} is too large: {{}} times {{}}"), &[size, factor])?;
     }
     let product = size * factor;
     b.bound(product, Range::EXTENT);
@@ -126,33 +99,19 @@ pub(super) fn reach<'b>(count: Val<'b>, step: Val<'b>) -> Result<Val<'b>> {
 }
 
 pub(super) fn has_axis(x: Val, axis: usize) -> Result<()> {
-    ensure!(
-        axis < x.rank()?,
-        "axis {axis} is out of range for {}",
-        x.ty()
-    );
+    ensure!(axis < x.rank()?, "axis {axis} is out of range for {}", x.ty());
     Ok(())
 }
 
 /// The element type that both have.
 pub(super) fn same_element(a: Val, b: Val) -> Result<ElementType> {
-    ensure!(
-        a.element()? == b.element()?,
-        "the element types of {} and {} differ",
-        a.ty(),
-        b.ty()
-    );
+    ensure!(a.element()? == b.element()?, "the element types of {} and {} differ", a.ty(), b.ty());
     a.element()
 }
 
 /// Two lists of extents are equal; the result has the best known of each pair.
 pub(super) fn same_extents<'b>(a: &[Val<'b>], b: &[Val<'b>], what: &str) -> Result<Vec<Val<'b>>> {
-    ensure!(
-        a.len() == b.len(),
-        "{what} differ in rank: {} and {}",
-        a.len(),
-        b.len()
-    );
+    ensure!(a.len() == b.len(), "{what} differ in rank: {} and {}", a.len(), b.len());
     for (&a, &b) in a.iter().zip(b).filter(|(a, b)| a != b) {
         a.builder().check(
             a.equal(b),
@@ -167,7 +126,5 @@ pub(super) fn same_extents<'b>(a: &[Val<'b>], b: &[Val<'b>], what: &str) -> Resu
 pub(super) fn same_shape<'b>(tensors: &[Val<'b>], what: &str) -> Result<Vec<Val<'b>>> {
     tensors[1..]
         .iter()
-        .try_fold(tensors[0].dims()?, |extents, other| {
-            same_extents(&extents, &other.dims()?, what)
-        })
+        .try_fold(tensors[0].dims()?, |extents, other| same_extents(&extents, &other.dims()?, what))
 }

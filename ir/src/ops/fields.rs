@@ -78,8 +78,5 @@ fn write_array<F: Field>(items: &[F]) -> Attr {
 }
 
 fn read_array<F: Field, C: FromIterator<F>>(attr: &Attr) -> Option<C> {
-    attr.as_array()?
-        .iter()
-        .map(|item| F::from_attr(Some(item)))
-        .collect()
+    attr.as_array()?.iter().map(|item| F::from_attr(Some(item))).collect()
 }

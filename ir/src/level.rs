@@ -1,0 +1,89 @@
+//! How far a function has been lowered.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use crate::{Func, Type};
+
+/// A stage on the way from a model's file to machine code. Each function records its own, the
+/// verifier holds its ops and types to it, and each pass says at which it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Level {
+    /// The ops of a model's file, and calls. Ranks may be unknown.
+    Source,
+    /// `core` ops on whole tensors.
+    Core,
+    /// Kernels on tensors. The arithmetic of `core` is on scalars from here on.
+    Kernel,
+    /// Kernels on buffers.
+    Buffer,
+    /// Loops on buffers, as the code generator takes them.
+    Loop,
+}
+
+impl Level {
+    /// Every level.
+    pub const ANY: RangeInclusive<Self> = Self::Source..=Self::Loop;
+
+    /// The levels at which an op computes a whole tensor.
+    pub const TENSORS: RangeInclusive<Self> = Self::Source..=Self::Core;
+
+    const ALL: [Self; 5] = [Self::Source, Self::Core, Self::Kernel, Self::Buffer, Self::Loop];
+
+    /// As text and messages spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Source => "source",
+            Self::Core => "core",
+            Self::Kernel => "kernel",
+            Self::Buffer => "buffer",
+            Self::Loop => "loop",
+        }
+    }
+
+    /// The levels at which a value may have this type.
+    pub(crate) fn admitting(ty: &Type) -> RangeInclusive<Self> {
+        match ty {
+            Type::Tensor(tensor) if tensor.rank() > Some(0) => Self::Source..=Self::Kernel,
+            Type::Buffer(_) => Self::Buffer..=Self::Loop,
+            Type::Vector(_) => Self::Loop..=Self::Loop,
+            _ => Self::ANY,
+        }
+    }
+
+    /// The level of a function whose text does not state one: the first from `core` on that has all
+    /// of its ops and types, unless some op exists only at the source level.
+    pub(crate) fn implied_by(func: &Func) -> Self {
+        let mut level = Self::Core;
+        for &arg in func.args(func.body()) {
+            level = level.max(*Self::admitting(func.ty(arg)).start());
+        }
+        for id in func.walk(func.body()) {
+            let levels = &func.op(id).definition().levels;
+            if *levels.end() == Self::Source {
+                return Self::Source;
+            }
+            level = level.max(*levels.start());
+            for &result in func.results(id) {
+                level = level.max(*Self::admitting(func.ty(result)).start());
+            }
+        }
+        level
+    }
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for Level {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let level = Self::ALL.into_iter().find(|level| level.name() == name);
+        level.ok_or_else(|| format!("a level is one of {}", Self::ALL.map(Self::name).join(", ")))
+    }
+}

@@ -1,0 +1,7 @@
+//! The `loop` dialect: buffers, loops and vectors. Internal to Tenon.
+//!
+//! Positions count elements in row-major order, and are not checked when the code runs.
+
+pub mod access;
+pub mod iteration;
+pub mod memory;
