@@ -3,6 +3,9 @@
 //! The compiler proves from them that arithmetic on extents cannot wrap, so whatever makes a tensor
 //! must hold it to them.
 
+/// The most axes that a tensor may have.
+pub const MAX_RANK: usize = 32;
+
 /// The largest extent.
 pub const MAX_EXTENT: i64 = 1 << 56;
 

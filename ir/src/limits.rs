@@ -1,12 +1,9 @@
 //! Bounds on what a model may ask of the compiler. Each is far above what real models need.
 
-pub use tenon_element::shape::{MAX_EXTENT, MAX_VOLUME};
+pub use tenon_element::shape::{MAX_EXTENT, MAX_RANK, MAX_VOLUME};
 
 /// How deep regions and calls may nest, counted together.
 pub const MAX_NESTING: usize = 128;
-
-/// The most axes that a tensor may have.
-pub const MAX_RANK: usize = 32;
 
 /// The most ops that one function may grow to, once its calls are inlined.
 pub const MAX_OPS: usize = 2_000_000;

@@ -30,8 +30,8 @@ mod view;
 
 pub use dispatch::Call;
 pub use executable::{Executable, Failure, Function};
-pub use pattern::Pattern;
-pub use pool::Contexts;
+pub use pattern::RuntimeType;
+pub use pool::ContextPool;
 pub use probes::Probes;
 pub use product::{Operation, PackedWeights, Product};
 
@@ -64,7 +64,7 @@ pub mod layout {
     pub const CONTEXT_FUEL: usize = offset_of!(Context, fuel);
     /// In a context: the owner of memory that outlives the function's call. Memory with no owner at
     /// all may be a frame's.
-    pub const CONTEXT_LASTING: usize = offset_of!(Context, lasting);
+    pub const CONTEXT_STATIC_OWNER: usize = offset_of!(Context, lasting);
     /// In a block: how many references there are.
     pub const BLOCK_REFERENCES: usize = heap::REFERENCES;
     /// In a block: a byte that is 0 if the holder of the only reference may overwrite the elements.

@@ -45,10 +45,11 @@ macro_rules! select {
     };
     ($isa:ident => $large:expr, $medium:expr, $small:expr) => {{
         #[cfg(target_arch = "x86_64")]
-        let selected = match fearless_simd::Level::new() {
-            fearless_simd::Level::Avx512(_) => { type $isa = fearless_simd::Avx512; $large }
-            fearless_simd::Level::Avx2(_) => { type $isa = fearless_simd::Avx2; $medium }
-            _ => { type $isa = fearless_simd::Sse2; $small }
+        let selected = match $crate::target::Target::host().library_isa {
+            $crate::target::Isa::Avx512 => { type $isa = fearless_simd::Avx512; $large }
+            $crate::target::Isa::Avx2 => { type $isa = fearless_simd::Avx2; $medium }
+            $crate::target::Isa::Sse2 => { type $isa = fearless_simd::Sse2; $small }
+            $crate::target::Isa::Neon => unreachable!("an x86-64 has no NEON"),
         };
         #[cfg(target_arch = "aarch64")]
         let selected = { type $isa = fearless_simd::Neon; $large };

@@ -11,6 +11,7 @@ mod index;
 mod memory;
 mod packed;
 mod scalar;
+mod sse2;
 
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{

@@ -6,10 +6,11 @@ use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_codegen::{Context, ir};
+use cranelift_codegen::Context;
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Linkage, Module};
-use tenon_runtime::exec::{Executable, Function, Pattern};
+use tenon_runtime::exec::{Executable, Function, RuntimeType};
+use tenon_runtime::target::{self, Feature, Isa};
 
 use crate::program::NamedFunction;
 use crate::{Listing, Options};
@@ -20,11 +21,38 @@ const NANOS_PER_INSTRUCTION: u64 = 1500;
 /// them.
 const ALIGNMENT: u64 = 64;
 
+/// The setting that lets Cranelift use each feature.
+const FEATURE_FLAGS: &[(Feature, &str)] = &[
+    (Feature::Sse3, "has_sse3"),
+    (Feature::Ssse3, "has_ssse3"),
+    (Feature::Sse41, "has_sse41"),
+    (Feature::Sse42, "has_sse42"),
+    (Feature::Popcnt, "has_popcnt"),
+    (Feature::Avx, "has_avx"),
+    (Feature::Avx2, "has_avx2"),
+    (Feature::Fma, "has_fma"),
+    (Feature::Bmi1, "has_bmi1"),
+    (Feature::Bmi2, "has_bmi2"),
+    (Feature::Lzcnt, "has_lzcnt"),
+    (Feature::AvxVnni, "has_avx_vnni"),
+    (Feature::Avx512F, "has_avx512f"),
+    (Feature::Avx512Dq, "has_avx512dq"),
+    (Feature::Avx512Vl, "has_avx512vl"),
+    (Feature::Avx512Vnni, "has_avx512vnni"),
+    (Feature::Avx512Bitalg, "has_avx512bitalg"),
+    (Feature::Avx512Vbmi, "has_avx512vbmi"),
+    (Feature::Fp16, "has_fp16"),
+    (Feature::DotProd, "has_dotprod"),
+    (Feature::I8mm, "has_i8mm"),
+];
+
 /// The machine that this process runs on.
 pub(crate) struct Target {
     isa: OwnedTargetIsa,
     pub is_x86: bool,
     pub has_fma: bool,
+    /// Whether it is an x86 that cannot round, blend or shuffle bytes in one instruction.
+    pub lacks_sse41: bool,
 }
 
 impl Target {
@@ -47,16 +75,18 @@ impl Target {
             .iter()
             .try_for_each(|(name, value)| flags.set(name, value))
             .map_err(|error| error.to_string())?;
-        let isa = cranelift_native::builder()?
-            .finish(settings::Flags::new(flags))
-            .map_err(|error| error.to_string())?;
-        if isa.pointer_type() != ir::types::I64 || !isa.has_round() {
-            return Err(
-                "it must have 64-bit addresses and vector instructions that round (SSE4.1 or NEON)"
-                    .into(),
-            );
+        // Cranelift's own detection would pass over `TENON_ISA`.
+        let host = target::Target::checked_host().map_err(|error| error.to_string())?;
+        let mut builder = cranelift_native::builder_with_options(false)?;
+        for &(feature, flag) in FEATURE_FLAGS {
+            if host.has(feature) {
+                builder.enable(flag).map_err(|error| error.to_string())?;
+            }
         }
-        Ok(Self { is_x86: isa.name() == "x64", has_fma: isa.has_native_fma(), isa })
+        let isa = builder.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())?;
+        let is_x86 = host.isa != Isa::Neon;
+        let lacks_sse41 = is_x86 && !(host.has(Feature::Ssse3) && host.has(Feature::Sse41));
+        Ok(Self { is_x86, has_fma: isa.has_native_fma(), lacks_sse41, isa })
     }
 
     pub fn call_conv(&self) -> CallConv {
@@ -96,7 +126,7 @@ impl Code {
     pub fn new(
         target: &Target,
         functions: Vec<NamedFunction>,
-        arguments: Vec<Pattern>,
+        arguments: Vec<RuntimeType>,
         options: &Options,
     ) -> Result<(Self, Vec<Listing>), String> {
         let assembled = assemble_all(target, &functions, options)?;

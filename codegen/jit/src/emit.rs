@@ -17,7 +17,7 @@ mod unroll;
 use cranelift_codegen::ir::{self, Block, InstBuilder, types};
 use rustc_hash::FxHashMap;
 use tenon_ir::{Diagnostic, Func, Op, OpId, Region, Value};
-use tenon_runtime::exec::Pattern;
+use tenon_runtime::exec::RuntimeType;
 
 use crate::clif::{Builder, Word};
 use crate::code::Target;
@@ -33,7 +33,7 @@ pub(crate) fn entry(
     func: &Func,
     target: &'static Target,
     program: &mut Program,
-) -> Result<(Sites, Vec<Pattern>)> {
+) -> Result<(Sites, Vec<RuntimeType>)> {
     let args = func.args(func.body());
     let mut emitter = Emitter::new(func, target, program, false);
     let patterns = args

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use rustc_hash::FxBuildHasher;
 use tenon_ir::limits::MAX_SPLAT_BYTES;
 use tenon_ir::{Dense, WeakSet};
-use tenon_runtime::exec::{Contexts, Operation, PackedWeights};
+use tenon_runtime::exec::{ContextPool, Operation, PackedWeights};
 use tenon_runtime::pages;
 
 /// What a model's first compilation may pack beyond the weights that it stores, for the broadcasts
@@ -25,7 +25,7 @@ const LATER_BUDGET: usize = 4 << 20;
 /// model their weights.
 #[derive(Clone, Default)]
 pub struct Family {
-    pub(crate) contexts: Arc<Contexts>,
+    pub(crate) contexts: Arc<ContextPool>,
     shared: Arc<Shared>,
     is_dispatched: bool,
     /// Whether the family's first compilation has begun.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cranelift_codegen::ir;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tenon_ir::{Dense, ElementType, Isolated, Loc, Numerics, format_message};
-use tenon_runtime::exec::{Failure, PackedWeights, Pattern, Probes, Product};
+use tenon_runtime::exec::{Failure, PackedWeights, Probes, Product, RuntimeType};
 use tenon_runtime::host::RunError;
 
 use crate::family::{Family, Holdings, Weights};
@@ -22,7 +22,7 @@ pub(crate) struct Referents {
     /// The constants that code reads.
     constants: Vec<Dense>,
     holdings: Holdings,
-    patterns: Vec<Arc<[Pattern]>>,
+    patterns: Vec<Arc<[RuntimeType]>>,
     products: Vec<Arc<Product>>,
     bodies: Vec<Isolated>,
     probes: Option<Arc<Probes>>,
@@ -35,7 +35,7 @@ pub(crate) struct Program {
     /// By the address and the length of a constant's own bytes, and whether code reads a copy
     /// instead.
     constant_addresses: FxHashMap<(usize, usize, bool), usize>,
-    pattern_addresses: FxHashMap<Arc<[Pattern]>, usize>,
+    pattern_addresses: FxHashMap<Arc<[RuntimeType]>, usize>,
     referents: Referents,
 }
 
@@ -105,7 +105,7 @@ impl Program {
         Some(address.expose_provenance())
     }
 
-    pub fn patterns_address(&mut self, patterns: Arc<[Pattern]>) -> usize {
+    pub fn patterns_address(&mut self, patterns: Arc<[RuntimeType]>) -> usize {
         *self.pattern_addresses.entry(patterns).or_insert_with_key(|patterns| {
             self.referents.patterns.push(patterns.clone());
             patterns.as_ptr().expose_provenance()

@@ -69,6 +69,8 @@ impl Program {
     pub const RECURRENCES: u64 = 3;
 
     pub fn new(mut source: Module, settings: Settings) -> Result<Self, Error> {
+        tenon_runtime::target::Target::checked_host()
+            .map_err(|error| Error::model(error.to_string()))?;
         // Text that was printed from a strict model says so itself, and stays strict.
         if settings.numerics != Numerics::Default {
             source.set_numerics(settings.numerics);

@@ -9,7 +9,7 @@ use super::heap::Block;
 use super::list::List;
 use super::object::Object;
 use super::view::View;
-use super::{Pattern, Result};
+use super::{Result, RuntimeType};
 use crate::host::{self, Controls, Reservation, RunError, Tensor, Value, aligned_bytes};
 
 type Extents<T> = SmallVec<[T; 8]>;
@@ -44,12 +44,12 @@ impl Context {
     pub(super) fn push_arguments(
         &mut self,
         inputs: &[Value],
-        patterns: &[Pattern],
+        patterns: &[RuntimeType],
         lent: &mut SmallVec<[Block; 4]>,
     ) -> Result<()> {
         self.begin_words(inputs.len(), patterns)?;
         for (value, pattern) in inputs.iter().zip(patterns) {
-            if let (Value::Tensor(tensor), Pattern::Tensor(_, Some(_))) = (value, pattern) {
+            if let (Value::Tensor(tensor), RuntimeType::Tensor(_, Some(_))) = (value, pattern) {
                 self.with_view(tensor, Keeper::Caller, |context, view| {
                     context.push_tensor(view, pattern)
                 })?;

@@ -13,7 +13,7 @@ use super::context::{Context, Environment};
 use super::heap::Block;
 use super::object::Object;
 use super::view::View;
-use super::{Executable, Failure, Pattern, Result};
+use super::{Executable, Failure, Result, RuntimeType};
 use crate::host::{Controls, Dispatcher, Run, RunError, Value};
 
 type Blocks = SmallVec<[Block; 8]>;
@@ -37,7 +37,7 @@ impl Context {
     }
 
     /// Calls the dispatcher on the values that were passed, and makes the words of its results.
-    pub(super) fn dispatch(&mut self, site: usize, patterns: &[Pattern]) -> Result<()> {
+    pub(super) fn dispatch(&mut self, site: usize, patterns: &[RuntimeType]) -> Result<()> {
         let dispatcher = self.environment().dispatcher;
         let arguments = self.passed.drain(..).collect();
         dispatcher.dispatch_call(site, Call { context: self, arguments })?;
@@ -52,7 +52,11 @@ impl Context {
 
     /// Makes the words of a body's arguments, and gives the references to release once it has
     /// returned.
-    fn push_body_arguments(&mut self, arguments: &[Block], patterns: &[Pattern]) -> Result<Blocks> {
+    fn push_body_arguments(
+        &mut self,
+        arguments: &[Block],
+        patterns: &[RuntimeType],
+    ) -> Result<Blocks> {
         self.begin_words(arguments.len(), patterns)?;
         let mut lent = Blocks::new();
         for (&argument, pattern) in arguments.iter().zip(patterns) {
@@ -63,8 +67,8 @@ impl Context {
                     self.heap.release(Some(argument));
                     continue;
                 }
-                (Object::Tensor(_), Pattern::Tensor(_, Some(shape))) if shape.is_empty() => {}
-                (Object::Tensor(view), Pattern::Tensor(_, Some(_))) => lent.extend(view.owner),
+                (Object::Tensor(_), RuntimeType::Tensor(_, Some(shape))) if shape.is_empty() => {}
+                (Object::Tensor(view), RuntimeType::Tensor(_, Some(_))) => lent.extend(view.owner),
                 _ => lent.push(argument),
             }
             lent.push(argument);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::context::{Context, Environment};
-use super::{Contexts, Pattern};
+use super::{ContextPool, RuntimeType};
 use crate::host::{Dispatcher, Run, RunError, Value};
 use crate::threads::Threads;
 
@@ -34,8 +34,8 @@ pub struct Failure {
 pub struct Executable {
     /// The last is the entry.
     functions: Vec<Function>,
-    arguments: Vec<Pattern>,
-    contexts: Arc<Contexts>,
+    arguments: Vec<RuntimeType>,
+    contexts: Arc<ContextPool>,
 }
 
 impl Failure {
@@ -51,8 +51,8 @@ impl Executable {
     /// match `arguments`.
     pub unsafe fn new(
         functions: Vec<Function>,
-        arguments: Vec<Pattern>,
-        contexts: Arc<Contexts>,
+        arguments: Vec<RuntimeType>,
+        contexts: Arc<ContextPool>,
     ) -> Self {
         Self { functions, arguments, contexts }
     }
@@ -87,7 +87,7 @@ impl Executable {
         &self.functions
     }
 
-    pub(super) fn arguments(&self) -> &[Pattern] {
+    pub(super) fn arguments(&self) -> &[RuntimeType] {
         &self.arguments
     }
 

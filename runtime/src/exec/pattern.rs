@@ -14,16 +14,16 @@ use crate::host::RunError;
 /// What a value must be. A tensor of known rank is passed as a scalar or a buffer, and all else as
 /// an object.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Pattern {
+pub enum RuntimeType {
     Any,
     /// A negative extent stands for any; `None` for any rank.
     Tensor(ElementType, Option<Box<[i64]>>),
     /// The element type, and the partial shape of each written item.
     List(Option<ElementType>, Option<Box<[i64]>>),
-    Optional(Box<Pattern>),
+    Optional(Box<RuntimeType>),
 }
 
-impl Pattern {
+impl RuntimeType {
     /// Whether a function is given a reference to such an argument, rather than borrowing it.
     pub(super) fn is_given_to_callee(&self) -> bool {
         matches!(self, Self::List(..) | Self::Optional(_))
@@ -55,7 +55,7 @@ impl Pattern {
     }
 }
 
-impl fmt::Display for Pattern {
+impl fmt::Display for RuntimeType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = |shape: &Option<Box<[i64]>>| shape.as_deref().map_or_else(String::new, show);
         match self {
@@ -75,7 +75,7 @@ impl fmt::Display for Pattern {
 impl Context {
     /// Starts the words of `count` values, one for each pattern.
     #[inline]
-    pub(super) fn begin_words(&mut self, count: usize, patterns: &[Pattern]) -> Result<()> {
+    pub(super) fn begin_words(&mut self, count: usize, patterns: &[RuntimeType]) -> Result<()> {
         if count != patterns.len() {
             return Err(RunError::internal(format_args!(
                 "expected {} values, but got {count}",
@@ -88,9 +88,9 @@ impl Context {
 
     /// Appends the words of a tensor, which hold a reference of their own.
     #[inline]
-    pub(super) fn push_tensor(&mut self, view: &View, pattern: &Pattern) -> Result<()> {
+    pub(super) fn push_tensor(&mut self, view: &View, pattern: &RuntimeType) -> Result<()> {
         match pattern {
-            Pattern::Tensor(element, Some(shape))
+            RuntimeType::Tensor(element, Some(shape))
                 if shape.is_empty() && *element == view.element && view.count() == 1 =>
             {
                 self.words.push(bits_of(view.elements()));
@@ -98,7 +98,7 @@ impl Context {
             _ if !pattern.accepts_tensor(view) => {
                 fail!("expected {pattern}, but got a tensor of {view}")
             }
-            Pattern::Tensor(_, Some(_)) => {
+            RuntimeType::Tensor(_, Some(_)) => {
                 let owner = view.retained().owner.map_or(0, Block::address);
                 self.words.extend([view.data.expose_provenance() as u64, owner as u64]);
                 view.shape().iter().for_each(|&extent| self.words.push(extent as u64));
@@ -109,14 +109,14 @@ impl Context {
     }
 
     /// Appends the words of an object, which hold a reference of their own.
-    pub(super) fn push_object(&mut self, block: Block, pattern: &Pattern) -> Result<()> {
+    pub(super) fn push_object(&mut self, block: Block, pattern: &RuntimeType) -> Result<()> {
         match (block.object(), pattern) {
-            (Object::Tensor(view), Pattern::Tensor(_, Some(_))) => {
+            (Object::Tensor(view), RuntimeType::Tensor(_, Some(_))) => {
                 return self.push_tensor(view, pattern);
             }
             _ if pattern.accepts(block) => self.words.push(block.retain().address() as u64),
             (Object::Tensor(view), _) => fail!("expected {pattern}, but got a tensor of {view}"),
-            (Object::List(_), Pattern::List(..)) => {
+            (Object::List(_), RuntimeType::List(..)) => {
                 fail!("expected {pattern}, but got a list of other items")
             }
             (Object::List(_), _) => fail!("expected {pattern}, but got a list"),

@@ -17,7 +17,7 @@ const SPARE_BYTES: usize = 64 << 20;
 /// The contexts that no run is using, with their memory. Executables that stand in for each other
 /// share them.
 #[derive(Default)]
-pub struct Contexts {
+pub struct ContextPool {
     idle: PerProcess<Mutex<Idle>>,
     depot: Arc<Depot>,
 }
@@ -34,7 +34,7 @@ struct Idle {
     low_water: usize,
 }
 
-impl Contexts {
+impl ContextPool {
     #[inline]
     pub(super) fn take(&self) -> Box<Context> {
         let mut idle = self.idle.lock();
@@ -96,7 +96,7 @@ mod tests {
     use crate::exec::heap::Kind;
 
     /// Runs that overlap, each of which needs `size` bytes.
-    fn burst(contexts: &Contexts, runs: usize, size: usize) {
+    fn burst(contexts: &ContextPool, runs: usize, size: usize) {
         for mut context in Vec::from_iter((0..runs).map(|_| contexts.take())) {
             context.heap.allocate(size, Kind::Bytes).unwrap();
             context.end();
@@ -104,13 +104,13 @@ mod tests {
         }
     }
 
-    fn bytes_held(contexts: &Contexts) -> usize {
+    fn bytes_held(contexts: &ContextPool) -> usize {
         contexts.idle.lock().stack.iter().map(|context| context.bytes_held()).sum()
     }
 
     #[test]
     fn a_burst_leaves_little_behind_and_small_runs_free_the_rest() {
-        let contexts = Contexts::default();
+        let contexts = ContextPool::default();
         let size = 16 << 20;
         for _ in 0..3 {
             burst(&contexts, 12, size);
@@ -124,7 +124,7 @@ mod tests {
 
     #[test]
     fn steady_concurrent_runs_keep_their_contexts() {
-        let contexts = Contexts::default();
+        let contexts = ContextPool::default();
         for _ in 0..2 * UNUSED_RUNS {
             burst(&contexts, 4, 4096);
             assert_eq!(bytes_held(&contexts), 4 * 4096);

@@ -16,7 +16,7 @@ use super::list::List;
 use super::parallel::OWN_SITE;
 use super::product::Operands;
 use super::view::View;
-use super::{Pattern, Product, Result};
+use super::{Product, Result, RuntimeType};
 use crate::host::RunError;
 
 /// A function in the C calling convention.
@@ -157,13 +157,13 @@ routines! {
     }
 
     /// `core.widen` and `core.narrow` of a tensor.
-    fn convert_tensor(context, view: &View, pattern: &Pattern) -> Result<()> {
+    fn convert_tensor(context, view: &View, pattern: &RuntimeType) -> Result<()> {
         context.words.clear();
         context.push_tensor(view, pattern)
     }
 
     /// `core.widen` and `core.narrow` of an object.
-    fn convert_object(context, object: Block, pattern: &Pattern) -> Result<()> {
+    fn convert_object(context, object: Block, pattern: &RuntimeType) -> Result<()> {
         context.words.clear();
         context.push_object(object, pattern)
     }
@@ -203,7 +203,7 @@ routines! {
     }
 
     /// Returns the words of all the results.
-    fn dispatch(context, site: usize, patterns: *const Pattern, count: usize) -> Result<()> {
+    fn dispatch(context, site: usize, patterns: *const RuntimeType, count: usize) -> Result<()> {
         // SAFETY: compiled code passes that many patterns.
         context.dispatch(site, unsafe { std::slice::from_raw_parts(patterns, count) })
     }
@@ -219,12 +219,12 @@ routines! {
         context.multiply(product, operands, captures)
     }
 
-    fn argsort(context, x: &View, descending: usize, pattern: &Pattern) -> Result<()> {
+    fn argsort(context, x: &View, descending: usize, pattern: &RuntimeType) -> Result<()> {
         let order = context.argsort(x, descending != 0)?;
         hand_over(context, order, pattern)
     }
 
-    fn nonzero(context, mask: &View, pattern: &Pattern) -> Result<()> {
+    fn nonzero(context, mask: &View, pattern: &RuntimeType) -> Result<()> {
         let mut shape = [0; 2];
         let found = context.nonzero(mask, &mut shape)?;
         hand_over(context, found, pattern)
@@ -256,7 +256,7 @@ routines! {
         Ok(())
     }
 
-    fn list_get(context, list: Block, position: i64, fallback: Option<&View>, element: ElementType, pattern: &Pattern) -> Result<()> {
+    fn list_get(context, list: Block, position: i64, fallback: Option<&View>, element: ElementType, pattern: &RuntimeType) -> Result<()> {
         let list = list.list();
         let Some(item) = list.item(list.position(position)?) else {
             return unwritten_item(context, list, fallback, element, pattern);
@@ -285,13 +285,13 @@ routines! {
         list.resize(&mut context.heap, len).map(|()| block)
     }
 
-    fn list_stack(context, list: Block, fallback: Option<&View>, element: ElementType, pattern: &Pattern) -> Result<()> {
+    fn list_stack(context, list: Block, fallback: Option<&View>, element: ElementType, pattern: &RuntimeType) -> Result<()> {
         let shape = list.list().stacked_shape(partial(fallback))?;
         let stacked = list.list().join(&mut context.heap, element, &shape, 0, 1)?;
         hand_over(context, stacked, pattern)
     }
 
-    fn list_concat(context, list: Block, axis: usize, fallback: Option<&View>, element: ElementType, pattern: &Pattern) -> Result<()> {
+    fn list_concat(context, list: Block, axis: usize, fallback: Option<&View>, element: ElementType, pattern: &RuntimeType) -> Result<()> {
         let (shape, unwritten) = list.list().concatenated_shape(axis, partial(fallback))?;
         let joined = list.list().join(&mut context.heap, element, &shape, axis, unwritten)?;
         hand_over(context, joined, pattern)
@@ -325,7 +325,7 @@ pure_routines! {
 }
 
 /// Makes the words of a view, and gives up the reference that the view holds.
-fn hand_over(context: &mut Context, view: View, pattern: &Pattern) -> Result<()> {
+fn hand_over(context: &mut Context, view: View, pattern: &RuntimeType) -> Result<()> {
     context.words.clear();
     context.push_tensor(&view, pattern)?;
     context.heap.release(view.owner);
@@ -338,7 +338,7 @@ fn unwritten_item(
     list: &List,
     fallback: Option<&View>,
     element: ElementType,
-    pattern: &Pattern,
+    pattern: &RuntimeType,
 ) -> Result<()> {
     list.expect_element(element)?;
     let shape = list.complete_item_shape(partial(fallback))?;

@@ -5,13 +5,11 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 
 use tenon_element::ElementType;
+pub(super) use tenon_element::shape::MAX_RANK;
 
 use super::heap::{Block, Heap, Kind};
 use super::{Result, fail};
 use crate::host::RunError;
-
-/// The most axes that a tensor may have.
-pub(super) const MAX_RANK: usize = 32;
 
 /// Extents that need no allocation. In a partial shape, a negative one is unknown.
 #[derive(Clone, Copy)]

@@ -125,9 +125,9 @@ impl Kernels {
     /// them.
     pub fn narrow(types: [ElementType; 3]) -> Option<Self> {
         let pairs = Self::new(types).ok().filter(|kernels| kernels.per_unit == 2)?;
-        let table = match fearless_simd::Level::new() {
+        let table = match crate::target::Target::host().library_isa {
             #[cfg(target_arch = "x86_64")]
-            fearless_simd::Level::Avx2(_) => Some(
+            crate::target::Isa::Avx2 => Some(
                 table!(super::lanes::Quads, 2, tiles { 1: [1 2 3 4] 2: [1 2 3] }, channelwise {}),
             ),
             _ => None,

@@ -11,6 +11,7 @@ use anyhow::Result;
 use clap::Args;
 use tenon::{Model, Outputs};
 use tenon_driver::{Profiler, Program};
+use tenon_runtime::target::Target;
 
 use crate::arrays::{Named, npz};
 use crate::run::Run;
@@ -51,6 +52,7 @@ impl Bench {
         let least = times[0];
         let median = times[runs / 2];
         let slow = times[runs * 99 / 100];
+        let target = Target::host();
         let mut figures = serde_json::json!({
             "first_result_s": first_result.as_secs_f64(),
             "median_s": median.as_secs_f64(),
@@ -58,6 +60,8 @@ impl Bench {
             "min_s": least.as_secs_f64(),
             "p99_s": slow.as_secs_f64(),
             "runs": runs,
+            "isa": target.isa.name(),
+            "library_isa": target.library_isa.name(),
         });
         if let Some(stages) = timer.map(|timer| timer.so_far()) {
             stages.print(out)?;
@@ -71,6 +75,13 @@ impl Bench {
         if self.json {
             return Ok(writeln!(out, "{figures}")?);
         }
+        writeln!(
+            out,
+            "instructions  {} (library kernels {}, fused loops {} bits)",
+            target.isa,
+            target.library_isa,
+            8 * target.loop_vector_bytes
+        )?;
         writeln!(
             out,
             "first result  {first_result:.3?} (load {load:.3?}, first run {first_run:.3?})"

@@ -372,6 +372,9 @@ impl Builder {
         sources: [Value; 2],
         pick: impl Fn(usize) -> usize,
     ) -> Value {
+        if self.target.lacks_sse41 {
+            return self.shuffle_by_lane(ty, sources, pick);
+        }
         let first = self.bitcast(sources[0], types::I8X16);
         let second =
             if sources[0] == sources[1] { first } else { self.bitcast(sources[1], types::I8X16) };

@@ -139,7 +139,7 @@ impl Builder {
                 builder.ins().band(x[1], mask)
             } else if is_zero(if_true) {
                 builder.ins().band_not(x[2], mask)
-            } else if builder.target.is_x86 {
+            } else if builder.target.is_x86 && !builder.target.lacks_sse41 {
                 // Cranelift blends only where it sees that the mask comes from a comparison.
                 let lanes = integer_vector(if width == 2 { 1 } else { width });
                 let [mask, if_true, if_false] =

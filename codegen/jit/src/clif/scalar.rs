@@ -63,6 +63,9 @@ impl Builder {
         b: Value,
     ) -> Value {
         use Elementwise::*;
+        if matches!(function, Floor | Ceil | Round) && self.target.lacks_sse41 {
+            return self.round_by_addition(function, a);
+        }
         let is_float = element.is_float();
         let is_signed = element.is_signed();
         let ins = self.ins();

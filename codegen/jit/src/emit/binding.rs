@@ -134,7 +134,7 @@ impl<'a> Emitter<'a> {
             Owner::Nobody => Word::Known(0),
             Owner::Lasting => self
                 .builder
-                .read(types::I64, self.builder.context(), layout::CONTEXT_LASTING)
+                .read(types::I64, self.builder.context(), layout::CONTEXT_STATIC_OWNER)
                 .into(),
             Owner::Held(block) => block.into(),
         }

@@ -5,7 +5,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
 use tenon_ir::{Diagnostic, ElementType, Isolated, Loc, Op, OpId, TensorType, Type, Value};
 use tenon_runtime::exec::routines::{self, Routine};
-use tenon_runtime::exec::{Pattern, layout};
+use tenon_runtime::exec::{RuntimeType, layout};
 
 use super::binding::{Binding, Buffer, Owner, static_extents};
 use super::{Emitter, Result};
@@ -204,7 +204,7 @@ impl Emitter<'_> {
     }
 
     fn some_op(&mut self, id: OpId) -> Result<()> {
-        let any = self.program.patterns_address([Pattern::Any].into());
+        let any = self.program.patterns_address([RuntimeType::Any].into());
         let words = self.convert(id, self.func.operands(id)[0], any.into())?;
         let inner = self.builder.read(types::I64, words, 0);
         let optional = self.call(id, routines::optional(), &[inner.into()]);
@@ -251,19 +251,19 @@ fn is_implied(from: &Type, to: &Type) -> bool {
 }
 
 /// A type as the runtime knows it.
-pub(super) fn pattern(ty: &Type, loc: &Loc) -> Result<Pattern> {
+pub(super) fn pattern(ty: &Type, loc: &Loc) -> Result<RuntimeType> {
     let shape = |shaped: &TensorType| {
         Some(shaped.dims()?.iter().map(|dim| dim.as_static().unwrap_or(-1)).collect())
     };
     Ok(match ty {
-        Type::Any => Pattern::Any,
+        Type::Any => RuntimeType::Any,
         Type::Tensor(shaped) if shaped.rank().is_none_or(|rank| rank == 0) => {
-            Pattern::Tensor(shaped.element(), shape(shaped))
+            RuntimeType::Tensor(shaped.element(), shape(shaped))
         }
-        Type::Buffer(shaped) => Pattern::Tensor(shaped.element(), shape(shaped)),
-        Type::List(list) => Pattern::List(list.element(), list.item().and_then(shape)),
-        Type::Optional(inner) => Pattern::Optional(match &**inner {
-            Type::Tensor(shaped) => Pattern::Tensor(shaped.element(), shape(shaped)).into(),
+        Type::Buffer(shaped) => RuntimeType::Tensor(shaped.element(), shape(shaped)),
+        Type::List(list) => RuntimeType::List(list.element(), list.item().and_then(shape)),
+        Type::Optional(inner) => RuntimeType::Optional(match &**inner {
+            Type::Tensor(shaped) => RuntimeType::Tensor(shaped.element(), shape(shaped)).into(),
             inner => pattern(inner, loc)?.into(),
         }),
         _ => {
