@@ -25,8 +25,6 @@
 //! ```
 
 mod array_ops;
-#[doc(hidden)]
-pub mod compose;
 mod constants;
 mod control;
 mod error;

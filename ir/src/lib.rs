@@ -27,7 +27,7 @@ mod weak_set;
 pub mod build {
     pub use crate::builder::{Builder, Error, Operand, Result, Val, axis_in};
     #[doc(hidden)]
-    pub use crate::builder::{Evaluator, FOR_ONE_SHAPE, Hoisting, Mark, Poly, compose};
+    pub use crate::builder::{Evaluator, FOR_ONE_SHAPE, Hoisting, Mark, Poly};
 }
 
 pub use attr::{Attr, Attrs};

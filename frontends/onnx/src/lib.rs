@@ -7,11 +7,11 @@
 
 mod element;
 mod import;
-mod lower;
+mod ops;
 
 pub use element::element_code;
 pub use import::{Datum, import_bytes, import_file, read_datum, wire};
-pub use lower::DIALECT;
+pub use ops::DIALECT;
 
 /// The versions of the default domain whose operators Tenon knows.
 const OPSETS: std::ops::RangeInclusive<i64> = 6..=29;

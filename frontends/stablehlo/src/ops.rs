@@ -24,6 +24,7 @@ pub(crate) use calls::composed_in_core;
 
 /// What every family uses.
 mod prelude {
+    pub(super) use tenon_frontend_common::operands::{check_shapes, other_axes};
     pub(super) use tenon_ir::build::{Builder, Error, Result, Val};
     pub(super) use tenon_ir::lower::{Lowering, Node};
     pub(super) use tenon_ir::{Dense, ElementType, Elementwise, Op, ensure};

@@ -41,6 +41,9 @@ pub(crate) use random::combined_seed;
 
 /// What every family uses.
 mod prelude {
+    pub(super) use tenon_frontend_common::operands::{
+        check_shapes, dims_of, index, reduce_all, scalar,
+    };
     pub(super) use tenon_ir::build::{Builder, Error, Result, Val, axis_in};
     pub(super) use tenon_ir::lower::Node;
     pub(super) use tenon_ir::{ElementType, Elementwise, Op, Type, ensure};
@@ -132,7 +135,7 @@ impl Row {
     }
 
     /// For an op of several steps, which on narrow floats are done in `f32` and rounded once.
-    fn rounded_once(self) -> Self {
+    fn in_compute_type(self) -> Self {
         Self { lowering: self.lowering.in_compute_type(), ..self }
     }
 }
@@ -156,7 +159,7 @@ fn multi(
 
 /// A formula in one operand.
 fn unary(name: &'static str, formula: impl Fn(Val) -> Val + Send + Sync + 'static) -> Row {
-    op(name, move |node| node.operand(0).map(&formula)).rounded_once()
+    op(name, move |node| node.operand(0).map(&formula)).in_compute_type()
 }
 
 /// A formula in two operands.
@@ -164,7 +167,7 @@ fn binary(
     name: &'static str,
     formula: impl for<'b> Fn(Val<'b>, Val<'b>) -> Val<'b> + Send + Sync + 'static,
 ) -> Row {
-    op(name, move |node| node.first().map(|[x, y]| formula(x, y))).rounded_once()
+    op(name, move |node| node.first().map(|[x, y]| formula(x, y))).in_compute_type()
 }
 
 #[cfg(test)]

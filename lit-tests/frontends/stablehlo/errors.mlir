@@ -1,7 +1,7 @@
 // RUN: opt-tool %s --split-input-file --legalize --verify-diagnostics
 
 func.func @no_implicit_broadcast(%x: tensor<1xf32>, %y: tensor<4xf32>) -> tensor<4xf32> {
-  // expected-error @+1 {{the operands differ in an extent: 1 and 4}}
+  // expected-error @+1 {{the operands must have the same shape, but have extents 1 and 4}}
   %z = "stablehlo.add"(%x, %y) : (tensor<1xf32>, tensor<4xf32>) -> tensor<4xf32>
   return %z : tensor<4xf32>
 }

@@ -82,7 +82,7 @@ fn bitcast<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         (unsigned_bits(x)?.unsqueeze(&[rank]) >> shifts).cast(integer_like(to, false)?)
     } else {
         ensure!(rank > 0, "a scalar of {from} does not fill a {to}");
-        same_extents(&[x.dim(rank - 1)], &shifts.dims()?)?;
+        check_shapes(&[x.dim(rank - 1)], &shifts.dims()?, "the operands")?;
         (unsigned_bits(x)?.cast(word) << shifts).reduce(Elementwise::Or, &[rank - 1], false)
     };
     Ok(bits.bitcast(to))

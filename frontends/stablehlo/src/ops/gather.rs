@@ -43,7 +43,11 @@ impl<'b> Blocks<'b> {
         };
         let started = axes(node, names.started, rank)?;
         let batched = axes(node, names.batched, rank)?;
-        same_extents(&[indices.dim(vector_axis)], &[node.builder().index(started.len() as i64)])?;
+        check_shapes(
+            &[indices.dim(vector_axis)],
+            &[node.builder().index(started.len() as i64)],
+            "the operands",
+        )?;
         ensure!(
             !started.iter().any(|axis| batched.contains(axis)),
             "a batch axis cannot be indexed"
@@ -73,7 +77,7 @@ impl<'b> Blocks<'b> {
         )?;
         for (axis, partner) in batched.into_iter().zip(partners) {
             ensure!(partner != vector_axis, "the index vectors cannot lie along a batch axis");
-            same_extents(&[x.dim(axis)], &[indices.dim(partner)])?;
+            check_shapes(&[x.dim(axis)], &[indices.dim(partner)], "the operands")?;
             blocks.follows[axis] = Some(over[partner - usize::from(partner > vector_axis)]);
         }
         let is_single = outer.iter().all(|&axis| indices.dim(axis).as_int() == Some(1));

@@ -34,11 +34,6 @@ pub(super) fn axes(node: &Node, name: &str, rank: usize) -> Result<Vec<usize>> {
     Ok(ints.into_iter().map(|axis| axis as usize).collect())
 }
 
-/// The axes of a tensor of `rank` that are in none of the lists.
-pub(super) fn other_axes(rank: usize, lists: &[&[usize]]) -> Vec<usize> {
-    (0..rank).filter(|axis| !lists.iter().any(|list| list.contains(axis))).collect()
-}
-
 pub(super) fn pick<T: Copy>(items: &[T], positions: &[usize]) -> Vec<T> {
     positions.iter().map(|&position| items[position]).collect()
 }
@@ -100,23 +95,13 @@ pub(super) fn pairs(amounts: Vec<Val>, rank: usize) -> Result<Vec<(Val, Val)>> {
     Ok(amounts.chunks(2).map(|pair| (pair[0], pair[1])).collect())
 }
 
-/// Checks that extents are equal, since StableHLO never broadcasts by itself.
-pub(super) fn same_extents<'b>(first: &[Val<'b>], second: &[Val<'b>]) -> Result<()> {
-    ensure!(
-        first.len() == second.len(),
-        "the operands have {} and {} axes",
-        first.len(),
-        second.len()
-    );
-    first.iter().zip(second).filter(|(a, b)| a != b).try_for_each(|(&a, &b)| {
-        a.builder().check(a.equal(b), "the operands differ in an extent: {} and {}", &[a, b])
-    })
-}
-
-/// Checks that there are tensors, all of one shape.
+/// Checks that there are tensors, all of one shape: StableHLO never broadcasts by itself.
 pub(super) fn same_shape(tensors: &[Val]) -> Result<()> {
     ensure!(!tensors.is_empty(), "needs an operand");
-    tensors.iter().try_for_each(|other| same_extents(&tensors[0].dims()?, &other.dims()?))
+    for other in tensors {
+        check_shapes(&tensors[0].dims()?, &other.dims()?, "the operands")?;
+    }
+    Ok(())
 }
 
 fn declared(node: &Node) -> Result<TensorType> {

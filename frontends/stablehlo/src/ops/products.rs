@@ -56,8 +56,8 @@ fn dot_general<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, y] = factors(node)?;
     let left = Side::new(node, "lhs", x)?;
     let right = Side::new(node, "rhs", y)?;
-    same_extents(&left.extents(&left.batch), &right.extents(&right.batch))?;
-    same_extents(&left.extents(&left.inner), &right.extents(&right.inner))?;
+    check_shapes(&left.extents(&left.batch), &right.extents(&right.batch), "the operands")?;
+    check_shapes(&left.extents(&left.inner), &right.extents(&right.inner), "the operands")?;
     let x = left.matrices(&left.free, &left.inner);
     let y = right.matrices(&right.inner, &right.free);
     let product = if left.inner.is_empty() { x * y } else { x.matmul(y) };

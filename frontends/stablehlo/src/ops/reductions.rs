@@ -3,6 +3,8 @@
 
 use Elementwise::*;
 
+use tenon_frontend_common::compose::Sequences;
+
 use super::body::Body;
 use super::extremes::{combine, combine_all};
 use super::prelude::*;
@@ -49,7 +51,7 @@ impl<'a, 'b> Reduction<'a, 'b> {
         let (inputs, initial) = operands.split_at(operands.len() / 2);
         ensure!(inputs.len() == initial.len(), "needs one initial value per input");
         same_shape(inputs)?;
-        initial.iter().try_for_each(|value| same_extents(&value.dims()?, &[]))?;
+        initial.iter().try_for_each(|value| check_shapes(&value.dims()?, &[], "the operands"))?;
         // The results may have wider types than the inputs.
         let declared = node.declared_types();
         let widened = |(position, input): (usize, &Val<'b>)| {

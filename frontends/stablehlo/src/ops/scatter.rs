@@ -35,7 +35,7 @@ fn scatter<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let extents = inputs[0].dims()?;
     let space = per_axis(updates[0].dims()?, blocks.counts.len(), "update extents")?;
     for (&extent, count) in space.iter().zip(&blocks.counts) {
-        same_extents(&[extent], &[count.unwrap_or(extent)])?;
+        check_shapes(&[extent], &[count.unwrap_or(extent)], "the operands")?;
     }
     let size = |axis: usize| blocks.follows[axis].map_or(b.index(1), |along| space[along]);
     let started: Vec<_> =

@@ -1,5 +1,6 @@
 //! `sort` and the greatest elements. Every sort is stable.
 
+use tenon_frontend_common::compose::Sorting;
 use tenon_ir::build::axis_in;
 
 use super::bits::total_order;

@@ -1,5 +1,8 @@
 //! Activations, the losses built on softmax, and simulated quantisation.
 
+use tenon_frontend_common::activations::{elu, selu, softplus, softsign};
+use tenon_frontend_common::compose::{Sequences, Softmax};
+
 use super::prelude::*;
 
 pub(super) const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
@@ -9,22 +12,24 @@ pub(super) fn rows() -> Vec<Row> {
     vec![
         unary("Relu", |x| x.max(0)),
         unary("Relu6", |x| x.clamp(0, 6)),
-        op("LeakyRelu", leaky_relu).returns("T=f32").rounded_once(),
-        unary("Elu", |x| x.less(0).select(x.expm1(), x)),
-        unary("Selu", |x| x.less(0).select(SELU_SCALED_ALPHA * x.expm1(), SELU_SCALE * x)),
-        unary("Softplus", |x| x.max(0) + (-x.abs()).exp().log1p()),
-        unary("Softsign", |x| x / (x.abs() + 1)),
+        op("LeakyRelu", leaky_relu).returns("T=f32").in_compute_type(),
+        unary("Elu", |x| elu(x, 1.0)),
+        unary("Selu", |x| selu(x, SELU_SCALED_ALPHA, SELU_SCALE)),
+        unary("Softplus", softplus),
+        unary("Softsign", softsign),
         unary("Softmax", |x| x.then(|_| Ok(x.softmax(&[axis_in(-1, x.rank()?)?])))),
         unary("LogSoftmax", |x| x.then(|_| Ok(x.log_softmax(&[axis_in(-1, x.rank()?)?])))),
-        multi("SoftmaxCrossEntropyWithLogits", "loss:T backprop:T", cross_entropy).rounded_once(),
+        multi("SoftmaxCrossEntropyWithLogits", "loss:T backprop:T", cross_entropy)
+            .in_compute_type(),
         multi("SparseSoftmaxCrossEntropyWithLogits", "loss:T backprop:T", sparse_cross_entropy)
-            .rounded_once(),
+            .in_compute_type(),
         op("FakeQuantWithMinMaxArgs", fake_quant_by_attrs).returns("f32"),
         op("FakeQuantWithMinMaxVars", fake_quant_by_operands).returns("f32"),
         op("FakeQuantWithMinMaxVarsPerChannel", fake_quant_by_operands).returns("f32"),
     ]
 }
 
+/// Unlike ONNX, TensorFlow multiplies a zero by `alpha` too.
 fn leaky_relu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     Ok(x.greater(0).select(x, x * node.attr_or("alpha", f64::from(0.2f32))?))
@@ -34,13 +39,13 @@ fn cross_entropy<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let both = node.builder().broadcast_together(&node.first::<2>()?)?;
     let logits = both[0];
     let labels = both[1];
-    dims_of::<2>(logits)?;
+    dims_of::<2>(logits, "the logits")?;
     Ok(vec![-(labels * logits.log_softmax(&[1])).sum(&[1], false), logits.softmax(&[1]) - labels])
 }
 
 fn sparse_cross_entropy<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let [logits, labels] = node.first()?;
-    let [batch, classes] = dims_of(logits)?;
+    let [batch, classes] = dims_of(logits, "the logits")?;
     check_shapes(&[batch], &labels.dims()?, "the batch and the labels")?;
     let loss = -logits.log_softmax(&[1]).take_along(1, labels.unsqueeze(&[1]), false).squeeze(&[1]);
     Ok(vec![loss, logits.softmax(&[1]) - labels.one_hot(1, classes).cast(logits.element()?)])

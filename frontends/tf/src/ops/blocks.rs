@@ -35,7 +35,7 @@ fn blocks_in<'b>(extent: Val<'b>, block: Val<'b>) -> Result<Val<'b>> {
 }
 
 fn space_to_depth<'b>(x: Val<'b>, block: Val<'b>) -> Result<Val<'b>> {
-    let [batch, height, width, channels] = dims_of(x)?;
+    let [batch, height, width, channels] = dims_of(x, "the input")?;
     let height = blocks_in(height, block)?;
     let width = blocks_in(width, block)?;
     let blocks =
@@ -44,7 +44,7 @@ fn space_to_depth<'b>(x: Val<'b>, block: Val<'b>) -> Result<Val<'b>> {
 }
 
 fn depth_to_space<'b>(x: Val<'b>, block: Val<'b>) -> Result<Val<'b>> {
-    let [batch, height, width, channels] = dims_of(x)?;
+    let [batch, height, width, channels] = dims_of(x, "the input")?;
     let channels = blocks_in(blocks_in(channels, block)?, block)?;
     let blocks =
         x.reshape(&[batch, height, width, block, block, channels]).transpose(&[0, 1, 3, 2, 4, 5]);

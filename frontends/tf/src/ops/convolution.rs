@@ -1,6 +1,6 @@
 //! Convolutions and their transposes.
 
-use tenon_ir::build::compose::Window;
+use tenon_frontend_common::compose::Window;
 
 use super::prelude::*;
 use super::windows::Geometry;
@@ -55,7 +55,7 @@ fn grouped<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 /// The extents of a depthwise filter, whose number of channels must be known.
 fn depthwise_extents(filter: Val) -> Result<([Val; 4], usize)> {
-    let extents = dims_of::<4>(filter)?;
+    let extents = dims_of::<4>(filter, "the filter")?;
     let channels = extents[2].as_int().ok_or(filter.needed(tenon_ir::DispatchKey::Shape))?;
     Ok((extents, channels as usize))
 }

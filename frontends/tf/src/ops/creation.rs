@@ -1,5 +1,7 @@
 //! Tensors made from shapes and ranges.
 
+use tenon_frontend_common::compose::Sequences;
+
 use super::lists;
 use super::prelude::*;
 
@@ -12,7 +14,7 @@ pub(super) fn rows() -> Vec<Row> {
         op("ZerosLike", zeros_like),
         op("OnesLike", |node| Ok(node.operand(0)?.full_like(1))),
         op("Range", range).returns("Tidx=i32"),
-        op("LinSpace", lin_space).rounded_once(),
+        op("LinSpace", lin_space).in_compute_type(),
         op("OneHot", one_hot),
     ]
 }

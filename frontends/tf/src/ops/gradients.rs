@@ -1,5 +1,7 @@
 //! The ops that the gradient of a dense or recurrent network adds to a graph.
 
+use tenon_frontend_common::operands::other_axes;
+
 use super::activations::{SELU_SCALE, SELU_SCALED_ALPHA};
 use super::arithmetic::square;
 use super::prelude::*;
@@ -17,7 +19,7 @@ pub(super) fn rows() -> Vec<Row> {
         binary("SeluGrad", |dy, y| y.less(0).select(dy * (y + SELU_SCALED_ALPHA), dy * SELU_SCALE)),
         binary("SoftplusGrad", |dy, x| dy * x.sigmoid()),
         binary("SoftsignGrad", |dy, x| dy / square(x.abs() + 1)),
-        op("LeakyReluGrad", leaky_relu).returns("T=f32").rounded_once(),
+        op("LeakyReluGrad", leaky_relu).returns("T=f32").in_compute_type(),
         op("BiasAddGrad", bias_add),
         multi("BroadcastGradientArgs", "r0:T=i32 r1:T=i32", broadcast_axes),
         multi("ConcatOffset", "N*shape_type=i32", concat_offsets),
@@ -32,7 +34,7 @@ fn leaky_relu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 fn bias_add<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let dy = node.operand(0)?;
     let channels = channel_axis(node, dy.rank()?)?;
-    Ok(dy.sum(&(0..dy.rank()?).filter(|&axis| axis != channels).collect::<Vec<_>>(), false))
+    Ok(dy.sum(&other_axes(dy.rank()?, &[&[channels]]), false))
 }
 
 /// For each of two shapes, the axes of their broadcast on which it has extent 1; none if the shapes

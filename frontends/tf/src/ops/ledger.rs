@@ -106,7 +106,7 @@ impl<'b> Ledger<'b> {
     /// Enters writes to a vector of positions.
     pub fn write_all(self, items: Val<'b>, positions: Val<'b>) -> Result<Self> {
         let b = items.builder();
-        let [count] = dims_of(positions)?;
+        let [count] = dims_of(positions, "the indices")?;
         let span = if counts_up(positions) {
             Interval::first(count)
         } else {
@@ -149,7 +149,7 @@ impl<'b> Ledger<'b> {
     /// Enters reads of a vector of positions.
     pub fn read_all(self, clears: Val<'b>, positions: Val<'b>) -> Result<Self> {
         let b = positions.builder();
-        let [count] = dims_of(positions)?;
+        let [count] = dims_of(positions, "the indices")?;
         let one_by_one = || self.fold(positions, |ledger, position| ledger.read(clears, position));
         let are_first = self.read.is_empty() & counts_up(positions);
         let all_read = Self { read: Interval::first(count), ..self };

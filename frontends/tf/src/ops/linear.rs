@@ -1,5 +1,7 @@
 //! Matrix products.
 
+use tenon_frontend_common::compose::einsum;
+
 use super::prelude::*;
 
 pub(super) fn rows() -> Vec<Row> {
@@ -8,9 +10,9 @@ pub(super) fn rows() -> Vec<Row> {
         op("BatchMatMul", batch_matmul).lacks(&["Tout"]),
         op("BatchMatMulV2", batch_matmul).lacks(&["Tout"]),
         op("BatchMatMulV3", batch_matmul).returns("Tout"),
-        op("Einsum", |node| node.builder().einsum(node.attr("equation")?, node.operands()))
-            .rounded_once(),
-        op("Cross", cross).rounded_once(),
+        op("Einsum", |node| einsum(node.builder(), node.attr("equation")?, node.operands()))
+            .in_compute_type(),
+        op("Cross", cross).in_compute_type(),
     ]
 }
 

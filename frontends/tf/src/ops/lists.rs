@@ -250,7 +250,7 @@ pub(super) fn gather<'b>(
     fallback: PartialShape<'b>,
 ) -> Result<Val<'b>> {
     let b = list.builder();
-    let [count] = dims_of(positions)?;
+    let [count] = dims_of(positions, "the indices")?;
     if counts_up(positions) {
         let length = list.list_length();
         b.check(
@@ -314,7 +314,7 @@ fn split_into_new<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 /// Writes consecutive runs of the rows of `x` to the first slots.
 pub(super) fn split<'b>(list: Val<'b>, x: Val<'b>, lengths: Val<'b>) -> Result<Val<'b>> {
     let b = list.builder();
-    let [count] = dims_of(lengths)?;
+    let [count] = dims_of(lengths, "the lengths")?;
     let done = b.for_loop(count, &[list, b.index(0)], |at, carried| {
         let length = index(lengths.take(0, at, false));
         Ok(vec![carried[0].list_set(at, x.slice(0, carried[1], length, 1)), carried[1] + length])

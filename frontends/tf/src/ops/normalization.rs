@@ -14,8 +14,8 @@ pub(super) fn rows() -> Vec<Row> {
         multi("FusedBatchNorm", results_v1, batch_norm),
         multi("FusedBatchNormV2", results_v2, batch_norm),
         multi("FusedBatchNormV3", results_v3, batch_norm),
-        op("BatchNormWithGlobalNormalization", global_batch_norm).rounded_once(),
-        op("LRN", local_response).returns("T=f32").rounded_once(),
+        op("BatchNormWithGlobalNormalization", global_batch_norm).in_compute_type(),
+        op("LRN", local_response).returns("T=f32").in_compute_type(),
     ]
 }
 
@@ -64,7 +64,7 @@ fn global_batch_norm<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 fn local_response<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
     let x = node.operand(0)?;
-    let radius = b.index(node.attr_or("depth_radius", 5)?).min(dims_of::<4>(x)?[3]);
+    let radius = b.index(node.attr_or("depth_radius", 5)?).min(dims_of::<4>(x, "the input")?[3]);
     let none = (b.index(0), b.index(0));
     let nearby =
         square(x).pad(0, &[none, none, none, (radius, radius)]).windows(3, radius * 2 + 1, 1, 1);

@@ -20,19 +20,6 @@ pub(super) fn result_element(node: &Node, name: &str, position: usize) -> Result
     }
 }
 
-/// The one element of a tensor, whose rank need not be known.
-pub(super) fn scalar(x: Val) -> Val {
-    x.then(|_| Ok(x.item(x.element()?)))
-}
-
-/// The one element of an integer tensor, as an index.
-pub(super) fn index(x: Val) -> Val {
-    x.then(|_| {
-        ensure!(x.element()?.is_integer(), "expected an integer, found {}", x.ty());
-        Ok(scalar(x).cast(ElementType::I64))
-    })
-}
-
 /// The axis of `x` that an operand names.
 pub(super) fn axis_of(x: Val, axis: Val) -> Result<usize> {
     let rank = x.rank()?;
@@ -43,13 +30,6 @@ pub(super) fn axis_of(x: Val, axis: Val) -> Result<usize> {
 pub(super) fn axes_of(x: Val, axes: Val) -> Result<Vec<usize>> {
     let rank = x.rank()?;
     axes.ints()?.into_iter().map(|axis| axis_in(axis, rank)).collect()
-}
-
-/// The extents of a tensor that must have rank `N`.
-pub(super) fn dims_of<const N: usize>(x: Val) -> Result<[Val; N]> {
-    x.dims()?
-        .try_into()
-        .map_err(|_| Error::invalid(format!("expected a tensor of rank {N}, found {}", x.ty())))
 }
 
 /// The `N` integers of an operand, as indices.
@@ -103,23 +83,6 @@ pub(super) fn shape_attr<'b>(node: &Node<'b>, name: &str) -> Result<Option<Vec<V
         extents.split_terminator('x').map(|text| Ok(node.builder().index(extent(text)?))).collect()
     };
     (extents != "*").then(parse).transpose()
-}
-
-/// Fails the run unless two shapes are the same. `what` names the two in the message.
-pub(super) fn check_shapes<'b>(a: &[Val<'b>], b: &[Val<'b>], what: &str) -> Result<()> {
-    ensure!(
-        a.len() == b.len(),
-        "{what} must have the same shape, but have ranks {} and {}",
-        a.len(),
-        b.len()
-    );
-    let message = format!("{what} must have the same shape, but have extents {{}} and {{}}");
-    a.iter().zip(b).try_for_each(|(&a, &b)| a.builder().check(a.equal(b), &message, &[a, b]))
-}
-
-/// Combines all elements into a scalar.
-pub(super) fn reduce_all(x: Val, combine: Elementwise) -> Val {
-    x.then(|_| Ok(x.reduce(combine, &Vec::from_iter(0..x.rank()?), false)))
 }
 
 /// The least and the greatest finite value of a type.

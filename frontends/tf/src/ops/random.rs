@@ -2,7 +2,7 @@
 
 use std::f64::consts::SQRT_2;
 
-use tenon_ir::build::compose::Entropy;
+use tenon_frontend_common::compose::{Entropy, random_bits, random_normal, random_uniform};
 
 use super::prelude::*;
 use super::sorting::count_preceding;
@@ -13,8 +13,8 @@ const WITHIN_TWO_SIGMAS: f64 = 0.954_499_736_103_641_6;
 
 pub(super) fn rows() -> Vec<Row> {
     vec![
-        op("RandomUniform", |node| floats(node, Builder::uniform)).returns("dtype"),
-        op("RandomStandardNormal", |node| floats(node, Builder::normal)).returns("dtype"),
+        op("RandomUniform", |node| floats(node, random_uniform)).returns("dtype"),
+        op("RandomStandardNormal", |node| floats(node, random_normal)).returns("dtype"),
         op("TruncatedNormal", |node| floats(node, truncated_normal)).returns("dtype"),
         op("RandomUniformInt", integers).returns("Tout"),
         op("RandomShuffle", shuffle),
@@ -53,7 +53,7 @@ fn truncated_normal<'b>(
     shape: &[Val<'b>],
     entropy: Entropy<'b>,
 ) -> Val<'b> {
-    (inverse_erf((b.uniform(ElementType::F64, shape, entropy) * 2 - 1) * WITHIN_TWO_SIGMAS)
+    (inverse_erf((random_uniform(b, ElementType::F64, shape, entropy) * 2 - 1) * WITHIN_TWO_SIGMAS)
         * SQRT_2)
         .cast(element)
 }
@@ -66,7 +66,7 @@ fn integers<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let limit = index(limit);
     b.check(least.less(limit), "the range from {} up to {} is empty", &[least, limit])?;
     let [least, limit] = [least, limit].map(|bound| bound.cast(ElementType::U64));
-    Ok((b.random_bits(&shape.unpack_indices()?, entropy(node, 3)?) % (limit - least) + least)
+    Ok((random_bits(b, &shape.unpack_indices()?, entropy(node, 3)?) % (limit - least) + least)
         .cast(element))
 }
 
@@ -75,7 +75,7 @@ fn shuffle<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let Some(&length) = x.dims()?.first() else {
         return Ok(x);
     };
-    Ok(x.take(0, node.builder().random_bits(&[length], entropy(node, 1)?).argsort(false), false))
+    Ok(x.take(0, random_bits(node.builder(), &[length], entropy(node, 1)?).argsort(false), false))
 }
 
 /// Searches the running totals of the weights for a uniform draw. A logit that is not finite has no
@@ -83,13 +83,13 @@ fn shuffle<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 fn multinomial<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
     let [logits, samples] = node.first()?;
-    let [batch, classes] = dims_of(logits)?;
+    let [batch, classes] = dims_of(logits, "the logits")?;
     b.check(classes.greater(0), "there are no classes to draw from", &[])?;
     let logits = logits.cast(ElementType::F64);
     let is_finite = logits.abs().less(f64::INFINITY);
     let greatest = is_finite.select(logits, f64::NEG_INFINITY).reduce(Elementwise::Max, &[1], true);
     let totals = is_finite.select((logits - greatest).exp(), 0).scan(Elementwise::Add, 1);
-    let uniform = b.uniform(ElementType::F64, &[batch, index(samples)], entropy(node, 2)?);
+    let uniform = random_uniform(b, ElementType::F64, &[batch, index(samples)], entropy(node, 2)?);
     let draws = uniform * totals.slice(1, classes - 1, 1, 1);
     let drawn = count_preceding(totals, draws, |total, draw| total.less_equal(draw))?;
     Ok(drawn.cast(result_element(node, "output_dtype", 0)?))

@@ -2,6 +2,8 @@
 
 use Elementwise::{Add, And, Max, Min, Mul, Or};
 
+use tenon_frontend_common::compose::{Extremes, Sequences};
+
 use super::prelude::*;
 
 pub(super) fn rows() -> Vec<Row> {
@@ -15,7 +17,7 @@ pub(super) fn rows() -> Vec<Row> {
         combining("All", And).returns("i1"),
         combining("Any", Or).returns("i1"),
         reduction("Mean", |x, axes, keep| x.mean(axes, keep)),
-        reduction("EuclideanNorm", euclidean_norm).rounded_once(),
+        reduction("EuclideanNorm", euclidean_norm).in_compute_type(),
         unary("L2Loss", |x| reduce_all(x * x, Add) * 0.5),
         op("ArgMax", |node| arg_extreme(node, Max)).returns("output_type=i64"),
         op("ArgMin", |node| arg_extreme(node, Min)).returns("output_type=i64"),

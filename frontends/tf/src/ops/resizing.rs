@@ -5,7 +5,8 @@
 use std::f64::consts::PI;
 
 use ElementType::{F32, I64};
-use tenon_ir::build::compose::{Filter, Kernel};
+
+use tenon_frontend_common::compose::{Filter, Kernel, Resample};
 
 use super::prelude::*;
 
@@ -43,7 +44,7 @@ impl<'b> Grid<'b> {
 
 /// The two extents of the output.
 fn output_size<'b>(x: Val<'b>, size: Val<'b>) -> Result<[Val<'b>; 2]> {
-    let [_, height, width, _] = dims_of(x)?;
+    let [_, height, width, _] = dims_of(x, "the input")?;
     let size = indices_of(size)?;
     let least = height.min(width).min(size[0]).min(size[1]);
     let message = "cannot resize {} by {} to {} by {}: every extent must be positive";
@@ -203,7 +204,7 @@ fn crop_and_resize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
     let [x, boxes, images, size] = node.first()?;
     let size = output_size(x, size)?;
-    let [count] = dims_of(images)?;
+    let [count] = dims_of(images, "the box indices")?;
     check_shapes(&boxes.dims()?, &[count, b.index(4)], "the boxes and four corners per index")?;
     b.check(
         reduce_all(boxes.abs().less(f64::INFINITY), Elementwise::And),

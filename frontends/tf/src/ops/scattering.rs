@@ -20,10 +20,10 @@ pub(super) fn rows() -> Vec<Row> {
     let scatter = |name, combine| op(name, move |node| scatter_into(node, node.first()?, combine));
     let unsorted = |name, combine| op(name, move |node| unsorted_segments(node.first()?, combine));
     let sorted = |name, summary| {
-        op(name, move |node| sorted_segments(node.first()?, None, summary)).rounded_once()
+        op(name, move |node| sorted_segments(node.first()?, None, summary)).in_compute_type()
     };
     let sparse =
-        |name, summary| op(name, move |node| sparse_segments(node, summary)).rounded_once();
+        |name, summary| op(name, move |node| sparse_segments(node, summary)).in_compute_type();
     vec![
         op("ScatterNd", scatter_nd),
         scatter("TensorScatterUpdate", None),
@@ -132,7 +132,7 @@ fn sorted_segments<'b>(
     let b = x.builder();
     let element = x.element()?;
     let ids = ids.cast(ElementType::I64);
-    let pairs = (dims_of::<1>(ids)?[0] - 1).max(0);
+    let pairs = (dims_of::<1>(ids, "the segment ids")?[0] - 1).max(0);
     let ascend = ids.slice(0, 0, pairs, 1).less_equal(ids.slice(0, 1, pairs, 1));
     b.check(reduce_all(ascend, And), "the segment ids are not sorted", &[])?;
     let count = count.unwrap_or_else(|| reduce_all(ids, Max).max(-1) + 1);
@@ -180,7 +180,7 @@ fn sparse_to_dense<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let extents = shape.unpack_indices()?;
     let dense = scalar(default).broadcast(&extents);
     if node.attr_or("validate_indices", true)? {
-        let [count, _] = dims_of(indices)?;
+        let [count, _] = dims_of(indices, "the indices")?;
         let mut offsets = node.builder().index(0).broadcast(&[count]);
         for (axis, &extent) in extents.iter().enumerate() {
             offsets =
@@ -200,7 +200,7 @@ fn sparse_to_dense<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 fn invert_permutation<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
     let x = node.operand(0)?;
-    let [count] = dims_of(x)?;
+    let [count] = dims_of(x, "the input")?;
     let inverse = put_rows(b.iota(count), x, count, b.index(-1), None);
     b.check(reduce_all(inverse, Min).greater_equal(0), "the operand is not a permutation", &[])?;
     Ok(inverse.cast(x.element()?))

@@ -1,6 +1,6 @@
 //! Reading shapes, and rearranging, repeating, joining and padding tensors.
 
-use tenon_ir::build::compose::Border;
+use tenon_frontend_common::compose::{Border, Padding, Sequences};
 
 use super::prelude::*;
 

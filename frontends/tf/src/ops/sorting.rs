@@ -2,6 +2,8 @@
 
 use Elementwise::{And, Or};
 
+use tenon_frontend_common::compose::Sorting;
+
 use super::prelude::*;
 
 /// Up to so many boundaries, comparing with all is quicker than bisection.
@@ -63,7 +65,7 @@ fn nth_element<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 /// Ties count as being in. A target out of range, or a row that is not all finite, does not.
 fn in_top_k<'b>(node: &Node<'b>, k: Val<'b>) -> Result<Val<'b>> {
     let [scores, targets] = node.first()?;
-    let [batch, classes] = dims_of(scores)?;
+    let [batch, classes] = dims_of(scores, "the scores")?;
     check_shapes(&[batch], &targets.dims()?, "the batch and the targets")?;
     let targets = targets.cast(ElementType::I64);
     let inside = targets.clamp(0, classes - 1);
@@ -78,7 +80,7 @@ fn unique<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let x = node.operand(0)?;
     let axis = match *node.optional_operand(1).map_or(Ok(Vec::new()), |axes| axes_of(x, axes))? {
         [axis] => axis,
-        [] => dims_of::<1>(x).map(|_| 0)?,
+        [] => dims_of::<1>(x, "the input").map(|_| 0)?,
         _ => return Err(Error::invalid("takes at most one axis")),
     };
     let found = x.unique(axis, false)?;
@@ -88,8 +90,8 @@ fn unique<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 
 fn difference<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let [x, removed] = node.first()?;
-    let [length] = dims_of(x)?;
-    let [_] = dims_of(removed)?;
+    let [length] = dims_of(x, "the input")?;
+    let [_] = dims_of(removed, "the values to remove")?;
     let sorted = removed.take(0, removed.argsort(false), false);
     let places =
         count_preceding(sorted.unsqueeze(&[0]), x.unsqueeze(&[0]), Val::less)?.reshape(&[length]);
@@ -115,8 +117,8 @@ pub(super) fn count_preceding<'b>(
     precede: Precedes<'b>,
 ) -> Result<Val<'b>> {
     let b = sorted.builder();
-    let [batch, length] = dims_of(sorted)?;
-    let shape = dims_of::<2>(values)?;
+    let [batch, length] = dims_of(sorted, "the sorted rows")?;
+    let shape = dims_of::<2>(values, "the values")?;
     check_shapes(&[batch], &shape[..1], "the batches of the sorted rows and the values")?;
     let halve = |state: &[Val<'b>]| {
         let start = state[1];

@@ -2,6 +2,8 @@
 
 use ElementType::{F32, I32};
 
+use tenon_frontend_common::compose::{self, Sorting};
+
 use super::prelude::*;
 
 pub(super) fn rows() -> Vec<Row> {
@@ -24,14 +26,14 @@ pub(super) fn rows() -> Vec<Row> {
 fn kept_boxes<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
     let [boxes, scores, limit] = node.first()?;
-    let _ = dims_of::<2>(boxes)?;
-    let _ = dims_of::<1>(scores)?;
+    let _ = dims_of::<2>(boxes, "the boxes")?;
+    let _ = dims_of::<1>(scores, "the scores")?;
     let iou = node
         .optional_operand(3)
         .map_or(b.scalar(F32, node.attr_or("iou_threshold", 0.5)?), scalar)
         .cast(F32);
     let floor = node.optional_operand(4).map_or(b.scalar(F32, f32::MIN), scalar).cast(F32);
-    b.suppress_overlaps(
+    compose::suppress_overlaps(
         boxes.cast(F32),
         scores.cast(F32),
         checked_limit(limit)?,
@@ -86,8 +88,10 @@ fn scored<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let [floor, sigma] = [floor, sigma].map(|x| scalar(x).cast(F32));
     b.check(sigma.greater_equal(0), "soft_nms_sigma is negative: {}", &[sigma])?;
     let hard = || kept_boxes(node).map(|kept| vec![kept, scores.take(0, kept, false).cast(F32)]);
-    let soft =
-        || b.decay_overlaps(boxes.cast(F32), scores.cast(F32), limit, sigma, floor).map(Vec::from);
+    let soft = || {
+        compose::decay_overlaps(boxes.cast(F32), scores.cast(F32), limit, sigma, floor)
+            .map(Vec::from)
+    };
     let found = b.if_else(sigma.equal(0), hard, soft)?;
     with_count(node, &[found[0].cast(I32), found[1].cast(scores.element()?)])
 }
@@ -96,8 +100,8 @@ fn scored<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 fn per_class<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let b = node.builder();
     let [boxes, scores, per_class, total, iou, floor] = node.first()?;
-    let [batch, count, classes] = dims_of(scores)?;
-    let [_, _, variants, corners] = dims_of(boxes)?;
+    let [batch, count, classes] = dims_of(scores, "the scores")?;
+    let [_, _, variants, corners] = dims_of(boxes, "the boxes")?;
     check_shapes(
         &boxes.dims()?[..2],
         &[batch, count],
@@ -120,7 +124,7 @@ fn per_class<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let detect = |image: Val<'b>, class: Val<'b>| {
         let boxes = boxes.take(0, image, false).take(1, class.min(variants - 1), false);
         let scores = scores.take(0, image, false).take(1, class, false);
-        let kept = b.suppress_overlaps(boxes, scores, per_class, iou, Some(scalar(floor)))?;
+        let kept = compose::suppress_overlaps(boxes, scores, per_class, iou, Some(scalar(floor)))?;
         let scores = scores.take(0, kept, false).unsqueeze(&[1]);
         let rows =
             b.concat(&[boxes.take(0, kept, false), scores.full_like(class.cast(F32)), scores], 1);

@@ -143,7 +143,7 @@ fn scatter<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 fn split<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let b = node.builder();
     let [_, x, lengths] = node.first()?;
-    let [count] = dims_of(lengths)?;
+    let [count] = dims_of(lengths, "the lengths")?;
     let array = Array::of(node, 3)?.reaching(count - 1);
     let size = array.items.list_length();
     b.check(

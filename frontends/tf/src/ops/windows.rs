@@ -1,6 +1,6 @@
 //! Sliding windows: their attributes, pooling, and the other ops that look at patches.
 
-use tenon_ir::build::compose::Window;
+use tenon_frontend_common::compose::{Pooling, Window};
 
 use super::prelude::*;
 
@@ -25,7 +25,7 @@ pub(super) fn rows() -> Vec<Row> {
         op("AvgPool3D", average_pool).lacks(&["rates"]),
         op("ExtractImagePatches", extract_patches).lacks(&["data_format"]),
         op("ExtractVolumePatches", extract_patches).lacks(&["rates", "data_format"]),
-        op("Dilation2D", dilate).rounded_once().lacks(&["data_format"]),
+        op("Dilation2D", dilate).in_compute_type().lacks(&["data_format"]),
     ]
 }
 
@@ -151,7 +151,7 @@ fn sliding<'b>(node: &Node<'b>, sizes: &str) -> Result<(usize, Vec<Window<'b>>)>
 /// never is.
 fn max_pool<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    let [_, _, _, _] = dims_of(x)?;
+    let [_, _, _, _] = dims_of(x, "the input")?;
     let (first_axis, windows) = sliding(node, "ksize")?;
     if !x.element()?.is_float() {
         return Ok(x.pool(Elementwise::Max, first_axis, &windows));
@@ -196,7 +196,7 @@ fn max_pool_with_positions<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let b = node.builder();
     let x = node.operand(0)?;
     let (_, windows) = sliding(node, "ksize")?;
-    let mut counted = dims_of::<4>(x)?;
+    let mut counted = dims_of::<4>(x, "the input")?;
     if !node.attr_or("include_batch_in_index", false)? {
         counted[0] = b.index(1);
     }
@@ -239,8 +239,8 @@ fn extract_patches<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 /// [`max_pool`] does.
 fn dilate<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, filter] = node.first()?;
-    let shape = dims_of::<4>(x)?;
-    let [height, width, channels] = dims_of(filter)?;
+    let shape = dims_of::<4>(x, "the input")?;
+    let [height, width, channels] = dims_of(filter, "the filter")?;
     check_shapes(&[channels], &shape[3..], "the channels of the filter and the input")?;
     let windows = Geometry::of(node, 4, "rates")?.windows(node, &shape, &[height, width])?;
     let is_inside = node
