@@ -13,6 +13,7 @@ mod flow;
 pub mod func;
 mod function;
 pub mod kernel;
+pub mod library;
 pub mod loops;
 mod site;
 mod table;
@@ -31,6 +32,7 @@ pub(crate) use site::{Site, as_core, compatible};
 pub use table::Op;
 
 use crate::{Attr, Attrs, Func};
+use kernel::call::Callee;
 
 /// Axes, or one small number per axis.
 pub type Axes = SmallVec<[usize; 4]>;
@@ -62,6 +64,9 @@ impl Op {
                 return Err("attribute 'callee' must be a symbol".into());
             };
             Self::Call { callee }
+        } else if name == kernel::call::CALL.name {
+            // The remaining attributes are the callee's.
+            Self::LibraryCall { callee: Callee::from_attrs(std::mem::take(&mut attrs))? }
         } else {
             Self::from_row(name, &mut attrs)?.ok_or("is not an op of its dialect")?
         };

@@ -20,7 +20,7 @@ func.func @temporaries_share_the_frame(%x: tensor<32x32xf32>) -> tensor<32x32xf3
 
 // CHECK-LABEL: func.func @dynamic_temporary_is_released
 // CHECK: %[[FIRST:[0-9]+]] = loop.alloc
-// CHECK-COUNT-2: kernel.matmul
+// CHECK-COUNT-2: kernel.call matmul
 // CHECK-NEXT: loop.release %[[FIRST]]
 func.func @dynamic_temporary_is_released(%x: tensor<?x32xf32>, %w: tensor<32x32xf32>) -> tensor<?x32xf32> {
   %a = core.matmul %x, %w : tensor<?x32xf32>

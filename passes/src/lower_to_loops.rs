@@ -48,11 +48,9 @@ fn lower(func: &mut Func) -> Result<(), Diagnostic> {
 }
 
 fn is_outermost_kernel(func: &Func, id: OpId) -> bool {
-    let has_element_epilogue =
-        || func.regions(id).iter().any(|&region| func.args(region).len() < 4);
     let is_kernel = match func.op(id) {
         Op::Fused { .. } | Op::Fold { .. } | Op::Read => true,
-        Op::MatMulInto | Op::ConvInto { .. } => has_element_epilogue(),
+        Op::LibraryCall { .. } => !func.regions(id).is_empty(),
         _ => false,
     };
     is_kernel

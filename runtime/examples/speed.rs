@@ -10,8 +10,9 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use tenon_element::ElementType::{self, F32, I8, I32, U8};
-use tenon_runtime::conv::{Conv, Convolution, Filter, FilterShape, Weights};
-use tenon_runtime::gemm::{Call, Error, Gemm, Output, Packed, Product, Rhs};
+use tenon_runtime::kernels::conv::{Conv, Convolution, Filter, FilterShape, Weights};
+use tenon_runtime::kernels::gemm::{Gemm, Packed, Product, Rhs};
+use tenon_runtime::kernels::{Call, Error, Output, Plan};
 use tenon_runtime::math::{self, Binary, Unary};
 use tenon_runtime::threads::Threads;
 
@@ -118,8 +119,7 @@ impl Bench {
                 plan(Rhs::Packed(&Packed::new(types, &[batch, k, n], strides, rhs.bytes(), 0)?))
             })?,
         };
-        let sizes = [plans[0].output_bytes(), plans[0].scratch_bytes(&self.threads)];
-        self.time(&plans, Gemm::run, [&lhs, &rhs], sizes, batch * m * k * n);
+        self.time(&plans, [&lhs, &rhs], batch * m * k * n);
         Ok(())
     }
 
@@ -171,38 +171,30 @@ impl Bench {
             Conv::new(&convolution, None)
         })?;
         let pixels: usize = if transposed { input } else { output }.iter().product();
-        let sizes = [plans[0].output_bytes(), plans[0].scratch_bytes(&self.threads)];
-        self.time(&plans, Conv::run, [&x, &w], sizes, batch * pixels * depth * output_channels);
+        self.time(&plans, [&x, &w], batch * pixels * depth * output_channels);
         Ok(())
     }
 
-    fn time<P>(
-        &self,
-        plans: &[P],
-        run: impl Fn(&P, Call) -> Result<(), Error>,
-        operands: [&Lines; 2],
-        sizes: [usize; 2],
-        terms: usize,
-    ) {
-        let mut output = filled(U8, sizes[0]);
-        let mut scratch = Box::new_uninit_slice(sizes[1]);
+    fn time(&self, plans: &[impl Plan], operands: [&Lines; 2], terms: usize) {
+        let needs = plans[0].needs();
+        let mut output = filled(U8, needs.output);
+        let mut scratch = Box::new_uninit_slice(needs.scratch_bytes(&self.threads));
         let mut plans = plans.iter().cycle();
-        let [lhs, rhs] = operands.map(Lines::bytes);
+        let inputs = &operands.map(Lines::bytes);
         let threads = &self.threads;
         let nanos = least_nanos((1_000_000 / terms).clamp(1, 1000), || {
             let output = Output::new(bytemuck::cast_slice_mut(&mut output.words[output.first..]));
             let scratch = &mut *scratch;
             let call = Call {
-                lhs,
-                rhs,
+                inputs,
                 output,
                 scratch,
-                zero_points: [0; 2],
+                scalars: &[],
                 threads,
                 epilogue: None,
                 should_stop: None,
             };
-            assert_eq!(plans.next().map(|plan| run(plan, call)), Some(Ok(())));
+            assert_eq!(plans.next().map(|plan| plan.run(call)), Some(Ok(())));
         });
         println!("{:10.3} us {:6.1} GFLOP/s", nanos / 1e3, 2.0 * terms as f64 / nanos);
     }

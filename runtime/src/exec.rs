@@ -17,6 +17,7 @@ mod context;
 mod dispatch;
 mod executable;
 mod heap;
+mod library;
 mod list;
 mod object;
 mod order;
@@ -24,16 +25,15 @@ mod parallel;
 mod pattern;
 mod pool;
 mod probes;
-mod product;
 pub mod routines;
 mod view;
 
 pub use dispatch::Call;
 pub use executable::{Executable, Failure, Function};
+pub use library::LibraryCall;
 pub use pattern::RuntimeType;
 pub use pool::ContextPool;
 pub use probes::Probes;
-pub use product::{Operation, PackedWeights, Product};
 
 type Result<T> = std::result::Result<T, crate::host::RunError>;
 

@@ -1,9 +1,8 @@
 //! What compiled models call while they run. Internal to Tenon; it knows no IR.
 
-pub mod conv;
 pub mod exec;
-pub mod gemm;
 pub mod host;
+pub mod kernels;
 pub mod math;
 pub mod pages;
 pub mod process;

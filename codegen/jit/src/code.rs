@@ -3,10 +3,10 @@
 
 use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
+use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_codegen::Context;
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Linkage, Module};
 use tenon_runtime::exec::{Executable, Function, RuntimeType};

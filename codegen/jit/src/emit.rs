@@ -3,13 +3,13 @@
 mod arithmetic;
 mod binding;
 mod buffers;
+mod call;
 mod control;
 mod failure;
 mod loops;
 mod objects;
 mod outline;
 mod probe;
-mod products;
 mod rows;
 mod stretches;
 mod unroll;
@@ -137,7 +137,7 @@ impl<'a> Emitter<'a> {
             Op::While => self.while_op(id),
             Op::For { combine, vector } => self.for_op(id, combine, *vector),
             Op::Parallel => self.parallel_op(id),
-            Op::MatMulInto | Op::ConvInto { .. } => self.product_op(id),
+            Op::LibraryCall { callee } => self.library_call_op(id, callee),
             Op::Dim { axis } => self.dim_op(id, *axis),
             Op::View => self.view_op(id),
             Op::Advance => self.advance_op(id),

@@ -12,7 +12,8 @@ use bytes::Bytes;
 use rustc_hash::FxBuildHasher;
 use tenon_ir::limits::MAX_SPLAT_BYTES;
 use tenon_ir::{Dense, WeakSet};
-use tenon_runtime::exec::{ContextPool, Operation, PackedWeights};
+use tenon_runtime::exec::{ContextPool, LibraryCall};
+use tenon_runtime::kernels::{self, Constants, Description, PackedWeights, Packing};
 use tenon_runtime::pages;
 
 /// What a model's first compilation may pack beyond the weights that it stores, for the broadcasts
@@ -20,6 +21,9 @@ use tenon_runtime::pages;
 const FIRST_BUDGET: usize = MAX_SPLAT_BYTES;
 /// The same for each later one, whose sizes a request has chosen.
 const LATER_BUDGET: usize = 4 << 20;
+/// A constant of up to this many bytes may be read from the cache, where alignment matters, and is
+/// cheap to copy.
+pub(crate) const ALWAYS_ALIGNED: usize = 1 << 20;
 
 /// The compilations of one function: they share their working memory, and with the rest of the
 /// model their weights.
@@ -34,7 +38,7 @@ pub struct Family {
 
 #[derive(Default)]
 struct Shared {
-    packings: WeakSet<Packing>,
+    packings: WeakSet<PackedConstant>,
     copies: WeakSet<AlignedCopy>,
 }
 
@@ -64,19 +68,16 @@ impl std::fmt::Debug for Family {
     }
 }
 
-/// A constant right operand of a product, as that reads it.
-#[derive(PartialEq, Eq, Hash)]
-pub(crate) struct Weights {
-    pub operation: Operation,
-    pub constant: Dense,
-    pub offset: i64,
-    pub shape: Vec<i64>,
-    pub strides: Vec<i64>,
-    pub zero_point: i32,
+/// A `kernel.call` as data: all that linking it takes.
+pub(crate) struct CallSite {
+    pub description: Description,
+    /// For each input, the constant that the description gives an offset into, if any.
+    pub constants: Vec<Option<Dense>>,
 }
 
-struct Packing {
-    weights: Weights,
+struct PackedConstant {
+    constant: Dense,
+    packing: Packing,
     packed: PackedWeights,
 }
 
@@ -94,48 +95,64 @@ pub(crate) struct Holdings {
     /// Whether a part of a constant counts as a weight. It does not where the same code has been
     /// compiled before: a part that was not packed then is one that a request has chosen.
     packs_parts: bool,
-    packings: Vec<Arc<Packing>>,
+    packings: Vec<Arc<PackedConstant>>,
     copies: Vec<Arc<AlignedCopy>>,
 }
 
 impl Holdings {
-    /// Packs weights once, however many products and compilations read them. Without a result, each
+    /// Makes the packed weights and the plan of a call.
+    pub fn link(&mut self, site: &CallSite) -> Result<LibraryCall, kernels::Error> {
+        let mut constants = CallConstants { holdings: self, constants: &site.constants };
+        LibraryCall::link(&site.description, &mut constants)
+    }
+
+    /// Packs weights once, however many calls and compilations read them. Without a result, each
     /// run reads the constant as it reads any operand, within its own memory limit.
-    pub fn pack(&mut self, weights: Weights) -> Option<PackedWeights> {
-        let hash = FxBuildHasher.hash_one(&weights);
-        let packing = match self.shared.packings.find(hash, |packing| packing.weights == weights) {
-            Some(packing) => packing,
+    fn pack(
+        &mut self,
+        constant: &Dense,
+        packing: Packing,
+        pack: &dyn Fn(&[u8]) -> Option<PackedWeights>,
+    ) -> Option<PackedWeights> {
+        let hash = FxBuildHasher.hash_one((constant, &packing));
+        let is_equal =
+            |found: &PackedConstant| found.packing == packing && found.constant == *constant;
+        let entry = match self.shared.packings.find(hash, is_equal) {
+            Some(entry) => entry,
             None => {
-                self.afford(&weights)?;
-                let Weights { operation, constant, offset, shape, strides, zero_point } = &weights;
+                if !self.afford(constant, packing.element_count()?) {
+                    return None;
+                }
                 let bytes = constant.try_bytes()?;
-                let packed = operation.pack(bytes, *offset, shape, strides, *zero_point)?;
+                let packed = pack(bytes)?;
                 pages::set_aside(bytes);
-                let packing = Arc::new(Packing { weights, packed });
-                self.shared.packings.insert(hash, &packing);
-                packing
+                let entry =
+                    Arc::new(PackedConstant { constant: constant.clone(), packing, packed });
+                self.shared.packings.insert(hash, &entry);
+                entry
             }
         };
-        Some(self.packings.push_mut(packing).packed.clone())
+        Some(self.packings.push_mut(entry).packed.clone())
     }
 
-    /// Takes a view that is no weight of the model out of the budget, if it fits.
-    fn afford(&mut self, weights: &Weights) -> Option<()> {
-        let count = weights
-            .shape
-            .iter()
-            .try_fold(1_usize, |count, &extent| count.checked_mul(extent as usize))?;
-        let stored = weights.constant.len();
-        let is_weight = count == stored || (count < stored && self.packs_parts);
-        if !is_weight {
-            self.budget =
-                self.budget.checked_sub(count.checked_mul(weights.constant.element().size())?)?;
+    /// Whether a view of `count` elements may be packed. One that is no weight of the model is taken
+    /// out of the budget.
+    fn afford(&mut self, constant: &Dense, count: usize) -> bool {
+        let is_whole = count == constant.len();
+        let is_part = count < constant.len();
+        if is_whole || (is_part && self.packs_parts) {
+            return true;
         }
-        Some(())
+        let bytes = count.saturating_mul(constant.element().size());
+        let fits = bytes <= self.budget;
+        if fits {
+            self.budget -= bytes;
+        }
+        fits
     }
 
-    /// The address of an aligned copy of a constant, unless there is no memory for one.
-    pub fn aligned_copy(&mut self, constant: &Dense) -> Option<*const u8> {
+    /// An aligned copy of a constant, unless there is no memory for one.
+    pub fn aligned_copy(&mut self, constant: &Dense) -> Option<&Bytes> {
         let hash = FxBuildHasher.hash_one(constant);
         let copy = match self.shared.copies.find(hash, |copy| copy.constant == *constant) {
             Some(copy) => copy,
@@ -150,6 +167,40 @@ impl Holdings {
                 copy
             }
         };
-        Some(self.copies.push_mut(copy).bytes.as_ptr())
+        Some(&self.copies.push_mut(copy).bytes)
+    }
+}
+
+/// The constants of the call that is being linked.
+struct CallConstants<'a> {
+    holdings: &'a mut Holdings,
+    constants: &'a [Option<Dense>],
+}
+
+impl<'a> CallConstants<'a> {
+    fn behind(&self, input: usize) -> &'a Dense {
+        self.constants[input].as_ref().expect("the description says that it is a constant")
+    }
+}
+
+impl Constants for CallConstants<'_> {
+    fn packed(
+        &mut self,
+        input: usize,
+        packing: Packing,
+        pack: &dyn Fn(&[u8]) -> Option<PackedWeights>,
+    ) -> Option<PackedWeights> {
+        self.holdings.pack(self.behind(input), packing, pack)
+    }
+
+    fn unpacked(&mut self, input: usize) -> Option<Bytes> {
+        let constant = self.behind(input);
+        let bytes = constant.try_bytes()?;
+        let is_aligned = bytes.as_ptr().addr().is_multiple_of(align_of::<u128>());
+        if is_aligned || bytes.len() > ALWAYS_ALIGNED {
+            Some(bytes.clone())
+        } else {
+            self.holdings.aligned_copy(constant).cloned()
+        }
     }
 }

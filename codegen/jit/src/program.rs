@@ -7,10 +7,11 @@ use std::sync::Arc;
 use cranelift_codegen::ir;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tenon_ir::{Dense, ElementType, Isolated, Loc, Numerics, format_message};
-use tenon_runtime::exec::{Failure, PackedWeights, Probes, Product, RuntimeType};
+use tenon_runtime::exec::{Failure, LibraryCall, Probes, RuntimeType};
 use tenon_runtime::host::RunError;
+use tenon_runtime::kernels;
 
-use crate::family::{Family, Holdings, Weights};
+use crate::family::{CallSite, Family, Holdings};
 
 pub(crate) struct NamedFunction {
     pub name: String,
@@ -23,7 +24,7 @@ pub(crate) struct Referents {
     constants: Vec<Dense>,
     holdings: Holdings,
     patterns: Vec<Arc<[RuntimeType]>>,
-    products: Vec<Arc<Product>>,
+    library_calls: Vec<Arc<LibraryCall>>,
     bodies: Vec<Isolated>,
     probes: Option<Arc<Probes>>,
 }
@@ -45,7 +46,7 @@ impl Program {
             constants: Vec::new(),
             holdings: family.begin(),
             patterns: Vec::new(),
-            products: Vec::new(),
+            library_calls: Vec::new(),
             bodies: Vec::new(),
             probes,
         };
@@ -96,7 +97,7 @@ impl Program {
             return Some(address);
         }
         let address = if is_copied {
-            self.referents.holdings.aligned_copy(constant)?
+            self.referents.holdings.aligned_copy(constant)?.as_ptr()
         } else {
             bytes.as_ptr()
         };
@@ -112,17 +113,14 @@ impl Program {
         })
     }
 
-    pub fn product_address(&mut self, product: Product) -> usize {
-        Arc::as_ptr(self.referents.products.push_mut(product.into())).expose_provenance()
+    pub fn library_call_address(&mut self, site: &CallSite) -> Result<usize, kernels::Error> {
+        let call = self.referents.holdings.link(site)?;
+        Ok(Arc::as_ptr(self.referents.library_calls.push_mut(call.into())).expose_provenance())
     }
 
     /// What identifies a `core.dispatch` to the dispatcher.
     pub fn dispatch_site(&mut self, body: &Isolated) -> usize {
         self.referents.bodies.push_mut(body.clone()).id()
-    }
-
-    pub fn pack(&mut self, weights: Weights) -> Option<PackedWeights> {
-        self.referents.holdings.pack(weights)
     }
 
     pub fn finish(self) -> (Vec<NamedFunction>, Referents) {

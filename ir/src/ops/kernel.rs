@@ -4,5 +4,5 @@
 //! is checked when it runs. A *destination* supplies the memory of a result: on tensors the op
 //! returns it updated, and on buffers it is written in place and there is no result.
 
-pub mod library;
+pub mod call;
 pub mod nests;

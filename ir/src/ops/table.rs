@@ -8,7 +8,8 @@ use super::core::{
     control, elementwise, indexing, lists, optionals, products, reductions, values, views,
 };
 use super::fields::{Field, take_field};
-use super::kernel::{library, nests};
+use super::kernel::call::{self, Callee};
+use super::kernel::nests;
 use super::{Axes, Definition, DispatchKey, Elementwise, Isolated, func, loops};
 use crate::{Attr, Attrs, Dense, Type};
 
@@ -25,6 +26,8 @@ macro_rules! ops {
             Map(Elementwise),
             /// See [`control::DISPATCH`].
             Dispatch { keys: Arc<[DispatchKey]>, body: Isolated },
+            /// See [`call::CALL`].
+            LibraryCall { callee: Callee },
             $(
                 #[doc = concat!("See [`", stringify!($definition), "`].")]
                 $variant $({ $($field: $ty),* })?,
@@ -40,6 +43,7 @@ macro_rules! ops {
                     Self::Call { .. } => &func::CALL,
                     Self::Map(_) => &elementwise::MAP,
                     Self::Dispatch { .. } => &control::DISPATCH,
+                    Self::LibraryCall { .. } => &call::CALL,
                     $(Self::$variant { .. } => &$definition,)*
                 }
             }
@@ -47,7 +51,7 @@ macro_rules! ops {
             /// The names of the ops of Tenon's own dialects.
             pub fn names() -> impl Iterator<Item = &'static str> {
                 let functions = Elementwise::ALL.iter().map(|function| function.op_name());
-                let others = [func::CALL.name, control::DISPATCH.name, $($definition.name,)*];
+                let others = [func::CALL.name, control::DISPATCH.name, call::CALL.name, $($definition.name,)*];
                 others.into_iter().chain(functions)
             }
 
@@ -58,6 +62,7 @@ macro_rules! ops {
                     Self::Call { callee } => vec![("callee", Some(Attr::Symbol(callee.clone())))],
                     Self::Map(_) => vec![],
                     Self::Dispatch { keys, .. } => vec![("keys", keys.to_attr())],
+                    Self::LibraryCall { callee } => return callee.to_attrs(),
                     $(Self::$variant $({ $($field),* })? => {
                         vec![$($((stringify!($field), $field.to_attr())),*)?]
                     })*
@@ -148,8 +153,6 @@ ops! {
     Read => nests::READ,
     Write => nests::WRITE,
     CopyBlock => nests::COPY,
-    MatMulInto => library::MATMUL,
-    ConvInto { strides: Axes, dilations: Axes, groups: usize, transposed: bool } => library::CONV,
 
     Alloc => loops::memory::ALLOC,
     Slot { offset: usize } => loops::memory::SLOT,
@@ -183,8 +186,7 @@ macro_rules! below_core {
             | $crate::Op::Read
             | $crate::Op::Write
             | $crate::Op::CopyBlock
-            | $crate::Op::MatMulInto
-            | $crate::Op::ConvInto { .. }
+            | $crate::Op::LibraryCall { .. }
             | $crate::Op::Alloc
             | $crate::Op::Slot { .. }
             | $crate::Op::Retain

@@ -101,10 +101,7 @@ impl Frames {
         loop {
             match func.parent_op(func.parent_region(id)) {
                 Some(parent)
-                    if !matches!(
-                        func.op(parent),
-                        Op::Parallel | Op::MatMulInto | Op::ConvInto { .. }
-                    ) =>
+                    if !matches!(func.op(parent), Op::Parallel | Op::LibraryCall { .. }) =>
                 {
                     id = parent
                 }

@@ -30,7 +30,7 @@ impl<'b> Emitter<'_, 'b> {
             Fate::Alias => self.alias(&op, &operands, value),
             Fate::Stored(stage) => match self.plan.groups.group_of(stage) {
                 group if group.stages[0] != stage => return Ok(vec![]),
-                &Group { product: Some(product), .. } => self.product(product, value)?,
+                &Group { product: Some(product), .. } => self.library_call(product, value)?,
                 _ if is_piecewise(&op) => self.piecewise(&op, &operands, value)?,
                 _ if value.ty().is_scalar() => self.compute(value, &[])?,
                 group => return self.group(group),

@@ -1,147 +1,168 @@
-//! Matrix products and convolutions, which the runtime computes. Views of their operands become
-//! strides, and an elementwise reader becomes their epilogue.
+//! Turns the `core` ops that have a library kernel into calls of it, as its row in
+//! [`tenon_ir::ops::library`] says. Views of a strided input become strides, and an elementwise
+//! consumer becomes the epilogue.
+//!
+//! ```mlir
+//! %t = core.transpose %w {perm = [1, 0]} : tensor<32x64xf32>
+//! %p = core.matmul %x, %t : tensor<96x64xf32>
+//! %y = core.abs %p : tensor<96x64xf32>
+//! ```
+//!
+//! becomes
+//!
+//! ```mlir
+//! %0 = kernel.empty 96, 64 : tensor<96x64xf32>
+//! %t = kernel.view %w, 0, 32, 64 : tensor<32x64xf32>
+//! %y = kernel.call matmul into(%0) a(%x) a_strides(32, 1) b(%t) b_strides(1, 32)
+//!     : tensor<96x64xf32> (%row, %column, %result: tensor<96x64xf32>) {
+//!   // reads an element of %result, and writes back its absolute value
+//! }
+//! ```
 
 use tenon_ir::build::{Result, Val};
+use tenon_ir::ops::kernel::call::Callee;
+use tenon_ir::ops::library;
 use tenon_ir::{Op, Region, Type};
 
 use super::access::Layout;
 use super::elements::{Emitter, Home};
 use super::plan::Fate;
-use super::quantized::narrow_factor;
 use super::views::{self, declared_type, extents, position, static_count};
 
-/// A product of at most this many multiply-adds is a loop in its reader's kernel.
+/// A matrix product of at most this many multiply-adds is a loop in its consumer's kernel.
 const MAX_INLINE_WORK: i64 = 512;
 
-pub(super) fn is_product(op: &Op) -> bool {
-    matches!(op, Op::MatMul | Op::Conv { .. } | Op::ConvTranspose { .. })
+/// The call of a library kernel that computes a value.
+pub(super) struct LibraryCall<'b> {
+    callee: Callee,
+    inputs: Vec<Val<'b>>,
+    /// The indices and then the scalars.
+    scalars: Vec<Val<'b>>,
 }
 
-/// A call of a runtime routine.
-pub(super) struct Product<'b> {
-    routine: Op,
-    factors: [Val<'b>; 2],
-    /// The operands that follow the strides.
-    settings: Vec<Val<'b>>,
-}
-
-impl<'b> Product<'b> {
-    /// The call that computes a value, if one does.
+impl<'b> LibraryCall<'b> {
+    /// `None` if the value is computed by generated code.
     pub(super) fn of(value: Val<'b>) -> Option<Self> {
-        let (op, operands) = value.producer().filter(|(op, _)| is_product(op))?;
-        let routine = match op {
-            Op::Conv { strides, dilations, groups } => {
-                Op::ConvInto { strides, dilations, groups, transposed: false }
-            }
-            Op::ConvTranspose { strides, dilations, groups } => {
-                Op::ConvInto { strides, dilations, groups, transposed: true }
-            }
-            _ => {
-                let work = static_count(value)
-                    .zip(extents(operands[0]).last()?.as_int())
-                    .map(|(cells, depth)| cells.saturating_mul(depth));
-                work.is_none_or(|work| work > MAX_INLINE_WORK).then_some(Op::MatMulInto)?
-            }
-        };
-        if routine == Op::MatMulInto
-            && let Some(((left, left_zero), (right, right_zero))) =
-                narrow_factor(operands[0]).zip(narrow_factor(operands[1]))
-        {
-            return Some(Self {
-                routine,
-                factors: [left, right],
-                settings: vec![left_zero, right_zero],
-            });
+        let (op, operands) = value.producer()?;
+        if is_tiny_product(&op, &operands, value) {
+            return None;
         }
-        Some(Self {
-            routine,
-            factors: [operands[0], operands[1]],
-            settings: operands[2..].iter().copied().step_by(2).collect(),
-        })
+        let callee = Callee::new(op)?;
+        let mut inputs = (callee.kernel().arguments)(operands);
+        let scalars = inputs.split_off(callee.kernel().inputs.len());
+        Some(Self { callee, inputs, scalars })
     }
 
-    /// The two factors, and how the routine reads each.
-    pub(super) fn operands(&self) -> [(Val<'b>, Layout); 2] {
-        let left = if self.routine == Op::MatMulInto { Layout::Strided } else { Layout::RowMajor };
-        [(self.factors[0], left), (self.factors[1], Layout::Strided)]
+    /// The tensors that the kernel reads, and the layout in which it needs each.
+    pub(super) fn inputs(&self) -> impl Iterator<Item = (Val<'b>, Layout)> {
+        let layouts = self.callee.kernel().inputs.iter().map(|input| match input.layout {
+            library::Layout::RowMajor => Layout::RowMajor,
+            library::Layout::Strided => Layout::Strided,
+        });
+        self.inputs.iter().copied().zip(layouts)
+    }
+
+    pub(super) fn takes_epilogue(&self) -> bool {
+        self.callee.kernel().takes_epilogue
+    }
+}
+
+/// Whether an op is a matrix product that costs less as a loop than a call does.
+fn is_tiny_product(op: &Op, operands: &[Val], result: Val) -> bool {
+    if *op != Op::MatMul {
+        return false;
+    }
+    let depth = extents(operands[0]).last().and_then(|depth| depth.as_int());
+    match (static_count(result), depth) {
+        (Some(count), Some(depth)) => count.saturating_mul(depth) <= MAX_INLINE_WORK,
+        _ => false,
     }
 }
 
 impl<'b> Emitter<'_, 'b> {
     /// Computes `value` into the memory of `result`, which is either that or an elementwise
     /// function of it.
-    pub(super) fn product(&self, value: Val<'b>, result: Val<'b>) -> Result<Val<'b>> {
-        let Some(product) = Product::of(value) else {
+    pub(super) fn library_call(&self, value: Val<'b>, result: Val<'b>) -> Result<Val<'b>> {
+        let Some(call) = LibraryCall::of(value) else {
             return self.compute(value, &[]);
         };
         let mut operands = vec![self.empty(result)];
-        let mut strides = Vec::new();
-        for (factor, layout) in product.operands() {
-            operands.push(if layout == Layout::Strided {
-                self.strided(factor, &mut strides)
+        for (input, layout) in call.inputs() {
+            if layout == Layout::Strided {
+                operands.extend(self.memory_and_strides(input));
             } else {
-                factor
-            });
+                operands.push(input);
+            }
         }
-        let epilogue = (result != value).then(|| self.epilogue(value, result)).transpose()?;
-        let operands = [operands, strides, product.settings].concat();
+        operands.extend(call.scalars);
+        let mut regions = Vec::new();
+        if result != value {
+            regions.push(self.epilogue(value, result)?);
+        }
         self.b.at(&views::loc_of(value), || {
-            Ok(self.b.results(self.b.emit(
-                product.routine,
-                &operands,
-                vec![declared_type(result)],
-                epilogue.as_slice(),
-            ))[0])
+            let op = Op::LibraryCall { callee: call.callee };
+            let id = self.b.emit(op, &operands, vec![declared_type(result)], &regions);
+            Ok(self.b.results(id)[0])
         })
     }
 
-    /// The memory at a tensor's first element. Each stride is the step to the next element along
-    /// its axis.
-    fn strided(&self, tensor: Val<'b>, strides: &mut Vec<Val<'b>>) -> Val<'b> {
-        let rank = extents(tensor).len();
-        let at = |step: Option<usize>| {
-            self.locate(
-                tensor,
-                (0..rank).map(|axis| self.b.index((Some(axis) == step).into())).collect(),
-            )
-        };
-        let (memory, offset) = at(None);
-        strides.extend((0..rank).map(|axis| at(Some(axis)).1 - offset));
-        if memory == tensor { tensor } else { self.view(memory, offset, tensor) }
+    /// The memory at a tensor's first element, and then the step to the next element along each
+    /// axis.
+    fn memory_and_strides(&self, tensor: Val<'b>) -> Vec<Val<'b>> {
+        let origin = vec![self.b.index(0); extents(tensor).len()];
+        let (memory, offset) = self.locate(tensor, origin.clone());
+        let mut strides = Vec::new();
+        for axis in 0..origin.len() {
+            let mut neighbour = origin.clone();
+            neighbour[axis] = self.b.index(1);
+            let (_, position) = self.locate(tensor, neighbour);
+            strides.push(position - offset);
+        }
+        let first = if memory == tensor { tensor } else { self.view(memory, offset, tensor) };
+        [vec![first], strides].concat()
     }
 
     /// The stored tensor behind a chain of views, and an element's position in it.
     fn locate(&self, mut tensor: Val<'b>, mut index: Vec<Val<'b>>) -> (Val<'b>, Val<'b>) {
-        while let Some((op, operands)) =
-            tensor.producer().filter(|_| self.plan.fate(tensor) == Some(Fate::Inline))
+        while self.plan.fate(tensor) == Some(Fate::Inline)
+            && let Some((op, operands)) = tensor.producer()
         {
-            match views::source_index(&op, &operands, tensor, &index) {
-                Some(source) => (tensor, index) = (operands[0], source),
-                None => return (operands[0], position(self.b, &index, &extents(tensor))),
-            }
+            let Some(source_index) = views::source_index(&op, &operands, tensor, &index) else {
+                // A reshape that merges axes keeps each element's position.
+                return (operands[0], position(self.b, &index, &extents(tensor)));
+            };
+            tensor = operands[0];
+            index = source_index;
         }
         (tensor, position(self.b, &index, &extents(tensor)))
     }
 
-    fn epilogue(&self, product: Val<'b>, result: Val<'b>) -> Result<Region> {
-        let sizes = extents(result);
-        let (region, _) =
-            self.body(&[Type::index(), Type::index(), declared_type(result)], |args| {
-                // With remainders written as differences, the divisions cancel wherever the index
-                // is flattened again.
-                let mut index = vec![args[1]];
-                let mut row = args[0];
-                for &size in sizes[1..sizes.len() - 1].iter().rev() {
-                    let above = row / size;
-                    index.insert(0, row - above * size);
-                    row = above;
-                }
-                index.insert(0, row);
-                self.homes
-                    .borrow_mut()
-                    .extend([product, result].map(|tensor| (tensor, Home::Whole(args[2]))));
-                self.compute_and_store(result, &index).map(|_| vec![])
-            })?;
+    /// The region that turns one element of `computed` into that of `result`, in place.
+    fn epilogue(&self, computed: Val<'b>, result: Val<'b>) -> Result<Region> {
+        let argument_types = [Type::index(), Type::index(), declared_type(result)];
+        let (region, _) = self.body(&argument_types, |args| {
+            let index = unflattened(args[0], args[1], &extents(result));
+            for tensor in [computed, result] {
+                self.homes.borrow_mut().insert(tensor, Home::Whole(args[2]));
+            }
+            self.compute_and_store(result, &index)?;
+            Ok(vec![])
+        })?;
         Ok(region)
     }
+}
+
+/// The index of an element, given its place in the matrix whose columns are the last axis.
+fn unflattened<'b>(mut row: Val<'b>, column: Val<'b>, extents: &[Val<'b>]) -> Vec<Val<'b>> {
+    let mut index = vec![column];
+    for &extent in extents[1..extents.len() - 1].iter().rev() {
+        // With remainders written as differences, the divisions cancel wherever the index is
+        // flattened again.
+        let outer = row / extent;
+        index.push(row - outer * extent);
+        row = outer;
+    }
+    index.push(row);
+    index.reverse();
+    index
 }

@@ -7,7 +7,7 @@ use tenon_ir::{Func, Level, Op, OpId, Region, Type, Value};
 use super::access::{Access, Paths, reduces_columns};
 use super::groups::{Groups, StageId};
 use super::inlining::{SHORT_ROWS, has_short_rows_for_its_routine, inlining_cost};
-use super::library::Product;
+use super::library::LibraryCall;
 use super::updates::{under_whole_views, updated_in_a_loop};
 use super::views::{self, static_count};
 
@@ -123,7 +123,7 @@ impl<'b> Plan<'b> {
         } else if demand.accesses.is_empty() && demand.first_other_use.is_none() {
             return;
         }
-        let (fate, reason) = if let Some(product) = Product::of(site.result) {
+        let (fate, reason) = if let Some(product) = LibraryCall::of(site.result) {
             (
                 self.store_product(site, &product, &demand),
                 "a runtime routine computes it, and no one elementwise reader can follow in place",
@@ -231,14 +231,19 @@ impl<'b> Plan<'b> {
         stage
     }
 
-    fn store_product(&mut self, site: &Site<'b>, product: &Product<'b>, demand: &Demand) -> Fate {
-        let reader = self.epilogue_for(site, demand);
+    fn store_product(
+        &mut self,
+        site: &Site<'b>,
+        product: &LibraryCall<'b>,
+        demand: &Demand,
+    ) -> Fate {
+        let reader = self.epilogue_for(site, demand).filter(|_| product.takes_epilogue());
         let stage =
             reader.unwrap_or_else(|| self.groups.start(site.result, site.region, site.time, false));
         let group = self.groups.stages[stage].group;
         self.groups.groups[group].is_open = false;
         self.groups.groups[group].product = Some(site.result);
-        for (position, (operand, layout)) in product.operands().into_iter().enumerate() {
+        for (position, (operand, layout)) in product.inputs().enumerate() {
             self.read(
                 operand,
                 Access {

@@ -2,35 +2,14 @@
 //! runtime computes without widening either factor in memory.
 
 use tenon_ir::build::Val;
+use tenon_ir::ops::library::products::{quantized_factor, widened_bytes};
 use tenon_ir::{ElementType, Elementwise, Op};
 
 use super::views::{extents, is_unit};
 use crate::{Match, Pattern};
 
-/// Puts each factor in the form that [`narrow_factor`] knows.
+/// Puts each factor in the form that [`quantized_factor`] knows.
 pub(super) const WIDEN_LAST: Pattern = Pattern::new("widen-after-views", widen_last);
-
-/// The 8-bit tensor and the scalar zero point that an `i32` factor is made of.
-pub(super) fn narrow_factor(factor: Val) -> Option<(Val, Val)> {
-    let (widened, zero) = match factor.made_by(&Op::Map(Elementwise::Sub)) {
-        Some(operands) => (operands[0], one_value(operands[1])?),
-        None => (factor, factor.builder().scalar(ElementType::I32, 0)),
-    };
-    Some((narrow_source(widened)?, zero))
-}
-
-fn narrow_source(widened: Val) -> Option<Val> {
-    let narrow = widened.made_by(&Op::Cast { to: ElementType::I32 })?[0];
-    matches!(narrow.ty().element()?, ElementType::I8 | ElementType::U8).then_some(narrow)
-}
-
-fn one_value(tensor: Val) -> Option<Val> {
-    let uniform =
-        tensor.as_uniform().map(|number| tensor.builder().scalar(ElementType::I32, number));
-    uniform.or_else(|| {
-        Some(tensor.made_by(&Op::Broadcast)?[0]).filter(|source| source.ty().is_scalar())
-    })
-}
 
 fn widen_last<'b>(found: &Match<'b>) -> Option<Val<'b>> {
     let (Op::MatMul, &[left, right]) = (found.op(), found.operands()) else {
@@ -59,20 +38,20 @@ fn widen_last<'b>(found: &Match<'b>) -> Option<Val<'b>> {
 fn with_column_zeros(factor: Val) -> Option<(Val, Val)> {
     let source = factor.made_by(&Op::Broadcast).map_or(factor, |operands| operands[0]);
     let operands = source.made_by(&Op::Map(Elementwise::Sub))?;
-    let narrow = narrow_source(operands[0])?;
+    let narrow = widened_bytes(operands[0])?;
     let zeros = operands[1].made_by(&Op::Broadcast)?[0];
     let is_one_row = extents(zeros).into_iter().nth_back(1).is_none_or(is_unit);
     is_one_row.then(|| (narrow.broadcast(&extents(factor)), zeros))
 }
 
-/// As [`narrow_factor`], with the views of the wide tensor applied to the narrow one.
+/// As [`quantized_factor`], with the views of the wide tensor applied to the narrow one.
 fn under_views(mut factor: Val) -> Option<(Val, Val)> {
     let mut views = Vec::new();
     while let Some((op, operands)) = factor.producer().filter(|(op, _)| op.is_view()) {
         factor = operands[0];
         views.push((op, operands));
     }
-    let (narrow, zero) = narrow_factor(factor)?;
+    let (narrow, zero) = quantized_factor(factor)?;
     let viewed = |source, (op, operands): (Op, Vec<_>)| {
         narrow.builder().op(op, &[&[source], &operands[1..]].concat())
     };

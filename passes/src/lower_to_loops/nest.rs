@@ -103,7 +103,7 @@ impl<'b> Translator<'b> {
     pub(super) fn kernel(&self, id: OpId) -> Result<Vec<Value>> {
         match self.source.op(id) {
             &Op::Fused { ordered, .. } => self.fused(id, ordered)?,
-            Op::MatMulInto | Op::ConvInto { .. } => self.epilogue(id)?,
+            Op::LibraryCall { .. } => self.epilogue(id)?,
             _ => return Ok(Val::values(&self.op(id)?)),
         }
         Ok(vec![])

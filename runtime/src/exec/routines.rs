@@ -14,9 +14,8 @@ use super::context::Context;
 use super::heap::{Block, Kind};
 use super::list::List;
 use super::parallel::OWN_SITE;
-use super::product::Operands;
 use super::view::View;
-use super::{Product, Result, RuntimeType};
+use super::{LibraryCall, Result, RuntimeType};
 use crate::host::RunError;
 
 /// A function in the C calling convention.
@@ -213,10 +212,10 @@ routines! {
         context.parallel(function, captures, count, work)
     }
 
-    /// The operands are the destination's, the left and the right address, two zero points, and the
-    /// sizes if the product is not planned. Returns as [`parallel`] does.
-    fn multiply(context, product: &Product, operands: *const Operands, captures: *const u64) -> usize {
-        context.multiply(product, operands, captures)
+    /// `words` are as the call's description lays them out. Returns as [`parallel`] does.
+    fn call_library(context, call: &LibraryCall, words: *mut u64, captures: *const u64) -> usize {
+        // SAFETY: compiled code passes the words and the captures of this call.
+        unsafe { context.call_library(call, words, captures) }
     }
 
     fn argsort(context, x: &View, descending: usize, pattern: &RuntimeType) -> Result<()> {

@@ -2,8 +2,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
 use tenon_element::ElementType::{self, F32, F64, I32};
-use tenon_runtime::conv::{Conv, Convolution, Filter, FilterShape, Weights};
-use tenon_runtime::gemm::{Call, Error, ShouldStop};
+use tenon_runtime::kernels::conv::{Conv, Convolution, Filter, FilterShape, Weights};
+use tenon_runtime::kernels::{Call, Error, Plan, ShouldStop};
 use tenon_runtime::threads::Threads;
 
 use crate::harness::{Case, View, encode, indices, integer, plain_call};
@@ -138,10 +138,9 @@ impl Problem {
             .plan(if pack { Weights::Packed(&filter) } else { Weights::Strided(&w.strides) })
             .unwrap();
         let case = Case {
-            run: &|call| conv.run(call),
-            scratch_bytes: &|threads| conv.scratch_bytes(threads),
+            plan: &conv,
             operands: [&x.bytes, &w.bytes],
-            zero_points: [0; 2],
+            scalars: &[],
             output: [
                 self.batch * self.output.iter().product::<usize>(),
                 self.filter().output_channels,
@@ -330,13 +329,13 @@ fn long_convolutions_of_every_kind_poll_as_they_go() {
         let outcome =
             problem.plan_until(Weights::Strided(&broadcast), Some(&should_stop)).and_then(|conv| {
                 let threads = Threads::default();
-                let x = vec![0; conv.lhs_span().len()];
-                let mut output = vec![0; conv.output_bytes()];
-                let scratch = &mut Box::new_uninit_slice(conv.scratch_bytes(&threads));
+                let x = vec![0; conv.needs().inputs[0].len()];
+                let mut output = vec![0; conv.needs().output];
+                let scratch = &mut Box::new_uninit_slice(conv.needs().scratch_bytes(&threads));
                 conv.run(Call {
                     scratch,
                     should_stop: Some(&should_stop),
-                    ..plain_call(&x, &[0; 4], &mut output, &threads)
+                    ..plain_call(&[&x, &[0; 4]], &mut output, &threads)
                 })
             });
         assert_eq!((outcome, polls.into_inner()), (Err(Error::Stopped), 4), "{problem:?}");
@@ -350,7 +349,7 @@ fn a_convolution_stops_when_asked() {
     let threads = Threads::default();
     let mut output = [0; 36];
     let call =
-        Call { should_stop: Some(&|| true), ..plain_call(&[0; 36], &[], &mut output, &threads) };
+        Call { should_stop: Some(&|| true), ..plain_call(&[&[0; 36], &[]], &mut output, &threads) };
     assert_eq!(problem.plan(Weights::Packed(&filter)).unwrap().run(call), Err(Error::Stopped));
 }
 

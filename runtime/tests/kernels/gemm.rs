@@ -2,7 +2,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
 use tenon_element::ElementType::{self, F16, F32, F64, I8, I16, I32, I64, U8, U32};
-use tenon_runtime::gemm::{Call, Error, Gemm, Packed, Product, Rhs};
+use tenon_runtime::kernels::gemm::{Gemm, Packed, Product, Rhs};
+use tenon_runtime::kernels::{Call, Error, Plan};
 use tenon_runtime::threads::Threads;
 
 use crate::harness::{Case, View, encode, integer, plain_call};
@@ -10,10 +11,9 @@ use crate::harness::{Case, View, encode, integer, plain_call};
 fn multiply(product: &Product, operands: [&View; 2], zero_points: [i32; 2]) -> Vec<u8> {
     let gemm = Gemm::new(product).unwrap();
     let case = Case {
-        run: &|call| gemm.run(call),
-        scratch_bytes: &|threads| gemm.scratch_bytes(threads),
+        plan: &gemm,
         operands: operands.map(|view| &view.bytes[..]),
-        zero_points,
+        scalars: &zero_points.map(i64::from),
         output: [
             product.batch.iter().product::<usize>() * product.m,
             product.n,
@@ -144,10 +144,10 @@ fn rounding_depends_neither_on_the_threads_nor_on_alignment() {
             for (shift, threads) in [(4, Threads::new(2)), (21, Threads::new(16))] {
                 let [lhs, rhs] = [&a, &b].map(|view| [&vec![0; shift], &view.bytes[..]].concat());
                 let mut output = vec![0; shift + expected.len()];
-                let scratch = &mut Box::new_uninit_slice(gemm.scratch_bytes(&threads));
+                let scratch = &mut Box::new_uninit_slice(gemm.needs().scratch_bytes(&threads));
                 gemm.run(Call {
                     scratch,
-                    ..plain_call(&lhs[shift..], &rhs[shift..], &mut output[shift..], &threads)
+                    ..plain_call(&[&lhs[shift..], &rhs[shift..]], &mut output[shift..], &threads)
                 })
                 .unwrap();
                 assert!(output[shift..] == expected, "{product:?} on {threads:?}");
@@ -169,14 +169,13 @@ const ROW_BY_COLUMN: Product = Product {
 #[test]
 fn a_long_sum_stops_when_asked() {
     let operand = vec![0; 400_000];
+    let inputs = [&operand[..]; 2];
     let threads = Threads::default();
     let polls = AtomicUsize::new(0);
     let mut output = [0; 4];
     let should_stop = || polls.fetch_add(1, Ordering::Relaxed) == 3;
-    let call = Call {
-        should_stop: Some(&should_stop),
-        ..plain_call(&operand, &operand, &mut output, &threads)
-    };
+    let call =
+        Call { should_stop: Some(&should_stop), ..plain_call(&inputs, &mut output, &threads) };
     assert_eq!(Gemm::new(&ROW_BY_COLUMN).unwrap().run(call), Err(Error::Stopped));
     assert_eq!(polls.into_inner(), 4);
 }
@@ -199,12 +198,12 @@ fn an_endless_sum_of_broadcast_operands_stops_when_asked() {
         let threads = Threads::new(3);
         let polls = AtomicUsize::new(0);
         let should_stop = || polls.fetch_add(1, Ordering::Relaxed) >= 5;
-        let mut output = vec![0; gemm.output_bytes()];
-        let scratch = &mut Box::new_uninit_slice(gemm.scratch_bytes(&threads));
+        let mut output = vec![0; gemm.needs().output];
+        let scratch = &mut Box::new_uninit_slice(gemm.needs().scratch_bytes(&threads));
         let call = Call {
             scratch,
             should_stop: Some(&should_stop),
-            ..plain_call(&[0; 8], &[0; 8], &mut output, &threads)
+            ..plain_call(&[&[0; 8], &[0; 8]], &mut output, &threads)
         };
         assert_eq!(gemm.run(call), Err(Error::Stopped));
     }
@@ -223,8 +222,7 @@ fn bad_shapes_and_buffers_are_refused() {
         Error::Invalid(_)
     ));
     let short = Gemm::new(&ROW_BY_COLUMN).unwrap().run(plain_call(
-        &[0; 8],
-        &[0; 8],
+        &[&[0; 8], &[0; 8]],
         &mut [0; 4],
         &Threads::default(),
     ));

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use fastrand::Rng;
 use tenon_element::ElementType;
-use tenon_runtime::gemm::{Call, Error, Output};
+use tenon_runtime::kernels::{Call, Output, Plan};
 use tenon_runtime::threads::Threads;
 
 pub fn encode(element: ElementType, value: f64) -> Vec<u8> {
@@ -108,10 +108,9 @@ pub fn integer(rng: &mut Rng, element: ElementType) -> f64 {
 
 /// A plan with its operands.
 pub struct Case<'a> {
-    pub run: &'a dyn Fn(Call) -> Result<(), Error>,
-    pub scratch_bytes: &'a dyn Fn(&Threads) -> usize,
+    pub plan: &'a dyn Plan,
     pub operands: [&'a [u8]; 2],
-    pub zero_points: [i32; 2],
+    pub scalars: &'a [i64],
     /// The rows, the columns and the element size of the output.
     pub output: [usize; 3],
 }
@@ -129,7 +128,7 @@ impl Case<'_> {
     fn result_on(&self, threads: &Threads) -> Vec<u8> {
         const MARGIN: usize = 259;
         let [rows, columns, size] = self.output;
-        let scratch_bytes = (self.scratch_bytes)(threads);
+        let scratch_bytes = self.plan.needs().scratch_bytes(threads);
         let len = rows * columns * size;
         let mut memory = vec![0xff_u8; len + scratch_bytes + 3 * MARGIN];
         let start = memory.as_mut_ptr().wrapping_add(MARGIN);
@@ -159,20 +158,18 @@ impl Case<'_> {
                 std::slice::from_raw_parts_mut(scratch, scratch_bytes),
             )
         };
-        let [lhs, rhs] = self.operands;
-        let zero_points = self.zero_points;
         let epilogue = Some(&epilogue as _);
-        (self.run)(Call {
-            lhs,
-            rhs,
-            output,
-            scratch,
-            zero_points,
-            threads,
-            epilogue,
-            should_stop: None,
-        })
-        .unwrap();
+        self.plan
+            .run(Call {
+                inputs: &self.operands,
+                output,
+                scratch,
+                scalars: self.scalars,
+                threads,
+                epilogue,
+                should_stop: None,
+            })
+            .unwrap();
         for margin in [0, MARGIN + len, memory.len() - MARGIN] {
             assert_eq!(memory[margin..][..MARGIN], [0xff; MARGIN], "a write out of bounds");
         }
@@ -187,18 +184,16 @@ impl Case<'_> {
 
 /// A call with no epilogue, no scratch and no way to stop.
 pub fn plain_call<'a>(
-    lhs: &'a [u8],
-    rhs: &'a [u8],
+    inputs: &'a [&'a [u8]],
     output: &'a mut [u8],
     threads: &'a Threads,
 ) -> Call<'a> {
     let output = Output::new(output);
     Call {
-        lhs,
-        rhs,
+        inputs,
         output,
         scratch: &mut [],
-        zero_points: [0; 2],
+        scalars: &[],
         threads,
         epilogue: None,
         should_stop: None,

@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 use tenon_element::ElementType::F32;
-use tenon_runtime::conv::{Filter, Weights};
+use tenon_runtime::kernels::Plan;
+use tenon_runtime::kernels::conv::{Filter, Weights};
 use tenon_runtime::threads::Threads;
 
 use crate::conv::Problem;
@@ -33,7 +34,7 @@ fn fractions(rng: &mut Rng, shape: &[usize], gain: impl Fn(usize, usize) -> f64)
 /// Only this method needs scratch for packed weights.
 fn is_planned(problem: &Problem, w: &View) -> bool {
     let filter = Filter::new(&problem.filter(), &w.strides, &w.bytes).unwrap();
-    problem.plan(Weights::Packed(&filter)).unwrap().scratch_bytes(&Threads::default()) > 0
+    problem.plan(Weights::Packed(&filter)).unwrap().needs().scratch_bytes(&Threads::default()) > 0
 }
 
 /// Holds each output to its window, and gives the share of the outputs that differ from those of

@@ -7,10 +7,7 @@ use tenon_runtime::exec::layout;
 
 use super::{Emitter, Result};
 use crate::clif::{Data, Registers, Word, scalar_type};
-
-/// A constant of up to this many bytes may be read from the cache, where alignment matters, and is
-/// cheap to copy.
-const ALWAYS_ALIGNED: usize = 1 << 20;
+use crate::family::ALWAYS_ALIGNED;
 
 #[derive(Clone)]
 pub(super) enum Binding {
@@ -236,15 +233,14 @@ impl<'a> Emitter<'a> {
         Some((self.func.constant(buffer)?, position))
     }
 
-    /// Whether a buffer is read only by loads, copies and products, which need no alignment.
+    /// Whether a buffer is read only by loads, copies and library kernels, which need no alignment.
     fn may_be_misaligned(&self, buffer: Value) -> bool {
         let mut pending = vec![buffer];
         while let Some(buffer) = pending.pop() {
             for user in self.func.uses(buffer) {
                 match self.func.op(user.op) {
                     Op::View | Op::Advance => pending.extend(self.func.results(user.op)),
-                    Op::Load | Op::Copy | Op::Dim { .. } | Op::MatMulInto | Op::ConvInto { .. } => {
-                    }
+                    Op::Load | Op::Copy | Op::Dim { .. } | Op::LibraryCall { .. } => {}
                     _ => return false,
                 }
             }

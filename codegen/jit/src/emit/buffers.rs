@@ -44,7 +44,7 @@ impl Emitter<'_> {
                     .and_then(|shaped| shaped.static_bytes());
                 offset.saturating_add(bytes.map_or(usize::MAX, |bytes| bytes as usize))
             }
-            Op::Parallel | Op::MatMulInto | Op::ConvInto { .. } => 0,
+            Op::Parallel | Op::LibraryCall { .. } => 0,
             _ => {
                 self.func.regions(id).iter().map(|&inner| self.frame_size(inner)).max().unwrap_or(0)
             }

@@ -128,7 +128,7 @@ impl Emitter<'_> {
         // runs over.
         let around =
             self.func.parent_op(self.func.parent_region(id)).map(|around| self.func.op(around));
-        let is_split = matches!(around, Some(Op::Parallel | Op::MatMulInto | Op::ConvInto { .. }));
+        let is_split = matches!(around, Some(Op::Parallel | Op::LibraryCall { .. }));
         (!is_split && body.may_run_long(count)).then_some(id)
     }
 

@@ -116,12 +116,7 @@ impl Body {
             }
             _ => matches!(
                 op,
-                Op::Apply { .. }
-                    | Op::SumExp
-                    | Op::Copy
-                    | Op::Alloc
-                    | Op::MatMulInto
-                    | Op::ConvInto { .. }
+                Op::Apply { .. } | Op::SumExp | Op::Copy | Op::Alloc | Op::LibraryCall { .. }
             ),
         };
         match (op, vector) {

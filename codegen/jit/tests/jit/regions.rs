@@ -100,7 +100,7 @@ fn a_product_is_right_whether_or_not_it_is_packed_and_planned() {
                 %m = core.dim %a {{axis = 0}} : index
                 %out = loop.alloc %m, %c90 : memref<{rows}x90xf32>
                 %w = kernel.view {weights}, %c5, %c24, %c90 : memref<24x90xf32>
-                kernel.matmul %out, %a, %w, %c24, %c1, %c1, %c24 (%top: index, %bottom: index, %left: index, %right: index) {{
+                kernel.call matmul into(%out) a(%a) a_strides(24, 1) b(%w) b_strides(1, 24) (%top: index, %bottom: index, %left: index, %right: index) {{
                   loop.for %top, %bottom (%row: index) {{
                     %start = core.mul %row, %c90 : index
                     loop.for %left, %right {{vector = true}} (%column: index) {{
@@ -140,7 +140,7 @@ fn a_convolution_reads_its_strides_and_padding() {
         "(%x: memref<1x?x1xf32>, %out_length: index) -> memref<1x?x1xf32>",
         "%w = core.constant {value = dense<[[[1.0]], [[10.0]]]> : tensor<2x1x1xf32>} : memref<2x1x1xf32>
         %out = loop.alloc %c1, %out_length, %c1 : memref<1x?x1xf32>
-        kernel.conv %out, %x, %w, %c1, %c1, %c1, %c1 {strides = [2], dilations = [1], groups = 1}
+        kernel.call conv into(%out) x(%x) w(%w) w_strides(1, 1, 1) low_padding(1) {strides = [2], dilations = [1], groups = 1}
         return %out : memref<1x?x1xf32>",
     );
     let results =

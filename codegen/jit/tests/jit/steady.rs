@@ -43,7 +43,7 @@ fn buffers_lists_and_products_come_from_the_pool() {
               core.yield %more
             }} (%list: {list}) {{
               %product = loop.alloc %rows, %c8 : memref<?x8xf32>
-              kernel.matmul %product, %x, %w, %c8, %c1, %c1, %c8
+              kernel.call matmul into(%product) a(%x) a_strides(8, 1) b(%w) b_strides(1, 8)
               %end = core.list_length %list : index
               %longer = core.list_insert %list, %end, %product : {list}
               loop.release %product

@@ -140,8 +140,13 @@ fn conv_transpose<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
 
 fn product_element(a: Val, b: Val) -> Result<ElementType> {
     let element = guards::same_element(a, b)?;
-    ensure!(Elementwise::Mul.accepts(element), "cannot multiply {element} elements");
+    can_multiply(element)?;
     Ok(element)
+}
+
+pub(crate) fn can_multiply(element: ElementType) -> Result<()> {
+    ensure!(Elementwise::Mul.accepts(element), "cannot multiply {element} elements");
+    Ok(())
 }
 
 /// Checks what both convolutions require, and gives the number of spatial axes. `pairs` are the
@@ -156,17 +161,29 @@ fn spatial_rank(
 ) -> Result<usize> {
     ensure!(x.rank()? >= 3 && w.rank()? == x.rank()?, "cannot convolve {} with {}", x.ty(), w.ty());
     let rank = x.rank()? - 2;
+    ensure!(pairs.len() == 2 * rank, "the settings do not fit {rank} spatial axes");
+    settings_fit(rank, strides, dilations, groups)?;
+    for (window, &dilation) in w.dims()?.into_iter().zip(dilations) {
+        x.builder().check(window.greater(0), "the convolution's window is empty", &[])?;
+        guards::scaled_size(window, window.like(dilation), "the convolution's dilated window")?;
+    }
+    Ok(rank)
+}
+
+/// Requires the attributes of a convolution to suit `rank` spatial axes.
+pub(crate) fn settings_fit(
+    rank: usize,
+    strides: &[usize],
+    dilations: &[usize],
+    groups: usize,
+) -> Result<()> {
     let has_steps = strides.len() == rank && dilations.len() == rank;
-    ensure!(has_steps && pairs.len() == 2 * rank, "the settings do not fit {rank} spatial axes");
+    ensure!(has_steps, "the settings do not fit {rank} spatial axes");
     for setting in strides.iter().chain(dilations).chain([&groups]) {
         ensure!(
             (1..=MAX_SETTING).contains(setting),
             "strides, dilations and groups must be from 1 to {MAX_SETTING}"
         );
     }
-    for (window, &dilation) in w.dims()?.into_iter().zip(dilations) {
-        x.builder().check(window.greater(0), "the convolution's window is empty", &[])?;
-        guards::scaled_size(window, window.like(dilation), "the convolution's dilated window")?;
-    }
-    Ok(rank)
+    Ok(())
 }

@@ -5,6 +5,7 @@ use super::attrs::ELIDED;
 use super::cursor::Parsed;
 use super::scope::Scope;
 use crate::limits::MAX_NESTING;
+use crate::ops::kernel::call::{CallOperands, Callee};
 use crate::text::{BODY_ATTRS, BODY_RESULTS, LOOSE_CALL, LOOSE_RETURN};
 use crate::{Attr, Attrs, Func, Loc, NewOp, Op, Point, Region, Type, Value};
 
@@ -13,6 +14,8 @@ use crate::{Attr, Attrs, Func, Loc, NewOp, Op, Point, Region, Type, Value};
 struct Parts {
     name: String,
     operands: Vec<Value>,
+    /// The same operands in the labelled groups of a `kernel.call`.
+    groups: Option<Vec<(String, Vec<Value>)>>,
     attrs: Attrs,
     regions: Vec<Region>,
     /// The region of a `core.dispatch`.
@@ -208,11 +211,13 @@ impl<'a> Parser<'a> {
             parts.operands.push(self.short_operand(scope)?);
             self.cursor.expect("to")?;
         }
-        if self.sees_operand() {
+        if parts.name == "kernel.call" {
+            self.callee_and_groups(scope, parts)?;
+        } else if self.sees_operand() {
             parts.operands.extend(self.list(|parser| parser.short_operand(scope))?);
         }
         if self.sees_attrs() {
-            parts.attrs = self.dict()?;
+            self.add_entries(&mut parts.attrs)?;
         }
         if has_results {
             self.cursor.expect(":")?;
@@ -227,6 +232,27 @@ impl<'a> Parser<'a> {
             self.region(scope, parts)?;
         }
         Ok(())
+    }
+
+    /// The `name label(%a, %b) ..` of a `kernel.call`.
+    fn callee_and_groups(&mut self, scope: &mut Scope<'a>, parts: &mut Parts) -> Parsed<()> {
+        let name = self.cursor.word("the name of a library kernel")?;
+        parts.attrs.insert(Callee::NAME_ATTR.into(), name.into());
+        let mut groups = Vec::new();
+        while self.sees_label() {
+            let label = self.cursor.word("a label")?;
+            self.cursor.expect("(")?;
+            let values = self.list_until(")", |parser| parser.short_operand(scope))?;
+            parts.operands.extend(&values);
+            groups.push((label.to_owned(), values));
+        }
+        parts.groups = Some(groups);
+        Ok(())
+    }
+
+    /// On a new line, a word is the name of the next op.
+    fn sees_label(&self) -> bool {
+        !matches!(self.cursor.peek_word(), "" | "loc") && !self.cursor.is_on_new_line()
     }
 
     /// The `%i =` of `loop.for %i = %begin to %end`, if that comes next.
@@ -336,6 +362,9 @@ impl Parts {
         self.check_operand_types(func)?;
         let body = self.body.take().map(|body| self.complete_body(*body, loc)).transpose()?;
         let op = Op::from_parts(&self.name, self.attrs, body)?;
+        if let (Op::LibraryCall { callee }, Some(groups)) = (&op, &self.groups) {
+            check_labels(func, callee, &self.operands, groups)?;
+        }
         Ok(NewOp::new(op, &self.operands, loc).results(self.result_types).regions(self.regions))
     }
 
@@ -382,4 +411,24 @@ impl Parts {
         body.set_own_loc(loc.clone());
         Ok(body)
     }
+}
+
+/// Requires the operands of a `kernel.call` to be grouped and labelled as they print.
+fn check_labels(
+    func: &Func,
+    callee: &Callee,
+    operands: &[Value],
+    written: &[(String, Vec<Value>)],
+) -> Result<(), String> {
+    // The verifier says what is wrong with operands that fit no grouping.
+    let Ok(call) = CallOperands::new(func, callee, operands) else {
+        return Ok(());
+    };
+    let expected = call.labelled();
+    if expected == written {
+        return Ok(());
+    }
+    let groups: Vec<_> =
+        expected.iter().map(|(label, values)| format!("{} in {label}(..)", values.len())).collect();
+    Err(format!("needs its operands in these groups: {}", groups.join(", ")))
 }

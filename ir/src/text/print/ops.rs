@@ -9,6 +9,7 @@ use super::names::Names;
 use super::shorthand;
 use super::types::{commas, signature};
 use crate::ops::Control;
+use crate::ops::kernel::call::{CallOperands, Callee};
 use crate::text::{BODY_ATTRS, BODY_RESULTS, LOOSE_CALL, LOOSE_RETURN};
 use crate::{Attr, Attrs, Func, Module, Op, OpId, Region, Value};
 
@@ -101,6 +102,7 @@ impl<'a> Printer<'a> {
                     self.signature(id)
                 )
             }
+            Op::LibraryCall { callee } => self.library_call(f, id, callee),
             _ => self.short_op(f, id),
         }?;
         writeln!(f, "{}", self.style.loc(func.loc(id)))
@@ -114,7 +116,7 @@ impl<'a> Printer<'a> {
             self.style.write_contents(f, value)?;
             return write!(f, " : {}", func.ty(func.results(id)[0]));
         }
-        let mut operands = self.short_operands(id);
+        let mut operands = self.short_operands(id, func.operands(id));
         let index = shorthand::induction_variable(func, id);
         if let Some(index) = index {
             self.names.define_argument(index);
@@ -141,12 +143,33 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn short_operands(&self, id: OpId) -> Vec<String> {
+    /// `kernel.call name label(operands) .. {attrs} : type regions`
+    fn library_call(&mut self, f: &mut Formatter<'_>, id: OpId, callee: &Callee) -> fmt::Result {
+        let func = self.func;
+        // Broken IR prints too, but its operands cannot be labelled.
+        let Ok(operands) = CallOperands::new(func, callee, func.operands(id)) else {
+            return self.generic_op(f, id);
+        };
+        write!(f, "{} {}", func.op(id).name(), callee.name())?;
+        for (label, values) in operands.labelled() {
+            write!(f, " {label}({})", commas(&self.short_operands(id, &values)))?;
+        }
+        write!(f, "{}", self.style.optional_dict(&callee.op().attrs()))?;
+        if !func.results(id).is_empty() {
+            write!(f, " : {}", commas(&func.types(func.results(id))))?;
+        }
+        for &region in func.regions(id) {
+            self.short_region(f, region)?;
+        }
+        Ok(())
+    }
+
+    fn short_operands(&self, id: OpId, operands: &[Value]) -> Vec<String> {
         let spell = |&operand: &Value| match shorthand::literal(self.func, id, operand) {
             Some(number) => number.to_string(),
             None => self.names.get(operand).to_string(),
         };
-        self.func.operands(id).iter().map(spell).collect()
+        operands.iter().map(spell).collect()
     }
 
     fn generic_op(&mut self, f: &mut Formatter<'_>, id: OpId) -> fmt::Result {

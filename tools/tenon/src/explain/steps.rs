@@ -19,10 +19,13 @@ pub fn title(func: &Func, id: OpId) -> String {
         .iter()
         .map(|&result| func.ty(result).without_symbols().to_string())
         .collect();
-    let is_product = matches!(func.op(id), Op::MatMulInto | Op::ConvInto { .. });
-    let epilogue = if is_product && !func.regions(id).is_empty() { " with epilogue" } else { "" };
+    let mut name = func.op(id).name().to_owned();
+    if let Op::LibraryCall { callee } = func.op(id) {
+        let epilogue = if func.regions(id).is_empty() { "" } else { " with epilogue" };
+        name = format!("{name} {}{epilogue}", callee.name());
+    }
     let arrow = if types.is_empty() { "" } else { " -> " };
-    format!("{}{epilogue}{arrow}{}", func.op(id).name(), types.join(", "))
+    format!("{name}{arrow}{}", types.join(", "))
 }
 
 /// The source nodes that a step computes, each on one line.

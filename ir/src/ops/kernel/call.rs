@@ -1,0 +1,212 @@
+//! Calls of the runtime's kernels. All that differs between kernels is in the table of
+//! [`library`](crate::ops::library).
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::builder::{Error, Result};
+use crate::ops::definition::{
+    Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, attributes,
+};
+use crate::ops::library::{CallTypes, Input, Kernel, Layout, Scalars};
+use crate::ops::site::{Site, compatible};
+use crate::{Attr, Attrs, Func, Level, Op, Region, TensorType, Type, Value, ensure};
+
+/// Computes a `core` op into a destination, with the library kernel for it. The attributes are that
+/// op's, and the short form labels each group of operands:
+///
+/// ```mlir
+/// %y = kernel.call matmul into(%0) a(%x) a_strides(32, 1) b(%w) b_strides(1, 32) : tensor<8x64xf32>
+/// ```
+///
+/// An optional region, the epilogue, updates the finished destination, seen as a matrix with its
+/// last axis as the columns. What it takes depends on the function's level:
+///
+/// | level | arguments |
+/// | --- | --- |
+/// | `kernel` | `(row, column, destination)` |
+/// | `buffer` | `(row, column)` |
+/// | `loop` | `(row_begin, row_end, column_begin, column_end)` of a block |
+pub static CALL: Definition = Definition {
+    name: "kernel.call",
+    signature: "(destination, (input, [strides..]).., indices.., scalars..) -> destination",
+    levels: Level::Kernel..=Level::Loop,
+    effects: Effects::FillsDestinations(|_, _| 0..1),
+    mapping: Mapping::Opaque,
+    operands: OperandUse::Borrows,
+    results: ResultOwner::Itself,
+    control: Control::Outlined,
+    typing: Typing::Verifier(verify),
+};
+
+/// A `core` op that has a library kernel, with its attributes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Callee(Arc<Op>);
+
+impl Callee {
+    /// The attribute that holds the name, in the generic form.
+    pub(crate) const NAME_ATTR: &str = "kernel";
+
+    /// `None` if the op has no library kernel.
+    pub fn new(op: Op) -> Option<Self> {
+        op.library_kernel()?;
+        Some(Self(op.into()))
+    }
+
+    /// The op that a call computes.
+    pub fn op(&self) -> &Op {
+        &self.0
+    }
+
+    /// The op's name without its dialect, by which the runtime knows the kernel.
+    pub fn name(&self) -> &str {
+        self.0.name().strip_prefix("core.").expect("library kernels compute core ops")
+    }
+
+    /// Its row of the table.
+    pub fn kernel(&self) -> &'static Kernel {
+        self.0.library_kernel().expect("a callee is made only of an op that has one")
+    }
+
+    pub(crate) fn to_attrs(&self) -> Attrs {
+        let mut attrs = self.0.attrs();
+        attrs.insert(Self::NAME_ATTR.into(), self.name().into());
+        attrs
+    }
+
+    pub(crate) fn from_attrs(mut attrs: Attrs) -> std::result::Result<Self, String> {
+        let Some(Attr::String(name)) = attrs.remove(Self::NAME_ATTR) else {
+            return Err(format!("attribute '{}' must be a string", Self::NAME_ATTR));
+        };
+        let op = Op::from_parts(&format!("core.{name}"), attrs, None)
+            .map_err(|complaint| format!("calls '{name}', which {complaint}"))?;
+        Self::new(op).ok_or_else(|| format!("calls '{name}', which has no library kernel"))
+    }
+}
+
+/// The operands of a call, in the groups that its kernel's row gives them.
+pub struct CallOperands<'a> {
+    /// What the kernel fills.
+    pub destination: Value,
+    /// One for each of [`Kernel::inputs`].
+    pub inputs: SmallVec<[CallInput<'a>; 2]>,
+    /// One group for each of [`Kernel::indices`].
+    pub indices: SmallVec<[ScalarGroup<'a>; 1]>,
+    /// One group for each of [`Kernel::scalars`].
+    pub scalars: SmallVec<[ScalarGroup<'a>; 1]>,
+}
+
+/// One input of a call.
+pub struct CallInput<'a> {
+    /// What the row says of it.
+    pub input: &'static Input,
+    /// Its memory, from the first element on.
+    pub memory: Value,
+    /// One for each axis if it is strided, and otherwise none.
+    pub strides: &'a [Value],
+}
+
+/// What the row says of a group of scalars, and their values.
+pub type ScalarGroup<'a> = (&'static Scalars, &'a [Value]);
+
+impl<'a> CallOperands<'a> {
+    /// Groups the operands of a call. That fails only for one that does not verify.
+    pub fn new(func: &Func, callee: &Callee, mut operands: &'a [Value]) -> Result<Self> {
+        let kernel = callee.kernel();
+        let destination = take(&mut operands, 1, "its destination")?[0];
+        let mut inputs = SmallVec::new();
+        for input in kernel.inputs {
+            let memory = take(&mut operands, 1, input.name)?[0];
+            let stride_count = match input.layout {
+                Layout::RowMajor => 0,
+                Layout::Strided => {
+                    memory_type(func, memory, input.name)?.rank().expect("memory has a rank")
+                }
+            };
+            let strides = take(&mut operands, stride_count, "strides")?;
+            inputs.push(CallInput { input, memory, strides });
+        }
+
+        let mut call =
+            Self { destination, inputs, indices: SmallVec::new(), scalars: SmallVec::new() };
+        let types = call.types(func, callee)?;
+        for group in kernel.indices {
+            call.indices.push((group, take(&mut operands, (group.count)(&types), group.name)?));
+        }
+        for group in kernel.scalars {
+            call.scalars.push((group, take(&mut operands, (group.count)(&types), group.name)?));
+        }
+        ensure!(operands.is_empty(), "has {} operands too many", operands.len());
+        Ok(call)
+    }
+
+    /// Each group that is not empty, with its label in the short form.
+    pub(crate) fn labelled(&self) -> Vec<(String, Vec<Value>)> {
+        let mut groups = vec![("into".to_owned(), vec![self.destination])];
+        for CallInput { input, memory, strides } in &self.inputs {
+            groups.push((input.name.to_owned(), vec![*memory]));
+            groups.push((format!("{}_strides", input.name), strides.to_vec()));
+        }
+        for (group, values) in self.indices.iter().chain(&self.scalars) {
+            groups.push((group.name.to_owned(), values.to_vec()));
+        }
+        groups.retain(|(_, values)| !values.is_empty());
+        groups
+    }
+
+    fn types<'f>(&self, func: &'f Func, callee: &'f Callee) -> Result<CallTypes<'f>> {
+        let destination = memory_type(func, self.destination, "its destination")?;
+        let mut inputs = SmallVec::new();
+        for operand in &self.inputs {
+            inputs.push(memory_type(func, operand.memory, operand.input.name)?);
+        }
+        Ok(CallTypes { op: callee.op(), destination, inputs })
+    }
+}
+
+/// Takes the next `count` operands, which messages call `what`.
+fn take<'a>(operands: &mut &'a [Value], count: usize, what: &str) -> Result<&'a [Value]> {
+    operands.split_off(..count).ok_or_else(|| Error::invalid(format!("lacks operands for {what}")))
+}
+
+fn memory_type<'f>(func: &'f Func, value: Value, what: &str) -> Result<&'f TensorType> {
+    let found = func.ty(value);
+    let shaped = found.as_shaped().filter(|shaped| shaped.rank() > Some(0));
+    shaped.ok_or_else(|| Error::invalid(format!("needs memory as {what}, not {found}")))
+}
+
+fn verify(site: &Site) -> Result<()> {
+    attributes!(Op::LibraryCall { callee } = site.op());
+    let call = CallOperands::new(site.func, callee, site.operands())?;
+    for input in &call.inputs {
+        site.are_indices(input.strides, "a stride")?;
+    }
+    for (group, values) in call.indices.iter().chain(&call.scalars) {
+        for &value in *values {
+            site.has_type(value, &Type::scalar(group.element), group.name)?;
+        }
+    }
+    (callee.kernel().verify)(&call.types(site.func, callee)?)?;
+
+    // On buffers the destination is written in place.
+    let updated = if site.func.level() == Level::Kernel {
+        vec![site.ty(call.destination).clone()]
+    } else {
+        Vec::new()
+    };
+    compatible(&site.func.types(site.results()), &updated, "its results")?;
+    match *site.regions() {
+        [] => Ok(()),
+        [epilogue] if callee.kernel().takes_epilogue => verify_epilogue(site, epilogue, &updated),
+        [_] => Err(Error::invalid(format!("calls '{}', which takes no epilogue", callee.name()))),
+        _ => Err(Error::invalid("takes at most one region")),
+    }
+}
+
+fn verify_epilogue(site: &Site, epilogue: Region, updated: &[Type]) -> Result<()> {
+    let index_count = if site.func.level() == Level::Loop { 4 } else { 2 };
+    let others = site.takes_indices(epilogue, index_count)?;
+    compatible(&site.func.types(others), updated, "the destinations of its epilogue")?;
+    site.yields_nothing(epilogue)
+}

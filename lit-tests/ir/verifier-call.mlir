@@ -1,0 +1,139 @@
+// RUN: opt-tool %s --split-input-file --verify-diagnostics
+
+// Calls that do not fit their kernel's row in the table.
+
+func.func @no_strides(%y: memref<2x4xf32>, %a: memref<2x3xf32>, %b: memref<3x4xf32>) {
+  // expected-error @below {{lacks operands for strides}}
+  kernel.call matmul into(%y) a(%a) b(%b)
+  return
+}
+
+// -----
+
+func.func @last_stride_missing(%y: memref<2x4xf32>, %a: memref<2x3xf32>, %b: memref<3x4xf32>) {
+  // expected-error @below {{lacks operands for strides}}
+  kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(4)
+  return
+}
+
+// -----
+
+func.func @zero_points_of_floats(%y: memref<2x4xf32>, %a: memref<2x3xf32>, %b: memref<3x4xf32>) {
+  // expected-error @below {{has 2 operands too many}}
+  kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(4, 1) zero_points(0, 0)
+  return
+}
+
+// -----
+
+func.func @wrong_label(%y: memref<2x4xf32>, %a: memref<2x3xf32>, %b: memref<3x4xf32>) {
+  // expected-error @below {{needs its operands in these groups: 1 in into(..), 1 in a(..), 2 in a_strides(..)}}
+  kernel.call matmul into(%y) b(%a) b_strides(3, 1) a(%b) a_strides(4, 1)
+  return
+}
+
+// -----
+
+func.func @float_stride(%y: memref<2x4xf32>, %a: memref<2x3xf32>, %b: memref<3x4xf32>, %f: tensor<f32>) {
+  // expected-error @below {{needs tensor<i64> as a stride, not tensor<f32>}}
+  kernel.call matmul into(%y) a(%a) a_strides(3, %f) b(%b) b_strides(4, 1)
+  return
+}
+
+// -----
+
+func.func @mixed_elements(%y: memref<2x4xf32>, %a: memref<2x3xf32>, %b: memref<3x4xf64>) {
+  // expected-error @below {{needs inputs of f32, not f64}}
+  kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(4, 1)
+  return
+}
+
+// -----
+
+func.func @bytes_without_zero_points(%y: memref<2x4xi32>, %a: memref<2x3xui8>, %b: memref<3x4xi8>) {
+  // expected-error @below {{lacks operands for zero_points}}
+  kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(4, 1)
+  return
+}
+
+// -----
+
+func.func @wide_zero_points(%y: memref<2x4xi32>, %a: memref<2x3xui8>, %b: memref<3x4xi8>) {
+  // expected-error @below {{needs tensor<i32> as zero_points, not tensor<i64>}}
+  kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(4, 1) zero_points(0, 0)
+  return
+}
+
+// -----
+
+func.func @mixed_ranks(%y: memref<2x4xf32>, %a: memref<6xf32>, %b: memref<3x4xf32>) {
+  // expected-error @below {{needs inputs of rank 2, not 1}}
+  kernel.call matmul into(%y) a(%a) a_strides(1) b(%b) b_strides(4, 1)
+  return
+}
+
+// -----
+
+func.func @depths_differ(%y: memref<2x4xf32>, %a: memref<2x3xf32>, %b: memref<5x4xf32>) {
+  // expected-error @below {{has both 3 and 5 for the inner dimension}}
+  kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(4, 1)
+  return
+}
+
+// -----
+
+func.func @result_on_buffers(%y: memref<2x4xf32>, %a: memref<2x3xf32>, %b: memref<3x4xf32>) {
+  // expected-error @below {{has 1 values for its results, which number 0}}
+  %r = kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(4, 1) : memref<2x4xf32>
+  return
+}
+
+// -----
+
+func.func @element_epilogue_among_loops(%y: memref<2x4xf32>, %a: memref<2x3xf32>, %b: memref<3x4xf32>) attributes {tenon.level = "loop"} {
+  // expected-error @below {{needs a region that takes 4 indices}}
+  kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(4, 1) (%row, %column) {
+  }
+  return
+}
+
+// -----
+
+func.func @block_epilogue_among_kernels(%y: memref<2x4xf32>, %a: memref<2x3xf32>, %b: memref<3x4xf32>) attributes {tenon.level = "buffer"} {
+  // expected-error @below {{has 2 values for the destinations of its epilogue}}
+  kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(4, 1) (%0, %1, %2, %3) {
+  }
+  return
+}
+
+// -----
+
+func.func @no_padding(%y: memref<1x4x2xf32>, %x: memref<1x4x3xf32>, %w: memref<1x3x2xf32>) {
+  // expected-error @below {{lacks operands for low_padding}}
+  kernel.call conv into(%y) x(%x) w(%w) w_strides(6, 2, 1) {strides = [1], dilations = [1], groups = 1}
+  return
+}
+
+// -----
+
+func.func @zero_step(%y: memref<1x4x2xf32>, %x: memref<1x4x3xf32>, %w: memref<1x3x2xf32>) {
+  // expected-error @below {{strides, dilations and groups must be from 1}}
+  kernel.call conv into(%y) x(%x) w(%w) w_strides(6, 2, 1) low_padding(0) {strides = [0], dilations = [1], groups = 1}
+  return
+}
+
+// -----
+
+func.func @channels_differ(%y: memref<1x4x2xf32>, %x: memref<1x4x3xf32>, %w: memref<1x3x2xf32>) {
+  // expected-error @below {{has 3 channels, but weights for 6}}
+  kernel.call conv into(%y) x(%x) w(%w) w_strides(6, 2, 1) low_padding(0) {strides = [1], dilations = [1], groups = 2}
+  return
+}
+
+// -----
+
+func.func @no_such_kernel(%y: memref<4xf32>) {
+  // expected-error @below {{calls 'iota', which has no library kernel}}
+  kernel.call iota into(%y)
+  return
+}

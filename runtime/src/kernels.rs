@@ -1,0 +1,38 @@
+//! The library kernels: what `kernel.call` runs.
+//!
+//! A call goes through three steps, each as early as what it depends on is known:
+//!
+//! 1. It is *linked* from a [`Description`]. That reads its attributes and packs constant weights.
+//! 2. It is *planned* from its sizes: at link time if they are static, and else by each call.
+//! 3. Its [`Plan`] *runs* on memory, without allocating.
+//!
+//! A kernel is a module that implements `Kernel` for the first two steps and [`Plan`] for the last,
+//! and an arm of `link`.
+
+pub mod conv;
+mod description;
+mod error;
+pub mod gemm;
+mod layout;
+mod linking;
+mod pacer;
+mod plan;
+mod sizes;
+
+pub use description::{Description, Operand};
+pub use error::Error;
+pub use linking::{Constants, PackedWeights, Packing};
+pub(crate) use linking::{Linker, Planner};
+pub use pacer::ShouldStop;
+pub(crate) use plan::{Addresses, Run};
+pub use plan::{Call, Epilogue, Needs, Output, Plan};
+pub(crate) use sizes::SizeTemplate;
+
+/// Links the kernel that a description names.
+pub(crate) fn link(linker: &mut Linker) -> Result<Box<dyn Planner>, Error> {
+    match linker.description().kernel.as_str() {
+        "conv" | "conv_transpose" => linker.link::<conv::ConvKernel>(),
+        "matmul" => linker.link::<gemm::MatMulKernel>(),
+        _ => Err(Error::Invalid("the runtime has no such kernel")),
+    }
+}

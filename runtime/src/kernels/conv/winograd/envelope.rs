@@ -1,0 +1,189 @@
+//! Decides which filters may use Winograd's method.
+//!
+//! The [guard](super::guard) judges a window by its largest input, which is fair only if that input
+//! matters to every output. So each weight is compared with its *envelope*: the scale of its input
+//! channel times the scale of its output channel. Channels may differ in scale by any factor, and
+//! may be zero throughout. Otherwise a filter is declined if
+//!
+//! - a weight is zero, as in masked, causal, pruned and identity kernels: an output might then be
+//!   exactly zero;
+//! - a whole line of weights, along the taps, the inputs or the outputs, is negligible beside its
+//!   envelope;
+//! - negligible weights are more common than chance makes them in a trained filter;
+//! - all weights are whole numbers. Such a filter counts things, and the direct sum gives those
+//!   counts exactly.
+#![allow(unsafe_code)]
+
+use fearless_simd::prelude::*;
+
+use super::transform::MAX_TAPS;
+use crate::kernels::conv::filter::Filter;
+use crate::simd::{self, Isa, select};
+
+/// A weight below this share of its envelope is negligible.
+const NEGLIGIBLE: f32 = 1.0 / 2048.0;
+/// In trained filters, fewer than one weight in a hundred is.
+const WEIGHTS_PER_NEGLIGIBLE: f64 = 32.0;
+
+/// The scale of each input channel, from 0 to 1, unless the filter is declined.
+///
+/// The filter must be of finite `f32` weights, with one group, at most [`MAX_TAPS`] taps, and
+/// panels of whole vectors.
+pub(super) fn input_scales(filter: &Filter) -> Option<Vec<f32>> {
+    select!(S => {
+        // SAFETY: `select!` names an instruction set that the machine has.
+        let simd = unsafe { S::assume() };
+        simd.vectorize(
+            #[inline(always)]
+            || Survey::new(simd, filter).input_scales(),
+        )
+    })
+}
+
+/// A filter as a matrix with a row for each tap and input channel.
+struct Survey<S: Isa> {
+    simd: S,
+    taps: usize,
+    inputs: usize,
+    outputs: usize,
+    /// The bytes between rows.
+    row_step: usize,
+    columns: Vec<Columns<S>>,
+}
+
+/// A vector's worth of output channels. Zeros fill the last.
+struct Columns<S: Isa> {
+    first_row: *const u8,
+    /// One over the scale of each channel, which is its largest weight; 0 if that is 0.
+    inverse_scale: S::f32s,
+}
+
+impl<S: Isa> Survey<S> {
+    #[inline(always)]
+    fn new(simd: S, filter: &Filter) -> Self {
+        let packing = filter.packing();
+        let format = &packing.format;
+        let mut columns = Vec::new();
+        for column in (0..packing.outputs).step_by(S::f32s::LEN) {
+            let lane = column % format.width;
+            let first_row = filter
+                .panels()
+                .0
+                .wrapping_add(format.offset(0, column - lane) + lane * size_of::<f32>());
+            columns.push(Columns { first_row, inverse_scale: S::f32s::splat(simd, 0.0) });
+        }
+        let row_step = format.offset(1, 0);
+        Self {
+            simd,
+            taps: packing.taps,
+            inputs: packing.inputs,
+            outputs: packing.outputs,
+            row_step,
+            columns,
+        }
+    }
+
+    #[inline(always)]
+    fn input_scales(mut self) -> Option<Vec<f32>> {
+        self.scale_outputs()?;
+        let scales = self.scale_inputs()?;
+        self.is_even(&scales).then_some(scales)
+    }
+
+    #[inline(always)]
+    fn magnitudes(&self, columns: &Columns<S>, row: usize) -> S::f32s {
+        // SAFETY: every caller names a row of the filter, whose panels hold whole vectors.
+        unsafe { simd::load::<S, S::f32s>(self.simd, columns.first_row.add(row * self.row_step)) }
+            .abs()
+    }
+
+    /// Declines whole numbers, and scales too small to invert.
+    #[inline(always)]
+    fn scale_outputs(&mut self) -> Option<()> {
+        let zero = S::f32s::splat(self.simd, 0.0);
+        let mut largest_fraction = zero;
+        for index in 0..self.columns.len() {
+            let mut scale = zero;
+            for row in 0..self.taps * self.inputs {
+                let magnitudes = self.magnitudes(&self.columns[index], row);
+                scale = scale.max(magnitudes);
+                largest_fraction = largest_fraction.max(magnitudes - magnitudes.floor());
+            }
+            if scale.is_subnormal().any_true() {
+                return None;
+            }
+            self.columns[index].inverse_scale =
+                scale.simd_eq(zero).select(zero, S::f32s::splat(self.simd, 1.0) / scale);
+        }
+        (largest_fraction.reduce_max() > 0.0).then_some(())
+    }
+
+    /// Declines a negligible line along the outputs, and scales too small to invert.
+    #[inline(always)]
+    fn scale_inputs(&self) -> Option<Vec<f32>> {
+        let mut scales = Vec::with_capacity(self.inputs);
+        for input in 0..self.inputs {
+            let mut scale = 0.0_f32;
+            let mut weakest_tap = f32::INFINITY;
+            for tap in 0..self.taps {
+                let mut largest = S::f32s::splat(self.simd, 0.0);
+                for columns in &self.columns {
+                    largest = largest.max(
+                        self.magnitudes(columns, tap * self.inputs + input) * columns.inverse_scale,
+                    );
+                }
+                let largest = largest.reduce_max();
+                scale = scale.max(largest);
+                weakest_tap = weakest_tap.min(largest);
+            }
+            if scale.is_subnormal() || weakest_tap < NEGLIGIBLE * scale {
+                return None;
+            }
+            scales.push(scale);
+        }
+        Some(scales)
+    }
+
+    /// Declines zeros, negligible lines along the taps and the inputs, and too many negligible
+    /// weights.
+    #[inline(always)]
+    fn is_even(&self, input_scales: &[f32]) -> bool {
+        let zero = S::f32s::splat(self.simd, 0.0);
+        let one = S::f32s::splat(self.simd, 1.0);
+        let mut negligible = 0.0;
+        for columns in &self.columns {
+            // An output channel that is zero throughout is computed exactly, so its weights count
+            // as full.
+            let unused = columns.inverse_scale.simd_eq(zero).select(one, zero);
+            let mut along_inputs = [zero; MAX_TAPS];
+            let mut weakest_line = one;
+            let mut weakest = one;
+            let mut count = zero;
+            for (input, &scale) in input_scales.iter().enumerate() {
+                if scale == 0.0 {
+                    continue;
+                }
+                let inverse_scale = scale.recip();
+                let mut along_taps = zero;
+                for (tap, along_inputs) in along_inputs[..self.taps].iter_mut().enumerate() {
+                    let scaled =
+                        self.magnitudes(columns, tap * self.inputs + input) * columns.inverse_scale;
+                    let share = scaled.mul_add(inverse_scale, unused);
+                    *along_inputs = along_inputs.max(share);
+                    along_taps = along_taps.max(share);
+                    weakest = weakest.min(share);
+                    count += share.simd_lt(NEGLIGIBLE).select(one, zero);
+                }
+                weakest_line = weakest_line.min(along_taps);
+            }
+            for &line in &along_inputs[..self.taps] {
+                weakest_line = weakest_line.min(line);
+            }
+            if weakest.reduce_min() == 0.0 || weakest_line.reduce_min() < NEGLIGIBLE {
+                return false;
+            }
+            negligible += f64::from(count.reduce_sum());
+        }
+        negligible * WEIGHTS_PER_NEGLIGIBLE <= (self.taps * self.inputs * self.outputs) as f64
+    }
+}

@@ -1,0 +1,246 @@
+//! What all plans share: what they need, what one run is given, and the checks that make running
+//! safe.
+#![allow(unsafe_code)]
+
+use std::fmt::Debug;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use smallvec::SmallVec;
+
+use super::error::Error;
+use super::pacer::{Pacer, ShouldStop};
+use crate::threads::Threads;
+
+/// Scratch areas start on a cache line.
+pub(crate) const LINE: usize = 64;
+
+/// The first address from `pointer` on that starts a cache line.
+#[inline]
+pub(crate) fn next_line(pointer: *mut u8) -> *mut u8 {
+    pointer.wrapping_add(pointer.addr().wrapping_neg() % LINE)
+}
+
+/// A kernel's choices for one set of sizes. It runs any number of times without allocating, and its
+/// results do not depend on the number of threads.
+pub trait Plan: Debug + Send + Sync {
+    /// The memory and the time that a run takes.
+    fn needs(&self) -> &Needs;
+
+    /// Fills the output. Only this crate can make a [`Run`], which it does for this plan's needs.
+    fn execute(&self, run: &mut Run) -> Result<(), Error>;
+
+    /// Checks that the call's buffers meet the plan's needs, and runs it on them.
+    fn run(&self, call: Call) -> Result<(), Error> {
+        let needs = self.needs();
+        let has_inputs = call.inputs.len() == needs.inputs.len()
+            && call.inputs.iter().zip(&needs.inputs).all(|(bytes, span)| bytes.len() >= span.len());
+        let has_output = call.output.len >= needs.output;
+        let has_scratch = call.scratch.len() >= needs.scratch_bytes(call.threads);
+        if !(has_inputs && has_output && has_scratch) {
+            return Err(Error::Invalid("a buffer is smaller than its shape"));
+        }
+        if needs.output == 0 {
+            return Ok(());
+        }
+
+        let mut first_elements = SmallVec::<[_; 4]>::new();
+        for (bytes, span) in call.inputs.iter().zip(&needs.inputs) {
+            first_elements.push(bytes.as_ptr().wrapping_offset(-span.start));
+        }
+        let addresses = Addresses {
+            inputs: &first_elements,
+            output: call.output.start,
+            scratch: call.scratch.as_mut_ptr().cast(),
+        };
+        let Call { scalars, threads, epilogue, should_stop, .. } = call;
+        // SAFETY: the buffers have been checked, and are borrowed for the whole call.
+        let mut run =
+            unsafe { Run::new(needs, addresses, scalars, threads, epilogue, should_stop) };
+        self.execute(&mut run)
+    }
+}
+
+/// The memory and the time that a plan takes.
+#[derive(Clone, Debug, Default)]
+pub struct Needs {
+    /// For each input, the bytes that are read, counted from its first element. A packed input has
+    /// none.
+    pub inputs: SmallVec<[Range<isize>; 2]>,
+    /// The bytes of the output.
+    pub output: usize,
+    /// Scratch bytes for the whole run. A multiple of [`LINE`].
+    pub(crate) shared_scratch: usize,
+    /// Scratch bytes for each worker. A multiple of [`LINE`].
+    pub(crate) worker_scratch: usize,
+    /// How long a run takes on one thread, roughly. That decides how many share it.
+    pub(crate) nanos: u64,
+}
+
+impl Needs {
+    /// The scratch that a call on these threads must be given.
+    #[inline]
+    pub fn scratch_bytes(&self, threads: &Threads) -> usize {
+        let for_workers = self.worker_scratch.saturating_mul(threads.workers_for(self.nanos));
+        match for_workers.saturating_add(self.shared_scratch) {
+            0 => 0,
+            // The first line may start anywhere in the block.
+            bytes => bytes.saturating_add(LINE),
+        }
+    }
+}
+
+/// The arguments of one run of a plan. No buffer has to be aligned.
+pub struct Call<'a> {
+    /// For each input, the bytes that [`Needs::inputs`] names.
+    pub inputs: &'a [&'a [u8]],
+    pub output: Output<'a>,
+    /// At least [`Needs::scratch_bytes`] for these threads.
+    pub scratch: &'a mut [MaybeUninit<u8>],
+    /// The integers that the kernel takes for each run.
+    pub scalars: &'a [i64],
+    pub threads: &'a Threads,
+    pub epilogue: Option<Epilogue<'a>>,
+    /// Polled, from any worker, before each block: from a microsecond to a few milliseconds apart.
+    pub should_stop: Option<ShouldStop<'a>>,
+}
+
+/// The bytes of a result. Unlike a `&mut [u8]`, it lets an epilogue reach finished blocks by a
+/// pointer of its own.
+pub struct Output<'a> {
+    start: *mut u8,
+    len: usize,
+    memory: PhantomData<&'a mut [u8]>,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(bytes: &'a mut [u8]) -> Self {
+        Self { start: bytes.as_mut_ptr(), len: bytes.len(), memory: PhantomData }
+    }
+
+    /// # Safety
+    /// `len` bytes at `start` must be writable for `'a`; they need not be initialised. Nothing else
+    /// may use them meanwhile, but for an epilogue within the block that it is given.
+    pub unsafe fn from_raw_parts(start: *mut u8, len: usize) -> Self {
+        Self { start, len, memory: PhantomData }
+    }
+}
+
+/// Called as `(worker, rows, columns)`, exactly once for each block of the output, when the block
+/// is finished and still in cache. `worker` is below [`Threads::count`], and belongs to one thread
+/// for the whole run.
+pub type Epilogue<'a> = &'a (dyn Fn(usize, Range<usize>, Range<usize>) + Sync);
+
+/// Where the memory of a run is.
+pub(crate) struct Addresses<'a> {
+    /// The first element of each input.
+    pub inputs: &'a [*const u8],
+    pub output: *mut u8,
+    pub scratch: *mut u8,
+}
+
+/// One run of a plan, on memory that meets the plan's [`Needs`]. The output is not empty.
+pub struct Run<'a> {
+    inputs: &'a [*const u8],
+    pub(crate) output: *mut u8,
+    pub(crate) shared_scratch: *mut u8,
+    pub(crate) scalars: &'a [i64],
+    needs: &'a Needs,
+    threads: &'a Threads,
+    epilogue: Option<Epilogue<'a>>,
+    should_stop: Option<ShouldStop<'a>>,
+    stopped: AtomicBool,
+}
+
+// SAFETY: workers only read the inputs, and write to their own blocks of the output and their own
+// scratch.
+unsafe impl Sync for Run<'_> {}
+
+impl<'a> Run<'a> {
+    /// # Safety
+    /// For `'a`, the addresses must be valid for what `needs` says on these threads, and nothing but
+    /// the epilogue may use the output or the scratch.
+    #[inline]
+    pub(crate) unsafe fn new(
+        needs: &'a Needs,
+        addresses: Addresses<'a>,
+        scalars: &'a [i64],
+        threads: &'a Threads,
+        epilogue: Option<Epilogue<'a>>,
+        should_stop: Option<ShouldStop<'a>>,
+    ) -> Self {
+        Self {
+            inputs: addresses.inputs,
+            output: addresses.output,
+            shared_scratch: next_line(addresses.scratch),
+            scalars,
+            needs,
+            threads,
+            epilogue,
+            should_stop,
+            stopped: AtomicBool::new(false),
+        }
+    }
+
+    /// The first element of an input.
+    #[inline]
+    pub(crate) fn input(&self, input: usize) -> *const u8 {
+        self.inputs[input]
+    }
+
+    /// How many threads share the run.
+    #[inline]
+    pub(crate) fn workers(&self) -> usize {
+        self.threads.workers_for(self.needs.nanos)
+    }
+
+    /// The scratch area of one worker.
+    #[inline]
+    pub(crate) fn worker_scratch(&self, worker: usize) -> *mut u8 {
+        let offset = self.needs.shared_scratch + worker * self.needs.worker_scratch;
+        self.shared_scratch.wrapping_add(offset)
+    }
+
+    /// Calls `body(worker, task)` for each task, until one of them is stopped.
+    pub(crate) fn for_each(
+        &self,
+        tasks: usize,
+        body: &(dyn Fn(usize, usize) -> Result<(), Error> + Sync),
+    ) -> Result<(), Error> {
+        self.threads.for_each(tasks, self.needs.nanos, &|worker, task| {
+            if self.stopped.load(Relaxed) {
+                return;
+            }
+            if self.poll().is_err() || body(worker, task).is_err() {
+                self.stopped.store(true, Relaxed);
+            }
+        });
+        if self.stopped.load(Relaxed) { Err(Error::Stopped) } else { Ok(()) }
+    }
+
+    /// Fails if the caller has given up.
+    #[inline]
+    pub(crate) fn poll(&self) -> Result<(), Error> {
+        if self.should_stop.is_some_and(|should_stop| should_stop()) {
+            Err(Error::Stopped)
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline]
+    pub(crate) fn pacer(&self) -> Pacer<'a> {
+        Pacer::new(self.should_stop)
+    }
+
+    /// Hands a finished block of the output to the epilogue.
+    #[inline]
+    pub(crate) fn finish(&self, worker: usize, rows: Range<usize>, columns: Range<usize>) {
+        if let Some(epilogue) = self.epilogue {
+            epilogue(worker, rows, columns);
+        }
+    }
+}
