@@ -145,6 +145,11 @@ impl Func {
         self.ops.len()
     }
 
+    pub(crate) fn values_created(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Whether an op is gone, after which nothing else may be asked of it.
     pub fn is_erased(&self, id: OpId) -> bool {
         self.ops[id].is_none()
     }

@@ -4,6 +4,7 @@
 //! behind typed handles, so that a function can be rebuilt, compiled or dropped on its own. [`ops`]
 //! defines every op.
 
+mod analysis;
 mod attr;
 mod builder;
 mod dense;
@@ -14,6 +15,7 @@ pub mod limits;
 #[doc(hidden)]
 pub mod lower;
 mod module;
+mod numbering;
 mod numerics;
 pub mod ops;
 #[doc(hidden)]
@@ -25,9 +27,11 @@ mod weak_set;
 
 /// Building `core` ops, with their types, their guards and their extents.
 pub mod build {
+    #[doc(hidden)]
+    pub use crate::analysis::Poly;
     pub use crate::builder::{Builder, Error, Operand, Result, Val, axis_in};
     #[doc(hidden)]
-    pub use crate::builder::{Evaluator, FOR_ONE_SHAPE, Hoisting, Mark, Poly};
+    pub use crate::builder::{Evaluator, FOR_ONE_SHAPE, Hoisting, Mark};
 }
 
 pub use attr::{Attr, Attrs};
@@ -36,6 +40,8 @@ pub use diagnostic::{Diagnostic, Loc};
 pub use func::{Func, NewOp, OpId, Point, Region, Use, Value, ValueMap};
 pub use level::Level;
 pub use module::Module;
+#[doc(hidden)]
+pub use numbering::Computation;
 pub use numerics::Numerics;
 #[doc(hidden)]
 pub use ops::core::indexing::INDEX_OUT_OF_RANGE;

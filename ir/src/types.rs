@@ -71,7 +71,12 @@ impl TensorType {
 
     /// The number of elements, if it is static and fits an `i64`.
     pub fn static_count(&self) -> Option<i64> {
-        element_count(&self.static_shape()?)
+        let dims = self.dims()?;
+        if dims.iter().any(|dim| dim.as_static().is_none()) {
+            return None;
+        }
+        let volume = tenon_element::shape::volume(dims.iter().filter_map(|dim| dim.as_static()))?;
+        Some(if dims.contains(&Dim::Static(0)) { 0 } else { volume })
     }
 
     /// The size in bytes, if it is static and fits an `i64`.

@@ -9,27 +9,37 @@ use tenon_ir::{ElementType, Elementwise, Number};
 use crate::Result;
 
 pub fn unary(function: Elementwise, element: ElementType, x: Number) -> Result<Number> {
-    use Elementwise::*;
-    Ok(match (function, x) {
-        (Neg, Number::Int(x)) => Number::Int(-x),
-        (Abs, Number::Int(x)) => Number::Int(x.abs()),
-        (Not, Number::Int(x)) => Number::Int(if element == ElementType::Bool { x ^ 1 } else { !x }),
-        _ => Number::Float(float_unary(function, x.to_f64())?),
-    })
+    match x {
+        Number::Int(x) => on_integers(function, element, &[x]),
+        Number::Float(x) => float_unary(function, x).map(Number::Float),
+    }
 }
 
 #[inline]
 pub fn binary(function: Elementwise, element: ElementType, a: Number, b: Number) -> Result<Number> {
-    Ok(match (function, a, b) {
-        (Elementwise::Eq, ..) => (compare(a, b) == Some(Ordering::Equal)).into(),
-        (Elementwise::Ne, ..) => (compare(a, b) != Some(Ordering::Equal)).into(),
-        (Elementwise::Lt, ..) => compare(a, b).is_some_and(Ordering::is_lt).into(),
-        (Elementwise::Le, ..) => compare(a, b).is_some_and(Ordering::is_le).into(),
-        (_, Number::Int(a), Number::Int(b)) => {
-            Number::Int(integer_binary(function, element.bits(), a, b)?)
-        }
-        _ => Number::Float(float_binary(function, a.to_f64(), b.to_f64())?),
+    if let (Number::Int(a), Number::Int(b)) = (a, b) {
+        return on_integers(function, element, &[a, b]);
+    }
+    let a = a.to_f64();
+    let b = b.to_f64();
+    Ok(match function {
+        Elementwise::Eq => (a == b).into(),
+        Elementwise::Ne => (a != b).into(),
+        Elementwise::Lt => (a < b).into(),
+        Elementwise::Le => (a <= b).into(),
+        _ => Number::Float(float_binary(function, a, b)?),
     })
+}
+
+#[inline]
+fn on_integers(function: Elementwise, element: ElementType, operands: &[i128]) -> Result<Number> {
+    match function.on_integers(element, operands) {
+        Some(result) => Ok(Number::Int(result)),
+        None if matches!(function, Elementwise::Div | Elementwise::Rem) => {
+            fail!("integer division by zero")
+        }
+        None => fail!("{} is not a function of {element}", function.mnemonic()),
+    }
 }
 
 /// `None` if either is NaN.
@@ -93,41 +103,6 @@ fn float_binary(function: Elementwise, a: f64, b: f64) -> Result<f64> {
         Atan2 => a.atan2(b),
         _ => fail!("{} is not a function of two floats", function.mnemonic()),
     })
-}
-
-fn integer_binary(function: Elementwise, width: u32, a: i128, b: i128) -> Result<i128> {
-    use Elementwise::*;
-    let shift = || u32::try_from(b).map_or(width, |count| count.min(width));
-    Ok(match function {
-        Add => a.wrapping_add(b),
-        Sub => a.wrapping_sub(b),
-        Mul => a.wrapping_mul(b),
-        Div | Rem if b == 0 => fail!("integer division by zero"),
-        Div => a / b,
-        Rem => a % b,
-        Min => a.min(b),
-        Max => a.max(b),
-        Pow if b < 0 && a.abs() != 1 => 0,
-        Pow => power(a, b.unsigned_abs()),
-        And => a & b,
-        Or => a | b,
-        Xor => a ^ b,
-        Shl => a << shift(),
-        Shr => a >> shift(),
-        _ => fail!("{} is not a function of two integers", function.mnemonic()),
-    })
-}
-
-fn power(mut base: i128, mut exponent: u128) -> i128 {
-    let mut result = 1i128;
-    while exponent > 0 {
-        if exponent % 2 == 1 {
-            result = result.wrapping_mul(base);
-        }
-        base = base.wrapping_mul(base);
-        exponent /= 2;
-    }
-    result
 }
 
 /// By reflection and recurrence up to 10, and the asymptotic series from there. NaN at the poles.

@@ -1,6 +1,7 @@
 //! The array language of lowerings: methods and operators on [`Val`], with NumPy's conventions.
 
 mod arithmetic;
+mod broadcasting;
 mod indexing;
 mod linear;
 mod lists;
@@ -8,8 +9,8 @@ mod reductions;
 mod shapes;
 mod views;
 
-use super::{Builder, Error, Result, Val};
-use crate::{ElementType, Number};
+use super::{Builder, Result, Val};
+use crate::{ElementType, Number, ensure};
 
 /// A value, or a literal that takes the element type of what it meets.
 pub trait Operand<'b>: Copy {
@@ -50,15 +51,14 @@ literals!(bool, i32, i64, u64, usize, f64, Number);
 
 /// An axis that counts from the end if it is negative.
 pub fn axis_in(axis: i64, rank: usize) -> Result<usize> {
-    let position = usize::try_from(if axis < 0 { axis + rank as i64 } else { axis });
-    position
-        .ok()
-        .filter(|&position| position < rank)
-        .ok_or_else(|| Error::invalid(format!("axis {axis} is out of range for rank {rank}")))
+    let position = if axis < 0 { axis + rank as i64 } else { axis };
+    ensure!((0..rank as i64).contains(&position), "axis {axis} is out of range for rank {rank}");
+    Ok(position as usize)
 }
 
 impl<'b> Val<'b> {
     /// Makes an expression of a computation on this value that can fail.
+    #[inline]
     pub fn then(self, build: impl FnOnce(&'b Builder) -> Result<Self>) -> Self {
         self.builder().expression(|| build(self.builder()))
     }

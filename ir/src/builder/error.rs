@@ -20,19 +20,21 @@ pub enum Error {
 }
 
 impl Error {
+    /// An [`Error::Invalid`], which gets its location on the way out.
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::Invalid(Diagnostic::new(&Loc::default(), message))
     }
 
+    /// An [`Error::Unsupported`], which gets its location on the way out.
     pub fn unsupported(message: impl Into<String>) -> Self {
         Self::Unsupported(Diagnostic::new(&Loc::default(), message))
     }
 
     /// Gives a location to an error that has none.
     pub fn at(self, loc: &Loc) -> Self {
-        let locate = |found: Diagnostic| match *found.loc() == Loc::default() {
-            true => Diagnostic::new(loc, found.message()),
-            false => found,
+        let locate = |found: Diagnostic| {
+            let has_loc = *found.loc() != Loc::default();
+            if has_loc { found } else { Diagnostic::new(loc, found.message()) }
         };
         match self {
             Self::Invalid(found) => Self::Invalid(locate(found)),

@@ -4,16 +4,11 @@
 //! widen that again, it reads the `f32` itself, and the cast is left for outputs and regions. So
 //! the squares inside a norm may pass 65504, as they may in ONNX Runtime and XLA.
 
-use rustc_hash::FxHashSet;
-
 use super::{Builder, Mark, Val};
-use crate::{ElementType, Op, Value};
+use crate::{ElementType, Op};
 
 /// How many views may lie between a rounding and the op that skips it.
 const MAX_VIEWS: usize = 8;
-
-/// The results of the casts that may be skipped.
-pub(super) type Table = FxHashSet<Value>;
 
 /// A cast from `f32` to a narrow float, seen through views.
 struct Rounding<'b> {
@@ -25,25 +20,21 @@ struct Rounding<'b> {
 
 impl<'b> Rounding<'b> {
     fn behind(mut value: Val<'b>) -> Option<Self> {
-        if !matches!(
-            value.builder().func().ty(value.value()).element()?,
-            ElementType::F16 | ElementType::BF16
-        ) {
+        let element = value.builder().func().ty(value.value()).element()?;
+        if !matches!(element, ElementType::F16 | ElementType::BF16) {
             return None;
         }
         let mut views = Vec::new();
         while views.len() <= MAX_VIEWS {
             let (op, operands) = value.producer()?;
             let source = *operands.first()?;
-            match op {
-                Op::Cast { .. } if source.ty().element() == Some(ElementType::F32) => {
-                    return Some(Self { wide: source, narrow: value, views });
-                }
-                Op::Reshape | Op::Transpose { .. } | Op::Slice { .. } | Op::Broadcast => {
-                    views.push((op, operands))
-                }
-                _ => return None,
+            if matches!(op, Op::Cast { .. }) && source.ty().element() == Some(ElementType::F32) {
+                return Some(Self { wide: source, narrow: value, views });
             }
+            if !op.is_view() {
+                return None;
+            }
+            views.push((op, operands));
             value = source;
         }
         None
@@ -57,21 +48,21 @@ impl Builder {
             return;
         };
         if self.func().def(narrow.value()).is_some_and(|id| mark.precedes(id)) {
-            self.excess_precision.borrow_mut().insert(narrow.value());
+            self.optional_roundings.borrow_mut().insert(narrow.value());
         }
     }
 
     /// Makes all later ops read `value` as it is rounded.
     pub(crate) fn forbid_excess_precision(&self, value: Val) {
         if let Some(Rounding { narrow, .. }) = Rounding::behind(value) {
-            self.excess_precision.borrow_mut().remove(&narrow.value());
+            self.optional_roundings.borrow_mut().remove(&narrow.value());
         }
     }
 
     /// What a narrow float was as `f32`, if its rounding may be skipped.
     pub(super) fn unrounded<'b>(&'b self, value: Val<'b>) -> Option<Val<'b>> {
         let Rounding { mut wide, narrow, views } = Rounding::behind(value)?;
-        if !self.excess_precision.borrow().contains(&narrow.value()) {
+        if !self.optional_roundings.borrow().contains(&narrow.value()) {
             return None;
         }
         for (op, mut operands) in views.into_iter().rev() {

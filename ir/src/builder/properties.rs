@@ -8,8 +8,9 @@ use fastrand::Rng;
 use rustc_hash::FxHashMap;
 use tenon_element::shape::volume;
 
-use super::{Builder, Poly, Val};
+use super::{Builder, Val};
 use crate::Elementwise::{self, *};
+use crate::analysis::Poly;
 use crate::limits::MAX_EXTENT;
 use crate::{Dim, ElementType, Func, Op, TensorType, Type, Value};
 

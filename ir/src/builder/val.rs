@@ -3,8 +3,10 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::{Builder, Error, Result};
-use crate::{Dense, DispatchKey, ElementType, ListType, Number, Op, Type, Value, ensure};
+use super::{Builder, Error, Result, Vals};
+use crate::{
+    Dense, DispatchKey, ElementType, Elementwise, ListType, Number, Op, Type, Value, ensure,
+};
 
 /// A value under construction. Its methods and operators build further ops.
 ///
@@ -20,14 +22,19 @@ impl<'b> Val<'b> {
         Self { builder, value }
     }
 
+    /// The builder that made it.
+    #[inline]
     pub fn builder(self) -> &'b Builder {
         self.builder
     }
 
+    /// Its handle in the function.
+    #[inline]
     pub fn value(self) -> Value {
         self.value
     }
 
+    /// Their handles in the function.
     pub fn values(vals: &[Self]) -> Vec<Value> {
         vals.iter().map(|val| val.value).collect()
     }
@@ -42,6 +49,7 @@ impl<'b> Val<'b> {
         self.builder.func().ty(self.value).is_index()
     }
 
+    /// Whether this stands for an operand that a source op leaves out.
     pub fn is_absent(self) -> bool {
         self == self.builder.absent()
     }
@@ -62,6 +70,24 @@ impl<'b> Val<'b> {
             .map(|(_, operands)| self.builder.vals(operands))
     }
 
+    /// The first operand of the op that made this value, if that op is `op`.
+    pub(crate) fn source_of(self, op: &Op) -> Option<Self> {
+        match self.builder.func().producer(self.value)? {
+            (found, &[source, ..]) if found == op => Some(self.builder.val(source)),
+            _ => None,
+        }
+    }
+
+    /// The function of two operands that made this value, and those operands.
+    pub(super) fn as_binary(self) -> Option<(Elementwise, [Self; 2])> {
+        match self.builder.func().producer(self.value)? {
+            (&Op::Map(function), &[a, b]) => {
+                Some((function, [a, b].map(|value| self.builder.val(value))))
+            }
+            _ => None,
+        }
+    }
+
     /// The element type of a tensor.
     pub fn element(self) -> Result<ElementType> {
         self.inspect("a tensor", |ty| ty.as_shaped().map(|tensor| tensor.element()))
@@ -70,7 +96,7 @@ impl<'b> Val<'b> {
     /// The rank of a tensor.
     pub fn rank(self) -> Result<usize> {
         let rank = self.inspect("a tensor", |ty| ty.as_shaped().map(|tensor| tensor.rank()))?;
-        rank.ok_or(self.needed(DispatchKey::Rank))
+        rank.ok_or_else(|| self.needed(DispatchKey::Rank))
     }
 
     /// What a list holds.
@@ -92,16 +118,23 @@ impl<'b> Val<'b> {
 
     /// The extents of a tensor, as indices.
     pub fn dims(self) -> Result<Vec<Self>> {
+        Ok(self.extents()?.to_vec())
+    }
+
+    /// The list behind [`Self::dims`], which stays in the builder's arena.
+    pub(crate) fn extents(self) -> Result<Vals<'b>> {
         self.rank()?;
-        let mut extents = self.builder.extents_of(self);
-        extents.iter_mut().for_each(|extent| *extent = extent.resolved());
+        let mut extents = self.builder.recorded_extents(self);
+        for extent in &mut extents {
+            *extent = extent.resolved();
+        }
         Ok(extents)
     }
 
     /// The extents of a tensor as numbers. Where one is dynamic, the op is compiled for each shape
     /// that it meets.
     pub fn static_shape(self) -> Result<Vec<i64>> {
-        self.dims()?
+        self.extents()?
             .into_iter()
             .map(Self::as_int)
             .collect::<Option<_>>()
@@ -109,6 +142,7 @@ impl<'b> Val<'b> {
     }
 
     /// The value of an integer or boolean scalar, if it is known.
+    #[inline]
     pub fn as_int(self) -> Option<i64> {
         let value = self.resolved().value;
         self.builder.func().constant_int(value)
@@ -152,17 +186,23 @@ impl<'b> Val<'b> {
         Error::Needs(self.value, key)
     }
 
+    /// Reads something from the type, or tells why the type does not have it.
+    #[inline]
     fn inspect<T>(self, expected: &str, read: impl FnOnce(&Type) -> Option<T>) -> Result<T> {
         self.builder.status()?;
+        let found = read(self.builder.func().ty(self.value));
+        found.ok_or_else(|| self.mismatch(expected))
+    }
+
+    #[cold]
+    fn mismatch(self, expected: &str) -> Error {
         match self.builder.func().ty(self.value) {
-            Type::Any => Err(self.needed(DispatchKey::Rank)),
-            Type::None => Err(Error::invalid("a required operand is missing")),
+            Type::Any => self.needed(DispatchKey::Rank),
+            Type::None => Error::invalid("a required operand is missing"),
             ty @ Type::Opaque(_) => {
-                Err(Error::unsupported(format!("values of type {ty} are not supported")))
+                Error::unsupported(format!("values of type {ty} are not supported"))
             }
-            ty => {
-                read(ty).ok_or_else(|| Error::invalid(format!("expected {expected}, found {ty}")))
-            }
+            ty => Error::invalid(format!("expected {expected}, found {ty}")),
         }
     }
 }

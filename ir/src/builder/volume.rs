@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::{Builder, Val};
 use crate::limits::MAX_VOLUME;
-use crate::{Elementwise, Op, Value};
+use crate::{Elementwise, Value};
 
 /// How many of the latest shapes that hold a factor are tried. One extent, such as the batch, may
 /// be in thousands.
@@ -62,7 +62,7 @@ impl Builder {
     /// Records that these extents, which the caller knows to be those of a tensor, are within the
     /// limits.
     pub(crate) fn assume_shape(&self, extents: &[Val]) {
-        if self.volume_bound(extents) <= MAX_VOLUME.into() {
+        if self.has_valid_volume(extents) {
             return;
         }
         let mut shape = Shape { extents: Extents::new(), room: MAX_VOLUME };
@@ -87,13 +87,15 @@ impl Builder {
 
     /// An upper bound on the exact product of scalars that are not negative, with each 0 counted
     /// as 1.
-    pub(crate) fn volume_bound(&self, factors: &[Val]) -> i128 {
+    pub(super) fn volume_bound(&self, factors: &[Val]) -> i128 {
         let mut bound: i128 = 1;
         let mut dynamic = Extents::new();
         for &factor in factors {
             bound = bound.saturating_mul(self.range(factor).most.max(1));
             self.collect_factors(factor, MAX_DEPTH, &mut dynamic);
         }
+        // Each known shape that shares a factor gives another bound: its room for the factors that
+        // are its extents, times the bounds of the others.
         for Shape { mut extents, room } in self.shapes_holding(&dynamic) {
             let mut with_shape = i128::from(room);
             for &factor in factors {
@@ -105,6 +107,16 @@ impl Builder {
         bound
     }
 
+    /// Whether scalars that are not negative are proved to multiply to at most [`MAX_VOLUME`].
+    pub(crate) fn has_valid_volume(&self, extents: &[Val]) -> bool {
+        // Most shapes have one dynamic extent or none, and need no search of the known ones.
+        let by_ranges = extents
+            .iter()
+            .map(|&extent| self.range(extent).most.max(1))
+            .fold(1, i128::saturating_mul);
+        by_ranges <= MAX_VOLUME.into() || self.volume_bound(extents) <= MAX_VOLUME.into()
+    }
+
     /// Strikes the parts of `factor` off a shape's `extents`, and bounds the product of the parts
     /// that are left.
     fn bound_beyond(&self, factor: Val, depth: usize, extents: &mut Extents) -> i128 {
@@ -113,15 +125,15 @@ impl Builder {
             extents.swap_remove(position);
             return 1;
         }
-        if let Some([a, b]) = self.natural_factors(factor).filter(|_| depth > 0) {
+        if depth > 0
+            && let Some([a, b]) = self.natural_factors(factor)
+        {
             let before = extents.len();
-            let rest = self.bound_beyond(a, depth - 1, extents).saturating_mul(self.bound_beyond(
-                b,
-                depth - 1,
-                extents,
-            ));
+            let left = self.bound_beyond(a, depth - 1, extents);
+            let right = self.bound_beyond(b, depth - 1, extents);
+            // If nothing was struck off, the product's own range is the better bound.
             if extents.len() < before {
-                return rest;
+                return left.saturating_mul(right);
             }
         }
         self.range(factor).most.max(1)
@@ -134,17 +146,19 @@ impl Builder {
             return;
         }
         found.push(scalar.value());
-        for factor in self.natural_factors(scalar).filter(|_| depth > 0).into_iter().flatten() {
-            self.collect_factors(factor, depth - 1, found);
+        if depth > 0
+            && let Some([a, b]) = self.natural_factors(scalar)
+        {
+            self.collect_factors(a, depth - 1, found);
+            self.collect_factors(b, depth - 1, found);
         }
     }
 
     /// The operands of a multiplication, if neither is negative. Wrapping can only make such a
     /// product smaller.
-    fn natural_factors<'b>(&'b self, product: Val) -> Option<[Val<'b>; 2]> {
-        let factors = match self.func().producer(product.value())? {
-            (Op::Map(Elementwise::Mul), &[a, b]) => [self.val(a), self.val(b)],
-            _ => return None,
+    fn natural_factors<'b>(&self, product: Val<'b>) -> Option<[Val<'b>; 2]> {
+        let (Elementwise::Mul, factors) = product.as_binary()? else {
+            return None;
         };
         factors.iter().all(|&factor| self.range(factor).least >= 0).then_some(factors)
     }

@@ -31,7 +31,7 @@ impl NewOp {
     pub fn new(op: Op, operands: &[Value], loc: &Loc) -> Self {
         Self {
             op,
-            operands: operands.into(),
+            operands: SmallVec::from_slice(operands),
             result_types: SmallVec::new(),
             regions: SmallVec::new(),
             loc: loc.clone(),
@@ -159,11 +159,17 @@ impl Func {
     /// Erases an op and all that it holds. Whatever uses its results must go too.
     pub fn erase(&mut self, id: OpId) {
         self.unlink(id);
-        let nested: Vec<_> =
-            self.regions(id).iter().flat_map(|&region| self.walk(region)).collect();
-        for doomed in nested.into_iter().chain([id]) {
-            self.set_operands(doomed, &[]);
-            self.ops[doomed] = None;
+        for position in 0..self.regions(id).len() {
+            self.erase_region(self.regions(id)[position]);
+        }
+        self.forget_uses(id);
+        self.ops[id] = None;
+    }
+
+    /// Erases the ops of a region that no op holds.
+    pub(crate) fn erase_region(&mut self, region: Region) {
+        while let Some(id) = self.last_op(region) {
+            self.erase(id);
         }
     }
 
@@ -185,18 +191,20 @@ impl Func {
         self.forget_use(id, operand);
         let slot = self.record_use(id, operand, value);
         let data = self.data_mut(id);
-        (data.operands[operand], data.use_slots[operand]) = (value, slot);
+        data.operands[operand] = value;
+        data.use_slots[operand] = slot;
     }
 
     pub fn set_operands(&mut self, id: OpId, operands: &[Value]) {
-        (0..self.operands(id).len()).for_each(|operand| self.forget_use(id, operand));
+        self.forget_uses(id);
         let slots = operands
             .iter()
             .enumerate()
             .map(|(operand, &value)| self.record_use(id, operand, value))
             .collect();
         let data = self.data_mut(id);
-        (data.operands, data.use_slots) = (operands.into(), slots);
+        data.operands = SmallVec::from_slice(operands);
+        data.use_slots = slots;
     }
 
     fn new_value(&mut self, ty: Type, definition: Definition) -> Value {
@@ -209,6 +217,13 @@ impl Func {
         uses.len() as u32 - 1
     }
 
+    fn forget_uses(&mut self, id: OpId) {
+        for operand in 0..self.operands(id).len() {
+            self.forget_use(id, operand);
+        }
+    }
+
+    /// The last use of the value takes this one's place in its list.
     fn forget_use(&mut self, id: OpId, operand: usize) {
         let value = self.data(id).operands[operand];
         let slot = self.data(id).use_slots[operand];

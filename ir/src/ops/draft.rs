@@ -1,8 +1,6 @@
 //! What a rule is given, and what it gives back.
 
-use smallvec::SmallVec;
-
-use crate::builder::{Builder, Error, Result, Val};
+use crate::builder::{Builder, Error, Result, Val, Vals};
 use crate::{ElementType, Op, Type};
 
 /// An op that is about to be built.
@@ -10,7 +8,7 @@ pub(crate) struct Draft<'a, 'b> {
     pub builder: &'b Builder,
     pub op: &'a Op,
     /// A rule may complete these, so that the op's meaning does not rest on their types.
-    pub operands: SmallVec<[Val<'b>; 4]>,
+    pub operands: Vals<'b>,
 }
 
 /// What a rule makes of an op.
@@ -18,7 +16,7 @@ pub(crate) enum Outcome<'b> {
     /// The op is not needed: this is its result.
     Folded(Val<'b>),
     /// A tensor with these extents.
-    Tensor(ElementType, Vec<Val<'b>>),
+    Tensor(ElementType, Vals<'b>),
     /// A value of this type, whose dynamic extents are known only once it exists.
     Typed(Type),
 }

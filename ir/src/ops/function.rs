@@ -145,6 +145,49 @@ impl Elementwise {
         }
     }
 
+    /// Its value on integers or booleans of a type, wrapped to that type. A comparison gives 0
+    /// or 1. `None` for a division by zero, and for a function that takes no such operands.
+    ///
+    /// The builder, the interpreter and the code generator all fold by this.
+    #[doc(hidden)]
+    #[inline]
+    pub fn on_integers(self, element: ElementType, operands: &[i128]) -> Option<i128> {
+        let width = element.bits();
+        // A negative count reads as a huge one.
+        let shift = |count: i128| u32::try_from(count).map_or(width, |count| count.min(width));
+        let exact = match (self, operands) {
+            (Self::Eq, [a, b]) => return Some((a == b).into()),
+            (Self::Ne, [a, b]) => return Some((a != b).into()),
+            (Self::Lt, [a, b]) => return Some((a < b).into()),
+            (Self::Le, [a, b]) => return Some((a <= b).into()),
+            (Self::Neg, &[x]) => -x,
+            (Self::Abs, &[x]) => x.abs(),
+            (Self::Not, &[x]) => !x,
+            (Self::Add, &[a, b]) => a.wrapping_add(b),
+            (Self::Sub, &[a, b]) => a.wrapping_sub(b),
+            (Self::Mul, &[a, b]) => a.wrapping_mul(b),
+            (Self::Div, &[a, b]) => a.checked_div(b)?,
+            (Self::Rem, &[a, b]) => a.checked_rem(b)?,
+            (Self::Min, &[a, b]) => a.min(b),
+            (Self::Max, &[a, b]) => a.max(b),
+            (Self::Pow, &[base, exponent]) if exponent < 0 && base.abs() != 1 => 0,
+            (Self::Pow, &[base, exponent]) => wrapping_power(base, exponent.unsigned_abs()),
+            (Self::And, &[a, b]) => a & b,
+            (Self::Or, &[a, b]) => a | b,
+            (Self::Xor, &[a, b]) => a ^ b,
+            (Self::Shl, &[a, count]) => a << shift(count),
+            (Self::Shr, &[a, count]) => a >> shift(count),
+            _ => return None,
+        };
+        let unused = i128::BITS - width;
+        let top_aligned = exact << unused;
+        Some(if element.is_signed() {
+            top_aligned >> unused
+        } else {
+            (top_aligned.cast_unsigned() >> unused).cast_signed()
+        })
+    }
+
     /// Whether a reduction can combine elements of this type with it.
     pub fn reduces(self, element: ElementType) -> bool {
         self.accepts(element) && self.identity(element).is_some()
@@ -165,4 +208,17 @@ impl Elementwise {
         };
         Some(element.convert(identity))
     }
+}
+
+/// By repeated squaring. The standard one takes only a 32-bit exponent.
+fn wrapping_power(mut base: i128, mut exponent: u128) -> i128 {
+    let mut result = 1i128;
+    while exponent > 0 {
+        if exponent % 2 == 1 {
+            result = result.wrapping_mul(base);
+        }
+        base = base.wrapping_mul(base);
+        exponent /= 2;
+    }
+    result
 }

@@ -157,7 +157,8 @@ impl<'a> Site<'a> {
         Ok(())
     }
 
-    /// Requires one result for each function of a reduction, and a yielded value of its element type.
+    /// Requires one result for each function of a reduction, and a yielded value of its element
+    /// type.
     pub fn combines(&self, region: Region, functions: &[Elementwise]) -> Result<()> {
         let count = functions.len();
         ensure!(self.results().len() == count, "should have {count} results");

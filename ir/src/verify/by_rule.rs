@@ -1,5 +1,5 @@
-//! Judges a `core` op by running its rule on stand-ins for its operands, and comparing the type that
-//! the rule gives with the declared one.
+//! Judges a `core` op by running its rule on stand-ins for its operands, and comparing the type
+//! that the rule gives with the declared one.
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;

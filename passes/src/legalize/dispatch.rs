@@ -210,8 +210,7 @@ fn trace(
         }
         let is_new = |id: &OpId| mark.precedes(*id);
         let Some(id) = func.def(value).filter(is_new) else {
-            let is_carried = func.def(value).is_none()
-                && func.parent_op(func.defining_region(value)).is_some_and(|id| is_new(&id));
+            let is_carried = mark.precedes_value(value);
             roots.push(((!is_carried).then_some(value), key));
             continue;
         };

@@ -8,6 +8,7 @@ use crate::{ElementType, Op, ensure};
 
 macro_rules! unary {
     ($($method:ident $function:ident)*) => {$(
+        #[doc = concat!("[`Elementwise::", stringify!($function), "`] of each element.")]
         pub fn $method(self) -> Self {
             self.map($function)
         }
@@ -16,6 +17,7 @@ macro_rules! unary {
 
 macro_rules! binary {
     ($($method:ident $function:ident)*) => {$(
+        #[doc = concat!("[`Elementwise::", stringify!($function), "`] of each pair of elements.")]
         pub fn $method(self, other: impl Operand<'b>) -> Self {
             self.map2($function, other)
         }
@@ -23,22 +25,27 @@ macro_rules! binary {
 }
 
 impl<'b> Val<'b> {
-    unary!(abs Abs sqrt Sqrt floor Floor ceil Ceil round Round exp Exp expm1 Expm1 log Log log1p Log1p);
+    unary!(abs Abs sqrt Sqrt floor Floor ceil Ceil round Round);
+    unary!(exp Exp expm1 Expm1 log Log log1p Log1p);
     unary!(tanh Tanh sigmoid Sigmoid erf Erf sin Sin cos Cos);
     binary!(min Min max Max pow Pow equal Eq not_equal Ne less Lt less_equal Le);
 
+    /// Whether each element is greater than its counterpart.
     pub fn greater(self, other: impl Operand<'b>) -> Self {
         self.like(other).less(self)
     }
 
+    /// Whether each element is at least its counterpart.
     pub fn greater_equal(self, other: impl Operand<'b>) -> Self {
         self.like(other).less_equal(self)
     }
 
+    /// Whether each element is NaN.
     pub fn is_nan(self) -> Self {
         self.not_equal(self)
     }
 
+    /// Each element, raised to `least` and then lowered to `most`.
     pub fn clamp(self, least: impl Operand<'b>, most: impl Operand<'b>) -> Self {
         self.max(least).min(most)
     }
@@ -48,30 +55,19 @@ impl<'b> Val<'b> {
         self.then(|b| Ok(operand.to_val(b, self.element()?)))
     }
 
+    /// A function of one operand.
     pub fn map(self, function: Elementwise) -> Self {
         self.apply(function, &[self])
     }
 
+    /// A function of this value and another.
     pub fn map2(self, function: Elementwise, other: impl Operand<'b>) -> Self {
         let other = self.like(other);
-        self.index_arithmetic(function, other)
-            .unwrap_or_else(|| self.apply(function, &[self, other]))
-    }
-
-    /// Most of what lowerings and guards compute is on constant indices, which need no rule.
-    fn index_arithmetic(self, function: Elementwise, other: Self) -> Option<Self> {
-        let left = self.as_int().filter(|_| self.is_index())?;
-        let right = other.as_int().filter(|_| other.is_index())?;
-        let b = self.builder();
-        Some(match function {
-            Add => b.index(left.wrapping_add(right)),
-            Sub => b.index(left.wrapping_sub(right)),
-            Mul => b.index(left.wrapping_mul(right)),
-            Eq => b.boolean(left == right),
-            Lt => b.boolean(left < right),
-            Le => b.boolean(left <= right),
-            _ => return None,
-        })
+        // Most of what lowerings and guards compute is on constant indices, which need no rule.
+        match self.builder().fold_integers(function, self, other) {
+            Some(folded) => folded,
+            None => self.apply(function, &[self, other]),
+        }
     }
 
     fn apply(self, function: Elementwise, operands: &[Self]) -> Self {
@@ -84,25 +80,33 @@ impl<'b> Val<'b> {
                 self.ty(),
                 last.ty()
             );
-            if element.compute_type() == element && self.rank()? == 0 && last.rank()? == 0 {
+            let are_scalars = self.rank()? == 0 && last.rank()? == 0;
+            if are_scalars && element.compute_type() == element {
                 return Ok(b.op(Op::Map(function), operands));
             }
-            let computed: Vec<_> = operands.iter().map(|operand| operand.promoted()).collect();
-            let result = b.op(Op::Map(function), &b.broadcast_together(&computed)?);
+            let mut operands = b.collect(operands.iter().map(|operand| operand.promoted()));
+            b.broadcast_in_place(&mut operands)?;
+            let result = b.op(Op::Map(function), &operands);
             Ok(if function.is_comparison() { result } else { result.cast(element) })
         })
     }
 
+    /// Each element converted to another type.
     pub fn cast(self, to: ElementType) -> Self {
         self.then(|b| {
             if self.element()? == to {
                 return Ok(self);
             }
-            let unrounded = if to == ElementType::F32 { b.unrounded(self) } else { None };
-            Ok(unrounded.unwrap_or_else(|| b.op(Op::Cast { to }, &[self])))
+            if to == ElementType::F32
+                && let Some(unrounded) = b.unrounded(self)
+            {
+                return Ok(unrounded);
+            }
+            Ok(b.op(Op::Cast { to }, &[self]))
         })
     }
 
+    /// The same bits as another type of the same width.
     pub fn bitcast(self, to: ElementType) -> Self {
         self.builder().op(Op::Bitcast { to }, &[self])
     }
@@ -116,33 +120,36 @@ impl<'b> Val<'b> {
     /// are indices.
     pub fn select(self, if_true: impl Operand<'b>, if_false: impl Operand<'b>) -> Self {
         self.then(|b| {
-            let element = if_true
-                .as_val()
-                .or(if_false.as_val())
-                .map_or(Ok(ElementType::I64), Self::element)?;
-            let operands = [self, if_true.to_val(b, element), if_false.to_val(b, element)];
-            Ok(b.op(Op::Select, &b.broadcast_together(&operands)?))
+            let element = match if_true.as_val().or(if_false.as_val()) {
+                Some(arm) => arm.element()?,
+                None => ElementType::I64,
+            };
+            let mut operands = [self, if_true.to_val(b, element), if_false.to_val(b, element)];
+            b.broadcast_in_place(&mut operands)?;
+            Ok(b.op(Op::Select, &operands))
         })
     }
 
     /// The remainder with the divisor's sign.
     pub fn floor_mod(self, divisor: impl Operand<'b>) -> Self {
-        let remainder = self % divisor;
         let divisor = self.like(divisor);
-        (remainder.not_equal(0) & (remainder.less(0) ^ divisor.less(0)))
-            .select(remainder + divisor, remainder)
+        let remainder = self % divisor;
+        let has_other_sign = remainder.not_equal(0) & (remainder.less(0) ^ divisor.less(0));
+        has_other_sign.select(remainder + divisor, remainder)
     }
 
     /// The quotient, rounded toward negative infinity.
     pub fn floor_div(self, divisor: impl Operand<'b>) -> Self {
         self.then(|_| {
-            let quotient = self / divisor;
             let divisor = self.like(divisor);
+            let quotient = self / divisor;
             if self.element()?.is_float() {
                 return Ok(quotient.floor());
             }
-            let signs_differ = self.less(0).not_equal(divisor.less(0));
-            Ok((signs_differ & (self % divisor).not_equal(0)).select(quotient - 1, quotient))
+            // Truncation has rounded a negative quotient up, unless it is exact.
+            let is_negative = self.less(0).not_equal(divisor.less(0));
+            let was_rounded_up = is_negative & (self % divisor).not_equal(0);
+            Ok(was_rounded_up.select(quotient - 1, quotient))
         })
     }
 

@@ -1,8 +1,10 @@
 //! Reading and writing at positions that are data. With `wrap`, a negative index counts from the
 //! end.
 
+use std::ops::Range;
+
 use crate::builder::{Result, Val};
-use crate::{ElementType, Elementwise, Op, ensure};
+use crate::{DispatchKey, ElementType, Elementwise, Op, ensure};
 
 impl<'b> Val<'b> {
     /// `core.gather`, with indices of any integer type that are broadcast to `space`.
@@ -14,10 +16,9 @@ impl<'b> Val<'b> {
         wrap: bool,
     ) -> Self {
         self.then(|b| {
-            Ok(b.op(
-                Op::Gather { follows: follows.into(), wrap },
-                &[vec![self], spread(indices, space)?].concat(),
-            ))
+            let mut operands = vec![self];
+            operands.extend(broadcast_indices(indices, space)?);
+            Ok(b.op(Op::Gather { follows: follows.into(), wrap }, &operands))
         })
     }
 
@@ -32,12 +33,15 @@ impl<'b> Val<'b> {
         combine: Option<Elementwise>,
     ) -> Self {
         self.then(|b| {
-            let computed = |x: Self| if combine.is_some() { x.promoted() } else { x };
-            let operands =
-                [vec![computed(self), computed(updates)], spread(indices, &updates.dims()?)?]
-                    .concat();
-            Ok(b.op(Op::Scatter { follows: follows.into(), wrap, combine }, &operands)
-                .cast(self.element()?))
+            // Only combining is arithmetic; moving elements works on any type.
+            let mut operands = if combine.is_some() {
+                vec![self.promoted(), updates.promoted()]
+            } else {
+                vec![self, updates]
+            };
+            operands.extend(broadcast_indices(indices, &updates.extents()?)?);
+            let scattered = b.op(Op::Scatter { follows: follows.into(), wrap, combine }, &operands);
+            Ok(scattered.cast(self.element()?))
         })
     }
 
@@ -49,25 +53,24 @@ impl<'b> Val<'b> {
             let rank = space.len();
             ensure!(axis < rank, "axis {axis} is out of range for rank {rank}");
             space.splice(axis..=axis, indices.dims()?);
-            let follows: Vec<_> = (0..axis)
-                .map(Some)
-                .chain([None])
-                .chain((axis + inserted..space.len()).map(Some))
-                .collect();
-            let trailing = if inserted == 0 { 0..0 } else { inserted..inserted + rank - axis - 1 };
-            Ok(self.gather(
-                &follows,
-                &[indices.unsqueeze(&trailing.collect::<Vec<_>>())],
-                &space,
-                wrap,
-            ))
+            let follows = follows_around(axis, 1, axis + inserted..space.len());
+            // Broadcasting aligns axes at the end, so the indices get one for each that follows
+            // them. A scalar needs none, and stays recognisable as one index.
+            let trailing = if inserted == 0 { 0 } else { rank - axis - 1 };
+            let new_axes: Vec<_> = (inserted..inserted + trailing).collect();
+            Ok(self.gather(&follows, &[indices.unsqueeze(&new_axes)], &space, wrap))
         })
     }
 
     /// NumPy's `take_along_axis`, without broadcasting: the result has the shape of `indices`.
     pub fn take_along(self, axis: usize, indices: Self, wrap: bool) -> Self {
         self.then(|_| {
-            Ok(self.gather(&self.all_but(axis, indices)?, &[indices], &indices.dims()?, wrap))
+            Ok(self.gather(
+                &self.follows_but_along(axis, indices)?,
+                &[indices],
+                &indices.dims()?,
+                wrap,
+            ))
         })
     }
 
@@ -81,7 +84,13 @@ impl<'b> Val<'b> {
         combine: Option<Elementwise>,
     ) -> Self {
         self.then(|_| {
-            Ok(self.scatter(&self.all_but(axis, indices)?, &[indices], updates, wrap, combine))
+            Ok(self.scatter(
+                &self.follows_but_along(axis, indices)?,
+                &[indices],
+                updates,
+                wrap,
+                combine,
+            ))
         })
     }
 
@@ -93,7 +102,9 @@ impl<'b> Val<'b> {
             if !columns.is_empty() {
                 return Ok(self.gather(&follows, &columns, &space, wrap));
             }
-            Ok(self.unsqueeze(&(batch..indices.rank()? - 1).collect::<Vec<_>>()).broadcast(&space))
+            // An empty tuple selects all that follows the batch.
+            let new_axes: Vec<_> = (batch..indices.rank()? - 1).collect();
+            Ok(self.unsqueeze(&new_axes).broadcast(&space))
         })
     }
 
@@ -135,7 +146,8 @@ impl<'b> Val<'b> {
         self.builder().op(Op::NonZero, &[self.cast(ElementType::Bool)])
     }
 
-    fn all_but(self, axis: usize, indices: Self) -> Result<Vec<Option<usize>>> {
+    /// The `follows` of a gather that indexes one axis, and keeps the others in place.
+    fn follows_but_along(self, axis: usize, indices: Self) -> Result<Vec<Option<usize>>> {
         ensure!(
             indices.rank()? == self.rank()?,
             "the indices {} and the data {} differ in rank",
@@ -149,9 +161,9 @@ impl<'b> Val<'b> {
         let extents = self.dims()?;
         let mut space = indices.dims()?;
         ensure!(batch < space.len(), "the indices {} need more than {batch} axes", indices.ty());
-        let lead = space.len() - 1;
-        let width =
-            space.remove(lead).as_int().ok_or(indices.needed(crate::DispatchKey::Shape))? as usize;
+        let tuple_axis = space.len() - 1;
+        let width = space.remove(tuple_axis).as_int();
+        let width = width.ok_or_else(|| indices.needed(DispatchKey::Shape))? as usize;
         ensure!(
             batch + width <= extents.len(),
             "index tuples of length {width} are too long for {}",
@@ -168,13 +180,9 @@ impl<'b> Val<'b> {
         space.extend(&extents[batch + width..]);
         column_shape.resize(space.len(), self.builder().index(1));
         let columns = (0..width)
-            .map(|column| indices.slice(lead, column, 1, 1).reshape(&column_shape))
+            .map(|column| indices.slice(tuple_axis, column, 1, 1).reshape(&column_shape))
             .collect();
-        let follows = (0..batch)
-            .map(Some)
-            .chain((0..width).map(|_| None))
-            .chain((lead..space.len()).map(Some))
-            .collect();
+        let follows = follows_around(batch, width, tuple_axis..space.len());
         Ok(Tuples { follows, columns, space })
     }
 }
@@ -182,14 +190,26 @@ impl<'b> Val<'b> {
 /// Index tuples in the terms of `core.gather`.
 struct Tuples<'b> {
     follows: Vec<Option<usize>>,
+    /// One tensor of indices for each place in a tuple.
     columns: Vec<Val<'b>>,
+    /// The shape of the result.
     space: Vec<Val<'b>>,
 }
 
-fn spread<'b>(indices: &[Val<'b>], space: &[Val<'b>]) -> Result<Vec<Val<'b>>> {
-    let spread_one = |&index: &Val<'b>| {
+/// The `follows` of a gather that keeps `leading` axes in place, indexes the next `indexed`, and
+/// reads the rest along these axes of the result.
+fn follows_around(leading: usize, indexed: usize, trailing: Range<usize>) -> Vec<Option<usize>> {
+    let mut follows: Vec<_> = (0..leading).map(Some).collect();
+    follows.resize(leading + indexed, None);
+    follows.extend(trailing.map(Some));
+    follows
+}
+
+fn broadcast_indices<'b>(indices: &[Val<'b>], space: &[Val<'b>]) -> Result<Vec<Val<'b>>> {
+    let mut broadcast = Vec::new();
+    for index in indices {
         ensure!(index.element()?.is_integer(), "indices must be integers, not {}", index.ty());
-        Ok(index.cast(ElementType::I64).broadcast(space))
-    };
-    indices.iter().map(spread_one).collect()
+        broadcast.push(index.cast(ElementType::I64).broadcast(space));
+    }
+    Ok(broadcast)
 }

@@ -16,23 +16,18 @@ impl Val<'_> {
                 self.ty(),
                 other.ty()
             );
-            let left_batch = left.len().saturating_sub(2);
-            let right_batch = right.len().saturating_sub(2);
-            Ok(match (left.len(), right.len()) {
-                (rank, 1) => self.matmul(other.unsqueeze(&[1])).squeeze(&[rank - 1]),
-                (1, _) => self.unsqueeze(&[0]).matmul(other).squeeze(&[right_batch]),
-                _ => {
-                    let batch = b.broadcast_extents(&left[..left_batch], &right[..right_batch]);
-                    let stretched = |x: Self, matrix: &[Self]| {
-                        x.promoted().broadcast(&[&batch, matrix].concat())
-                    };
-                    let operands = [
-                        stretched(self, &left[left_batch..]),
-                        stretched(other, &right[right_batch..]),
-                    ];
-                    b.op(Op::MatMul, &operands).cast(self.element()?)
-                }
-            })
+            if right.len() == 1 {
+                return Ok(self.matmul(other.unsqueeze(&[1])).squeeze(&[left.len() - 1]));
+            }
+            if left.len() == 1 {
+                return Ok(self.unsqueeze(&[0]).matmul(other).squeeze(&[right.len() - 2]));
+            }
+            let (left_batch, left_matrix) = left.split_at(left.len() - 2);
+            let (right_batch, right_matrix) = right.split_at(right.len() - 2);
+            let batch = b.broadcast_extents(left_batch, right_batch);
+            let left = self.promoted().broadcast(&b.joined(&batch, left_matrix));
+            let right = other.promoted().broadcast(&b.joined(&batch, right_matrix));
+            Ok(b.op(Op::MatMul, &[left, right]).cast(self.element()?))
         })
     }
 
@@ -69,9 +64,10 @@ impl Val<'_> {
     }
 
     fn convolve(self, op: Op, weights: Self, pairs: &[(Self, Self)]) -> Self {
-        let operands = [self.promoted(), weights.promoted()]
-            .into_iter()
-            .chain(pairs.iter().flat_map(|&(a, b)| [a, b]));
-        self.then(|b| Ok(b.op(op, &operands.collect::<Vec<_>>()).cast(self.element()?)))
+        let mut operands = vec![self.promoted(), weights.promoted()];
+        for &(first, second) in pairs {
+            operands.extend([first, second]);
+        }
+        self.then(|b| Ok(b.op(op, &operands).cast(self.element()?)))
     }
 }

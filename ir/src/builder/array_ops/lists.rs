@@ -15,14 +15,11 @@ impl Builder {
     }
 
     fn list_op<'b>(&'b self, op: Op, operands: &[Val<'b>], shape: Option<&[Val<'b>]>) -> Val<'b> {
-        self.op(
-            op,
-            &operands
-                .iter()
-                .copied()
-                .chain(shape.map(|extents| self.shape(extents)))
-                .collect::<Vec<_>>(),
-        )
+        let mut operands = operands.to_vec();
+        if let Some(extents) = shape {
+            operands.push(self.shape(extents));
+        }
+        self.op(op, &operands)
     }
 }
 
@@ -32,30 +29,38 @@ impl<'b> Val<'b> {
         self.builder().list_op(Op::ListFromTensor, &[self], declared)
     }
 
+    /// The number of slots.
     pub fn list_length(self) -> Self {
         self.builder().op(Op::ListLength, &[self])
     }
 
+    /// The item at a position. `fallback` is the shape of an unwritten one, where the list does not
+    /// know.
     pub fn list_get(self, position: Self, element: ElementType, fallback: Option<&[Self]>) -> Self {
         self.builder().list_op(Op::ListGet { element }, &[self, position], fallback)
     }
 
+    /// The list with one slot replaced.
     pub fn list_set(self, position: Self, item: Self) -> Self {
         self.builder().op(Op::ListSet, &[self, position, item])
     }
 
+    /// The list with an item before the slot at a position, or at its end.
     pub fn list_insert(self, position: Self, item: Self) -> Self {
         self.builder().op(Op::ListInsert, &[self, position, item])
     }
 
+    /// The list with an item at its end.
     pub fn list_push(self, item: Self) -> Self {
         self.list_insert(self.list_length(), item)
     }
 
+    /// The items along a new first axis.
     pub fn list_stack(self, element: ElementType, fallback: Option<&[Self]>) -> Self {
         self.builder().list_op(Op::ListStack { element }, &[self], fallback)
     }
 
+    /// The items joined along an axis.
     pub fn list_concat(self, element: ElementType, axis: usize, fallback: Option<&[Self]>) -> Self {
         self.builder().list_op(Op::ListConcat { element, axis }, &[self], fallback)
     }

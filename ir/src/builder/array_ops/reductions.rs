@@ -17,6 +17,7 @@ impl Val<'_> {
         })
     }
 
+    /// The sum along axes.
     pub fn sum(self, axes: &[usize], keep: bool) -> Self {
         self.reduce(Elementwise::Add, axes, keep)
     }
@@ -24,14 +25,19 @@ impl Val<'_> {
     /// The mean of no floats is NaN, and of no integers 0.
     pub fn mean(self, axes: &[usize], keep: bool) -> Self {
         self.then(|b| {
-            let reduced =
-                (0..self.rank()?).filter(|axis| axes.contains(axis)).map(|axis| self.dim(axis));
+            let reduced_axes = (0..self.rank()?).filter(|axis| axes.contains(axis));
+            let mut count = b.product(&b.collect(reduced_axes.map(|axis| self.dim(axis))));
             let element = self.element()?;
-            let count = b.product(&reduced.collect::<Vec<_>>());
-            let (wide, count) = match element {
-                _ if element.is_float() => (element.compute_type(), count),
-                _ if element.is_signed() => (ElementType::I64, count.max(1)),
-                _ => (ElementType::U64, count.max(1)),
+            if !element.is_float() {
+                count = count.max(1);
+            }
+            // The sum may not fit the type of its terms.
+            let wide = if element.is_float() {
+                element.compute_type()
+            } else if element.is_signed() {
+                ElementType::I64
+            } else {
+                ElementType::U64
             };
             Ok((self.cast(wide).sum(axes, keep) / count.cast(wide)).cast(element))
         })

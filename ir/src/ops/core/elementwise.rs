@@ -86,7 +86,7 @@ fn with_element(x: Val, element: ElementType) -> Result<Outcome> {
     if x.element()? == element {
         return Ok(Outcome::Folded(x));
     }
-    Ok(Outcome::Tensor(element, x.dims()?))
+    Ok(Outcome::Tensor(element, x.extents()?))
 }
 
 /// Takes each element from one of two tensors. All three operands have one shape.

@@ -1,6 +1,8 @@
-//! Preconditions that several rules share.
+//! Preconditions that several rules share. Each costs nothing where it can be proved, and emits a
+//! `core.check` where it cannot.
 
-use crate::builder::{Error, Range, Result, Val};
+use crate::analysis::Range;
+use crate::builder::{Builder, Error, Result, Val, Vals};
 use crate::limits::{MAX_EXTENT, MAX_VOLUME};
 use crate::{ElementType, ensure};
 
@@ -8,11 +10,12 @@ use crate::{ElementType, ensure};
 const SAFE_DISTANCES: Range = Range::between(-(1 << 61), 1 << 61);
 
 pub(super) fn are_indices(values: &[Val]) -> Result<()> {
-    for value in values.iter().filter(|value| !value.is_index()) {
-        value.rank()?;
-        ensure!(false, "expected a tensor<i64>, found {}", value.ty());
-    }
-    Ok(())
+    let Some(other) = values.iter().find(|value| !value.is_index()) else {
+        return Ok(());
+    };
+    // A value of unknown rank may yet turn out to be an index.
+    other.rank()?;
+    Err(Error::invalid(format!("expected a tensor<i64>, found {}", other.ty())))
 }
 
 /// Each is an index that could be an extent. `what` names one in messages.
@@ -37,29 +40,36 @@ pub(super) fn is_shape(sizes: &[Val]) -> Result<()> {
     let Some(b) = sizes.first().map(|size| size.builder()) else {
         return Ok(());
     };
-    if b.volume_bound(sizes) <= MAX_VOLUME.into() {
+    if b.has_valid_volume(sizes) {
         return Ok(());
     }
-    let spelled: Vec<_> = sizes
-        .iter()
-        .map(|size| size.as_int().map_or("{}".into(), |size| size.to_string()))
-        .collect();
+    let mut statics = Vec::new();
+    let mut dynamics = Vec::new();
+    let mut spelled = Vec::new();
+    for size in sizes {
+        if let Some(known) = size.as_int() {
+            statics.push(known);
+            spelled.push(known.to_string());
+        } else {
+            dynamics.push(size.resolved());
+            spelled.push("{}".to_owned());
+        }
+    }
     let message = format!("shape [{}] is too large", spelled.join(", "));
-    let shown: Vec<_> =
-        sizes.iter().filter(|size| size.as_int().is_none()).map(|size| size.resolved()).collect();
-    let Some(static_volume) =
-        tenon_element::shape::volume(sizes.iter().filter_map(|size| size.as_int()))
-    else {
+    let Some(static_volume) = tenon_element::shape::volume(statics) else {
         return Err(Error::invalid(message.replace("{}", "?")));
     };
 
     // Dividing the limit cannot wrap, as multiplying the sizes could. In this order, shapes that
     // differ only in their static sizes or by a transposition share the divisions.
-    let mut dynamic = shown.clone();
-    dynamic.sort_by_key(|size| size.value());
-    let last = dynamic.pop().expect("static sizes alone are within the limit");
-    let room = dynamic.into_iter().fold(b.index(MAX_VOLUME), |room, size| room / size.max(1));
-    b.check(last.max(1).less_equal(room / static_volume), &message, &shown)?;
+    let mut by_age = dynamics.clone();
+    by_age.sort_by_key(|size| size.value());
+    let last = by_age.pop().expect("static sizes alone are within the limit");
+    let mut room = b.index(MAX_VOLUME);
+    for size in by_age {
+        room = room / size.max(1);
+    }
+    b.check(last.max(1).less_equal(room / static_volume), &message, &dynamics)?;
     b.assume_shape(sizes);
     Ok(())
 }
@@ -68,9 +78,10 @@ pub(super) fn is_shape(sizes: &[Val]) -> Result<()> {
 pub(super) fn scaled_size<'b>(size: Val<'b>, factor: Val<'b>, what: &str) -> Result<Val<'b>> {
     let b = size.builder();
     if !b.range_of_product(size, factor).is_within(Range::EXTENT) {
-        let [dividend, divisor] =
+        // Dividing the limit by a constant costs nothing when the model runs.
+        let [bounded, divisor] =
             if size.as_int().is_some() { [factor, size] } else { [size, factor] };
-        let fits = dividend.less_equal(b.index(MAX_EXTENT) / divisor.max(1));
+        let fits = bounded.less_equal(b.index(MAX_EXTENT) / divisor.max(1));
         b.check(fits, &format!("{what} is too large: {{}} times {{}}"), &[size, factor])?;
     }
     let product = size * factor;
@@ -110,21 +121,31 @@ pub(super) fn same_element(a: Val, b: Val) -> Result<ElementType> {
 }
 
 /// Two lists of extents are equal; the result has the best known of each pair.
-pub(super) fn same_extents<'b>(a: &[Val<'b>], b: &[Val<'b>], what: &str) -> Result<Vec<Val<'b>>> {
-    ensure!(a.len() == b.len(), "{what} differ in rank: {} and {}", a.len(), b.len());
-    for (&a, &b) in a.iter().zip(b).filter(|(a, b)| a != b) {
-        a.builder().check(
-            a.equal(b),
-            &format!("{what} differ in an extent: {{}} and {{}}"),
-            &[a, b],
-        )?;
+pub(super) fn same_extents<'b>(
+    b: &'b Builder,
+    left: &[Val<'b>],
+    right: &[Val<'b>],
+    what: &str,
+) -> Result<Vals<'b>> {
+    ensure!(left.len() == right.len(), "{what} differ in rank: {} and {}", left.len(), right.len());
+    for (&left, &right) in left.iter().zip(right) {
+        if left != right {
+            let message = format!("{what} differ in an extent: {{}} and {{}}");
+            b.check(left.equal(right), &message, &[left, right])?;
+        }
     }
-    Ok(a.iter().map(|extent| extent.resolved()).collect())
+    // Each check has unified its pair.
+    Ok(b.collect(left.iter().map(|extent| extent.resolved())))
 }
 
 /// The extents that all of the tensors have.
-pub(super) fn same_shape<'b>(tensors: &[Val<'b>], what: &str) -> Result<Vec<Val<'b>>> {
-    tensors[1..]
-        .iter()
-        .try_fold(tensors[0].dims()?, |extents, other| same_extents(&extents, &other.dims()?, what))
+pub(super) fn same_shape<'b>(tensors: &[Val<'b>], what: &str) -> Result<Vals<'b>> {
+    let mut extents = tensors[0].extents()?;
+    for other in &tensors[1..] {
+        let others = other.extents()?;
+        if others != extents {
+            extents = same_extents(other.builder(), &extents, &others, what)?;
+        }
+    }
+    Ok(extents)
 }

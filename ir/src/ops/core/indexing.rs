@@ -1,7 +1,7 @@
 //! The ops whose positions are data.
 
 use super::guards;
-use crate::builder::{Result, Val};
+use crate::builder::{Result, Val, Vals};
 use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, attributes,
     only_in_place,
@@ -52,13 +52,11 @@ fn single_slice<'b>(
 ) -> Result<Option<Val<'b>>> {
     let b = x.builder();
     let axis = follows.iter().position(Option::is_none).expect("the index operand has an axis");
-    let index = match index.made_by(&Op::Broadcast) {
-        Some(operands) => operands[0],
-        None => index,
-    };
-    let mut others = x.dims()?;
+    let index = index.source_of(&Op::Broadcast).unwrap_or(index);
+    let mut others = x.extents()?;
     let extent = others.remove(axis);
-    let keeps_other_axes = others == space && follows.iter().flatten().copied().eq(0..space.len());
+    let keeps_other_axes =
+        others[..] == *space && follows.iter().flatten().copied().eq(0..space.len());
     if index.rank()? > 0 || !keeps_other_axes {
         return Ok(None);
     }
@@ -104,16 +102,17 @@ fn scatter<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
         );
     }
     let space = index_space(x, indices, follows)?;
-    guards::same_extents(&space, &updates.dims()?, "the indices and the updates")?;
-    Ok(Outcome::Tensor(element, x.dims()?))
+    guards::same_extents(
+        draft.builder,
+        &space,
+        &updates.extents()?,
+        "the indices and the updates",
+    )?;
+    Ok(Outcome::Tensor(element, x.extents()?))
 }
 
 /// The shape of the indices, checked against the axes of `x` that follow it.
-fn index_space<'b>(
-    x: Val<'b>,
-    indices: &[Val<'b>],
-    follows: &[Option<usize>],
-) -> Result<Vec<Val<'b>>> {
+fn index_space<'b>(x: Val<'b>, indices: &[Val<'b>], follows: &[Option<usize>]) -> Result<Vals<'b>> {
     ensure!(follows.len() == x.rank()?, "'follows' has {} entries for {}", follows.len(), x.ty());
     let indexed = follows.iter().filter(|axis| axis.is_none()).count();
     ensure!(
@@ -125,7 +124,7 @@ fn index_space<'b>(
         ensure!(index.element()? == ElementType::I64, "indices must be i64, not {}", index.ty());
     }
     let space = guards::same_shape(indices, "the indices")?;
-    for (extent, &followed) in x.dims()?.into_iter().zip(follows) {
+    for (extent, &followed) in x.extents()?.into_iter().zip(follows) {
         let Some(axis) = followed else { continue };
         guards::has_axis(indices[0], axis)?;
         let message = "the indices have an extent of {}, out of range for the data's {}";

@@ -74,7 +74,7 @@ fn from_tensor<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
             "the items of {ty} do not fit the list's {}",
             Type::from(expected)
         );
-        for (declared, &extent) in declared.unpack()?.into_iter().zip(&x.dims()?[1..]) {
+        for (declared, &extent) in declared.unpack()?.into_iter().zip(&x.extents()?[1..]) {
             let fits = declared.less(0) | declared.equal(extent);
             let message = "an item's extent of {} does not fit the list's {}";
             draft.builder.check(fits, message, &[extent, declared])?;

@@ -31,17 +31,22 @@ pub static MATMUL: Definition = Definition {
 fn matmul<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     let [left, right] = draft.exactly()?;
     let element = product_element(left, right)?;
-    let left_extents = left.dims()?;
-    let right_extents = right.dims()?;
+    let left_extents = left.extents()?;
+    let right_extents = right.extents()?;
     let not_matrices =
         || Error::invalid(format!("cannot multiply {} by {}", left.ty(), right.ty()));
     let (left_batch, &[rows, left_depth]) =
         left_extents.split_last_chunk().ok_or_else(not_matrices)?;
     let (right_batch, &[right_depth, columns]) =
         right_extents.split_last_chunk().ok_or_else(not_matrices)?;
-    let mut extents =
-        guards::same_extents(left_batch, right_batch, "the batches of a matrix product")?;
+    let mut extents = guards::same_extents(
+        draft.builder,
+        left_batch,
+        right_batch,
+        "the batches of a matrix product",
+    )?;
     guards::same_extents(
+        draft.builder,
         &[left_depth],
         &[right_depth],
         "the inner dimensions of a matrix product",
@@ -82,7 +87,7 @@ fn conv<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     b.check(channels.equal(expected), CHANNELS_DIFFER, &[channels, expected])?;
     b.check((filters % *groups).equal(0), "{} filters do not divide into the groups", &[filters])?;
 
-    let mut extents = vec![x.dim(0)];
+    let mut extents = b.collect([x.dim(0)]);
     for (axis, sides) in pads.chunks(2).enumerate() {
         let padded = x.dim(axis + 1) + sides[0] + sides[1];
         extents.push(padded.window_count(w.dim(axis), strides[axis], dilations[axis]));
@@ -95,8 +100,8 @@ fn conv<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
 
 /// The transposed convolution of `x: [n, space.., c]` with `w: [window.., c, m / groups]`.
 ///
-/// Input position `i` and tap `k` add to output position `i * stride + k * dilation - low`, if there
-/// is one. `low` may be negative.
+/// Input position `i` and tap `k` add to output position `i * stride + k * dilation - low`, if
+/// there is one. `low` may be negative.
 pub static CONV_TRANSPOSE: Definition = Definition {
     name: "core.conv_transpose",
     signature: "(x, w, low, out, ..) -> [n, out.., m]",
@@ -118,7 +123,7 @@ fn conv_transpose<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     guards::are_indices(placement)?;
 
     let channels = x.dim(rank + 1);
-    let mut extents = vec![x.dim(0)];
+    let mut extents = b.collect([x.dim(0)]);
     for &[low, extent] in placement.as_chunks().0 {
         guards::are_sizes(&[low.max(0), -low.min(0)], "an amount of padding")?;
         guards::are_sizes(&[extent], "an extent of the output")?;
@@ -163,7 +168,7 @@ fn spatial_rank(
     let rank = x.rank()? - 2;
     ensure!(pairs.len() == 2 * rank, "the settings do not fit {rank} spatial axes");
     settings_fit(rank, strides, dilations, groups)?;
-    for (window, &dilation) in w.dims()?.into_iter().zip(dilations) {
+    for (window, &dilation) in w.extents()?.into_iter().zip(dilations) {
         x.builder().check(window.greater(0), "the convolution's window is empty", &[])?;
         guards::scaled_size(window, window.like(dilation), "the convolution's dilated window")?;
     }

@@ -30,9 +30,9 @@ fn reduce<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     for &axis in axes {
         guards::has_axis(x, axis)?;
     }
-    let extents = x.dims()?;
+    let extents = x.extents()?;
     let kept_axes = (0..extents.len()).filter(|axis| !axes.contains(axis));
-    let kept: Vec<_> = kept_axes.map(|axis| extents[axis]).collect();
+    let kept = draft.builder.collect(kept_axes.map(|axis| extents[axis]));
     if axes.iter().all(|&axis| extents[axis].as_int() == Some(1)) {
         return Ok(Outcome::Folded(x.reshape(&kept)));
     }
@@ -56,7 +56,7 @@ fn scan<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(&Op::Scan { combine, axis } = draft.op);
     let [x] = draft.exactly()?;
     guards::has_axis(x, axis)?;
-    Ok(Outcome::Tensor(combined_element(x, combine)?, x.dims()?))
+    Ok(Outcome::Tensor(combined_element(x, combine)?, x.extents()?))
 }
 
 fn combined_element(x: Val, combine: Elementwise) -> Result<ElementType> {
@@ -87,5 +87,5 @@ fn argsort<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     let [x] = draft.exactly()?;
     guards::has_axis(x, 0)?;
     ensure!(Elementwise::Lt.accepts(x.element()?), "cannot sort {}", x.ty());
-    Ok(Outcome::Tensor(ElementType::I64, x.dims()?))
+    Ok(Outcome::Tensor(ElementType::I64, x.extents()?))
 }

@@ -44,7 +44,7 @@ pub static IOTA: Definition = Definition {
 fn iota<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     let [size] = draft.exactly()?;
     guards::are_sizes(&[size], "the length")?;
-    Ok(Outcome::Tensor(ElementType::I64, vec![size]))
+    Ok(Outcome::Tensor(ElementType::I64, draft.builder.collect([size])))
 }
 
 /// The extent of `x` along `axis`.
@@ -86,7 +86,7 @@ fn pack<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
         ensure!(scalar.rank()? == 0, "only scalars can be packed, not {}", scalar.ty());
     }
     let length = draft.builder.index(draft.operands.len() as i64);
-    Ok(Outcome::Tensor(first.element()?, vec![length]))
+    Ok(Outcome::Tensor(first.element()?, draft.builder.collect([length])))
 }
 
 /// Fresh random bits each time that it runs.
@@ -107,7 +107,7 @@ pub static RANDOM: Definition = Definition {
 
 fn random<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     let [] = draft.exactly()?;
-    Ok(Outcome::Tensor(ElementType::U64, vec![]))
+    Ok(Outcome::Tensor(ElementType::U64, draft.builder.no_extents()))
 }
 
 /// The same value as the type `to`, with its rank or more forgotten.
@@ -161,7 +161,12 @@ fn narrow<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     for (axis, dim) in to.dims().into_iter().flatten().enumerate() {
         if let Some(extent) = dim.as_static() {
             let expected = draft.builder.index(extent);
-            guards::same_extents(&[x.dim(axis)], &[expected], "the value and its required type")?;
+            guards::same_extents(
+                draft.builder,
+                &[x.dim(axis)],
+                &[expected],
+                "the value and its required type",
+            )?;
         }
     }
     let narrowed = if to.is_scalar() { x.reshape(&[]) } else { x };

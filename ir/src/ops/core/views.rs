@@ -34,10 +34,10 @@ fn reshape<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
         let shape = vec!["{}"; sizes.len()].join(", ");
         let message =
             format!("cannot reshape {{}} elements to [{shape}]: the number of elements differs");
-        b.check(before.equal(after), &message, &[&[before], sizes].concat())?;
+        b.check(before.equal(after), &message, &b.joined(&[before], sizes))?;
     }
-    match x.made_by(&Op::Reshape) {
-        Some(inner) if inner[0].dims()? == sizes => Ok(Outcome::Folded(inner[0])),
+    match x.source_of(&Op::Reshape) {
+        Some(inner) if inner.extents()?[..] == *sizes => Ok(Outcome::Folded(inner)),
         _ => unless_same_shape(x, sizes),
     }
 }
@@ -59,7 +59,7 @@ fn broadcast<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     let ([x], sizes) = draft.leading()?;
     guards::are_sizes(sizes, "an extent to broadcast to")?;
     ensure!(x.rank()? <= sizes.len(), "cannot broadcast {} to rank {}", x.ty(), sizes.len());
-    let extents = x.dims()?;
+    let extents = x.extents()?;
     for (&extent, &size) in extents.iter().rev().zip(sizes.iter().rev()) {
         if extent != size {
             let fits = extent.equal(1) | extent.equal(size);
@@ -85,7 +85,7 @@ pub static TRANSPOSE: Definition = Definition {
 fn transpose<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(Op::Transpose { perm } = draft.op);
     let [x] = draft.exactly()?;
-    let extents = x.dims()?;
+    let extents = x.extents()?;
     let has_every_axis = (0..extents.len()).all(|axis| perm.contains(&axis));
     ensure!(
         perm.len() == extents.len() && has_every_axis,
@@ -95,7 +95,7 @@ fn transpose<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     if perm.is_sorted() {
         return Ok(Outcome::Folded(x));
     }
-    let permuted = perm.iter().map(|&axis| extents[axis]).collect();
+    let permuted = draft.builder.collect(perm.iter().map(|&axis| extents[axis]));
     Ok(Outcome::Tensor(x.element()?, permuted))
 }
 
@@ -125,7 +125,7 @@ fn slice<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     guards::has_axis(x, axis)?;
     guards::are_indices(&[start, step])?;
     guards::are_sizes(&[size], "the size of a slice")?;
-    let mut extents = x.dims()?;
+    let mut extents = x.extents()?;
     let extent = extents[axis];
     extents[axis] = size;
 
@@ -171,7 +171,7 @@ fn tile<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
         repeats.len()
     );
     guards::are_sizes(repeats, "a repeat")?;
-    let mut extents = x.dims()?;
+    let mut extents = x.extents()?;
     for (extent, &repeat) in extents.iter_mut().zip(repeats) {
         *extent = guards::scaled_size(*extent, repeat, "a tiled extent")?;
     }
@@ -199,7 +199,7 @@ fn window<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     guards::are_sizes(&[count, size], "the number or size of the windows")?;
     guards::are_sizes(&[stride, dilation], "a stride or dilation")?;
     let last = guards::reach(count, stride)? + guards::reach(size, dilation)?;
-    let mut extents = x.dims()?;
+    let mut extents = x.extents()?;
     let fits = count.equal(0) | size.equal(0) | last.less(extents[axis]);
     let message = "a window reaches position {}, out of range for an extent of {}";
     draft.builder.check(fits, message, &[last, extents[axis]])?;
@@ -232,7 +232,7 @@ fn pad<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
         amounts.len()
     );
     guards::are_sizes(amounts, "an amount of padding")?;
-    let mut extents = x.dims()?;
+    let mut extents = x.extents()?;
     for (extent, sides) in extents.iter_mut().zip(amounts.chunks(2)) {
         *extent = *extent + sides[0] + sides[1];
     }
@@ -260,7 +260,7 @@ fn concat<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(&Op::Concat { axis } = draft.op);
     let ([first], others) = draft.leading()?;
     guards::has_axis(first, axis)?;
-    let mut extents = first.dims()?;
+    let mut extents = first.extents()?;
     let mut total = first.dim(axis);
     for (joined, &part) in (1..).zip(others) {
         guards::same_element(first, part)?;
@@ -272,7 +272,8 @@ fn concat<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
         );
         // The other axes must agree, and this one does trivially.
         extents[axis] = part.dim(axis);
-        extents = guards::same_extents(&extents, &part.dims()?, "the tensors to join")?;
+        extents =
+            guards::same_extents(draft.builder, &extents, &part.extents()?, "the tensors to join")?;
         total = total + part.dim(axis);
         if joined % EXTENTS_PER_CHECK == 0 {
             guards::are_sizes(&[total], "the joined extent")?;
@@ -293,8 +294,8 @@ fn concat<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
 
 /// The result of a view that changes nothing exactly when it keeps the shape.
 fn unless_same_shape<'b>(x: Val<'b>, extents: &[Val<'b>]) -> Result<Outcome<'b>> {
-    let extents: Vec<_> = extents.iter().map(|extent| extent.resolved()).collect();
-    if x.dims()? == extents {
+    let extents = x.builder().collect(extents.iter().map(|extent| extent.resolved()));
+    if x.extents()? == extents {
         return Ok(Outcome::Folded(x));
     }
     guards::is_shape(&extents)?;

@@ -40,15 +40,16 @@ impl<'b> Val<'b> {
         }
     }
 
+    /// Whether this is a `core.pack`, under any shape.
     fn is_packed(self) -> bool {
-        let source = self.made_by(&Op::Reshape).map_or(self, |operands| operands[0]);
-        source.made_by(&Op::Pack).is_some()
+        let unshaped = self.source_of(&Op::Reshape).unwrap_or(self);
+        unshaped.source_of(&Op::Pack).is_some()
     }
 }
 
 impl Builder {
     /// An op on packed scalars, done on those scalars.
-    pub(super) fn fold_symbolic<'b>(
+    pub(super) fn fold_components<'b>(
         &'b self,
         op: &Op,
         operands: &[Val<'b>],
@@ -56,77 +57,82 @@ impl Builder {
     ) -> Option<Val<'b>> {
         let count = small_count(ty)?;
         let first = *operands.first()?;
-        let starts_a_pack = matches!(op, Op::Reshape | Op::Broadcast)
-            && count == 1
-            && is_shape_like(ty)
-            && first.ty().is_scalar();
+        // A scalar that is given axes is the usual first step to a shape.
+        let gives_axes = matches!(op, Op::Reshape | Op::Broadcast) && count == 1;
+        let starts_a_pack = gives_axes && is_shape_like(ty) && first.ty().is_scalar();
         if !starts_a_pack && !operands.iter().any(|operand| operand.is_packed()) {
             return None;
         }
-        let scalars = match op {
+        let scalars = self.result_components(op, operands, ty, count)?;
+        let shape = ty.static_shape()?;
+        if shape.is_empty() {
+            return Some(scalars[0]);
+        }
+        Some(self.pack(&scalars).reshape(&self.indices(&shape)))
+    }
+
+    /// The `count` elements of an op's result, as scalars.
+    fn result_components<'b>(
+        &'b self,
+        op: &Op,
+        operands: &[Val<'b>],
+        ty: &TensorType,
+        count: usize,
+    ) -> Option<Vec<Val<'b>>> {
+        let first = operands[0];
+        match op {
             // A pack under another shape is already in its simplest form.
-            Op::Reshape if ty.rank() > Some(1) && first.made_by(&Op::Pack).is_some() => {
-                return None;
+            Op::Reshape if ty.rank() > Some(1) && first.source_of(&Op::Pack).is_some() => None,
+            Op::Reshape | Op::Broadcast => {
+                first.components().filter(|scalars| scalars.len() == count)
             }
-            Op::Reshape => first.components()?,
-            Op::Broadcast if first.components()?.len() == count => first.components()?,
             Op::Reduce { combine, .. } if count == 1 => {
-                vec![
-                    first
-                        .components()?
-                        .into_iter()
-                        .reduce(|total, next| total.map2(*combine, next))?,
-                ]
+                let scalars = first.components()?.into_iter();
+                Some(vec![scalars.reduce(|total, next| total.map2(*combine, next))?])
             }
-            Op::Concat { .. } if is_shape_like(ty) => self.rearrange(op, operands, &[])?,
+            Op::Concat { .. } if is_shape_like(ty) => self.rearrange(op, operands, &[]),
             Op::Slice { .. } | Op::Transpose { .. } | Op::Gather { .. } | Op::Tile
                 if first.is_packed() =>
             {
-                self.rearrange(op, &operands[..1], &operands[1..])?
+                self.rearrange(op, &[first], &operands[1..])
             }
             _ if op.is_elementwise() => {
-                let columns = operands
-                    .iter()
-                    .map(|operand| operand.components())
-                    .collect::<Option<Vec<_>>>()?;
-                let row = |position: usize| {
-                    columns.iter().map(|column| column[position]).collect::<Vec<_>>()
+                let components: Option<Vec<_>> =
+                    operands.iter().map(|operand| operand.components()).collect();
+                let components = components?;
+                let at = |position: usize| {
+                    let scalars = self.collect(components.iter().map(|operand| operand[position]));
+                    self.op(op.clone(), &scalars)
                 };
-                (0..count).map(|position| self.op(op.clone(), &row(position))).collect()
+                Some((0..count).map(at).collect())
             }
-            _ => return None,
-        };
-        let shape = ty.static_shape()?;
-        Some(if shape.is_empty() {
-            scalars[0]
-        } else {
-            self.pack(&scalars).reshape(&self.indices(&shape))
-        })
+            _ => None,
+        }
     }
 
-    /// Finds where a view puts each scalar, by running it on their positions.
+    /// Finds where an op that only moves elements puts each scalar of `data`, by running it on
+    /// their positions. `settings` are its other operands.
     fn rearrange<'b>(
         &'b self,
         op: &Op,
         data: &[Val<'b>],
         settings: &[Val<'b>],
     ) -> Option<Vec<Val<'b>>> {
-        let settings =
-            settings.iter().map(|setting| setting.as_constant()).collect::<Option<Vec<_>>>()?;
+        let settings: Option<Vec<_>> =
+            settings.iter().map(|setting| setting.as_constant()).collect();
+        let settings = settings?;
         let mut scalars = Vec::new();
         let mut operands = Vec::new();
         for tensor in data {
             let shape = tensor.static_shape().ok()?;
             let start = scalars.len();
             scalars.extend(tensor.unpack().ok()?);
-            operands
-                .push(Dense::vector(ElementType::I64, start..scalars.len()).reshaped(&shape).ok()?);
+            let positions = Dense::vector(ElementType::I64, start..scalars.len());
+            operands.push(positions.reshaped(&shape).ok()?);
         }
         operands.extend(settings);
-        let positions = self.evaluator?(op, &operands)?;
-        positions
-            .numbers()
-            .map(|position| scalars.get(position.to_i64()? as usize).copied())
-            .collect()
+        let evaluator = self.evaluator?;
+        let moved = evaluator(op, &operands)?;
+        moved.numbers().map(|position| scalars.get(position.to_i64()? as usize).copied()).collect()
     }
 }

@@ -1,0 +1,7 @@
+//! What can be known of integer scalars without running the program.
+
+mod poly;
+mod range;
+
+pub use poly::Poly;
+pub(crate) use range::Range;

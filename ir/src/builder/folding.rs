@@ -1,0 +1,192 @@
+//! Constant folding, within a budget.
+//!
+//! A view of constants is evaluated only when an op that can be folded reads it. What is folded
+//! from weights is shared with the model's other compilations.
+
+use smallvec::SmallVec;
+
+use super::components::MAX_COMPONENTS;
+use super::constants::Origin;
+use super::{Builder, Val};
+pub use crate::dense::folding::Evaluator;
+use crate::dense::folding::Recipe;
+use crate::{Computation, Dense, ElementType, Elementwise, Number, Op, TensorType};
+
+/// The attribute of a function that is compiled again for shapes that a request has chosen.
+pub const FOR_ONE_SHAPE: &str = "for_one_shape";
+
+/// A result may have this many elements more than the constants that it is made from.
+const MAX_GROWTH: i64 = 1 << 12;
+/// A pooled view is made when the function starts, so one that is this much larger than its
+/// constants stays where it is: the code that needs it may never run.
+const MAX_POOLED_GROWTH: i64 = 1 << 22;
+/// The multiply-adds that folding one product may take.
+const MAX_PRODUCT_WORK: i64 = 1 << 22;
+/// The elements that folding may read and write for one function.
+const BUDGET: i64 = 1 << 30;
+/// The bytes that new folds may make while a function [`FOR_ONE_SHAPE`] is built, unless they
+/// convert whole weights.
+const ONE_SHAPE_BUDGET: usize = 1 << 20;
+/// Folds of this many bytes, such as those of shapes, are not counted against that.
+const SMALL_FOLD_BYTES: usize = 1 << 10;
+/// How many views of a constant may be stacked before they are evaluated.
+const MAX_VIEW_DEPTH: usize = 8;
+
+/// What folding has cost so far.
+#[derive(Default)]
+pub(super) struct Spent {
+    /// Of [`BUDGET`].
+    elements: i64,
+    /// Of [`ONE_SHAPE_BUDGET`].
+    bytes_for_one_shape: usize,
+}
+
+impl Builder {
+    /// The constant, or view of constants, that an op amounts to.
+    pub(super) fn fold_constants<'b>(
+        &'b self,
+        op: &Op,
+        operands: &[Val<'b>],
+        ty: &TensorType,
+    ) -> Option<Val<'b>> {
+        let count = ty.static_count()?;
+        if count == 0 {
+            let empty = Dense::splat(ty.element(), &ty.static_shape()?, Number::Int(0)).ok()?;
+            return Some(self.constant(empty));
+        }
+        let origin = self.origin_of_op(operands)?;
+        let values: SmallVec<[_; 4]> = operands.iter().map(|operand| operand.value()).collect();
+        let key = Computation::new(op.clone(), values.iter().copied(), Some(ty.element()));
+        if let Some(&known) = self.constants.borrow().computed.get(&key) {
+            return Some(self.val(known));
+        }
+
+        let may_be_pooled = origin.view_depth <= MAX_VIEW_DEPTH
+            && count <= origin.stored_elements + MAX_POOLED_GROWTH;
+        if may_be_pooled && stays_a_view(op, operands, count, origin) {
+            return Some(self.pooled(op.clone(), &values, ty.clone(), origin));
+        }
+        let folded = self.constant(self.run(op, operands, ty, origin)?);
+        self.constants.borrow_mut().computed.insert(key, folded.value());
+        Some(folded)
+    }
+
+    /// What would lie behind an op that stayed a view, if it has operands and all are pooled.
+    fn origin_of_op(&self, operands: &[Val]) -> Option<Origin> {
+        let (first, others) = operands.split_first()?;
+        let mut origin = self.origin(first.value())?;
+        origin.view_depth += 1;
+        for other in others {
+            origin.stored_elements += self.origin(other.value())?.stored_elements;
+        }
+        Some(origin)
+    }
+
+    /// The elements of a constant, or of a view of constants that is not much larger than they are.
+    pub(super) fn evaluate(&self, value: Val) -> Option<Dense> {
+        if let Some(stored) = self.func().constant(value.value()) {
+            return Some(stored.clone());
+        }
+        let origin = self.origin(value.value())?;
+        let (op, operands) = value.producer()?;
+        self.run(&op, &operands, value.ty().as_tensor()?, origin)
+    }
+
+    /// Computes an op on pooled values, unless that is over a budget.
+    fn run(&self, op: &Op, operands: &[Val], ty: &TensorType, origin: Origin) -> Option<Dense> {
+        let recipe = self.recipe(op, operands, ty, origin.stored_elements + MAX_GROWTH)?;
+        // A reshaped constant shares its bytes, and needs no evaluation.
+        if let Recipe::Constant(reshaped) = recipe {
+            return Some(reshaped);
+        }
+        let evaluator = self.evaluator?;
+        if let Some(shared) = recipe.find() {
+            return Some(shared);
+        }
+        let is_for_one_shape = self.func().attrs().contains_key(FOR_ONE_SHAPE);
+        if is_for_one_shape && !self.spend_for_one_shape(&recipe, ty) {
+            return None;
+        }
+        recipe.fold(evaluator)
+    }
+
+    /// Takes a fold out of [`ONE_SHAPE_BUDGET`], if it fits. Each shape that recurs keeps what was
+    /// folded for it, outside any request's memory limit.
+    fn spend_for_one_shape(&self, recipe: &Recipe, ty: &TensorType) -> bool {
+        let count = ty.static_count().expect("a recipe has a static shape") as usize;
+        let bytes = count * ty.element().size();
+        if bytes <= SMALL_FOLD_BYTES || recipe.converts_a_weight(count) {
+            return true;
+        }
+        let mut spent = self.spent_on_folding.borrow_mut();
+        let fits = spent.bytes_for_one_shape + bytes <= ONE_SHAPE_BUDGET;
+        if fits {
+            spent.bytes_for_one_shape += bytes;
+        }
+        fits
+    }
+
+    /// How to compute an op from stored constants, through results of at most `limit` elements.
+    ///
+    /// The work is charged whether or not it is then found done, so that every compilation folds
+    /// the same ops.
+    fn recipe(&self, op: &Op, operands: &[Val], ty: &TensorType, limit: i64) -> Option<Recipe> {
+        let count = ty.static_count().filter(|&count| count <= limit)?;
+        let mut recipes = Vec::with_capacity(operands.len());
+        let mut operand_counts = SmallVec::<[i64; 4]>::new();
+        for operand in operands {
+            if !self.is_constant(operand.value()) {
+                return None;
+            }
+            let operand_ty = operand.ty();
+            let operand_ty = operand_ty.as_tensor()?;
+            operand_counts.push(operand_ty.static_count()?);
+            recipes.push(match operand.producer()? {
+                (Op::Constant { value }, _) => Recipe::Constant(value),
+                (view, sources) => self.recipe(&view, &sources, operand_ty, limit)?,
+            });
+        }
+        if *op == Op::Reshape {
+            let shape = ty.static_shape()?;
+            return Some(match recipes.swap_remove(0) {
+                Recipe::Constant(stored) => Recipe::Constant(stored.reshaped(&shape).ok()?),
+                view => Recipe::Reshape(view.into(), shape[..].into()),
+            });
+        }
+
+        let mut spent = self.spent_on_folding.borrow_mut();
+        spent.elements += count + operand_counts.iter().sum::<i64>();
+        let is_product = matches!(op, Op::MatMul | Op::Conv { .. } | Op::ConvTranspose { .. });
+        let is_costly_product =
+            is_product && count.saturating_mul(operand_counts[1]) > MAX_PRODUCT_WORK;
+        if spent.elements > BUDGET || is_costly_product {
+            return None;
+        }
+        Some(Recipe::Apply(op.clone(), recipes))
+    }
+}
+
+/// Whether an op on constants, with a result of `count` elements, is better left to its readers.
+fn stays_a_view(op: &Op, operands: &[Val], count: i64, origin: Origin) -> bool {
+    const WIDEN: Op = Op::Cast { to: ElementType::I32 };
+    let could_be_a_shape = count <= MAX_COMPONENTS as i64;
+    match op {
+        Op::Broadcast => true,
+        Op::Iota => !could_be_a_shape,
+        // A reshape of stored elements is free, but that of a broadcast would store it.
+        Op::Reshape => origin.view_depth > 1 && count > origin.stored_elements + MAX_GROWTH,
+        Op::Transpose { .. } | Op::Slice { .. } => count > MAX_GROWTH,
+        // Quantised weights, `cast(w) - zero_point`, stay narrow for the integer product that reads
+        // them. Zero points that are all alike must fold, to be seen as one.
+        Op::Cast { to: ElementType::I32 } => {
+            let is_quantized = operands[0].element().is_ok_and(|element| element.bits() == 8);
+            is_quantized && !could_be_a_shape && operands[0].as_uniform().is_none()
+        }
+        Op::Map(Elementwise::Sub) => {
+            let subtracts_zero_points = operands[1].as_uniform().is_some()
+                || operands[1].source_of(&Op::Broadcast).is_some();
+            operands[0].source_of(&WIDEN).is_some() && subtracts_zero_points
+        }
+        _ => false,
+    }
+}
