@@ -16,7 +16,10 @@ pub enum Level {
     Core,
     /// Kernels on tensors. The arithmetic of `core` is on scalars from here on.
     Kernel,
-    /// Kernels on buffers.
+    /// Kernels on buffers, before references are counted: each use of a buffer or a list acts as if
+    /// it had a reference of its own. It cannot run as it stands.
+    Uncounted,
+    /// Kernels on buffers, with their references counted.
     Buffer,
     /// Loops on buffers, as the code generator takes them.
     Loop,
@@ -29,7 +32,8 @@ impl Level {
     /// The levels at which an op computes a whole tensor.
     pub const TENSORS: RangeInclusive<Self> = Self::Source..=Self::Core;
 
-    const ALL: [Self; 5] = [Self::Source, Self::Core, Self::Kernel, Self::Buffer, Self::Loop];
+    const ALL: [Self; 6] =
+        [Self::Source, Self::Core, Self::Kernel, Self::Uncounted, Self::Buffer, Self::Loop];
 
     /// As text and messages spell it.
     pub fn name(self) -> &'static str {
@@ -37,16 +41,23 @@ impl Level {
             Self::Source => "source",
             Self::Core => "core",
             Self::Kernel => "kernel",
+            Self::Uncounted => "uncounted",
             Self::Buffer => "buffer",
             Self::Loop => "loop",
         }
+    }
+
+    /// Whether tensors have become buffers, which kernels write in place.
+    #[doc(hidden)]
+    pub fn has_buffers(self) -> bool {
+        self >= Self::Uncounted
     }
 
     /// The levels at which a value may have this type.
     pub(crate) fn admitting(ty: &Type) -> RangeInclusive<Self> {
         match ty {
             Type::Tensor(tensor) if tensor.rank() > Some(0) => Self::Source..=Self::Kernel,
-            Type::Buffer(_) => Self::Buffer..=Self::Loop,
+            Type::Buffer(_) => Self::Uncounted..=Self::Loop,
             Type::Vector(_) => Self::Loop..=Self::Loop,
             _ => Self::ANY,
         }
@@ -69,7 +80,8 @@ impl Level {
                 level = level.max(*Self::admitting(func.ty(result)).start());
             }
         }
-        level
+        // Nothing in the ops tells whether counts are missing, so text must say that they are.
+        if level == Self::Uncounted { Self::Buffer } else { level }
     }
 }
 

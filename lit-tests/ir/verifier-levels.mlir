@@ -35,7 +35,7 @@ func.func @source_op_in_core() attributes {tenon.level = "core"} {
 
 // -----
 
-// expected-error @below {{a level is one of source, core, kernel, buffer, loop}}
+// expected-error @below {{a level is one of source, core, kernel, uncounted, buffer, loop}}
 func.func @unknown_level() attributes {tenon.level = "llvm"} {
   return
 }

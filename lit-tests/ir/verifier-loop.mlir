@@ -83,6 +83,53 @@ func.func @slot_of_dynamic_size() {
 
 // -----
 
+func.func @slot_past_its_frame() {
+  loop.frame {bytes = 64}
+  // expected-error @below {{'loop.slot' op ends at byte 80 of a frame of 64}}
+  %m = loop.slot {offset = 64} : memref<4xf32>
+  return
+}
+
+// -----
+
+func.func @slot_in_the_frame_of_another_thread() {
+  loop.frame {bytes = 64}
+  loop.parallel 8, 8 (%begin, %end) {
+    // expected-error @below {{'loop.slot' op ends at byte 16 of a frame of 0}}
+    %m = loop.slot {offset = 0} : memref<4xf32>
+  }
+  return
+}
+
+// -----
+
+func.func @frame_of_a_loop() {
+  loop.for %i = 0 to 8 {
+    // expected-error @below {{must stand directly in a function or an outlined region}}
+    loop.frame {bytes = 64}
+  }
+  return
+}
+
+// -----
+
+func.func @two_frames() {
+  loop.frame {bytes = 64}
+  // expected-error @below {{'loop.frame' op is the second of its region}}
+  loop.frame {bytes = 128}
+  return
+}
+
+// -----
+
+func.func @count_before_counting(%x: memref<4xf32>) attributes {tenon.level = "uncounted"} {
+  // expected-error @below {{'loop.release' op does not exist at the uncounted level}}
+  loop.release %x
+  return
+}
+
+// -----
+
 func.func @release_of_a_scalar(%x: tensor<f32>) {
   // expected-error @below {{cannot count references to tensor<f32>}}
   loop.release %x

@@ -1,7 +1,7 @@
 // RUN: opt-tool %s --pass-pipeline='builtin.module(legalize,func.func(fuse,bufferize,lower-to-loops))' | FileCheck %s
 // RUN: not opt-tool %s --legalize --fuse --lower-to-loops 2>&1 | FileCheck %s --check-prefix=TENSORS
 
-// TENSORS: error: 'lower-to-loops' needs the buffer level, but @axes_collapse is at the kernel level; run 'bufferize' first
+// TENSORS: error: 'lower-kernels' needs the buffer level, but @axes_collapse is at the kernel level; run 'bufferize' first
 
 // CHECK-LABEL: func.func @axes_collapse
 // CHECK: loop.for {{%arg[0-9]+}} = 0 to 24

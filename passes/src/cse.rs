@@ -7,14 +7,14 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tenon_ir::ops::ResultOwner;
-use tenon_ir::{Func, Level, Op, OpId, Region, Type, Value};
+use tenon_ir::{Func, Op, OpId, Region, Type, Value};
 
 use crate::Pass;
 
 pub(crate) fn pass() -> Pass {
     Pass::on_functions("cse", "Merges ops that compute the same value", |func, context| {
         let mut merger =
-            Merger { is_bufferized: func.level() >= Level::Buffer, scopes: Vec::new(), merged: 0 };
+            Merger { is_bufferized: func.level().has_buffers(), scopes: Vec::new(), merged: 0 };
         merger.visit(func, func.body());
         context.count("ops-merged", merger.merged);
         Ok(())

@@ -28,10 +28,13 @@ mod cse;
 mod dead_code;
 mod fuse;
 mod inline;
+mod layout_frames;
 mod legalize;
 mod licm;
+mod loop_builder;
 mod lower_to_loops;
 mod manager;
+mod ownership;
 mod rewrite;
 mod vectorize;
 

@@ -12,13 +12,13 @@ mod steps;
 
 use rustc_hash::FxHashSet;
 use tenon_ir::ops::Mapping;
-use tenon_ir::{Func, Level, Op, OpId, Point, Region, Type, Value};
+use tenon_ir::{Func, Op, OpId, Point, Region, Type, Value};
 
 use crate::{Context, Pass};
 
 pub(crate) fn pass() -> Pass {
     Pass::on_functions("licm", "Moves what does not change out of loops", |func, context| {
-        let is_bufferized = func.level() >= Level::Buffer;
+        let is_bufferized = func.level().has_buffers();
         let loops: Vec<_> =
             func.walk(func.body()).into_iter().filter(|&id| *func.op(id) == Op::While).collect();
         // Inner loops come first, so that what leaves one may go on to leave the next.

@@ -13,29 +13,26 @@ mod work;
 use tenon_ir::build::Builder;
 use tenon_ir::{Diagnostic, Func, Level, Op, OpId};
 
-use crate::bufferize::Frames;
-use crate::{Pass, remove_dead_code};
+use crate::{Pass, layout_frames, remove_dead_code};
 use body::Translator;
-pub(crate) use body::advance;
-pub(crate) use nest::{for_loop, in_blocks};
 
 pub(crate) fn pass() -> Pass {
-    Pass::on_functions("lower-to-loops", "Turns kernels on buffers into loops", |func, _| {
-        lower(func)
-    })
-    .at(Level::Buffer..=Level::Buffer)
-    .lowering_to(Level::Loop)
+    let lower =
+        Pass::on_functions("lower-kernels", "Turns each kernel into loops", |func, _| lower(func))
+            .at(Level::Buffer..=Level::Buffer)
+            .lowering_to(Level::Loop);
+    let passes = [lower, layout_frames::pass()];
+    Pass::sequence("lower-to-loops", "Turns kernels on buffers into loops", passes)
 }
 
 fn lower(func: &mut Func) -> Result<(), Diagnostic> {
     let kernels: Vec<_> =
         func.walk(func.body()).into_iter().filter(|&id| is_outermost_kernel(func, id)).collect();
-    let frames = Frames::of(func);
     let source = func.clone();
     let b = Builder::new(std::mem::replace(func, source.empty_like()), None);
     let mut replaced = Vec::new();
     for id in kernels {
-        let translator = Translator::new(&b, &source, frames.end(source.body()), id);
+        let translator = Translator::new(&b, &source, id);
         let results = b.before(id, || b.at(source.loc(id), || translator.kernel(id)));
         replaced.push((id, results.map_err(|error| error.into_diagnostic(source.loc(id)))?));
     }

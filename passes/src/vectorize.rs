@@ -13,25 +13,21 @@ mod widen;
 use tenon_ir::build::Builder;
 use tenon_ir::{Diagnostic, Func, Level, Op, Region};
 
-use crate::bufferize::Frames;
-use crate::{Pass, remove_dead_code};
+use crate::{Pass, layout_frames, remove_dead_code};
 use lanes::Lanes;
 
 pub(crate) fn pass() -> Pass {
-    Pass::on_functions(
-        "vectorize",
-        "Runs loops on vectors, and maths routines on blocks",
-        |func, context| {
-            context.count("loops-vectorized", vectorize(func)?);
-            Ok(())
-        },
-    )
-    .at(Level::Loop..=Level::Loop)
+    let widen = Pass::on_functions("widen-loops", "Runs loops on vectors", |func, context| {
+        context.count("loops-vectorized", vectorize(func)?);
+        Ok(())
+    })
+    .at(Level::Loop..=Level::Loop);
+    let passes = [widen, layout_frames::pass()];
+    Pass::sequence("vectorize", "Runs loops on vectors, and maths routines on blocks", passes)
 }
 
 fn vectorize(func: &mut Func) -> Result<usize, Diagnostic> {
     unswitch::unswitch(func);
-    let frames = Frames::of(func);
     let source = func.clone();
     let mut chosen = Vec::new();
     choose(&source, source.body(), &mut chosen);
@@ -40,9 +36,7 @@ fn vectorize(func: &mut Func) -> Result<usize, Diagnostic> {
     for lanes in &chosen {
         let id = lanes.id;
         let loc = source.loc(lanes.id);
-        let results = b.before(id, || {
-            b.at(loc, || blocks::rewrite(&b, lanes, frames.end(Frames::owner(&source, id))))
-        });
+        let results = b.before(id, || b.at(loc, || blocks::rewrite(&b, lanes)));
         replaced.push((id, results.map_err(|error| error.into_diagnostic(loc))?));
     }
     *func = b.finish();

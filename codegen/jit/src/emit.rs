@@ -142,6 +142,7 @@ impl<'a> Emitter<'a> {
             Op::View => self.view_op(id),
             Op::Advance => self.advance_op(id),
             Op::Alloc => self.alloc_op(id),
+            Op::Frame { .. } => Ok(()),
             Op::Slot { offset } => self.slot_op(id, *offset),
             Op::Retain => self.retain_op(id),
             Op::Release => self.release_op(id),

@@ -96,10 +96,13 @@ pub(crate) fn finish_loops(module: &mut Module) -> Result<(), Error> {
     if entry(module)?.level() == Level::Kernel {
         run(&["bufferize"], module)?;
     }
+    if entry(module)?.level() == Level::Uncounted {
+        run(&["count-references"], module)?;
+    }
     if entry(module)?.level() == Level::Buffer {
         run(&["lower-to-loops"], module)?;
     }
-    Ok(())
+    run(&["layout-frames"], module).map(drop)
 }
 
 /// Runs passes by name, and gives their remarks.

@@ -5,3 +5,4 @@
 pub mod access;
 pub mod iteration;
 pub mod memory;
+mod trip_count;

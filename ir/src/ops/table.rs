@@ -155,7 +155,8 @@ ops! {
     CopyBlock => nests::COPY,
 
     Alloc => loops::memory::ALLOC,
-    Slot { offset: usize } => loops::memory::SLOT,
+    Frame { bytes: usize } => loops::memory::FRAME,
+    Slot { offset: Option<usize> } => loops::memory::SLOT,
     Retain => loops::memory::RETAIN,
     Release => loops::memory::RELEASE,
     Unique => loops::memory::UNIQUE,
@@ -188,6 +189,7 @@ macro_rules! below_core {
             | $crate::Op::CopyBlock
             | $crate::Op::LibraryCall { .. }
             | $crate::Op::Alloc
+            | $crate::Op::Frame { .. }
             | $crate::Op::Slot { .. }
             | $crate::Op::Retain
             | $crate::Op::Release

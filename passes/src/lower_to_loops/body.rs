@@ -4,14 +4,14 @@ use std::cell::{Cell, RefCell};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_ir::build::{Builder, Poly, Result, Val};
-use tenon_ir::{Dim, Elementwise, Func, Op, OpId, Region, TensorType, Type, Value, ValueMap};
+use tenon_ir::{Elementwise, Func, Op, OpId, Region, Type, Value, ValueMap};
+
+use crate::loop_builder::advance;
 
 /// Rebuilds one outermost kernel of `source` as loops, in a function that has the same handles.
 pub(super) struct Translator<'b> {
     pub b: &'b Builder,
     pub source: &'b Func,
-    /// The first free offset of the frame that the loops use.
-    pub frame_end: Cell<usize>,
     /// The indices of the open loops, outermost first.
     pub indices: RefCell<Vec<Val<'b>>>,
     /// The innermost index of the kernel itself. What the kernel writes is not read outside that
@@ -26,7 +26,7 @@ pub(super) struct Translator<'b> {
 }
 
 impl<'b> Translator<'b> {
-    pub(super) fn new(b: &'b Builder, source: &'b Func, frame_end: usize, kernel: OpId) -> Self {
+    pub(super) fn new(b: &'b Builder, source: &'b Func, kernel: OpId) -> Self {
         let nested = source.regions(kernel).iter().flat_map(|&region| source.walk(region));
         let written = nested
             .filter(|&id| *source.op(id) == Op::Write)
@@ -35,7 +35,6 @@ impl<'b> Translator<'b> {
         Self {
             b,
             source,
-            frame_end: frame_end.into(),
             indices: RefCell::default(),
             point: None.into(),
             quotients: RefCell::default(),
@@ -121,16 +120,4 @@ impl<'b> Translator<'b> {
         let outside: Poly = position.filter(|factor| b.func().defining_region(factor) != innermost);
         Ok([advance(memory, b.evaluate_poly(&outside)), b.evaluate_poly(&position.minus(&outside))])
     }
-}
-
-/// The address `offset` elements into a buffer.
-pub(crate) fn advance<'b>(memory: Val<'b>, offset: Val<'b>) -> Val<'b> {
-    memory.then(|b| {
-        let ty = Type::Buffer(TensorType::ranked(memory.element()?, [Dim::Dynamic]));
-        Ok(if offset.as_int() == Some(0) {
-            memory
-        } else {
-            b.intern(Op::Advance, &[memory, offset], ty)
-        })
-    })
 }

@@ -1,12 +1,13 @@
 //! The loops around a kernel's region.
 
-use tenon_ir::build::{Builder, Hoisting, Poly, Result, Val};
-use tenon_ir::{Elementwise, Op, OpId, Region, Type, Value};
+use tenon_ir::build::{Hoisting, Poly, Result, Val};
+use tenon_ir::{Elementwise, Op, OpId, Region, Value};
 
 use super::body::Translator;
 use super::collapse::merged_runs;
 use super::work::work;
-use crate::bufferize::Frames;
+use crate::layout_frames::fits_in_frame;
+use crate::loop_builder::{closed_region, for_loop, strip_mine};
 
 /// A kernel of less work than this stays in line, on the calling thread.
 const MIN_PARALLEL_WORK: i64 = 1 << 15;
@@ -47,56 +48,6 @@ enum Blocks {
 }
 
 type Body<'a, 'b> = &'a dyn Fn() -> Result<Vec<Val<'b>>>;
-
-/// A `loop.for`, whose results are what `body` yields, combined.
-pub(crate) fn for_loop<'b>(
-    b: &'b Builder,
-    op: Op,
-    operands: &[Val<'b>],
-    hoisting: Hoisting,
-    body: impl FnOnce(Val<'b>) -> Result<Vec<Val<'b>>>,
-) -> Result<Vec<Val<'b>>> {
-    let (region, yielded) = closed_region(b, 1, hoisting, |args| body(args[0]))?;
-    let combined = |value: Val| match (value.ty(), &op) {
-        (Type::Vector(element), Op::For { vector: true, .. }) => Type::scalar(element),
-        (ty, _) => ty,
-    };
-    let types = yielded.into_iter().map(combined).collect();
-    Ok(b.results(b.emit(op, operands, types, &[region])))
-}
-
-/// A region that takes indices and yields what `body` gives.
-fn closed_region<'b>(
-    b: &'b Builder,
-    indices: usize,
-    hoisting: Hoisting,
-    body: impl FnOnce(&[Val<'b>]) -> Result<Vec<Val<'b>>>,
-) -> Result<(Region, Vec<Val<'b>>)> {
-    let (region, yielded) = b.region(&vec![Type::index(); indices], hoisting, |args| {
-        body(args).inspect(|yielded| _ = b.emit(Op::Yield, yielded, vec![], &[]))
-    });
-    Ok((region, yielded?))
-}
-
-/// Runs `body` on the bounds of each block of at most `size` indices from `begin` to `end`.
-pub(crate) fn in_blocks<'b>(
-    combine: &[Elementwise],
-    [begin, end]: [Val<'b>; 2],
-    size: i64,
-    body: impl FnOnce([Val<'b>; 2]) -> Result<Vec<Val<'b>>>,
-) -> Result<Vec<Val<'b>>> {
-    let b = begin.builder();
-    let length = end - begin;
-    if length.as_int().is_some_and(|length| length <= size) {
-        return body([begin, end]);
-    }
-    let op = Op::For { combine: combine.into(), vector: false };
-    for_loop(b, op, &[b.index(0), length.ceil_div(size)], Hoisting::PureOnly, |block| {
-        let first = begin + block * size;
-        let is_even = length.as_int().is_some_and(|length| length % size == 0);
-        body([first, if is_even { first + size } else { (first + size).min(end) }])
-    })
-}
 
 impl<'b> Translator<'b> {
     /// Emits the loops of an outermost kernel, and gives its results.
@@ -205,7 +156,6 @@ impl<'b> Translator<'b> {
         let is_coarse = loops[0].end.as_int().is_none_or(|extent| extent < MIN_PARALLEL_EXTENT);
         let shares_two = is_coarse && loops.len() + usize::from(has_inner_loops) > 2;
         let count = if shares_two { loops[0].end * loops[1].end } else { loops[0].end };
-        self.frame_end.set(0);
         let (body, _) = closed_region(self.b, 2, Hoisting::Off, |range| {
             let shared = Loop { begin: range[0], end: range[1], ..loops[0] };
             self.with_scratch(region, || match shares_two {
@@ -241,7 +191,6 @@ impl<'b> Translator<'b> {
     fn epilogue(&self, id: OpId) -> Result<()> {
         let region = self.source.regions(id)[0];
         let indices = self.source.args(region);
-        self.frame_end.set(0);
         let (block, _) = closed_region(self.b, 4, Hoisting::Off, |bounds| {
             let along = |axis: usize| Loop {
                 indices: &indices[axis..=axis],
@@ -271,14 +220,11 @@ impl<'b> Translator<'b> {
         let mut allocated = Vec::new();
         for id in source.ops(region).filter(|&id| *source.op(id) == Op::Scratch) {
             let ty = source.ty(source.results(id)[0]).clone();
-            let mut next = self.frame_end.get();
-            let memory = match Frames::slot(&mut next, &ty) {
-                Some(slot) => b.emit_value(slot, &[], ty),
-                None => {
-                    *allocated.push_mut(b.emit_value(Op::Alloc, &self.get(source.operands(id)), ty))
-                }
+            let memory = if fits_in_frame(&ty) {
+                b.emit_value(Op::Slot { offset: None }, &[], ty)
+            } else {
+                *allocated.push_mut(b.emit_value(Op::Alloc, &self.get(source.operands(id)), ty))
             };
-            self.frame_end.set(next);
             self.bind(source.results(id), &[memory]);
         }
         let built = build();
@@ -309,7 +255,7 @@ impl<'b> Translator<'b> {
         match outer.split_first() {
             Some((&first, rest)) => self
                 .one_loop(first, &[], Hoisting::On, &|| self.points_in_blocks(rest, last, region)),
-            None => in_blocks(&[], [last.begin, last.end], POLL_BLOCK, |[begin, end]| {
+            None => strip_mine(&[], [last.begin, last.end], POLL_BLOCK, |[begin, end]| {
                 self.points(&[Loop { begin, end, ..last }], region)
             }),
         }
@@ -380,9 +326,9 @@ impl<'b> Translator<'b> {
             })
         };
         match blocks {
-            Blocks::Everywhere(size) => in_blocks(combine, [first.begin, first.end], size, part),
+            Blocks::Everywhere(size) => strip_mine(combine, [first.begin, first.end], size, part),
             Blocks::Innermost(size) if rest.is_empty() => {
-                in_blocks(combine, [first.begin, first.end], size, part)
+                strip_mine(combine, [first.begin, first.end], size, part)
             }
             Blocks::Innermost(_) | Blocks::Nowhere => part([first.begin, first.end]),
         }

@@ -82,6 +82,7 @@ fn lowering_from(level: Level) -> &'static str {
         Level::Source => "legalize",
         Level::Core => "fuse",
         Level::Kernel => "bufferize",
+        Level::Uncounted => "count-references",
         Level::Buffer => "lower-to-loops",
         Level::Loop => unreachable!("no pass needs a level below the last"),
     }

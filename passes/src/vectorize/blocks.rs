@@ -8,8 +8,7 @@ use tenon_ir::{ElementType, Op, TensorType, Type, Value};
 use super::lanes::Lanes;
 use super::schedule::{Call, Phase, Schedule};
 use super::widen::Widener;
-use crate::bufferize::Frames;
-use crate::lower_to_loops::{advance, for_loop, in_blocks};
+use crate::loop_builder::{advance, for_loop, strip_mine};
 
 const BLOCK: i64 = 256;
 /// A loop of known length is cut into equal blocks of up to this many elements, so that none is
@@ -29,8 +28,8 @@ struct Blocks<'a, 'b> {
     wide: Option<Val<'b>>,
 }
 
-/// Emits the vector form of a loop, with slots from `frame_end` on, and gives its results.
-pub(super) fn rewrite(b: &Builder, lanes: &Lanes, mut frame_end: usize) -> Result<Vec<Value>> {
+/// Emits the vector form of a loop, and gives its results.
+pub(super) fn rewrite(b: &Builder, lanes: &Lanes) -> Result<Vec<Value>> {
     let func = lanes.func;
     let schedule = &Schedule::of(lanes);
     let (Op::For { combine, .. }, &[begin, end]) =
@@ -43,21 +42,22 @@ pub(super) fn rewrite(b: &Builder, lanes: &Lanes, mut frame_end: usize) -> Resul
     let mut slots = FxHashMap::default();
     for value in schedule.passed_values() {
         let ty = Type::Buffer(TensorType::fixed(b.val(value).element()?, &[size]));
-        slots.extend(
-            Frames::slot(&mut frame_end, &ty).map(|slot| (value, b.emit_value(slot, &[], ty))),
-        );
+        slots.insert(value, b.emit_value(Op::Slot { offset: None }, &[], ty));
     }
     let blocks = Blocks { lanes, schedule, slots, strides, wide };
     let results = match schedule.phases.len() {
         1 => blocks.block([begin, end]),
-        _ => in_blocks(combine, [begin, end], size, |bounds| blocks.block(bounds)),
+        _ => strip_mine(combine, [begin, end], size, |bounds| blocks.block(bounds)),
     };
     Ok(Val::values(&results?))
 }
 
 fn block_size(length: i64) -> i64 {
-    let over = |a: i64, b: i64| (a - 1) / b + 1;
-    over(over(length, over(length, LONGEST_BLOCK)), BLOCK_UNIT) * BLOCK_UNIT
+    // Blocks of equal size, so that the last one is not a short remainder.
+    let length = length.unsigned_abs();
+    let blocks = length.div_ceil(LONGEST_BLOCK as u64);
+    let size = length.div_ceil(blocks);
+    size.next_multiple_of(BLOCK_UNIT as u64) as i64
 }
 
 fn strides<'b>(b: &'b Builder, lanes: &Lanes) -> (FxHashMap<Poly, Val<'b>>, Option<Val<'b>>) {

@@ -30,12 +30,11 @@ pub(super) struct Lanes<'f> {
 
 impl<'f> Lanes<'f> {
     pub(super) fn of(func: &'f Func, id: OpId) -> Option<Self> {
-        let (Op::For { .. }, &[begin, end], &[body]) =
-            (func.op(id), func.operands(id), func.regions(id))
+        let (Op::For { .. }, &[_, _], &[body]) = (func.op(id), func.operands(id), func.regions(id))
         else {
             return None;
         };
-        let trips = trips(func, begin, end).unwrap_or(i64::MAX);
+        let trips = func.trip_count(id).unwrap_or(i64::MAX);
         let spreads =
             FxHashMap::from_iter([(func.args(body)[0], Spread::Linear(Poly::constant(1)))]);
         let mut lanes = Self { func, id, body, spreads };
@@ -203,9 +202,4 @@ impl<'f> Lanes<'f> {
                 && accesses.iter().all(|&(_, other)| other == stored || is_elsewhere(other))
         })
     }
-}
-
-/// How often a loop with these bounds runs, if that is known.
-pub(super) fn trips(func: &Func, begin: Value, end: Value) -> Option<i64> {
-    Poly::of(func, end).minus(&Poly::of(func, begin)).as_constant()
 }

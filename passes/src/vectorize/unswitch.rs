@@ -4,8 +4,6 @@
 
 use tenon_ir::{Func, NewOp, Op, OpId, Point, Region, Value, ValueMap};
 
-use super::lanes::trips;
-
 /// A shorter loop does not make up for a branch that may be mispredicted.
 const MIN_TRIPS: i64 = 32;
 
@@ -74,19 +72,19 @@ fn loop_that_runs(func: &Func, id: OpId) -> Option<OpId> {
     };
     let around = func.parent_region(outer);
     let is_a_range = func.parent_op(around).is_some_and(|id| *func.op(id) == Op::Parallel);
-    (is_a_range && func.args(around) == [begin, end] || trips(func, begin, end) > Some(0))
+    (is_a_range && func.args(around) == [begin, end] || func.trip_count(outer) > Some(0))
         .then_some(outer)
 }
 
 /// The condition of a select in an innermost loop, if it comes from outside and one arm has work of
 /// its own.
 fn invariant_condition(func: &Func, id: OpId) -> Option<Value> {
-    let (Op::For { vector: false, .. }, &[begin, end], &[body]) =
+    let (Op::For { vector: false, .. }, &[_, _], &[body]) =
         (func.op(id), func.operands(id), func.regions(id))
     else {
         return None;
     };
-    let is_short = trips(func, begin, end).is_some_and(|trips| trips < MIN_TRIPS);
+    let is_short = func.trip_count(id).is_some_and(|trips| trips < MIN_TRIPS);
     if is_short || func.ops(body).any(|inner| !func.regions(inner).is_empty()) {
         return None;
     }

@@ -5,7 +5,7 @@ use tenon_ir::build::{Builder, Error, Hoisting, Poly, Result, Val};
 use tenon_ir::{ElementType, Elementwise, Op, OpId, Type, Value};
 
 use super::lanes::{Lanes, Spread};
-use crate::lower_to_loops::for_loop;
+use crate::loop_builder::for_loop;
 
 /// What the values of the old loop are in one new one: vectors if they vary, else scalars.
 pub(super) struct Widener<'a, 'b> {

@@ -17,7 +17,7 @@ const STACK_FRAME_BYTES: usize = 32 << 10;
 impl Emitter<'_> {
     /// Emits a region that has a frame of its own.
     pub(super) fn framed_region(&mut self, region: Region) -> Result<()> {
-        let size = self.frame_size(region);
+        let size = self.func.frame_bytes(region);
         let loc = self.func.parent_op(region).map_or(self.func.own_loc(), |id| self.func.loc(id));
         let block = (size > STACK_FRAME_BYTES)
             .then(|| self.call_at(loc, routines::allocate(), &[size.into()]));
@@ -34,25 +34,8 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn frame_size(&self, region: Region) -> usize {
-        let end = |id| match self.func.op(id) {
-            Op::Slot { offset } => {
-                let bytes = self
-                    .func
-                    .ty(self.func.results(id)[0])
-                    .as_shaped()
-                    .and_then(|shaped| shaped.static_bytes());
-                offset.saturating_add(bytes.map_or(usize::MAX, |bytes| bytes as usize))
-            }
-            Op::Parallel | Op::LibraryCall { .. } => 0,
-            _ => {
-                self.func.regions(id).iter().map(|&inner| self.frame_size(inner)).max().unwrap_or(0)
-            }
-        };
-        self.func.ops(region).map(end).max().unwrap_or(0)
-    }
-
-    pub(super) fn slot_op(&mut self, id: OpId, offset: usize) -> Result<()> {
+    pub(super) fn slot_op(&mut self, id: OpId, offset: Option<usize>) -> Result<()> {
+        let offset = offset.ok_or_else(|| self.unsupported(id, "run 'layout-frames' first"))?;
         let shaped = self.func.ty(self.func.results(id)[0]).as_shaped();
         let found = shaped.and_then(|shaped| {
             Some((shaped.element(), static_extents(shaped).collect::<Option<_>>()?))

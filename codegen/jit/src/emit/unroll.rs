@@ -2,7 +2,6 @@
 //! machine's pipelines, but no more than its registers hold or than is worth compiling.
 
 use rustc_hash::FxHashMap;
-use tenon_ir::build::Poly;
 use tenon_ir::{ElementType, Elementwise, Func, Op, OpId, Region, Type, Value};
 
 use crate::clif::has_instruction;
@@ -141,9 +140,9 @@ fn inner_iterations(func: &Func, region: Region) -> Option<i64> {
     let mut total: i64 = 0;
     for id in func.ops(region) {
         for &inner in func.regions(id) {
-            let trips = match (func.op(id), func.operands(id)) {
-                (Op::For { .. }, &[begin, end, ..]) => most_trips(func, begin, end)?,
-                (Op::If | Op::Switch, _) => 1,
+            let trips = match func.op(id) {
+                Op::For { .. } => func.max_trip_count(id)?,
+                Op::If | Op::Switch => 1,
                 _ => return None,
             };
             total =
@@ -151,17 +150,6 @@ fn inner_iterations(func: &Func, region: Region) -> Option<i64> {
         }
     }
     Some(total)
-}
-
-/// A bound on `end - begin`. The last block of a strip-mined loop ends at a minimum.
-fn most_trips(func: &Func, begin: Value, end: Value) -> Option<i64> {
-    let trips = |end| {
-        Poly::of(func, end).minus(&Poly::of(func, begin)).as_constant().map(|trips| trips.max(0))
-    };
-    match func.producer(end) {
-        Some((Op::Map(Elementwise::Min), ends)) => ends.iter().copied().filter_map(trips).min(),
-        _ => trips(end),
-    }
 }
 
 /// The floats from outside a loop, other than constants, that it takes minima or maxima with.

@@ -15,6 +15,7 @@ fn a_result_may_be_an_input_a_constant_a_slot_a_view_or_repeated() {
         &format!("(%x: memref<100xf32>) -> ({types})"),
         &format!(
             "%k = core.constant {{value = dense<[1.0, 2.0]> : tensor<2xf32>}} : memref<2xf32>
+            loop.frame {{bytes = 464}}
             %slot = loop.slot {{offset = 64}} : memref<100xf32>
             loop.copy %slot, %x, %c100
             %own = loop.unique %slot : memref<100xf32>
@@ -36,7 +37,8 @@ fn a_result_may_be_an_input_a_constant_a_slot_a_view_or_repeated() {
 fn a_dropped_result_is_the_memory_of_the_next() {
     let compiled = compile(
         "(%x: memref<20000xf32>) -> memref<20000xf32>",
-        "%large = loop.slot {offset = 0} : memref<20000xf32>
+        "loop.frame {bytes = 80000}
+        %large = loop.slot {offset = 0} : memref<20000xf32>
         loop.copy %large, %x, %c20000
         %first = loop.unique %large : memref<20000xf32>
         %same = loop.unique %first : memref<20000xf32>

@@ -62,9 +62,11 @@ fn a_nested_range_has_its_own_frame_and_does_not_run_if_it_is_empty() {
         "(%count: index) -> memref<1xi64>",
         r#"%out = loop.alloc %c1 : memref<1xi64>
         loop.parallel %c1, %c1 (%begin: index, %end: index) {
+          loop.frame {bytes = 8}
           %outer = loop.slot {offset = 0} : memref<1xi64>
           loop.store %c7, %outer, %c0
           loop.parallel %count, %c1 (%first: index, %last: index) {
+            loop.frame {bytes = 8}
             %inner = loop.slot {offset = 0} : memref<1xi64>
             %ratio = core.div %c100, %last : index
             loop.store %ratio, %inner, %c0

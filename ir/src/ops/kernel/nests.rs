@@ -70,7 +70,7 @@ fn fused(site: &Site) -> Result<()> {
     for &destination in destinations {
         site.memory(destination, "a destination")?;
     }
-    let on_buffers = site.func.level() == Level::Buffer;
+    let on_buffers = site.func.level().has_buffers();
     ensure!(!on_buffers || destinations.is_empty(), "takes no destination on buffers");
 
     let region = site.region()?;

@@ -4,18 +4,18 @@
 //! which references it takes and gives. Of a function's arguments, the lists and optionals hold a
 //! reference, and the others are borrowed.
 
-use crate::builder::Result;
+use crate::builder::{Error, Result};
 use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, attributes,
 };
 use crate::ops::site::{Site, compatible};
-use crate::{Level, Op, ensure};
+use crate::{Func, Level, Op, OpId, Region, ensure};
 
 /// A buffer of unspecified contents. Fails if it is too large.
 pub static ALLOC: Definition = Definition {
     name: "loop.alloc",
     signature: "(sizes..) -> buffer",
-    levels: Level::Buffer..=Level::Loop,
+    levels: Level::Uncounted..=Level::Loop,
     effects: Effects::Unrepeatable,
     mapping: Mapping::Opaque,
     operands: OperandUse::Borrows,
@@ -24,12 +24,38 @@ pub static ALLOC: Definition = Definition {
     typing: Typing::Verifier(|site| site.result_has_sizes(site.operands()).map(drop)),
 };
 
-/// A buffer of static shape, `offset` bytes into the frame of the function or of the outlined
-/// region around it. A frame is aligned to 64 bytes, and private to its thread.
+/// Says that the frame of the function, or of the outlined region that it stands in, takes `bytes`.
+/// A frame lasts while its region runs, is aligned to 64 bytes, and is private to its thread.
+pub static FRAME: Definition = Definition {
+    name: "loop.frame",
+    signature: "()",
+    levels: Level::Buffer..=Level::Loop,
+    effects: Effects::Arbitrary,
+    mapping: Mapping::Opaque,
+    operands: OperandUse::Borrows,
+    results: ResultOwner::Itself,
+    control: Control::Sequential,
+    typing: Typing::Verifier(frame),
+};
+
+fn frame(site: &Site) -> Result<()> {
+    let [] = site.exactly()?;
+    let region = site.func.parent_region(site.id);
+    ensure!(
+        site.func.frame_of(site.id) == region,
+        "must stand directly in a function or an outlined region"
+    );
+    let first = site.func.ops(region).find(|&id| matches!(site.func.op(id), Op::Frame { .. }));
+    ensure!(first == Some(site.id), "is the second of its region");
+    site.has_no_result()
+}
+
+/// A buffer of static shape and unspecified contents, in the frame of the function or of the
+/// outlined region around it. It has no `offset`, in bytes, until `layout-frames` chooses one.
 pub static SLOT: Definition = Definition {
     name: "loop.slot",
     signature: "() -> buffer",
-    levels: Level::Buffer..=Level::Loop,
+    levels: Level::Uncounted..=Level::Loop,
     effects: Effects::Unrepeatable,
     mapping: Mapping::Opaque,
     operands: OperandUse::Borrows,
@@ -42,13 +68,44 @@ fn slot(site: &Site) -> Result<()> {
     attributes!(&Op::Slot { offset } = site.op());
     let [] = site.exactly()?;
     let buffer = site.memory(site.result()?, "its result")?;
-    ensure!(buffer.static_bytes().is_some(), "needs a static shape");
+    let bytes = buffer.static_bytes().ok_or_else(|| Error::invalid("needs a static shape"))?;
+    let Some(offset) = offset else {
+        return Ok(());
+    };
     let element = buffer.element();
     ensure!(
         offset.is_multiple_of(element.size()),
         "has an offset that is not aligned for {element}"
     );
+    let end = offset.saturating_add(bytes as usize);
+    let frame_bytes = site.func.frame_bytes(site.func.frame_of(site.id));
+    ensure!(end <= frame_bytes, "ends at byte {end} of a frame of {frame_bytes}");
     Ok(())
+}
+
+impl Func {
+    /// The region whose frame an op uses: the nearest outlined one around it, or else the body.
+    #[doc(hidden)]
+    pub fn frame_of(&self, id: OpId) -> Region {
+        let mut region = self.parent_region(id);
+        while let Some(holder) = self.parent_op(region)
+            && self.op(holder).definition().control != Control::Outlined
+        {
+            region = self.parent_region(holder);
+        }
+        region
+    }
+
+    /// The size of a region's frame, which is 0 if it has no `loop.frame`.
+    #[doc(hidden)]
+    pub fn frame_bytes(&self, region: Region) -> usize {
+        for id in self.ops(region) {
+            if let Op::Frame { bytes } = *self.op(id) {
+                return bytes;
+            }
+        }
+        0
+    }
 }
 
 /// Takes one more reference to the memory behind `x`. Nothing happens to what the run does not own.
@@ -87,7 +144,7 @@ fn counts_a_reference(site: &Site) -> Result<()> {
 pub static UNIQUE: Definition = Definition {
     name: "loop.unique",
     signature: "(buffer) -> buffer",
-    levels: Level::Buffer..=Level::Loop,
+    levels: Level::Uncounted..=Level::Loop,
     effects: Effects::Arbitrary,
     mapping: Mapping::Opaque,
     operands: OperandUse::ConsumesFirst,

@@ -50,7 +50,7 @@ fn memory(func: &Func, out: &mut dyn Write) -> Result<()> {
             continue;
         };
         let place = match *func.op(id) {
-            Op::Slot { offset } => {
+            Op::Slot { offset: Some(offset) } => {
                 let end = offset
                     + shaped.static_bytes().expect("a buffer in the frame has a static size")
                         as usize;

@@ -1,7 +1,11 @@
 // RUN: opt-tool %s --pass-pipeline='builtin.module(legalize,func.func(fuse,bufferize))' | FileCheck %s
+// RUN: opt-tool %s --check-semantics --legalize --fuse --bufferize=frame=false | FileCheck %s --check-prefix=POOL
 // RUN: not opt-tool %s --bufferize 2>&1 | FileCheck %s --check-prefix=UNFUSED
 
-// UNFUSED: error: 'bufferize' needs the kernel level, but @temporaries_share_the_frame is at the core level; run 'fuse' first
+// UNFUSED: error: 'assign-buffers' needs the kernel level, but @temporaries_share_the_frame is at the core level; run 'fuse' first
+
+// POOL-NOT: loop.slot
+// POOL-NOT: loop.frame
 
 // The third product takes the place of the first. The result outlives the frame.
 // CHECK-LABEL: func.func @temporaries_share_the_frame
