@@ -64,7 +64,9 @@ impl Port {
     #[inline]
     pub(crate) fn admit(&self, value: &mut Value) -> Result<(), String> {
         match (&self.ty, &*value) {
-            (Type::Tensor(ty), Value::Tensor(tensor)) => admit_tensor(ty, tensor),
+            (Type::Tensor(ty) | Type::Buffer(ty), Value::Tensor(tensor)) => {
+                admit_tensor(ty, tensor)
+            }
             _ => admit(&self.ty, value),
         }
     }
@@ -85,7 +87,7 @@ impl fmt::Display for Port {
 
 fn admit(ty: &Type, value: &mut Value) -> Result<(), String> {
     match (ty, &mut *value) {
-        (Type::Tensor(ty), Value::Tensor(tensor)) => admit_tensor(ty, tensor),
+        (Type::Tensor(ty) | Type::Buffer(ty), Value::Tensor(tensor)) => admit_tensor(ty, tensor),
         (Type::List(ty), Value::List(list)) => admit_list(ty, list),
         (Type::Any, Value::List(list)) => admit_list(&ListType::Unwritten(None), list),
         (Type::Any, Value::Tensor(tensor)) => {

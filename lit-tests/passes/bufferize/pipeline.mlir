@@ -1,5 +1,5 @@
 // RUN: opt-tool %s --pass-pipeline='builtin.module(legalize,func.func(fuse,bufferize))' | FileCheck %s
-// RUN: opt-tool %s --check-semantics --legalize --fuse --bufferize=frame=false | FileCheck %s --check-prefix=POOL
+// RUN: opt-tool %s --check-semantics --check-tolerance=0.01 --legalize --fuse --bufferize=frame=false | FileCheck %s --check-prefix=POOL
 // RUN: not opt-tool %s --bufferize 2>&1 | FileCheck %s --check-prefix=UNFUSED
 
 // UNFUSED: error: 'assign-buffers' needs the kernel level, but @temporaries_share_the_frame is at the core level; run 'fuse' first

@@ -55,7 +55,7 @@ fn tensor(
     integers: &RangeInclusive<i64>,
     rng: &mut Rng,
 ) -> Option<Tensor<'static>> {
-    let ty = port.ty().as_tensor()?;
+    let ty = port.ty().as_shaped()?;
     let dims = ty.dims().unwrap_or(&[Dim::Dynamic; OPEN_RANK]);
     let shape: Vec<_> =
         dims.iter().map(|dim| dim.as_static().map_or(extent, |extent| extent as usize)).collect();
