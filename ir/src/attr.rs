@@ -15,18 +15,27 @@ pub type Attrs = BTreeMap<Arc<str>, Attr>;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Attr {
+    /// A flag that is set by being present.
     Unit,
+    /// `true` or `false`.
     Bool(bool),
+    /// An integer of any width.
     Int(i64),
+    /// A float of any width.
     Float(f64),
+    /// Text.
     String(Arc<str>),
     /// `@name`: a function of the module.
     Symbol(Arc<str>),
     /// A bare element type, such as `f32`.
     Element(ElementType),
+    /// A type.
     Type(Type),
+    /// A constant tensor.
     Dense(Dense),
+    /// Attributes in order.
     Array(Arc<[Attr]>),
+    /// Attributes by name.
     Dict(Arc<Attrs>),
     /// Any other attribute, such as `#tf.shape<16x1>`, kept as it is spelled.
     Opaque(Arc<str>),
@@ -34,6 +43,7 @@ pub enum Attr {
 
 macro_rules! accessors {
     ($($name:ident: $variant:ident($payload:ident) -> $result:ty = $value:expr;)*) => {$(
+        /// What it holds, if it is of this kind.
         pub fn $name(&self) -> Option<$result> {
             match self {
                 Self::$variant($payload) => Some($value),
@@ -57,6 +67,7 @@ impl Attr {
         as_dict: Dict(value) -> &Attrs = value;
     }
 
+    /// An array of the items.
     pub fn array(items: impl IntoIterator<Item = impl Into<Attr>>) -> Self {
         Self::Array(items.into_iter().map(Into::into).collect())
     }

@@ -106,6 +106,7 @@ impl Dense {
         }
     }
 
+    /// A tensor of rank 0 holding `value`, cast to `element`.
     pub fn scalar(element: ElementType, value: impl Into<Number>) -> Self {
         Self { shape: SmallVec::new(), ..Self::vector(element, [value]) }
     }
@@ -116,9 +117,9 @@ impl Dense {
         values: impl IntoIterator<Item = impl Into<Number>>,
     ) -> Self {
         let mut bytes = Vec::new();
-        values
-            .into_iter()
-            .for_each(|value| element.push_bits(&mut bytes, element.encode(value.into())));
+        for value in values {
+            element.push_bits(&mut bytes, element.encode(value.into()));
+        }
         let shape = SmallVec::from_slice(&[(bytes.len() / element.size()) as i64]);
         Self::from_parts(element, shape, bytes.into(), None)
     }
@@ -131,14 +132,17 @@ impl Dense {
         Ok(Self { shape: shape.into(), ..self.clone() })
     }
 
+    /// The type of its elements.
     pub fn element(&self) -> ElementType {
         self.element
     }
 
+    /// Its extents.
     pub fn shape(&self) -> &[i64] {
         &self.shape
     }
 
+    /// Its element type and shape.
     pub fn ty(&self) -> TensorType {
         TensorType::fixed(self.element, &self.shape)
     }
@@ -148,6 +152,7 @@ impl Dense {
         element_count(&self.shape).expect("the shape was checked when the tensor was made") as usize
     }
 
+    /// Whether some extent is 0.
     pub fn is_empty(&self) -> bool {
         self.contents.len == 0
     }
@@ -197,10 +202,12 @@ impl Dense {
         self.element.read_bits(self.bytes(), if self.is_splat() { 0 } else { index })
     }
 
+    /// The element at a row-major position.
     pub fn get(&self, index: usize) -> Number {
         self.element.decode(self.bits(index))
     }
 
+    /// The elements in row-major order.
     pub fn numbers(&self) -> impl ExactSizeIterator<Item = Number> + '_ {
         (0..self.len()).map(|index| self.get(index))
     }

@@ -32,10 +32,12 @@ impl Loc {
         self.edited(|origin| origin.position = Some((file.into(), line, column)))
     }
 
+    /// The name of the model's node.
     pub fn node(&self) -> Option<&str> {
         self.0.as_ref()?.node.as_deref()
     }
 
+    /// The name of the source op that was lowered.
     pub fn source_op(&self) -> Option<&str> {
         self.0.as_ref()?.source_op.as_deref()
     }
@@ -70,10 +72,12 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    /// A message about a place.
     pub fn new(loc: &Loc, message: impl Into<String>) -> Self {
         Self { loc: loc.clone(), message: message.into() }
     }
 
+    /// What it is about.
     pub fn loc(&self) -> &Loc {
         &self.loc
     }

@@ -37,7 +37,9 @@ entity_impl!(Region, "region");
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Use {
+    /// The op that reads the value.
     pub op: OpId,
+    /// The position among its operands.
     pub operand: usize,
 }
 
@@ -109,6 +111,7 @@ impl Func {
         }
     }
 
+    /// What calls refer to it by.
     pub fn name(&self) -> &Arc<str> {
         &self.name
     }
@@ -123,6 +126,7 @@ impl Func {
         self.level
     }
 
+    /// Its attributes, such as the names of its inputs.
     pub fn attrs(&self) -> &Attrs {
         &self.attrs
     }
@@ -132,10 +136,12 @@ impl Func {
         &self.loc
     }
 
+    /// The types that it returns.
     pub fn result_types(&self) -> &[Type] {
         &self.result_types
     }
 
+    /// The region whose arguments are the function's.
     pub fn body(&self) -> Region {
         self.body
     }
@@ -154,49 +160,59 @@ impl Func {
         self.ops[id].is_none()
     }
 
+    /// What an op does.
     #[inline]
     pub fn op(&self, id: OpId) -> &Op {
         &self.data(id).op
     }
 
+    /// The values that an op reads.
     #[inline]
     pub fn operands(&self, id: OpId) -> &[Value] {
         &self.data(id).operands
     }
 
+    /// The values that an op defines.
     #[inline]
     pub fn results(&self, id: OpId) -> &[Value] {
         &self.data(id).results
     }
 
+    /// The regions that an op holds.
     #[inline]
     pub fn regions(&self, id: OpId) -> &[Region] {
         &self.data(id).regions
     }
 
+    /// Where an op came from.
     pub fn loc(&self, id: OpId) -> &Loc {
         &self.data(id).loc
     }
 
+    /// The region in which an op stands.
     #[inline]
     pub fn parent_region(&self, id: OpId) -> Region {
         self.data(id).parent
     }
 
+    /// The op after this one in its region.
     #[inline]
     pub fn next_op(&self, id: OpId) -> Option<OpId> {
         self.data(id).next
     }
 
+    /// The op before this one in its region.
     pub fn previous_op(&self, id: OpId) -> Option<OpId> {
         self.data(id).previous
     }
 
+    /// The type of a value.
     #[inline]
     pub fn ty(&self, value: Value) -> &Type {
         &self.values[value].ty
     }
 
+    /// The type of each value.
     pub fn types(&self, values: &[Value]) -> Vec<Type> {
         values.iter().map(|&value| self.ty(value).clone()).collect()
     }
@@ -251,6 +267,7 @@ impl Func {
         &self.values[value].uses
     }
 
+    /// The values that a region is given.
     pub fn args(&self, region: Region) -> &[Value] {
         &self.regions[region].args
     }

@@ -4,6 +4,8 @@
 //! behind typed handles, so that a function can be rebuilt, compiled or dropped on its own. [`ops`]
 //! defines every op.
 
+#![warn(missing_docs)]
+
 mod analysis;
 mod attr;
 mod builder;

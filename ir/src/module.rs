@@ -25,10 +25,12 @@ impl Module {
     /// The attribute that names the module's [`Numerics`], unless they are the default.
     pub const NUMERICS: &str = "tenon.numerics";
 
+    /// The attributes that hold for every function.
     pub fn attrs(&self) -> &Attrs {
         &self.attrs
     }
 
+    /// Those attributes, to edit.
     pub fn attrs_mut(&mut self) -> &mut Attrs {
         &mut self.attrs
     }
@@ -43,6 +45,7 @@ impl Module {
             .unwrap_or_default()
     }
 
+    /// Sets what [`Self::numerics`] gives.
     pub fn set_numerics(&mut self, numerics: Numerics) {
         if numerics == Numerics::Default {
             self.attrs.remove(Self::NUMERICS);
@@ -56,18 +59,22 @@ impl Module {
         self.funcs.insert(func.name().clone(), func)
     }
 
+    /// The function of a name.
     pub fn func(&self, name: &str) -> Option<&Func> {
         self.funcs.get(name)
     }
 
+    /// The function of a name, to edit.
     pub fn func_mut(&mut self, name: &str) -> Option<&mut Func> {
         self.funcs.get_mut(name)
     }
 
+    /// The functions in order.
     pub fn funcs(&self) -> impl ExactSizeIterator<Item = &Func> {
         self.funcs.values()
     }
 
+    /// The functions in order, to edit.
     pub fn funcs_mut(&mut self) -> impl ExactSizeIterator<Item = &mut Func> {
         self.funcs.values_mut()
     }

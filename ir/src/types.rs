@@ -12,6 +12,7 @@ pub enum Dim {
     Static(i64),
     /// Unknown, but equal to every extent of the function that has this symbol. Spelled `"s0"`.
     Symbol(u32),
+    /// Unknown.
     Dynamic,
 }
 
@@ -19,6 +20,7 @@ pub enum Dim {
 pub type Dims = SmallVec<[Dim; 4]>;
 
 impl Dim {
+    /// The extent, if it is known.
     pub fn as_static(self) -> Option<i64> {
         match self {
             Self::Static(extent) => Some(extent),
@@ -39,18 +41,22 @@ pub struct TensorType {
 }
 
 impl TensorType {
+    /// A type of known rank.
     pub fn ranked(element: ElementType, dims: impl IntoIterator<Item = Dim>) -> Self {
         Self { element, dims: Some(dims.into_iter().collect()) }
     }
 
+    /// A type of unknown rank.
     pub fn unranked(element: ElementType) -> Self {
         Self { element, dims: None }
     }
 
+    /// A type whose extents are all known.
     pub fn fixed(element: ElementType, shape: &[i64]) -> Self {
         Self::ranked(element, shape.iter().copied().map(Dim::Static))
     }
 
+    /// The type of its elements.
     pub fn element(&self) -> ElementType {
         self.element
     }
@@ -60,6 +66,7 @@ impl TensorType {
         self.dims.as_deref()
     }
 
+    /// `None` if it is unknown.
     pub fn rank(&self) -> Option<usize> {
         self.dims().map(<[Dim]>::len)
     }
@@ -84,6 +91,7 @@ impl TensorType {
         self.static_count()?.checked_mul(self.element.size() as i64)
     }
 
+    /// The same type with each symbol as `?`, as it must be outside its function.
     pub fn without_symbols(&self) -> Self {
         let plain = |dim: &Dim| dim.as_static().map_or(Dim::Dynamic, Dim::Static);
         Self {
@@ -127,6 +135,7 @@ pub enum ListType {
 }
 
 impl ListType {
+    /// The element type of its items, if that is settled.
     pub fn element(&self) -> Option<ElementType> {
         match self {
             Self::Unwritten(element) => *element,
@@ -134,6 +143,7 @@ impl ListType {
         }
     }
 
+    /// What all of its items have in common, if any may have been written.
     pub fn item(&self) -> Option<&TensorType> {
         match self {
             Self::Unwritten(_) => None,
@@ -165,6 +175,7 @@ pub enum Type {
     None,
     /// `tensor<..>`. A tensor of rank 0 is the scalar type of every level, and lives in a register.
     Tensor(TensorType),
+    /// `!core.list<..>`.
     List(ListType),
     /// `!core.optional<..>`, of a tensor or a list.
     Optional(Arc<Type>),
@@ -188,10 +199,12 @@ impl Type {
         Self::scalar(ElementType::I64)
     }
 
+    /// A tensor of rank 0.
     pub fn scalar(element: ElementType) -> Self {
         TensorType::fixed(element, &[]).into()
     }
 
+    /// The element type and shape, if this is a tensor.
     pub fn as_tensor(&self) -> Option<&TensorType> {
         match self {
             Self::Tensor(tensor) => Some(tensor),
@@ -226,10 +239,12 @@ impl Type {
         self.as_shaped()?.rank()
     }
 
+    /// Whether this is `tensor<i64>`.
     pub fn is_index(&self) -> bool {
         matches!(self, Self::Tensor(tensor) if tensor.element == ElementType::I64 && tensor.rank() == Some(0))
     }
 
+    /// Whether this is a tensor of rank 0.
     #[inline]
     pub fn is_scalar(&self) -> bool {
         self.rank() == Some(0)
@@ -242,6 +257,7 @@ impl Type {
         !self.is_scalar() && !matches!(self, Self::Vector(_))
     }
 
+    /// The same type with each symbol as `?`, as it must be outside its function.
     pub fn without_symbols(&self) -> Self {
         match self {
             Self::Tensor(tensor) => Self::Tensor(tensor.without_symbols()),

@@ -24,11 +24,13 @@ impl<T> Default for WeakSet<T> {
 }
 
 impl<T> WeakSet<T> {
+    /// A living member with this hash that `is_wanted` accepts.
     pub fn find(&self, hash: u64, is_wanted: impl Fn(&T) -> bool) -> Option<Arc<T>> {
         let bucket = lock_briefly(&self.0)?.get(&hash)?.clone();
         bucket.iter().filter_map(Weak::upgrade).find(|value| is_wanted(value))
     }
 
+    /// Adds a member, without keeping it alive.
     pub fn insert(&self, hash: u64, value: &Arc<T>) {
         let Some(mut buckets) = lock_briefly(&self.0) else {
             return;

@@ -215,10 +215,10 @@ impl<'a> List<'a> {
         element: ElementType,
         fallback: Option<PartialShape>,
     ) -> Result<Vec<Tensor<'a>>> {
-        let blank = match self.slots.iter().any(Option::is_none) {
-            true => Some(zeros(meter, element, &known(self.item_shape(fallback))?)?),
-            false => None,
-        };
+        let mut blank = None;
+        if self.slots.iter().any(Option::is_none) {
+            blank = Some(zeros(meter, element, &known(self.item_shape(fallback))?)?);
+        }
         let mut items = Vec::new();
         items.try_reserve(self.slots.len()).map_err(|_| RunError::allocation(None))?;
         items.extend(

@@ -217,8 +217,8 @@ fn last_uses(func: &Func) -> LastUses {
         }
     }
     let mut last_uses = LastUses::default();
-    last_reader
-        .into_iter()
-        .for_each(|(value, reader)| last_uses.entry(reader).or_default().push(value));
+    for (value, reader) in last_reader {
+        last_uses.entry(reader).or_default().push(value);
+    }
     last_uses
 }

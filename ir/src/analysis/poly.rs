@@ -22,10 +22,12 @@ type Terms = SmallVec<[(Factors, i64); 2]>;
 pub struct Poly(Terms);
 
 impl Poly {
+    /// A number alone.
     pub fn constant(value: i64) -> Self {
         if value == 0 { Self::default() } else { Self(smallvec![(Factors::new(), value)]) }
     }
 
+    /// One value alone.
     pub fn atom(value: Value) -> Self {
         Self(smallvec![(smallvec![value], 1)])
     }
@@ -59,10 +61,12 @@ impl Poly {
         (has_few_terms && has_low_degree).then_some(combined)
     }
 
+    /// The sum.
     pub fn plus(&self, other: &Self) -> Self {
         Self::normalized(self.0.iter().chain(&other.0).cloned().collect())
     }
 
+    /// The difference.
     pub fn minus(&self, other: &Self) -> Self {
         let negated = other
             .0
@@ -71,6 +75,7 @@ impl Poly {
         Self::normalized(self.0.iter().cloned().chain(negated).collect())
     }
 
+    /// The product.
     pub fn times(&self, other: &Self) -> Self {
         let mut terms = Terms::new();
         for (left, left_coefficient) in self.terms() {
@@ -134,6 +139,7 @@ impl Poly {
         self.terms().flat_map(|(factors, _)| factors).copied()
     }
 
+    /// The number that it is, if it has no atom.
     pub fn as_constant(&self) -> Option<i64> {
         match &self.0[..] {
             [] => Some(0),
@@ -142,6 +148,7 @@ impl Poly {
         }
     }
 
+    /// The value that it is, if it is one atom alone.
     pub fn as_atom(&self) -> Option<Value> {
         match &self.0[..] {
             [(factors, 1)] if factors.len() == 1 => Some(factors[0]),

@@ -11,9 +11,13 @@ use crate::{Attrs, Level, Loc, Op, Type};
 /// A place between ops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Point {
+    /// Before all the ops of a region.
     Start(Region),
+    /// After all the ops of a region, its terminator too.
     End(Region),
+    /// Just before an op.
     Before(OpId),
+    /// Just after an op.
     After(OpId),
 }
 
@@ -28,6 +32,7 @@ pub struct NewOp {
 }
 
 impl NewOp {
+    /// An op with no result and no region yet.
     pub fn new(op: Op, operands: &[Value], loc: &Loc) -> Self {
         Self {
             op,
@@ -38,6 +43,7 @@ impl NewOp {
         }
     }
 
+    /// Gives it results of these types.
     pub fn results(mut self, types: impl IntoIterator<Item = Type>) -> Self {
         self.result_types.extend(types);
         self
@@ -51,10 +57,12 @@ impl NewOp {
 }
 
 impl Func {
+    /// Renames it, but not the calls of it.
     pub fn set_name(&mut self, name: Arc<str>) {
         self.name = name;
     }
 
+    /// Sets whether code outside the module may call it.
     pub fn set_public(&mut self, public: bool) {
         self.public = public;
     }
@@ -64,18 +72,22 @@ impl Func {
         self.level = level;
     }
 
+    /// Its attributes, to edit.
     pub fn attrs_mut(&mut self) -> &mut Attrs {
         &mut self.attrs
     }
 
+    /// Sets where the function itself was defined.
     pub fn set_own_loc(&mut self, loc: Loc) {
         self.loc = loc;
     }
 
+    /// Declares the types that it returns.
     pub fn set_result_types(&mut self, types: Vec<Type>) {
         self.result_types = types;
     }
 
+    /// Changes the type of a value.
     pub fn set_type(&mut self, value: Value, ty: Type) {
         self.values[value].ty = ty;
     }
@@ -90,12 +102,14 @@ impl Func {
         self.regions.push(RegionData::default())
     }
 
+    /// Appends an argument to a region.
     pub fn add_arg(&mut self, region: Region, ty: Type) -> Value {
         let arg = self.new_value(ty, Definition::Argument(region));
         self.regions[region].args.push(arg);
         arg
     }
 
+    /// Appends a result to an op.
     pub fn add_result(&mut self, id: OpId, ty: Type) -> Value {
         let result = self.new_value(ty, Definition::Result(id));
         self.data_mut(id).results.push(result);
@@ -118,6 +132,7 @@ impl Func {
         self.set_operands(id, &operands);
     }
 
+    /// Puts a new op at a point.
     pub fn insert(&mut self, at: Point, new: NewOp) -> OpId {
         let id = self.ops.next_key();
         let results = new
@@ -181,12 +196,14 @@ impl Func {
         self.erase(id);
     }
 
+    /// Makes every op that reads `old` read `new`.
     pub fn replace_all_uses(&mut self, old: Value, new: Value) {
         for Use { op, operand } in self.values[old].uses.clone() {
             self.set_operand(op, operand, new);
         }
     }
 
+    /// Replaces the operand at one position.
     pub fn set_operand(&mut self, id: OpId, operand: usize, value: Value) {
         self.forget_use(id, operand);
         let slot = self.record_use(id, operand, value);
@@ -195,6 +212,7 @@ impl Func {
         data.use_slots[operand] = slot;
     }
 
+    /// Replaces all of an op's operands.
     pub fn set_operands(&mut self, id: OpId, operands: &[Value]) {
         self.forget_uses(id);
         let slots = operands

@@ -13,11 +13,14 @@ pub enum DispatchKey {
     /// The kind of value, its element type and its rank; for a list, the rank of its items if they
     /// agree on one.
     Rank,
+    /// Every extent.
     Shape,
+    /// Every element.
     Value,
 }
 
 impl DispatchKey {
+    /// As text and messages spell it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Rank => "rank",

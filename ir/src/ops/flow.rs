@@ -1,9 +1,9 @@
 //! How values flow into, around and out of the regions of `core.if`, `core.switch` and
 //! `core.while`.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
-use super::Op;
+use super::{Control, Op};
 use crate::{Func, OpId, Use, Value};
 
 /// One result of a control-flow op, and everything that stands for it.
@@ -20,23 +20,33 @@ pub struct Flow {
 impl Func {
     /// One flow per result of a control-flow op; `None` for any other op.
     pub fn flows(&self, id: OpId) -> Option<Vec<Flow>> {
-        let (entry, yielding) = match self.op(id) {
-            Op::If | Op::Switch => (None, self.regions(id)),
-            Op::While => (Some(id), &self.regions(id)[1..]),
-            _ => return None,
-        };
-        let yields = yielding.iter().filter(|&&region| self.yielded(region).is_some());
-        let suppliers: Vec<_> =
-            entry.into_iter().chain(yields.filter_map(|&region| self.last_op(region))).collect();
-        let flow = |(position, &result): (usize, &Value)| {
-            let args =
-                self.regions(id).iter().filter_map(|&region| self.args(region).get(position));
-            Flow {
-                sources: suppliers.iter().map(|&op| Use { op, operand: position }).collect(),
-                targets: std::iter::once(result).chain(args.copied()).collect(),
+        if self.op(id).definition().control != Control::Flows {
+            return None;
+        }
+        // The ops whose operands become the results: a loop that does not run passes its own on,
+        // and its condition yields none of them.
+        let mut suppliers = Vec::new();
+        let mut yielding = self.regions(id);
+        if *self.op(id) == Op::While {
+            suppliers.push(id);
+            yielding = &yielding[1..];
+        }
+        for &region in yielding {
+            if self.yielded(region).is_some() {
+                suppliers.extend(self.last_op(region));
             }
-        };
-        Some(self.results(id).iter().enumerate().map(flow).collect())
+        }
+
+        let mut flows = Vec::new();
+        for (position, &result) in self.results(id).iter().enumerate() {
+            let sources = suppliers.iter().map(|&op| Use { op, operand: position }).collect();
+            let mut targets = smallvec![result];
+            for &region in self.regions(id) {
+                targets.extend(self.args(region).get(position).copied());
+            }
+            flows.push(Flow { sources, targets });
+        }
+        Some(flows)
     }
 
     /// Keeps the flows of a control-flow op whose position `keep` accepts. The targets of the

@@ -20,10 +20,11 @@ macro_rules! elementwise {
         /// floats follow IEEE 754 and C's `libm`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Elementwise {
-            $($(#[$doc])* $variant,)*
+            $(#[doc = concat!("`core.", $name, "`.")] $(#[$doc])* $variant,)*
         }
 
         impl Elementwise {
+            /// Every function.
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
             /// The name without its dialect, such as `add`.
@@ -35,6 +36,7 @@ macro_rules! elementwise {
                 match self { $(Self::$variant => concat!("core.", $name),)* }
             }
 
+            /// How many operands it takes.
             pub fn arity(self) -> usize {
                 match self { $(Self::$variant => $arity,)* }
             }
@@ -109,10 +111,12 @@ elementwise! {
 }
 
 impl Elementwise {
+    /// The function of a name without its dialect.
     pub fn from_mnemonic(mnemonic: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|function| function.mnemonic() == mnemonic)
     }
 
+    /// Whether it is defined for operands of this type.
     pub fn accepts(self, element: ElementType) -> bool {
         element.compute_type() == element
             && match self.domain() {
@@ -129,6 +133,7 @@ impl Elementwise {
         matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le)
     }
 
+    /// Whether its two operands may change places.
     pub fn is_commutative(self) -> bool {
         use Elementwise::*;
         matches!(self, Add | Mul | MulContract | Min | Max | And | Or | Xor | Eq | Ne)

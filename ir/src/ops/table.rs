@@ -17,6 +17,7 @@ macro_rules! ops {
     ($($variant:ident $({ $($field:ident: $ty:ty),* })? => $definition:path,)*) => {
         /// What an op does, with its attributes. Each variant links to its definition.
         #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        #[expect(missing_docs, reason = "the definitions describe the attributes")]
         pub enum Op {
             /// See [`func::SOURCE`].
             Source { name: Arc<str>, attrs: Arc<Attrs> },

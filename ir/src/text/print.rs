@@ -49,16 +49,19 @@ impl Style {
         Self { elide_above, ..self }
     }
 
+    /// The text of a module.
     pub fn module(self, module: &Module) -> impl Display {
         fmt::from_fn(move |f| {
             let mut attrs = module.attrs().clone();
             attrs.insert(FORMAT.0.into(), Attr::Int(FORMAT.1));
-            match self.generic {
-                true if module.funcs().len() == 0 => {
-                    writeln!(f, "\"builtin.module\"() ({{\n^bb0:")?
+            if self.generic {
+                writeln!(f, "\"builtin.module\"() ({{")?;
+                // MLIR wants one block, which has to be named where it has no op.
+                if module.funcs().len() == 0 {
+                    writeln!(f, "^bb0:")?;
                 }
-                true => writeln!(f, "\"builtin.module\"() ({{")?,
-                false => writeln!(f, "module attributes {} {{", self.dict(&attrs))?,
+            } else {
+                writeln!(f, "module attributes {} {{", self.dict(&attrs))?;
             }
             for func in module.funcs() {
                 self.write_func(f, func, Some(module), 1)?;
@@ -71,6 +74,7 @@ impl Style {
         })
     }
 
+    /// The text of one function.
     pub fn func(self, func: &Func) -> impl Display {
         fmt::from_fn(move |f| self.write_func(f, func, None, 0))
     }

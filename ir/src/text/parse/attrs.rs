@@ -88,15 +88,22 @@ impl Parser<'_> {
     fn number(&mut self) -> Parsed<Attr> {
         let start = self.cursor.offset();
         let literal = self.cursor.literal()?;
-        let element = match self.cursor.eat(":") {
-            true if self.cursor.eat_word("index") || self.cursor.eat_word("si64") => {
-                ElementType::I64
-            }
-            true => self.element()?,
-            false if literal.contains('.') => ElementType::F64,
-            false => ElementType::I64,
+        let element = if self.cursor.eat(":") {
+            self.number_type()?
+        } else if literal.contains('.') {
+            ElementType::F64
+        } else {
+            ElementType::I64
         };
         scalar(element, literal).map_err(|complaint| self.cursor.error_at(start, complaint))
+    }
+
+    /// MLIR has two more names for `i64` here.
+    fn number_type(&mut self) -> Parsed<ElementType> {
+        if self.cursor.eat_word("index") || self.cursor.eat_word("si64") {
+            return Ok(ElementType::I64);
+        }
+        self.element()
     }
 
     /// The rest of `array<i64: 1, 2>`.

@@ -102,8 +102,10 @@ pub(super) fn literal_bits(element: ElementType, literal: &str) -> Result<u64, S
     let value = sign * i128::from(magnitude.map_err(|_| invalid())?);
     let all_ones = (1 << element.bits()) - 1;
     let (least, most) = element.integer_range().unwrap_or((0, all_ones));
-    match (least..=if hex.is_some() { all_ones } else { most }).contains(&value) {
-        true => Ok((value & all_ones) as u64),
-        false => Err(format!("{literal:.40} is out of range for {element}")),
+    // Hexadecimal digits spell the bits, so they may pass the greatest signed value.
+    let most = if hex.is_some() { all_ones } else { most };
+    if !(least..=most).contains(&value) {
+        return Err(format!("{literal:.40} is out of range for {element}"));
     }
+    Ok((value & all_ones) as u64)
 }
