@@ -1,6 +1,6 @@
 //! How often a `loop.for` runs, as far as its bounds show.
 
-use crate::builder::Poly;
+use crate::build::Poly;
 use crate::{Elementwise, Func, Op, OpId, Value};
 
 impl Func {
