@@ -13,6 +13,7 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use tempfile::TempDir;
 use tenon_ir::{Module, text, verify};
+use tenon_model_files::{Folder, ModelFile, Reading};
 use tenon_tf::{Checkpoint, Selection};
 
 pub type Outcome = Result<(), Box<dyn Error>>;
@@ -44,7 +45,7 @@ pub fn ir_text(data: &[u8]) -> Outcome {
 }
 
 pub fn onnx(data: &[u8]) -> Outcome {
-    lower(tenon_onnx::import_bytes(Bytes::copy_from_slice(data), &[])?)
+    lower(tenon_onnx::import(Bytes::copy_from_slice(data), &Folder::none(), &[])?)
 }
 
 pub fn vhlo(data: &[u8]) -> Outcome {
@@ -63,7 +64,7 @@ pub fn graph_def(data: &[u8]) -> Outcome {
     };
     let path = SCRATCH.path().join(case).join(name);
     fs::write(&path, data).unwrap();
-    lower(tenon_tf::import(&path, &Selection::default())?)
+    lower(tenon_tf::import(&ModelFile::open(&path, Reading::Copied)?, &Selection::default())?)
 }
 
 /// A line with a key, a line with a slice, and an index to the data files of either case.
@@ -74,9 +75,12 @@ pub fn checkpoint(data: &[u8]) -> Outcome {
     let key = str::from_utf8(key)?;
     let slice = str::from_utf8(slice)?;
     let read = |case| -> Outcome {
-        let prefix = SCRATCH.path().join(case).join("variables/variables");
-        fs::write(prefix.with_extension("index"), index).unwrap();
-        Ok(Checkpoint::open(&prefix)?.read(key, slice).map(drop)?)
+        let folder = SCRATCH.path().join(case);
+        fs::write(folder.join("variables/variables.index"), index).unwrap();
+        // A checkpoint is reached through the model beside it, whose graph is not read here.
+        fs::write(folder.join("saved_model.pb"), "unread").unwrap();
+        let model = ModelFile::open(&folder, Reading::Copied)?;
+        Ok(Checkpoint::open(&model.folder)?.read(key, slice).map(drop)?)
     };
     read(SAVED[0]).or_else(|_| read(SAVED[1]))
 }

@@ -24,15 +24,16 @@ pub use parse::parse;
 pub use parse::reproducer_pipeline;
 pub use print::Style;
 pub use report::report;
+use unicode_bom::Bom;
 
-/// The text of a file, or why it has none.
+/// The text of a file, less the byte-order mark that some editors write, or why it has none.
 pub fn decode(bytes: &[u8]) -> Result<&str, String> {
-    str::from_utf8(bytes).map_err(|error| match bytes {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            "the file is saved as UTF-16; save it as UTF-8".into()
-        }
-        _ => format!("the file is not UTF-8 text: {error}"),
-    })
+    let unmarked = match Bom::from(bytes) {
+        Bom::Utf8 => &bytes[Bom::Utf8.len()..],
+        Bom::Utf16Le | Bom::Utf16Be => return Err("it is saved as UTF-16; save it as UTF-8".into()),
+        _ => bytes,
+    };
+    str::from_utf8(unmarked).map_err(|error| format!("it is not UTF-8 text: {error}"))
 }
 
 /// The module attribute that holds the version of the format, and the version that is written.

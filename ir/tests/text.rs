@@ -73,7 +73,8 @@ fn every_style_reads_back() {
 #[test]
 fn a_byte_order_mark_and_crlf_change_nothing() {
     let saved = format!("\u{feff}// a comment\r\n{}", SAMPLE.replace('\n', "\r\n"));
-    assert_eq!(parse("test", &saved).unwrap().to_string(), SAMPLE);
+    let text = tenon_ir::text::decode(saved.as_bytes()).unwrap();
+    assert_eq!(parse("test", text).unwrap().to_string(), SAMPLE);
 }
 
 #[test]

@@ -5,7 +5,8 @@ pub mod host;
 pub mod kernels;
 pub mod math;
 pub mod pages;
-pub mod process;
 mod simd;
 pub mod target;
 pub mod threads;
+
+pub use tenon_system::process;

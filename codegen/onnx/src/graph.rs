@@ -3,8 +3,8 @@
 use std::cell::{Cell, RefCell};
 
 use tenon_ir::{Dense, ElementType, Number, Type};
-use tenon_onnx::wire::attribute::Kind;
-use tenon_onnx::{element_code, wire};
+use tenon_onnx_format::wire::attribute::Kind;
+use tenon_onnx_format::{element, wire};
 
 use crate::{Result, refuse, types};
 
@@ -122,7 +122,7 @@ impl Graphs {
 
     pub(crate) fn scalar(&self, element: ElementType, value: impl Into<Number>) -> Name {
         let raw = Dense::scalar(element, value).bytes().clone();
-        self.literal(wire::Tensor { element: element_code(element), raw, ..Default::default() })
+        self.literal(wire::Tensor { element: element::code(element), raw, ..Default::default() })
     }
 
     pub(crate) fn index(&self, value: i64) -> Name {
@@ -134,7 +134,7 @@ impl Graphs {
         let shape = vector.shape().into();
         let raw = vector.bytes().clone();
         self.literal(wire::Tensor {
-            element: element_code(ElementType::I64),
+            element: element::code(ElementType::I64),
             shape,
             raw,
             ..Default::default()
@@ -142,7 +142,7 @@ impl Graphs {
     }
 
     pub(crate) fn cast(&self, x: &Name, to: ElementType) -> Name {
-        self.with("Cast", &[x], vec![int("to", element_code(to).into())])
+        self.with("Cast", &[x], vec![int("to", element::code(to).into())])
     }
 
     pub(crate) fn cast_if_other(&self, x: &Name, from: ElementType, to: ElementType) -> Name {
@@ -196,7 +196,7 @@ impl Graphs {
     }
 
     pub(crate) fn empty_sequence(&self, element: ElementType) -> Name {
-        self.with("SequenceEmpty", &[], vec![int("dtype", element_code(element).into())])
+        self.with("SequenceEmpty", &[], vec![int("dtype", element::code(element).into())])
     }
 
     /// ONNX has no assertion, so this is a Gather that is out of range unless the condition holds.

@@ -18,7 +18,7 @@ mod views;
 use prost::Message;
 use rustc_hash::FxHashMap;
 use tenon_ir::{Attr, Diagnostic, Func, Op, OpId, Region, Type, Value};
-use tenon_onnx::wire;
+use tenon_onnx_format::wire;
 
 use graph::{Graphs, Name};
 use sign_bits::FloatBits;

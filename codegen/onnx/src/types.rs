@@ -2,7 +2,7 @@
 
 use tenon_ir::ElementType::{self, *};
 use tenon_ir::{Dense, Type};
-use tenon_onnx::{element_code, wire};
+use tenon_onnx_format::{element, wire};
 
 use crate::graph::Name;
 use crate::{Refusal, Result, refuse};
@@ -52,7 +52,7 @@ pub(crate) fn tensor(name: &str, value: &Dense) -> Result<wire::Tensor> {
     Ok(wire::Tensor {
         name: name.into(),
         shape: value.shape().into(),
-        element: element_code(value.element()),
+        element: element::code(value.element()),
         raw,
         ..Default::default()
     })
@@ -65,7 +65,7 @@ fn declaration(name: &Name, ty: wire::Type) -> wire::Declaration {
 fn tensor_type(element: ElementType, shape: Option<wire::Shape>) -> wire::Type {
     wire::Type {
         kind: Some(wire::r#type::Kind::Tensor(wire::TensorType {
-            element: element_code(element),
+            element: element::code(element),
             shape,
         })),
     }

@@ -13,7 +13,7 @@ fn the_header_is_current() {
         .generate()
         .unwrap();
     let header = root.join("include/tenon.h");
-    if env::var_os("UPDATE_HEADER").is_some() {
+    if env::var_os("TENON_BLESS").is_some() {
         bindings.write_to_file(&header);
     }
     let mut generated = Vec::new();
@@ -21,6 +21,6 @@ fn the_header_is_current() {
     let committed = fs::read_to_string(header).unwrap();
     assert!(
         committed.lines().eq(String::from_utf8(generated).unwrap().lines()),
-        "run again with UPDATE_HEADER=1"
+        "run again with TENON_BLESS=1"
     );
 }

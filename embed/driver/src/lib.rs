@@ -19,8 +19,10 @@ mod profiler;
 mod program;
 mod scheduler;
 mod snapshot;
+mod spelling;
 mod variant;
 
+pub use abridge::abridge;
 pub use error::{Error, ErrorKind};
 pub use explanation::{Explanation, is_control_flow, is_step, optimized};
 pub use guard::guarded;

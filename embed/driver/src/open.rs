@@ -1,12 +1,10 @@
-//! Tells the model formats apart, and hands each to its frontend.
+//! Hands a model to the frontend of its format.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::path::Path;
 
 use bytes::Bytes;
 use tenon_ir::{Level, Module, text};
-use tenon_runtime::pages::{self, Reading};
+use tenon_model_files::{Format, ModelFile, Reading, saved_model_file};
 
 use crate::{Error, guarded};
 
@@ -24,115 +22,50 @@ pub struct Selection {
     pub signature: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Format {
-    Onnx,
-    StableHlo,
-    TensorFlow,
-    Text,
-}
-
-/// How much of a file tells its format.
-const HEAD_BYTES: u64 = 256;
-
 /// The model in its source dialect, or as IR text has it.
 pub fn open(source: Source, selection: &Selection) -> Result<Module, Error> {
     let _span = tracing::info_span!("import").entered();
-    guarded(|| match source {
-        Source::Path(path, reading) => open_path(path, reading, selection),
-        Source::Bytes(bytes) => open_bytes("<bytes>", bytes, selection),
+    guarded(|| {
+        let (name, file) = match source {
+            Source::Path(path, reading) => {
+                (path.display().to_string(), ModelFile::open(path, reading))
+            }
+            Source::Bytes(bytes) => ("<bytes>".to_owned(), ModelFile::from_bytes(bytes)),
+        };
+        import(&name, file.map_err(Error::model)?, selection)
     })
-}
-
-fn open_path(path: &Path, reading: Reading, selection: &Selection) -> Result<Module, Error> {
-    let name = path.display().to_string();
-    let unreadable = |error: io::Error| Error::model(format!("cannot read {name}: {error}"));
-    // TensorFlow's frontend also explains the prefix of a checkpoint's files, which is no file
-    // itself.
-    let is_prefix = || path.with_added_extension("index").exists();
-    let format = if path.is_dir() || !path.exists() && is_prefix() {
-        Format::TensorFlow
-    } else if path.is_file() {
-        let mut head = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head))
-            .map_err(unreadable)?;
-        let sniffed = sniff(&head)?;
-        if sniffed == Format::StableHlo { sniffed } else { format_by_name(path).unwrap_or(sniffed) }
-    } else {
-        // A pipe can be read only once. What does not exist fails here.
-        return open_bytes(&name, fs::read(path).map_err(unreadable)?.into(), selection);
-    };
-    selection.check(format)?;
-    let contents = || File::open(path).and_then(|file| reading.read(&file)).map_err(unreadable);
-    match format {
-        // A caller who has the model file mapped vouches for that file alone, so external data is
-        // always copied.
-        Format::Onnx => {
-            Ok(tenon_onnx::import_file(path, contents()?, pages::copy_of, &selection.fetch)?)
-        }
-        Format::TensorFlow => Ok(tenon_tf::import(path, &selection.for_tf())?),
-        Format::StableHlo => open_stablehlo(&contents()?, selection),
-        Format::Text => open_text(&name, &fs::read(path).map_err(unreadable)?, selection),
-    }
 }
 
 /// The keys of a SavedModel's signatures. Other models have none.
 pub fn signatures(path: &Path) -> Result<Vec<String>, Error> {
-    let is_saved_model =
-        path.is_dir() || path.file_stem().is_some_and(|stem| stem == "saved_model");
-    guarded(|| Ok(if is_saved_model { tenon_tf::signatures(path)? } else { Vec::new() }))
-}
-
-fn open_bytes(name: &str, bytes: Bytes, selection: &Selection) -> Result<Module, Error> {
-    let format = sniff(&bytes)?;
-    selection.check(format)?;
-    match format {
-        Format::Onnx => Ok(tenon_onnx::import_bytes(bytes, &selection.fetch)?),
-        Format::TensorFlow => Ok(tenon_tf::import_graph_def(bytes, &selection.for_tf())?),
-        Format::StableHlo => open_stablehlo(&bytes, selection),
-        Format::Text => open_text(name, &bytes, selection),
-    }
-}
-
-/// `.pb` says only that a file is a protobuf message.
-fn format_by_name(path: &Path) -> Option<Format> {
-    match path.extension()?.to_ascii_lowercase().to_str()? {
-        "onnx" => Some(Format::Onnx),
-        "mlirbc" => Some(Format::StableHlo),
-        "mlir" => Some(Format::Text),
-        "pbtxt" => Some(Format::TensorFlow),
-        _ => (path.file_name()? == "saved_model.pb").then_some(Format::TensorFlow),
-    }
-}
-
-fn sniff(head: &[u8]) -> Result<Format, Error> {
-    /// The tags of ONNX's `ir_version` and `graph`. No field of a GraphDef has either.
-    const ONNX_TAGS: [u8; 2] = [0x08, 0x3a];
-    const TEXT_OPENINGS: [&str; 5] = ["module", "func.func", "//", "\"builtin.module\"", "#loc"];
-
-    let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
-    let opens_with = |opening: &str| {
-        text.get(..opening.len()).is_some_and(|x| x.eq_ignore_ascii_case(opening.as_ref()))
+    // No other file is opened, since a pipe can be read only once.
+    let Some(path) = saved_model_file(path) else {
+        return Ok(Vec::new());
     };
-    match head {
-        [] => Err(Error::model("the model is empty: it has 0 bytes")),
-        _ if opens_with("version https://git-lfs") => Err(Error::model(
-            "the file is a Git LFS pointer, not the model itself; `git lfs pull` fetches that",
-        )),
-        _ if opens_with("<!doctype html") || opens_with("<html") => Err(Error::model(
-            "the file is a web page, not a model; the download may have gone wrong",
-        )),
-        _ if head.starts_with(tenon_stablehlo::MAGIC) => Ok(Format::StableHlo),
-        _ if TEXT_OPENINGS.into_iter().any(opens_with) => Ok(Format::Text),
-        // The marks of UTF-16, which the text readers explain.
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Ok(Format::Text),
-        [tag, ..] if ONNX_TAGS.contains(tag) => Ok(Format::Onnx),
-        _ => Ok(Format::TensorFlow),
+    guarded(|| {
+        let file = ModelFile::open(&path, Reading::Copied).map_err(Error::model)?;
+        let is_saved_model = matches!(file.format, Format::SavedModel(_));
+        Ok(if is_saved_model { tenon_tf::signatures(&file)? } else { Vec::new() })
+    })
+}
+
+fn import(name: &str, file: ModelFile, selection: &Selection) -> Result<Module, Error> {
+    let fetch = &selection.fetch;
+    let signature = selection.signature.as_deref();
+    match (file.format, signature) {
+        (Format::GraphDef(_) | Format::SavedModel(_), _) => {
+            Ok(tenon_tf::import(&file, &tenon_tf::Selection { fetch, signature })?)
+        }
+        (Format::Onnx, None) => Ok(tenon_onnx::import(file.bytes, &file.folder, fetch)?),
+        (Format::StableHlo, None) => verified(tenon_stablehlo::import(&file.bytes)?, fetch),
+        (Format::IrText, None) => verified(parse_text(name, &file.bytes)?, fetch),
+        (_, Some(key)) => Err(Error::model(format!(
+            "there is no signature {key:?}: only a SavedModel has signatures"
+        ))),
     }
 }
 
-fn open_text(name: &str, bytes: &[u8], selection: &Selection) -> Result<Module, Error> {
+fn parse_text(name: &str, bytes: &[u8]) -> Result<Module, Error> {
     let text = text::decode(bytes)
         .map_err(|cause| Error::model(format!("cannot read {name}: {cause}")))?;
     let module = text::parse(name, text)?;
@@ -143,33 +76,14 @@ fn open_text(name: &str, bytes: &[u8], selection: &Selection) -> Result<Module, 
             func.level()
         )));
     }
-    verified(module, selection)
-}
-
-fn open_stablehlo(bytes: &Bytes, selection: &Selection) -> Result<Module, Error> {
-    verified(tenon_stablehlo::import(bytes)?, selection)
-}
-
-/// For the formats in which only outputs have names.
-fn verified(mut module: Module, selection: &Selection) -> Result<Module, Error> {
-    tenon_ir::verify(&module)?;
-    if !selection.fetch.is_empty() {
-        crate::interface::select_outputs(&mut module, &selection.fetch)?;
-    }
     Ok(module)
 }
 
-impl Selection {
-    fn for_tf(&self) -> tenon_tf::Selection<'_> {
-        tenon_tf::Selection { fetch: &self.fetch, signature: self.signature.as_deref() }
+/// For the formats in which only outputs have names.
+fn verified(mut module: Module, fetch: &[String]) -> Result<Module, Error> {
+    tenon_ir::verify(&module)?;
+    if !fetch.is_empty() {
+        crate::interface::select_outputs(&mut module, fetch)?;
     }
-
-    fn check(&self, format: Format) -> Result<(), Error> {
-        match &self.signature {
-            Some(key) if format != Format::TensorFlow => Err(Error::model(format!(
-                "there is no signature {key:?}: only a SavedModel has signatures"
-            ))),
-            _ => Ok(()),
-        }
-    }
+    Ok(module)
 }

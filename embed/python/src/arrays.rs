@@ -74,8 +74,13 @@ pub fn dtype_of(py: Python<'_>, element: ElementType) -> PyResult<Bound<'_, PyAr
     // Not `get_or_init`, which waits for the GIL with the cell locked: a fork at that moment would
     // leave it so.
     let name = element.numpy_name();
-    let dtype = PyArrayDescr::new(py, name)
-        .or_else(|_| PyArrayDescr::new(py, py.import("ml_dtypes")?.getattr(name)?))?;
+    // Of the types that are computed in a wider one, NumPy itself has only `float16`.
+    let is_numpys = element == ElementType::F16 || element.compute_type() == element;
+    let dtype = if is_numpys {
+        PyArrayDescr::new(py, name)?
+    } else {
+        PyArrayDescr::new(py, py.import("ml_dtypes")?.getattr(name)?)?
+    };
     // Another thread may have come first, with an equal one.
     _ = cached.set(py, dtype.clone().unbind());
     Ok(dtype)

@@ -10,7 +10,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::{PyBytes, PyDict, PyMapping, PyTuple};
-use tenon::{Backend, Controls, Numerics, Options, Specialize};
+use tenon::{Controls, Numerics, Options};
 
 use crate::arrays::dtype_of;
 use crate::controls::{CancelHandle, Signals};
@@ -55,20 +55,11 @@ impl Model {
         // Not left to the signature, since `__fspath__` is Python code.
         let path: Source = path.extract()?;
         let numerics = numerics.parse::<Numerics>().map_err(PyValueError::new_err)?;
-        let modes = [
-            ("off", Specialize::Off),
-            ("background", Specialize::Background),
-            ("eager", Specialize::Eager),
-        ];
         let mut options = Options::new()
             .fetch(fetch.unwrap_or_default())
             .numerics(numerics)
-            .backend(choose(
-                "backend",
-                backend,
-                &[("jit", Backend::Jit), ("interp", Backend::Interp)],
-            )?)
-            .specialize(choose("specialize", specialize, &modes)?);
+            .backend(backend.parse().map_err(PyValueError::new_err)?)
+            .specialize(specialize.parse().map_err(PyValueError::new_err)?);
         if let Some(key) = signature {
             options = options.signature(key);
         }
@@ -206,16 +197,6 @@ fn controls(
         controls = controls.cancel_handle(handle.clone());
     }
     Ok(controls)
-}
-
-fn choose<T: Copy>(parameter: &str, name: &str, choices: &[(&str, T)]) -> PyResult<T> {
-    choices.iter().find(|(known, _)| *known == name).map(|&(_, choice)| choice).ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(|(name, _)| name).collect();
-        PyValueError::new_err(format!(
-            "{parameter} must be one of {names:?}, not {:?}",
-            &name[..name.floor_char_boundary(100)]
-        ))
-    })
 }
 
 fn describe(port: &tenon::Port) -> String {

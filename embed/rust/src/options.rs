@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tenon_driver::{Profiler, Program, Selection, Settings, Source};
-use tenon_runtime::pages::Reading;
+use tenon_model_files::{Reading, Unchanging};
 use tenon_runtime::process::without_fork;
 use tenon_runtime::threads::Threads;
 
@@ -107,7 +107,8 @@ impl Options {
     #[allow(unsafe_code)]
     pub unsafe fn map_files(self) -> Self {
         // SAFETY: the caller vouches for the files.
-        Self { reading: unsafe { Reading::mapped() }, maps_files: true, ..self }
+        let promise = unsafe { Unchanging::promise() };
+        Self { reading: Reading::Mapped(promise), maps_files: true, ..self }
     }
 
     /// Compiles an ONNX file, a GraphDef, a SavedModel folder, a JAX export or IR text. It starts

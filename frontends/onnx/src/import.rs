@@ -17,46 +17,20 @@ mod types;
 #[cfg(test)]
 mod tests;
 
-#[allow(dead_code, reason = "prost generates accessors for every field")]
-pub mod wire {
-    include!(concat!(env!("OUT_DIR"), "/wire.rs"));
-}
-
-use std::path::Path;
-
 use bytes::Bytes;
 use prost::Message;
 use tenon_ir::{Diagnostic, Loc, Module};
+use tenon_model_files::Folder;
+use tenon_onnx_format::wire;
 
 pub use datum::{Datum, read_datum};
-use external::{Folder, ReadRange};
 use function::Functions;
 
 use crate::{OPSET_ATTR, OPSETS};
 
-/// Imports the `bytes` of a model file, whose external data lies in its folder and is had through
-/// `read`.
-///
-/// With names in `fetch`, those tensors are the outputs, and what they do not need is left out,
-/// inputs included.
-pub fn import_file(
-    path: &Path,
-    bytes: Bytes,
-    read: ReadRange,
-    fetch: &[String],
-) -> Result<Module, Diagnostic> {
-    let unreadable = |error| refusal(format!("cannot read {}: {error}", path.display()));
-    import(bytes, Folder::of(path, read).map_err(unreadable)?, fetch)
-}
-
-/// As [`import_file`], for a model in memory. It can have no external data.
-pub fn import_bytes(bytes: Bytes, fetch: &[String]) -> Result<Module, Diagnostic> {
-    import(bytes, Folder::default(), fetch)
-}
-
 /// What the import of every function shares.
 struct Importer<'m> {
-    folder: Folder,
+    folder: &'m Folder,
     /// Whether an initializer that is also an input is only a default, as it is from IR version 4
     /// on.
     has_defaults: bool,
@@ -66,7 +40,11 @@ struct Importer<'m> {
     nodes_imported: usize,
 }
 
-fn import(bytes: Bytes, folder: Folder, fetch: &[String]) -> Result<Module, Diagnostic> {
+/// Imports the `bytes` of a model, whose external data lies in `folder`.
+///
+/// With names in `fetch`, those tensors are the outputs, and what they do not need is left out,
+/// inputs included.
+pub fn import(bytes: Bytes, folder: &Folder, fetch: &[String]) -> Result<Module, Diagnostic> {
     let (model, graph) = decode(bytes).map_err(refusal)?;
     let mut importer = Importer {
         folder,
@@ -83,15 +61,6 @@ fn import(bytes: Bytes, folder: Folder, fetch: &[String]) -> Result<Module, Diag
 }
 
 fn decode(bytes: Bytes) -> Result<(wire::Model, wire::Graph), String> {
-    if bytes.is_empty() {
-        return Err("the model is empty: it has 0 bytes".into());
-    }
-    if bytes.starts_with(b"version https://git-lfs") {
-        return Err(
-            "the file is a Git LFS pointer, not the model itself; `git lfs pull` fetches that"
-                .into(),
-        );
-    }
     let mut model = wire::Model::decode(bytes).map_err(|error| match error.to_string() {
         // The decoder's limit of 100 messages, three to a subgraph.
         cause if cause.ends_with("recursion limit reached") => {

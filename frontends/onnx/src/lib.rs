@@ -5,12 +5,10 @@
 //! its attributes as they are and its subgraphs as regions. Two ops stand for no node: `onnx.Yield`
 //! ends a region, and `onnx.NoValue` is an operand that is left out.
 
-mod element;
 mod import;
 mod ops;
 
-pub use element::element_code;
-pub use import::{Datum, import_bytes, import_file, read_datum, wire};
+pub use import::{Datum, import, read_datum};
 pub use ops::DIALECT;
 
 /// The versions of the default domain whose operators Tenon knows.

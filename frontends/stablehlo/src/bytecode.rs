@@ -22,7 +22,7 @@ use crate::{Result, damaged};
 use cursor::Cursor;
 
 /// How a file of MLIR bytecode starts.
-pub const MAGIC: &[u8] = b"ML\xefR";
+const MAGIC: &[u8] = b"ML\xefR";
 
 /// The version of the container in which each feature came.
 mod since {

@@ -14,7 +14,6 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tenon_ir::{Diagnostic, Func, Loc, Module};
 
-pub use bytecode::MAGIC;
 pub use import::drop_shape_assertions;
 pub use ops::DIALECT;
 

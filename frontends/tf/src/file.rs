@@ -1,25 +1,19 @@
-//! TensorFlow's files, decoded. A file of some other kind is refused with what it is and how to
-//! export it.
+//! TensorFlow's files, decoded.
 
 mod checkpoint;
-mod sieve;
 mod table;
 pub(crate) mod tensor;
 mod text;
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use prost::Message;
+use tenon_model_files::Encoding;
 
 pub use checkpoint::Checkpoint;
 
 use crate::proto::{GraphDef, MetaGraph, SavedModel, Signature};
-
-const CHECKPOINT: &str = "this is a TensorFlow checkpoint, which holds weights but no graph: restore it into its model \
-                          and export that with tf.saved_model.save(model, folder)";
 
 /// The version of GraphDef whose ops the lowerings follow: that of TensorFlow 2.22.
 const GRAPH_VERSION: i32 = 2474;
@@ -34,43 +28,15 @@ const INIT_COLLECTIONS: [&str; 2] = ["saved_model_main_op", "legacy_init_op"];
 pub(crate) struct Model {
     pub graph: GraphDef,
     pub signatures: BTreeMap<String, Signature>,
-    pub saved: Option<SavedVariables>,
+    /// The node that assigns the variables their saved values.
+    pub restore_node: Option<String>,
     /// The node that runs once, after the variables are restored.
     pub init_node: Option<String>,
 }
 
-pub(crate) struct SavedVariables {
-    /// The node that assigns the variables their saved values.
-    pub restore_node: String,
-    /// The path of the checkpoint's files, less their extensions.
-    pub prefix: PathBuf,
-}
-
 impl Model {
-    pub fn open(path: &Path) -> Result<Self, String> {
-        if path.is_dir() {
-            let mut files =
-                ["saved_model.pb", "saved_model.pbtxt"].into_iter().map(|name| path.join(name));
-            return Self::open(
-                &files.find(|file| file.is_file()).ok_or_else(|| explain_folder(path))?,
-            );
-        }
-        if is_checkpoint(path) {
-            return Err(CHECKPOINT.into());
-        }
-        let bytes = read(path)?;
-        let is_text =
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pbtxt"));
-        match (path.file_stem().is_some_and(|stem| stem == "saved_model"), is_text) {
-            (true, true) => Self::from_saved_model(text::parse(&bytes, "SavedModel")?, path),
-            (true, false) => Self::from_saved_model(decode(bytes, "SavedModel")?, path),
-            (false, true) => Self::from_graph(text::parse(&bytes, "GraphDef")?),
-            (false, false) => Self::from_graph_def(bytes),
-        }
-    }
-
-    pub fn from_graph_def(bytes: Bytes) -> Result<Self, String> {
-        Self::from_graph(decode(bytes, "GraphDef")?)
+    pub fn from_graph_def(bytes: Bytes, encoding: Encoding) -> Result<Self, String> {
+        Self::from_graph(decode(bytes, encoding, "GraphDef")?)
     }
 
     fn from_graph(graph: GraphDef) -> Result<Self, String> {
@@ -88,17 +54,15 @@ impl Model {
         Ok(Self { graph, ..Self::default() })
     }
 
-    fn from_saved_model(saved: SavedModel, file: &Path) -> Result<Self, String> {
+    pub fn from_saved_model(bytes: Bytes, encoding: Encoding) -> Result<Self, String> {
+        let saved: SavedModel = decode(bytes, encoding, "SavedModel")?;
         let meta_graph = serving_graph(saved.meta_graphs)?;
         let init_node = init_node(&meta_graph)?;
         let graph = meta_graph.graph_def.ok_or("the SavedModel holds no graph")?;
         let mut signatures = meta_graph.signature_def;
         signatures.retain(|key, _| !key.starts_with("__saved_model_"));
-        let prefix = file.with_file_name("variables").join("variables");
-        let saved = meta_graph
-            .saver_def
-            .map(|saver| SavedVariables { restore_node: saver.restore_op_name, prefix });
-        Ok(Self { signatures, saved, init_node, ..Self::from_graph(graph)? })
+        let restore_node = meta_graph.saver_def.map(|saver| saver.restore_op_name);
+        Ok(Self { signatures, restore_node, init_node, ..Self::from_graph(graph)? })
     }
 }
 
@@ -135,58 +99,17 @@ fn zeroed(size: usize) -> Result<Vec<u8>, String> {
     Ok(bytes)
 }
 
-/// If a file that starts with `head` is of a format that is often taken for a TensorFlow model,
-/// what to do about it.
-pub fn identify_foreign(head: &[u8]) -> Option<&'static str> {
-    match head {
-        [0x89, b'H', b'D', b'F', ..] => Some(
-            "this is a Keras HDF5 (.h5) file: export it as a SavedModel with \
-             keras.models.load_model(file).export(folder)",
-        ),
-        [b'P', b'K', 3, 4, ..] => Some(
-            "this is a zip archive, such as a Keras .keras file: export it as a SavedModel with \
-             keras.models.load_model(file).export(folder)",
-        ),
-        [_, _, _, _, b'T', b'F', b'L', b'3', ..] => Some(
-            "this is a TFLite file: use the SavedModel that it was converted from, or export it to ONNX with \
-             tf2onnx --tflite",
-        ),
-        _ => None,
-    }
-}
-
-fn read(path: &Path) -> Result<Bytes, String> {
-    fs::read(path)
-        .map(Bytes::from)
-        .map_err(|error| format!("cannot read {}: {error}", path.display()))
-}
-
-fn decode<M: Message + Default>(bytes: Bytes, kind: &str) -> Result<M, String> {
-    match identify_foreign(&bytes) {
-        Some(advice) => Err(advice.into()),
-        None => M::decode(bytes).map_err(|error| {
-            format!(
-                "not a valid binary TensorFlow {kind} (a text one must be named *.pbtxt): {error}"
-            )
-        }),
-    }
-}
-
-/// Whether a path is one of a checkpoint's files, or the prefix that they share.
-fn is_checkpoint(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default().to_string_lossy();
-    matches!(&*extension, "index" | "ckpt" | "meta")
-        || extension.starts_with("data-")
-        || path.ends_with("checkpoint")
-        || !path.exists() && path.with_added_extension("index").exists()
-}
-
-fn explain_folder(folder: &Path) -> String {
-    let mut files = fs::read_dir(folder).into_iter().flatten().flatten();
-    if files.any(|file| is_checkpoint(&file.path())) {
-        return CHECKPOINT.into();
-    }
-    "this folder is not a SavedModel: it holds no saved_model.pb".into()
+/// Decodes the message that `kind` names.
+fn decode<M: Message + Default>(bytes: Bytes, encoding: Encoding, kind: &str) -> Result<M, String> {
+    let binary = match encoding {
+        Encoding::Binary => bytes,
+        Encoding::Text => text::to_binary(&bytes, kind)
+            .map_err(|cause| format!("not a valid text TensorFlow {kind}: {cause}"))?
+            .into(),
+    };
+    M::decode(binary).map_err(|error| {
+        format!("not a valid binary TensorFlow {kind} (a text one must be named *.pbtxt): {error}")
+    })
 }
 
 /// The graph tagged `serve` (with the fewest other tags, which name devices), or the only one.

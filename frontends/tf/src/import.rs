@@ -20,6 +20,7 @@ mod variables;
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_ir::{Attr, Attrs, Func, Module, Op, Type};
+use tenon_model_files::Folder;
 
 use crate::file::{Model, tensor};
 use crate::proto::FunctionDef;
@@ -35,7 +36,7 @@ const MAX_OUTLINED: usize = 100_000;
 /// The functions of a file, by name.
 type Library<'a> = FxHashMap<&'a str, &'a FunctionDef>;
 
-pub(crate) fn import(model: &Model, selection: &Selection) -> Result<Module> {
+pub(crate) fn import(model: &Model, folder: &Folder, selection: &Selection) -> Result<Module> {
     let functions = model.graph.library.iter().flat_map(|library| &library.function);
     let library: Library = functions.map(|function| (function_name(function), function)).collect();
     let mut names = Names::new(&library);
@@ -63,9 +64,11 @@ pub(crate) fn import(model: &Model, selection: &Selection) -> Result<Module> {
         let every_input = Vec::from_iter(0..inputs_kept.iter().filter(|&&kept| kept).count());
         prune(&mut module, &every_input, Effects::Keep);
     }
-    module.funcs_mut().for_each(seeds::share_draws);
-    if let Some(saved) = &model.saved {
-        variables::restore(&mut module, &model.graph, &library, saved)?;
+    for func in module.funcs_mut() {
+        seeds::share_draws(func);
+    }
+    if let Some(node) = &model.restore_node {
+        variables::restore(&mut module, &model.graph, &library, node, folder)?;
     }
     for func in embedded {
         module.insert(func);

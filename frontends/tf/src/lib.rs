@@ -10,12 +10,10 @@ mod import;
 mod ops;
 mod support;
 
-use std::path::Path;
-
-use bytes::Bytes;
 use tenon_ir::{Diagnostic, Loc, Module};
+use tenon_model_files::{Format, ModelFile};
 
-pub use file::{Checkpoint, identify_foreign};
+pub use file::Checkpoint;
 pub use ops::DIALECT;
 pub use support::unsupported;
 
@@ -38,19 +36,24 @@ pub struct Selection<'a> {
     pub signature: Option<&'a str>,
 }
 
-/// Imports a SavedModel, or a GraphDef in binary or text form.
-pub fn import(path: &Path, selection: &Selection) -> Result<Module> {
-    import::import(&Model::open(path).map_err(refusal)?, selection)
-}
-
-/// Imports a binary GraphDef. Its weights share the memory of `bytes`.
-pub fn import_graph_def(bytes: Bytes, selection: &Selection) -> Result<Module> {
-    import::import(&Model::from_graph_def(bytes).map_err(refusal)?, selection)
+/// Imports a SavedModel or a GraphDef. The constants of a binary one share the memory of the file.
+pub fn import(file: &ModelFile, selection: &Selection) -> Result<Module> {
+    import::import(&decode(file)?, &file.folder, selection)
 }
 
 /// The keys of a SavedModel's signatures. A GraphDef has none.
-pub fn signatures(path: &Path) -> Result<Vec<String>> {
-    Ok(Model::open(path).map_err(refusal)?.signatures.into_keys().collect())
+pub fn signatures(file: &ModelFile) -> Result<Vec<String>> {
+    Ok(decode(file)?.signatures.into_keys().collect())
+}
+
+fn decode(file: &ModelFile) -> Result<Model> {
+    let bytes = file.bytes.clone();
+    let model = match file.format {
+        Format::GraphDef(encoding) => Model::from_graph_def(bytes, encoding),
+        Format::SavedModel(encoding) => Model::from_saved_model(bytes, encoding),
+        Format::Onnx | Format::StableHlo | Format::IrText => Err("not a TensorFlow model".into()),
+    };
+    model.map_err(refusal)
 }
 
 /// A fault of the model as a whole.

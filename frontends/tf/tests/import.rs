@@ -5,7 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
-use tenon_ir::{Diagnostic, Module};
+use tenon_ir::{Diagnostic, Module, Op};
+use tenon_model_files::{ModelFile, Reading};
 use tenon_tf::Selection;
 
 /// Imports a text GraphDef with one node per line, written `name Op input.. | attributes`. `T` and
@@ -36,9 +37,13 @@ fn attr(key: &str, value: &str) -> String {
     format!("attr {{ key: {key:?} value {{ {value} }} }} ")
 }
 
+fn open(path: &Path) -> ModelFile {
+    ModelFile::open(path, Reading::Copied).unwrap()
+}
+
 fn import(path: &Path, fetch: &[&str], signature: Option<&str>) -> Result<Module, Diagnostic> {
     let fetch: Vec<_> = fetch.iter().map(|name| name.to_string()).collect();
-    let module = tenon_tf::import(path, &Selection { fetch: &fetch, signature })?;
+    let module = tenon_tf::import(&open(path), &Selection { fetch: &fetch, signature })?;
     tenon_ir::verify(&module).unwrap();
     Ok(module)
 }
@@ -145,7 +150,7 @@ fn dataflow_becomes_functional_control_flow() {
 #[test]
 fn all_that_cannot_run_is_listed_at_once() {
     let model = case("saved_objects/model");
-    assert_eq!(tenon_tf::signatures(&model).unwrap(), ["count", "label", "serving_default"]);
+    assert_eq!(tenon_tf::signatures(&open(&model)).unwrap(), ["count", "label", "serving_default"]);
     let found = objections(&import(&model, &[], Some("count")).unwrap());
     assert!(found.contains("(tf.AssignAddVariableOp): it writes a variable"), "{found}");
     assert!(found.contains("(tf.MatrixInverse): this op is not supported"), "{found}");
@@ -228,18 +233,26 @@ fn a_damaged_checkpoint_is_refused() {
 }
 
 #[test]
-fn other_formats_are_named() {
-    let folder = TempDir::new().unwrap();
-    for (name, contents, cause) in [
-        ("model.h5", &b"\x89HDF\r\n\x1a\n"[..], "Keras HDF5"),
-        ("model.keras", b"PK\x03\x04", ".keras"),
-        ("model.tflite", b"\x1c\0\0\0TFL3", "TFLite"),
-        ("text.pb", b"node { name: 'x' }", ".pbtxt"),
-        ("weights.index", b"", "checkpoint"),
-    ] {
-        fs::write(folder.path().join(name), contents).unwrap();
-        refused(import(&folder.path().join(name), &[], None), cause);
+fn the_types_of_a_loop_are_pruned_with_its_operands() {
+    let module = import(&case("functional_control_flow/model.pb"), &[], None).unwrap();
+    let mut loops = 0;
+    for func in module.funcs() {
+        for id in func.ops(func.body()) {
+            if let Op::Source { name, attrs } = func.op(id)
+                && name.ends_with("While")
+                && let Some(types) = attrs.get("T")
+            {
+                assert_eq!(types.as_array().unwrap().len(), func.operands(id).len());
+                loops += 1;
+            }
+        }
     }
-    refused(import(&folder.path().join("weights"), &[], None), "checkpoint");
-    refused(import(folder.path(), &[], None), "checkpoint");
+    assert!(loops > 0);
+}
+
+#[test]
+fn an_attribute_that_is_no_text_keeps_its_bytes() {
+    let nodes = format!("x Placeholder\ny Neg x | {}", attr("config_proto", r"s: '\n\202\001'"));
+    let text = graph(&nodes, &[]).unwrap().to_string();
+    assert!(text.contains("config_proto = dense<[10, 130, 1]> : tensor<3xui8>"), "{text}");
 }

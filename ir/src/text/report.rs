@@ -14,7 +14,7 @@ pub fn report(diagnostic: &Diagnostic, file: &str, text: &str) -> String {
         return format!("{file}: error: {message}");
     };
     let heading = format!("{origin}:{line}:{column}: error: {message}");
-    let mut lines = text.trim_start_matches('\u{feff}').lines();
+    let mut lines = text.lines();
     match line.checked_sub(1).filter(|_| origin == file).and_then(|index| lines.nth(index as usize))
     {
         Some(line) => format!("{heading}\n{}", excerpt(line, column.saturating_sub(1) as usize)),

@@ -32,7 +32,7 @@ pub(crate) fn read(path: &Path) -> Result<(String, String), Failure> {
 pub(crate) fn write(path: &Path, text: &str) -> Result<(), Failure> {
     let written = match is_standard(path) {
         true => io::stdout().write_all(text.as_bytes()),
-        false => tenon_output_file::write(path, |file| file.write_all(text.as_bytes())),
+        false => tenon_cases::output_file::write(path, |file| file.write_all(text.as_bytes())),
     };
     match written {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {

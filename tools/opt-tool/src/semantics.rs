@@ -8,7 +8,7 @@ mod inputs;
 
 use std::time::{Duration, Instant};
 
-use tenon_cli::Tolerance;
+use tenon_cases::Tolerance;
 use tenon_driver::Snapshot;
 use tenon_ir::{Diagnostic, Func, Module};
 use tenon_passes::{Instrument, Step};

@@ -4,16 +4,15 @@
 //! another version.
 
 mod shapes;
-mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
+use tenon_protobuf_text::{Field, Message};
 
 pub use shapes::Shapes;
-use text::{Field, Message};
 
 pub const FILE_NAME: &str = "config.pbtxt";
 
@@ -100,11 +99,11 @@ impl Config {
     }
 
     fn read(&mut self, field: &Field) -> Result<()> {
-        let unsupported = |why: &str| Err(field.error(&format!("is not supported: {why}")));
+        let unsupported = |why: &str| Err(field.error(&format!("is not supported: {why}")).into());
         match field.name() {
             // An empty string is the same as none.
             "backend" | "default_model_filename" | "platform" if field.text()?.is_empty() => {}
-            "backend" if PLAIN_BACKENDS.contains(&field.text()?) => {}
+            "backend" if PLAIN_BACKENDS.contains(&field.text()?.as_str()) => {}
             "backend" => {
                 return unsupported(&format!(
                     "Tenon stands in only for {}",
@@ -123,7 +122,7 @@ impl Config {
                 };
                 self.platform_model_name = Some(model_name);
             }
-            "default_model_filename" => self.model_name = Some(field.text()?.to_owned()),
+            "default_model_filename" => self.model_name = Some(field.text()?),
             "version_policy" => self.versions = VersionPolicy::read(field)?,
             "input" => read_port(field, self.has_batch_axis, &mut self.inputs)?,
             "output" => read_port(field, self.has_batch_axis, &mut self.outputs)?,
@@ -157,7 +156,7 @@ impl Config {
             // Libraries that implement the backend or custom ops. A model that needs such an op
             // does not load.
             "model_operations" | "runtime" => {}
-            _ => return Err(field.error("is no field of Triton's model configuration")),
+            _ => bail!(field.error("is no field of Triton's model configuration")),
         }
         Ok(())
     }
@@ -165,16 +164,16 @@ impl Config {
     /// The parameters of the plain backends that are not named here choose threads, allocators and
     /// optimisations.
     fn read_parameter(&mut self, field: &Field) -> Result<()> {
-        let entry = field.message(&["key", "value"])?;
+        let entry = field.message_of(&["key", "value"])?;
         let value = match entry.one("value")? {
-            Some(value) => value.message(&["string_value"])?.text("string_value")?,
-            None => "",
+            Some(value) => value.message_of(&["string_value"])?.text("string_value")?,
+            None => String::new(),
         };
-        match (entry.text("key")?, value) {
+        match (entry.text("key")?.as_str(), value.as_str()) {
             (_, "") | ("TF_GRAPH_TAG", "serve") => {}
             ("TF_SIGNATURE_DEF", key) => self.signature = Some(key.to_owned()),
             (key @ ("TF_GRAPH_TAG" | "TF_INIT_OPS_FILE"), _) => {
-                return Err(field.error(&format!("has {key}, which is not supported")));
+                bail!(field.error(&format!("has {key}, which is not supported")));
             }
             _ => {}
         }
@@ -187,10 +186,10 @@ fn read_port(
     has_batch_axis: bool,
     ports: &mut BTreeMap<String, Shapes>,
 ) -> Result<()> {
-    let port = field.message(&PORT_FIELDS)?;
+    let port = field.message_of(&PORT_FIELDS)?;
     // Without a shape there is nothing to keep.
     if port.all("dims").next().is_some() {
-        ports.insert(port.text("name")?.to_owned(), Shapes::read(port, has_batch_axis)?);
+        ports.insert(port.text("name")?, Shapes::read(port, has_batch_axis)?);
     }
     Ok(())
 }
@@ -206,10 +205,10 @@ fn refuse_sequence_state(field: &Field) -> Result<()> {
         "oldest",
         "state",
     ];
-    let batching = field.message(&known)?;
+    let batching = field.message_of(&known)?;
     match batching.all("control_input").chain(batching.all("state")).next() {
         Some(stateful) => {
-            Err(stateful.error("is not supported: Tenon keeps nothing between requests"))
+            bail!(stateful.error("is not supported: Tenon keeps nothing between requests"))
         }
         None => Ok(()),
     }
@@ -217,23 +216,26 @@ fn refuse_sequence_state(field: &Field) -> Result<()> {
 
 impl VersionPolicy {
     fn read(field: &Field) -> Result<Self> {
-        let choice = match field.message(&["all", "latest", "specific"])?.fields() {
+        let choice = match field.message_of(&["all", "latest", "specific"])?.fields() {
             // Triton takes a policy that chooses nothing so.
             [] => return Ok(Self::All),
             [choice] => choice,
-            [_, second, ..] => return Err(second.error("is a second version policy")),
+            [_, second, ..] => bail!(second.error("is a second version policy")),
         };
         match choice.name() {
-            "all" => choice.message(&[]).map(|_| Self::All),
+            "all" => {
+                choice.message_of(&[])?;
+                Ok(Self::All)
+            }
             "latest" => {
-                match choice.message(&["num_versions"])?.integer("num_versions")?.try_into() {
-                    Ok(0) | Err(_) => Err(choice.error("needs a num_versions of 1 or more")),
+                match choice.message_of(&["num_versions"])?.integer("num_versions")?.try_into() {
+                    Ok(0) | Err(_) => bail!(choice.error("needs a num_versions of 1 or more")),
                     Ok(count) => Ok(Self::Latest(count)),
                 }
             }
             _ => {
                 let mut versions = BTreeSet::new();
-                for version in choice.message(&["versions"])?.all("versions") {
+                for version in choice.message_of(&["versions"])?.all("versions") {
                     versions.insert(
                         version
                             .integer()?

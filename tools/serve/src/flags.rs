@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use clap::{Parser, ValueEnum};
-use tenon::{Numerics, Options};
+use clap::Parser;
+use tenon::{Numerics, Options, Specialize};
 
 use crate::connection::Timeouts;
 
@@ -39,7 +39,7 @@ pub struct Flags {
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<u16>>,
     /// When a model is compiled again for the exact shapes of its inputs.
-    #[arg(long, value_enum, default_value_t = Specialize::Background)]
+    #[arg(long, value_name = "off|background|eager", default_value_t)]
     specialize: Specialize,
     /// With strict, each op rounds as it is written, and equal inputs give equal bits in every run.
     #[arg(long, value_name = "default|strict", default_value_t)]
@@ -68,13 +68,6 @@ pub struct Flags {
     pub body_limit: usize,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Specialize {
-    Off,
-    Background,
-    Eager,
-}
-
 impl Flags {
     pub fn workers(&self) -> usize {
         or_every_core(self.workers)
@@ -86,13 +79,10 @@ impl Flags {
     }
 
     pub fn options(&self) -> Options {
-        Options::new().numerics(self.numerics).threads(or_every_core(self.threads)).specialize(
-            match self.specialize {
-                Specialize::Off => tenon::Specialize::Off,
-                Specialize::Background => tenon::Specialize::Background,
-                Specialize::Eager => tenon::Specialize::Eager,
-            },
-        )
+        Options::new()
+            .numerics(self.numerics)
+            .threads(or_every_core(self.threads))
+            .specialize(self.specialize)
     }
 }
 

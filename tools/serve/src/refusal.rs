@@ -7,10 +7,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 use tenon::ErrorKind;
-
-/// Of a longer message, so much is kept at each end. What a client sent is in the middle, and the
-/// cause at the end.
-const KEPT_BYTES: usize = 1000;
+use tenon_driver::abridge;
 
 pub struct Refusal {
     status: StatusCode,
@@ -19,13 +16,7 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        let mut message = message.into();
-        if message.len() > 2 * KEPT_BYTES {
-            let start = &message[..message.floor_char_boundary(KEPT_BYTES)];
-            let end = &message[message.ceil_char_boundary(message.len() - KEPT_BYTES)..];
-            message = format!("{start}[...]{end}");
-        }
-        Self { status, message }
+        Self { status, message: abridge(message.into()) }
     }
 
     pub fn bad_request(message: impl Into<String>) -> Self {

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use axum::http::StatusCode;
 use tenon::{Model, Options, Port};
+use tenon_model_files::{EXTENSIONS, has_model_extension, saved_model_file};
 
 use crate::config::{self, Config};
 use crate::refusal::Refusal;
 
-const EXTENSIONS: [&str; 6] = ["onnx", "pb", "pbtxt", "graphdef", "mlir", "mlirbc"];
 /// The graph, within the folder of an ONNX model that is made of several files.
 const ONNX_IN_FOLDER: &str = "model.onnx";
 
@@ -152,14 +152,12 @@ fn only_model_in(folder: &Path) -> Result<PathBuf> {
 }
 
 fn is_saved_model(path: &Path) -> bool {
-    ["saved_model.pb", "saved_model.pbtxt"].iter().any(|file| path.join(file).is_file())
+    path.is_dir() && saved_model_file(path).is_some()
 }
 
 /// The configuration only looks like a GraphDef.
 fn has_model_name(path: &Path) -> bool {
-    let is_known =
-        |extension: &OsStr| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known));
-    path.extension().is_some_and(is_known) && !path.ends_with(config::FILE_NAME)
+    has_model_extension(path) && !path.ends_with(config::FILE_NAME)
 }
 
 /// In order, and without what version control, editors and volume mounts keep beside the models.

@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use clap::Args;
 use tenon::{Model, Outputs};
+use tenon_cases::{Named, npz};
 use tenon_driver::{Profiler, Program};
 use tenon_runtime::target::Target;
 
-use crate::arrays::{Named, npz};
 use crate::run::Run;
 use stages::StageTimer;
 use steps::Steps;

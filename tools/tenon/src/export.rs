@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
+use tenon_cases::output_file;
 
 use crate::flags::{ModelFlags, NumericsFlag};
-use crate::output_file;
 
 #[derive(Args)]
 pub struct Export {
@@ -36,6 +36,7 @@ impl Export {
             Format::Onnx => tenon_onnx_export::export(&func)?,
             Format::Mlir => crate::mlir::export(&func)?.into_bytes(),
         };
-        output_file::write(&self.output, |file| Ok(file.write_all(&bytes)?))
+        output_file::write(&self.output, |file| file.write_all(&bytes))
+            .with_context(|| format!("cannot write {}", self.output.display()))
     }
 }

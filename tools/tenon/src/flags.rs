@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use clap::{Args, ValueEnum};
-use tenon::{Controls, Model, Numerics, Options};
+use clap::Args;
+use tenon::{Backend, Controls, Model, Numerics, Options, Specialize};
 use tenon_driver::{Selection, Source};
 use tenon_ir::Module;
+
+use crate::mlir::{self, IfBuilt};
 
 /// Which model, and which part of it.
 #[derive(Args)]
@@ -57,11 +59,11 @@ pub struct EngineFlags {
     /// How many threads a run may use [default: every core].
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<u16>>,
-    /// What executes the model.
-    #[arg(long, default_value = "jit")]
-    backend: Backend,
+    /// What executes the model. For mlir, tenon must be built with that feature.
+    #[arg(long, value_name = "jit|interp|mlir", default_value = "jit", value_parser = mlir::backend)]
+    backend: IfBuilt<Backend>,
     /// When to compile again for the exact shapes of the inputs.
-    #[arg(long, default_value = "background")]
+    #[arg(long, value_name = "off|background|eager", default_value_t)]
     specialize: Specialize,
     #[command(flatten)]
     numerics: NumericsFlag,
@@ -73,49 +75,34 @@ pub struct EngineFlags {
     memory_limit: Option<ByteSize>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Backend {
-    Jit,
-    Interp,
-    /// Needs the `mlir` feature.
-    Mlir,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Specialize {
-    Off,
-    Background,
-    Eager,
-}
-
 impl EngineFlags {
     pub fn load(&self, model: &ModelFlags) -> Result<Model, tenon::Error> {
         self.options(model)?.load(&model.path)
     }
 
     pub fn is_jit(&self) -> bool {
-        matches!(self.backend, Backend::Jit)
+        matches!(self.backend, Ok(Backend::Jit))
     }
 
     pub fn options(&self, model: &ModelFlags) -> Result<Options, tenon::Error> {
-        let mut options = Options::new().fetch(&model.fetch).numerics(self.numerics.numerics);
-        options = options.backend(match self.backend {
-            Backend::Jit => tenon::Backend::Jit,
-            Backend::Interp => tenon::Backend::Interp,
-            Backend::Mlir => crate::mlir::backend()?,
-        });
-        options = options.specialize(match self.specialize {
-            Specialize::Off => tenon::Specialize::Off,
+        let options = self.for_any_model()?.fetch(&model.fetch);
+        Ok(match &model.signature {
+            Some(key) => options.signature(key),
+            None => options,
+        })
+    }
+
+    /// The options that do not select a part of a model.
+    pub fn for_any_model(&self) -> Result<Options, tenon::Error> {
+        let backend = self.backend.clone()?;
+        let is_mlir = !matches!(backend, Backend::Jit | Backend::Interp);
+        let specialize = match self.specialize {
             // LLVM must not be at work on another thread when the process exits.
-            Specialize::Background if matches!(self.backend, Backend::Mlir) => {
-                tenon::Specialize::Off
-            }
-            Specialize::Background => tenon::Specialize::Background,
-            Specialize::Eager => tenon::Specialize::Eager,
-        });
-        if let Some(key) = &model.signature {
-            options = options.signature(key);
-        }
+            Specialize::Background if is_mlir => Specialize::Off,
+            chosen => chosen,
+        };
+        let mut options =
+            Options::new().backend(backend).specialize(specialize).numerics(self.numerics.numerics);
         if let Some(count) = self.threads {
             options = options.threads(count.get().into());
         }

@@ -3,15 +3,15 @@
 //!
 //! As a library it is internal to Tenon.
 
-mod arrays;
 mod bench;
 mod check;
 mod explain;
 mod export;
 mod flags;
 mod inspect;
+mod literal;
 mod mlir;
-mod output_file;
+mod print;
 mod run;
 
 use std::io::{self, BufWriter, Write};
@@ -20,8 +20,6 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-pub use arrays::npz::read as read_npz;
-pub use check::compare::Tolerance;
 use flags::ModelFlags;
 
 /// Compiles ONNX, TensorFlow and JAX models to native code, and runs them.

@@ -6,9 +6,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use tenon::{Model, Outputs};
+use tenon_cases::{Named, npy, npz};
 
-use crate::arrays::{self, Named, literal, npy, npz};
 use crate::flags::{EngineFlags, ModelFlags};
+use crate::literal;
+use crate::print::print_outputs;
 
 #[derive(Args)]
 pub struct Run {
@@ -38,7 +40,7 @@ impl Run {
         let outputs = self.call(&model, &self.read_inputs(&model)?)?;
         match &self.output {
             Some(path) => npz::write(path, &outputs),
-            None => Ok(arrays::print(&outputs, out)?),
+            None => Ok(print_outputs(&outputs, out)?),
         }
     }
 
@@ -50,16 +52,17 @@ impl Run {
     }
 
     pub fn read_inputs(&self, model: &Model) -> Result<Named> {
-        let mut inputs = self
-            .inputs
-            .as_ref()
-            .map_or(Ok(Named::new()), |path| npz::read(path, model.inputs()))?;
+        let mut inputs = match &self.inputs {
+            Some(path) => npz::read(path, model.inputs())?,
+            None => Named::new(),
+        };
         for (name, text) in &self.input {
             let port = model.inputs().iter().find(|port| port.name() == name);
-            let value = match text.to_ascii_lowercase().ends_with(".npy") {
-                true => npy::read_file(text.as_ref(), port.and_then(|port| port.element_type()))
-                    .map(Into::into),
-                false => literal::parse(text, port),
+            let value = if text.to_ascii_lowercase().ends_with(".npy") {
+                let element = port.and_then(|port| port.element_type());
+                npy::read_file(text.as_ref(), element).map(Into::into)
+            } else {
+                literal::parse(text, port)
             };
             inputs.insert(name.clone(), value.with_context(|| format!("input {name:?}"))?);
         }

@@ -2,9 +2,9 @@
 
 use bytes::Bytes;
 use tenon_ir::{Attr, Attrs};
+use tenon_model_files::Folder;
+use tenon_onnx_format::wire::{self, attribute::Kind};
 
-use super::external::Folder;
-use super::wire::{self, attribute::Kind};
 use super::{tensor, types};
 
 /// Converts all but the graphs. Inside a function, a reference takes its value from `bound`, or is

@@ -3,9 +3,10 @@
 use bytes::Bytes;
 use prost::Message;
 use tenon_ir::{Dense, Diagnostic, Type};
+use tenon_model_files::Folder;
+use tenon_onnx_format::wire;
 
-use super::external::Folder;
-use super::{refusal, tensor, wire};
+use super::{refusal, tensor};
 
 /// A stored input or output of a model.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,11 +33,11 @@ fn decode<M: Message + Default>(bytes: Bytes) -> Result<M, String> {
 }
 
 fn single(stored: wire::Tensor) -> Result<Datum, String> {
-    tensor::dense(&stored, &Folder::default()).map(Datum::Tensor)
+    tensor::dense(&stored, &Folder::none()).map(Datum::Tensor)
 }
 
 fn sequence(stored: wire::Sequence) -> Result<Datum, String> {
-    let items = stored.tensors.iter().map(|item| tensor::dense(item, &Folder::default()));
+    let items = stored.tensors.iter().map(|item| tensor::dense(item, &Folder::none()));
     items.collect::<Result<_, _>>().map(Datum::Sequence)
 }
 

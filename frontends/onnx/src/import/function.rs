@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tenon_ir::{Attrs, Diagnostic, Func, Loc, Op, Type};
+use tenon_onnx_format::wire;
 
 use super::graph::{Body, op_name};
-use super::{Importer, attribute, default_opset, order, wire};
+use super::{Importer, attribute, default_opset, order};
 use crate::DIALECT;
 
 /// Domain, name and overload.
@@ -69,7 +70,7 @@ impl<'m> Importer<'m> {
         let key = (&*function.domain, &*function.name, &*function.overload);
         self.check_call(node, function, key).map_err(refuse)?;
         for (name, value) in
-            attribute::convert_all(&function.defaults, None, &self.folder).map_err(refuse)?
+            attribute::convert_all(&function.defaults, None, self.folder).map_err(refuse)?
         {
             attrs.entry(name).or_insert(value);
         }

@@ -4,10 +4,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_ir::limits::{MAX_NESTING, MAX_OPS};
 use tenon_ir::{Attr, Attrs, Diagnostic, Func, Loc, Module, NewOp, Op, Point, Region, Type, Value};
+use tenon_onnx_format::wire;
 
-use super::{
-    Importer, attribute, is_default_domain, order, refusal, signature, tensor, types, wire,
-};
+use super::{Importer, attribute, is_default_domain, order, refusal, signature, tensor, types};
 use crate::DIALECT;
 
 /// The declared types of a graph's inner values and outputs.
@@ -94,9 +93,9 @@ impl<'m> Importer<'m> {
             initializer_names(graph).enumerate().filter(|(_, name)| needed.contains(name))
         {
             let value = match at.checked_sub(graph.initializers.len()) {
-                None => tensor::attr(&graph.initializers[at], &self.folder),
+                None => tensor::attr(&graph.initializers[at], self.folder),
                 Some(at) => {
-                    tensor::sparse(&graph.sparse_initializers[at], &self.folder).map(Attr::from)
+                    tensor::sparse(&graph.sparse_initializers[at], self.folder).map(Attr::from)
                 }
             };
             let value = value.map_err(|cause| refusal(format!("initializer {name:?}: {cause}")))?;
@@ -192,7 +191,7 @@ impl<'i, 'm> Body<'i, 'm> {
         let loc = node_loc(node);
         let refuse = |message| Diagnostic::new(&loc, message);
         let attrs =
-            attribute::convert_all(&node.attributes, self.bound.as_ref(), &self.importer.folder)
+            attribute::convert_all(&node.attributes, self.bound.as_ref(), self.importer.folder)
                 .map_err(refuse)?;
         let operands =
             node.inputs.iter().map(|name| self.operand(name)).collect::<Result<Vec<_>, _>>();

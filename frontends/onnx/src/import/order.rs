@@ -2,9 +2,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_ir::Diagnostic;
+use tenon_onnx_format::wire;
 
+use super::attribute;
 use super::graph::{initializer_names, node_loc};
-use super::{attribute, wire};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Visit {

@@ -9,8 +9,9 @@
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
+use tenon_onnx_format::wire;
 
-use super::{is_default_domain, wire};
+use super::is_default_domain;
 
 /// In the table: any number of operands or results, or any attribute.
 const ANY: &str = "*";

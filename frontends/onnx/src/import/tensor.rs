@@ -3,10 +3,10 @@
 
 use bytes::Bytes;
 use tenon_ir::{Attr, Dense, ElementType, TensorType};
+use tenon_model_files::Folder;
+use tenon_onnx_format::{element, wire};
 
-use super::external::Folder;
-use super::{types, wire};
-use crate::element;
+use super::{external, types};
 
 /// The most bytes that a sparse tensor may take once its zeros are filled in.
 const MAX_SPARSE_BYTES: i64 = 1 << 31;
@@ -26,7 +26,7 @@ pub(super) fn dense(tensor: &wire::Tensor, folder: &Folder) -> Result<Dense, Str
         if element == ElementType::Bool { 1 } else { 8u32.div_ceil(element.bits()) as usize };
     let size = count.div_ceil(per_byte) * element.size();
     let stored = match tensor {
-        _ if tensor.is_external => folder.read(&tensor.external, size as u64)?,
+        _ if tensor.is_external => external::read(folder, &tensor.external, size as u64)?,
         _ if tensor.raw.is_empty() => listed(tensor, element),
         _ => tensor.raw.clone(),
     };

@@ -1,12 +1,18 @@
 //! Models are built as wire messages, encoded, and imported.
 
+use bytes::Bytes;
 use prost::Message;
 use tenon_ir::{Attr, Dense, Dim, ElementType, Func, ListType, Module, Op, TensorType, Type};
+use tenon_model_files::{Folder, ModelFile, Reading};
+use tenon_onnx_format::wire::{self, attribute::Kind};
 
-use super::wire::{self, attribute::Kind};
-use super::{Datum, import_bytes, import_file, read_datum};
+use super::{Datum, read_datum};
 
 const FLOAT: i32 = 1;
+
+fn import_bytes(bytes: Bytes, fetch: &[String]) -> Result<Module, tenon_ir::Diagnostic> {
+    super::import(bytes, &Folder::none(), fetch)
+}
 
 fn names(list: &[&str]) -> Vec<String> {
     list.iter().map(|&name| name.into()).collect()
@@ -251,7 +257,7 @@ fn malformed_models_are_refused_with_their_cause() {
             "too many elements",
         ),
         (future, "opset 99"),
-        (wire::Model::default(), "empty"),
+        (wire::Model::default(), "no graph"),
     ] {
         assert_refused(import(&model, &[]), cause);
     }
@@ -346,8 +352,6 @@ fn every_truncation_of_a_file_is_refused() {
     assert!(
         (0..bytes.len()).all(|length| import_bytes(bytes[..length].to_vec().into(), &[]).is_err())
     );
-    let pointer = import_bytes("version https://git-lfs.github.com/spec/v1\n".into(), &[]);
-    assert!(pointer.unwrap_err().message().contains("LFS"));
 }
 
 /// Imports `inner/model.onnx`, whose one weight is four bytes into the file at `location`.
@@ -357,13 +361,8 @@ fn import_external(root: &tempfile::TempDir, location: &str) -> Result<Module, S
     let model = with_weight(wire::Tensor { is_external: true, external, ..floats("w", &[0.0]) });
     let path = root.path().join("inner/model.onnx");
     std::fs::write(&path, model.encode_to_vec()).unwrap();
-    let read = |file: &std::fs::File, range: std::ops::Range<u64>| {
-        let contents: std::io::Result<Vec<u8>> =
-            std::io::Read::bytes(std::io::BufReader::new(file)).collect();
-        Ok(contents?[range.start as usize..range.end as usize].to_vec().into())
-    };
-    import_file(&path, std::fs::read(&path).unwrap().into(), read, &[])
-        .map_err(|error| error.to_string())
+    let file = ModelFile::open(&path, Reading::Copied)?;
+    super::import(file.bytes, &file.folder, &[]).map_err(|error| error.to_string())
 }
 
 #[test]

@@ -2,9 +2,8 @@
 
 use tenon_ir::limits::MAX_RANK;
 use tenon_ir::{Dim, ListType, TensorType, Type};
-
-use super::wire::{self, r#type::Kind};
-use crate::element;
+use tenon_onnx_format::element;
+use tenon_onnx_format::wire::{self, r#type::Kind};
 
 /// The declared type: [`Type::Any`] where there is none, and [`Type::Opaque`] for one that Tenon
 /// lacks.

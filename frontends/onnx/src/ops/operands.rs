@@ -4,8 +4,7 @@ use tenon_frontend_common::operands::{distinct_axes, scalar};
 use tenon_ir::build::{Error, Result, Val, axis_in};
 use tenon_ir::lower::Node;
 use tenon_ir::{ElementType, ensure};
-
-use crate::element;
+use tenon_onnx_format::element;
 
 pub(super) trait Settings<'b> {
     /// The attribute `axis`, as an axis of `x`.

@@ -2,14 +2,12 @@
 //! its checksum.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use prost::Message;
 use tenon_ir::{Dense, ElementType};
+use tenon_model_files::Folder;
 
 use super::{table, tensor};
 use crate::proto::{CheckpointEntry, CheckpointHeader, Part, Span};
@@ -17,21 +15,25 @@ use crate::proto::{CheckpointEntry, CheckpointHeader, Part, Span};
 /// The version of the format that this reader knows.
 const VERSION: i32 = 1;
 
+/// The names of a SavedModel's checkpoint files, less their extensions.
+const PREFIX: &str = "variables/variables";
+
 /// A range of positions along each axis.
 type Block = Vec<Range<i64>>;
 
-pub struct Checkpoint {
-    prefix: PathBuf,
+pub struct Checkpoint<'a> {
+    folder: &'a Folder,
     index: BTreeMap<Vec<u8>, Bytes>,
     shards: i32,
 }
 
-impl Checkpoint {
-    pub fn open(prefix: &Path) -> Result<Self, String> {
-        let path = prefix.with_added_extension("index");
-        let unreadable =
-            |cause: &str| format!("cannot read the checkpoint index {}: {cause}", path.display());
-        let index = table::read(&super::read(&path)?).map_err(|cause| unreadable(&cause))?;
+impl<'a> Checkpoint<'a> {
+    /// The checkpoint in the folder of a SavedModel.
+    pub fn open(folder: &'a Folder) -> Result<Self, String> {
+        let name = format!("{PREFIX}.index");
+        let unreadable = |cause: &str| format!("cannot read the checkpoint index {name}: {cause}");
+        let bytes = folder.read(&name).map_err(|error| unreadable(&error.to_string()))?;
+        let index = table::read(&bytes).map_err(|cause| unreadable(&cause))?;
         let header = index.get(&b""[..]).and_then(|bytes| CheckpointHeader::decode(&**bytes).ok());
         let header = header.ok_or_else(|| unreadable(table::DAMAGED))?;
         if header.big_endian {
@@ -43,7 +45,7 @@ impl Checkpoint {
                 version.min_consumer
             ));
         }
-        Ok(Self { prefix: prefix.into(), index, shards: header.num_shards })
+        Ok(Self { folder, index, shards: header.num_shards })
     }
 
     /// A saved tensor or, if `slice` is not empty, the block of it that `RestoreV2` spells as
@@ -105,27 +107,16 @@ impl Checkpoint {
         element: ElementType,
         block: &Block,
     ) -> Result<Dense, String> {
-        let path = self
-            .prefix
-            .with_added_extension(format!("data-{:05}-of-{:05}", entry.shard_id, self.shards));
-        let bytes = read_range(&path, entry.offset, entry.size)
-            .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        let name = format!("{PREFIX}.data-{:05}-of-{:05}", entry.shard_id, self.shards);
+        let bytes = self
+            .folder
+            .read_part(&name, entry.offset, entry.size)
+            .map_err(|error| format!("cannot read {name}: {error}"))?;
         if !table::is_intact(&bytes, entry.crc32c) {
-            return Err(format!("its checksum does not match: {} is corrupt", path.display()));
+            return Err(format!("its checksum does not match: {name} is corrupt"));
         }
         Dense::new(element, &shape_of(block), bytes)
     }
-}
-
-fn read_range(path: &Path, offset: u64, size: u64) -> io::Result<Vec<u8>> {
-    let mut file = File::open(path)?;
-    if offset.saturating_add(size) > file.metadata()?.len() {
-        return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the file is truncated"));
-    }
-    let mut bytes = super::reserved(size as usize).map_err(io::Error::other)?;
-    file.seek(SeekFrom::Start(offset))?;
-    file.take(size).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 fn parse_slice(slice: &str) -> Option<Part> {

@@ -14,11 +14,15 @@
 //! | `validate_indices` of a gather | TensorFlow always checks. |
 //! | `version`, `has_token_input_output`, `function_list` of `XlaCallModule` | The module tells its version. Tokens and calls back into TensorFlow are refused. |
 
-use tenon_ir::{Attr, Attrs};
+use bytes::Bytes;
+use tenon_ir::{Attr, Attrs, Dense, ElementType};
 
 use crate::file::tensor;
 use crate::proto::attr_value::Value;
 use crate::proto::{AttrList, DataType, NodeDef, Shape, TensorProto};
+
+/// The attributes that are read as text, whatever bytes they hold.
+const NAMES_AND_MESSAGES: [&str; 3] = ["container", "message", "shared_name"];
 
 /// Gives the symbol of a library function.
 type Symbols<'a> = dyn FnMut(&str) -> Result<Attr, String> + 'a;
@@ -32,8 +36,11 @@ pub(super) fn convert(def: &NodeDef, symbols: &mut Symbols) -> Result<Attrs, Str
             continue;
         }
         let Some(value) = &attr.value else { continue };
-        let value = convert_value(value, symbols)
-            .map_err(|cause| format!("attribute {name:?}: {cause}"))?;
+        let converted = match value {
+            Value::S(bytes) if is_binary(name, bytes) => byte_vector(bytes),
+            _ => convert_value(value, symbols),
+        };
+        let value = converted.map_err(|cause| format!("attribute {name:?}: {cause}"))?;
         attrs.insert(name.as_str().into(), value);
     }
     Ok(attrs)
@@ -70,6 +77,16 @@ fn convert_list(list: &AttrList, symbols: &mut Symbols) -> Result<Attr, String> 
         .chain(functions)
         .collect::<Result<_, _>>()
         .map(Attr::Array)
+}
+
+/// TensorFlow has one type for text and for other bytes, such as a serialised message.
+fn is_binary(name: &str, bytes: &[u8]) -> bool {
+    let is_legible = |text: &str| text.chars().all(|c| !c.is_control() || c.is_ascii_whitespace());
+    !NAMES_AND_MESSAGES.contains(&name) && !str::from_utf8(bytes).is_ok_and(is_legible)
+}
+
+fn byte_vector(bytes: &Bytes) -> Result<Attr, String> {
+    Dense::new(ElementType::U8, &[bytes.len() as i64], bytes.clone()).map(Attr::Dense)
 }
 
 fn text(bytes: &[u8]) -> Attr {

@@ -189,7 +189,7 @@ fn choose_signature<'a>(
         (Some(key), _) => {
             all.get(key).map(Some).ok_or(format!("there is no signature {key:?}, only {}", keys()))
         }
-        (None, 0) if model.saved.is_some() && selection.fetch.is_empty() => {
+        (None, 0) if model.restore_node.is_some() && selection.fetch.is_empty() => {
             Err("the SavedModel has no signatures: pass signatures= to tf.saved_model.save".into())
         }
         (None, 0 | 1) => Ok(all.values().next()),

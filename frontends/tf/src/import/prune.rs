@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tenon_ir::{Func, Module, Op, OpId, Value};
+use tenon_ir::{Attr, Attrs, Func, Module, Op, OpId, Value};
 
 use super::calls::{Callees, return_op};
 use crate::support::has_effect;
@@ -56,7 +56,9 @@ impl<'a> Needs<'a> {
         let positions = module.funcs().map(|func| func.name().clone()).zip(0..).collect();
         let mut needs = Self { module, effects, positions, edges: FxHashMap::default() };
         for func in module.funcs() {
-            func.ops(func.body()).for_each(|id| needs.add_op(func, id));
+            for id in func.ops(func.body()) {
+                needs.add_op(func, id);
+            }
         }
         needs
     }
@@ -95,15 +97,20 @@ impl<'a> Needs<'a> {
         let result = |index: usize| (position, Item::Value(func.results(id)[index]));
         let operands = func.operands(id).len();
         let results = func.results(id).len();
-        (0..operands)
-            .for_each(|i| self.need(operand(i), (position, Item::Value(func.operands(id)[i]))));
+        for i in 0..operands {
+            self.need(operand(i), (position, Item::Value(func.operands(id)[i])));
+        }
         let Op::Source { name, attrs } = func.op(id) else {
             return;
         };
 
         let Some(Callees { selectors, bodies, test }) = Callees::of(self.module, func, id) else {
-            (0..operands).for_each(|index| self.need(op, operand(index)));
-            (0..results).for_each(|index| self.tie(op, result(index)));
+            for index in 0..operands {
+                self.need(op, operand(index));
+            }
+            for index in 0..results {
+                self.tie(op, result(index));
+            }
             let is_effect = results == 0 || name.strip_prefix("tf.").is_some_and(has_effect);
             if is_effect && self.effects == Effects::Keep {
                 self.need(self.end(func), op);
@@ -111,33 +118,48 @@ impl<'a> Needs<'a> {
             let module = self.module;
             let referred =
                 attrs.values().flat_map(|attr| attr.symbols()).filter_map(|name| module.func(name));
-            return referred.for_each(|callee| self.need_whole(op, callee));
+            for callee in referred {
+                self.need_whole(op, callee);
+            }
+            return;
         };
         // A call may be there for an effect alone.
         if self.effects == Effects::Keep {
             self.need(self.end(func), op);
         }
-        (0..results).for_each(|index| self.need(result(index), op));
-        (0..selectors).for_each(|index| self.need(op, operand(index)));
+        for index in 0..results {
+            self.need(result(index), op);
+        }
+        for index in 0..selectors {
+            self.need(op, operand(index));
+        }
         for &callee in bodies.iter().chain(&test) {
             self.need(op, self.end(callee));
-            (selectors..operands)
-                .for_each(|index| self.tie(operand(index), self.arg(callee, index - selectors)));
+            for index in selectors..operands {
+                self.tie(operand(index), self.arg(callee, index - selectors));
+            }
         }
         for body in bodies {
-            (0..results).for_each(|index| self.tie(result(index), self.returned(body, index)));
+            for index in 0..results {
+                self.tie(result(index), self.returned(body, index));
+            }
         }
         if let Some(test) = test {
             self.need(op, self.returned(test, 0));
-            (0..results).for_each(|index| self.tie(result(index), operand(index)));
+            for index in 0..results {
+                self.tie(result(index), operand(index));
+            }
         }
     }
 
     fn need_whole(&mut self, from: Key, func: &Func) {
         self.need(from, self.end(func));
-        (0..func.args(func.body()).len()).for_each(|index| self.need(from, self.arg(func, index)));
-        (0..func.result_types().len())
-            .for_each(|index| self.need(from, self.returned(func, index)));
+        for index in 0..func.args(func.body()).len() {
+            self.need(from, self.arg(func, index));
+        }
+        for index in 0..func.result_types().len() {
+            self.need(from, self.returned(func, index));
+        }
     }
 
     fn close(&self, required: &[usize]) -> FxHashSet<Key> {
@@ -165,10 +187,41 @@ fn sweep(func: &mut Func, is_needed: impl Fn(Item) -> bool) {
             continue;
         }
         let results = func.results(id).to_vec();
-        func.retain_operands(id, |index| is_needed(Item::Operand(id, index)));
-        func.retain_results(id, |index| is_needed(Item::Value(results[index])));
+        let keeps_operand = |index| is_needed(Item::Operand(id, index));
+        let keeps_result = |index: usize| is_needed(Item::Value(results[index]));
+        let kept_operands: Vec<_> = (0..func.operands(id).len()).map(keeps_operand).collect();
+        let kept_results: Vec<_> = (0..results.len()).map(keeps_result).collect();
+        if kept_operands.contains(&false) || kept_results.contains(&false) {
+            prune_attrs(func, id, &kept_operands, &kept_results);
+            func.retain_operands(id, |index| kept_operands[index]);
+            func.retain_results(id, |index| kept_results[index]);
+        }
     }
     let args = func.args(func.body()).to_vec();
     func.retain_args(func.body(), |index| is_needed(Item::Value(args[index])));
     func.set_result_types(func.types(func.operands(return_op(func))));
+}
+
+/// Shortens the attributes of a call, branch or loop that have an item for each argument or result.
+/// The values that the importer has added come last, and have none.
+fn prune_attrs(func: &mut Func, id: OpId, kept_operands: &[bool], kept_results: &[bool]) {
+    let Op::Source { name, attrs } = func.op(id) else {
+        return;
+    };
+    // The first operand of a branch only chooses the function.
+    let is_branch = name.ends_with("If") || name.ends_with("Case");
+    let kept_arguments = &kept_operands[usize::from(is_branch)..];
+    let mut attrs = Attrs::clone(attrs);
+    for (key, kept) in [
+        ("T", kept_arguments),
+        ("Tin", kept_arguments),
+        ("Tout", kept_results),
+        ("output_shapes", kept_results),
+    ] {
+        if let Some(Attr::Array(items)) = attrs.get_mut(key) {
+            let kept_items = items.iter().zip(kept).filter(|&(_, &is_kept)| is_kept);
+            *items = kept_items.map(|(item, _)| item.clone()).collect();
+        }
+    }
+    func.set_op(id, Op::Source { name: name.clone(), attrs: attrs.into() });
 }

@@ -6,10 +6,11 @@
 
 use rustc_hash::FxHashMap;
 use tenon_ir::{Attr, Attrs, Diagnostic, Func, Module, Op, OpId, Type};
+use tenon_model_files::Folder;
 
 use super::graph::{Graph, NodeId, Tensor, function_body};
 use super::{Library, schedule};
-use crate::file::{Checkpoint, SavedVariables};
+use crate::file::Checkpoint;
 use crate::proto::attr_value::Value;
 use crate::proto::{GraphDef, NodeDef};
 use crate::support::is_variable;
@@ -66,17 +67,18 @@ pub(super) fn restore(
     module: &mut Module,
     graph: &GraphDef,
     library: &Library,
-    saved: &SavedVariables,
+    restore_node: &str,
+    folder: &Folder,
 ) -> Result<()> {
     if module.funcs().all(|func| variables_in(func).is_empty()) {
         return Ok(());
     }
     let mut graph = Graph::new(&graph.node)?;
-    graph.reach(&[], &[graph.node(&saved.restore_node).map_err(refusal)?])?;
+    graph.reach(&[], &[graph.node(restore_node).map_err(refusal)?])?;
     let mut tracer =
         Tracer { library, assigned: FxHashMap::default(), calls_left: graph.len() + library.len() };
     tracer.trace(&graph, &[], 0)?;
-    let checkpoint = Checkpoint::open(&saved.prefix).map_err(refusal)?;
+    let checkpoint = Checkpoint::open(folder).map_err(refusal)?;
     for func in module.funcs_mut() {
         for (id, name) in variables_in(func) {
             let fault = |func: &Func, cause| Diagnostic::new(func.loc(id), cause);

@@ -20,7 +20,6 @@ pub(super) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(file: &str, text: &'a str) -> Self {
-        let text = text.trim_start_matches('\u{feff}');
         let line_starts =
             std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         let mut cursor = Self { file: file.into(), text, line_starts, offset: 0, previous_end: 0 };

@@ -20,7 +20,7 @@ const MAX_BYTES: usize = 1 << 30;
 pub(super) fn given(snapshot: &Snapshot, path: &Path) -> Result<Vec<Value<'static>>, String> {
     let interface = snapshot.interface().map_err(|error| error.to_string())?;
     let inputs =
-        tenon_cli::read_npz(path, interface.inputs()).map_err(|error| format!("{error:#}"))?;
+        tenon_cases::npz::read(path, interface.inputs()).map_err(|error| format!("{error:#}"))?;
     snapshot.arguments(inputs.into_iter()).map_err(|error| error.to_string())
 }
 

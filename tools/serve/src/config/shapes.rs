@@ -1,9 +1,8 @@
 //! The shapes that a configuration gives an input or output: the one that clients see, and the
 //! model's own.
 
-use anyhow::Result;
-
-use super::text::{Field, Message};
+use anyhow::{Result, bail};
+use tenon_protobuf_text::{Field, Message};
 
 /// `None` is an extent that may vary.
 pub type Extents = Vec<Option<usize>>;
@@ -23,9 +22,9 @@ impl Shapes {
         let Some(reshape) = port.one("reshape")? else {
             return Ok(Self { for_clients, for_model: None });
         };
-        let for_model = extents(reshape.message(&["shape"])?.all("shape"), has_batch_axis)?;
+        let for_model = extents(reshape.message_of(&["shape"])?.all("shape"), has_batch_axis)?;
         if size(&for_model) != size(&for_clients) {
-            return Err(reshape.error("must have as many elements and variable extents as dims"));
+            bail!(reshape.error("must have as many elements and variable extents as dims"));
         }
         Ok(Self { for_clients, for_model: Some(for_model) })
     }
@@ -53,7 +52,10 @@ impl Shapes {
     }
 }
 
-fn extents<'a>(fields: impl Iterator<Item = &'a Field>, has_batch_axis: bool) -> Result<Extents> {
+fn extents<'a>(
+    fields: impl Iterator<Item = &'a Field<'a>>,
+    has_batch_axis: bool,
+) -> Result<Extents> {
     let mut extents = if has_batch_axis { vec![None] } else { Vec::new() };
     for field in fields {
         extents.push(match field.integer()? {

@@ -79,9 +79,9 @@ pub struct Parameters {
 pub struct Bounded<T, const MAX: usize>(pub Vec<T>);
 
 pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Refusal> {
-    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
     let refuse =
         |cause: String| Refusal::bad_request(format!("the body is no inference request: {cause}"));
+    let json = tenon_ir::text::decode(json).map_err(refuse)?.as_bytes();
     check_bounds(json).map_err(refuse)?;
     serde_json::from_slice(json).map_err(|error| {
         let hint = "; send NaN and infinities as strings or as binary data";

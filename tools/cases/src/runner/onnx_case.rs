@@ -6,46 +6,50 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value as Json;
-use tenon::{List, Model, Port, Tensor, Value};
+use tenon::{List, Model, Tensor, Value};
 use tenon_ir::{Dense, ElementType, ListType, Type};
 use tenon_onnx::Datum;
 
-use super::compare::Tolerance;
-use super::{labels, read_json};
-use crate::flags::{EngineFlags, ModelFlags};
+use super::{Runner, labels, read_json};
+use crate::Tolerance;
 
-pub fn check(folder: &Path, engine: &EngineFlags) -> Result<()> {
+pub fn is_case(folder: &Path) -> bool {
+    folder.join("test_data_set_0").is_dir()
+}
+
+pub fn check(folder: &Path, runner: &Runner) -> Result<()> {
     let settings = folder.join("data.json");
     let settings = if settings.exists() { read_json(&settings)? } else { Json::Null };
     let tolerance = Tolerance::from_json(&settings)?;
+
+    // Of several models, the one that is called `model` is meant.
     let stem = labels(folder, "", ".onnx")?.into_iter().min_by_key(|stem| stem != "model");
     let path = folder.join(stem.context("there is no .onnx file")? + ".onnx");
-    let model = engine.load(&ModelFlags { path, fetch: Vec::new(), signature: None })?;
-    labels(folder, "test_data_set_", "")?.iter().try_for_each(|run| {
+    let model = runner.options.load(path)?;
+    for run in labels(folder, "test_data_set_", "")? {
         let data = folder.join(format!("test_data_set_{run}"));
-        check_run(&model, &data, engine, &tolerance).with_context(|| format!("run {run}"))
-    })
+        check_run(&model, &data, runner, &tolerance).with_context(|| format!("run {run}"))?;
+    }
+    Ok(())
 }
 
-fn check_run(
-    model: &Model,
-    data: &Path,
-    engine: &EngineFlags,
-    tolerance: &Tolerance,
-) -> Result<()> {
+fn check_run(model: &Model, data: &Path, runner: &Runner, tolerance: &Tolerance) -> Result<()> {
     let ports = model.positional_inputs(labels(data, "input_", ".pb")?.len())?;
-    let input = |(position, port): (usize, &Port)| {
-        Ok((port.name().to_owned(), read(&data.join(format!("input_{position}.pb")), port.ty())?))
-    };
-    let inputs = ports.into_iter().enumerate().map(input).collect::<Result<Vec<_>>>()?;
-    let outputs = super::run(model, inputs, engine)?;
+    let mut inputs = Vec::new();
+    for (position, port) in ports.into_iter().enumerate() {
+        let value = read(&data.join(format!("input_{position}.pb")), port.ty())?;
+        inputs.push((port.name().to_owned(), value));
+    }
+
+    let outputs = runner.run(model, inputs)?;
     let found = outputs.iter().len();
     let expected = labels(data, "output_", ".pb")?.len();
     ensure!(found == expected, "the model has {found} outputs, not {expected}");
-    outputs.iter().enumerate().try_for_each(|(position, (name, got))| {
+    for (position, (name, got)) in outputs.iter().enumerate() {
         let want = read(&data.join(format!("output_{position}.pb")), &kind_of(got))?;
-        tolerance.compare(got, &want).with_context(|| format!("output {name:?}"))
-    })
+        tolerance.compare(got, &want).with_context(|| format!("output {name:?}"))?;
+    }
+    Ok(())
 }
 
 /// A file does not say which kind of message it holds.

@@ -7,20 +7,19 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use tenon::{Outputs, Port, Tensor};
+use tenon_driver::abridge;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::budget::Budget;
-use super::parts::{self, Arrays};
-use super::{Named, npy};
-use crate::output_file;
+use crate::budget::Budget;
+use crate::output_file::{self, Sink};
+use crate::parts::{self, Arrays};
+use crate::{Named, npy};
 
 /// A zip file stores the length of a name in 16 bits.
 const MAX_NAME_BYTES: usize = 65_000;
 /// An entry that may come near 4 GiB needs the 64-bit form of the zip format.
 const LARGE_ENTRY_BYTES: usize = 1 << 31;
-/// How much of a name a message shows.
-const SHOWN_NAME_BYTES: usize = 200;
 
 /// The values by name. The arrays that are parts of a list or optional among `ports` are put
 /// together again.
@@ -47,42 +46,44 @@ fn read_arrays(path: &Path, ports: &[Port], budget: &mut Budget) -> Result<Array
         let entry = archive.by_index(index)?;
         let name = entry.name()?.to_string();
         let name = name.strip_suffix(".npy").unwrap_or(&name);
-        let expected = elements
-            .get(name)
-            .or_else(|| elements.get(name.rsplit_once('/')?.0))
-            .copied()
-            .flatten();
+        // An item of a list, such as `xs/0`, has the element type of the list.
+        let port = match name.rsplit_once('/') {
+            Some((list, _)) if !elements.contains_key(name) => list,
+            _ => name,
+        };
+        let expected = elements.get(port).copied().flatten();
         let array = npy::read(entry, expected, budget)
-            .with_context(|| format!("array {:?}", abridged(name)))?;
+            .with_context(|| abridge(format!("array {name:?}")))?;
         arrays.insert(name.to_owned(), array);
     }
     Ok(arrays)
 }
 
+/// Saves the outputs by name, whole or not at all.
 pub fn write(path: &Path, outputs: &Outputs) -> Result<()> {
-    output_file::write(path, |file| {
-        let mut archive = ZipWriter::new(file);
-        let mut write_array = |name: &str, array: &Tensor| {
-            let is_storable = !name.contains('\0') && name.len() < MAX_NAME_BYTES;
-            ensure!(is_storable, "an archive cannot hold the name {:?}", abridged(name));
-            let options = SimpleFileOptions::default()
-                .compression_method(CompressionMethod::Stored)
-                .large_file(array.bytes().len() >= LARGE_ENTRY_BYTES);
-            archive.start_file(format!("{name}.npy"), options)?;
-            Ok(npy::write(&mut archive, array)?)
-        };
-        // A model may return one value twice under one name.
-        let mut written = HashSet::new();
-        for (name, value) in outputs.iter() {
-            if written.insert(name) {
-                parts::split(name, value, &mut write_array)?;
-            }
-        }
-        archive.finish()?;
-        Ok(())
-    })
+    output_file::write(path, |file| write_archive(file, outputs))
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn abridged(name: &str) -> &str {
-    &name[..name.floor_char_boundary(SHOWN_NAME_BYTES)]
+fn write_archive(file: &mut dyn Sink, outputs: &Outputs) -> Result<()> {
+    let mut archive = ZipWriter::new(file);
+    // A model may return one value twice under one name.
+    let mut written = HashSet::new();
+    for (name, value) in outputs.iter() {
+        if written.insert(name) {
+            parts::split(name, value, &mut |name, array| write_array(&mut archive, name, array))?;
+        }
+    }
+    archive.finish()?;
+    Ok(())
+}
+
+fn write_array(archive: &mut ZipWriter<impl Sink>, name: &str, array: &Tensor) -> Result<()> {
+    let is_storable = !name.contains('\0') && name.len() < MAX_NAME_BYTES;
+    ensure!(is_storable, abridge(format!("an archive cannot hold the name {name:?}")));
+    let options = SimpleFileOptions::default()
+        .compression_method(CompressionMethod::Stored)
+        .large_file(array.bytes().len() >= LARGE_ENTRY_BYTES);
+    archive.start_file(format!("{name}.npy"), options)?;
+    Ok(npy::write(archive, array)?)
 }

@@ -1,4 +1,4 @@
-//! Writes a file whole or not at all. Internal to Tenon.
+//! Writes a file whole or not at all.
 
 use std::fs;
 use std::io::{self, BufWriter, Cursor, Seek, Write};

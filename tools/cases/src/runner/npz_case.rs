@@ -7,14 +7,16 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value as Json;
 use tenon::{ErrorKind, Model, Outputs, Value};
 
-use super::compare::Tolerance;
-use super::{labels, read_json};
-use crate::arrays::npz;
-use crate::flags::{EngineFlags, ModelFlags};
+use super::{Runner, labels, read_json};
+use crate::{Tolerance, npz};
 
-pub const DESCRIPTION: &str = "case.json";
+const DESCRIPTION: &str = "case.json";
 
-pub fn check(folder: &Path, engine: &EngineFlags) -> Result<()> {
+pub fn is_case(folder: &Path) -> bool {
+    folder.join(DESCRIPTION).is_file()
+}
+
+pub fn check(folder: &Path, runner: &Runner) -> Result<()> {
     let description = read_json(&folder.join(DESCRIPTION))?;
     let tolerance = Tolerance::from_json(&description)?;
     let error_words = strings(&description, "error")?;
@@ -23,38 +25,47 @@ pub fn check(folder: &Path, engine: &EngineFlags) -> Result<()> {
     for run in labels(folder, "", ".out.npz")? {
         ensure!(runs.contains(&run), "there is no {run}.in.npz for {run}.out.npz");
     }
-    // A model that does not load is a refusal of each run.
-    let model = engine.load(&ModelFlags {
-        path: folder.join(description["model"].as_str().context("case.json names no model")?),
-        fetch: strings(&description, "outputs")?,
-        signature: description["signature"].as_str().map(str::to_owned),
-    });
-    let check_run = |run: &str| {
-        let outcome = call(&model, &folder.join(format!("{run}.in.npz")), engine);
-        let expected = folder.join(format!("{run}.out.npz"));
-        if expected.exists() {
-            let (model, outputs) = outcome?;
-            return compare(model, &outputs, &expected, &tolerance);
-        }
-        match outcome {
-            Ok(_) => bail!("it was not refused"),
-            Err(error) => judge_refusal(&error, folder, &error_words),
-        }
-    };
+
+    let path = folder.join(description["model"].as_str().context("case.json names no model")?);
+    let mut options = runner.options.clone().fetch(strings(&description, "outputs")?);
+    if let Some(key) = description["signature"].as_str() {
+        options = options.signature(key);
+    }
+    let case = Case { folder, model: options.load(path), tolerance, error_words };
     for run in &runs {
-        check_run(run).with_context(|| format!("run {run}"))?;
+        case.check_run(run, runner).with_context(|| format!("run {run}"))?;
     }
     Ok(())
 }
 
-fn call<'m>(
-    model: &'m Result<Model, tenon::Error>,
-    inputs: &Path,
-    engine: &EngineFlags,
-) -> Result<(&'m Model, Outputs)> {
-    let model = model.as_ref().map_err(Clone::clone)?;
-    let inputs = npz::read(inputs, model.inputs())?;
-    Ok((model, super::run(model, inputs, engine)?))
+struct Case<'a> {
+    folder: &'a Path,
+    /// A model that does not load is a refusal of each run.
+    model: Result<Model, tenon::Error>,
+    tolerance: Tolerance,
+    /// A refusal must hold one of these.
+    error_words: Vec<String>,
+}
+
+impl Case<'_> {
+    fn check_run(&self, run: &str, runner: &Runner) -> Result<()> {
+        let outcome = self.call(run, runner);
+        let expected = self.folder.join(format!("{run}.out.npz"));
+        if expected.exists() {
+            let (model, outputs) = outcome?;
+            return compare(model, &outputs, &expected, &self.tolerance);
+        }
+        match outcome {
+            Ok(_) => bail!("it was not refused"),
+            Err(error) => judge_refusal(&error, self.folder, &self.error_words),
+        }
+    }
+
+    fn call(&self, run: &str, runner: &Runner) -> Result<(&Model, Outputs)> {
+        let model = self.model.as_ref().map_err(Clone::clone)?;
+        let inputs = npz::read(&self.folder.join(format!("{run}.in.npz")), model.inputs())?;
+        Ok((model, runner.run(model, inputs)?))
+    }
 }
 
 /// The archive must account for every output, and hold nothing else.

@@ -13,16 +13,17 @@ use tenon::{ElementType, Tensor};
 use tenon_ir::limits::MAX_RANK;
 use tenon_runtime::host::{aligned_bytes, byte_size};
 
-use super::budget::Budget;
+use crate::budget::Budget;
 use header::Header;
 
+/// Reads the array of a file. Bare bytes are taken for the `expected` type, if that is stored so.
 pub fn read_file(path: &Path, expected: Option<ElementType>) -> Result<Tensor<'static>> {
     let read = || read(BufReader::new(File::open(path)?), expected, &mut Budget::of_one_file());
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Bare bytes are taken for the `expected` type, if that is stored so.
-pub fn read(
+/// As [`read_file`], for one of several arrays that share a budget.
+pub(crate) fn read(
     mut reader: impl Read,
     expected: Option<ElementType>,
     budget: &mut Budget,
@@ -69,7 +70,7 @@ pub fn read(
     Ok(Tensor::from_shared(element, &shape, aligned_bytes(words).slice(..size))?)
 }
 
-pub fn write(writer: &mut impl Write, tensor: &Tensor) -> io::Result<()> {
+pub(crate) fn write(writer: &mut impl Write, tensor: &Tensor) -> io::Result<()> {
     let dtype = dtype::spell(tensor.element_type());
     Header { dtype, is_column_major: false, shape: tensor.shape().to_vec() }.write(writer)?;
     writer.write_all(tensor.bytes())

@@ -1,29 +1,17 @@
-//! Values in files, on the command line and on the screen.
-
-mod budget;
-pub mod literal;
-pub mod npy;
-pub mod npz;
-mod parts;
+//! Values on the screen.
 
 use std::io::{self, Write};
 
-use indexmap::IndexMap;
 use tenon::{ElementType, List, Outputs, Tensor, Value};
+use tenon_cases::element_at;
 use tenon_ir::Number;
-
-pub type Named = IndexMap<String, Value<'static>>;
 
 /// A tensor with more elements than this is shown by the few at each end of each axis, as NumPy
 /// does.
 const SHOWN_WHOLE: usize = 1000;
 const SHOWN_AT_ENDS: usize = 3;
 
-pub fn element_at(tensor: &Tensor, offset: usize) -> Number {
-    tensor.element_type().decode(tensor.element_type().read_bits(tensor.bytes(), offset))
-}
-
-pub fn print(outputs: &Outputs, out: &mut dyn Write) -> io::Result<()> {
+pub fn print_outputs(outputs: &Outputs, out: &mut dyn Write) -> io::Result<()> {
     for (name, value) in outputs.iter() {
         print_value(&crate::printable(name), value, out)?;
     }

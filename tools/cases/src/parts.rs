@@ -18,8 +18,8 @@ use tenon::{List, Port, Tensor, Value};
 use tenon_ir::Type;
 use tenon_ir::limits::MAX_RANK;
 
-use super::Named;
-use super::budget::Budget;
+use crate::Named;
+use crate::budget::Budget;
 
 const LENGTH: &str = "length";
 const ELEMENT_TYPE: &str = "element_type";

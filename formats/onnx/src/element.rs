@@ -1,9 +1,9 @@
 //! ONNX's numbering of element types.
 
-use tenon_ir::ElementType::{self, *};
+use tenon_element::ElementType::{self, *};
 
 /// The element type with this number, or else the name of the type that Tenon lacks.
-pub(crate) fn from_code(code: i64) -> Result<ElementType, String> {
+pub fn from_code(code: i64) -> Result<ElementType, String> {
     Ok(match code {
         1 => F32,
         2 => U8,
@@ -38,13 +38,13 @@ pub(crate) fn from_code(code: i64) -> Result<ElementType, String> {
 }
 
 /// The number of an element type. ONNX has one for each of Tenon's.
-pub fn element_code(element: ElementType) -> i32 {
+pub fn code(element: ElementType) -> i32 {
     (1..i8::MAX.into())
         .find(|&code: &i32| from_code(code.into()) == Ok(element))
         .expect("ONNX numbers every element type")
 }
 
 /// As [`from_code`], with a whole message.
-pub(crate) fn supported(code: i64) -> Result<ElementType, String> {
+pub fn supported(code: i64) -> Result<ElementType, String> {
     from_code(code).map_err(|name| format!("the element type {name} is not supported"))
 }

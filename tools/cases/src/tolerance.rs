@@ -6,8 +6,9 @@ use serde_json::Value as Json;
 use tenon::{List, Tensor, Value};
 use tenon_ir::Number;
 
-use crate::arrays::element_at;
+use crate::element_at;
 
+/// How far a float may be from its right value.
 pub struct Tolerance {
     relative: f64,
     absolute: f64,
@@ -22,7 +23,7 @@ impl Tolerance {
     }
 
     /// Reads `rtol`, `atol` and `max_relative_l2`. The defaults are those of ONNX's tests.
-    pub fn from_json(json: &Json) -> Result<Self> {
+    pub(crate) fn from_json(json: &Json) -> Result<Self> {
         let field = |name| {
             json.get(name)
                 .map(|x| x.as_f64().with_context(|| format!("{name} is no number")))

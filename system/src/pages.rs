@@ -1,0 +1,54 @@
+//! Large memory straight from the system.
+//!
+//! Faulting in small pages one by one is most of the time that a large model takes to load, so huge
+//! pages are asked for.
+
+use std::io;
+
+use memmap2::MmapMut;
+
+/// The size of a huge page.
+pub const HUGE: usize = 2 << 20;
+
+/// Zeroed memory that starts on a page, and goes back to the system when it is dropped.
+#[derive(Debug)]
+pub struct Pages {
+    map: MmapMut,
+    start: usize,
+    len: usize,
+}
+
+impl Pages {
+    pub fn new(len: usize) -> io::Result<Self> {
+        // What is skipped to reach the start of a huge page is never touched, and so takes no
+        // memory.
+        let slack = if len >= HUGE { HUGE } else { 0 };
+        let map = MmapMut::map_anon(len.saturating_add(slack))?;
+        let start = if slack > 0 { map.as_ptr().align_offset(HUGE) } else { 0 };
+        #[cfg(target_os = "linux")]
+        if slack > 0 {
+            // Advice that is refused costs speed only.
+            map.advise_range(memmap2::Advice::HugePage, start, len / HUGE * HUGE).ok();
+        }
+        Ok(Self { map, start, len })
+    }
+
+    /// As [`Self::new`], for memory that is about to be filled: the system provides all its pages
+    /// in one step.
+    pub fn populated(len: usize) -> io::Result<Self> {
+        let pages = Self::new(len)?;
+        #[cfg(target_os = "linux")]
+        pages.map.advise_range(memmap2::Advice::PopulateWrite, pages.start, len).ok();
+        Ok(pages)
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.map[self.start..][..self.len]
+    }
+}
+
+impl AsRef<[u8]> for Pages {
+    fn as_ref(&self) -> &[u8] {
+        &self.map[self.start..][..self.len]
+    }
+}
