@@ -11,7 +11,7 @@ import re
 import sys
 from pathlib import Path
 
-from round_trip import Fault, Refused, check_all, check_runs, imported, output
+from text_cases import Fault, Refused, check_all, check_runs, imported, output
 
 TO_CORE = ["legalize", "inline", "canonicalize", "cse", "licm", "canonicalize"]
 TO_LOOPS = ["fuse", "bufferize", "lower-to-loops", "vectorize"]
