@@ -104,7 +104,8 @@ typedef struct TenonError {
   char message[1024];
 } TenonError;
 
-// A choice that `TenonOptions` has no field for. The one name is "numerics", with the value "default" or "strict".
+// A choice that `TenonOptions` has no field for. The one name is "numerics", with the value
+// "default" or "strict".
 typedef struct TenonSetting {
   const char *name;
   const char *value;
@@ -127,7 +128,8 @@ typedef struct TenonPort {
 // A named tensor in row-major order. A list is a tensor of its name for each item, in order.
 typedef struct TenonTensor {
   const char *name;
-  // A `TenonType`. In an output, `TENON_TYPE_UNKNOWN` marks a slot of a list that was never written.
+  // A `TenonType`. In an output, `TENON_TYPE_UNKNOWN` marks a slot of a list that was never
+  // written.
   uint32_t element_type;
   size_t rank;
   const size_t *shape;
@@ -162,7 +164,8 @@ extern "C" {
 // The library's version, such as "0.1.0".
 const char *tenon_version(void);
 
-// Compiles an ONNX file, a GraphDef, a SavedModel folder, a JAX export or a file of IR text. `options` may be null.
+// Compiles an ONNX file, a GraphDef, a SavedModel folder, a JAX export or a file of IR text.
+// `options` may be null.
 enum TenonStatus tenon_model_load(const char *path,
                                   const struct TenonOptions *options,
                                   struct TenonModel **model,
@@ -176,7 +179,8 @@ enum TenonStatus tenon_model_load_with(const char *path,
                                        struct TenonModel **model,
                                        struct TenonError *error);
 
-// Compiles a copy of an ONNX model without external data, a binary GraphDef, a JAX export or IR text.
+// Compiles a copy of an ONNX model without external data, a binary GraphDef, a JAX export or IR
+// text.
 //
 // `options` may be null.
 enum TenonStatus tenon_model_load_bytes(const void *bytes,
@@ -194,7 +198,8 @@ enum TenonStatus tenon_model_load_bytes_with(const void *bytes,
                                              struct TenonModel **model,
                                              struct TenonError *error);
 
-// Frees a model's code and memory, once no run is under way. Its outputs stay valid. `model` may be null.
+// Frees a model's code and memory, once no run is under way. Its outputs stay valid. `model` may
+// be null.
 void tenon_model_free(struct TenonModel *model);
 
 // The inputs, which last as long as the model, and their `count`.
@@ -213,12 +218,14 @@ enum TenonStatus tenon_run(const struct TenonModel *model,
                            struct TenonOutputs **outputs,
                            struct TenonError *error);
 
-// The tensors, in the model's order, and their `count`. An absent output has none, and nor has an empty list.
+// The tensors, in the model's order, and their `count`. An absent output has none, and nor has an
+// empty list.
 //
 // They last as long as `outputs`, may not be written to, and can be the inputs of another run.
 const struct TenonTensor *tenon_outputs_tensors(const struct TenonOutputs *outputs, size_t *count);
 
-// One entry for each of the model's outputs, in order, and their `count`. They last as long as `outputs`.
+// One entry for each of the model's outputs, in order, and their `count`. They last as long as
+// `outputs`.
 const struct TenonValue *tenon_outputs_values(const struct TenonOutputs *outputs, size_t *count);
 
 // `outputs` may be null.
