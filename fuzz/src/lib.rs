@@ -12,8 +12,10 @@ use std::sync::LazyLock;
 
 use bytes::Bytes;
 use tempfile::TempDir;
+use tenon_ir::lower::Dialect;
 use tenon_ir::{Module, text, verify};
 use tenon_model_files::{Folder, ModelFile, Reading};
+use tenon_passes::{PassManager, Pipeline, Registry};
 use tenon_tf::{Checkpoint, Selection};
 
 pub type Outcome = Result<(), Box<dyn Error>>;
@@ -96,10 +98,12 @@ fn lower(mut module: Module) -> Outcome {
     if let Some(unsupported) = tenon_tf::unsupported(&module).pop() {
         return Err(unsupported.into());
     }
-    tenon_passes::legalize(
-        &mut module,
-        &[&tenon_onnx::DIALECT, &tenon_stablehlo::DIALECT, &tenon_tf::DIALECT],
-    )?;
+    let mut registry = Registry::standard();
+    for dialect in [&tenon_onnx::DIALECT, &tenon_stablehlo::DIALECT, &tenon_tf::DIALECT] {
+        registry.add_dialect(Dialect::clone(dialect));
+    }
+    let legalize = Pipeline::parse("legalize", &registry)?;
+    PassManager::default().verify_each(false).run(&legalize, &mut module)?;
     verify(&module).expect("what was lowered is valid");
     Ok(())
 }

@@ -158,6 +158,15 @@ impl Builder {
         self.adopt(arg)
     }
 
+    /// A value of which nothing is known but its type. Nothing defines it, so whatever reads it is
+    /// only for looking at, and must not stay in a function that is to verify.
+    #[doc(hidden)]
+    pub fn stand_in(&self, ty: Type) -> Val<'_> {
+        let nowhere = self.func().defining_region(self.placeholder);
+        let value = self.func_mut().add_arg(nowhere, ty);
+        self.adopt(value)
+    }
+
     /// The location that new ops get.
     pub fn loc(&self) -> Loc {
         self.loc.borrow().clone()
@@ -245,8 +254,9 @@ impl Builder {
             return Ok(folded);
         }
         // What could be a shape is numbered, as scalars are, so that equal shapes are one value.
+        // So are views, which lowerings and patterns build afresh for each reader.
         let is_repeatable = matches!(op.definition().effects, Effects::Pure(_));
-        let result = if is_repeatable && components::is_shape_like(&ty) {
+        let result = if is_repeatable && (op.is_view() || components::is_shape_like(&ty)) {
             self.intern(op, operands, ty.into())
         } else {
             self.emit_value(op, operands, ty.into())

@@ -14,7 +14,6 @@ mod diagnostic;
 mod func;
 mod level;
 pub mod limits;
-#[doc(hidden)]
 pub mod lower;
 mod module;
 mod numbering;
@@ -22,6 +21,7 @@ mod numerics;
 pub mod ops;
 #[doc(hidden)]
 pub mod rebuild;
+mod spelling;
 pub mod text;
 mod types;
 mod verify;
@@ -48,6 +48,8 @@ pub use numerics::Numerics;
 #[doc(hidden)]
 pub use ops::core::indexing::INDEX_OUT_OF_RANGE;
 pub use ops::{Axes, DispatchKey, Elementwise, Flow, Isolated, Op};
+#[doc(hidden)]
+pub use spelling::suggestion;
 #[doc(hidden)]
 pub use tenon_element::format_message;
 pub use tenon_element::{ElementType, Number};

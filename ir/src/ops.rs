@@ -68,7 +68,7 @@ impl Op {
             // The remaining attributes are the callee's.
             Self::LibraryCall { callee: Callee::from_attrs(std::mem::take(&mut attrs))? }
         } else {
-            Self::from_row(name, &mut attrs)?.ok_or("is not an op of its dialect")?
+            Self::from_row(name, &mut attrs)?.ok_or_else(|| unknown_op(name))?
         };
         match attrs.keys().next() {
             Some(extra) => Err(format!("has no attribute '{extra}'")),
@@ -107,6 +107,16 @@ impl Op {
     pub fn is_view(&self) -> bool {
         self.definition().mapping == Mapping::View
     }
+}
+
+fn unknown_op(name: &str) -> String {
+    // The nearest spelling of these two means the opposite.
+    let hint = match name {
+        "core.gt" => "; use 'core.lt' with the operands swapped".into(),
+        "core.ge" => "; use 'core.le' with the operands swapped".into(),
+        _ => crate::suggestion(name, Op::names().map(|known| -> &str { known })),
+    };
+    format!("is not an op of its dialect{hint}")
 }
 
 fn dialect_of(name: &str) -> &str {

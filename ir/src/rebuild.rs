@@ -1,5 +1,8 @@
-//! Replays the ops of one function through a [`Builder`]. Inference, legalisation and pattern
-//! rewriting all walk a function in this way, and so all get its types, guards and extents afresh.
+//! Replays the ops of one function through a [`Builder`].
+//!
+//! Legalisation, shape inference and pattern rewriting all walk a function in this way. So none of
+//! them trusts a declared type: each op gets its type, its checks and its extents afresh from its
+//! rule.
 
 use std::cell::RefCell;
 
@@ -7,25 +10,41 @@ use crate::builder::{Builder, Error, Result, Val};
 use crate::{Func, Op, OpId, Region, Value, ValueMap, ensure};
 
 /// One activation of a function that is being replayed: what each of its values has become.
-pub struct Frame<'s> {
-    func: &'s Func,
+pub struct Activation<'f> {
+    func: &'f Func,
     values: RefCell<ValueMap>,
 }
 
-impl<'s> Frame<'s> {
-    pub fn new(func: &'s Func) -> Self {
+impl<'f> Activation<'f> {
+    /// An activation in which no value is bound yet.
+    pub fn new(func: &'f Func) -> Self {
         Self { func, values: RefCell::default() }
     }
 
-    pub fn func(&self) -> &'s Func {
+    /// The function that is read.
+    pub fn func(&self) -> &'f Func {
         self.func
     }
 
+    /// What a value has become. It must have been bound.
+    pub fn get(&self, old: Value) -> Value {
+        self.values.borrow()[&old]
+    }
+
+    /// What some values have become.
     pub fn lookup(&self, old: &[Value]) -> Vec<Value> {
         let values = self.values.borrow();
         old.iter().map(|old| values[old]).collect()
     }
 
+    /// What the operands of an op have become.
+    pub fn operands<'b>(&self, b: &'b Builder, id: OpId) -> Vec<Val<'b>> {
+        let values = self.values.borrow();
+        self.func.operands(id).iter().map(|old| b.val(values[old])).collect()
+    }
+
+    /// Records what some values have become. A loop's body is replayed several times, and each
+    /// binding replaces the one before.
     pub fn bind(&self, old: &[Value], new: &[Value]) -> Result<()> {
         ensure!(
             old.len() == new.len(),
@@ -37,35 +56,45 @@ impl<'s> Frame<'s> {
         Ok(())
     }
 
-    /// Copies an op as it is, with its declared types.
+    /// Copies an op as it is, with its declared types, and gives the copy's results.
     pub fn copy(&self, b: &Builder, id: OpId) -> Vec<Value> {
         let point = b.point();
         let copy = b.func_mut().copy_op(point, self.func, id, &mut self.values.borrow_mut());
-        b.results(copy).into_iter().map(|result| b.adopt(result.value()).value()).collect()
+        let results = b.func().results(copy).to_vec();
+        for &result in &results {
+            b.adopt(result);
+        }
+        results
     }
 }
 
 /// Decides what becomes of each op of a function.
 pub trait Walker {
+    /// Where the new ops go.
     fn builder(&self) -> &Builder;
 
     /// Rebuilds a region's ops in place, on these arguments, and gives what it yields.
-    fn region(&self, frame: &Frame, region: Region, args: &[Value]) -> Result<Vec<Value>>;
+    fn region(&self, activation: &Activation, region: Region, args: &[Value])
+    -> Result<Vec<Value>>;
 
     /// Rebuilds a function's ops in place, on these arguments, and gives what it returns.
     fn call(&self, callee: &str, _args: &[Value]) -> Result<Vec<Value>> {
         Err(Error::unsupported(format!("@{callee} cannot be called here")))
     }
+
+    /// Hears that the meaning of a source op depends on the types that one of its regions declares.
+    fn declared_types_matter(&self, _func: &Func, _region: Region) {}
 }
 
 /// Rebuilds a `core` op by its rule, and its regions by the walker.
-pub fn replay(walker: &dyn Walker, frame: &Frame, id: OpId) -> Result<Vec<Value>> {
+pub fn replay(walker: &dyn Walker, activation: &Activation, id: OpId) -> Result<Vec<Value>> {
     let b = walker.builder();
-    let func = frame.func();
-    let operands = b.vals(&frame.lookup(func.operands(id)));
+    let func = activation.func();
+    let operands = activation.operands(b, id);
     let regions = func.regions(id);
     let region = |position: usize, args: &[Val]| {
-        Ok(b.vals(&walker.region(frame, regions[position], &Val::values(args))?))
+        let yielded = walker.region(activation, regions[position], &Val::values(args))?;
+        Ok(b.vals(&yielded))
     };
     let results = match (func.op(id), &operands[..]) {
         (Op::If, &[condition]) => b.if_else(condition, || region(0, &[]), || region(1, &[]))?,
@@ -76,11 +105,13 @@ pub fn replay(walker: &dyn Walker, frame: &Frame, id: OpId) -> Result<Vec<Value>
             b.while_loop(initial, |args| Ok(region(0, args)?[0]), |args| region(1, args))?
         }
         (Op::Check { message }, [condition, shown @ ..]) => {
-            b.check(*condition, message, shown).map(|()| vec![])?
+            b.check(*condition, message, shown)?;
+            Vec::new()
         }
         (Op::Fail { message }, shown) => return Err(b.fail(message, shown)),
-        (Op::Dispatch { .. }, _) => return Ok(frame.copy(b, id)),
-        (op, operands) => vec![b.op(op.clone(), operands)],
+        (Op::Dispatch { .. }, _) => return Ok(activation.copy(b, id)),
+        // The builder refuses any op that has no rule.
+        (op, operands) => return Ok(vec![b.op(op.clone(), operands).value()]),
     };
     Ok(Val::values(&results))
 }

@@ -24,6 +24,8 @@ pub use parse::parse;
 pub use parse::reproducer_pipeline;
 pub use print::Style;
 pub use report::report;
+#[doc(hidden)]
+pub use report::report_as;
 use unicode_bom::Bom;
 
 /// The text of a file, less the byte-order mark that some editors write, or why it has none.

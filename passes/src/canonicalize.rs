@@ -1,10 +1,25 @@
-//! Rewrites `core` ops towards one simple form. Every rewrite is exact, adds no failure and copies
-//! no weights.
+//! `canonicalize`: rewrites ops towards one simple form, and drops what is unused.
 //!
-//! The form: broadcasts come last, so that work is done before it is repeated; transposes come as
-//! late as they can under those, where they meet and cancel; and a chain of views of one kind is
-//! one view. Identities, such as a tile of all ones, and constants are folded by the builder that
-//! the rewriter uses.
+//! ```mlir
+//! %t = core.transpose %x {perm = [1, 0]} : tensor<3x2xf32>
+//! %e = core.exp %t : tensor<3x2xf32>
+//! %y = core.transpose %e {perm = [1, 0]} : tensor<2x3xf32>
+//! ```
+//!
+//! becomes
+//!
+//! ```mlir
+//! %y = core.exp %x : tensor<2x3xf32>
+//! ```
+//!
+//! Every rewrite is exact, adds no failure and copies no weights. In the canonical form of `core`:
+//!
+//! - broadcasts come last, so that work is done before it is repeated;
+//! - transposes come as late as they can under those, where they meet and cancel;
+//! - a chain of views of one kind is one view.
+//!
+//! Constants, and identities such as a tile of all ones, need no pattern: the builder folds them.
+//! Source ops are not rewritten, but [`source`] removes those that come to nothing.
 
 mod algebra;
 mod broadcasts;
@@ -12,10 +27,18 @@ mod chains;
 mod layout;
 mod permutation;
 mod select;
+mod source;
 mod tile;
 
-use crate::{Pass, Pattern, rewrite};
+use std::fmt::{self, Display};
+use std::str::FromStr;
 
+use tenon_ir::{Diagnostic, Func, Level, suggestion};
+
+use crate::rewrite::rewrite_greedily;
+use crate::{Context, Pass, Pattern};
+
+/// Of those that match an op, the first fires.
 const PATTERNS: &[Pattern] = &[
     Pattern::new("empty-result", broadcasts::empty_result),
     Pattern::new("view-of-broadcast", broadcasts::view_of_broadcast),
@@ -46,13 +69,60 @@ const PATTERNS: &[Pattern] = &[
     Pattern::new("sink-transpose-gather", layout::gather),
 ];
 
+const ENABLE: &str = "enable-patterns";
+const DISABLE: &str = "disable-patterns";
+
 pub(crate) fn pass() -> Pass {
-    Pass::on_functions(
-        "canonicalize",
-        "Simplifies ops, and drops what is unused",
-        |func, context| {
-            rewrite(func, PATTERNS)?.into_iter().for_each(|pattern| context.count(pattern, 1));
-            Ok(())
-        },
-    )
+    Pass::on_functions("canonicalize", "Simplifies ops, and drops what is unused", canonicalize)
+        .with_option(ENABLE, PatternNames::default(), "If any are named, only these patterns fire")
+        .with_option(DISABLE, PatternNames::default(), "Patterns that do not fire, as in a,b")
+}
+
+fn canonicalize(func: &mut Func, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    let PatternNames(enabled) = context.option(ENABLE)?;
+    let PatternNames(disabled) = context.option(DISABLE)?;
+    let is_allowed =
+        |name| (enabled.is_empty() || enabled.contains(&name)) && !disabled.contains(&name);
+    let patterns: Vec<_> =
+        PATTERNS.iter().copied().filter(|pattern| is_allowed(pattern.name())).collect();
+
+    if func.level() == Level::Source {
+        source::simplify(func, &patterns, is_allowed(source::IDENTITY), context);
+    }
+    let rewritten = rewrite_greedily(func, &patterns)?;
+    for pattern in rewritten.fired {
+        context.count(pattern, 1);
+    }
+    // What holds of source ops depends on their function's callers too.
+    if rewritten.has_converged && func.level() > Level::Source {
+        context.reached_fixed_point();
+    }
+    Ok(())
+}
+
+/// The value of an option: names of patterns, between commas.
+#[derive(Default)]
+struct PatternNames(Vec<&'static str>);
+
+impl FromStr for PatternNames {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let known = || PATTERNS.iter().map(Pattern::name).chain([source::IDENTITY]);
+        let mut names = Vec::new();
+        for typed in text.split_terminator(',') {
+            let Some(name) = known().find(|&name| name == typed) else {
+                let hint = suggestion(typed, known().map(|name| -> &str { name }));
+                return Err(format!("there is no pattern '{typed}'{hint}"));
+            };
+            names.push(name);
+        }
+        Ok(Self(names))
+    }
+}
+
+impl Display for PatternNames {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join(","))
+    }
 }

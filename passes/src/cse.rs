@@ -1,10 +1,24 @@
-//! Common subexpression elimination: an op is dropped where an equal one has surely run, in its
-//! region or around it.
+//! `cse`: drops an op where an equal one has surely run, in its region or around it.
 //!
-//! Random ops, source ops, calls and ops on memory are never merged. Of two checks of one
-//! condition, the first stays.
+//! ```mlir
+//! %ab = core.add %a, %b : tensor<4xf32>
+//! %ba = core.add %b, %a : tensor<4xf32>
+//! %y = core.mul %ab, %ba : tensor<4xf32>
+//! ```
+//!
+//! becomes
+//!
+//! ```mlir
+//! %ab = core.add %a, %b : tensor<4xf32>
+//! %y = core.mul %ab, %ab : tensor<4xf32>
+//! ```
+//!
+//! This is the value numbering of finished IR at every level. Random ops, source ops, calls and ops
+//! on memory are never merged. Of two checks of one condition, the first stays.
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use tenon_ir::ops::ResultOwner;
 use tenon_ir::{Func, Op, OpId, Region, Type, Value};
@@ -13,69 +27,82 @@ use crate::Pass;
 
 pub(crate) fn pass() -> Pass {
     Pass::on_functions("cse", "Merges ops that compute the same value", |func, context| {
-        let mut merger =
-            Merger { is_bufferized: func.level().has_buffers(), scopes: Vec::new(), merged: 0 };
-        merger.visit(func, func.body());
-        context.count("ops-merged", merger.merged);
+        context.count("ops-merged", merge_equal_ops(func, func.body()));
         Ok(())
     })
 }
 
-#[derive(PartialEq, Eq, Hash)]
-#[expect(clippy::large_enum_variant, reason = "nearly every key is the large one")]
-enum Key {
-    /// The types count too: a later twin may know more extents, thanks to a check between the two.
-    Computes(Op, SmallVec<[Value; 4]>, SmallVec<[Type; 1]>),
-    Checks(Value),
+/// Merges the equal ops in and below a region, and returns how many it erased.
+pub(crate) fn merge_equal_ops(func: &mut Func, region: Region) -> usize {
+    let mut numbering = ValueNumbering::default();
+    numbering.visit(func, region);
+    numbering.merged
 }
 
-struct Merger {
-    is_bufferized: bool,
-    /// What each open region has computed so far.
-    scopes: Vec<FxHashMap<Key, OpId>>,
+/// What an op computes. Two ops with equal expressions are interchangeable.
+#[derive(PartialEq, Eq, Hash)]
+#[expect(clippy::large_enum_variant, reason = "nearly every expression is the large one")]
+enum Expression {
+    /// The types count too: a later twin may know more extents, thanks to a check between the two.
+    Op(Op, SmallVec<[Value; 4]>, SmallVec<[Type; 1]>),
+    /// Of a condition, with any message.
+    Check(Value),
+}
+
+#[derive(Default)]
+struct ValueNumbering {
+    /// The ops that have surely run by now, in order.
+    available: IndexMap<Expression, OpId, FxBuildHasher>,
     merged: usize,
 }
 
-impl Merger {
+impl ValueNumbering {
     fn visit(&mut self, func: &mut Func, region: Region) {
-        let depth = self.scopes.len();
-        self.scopes.push(FxHashMap::default());
-        for id in func.ops(region).collect::<Vec<_>>() {
-            func.regions(id).to_vec().into_iter().for_each(|nested| self.visit(func, nested));
-            let Some(key) = self.key(func, id) else {
+        let available_outside = self.available.len();
+        let mut next = func.ops(region).next();
+        while let Some(id) = next {
+            next = func.next_op(id);
+            for position in 0..func.regions(id).len() {
+                self.visit(func, func.regions(id)[position]);
+            }
+            let Some(expression) = expression_of(func, id) else {
                 continue;
             };
-            if let Some(&twin) = self.scopes.iter().find_map(|scope| scope.get(&key)) {
-                func.replace_op(id, &SmallVec::<[Value; 2]>::from(func.results(twin)));
-                self.merged += 1;
-            } else {
-                self.scopes[depth].insert(key, id);
+            match self.available.entry(expression) {
+                Entry::Occupied(twin) => {
+                    let results = SmallVec::<[Value; 2]>::from(func.results(*twin.get()));
+                    func.replace_op(id, &results);
+                    self.merged += 1;
+                }
+                Entry::Vacant(entry) => {
+                    entry.insert(id);
+                }
             }
         }
-        self.scopes.pop();
-    }
-
-    fn key(&self, func: &Func, id: OpId) -> Option<Key> {
-        let op = func.op(id);
-        let mut operands = SmallVec::from(func.operands(id));
-        if op.is_terminator() || !func.regions(id).is_empty() || !func.is_repeatable(id) {
-            return None;
-        }
-        if self.is_bufferized && holds_a_reference(func, id) {
-            return None;
-        }
-        match op {
-            Op::Check { .. } => return Some(Key::Checks(operands[0])),
-            Op::Map(function) if function.is_commutative() => operands.sort(),
-            _ => {}
-        }
-        let types =
-            func.results(id).iter().map(|&result| func.ty(result).without_symbols()).collect();
-        Some(Key::Computes(op.clone(), operands, types))
+        self.available.truncate(available_outside);
     }
 }
 
+/// `None` for an op that must not be merged.
+fn expression_of(func: &Func, id: OpId) -> Option<Expression> {
+    let op = func.op(id);
+    let is_plain = !op.is_terminator() && func.regions(id).is_empty();
+    if !is_plain || !func.is_repeatable(id) || holds_a_reference(func, id) {
+        return None;
+    }
+    let mut operands = SmallVec::from(func.operands(id));
+    match op {
+        Op::Check { .. } => return Some(Expression::Check(operands[0])),
+        Op::Map(function) if function.is_commutative() => operands.sort(),
+        _ => {}
+    }
+    let types = func.results(id).iter().map(|&result| func.ty(result).without_symbols());
+    Some(Expression::Op(op.clone(), operands, types.collect()))
+}
+
+/// Each such result is released once, so two of them must stay two.
 fn holds_a_reference(func: &Func, id: OpId) -> bool {
-    let is_owned = func.op(id).definition().results == ResultOwner::Itself;
-    is_owned && func.results(id).iter().any(|&result| func.ty(result).is_counted())
+    func.level().has_buffers()
+        && func.op(id).definition().results == ResultOwner::Itself
+        && func.results(id).iter().any(|&result| func.ty(result).is_counted())
 }

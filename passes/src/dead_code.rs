@@ -1,90 +1,127 @@
-//! Removes ops, branch results and loop-carried values that no effect and no result depends on.
+//! Removes the ops, branch results and loop-carried values that no effect and no result depends on.
+//!
+//! Everything starts out dead, and becomes live only once something live reads it. So a value that
+//! a loop carries only to compute its own next version goes too.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use cranelift_entity::EntitySet;
+use rustc_hash::FxHashMap;
 use tenon_ir::{Flow, Func, Op, OpId, Region, Value};
 
-/// Returns how many ops it erased.
+/// Removes what is unused and has no effect, and returns how many ops it erased. Source ops and
+/// calls count as having effects.
 pub fn remove_dead_code(func: &mut Func) -> usize {
-    let order = func.walk(func.body());
-    let Liveness { ops, values, .. } = Liveness::of(func);
-    for &id in order.iter().filter(|id| ops.contains(id)) {
-        if let Some(flows) = func
-            .flows(id)
-            .filter(|flows| flows.iter().any(|flow| !values.contains(&flow.targets[0])))
-        {
-            func.retain_flows(id, |position| values.contains(&flows[position].targets[0]));
+    remove_dead_code_among(func, &|_| false)
+}
+
+/// As [`remove_dead_code`], where `is_harmless` names further ops that are known to have no effect.
+pub(crate) fn remove_dead_code_among(func: &mut Func, is_harmless: &dyn Fn(OpId) -> bool) -> usize {
+    let Liveness { ops: live_ops, values: live_values, .. } = Liveness::of(func, is_harmless);
+    let mut dead = Vec::new();
+    for id in func.walk(func.body()) {
+        if !live_ops.contains(id) {
+            dead.push(id);
+        } else if let Some(flows) = func.flows(id) {
+            let is_live = |position: usize| live_values.contains(flows[position].targets[0]);
+            if !(0..flows.len()).all(is_live) {
+                func.retain_flows(id, is_live);
+            }
         }
     }
-    let dead: Vec<_> = order.into_iter().rev().filter(|id| !ops.contains(id)).collect();
-    dead.iter().for_each(|&id| func.erase(id));
+    // Backwards, so that an op goes before the op that holds it.
+    for &id in dead.iter().rev() {
+        func.erase(id);
+    }
     dead.len()
 }
 
 struct Liveness<'f> {
     func: &'f Func,
-    ops: FxHashSet<OpId>,
-    values: FxHashSet<Value>,
+    is_harmless: &'f dyn Fn(OpId) -> bool,
+    ops: EntitySet<OpId>,
+    values: EntitySet<Value>,
     /// The flow that each result or argument of a live control-flow op belongs to.
     flows: FxHashMap<Value, Flow>,
-    pending: Vec<Value>,
+    /// Values that are live, but whose definitions may not be yet.
+    worklist: Vec<Value>,
+}
+
+/// Which operands of a region's terminator are needed.
+#[derive(Clone, Copy, PartialEq)]
+enum Yielded {
+    All,
+    /// Each is needed only if the flow that it supplies is.
+    ByFlow,
 }
 
 impl<'f> Liveness<'f> {
-    fn of(func: &'f Func) -> Self {
+    fn of(func: &'f Func, is_harmless: &'f dyn Fn(OpId) -> bool) -> Self {
         let mut live = Self {
             func,
-            ops: FxHashSet::default(),
-            values: FxHashSet::default(),
+            is_harmless,
+            ops: EntitySet::with_capacity(func.ops_created()),
+            values: EntitySet::new(),
             flows: FxHashMap::default(),
-            pending: Vec::new(),
+            worklist: Vec::new(),
         };
-        live.enter(func.body(), true);
-        while let Some(value) = live.pending.pop() {
-            if !live.values.insert(value) {
-                continue;
-            }
-            if let Some(id) = func.def(value) {
-                live.keep(id);
-            }
-            if let Some(flow) = live.flows.get(&value) {
-                live.pending.extend(
-                    flow.sources
-                        .iter()
-                        .map(|&source| func.used(source))
-                        .chain(flow.targets.iter().copied()),
-                );
-            }
+        live.keep_region(func.body(), Yielded::All);
+        while let Some(value) = live.worklist.pop() {
+            live.keep_value(value);
         }
         live
     }
 
-    /// Keeps the effects and the terminator of a region that runs.
-    fn enter(&mut self, region: Region, needs_all_yielded: bool) {
-        let func = self.func;
-        for id in func.ops(region) {
-            if func.has_effects(id) || needs_all_yielded && func.op(id).is_terminator() {
-                self.keep(id);
-            } else if func.op(id).is_terminator() {
-                self.ops.insert(id);
-            }
+    fn keep_value(&mut self, value: Value) {
+        if !self.values.insert(value) {
+            return;
+        }
+        if let Some(id) = self.func.def(value) {
+            self.keep_op(id);
+        }
+        // The values of one flow live and die together.
+        if let Some(flow) = self.flows.get(&value) {
+            self.worklist.extend(flow.sources.iter().map(|&source| self.func.used(source)));
+            self.worklist.extend(&flow.targets);
         }
     }
 
-    fn keep(&mut self, id: OpId) {
+    fn keep_op(&mut self, id: OpId) {
         if !self.ops.insert(id) {
             return;
         }
         let func = self.func;
-        let flows = self.func.flows(id);
-        let is_loop = *func.op(id) == Op::While;
+        // A loop's operands are the starts of its flows.
+        let is_loop = matches!(func.op(id), Op::While);
         if !is_loop {
-            self.pending.extend(func.operands(id));
+            self.worklist.extend(func.operands(id));
         }
+
+        let flows = func.flows(id);
         for (position, &region) in func.regions(id).iter().enumerate() {
-            self.enter(region, flows.is_none() || is_loop && position == 0);
+            let is_condition = is_loop && position == 0;
+            let supplies_flows = flows.is_some() && !is_condition;
+            self.keep_region(region, if supplies_flows { Yielded::ByFlow } else { Yielded::All });
         }
         for flow in flows.into_iter().flatten() {
-            self.flows.extend(flow.targets.iter().map(|&target| (target, flow.clone())));
+            for &target in &flow.targets {
+                self.flows.insert(target, flow.clone());
+            }
+        }
+    }
+
+    /// Keeps the effects and the terminator of a region that runs.
+    fn keep_region(&mut self, region: Region, yielded: Yielded) {
+        let func = self.func;
+        for id in func.ops(region) {
+            if func.has_effects(id) && !(self.is_harmless)(id) {
+                self.keep_op(id);
+            } else if func.op(id).is_terminator() {
+                match yielded {
+                    Yielded::All => self.keep_op(id),
+                    Yielded::ByFlow => {
+                        self.ops.insert(id);
+                    }
+                }
+            }
         }
     }
 }

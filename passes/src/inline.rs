@@ -1,142 +1,172 @@
-//! Replaces every `func.call` by the body of its callee, and drops the private functions that are
-//! then unused.
+//! `inline`: replaces every `func.call` by the body of its callee, and drops the private functions
+//! that are then unused.
+//!
+//! ```mlir
+//! func.func @main(%x: tensor<f32>) -> tensor<f32> {
+//!   %y = func.call @negate(%x) : (tensor<f32>) -> tensor<f32>
+//!   return %y : tensor<f32>
+//! }
+//! func.func private @negate(%x: tensor<f32>) -> tensor<f32> { ... }
+//! ```
+//!
+//! becomes
+//!
+//! ```mlir
+//! func.func @main(%x: tensor<f32>) -> tensor<f32> {
+//!   %y = core.neg %x : tensor<f32>
+//!   return %y : tensor<f32>
+//! }
+//! ```
 //!
 //! Recursion is an error, and so is growth past a limit. Calls inside `core.dispatch` stay, as do
 //! the functions that source ops such as `tf.While` refer to.
 
+use std::iter::successors;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use tenon_ir::limits::{MAX_NESTING, MAX_OPS};
-use tenon_ir::{Diagnostic, Func, Module, Op, OpId, Point, ValueMap};
+use tenon_ir::{Diagnostic, Func, Level, Module, Op, OpId, Point, ValueMap};
 
-use crate::Pass;
+use crate::{Context, Pass};
 
 pub(crate) fn pass() -> Pass {
-    let pass = Pass::on_module(
-        "inline",
-        "Replaces calls by the bodies of their callees",
-        |module, context| {
-            let mut inliner =
-                Inliner { module, max_ops: context.option("max-ops")?, copied: 0, inlined: 0 };
-            let funcs = inliner.reachable_funcs()?;
-            context.count("calls-inlined", inliner.inlined);
-            for func in funcs {
-                module.insert(func);
-            }
-            module.drop_unreachable();
-            Ok(())
-        },
-    );
-    pass.with_option("max-ops", MAX_OPS, "How many ops may be copied in all")
+    Pass::on_module("inline", "Replaces calls by the bodies of their callees", inline).with_option(
+        "max-ops",
+        MAX_OPS,
+        "How many ops may be copied in all",
+    )
+}
+
+fn inline(module: &mut Module, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    let mut inliner = Inliner {
+        module,
+        max_ops: context.option("max-ops")?,
+        call_stack: Vec::new(),
+        ops_copied: 0,
+        calls_inlined: 0,
+    };
+    let changed = inliner.inline_reachable()?;
+    context.count("calls-inlined", inliner.calls_inlined);
+    for func in changed {
+        module.insert(func);
+    }
+    module.drop_unreachable();
+    Ok(())
 }
 
 struct Inliner<'a> {
     module: &'a Module,
     max_ops: usize,
-    copied: usize,
-    inlined: usize,
+    /// The function that is edited, then the callees whose ops are being copied into it.
+    call_stack: Vec<Arc<str>>,
+    ops_copied: usize,
+    calls_inlined: usize,
 }
 
 impl Inliner<'_> {
-    /// The functions that will stay, without their calls.
-    fn reachable_funcs(&mut self) -> Result<Vec<Func>, Diagnostic> {
+    /// New versions of the functions that will stay and that have calls.
+    fn inline_reachable(&mut self) -> Result<Vec<Func>, Diagnostic> {
         let public = self.module.funcs().filter(|func| func.is_public());
         let mut pending: Vec<_> = public.map(|func| func.name().clone()).collect();
         let mut seen = FxHashSet::default();
-        let mut funcs = Vec::new();
+        let mut changed = Vec::new();
         while let Some(name) = pending.pop() {
-            let Some(mut func) =
-                self.module.func(&name).filter(|_| seen.insert(name.clone())).cloned()
-            else {
+            let Some(original) = self.module.func(&name) else {
                 continue;
             };
-            let ops = func.walk(func.body());
-            self.inline_among(&mut func, ops, &mut vec![name])?;
+            if !seen.insert(name.clone()) {
+                continue;
+            }
+            if !has_calls(original) {
+                pending.extend(original.callees());
+                continue;
+            }
+            let mut func = original.clone();
+            self.call_stack = vec![name];
+            self.inline_among(&mut func, original.walk(original.body()))?;
             pending.extend(func.callees());
-            funcs.push(func);
+            changed.push(func);
         }
-        Ok(funcs)
+        Ok(changed)
     }
 
-    /// Inlines the calls among `ops`, which came from the last function of `callers`.
-    fn inline_among(
-        &mut self,
-        func: &mut Func,
-        ops: Vec<OpId>,
-        callers: &mut Vec<Arc<str>>,
-    ) -> Result<(), Diagnostic> {
+    /// Inlines the calls among `ops`, which came from the innermost function of the call stack.
+    fn inline_among(&mut self, func: &mut Func, ops: Vec<OpId>) -> Result<(), Diagnostic> {
         for id in ops {
+            // A callee that always fails takes the ops after its call with it.
             if func.is_erased(id) {
                 continue;
             }
-            let opens_a_level =
-                matches!(func.op(id), Op::Call { .. }) || !func.regions(id).is_empty();
-            if opens_a_level && depth(func, id) + callers.len() > MAX_NESTING {
+            let nests = matches!(func.op(id), Op::Call { .. }) || !func.regions(id).is_empty();
+            if nests && depth(func, id) + self.call_stack.len() > MAX_NESTING {
                 let message =
                     format!("calls and regions nest deeper than the limit of {MAX_NESTING}");
                 return Err(Diagnostic::new(func.loc(id), message));
             }
             if let Op::Call { callee } = func.op(id) {
-                callers.push(callee.clone());
-                let copies = self.inline_call(func, id, callers)?;
-                self.inline_among(func, copies, callers)?;
-                callers.pop();
+                let callee = callee.clone();
+                let copies = self.inline_call(func, id, &callee)?;
+                self.call_stack.push(callee);
+                self.inline_among(func, copies)?;
+                self.call_stack.pop();
             }
         }
         Ok(())
     }
 
-    /// Inlines one call of the last function of `chain`, and returns the new ops.
+    /// Inlines one call, and returns the new ops.
     fn inline_call(
         &mut self,
         func: &mut Func,
         call: OpId,
-        chain: &[Arc<str>],
+        name: &Arc<str>,
     ) -> Result<Vec<OpId>, Diagnostic> {
-        let refuse = |message| Diagnostic::new(func.loc(call), message);
-        let callers = &chain[..chain.len() - 1];
-        let name = &chain[chain.len() - 1];
-        if let Some(start) = callers.iter().position(|caller| caller == name) {
-            return Err(refuse(format!(
-                "recursion is not supported: @{}",
-                chain[start..].join(" calls @")
-            )));
+        let refusal = |message| Err(Diagnostic::new(func.loc(call), message));
+        if let Some(start) = self.call_stack.iter().position(|caller| caller == name) {
+            let cycle = self.call_stack[start..].join(" calls @");
+            return refusal(format!("recursion is not supported: @{cycle} calls @{name}"));
         }
-        let callee = self
-            .module
-            .func(name)
-            .ok_or_else(|| refuse(format!("there is no function @{name}")))?;
-        self.copied += callee.walk(callee.body()).len();
-        self.inlined += 1;
-        if self.copied > self.max_ops {
-            return Err(refuse(format!(
-                "inlining @{name} grows the program past the limit of {} ops",
-                self.max_ops
-            )));
+        let Some(callee) = self.module.func(name) else {
+            return refusal(format!("there is no function @{name}"));
+        };
+        self.ops_copied += callee.walk(callee.body()).len();
+        self.calls_inlined += 1;
+        let limit = self.max_ops;
+        if self.ops_copied > limit {
+            return refusal(format!(
+                "inlining @{name} grows the program past the limit of {limit} ops"
+            ));
         }
         Ok(splice(func, call, callee))
     }
 }
 
+fn has_calls(func: &Func) -> bool {
+    func.level() == Level::Source
+        && func.walk(func.body()).into_iter().any(|id| matches!(func.op(id), Op::Call { .. }))
+}
+
+/// Puts a copy of the callee's ops in the place of a call, and returns them with all that they
+/// hold.
 fn splice(func: &mut Func, call: OpId, callee: &Func) -> Vec<OpId> {
-    let mut map: ValueMap =
-        callee.args(callee.body()).iter().copied().zip(func.operands(call).to_vec()).collect();
+    let args = callee.args(callee.body()).iter().copied();
+    let mut values: ValueMap = args.zip(func.operands(call).iter().copied()).collect();
     let mut copies = Vec::new();
     for id in callee.ops(callee.body()).filter(|&id| *callee.op(id) != Op::Return) {
-        let copy = func.copy_op(Point::Before(call), callee, id, &mut map);
+        let copy = func.copy_op(Point::Before(call), callee, id, &mut values);
         copies.push(copy);
         copies.extend(func.regions(copy).iter().flat_map(|&region| func.walk(region)));
     }
-    match callee.yielded(callee.body()) {
-        Some(returned) => {
-            func.replace_op(call, &returned.iter().map(|value| map[value]).collect::<Vec<_>>())
-        }
+
+    if let Some(returned) = callee.yielded(callee.body()) {
+        let results: Vec<_> = returned.iter().map(|value| values[value]).collect();
+        func.replace_op(call, &results);
+    } else {
         // The callee's `core.fail` now ends the caller's region.
-        None => {
-            let unreachable: Vec<_> =
-                std::iter::successors(Some(call), |&id| func.next_op(id)).collect();
-            unreachable.into_iter().rev().for_each(|id| func.erase(id));
+        let unreachable: Vec<_> = successors(Some(call), |&id| func.next_op(id)).collect();
+        for id in unreachable.into_iter().rev() {
+            func.erase(id);
         }
     }
     copies
@@ -144,5 +174,6 @@ fn splice(func: &mut Func, call: OpId, callee: &Func) -> Vec<OpId> {
 
 /// How many ops hold this one.
 fn depth(func: &Func, id: OpId) -> usize {
-    std::iter::successors(Some(id), |&id| func.parent_op(func.parent_region(id))).count() - 1
+    let holder = |&id: &OpId| func.parent_op(func.parent_region(id));
+    successors(holder(&id), holder).count()
 }

@@ -1,88 +1,137 @@
-//! Inference and legalisation, which are one walk: each source op is lowered through a builder, and
-//! calls are lowered in place. `legalize` keeps the ops that this builds, and `shape-inference`
-//! keeps only their types.
+//! `legalize`: lowers every public function to `core`, with its calls in place.
+//!
+//! ```mlir
+//! %y = "onnx.Add"(%x, %bias) : (tensor<2x4xf32>, tensor<4xf32>) -> tensor<*xf32>
+//! ```
+//!
+//! becomes
+//!
+//! ```mlir
+//! %wide = core.broadcast %bias, 2, 4 : tensor<2x4xf32>
+//! %y = core.add %x, %wide : tensor<2x4xf32>
+//! ```
+//!
+//! `core` ops are rebuilt too, so the result's types and checks owe nothing to what the text
+//! declared. An op that needs a rank, a shape or a value that only a run will tell waits in a
+//! `core.dispatch`, and a remark says why. Of the private functions, only those that a dispatch
+//! needs are kept.
 
 mod dispatch;
-mod inference;
+mod needs;
+mod remarks;
 mod specialize;
-mod walk;
 
-use tenon_ir::lower::Dialect;
-use tenon_ir::{Diagnostic, Level, Module, Op};
+use std::cell::RefCell;
 
-use inference::infer_shapes;
-pub(crate) use specialize::SPECIALIZED;
-pub use specialize::{Known, specialize};
+use tenon_ir::build::{Error, Result};
+use tenon_ir::lower::{Dialect, Resolved};
+use tenon_ir::rebuild::Activation;
+use tenon_ir::{Diagnostic, Func, Level, Module, Op, OpId, Region};
 
-use crate::rewrite::folding_builder;
-use crate::{Pass, remove_dead_code};
-use walk::{Engine, Mode};
+use self::dispatch::Waiting;
+pub(crate) use self::specialize::SPECIALIZED;
+pub use self::specialize::{Known, specialize};
+use crate::dead_code::remove_dead_code;
+use crate::lowerer::{Lowerer, Mode, is_absent, lowered_loc, no_lowering, ops_of, yielded_by};
+use crate::rewrite::{end_function, folding_builder};
+use crate::{Context, Pass};
 
-/// The `legalize` pass, for source ops of these dialects.
-pub fn legalize_pass(dialects: Vec<&'static Dialect>) -> Pass {
-    Pass::on_module(
-        "legalize",
-        "Lowers source ops to core, with their types and guards",
-        move |module, _| legalize(module, &dialects),
-    )
+pub(crate) fn pass() -> Pass {
+    Pass::on_module("legalize", "Lowers source ops to core, with their types and checks", legalize)
 }
 
-/// The `shape-inference` pass, for `core` and for source ops of these dialects.
-pub fn shape_inference_pass(dialects: Vec<&'static Dialect>) -> Pass {
-    Pass::on_module(
-        "shape-inference",
-        "Refines types through ops, regions and calls",
-        move |module, _| infer_shapes(module, &dialects),
-    )
-}
-
-/// Lowers every public function to `core`. Of the others, only those that a `core.dispatch` needs
-/// are kept.
-///
-/// `core` ops are rebuilt too, so the result's types and guards owe nothing to what the text
-/// declared.
-pub fn legalize(module: &mut Module, dialects: &[&Dialect]) -> Result<(), Diagnostic> {
+fn legalize(module: &mut Module, context: &mut Context<'_>) -> std::result::Result<(), Diagnostic> {
     module.drop_unreachable();
-    if let Some(unknown) = unsupported_ops(module, dialects).into_iter().next() {
+    if let Some(unknown) = unsupported_ops(module, context.dialects()).into_iter().next() {
         return Err(unknown);
     }
+    // A public function may call another, so none is replaced until all are lowered.
     let mut lowered = Vec::new();
     for func in module.funcs().filter(|func| func.is_public()) {
-        if func.level() > Level::Core {
-            return Err(Diagnostic::new(
-                func.own_loc(),
-                "kernel and loop code cannot be legalised",
-            ));
-        }
-        let b = folding_builder(func);
-        Engine::new(&b, module, dialects, Mode::Legalize).run(func)?;
-        lowered.push(b.finish());
+        lowered.push(lower_function(module, func, context)?);
     }
-    for mut func in lowered {
-        func.set_level(Level::Core);
-        remove_dead_code(&mut func);
+    for func in lowered {
         module.insert(func);
     }
     module.drop_unreachable();
     Ok(())
 }
 
+fn lower_function(
+    module: &Module,
+    func: &Func,
+    context: &mut Context<'_>,
+) -> std::result::Result<Func, Diagnostic> {
+    if func.level() > Level::Core {
+        return Err(Diagnostic::new(func.own_loc(), "kernel and loop code cannot be legalised"));
+    }
+    let b = folding_builder(func);
+    let mode = Legalization { wants_remarks: context.wants_remarks(), remarks: RefCell::default() };
+    let results = Lowerer::new(&b, module, context.dialects(), &mode).entry(func);
+    end_function(&b, func, results.map_err(|error| error.into_diagnostic(func.own_loc()))?);
+
+    let mut lowered = b.finish();
+    lowered.set_level(Level::Core);
+    remove_dead_code(&mut lowered);
+    for (dispatch, remark) in mode.remarks.take() {
+        // A loop's body is built several times, and only its last version stays.
+        if !lowered.is_erased(dispatch) {
+            context.remark(remark);
+        }
+    }
+    Ok(lowered)
+}
+
+struct Legalization {
+    wants_remarks: bool,
+    /// Each `core.dispatch` that was built, with a reason for it.
+    remarks: RefCell<Vec<(OpId, Diagnostic)>>,
+}
+
+impl Mode for Legalization {
+    fn lower_ops(&self, lowerer: &Lowerer, activation: &Activation, region: Region) -> Result<()> {
+        let b = lowerer.b;
+        let func = activation.func();
+        let mut waiting = Waiting::new(b, activation);
+        let mut reasons = Vec::new();
+        for id in ops_of(func, region) {
+            if waiting.is_awaited_by(id) {
+                waiting.push(id, &[]);
+                continue;
+            }
+            let mark = b.mark();
+            match lowerer.op(activation, id) {
+                Err(Error::Needs(value, key)) => {
+                    let needs = needs::of_inputs(b, activation, id, value, key, mark)
+                        .map_err(|error| error.at(&lowered_loc(func, id)))?;
+                    b.roll_back(mark);
+                    waiting.push(id, &needs);
+                    if self.wants_remarks {
+                        let explain = |need| remarks::why_it_waits(b, activation, id, need);
+                        reasons.extend(needs.iter().map(explain));
+                    }
+                }
+                outcome => activation.bind(func.results(id), &outcome?)?,
+            }
+        }
+        if let Some(dispatch) = waiting.dispatch(yielded_by(func, region))? {
+            self.remarks.borrow_mut().extend(reasons.into_iter().map(|reason| (dispatch, reason)));
+        }
+        Ok(())
+    }
+}
+
 /// One diagnostic for each source op that has no lowering.
-pub fn unsupported_ops(module: &Module, dialects: &[&Dialect]) -> Vec<Diagnostic> {
+pub fn unsupported_ops(module: &Module, dialects: &[Dialect]) -> Vec<Diagnostic> {
     let mut unknown = Vec::new();
     for func in module.funcs() {
         for id in func.walk(func.body()) {
-            let Op::Source { name, .. } = func.op(id) else {
+            let op @ Op::Source { name, .. } = func.op(id) else {
                 continue;
             };
-            if !func.op(id).is_terminator()
-                && !walk::is_absent(func, id)
-                && walk::find_lowering(module, dialects, name).is_none()
-            {
-                unknown.push(Diagnostic::new(
-                    func.loc(id),
-                    format!("the operator {name} is not supported"),
-                ));
+            let needs_a_lowering = !op.is_terminator() && !is_absent(func, id);
+            if needs_a_lowering && Resolved::find(dialects, module, name).is_none() {
+                unknown.push(Diagnostic::new(func.loc(id), no_lowering(name)));
             }
         }
     }

@@ -22,10 +22,14 @@
 //! # Ok::<(), tenon_ir::Diagnostic>(())
 //! ```
 
+#![warn(missing_docs)]
+
 mod bufferize;
 mod canonicalize;
 mod cse;
+mod dce;
 mod dead_code;
+mod fingerprint;
 mod fuse;
 mod inline;
 mod layout_frames;
@@ -33,29 +37,22 @@ mod legalize;
 mod licm;
 mod loop_builder;
 mod lower_to_loops;
+mod lowerer;
 mod manager;
 mod ownership;
+mod pipelines;
 mod rewrite;
+mod rewrite_limit;
+mod shape_inference;
+mod source_facts;
 mod vectorize;
 
 pub use dead_code::remove_dead_code;
 #[doc(hidden)]
-pub use legalize::{
-    Known, legalize, legalize_pass, shape_inference_pass, specialize, unsupported_ops,
-};
+pub use legalize::{Known, specialize, unsupported_ops};
 pub use manager::{
     Context, Dumps, Instrument, Pass, PassManager, Pipeline, Registry, Report, Selection, Step,
 };
-pub use rewrite::{Match, Pattern, rewrite};
-
-impl Registry {
-    /// The passes of this crate that need nothing but the IR.
-    pub fn standard() -> Self {
-        let mut registry = Self::default();
-        let on_core = [canonicalize::pass(), cse::pass(), inline::pass(), licm::pass()];
-        let below_core =
-            [fuse::pass(), bufferize::pass(), lower_to_loops::pass(), vectorize::pass()];
-        on_core.into_iter().chain(below_core).for_each(|pass| registry.add(pass));
-        registry
-    }
-}
+pub use pipelines::ExtensionPoint;
+pub use rewrite::{Match, Pattern, PatternFn, rewrite};
+pub use rewrite_limit::Rewrite;

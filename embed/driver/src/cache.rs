@@ -17,10 +17,10 @@ const MAX_CANDIDATES: usize = 1024;
 const MAX_DOUBLINGS: u32 = 20;
 
 /// Filled once, by whichever thread comes first; the others wait for it or go on without.
-pub struct Slot<T> {
-    pub value: OnceLock<T>,
+pub(crate) struct Slot<T> {
+    pub(crate) value: OnceLock<T>,
     /// Whether some thread has set out to fill it.
-    pub is_claimed: AtomicBool,
+    pub(crate) is_claimed: AtomicBool,
 }
 
 impl<T> Default for Slot<T> {
@@ -29,7 +29,7 @@ impl<T> Default for Slot<T> {
     }
 }
 
-pub struct Cache<T> {
+pub(crate) struct Cache<T> {
     capacity: usize,
     state: PerProcess<Mutex<State<T>>>,
 }
@@ -44,18 +44,18 @@ struct State<T> {
 }
 
 impl<T> Cache<T> {
-    pub fn new(capacity: usize) -> Self {
+    pub(crate) fn new(capacity: usize) -> Self {
         Self { capacity, state: PerProcess::default() }
     }
 
     /// The slot of a key. If the cache is full, a new one takes the place of the one used least
     /// recently.
-    pub fn slot(&self, key: &Key) -> Arc<Slot<T>> {
+    pub(crate) fn slot(&self, key: &Key) -> Arc<Slot<T>> {
         self.slot_within(key, self.capacity)
     }
 
     /// As [`Self::slot`], but the cache counts as full unless it is empty.
-    pub fn slot_without_growing(&self, key: &Key) -> Arc<Slot<T>> {
+    pub(crate) fn slot_without_growing(&self, key: &Key) -> Arc<Slot<T>> {
         self.slot_within(key, 1)
     }
 
@@ -63,7 +63,7 @@ impl<T> Cache<T> {
     ///
     /// That number doubles with each eviction, so that more keys than fit are not compiled over and
     /// over.
-    pub fn slot_if_recurring(&self, key: &Key, recurrences: u64) -> Option<Arc<Slot<T>>> {
+    pub(crate) fn slot_if_recurring(&self, key: &Key, recurrences: u64) -> Option<Arc<Slot<T>>> {
         let mut state = self.lock();
         if let Some(slot) = state.touch(key) {
             return Some(slot);

@@ -1,37 +1,66 @@
 //! A model at the levels that tools show or export, without running it.
 
-use tenon_ir::{Diagnostic, Func, Module, Op, OpId};
+use tenon_ir::{Diagnostic, Func, Module};
 use tenon_jit::Listing;
+use tenon_runtime::host::Value;
 
-use crate::interface::entry;
-use crate::{Error, guarded, pipeline};
+use crate::compiler::{Compiler, verify_lowered};
+use crate::error::Error;
+use crate::guard::guarded;
+use crate::interface::{Arguments, Interface, entry};
+use crate::specialization::{Shapes, assuming, assumption, extract};
 
 /// A model's entry function as optimised `core`. Inputs with defaults stay inputs.
 pub fn optimized(source: &Module) -> Result<Func, Error> {
     guarded(|| {
-        let mut module = pipeline::extract(source, entry(source)?.clone());
-        pipeline::to_core(&mut module)?;
+        let mut module = extract(source, entry(source)?.clone());
+        Compiler::new().passes_to_core().run(&mut module)?;
         entry(&module).cloned()
     })
 }
 
-/// What the general compilation of a model decides.
+/// What one compilation of a model decides.
 pub struct Explanation {
+    compiler: Compiler,
+    dispatch_reasons: Vec<Diagnostic>,
     kernels: Func,
-    remarks: Vec<Diagnostic>,
+    storage_reasons: Vec<Diagnostic>,
     buffers: Module,
 }
 
 impl Explanation {
-    pub fn of(source: &Module) -> Result<Self, Error> {
+    /// For the shapes of these inputs. Each of the others has its default, or else any shape.
+    pub fn of<'a>(
+        source: &Module,
+        inputs: impl Iterator<Item = (String, Value<'a>)>,
+    ) -> Result<Self, Error> {
+        let interface = Interface::of(source)?;
+        let mut arguments = Arguments::new();
+        interface.bind_some(inputs, &mut arguments)?;
+        let mut assumptions = Vec::new();
+        for (port, given) in interface.inputs().iter().zip(&arguments) {
+            assumptions.push(assumption(port, given.as_ref(), Shapes::AsGiven)?);
+        }
+
         guarded(|| {
-            let mut module = pipeline::extract(source, entry(source)?.clone());
-            pipeline::to_core(&mut module)?;
-            let remarks = pipeline::run(&["fuse"], &mut module)?;
+            let compiler = Compiler::new();
+            let mut module = extract(source, assuming(entry(source)?, &assumptions));
+            let (legalization, optimization) = compiler.passes_to_core().split_after("legalize");
+            let dispatch_reasons = legalization.explain(&mut module)?;
+            optimization.run(&mut module)?;
+
+            let (to_buffers, _) = compiler.passes_to_loops().split_after("bufferize");
+            let (fusion, bufferization) = to_buffers.split_after("fuse");
+            let storage_reasons = fusion.explain(&mut module)?;
             let kernels = entry(&module)?.clone();
-            pipeline::run(&["bufferize"], &mut module)?;
-            Ok(Self { kernels, remarks, buffers: module })
+            bufferization.run(&mut module)?;
+            Ok(Self { compiler, dispatch_reasons, kernels, storage_reasons, buffers: module })
         })
+    }
+
+    /// For each op that cannot be compiled before a run, what it needs to know.
+    pub fn dispatch_reasons(&self) -> &[Diagnostic] {
+        &self.dispatch_reasons
     }
 
     /// The entry function at the `kernel` level.
@@ -40,8 +69,8 @@ impl Explanation {
     }
 
     /// For each tensor that is stored between kernels, why.
-    pub fn remarks(&self) -> &[Diagnostic] {
-        &self.remarks
+    pub fn storage_reasons(&self) -> &[Diagnostic] {
+        &self.storage_reasons
     }
 
     /// The entry function once it has its memory.
@@ -55,22 +84,10 @@ impl Explanation {
             tenon_jit::Options::default().with_listing(true).with_numerics(self.buffers.numerics());
         guarded(|| {
             let mut module = self.buffers.clone();
-            pipeline::run(&["lower-to-loops", "vectorize"], &mut module)?;
+            let (_, remaining) = self.compiler.passes_to_loops().split_after("bufferize");
+            remaining.run(&mut module)?;
+            verify_lowered(&module)?;
             Ok(tenon_jit::compile(entry(&module)?, &options)?.listings().to_vec())
         })
     }
-}
-
-/// Whether an op of fused code does work on tensors or lists, or holds ops that may.
-pub fn is_step(func: &Func, id: OpId) -> bool {
-    match func.op(id) {
-        Op::Constant { .. } | Op::Empty | Op::View | Op::Widen { .. } => false,
-        Op::Fold { .. } | Op::If | Op::Switch | Op::While | Op::Dispatch { .. } => true,
-        _ => func.results(id).iter().any(|&result| !func.ty(result).is_scalar()),
-    }
-}
-
-/// Whether an op's regions hold steps of their own.
-pub fn is_control_flow(func: &Func, id: OpId) -> bool {
-    matches!(func.op(id), Op::If | Op::Switch | Op::While)
 }

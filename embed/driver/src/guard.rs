@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::Error;
+use crate::error::Error;
 
 /// Ample for the deepest nesting that the IR allows, even unoptimised. Only the pages that are
 /// touched take memory.

@@ -6,11 +6,13 @@ use smallvec::SmallVec;
 use tenon_ir::{Attr, Func, Module, Type};
 use tenon_runtime::host::Value;
 
-use crate::{Error, Port};
+use crate::error::Error;
+use crate::port::Port;
 
 /// One entry per input; `None` stands for its default.
 pub(crate) type Arguments<'a> = SmallVec<[Option<Value<'a>>; 3]>;
 
+/// The inputs and outputs of a module's entry function.
 #[derive(Debug)]
 pub struct Interface {
     inputs: Vec<Port>,
@@ -21,21 +23,19 @@ pub struct Interface {
 }
 
 impl Interface {
+    /// Reads it from the function's signature and attributes.
     pub fn of(module: &Module) -> Result<Self, Error> {
         let entry = entry(module)?;
         let types = entry.types(entry.args(entry.body()));
         let defaults = entry.attrs().get("defaults").and_then(Attr::as_dict);
-        let input = |(name, ty): (String, &Type)| {
-            let default = defaults.and_then(|defaults| defaults.get(&*name)?.as_dense()).cloned();
-            match &default {
-                Some(dense) if !ty.is_compatible(&dense.ty().into()) => {
-                    Err(Error::model(format!("the default of input {name:?} is not a {ty}")))
-                }
-                _ => Ok(Port::new(name, ty, default)),
+        let mut inputs = Vec::new();
+        for (name, ty) in names(entry, "inputs", types.len())?.into_iter().zip(&types) {
+            let default = defaults.and_then(|defaults| defaults.get(&*name)?.as_dense());
+            if default.is_some_and(|dense| !ty.is_compatible(&dense.ty().into())) {
+                return Err(Error::model(format!("the default of input {name:?} is not a {ty}")));
             }
-        };
-        let inputs = names(entry, "inputs", types.len())?.into_iter().zip(&types).map(input);
-        let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
+            inputs.push(Port::new(name, ty, default.cloned()));
+        }
         let mut positions = FxHashMap::default();
         for (position, port) in inputs.iter().enumerate() {
             if positions.insert(port.name().to_owned(), position).is_some() {
@@ -47,10 +47,12 @@ impl Interface {
         Ok(Self { inputs, outputs, positions, pruned: strings(entry, "pruned_inputs").collect() })
     }
 
+    /// In the model's order.
     pub fn inputs(&self) -> &[Port] {
         &self.inputs
     }
 
+    /// In the model's order.
     pub fn outputs(&self) -> &[Port] {
         &self.outputs
     }
@@ -83,6 +85,17 @@ impl Interface {
         given: impl Iterator<Item = (N, Value<'a>)>,
         arguments: &mut Arguments<'a>,
     ) -> Result<(), Error> {
+        self.bind_some(given, arguments)?;
+        if arguments.iter().all(Option::is_some) { Ok(()) } else { self.fill(arguments) }
+    }
+
+    /// As [`Self::bind`], but any input may be left out.
+    #[inline]
+    pub(crate) fn bind_some<'a, N: AsRef<str>>(
+        &self,
+        given: impl Iterator<Item = (N, Value<'a>)>,
+        arguments: &mut Arguments<'a>,
+    ) -> Result<(), Error> {
         arguments.extend(self.inputs.iter().map(|_| None));
         for (name, mut value) in given {
             let name = name.as_ref();
@@ -97,7 +110,7 @@ impl Interface {
                 return Err(Error::input(format!("input {name:?} is given twice")));
             }
         }
-        if arguments.iter().all(Option::is_some) { Ok(()) } else { self.fill(arguments) }
+        Ok(())
     }
 
     fn ignore(&self, name: &str) -> Result<(), Error> {
@@ -141,13 +154,14 @@ pub(crate) fn entry(module: &Module) -> Result<&Func, Error> {
 pub(crate) fn select_outputs(module: &mut Module, fetch: &[String]) -> Result<(), Error> {
     let mut func = entry(module)?.clone();
     let names = output_names(&func)?;
-    let position = |name: &String| {
-        let position = names.iter().position(|output| output == name);
-        position.ok_or_else(|| {
-            Error::model(format!("the model has no tensor {name:?} to fetch, only {names:?}"))
-        })
-    };
-    let positions = fetch.iter().map(position).collect::<Result<Vec<_>, _>>()?;
+    let mut positions = Vec::new();
+    for name in fetch {
+        let Some(position) = names.iter().position(|output| output == name) else {
+            let message = format!("the model has no tensor {name:?} to fetch, only {names:?}");
+            return Err(Error::model(message));
+        };
+        positions.push(position);
+    }
     if let Some((id, returned)) = func.last_op(func.body()).zip(func.yielded(func.body())) {
         let kept: Vec<_> = positions.iter().map(|&position| returned[position]).collect();
         func.set_operands(id, &kept);
@@ -166,16 +180,18 @@ fn output_names(func: &Func) -> Result<Vec<String>, Error> {
 
 /// Without the attribute, the names are `input0`, `input1`, `output0` and so on.
 fn names(func: &Func, attribute: &str, count: usize) -> Result<Vec<String>, Error> {
-    let names: Vec<_> = match func.attrs().contains_key(attribute) {
-        true => strings(func, attribute).collect(),
-        false => (0..count)
-            .map(|position| format!("{}{position}", attribute.trim_end_matches('s')))
-            .collect(),
-    };
-    let miscounted = || {
-        Error::model(format!("attribute '{attribute}' of @{} must hold {count} names", func.name()))
-    };
-    Some(names).filter(|names| names.len() == count).ok_or_else(miscounted)
+    if !func.attrs().contains_key(attribute) {
+        let stem = attribute.trim_end_matches('s');
+        return Ok((0..count).map(|position| format!("{stem}{position}")).collect());
+    }
+    let names: Vec<_> = strings(func, attribute).collect();
+    if names.len() != count {
+        let name = func.name();
+        return Err(Error::model(format!(
+            "attribute '{attribute}' of @{name} must hold {count} names"
+        )));
+    }
+    Ok(names)
 }
 
 fn strings<'f>(func: &'f Func, attribute: &str) -> impl Iterator<Item = String> + use<'f> {

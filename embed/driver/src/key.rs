@@ -8,10 +8,10 @@ use tenon_ir::{Dense, Dim, DispatchKey, ListType, TensorType, Type};
 use tenon_passes::Known;
 use tenon_runtime::host::{List, Tensor, Value};
 
-use crate::Error;
+use crate::error::Error;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Key(SmallVec<[u64; 24]>);
+pub(crate) struct Key(SmallVec<[u64; 24]>);
 
 /// In place of an element type, a rank or an extent.
 const UNKNOWN: u64 = u64::MAX;
@@ -30,16 +30,16 @@ enum Tag {
 
 impl Key {
     /// An input that takes its default.
-    pub fn push_default(&mut self) {
+    pub(crate) fn push_default(&mut self) {
         self.0.push(Tag::Default as u64);
     }
 
     /// An input of which only its declared type is assumed.
-    pub fn push_declared(&mut self) {
+    pub(crate) fn push_declared(&mut self) {
         self.0.push(Tag::Declared as u64);
     }
 
-    pub fn push_value(&mut self, value: &Value, level: DispatchKey) {
+    pub(crate) fn push_value(&mut self, value: &Value, level: DispatchKey) {
         match value {
             Value::Tensor(tensor) => self.push_tensor(tensor, level),
             Value::List(list) => {
@@ -82,7 +82,7 @@ impl Key {
 }
 
 /// What [`Key::push_value`] records of a value, added to the type that is declared for it.
-pub fn known(declared: &Type, value: &Value, level: DispatchKey) -> Result<Known, Error> {
+pub(crate) fn known(declared: &Type, value: &Value, level: DispatchKey) -> Result<Known, Error> {
     match value {
         Value::Tensor(tensor) if level == DispatchKey::Value => {
             let dense =

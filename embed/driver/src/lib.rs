@@ -1,37 +1,40 @@
 //! Opens a model, takes it through the passes, and keeps the compiled variants of it. Internal to
-//! Tenon.
+//! Tenon: the crate `tenon` passes on what users need.
 //!
 //! Whatever a model holds, the result is a [`Program`] or an [`Error`]: the compiler runs on a
 //! stack of its own, and a panic in it becomes an error.
 
 mod abridge;
 mod cache;
-mod dispatch;
+mod compiler;
 mod error;
 mod explanation;
 mod guard;
 mod interface;
 mod key;
 mod open;
-mod pipeline;
 mod port;
 mod profiler;
 mod program;
 mod scheduler;
 mod snapshot;
+mod specialization;
 mod spelling;
+mod steps;
 mod variant;
 
 pub use abridge::abridge;
+pub use compiler::Compiler;
 pub use error::{Error, ErrorKind};
-pub use explanation::{Explanation, is_control_flow, is_step, optimized};
+pub use explanation::{Explanation, optimized};
 pub use guard::guarded;
 pub use interface::Interface;
 pub use open::{Selection, Source, open, signatures};
-pub use pipeline::{TO_CORE, TO_LOOPS, registry, unsupported};
 pub use port::Port;
 pub use profiler::{Measurement, Profiler};
 pub use program::{Program, Settings, Specialize};
 pub use snapshot::Snapshot;
+pub use steps::{is_control_flow, is_step};
 pub use tenon_ir::Numerics;
+pub use tenon_passes::ExtensionPoint;
 pub use variant::Backend;

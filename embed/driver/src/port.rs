@@ -116,8 +116,9 @@ fn admit_list(ty: &ListType, list: &mut List) -> Result<(), String> {
     };
     let item_type = ty.item().cloned().unwrap_or(TensorType::unranked(element));
     for (position, slot) in list.slots().iter().enumerate() {
-        let admitted = slot.iter().try_for_each(|item| admit_tensor(&item_type, item));
-        admitted.map_err(|cause| format!("item {position}: {cause}"))?;
+        if let Some(item) = slot {
+            admit_tensor(&item_type, item).map_err(|cause| format!("item {position}: {cause}"))?;
+        }
     }
     if list.element_type() != Some(element) {
         *list = List::from_parts(Some(element), list.declared(), list.slots().to_vec());

@@ -12,7 +12,7 @@ use std::time::Duration;
 use tenon_ir::{Func, NewOp, Op, OpId, Point, Region};
 use tenon_runtime::exec::Probes;
 
-use crate::{is_control_flow, is_step};
+use crate::steps::{is_control_flow, is_step};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_micros(50);
 
@@ -39,7 +39,9 @@ pub struct Measurement {
     /// A function at the `kernel` level and an op of it, or `None` for the code between its steps.
     /// Without a function, this is the time outside compiled code.
     pub step: Option<(Arc<Func>, Option<OpId>)>,
+    /// How often it began.
     pub calls: usize,
+    /// How often it was found running.
     pub samples: usize,
 }
 
@@ -52,10 +54,8 @@ impl Profiler {
             let sampler = scope.spawn(|| self.sample_until(&is_done));
             let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
             is_done.store(true, Ordering::Relaxed);
-            (
-                result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                sampler.join().expect("sampling does not panic"),
-            )
+            let result = result.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            (result, sampler.join().expect("sampling does not panic"))
         });
         let mut measurements = self.take_measurements();
         measurements.push(Measurement { step: None, calls: 0, samples: outside });
@@ -106,11 +106,10 @@ impl Profiler {
         for Watched { kernels, ops, samples, probes } in &mut *self.watched() {
             for ((&op, samples), calls) in ops.iter().zip(samples).zip(probes.take_calls()) {
                 let samples = std::mem::take(samples);
-                measurements.extend((calls > 0).then(|| Measurement {
-                    step: Some((kernels.clone(), op)),
-                    calls,
-                    samples,
-                }));
+                if calls > 0 {
+                    let step = Some((kernels.clone(), op));
+                    measurements.push(Measurement { step, calls, samples });
+                }
             }
         }
         measurements
@@ -133,10 +132,9 @@ fn probe_steps(func: &mut Func, region: Region, around: usize, ops: &mut Vec<Opt
         probe_before(func, id, step, true);
         probe_before(func, next, around, false);
         if is_control_flow(func, id) {
-            func.regions(id)
-                .to_vec()
-                .into_iter()
-                .for_each(|nested| probe_steps(func, nested, step, ops));
+            for nested in func.regions(id).to_vec() {
+                probe_steps(func, nested, step, ops);
+            }
         }
     }
 }

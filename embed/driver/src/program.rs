@@ -4,18 +4,22 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 use tenon_ir::text::Style;
-use tenon_ir::{DispatchKey, Func, Module, Numerics};
+use tenon_ir::{DispatchKey, Module, Numerics};
 use tenon_passes::Known;
 use tenon_runtime::host::{Controls, Run, SeededRuns, Value};
 use tenon_runtime::process::without_fork;
 use tenon_runtime::threads::Threads;
 
 use crate::cache::{Cache, Slot};
-use crate::guard::caught;
-use crate::interface::{Arguments, entry};
-use crate::key::{Key, known};
-use crate::variant::{Outcome, Target, Variant};
-use crate::{Backend, Error, Interface, Port, Profiler, guarded, pipeline};
+use crate::compiler::Compiler;
+use crate::error::Error;
+use crate::guard::{caught, guarded};
+use crate::interface::{Arguments, Interface, entry};
+use crate::key::Key;
+use crate::port::Port;
+use crate::profiler::Profiler;
+use crate::specialization::{Shapes, assuming, assumption};
+use crate::variant::{Backend, Environment, Outcome, Variant};
 
 /// How many compilations a model keeps for shapes, and how many for sets of overridden defaults.
 const VARIANTS: usize = 8;
@@ -37,22 +41,31 @@ pub enum Specialize {
     Eager,
 }
 
+/// How a [`Program`] is compiled and run.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
+    /// Its dialects and passes.
+    pub compiler: Compiler,
+    /// What executes it.
     pub backend: Backend,
+    /// When it is compiled again for exact shapes.
     pub specialize: Specialize,
+    /// Strict numerics here override the module's own.
     pub numerics: Numerics,
+    /// The threads that a run may use.
     pub threads: Threads,
+    /// Has each compilation put probes into its code.
     pub profiler: Option<Profiler>,
     /// Whether the weights lie in files that the caller may change once the program has been
     /// dropped.
     pub maps_files: bool,
 }
 
+/// A loaded model, which any number of threads may run.
 pub struct Program {
     source: Arc<Module>,
     interface: Interface,
-    target: Target,
+    environment: Environment,
     specialize: Specialize,
     /// For any shapes, with every default in place.
     general: Variant,
@@ -68,6 +81,7 @@ impl Program {
     /// The run with which shapes count as recurring.
     pub const RECURRENCES: u64 = 3;
 
+    /// Compiles the code that serves every shape.
     pub fn new(mut source: Module, settings: Settings) -> Result<Self, Error> {
         tenon_runtime::target::Target::checked_host()
             .map_err(|error| Error::model(error.to_string()))?;
@@ -76,13 +90,14 @@ impl Program {
             source.set_numerics(settings.numerics);
         }
         let mut interface = Interface::of(&source)?;
-        guarded(|| refuse_unsupported(&source))?;
-        let mut target = Target::new(settings.backend, settings.threads);
-        target.profiler = settings.profiler;
-        let assumptions: Vec<_> =
-            interface.inputs().iter().map(|port| assume(port, port.default.is_none())).collect();
+        guarded(|| refuse_unsupported(&settings.compiler, &source))?;
+        let mut environment =
+            Environment::new(settings.compiler, settings.backend, settings.threads);
+        environment.profiler = settings.profiler;
+        let assumptions = interface.inputs().iter().map(|port| assumption(port, None, Shapes::Any));
+        let assumptions = assumptions.collect::<Result<Vec<_>, _>>()?;
         // No helpers: a process that has only loaded models has no threads, and so may fork.
-        let general = compile(&source, &assumptions, &target, &Threads::default())?;
+        let general = compile(&source, &assumptions, &environment, &Threads::default())?;
         // What inference made of a default's value need not hold once that is overridden.
         if interface.inputs().iter().all(|port| port.default.is_none()) {
             interface.set_output_types(general.result_types()?);
@@ -97,7 +112,7 @@ impl Program {
         Ok(Self {
             source: source.into(),
             interface,
-            target,
+            environment,
             specialize,
             general,
             overriding: Cache::new(VARIANTS),
@@ -108,10 +123,12 @@ impl Program {
         })
     }
 
+    /// Its inputs and outputs.
     pub fn interface(&self) -> &Interface {
         &self.interface
     }
 
+    /// The model as it was imported, as IR text.
     pub fn to_text(&self) -> Result<String, Error> {
         let print = || Style::default().debug_info(true).module(&self.source).to_string();
         guarded(|| Ok(without_fork(print)))
@@ -133,7 +150,7 @@ impl Program {
 
     /// Returns once the compilation that is under way in the background, if any, has ended.
     pub fn wait_for_specialization(&self) {
-        self.target.scheduler.wait_for_background();
+        self.environment.scheduler.wait_for_background();
     }
 
     /// Why the first specialisation failed whose shapes the general code then answered.
@@ -155,8 +172,8 @@ impl Program {
             // A specialisation never fails a request: the code for any shapes gives the proper
             // error or answer.
             (_, Some(slot)) => {
-                let prepare = || self.job(arguments, false, &self.target.threads);
-                self.target
+                let prepare = || self.job(arguments, Shapes::Any, &self.environment.threads);
+                self.environment
                     .scheduler
                     .obtain(slot, &run.controls, prepare)?
                     .as_ref()
@@ -177,7 +194,7 @@ impl Program {
         let overrides = self
             .pairs(arguments)
             .any(|(port, argument)| port.default.is_some() && argument.is_some());
-        overrides.then(|| self.overriding.slot(&self.key(arguments, false)))
+        overrides.then(|| self.overriding.slot(&self.key(arguments, Shapes::Any)))
     }
 
     /// The slot for these shapes, if they have earned one. It may be empty as yet.
@@ -186,24 +203,26 @@ impl Program {
         arguments: &Arguments,
         controls: &Controls,
     ) -> Result<Option<Arc<Slot<Outcome>>>, Error> {
-        let scheduler = &self.target.scheduler;
+        let scheduler = &self.environment.scheduler;
         match self.specialize {
             Specialize::Off => Ok(None),
             Specialize::Eager => {
-                let slot = self.shaped.slot(&self.key(arguments, true));
-                scheduler
-                    .obtain(&slot, controls, || self.job(arguments, true, &self.target.threads))?;
+                let slot = self.shaped.slot(&self.key(arguments, Shapes::AsGiven));
+                scheduler.obtain(&slot, controls, || {
+                    self.job(arguments, Shapes::AsGiven, &self.environment.threads)
+                })?;
                 Ok(Some(slot))
             }
             Specialize::Background => {
-                let slot =
-                    self.shaped.slot_if_recurring(&self.key(arguments, true), Self::RECURRENCES);
+                let slot = self
+                    .shaped
+                    .slot_if_recurring(&self.key(arguments, Shapes::AsGiven), Self::RECURRENCES);
                 if let Some(slot) = &slot
                     && slot.value.get().is_none()
                 {
                     // No helpers: they are for the runs that go on meanwhile.
                     scheduler.fill_in_background(slot, || {
-                        self.job(arguments, true, &Threads::default())
+                        self.job(arguments, Shapes::AsGiven, &Threads::default())
                     });
                 }
                 Ok(slot)
@@ -216,21 +235,21 @@ impl Program {
     fn job(
         &self,
         arguments: &Arguments,
-        with_shapes: bool,
+        shapes: Shapes,
         helpers: &Threads,
     ) -> impl FnOnce() -> Outcome + Send + use<> {
-        let assumptions = self.assumptions(arguments, with_shapes);
+        let assumptions = self.assumptions(arguments, shapes);
         let source = self.source.clone();
-        let target = self.target.clone();
+        let environment = self.environment.clone();
         let helpers = helpers.clone();
-        move || compile(&source, &assumptions?, &target, &helpers)
+        move || compile(&source, &assumptions?, &environment, &helpers)
     }
 
-    fn key(&self, arguments: &Arguments, with_shapes: bool) -> Key {
+    fn key(&self, arguments: &Arguments, shapes: Shapes) -> Key {
         let mut key = Key::default();
         for argument in arguments {
             match argument {
-                Some(value @ Value::Tensor(_)) if with_shapes => {
+                Some(value @ Value::Tensor(_)) if shapes == Shapes::AsGiven => {
                     key.push_value(value, DispatchKey::Shape)
                 }
                 Some(_) => key.push_declared(),
@@ -240,14 +259,9 @@ impl Program {
         key
     }
 
-    fn assumptions(&self, arguments: &Arguments, with_shapes: bool) -> Result<Vec<Known>, Error> {
-        let assumption = |(port, argument): (&Port, &Option<Value>)| match argument {
-            Some(value @ Value::Tensor(_)) if with_shapes => {
-                known(port.ty(), value, DispatchKey::Shape)
-            }
-            _ => Ok(assume(port, argument.is_some())),
-        };
-        self.pairs(arguments).map(assumption).collect()
+    fn assumptions(&self, arguments: &Arguments, shapes: Shapes) -> Result<Vec<Known>, Error> {
+        let pairs = self.pairs(arguments);
+        pairs.map(|(port, given)| assumption(port, given.as_ref(), shapes)).collect()
     }
 
     fn pairs<'s, 'a>(
@@ -260,7 +274,7 @@ impl Program {
 
 impl Drop for Program {
     fn drop(&mut self) {
-        let scheduler = &self.target.scheduler;
+        let scheduler = &self.environment.scheduler;
         scheduler.abandon();
         if self.maps_files {
             scheduler.wait_for_all();
@@ -269,35 +283,9 @@ impl Drop for Program {
     }
 }
 
-/// The declared type of an input that is given, and the default of one that is not.
-fn assume(port: &Port, is_given: bool) -> Known {
-    port.default
-        .clone()
-        .filter(|_| !is_given)
-        .map_or_else(|| Known::Type(port.ty().clone()), Known::Value)
-}
-
-/// The entry function under these assumptions. It no longer takes the inputs that became constants.
-fn assuming(entry: &Func, assumptions: &[Known]) -> Func {
-    let mut func = tenon_passes::specialize(entry, assumptions);
-    func.retain_args(func.body(), |position| matches!(assumptions[position], Known::Type(_)));
-    // The names no longer line up, and unlike those of a dispatch's arguments, an input's rank may
-    // still be learnt.
-    func.attrs_mut().clear();
-    let declared = entry.types(entry.args(entry.body()));
-    if assumptions
-        .iter()
-        .zip(&declared)
-        .any(|(known, declared)| matches!(known, Known::Type(ty) if ty != declared))
-    {
-        func.attrs_mut().insert(tenon_ir::build::FOR_ONE_SHAPE.into(), tenon_ir::Attr::Unit);
-    }
-    func
-}
-
 /// Names the first node that Tenon cannot run, and counts the others.
-fn refuse_unsupported(source: &Module) -> Result<(), Error> {
-    match &pipeline::unsupported(source)[..] {
+fn refuse_unsupported(compiler: &Compiler, source: &Module) -> Result<(), Error> {
+    match &compiler.unsupported(source)[..] {
         [] => Ok(()),
         [only] => Err(only.clone().into()),
         [first, rest @ ..] => Err(Error::model(format!(
@@ -307,8 +295,13 @@ fn refuse_unsupported(source: &Module) -> Result<(), Error> {
     }
 }
 
-fn compile(source: &Module, assumptions: &[Known], target: &Target, helpers: &Threads) -> Outcome {
-    Variant::compile(source, || Ok(assuming(entry(source)?, assumptions)), target, helpers)
+fn compile(
+    source: &Module,
+    assumptions: &[Known],
+    environment: &Environment,
+    helpers: &Threads,
+) -> Outcome {
+    Variant::compile(source, || Ok(assuming(entry(source)?, assumptions)), environment, helpers)
 }
 
 #[cfg(test)]
@@ -338,7 +331,7 @@ mod tests {
     }
 
     fn slot(program: &Program) -> Arc<Slot<Outcome>> {
-        program.shaped.slot(&program.key(&Arguments::from_iter([Some(vector(3))]), true))
+        program.shaped.slot(&program.key(&Arguments::from_iter([Some(vector(3))]), Shapes::AsGiven))
     }
 
     #[test]
@@ -385,7 +378,7 @@ mod tests {
         for _ in 0..Program::RECURRENCES {
             run(&program).unwrap();
         }
-        let scheduler = Arc::downgrade(&program.target.scheduler);
+        let scheduler = Arc::downgrade(&program.environment.scheduler);
         drop(program);
         let is_freed = (0..60_000).any(|_| {
             std::thread::sleep(std::time::Duration::from_millis(1));

@@ -20,7 +20,7 @@ const MAX_THREADS: usize = 4;
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 /// The compilations of one model that are under way on threads of their own. Each gives a `T`.
-pub struct Scheduler<T> {
+pub(crate) struct Scheduler<T> {
     threads: PerProcess<Arc<AtomicUsize>>,
     /// The last one that was started in the background. There is one at a time.
     background: PerProcess<Mutex<Option<Arc<Slot<T>>>>>,
@@ -50,7 +50,7 @@ impl<T: Send + Sync + 'static> Scheduler<T> {
     /// The value of a slot. If that is empty, `prepare` gives the job that fills it, which must not
     /// panic.
     #[inline]
-    pub fn obtain<'s, Job: FnOnce() -> T + Send + 'static>(
+    pub(crate) fn obtain<'s, Job: FnOnce() -> T + Send + 'static>(
         &self,
         slot: &'s Arc<Slot<T>>,
         controls: &Controls,
@@ -86,7 +86,7 @@ impl<T: Send + Sync + 'static> Scheduler<T> {
     /// Starts to fill a slot, unless another is being filled in the background: a later run will
     /// then ask again.
     #[cold]
-    pub fn fill_in_background<Job: FnOnce() -> T + Send + 'static>(
+    pub(crate) fn fill_in_background<Job: FnOnce() -> T + Send + 'static>(
         &self,
         slot: &Arc<Slot<T>>,
         prepare: impl FnOnce() -> Job,
@@ -99,14 +99,16 @@ impl<T: Send + Sync + 'static> Scheduler<T> {
         }
         let job = prepare();
         let filled = slot.clone();
-        let fill = move || _ = filled.value.get_or_init(job);
+        let fill = move || {
+            filled.value.get_or_init(job);
+        };
         if thread::Builder::new().name("tenon-specialize".into()).spawn(fill).is_ok() {
             *background = Some(slot.clone());
         }
     }
 
     /// Returns once the slot that is being filled in the background, if any, is full.
-    pub fn wait_for_background(&self) {
+    pub(crate) fn wait_for_background(&self) {
         let last = self.background.lock().clone();
         if let Some(slot) = last {
             slot.value.wait();
@@ -114,7 +116,7 @@ impl<T: Send + Sync + 'static> Scheduler<T> {
     }
 
     /// Returns once no job is under way.
-    pub fn wait_for_all(&self) {
+    pub(crate) fn wait_for_all(&self) {
         self.wait_for_background();
         while self.threads.get().load(Acquire) > 0 {
             thread::sleep(POLL_INTERVAL);
@@ -122,18 +124,18 @@ impl<T: Send + Sync + 'static> Scheduler<T> {
     }
 
     /// Says that the model is gone, so that the jobs which are under way may stop.
-    pub fn abandon(&self) {
+    pub(crate) fn abandon(&self) {
         self.is_abandoned.store(true, Relaxed);
     }
 
     /// Lets go of the last slot that was filled in the background, whose code refers back to this
     /// scheduler.
-    pub fn forget_background(&self) {
+    pub(crate) fn forget_background(&self) {
         let last = self.background.lock().take();
         drop(last);
     }
 
-    pub fn is_abandoned(&self) -> bool {
+    pub(crate) fn is_abandoned(&self) -> bool {
         self.is_abandoned.load(Relaxed)
     }
 

@@ -1,11 +1,15 @@
 //! Runs a function as it stands between two passes, with as few further passes as that takes.
 
-use tenon_ir::{Dense, Func, Level, Module};
+use tenon_ir::{Dense, Func, Level, Module, Op};
 use tenon_runtime::host::{Controls, Run, Tensor, Value};
+use tenon_runtime::threads::Threads;
 
-use crate::interface::{Arguments, entry};
-use crate::variant::{Code, Target, Variant};
-use crate::{Backend, Error, Interface, guarded, pipeline};
+use crate::compiler::Compiler;
+use crate::error::Error;
+use crate::guard::guarded;
+use crate::interface::{Arguments, Interface, entry};
+use crate::specialization::extract;
+use crate::variant::{Backend, Code, Environment, Variant};
 
 /// A function of any level, ready to run: down to `core` on the interpreter, and below that as
 /// native code.
@@ -16,23 +20,27 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// The callees of `func` are in `library`.
-    pub fn new(library: &Module, func: &Func) -> Result<Self, Error> {
-        let module = pipeline::extract(library, func.clone());
+    pub fn new(compiler: &Compiler, library: &Module, func: &Func) -> Result<Self, Error> {
+        let module = extract(library, func.clone());
+        let environment = Environment::new(compiler.clone(), Backend::Interp, Threads::default());
         let variant = guarded(|| {
             let mut lowered = module.clone();
-            let target = Target::new(Backend::Interp, Default::default());
             if func.level() <= Level::Core {
-                pipeline::legalize_if_source(&mut lowered)?;
-                return Ok(Variant::new(lowered, Code::Interpreted, &target));
+                // `core` is left as it is, since `legalize` would restore any check that is missing.
+                if needs_legalizing(&lowered) {
+                    compiler.pass("legalize").run(&mut lowered)?;
+                }
+                return Ok(Variant::new(lowered, Code::Interpreted, &environment));
             }
-            pipeline::finish_loops(&mut lowered)?;
+            finish_lowering(compiler, &mut lowered)?;
             let options = tenon_jit::Options::default().with_numerics(lowered.numerics());
             let code = tenon_jit::compile(entry(&lowered)?, &options)?;
-            Ok(Variant::new(lowered, Code::Native(code), &target))
+            Ok(Variant::new(lowered, Code::Native(code), &environment))
         })?;
         Ok(Self { module, variant })
     }
 
+    /// The function's inputs and outputs.
     pub fn interface(&self) -> Result<Interface, Error> {
         Interface::of(&self.module)
     }
@@ -44,16 +52,19 @@ impl Snapshot {
         inputs: impl Iterator<Item = (String, Value<'a>)>,
     ) -> Result<Vec<Value<'a>>, Error> {
         let interface = self.interface()?;
-        let mut arguments = Arguments::new();
-        interface.bind(inputs, &mut arguments)?;
-        let pairs = arguments.into_iter().zip(interface.inputs());
-        pairs
-            .filter_map(|(argument, port)| {
-                argument.map(Ok).or_else(|| port.default.as_ref().map(value_of))
-            })
-            .collect()
+        let mut given = Arguments::new();
+        interface.bind(inputs, &mut given)?;
+        let mut arguments = Vec::new();
+        for (argument, port) in given.into_iter().zip(interface.inputs()) {
+            arguments.push(match argument {
+                Some(value) => value,
+                None => value_of(port.default.as_ref().expect("only a default may be left out"))?,
+            });
+        }
+        Ok(arguments)
     }
 
+    /// One result per output, in order.
     pub fn run(
         &self,
         arguments: &[Value],
@@ -63,11 +74,32 @@ impl Snapshot {
     }
 }
 
+/// Whether the interpreter would meet a source op. Those that a dispatch holds or calls do not
+/// count.
+fn needs_legalizing(module: &Module) -> bool {
+    let has_source_ops = |func: &Func| {
+        func.walk(func.body()).into_iter().any(|id| matches!(func.op(id), Op::Source { .. }))
+    };
+    let is_source = module.func(Module::ENTRY).is_some_and(|func| func.level() == Level::Source);
+    is_source && module.funcs().any(has_source_ops)
+}
+
+/// The least that takes a function below `core` to the code generator.
+fn finish_lowering(compiler: &Compiler, module: &mut Module) -> Result<(), Error> {
+    if entry(module)?.level() == Level::Kernel {
+        compiler.pass("bufferize").run(module)?;
+    }
+    if entry(module)?.level() == Level::Uncounted {
+        compiler.pass("count-references").run(module)?;
+    }
+    if entry(module)?.level() == Level::Buffer {
+        compiler.pass("lower-to-loops").run(module)?;
+    }
+    compiler.pass("layout-frames").run(module)
+}
+
 fn value_of(dense: &Dense) -> Result<Value<'static>, Error> {
     let shape: Vec<_> = dense.shape().iter().map(|&extent| extent as usize).collect();
-    Ok(Value::Tensor(Tensor::from_shared(
-        dense.element(),
-        &shape,
-        dense.expanded().map_err(Error::model)?,
-    )?))
+    let bytes = dense.expanded().map_err(Error::model)?;
+    Ok(Value::Tensor(Tensor::from_shared(dense.element(), &shape, bytes)?))
 }

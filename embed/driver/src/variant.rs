@@ -1,6 +1,8 @@
 //! One compilation of a function, and the compilations that its `core.dispatch` ops have called for
 //! so far.
 
+mod dispatch;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -12,11 +14,14 @@ use tenon_runtime::host::{Dispatcher, Run, RunError, Value};
 use tenon_runtime::process::without_fork;
 use tenon_runtime::threads::Threads;
 
-use crate::dispatch::Site;
-use crate::guard::with_large_stack;
+use self::dispatch::Site;
+use crate::compiler::{Compiler, verify_lowered};
+use crate::error::{Error, ErrorKind};
+use crate::guard::{guarded, with_large_stack};
 use crate::interface::entry;
+use crate::profiler::Profiler;
 use crate::scheduler::Scheduler;
-use crate::{Error, ErrorKind, Profiler, guarded, pipeline};
+use crate::specialization::extract;
 
 /// What executes a model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,7 +39,7 @@ pub enum Backend {
 
 /// What runs a `core` function.
 #[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
-pub enum Code {
+pub(crate) enum Code {
     Interpreted,
     Native(Compiled),
     #[cfg(feature = "mlir")]
@@ -42,26 +47,28 @@ pub enum Code {
 }
 
 /// A compilation, or why there is none. Both are worth remembering.
-pub type Outcome = Result<Variant, Error>;
+pub(crate) type Outcome = Result<Variant, Error>;
 
 /// What all the compilations of one function have in common.
 #[derive(Clone)]
-pub struct Target {
+pub(crate) struct Environment {
+    compiler: Compiler,
     backend: Backend,
-    pub threads: Threads,
+    pub(crate) threads: Threads,
     /// How many dispatches enclose it.
-    pub depth: usize,
+    depth: usize,
     family: Family,
-    pub profiler: Option<Profiler>,
+    pub(crate) profiler: Option<Profiler>,
     /// The whole model's, as is `variant_count`.
-    pub scheduler: Arc<Scheduler<Outcome>>,
+    pub(crate) scheduler: Arc<Scheduler<Outcome>>,
     variant_count: Arc<AtomicUsize>,
 }
 
-impl Target {
+impl Environment {
     /// For a model's entry function.
-    pub fn new(backend: Backend, threads: Threads) -> Self {
+    pub(crate) fn new(compiler: Compiler, backend: Backend, threads: Threads) -> Self {
         Self {
+            compiler,
             backend,
             threads,
             depth: 0,
@@ -73,7 +80,7 @@ impl Target {
     }
 
     /// How many compilations of the model and of its dispatches are alive.
-    pub fn variant_count(&self) -> usize {
+    fn variant_count(&self) -> usize {
         self.variant_count.load(Ordering::Relaxed)
     }
 
@@ -82,7 +89,7 @@ impl Target {
     }
 }
 
-pub struct Variant {
+pub(crate) struct Variant {
     /// At the `core` level.
     module: Arc<Module>,
     code: Code,
@@ -103,23 +110,23 @@ impl Variant {
     /// `helpers`.
     ///
     /// It never panics. It logs a failure, since no caller may be there to see it.
-    pub fn compile(
+    pub(crate) fn compile(
         library: &Module,
         func: impl FnOnce() -> Result<Func, Error>,
-        target: &Target,
+        environment: &Environment,
         helpers: &Threads,
     ) -> Outcome {
         let _span = tracing::info_span!("compile").entered();
         let outcome = guarded(|| {
-            let mut module = pipeline::extract(library, func()?);
-            pipeline::to_core(&mut module)?;
-            let code = match target.backend {
-                Backend::Jit => Code::Native(native_code(&module, target, helpers)?),
+            let mut module = extract(library, func()?);
+            environment.compiler.passes_to_core().run(&mut module)?;
+            let code = match environment.backend {
+                Backend::Jit => Code::Native(native_code(&module, environment, helpers)?),
                 Backend::Interp => Code::Interpreted,
                 #[cfg(feature = "mlir")]
                 Backend::Mlir => Code::Mlir(tenon_mlir::Compiled::new(entry(&module)?)?),
             };
-            Ok(Self::new(module, code, target))
+            Ok(Self::new(module, code, environment))
         });
         match &outcome {
             Err(error) if error.kind() == ErrorKind::Internal => {
@@ -131,7 +138,7 @@ impl Variant {
         outcome
     }
 
-    pub fn new(module: Module, code: Code, target: &Target) -> Self {
+    pub(crate) fn new(module: Module, code: Code, environment: &Environment) -> Self {
         let module = Arc::new(module);
         let mut sites = FxHashMap::default();
         for func in module.funcs() {
@@ -141,28 +148,32 @@ impl Variant {
                         module.clone(),
                         keys.clone(),
                         body.clone(),
-                        target.for_dispatch(),
+                        environment.for_dispatch(),
                     );
                     sites.insert(body.id(), site);
                 }
             }
         }
-        target.variant_count.fetch_add(1, Ordering::Relaxed);
+        environment.variant_count.fetch_add(1, Ordering::Relaxed);
         Self {
             module,
             code,
             sites,
-            threads: target.threads.clone(),
-            variant_count: target.variant_count.clone(),
+            threads: environment.threads.clone(),
+            variant_count: environment.variant_count.clone(),
         }
     }
 
-    pub fn result_types(&self) -> Result<&[Type], Error> {
+    pub(crate) fn result_types(&self) -> Result<&[Type], Error> {
         Ok(entry(&self.module)?.result_types())
     }
 
     #[inline]
-    pub fn run(&self, arguments: &[Value], run: &mut Run) -> Result<Vec<Value<'static>>, RunError> {
+    pub(crate) fn run(
+        &self,
+        arguments: &[Value],
+        run: &mut Run,
+    ) -> Result<Vec<Value<'static>>, RunError> {
         match &self.code {
             Code::Native(code) => code.run(arguments, &self.threads, run, self),
             Code::Interpreted => {
@@ -180,25 +191,34 @@ impl Variant {
 }
 
 /// Ends a compilation between two stages, if its model has been dropped.
-fn go_on(target: &Target) -> Result<(), Error> {
-    if target.scheduler.is_abandoned() {
+fn stop_if_abandoned(environment: &Environment) -> Result<(), Error> {
+    if environment.scheduler.is_abandoned() {
         return Err(Error::new(ErrorKind::Cancelled, "the model was dropped"));
     }
     Ok(())
 }
 
-fn native_code(module: &Module, target: &Target, helpers: &Threads) -> Result<Compiled, Error> {
-    go_on(target)?;
+fn native_code(
+    module: &Module,
+    environment: &Environment,
+    helpers: &Threads,
+) -> Result<Compiled, Error> {
+    stop_if_abandoned(environment)?;
     let mut lowered = module.clone();
-    let instrument = |kernels: &mut Module| {
-        Some(target.profiler.as_ref()?.instrument(kernels.func_mut(Module::ENTRY)?))
-    };
-    let probes = pipeline::to_loops_with(&mut lowered, instrument)?;
-    go_on(target)?;
+    // These passes take any valid `core`, so a failure of theirs is never the model's fault.
+    let (fusion, lowering) = environment.compiler.passes_to_loops().split_after("fuse");
+    fusion.run(&mut lowered).map_err(Error::into_internal)?;
+    let kernels = lowered.func_mut(Module::ENTRY).expect("the passes keep the entry function");
+    let probes = environment.profiler.as_ref().map(|profiler| profiler.instrument(kernels));
+    lowering.run(&mut lowered).map_err(Error::into_internal)?;
+    // The code generator checks nothing by itself.
+    verify_lowered(&lowered)?;
+
+    stop_if_abandoned(environment)?;
     let _span = tracing::info_span!("codegen").entered();
     let options = tenon_jit::Options::default()
         .with_threads(helpers.clone())
-        .with_family(target.family.clone());
+        .with_family(environment.family.clone());
     let options = options.with_probes(probes).with_numerics(module.numerics());
     let func = entry(&lowered)?;
     // The code generator locks what the compilations of a family share.

@@ -26,7 +26,7 @@
 //! ```
 //!
 //! [`Options`] chooses outputs, threads and the backend. [`Controls`] bounds the time and memory of
-//! one run.
+//! one run. A [`Compiler`] adds source ops and passes of your own.
 //!
 //! # Tracing
 //!
@@ -48,7 +48,9 @@ mod outputs;
 pub use model::Model;
 pub use options::Options;
 pub use outputs::{Outputs, TensorMut};
-pub use tenon_driver::{Backend, Error, ErrorKind, Numerics, Port, Specialize};
+pub use tenon_driver::{
+    Backend, Compiler, Error, ErrorKind, ExtensionPoint, Numerics, Port, Specialize,
+};
 pub use tenon_element::ElementType;
 pub use tenon_runtime::host::{
     CancelHandle, Controls, Element, LayoutError, List, Tensor, Value, available_memory,

@@ -9,7 +9,7 @@ use tenon_model_files::{Reading, Unchanging};
 use tenon_runtime::process::without_fork;
 use tenon_runtime::threads::Threads;
 
-use crate::{Backend, Error, Model, Numerics, Pool, Specialize};
+use crate::{Backend, Compiler, Error, Model, Numerics, Pool, Specialize};
 
 /// How a model is loaded. One value can load many models, which then share the threads that it
 /// names.
@@ -22,6 +22,7 @@ use crate::{Backend, Error, Model, Numerics, Pool, Specialize};
 #[must_use]
 pub struct Options {
     selection: Selection,
+    compiler: Compiler,
     backend: Backend,
     specialize: Specialize,
     numerics: Numerics,
@@ -70,6 +71,11 @@ impl Options {
     /// ```
     pub fn pool(self, count: usize, pool: Arc<dyn Pool>) -> Self {
         Self { threads: Some(Threads::with_pool(count, pool)), ..self }
+    }
+
+    /// Compiles with source ops or passes of your own.
+    pub fn compiler(self, compiler: Compiler) -> Self {
+        Self { compiler, ..self }
     }
 
     /// Chooses what executes the model.
@@ -128,6 +134,7 @@ impl Options {
             || Threads::new(std::thread::available_parallelism().map_or(1, NonZero::get));
         let threads = self.threads.clone().unwrap_or_else(every_core);
         let settings = Settings {
+            compiler: self.compiler.clone(),
             backend: self.backend,
             specialize: self.specialize,
             numerics: self.numerics,

@@ -9,11 +9,16 @@ const CONTEXT: usize = 120;
 /// `file:line:column: error: message`, then that line of `text` and a caret, if `file` is where the
 /// diagnostic points.
 pub fn report(diagnostic: &Diagnostic, file: &str, text: &str) -> String {
+    report_as("error", diagnostic, file, text)
+}
+
+/// As [`report`], with another word in place of `error`.
+pub fn report_as(severity: &str, diagnostic: &Diagnostic, file: &str, text: &str) -> String {
     let message = diagnostic.loc().describe(diagnostic.message());
     let Some((origin, line, column)) = diagnostic.loc().position() else {
-        return format!("{file}: error: {message}");
+        return format!("{file}: {severity}: {message}");
     };
-    let heading = format!("{origin}:{line}:{column}: error: {message}");
+    let heading = format!("{origin}:{line}:{column}: {severity}: {message}");
     let mut lines = text.lines();
     match line.checked_sub(1).filter(|_| origin == file).and_then(|index| lines.nth(index as usize))
     {

@@ -129,3 +129,17 @@ func.func @symbols(%x: tensor<?x4xf32, #core.dims<"s0", 5>>) { return } // expec
 module attributes {tenon.format = 3} {
   whatever it may hold
 }
+
+// -----
+
+func.func @misspelt(%x: tensor<f32>) {
+  %y = core.sqrtf %x : tensor<f32> // expected-error {{did you mean 'core.sqrt'?}}
+  return
+}
+
+// -----
+
+func.func @mirrored(%x: tensor<f32>) {
+  %y = core.gt %x, %x : tensor<i1> // expected-error {{use 'core.lt' with the operands swapped}}
+  return
+}

@@ -108,3 +108,14 @@ func.func @true_or_false(%c: tensor<4xi1>) -> tensor<4xi1> {
   %y = core.select %c, %t, %f : tensor<4xi1>
   return %y : tensor<4xi1>
 }
+
+// The arms are known to be equal only once the select has checked their extents.
+// CHECK-LABEL: func.func @equal_once_checked(
+// CHECK-NOT: core.select
+// CHECK: return
+func.func @equal_once_checked(%c: tensor<?xi1>, %x: tensor<f32>, %m: tensor<i64>, %n: tensor<i64>) -> tensor<?xf32> {
+  %a = core.broadcast %x, %m : tensor<?xf32>
+  %b = core.broadcast %x, %n : tensor<?xf32>
+  %y = core.select %c, %a, %b : tensor<?xf32>
+  return %y : tensor<?xf32>
+}

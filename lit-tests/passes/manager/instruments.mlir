@@ -1,30 +1,30 @@
 // Each function goes through a nested pipeline before the next one starts.
-// RUN: opt-tool %s -o %t -p 'func.func(cse,licm),inline' --mlir-print-ir-before-all 2>&1 | FileCheck %s --check-prefix=ORDER
+// RUN: opt-tool %s -o %t -p 'func.func(cse,dce),inline' --mlir-print-ir-before-all 2>&1 | FileCheck %s --check-prefix=ORDER
 // ORDER: IR Dump Before cse
 // ORDER-NEXT: func.func @first
-// ORDER: IR Dump Before licm
+// ORDER: IR Dump Before dce
 // ORDER-NEXT: func.func @first
 // ORDER: IR Dump Before cse
 // ORDER-NEXT: func.func @second
-// ORDER: IR Dump Before licm
+// ORDER: IR Dump Before dce
 // ORDER: IR Dump Before inline
 // ORDER-NEXT: module
 
-// RUN: opt-tool %s -o %t --cse --licm --mlir-print-ir-after-all 2>&1 | FileCheck %s --check-prefix=AFTER --implicit-check-not=Dump
+// RUN: opt-tool %s -o %t --cse --dce --mlir-print-ir-after-all 2>&1 | FileCheck %s --check-prefix=AFTER --implicit-check-not=Dump
 // AFTER-COUNT-2: IR Dump After cse
-// AFTER-COUNT-2: IR Dump After licm
+// AFTER-COUNT-2: IR Dump After dce
 
-// RUN: opt-tool %s -o %t --cse --licm --inline --mlir-print-ir-before=licm --mlir-print-ir-after=inline 2>&1 \
+// RUN: opt-tool %s -o %t --cse --dce --inline --mlir-print-ir-before=dce --mlir-print-ir-after=inline 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=NAMED --implicit-check-not=Dump
-// NAMED-COUNT-2: IR Dump Before licm
+// NAMED-COUNT-2: IR Dump Before dce
 // NAMED: IR Dump After inline
 
-// RUN: not opt-tool %s --mlir-print-ir-after=cse,lcim 2>&1 | FileCheck %s --check-prefix=TYPO
-// TYPO: error: unknown pass 'lcim'; did you mean 'licm'?
+// RUN: not opt-tool %s --mlir-print-ir-after=cse,dcee 2>&1 | FileCheck %s --check-prefix=TYPO
+// TYPO: error: unknown pass 'dcee'; did you mean 'dce'?
 
-// RUN: opt-tool %s -o %t --cse --licm --mlir-print-ir-after-all --mlir-print-ir-after-change 2>&1 \
+// RUN: opt-tool %s -o %t --cse --dce --mlir-print-ir-after-all --mlir-print-ir-after-change 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=CHANGE --implicit-check-not=Dump
-// RUN: opt-tool %s -o %t --cse --licm --mlir-print-ir-after-change 2>&1 \
+// RUN: opt-tool %s -o %t --cse --dce --mlir-print-ir-after-change 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=CHANGE --implicit-check-not=Dump
 // CHANGE: IR Dump After cse
 // CHANGE-NEXT: func.func @first

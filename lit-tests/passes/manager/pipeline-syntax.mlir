@@ -1,8 +1,8 @@
-// RUN: opt-tool %s --dump-pass-pipeline --pass-pipeline='builtin.module(inline{max-ops=5},func.func(cse,licm))' 2>&1 \
+// RUN: opt-tool %s --dump-pass-pipeline --pass-pipeline='builtin.module(inline{max-ops=5},func.func(cse,dce))' 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=FULL
-// RUN: opt-tool %s --dump-pass-pipeline --pass-pipeline=' inline { max-ops = "5" } , func.func( cse , licm ) ' 2>&1 \
+// RUN: opt-tool %s --dump-pass-pipeline --pass-pipeline=' inline { max-ops = "5" } , func.func( cse , dce ) ' 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=FULL
-// FULL: builtin.module(inline{max-ops=5},func.func(cse,licm))
+// FULL: builtin.module(inline{max-ops=5},func.func(cse,dce))
 
 // A function pass at the module's level runs on every function.
 // RUN: opt-tool %s --dump-pass-pipeline --pass-pipeline='builtin.module(cse,func.func())' 2>&1 \
@@ -36,5 +36,5 @@
 // RUN: not opt-tool %s --pass-pipeline='cse,' 2>&1 | FileCheck %s --check-prefix=COMMA
 // COMMA: error: expected a pass
 
-// RUN: not opt-tool %s --pass-pipeline='builtin.module(cse),licm' 2>&1 | FileCheck %s --check-prefix=TRAILING
+// RUN: not opt-tool %s --pass-pipeline='builtin.module(cse),dce' 2>&1 | FileCheck %s --check-prefix=TRAILING
 // TRAILING: error: unexpected text

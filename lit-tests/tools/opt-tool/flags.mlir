@@ -1,8 +1,8 @@
 // Single passes run in the order given, with one dash or two.
-// RUN: opt-tool %s -licm --inline=max-ops=9 -cse -licm -dump-pass-pipeline 2>&1 | FileCheck %s --check-prefix=ORDER
-// ORDER: builtin.module(func.func(licm),inline{max-ops=9},func.func(cse),func.func(licm))
+// RUN: opt-tool %s -dce --inline=max-ops=9 -cse -dce -dump-pass-pipeline 2>&1 | FileCheck %s --check-prefix=ORDER
+// ORDER: builtin.module(func.func(dce),inline{max-ops=9},func.func(cse),func.func(dce))
 
-// RUN: not opt-tool %s --cse --pass-pipeline=licm 2>&1 | FileCheck %s --check-prefix=BOTH
+// RUN: not opt-tool %s --cse --pass-pipeline=dce 2>&1 | FileCheck %s --check-prefix=BOTH
 // BOTH: error: give only one of
 
 // RUN: not opt-tool %s --inlin 2>&1 | FileCheck %s --check-prefix=MISSPELT
@@ -20,6 +20,10 @@
 // RUN: opt-tool %s --mlir-print-debuginfo | opt-tool --mlir-print-debuginfo | FileCheck %s --check-prefix=POSITIONS
 // POSITIONS: loc("weights"("{{.*}}flags.mlir":{{[0-9]+}}:8))
 
+// RUN: opt-tool %s --hide-locations | FileCheck %s --check-prefix=HIDDEN
+// RUN: tenon import %s --hide-locations | FileCheck %s --check-prefix=HIDDEN
+// HIDDEN: core.constant dense<[1, 2, 3]> : tensor<3xi32>{{$}}
+
 // RUN: opt-tool %s --mlir-elide-elementsattrs-if-larger=3 | FileCheck %s --check-prefix=PLAIN
 // RUN: opt-tool %s --mlir-elide-elementsattrs-if-larger=2 | FileCheck %s --check-prefix=ELIDED
 // ELIDED: dense_resource<__elided__> : tensor<3xi32>
@@ -28,6 +32,12 @@
 // PASSES: cse func.func Merges
 // PASSES: inline builtin.module
 // PASSES-NEXT: max-ops=
+// PASSES: bufferize func.func
+// PASSES: count-references
+
+// The members of a sequence have flags too, but are left out of the help.
+// RUN: opt-tool --help | FileCheck %s --check-prefix=HELP --implicit-check-not=--count-references
+// HELP: --default-pipeline
 
 // RUN: opt-tool --show-dialects | FileCheck %s --check-prefix=DIALECTS
 // DIALECTS: Available Dialects: builtin,core,func,kernel,loop,onnx,stablehlo,tf

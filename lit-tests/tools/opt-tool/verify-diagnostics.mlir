@@ -23,7 +23,7 @@ misplaced
 
 // -----
 
-// CHECK: error: expected 'expected-error', then
+// CHECK: error: expected 'expected-error' or 'expected-remark', then
 // expected-eror {{a typo checks nothing}}
 
 // -----
@@ -35,3 +35,8 @@ announced
 
 announced
 // expected-error@-1 {{func.func}}
+
+// -----
+
+// CHECK: error: expected remark "unsaid" was not produced
+func.func @quiet() { return } // expected-remark {{unsaid}}

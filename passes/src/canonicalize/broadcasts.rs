@@ -1,44 +1,56 @@
 //! Moves broadcasts after the ops that read them.
 
 use tenon_ir::build::Val;
+use tenon_ir::ops::Mapping;
 use tenon_ir::{Elementwise, Op};
 
 use crate::Match;
 
-/// What a broadcast repeats; any other value itself.
-pub(super) fn source(x: Val) -> Val {
-    x.made_by(&Op::Broadcast).map_or(x, |operands| operands[0])
+/// What a broadcast repeats. Any other value is itself.
+pub(super) fn unbroadcast(x: Val) -> Val {
+    match x.builder().func().producer(x.value()) {
+        Some((Op::Broadcast, operands)) => x.builder().val(operands[0]),
+        _ => x,
+    }
 }
 
 pub(super) fn is_one(extent: Val) -> bool {
     extent.as_int() == Some(1)
 }
 
-/// The extents of a value's [`source`], with as many leading ones as give it the value's rank.
-pub(super) fn source_extents(x: Val) -> Option<Vec<Val>> {
-    let mut extents = source(x).dims().ok()?;
-    extents.splice(..0, vec![x.builder().index(1); x.rank().ok()? - extents.len()]);
+/// The extents of what a value repeats, with as many leading ones as give it the value's rank.
+pub(super) fn unbroadcast_extents(x: Val) -> Option<Vec<Val>> {
+    let mut extents = unbroadcast(x).dims().ok()?;
+    let added_axes = x.rank().ok()? - extents.len();
+    if added_axes > 0 {
+        extents.splice(..0, std::iter::repeat_n(x.builder().index(1), added_axes));
+    }
     Some(extents)
 }
 
 /// A view or an elementwise op with an extent of 0 reads nothing.
 pub(super) fn empty_result<'b>(op: &Match<'b>) -> Option<Val<'b>> {
-    use Op::*;
-    let only_reads =
-        matches!(op.op(), Reshape | Transpose { .. } | Slice { .. } | Tile | Pad | Concat { .. });
-    let is_empty = || {
-        op.result()
-            .dims()
-            .is_ok_and(|extents| extents.iter().any(|extent| extent.as_int() == Some(0)))
+    let only_reads = match op.op() {
+        // The replacement is a broadcast itself.
+        Op::Broadcast => false,
+        Op::Pad | Op::Concat { .. } => true,
+        other => matches!(other.definition().mapping, Mapping::View | Mapping::Elementwise),
     };
-    ((only_reads || op.op().is_elementwise()) && is_empty()).then(|| op.result().full_like(0))
+    if !only_reads {
+        return None;
+    }
+    let is_empty = op.result().dims().ok()?.iter().any(|extent| extent.as_int() == Some(0));
+    is_empty.then(|| op.result().full_like(0))
 }
 
 /// A view that moves only along the axes that a broadcast repeats is a broadcast itself.
 pub(super) fn view_of_broadcast<'b>(op: &Match<'b>) -> Option<Val<'b>> {
-    let x = *op.operands().first()?;
+    if !op.op().is_view() {
+        return None;
+    }
+    let x = op.operands()[0];
     let small = x.made_by(&Op::Broadcast)?[0];
-    let extents = source_extents(x)?;
+    let extents = unbroadcast_extents(x)?;
     let sizes = op.result().dims().ok()?;
     match *op.op() {
         Op::Broadcast => Some(small.broadcast(&sizes)),
@@ -52,23 +64,28 @@ pub(super) fn view_of_broadcast<'b>(op: &Match<'b>) -> Option<Val<'b>> {
 
 /// Along an axis that all of its operands repeat, an elementwise op is computed once.
 pub(super) fn compute_first<'b>(op: &Match<'b>) -> Option<Val<'b>> {
-    let b = op.result().builder();
     let operands = op.operands();
-    if !op.op().is_elementwise() || may_fail(op) {
+    let reads_a_broadcast = || operands.iter().any(|&x| unbroadcast(x) != x);
+    if !op.op().is_elementwise() || !reads_a_broadcast() || may_fail(op) {
         return None;
     }
+    let b = op.result().builder();
     let sizes = op.result().dims().ok()?;
-    let extents = operands.iter().map(|&x| source_extents(x)).collect::<Option<Vec<_>>>()?;
-    let needed = |axis: usize| {
-        if extents.iter().all(|extents| is_one(extents[axis])) { b.index(1) } else { sizes[axis] }
-    };
-    let needed: Vec<_> = (0..sizes.len()).map(needed).collect();
+    let extents = operands.iter().map(|&x| unbroadcast_extents(x)).collect::<Option<Vec<_>>>()?;
+    let mut needed = sizes.clone();
+    for (axis, size) in needed.iter_mut().enumerate() {
+        if extents.iter().all(|extents| is_one(extents[axis])) {
+            *size = b.index(1);
+        }
+    }
     if needed == sizes {
         return None;
     }
-    let rank = operands.iter().filter_map(|&x| source(x).rank().ok()).max()?;
-    let small: Vec<_> =
-        operands.iter().map(|&x| source(x).broadcast(&needed[sizes.len() - rank..])).collect();
+
+    // The leading axes that no operand has are left to the last broadcast.
+    let rank = operands.iter().filter_map(|&x| unbroadcast(x).rank().ok()).max()?;
+    let needed = &needed[sizes.len() - rank..];
+    let small: Vec<_> = operands.iter().map(|&x| unbroadcast(x).broadcast(needed)).collect();
     Some(b.op(op.op().clone(), &small).broadcast(&sizes))
 }
 

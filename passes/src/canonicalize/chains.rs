@@ -10,6 +10,7 @@ use crate::Match;
 /// Merging stops at this many parts, so that a long chain of concats does not grow quadratically.
 const MAX_PARTS: usize = 16;
 
+/// A transpose becomes whatever is simpler.
 pub(super) fn transpose<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let Op::Transpose { perm } = op.op() else {
         return None;
@@ -17,22 +18,25 @@ pub(super) fn transpose<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     simpler_transpose(op.operands()[0], perm)
 }
 
+/// Of two reshapes, only the second matters.
 pub(super) fn reshape<'b>(op: &Match<'b>) -> Option<Val<'b>> {
-    let (Op::Reshape, [x, sizes @ ..]) = (op.op(), op.operands()) else {
+    let (Op::Reshape, &[x, ref sizes @ ..]) = (op.op(), op.operands()) else {
         return None;
     };
-    x.made_by(&Op::Reshape).map(|_| reshaped(*x, sizes))
+    x.made_by(&Op::Reshape)?;
+    Some(reshaped(x, sizes))
 }
 
+/// Two slices along one axis are one, if the product of their steps is known not to overflow.
 pub(super) fn slice_of_slice<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let (&Op::Slice { axis }, &[x, start, size, step]) = (op.op(), op.operands()) else {
         return None;
     };
-    let [whole, first, _, stride] = x.made_by(op.op())?[..] else {
+    let [whole, inner_start, _, inner_step] = x.made_by(op.op())?[..] else {
         return None;
     };
-    let step = stride.as_int()?.checked_mul(step.as_int()?)?;
-    Some(whole.slice(axis, first + start * stride, size, step))
+    let step = inner_step.as_int()?.checked_mul(step.as_int()?)?;
+    Some(whole.slice(axis, inner_start + start * inner_step, size, step))
 }
 
 /// A slice that lies within one part of a concat reads that part.
@@ -40,8 +44,11 @@ pub(super) fn slice_of_concat<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let (&Op::Slice { axis }, &[x, start, size, step]) = (op.op(), op.operands()) else {
         return None;
     };
-    let mut start = start.as_int().filter(|&start| start >= 0 && is_one(step))?;
+    let mut start = start.as_int()?;
     let size = size.as_int()?;
+    if start < 0 || !is_one(step) {
+        return None;
+    }
     for part in x.made_by(&Op::Concat { axis })? {
         let extent = part.dim(axis).as_int()?;
         if start < extent {
@@ -57,50 +64,66 @@ pub(super) fn concat_of_slices<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let &Op::Concat { axis } = op.op() else {
         return None;
     };
-    let slices = op
-        .operands()
-        .iter()
-        .map(|part| part.made_by(&Op::Slice { axis }))
-        .collect::<Option<Vec<_>>>()?;
-    let whole = slices[0][0];
-    let first = slices[0][1];
-    let extend = |end: Val<'b>, slice: &Vec<Val<'b>>| {
-        (slice[0] == whole && slice[1] == end && is_one(slice[3])).then(|| end + slice[2])
+    let slices = op.operands().iter().map(|part| part.made_by(&Op::Slice { axis }));
+    let slices = slices.collect::<Option<Vec<_>>>()?;
+    let [whole, first_start, ..] = slices[0][..] else {
+        return None;
     };
-    slices.iter().try_fold(first, extend)?;
-    Some(whole.slice(axis, first, op.result().dim(axis), 1))
+    let mut end = first_start;
+    for slice in &slices {
+        let [sliced, start, size, step] = slice[..] else {
+            return None;
+        };
+        if sliced != whole || start != end || !is_one(step) {
+            return None;
+        }
+        end = end + size;
+    }
+    Some(whole.slice(axis, first_start, op.result().dim(axis), 1))
 }
 
+/// A concat takes over the parts of another along the same axis, unless that is stored anyway.
 pub(super) fn concat_of_concat<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let &Op::Concat { axis } = op.op() else {
         return None;
     };
     let mut parts = Vec::new();
     for (position, &part) in op.operands().iter().enumerate() {
-        parts.extend(
-            part.made_by(op.op()).filter(|_| op.is_sole_user_of(position)).unwrap_or(vec![part]),
-        );
+        match part.made_by(op.op()) {
+            Some(inner_parts) if op.is_sole_user_of(position) => parts.extend(inner_parts),
+            _ => parts.push(part),
+        }
     }
-    (op.operands().len() + 1..=MAX_PARTS)
-        .contains(&parts.len())
-        .then(|| op.result().builder().concat(&parts, axis))
+    let has_merged = parts.len() > op.operands().len();
+    (has_merged && parts.len() <= MAX_PARTS).then(|| op.result().builder().concat(&parts, axis))
 }
 
+/// Two pads with one fill value add up.
 pub(super) fn pad_of_pad<'b>(op: &Match<'b>) -> Option<Val<'b>> {
-    let (Op::Pad, [x, fill, outer @ ..]) = (op.op(), op.operands()) else {
+    let (Op::Pad, &[x, fill, ref amounts @ ..]) = (op.op(), op.operands()) else {
         return None;
     };
-    let mut operands = x.made_by(&Op::Pad).filter(|inner| inner[1] == *fill)?;
-    operands[2..].iter_mut().zip(outer).for_each(|(inner, &outer)| *inner = *inner + outer);
+    let [inner, inner_fill, ref inner_amounts @ ..] = x.made_by(&Op::Pad)?[..] else {
+        return None;
+    };
+    if inner_fill != fill {
+        return None;
+    }
+    let mut operands = vec![inner, fill];
+    operands.extend(inner_amounts.iter().zip(amounts).map(|(&first, &second)| first + second));
     Some(x.builder().op(Op::Pad, &operands))
 }
 
 /// A convolution pads its spatial axes with zeros by itself.
 pub(super) fn conv_of_pad<'b>(op: &Match<'b>) -> Option<Val<'b>> {
-    let (Op::Conv { .. }, &[x, weights, ref own @ ..]) = (op.op(), op.operands()) else {
+    let (Op::Conv { .. }, &[x, weights, ref own_amounts @ ..]) = (op.op(), op.operands()) else {
         return None;
     };
-    let (padded, perm) = as_transpose(x).unwrap_or((x, (0..x.rank().ok()?).collect()));
+    // A channels-first model has a transpose between the two.
+    let (padded, perm) = match as_transpose(x) {
+        Some(transpose) => transpose,
+        None => (x, (0..x.rank().ok()?).collect()),
+    };
     let [inner, fill, ref amounts @ ..] = padded.made_by(&Op::Pad)?[..] else {
         return None;
     };
@@ -108,13 +131,14 @@ pub(super) fn conv_of_pad<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let [batch_low, batch_high, ref spatial @ .., channel_low, channel_high] = amounts[..] else {
         return None;
     };
-    let is_zero =
-        |scalar: &Val| scalar.as_uniform().is_some_and(|value| value.to_f64().to_bits() == 0);
-    [fill, batch_low, batch_high, channel_low, channel_high].iter().all(is_zero).then(|| {
-        let pads = own.iter().zip(spatial).map(|(&own, &more)| own + more);
-        x.builder().op(
-            op.op().clone(),
-            &[inner.transpose(&perm), weights].into_iter().chain(pads).collect::<Vec<_>>(),
-        )
-    })
+    if ![fill, batch_low, batch_high, channel_low, channel_high].into_iter().all(is_plus_zero) {
+        return None;
+    }
+    let mut operands = vec![inner.transpose(&perm), weights];
+    operands.extend(own_amounts.iter().zip(spatial).map(|(&own, &more)| own + more));
+    Some(x.builder().op(op.op().clone(), &operands))
+}
+
+fn is_plus_zero(scalar: Val) -> bool {
+    scalar.as_uniform().is_some_and(|value| value.to_f64().to_bits() == 0)
 }

@@ -3,7 +3,7 @@
 use tenon_ir::build::Val;
 use tenon_ir::{Axes, Op};
 
-use super::broadcasts::{is_one, source, source_extents};
+use super::broadcasts::{is_one, unbroadcast, unbroadcast_extents};
 
 pub(super) fn inverse(perm: &[usize]) -> Axes {
     order_by(perm.len(), |axis| perm[axis])
@@ -24,34 +24,39 @@ pub(super) fn permuted<T: Copy>(items: &[T], perm: &[usize]) -> Vec<T> {
 
 /// The operand and the permutation of a transpose.
 pub(super) fn as_transpose(x: Val) -> Option<(Val, Axes)> {
-    let (Op::Transpose { perm }, operands) = x.producer()? else {
+    let func = x.builder().func();
+    let (Op::Transpose { perm }, operands) = func.producer(x.value())? else {
         return None;
     };
-    Some((operands[0], perm))
+    Some((x.builder().val(operands[0]), perm.clone()))
 }
 
+/// A transpose, or something simpler that does the same.
 pub(super) fn transposed<'b>(x: Val<'b>, perm: &[usize]) -> Val<'b> {
     simpler_transpose(x, perm).unwrap_or_else(|| x.transpose(perm))
 }
 
-/// A transpose merges with another, goes below a broadcast, and is a reshape if it moves only axes
-/// of extent 1.
+/// A transpose merges with another, goes below a broadcast, and is a reshape if it moves only unit
+/// axes.
 pub(super) fn simpler_transpose<'b>(x: Val<'b>, perm: &[usize]) -> Option<Val<'b>> {
     if perm.is_sorted() {
         return Some(x);
     }
-    let sizes = permuted(&x.dims().ok()?, perm);
     if let Some((inner, first)) = as_transpose(x) {
         return Some(transposed(inner, &permuted(&first, perm)));
     }
-    if source(x).ty().is_scalar() {
-        return Some(source(x).broadcast(&sizes));
+    let extents = x.dims().ok()?;
+    let sizes = permuted(&extents, perm);
+    let repeated = unbroadcast(x);
+    if repeated.ty().is_scalar() {
+        return Some(repeated.broadcast(&sizes));
     }
     // One broadcast is enough to look through: those under it have been merged with it.
-    if source(x) != x && source(source(x)) == source(x) {
-        return Some(transposed(reshaped(source(x), &source_extents(x)?), perm).broadcast(&sizes));
+    if repeated != x && unbroadcast(repeated) == repeated {
+        let of_full_rank = reshaped(repeated, &unbroadcast_extents(x)?);
+        return Some(transposed(of_full_rank, perm).broadcast(&sizes));
     }
-    keeps_order(&x.dims().ok()?, perm).then(|| reshaped(x, &sizes))
+    keeps_order(&extents, perm).then(|| reshaped(x, &sizes))
 }
 
 /// Whether a transpose leaves every element where it is in memory.
@@ -59,6 +64,7 @@ pub(super) fn keeps_order(extents: &[Val], perm: &[usize]) -> bool {
     perm.iter().filter(|&&axis| !is_one(extents[axis])).is_sorted()
 }
 
+/// A reshape, merged with any that made `x`.
 pub(super) fn reshaped<'b>(x: Val<'b>, sizes: &[Val<'b>]) -> Val<'b> {
     match x.made_by(&Op::Reshape) {
         Some(inner) if x.dims().is_ok_and(|extents| extents != sizes) => inner[0].reshape(sizes),

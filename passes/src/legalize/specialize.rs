@@ -24,11 +24,10 @@ pub fn specialize(func: &Func, known: &[Known]) -> Func {
         match known {
             Known::Type(ty) => copy.set_type(arg, ty.clone()),
             Known::Value(value) => {
-                copy.set_type(arg, value.ty().into());
-                let constant =
-                    NewOp::new(Op::Constant { value: value.clone() }, &[], &Loc::default());
-                let constant =
-                    copy.insert_value(Point::Start(func.body()), constant, value.ty().into());
+                let ty = Type::from(value.ty());
+                copy.set_type(arg, ty.clone());
+                let new = NewOp::new(Op::Constant { value: value.clone() }, &[], &Loc::default());
+                let constant = copy.insert_value(Point::Start(func.body()), new, ty);
                 copy.replace_all_uses(arg, constant);
             }
         }

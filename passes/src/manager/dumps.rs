@@ -5,28 +5,27 @@ use std::io::{self, Write};
 use tenon_ir::Diagnostic;
 use tenon_ir::text::Style;
 
-use super::{Instrument, Step};
+use super::instrument::{Instrument, Step};
 
 /// Some of the passes of a pipeline.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub enum Selection {
+    /// No pass.
     #[default]
     None,
+    /// Every pass, and so every member of a sequence.
     All,
+    /// The passes and the sequences of these names.
     Named(Vec<String>),
 }
 
 impl Selection {
-    /// The name under which a pass is selected: its own, or that of one of these sequences.
-    fn find(&self, pass: &'static str, sequences: &[&'static str]) -> Option<&'static str> {
+    fn has(&self, step: Step<'_>) -> bool {
         match self {
-            Self::None => None,
-            Self::All => Some(pass),
-            Self::Named(names) => {
-                let mut candidates = [pass].into_iter().chain(sequences.iter().copied());
-                candidates.find(|&candidate| names.iter().any(|name| name == candidate))
-            }
+            Self::None => false,
+            Self::All => step.invocation.members.is_empty(),
+            Self::Named(names) => names.iter().any(|name| name == step.pass()),
         }
     }
 }
@@ -40,8 +39,9 @@ pub struct Dumps {
     after: Selection,
     only_changes: bool,
     failures: bool,
-    /// The IR before the running pass, if changes are looked for.
-    earlier: Option<String>,
+    /// For each running pass or sequence that a dump is to follow, the IR before it if changes are
+    /// looked for. The innermost is last.
+    awaited: Vec<Option<String>>,
 }
 
 impl Dumps {
@@ -70,6 +70,25 @@ impl Dumps {
         Self { failures, ..self }
     }
 
+    fn open(&mut self, step: Step<'_>) {
+        if self.before.has(step) {
+            self.print(step, &format!("Before {}", step.pass()));
+        }
+        if self.after.has(step) {
+            self.awaited.push(self.only_changes.then(|| text(step, Style::default())));
+        }
+    }
+
+    fn close(&mut self, step: Step<'_>) {
+        if !self.after.has(step) {
+            return;
+        }
+        let earlier = self.awaited.pop().expect("whatever ends has begun");
+        if earlier.is_none_or(|earlier| earlier != text(step, Style::default())) {
+            self.print(step, &format!("After {}", step.pass()));
+        }
+    }
+
     fn print(&self, step: Step<'_>, title: &str) {
         let heading = format!("// -----// IR Dump {title} //----- //");
         // A dump that nobody reads any more is no reason to stop compiling.
@@ -79,37 +98,33 @@ impl Dumps {
 
 impl Instrument for Dumps {
     fn before(&mut self, step: Step<'_>) {
-        let opens = &step.configured.opens;
-        if let Some(name) = self.before.find(step.pass(), opens) {
-            self.print(step, &format!("Before {name}"));
-        }
-        if self.only_changes && self.after.find(step.pass(), opens).is_some() {
-            self.earlier = Some(text(step, Style::default()));
-        }
+        self.open(step);
     }
 
     fn after(&mut self, step: Step<'_>) -> Result<(), Diagnostic> {
-        let Some(name) = self.after.find(step.pass(), &step.configured.closes) else {
-            return Ok(());
-        };
-        let is_unchanged =
-            self.earlier.take().is_some_and(|earlier| earlier == text(step, Style::default()));
-        if !is_unchanged {
-            self.print(step, &format!("After {name}"));
-        }
+        self.close(step);
         Ok(())
     }
 
     fn after_failure(&mut self, step: Step<'_>) {
-        if self.failures || self.after.find(step.pass(), &step.configured.closes).is_some() {
+        if self.failures || !self.awaited.is_empty() {
             self.print(step, &format!("After {} Failed", step.pass()));
         }
+        self.awaited.clear();
+    }
+
+    fn before_sequence(&mut self, step: Step<'_>) {
+        self.open(step);
+    }
+
+    fn after_sequence(&mut self, step: Step<'_>) {
+        self.close(step);
     }
 }
 
 fn text(step: Step<'_>, style: Style) -> String {
-    step.func().map_or_else(
-        || style.module(step.module()).to_string(),
-        |func| style.func(func).to_string(),
-    )
+    match step.func() {
+        Some(func) => style.func(func).to_string(),
+        None => style.module(step.module()).to_string(),
+    }
 }

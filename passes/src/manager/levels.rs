@@ -1,37 +1,8 @@
 //! Holds each function pass to the levels that it declares.
 
-use std::sync::Arc;
+use tenon_ir::{Diagnostic, Func, Level};
 
-use rustc_hash::FxHashSet;
-use tenon_ir::{Diagnostic, Func, Level, Module, Op};
-
-use super::Pass;
-
-/// The functions that the body of some `core.dispatch` refers to. They are lowered when that is
-/// compiled, so the passes that do not take the source level leave them as they are.
-pub(super) fn deferred(module: &Module) -> FxHashSet<Arc<str>> {
-    let mut deferred = FxHashSet::default();
-    if module.funcs().all(Func::is_public) {
-        return deferred;
-    }
-    let mut pending = Vec::new();
-    for func in module.funcs() {
-        for id in func.walk(func.body()) {
-            if let Op::Dispatch { body, .. } = func.op(id) {
-                pending.extend(body.callees());
-            }
-        }
-    }
-    while let Some(name) = pending.pop() {
-        let Some(func) = module.func(&name).filter(|func| !func.is_public()) else {
-            continue;
-        };
-        if deferred.insert(name) {
-            pending.extend(func.callees());
-        }
-    }
-    deferred
-}
+use super::pass::Pass;
 
 /// Refuses a function at a level that the pass does not take.
 pub(super) fn admit(pass: &Pass, func: &mut Func) -> Result<(), Diagnostic> {
@@ -67,16 +38,15 @@ fn leave_source_level(func: &mut Func) -> Result<(), Diagnostic> {
     for id in func.walk(func.body()) {
         let op = func.op(id);
         if !op.definition().levels.contains(&Level::Core) {
-            return Err(Diagnostic::new(
-                func.loc(id),
-                format!("{} must be legalized first", op.name()),
-            ));
+            let message = format!("{} must be legalized first", op.name());
+            return Err(Diagnostic::new(func.loc(id), message));
         }
     }
     func.set_level(Level::Core);
     Ok(())
 }
 
+/// The pass that takes a function from this level to the next.
 fn lowering_from(level: Level) -> &'static str {
     match level {
         Level::Source => "legalize",

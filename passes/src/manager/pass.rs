@@ -1,30 +1,38 @@
-//! What a pass is, and what it is given when it runs.
+//! What a pass is.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use tenon_ir::{Diagnostic, Func, Level, Loc, Module, Numerics};
+use tenon_ir::{Diagnostic, Func, Level, Module};
 use tenon_runtime::target::Target;
 
-const TARGET: &str = "target";
+use super::context::{Context, TARGET};
 
-type Run<Unit> = Arc<dyn Fn(&mut Unit, &mut Context<'_>) -> Result<(), Diagnostic> + Send + Sync>;
+/// What MLIR's syntax calls the two things that a pass can run on.
+pub(super) const MODULE: &str = "builtin.module";
+pub(super) const FUNCTION: &str = "func.func";
+
+/// The columns of `opt-tool --list-passes`.
+const NAME_WIDTH: usize = 28;
+const ANCHOR_WIDTH: usize = 16;
+
+type Transform<Unit> =
+    Arc<dyn Fn(&mut Unit, &mut Context<'_>) -> Result<(), Diagnostic> + Send + Sync>;
 
 #[derive(Clone)]
-pub(super) enum Body {
-    Module(Run<Module>),
-    Function(Run<Func>),
-    /// A name for other passes, which a pipeline replaces by them.
-    Sequence(Vec<Pass>),
+pub(super) enum Action {
+    OnModule(Transform<Module>),
+    OnFunction(Transform<Func>),
+    Sequence(Arc<[Pass]>),
 }
 
 #[derive(Clone)]
 pub(super) struct PassOption {
     pub(super) name: &'static str,
     pub(super) default: String,
+    /// Says why a value cannot be read.
     pub(super) check: fn(&str) -> Result<(), String>,
     help: &'static str,
 }
@@ -38,11 +46,13 @@ pub struct Pass {
     name: &'static str,
     summary: &'static str,
     pub(super) options: Vec<PassOption>,
-    pub(super) body: Body,
+    pub(super) action: Action,
     /// The levels of the functions that it takes.
     pub(super) levels: RangeInclusive<Level>,
     /// The level at which it leaves them, if it changes that.
     pub(super) lowers_to: Option<Level>,
+    /// Whether its result is verified even where that of other passes is not.
+    pub(super) is_always_verified: bool,
 }
 
 impl Pass {
@@ -52,7 +62,7 @@ impl Pass {
         summary: &'static str,
         run: impl Fn(&mut Module, &mut Context<'_>) -> Result<(), Diagnostic> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(name, summary, Body::Module(Arc::new(run)))
+        Self::new(name, summary, Action::OnModule(Arc::new(run)))
     }
 
     /// A pass that sees one function at a time.
@@ -61,7 +71,7 @@ impl Pass {
         summary: &'static str,
         run: impl Fn(&mut Func, &mut Context<'_>) -> Result<(), Diagnostic> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(name, summary, Body::Function(Arc::new(run)))
+        Self::new(name, summary, Action::OnFunction(Arc::new(run)))
     }
 
     /// One name for several passes, in order. It has the options of all of them.
@@ -70,23 +80,42 @@ impl Pass {
         summary: &'static str,
         passes: impl IntoIterator<Item = Self>,
     ) -> Self {
-        let passes: Vec<_> = passes.into_iter().collect();
+        let passes: Arc<[Self]> = passes.into_iter().collect();
         let mut options: Vec<PassOption> = Vec::new();
         for option in passes.iter().flat_map(|pass| &pass.options) {
             if options.iter().all(|known| known.name != option.name) {
                 options.push(option.clone());
             }
         }
-        Self { options, ..Self::new(name, summary, Body::Sequence(passes)) }
+        Self { options, ..Self::new(name, summary, Action::Sequence(passes)) }
     }
 
-    fn new(name: &'static str, summary: &'static str, body: Body) -> Self {
-        Self { name, summary, options: Vec::new(), body, levels: Level::ANY, lowers_to: None }
+    fn new(name: &'static str, summary: &'static str, action: Action) -> Self {
+        Self {
+            name,
+            summary,
+            options: Vec::new(),
+            action,
+            levels: Level::ANY,
+            lowers_to: None,
+            is_always_verified: false,
+        }
     }
 
     /// Makes it an error to run a function pass at any other level.
     pub fn at(self, levels: RangeInclusive<Level>) -> Self {
         Self { levels, ..self }
+    }
+
+    /// Declares an option, which a pipeline sets as `pass{name=value}` and [`Context::option`]
+    /// reads.
+    pub fn with_option<T>(mut self, name: &'static str, default: T, help: &'static str) -> Self
+    where
+        T: Display + FromStr<Err: Display>,
+    {
+        let check = |value: &str| value.parse::<T>().map(drop).map_err(|error| error.to_string());
+        self.options.push(PassOption { name, default: default.to_string(), check, help });
+        self
     }
 
     /// Has the manager record this level in each function that the pass has run on.
@@ -105,24 +134,9 @@ impl Pass {
         self
     }
 
-    /// Whether it, or one of the passes that it stands for, needs the whole module.
-    pub(super) fn needs_the_module(&self) -> bool {
-        match &self.body {
-            Body::Module(_) => true,
-            Body::Function(_) => false,
-            Body::Sequence(passes) => passes.iter().any(Self::needs_the_module),
-        }
-    }
-
-    /// Declares an option, which a pipeline sets as `pass{name=value}` and [`Context::option`]
-    /// reads.
-    pub fn with_option<T>(mut self, name: &'static str, default: T, help: &'static str) -> Self
-    where
-        T: Display + FromStr<Err: Display>,
-    {
-        let check = |value: &str| value.parse::<T>().map(drop).map_err(|error| error.to_string());
-        self.options.push(PassOption { name, default: default.to_string(), check, help });
-        self
+    /// Has the manager verify its result even if it is told not to verify each pass.
+    pub(crate) fn always_verified(self) -> Self {
+        Self { is_always_verified: true, ..self }
     }
 
     /// What pipelines and flags call it.
@@ -134,59 +148,51 @@ impl Pass {
     pub fn summary(&self) -> &'static str {
         self.summary
     }
+
+    /// The passes of a sequence. Any other pass has none.
+    pub fn members(&self) -> &[Self] {
+        match &self.action {
+            Action::Sequence(passes) => passes,
+            Action::OnModule(_) | Action::OnFunction(_) => &[],
+        }
+    }
+
+    /// Whether it, or one of its members, needs the whole module.
+    pub(super) fn needs_the_module(&self) -> bool {
+        match &self.action {
+            Action::OnModule(_) => true,
+            Action::OnFunction(_) => false,
+            Action::Sequence(passes) => passes.iter().any(Self::needs_the_module),
+        }
+    }
+
+    /// Whether it, or one of its members, runs on source ops.
+    pub(super) fn takes_source_level(&self) -> bool {
+        match &self.action {
+            Action::OnModule(_) | Action::OnFunction(_) => self.levels.contains(&Level::Source),
+            Action::Sequence(passes) => passes.iter().any(Self::takes_source_level),
+        }
+    }
+
+    /// Its line in a list of passes, indented by `depth`.
+    pub(super) fn heading(&self, depth: usize) -> String {
+        let name = "  ".repeat(depth) + self.name;
+        let anchor = match depth {
+            0 if self.needs_the_module() => MODULE,
+            0 => FUNCTION,
+            _ => "",
+        };
+        format!("{name:<NAME_WIDTH$} {anchor:<ANCHOR_WIDTH$}{}", self.summary)
+    }
 }
 
 impl Display for Pass {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let anchor = if self.needs_the_module() { "builtin.module" } else { "func.func" };
-        write!(f, "{:<24}{anchor:<16}{}", self.name, self.summary)?;
-        if let Body::Sequence(passes) = &self.body {
-            let names: Vec<_> = passes.iter().map(Self::name).collect();
-            write!(f, "\n  = {}", names.join(","))?;
+        f.write_str(&self.heading(0))?;
+        for option in &self.options {
+            let setting = format!("  {}={}", option.name, option.default);
+            write!(f, "\n{setting:<NAME_WIDTH$} {:ANCHOR_WIDTH$}{}", "", option.help)?;
         }
-        self.options.iter().try_for_each(|option| {
-            write!(f, "\n  {:<38}{}", format!("{}={}", option.name, option.default), option.help)
-        })
-    }
-}
-
-/// The options of a running pass, and its statistics.
-pub struct Context<'a> {
-    pub(super) options: &'a BTreeMap<&'static str, String>,
-    pub(super) statistics: &'a mut BTreeMap<&'static str, usize>,
-    pub(super) remarks: &'a mut Vec<Diagnostic>,
-    pub(super) numerics: Numerics,
-}
-
-impl Context<'_> {
-    /// What the pass may do to the module's arithmetic.
-    pub fn numerics(&self) -> Numerics {
-        self.numerics
-    }
-
-    /// The machine to tune for, in a pass that was made [`Pass::with_target`].
-    pub(crate) fn target(&self) -> Target {
-        self.option(TARGET).expect("the pass declares the option, and the pipeline has checked it")
-    }
-
-    /// Explains a decision, such as why a tensor was not fused.
-    pub fn remark(&mut self, remark: Diagnostic) {
-        self.remarks.push(remark);
-    }
-
-    /// The value of an option that the pass declared with this type.
-    pub fn option<T: FromStr>(&self, name: &str) -> Result<T, Diagnostic> {
-        let value = self.options.get(name).and_then(|value| value.parse().ok());
-        value.ok_or_else(|| {
-            Diagnostic::new(
-                &Loc::default(),
-                format!("the pass declares no option '{name}' of this type"),
-            )
-        })
-    }
-
-    /// Adds to a statistic, which `--mlir-pass-statistics` shows.
-    pub fn count(&mut self, statistic: &'static str, amount: usize) {
-        *self.statistics.entry(statistic).or_default() += amount;
+        Ok(())
     }
 }

@@ -1,12 +1,11 @@
 //! Input and output. `-` is the standard stream, and a file is written whole or not at all.
 
-use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 
 use tenon_ir::text;
 
-use crate::Failure;
+use crate::failure::Failure;
 
 pub(crate) fn is_standard(path: &Path) -> bool {
     path == "-"
@@ -14,25 +13,28 @@ pub(crate) fn is_standard(path: &Path) -> bool {
 
 /// The name that locations give the input, and its text.
 pub(crate) fn read(path: &Path) -> Result<(String, String), Failure> {
-    let mut bytes = Vec::new();
-    let (name, outcome) = match is_standard(path) {
-        true => ("<stdin>".into(), io::stdin().read_to_end(&mut bytes)),
-        false => (
-            path.display().to_string(),
-            File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
-        ),
-    };
+    let name = if is_standard(path) { "<stdin>".to_owned() } else { path.display().to_string() };
     let refusal = |cause| Failure::Refused(format!("{name}: error: cannot read IR text: {cause}"));
-    outcome.map_err(|error| refusal(error.to_string()))?;
+    let bytes = read_bytes(path).map_err(|error| refusal(error.to_string()))?;
     let text = text::decode(&bytes)
         .map_err(|cause| refusal(cause + " (`tenon import` turns a model into text)"))?;
     Ok((name, text.into()))
 }
 
+fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    if !is_standard(path) {
+        return std::fs::read(path);
+    }
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 pub(crate) fn write(path: &Path, text: &str) -> Result<(), Failure> {
-    let written = match is_standard(path) {
-        true => io::stdout().write_all(text.as_bytes()),
-        false => tenon_cases::output_file::write(path, |file| file.write_all(text.as_bytes())),
+    let written = if is_standard(path) {
+        io::stdout().write_all(text.as_bytes())
+    } else {
+        tenon_cases::output_file::write(path, |file| file.write_all(text.as_bytes()))
     };
     match written {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {

@@ -1,15 +1,17 @@
 //! The command line. Flags have the names that `mlir-opt` gives them, and take one dash or two.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser};
 use tenon_ir::text::{Style, report};
-use tenon_passes::{Dumps, Pipeline, Registry, Selection};
+use tenon_passes::{Dumps, Pass, Pipeline, Registry, Selection};
 
-use crate::Failure;
+use crate::failure::Failure;
 
 const DEBUGGING: &str = "Debugging passes";
+const PASSES: &str = "Passes (--list-passes adds their options, and the members of each sequence)";
 const PRINTING: &str = "Printing";
 const SEMANTICS: &str = "Checking results";
 
@@ -29,7 +31,7 @@ pub(crate) struct Flags {
     /// Treat each part between lines of `// -----` as a file of its own
     #[arg(long)]
     pub(crate) split_input_file: bool,
-    /// Succeed if the errors are those that `// expected-error {{text}}` comments announce
+    /// Succeed if the diagnostics are those that `// expected-error {{text}}` comments announce
     #[arg(long)]
     pub(crate) verify_diagnostics: bool,
     /// Accept ops of dialects that Tenon does not know
@@ -48,6 +50,9 @@ pub(crate) struct Flags {
     /// Print the file, line and column of each op
     #[arg(long, help_heading = PRINTING)]
     mlir_print_debuginfo: bool,
+    /// Leave out the location after each op
+    #[arg(long, help_heading = PRINTING, conflicts_with = "mlir_print_debuginfo")]
+    hide_locations: bool,
     /// Leave out constants of more than COUNT elements
     #[arg(long, value_name = "COUNT", help_heading = PRINTING)]
     mlir_elide_elementsattrs_if_larger: Option<usize>,
@@ -78,6 +83,12 @@ pub(crate) struct Flags {
     /// Print the IR after a pass that fails
     #[arg(long, help_heading = DEBUGGING)]
     mlir_print_ir_after_failure: bool,
+    /// Print why the passes decided as they did, such as why a tensor is stored and not fused
+    #[arg(long, help_heading = DEBUGGING)]
+    pub(crate) remarks: bool,
+    /// Let patterns fire only N times in all, and name the last rewrite
+    #[arg(long, value_name = "N", help_heading = DEBUGGING)]
+    pub(crate) max_rewrites: Option<usize>,
     /// Print the time that each pass takes
     #[arg(long, help_heading = DEBUGGING)]
     pub(crate) mlir_timing: bool,
@@ -115,15 +126,9 @@ pub(crate) struct Flags {
 
 impl Flags {
     pub(crate) fn from_process(registry: &Registry) -> Result<Self, Failure> {
-        let pass_flags = registry.passes().map(|pass| {
-            let flag =
-                Arg::new(pass.name()).long(pass.name()).help(pass.summary()).help_heading("Passes");
-            let repeatable = flag.action(ArgAction::Append).value_name("OPTIONS");
-            repeatable.num_args(0..=1).require_equals(true).default_missing_value("")
-        });
-        let matches = Self::command()
-            .args(pass_flags)
-            .get_matches_from(std::env::args_os().map(with_two_dashes));
+        let pass_flags = registry.passes().map(|pass| pass_flag(pass, registry));
+        let arguments = std::env::args_os().map(with_two_dashes);
+        let matches = Self::command().args(pass_flags).get_matches_from(arguments);
         let flags = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         for name in flags.mlir_print_ir_before.iter().chain(&flags.mlir_print_ir_after) {
             registry
@@ -145,47 +150,63 @@ impl Flags {
     }
 
     pub(crate) fn style(&self) -> Style {
-        let style = Style::default()
+        Style::default()
             .generic(self.mlir_print_op_generic)
-            .debug_info(self.mlir_print_debuginfo);
-        style.elide_above(self.mlir_elide_elementsattrs_if_larger)
+            .debug_info(self.mlir_print_debuginfo)
+            .hide_locations(self.hide_locations)
+            .elide_above(self.mlir_elide_elementsattrs_if_larger)
     }
 
     pub(crate) fn dumps(&self) -> Dumps {
-        let select = |is_all, names: &[String]| {
-            if is_all { Selection::All } else { Selection::Named(names.into()) }
-        };
         let after_any_change =
             self.mlir_print_ir_after_change && self.mlir_print_ir_after.is_empty();
+        let after_all = self.mlir_print_ir_after_all || after_any_change;
         Dumps::new(self.style())
-            .before(select(self.mlir_print_ir_before_all, &self.mlir_print_ir_before))
-            .after(select(
-                self.mlir_print_ir_after_all || after_any_change,
-                &self.mlir_print_ir_after,
-            ))
+            .before(selection(self.mlir_print_ir_before_all, &self.mlir_print_ir_before))
+            .after(selection(after_all, &self.mlir_print_ir_after))
             .only_changes(self.mlir_print_ir_after_change)
             .failures(self.mlir_print_ir_after_failure)
     }
 }
 
-/// Turns `-cse` into `--cse`, and leaves `-o` alone.
-fn with_two_dashes(argument: OsString) -> OsString {
-    let flag = argument.to_str().and_then(|argument| argument.strip_prefix('-'));
-    match flag.filter(|flag| !flag.starts_with('-') && flag.find('=').unwrap_or(flag.len()) > 1) {
-        Some(flag) => format!("--{flag}").into(),
-        None => argument,
-    }
+fn selection(is_all: bool, names: &[String]) -> Selection {
+    if is_all { Selection::All } else { Selection::Named(names.into()) }
 }
 
+/// `--pass`, or `--pass=options`, which may be given several times.
+fn pass_flag(pass: &Pass, registry: &Registry) -> Arg {
+    Arg::new(pass.name())
+        .long(pass.name())
+        .help(pass.summary())
+        .help_heading(PASSES)
+        .hide(registry.is_member_only(pass))
+        .action(ArgAction::Append)
+        .value_name("OPTIONS")
+        .num_args(0..=1)
+        .require_equals(true)
+        .default_missing_value("")
+}
+
+/// Turns `-cse` into `--cse`, and leaves `-o` alone.
+fn with_two_dashes(argument: OsString) -> OsString {
+    let Some(flag) = argument.to_str().and_then(|argument| argument.strip_prefix('-')) else {
+        return argument;
+    };
+    let name = flag.split_once('=').map_or(flag, |(name, _)| name);
+    if name.starts_with('-') || name.len() <= 1 { argument } else { format!("--{flag}").into() }
+}
+
+/// The passes that were given as flags, as a pipeline spells them.
 fn passes_in_order(matches: &ArgMatches, registry: &Registry) -> Vec<String> {
-    let mut passes = Vec::new();
-    for name in registry.passes().map(|pass| pass.name()) {
+    let mut by_position = BTreeMap::new();
+    for name in registry.passes().map(Pass::name) {
+        let positions = matches.indices_of(name).into_iter().flatten();
         let options = matches.get_many::<String>(name).into_iter().flatten();
-        let spelled = options.map(|options| {
-            if options.is_empty() { name.into() } else { format!("{name}{{{options}}}") }
-        });
-        passes.extend(matches.indices_of(name).into_iter().flatten().zip(spelled));
+        for (position, options) in positions.zip(options) {
+            let pass =
+                if options.is_empty() { name.into() } else { format!("{name}{{{options}}}") };
+            by_position.insert(position, pass);
+        }
     }
-    passes.sort();
-    passes.into_iter().map(|(_, pass)| pass).collect()
+    by_position.into_values().collect()
 }

@@ -12,23 +12,31 @@
 //! }
 //! ```
 
+#![warn(missing_docs)]
+
 mod expectations;
+mod failure;
 mod files;
 mod flags;
 mod reproducer;
 mod semantics;
 mod session;
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
+use tenon_driver::Compiler;
+use tenon_ir::Op;
+use tenon_ir::lower::Dialect;
 use tenon_passes::Registry;
 
+use self::failure::Failure;
 use self::flags::Flags;
-use self::session::{SOURCE_DIALECTS, Session};
+use self::session::Session;
 
-/// Every pass that Tenon has.
+/// Every pass and every source dialect that Tenon has.
 pub fn registry() -> Registry {
-    tenon_driver::registry()
+    Compiler::new().registry().clone()
 }
 
 /// Runs the tool on the process's arguments. The status is 1 for input that is refused, and 2 for
@@ -36,36 +44,19 @@ pub fn registry() -> Registry {
 pub fn main(registry: &Registry) -> ExitCode {
     match Flags::from_process(registry).and_then(|flags| run(&flags, registry)) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(Failure::Refused(message)) => complain(&message, 1),
-        Err(Failure::Usage(message)) => complain(&message, 2),
+        Err(failure) => {
+            files::note(failure.message());
+            failure.status()
+        }
     }
-}
-
-/// Why the tool stops, as it is shown.
-enum Failure {
-    Refused(String),
-    Usage(String),
-}
-
-fn complain(message: &str, status: u8) -> ExitCode {
-    files::note(message);
-    status.into()
 }
 
 fn run(flags: &Flags, registry: &Registry) -> Result<(), Failure> {
     if flags.list_passes {
-        return files::write(
-            &flags.output,
-            &registry.passes().map(|pass| format!("{pass}\n")).collect::<String>(),
-        );
+        return files::write(&flags.output, &registry.to_string());
     }
     if flags.show_dialects {
-        let mut dialects = [&["builtin"], tenon_ir::Op::OWN_DIALECTS, SOURCE_DIALECTS].concat();
-        dialects.sort_unstable();
-        return files::write(
-            &flags.output,
-            &format!("Available Dialects: {}\n", dialects.join(",")),
-        );
+        return files::write(&flags.output, &list_of_dialects(registry));
     }
     let mut pipeline = flags.pipeline(registry)?;
     let (file, text) = files::read(&flags.input)?;
@@ -75,8 +66,9 @@ fn run(flags: &Flags, registry: &Registry) -> Result<(), Failure> {
     if flags.dump_pass_pipeline {
         files::note(&pipeline.to_string());
     }
-    let session = Session { flags, pipeline: &pipeline, file: &file };
-    let (output, complaints) = session.process(&text);
+
+    let session = Session { flags, registry, pipeline: &pipeline, file: &file, text: &text };
+    let (output, complaints) = session.process();
     if complaints.is_empty() {
         return files::write(&flags.output, &output);
     }
@@ -86,4 +78,11 @@ fn run(flags: &Flags, registry: &Registry) -> Result<(), Failure> {
         files::write(&flags.output, &output)?;
     }
     Err(Failure::Refused(complaints.join("\n")))
+}
+
+fn list_of_dialects(registry: &Registry) -> String {
+    let mut names = BTreeSet::from(["builtin"]);
+    names.extend(Op::OWN_DIALECTS);
+    names.extend(registry.dialects().iter().map(Dialect::name));
+    format!("Available Dialects: {}\n", Vec::from_iter(names).join(","))
 }

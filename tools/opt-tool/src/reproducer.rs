@@ -6,7 +6,8 @@ use tenon_ir::text::{Style, report};
 use tenon_ir::{Attr, Module};
 use tenon_passes::{Instrument, Pipeline, Registry, Step};
 
-use crate::{Failure, files};
+use crate::failure::Failure;
+use crate::files;
 
 /// As an [`Instrument`], it keeps only the latest pass and what that was given.
 pub(crate) struct Reproducer {
@@ -30,7 +31,7 @@ impl Reproducer {
                 "note: wrote a reproducer; run it with: opt-tool --run-reproducer {}",
                 path.display()
             )),
-            Err(Failure::Refused(message) | Failure::Usage(message)) => files::note(&message),
+            Err(failure) => files::note(failure.message()),
         }
     }
 }

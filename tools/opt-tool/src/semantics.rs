@@ -9,9 +9,9 @@ mod inputs;
 use std::time::{Duration, Instant};
 
 use tenon_cases::Tolerance;
-use tenon_driver::Snapshot;
-use tenon_ir::{Diagnostic, Func, Module};
-use tenon_passes::{Instrument, Step};
+use tenon_driver::{Compiler, Snapshot};
+use tenon_ir::{Diagnostic, Func, Loc, Module};
+use tenon_passes::{Instrument, Registry, Step};
 use tenon_runtime::host::{Controls, Value};
 
 use crate::flags::Flags;
@@ -24,6 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const MAX_SLOWDOWN: u32 = 100;
 
 pub(crate) struct Semantics {
+    compiler: Compiler,
     originals: Vec<Original>,
     tolerance: Tolerance,
 }
@@ -35,6 +36,7 @@ struct Original {
     trials: Vec<Trial>,
 }
 
+/// One set of arguments, and what the original made of it.
 struct Trial {
     arguments: Vec<Value<'static>>,
     results: Vec<Value<'static>>,
@@ -42,113 +44,118 @@ struct Trial {
 }
 
 impl Semantics {
-    pub(crate) fn of(module: &Module, flags: &Flags) -> Result<Self, Diagnostic> {
-        let original = |func: &Func| {
-            let unfit = |why| {
+    pub(crate) fn of(
+        module: &Module,
+        registry: &Registry,
+        flags: &Flags,
+    ) -> Result<Self, Diagnostic> {
+        // The registry's dialects give the program its meaning, but its passes are what is on trial.
+        let compiler =
+            registry.dialects().iter().cloned().fold(Compiler::new(), Compiler::with_dialect);
+        let mut originals = Vec::new();
+        for func in module.funcs().filter(|func| func.is_public()) {
+            let original = Original::new(&compiler, module, func, flags).map_err(|why| {
                 Diagnostic::new(func.own_loc(), format!("cannot check @{}: {why}", func.name()))
-            };
-            Original::new(module, func, flags).map_err(unfit)
-        };
-        let originals: Vec<_> = module
-            .funcs()
-            .filter(|func| func.is_public())
-            .map(original)
-            .collect::<Result<_, _>>()?;
-        if originals.is_empty()
-            || flags.check_inputs.is_some() && module.func(Module::ENTRY).is_none()
-        {
-            let missing =
-                if originals.is_empty() { "public function" } else { "@main to take the inputs" };
-            return Err(Diagnostic::new(
-                &Default::default(),
-                format!("cannot check: there is no {missing}"),
-            ));
+            })?;
+            originals.push(original);
         }
-        Ok(Self {
-            originals,
-            tolerance: Tolerance::new(flags.check_tolerance, flags.check_tolerance),
-        })
-    }
 
-    fn compare(&self, snapshot: &Snapshot, trials: &[Trial]) -> Result<(), String> {
-        trials.iter().try_for_each(|trial| {
-            let results = snapshot.run(&trial.arguments, &Controls::new().timeout(trial.timeout));
-            let results = results.map_err(|error| format!("it now fails: {error}"))?;
-            if results.len() != trial.results.len() {
-                return Err(format!(
-                    "it has {} results, not {}",
-                    results.len(),
-                    trial.results.len()
-                ));
-            }
-            results.iter().zip(&trial.results).enumerate().try_for_each(
-                |(position, (result, expected))| {
-                    self.tolerance
-                        .compare(result, expected)
-                        .map_err(|difference| format!("result {position} {difference:#}"))
-                },
-            )
-        })
+        let lacking =
+            |what| Diagnostic::new(&Loc::default(), format!("cannot check: there is no {what}"));
+        if originals.is_empty() {
+            return Err(lacking("public function"));
+        }
+        if flags.check_inputs.is_some() && module.func(Module::ENTRY).is_none() {
+            return Err(lacking("@main to take the inputs"));
+        }
+        let tolerance = Tolerance::new(flags.check_tolerance, flags.check_tolerance);
+        Ok(Self { compiler, originals, tolerance })
     }
 
     fn check(&self, original: &Original, step: Step<'_>) -> Result<(), String> {
         let pass = step.pass();
         let name = original.func.name();
-        let func =
-            step.module().func(name).ok_or_else(|| format!("pass '{pass}' removed @{name}"))?;
-        let snapshot = Snapshot::new(step.module(), func);
-        let snapshot = snapshot
+        let Some(func) = step.module().func(name) else {
+            return Err(format!("pass '{pass}' removed @{name}"));
+        };
+        let snapshot = Snapshot::new(&self.compiler, step.module(), func)
             .map_err(|error| format!("after pass '{pass}', @{name} does not compile: {error}"))?;
-        self.compare(&snapshot, &original.trials).map_err(|change| {
-            match self.compare(&original.snapshot, &original.trials) {
-                Ok(()) => format!("pass '{pass}' changed @{name}: {change}"),
-                Err(_) => format!("cannot check @{name}: its results differ from run to run"),
+        let Err(change) = self.compare(&snapshot, &original.trials) else {
+            return Ok(());
+        };
+        // The pass is not to blame if the original does not even agree with itself.
+        if self.compare(&original.snapshot, &original.trials).is_err() {
+            return Err(format!("cannot check @{name}: its results differ from run to run"));
+        }
+        Err(format!("pass '{pass}' changed @{name}: {change}"))
+    }
+
+    /// The first way in which a function fails the trials.
+    fn compare(&self, snapshot: &Snapshot, trials: &[Trial]) -> Result<(), String> {
+        for trial in trials {
+            let results = snapshot.run(&trial.arguments, &Controls::new().timeout(trial.timeout));
+            let results = results.map_err(|error| format!("it now fails: {error}"))?;
+            let expected = &trial.results;
+            if results.len() != expected.len() {
+                return Err(format!("it has {} results, not {}", results.len(), expected.len()));
             }
-        })
+            for (position, (result, expected)) in results.iter().zip(expected).enumerate() {
+                if let Err(difference) = self.tolerance.compare(result, expected) {
+                    return Err(format!("result {position} {difference:#}"));
+                }
+            }
+        }
+        Ok(())
     }
 }
 
 impl Instrument for Semantics {
     fn after(&mut self, step: Step<'_>) -> Result<(), Diagnostic> {
-        // Whatever calls a function that has changed may have changed too.
-        let is_affected = |original: &&Original| {
-            step.func().is_none_or(|func| {
-                func.name() == original.func.name() || !original.func.callees().is_empty()
-            })
-        };
-        self.originals.iter().filter(is_affected).try_for_each(|original| {
-            self.check(original, step)
-                .map_err(|message| Diagnostic::new(original.func.own_loc(), message))
-        })
+        for original in &self.originals {
+            if original.may_depend_on(step.func()) {
+                let outcome = self.check(original, step);
+                outcome.map_err(|message| Diagnostic::new(original.func.own_loc(), message))?;
+            }
+        }
+        Ok(())
     }
 }
 
 impl Original {
-    fn new(module: &Module, func: &Func, flags: &Flags) -> Result<Self, String> {
-        let snapshot = Snapshot::new(module, func).map_err(|error| error.to_string())?;
-        let candidates =
-            match flags.check_inputs.as_ref().filter(|_| **func.name() == *Module::ENTRY) {
-                Some(path) => vec![inputs::given(&snapshot, path)?],
-                None => inputs::random(&snapshot, flags.check_seed)?,
-            };
+    fn new(
+        compiler: &Compiler,
+        module: &Module,
+        func: &Func,
+        flags: &Flags,
+    ) -> Result<Self, String> {
+        let snapshot = Snapshot::new(compiler, module, func).map_err(|error| error.to_string())?;
+        let candidates = match &flags.check_inputs {
+            Some(path) if **func.name() == *Module::ENTRY => vec![inputs::given(&snapshot, path)?],
+            _ => inputs::random(&snapshot, flags.check_seed)?,
+        };
         let mut trials = Vec::new();
         let mut failure = None;
         for arguments in candidates {
             let started = Instant::now();
             match snapshot.run(&arguments, &Controls::new().timeout(PATIENCE)) {
-                Ok(results) => trials.push(Trial {
-                    arguments,
-                    results,
-                    timeout: PATIENCE / 10 + started.elapsed() * MAX_SLOWDOWN,
-                }),
+                Ok(results) => {
+                    let timeout = PATIENCE / 10 + started.elapsed() * MAX_SLOWDOWN;
+                    trials.push(Trial { arguments, results, timeout });
+                }
                 Err(error) => failure = Some(error),
             }
         }
-        match failure.filter(|_| trials.is_empty()) {
-            Some(error) => Err(format!(
+        match failure {
+            Some(error) if trials.is_empty() => Err(format!(
                 "it fails before any pass, so give other inputs with --check-inputs: {error}"
             )),
-            None => Ok(Self { func: func.clone(), snapshot, trials }),
+            _ => Ok(Self { func: func.clone(), snapshot, trials }),
         }
+    }
+
+    /// Whether a pass on this function, or else on the module, may have changed it.
+    fn may_depend_on(&self, changed: Option<&Func>) -> bool {
+        let makes_calls = !self.func.callees().is_empty();
+        makes_calls || changed.is_none_or(|func| func.name() == self.func.name())
     }
 }

@@ -4,9 +4,9 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use tenon_driver::{Backend, ErrorKind, Program, Settings, Specialize, TO_CORE, TO_LOOPS};
+use tenon_driver::{Backend, Compiler, ErrorKind, Program, Settings, Specialize};
 use tenon_ir::{Dense, Dim, ElementType, Module, Number, Numerics};
-use tenon_passes::{PassManager, Pipeline, Registry};
+use tenon_passes::{Pass, PassManager, Pipeline, Registry};
 use tenon_runtime::host::{Controls, Dispatcher, Run, RunError, Tensor, Value};
 use tenon_runtime::threads::Threads;
 
@@ -27,11 +27,11 @@ const EXTREME_MEMORY_LIMIT: usize = 1 << 22;
 /// The first difference, after the way of running that shows it.
 pub fn compare(case: &Case) -> Result<()> {
     let expected = expected_of(case)?;
-    interpret_after_each(case, TO_CORE, &expected)?;
+    interpret_after_each(case, &members(Registry::TO_CORE), &expected)?;
     protect(Side::End);
     labelled("compiled plainly", run_pipeline(case, PLAIN, Numerics::Default, &expected))?;
     protect(Side::Start);
-    let unrewritten = [&TO_CORE[..1], TO_LOOPS].concat();
+    let unrewritten = ["legalize", Registry::TO_LOOPS];
     labelled(
         "compiled strictly, without rewrites",
         run_pipeline(case, &unrewritten, Numerics::Strict, &expected),
@@ -93,10 +93,16 @@ fn several_threads() -> Threads {
     THREADS.clone()
 }
 
+static COMPILER: LazyLock<Compiler> = LazyLock::new(Compiler::new);
+
+fn members(sequence: &str) -> Vec<&'static str> {
+    let sequence = COMPILER.registry().find(sequence).expect("it is a standard sequence");
+    sequence.members().iter().map(Pass::name).collect()
+}
+
 fn apply(passes: &[&str], module: &mut Module) -> Result<()> {
-    static REGISTRY: LazyLock<Registry> = LazyLock::new(tenon_driver::registry);
-    let pipeline =
-        Pipeline::parse(&passes.join(","), &REGISTRY).map_err(|error| error.to_string())?;
+    let pipeline = Pipeline::parse(&passes.join(","), COMPILER.registry())
+        .map_err(|error| error.to_string())?;
     PassManager::default()
         .verify_each(true)
         .run(&pipeline, module)

@@ -32,7 +32,7 @@ fn check(inputs: &[(&[usize], &str)], body: &str) {
     let mut module =
         tenon_ir::text::parse("case", &typed(&text, inputs.iter().map(|input| tensor(input.0))))
             .unwrap();
-    let legalize = Pipeline::parse("legalize", &tenon_driver::registry()).unwrap();
+    let legalize = Pipeline::parse("legalize", tenon_driver::Compiler::new().registry()).unwrap();
     PassManager::default().run(&legalize, &mut module).unwrap();
     let outcome = compare(&Case::parse("case", &module.to_string()).unwrap());
     assert_eq!(outcome, Ok(()), "{:?}\n{body}", Vec::from_iter(inputs.iter().map(|input| input.0)));

@@ -10,7 +10,7 @@ const SEEDS: u64 = 150;
 
 /// What the passes count as they run.
 fn counted(passes: &str, module: &mut Module) -> Vec<String> {
-    let pipeline = Pipeline::parse(passes, &tenon_driver::registry()).unwrap();
+    let pipeline = Pipeline::parse(passes, tenon_driver::Compiler::new().registry()).unwrap();
     let statistics =
         PassManager::default().run(&pipeline, module).unwrap().statistics().to_string();
     let rows = statistics.lines().filter(|line| line.contains("(S)"));
@@ -34,5 +34,7 @@ fn canonicalize_comes_to_rest() {
         fired.extend(counted("legalize,canonicalize", &mut module));
         assert_eq!(counted("canonicalize", &mut module), [""; 0], "seed {seed}");
     }
-    assert!(fired.len() >= 27, "the programs set off only these patterns: {fired:?}");
+    // All but `select-equal-arms`, which has a lit test: the equal views in these programs are one
+    // value, so the rule of `core.select` comes first.
+    assert!(fired.len() >= 26, "the programs set off only these patterns: {fired:?}");
 }

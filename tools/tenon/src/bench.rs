@@ -40,7 +40,7 @@ impl Bench {
         let timer = self.profile.then(Arc::<StageTimer>::default);
         timer.clone().map(tracing::subscriber::set_global_default).transpose()?;
         let (model, load) = timed(|| self.run.engine.load(&self.run.model))?;
-        let inputs = self.run.read_inputs(&model)?;
+        let inputs = self.run.inputs.read(model.inputs())?;
         let first_run = self.warm_up(&model, &inputs)?;
         let (mut times, outputs) = self.steady_runs(&model, &inputs)?;
         self.run.output.iter().try_for_each(|path| npz::write(path, &outputs))?;

@@ -8,14 +8,17 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use tenon_driver::Explanation;
+use tenon_driver::{Explanation, Interface};
 
 use crate::flags::{ModelFlags, NumericsFlag};
+use crate::inputs::InputFlags;
 
 #[derive(Args)]
 pub struct Explain {
     #[command(flatten)]
     model: ModelFlags,
+    #[command(flatten)]
+    inputs: InputFlags,
     #[command(flatten)]
     numerics: NumericsFlag,
     /// Draws the kernels as a Graphviz graph, with regions as clusters.
@@ -30,26 +33,30 @@ pub struct Explain {
 enum Code {
     /// Cranelift's IR.
     Clif,
+    /// Machine instructions.
     Assembly,
 }
 
 impl Explain {
     pub fn execute(self, out: &mut dyn Write) -> Result<()> {
-        let explanation = Explanation::of(&self.numerics.apply(self.model.open()?))?;
-        let Some(form) = self.code else {
-            return Ok(if self.dot {
-                dot::write(explanation.kernels(), out)
-            } else {
-                text::write(&explanation, out)
-            }?);
-        };
-        for listing in explanation.listings()? {
-            let code = match form {
-                Code::Clif => listing.clif,
-                Code::Assembly => listing.assembly,
-            };
-            writeln!(out, "; {}\n{code}", listing.name.escape_debug())?;
+        let module = self.numerics.apply(self.model.open()?);
+        let inputs = self.inputs.read(Interface::of(&module)?.inputs())?;
+        let explanation = Explanation::of(&module, inputs.into_iter())?;
+        match self.code {
+            Some(form) => write_code(&explanation, form, out),
+            None if self.dot => Ok(dot::write(explanation.kernels(), out)?),
+            None => Ok(text::write(&explanation, out)?),
         }
-        Ok(())
     }
+}
+
+fn write_code(explanation: &Explanation, form: Code, out: &mut dyn Write) -> Result<()> {
+    for listing in explanation.listings()? {
+        let code = match form {
+            Code::Clif => listing.clif,
+            Code::Assembly => listing.assembly,
+        };
+        writeln!(out, "; {}\n{code}", listing.name.escape_debug())?;
+    }
+    Ok(())
 }

@@ -22,7 +22,7 @@ pub fn execute(model: &ModelFlags, out: &mut dyn Write) -> Result<()> {
     let interface = Interface::of(&module)?;
     ports("inputs", interface.inputs(), out)?;
     ports("outputs", interface.outputs(), out)?;
-    unsupported(&tenon_driver::unsupported(&module), out)
+    unsupported(&tenon::Compiler::new().unsupported(&module), out)
 }
 
 /// One line for each cause.

@@ -8,6 +8,8 @@ mod check;
 mod explain;
 mod export;
 mod flags;
+mod import;
+mod inputs;
 mod inspect;
 mod literal;
 mod mlir;
@@ -35,7 +37,7 @@ enum Command {
     /// Shows a model's inputs, outputs and signatures, and every op that Tenon lacks.
     Inspect(ModelFlags),
     /// Prints a model as IR text, with the file's ops one to one.
-    Import(ModelFlags),
+    Import(import::Import),
     /// Shows a model's kernels, what fused, what did not and why, and its memory plan.
     Explain(explain::Explain),
     /// Writes a model in another format.
@@ -71,11 +73,7 @@ impl Command {
             Self::Inspect(model) => inspect::execute(&model, out),
             Self::Explain(explain) => explain.execute(out),
             Self::Export(export) => export.execute(),
-            Self::Import(model) => Ok(write!(
-                out,
-                "{}",
-                tenon_ir::text::Style::default().debug_info(true).module(&model.open()?)
-            )?),
+            Self::Import(import) => import.execute(out),
         }?;
         Ok(out.flush()?)
     }

@@ -6,7 +6,7 @@
 //! tensors.
 
 use rustc_hash::FxHashMap;
-use tenon_ir::{Attrs, Type, Value};
+use tenon_ir::{Type, Value};
 
 use super::extremes::combine;
 use super::prelude::*;
@@ -35,9 +35,7 @@ impl<'a, 'b> Body<'a, 'b> {
     pub fn trace<T>(&self, inspect: impl FnOnce(&[Val<'b>], &[Val<'b>]) -> Result<T>) -> Result<T> {
         let b = self.node.builder();
         let mark = b.mark();
-        let stand_in = |&element| {
-            b.emit_value(Op::source("builtin.unknown", Attrs::new()), &[], Type::scalar(element))
-        };
+        let stand_in = |&element| b.stand_in(Type::scalar(element));
         let args: Vec<_> = self.args.iter().map(stand_in).collect();
         let results = match self.node.attr_or("called_computations", Vec::<&str>::new())?.first() {
             Some(callee) => self.node.call(callee, &args)?,

@@ -27,28 +27,25 @@ pub(super) fn given(snapshot: &Snapshot, path: &Path) -> Result<Vec<Value<'stati
 pub(super) fn random(snapshot: &Snapshot, seed: u64) -> Result<Vec<Vec<Value<'static>>>, String> {
     let interface = snapshot.interface().map_err(|error| error.to_string())?;
     let mut rng = Rng::with_seed(seed);
-    let set = |(extent, integers): (usize, RangeInclusive<i64>)| {
-        let input = |port: &Port| {
-            let refusal = || {
-                format!(
-                    "input {:?} cannot be a random {}; give it with --check-inputs",
-                    port.name(),
-                    port.ty()
-                )
+    let mut sets = Vec::new();
+    for (extent, integers) in SETS {
+        let mut inputs = Vec::new();
+        for port in interface.inputs().iter().filter(|port| !port.is_optional()) {
+            let name = port.name().to_owned();
+            let Some(tensor) = tensor(port, extent, &integers, &mut rng) else {
+                let ty = port.ty();
+                return Err(format!(
+                    "input {name:?} cannot be a random {ty}; give it with --check-inputs"
+                ));
             };
-            Ok((
-                port.name().to_owned(),
-                tensor(port, extent, &integers, &mut rng).ok_or_else(refusal)?.into(),
-            ))
-        };
-        let inputs = interface.inputs().iter().filter(|port| !port.is_optional()).map(input);
-        snapshot
-            .arguments(inputs.collect::<Result<Vec<_>, String>>()?.into_iter())
-            .map_err(|error| error.to_string())
-    };
-    SETS.into_iter().map(set).collect()
+            inputs.push((name, tensor.into()));
+        }
+        sets.push(snapshot.arguments(inputs.into_iter()).map_err(|error| error.to_string())?);
+    }
+    Ok(sets)
 }
 
+/// `None` for an input that is no tensor, or too large a one.
 fn tensor(
     port: &Port,
     extent: usize,

@@ -2,14 +2,17 @@
 
 use indexmap::IndexSet;
 pub use tenon_driver::{is_control_flow, is_step};
-use tenon_ir::{Func, Op, OpId};
+use tenon_ir::{Func, Loc, Op, OpId, Region};
 
-pub fn region_name(func: &Func, id: OpId, position: usize) -> String {
-    match func.op(id) {
-        Op::If => ["then", "else"][position].into(),
-        Op::While => ["condition", "body"][position].into(),
+/// The regions of a step that hold steps of their own, each with its name.
+pub fn inner_regions(func: &Func, id: OpId) -> Vec<(String, Region)> {
+    let name = |position: usize| match func.op(id) {
+        Op::If => ["then", "else"][position].to_owned(),
+        Op::While => ["condition", "body"][position].to_owned(),
         _ => format!("case {position}"),
-    }
+    };
+    let regions = if is_control_flow(func, id) { func.regions(id) } else { &[] };
+    regions.iter().enumerate().map(|(position, &region)| (name(position), region)).collect()
 }
 
 /// What a step is, and its results' types.
@@ -35,7 +38,8 @@ pub fn sources(func: &Func, id: OpId) -> IndexSet<String> {
     ops.filter_map(|id| origin(func.loc(id))).collect()
 }
 
-pub fn origin(loc: &tenon_ir::Loc) -> Option<String> {
+/// The node and the source op of a location, as far as it has them.
+pub fn origin(loc: &Loc) -> Option<String> {
     let node = loc.node().filter(|node| !node.is_empty()).map(|node| format!("{node:?}"));
     match (node, loc.source_op().map(str::escape_debug)) {
         (Some(node), Some(op)) => Some(format!("{node} ({op})")),

@@ -1,23 +1,21 @@
-//! An explanation as text: the kernels, why fusion stopped where it did, and the memory plan.
+//! An explanation as text: the kernels, why fusion stopped where it did, what waits for a run, and
+//! the memory plan.
 
 use std::io::{Result, Write};
 
 use tenon_driver::Explanation;
-use tenon_ir::{Func, Op, Region};
+use tenon_ir::{Diagnostic, Func, Op, Region};
 
-use super::steps::{is_control_flow, is_step, origin, region_name, sources, title};
+use super::steps::{inner_regions, is_step, origin, sources, title};
 
 pub fn write(explanation: &Explanation, out: &mut dyn Write) -> Result<()> {
     writeln!(out, "kernels:")?;
     steps(explanation.kernels(), explanation.kernels().body(), 2, out)?;
     writeln!(out, "stored rather than fused:")?;
-    for remark in explanation.remarks() {
-        writeln!(
-            out,
-            "  {}: {}",
-            origin(remark.loc()).as_deref().unwrap_or("a tensor"),
-            remark.message()
-        )?;
+    reasons(explanation.storage_reasons(), "a tensor", out)?;
+    if !explanation.dispatch_reasons().is_empty() {
+        writeln!(out, "compiled at run time, with all that depends on it:")?;
+        reasons(explanation.dispatch_reasons(), "an op", out)?;
     }
     writeln!(out, "memory:")?;
     memory(explanation.buffers(), out)
@@ -26,15 +24,22 @@ pub fn write(explanation: &Explanation, out: &mut dyn Write) -> Result<()> {
 fn steps(func: &Func, region: Region, indent: usize, out: &mut dyn Write) -> Result<()> {
     for id in func.ops(region).filter(|&id| is_step(func, id)) {
         writeln!(out, "{:indent$}{}", "", title(func, id))?;
-        sources(func, id)
-            .iter()
-            .try_for_each(|source| writeln!(out, "{:indent$}  from {source}", ""))?;
-        for (position, &nested) in
-            func.regions(id).iter().enumerate().filter(|_| is_control_flow(func, id))
-        {
-            writeln!(out, "{:indent$}  {}:", "", region_name(func, id, position))?;
-            steps(func, nested, indent + 4, out)?;
+        for source in sources(func, id) {
+            writeln!(out, "{:indent$}  from {source}", "")?;
         }
+        for (name, inner) in inner_regions(func, id) {
+            writeln!(out, "{:indent$}  {name}:", "")?;
+            steps(func, inner, indent + 4, out)?;
+        }
+    }
+    Ok(())
+}
+
+/// `nameless` stands for the subject of a remark that comes from no node.
+fn reasons(remarks: &[Diagnostic], nameless: &str, out: &mut dyn Write) -> Result<()> {
+    for remark in remarks {
+        let subject = origin(remark.loc());
+        writeln!(out, "  {}: {}", subject.as_deref().unwrap_or(nameless), remark.message())?;
     }
     Ok(())
 }
@@ -42,18 +47,17 @@ fn steps(func: &Func, region: Region, indent: usize, out: &mut dyn Write) -> Res
 fn memory(func: &Func, out: &mut dyn Write) -> Result<()> {
     let mut frame_bytes = 0;
     for id in func.walk(func.body()) {
-        let Some((ty, shaped)) = func
-            .results(id)
-            .first()
-            .and_then(|&buffer| Some((func.ty(buffer), func.ty(buffer).as_shaped()?)))
-        else {
+        let Some(&buffer) = func.results(id).first() else {
+            continue;
+        };
+        let ty = func.ty(buffer);
+        let Some(shaped) = ty.as_shaped() else {
             continue;
         };
         let place = match *func.op(id) {
             Op::Slot { offset: Some(offset) } => {
-                let end = offset
-                    + shaped.static_bytes().expect("a buffer in the frame has a static size")
-                        as usize;
+                let bytes = shaped.static_bytes().expect("a buffer in the frame has a static size");
+                let end = offset + bytes as usize;
                 frame_bytes = frame_bytes.max(end);
                 format!("frame {offset}..{end}")
             }
@@ -61,7 +65,10 @@ fn memory(func: &Func, out: &mut dyn Write) -> Result<()> {
             Op::Unique => "in place unless shared".into(),
             _ => continue,
         };
-        writeln!(out, "  {place}: {ty} {}", origin(func.loc(id)).unwrap_or_default())?;
+        match origin(func.loc(id)) {
+            Some(node) => writeln!(out, "  {place}: {ty} {node}")?,
+            None => writeln!(out, "  {place}: {ty}")?,
+        }
     }
     writeln!(out, "  the frame takes {frame_bytes} bytes")
 }

@@ -7,10 +7,10 @@ use tenon_ir::{DispatchKey, Isolated, Module};
 use tenon_passes::Known;
 use tenon_runtime::host::{Controls, Reservation, RunError, Value};
 
-use crate::Error;
+use super::{Environment, Outcome, Variant};
 use crate::cache::{Cache, Slot};
+use crate::error::Error;
 use crate::key::{Key, known};
-use crate::variant::{Outcome, Target, Variant};
 
 /// How many compilations one `core.dispatch` keeps.
 const VARIANTS_PER_SITE: usize = 64;
@@ -23,45 +23,45 @@ const LARGE_KEY_BYTES: usize = 4 << 10;
 /// The elements are held as the key that is looked up, as the key that is kept, and as a constant.
 const COPIES_OF_A_KEY: usize = 3;
 
-pub struct Site {
+pub(super) struct Site {
     /// Has the functions that the body calls.
     library: Arc<Module>,
     keys: Arc<[DispatchKey]>,
     body: Isolated,
-    target: Target,
+    environment: Environment,
     variants: Cache<Outcome>,
     large_variant: Cache<Outcome>,
 }
 
 /// A compilation that has ended, and stays alive even if it is evicted.
-pub struct Selected(Arc<Slot<Outcome>>);
+pub(super) struct Selected(Arc<Slot<Outcome>>);
 
 impl Selected {
-    pub fn variant(&self) -> Result<&Variant, RunError> {
+    pub(super) fn variant(&self) -> Result<&Variant, RunError> {
         let outcome = self.0.value.get().expect("a selected slot is full");
         outcome.as_ref().map_err(Error::during_dispatch)
     }
 }
 
 impl Site {
-    pub fn new(
+    pub(super) fn new(
         library: Arc<Module>,
         keys: Arc<[DispatchKey]>,
         body: Isolated,
-        target: Target,
+        environment: Environment,
     ) -> Self {
         Self {
             library,
             keys,
             body,
-            target,
+            environment,
             variants: Cache::new(VARIANTS_PER_SITE),
             large_variant: Cache::new(1),
         }
     }
 
     /// The body as compiled for these arguments, in a run that holds `memory_held` bytes.
-    pub fn select(
+    pub(super) fn select(
         &self,
         arguments: &[Value],
         controls: &Controls,
@@ -86,12 +86,12 @@ impl Site {
         }
         let slot = if is_large {
             self.large_variant.slot(&key)
-        } else if self.target.variant_count() >= VARIANTS_PER_MODEL {
+        } else if self.environment.variant_count() >= VARIANTS_PER_MODEL {
             self.variants.slot_without_growing(&key)
         } else {
             self.variants.slot(&key)
         };
-        self.target.scheduler.obtain(&slot, controls, || self.job(arguments))?;
+        self.environment.scheduler.obtain(&slot, controls, || self.job(arguments))?;
         Ok(Selected(slot))
     }
 
@@ -108,20 +108,16 @@ impl Site {
         let assumptions = self.assumptions(arguments);
         let library = self.library.clone();
         let body = self.body.clone();
-        let target = self.target.clone();
+        let environment = self.environment.clone();
         move || {
             let assumptions = assumptions?;
-            Variant::compile(
-                &library,
-                || Ok(tenon_passes::specialize(&body, &assumptions)),
-                &target,
-                &target.threads,
-            )
+            let specialized = || Ok(tenon_passes::specialize(&body, &assumptions));
+            Variant::compile(&library, specialized, &environment, &environment.threads)
         }
     }
 
     fn assumptions(&self, arguments: &[Value]) -> Result<Vec<Known>, Error> {
-        if self.target.depth > MAX_NESTING {
+        if self.environment.depth > MAX_NESTING {
             return Err(Error::model(format!("dispatches nest more than {MAX_NESTING} deep")));
         }
         let declared = self.body.types(self.body.args(self.body.body()));
