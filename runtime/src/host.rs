@@ -1,6 +1,6 @@
 //! What a caller hands to a run and gets back from it, whichever backend does the running.
 
-mod ceiling;
+pub(crate) mod ceiling;
 mod controls;
 mod error;
 mod random;
@@ -10,11 +10,10 @@ mod tensor;
 mod value;
 
 pub use ceiling::{Reservation, available_memory};
-pub(crate) use ceiling::{give_back, take};
 pub use controls::{CancelHandle, Controls};
 pub use error::RunError;
 pub use random::{Random, SeededRuns};
-pub use run::{Dispatcher, Run};
+pub use run::Run;
 pub use sort::sort_distinct;
 pub use tensor::{Element, LayoutError, Tensor, aligned_bytes, byte_size};
 pub use value::{List, Value};

@@ -1,6 +1,8 @@
-//! Picks the instruction set at run time. Routines are written once over [`Isa`], and [`select!`]
-//! names the copy that this machine can run, so that a caller holds a plain function pointer and
-//! pays for no dispatch.
+//! Picks the instruction set of the library kernels at run time.
+//!
+//! A kernel is written once, generic over [`Isa`]. [`select!`] names the copy for the host's
+//! [`library_isa`](crate::target::Target::library_isa), so that a caller holds a plain function
+//! pointer and pays for no dispatch.
 #![allow(unsafe_code)]
 
 use fearless_simd::prelude::*;
@@ -8,7 +10,7 @@ use fearless_simd::prelude::*;
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 compile_error!("Tenon has kernels for x86-64 and AArch64 only");
 
-/// An instruction set that Tenon has kernels for.
+/// A token that stands for an instruction set that Tenon has kernels for.
 pub(crate) trait Isa: Simd {
     /// # Safety
     /// The machine must have this instruction set, as it has for any that [`select!`] names.
@@ -36,7 +38,7 @@ isa!(
     target_arch = "aarch64" => Neon
 );
 
-/// Evaluates an expression with `$isa` naming the machine's best [`Isa`]. The second form gives one
+/// Evaluates an expression with `$isa` naming the host's [`Isa`]. The second form gives one
 /// expression for sets with 32 vector registers, one for those with 16, and one for the oldest
 /// machines, which get little code.
 macro_rules! select {
@@ -89,6 +91,10 @@ pub(crate) fn prefetch(address: *const u8) {
     #[cfg(target_arch = "aarch64")]
     // SAFETY: a prefetch never faults, and changes nothing that a program can see.
     unsafe {
-        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        std::arch::asm!(
+            "prfm pldl2keep, [{}]",
+            in(reg) address,
+            options(nostack, readonly, preserves_flags)
+        );
     }
 }

@@ -5,18 +5,15 @@
 //! looks for more work for a tenth of a millisecond after its last task, which bridges the gap
 //! between two kernels of a run, and then sleeps. The child of a fork starts helpers of its own.
 
-mod crew;
-mod sleepers;
+mod builtin;
+mod scheduler;
 
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crew::Crew;
-use sleepers::Sleepers;
-
-/// The least work that is worth handing to a helper that is awake.
-const NANOS_PER_WORKER: u64 = 4_000;
+use builtin::BuiltinPool;
+use scheduler::Scheduler;
 
 /// Threads that the embedding program lends.
 pub trait Pool: Send + Sync {
@@ -27,31 +24,32 @@ pub trait Pool: Send + Sync {
 /// A handle on the threads that a run may use. The default is the calling thread alone.
 #[derive(Clone, Default)]
 pub struct Threads {
-    crew: Option<Arc<Crew>>,
+    /// `None` for one thread.
+    scheduler: Option<Arc<Scheduler>>,
 }
 
 impl Threads {
     /// Uses `count` threads, the caller included. The others start when first needed, and end with
     /// the last handle.
     pub fn new(count: usize) -> Self {
-        Self::with_pool(count, Arc::new(Sleepers::default()))
+        Self::with_pool(count, Arc::new(BuiltinPool::default()))
     }
 
     /// Uses the caller and up to `count - 1` threads of `pool`.
     pub fn with_pool(count: usize, pool: Arc<dyn Pool>) -> Self {
-        Self { crew: (count > 1).then(|| Arc::new(Crew::new(count - 1, pool))) }
+        Self { scheduler: (count > 1).then(|| Arc::new(Scheduler::new(count - 1, pool))) }
     }
 
     /// The most threads that work on one loop.
     #[inline]
     pub fn count(&self) -> usize {
-        self.crew.as_ref().map_or(1, |crew| crew.helpers() + 1)
+        self.scheduler.as_ref().map_or(1, |scheduler| scheduler.max_workers())
     }
 
     /// The most threads that work on a loop that would take one thread `nanos` nanoseconds.
     #[inline]
     pub fn workers_for(&self, nanos: u64) -> usize {
-        (nanos / NANOS_PER_WORKER).clamp(1, self.count() as u64) as usize
+        self.scheduler.as_ref().map_or(1, |scheduler| scheduler.workers_for(nanos))
     }
 
     /// Calls `body(worker, task)` once for each task below `tasks`, which would take one thread
@@ -63,9 +61,14 @@ impl Threads {
     #[inline]
     pub fn for_each(&self, tasks: usize, nanos: u64, body: &(dyn Fn(usize, usize) + Sync)) {
         let workers = self.workers_for(nanos).min(tasks);
-        match &self.crew {
-            Some(crew) if workers > 1 => crew.run(tasks, workers, nanos, body),
-            _ => (0..tasks).for_each(|task| body(0, task)),
+        if let Some(scheduler) = &self.scheduler
+            && workers > 1
+        {
+            scheduler.run(tasks, workers, nanos, body);
+        } else {
+            for task in 0..tasks {
+                body(0, task);
+            }
         }
     }
 }
@@ -79,5 +82,6 @@ impl fmt::Debug for Threads {
 /// The part numbered `index` when `0..len` is cut into parts of `size`.
 #[inline]
 pub(crate) fn part(len: usize, size: usize, index: usize) -> Range<usize> {
-    len.min(index * size)..len.min((index * size).saturating_add(size))
+    let start = index * size;
+    len.min(start)..len.min(start.saturating_add(size))
 }

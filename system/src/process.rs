@@ -17,13 +17,13 @@ use once_cell::race::OnceBox;
 /// How many forks lie between the first process and this one.
 static GENERATION: AtomicUsize = AtomicUsize::new(0);
 /// How many threads are in [`without_fork`].
-static UNFORKABLE: AtomicUsize = AtomicUsize::new(0);
+static FORK_BLOCKERS: AtomicUsize = AtomicUsize::new(0);
 /// How many threads are about to fork.
-static FORKING: AtomicUsize = AtomicUsize::new(0);
+static FORKING_THREADS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    /// Whether this thread is one of the [`UNFORKABLE`].
-    static IS_UNFORKABLE: Cell<bool> = const { Cell::new(false) };
+    /// Whether this thread is one of the [`FORK_BLOCKERS`].
+    static IS_BLOCKING_FORKS: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Forks are rare, so both sides wait by sleeping, which needs no lock that the fork could break in
@@ -55,12 +55,13 @@ impl<T: Default> PerProcess<T> {
     #[inline]
     pub fn get_or_inherit(&self, inherit: impl Fn(&T) -> T) -> &T {
         let generation = GENERATION.load(Relaxed);
+        // Each process that has used the value has added a link to the chain. Replacing the value
+        // in place would take a lock.
         let mut own = self;
         while own.generation != generation {
-            let succeed = || {
+            own = own.successor.get_or_init(|| {
                 Box::new(Self { generation, value: inherit(&own.value), successor: OnceBox::new() })
-            };
-            own = own.successor.get_or_init(succeed);
+            });
         }
         &own.value
     }
@@ -70,8 +71,14 @@ impl<T: Default> PerProcess<Mutex<T>> {
     /// Locks this process's value.
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, T> {
-        self.get().lock().unwrap_or_else(PoisonError::into_inner)
+        lock(self.get())
     }
+}
+
+/// Locks a mutex whose value stays valid if a thread panics with it.
+#[inline]
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<T: Default> Default for PerProcess<T> {
@@ -97,29 +104,35 @@ impl<T: Default> Drop for PerProcess<T> {
 /// Runs `work`, which may hold locks or fill lazy statics. A fork by another thread waits until it
 /// has returned.
 pub fn without_fork<T>(work: impl FnOnce() -> T) -> T {
-    struct Section;
-
-    impl Drop for Section {
-        fn drop(&mut self) {
-            IS_UNFORKABLE.set(false);
-            UNFORKABLE.fetch_sub(1, SeqCst);
-        }
-    }
-
-    if IS_UNFORKABLE.get() {
-        return work();
-    }
-    watch_for_forks();
-    // Each side announces itself before it looks for the other, so they cannot both go ahead.
-    UNFORKABLE.fetch_add(1, SeqCst);
-    while FORKING.load(SeqCst) > 0 {
-        UNFORKABLE.fetch_sub(1, SeqCst);
-        thread::sleep(PAUSE);
-        UNFORKABLE.fetch_add(1, SeqCst);
-    }
-    IS_UNFORKABLE.set(true);
-    let _section = Section;
+    // A nested call must not wait for a fork that is waiting for this thread.
+    let _blocker = (!IS_BLOCKING_FORKS.get()).then(ForkBlocker::new);
     work()
+}
+
+/// Counts this thread among the [`FORK_BLOCKERS`] until it is dropped, also in a panic.
+struct ForkBlocker;
+
+impl ForkBlocker {
+    fn new() -> Self {
+        watch_for_forks();
+        // Each side announces itself before it looks for the other, so they cannot both go ahead.
+        // This side is the one that backs off.
+        FORK_BLOCKERS.fetch_add(1, SeqCst);
+        while FORKING_THREADS.load(SeqCst) > 0 {
+            FORK_BLOCKERS.fetch_sub(1, SeqCst);
+            thread::sleep(PAUSE);
+            FORK_BLOCKERS.fetch_add(1, SeqCst);
+        }
+        IS_BLOCKING_FORKS.set(true);
+        Self
+    }
+}
+
+impl Drop for ForkBlocker {
+    fn drop(&mut self) {
+        IS_BLOCKING_FORKS.set(false);
+        FORK_BLOCKERS.fetch_sub(1, SeqCst);
+    }
 }
 
 fn watch_for_forks() {
@@ -144,19 +157,22 @@ mod handlers {
     }
 
     extern "C" fn before_fork() {
-        FORKING.fetch_add(1, SeqCst);
-        while UNFORKABLE.load(SeqCst) > usize::from(IS_UNFORKABLE.get()) {
+        FORKING_THREADS.fetch_add(1, SeqCst);
+        // A thread that forks from within `without_fork` does not wait for itself.
+        let own_count = usize::from(IS_BLOCKING_FORKS.get());
+        while FORK_BLOCKERS.load(SeqCst) > own_count {
             thread::sleep(PAUSE);
         }
     }
 
     extern "C" fn in_parent() {
-        FORKING.fetch_sub(1, SeqCst);
+        FORKING_THREADS.fetch_sub(1, SeqCst);
     }
 
     extern "C" fn in_child() {
         GENERATION.fetch_add(1, SeqCst);
-        FORKING.store(0, SeqCst);
-        UNFORKABLE.store(IS_UNFORKABLE.get().into(), SeqCst);
+        // The threads that these counted are gone, but for this one.
+        FORKING_THREADS.store(0, SeqCst);
+        FORK_BLOCKERS.store(IS_BLOCKING_FORKS.get().into(), SeqCst);
     }
 }

@@ -17,8 +17,8 @@ mod program;
 use std::sync::Arc;
 
 use tenon_ir::{Diagnostic, Func, Numerics};
-use tenon_runtime::exec::{Call, Probes};
-use tenon_runtime::host::{Dispatcher, Run, RunError, Value};
+use tenon_runtime::exec::{Call, Dispatcher, Probes};
+use tenon_runtime::host::{Run, RunError, Value};
 use tenon_runtime::threads::Threads;
 
 use code::{Code, Target};

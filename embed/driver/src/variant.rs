@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rustc_hash::FxHashMap;
 use tenon_ir::{Func, Module, Op, Type};
 use tenon_jit::{Compiled, Family};
-use tenon_runtime::exec::Call;
-use tenon_runtime::host::{Dispatcher, Run, RunError, Value};
+use tenon_runtime::exec::{Call, Dispatcher};
+use tenon_runtime::host::{Run, RunError, Value};
 use tenon_runtime::process::without_fork;
 use tenon_runtime::threads::Threads;
 

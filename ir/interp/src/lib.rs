@@ -40,7 +40,8 @@ mod tensor_ops;
 mod views;
 
 use tenon_ir::{Dense, Func, Module, Op};
-use tenon_runtime::host::{Controls, Dispatcher, List, Run, RunError, Tensor, Value};
+use tenon_runtime::exec::Dispatcher;
+use tenon_runtime::host::{Controls, List, Run, RunError, Tensor, Value};
 
 use datum::Datum;
 use machine::Machine;

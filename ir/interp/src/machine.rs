@@ -6,7 +6,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tenon_ir::limits::MAX_NESTING;
 use tenon_ir::{Func, Isolated, Module, Op, OpId, Region, Value};
-use tenon_runtime::host::{Dispatcher, Run, RunError, Tensor};
+use tenon_runtime::exec::Dispatcher;
+use tenon_runtime::host::{Run, RunError, Tensor};
 
 use crate::array::Elements;
 use crate::datum::Datum;

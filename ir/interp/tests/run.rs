@@ -1,6 +1,7 @@
 //! Control flow, calls and lists, on IR that no pass has touched.
 
-use tenon_runtime::host::{Controls, Dispatcher, Run, RunError, Tensor, Value};
+use tenon_runtime::exec::Dispatcher;
+use tenon_runtime::host::{Controls, Run, RunError, Tensor, Value};
 
 struct NoSites;
 

@@ -1,35 +1,135 @@
-//! How values pass between the host and compiled code: as arguments and results, and through
-//! `core.dispatch`.
+//! How values pass between the host and a run's memory: as inputs and results, and through a
+//! `core.dispatch` whose body is not native.
+//!
+//! Nothing is copied on the way in. On the way out a large tensor's block is lent to the caller if
+//! nothing else has it, and otherwise its elements are copied.
 
 use bytes::Bytes;
 use smallvec::SmallVec;
 
-use super::context::Context;
-use super::heap::Block;
+use super::Result;
+use super::heap::Heap;
 use super::list::List;
-use super::object::Object;
-use super::view::View;
-use super::{Result, RuntimeType};
+use super::object::{BoxedList, Contents, Object, OwnedContents};
+use super::tensor::{BoxedTensor, HostTensor};
+use super::view::{OwnedView, View};
 use crate::host::{self, Controls, Reservation, RunError, Tensor, Value, aligned_bytes};
 
-type Extents<T> = SmallVec<[T; 8]>;
-
-/// A result of up to this many words is cheaper to copy than to lend.
-const COPIED_WORDS: usize = 16;
+/// A result of up to this many bytes is cheaper to copy than to lend.
+const MAX_COPIED_BYTES: usize = 128;
+/// A result is not lent if it would keep a block of more than this many times its size alive.
+const MAX_LENT_EXCESS: usize = 4;
 /// What an item of a host list takes besides large elements: its slot, a small copy, and that
 /// copy's count and owner.
-const BYTES_PER_HOST_ITEM: usize = size_of::<Option<Tensor>>() + 8 * COPIED_WORDS + 48;
+const BYTES_PER_HOST_ITEM: usize = size_of::<Option<Tensor>>() + MAX_COPIED_BYTES + 48;
 /// How many items of a list go to the host between two polls.
 const ITEMS_PER_POLL: usize = 1 << 12;
 
-/// Who keeps the memory of a host tensor alive.
-#[derive(Clone, Copy)]
-enum Keeper {
-    Caller,
-    Run,
+/// An object that borrows the elements of an input.
+pub(super) fn import_input<'r>(heap: &mut Heap<'r>, input: &'r Value<'r>) -> Result<Object<'r>> {
+    import(heap, input, |heap, tensor| Ok(HostTensor::borrow(heap, tensor)))
 }
 
-/// Which items of a list a host value has.
+/// An object that keeps a result of a dispatch alive.
+pub(super) fn import_result<'r>(heap: &mut Heap<'r>, result: &Value) -> Result<Object<'r>> {
+    import(heap, result, HostTensor::adopt)
+}
+
+/// `keep_alive` gives each tensor its owner.
+fn import<'v, 'r>(
+    heap: &mut Heap<'r>,
+    value: &'v Value<'v>,
+    keep_alive: fn(&mut Heap<'r>, &'v Tensor<'v>) -> Result<HostTensor<'r>>,
+) -> Result<Object<'r>> {
+    match value {
+        Value::Tensor(tensor) => {
+            let tensor = keep_alive(heap, tensor)?;
+            let boxed = BoxedTensor::new(heap, &tensor.view())?;
+            tensor.release(heap);
+            Ok(boxed.into())
+        }
+        Value::List(given) => {
+            let len = given.slots().len() as i64;
+            let mut list = List::new(given.element_type(), len, given.declared())?;
+            for (position, slot) in given.slots().iter().enumerate() {
+                let Some(item) = slot else { continue };
+                let item = keep_alive(heap, item)?;
+                list.set_shared(heap, position, &item.view())?;
+                item.release(heap);
+            }
+            Ok(BoxedList::new(heap, list)?.into())
+        }
+        Value::Optional(None) => Object::optional(heap, None),
+        Value::Optional(Some(inner)) => {
+            let inner = import(heap, inner, keep_alive)?;
+            Object::optional(heap, Some(inner))
+        }
+    }
+}
+
+/// A result, in exchange for the reference to its elements.
+#[inline]
+pub(super) fn export_tensor<'r>(
+    heap: &mut Heap<'r>,
+    tensor: OwnedView<'_, 'r>,
+) -> Result<Tensor<'static>> {
+    let element = tensor.view().element();
+    let shape = host_shape(tensor.view());
+    let bytes = export_bytes(heap, tensor)?;
+    Tensor::from_shared(element, &shape, bytes).map_err(RunError::internal)
+}
+
+#[inline]
+fn export_bytes<'r>(heap: &mut Heap<'r>, tensor: OwnedView<'_, 'r>) -> Result<Bytes> {
+    let view = tensor.view();
+    let size = view.size();
+    let sole_owner = view.owner().filter(|owner| !owner.is_shared());
+    let fills_its_block = sole_owner.is_some_and(|owner| size >= owner.size() / MAX_LENT_EXCESS);
+
+    let bytes = if size <= MAX_COPIED_BYTES {
+        small_copy(view.bytes())
+    } else if tensor.is_writable() && fills_its_block {
+        return Ok(Bytes::from_owner(tensor.lend(heap)));
+    } else if let Some(foreign) = sole_owner.and_then(|owner| owner.as_foreign()) {
+        foreign.shared_bytes().slice_ref(view.bytes())
+    } else {
+        Bytes::from_owner(view.copy(heap)?.lend(heap))
+    };
+    tensor.release(heap);
+    Ok(bytes)
+}
+
+/// A result, in exchange for the reference to it.
+pub(super) fn export_object<'r>(heap: &mut Heap<'r>, object: Object<'r>) -> Result<Value<'static>> {
+    Ok(match object.into_contents(heap) {
+        OwnedContents::Tensor(tensor) => tensor.unbox(heap, export_tensor)?.into(),
+        OwnedContents::List(list) => export_list(heap, list)?.into(),
+        OwnedContents::Optional(None) => Value::Optional(None),
+        OwnedContents::Optional(Some(inner)) => {
+            Value::Optional(Some(export_object(heap, inner)?.into()))
+        }
+    })
+}
+
+fn export_list<'r>(heap: &mut Heap<'r>, mut list: BoxedList<'r>) -> Result<host::List<'static>> {
+    // However small the items are, the host's list takes memory for each.
+    let host_bytes = list.len().saturating_mul(BYTES_PER_HOST_ITEM);
+    heap.charge_result(host_bytes)?;
+    let _reservation = Reservation::new(host_bytes)?;
+
+    let slots = collect_slots(list.len(), heap.controls(), |position| {
+        // With the list's own reference to an item, its block can be lent.
+        if let Some(boxed) = list.get_mut().and_then(|list| list.take_boxed(position)) {
+            return boxed.unbox(heap, export_tensor).map(Some);
+        }
+        list.item(position).map(|item| export_tensor(heap, item.retain())).transpose()
+    })?;
+    let exported = host::List::from_parts(list.element(), list.declared(), slots);
+    list.release(heap);
+    Ok(exported)
+}
+
+/// Which items of a list a borrowed value has.
 #[derive(Clone, Copy)]
 pub(super) enum Items {
     All,
@@ -37,205 +137,65 @@ pub(super) enum Items {
     Witnesses,
 }
 
-impl Context {
-    /// Makes the words of the entry function's arguments, and notes the `lent` objects to release
-    /// when it has returned.
-    #[inline]
-    pub(super) fn push_arguments(
-        &mut self,
-        inputs: &[Value],
-        patterns: &[RuntimeType],
-        lent: &mut SmallVec<[Block; 4]>,
-    ) -> Result<()> {
-        self.begin_words(inputs.len(), patterns)?;
-        for (value, pattern) in inputs.iter().zip(patterns) {
-            if let (Value::Tensor(tensor), RuntimeType::Tensor(_, Some(_))) = (value, pattern) {
-                self.with_view(tensor, Keeper::Caller, |context, view| {
-                    context.push_tensor(view, pattern)
-                })?;
-            } else {
-                let object = self.import(value, Keeper::Caller)?;
-                self.push_object(object, pattern)?;
-                self.heap.release(Some(object));
-                if !pattern.is_given_to_callee() {
-                    lent.push(object);
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// An object, with one reference, that keeps a result of a dispatch alive.
-    pub(super) fn import_result(&mut self, value: &Value) -> Result<Block> {
-        self.import(value, Keeper::Run)
-    }
-
-    #[inline]
-    fn with_view<T>(
-        &mut self,
-        tensor: &Tensor,
-        keeper: Keeper,
-        then: impl FnOnce(&mut Self, &View) -> Result<T>,
-    ) -> Result<T> {
-        let (data, owner) = match keeper {
-            Keeper::Caller => (tensor.bytes().as_ptr(), self.lasting.retain()),
-            Keeper::Run => {
-                let kept = tensor.clone().into_owned();
-                (kept.bytes().as_ptr(), self.heap.adopt(kept)?)
-            }
-        };
-        let shape: Extents<i64> = tensor.shape().iter().map(|&extent| extent as i64).collect();
-        let outcome =
-            then(self, &View::new(tensor.element_type(), &shape, data.cast_mut(), Some(owner)));
-        self.heap.release(Some(owner));
-        outcome
-    }
-
-    fn import(&mut self, value: &Value, keeper: Keeper) -> Result<Block> {
-        match value {
-            Value::Tensor(tensor) => {
-                self.with_view(tensor, keeper, |context, view| context.heap.box_tensor(view))
-            }
-            Value::List(given) => {
-                let mut list =
-                    List::new(given.element_type(), given.slots().len() as i64, given.declared())?;
-                for (position, item) in given.slots().iter().enumerate() {
-                    let Some(item) = item else { continue };
-                    self.with_view(item, keeper, |context, view| {
-                        list.share(&mut context.heap, position, view)
-                    })?;
-                }
-                self.heap.box_list(list)
-            }
-            Value::Optional(inner) => {
-                let inner = inner.as_ref().map(|inner| self.import(inner, keeper)).transpose()?;
-                self.heap.box_optional(inner)
-            }
-        }
-    }
-
-    /// A result, in exchange for the reference that `view` holds.
-    #[inline]
-    pub(super) fn export_tensor(&mut self, view: &View) -> Result<Tensor<'static>> {
-        let size = view.size();
-        let is_worth_lending = |owner: &Block| {
-            size > 8 * COPIED_WORDS && owner.is_writable() && size >= owner.size() / 4
-        };
-        if let Some(owner) = view.owner.filter(is_worth_lending) {
-            return shared(view, Bytes::from_owner(self.heap.lend(owner, view.data, size)));
-        }
-        let bytes = match view.owner.map(Block::object) {
-            _ if size <= 8 * COPIED_WORDS => small_copy(view),
-            Some(Object::Foreign(tensor)) if !view.owner.is_some_and(Block::is_shared) => {
-                tensor.shared_bytes().slice_ref(view.elements())
-            }
-            _ => {
-                let copy = self.heap.copy(view)?;
-                self.heap.release(view.owner);
-                return self.export_tensor(&copy);
-            }
-        };
-        self.heap.release(view.owner);
-        shared(view, bytes)
-    }
-
-    /// A result, in exchange for a reference to `block`.
-    pub(super) fn export_object(&mut self, block: Block) -> Result<Value<'static>> {
-        // However small the items are, the host's list takes memory for each.
-        let list_bytes = list_length(block).saturating_mul(BYTES_PER_HOST_ITEM);
-        self.heap.charge_result(list_bytes)?;
-        let _reservation = Reservation::new(list_bytes)?;
-
-        let controls = self.environment().controls;
-        let value =
-            to_host(block, !block.is_shared(), Items::All, controls, &mut |view, holder| {
-                self.export_tensor(&holder.map_or_else(|| view.retained(), Block::take_view))
-            });
-        self.heap.release(Some(block));
-        value
-    }
-}
-
-/// The number of slots of the list that an object is or holds; 0 if there is none.
-fn list_length(block: Block) -> usize {
-    match block.object() {
-        Object::List(list) => list.len,
-        Object::Optional(Some(inner)) => list_length(inner),
-        _ => 0,
-    }
-}
-
-/// A value that is valid for as long as the object.
-pub(super) fn borrow_object(
-    block: Block,
+/// A host value that borrows the elements of an object.
+pub(super) fn borrow_object<'a>(
+    object: &'a Object,
     items: Items,
     controls: &Controls,
-) -> Result<Value<'static>> {
-    to_host(block, false, items, controls, &mut |view, _| {
-        Tensor::from_valid_bytes(view.element, &host_shape(view), view.elements())
-            .map_err(RunError::internal)
-    })
-}
-
-/// The host value that has the structure of an object, with what `tensor` makes of each view. Where
-/// the caller has the `sole` way to reach a view, `tensor` is also given its box, and may empty
-/// that.
-fn to_host(
-    block: Block,
-    sole: bool,
-    items: Items,
-    controls: &Controls,
-    tensor: &mut dyn FnMut(&View, Option<Block>) -> Result<Tensor<'static>>,
-) -> Result<Value<'static>> {
-    let is_sole = |inner: &Block| sole && !inner.is_shared();
-    Ok(match block.object() {
-        Object::Tensor(view) => tensor(&{ *view }, sole.then_some(block))?.into(),
-        Object::List(list) => {
-            let mut slots = Vec::new();
-            match items {
+) -> Result<Value<'a>> {
+    Ok(match object.contents() {
+        Contents::Tensor(view) => borrow_tensor(view)?.into(),
+        Contents::List(list) => {
+            let slots = match items {
+                Items::All => collect_slots(list.len(), controls, |position| {
+                    list.item(position).map(|item| borrow_tensor(&item)).transpose()
+                })?,
                 Items::Witnesses => {
-                    for item in list.witnesses() {
-                        slots.push(Some(tensor(&item, None)?));
-                    }
+                    let witnesses = list.witnesses().map(|item| borrow_tensor(&item).map(Some));
+                    witnesses.collect::<Result<_>>()?
                 }
-                Items::All => {
-                    slots.try_reserve_exact(list.len).map_err(|_| RunError::allocation(None))?;
-                    for position in 0..list.len {
-                        if (position + 1).is_multiple_of(ITEMS_PER_POLL) {
-                            controls.poll()?;
-                        }
-                        let holder = list.boxed(position).filter(is_sole);
-                        slots.push(
-                            list.item(position).map(|item| tensor(&item, holder)).transpose()?,
-                        );
-                    }
-                }
-            }
+            };
             host::List::from_parts(list.element(), list.declared(), slots).into()
         }
-        Object::Optional(None) => Value::Optional(None),
-        Object::Optional(Some(inner)) => {
-            Value::Optional(Some(to_host(inner, is_sole(&inner), items, controls, tensor)?.into()))
+        Contents::Optional(None) => Value::Optional(None),
+        Contents::Optional(Some(inner)) => {
+            Value::Optional(Some(borrow_object(inner, items, controls)?.into()))
         }
-        Object::Memory | Object::Foreign(_) => unreachable!("plain memory is not a value"),
     })
 }
 
-fn small_copy(view: &View) -> Bytes {
-    let mut words = [0u64; COPIED_WORDS];
-    let size = view.size();
-    bytemuck::cast_slice_mut::<_, u8>(&mut words)[..size].copy_from_slice(view.elements());
-    let mut bytes = aligned_bytes(words);
-    bytes.truncate(size);
-    bytes
+fn borrow_tensor<'a>(view: &View<'a, '_>) -> Result<Tensor<'a>> {
+    Tensor::from_valid_bytes(view.element(), &host_shape(view), view.bytes())
+        .map_err(RunError::internal)
+}
+
+/// The slots of a host list, which may be too many to allocate or to make without a poll.
+fn collect_slots<'a>(
+    len: usize,
+    controls: &Controls,
+    mut slot: impl FnMut(usize) -> Result<Option<Tensor<'a>>>,
+) -> Result<Vec<Option<Tensor<'a>>>> {
+    let mut slots = Vec::new();
+    slots.try_reserve_exact(len).map_err(|_| RunError::allocation(None))?;
+    for position in 0..len {
+        if (position + 1).is_multiple_of(ITEMS_PER_POLL) {
+            controls.poll()?;
+        }
+        slots.push(slot(position)?);
+    }
+    Ok(slots)
+}
+
+/// Takes one allocation, which is aligned for any element.
+fn small_copy(bytes: &[u8]) -> Bytes {
+    let mut words = [0u64; MAX_COPIED_BYTES / size_of::<u64>()];
+    bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
+    let mut copy = aligned_bytes(words);
+    copy.truncate(bytes.len());
+    copy
 }
 
 #[inline]
-fn shared(view: &View, bytes: Bytes) -> Result<Tensor<'static>> {
-    Tensor::from_shared(view.element, &host_shape(view), bytes).map_err(RunError::internal)
-}
-
-#[inline]
-fn host_shape(view: &View) -> Extents<usize> {
+fn host_shape(view: &View) -> SmallVec<[usize; 8]> {
     view.shape().iter().map(|&extent| extent as usize).collect()
 }

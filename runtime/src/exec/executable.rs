@@ -1,22 +1,17 @@
 //! Compiled functions, and how a run calls them.
 #![allow(unsafe_code)]
 
-use std::ffi::c_void;
 use std::mem;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
-use super::context::{Context, Environment};
-use super::{ContextPool, RuntimeType};
-use crate::host::{Dispatcher, Run, RunError, Value};
+use super::context::{Callees, Context, Environment, Fault};
+use super::heap::Budget;
+use super::pool::ContextPool;
+use super::runtime_type::RuntimeType;
+use super::words::Objects;
+use super::{Dispatcher, Function, SUCCESS};
+use crate::host::{Run, RunError, Value};
 use crate::threads::Threads;
-
-/// Compiled code, called as `(context, words, bounds..)`: the words are its arguments or captures,
-/// and the bounds those of its range or block. It returns 0, or the number of the site at which it
-/// failed.
-pub type Function =
-    unsafe extern "C" fn(*mut c_void, *const u64, usize, usize, usize, usize) -> usize;
 
 /// Why a run failed.
 #[derive(Debug)]
@@ -29,6 +24,12 @@ pub struct Failure {
     pub details: Vec<u64>,
 }
 
+impl Failure {
+    fn before_entry(error: RunError) -> Self {
+        Self { site: 0, error: Some(error), details: Vec::new() }
+    }
+}
+
 /// An entry function with the functions that it hands to routines. Any number of threads may run it
 /// at once.
 pub struct Executable {
@@ -36,12 +37,6 @@ pub struct Executable {
     functions: Vec<Function>,
     arguments: Vec<RuntimeType>,
     contexts: Arc<ContextPool>,
-}
-
-impl Failure {
-    pub(super) fn before_entry(error: RunError) -> Self {
-        Self { site: 0, error: Some(error), details: Vec::new() }
-    }
 }
 
 impl Executable {
@@ -65,66 +60,78 @@ impl Executable {
         run: &mut Run,
         dispatcher: &dyn Dispatcher,
     ) -> Result<Vec<Value<'static>>, Failure> {
-        let environment = Environment {
-            controls: &run.controls,
-            threads,
-            dispatcher,
-            functions: &self.functions,
-            seeded_runs: run.seeded_runs,
-            shared_use: None,
-        };
-        let mut context = self.contexts.take();
-        context.begin(&environment, run.memory_held);
-        mem::swap(&mut context.random, &mut run.random);
-        let outcome = self.call_on(&mut context, inputs);
-        mem::swap(&mut context.random, &mut run.random);
-        context.end();
-        self.contexts.put_back(context);
+        let controls = &*run.controls;
+        let environment = Environment { controls, threads, seeded_runs: run.seeded_runs };
+        let callees = Callees { functions: &self.functions, dispatcher };
+        let budget = Budget { used: run.memory_held, ..Budget::new(controls) };
+
+        let mut workspace = self.contexts.take();
+        mem::swap(&mut workspace.random, &mut run.random);
+        let outcome = workspace
+            .enter(environment, callees, budget, |context, _| self.call_entry(context, inputs));
+        mem::swap(&mut workspace.random, &mut run.random);
+        workspace.end_run();
+        self.contexts.put_back(workspace);
         outcome
     }
 
-    pub(super) fn functions(&self) -> &[Function] {
-        &self.functions
-    }
-
-    pub(super) fn arguments(&self) -> &[RuntimeType] {
-        &self.arguments
-    }
-
-    fn call_on(
+    /// Calls the entry function as the body of a dispatch, in its caller's context. The results are
+    /// left among the objects that the context has been passed.
+    pub(super) fn call_as_body<'r>(
         &self,
-        context: &mut Context,
-        inputs: &[Value],
-    ) -> Result<Vec<Value<'static>>, Failure> {
-        let mut lent = SmallVec::new();
-        context
-            .push_arguments(inputs, &self.arguments, &mut lent)
+        context: &mut Context<'r>,
+        arguments: Objects<'r>,
+        dispatcher: &dyn Dispatcher,
+    ) -> Result<(), Failure> {
+        let mut borrowed = context
+            .words
+            .set_arguments(arguments, &self.arguments)
             .map_err(Failure::before_entry)?;
-        let outcome = self.call(context);
-        let results = mem::take(&mut context.values);
-        outcome?;
-        for object in lent {
-            context.heap.release(Some(object));
-        }
-        debug_assert!(context.heap.is_idle(), "compiled code did not give up a reference");
-        Ok(results)
+        let callees = Callees { functions: &self.functions, dispatcher };
+        // SAFETY: `new` vouches for the function. The words match its arguments, and what they
+        // borrow is held.
+        let site = unsafe { context.call_body(self.entry(), callees) };
+        finish_call(context, site, &mut borrowed)
     }
 
-    /// Calls the entry function on the context's words, which must have been made from
-    /// [`Self::arguments`].
     #[inline]
-    pub(super) fn call(&self, context: &mut Context) -> Result<(), Failure> {
-        let entry = self.functions[self.functions.len() - 1];
-        let words = context.words.as_ptr();
-        // SAFETY: `new` vouches for the function, and the words match its arguments.
-        let site = unsafe { entry(std::ptr::from_mut(context).cast(), words, 0, 0, 0, 0) };
-        if site != 0 {
-            return Err(Failure {
-                site,
-                error: context.error.take(),
-                details: mem::take(&mut context.details),
-            });
-        }
-        Ok(())
+    fn call_entry<'r>(
+        &self,
+        context: &mut Context<'r>,
+        inputs: &'r [Value<'r>],
+    ) -> Result<Vec<Value<'static>>, Failure> {
+        let mut borrowed = Objects::new();
+        context
+            .words
+            .set_inputs(&mut context.heap, inputs, &self.arguments, &mut borrowed)
+            .map_err(Failure::before_entry)?;
+        // SAFETY: `new` vouches for the function. The words match its arguments, and what they
+        // borrow is held.
+        let site = unsafe { context.call(self.entry(), context.words.as_ptr(), [0; 4]) };
+        finish_call(context, site, &mut borrowed)?;
+        debug_assert!(context.heap.is_idle(), "compiled code did not give up a reference");
+        Ok(mem::take(&mut context.results))
     }
+
+    #[inline]
+    fn entry(&self) -> Function {
+        *self.functions.last().expect("there is an entry function")
+    }
+}
+
+/// Reports the failure at `site`, or else gives up the arguments that the function `borrowed`.
+#[inline]
+fn finish_call<'r>(
+    context: &mut Context<'r>,
+    site: usize,
+    borrowed: &mut Objects<'r>,
+) -> Result<(), Failure> {
+    if site != SUCCESS {
+        let Fault { error, details } = mem::take(&mut context.fault);
+        return Err(Failure { site, error, details });
+    }
+    while let Some(argument) = borrowed.pop() {
+        argument.release(&mut context.heap);
+    }
+    Ok(())
 }

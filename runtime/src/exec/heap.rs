@@ -1,310 +1,274 @@
 //! Pooled, reference-counted blocks of memory.
 //!
-//! A heap belongs to one thread at a time and knows every block that it has, so it can take them
-//! all back at once. Freed blocks wait in lists by size class; between runs, the heap keeps only
-//! about what recent runs have needed.
+//! A [`BlockPool`] keeps memory from run to run. For one call of compiled code it is lent to a
+//! [`Heap`], which counts what is in use against the run's limit. A [`Block`] is one reference to a
+//! block. Giving it up takes the heap, so it has no destructor: one that is just dropped, as on the
+//! way out of a run that fails, is taken back by [`BlockPool::end_run`].
+//!
+//! ```
+//! # use tenon_runtime::{exec::heap::*, host::Controls};
+//! # let controls = Controls::new();
+//! # let budget = Budget::new(&controls);
+//! # let mut pool = BlockPool::default();
+//! Heap::scope(&mut pool, budget, |mut heap, _| {
+//!     let block = heap.allocate(64).unwrap();
+//!     let second = block.retain();
+//!     heap.release(block);
+//!     heap.release(second);
+//! });
+//! pool.end_run();
+//! ```
+//!
+//! The lifetime `'r` of a heap and its blocks is a *brand*: it is invariant, and no other heap has
+//! the same. So a reference cannot be given up twice:
+//!
+//! ```compile_fail,E0382
+//! # use tenon_runtime::{exec::heap::*, host::Controls};
+//! # let controls = Controls::new();
+//! # let budget = Budget::new(&controls);
+//! # let mut pool = BlockPool::default();
+//! Heap::scope(&mut pool, budget, |mut heap, _| {
+//!     let block = heap.allocate(64).unwrap();
+//!     heap.release(block);
+//!     heap.release(block);
+//! });
+//! ```
+//!
+//! nor outlive its run:
+//!
+//! ```compile_fail
+//! # use tenon_runtime::{exec::heap::*, host::Controls};
+//! # let controls = Controls::new();
+//! # let budget = Budget::new(&controls);
+//! # let mut pool = BlockPool::default();
+//! let block = Heap::scope(&mut pool, budget, |mut heap, _| heap.allocate(64).unwrap());
+//! ```
+//!
+//! nor go back to another heap:
+//!
+//! ```compile_fail,E0521
+//! # use tenon_runtime::{exec::heap::*, host::Controls};
+//! # let controls = Controls::new();
+//! # let budget = Budget::new(&controls);
+//! # let mut pool = BlockPool::default();
+//! Heap::scope(&mut pool, budget, |mut heap, _| {
+//!     let block = heap.allocate(64).unwrap();
+//!     Heap::scope(&mut BlockPool::default(), budget, |mut other, _| other.release(block));
+//! });
+//! ```
 #![allow(unsafe_code)]
 
+mod allocation;
 mod block;
-mod depot;
 mod pacing;
+mod pool;
+mod returns;
+#[cfg(test)]
+mod tests;
+mod vec;
 
 use std::cell::Cell;
-use std::sync::Arc;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{mem, ptr};
+
+pub(super) use allocation::{HEADER_BYTES, KIND_OFFSET, Kind, REFERENCES_OFFSET};
+use allocation::{Header, MAX_BLOCK_BYTES};
+pub use block::Block;
+pub use pool::BlockPool;
+pub(super) use returns::{Loan, ReturnPool};
+pub(super) use vec::BlockVec;
 
 use super::Result;
 use crate::host::{Controls, RunError, Tensor};
-pub(super) use block::{Block, HEADER, KIND, Kind, REFERENCES};
-use block::{CLASSES, LARGEST, class_of};
-pub(super) use depot::{Depot, Loan};
 
-/// From this size on, a free block up to four times as large is better than a new one.
-const LARGE: usize = 32 << 10;
-/// What a heap keeps between runs even if none of them needs it.
-const ALWAYS_KEPT: usize = 4 << 20;
+/// Makes a type invariant in `'r`.
+type Brand<'r> = PhantomData<fn(&'r ()) -> &'r ()>;
 
-pub(super) struct Heap {
-    /// The bytes that count against `limit`.
+/// Tells the borrow checker that what is borrowed for `'outer` lasts as long as the heap `'r`.
+pub struct Outlives<'outer, 'r>(PhantomData<&'r &'outer ()>);
+
+/// What a heap may use, and when its run must stop.
+#[derive(Clone, Copy)]
+pub struct Budget<'a> {
+    pub controls: &'a Controls,
+    /// For a worker of a parallel region under a memory limit: the bytes that all the run's threads
+    /// hold together.
+    pub shared_use: Option<&'a AtomicUsize>,
+    /// What the code around the call holds already.
     pub used: usize,
-    limit: usize,
-    /// Those of the run that is under way, and null between runs.
-    controls: *const Controls,
-    /// For a worker under a memory limit, the bytes that all the run's threads hold together;
-    /// otherwise null.
-    shared_use: *const AtomicUsize,
-    /// What such a worker has added to them, which is its `limit` until it adds more.
-    share: usize,
-    /// The bytes that routines have gone through since the last poll.
-    work: Cell<usize>,
-    run: u64,
-    free: [Option<Block>; CLASSES],
-    blocks: Vec<Block>,
-    /// The capacity of `blocks`, and of the blocks that this run has lent.
-    held: usize,
-    lent: usize,
-    live: usize,
-    /// The most that earlier runs have needed, fading with each run.
-    recent_need: usize,
-    depot: Arc<Depot>,
-    lasting: Block,
-    body_constants: Block,
 }
 
-impl Heap {
-    pub fn new(depot: Arc<Depot>) -> Self {
-        Self {
-            used: 0,
-            limit: usize::MAX,
-            controls: ptr::null(),
-            shared_use: ptr::null(),
-            share: 0,
-            work: Cell::new(0),
-            run: 0,
-            free: [None; CLASSES],
-            blocks: Vec::new(),
-            held: 0,
-            lent: 0,
-            live: 0,
-            recent_need: 0,
-            depot,
-            lasting: Block::create_lasting(),
-            body_constants: Block::create_lasting(),
+impl<'a> Budget<'a> {
+    /// That of a run which holds nothing yet.
+    pub fn new(controls: &'a Controls) -> Self {
+        Self { controls, shared_use: None, used: 0 }
+    }
+}
+
+/// The allocator of one thread, for one call of compiled code.
+pub struct Heap<'r> {
+    pool: &'r mut BlockPool,
+    budget: Budget<'r>,
+    /// Up to here `budget.used` may grow without a further look. For a worker that shares a limit,
+    /// it is what the worker has claimed of that.
+    limit: usize,
+    /// The bytes that routines have gone through since the last poll.
+    unpolled_work: Cell<usize>,
+    brand: Brand<'r>,
+}
+
+impl<'r> Heap<'r> {
+    /// Lends `work` a heap with a brand of its own.
+    #[inline(always)]
+    pub fn scope<'outer, T>(
+        pool: &'outer mut BlockPool,
+        budget: Budget<'outer>,
+        work: impl for<'new> FnOnce(Heap<'new>, Outlives<'outer, 'new>) -> T,
+    ) -> T {
+        let limit = match budget.shared_use {
+            Some(_) => pool.claimed,
+            None => budget.controls.max_bytes(),
+        };
+        let heap = Heap { pool, budget, limit, unpolled_work: Cell::new(0), brand: PhantomData };
+        work(heap, Outlives(PhantomData))
+    }
+
+    /// A block of `size` uninitialised bytes.
+    #[inline(always)]
+    pub fn allocate(&mut self, size: usize) -> Result<Block<'r>> {
+        // SAFETY: plain bytes may be uninitialised.
+        unsafe { self.allocate_as(size, Kind::Bytes) }
+    }
+
+    /// Gives up a reference. What the block's payload refers to is its holder's to release first.
+    #[inline]
+    pub fn release(&mut self, block: Block<'r>) {
+        let size = block.size();
+        if let Some(header) = block.into_unreferenced() {
+            self.budget.used = self.budget.used.saturating_sub(size);
+            // SAFETY: by the brand the block is this pool's, and its last reference is gone.
+            unsafe { self.pool.free(header) };
         }
     }
 
-    /// Puts the heap under a run's controls, while the code around holds `used` bytes. The
-    /// references must stay valid for as long as the heap is used without another call of this or
-    /// of [`Self::end_run`].
+    /// A block with an uninitialised payload of `size` bytes.
+    ///
+    /// # Safety
+    /// The caller must write the payload that `kind` stands for, before the block is used or its
+    /// run ends.
+    #[inline(always)]
+    pub(super) unsafe fn allocate_as(&mut self, size: usize, kind: Kind) -> Result<Block<'r>> {
+        let fits = size <= MAX_BLOCK_BYTES && self.budget.used.saturating_add(size) <= self.limit;
+        let reused = if fits { self.pool.reuse(size, kind) } else { None };
+        let header = match reused {
+            Some(header) => header,
+            None => self.obtain(size, kind)?,
+        };
+        self.budget.used += size;
+        // SAFETY: the pool has counted one reference, and keeps the block while it is borrowed.
+        Ok(unsafe { Block::from_raw(header) })
+    }
+
+    /// A block that holds `payload`.
+    ///
+    /// # Safety
+    /// `T` must be the type that `kind` stands for.
+    pub(super) unsafe fn place<T>(&mut self, payload: T, kind: Kind) -> Result<Block<'r>> {
+        const { assert!(align_of::<T>() <= HEADER_BYTES) };
+        // SAFETY: the payload is written at once, into memory that is aligned and has room.
+        unsafe {
+            let block = self.allocate_as(size_of::<T>(), kind)?;
+            block.payload::<T>().write(payload);
+            Ok(block)
+        }
+    }
+
+    /// A block that keeps a host tensor alive, whose elements count as memory in use.
+    pub(super) fn adopt(&mut self, tensor: Tensor<'static>) -> Result<Block<'r>> {
+        let element_bytes = tensor.bytes().len();
+        // SAFETY: that is the payload of this kind.
+        let block = unsafe { self.place(tensor, Kind::Foreign) }?;
+        block.header().size.update(|size| size + element_bytes);
+        self.budget.used += element_bytes;
+        Ok(block)
+    }
+
+    /// Hands `len` bytes at `data` over to the caller of the run. They still count as used.
+    ///
+    /// # Safety
+    /// The block must be [writable](Block::is_writable), and those bytes an initialised part of it.
+    pub(super) unsafe fn lend(&mut self, block: Block<'r>, data: *const u8, len: usize) -> Loan {
+        let offset = data.addr() - block.payload::<u8>().addr();
+        // SAFETY: by the brand the block is this pool's; the rest is the caller's promise.
+        unsafe { self.pool.lend(block.into_raw(), offset..offset + len) }
+    }
+
+    /// The owner of inputs and of the entry function's constants, which outlive the run.
     #[inline]
-    pub fn begin(&mut self, controls: &Controls, shared_use: Option<&AtomicUsize>, used: usize) {
-        self.controls = controls;
-        self.shared_use = shared_use.map_or(ptr::null(), ptr::from_ref);
-        self.used = used;
-        self.limit = if shared_use.is_some() { self.share } else { controls.most_bytes() };
-    }
-
-    /// Ends a worker's part in a parallel region, and tells how many bytes it had added to the
-    /// shared count.
-    pub fn give_up_share(&mut self) -> usize {
-        mem::take(&mut self.share)
-    }
-
-    /// The owner of inputs and of the entry function's constants.
-    pub fn lasting(&self) -> Block {
-        self.lasting
+    pub(super) fn static_owner(&self) -> Block<'r> {
+        // SAFETY: the pool keeps the block, whose count is too high ever to reach zero.
+        unsafe { Block::from_raw(self.pool.static_owner()) }
     }
 
     /// The owner of the constants of a dispatch's body, which last only until that returns.
-    pub fn body_constants(&self) -> Block {
-        self.body_constants
+    pub(super) fn body_constants(&self) -> Block<'r> {
+        // SAFETY: as for the static owner.
+        unsafe { Block::from_raw(self.pool.body_constants()) }
     }
 
-    /// The capacity of all blocks, free or not.
-    pub fn bytes_held(&self) -> usize {
-        self.held
+    /// The bytes that count against the memory limit.
+    pub(super) fn bytes_used(&self) -> usize {
+        self.budget.used
+    }
+
+    pub(super) fn controls(&self) -> &'r Controls {
+        self.budget.controls
+    }
+
+    pub(super) fn shared_use(&self) -> Option<&'r AtomicUsize> {
+        self.budget.shared_use
     }
 
     /// Whether every block that was allocated has been freed or lent.
-    pub fn is_idle(&self) -> bool {
-        self.live == 0
-    }
-
-    /// A block with one reference, and a payload of `size` unspecified bytes.
-    #[inline(always)]
-    pub fn allocate(&mut self, size: usize, kind: Kind) -> Result<Block> {
-        let fits = size <= LARGEST && self.used.saturating_add(size) <= self.limit;
-        let block = match fits.then(|| self.take_free(class_of(size))).flatten() {
-            Some(block) => block,
-            None => self.obtain(size)?,
-        };
-        let header = block.header();
-        header.references.set(1);
-        header.size.set(size);
-        header.kind.set(kind);
-        header.last_run.set(self.run);
-        self.used += size;
-        self.live += 1;
-        Ok(block)
+    pub(super) fn is_idle(&self) -> bool {
+        self.pool.is_idle()
     }
 
     /// Counts memory that a result takes outside any block, until the run ends.
-    pub fn charge_result(&mut self, size: usize) -> Result<()> {
+    pub(super) fn charge_result(&mut self, size: usize) -> Result<()> {
         self.admit(size)?;
-        self.used = self.used.saturating_add(size);
+        self.budget.used = self.budget.used.saturating_add(size);
         Ok(())
     }
 
-    /// Counts memory that a block keeps alive elsewhere as its own.
-    pub fn charge(&mut self, block: Block, size: usize) {
-        block.header().size.update(|own| own + size);
-        self.used += size;
-    }
-
-    /// Takes back a block whose last reference is gone.
-    #[inline]
-    pub fn free(&mut self, block: Block) {
-        if block.kind() == Kind::Foreign {
-            // SAFETY: that is the payload of this kind, and nothing refers to it any more.
-            unsafe { block.payload::<Tensor<'static>>().drop_in_place() };
-        }
-        self.used = self.used.saturating_sub(block.size());
-        self.live -= 1;
-        self.put_free(block);
-    }
-
-    /// Hands a block of bytes over to the caller of the run, given its only reference. It still
-    /// counts as used.
-    pub fn lend(&mut self, block: Block, data: *const u8, len: usize) -> Loan {
-        self.detach(block);
-        self.lent += block.capacity();
-        self.live -= 1;
-        self.depot.lend(block, data, len)
-    }
-
-    /// Frees every block that is still live, and shrinks if far more is held than runs have been
-    /// needing.
-    #[inline]
-    pub fn end_run(&mut self) {
-        if self.live > 0 {
-            self.free_all();
-        }
-        if self.held + self.lent > ALWAYS_KEPT || self.recent_need > 0 {
-            self.shrink();
-        }
-        self.controls = ptr::null();
-        self.shared_use = ptr::null();
-        self.share = 0;
-        self.lent = 0;
-        self.run += 1;
-    }
-
-    #[inline]
-    fn take_free(&mut self, class: usize) -> Option<Block> {
-        let block = (*self.free.get(class)?)?;
-        self.free[class] = block.header().next_free.get();
-        Some(block)
-    }
-
-    #[inline]
-    fn put_free(&mut self, block: Block) {
-        block.header().next_free.set(self.free[block.header().class].replace(block));
-    }
-
+    /// The slow path of an allocation: the limit needs a look, or no block of the size is free.
     #[cold]
-    fn obtain(&mut self, size: usize) -> Result<Block> {
+    fn obtain(&mut self, size: usize, kind: Kind) -> Result<NonNull<Header>> {
         self.admit(size)?;
-        if size > LARGEST {
+        if size > MAX_BLOCK_BYTES {
             return Err(RunError::allocation(Some(size)));
         }
-        let class = class_of(size);
-        let mut fitting = class..=class + if size >= LARGE { 8 } else { 0 };
-        self.depot.clone().drain(|block| {
-            self.attach(block);
-            self.put_free(block);
-        });
-        if let Some(block) = fitting.find_map(|class| self.take_free(class)) {
-            return Ok(block);
-        }
-        if self.controls().admit(self.held, size).is_err() {
-            self.destroy_free(0, |_| true);
-        }
-        let block = Block::create(class).or_else(|_| {
-            self.destroy_free(0, |_| true);
-            Block::create(class)
-        })?;
-        self.attach(block);
-        Ok(block)
+        self.pool.obtain(size, kind, self.budget.controls.max_bytes())
     }
 
     /// Fails unless the run may hold `size` more bytes.
     fn admit(&mut self, size: usize) -> Result<()> {
-        // SAFETY: the count outlives the parallel region, and only code within that allocates here.
-        let Some(shared_use) = (unsafe { self.shared_use.as_ref() }) else {
-            return self.controls().admit(self.used, size);
+        let Budget { controls, shared_use, used } = self.budget;
+        let Some(shared_use) = shared_use else {
+            return controls.admit(used, size);
         };
-        let more = self.used.saturating_add(size).saturating_sub(self.share);
-        let controls = self.controls();
-        let add = |held: usize| held.checked_add(more).filter(|&sum| sum <= controls.most_bytes());
-        if let Err(held) = shared_use.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add) {
+        // A worker keeps what it has claimed until the region ends, so that its later tasks do not
+        // contend for the shared count.
+        let more = used.saturating_add(size).saturating_sub(self.pool.claimed);
+        let claim = shared_use.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |held| {
+            held.checked_add(more).filter(|&sum| sum <= controls.max_bytes())
+        });
+        if let Err(held) = claim {
             return controls.admit(held, more);
         }
-        self.share += more;
-        self.limit = self.share;
+        self.pool.claimed += more;
+        self.limit = self.pool.claimed;
         Ok(())
     }
-
-    fn controls(&self) -> &Controls {
-        static NO_BOUNDS: Controls = Controls::new();
-        // SAFETY: a run's controls outlive it.
-        unsafe { self.controls.as_ref() }.unwrap_or(&NO_BOUNDS)
-    }
-
-    fn attach(&mut self, block: Block) {
-        block.header().index.set(self.blocks.len());
-        block.header().last_run.set(u64::MAX);
-        block.header().references.set(0);
-        self.blocks.push(block);
-        self.held += block.capacity();
-    }
-
-    fn detach(&mut self, block: Block) {
-        let index = block.header().index.get();
-        self.blocks.swap_remove(index);
-        self.blocks.get(index).inspect(|moved| moved.header().index.set(index));
-        self.held -= block.capacity();
-    }
-
-    #[cold]
-    fn free_all(&mut self) {
-        for index in 0..self.blocks.len() {
-            if self.blocks[index].header().references.replace(0) > 0 {
-                self.free(self.blocks[index]);
-            }
-        }
-    }
-
-    /// One large run is no reason to keep its memory; a second one is.
-    fn shrink(&mut self) {
-        let run = self.run;
-        let was_used = move |block: &Block| block.header().last_run.get() == run;
-        let need = self.lent
-            + self.blocks.iter().copied().filter(was_used).map(Block::capacity).sum::<usize>();
-        let allowed = ALWAYS_KEPT + self.recent_need + self.recent_need / 2;
-        self.destroy_free(allowed, |block| !was_used(block));
-        self.destroy_free(allowed, was_used);
-        self.depot.set_room(allowed);
-        self.recent_need = need.max(self.recent_need / 4 * 3);
-    }
-
-    /// Gives the free blocks that `chosen` accepts back to the system, largest first, until at most
-    /// `target` is held.
-    fn destroy_free(&mut self, target: usize, chosen: impl Fn(&Block) -> bool) {
-        for class in (0..CLASSES).rev() {
-            if self.held <= target {
-                return;
-            }
-            let mut next = self.free[class].take();
-            while let Some(block) = next {
-                next = block.header().next_free.get();
-                if self.held > target && chosen(&block) {
-                    self.detach(block);
-                    block.destroy();
-                } else {
-                    self.put_free(block);
-                }
-            }
-        }
-    }
 }
-
-impl Drop for Heap {
-    fn drop(&mut self) {
-        self.free_all();
-        self.blocks.drain(..).chain([self.lasting, self.body_constants]).for_each(Block::destroy);
-    }
-}
-
-#[cfg(test)]
-mod tests;

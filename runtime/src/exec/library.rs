@@ -8,7 +8,6 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 
 use super::context::Context;
-use super::heap::Kind;
 use super::parallel::Fork;
 use crate::host::RunError;
 use crate::kernels::{
@@ -116,7 +115,7 @@ fn static_plan(planner: &dyn Planner, sizes: &SizeTemplate) -> Option<(Box<dyn P
     Some((plan, needs))
 }
 
-impl Context {
+impl Context<'_> {
     /// Runs a call, and returns the site at which it failed, or 0.
     ///
     /// # Safety
@@ -153,7 +152,7 @@ impl Context {
         let plan_bytes = call.planner.plan_bytes(&sizes);
         let mut reserved = None;
         if plan_bytes > SMALL_PLAN_BYTES {
-            reserved = Some(self.heap.allocate(plan_bytes, Kind::Bytes)?);
+            reserved = Some(self.heap.allocate(plan_bytes)?);
         }
 
         let controls = self.environment().controls;
@@ -165,7 +164,9 @@ impl Context {
             controls.can_stop().then_some(&should_stop),
             &mut |plan| outcome = self.run_plan(call, plan, plan.needs(), arguments),
         );
-        self.heap.release(reserved);
+        if let Some(block) = reserved {
+            self.heap.release(block);
+        }
         match planned {
             Ok(()) => outcome,
             Err(error) => Err(explain(error, stop.into_inner())),
@@ -186,7 +187,7 @@ impl Context {
         let mut scratch = None;
         if scratch_bytes > 0 {
             assert!(call.takes_scratch, "the kernel's row says that it takes no scratch");
-            scratch = Some(self.heap.allocate(scratch_bytes, Kind::Bytes)?);
+            scratch = Some(self.heap.allocate(scratch_bytes)?);
         }
 
         let stop = OnceLock::new();
@@ -195,7 +196,7 @@ impl Context {
             let addresses = Addresses {
                 inputs: arguments.inputs,
                 output: arguments.destination,
-                scratch: scratch.map_or(std::ptr::null_mut(), |block| block.payload()),
+                scratch: scratch.as_ref().map_or(std::ptr::null_mut(), |block| block.payload()),
             };
             let should_stop = controls.can_stop().then_some(&should_stop as _);
             // SAFETY: the operands hold what their sizes and strides reach, and the scratch block
@@ -210,15 +211,22 @@ impl Context {
         match call.epilogue {
             None => outcome = execute(None),
             Some(function) => {
-                site = self.fork(function, arguments.captures, |fork: &Fork| {
+                let execute_with = |fork: &Fork| {
                     outcome =
                         execute(Some(&|worker, rows: Range<usize>, columns: Range<usize>| {
-                            fork.call(worker, [rows.start, rows.end, columns.start, columns.end]);
+                            let bounds = [rows.start, rows.end, columns.start, columns.end];
+                            // SAFETY: a kernel finishes each block once, and gives each worker to
+                            // one thread.
+                            unsafe { fork.call(worker, bounds) };
                         }));
-                });
+                };
+                // SAFETY: the captures are those of the epilogue.
+                site = unsafe { self.fork(function, arguments.captures, execute_with) };
             }
         }
-        self.heap.release(scratch);
+        if let Some(block) = scratch {
+            self.heap.release(block);
+        }
         match outcome {
             // A failure of the epilogue comes first, since it names its own node.
             Err(error) if site == 0 => Err(explain(error, stop.into_inner())),

@@ -1,138 +1,172 @@
-//! The counted objects: boxed tensors, lists and optionals. Each is the payload of a block.
+//! The counted objects: boxed tensors, lists and optionals. Each is the payload of a block, whose
+//! kind says which.
 #![allow(unsafe_code)]
+
+use std::ops::Deref;
 
 use super::Result;
 use super::heap::{Block, Heap, Kind};
 use super::list::List;
+use super::tensor::BoxedTensor;
 use super::view::View;
-use crate::host::Tensor;
 
-/// Boxing a tensor takes about as long as copying this many bytes.
-const BOXING_WORK: usize = 512;
+/// A reference to an object of any kind.
+#[repr(transparent)]
+pub(super) struct Object<'r>(Block<'r>);
 
-/// What a block holds, for as long as the block is live.
-pub(super) enum Object<'a> {
-    /// Elements, which only a view gives a meaning.
-    Memory,
-    Foreign(&'a Tensor<'static>),
-    Tensor(&'a View),
-    List(&'a List),
-    Optional(Option<Block>),
+/// What an object holds, borrowed from it.
+pub(super) enum Contents<'a, 'r> {
+    Tensor(&'a View<'a, 'r>),
+    List(&'a List<'r>),
+    Optional(Option<&'a Object<'r>>),
 }
 
-impl Block {
+/// What an object holds, in exchange for the reference to it.
+pub(super) enum OwnedContents<'r> {
+    Tensor(BoxedTensor<'r>),
+    List(BoxedList<'r>),
+    Optional(Option<Object<'r>>),
+}
+
+impl<'r> Object<'r> {
+    pub fn optional(heap: &mut Heap<'r>, inner: Option<Self>) -> Result<Self> {
+        // SAFETY: that is the payload of this kind.
+        unsafe { heap.place(inner, Kind::Optional) }.map(Self)
+    }
+
+    /// The word by which compiled code knows the object.
     #[inline]
-    pub fn object<'a>(self) -> Object<'a> {
-        // SAFETY: the kind says what the payload is.
+    pub fn address(&self) -> usize {
+        self.0.address()
+    }
+
+    #[inline]
+    pub fn contents(&self) -> Contents<'_, 'r> {
+        // SAFETY: the kind says what the payload is. Only the holder of the one reference changes
+        // a payload, which it cannot while that is borrowed.
         unsafe {
-            match self.kind() {
-                Kind::Bytes | Kind::Lasting => Object::Memory,
-                Kind::Foreign => Object::Foreign(&*self.payload()),
-                Kind::Tensor => Object::Tensor(&*self.payload()),
-                Kind::List => Object::List(&*self.payload()),
-                Kind::Optional => Object::Optional(*self.payload()),
+            match self.0.kind() {
+                Kind::Tensor => Contents::Tensor(&*self.0.payload()),
+                Kind::List => Contents::List(&*self.0.payload()),
+                Kind::Optional => Contents::Optional((*self.0.payload::<Option<Self>>()).as_ref()),
+                Kind::Bytes | Kind::Static | Kind::BodyConstants | Kind::Foreign => {
+                    unreachable!("plain memory is no object")
+                }
             }
         }
     }
 
-    /// The view of a boxed tensor.
-    #[inline]
-    pub fn view<'a>(self) -> &'a View {
-        let Object::Tensor(view) = self.object() else {
-            unreachable!("the block is not a boxed tensor")
-        };
-        view
+    pub fn into_contents(self, heap: &mut Heap<'r>) -> OwnedContents<'r> {
+        match self.contents() {
+            Contents::Tensor(_) => {
+                // SAFETY: the block is of that kind.
+                OwnedContents::Tensor(unsafe { BoxedTensor::from_block(self.0) })
+            }
+            Contents::List(_) => OwnedContents::List(BoxedList(self.0)),
+            Contents::Optional(inner) => {
+                let inner = if self.0.is_shared() {
+                    inner.map(Self::retain)
+                } else {
+                    // SAFETY: the optional is freed next, so its own reference moves out.
+                    unsafe { self.0.payload::<Option<Self>>().read() }
+                };
+                heap.release(self.0);
+                OwnedContents::Optional(inner)
+            }
+        }
     }
 
-    /// Takes the view and its reference out of a box that is about to be released for the last
-    /// time.
-    pub fn take_view(self) -> View {
-        let view = *self.view();
-        // SAFETY: the block is a boxed tensor that nothing else will read.
-        unsafe { (*self.payload::<View>()).owner = None };
-        view
+    #[inline]
+    pub fn retain(&self) -> Self {
+        Self(self.0.retain())
     }
 
-    #[inline]
-    pub fn list<'a>(self) -> &'a List {
-        let Object::List(list) = self.object() else { unreachable!("the block is not a list") };
-        list
+    /// Gives up the reference, and with the last one all that the object holds.
+    pub fn release(self, heap: &mut Heap<'r>) {
+        match self.into_contents(heap) {
+            OwnedContents::Tensor(tensor) => tensor.release(heap),
+            OwnedContents::List(list) => list.release(heap),
+            OwnedContents::Optional(Some(inner)) => inner.release(heap),
+            OwnedContents::Optional(None) => {}
+        }
     }
 }
 
-impl Heap {
-    /// Gives up one reference.
+impl<'r> From<BoxedTensor<'r>> for Object<'r> {
+    fn from(tensor: BoxedTensor<'r>) -> Self {
+        Self(tensor.into_block())
+    }
+}
+
+impl<'r> From<BoxedList<'r>> for Object<'r> {
     #[inline]
-    pub fn release(&mut self, block: Option<Block>) {
-        let Some(block) = block.filter(|block| block.forget()) else {
-            return;
-        };
-        if block.kind() != Kind::Bytes {
-            self.release_contents(block);
-        }
-        self.free(block);
+    fn from(list: BoxedList<'r>) -> Self {
+        Self(list.0)
+    }
+}
+
+/// Gives up a reference to a block that may be an object or plain memory.
+#[inline]
+pub(super) fn release_any<'r>(heap: &mut Heap<'r>, block: Block<'r>) {
+    let is_object = matches!(block.kind(), Kind::Tensor | Kind::List | Kind::Optional);
+    if is_object && !block.is_shared() {
+        Object(block).release(heap);
+    } else {
+        heap.release(block);
+    }
+}
+
+/// A reference to a list, which is copied on write.
+#[repr(transparent)]
+pub(super) struct BoxedList<'r>(Block<'r>);
+
+impl<'r> BoxedList<'r> {
+    pub fn new(heap: &mut Heap<'r>, list: List<'r>) -> Result<Self> {
+        // SAFETY: that is the payload of this kind.
+        unsafe { heap.place(list, Kind::List) }.map(Self)
     }
 
-    fn release_contents(&mut self, block: Block) {
-        match block.object() {
-            Object::Memory | Object::Foreign(_) => {}
-            Object::Tensor(view) => self.release(view.owner),
-            Object::List(list) => list.release_items(self),
-            Object::Optional(inner) => self.release(inner),
-        }
+    /// The list, if this is the only reference to it.
+    #[inline]
+    pub fn get_mut(&mut self) -> Option<&mut List<'r>> {
+        // SAFETY: the payload is a list, and this borrows the only way to it.
+        (!self.0.is_shared()).then(|| unsafe { &mut *self.0.payload() })
     }
 
-    /// Boxes a tensor, to whose memory the box takes a reference of its own.
-    pub fn box_tensor(&mut self, view: &View) -> Result<Block> {
-        self.spend(BOXING_WORK)?;
-        let kept = self.keep(view)?;
-        let block = self.allocate(size_of::<View>() + size_of_val(view.shape()), Kind::Tensor)?;
-        let extents = block.payload::<View>().wrapping_add(1).cast::<i64>();
-        // SAFETY: the payload has room for the view and, after it, for the extents.
-        unsafe {
-            extents.copy_from_nonoverlapping(view.extents, view.rank);
-            block.payload::<View>().write(View { extents, ..kept });
-        }
-        Ok(block)
-    }
-
-    pub fn box_list(&mut self, list: List) -> Result<Block> {
-        self.place(list, Kind::List, 0)
-    }
-
-    /// Takes over the reference to `inner`.
-    pub fn box_optional(&mut self, inner: Option<Block>) -> Result<Block> {
-        self.place(inner, Kind::Optional, 0)
-    }
-
-    /// A block that keeps a host tensor alive, whose elements count as memory in use.
-    pub fn adopt(&mut self, tensor: Tensor<'static>) -> Result<Block> {
-        let size = tensor.bytes().len();
-        self.place(tensor, Kind::Foreign, size)
-    }
-
-    /// The list of a block that nothing else refers to, in exchange for a reference to one that may
-    /// be shared.
+    /// The list after a change, which no other holder of it sees.
     #[inline(always)]
-    pub fn own_list<'a>(&mut self, block: Block) -> Result<(Block, &'a mut List)> {
-        let block = if block.is_shared() { self.fork_list(block)? } else { block };
-        // SAFETY: the block is a list, and this is the only reference to it.
-        Ok((block, unsafe { &mut *block.payload() }))
+    pub fn edit(
+        self,
+        heap: &mut Heap<'r>,
+        change: impl FnOnce(&mut List<'r>, &mut Heap<'r>) -> Result<()>,
+    ) -> Result<Self> {
+        let unique = if self.0.is_shared() { self.unshare(heap)? } else { self };
+        // SAFETY: the payload is a list, and this is the only reference to it.
+        change(unsafe { &mut *unique.0.payload() }, heap)?;
+        Ok(unique)
+    }
+
+    pub fn release(mut self, heap: &mut Heap<'r>) {
+        if let Some(list) = self.get_mut() {
+            list.clear(heap);
+        }
+        heap.release(self.0);
     }
 
     #[inline(never)]
-    fn fork_list(&mut self, block: Block) -> Result<Block> {
-        // SAFETY: the block is a list, and no routine is in the middle of reading it.
-        let copy = unsafe { &mut *block.payload::<List>() }.fork(self)?;
-        self.release(Some(block));
-        self.box_list(copy)
+    fn unshare(self, heap: &mut Heap<'r>) -> Result<Self> {
+        let copy = self.duplicate(heap)?;
+        self.release(heap);
+        Self::new(heap, copy)
     }
+}
 
-    fn place<T>(&mut self, payload: T, kind: Kind, held_elsewhere: usize) -> Result<Block> {
-        let block = self.allocate(size_of::<T>(), kind)?;
-        // SAFETY: the payload is aligned and has room.
-        unsafe { block.payload::<T>().write(payload) };
-        self.charge(block, held_elsewhere);
-        Ok(block)
+impl<'r> Deref for BoxedList<'r> {
+    type Target = List<'r>;
+
+    #[inline]
+    fn deref(&self) -> &List<'r> {
+        // SAFETY: the payload is a list, which only the holder of the one reference changes.
+        unsafe { &*self.0.payload() }
     }
 }

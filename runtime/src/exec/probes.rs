@@ -21,7 +21,8 @@ impl Probes {
     /// The addresses of the running step's number and of one step's count of calls, if there is
     /// such a step.
     pub fn addresses(&self, step: usize) -> Option<[usize; 2]> {
-        Some([&self.running, self.calls.get(step)?].map(|word| word.as_ptr().expose_provenance()))
+        let calls = self.calls.get(step)?;
+        Some([self.running.as_ptr().expose_provenance(), calls.as_ptr().expose_provenance()])
     }
 
     /// Any thread may ask, at any time.

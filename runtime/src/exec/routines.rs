@@ -2,20 +2,31 @@
 //!
 //! Every parameter and result is one word. A routine that takes the context returns 0 if it has
 //! failed, and has then left the cause there, unless its description says otherwise. One that is
-//! given a pattern returns the address of [words](super::layout), which hold a reference of their
-//! own and stay valid until the next routine is called.
+//! given a type returns the address of [words](super::layout), which hold a reference of their own
+//! and stay valid until the next routine is called.
+//!
+//! Here compiled code is taken at its word. The Rust type of each parameter says what the code
+//! promises: a `Block`, an `Object` or a `BoxedList` is a reference that it gives up, and a
+//! `Borrowed` one or a `&View` is one that it keeps.
 #![allow(unsafe_code)]
 
+use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::slice;
 
 use tenon_element::ElementType;
 
+use super::Result;
 use super::context::Context;
-use super::heap::{Block, Kind};
+use super::heap::Block;
+use super::library::LibraryCall;
 use super::list::List;
+use super::object::{BoxedList, Object, release_any};
+use super::order;
 use super::parallel::OWN_SITE;
-use super::view::View;
-use super::{LibraryCall, Result, RuntimeType};
+use super::runtime_type::RuntimeType;
+use super::shape::UNKNOWN;
+use super::view::{OwnedView, View, allocate_elements};
 use crate::host::RunError;
 
 /// A function in the C calling convention.
@@ -27,6 +38,19 @@ pub struct Routine {
     pub parameters: usize,
 }
 
+/// A reference that compiled code keeps, so a routine can look through it but not give it up.
+#[repr(transparent)]
+struct Borrowed<T>(T);
+
+impl<T> Deref for Borrowed<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
 /// What a routine hands back.
 trait Returned {
     /// The word that says that the routine has failed.
@@ -35,6 +59,7 @@ trait Returned {
     fn into_word(self, context: &mut Context) -> usize;
 }
 
+/// A site, or any bits.
 impl Returned for usize {
     const FAILED: usize = OWN_SITE;
 
@@ -44,6 +69,7 @@ impl Returned for usize {
     }
 }
 
+/// The address of the context's words, which is never 0.
 impl Returned for () {
     #[inline]
     fn into_word(self, context: &mut Context) -> usize {
@@ -51,21 +77,37 @@ impl Returned for () {
     }
 }
 
-impl Returned for Block {
+impl Returned for Block<'_> {
     #[inline]
     fn into_word(self, _: &mut Context) -> usize {
         self.address()
     }
 }
 
+impl Returned for Object<'_> {
+    #[inline]
+    fn into_word(self, _: &mut Context) -> usize {
+        self.address()
+    }
+}
+
+impl Returned for BoxedList<'_> {
+    #[inline]
+    fn into_word(self, _: &mut Context) -> usize {
+        Object::from(self).address()
+    }
+}
+
 impl<T: Returned> Returned for Result<T> {
+    const FAILED: usize = T::FAILED;
+
     #[inline]
     fn into_word(self, context: &mut Context) -> usize {
         match self {
             Ok(value) => value.into_word(context),
             Err(error) => {
-                context.error = Some(error);
-                0
+                context.fault.error = Some(error);
+                Self::FAILED
             }
         }
     }
@@ -73,37 +115,56 @@ impl<T: Returned> Returned for Result<T> {
 
 #[cold]
 fn panicked<T: Returned>(context: &mut Context, routine: &str) -> usize {
-    context.error = Some(RunError::internal(format_args!("the routine '{routine}' panicked")));
+    let error = RunError::internal(format_args!("the routine '{routine}' panicked"));
+    context.fault.error = Some(error);
     T::FAILED
 }
 
+/// Defines routines that take the context, whose lifetime their types may name as `'r`.
 macro_rules! routines {
-    ($($(#[$doc:meta])* fn $name:ident($context:ident $(, $parameter:ident: $ty:ty)*) -> $result:ty $body:block)*) => {$(
+    ($(
+        $(#[$doc:meta])*
+        fn $name:ident($context:ident $(, $parameter:ident: $ty:ty)* $(,)?) -> $result:ty $body:block
+    )*) => {$(
         $(#[$doc])*
         #[doc = concat!("\n\nTakes `(context", $(", ", stringify!($parameter),)* ")`.")]
+        #[allow(clippy::needless_lifetimes, reason = "only some routines name the lifetime")]
         pub fn $name() -> Routine {
             #[inline(always)]
-            fn body($context: &mut Context $(, $parameter: $ty)*) -> $result $body
+            unsafe fn body<'r>($context: &mut Context<'r> $(, $parameter: $ty)*) -> $result $body
 
-            extern "C" fn $name(context: &mut Context $(, $parameter: $ty)*) -> usize {
+            unsafe extern "C" fn $name<'r>(context: &mut Context<'r> $(, $parameter: $ty)*) -> usize {
+                // SAFETY: only compiled code has the address, and it keeps the routine's terms.
+                let call = || unsafe { body(context $(, $parameter)*) }.into_word(context);
                 // A panic cannot unwind through compiled code, and must not end the process.
-                let call = AssertUnwindSafe(|| body(context $(, $parameter)*).into_word(context));
-                catch_unwind(call).unwrap_or_else(|_| panicked::<$result>(context, stringify!($name)))
+                catch_unwind(AssertUnwindSafe(call))
+                    .unwrap_or_else(|_| panicked::<$result>(context, stringify!($name)))
             }
-            let parameters = <[&str]>::len(&[$(stringify!($parameter)),*]);
-            Routine { address: ($name as *const ()).expose_provenance(), takes_context: true, parameters }
+
+            Routine {
+                address: ($name as *const ()).expose_provenance(),
+                takes_context: true,
+                parameters: <[&str]>::len(&[$(stringify!($parameter)),*]),
+            }
         }
     )*};
 }
 
+/// Defines routines that need no context, and cannot fail or panic.
 macro_rules! pure_routines {
-    ($($(#[$doc:meta])* fn $name:ident($($parameter:ident: $ty:ty),*) -> $result:ty $body:block)*) => {$(
+    ($(
+        $(#[$doc:meta])*
+        fn $name:ident($($parameter:ident: $ty:ty),*) -> $result:ty $body:block
+    )*) => {$(
         $(#[$doc])*
         pub fn $name() -> Routine {
-            extern "C" fn $name($($parameter: $ty),*) -> $result $body
+            unsafe extern "C" fn $name($($parameter: $ty),*) -> $result $body
 
-            let parameters = <[&str]>::len(&[$(stringify!($parameter)),*]);
-            Routine { address: ($name as *const ()).expose_provenance(), takes_context: false, parameters }
+            Routine {
+                address: ($name as *const ()).expose_provenance(),
+                takes_context: false,
+                parameters: <[&str]>::len(&[$(stringify!($parameter)),*]),
+            }
         }
     )*};
 }
@@ -117,99 +178,102 @@ routines! {
     /// Keeps the bits that a failed check shows. It cannot fail.
     fn note_details(context, bits: *const u64, count: usize) -> () {
         // SAFETY: compiled code passes that many words.
-        context.details = unsafe { std::slice::from_raw_parts(bits, count) }.to_vec();
+        context.fault.details = unsafe { slice::from_raw_parts(bits, count) }.to_vec();
     }
 
     /// Returns any bits, and cannot fail.
     fn random(context, is_seeded: usize, seed: i64) -> usize {
+        let seed = (is_seeded != 0).then_some(seed);
         let runs = context.environment().seeded_runs;
-        context.random.draw((is_seeded != 0).then_some(seed), runs) as usize
+        context.random.draw(seed, runs) as usize
     }
 
     /// Returns a block.
-    fn allocate(context, size: usize) -> Result<Block> {
-        context.heap.allocate(size, Kind::Bytes)
+    fn allocate(context, size: usize) -> Result<Block<'r>> {
+        context.heap.allocate(size)
     }
 
     /// Returns a block for a tensor, after checking its extents.
-    fn allocate_tensor(context, element: ElementType, extents: *const i64, rank: usize) -> Result<Block> {
-        let wanted = View { data: std::ptr::null_mut(), owner: None, extents, rank, element };
-        Ok(context.heap.allocate_view(element, wanted.shape())?.owner.expect("new memory has an owner"))
+    fn allocate_tensor(
+        context,
+        element: ElementType,
+        extents: *const i64,
+        rank: usize,
+    ) -> Result<Block<'r>> {
+        // SAFETY: compiled code passes that many extents.
+        let shape = unsafe { slice::from_raw_parts(extents, rank) };
+        allocate_elements(&mut context.heap, element, shape)
     }
 
     /// Accepts null, and cannot fail.
-    fn release(context, block: Option<Block>) -> () {
-        context.heap.release(block)
+    fn release(context, block: Option<Block<'r>>) -> () {
+        if let Some(block) = block {
+            release_any(&mut context.heap, block);
+        }
     }
 
     /// Returns a block with a copy of the elements, and gives up the view's reference.
-    fn detach(context, view: &View) -> Result<Block> {
-        let copy = context.heap.copy(view)?;
-        context.heap.release(view.owner);
-        Ok(copy.owner.expect("a copy has an owner"))
+    fn detach(context, view: &View<'_, 'r>) -> Result<Block<'r>> {
+        // SAFETY: compiled code gives up the reference.
+        let original = unsafe { view.assume_owned() };
+        let copy = original.view().copy(&mut context.heap)?.into_owner();
+        original.release(&mut context.heap);
+        Ok(copy)
     }
 
     /// As [`copy`], for a size that may be large enough to need polls.
     fn copy_polled(context, to: *mut u8, from: *const u8, size: isize) -> Result<()> {
         // SAFETY: compiled code passes valid memory.
-        unsafe { context.heap.copy_bytes(to, from, size.max(0) as usize) }
+        unsafe { context.heap.copy_raw(to, from, size.max(0) as usize) }
     }
 
     /// `core.widen` and `core.narrow` of a tensor.
-    fn convert_tensor(context, view: &View, pattern: &RuntimeType) -> Result<()> {
-        context.words.clear();
-        context.push_tensor(view, pattern)
+    fn convert_tensor(context, view: &View<'_, 'r>, ty: &RuntimeType) -> Result<()> {
+        context.words.set_tensor(&mut context.heap, view, ty)
     }
 
     /// `core.widen` and `core.narrow` of an object.
-    fn convert_object(context, object: Block, pattern: &RuntimeType) -> Result<()> {
-        context.words.clear();
-        context.push_object(object, pattern)
+    fn convert_object(context, object: Borrowed<Object<'r>>, ty: &RuntimeType) -> Result<()> {
+        context.words.set_object(&object, ty)
     }
 
     /// Returns an optional, which takes over the reference to `inner`, if that is not null.
-    fn optional(context, inner: Option<Block>) -> Result<Block> {
-        context.heap.box_optional(inner)
+    fn optional(context, inner: Option<Object<'r>>) -> Result<Object<'r>> {
+        Object::optional(&mut context.heap, inner)
     }
 
-    /// Adds a result, and gives up its reference. `left` counts it and those that will follow.
-    fn return_tensor(context, view: &View, left: usize) -> Result<()> {
-        if context.is_in_body {
-            return context.pass_tensor(view);
-        }
-        context.values.reserve_exact(left);
-        context.export_tensor(view).map(|tensor| context.values.push(tensor.into()))
+    /// Adds a result, and gives up its reference. `remaining` counts it and those that will follow.
+    fn return_tensor(context, view: &View<'_, 'r>, remaining: usize) -> Result<()> {
+        // SAFETY: compiled code gives up the reference.
+        context.return_tensor(unsafe { view.assume_owned() }, remaining)
     }
 
-    /// Adds a result, and gives up its reference. `left` counts it and those that will follow.
-    fn return_object(context, object: Block, left: usize) -> Result<()> {
-        if context.is_in_body {
-            context.passed.push(object);
-            return Ok(());
-        }
-        context.values.reserve_exact(left);
-        context.export_object(object).map(|value| context.values.push(value))
+    /// Adds a result, and gives up its reference. `remaining` counts it and those that will follow.
+    fn return_object(context, object: Object<'r>, remaining: usize) -> Result<()> {
+        context.return_object(object, remaining)
     }
 
     /// Adds an argument for [`dispatch`], and gives up its reference.
-    fn pass_tensor(context, view: &View) -> Result<()> {
-        context.pass_tensor(view)
+    fn pass_tensor(context, view: &View<'_, 'r>) -> Result<()> {
+        // SAFETY: compiled code gives up the reference.
+        context.pass_tensor(unsafe { view.assume_owned() })
     }
 
     /// Adds an argument for [`dispatch`], and gives up its reference. It cannot fail.
-    fn pass_object(context, object: Block) -> () {
-        context.passed.push(object)
+    fn pass_object(context, object: Object<'r>) -> () {
+        context.passed.push(object);
     }
 
     /// Returns the words of all the results.
-    fn dispatch(context, site: usize, patterns: *const RuntimeType, count: usize) -> Result<()> {
-        // SAFETY: compiled code passes that many patterns.
-        context.dispatch(site, unsafe { std::slice::from_raw_parts(patterns, count) })
+    fn dispatch(context, site: usize, types: *const RuntimeType, count: usize) -> Result<()> {
+        // SAFETY: compiled code passes that many types.
+        super::dispatch::dispatch(context, site, unsafe { slice::from_raw_parts(types, count) })
     }
 
     /// Returns 0, or the site that failed: 1 for itself, or what the function returned.
     fn parallel(context, function: usize, captures: *const u64, count: i64, work: i64) -> usize {
-        context.parallel(function, captures, count, work)
+        // SAFETY: compiled code passes the body of a parallel loop, with its captures.
+        unsafe { context.parallel(function, captures, count, work) }
     }
 
     /// `words` are as the call's description lays them out. Returns as [`parallel`] does.
@@ -218,82 +282,116 @@ routines! {
         unsafe { context.call_library(call, words, captures) }
     }
 
-    fn argsort(context, x: &View, descending: usize, pattern: &RuntimeType) -> Result<()> {
-        let order = context.argsort(x, descending != 0)?;
-        hand_over(context, order, pattern)
+    fn argsort(context, x: &View<'_, 'r>, descending: usize, ty: &RuntimeType) -> Result<()> {
+        let order = order::argsort(&mut context.heap, x, descending != 0)?;
+        hand_over(context, order, ty)
     }
 
-    fn nonzero(context, mask: &View, pattern: &RuntimeType) -> Result<()> {
-        let mut shape = [0; 2];
-        let found = context.nonzero(mask, &mut shape)?;
-        hand_over(context, found, pattern)
+    fn nonzero(context, mask: &View<'_, 'r>, ty: &RuntimeType) -> Result<()> {
+        let shape = order::nonzero_shape(&context.heap, mask)?;
+        let found = order::nonzero(&mut context.heap, mask, &shape)?;
+        hand_over(context, found, ty)
     }
 
     /// `element` is the discriminant of an element type, or any other number for none.
-    fn list_new(context, element: usize, len: i64, declared: Option<&View>) -> Result<Block> {
-        context.heap.box_list(List::new(ElementType::ALL.get(element).copied(), len, partial(declared))?)
+    fn list_new(
+        context,
+        element: usize,
+        len: i64,
+        declared: Option<&View<'_, 'r>>,
+    ) -> Result<BoxedList<'r>> {
+        let element = ElementType::ALL.get(element).copied();
+        let list = List::new(element, len, partial_shape(declared))?;
+        BoxedList::new(&mut context.heap, list)
     }
 
-    fn list_from_tensor(context, x: &View, declared: Option<&View>) -> Result<Block> {
-        let list = List::from_tensor(&mut context.heap, x, partial(declared))?;
-        context.heap.box_list(list)
+    fn list_from_tensor(
+        context,
+        x: &View<'_, 'r>,
+        declared: Option<&View<'_, 'r>>,
+    ) -> Result<BoxedList<'r>> {
+        let list = List::from_tensor(&mut context.heap, x, partial_shape(declared))?;
+        BoxedList::new(&mut context.heap, list)
     }
 
-    /// Returns the words of an index.
-    fn list_dim(context, list: Block, axis: usize) -> Result<()> {
-        let extent = list.list().item_shape(None)?.and_then(|shape| shape.get(axis).copied());
-        context.words.clear();
-        context.words.push(extent.map_or(-1, |extent| extent.max(-1)) as u64);
+    /// Returns the words of an index, which is -1 if the extent is unknown.
+    fn list_dim(context, list: Borrowed<BoxedList<'r>>, axis: usize) -> Result<()> {
+        let extent = list.item_shape(None)?.and_then(|shape| shape.get(axis).copied());
+        // A declared shape may spell an unknown extent as any negative number.
+        context.words.set_scalar(extent.unwrap_or(UNKNOWN).max(UNKNOWN) as u64);
         Ok(())
     }
 
     /// Returns the words of a boolean.
-    fn list_is_written(context, list: Block, position: i64) -> Result<()> {
-        let item = list.list().item(list.list().position(position)?);
-        context.words.clear();
-        context.words.push(item.is_some().into());
+    fn list_is_written(context, list: Borrowed<BoxedList<'r>>, position: i64) -> Result<()> {
+        let item = list.item(list.checked_position(position)?);
+        context.words.set_scalar(item.is_some().into());
         Ok(())
     }
 
-    fn list_get(context, list: Block, position: i64, fallback: Option<&View>, element: ElementType, pattern: &RuntimeType) -> Result<()> {
-        let list = list.list();
-        let Some(item) = list.item(list.position(position)?) else {
-            return unwritten_item(context, list, fallback, element, pattern);
-        };
-        context.words.clear();
-        context.push_tensor(&item, pattern)
+    fn list_get(
+        context,
+        list: Borrowed<BoxedList<'r>>,
+        position: i64,
+        fallback: Option<&View<'_, 'r>>,
+        element: ElementType,
+        ty: &RuntimeType,
+    ) -> Result<()> {
+        match list.item(list.checked_position(position)?) {
+            Some(item) => context.words.set_tensor(&mut context.heap, &item, ty),
+            None => hand_over_unwritten(context, &list, fallback, element, ty),
+        }
     }
 
-    fn list_set(context, list: Block, position: i64, item: &View) -> Result<Block> {
-        let (block, list) = context.heap.own_list(list)?;
-        list.set(&mut context.heap, position, item).map(|()| block)
+    fn list_set(
+        context,
+        list: BoxedList<'r>,
+        position: i64,
+        item: &View<'_, 'r>,
+    ) -> Result<BoxedList<'r>> {
+        list.edit(&mut context.heap, |list, heap| list.set(heap, position, item))
     }
 
-    fn list_insert(context, list: Block, position: i64, item: &View) -> Result<Block> {
-        let (block, list) = context.heap.own_list(list)?;
-        list.insert(&mut context.heap, position, item).map(|()| block)
+    fn list_insert(
+        context,
+        list: BoxedList<'r>,
+        position: i64,
+        item: &View<'_, 'r>,
+    ) -> Result<BoxedList<'r>> {
+        list.edit(&mut context.heap, |list, heap| list.insert(heap, position, item))
     }
 
-    fn list_erase(context, list: Block, position: i64) -> Result<Block> {
-        let (block, list) = context.heap.own_list(list)?;
-        list.erase(&mut context.heap, position).map(|()| block)
+    fn list_erase(context, list: BoxedList<'r>, position: i64) -> Result<BoxedList<'r>> {
+        list.edit(&mut context.heap, |list, heap| list.erase(heap, position))
     }
 
-    fn list_resize(context, list: Block, len: i64) -> Result<Block> {
-        let (block, list) = context.heap.own_list(list)?;
-        list.resize(&mut context.heap, len).map(|()| block)
+    fn list_resize(context, list: BoxedList<'r>, len: i64) -> Result<BoxedList<'r>> {
+        list.edit(&mut context.heap, |list, heap| list.resize(heap, len))
     }
 
-    fn list_stack(context, list: Block, fallback: Option<&View>, element: ElementType, pattern: &RuntimeType) -> Result<()> {
-        let shape = list.list().stacked_shape(partial(fallback))?;
-        let stacked = list.list().join(&mut context.heap, element, &shape, 0, 1)?;
-        hand_over(context, stacked, pattern)
+    fn list_stack(
+        context,
+        list: Borrowed<BoxedList<'r>>,
+        fallback: Option<&View<'_, 'r>>,
+        element: ElementType,
+        ty: &RuntimeType,
+    ) -> Result<()> {
+        let joining = list.stacking(partial_shape(fallback))?;
+        let stacked = list.join(&mut context.heap, element, &joining)?;
+        hand_over(context, stacked, ty)
     }
 
-    fn list_concat(context, list: Block, axis: usize, fallback: Option<&View>, element: ElementType, pattern: &RuntimeType) -> Result<()> {
-        let (shape, unwritten) = list.list().concatenated_shape(axis, partial(fallback))?;
-        let joined = list.list().join(&mut context.heap, element, &shape, axis, unwritten)?;
-        hand_over(context, joined, pattern)
+    fn list_concat(
+        context,
+        list: Borrowed<BoxedList<'r>>,
+        axis: usize,
+        fallback: Option<&View<'_, 'r>>,
+        element: ElementType,
+        ty: &RuntimeType,
+    ) -> Result<()> {
+        let joining = list.concatenation(axis, partial_shape(fallback))?;
+        let joined = list.join(&mut context.heap, element, &joining)?;
+        hand_over(context, joined, ty)
     }
 }
 
@@ -313,40 +411,50 @@ pure_routines! {
 
     /// `(base, exponent, is_signed)`: the wrapping power of integers that are extended to 64 bits.
     fn integer_power(base: i64, exponent: i64, is_signed: usize) -> i64 {
-        if is_signed != 0 && exponent < 0 && base.unsigned_abs() != 1 {
+        // The reciprocal of anything but 1 and -1 truncates to zero.
+        let is_reciprocal = is_signed != 0 && exponent < 0;
+        if is_reciprocal && base.unsigned_abs() != 1 {
             return 0;
         }
-        let square_and_multiply = |power: i64, bit: u32| {
-            power.wrapping_mul(power).wrapping_mul(if exponent >> bit & 1 == 1 { base } else { 1 })
-        };
-        (0..64 - exponent.leading_zeros()).rev().fold(1, square_and_multiply)
+        // Square and multiply, from the exponent's highest bit down.
+        let mut power: i64 = 1;
+        for bit in (0..i64::BITS - exponent.leading_zeros()).rev() {
+            let factor = if exponent >> bit & 1 == 1 { base } else { 1 };
+            power = power.wrapping_mul(power).wrapping_mul(factor);
+        }
+        power
     }
 }
 
-/// Makes the words of a view, and gives up the reference that the view holds.
-fn hand_over(context: &mut Context, view: View, pattern: &RuntimeType) -> Result<()> {
-    context.words.clear();
-    context.push_tensor(&view, pattern)?;
-    context.heap.release(view.owner);
+/// Makes the words of a routine's result, in exchange for the reference to it.
+fn hand_over<'r>(
+    context: &mut Context<'r>,
+    result: OwnedView<'_, 'r>,
+    ty: &RuntimeType,
+) -> Result<()> {
+    context.words.set_tensor(&mut context.heap, result.view(), ty)?;
+    result.release(&mut context.heap);
     Ok(())
 }
 
+/// Makes the words of the zeros that an unwritten slot reads as.
 #[inline(never)]
-fn unwritten_item(
+fn hand_over_unwritten(
     context: &mut Context,
     list: &List,
     fallback: Option<&View>,
     element: ElementType,
-    pattern: &RuntimeType,
+    ty: &RuntimeType,
 ) -> Result<()> {
-    list.expect_element(element)?;
-    let shape = list.complete_item_shape(partial(fallback))?;
-    let mut zeros = context.heap.allocate_view(element, &shape)?;
-    context.heap.fill(zeros.elements_mut(), 0)?;
-    hand_over(context, zeros, pattern)
+    list.check_element(element)?;
+    let shape = list.complete_item_shape(partial_shape(fallback))?;
+    let zeros = OwnedView::zeros(&mut context.heap, element, &shape)?;
+    hand_over(context, zeros, ty)
 }
 
-/// The extents of a partial shape. What is not a vector says nothing, not even a rank.
-fn partial(shape: Option<&View>) -> Option<&[i64]> {
-    shape.filter(|shape| shape.rank == 1 && shape.element == ElementType::I64).map(View::elements)
+/// The extents that a tensor holds. What is not a vector says nothing, not even a rank.
+fn partial_shape<'a>(tensor: Option<&View<'a, '_>>) -> Option<&'a [i64]> {
+    let tensor = tensor?;
+    let is_index_vector = tensor.shape().len() == 1 && tensor.element() == ElementType::I64;
+    is_index_vector.then(|| tensor.elements())
 }

@@ -33,13 +33,13 @@ pub fn available_memory() -> Option<usize> {
 
 /// Announces that a run is about to allocate `bytes`, and fails if the system could not provide
 /// them.
-pub(crate) fn take(bytes: usize) -> Result<(), RunError> {
-    CEILING.take(bytes, || Usage::read(Path::new("/")))
+pub(crate) fn reserve(bytes: usize) -> Result<(), RunError> {
+    CEILING.reserve(bytes, || Usage::read(Path::new("/")))
 }
 
-/// Announces that bytes which were taken have been freed.
-pub(crate) fn give_back(bytes: usize) {
-    CEILING.give_back(bytes);
+/// Announces that bytes which were reserved have been freed.
+pub(crate) fn release(bytes: usize) {
+    CEILING.release(bytes);
 }
 
 /// Room under the ceiling for memory that a run allocates by ordinary means. Dropping it gives the
@@ -51,7 +51,7 @@ pub struct Reservation {
 
 impl Reservation {
     pub fn new(bytes: usize) -> Result<Self, RunError> {
-        take(bytes)?;
+        reserve(bytes)?;
         Ok(Self { bytes })
     }
 
@@ -59,7 +59,7 @@ impl Reservation {
     #[inline]
     pub fn grow_to(&mut self, bytes: usize) -> Result<(), RunError> {
         if bytes > self.bytes {
-            take(bytes - self.bytes)?;
+            reserve(bytes - self.bytes)?;
             self.bytes = bytes;
         }
         Ok(())
@@ -68,50 +68,58 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        give_back(self.bytes);
+        release(self.bytes);
     }
 }
 
 struct Ceiling {
-    /// What has been taken and not given back.
+    /// What has been reserved and not released.
     held: AtomicUsize,
-    /// What may be taken without asking the system. Giving back adds none, since the host may use
+    /// What may be reserved without asking the system. Releasing adds none, since the host may use
     /// that memory next.
     credit: AtomicUsize,
-    last_look: PerProcess<Mutex<Look>>,
+    last_sample: PerProcess<Mutex<Sample>>,
 }
 
 /// How things stood after the system was last asked.
 #[derive(Default)]
-struct Look {
+struct Sample {
     held: usize,
     resident: usize,
     /// How much of `held` had no pages yet.
     untouched: usize,
 }
 
+impl Sample {
+    /// Estimates how much of what is `held` now has no pages yet: what had none before, plus what
+    /// has been reserved since, less what has become resident since.
+    fn untouched_now(&self, held: usize, resident: usize) -> usize {
+        // Either change may be negative, so all that is added comes first.
+        let added = self.untouched + held + self.resident;
+        added.saturating_sub(self.held + resident).min(held)
+    }
+}
+
 impl Ceiling {
     const fn new() -> Self {
-        let last_look =
-            PerProcess::initially(Mutex::new(Look { held: 0, resident: 0, untouched: 0 }));
-        Self { held: AtomicUsize::new(0), credit: AtomicUsize::new(FIRST_CREDIT), last_look }
+        let last_sample =
+            PerProcess::initially(Mutex::new(Sample { held: 0, resident: 0, untouched: 0 }));
+        Self { held: AtomicUsize::new(0), credit: AtomicUsize::new(FIRST_CREDIT), last_sample }
     }
 
     /// `ask` gives `None` on a system that does not tell, whose allocator then has the last word.
-    fn take(&self, bytes: usize, ask: impl FnOnce() -> Option<Usage>) -> Result<(), RunError> {
-        if self.credit.fetch_update(Relaxed, Relaxed, |credit| credit.checked_sub(bytes)).is_ok() {
+    fn reserve(&self, bytes: usize, ask: impl FnOnce() -> Option<Usage>) -> Result<(), RunError> {
+        let spend = |credit: usize| credit.checked_sub(bytes);
+        if self.credit.fetch_update(Relaxed, Relaxed, spend).is_ok() {
             self.held.fetch_add(bytes, Relaxed);
             return Ok(());
         }
         // One thread at a time, so that two runs are not both granted the same memory.
-        let mut last = self.last_look.lock();
+        let mut last = self.last_sample.lock();
         let usage = ask().unwrap_or(Usage { spare: isize::MAX as usize, resident: 0 });
         let held = self.held.load(Relaxed);
-        // What has been taken since, less what has become resident since.
-        let untouched = (last.untouched + held + last.resident)
-            .saturating_sub(last.held + usage.resident)
-            .min(held);
-        *last = Look { held, resident: usage.resident, untouched };
+        let untouched = last.untouched_now(held, usage.resident);
+        *last = Sample { held, resident: usage.resident, untouched };
 
         let spare = usage.spare.saturating_sub(untouched);
         if bytes > spare {
@@ -120,13 +128,14 @@ impl Ceiling {
             return Err(RunError::OutOfMemory(message));
         }
         self.held.fetch_add(bytes, Relaxed);
+        // Half of what is left, so that the system is asked more often as it runs low.
         self.credit.store(MAX_CREDIT.min((spare - bytes) / 2), Relaxed);
         last.held += bytes;
         last.untouched += bytes;
         Ok(())
     }
 
-    fn give_back(&self, bytes: usize) {
+    fn release(&self, bytes: usize) {
         self.held.fetch_sub(bytes, Relaxed);
     }
 }
@@ -145,20 +154,20 @@ mod tests {
     #[test]
     fn runs_share_the_ceiling_before_they_touch_their_memory() {
         let ceiling = Ceiling::new();
-        assert!(matches!(ceiling.take(10 * GIB, machine(1)), Err(RunError::OutOfMemory(_))));
-        assert_eq!(ceiling.take(6 * GIB, machine(1)), Ok(()));
-        assert!(ceiling.take(6 * GIB, machine(1)).is_err());
-        ceiling.give_back(6 * GIB);
-        assert_eq!(ceiling.take(6 * GIB, machine(1)), Ok(()));
+        assert!(matches!(ceiling.reserve(10 * GIB, machine(1)), Err(RunError::OutOfMemory(_))));
+        assert_eq!(ceiling.reserve(6 * GIB, machine(1)), Ok(()));
+        assert!(ceiling.reserve(6 * GIB, machine(1)).is_err());
+        ceiling.release(6 * GIB);
+        assert_eq!(ceiling.reserve(6 * GIB, machine(1)), Ok(()));
     }
 
     #[test]
     fn memory_that_has_been_touched_counts_once() {
         let ceiling = Ceiling::new();
         for resident in 1..10 {
-            assert_eq!(ceiling.take(GIB, machine(resident)), Ok(()));
+            assert_eq!(ceiling.reserve(GIB, machine(resident)), Ok(()));
         }
-        assert!(ceiling.take(GIB, machine(10)).is_err());
+        assert!(ceiling.reserve(GIB, machine(10)).is_err());
     }
 
     #[test]
@@ -169,7 +178,8 @@ mod tests {
             asked += 1;
             machine(9)()
         };
-        let granted = (0..100_000).take_while(|_| ceiling.take(1 << 16, &mut ask).is_ok()).count();
+        let granted =
+            (0..100_000).take_while(|_| ceiling.reserve(1 << 16, &mut ask).is_ok()).count();
         assert!((GIB..=GIB + FIRST_CREDIT).contains(&(granted << 16)), "{granted}");
         assert!(asked < 40, "{asked}");
     }

@@ -93,7 +93,8 @@ impl Controls {
             return Cow::Borrowed(self);
         };
         // A timeout beyond the end of the clock never passes.
-        let deadline = Instant::now().checked_add(timeout).into_iter().chain(self.deadline).min();
+        let timeout_ends = Instant::now().checked_add(timeout);
+        let deadline = [timeout_ends, self.deadline].into_iter().flatten().min();
         Cow::Owned(Self { deadline, timeout: None, ..self.clone() })
     }
 
@@ -109,9 +110,8 @@ impl Controls {
     #[doc(hidden)]
     #[inline]
     pub fn poll(&self) -> Result<(), RunError> {
-        if self.cancel.as_ref().is_some_and(CancelHandle::is_cancelled)
-            || self.interrupt.as_ref().is_some_and(|interrupt| interrupt())
-        {
+        let is_cancelled = self.cancel.as_ref().is_some_and(CancelHandle::is_cancelled);
+        if is_cancelled || self.interrupt.as_ref().is_some_and(|interrupt| interrupt()) {
             return Err(RunError::Cancelled);
         }
         if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
@@ -122,7 +122,7 @@ impl Controls {
 
     /// The most bytes that a run may hold.
     #[inline]
-    pub(crate) fn most_bytes(&self) -> usize {
+    pub(crate) fn max_bytes(&self) -> usize {
         self.memory_limit.unwrap_or(usize::MAX)
     }
 
@@ -130,10 +130,11 @@ impl Controls {
     #[doc(hidden)]
     #[inline]
     pub fn admit(&self, held: usize, more: usize) -> Result<(), RunError> {
-        match self.memory_limit {
-            Some(limit) if held.saturating_add(more) > limit => Err(over_limit(limit, held, more)),
-            _ => Ok(()),
+        let limit = self.max_bytes();
+        if held.saturating_add(more) > limit {
+            return Err(over_limit(limit, held, more));
         }
+        Ok(())
     }
 }
 

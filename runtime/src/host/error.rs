@@ -37,14 +37,15 @@ impl RunError {
         Self::Internal(format!("internal error: {cause}"))
     }
 
-    /// Rewrites the message, if this error has one of its own: to put the node's name before it.
+    /// Rewrites the message, as to put the node's name before it. A compilation's error names its
+    /// node already, and a run that is stopped has none to blame.
     #[cold]
     pub fn map_message(self, change: impl FnOnce(&str) -> String) -> Self {
         match self {
             Self::Failed(message) => Self::Failed(change(&message)),
             Self::OutOfMemory(message) => Self::OutOfMemory(change(&message)),
             Self::Internal(message) => Self::Internal(change(&message)),
-            other => other,
+            Self::Compile(_) | Self::Deadline | Self::Cancelled => self,
         }
     }
 }

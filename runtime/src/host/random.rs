@@ -11,6 +11,13 @@ const GOLDEN_GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
 #[derive(Debug, Default)]
 pub struct SeededRuns(AtomicU64);
 
+impl SeededRuns {
+    /// Counts a run, and tells how many came before it.
+    fn next(&self) -> u64 {
+        self.0.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
 /// One run's source of random bits. Making one costs nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Random {
@@ -30,10 +37,10 @@ impl Random {
         let Some(seed) = seed else {
             return RandomState::new().hash_one(std::process::id());
         };
-        let next_run = || runs.map_or(0, |runs| runs.0.fetch_add(1, Ordering::Relaxed));
-        let run_number = *self.run_number.get_or_insert_with(next_run);
+        let run_number = *self.run_number.get_or_insert_with(|| runs.map_or(0, SeededRuns::next));
         let draws = self.draws.entry(seed).or_insert(0);
         *draws += 1;
+        // The seed and the run choose a stream of SplitMix64, and the count a place in it.
         let stream = mix(seed as u64 ^ mix(run_number));
         mix(stream.wrapping_add(draws.wrapping_mul(GOLDEN_GAMMA)))
     }

@@ -1,9 +1,9 @@
-//! What all the code of one run shares, and the one way from running code back to the compiler.
+//! What all the code of one run shares.
 
 use std::borrow::Cow;
 
-use super::{Controls, Random, RunError, SeededRuns, Value};
-use crate::exec::Call;
+use super::controls::Controls;
+use super::random::{Random, SeededRuns};
 
 /// The state of one run, which passes into each `core.dispatch` and out again.
 #[derive(Debug)]
@@ -26,23 +26,5 @@ impl<'a> Run<'a> {
             seeded_runs: None,
             memory_held: 0,
         }
-    }
-}
-
-/// Runs the body of a `core.dispatch`, compiling it first if need be.
-pub trait Dispatcher: Sync {
-    /// `site` is the `id` of the op's body. The results borrow nothing from `args`, and an error
-    /// names its node.
-    fn dispatch(
-        &self,
-        site: usize,
-        args: &[Value<'_>],
-        run: &mut Run<'_>,
-    ) -> Result<Vec<Value<'static>>, RunError>;
-
-    /// Answers native code. If the body is native too, [`Call::enter`] spares converting the
-    /// values.
-    fn dispatch_call(&self, site: usize, call: Call<'_>) -> Result<(), RunError> {
-        call.through_host(|args, run| self.dispatch(site, args, run))
     }
 }

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use super::{Controls, RunError};
 
 /// The most items that are sorted or partitioned without a poll.
-const AT_ONCE: usize = 1 << 16;
+const CHUNK_LEN: usize = 1 << 16;
 /// How many items a pivot is the median of.
 const SAMPLES: usize = 31;
 
@@ -19,17 +19,17 @@ pub fn sort_distinct<T: Copy>(
     controls: &Controls,
     compare: &impl Fn(&T, &T) -> Ordering,
 ) -> Result<(), RunError> {
-    if items.len() <= AT_ONCE || !controls.can_stop() {
+    if items.len() <= CHUNK_LEN || !controls.can_stop() {
         items.sort_unstable_by(compare);
         return Ok(());
     }
     let pivot = choose_pivot(items, compare);
     let mut below = 0;
-    for start in (0..items.len()).step_by(AT_ONCE) {
+    for start in (0..items.len()).step_by(CHUNK_LEN) {
         controls.poll()?;
         // Lomuto's partition, without a branch to mispredict: every item is swapped, and only the
         // smaller ones count.
-        for position in start..items.len().min(start + AT_ONCE) {
+        for position in start..items.len().min(start + CHUNK_LEN) {
             let is_below = compare(&items[position], &pivot).is_lt();
             items.swap(below, position);
             below += usize::from(is_below);
@@ -61,7 +61,7 @@ mod tests {
 
     #[test]
     fn a_long_sort_is_right_and_stops_soon_after_it_is_cancelled() {
-        let count = 4 * AT_ONCE;
+        let count = 4 * CHUNK_LEN;
         let shuffled = Vec::from_iter((0..count).map(|index| index * 12_345 % count));
         let handle = CancelHandle::new();
         let controls = Controls::new().cancel_handle(handle.clone());
@@ -73,7 +73,7 @@ mod tests {
         let comparisons = Cell::new(0);
         let cancelling = |a: &usize, b: &usize| {
             comparisons.update(|count| count + 1);
-            if comparisons.get() == AT_ONCE / 2 {
+            if comparisons.get() == CHUNK_LEN / 2 {
                 handle.cancel();
             }
             a.cmp(b)
@@ -82,6 +82,6 @@ mod tests {
             sort_distinct(&mut shuffled.clone(), &controls, &cancelling),
             Err(RunError::Cancelled)
         );
-        assert!(comparisons.get() < 2 * AT_ONCE);
+        assert!(comparisons.get() < 2 * CHUNK_LEN);
     }
 }

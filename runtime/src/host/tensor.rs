@@ -26,7 +26,11 @@ macro_rules! elements {
         }
     )*};
 }
-elements!(bool: Bool, f32: F32, f64: F64, i8: I8, i16: I16, i32: I32, i64: I64, u8: U8, u16: U16, u32: U32, u64: U64);
+elements! {
+    bool: Bool, f32: F32, f64: F64,
+    i8: I8, i16: I16, i32: I32, i64: I64,
+    u8: U8, u16: U16, u32: U32, u64: U64
+}
 
 /// Some memory is not that of a tensor of the shape and element type asked for.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -91,6 +95,7 @@ impl<'a> Tensor<'a> {
     /// The number of elements.
     #[inline]
     pub fn len(&self) -> usize {
+        // Sizes are powers of two, and a shift is quicker than a division.
         self.bytes().len() >> self.element.size().trailing_zeros()
     }
 
@@ -116,6 +121,7 @@ impl<'a> Tensor<'a> {
             let asked = T::TYPE.numpy_name();
             return Err(LayoutError(format!("the tensor holds {held}, not {asked}")));
         }
+        // The address of no elements need not be aligned.
         Ok(if self.is_empty() { &[] } else { bytemuck::checked::cast_slice(self.bytes()) })
     }
 
@@ -176,12 +182,12 @@ impl<'a> Tensor<'a> {
         let tensor = Self { element, shape: SmallVec::from_slice(shape), storage };
         match byte_size(element, shape) {
             Some(needed) if needed == tensor.bytes().len() => Ok(tensor),
-            needed => Err(tensor.misfit(needed)),
+            needed => Err(tensor.size_mismatch(needed)),
         }
     }
 
     #[cold]
-    fn misfit(&self, needed: Option<usize>) -> LayoutError {
+    fn size_mismatch(&self, needed: Option<usize>) -> LayoutError {
         LayoutError(match needed {
             Some(needed) => {
                 format!("{self:?} takes {needed} bytes, but {} were given", self.bytes().len())
@@ -190,12 +196,17 @@ impl<'a> Tensor<'a> {
         })
     }
 
+    /// Copies the elements if they are not as `storage` must have them.
     #[inline]
     fn normalised(mut self) -> Self {
         let bytes = self.bytes();
-        if self.element == ElementType::Bool && bytes.iter().fold(0, |all, byte| all | byte) > 1 {
+        // Without an early exit, the scan is vectorised.
+        let has_invalid_booleans =
+            self.element == ElementType::Bool && bytes.iter().fold(0, |all, byte| all | byte) > 1;
+        let is_misaligned = bytes.as_ptr().addr() & (self.element.size() - 1) != 0;
+        if has_invalid_booleans {
             self.storage = Storage::Shared(bytes.iter().map(|&byte| u8::from(byte != 0)).collect());
-        } else if bytes.as_ptr().addr() & (self.element.size() - 1) != 0 && !bytes.is_empty() {
+        } else if is_misaligned && !bytes.is_empty() {
             self.storage = Storage::Shared(aligned_copy(bytes));
         }
         self
@@ -252,7 +263,10 @@ impl fmt::Debug for Tensor<'_> {
         const SHOWN_AXES: usize = 40;
         let (shown, rest) = self.shape.split_at(self.shape.len().min(SHOWN_AXES));
         write!(f, "{}{shown:?}", self.element.numpy_name())?;
-        if rest.is_empty() { Ok(()) } else { write!(f, " and {} more axes", rest.len()) }
+        if !rest.is_empty() {
+            write!(f, " and {} more axes", rest.len())?;
+        }
+        Ok(())
     }
 }
 
@@ -275,6 +289,7 @@ pub fn aligned_bytes<T: NoUninit + Send>(elements: impl AsRef<[T]> + Send + 'sta
     Bytes::from_owner(Owner(elements, std::marker::PhantomData))
 }
 
+/// A copy that is aligned for any element.
 fn aligned_copy(bytes: &[u8]) -> Bytes {
     aligned_bytes(bytemuck::pod_collect_to_vec::<u8, u64>(bytes)).slice(..bytes.len())
 }

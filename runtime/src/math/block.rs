@@ -9,20 +9,21 @@ use super::{BinaryRoutine, SummingRoutine, Unary, UnaryRoutine};
 use crate::simd::{self, Isa, select};
 
 /// A function of `N` vectors of any length.
-trait Function<const N: usize>: Copy {
+trait VectorFunction<const N: usize>: Copy {
     /// Whether a block's results are summed.
     const SUMS: bool = false;
 
-    fn at<S: Simd, V: Floats<S>>(self, arguments: [V; N]) -> V;
+    fn evaluate<S: Simd, V: Floats<S>>(self, arguments: [V; N]) -> V;
 }
 
+/// The host's routine for a function of [`vector`], given its arguments and their number.
 macro_rules! routine {
     ($function:ident($($argument:ident),*; $count:literal) as $routine:ty) => {{
         #[derive(Clone, Copy)]
         struct Named;
-        impl Function<$count> for Named {
+        impl VectorFunction<$count> for Named {
             #[inline(always)]
-            fn at<S: Simd, V: Floats<S>>(self, [$($argument),*]: [V; $count]) -> V {
+            fn evaluate<S: Simd, V: Floats<S>>(self, [$($argument),*]: [V; $count]) -> V {
                 vector::$function($($argument),*)
             }
         }
@@ -46,7 +47,19 @@ pub(super) fn unary(function: Unary) -> Option<UnaryRoutine> {
         Unary::Erfc => routine!(erfc(x; 1) as UnaryRoutine),
         Unary::Sin => routine!(sin(x; 1) as UnaryRoutine),
         Unary::Cos => routine!(cos(x; 1) as UnaryRoutine),
-        _ => return None,
+        Unary::Expm1
+        | Unary::Log1p
+        | Unary::Tan
+        | Unary::Asin
+        | Unary::Acos
+        | Unary::Atan
+        | Unary::Sinh
+        | Unary::Cosh
+        | Unary::Asinh
+        | Unary::Acosh
+        | Unary::Atanh
+        | Unary::Lgamma
+        | Unary::Digamma => return None,
     })
 }
 
@@ -58,11 +71,11 @@ pub(super) fn pow() -> BinaryRoutine {
 pub fn sum_exp() -> SummingRoutine {
     #[derive(Clone, Copy)]
     struct Shifted(f32);
-    impl Function<1> for Shifted {
+    impl VectorFunction<1> for Shifted {
         const SUMS: bool = true;
 
         #[inline(always)]
-        fn at<S: Simd, V: Floats<S>>(self, [x]: [V; 1]) -> V {
+        fn evaluate<S: Simd, V: Floats<S>>(self, [x]: [V; 1]) -> V {
             vector::exp(x - self.0)
         }
     }
@@ -82,11 +95,14 @@ pub fn sum_exp() -> SummingRoutine {
     select!(S => routine::<S> as SummingRoutine)
 }
 
+/// Stores the function of each element, and gives the sum of the results if the function asks for
+/// it.
+///
 /// # Safety
 /// The terms of a routine, on a machine that has the instruction set.
 #[inline(always)]
 unsafe fn apply<S: Isa, const N: usize>(
-    function: impl Function<N>,
+    function: impl VectorFunction<N>,
     to: *mut f32,
     from: [*const f32; N],
     len: usize,
@@ -108,71 +124,90 @@ unsafe fn apply<S: Isa, const N: usize>(
     }
 }
 
-/// The block must hold at least one vector.
+/// Maps whole vectors. The last ends with the block, and so needs no mask.
+///
+/// # Safety
+/// The terms of a routine, for a block of at least one vector.
 #[inline(always)]
-unsafe fn map<S: Isa, V: Floats<S>, F: Function<N>, const N: usize>(
+unsafe fn map<S: Isa, V: Floats<S>, F: VectorFunction<N>, const N: usize>(
     simd: S,
     function: F,
     to: *mut f32,
     from: [*const f32; N],
     len: usize,
 ) -> f32 {
-    let last = len - V::LEN;
+    let last_start = len - V::LEN;
+    // The last vector may overlap the one before it, so it is read before that is overwritten.
+    // SAFETY: it ends with the block.
+    let last_arguments = unsafe { load(simd, from, last_start) };
     let mut sum = V::splat(simd, 0.0);
-    // SAFETY: the terms of a routine; each vector ends within `len`.
-    unsafe {
-        // The last vector may overlap the one before it, so it is read before that is overwritten.
-        let rest = load(simd, from, last);
-        for at in (0..last.div_ceil(V::LEN)).map(|vector| vector * V::LEN) {
-            let results = function.at::<S, V>(load(simd, from, at));
-            simd::store(to.add(at).cast(), results);
-            sum = if F::SUMS { sum + results } else { sum };
-        }
-        let results = function.at::<S, V>(rest);
-        simd::store(to.add(last).cast(), results);
-        let is_new =
-            V::from_fn(simd, |lane| lane as f32).simd_ge((last.wrapping_neg() % V::LEN) as f32);
+    for index in 0..last_start.div_ceil(V::LEN) {
+        let start = index * V::LEN;
+        // SAFETY: the vector starts before the last one, and so ends within the block.
+        let results = function.evaluate::<S, V>(unsafe { load(simd, from, start) });
+        // SAFETY: as above.
+        unsafe { simd::store(to.add(start).cast(), results) };
         if F::SUMS {
-            (sum + vector::choose(is_new, results, V::splat(simd, 0.0))).reduce_sum()
-        } else {
-            0.0
+            sum += results;
         }
     }
+    let results = function.evaluate::<S, V>(last_arguments);
+    // SAFETY: the vector ends with the block.
+    unsafe { simd::store(to.add(last_start).cast(), results) };
+    if !F::SUMS {
+        return 0.0;
+    }
+    // The lanes that overlap have been summed already.
+    let overlap = last_start.wrapping_neg() % V::LEN;
+    let is_new = V::from_fn(simd, |lane| lane as f32).simd_ge(overlap as f32);
+    (sum + vector::choose(is_new, results, V::splat(simd, 0.0))).reduce_sum()
 }
 
+/// One vector of each argument.
+///
+/// # Safety
+/// The vector from `start` on must lie within the block.
 #[inline(always)]
 unsafe fn load<S: Isa, V: Floats<S>, const N: usize>(
     simd: S,
     from: [*const f32; N],
-    at: usize,
+    start: usize,
 ) -> [V; N] {
     let mut vectors = [V::splat(simd, 0.0); N];
     for (vector, from) in vectors.iter_mut().zip(from) {
-        // SAFETY: the caller names a vector within the block.
-        *vector = unsafe { simd::load(simd, from.add(at).cast()) };
+        // SAFETY: the caller's promise.
+        *vector = unsafe { simd::load(simd, from.add(start).cast()) };
     }
     vectors
 }
 
 /// Maps one to three elements. They are read singly, since a wider load of single stores would
 /// stall.
+///
+/// # Safety
+/// The terms of a routine, for a block of that length.
 #[inline(always)]
 unsafe fn map_few<S: Isa, const N: usize>(
     simd: S,
-    function: impl Function<N>,
+    function: impl VectorFunction<N>,
     to: *mut f32,
     from: [*const f32; N],
     len: usize,
 ) -> f32 {
+    // For each of the three lengths, the first `len` lanes are the elements and the others repeat
+    // some, so that nothing branches on it.
     let positions = [0, len / 2, len - 1, 0];
     let mut vectors = [f32x4::splat(simd, 0.0); N];
-    // SAFETY: the terms of a routine; each position is below `len`.
-    unsafe {
-        for (vector, from) in vectors.iter_mut().zip(from) {
-            *vector = f32x4::from_fn(simd, |lane| from.add(positions[lane]).read());
-        }
-        let results = function.at(vectors);
-        (0..3).for_each(|lane| to.add(positions[lane]).write(results[lane]));
-        results[0] + if len > 1 { results[1] } else { 0.0 } + if len > 2 { results[2] } else { 0.0 }
+    for (vector, from) in vectors.iter_mut().zip(from) {
+        // SAFETY: each position is below `len`.
+        *vector = f32x4::from_fn(simd, |lane| unsafe { from.add(positions[lane]).read() });
     }
+    let results = function.evaluate(vectors);
+    for lane in 0..3 {
+        // SAFETY: as above.
+        unsafe { to.add(positions[lane]).write(results[lane]) };
+    }
+    let second = if len > 1 { results[1] } else { 0.0 };
+    let third = if len > 2 { results[2] } else { 0.0 };
+    results[0] + second + third
 }

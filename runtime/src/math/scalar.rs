@@ -21,6 +21,7 @@ impl Float for f64 {
     }
 }
 
+/// Matches `$function` to a routine for `T` that applies the `f64` function beside its variant.
 macro_rules! routines {
     ($function:expr, $arguments:tt, $($variant:path => $body:expr,)*) => {
         match $function { $($variant => routines!(@one $arguments, $body),)* }
@@ -29,7 +30,10 @@ macro_rules! routines {
         unsafe extern "C" fn routine<T: Float>(to: *mut u8, $($argument: *const u8,)* len: usize) {
             for index in 0..len {
                 // SAFETY: the terms of a routine.
-                unsafe { *to.cast::<T>().add(index) = T::round_from($body($((*$argument.cast::<T>().add(index)).into()),*)) };
+                unsafe {
+                    let result = $body($($argument.cast::<T>().add(index).read().into()),*);
+                    to.cast::<T>().add(index).write(T::round_from(result));
+                }
             }
         }
         routine::<T>
@@ -71,8 +75,10 @@ pub(super) fn binary<T: Float>(function: Binary) -> BinaryRoutine {
 }
 
 fn sigmoid(x: f64) -> f64 {
+    // The exponential of a negative number cannot overflow.
     let small = (-x.abs()).exp();
-    (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
+    let numerator = if x < 0.0 { small } else { 1.0 };
+    numerator / (1.0 + small)
 }
 
 /// `libm` gives a number for some negative arguments.
@@ -93,20 +99,24 @@ fn digamma(mut x: f64) -> f64 {
         -691.0 / 32760.0,
         1.0 / 12.0,
     ];
+    /// From here on the series is exact to rounding.
+    const SERIES_START: f64 = 10.0;
+
     let mut sum = 0.0;
     if x <= 0.0 {
         if x == x.round() {
             return f64::NAN;
         }
+        // ψ(x) = ψ(1 - x) - π / tan(πx). Taking whole periods off first is exact.
         sum = -PI / (PI * (x - x.round())).tan();
         x = 1.0 - x;
     }
-    while x < 10.0 {
+    // ψ(x) = ψ(x + 1) - 1 / x.
+    while x < SERIES_START {
         sum -= x.recip();
         x += 1.0;
     }
     let inverse_square = (x * x).recip();
-    sum + x.ln()
-        - 0.5 / x
-        - SERIES.iter().rev().fold(0.0, |tail, term| (tail + term) * inverse_square)
+    let series = SERIES.iter().rev().fold(0.0, |tail, term| (tail + term) * inverse_square);
+    sum + x.ln() - 0.5 / x - series
 }

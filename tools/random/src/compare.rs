@@ -7,7 +7,8 @@ use std::time::Duration;
 use tenon_driver::{Backend, Compiler, ErrorKind, Program, Settings, Specialize};
 use tenon_ir::{Dense, Dim, ElementType, Module, Number, Numerics};
 use tenon_passes::{Pass, PassManager, Pipeline, Registry};
-use tenon_runtime::host::{Controls, Dispatcher, Run, RunError, Tensor, Value};
+use tenon_runtime::exec::Dispatcher;
+use tenon_runtime::host::{Controls, Run, RunError, Tensor, Value};
 use tenon_runtime::threads::Threads;
 
 use crate::case::Sample;

@@ -10,7 +10,8 @@ mod steady;
 
 use tenon_ir::Module;
 use tenon_jit::{Compiled, Options};
-use tenon_runtime::host::{Controls, Dispatcher, Element, Run, RunError, Tensor, Value};
+use tenon_runtime::exec::Dispatcher;
+use tenon_runtime::host::{Controls, Element, Run, RunError, Tensor, Value};
 use tenon_runtime::threads::Threads;
 
 type Outcome = Result<Vec<Value<'static>>, RunError>;

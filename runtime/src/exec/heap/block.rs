@@ -1,185 +1,115 @@
-//! One allocation: a header with a count of references, and a payload whose capacity is that of a
-//! size class.
+//! A counted reference to a block.
 #![allow(unsafe_code)]
 
-use std::alloc::{self, Layout};
-use std::cell::Cell;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ptr::NonNull;
+use std::slice;
 
-use crate::exec::Result;
-use crate::host::{self, RunError};
-use crate::pages::{HUGE, Pages};
+use super::Brand;
+use super::allocation::{Header, Kind, payload};
+use crate::host::Tensor;
 
-/// The bytes before a block's payload, and the alignment of both.
-pub(in crate::exec) const HEADER: usize = 64;
-pub(in crate::exec) const REFERENCES: usize = std::mem::offset_of!(Header, references);
-pub(in crate::exec) const KIND: usize = std::mem::offset_of!(Header, kind);
-pub(super) const LARGEST: usize = 1 << 46;
-pub(super) const CLASSES: usize = class_of(LARGEST) + 1;
-
-/// What a block's payload is.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u8)]
-pub(in crate::exec) enum Kind {
-    Bytes = 0,
-    /// Nothing: the block stands for inputs and constants, and is never freed.
-    Lasting,
-    /// A host tensor, whose elements are what the block's views see.
-    Foreign,
-    /// A view and its extents.
-    Tensor,
-    List,
-    Optional,
-}
-
-#[repr(C, align(64))]
-pub(super) struct Header {
-    pub references: Cell<usize>,
-    pub next_free: Cell<Option<Block>>,
-    /// What was asked for.
-    pub size: Cell<usize>,
-    /// Its place among its heap's blocks.
-    pub index: Cell<usize>,
-    pub last_run: Cell<u64>,
-    pub class: usize,
-    pub kind: Cell<Kind>,
-    /// The memory of a large block, this header included.
-    pages: Option<Box<Pages>>,
-}
-
-const _: () = assert!(size_of::<Header>() == HEADER);
-
-/// A handle on a block that has not gone back to the system.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// One reference to a block of the heap `'r`, which stays allocated for as long as this exists.
+///
+/// Compiled code knows it as the address of the block's header.
+#[must_use = "a reference that is not released holds its block until the run ends"]
 #[repr(transparent)]
-pub(in crate::exec) struct Block(NonNull<Header>);
+pub struct Block<'r> {
+    header: NonNull<Header>,
+    brand: Brand<'r>,
+}
 
-// SAFETY: a block moves between threads only with the heap, loan or depot that has it.
-unsafe impl Send for Block {}
-
-impl Block {
-    pub(super) fn create(class: usize) -> Result<Self> {
-        let capacity = capacity_of(class);
-        host::take(capacity)?;
-        Self::allocate(class).ok_or_else(|| {
-            host::give_back(capacity);
-            RunError::allocation(Some(capacity))
-        })
+impl<'r> Block<'r> {
+    /// Another reference to the same block.
+    #[inline]
+    pub fn retain(&self) -> Self {
+        self.header().references.update(|count| count + 1);
+        Self { header: self.header, brand: PhantomData }
     }
 
-    /// A block that stands for memory elsewhere, and whose count never falls to zero.
-    pub(super) fn create_lasting() -> Self {
-        let block = Self::allocate(0).unwrap_or_else(|| alloc::handle_alloc_error(layout(0)));
-        block.header().kind.set(Kind::Lasting);
-        block.header().references.set(usize::MAX / 2);
-        block
+    /// All the bytes that were asked for.
+    ///
+    /// # Panics
+    /// If the block has another reference, or is not one of plain bytes.
+    #[inline]
+    pub fn bytes_mut(&mut self) -> &mut [MaybeUninit<u8>] {
+        assert!(self.is_writable(), "only the sole holder of plain bytes may write them");
+        // SAFETY: the payload is that large, and this borrows the only way to it.
+        unsafe { slice::from_raw_parts_mut(self.payload(), self.size()) }
     }
 
-    fn allocate(class: usize) -> Option<Self> {
-        let (start, pages) = if capacity_of(class) >= HUGE {
-            let mut pages = Box::new(Pages::new(layout(class).size()).ok()?);
-            (pages.bytes_mut().as_mut_ptr(), Some(pages))
-        } else {
-            // SAFETY: the layout is not empty.
-            (unsafe { alloc::alloc(layout(class)) }, None)
-        };
-        let place = NonNull::new(start)?.cast::<Header>();
-        let header = Header {
-            references: Cell::new(0),
-            next_free: Cell::new(None),
-            size: Cell::new(0),
-            index: Cell::new(0),
-            last_run: Cell::new(0),
-            class,
-            kind: Cell::new(Kind::Bytes),
-            pages,
-        };
-        // SAFETY: the memory is aligned for a header, and at least as large.
-        unsafe { place.write(header) };
-        Some(Self(place))
+    /// A handle that is not counted.
+    ///
+    /// # Safety
+    /// Either the handle is only read through, while some counted reference is borrowed; or `self`
+    /// is never used again.
+    #[inline]
+    pub(in crate::exec) unsafe fn alias(&self) -> Self {
+        Self { header: self.header, brand: PhantomData }
     }
 
-    pub(super) fn destroy(self) {
-        if self.kind() != Kind::Lasting {
-            host::give_back(self.capacity());
-        }
-        // SAFETY: the block's holder forgets it. Without pages, which are dropped here, it has this
-        // layout.
-        unsafe {
-            if let Header { class, pages: None, .. } = self.0.read() {
-                alloc::dealloc(self.0.as_ptr().cast(), layout(class));
-            }
-        }
+    #[inline]
+    pub(in crate::exec) fn payload<T>(&self) -> *mut T {
+        payload(self.header)
+    }
+
+    /// The word by which compiled code knows the block.
+    #[inline]
+    pub(in crate::exec) fn address(&self) -> usize {
+        self.header.as_ptr().expose_provenance()
+    }
+
+    #[inline]
+    pub(in crate::exec) fn kind(&self) -> Kind {
+        self.header().kind.get()
+    }
+
+    /// What the block counts for against the memory limit. For plain bytes, what was asked for.
+    #[inline]
+    pub(in crate::exec) fn size(&self) -> usize {
+        self.header().size.get()
+    }
+
+    #[inline]
+    pub(in crate::exec) fn is_shared(&self) -> bool {
+        self.header().references.get() > 1
+    }
+
+    /// Whether the holder of this reference may overwrite the elements.
+    #[inline]
+    pub(in crate::exec) fn is_writable(&self) -> bool {
+        !self.is_shared() && self.kind() == Kind::Bytes
+    }
+
+    /// The host tensor that the block keeps alive, if it was made for that.
+    pub(in crate::exec) fn as_foreign(&self) -> Option<&Tensor<'static>> {
+        // SAFETY: that is the payload of this kind, and it does not change while the block is live.
+        (self.kind() == Kind::Foreign).then(|| unsafe { &*self.payload() })
+    }
+
+    /// # Safety
+    /// The block must belong to the heap `'r`, and its count must include this reference.
+    #[inline]
+    pub(super) unsafe fn from_raw(header: NonNull<Header>) -> Self {
+        Self { header, brand: PhantomData }
+    }
+
+    pub(super) fn into_raw(self) -> NonNull<Header> {
+        self.header
+    }
+
+    /// Gives up the reference. If it was the last, the result is the block, which must be freed.
+    #[inline]
+    pub(super) fn into_unreferenced(self) -> Option<NonNull<Header>> {
+        let remaining = self.header().references.get() - 1;
+        self.header().references.set(remaining);
+        (remaining == 0).then_some(self.header)
     }
 
     #[inline]
     pub(super) fn header(&self) -> &Header {
-        // SAFETY: the block is allocated, and its header is only changed through cells.
-        unsafe { self.0.as_ref() }
+        // SAFETY: the block is allocated, and a header is only changed through its cells.
+        unsafe { self.header.as_ref() }
     }
-
-    #[inline]
-    pub fn payload<T>(self) -> *mut T {
-        self.0.as_ptr().wrapping_add(1).cast()
-    }
-
-    #[inline]
-    pub fn address(self) -> usize {
-        self.0.as_ptr().expose_provenance()
-    }
-
-    #[inline]
-    pub fn kind(self) -> Kind {
-        self.header().kind.get()
-    }
-
-    #[inline]
-    pub fn retain(self) -> Self {
-        self.header().references.update(|count| count + 1);
-        self
-    }
-
-    /// Gives up a reference, and tells whether it was the last, in which case the block must be
-    /// freed.
-    #[inline]
-    pub fn forget(self) -> bool {
-        self.header().references.update(|count| count - 1);
-        self.header().references.get() == 0
-    }
-
-    #[inline]
-    pub fn is_shared(self) -> bool {
-        self.header().references.get() > 1
-    }
-
-    /// Whether the holder of one reference may overwrite the elements.
-    #[inline]
-    pub fn is_writable(self) -> bool {
-        !self.is_shared() && self.kind() == Kind::Bytes
-    }
-
-    pub fn size(self) -> usize {
-        self.header().size.get()
-    }
-
-    pub(super) fn capacity(self) -> usize {
-        capacity_of(self.header().class)
-    }
-}
-
-/// Classes step by 64 bytes up to 256, and then four times in each doubling.
-#[inline]
-pub(super) const fn class_of(size: usize) -> usize {
-    let lines = size.saturating_sub(1) / 64;
-    let shift = (lines | 4).ilog2() as usize - 2;
-    4 * shift + (lines >> shift)
-}
-
-pub(super) fn capacity_of(class: usize) -> usize {
-    let shift = (class / 4).saturating_sub(1);
-    (class - 4 * shift + 1) << shift << 6
-}
-
-fn layout(class: usize) -> Layout {
-    Layout::from_size_align(HEADER + capacity_of(class), HEADER).expect("every class fits an isize")
 }

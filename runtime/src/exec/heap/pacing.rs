@@ -4,57 +4,77 @@
 //! long one.
 #![allow(unsafe_code)]
 
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
 use super::Heap;
 use crate::exec::Result;
 
 /// How many bytes are gone through between two polls: about a millisecond's worth.
 pub(super) const BYTES_PER_POLL: usize = 4 << 20;
 
-impl Heap {
+impl Heap<'_> {
     /// Records work that takes about as long as copying `bytes`, and fails if the run must stop.
     #[inline]
-    pub fn spend(&self, bytes: usize) -> Result<()> {
-        self.work.update(|work| work.saturating_add(bytes));
-        if self.work.get() < BYTES_PER_POLL {
+    pub(in crate::exec) fn spend(&self, bytes: usize) -> Result<()> {
+        self.unpolled_work.update(|work| work.saturating_add(bytes));
+        if self.unpolled_work.get() < BYTES_PER_POLL {
             return Ok(());
         }
-        self.work.set(0);
+        self.unpolled_work.set(0);
         self.controls().poll()
     }
 
-    /// Copies between slices of equal length.
+    /// Calls `work` on consecutive parts of `0..len`, with polls between them. Each position stands
+    /// for a `T` that is gone through.
     #[inline]
-    pub fn copy_slice(&self, to: &mut [u8], from: &[u8]) -> Result<()> {
-        assert_eq!(to.len(), from.len());
-        // SAFETY: both have that many bytes, and one is borrowed exclusively.
-        unsafe { self.copy_bytes(to.as_mut_ptr(), from.as_ptr(), to.len()) }
+    pub(in crate::exec) fn in_chunks<T>(
+        &self,
+        len: usize,
+        mut work: impl FnMut(Range<usize>),
+    ) -> Result<()> {
+        let mut start = 0;
+        while start < len {
+            let chunk_len = (BYTES_PER_POLL / size_of::<T>()).min(len - start);
+            self.spend(chunk_len * size_of::<T>())?;
+            work(start..start + chunk_len);
+            start += chunk_len;
+        }
+        Ok(())
     }
 
     /// # Safety
     /// Both pointers must be valid for `size` bytes, and be equal or not overlap.
     #[inline]
-    pub unsafe fn copy_bytes(&self, to: *mut u8, from: *const u8, size: usize) -> Result<()> {
-        // SAFETY: the caller vouches for the bytes.
-        self.in_pieces(size, |start, length| unsafe {
-            to.add(start).copy_from(from.add(start), length)
+    pub(in crate::exec) unsafe fn copy_raw(
+        &self,
+        to: *mut u8,
+        from: *const u8,
+        size: usize,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.in_chunks::<u8>(size, |chunk| unsafe {
+            to.add(chunk.start).copy_from(from.add(chunk.start), chunk.len());
         })
     }
 
-    /// Fills a slice with one byte.
-    pub fn fill(&self, bytes: &mut [u8], value: u8) -> Result<()> {
-        self.in_pieces(bytes.len(), |start, length| bytes[start..][..length].fill(value))
+    /// Copies between slices of equal length. On success all of `to` is initialised.
+    #[inline]
+    pub(in crate::exec) fn copy_bytes(
+        &self,
+        to: &mut [MaybeUninit<u8>],
+        from: &[u8],
+    ) -> Result<()> {
+        assert_eq!(to.len(), from.len());
+        // SAFETY: both have that many bytes, and one is borrowed exclusively.
+        unsafe { self.copy_raw(to.as_mut_ptr().cast(), from.as_ptr(), to.len()) }
     }
 
-    /// Calls `work(start, length)` on consecutive pieces of `size` bytes.
-    #[inline]
-    pub fn in_pieces(&self, size: usize, mut work: impl FnMut(usize, usize)) -> Result<()> {
-        let mut start = 0;
-        while start < size {
-            let length = BYTES_PER_POLL.min(size - start);
-            self.spend(length)?;
-            work(start, length);
-            start += length;
-        }
-        Ok(())
+    /// On success all of `to` is initialised.
+    pub(in crate::exec) fn zero_bytes(&self, to: &mut [MaybeUninit<u8>]) -> Result<()> {
+        // SAFETY: each chunk lies within the slice.
+        self.in_chunks::<u8>(to.len(), |chunk| unsafe {
+            to.as_mut_ptr().add(chunk.start).write_bytes(0, chunk.len());
+        })
     }
 }

@@ -1,116 +1,173 @@
+use std::mem::MaybeUninit;
+use std::time::Instant;
+
 use tenon_element::ElementType;
 
-use super::block::capacity_of;
+use super::allocation::{capacity_of, class_of};
+use super::pacing::BYTES_PER_POLL;
 use super::*;
-use crate::exec::view::View;
+use crate::exec::boundary::export_tensor;
+use crate::exec::view::{OwnedView, View};
 
-fn run_with(heap: &mut Heap, size: usize) {
-    heap.allocate(size, Kind::Bytes).unwrap();
-    heap.end_run();
+/// One run without bounds.
+fn run<T>(pool: &mut BlockPool, work: impl FnOnce(&mut Heap) -> T) -> T {
+    let outcome = Heap::scope(pool, Budget::new(&Controls::new()), |mut heap, _| work(&mut heap));
+    pool.end_run();
+    outcome
+}
+
+/// A run that allocates `size` bytes and never releases them. Gives their address.
+fn leaking_run(pool: &mut BlockPool, size: usize) -> usize {
+    run(pool, |heap| heap.allocate(size).unwrap().address())
+}
+
+/// A run whose result is 4096 zero bytes.
+fn run_with_output(pool: &mut BlockPool) -> Tensor<'static> {
+    run(pool, |heap| {
+        let zeros = OwnedView::zeros(heap, ElementType::U8, &[4096]).unwrap();
+        export_tensor(heap, zeros).unwrap()
+    })
+}
+
+fn is_refused(outcome: Result<Block>) -> bool {
+    matches!(outcome, Err(RunError::OutOfMemory(_)))
 }
 
 #[test]
 fn each_size_has_the_smallest_class_that_holds_it() {
-    for size in (0..5000).chain([1 << 30, (1 << 30) + 1, LARGEST]) {
+    for size in (0..5000).chain([1 << 30, (1 << 30) + 1, MAX_BLOCK_BYTES]) {
         let class = class_of(size);
-        assert!(
-            capacity_of(class) >= size && (class == 0 || capacity_of(class - 1) < size),
-            "{size}"
-        );
+        assert!(capacity_of(class) >= size, "{size}");
+        assert!(class == 0 || capacity_of(class - 1) < size, "{size}");
     }
 }
 
 #[test]
 fn the_end_of_a_run_takes_back_what_is_still_live() {
-    let mut heap = Heap::new(Arc::default());
-    let first = heap.allocate(1000, Kind::Bytes).unwrap().retain();
-    heap.end_run();
-    assert_eq!((heap.used, heap.is_idle()), (0, true));
-    assert_eq!(heap.allocate(990, Kind::Bytes).unwrap().address(), first.address());
+    let mut pool = BlockPool::default();
+    let first = leaking_run(&mut pool, 1000);
+    assert!(pool.is_idle());
+    assert_eq!(leaking_run(&mut pool, 990), first);
 }
 
 #[test]
+fn the_end_of_a_run_drops_the_host_tensors_that_it_kept_alive() {
+    let elements: std::sync::Arc<[u8]> = [1, 2, 3].into();
+    let tensor = Tensor::from_owner(ElementType::U8, &[3], elements.clone()).unwrap();
+    run(&mut BlockPool::default(), |heap| {
+        let block = heap.adopt(tensor).unwrap();
+        assert_eq!(block.as_foreign().unwrap().bytes(), [1, 2, 3]);
+        assert_eq!(std::sync::Arc::strong_count(&elements), 2);
+    });
+    assert_eq!(std::sync::Arc::strong_count(&elements), 1);
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "it asks the system for huge pages")]
 fn large_memory_is_kept_only_while_runs_keep_needing_it() {
-    let mut heap = Heap::new(Arc::default());
+    let mut pool = BlockPool::default();
     let large = 64 << 20;
-    run_with(&mut heap, large);
-    assert_eq!(heap.held, 0);
-    run_with(&mut heap, large);
-    assert_eq!(heap.held, large);
-    (0..5).for_each(|_| run_with(&mut heap, 64));
-    assert_eq!(heap.held, 64);
+    leaking_run(&mut pool, large);
+    assert_eq!(pool.bytes_held(), 0);
+    leaking_run(&mut pool, large);
+    assert_eq!(pool.bytes_held(), large);
+    for _ in 0..5 {
+        leaking_run(&mut pool, 64);
+    }
+    assert_eq!(pool.bytes_held(), 64);
 }
 
 #[test]
-fn a_dropped_loan_serves_the_next_run_and_may_outlive_its_heap() {
-    let mut heap = Heap::new(Arc::default());
-    let first = heap.allocate(4096, Kind::Bytes).unwrap();
-    drop(heap.lend(first, first.payload(), 0));
-    let second = heap.allocate(4096, Kind::Bytes).unwrap();
-    assert_eq!((second.address(), heap.held), (first.address(), 4096));
-    let loan = heap.lend(second, second.payload(), 0);
-    drop(heap);
-    assert!(loan.as_ref().is_empty());
+fn a_dropped_output_serves_the_next_run_and_may_outlive_its_pool() {
+    let mut pool = BlockPool::default();
+    let first_address = run_with_output(&mut pool).bytes().as_ptr();
+    let second = run_with_output(&mut pool);
+    assert_eq!(second.bytes().as_ptr(), first_address);
+    drop(pool);
+    assert_eq!(second.bytes(), [0; 4096]);
 }
 
 #[test]
 fn the_limit_counts_what_is_in_use() {
-    let mut heap = Heap::new(Arc::default());
-    assert!(heap.allocate(usize::MAX, Kind::Bytes).is_err());
+    let mut pool = BlockPool::default();
+    assert!(run(&mut pool, |heap| is_refused(heap.allocate(usize::MAX))));
     let controls = Controls::new().memory_limit(1000);
-    heap.begin(&controls, None, 0);
-    let block = heap.allocate(600, Kind::Bytes).unwrap();
-    assert!(matches!(heap.allocate(600, Kind::Bytes), Err(RunError::OutOfMemory(_))));
-    assert!(block.forget());
-    heap.free(block);
-    assert!(heap.allocate(1000, Kind::Bytes).is_ok());
+    Heap::scope(&mut pool, Budget::new(&controls), |mut heap, _| {
+        let block = heap.allocate(600).unwrap();
+        assert!(is_refused(heap.allocate(600)));
+        heap.release(block);
+        assert!(heap.allocate(1000).is_ok());
+    });
 }
 
 #[test]
 fn the_scratch_of_all_workers_counts_against_one_limit() {
     let controls = Controls::new().memory_limit(1000);
     let shared_use = AtomicUsize::new(100);
-    let mut workers = [(); 2].map(|()| Heap::new(Arc::default()));
-    // The first worker's later tasks reuse its share.
+    let budget = Budget { shared_use: Some(&shared_use), ..Budget::new(&controls) };
+    let mut first = BlockPool::default();
+    let mut second = BlockPool::default();
+    // The first worker's later tasks reuse what it has claimed.
     for _ in 0..3 {
-        workers[0].begin(&controls, Some(&shared_use), 0);
-        let block = workers[0].allocate(600, Kind::Bytes).unwrap();
-        workers[0].release(Some(block));
+        Heap::scope(&mut first, budget, |mut heap, _| {
+            let block = heap.allocate(600).unwrap();
+            heap.release(block);
+        });
     }
-    workers[1].begin(&controls, Some(&shared_use), 0);
-    assert!(matches!(workers[1].allocate(600, Kind::Bytes), Err(RunError::OutOfMemory(_))));
-    assert!(workers[1].allocate(300, Kind::Bytes).is_ok());
-    assert_eq!(workers.each_mut().map(Heap::give_up_share), [600, 300]);
+    Heap::scope(&mut second, budget, |mut heap, _| {
+        assert!(is_refused(heap.allocate(600)));
+        assert!(heap.allocate(300).is_ok());
+    });
+    assert_eq!([first.take_claim(), second.take_claim()], [600, 300]);
 }
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(miri, ignore = "it reads the system's files")]
 fn more_than_the_machine_has_is_refused_before_the_system_is_asked_for_it() {
-    let error = Heap::new(Arc::default()).allocate(LARGEST / 2, Kind::Bytes).err().unwrap();
-    assert!(error.to_string().contains("to spare"), "{error}");
+    let error = run(&mut BlockPool::default(), |heap| heap.allocate(MAX_BLOCK_BYTES / 2).err());
+    let message = error.unwrap().to_string();
+    assert!(message.contains("to spare"), "{message}");
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "it goes through megabytes")]
 fn a_long_copy_or_fill_is_whole_unless_its_run_must_stop() {
-    let mut heap = Heap::new(Arc::default());
-    let bytes = [1, 2, 3].repeat(pacing::BYTES_PER_POLL / 2);
-    let mut copy = vec![0; bytes.len()];
-    heap.copy_slice(&mut copy, &bytes).unwrap();
-    assert!(copy == bytes);
+    let mut pool = BlockPool::default();
+    let bytes = [1, 2, 3].repeat(BYTES_PER_POLL / 2);
+    let mut copy = vec![MaybeUninit::new(0); bytes.len()];
+    run(&mut pool, |heap| heap.copy_bytes(&mut copy, &bytes).unwrap());
+    // SAFETY: it was made of zeros.
+    assert!(unsafe { copy.assume_init_ref() } == bytes);
 
-    let late = Controls::new().deadline(std::time::Instant::now());
-    heap.begin(&late, None, 0);
-    assert_eq!(heap.copy_slice(&mut copy, &bytes), Err(RunError::Deadline));
-    assert_eq!(heap.fill(&mut copy, 0), Err(RunError::Deadline));
+    let late = Controls::new().deadline(Instant::now());
+    Heap::scope(&mut pool, Budget::new(&late), |heap, _| {
+        assert_eq!(heap.copy_bytes(&mut copy, &bytes), Err(RunError::Deadline));
+        assert_eq!(heap.zero_bytes(&mut copy), Err(RunError::Deadline));
+    });
 }
 
 #[test]
 fn the_constants_of_a_dispatch_body_are_copied_to_be_kept_and_inputs_are_not() {
-    let mut heap = Heap::new(Arc::default());
-    let mut elements = [7u8; 3];
-    let data = elements.as_mut_ptr();
-    for (owner, is_copied) in [(heap.lasting(), false), (heap.body_constants(), true)] {
-        let kept = heap.keep(&View::new(ElementType::U8, &[3], data, Some(owner))).unwrap();
-        assert_eq!(kept.data != data, is_copied);
-    }
+    static ELEMENTS: [u8; 3] = [7; 3];
+    let data = ELEMENTS.as_ptr().cast_mut();
+    run(&mut BlockPool::default(), |heap| {
+        for (owner, is_copied) in [(heap.static_owner(), false), (heap.body_constants(), true)] {
+            // SAFETY: the elements are static, and these owners let nothing write to them.
+            let view = unsafe { View::new(ElementType::U8, &[3], data, &owner) };
+            let kept = view.keep(heap).unwrap();
+            assert_eq!(kept.view().bytes(), ELEMENTS);
+            assert_eq!(kept.view().data() != data, is_copied);
+        }
+    });
+}
+
+#[test]
+#[should_panic(expected = "only the sole holder")]
+fn shared_elements_cannot_be_written() {
+    run(&mut BlockPool::default(), |heap| {
+        let mut zeros = OwnedView::zeros(heap, ElementType::U8, &[3]).unwrap();
+        let _second = zeros.view().retain().into_owner();
+        zeros.elements_mut::<u8>();
+    });
 }

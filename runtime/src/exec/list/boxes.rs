@@ -1,149 +1,134 @@
-//! The items of a list as an array of boxed tensors.
-#![allow(unsafe_code)]
+//! The items of a list as an array of boxed tensors, which may differ in shape.
 
 use std::cell::RefCell;
+use std::ops::RangeBounds;
 
-use super::witnesses::Witnesses;
+use super::witnesses::{Positions, Witnesses};
 use crate::exec::Result;
-use crate::exec::heap::{Block, Heap, Kind};
+use crate::exec::heap::{BlockVec, Heap};
+use crate::exec::tensor::BoxedTensor;
 use crate::exec::view::View;
 
-type Slot = Option<Block>;
-
-/// The first slots of a list; any beyond them are unwritten. Each box here holds one reference.
+/// The first slots of a list. Any beyond them are unwritten.
 #[derive(Default)]
-pub(in crate::exec) struct Boxes {
-    array: Option<Block>,
-    len: usize,
+pub(super) struct Boxes<'r> {
+    slots: BlockVec<'r, Option<BoxedTensor<'r>>>,
     /// Found when they are first asked for, and then kept up to date until one of them is moved or
     /// replaced.
     witnesses: RefCell<Option<Witnesses>>,
 }
 
-impl Boxes {
-    pub fn slots(&self) -> &[Slot] {
-        // SAFETY: the first `len` slots of the array are initialised.
-        self.array
-            .map_or(&[], |array| unsafe { std::slice::from_raw_parts(array.payload(), self.len) })
+impl<'r> Boxes<'r> {
+    #[inline]
+    pub fn item(&self, position: usize) -> Option<View<'_, 'r>> {
+        let boxed = self.slots.get(position)?.as_ref()?;
+        Some(boxed.view().reborrow())
     }
 
-    fn slots_mut(&mut self) -> &mut [Slot] {
-        // SAFETY: as above, and only this list has the array.
-        self.array.map_or(&mut [], |array| unsafe {
-            std::slice::from_raw_parts_mut(array.payload(), self.len)
-        })
+    /// The shapes of the written items.
+    pub fn shapes(&self) -> impl Iterator<Item = &[i64]> {
+        self.slots.iter().flatten().map(|boxed| boxed.view().shape())
     }
 
-    pub fn get(&self, position: usize) -> Slot {
-        *self.slots().get(position)?
+    /// The positions of a few items that stand for all.
+    pub fn witnesses(&self) -> Positions {
+        let mut cached = self.witnesses.borrow_mut();
+        cached.get_or_insert_with(|| self.find_witnesses()).positions().clone()
     }
 
-    /// A few items that stand for all.
-    pub fn witnesses(&self) -> impl Iterator<Item = View> {
-        let scan = || {
-            let mut witnesses = Witnesses::default();
-            for position in (0..self.len).filter(|&position| self.get(position).is_some()) {
-                witnesses.note(position, |at| self.written(at).shape());
+    /// The same items for a second list.
+    pub fn duplicate(&self, heap: &mut Heap<'r>) -> Result<Self> {
+        let slots = BlockVec::from_fn(heap, self.slots.len(), |position| {
+            self.slots[position].as_ref().map(BoxedTensor::retain)
+        })?;
+        Ok(Self { slots, witnesses: self.witnesses.clone() })
+    }
+
+    pub fn release(mut self, heap: &mut Heap<'r>) {
+        self.truncate(heap, 0);
+        self.slots.release(heap);
+    }
+
+    pub fn set(
+        &mut self,
+        heap: &mut Heap<'r>,
+        position: usize,
+        item: BoxedTensor<'r>,
+    ) -> Result<()> {
+        self.slots.grow_with(heap, position + 1, |_| None)?;
+        if let Some(old) = self.slots[position].replace(item) {
+            if old.view().shape() != self.shape_at(position) {
+                self.invalidate_witnesses(position..=position);
             }
-            witnesses
-        };
-        let witnesses = self.witnesses.borrow_mut().get_or_insert_with(scan).clone();
-        (0..witnesses.positions().len())
-            .map(move |index| *self.written(witnesses.positions()[index]))
-    }
-
-    fn written(&self, position: usize) -> &View {
-        self.get(position).expect("a witness is written").view()
-    }
-
-    /// Forgets the witnesses if one of them is at a position that is about to change.
-    fn disturb(&mut self, changes: impl Fn(usize) -> bool) {
-        self.witnesses
-            .get_mut()
-            .take_if(|witnesses| witnesses.positions().iter().any(|&position| changes(position)));
-    }
-
-    pub fn fork(&self, heap: &mut Heap) -> Result<Self> {
-        let mut fork = Self { witnesses: self.witnesses.clone(), ..Self::default() };
-        fork.extend_to(heap, self.len)?;
-        fork.slots_mut()
-            .iter_mut()
-            .zip(self.slots())
-            .for_each(|(copy, slot)| *copy = slot.map(Block::retain));
-        Ok(fork)
-    }
-
-    pub fn release(&self, heap: &mut Heap) {
-        self.slots().iter().for_each(|&slot| heap.release(slot));
-        heap.release(self.array);
-    }
-
-    /// Takes over a reference to `item`.
-    pub fn set(&mut self, heap: &mut Heap, position: usize, item: Block) -> Result<()> {
-        self.extend_to(heap, position + 1)?;
-        if self.get(position).is_some_and(|old| old.view().shape() != item.view().shape()) {
-            self.disturb(|witness| witness == position);
+            old.release(heap);
         }
-        heap.release(self.slots_mut()[position].replace(item));
         if let Some(witnesses) = self.witnesses.borrow_mut().as_mut() {
-            witnesses.note(position, |at| self.written(at).shape());
+            witnesses.note(position, |at| self.shape_at(at));
         }
         Ok(())
     }
 
-    pub fn open_gap(&mut self, heap: &mut Heap, position: usize) -> Result<()> {
-        if position < self.len {
-            self.extend_to(heap, self.len + 1)?;
-            heap.spend(size_of_val(&self.slots()[position..]))?;
-            self.disturb(|witness| witness >= position);
-            self.slots_mut()[position..].rotate_right(1);
+    /// Leaves the slot unwritten.
+    pub fn take(&mut self, position: usize) -> Option<BoxedTensor<'r>> {
+        self.invalidate_witnesses(position..=position);
+        self.slots.get_mut(position)?.take()
+    }
+
+    /// Moves the slots from `position` on up by one, and leaves that one unwritten.
+    pub fn open_gap(&mut self, heap: &mut Heap<'r>, position: usize) -> Result<()> {
+        let len = self.slots.len();
+        if position < len {
+            self.slots.grow_with(heap, len + 1, |_| None)?;
+            heap.spend(size_of_val(&self.slots[position..]))?;
+            self.invalidate_witnesses(position..);
+            self.slots[position..].rotate_right(1);
         }
         Ok(())
     }
 
-    pub fn remove(&mut self, heap: &mut Heap, position: usize) -> Result<()> {
-        if position < self.len {
-            heap.spend(size_of_val(&self.slots()[position..]))?;
-            self.disturb(|witness| witness >= position);
-            self.slots_mut()[position..].rotate_left(1);
-            self.truncate(heap, self.len - 1);
+    /// Drops a slot, and moves those after it down by one.
+    pub fn remove(&mut self, heap: &mut Heap<'r>, position: usize) -> Result<()> {
+        let len = self.slots.len();
+        if position < len {
+            heap.spend(size_of_val(&self.slots[position..]))?;
+            self.invalidate_witnesses(position..);
+            self.slots[position..].rotate_left(1);
+            self.truncate(heap, len - 1);
         }
         Ok(())
     }
 
-    pub fn truncate(&mut self, heap: &mut Heap, len: usize) {
-        self.disturb(|witness| witness >= len);
-        self.slots().iter().skip(len).for_each(|&slot| heap.release(slot));
-        self.len = self.len.min(len);
-    }
-
-    fn extend_to(&mut self, heap: &mut Heap, len: usize) -> Result<()> {
-        if len <= self.len {
-            return Ok(());
-        }
-        let size = len.saturating_mul(size_of::<Slot>());
-        let array = match self.array {
-            Some(array) if array.size() >= size => array,
-            old => {
-                let array = heap.allocate(size.max(2 * old.map_or(0, Block::size)), Kind::Bytes)?;
-                // SAFETY: the new array is longer than the old one.
-                unsafe {
-                    heap.copy_bytes(
-                        array.payload(),
-                        self.slots().as_ptr().cast(),
-                        size_of_val(self.slots()),
-                    )
-                }?;
-                heap.release(old);
-                array
+    pub fn truncate(&mut self, heap: &mut Heap<'r>, len: usize) {
+        self.invalidate_witnesses(len..);
+        for slot in self.slots.iter_mut().skip(len) {
+            if let Some(item) = slot.take() {
+                item.release(heap);
             }
-        };
-        self.array = Some(array);
-        let added = array.payload::<Slot>().wrapping_add(self.len).cast::<u8>();
-        // SAFETY: the array has room for `len` slots, and zero bits are `None`.
-        let clear = |start, length| unsafe { added.add(start).write_bytes(0, length) };
-        heap.in_pieces((len - self.len) * size_of::<Slot>(), clear)?;
-        self.len = len;
-        Ok(())
+        }
+        self.slots.truncate(len);
+    }
+
+    fn shape_at(&self, position: usize) -> &[i64] {
+        self.item(position).expect("the slot is written").shape()
+    }
+
+    fn find_witnesses(&self) -> Witnesses {
+        let mut witnesses = Witnesses::default();
+        for (position, slot) in self.slots.iter().enumerate() {
+            if slot.is_some() {
+                witnesses.note(position, |at| self.shape_at(at));
+            }
+        }
+        witnesses
+    }
+
+    /// Forgets the witnesses if one of them is at a position that changes.
+    fn invalidate_witnesses(&mut self, changed: impl RangeBounds<usize>) {
+        let cached = self.witnesses.get_mut();
+        if let Some(witnesses) = cached
+            && witnesses.positions().iter().any(|position| changed.contains(position))
+        {
+            *cached = None;
+        }
     }
 }

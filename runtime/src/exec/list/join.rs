@@ -1,118 +1,111 @@
 //! A list's items as one tensor: `core.list_stack` and `core.list_concat`.
 
+use std::iter;
+
 use tenon_element::ElementType;
 
 use super::{Items, List};
 use crate::exec::heap::Heap;
-use crate::exec::view::{Shape, View, show};
+use crate::exec::shape::{Shape, is_known, show};
+use crate::exec::view::{OwnedView, Piece};
 use crate::exec::{Result, fail};
 use crate::host::RunError;
 
-/// Finding one piece of an item takes about as long as copying this many bytes.
-const WORK_PER_PIECE: usize = 64;
+/// How the items of a list lie in the tensor that joins them.
+pub(in crate::exec) struct Joining {
+    shape: Shape,
+    /// The axis along which they follow each other.
+    axis: usize,
+    /// The extent that an unwritten item has there.
+    unwritten_extent: i64,
+}
 
-impl List {
-    pub fn stacked_shape(&self, fallback: Option<&[i64]>) -> Result<Shape> {
-        let mut items = self.witnesses();
-        if let Some(first) = items.next()
-            && let Some(other) = items.find(|other| other.shape() != first.shape())
-        {
-            fail!("items of shapes {:?} and {:?} cannot be stacked", first.shape(), other.shape());
+impl<'r> List<'r> {
+    /// Along a new first axis. `fallback` is as for [`Self::item_shape`].
+    pub fn stacking(&self, fallback: Option<&[i64]>) -> Result<Joining> {
+        if let Some([first, other]) = self.find_mismatch(|a, b| a == b) {
+            fail!("items of shapes {first:?} and {other:?} cannot be stacked");
         }
-        Shape::new(
-            [self.len as i64]
-                .into_iter()
-                .chain(self.complete_item_shape(fallback)?.iter().copied()),
-        )
+        let item_shape = self.complete_item_shape(fallback)?;
+        let extents = iter::once(self.len as i64).chain(item_shape.iter().copied());
+        Ok(Joining { shape: Shape::from_extents(extents)?, axis: 0, unwritten_extent: 1 })
     }
 
-    /// The shape of the items joined along `axis`, and the extent that an unwritten one has there.
-    pub fn concatenated_shape(
-        &self,
-        axis: usize,
-        fallback: Option<&[i64]>,
-    ) -> Result<(Shape, i64)> {
-        let mut items = self.witnesses();
-        let agree = |a: &[i64], b: &[i64]| {
-            a.len() == b.len() && (0..a.len()).all(|at| at == axis || a[at] == b[at])
-        };
-        if let Some(first) = items.next()
-            && let Some(other) = items.find(|other| !agree(first.shape(), other.shape()))
-        {
-            fail!(
-                "items of shapes {:?} and {:?} cannot be joined along axis {axis}",
-                first.shape(),
-                other.shape()
-            );
+    /// Along an axis of the items, on which alone they may differ.
+    pub fn concatenation(&self, axis: usize, fallback: Option<&[i64]>) -> Result<Joining> {
+        if let Some([first, other]) = self.find_mismatch(|a, b| agree_but_on(axis, a, b)) {
+            fail!("items of shapes {first:?} and {other:?} cannot be joined along axis {axis}");
         }
         let Some(mut shape) = self.item_shape(fallback)? else {
             fail!("the shape of the list's items is unknown")
         };
-        let Some(&unwritten) = shape.get(axis) else {
+        let Some(&common_extent) = shape.get(axis) else {
             fail!("items of shape {} have no axis {axis}", show(&shape))
         };
-        let (alike, differing) = match &self.items {
-            Items::Boxes(boxes) => {
-                let extents =
-                    || boxes.slots().iter().flatten().map(|item| item.view().shape()[axis]);
-                (self.len - extents().count(), extents().try_fold(0, i64::checked_add))
+
+        // Each boxed item has an extent of its own. Rows and unwritten slots have the common one.
+        let mut common_items = self.len as i64;
+        let mut boxed_extent: i64 = 0;
+        if let Items::Boxes(boxes) = &self.items {
+            for item_shape in boxes.shapes() {
+                common_items -= 1;
+                boxed_extent = boxed_extent.checked_add(item_shape[axis]).ok_or_else(too_large)?;
             }
-            _ => (self.len, Some(0)),
-        };
-        if (0..shape.len()).any(|at| shape[at] < 0 && (at != axis || alike > 0)) {
+        }
+        let is_needed = |other_axis: usize| other_axis != axis || common_items > 0;
+        if (0..shape.len()).any(|at| is_needed(at) && !is_known(shape[at])) {
             fail!("the shape of the list's items is known only as {}", show(&shape));
         }
-        let total = differing.and_then(|sum| sum.checked_add(unwritten.checked_mul(alike as i64)?));
-        shape[axis] = total.ok_or_else(|| RunError::allocation(None))?;
-        Ok((shape, unwritten))
+        let common_total = common_extent.checked_mul(common_items).ok_or_else(too_large)?;
+        shape[axis] = common_total.checked_add(boxed_extent).ok_or_else(too_large)?;
+        Ok(Joining { shape, axis, unwritten_extent: common_extent })
     }
 
-    /// A view of `shape`, which holds a reference: the items side by side along `axis`, where an
-    /// unwritten one has the extent `unwritten`.
-    pub fn join(
+    /// The items as one tensor, which shares their memory if they already lie that way.
+    pub fn join<'s>(
         &self,
-        heap: &mut Heap,
+        heap: &mut Heap<'r>,
         element: ElementType,
-        shape: &[i64],
-        axis: usize,
-        unwritten: i64,
-    ) -> Result<View> {
-        self.expect_element(element)?;
-        let runs =
-            shape[..axis].iter().fold(1usize, |runs, &extent| runs.saturating_mul(extent as usize));
+        joining: &'s Joining,
+    ) -> Result<OwnedView<'s, 'r>> {
+        self.check_element(element)?;
+        let Joining { shape, axis, unwritten_extent } = joining;
+        // As a matrix, the result has a row for each index of the axes before `axis`.
+        let matrix_rows = saturating_product(&shape[..*axis]);
         if let Items::Rows(rows) = &self.items
             && rows.written() == self.len
-            && runs == 1
-            && tenon_element::shape::volume(shape.iter().copied()).is_some()
+            && matrix_rows == 1
+            && let Some(shared) = rows.as_tensor(shape)
         {
-            let first = rows.row(0).retained();
-            return Ok(View::new(element, shape, first.data, first.owner));
+            return Ok(shared);
         }
-        let mut joined = heap.allocate_view(element, shape)?;
-        let bytes = joined.elements_mut::<u8>();
-        if bytes.is_empty() {
-            return Ok(joined);
-        }
-        let run_size = bytes.len() / runs;
-        let mut start = 0;
-        for item in (0..self.len).map(|position| self.item(position)) {
-            let size = item.map_or_else(
-                || run_size / shape[axis] as usize * unwritten as usize,
-                |item| item.size() / runs,
-            );
-            for (index, run) in bytes.chunks_exact_mut(run_size).enumerate() {
-                // Even an empty piece takes time.
-                heap.spend(WORK_PER_PIECE)?;
-                let piece = &mut run[start..][..size];
-                match item {
-                    Some(item) => {
-                        heap.copy_slice(piece, &item.elements()[index * size..][..size])?
-                    }
-                    None => heap.fill(piece, 0)?,
-                }
-            }
-            start += size;
-        }
-        Ok(joined)
+        let unwritten_width = saturating_product(&shape[axis + 1..])
+            .saturating_mul(*unwritten_extent as usize)
+            .saturating_mul(element.size());
+        let pieces = (0..self.len).map(|position| match self.item(position) {
+            Some(item) => Piece::Bytes(item.bytes()),
+            None => Piece::Zeros(unwritten_width),
+        });
+        OwnedView::concatenate(heap, element, shape, matrix_rows, pieces)
     }
+
+    /// The shapes of two items that do not `agree`.
+    fn find_mismatch(&self, agree: impl Fn(&[i64], &[i64]) -> bool) -> Option<[&[i64]; 2]> {
+        let mut shapes = self.witnesses().map(|item| item.shape());
+        let first = shapes.next()?;
+        let other = shapes.find(|other| !agree(first, other))?;
+        Some([first, other])
+    }
+}
+
+fn agree_but_on(axis: usize, a: &[i64], b: &[i64]) -> bool {
+    a.len() == b.len() && (0..a.len()).all(|at| at == axis || a[at] == b[at])
+}
+
+fn saturating_product(extents: &[i64]) -> usize {
+    extents.iter().fold(1, |product, &extent| product.saturating_mul(extent as usize))
+}
+
+fn too_large() -> RunError {
+    RunError::allocation(None)
 }

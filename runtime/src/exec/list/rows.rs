@@ -1,229 +1,279 @@
 //! The items of a list as the rows of one buffer.
+//!
+//! Views of written rows share the buffer, and so do duplicates of the list. A row is written in
+//! place only where none of them can see it: if the buffer has no other reference, or if the row is
+//! unwritten and this list alone has the right to fill such rows. So a loop that reads one item and
+//! appends the next copies nothing.
 #![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::mem::{self, offset_of};
+use std::ops::Range;
 
 use tenon_element::ElementType;
 
 use crate::exec::Result;
-use crate::exec::heap::{Block, Heap, Kind};
-use crate::exec::view::{Shape, View};
+use crate::exec::heap::{Block, BlockVec, Heap};
+use crate::exec::shape::Shape;
+use crate::exec::view::{OwnedView, View, checked_size};
 
 /// Rows of up to this many bytes in all are copied whenever they are shared, however often that is.
-const ALWAYS_COPIED: usize = 1024;
+const ALWAYS_COPIED_BYTES: usize = 1024;
 
 /// Compiled code writes the next unwritten row itself, as [`crate::exec::layout`] describes.
 #[repr(C)]
-pub(in crate::exec) struct Rows {
-    pub data: *mut u8,
-    owner: Block,
-    /// How many rows the buffer has. Slots beyond them are unwritten.
-    pub capacity: usize,
-    pub row_size: usize,
-    /// How many slots are written. Without `marks`, they are the first ones.
-    pub written: usize,
-    /// For each row, whether it is written.
-    pub marks: Option<Block>,
-    /// Whether no view and no other list can see the unwritten rows, even though the buffer is
-    /// shared.
-    pub owns_unwritten: bool,
+pub(in crate::exec) struct Rows<'r> {
+    /// The first of `capacity` rows, which `owner` keeps alive. The written ones are initialised.
+    data: *mut u8,
+    owner: Block<'r>,
+    /// Slots beyond it are unwritten.
+    capacity: usize,
+    row_size: usize,
+    /// How many rows are written. Without `marks`, they are the first ones.
+    written: usize,
+    /// For each row, whether it is written. Empty while rows have been written in order.
+    marks: BlockVec<'r, bool>,
+    /// With `marks`: it starts at the first written row, and holds all the others.
+    marked: Range<usize>,
+    /// Whether no view and no other list can see the unwritten rows, even if the buffer is shared.
+    owns_unwritten: Cell<bool>,
+    /// Whether sharing has forced a copy of the buffer before.
     was_copied: bool,
     element: ElementType,
-    shape: Shape,
+    item_shape: Shape,
 }
 
-impl Rows {
-    /// Room for at least `len` items like this one.
-    pub fn new(heap: &mut Heap, len: usize, item: &View) -> Result<Self> {
-        let owner = heap.allocate(len.saturating_mul(item.size()), Kind::Bytes)?;
-        let rows = Self::over(owner.payload(), owner, len, item)?;
-        Ok(Self { written: 0, ..rows })
-    }
+impl<'r> Rows<'r> {
+    pub const DATA_OFFSET: usize = offset_of!(Self, data);
+    pub const CAPACITY_OFFSET: usize = offset_of!(Self, capacity);
+    pub const ROW_SIZE_OFFSET: usize = offset_of!(Self, row_size);
+    pub const WRITTEN_OFFSET: usize = offset_of!(Self, written);
+    pub const MARKS_OFFSET: usize = offset_of!(Self, marks) + BlockVec::<bool>::BLOCK_OFFSET;
+    pub const OWNS_UNWRITTEN_OFFSET: usize = offset_of!(Self, owns_unwritten);
 
-    /// Takes over the reference of a view that has an owner and at least one row.
-    pub fn from_tensor(tensor: View) -> Result<Self> {
-        let owner = tensor.owner.expect("the view is kept");
-        let item = &tensor.shape()[1..];
-        Self::over(
-            tensor.data,
-            owner,
-            tensor.shape()[0] as usize,
-            &View::new(tensor.element, item, tensor.data, None),
-        )
-    }
-
-    fn over(data: *mut u8, owner: Block, len: usize, item: &View) -> Result<Self> {
+    /// Unwritten rows for `capacity` items like `model`.
+    pub fn with_capacity(heap: &mut Heap<'r>, capacity: usize, model: &View) -> Result<Self> {
+        let item_shape = Shape::new(model.shape())?;
+        let owner = heap.allocate(capacity.saturating_mul(model.size()))?;
         Ok(Self {
-            data,
+            data: owner.payload(),
             owner,
-            capacity: len,
-            row_size: item.size(),
-            written: len,
-            marks: None,
-            owns_unwritten: true,
+            capacity,
+            row_size: model.size(),
+            written: 0,
+            marks: BlockVec::default(),
+            marked: 0..0,
+            owns_unwritten: Cell::new(true),
             was_copied: false,
-            element: item.element,
-            shape: Shape::new(item.shape().iter().copied())?,
+            element: model.element(),
+            item_shape,
+        })
+    }
+
+    /// The slices of a tensor along its first axis, whose extent must not be zero.
+    pub fn from_tensor(heap: &mut Heap<'r>, tensor: &View<'_, 'r>) -> Result<Self> {
+        let len = tensor.shape()[0] as usize;
+        let item_shape = Shape::new(&tensor.shape()[1..])?;
+        let kept = tensor.keep(heap)?;
+        Ok(Self {
+            data: kept.view().data(),
+            owner: kept.into_owner(),
+            capacity: len,
+            row_size: tensor.size() / len,
+            written: len,
+            marks: BlockVec::default(),
+            marked: 0..0,
+            // There are none.
+            owns_unwritten: Cell::new(true),
+            was_copied: false,
+            element: tensor.element(),
+            item_shape,
         })
     }
 
     /// The same rows for a second list, which takes over the right to fill the unwritten ones.
-    pub fn fork(&mut self, heap: &mut Heap) -> Result<Self> {
-        let marks = self.marks.map(|_| self.new_marks(heap, self.capacity)).transpose()?;
-        let fork = Self { owner: self.owner.retain(), marks, ..*self };
-        self.owns_unwritten = false;
-        Ok(fork)
+    pub fn duplicate(&self, heap: &mut Heap<'r>) -> Result<Self> {
+        Ok(Self {
+            marks: self.copy_marks(heap, self.marks.len())?,
+            marked: self.marked.clone(),
+            owner: self.owner.retain(),
+            owns_unwritten: Cell::new(self.owns_unwritten.replace(false)),
+            ..*self
+        })
     }
 
-    pub fn release(&self, heap: &mut Heap) {
-        heap.release(Some(self.owner));
-        heap.release(self.marks);
+    pub fn release(self, heap: &mut Heap<'r>) {
+        heap.release(self.owner);
+        self.marks.release(heap);
     }
 
-    /// A position that all written slots are below.
-    pub fn end(&self) -> usize {
-        if self.marks.is_some() { self.capacity } else { self.written }
-    }
-
+    /// How many rows are written.
     pub fn written(&self) -> usize {
         self.written
     }
 
-    #[inline]
-    pub fn item(&self, position: usize) -> Option<View> {
-        self.is_written(position).then(|| self.row(position))
+    /// The position of the first written row, if there is one.
+    pub fn first_written(&self) -> usize {
+        if self.has_marks() { self.marked.start } else { 0 }
+    }
+
+    /// A position that all written rows are below.
+    pub fn end(&self) -> usize {
+        if self.has_marks() { self.marked.end } else { self.written }
     }
 
     #[inline]
-    pub fn row(&self, position: usize) -> View {
-        View::new(
-            self.element,
-            &self.shape,
-            self.data.wrapping_add(position * self.row_size),
-            Some(self.owner),
-        )
+    pub fn item(&self, position: usize) -> Option<View<'_, 'r>> {
+        if !self.is_written(position) {
+            return None;
+        }
+        // SAFETY: the row is initialised, and is overwritten only through the buffer's one
+        // reference.
+        Some(unsafe { View::new(self.element, &self.item_shape, self.row(position), &self.owner) })
     }
 
-    /// Writes a slot of a list of `len`, unless the item is of another shape or the list is better
-    /// off as boxes.
+    /// The written rows as one tensor, if they are the first ones and fill that shape.
+    pub fn as_tensor<'s>(&self, shape: &'s [i64]) -> Option<OwnedView<'s, 'r>> {
+        let has_gaps = self.written < self.end();
+        if has_gaps || checked_size(self.element, shape)? != self.written * self.row_size {
+            return None;
+        }
+        // SAFETY: as for one row.
+        Some(unsafe { OwnedView::new(self.element, shape, self.data, self.owner.retain()) })
+    }
+
+    /// Writes a slot of a list of `len`, and tells whether it did. It does not if the item is of
+    /// another shape, or if the list is better off as boxes.
     #[inline(always)]
-    pub fn write(
+    pub fn try_write(
         &mut self,
-        heap: &mut Heap,
+        heap: &mut Heap<'r>,
         len: usize,
         position: usize,
         item: &View,
     ) -> Result<bool> {
-        if item.element != self.element || !item.shape().iter().eq(self.shape.iter()) {
+        // Extent by extent, as comparing slices would call `memcmp` for a word or two.
+        if item.element() != self.element || !item.shape().iter().eq(self.item_shape.iter()) {
             return Ok(false);
         }
-        let is_written = self.is_written(position);
+        let was_written = self.is_written(position);
         let is_private = self.owner.is_writable();
-        self.owns_unwritten |= is_private;
-        let is_hidden = is_private || !is_written && self.owns_unwritten;
-        let has_room = is_hidden && position < self.capacity;
-        if !has_room && !self.make_room(heap, len, position, is_hidden)? {
-            return Ok(false);
+        if is_private {
+            self.owns_unwritten.set(true);
         }
-        if !is_written {
-            self.mark(heap, position)?;
+        let is_hidden = is_private || (!was_written && self.owns_unwritten.get());
+        let can_write_in_place = is_hidden && position < self.capacity;
+        if !can_write_in_place && !self.try_reallocate(heap, len, position, is_hidden)? {
+            return Ok(false);
         }
         // SAFETY: the row is within the buffer, nothing else can see it, and the item is as large.
-        unsafe { heap.copy_bytes(self.row(position).data, item.data, self.row_size) }?;
+        unsafe { heap.copy_raw(self.row(position), item.data(), self.row_size) }?;
+        // Only now, since a copy that is stopped leaves the row partly uninitialised.
+        if !was_written {
+            self.mark_written(heap, position)?;
+        }
         Ok(true)
     }
 
     /// Forgets the slots from `len` on.
-    pub fn truncate(&mut self, heap: &Heap, len: usize, old_len: usize) -> Result<()> {
-        self.owns_unwritten = false;
-        let Some(marks) = self.marks_mut() else {
+    pub fn truncate(&mut self, heap: &Heap, len: usize) -> Result<()> {
+        // Views of the forgotten rows may still exist.
+        self.owns_unwritten.set(false);
+        if !self.has_marks() {
             self.written = self.written.min(len);
             return Ok(());
-        };
-        let end = old_len.min(marks.len());
-        let forgotten = &mut marks[len.min(end)..end];
-        let mut dropped = 0;
-        heap.in_pieces(forgotten.len(), |start, length| {
-            dropped += forgotten[start..][..length]
-                .iter_mut()
-                .map(std::mem::take)
-                .filter(|&was| was)
-                .count();
+        }
+        let end = self.marked.end;
+        let forgotten = &mut self.marks[len.min(end)..end];
+        heap.in_chunks::<bool>(forgotten.len(), |chunk| {
+            self.written -= forgotten[chunk.clone()].iter().filter(|&&mark| mark).count();
+            forgotten[chunk].fill(false);
         })?;
-        self.written -= dropped;
+        self.marked.end = len.min(end);
         Ok(())
     }
 
     #[inline]
-    fn is_written(&self, position: usize) -> bool {
-        match self.marks {
-            None => position < self.written,
-            Some(marks) => {
-                // SAFETY: there is a mark for each row.
-                position < self.capacity && unsafe { *marks.payload::<bool>().add(position) }
-            }
-        }
-    }
-
-    fn marks_mut(&mut self) -> Option<&mut [bool]> {
-        // SAFETY: there is a mark for each row, and only this list has them.
-        self.marks
-            .map(|marks| unsafe { std::slice::from_raw_parts_mut(marks.payload(), self.capacity) })
+    fn row(&self, position: usize) -> *mut u8 {
+        self.data.wrapping_add(position * self.row_size)
     }
 
     #[inline]
-    fn mark(&mut self, heap: &mut Heap, position: usize) -> Result<()> {
-        if self.marks.is_none() && position != self.written {
-            self.marks = Some(self.new_marks(heap, self.capacity)?);
+    fn has_marks(&self) -> bool {
+        !self.marks.is_empty()
+    }
+
+    #[inline]
+    fn is_written(&self, position: usize) -> bool {
+        if self.has_marks() {
+            self.marks.get(position) == Some(&true)
+        } else {
+            position < self.written
         }
-        if let Some(marks) = self.marks_mut() {
-            marks[position] = true;
+    }
+
+    /// Counts a row that was unwritten.
+    #[inline]
+    fn mark_written(&mut self, heap: &mut Heap<'r>, position: usize) -> Result<()> {
+        if self.has_marks() || position != self.written {
+            self.set_mark(heap, position)?;
         }
         self.written += 1;
         Ok(())
     }
 
-    #[inline(never)]
-    fn new_marks(&self, heap: &mut Heap, capacity: usize) -> Result<Block> {
-        let marks = heap.allocate(capacity, Kind::Bytes)?;
-        heap.in_pieces(capacity, |start, length| {
-            for row in start..start + length {
-                // SAFETY: the block has a byte for each row.
-                unsafe { marks.payload::<bool>().add(row).write(self.is_written(row)) };
-            }
-        })?;
-        Ok(marks)
+    #[inline]
+    fn set_mark(&mut self, heap: &mut Heap<'r>, position: usize) -> Result<()> {
+        if !self.has_marks() {
+            self.marks = self.copy_marks(heap, self.capacity)?;
+            self.marked = 0..self.written;
+        }
+        self.marks[position] = true;
+        let start = if self.written == 0 { position } else { self.marked.start.min(position) };
+        self.marked = start..self.marked.end.max(position + 1);
+        Ok(())
     }
 
-    /// Moves to a private buffer that has a row for `position`, unless sharing has forced such a
-    /// move before.
+    /// For each of `len` rows, whether it is written.
     #[inline(never)]
-    fn make_room(
+    fn copy_marks(&self, heap: &mut Heap<'r>, len: usize) -> Result<BlockVec<'r, bool>> {
+        BlockVec::from_fn(heap, len, |position| self.is_written(position))
+    }
+
+    /// Moves to a private buffer that has a row for `position`, and tells whether it did.
+    #[inline(never)]
+    fn try_reallocate(
         &mut self,
-        heap: &mut Heap,
+        heap: &mut Heap<'r>,
         len: usize,
         position: usize,
         is_hidden: bool,
     ) -> Result<bool> {
         let size = self.end() * self.row_size;
-        if !is_hidden && std::mem::replace(&mut self.was_copied, true) && size > ALWAYS_COPIED {
+        // A list that is found shared twice is likely to be so in every step of a loop, and
+        // copying it each time would take quadratic time.
+        if !is_hidden && mem::replace(&mut self.was_copied, true) && size > ALWAYS_COPIED_BYTES {
             return Ok(false);
         }
+        assert!(position < len, "the position is in the list");
         let capacity = if position < self.capacity {
             self.capacity
         } else {
             len.max(self.capacity.saturating_mul(2))
         };
-        let Ok(owner) = heap.allocate(capacity.saturating_mul(self.row_size), Kind::Bytes) else {
+        // Boxes take memory only for what is written, so they may still fit.
+        let Ok(owner) = heap.allocate(capacity.saturating_mul(self.row_size)) else {
             return Ok(false);
         };
-        let marks = self.marks.map(|_| self.new_marks(heap, capacity)).transpose()?;
+        let marks = self.copy_marks(heap, if self.has_marks() { capacity } else { 0 })?;
         // SAFETY: both buffers have that many rows.
-        unsafe { heap.copy_bytes(owner.payload(), self.data, size) }?;
-        self.release(heap);
+        unsafe { heap.copy_raw(owner.payload(), self.data, size) }?;
+
         self.data = owner.payload();
-        self.owner = owner;
         self.capacity = capacity;
-        self.marks = marks;
-        self.owns_unwritten = true;
+        self.owns_unwritten.set(true);
+        heap.release(mem::replace(&mut self.owner, owner));
+        mem::replace(&mut self.marks, marks).release(heap);
         Ok(true)
     }
 }

@@ -2,14 +2,16 @@
 //! type needs no scan.
 
 use arrayvec::ArrayVec;
+use tenon_element::shape::MAX_RANK;
 
-use crate::exec::view::MAX_RANK;
+/// The first witness, one for each axis, and one for another rank.
+pub(super) type Positions = ArrayVec<usize, { MAX_RANK + 2 }>;
 
 /// The positions of one item, of one that differs from it for each axis on which any does, and of
 /// one of another rank if there is any.
 #[derive(Clone, Default)]
 pub(super) struct Witnesses {
-    positions: ArrayVec<usize, { MAX_RANK + 2 }>,
+    positions: Positions,
     /// A bit for each axis on which the witnesses differ, and [`OTHER_RANK`].
     differences: u64,
 }
@@ -17,7 +19,7 @@ pub(super) struct Witnesses {
 const OTHER_RANK: u64 = 1 << MAX_RANK;
 
 impl Witnesses {
-    pub fn positions(&self) -> &[usize] {
+    pub fn positions(&self) -> &Positions {
         &self.positions
     }
 
@@ -25,10 +27,12 @@ impl Witnesses {
     /// witness.
     pub fn note<'a>(&mut self, position: usize, shape_at: impl Fn(usize) -> &'a [i64]) {
         let Some(&first) = self.positions.first() else {
-            return self.positions.push(position);
+            self.positions.push(position);
+            return;
         };
         let differences = differences(shape_at(first), shape_at(position));
-        if differences & !self.differences != 0 {
+        let differs_in_a_new_way = differences & !self.differences != 0;
+        if differs_in_a_new_way {
             self.differences |= differences;
             self.positions.push(position);
         }
@@ -53,6 +57,6 @@ mod tests {
         for position in 0..shapes.len() {
             witnesses.note(position, |at| shapes[at]);
         }
-        assert_eq!(witnesses.positions(), [0, 2, 4, 5]);
+        assert_eq!(witnesses.positions()[..], [0, 2, 4, 5]);
     }
 }

@@ -4,6 +4,8 @@ use std::fs;
 use std::path::Path;
 
 const KIB: usize = 1 << 10;
+const MIN_MARGIN: usize = 8 << 20;
+const MAX_MARGIN: usize = 1 << 30;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Usage {
@@ -49,21 +51,15 @@ impl Usage {
         let available = (field(&machine, "MemAvailable:")? + field(&machine, "SwapFree:")?) * KIB;
         let mut spare = available.saturating_sub(margin(total));
 
-        // A kernel without cgroups has no such file. Each line is `number:controllers:path`.
+        // A kernel without cgroups has no such file.
         let groups = fs::read_to_string(root.join("proc/self/cgroup")).unwrap_or_default();
         for line in groups.lines() {
-            let (hierarchy, path) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-                [_, "", path] => (&VERSION_2, path),
-                [_, controllers, path] if controllers.split(',').any(|name| name == "memory") => {
-                    (&VERSION_1, path)
-                }
-                _ => continue,
-            };
+            let Some((hierarchy, path)) = memory_group(line) else { continue };
             // The limit of each enclosing group holds too. In a container, only the outermost
             // folder may exist.
             for group in Path::new(path.trim_start_matches('/')).ancestors() {
-                if let Some(left) = hierarchy.spare(&root.join(hierarchy.mount).join(group), total)
-                {
+                let folder = root.join(hierarchy.mount).join(group);
+                if let Some(left) = hierarchy.spare(&folder, total) {
                     spare = spare.min(left);
                 }
             }
@@ -77,8 +73,10 @@ impl Hierarchy {
     fn spare(&self, folder: &Path, total: usize) -> Option<usize> {
         let read = |name| fs::read_to_string(folder.join(name)).ok();
         // No limit is spelled `max`, or as a huge number.
-        let limit =
-            read(self.limit)?.trim().parse::<usize>().ok().filter(|&limit| limit < total)?;
+        let limit = read(self.limit)?.trim().parse::<usize>().ok()?;
+        if limit >= total {
+            return None;
+        }
         let usage = read(self.usage)?.trim().parse::<usize>().ok()?;
         let reclaimable: usize = match read("memory.stat") {
             Some(statistics) => {
@@ -90,9 +88,22 @@ impl Hierarchy {
     }
 }
 
+/// The group that a line `number:controllers:path` names, if that group can limit memory.
+fn memory_group(line: &str) -> Option<(&'static Hierarchy, &str)> {
+    let (_, rest) = line.split_once(':')?;
+    let (controllers, path) = rest.split_once(':')?;
+    if controllers.is_empty() {
+        Some((&VERSION_2, path))
+    } else if controllers.split(',').any(|name| name == "memory") {
+        Some((&VERSION_1, path))
+    } else {
+        None
+    }
+}
+
 /// What runs leave of `total` bytes, for page tables, compilations and the host.
 fn margin(total: usize) -> usize {
-    (total / 16).clamp(8 << 20, 1 << 30)
+    (total / 16).clamp(MIN_MARGIN, MAX_MARGIN)
 }
 
 /// The number after `key` on the line that starts with it.
