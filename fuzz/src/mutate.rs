@@ -54,12 +54,14 @@ pub fn protobuf(data: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
     match (rng.u8(..16), field.tag & 7) {
         (0, _) => {}
         (1, _) => new = whole.repeat(2),
-        (_, VARINT) => [field.tag, rng.choice(ODD_NUMBERS)? as u64]
-            .iter()
-            .for_each(|&n| encode_varint(n, &mut new)),
+        (_, VARINT) => {
+            encode_varint(field.tag, &mut new);
+            encode_varint(rng.choice(ODD_NUMBERS)? as u64, &mut new);
+        }
         (_, DELIMITED) => {
             let content = protobuf(content, rng).unwrap_or_else(|| leaf(content, rng));
-            [field.tag, content.len() as u64].iter().for_each(|&n| encode_varint(n, &mut new));
+            encode_varint(field.tag, &mut new);
+            encode_varint(content.len() as u64, &mut new);
             new.extend(content);
         }
         _ => {

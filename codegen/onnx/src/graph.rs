@@ -33,7 +33,7 @@ fn attribute(name: &str, kind: Kind) -> wire::Attribute {
 }
 
 /// What fills a subgraph, given the names of its inputs.
-pub(crate) type Body<'a> = &'a dyn Fn(&[Name]) -> Result<Vec<Name>>;
+pub(crate) type Subgraph<'a> = &'a dyn Fn(&[Name]) -> Result<Vec<Name>>;
 
 pub(crate) struct Graphs {
     /// Starts every name that is made up, and none of the model's own.
@@ -214,7 +214,7 @@ impl Graphs {
         name: &str,
         inputs: &[Type],
         outputs: &[Type],
-        body: Body,
+        body: Subgraph,
     ) -> Result<wire::Attribute> {
         if self.depth.get() >= MAX_DEPTH {
             return refuse(format!("control flow that nests more than {MAX_DEPTH} deep"));
@@ -244,8 +244,8 @@ impl Graphs {
         &self,
         condition: &Name,
         types: &[Type],
-        if_true: Body,
-        if_false: Body,
+        if_true: Subgraph,
+        if_false: Subgraph,
     ) -> Result<Vec<Name>> {
         let arms = vec![
             self.subgraph("then_branch", &[], types, if_true)?,
@@ -261,7 +261,7 @@ impl Graphs {
         limit_and_condition: [&Name; 2],
         initial: &[Name],
         types: &[Type],
-        body: Body,
+        body: Subgraph,
     ) -> Result<Vec<Name>> {
         let inputs = [&[Type::index(), Type::scalar(ElementType::Bool)], types].concat();
         let mut body = self.subgraph("body", &inputs, &inputs[1..], body)?;

@@ -29,11 +29,14 @@ impl<'py> Array<'py> {
 
     pub fn tensor(&self) -> Result<Tensor<'_>, LayoutError> {
         let size = self.array.len() * self.element.size();
-        // SAFETY: a contiguous array has this many bytes at `data`, and NumPy neither frees nor
-        // moves them while `self` refers to it. As with NumPy's own functions, the caller must not
-        // write to an array that a call is reading.
-        let bytes =
-            if size == 0 { &[] } else { unsafe { std::slice::from_raw_parts(self.data(), size) } };
+        let bytes = if size == 0 {
+            &[]
+        } else {
+            // SAFETY: a contiguous array has this many bytes at `data`, and NumPy neither frees nor
+            // moves them while `self` refers to it. As with NumPy's own functions, the caller must
+            // not write to an array that a call is reading.
+            unsafe { std::slice::from_raw_parts(self.data(), size) }
+        };
         Tensor::from_bytes(self.element, self.array.shape(), bytes)
     }
 

@@ -43,7 +43,9 @@ pub(crate) fn model(bytes: &Bytes) -> Result<Module> {
         }
     }
     let mut module = Module::default();
-    funcs.into_iter().for_each(|func| _ = module.insert(func));
+    for func in funcs {
+        module.insert(func);
+    }
     module.drop_unreachable();
     Ok(module)
 }
@@ -176,7 +178,9 @@ fn check_arguments(func: &mut Func) {
         );
         if to.as_tensor().is_some() {
             let checked = func.insert_value(Point::Start(func.body()), narrow, to);
-            uses.into_iter().for_each(|user| func.set_operand(user.op, user.operand, checked));
+            for user in uses {
+                func.set_operand(user.op, user.operand, checked);
+            }
         }
     }
 }

@@ -187,7 +187,9 @@ impl<'a> Importer<'a> {
             |name: &str| self.names.fresh(name).map(Into::into).map_err(|error| error.to_string());
         let mut funcs = tenon_stablehlo::import_embedded(module, &mut rename)?;
         if strings("disabled_checks").any(|check| check == "shape_assertions") {
-            funcs.iter_mut().for_each(tenon_stablehlo::drop_shape_assertions);
+            for func in &mut funcs {
+                tenon_stablehlo::drop_shape_assertions(func);
+            }
         }
         let entry = &funcs[0];
         let mut attrs = Attrs::from([("module".into(), Attr::Symbol(entry.name().clone()))]);

@@ -15,7 +15,9 @@ pub fn execute(model: &ModelFlags, out: &mut dyn Write) -> Result<()> {
     let signatures = tenon_driver::signatures(&model.path)?;
     if !signatures.is_empty() {
         writeln!(out, "signatures:")?;
-        signatures.iter().try_for_each(|key| writeln!(out, "  {}", printable(key)))?;
+        for key in &signatures {
+            writeln!(out, "  {}", printable(key))?;
+        }
         out.flush()?;
     }
     let module = model.open()?;

@@ -39,11 +39,14 @@ fn tensor(json: &Json, element: ElementType) -> Result<Tensor<'static>> {
 fn fill(json: &Json, shape: &[usize], element: ElementType, bytes: &mut Vec<u8>) -> Result<()> {
     match (json, shape) {
         (Json::Array(items), [extent, inner @ ..]) if items.len() == *extent => {
-            items.iter().try_for_each(|item| fill(item, inner, element, bytes))
+            for item in items {
+                fill(item, inner, element, bytes)?;
+            }
         }
         (Json::Array(_), _) | (_, [_, ..]) => bail!("the rows differ in length or depth at {json}"),
-        _ => number(json, element).map(|number| element.push_bits(bytes, element.encode(number))),
+        _ => element.push_bits(bytes, element.encode(number(json, element)?)),
     }
+    Ok(())
 }
 
 fn number(json: &Json, element: ElementType) -> Result<Number> {

@@ -7,16 +7,16 @@ use rustc_hash::FxHashMap;
 use tenon_ir::{Attrs, Diagnostic, Func, Loc, Op, Type};
 use tenon_onnx_format::wire;
 
-use super::graph::{Body, op_name};
+use super::graph::{FuncImporter, op_name};
 use super::{Importer, attribute, default_opset, order};
 use crate::DIALECT;
 
 /// Domain, name and overload.
-type Key<'m> = (&'m str, &'m str, &'m str);
+type FunctionId<'m> = (&'m str, &'m str, &'m str);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Instance<'m> {
-    key: Key<'m>,
+    key: FunctionId<'m>,
     attrs: Attrs,
     /// For each operand, whether the call gives it.
     given: Vec<bool>,
@@ -24,11 +24,11 @@ struct Instance<'m> {
 }
 
 pub(super) struct Functions<'m> {
-    definitions: FxHashMap<Key<'m>, &'m wire::Function>,
+    definitions: FxHashMap<FunctionId<'m>, &'m wire::Function>,
     instances: FxHashMap<Instance<'m>, Arc<str>>,
     instances_begun: usize,
     /// The functions that are being imported, outermost first.
-    open: Vec<Key<'m>>,
+    open: Vec<FunctionId<'m>>,
 }
 
 impl<'m> Functions<'m> {
@@ -95,7 +95,7 @@ impl<'m> Importer<'m> {
         &self,
         node: &wire::Node,
         function: &wire::Function,
-        key: Key<'m>,
+        key: FunctionId<'m>,
     ) -> Result<(), String> {
         let name = &function.name;
         let inputs = function.inputs.len();
@@ -141,7 +141,7 @@ impl<'m> Importer<'m> {
         let mut func = Func::new(format!("{}.{number}", function.name));
         func.set_public(false);
         let opset = default_opset(&function.opsets).unwrap_or(DIALECT.version(&self.module));
-        let mut body = Body::new(self, func, opset, Some(call.attrs.clone()));
+        let mut body = FuncImporter::new(self, func, opset, Some(call.attrs.clone()));
         for (name, &is_given) in function.inputs.iter().zip(&call.given) {
             if is_given {
                 body.argument(name, Type::Any, loc)?

@@ -35,7 +35,7 @@ impl<'m> Importer<'m> {
         let mut initializers = self.initializers(graph, &needed)?;
 
         let opset = DIALECT.version(&self.module);
-        let mut body = Body::new(self, Func::new(Module::ENTRY), opset, None);
+        let mut body = FuncImporter::new(self, Func::new(Module::ENTRY), opset, None);
         let mut defaults = Attrs::new();
         for input in &inputs {
             let ty = types::convert(input.ty.as_ref());
@@ -56,7 +56,9 @@ impl<'m> Importer<'m> {
                 Attr::array(pruned.iter().map(|input| input.name.as_str())),
             );
         }
-        attrs.extend((!defaults.is_empty()).then(|| ("defaults".into(), defaults.into())));
+        if !defaults.is_empty() {
+            attrs.insert("defaults".into(), defaults.into());
+        }
         Ok(func)
     }
 
@@ -110,7 +112,7 @@ impl<'m> Importer<'m> {
 }
 
 /// A function under construction.
-pub(super) struct Body<'i, 'm> {
+pub(super) struct FuncImporter<'i, 'm> {
     importer: &'i mut Importer<'m>,
     func: Func,
     /// The version of the default domain that the nodes are written in.
@@ -123,7 +125,7 @@ pub(super) struct Body<'i, 'm> {
     scopes: Vec<FxHashMap<&'m str, Option<Value>>>,
 }
 
-impl<'i, 'm> Body<'i, 'm> {
+impl<'i, 'm> FuncImporter<'i, 'm> {
     pub fn new(
         importer: &'i mut Importer<'m>,
         func: Func,
@@ -154,7 +156,10 @@ impl<'i, 'm> Body<'i, 'm> {
         if self.importer.nodes_imported > MAX_OPS {
             return Err(refusal(format!("the model has more nodes than the limit of {MAX_OPS}")));
         }
-        nodes.iter().try_for_each(|node| self.node(node, hints))
+        for node in nodes {
+            self.node(node, hints)?;
+        }
+        Ok(())
     }
 
     /// Returns the named values.
@@ -218,9 +223,13 @@ impl<'i, 'm> Body<'i, 'm> {
         let hint =
             |name: &String| types::convert(hints.get(&**name).and_then(|hint| hint.ty.as_ref()));
         let id = self.func.insert(Point::End(self.region), new.results(outputs.iter().map(hint)));
-        let results =
-            outputs.iter().zip(self.func.results(id).to_vec()).filter(|(name, _)| !name.is_empty());
-        results.into_iter().try_for_each(|(name, result)| self.define(name, Some(result), &loc))
+        for (name, result) in outputs.iter().zip(self.func.results(id).to_vec()) {
+            // An output that is left out has no name.
+            if !name.is_empty() {
+                self.define(name, Some(result), &loc)?;
+            }
+        }
+        Ok(())
     }
 
     fn subgraph(&mut self, graph: &'m wire::Graph, loc: &Loc) -> Result<Region, Diagnostic> {

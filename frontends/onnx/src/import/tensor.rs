@@ -98,14 +98,20 @@ fn element_count(element: ElementType, shape: &[i64]) -> Result<usize, String> {
 
 /// The bytes of a tensor that is stored as a list of numbers.
 fn listed(tensor: &wire::Tensor, element: ElementType) -> Bytes {
-    let mut bytes = Vec::new();
-    let push = |bits: u64| element.push_bits(&mut bytes, bits);
     match element {
-        ElementType::F32 => tensor.floats.iter().map(|value| value.to_bits().into()).for_each(push),
-        ElementType::F64 => tensor.doubles.iter().map(|value| value.to_bits()).for_each(push),
-        ElementType::I64 => tensor.int64s.iter().map(|&value| value as u64).for_each(push),
-        ElementType::U32 | ElementType::U64 => tensor.uint64s.iter().copied().for_each(push),
-        _ => tensor.int32s.iter().map(|&value| value as u64).for_each(push),
+        ElementType::F32 => bytes_of(element, &tensor.floats, |value| value.to_bits().into()),
+        ElementType::F64 => bytes_of(element, &tensor.doubles, f64::to_bits),
+        ElementType::I64 => bytes_of(element, &tensor.int64s, i64::cast_unsigned),
+        ElementType::U32 | ElementType::U64 => bytes_of(element, &tensor.uint64s, |value| value),
+        // Narrow floats are listed here too, as their bits.
+        _ => bytes_of(element, &tensor.int32s, |value| value as u64),
+    }
+}
+
+fn bytes_of<T: Copy>(element: ElementType, values: &[T], to_bits: impl Fn(T) -> u64) -> Bytes {
+    let mut bytes = Vec::with_capacity(values.len() * element.size());
+    for &value in values {
+        element.push_bits(&mut bytes, to_bits(value));
     }
     bytes.into()
 }

@@ -99,11 +99,12 @@ fn scaled_elu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 fn gelu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    Ok(match node.choice("approximate", &[("none", false), ("tanh", true)])? {
-        false => x * 0.5 * ((x * FRAC_1_SQRT_2).erf() + 1),
+    if node.choice("approximate", &[("none", false), ("tanh", true)])? {
         // `(1 + tanh(u)) / 2` is `sigmoid(2u)`, in which nothing cancels.
-        true => x * ((x + x * x * x * 0.044715) * (2.0 * FRAC_2_PI.sqrt())).sigmoid(),
-    })
+        Ok(x * ((x + x * x * x * 0.044715) * (2.0 * FRAC_2_PI.sqrt())).sigmoid())
+    } else {
+        Ok(x * 0.5 * ((x * FRAC_1_SQRT_2).erf() + 1))
+    }
 }
 
 fn swish<'b>(node: &Node<'b>) -> Result<Val<'b>> {

@@ -10,6 +10,18 @@ use super::control::{scan_steps, step_of};
 use super::operands::Settings;
 use super::{multi, op, stretched};
 
+/// The positions of the operands of `Attention`.
+const QUERY: usize = 0;
+const KEYS: usize = 1;
+const VALUES: usize = 2;
+const MASK: usize = 3;
+const PAST_KEYS: usize = 4;
+const PAST_VALUES: usize = 5;
+const KEY_LENGTHS: usize = 6;
+
+/// A window of this size has no bound.
+const UNBOUNDED: i64 = -1;
+
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
         multi("Attention", 23, |node| attention(node, false)),
@@ -49,43 +61,50 @@ fn grouped_product<'b>(left: Val<'b>, right: Val<'b>) -> Result<Val<'b>> {
     Ok(stacked.matmul(right).reshape(&[batch, heads, rows, right.dim(3)]))
 }
 
-/// The attribute `scale`, or else one over the root of the head's size.
+/// The products times the `stated` scale, or else over the root of the head's size.
 fn scaled<'b>(stated: Option<f64>, products: Val<'b>, size: Val<'b>) -> Result<Val<'b>> {
-    let default = (1.0 / size.cast(ElementType::F64).sqrt()).cast(products.element()?);
-    Ok(products * stated.map_or(default, |scale| products.like(scale)))
+    let scale = match stated {
+        Some(scale) => products.like(scale),
+        None => (1.0 / size.cast(ElementType::F64).sqrt()).cast(products.element()?),
+    };
+    Ok(products * scale)
 }
 
+/// With `pads_mask`, a mask may be shorter than the keys, and hides the rest.
 fn attention<'b>(node: &Node<'b>, pads_mask: bool) -> Result<Vec<Val<'b>>> {
     let b = node.builder();
-    let query = with_heads(node, 0, "q_num_heads")?.promoted();
-    let mut keys = with_heads(node, 1, "kv_num_heads")?;
-    let mut values = with_heads(node, 2, "kv_num_heads")?;
-    if node.optional_operand(4).or(node.optional_operand(5)).is_some() {
-        ensure!(node.optional_operand(6).is_none(), "'nonpad_kv_seqlen' cannot go with a past");
-        (keys, values) =
-            (b.concat(&[node.operand(4)?, keys], 2), b.concat(&[node.operand(5)?, values], 2));
+    let query = with_heads(node, QUERY, "q_num_heads")?.promoted();
+    let mut keys = with_heads(node, KEYS, "kv_num_heads")?;
+    let mut values = with_heads(node, VALUES, "kv_num_heads")?;
+    let has = |position| node.optional_operand(position).is_some();
+    if has(PAST_KEYS) || has(PAST_VALUES) {
+        ensure!(!has(KEY_LENGTHS), "'nonpad_kv_seqlen' cannot go with a past");
+        keys = b.concat(&[node.operand(PAST_KEYS)?, keys], 2);
+        values = b.concat(&[node.operand(PAST_VALUES)?, values], 2);
     }
+
     let products = grouped_product(query, keys.promoted().transpose(&[0, 1, 3, 2]))?;
     let products = scaled(node.optional_attr("scale")?, products, query.dim(3))?;
     let cap = node.attr_or("softcap", 0.0)?;
     let capped = if cap > 0.0 { (products / cap).tanh() * cap } else { products };
     let masked = mask(node, capped, pads_mask)?;
     let is_wide = node.element_attr("softmax_precision")? == Some(ElementType::F64);
-    let weights = softmax_or_zeros(if is_wide { masked.cast(ElementType::F64) } else { masked })
-        .cast(query.element()?);
+    let scores = if is_wide { masked.cast(ElementType::F64) } else { masked };
+    let weights = softmax_or_zeros(scores).cast(query.element()?);
 
     // The values may be of another type than the rest.
-    let element = node.operand(0)?.element()?;
-    let y = grouped_product(weights, values.cast(query.element()?))?.cast(element);
+    let given_query = node.operand(QUERY)?;
+    let element = given_query.element()?;
+    let mut y = grouped_product(weights, values.cast(query.element()?))?.cast(element);
+    if given_query.rank()? == 3 {
+        y = join_heads(y);
+    }
+
+    // The last result shows the scores at a stage of the node's choice.
     let stages = [products, capped, masked, weights];
     let stage = node.attr_or("qk_matmul_output_mode", 0usize)?;
     ensure!(stage < stages.len(), "'qk_matmul_output_mode' cannot be {stage}");
-    Ok(vec![
-        if node.operand(0)?.rank()? == 3 { join_heads(y) } else { y },
-        keys,
-        values,
-        stages[stage].cast(element),
-    ])
+    Ok(vec![y, keys, values, stages[stage].cast(element)])
 }
 
 /// A row that is masked altogether attends to nothing.
@@ -102,70 +121,79 @@ fn mask<'b>(node: &Node<'b>, mut scores: Val<'b>, pads_mask: bool) -> Result<Val
     let b = node.builder();
     let [batch, _, queries, keys] = dims_of(scores, "the scores")?;
     let mut is_allowed = b.boolean(true);
-    if let Some(given) = node.optional_operand(3) {
-        let mut amounts = vec![(b.index(0), b.index(0)); given.rank()?];
-        if let Some(last) = amounts.last_mut().filter(|_| pads_mask) {
-            last.1 = (keys - given.dim(given.rank()? - 1)).max(0);
+    if let Some(given) = node.optional_operand(MASK) {
+        let rank = given.rank()?;
+        let mut amounts = vec![(b.index(0), b.index(0)); rank];
+        if pads_mask && rank > 0 {
+            amounts[rank - 1].1 = (keys - given.dim(rank - 1)).max(0);
         }
-        match given.element()? {
-            ElementType::Bool => is_allowed = stretched(given.pad(false, &amounts), scores),
-            _ => {
-                scores = scores
-                    + stretched(
-                        given.cast(scores.element()?).pad(f64::NEG_INFINITY, &amounts),
-                        scores,
-                    )
-            }
+        if given.element()? == ElementType::Bool {
+            is_allowed = stretched(given.pad(false, &amounts), scores);
+        } else {
+            let bias = given.cast(scores.element()?).pad(f64::NEG_INFINITY, &amounts);
+            scores = scores + stretched(bias, scores);
         }
     }
-    let mut first_query = node.optional_operand(4).map_or(b.index(0), |past| past.dim(2));
-    if let Some(lengths) = node.optional_operand(6) {
+
+    // The position of the first query among the keys: after the past, or such that the last query
+    // meets the last key that is no padding.
+    let mut first_query = node.optional_operand(PAST_KEYS).map_or(b.index(0), |past| past.dim(2));
+    if let Some(lengths) = node.optional_operand(KEY_LENGTHS) {
         let lengths = shaped(lengths, &[batch], "nonpad_kv_seqlen")?.along(0, 4);
-        (first_query, is_allowed) = (lengths - queries, is_allowed & b.iota(keys).less(lengths));
+        first_query = lengths - queries;
+        is_allowed = is_allowed & b.iota(keys).less(lengths);
     }
+
+    // How far each key lies after each query.
     let ahead = b.iota(keys) - (b.iota(queries).unsqueeze(&[1]) + first_query);
     if node.attr_or("is_causal", false)? {
         is_allowed = is_allowed & ahead.less_equal(0);
     }
     for (name, distance) in [("left_window_size", -ahead), ("right_window_size", ahead)] {
-        let size = node.attr_or(name, -1i64)?;
-        ensure!(size >= -1, "attribute '{name}' cannot be {size}");
-        if size >= 0 {
+        let size = node.attr_or(name, UNBOUNDED)?;
+        ensure!(size >= UNBOUNDED, "attribute '{name}' cannot be {size}");
+        if size != UNBOUNDED {
             is_allowed = is_allowed & distance.less_equal(size);
         }
     }
     Ok(is_allowed.select(scores, f64::NEG_INFINITY))
 }
 
+/// Takes the leading elements of each head in pairs, as complex numbers, and turns each pair by an
+/// angle that depends on its step.
 fn rotary_embedding<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
     let x = with_heads(node, 0, "num_heads")?;
     let [batch, heads, steps, size] = dims_of(x, "the input")?;
-    let rotated = Some(node.attr_or("rotary_embedding_dim", 0usize)?)
-        .filter(|&rotated| rotated > 0)
-        .map_or(size, |n| size.like(n));
+    let stated = node.attr_or("rotary_embedding_dim", 0usize)?;
+    let rotated = if stated > 0 { size.like(stated) } else { size };
     let parts = x.split(3, &[rotated, size - rotated])?;
     let half = rotated / 2;
-    let table = |position| {
-        let cache = node.operand(position)?;
-        let rows = node.optional_operand(3).map_or(cache, |ids| cache.take(0, ids, false));
-        Ok(shaped(rows, &[rows.dim(0), rows.dim(1), half], "a cache")?
-            .broadcast(&[batch, steps, half])
-            .unsqueeze(&[1]))
-    };
-    let cos = table(1)?;
-    let sin = table(2)?;
-    let (axis, pairs) = if node.attr_or("interleaved", false)? {
-        (4, [half, b.index(2)])
-    } else {
-        (3, [b.index(2), half])
-    };
-    let pairs = parts[0].reshape(&[&[batch, heads, steps], &pairs[..]].concat());
-    let [re, im] = [0, 1].map(|part| pairs.slice(axis, part, 1, 1).squeeze(&[axis]));
-    let turned =
-        b.stack(&[cos * re - sin * im, sin * re + cos * im], axis).reshape(&parts[0].dims()?);
-    let y = b.concat(&[turned, parts[1]], 3);
+    let cos = per_step(node, node.operand(1)?, [batch, steps, half])?;
+    let sin = per_step(node, node.operand(2)?, [batch, steps, half])?;
+
+    // The two parts of a pair are neighbours, or else half of the rotated elements apart.
+    let is_interleaved = node.attr_or("interleaved", false)?;
+    let part_axis = if is_interleaved { 4 } else { 3 };
+    let mut extents = vec![batch, heads, steps, half];
+    extents.insert(part_axis, b.index(2));
+    let pairs = parts[0].reshape(&extents);
+    let [re, im] = [0, 1].map(|part| pairs.slice(part_axis, part, 1, 1).squeeze(&[part_axis]));
+    let turned = b.stack(&[cos * re - sin * im, sin * re + cos * im], part_axis);
+
+    let y = b.concat(&[turned.reshape(&parts[0].dims()?), parts[1]], 3);
     Ok(if node.operand(0)?.rank()? == 3 { join_heads(y) } else { y })
+}
+
+/// A cache of cosines or sines as `[batch, 1, steps, pairs]`. If the node gives the positions of
+/// the steps, those pick the rows.
+fn per_step<'b>(node: &Node<'b>, cache: Val<'b>, shape: [Val<'b>; 3]) -> Result<Val<'b>> {
+    let rows = match node.optional_operand(3) {
+        Some(positions) => cache.take(0, positions, false),
+        None => cache,
+    };
+    let rows = shaped(rows, &[rows.dim(0), rows.dim(1), shape[2]], "a cache")?;
+    Ok(rows.broadcast(&shape).unsqueeze(&[1]))
 }
 
 /// The operands of linear attention as `[batch, heads, steps, size]`, with as many heads as the
@@ -186,17 +214,6 @@ impl<'b> Streams<'b> {
         } else {
             node.positive("v_num_heads", None)?
         };
-        let read = |position, heads| split_heads(node.operand(position)?.promoted(), heads);
-        let repeated = |x: Val<'b>| {
-            let [batch, own, steps, size] = dims_of(x, "a stream")?;
-            let copies = heads / key_heads;
-            Ok(x.unsqueeze(&[2]).broadcast(&[batch, own, copies, steps, size]).reshape(&[
-                batch,
-                own * copies,
-                steps,
-                size,
-            ]))
-        };
         let rules = [
             ("gated_delta", [true, true]),
             ("gated", [true, false]),
@@ -207,53 +224,82 @@ impl<'b> Streams<'b> {
         let fits_rule = node.choice("update_rule", &rules)? == [decay.is_some(), rate.is_some()];
         ensure!(fits_rule, "'decay' and 'beta' must be given exactly when 'update_rule' uses them");
 
-        let query = repeated(read(0, node.positive("q_num_heads", None)?)?)?;
-        let keys = repeated(read(1, key_heads)?)?;
+        let query_heads = node.positive("q_num_heads", None)?;
+        let query = split_heads(node.operand(0)?.promoted(), query_heads)?;
+        let query = repeat_heads(query, heads / key_heads)?;
+        let keys = split_heads(node.operand(1)?.promoted(), key_heads)?;
+        let keys = repeat_heads(keys, heads / key_heads)?;
+        let values = split_heads(node.operand(2)?.promoted(), heads)?;
         let batch = query.dim(0);
         let steps = query.dim(2);
-        let values = read(2, heads)?;
-        let per_head = |x: Val<'b>, size| x.broadcast(&[batch, heads, steps, size]);
-        Ok(Self {
+        let key_shape = [batch, heads, steps, query.dim(3)];
+        let mut streams = Self {
             query,
-            keys: shaped(keys, &[batch, heads, steps, query.dim(3)], "the key")?,
+            keys: shaped(keys, &key_shape, "the key")?,
             values: shaped(values, &[batch, heads, steps, values.dim(3)], "the value")?,
-            decay: decay
-                .map(|_| read(4, heads))
-                .transpose()?
-                .map(|decay| per_head(decay.exp(), query.dim(3))),
-            rate: rate
-                .map(|rate| read(5, rate.dim(2)))
-                .transpose()?
-                .map(|rate| per_head(rate, heads.like(1))),
-        })
+            decay: None,
+            rate: None,
+        };
+        if let Some(log_decay) = decay {
+            let decay = split_heads(log_decay.promoted(), heads)?.exp();
+            streams.decay = Some(decay.broadcast(&key_shape));
+        }
+        if let Some(rate) = rate {
+            let rate = split_heads(rate.promoted(), rate.dim(2))?;
+            streams.rate = Some(rate.broadcast(&[batch, heads, steps, heads.like(1)]));
+        }
+        Ok(streams)
     }
+
+    /// The state after step `at`, and that step's output before it is scaled. The state is a matrix
+    /// for each head, which maps keys to values.
+    fn step(&self, at: Val<'b>, mut state: Val<'b>) -> Result<(Val<'b>, Val<'b>)> {
+        let row = |x| step_of(x, 2, at).unsqueeze(&[2]);
+        let column = |x| step_of(x, 2, at).unsqueeze(&[3]);
+        if let Some(decay) = self.decay {
+            state = state * column(decay);
+        }
+        let written = match self.rate {
+            // The delta rule writes only a part of what the state gets wrong for this key.
+            Some(rate) => row(rate) * (row(self.values) - row(self.keys).matmul(state)),
+            None => row(self.values),
+        };
+        state = state + column(self.keys) * written;
+        Ok((state, grouped_product(row(self.query), state)?.squeeze(&[2])))
+    }
+}
+
+/// Gives each head `copies` times in a row.
+fn repeat_heads<'b>(x: Val<'b>, copies: Val<'b>) -> Result<Val<'b>> {
+    let [batch, heads, steps, size] = dims_of(x, "a stream")?;
+    let repeated = x.unsqueeze(&[2]).broadcast(&[batch, heads, copies, steps, size]);
+    Ok(repeated.reshape(&[batch, heads * copies, steps, size]))
 }
 
 /// `chunk_size` only tunes implementations that take several steps at once.
 fn linear_attention<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let Streams { query, keys, values, decay, rate } = Streams::of(node)?;
+    let streams = Streams::of(node)?;
+    let Streams { query, keys, values, .. } = streams;
     let shape = [keys.dim(0), keys.dim(1), keys.dim(3), values.dim(3)];
     let element = node.operand(0)?.element()?;
     let past = node.optional_operand(3);
-    let initial =
-        shaped(past.map_or(query.like(0).broadcast(&shape), Val::promoted), &shape, "the state")?;
-    let emitted = 1 + usize::from(node.is_result_used(2));
-    let (last, stacks) =
-        scan_steps(query.dim(2), false, &[initial], &vec![Type::Any; emitted], |at, state| {
-            let row = |x| step_of(x, 2, at).unsqueeze(&[2]);
-            let column = |x| step_of(x, 2, at).unsqueeze(&[3]);
-            let state = decay.map_or(state[0], |decay| state[0] * column(decay));
-            let written = rate
-                .map_or(row(values), |rate| row(rate) * (row(values) - row(keys).matmul(state)));
-            let state = state + column(keys) * written;
-            Ok([state, grouped_product(row(query), state)?.squeeze(&[2]), state][..=emitted].into())
-        })?;
+    let initial = match past {
+        Some(past) => shaped(past.promoted(), &shape, "the state")?,
+        None => query.like(0).broadcast(&shape),
+    };
+
+    // Each step emits its output and, only if something reads the third result, its state.
+    let emits_states = node.is_result_used(2);
+    let row_hints = vec![Type::Any; 1 + usize::from(emits_states)];
+    let (last, stacks) = scan_steps(query.dim(2), false, &[initial], &row_hints, |at, carried| {
+        let (state, output) = streams.step(at, carried[0])?;
+        Ok(if emits_states { vec![state, output, state] } else { vec![state, output] })
+    })?;
+
     let scale = node.optional_attr("scale")?.filter(|&scale| scale != 0.0);
     let y = join_heads(scaled(scale, stacks[0].move_axis(0, 2), query.dim(3))?);
     let stored = past.map_or(Ok(element), Val::element)?;
-    Ok(vec![
-        y.cast(element),
-        last[0].cast(stored),
-        stacks[emitted - 1].move_axis(0, 1).cast(stored),
-    ])
+    // A result that nothing reads may be anything.
+    let states = stacks[usize::from(emits_states)].move_axis(0, 1);
+    Ok(vec![y.cast(element), last[0].cast(stored), states.cast(stored)])
 }

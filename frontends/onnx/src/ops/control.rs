@@ -121,19 +121,17 @@ pub(super) fn scan_steps<'b>(
 ) -> Result<(Vec<Val<'b>>, Vec<Val<'b>>)> {
     let b = count.builder();
     let rows = Emitted::new(row_hints);
-    let lists = row_hints.iter().map(|_| b.list(None, count, None));
-    let mut state = b.for_loop(
-        count,
-        &initial.iter().copied().chain(lists).collect::<Vec<_>>(),
-        |done, carried| {
-            let (state, lists) = carried.split_at(initial.len());
-            let at = if downwards { count - 1 - done } else { done };
-            let mut next = step(at, state)?;
-            let rows = rows.take(&mut next, state.len())?;
-            next.extend(lists.iter().zip(rows).map(|(list, row)| list.list_set(at, row)));
-            Ok(next)
-        },
-    )?;
+    // The loop carries the state, and then a list for each kind of row.
+    let mut start = initial.to_vec();
+    start.extend(row_hints.iter().map(|_| b.list(None, count, None)));
+    let mut state = b.for_loop(count, &start, |done, carried| {
+        let (state, lists) = carried.split_at(initial.len());
+        let at = if downwards { count - 1 - done } else { done };
+        let mut next = step(at, state)?;
+        let rows = rows.take(&mut next, state.len())?;
+        next.extend(lists.iter().zip(rows).map(|(list, row)| list.list_set(at, row)));
+        Ok(next)
+    })?;
     let stacks = rows.stack(&state.split_off(initial.len()))?;
     for stack in stacks.iter().filter(|stack| stack.ty().rank().is_some()) {
         b.check(
@@ -159,33 +157,42 @@ fn repeat<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     );
     let row_hints = &results[1 + initial.len()..];
     let rows = Emitted::new(row_hints);
-    // Old exporters declare the counter and the condition as vectors.
-    let declared = |scalar: Val<'b>, ty: &Type| {
-        if ty.rank() == Some(1) { scalar.unsqueeze(&[0]) } else { scalar }
-    };
 
-    let start = [b.index(0), condition.unwrap_or(b.boolean(true))]
-        .into_iter()
-        .chain(initial.iter().copied());
-    let start: Vec<_> = start.chain(row_hints.iter().map(|_| b.list(None, 0, None))).collect();
-    // The standard ignores the body's condition if the loop has no condition operand. ONNX Runtime
-    // does not, and ONNX Script writes a `for` with a `break` that way.
-    let goes_on = |carried: &[Val<'b>]| match limit {
-        Some(limit) => Ok(carried[0].less(limit) & carried[1]),
-        None => Ok(carried[1]),
-    };
-    let step = |carried: &[Val<'b>]| {
-        let (values, lists) = carried[2..].split_at(initial.len());
-        let head = [declared(carried[0], &args[0]), declared(carried[1], &args[1])];
-        let mut next = node.inline_region(0, &[&head, values].concat())?;
-        let rows = rows.take(&mut next, 1 + values.len())?;
-        next.splice(..1, [carried[0] + 1, next[0].item(ElementType::Bool)]);
-        next.extend(lists.iter().zip(rows).map(|(list, row)| list.list_push(row)));
-        Ok(next)
-    };
-    let mut values = b.while_loop(&start, goes_on, step)?.split_off(2);
+    // The loop carries a counter, the condition, the values, and a list for each kind of row.
+    const COUNTER: usize = 0;
+    const CONDITION: usize = 1;
+    const FIRST_VALUE: usize = 2;
+    let mut start = vec![b.index(0), condition.unwrap_or(b.boolean(true))];
+    start.extend(initial);
+    start.extend(row_hints.iter().map(|_| b.list(None, 0, None)));
+    let mut last = b.while_loop(
+        &start,
+        // The standard ignores the body's condition if the loop has no condition operand. ONNX
+        // Runtime does not, and ONNX Script writes a `for` with a `break` that way.
+        |carried| match limit {
+            Some(limit) => Ok(carried[COUNTER].less(limit) & carried[CONDITION]),
+            None => Ok(carried[CONDITION]),
+        },
+        |carried| {
+            let (values, lists) = carried[FIRST_VALUE..].split_at(initial.len());
+            let head = [COUNTER, CONDITION].map(|at| as_declared(carried[at], &args[at]));
+            let mut given = node.inline_region(0, &[&head, values].concat())?;
+            let rows = rows.take(&mut given, 1 + values.len())?;
+
+            let mut next = vec![carried[COUNTER] + 1, given[0].item(ElementType::Bool)];
+            next.extend(&given[1..]);
+            next.extend(lists.iter().zip(rows).map(|(list, row)| list.list_push(row)));
+            Ok(next)
+        },
+    )?;
+    let mut values = last.split_off(FIRST_VALUE);
     let stacks = rows.stack(&values.split_off(initial.len()))?;
     Ok([values, stacks].concat())
+}
+
+/// Old exporters declare a loop's counter and condition as vectors.
+fn as_declared<'b>(scalar: Val<'b>, declared: &Type) -> Val<'b> {
+    if declared.rank() == Some(1) { scalar.unsqueeze(&[0]) } else { scalar }
 }
 
 /// A scan's initial state and the tensors that it reads.
@@ -263,16 +270,13 @@ fn scan<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 
     let (mut results, stacks) = scan_body(node, initial, &inputs)?;
     let axes = per_tensor(node, "scan_output_axes", stacks.len())?;
-    for (stack, axis) in
-        reversed_if(stacks, &directions(node, "scan_output_directions", axes.len())?)
-            .into_iter()
-            .zip(axes)
-    {
-        results.push(if axis == 0 {
-            stack
-        } else {
-            stack.move_axis(0, axis_in(axis, stack.rank()?)?)
-        });
+    let stacks = reversed_if(stacks, &directions(node, "scan_output_directions", axes.len())?);
+    for (mut stack, axis) in stacks.into_iter().zip(axes) {
+        // Only a move needs the rank, which may be unknown.
+        if axis != 0 {
+            stack = stack.move_axis(0, axis_in(axis, stack.rank()?)?);
+        }
+        results.push(stack);
     }
     Ok(results)
 }
@@ -284,19 +288,23 @@ fn batched_scan<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let (initial, inputs) = scan_operands(node, operands)?;
     let directions = directions(node, "directions", inputs.len())?;
     let steps = inputs[0].dim(1);
-    let one_sequence = |at: Val<'b>, _: &[Val<'b>]| {
+    let (_, body_results) = node.region_types(0)?;
+    let no_hints = vec![Type::Any; body_results.len()];
+
+    // An outer scan over the batch has no state, and emits all the results of each sequence.
+    let (_, results) = scan_steps(inputs[0].dim(0), false, &[], &no_hints, |at, _| {
         let own = |x: &Val<'b>| step_of(*x, 0, at);
         let length = node.optional_operand(0).map_or(steps, |lengths| own(&lengths));
         let inputs = reversed_if(inputs.iter().map(|x| own(x).slice(0, 0, length, 1)), &directions);
-        let (mut results, stacks) =
-            scan_body(node, &initial.iter().map(own).collect::<Vec<_>>(), &inputs)?;
+        let initial: Vec<_> = initial.iter().map(own).collect();
+        let (mut results, stacks) = scan_body(node, &initial, &inputs)?;
         for stack in stacks {
+            // Zeros bring a short sequence's rows to the length of the others.
             let mut amounts = vec![(at.like(0), at.like(0)); stack.rank()?];
             amounts[0].1 = steps - length;
             results.push(stack.pad(0, &amounts));
         }
         Ok(results)
-    };
-    let no_hints = vec![Type::Any; node.region_types(0)?.1.len()];
-    Ok(scan_steps(inputs[0].dim(0), false, &[], &no_hints, one_sequence)?.1)
+    })?;
+    Ok(results)
 }

@@ -94,10 +94,11 @@ pub(super) fn windows<'b>(
     let strides = per_axis(node, "strides", rank, 1)?;
     let dilations = per_axis(node, "dilations", rank, 1)?;
     let pads = per_axis(node, "pads", 2 * rank, 0)?;
-    let window = |axis: usize| {
-        let size = sizes[axis];
-        let valid = Window::valid(sizes[axis], strides[axis], dilations[axis]);
-        match auto_pad {
+    let mut windows = Vec::new();
+    for (axis, &size) in sizes.iter().enumerate() {
+        let valid = Window::valid(size, strides[axis], dilations[axis]);
+        windows.push(match auto_pad {
+            // `pads` lists the starts of all axes, and then their ends.
             AutoPad::Explicit => {
                 Window { low: size.like(pads[axis]), high: size.like(pads[rank + axis]), ..valid }
             }
@@ -105,9 +106,9 @@ pub(super) fn windows<'b>(
             AutoPad::Same { extra_low } => {
                 Window::same(extents[axis], size, valid.stride, valid.dilation, extra_low)
             }
-        }
-    };
-    Ok((0..rank).map(window).collect())
+        });
+    }
+    Ok(windows)
 }
 
 /// The windows of a convolution with these weights.
@@ -116,14 +117,11 @@ pub(super) fn kernel_windows<'b>(
     x: Val<'b>,
     weights: Val<'b>,
 ) -> Result<Vec<Window<'b>>> {
-    if let Some(stated) =
-        node.optional_attr::<Vec<i64>>("kernel_shape")?.filter(|stated| !stated.is_empty())
-    {
-        shaped(
-            weights,
-            &[vec![weights.dim(0), weights.dim(1)], node.builder().indices(&stated)].concat(),
-            "the kernel",
-        )?;
+    let stated: Vec<i64> = node.attr_or("kernel_shape", Vec::new())?;
+    if !stated.is_empty() {
+        let mut expected = vec![weights.dim(0), weights.dim(1)];
+        expected.extend(node.builder().indices(&stated));
+        shaped(weights, &expected, "the kernel")?;
     }
     windows(node, &spatial(x)?, &spatial(weights)?)
 }
@@ -133,27 +131,29 @@ pub(super) fn window_counts<'b>(
     extents: &[Val<'b>],
     windows: &[Window<'b>],
 ) -> Result<Vec<Val<'b>>> {
-    let count = |(&extent, window): (&Val<'b>, &Window<'b>)| {
+    let mut counts = Vec::new();
+    for (&extent, window) in extents.iter().zip(windows) {
         let padded = extent + window.low + window.high;
         let span = window.span();
+        let fits = span.less_equal(padded) | extent.equal(0);
         let message = "the input is too small: its padded extent is {}, but the kernel spans {}";
-        extent.builder().check(
-            span.less_equal(padded) | extent.equal(0),
-            message,
-            &[padded, span],
-        )?;
-        Ok(window.count(extent))
-    };
-    extents.iter().zip(windows).map(count).collect()
+        extent.builder().check(fits, message, &[padded, span])?;
+        counts.push(window.count(extent));
+    }
+    Ok(counts)
 }
 
+/// The strides and the dilations.
 fn steps(windows: &[Window]) -> (Vec<usize>, Vec<usize>) {
     windows.iter().map(|window| (window.stride, window.dilation)).unzip()
 }
 
 /// Adds a bias to a result whose channels are last.
 pub(super) fn biased<'b>(y: Val<'b>, bias: Option<Val<'b>>) -> Result<Val<'b>> {
-    bias.map_or(Ok(y), |bias| Ok(y + shaped(bias, &[y.dim(y.rank()? - 1)], "the bias")?))
+    let Some(bias) = bias else {
+        return Ok(y);
+    };
+    Ok(y + shaped(bias, &[y.dim(y.rank()? - 1)], "the bias")?)
 }
 
 fn conv<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -187,24 +187,24 @@ fn conv_transpose<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         x.ty()
     );
     let stated = &stated[stated.len().saturating_sub(extents.len())..];
-    let placement = |(axis, window): (usize, &Window<'b>)| {
+
+    // Along each axis, the result is a part of what all the windows cover: its start, and its size.
+    let mut placement = Vec::new();
+    for (axis, window) in windows.iter().enumerate() {
         let full = (extents[axis] - 1) * window.stride + window.span() + added[axis];
         let wanted = match (stated.get(axis), auto_pad) {
             (Some(&stated), _) => full.like(stated),
             (None, AutoPad::Same { .. }) => extents[axis] * window.stride,
-            (None, _) => return (window.low, full - window.low - window.high),
+            (None, AutoPad::Explicit | AutoPad::Valid) => {
+                placement.push((window.low, full - window.low - window.high));
+                continue;
+            }
         };
         let excess = (full - wanted).max(0);
-        (
-            if auto_pad == (AutoPad::Same { extra_low: false }) {
-                excess / 2
-            } else {
-                excess - excess / 2
-            },
-            wanted,
-        )
-    };
-    let placement: Vec<_> = windows.iter().enumerate().map(placement).collect();
+        let cuts_more_at_end = auto_pad == AutoPad::Same { extra_low: false };
+        let start = if cuts_more_at_end { excess / 2 } else { excess - excess / 2 };
+        placement.push((start, wanted));
+    }
     let perm = (2..weights.rank()?).chain([0, 1]).collect::<Vec<_>>();
     let (strides, dilations) = steps(&windows);
     let groups = node.attr_or("group", 1)?;
@@ -243,6 +243,7 @@ fn col2im<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let channels = rows / taps;
     let blocks = shaped(x, &[batch, channels * taps, b.product(&counts)], "the input")?;
 
+    // The blocks are added to a padded image, whose margins are then cut off.
     let margins = windows.iter().map(|window| (window.low, window.high));
     let margins: Vec<_> = [(b.index(0), b.index(0)); 2].into_iter().chain(margins).collect();
     let canvas = x.like(0).broadcast(&[&[batch, channels], &image[..]].concat()).pad(0, &margins);
@@ -266,18 +267,18 @@ fn causal_conv<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let size = weights.dim(2);
     let one = b.index(1);
     let history = [batch, channels, (size - 1) * dilation];
-    let past = node
-        .optional_operand(3)
-        .map_or(Ok(x.like(0).broadcast(&history)), |past| shaped(past, &history, "the state"))?;
+    let past = match node.optional_operand(3) {
+        Some(past) => shaped(past, &history, "the state")?,
+        None => x.like(0).broadcast(&history),
+    };
     let joined = b.concat(&[past, x], 2);
-    let products = joined.windows(2, size, 1, dilation)
-        * shaped(weights, &[channels, one, size], "the weights")?;
-    let y =
-        channels_first(biased(channels_last(products.sum(&[3], false)), node.optional_operand(2))?);
-    let is_gated =
-        node.choice("activation", &[("none", false), ("silu", true), ("swish", true)])?;
-    Ok(vec![
-        if is_gated { y * y.sigmoid() } else { y }.reshape(&x.dims()?),
-        joined.slice(2, length, history[2], 1),
-    ])
+    let taps = joined.windows(2, size, 1, dilation);
+    let sums = (taps * shaped(weights, &[channels, one, size], "the weights")?).sum(&[3], false);
+    let mut y = channels_first(biased(channels_last(sums), node.optional_operand(2))?);
+    if node.choice("activation", &[("none", false), ("silu", true), ("swish", true)])? {
+        y = y * y.sigmoid();
+    }
+    let y = y.reshape(&x.dims()?);
+    let state = joined.slice(2, length, history[2], 1);
+    Ok(vec![y, state])
 }

@@ -43,35 +43,32 @@ fn non_max_suppression<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         let reach = corners.slice(2, 2, 2, 1).max(0) / 2;
         corners = b.concat(&[centres - reach, centres + reach], 2);
     }
-    let setting = |position| {
-        node.optional_operand(position)
-            .filter(|x| x.count().as_int() != Some(0))
-            .map(|x| x.reshape(&[]))
-    };
-    let limit = setting(2).unwrap_or(b.index(0));
-    let iou = setting(3).unwrap_or(corners.like(0));
+    let limit = setting(node, 2).unwrap_or(b.index(0));
+    let iou = setting(node, 3).unwrap_or(corners.like(0));
     b.check(
         iou.greater_equal(0) & iou.less_equal(1),
         "the IoU threshold must be in [0, 1], but is {}",
         &[iou],
     )?;
-    let select = |at: Val<'b>, lists: &[Val<'b>]| {
+    let score_floor = setting(node, 4);
+
+    // Each class of each image gives a matrix, with a row for each box that it keeps.
+    let selected = b.for_loop(batch * classes, &[b.list(Some(I64), 0, None)], |at, lists| {
         let image = at / classes;
         let class = at % classes;
-        let own_scores = scores.take(0, image, false).take(0, class, false);
-        let kept = compose::suppress_overlaps(
-            corners.take(0, image, false),
-            own_scores,
-            limit,
-            iou,
-            setting(4),
-        )?;
-        Ok(vec![
-            lists[0].list_push(b.stack(&[kept.full_like(image), kept.full_like(class), kept], 1)),
-        ])
-    };
-    let selected = b.for_loop(batch * classes, &[b.list(Some(I64), 0, None)], select)?[0];
-    Ok(selected.list_concat(I64, 0, Some(&b.indices(&[0, 3]))))
+        let scores = scores.take(0, image, false).take(0, class, false);
+        let corners = corners.take(0, image, false);
+        let kept = compose::suppress_overlaps(corners, scores, limit, iou, score_floor)?;
+        let rows = b.stack(&[kept.full_like(image), kept.full_like(class), kept], 1);
+        Ok(vec![lists[0].list_push(rows)])
+    })?;
+    Ok(selected[0].list_concat(I64, 0, Some(&b.indices(&[0, 3]))))
+}
+
+/// The one element of an optional operand. An empty one counts as left out.
+fn setting<'b>(node: &Node<'b>, position: usize) -> Option<Val<'b>> {
+    let operand = node.optional_operand(position)?;
+    if operand.count().as_int() == Some(0) { None } else { Some(operand.reshape(&[])) }
 }
 
 /// Stacks what `pool` gives for each row of `regions`.

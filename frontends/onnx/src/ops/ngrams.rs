@@ -44,25 +44,29 @@ fn count_all<'b>(node: &Node<'b>, rows: Val<'b>) -> Result<Val<'b>> {
     let skips = node.attr::<i64>("max_skip_count")?;
     ensure!(skips >= 0, "'max_skip_count' is negative: {skips}");
     starts.push(pool.len());
-    let count = |(bounds, n): (&[usize], i64)| {
-        let grams = pool
+
+    // The pool holds all 1-grams, then all 2-grams, and so on.
+    let mut counts = Vec::new();
+    for (bounds, n) in starts.windows(2).zip(1i64..) {
+        let tokens = pool
             .get(bounds[0]..bounds[1])
             .ok_or_else(|| Error::invalid("'ngram_counts' does not fit the pool"))?;
-        let grams = b
-            .constant(Dense::vector(I64, grams.iter().copied()))
-            .reshape_inferred(&b.indices(&[-1, n]));
+        let tokens = b.constant(Dense::vector(I64, tokens.iter().copied()));
+        let grams = tokens.reshape_inferred(&b.indices(&[-1, n]));
+        // A single token has nothing to skip over, and must be counted only once.
         let spacings =
             if n == 1 { b.index(1) } else { b.index(skips.saturating_add(1)).min(rows.dim(1)) };
-        let add = |skip: Val<'b>, counts: &[Val<'b>]| {
-            let matches = rows.windows(1, n, 1, skip + 1).unsqueeze(&[2]).equal(grams).reduce(
-                And,
-                &[3],
-                false,
-            );
-            Ok(vec![counts[0] + matches.cast(F32).sum(&[1], false)])
-        };
         let zeros = b.scalar(F32, 0).broadcast(&[rows.dim(0), grams.dim(0)]);
-        Ok(if lengths.contains(&n) { b.for_loop(spacings, &[zeros], add)?[0] } else { zeros })
-    };
-    Ok(b.concat(&starts.windows(2).zip(1..).map(count).collect::<Result<Vec<_>>>()?, 1))
+        if !lengths.contains(&n) {
+            counts.push(zeros);
+            continue;
+        }
+        let last = b.for_loop(spacings, &[zeros], |skip, so_far| {
+            let windows = rows.windows(1, n, 1, skip + 1).unsqueeze(&[2]);
+            let matches = windows.equal(grams).reduce(And, &[3], false);
+            Ok(vec![so_far[0] + matches.cast(F32).sum(&[1], false)])
+        })?;
+        counts.push(last[0]);
+    }
+    Ok(b.concat(&counts, 1))
 }

@@ -37,11 +37,20 @@ const LSTM: Cell = Cell {
     step: lstm_step,
 };
 
+/// The positions of the operands that follow the input and the two matrices of weights.
+const BIASES: usize = 3;
+const LENGTHS: usize = 4;
+const FIRST_STATE: usize = 5;
+const PEEPHOLES: usize = 7;
+
+/// An activation, with its `alpha` and `beta`.
+type Configured = (&'static Activation, [f64; 2]);
+
 /// The weights and settings of one direction. Each gate takes `hidden` columns.
 struct Layer<'b> {
     hidden: Val<'b>,
     recurrent: Val<'b>,
-    activations: Vec<(&'static Activation, [f64; 2])>,
+    activations: Vec<Configured>,
     clip: Option<f64>,
     /// For a GRU with `linear_before_reset`: the recurrent bias of the candidate, which the reset
     /// gate scales too.
@@ -56,6 +65,7 @@ impl<'b> Layer<'b> {
         x.slice(1, self.hidden * first, self.hidden * count, 1)
     }
 
+    /// One of the layer's activations, without clipping.
     fn apply(&self, which: usize, x: Val<'b>) -> Val<'b> {
         let (activation, parameters) = self.activations[which];
         (activation.apply)(x, parameters)
@@ -71,43 +81,59 @@ fn rnn_step<'b>(layer: &Layer<'b>, input: Val<'b>, state: &[Val<'b>]) -> Vec<Val
 }
 
 fn gru_step<'b>(layer: &Layer<'b>, input: Val<'b>, state: &[Val<'b>]) -> Vec<Val<'b>> {
+    const UPDATE: usize = 0;
+    const RESET: usize = 1;
+    const CANDIDATE: usize = 2;
+
+    // If the reset gate applies before the candidate's product, that product must wait for it.
     let h = state[0];
-    let product = h.matmul(if layer.reset_bias.is_some() {
-        layer.recurrent
-    } else {
-        layer.gates(layer.recurrent, 0, 2)
-    });
-    let [update, reset] = [0, 1]
+    let early_weights = match layer.reset_bias {
+        Some(_) => layer.recurrent,
+        None => layer.gates(layer.recurrent, UPDATE, 2),
+    };
+    let product = h.matmul(early_weights);
+    let [update, reset] = [UPDATE, RESET]
         .map(|gate| layer.activate(0, layer.gates(input, gate, 1) + layer.gates(product, gate, 1)));
     let recalled = match layer.reset_bias {
-        Some(bias) => reset * (layer.gates(product, 2, 1) + bias),
-        None => (reset * h).matmul(layer.gates(layer.recurrent, 2, 1)),
+        Some(bias) => reset * (layer.gates(product, CANDIDATE, 1) + bias),
+        None => (reset * h).matmul(layer.gates(layer.recurrent, CANDIDATE, 1)),
     };
-    vec![(1.0 - update) * layer.activate(1, layer.gates(input, 2, 1) + recalled) + update * h]
+    let share = 1.0 - update;
+    let candidate = layer.activate(1, layer.gates(input, CANDIDATE, 1) + recalled);
+    vec![share * candidate + update * h]
 }
 
 fn lstm_step<'b>(layer: &Layer<'b>, input: Val<'b>, state: &[Val<'b>]) -> Vec<Val<'b>> {
+    const INPUT: usize = 0;
+    const OUTPUT: usize = 1;
+    const FORGET: usize = 2;
+    const CANDIDATE: usize = 3;
+
     let sums = input + state[0].matmul(layer.recurrent);
-    let gate = |gate: usize, cell: Val<'b>| {
-        let sum = layer.gates(sums, gate, 1);
-        layer.activate(
-            0,
-            layer.peepholes.map_or(sum, |weights| sum + layer.gates(weights, gate, 1) * cell),
-        )
+    let old_cell = state[1];
+    let input_gate = lstm_gate(layer, sums, INPUT, old_cell);
+    let forget_gate = if layer.couples_gates {
+        1.0 - input_gate
+    } else {
+        lstm_gate(layer, sums, FORGET, old_cell)
     };
-    let admit = gate(0, state[1]);
-    let retain = if layer.couples_gates { 1.0 - admit } else { gate(2, state[1]) };
-    let cell = retain * state[1] + admit * layer.activate(1, layer.gates(sums, 3, 1));
-    vec![gate(1, cell) * layer.apply(2, cell), cell]
+    let retained = forget_gate * old_cell;
+    let cell = retained + input_gate * layer.activate(1, layer.gates(sums, CANDIDATE, 1));
+    vec![lstm_gate(layer, sums, OUTPUT, cell) * layer.apply(2, cell), cell]
+}
+
+/// A gate, which sees the cell too if the layer has peepholes.
+fn lstm_gate<'b>(layer: &Layer<'b>, sums: Val<'b>, gate: usize, cell: Val<'b>) -> Val<'b> {
+    let mut sum = layer.gates(sums, gate, 1);
+    if let Some(weights) = layer.peepholes {
+        sum = sum + layer.gates(weights, gate, 1) * cell;
+    }
+    layer.activate(0, sum)
 }
 
 /// The activations of all directions. Each takes the next `alpha` and `beta` only if it has use for
 /// them.
-fn activations(
-    node: &Node,
-    cell: &Cell,
-    directions: usize,
-) -> Result<Vec<(&'static Activation, [f64; 2])>> {
+fn activations(node: &Node, cell: &Cell, directions: usize) -> Result<Vec<Configured>> {
     let names = node.attr_or("activations", cell.default_activations.repeat(directions))?;
     let needed = cell.default_activations.len() * directions;
     ensure!(
@@ -117,20 +143,19 @@ fn activations(
     );
     let list = |name| node.attr_or::<Vec<f64>>(name, vec![]).map(Vec::into_iter);
     let mut given = [list("activation_alpha")?, list("activation_beta")?];
-    let resolve = |name: &str| {
-        let found =
-            ACTIVATIONS.iter().find(|activation| activation.name.eq_ignore_ascii_case(name));
-        let activation = found
+    let mut configured = Vec::new();
+    for name in names {
+        let activation = ACTIVATIONS
+            .iter()
+            .find(|activation| activation.name.eq_ignore_ascii_case(name))
             .ok_or_else(|| Error::unsupported(format!("the activation {name:?} is unknown")))?;
-        let parameter = |at: usize| {
-            activation
-                .defaults
-                .get(at)
-                .map_or(0.0, |&default| given[at].next().unwrap_or(default.into()))
-        };
-        Ok((activation, [0, 1].map(parameter)))
-    };
-    names.into_iter().map(resolve).collect()
+        let mut parameters = [0.0; 2];
+        for (position, &default) in activation.defaults.iter().enumerate() {
+            parameters[position] = given[position].next().unwrap_or(default.into());
+        }
+        configured.push((activation, parameters));
+    }
+    Ok(configured)
 }
 
 /// A node's operands, with time before the batch, and the directions first wherever there are any.
@@ -159,39 +184,41 @@ impl<'b> Operands<'b> {
             "'hidden_size' is {}, but R is for {}",
             &[stated, hidden],
         )?;
-        let checked = |given: Option<Val<'b>>, shape: &[Val<'b>], name| {
-            given.map(|x| shaped(x, shape, name)).transpose()
-        };
-        let or_zeros = |given, shape: &[Val<'b>], name| {
-            Ok(checked(given, shape, name)?.unwrap_or(x.like(0).broadcast(shape)))
-        };
-        let state = |at| {
-            or_zeros(
-                node.optional_operand(5 + at).map(laid_out),
-                &[directions, batch, hidden],
-                "an initial state",
-            )
-        };
 
-        let lengths = checked(node.optional_operand(4), &[batch], "sequence_lens")?
-            .map(|lengths| lengths.cast(ElementType::I64));
-        if let Some(lengths) = lengths {
-            let fit = (lengths.greater_equal(0) & lengths.less_equal(steps)).reduce(
-                Elementwise::And,
-                &[0],
-                false,
-            );
-            b.check(fit, "a sequence length is out of range for {} steps", &[steps])?;
+        let mut lengths = None;
+        if let Some(given) = node.optional_operand(LENGTHS) {
+            let given = shaped(given, &[batch], "sequence_lens")?.cast(ElementType::I64);
+            let fits = given.greater_equal(0) & given.less_equal(steps);
+            let all_fit = fits.reduce(Elementwise::And, &[0], false);
+            b.check(all_fit, "a sequence length is out of range for {} steps", &[steps])?;
+            lengths = Some(given);
         }
-        Ok(Self {
-            x,
-            weights: shaped(weights, &[directions, width, features], "W")?,
-            recurrent: shaped(recurrent, &[directions, width, hidden], "R")?,
-            biases: or_zeros(node.optional_operand(3), &[directions, width * 2], "B")?,
-            lengths,
-            states: (0..cell.states).map(state).collect::<Result<_>>()?,
-            peepholes: checked(node.optional_operand(7), &[directions, hidden * 3], "P")?,
-        })
+        let weights = shaped(weights, &[directions, width, features], "W")?;
+        let recurrent = shaped(recurrent, &[directions, width, hidden], "R")?;
+        let biases = or_zeros(node.optional_operand(BIASES), x, &[directions, width * 2], "B")?;
+        let mut states = Vec::new();
+        for position in FIRST_STATE..FIRST_STATE + cell.states {
+            let given = node.optional_operand(position).map(laid_out);
+            states.push(or_zeros(given, x, &[directions, batch, hidden], "an initial state")?);
+        }
+        let peepholes = match node.optional_operand(PEEPHOLES) {
+            Some(given) => Some(shaped(given, &[directions, hidden * 3], "P")?),
+            None => None,
+        };
+        Ok(Self { x, weights, recurrent, biases, lengths, states, peepholes })
+    }
+}
+
+/// An operand that must have this shape or, if it is left out, zeros of the type of `like`.
+fn or_zeros<'b>(
+    given: Option<Val<'b>>,
+    like: Val<'b>,
+    shape: &[Val<'b>],
+    what: &str,
+) -> Result<Val<'b>> {
+    match given {
+        Some(given) => shaped(given, shape, what),
+        None => Ok(like.like(0).broadcast(shape)),
     }
 }
 
@@ -204,39 +231,73 @@ fn lower<'b>(node: &Node<'b>, cell: &Cell) -> Result<Vec<Val<'b>>> {
     let operands = Operands::of(node, cell, b.index(backwards.len() as i64), is_batch_major)?;
     let activations = activations(node, cell, backwards.len())?;
 
-    // The node's results tell whether the whole sequence is wanted, so `output_sequence` of old
-    // opsets adds nothing.
-    let row_hints: &[Type] = if node.is_result_used(0) { &[Type::Any] } else { &[] };
     let mut states = vec![Vec::new(); cell.states];
     let mut outputs = Vec::new();
-    for (direction, activations) in
-        activations.chunks(cell.default_activations.len()).take(backwards.len()).enumerate()
-    {
+    let per_direction = activations.chunks(cell.default_activations.len());
+    for (direction, (activations, &is_backwards)) in per_direction.zip(backwards).enumerate() {
         let (layer, inputs) = prepare(node, &operands, direction, activations)?;
         let initial: Vec<_> =
             operands.states.iter().map(|&state| of_direction(state, direction)).collect();
-        let (last, rows) =
-            scan_steps(inputs.dim(0), backwards[direction], &initial, row_hints, |at, state| {
-                let next = (cell.step)(&layer, step_of(inputs, 0, at), state);
-                let is_live = operands
-                    .lengths
-                    .map_or(b.boolean(true), |lengths| at.less(lengths).unsqueeze(&[1]));
-                let kept =
-                    next.iter().zip(state).map(|(&next, &state)| is_live.select(next, state));
-                Ok(kept.chain(node.is_result_used(0).then(|| is_live.select(next[0], 0))).collect())
-            })?;
-        // A sequence of no steps has no last output, and gives zeros.
-        let has_steps =
-            operands.lengths.map_or(inputs.dim(0), |lengths| lengths.unsqueeze(&[1])).greater(0);
-        states.iter_mut().zip(last).for_each(|(all, last)| all.push(has_steps.select(last, 0)));
+        let recurrence = Recurrence {
+            cell,
+            layer,
+            inputs,
+            lengths: operands.lengths,
+            // The uses tell this, so `output_sequence` of old opsets adds nothing.
+            emits_outputs: node.is_result_used(0),
+        };
+        let (last, rows) = recurrence.run(&initial, is_backwards)?;
+        for (of_all_directions, state) in states.iter_mut().zip(last) {
+            of_all_directions.push(state);
+        }
         outputs.extend(rows);
     }
+
+    // A result that nothing reads may be anything.
     let y = if outputs.is_empty() { operands.x } else { b.stack(&outputs, 1) };
-    let y = if is_batch_major { y.move_axis(2, 0) } else { y };
-    Ok([y]
-        .into_iter()
-        .chain(states.iter().map(|parts| b.stack(parts, is_batch_major.into())))
-        .collect())
+    let mut results = vec![if is_batch_major { y.move_axis(2, 0) } else { y }];
+    let direction_axis = usize::from(is_batch_major);
+    results.extend(states.iter().map(|parts| b.stack(parts, direction_axis)));
+    Ok(results)
+}
+
+/// The loop of one direction.
+struct Recurrence<'a, 'b> {
+    cell: &'a Cell,
+    layer: Layer<'b>,
+    /// The input product of every step.
+    inputs: Val<'b>,
+    lengths: Option<Val<'b>>,
+    emits_outputs: bool,
+}
+
+impl<'b> Recurrence<'_, 'b> {
+    /// The last state, and the stacked outputs if they are wanted.
+    fn run(&self, initial: &[Val<'b>], is_backwards: bool) -> Result<(Vec<Val<'b>>, Vec<Val<'b>>)> {
+        let steps = self.inputs.dim(0);
+        let row_hints: &[Type] = if self.emits_outputs { &[Type::Any] } else { &[] };
+        let (last, rows) = scan_steps(steps, is_backwards, initial, row_hints, |at, state| {
+            Ok(self.step(at, state))
+        })?;
+        // A sequence of no steps has no last output, and gives zeros.
+        let has_steps = self.lengths.map_or(steps, |lengths| lengths.unsqueeze(&[1])).greater(0);
+        Ok((last.into_iter().map(|state| has_steps.select(state, 0)).collect(), rows))
+    }
+
+    /// A sequence that has ended keeps its state, and emits zeros.
+    fn step(&self, at: Val<'b>, state: &[Val<'b>]) -> Vec<Val<'b>> {
+        let next = (self.cell.step)(&self.layer, step_of(self.inputs, 0, at), state);
+        let is_live = match self.lengths {
+            Some(lengths) => at.less(lengths).unsqueeze(&[1]),
+            None => at.builder().boolean(true),
+        };
+        let mut results: Vec<_> =
+            next.iter().zip(state).map(|(&next, &state)| is_live.select(next, state)).collect();
+        if self.emits_outputs {
+            results.push(is_live.select(next[0], 0));
+        }
+        results
+    }
 }
 
 fn of_direction(x: Val, direction: usize) -> Val {
@@ -249,7 +310,7 @@ fn prepare<'b>(
     node: &Node<'b>,
     operands: &Operands<'b>,
     direction: usize,
-    activations: &[(&'static Activation, [f64; 2])],
+    activations: &[Configured],
 ) -> Result<(Layer<'b>, Val<'b>)> {
     let hidden = operands.recurrent.dim(2);
     let width = operands.recurrent.dim(1);
@@ -258,8 +319,8 @@ fn prepare<'b>(
     let mut reset_bias = None;
     if node.attr_or("linear_before_reset", false)? {
         let parts = recurrent_bias.split(0, &[hidden * 2, hidden])?;
-        (recurrent_bias, reset_bias) =
-            (parts[0].pad(0, &[(hidden.like(0), hidden)]), Some(parts[1]));
+        recurrent_bias = parts[0].pad(0, &[(hidden.like(0), hidden)]);
+        reset_bias = Some(parts[1]);
     }
     let layer = Layer {
         hidden,

@@ -40,22 +40,27 @@ impl<'b> Tap<'b> {
         filter: Option<Filter>,
         border: Option<Border>,
     ) -> Vec<Self> {
-        let tap = |at: Val<'b>, weight| {
-            let position = at.cast(ElementType::I64);
-            let is_inside = position.greater_equal(0) & position.less(extent);
-            let is_inside = if border.is_some() { at.builder().boolean(true) } else { is_inside };
-            Self {
-                position: border.unwrap_or(Border::Edge).fold(position, extent),
-                weight,
-                is_inside,
-            }
-        };
         let Some(filter) = filter else {
-            return vec![tap(coordinates.round(), coordinates.like(1))];
+            return vec![Self::at(coordinates.round(), coordinates.like(1), extent, border)];
         };
-        let positions =
-            (1 - filter.radius()..=filter.radius()).map(|offset| coordinates.floor() + offset);
-        positions.map(|at| tap(at, filter.weight(at - coordinates))).collect()
+        let mut taps = Vec::new();
+        for offset in 1 - filter.radius()..=filter.radius() {
+            let whole = coordinates.floor() + offset;
+            taps.push(Self::at(whole, filter.weight(whole - coordinates), extent, border));
+        }
+        taps
+    }
+
+    /// The tap at a coordinate that is a whole number.
+    fn at(coordinate: Val<'b>, weight: Val<'b>, extent: Val<'b>, border: Option<Border>) -> Self {
+        let position = coordinate.cast(ElementType::I64);
+        let is_inside = match border {
+            Some(_) => position.builder().boolean(true),
+            None => position.greater_equal(0) & position.less(extent),
+        };
+        // A tap that lies outside is read too, before it is masked, so it needs a valid position.
+        let position = border.unwrap_or(Border::Edge).fold(position, extent);
+        Self { position, weight, is_inside }
     }
 }
 
@@ -78,21 +83,21 @@ pub(super) fn corners<'b>(
             )));
         }
     }
-    let follows: Vec<_> =
-        (0..x.rank()? - taps.len()).map(Some).chain(taps.iter().map(|_| None)).collect();
-    let corner = |picked: Vec<Tap<'b>>| {
-        let read = x.gather(
-            &follows,
-            &picked.iter().map(|tap| tap.position).collect::<Vec<_>>(),
-            space,
-            false,
-        );
-        let start = (picked[0].weight, picked[0].is_inside);
-        let (weight, is_inside) =
-            picked[1..].iter().fold(start, |all, tap| (all.0 * tap.weight, all.1 & tap.is_inside));
-        is_inside.select(read * weight, 0)
-    };
-    Ok(picks.into_iter().map(corner).collect())
+    let mut follows: Vec<_> = (0..x.rank()? - taps.len()).map(Some).collect();
+    follows.resize(x.rank()?, None);
+
+    let mut corners = Vec::new();
+    for picked in picks {
+        let positions: Vec<_> = picked.iter().map(|tap| tap.position).collect();
+        let element = x.gather(&follows, &positions, space, false);
+        let Tap { mut weight, mut is_inside, .. } = picked[0];
+        for tap in &picked[1..] {
+            weight = weight * tap.weight;
+            is_inside = is_inside & tap.is_inside;
+        }
+        corners.push(is_inside.select(element * weight, 0));
+    }
+    Ok(corners)
 }
 
 pub(super) fn total<'b>(terms: &[Val<'b>]) -> Val<'b> {
@@ -116,26 +121,27 @@ fn grid_sample<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let filter = node.choice("mode", &modes)?;
     let border = node.choice("padding_mode", &borders)?;
 
-    let wide = Some(input.element()?.compute_type())
-        .filter(|element| element.is_float())
-        .unwrap_or(ElementType::F64);
+    let computed = input.element()?.compute_type();
+    let wide = if computed.is_float() { computed } else { ElementType::F64 };
     let x = input.cast(wide);
     let extents = spatial(input)?;
     let rank = extents.len();
     let mut expected = grid.dims()?;
     ensure!(expected.len() == rank + 2, "the grid {} does not fit the input {}", grid.ty(), x.ty());
-    (expected[0], expected[rank + 1]) = (x.dim(0), x.builder().index(rank as i64));
+    expected[0] = x.dim(0);
+    expected[rank + 1] = x.builder().index(rank as i64);
     let grid = shaped(grid, &expected, "the grid")?.cast(wide);
-    let taps = |(axis, &extent): (usize, &Val<'b>)| {
+
+    let mut taps = Vec::new();
+    for (axis, &extent) in extents.iter().enumerate() {
         // The grid lists the last axis first, from -1 to 1.
         let shifted = channels_first(grid.slice(rank + 1, rank - 1 - axis, 1, 1)) + 1;
         let last = (extent - 1).cast(wide);
         let at = if aligns { shifted / 2 * last } else { (shifted * (last + 1) - 1) / 2 };
-        Tap::around(at, extent, filter, border)
-    };
-    let taps: Vec<_> = extents.iter().enumerate().map(taps).collect();
-    Ok(total(&corners(x, &taps, &[&[x.dim(0), x.dim(1)], &expected[1..=rank]].concat())?)
-        .cast(input.element()?))
+        taps.push(Tap::around(at, extent, filter, border));
+    }
+    let space = [&[x.dim(0), x.dim(1)], &expected[1..=rank]].concat();
+    Ok(total(&corners(x, &taps, &space)?).cast(input.element()?))
 }
 
 fn affine_grid<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -148,15 +154,20 @@ fn affine_grid<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let aligns = node.attr_or("align_corners", false)?;
     let rank = b.index(extents.len() as i64);
     let theta = shaped(theta, &[size[0], rank, rank + 1], "theta")?;
-    let coordinate = |axis: usize| {
+
+    // A row for each point of the grid: its coordinates from -1 to 1, the last axis first, and a 1
+    // that picks up the translation.
+    let ones = theta.like(1).broadcast(&[b.product(extents)]);
+    let mut columns = Vec::new();
+    for axis in (0..extents.len()).rev() {
         let at = b.positions(extents, axis).flatten().cast(element);
         let extent = extents[axis].cast(element);
-        (if aligns { at * 2 / (extent - 1).max(1) } else { (at * 2 + 1) / extent }) - 1
-    };
-    let ones = theta.like(1).broadcast(&[b.product(extents)]);
-    let points =
-        b.stack(&(0..extents.len()).rev().map(coordinate).chain([ones]).collect::<Vec<_>>(), 1);
-    Ok(points.matmul(theta.transpose(&[0, 2, 1])).reshape(&[&[size[0]], extents, &[rank]].concat()))
+        let from_0_to_2 = if aligns { at * 2 / (extent - 1).max(1) } else { (at * 2 + 1) / extent };
+        columns.push(from_0_to_2 - 1);
+    }
+    columns.push(ones);
+    let moved = b.stack(&columns, 1).matmul(theta.transpose(&[0, 2, 1]));
+    Ok(moved.reshape(&[&[size[0]], extents, &[rank]].concat()))
 }
 
 /// Samples every tap of every window into columns, which the weights then multiply.
@@ -182,11 +193,11 @@ fn deform_conv<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
     let offsets = per_tap(offsets, rank, "the offsets")?;
     let element = x.element()?;
-    let taps = |(axis, start): (usize, Val<'b>)| {
+    let mut taps = Vec::new();
+    for (axis, start) in tap_positions(&windows, &counts).into_iter().enumerate() {
         let at = start.cast(element) + offsets.slice(4, axis, 1, 1).squeeze(&[4]);
-        Tap::around(at, extents[axis], Some(Filter::Linear), None)
-    };
-    let taps: Vec<_> = tap_positions(&windows, &counts).into_iter().enumerate().map(taps).collect();
+        taps.push(Tap::around(at, extents[axis], Some(Filter::Linear), None));
+    }
     let leading = [batch, offset_groups, channels / offset_groups];
     let grouped = x.reshape(&[&leading, &extents[..]].concat());
     let mut columns = total(&corners(grouped, &taps, &[&leading[..], &[size, places]].concat())?);

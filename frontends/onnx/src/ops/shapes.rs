@@ -132,13 +132,10 @@ fn depth_to_space<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (side, are_adjacent) = blocks(node)?;
     let [batch, channels, height, width] = dims_of(x, "the input")?;
     let depth = channels / (side * side);
-    let spread = match are_adjacent {
-        true => {
-            x.reshape(&[batch, depth, side, side, height, width]).transpose(&[0, 1, 4, 2, 5, 3])
-        }
-        false => {
-            x.reshape(&[batch, side, side, depth, height, width]).transpose(&[0, 3, 4, 1, 5, 2])
-        }
+    let spread = if are_adjacent {
+        x.reshape(&[batch, depth, side, side, height, width]).transpose(&[0, 1, 4, 2, 5, 3])
+    } else {
+        x.reshape(&[batch, side, side, depth, height, width]).transpose(&[0, 3, 4, 1, 5, 2])
     };
     Ok(spread.reshape(&[batch, depth, height * side, width * side]))
 }

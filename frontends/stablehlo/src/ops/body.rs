@@ -12,7 +12,7 @@ use super::extremes::combine;
 use super::prelude::*;
 
 /// An op's first region or, for a custom call, its first function.
-pub(super) struct Body<'a, 'b> {
+pub(super) struct Computation<'a, 'b> {
     node: &'a Node<'b>,
     args: Vec<ElementType>,
 }
@@ -25,7 +25,7 @@ pub(super) struct Formula<'b> {
     results: Vec<Value>,
 }
 
-impl<'a, 'b> Body<'a, 'b> {
+impl<'a, 'b> Computation<'a, 'b> {
     /// A body whose arguments have the element types of `like`.
     pub fn new(node: &'a Node<'b>, like: &[Val<'b>]) -> Result<Self> {
         Ok(Self { node, args: like.iter().map(|arg| arg.element()).collect::<Result<_>>()? })

@@ -103,10 +103,13 @@ fn divide<'b>(function: Elementwise, x: Val<'b>, y: Val<'b>, by_zero: Val<'b>) -
 
 /// Zeros and NaN are their own signs.
 fn sign(x: Val) -> Result<Val> {
-    Ok(match x.element()?.is_float() {
-        true => x.greater(0).select(1, x.less(0).select(-1, x)),
-        false if x.element()?.is_signed() => x.clamp(-1, 1),
-        false => x.min(1),
+    let element = x.element()?;
+    Ok(if element.is_float() {
+        x.greater(0).select(1, x.less(0).select(-1, x))
+    } else if element.is_signed() {
+        x.clamp(-1, 1)
+    } else {
+        x.min(1)
     })
 }
 

@@ -64,11 +64,12 @@ impl<'b> Blocks<'b> {
             starts: vec![None; rank],
             counts: vec![None; space_rank],
         };
-        spanned.iter().zip(&within).for_each(|(&axis, &along)| blocks.follows[axis] = Some(along));
-        outer
-            .iter()
-            .zip(&over)
-            .for_each(|(&axis, &along)| blocks.counts[along] = Some(indices.dim(axis)));
+        for (&axis, &along) in spanned.iter().zip(&within) {
+            blocks.follows[axis] = Some(along);
+        }
+        for (&axis, &along) in outer.iter().zip(&over) {
+            blocks.counts[along] = Some(indices.dim(axis));
+        }
 
         let partners = per_axis(
             axes(node, names.batched_indices, indices.rank()?)?,

@@ -5,12 +5,16 @@ use Elementwise::*;
 
 use tenon_frontend_common::compose::Sequences;
 
-use super::body::Body;
+use super::body::{Computation, Formula};
 use super::extremes::{combine, combine_all};
 use super::prelude::*;
 use super::views::dilate;
 
 const REDUCERS: [Elementwise; 7] = [Add, Mul, Min, Max, And, Or, Xor];
+
+/// The attributes of `reduce_window`, in the order in which its dynamic form has them as operands.
+const WINDOW_SETTINGS: [&str; 5] =
+    ["window_dimensions", "window_strides", "base_dilations", "window_dilations", "padding"];
 
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
@@ -20,28 +24,23 @@ pub(super) fn rows() -> Vec<Lowering> {
                 .over(&reduction.inputs, &axes(node, "dimensions", reduction.inputs[0].rank()?)?)
         }),
         Lowering::multi("reduce_window", |node| {
-            let names = [
-                "window_dimensions",
-                "window_strides",
-                "base_dilations",
-                "window_dilations",
-                "padding",
-            ];
-            reduce_window(node, node.operands(), |setting| fixed_sizes(node, names[setting]))
+            reduce_window(node, node.operands(), |setting| {
+                fixed_sizes(node, WINDOW_SETTINGS[setting])
+            })
         }),
     ]
 }
 
 /// The custom call that has the settings of the windows as its last operands.
 pub(super) fn dynamic_reduce_window<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let count = node.operands().len().saturating_sub(5);
+    let count = node.operands().len().saturating_sub(WINDOW_SETTINGS.len());
     reduce_window(node, &node.operands()[..count], |setting| given_sizes(node, count + setting))
 }
 
 struct Reduction<'a, 'b> {
     inputs: Vec<Val<'b>>,
     initial: &'a [Val<'b>],
-    body: Body<'a, 'b>,
+    body: Computation<'a, 'b>,
     /// How each input is combined, if that is all that the body does.
     maps: Option<Vec<Elementwise>>,
 }
@@ -51,22 +50,26 @@ impl<'a, 'b> Reduction<'a, 'b> {
         let (inputs, initial) = operands.split_at(operands.len() / 2);
         ensure!(inputs.len() == initial.len(), "needs one initial value per input");
         same_shape(inputs)?;
-        initial.iter().try_for_each(|value| check_shapes(&value.dims()?, &[], "the operands"))?;
+        for value in initial {
+            check_shapes(&value.dims()?, &[], "the operands")?;
+        }
         // The results may have wider types than the inputs.
-        let declared = node.declared_types();
-        let widened = |(position, input): (usize, &Val<'b>)| {
-            declared
-                .get(position)
-                .and_then(|ty| ty.element())
-                .map_or(*input, |element| input.cast(element))
-        };
-        let inputs: Vec<_> = inputs.iter().enumerate().map(widened).collect();
-        let body = Body::new(node, &inputs.repeat(2))?;
+        let mut inputs = inputs.to_vec();
+        for (input, declared) in inputs.iter_mut().zip(node.declared_types().iter()) {
+            if let Some(element) = declared.element() {
+                *input = input.cast(element);
+            }
+        }
+        let body = Computation::new(node, &inputs.repeat(2))?;
         Ok(Self { maps: body.as_maps(&REDUCERS)?, inputs, initial, body })
     }
 
     fn initial(&self, position: usize) -> Result<Val<'b>> {
         Ok(self.initial[position].cast(self.inputs[position].element()?))
+    }
+
+    fn all_initial(&self) -> Result<Vec<Val<'b>>> {
+        (0..self.inputs.len()).map(|position| self.initial(position)).collect()
     }
 
     /// Combines the initial value with a result that lacks it.
@@ -79,21 +82,23 @@ impl<'a, 'b> Reduction<'a, 'b> {
     /// Reduces views of the inputs.
     fn over(&self, views: &[Val<'b>], axes: &[usize]) -> Result<Vec<Val<'b>>> {
         if let Some(maps) = &self.maps {
-            let reduced = |(at, &function): (usize, _)| {
-                let result = combine_all(function, &[views[at]], |function, x| {
+            let mut results = Vec::new();
+            for (position, &function) in maps.iter().enumerate() {
+                let result = combine_all(function, &[views[position]], |function, x| {
                     x[0].reduce(function, axes, false)
                 })?;
-                self.started(at, function, result)
-            };
-            return maps.iter().enumerate().map(reduced).collect();
+                results.push(self.started(position, function, result)?);
+            }
+            return Ok(results);
         }
         let formula = self.body.formula(views.len())?;
-        let initial =
-            (0..views.len()).map(|position| self.initial(position)).collect::<Result<Vec<_>>>()?;
+        let initial = self.all_initial()?;
         if let Some(extreme) = self.body.trace(|args, results| Ok(as_arg_extreme(args, results)))? {
-            return formula
-                .apply(&[initial, arg_extreme(extreme, views[0], views[1], axes)?].concat());
+            let found = arg_extreme(extreme, views[0], views[1], axes)?;
+            return formula.apply(&[initial, found].concat());
         }
+
+        // Any other body takes one step for each reduced position, on all kept ones at once.
         let b = views[0].builder();
         let extents = views[0].dims()?;
         let kept = other_axes(extents.len(), &[axes]);
@@ -114,12 +119,14 @@ impl<'a, 'b> Reduction<'a, 'b> {
     /// after it.
     fn running(&self, axis: usize, is_reversed: bool) -> Result<Vec<Val<'b>>> {
         if let Some(maps) = &self.maps {
-            let scan =
-                |function, x: &[Val<'b>]| x[0].cumulative(function, axis, false, is_reversed);
-            let scanned = |(at, &function): (usize, _)| {
-                self.started(at, function, combine_all(function, &[self.inputs[at]], scan)?)
-            };
-            return maps.iter().enumerate().map(scanned).collect();
+            let mut results = Vec::new();
+            for (position, &function) in maps.iter().enumerate() {
+                let result = combine_all(function, &[self.inputs[position]], |function, x| {
+                    x[0].cumulative(function, axis, false, is_reversed)
+                })?;
+                results.push(self.started(position, function, result)?);
+            }
+            return Ok(results);
         }
 
         // The body must be associative, so each round can double the run that every element stands
@@ -127,43 +134,56 @@ impl<'a, 'b> Reduction<'a, 'b> {
         let b = self.inputs[0].builder();
         let formula = self.body.formula(self.inputs.len())?;
         let extent = self.inputs[0].dim(axis);
-        let rank = self.inputs[0].rank()?;
-        let double = |state: &[Val<'b>]| {
-            let (&run, totals) = state.split_first().expect("the run's length is carried first");
-            let positions = b.iota(extent);
-            let others = if is_reversed { positions + run } else { positions - run };
-            let sources = others.clamp(0, (extent - 1).max(0));
-            let shifted: Vec<_> =
-                totals.iter().map(|total| total.take(axis, sources, false)).collect();
-            let pair = if is_reversed { [totals, &shifted] } else { [&shifted, totals] };
-            let has_other = others.equal(sources).along(axis, rank);
-            let mut next = vec![run * 2];
-            for (combined, &total) in formula.apply(&pair.concat())?.into_iter().zip(totals) {
-                next.push(has_other.select(combined, total));
-            }
-            Ok(next)
-        };
         let start = [&[b.index(1)], &self.inputs[..]].concat();
-        let totals = b.while_loop(&start, |state| Ok(state[0].less(extent)), double)?.split_off(1);
-        let initial =
-            (0..totals.len()).map(|position| self.initial(position)).collect::<Result<Vec<_>>>()?;
-        formula.apply(&[initial, totals].concat())
+        let last = b.while_loop(
+            &start,
+            |carried| Ok(carried[0].less(extent)),
+            |carried| double_runs(&formula, carried, axis, extent, is_reversed),
+        )?;
+        formula.apply(&[&self.all_initial()?, &last[1..]].concat())
     }
+}
+
+/// One round of Hillis and Steele's scan. The loop carries the length of a run, and then tensors in
+/// which each element is the total of such a run.
+fn double_runs<'b>(
+    formula: &Formula<'b>,
+    carried: &[Val<'b>],
+    axis: usize,
+    extent: Val<'b>,
+    is_reversed: bool,
+) -> Result<Vec<Val<'b>>> {
+    let (&run, totals) = carried.split_first().expect("the run's length is carried first");
+    let positions = run.builder().iota(extent);
+    let others = if is_reversed { positions + run } else { positions - run };
+    let sources = others.clamp(0, (extent - 1).max(0));
+    let shifted: Vec<_> = totals.iter().map(|total| total.take(axis, sources, false)).collect();
+    // The body need not be commutative, so the earlier run comes first.
+    let pair = if is_reversed { [totals, &shifted] } else { [&shifted, totals] };
+    let has_other = others.equal(sources).along(axis, totals[0].rank()?);
+    let mut next = vec![run * 2];
+    for (combined, &total) in formula.apply(&pair.concat())?.into_iter().zip(totals) {
+        next.push(has_other.select(combined, total));
+    }
+    Ok(next)
 }
 
 /// `Max` or `Min` if a body keeps the extreme value, or else a NaN, with the least index that has
 /// it.
 fn as_arg_extreme(args: &[Val], results: &[Val]) -> Option<Elementwise> {
     let &[x, i, y, j] = args else { return None };
-    let matches = |is_better: Val| {
+    if !i.element().is_ok_and(ElementType::is_integer) {
+        return None;
+    }
+    for (extreme, is_better) in [(Max, x.greater(y)), (Min, x.less(y))] {
         let keeps_value = is_better | x.is_nan();
-        results == [keeps_value.select(x, y), (keeps_value | x.equal(y) & i.less(j)).select(i, j)]
-    };
-    let is_indexed = i.element().is_ok_and(ElementType::is_integer);
-    [(Max, x.greater(y)), (Min, x.less(y))]
-        .into_iter()
-        .find(|case| is_indexed && matches(case.1))
-        .map(|case| case.0)
+        let value = keeps_value.select(x, y);
+        let keeps_index = keeps_value | (x.equal(y) & i.less(j));
+        if results == [value, keeps_index.select(i, j)] {
+            return Some(extreme);
+        }
+    }
+    None
 }
 
 fn arg_extreme<'b>(
@@ -187,6 +207,7 @@ fn identity(function: Elementwise, like: Val) -> Result<Val> {
 /// How the windows slide along one axis.
 #[derive(Clone, Copy)]
 struct Sliding<'b> {
+    axis: usize,
     size: Val<'b>,
     stride: Val<'b>,
     base_dilation: Val<'b>,
@@ -217,8 +238,7 @@ impl<'b> Sliding<'b> {
     }
 }
 
-/// `setting` gives the sizes, strides, base dilations, window dilations and padding, by their
-/// position in this list.
+/// `setting` gives each of [`WINDOW_SETTINGS`], by its position there.
 fn reduce_window<'b>(
     node: &Node<'b>,
     operands: &[Val<'b>],
@@ -226,41 +246,67 @@ fn reduce_window<'b>(
 ) -> Result<Vec<Val<'b>>> {
     let reduction = Reduction::new(node, operands)?;
     let extents = reduction.inputs[0].dims()?;
-    let steps = (0..4)
-        .map(|which| per_axis(setting(which)?, extents.len(), "settings"))
-        .collect::<Result<Vec<_>>>()?;
-    let sliding = |(axis, padding): (usize, _)| {
-        let [size, stride, base_dilation, dilation] = [0, 1, 2, 3].map(|which| steps[which][axis]);
-        (axis, Sliding { size, stride, base_dilation, dilation, padding })
-    };
-    let padding = pairs(setting(4)?, extents.len())?;
-    let moving: Vec<_> =
-        padding.iter().copied().enumerate().map(sliding).filter(|(_, it)| !it.is_idle()).collect();
-
-    if let [(axis, sliding)] = moving[..]
-        && let Some(is_reversed) = sliding.as_scan(extents[axis])
-    {
-        return reduction.running(axis, is_reversed);
+    let rank = extents.len();
+    let sizes = per_axis(setting(0)?, rank, "settings")?;
+    let strides = per_axis(setting(1)?, rank, "settings")?;
+    let base_dilations = per_axis(setting(2)?, rank, "settings")?;
+    let dilations = per_axis(setting(3)?, rank, "settings")?;
+    let padding = pairs(setting(4)?, rank)?;
+    let mut moving = Vec::new();
+    for axis in 0..rank {
+        let sliding = Sliding {
+            axis,
+            size: sizes[axis],
+            stride: strides[axis],
+            base_dilation: base_dilations[axis],
+            dilation: dilations[axis],
+            padding: padding[axis],
+        };
+        if !sliding.is_idle() {
+            moving.push(sliding);
+        }
     }
-    let patches = |(position, &input): (usize, &Val<'b>)| {
-        let fill = reduction
-            .maps
-            .as_ref()
-            .map_or(reduction.initial(position), |maps| identity(maps[position], input))?;
-        let spread =
-            moving.iter().fold(input, |x, (axis, it)| dilate(x, *axis, it.base_dilation - 1, fill));
-        let windows = |x: Val<'b>, (axis, it): &(usize, Sliding<'b>)| {
-            x.windows(*axis, it.size, it.stride, it.dilation)
+
+    // JAX writes a cumulative sum as windows, which would take quadratic time.
+    if let [sliding] = moving[..]
+        && let Some(is_reversed) = sliding.as_scan(extents[sliding.axis])
+    {
+        return reduction.running(sliding.axis, is_reversed);
+    }
+
+    let mut views = Vec::new();
+    for (position, &input) in reduction.inputs.iter().enumerate() {
+        let fill = match &reduction.maps {
+            Some(maps) => identity(maps[position], input)?,
+            None => reduction.initial(position)?,
         };
+        views.push(windows_of(input, fill, &moving, &padding));
+    }
+    // Each moving axis has become two, of which the second holds the taps.
+    let tap_axes: Vec<_> =
+        moving.iter().enumerate().map(|(before, sliding)| sliding.axis + before + 1).collect();
+    reduction.over(&views, &tap_axes)
+}
+
+/// Dilates and pads `x` with `fill`, and replaces each moving axis by its windows and their taps.
+fn windows_of<'b>(
+    mut x: Val<'b>,
+    fill: Val<'b>,
+    moving: &[Sliding<'b>],
+    padding: &[(Val<'b>, Val<'b>)],
+) -> Val<'b> {
+    for sliding in moving {
+        x = dilate(x, sliding.axis, sliding.base_dilation - 1, fill);
+    }
+    let mut amounts = Vec::new();
+    for (axis, &(low, high)) in padding.iter().enumerate() {
         // Cropping more than there is leaves no windows.
-        let limited = |(axis, &(low, high)): (usize, &(Val<'b>, Val<'b>))| {
-            (low, high.max(-low - spread.dim(axis)))
-        };
-        let padding: Vec<_> = padding.iter().enumerate().map(limited).collect();
-        Ok(moving.iter().rev().fold(spread.pad(fill, &padding), windows))
-    };
-    let views = reduction.inputs.iter().enumerate().map(patches).collect::<Result<Vec<_>>>()?;
-    let taps: Vec<_> =
-        moving.iter().enumerate().map(|(before, (axis, _))| axis + before + 1).collect();
-    reduction.over(&views, &taps)
+        amounts.push((low, high.max(-low - x.dim(axis))));
+    }
+    x = x.pad(fill, &amounts);
+    // From the last axis to the first, since splitting one renumbers those after it.
+    for sliding in moving.iter().rev() {
+        x = x.windows(sliding.axis, sliding.size, sliding.stride, sliding.dilation);
+    }
+    x
 }

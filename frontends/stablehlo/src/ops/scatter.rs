@@ -3,7 +3,7 @@
 
 use Elementwise::*;
 
-use super::body::Body;
+use super::body::Computation;
 use super::extremes::combine_all;
 use super::gather::{Blocks, Names};
 use super::prelude::*;
@@ -81,33 +81,34 @@ fn write<'b>(
     inputs: &[Val<'b>],
     updates: &[Val<'b>],
 ) -> Result<Vec<Val<'b>>> {
-    let body = Body::new(node, &[inputs, updates].concat())?;
+    let body = Computation::new(node, &[inputs, updates].concat())?;
     let (follows, indices) = blocks.addresses(node.builder(), &updates[0].dims()?);
-    let combines = match body.trace(|args, results| Ok(results == &args[inputs.len()..]))? {
-        true => Some(vec![None; inputs.len()]),
-        false => body
-            .as_maps(&[Add, Sub, Mul, Min, Max, And, Or, Xor])?
-            .map(|maps| maps.into_iter().map(Some).collect()),
-    };
-    let Some(combines) = combines.filter(|_| !indices.is_empty()) else {
+    let overwrites = body.trace(|args, results| Ok(results == &args[inputs.len()..]))?;
+    let functions =
+        if overwrites { None } else { body.as_maps(&[Add, Sub, Mul, Min, Max, And, Or, Xor])? };
+    let is_known_body = overwrites || functions.is_some();
+    if !is_known_body || indices.is_empty() {
         return write_one_by_one(&body, blocks, inputs, updates);
-    };
+    }
+
     let scatter =
         |combine, pair: &[Val<'b>]| pair[0].scatter(&follows, &indices, pair[1], false, combine);
-    let written = |at: usize| {
-        let pair = [inputs[at], updates[at]];
-        match combines[at] {
-            Some(function) => {
-                combine_all(function, &pair, |function, pair| scatter(Some(function), pair))
-            }
-            None => Ok(scatter(None, &pair)),
-        }
-    };
-    (0..inputs.len()).map(written).collect()
+    let mut results = Vec::new();
+    for (position, (&input, &update)) in inputs.iter().zip(updates).enumerate() {
+        let pair = [input, update];
+        results.push(match &functions {
+            Some(functions) => combine_all(functions[position], &pair, |function, pair| {
+                scatter(Some(function), pair)
+            })?,
+            None => scatter(None, &pair),
+        });
+    }
+    Ok(results)
 }
 
+/// For any body: a loop over the elements of the updates, on flattened inputs.
 fn write_one_by_one<'b>(
-    body: &Body<'_, 'b>,
+    body: &Computation<'_, 'b>,
     blocks: &Blocks<'b>,
     inputs: &[Val<'b>],
     updates: &[Val<'b>],
@@ -116,10 +117,11 @@ fn write_one_by_one<'b>(
     let formula = body.formula(inputs.len())?;
     let extents = inputs[0].dims()?;
     let space = updates[0].dims()?;
-    let offset = |offset: Val<'b>, (axis, &extent): (usize, &Val<'b>)| {
-        offset * extent + blocks.index(b, axis, &space)
-    };
-    let offsets = extents.iter().enumerate().fold(b.index(0), offset).broadcast(&space).flatten();
+    let mut offsets = b.index(0);
+    for (axis, &extent) in extents.iter().enumerate() {
+        offsets = offsets * extent + blocks.index(b, axis, &space);
+    }
+    let offsets = offsets.broadcast(&space).flatten();
     let flat =
         |tensors: &[Val<'b>]| -> Vec<_> { tensors.iter().map(|tensor| tensor.flatten()).collect() };
     let updates = flat(updates);

@@ -4,7 +4,7 @@ use tenon_frontend_common::compose::Sorting;
 use tenon_ir::build::axis_in;
 
 use super::bits::total_order;
-use super::body::{Body, Formula};
+use super::body::{Computation, Formula};
 use super::prelude::*;
 
 pub(super) fn rows() -> Vec<Lowering> {
@@ -33,13 +33,17 @@ fn sort<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let axis = axis_in(node.attr_or("dimension", -1)?, rank)?;
     let last = rank - 1;
     let rows: Vec<_> = node.operands().iter().map(|x| x.move_axis(axis, last)).collect();
-    let comparator = Body::new(node, &interleave(&rows, |x| [x, x]))?;
+    let comparator = Computation::new(node, &interleave(&rows, |x| [x, x]))?;
     let positions = match comparator.trace(|args, results| Ok(known_order(args, results)))? {
         Some(Order::Total { descending }) => total_order(rows[0]).argsort(descending),
         Some(Order::Keys(count)) => {
-            rows[..count - 1].iter().rfold(rows[count - 1].argsort(false), |order, key| {
-                order.take_along(last, key.take_along(last, order, false).argsort(false), false)
-            })
+            // One stable sort for each key, from the last to the first.
+            let mut order = rows[count - 1].argsort(false);
+            for key in rows[..count - 1].iter().rev() {
+                let by_key = key.take_along(last, order, false).argsort(false);
+                order = order.take_along(last, by_key, false);
+            }
+            order
         }
         None => bitonic_order(&comparator.formula(1)?, &rows, last)?,
     };
@@ -53,29 +57,36 @@ fn interleave<'b>(operands: &[Val<'b>], pair: impl Fn(Val<'b>) -> [Val<'b>; 2]) 
 fn known_order(args: &[Val], results: &[Val]) -> Option<Order> {
     /// Further operands are only ever carried along.
     const MAX_KEYS: usize = 16;
-    let by_keys = |count: &usize| {
-        let keys =
-            args[..2 * count].chunks(2).map(|pair| (numpy_order(pair[0]), numpy_order(pair[1])));
-        let is_less = keys.rfold(None, |rest, (x, y)| {
-            Some(rest.map_or(x.less(y), |rest| x.less(y) | x.equal(y) & rest))
-        });
-        results == is_less.as_slice()
-    };
+    for count in 1..=MAX_KEYS.min(args.len() / 2) {
+        if results == [is_less_by_keys(&args[..2 * count])] {
+            return Some(Order::Keys(count));
+        }
+    }
     let x = total_order(args[0]);
     let y = total_order(args[1]);
-    let total = [false, true]
-        .into_iter()
-        .find(|&descending| results == [if descending { y.less(x) } else { x.less(y) }]);
-    let keys = (1..=MAX_KEYS.min(args.len() / 2)).find(by_keys);
-    keys.map(Order::Keys).or(total.map(|descending| Order::Total { descending }))
+    if results == [x.less(y)] {
+        Some(Order::Total { descending: false })
+    } else if results == [y.less(x)] {
+        Some(Order::Total { descending: true })
+    } else {
+        None
+    }
+}
+
+/// The lexicographic comparison that JAX writes. `args` holds both values of each key in turn.
+fn is_less_by_keys<'b>(args: &[Val<'b>]) -> Val<'b> {
+    let (first, later) = args.split_at(2);
+    let x = numpy_order(first[0]);
+    let y = numpy_order(first[1]);
+    if later.is_empty() { x.less(y) } else { x.less(y) | (x.equal(y) & is_less_by_keys(later)) }
 }
 
 /// The key that JAX compares.
 fn numpy_order(x: Val) -> Val {
-    match x.element().is_ok_and(ElementType::is_float) {
-        true => total_order(x.is_nan().select(f64::NAN, x.equal(0).select(0, x))),
-        false => x,
+    if !x.element().is_ok_and(ElementType::is_float) {
+        return x;
     }
+    total_order(x.is_nan().select(f64::NAN, x.equal(0).select(0, x)))
 }
 
 /// The positions that sort the last axis by any comparator, in `O(n log^2 n)`.
@@ -88,30 +99,41 @@ fn bitonic_order<'b>(comparator: &Formula<'b>, rows: &[Val<'b>], last: usize) ->
     let b = rows[0].builder();
     let shape = rows[0].dims()?;
     let length = shape[last];
-    let precedes = |first: Val<'b>, second: Val<'b>| {
-        let pairs = interleave(rows, |x| {
-            [first, second].map(|positions| x.take_along(last, positions, false))
-        });
-        Ok::<_, Error>(comparator.apply(&pairs)?[0])
-    };
     // Sorted runs of one length are merged in pairs, by exchanges over distances that halve from
-    // that length down to 1.
-    let exchange = |state: &[Val<'b>]| {
-        let &[run, distance, order] = state else { unreachable!("the loop carries three values") };
-        let slots = b.iota(length);
-        // The first exchange mirrors the two runs.
-        let partners = slots ^ distance.equal(run).select(run * 2 - 1, distance);
-        let partners = partners.less(length).select(partners, slots);
-        let low = order.take(last, slots.min(partners), false);
-        let high = order.take(last, slots.max(partners), false);
-        let is_high_first = precedes(high, low)?;
-        let is_tie = is_high_first.equal(precedes(low, high)?);
-        let is_swapped = is_tie.select(high.less(low), is_high_first);
-        let order = (is_swapped ^ slots.less(partners)).select(low, high);
-
-        let is_merged = distance.equal(1);
-        Ok(vec![is_merged.select(run * 2, run), is_merged.select(run * 2, distance / 2), order])
-    };
+    // that length down to 1. The loop carries that length, the distance, and the order so far.
     let start = [b.index(1), b.index(1), b.positions(&shape, last)];
-    Ok(b.while_loop(&start, |state| Ok(state[0].less(length)), exchange)?[2])
+    let end = b.while_loop(
+        &start,
+        |carried| Ok(carried[0].less(length)),
+        |carried| {
+            let &[run, distance, order] = carried else {
+                unreachable!("the loop carries three values")
+            };
+            let slots = b.iota(length);
+            // The first exchange mirrors the two runs.
+            let partners = slots ^ distance.equal(run).select(run * 2 - 1, distance);
+            let partners = partners.less(length).select(partners, slots);
+            let low = order.take(last, slots.min(partners), false);
+            let high = order.take(last, slots.max(partners), false);
+            let is_high_first = precedes(comparator, rows, [high, low], last)?;
+            let is_tie = is_high_first.equal(precedes(comparator, rows, [low, high], last)?);
+            let is_swapped = is_tie.select(high.less(low), is_high_first);
+            let order = (is_swapped ^ slots.less(partners)).select(low, high);
+
+            let is_merged = distance.equal(1);
+            Ok(vec![is_merged.select(run * 2, run), is_merged.select(run * 2, distance / 2), order])
+        },
+    )?;
+    Ok(end[2])
+}
+
+/// Whether the elements at the first `positions` along `axis` come before those at the second.
+fn precedes<'b>(
+    comparator: &Formula<'b>,
+    rows: &[Val<'b>],
+    positions: [Val<'b>; 2],
+    axis: usize,
+) -> Result<Val<'b>> {
+    let pairs = interleave(rows, |x| positions.map(|at| x.take_along(axis, at, false)));
+    Ok(comparator.apply(&pairs)?[0])
 }

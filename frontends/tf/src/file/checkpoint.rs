@@ -131,12 +131,22 @@ fn parse_slice(slice: &str) -> Option<Part> {
 
 /// `None` unless the part lies within the shape.
 fn block_of(part: &Part, shape: &[i64]) -> Option<Block> {
-    let range = |(span, &extent): (&Span, &i64)| {
-        let end = span.length.map_or(Some(extent), |length| span.start.checked_add(length))?;
-        (0 <= span.start && span.start <= end && end <= extent).then_some(span.start..end)
-    };
-    (part.extent.len() == shape.len())
-        .then(|| part.extent.iter().zip(shape).map(range).collect())?
+    if part.extent.len() != shape.len() {
+        return None;
+    }
+    let mut block = Block::new();
+    for (span, &extent) in part.extent.iter().zip(shape) {
+        let end = match span.length {
+            Some(length) => span.start.checked_add(length)?,
+            None => extent,
+        };
+        let lies_within = 0 <= span.start && span.start <= end && end <= extent;
+        if !lies_within {
+            return None;
+        }
+        block.push(span.start..end);
+    }
+    Some(block)
 }
 
 fn shape_of(block: &Block) -> Vec<i64> {

@@ -46,7 +46,7 @@ struct Emitter<'a, 'm> {
 type Params = IndexSet<Tensor>;
 
 /// A function under construction.
-struct Body {
+struct OpenFunc {
     func: Func,
     scope: Scope,
     values: FxHashMap<Tensor, Value>,
@@ -61,8 +61,8 @@ impl Emitter<'_, '_> {
         params: &mut Params,
         mut roots: Vec<NodeId>,
         results: &[Tensor],
-    ) -> Result<(Body, Vec<Value>)> {
-        let mut body = Body { func: Func::new(name), scope, values: FxHashMap::default() };
+    ) -> Result<(OpenFunc, Vec<Value>)> {
+        let mut body = OpenFunc { func: Func::new(name), scope, values: FxHashMap::default() };
         roots.extend(results.iter().filter_map(|result| result.node()));
         for step in self.structure.steps_for(scope, roots) {
             match *step {
@@ -78,7 +78,7 @@ impl Emitter<'_, '_> {
         Ok((body, results))
     }
 
-    fn finish(&self, mut body: Body, params: &Params, results: &[Value]) -> Func {
+    fn finish(&self, mut body: OpenFunc, params: &Params, results: &[Value]) -> Func {
         self.declare(&mut body.func, params);
         body.func.set_result_types(body.func.types(results));
         body.func
@@ -95,7 +95,7 @@ impl Emitter<'_, '_> {
 
     fn values(
         &self,
-        body: &mut Body,
+        body: &mut OpenFunc,
         params: &mut Params,
         tensors: impl IntoIterator<Item = Tensor>,
     ) -> Result<Vec<Value>> {
@@ -119,25 +119,24 @@ impl Emitter<'_, '_> {
     /// Appends an op, whose results are the values of `tensors`.
     fn append(
         &mut self,
-        body: &mut Body,
+        body: &mut OpenFunc,
         op: NewOp,
         tensors: impl IntoIterator<Item = Tensor>,
     ) -> Vec<Value> {
         let id = body.func.insert(Point::End(body.func.body()), op);
         let results = body.func.results(id).to_vec();
-        tensors
-            .into_iter()
-            .zip(&results)
-            .for_each(|(tensor, &value)| self.define(body, tensor, value));
+        for (tensor, &value) in tensors.into_iter().zip(&results) {
+            self.define(body, tensor, value);
+        }
         results
     }
 
-    fn define(&mut self, body: &mut Body, tensor: Tensor, value: Value) {
+    fn define(&mut self, body: &mut OpenFunc, tensor: Tensor, value: Value) {
         body.values.insert(tensor, value);
         self.types.insert(tensor, shapeless(body.func.ty(value)));
     }
 
-    fn node(&mut self, body: &mut Body, params: &mut Params, node: NodeId) -> Result<()> {
+    fn node(&mut self, body: &mut OpenFunc, params: &mut Params, node: NodeId) -> Result<()> {
         if matches!(
             self.graph.op(node),
             "Enter" | "Switch" | "_SwitchN" | "Merge" | "LoopCond" | "NoOp"
@@ -148,10 +147,11 @@ impl Emitter<'_, '_> {
         let (op, mut types) = self.importer.op(self.graph, node)?;
         if matches!(self.graph.op(node), "Identity" | "IdentityN") {
             // A TensorArray's flow is declared a float, but carries the list.
-            let lists = types.iter_mut().zip(body.func.types(&operands));
-            lists
-                .filter(|(_, given)| matches!(given, Type::Variant(_)))
-                .for_each(|(ty, given)| *ty = given);
+            for (ty, given) in types.iter_mut().zip(body.func.types(&operands)) {
+                if matches!(given, Type::Variant(_)) {
+                    *ty = given;
+                }
+            }
         }
         let op = NewOp::new(op, &operands, &self.graph.loc(node)).results(types);
         self.append(body, op, (0..).map(|index| Tensor::Result(node, index)));
@@ -160,7 +160,7 @@ impl Emitter<'_, '_> {
 
     fn conditional(
         &mut self,
-        outer: &mut Body,
+        outer: &mut OpenFunc,
         outer_params: &mut Params,
         construct: Construct,
         first_arm: Scope,
@@ -204,7 +204,7 @@ impl Emitter<'_, '_> {
 
     fn while_loop(
         &mut self,
-        outer: &mut Body,
+        outer: &mut OpenFunc,
         outer_params: &mut Params,
         scope: Scope,
         closers: &[NodeId],

@@ -54,8 +54,10 @@ impl<'a> Entry<'a> {
         }
 
         if entry.outputs.is_empty() {
-            entry.outputs = signature
-                .map_or_else(|| unread_nodes(model), |s| s.outputs.keys().cloned().collect());
+            entry.outputs = match signature {
+                Some(signature) => signature.outputs.keys().cloned().collect(),
+                None => unread_nodes(model),
+            };
         }
         if entry.outputs.is_empty() {
             return Err(refusal("the model has no outputs; name the tensors to fetch"));
@@ -75,11 +77,10 @@ impl<'a> Entry<'a> {
         for (key, info) in &signature.inputs {
             let tensor = signature_tensor(&self.graph, key, info)?;
             let ty = tensor::shaped(info.dtype, info.tensor_shape.as_ref())?;
-            let default = match signature.defaults.get(key) {
-                Some(value) => tensor::dense(value)?,
-                None => {
-                    tensor.node().map(|node| self.constant_default(node)).transpose()?.flatten()
-                }
+            let default = match (signature.defaults.get(key), tensor.node()) {
+                (Some(value), _) => tensor::dense(value)?,
+                (None, Some(node)) => self.constant_default(node)?,
+                (None, None) => None,
             };
             let is_required = is_whole && ty.as_tensor().is_some();
             self.feed(
@@ -131,17 +132,15 @@ impl<'a> Entry<'a> {
 
     /// The default of a `PlaceholderWithDefault`, if it is a constant.
     fn constant_default(&self, node: NodeId) -> Result<Option<Dense>, String> {
-        let source = self
-            .graph
-            .def(node)
-            .input
-            .first()
-            .filter(|_| self.graph.op(node) == "PlaceholderWithDefault");
-        let source = source.and_then(|name| self.graph.tensor(name).ok()?.node());
-        match source.map(|source| (self.graph.op(source), self.graph.attr(source, "value"))) {
-            Some(("Const", Some(Value::Tensor(value)))) => tensor::dense(value),
-            _ => Ok(None),
+        if self.graph.op(node) == "PlaceholderWithDefault"
+            && let Some(input) = self.graph.def(node).input.first()
+            && let Ok(Tensor::Result(source, _)) = self.graph.tensor(input)
+            && self.graph.op(source) == "Const"
+            && let Some(Value::Tensor(value)) = self.graph.attr(source, "value")
+        {
+            return tensor::dense(value);
         }
+        Ok(None)
     }
 
     pub fn input_types(&self) -> Vec<Type> {
@@ -154,25 +153,31 @@ impl<'a> Entry<'a> {
 
     /// Names the entry function's inputs, of which those marked in `kept` remain, and its outputs.
     pub fn describe(&self, module: &mut Module, kept: &[bool]) {
-        let inputs = |wanted| {
-            self.inputs
-                .iter()
-                .zip(kept)
-                .filter(move |&(_, &kept)| kept == wanted)
-                .map(|pair| pair.0)
-        };
-        let default =
-            |input: &Input| Some((input.name.as_str().into(), input.default.clone()?.into()));
-        let defaults: Attrs = inputs(true).filter_map(default).collect();
-        let pruned: Vec<_> =
-            inputs(false).filter(|input| input.is_advertised).map(|input| &*input.name).collect();
+        let mut inputs = Vec::new();
+        let mut defaults = Attrs::new();
+        let mut pruned = Vec::new();
+        for (input, &is_kept) in self.inputs.iter().zip(kept) {
+            let name = input.name.as_str();
+            if is_kept {
+                inputs.push(name);
+                if let Some(default) = &input.default {
+                    defaults.insert(name.into(), default.clone().into());
+                }
+            } else if input.is_advertised {
+                pruned.push(name);
+            }
+        }
 
         let attrs =
             module.func_mut(Module::ENTRY).expect("the entry has been imported").attrs_mut();
-        attrs.insert("inputs".into(), Attr::array(inputs(true).map(|input| input.name.as_str())));
+        attrs.insert("inputs".into(), Attr::array(inputs));
         attrs.insert("outputs".into(), Attr::array(self.outputs.iter().map(String::as_str)));
-        attrs.extend((!defaults.is_empty()).then(|| ("defaults".into(), defaults.into())));
-        attrs.extend((!pruned.is_empty()).then(|| ("pruned_inputs".into(), Attr::array(pruned))));
+        if !defaults.is_empty() {
+            attrs.insert("defaults".into(), defaults.into());
+        }
+        if !pruned.is_empty() {
+            attrs.insert("pruned_inputs".into(), Attr::array(pruned));
+        }
     }
 }
 
@@ -223,26 +228,29 @@ fn output(graph: &Graph, signature: Option<&Signature>, name: &str) -> Result<Te
 /// The nodes that compute a tensor that no other node reads.
 fn unread_nodes(model: &Model) -> Vec<String> {
     let nodes = &model.graph.node;
-    fn source(input: &str) -> &str {
-        let tensor = input.trim_start_matches('^');
-        tensor.split_once(':').map_or(tensor, |(node, _)| node)
-    }
     let read: BTreeSet<_> =
-        nodes.iter().flat_map(|node| &node.input).map(|input| source(input)).collect();
+        nodes.iter().flat_map(|node| &node.input).map(|input| source_node(input)).collect();
     let switches: BTreeSet<_> =
         nodes.iter().filter(|node| node.op.contains("Switch")).map(|node| &*node.name).collect();
-    let computes = |node: &&NodeDef| {
+    let mut unread = Vec::new();
+    for node in nodes.iter().filter(|node| !read.contains(&*node.name)) {
         // Dataflow control flow leaves unread pivots and exits behind.
-        let is_leftover =
-            node.op == "Exit" || node.input.iter().any(|input| switches.contains(source(input)));
-        let gives_tensor =
-            |types: Vec<Type>| matches!(types.first(), Some(Type::Tensor(_) | Type::Any));
-        !is_leftover && !node.input.is_empty() && results::types(node).is_none_or(gives_tensor)
-    };
-    nodes
-        .iter()
-        .filter(|node| !read.contains(&*node.name))
-        .filter(computes)
-        .map(|node| node.name.clone())
-        .collect()
+        let follows_switch = node.input.iter().any(|input| switches.contains(source_node(input)));
+        let is_leftover = node.op == "Exit" || follows_switch;
+        if !is_leftover && !node.input.is_empty() && may_give_tensor(node) {
+            unread.push(node.name.clone());
+        }
+    }
+    unread
+}
+
+/// The node that an input such as `x:1` or `^x` refers to.
+fn source_node(input: &str) -> &str {
+    let tensor = input.trim_start_matches('^');
+    tensor.split_once(':').map_or(tensor, |(node, _)| node)
+}
+
+fn may_give_tensor(node: &NodeDef) -> bool {
+    results::types(node)
+        .is_none_or(|types| matches!(types.first(), Some(Type::Tensor(_) | Type::Any)))
 }

@@ -101,7 +101,9 @@ impl<'a> Graph<'a> {
     /// Reads the edges of all that these tensors and nodes depend on.
     pub fn reach(&mut self, tensors: &[Tensor], nodes: &[NodeId]) -> Result<()> {
         let mut pending = nodes.to_vec();
-        tensors.iter().for_each(|&tensor| pending.extend(self.read(tensor)));
+        for &tensor in tensors {
+            pending.extend(self.read(tensor));
+        }
         while let Some(node) = pending.pop() {
             if std::mem::replace(&mut self.edges[node].is_reached, true) {
                 continue;

@@ -73,7 +73,8 @@ fn text<'a>(callers: &Callers<'a>, mut func: &'a Func, mut value: Value) -> Opti
             None => {
                 let position = func.args(func.body()).iter().position(|&arg| arg == value)?;
                 let (caller, args) = (*callers.get(&**func.name())?)?;
-                (func, value) = (caller, args[position]);
+                func = caller;
+                value = args[position];
             }
         }
     }

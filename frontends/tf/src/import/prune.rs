@@ -18,7 +18,7 @@ enum Item {
 }
 
 /// An item, and the position of its function.
-type Key = (usize, Item);
+type ModuleItem = (usize, Item);
 
 /// What becomes of an op that has an effect, but whose results nothing needs.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +48,7 @@ struct Needs<'a> {
     module: &'a Module,
     effects: Effects,
     positions: FxHashMap<Arc<str>, usize>,
-    edges: FxHashMap<Key, Vec<Key>>,
+    edges: FxHashMap<ModuleItem, Vec<ModuleItem>>,
 }
 
 impl<'a> Needs<'a> {
@@ -63,29 +63,29 @@ impl<'a> Needs<'a> {
         needs
     }
 
-    fn key(&self, func: &Func, item: Item) -> Key {
+    fn key(&self, func: &Func, item: Item) -> ModuleItem {
         (self.positions[func.name()], item)
     }
 
     /// The `func.return` of a function, which stands for the function's being run.
-    fn end(&self, func: &Func) -> Key {
+    fn end(&self, func: &Func) -> ModuleItem {
         self.key(func, Item::Op(return_op(func)))
     }
 
-    fn arg(&self, func: &Func, index: usize) -> Key {
+    fn arg(&self, func: &Func, index: usize) -> ModuleItem {
         self.key(func, Item::Value(func.args(func.body())[index]))
     }
 
-    fn returned(&self, func: &Func, index: usize) -> Key {
+    fn returned(&self, func: &Func, index: usize) -> ModuleItem {
         self.key(func, Item::Operand(return_op(func), index))
     }
 
-    fn need(&mut self, from: Key, to: Key) {
+    fn need(&mut self, from: ModuleItem, to: ModuleItem) {
         self.edges.entry(from).or_default().push(to);
     }
 
     /// Keeps two items or drops both, so that every caller still matches its callee.
-    fn tie(&mut self, a: Key, b: Key) {
+    fn tie(&mut self, a: ModuleItem, b: ModuleItem) {
         self.need(a, b);
         self.need(b, a);
     }
@@ -152,7 +152,7 @@ impl<'a> Needs<'a> {
         }
     }
 
-    fn need_whole(&mut self, from: Key, func: &Func) {
+    fn need_whole(&mut self, from: ModuleItem, func: &Func) {
         self.need(from, self.end(func));
         for index in 0..func.args(func.body()).len() {
             self.need(from, self.arg(func, index));
@@ -162,7 +162,7 @@ impl<'a> Needs<'a> {
         }
     }
 
-    fn close(&self, required: &[usize]) -> FxHashSet<Key> {
+    fn close(&self, required: &[usize]) -> FxHashSet<ModuleItem> {
         let entry = self.module.func(Module::ENTRY).expect("the entry has been imported");
         let outputs = (0..entry.result_types().len()).map(|index| self.returned(entry, index));
         let inputs = required.iter().map(|&index| self.arg(entry, index));

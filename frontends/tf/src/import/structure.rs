@@ -89,7 +89,9 @@ impl<'a> Structure<'a> {
     fn order(&mut self) -> Result<()> {
         let may_split = |arm: usize| !matches!(self.arms[arm].construct, Construct::Loop(_));
         for nodes in schedule::steps(self.graph, |node| self.closes[node], may_split)? {
-            nodes.iter().for_each(|&node| self.step_of[node] = self.steps.len());
+            for &node in &nodes {
+                self.step_of[node] = self.steps.len();
+            }
             self.steps.push(match self.closes[nodes[0]] {
                 Some(arm) => Step::Construct {
                     construct: self.arms[arm].construct,
@@ -264,14 +266,13 @@ impl<'a> Structure<'a> {
 
     /// If a node is the `Merge` at the head of a loop, its `Enter` and its `NextIteration`.
     pub fn loop_variable(&self, node: NodeId) -> Option<(NodeId, NodeId)> {
-        let input = |op| {
-            self.graph
-                .inputs(node)
-                .iter()
-                .filter_map(|t| t.node())
-                .find(|&n| self.graph.op(n) == op)
-        };
-        (self.graph.op(node) == "Merge").then(|| input("Enter").zip(input("NextIteration")))?
+        if self.graph.op(node) != "Merge" {
+            return None;
+        }
+        let sources = || self.graph.inputs(node).iter().filter_map(|tensor| tensor.node());
+        let enter = sources().find(|&source| self.graph.op(source) == "Enter")?;
+        let next = sources().find(|&source| self.graph.op(source) == "NextIteration")?;
+        Some((enter, next))
     }
 
     /// The steps that run directly in `scope` and that `roots` depend on, in order. Loop variables

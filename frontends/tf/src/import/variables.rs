@@ -173,12 +173,26 @@ impl<'a> Tracer<'a> {
 
 /// The role of a result of `RestoreV2`.
 fn saved<'a>(graph: &Graph<'a>, node: NodeId, index: usize) -> Option<Role<'a>> {
-    let string = |input: usize| match graph.attr(graph.inputs(node).get(input)?.node()?, "value")? {
-        Value::Tensor(strings) => {
-            Some(strings.string_val.get(index).or(strings.string_val.last()).map_or(&[][..], |s| s))
-        }
-        _ => None,
+    if graph.op(node) != "RestoreV2" {
+        return None;
+    }
+    let key = string_operand(graph, node, 1, index)?;
+    let slice = string_operand(graph, node, 2, index)?;
+    Some(Role::Saved { key, slice })
+}
+
+/// One string of a node's operand, if that is a constant.
+fn string_operand<'a>(
+    graph: &Graph<'a>,
+    node: NodeId,
+    operand: usize,
+    index: usize,
+) -> Option<&'a [u8]> {
+    let source = graph.inputs(node).get(operand)?.node()?;
+    let Value::Tensor(constant) = graph.attr(source, "value")? else {
+        return None;
     };
-    (graph.op(node) == "RestoreV2")
-        .then(|| Some(Role::Saved { key: string(1)?, slice: string(2)? }))?
+    // As in any constant, the last value that is listed fills the rest.
+    let strings = &constant.string_val;
+    Some(strings.get(index).or(strings.last()).map_or(&[], |string| string))
 }

@@ -154,7 +154,9 @@ fn add_n<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     if let Type::List(_) = first.ty() {
         return rest.iter().try_fold(first, |total, &list| lists::add(total, list));
     }
-    rest.iter().try_for_each(|x| check_shapes(&first.dims()?, &x.dims()?, "the terms"))?;
+    for x in rest {
+        check_shapes(&first.dims()?, &x.dims()?, "the terms")?;
+    }
     Ok(rest.iter().fold(first.promoted(), |total, x| total + x.promoted()).cast(first.element()?))
 }
 

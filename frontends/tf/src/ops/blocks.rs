@@ -118,9 +118,12 @@ fn batch_to_space<'b>(
     let mut inverse = Vec::from_iter(0..order.len());
     inverse.sort_by_key(|&axis| order[axis]);
     let interleaved = x.reshape(&[blocks, &shape].concat()).transpose(&inverse);
-    shape[1..].iter_mut().zip(blocks).for_each(|(extent, &block)| *extent = *extent * block);
-    let crop = |x: Val<'b>, (axis, &(low, high)): (usize, &(Val<'b>, Val<'b>))| {
-        x.slice(axis, low, x.dim(axis) - low - high, 1)
-    };
-    Ok((1..).zip(crops).fold(interleaved.reshape(&shape), crop))
+    for (extent, &block) in shape[1..].iter_mut().zip(blocks) {
+        *extent = *extent * block;
+    }
+    let mut y = interleaved.reshape(&shape);
+    for (axis, &(low, high)) in (1..).zip(crops) {
+        y = y.slice(axis, low, y.dim(axis) - low - high, 1);
+    }
+    Ok(y)
 }

@@ -217,10 +217,11 @@ fn count_values<'b>(node: &Node<'b>, by_row: bool) -> Result<Val<'b>> {
     let shape = if by_row { values.dims()? } else { vec![b.index(1), values.count()] };
     let ones = || Ok(vec![weights.like(1).broadcast(&shape)]);
     let given = || Ok(vec![weights.reshape(&shape)]);
-    let (weights, combine) = match node.attr_or("binary_output", false)? {
-        true => (ones()?[0], Max),
-        false => (b.if_else(weights.count().equal(0), ones, given)?[0], Add),
-    };
+    let is_binary = node.attr_or("binary_output", false)?;
+    let combine = if is_binary { Max } else { Add };
+    // An empty tensor of weights stands for ones.
+    let weights =
+        if is_binary { ones()? } else { b.if_else(weights.count().equal(0), ones, given)? }[0];
     let bins = values.cast(ElementType::I64).min(size).reshape(&shape);
     let counts = weights.like(0).broadcast(&[shape[0], size + 1]).put_along(
         1,

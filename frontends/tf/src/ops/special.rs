@@ -141,7 +141,8 @@ fn incomplete_beta<'b>(a: Val<'b>, b: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
 fn beta_by_fraction<'b>(a: Val<'b>, b: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
     // The fraction converges fast on the near side of the mean, and the function is symmetric.
     let is_near = x.less((a + 1) / (a + b + 2));
-    let (a, b, x) = (is_near.select(a, b), is_near.select(b, a), is_near.select(x, 1.0 - x));
+    let [a, b] = [is_near.select(a, b), is_near.select(b, a)];
+    let x = is_near.select(x, 1.0 - x);
     let fraction = continued_fraction(x.full_like(1), |n| {
         let m = (n / 2).floor();
         let is_odd = (n % 2).equal(1);

@@ -26,8 +26,8 @@ pub(super) fn rows() -> Vec<Row> {
 fn kept_boxes<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let b = node.builder();
     let [boxes, scores, limit] = node.first()?;
-    let _ = dims_of::<2>(boxes, "the boxes")?;
-    let _ = dims_of::<1>(scores, "the scores")?;
+    dims_of::<2>(boxes, "the boxes")?;
+    dims_of::<1>(scores, "the scores")?;
     let iou = node
         .optional_operand(3)
         .map_or(b.scalar(F32, node.attr_or("iou_threshold", 0.5)?), scalar)
@@ -44,15 +44,14 @@ fn kept_boxes<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 fn checked_limit(limit: Val) -> Result<Val> {
     let limit = index(limit);
-    limit
-        .builder()
-        .check(limit.greater_equal(0), "max_output_size is negative: {}", &[limit])
-        .map(|()| limit)
+    limit.builder().check(limit.greater_equal(0), "max_output_size is negative: {}", &[limit])?;
+    Ok(limit)
 }
 
 fn checked_iou(iou: Val) -> Result<Val> {
     let is_valid = iou.greater_equal(0) & iou.less_equal(1);
-    iou.builder().check(is_valid, "iou_threshold must be from 0 to 1, not {}", &[iou]).map(|()| iou)
+    iou.builder().check(is_valid, "iou_threshold must be from 0 to 1, not {}", &[iou])?;
+    Ok(iou)
 }
 
 /// `length` rows: those of `x`, and then `fill`.
@@ -96,6 +95,10 @@ fn scored<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     with_count(node, &[found[0].cast(I32), found[1].cast(scores.element()?)])
 }
 
+/// A detection is a row of a box's four corners, and then these.
+const CLASS_COLUMN: i64 = 4;
+const SCORE_COLUMN: i64 = 5;
+
 /// Suppresses within each class of each image, and keeps the image's best.
 fn per_class<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let b = node.builder();
@@ -119,32 +122,36 @@ fn per_class<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         total = total.min(per_class * classes);
     }
 
-    // A detection is a row of its corners, its class and its score. An empty row has no score above
-    // the floor.
-    let detect = |image: Val<'b>, class: Val<'b>| {
+    // Each class of each image gives as many detections. An empty one has the least score of all.
+    let rows_per_class = per_class.min(count);
+    let width = corners + 2;
+    let empty = b.list(Some(F32), 0, Some(&[rows_per_class, width]));
+    let lists = b.for_loop(batch * classes, &[empty], |at, lists| {
+        let image = at / classes;
+        let class = at % classes;
+        // All classes may share one box.
         let boxes = boxes.take(0, image, false).take(1, class.min(variants - 1), false);
         let scores = scores.take(0, image, false).take(1, class, false);
         let kept = compose::suppress_overlaps(boxes, scores, per_class, iou, Some(scalar(floor)))?;
         let scores = scores.take(0, kept, false).unsqueeze(&[1]);
-        let rows =
-            b.concat(&[boxes.take(0, kept, false), scores.full_like(class.cast(F32)), scores], 1);
-        Ok(padded_to(rows, per_class.min(count), f64::NEG_INFINITY))
-    };
-    let empty = b.list(Some(F32), 0, Some(&[per_class.min(count), corners + 2]));
-    let all = b.for_loop(batch * classes, &[empty], |at, all| {
-        Ok(vec![all[0].list_push(detect(at / classes, at % classes)?)])
+        let columns = [boxes.take(0, kept, false), scores.full_like(class.cast(F32)), scores];
+        let rows = padded_to(b.concat(&columns, 1), rows_per_class, f64::NEG_INFINITY);
+        Ok(vec![lists[0].list_push(rows)])
     })?;
-    let all =
-        all[0].list_stack(F32, None).reshape(&[batch, classes * per_class.min(count), corners + 2]);
-    let none = (b.index(0), b.index(0));
-    let all = all.pad(f64::NEG_INFINITY, &[none, (none.0, (total - all.dim(1)).max(0)), none]);
+    let all = lists[0].list_stack(F32, None).reshape(&[batch, classes * rows_per_class, width]);
+    let no_padding = (b.index(0), b.index(0));
+    let lacking = (total - all.dim(1)).max(0);
+    let all = all.pad(f64::NEG_INFINITY, &[no_padding, (b.index(0), lacking), no_padding]);
 
-    let (best_scores, order) = all.slice(2, 5, 1, 1).top_k(1, total, true);
+    let (best_scores, order) = all.slice(2, SCORE_COLUMN, 1, 1).top_k(1, total, true);
     let is_valid = best_scores.greater(f64::NEG_INFINITY);
-    let best =
-        is_valid.select(all.take_along(1, order.broadcast(&[batch, total, corners + 2]), false), 0);
-    let boxes = best.slice(2, 0, 4, 1);
-    let column = |at: i64| best.slice(2, at, 1, 1).squeeze(&[2]);
-    let boxes = if node.attr_or("clip_boxes", true)? { boxes.clamp(0, 1) } else { boxes };
-    Ok(vec![boxes, column(5), column(4), is_valid.cast(I32).sum(&[1, 2], false)])
+    let best = all.take_along(1, order.broadcast(&[batch, total, width]), false);
+    let best = is_valid.select(best, 0);
+    let mut boxes = best.slice(2, 0, CLASS_COLUMN, 1);
+    if node.attr_or("clip_boxes", true)? {
+        boxes = boxes.clamp(0, 1);
+    }
+    let [scores, classes] =
+        [SCORE_COLUMN, CLASS_COLUMN].map(|column| best.slice(2, column, 1, 1).squeeze(&[2]));
+    Ok(vec![boxes, scores, classes, is_valid.cast(I32).sum(&[1, 2], false)])
 }
