@@ -113,6 +113,15 @@ func.func @frame_of_a_loop() {
 
 // -----
 
+func.func @vector_loop_with_a_mark() {
+  // expected-error @below {{cannot ask to be vectorized once it is a vector loop}}
+  loop.for %i = 0 to 8 {vector = true, vectorize = true} {
+  }
+  return
+}
+
+// -----
+
 func.func @two_frames() {
   loop.frame {bytes = 64}
   // expected-error @below {{'loop.frame' op is the second of its region}}

@@ -31,6 +31,8 @@ mod dce;
 mod dead_code;
 mod fingerprint;
 mod fuse;
+mod hoisting;
+mod in_place;
 mod inline;
 mod layout_frames;
 mod legalize;

@@ -4,6 +4,12 @@ use smallvec::SmallVec;
 use tenon_ir::ops::{OperandUse, ResultOwner};
 use tenon_ir::{Func, Op, OpId, Type, Use, Value};
 
+/// The results of an op that each hold a reference.
+pub(crate) fn owning_results(func: &Func, id: OpId) -> impl Iterator<Item = Value> {
+    let owns = func.op(id).definition().results == ResultOwner::Itself;
+    func.results(id).iter().copied().filter(move |&result| owns && func.ty(result).is_counted())
+}
+
 /// Whether the operand gives its reference up to the op.
 pub(crate) fn is_consumed(func: &Func, operand: Use) -> bool {
     operand.operand < consumed_operands(func, operand.op)

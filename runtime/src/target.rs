@@ -45,6 +45,8 @@ pub struct Target {
     pub loop_vector_bytes: usize,
     /// How many such registers generated loops have.
     pub loop_vector_registers: usize,
+    /// How many elements the maths routines take in one step. A block is best a multiple of this.
+    pub routine_lanes: usize,
     /// What a kernel may count on to stay in the first-level cache while other data streams past.
     pub l1_block_bytes: usize,
     /// The same for the second-level cache.
@@ -114,6 +116,7 @@ impl Target {
             // Cranelift has no wider vectors, and on x86 allocates only the first 16 registers.
             loop_vector_bytes: 16,
             loop_vector_registers: if isa == Isa::Neon { 32 } else { 16 },
+            routine_lanes: 16,
             l1_block_bytes: TUNED_L1_BLOCK.min(caches.l1_data_bytes / 2),
             l2_block_bytes: TUNED_L2_BLOCK.min(caches.l2_bytes),
             last_level_block_bytes: TUNED_LAST_LEVEL_BLOCK.min(caches.last_level_bytes),

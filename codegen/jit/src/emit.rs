@@ -135,7 +135,7 @@ impl<'a> Emitter<'a> {
             Op::If => self.if_op(id),
             Op::Switch => self.switch_op(id),
             Op::While => self.while_op(id),
-            Op::For { combine, vector } => self.for_op(id, combine, *vector),
+            Op::For { combine, vector, .. } => self.for_op(id, combine, *vector),
             Op::Parallel => self.parallel_op(id),
             Op::LibraryCall { callee } => self.library_call_op(id, callee),
             Op::Dim { axis } => self.dim_op(id, *axis),

@@ -167,7 +167,7 @@ ops! {
     Copy => loops::access::COPY,
     Apply { function: Elementwise } => loops::access::APPLY,
     SumExp => loops::access::SUM_EXP,
-    For { combine: Arc<[Elementwise]>, vector: bool } => loops::iteration::FOR,
+    For { combine: Arc<[Elementwise]>, vector: bool, vectorize: bool } => loops::iteration::FOR,
     Parallel => loops::iteration::PARALLEL,
     Splat => loops::iteration::SPLAT,
     Lanes => loops::iteration::LANES,

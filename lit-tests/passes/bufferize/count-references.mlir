@@ -67,3 +67,12 @@ func.func private @slots_have_no_count() attributes {tenon.level = "uncounted"} 
   %unused = loop.unique %slot : memref<4xf32>
   return
 }
+
+// A probe of the profiler touches no reference.
+// CHECK-LABEL: func.func private @probe
+// CHECK-NEXT: loop.probe
+// CHECK-NEXT: return
+func.func private @probe(%x: memref<4xf32>) attributes {tenon.level = "uncounted"} {
+  loop.probe {step = 0}
+  return
+}

@@ -19,7 +19,7 @@ use smallvec::SmallVec;
 use tenon_ir::ops::{Control, ResultOwner};
 use tenon_ir::{Diagnostic, Func, Level, NewOp, Op, OpId, Point, Region, Type, Value};
 
-use crate::ownership::consumed_operands;
+use crate::ownership::{consumed_operands, owning_results};
 use crate::{Context, Pass};
 
 type Values = SmallVec<[Value; 4]>;
@@ -133,12 +133,6 @@ impl Counter<'_> {
         self.func.insert(at, release);
         self.releases += 1;
     }
-}
-
-/// The results of an op that each hold a reference.
-fn owning_results(func: &Func, id: OpId) -> impl Iterator<Item = Value> {
-    let owns = func.op(id).definition().results == ResultOwner::Itself;
-    func.results(id).iter().copied().filter(move |&result| owns && func.ty(result).is_counted())
 }
 
 /// Whether a value has a count at all. Constants and slots outlive every use.

@@ -74,7 +74,10 @@ fn merge(func: &mut Func, host: OpId, id: OpId) {
     let Some(end) = func.last_op(body) else {
         return;
     };
-    func.set_op(host, Op::For { combine: [&combine[..], more].concat().into(), vector: false });
+    func.set_op(
+        host,
+        Op::For { combine: [&combine[..], more].concat().into(), vector: false, vectorize: false },
+    );
     func.replace_all_uses(func.args(other)[0], func.args(body)[0]);
     for inner in Vec::from_iter(func.ops(other)) {
         let is_twin = |&own: &OpId| {

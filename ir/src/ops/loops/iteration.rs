@@ -14,6 +14,9 @@ use crate::{ElementType, Level, Op, Type, Value, ensure};
 /// A `vector` loop runs several indices at once, one per lane: its region takes the first of them,
 /// and vectors that it yields are combined into scalars. Where the boolean `wide` is false, it runs
 /// one lane at a time.
+///
+/// `vectorize` changes nothing of what a serial loop does. It asks `widen-loops` to make it a
+/// vector loop.
 pub static FOR: Definition = Definition {
     name: "loop.for",
     signature: "(begin, end, [wide]) -> results..",
@@ -27,7 +30,8 @@ pub static FOR: Definition = Definition {
 };
 
 fn for_loop(site: &Site) -> Result<()> {
-    attributes!(Op::For { combine, vector } = site.op());
+    attributes!(Op::For { combine, vector, vectorize } = site.op());
+    ensure!(!(*vector && *vectorize), "cannot ask to be vectorized once it is a vector loop");
     let (bounds, wide) = site.with_optional::<2>()?;
     site.are_indices(&bounds, "a bound")?;
     if let Some(wide) = wide {

@@ -1,6 +1,6 @@
 //! How often a `loop.for` runs, as far as its bounds show.
 
-use crate::build::Poly;
+use crate::analysis::Poly;
 use crate::{Elementwise, Func, Op, OpId, Value};
 
 impl Func {
