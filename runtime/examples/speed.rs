@@ -2,7 +2,7 @@
 //! [THREADS]]`.
 //!
 //! Each line gives the least time of a short burst, and the rate that the direct sum would need to
-//! match it. Packed weights of more than a megabyte are used in rotation with copies, so that they
+//! match it. PackedMatrix weights of more than a megabyte are used in rotation with copies, so that they
 //! come from memory as in a large model.
 #![allow(unsafe_code)]
 
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use tenon_element::ElementType::{self, F32, I8, I32, U8};
 use tenon_runtime::kernels::conv::{Conv, Convolution, Filter, FilterShape, Weights};
-use tenon_runtime::kernels::gemm::{Gemm, Packed, Product, Rhs};
+use tenon_runtime::kernels::gemm::{Gemm, GemmShape, PackedMatrix, Rhs};
 use tenon_runtime::kernels::{Call, Error, Output, Plan};
 use tenon_runtime::math::{self, Binary, Unary};
 use tenon_runtime::threads::Threads;
@@ -112,11 +112,17 @@ impl Bench {
         let rhs = filled(types[1], batch * k * n);
         let rhs = if form == "bytes" { bell_curve(rhs) } else { rhs };
         let plan =
-            |rhs: Rhs| Gemm::new(&Product { types, batch: &[batch], m, n, k, lhs_strides, rhs });
+            |rhs: Rhs| Gemm::new(&GemmShape { types, batch: &[batch], m, n, k, lhs_strides, rhs });
         let plans = match form {
             "rows" | "columns" => vec![plan(Rhs::Strided(strides))?],
             _ => copies(k * n, || {
-                plan(Rhs::Packed(&Packed::new(types, &[batch, k, n], strides, rhs.bytes(), 0)?))
+                plan(Rhs::Packed(&PackedMatrix::new(
+                    types,
+                    &[batch, k, n],
+                    strides,
+                    rhs.bytes(),
+                    0,
+                )?))
             })?,
         };
         self.time(&plans, [&lhs, &rhs], batch * m * k * n);

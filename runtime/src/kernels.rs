@@ -15,6 +15,7 @@ mod error;
 pub mod gemm;
 mod layout;
 mod linking;
+mod micro;
 mod pacer;
 mod plan;
 mod sizes;

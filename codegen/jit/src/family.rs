@@ -135,8 +135,8 @@ impl Holdings {
         Some(self.packings.push_mut(entry).packed.clone())
     }
 
-    /// Whether a view of `count` elements may be packed. One that is no weight of the model is taken
-    /// out of the budget.
+    /// Whether a view of `count` elements may be packed. One that is no weight of the model is
+    /// taken out of the budget.
     fn afford(&mut self, constant: &Dense, count: usize) -> bool {
         let is_whole = count == constant.len();
         let is_part = count < constant.len();

@@ -1,31 +1,49 @@
 //! Channels-last convolution and its transpose: `x` is `[N, input.., C]` and `y` is
 //! `[N, output.., M]`, both contiguous.
 //!
-//! A [`Conv`] is planned and run as a [`Gemm`](super::gemm::Gemm) is, on the same kernels, and its
-//! results do not depend on the number of threads either. The epilogue sees `y` as
-//! `[N * output.., M]`.
+//! A [`Conv`] runs on the same microkernels as a [`Gemm`](super::gemm::Gemm): as a [`direct`] sum
+//! over each window, or by [`winograd`]'s method where that is allowed, quicker and accurate. The
+//! epilogue sees `y` as `[N * output.., M]`.
+//!
+//! A *pixel* is all the channels at one position, an *image* is one item of the batch, and a *tap*
+//! is one position of the kernel.
+#![allow(unsafe_code)]
 
 mod axis;
 mod direct;
 mod filter;
 mod kernel;
+mod packing;
 mod padding;
+mod walk;
 mod winograd;
 
+use std::sync::Arc;
+
+use arrayvec::ArrayVec;
 use tenon_element::ElementType;
 
-use super::layout::{product, span};
+use self::direct::{Direct, RunWeights};
+pub use self::filter::Filter;
+pub(super) use self::kernel::ConvKernel;
+use self::packing::FilterLayout;
+use self::winograd::Winograd;
+use super::layout::{checked_size, span};
 use super::pacer::Pacer;
 use super::plan::{Needs, Plan, Run};
 use super::{Error, ShouldStop};
-use direct::{Direct, Packed};
-pub use filter::Filter;
-use filter::Packing;
-pub(super) use kernel::ConvKernel;
-use winograd::Winograd;
+
+/// The positions of `x` and `w` among a call's inputs.
+const INPUT: usize = 0;
+const WEIGHTS: usize = 1;
 
 /// The most spatial axes.
 const MAX_RANK: usize = 7;
+/// The most segments in one pass of a microkernel over the depth.
+const MAX_SEGMENTS: usize = 256;
+
+/// One item for the batch axis and for each spatial one.
+type PerAxis<T> = ArrayVec<T, { MAX_RANK + 1 }>;
 
 /// What a convolution's weights are.
 #[derive(Clone, Copy, Debug)]
@@ -66,30 +84,31 @@ impl Convolution<'_> {
     /// The most memory that a plan takes, beyond a fixed amount. It matters only for very long
     /// kernels and strides.
     pub fn plan_bytes(&self) -> usize {
-        axis::most_bytes(self)
+        axis::max_class_bytes(self)
     }
 }
 
 /// The weights of a [`Convolution`].
 #[derive(Clone, Copy, Debug)]
 pub enum Weights<'a> {
-    /// Given to each run as its right operand, with these strides in elements.
+    /// Given to each run as its second input, with these strides in elements.
     Strided(&'a [isize]),
-    Packed(&'a Filter),
+    Packed(&'a Arc<Filter>),
 }
 
+/// Where a plan finds its weights.
 #[derive(Clone, Debug)]
-enum Source {
-    /// Packed into scratch by each run.
+enum WeightSource {
+    /// Each run packs them into scratch, given these strides.
     Strided(Vec<isize>),
-    Packed(Filter),
+    Packed(Arc<Filter>),
 }
 
 /// A planned convolution.
 #[derive(Clone, Debug)]
 pub struct Conv {
     needs: Needs,
-    source: Source,
+    weights: WeightSource,
     direct: Direct,
     winograd: Option<Winograd>,
 }
@@ -99,40 +118,67 @@ impl Conv {
     /// weights to the filter.
     pub fn new(convolution: &Convolution, should_stop: Option<ShouldStop>) -> Result<Self, Error> {
         let pacer = &mut Pacer::new(should_stop);
-        let Convolution { filter: shape, batch, input, output, weights, .. } = *convolution;
-        let packing = Packing::new(&shape)?;
+        let Convolution { filter: shape, batch, input, output, .. } = *convolution;
+        let layout = FilterLayout::new(&shape)?;
         let size = shape.element.size();
-        let bytes = |extents: &[usize], channels| {
-            product(extents.iter().copied().chain([batch, channels, size]))
-        };
+        let input_bytes =
+            checked_size(input.iter().copied().chain([batch, shape.input_channels, size]))?;
+        let output_bytes =
+            checked_size(output.iter().copied().chain([batch, shape.output_channels, size]))?;
         let mut needs = Needs {
-            inputs: [0..bytes(input, shape.input_channels)? as isize, 0..0].into(),
-            output: bytes(output, shape.output_channels)?,
+            inputs: [0..input_bytes as isize, 0..0].into(),
+            output: output_bytes,
             ..Needs::default()
         };
-        let source = match weights {
+        let weights = match convolution.weights {
             Weights::Strided(strides) => {
-                needs.inputs[kernel::WEIGHTS] = span(&packing.shape, strides, size)?;
-                needs.shared_scratch = packing.bytes;
-                Source::Strided(strides.to_vec())
+                needs.inputs[WEIGHTS] = span(&layout.shape, strides, size)?;
+                needs.shared_scratch = layout.bytes;
+                WeightSource::Strided(strides.to_vec())
             }
-            Weights::Packed(filter) if filter.packing().fits(&packing) => {
-                Source::Packed(filter.clone())
+            Weights::Packed(filter) if filter.layout().is_same(&layout) => {
+                WeightSource::Packed(filter.clone())
             }
             Weights::Packed(_) => {
                 return Err(Error::Invalid("the packed weights do not fit the convolution"));
             }
         };
-        let direct = Direct::new(axis::axes(convolution, needs.output == 0, pacer)?, packing);
-        let winograd = match weights {
-            Weights::Packed(filter) if convolution.allows_winograd => {
+
+        let axes = axis::classified_axes(convolution, output_bytes == 0, pacer)?;
+        let direct = Direct::new(axes, layout);
+        // Weights that each run packs anew would not repay their transform.
+        let winograd = match &weights {
+            WeightSource::Packed(filter) if convolution.allows_winograd => {
                 Winograd::new(&direct, filter, pacer)?
             }
-            _ => None,
+            WeightSource::Packed(_) | WeightSource::Strided(_) => None,
         };
         needs.nanos = direct.nanos();
         needs.worker_scratch = winograd.as_ref().map_or(0, Winograd::scratch_bytes);
-        Ok(Self { needs, source, direct, winograd })
+        Ok(Self { needs, weights, direct, winograd })
+    }
+
+    /// The packed weights for a run that meets this plan's needs.
+    fn weights_for(&self, run: &Run) -> Result<RunWeights, Error> {
+        let pacer = &mut run.pacer();
+        let reads_padding = self.direct.reads_padding;
+        match &self.weights {
+            WeightSource::Packed(filter) => Ok(RunWeights {
+                panels: filter.panels(),
+                can_skip_padding: !reads_padding || filter.is_finite(pacer)?,
+            }),
+            WeightSource::Strided(strides) => {
+                let layout = &self.direct.filter;
+                let panels = run.shared_scratch;
+                // SAFETY: the input spans these strides, and the scratch has room for the layout.
+                unsafe {
+                    layout.pack(run.input(WEIGHTS), strides, panels, pacer)?;
+                    let can_skip_padding =
+                        !reads_padding || padding::are_all_finite(layout, panels, pacer)?;
+                    Ok(RunWeights { panels, can_skip_padding })
+                }
+            }
+        }
     }
 }
 
@@ -142,21 +188,10 @@ impl Plan for Conv {
     }
 
     fn execute(&self, run: &mut Run) -> Result<(), Error> {
-        let packing = &self.direct.packing;
-        let pacer = &mut run.pacer();
-        let start = match &self.source {
-            Source::Packed(filter) => filter.panels(),
-            Source::Strided(strides) => packing.pack_for(run, strides, pacer)?,
-        };
-        let can_skip_padding = match &self.source {
-            _ if !self.direct.reads_padding => true,
-            Source::Packed(filter) => filter.is_finite(pacer)?,
-            Source::Strided(_) => packing.is_finite_in(run, pacer)?,
-        };
-        let weights = Packed { start, can_skip_padding };
+        let weights = self.weights_for(run)?;
         match &self.winograd {
-            Some(winograd) => winograd.run(run, &self.direct, weights),
-            None => self.direct.run(run, weights),
+            Some(winograd) => winograd.run(run, &self.direct, &weights),
+            None => self.direct.run(run, &weights),
         }
     }
 }

@@ -45,8 +45,8 @@ pub struct Operand {
 }
 
 impl Description {
-    /// All that the plan depends on: the extents and then the strides of the destination and of each
-    /// input, and last the indices.
+    /// All that the plan depends on: the extents and then the strides of the destination and of
+    /// each input, and last the indices.
     pub fn sizes(&self) -> impl Iterator<Item = Option<i64>> {
         self.size_groups().flatten().copied()
     }

@@ -1,49 +1,49 @@
 //! Batched matrix products: `C[b.., m, n] = A[b.., m, k] B[b.., k, n]`, with `C` contiguous.
 //!
-//! A [`Gemm`] is planned from shapes and strides, cheaply enough to do so on each call, and runs
-//! any number of times without allocating. Its results do not depend on the number of threads.
+//! A [`Gemm`] is planned from shapes and strides, cheaply enough to do so on each call. The plan
+//! sees `C` as one matrix of `batch * m` rows, and cuts it into *blocks* that stay in cache. Each
+//! block is one task for a worker, is summed in passes over the depth `k`, and then goes to the
+//! epilogue.
+//!
 //! Integers wrap, and products of 8-bit operands into `i32` never saturate.
 
-pub(crate) mod block;
-pub(crate) mod buffer;
-pub(crate) mod copy;
+mod block;
 mod kernel;
-pub(crate) mod kernels;
-mod lanes;
-pub(crate) mod micro;
-mod narrow;
-pub(crate) mod pack;
+mod packed;
+mod quads;
 mod tiny;
+
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tenon_element::ElementType;
 
+pub(super) use self::kernel::MatMulKernel;
+pub use self::packed::PackedMatrix;
+use self::tiny::TinyGemm;
 use super::Error;
-use super::layout::{self, Axes, even_size, product, span};
-use super::plan::{LINE, Needs, Plan, Run};
+use super::layout::{CACHE_LINE, OffsetMap, checked_size, even_block_size, span};
+use super::micro::{
+    BLOCKS_PER_WORKER, DEPTH_ALIGNMENT, MAX_DEPTH, MAX_DOT_COLUMNS, MAX_ROWS, Microkernels,
+    PanelLayout, Panels, ROW_GROUP,
+};
+use super::plan::{Needs, Plan, Run};
+use crate::target::Target;
 use crate::threads::part;
-pub(super) use kernel::MatMulKernel;
-use kernels::Kernels;
-use pack::Format;
-pub use pack::Packed;
-use tiny::Tiny;
 
-/// The most rows that the kernels are given at once.
-pub(crate) const MAX_ROWS: usize = 240;
-/// Every kernel's height divides this.
-pub(crate) const ROW_GROUP: usize = 24;
-/// The most units that are summed in one pass over a block.
-pub(crate) const MAX_DEPTH: usize = 768;
-/// What may be counted on to stay in the first- and second-level caches while other data streams
-/// past.
-pub(crate) const NEAR_BYTES: usize = 16 << 10;
-pub(crate) const CACHED_BYTES: usize = 256 << 10;
+/// The positions of the factors among a call's inputs, and of their zero points among its scalars.
+const LHS: usize = 0;
+const RHS: usize = 1;
+
 /// Up to this many rows do not repay a copy of the right operand.
 const FEW_ROWS: usize = 12;
 
+/// One number for each axis of an operand.
+type PerAxis<T> = SmallVec<[T; 6]>;
+
 /// The shapes of a product. Strides count elements; they may be negative, or zero to broadcast.
 #[derive(Clone, Copy, Debug)]
-pub struct Product<'a> {
+pub struct GemmShape<'a> {
     /// The types of `A`, `B` and `C`: the same float or integer type, or two 8-bit integer types
     /// and `i32`.
     pub types: [ElementType; 3],
@@ -56,182 +56,234 @@ pub struct Product<'a> {
     pub rhs: Rhs<'a>,
 }
 
-/// The right operand of a [`Product`].
+/// The right operand of a product.
 #[derive(Clone, Copy, Debug)]
 pub enum Rhs<'a> {
     /// Given to each run, with these strides for `[batch.., k, n]`.
     Strided(&'a [isize]),
     /// Its batch axes are broadcast to the product's by NumPy's rule.
-    Packed(&'a Packed),
+    Packed(&'a Arc<PackedMatrix>),
 }
 
-/// How the kernels reach the right operand.
+/// How the microkernels reach the right operand.
 #[derive(Clone, Debug)]
-enum Access {
-    Packed(Packed),
+enum RhsAccess {
+    Packed(Arc<PackedMatrix>),
     /// In place, along its contiguous rows.
     Rows,
-    /// In place, along its contiguous columns.
+    /// In place, as dot products along its contiguous columns.
     Columns,
     /// Packed into scratch, a block at a time.
     Copied,
 }
 
+/// The most rows and columns in a block of the output, and elements of `k` in a pass over it.
+#[derive(Clone, Copy, Debug)]
+struct BlockSize {
+    height: usize,
+    width: usize,
+    depth: usize,
+}
+
 /// A planned product.
+///
+/// The scalars of a call, if any, are the zero points of two 8-bit factors, within their types'
+/// ranges; a packed factor has its own. No scratch is needed for a packed operand of any but an
+/// 8-bit product, if the left operand's rows are contiguous.
 #[derive(Clone, Debug)]
 pub struct Gemm {
-    kernels: Kernels,
+    kernels: Microkernels,
     needs: Needs,
-    /// The rows of `C` as one matrix, and how many consecutive ones share a right operand.
+    /// The rows of `C` as one matrix.
     rows: usize,
+    /// How many consecutive rows share a right operand.
     rows_per_matrix: usize,
     n: usize,
     k: usize,
-    lhs_rows: Axes,
-    lhs_step: isize,
-    rhs_matrices: Axes,
-    /// Bytes between rows, and between columns.
-    rhs_steps: [isize; 2],
-    access: Access,
-    /// Rows and columns in a block, and elements of `k` in a pass over it.
-    block: [usize; 3],
+    /// Where each row of the left operand starts. Like all steps here, this counts bytes.
+    lhs_rows: OffsetMap,
+    lhs_column_step: isize,
+    /// Where each distinct matrix of the right operand starts.
+    rhs_matrices: OffsetMap,
+    rhs_row_step: isize,
+    rhs_column_step: isize,
+    rhs_access: RhsAccess,
+    block: BlockSize,
     /// The scratch bytes for a block of the left operand, or zero if it is read in place.
     lhs_scratch: usize,
-    tiny: Option<Tiny>,
+    tiny: Option<TinyGemm>,
 }
 
 impl Gemm {
-    pub fn new(product: &Product) -> Result<Self, Error> {
-        let Product { types, batch, m, n, k, lhs_strides, rhs } = *product;
-        let kernels =
-            if let Rhs::Packed(packed) = rhs { packed.0.kernels } else { Kernels::new(types)? };
-        let size = types[0].size();
-        let shape =
-            |last: [usize; 2]| batch.iter().copied().chain(last).collect::<SmallVec<[usize; 6]>>();
-        let lhs_shape = shape([m, k]);
-        let lhs = span(&lhs_shape, lhs_strides, size)?;
+    pub fn new(shape: &GemmShape) -> Result<Self, Error> {
+        let GemmShape { types, batch, m, n, k, lhs_strides, rhs } = *shape;
+        let kernels = match rhs {
+            Rhs::Packed(packed) => packed.kernels,
+            Rhs::Strided(_) => Microkernels::new(types)?,
+        };
+        let size = types[LHS].size();
+        let in_bytes = |stride: &isize| stride * size as isize;
+        let lhs_shape = batched(batch, m, k);
+        let lhs_span = span(&lhs_shape, lhs_strides, size)?;
         let (rhs_span, rhs_steps) = match rhs {
             Rhs::Strided(strides) => (
-                span(&shape([k, n]), strides, size)?,
-                strides.iter().map(|stride| stride * size as isize).collect(),
+                span(&batched(batch, k, n), strides, size)?,
+                strides.iter().map(in_bytes).collect(),
             ),
-            Rhs::Packed(packed) => (0..0, packed_steps(packed, product)?),
+            Rhs::Packed(packed) => (0..0, packed_steps(packed, shape)?),
         };
-        let outer = (0..batch.len())
-            .rfind(|&axis| batch[axis] > 1 && rhs_steps[axis] != 0)
-            .map_or(0, |axis| axis + 1);
-        let row_axes = lhs_shape[..=batch.len()].iter().copied();
-        let rows = layout::product(row_axes.clone())?;
-        let output = layout::product([rows, n, kernels.unit()])?;
+
+        // Inner batch axes along which the right operand does not change only add to its rows.
+        let changes = |&axis: &usize| batch[axis] > 1 && rhs_steps[axis] != 0;
+        let matrix_axes = (0..batch.len()).rfind(changes).map_or(0, |axis| axis + 1);
+        let row_extents = lhs_shape[..=batch.len()].iter().copied();
+        let rows = checked_size(row_extents.clone())?;
+        let output = checked_size([rows, n, kernels.unit()])?;
+        let matrices = batch[..matrix_axes].iter().copied().zip(rhs_steps.iter().copied());
         let mut gemm = Self {
             needs: Needs {
-                inputs: [lhs, rhs_span].into(),
+                inputs: [lhs_span, rhs_span].into(),
                 output,
                 nanos: kernels.nanos(rows, n, k),
                 ..Needs::default()
             },
             kernels,
             rows,
-            rows_per_matrix: row_axes.clone().skip(outer).fold(1, usize::saturating_mul),
+            rows_per_matrix: row_extents.clone().skip(matrix_axes).fold(1, usize::saturating_mul),
             n,
             k,
-            lhs_rows: Axes::new(
-                row_axes.zip(lhs_strides.iter().map(|stride| stride * size as isize)),
-            ),
-            lhs_step: lhs_strides[batch.len() + 1] * size as isize,
-            rhs_matrices: Axes::new(batch[..outer].iter().copied().zip(rhs_steps.iter().copied())),
-            rhs_steps: [rhs_steps[batch.len()], rhs_steps[batch.len() + 1]],
-            access: Access::Copied,
-            block: [1; 3],
+            lhs_rows: OffsetMap::new(row_extents.zip(lhs_strides.iter().map(in_bytes))),
+            lhs_column_step: in_bytes(&lhs_strides[batch.len() + 1]),
+            rhs_matrices: OffsetMap::new(matrices),
+            rhs_row_step: rhs_steps[batch.len()],
+            rhs_column_step: rhs_steps[batch.len() + 1],
+            rhs_access: RhsAccess::Copied,
+            block: BlockSize { height: 1, width: 1, depth: 1 },
             lhs_scratch: 0,
             tiny: None,
         };
+        // An empty product never runs, and its extents are no divisors.
         if output > 0 {
-            gemm.access = gemm.choose_access(rhs);
+            gemm.rhs_access = gemm.choose_rhs_access(rhs);
             gemm.block = gemm.choose_block();
             gemm.reserve_scratch()?;
-            gemm.tiny = Tiny::new(&gemm);
+            gemm.tiny = TinyGemm::new(&gemm);
         }
         Ok(gemm)
     }
 
+    fn choose_rhs_access(&self, rhs: Rhs) -> RhsAccess {
+        if let Rhs::Packed(packed) = rhs {
+            return RhsAccess::Packed(packed.clone());
+        }
+        if self.kernels.elements_per_unit > 1 {
+            return RhsAccess::Copied;
+        }
+        let unit = self.kernels.unit() as isize;
+        let is_thin = self.n.min(self.rows_per_matrix) <= MAX_DOT_COLUMNS;
+        if self.rhs_row_step == unit && is_thin && self.kernels.has_dot(self.k) {
+            return RhsAccess::Columns;
+        }
+        let has_vector_rows = self.rhs_column_step == unit && self.n >= self.kernels.lanes();
+        let rhs_bytes = self.k.saturating_mul(self.rhs_row_step.unsigned_abs());
+        let repays_a_copy =
+            self.rows_per_matrix > FEW_ROWS && rhs_bytes > Target::host().l1_block_bytes;
+        if has_vector_rows && !repays_a_copy { RhsAccess::Rows } else { RhsAccess::Copied }
+    }
+
+    fn choose_block(&self) -> BlockSize {
+        let Target { l1_block_bytes, l2_block_bytes, .. } = Target::host();
+        let unit = self.kernels.unit();
+        let per_unit = self.kernels.elements_per_unit;
+        let depth = even_block_size(self.k, MAX_DEPTH * per_unit, DEPTH_ALIGNMENT * per_unit);
+        let depth_bytes = self.kernels.units(depth) * unit;
+
+        let is_copied = matches!(self.rhs_access, RhsAccess::Copied);
+        let rhs_units = self.k.saturating_mul(self.n) / per_unit;
+        let max_height = if !is_copied && rhs_units <= l2_block_bytes / 2 / unit {
+            // The right operand stays in cache, so blocks can be small enough for the epilogue to
+            // find them in the first level.
+            l1_block_bytes / unit / self.n
+        } else {
+            // The block's rows of the left operand stay in cache while the right one streams past.
+            l2_block_bytes / depth_bytes
+        };
+        let max_height = max_height.clamp(ROW_GROUP, MAX_ROWS) / ROW_GROUP * ROW_GROUP;
+        // A block lies within one matrix, or holds whole ones.
+        let height = match max_height / self.rows_per_matrix {
+            0 => even_block_size(self.rows_per_matrix, max_height, ROW_GROUP / 2),
+            matrices => (matrices * self.rows_per_matrix).min(self.rows),
+        };
+
+        // The block's columns, of the output or of the copy, get a third of the cache.
+        let rhs_column_bytes = if is_copied { depth_bytes } else { CACHE_LINE };
+        let max_width = l2_block_bytes / 3 / (height * unit).max(rhs_column_bytes);
+        let strip = self.widest_strip();
+        let width = even_block_size(self.n, max_width.max(strip), strip);
+        BlockSize { height, width, depth }
+    }
+
+    /// The columns in the widest tile for these rows. The width of a block is a multiple of it.
+    fn widest_strip(&self) -> usize {
+        let vectors = if self.rows_per_matrix <= 2 { 8 } else { 4 };
+        vectors * self.kernels.lanes()
+    }
+
+    fn reserve_scratch(&mut self) -> Result<(), Error> {
+        let unit = self.kernels.unit();
+        let depth = self.kernels.units(self.block.depth);
+        let has_strided_rows = self.lhs_column_step != unit as isize && self.k > 1;
+        if self.kernels.elements_per_unit > 1 || has_strided_rows {
+            let bytes = checked_size([self.block.height, depth, unit])?;
+            self.lhs_scratch = bytes.next_multiple_of(CACHE_LINE);
+        }
+        let copied_columns = match self.rhs_access {
+            RhsAccess::Copied => self.block.width.next_multiple_of(self.kernels.panel_width()),
+            // A last, partial vector cannot be read in place.
+            RhsAccess::Rows => self.n % self.kernels.lanes(),
+            RhsAccess::Packed(_) | RhsAccess::Columns => 0,
+        };
+        let rhs_scratch = PanelLayout::new(&self.kernels, depth, copied_columns, 0)?.bytes;
+        self.needs.worker_scratch = self.lhs_scratch + rhs_scratch;
+        Ok(())
+    }
+
+    /// A right operand with contiguous rows, as the microkernels read it in place.
+    fn row_major_panels(&self, start: *const u8) -> Panels {
+        let panel_step = (self.kernels.panel_width() * self.kernels.unit()) as isize;
+        Panels { start, row_step: self.rhs_row_step, panel_step }
+    }
+
     fn run_blocks(&self, run: &Run) -> Result<(), Error> {
-        let [height, width] = self.shared_block(run.workers());
-        // A block holds whole matrices or lies within one.
-        let group = self.rows_per_matrix.max(height);
-        let down = group.div_ceil(height);
+        let BlockSize { height, width, .. } = self.block_for_workers(run.workers());
+        // Rows are cut into groups of one matrix or one block, whichever is taller, so that no
+        // block holds a part of a matrix along with another.
+        let group_height = self.rows_per_matrix.max(height);
+        let groups = self.rows.div_ceil(group_height);
+        let down = group_height.div_ceil(height);
         let across = self.n.div_ceil(width);
-        run.for_each(self.rows.div_ceil(group) * down * across, &|worker, task| {
-            let matrices = part(self.rows, group, task / across / down);
-            let rows = part(matrices.len(), height, task / across % down);
-            let rows = matrices.start + rows.start..matrices.start + rows.end;
+        run.for_each(groups * down * across, &|worker, task| {
+            let group = part(self.rows, group_height, task / across / down);
+            let within = part(group.len(), height, task / across % down);
+            let rows = group.start + within.start..group.start + within.end;
             self.run_block(run, worker, rows, part(self.n, width, task % across))
         })
     }
 
-    fn choose_access(&self, rhs: Rhs) -> Access {
-        let unit = self.kernels.unit() as isize;
-        let [row_step, column_step] = self.rhs_steps;
-        let is_near = self.k.saturating_mul(row_step.unsigned_abs()) <= NEAR_BYTES;
-        match rhs {
-            Rhs::Packed(packed) => Access::Packed(packed.clone()),
-            _ if self.kernels.per_unit > 1 => Access::Copied,
-            _ if row_step == unit
-                && self.kernels.has_dot(self.k)
-                && self.n.min(self.rows_per_matrix) <= 3 =>
-            {
-                Access::Columns
-            }
-            _ if column_step == unit
-                && self.n >= self.kernels.lanes()
-                && (self.rows_per_matrix <= FEW_ROWS || is_near) =>
-            {
-                Access::Rows
-            }
-            _ => Access::Copied,
-        }
-    }
-
-    fn choose_block(&self) -> [usize; 3] {
-        let unit = self.kernels.unit();
-        let per_unit = self.kernels.per_unit;
-        let depth = even_size(self.k, MAX_DEPTH * per_unit, 16 * per_unit);
-        let column_bytes = self.kernels.units(depth) * unit;
-        let is_copied = matches!(self.access, Access::Copied);
-        let limit =
-            if !is_copied && self.k.saturating_mul(self.n) / per_unit <= CACHED_BYTES / 2 / unit {
-                // The right operand stays in cache, so blocks can be small enough for the epilogue
-                // to find them near.
-                NEAR_BYTES / unit / self.n
-            } else {
-                CACHED_BYTES / column_bytes
-            };
-        let limit = limit.clamp(ROW_GROUP, MAX_ROWS) / ROW_GROUP * ROW_GROUP;
-        let height = match limit / self.rows_per_matrix {
-            0 => even_size(self.rows_per_matrix, limit, ROW_GROUP / 2),
-            matrices => (matrices * self.rows_per_matrix).min(self.rows),
-        };
-        let widest =
-            CACHED_BYTES / 3 / (height * unit).max(if is_copied { column_bytes } else { 64 });
-        let strip = self.strip();
-        [height, even_size(self.n, widest.max(strip), strip), depth]
-    }
-
-    /// The number of columns that the width of a block is a multiple of.
-    fn strip(&self) -> usize {
-        self.kernels.lanes() * if self.rows_per_matrix <= 2 { 8 } else { 4 }
-    }
-
     /// Shrinks the block until each worker has several.
-    fn shared_block(&self, workers: usize) -> [usize; 2] {
-        let [mut height, mut width, _] = self.block;
-        while workers > 1 && self.rows.div_ceil(height) * self.n.div_ceil(width) < 6 * workers {
-            let narrower = width.div_ceil(2).next_multiple_of(self.strip());
+    fn block_for_workers(&self, workers: usize) -> BlockSize {
+        let BlockSize { mut height, mut width, depth } = self.block;
+        while workers > 1
+            && self.rows.div_ceil(height) * self.n.div_ceil(width) < BLOCKS_PER_WORKER * workers
+        {
+            let narrower = width.div_ceil(2).next_multiple_of(self.widest_strip());
             let shorter = match height / self.rows_per_matrix {
                 0 | 1 => height.div_ceil(2).next_multiple_of(ROW_GROUP / 2),
                 matrices => matrices / 2 * self.rows_per_matrix,
             };
-            if narrower < width && (self.n >= self.rows || shorter >= height) {
+            // Cutting the longer side has the workers read less of the same memory.
+            let prefers_narrower = self.n >= self.rows || shorter >= height;
+            if narrower < width && prefers_narrower {
                 width = narrower;
             } else if shorter < height {
                 height = shorter;
@@ -239,32 +291,10 @@ impl Gemm {
                 break;
             }
         }
-        [height, width]
-    }
-
-    fn reserve_scratch(&mut self) -> Result<(), Error> {
-        let [height, width, depth] = self.block;
-        let unit = self.kernels.unit();
-        let units = self.kernels.units(depth);
-        if self.kernels.per_unit > 1 || (self.lhs_step != unit as isize && self.k > 1) {
-            self.lhs_scratch = product([height, units, unit])?.next_multiple_of(LINE);
-        }
-        let copied = match self.access {
-            Access::Copied => width.next_multiple_of(2 * self.kernels.lanes()),
-            Access::Rows => self.n % self.kernels.lanes(),
-            Access::Packed(_) | Access::Columns => 0,
-        };
-        self.needs.worker_scratch =
-            self.lhs_scratch + Format::new(&self.kernels, units, copied, 0)?.bytes;
-        Ok(())
+        BlockSize { height, width, depth }
     }
 }
 
-/// The epilogue sees the output as a `[batch * m, n]` matrix. The scalars, if any, are the zero points
-/// of the two 8-bit factors, within their types' ranges; a packed factor has its own.
-///
-/// No scratch is needed for a packed operand of any but an 8-bit product, if the left operand's rows
-/// are contiguous.
 impl Plan for Gemm {
     fn needs(&self) -> &Needs {
         &self.needs
@@ -273,8 +303,10 @@ impl Plan for Gemm {
     fn execute(&self, run: &mut Run) -> Result<(), Error> {
         if let Some(tiny) = &self.tiny {
             tiny.run(self, run);
-            Ok(())
-        } else if self.rows <= self.block[0] && self.n <= self.block[1] && run.workers() == 1 {
+            return Ok(());
+        }
+        let is_one_block = self.rows <= self.block.height && self.n <= self.block.width;
+        if is_one_block && run.workers() == 1 {
             self.run_block(run, 0, 0..self.rows, 0..self.n)
         } else {
             self.run_blocks(run)
@@ -282,20 +314,22 @@ impl Plan for Gemm {
     }
 }
 
-/// The byte steps of a packed operand along the product's batch axes, and two zeros.
-fn packed_steps(packed: &Packed, product: &Product) -> Result<SmallVec<[isize; 6]>, Error> {
+fn batched(batch: &[usize], rows: usize, columns: usize) -> PerAxis<usize> {
+    batch.iter().copied().chain([rows, columns]).collect()
+}
+
+/// The byte steps of a packed operand along the product's batch axes, and zeros for the two axes
+/// that packing has rearranged.
+fn packed_steps(packed: &PackedMatrix, shape: &GemmShape) -> Result<PerAxis<isize>, Error> {
     let mismatch = Error::Invalid("the packed operand does not fit the product");
-    let (batch, matrix) = packed.0.shape.split_at(packed.0.batch_steps.len());
-    let missing = product.batch.len().checked_sub(batch.len()).ok_or(mismatch)?;
-    let broadcasts = batch
-        .iter()
-        .zip(&product.batch[missing..])
-        .all(|(&own, &wanted)| own == 1 || own == wanted);
-    if packed.0.kernels.types != product.types || matrix != [product.k, product.n] || !broadcasts {
+    let (batch, matrix) = packed.shape.split_at(packed.batch_steps.len());
+    let missing_axes = shape.batch.len().checked_sub(batch.len()).ok_or(mismatch)?;
+    let mut extents = batch.iter().zip(&shape.batch[missing_axes..]);
+    let broadcasts = extents.all(|(&own, &wanted)| own == 1 || own == wanted);
+    if packed.kernels.types != shape.types || matrix != [shape.k, shape.n] || !broadcasts {
         return Err(mismatch);
     }
-    Ok(std::iter::repeat_n(0, missing)
-        .chain(packed.0.batch_steps.iter().copied())
-        .chain([0, 0])
-        .collect())
+    let batch_steps =
+        std::iter::repeat_n(0, missing_axes).chain(packed.batch_steps.iter().copied());
+    Ok(batch_steps.chain([0, 0]).collect())
 }

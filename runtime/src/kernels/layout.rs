@@ -7,10 +7,22 @@ use smallvec::SmallVec;
 
 use super::error::Error;
 
-/// The product of `factors`, if it can be the size of an allocation, with room left for rounding.
-pub(crate) fn product(factors: impl IntoIterator<Item = usize>) -> Result<usize, Error> {
-    let product = factors.into_iter().fold(1, usize::saturating_mul);
-    if product < 1 << (usize::BITS - 8) { Ok(product) } else { Err(Error::TooLarge) }
+/// The bytes in a cache line. Scratch areas and packed weights start on one.
+pub(crate) const CACHE_LINE: usize = 64;
+
+/// No size may reach this, which leaves room to round one up or to add a few.
+const SIZE_LIMIT: usize = 1 << (usize::BITS - 8);
+
+/// The first address from `pointer` on that starts a cache line.
+#[inline]
+pub(crate) fn next_cache_line(pointer: *mut u8) -> *mut u8 {
+    pointer.wrapping_add(pointer.addr().wrapping_neg() % CACHE_LINE)
+}
+
+/// The product of `factors`, if it can be the size of an allocation.
+pub(crate) fn checked_size(factors: impl IntoIterator<Item = usize>) -> Result<usize, Error> {
+    let size = factors.into_iter().fold(1, usize::saturating_mul);
+    if size < SIZE_LIMIT { Ok(size) } else { Err(Error::TooLarge) }
 }
 
 /// The bytes, counted from the first element, that a view of `size`-byte elements reaches.
@@ -20,23 +32,42 @@ pub(crate) fn span(shape: &[usize], strides: &[isize], size: usize) -> Result<Ra
     }
     let mut span = 0..size as isize;
     for (&extent, &stride) in shape.iter().zip(strides) {
-        product([extent])?;
-        product([stride.unsigned_abs(), size])?;
-        let reach = product([extent.saturating_sub(1), stride.unsigned_abs(), size])? as isize;
-        span = if stride < 0 { span.start - reach..span.end } else { span.start..span.end + reach };
-        product([span.len()])?;
+        // Each must be safe to compute with by itself, even where the other makes the reach zero.
+        checked_size([extent])?;
+        checked_size([stride.unsigned_abs(), size])?;
+        let reach = checked_size([extent.saturating_sub(1), stride.unsigned_abs(), size])? as isize;
+        if stride < 0 {
+            span.start -= reach;
+        } else {
+            span.end += reach;
+        }
+        checked_size([span.len()])?;
     }
     Ok(if shape.contains(&0) { 0..0 } else { span })
 }
 
-/// The size of the parts when `len` is cut as evenly as can be into multiples of `unit` of about
-/// `limit` at most.
-pub(crate) fn even_size(len: usize, limit: usize, unit: usize) -> usize {
-    if len <= limit {
-        len.max(1)
-    } else {
-        len.div_ceil(len.div_ceil(limit.max(1))).next_multiple_of(unit)
+/// The first element of a view, given bytes that start with its lowest one and hold all of it.
+pub(crate) fn first_element(
+    bytes: &[u8],
+    shape: &[usize],
+    strides: &[isize],
+    size: usize,
+) -> Result<*const u8, Error> {
+    let span = span(shape, strides, size)?;
+    if bytes.len() < span.len() {
+        return Err(Error::Invalid("a buffer is smaller than its shape"));
     }
+    Ok(bytes.as_ptr().wrapping_offset(-span.start))
+}
+
+/// A size of about `limit` at most, and a multiple of `unit`, for blocks that cover `len`.
+pub(crate) fn even_block_size(len: usize, limit: usize, unit: usize) -> usize {
+    if len <= limit {
+        return len.max(1);
+    }
+    // Blocks of equal size, so that the last one is not a short remainder.
+    let blocks = len.div_ceil(limit.max(1));
+    len.div_ceil(blocks).next_multiple_of(unit)
 }
 
 /// Cuts `range` into consecutive parts of at most `size`.
@@ -49,42 +80,55 @@ pub(crate) fn parts(mut range: Range<usize>, size: usize) -> impl Iterator<Item 
     })
 }
 
-/// Maps a row-major index to a byte offset. Neighbouring axes are merged where their strides allow
-/// it.
+/// Maps a row-major index over some axes to a byte offset.
 #[derive(Clone, Debug)]
-pub(crate) struct Axes {
-    /// Extents and strides, outermost first.
-    outer: SmallVec<[(usize, isize); 3]>,
-    inner: (usize, isize),
+pub(crate) struct OffsetMap {
+    /// Outermost first.
+    outer: SmallVec<[StridedAxis; 3]>,
+    inner: StridedAxis,
 }
 
-impl Axes {
+#[derive(Clone, Copy, Debug)]
+struct StridedAxis {
+    extent: usize,
+    step: isize,
+}
+
+impl OffsetMap {
+    /// Takes the extent and the step in bytes of each axis, outermost first. Neighbours are merged
+    /// where their steps allow it, so that most maps need no division.
     pub fn new(axes: impl IntoIterator<Item = (usize, isize)>) -> Self {
-        let mut merged = Self { outer: SmallVec::new(), inner: (1, 0) };
-        for (extent, stride) in axes.into_iter().filter(|axis| axis.0 > 1) {
-            if merged.inner.0 == 1 || Some(merged.inner.1) == stride.checked_mul(extent as isize) {
-                merged.inner = (merged.inner.0.saturating_mul(extent), stride);
+        let mut outer = SmallVec::new();
+        let mut inner = StridedAxis { extent: 1, step: 0 };
+        for (extent, step) in axes {
+            if extent <= 1 {
+                continue;
+            }
+            let merges = inner.extent == 1 || Some(inner.step) == step.checked_mul(extent as isize);
+            if merges {
+                inner = StridedAxis { extent: inner.extent.saturating_mul(extent), step };
             } else {
-                merged.outer.push(std::mem::replace(&mut merged.inner, (extent, stride)));
+                outer.push(inner);
+                inner = StridedAxis { extent, step };
             }
         }
-        merged
+        Self { outer, inner }
     }
 
-    /// The stride of the innermost axis.
+    /// The step of the innermost axis.
     pub fn step(&self) -> isize {
-        self.inner.1
+        self.inner.step
     }
 
     #[inline]
     pub fn offset(&self, mut index: usize) -> isize {
         if self.outer.is_empty() {
-            return index as isize * self.inner.1;
+            return index as isize * self.inner.step;
         }
         let mut offset = 0;
-        for &(extent, stride) in self.outer.iter().chain([&self.inner]).rev() {
-            offset += (index % extent) as isize * stride;
-            index /= extent;
+        for axis in self.outer.iter().chain([&self.inner]).rev() {
+            offset += (index % axis.extent) as isize * axis.step;
+            index /= axis.extent;
         }
         offset
     }
@@ -94,13 +138,17 @@ impl Axes {
     #[inline]
     pub fn runs(&self, mut range: Range<usize>) -> impl Iterator<Item = (Range<usize>, isize)> {
         std::iter::from_fn(move || {
-            let start = Some(range.start).filter(|&start| start < range.end)?;
-            range.start = if self.outer.is_empty() {
+            if range.is_empty() {
+                return None;
+            }
+            let start = range.start;
+            let end = if self.outer.is_empty() {
                 range.end
             } else {
-                (start + 1).next_multiple_of(self.inner.0)
+                (start + 1).next_multiple_of(self.inner.extent).min(range.end)
             };
-            Some((start..range.start.min(range.end), self.offset(start)))
+            range.start = end;
+            Some((start..end, self.offset(start)))
         })
     }
 }

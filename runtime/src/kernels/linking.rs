@@ -72,7 +72,8 @@ impl<K: Kernel> Planner for K {
 /// A constant in the layout that one kernel reads. Only that kernel knows its type.
 pub type PackedWeights = Arc<dyn Any + Send + Sync>;
 
-/// How a constant is packed. Calls that ask for equal packings of one constant can share the result.
+/// How a constant is packed. Calls that ask for equal packings of one constant can share the
+/// result.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Packing {
     kernel: String,
@@ -95,8 +96,8 @@ impl Packing {
 /// The constants behind the inputs of one call. Whoever links it has them, and decides what is
 /// shared and what it can afford.
 pub trait Constants {
-    /// The constant behind an input in packed form: from an earlier call with an equal `packing`, or
-    /// else what `pack` makes of the constant's bytes. `None` leaves it unpacked.
+    /// The constant behind an input in packed form: from an earlier call with an equal `packing`,
+    /// or else what `pack` makes of the constant's bytes. `None` leaves it unpacked.
     fn packed(
         &mut self,
         input: usize,
@@ -129,17 +130,17 @@ impl<'a> Linker<'a> {
     }
 
     /// Packs a view of an input, if that is a constant. `pack` is given bytes that start with the
-    /// lowest element of the view, and may depend on nothing but those, the view, the call's element
-    /// types and `settings`.
+    /// lowest element of the view, and may depend on nothing but those, the view, the call's
+    /// element types and `settings`.
     ///
     /// Without a result, each run is given the input like any other.
-    pub(super) fn pack<T: Any + Clone + Send + Sync>(
+    pub(super) fn pack<T: Any + Send + Sync>(
         &mut self,
         input: usize,
         (extents, strides): (&[usize], &[isize]),
         settings: &[i64],
-        pack: impl Fn(&[u8]) -> Result<T, Error>,
-    ) -> Option<T> {
+        pack: impl Fn(&[u8]) -> Result<Arc<T>, Error>,
+    ) -> Option<Arc<T>> {
         let Description { kernel, destination, inputs, .. } = self.description;
         let offset = inputs[input].constant_offset?;
         let size = inputs[input].element.size();
@@ -156,11 +157,11 @@ impl<'a> Linker<'a> {
             extents: extents.to_vec(),
             strides: strides.to_vec(),
         };
-        let packed = self.constants.packed(input, packing, &|bytes| {
-            Some(Arc::new(pack(bytes.get(lowest_byte..)?).ok()?))
-        })?;
+        let packed = self
+            .constants
+            .packed(input, packing, &|bytes| Some(pack(bytes.get(lowest_byte..)?).ok()?))?;
         self.packed_inputs.push(input);
-        Some(packed.downcast_ref::<T>().expect("a kernel packs into one type").clone())
+        Some(packed.downcast().expect("a kernel packs into one type"))
     }
 
     /// Each constant input that has not been packed, by its position, with the constant's bytes.

@@ -12,17 +12,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use smallvec::SmallVec;
 
 use super::error::Error;
+use super::layout::{CACHE_LINE, next_cache_line};
 use super::pacer::{Pacer, ShouldStop};
 use crate::threads::Threads;
-
-/// Scratch areas start on a cache line.
-pub(crate) const LINE: usize = 64;
-
-/// The first address from `pointer` on that starts a cache line.
-#[inline]
-pub(crate) fn next_line(pointer: *mut u8) -> *mut u8 {
-    pointer.wrapping_add(pointer.addr().wrapping_neg() % LINE)
-}
 
 /// A kernel's choices for one set of sizes. It runs any number of times without allocating, and its
 /// results do not depend on the number of threads.
@@ -72,9 +64,9 @@ pub struct Needs {
     pub inputs: SmallVec<[Range<isize>; 2]>,
     /// The bytes of the output.
     pub output: usize,
-    /// Scratch bytes for the whole run. A multiple of [`LINE`].
+    /// Scratch bytes for the whole run. A multiple of [`CACHE_LINE`].
     pub(crate) shared_scratch: usize,
-    /// Scratch bytes for each worker. A multiple of [`LINE`].
+    /// Scratch bytes for each worker. A multiple of [`CACHE_LINE`].
     pub(crate) worker_scratch: usize,
     /// How long a run takes on one thread, roughly. That decides how many share it.
     pub(crate) nanos: u64,
@@ -88,7 +80,7 @@ impl Needs {
         match for_workers.saturating_add(self.shared_scratch) {
             0 => 0,
             // The first line may start anywhere in the block.
-            bytes => bytes.saturating_add(LINE),
+            bytes => bytes.saturating_add(CACHE_LINE),
         }
     }
 }
@@ -161,8 +153,8 @@ unsafe impl Sync for Run<'_> {}
 
 impl<'a> Run<'a> {
     /// # Safety
-    /// For `'a`, the addresses must be valid for what `needs` says on these threads, and nothing but
-    /// the epilogue may use the output or the scratch.
+    /// For `'a`, the addresses must be valid for what `needs` says on these threads, and nothing
+    /// but the epilogue may use the output or the scratch.
     #[inline]
     pub(crate) unsafe fn new(
         needs: &'a Needs,
@@ -175,7 +167,7 @@ impl<'a> Run<'a> {
         Self {
             inputs: addresses.inputs,
             output: addresses.output,
-            shared_scratch: next_line(addresses.scratch),
+            shared_scratch: next_cache_line(addresses.scratch),
             scalars,
             needs,
             threads,

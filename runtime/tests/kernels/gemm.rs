@@ -2,13 +2,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
 use tenon_element::ElementType::{self, F16, F32, F64, I8, I16, I32, I64, U8, U32};
-use tenon_runtime::kernels::gemm::{Gemm, Packed, Product, Rhs};
+use tenon_runtime::kernels::gemm::{Gemm, GemmShape, PackedMatrix, Rhs};
 use tenon_runtime::kernels::{Call, Error, Plan};
 use tenon_runtime::threads::Threads;
 
 use crate::harness::{Case, View, encode, integer, plain_call};
 
-fn multiply(product: &Product, operands: [&View; 2], zero_points: [i32; 2]) -> Vec<u8> {
+fn multiply(product: &GemmShape, operands: [&View; 2], zero_points: [i32; 2]) -> Vec<u8> {
     let gemm = Gemm::new(product).unwrap();
     let case = Case {
         plan: &gemm,
@@ -51,9 +51,10 @@ fn check_views(
             expected.extend(encode(types[2], (0..k).fold(0.0, |sum, i| sum + term(i))));
         }
     }
-    let packed = Packed::new(types, &rhs_shape, &b.strides, &b.bytes, zeros[1] as i32).unwrap();
+    let packed =
+        PackedMatrix::new(types, &rhs_shape, &b.strides, &b.bytes, zeros[1] as i32).unwrap();
     for rhs in [Rhs::Strided(&b.strides), Rhs::Packed(&packed)] {
-        let product = Product { types, batch, m, n, k, lhs_strides: &a.strides, rhs };
+        let product = GemmShape { types, batch, m, n, k, lhs_strides: &a.strides, rhs };
         assert!(
             multiply(&product, [a, b], zeros.map(|zero| zero as i32)) == expected,
             "{product:?}"
@@ -137,7 +138,7 @@ fn rounding_depends_neither_on_the_threads_nor_on_alignment() {
             let b = View::new(F32, &[k, n], &order, &[1, 1], || rng.f64());
             let rhs = Rhs::Strided(&b.strides);
             let product =
-                Product { types: [F32; 3], batch: &[], m, n, k, lhs_strides: &a.strides, rhs };
+                GemmShape { types: [F32; 3], batch: &[], m, n, k, lhs_strides: &a.strides, rhs };
             let expected = multiply(&product, [&a, &b], [0; 2]);
 
             let gemm = Gemm::new(&product).unwrap();
@@ -156,7 +157,7 @@ fn rounding_depends_neither_on_the_threads_nor_on_alignment() {
     }
 }
 
-const ROW_BY_COLUMN: Product = Product {
+const ROW_BY_COLUMN: GemmShape = GemmShape {
     types: [F32; 3],
     batch: &[],
     m: 1,
@@ -185,7 +186,7 @@ fn an_endless_sum_of_broadcast_operands_stops_when_asked() {
     for (types, m, n) in
         [([F32; 3], 1, 1), ([F32; 3], 30, 70), ([F64; 3], 2, 2), ([U8, I8, I32], 5, 20)]
     {
-        let product = Product {
+        let product = GemmShape {
             types,
             batch: &[],
             m,
@@ -212,13 +213,16 @@ fn an_endless_sum_of_broadcast_operands_stops_when_asked() {
 #[test]
 fn bad_shapes_and_buffers_are_refused() {
     let error = |product| Gemm::new(&product).unwrap_err();
-    assert_eq!(error(Product { types: [F16; 3], ..ROW_BY_COLUMN }), Error::Unsupported([F16; 3]));
-    assert_eq!(error(Product { m: 1 << 40, n: 1 << 40, ..ROW_BY_COLUMN }), Error::TooLarge);
-    assert_eq!(error(Product { lhs_strides: &[0, isize::MIN], ..ROW_BY_COLUMN }), Error::TooLarge);
-    assert!(matches!(error(Product { lhs_strides: &[1], ..ROW_BY_COLUMN }), Error::Invalid(_)));
-    let packed = Packed::new([F32; 3], &[1, 1], &[1, 1], &[0; 4], 0).unwrap();
+    assert_eq!(error(GemmShape { types: [F16; 3], ..ROW_BY_COLUMN }), Error::Unsupported([F16; 3]));
+    assert_eq!(error(GemmShape { m: 1 << 40, n: 1 << 40, ..ROW_BY_COLUMN }), Error::TooLarge);
+    assert_eq!(
+        error(GemmShape { lhs_strides: &[0, isize::MIN], ..ROW_BY_COLUMN }),
+        Error::TooLarge
+    );
+    assert!(matches!(error(GemmShape { lhs_strides: &[1], ..ROW_BY_COLUMN }), Error::Invalid(_)));
+    let packed = PackedMatrix::new([F32; 3], &[1, 1], &[1, 1], &[0; 4], 0).unwrap();
     assert!(matches!(
-        error(Product { rhs: Rhs::Packed(&packed), ..ROW_BY_COLUMN }),
+        error(GemmShape { rhs: Rhs::Packed(&packed), ..ROW_BY_COLUMN }),
         Error::Invalid(_)
     ));
     let short = Gemm::new(&ROW_BY_COLUMN).unwrap().run(plain_call(

@@ -102,7 +102,8 @@ pub static CONV: Kernel = Kernel {
     verify: verify_conv,
 };
 
-/// Both ops follow `x` and `w` with a pair for each spatial axis, which starts with the low padding.
+/// Both ops follow `x` and `w` with a pair for each spatial axis, which starts with the low
+/// padding.
 fn conv_arguments(mut operands: Vec<Val>) -> Vec<Val> {
     let pairs = operands.split_off(2);
     operands.extend(pairs.into_iter().step_by(2));

@@ -35,7 +35,8 @@ pub struct Input {
     pub name: &'static str,
     /// How it must lie in memory.
     pub layout: Layout,
-    /// Whether a constant is rearranged once, at link time, into the form that the kernel reads best.
+    /// Whether a constant is rearranged once, at link time, into the form that the kernel reads
+    /// best.
     pub is_packed: bool,
 }
 

@@ -1,46 +1,51 @@
-//! Convolution as products that read the input in place: one for each combination of the axes'
-//! classes.
+//! Direct convolution: products that read the input in place, with no copy of its windows.
+//!
+//! The output is cut into blocks of consecutive pixels by some channels. Within a block, there is
+//! one product for each combination of the axes' [classes](super::axis).
 #![allow(unsafe_code)]
+
+mod product;
 
 use std::ops::Range;
 
-use arrayvec::ArrayVec;
-
-use super::axis::{Axis, CLASS_WORK, Class, Walk};
-use super::filter::{Packing, Start};
-use super::{MAX_RANK, padding};
+use self::product::ClassProduct;
+use super::PerAxis;
+use super::axis::{Axis, CLASS_WORK, Class, Pitch};
+use super::packing::FilterLayout;
 use crate::kernels::Error;
-use crate::kernels::gemm::block::Rows;
-use crate::kernels::gemm::micro::{Fetch, Job, Row, Segment};
-use crate::kernels::gemm::{CACHED_BYTES, MAX_DEPTH, MAX_ROWS, NEAR_BYTES, ROW_GROUP};
-use crate::kernels::layout::{even_size, parts};
-use crate::kernels::pacer::{Pacer, WORK_PER_POLL};
+use crate::kernels::layout::even_block_size;
+use crate::kernels::micro::{BLOCKS_PER_WORKER, MAX_DEPTH, MAX_ROWS, ROW_GROUP};
+use crate::kernels::pacer::Pacer;
 use crate::kernels::plan::Run;
+use crate::target::Target;
 use crate::threads::part;
 
-/// The most segments in a pass.
-pub(super) const MAX_SEGMENTS: usize = 256;
-/// The weights of one block should stay in the last-level cache from one class to the next.
-const BLOCK_WEIGHT_BYTES: usize = 2 << 20;
-
-pub(super) type PerAxis<T> = ArrayVec<T, { MAX_RANK + 1 }>;
+/// The height of the tallest tile.
+const TILE_ROWS: usize = 8;
+/// Classes too small for a tile matter once they hold more than one in this many outputs.
+const OUTPUTS_PER_STRAY: usize = 128;
 
 #[derive(Clone, Debug)]
 pub(super) struct Direct {
     pub axes: Vec<Axis>,
-    pub packing: Packing,
+    pub filter: FilterLayout,
     /// Whether some window reaches into the padding. A transposed convolution has none: it drops
     /// outputs instead.
     pub reads_padding: bool,
+    /// Whether a group's weights overflow the second-level cache.
+    prefetches_weights: bool,
 }
 
-/// The weights of one run.
+/// The packed weights of one run.
 #[derive(Clone, Copy)]
-pub(super) struct Packed {
-    pub start: Start,
+pub(super) struct RunWeights {
+    pub panels: *const u8,
     /// False if padding is read, and some weight would make a NaN of it.
     pub can_skip_padding: bool,
 }
+
+// SAFETY: packed weights are only read.
+unsafe impl Sync for RunWeights {}
 
 /// Consecutive output pixels: a range of one axis, at one position of the axes before it, and all
 /// of those after it.
@@ -51,131 +56,157 @@ pub(super) struct Slab {
     pub range: Range<usize>,
 }
 
+/// The most pixels and channels in a block.
+struct BlockSize {
+    pixels: usize,
+    channels: usize,
+}
+
+/// Is given one class of each axis.
+type VisitClasses<'a> = dyn FnMut(&[Class], &mut Pacer) -> Result<(), Error> + 'a;
+
 impl Direct {
-    pub fn new(axes: Vec<Axis>, packing: Packing) -> Self {
+    pub fn new(axes: Vec<Axis>, filter: FilterLayout) -> Self {
         let lacks_taps =
             |axis: &Axis| axis.classes.iter().any(|class| class.taps.count < axis.kernel);
-        let reads_padding = !packing.transposed && axes.iter().any(lacks_taps);
-        Self { axes, packing, reads_padding }
+        let reads_padding = !filter.transposed && axes.iter().any(lacks_taps);
+        let prefetches_weights = filter.matrix.bytes > Target::host().l2_block_bytes / 2;
+        Self { axes, filter, reads_padding, prefetches_weights }
     }
 
     fn pixels(&self) -> usize {
-        self.axes[0].output * self.axes[0].inner[1]
+        self.axes[0].output * self.axes[0].pitch.output
     }
 
     fn channels(&self) -> usize {
-        self.packing.groups * self.packing.outputs
+        self.filter.groups * self.filter.outputs
     }
 
     /// How many interleaved sets of outputs use different taps.
     fn phases(&self) -> usize {
-        self.axes
-            .iter()
-            .filter(|_| self.packing.transposed)
-            .map(|axis| axis.stride.min(axis.output).max(1))
-            .product()
+        if !self.filter.transposed {
+            return 1;
+        }
+        self.axes.iter().map(|axis| axis.stride.min(axis.output).max(1)).product()
     }
 
+    /// A rough time for one thread.
     pub fn nanos(&self) -> u64 {
-        let Packing { kernels, format, .. } = self.packing;
-        let matrices = self.packing.matrices() as u64;
-        kernels
-            .nanos(self.pixels(), format.columns, format.depth / self.phases())
-            .saturating_mul(matrices)
-    }
-
-    /// The rows of the output that a slab covers.
-    pub fn rows(&self, slab: &Slab) -> Range<usize> {
-        let axis = &self.axes[slab.axis];
-        let row = |index| (slab.outer * axis.output + index) * axis.inner[1];
-        row(slab.range.start)..row(slab.range.end)
+        let FilterLayout { kernels, matrix, .. } = self.filter;
+        let depth = matrix.depth / self.phases();
+        let per_matrix = kernels.nanos(self.pixels(), matrix.columns, depth);
+        per_matrix.saturating_mul(self.filter.matrix_count() as u64)
     }
 
     /// The run must meet the plan's needs, and `weights` be packed as the plan says.
-    pub fn run(&self, run: &Run, weights: Packed) -> Result<(), Error> {
-        let [height, width] = self.block(run.workers());
-        let index = self
-            .axes
-            .iter()
-            .position(|axis| axis.inner[1] <= height)
-            .unwrap_or(self.axes.len() - 1);
-        let axis = &self.axes[index];
-        let whole_tiles = if axis.inner[1] == 1 { ROW_GROUP / 2 * self.phases() } else { 1 };
-        let len = even_size(axis.output, height / axis.inner[1], whole_tiles);
-        let down = axis.output.div_ceil(len);
-        let across = self.channels().div_ceil(width);
-        run.for_each(
-            self.pixels() / (axis.output * axis.inner[1]) * down * across,
-            &|worker, task| {
-                let slab = Slab {
-                    axis: index,
-                    outer: task / across / down,
-                    range: part(axis.output, len, task / across % down),
-                };
-                let columns = part(self.channels(), width, task % across);
-                // SAFETY: each task has a block of its own.
-                unsafe {
-                    self.compute(
-                        run,
-                        weights,
-                        &self.ranges(&slab),
-                        columns.clone(),
-                        &mut run.pacer(),
-                    )?
-                };
-                run.finish(worker, self.rows(&slab), columns);
-                Ok(())
-            },
-        )
+    pub fn run(&self, run: &Run, weights: &RunWeights) -> Result<(), Error> {
+        let block = self.block_for_workers(run.workers());
+        // Slabs are cut along the outermost axis of which one position fits a block.
+        let fits = |axis: &Axis| axis.pitch.output <= block.pixels;
+        let cut_axis = self.axes.iter().position(fits).unwrap_or(self.axes.len() - 1);
+        let axis = &self.axes[cut_axis];
+        let whole_tiles = if axis.pitch.output == 1 { ROW_GROUP / 2 * self.phases() } else { 1 };
+        let slab_len = even_block_size(axis.output, block.pixels / axis.pitch.output, whole_tiles);
+
+        let outer_positions = self.pixels() / (axis.output * axis.pitch.output);
+        let down = axis.output.div_ceil(slab_len);
+        let across = self.channels().div_ceil(block.channels);
+        run.for_each(outer_positions * down * across, &|worker, task| {
+            let slab = Slab {
+                axis: cut_axis,
+                outer: task / across / down,
+                range: part(axis.output, slab_len, task / across % down),
+            };
+            let columns = part(self.channels(), block.channels, task % across);
+            let pacer = &mut run.pacer();
+            // SAFETY: each task has a block of its own.
+            unsafe { self.compute(run, weights, &self.ranges(&slab), columns.clone(), pacer)? };
+            run.finish(worker, self.rows(&slab), columns);
+            Ok(())
+        })
     }
 
-    /// The pixels and the channels in a block.
-    fn block(&self, workers: usize) -> [usize; 2] {
-        let Packing { kernels, format, groups, inputs, taps, bytes, .. } = self.packing;
+    /// The columns in the widest tile. A block of fewer than all channels has a multiple of it.
+    fn widest_strip(&self) -> usize {
+        4 * self.filter.kernels.lanes()
+    }
+
+    /// The block that suits the caches.
+    fn largest_block(&self) -> BlockSize {
+        let Target { l1_block_bytes, l2_block_bytes, last_level_block_bytes, .. } = Target::host();
+        let FilterLayout { kernels, matrix, groups, inputs, taps, bytes, .. } = self.filter;
         let unit = kernels.unit();
         let channels = self.channels();
-        let strip = 4 * kernels.lanes();
-        let per_class = if bytes <= CACHED_BYTES / 2 {
-            NEAR_BYTES / unit / channels
+        let strip = self.widest_strip();
+
+        let pixels_per_class = if bytes <= l2_block_bytes / 2 {
+            // The weights stay in cache, so blocks can be small enough for the epilogue to find
+            // them in the first level.
+            l1_block_bytes / unit / channels
         } else {
-            (CACHED_BYTES / unit / (inputs * taps.min(2)).min(MAX_DEPTH)).min(MAX_ROWS)
+            // The block's inputs stay in cache while the weights stream past. Windows overlap, so a
+            // pixel adds about two taps' worth.
+            let depth = (inputs * taps.min(2)).min(MAX_DEPTH);
+            (l2_block_bytes / unit / depth).min(MAX_ROWS)
         };
-        let wanted =
-            per_class.max(ROW_GROUP).saturating_mul(self.phases()).max(self.pixels_for_edges());
-        let mut height =
-            wanted.min(CACHED_BYTES / unit / channels.min(2 * strip)).min(self.pixels());
-        let widest =
-            (CACHED_BYTES / 2 / height).min(BLOCK_WEIGHT_BYTES / format.depth.max(1)) / unit;
-        let mut width =
-            if groups > 1 { channels } else { even_size(channels, widest.max(2 * strip), strip) };
-        while workers > 1 && self.pixels().div_ceil(height) * channels.div_ceil(width) < 6 * workers
+        let for_phases = pixels_per_class.max(ROW_GROUP).saturating_mul(self.phases());
+        let wanted = for_phases.max(self.pixels_for_edges());
+        let fit_the_cache = l2_block_bytes / unit / channels.min(2 * strip);
+        let pixels = wanted.min(fit_the_cache).min(self.pixels());
+        if groups > 1 {
+            return BlockSize { pixels, channels };
+        }
+
+        // The block's weights should stay in the last-level cache from one class to the next.
+        let for_output = l2_block_bytes / 2 / pixels;
+        let for_weights = last_level_block_bytes / matrix.depth.max(1);
+        let max_channels = (for_output.min(for_weights) / unit).max(2 * strip);
+        BlockSize { pixels, channels: even_block_size(channels, max_channels, strip) }
+    }
+
+    /// Shrinks the block until each worker has several.
+    fn block_for_workers(&self, workers: usize) -> BlockSize {
+        let BlockSize { mut pixels, mut channels } = self.largest_block();
+        let FilterLayout { matrix, groups, inputs, .. } = self.filter;
+        while workers > 1
+            && self.pixels().div_ceil(pixels) * self.channels().div_ceil(channels)
+                < BLOCKS_PER_WORKER * workers
         {
-            let narrower =
-                if groups > 1 { width } else { width.div_ceil(2).next_multiple_of(strip) };
-            if narrower < width
-                && (format.depth * channels >= self.pixels() * inputs || height <= ROW_GROUP)
-            {
-                width = narrower;
-            } else if height > ROW_GROUP {
-                height = height.div_ceil(2);
+            let narrower = channels.div_ceil(2).next_multiple_of(self.widest_strip());
+            let can_narrow = groups == 1 && narrower < channels;
+            let can_shorten = pixels > ROW_GROUP;
+            // Cutting the larger operand has the workers read less of the same memory.
+            let has_more_weights = matrix.depth * self.channels() >= self.pixels() * inputs;
+            if can_narrow && (has_more_weights || !can_shorten) {
+                channels = narrower;
+            } else if can_shorten {
+                pixels = pixels.div_ceil(2);
             } else {
                 break;
             }
         }
-        [height, width]
+        BlockSize { pixels, channels }
     }
 
     /// The pixels that a block needs for the classes at the edges to fill tiles, where they are
     /// enough to matter.
     fn pixels_for_edges(&self) -> usize {
-        const TILE: usize = 8;
-        let needs = self.axes.iter().filter_map(|axis| {
-            let is_small = |count: &usize| count * axis.inner[1] < TILE;
-            let stray: usize =
-                axis.classes.iter().map(|class| class.outputs.count).filter(is_small).sum();
-            (stray > axis.output / 128).then(|| TILE * axis.output * axis.inner[1])
-        });
-        needs.max().unwrap_or(0)
+        let mut pixels = 0;
+        for axis in &self.axes {
+            let counts = axis.classes.iter().map(|class| class.outputs.count);
+            let strays: usize = counts.filter(|count| count * axis.pitch.output < TILE_ROWS).sum();
+            if strays > axis.output / OUTPUTS_PER_STRAY {
+                pixels = pixels.max(TILE_ROWS * axis.output * axis.pitch.output);
+            }
+        }
+        pixels
+    }
+
+    /// The rows of the output that a slab covers.
+    pub fn rows(&self, slab: &Slab) -> Range<usize> {
+        let axis = &self.axes[slab.axis];
+        let row = |index| (slab.outer * axis.output + index) * axis.pitch.output;
+        row(slab.range.start)..row(slab.range.end)
     }
 
     /// The outputs that a slab covers along each axis.
@@ -199,28 +230,20 @@ impl Direct {
     pub unsafe fn compute(
         &self,
         run: &Run,
-        weights: Packed,
+        weights: &RunWeights,
         ranges: &[Range<usize>],
         columns: Range<usize>,
         pacer: &mut Pacer,
     ) -> Result<(), Error> {
         self.for_each_class(ranges, &mut PerAxis::new(), pacer, &mut |classes, pacer| {
-            let taps = Nest::new(classes.iter().map(|class| class.taps));
-            let mut sum = Sum {
-                packing: &self.packing,
-                run,
-                weights: weights.start,
-                pixels: Nest::new(classes.iter().map(|class| class.outputs)),
-                columns: columns.clone(),
-                segments: ArrayVec::new(),
-                depth: 0,
-                started: false,
-            };
-            sum.compute(&taps, pacer)?;
-            if weights.can_skip_padding { Ok(()) } else { sum.multiply_padding(&taps, pacer) }
+            // SAFETY: the caller's promise; the classes are clipped to the block.
+            let mut product =
+                unsafe { ClassProduct::new(self, run, weights, classes, columns.clone()) };
+            product.compute(classes, pacer)
         })
     }
 
+    /// Completes `chosen` in every way, with those members of each class that are in `ranges`.
     fn for_each_class(
         &self,
         ranges: &[Range<usize>],
@@ -231,8 +254,12 @@ impl Direct {
         let Some(axis) = self.axes.get(chosen.len()) else {
             return visit(chosen, pacer);
         };
-        let Packing { kernels, groups, inputs, .. } = self.packing;
-        let sizes = [groups * inputs * kernels.unit(), self.channels() * kernels.unit(), inputs];
+        let FilterLayout { kernels, groups, inputs, .. } = self.filter;
+        let sizes = Pitch {
+            input: groups * inputs * kernels.unit(),
+            output: self.channels() * kernels.unit(),
+            tap: inputs,
+        };
         let range = &ranges[chosen.len()];
         for class in &axis.classes {
             pacer.spend(CLASS_WORK)?;
@@ -241,219 +268,6 @@ impl Direct {
                 self.for_each_class(ranges, chosen, pacer, visit)?;
                 chosen.pop();
             }
-        }
-        Ok(())
-    }
-}
-
-/// Is given one class of each axis.
-type VisitClasses<'a> = dyn FnMut(&[Class], &mut Pacer) -> Result<(), Error> + 'a;
-
-/// Nested walks, whose positions add up.
-struct Nest {
-    start: [isize; 2],
-    /// Outermost first, without those of one step.
-    outer: PerAxis<Walk>,
-    inner: Walk,
-}
-
-impl Nest {
-    fn new(walks: impl Iterator<Item = Walk>) -> Self {
-        let mut start = [0; 2];
-        let mut outer = PerAxis::new();
-        for walk in walks {
-            start = add(start, walk.start);
-            outer.extend((walk.count != 1).then_some(walk));
-        }
-        let inner = outer.pop().unwrap_or(Walk { count: 1, start, step: [0; 2] });
-        Self { start, outer, inner }
-    }
-
-    /// The positions at which the innermost walk starts.
-    fn starts(&self) -> impl Iterator<Item = [isize; 2]> {
-        let mut counters = [0; MAX_RANK + 1];
-        let mut next = self.start;
-        (0..self.outer.iter().map(|walk| walk.count).product()).map(move |_| {
-            let current = next;
-            for (walk, counter) in self.outer.iter().zip(&mut counters).rev() {
-                (next, *counter) = (add(next, walk.step), *counter + 1);
-                if *counter < walk.count {
-                    break;
-                }
-                (next, *counter) =
-                    (add(next, walk.step.map(|step| step.wrapping_mul(-(walk.count as isize)))), 0);
-            }
-            current
-        })
-    }
-
-    /// All positions, in order.
-    fn positions(&self) -> impl Iterator<Item = [isize; 2]> {
-        let Walk { count, step, .. } = self.inner;
-        self.starts().flat_map(move |start| {
-            std::iter::successors(Some(start), move |&at| Some(add(at, step))).take(count)
-        })
-    }
-}
-
-/// Positions in the padding may be far outside any buffer; those that are read never are.
-#[inline]
-fn add(a: [isize; 2], b: [isize; 2]) -> [isize; 2] {
-    [a[0].wrapping_add(b[0]), a[1].wrapping_add(b[1])]
-}
-
-/// The sums of pixels that use the same taps, within a block that its maker may write. Taps are
-/// gathered into passes.
-struct Sum<'a> {
-    packing: &'a Packing,
-    run: &'a Run<'a>,
-    weights: Start,
-    pixels: Nest,
-    columns: Range<usize>,
-    segments: ArrayVec<Segment, MAX_SEGMENTS>,
-    /// The units in `segments`.
-    depth: usize,
-    started: bool,
-}
-
-impl Sum<'_> {
-    fn compute(&mut self, taps: &Nest, pacer: &mut Pacer) -> Result<(), Error> {
-        let inputs = self.packing.inputs;
-        let unit = self.packing.kernels.unit();
-        let Walk { count, step, .. } = taps.inner;
-        let are_adjacent =
-            step == [(inputs * unit) as isize, inputs as isize] && !self.packing.is_depthwise;
-        let (runs, len) = if are_adjacent { (1, count * inputs) } else { (count, inputs) };
-        let piece = even_size(len, MAX_DEPTH, 16);
-        for mut position in taps.starts().take_while(|_| len > 0) {
-            for _ in 0..runs {
-                for piece in parts(0..len, piece) {
-                    let depth = position[1] as usize + piece.start;
-                    if self.segments.is_full() || self.depth + piece.len() > MAX_DEPTH {
-                        self.flush(depth, self.columns.start, pacer)?;
-                    }
-                    self.depth += piece.len();
-                    let lhs = position[0].wrapping_add((piece.start * unit) as isize);
-                    self.segments.push(Segment { lhs, depth, len: piece.len() });
-                }
-                position = add(position, step);
-            }
-        }
-        self.flush(0, self.columns.end, pacer)
-    }
-
-    /// Completes the sums with the taps that are not among `taps`, whose rows of the weights must
-    /// ascend.
-    #[cold]
-    fn multiply_padding(&self, taps: &Nest, pacer: &mut Pacer) -> Result<(), Error> {
-        let Packing { inputs, format, .. } = *self.packing;
-        let element = self.packing.element();
-        for channel in self.columns.clone() {
-            pacer.spend(format.depth)?;
-            let mut next_row = 0;
-            let mut makes_nan = false;
-            for row in taps.positions().map(|[_, row]| row as usize).chain([format.depth]) {
-                // SAFETY: the weights have the rows between two taps, and the block's channels.
-                makes_nan |= unsafe {
-                    padding::makes_nan(self.packing, self.weights, next_row..row, channel)
-                };
-                next_row = row + inputs;
-            }
-            if makes_nan {
-                for [_, pixel] in self.pixels.positions() {
-                    pacer.spend(1)?;
-                    // SAFETY: the element is in the block.
-                    unsafe {
-                        padding::write_nan(
-                            element,
-                            self.run.output.offset(pixel).add(channel * element.size()),
-                        )
-                    };
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Runs the gathered pass. The next one will start at this row and column of the weights.
-    fn flush(
-        &mut self,
-        next_row: usize,
-        next_column: usize,
-        pacer: &mut Pacer,
-    ) -> Result<(), Error> {
-        let next = self.weights.0.wrapping_add(self.packing.format.offset(next_row, next_column));
-        let is_cached = self.packing.format.bytes <= CACHED_BYTES / 2;
-        let Walk { count, step, .. } = self.pixels.inner;
-        let mut rows = Rows::new();
-        for mut position in self.pixels.starts() {
-            let mut left = count;
-            while left > 0 {
-                if rows.is_full() {
-                    self.multiply(&rows, Fetch::Nothing, pacer)?;
-                    rows.clear();
-                }
-                let taken = left.min(rows.remaining_capacity());
-                left -= taken;
-                rows.extend((0..taken).map(|_| {
-                    let row = Row { lhs: position[0], output: position[1] };
-                    position = add(position, step);
-                    row
-                }));
-            }
-        }
-        self.multiply(&rows, if is_cached { Fetch::Nothing } else { Fetch::Panels(next) }, pacer)?;
-        self.segments.clear();
-        self.depth = 0;
-        self.started = true;
-        Ok(())
-    }
-
-    fn multiply(&self, rows: &[Row], fetch: Fetch, pacer: &mut Pacer) -> Result<(), Error> {
-        let Packing { ref kernels, ref format, groups, inputs, outputs, is_depthwise, .. } =
-            *self.packing;
-        let mut job = Job {
-            lhs: self.run.input(0),
-            rhs: format.panels(self.weights.0, self.columns.start),
-            output: self.run.output.wrapping_add(self.columns.start * kernels.unit()),
-            segments: &self.segments,
-            columns: self.columns.len(),
-            accumulate: self.started,
-        };
-        // One is added for writing the result, which even an empty sum does.
-        let work_per_column = self.depth + 1;
-        if is_depthwise {
-            // Whole groups of rows keep the kernels at their full height, unless a single row is
-            // that much work.
-            let row_work = job.columns * work_per_column;
-            let rows_per_poll = if row_work < WORK_PER_POLL {
-                (WORK_PER_POLL / row_work).next_multiple_of(ROW_GROUP)
-            } else {
-                1
-            };
-            for rows in rows.chunks(rows_per_poll) {
-                pacer.spend(rows.len() * row_work)?;
-                // SAFETY: classes hold only taps that are inside the input, and all of these fit
-                // one pass.
-                unsafe { kernels.channelwise(&job, rows) };
-            }
-            return Ok(());
-        }
-        job.columns = job.columns.min(outputs);
-        for _ in 0..groups {
-            pacer.spend(rows.len() * job.columns.max(kernels.lanes()) * work_per_column)?;
-            // SAFETY: classes hold only taps that are inside the input, and the group is within
-            // each operand.
-            unsafe {
-                if format.is_for_dots() {
-                    kernels.dot(&job, rows)
-                } else {
-                    kernels.multiply(&job, rows, fetch)
-                }
-            }
-            job.lhs = job.lhs.wrapping_add(inputs * kernels.unit());
-            job.rhs.start = job.rhs.start.wrapping_add(format.bytes);
-            job.output = job.output.wrapping_add(outputs * kernels.unit());
         }
         Ok(())
     }

@@ -1,15 +1,13 @@
 //! `core.conv` and `core.conv_transpose` as a library kernel.
 
+use std::sync::Arc;
+
 use tenon_element::ElementType;
 
-use super::{Conv, Convolution, Filter, FilterShape, Weights};
+use super::{Conv, Convolution, Filter, FilterShape, INPUT, WEIGHTS, Weights};
 use crate::kernels::linking::{Kernel, Linker};
 use crate::kernels::sizes::Sizes;
 use crate::kernels::{Error, ShouldStop};
-
-/// The positions of `x` and `w` among the inputs.
-pub(super) const INPUT: usize = 0;
-pub(super) const WEIGHTS: usize = 1;
 
 #[derive(Debug)]
 pub(crate) struct ConvKernel {
@@ -19,7 +17,7 @@ pub(crate) struct ConvKernel {
     dilations: Vec<usize>,
     groups: usize,
     allows_winograd: bool,
-    filter: Option<Filter>,
+    filter: Option<Arc<Filter>>,
 }
 
 impl Kernel for ConvKernel {

@@ -1,12 +1,12 @@
-//! Zero times an infinity or a NaN is a NaN. The kernels skip the padding, so those NaNs are put in
-//! afterwards.
+//! Zero times an infinity or a NaN is a NaN. The microkernels skip the padding, so those NaNs are
+//! put in afterwards.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
 
 use tenon_element::ElementType;
 
-use super::filter::{Packing, Start};
+use super::packing::FilterLayout;
 use crate::kernels::Error;
 use crate::kernels::pacer::{Pacer, WORK_PER_POLL};
 
@@ -14,22 +14,23 @@ use crate::kernels::pacer::{Pacer, WORK_PER_POLL};
 /// it would.
 ///
 /// # Safety
-/// `weights` must be packed as `packing` says.
+/// `weights` must be packed as `layout` says.
 pub(super) unsafe fn are_all_finite(
-    packing: &Packing,
-    weights: Start,
+    layout: &FilterLayout,
+    weights: *const u8,
     pacer: &mut Pacer,
 ) -> Result<bool, Error> {
-    let element = packing.element();
-    if !element.is_float() || packing.bytes == 0 {
+    let element = layout.element();
+    if !element.is_float() || layout.bytes == 0 {
         return Ok(true);
     }
-    let format = &packing.format;
-    let filled = format.offset(0, format.columns.next_multiple_of(format.width));
-    for matrix in 0..packing.matrices() {
+    let matrix = &layout.matrix;
+    // The bytes that round a matrix up to a cache line are never written.
+    let written = matrix.offset(0, matrix.columns.next_multiple_of(matrix.width));
+    for index in 0..layout.matrix_count() {
         // SAFETY: packing has written every panel of the matrix.
         let bytes =
-            unsafe { std::slice::from_raw_parts(weights.0.add(matrix * format.bytes), filled) };
+            unsafe { std::slice::from_raw_parts(weights.add(index * matrix.bytes), written) };
         for piece in bytes.chunks(WORK_PER_POLL) {
             pacer.spend(piece.len())?;
             if !are_finite(element, piece) {
@@ -43,23 +44,20 @@ pub(super) unsafe fn are_all_finite(
 /// Whether one of these rows of the weights makes a NaN of the padding, for an output channel.
 ///
 /// # Safety
-/// `weights` must be packed as `packing` says, and have these rows and this channel.
+/// `weights` must be packed as `layout` says, and have these rows and this channel.
 pub(super) unsafe fn makes_nan(
-    packing: &Packing,
-    weights: Start,
+    layout: &FilterLayout,
+    weights: *const u8,
     mut rows: Range<usize>,
     channel: usize,
 ) -> bool {
-    let element = packing.element();
-    let format = &packing.format;
-    let matrix = channel / format.columns;
-    let column = channel % format.columns;
-    let lane = column % format.width;
+    let element = layout.element();
+    let matrix = &layout.matrix;
+    let start = weights.wrapping_add(channel / matrix.columns * matrix.bytes);
     rows.any(|row| {
-        let offset =
-            matrix * format.bytes + format.offset(row, column - lane) + lane * element.size();
+        let offset = matrix.unit_offset(row, channel % matrix.columns);
         // SAFETY: the caller's promise.
-        let weight = unsafe { std::slice::from_raw_parts(weights.0.add(offset), element.size()) };
+        let weight = unsafe { std::slice::from_raw_parts(start.add(offset), element.size()) };
         !are_finite(element, weight)
     })
 }
@@ -79,17 +77,15 @@ pub(super) unsafe fn write_nan(element: ElementType, to: *mut u8) {
 
 /// Has no early exit, so that it runs on vectors.
 fn are_finite(element: ElementType, bytes: &[u8]) -> bool {
+    let mut all = true;
     if element == ElementType::F32 {
-        bytes
-            .as_chunks()
-            .0
-            .iter()
-            .fold(true, |all, &bits| all & f32::from_ne_bytes(bits).is_finite())
+        for &bits in bytes.as_chunks().0 {
+            all &= f32::from_ne_bytes(bits).is_finite();
+        }
     } else {
-        bytes
-            .as_chunks()
-            .0
-            .iter()
-            .fold(true, |all, &bits| all & f64::from_ne_bytes(bits).is_finite())
+        for &bits in bytes.as_chunks().0 {
+            all &= f64::from_ne_bytes(bits).is_finite();
+        }
     }
+    all
 }

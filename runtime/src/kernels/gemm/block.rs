@@ -1,29 +1,40 @@
-//! Computes one block of a product: makes each operand readable by the kernels, one pass of the sum
-//! at a time.
+//! Computes one block of a product, a pass over the depth at a time. Each pass makes its part of
+//! both operands readable by the microkernels, and adds its products to the block.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
 
-use arrayvec::ArrayVec;
-
-use super::copy::Matrix;
-use super::micro::{Fetch, Job, Panels, Row, Segment};
-use super::pack::Format;
-use super::{Access, CACHED_BYTES, Error, Gemm, MAX_ROWS};
+use super::packed::PackedMatrix;
+use super::{Gemm, LHS, RHS, RhsAccess};
+use crate::kernels::Error;
 use crate::kernels::layout::parts;
+use crate::kernels::micro::{
+    Job, MAX_ROWS, PanelLayout, Panels, Prefetch, Row, Rows, Segment, StridedMatrix,
+};
 use crate::kernels::plan::Run;
 
-pub(crate) type Rows = ArrayVec<Row, MAX_ROWS>;
+/// Up to this many rows do too little work on a panel to hide the prefetch of the next.
+const MAX_ROWS_WITHOUT_PREFETCH: usize = 2;
 
-/// The part of a block that shares a right operand, and a part of its sum.
-struct Pass<'a> {
+/// Those rows of a block that share a right operand, and a part of their sums.
+struct DepthPass<'a> {
     run: &'a Run<'a>,
+    /// The worker's scratch: room for the copy of the left operand, and then for that of the right.
     scratch: *mut u8,
     rows: Range<usize>,
     columns: Range<usize>,
+    /// In elements.
     depth: Range<usize>,
-    /// The right operand's offset for these rows.
-    matrix: isize,
+    /// The byte offset of the right operand's matrix for these rows.
+    rhs_matrix: isize,
+}
+
+impl DepthPass<'_> {
+    /// The zero point of a factor. Only 8-bit factors of an `i32` product have one.
+    #[inline]
+    fn zero_point(&self, factor: usize) -> i32 {
+        self.run.scalars.get(factor).map_or(0, |&zero_point| zero_point as i32)
+    }
 }
 
 impl Gemm {
@@ -36,26 +47,26 @@ impl Gemm {
         rows: Range<usize>,
         columns: Range<usize>,
     ) -> Result<(), Error> {
-        let first =
+        // Most products have one matrix, and so are spared the division.
+        let first_matrix =
             if rows.start < self.rows_per_matrix { 0 } else { rows.start / self.rows_per_matrix };
         for (index, rows) in parts(rows.clone(), self.rows_per_matrix).enumerate() {
-            let matrix = self.rhs_matrices.offset(first + index);
-            let depth = 0..self.block[2].min(self.k);
-            let mut pass = Pass {
+            let mut pass = DepthPass {
                 run,
                 scratch: run.worker_scratch(worker),
                 rows,
                 columns: columns.clone(),
-                depth,
-                matrix,
+                depth: 0..self.block.depth.min(self.k),
+                rhs_matrix: self.rhs_matrices.offset(first_matrix + index),
             };
+            // Even a depth of zero takes one pass, which writes the zeros.
             loop {
                 // SAFETY: the pass is within the block.
                 unsafe { self.run_pass(&pass)? };
                 if pass.depth.end == self.k {
                     break;
                 }
-                pass.depth = pass.depth.end..self.k.min(pass.depth.end + self.block[2]);
+                pass.depth = pass.depth.end..self.k.min(pass.depth.end + self.block.depth);
                 run.poll()?;
             }
         }
@@ -64,23 +75,22 @@ impl Gemm {
     }
 
     #[inline]
-    unsafe fn run_pass(&self, pass: &Pass) -> Result<(), Error> {
+    unsafe fn run_pass(&self, pass: &DepthPass) -> Result<(), Error> {
         let kernels = &self.kernels;
-        let unit = self.kernels.unit();
-
-        let segments = [Segment { lhs: 0, depth: 0, len: kernels.units(pass.depth.len()) }];
+        let unit = kernels.unit();
+        let segments = [Segment::leading(kernels.units(pass.depth.len()))];
         let mut rows = Rows::new();
-        let [row_step, column_step] = self.rhs_steps;
-        let corner = pass.matrix
-            + pass.depth.start as isize * row_step
-            + pass.columns.start as isize * column_step;
+        let rhs_corner = pass.rhs_matrix
+            + pass.depth.start as isize * self.rhs_row_step
+            + pass.columns.start as isize * self.rhs_column_step;
         let mut job = Job {
             // SAFETY: the pass is within the operand, and the plan has reserved the scratch.
             lhs: unsafe { self.locate_rows(pass, segments[0].len * unit, &mut rows) },
+            // The operand in place, as panels of one column.
             rhs: Panels {
-                start: pass.run.input(1).wrapping_offset(corner),
-                row_step,
-                panel_step: column_step,
+                start: pass.run.input(RHS).wrapping_offset(rhs_corner),
+                row_step: self.rhs_row_step,
+                panel_step: self.rhs_column_step,
             },
             output: pass.run.output.wrapping_add(pass.columns.start * unit),
             segments: &segments,
@@ -88,161 +98,151 @@ impl Gemm {
             accumulate: pass.depth.start > 0,
         };
         // SAFETY: each arm points the job at the pass's part of the right operand, in the form that
-        // its kernel reads.
+        // its microkernel reads.
         unsafe {
-            match &self.access {
-                Access::Packed(packed) => {
-                    let format = &packed.0.format;
-                    let matrix = packed.0.buffer.start().wrapping_offset(pass.matrix);
-                    let at = |depth, column| {
-                        matrix
-                            .wrapping_add(format.offset(kernels.units(depth), column))
-                            .cast_const()
-                    };
-                    job.rhs = format.panels(at(pass.depth.start, 0), pass.columns.start);
-                    if let Some(corrections) = &packed.0.corrections {
-                        corrections.begin(
-                            &job,
-                            &rows,
-                            zero_point(pass.run, 0),
-                            &pass.depth,
-                            &pass.columns,
-                        );
-                        job.accumulate = true;
-                    }
-                    if format.is_for_dots() {
-                        kernels.dot(&job, &rows);
-                    } else if format.bytes <= CACHED_BYTES / 2 || rows.len() <= 2 {
-                        kernels.multiply(&job, &rows, Fetch::Nothing);
-                    } else if pass.depth.end < self.k {
-                        kernels.multiply(
-                            &job,
-                            &rows,
-                            Fetch::Panels(at(pass.depth.end, pass.columns.start)),
-                        );
-                    } else {
-                        kernels.multiply(&job, &rows, Fetch::Panels(at(0, pass.columns.end)));
+            match &self.rhs_access {
+                RhsAccess::Packed(packed) => self.multiply_packed(pass, &mut job, &rows, packed),
+                RhsAccess::Columns if rows.len() >= job.columns => kernels.dot(&job, &rows),
+                RhsAccess::Columns => self.dot_transposed(&job, &rows),
+                RhsAccess::Rows => {
+                    let in_whole_vectors = job.columns & !(kernels.lanes() - 1);
+                    job.rhs = self.row_major_panels(job.rhs.start);
+                    let in_place = Job { columns: in_whole_vectors, ..job };
+                    kernels.multiply(&in_place, &rows, Prefetch::Nothing);
+                    if in_whole_vectors < job.columns {
+                        self.multiply_copy(pass, job, &rows, in_whole_vectors)?;
                     }
                 }
-                Access::Columns if rows.len() >= job.columns => kernels.dot(&job, &rows),
-                Access::Columns => self.dot_columns(&job, &rows),
-                Access::Rows => {
-                    let whole = job.columns & !(kernels.lanes() - 1);
-                    job.rhs = self.row_panels(job.rhs.start);
-                    kernels.multiply(&Job { columns: whole, ..job }, &rows, Fetch::Nothing);
-                    if whole < job.columns {
-                        self.multiply_copy(pass, job, &rows, whole)?;
-                    }
-                }
-                Access::Copied => self.multiply_copy(pass, job, &rows, 0)?,
+                RhsAccess::Copied => self.multiply_copy(pass, job, &rows, 0)?,
             }
         }
         Ok(())
     }
 
-    /// A right operand with contiguous rows, as the kernels read it in place.
-    pub(super) fn row_panels(&self, start: *const u8) -> Panels {
-        Panels {
-            start,
-            row_step: self.rhs_steps[0],
-            panel_step: (2 * self.kernels.lanes() * self.kernels.unit()) as isize,
-        }
-    }
-
     /// Lists the pass's rows, copied to scratch if need be, and gives the address that they are
     /// counted from.
     #[inline]
-    unsafe fn locate_rows(&self, pass: &Pass, row_bytes: usize, rows: &mut Rows) -> *const u8 {
-        let lhs = pass.run.input(0).wrapping_offset(pass.depth.start as isize * self.lhs_step);
-        for (run, mut offset) in self.lhs_rows.runs(pass.rows.clone()) {
+    unsafe fn locate_rows(&self, pass: &DepthPass, row_bytes: usize, rows: &mut Rows) -> *const u8 {
+        let first_column = pass.depth.start as isize * self.lhs_column_step;
+        let lhs = pass.run.input(LHS).wrapping_offset(first_column);
+        let is_copied = self.lhs_scratch > 0;
+        let output_step = self.n * self.kernels.unit();
+        for (evenly_spaced, mut offset) in self.lhs_rows.runs(pass.rows.clone()) {
             let mut step = self.lhs_rows.step();
-            if self.lhs_scratch > 0 {
-                let from = Matrix {
+            if is_copied {
+                let from = StridedMatrix {
                     start: lhs.wrapping_offset(offset),
-                    rows: run.len(),
+                    rows: evenly_spaced.len(),
                     columns: pass.depth.len(),
                     row_step: step,
-                    column_step: self.lhs_step,
-                    zero_point: zero_point(pass.run, 0),
+                    column_step: self.lhs_column_step,
+                    zero_point: pass.zero_point(LHS),
                 };
-                (offset, step) = ((rows.len() * row_bytes) as isize, row_bytes as isize);
+                offset = (rows.len() * row_bytes) as isize;
+                step = row_bytes as isize;
                 // SAFETY: the caller's promise.
                 unsafe { (self.kernels.copy_lhs)(from, pass.scratch.offset(offset), row_bytes) };
             }
-            let output_step = self.n * self.kernels.unit();
-            rows.extend(run.zip(0..).map(|(row, index)| Row {
+            rows.extend(evenly_spaced.zip(0..).map(|(row, index)| Row {
                 lhs: offset + index * step,
                 output: (row * output_step) as isize,
             }));
         }
-        if self.lhs_scratch > 0 { pass.scratch } else { lhs }
+        if is_copied { pass.scratch } else { lhs }
+    }
+
+    #[inline(always)]
+    unsafe fn multiply_packed(
+        &self,
+        pass: &DepthPass,
+        job: &mut Job,
+        rows: &[Row],
+        packed: &PackedMatrix,
+    ) {
+        let kernels = &self.kernels;
+        let layout = &packed.layout;
+        let matrix = packed.buffer.start().wrapping_offset(pass.rhs_matrix).cast_const();
+        let at = |depth, column| matrix.wrapping_add(layout.offset(kernels.units(depth), column));
+        job.rhs = layout.panels(at(pass.depth.start, 0), pass.columns.start);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if let Some(corrections) = &packed.corrections {
+                corrections.apply(job, rows, pass.zero_point(LHS), &pass.depth, &pass.columns);
+                job.accumulate = true;
+            }
+            if layout.is_for_dots() {
+                kernels.dot(job, rows);
+            } else if packed.stays_in_cache || rows.len() <= MAX_ROWS_WITHOUT_PREFETCH {
+                kernels.multiply(job, rows, Prefetch::Nothing);
+            } else if pass.depth.end < self.k {
+                let next_pass = at(pass.depth.end, pass.columns.start);
+                kernels.multiply(job, rows, Prefetch::Panels { next: next_pass });
+            } else {
+                let next_block = at(0, pass.columns.end);
+                kernels.multiply(job, rows, Prefetch::Panels { next: next_block });
+            }
+        }
     }
 
     /// Multiplies by a packed copy of the job's columns from `first` on.
     #[inline(never)]
     unsafe fn multiply_copy(
         &self,
-        pass: &Pass,
+        pass: &DepthPass,
         mut job: Job,
         rows: &[Row],
         first: usize,
     ) -> Result<(), Error> {
-        let [row_step, column_step] = self.rhs_steps;
         job.columns -= first;
-        let from = Matrix {
-            start: job.rhs.start.wrapping_offset(first as isize * column_step),
+        let from = StridedMatrix {
+            start: job.rhs.start.wrapping_offset(first as isize * self.rhs_column_step),
             rows: pass.depth.len(),
             columns: job.columns,
-            row_step,
-            column_step,
-            zero_point: zero_point(pass.run, 1),
+            row_step: self.rhs_row_step,
+            column_step: self.rhs_column_step,
+            zero_point: pass.zero_point(RHS),
         };
         // Only a whole matrix may become dot products, or the order of a sum would depend on the
         // blocks.
-        let run = if job.columns == self.n { from.rows } else { 0 };
-        let format = Format::new(&self.kernels, job.segments[0].len, job.columns, run)?;
+        let dot_len = if job.columns == self.n { from.rows } else { 0 };
+        let layout = PanelLayout::new(&self.kernels, job.segments[0].len, job.columns, dot_len)?;
         let copy = pass.scratch.wrapping_add(self.lhs_scratch);
-        job.rhs = format.panels(copy, 0);
+        job.rhs = layout.panels(copy, 0);
         job.output = job.output.wrapping_add(first * self.kernels.unit());
         // SAFETY: the caller's promise; the plan has reserved room for the copy.
         unsafe {
-            format.pack(&self.kernels, from, 0..job.columns, 0, copy);
-            if format.is_for_dots() {
-                self.kernels.dot(&job, rows)
+            layout.pack(&self.kernels, from, 0..job.columns, 0, copy);
+            if layout.is_for_dots() {
+                self.kernels.dot(&job, rows);
             } else {
-                self.kernels.multiply(&job, rows, Fetch::Nothing)
+                self.kernels.multiply(&job, rows, Prefetch::Nothing);
             }
         }
         Ok(())
     }
 
-    /// Computes a few rows as dot products, with the operands' roles exchanged so that many are in
-    /// flight.
+    /// Computes a few rows as dot products, with the operands' roles exchanged so that many sums
+    /// are in flight.
     #[inline(never)]
-    unsafe fn dot_columns(&self, job: &Job, rows: &[Row]) {
+    unsafe fn dot_transposed(&self, job: &Job, rows: &[Row]) {
         let unit = self.kernels.unit() as isize;
+        let as_row = |column: usize| Row {
+            lhs: column as isize * job.rhs.panel_step,
+            output: column as isize * unit,
+        };
         for columns in parts(0..job.columns, MAX_ROWS) {
-            let columns: Rows = columns
-                .map(|column| Row {
-                    lhs: column as isize * job.rhs.panel_step,
-                    output: column as isize * unit,
-                })
-                .collect();
+            let columns: Rows = columns.map(as_row).collect();
             for row in rows {
-                let rhs = Panels { start: job.lhs.wrapping_offset(row.lhs), ..job.rhs };
-                let output = job.output.wrapping_offset(row.output);
-                // SAFETY: the caller's promise.
-                unsafe {
-                    self.kernels
-                        .dot(&Job { lhs: job.rhs.start, rhs, output, columns: 1, ..*job }, &columns)
+                let transposed = Job {
+                    lhs: job.rhs.start,
+                    rhs: Panels { start: job.lhs.wrapping_offset(row.lhs), ..job.rhs },
+                    output: job.output.wrapping_offset(row.output),
+                    columns: 1,
+                    ..*job
                 };
+                // SAFETY: the caller's promise.
+                unsafe { self.kernels.dot(&transposed, &columns) };
             }
         }
     }
-}
-
-/// The zero point of a factor. Only 8-bit factors of an `i32` product have one.
-#[inline]
-fn zero_point(run: &Run, factor: usize) -> i32 {
-    run.scalars.get(factor).map_or(0, |&zero_point| zero_point as i32)
 }

@@ -1,22 +1,20 @@
 //! `core.matmul` as a library kernel.
 
+use std::sync::Arc;
+
 use tenon_element::ElementType;
 
-use super::{Gemm, Packed, Product, Rhs};
+use super::{Gemm, GemmShape, LHS, PackedMatrix, RHS, Rhs};
 use crate::kernels::description::Operand;
 use crate::kernels::linking::{Kernel, Linker};
 use crate::kernels::sizes::Sizes;
 use crate::kernels::{Error, ShouldStop};
 
-/// The positions of the factors among the inputs, and of their zero points among the scalars.
-pub(super) const LHS: usize = 0;
-pub(super) const RHS: usize = 1;
-
 #[derive(Debug)]
 pub(crate) struct MatMulKernel {
     /// Those of the two factors and of the product.
     types: [ElementType; 3],
-    packed_rhs: Option<Packed>,
+    packed_rhs: Option<Arc<PackedMatrix>>,
 }
 
 impl Kernel for MatMulKernel {
@@ -34,7 +32,7 @@ impl Kernel for MatMulKernel {
 
     fn plan(&self, sizes: &Sizes, _: Option<ShouldStop>) -> Result<Gemm, Error> {
         let (batch, &[m, n]) = sizes.destination().split_last_chunk().expect("it is verified");
-        Gemm::new(&Product {
+        Gemm::new(&GemmShape {
             types: self.types,
             batch,
             m,
@@ -50,7 +48,7 @@ impl Kernel for MatMulKernel {
 }
 
 /// Packs the right factor, if it and the way that it is read are known.
-fn pack_rhs(linker: &mut Linker, types: [ElementType; 3]) -> Option<Packed> {
+fn pack_rhs(linker: &mut Linker, types: [ElementType; 3]) -> Option<Arc<PackedMatrix>> {
     let call = linker.description();
     let zero_point = match call.scalars.get(RHS) {
         Some(&known) => known?,
@@ -58,7 +56,7 @@ fn pack_rhs(linker: &mut Linker, types: [ElementType; 3]) -> Option<Packed> {
     };
     let (extents, strides) = distinct_matrices(&call.inputs[RHS]).static_view()?;
     linker.pack(RHS, (&extents, &strides), &[zero_point], |bytes| {
-        Packed::new(types, &extents, &strides, bytes, zero_point as i32)
+        PackedMatrix::new(types, &extents, &strides, bytes, zero_point as i32)
     })
 }
 

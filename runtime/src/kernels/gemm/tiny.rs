@@ -1,13 +1,13 @@
-//! Products that are one row of tiles, as in the step of a recurrent loop. All their choices are
-//! made in advance.
+//! Products that are one row of tiles, as in the step of a recurrent loop. Choosing blocks and
+//! strips would take as long as the sums, so the plan lists the microkernel calls outright.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
 
 use arrayvec::ArrayVec;
 
-use super::micro::{Ahead, Job, Kernel, Panels, Row, Segment};
-use super::{Access, Gemm};
+use super::{Gemm, LHS, RHS, RhsAccess};
+use crate::kernels::micro::{Job, Microkernel, Panels, Prefetcher, Row, Segment};
 use crate::kernels::plan::Run;
 
 const MAX_ROWS: usize = 4;
@@ -16,7 +16,7 @@ const MAX_TILES: usize = 16;
 const MAX_NANOS: u64 = 4_000;
 
 #[derive(Clone, Debug)]
-pub(super) struct Tiny {
+pub(super) struct TinyGemm {
     rows: ArrayVec<Row, MAX_ROWS>,
     tiles: ArrayVec<Tile, MAX_TILES>,
     segment: [Segment; 1],
@@ -26,70 +26,72 @@ pub(super) struct Tiny {
 
 #[derive(Clone, Debug)]
 struct Tile {
-    kernel: Kernel,
-    /// Offsets in bytes.
-    rhs: usize,
-    output: usize,
+    microkernel: Microkernel,
+    /// In bytes.
+    rhs_offset: usize,
+    output_offset: usize,
     columns: usize,
 }
 
-impl Tiny {
+impl TinyGemm {
+    /// `None` if the product is too large, or needs a copy of either operand.
     pub fn new(gemm: &Gemm) -> Option<Self> {
-        let kernels = &gemm.kernels;
-        let unit = gemm.kernels.unit();
-        if gemm.rows > MAX_ROWS.min(gemm.rows_per_matrix)
-            || gemm.needs.nanos > MAX_NANOS
-            || gemm.needs.worker_scratch > 0
-        {
+        let is_one_short_matrix = gemm.rows <= MAX_ROWS.min(gemm.rows_per_matrix);
+        if !is_one_short_matrix || gemm.needs.nanos > MAX_NANOS || gemm.needs.worker_scratch > 0 {
             return None;
         }
-        let Panels { row_step, panel_step, .. } = match &gemm.access {
-            Access::Packed(packed) if !packed.0.format.is_for_dots() => {
-                packed.0.format.panels(std::ptr::null(), 0)
+        let Panels { row_step, panel_step, .. } = match &gemm.rhs_access {
+            RhsAccess::Packed(packed) if !packed.layout.is_for_dots() => {
+                packed.layout.panels(std::ptr::null(), 0)
             }
-            Access::Rows => gemm.row_panels(std::ptr::null()),
-            _ => return None,
+            RhsAccess::Rows => gemm.row_major_panels(std::ptr::null()),
+            RhsAccess::Packed(_) | RhsAccess::Columns | RhsAccess::Copied => return None,
         };
+        let kernels = &gemm.kernels;
         let mut tiles = ArrayVec::new();
         for strip in kernels.strips(gemm.n, gemm.rows) {
-            let kernel = *strip.heights.get(gemm.rows - 1)?;
-            let first = strip.columns.start;
-            let rhs = first / (2 * kernels.lanes()) * panel_step as usize;
-            tiles
-                .try_push(Tile { kernel, rhs, output: first * unit, columns: strip.columns.len() })
-                .ok()?;
+            let tile = Tile {
+                microkernel: *strip.by_height.get(gemm.rows - 1)?,
+                rhs_offset: kernels.panel_of(strip.columns.start) * panel_step as usize,
+                output_offset: strip.columns.start * kernels.unit(),
+                columns: strip.columns.len(),
+            };
+            tiles.try_push(tile).ok()?;
         }
-        let row =
-            |row| Row { lhs: gemm.lhs_rows.offset(row), output: (row * gemm.n * unit) as isize };
-        let segment = [Segment { lhs: 0, depth: 0, len: gemm.k }];
-        Some(Self { rows: (0..gemm.rows).map(row).collect(), tiles, segment, row_step, panel_step })
+        let mut rows = ArrayVec::new();
+        for row in 0..gemm.rows {
+            let output = (row * gemm.n * kernels.unit()) as isize;
+            rows.push(Row { lhs: gemm.lhs_rows.offset(row), output });
+        }
+        Some(Self { rows, tiles, segment: [Segment::leading(gemm.k)], row_step, panel_step })
     }
 
     /// The run must meet the needs of the plan that this was made from.
     #[inline]
     pub fn run(&self, gemm: &Gemm, run: &Run) {
-        let rhs = if let Access::Packed(packed) = &gemm.access {
-            packed.0.buffer.start()
-        } else {
-            run.input(1)
+        let lhs = run.input(LHS);
+        let rhs = match &gemm.rhs_access {
+            RhsAccess::Packed(packed) => packed.buffer.start(),
+            _ => run.input(RHS),
         };
         let last = self.tiles.len() - 1;
-        let first = if last > 0 && self.turns_back() { last } else { 0 };
-        for tile in (0..=last).map(|done| &self.tiles[first.abs_diff(done)]) {
+        let first = if last > 0 && self.runs_backwards() { last } else { 0 };
+        for done in 0..=last {
+            let tile = &self.tiles[first.abs_diff(done)];
             let job = Job {
-                lhs: run.input(0),
+                lhs,
                 rhs: Panels {
-                    start: rhs.wrapping_add(tile.rhs),
+                    start: rhs.wrapping_add(tile.rhs_offset),
                     row_step: self.row_step,
                     panel_step: self.panel_step,
                 },
-                output: run.output.wrapping_add(tile.output),
+                output: run.output.wrapping_add(tile.output_offset),
                 segments: &self.segment,
                 columns: tile.columns,
                 accumulate: false,
             };
-            // SAFETY: the tile is within the product, and its kernel is as tall as the rows.
-            unsafe { (tile.kernel)(&job, &self.rows, &mut Ahead::idle(&job)) };
+            // SAFETY: the tile is within the product, and its microkernel is as tall as the rows.
+            unsafe { (tile.microkernel)(&job, &self.rows, &mut Prefetcher::idle(&job)) };
         }
         run.finish(0, 0..gemm.rows, 0..gemm.n);
     }
@@ -97,9 +99,13 @@ impl Tiny {
     /// True on every other run. Weights that overflow a cache are then read starting with the part
     /// that is still in it.
     #[inline]
-    fn turns_back(&self) -> bool {
+    fn runs_backwards(&self) -> bool {
+        /// A prime, so that the aligned addresses of plans spread over all bits.
+        const BITS: usize = 61;
+        // A plan is shared between threads, so its direction is a bit of a word that is not. Two
+        // plans that meet on one bit only lose the gain.
         thread_local!(static DIRECTIONS: Cell<u64> = const { Cell::new(0) });
-        let own = 1 << (std::ptr::from_ref(self).addr() % 61);
-        DIRECTIONS.replace(DIRECTIONS.get() ^ own) & own != 0
+        let own_bit = 1 << (std::ptr::from_ref(self).addr() % BITS);
+        DIRECTIONS.replace(DIRECTIONS.get() ^ own_bit) & own_bit != 0
     }
 }

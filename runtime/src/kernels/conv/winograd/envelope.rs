@@ -18,6 +18,7 @@ use fearless_simd::prelude::*;
 
 use super::transform::MAX_TAPS;
 use crate::kernels::conv::filter::Filter;
+use crate::kernels::conv::packing::FilterLayout;
 use crate::simd::{self, Isa, select};
 
 /// A weight below this share of its envelope is negligible.
@@ -40,7 +41,8 @@ pub(super) fn input_scales(filter: &Filter) -> Option<Vec<f32>> {
     })
 }
 
-/// A filter as a matrix with a row for each tap and input channel.
+/// A filter as a matrix with a row for each tap and input channel. Its methods are all inlined into
+/// the one place that enables the instruction set.
 struct Survey<S: Isa> {
     simd: S,
     taps: usize,
@@ -48,11 +50,11 @@ struct Survey<S: Isa> {
     outputs: usize,
     /// The bytes between rows.
     row_step: usize,
-    columns: Vec<Columns<S>>,
+    vectors: Vec<ChannelVector<S>>,
 }
 
 /// A vector's worth of output channels. Zeros fill the last.
-struct Columns<S: Isa> {
+struct ChannelVector<S: Isa> {
     first_row: *const u8,
     /// One over the scale of each channel, which is its largest weight; 0 if that is 0.
     inverse_scale: S::f32s,
@@ -61,64 +63,58 @@ struct Columns<S: Isa> {
 impl<S: Isa> Survey<S> {
     #[inline(always)]
     fn new(simd: S, filter: &Filter) -> Self {
-        let packing = filter.packing();
-        let format = &packing.format;
-        let mut columns = Vec::new();
-        for column in (0..packing.outputs).step_by(S::f32s::LEN) {
-            let lane = column % format.width;
-            let first_row = filter
-                .panels()
-                .0
-                .wrapping_add(format.offset(0, column - lane) + lane * size_of::<f32>());
-            columns.push(Columns { first_row, inverse_scale: S::f32s::splat(simd, 0.0) });
+        let layout = filter.layout();
+        let mut vectors = Vec::new();
+        for column in (0..layout.outputs).step_by(S::f32s::LEN) {
+            let first_row = filter.panels().wrapping_add(layout.matrix.unit_offset(0, column));
+            vectors.push(ChannelVector { first_row, inverse_scale: S::f32s::splat(simd, 0.0) });
         }
-        let row_step = format.offset(1, 0);
-        Self {
-            simd,
-            taps: packing.taps,
-            inputs: packing.inputs,
-            outputs: packing.outputs,
-            row_step,
-            columns,
-        }
+        let FilterLayout { taps, inputs, outputs, .. } = *layout;
+        Self { simd, taps, inputs, outputs, row_step: layout.matrix.row_step(), vectors }
     }
 
     #[inline(always)]
     fn input_scales(mut self) -> Option<Vec<f32>> {
-        self.scale_outputs()?;
+        if !self.scale_outputs() {
+            return None;
+        }
         let scales = self.scale_inputs()?;
         self.is_even(&scales).then_some(scales)
     }
 
+    /// The absolute values of some weights of a row.
     #[inline(always)]
-    fn magnitudes(&self, columns: &Columns<S>, row: usize) -> S::f32s {
+    fn magnitudes(&self, channels: &ChannelVector<S>, row: usize) -> S::f32s {
         // SAFETY: every caller names a row of the filter, whose panels hold whole vectors.
-        unsafe { simd::load::<S, S::f32s>(self.simd, columns.first_row.add(row * self.row_step)) }
-            .abs()
+        let weights: S::f32s =
+            unsafe { simd::load(self.simd, channels.first_row.add(row * self.row_step)) };
+        weights.abs()
     }
 
-    /// Declines whole numbers, and scales too small to invert.
+    /// Finds the scale of each output channel. False declines the filter, for whole numbers or for
+    /// scales too small to invert.
     #[inline(always)]
-    fn scale_outputs(&mut self) -> Option<()> {
+    fn scale_outputs(&mut self) -> bool {
         let zero = S::f32s::splat(self.simd, 0.0);
         let mut largest_fraction = zero;
-        for index in 0..self.columns.len() {
+        for index in 0..self.vectors.len() {
             let mut scale = zero;
             for row in 0..self.taps * self.inputs {
-                let magnitudes = self.magnitudes(&self.columns[index], row);
+                let magnitudes = self.magnitudes(&self.vectors[index], row);
                 scale = scale.max(magnitudes);
                 largest_fraction = largest_fraction.max(magnitudes - magnitudes.floor());
             }
             if scale.is_subnormal().any_true() {
-                return None;
+                return false;
             }
-            self.columns[index].inverse_scale =
+            self.vectors[index].inverse_scale =
                 scale.simd_eq(zero).select(zero, S::f32s::splat(self.simd, 1.0) / scale);
         }
-        (largest_fraction.reduce_max() > 0.0).then_some(())
+        largest_fraction.reduce_max() > 0.0
     }
 
-    /// Declines a negligible line along the outputs, and scales too small to invert.
+    /// The scale of each input channel. Declines a negligible line along the outputs, and scales
+    /// too small to invert.
     #[inline(always)]
     fn scale_inputs(&self) -> Option<Vec<f32>> {
         let mut scales = Vec::with_capacity(self.inputs);
@@ -127,10 +123,9 @@ impl<S: Isa> Survey<S> {
             let mut weakest_tap = f32::INFINITY;
             for tap in 0..self.taps {
                 let mut largest = S::f32s::splat(self.simd, 0.0);
-                for columns in &self.columns {
-                    largest = largest.max(
-                        self.magnitudes(columns, tap * self.inputs + input) * columns.inverse_scale,
-                    );
+                for channels in &self.vectors {
+                    let magnitudes = self.magnitudes(channels, tap * self.inputs + input);
+                    largest = largest.max(magnitudes * channels.inverse_scale);
                 }
                 let largest = largest.reduce_max();
                 scale = scale.max(largest);
@@ -151,14 +146,14 @@ impl<S: Isa> Survey<S> {
         let zero = S::f32s::splat(self.simd, 0.0);
         let one = S::f32s::splat(self.simd, 1.0);
         let mut negligible = 0.0;
-        for columns in &self.columns {
+        for channels in &self.vectors {
             // An output channel that is zero throughout is computed exactly, so its weights count
             // as full.
-            let unused = columns.inverse_scale.simd_eq(zero).select(one, zero);
+            let unused = channels.inverse_scale.simd_eq(zero).select(one, zero);
             let mut along_inputs = [zero; MAX_TAPS];
             let mut weakest_line = one;
             let mut weakest = one;
-            let mut count = zero;
+            let mut negligible_count = zero;
             for (input, &scale) in input_scales.iter().enumerate() {
                 if scale == 0.0 {
                     continue;
@@ -166,13 +161,14 @@ impl<S: Isa> Survey<S> {
                 let inverse_scale = scale.recip();
                 let mut along_taps = zero;
                 for (tap, along_inputs) in along_inputs[..self.taps].iter_mut().enumerate() {
-                    let scaled =
-                        self.magnitudes(columns, tap * self.inputs + input) * columns.inverse_scale;
+                    let scaled = self.magnitudes(channels, tap * self.inputs + input)
+                        * channels.inverse_scale;
+                    // The weight as a share of its envelope.
                     let share = scaled.mul_add(inverse_scale, unused);
                     *along_inputs = along_inputs.max(share);
                     along_taps = along_taps.max(share);
                     weakest = weakest.min(share);
-                    count += share.simd_lt(NEGLIGIBLE).select(one, zero);
+                    negligible_count += share.simd_lt(NEGLIGIBLE).select(one, zero);
                 }
                 weakest_line = weakest_line.min(along_taps);
             }
@@ -182,7 +178,7 @@ impl<S: Isa> Survey<S> {
             if weakest.reduce_min() == 0.0 || weakest_line.reduce_min() < NEGLIGIBLE {
                 return false;
             }
-            negligible += f64::from(count.reduce_sum());
+            negligible += f64::from(negligible_count.reduce_sum());
         }
         negligible * WEIGHTS_PER_NEGLIGIBLE <= (self.taps * self.inputs * self.outputs) as f64
     }

@@ -28,12 +28,12 @@ const MAX_SPREAD: f32 = 16.0;
 /// The lanes of the widest vector.
 const MAX_LANES: usize = 16;
 
-/// Outputs of one item of the batch: a range of rows and a range of columns.
+/// Outputs of one image: a range of rows and a range of columns.
 pub(super) type Area = [Range<usize>; 2];
 
 /// How windows and tiles lie along one axis.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Side {
+pub(super) struct AxisTiles {
     input: usize,
     output: usize,
     taps: usize,
@@ -43,7 +43,7 @@ pub(super) struct Side {
     tile: usize,
 }
 
-impl Side {
+impl AxisTiles {
     /// A convolution along one axis is one row.
     pub const ONE_ROW: Self = Self { input: 1, output: 1, taps: 1, dilation: 1, low: 0, tile: 1 };
 
@@ -59,14 +59,14 @@ impl Side {
     }
 
     /// The taps in a window as the guard takes it: no more than half of a tile's inputs.
-    fn window(&self) -> usize {
+    fn window_taps(&self) -> usize {
         let inputs = self.tile / self.dilation + self.taps - 1;
         self.taps.min(inputs.div_ceil(2))
     }
 
     /// How many of those windows so many consecutive outputs have.
-    fn windows(&self, outputs: usize) -> usize {
-        outputs + (self.taps - self.window()) * self.dilation
+    fn window_count(&self, outputs: usize) -> usize {
+        outputs + (self.taps - self.window_taps()) * self.dilation
     }
 
     /// The positions, padding included, that the tiles of so many outputs read.
@@ -85,23 +85,25 @@ impl Side {
     }
 }
 
+/// Judges the tiles of one convolution.
 #[derive(Clone, Debug)]
 pub(super) struct Guard {
-    /// Down, and across.
-    sides: [Side; 2],
+    down: AxisTiles,
+    across: AxisTiles,
 }
 
 /// Which tiles of an area are uneven.
 pub(super) struct Verdict<'a> {
     area: Area,
+    /// The rows and columns of a tile.
     tile: [usize; 2],
     /// For each tile, row by row.
     is_uneven: &'a [bool],
 }
 
 impl Guard {
-    pub fn new(sides: [Side; 2]) -> Self {
-        Self { sides }
+    pub fn new(down: AxisTiles, across: AxisTiles) -> Self {
+        Self { down, across }
     }
 
     /// The scratch for an area of at most these extents.
@@ -111,18 +113,18 @@ impl Guard {
 
     /// The grid has a magnitude for each position, and room for the last vector to reach past them.
     fn grid_len(&self, [rows, columns]: [usize; 2]) -> usize {
-        let [down, across] = &self.sides;
+        let Self { down, across } = self;
         down.reach(rows) * across.reach(columns) + across.reach(0) + MAX_LANES
     }
 
     fn tiles(&self, [rows, columns]: [usize; 2]) -> usize {
-        rows.div_ceil(self.sides[0].tile) * columns.div_ceil(self.sides[1].tile)
+        rows.div_ceil(self.down.tile) * columns.div_ceil(self.across.tile)
     }
 
     /// Judges the tiles of an area that starts with a whole tile.
     ///
     /// # Safety
-    /// `input` must be one item of the input, with a channel for each of `scales`, and those at
+    /// `input` must be one image of the input, with a channel for each of `scales`, and those at
     /// least a vector's worth. `scratch` must be aligned, have [`Self::scratch_bytes`] for the
     /// area, and not be used while the verdict is.
     pub unsafe fn inspect<'a>(
@@ -133,19 +135,21 @@ impl Guard {
         scratch: *mut u8,
         pacer: &mut Pacer,
     ) -> Result<Verdict<'a>, Error> {
-        let [down, across] = &self.sides;
+        let Self { down, across } = self;
         let extents = [area[0].len(), area[1].len()];
         let grid_len = self.grid_len(extents);
         // SAFETY: the caller's promise. Zero is both the magnitude of the padding and `false`.
-        let (grid, is_uneven) = unsafe {
+        let grid = unsafe {
             scratch.write_bytes(0, self.scratch_bytes(extents));
-            let flags = scratch.add(grid_len * size_of::<f32>());
-            (
-                std::slice::from_raw_parts_mut(scratch.cast::<f32>(), grid_len),
-                std::slice::from_raw_parts_mut(flags.cast::<bool>(), self.tiles(extents)),
-            )
+            std::slice::from_raw_parts_mut(scratch.cast::<f32>(), grid_len)
+        };
+        // SAFETY: the flags follow the grid.
+        let is_uneven = unsafe {
+            let flags = scratch.add(size_of_val(grid)).cast::<bool>();
+            std::slice::from_raw_parts_mut(flags, self.tiles(extents))
         };
 
+        // The grid first holds the magnitude of each pixel.
         let width = across.reach(extents[1]);
         let (rows, top) = down.inside(&area[0]);
         let (columns, left) = across.inside(&area[1]);
@@ -156,18 +160,19 @@ impl Guard {
                 let magnitudes = &mut grid[row * width..][piece];
                 // SAFETY: these pixels are inside the input.
                 unsafe {
-                    select!(S => measure::<S>(input.add(pixel * size_of_val(scales)), scales, magnitudes))
-                };
+                    let pixels = input.add(pixel * size_of_val(scales));
+                    select!(S => measure::<S>(pixels, scales, magnitudes));
+                }
             }
         }
 
-        let windows = down.windows(extents[0].next_multiple_of(down.tile)) * width;
-        for (side, step) in [(down, width), (across, 1)] {
-            if side.window() > 1 {
+        // A sliding maximum along each axis turns that into the magnitude of each window.
+        let len = down.window_count(extents[0].next_multiple_of(down.tile)) * width;
+        for (axis, pitch) in [(down, width), (across, 1)] {
+            let taps = axis.window_taps();
+            if taps > 1 {
                 // SAFETY: `select!` names an instruction set that the machine has.
-                unsafe {
-                    select!(S => slide_maximum::<S>(grid, windows, side.window(), side.dilation * step))
-                };
+                unsafe { select!(S => slide_maximum::<S>(grid, len, taps, axis.dilation * pitch)) };
             }
         }
         self.judge(bytemuck::cast_slice(grid), width, &area, is_uneven);
@@ -176,26 +181,24 @@ impl Guard {
 
     /// `windows` has the bits of each window's magnitude, which are ordered as the magnitudes are.
     fn judge(&self, windows: &[u32], width: usize, area: &Area, is_uneven: &mut [bool]) {
-        let [down, across] = &self.sides;
+        let Self { down, across } = self;
         let tiles_across = area[1].len().div_ceil(across.tile);
-        let [extra_rows, extra_columns] = self.sides.map(|side| side.windows(0));
-        let tile_rows = down.tile + extra_rows;
-        let tile_columns = across.tile + extra_columns;
-        for (band, is_uneven) in is_uneven.chunks_mut(tiles_across).enumerate() {
-            let top = band * down.tile;
-            let wanted_rows = down.output - (area[0].start + top) + extra_rows;
+        let rows = down.window_count(down.tile);
+        let columns = across.window_count(across.tile);
+        for (tile_row, is_uneven) in is_uneven.chunks_mut(tiles_across).enumerate() {
+            let top = tile_row * down.tile;
+            let wanted_rows = down.window_count(down.output - (area[0].start + top));
             for (index, is_uneven) in is_uneven.iter_mut().enumerate() {
                 let left = index * across.tile;
-                let wanted_columns = across.output - (area[1].start + left) + extra_columns;
+                let wanted_columns = across.window_count(across.output - (area[1].start + left));
                 let mut largest = 0;
                 let mut smallest = u32::MAX;
-                for row in 0..tile_rows {
+                for row in 0..rows {
                     // A tile that reaches past the output reads those inputs too, but nothing needs
                     // their windows.
-                    let wanted =
-                        if row < wanted_rows { wanted_columns.min(tile_columns) } else { 0 };
+                    let wanted = if row < wanted_rows { wanted_columns.min(columns) } else { 0 };
                     let (kept, dropped) =
-                        windows[(top + row) * width + left..][..tile_columns].split_at(wanted);
+                        windows[(top + row) * width + left..][..columns].split_at(wanted);
                     for &window in kept {
                         largest = largest.max(window);
                         smallest = smallest.min(window);
@@ -204,8 +207,10 @@ impl Guard {
                         largest = largest.max(window);
                     }
                 }
-                *is_uneven = f32::from_bits(largest) / MAX_SPREAD > f32::from_bits(smallest)
-                    || (smallest == 0 && largest > 0);
+                let is_spread = f32::from_bits(largest) / MAX_SPREAD > f32::from_bits(smallest);
+                // The quotient of a tiny magnitude may round to zero.
+                let has_zeros_beside_others = smallest == 0 && largest > 0;
+                *is_uneven = is_spread || has_zeros_beside_others;
             }
         }
     }
@@ -223,10 +228,10 @@ impl Verdict<'_> {
         mut visit: impl FnMut(Area) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let [rows, columns] = &self.area;
-        let bands = self.is_uneven.chunks(columns.len().div_ceil(self.tile[1]));
-        for (band, rows) in bands.zip(parts(rows.clone(), self.tile[0])) {
+        let tile_rows = self.is_uneven.chunks(columns.len().div_ceil(self.tile[1]));
+        for (tile_row, rows) in tile_rows.zip(parts(rows.clone(), self.tile[0])) {
             let mut left = columns.start;
-            for run in band.chunk_by(|a, b| a == b) {
+            for run in tile_row.chunk_by(|a, b| a == b) {
                 let right = columns.end.min(left + run.len() * self.tile[1]);
                 if run[0] {
                     visit([rows.clone(), left..right])?;
@@ -313,8 +318,8 @@ unsafe fn slide_maximum<S: Isa>(values: &mut [f32], len: usize, taps: usize, ste
             for start in (0..len).step_by(lanes) {
                 let mut largest = S::f32s::splat(simd, 0.0);
                 for tap in 0..taps {
-                    largest = largest
-                        .max(S::f32s::from_slice(simd, &values[start + tap * step..][..lanes]));
+                    let at_tap = &values[start + tap * step..][..lanes];
+                    largest = largest.max(S::f32s::from_slice(simd, at_tap));
                 }
                 largest.store_slice(&mut values[start..][..lanes]);
             }

@@ -1,206 +1,230 @@
-//! Tiles of six by six points. Neighbouring tiles of a band overlap, so a few of them share one
-//! vertical transform.
+//! Tiles of six by six points, transformed along one axis and then the other. Neighbouring tiles of
+//! a row overlap, so a run of them shares one vertical transform.
 #![allow(unsafe_code)]
 
 use std::array;
 use std::ops::Range;
 
-use super::transform::{Lines, Transform};
-use super::{Batch, CHUNK, Matrices, Tiling};
+use super::tiling::{Channels, PointMatrices, TileBatch, TileRow, Tiling};
+use super::transform::{Streams, Transform};
+use super::{CHUNK, FLOAT, widest_chunk};
 use crate::kernels::conv::axis::Axis;
-use crate::kernels::gemm::NEAR_BYTES;
+use crate::target::Target;
 
+/// The points along each side of a tile.
 const SIDE: usize = 6;
+/// In the half-transformed pixels, the row of zeros that stands for rows outside the image.
+const ZERO_ROW: usize = SIDE;
 
-/// Each pair is vertical, then horizontal.
 #[derive(Debug)]
-pub(super) struct Plane {
-    transforms: [Transform; 2],
-    input: [usize; 2],
-    output: [usize; 2],
-    low: [isize; 2],
-    channels: [usize; 2],
+pub(super) struct PlaneTiling {
+    down: TiledAxis,
+    across: TiledAxis,
+    channels: Channels,
 }
 
-/// Neighbouring tiles of one band.
-struct Stretch {
-    /// The first tile's index in the batch, and its first output.
+#[derive(Debug)]
+struct TiledAxis {
+    transform: Transform,
+    input: usize,
+    output: usize,
+    low: isize,
+}
+
+impl TiledAxis {
+    fn new(axis: &Axis) -> Option<Self> {
+        if axis.dilation != 1 {
+            return None;
+        }
+        let transform = Transform::new(SIDE, axis.kernel)?;
+        Some(Self { transform, input: axis.input, output: axis.output, low: axis.low })
+    }
+}
+
+/// Neighbouring tiles of one row.
+struct TileRun {
+    /// The first tile's index in the batch.
     tile: usize,
-    output: [usize; 2],
+    /// Its first output.
+    y: usize,
+    x: usize,
     count: usize,
 }
 
-impl Plane {
-    pub fn new(down: &Axis, across: &Axis, channels: [usize; 2]) -> Option<Self> {
-        let axes = [down, across];
-        let transforms = [Transform::new(SIDE, down.kernel)?, Transform::new(SIDE, across.kernel)?];
-        axes.iter().all(|axis| axis.dilation == 1).then(|| Self {
-            transforms,
-            input: axes.map(|axis| axis.input),
-            output: axes.map(|axis| axis.output),
-            low: axes.map(|axis| axis.low),
-            channels,
-        })
+impl PlaneTiling {
+    pub fn new(down: &Axis, across: &Axis, channels: Channels) -> Option<Self> {
+        Some(Self { down: TiledAxis::new(down)?, across: TiledAxis::new(across)?, channels })
     }
 
-    /// The tiles in a stretch whose half-transformed pixels stay in the nearest cache.
-    fn most_tiles(&self, channels: usize) -> usize {
-        (NEAR_BYTES / (SIDE * self.transforms[1].outputs * channels * 4)).max(1)
+    /// The most tiles in a run whose half-transformed pixels stay in the first-level cache.
+    fn max_run(&self, channels: usize) -> usize {
+        let tile_bytes = SIDE * self.across.transform.outputs * channels * FLOAT;
+        (Target::host().l1_block_bytes / tile_bytes).max(1)
     }
 
-    /// Room for a stretch between its two transforms: a row of pixels for each vertical point, and
-    /// one more to stand for rows outside the image.
-    fn between(&self, spare: *mut u8, channels: usize) -> Matrices {
-        Matrices::new(
-            spare,
-            self.most_tiles(channels) * self.transforms[1].outputs + SIDE,
-            channels,
-        )
+    /// Room for a run between its two transforms: a row of pixels for each vertical point, and
+    /// [`ZERO_ROW`].
+    fn half_transformed(&self, spare: *mut u8, channels: usize) -> PointMatrices {
+        let pixels = self.max_run(channels) * self.across.transform.outputs + SIDE;
+        PointMatrices::new(spare, pixels, channels)
     }
 
-    fn stretches(&self, batch: &Batch, channels: usize) -> impl Iterator<Item = Stretch> {
-        let [height, band_tiles] = self.band();
-        let most = self.most_tiles(channels);
+    fn runs(&self, batch: &TileBatch, channels: usize) -> impl Iterator<Item = TileRun> {
+        let tile_row = self.tile_row();
+        let max_run = self.max_run(channels);
         let mut next = batch.tiles.start;
-        let mut band = batch.bands.start + next / band_tiles;
-        let mut column = next % band_tiles;
+        let mut row = batch.tile_rows.start + next / tile_row.tiles;
+        let mut column = next % tile_row.tiles;
         std::iter::from_fn(move || {
-            let count = most.min(band_tiles - column).min(batch.tiles.end - next);
-            let output = [band * height, column * self.transforms[1].outputs];
-            let stretch = Stretch { tile: next - batch.tiles.start, output, count };
-            next += count;
-            (band, column) =
-                if column + count == band_tiles { (band + 1, 0) } else { (band, column + count) };
-            (count > 0).then_some(stretch)
+            if next == batch.tiles.end {
+                return None;
+            }
+            let run = TileRun {
+                tile: next - batch.tiles.start,
+                y: row * tile_row.positions,
+                x: column * self.across.transform.outputs,
+                count: max_run.min(tile_row.tiles - column).min(batch.tiles.end - next),
+            };
+            next += run.count;
+            column += run.count;
+            if column == tile_row.tiles {
+                row += 1;
+                column = 0;
+            }
+            Some(run)
         })
     }
 
-    /// Transforms the columns of input that a stretch covers.
-    unsafe fn forward_down(&self, batch: &Batch, stretch: &Stretch, between: Matrices) {
-        let pixel = between.tile_step;
-        let across = &self.transforms[1];
-        let width = stretch.count * across.outputs + across.taps - 1;
-        let left = stretch.output[1] as isize - self.low[1];
-        let [start, end] =
-            [0, self.input[1] as isize].map(|edge| (edge - left).clamp(0, width as isize) as usize);
-        let row = |point: usize| {
-            let y = (stretch.output[0] + point)
-                .checked_add_signed(-self.low[0])
-                .filter(|&y| y < self.input[0])?;
-            Some(batch.input.wrapping_add(
-                (y * self.input[1] + (left + start as isize).max(0) as usize).wrapping_mul(pixel),
-            ))
-        };
-        let from = array::from_fn(|point| row(point).unwrap_or(between.at(SIDE, 0)));
-        let to = array::from_fn(|point| between.at(point, start));
-        // SAFETY: `start..end` are the columns inside the input, and `between` has room for `width`
-        // pixels in a row.
-        unsafe {
-            for point in (0..SIDE).filter(|_| end - start < width) {
-                between.at(point, 0).write_bytes(0, start * pixel);
-                between.at(point, end).write_bytes(0, (width - end) * pixel);
+    /// Transforms the columns of input that a run covers.
+    unsafe fn transform_columns(&self, batch: &TileBatch, run: &TileRun, half: PointMatrices) {
+        let pixel = half.tile_step;
+        let across = &self.across.transform;
+        let width = run.count * across.outputs + across.taps - 1;
+        // Of those columns, `start..end` are inside the input.
+        let left = run.x as isize - self.across.low;
+        let start = (-left).clamp(0, width as isize) as usize;
+        let end = (self.across.input as isize - left).clamp(0, width as isize) as usize;
+        let first_x = (left + start as isize).max(0) as usize;
+
+        let input_row = |point: usize| match (run.y + point).checked_add_signed(-self.down.low) {
+            Some(y) if y < self.down.input => {
+                batch.input.wrapping_add((y * self.across.input + first_x).wrapping_mul(pixel))
             }
-            let len = (end - start) * self.channels[0];
-            self.transforms[0].forward(&Lines {
-                from,
-                from_step: 0,
-                to,
-                to_step: 0,
-                count: 1,
-                len,
-            });
+            _ => half.at(ZERO_ROW, 0).cast_const(),
+        };
+        // A row's pixels are contiguous on both sides, so they are one long run of floats.
+        let streams = Streams {
+            from: array::from_fn(input_row),
+            from_step: 0,
+            to: array::from_fn(|point| half.at(point, start)),
+            to_step: 0,
+            count: 1,
+            len: (end - start) * self.channels.input,
+        };
+        // SAFETY: only columns inside the input are read, and `half` has room for `width` pixels in
+        // a row.
+        unsafe {
+            if end - start < width {
+                for point in 0..SIDE {
+                    half.at(point, 0).write_bytes(0, start * pixel);
+                    half.at(point, end).write_bytes(0, (width - end) * pixel);
+                }
+            }
+            self.down.transform.inputs_to_factors(&streams);
         }
     }
 }
 
-impl Tiling for Plane {
+impl Tiling for PlaneTiling {
     fn points(&self) -> usize {
         SIDE * SIDE
     }
 
-    fn weight(&self, point: usize, tap: usize) -> f64 {
-        let [down, across] = &self.transforms;
-        down.weight(point / SIDE, tap / across.taps)
-            * across.weight(point % SIDE, tap % across.taps)
+    fn tap_share(&self, point: usize, tap: usize) -> f64 {
+        let down = &self.down.transform;
+        let across = &self.across.transform;
+        down.tap_share(point / SIDE, tap / across.taps)
+            * across.tap_share(point % SIDE, tap % across.taps)
     }
 
-    fn band(&self) -> [usize; 2] {
-        [self.transforms[0].outputs, self.output[1].div_ceil(self.transforms[1].outputs)]
+    fn tile_row(&self) -> TileRow {
+        let tiles = self.across.output.div_ceil(self.across.transform.outputs);
+        TileRow { positions: self.down.transform.outputs, tiles }
     }
 
-    fn tile(&self) -> [usize; 2] {
-        self.transforms.map(|transform| transform.outputs)
+    fn judged_extents(&self) -> [usize; 2] {
+        [self.down.transform.outputs, self.across.transform.outputs]
     }
 
     fn spare_bytes(&self) -> usize {
-        let last_chunk = super::widest_chunk(self.channels[1]);
-        let row_bytes = [self.channels[0], CHUNK, last_chunk]
-            .map(|channels| self.between(std::ptr::null_mut(), channels).point_step);
-        (SIDE + 1) * row_bytes.into_iter().fold(0, usize::max)
+        // Fewer channels make longer runs, so any of these may take the most room.
+        let mut row_bytes = 0;
+        for channels in [self.channels.input, CHUNK, widest_chunk(self.channels.output)] {
+            let half = self.half_transformed(std::ptr::null_mut(), channels);
+            row_bytes = row_bytes.max(half.point_step);
+        }
+        (ZERO_ROW + 1) * row_bytes
     }
 
-    unsafe fn forward(&self, batch: &Batch) {
-        let between = self.between(batch.spare, self.channels[0]);
-        let across = &self.transforms[1];
-        // SAFETY: the spare room holds `between`, and the factors have a row for each tile of the
+    unsafe fn transform_inputs(&self, batch: &TileBatch) {
+        let half = self.half_transformed(batch.spare, self.channels.input);
+        let across = &self.across.transform;
+        // SAFETY: the spare room holds `half`, and the factors have a row for each tile of the
         // batch.
         unsafe {
-            between.at(SIDE, 0).write_bytes(0, between.point_step);
-            for stretch in self.stretches(batch, self.channels[0]) {
-                self.forward_down(batch, &stretch, between);
+            half.at(ZERO_ROW, 0).write_bytes(0, half.point_step);
+            for run in self.runs(batch, self.channels.input) {
+                self.transform_columns(batch, &run, half);
                 for row in 0..SIDE {
-                    across.forward(&Lines {
-                        from: array::from_fn(|point| between.at(row, point).cast_const()),
-                        from_step: across.outputs * between.tile_step,
-                        to: array::from_fn(|point| {
-                            batch.factors.at(row * SIDE + point, stretch.tile)
-                        }),
+                    across.inputs_to_factors(&Streams {
+                        from: array::from_fn(|point| half.at(row, point).cast_const()),
+                        from_step: across.outputs * half.tile_step,
+                        to: array::from_fn(|point| batch.factors.at(row * SIDE + point, run.tile)),
                         to_step: batch.factors.tile_step,
-                        count: stretch.count,
-                        len: self.channels[0],
+                        count: run.count,
+                        len: self.channels.input,
                     });
                 }
             }
         }
     }
 
-    unsafe fn backward(&self, batch: &Batch, columns: &Range<usize>) -> bool {
-        let between = self.between(batch.spare, columns.len());
-        let [down, across] = &self.transforms;
-        let pixel = self.channels[1] * 4;
-        let first = batch.output.wrapping_add(columns.start * 4);
+    unsafe fn transform_outputs(&self, batch: &TileBatch, columns: &Range<usize>) -> bool {
+        let half = self.half_transformed(batch.spare, columns.len());
+        let across = &self.across.transform;
+        let products = &batch.products;
+        let pixel = self.channels.output * FLOAT;
+        let first_column = batch.output.wrapping_add(columns.start * FLOAT);
         let mut is_finite = true;
-        for Stretch { tile, output: [y, x], count } in self.stretches(batch, columns.len()) {
-            // SAFETY: the spare room holds `between`, and only pixels inside the output are written
-            // to it.
-            unsafe {
-                for row in 0..SIDE {
-                    across.backward(
-                        &mut Lines {
-                            from: array::from_fn(|point| {
-                                batch.products.at(row * SIDE + point, tile).cast_const()
-                            }),
-                            from_step: batch.products.tile_step,
-                            to: array::from_fn(|index| between.at(row, index)),
-                            to_step: across.outputs * between.tile_step,
-                            count,
-                            len: columns.len(),
-                        },
-                        across.outputs,
-                    );
-                }
-                let row =
-                    |index: usize| first.wrapping_add(((y + index) * self.output[1] + x) * pixel);
-                let mut lines = Lines {
-                    from: array::from_fn(|point| between.at(point, 0).cast_const()),
-                    from_step: between.tile_step,
-                    to: array::from_fn(row),
-                    to_step: pixel,
-                    count: (count * across.outputs).min(self.output[1] - x),
+        for TileRun { tile, y, x, count } in self.runs(batch, columns.len()) {
+            for row in 0..SIDE {
+                let mut streams = Streams {
+                    from: array::from_fn(|point| {
+                        products.at(row * SIDE + point, tile).cast_const()
+                    }),
+                    from_step: products.tile_step,
+                    to: array::from_fn(|index| half.at(row, index)),
+                    to_step: across.outputs * half.tile_step,
+                    count,
                     len: columns.len(),
                 };
-                is_finite &= down.backward(&mut lines, self.output[0] - y);
+                // What is not finite here stays so, and is noticed by the second transform.
+                // SAFETY: the spare room holds `half`.
+                unsafe { across.products_to_outputs(&mut streams, across.outputs) };
             }
+            let mut streams = Streams {
+                from: array::from_fn(|point| half.at(point, 0).cast_const()),
+                from_step: half.tile_step,
+                to: array::from_fn(|index| {
+                    first_column.wrapping_add(((y + index) * self.across.output + x) * pixel)
+                }),
+                to_step: pixel,
+                count: (count * across.outputs).min(self.across.output - x),
+                len: columns.len(),
+            };
+            let wanted = self.down.output - y;
+            // SAFETY: only pixels inside the output are written.
+            is_finite &= unsafe { self.down.transform.products_to_outputs(&mut streams, wanted) };
         }
         is_finite
     }

@@ -6,6 +6,7 @@
 
 use fearless_simd::prelude::*;
 
+use super::FLOAT;
 use crate::simd::{self, Isa, select};
 
 pub(super) const MAX_POINTS: usize = 10;
@@ -34,6 +35,7 @@ const fn polynomials(pairs: usize) -> [[f32; MAX_PAIRS + 1]; MAX_PAIRS + 1] {
         row[0] = 1.0;
         while pair < pairs {
             let square = points(pairs)[pair] * points(pairs)[pair];
+            // Multiplies the row by `y - square`, from the top so that it can do so in place.
             let mut degree = pairs + 1;
             while pair != skip && degree > 0 {
                 degree -= 1;
@@ -60,9 +62,9 @@ const fn powers<const PAIRS: usize, const OUTPUTS: usize>() -> [[f32; PAIRS]; OU
     rows
 }
 
-/// `count` runs of `len` floats, at least a vector's worth, at each of several addresses. Steps are
-/// in bytes.
-pub(super) struct Lines {
+/// What a transform reads and writes: at each of several addresses, `count` runs of `len` floats,
+/// at least a vector's worth. Steps are in bytes, from one run to the next.
+pub(super) struct Streams {
     pub from: [*const u8; MAX_POINTS],
     pub from_step: usize,
     pub to: [*mut u8; MAX_POINTS],
@@ -77,8 +79,8 @@ pub(super) struct Transform {
     pub taps: usize,
     pub points: usize,
     pub outputs: usize,
-    forward: unsafe fn(&Lines),
-    backward: unsafe fn(&Lines) -> bool,
+    inputs_to_factors: unsafe fn(&Streams),
+    products_to_outputs: unsafe fn(&Streams) -> bool,
 }
 
 impl Transform {
@@ -98,66 +100,69 @@ impl Transform {
 
     fn with<S: Isa, const PAIRS: usize, const OUTPUTS: usize>() -> Self {
         let points = 2 * PAIRS + 2;
-        let forward = forward::<S, PAIRS>;
-        let backward = backward::<S, PAIRS, OUTPUTS>;
-        Self { taps: points + 1 - OUTPUTS, points, outputs: OUTPUTS, forward, backward }
+        let inputs_to_factors = inputs_to_factors::<S, PAIRS>;
+        let products_to_outputs = products_to_outputs::<S, PAIRS, OUTPUTS>;
+        Self {
+            taps: points + 1 - OUTPUTS,
+            points,
+            outputs: OUTPUTS,
+            inputs_to_factors,
+            products_to_outputs,
+        }
     }
 
-    /// The share of weight `tap` in the transformed weight at `point`.
-    pub fn weight(&self, point: usize, tap: usize) -> f64 {
-        let finite = || {
-            [0.0]
-                .into_iter()
-                .chain(points(self.points / 2 - 1).iter().flat_map(|&point| [point, -point]))
+    /// The share of weight `tap` in the transformed weight at `point`: the kernel's polynomial at
+    /// that point, over the denominator of its Lagrange polynomial.
+    pub fn tap_share(&self, point: usize, tap: usize) -> f64 {
+        let pairs = points(self.points / 2 - 1).iter().flat_map(|&point| [point, -point]);
+        let finite_points = [0.0].into_iter().chain(pairs);
+        let Some(at) = finite_points.clone().nth(point) else {
+            // At infinity, a polynomial is its leading coefficient.
+            return f64::from(tap + 1 == self.taps);
         };
-        match finite().nth(point) {
-            Some(at) => {
-                at.powi(tap as i32)
-                    / finite().filter(|&other| other != at).map(|other| at - other).product::<f64>()
-            }
-            None => f64::from(tap + 1 == self.taps),
-        }
+        let others = finite_points.filter(|&other| other != at);
+        at.powi(tap as i32) / others.map(|other| at - other).product::<f64>()
     }
 
     /// Turns `points` inputs into `points` factors.
     ///
     /// # Safety
-    /// The lines must be valid, and those written apart from those read.
-    pub unsafe fn forward(&self, lines: &Lines) {
+    /// The streams must be valid, and those written apart from those read.
+    pub unsafe fn inputs_to_factors(&self, streams: &Streams) {
         // SAFETY: the caller's promise.
-        unsafe { (self.forward)(lines) }
+        unsafe { (self.inputs_to_factors)(streams) }
     }
 
     /// Turns `points` products into `outputs` results, writes at most `wanted`, and tells whether
     /// they are surely all finite.
     ///
     /// # Safety
-    /// As for [`Self::forward`].
+    /// As for [`Self::inputs_to_factors`].
     #[inline]
-    pub unsafe fn backward(&self, lines: &mut Lines, wanted: usize) -> bool {
+    pub unsafe fn products_to_outputs(&self, streams: &mut Streams, wanted: usize) -> bool {
         // Results are written from the last to the first, so the first covers those that are not
         // wanted.
         for index in wanted..self.outputs {
-            lines.to[index] = lines.to[0];
+            streams.to[index] = streams.to[0];
         }
         // SAFETY: the caller's promise.
-        wanted == 0 || unsafe { (self.backward)(lines) }
+        wanted == 0 || unsafe { (self.products_to_outputs)(streams) }
     }
 }
 
 /// Calls `body` with the offsets of each vector, as read and as written. The last of a run is moved
 /// back to fit.
 #[inline(always)]
-fn for_each_vector<S: Isa>(lines: &Lines, mut body: impl FnMut(usize, usize)) {
-    let Lines { from_step, to_step, count, len, .. } = *lines;
-    let bytes = len * 4;
-    let vector = S::f32s::LEN * 4;
+fn for_each_vector<S: Isa>(streams: &Streams, mut body: impl FnMut(usize, usize)) {
+    let Streams { from_step, to_step, count, len, .. } = *streams;
+    let run_bytes = len * FLOAT;
+    let vector_bytes = S::f32s::LEN * FLOAT;
     for run in 0..count {
         let mut next = 0;
-        while next < bytes {
-            let at = next.min(bytes - vector);
+        while next < run_bytes {
+            let at = next.min(run_bytes - vector_bytes);
             body(run * from_step + at, run * to_step + at);
-            next += vector;
+            next += vector_bytes;
         }
     }
 }
@@ -166,29 +171,26 @@ fn for_each_vector<S: Isa>(lines: &Lines, mut body: impl FnMut(usize, usize)) {
 unsafe fn load_tile<S: Isa>(simd: S, from: &[*const u8], at: usize) -> [S::f32s; MAX_POINTS] {
     let mut tile = [S::f32s::splat(simd, 0.0); MAX_POINTS];
     for (vector, from) in tile.iter_mut().zip(from) {
-        // SAFETY: the caller names a vector of valid lines.
+        // SAFETY: the caller names a vector of valid streams.
         *vector = unsafe { simd::load(simd, from.add(at)) };
     }
     tile
 }
 
-unsafe fn forward<S: Isa, const PAIRS: usize>(lines: &Lines) {
-    // SAFETY: `Transform::new` selected `S`, and the caller vouches for the lines.
+unsafe fn inputs_to_factors<S: Isa, const PAIRS: usize>(streams: &Streams) {
+    // SAFETY: `Transform::new` selected `S`, and the caller vouches for the streams.
     unsafe {
         let simd = S::assume();
         simd.vectorize(
             #[inline(always)]
             move || {
                 for_each_vector::<S>(
-                    lines,
+                    streams,
                     #[inline(always)]
                     |read, written| {
-                        let factors = evaluate::<S, PAIRS>(load_tile(
-                            simd,
-                            &lines.from[..2 * PAIRS + 2],
-                            read,
-                        ));
-                        for (to, &factor) in lines.to[..2 * PAIRS + 2].iter().zip(&factors) {
+                        let inputs = load_tile(simd, &streams.from[..2 * PAIRS + 2], read);
+                        let factors = evaluate::<S, PAIRS>(inputs);
+                        for (to, &factor) in streams.to[..2 * PAIRS + 2].iter().zip(&factors) {
                             simd::store(to.add(written), factor);
                         }
                     },
@@ -198,8 +200,10 @@ unsafe fn forward<S: Isa, const PAIRS: usize>(lines: &Lines) {
     }
 }
 
-unsafe fn backward<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(lines: &Lines) -> bool {
-    // SAFETY: `Transform::new` selected `S`, and the caller vouches for the lines.
+unsafe fn products_to_outputs<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(
+    streams: &Streams,
+) -> bool {
+    // SAFETY: `Transform::new` selected `S`, and the caller vouches for the streams.
     unsafe {
         let simd = S::assume();
         simd.vectorize(
@@ -207,15 +211,12 @@ unsafe fn backward<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(lines: &Lin
             move || {
                 let mut total = S::f32s::splat(simd, 0.0);
                 for_each_vector::<S>(
-                    lines,
+                    streams,
                     #[inline(always)]
                     |read, written| {
-                        let results = combine::<S, PAIRS, OUTPUTS>(load_tile(
-                            simd,
-                            &lines.from[..2 * PAIRS + 2],
-                            read,
-                        ));
-                        for (to, &result) in lines.to[..OUTPUTS].iter().zip(&results).rev() {
+                        let products = load_tile(simd, &streams.from[..2 * PAIRS + 2], read);
+                        let results = interpolate::<S, PAIRS, OUTPUTS>(products);
+                        for (to, &result) in streams.to[..OUTPUTS].iter().zip(&results).rev() {
                             simd::store(to.add(written), result);
                         }
                         // Every product has a part in the first result or the last.
@@ -228,17 +229,19 @@ unsafe fn backward<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(lines: &Lin
     }
 }
 
+/// The input transform. The factor at a point weighs the inputs by the coefficients of the
+/// polynomial whose roots are all the other points.
 #[inline(always)]
 fn evaluate<S: Isa, const PAIRS: usize>(inputs: [S::f32s; MAX_POINTS]) -> [S::f32s; MAX_POINTS] {
     let polynomials = const { polynomials(PAIRS) };
     let mut factors = inputs;
-    factors[0] = alternate::<S>(&inputs, &polynomials[PAIRS][..PAIRS]);
-    factors[2 * PAIRS + 1] = alternate::<S>(&inputs[1..], &polynomials[PAIRS][..PAIRS]);
+    factors[0] = sum_alternate::<S>(&inputs, &polynomials[PAIRS][..PAIRS]);
+    factors[2 * PAIRS + 1] = sum_alternate::<S>(&inputs[1..], &polynomials[PAIRS][..PAIRS]);
     for pair in 0..PAIRS {
         let others = &polynomials[pair][..PAIRS - 1];
         let point = points(PAIRS)[pair] as f32;
-        let odd = alternate::<S>(&inputs[1..], others);
-        let even = alternate::<S>(&inputs[2..], others);
+        let odd = sum_alternate::<S>(&inputs[1..], others);
+        let even = sum_alternate::<S>(&inputs[2..], others);
         factors[2 * pair + 1] = odd.mul_add(point, even);
         factors[2 * pair + 2] = odd.mul_add(-point, even);
     }
@@ -247,7 +250,7 @@ fn evaluate<S: Isa, const PAIRS: usize>(inputs: [S::f32s; MAX_POINTS]) -> [S::f3
 
 /// Weighs every other input by a coefficient, and the one after the last of those by one.
 #[inline(always)]
-fn alternate<S: Isa>(inputs: &[S::f32s], coefficients: &[f32]) -> S::f32s {
+fn sum_alternate<S: Isa>(inputs: &[S::f32s], coefficients: &[f32]) -> S::f32s {
     let mut sum = inputs[2 * coefficients.len()];
     for (index, &coefficient) in coefficients.iter().enumerate() {
         sum = inputs[2 * index].mul_add(coefficient, sum);
@@ -255,8 +258,10 @@ fn alternate<S: Isa>(inputs: &[S::f32s], coefficients: &[f32]) -> S::f32s {
     sum
 }
 
+/// The output transform. Result `i` sums each product times its point to the power of `i`, so zero
+/// counts only in the first result, and infinity only in the last.
 #[inline(always)]
-fn combine<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(
+fn interpolate<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(
     products: [S::f32s; MAX_POINTS],
 ) -> [S::f32s; OUTPUTS] {
     let powers = const { powers::<PAIRS, OUTPUTS>() };
@@ -265,11 +270,13 @@ fn combine<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(
     for pair in 0..PAIRS {
         let positive = products[2 * pair + 1];
         let negative = products[2 * pair + 2];
+        // Even powers see the sum of a pair, and odd ones its difference.
         let parts = [positive + negative, positive - negative];
         results[0] += parts[0];
         for index in 1..OUTPUTS {
             let part = parts[index % 2];
             let power = powers[index][pair];
+            // The inner results start with the first pair, in place of their placeholder.
             results[index] = if pair == 0 && index + 1 < OUTPUTS {
                 part * power
             } else {

@@ -1,4 +1,4 @@
-//! Copies strided matrices into the forms that the kernels read.
+//! Copies strided matrices into the forms that the microkernels read.
 #![allow(unsafe_code)]
 
 use fearless_simd::f32x4;
@@ -6,18 +6,24 @@ use fearless_simd::prelude::*;
 
 use crate::simd::{self, Isa};
 
+/// The bytes in an element that [`words`] copies.
+const WORD: usize = size_of::<u32>();
+/// The side of the squares in which a matrix is transposed.
+const SQUARE: usize = 4;
+
 /// A strided matrix; its steps are in bytes.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Matrix {
+pub(crate) struct StridedMatrix {
     pub start: *const u8,
     pub rows: usize,
     pub columns: usize,
     pub row_step: isize,
     pub column_step: isize,
+    /// Of 8-bit elements. Others have none.
     pub zero_point: i32,
 }
 
-impl Matrix {
+impl StridedMatrix {
     #[inline(always)]
     pub fn at(&self, row: usize, column: usize) -> *const u8 {
         self.start
@@ -41,20 +47,20 @@ impl Matrix {
 /// Called as `(from, to, row_step)`: writes contiguous rows of units that are `row_step` bytes
 /// apart. The matrix and the rows must be valid, and the machine must have the copier's instruction
 /// set.
-pub(crate) type Copier = unsafe fn(Matrix, *mut u8, usize);
+pub(crate) type Copier = unsafe fn(StridedMatrix, *mut u8, usize);
 
+/// Copies an element at a time.
+///
 /// # Safety
 /// See [`Copier`].
-pub(super) unsafe fn plain<T>(from: Matrix, to: *mut u8, row_step: usize) {
+pub(super) unsafe fn plain<T>(from: StridedMatrix, to: *mut u8, row_step: usize) {
     for row in 0..from.rows {
         for column in 0..from.columns {
             // SAFETY: the caller's promise.
             unsafe {
-                to.add(row * row_step)
-                    .cast::<T>()
-                    .add(column)
-                    .write_unaligned(from.get(row, column))
-            };
+                let to = to.add(row * row_step).cast::<T>();
+                to.add(column).write_unaligned(from.get(row, column));
+            }
         }
     }
 }
@@ -63,16 +69,16 @@ pub(super) unsafe fn plain<T>(from: Matrix, to: *mut u8, row_step: usize) {
 ///
 /// # Safety
 /// See [`Copier`].
-pub(super) unsafe fn words<S: Isa>(from: Matrix, to: *mut u8, row_step: usize) {
+pub(super) unsafe fn words<S: Isa>(from: StridedMatrix, to: *mut u8, row_step: usize) {
     // SAFETY: the caller's promise.
     unsafe {
         let simd = S::assume();
         simd.vectorize(
             #[inline(always)]
             move || {
-                if from.column_step == 4 && from.columns >= S::f32s::LEN {
+                if from.column_step == WORD as isize && from.columns >= S::f32s::LEN {
                     copy_rows(simd, from, to, row_step)
-                } else if from.row_step == 4 && from.rows >= 4 && from.columns >= 4 {
+                } else if from.row_step == WORD as isize && from.rows.min(from.columns) >= SQUARE {
                     transpose(simd, from, to, row_step)
                 } else {
                     plain::<u32>(from, to, row_step)
@@ -82,41 +88,43 @@ pub(super) unsafe fn words<S: Isa>(from: Matrix, to: *mut u8, row_step: usize) {
     }
 }
 
-/// Starts of groups of `size` that cover `0..len`; the last is moved back to fit.
+/// The starts of groups of `size` that cover `0..len`. The last is moved back to fit, since copying
+/// a few elements twice costs less than a scalar tail.
 #[inline(always)]
-fn groups(len: usize, size: usize) -> impl Iterator<Item = usize> {
+fn overlapping_starts(len: usize, size: usize) -> impl Iterator<Item = usize> {
     (0..len.div_ceil(size)).map(move |group| (group * size).min(len - size))
 }
 
 #[inline(always)]
-unsafe fn copy_rows<S: Isa>(simd: S, from: Matrix, to: *mut u8, row_step: usize) {
+unsafe fn copy_rows<S: Isa>(simd: S, from: StridedMatrix, to: *mut u8, row_step: usize) {
     for row in 0..from.rows {
-        for column in groups(from.columns, S::f32s::LEN) {
+        for column in overlapping_starts(from.columns, S::f32s::LEN) {
             // SAFETY: the vector is within the row.
             unsafe {
-                let vector: S::f32s = simd::load(simd, from.at(row, 0).add(column * 4));
-                simd::store(to.add(row * row_step + column * 4), vector);
+                let vector: S::f32s = simd::load(simd, from.at(row, 0).add(column * WORD));
+                simd::store(to.add(row * row_step + column * WORD), vector);
             }
         }
     }
 }
 
 #[inline(always)]
-unsafe fn transpose<S: Isa>(simd: S, from: Matrix, to: *mut u8, row_step: usize) {
-    for row in groups(from.rows, 4) {
-        for column in groups(from.columns, 4) {
+unsafe fn transpose<S: Isa>(simd: S, from: StridedMatrix, to: *mut u8, row_step: usize) {
+    for row in overlapping_starts(from.rows, SQUARE) {
+        for column in overlapping_starts(from.columns, SQUARE) {
             // SAFETY: the square is within the matrix.
             unsafe {
                 let a: f32x4<S> = simd::load(simd, from.at(row, column));
                 let b: f32x4<S> = simd::load(simd, from.at(row, column + 1));
                 let c: f32x4<S> = simd::load(simd, from.at(row, column + 2));
                 let d: f32x4<S> = simd::load(simd, from.at(row, column + 3));
-                let even = a.interleave(c);
-                let odd = b.interleave(d);
-                let low = even.0.interleave(odd.0);
-                let high = even.1.interleave(odd.1);
-                for (index, vector) in [low.0, low.1, high.0, high.1].into_iter().enumerate() {
-                    simd::store(to.add((row + index) * row_step + column * 4), vector);
+                // Two rounds of interleaving turn four columns into four rows.
+                let (ac_top, ac_bottom) = a.interleave(c);
+                let (bd_top, bd_bottom) = b.interleave(d);
+                let (first, second) = ac_top.interleave(bd_top);
+                let (third, fourth) = ac_bottom.interleave(bd_bottom);
+                for (index, vector) in [first, second, third, fourth].into_iter().enumerate() {
+                    simd::store(to.add((row + index) * row_step + column * WORD), vector);
                 }
             }
         }
@@ -128,7 +136,11 @@ unsafe fn transpose<S: Isa>(simd: S, from: Matrix, to: *mut u8, row_step: usize)
 ///
 /// # Safety
 /// See [`Copier`].
-pub(super) unsafe fn widen<S: Isa, T: Into<i16>>(from: Matrix, to: *mut u8, row_step: usize) {
+pub(super) unsafe fn widen<S: Isa, T: Into<i16>>(
+    from: StridedMatrix,
+    to: *mut u8,
+    row_step: usize,
+) {
     // SAFETY: the caller's promise.
     unsafe {
         S::assume().vectorize(
@@ -154,7 +166,7 @@ pub(super) unsafe fn widen<S: Isa, T: Into<i16>>(from: Matrix, to: *mut u8, row_
 ///
 /// # Safety
 /// See [`Copier`].
-pub(super) unsafe fn unsigned<const BIAS: u8>(from: Matrix, to: *mut u8, row_step: usize) {
+pub(super) unsafe fn unsigned<const BIAS: u8>(from: StridedMatrix, to: *mut u8, row_step: usize) {
     for row in 0..from.rows {
         // SAFETY: the caller's promise.
         unsafe {
@@ -172,7 +184,7 @@ pub(super) unsafe fn unsigned<const BIAS: u8>(from: Matrix, to: *mut u8, row_ste
 ///
 /// # Safety
 /// See [`Copier`].
-pub(super) unsafe fn pair<T: Into<i16>>(from: Matrix, to: *mut u8, row_step: usize) {
+pub(super) unsafe fn pair<T: Into<i16>>(from: StridedMatrix, to: *mut u8, row_step: usize) {
     for row in (0..from.rows).step_by(2) {
         for column in 0..from.columns {
             // SAFETY: the caller's promise.

@@ -3,10 +3,11 @@
 #![allow(unsafe_code)]
 
 use crate::kernels::Error;
-use crate::kernels::plan::{LINE, next_line};
+use crate::kernels::layout::{CACHE_LINE, next_cache_line};
 use crate::pages::Pages;
 
-const LEAST_MAPPED: usize = 128 << 10;
+/// A smaller buffer comes from the allocator.
+const MIN_MAPPED_BYTES: usize = 128 << 10;
 
 /// Uninitialised bytes that start on a cache line. The owner fills them once, before it shares
 /// them.
@@ -29,11 +30,11 @@ unsafe impl Sync for Buffer {}
 
 impl Buffer {
     pub fn new(len: usize) -> Result<Self, Error> {
-        if len < LEAST_MAPPED {
+        if len < MIN_MAPPED_BYTES {
             let mut bytes = Vec::new();
-            bytes.try_reserve_exact(len + LINE).map_err(|_| Error::OutOfMemory)?;
+            bytes.try_reserve_exact(len + CACHE_LINE).map_err(|_| Error::OutOfMemory)?;
             return Ok(Self {
-                start: next_line(bytes.as_mut_ptr()),
+                start: next_cache_line(bytes.as_mut_ptr()),
                 _memory: Memory::Heap { _bytes: bytes },
             });
         }

@@ -1,4 +1,4 @@
-//! The arithmetic of each kind of product, one vector at a time. Kernels are written once over
+//! The arithmetic of each kind of product, one vector at a time. Microkernels are written once over
 //! [`Lanes`].
 #![allow(unsafe_code)]
 
@@ -18,22 +18,26 @@ use crate::simd::{self, Isa};
 /// Each method needs the machine to have the implementation's instruction set, and its pointer to
 /// be valid for a unit or a vector, as the case may be; none needs alignment.
 pub(crate) trait Lanes {
+    /// A vector of sums.
     type Vector: Copy;
     /// What [`Self::STEP`] consecutive units of either operand become.
     type Factor: Copy;
     /// The units that one multiplication takes. It divides the length of each segment.
     const STEP: usize = 1;
+    /// The bytes in a unit.
     const UNIT: usize;
     /// Whether unrolling leaves the sums in registers. The compiler reorders integer sums until it
     /// does not.
     const UNROLLS: bool;
+    /// The bytes in a vector.
     const BYTES: usize = size_of::<Self::Vector>();
+    /// The units in a vector.
     const LEN: usize = Self::BYTES / Self::UNIT;
 
     /// Runs `body` with the instruction set enabled.
     unsafe fn enter(body: impl FnOnce());
     unsafe fn zero() -> Self::Vector;
-    /// Reads a step of the left operand.
+    /// Reads a step of the left operand, into every lane.
     unsafe fn splat(unit: *const u8) -> Self::Factor;
     /// Reads a step of the right operand.
     unsafe fn factor(from: *const u8, row_step: isize) -> Self::Factor;
@@ -43,8 +47,13 @@ pub(crate) trait Lanes {
     unsafe fn mul_add(a: Self::Factor, b: Self::Factor, sum: Self::Vector) -> Self::Vector;
 }
 
+/// Implements [`Lanes`] on one of an instruction set's native vector types.
 macro_rules! simd_lanes {
-    ($(#[$doc:meta])* $name:ident, $vector:ident, $unit:ty, $unrolls:literal, |$a:ident, $b:ident, $sum:ident| $mul_add:expr) => {
+    (
+        $(#[$doc:meta])*
+        $name:ident { vector: $vector:ident, unit: $unit:ty, unrolls: $unrolls:literal },
+        |$a:ident, $b:ident, $sum:ident| $mul_add:expr
+    ) => {
         $(#[$doc])*
         pub(crate) struct $name<S>(PhantomData<S>);
 
@@ -103,16 +112,25 @@ macro_rules! simd_lanes {
     };
 }
 
-simd_lanes!(Singles, f32s, f32, true, |a, b, sum| a.mul_add(b, sum));
-simd_lanes!(Doubles, f64s, f64, true, |a, b, sum| a.mul_add(b, sum));
+simd_lanes!(
+    /// A unit is an `f32`.
+    Singles { vector: f32s, unit: f32, unrolls: true },
+    |a, b, sum| a.mul_add(b, sum)
+);
+simd_lanes!(
+    /// A unit is an `f64`.
+    Doubles { vector: f64s, unit: f64, unrolls: true },
+    |a, b, sum| a.mul_add(b, sum)
+);
 simd_lanes!(
     /// A unit is two consecutive 8-bit elements, less their zero point, as `i16`. Their products
     /// cannot saturate.
-    Pairs, i32s, i32, false, |a, b, sum| sum + a.bitcast::<S::i16s>().pairwise_dot_product(b.bitcast::<S::i16s>())
+    Pairs { vector: i32s, unit: i32, unrolls: false },
+    |a, b, sum| sum + a.bitcast::<S::i16s>().pairwise_dot_product(b.bitcast::<S::i16s>())
 );
 
 /// A unit is four consecutive bytes: unsigned on the left, signed on the right. Products are summed
-/// in 16 bits, which is exact for the weights that [`super::narrow`] prepares, and half as fast
+/// in 16 bits, which is exact for the weights that are packed for it, and half as fast
 /// again as [`Pairs`] on AVX2.
 #[cfg(target_arch = "x86_64")]
 pub(crate) struct Quads;
@@ -140,7 +158,7 @@ impl Lanes for Quads {
     #[inline(always)]
     unsafe fn splat(unit: *const u8) -> Self::Factor {
         // SAFETY: the trait's contract.
-        unsafe { [Pairs::<Avx2>::splat(unit), Pairs::<Avx2>::splat(unit.add(4))] }
+        unsafe { [Pairs::<Avx2>::splat(unit), Pairs::<Avx2>::splat(unit.add(Self::UNIT))] }
     }
 
     #[inline(always)]
@@ -170,8 +188,10 @@ impl Lanes for Quads {
     unsafe fn mul_add(a: Self::Factor, b: Self::Factor, sum: Self::Vector) -> Self::Vector {
         use std::arch::x86_64::_mm256_maddubs_epi16 as pair_sums;
         // SAFETY: the trait's contract.
-        let (first, second) =
-            unsafe { (pair_sums(a[0].into(), b[0].into()), pair_sums(a[1].into(), b[1].into())) };
+        let first = unsafe { pair_sums(a[0].into(), b[0].into()) };
+        // SAFETY: the trait's contract.
+        let second = unsafe { pair_sums(a[1].into(), b[1].into()) };
+        // Both steps are added in 16 bits, so that they share one widening to 32.
         let halves = i16x16::simd_from(sum.token(), first) + i16x16::simd_from(sum.token(), second);
         sum + halves.pairwise_dot_product(1)
     }

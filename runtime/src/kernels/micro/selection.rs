@@ -1,0 +1,369 @@
+//! Selects the microkernels for a kind of product on this machine, and cuts a block of the output
+//! into their tiles.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use tenon_element::ElementType;
+
+use super::copy::{self, Copier};
+use super::depthwise::depthwise;
+use super::dot::dots;
+use super::job::{Job, Microkernel, Panels, Prefetch, Prefetcher, Row};
+use super::lanes::{Doubles, Integers, Lanes, Pairs, Singles};
+use super::tile::tiles;
+use crate::kernels::Error;
+use crate::simd::select;
+
+/// Microkernels of one width: the first computes one row, the next two, and so on.
+type ByHeight = &'static [Microkernel];
+
+/// Columns that are one tile wide, and their microkernels.
+#[derive(Clone, Debug)]
+pub(crate) struct Strip {
+    pub by_height: ByHeight,
+    pub columns: Range<usize>,
+}
+
+/// The microkernels for one [`Lanes`], and its constants.
+#[derive(Debug)]
+struct Table {
+    unit: usize,
+    step: usize,
+    lanes: usize,
+    /// By width in vectors, less one. Some widths have none.
+    tiles: &'static [ByHeight],
+    /// The width that makes the best use of the registers.
+    best_width: usize,
+    /// One and two vectors wide, or empty.
+    depthwise: &'static [ByHeight],
+}
+
+/// Makes a [`Table`]. Each `width: [heights]` lists the tiles that fit the registers of a `large`
+/// machine (32), of a `medium` one (16), or of a `small` one, which gets little code. A tile eight
+/// vectors wide gives a single row enough independent sums to hide their latency.
+macro_rules! table {
+    (large $lanes:ty, depthwise $depthwise:tt) => {
+        table!($lanes, best_width 4, tiles {
+            1: [1 2 3 4 5 6 7 8]
+            2: [1 2 3 4 5 6 7 8]
+            3: [1 2 3 4 5 6]
+            4: [1 2 3 4 5 6]
+            5: [] 6: [] 7: []
+            8: [1 2]
+        }, depthwise $depthwise)
+    };
+    (medium $lanes:ty, depthwise $depthwise:tt) => {
+        table!($lanes, best_width 2, tiles {
+            1: [1 2 3 4 5 6 7 8]
+            2: [1 2 3 4 5 6]
+            3: [1 2 3 4]
+            4: [1 2]
+            5: [] 6: [] 7: []
+            8: [1]
+        }, depthwise $depthwise)
+    };
+    (small $lanes:ty) => {
+        table!($lanes, best_width 2, tiles { 1: [1] 2: [1 2 3 4] }, depthwise {})
+    };
+    ($lanes:ty, best_width $best:literal, tiles $tiles:tt, depthwise $depthwise:tt) => {
+        &Table {
+            unit: <$lanes>::UNIT,
+            step: <$lanes>::STEP,
+            lanes: <$lanes>::LEN,
+            tiles: instances!(tiles, $lanes, $tiles),
+            best_width: $best,
+            depthwise: instances!(depthwise, $lanes, $depthwise),
+        }
+    };
+}
+
+/// A generic microkernel at each of the listed sizes.
+macro_rules! instances {
+    ($microkernel:ident, $lanes:ty, { $($width:literal: [$($height:literal)*])* }) => {
+        &[$(&[$($microkernel::<$lanes, $height, $width>),*]),*]
+    };
+}
+
+/// Everything that depends on the element types of a product.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Microkernels {
+    /// Those of the left operand, the right operand and the result.
+    pub types: [ElementType; 3],
+    table: &'static Table,
+    /// How many elements of an operand make a unit. If it is not one, operands have to be copied.
+    pub elements_per_unit: usize,
+    /// Empty but for `f32`.
+    dots: ByHeight,
+    /// Copies the left operand into rows of units.
+    pub copy_lhs: Copier,
+    /// Copies the right operand into a panel.
+    pub copy_rhs: Copier,
+}
+
+impl Microkernels {
+    pub fn new(types: [ElementType; 3]) -> Result<Self, Error> {
+        use ElementType::{F32, F64, I8, I32, U8};
+        match types {
+            [F32, F32, F32] => Ok(Self::singles(types)),
+            [F64, F64, F64] => {
+                let table = select!(S => table!(small Doubles<S>));
+                Ok(Self::uniform(types, table, copy::plain::<u64>))
+            }
+            [U8 | I8, U8 | I8, I32] => Ok(Self::pairs(types)),
+            [lhs, rhs, result] if lhs == rhs && rhs == result && result.is_integer() => {
+                Self::integers(types)
+            }
+            _ => Err(Error::Unsupported(types)),
+        }
+    }
+
+    /// The microkernels for 8-bit weights that are packed four to a unit, if this machine gains by
+    /// them.
+    pub fn quads(types: [ElementType; 3]) -> Option<Self> {
+        let pairs = Self::new(types).ok()?;
+        if pairs.elements_per_unit != 2 {
+            return None;
+        }
+        let table = match crate::target::Target::host().library_isa {
+            #[cfg(target_arch = "x86_64")]
+            crate::target::Isa::Avx2 => Some(table!(
+                super::lanes::Quads, best_width 2, tiles { 1: [1 2 3 4] 2: [1 2 3] }, depthwise {}
+            )),
+            _ => None,
+        };
+        let copy_lhs =
+            if types[0] == ElementType::U8 { copy::unsigned::<0> } else { copy::unsigned::<128> };
+        Some(Self { table: table?, elements_per_unit: 4, copy_lhs, ..pairs })
+    }
+
+    /// For a product whose operands have the type of its result.
+    fn uniform(types: [ElementType; 3], table: &'static Table, copier: Copier) -> Self {
+        Self { types, table, elements_per_unit: 1, dots: &[], copy_lhs: copier, copy_rhs: copier }
+    }
+
+    fn singles(types: [ElementType; 3]) -> Self {
+        let table = select!(S =>
+            table!(large Singles<S>, depthwise { 1: [1 2 3 4 5 6 7 8] 2: [1 2 3 4 5 6] }),
+            table!(medium Singles<S>, depthwise { 1: [1 2 3 4 5 6 7 8] 2: [1 2 3 4 5 6] }),
+            table!(small Singles<S>)
+        );
+        let dots = select!(S => &[
+            dots::<S, 1>, dots::<S, 2>, dots::<S, 3>, dots::<S, 4>,
+            dots::<S, 5>, dots::<S, 6>, dots::<S, 7>, dots::<S, 8>,
+        ] as ByHeight);
+        Self { dots, ..Self::uniform(types, table, select!(S => copy::words::<S> as Copier)) }
+    }
+
+    fn pairs(types: [ElementType; 3]) -> Self {
+        let table = select!(S =>
+            table!(large Pairs<S>, depthwise {}),
+            table!(medium Pairs<S>, depthwise {}),
+            table!(small Pairs<S>)
+        );
+        let copy_lhs = if types[0] == ElementType::U8 {
+            select!(S => copy::widen::<S, u8> as Copier)
+        } else {
+            select!(S => copy::widen::<S, i8> as Copier)
+        };
+        let copy_rhs =
+            if types[1] == ElementType::U8 { copy::pair::<u8> } else { copy::pair::<i8> };
+        Self { types, table, elements_per_unit: 2, dots: &[], copy_lhs, copy_rhs }
+    }
+
+    fn integers(types: [ElementType; 3]) -> Result<Self, Error> {
+        Ok(match types[2].bits() {
+            8 => Self::uniform(types, table!(small Integers<u8>), copy::plain::<u8>),
+            16 => Self::uniform(types, table!(small Integers<u16>), copy::plain::<u16>),
+            32 => Self::uniform(types, table!(small Integers<u32>), copy::plain::<u32>),
+            64 => Self::uniform(types, table!(small Integers<u64>), copy::plain::<u64>),
+            _ => return Err(Error::Unsupported(types)),
+        })
+    }
+
+    /// The bytes in a unit of an operand, and in an element of the result.
+    #[inline]
+    pub fn unit(&self) -> usize {
+        self.table.unit
+    }
+
+    /// The units that hold a run of elements, with the padding that completes a step.
+    #[inline]
+    pub fn units(&self, elements: usize) -> usize {
+        match self.elements_per_unit {
+            1 => elements,
+            per_unit => elements.div_ceil(per_unit * self.table.step) * self.table.step,
+        }
+    }
+
+    /// The units in a vector. It is a power of two.
+    #[inline]
+    pub fn lanes(&self) -> usize {
+        self.table.lanes
+    }
+
+    /// The columns in a panel of the usual width.
+    #[inline]
+    pub fn panel_width(&self) -> usize {
+        2 * self.lanes()
+    }
+
+    /// The panel that a column is in. A shift, since this is asked for each strip.
+    #[inline]
+    pub fn panel_of(&self, column: usize) -> usize {
+        column >> (self.lanes().trailing_zeros() + 1)
+    }
+
+    /// Whether sums over contiguous runs of `len` are long enough for [`Self::dot`].
+    pub fn has_dot(&self, len: usize) -> bool {
+        !self.dots.is_empty() && len >= self.lanes()
+    }
+
+    /// Whether [`Self::depthwise`] can compute this many columns.
+    pub fn has_depthwise(&self, columns: usize) -> bool {
+        !self.table.depthwise.is_empty() && columns >= self.lanes()
+    }
+
+    /// A rough time for `rows` by `columns` sums of `depth` elements.
+    pub fn nanos(&self, rows: usize, columns: usize, depth: usize) -> u64 {
+        const VECTOR_STEPS_PER_NANO: u64 = 6;
+        // Reading the right operand costs about as much as two more rows, and writing the result as
+        // eight more steps of each sum.
+        let rows = rows as u64 + 2;
+        let steps = (depth / self.elements_per_unit) as u64 + 8;
+        let vectors = columns.div_ceil(self.lanes()) as u64;
+        rows.saturating_mul(vectors).saturating_mul(steps) / VECTOR_STEPS_PER_NANO
+    }
+
+    /// Computes `rows` of the job, a strip at a time, so that all rows find its panels in cache.
+    ///
+    /// # Safety
+    /// All that the job and the rows describe must be valid.
+    #[inline]
+    pub unsafe fn multiply(&self, job: &Job, rows: &[Row], prefetch: Prefetch) {
+        let mut prefetcher = Prefetcher::idle(job);
+        for Strip { by_height, columns } in self.strips(job.columns, rows.len()) {
+            // Rows that share a tile share its prefetches, hence the factor of the height.
+            let height = by_height.len();
+            match prefetch {
+                Prefetch::Panels { next } => {
+                    let following = self.part(job, columns.end..job.columns).rhs.start;
+                    let following = following.wrapping_offset(job.first_rhs_row());
+                    let address = if columns.end < job.columns { following } else { next };
+                    let bytes = job.rhs.row_step.unsigned_abs() * height;
+                    prefetcher = Prefetcher::spread(address, bytes, rows.len());
+                }
+                // One prefetcher goes on through all strips.
+                Prefetch::Bytes { start, len } if columns.start == 0 => {
+                    let depth: usize = job.segments.iter().map(|segment| segment.len).sum();
+                    let bytes = len * height * columns.len();
+                    prefetcher = Prefetcher::spread(start, bytes, rows.len() * job.columns * depth);
+                }
+                Prefetch::Bytes { .. } | Prefetch::Nothing => {}
+            }
+            // SAFETY: the strip is a part of the job.
+            unsafe { cover_rows(by_height, &self.part(job, columns), rows, &mut prefetcher) };
+        }
+    }
+
+    /// Cuts columns into strips that are each one tile wide.
+    #[inline]
+    pub fn strips(&self, columns: usize, rows: usize) -> impl Iterator<Item = Strip> {
+        let lanes = self.lanes();
+        let mut end = 0;
+        std::iter::from_fn(move || {
+            let start = end;
+            if start >= columns {
+                return None;
+            }
+            let vectors_left = (columns - start + lanes - 1) >> lanes.trailing_zeros();
+            let width = self.strip_width(vectors_left, rows);
+            end = columns.min(start + width * lanes);
+            Some(Strip { by_height: self.table.tiles[width - 1], columns: start..end })
+        })
+    }
+
+    /// The part of a job for some columns, which start a panel.
+    #[inline]
+    fn part<'a>(&self, job: &Job<'a>, columns: Range<usize>) -> Job<'a> {
+        let panel = self.panel_of(columns.start) as isize;
+        let start = job.rhs.start.wrapping_offset(panel * job.rhs.panel_step);
+        Job {
+            rhs: Panels { start, ..job.rhs },
+            output: job.output.wrapping_add(columns.start * self.unit()),
+            columns: columns.len(),
+            ..*job
+        }
+    }
+
+    /// The width of the next strip, when `vectors` are left. Only the last strip may split a panel.
+    #[inline]
+    fn strip_width(&self, vectors: usize, rows: usize) -> usize {
+        let Table { tiles, best_width, .. } = *self.table;
+        let has_tile = |width: usize, rows: usize| {
+            tiles.get(width - 1).is_some_and(|by_height| by_height.len() >= rows)
+        };
+        // A strip of one vector is slow, so three are taken whole, and five as two and three.
+        match vectors {
+            3 if has_tile(3, 1) => 3,
+            8.. if has_tile(8, rows) => 8,
+            4 | 6.. if has_tile(4, rows) => 4,
+            5 => 2,
+            _ => vectors.min(best_width),
+        }
+    }
+
+    /// Computes `rows` of a job whose right operand has contiguous columns, `panel_step` apart.
+    ///
+    /// # Safety
+    /// All that the job and the rows describe must be valid, and [`Self::has_dot`] must be true of
+    /// some length.
+    pub unsafe fn dot(&self, job: &Job, rows: &[Row]) {
+        let mut column = *job;
+        for _ in 0..job.columns {
+            // SAFETY: the column is a part of the job.
+            unsafe { cover_rows(self.dots, &column, rows, &mut Prefetcher::idle(job)) };
+            column.rhs.start = column.rhs.start.wrapping_offset(job.rhs.panel_step);
+            column.output = column.output.wrapping_add(self.unit());
+        }
+    }
+
+    /// Computes `rows` of a depthwise convolution, which must not accumulate.
+    ///
+    /// # Safety
+    /// All that the job and the rows describe must be valid, and [`Self::has_depthwise`] true of
+    /// its columns.
+    pub unsafe fn depthwise(&self, job: &Job, rows: &[Row]) {
+        let vectors = job.columns.div_ceil(self.lanes());
+        // Wide tiles compute the last of an odd number of vectors twice, which only many repay.
+        let wastes_little = vectors.is_multiple_of(2) || vectors > 8;
+        let is_wide = job.columns >= 2 * self.lanes() && wastes_little;
+        let by_height = self.table.depthwise[usize::from(is_wide)];
+        // SAFETY: the caller's promise.
+        unsafe { cover_rows(by_height, job, rows, &mut Prefetcher::idle(job)) };
+    }
+}
+
+/// Covers `rows` with the tallest microkernel. A short tile is slow, so any remainder and the last
+/// whole tile become two of middling height.
+#[inline]
+unsafe fn cover_rows(by_height: ByHeight, job: &Job, rows: &[Row], prefetcher: &mut Prefetcher) {
+    let tallest = by_height.len();
+    let mut cover = |rows: &[Row], height: usize| {
+        if !rows.is_empty() {
+            // SAFETY: the caller's promise; `height` divides the number of rows.
+            unsafe { by_height[height - 1](job, rows, prefetcher) }
+        }
+    };
+    if rows.len() <= tallest {
+        return cover(rows, rows.len());
+    }
+    // Division is quicker in 32 bits.
+    let remainder = (rows.len() as u32 % tallest as u32) as usize;
+    let in_whole_tiles = if remainder == 0 { rows.len() } else { rows.len() - remainder - tallest };
+    let (whole, rest) = rows.split_at(in_whole_tiles);
+    let (first, second) = rest.split_at(rest.len() / 2);
+    cover(whole, tallest);
+    cover(first, first.len());
+    cover(second, second.len());
+}
