@@ -1,20 +1,12 @@
 //! Convolutions under strict numerics, and under a run's limits.
 
+mod common;
+
 use std::time::Duration;
 
-use tenon::{Controls, ErrorKind, Model, Numerics, Options, Tensor};
+use tenon::{Controls, ErrorKind, Numerics, Options, Tensor};
 
-/// A model in ONNX's dialect from `%x` to `%y`.
-fn model(options: Options, input: &str, body: &str) -> Model {
-    let text = format!(
-        r#"module attributes {{onnx.opset = 21}} {{
-          func.func @main(%x: {input}) -> tensor<*xf32> attributes {{inputs = ["x"], outputs = ["y"]}} {{
-            {body}
-            return %y : tensor<*xf32>
-        }} }}"#
-    );
-    options.load_bytes(text).unwrap()
-}
+use common::text_model;
 
 /// A sum of products gives an output the same bits wherever its window lies. Winograd's method does
 /// not.
@@ -34,7 +26,7 @@ fn strict_numerics_sum_each_window_directly_on_any_number_of_threads() {
     // Every window is the same.
     let x: Vec<f32> = (0..CHANNELS).flat_map(|_| [rng.f32(); LEN]).collect();
     let run = |numerics, threads| {
-        let model = model(Options::new().numerics(numerics).threads(threads), &input, &body);
+        let model = text_model(Options::new().numerics(numerics).threads(threads), &input, &body);
         let outputs =
             model.run([("x", Tensor::from_slice(&[1, CHANNELS, LEN], &x).unwrap())]).unwrap();
         outputs.tensor("y").unwrap().as_slice::<f32>().unwrap().to_vec()
@@ -55,7 +47,7 @@ fn strict_numerics_sum_each_window_directly_on_any_number_of_threads() {
 #[test]
 fn a_kernel_as_long_as_its_input_keeps_to_the_limits_of_the_run() {
     const LEN: usize = 1_000_000;
-    let model = model(
+    let model = text_model(
         Options::new().threads(1),
         "tensor<1x1x?xf32>",
         r#"%y = "onnx.Conv"(%x, %x) {auto_pad = "SAME_UPPER"}

@@ -2,11 +2,15 @@
 //!
 //! These tests measure the process, so they take turns.
 
+mod common;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tenon::{Model, Options, Specialize, Tensor};
+
+use common::text_model;
 
 const WIDTH: usize = 1024;
 const MATRIX_BYTES: usize = WIDTH * WIDTH * 4;
@@ -140,18 +144,6 @@ fn a_file_can_be_mapped() {
     assert!(output(&model, &[2, WIDTH]).iter().all(|y| (y - 1.0).abs() < 1e-4));
 }
 
-/// A model in ONNX's dialect from `%x` to `%y`.
-fn text_model(input: &str, body: &str) -> Model {
-    let text = format!(
-        r#"module attributes {{onnx.opset = 21}} {{
-          func.func @main(%x: {input}) -> tensor<*xf32> attributes {{inputs = ["x"], outputs = ["y"]}} {{
-            {body}
-            return %y : tensor<*xf32>
-        }} }}"#
-    );
-    eager().load_bytes(text).unwrap()
-}
-
 #[test]
 fn converted_weights_serve_every_shape_and_rank() {
     let _turn = turn();
@@ -167,7 +159,7 @@ fn converted_weights_serve_every_shape_and_rank() {
     };
     for (input, is_ranked) in [(&*format!("tensor<?x{WIDTH}xf32>"), true), ("tensor<*xf32>", false)]
     {
-        let model = text_model(input, &body(input));
+        let model = text_model(eager(), input, &body(input));
         output(&model, &[1, WIDTH]);
         let before = resident();
         for count in 2..=7 {
@@ -185,6 +177,7 @@ fn a_broadcast_is_not_packed_at_the_size_of_a_request() {
     const LEN: usize = 3000;
     let _turn = turn();
     let model = text_model(
+        eager(),
         "tensor<?xf32>",
         r#"%w = "onnx.Constant"() {value = dense<3.0> : tensor<1x1xf32>} : () -> tensor<1x1xf32>
         %n = "onnx.Shape"(%x) : (tensor<?xf32>) -> tensor<1xi64>
