@@ -47,7 +47,7 @@ pub use numbering::Computation;
 pub use numerics::Numerics;
 #[doc(hidden)]
 pub use ops::core::indexing::INDEX_OUT_OF_RANGE;
-pub use ops::{Axes, DispatchKey, Elementwise, Flow, Isolated, Op};
+pub use ops::{Axes, DispatchKey, Elementwise, Flow, Isolated, LibraryOp, Op};
 #[doc(hidden)]
 pub use spelling::suggestion;
 #[doc(hidden)]

@@ -28,6 +28,7 @@ pub use dispatch::{DispatchKey, Isolated};
 pub(crate) use draft::{Draft, Outcome};
 pub use flow::Flow;
 pub use function::Elementwise;
+pub use library::LibraryOp;
 pub(crate) use site::{Site, as_core, compatible};
 pub use table::Op;
 

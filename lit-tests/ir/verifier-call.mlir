@@ -137,3 +137,20 @@ func.func @no_such_kernel(%y: memref<4xf32>) {
   kernel.call iota into(%y)
   return
 }
+
+// -----
+
+func.func @narrow_positions(%y: memref<4xi32>, %x: memref<4xf32>) {
+  // expected-error @below {{needs a destination of i64, not i32}}
+  kernel.call argsort into(%y) x(%x)
+  return
+}
+
+// -----
+
+func.func @epilogue_of_a_sort(%y: memref<4xi64>, %x: memref<4xf32>) {
+  // expected-error @below {{calls 'argsort', which takes no epilogue}}
+  kernel.call argsort into(%y) x(%x) (%row, %column) {
+  }
+  return
+}

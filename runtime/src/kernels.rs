@@ -9,6 +9,7 @@
 //! A kernel is a module that implements `Kernel` for the first two steps and [`Plan`] for the last,
 //! and an arm of `link`.
 
+mod argsort;
 pub mod conv;
 mod description;
 mod error;
@@ -32,6 +33,7 @@ pub(crate) use sizes::SizeTemplate;
 /// Links the kernel that a description names.
 pub(crate) fn link(linker: &mut Linker) -> Result<Box<dyn Planner>, Error> {
     match linker.description().kernel.as_str() {
+        "argsort" => linker.link::<argsort::Argsort>(),
         "conv" | "conv_transpose" => linker.link::<conv::ConvKernel>(),
         "matmul" => linker.link::<gemm::MatMulKernel>(),
         _ => Err(Error::Invalid("the runtime has no such kernel")),

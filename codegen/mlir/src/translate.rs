@@ -7,7 +7,8 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 use tenon_ir::{
-    Attr, Diagnostic, ElementType, Elementwise, Func, Op, OpId, Region, TensorType, Type, Value,
+    Attr, Diagnostic, ElementType, Elementwise, Func, LibraryOp, Op, OpId, Region, TensorType,
+    Type, Value,
 };
 
 use crate::control::Vals;
@@ -298,7 +299,9 @@ fn tensor_op<'w>(w: &'w Writer, op: &Op, operands: &[Val<'w>], ty: &TensorType) 
         }
         (Op::Reduce { combine, axes }, &[x]) => reductions::reduce(ty, x, *combine, axes),
         (&Op::Scan { combine, axis }, &[x]) => reductions::scan(ty, x, combine, axis),
-        (&Op::Argsort { descending }, &[x]) => sorting::argsort(ty, x, descending),
+        (&Op::Library(LibraryOp::Argsort { descending }), &[x]) => {
+            sorting::argsort(ty, x, descending)
+        }
         (Op::NonZero, &[mask]) => reductions::nonzero(ty, mask),
         (Op::MatMul, &[a, b]) => matmul(ty, a, b),
         (Op::Conv { strides, dilations, groups }, &[x, weights, ref pairs @ ..]) => {

@@ -17,7 +17,7 @@ mod views;
 
 use prost::Message;
 use rustc_hash::FxHashMap;
-use tenon_ir::{Attr, Diagnostic, Func, Op, OpId, Region, Type, Value};
+use tenon_ir::{Attr, Diagnostic, Func, LibraryOp, Op, OpId, Region, Type, Value};
 use tenon_onnx_format::wire;
 
 use graph::{Graphs, Name};
@@ -199,9 +199,10 @@ impl Exporter<'_> {
             Op::Scatter { follows, wrap, combine } => {
                 self.scatter(id, operands, follows, *wrap, *combine)?
             }
-            Op::Reduce { .. } | Op::Scan { .. } | Op::Argsort { .. } | Op::NonZero => {
-                self.reduction(id, &operands[0])?
-            }
+            Op::Reduce { .. }
+            | Op::Scan { .. }
+            | Op::Library(LibraryOp::Argsort { .. })
+            | Op::NonZero => self.reduction(id, &operands[0])?,
             Op::MatMul | Op::Conv { .. } | Op::ConvTranspose { .. } => {
                 self.product(id, operands)?
             }

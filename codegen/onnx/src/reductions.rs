@@ -2,7 +2,7 @@
 
 use tenon_ir::ElementType::{self, Bool, I32, U64};
 use tenon_ir::Elementwise::{self, *};
-use tenon_ir::{Op, OpId, TensorType};
+use tenon_ir::{LibraryOp, Op, OpId, TensorType};
 
 use crate::graph::{Name, int};
 use crate::types::carrier;
@@ -18,14 +18,15 @@ impl Exporter<'_> {
                 self.wrapped(&g.node("CumSum", &[x, &g.index(axis as i64)]), element)
             }
             Op::Scan { combine, .. } => refuse(format!("a cumulative {}", combine.mnemonic())),
-            &Op::Argsort { descending } if !matches!(element, Bool | U64) => Ok(g
-                .multi(
+            &Op::Library(LibraryOp::Argsort { descending }) if !matches!(element, Bool | U64) => {
+                Ok(g.multi(
                     "TopK",
                     &[x, &g.pack([&g.dim(x, -1)])],
                     2,
                     vec![int("largest", descending.into())],
                 )
-                .remove(1)),
+                .remove(1))
+            }
             Op::NonZero if self.rank(id, 0) > 0 => {
                 Ok(g.transpose(&g.node("NonZero", &[x]), [1, 0]))
             }

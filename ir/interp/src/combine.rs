@@ -1,7 +1,7 @@
-//! The ops that look along axes: reduce, scan, argsort and nonzero.
+//! The ops that look along axes: reduce, scan and nonzero.
 
 use tenon_ir::{ElementType, Elementwise, Number};
-use tenon_runtime::host::{Tensor, sort_distinct};
+use tenon_runtime::host::Tensor;
 
 use crate::array::{
     Elements, Output, Shape, count, for_each_position, offset_of, strides, tabulate_positions,
@@ -66,29 +66,6 @@ pub fn scan(
             total = scalar::binary(combine, element, total, x.at(offset))?;
             output.set(offset, total);
         }
-    }
-    output.finish()
-}
-
-pub fn argsort(meter: &Meter, x: &Tensor, descending: bool) -> Result<Tensor<'static>> {
-    let Some(&extent) = x.shape().last() else { fail!("a scalar cannot be sorted") };
-    let mut output = Output::new(meter, ElementType::I64, x.shape())?;
-    let mut order = meter.zeroed::<usize>(extent.min(x.len()))?;
-    for start in (0..x.len()).step_by(extent.max(1)) {
-        meter.spend(extent)?;
-        order.items.iter_mut().enumerate().for_each(|(index, slot)| *slot = index);
-        sort_distinct(&mut order.items, meter.controls(), &|i: &usize, j: &usize| {
-            let a = x.at(start + i);
-            let b = x.at(start + j);
-            let ascending = scalar::compare(a, b)
-                .unwrap_or_else(|| a.to_f64().is_nan().cmp(&b.to_f64().is_nan()));
-            if descending { ascending.reverse() } else { ascending }.then(i.cmp(j))
-        })?;
-        order
-            .items
-            .iter()
-            .enumerate()
-            .for_each(|(rank, &index)| output.set_bits(start + rank, index as u64));
     }
     output.finish()
 }

@@ -31,6 +31,7 @@ mod combine;
 mod datum;
 mod elementwise;
 mod indexing;
+mod library;
 mod list;
 mod machine;
 mod meter;

@@ -7,7 +7,7 @@ use crate::array::{Elements, from_dense, sizes, tabulate};
 use crate::indexing::Addressing;
 use crate::meter::Meter;
 use crate::products::{Geometry, matmul};
-use crate::{Result, combine, elementwise, views};
+use crate::{Result, combine, elementwise, library, views};
 
 pub fn apply<'a>(meter: &Meter, op: &Op, operands: &[Tensor<'a>]) -> Result<Option<Tensor<'a>>> {
     let result = match op {
@@ -103,11 +103,8 @@ pub fn apply<'a>(meter: &Meter, op: &Op, operands: &[Tensor<'a>]) -> Result<Opti
             let [x] = exactly(op, operands)?;
             combine::scan(meter, x, *combine, *axis)
         }
-        Op::Argsort { descending } => {
-            let [x] = exactly(op, operands)?;
-            combine::argsort(meter, x, *descending)
-        }
 
+        Op::Library(op) => library::apply(meter, op, operands),
         Op::MatMul => {
             let [a, b] = exactly(op, operands)?;
             matmul(meter, a, b)

@@ -3,7 +3,7 @@
 use tenon_interp::evaluate;
 use tenon_ir::ElementType::*;
 use tenon_ir::Elementwise::*;
-use tenon_ir::{Axes, Dense, Number, Op};
+use tenon_ir::{Axes, Dense, LibraryOp, Number, Op};
 
 fn ints(shape: &[i64], values: &[i64]) -> Dense {
     Dense::vector(I64, values.iter().copied()).reshaped(shape).unwrap()
@@ -99,7 +99,10 @@ fn ops_along_axes() {
         ints(&[2, 3], &[2, 0, 2, 5, 4, 7])
     );
     let floats = &Dense::vector(F32, [0.0, f32::NAN, -0.0, 1.0]);
-    assert_eq!(eval(Op::Argsort { descending: true }, &[floats], &[]), ints(&[4], &[1, 3, 0, 2]));
+    assert_eq!(
+        eval(Op::Library(LibraryOp::Argsort { descending: true }), &[floats], &[]),
+        ints(&[4], &[1, 3, 0, 2])
+    );
     let mask = &Dense::vector(Bool, [false, true, true, false]).reshaped(&[2, 2]).unwrap();
     assert_eq!(eval(Op::NonZero, &[mask], &[]), ints(&[2, 2], &[0, 1, 1, 0]));
 }

@@ -20,8 +20,8 @@ const MAX_GROWTH: i64 = 1 << 12;
 /// A pooled view is made when the function starts, so one that is this much larger than its
 /// constants stays where it is: the code that needs it may never run.
 const MAX_POOLED_GROWTH: i64 = 1 << 22;
-/// The multiply-adds that folding one product may take.
-const MAX_PRODUCT_WORK: i64 = 1 << 22;
+/// The multiply-adds that folding one op with a library kernel may take.
+const MAX_KERNEL_WORK: i64 = 1 << 22;
 /// The elements that folding may read and write for one function.
 const BUDGET: i64 = 1 << 30;
 /// The bytes that new folds may make while a function [`FOR_ONE_SHAPE`] is built, unless they
@@ -156,10 +156,9 @@ impl Builder {
 
         let mut spent = self.spent_on_folding.borrow_mut();
         spent.elements += count + operand_counts.iter().sum::<i64>();
-        let is_product = matches!(op, Op::MatMul | Op::Conv { .. } | Op::ConvTranspose { .. });
-        let is_costly_product =
-            is_product && count.saturating_mul(operand_counts[1]) > MAX_PRODUCT_WORK;
-        if spent.elements > BUDGET || is_costly_product {
+        let work_per_element =
+            op.library_kernel().map_or(0, |kernel| (kernel.work_per_element)(&operand_counts));
+        if spent.elements > BUDGET || count.saturating_mul(work_per_element) > MAX_KERNEL_WORK {
             return None;
         }
         Some(Recipe::Apply(op.clone(), recipes))

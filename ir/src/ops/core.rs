@@ -5,7 +5,7 @@
 
 pub mod control;
 pub mod elementwise;
-mod guards;
+pub(super) mod guards;
 pub mod indexing;
 pub mod lists;
 pub mod optionals;

@@ -2,15 +2,77 @@
 //! operands.
 //!
 //! From a [`Kernel`] row follow the operands, the text and the verifier of a `kernel.call`, how
-//! fusion makes one, and the code for it. The runtime has a module of the same name as the op.
+//! fusion makes one, and the code for it. The runtime knows each kernel by its op's name.
+//!
+//! Passes rewrite products and convolutions, so those are variants of [`Op`]. Every other op here is
+//! a [`LibraryOp`], which no pass needs to tell from the rest.
 
+pub mod argsort;
 pub mod products;
 mod row;
 
 pub(crate) use row::CallTypes;
 pub use row::{Input, Kernel, Layout, Scalars};
 
-use super::Op;
+use super::fields::{Field, take_field};
+use super::{Definition, Op};
+use crate::{Attr, Attrs};
+
+macro_rules! library_ops {
+    ($($variant:ident $({ $($field:ident: $ty:ty),* })? => $module:ident,)*) => {
+        /// A `core` op that only its library kernel computes, with its attributes.
+        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        #[allow(missing_docs, reason = "each op's definition describes its attributes")]
+        pub enum LibraryOp {
+            $(
+                #[doc = concat!("See [`", stringify!($module), "::DEFINITION`].")]
+                $variant $({ $($field: $ty),* })?,
+            )*
+        }
+
+        impl LibraryOp {
+            pub(super) fn definition(&self) -> &'static Definition {
+                match self {
+                    $(Self::$variant { .. } => &$module::DEFINITION,)*
+                }
+            }
+
+            fn kernel(&self) -> &'static Kernel {
+                match self {
+                    $(Self::$variant { .. } => &$module::KERNEL,)*
+                }
+            }
+
+            pub(super) fn names() -> impl Iterator<Item = &'static str> {
+                [$($module::DEFINITION.name),*].into_iter()
+            }
+
+            /// Each attribute by name, unless it has its default.
+            pub(super) fn fields(&self) -> Vec<(&'static str, Option<Attr>)> {
+                match self {
+                    $(Self::$variant $({ $($field),* })? => {
+                        vec![$($((stringify!($field), $field.to_attr())),*)?]
+                    })*
+                }
+            }
+
+            /// Builds the op of this name, if there is one, taking its attributes out of `attrs`.
+            pub(super) fn from_row(name: &str, attrs: &mut Attrs) -> Result<Option<Self>, String> {
+                $(if name == $module::DEFINITION.name {
+                    return Ok(Some(Self::$variant $({
+                        $($field: take_field(attrs, stringify!($field))?),*
+                    })?));
+                })*
+                Ok(None)
+            }
+        }
+    };
+}
+
+// Each module has the op's `DEFINITION` and its `KERNEL`.
+library_ops! {
+    Argsort { descending: bool } => argsort,
+}
 
 impl Op {
     /// The library kernel that computes this op, if it is one of the few that have one.
@@ -18,6 +80,7 @@ impl Op {
         match self {
             Self::MatMul => Some(&products::MATMUL),
             Self::Conv { .. } | Self::ConvTranspose { .. } => Some(&products::CONV),
+            Self::Library(op) => Some(op.kernel()),
             _ => None,
         }
     }

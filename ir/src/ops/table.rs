@@ -10,7 +10,7 @@ use super::core::{
 use super::fields::{Field, take_field};
 use super::kernel::call::{self, Callee};
 use super::kernel::nests;
-use super::{Axes, Definition, DispatchKey, Elementwise, Isolated, func, loops};
+use super::{Axes, Definition, DispatchKey, Elementwise, Isolated, LibraryOp, func, loops};
 use crate::{Attr, Attrs, Dense, Type};
 
 macro_rules! ops {
@@ -25,6 +25,8 @@ macro_rules! ops {
             Call { callee: Arc<str> },
             /// See [`elementwise::MAP`].
             Map(Elementwise),
+            /// An op that only its library kernel computes.
+            Library(LibraryOp),
             /// See [`control::DISPATCH`].
             Dispatch { keys: Arc<[DispatchKey]>, body: Isolated },
             /// See [`call::CALL`].
@@ -43,6 +45,7 @@ macro_rules! ops {
                     Self::Source { .. } => &func::SOURCE,
                     Self::Call { .. } => &func::CALL,
                     Self::Map(_) => &elementwise::MAP,
+                    Self::Library(op) => op.definition(),
                     Self::Dispatch { .. } => &control::DISPATCH,
                     Self::LibraryCall { .. } => &call::CALL,
                     $(Self::$variant { .. } => &$definition,)*
@@ -53,7 +56,7 @@ macro_rules! ops {
             pub fn names() -> impl Iterator<Item = &'static str> {
                 let functions = Elementwise::ALL.iter().map(|function| function.op_name());
                 let others = [func::CALL.name, control::DISPATCH.name, call::CALL.name, $($definition.name,)*];
-                others.into_iter().chain(functions)
+                others.into_iter().chain(functions).chain(LibraryOp::names())
             }
 
             /// The attributes as they print.
@@ -62,6 +65,7 @@ macro_rules! ops {
                     Self::Source { attrs, .. } => return Attrs::clone(attrs),
                     Self::Call { callee } => vec![("callee", Some(Attr::Symbol(callee.clone())))],
                     Self::Map(_) => vec![],
+                    Self::Library(op) => op.fields(),
                     Self::Dispatch { keys, .. } => vec![("keys", keys.to_attr())],
                     Self::LibraryCall { callee } => return callee.to_attrs(),
                     $(Self::$variant $({ $($field),* })? => {
@@ -78,7 +82,7 @@ macro_rules! ops {
                         $($field: take_field(attrs, stringify!($field))?),*
                     })?));
                 })*
-                Ok(None)
+                Ok(LibraryOp::from_row(name, attrs)?.map(Self::Library))
             }
         }
     };
@@ -115,7 +119,6 @@ ops! {
 
     Reduce { combine: Elementwise, axes: Axes } => reductions::REDUCE,
     Scan { combine: Elementwise, axis: usize } => reductions::SCAN,
-    Argsort { descending: bool } => reductions::ARGSORT,
 
     MatMul => products::MATMUL,
     Conv { strides: Axes, dilations: Axes, groups: usize } => products::CONV,

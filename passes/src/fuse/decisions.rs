@@ -75,7 +75,9 @@ fn decides(func: &Func, id: OpId) -> bool {
             !to.is_float()
                 || func.ty(operands[0]).element().is_some_and(|from| to.bits() < from.bits())
         }
-        Op::Bitcast { .. } | Op::Argsort { .. } => true,
+        Op::Bitcast { .. } => true,
+        // Such as the positions that sort a tensor.
+        Op::Library(_) => !may_hold_floats(func, func.results(id)[0]),
         // What becomes of a value on the other side of a dispatch is unknown.
         Op::Dispatch { .. } => true,
         Op::Return => is_dispatched(func),

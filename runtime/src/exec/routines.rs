@@ -22,7 +22,6 @@ use super::heap::Block;
 use super::library::LibraryCall;
 use super::list::List;
 use super::object::{BoxedList, Object, release_any};
-use super::order;
 use super::parallel::OWN_SITE;
 use super::runtime_type::RuntimeType;
 use super::shape::UNKNOWN;
@@ -282,14 +281,9 @@ routines! {
         unsafe { context.call_library(call, words, captures) }
     }
 
-    fn argsort(context, x: &View<'_, 'r>, descending: usize, ty: &RuntimeType) -> Result<()> {
-        let order = order::argsort(&mut context.heap, x, descending != 0)?;
-        hand_over(context, order, ty)
-    }
-
     fn nonzero(context, mask: &View<'_, 'r>, ty: &RuntimeType) -> Result<()> {
-        let shape = order::nonzero_shape(&context.heap, mask)?;
-        let found = order::nonzero(&mut context.heap, mask, &shape)?;
+        let shape = super::nonzero::shape(&context.heap, mask)?;
+        let found = super::nonzero::coordinates(&mut context.heap, mask, &shape)?;
         hand_over(context, found, ty)
     }
 

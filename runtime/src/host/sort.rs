@@ -3,8 +3,6 @@
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, RandomState};
 
-use super::{Controls, RunError};
-
 /// The most items that are sorted or partitioned without a poll.
 const CHUNK_LEN: usize = 1 << 16;
 /// How many items a pivot is the median of.
@@ -12,21 +10,21 @@ const SAMPLES: usize = 31;
 
 /// Sorts items of which no two compare as equal. It needs no memory.
 ///
-/// If the run can be stopped, a long slice is first split as in quicksort, with polls along the
+/// If there is a `poll`, which may stop it, a long slice is first split as in quicksort, with polls along the
 /// way.
-pub fn sort_distinct<T: Copy>(
+pub fn sort_distinct<T: Copy, E>(
     items: &mut [T],
-    controls: &Controls,
+    poll: Option<&dyn Fn() -> Result<(), E>>,
     compare: &impl Fn(&T, &T) -> Ordering,
-) -> Result<(), RunError> {
-    if items.len() <= CHUNK_LEN || !controls.can_stop() {
+) -> Result<(), E> {
+    let Some(poll) = poll.filter(|_| items.len() > CHUNK_LEN) else {
         items.sort_unstable_by(compare);
         return Ok(());
-    }
+    };
     let pivot = choose_pivot(items, compare);
     let mut below = 0;
     for start in (0..items.len()).step_by(CHUNK_LEN) {
-        controls.poll()?;
+        poll()?;
         // Lomuto's partition, without a branch to mispredict: every item is swapped, and only the
         // smaller ones count.
         for position in start..items.len().min(start + CHUNK_LEN) {
@@ -36,9 +34,9 @@ pub fn sort_distinct<T: Copy>(
         }
     }
     let (low, high) = items.split_at_mut(below);
-    sort_distinct(low, controls, compare)?;
-    controls.poll()?;
-    sort_distinct(high, controls, compare)
+    sort_distinct(low, Some(poll), compare)?;
+    poll()?;
+    sort_distinct(high, Some(poll), compare)
 }
 
 /// The samples are random so that no input can make every split lopsided. The sorted order does not
@@ -57,7 +55,7 @@ mod tests {
     use std::cell::Cell;
 
     use super::*;
-    use crate::host::CancelHandle;
+    use crate::host::{CancelHandle, Controls, RunError};
 
     #[test]
     fn a_long_sort_is_right_and_stops_soon_after_it_is_cancelled() {
@@ -67,7 +65,7 @@ mod tests {
         let controls = Controls::new().cancel_handle(handle.clone());
 
         let mut items = shuffled.clone();
-        assert_eq!(sort_distinct(&mut items, &controls, &usize::cmp), Ok(()));
+        assert_eq!(sort_distinct(&mut items, Some(&|| controls.poll()), &usize::cmp), Ok(()));
         assert!(items.into_iter().eq(0..count));
 
         let comparisons = Cell::new(0);
@@ -79,7 +77,7 @@ mod tests {
             a.cmp(b)
         };
         assert_eq!(
-            sort_distinct(&mut shuffled.clone(), &controls, &cancelling),
+            sort_distinct(&mut shuffled.clone(), Some(&|| controls.poll()), &cancelling),
             Err(RunError::Cancelled)
         );
         assert!(comparisons.get() < 2 * CHUNK_LEN);

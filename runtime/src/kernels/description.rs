@@ -57,6 +57,10 @@ impl Description {
         groups.chain([&self.indices[..]])
     }
 
+    pub(super) fn flag(&self, name: &str) -> bool {
+        self.attributes.iter().any(|(found, value)| found == name && *value == [1])
+    }
+
     /// An attribute that lists numbers, none of which is negative.
     pub(super) fn numbers(&self, name: &str) -> Result<Vec<usize>, Error> {
         let (_, numbers) = self

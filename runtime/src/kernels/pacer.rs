@@ -30,6 +30,17 @@ impl<'a> Pacer<'a> {
             return Ok(());
         }
         self.work = 0;
+        self.poll()
+    }
+
+    /// Whether a poll can ever fail.
+    pub fn can_stop(&self) -> bool {
+        self.should_stop.is_some()
+    }
+
+    /// Fails if the caller has given up.
+    #[inline]
+    pub fn poll(&self) -> Result<(), Error> {
         if self.should_stop.is_some_and(|should_stop| should_stop()) {
             Err(Error::Stopped)
         } else {

@@ -9,11 +9,12 @@ use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use super::error::Error;
-use super::layout::{CACHE_LINE, next_cache_line};
-use super::pacer::{Pacer, ShouldStop};
+use super::layout::{CACHE_LINE, next_cache_line, parts};
+use super::pacer::{Pacer, ShouldStop, WORK_PER_POLL};
 use crate::threads::Threads;
 
 /// A kernel's choices for one set of sizes. It runs any number of times without allocating, and its
@@ -85,7 +86,7 @@ impl Needs {
     }
 }
 
-/// The arguments of one run of a plan. No buffer has to be aligned.
+/// The arguments of one run of a plan. Products and convolutions need no buffer to be aligned.
 pub struct Call<'a> {
     /// For each input, the bytes that [`Needs::inputs`] names.
     pub inputs: &'a [&'a [u8]],
@@ -183,6 +184,31 @@ impl<'a> Run<'a> {
         self.inputs[input]
     }
 
+    /// The bytes of an input that [`Needs::inputs`] names. They need not be aligned.
+    pub(crate) fn input_bytes(&self, input: usize) -> &'a [u8] {
+        let span = &self.needs.inputs[input];
+        if span.is_empty() {
+            return &[];
+        }
+        // SAFETY: the run's memory meets its needs, and nothing writes to an input.
+        unsafe { std::slice::from_raw_parts(self.input(input).offset(span.start), span.len()) }
+    }
+
+    /// The output and the shared scratch, filled with zeros. With these and [`Self::input_bytes`], a
+    /// kernel that runs on one thread and has no epilogue needs no `unsafe`.
+    pub(crate) fn zeroed_output_and_scratch<O: Pod, S: Pod>(
+        &mut self,
+        pacer: &mut Pacer,
+    ) -> Result<(&mut [O], &mut [S]), Error> {
+        assert!(self.epilogue.is_none(), "an epilogue would reach the output by another way");
+        // SAFETY: both are this run's alone, and it is borrowed for as long as they are.
+        unsafe {
+            let output = zeroed(self.output, self.needs.output, pacer)?;
+            let scratch = zeroed(self.shared_scratch, self.needs.shared_scratch, pacer)?;
+            Ok((output, scratch))
+        }
+    }
+
     /// How many threads share the run.
     #[inline]
     pub(crate) fn workers(&self) -> usize {
@@ -216,11 +242,7 @@ impl<'a> Run<'a> {
     /// Fails if the caller has given up.
     #[inline]
     pub(crate) fn poll(&self) -> Result<(), Error> {
-        if self.should_stop.is_some_and(|should_stop| should_stop()) {
-            Err(Error::Stopped)
-        } else {
-            Ok(())
-        }
+        self.pacer().poll()
     }
 
     #[inline]
@@ -235,4 +257,24 @@ impl<'a> Run<'a> {
             epilogue(worker, rows, columns);
         }
     }
+}
+
+/// # Safety
+/// `len` bytes at `start` must be writable, and be used by nothing else for `'m`.
+unsafe fn zeroed<'m, T: Pod>(
+    start: *mut u8,
+    len: usize,
+    pacer: &mut Pacer,
+) -> Result<&'m mut [T], Error> {
+    if len == 0 {
+        return Ok(&mut []);
+    }
+    for part in parts(0..len, WORK_PER_POLL) {
+        pacer.spend(part.len())?;
+        // SAFETY: the caller's promise.
+        unsafe { start.add(part.start).write_bytes(0, part.len()) };
+    }
+    // SAFETY: the caller's promise; all bytes have been written.
+    let bytes = unsafe { std::slice::from_raw_parts_mut(start, len) };
+    bytemuck::try_cast_slice_mut(bytes).map_err(|_| Error::Invalid("the output is not aligned"))
 }

@@ -1,5 +1,4 @@
-//! The ops that are one call of a routine: lists, optionals, changes of type, results, dispatches,
-//! sorting.
+//! The ops that are one call of a routine: lists, optionals, changes of type, results, dispatches.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
@@ -31,9 +30,6 @@ impl Emitter<'_> {
             Op::ListLength | Op::OptionalIsSome | Op::OptionalGet => return self.field_op(id),
             Op::OptionalSome => return self.some_op(id),
             Op::OptionalNone { .. } => (routines::optional(), &[Number(0)]),
-            Op::Argsort { descending } => {
-                (routines::argsort(), &[View(0), Number(descending.into()), Pattern])
-            }
             Op::NonZero => (routines::nonzero(), &[View(0), Pattern]),
             Op::ListNew { element } => (
                 routines::list_new(),

@@ -1,6 +1,6 @@
 //! References, frames, and the values that enter and leave a function.
 
-use tenon_ir::{Dense, ElementType, Op};
+use tenon_ir::{Dense, ElementType, LibraryOp, Op};
 
 use super::*;
 
@@ -101,24 +101,14 @@ fn an_optional_gives_its_value_or_fails() {
 
 #[test]
 fn positions_are_those_of_the_interpreter() {
-    let check = |op: Op, attributes: &str, x: Dense, result: &str| {
+    let check = |op: Op, body: &str, x: Dense, result: &str| {
         let signature = format!("(%x: memref<3x2x?x{}>) -> {result}", x.element());
-        let compiled = compile(
-            &signature,
-            &format!("%y = {} %x {attributes} : {result}\nreturn %y : {result}", op.name()),
-        );
-        let results = run(
-            &compiled,
-            &[Tensor::from_bytes(x.element(), &[3, 2, 10], x.bytes()).unwrap().into()],
-        )
-        .unwrap();
+        let compiled = compile(&signature, &format!("{body}\nreturn %y : {result}"));
+        let input = Tensor::from_bytes(x.element(), &[3, 2, 10], x.bytes()).unwrap();
+        let results = run(&compiled, &[input.into()]).unwrap();
         let expected = tenon_interp::evaluate(&op, &[x.reshaped(&[3, 2, 10]).unwrap()]).unwrap();
-        assert_eq!(
-            results[0].as_tensor().unwrap().bytes(),
-            expected[0].bytes(),
-            "{op:?} of {}",
-            x.element()
-        );
+        let found = results[0].as_tensor().unwrap().bytes();
+        assert_eq!(found, expected[0].bytes(), "{op:?} of {}", x.element());
     };
     let values = || {
         (0..60).map(|at| {
@@ -128,14 +118,15 @@ fn positions_are_those_of_the_interpreter() {
     };
     for &element in ElementType::ALL.iter().filter(|element| element.compute_type() == **element) {
         for descending in [false, true] {
-            let attributes = format!("{{descending = {descending}}}");
-            check(
-                Op::Argsort { descending },
-                &attributes,
-                Dense::vector(element, values()),
-                "memref<3x2x?xi64>",
+            let body = format!(
+                "%len = core.dim %x {{axis = 2}} : index
+                %y = loop.alloc 3, 2, %len : memref<3x2x?xi64>
+                kernel.call argsort into(%y) x(%x) {{descending = {descending}}}"
             );
+            let op = Op::Library(LibraryOp::Argsort { descending });
+            check(op, &body, Dense::vector(element, values()), "memref<3x2x?xi64>");
         }
     }
-    check(Op::NonZero, "", Dense::vector(ElementType::Bool, values()), "memref<?x3xi64>");
+    let mask = Dense::vector(ElementType::Bool, values());
+    check(Op::NonZero, "%y = core.nonzero %x : memref<?x3xi64>", mask, "memref<?x3xi64>");
 }

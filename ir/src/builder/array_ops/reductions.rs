@@ -1,7 +1,7 @@
 //! Reducing, scanning and sorting along axes. With `keep`, a reduced axis stays, with extent 1.
 
 use crate::builder::Val;
-use crate::{Axes, ElementType, Elementwise, Op};
+use crate::{Axes, ElementType, Elementwise, LibraryOp, Op};
 
 impl Val<'_> {
     /// Combines along axes given in any order, with repeats.
@@ -52,6 +52,6 @@ impl Val<'_> {
 
     /// The positions that sort the last axis, stably.
     pub fn argsort(self, descending: bool) -> Self {
-        self.builder().op(Op::Argsort { descending }, &[self.promoted()])
+        self.builder().op(Op::Library(LibraryOp::Argsort { descending }), &[self.promoted()])
     }
 }

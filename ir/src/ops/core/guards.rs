@@ -9,7 +9,7 @@ use crate::{ElementType, ensure};
 /// Distances within these bounds can be added to each other and to an extent without wrapping.
 const SAFE_DISTANCES: Range = Range::between(-(1 << 61), 1 << 61);
 
-pub(super) fn are_indices(values: &[Val]) -> Result<()> {
+pub(in crate::ops) fn are_indices(values: &[Val]) -> Result<()> {
     let Some(other) = values.iter().find(|value| !value.is_index()) else {
         return Ok(());
     };
@@ -19,7 +19,7 @@ pub(super) fn are_indices(values: &[Val]) -> Result<()> {
 }
 
 /// Each is an index that could be an extent. `what` names one in messages.
-pub(super) fn are_sizes(sizes: &[Val], what: &str) -> Result<()> {
+pub(in crate::ops) fn are_sizes(sizes: &[Val], what: &str) -> Result<()> {
     are_indices(sizes)?;
     for &size in sizes {
         let b = size.builder();
@@ -36,7 +36,7 @@ pub(super) fn are_sizes(sizes: &[Val], what: &str) -> Result<()> {
 
 /// Sizes, as by [`are_sizes`], are together the shape of a tensor: their volume is within the
 /// limit.
-pub(super) fn is_shape(sizes: &[Val]) -> Result<()> {
+pub(in crate::ops) fn is_shape(sizes: &[Val]) -> Result<()> {
     let Some(b) = sizes.first().map(|size| size.builder()) else {
         return Ok(());
     };
@@ -75,7 +75,11 @@ pub(super) fn is_shape(sizes: &[Val]) -> Result<()> {
 }
 
 /// The product of two sizes, which must be a size too. `what` names it in messages.
-pub(super) fn scaled_size<'b>(size: Val<'b>, factor: Val<'b>, what: &str) -> Result<Val<'b>> {
+pub(in crate::ops) fn scaled_size<'b>(
+    size: Val<'b>,
+    factor: Val<'b>,
+    what: &str,
+) -> Result<Val<'b>> {
     let b = size.builder();
     if !b.range_of_product(size, factor).is_within(Range::EXTENT) {
         // Dividing the limit by a constant costs nothing when the model runs.
@@ -91,7 +95,7 @@ pub(super) fn scaled_size<'b>(size: Val<'b>, factor: Val<'b>, what: &str) -> Res
 
 /// How far the last of `count` positions is from the first, if each is `step` on. `count` is a
 /// size.
-pub(super) fn reach<'b>(count: Val<'b>, step: Val<'b>) -> Result<Val<'b>> {
+pub(in crate::ops) fn reach<'b>(count: Val<'b>, step: Val<'b>) -> Result<Val<'b>> {
     let b = count.builder();
     let steps = count - 1;
     if b.range_of_product(steps, step).is_within(SAFE_DISTANCES) {
@@ -109,19 +113,19 @@ pub(super) fn reach<'b>(count: Val<'b>, step: Val<'b>) -> Result<Val<'b>> {
     Ok(steps * clamped)
 }
 
-pub(super) fn has_axis(x: Val, axis: usize) -> Result<()> {
+pub(in crate::ops) fn has_axis(x: Val, axis: usize) -> Result<()> {
     ensure!(axis < x.rank()?, "axis {axis} is out of range for {}", x.ty());
     Ok(())
 }
 
 /// The element type that both have.
-pub(super) fn same_element(a: Val, b: Val) -> Result<ElementType> {
+pub(in crate::ops) fn same_element(a: Val, b: Val) -> Result<ElementType> {
     ensure!(a.element()? == b.element()?, "the element types of {} and {} differ", a.ty(), b.ty());
     a.element()
 }
 
 /// Two lists of extents are equal; the result has the best known of each pair.
-pub(super) fn same_extents<'b>(
+pub(in crate::ops) fn same_extents<'b>(
     b: &'b Builder,
     left: &[Val<'b>],
     right: &[Val<'b>],
@@ -139,7 +143,7 @@ pub(super) fn same_extents<'b>(
 }
 
 /// The extents that all of the tensors have.
-pub(super) fn same_shape<'b>(tensors: &[Val<'b>], what: &str) -> Result<Vals<'b>> {
+pub(in crate::ops) fn same_shape<'b>(tensors: &[Val<'b>], what: &str) -> Result<Vals<'b>> {
     let mut extents = tensors[0].extents()?;
     for other in &tensors[1..] {
         let others = other.extents()?;

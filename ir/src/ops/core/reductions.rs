@@ -1,4 +1,4 @@
-//! The ops that combine or order the elements along axes.
+//! The ops that combine the elements along axes.
 
 use super::guards;
 use crate::builder::{Result, Val};
@@ -67,25 +67,4 @@ fn combined_element(x: Val, combine: Elementwise) -> Result<ElementType> {
         combine.mnemonic()
     );
     Ok(element)
-}
-
-/// The positions that sort the last axis. Equal elements, the two zeros among them, keep their
-/// order, and NaN is the greatest.
-pub static ARGSORT: Definition = Definition {
-    name: "core.argsort",
-    signature: "(x) -> tensor of i64",
-    levels: Level::ANY,
-    effects: Effects::Pure(with_static_shapes),
-    mapping: Mapping::Opaque,
-    operands: OperandUse::Borrows,
-    results: ResultOwner::Itself,
-    control: Control::Sequential,
-    typing: Typing::Rule(argsort),
-};
-
-fn argsort<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [x] = draft.exactly()?;
-    guards::has_axis(x, 0)?;
-    ensure!(Elementwise::Lt.accepts(x.element()?), "cannot sort {}", x.ty());
-    Ok(Outcome::Tensor(ElementType::I64, x.extents()?))
 }

@@ -22,6 +22,7 @@ pub static MATMUL: Kernel = Kernel {
     takes_scratch: true,
     takes_epilogue: true,
     arguments: matmul_arguments,
+    work_per_element: |counts| counts[1],
     verify: verify_matmul,
 };
 
@@ -99,6 +100,7 @@ pub static CONV: Kernel = Kernel {
     takes_scratch: true,
     takes_epilogue: true,
     arguments: conv_arguments,
+    work_per_element: |counts| counts[1],
     verify: verify_conv,
 };
 

@@ -24,6 +24,9 @@ pub struct Kernel {
     pub takes_epilogue: bool,
     /// Makes the arguments from the operands of the `core` op.
     pub arguments: for<'b> fn(Vec<Val<'b>>) -> Vec<Val<'b>>,
+    /// At most about how many multiply-adds each element of the result takes, given the number of
+    /// elements in each operand. A costly op is not folded.
+    pub(crate) work_per_element: fn(&[i64]) -> i64,
     /// Judges the attributes, and the types of the destination and the inputs.
     pub(crate) verify: fn(&CallTypes) -> Result<()>,
 }

@@ -2,7 +2,7 @@
 
 use tenon_ir::ElementType::{Bool, I64};
 use tenon_ir::Elementwise::{Add, Max, Min, Rem};
-use tenon_ir::{Dense, Op, Value};
+use tenon_ir::{Dense, LibraryOp, Op, Value};
 
 use super::{Generator, Grade, Tensor};
 use crate::case::PERIOD;
@@ -50,7 +50,12 @@ impl Generator {
             2 => {
                 let keys = self.computable(x);
                 let descending = self.rng.bool();
-                Some(self.derive(Op::Argsort { descending }, &[keys.value], &like, &x.shape))
+                Some(self.derive(
+                    Op::Library(LibraryOp::Argsort { descending }),
+                    &[keys.value],
+                    &like,
+                    &x.shape,
+                ))
             }
             _ => {
                 // How many there are is not known here, so that axis is summed away at once.
