@@ -10,6 +10,7 @@
 //! and an arm of `link`.
 
 mod argsort;
+mod cholesky;
 pub mod conv;
 mod description;
 mod error;
@@ -34,6 +35,7 @@ pub(crate) use sizes::SizeTemplate;
 pub(crate) fn link(linker: &mut Linker) -> Result<Box<dyn Planner>, Error> {
     match linker.description().kernel.as_str() {
         "argsort" => linker.link::<argsort::Argsort>(),
+        "cholesky" => linker.link::<cholesky::Cholesky>(),
         "conv" | "conv_transpose" => linker.link::<conv::ConvKernel>(),
         "matmul" => linker.link::<gemm::MatMulKernel>(),
         _ => Err(Error::Invalid("the runtime has no such kernel")),

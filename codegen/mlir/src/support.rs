@@ -1,6 +1,6 @@
 //! What has no translation. A function that passes here has only ranked tensors and lists of them.
 
-use tenon_ir::{Diagnostic, Dim, Func, Loc, Op, TensorType, Type};
+use tenon_ir::{Diagnostic, Dim, Func, LibraryOp, Loc, Op, TensorType, Type};
 
 /// Below this count, no size in bytes overflows.
 pub const MAX_ELEMENTS: i64 = 1 << 59;
@@ -14,7 +14,8 @@ pub fn check(func: &Func) -> Result<(), Diagnostic> {
             Op::Dispatch { .. } => {
                 return refuse(loc, "core.dispatch, on a rank or axes known only at run time,");
             }
-            Op::Random { .. } | Op::Call { .. } => return refuse(loc, op.name()),
+            Op::Library(LibraryOp::Argsort { .. }) => {}
+            Op::Random { .. } | Op::Call { .. } | Op::Library(_) => return refuse(loc, op.name()),
             _ => {}
         }
         let args = func.regions(id).iter().flat_map(|&region| func.args(region));

@@ -1,6 +1,6 @@
 //! The meaning of each op that only a library kernel computes.
 
-use tenon_ir::{ElementType, LibraryOp};
+use tenon_ir::{ElementType, LibraryOp, Number};
 use tenon_runtime::host::{Tensor, sort_distinct};
 
 use crate::array::{Elements, Output};
@@ -12,6 +12,10 @@ pub fn apply(meter: &Meter, op: &LibraryOp, operands: &[Tensor]) -> Result<Tenso
         LibraryOp::Argsort { descending } => {
             let [x] = operands else { fail!("one tensor is sorted, not {operands:?}") };
             argsort(meter, x, descending)
+        }
+        LibraryOp::Cholesky => {
+            let [a] = operands else { fail!("one tensor is factored, not {operands:?}") };
+            cholesky(meter, a)
         }
     }
 }
@@ -40,4 +44,45 @@ fn argsort(meter: &Meter, x: &Tensor, descending: bool) -> Result<Tensor<'static
         }
     }
     output.finish()
+}
+
+fn cholesky(meter: &Meter, a: &Tensor) -> Result<Tensor<'static>> {
+    let n = side_of_float_matrices(a)?;
+    let mut output = Output::new(meter, a.element_type(), a.shape())?;
+    if a.is_empty() {
+        return output.finish();
+    }
+    let mut factor = meter.zeroed::<f64>(n * n)?;
+    let l = &mut factor.items;
+    for start in (0..a.len()).step_by(n * n) {
+        let mut is_positive_definite = true;
+        for i in 0..n {
+            for j in 0..=i {
+                meter.spend(j + 1)?;
+                let known: f64 = (0..j).map(|k| l[i * n + k] * l[j * n + k]).sum();
+                let rest = a.at(start + i * n + j).to_f64() - known;
+                if i == j && rest <= 0.0 {
+                    is_positive_definite = false;
+                }
+                l[i * n + j] = if i == j { rest.sqrt() } else { rest / l[j * n + j] };
+            }
+        }
+        for i in 0..n {
+            meter.spend(i + 1)?;
+            for j in 0..=i {
+                let value = if is_positive_definite { l[i * n + j] } else { f64::NAN };
+                output.set(start + i * n + j, Number::Float(value));
+            }
+        }
+    }
+    output.finish()
+}
+
+/// The `n` of a tensor of `[batch.., n, n]`.
+fn side_of_float_matrices(a: &Tensor) -> Result<usize> {
+    let is_supported = matches!(a.element_type(), ElementType::F32 | ElementType::F64);
+    match *a.shape() {
+        [.., rows, columns] if rows == columns && is_supported => Ok(rows),
+        _ => fail!("{a:?} does not hold square matrices of f32 or f64"),
+    }
 }

@@ -8,6 +8,7 @@
 //! a [`LibraryOp`], which no pass needs to tell from the rest.
 
 pub mod argsort;
+pub mod cholesky;
 pub mod products;
 mod row;
 
@@ -72,6 +73,7 @@ macro_rules! library_ops {
 // Each module has the op's `DEFINITION` and its `KERNEL`.
 library_ops! {
     Argsort { descending: bool } => argsort,
+    Cholesky => cholesky,
 }
 
 impl Op {
