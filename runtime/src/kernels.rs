@@ -21,6 +21,7 @@ mod micro;
 mod pacer;
 mod plan;
 mod sizes;
+mod triangular_solve;
 
 pub use description::{Description, Operand};
 pub use error::Error;
@@ -38,6 +39,7 @@ pub(crate) fn link(linker: &mut Linker) -> Result<Box<dyn Planner>, Error> {
         "cholesky" => linker.link::<cholesky::Cholesky>(),
         "conv" | "conv_transpose" => linker.link::<conv::ConvKernel>(),
         "matmul" => linker.link::<gemm::MatMulKernel>(),
+        "triangular_solve" => linker.link::<triangular_solve::TriangularSolve>(),
         _ => Err(Error::Invalid("the runtime has no such kernel")),
     }
 }

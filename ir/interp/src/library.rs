@@ -17,6 +17,10 @@ pub fn apply(meter: &Meter, op: &LibraryOp, operands: &[Tensor]) -> Result<Tenso
             let [a] = operands else { fail!("one tensor is factored, not {operands:?}") };
             cholesky(meter, a)
         }
+        LibraryOp::TriangularSolve { lower, unit_diagonal } => {
+            let [a, b] = operands else { fail!("a system has two tensors, not {operands:?}") };
+            triangular_solve(meter, a, b, lower, unit_diagonal)
+        }
     }
 }
 
@@ -72,6 +76,42 @@ fn cholesky(meter: &Meter, a: &Tensor) -> Result<Tensor<'static>> {
             for j in 0..=i {
                 let value = if is_positive_definite { l[i * n + j] } else { f64::NAN };
                 output.set(start + i * n + j, Number::Float(value));
+            }
+        }
+    }
+    output.finish()
+}
+
+fn triangular_solve(
+    meter: &Meter,
+    a: &Tensor,
+    b: &Tensor,
+    lower: bool,
+    unit_diagonal: bool,
+) -> Result<Tensor<'static>> {
+    let n = side_of_float_matrices(a)?;
+    let last = a.shape().len() - 1;
+    let fits = b.shape().len() == a.shape().len() && b.shape()[..last] == a.shape()[..last];
+    ensure!(fits && a.element_type() == b.element_type(), "cannot solve {a:?} for {b:?}");
+    let m = b.shape()[last];
+    let mut output = Output::new(meter, b.element_type(), b.shape())?;
+    if b.is_empty() {
+        return output.finish();
+    }
+    let mut solution = meter.zeroed::<f64>(n)?;
+    let x = &mut solution.items;
+    for system in 0..b.len() / (n * m) {
+        let coefficient = |i: usize, j: usize| a.at((system * n + i) * n + j).to_f64();
+        for column in 0..m {
+            for done in 0..n {
+                meter.spend(done + 1)?;
+                let i = if lower { done } else { n - 1 - done };
+                let solved = if lower { 0..i } else { i + 1..n };
+                let known: f64 = solved.map(|j| coefficient(i, j) * x[j]).sum();
+                let offset = (system * n + i) * m + column;
+                let diagonal = if unit_diagonal { 1.0 } else { coefficient(i, i) };
+                x[i] = (b.at(offset).to_f64() - known) / diagonal;
+                output.set(offset, Number::Float(x[i]));
             }
         }
     }

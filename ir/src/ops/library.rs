@@ -11,6 +11,7 @@ pub mod argsort;
 pub mod cholesky;
 pub mod products;
 mod row;
+pub mod triangular_solve;
 
 pub(crate) use row::CallTypes;
 pub use row::{Input, Kernel, Layout, Scalars};
@@ -74,6 +75,7 @@ macro_rules! library_ops {
 library_ops! {
     Argsort { descending: bool } => argsort,
     Cholesky => cholesky,
+    TriangularSolve { lower: bool, unit_diagonal: bool } => triangular_solve,
 }
 
 impl Op {
