@@ -14,6 +14,7 @@ mod products;
 mod reductions;
 mod scatter;
 mod sorting;
+mod triangular;
 mod views;
 
 use std::sync::LazyLock;
@@ -44,6 +45,7 @@ pub static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
         reductions::rows,
         scatter::rows,
         sorting::rows,
+        triangular::rows,
         views::rows,
     ];
     Dialect::new("stablehlo", None, families.into_iter().flat_map(|rows| rows()))

@@ -5,6 +5,7 @@ With the names of programs as arguments, only those are written.
 """
 
 import inspect
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -13,6 +14,8 @@ from typing import Any
 import jax
 import numpy as np
 from jax import export
+from jax.extend.backend import get_backend
+from jaxlib.mlir.dialects import stablehlo
 from programs import PROGRAMS, Program, shapes
 
 CASES = Path(__file__).parent / "cases"
@@ -117,6 +120,57 @@ def write_graph_def() -> None:
     write_case("unchecked_shapes", model, [({"x": empty}, {"y": empty})], about=about, model="model.pb", outputs=["y"])
 
 
+def triangular_module(batch: int | str, side: int | str) -> str:
+    """Every form of both ops, of which JAX writes only some."""
+    square = f"tensor<{batch}x{side}x{side}xf32>"
+    tall = f"tensor<{batch}x{side}x3xf32>"
+    wide = f"tensor<{batch}x3x{side}xf32>"
+    flags = ["true", "false"]
+    results = [(f"stablehlo.cholesky %a, lower = {lower} : {square}", square) for lower in flags]
+    transposes = ["NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"]
+    for left, lower, transpose, unit in itertools.product(flags, flags, transposes, flags):
+        operand, ty = ("%tall", tall) if left == "true" else ("%wide", wide)
+        attributes = f"left_side = {left}, lower = {lower}, unit_diagonal = {unit}"
+        attributes += f", transpose_a = #stablehlo<transpose {transpose}>"
+        results.append(
+            (f'"stablehlo.triangular_solve"(%a, {operand}) <{{{attributes}}}> : ({square}, {ty}) -> {ty}', ty)
+        )
+    body = "\n".join(f"%{index} = {op}" for index, (op, _) in enumerate(results))
+    values = ", ".join(f"%{index}" for index in range(len(results)))
+    types = ", ".join(ty for _, ty in results)
+    arguments = f'%a: {square} loc("a"), %tall: {tall} loc("tall"), %wide: {wide} loc("wide")'
+    return f"func.func public @main({arguments}) -> ({types}) {{\n{body}\nreturn {values} : {types}\n}}"
+
+
+def write_triangular() -> None:
+    """Both triangles and sides, transposes and unit diagonals, as XLA runs them. One matrix has no factor."""
+    rng = np.random.default_rng(0)
+    backend = get_backend()
+    runs: list[tuple[Arrays, Arrays | None]] = []
+    for batch, side in [(3, 5), (1, 1), (2, 0)]:
+        a = rng.uniform(-0.5, 0.5, (batch, side, side)) + 3 * np.eye(side)
+        a[2:] *= -1
+        inputs = {"a": a, "tall": rng.normal(size=(batch, side, 3)), "wide": rng.normal(size=(batch, 3, side))}
+        inputs = {name: array.astype(np.float32) for name, array in inputs.items()}
+        compiled = backend.compile_and_load(triangular_module(batch, side), backend.devices()[:1])
+        outputs = compiled.execute([jax.device_put(array) for array in inputs.values()])
+        runs.append((inputs, {f"output{index}": output for index, output in enumerate(outputs)}))
+    model = stablehlo.serialize_portable_artifact_str(triangular_module("?", "?"), stablehlo.get_current_version())
+    write_case("triangular", model, runs, about=write_triangular.__doc__)
+
+
+def write_cholesky_solve() -> None:
+    """An export for TPUs has StableHLO's own linear algebra, where one for CPUs calls LAPACK."""
+
+    def solve(x: jax.Array, y: jax.Array) -> Arrays:
+        factor = jax.numpy.linalg.cholesky(x @ x.T + jax.numpy.eye(x.shape[0]))
+        return {"factor": factor, "solution": jax.scipy.linalg.cho_solve((factor, True), y)}
+
+    inputs = inputs_of(Program(solve, ("float32[6, 4]", "float32[6, 2]"), extreme=False, x64=False))[0]
+    model = export.export(jax.jit(solve), platforms=["tpu"])(*inputs.values()).mlir_module_serialized
+    write_case("cholesky_solve", model, [(inputs, solve(**inputs))], about=write_cholesky_solve.__doc__)
+
+
 if __name__ == "__main__":
     # Keeps the paths of this machine out of the modules.
     jax.config.update("jax_traceback_in_locations_limit", 0)
@@ -126,3 +180,6 @@ if __name__ == "__main__":
     if not sys.argv[1:]:
         write_refusals()
         write_graph_def()
+    if not sys.argv[1:] or "triangular" in sys.argv[1:]:
+        write_triangular()
+        write_cholesky_solve()

@@ -28,6 +28,7 @@ mod sorting;
 mod special;
 mod suppression;
 mod tensor_arrays;
+mod triangular;
 mod values;
 mod windows;
 
@@ -77,6 +78,7 @@ fn rows() -> impl Iterator<Item = Row> {
         special::rows,
         suppression::rows,
         tensor_arrays::rows,
+        triangular::rows,
         values::rows,
         windows::rows,
     ];

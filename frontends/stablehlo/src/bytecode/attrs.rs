@@ -27,6 +27,7 @@ mod vhlo {
     pub const INTEGER: usize = 9;
     pub const STRING: usize = 14;
     pub const TENSOR: usize = 15;
+    pub const TRANSPOSE: usize = 16;
 }
 
 /// How deep arrays and dictionaries may nest.
@@ -100,6 +101,9 @@ impl File<'_> {
             }
             (Encoding::Vhlo, vhlo::COMPARISON_TYPE) => {
                 case(data, &["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"])?
+            }
+            (Encoding::Vhlo, vhlo::TRANSPOSE) => {
+                case(data, &["TRANSPOSE_INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"])?
             }
             (Encoding::Vhlo, vhlo::FLOAT | vhlo::INTEGER) => self.scalar(data)?,
             (Encoding::Vhlo, vhlo::TENSOR) => match entry.tensor.get() {

@@ -36,6 +36,8 @@ pub(super) fn of(op: &str) -> Option<&'static str> {
         "slice_v1" => "limit_indices start_indices strides",
         "dynamic_slice_v1" => "slice_sizes",
         "pad_v1" => "edge_padding_high edge_padding_low interior_padding",
+        "cholesky_v1" => "lower",
+        "triangular_solve_v1" => "left_side lower transpose_a unit_diagonal",
         "reduce_window_v1" => {
             "base_dilations padding window_dilations window_dimensions window_strides"
         }

@@ -12,6 +12,7 @@ import control_flow  # noqa: F401
 import edges  # noqa: F401
 import elementwise  # noqa: F401
 import images  # noqa: F401
+import linear_algebra  # noqa: F401
 import saved_models  # noqa: F401
 from harness import CASES
 
