@@ -106,6 +106,23 @@ fn one_long_op_can_be_stopped() {
 }
 
 #[test]
+fn linear_algebra_can_be_stopped() {
+    const SIDE: usize = 400;
+    let mut identity = vec![0f32; SIDE * SIDE];
+    for diagonal in identity.iter_mut().step_by(SIDE + 1) {
+        *diagonal = 1.0;
+    }
+    let x = Tensor::from_vec(&[SIDE, SIDE], identity).unwrap();
+    for backend in BACKENDS {
+        for body in ["%y = core.cholesky %x", "%y = core.triangular_solve %x, %x"] {
+            let model = function(backend, "tensor<?x?xf32>", body, "tensor<?x?xf32>");
+            let outcome = model.run_with([("input0", x.view())], &cancelled_at_poll(5));
+            assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Cancelled, "{backend:?} {body}");
+        }
+    }
+}
+
+#[test]
 fn the_items_of_a_list_output_count_however_small_they_are() {
     for backend in BACKENDS {
         let model = function(
