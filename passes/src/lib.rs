@@ -4,6 +4,9 @@
 //! orders them, and a [`PassManager`] runs it. Verification, timing, statistics and IR dumps belong
 //! to the manager, so no pass has them. What these pages leave out is internal to Tenon.
 //!
+//! [`Registry::standard`] has the default pipeline, and [`Registry::add_dialect`] gives its passes
+//! the lowerings of source ops. Without those, they keep every source op as it is.
+//!
 //! ```
 //! use tenon_passes::{Pass, PassManager, Pipeline, Registry};
 //!

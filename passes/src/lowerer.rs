@@ -55,8 +55,8 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// Lowers a function for arguments of its declared types. Gives what it returns, or `None` if it
-    /// always fails.
+    /// Lowers a function for arguments of its declared types. Gives what it returns, or `None` if
+    /// it always fails.
     pub(crate) fn entry(&self, func: &Func) -> Result<Option<Vec<Value>>> {
         self.entry_with(func, core_type)
     }

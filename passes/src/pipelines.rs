@@ -29,8 +29,8 @@ fn to_loops() -> Vec<Pass> {
 pub enum ExtensionPoint {
     /// Before `legalize`. The pass sees the ops of the model's file.
     Source,
-    /// After the first `canonicalize`. The pass sees `core` in canonical form, and `cse`, `licm` and
-    /// `canonicalize` tidy up after it.
+    /// After the first `canonicalize`. The pass sees `core` in canonical form, and `cse`, `licm`
+    /// and `canonicalize` tidy up after it.
     Core,
 }
 

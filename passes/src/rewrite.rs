@@ -65,16 +65,11 @@ pub(crate) fn rewrite_greedily<F: PatternFn>(
     Ok(Rewritten { fired, has_converged })
 }
 
+/// Rebuilding a function that has no `core` op would only put symbols into its types.
 fn has_ops_to_offer(func: &Func) -> bool {
-    match func.level() {
-        Level::Core => true,
-        // Rebuilding source ops alone would only put symbols into their types.
-        Level::Source => func.walk(func.body()).into_iter().any(|id| {
-            let op = func.op(id);
-            op.definition().levels.contains(&Level::Core) && !op.is_terminator()
-        }),
-        _ => false,
-    }
+    let is_offered = |op: &Op| op.definition().levels.contains(&Level::Core) && !op.is_terminator();
+    func.level() <= Level::Core
+        && func.walk(func.body()).into_iter().any(|id| is_offered(func.op(id)))
 }
 
 /// Builds one round's version of `func` in `b`, and gives the name of the pattern behind each

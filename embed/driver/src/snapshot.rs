@@ -26,7 +26,8 @@ impl Snapshot {
         let variant = guarded(|| {
             let mut lowered = module.clone();
             if func.level() <= Level::Core {
-                // `core` is left as it is, since `legalize` would restore any check that is missing.
+                // `core` is left as it is, since `legalize` would restore any check that is
+                // missing.
                 if needs_legalizing(&lowered) {
                     compiler.pass("legalize").run(&mut lowered)?;
                 }
@@ -74,8 +75,8 @@ impl Snapshot {
     }
 }
 
-/// Whether the interpreter would meet a source op. Those that a dispatch holds or calls do not
-/// count.
+/// Whether the interpreter may meet a source op. It takes calls, and leaves dispatches to the
+/// driver.
 fn needs_legalizing(module: &Module) -> bool {
     let has_source_ops = |func: &Func| {
         func.walk(func.body()).into_iter().any(|id| matches!(func.op(id), Op::Source { .. }))

@@ -1,7 +1,7 @@
 //! Makes the module that one compilation starts from.
 
 use tenon_ir::build::FOR_ONE_SHAPE;
-use tenon_ir::{Attr, DispatchKey, Func, Module};
+use tenon_ir::{Attr, DispatchKey, Func, Module, Type};
 use tenon_passes::Known;
 use tenon_runtime::host::Value;
 
@@ -45,7 +45,8 @@ pub(crate) fn assuming(entry: &Func, assumptions: &[Known]) -> Func {
         attrs.insert("inputs".into(), Attr::array(kept.map(|(_, name)| name.clone())));
     }
     let declared = entry.types(entry.args(entry.body()));
-    let is_narrowed = |(known, declared)| matches!(known, &Known::Type(ref ty) if ty != declared);
+    let is_narrowed =
+        |(known, declared): (&Known, &Type)| matches!(known, Known::Type(ty) if ty != declared);
     if assumptions.iter().zip(&declared).any(is_narrowed) {
         attrs.insert(FOR_ONE_SHAPE.into(), Attr::Unit);
     }

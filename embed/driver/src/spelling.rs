@@ -3,7 +3,8 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use crate::{Backend, Specialize};
+use crate::program::Specialize;
+use crate::variant::Backend;
 
 impl Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

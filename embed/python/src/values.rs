@@ -97,7 +97,9 @@ impl<'a, 'py> Exporter<'a, 'py> {
             taken: (!may_share_weights).then(BTreeMap::new),
         };
         let dict = PyDict::new(py);
-        outputs.iter().try_for_each(|(name, value)| dict.set_item(name, exporter.value(value)?))?;
+        for (name, value) in outputs.iter() {
+            dict.set_item(name, exporter.value(value)?)?;
+        }
         Ok(dict)
     }
 

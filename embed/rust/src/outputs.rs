@@ -61,9 +61,9 @@ impl Outputs {
             }
             copies.push((output, buffer));
         }
-        copies
-            .into_iter()
-            .for_each(|(output, buffer)| buffer.bytes.copy_from_slice(output.bytes()));
+        for (output, buffer) in copies {
+            buffer.bytes.copy_from_slice(output.bytes());
+        }
         Ok(())
     }
 }

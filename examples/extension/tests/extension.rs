@@ -76,7 +76,8 @@ fn a_tensorflow_op_can_be_added_and_one_of_tenons_overridden() {
     assert_eq!(run_on_pair(&model, model.outputs()[0].name()), [3.0, 0.5]);
 }
 
-/// A pass that notes the level and the first argument's type of each function, and if it has a power.
+/// A pass that notes the level and the first argument's type of each function, and if it has a
+/// power.
 fn observer(name: &'static str, log: &Arc<Mutex<Vec<String>>>) -> Pass {
     let log = log.clone();
     Pass::on_functions(name, "Notes what it sees", move |func, _| {

@@ -10,6 +10,11 @@ func.func @tile_by_ones(%x: tensor<?x3xf32>) -> tensor<*xf32> {
   return %y : tensor<*xf32>
 }
 
+// CHECK-LABEL: func.func @no_op_at_all
+func.func @no_op_at_all(%x: tensor<?xf32>) -> tensor<?xf32> {
+  return %x : tensor<?xf32>
+}
+
 // CHECK-LABEL: func.func @selects
 // CHECK-NEXT: return %arg1, %arg2, %arg1
 func.func @selects(%c: tensor<3xi1>, %a: tensor<2x3xf32>, %b: tensor<2x3xf32>, %d: tensor<2x3xi1>)

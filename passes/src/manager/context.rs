@@ -83,8 +83,8 @@ impl<'a> Context<'a> {
         self.surroundings.expect("only a function pass asks for what surrounds its function")
     }
 
-    /// Whether the function waits for a `core.dispatch` to compile it, on arguments of which nothing
-    /// is known yet.
+    /// Whether the function waits for a `core.dispatch` to compile it, on arguments of which
+    /// nothing is known yet.
     pub(crate) fn is_deferred(&self) -> bool {
         self.is_deferred
     }

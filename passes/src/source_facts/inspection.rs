@@ -173,7 +173,10 @@ impl Inspection<'_> {
             && !built.iter().any(|&op| b.func().has_effects(op));
         let mut equals = vec![Vec::new(); results.len()];
         if is_harmless && unseen.roundings == unseen_before.roundings {
-            let candidates = values_behind(func, id);
+            // A constant equals many values that have nothing to do with it.
+            let is_constant = results.iter().all(|&result| b.is_constant(result));
+            let candidates =
+                if is_constant { func.inputs(id).into_vec() } else { values_behind(func, id) };
             // The builder shares equal views, so an earlier op may have built a result.
             let shared = results.iter().filter_map(|&result| b.func().def(result));
             built.extend(shared.filter(|&op| !mark.precedes(op)));

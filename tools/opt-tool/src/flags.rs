@@ -58,7 +58,8 @@ pub(crate) struct Flags {
     mlir_elide_elementsattrs_if_larger: Option<usize>,
 
     /// Verify the IR after each pass, not only after the last
-    #[arg(long, value_name = "BOOL", help_heading = DEBUGGING, action = ArgAction::Set, num_args = 0..=1)]
+    #[arg(long, value_name = "BOOL", help_heading = DEBUGGING)]
+    #[arg(action = ArgAction::Set, num_args = 0..=1)]
     #[arg(require_equals = true, default_value = "true", default_missing_value = "true")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     pub(crate) verify_each: bool,
@@ -113,10 +114,12 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "FILE.npz", help_heading = SEMANTICS, requires = "check_semantics")]
     pub(crate) check_inputs: Option<PathBuf>,
     /// The seed of the random inputs
-    #[arg(long, value_name = "N", default_value_t = 0, help_heading = SEMANTICS, requires = "check_semantics")]
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[arg(help_heading = SEMANTICS, requires = "check_semantics")]
     pub(crate) check_seed: u64,
     /// How far a float may move, as a share of 1 plus its magnitude
-    #[arg(long, value_name = "X", default_value_t = 1e-4, help_heading = SEMANTICS, requires = "check_semantics")]
+    #[arg(long, value_name = "X", default_value_t = 1e-4)]
+    #[arg(help_heading = SEMANTICS, requires = "check_semantics")]
     pub(crate) check_tolerance: f64,
 
     /// The passes that were given as flags, in order, as a pipeline spells them.
@@ -141,7 +144,8 @@ impl Flags {
     pub(crate) fn pipeline(&self, registry: &Registry) -> Result<Pipeline, Failure> {
         let ways = [self.pass_pipeline.is_some(), !self.passes.is_empty(), self.run_reproducer];
         if ways.into_iter().filter(|&is_used| is_used).count() > 1 {
-            let message = "error: give only one of --pass-pipeline, --run-reproducer and the flags of single passes";
+            let message = "error: give only one of --pass-pipeline, --run-reproducer and the \
+                           flags of single passes";
             return Err(Failure::Usage(message.into()));
         }
         let text = self.pass_pipeline.clone().unwrap_or_else(|| self.passes.join(","));

@@ -24,7 +24,8 @@ impl Reproducer {
         let module = Style::default().module(&self.module);
         let pipeline = Attr::from(self.pipeline.to_string());
         let resources = format!(
-            "  external_resources: {{\n    mlir_reproducer: {{\n      pipeline: {pipeline}\n    }}\n  }}"
+            "  external_resources: {{\n    mlir_reproducer: {{\n      pipeline: {pipeline}\n    \
+             }}\n  }}"
         );
         match files::write(path, &format!("{module}\n{{-#\n{resources}\n#-}}\n")) {
             Ok(()) => files::note(&format!(

@@ -49,7 +49,8 @@ impl Semantics {
         registry: &Registry,
         flags: &Flags,
     ) -> Result<Self, Diagnostic> {
-        // The registry's dialects give the program its meaning, but its passes are what is on trial.
+        // The registry's dialects give the program its meaning, but its passes are what is on
+        // trial.
         let compiler =
             registry.dialects().iter().cloned().fold(Compiler::new(), Compiler::with_dialect);
         let mut originals = Vec::new();
