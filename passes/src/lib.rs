@@ -48,6 +48,7 @@ mod ownership;
 mod pipelines;
 mod rewrite;
 mod rewrite_limit;
+mod schedule;
 mod shape_inference;
 mod source_facts;
 mod vectorize;

@@ -62,7 +62,12 @@ pub(crate) fn strip_mine<'b>(
         return body([begin, end]);
     }
     let has_only_whole_blocks = length.as_int().is_some_and(|length| length % block_size == 0);
-    let op = Op::For { combine: combine.into(), vector: false, vectorize: false };
+    let op = Op::For {
+        combine: combine.into(),
+        vector: false,
+        vectorize: false,
+        schedule: Default::default(),
+    };
     let blocks = [b.index(0), length.ceil_div(block_size)];
     for_loop(b, op, &blocks, Hoisting::PureOnly, |block| {
         let block_begin = begin + block * block_size;

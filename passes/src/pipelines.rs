@@ -2,7 +2,7 @@
 
 use crate::{
     Pass, Registry, bufferize, canonicalize, cse, dce, fuse, inline, legalize, licm,
-    lower_to_loops, shape_inference, vectorize,
+    lower_to_loops, schedule, shape_inference, vectorize,
 };
 
 /// From a source dialect, or from `core` as text has it, to optimised `core`.
@@ -20,7 +20,13 @@ fn to_core() -> Vec<Pass> {
 
 /// From `core` to what the code generator takes.
 fn to_loops() -> Vec<Pass> {
-    vec![fuse::pass(), bufferize::pass(), lower_to_loops::pass(), vectorize::pass()]
+    vec![
+        fuse::pass(),
+        bufferize::pass(),
+        lower_to_loops::pass(),
+        vectorize::pass(),
+        schedule::pass(),
+    ]
 }
 
 /// A place in the default pipeline for a pass of another crate.

@@ -47,6 +47,10 @@ pub struct Target {
     pub loop_vector_registers: usize,
     /// How many elements the maths routines take in one step. A block is best a multiple of this.
     pub routine_lanes: usize,
+    /// Generated code copies up to this many bytes without a call.
+    pub max_inline_copy_bytes: usize,
+    /// Up to this many cases of a switch are predicted better as comparisons than as a jump table.
+    pub max_compared_cases: usize,
     /// What a kernel may count on to stay in the first-level cache while other data streams past.
     pub l1_block_bytes: usize,
     /// The same for the second-level cache.
@@ -117,6 +121,8 @@ impl Target {
             loop_vector_bytes: 16,
             loop_vector_registers: if isa == Isa::Neon { 32 } else { 16 },
             routine_lanes: 16,
+            max_inline_copy_bytes: 128,
+            max_compared_cases: 4,
             l1_block_bytes: TUNED_L1_BLOCK.min(caches.l1_data_bytes / 2),
             l2_block_bytes: TUNED_L2_BLOCK.min(caches.l2_bytes),
             last_level_block_bytes: TUNED_LAST_LEVEL_BLOCK.min(caches.last_level_bytes),

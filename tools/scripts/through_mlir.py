@@ -14,7 +14,7 @@ from pathlib import Path
 from text_cases import Fault, Refused, check_all, check_runs, imported, output
 
 TO_CORE = ["legalize", "inline", "canonicalize", "cse", "licm", "canonicalize"]
-TO_LOOPS = ["fuse", "bufferize", "lower-to-loops", "vectorize"]
+TO_LOOPS = ["fuse", "bufferize", "lower-to-loops", "vectorize", "schedule"]
 GENERIC, WITH_NAMES = "--mlir-print-op-generic", "--mlir-print-debuginfo"
 SEPARATOR = b"\n// -----\n"
 STRING = rb'"(?:[^"\\]|\\.)*"'

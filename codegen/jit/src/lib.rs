@@ -1,132 +1,51 @@
 //! Compiles a function of the `loop` level to native code with Cranelift. Internal to Tenon.
 //!
-//! The code never traps: whatever can fail returns the number of a *site*, from which the error is
-//! worded. It relies on the function being verified and on its positions being in range, as the
-//! passes that make it guarantee.
+//! It takes two steps:
 //!
-//! `emit` walks the IR and decides what to compile; `clif` turns scalars, vectors and addresses
-//! into Cranelift's instructions. Those are compiled without Cranelift's optimiser, which would
-//! undo the interleaving of vector loops.
+//! 1. [`emit()`] verifies the function and makes an [`Image`] of it: machine code and tables, with
+//!    no address of this process in them.
+//! 2. [`Linker::link`] puts an image in executable memory, resolves its symbols and packs its
+//!    weights. The result is [`Compiled`], which runs.
+//!
+//! How loops are laid out is written in the IR by the `schedule` passes, and this crate obeys. It
+//! relies on positions being in range and on references balancing, which the passes guarantee and
+//! no verifier can check.
+//!
+//! # The calling convention
+//!
+//! The function, each outlined region and each `loop.chunk` become one native function, which is
+//! called as C functions are:
+//!
+//! ```text
+//! fn(context, environment, bound0, bound1, bound2, bound3) -> site
+//! ```
+//!
+//! All are 64-bit words. `context` is the runtime's state for one thread of one run.
+//!
+//! | Function | `environment` points to | The bounds |
+//! | --- | --- | --- |
+//! | the entry | the arguments | none |
+//! | the region of a `loop.parallel` | what it captures | its range |
+//! | the epilogue of a `kernel.call` | what it captures | the rows and the columns of its block |
+//! | a `loop.chunk` | the spill area of the region around it | none |
+//!
+//! An argument takes these words: a scalar is its bits; a buffer is its address, its owner and its
+//! extents; anything else is the address of a counted block. Captures and spills leave out what is
+//! known when the code is emitted. The entry hands each result to a routine of the runtime.
+//!
+//! The code never traps. A function returns 0, or the number of the *site* at which it failed, from
+//! which the error is worded. It frees nothing on that way out: the context owns all that a run
+//! allocates.
 
+mod assemble;
 mod clif;
-mod code;
 mod emit;
-mod family;
-mod program;
+mod image;
+mod limits;
+mod link;
+mod machine;
+mod sites;
 
-use std::sync::Arc;
-
-use tenon_ir::{Diagnostic, Func, Numerics};
-use tenon_runtime::exec::{Call, Dispatcher, Probes};
-use tenon_runtime::host::{Run, RunError, Value};
-use tenon_runtime::threads::Threads;
-
-use code::{Code, Target};
-pub use family::Family;
-use program::{Program, Referents, Sites};
-
-/// How to compile.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    listing: bool,
-    numerics: Numerics,
-    threads: Threads,
-    family: Family,
-    probes: Option<Arc<Probes>>,
-}
-
-impl Options {
-    /// Keeps the text of each function for [`Compiled::listings`].
-    #[must_use]
-    pub fn with_listing(self, listing: bool) -> Self {
-        Self { listing, ..self }
-    }
-
-    /// What the code may do to the arithmetic: the numerics of the function's module.
-    #[must_use]
-    pub fn with_numerics(self, numerics: Numerics) -> Self {
-        Self { numerics, ..self }
-    }
-
-    /// Shares memory and packed weights with the other compilations of this family.
-    #[must_use]
-    pub fn with_family(self, family: Family) -> Self {
-        Self { family, ..self }
-    }
-
-    /// Where each `loop.probe` reports to.
-    #[must_use]
-    pub fn with_probes(self, probes: Option<Arc<Probes>>) -> Self {
-        Self { probes, ..self }
-    }
-
-    /// Compiles several functions at once on these threads.
-    #[must_use]
-    pub fn with_threads(self, threads: Threads) -> Self {
-        Self { threads, ..self }
-    }
-}
-
-/// The text of one native function.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Listing {
-    /// As `perf` shows it, when `PERF_BUILDID_DIR` is set.
-    pub name: String,
-    pub clif: String,
-    pub assembly: String,
-}
-
-/// A compiled function. Any number of threads may run it at once; dropping it frees its code and
-/// its pooled memory.
-pub struct Compiled {
-    code: Code,
-    sites: Sites,
-    listings: Vec<Listing>,
-    _referents: Referents,
-}
-
-/// Compiles a verified function of the `loop` level.
-pub fn compile(func: &Func, options: &Options) -> Result<Compiled, Diagnostic> {
-    let unplaced = |message| Diagnostic::new(func.own_loc(), message);
-    let target = Target::host().map_err(unplaced)?;
-    let mut program = Program::new(&options.family, options.probes.clone(), options.numerics);
-    let (sites, arguments) = emit::entry(func, target, &mut program)?;
-    let (functions, referents) = program.finish();
-    let (code, listings) = Code::new(target, functions, arguments, options).map_err(unplaced)?;
-    Ok(Compiled { code, sites, listings, _referents: referents })
-}
-
-impl Compiled {
-    /// Runs the function on `inputs`, which are not copied.
-    pub fn run(
-        &self,
-        inputs: &[Value],
-        threads: &Threads,
-        run: &mut Run,
-        dispatcher: &dyn Dispatcher,
-    ) -> Result<Vec<Value<'static>>, RunError> {
-        self.code
-            .executable()
-            .run(inputs, threads, run, dispatcher)
-            .map_err(|failure| self.sites.explain(failure))
-    }
-
-    /// Runs the function as the body of a `core.dispatch` that other compiled code has reached.
-    pub fn answer(&self, call: Call, dispatcher: &dyn Dispatcher) -> Result<(), RunError> {
-        call.enter(self.code.executable(), dispatcher)
-            .map_err(|failure| self.sites.explain(failure))
-    }
-
-    /// The outlined regions and then the entry function, if [`Options::with_listing`] asked for
-    /// them.
-    pub fn listings(&self) -> &[Listing] {
-        &self.listings
-    }
-}
-
-impl std::fmt::Debug for Compiled {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Compiled").finish_non_exhaustive()
-    }
-}
+pub use emit::{Options, emit};
+pub use image::{Externals, Image, Listing};
+pub use link::{Compiled, Linker};

@@ -153,7 +153,7 @@ impl Passes<'_> {
 }
 
 /// Blames Tenon if what its passes have left does not verify.
-pub(crate) fn verify_lowered(module: &Module) -> Result<(), Error> {
+fn verify_lowered(module: &Module) -> Result<(), Error> {
     verify(module)
         .map_err(|fault| Error::internal(format_args!("the passes left invalid IR: {fault}")))
 }

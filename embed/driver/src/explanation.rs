@@ -3,8 +3,9 @@
 use tenon_ir::{Diagnostic, Func, Module};
 use tenon_jit::Listing;
 use tenon_runtime::host::Value;
+use tenon_runtime::target::Target;
 
-use crate::compiler::{Compiler, verify_lowered};
+use crate::compiler::Compiler;
 use crate::error::Error;
 use crate::guard::guarded;
 use crate::interface::{Arguments, Interface, entry};
@@ -80,14 +81,14 @@ impl Explanation {
 
     /// Compiles the native functions, for their text.
     pub fn listings(&self) -> Result<Vec<Listing>, Error> {
-        let options =
-            tenon_jit::Options::default().with_listing(true).with_numerics(self.buffers.numerics());
+        let options = tenon_jit::Options::default().with_listing(true);
         guarded(|| {
             let mut module = self.buffers.clone();
             let (_, remaining) = self.compiler.passes_to_loops().split_after("bufferize");
             remaining.run(&mut module)?;
-            verify_lowered(&module)?;
-            Ok(tenon_jit::compile(entry(&module)?, &options)?.listings().to_vec())
+            let (image, _) = tenon_jit::emit(&module, entry(&module)?, &Target::host(), &options)
+                .map_err(Error::internal)?;
+            Ok(image.listings().to_vec())
         })
     }
 }

@@ -1,7 +1,9 @@
 //! Runs a function as it stands between two passes, with as few further passes as that takes.
 
 use tenon_ir::{Dense, Func, Level, Module, Op};
+use tenon_jit::Linker;
 use tenon_runtime::host::{Controls, Run, Tensor, Value};
+use tenon_runtime::target::Target;
 use tenon_runtime::threads::Threads;
 
 use crate::compiler::Compiler;
@@ -34,8 +36,9 @@ impl Snapshot {
                 return Ok(Variant::new(lowered, Code::Interpreted, &environment));
             }
             finish_lowering(compiler, &mut lowered)?;
-            let options = tenon_jit::Options::default().with_numerics(lowered.numerics());
-            let code = tenon_jit::compile(entry(&lowered)?, &options)?;
+            let (image, externals) =
+                tenon_jit::emit(&lowered, entry(&lowered)?, &Target::host(), &Default::default())?;
+            let code = Linker::default().link(&image, &externals, &Threads::default(), None)?;
             Ok(Variant::new(lowered, Code::Native(code), &environment))
         })?;
         Ok(Self { module, variant })
@@ -96,7 +99,9 @@ fn finish_lowering(compiler: &Compiler, module: &mut Module) -> Result<(), Error
     if entry(module)?.level() == Level::Buffer {
         compiler.pass("lower-to-loops").run(module)?;
     }
-    compiler.pass("layout-frames").run(module)
+    compiler.pass("layout-frames").run(module)?;
+    // With one lane, a vector loop would not show what is wrong with it.
+    compiler.pass("select-lanes").run(module)
 }
 
 fn value_of(dense: &Dense) -> Result<Value<'static>, Error> {

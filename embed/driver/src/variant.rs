@@ -8,14 +8,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustc_hash::FxHashMap;
 use tenon_ir::{Func, Module, Op, Type};
-use tenon_jit::{Compiled, Family};
+use tenon_jit::{Compiled, Linker};
 use tenon_runtime::exec::{Call, Dispatcher};
 use tenon_runtime::host::{Run, RunError, Value};
 use tenon_runtime::process::without_fork;
+use tenon_runtime::target::Target;
 use tenon_runtime::threads::Threads;
 
 use self::dispatch::Site;
-use crate::compiler::{Compiler, verify_lowered};
+use crate::compiler::Compiler;
 use crate::error::{Error, ErrorKind};
 use crate::guard::{guarded, with_large_stack};
 use crate::interface::entry;
@@ -57,7 +58,7 @@ pub(crate) struct Environment {
     pub(crate) threads: Threads,
     /// How many dispatches enclose it.
     depth: usize,
-    family: Family,
+    linker: Linker,
     pub(crate) profiler: Option<Profiler>,
     /// The whole model's, as is `variant_count`.
     pub(crate) scheduler: Arc<Scheduler<Outcome>>,
@@ -72,7 +73,7 @@ impl Environment {
             backend,
             threads,
             depth: 0,
-            family: Family::default(),
+            linker: Linker::default(),
             profiler: None,
             scheduler: Arc::default(),
             variant_count: Arc::default(),
@@ -85,7 +86,7 @@ impl Environment {
     }
 
     fn for_dispatch(&self) -> Self {
-        Self { depth: self.depth + 1, family: self.family.for_dispatch(), ..self.clone() }
+        Self { depth: self.depth + 1, linker: self.linker.for_dispatch(), ..self.clone() }
     }
 }
 
@@ -211,18 +212,17 @@ fn native_code(
     let kernels = lowered.func_mut(Module::ENTRY).expect("the passes keep the entry function");
     let probes = environment.profiler.as_ref().map(|profiler| profiler.instrument(kernels));
     lowering.run(&mut lowered).map_err(Error::into_internal)?;
-    // The code generator checks nothing by itself.
-    verify_lowered(&lowered)?;
 
     stop_if_abandoned(environment)?;
     let _span = tracing::info_span!("codegen").entered();
-    let options = tenon_jit::Options::default()
-        .with_threads(helpers.clone())
-        .with_family(environment.family.clone());
-    let options = options.with_probes(probes).with_numerics(module.numerics());
+    let options = tenon_jit::Options::default().with_threads(helpers.clone());
     let func = entry(&lowered)?;
-    // The code generator locks what the compilations of a family share.
-    without_fork(|| tenon_jit::compile(func, &options)).map_err(Error::internal)
+    // Both steps lock what the compilations of a model share.
+    let compiled = without_fork(|| {
+        let (image, externals) = tenon_jit::emit(&lowered, func, &Target::host(), &options)?;
+        environment.linker.link(&image, &externals, helpers, probes)
+    });
+    compiled.map_err(Error::internal)
 }
 
 impl Dispatcher for Variant {

@@ -73,10 +73,10 @@ impl<F: Field> Field for Option<F> {
     }
 }
 
-fn write_array<F: Field>(items: &[F]) -> Attr {
+pub(super) fn write_array<F: Field>(items: &[F]) -> Attr {
     Attr::array(items.iter().filter_map(F::to_attr))
 }
 
-fn read_array<F: Field, C: FromIterator<F>>(attr: &Attr) -> Option<C> {
+pub(super) fn read_array<F: Field, C: FromIterator<F>>(attr: &Attr) -> Option<C> {
     attr.as_array()?.iter().map(|item| F::from_attr(Some(item))).collect()
 }

@@ -193,6 +193,16 @@ impl Elementwise {
         })
     }
 
+    /// Whether compiled code can apply it to whole vector registers, rather than lane by lane.
+    #[doc(hidden)]
+    pub fn has_vector_instruction(self, element: ElementType) -> bool {
+        match self {
+            Self::Div | Self::Rem if element.is_integer() => false,
+            Self::Mul if element.is_integer() => matches!(element.size(), 2 | 4),
+            _ => !self.is_routine(element),
+        }
+    }
+
     /// Whether a reduction can combine elements of this type with it.
     pub fn reduces(self, element: ElementType) -> bool {
         self.accepts(element) && self.identity(element).is_some()

@@ -5,4 +5,7 @@
 pub mod access;
 pub mod iteration;
 pub mod memory;
+mod schedule;
 mod trip_count;
+
+pub use schedule::Schedule;

@@ -170,9 +170,12 @@ ops! {
     Copy => loops::access::COPY,
     Apply { function: Elementwise } => loops::access::APPLY,
     SumExp => loops::access::SUM_EXP,
-    For { combine: Arc<[Elementwise]>, vector: bool, vectorize: bool } => loops::iteration::FOR,
+    For { combine: Arc<[Elementwise]>, vector: bool, vectorize: bool, schedule: loops::Schedule }
+        => loops::iteration::FOR,
     Parallel => loops::iteration::PARALLEL,
+    Chunk => loops::iteration::CHUNK,
     Splat => loops::iteration::SPLAT,
+    AssumeNotNan => loops::iteration::ASSUME_NOT_NAN,
     Lanes => loops::iteration::LANES,
     Probe { step: usize, begins: bool } => loops::iteration::PROBE,
 }
@@ -206,8 +209,46 @@ macro_rules! below_core {
             | $crate::Op::SumExp
             | $crate::Op::For { .. }
             | $crate::Op::Parallel
+            | $crate::Op::Chunk
             | $crate::Op::Splat
+            | $crate::Op::AssumeNotNan
             | $crate::Op::Lanes
             | $crate::Op::Probe { .. }
+    };
+}
+
+/// A pattern for the ops that are gone by the `loop` level, so that the code generator's match needs
+/// no wildcard either.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! above_loops {
+    () => {
+        $crate::Op::Source { .. }
+            | $crate::Op::Call { .. }
+            | $crate::Op::Iota
+            | $crate::Op::Pack
+            | $crate::Op::Reshape
+            | $crate::Op::Broadcast
+            | $crate::Op::Transpose { .. }
+            | $crate::Op::Slice { .. }
+            | $crate::Op::Tile
+            | $crate::Op::Window { .. }
+            | $crate::Op::Pad
+            | $crate::Op::Concat { .. }
+            | $crate::Op::Gather { .. }
+            | $crate::Op::Scatter { .. }
+            | $crate::Op::Reduce { .. }
+            | $crate::Op::Scan { .. }
+            | $crate::Op::Library(_)
+            | $crate::Op::MatMul
+            | $crate::Op::Conv { .. }
+            | $crate::Op::ConvTranspose { .. }
+            | $crate::Op::Empty
+            | $crate::Op::Fused { .. }
+            | $crate::Op::Fold { .. }
+            | $crate::Op::Scratch
+            | $crate::Op::Read
+            | $crate::Op::Write
+            | $crate::Op::CopyBlock
     };
 }

@@ -17,6 +17,7 @@
 // DOT: [[EXP:op[0-9]+]] [style=solid label="kernel.fused -> tensor<64xf32>\n\"a \\\"quoted\\\" <name>\" (onnx.Exp)"]
 // DOT: [[EXP]] -> op
 
+// CLIF: = %routine.return_tensor sig
 // CLIF: fmul
 func.func @main(%x: tensor<32x64xf32>, %row: tensor<64xf32>) -> tensor<*xf32> attributes {inputs = ["x", "row"], outputs = ["y"]} {
   %factor = "onnx.Exp"(%row) : (tensor<64xf32>) -> tensor<*xf32> loc("a \"quoted\" <name>")

@@ -341,7 +341,12 @@ impl<'b> Translator<'b> {
         hoisting: Hoisting,
         body: Body<'_, 'b>,
     ) -> Result<Vec<Val<'b>>> {
-        let op = Op::For { combine: combine.into(), vector: false, vectorize: false };
+        let op = Op::For {
+            combine: combine.into(),
+            vector: false,
+            vectorize: false,
+            schedule: Default::default(),
+        };
         for_loop(self.b, op, &[along.begin, along.end], hoisting, |index| {
             self.bind_loop(along, index);
             self.indices.borrow_mut().push(index);

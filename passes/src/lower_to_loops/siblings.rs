@@ -76,7 +76,12 @@ fn merge(func: &mut Func, host: OpId, id: OpId) {
     };
     func.set_op(
         host,
-        Op::For { combine: [&combine[..], more].concat().into(), vector: false, vectorize: false },
+        Op::For {
+            combine: [&combine[..], more].concat().into(),
+            vector: false,
+            vectorize: false,
+            schedule: Default::default(),
+        },
     );
     func.replace_all_uses(func.args(other)[0], func.args(body)[0]);
     for inner in Vec::from_iter(func.ops(other)) {

@@ -45,9 +45,9 @@ pub(super) fn combiners(func: &Func, id: OpId) -> &Arc<[Elementwise]> {
 
 /// A serial loop that asks to be vectorised.
 pub(super) fn marked_loop(combine: Arc<[Elementwise]>) -> Op {
-    Op::For { combine, vector: false, vectorize: true }
+    Op::For { combine, vector: false, vectorize: true, schedule: Default::default() }
 }
 
 pub(super) fn vector_loop(combine: Arc<[Elementwise]>) -> Op {
-    Op::For { combine, vector: true, vectorize: false }
+    Op::For { combine, vector: true, vectorize: false, schedule: Default::default() }
 }

@@ -31,10 +31,17 @@ use crate::host::RunError;
 /// A function in the C calling convention.
 #[derive(Clone, Copy, Debug)]
 pub struct Routine {
+    /// By which [`find`] finds it.
+    pub name: &'static str,
     pub address: usize,
     pub takes_context: bool,
     /// Besides the context.
     pub parameters: usize,
+}
+
+/// The routine of this name.
+pub fn find(name: &str) -> Option<Routine> {
+    WITH_CONTEXT.iter().chain(PURE).map(|routine| routine()).find(|routine| routine.name == name)
 }
 
 /// A reference that compiled code keeps, so a routine can look through it but not give it up.
@@ -141,12 +148,15 @@ macro_rules! routines {
             }
 
             Routine {
+                name: stringify!($name),
                 address: ($name as *const ()).expose_provenance(),
                 takes_context: true,
                 parameters: <[&str]>::len(&[$(stringify!($parameter)),*]),
             }
         }
-    )*};
+    )*
+        const WITH_CONTEXT: &[fn() -> Routine] = &[$($name),*];
+    };
 }
 
 /// Defines routines that need no context, and cannot fail or panic.
@@ -160,12 +170,15 @@ macro_rules! pure_routines {
             unsafe extern "C" fn $name($($parameter: $ty),*) -> $result $body
 
             Routine {
+                name: stringify!($name),
                 address: ($name as *const ()).expose_provenance(),
                 takes_context: false,
                 parameters: <[&str]>::len(&[$(stringify!($parameter)),*]),
             }
         }
-    )*};
+    )*
+        const PURE: &[fn() -> Routine] = &[$($name),*];
+    };
 }
 
 routines! {

@@ -19,7 +19,13 @@ type Outputs = Vec<Value<'static>>;
 type Result<T> = std::result::Result<T, String>;
 
 /// No rewrites before fusion, no frame, so that every buffer has guard pages, and no vectors.
-const PLAIN: &[&str] = &["legalize", "fuse", "bufferize{frame=false}", "lower-to-loops"];
+const PLAIN: &[&str] = &[
+    "legalize",
+    "fuse",
+    "bufferize{frame=false}",
+    "lower-to-loops",
+    "outline-chunks{chunk-ops=5}",
+];
 
 /// A run on extreme inputs may have no end and no bound on its memory.
 const EXTREME_TIMEOUT: Duration = Duration::from_millis(2);
@@ -122,9 +128,12 @@ fn run_pipeline(
     module.set_numerics(numerics);
     apply(passes, &mut module)?;
     let func = module.func(Module::ENTRY).ok_or("there is no @main")?;
-    let options =
-        tenon_jit::Options::default().with_threads(threads.clone()).with_numerics(numerics);
-    let code = tenon_jit::compile(func, &options).map_err(|error| error.to_string())?;
+    let options = tenon_jit::Options::default().with_threads(threads.clone());
+    let code = tenon_jit::emit(&module, func, &tenon_runtime::target::Target::host(), &options)
+        .and_then(|(image, externals)| {
+            tenon_jit::Linker::default().link(&image, &externals, &threads, None)
+        })
+        .map_err(|error| error.to_string())?;
     let outputs = code.run(&case.inputs(), &threads, &mut Run::new(&controls()), &NoDispatch);
     agree(expected, &outputs.map_err(|error| error.to_string())?)
 }

@@ -164,7 +164,7 @@ fn the_products_of_a_sequence_are_batched() {
 }
 
 #[test]
-fn values_cross_the_stretches_of_long_regions() {
+fn values_cross_the_chunks_of_long_regions() {
     let many = |from: &str, to: &str| {
         let step = |n: usize| format!("%{to}{} = MatMul(%{to}{n}, %x1)\n", n + 1);
         let sum = |n: usize| format!("%{to}_sum{} = Add(%{to}_sum{n}, %{to}{})\n", n + 1, 250 - n);

@@ -6,103 +6,104 @@ use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, Value, types};
 use tenon_ir::ElementType;
 use tenon_runtime::exec::routines;
 
-use super::data::{Form, REGISTER, vector_type};
-use super::index::Address;
-use super::{Builder, Data, Word, integer_type, scalar_type};
+use super::ClifBuilder;
+use super::operands::{
+    Address, Numeric, Scalar, Storage, VECTOR_BYTES, integer_type, scalar_type, vector_type,
+};
 
-const ELEMENTS: MemFlagsData = MemFlagsData::new().with_notrap();
-/// A copy of up to this many bytes is not worth a call.
-const INLINE_COPY: i64 = 128;
+/// Elements are in range, but a vector of them need not be aligned.
+const ELEMENT_ACCESS: MemFlagsData = MemFlagsData::new().with_notrap();
 
-impl Builder {
-    /// Lane `l` is the element at `l * stride` from its position. Contiguous lanes are left in
-    /// memory until used.
-    pub fn load(
-        &mut self,
-        element: ElementType,
-        start: Word,
-        position: &Data,
-        stride: Word,
-    ) -> Data {
-        match (position.as_uniform(), stride) {
-            (Some(position), Word::Known(1)) if self.lanes > 1 => {
-                let address = self.address(start, position, element.size());
-                if element == ElementType::Bool {
-                    self.load_masks(address)
-                } else {
-                    Data { element, form: Form::Memory(address) }
-                }
-            }
-            (Some(position), Word::Known(0)) => {
-                let address = self.address(start, position, element.size());
-                Data::uniform(element, self.load_lane(element, address, 0))
-            }
-            _ => {
-                let words = (0..self.lanes).map(|lane| {
-                    let address = self.lane_address(element, start, position, stride, lane);
-                    self.load_lane(element, address, 0).into()
-                });
-                let words = words.collect();
-                self.gather_lanes(element, words)
-            }
+/// Where the lanes of a value are in a buffer.
+pub(crate) struct Place {
+    /// The address of the buffer.
+    pub start: Scalar,
+    /// The position of the first lane or, if it is not uniform, of each.
+    pub position: Numeric,
+    /// The elements from one lane to the next, where the position is uniform.
+    pub stride: Scalar,
+}
+
+impl Place {
+    /// The place of a scalar.
+    pub fn of_element(start: Scalar, position: Scalar) -> Self {
+        Self { start, position: Numeric::index(position), stride: Scalar::ZERO }
+    }
+
+    /// The position of the first lane, if the lanes are this many elements apart.
+    fn strided_by(&self, stride: Scalar) -> Option<Scalar> {
+        self.position.as_uniform().filter(|_| self.stride == stride)
+    }
+}
+
+impl ClifBuilder {
+    /// Lanes that lie side by side are left [in memory](Storage::InMemory) for their user.
+    pub fn load(&mut self, element: ElementType, place: &Place) -> Numeric {
+        if let Some(position) = place.strided_by(Scalar::ZERO) {
+            let address = self.address(place.start, position, element.size());
+            return Numeric::uniform(element, self.load_at(scalar_type(element), address));
         }
+        if let Some(position) = place.strided_by(Scalar::ONE)
+            && self.lanes > 1
+        {
+            let address = self.address(place.start, position, element.size());
+            if element == ElementType::Bool {
+                return self.load_masks(address);
+            }
+            return Numeric::new(element, Storage::InMemory(address));
+        }
+
+        let mut lanes = Vec::with_capacity(self.lanes);
+        for lane in 0..self.lanes {
+            let address = self.lane_address(element, place, lane);
+            lanes.push(self.load_at(scalar_type(element), address).into());
+        }
+        Numeric::from_lanes(element, &lanes)
     }
 
     /// Writes where [`Self::load`] reads, in the order of the lanes.
-    pub fn store(&mut self, x: Data, start: Word, position: &Data, stride: Word) {
-        let element = x.element;
-        let x = self.settle(x);
-        let position = self.settle(position.clone());
-        if let (Some(position), Word::Known(1), true) =
-            (position.as_uniform(), stride, self.lanes > 1 && !x.is_scattered())
+    pub fn store(&mut self, x: Numeric, mut place: Place) {
+        // What is still in memory must be read before any lane is written.
+        let x = self.finish_load(x);
+        place.position = self.finish_load(place.position);
+
+        if let Some(position) = place.strided_by(Scalar::ONE)
+            && self.lanes > 1
+            && !x.is_scalarized()
         {
-            let address = self.address(start, position, element.size());
-            return self.store_contiguous(&x, address);
-        }
-        let is_one_place = position.as_uniform().is_some() && stride == Word::Known(0);
-        for lane in (0..self.lanes).skip(if is_one_place { self.lanes - 1 } else { 0 }) {
-            let Address { base, offset } =
-                self.lane_address(element, start, &position, stride, lane);
-            let word = self.lane(&x, lane);
-            let value = self.hold(word, element);
-            self.ins().store(ELEMENTS, value, base, offset);
-        }
-    }
-
-    /// Copies between memory that does not overlap.
-    pub fn copy(&mut self, to: Word, from: Word, bytes: Word) {
-        let Word::Known(bytes @ ..=INLINE_COPY) = bytes else {
-            self.call(routines::copy(), &[to, from, bytes]);
+            let address = self.address(place.start, position, x.element.size());
+            self.store_packed(&x, address);
             return;
-        };
-        let Some(power) = bytes.min(REGISTER as i64).checked_ilog2() else {
-            return;
-        };
-        let size = 1 << power;
-        let bytes = bytes as i32;
-        let ty = if size as usize == REGISTER { types::I8X16 } else { integer_type(size as usize) };
-        let [to, from] = [to, from].map(|start| self.address(start, Word::Known(0), 1));
-        // The last piece may overlap the one before it.
-        for offset in (0..bytes).step_by(size as usize).map(|offset| offset.min(bytes - size)) {
-            let piece = self.ins().load(ty, ELEMENTS, from.base, from.offset + offset);
-            self.ins().store(ELEMENTS, piece, to.base, to.offset + offset);
+        }
+        // Of the lanes that share one place, the last would overwrite the others.
+        let is_one_place = place.strided_by(Scalar::ZERO).is_some();
+        let first_lane = if is_one_place { self.lanes - 1 } else { 0 };
+        for lane in first_lane..self.lanes {
+            let address = self.lane_address(x.element, &place, lane);
+            let scalar = self.lane(&x, lane);
+            let value = self.materialize(scalar, x.element);
+            self.store_at(value, address);
         }
     }
 
-    pub(super) fn load_lane(
-        &mut self,
-        element: ElementType,
-        address: Address,
-        lane: usize,
-    ) -> Value {
-        self.ins().load(
-            scalar_type(element),
-            ELEMENTS,
-            address.base,
-            address.offset + (lane * element.size()) as i32,
-        )
+    /// Copies between memory that does not overlap. It does not poll.
+    pub fn copy(&mut self, to: Scalar, from: Scalar, bytes: Scalar) {
+        match bytes.as_immediate() {
+            Some(..=0) => {}
+            Some(bytes) if bytes as usize <= self.machine.target.max_inline_copy_bytes => {
+                self.copy_inline(to, from, bytes as usize);
+            }
+            _ => {
+                self.call_routine(routines::copy(), &[to, from, bytes]);
+            }
+        }
     }
 
+    pub(super) fn load_at(&mut self, ty: ir::Type, address: Address) -> Value {
+        self.ins().load(ty, ELEMENT_ACCESS, address.base, address.displacement)
+    }
+
+    /// The register numbered `index` of the lanes that start at an address.
     pub(super) fn load_register(
         &mut self,
         element: ElementType,
@@ -110,44 +111,58 @@ impl Builder {
         index: usize,
     ) -> Value {
         let ty = vector_type(element);
-        let offset = address.offset + (index * REGISTER) as i32;
-        let Some(part) = self.partial_type(element) else {
-            return self.ins().load(ty, ELEMENTS, address.base, offset);
+        let address = address.plus(index * VECTOR_BYTES);
+        let Some(partial) = self.partial_register_type(element) else {
+            return self.load_at(ty, address);
         };
-        let bits = self.ins().load(part.lane_type(), ELEMENTS, address.base, offset);
-        let register = self.ins().scalar_to_vector(part, bits);
+        let bits = self.load_at(partial.lane_type(), address);
+        let register = self.ins().scalar_to_vector(partial, bits);
         self.bitcast(register, ty)
     }
 
-    fn load_masks(&mut self, address: Address) -> Data {
-        let bytes = Data { element: ElementType::I8, form: Form::Memory(address) };
-        let zero = Data::constant(ElementType::I8, 0);
-        self.by_register(ElementType::Bool, &[&zero, &bytes], 1, |builder, x| {
-            builder.ins().icmp(IntCC::SignedGreaterThan, x[1], x[0])
+    fn store_at(&mut self, value: Value, address: Address) {
+        self.ins().store(ELEMENT_ACCESS, value, address.base, address.displacement);
+    }
+
+    fn copy_inline(&mut self, to: Scalar, from: Scalar, bytes: usize) {
+        let piece_bytes = 1 << bytes.min(VECTOR_BYTES).ilog2();
+        let ty = if piece_bytes == VECTOR_BYTES { types::I8X16 } else { integer_type(piece_bytes) };
+        let to = self.address(to, Scalar::ZERO, 1);
+        let from = self.address(from, Scalar::ZERO, 1);
+        for offset in (0..bytes).step_by(piece_bytes) {
+            // The last piece overlaps the one before it, rather than reach past the end.
+            let offset = offset.min(bytes - piece_bytes);
+            let piece = self.load_at(ty, from.plus(offset));
+            self.store_at(piece, to.plus(offset));
+        }
+    }
+
+    /// Booleans are bytes of 0 or 1 in memory, and masks in registers.
+    fn load_masks(&mut self, address: Address) -> Numeric {
+        let bytes = Numeric::new(ElementType::I8, Storage::InMemory(address));
+        let zero = Numeric::constant(ElementType::I8, 0);
+        self.by_register(ElementType::Bool, [&zero, &bytes], 1, |clif, [zero, bytes]| {
+            clif.ins().icmp(IntCC::SignedGreaterThan, bytes, zero)
         })
     }
 
-    fn store_contiguous(&mut self, x: &Data, address: Address) {
-        let part = self.partial_type(x.element);
+    fn store_packed(&mut self, x: &Numeric, address: Address) {
+        let partial = self.partial_register_type(x.element);
         for (index, mut register) in self.registers(x, x.element.size()).into_iter().enumerate() {
             if x.element == ElementType::Bool {
+                // A mask of all ones is -1.
                 register = self.ins().iabs(register);
             }
-            if let Some(part) = part {
-                let lanes = self.bitcast(register, part);
-                register = self.ins().extractlane(lanes, 0);
+            if let Some(partial) = partial {
+                let as_one_lane = self.bitcast(register, partial);
+                register = self.ins().extractlane(as_one_lane, 0);
             }
-            self.ins().store(
-                ELEMENTS,
-                register,
-                address.base,
-                address.offset + (index * REGISTER) as i32,
-            );
+            self.store_at(register, address.plus(index * VECTOR_BYTES));
         }
     }
 
     /// Where the lanes do not fill a register, the vector type whose first lane holds them all.
-    fn partial_type(&self, element: ElementType) -> Option<ir::Type> {
+    fn partial_register_type(&self, element: ElementType) -> Option<ir::Type> {
         match self.lanes * element.size() {
             2 => Some(types::I16X8),
             4 => Some(types::I32X4),
@@ -156,18 +171,11 @@ impl Builder {
         }
     }
 
-    fn lane_address(
-        &mut self,
-        element: ElementType,
-        start: Word,
-        position: &Data,
-        stride: Word,
-        lane: usize,
-    ) -> Address {
-        let position = match position.as_uniform() {
-            Some(first) => self.add_scaled(first, stride, lane as i64),
-            None => self.lane(position, lane),
+    fn lane_address(&mut self, element: ElementType, place: &Place, lane: usize) -> Address {
+        let position = match place.position.as_uniform() {
+            Some(first) => self.add_scaled(first, place.stride, lane as i64),
+            None => self.lane(&place.position, lane),
         };
-        self.address(start, position, element.size())
+        self.address(place.start, position, element.size())
     }
 }

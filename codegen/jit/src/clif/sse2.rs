@@ -1,12 +1,11 @@
 //! Stand-ins for the instructions of SSSE3 and SSE4.1, for which Cranelift would call a library.
 
-use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::{self, InstBuilder, Value, types};
 use tenon_ir::Elementwise;
 
-use super::Builder;
+use super::ClifBuilder;
 
-impl Builder {
+impl ClifBuilder {
     /// `Floor`, `Ceil` or `Round` of a float, or of a vector of them.
     pub(super) fn round_by_addition(&mut self, function: Elementwise, x: Value) -> Value {
         let ty = self.type_of(x);
@@ -71,17 +70,6 @@ impl Builder {
         let sign_bit = self.float_constant(self.type_of(value), -0.0);
         let sign = self.ins().band(signed, sign_bit);
         self.ins().bor(value, sign)
-    }
-
-    fn select_if_less(&mut self, [a, b]: [Value; 2], if_less: Value, otherwise: Value) -> Value {
-        let ty = self.type_of(a);
-        let is_less = self.ins().fcmp(FloatCC::LessThan, a, b);
-        if ty.is_vector() {
-            let mask = self.bitcast(is_less, ty);
-            self.ins().bitselect(mask, if_less, otherwise)
-        } else {
-            self.ins().select(is_less, if_less, otherwise)
-        }
     }
 
     fn float_constant(&mut self, ty: ir::Type, value: f64) -> Value {

@@ -1,141 +1,159 @@
-//! Elementwise ops on scalars and vectors, with each `core.mul_contract` fused into the addition
-//! that uses it.
+//! Elementwise ops on scalars and vectors.
+//!
+//! Two kinds of op are *sunk* into their one user, so that both become one instruction: a vector
+//! load, and a `core.mul_contract` whose user adds.
 
+use smallvec::SmallVec;
 use tenon_ir::{ElementType, Elementwise, Number, Op, OpId, Value};
 
-use super::binding::Binding;
+use super::bindings::Binding;
 use super::{Emitter, Result};
-use crate::clif::Data;
-
-/// How far ahead the user of a value is looked for.
-const LOOKAHEAD: usize = 64;
-
-/// Where in a reduction a value is combined.
-#[derive(Clone, Copy)]
-pub(super) struct Step {
-    /// Whether all lanes will be combined in the end.
-    pub mixes_lanes: bool,
-    /// Whether partial results have been merged already, which may have given a NaN either sign.
-    pub is_tail: bool,
-}
+use crate::clif::{Numeric, ReductionFacts};
+use crate::limits::MAX_SINK_DISTANCE;
 
 impl Emitter<'_> {
-    pub(super) fn arithmetic(&mut self, id: OpId) -> Result<()> {
-        let operands = self.func.operands(id);
-        let result = self.func.results(id)[0];
-        let ty = self.func.ty(result);
-        let Some(element) = ty.element().filter(|_| ty.is_scalar() || self.is_vector(result))
-        else {
-            return Err(self.unsupported(id, "it has not been lowered to loops"));
-        };
-        let data = match (self.func.op(id), operands) {
-            (Op::Map(Elementwise::MulContract), &[a, b])
-                if self.builder.target.has_fma && self.can_wait(id) =>
-            {
-                let factors = [self.data(a)?, self.data(b)?];
-                return self.define(id, Binding::Product(factors.into()));
-            }
-            (Op::Map(Elementwise::Add), &[a, b]) if self.is_product(a) || self.is_product(b) => {
-                let [product, other] = if self.is_product(b) { [b, a] } else { [a, b] };
-                let other = self.data(other)?;
-                self.add_product(product, &other)
-            }
-            (op, _) => {
-                let operands = operands
-                    .iter()
-                    .map(|&operand| self.data(operand))
-                    .collect::<Result<Vec<_>>>()?;
-                match (op, &operands[..]) {
-                    (Op::Map(function), _) => self.map(id, *function, &operands),
-                    (Op::Cast { to }, [x]) => self.builder.cast(x.clone(), *to),
-                    (Op::Bitcast { to }, [x]) => self.builder.reinterpret(x.clone(), *to),
-                    (Op::Select, [condition, if_true, if_false]) => {
-                        self.builder.select(condition, if_true, if_false)
-                    }
-                    (Op::Splat, [x]) => {
-                        self.builder.prepare_splat(x);
-                        x.clone()
-                    }
-                    _ => self.builder.lane_numbers(element),
+    pub(super) fn map_op(&mut self, id: OpId, function: Elementwise) -> Result<()> {
+        if function == Elementwise::MulContract && self.clif.machine.has_fma && self.may_sink(id) {
+            let [a, b] = self.operands(id);
+            let factors = [self.numeric(a)?, self.numeric(b)?];
+            return self.define(id, Binding::PendingMultiply(factors.into()));
+        }
+        if function == Elementwise::Add {
+            let [a, b] = self.operands(id);
+            for [product, addend] in [[b, a], [a, b]] {
+                if let Some(factors) = self.pending_factors(product) {
+                    let addend = self.numeric(addend)?;
+                    let sum = self.clif.multiply_add(&factors, &addend);
+                    return self.define(id, sum);
                 }
             }
-        };
-        let data = self.builder.settle(data);
-        self.define(id, data)
+        }
+
+        let mut operands = SmallVec::<[Numeric; 2]>::new();
+        for &operand in self.func.operands(id) {
+            operands.push(self.numeric(operand)?);
+        }
+        if matches!(function, Elementwise::Div | Elementwise::Rem) {
+            self.check_divisor(id, &operands[1]);
+        }
+        let operands: SmallVec<[&Numeric; 2]> = operands.iter().collect();
+        let result = self.clif.map(function, &operands);
+        self.define(id, result)
     }
 
-    /// Combines what a loop has so far with a value that its body yields.
+    pub(super) fn cast_op(&mut self, id: OpId, to: ElementType) -> Result<()> {
+        let [x] = self.operands(id);
+        let x = self.numeric(x)?;
+        let result = self.clif.cast(x, to);
+        self.define(id, result)
+    }
+
+    pub(super) fn bitcast_op(&mut self, id: OpId, to: ElementType) -> Result<()> {
+        let [x] = self.operands(id);
+        let x = self.numeric(x)?;
+        let result = self.clif.reinterpret(x, to);
+        self.define_loaded(id, result)
+    }
+
+    pub(super) fn select_op(&mut self, id: OpId) -> Result<()> {
+        let [condition, if_true, if_false] = self.operands(id);
+        let condition = self.numeric(condition)?;
+        let if_true = self.numeric(if_true)?;
+        let if_false = self.numeric(if_false)?;
+        let result = self.clif.select(&condition, &if_true, &if_false);
+        self.define_loaded(id, result)
+    }
+
+    pub(super) fn splat_op(&mut self, id: OpId) -> Result<()> {
+        let [scalar] = self.operands(id);
+        let scalar = self.numeric(scalar)?;
+        self.clif.splat_early(&scalar);
+        self.define(id, scalar)
+    }
+
+    pub(super) fn lanes_op(&mut self, id: OpId) -> Result<()> {
+        let numbers = self.clif.lane_numbers(self.element_of(self.result(id)));
+        self.define(id, numbers)
+    }
+
+    pub(super) fn assume_not_nan_op(&mut self, id: OpId) -> Result<()> {
+        let [vector] = self.operands(id);
+        let vector = self.numeric(vector)?;
+        let mut vector = self.clif.finish_load(vector);
+        vector.is_assumed_not_nan = true;
+        self.define(id, vector)
+    }
+
+    /// Combines the partial result of a loop with a value that its body yields.
     pub(super) fn accumulate(
         &mut self,
         function: Elementwise,
-        sum: &Data,
-        value: Value,
-        step: Step,
-    ) -> Result<Data> {
-        use Elementwise::{Abs, Add, Max, Min};
-        if function == Add && self.is_product(value) {
-            return Ok(self.add_product(value, sum));
+        partial: &Numeric,
+        term: Value,
+        facts: ReductionFacts,
+    ) -> Result<Numeric> {
+        if function == Elementwise::Add
+            && let Some(factors) = self.pending_factors(term)
+        {
+            return Ok(self.clif.multiply_add(&factors, partial));
         }
-        let x = self.data(value)?;
-        let element = sum.element;
-        let is_first = sum.known().is_some() && sum.known() == function.identity(element);
-        let is_magnitude = matches!(self.func.producer(value), Some((Op::Map(Abs), _)));
-        Ok(match function {
-            // Even the first float is added to zero, which makes a negative zero positive.
-            _ if is_first && !(function == Add && element.is_float()) => self.builder.settle(x),
-            Max if is_magnitude && element == ElementType::F32 && !step.is_tail => {
-                self.builder.greater_magnitude(sum.clone(), x)
-            }
-            Min | Max if element.is_float() && step.mixes_lanes => {
-                self.builder.extreme_of_lanes(function, sum, &x)
-            }
-            _ => self.builder.map(function, &[sum, &x]),
-        })
+        let term = self.numeric(term)?;
+        Ok(self.clif.accumulate(function, partial, term, facts))
     }
 
-    /// Whether an op may be left to the one op that uses its result, since nothing between them
-    /// writes to memory.
-    pub(super) fn can_wait(&self, id: OpId) -> bool {
-        let [user] = self.func.uses(self.func.results(id)[0]) else {
+    /// Whether an op may be left to the one op that uses its result: both are in one region, and
+    /// nothing between them writes to memory.
+    pub(super) fn may_sink(&self, id: OpId) -> bool {
+        let [user] = self.func.uses(self.result(id)) else {
             return false;
         };
-        let only_reads = |op: &Op| {
-            op.is_elementwise()
-                || matches!(
-                    op,
-                    Op::Load
-                        | Op::Splat
-                        | Op::Lanes
-                        | Op::Constant { .. }
-                        | Op::Advance
-                        | Op::Check { .. }
-                )
-        };
-        let mut later = std::iter::successors(self.func.next_op(id), |&id| self.func.next_op(id))
-            .take(LOOKAHEAD);
-        later.find(|&id| id == user.op || !only_reads(self.func.op(id))) == Some(user.op)
-    }
-
-    fn map(&mut self, id: OpId, function: Elementwise, operands: &[Data]) -> Data {
-        if let (Elementwise::Div | Elementwise::Rem, [_, divisor]) = (function, operands)
-            && divisor.element.is_integer()
-            && divisor.known().is_none_or(|known| known == Number::Int(0))
-        {
-            let is_zero = self.builder.map_with(Elementwise::Eq, divisor, 0);
-            let is_zero = self.builder.any(is_zero);
-            self.fail_if(id, is_zero, "integer division by zero");
+        let following = std::iter::successors(self.func.next_op(id), |&id| self.func.next_op(id));
+        for next in following.take(MAX_SINK_DISTANCE) {
+            if next == user.op {
+                return true;
+            }
+            if !surely_writes_nothing(self.func.op(next)) {
+                return false;
+            }
         }
-        self.builder.map(function, &operands.iter().collect::<Vec<_>>())
+        false
     }
 
-    fn is_product(&self, value: Value) -> bool {
-        matches!(self.bindings.get(&value), Some(Binding::Product(_)))
+    /// Binds a result that may be one of its op's operands. If that was a sunk load, it must not
+    /// sink further, past what may write.
+    fn define_loaded(&mut self, id: OpId, result: Numeric) -> Result<()> {
+        let result = self.clif.finish_load(result);
+        self.define(id, result)
     }
 
-    fn add_product(&mut self, product: Value, addend: &Data) -> Data {
-        let Some(Binding::Product(factors)) = self.bindings.get(&product) else {
-            unreachable!("it is a product")
-        };
-        self.builder.multiply_add([&factors[0], &factors[1], addend])
+    fn pending_factors(&self, value: Value) -> Option<[Numeric; 2]> {
+        match self.bindings.get(&value) {
+            Some(Binding::PendingMultiply(factors)) => Some((**factors).clone()),
+            _ => None,
+        }
     }
+
+    /// Fails the run where the instruction would trap.
+    fn check_divisor(&mut self, id: OpId, divisor: &Numeric) {
+        let may_be_zero = divisor.as_constant().is_none_or(|known| known == Number::Int(0));
+        if divisor.element.is_integer() && may_be_zero {
+            let is_zero = self.clif.map_with(Elementwise::Eq, divisor, 0);
+            let is_any_zero = self.clif.any(is_zero);
+            self.fail_if(id, is_any_zero, "integer division by zero");
+        }
+    }
+}
+
+fn surely_writes_nothing(op: &Op) -> bool {
+    op.is_elementwise()
+        || matches!(
+            op,
+            Op::Load
+                | Op::Splat
+                | Op::AssumeNotNan
+                | Op::Lanes
+                | Op::Constant { .. }
+                | Op::Advance
+                | Op::Check { .. }
+        )
 }

@@ -1,136 +1,142 @@
-//! The ways out of a function that fails, all through cold blocks, and the poll for a reason to
-//! stop.
+//! The ways out of a function that fails, and the poll for a reason to stop. Each goes through a
+//! cold block to one exit, which returns the number of the site.
 
 use std::sync::Arc;
 
-use cranelift_codegen::ir::{self, InstBuilder, types};
+use cranelift_codegen::ir::{self, Block};
 use tenon_ir::{ElementType, Loc, OpId, Value};
 use tenon_runtime::exec::layout;
 use tenon_runtime::exec::routines::{self, Routine};
 
+use super::bindings::Scalars;
 use super::{Emitter, Result};
-use crate::clif::Word;
-use crate::program::{Site, Sites};
+use crate::clif::Scalar;
+use crate::sites::Sites;
+
+/// Which values of a register mean failure.
+#[derive(Clone, Copy)]
+enum FailsIf {
+    Zero,
+    NotZero,
+}
 
 impl Emitter<'_> {
     pub(super) fn check_op(&mut self, id: OpId, message: &Arc<str>) -> Result<()> {
-        let condition = self.func.operands(id)[0];
-        let shown = &self.func.operands(id)[1..];
-        if self.word(condition)? == Word::Known(1) {
+        let (&condition, shown) = self.func.operands(id).split_first().expect("the op is verified");
+        let holds = self.scalar(condition)?;
+        // Unrolling decides many of the checks on an index.
+        if holds == Scalar::ONE {
             return Ok(());
         }
-        let holds = self.condition(condition)?;
-        self.unless(holds, true, |emitter| emitter.report(id, message, shown))
+        let holds = self.clif.materialize(holds, ElementType::Bool);
+        self.on_failure(holds, FailsIf::Zero, |emitter| emitter.fail_showing(id, message, shown))
     }
 
     pub(super) fn fail_op(&mut self, id: OpId, message: &Arc<str>) -> Result<()> {
-        self.report(id, message, self.func.operands(id))?;
-        let unreachable = self.builder.new_cold_block();
-        self.builder.switch_to(unreachable);
+        self.fail_showing(id, message, self.func.operands(id))?;
+        let unreachable = self.clif.new_cold_block();
+        self.clif.switch_to(unreachable);
         Ok(())
     }
 
-    pub(super) fn fail_if(&mut self, id: OpId, condition: Word, message: &str) {
-        let site = self.sites.add(Site {
-            loc: self.func.loc(id).clone(),
-            check: Some((message.into(), Vec::new())),
-        });
-        let condition = self.builder.hold(condition, ElementType::Bool);
-        self.unless(condition, false, |emitter| emitter.leave(site.into()));
+    pub(super) fn fail_if(&mut self, id: OpId, condition: Scalar, message: &str) {
+        let site = self.sites.add_check(self.func.loc(id), message.into(), Vec::new());
+        let condition = self.clif.materialize(condition, ElementType::Bool);
+        self.on_failure(condition, FailsIf::NotZero, |emitter| emitter.fail_at(site.into()));
     }
 
-    /// Calls a routine that returns 0 if it fails.
-    pub(super) fn call(&mut self, id: OpId, routine: Routine, words: &[Word]) -> ir::Value {
-        self.call_at(self.func.loc(id), routine, words)
-    }
-
-    pub(super) fn call_at(&mut self, loc: &Loc, routine: Routine, words: &[Word]) -> ir::Value {
-        let result = self.builder.call(routine, words);
-        let site = self.sites.add(Site { loc: loc.clone(), check: None });
-        self.unless(result, true, |emitter| emitter.leave(site.into()));
-        result
-    }
-
-    /// Calls a routine that runs a region with these sites, and returns the one that failed.
-    pub(super) fn call_with_region(
+    /// Calls a routine that returns 0 if it fails, and then fails at this op.
+    pub(super) fn call_checked(
         &mut self,
         id: OpId,
         routine: Routine,
-        words: &[Word],
-        sites: Sites,
-    ) {
-        let failed = self.builder.call(routine, words);
-        let first = self.sites.add_region(self.func.loc(id), sites);
-        self.unless(failed, false, |emitter| {
-            let site = emitter.builder.offset(failed.into(), first as i64);
-            emitter.leave(site);
+        arguments: &[Scalar],
+    ) -> ir::Value {
+        self.call_checked_at(self.func.loc(id), routine, arguments)
+    }
+
+    pub(super) fn call_checked_at(
+        &mut self,
+        loc: &Loc,
+        routine: Routine,
+        arguments: &[Scalar],
+    ) -> ir::Value {
+        let result = self.clif.call_routine(routine, arguments);
+        let site = self.sites.add_call(loc);
+        self.on_failure(result, FailsIf::Zero, |emitter| emitter.fail_at(site.into()));
+        result
+    }
+
+    /// Passes on the failure of a call that has run a function with these sites. `status` is what
+    /// the call returned.
+    pub(super) fn propagate_failure(&mut self, id: OpId, status: ir::Value, sites: Sites) {
+        let offset = self.sites.add_region(self.func.loc(id), sites);
+        self.on_failure(status, FailsIf::NotZero, |emitter| {
+            let site = emitter.clif.offset(status.into(), offset as i64);
+            emitter.fail_at(site);
         });
     }
 
-    /// Burns fuel on a back edge. A run that nothing can stop never runs out.
+    /// Counts one step of a loop against the context's fuel. When that runs out, the runtime looks
+    /// at the deadline and the cancellation. A run that nothing can stop never runs out.
     pub(super) fn poll(&mut self, id: OpId) {
-        let context = self.builder.context();
-        let fuel = self.builder.read(types::I64, context, layout::CONTEXT_FUEL);
-        let fuel = self.builder.ins().iadd_imm_s(fuel, -1);
-        self.builder.write(fuel, context, layout::CONTEXT_FUEL);
-        let empty = self.builder.new_cold_block();
-        let next = self.builder.new_block();
-        self.builder.branch(fuel, (next, &[]), (empty, &[]));
-        self.builder.switch_to(empty);
-        let goes_on = self.builder.call(routines::poll(), &[]);
-        let site = self.sites.add(Site { loc: self.func.loc(id).clone(), check: None });
-        let site = self.builder.index(site);
-        let exit = self.exit();
-        self.builder.branch(goes_on, (next, &[]), (exit, &[site]));
-        self.builder.switch_to(next);
+        let fuel = self.clif.add_to_field(self.clif.context(), layout::CONTEXT_FUEL, -1);
+        let out_of_fuel = self.clif.new_cold_block();
+        let next = self.clif.new_block();
+        self.clif.branch(fuel, (next, &[]), (out_of_fuel, &[]));
+
+        self.clif.switch_to(out_of_fuel);
+        let goes_on = self.clif.call_routine(routines::poll(), &[]);
+        let site = self.sites.add_call(self.func.loc(id));
+        let site = self.clif.word(site);
+        let exit = self.failure_exit();
+        self.clif.branch(goes_on, (next, &[]), (exit, &[site]));
+        self.clif.switch_to(next);
     }
 
-    /// Runs `fail`, which must leave the function, unless `value` is as true as expected.
-    fn unless<T>(
+    /// Branches on a register to a cold block, which `fail` must end by leaving the function.
+    fn on_failure<T>(
         &mut self,
-        value: ir::Value,
-        expected: bool,
+        register: ir::Value,
+        fails_if: FailsIf,
         fail: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let failed = self.builder.new_cold_block();
-        let next = self.builder.new_block();
-        let [then, otherwise] = if expected { [next, failed] } else { [failed, next] };
-        self.builder.branch(value, (then, &[]), (otherwise, &[]));
-        self.builder.enter_scope(failed, None);
+        let failed = self.clif.new_cold_block();
+        let next = self.clif.new_block();
+        match fails_if {
+            FailsIf::Zero => self.clif.branch(register, (next, &[]), (failed, &[])),
+            FailsIf::NotZero => self.clif.branch(register, (failed, &[]), (next, &[])),
+        };
+        self.clif.enter_scope(failed);
         let outcome = fail(self);
-        self.builder.leave_scope();
-        self.builder.switch_to(next);
+        self.clif.leave_scope();
+        self.clif.switch_to(next);
         outcome
     }
 
     /// Leaves the function with a message that shows some scalars.
-    fn report(&mut self, id: OpId, message: &Arc<str>, shown: &[Value]) -> Result<()> {
-        let elements: Vec<_> =
-            shown.iter().filter_map(|&value| self.func.ty(value).element()).collect();
+    fn fail_showing(&mut self, id: OpId, message: &Arc<str>, shown: &[Value]) -> Result<()> {
+        let elements: Vec<_> = shown.iter().map(|&value| self.element_of(value)).collect();
         if !shown.is_empty() {
-            let words = self.words(shown)?;
-            let bits: Vec<_> = words
-                .iter()
-                .zip(&elements)
-                .map(|(&word, &element)| self.builder.bits_of(word, element))
-                .collect();
-            let details = self.builder.spill_words(&bits);
-            self.builder.call(routines::note_details(), &[details.into(), bits.len().into()]);
+            let mut bits = Scalars::new();
+            for (scalar, &element) in self.scalars(shown)?.into_iter().zip(&elements) {
+                bits.push(self.clif.bits_of(scalar, element));
+            }
+            let details = self.clif.scratch_array(&bits);
+            self.clif.call_routine(routines::note_details(), &[details.into(), bits.len().into()]);
         }
-        let site = self
-            .sites
-            .add(Site { loc: self.func.loc(id).clone(), check: Some((message.clone(), elements)) });
-        self.leave(site.into());
+        let site = self.sites.add_check(self.func.loc(id), message.clone(), elements);
+        self.fail_at(site.into());
         Ok(())
     }
 
-    fn leave(&mut self, site: Word) {
-        let site = self.builder.index(site);
-        let exit = self.exit();
-        self.builder.jump(exit, &[site]);
+    fn fail_at(&mut self, site: Scalar) {
+        let site = self.clif.word(site);
+        let exit = self.failure_exit();
+        self.clif.jump(exit, &[site]);
     }
 
-    fn exit(&mut self) -> ir::Block {
-        *self.exit.get_or_insert_with(|| self.builder.new_cold_block())
+    fn failure_exit(&mut self) -> Block {
+        *self.failure_exit.get_or_insert_with(|| self.clif.new_cold_block())
     }
 }

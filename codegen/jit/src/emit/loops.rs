@@ -1,36 +1,70 @@
-//! `loop.for`. A vector loop runs in stages of ever fewer lanes; a serial one may keep several
-//! partial results.
+//! `loop.for`, laid out as its [`Schedule`] says.
+//!
+//! A serial loop with an interleave count of 2 becomes:
+//!
+//! ```text
+//! for i in steps of 2:  a = combine(a, body(i));  b = combine(b, body(i + 1))
+//! a = combine(a, b)
+//! for the index that may be left:  a = combine(a, body(i))
+//! ```
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Block, InstBuilder, types};
-use tenon_ir::{ElementType, Elementwise, Numerics, Op, OpId, Region, Value};
+use cranelift_codegen::ir::{self, Block, InstBuilder, types};
+use tenon_ir::ops::loops::Schedule;
+use tenon_ir::{Elementwise, Op, OpId};
 
-use super::arithmetic::Step;
-use super::unroll::{Body, invariant_bounds};
 use super::{Emitter, Result};
-use crate::clif::{Data, Registers, Word};
+use crate::clif::{Numeric, ReductionFacts, Registers, Scalar};
 
-/// The lanes of the stage that follows the widest, where the count is not known.
-const NARROW_LANES: usize = 4;
-/// A shorter loop does not repay tests before it.
-const MIN_TRIPS_TO_TEST: i64 = 64;
+/// The `loop.for` that is being emitted.
+#[derive(Clone, Copy)]
+pub(super) struct ForLoop<'a> {
+    pub id: OpId,
+    pub combine: &'a [Elementwise],
+    pub is_vector: bool,
+    pub schedule: &'a Schedule,
+}
 
-/// The indices from `begin` on, in steps, while a whole step is left before `end`.
+impl ForLoop<'_> {
+    /// The steps of `size` indices that it takes in a stage.
+    pub fn steps(&self, stage: usize, begin: Scalar, end: Scalar, size: usize) -> Steps {
+        let unroll = self.schedule.unroll_in(stage);
+        let polls_at = (!self.schedule.no_poll).then_some(self.id);
+        Steps { begin, end, size, unroll, polls_at }
+    }
+}
+
+/// The indices from `begin` on, `size` at a time, for as long as a whole step is left before `end`.
 #[derive(Clone, Copy)]
 pub(super) struct Steps {
-    pub begin: Word,
-    pub end: Word,
-    pub step: usize,
-    /// Up to this many steps are written out one after the other.
-    pub unrolled: usize,
-    /// The loop, if each step polls for a reason to stop.
-    pub polled: Option<OpId>,
+    begin: Scalar,
+    end: Scalar,
+    size: usize,
+    /// If there are known to be at most this many, they are written out in place of a loop.
+    unroll: usize,
+    /// The op to blame if a poll stops the run. Without one, nothing polls.
+    polls_at: Option<OpId>,
 }
 
 impl Steps {
-    pub fn plain(begin: Word, end: Word) -> Self {
-        Self { begin, end, step: 1, unrolled: 1, polled: None }
+    pub fn unpolled(begin: Scalar, end: Scalar) -> Self {
+        Self { begin, end, size: 1, unroll: 1, polls_at: None }
     }
+}
+
+/// A partial result, which a loop carries from each step to the next.
+#[derive(Clone)]
+pub(super) struct Accumulator {
+    pub value: Numeric,
+    pub is_vector: bool,
+}
+
+/// Whether a step works on accumulators that have been combined with others. That may have given a
+/// NaN either sign.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Phase {
+    Main,
+    Remainder,
 }
 
 impl Emitter<'_> {
@@ -39,281 +73,181 @@ impl Emitter<'_> {
         id: OpId,
         combine: &[Elementwise],
         is_vector: bool,
+        schedule: &Schedule,
     ) -> Result<()> {
-        let bounds = self.words(self.func.operands(id))?;
-        let identity = |(&result, function): (&Value, &Elementwise)| {
-            let element = self.func.ty(result).element()?;
-            Some(Data::constant(element, function.identity(element)?))
-        };
-        let sums = self.func.results(id).iter().zip(combine).map(identity).collect::<Option<_>>();
-        let mut sums: Vec<_> =
-            sums.ok_or_else(|| self.unsupported(id, "its results cannot be combined"))?;
-        if !is_vector {
-            sums = self.serial_loop(id, combine, bounds[0], bounds[1], sums)?;
-        } else if std::mem::replace(&mut self.is_in_vector_loop, true) {
-            return Err(self.unsupported(id, "vector loops do not nest"));
-        } else {
-            self.vector_loop(id, combine, &bounds, &mut sums)?;
-            self.is_in_vector_loop = false;
+        let results = self.func.results(id);
+        let mut accumulators = Vec::new();
+        for (&result, function) in results.iter().zip(combine) {
+            let element = self.element_of(result);
+            let identity = function.identity(element).expect("the verifier has seen it reduce");
+            let value = Numeric::constant(element, identity);
+            accumulators
+                .push(Accumulator { value, is_vector: is_vector || self.is_vector(result) });
         }
-        self.func.results(id).iter().zip(sums).for_each(|(&result, sum)| self.bind(result, sum));
+
+        let for_loop = ForLoop { id, combine, is_vector, schedule };
+        if is_vector {
+            self.vector_loop(for_loop, &mut accumulators)?;
+        } else {
+            self.serial_loop(for_loop, &mut accumulators)?;
+        }
+        for (&result, accumulator) in results.iter().zip(accumulators) {
+            self.bind(result, accumulator.value);
+        }
         Ok(())
     }
 
     fn serial_loop(
         &mut self,
-        id: OpId,
-        combine: &[Elementwise],
-        begin: Word,
-        end: Word,
-        sums: Vec<Data>,
-    ) -> Result<Vec<Data>> {
-        let region = self.func.regions(id)[0];
-        let count = self.builder.distance(begin, end);
-        let body = Body::of(self.func, region);
-        // Inside a vector loop, the number of partial sums would follow the number of lanes. That
-        // in turn depends on where the threads' ranges end.
-        let keeps_order = self.is_in_vector_loop && self.builder.numerics == Numerics::Strict;
-        let ways = if keeps_order { 1 } else { body.ways(self.builder.lanes, count) };
-        let unrolled = body.unrolled(self.builder.lanes);
-        let are_vectors: Vec<_> =
-            self.func.results(id).iter().map(|&result| self.is_vector(result)).collect();
-        let width = sums.len();
-        let steps = Steps {
-            begin,
-            end,
-            step: ways,
-            unrolled: unrolled / ways,
-            polled: self.polled(id, &body, count),
+        for_loop: ForLoop,
+        accumulators: &mut Vec<Accumulator>,
+    ) -> Result<()> {
+        let [begin, end] = self.operands(for_loop.id);
+        let begin = self.scalar(begin)?;
+        let end = self.scalar(end)?;
+        let stage = self.vector_stage.unwrap_or(0);
+        let interleave = for_loop.schedule.interleave_in(stage);
+        let result_count = accumulators.len();
+
+        // Each copy of the body has a set of accumulators to itself.
+        for _ in 1..interleave {
+            accumulators.extend_from_within(..result_count);
+        }
+        let steps = for_loop.steps(stage, begin, end, interleave);
+        let rest = self.counted_loop(steps, accumulators, |emitter, first, accumulators| {
+            for copy in 0..interleave {
+                let index = emitter.clif.offset(first, copy as i64);
+                let own = &mut accumulators[copy * result_count..][..result_count];
+                emitter.loop_body(for_loop, index, own, Phase::Main)?;
+            }
+            Ok(())
+        })?;
+        if interleave == 1 {
+            return Ok(());
+        }
+
+        // Combining halves makes a tree, whose branches do not wait for each other.
+        while accumulators.len() > result_count {
+            let upper = accumulators.split_off(accumulators.len() / 2);
+            let functions = for_loop.combine.iter().cycle();
+            for ((lower, upper), &function) in accumulators.iter_mut().zip(upper).zip(functions) {
+                lower.value = self.clif.map(function, &[&lower.value, &upper.value]);
+            }
+        }
+        // Less than one step is left.
+        let remainder = Steps { unroll: interleave, ..Steps::unpolled(rest, end) };
+        self.counted_loop(remainder, accumulators, |emitter, index, accumulators| {
+            emitter.loop_body(for_loop, index, accumulators, Phase::Remainder)
+        })?;
+        Ok(())
+    }
+
+    /// Emits one copy of a loop's region, and accumulates what it yields.
+    pub(super) fn loop_body(
+        &mut self,
+        for_loop: ForLoop,
+        index: Scalar,
+        accumulators: &mut [Accumulator],
+        phase: Phase,
+    ) -> Result<()> {
+        let body = self.func.regions(for_loop.id)[0];
+        self.bind(self.func.args(body)[0], Numeric::index(index));
+        let Some(terms) = self.region(body)? else {
+            return Ok(());
         };
-
-        let mut partial: Vec<_> = (0..ways).flat_map(|_| sums.clone()).collect();
-        let next = self.repeat(
-            steps,
-            &mut partial,
-            &are_vectors.repeat(ways),
-            |emitter, index, partial| {
-                (0..ways).try_for_each(|way| {
-                    let index = emitter.builder.offset(index, way as i64);
-                    emitter.iteration(
-                        region,
-                        combine,
-                        index,
-                        &mut partial[way * width..][..width],
-                        false,
-                    )
-                })
-            },
-        )?;
-        while partial.len() > width {
-            let upper = partial.split_off(partial.len() / 2);
-            for ((sum, other), &function) in
-                partial.iter_mut().zip(upper).zip(combine.iter().cycle())
-            {
-                *sum = self.builder.map(function, &[sum, &other]);
-            }
-        }
-        if ways > 1 {
-            let steps = Steps { unrolled, ..Steps::plain(next, end) };
-            self.repeat(steps, &mut partial, &are_vectors, |emitter, index, sums| {
-                emitter.iteration(region, combine, index, sums, true)
-            })?;
-        }
-        Ok(partial)
-    }
-
-    /// The loop, if it must look at each step whether its run is to stop.
-    fn polled(&self, id: OpId, body: &Body, count: Option<i64>) -> Option<OpId> {
-        // The runtime polls between the ranges and blocks that an outlined region's outermost loop
-        // runs over.
-        let around =
-            self.func.parent_op(self.func.parent_region(id)).map(|around| self.func.op(around));
-        let is_split = matches!(around, Some(Op::Parallel | Op::LibraryCall { .. }));
-        (!is_split && body.may_run_long(count)).then_some(id)
-    }
-
-    fn vector_loop(
-        &mut self,
-        id: OpId,
-        combine: &[Elementwise],
-        bounds: &[Word],
-        sums: &mut [Data],
-    ) -> Result<()> {
-        let region = self.func.regions(id)[0];
-        let mut begin = bounds[0];
-        let end = bounds[1];
-        let given = bounds.get(2).map(|&wide| Data::uniform(ElementType::Bool, wide));
-        let wide = self.assume_numbers(region, self.builder.distance(begin, end), given)?;
-        let wide_end = wide.map_or(end, |wide| {
-            let [end, begin] = [end, begin].map(|index| Data::uniform(ElementType::I64, index));
-            let chosen = self.builder.select(&wide, &end, &begin);
-            chosen.as_uniform().expect("scalars give a scalar")
-        });
-        let body = Body::of(self.func, region);
-        let widest = body.lanes(self.builder.target.vector_registers());
-        let outer_vectors = self.outer_vector_ops(region);
-        let are_vectors = vec![true; sums.len()];
-        let polled = self.polled(id, &body, self.builder.distance(begin, end));
-
-        self.builder.lanes = widest;
-        for lanes in (0..=widest.ilog2()).rev().map(|power| 1 << power) {
-            let end = if lanes == 1 { end } else { wide_end };
-            let is_needed = match self.builder.distance(begin, end) {
-                Some(left) => left >= lanes as i64,
-                None => [widest, NARROW_LANES, 1].contains(&lanes),
+        for (position, accumulator) in accumulators.iter_mut().enumerate() {
+            let term = terms[position];
+            let is_abs = matches!(self.func.producer(term), Some((Op::Map(Elementwise::Abs), _)));
+            let facts = ReductionFacts {
+                lanes_will_mix: for_loop.is_vector,
+                are_magnitudes: is_abs && phase == Phase::Main,
             };
-            self.builder.narrow_lanes(sums, combine, lanes);
-            if is_needed {
-                outer_vectors.iter().try_for_each(|&id| self.op(id))?;
-                let steps = Steps {
-                    begin,
-                    end,
-                    step: lanes,
-                    unrolled: body.unrolled(lanes).min(2),
-                    polled,
-                };
-                begin = self.repeat(steps, sums, &are_vectors, |emitter, index, sums| {
-                    emitter.iteration(region, combine, index, sums, lanes < widest)
-                })?;
-            }
+            let function = for_loop.combine[position];
+            accumulator.value = self.accumulate(function, &accumulator.value, term, facts)?;
         }
-        self.builder.numbers.clear();
         Ok(())
     }
 
-    /// Adds to the condition for running wide that no bound of a minimum or maximum is NaN, as each
-    /// is then one instruction.
-    fn assume_numbers(
+    /// Emits `body` for the first index of each step, and gives the first index that is left.
+    pub(super) fn counted_loop(
         &mut self,
-        region: Region,
-        count: Option<i64>,
-        mut wide: Option<Data>,
-    ) -> Result<Option<Data>> {
-        let bounds = invariant_bounds(self.func, region);
-        if self.builder.target.is_x86
-            && bounds.len() > 1
-            && count.is_none_or(|count| count >= MIN_TRIPS_TO_TEST)
+        steps: Steps,
+        accumulators: &mut [Accumulator],
+        mut body: impl FnMut(&mut Self, Scalar, &mut [Accumulator]) -> Result<()>,
+    ) -> Result<Scalar> {
+        let Steps { begin, end, unroll, polls_at, .. } = steps;
+        let size = steps.size as i64;
+        let known_count = self.clif.distance(begin, end).map(|distance| distance.max(0) / size);
+        if let Some(count) = known_count
+            && count <= unroll as i64
         {
-            for bound in bounds {
-                let bound = self.data(bound)?;
-                let is_number = self.builder.map(Elementwise::Eq, &[&bound, &bound]);
-                wide = [wide, Some(is_number)]
-                    .into_iter()
-                    .flatten()
-                    .reduce(|a, b| self.builder.map(Elementwise::And, &[&a, &b]));
-                self.builder.numbers.extend(bound.as_uniform());
+            for step in 0..count {
+                let index = self.clif.offset(begin, step * size);
+                body(self, index, accumulators)?;
             }
+            return Ok(self.clif.offset(begin, count * size));
         }
-        Ok(wide)
-    }
 
-    /// The ops outside a region that make the vectors which it reads, each after those that it
-    /// needs.
-    pub(super) fn outer_vector_ops(&self, region: Region) -> Vec<OpId> {
-        let mut pending: Vec<_> =
-            self.func.captures(region).into_iter().map(|value| (value, false)).collect();
-        let mut ops = Vec::new();
-        while let Some((value, is_ready)) = pending.pop() {
-            let Some(id) =
-                self.func.def(value).filter(|id| self.is_vector(value) && !ops.contains(id))
-            else {
-                continue;
-            };
-            if is_ready {
-                ops.push(id);
-            } else {
-                pending.push((value, true));
-                pending.extend(self.func.operands(id).iter().map(|&operand| (operand, false)));
-            }
-        }
-        ops
-    }
-
-    fn iteration(
-        &mut self,
-        region: Region,
-        combine: &[Elementwise],
-        index: Word,
-        sums: &mut [Data],
-        is_tail: bool,
-    ) -> Result<()> {
-        self.bind_index(self.func.args(region)[0], index);
-        let yielded = self.region(region)?.unwrap_or_default();
-        let mixes_lanes = self
-            .func
-            .parent_op(region)
-            .is_some_and(|id| matches!(self.func.op(id), Op::For { vector: true, .. }));
-        for ((sum, &value), &function) in sums.iter_mut().zip(yielded).zip(combine) {
-            *sum = self.accumulate(function, sum, value, Step { mixes_lanes, is_tail })?;
-        }
-        Ok(())
-    }
-
-    /// Emits `body` for each step, carrying values from one to the next, and returns the first
-    /// index that is left.
-    pub(super) fn repeat(
-        &mut self,
-        Steps { begin, end, step, unrolled, polled }: Steps,
-        carried: &mut [Data],
-        are_vectors: &[bool],
-        mut body: impl FnMut(&mut Self, Word, &mut [Data]) -> Result<()>,
-    ) -> Result<Word> {
-        let step = step as i64;
-        let count = self.builder.distance(begin, end).map(|distance| distance.max(0) / step);
-        if let Some(count) = count.filter(|&count| count <= unrolled.max(1) as i64) {
-            for done in 0..count {
-                let index = self.builder.offset(begin, done * step);
-                body(self, index, carried)?;
-            }
-            return Ok(self.builder.offset(begin, count * step));
-        }
-        let header = self.builder.new_block();
-        let exit = self.builder.new_block();
-        let last = self.builder.offset(end, -step);
-        let initial = self.send_carried(begin, carried, are_vectors);
-        let entry = if count.is_some() {
-            self.builder.jump(header, &initial)
-        } else {
-            let last = self.builder.index(last);
-            let runs = self.builder.ins().icmp(IntCC::SignedLessThanOrEqual, initial[0], last);
-            self.builder.branch(runs, (header, &initial), (exit, &initial))
+        // The test is at the bottom. It is repeated before the loop, unless that surely runs.
+        let header = self.clif.new_block();
+        let exit = self.clif.new_block();
+        let last_start = self.clif.offset(end, -size);
+        let initial = self.carried_arguments(begin, accumulators);
+        let entry = match known_count {
+            Some(_) => self.clif.jump(header, &initial),
+            None => self.branch_if_step_left(&initial, last_start, header, exit),
         };
 
         // What is hoisted over a poll would have to be saved for its call.
-        self.builder.enter_scope(header, polled.is_none().then_some(entry));
-        let index = self.receive_carried(header, carried, are_vectors);
-        polled.inspect(|&id| self.poll(id));
-        body(self, index, carried)?;
-        let next = self.builder.offset(index, step);
-        let values = self.send_carried(next, carried, are_vectors);
-        let last = self.builder.index(last);
-        let goes_on = self.builder.ins().icmp(IntCC::SignedLessThanOrEqual, values[0], last);
-        self.builder.branch(goes_on, (header, &values), (exit, &values));
-        self.builder.leave_scope();
+        match polls_at {
+            Some(_) => self.clif.enter_scope(header),
+            None => self.clif.enter_loop(header, entry),
+        }
+        let index = self.carried_parameters(header, accumulators);
+        if let Some(id) = polls_at {
+            self.poll(id);
+        }
+        body(self, index, accumulators)?;
+        let next = self.clif.offset(index, size);
+        let carried = self.carried_arguments(next, accumulators);
+        self.branch_if_step_left(&carried, last_start, header, exit);
+        self.clif.leave_scope();
 
-        let next = self.receive_carried(exit, carried, are_vectors);
-        self.builder.switch_to(exit);
-        Ok(count.map_or(next, |count| self.builder.offset(begin, count * step)))
+        let rest = self.carried_parameters(exit, accumulators);
+        self.clif.switch_to(exit);
+        Ok(match known_count {
+            Some(count) => self.clif.offset(begin, count * size),
+            None => rest,
+        })
     }
 
-    fn send_carried(&mut self, index: Word, carried: &[Data], are_vectors: &[bool]) -> Registers {
-        let mut values = Registers::from_slice(&[self.builder.index(index)]);
-        carried
-            .iter()
-            .zip(are_vectors)
-            .for_each(|(data, &is_vector)| values.extend(self.builder.send(data, is_vector)));
-        values
-    }
-
-    fn receive_carried(
+    /// Takes the carried values, the first of which is the index, to one of two blocks.
+    fn branch_if_step_left(
         &mut self,
-        block: Block,
-        carried: &mut [Data],
-        are_vectors: &[bool],
-    ) -> Word {
-        let index = self.builder.add_parameter(block, types::I64);
-        for (data, &is_vector) in carried.iter_mut().zip(are_vectors) {
-            *data = self.builder.receive(block, data.element, is_vector);
+        carried: &[ir::Value],
+        last_start: Scalar,
+        header: Block,
+        exit: Block,
+    ) -> ir::Inst {
+        let last_start = self.clif.word(last_start);
+        let is_left = self.clif.ins().icmp(IntCC::SignedLessThanOrEqual, carried[0], last_start);
+        self.clif.branch(is_left, (header, carried), (exit, carried))
+    }
+
+    fn carried_arguments(&mut self, index: Scalar, accumulators: &[Accumulator]) -> Registers {
+        let mut arguments = Registers::new();
+        arguments.push(self.clif.word(index));
+        for Accumulator { value, is_vector } in accumulators {
+            arguments.extend(self.clif.edge_arguments(value, *is_vector));
+        }
+        arguments
+    }
+
+    /// Moves the accumulators to new parameters of a block, and gives the one for the index.
+    fn carried_parameters(&mut self, block: Block, accumulators: &mut [Accumulator]) -> Scalar {
+        let index = self.clif.add_parameter(block, types::I64);
+        for Accumulator { value, is_vector } in accumulators {
+            *value = self.clif.edge_parameters(block, value.element, *is_vector);
         }
         index.into()
     }

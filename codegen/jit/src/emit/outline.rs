@@ -1,124 +1,118 @@
 //! Regions that run on any thread, as functions of their own.
 //!
-//! What a region reads from outside is passed in a block of words, the addresses of constants too,
-//! so that regions which differ only in their weights are the same function. Buffers are lent
-//! without their owners: a count of references belongs to one thread.
+//! What a region reads from outside is passed in an array of words. So are the addresses of
+//! constants, which makes regions that differ only in their weights the same function. Buffers are
+//! lent without their owners, since a count of references belongs to one thread.
 
 use cranelift_codegen::ir::{self, types};
-use tenon_ir::{ElementType, Elementwise, OpId, Region, Type, Value};
+use tenon_ir::{OpId, Region, Value};
 use tenon_runtime::exec::routines;
 
-use super::binding::{Binding, Buffer, Owner};
-use super::loops::Steps;
+use super::bindings::{Binding, Buffer, Owner};
 use super::{Emitter, Result};
-use crate::clif::{Data, Word, scalar_type};
-use crate::program::Sites;
-
-/// Less work than this never goes to another thread, so in a loop it is not worth a call either.
-const INLINE_WORK: i64 = 32_000;
+use crate::clif::{Numeric, Scalar, WORD_BYTES, scalar_type};
+use crate::sites::Sites;
 
 pub(super) struct Outlined {
+    /// Its number in the image, by which the runtime finds it.
     pub function: usize,
-    pub captures: Word,
+    /// The address of its environment, in scratch memory.
+    pub captures: Scalar,
     pub sites: Sites,
 }
 
 impl Emitter<'_> {
     pub(super) fn parallel_op(&mut self, id: OpId) -> Result<()> {
-        let region = self.func.regions(id)[0];
-        let operands = self.words(self.func.operands(id))?;
-        let count = operands[0];
-        let work = operands[1];
-        if self.is_outlined
-            || self.is_in_while && work.known().is_some_and(|work| (0..INLINE_WORK).contains(&work))
-        {
-            return self.inline_range(region, count);
-        }
-        let Outlined { function, captures, sites } = self.outline(id, region)?;
-        self.call_with_region(
-            id,
-            routines::parallel(),
-            &[function.into(), captures, count, work],
-            sites,
-        );
+        let [count, work] = self.operands(id);
+        let count = self.scalar(count)?;
+        let work = self.scalar(work)?;
+        let Outlined { function, captures, sites } = self.outline(id, self.func.regions(id)[0])?;
+        let arguments = [function.into(), captures, count, work];
+        let status = self.clif.call_routine(routines::parallel(), &arguments);
+        self.propagate_failure(id, status, sites);
         Ok(())
     }
 
-    /// Runs the region on the whole range, unless that is empty.
-    fn inline_range(&mut self, region: Region, count: Word) -> Result<()> {
-        let ranges =
-            self.builder.map_with(Elementwise::Min, &Data::uniform(ElementType::I64, count), 1);
-        let end = ranges.as_uniform().expect("scalars give a scalar");
-        self.bind_index(self.func.args(region)[0], 0);
-        self.bind_index(self.func.args(region)[1], count);
-        let once = Steps::plain(Word::Known(0), end);
-        self.repeat(once, &mut [], &[], |emitter, _, _| emitter.framed_region(region)).map(drop)
-    }
-
-    /// Compiles a region of an op as a function, and puts what it captures in scratch memory.
+    /// Compiles a region of an op as a function, and gathers what it captures.
     pub(super) fn outline(&mut self, id: OpId, region: Region) -> Result<Outlined> {
         let func = self.func;
-        let captured = self.captured(region).into_iter().map(|value| {
-            let is_passed = func.ty(value).is_scalar() || matches!(func.ty(value), Type::Buffer(_));
-            if is_passed { Ok((value, self.binding(value)?)) } else { Err(self.misplaced(value)) }
-        });
-        let captured = captured.collect::<Result<Vec<_>>>()?;
+        let mut captured = Vec::new();
+        for value in self.captured_values(region) {
+            match self.binding(value)? {
+                Binding::Object(_) => return Err(self.misused(value)),
+                binding => captured.push((value, binding)),
+            }
+        }
 
-        let mut inner = Emitter::new(func, self.builder.target, self.program, true);
-        let mut passed = Vec::new();
-        for (value, binding) in captured {
-            let binding = inner.capture(binding, &mut passed);
+        let mut inner = Emitter::new(func, self.program);
+        let mut environment = Vec::new();
+        for (value, outer) in captured {
+            let binding = inner.capture(outer, &mut environment);
             inner.bind(value, binding);
         }
-        for (&arg, bound) in func.args(region).iter().zip(inner.builder.bounds().to_vec()) {
-            inner.bind_index(arg, bound);
+        for (&arg, bound) in func.args(region).iter().zip(inner.clif.bounds()) {
+            inner.bind(arg, Numeric::index(bound));
         }
-        let (body, sites) = inner.function(region)?;
+        inner.region_with_frame(region)?;
+        let (clif, sites) = inner.finish();
 
         let name = func.loc(id).node().unwrap_or(func.op(id).name());
-        let passed: Vec<_> = passed.into_iter().map(|word| self.builder.index(word)).collect();
-        self.builder.free_scratch();
-        Ok(Outlined {
-            function: self.program.add_outlined(name, body),
-            captures: self.builder.spill(&passed).into(),
-            sites,
-        })
+        let function = self.program.add_function(name, clif);
+        let captures = self.clif.scratch_array(&environment).into();
+        Ok(Outlined { function, captures, sites })
     }
 
-    /// The values from outside a region that it reads, and the buffers of the constants within it.
-    /// A splat from outside is made again from its scalar.
-    fn captured(&self, region: Region) -> Vec<Value> {
-        let defined =
-            self.func.walk(region).into_iter().flat_map(|id| self.func.results(id)).copied();
-        let constants = defined.filter(|&value| {
-            self.func.constant(value).is_some() && !self.func.ty(value).is_scalar()
-        });
-        let mut captured = self.func.captures(region);
-        for id in self.outer_vector_ops(region) {
-            captured.extend(self.func.operands(id));
+    /// What a region reads from outside, and the buffers of the constants within it. A vector from
+    /// outside is made again from its operands.
+    fn captured_values(&self, region: Region) -> Vec<Value> {
+        let func = self.func;
+        let mut captured = func.captures(region);
+        if captured.iter().any(|&value| self.is_vector(value)) {
+            for id in self.outer_vector_ops(region) {
+                captured.extend(func.operands(id));
+            }
+            captured.retain(|&value| !self.is_vector(value));
         }
-        captured.into_iter().filter(|&value| !self.is_vector(value)).chain(constants).collect()
+        for id in func.walk(region) {
+            if let &[result] = func.results(id)
+                && func.constant(result).is_some()
+                && !func.ty(result).is_scalar()
+            {
+                captured.push(result);
+            }
+        }
+        captured
     }
 
-    /// What a binding of the enclosing function is in this one, which reads the words that are
-    /// added to `passed`.
-    fn capture(&mut self, binding: Binding, passed: &mut Vec<Word>) -> Binding {
-        let mut pass = |word, ty: ir::Type| {
-            passed.push(word);
-            Word::Held(self.builder.read(ty, self.builder.words(), 8 * (passed.len() - 1)))
-        };
-        match binding {
-            Binding::Buffer(Buffer { element, address, extents, .. }) => {
-                let address = pass(address, types::I64);
-                let extents = extents
-                    .into_iter()
-                    .map(|word| word.known().map_or_else(|| pass(word, types::I64), Word::Known));
-                Buffer { element, address, owner: Owner::Nobody, extents: extents.collect() }.into()
+    /// What a binding of the enclosing function is in this one. The words that it takes are added
+    /// to the environment.
+    fn capture(&mut self, outer: Binding, environment: &mut Vec<Scalar>) -> Binding {
+        match outer {
+            Binding::Buffer(mut buffer) => {
+                buffer.address = self.pass(buffer.address, types::I64, environment);
+                for extent in &mut buffer.extents {
+                    *extent = self.pass(*extent, types::I64, environment);
+                }
+                Buffer { owner: Owner::Nobody, ..buffer }.into()
             }
-            Binding::Data(data) if let Some(word @ Word::Held(_)) = data.as_uniform() => {
-                Data::uniform(data.element, pass(word, scalar_type(data.element))).into()
+            Binding::Numeric(numeric) => {
+                let scalar = numeric.as_uniform().expect("no vector is captured");
+                let scalar = self.pass(scalar, scalar_type(numeric.element), environment);
+                Numeric::uniform(numeric.element, scalar).into()
             }
-            known => known,
+            Binding::PendingMultiply(_) | Binding::Object(_) => {
+                unreachable!("only scalars and buffers are captured")
+            }
         }
+    }
+
+    /// An immediate stays one, so that the region's code is made for it.
+    fn pass(&mut self, outer: Scalar, ty: ir::Type, environment: &mut Vec<Scalar>) -> Scalar {
+        if outer.as_immediate().is_some() {
+            return outer;
+        }
+        let offset = WORD_BYTES * environment.len();
+        environment.push(outer);
+        self.clif.read(ty, self.clif.environment(), offset).into()
     }
 }

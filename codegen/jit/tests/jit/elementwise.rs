@@ -78,7 +78,7 @@ fn check(op: &Op, attributes: &str, operands: &[Dense]) {
         } else {
             arguments.push(format!("%in{at}: memref<{count}x{element}>"));
             inputs.push(Tensor::from_bytes(element, &[count], operand.bytes()).unwrap().into());
-            body += &format!("%x{at} = loop.load %in{at}, %i : vector<{element}>\n");
+            body += &format!("%x{at} = loop.load %in{at}, %i, 1 : vector<{element}>\n");
         }
     }
     let names: Vec<_> = (0..operands.len()).map(|at| format!("%x{at}")).collect();
@@ -86,7 +86,7 @@ fn check(op: &Op, attributes: &str, operands: &[Dense]) {
         "%out = loop.alloc %c{count} : memref<{count}x{to}>
         loop.for %c0, %c{count} {{vector = true}} (%i: index) {{
           {body} %y = {} {} {attributes} : vector<{to}>
-          loop.store %y, %out, %i
+          loop.store %y, %out, %i, 1
           core.yield
         }}
         return %out : memref<{count}x{to}>",

@@ -32,7 +32,7 @@ fn a_zero_divisor_in_any_lane_fails() {
         "(%x: memref<?xi32>) -> tensor<i32>",
         r#"%n = core.dim %x {axis = 0} : index
         %sum = loop.for %c0, %n {combine = ["add"], vector = true} : tensor<i32> (%i: index) {
-          %v = loop.load %x, %i : vector<i32>
+          %v = loop.load %x, %i, 1 : vector<i32>
           %q = core.div %v, %v : vector<i32> loc("ratio")
           core.yield %q
         }
@@ -140,7 +140,7 @@ fn a_panic_in_a_routine_fails_only_its_run() {
 fn a_narrow_says_what_it_got() {
     let compiled = compile(
         "(%x: !core.any) -> memref<?x2xf32>",
-        "%y = core.narrow %x {to = memref<?x2xf32>} : memref<?x2xf32>
+        "%y = core.narrow %x {to = tensor<?x2xf32>} : memref<?x2xf32>
         return %y : memref<?x2xf32>",
     );
     let fitting = [tensor(&[3, 2], samples(6))];

@@ -5,7 +5,7 @@ use super::*;
 
 const LIST: &str = "!core.list<tensor<*xf32>>";
 const ITEM: &str = "tensor<*xf32>";
-const SIGNATURE: &str = "(%t0: tensor<*xf32>, %t1: tensor<*xf32>, %t2: tensor<*xf32>, %whole: tensor<*xf32>, %partial: tensor<*xi64>)";
+const SIGNATURE: &str = "(%t0: tensor<*xf32>, %t1: tensor<*xf32>, %t2: tensor<*xf32>, %whole: memref<?x?x?xf32>, %partial: memref<2xi64>)";
 
 struct Generator {
     dice: Dice,
@@ -127,7 +127,7 @@ fn random_programs_agree_with_the_interpreter() {
         let (signature, lines) = program(seed);
         let plain: Vec<_> =
             lines.iter().map(String::as_str).filter(|line| !line.starts_with("loop.")).collect();
-        let module = parse(&signature, &plain.join("\n"));
+        let module = parse(&signature.replace("memref", "tensor"), &plain.join("\n"));
         let controls = Controls::new();
         let expected = tenon_interp::run(
             &module,

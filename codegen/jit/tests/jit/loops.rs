@@ -10,7 +10,7 @@ fn reductions_cover_every_length_and_keep_nan() {
         %five = core.constant {value = dense<5.0> : tensor<f32>} : tensor<f32>
         %fives = loop.splat %five : vector<f32>
         %r:4 = loop.for %c0, %n, %wide {combine = ["add", "max", "add", "or"], vector = true} : tensor<f32>, tensor<f32>, index, tensor<i1> (%i: index) {
-          %v = loop.load %x, %i : vector<f32>
+          %v = loop.load %x, %i, 1 : vector<f32>
           %square = core.mul %v, %v : vector<f32>
           %first = loop.splat %i : vector<i64>
           %lanes = loop.lanes : vector<i64>
@@ -49,7 +49,7 @@ fn extremes_find_their_value_or_a_nan_wherever_it_is() {
     let compiled = compile(
         "(%x: memref<39xf32>) -> (tensor<f32>, tensor<f32>)",
         r#"%r:2 = loop.for %c0, %c39 {combine = ["max", "min"], vector = true} : tensor<f32>, tensor<f32> (%i: index) {
-          %v = loop.load %x, %i : vector<f32>
+          %v = loop.load %x, %i, 1 : vector<f32>
           %size = core.abs %v : vector<f32>
           core.yield %size, %v
         }
@@ -81,11 +81,11 @@ fn a_loop_within_a_vector_loop_sums_vectors() {
                     %left = loop.load %a, %k, %c0 : vector<f32>
                     %row = core.mul %k, %c{n} : index
                     %at = core.add %row, %j : index
-                    %right = loop.load %b, %at : vector<f32>
+                    %right = loop.load %b, %at, 1 : vector<f32>
                     %product = core.mul %left, %right : vector<f32>
                     core.yield %product
                   }}
-                  loop.store %sum, %out, %j
+                  loop.store %sum, %out, %j, 1
                   core.yield
                 }}
                 return %out : memref<{n}xf32>"#
@@ -110,7 +110,7 @@ fn lanes_are_gathered_and_strided() {
         "%out = loop.alloc %c22 : memref<22xf32>
         %odd = loop.advance %out, %c1 : memref<?xf32>
         loop.for %c0, %c11 {vector = true} (%i: index) {
-          %positions = loop.load %picks, %i : vector<i64>
+          %positions = loop.load %picks, %i, 1 : vector<i64>
           %picked = loop.load %x, %positions : vector<f32>
           %first = core.mul %i, %stride : index
           %strided = loop.load %x, %first, %stride : vector<f32>
@@ -144,10 +144,10 @@ fn a_load_comes_before_a_later_store_to_its_place() {
         r#"%own = loop.unique %x : memref<20xf32>
         %two = core.constant {value = dense<2.0> : tensor<f32>} : tensor<f32>
         %sum = loop.for %c0, %c20 {combine = ["add"], vector = true} : tensor<f32> (%i: index) {
-          %old = loop.load %own, %i : vector<f32>
+          %old = loop.load %own, %i, 1 : vector<f32>
           %twos = loop.splat %two : vector<f32>
           %product = core.mul %old, %twos : vector<f32>
-          loop.store %twos, %own, %i
+          loop.store %twos, %own, %i, 1
           core.yield %product
         }
         return %own, %sum : memref<20xf32>, tensor<f32>"#,

@@ -2,16 +2,20 @@
 
 mod elementwise;
 mod failures;
+mod images;
 mod lists;
 mod loops;
 mod memory;
 mod regions;
+mod schedules;
 mod steady;
 
-use tenon_ir::Module;
-use tenon_jit::{Compiled, Options};
+use tenon_ir::{Diagnostic, Module};
+use tenon_jit::{Compiled, Externals, Image, Linker, Options};
+use tenon_passes::{PassManager, Pipeline, Registry};
 use tenon_runtime::exec::Dispatcher;
 use tenon_runtime::host::{Controls, Element, Run, RunError, Tensor, Value};
+use tenon_runtime::target::Target;
 use tenon_runtime::threads::Threads;
 
 type Outcome = Result<Vec<Value<'static>>, RunError>;
@@ -33,7 +37,7 @@ fn parse(signature: &str, body: &str) -> Module {
         body.split("%c").skip(1).filter_map(number).collect();
     let constant = |n| format!("%c{n} = core.constant {{value = dense<{n}> : index}} : index\n");
     let text = format!(
-        "func.func @main{signature} {{\n{}{body}\n}}",
+        "func.func @main{signature} attributes {{tenon.level = \"loop\"}} {{\n{}{body}\n}}",
         numbers.into_iter().map(constant).collect::<String>()
     );
     let text = text.replace("index", "tensor<i64>").replace("vector<", "!loop.vector<");
@@ -41,14 +45,35 @@ fn parse(signature: &str, body: &str) -> Module {
         .unwrap_or_else(|error| panic!("{}", tenon_ir::text::report(&error, "test", &text)))
 }
 
-fn compile(signature: &str, body: &str) -> Compiled {
-    compile_with(signature, body, &Options::default())
+/// As [`parse`], after the passes that come last before code generation.
+fn scheduled(signature: &str, body: &str) -> Module {
+    let mut module = parse(signature, body);
+    let pipeline = Pipeline::parse("schedule", &Registry::standard()).unwrap();
+    PassManager::default().run(&pipeline, &mut module).unwrap();
+    module
 }
 
-fn compile_with(signature: &str, body: &str, options: &Options) -> Compiled {
-    let module = parse(signature, body);
-    tenon_jit::compile(module.func("main").unwrap(), options)
+fn emit(module: &Module, options: &Options) -> Result<(Image, Externals), Diagnostic> {
+    tenon_jit::emit(module, module.func("main").unwrap(), &Target::host(), options)
+}
+
+fn link(image: &Image, externals: &Externals) -> Result<Compiled, Diagnostic> {
+    Linker::default().link(image, externals, &Threads::default(), None)
+}
+
+fn compile_module(module: &Module) -> Compiled {
+    emit(module, &Options::default())
+        .and_then(|(image, externals)| link(&image, &externals))
         .unwrap_or_else(|error| panic!("{error}\n{module}"))
+}
+
+fn compile(signature: &str, body: &str) -> Compiled {
+    compile_module(&scheduled(signature, body))
+}
+
+/// With no pass in between.
+fn compile_as_written(signature: &str, body: &str) -> Compiled {
+    compile_module(&parse(signature, body))
 }
 
 fn run_with(compiled: &Compiled, inputs: &[Value], threads: usize, controls: &Controls) -> Outcome {

@@ -57,6 +57,8 @@ fn a_dropped_result_is_the_memory_of_the_next() {
 #[test]
 fn values_of_every_kind_pass_through_a_dispatch() {
     let types = "!core.optional<tensor<?xf32>>, !core.list<tensor<?xf32>>, tensor<*xf32>, memref<?xf32>, tensor<i8>";
+    let keys = ["rank"; 5];
+    let tensors = types.replace("memref", "tensor");
     let compiled = compile(
         &format!(
             "(%s: tensor<i8>, %x: memref<?xf32>, %list: !core.list<tensor<?xf32>>) -> ({types})"
@@ -65,7 +67,10 @@ fn values_of_every_kind_pass_through_a_dispatch() {
             "%boxed = core.widen %x {{to = tensor<*xf32>}} : tensor<*xf32>
             %some = core.optional_some %x : !core.optional<tensor<?xf32>>
             loop.retain %x
-            %r:5 = core.dispatch %s, %x, %boxed, %list, %some {{keys = []}} : {types} {{ return }}
+            %r:5 = core.dispatch %s, %x, %boxed, %list, %some {{keys = {keys:?}, body_results = [{tensors}]}} : {types}
+              (%s: tensor<i8>, %x: tensor<?xf32>, %boxed: tensor<*xf32>, %list: !core.list<tensor<?xf32>>, %some: !core.optional<tensor<?xf32>>) {{
+              return %some, %list, %boxed, %x, %s : {tensors}
+            }}
             return %r#0, %r#1, %r#2, %r#3, %r#4 : {types}"
         ),
     );

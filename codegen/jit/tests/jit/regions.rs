@@ -32,9 +32,10 @@ fn equal_regions_are_compiled_once_and_keep_their_own_weights_and_names() {
         add_in_parallel("second", "[0, 200]")
     );
     let options = Options::default().with_listing(true).with_threads(Threads::new(2));
-    let compiled =
-        compile_with("(%x: memref<?xi64>, %most: index) -> memref<?xi64>", &body, &options);
-    let names: Vec<_> = compiled.listings().iter().map(|listing| &*listing.name).collect();
+    let module = scheduled("(%x: memref<?xi64>, %most: index) -> memref<?xi64>", &body);
+    let (image, externals) = emit(&module, &options).unwrap();
+    let compiled = link(&image, &externals).unwrap();
+    let names: Vec<_> = image.listings().iter().map(|listing| &*listing.name).collect();
     assert_eq!(names, ["tenon.0.loop.parallel", "tenon.1.main"]);
     for threads in [1, 3] {
         let call = |most: i64, controls| {
@@ -58,9 +59,8 @@ fn equal_regions_are_compiled_once_and_keep_their_own_weights_and_names() {
 
 #[test]
 fn a_nested_range_has_its_own_frame_and_does_not_run_if_it_is_empty() {
-    let compiled = compile(
-        "(%count: index) -> memref<1xi64>",
-        r#"%out = loop.alloc %c1 : memref<1xi64>
+    let signature = "(%count: index) -> memref<1xi64>";
+    let body = r#"%out = loop.alloc %c1 : memref<1xi64>
         loop.parallel %c1, %c1 (%begin: index, %end: index) {
           loop.frame {bytes = 8}
           %outer = loop.slot {offset = 0} : memref<1xi64>
@@ -75,10 +75,12 @@ fn a_nested_range_has_its_own_frame_and_does_not_run_if_it_is_empty() {
           loop.copy %out, %outer, %c1
           core.yield
         }
-        return %out : memref<1xi64>"#,
-    );
-    for count in [0i64, 3] {
-        assert_eq!(run(&compiled, &[scalar(count)]).unwrap(), [tensor(&[1], [7i64])]);
+        return %out : memref<1xi64>"#;
+    // The passes inline the inner range, and without them it is a call.
+    for compiled in [compile(signature, body), compile_as_written(signature, body)] {
+        for count in [0i64, 3] {
+            assert_eq!(run(&compiled, &[scalar(count)]).unwrap(), [tensor(&[1], [7i64])]);
+        }
     }
 }
 
@@ -107,9 +109,9 @@ fn a_product_is_right_whether_or_not_it_is_packed_and_planned() {
                     %start = core.mul %row, %c90 : index
                     loop.for %left, %right {{vector = true}} (%column: index) {{
                       %at = core.add %start, %column : index
-                      %v = loop.load %out, %at : vector<f32>
+                      %v = loop.load %out, %at, 1 : vector<f32>
                       %size = core.abs %v : vector<f32>
-                      loop.store %size, %out, %at
+                      loop.store %size, %out, %at, 1
                       core.yield
                     }}
                     core.yield

@@ -1,6 +1,6 @@
 //! Loops, and the vectors that they run on.
 
-use crate::builder::Result;
+use crate::builder::{Error, Result};
 use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, attributes,
     only_in_place,
@@ -13,7 +13,7 @@ use crate::{ElementType, Level, Op, Type, Value, ensure};
 ///
 /// A `vector` loop runs several indices at once, one per lane: its region takes the first of them,
 /// and vectors that it yields are combined into scalars. Where the boolean `wide` is false, it runs
-/// one lane at a time.
+/// one lane at a time. The [`schedule`](super::Schedule) says how many lanes there are otherwise.
 ///
 /// `vectorize` changes nothing of what a serial loop does. It asks `widen-loops` to make it a
 /// vector loop.
@@ -30,7 +30,7 @@ pub static FOR: Definition = Definition {
 };
 
 fn for_loop(site: &Site) -> Result<()> {
-    attributes!(Op::For { combine, vector, vectorize } = site.op());
+    attributes!(Op::For { combine, vector, vectorize, schedule } = site.op());
     ensure!(!(*vector && *vectorize), "cannot ask to be vectorized once it is a vector loop");
     let (bounds, wide) = site.with_optional::<2>()?;
     site.are_indices(&bounds, "a bound")?;
@@ -41,11 +41,11 @@ fn for_loop(site: &Site) -> Result<()> {
     let region = site.region()?;
     ensure!(site.takes_indices(region, 1)?.is_empty(), "needs a region that takes one index");
     site.combines(region, combine)?;
+    schedule.verify(site, *vector)?;
 
     let is_vector = |&value: &Value| matches!(site.ty(value), Type::Vector(_));
     if *vector {
-        let is_nested = site.ancestors().any(|op| matches!(op, Op::For { vector: true, .. }));
-        ensure!(!is_nested, "cannot be a vector loop inside another");
+        ensure!(!is_in_vector_loop(site), "cannot be a vector loop inside another");
         ensure!(!site.results().iter().any(is_vector), "has scalars as its results");
     } else if let Some(yielded) = site.func.yielded(region) {
         // Inside a vector loop, a serial loop combines each lane by itself.
@@ -59,6 +59,10 @@ fn for_loop(site: &Site) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn is_in_vector_loop(site: &Site) -> bool {
+    site.ancestors().any(|op| matches!(op, Op::For { vector: true, .. }))
 }
 
 /// Splits the indices below `count` into ranges, and runs its region on each `(begin, end)`. `work`
@@ -83,6 +87,38 @@ fn parallel(site: &Site) -> Result<()> {
     site.has_no_result()
 }
 
+/// Runs its region once, as if its ops stood in its place: on the same thread and in the same
+/// frame. Its results are what the region yields, with any references that those hold.
+///
+/// The region compiles to a function of its own, which keeps a long program quick to compile.
+pub static CHUNK: Definition = Definition {
+    name: "loop.chunk",
+    signature: "() -> results..",
+    levels: Level::Loop..=Level::Loop,
+    effects: Effects::Pure(only_in_place),
+    mapping: Mapping::Opaque,
+    operands: OperandUse::Borrows,
+    results: ResultOwner::Itself,
+    control: Control::Flows,
+    typing: Typing::Verifier(chunk),
+};
+
+fn chunk(site: &Site) -> Result<()> {
+    let [] = site.exactly()?;
+    ensure!(!is_in_vector_loop(site), "cannot be inside a vector loop");
+    let region = site.region()?;
+    ensure!(site.func.args(region).is_empty(), "needs a region that takes nothing");
+    let Some(yielded) = site.func.yielded(region) else {
+        return Err(Error::invalid("needs a region that ends in a yield"));
+    };
+    ensure!(yielded.len() == site.results().len(), "should have {} results", yielded.len());
+    for (&value, &result) in yielded.iter().zip(site.results()) {
+        ensure!(!matches!(site.ty(value), Type::Vector(_)), "cannot yield a vector");
+        site.has_type(result, site.ty(value), "a result")?;
+    }
+    Ok(())
+}
+
 /// The same value in every lane.
 pub static SPLAT: Definition = Definition {
     name: "loop.splat",
@@ -101,6 +137,31 @@ fn splat(site: &Site) -> Result<()> {
     let element = site.number(scalar, "its operand")?;
     site.has_type(scalar, &Type::scalar(element), "its operand")?;
     site.has_type(site.result()?, &Type::Vector(element), "its result")
+}
+
+/// Its operand, with the promise that no lane is NaN while the loop around it runs more than one
+/// lane. That loop's `wide` operand keeps the promise.
+pub static ASSUME_NOT_NAN: Definition = Definition {
+    name: "loop.assume_not_nan",
+    signature: "(vector of floats) -> vector",
+    levels: Level::Loop..=Level::Loop,
+    effects: Effects::Pure(only_in_place),
+    mapping: Mapping::Opaque,
+    operands: OperandUse::Borrows,
+    results: ResultOwner::Itself,
+    control: Control::Sequential,
+    typing: Typing::Verifier(assume_not_nan),
+};
+
+fn assume_not_nan(site: &Site) -> Result<()> {
+    let [vector] = site.exactly()?;
+    let ty = site.ty(vector);
+    ensure!(
+        matches!(ty, Type::Vector(element) if element.is_float()),
+        "takes a vector of floats, not {ty}"
+    );
+    ensure!(is_in_vector_loop(site), "must be inside a vector loop");
+    site.has_type(site.result()?, ty, "its result")
 }
 
 /// Each lane's number.

@@ -1,29 +1,30 @@
-//! `kernel.call`: describes a call to the runtime, and passes what the description leaves open. All
-//! that differs between kernels comes from their rows in [`tenon_ir::ops::library`].
+//! `kernel.call`: describes a call for the linker, and passes at run time what the description
+//! leaves open. All that differs between kernels comes from their rows in
+//! [`tenon_ir::ops::library`].
 
 use tenon_ir::ops::kernel::call::{CallInput, CallOperands, Callee};
-use tenon_ir::{Attr, ElementType, Numerics, OpId, Value};
+use tenon_ir::{Attr, Numerics, Op, OpId, Value};
 use tenon_runtime::exec::routines;
 use tenon_runtime::kernels::{Description, Operand};
 
 use super::{Emitter, Result};
-use crate::clif::Word;
-use crate::family::CallSite;
-use crate::program::Sites;
+use crate::clif::Scalar;
+use crate::image::{CallSite, ConstantId};
+use crate::sites::Sites;
 
-/// The block of words that a call passes, in the parts that [`Description`] lists.
+/// The words that a call passes, in the parts that [`Description`] lists.
 #[derive(Default)]
 struct Passed {
-    addresses: Vec<Word>,
-    scalars: Vec<Word>,
-    unknown_sizes: Vec<Word>,
+    addresses: Vec<Scalar>,
+    scalars: Vec<Scalar>,
+    unknown_sizes: Vec<Scalar>,
 }
 
 impl Passed {
     /// Describes the next sizes, and passes those that are unknown.
-    fn sizes(&mut self, sizes: &[Word]) -> Vec<Option<i64>> {
-        self.unknown_sizes.extend(sizes.iter().filter(|size| size.known().is_none()));
-        sizes.iter().map(|size| size.known()).collect()
+    fn sizes(&mut self, sizes: &[Scalar]) -> Vec<Option<i64>> {
+        self.unknown_sizes.extend(sizes.iter().filter(|size| size.as_immediate().is_none()));
+        sizes.iter().map(|size| size.as_immediate()).collect()
     }
 }
 
@@ -37,24 +38,21 @@ impl Emitter<'_> {
         let mut inputs = Vec::new();
         let mut constants = Vec::new();
         for &CallInput { input, memory, strides } in &operands.inputs {
-            // A splat holds only one of its elements, so it is no memory to read.
-            let packable = self
-                .constant_behind(memory)
-                .filter(|(constant, _)| input.is_packed && !constant.is_splat());
+            let packable = if input.is_packed { self.constant_behind(memory) } else { None };
             let (constant, offset) = packable.unzip();
             inputs.push(self.describe_memory(memory, strides, offset, &mut passed)?);
-            constants.push(constant.cloned());
+            constants.push(constant);
         }
         let mut indices = Vec::new();
         for (_, group) in &operands.indices {
-            indices.extend(passed.sizes(&self.words(group)?));
+            indices.extend(passed.sizes(&self.scalars(group)?));
         }
         for &scalar in operands.scalars.iter().flat_map(|(_, group)| *group) {
-            passed.scalars.push(self.scalar_word(scalar)?);
+            passed.scalars.push(self.extended_integer(scalar)?);
         }
 
         let mut epilogue = None;
-        let mut captures = Word::Known(0);
+        let mut captures = Scalar::ZERO;
         let mut sites = Sites::default();
         if let [region] = *self.func.regions(id) {
             let outlined = self.outline(id, region)?;
@@ -66,22 +64,20 @@ impl Emitter<'_> {
         let description = Description {
             kernel: callee.name().to_owned(),
             attributes: attributes(callee),
-            is_strict: self.program.numerics() != Numerics::Default,
+            is_strict: self.clif.numerics != Numerics::Default,
             takes_scratch: callee.kernel().takes_scratch,
             destination,
             inputs,
             indices,
-            scalars: passed.scalars.iter().map(|scalar| scalar.known()).collect(),
+            scalars: passed.scalars.iter().map(|scalar| scalar.as_immediate()).collect(),
             epilogue,
         };
-        let call = self
-            .program
-            .library_call_address(&CallSite { description, constants })
-            .map_err(|error| self.unsupported(id, &error.to_string()))?;
         let words = [passed.addresses, passed.scalars, passed.unknown_sizes].concat();
-        let words = self.builder.spill_words(&words);
-        let arguments = [call.into(), words.into(), captures];
-        self.call_with_region(id, routines::call_library(), &arguments, sites);
+        let words = self.clif.scratch_array(&words);
+        let call = self.program.add_library_call(CallSite { description, constants });
+        let arguments = [self.clif.symbol_address(call).into(), words.into(), captures];
+        let status = self.clif.call_routine(routines::call_library(), &arguments);
+        self.propagate_failure(id, status, sites);
         Ok(())
     }
 
@@ -95,23 +91,29 @@ impl Emitter<'_> {
     ) -> Result<Operand> {
         // Code never touches a constant that may be packed, so only one form of it need be kept.
         let address = match constant_offset {
-            Some(_) => Word::Known(0),
+            Some(_) => Scalar::ZERO,
             None => self.buffer(memory)?.address,
         };
         passed.addresses.push(address);
         Ok(Operand {
-            element: self.func.ty(memory).element().expect("memory has elements"),
+            element: self.element_of(memory),
             extents: passed.sizes(&self.extents(memory)?),
-            strides: passed.sizes(&self.words(strides)?),
+            strides: passed.sizes(&self.scalars(strides)?),
             constant_offset,
         })
     }
 
-    /// An integer, extended to a whole word.
-    fn scalar_word(&mut self, scalar: Value) -> Result<Word> {
-        let data = self.data(scalar)?;
-        let extended = self.builder.cast(data, ElementType::I64);
-        extended.as_uniform().ok_or_else(|| self.misplaced(scalar))
+    /// The constant that a buffer is or is a view of, and the position in it where the buffer
+    /// starts.
+    fn constant_behind(&mut self, mut buffer: Value) -> Option<(ConstantId, i64)> {
+        let mut position: i64 = 0;
+        while let (Op::View, &[source, offset, ..]) = self.func.producer(buffer)? {
+            position = position.checked_add(self.func.constant_int(offset)?)?;
+            buffer = source;
+        }
+        // A splat stores only one of its elements, so it is no memory to read.
+        let constant = self.func.constant(buffer).filter(|constant| !constant.is_splat())?;
+        Some((self.program.add_constant(self.func, buffer, constant), position))
     }
 }
 

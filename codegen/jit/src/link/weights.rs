@@ -1,0 +1,155 @@
+//! Packed weights and aligned copies of constants, each of which exists once in a model.
+//!
+//! A compilation owns those that it uses, and the others find them through weak references. So each
+//! is freed with the last compilation that needs it.
+
+use std::hash::BuildHasher;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+use rustc_hash::FxBuildHasher;
+use tenon_ir::limits::MAX_SPLAT_BYTES;
+use tenon_ir::{Dense, WeakSet};
+use tenon_runtime::kernels::{PackedWeights, Packing};
+use tenon_runtime::pages;
+
+/// What loading a model may pack beyond the weights that it stores, for the broadcasts that it
+/// makes.
+const LOAD_BUDGET: usize = MAX_SPLAT_BYTES;
+/// The same for a compilation whose sizes a request has chosen.
+const REQUEST_BUDGET: usize = 4 << 20;
+/// A larger constant is not copied just to be read faster, since weights are to exist once.
+const MAX_OPTIONAL_COPY_BYTES: usize = 1 << 20;
+
+/// What all the compilations of a model have made of its constants.
+#[derive(Default)]
+pub(super) struct WeightCache {
+    packed: WeakSet<PackedConstant>,
+    aligned: WeakSet<AlignedConstant>,
+}
+
+struct PackedConstant {
+    constant: Dense,
+    packing: Packing,
+    weights: PackedWeights,
+}
+
+struct AlignedConstant {
+    constant: Dense,
+    copy: Bytes,
+}
+
+/// Why a function is being compiled, which decides how much it may pack.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Occasion {
+    Load,
+    /// A request has reached the body of a `core.dispatch` for the first time.
+    FirstDispatch,
+    /// The same function has been compiled before, for other sizes.
+    Recompilation,
+}
+
+/// One compilation's share of a [`WeightCache`]. Several threads may add to it.
+pub(super) struct Weights {
+    cache: Arc<WeightCache>,
+    occasion: Occasion,
+    owned: Mutex<Owned>,
+}
+
+struct Owned {
+    /// The bytes that may still be packed for views that are no weights of the model.
+    budget: usize,
+    packed: Vec<Arc<PackedConstant>>,
+    aligned: Vec<Arc<AlignedConstant>>,
+}
+
+impl Weights {
+    pub fn new(cache: Arc<WeightCache>, occasion: Occasion) -> Self {
+        let budget = if occasion == Occasion::Load { LOAD_BUDGET } else { REQUEST_BUDGET };
+        let owned = Owned { budget, packed: Vec::new(), aligned: Vec::new() };
+        Self { cache, occasion, owned: Mutex::new(owned) }
+    }
+
+    /// Packs a view of a constant, unless that has been done before. Without a result, each run
+    /// reads the constant as it reads any operand, within its own memory limit.
+    pub fn pack(
+        &self,
+        constant: &Dense,
+        packing: Packing,
+        pack: &dyn Fn(&[u8]) -> Option<PackedWeights>,
+    ) -> Option<PackedWeights> {
+        let hash = FxBuildHasher.hash_one((constant, &packing));
+        let is_equal =
+            |found: &PackedConstant| found.packing == packing && found.constant == *constant;
+        let entry = match self.cache.packed.find(hash, is_equal) {
+            Some(entry) => entry,
+            None => {
+                if !self.pay_for(constant, packing.element_count()?) {
+                    return None;
+                }
+                let bytes = constant.try_bytes()?;
+                let weights = pack(bytes)?;
+                pages::set_aside(bytes);
+                let entry =
+                    Arc::new(PackedConstant { constant: constant.clone(), packing, weights });
+                self.cache.packed.insert(hash, &entry);
+                entry
+            }
+        };
+        let weights = entry.weights.clone();
+        self.owned().packed.push(entry);
+        Some(weights)
+    }
+
+    /// Whether a view of `count` elements of a constant is a weight of the model, and so is packed
+    /// whatever the budget.
+    pub fn is_weight(&self, constant: &Dense, count: usize) -> bool {
+        // A part that the first compilation did not pack is one that a request has chosen.
+        let is_fixed_part = count < constant.len() && self.occasion != Occasion::Recompilation;
+        count == constant.len() || is_fixed_part
+    }
+
+    /// The bytes of a constant, or an aligned copy where that is needed or cheap. `None` for want
+    /// of memory.
+    pub fn bytes_to_read(&self, constant: &Dense, needs_alignment: bool) -> Option<Bytes> {
+        let bytes = constant.try_bytes()?;
+        let is_aligned = bytes.as_ptr().addr().is_multiple_of(align_of::<u128>());
+        let wants_alignment = needs_alignment || bytes.len() <= MAX_OPTIONAL_COPY_BYTES;
+        if is_aligned || !wants_alignment {
+            return Some(bytes.clone());
+        }
+
+        let hash = FxBuildHasher.hash_one(constant);
+        let entry = match self.cache.aligned.find(hash, |found| found.constant == *constant) {
+            Some(entry) => entry,
+            None => {
+                let copy = pages::aligned_copy(bytes)?;
+                pages::set_aside(bytes);
+                let entry = Arc::new(AlignedConstant { constant: constant.clone(), copy });
+                self.cache.aligned.insert(hash, &entry);
+                entry
+            }
+        };
+        let copy = entry.copy.clone();
+        self.owned().aligned.push(entry);
+        Some(copy)
+    }
+
+    /// Whether a view may be packed. One that is no weight is taken out of the budget.
+    fn pay_for(&self, constant: &Dense, count: usize) -> bool {
+        if self.is_weight(constant, count) {
+            return true;
+        }
+        let bytes = count.saturating_mul(constant.element().size());
+        let mut owned = self.owned();
+        let fits = bytes <= owned.budget;
+        if fits {
+            owned.budget -= bytes;
+        }
+        fits
+    }
+
+    fn owned(&self) -> MutexGuard<'_, Owned> {
+        self.owned.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

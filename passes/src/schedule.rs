@@ -1,0 +1,38 @@
+//! The last passes before code generation. They make every choice that trades the size of the code
+//! against its speed, and leave it in the IR, so that the code generator has only to obey.
+//!
+//! None is needed for a right result. Without them a vector loop runs one lane at a time, every
+//! loop polls at each step, each `loop.parallel` is a call, and a long region is one native
+//! function.
+//!
+//! Those that would copy a loop's body record a [`Schedule`](tenon_ir::ops::loops::Schedule) on the
+//! loop instead. The copies are then made once, as machine instructions.
+
+mod cost;
+mod elide_polls;
+mod inline_parallel;
+mod interleave_reductions;
+mod loops;
+mod outline_chunks;
+mod select_lanes;
+mod unroll_loops;
+mod version_loops;
+
+use crate::{Pass, layout_frames};
+
+pub(crate) fn pass() -> Pass {
+    Pass::sequence(
+        "schedule",
+        "Decides how loops and long regions are laid out as machine code",
+        [
+            outline_chunks::pass(),
+            inline_parallel::pass(),
+            layout_frames::pass(),
+            version_loops::pass(),
+            select_lanes::pass(),
+            interleave_reductions::pass(),
+            unroll_loops::pass(),
+            elide_polls::pass(),
+        ],
+    )
+}
