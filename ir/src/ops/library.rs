@@ -4,8 +4,8 @@
 //! From a [`Kernel`] row follow the operands, the text and the verifier of a `kernel.call`, how
 //! fusion makes one, and the code for it. The runtime knows each kernel by its op's name.
 //!
-//! Passes rewrite products and convolutions, so those are variants of [`Op`]. Every other op here is
-//! a [`LibraryOp`], which no pass needs to tell from the rest.
+//! Passes rewrite products and convolutions, so those are variants of [`Op`]. Every other op here
+//! is a [`LibraryOp`], which no pass needs to tell from the rest.
 
 pub mod argsort;
 pub mod cholesky;

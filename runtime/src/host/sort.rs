@@ -10,8 +10,8 @@ const SAMPLES: usize = 31;
 
 /// Sorts items of which no two compare as equal. It needs no memory.
 ///
-/// If there is a `poll`, which may stop it, a long slice is first split as in quicksort, with polls along the
-/// way.
+/// If there is a `poll`, which may stop it, a long slice is first split as in quicksort, with polls
+/// along the way.
 pub fn sort_distinct<T: Copy, E>(
     items: &mut [T],
     poll: Option<&dyn Fn() -> Result<(), E>>,

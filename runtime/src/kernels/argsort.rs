@@ -143,8 +143,8 @@ fn sort<K: Copy + Ord>(keys: &mut [K], pacer: &Pacer) -> Result<(), Error> {
     sort_distinct(keys, pacer.can_stop().then_some(&|| pacer.poll()), &K::cmp)
 }
 
-/// Calls `visit(position, key)` with keys that order as the elements do. An element of up to 32 bits
-/// uses only the upper half of its key. The element type is tested outside the loops.
+/// Calls `visit(position, key)` with keys that order as the elements do. An element of up to 32
+/// bits uses only the upper half of its key. The element type is tested outside the loops.
 fn visit_keys(element: ElementType, row: &[u8], mut visit: impl FnMut(usize, u64)) {
     let len = row.len() / element.size();
     if element == ElementType::F32 {

@@ -194,8 +194,8 @@ impl<'a> Run<'a> {
         unsafe { std::slice::from_raw_parts(self.input(input).offset(span.start), span.len()) }
     }
 
-    /// The output and the shared scratch, filled with zeros. With these and [`Self::input_bytes`], a
-    /// kernel that runs on one thread and has no epilogue needs no `unsafe`.
+    /// The output and the shared scratch, filled with zeros. With these and [`Self::input_bytes`],
+    /// a kernel that runs on one thread and has no epilogue needs no `unsafe`.
     pub(crate) fn zeroed_output_and_scratch<O: Pod, S: Pod>(
         &mut self,
         pacer: &mut Pacer,

@@ -1,5 +1,6 @@
-//! `core.triangular_solve`, by substitution. Each row of the result starts as that of `b`, and loses
-//! a multiple of every row that is already solved, so the inner loop runs along contiguous rows.
+//! `core.triangular_solve`, by substitution. Each row of the result starts as that of `b`, and
+//! loses a multiple of every row that is already solved, so the inner loop runs along contiguous
+//! rows.
 
 use std::ops::{Div, Mul, Range, Sub};
 

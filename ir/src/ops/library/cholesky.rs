@@ -8,11 +8,11 @@ use crate::ops::definition::{
 use crate::ops::draft::{Draft, Outcome};
 use crate::{ElementType, Level, ensure};
 
-/// For each symmetric matrix `a` of a batch, the lower triangular `l` for which `l lᵀ = a`. Only the
-/// lower triangle of `a` is read, and the result has zeros above its diagonal.
+/// For each symmetric matrix `a` of a batch, the lower triangular `l` for which `l lᵀ = a`. Only
+/// the lower triangle of `a` is read, and the result has zeros above its diagonal.
 ///
-/// If `a` is not positive definite, which shows in a pivot of zero or less, the whole lower triangle
-/// of its result is NaN.
+/// If `a` is not positive definite, which shows in a pivot of zero or less, the whole lower
+/// triangle of its result is NaN.
 pub static DEFINITION: Definition = Definition {
     name: "core.cholesky",
     signature: "(a: [batch.., n, n]) -> [batch.., n, n]",

@@ -164,17 +164,17 @@ fn bits_beyond_a_byte(positive: i16, negative: i16) -> i16 {
 }
 
 impl Corrections {
-    /// Inlined, its loops would be merged with those that fill the step, and not run on vectors.
     #[inline(never)]
     fn add_to_column_sums(&mut self, step: &StepWeights, first_column: usize) {
-        // Summed apart first, since a loop of fixed length runs on vectors.
+        // Loops of fixed length run on vectors, but only while `sums` stays an array in memory.
+        // Taken by value, it is split into sixteen scalars.
         let mut sums = [0_i32; PANEL_WIDTH];
         for weights in step {
             for (sum, &weight) in sums.iter_mut().zip(weights) {
                 *sum += i32::from(weight);
             }
         }
-        for (total, sum) in self.column_sums[first_column..].iter_mut().zip(sums) {
+        for (total, &sum) in self.column_sums[first_column..].iter_mut().zip(&sums) {
             *total = total.wrapping_add(sum);
         }
     }
