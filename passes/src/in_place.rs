@@ -1,16 +1,35 @@
 //! Lends a function to a [`Builder`], for passes that change a few places and leave the rest.
 
-use tenon_ir::build::{Builder, Result};
-use tenon_ir::{Diagnostic, Func, OpId};
+use tenon_ir::build::{Builder, Mark, Result, Val};
+use tenon_ir::{Diagnostic, Func, Op, OpId, Value};
 
 /// Runs `edit` with a builder that holds `func` itself, so that nothing is copied or rebuilt.
 ///
 /// The builder knows nothing of the ops that are already there, but for their types.
 pub(crate) fn with_builder<T>(func: &mut Func, edit: impl FnOnce(&Builder) -> T) -> T {
     let b = Builder::new(std::mem::replace(func, Func::new("")), None);
+    let mark = b.mark();
     let edited = edit(&b);
     *func = b.finish();
+    erase_unused_constants(func, mark);
     edited
+}
+
+/// Checking an op makes constants that no op comes to use. The builder pools them at the top.
+fn erase_unused_constants(func: &mut Func, mark: Mark) {
+    let new: Vec<_> = func.ops(func.body()).take_while(|&id| mark.precedes(id)).collect();
+    for id in new {
+        if matches!(func.op(id), Op::Constant { .. }) && func.uses(func.results(id)[0]).is_empty() {
+            func.erase(id);
+        }
+    }
+}
+
+/// An index of the function, as the builder knows it. Each builder pools constants of its own, and
+/// only a pooled one is seen to equal another.
+pub(crate) fn pooled(b: &Builder, index: Value) -> Val<'_> {
+    let constant = b.func().constant_int(index);
+    constant.map_or(b.val(index), |constant| b.index(constant))
 }
 
 /// Runs `build` with new ops going before `id`. They get its location, and so does any error.
@@ -21,4 +40,10 @@ pub(crate) fn build_before<T>(
 ) -> std::result::Result<T, Diagnostic> {
     let loc = b.func().loc(id).clone();
     b.before(id, || b.at(&loc, build)).map_err(|error| error.into_diagnostic(&loc))
+}
+
+/// The ops directly before `id` that were built since `mark`, nearest first.
+pub(crate) fn built_before(func: &Func, id: OpId, mark: Mark) -> impl Iterator<Item = OpId> {
+    let previous = move |&id: &OpId| func.previous_op(id).filter(|&it| mark.precedes(it));
+    std::iter::successors(previous(&id), previous)
 }

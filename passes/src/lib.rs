@@ -36,6 +36,7 @@ mod fingerprint;
 mod fuse;
 mod hoisting;
 mod in_place;
+mod indexing;
 mod inline;
 mod layout_frames;
 mod legalize;

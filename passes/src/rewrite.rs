@@ -14,7 +14,7 @@ use tenon_ir::build::{Builder, Val};
 use tenon_ir::{Dense, Diagnostic, Func, Level, Op, OpId, Type, Value, ValueMap};
 
 pub use self::pattern::{Match, Pattern, PatternFn};
-use self::round::{Filter, Round};
+use self::round::Round;
 use crate::dead_code::remove_dead_code;
 
 /// Patterns that still fire after this many rounds are left at that.
@@ -56,7 +56,7 @@ pub(crate) fn rewrite_greedily<F: PatternFn>(
             break;
         }
         let b = folding_builder(func);
-        let outcome = Round::new(&b, patterns, &|_, _| true).looking_ahead().run(func)?;
+        let outcome = Round::new(&b, patterns).looking_ahead().run(func)?;
         *func = b.finish();
         remove_dead_code(func);
         has_converged = !outcome.calls_for_another_round(func);
@@ -72,15 +72,13 @@ fn has_ops_to_offer(func: &Func) -> bool {
         && func.walk(func.body()).into_iter().any(|id| is_offered(func.op(id)))
 }
 
-/// Builds one round's version of `func` in `b`, and gives the name of the pattern behind each
-/// rewrite. A pattern is tried only on the ops of `func` for which `filter` allows it.
-pub(crate) fn rebuild(
-    b: &Builder,
-    func: &Func,
-    patterns: &[Pattern],
-    filter: Filter<'_>,
-) -> Result<Vec<&'static str>, Diagnostic> {
-    Ok(Round::new(b, patterns, filter).run(func)?.fired)
+/// A builder that holds `func` built again, with no pattern applied. So every op has its guards,
+/// and the builder knows every tensor's extents.
+pub(crate) fn rebuilt(func: &Func) -> Result<Builder, Diagnostic> {
+    let b = folding_builder(func);
+    let no_patterns: &[Pattern] = &[];
+    Round::new(&b, no_patterns).run(func)?;
+    Ok(b)
 }
 
 /// What the patterns make of `values`, which `ops` of the builder have just computed.

@@ -1,7 +1,7 @@
 //! The `kernel` dialect: what is stored, and the scalar code that computes it. Internal to Tenon.
 //!
-//! Kernels work on scalars with `core` ops, and address tensors by row-major position. Nothing here
-//! is checked when it runs. A *destination* supplies the memory of a result: on tensors the op
+//! Kernels work on scalars with `core` ops, and address tensors by an index for each axis. Nothing
+//! here is checked when it runs. A *destination* supplies the memory of a result: on tensors the op
 //! returns it updated, and on buffers it is written in place and there is no result.
 
 pub mod call;

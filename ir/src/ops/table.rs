@@ -151,8 +151,9 @@ ops! {
 
     Empty => nests::EMPTY,
     View => nests::VIEW,
-    Fused { rank: usize, ordered: bool } => nests::FUSED,
+    Fused { rank: usize, ordered: bool, parallel: Option<usize> } => nests::FUSED,
     Fold { combine: Arc<[Elementwise]> } => nests::FOLD,
+    ForEach => nests::FOR_EACH,
     Scratch => nests::SCRATCH,
     Read => nests::READ,
     Write => nests::WRITE,
@@ -190,6 +191,7 @@ macro_rules! below_core {
             | $crate::Op::View
             | $crate::Op::Fused { .. }
             | $crate::Op::Fold { .. }
+            | $crate::Op::ForEach
             | $crate::Op::Scratch
             | $crate::Op::Read
             | $crate::Op::Write
@@ -246,6 +248,7 @@ macro_rules! above_loops {
             | $crate::Op::Empty
             | $crate::Op::Fused { .. }
             | $crate::Op::Fold { .. }
+            | $crate::Op::ForEach
             | $crate::Op::Scratch
             | $crate::Op::Read
             | $crate::Op::Write

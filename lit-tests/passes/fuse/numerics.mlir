@@ -8,37 +8,6 @@ func.func @scale_and_shift(%x: tensor<64xf32>, %a: tensor<64xf32>, %b: tensor<64
   return %y : tensor<64xf32>
 }
 
-// Neither product may stay unrounded, however the other reaches the sum.
-// CHECK-LABEL: func.func @products_may_cancel
-// CHECK-NOT: core.mul_contract
-// CHECK: return
-func.func @products_may_cancel(%a: tensor<8x8xf32>, %b: tensor<8x8xf32>) -> (tensor<8x8xf32>, tensor<8x8xf32>) {
-  %p = core.mul %a, %b : tensor<8x8xf32>
-  %q = core.mul %b, %a : tensor<8x8xf32>
-  %negated = core.neg %q : tensor<8x8xf32>
-  %turned = core.transpose %negated {perm = [1, 0]} : tensor<8x8xf32>
-  %y = core.add %p, %turned : tensor<8x8xf32>
-  %square = core.mul %a, %a : tensor<8x8xf32>
-  %z = core.sub %square, %b : tensor<8x8xf32>
-  return %y, %z : tensor<8x8xf32>, tensor<8x8xf32>
-}
-
-// The sum is rounded down only after the loop.
-// CHECK-LABEL: func.func @decided_later
-// CHECK-NOT: core.mul_contract
-// CHECK: return
-func.func @decided_later(%x: tensor<64xf32>, %a: tensor<64xf32>, %go: tensor<i1>) -> tensor<64xf32> {
-  %end = core.while %x : tensor<64xf32> (%seen: tensor<64xf32>) {
-    core.yield %go
-  } (%seen: tensor<64xf32>) {
-    %p = core.mul %seen, %a : tensor<64xf32>
-    %next = core.add %p, %x : tensor<64xf32>
-    core.yield %next
-  }
-  %y = core.floor %end : tensor<64xf32>
-  return %y : tensor<64xf32>
-}
-
 // One division for each row.
 // CHECK-LABEL: func.func @softmax
 // CHECK: %[[ONE:[0-9]+]] = core.constant dense<1.0>

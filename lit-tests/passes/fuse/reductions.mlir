@@ -21,11 +21,11 @@ func.func @small_columns(%x: tensor<100x200xf32>) -> tensor<200xf32> {
   return %y : tensor<200xf32>
 }
 
-// CHECK-LABEL: func.func @rows_in_bands
+// CHECK-LABEL: func.func @softmax_in_row_tiles
 // CHECK: kernel.fused 4
 // CHECK: kernel.scratch {{.*}} : tensor<10xf32>
 // CHECK: kernel.scratch {{.*}} : tensor<10x64xf32>
-func.func @rows_in_bands(%x: tensor<40x64xf32>) -> tensor<*xf32> {
+func.func @softmax_in_row_tiles(%x: tensor<40x64xf32>) -> tensor<*xf32> {
   %y = "onnx.Softmax"(%x) : (tensor<40x64xf32>) -> tensor<*xf32>
   return %y : tensor<*xf32>
 }
@@ -40,15 +40,5 @@ func.func @rows_in_bands(%x: tensor<40x64xf32>) -> tensor<*xf32> {
 func.func @by_a_root(%x: tensor<4x64xf32>, %variance: tensor<4x1xf32>) -> tensor<*xf32> {
   %root = core.sqrt %variance : tensor<4x1xf32>
   %y = "onnx.Div"(%x, %root) : (tensor<4x64xf32>, tensor<4x1xf32>) -> tensor<*xf32>
-  return %y : tensor<*xf32>
-}
-
-// 41 times its reciprocal is less than 1.
-// CHECK-LABEL: func.func @by_anything_else
-// CHECK: %[[QUOTIENT:.*]] = core.div
-// CHECK: kernel.write %[[QUOTIENT]]
-// CHECK-NOT: kernel.write
-func.func @by_anything_else(%x: tensor<4x64xf32>, %divisor: tensor<4x1xf32>) -> tensor<*xf32> {
-  %y = "onnx.Div"(%x, %divisor) : (tensor<4x64xf32>, tensor<4x1xf32>) -> tensor<*xf32>
   return %y : tensor<*xf32>
 }

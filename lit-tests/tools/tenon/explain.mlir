@@ -9,7 +9,7 @@
 // CHECK-NEXT: from "rectify" (onnx.Relu)
 // CHECK-NEXT: from "scale" (onnx.Mul)
 // CHECK-NEXT: stored rather than fused:
-// CHECK-NEXT: (onnx.Exp): its elements are read more than once
+// CHECK-NEXT: (onnx.Exp): core.exp -> tensor<64xf32> is stored: its elements are read more than once
 // CHECK: memory:
 // CHECK-NEXT: frame 0..256: memref<64xf32>
 // CHECK-NEXT: pool: memref<32x64xf32>

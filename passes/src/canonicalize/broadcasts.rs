@@ -5,6 +5,7 @@ use tenon_ir::ops::Mapping;
 use tenon_ir::{Elementwise, Op};
 
 use crate::Match;
+use crate::indexing::is_unit;
 
 /// What a broadcast repeats. Any other value is itself.
 pub(super) fn unbroadcast(x: Val) -> Val {
@@ -12,10 +13,6 @@ pub(super) fn unbroadcast(x: Val) -> Val {
         Some((Op::Broadcast, operands)) => x.builder().val(operands[0]),
         _ => x,
     }
-}
-
-pub(super) fn is_one(extent: Val) -> bool {
-    extent.as_int() == Some(1)
 }
 
 /// The extents of what a value repeats, with as many leading ones as give it the value's rank.
@@ -54,8 +51,8 @@ pub(super) fn view_of_broadcast<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let sizes = op.result().dims().ok()?;
     match *op.op() {
         Op::Broadcast => Some(small.broadcast(&sizes)),
-        Op::Slice { axis } if is_one(extents[axis]) => Some(small.broadcast(&sizes)),
-        Op::Reshape | Op::Window { .. } if extents.iter().copied().all(is_one) => {
+        Op::Slice { axis } if is_unit(extents[axis]) => Some(small.broadcast(&sizes)),
+        Op::Reshape | Op::Window { .. } if extents.iter().copied().all(is_unit) => {
             Some(small.reshape(&[]).broadcast(&sizes))
         }
         _ => None,
@@ -74,7 +71,7 @@ pub(super) fn compute_first<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let extents = operands.iter().map(|&x| unbroadcast_extents(x)).collect::<Option<Vec<_>>>()?;
     let mut needed = sizes.clone();
     for (axis, size) in needed.iter_mut().enumerate() {
-        if extents.iter().all(|extents| is_one(extents[axis])) {
+        if extents.iter().all(|extents| is_unit(extents[axis])) {
             *size = b.index(1);
         }
     }

@@ -3,9 +3,9 @@
 use tenon_ir::Op;
 use tenon_ir::build::Val;
 
-use super::broadcasts::is_one;
 use super::permutation::{as_transpose, permuted, reshaped, simpler_transpose};
 use crate::Match;
+use crate::indexing::is_unit;
 
 /// Merging stops at this many parts, so that a long chain of concats does not grow quadratically.
 const MAX_PARTS: usize = 16;
@@ -46,7 +46,7 @@ pub(super) fn slice_of_concat<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     };
     let mut start = start.as_int()?;
     let size = size.as_int()?;
-    if start < 0 || !is_one(step) {
+    if start < 0 || !is_unit(step) {
         return None;
     }
     for part in x.made_by(&Op::Concat { axis })? {
@@ -74,7 +74,7 @@ pub(super) fn concat_of_slices<'b>(op: &Match<'b>) -> Option<Val<'b>> {
         let [sliced, start, size, step] = slice[..] else {
             return None;
         };
-        if sliced != whole || start != end || !is_one(step) {
+        if sliced != whole || start != end || !is_unit(step) {
             return None;
         }
         end = end + size;

@@ -14,11 +14,12 @@ use std::ops::Range;
 use tenon_ir::build::{Poly, Val};
 use tenon_ir::{Axes, Op};
 
-use super::broadcasts::{is_one, unbroadcast, unbroadcast_extents};
+use super::broadcasts::{unbroadcast, unbroadcast_extents};
 use super::permutation::{
     as_transpose, inverse, keeps_order, order_by, permuted, reshaped, transposed,
 };
 use crate::Match;
+use crate::indexing::is_unit;
 
 /// How many values are visited in search of a convolution.
 const MAX_SEARCH: usize = 64;
@@ -89,7 +90,7 @@ fn order_matters(x: Val) -> bool {
     let extents = unbroadcast_extents(x).expect("an elementwise op's operand is ranked");
     let sizes = x.dims().expect("an elementwise op's operand is ranked");
     let is_repeated =
-        extents.into_iter().zip(sizes).any(|(extent, size)| is_one(extent) && !is_one(size));
+        extents.into_iter().zip(sizes).any(|(extent, size)| is_unit(extent) && !is_unit(size));
     !is_repeated && !is_constant(x)
 }
 
@@ -185,10 +186,10 @@ pub(super) fn reshape<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let (x, perm) = untransposed(operand)?;
     let extents = x.dims().ok()?;
     // Only the non-unit axes count: `old` are those of `x`, in the order that the reshape sees.
-    let old: Axes = perm.iter().copied().filter(|&axis| !is_one(extents[axis])).collect();
-    let new: Axes = (0..sizes.len()).filter(|&axis| !is_one(sizes[axis])).collect();
+    let old: Axes = perm.iter().copied().filter(|&axis| !is_unit(extents[axis])).collect();
+    let new: Axes = (0..sizes.len()).filter(|&axis| !is_unit(sizes[axis])).collect();
     let are_neighbours = |&first: &usize, &second: &usize| {
-        first < second && (first + 1..second).all(|between| is_one(extents[between]))
+        first < second && (first + 1..second).all(|between| is_unit(extents[between]))
     };
 
     // A unit axis may lie anywhere. It goes after the axis before it, where it would be without the

@@ -3,7 +3,8 @@
 use tenon_ir::build::Val;
 use tenon_ir::{Axes, Op};
 
-use super::broadcasts::{is_one, unbroadcast, unbroadcast_extents};
+use super::broadcasts::{unbroadcast, unbroadcast_extents};
+use crate::indexing::is_unit;
 
 pub(super) fn inverse(perm: &[usize]) -> Axes {
     order_by(perm.len(), |axis| perm[axis])
@@ -61,7 +62,7 @@ pub(super) fn simpler_transpose<'b>(x: Val<'b>, perm: &[usize]) -> Option<Val<'b
 
 /// Whether a transpose leaves every element where it is in memory.
 pub(super) fn keeps_order(extents: &[Val], perm: &[usize]) -> bool {
-    perm.iter().filter(|&&axis| !is_one(extents[axis])).is_sorted()
+    perm.iter().filter(|&&axis| !is_unit(extents[axis])).is_sorted()
 }
 
 /// A reshape, merged with any that made `x`.

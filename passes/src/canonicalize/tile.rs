@@ -4,8 +4,9 @@ use tenon_ir::Op;
 use tenon_ir::build::Val;
 use tenon_ir::limits::MAX_EXTENT;
 
-use super::broadcasts::{is_one, may_fail, unbroadcast, unbroadcast_extents};
+use super::broadcasts::{may_fail, unbroadcast, unbroadcast_extents};
 use crate::Match;
+use crate::indexing::is_unit;
 
 /// Repeating only unit axes, or axes that a broadcast made, is a broadcast.
 pub(super) fn to_broadcast<'b>(op: &Match<'b>) -> Option<Val<'b>> {
@@ -13,7 +14,7 @@ pub(super) fn to_broadcast<'b>(op: &Match<'b>) -> Option<Val<'b>> {
         return None;
     };
     let mut axes = unbroadcast_extents(x)?.into_iter().zip(repeats);
-    if !axes.all(|(extent, &repeat)| is_one(extent) || is_one(repeat)) {
+    if !axes.all(|(extent, &repeat)| is_unit(extent) || is_unit(repeat)) {
         return None;
     }
     Some(unbroadcast(x).broadcast(&op.result().dims().ok()?))

@@ -7,6 +7,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
+use tenon_ir::ops::Control;
 use tenon_ir::{Elementwise, Func, Op, OpId, Value};
 
 use crate::legalize::SPECIALIZED;
@@ -14,47 +15,58 @@ use crate::legalize::SPECIALIZED;
 /// Follows floats backwards through ops and through the edges of regions.
 pub(super) struct FloatSources<'f> {
     func: &'f Func,
-    /// What each result and argument of a branch or a loop may be.
+    /// What each result and argument may be, of the branches and loops that have been met so far.
     edges: FxHashMap<Value, SmallVec<[Value; 2]>>,
 }
 
 impl<'f> FloatSources<'f> {
-    pub(super) fn of(func: &'f Func, order: &[OpId]) -> Self {
-        let mut edges = FxHashMap::default();
-        for flow in order.iter().filter_map(|&id| func.flows(id)).flatten() {
-            for &target in &flow.targets {
-                edges
-                    .insert(target, flow.sources.iter().map(|&source| func.used(source)).collect());
-            }
-        }
-        Self { func, edges }
+    pub(super) fn new(func: &'f Func) -> Self {
+        Self { func, edges: FxHashMap::default() }
     }
 
     /// The values that may hold floats and that `value` is directly made from.
-    pub(super) fn behind(&self, value: Value) -> impl Iterator<Item = Value> {
-        let sources = match (self.edges.get(&value), self.func.producer(value)) {
-            (Some(sources), _) => &sources[..],
-            (None, Some((_, operands))) => operands,
-            (None, None) => &[],
+    pub(super) fn behind(&mut self, value: Value) -> impl Iterator<Item = Value> {
+        let func = self.func;
+        let owner = func.def(value).or_else(|| func.parent_op(func.defining_region(value)));
+        let sources = match owner {
+            Some(id) if func.op(id).definition().control == Control::Flows => {
+                self.edges_into(id, value)
+            }
+            Some(id) => func.operands(id),
+            None => &[],
         };
-        sources.iter().copied().filter(|&source| may_hold_floats(self.func, source))
+        sources.iter().copied().filter(move |&source| may_hold_floats(func, source))
     }
-}
 
-/// The values of a function, whose ops `order` lists, that a decision depends on.
-pub(super) fn decisive_values(func: &Func, order: &[OpId]) -> FxHashSet<Value> {
-    let mut pending = Vec::new();
-    for &id in order.iter().filter(|&&id| decides(func, id)) {
-        pending.extend(func.operands(id).iter().filter(|&&operand| may_hold_floats(func, operand)));
-    }
-    let sources = FloatSources::of(func, order);
-    let mut decisive = FxHashSet::default();
-    while let Some(value) = pending.pop() {
-        if decisive.insert(value) {
-            pending.extend(sources.behind(value));
+    fn edges_into(&mut self, id: OpId, value: Value) -> &[Value] {
+        if !self.edges.contains_key(&value) {
+            for flow in self.func.flows(id).expect("values flow through the op") {
+                let sources = flow.sources.iter().map(|&source| self.func.used(source));
+                let sources: SmallVec<_> = sources.collect();
+                self.edges.extend(flow.targets.iter().map(|&target| (target, sources.clone())));
+            }
         }
+        &self.edges[&value]
     }
-    decisive
+
+    /// The values of the function that a decision depends on.
+    pub(super) fn decisive_values(&mut self) -> FxHashSet<Value> {
+        let func = self.func;
+        let mut pending = Vec::new();
+        for id in func.walk(func.body()) {
+            if decides(func, id) {
+                let operands = func.operands(id).iter();
+                pending.extend(operands.filter(|&&operand| may_hold_floats(func, operand)));
+            }
+        }
+        let mut decisive = FxHashSet::default();
+        while let Some(value) = pending.pop() {
+            if decisive.insert(value) {
+                pending.extend(self.behind(value));
+            }
+        }
+        decisive
+    }
 }
 
 /// Whether a function is the body of a `core.dispatch`, which cannot see the code around it.
@@ -64,20 +76,19 @@ pub(super) fn is_dispatched(func: &Func) -> bool {
 
 /// Whether the least change to a float operand may change the op's result by much more.
 fn decides(func: &Func, id: OpId) -> bool {
+    use Elementwise::{Ceil, Floor, Rem, Round};
     let operands = func.operands(id);
     match func.op(id) {
         // Comparing a value with itself only tests for NaN.
         Op::Map(function) if function.is_comparison() => operands[0] != operands[1],
-        Op::Map(Elementwise::Floor | Elementwise::Ceil | Elementwise::Round | Elementwise::Rem) => {
-            true
-        }
-        Op::Cast { to } => {
-            !to.is_float()
-                || func.ty(operands[0]).element().is_some_and(|from| to.bits() < from.bits())
-        }
-        Op::Bitcast { .. } => true,
+        Op::Map(Floor | Ceil | Round | Rem) | Op::Bitcast { .. } => true,
         // Such as the positions that sort a tensor.
         Op::Library(_) => !may_hold_floats(func, func.results(id)[0]),
+        Op::Cast { to } => {
+            let narrows =
+                func.ty(operands[0]).element().is_some_and(|from| to.bits() < from.bits());
+            narrows || !to.is_float()
+        }
         // What becomes of a value on the other side of a dispatch is unknown.
         Op::Dispatch { .. } => true,
         Op::Return => is_dispatched(func),

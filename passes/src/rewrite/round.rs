@@ -7,16 +7,12 @@ use tenon_ir::rebuild::{Activation, Walker, replay};
 use tenon_ir::{Diagnostic, Func, Level, Loc, Op, OpId, Region, Value};
 
 use super::end_function;
-use super::pattern::{Answer, Pattern, PatternFn, PlainFn, is_sole_user, offer, offer_built};
+use super::pattern::{Answer, Pattern, PatternFn, is_sole_user, offer, offer_built};
 use crate::rewrite_limit;
-
-/// Whether a pattern may be tried on an op.
-pub(super) type Filter<'a, F = PlainFn> = &'a dyn Fn(&Pattern<F>, OpId) -> bool;
 
 pub(super) struct Round<'a, F> {
     b: &'a Builder,
     patterns: &'a [Pattern<F>],
-    filter: Filter<'a, F>,
     looks_ahead: bool,
     max_rewrites: usize,
     firings: RefCell<Vec<Firing>>,
@@ -60,11 +56,10 @@ impl Outcome {
 }
 
 impl<'a, F: PatternFn> Round<'a, F> {
-    pub(super) fn new(b: &'a Builder, patterns: &'a [Pattern<F>], filter: Filter<'a, F>) -> Self {
+    pub(super) fn new(b: &'a Builder, patterns: &'a [Pattern<F>]) -> Self {
         Self {
             b,
             patterns,
-            filter,
             looks_ahead: false,
             max_rewrites: rewrite_limit::remaining(),
             firings: RefCell::default(),
@@ -122,8 +117,7 @@ impl<'a, F: PatternFn> Round<'a, F> {
         };
         let rebuilt = b.func().def(result).expect("an op has made it");
         let first_new_op = b.func().ops_created();
-        let patterns = self.patterns.iter().filter(|pattern| (self.filter)(pattern, id));
-        let answer = offer(func.op(id), operands, b.val(result), Some((func, id)), patterns);
+        let answer = offer(func.op(id), operands, b.val(result), Some((func, id)), self.patterns);
         let Some((pattern, replacement)) = answer.fired else {
             self.note_prospects(rebuilt, answer);
             return Ok(results);

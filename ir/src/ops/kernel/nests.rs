@@ -8,7 +8,7 @@ use crate::ops::definition::{
     only_in_place,
 };
 use crate::ops::site::{Site, compatible};
-use crate::{Func, Level, Op, OpId, Type, ensure};
+use crate::{ElementType, Func, Level, Op, OpId, Region, Type, Value, ensure};
 
 /// A tensor of unspecified contents, to be a destination.
 pub static EMPTY: Definition = Definition {
@@ -23,7 +23,8 @@ pub static EMPTY: Definition = Definition {
     typing: Typing::Verifier(|site| site.result_has_sizes(site.operands()).map(drop)),
 };
 
-/// The elements of `x` from position `offset` on, without a copy.
+/// The elements of `x` from row-major position `offset` on, in a new shape and without a copy. A
+/// write through it is a write to `x`.
 pub static VIEW: Definition = Definition {
     name: "kernel.view",
     signature: "(x, offset, sizes..) -> memory",
@@ -44,7 +45,8 @@ fn view(site: &Site) -> Result<()> {
 }
 
 /// Runs its region at each point of `rank` extents: in row-major order if `ordered`, and otherwise
-/// in any. The region takes the indices and then the destinations.
+/// in any. The region takes the indices and then the destinations. With `parallel = n`, threads
+/// share the points of the first `n` axes.
 pub static FUSED: Definition = Definition {
     name: "kernel.fused",
     signature: "(extents.., destinations..) -> destinations..",
@@ -63,7 +65,11 @@ fn fused_destinations(func: &Func, id: OpId) -> Range<usize> {
 }
 
 fn fused(site: &Site) -> Result<()> {
-    attributes!(&Op::Fused { rank, .. } = site.op());
+    attributes!(&Op::Fused { rank, ordered, parallel } = site.op());
+    if let Some(axes) = parallel {
+        ensure!(!ordered, "cannot be both ordered and parallel");
+        ensure!((1..=rank).contains(&axes), "cannot share {axes} of its {rank} axes among threads");
+    }
     let (extents, destinations) =
         site.operands().split_at_checked(rank).ok_or_else(|| site.wrong_count())?;
     site.are_indices(extents, "an extent")?;
@@ -82,7 +88,7 @@ fn fused(site: &Site) -> Result<()> {
 }
 
 /// Runs its region, which takes the indices, at each point in any order, and combines each yielded
-/// scalar over all points.
+/// scalar over all points. It has at least one result. On the way, it may store the terms.
 pub static FOLD: Definition = Definition {
     name: "kernel.fold",
     signature: "(extents..) -> scalars..",
@@ -97,14 +103,41 @@ pub static FOLD: Definition = Definition {
 
 fn fold(site: &Site) -> Result<()> {
     attributes!(Op::Fold { combine } = site.op());
+    ensure!(!combine.is_empty(), "needs a function to combine with");
+    site.combines(iterated_region(site)?, combine)
+}
+
+/// Runs its region, which takes the indices, at each point in any order. It is the inner loop by
+/// which one point of a kernel fills a row.
+pub static FOR_EACH: Definition = Definition {
+    name: "kernel.for_each",
+    signature: "(extents..)",
+    levels: Level::Kernel..=Level::Buffer,
+    effects: Effects::Unrepeatable,
+    mapping: Mapping::Opaque,
+    operands: OperandUse::Borrows,
+    results: ResultOwner::Itself,
+    control: Control::Iterates,
+    typing: Typing::Verifier(for_each),
+};
+
+fn for_each(site: &Site) -> Result<()> {
+    is_inside_a_kernel(site)?;
+    site.yields_nothing(iterated_region(site)?)?;
+    site.has_no_result()
+}
+
+/// The region of an op whose operands are all extents.
+fn iterated_region(site: &Site) -> Result<Region> {
     site.are_indices(site.operands(), "an extent")?;
     let region = site.region()?;
     let extra = site.takes_indices(region, site.operands().len())?;
     ensure!(extra.is_empty(), "needs a region that takes one index per extent");
-    site.combines(region, combine)
+    Ok(region)
 }
 
-/// Memory that is private to one point of a `kernel.fused`. With no sizes, its shape is static.
+/// Memory that is private to one point of the `kernel.fused` that it stands in. Its sizes are the
+/// same at every point. With no sizes, its shape is static.
 pub static SCRATCH: Definition = Definition {
     name: "kernel.scratch",
     signature: "([sizes..]) -> memory",
@@ -118,7 +151,14 @@ pub static SCRATCH: Definition = Definition {
 };
 
 fn scratch(site: &Site) -> Result<()> {
-    is_inside_a_kernel(site)?;
+    let holder = site.ancestors().next();
+    ensure!(matches!(holder, Some(Op::Fused { .. })), "must stand directly in a kernel.fused");
+    let kernel = site.func.parent_region(site.id);
+    for &size in site.operands() {
+        let varies =
+            site.func.defining_region(size) == kernel && site.func.constant(size).is_none();
+        ensure!(!varies, "needs sizes from outside its kernel");
+    }
     if !site.operands().is_empty() {
         return site.result_has_sizes(site.operands()).map(drop);
     }
@@ -127,10 +167,10 @@ fn scratch(site: &Site) -> Result<()> {
     Ok(())
 }
 
-/// One element of `x`.
+/// One element of `x`, by an index for each axis.
 pub static READ: Definition = Definition {
     name: "kernel.read",
-    signature: "(x, position) -> scalar",
+    signature: "(x, indices..) -> scalar",
     levels: Level::Kernel..=Level::Buffer,
     effects: Effects::Unrepeatable,
     mapping: Mapping::Opaque,
@@ -141,16 +181,15 @@ pub static READ: Definition = Definition {
 };
 
 fn read(site: &Site) -> Result<()> {
-    let [x, position] = site.exactly()?;
-    site.are_indices(&[position], "its position")?;
-    let element = site.memory(x, "its source")?.element();
+    let ([x], indices) = site.leading()?;
+    let element = indexed_element(site, x, indices, "its source")?;
     site.has_type(site.result()?, &Type::scalar(element), "its result")
 }
 
 /// Sets one element of `x`, which is a destination or scratch memory.
 pub static WRITE: Definition = Definition {
     name: "kernel.write",
-    signature: "(scalar, x, position)",
+    signature: "(scalar, x, indices..)",
     levels: Level::Kernel..=Level::Buffer,
     effects: Effects::Arbitrary,
     mapping: Mapping::Opaque,
@@ -161,18 +200,18 @@ pub static WRITE: Definition = Definition {
 };
 
 fn write(site: &Site) -> Result<()> {
-    let [scalar, x, position] = site.exactly()?;
+    let ([scalar, x], indices) = site.leading()?;
     is_inside_a_kernel(site)?;
-    site.are_indices(&[position], "its position")?;
-    let element = site.memory(x, "its destination")?.element();
+    let element = indexed_element(site, x, indices, "its destination")?;
     site.has_type(scalar, &Type::scalar(element), "its value")?;
     site.has_no_result()
 }
 
-/// Copies a block of elements into a destination.
+/// Copies `count` elements into a destination. In each memory they follow one another in row-major
+/// order, from the one at its indices.
 pub static COPY: Definition = Definition {
     name: "kernel.copy",
-    signature: "(to, position, from, position, count)",
+    signature: "(to, indices.., from, indices.., count)",
     levels: Level::Kernel..=Level::Buffer,
     effects: Effects::Arbitrary,
     mapping: Mapping::Opaque,
@@ -183,12 +222,36 @@ pub static COPY: Definition = Definition {
 };
 
 fn copy(site: &Site) -> Result<()> {
-    let [to, to_position, from, from_position, count] = site.exactly()?;
     is_inside_a_kernel(site)?;
-    site.are_indices(&[to_position, from_position, count], "a position or count")?;
-    let element = site.memory(to, "its destination")?.element();
+    let ([to], rest) = site.leading()?;
+    let rank = site.memory(to, "its destination")?.rank().expect("memory has a rank");
+    let Some((to_indices, &[from, ref from_indices @ .., count])) = rest.split_at_checked(rank)
+    else {
+        return Err(site.wrong_count());
+    };
+    let element = indexed_element(site, to, to_indices, "its destination")?;
+    indexed_element(site, from, from_indices, "its source")?;
     site.holds(from, element, "its source")?;
+    site.are_indices(&[count], "its count")?;
     site.has_no_result()
+}
+
+/// Requires an index for each axis of `memory`, and gives the type of its elements.
+fn indexed_element(
+    site: &Site,
+    memory: Value,
+    indices: &[Value],
+    what: &str,
+) -> Result<ElementType> {
+    let shaped = site.memory(memory, what)?;
+    ensure!(
+        shaped.rank() == Some(indices.len()),
+        "needs one index per axis of {}, but has {}",
+        site.ty(memory),
+        indices.len()
+    );
+    site.are_indices(indices, "an index")?;
+    Ok(shaped.element())
 }
 
 fn is_inside_a_kernel(site: &Site) -> Result<()> {

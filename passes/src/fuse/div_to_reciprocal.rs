@@ -1,0 +1,141 @@
+//! `div-to-reciprocal`: turns the division that ends a normalisation into a multiplication, which
+//! is several times quicker.
+//!
+//! ```mlir
+//! %root = core.sqrt %variance                  %root = core.sqrt %variance
+//!                                              %inverse = core.div %one, %root
+//! %wide = core.broadcast %root, 4, 64    =>    %wide = core.broadcast %inverse, 4, 64
+//! %y = core.div %x, %wide                      %y = core.mul %x, %wide
+//! ```
+//!
+//! This changes rounding. The result is within 1.5 ULPs of the exact quotient, and has the same
+//! infinities, zeros and NaNs but for what that error takes across the edge of the range. So the
+//! pass does nothing under strict numerics, and leaves any quotient that a
+//! [decision](super::decisions) depends on. Only divisors that are seldom exact themselves qualify:
+//! a square root, and a sum of exponentials.
+
+use tenon_ir::build::{Builder, Result, Val};
+use tenon_ir::{Diagnostic, Dim, ElementType, Elementwise, Func, Level, Numerics, Op, OpId, Value};
+
+use super::decisions::FloatSources;
+use super::replace::{find_all, replace_all};
+use crate::in_place::pooled;
+use crate::{Context, Pass};
+
+/// A divisor beyond this or its reciprocal is first scaled by it, so that its own reciprocal is a
+/// normal number.
+const FAR_FROM_ONE: f64 = (1_u128 << 64) as f64;
+
+pub(super) fn pass() -> Pass {
+    Pass::on_functions("div-to-reciprocal", "Ends a normalisation with a multiplication", run)
+        .at(Level::Core..=Level::Core)
+}
+
+fn run(func: &mut Func, context: &mut Context<'_>) -> std::result::Result<(), Diagnostic> {
+    if context.numerics() == Numerics::Strict {
+        return Ok(());
+    }
+    let mut divisions = find_all(func, |id| Normalization::of(func, id));
+    if !divisions.is_empty() {
+        let decisive = FloatSources::new(func).decisive_values();
+        divisions.retain(|&(id, _)| !decisive.contains(&func.results(id)[0]));
+    }
+    let count = replace_all(func, "multiply-by-reciprocal", &divisions, multiply_by_reciprocal)?;
+    context.count("divisions-replaced", count);
+    Ok(())
+}
+
+/// A division by a smaller tensor that is broadcast.
+struct Normalization {
+    dividend: Value,
+    divisor: Value,
+    /// The sizes that the divisor is broadcast to.
+    sizes: Vec<Value>,
+    /// Whether the divisor may be so large or so small that its reciprocal is no normal number.
+    needs_scaling: bool,
+}
+
+impl Normalization {
+    fn of(func: &Func, id: OpId) -> Option<Self> {
+        let (Op::Map(Elementwise::Div), &[dividend, wide]) = (func.op(id), func.operands(id))
+        else {
+            return None;
+        };
+        let (&divisor, sizes) = made_by(func, wide, &Op::Broadcast)?.split_first()?;
+        let is_repeated = non_unit_rank(func, divisor)? < non_unit_rank(func, wide)?;
+        if !is_repeated || func.ty(dividend).element() != Some(ElementType::F32) {
+            return None;
+        }
+        let needs_scaling = match func.producer(under_reshapes(func, divisor))? {
+            (Op::Map(Elementwise::Sqrt), _) => false,
+            (Op::Reduce { combine: Elementwise::Add, axes }, &[terms]) => {
+                let exponents = made_by(func, terms, &Op::Map(Elementwise::Exp))?[0];
+                // Such a sum has a term of 1 and none above it.
+                !is_less_its_maximum(func, exponents, axes)
+            }
+            _ => return None,
+        };
+        Some(Self { dividend, divisor, sizes: sizes.to_vec(), needs_scaling })
+    }
+}
+
+fn multiply_by_reciprocal<'b>(b: &'b Builder, found: &Normalization) -> Result<Val<'b>> {
+    let dividend = b.val(found.dividend);
+    let divisor = b.val(found.divisor);
+    let sizes: Vec<_> = found.sizes.iter().map(|&size| pooled(b, size)).collect();
+    // The operator would broadcast both sides, not knowing that their shapes agree.
+    let times =
+        |x, factor: Val<'b>| b.op(Op::Map(Elementwise::Mul), &[x, factor.broadcast(&sizes)]);
+    if !found.needs_scaling {
+        return Ok(times(dividend, 1.0 / divisor));
+    }
+    let tiny = FAR_FROM_ONE.recip();
+    let scale = divisor.greater(FAR_FROM_ONE).select(divisor.full_like(tiny), 1.0);
+    let scale = divisor.less(tiny).select(divisor.full_like(FAR_FROM_ONE), scale);
+    Ok(times(times(dividend, scale), 1.0 / (divisor * scale)))
+}
+
+fn non_unit_rank(func: &Func, tensor: Value) -> Option<usize> {
+    Some(func.ty(tensor).dims()?.iter().filter(|&&dim| dim != Dim::Static(1)).count())
+}
+
+/// Whether a tensor is `x - max(x, axes)`, as in a softmax.
+fn is_less_its_maximum(func: &Func, difference: Value, axes: &[usize]) -> bool {
+    let Some(&[x, wide]) = made_by(func, difference, &Op::Map(Elementwise::Sub)) else {
+        return false;
+    };
+    let Some(&[maximum, ..]) = made_by(func, wide, &Op::Broadcast) else {
+        return false;
+    };
+    let reduced = under_reshapes(func, maximum);
+    let reduction = Op::Reduce { combine: Elementwise::Max, axes: axes.into() };
+    made_by(func, reduced, &reduction) == Some(&[x]) && restores_axes(func, reduced, axes, maximum)
+}
+
+/// Whether `reshaped` is the result of a reduction with its `axes` put back as unit axes, so that a
+/// broadcast takes each element to the place that it came from.
+fn restores_axes(func: &Func, reduced: Value, axes: &[usize], reshaped: Value) -> bool {
+    let (Some(reduced), Some(reshaped)) = (func.ty(reduced).dims(), func.ty(reshaped).dims())
+    else {
+        return false;
+    };
+    let mut restored = reduced.to_vec();
+    for &axis in axes {
+        restored.insert(axis, Dim::Static(1));
+    }
+    // Two extents that are merely both unknown may differ.
+    let is_same_shape = restored == reshaped && !reshaped.contains(&Dim::Dynamic);
+    is_same_shape || reshaped.is_empty()
+}
+
+fn under_reshapes(func: &Func, mut x: Value) -> Value {
+    while let Some(operands) = made_by(func, x, &Op::Reshape) {
+        x = operands[0];
+    }
+    x
+}
+
+/// The operands of the op that made a value, if that op is `op`.
+fn made_by<'f>(func: &'f Func, value: Value, op: &Op) -> Option<&'f [Value]> {
+    func.producer(value).filter(|(found, _)| *found == op).map(|(_, operands)| operands)
+}

@@ -1,0 +1,76 @@
+//! An op that needs a kernel, and what the planner asks about it.
+
+use tenon_ir::build::{Builder, Val};
+use tenon_ir::{Level, Op, OpId, Region};
+use tenon_runtime::target::Target;
+
+use crate::fuse::form_kernels::tensors::{contiguous_axis, non_unit_extents};
+use crate::fuse::form_kernels::views::View;
+use crate::fuse::rows::min_vector_row;
+
+pub(super) struct Node<'b> {
+    pub id: OpId,
+    pub op: Op,
+    pub operands: Vec<Val<'b>>,
+    pub result: Val<'b>,
+    pub region: Region,
+    /// Its position in program order.
+    pub time: usize,
+}
+
+impl<'b> Node<'b> {
+    /// `None` for an op that the code generator takes as it is.
+    pub(super) fn of(b: &'b Builder, id: OpId, time: usize) -> Option<Self> {
+        let func = b.func();
+        let op = func.op(id);
+        let result = *func.results(id).first()?;
+        let ends_at_core = !op.definition().levels.contains(&Level::Kernel);
+        let maps_a_tensor = op.is_elementwise() && !func.ty(result).is_scalar();
+        (ends_at_core || maps_a_tensor).then(|| Self {
+            id,
+            op: op.clone(),
+            operands: b.vals(func.operands(id)),
+            result: b.val(result),
+            region: func.parent_region(id),
+            time,
+        })
+    }
+
+    pub(super) fn view(&self) -> Option<View<'_, 'b>> {
+        View::of(&self.op, &self.operands, self.result)
+    }
+
+    /// Whether it calls a maths routine, which is slow on one element at a time.
+    pub(super) fn calls_a_routine(&self) -> bool {
+        let Op::Map(function) = self.op else {
+            return false;
+        };
+        self.result.element().is_ok_and(|element| function.is_routine(element))
+    }
+
+    /// Whether each element of its result takes a loop.
+    pub(super) fn is_reduction(&self) -> bool {
+        matches!(self.op, Op::Reduce { .. } | Op::MatMul)
+    }
+
+    /// Whether it combines elements that are far apart, so that it vectorises only along an axis of
+    /// its result.
+    pub(super) fn reduces_columns(&self) -> bool {
+        match &self.op {
+            Op::Reduce { axes, .. } => {
+                contiguous_axis(self.operands[0]).is_some_and(|axis| !axes.contains(&axis))
+            }
+            op => *op == Op::MatMul,
+        }
+    }
+
+    /// Whether it combines runs of neighbours that are long enough to take the vector loop for
+    /// themselves.
+    pub(super) fn reduces_vector_rows(&self, target: Target) -> bool {
+        if !self.is_reduction() || self.reduces_columns() {
+            return false;
+        }
+        let row = non_unit_extents(self.operands[0]).pop();
+        row.is_some_and(|row| row.as_int().is_none_or(|row| row >= min_vector_row(target)))
+    }
+}
