@@ -11,3 +11,7 @@ pub(crate) const MAX_SINK_DISTANCE: usize = 64;
 
 /// An index that is a longer sum is not taken apart again to form an address.
 pub(crate) const MAX_ADDRESS_TERMS: usize = 6;
+
+/// More results are handed over by several functions, since allocating the registers of one takes
+/// more than linear time.
+pub(crate) const MAX_RESULTS_PER_FUNCTION: usize = 256;

@@ -6,13 +6,14 @@
 
 use cranelift_codegen::ir::{self, types};
 use rustc_hash::FxHashMap;
-use tenon_ir::{Op, OpId, Region, Value};
+use tenon_ir::{Func, Op, OpId, Region, Value};
 
 use super::bindings::{Binding, Owner};
 use super::edges::word_count;
 use super::{Emitter, Result};
 use crate::clif::{ClifBuilder, Numeric, Scalar, WORD_BYTES, scalar_type};
 use crate::image::Symbol;
+use crate::limits::MAX_RESULTS_PER_FUNCTION;
 use crate::machine::FUNCTION_PARAMETERS;
 
 /// Where an area has the address of the frame, which chunks share with the code around them.
@@ -75,30 +76,52 @@ impl SpillArea {
 impl Emitter<'_> {
     pub(super) fn chunk_op(&mut self, id: OpId) -> Result<()> {
         let func = self.func;
-        let region = func.parent_region(id);
-        if !self.has_spill_area(region) {
-            self.open_spill_area(region);
+        self.spill_inputs(id)?;
+        self.call_in_own_function(id, |inner| {
+            let yielded = inner.region(func.regions(id)[0])?.expect("a chunk ends in a yield");
+            for (&value, &result) in yielded.iter().zip(func.results(id)) {
+                let binding = inner.binding(value)?;
+                inner.spill(result, binding);
+            }
+            Ok(())
+        })
+    }
+
+    /// Each result takes a call of the runtime, and there may be any number of them. No pass can
+    /// cut one op into chunks, so a long `func.return` is cut here.
+    pub(super) fn return_op(&mut self, id: OpId) -> Result<()> {
+        let count = self.func.operands(id).len();
+        if !is_long_return(self.func, id) {
+            return self.hand_over_results(id, 0..count);
         }
         self.spill_inputs(id)?;
+        for first in (0..count).step_by(MAX_RESULTS_PER_FUNCTION) {
+            let end = count.min(first + MAX_RESULTS_PER_FUNCTION);
+            self.call_in_own_function(id, |inner| inner.hand_over_results(id, first..end))?;
+        }
+        Ok(())
+    }
 
-        let area = self.spill_areas.last_mut().expect("the region has an area");
-        let mut inner = Emitter::new(func, self.program);
+    /// Makes a function of what `emit_body` emits, and calls it with the innermost spill area.
+    fn call_in_own_function(
+        &mut self,
+        id: OpId,
+        emit_body: impl FnOnce(&mut Emitter) -> Result<()>,
+    ) -> Result<()> {
+        let area = self.spill_areas.last_mut().expect("the op's inputs have been spilled");
+        let mut inner = Emitter::new(self.func, self.program);
         let address = inner.clif.environment();
         let contents = std::mem::take(&mut area.contents);
         inner.spill_areas.push(SpillArea { address, contents, allocation: None });
         inner.frame = Some(inner.clif.read_word(address, FRAME_OFFSET).into());
-        let yielded = inner.region(func.regions(id)[0])?.expect("a chunk ends in a yield");
-        for (&value, &result) in yielded.iter().zip(func.results(id)) {
-            let binding = inner.binding(value)?;
-            inner.spill(result, binding);
-        }
+        emit_body(&mut inner)?;
         area.contents = inner.spill_areas.pop().expect("it was lent the area").contents;
         let (clif, sites) = inner.finish();
 
         let mut arguments = [Scalar::ZERO; FUNCTION_PARAMETERS];
         arguments[0] = self.clif.context().into();
         arguments[1] = area.address.into();
-        let function = self.program.add_function(func.name(), clif);
+        let function = self.program.add_function(self.func.name(), clif);
         let status = self.clif.call(Symbol::Function(function), &arguments);
         self.propagate_failure(id, status, sites);
         Ok(())
@@ -165,8 +188,9 @@ impl Emitter<'_> {
         let func = self.func;
         let mut inputs = FxHashMap::default();
         let mut words_by_value = FxHashMap::default();
-        for chunk in func.ops(region).filter(|&id| *func.op(id) == Op::Chunk) {
-            let read = self.bound_sources(&func.captures(func.regions(chunk)[0]));
+        let is_called = |&id: &OpId| *func.op(id) == Op::Chunk || is_long_return(func, id);
+        for chunk in func.ops(region).filter(is_called) {
+            let read = self.bound_sources(&func.inputs(chunk));
             for &value in read.iter().chain(func.results(chunk)) {
                 words_by_value.insert(value, word_count(func.ty(value)));
             }
@@ -183,8 +207,13 @@ impl Emitter<'_> {
         self.spill_areas.push(SpillArea { address, contents: Contents::default(), allocation });
     }
 
-    /// Stores those of a chunk's inputs that are not in its area yet.
+    /// Stores those of a chunk's inputs that are not in the area of its region yet. The region's
+    /// first chunk opens that.
     fn spill_inputs(&mut self, chunk: OpId) -> Result<()> {
+        let region = self.func.parent_region(chunk);
+        if !self.has_spill_area(region) {
+            self.open_spill_area(region);
+        }
         let allocation = self.innermost_area().allocation.as_mut();
         let inputs = allocation.and_then(|allocation| allocation.inputs.remove(&chunk));
         for value in inputs.expect("the area was made for this chunk, which is emitted once") {
@@ -209,6 +238,10 @@ impl Emitter<'_> {
         let mut nested = self.func.regions(id).iter().flat_map(|&region| self.func.walk(region));
         nested.any(|id| *self.func.op(id) == Op::Chunk)
     }
+}
+
+fn is_long_return(func: &Func, id: OpId) -> bool {
+    *func.op(id) == Op::Return && func.operands(id).len() > MAX_RESULTS_PER_FUNCTION
 }
 
 /// Replaces each register of a scalar, a buffer or an object, always in the same order.

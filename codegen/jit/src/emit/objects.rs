@@ -3,6 +3,8 @@
 //! A routine takes a tensor as the address of a *view*, which says where its elements are, whose
 //! they are, and their shape. It gives one back in words.
 
+use std::ops::Range;
+
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder};
 use tenon_ir::{ElementType, Isolated, Loc, Op, OpId, Type, Value};
@@ -61,15 +63,16 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    pub(super) fn return_op(&mut self, id: OpId) -> Result<()> {
+    /// Gives some operands of a `func.return` to the runtime.
+    pub(super) fn hand_over_results(&mut self, id: OpId, positions: Range<usize>) -> Result<()> {
         let results = self.func.operands(id);
-        for (position, &result) in results.iter().enumerate() {
+        for position in positions {
             let hand_over = Overloads {
                 on_tensor: routines::return_tensor(),
                 on_object: routines::return_object(),
             };
             let left = results.len() - position;
-            self.call_on_value(id, hand_over, result, Some(left.into()))?;
+            self.call_on_value(id, hand_over, results[position], Some(left.into()))?;
         }
         Ok(())
     }

@@ -96,3 +96,22 @@ fn chunks_share_values_the_frame_and_their_failures() {
     assert_eq!(call(305).unwrap_err().to_string(), r#"node "last": 306 is too much"#);
     assert_eq!(call(306).unwrap(), [scalar(306i64), tensor(&[3], [101i64, 102, 103])]);
 }
+
+#[test]
+fn many_results_are_handed_over_in_order_by_several_functions() {
+    const COUNT: i64 = 600;
+    let sums: String =
+        (0..COUNT).map(|n| format!("%y{n} = core.add %x, %c{n} : index\n")).collect();
+    let names: Vec<_> = (0..COUNT).map(|n| format!("%y{n}")).collect();
+    let types = vec!["index"; COUNT as usize].join(", ");
+    let signature = format!("(%x: index) -> ({types})");
+    let body = format!("{sums}return {} : {types}", names.join(", "));
+    let expected: Vec<_> = (0..COUNT).map(|n| scalar(n + 5)).collect();
+
+    // Three for the results and the entry. The passes add three chunks.
+    for (module, functions) in [(parse(&signature, &body), 4), (scheduled(&signature, &body), 7)] {
+        let (image, externals) = emit(&module, &Options::default().with_listing(true)).unwrap();
+        assert_eq!(image.listings().len(), functions);
+        assert_eq!(run(&link(&image, &externals).unwrap(), &[scalar(5i64)]).unwrap(), expected);
+    }
+}
