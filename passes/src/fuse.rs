@@ -2,7 +2,7 @@
 //!
 //! | pass | what it does |
 //! | --- | --- |
-//! | [`sink_updates`] | moves an update below the readers of the old value, so that it is in place |
+//! | [`sink_updates`] | moves an update below the readers of the old value, to keep it in place |
 //! | [`match_quantized`] | puts products of 8-bit factors in the form that the library takes |
 //! | [`div_to_reciprocal`] | multiplies by a reciprocal at the end of a normalisation |
 //! | [`replicate_rows`] | repeats a short vector along a stored row before it is broadcast |

@@ -4,7 +4,7 @@
 //! ```mlir
 //!                                                   loop.for %b = 0 to 16 {combine = ["add"]} {
 //! loop.for %i = 0 to 65536 {combine = ["add"]} {      %part = loop.for %i = (4096 * %b)
-//!                                                         to (4096 * %b + 4096) {combine = ["add"]} {
+//!                                                         to (.. + 4096) {combine = ["add"]} {
 //!   ...                                         =>      ...
 //! }                                                   }
 //!                                                     core.yield %part
