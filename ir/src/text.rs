@@ -30,12 +30,15 @@ use unicode_bom::Bom;
 
 /// The text of a file, less the byte-order mark that some editors write, or why it has none.
 pub fn decode(bytes: &[u8]) -> Result<&str, String> {
-    let unmarked = match Bom::from(bytes) {
-        Bom::Utf8 => &bytes[Bom::Utf8.len()..],
-        Bom::Utf16Le | Bom::Utf16Be => return Err("it is saved as UTF-16; save it as UTF-8".into()),
-        _ => bytes,
-    };
-    str::from_utf8(unmarked).map_err(|error| format!("it is not UTF-8 text: {error}"))
+    if matches!(Bom::from(bytes), Bom::Utf16Le | Bom::Utf16Be) {
+        return Err("it is saved as UTF-16; save it as UTF-8".into());
+    }
+    str::from_utf8(bytes).map(unmarked).map_err(|error| format!("it is not UTF-8 text: {error}"))
+}
+
+/// `std::fs::read_to_string` keeps a byte-order mark, so text that is decoded already may have one.
+fn unmarked(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
 /// The module attribute that holds the version of the format, and the version that is written.

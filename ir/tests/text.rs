@@ -74,7 +74,8 @@ fn every_style_reads_back() {
 fn a_byte_order_mark_and_crlf_change_nothing() {
     let saved = format!("\u{feff}// a comment\r\n{}", SAMPLE.replace('\n', "\r\n"));
     let text = tenon_ir::text::decode(saved.as_bytes()).unwrap();
-    assert_eq!(parse("test", text).unwrap().to_string(), SAMPLE);
+    assert!(text.starts_with("// a comment"));
+    assert_eq!(parse("test", &saved).unwrap().to_string(), SAMPLE);
 }
 
 #[test]

@@ -12,7 +12,7 @@ mod types;
 use self::aliases::Aliases;
 use self::cursor::{Cursor, Parsed};
 use self::scope::Scope;
-use super::{FORMAT, LEVEL};
+use super::{FORMAT, LEVEL, unmarked};
 use crate::limits::MAX_NESTING;
 use crate::{Attr, Attrs, Diagnostic, Func, Level, Module, Type};
 
@@ -20,7 +20,7 @@ use crate::{Attr, Attrs, Diagnostic, Func, Level, Module, Type};
 ///
 /// The `module { .. }` around the functions may be left out.
 pub fn parse(file: &str, text: &str) -> Result<Module, Diagnostic> {
-    Parser::new(file, text).file()
+    Parser::new(file, unmarked(text)).file()
 }
 
 /// The pass pipeline in the metadata, `{-# .. #-}`, that ends a crash reproducer.

@@ -1,5 +1,6 @@
 //! Diagnostics as a compiler shows them.
 
+use super::unmarked;
 use crate::Diagnostic;
 
 /// How many bytes of a line are shown on each side of the caret. A line of weights may be gigabytes
@@ -19,7 +20,7 @@ pub fn report_as(severity: &str, diagnostic: &Diagnostic, file: &str, text: &str
         return format!("{file}: {severity}: {message}");
     };
     let heading = format!("{origin}:{line}:{column}: {severity}: {message}");
-    let mut lines = text.lines();
+    let mut lines = unmarked(text).lines();
     match line.checked_sub(1).filter(|_| origin == file).and_then(|index| lines.nth(index as usize))
     {
         Some(line) => format!("{heading}\n{}", excerpt(line, column.saturating_sub(1) as usize)),
