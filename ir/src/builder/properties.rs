@@ -219,8 +219,8 @@ fn a_polynomial_has_the_value_of_its_expression_and_of_its_parts() {
         let split_is_right = divisor
             .as_atom()
             .and_then(|variable| poly.split(variable))
-            .is_none_or(|(slope, rest)| {
-                let scaled = trial.evaluate_poly(&slope).wrapping_mul(other.truth);
+            .is_none_or(|(stride, rest)| {
+                let scaled = trial.evaluate_poly(&stride).wrapping_mul(other.truth);
                 scaled.wrapping_add(trial.evaluate_poly(&rest)) == sample.truth
             });
         trial.evaluate_poly(&poly) == sample.truth && quotient_is_right && split_is_right

@@ -50,9 +50,10 @@ impl Case {
             Some(Sample { shape: shape.collect::<Option<_>>()?, pattern })
         };
         let samples: Vec<_> = listed("shapes").zip(listed("patterns")).filter_map(sample).collect();
-        match samples.len() == func.args(func.body()).len() {
-            true => Ok(Self { func, samples }),
-            false => Err("each argument needs an entry in `shapes` and in `patterns`".into()),
+        if samples.len() == func.args(func.body()).len() {
+            Ok(Self { func, samples })
+        } else {
+            Err("each argument needs an entry in `shapes` and in `patterns`".into())
         }
     }
 

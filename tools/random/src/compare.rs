@@ -71,11 +71,13 @@ fn interpret_after_each(case: &Case, passes: &[&str], expected: &[Value]) -> Res
     let mut lowered = case.module();
     for (done, pass) in passes.iter().enumerate() {
         let before = lowered.to_string();
-        let step =
-            apply(&[pass], &mut lowered).and_then(|()| match lowered.to_string() == before {
-                true => Ok(()),
-                false => agree(expected, &interpret(&lowered, &case.inputs())?),
-            });
+        let step = apply(&[pass], &mut lowered).and_then(|()| {
+            if lowered.to_string() == before {
+                Ok(())
+            } else {
+                agree(expected, &interpret(&lowered, &case.inputs())?)
+            }
+        });
         labelled(&format!("interpreted after {}", passes[..=done].join(",")), step)?;
     }
     Ok(())

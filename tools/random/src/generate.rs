@@ -222,9 +222,10 @@ impl Generator {
 
     /// A scalar that is a constant or an input.
     fn setting(&mut self, element: ElementType, value: impl Into<Number>) -> Value {
-        match self.is_dynamic() && self.rng.bool() {
-            true => self.scalar_input(element, value.into()),
-            false => self.constant(Dense::scalar(element, value)),
+        if self.is_dynamic() && self.rng.bool() {
+            self.scalar_input(element, value.into())
+        } else {
+            self.constant(Dense::scalar(element, value))
         }
     }
 

@@ -35,9 +35,10 @@ fn a_division_by_a_root_stays_within_its_bound() {
         let exact = f64::from(x[index]) / f64::from(y[index / COLUMNS].sqrt());
         let ulp = f32::from_bits((exact as f32).to_bits() & 0x7f80_0000).max(f32::MIN_POSITIVE)
             * f32::EPSILON;
-        let is_close = match exact.is_finite() {
-            true => (f64::from(got) - exact).abs() <= 1.5 * f64::from(ulp),
-            false => got.to_string() == exact.to_string(),
+        let is_close = if exact.is_finite() {
+            (f64::from(got) - exact).abs() <= 1.5 * f64::from(ulp)
+        } else {
+            got.to_string() == exact.to_string()
         };
         assert!(is_close, "{} / sqrt({}) is not {got}", x[index], y[index / COLUMNS]);
     }

@@ -43,10 +43,10 @@ impl Generator {
         let x = self.computable(x);
         let y = self.partner(x.element, &x.shape, &x);
         let (x, y) = if self.rng.bool() { (x, y) } else { (y, x) };
-        let function = match self.rng.bool() {
-            true => self.one_of(&[Add, Sub, Mul]),
-            false => self
-                .one_of(&[Min, Max, Div, Rem, Pow, Atan2, And, Or, Xor, Shl, Shr, Eq, Ne, Lt, Le]),
+        let function = if self.rng.bool() {
+            self.one_of(&[Add, Sub, Mul])
+        } else {
+            self.one_of(&[Min, Max, Div, Rem, Pow, Atan2, And, Or, Xor, Shl, Shr, Eq, Ne, Lt, Le])
         };
         let are_exact = x.grade.is_exact() && y.grade.is_exact();
         match function {
@@ -109,9 +109,10 @@ impl Generator {
     pub(super) fn choice(&mut self, x: &Tensor) -> Option<Tensor> {
         let other = self.partner(x.element, &x.shape, x);
         let can_compare = Lt.accepts(x.element) && x.grade.or(other.grade).is_exact();
-        let condition = match can_compare && self.rng.bool() {
-            true => self.map(Lt, &[x, &other]),
-            false => self.partner(ElementType::Bool, &x.shape, x),
+        let condition = if can_compare && self.rng.bool() {
+            self.map(Lt, &[x, &other])
+        } else {
+            self.partner(ElementType::Bool, &x.shape, x)
         };
         Some(if self.rng.bool() {
             self.select(&condition, x, &other)
@@ -144,12 +145,11 @@ impl Generator {
         for _ in 0..self.rng.usize(1..=3) {
             let to = self.element();
             let function = self.one_of(&[Neg, Abs, Sqrt, Floor, Ceil, Round, Div, Lt, Le, Ne]);
-            x = match function.accepts(x.element) && x.element.is_float() && self.rng.bool() {
-                true => {
-                    let other = self.any_numbers(x.element, &x.shape);
-                    self.map(function, &[&x, &other][..function.arity()])
-                }
-                false => self.cast(&x, to),
+            x = if function.accepts(x.element) && x.element.is_float() && self.rng.bool() {
+                let other = self.any_numbers(x.element, &x.shape);
+                self.map(function, &[&x, &other][..function.arity()])
+            } else {
+                self.cast(&x, to)
             };
         }
         if !x.element.is_float() {

@@ -45,9 +45,10 @@ impl Grade {
     pub fn times(self, other: Self) -> Self {
         // Next to an infinity, the sign of a tiny error decides the result.
         let is_open = |a: Self, b: Self| !a.is_exact() && !b.is_finite;
-        let error = match is_open(self, other) || is_open(other, self) {
-            true => f64::MAX,
-            false => self.error * other.bound.max(1.0) + other.error * self.bound.max(1.0),
+        let error = if is_open(self, other) || is_open(other, self) {
+            f64::MAX
+        } else {
+            self.error * other.bound.max(1.0) + other.error * self.bound.max(1.0)
         };
         Self { bound: self.bound * other.bound, error, ..self.or(other) }.rounded(1.0)
     }

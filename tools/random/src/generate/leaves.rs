@@ -86,11 +86,10 @@ impl Generator {
         }
         let element = pattern.element();
         let extents = shape.iter().map(|&extent| extent as i64).collect::<Vec<_>>();
-        let dense = match self.one_in(6) {
-            true => Dense::splat(element, &extents, pattern.get(0)),
-            false => {
-                Dense::new(element, &extents, Sample { shape: shape.to_vec(), pattern }.bytes())
-            }
+        let dense = if self.one_in(6) {
+            Dense::splat(element, &extents, pattern.get(0))
+        } else {
+            Dense::new(element, &extents, Sample { shape: shape.to_vec(), pattern }.bytes())
         };
         let value = self.constant(dense.expect("the shape is small"));
         Tensor { value, element, shape: shape.to_vec(), grade: Grade::INTEGER }
@@ -174,9 +173,12 @@ impl Generator {
         };
         let least = if element == Bool { 0 } else { -MAGNITUDE };
         let most = if element == Bool { 1 } else { MAGNITUDE };
-        let numbers = (0..PERIOD).map(|_| match !extremes.is_empty() && self.one_in(10) {
-            true => self.one_of(&extremes),
-            false => self.rng.i64(least..=most).into(),
+        let numbers = (0..PERIOD).map(|_| {
+            if !extremes.is_empty() && self.one_in(10) {
+                self.one_of(&extremes)
+            } else {
+                self.rng.i64(least..=most).into()
+            }
         });
         let pattern = Dense::vector(element, numbers);
         let finite: Vec<_> =

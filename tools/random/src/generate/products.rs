@@ -114,9 +114,10 @@ impl Generator {
         let grade = x.grade.times(weights.grade).summed(depth);
         let strides = strides[..].into();
         let dilations = dilations[..].into();
-        let op = match is_transposed {
-            true => Op::ConvTranspose { strides, dilations, groups },
-            false => Op::Conv { strides, dilations, groups },
+        let op = if is_transposed {
+            Op::ConvTranspose { strides, dilations, groups }
+        } else {
+            Op::Conv { strides, dilations, groups }
         };
         Some(self.view(op, &x, &[vec![weights.value], settings].concat(), &shape).graded(grade))
     }

@@ -26,9 +26,10 @@ impl Generator {
         if self.pool.len() > 1 || self.depth > 0 {
             return None;
         }
-        let (space, window) = match self.rng.bool() {
-            true => (vec![self.rng.usize(80..130)], vec![self.one_of(&[3, 4, 5, 7])]),
-            false => (vec![self.rng.usize(14..=16), self.rng.usize(14..=16)], vec![3, 3]),
+        let (space, window) = if self.rng.bool() {
+            (vec![self.rng.usize(80..130)], vec![self.one_of(&[3, 4, 5, 7])])
+        } else {
+            (vec![self.rng.usize(14..=16), self.rng.usize(14..=16)], vec![3, 3])
         };
         let channels = [self.rng.usize(56..=66), self.rng.usize(56..=66)];
         let x = self.uneven_input(&space, channels[0]);
