@@ -139,6 +139,8 @@ fn stalled_bodies_take_no_place_and_give_up_their_memory() {
     assert_serves(&server);
 
     let mut holding_all = stall(4000);
+    // If its head came while the one worker was taken, it would be refused and hold nothing.
+    server.wait_for_metric("tenon_requests_waiting 9");
     holding_all.set_nonblocking(true).unwrap();
     wait_until("the eviction", || {
         assert_serves(&server);
