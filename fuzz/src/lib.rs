@@ -99,7 +99,12 @@ fn lower(mut module: Module) -> Outcome {
         return Err(unsupported.into());
     }
     let mut registry = Registry::standard();
-    for dialect in [&tenon_onnx::DIALECT, &tenon_stablehlo::DIALECT, &tenon_tf::DIALECT] {
+    for dialect in [
+        &tenon_onnx::DIALECT,
+        &tenon_onnx::MICROSOFT_DIALECT,
+        &tenon_stablehlo::DIALECT,
+        &tenon_tf::DIALECT,
+    ] {
         registry.add_dialect(Dialect::clone(dialect));
     }
     let legalize = Pipeline::parse("legalize", &registry)?;

@@ -27,8 +27,13 @@ impl Default for Compiler {
     fn default() -> Self {
         // Each frontend makes its table on first use.
         let dialects = without_fork(|| {
-            [&tenon_onnx::DIALECT, &tenon_stablehlo::DIALECT, &tenon_tf::DIALECT]
-                .map(|dialect| Dialect::clone(dialect))
+            [
+                &tenon_onnx::DIALECT,
+                &tenon_onnx::MICROSOFT_DIALECT,
+                &tenon_stablehlo::DIALECT,
+                &tenon_tf::DIALECT,
+            ]
+            .map(|dialect| Dialect::clone(dialect))
         });
         let built_in_dialects = dialects.len();
         let mut registry = Registry::standard();

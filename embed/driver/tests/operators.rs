@@ -19,6 +19,10 @@ The numbers are the opsets from which a lowering holds, each until the next, and
 [ONNX](onnx.md) has the limits and the results of the standard's tests.
 ";
 
+const MICROSOFT_NOTES: &str = "\
+The operators of ONNX Runtime's own domain. [ONNX](onnx.md) says which of their forms are refused.
+";
+
 const TENSORFLOW_NOTES: &str = "\
 These have a lowering. The ops that the importer itself resolves, such as placeholders and the control flow of
 TensorFlow 1, are not listed.
@@ -29,10 +33,8 @@ fn section(title: &str, notes: &str, dialect: &Dialect) -> String {
     let mut versions = BTreeMap::<_, Vec<_>>::new();
     for lowering in dialect.lowerings() {
         let since = Some(lowering.first_version()).filter(|&version| version > 0);
-        versions
-            .entry(lowering.name())
-            .or_default()
-            .extend(since.map(|version| version.to_string()));
+        let name = lowering.name().trim_start_matches("com.microsoft::");
+        versions.entry(name).or_default().extend(since.map(|version| version.to_string()));
     }
     let mut rows = BTreeMap::<_, Vec<_>>::new();
     for (name, since) in &versions {
@@ -53,8 +55,9 @@ fn section(title: &str, notes: &str, dialect: &Dialect) -> String {
 #[test]
 fn the_page_lists_every_lowering() {
     let onnx = section("ONNX", ONNX_NOTES, &tenon_onnx::DIALECT);
+    let microsoft = section("com.microsoft", MICROSOFT_NOTES, &tenon_onnx::MICROSOFT_DIALECT);
     let page = format!(
-        "{INTRODUCTION}{onnx}{}",
+        "{INTRODUCTION}{onnx}{microsoft}{}",
         section("TensorFlow", TENSORFLOW_NOTES, &tenon_tf::DIALECT)
     );
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/operators.md");

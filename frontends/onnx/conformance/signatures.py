@@ -1,7 +1,12 @@
-"""Prints the importer's table of operator signatures, from the schemas of the installed `onnx` package:
+"""Prints the importer's table of operator signatures, from the schemas of the installed `onnx` and `onnxruntime`:
 `python frontends/onnx/conformance/signatures.py > frontends/onnx/src/import/signatures.txt`."""
 
+import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import onnx
+from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 
 HEADER = """\
 # Written by conformance/signatures.py. A row holds from its opset until the operator's next row.
@@ -13,6 +18,11 @@ UNBOUNDED = 2**31 - 1
 # ONNX Runtime's optimiser writes this operator into files of any opset. Both that runtime and ONNX's checker let it
 # have any attribute, and transformer models in use do have stray ones.
 UNCHECKED = "LayerNormalization"
+
+VENDOR_DOMAIN = "com.microsoft"
+
+# ONNX Runtime registers this operator of its own in the default domain.
+VENDOR_OPERATOR = "SimplifiedLayerNormalization"
 
 
 def signature(schema: onnx.defs.OpSchema) -> list[str]:
@@ -29,6 +39,11 @@ def main() -> None:
             is_first = schema.name not in latest
             latest[schema.name] = signature(schema)
             print(schema.name, 1 if schema.name == UNCHECKED and is_first else schema.since_version, *signature(schema))
+    for schema in sorted(get_all_operator_schema(), key=lambda schema: (schema.name, schema.since_version)):
+        if schema.domain == VENDOR_DOMAIN:
+            print(f"{VENDOR_DOMAIN}::{schema.name}", schema.since_version, *signature(schema))
+        elif schema.name == VENDOR_OPERATOR:
+            print(schema.name, schema.since_version, *signature(schema))
 
 
 if __name__ == "__main__":

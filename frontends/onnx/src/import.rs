@@ -55,6 +55,14 @@ pub fn import(bytes: Bytes, folder: &Folder, fetch: &[String]) -> Result<Module,
         nodes_imported: 0,
     };
     importer.module.attrs_mut().insert(OPSET_ATTR.into(), opset(&model).map_err(refusal)?.into());
+    // The model's own imports come last, and so override those of its functions.
+    let of_functions = model.functions.iter().flat_map(|function| &function.opsets);
+    for opset in of_functions.chain(&model.opsets) {
+        if !is_default_domain(&opset.domain) {
+            let name = format!("{OPSET_ATTR}.{}", opset.domain);
+            importer.module.attrs_mut().insert(name.as_str().into(), opset.version.into());
+        }
+    }
     let entry = importer.entry(&graph, fetch)?;
     importer.module.insert(entry);
     Ok(importer.module)

@@ -9,10 +9,11 @@ mod import;
 mod ops;
 
 pub use import::{Datum, import, read_datum};
-pub use ops::DIALECT;
+pub use ops::{DIALECT, MICROSOFT_DIALECT};
 
 /// The versions of the default domain whose operators Tenon knows.
 const OPSETS: std::ops::RangeInclusive<i64> = 6..=29;
 
-/// The module attribute that holds the version of the default domain.
+/// The module attribute that holds the version of the default domain. That of another domain
+/// is in an attribute such as `onnx.opset.com.example`.
 const OPSET_ATTR: &str = "onnx.opset";

@@ -15,6 +15,7 @@ mod gguf;
 mod indexing;
 mod linear;
 mod loss;
+mod microsoft;
 mod ngrams;
 mod normalization;
 mod operands;
@@ -33,6 +34,7 @@ mod slicing;
 
 use std::sync::LazyLock;
 
+pub use microsoft::MICROSOFT_DIALECT;
 use tenon_ir::build::{Result, Val};
 use tenon_ir::lower::{Dialect, Lowering, Node};
 

@@ -7,7 +7,7 @@ use tenon_ir::{Attr, Attrs, Diagnostic, Func, Loc, Module, NewOp, Op, Point, Reg
 use tenon_onnx_format::wire;
 
 use super::{Importer, attribute, is_default_domain, order, refusal, signature, tensor, types};
-use crate::DIALECT;
+use crate::{DIALECT, MICROSOFT_DIALECT};
 
 /// The declared types of a graph's inner values and outputs.
 type Hints<'m> = FxHashMap<&'m str, &'m wire::Declaration>;
@@ -209,8 +209,9 @@ impl<'i, 'm> FuncImporter<'i, 'm> {
                 NewOp::new(call, &operands.into_iter().flatten().collect::<Vec<_>>(), &loc)
             }
             None => {
-                if let Some(signature) = signature::find(node, self.opset) {
-                    signature.check(node, self.opset).map_err(refuse)?;
+                let opset = self.opset_of(node);
+                if let Some(signature) = signature::find(node, opset) {
+                    signature.check(node, opset).map_err(refuse)?;
                     outputs = signature.results_of(node);
                 }
                 let operands = self.with_placeholders(operands, &loc);
@@ -230,6 +231,15 @@ impl<'i, 'm> FuncImporter<'i, 'm> {
             }
         }
         Ok(())
+    }
+
+    /// The version of a node's domain, if that is one of the two whose operators Tenon knows.
+    fn opset_of(&self, node: &wire::Node) -> i64 {
+        if is_default_domain(&node.domain) {
+            self.opset
+        } else {
+            MICROSOFT_DIALECT.version(&self.importer.module)
+        }
     }
 
     fn subgraph(&mut self, graph: &'m wire::Graph, loc: &Loc) -> Result<Region, Diagnostic> {

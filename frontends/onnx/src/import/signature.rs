@@ -1,7 +1,8 @@
 //! What each operator has at each opset. A node with anything more is refused: its author meant
 //! something by it, which the lowering would leave out.
 //!
-//! The table is `signatures.txt`, which `conformance/signatures.py` writes from ONNX's schemas.
+//! The table is `signatures.txt`, which `conformance/signatures.py` writes from the schemas of ONNX
+//! and of ONNX Runtime.
 //! Every attribute in it is read by its operator's lowering, unless that says why it has no effect.
 //! The exception is `consumed_inputs`, with which opsets before 6 offered an operand's memory for
 //! reuse.
@@ -12,6 +13,7 @@ use rustc_hash::FxHashMap;
 use tenon_onnx_format::wire;
 
 use super::is_default_domain;
+use crate::MICROSOFT_DIALECT;
 
 /// In the table: any number of operands or results, or any attribute.
 const ANY: &str = "*";
@@ -41,10 +43,14 @@ pub(super) struct Signature {
 /// The signature of a node's operator. One that has none at this opset has no lowering either, and
 /// is refused then.
 pub(super) fn find(node: &wire::Node, opset: i64) -> Option<&'static Signature> {
-    if !is_default_domain(&node.domain) {
-        return None;
-    }
-    SIGNATURES.get(node.operator.as_str())?.iter().rfind(|signature| signature.since <= opset)
+    let signatures = if is_default_domain(&node.domain) {
+        SIGNATURES.get(node.operator.as_str())?
+    } else {
+        // An operator that Tenon does not lower is for the crate that adds it to check.
+        let name = format!("onnx.{}::{}", node.domain, node.operator);
+        SIGNATURES.get(MICROSOFT_DIALECT.lowering(&name, opset)?.name())?
+    };
+    signatures.iter().rfind(|signature| signature.since <= opset)
 }
 
 /// Whether an attribute is a tool's private note, which ONNX allows on any node.
@@ -116,8 +122,14 @@ mod tests {
 
     #[test]
     fn every_lowering_has_a_signature_from_its_first_opset() {
-        for lowering in DIALECT.lowerings() {
-            let node = wire::Node { operator: lowering.name().into(), ..Default::default() };
+        for lowering in DIALECT.lowerings().chain(MICROSOFT_DIALECT.lowerings()) {
+            let name = lowering.name();
+            let (domain, operator) = name.split_once("::").unwrap_or(("", name));
+            let node = wire::Node {
+                domain: domain.into(),
+                operator: operator.into(),
+                ..Default::default()
+            };
             assert!(
                 find(&node, lowering.first_version().max(*OPSETS.start())).is_some(),
                 "{}",

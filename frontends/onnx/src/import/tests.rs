@@ -134,6 +134,20 @@ fn no_operator_passes_for_one_of_another_domain() {
 }
 
 #[test]
+fn each_domain_has_its_own_version_and_signatures() {
+    let gelu = wire::Node { domain: "com.microsoft".into(), ..node("Gelu", &["x"], &["y"]) };
+    let mut model = model(graph(&["x"], vec![gelu], &["y"]));
+    model.opsets.push(wire::Opset { domain: "com.microsoft".into(), version: 1 });
+    let module = import(&model, &[]).unwrap();
+    assert_eq!(crate::DIALECT.version(&module), 17);
+    assert_eq!(crate::MICROSOFT_DIALECT.version(&module), 1);
+
+    // The default domain's Gelu has this attribute.
+    model.graph.as_mut().unwrap().nodes[0].attributes.push(int_attribute("approximate"));
+    assert_refused(import(&model, &[]), "no attribute \"approximate\" in opset 1");
+}
+
+#[test]
 fn an_extent_without_a_valid_number_is_dynamic() {
     let extents = [Some(-1), None, Some(0), Some(3)].map(|value| wire::Extent { value }).into();
     let tensor = wire::TensorType { element: FLOAT, shape: Some(wire::Shape { extents }) };

@@ -99,12 +99,17 @@ fn scaled_elu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 fn gelu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
-    if node.choice("approximate", &[("none", false), ("tanh", true)])? {
-        // `(1 + tanh(u)) / 2` is `sigmoid(2u)`, in which nothing cancels.
-        Ok(x * ((x + x * x * x * 0.044715) * (2.0 * FRAC_2_PI.sqrt())).sigmoid())
-    } else {
-        Ok(x * 0.5 * ((x * FRAC_1_SQRT_2).erf() + 1))
-    }
+    let is_approximate = node.choice("approximate", &[("none", false), ("tanh", true)])?;
+    Ok(if is_approximate { tanh_gelu(x) } else { erf_gelu(x) })
+}
+
+pub(super) fn erf_gelu(x: Val) -> Val {
+    x * 0.5 * ((x * FRAC_1_SQRT_2).erf() + 1)
+}
+
+pub(super) fn tanh_gelu(x: Val) -> Val {
+    // `(1 + tanh(u)) / 2` is `sigmoid(2u)`, in which nothing cancels.
+    x * ((x + x * x * x * 0.044715) * (2.0 * FRAC_2_PI.sqrt())).sigmoid()
 }
 
 fn swish<'b>(node: &Node<'b>) -> Result<Val<'b>> {

@@ -1,0 +1,41 @@
+//! The Gelu family.
+
+use tenon_frontend_common::operands::shaped;
+use tenon_ir::build::{Result, Val, axis_in};
+use tenon_ir::lower::{Lowering, Node};
+
+use crate::ops::activations::{erf_gelu, tanh_gelu};
+use crate::ops::op;
+
+pub(super) fn rows() -> Vec<Lowering> {
+    vec![
+        op("com.microsoft::BiasGelu", 1, bias_gelu).in_compute_type(),
+        op("com.microsoft::FastGelu", 1, fast_gelu).in_compute_type(),
+        op("com.microsoft::Gelu", 1, |node| node.operand(0).map(erf_gelu)).in_compute_type(),
+        op("com.microsoft::QuickGelu", 1, quick_gelu).in_compute_type(),
+    ]
+}
+
+/// Adds a vector along the last axis.
+fn biased<'b>(x: Val<'b>, bias: Val<'b>) -> Result<Val<'b>> {
+    let width = x.dim(axis_in(-1, x.rank()?)?);
+    Ok(x + shaped(bias, &[width], "the bias")?)
+}
+
+fn bias_gelu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [x, bias] = node.first()?;
+    Ok(erf_gelu(biased(x, bias)?))
+}
+
+fn fast_gelu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let mut x = node.operand(0)?;
+    if let Some(bias) = node.optional_operand(1) {
+        x = biased(x, bias)?;
+    }
+    Ok(tanh_gelu(x))
+}
+
+fn quick_gelu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let x = node.operand(0)?;
+    Ok(x * (x * node.attr_or("alpha", f64::from(1.702f32))?).sigmoid())
+}
