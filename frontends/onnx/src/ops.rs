@@ -5,6 +5,7 @@
 
 mod activations;
 mod arithmetic;
+mod attend;
 mod attention;
 mod cast;
 mod control;

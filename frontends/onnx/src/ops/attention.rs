@@ -1,14 +1,16 @@
-//! Attention and its relatives. Heads that share keys and values are stacked as rows, so that
-//! nothing is repeated.
+//! Attention and its relatives.
 
 use tenon_frontend_common::operands::{dims_of, shaped};
 use tenon_ir::build::{Result, Val};
 use tenon_ir::lower::{Lowering, Node};
-use tenon_ir::{ElementType, Elementwise, Type, ensure};
+use tenon_ir::{ElementType, Type, ensure};
 
+use super::attend::{
+    Attended, Attention, Normalization, grouped_product, join_heads, scaled, split_heads,
+};
 use super::control::{scan_steps, step_of};
 use super::operands::Settings;
-use super::{multi, op, stretched};
+use super::{multi, op};
 
 /// The positions of the operands of `Attention`.
 const QUERY: usize = 0;
@@ -31,43 +33,10 @@ pub(super) fn rows() -> Vec<Lowering> {
     ]
 }
 
-/// `[batch, steps, heads * size]` as `[batch, heads, steps, size]`.
-fn split_heads<'b>(x: Val<'b>, heads: Val<'b>) -> Result<Val<'b>> {
-    let [batch, steps, width] = dims_of(x, "a tensor with packed heads")?;
-    Ok(x.reshape(&[batch, steps, heads, width / heads]).transpose(&[0, 2, 1, 3]))
-}
-
-fn join_heads(x: Val) -> Val {
-    x.transpose(&[0, 2, 1, 3]).reshape(&[x.dim(0), x.dim(2), x.dim(1) * x.dim(3)])
-}
-
 /// An operand with an axis for its heads. If it has none, an attribute counts them.
 fn with_heads<'b>(node: &Node<'b>, position: usize, count: &str) -> Result<Val<'b>> {
     let x = node.operand(position)?;
     if x.rank()? == 4 { Ok(x) } else { split_heads(x, node.positive(count, None)?) }
-}
-
-/// `[batch, heads, m, k]` times `[batch, fewer heads, k, n]`, of which consecutive heads share one.
-fn grouped_product<'b>(left: Val<'b>, right: Val<'b>) -> Result<Val<'b>> {
-    let [batch, heads, rows, depth] = dims_of(left, "the query")?;
-    let shared = right.dim(1);
-    let divides = shared.greater(0) & (heads % shared.max(1)).equal(0);
-    left.builder().check(
-        divides,
-        "{} query heads do not divide among {} key heads",
-        &[heads, shared],
-    )?;
-    let stacked = left.reshape(&[batch, shared, heads / shared * rows, depth]);
-    Ok(stacked.matmul(right).reshape(&[batch, heads, rows, right.dim(3)]))
-}
-
-/// The products times the `stated` scale, or else over the root of the head's size.
-fn scaled<'b>(stated: Option<f64>, products: Val<'b>, size: Val<'b>) -> Result<Val<'b>> {
-    let scale = match stated {
-        Some(scale) => products.like(scale),
-        None => (1.0 / size.cast(ElementType::F64).sqrt()).cast(products.element()?),
-    };
-    Ok(products * scale)
 }
 
 /// With `pads_mask`, a mask may be shorter than the keys, and hides the rest.
@@ -83,19 +52,20 @@ fn attention<'b>(node: &Node<'b>, pads_mask: bool) -> Result<Vec<Val<'b>>> {
         values = b.concat(&[node.operand(PAST_VALUES)?, values], 2);
     }
 
-    let products = grouped_product(query, keys.promoted().transpose(&[0, 1, 3, 2]))?;
-    let products = scaled(node.optional_attr("scale")?, products, query.dim(3))?;
-    let cap = node.attr_or("softcap", 0.0)?;
-    let capped = if cap > 0.0 { (products / cap).tanh() * cap } else { products };
-    let masked = mask(node, capped, pads_mask)?;
-    let is_wide = node.element_attr("softmax_precision")? == Some(ElementType::F64);
-    let scores = if is_wide { masked.cast(ElementType::F64) } else { masked };
-    let weights = softmax_or_zeros(scores).cast(query.element()?);
+    let mut attention = Attention {
+        scale: node.optional_attr("scale")?,
+        soft_cap: node.attr_or("softcap", 0.0)?,
+        normalization: Normalization::SoftmaxOrZeros,
+        has_f64_softmax: node.element_attr("softmax_precision")? == Some(ElementType::F64),
+        ..Attention::new(query, keys, values)
+    };
+    read_mask(node, &mut attention, pads_mask)?;
+    read_window(node, &mut attention)?;
+    let Attended { output, products, capped, masked, weights } = attention.attend()?;
 
-    // The values may be of another type than the rest.
     let given_query = node.operand(QUERY)?;
     let element = given_query.element()?;
-    let mut y = grouped_product(weights, values.cast(query.element()?))?.cast(element);
+    let mut y = output.cast(element);
     if given_query.rank()? == 3 {
         y = join_heads(y);
     }
@@ -107,82 +77,96 @@ fn attention<'b>(node: &Node<'b>, pads_mask: bool) -> Result<Vec<Val<'b>>> {
     Ok(vec![y, keys, values, stages[stage].cast(element)])
 }
 
-/// A row that is masked altogether attends to nothing.
-fn softmax_or_zeros(scores: Val) -> Val {
-    let most = scores.reduce(Elementwise::Max, &[3], true);
-    let weights = (scores - most.equal(f64::NEG_INFINITY).select(0, most)).exp();
-    let total = weights.sum(&[3], true);
-    weights * total.equal(0).select(0, 1.0 / total)
+/// The mask operand is a bias, unless it is boolean.
+fn read_mask<'b>(node: &Node<'b>, attention: &mut Attention<'b>, pads_mask: bool) -> Result<()> {
+    let b = node.builder();
+    let Some(given) = node.optional_operand(MASK) else {
+        return Ok(());
+    };
+    let rank = given.rank()?;
+    let mut amounts = vec![(b.index(0), b.index(0)); rank];
+    if pads_mask && rank > 0 {
+        amounts[rank - 1].1 = (attention.keys.dim(2) - given.dim(rank - 1)).max(0);
+    }
+    if given.element()? == ElementType::Bool {
+        attention.mask = Some(given.pad(false, &amounts));
+    } else {
+        let bias = given.cast(attention.query.element()?);
+        attention.bias = Some(bias.pad(f64::NEG_INFINITY, &amounts));
+    }
+    Ok(())
 }
 
-/// Applies the mask operand, causality, the window and the lengths to scores of
-/// `[batch, heads, queries, keys]`.
-fn mask<'b>(node: &Node<'b>, mut scores: Val<'b>, pads_mask: bool) -> Result<Val<'b>> {
-    let b = node.builder();
-    let [batch, _, queries, keys] = dims_of(scores, "the scores")?;
-    let mut is_allowed = b.boolean(true);
-    if let Some(given) = node.optional_operand(MASK) {
-        let rank = given.rank()?;
-        let mut amounts = vec![(b.index(0), b.index(0)); rank];
-        if pads_mask && rank > 0 {
-            amounts[rank - 1].1 = (keys - given.dim(rank - 1)).max(0);
-        }
-        if given.element()? == ElementType::Bool {
-            is_allowed = stretched(given.pad(false, &amounts), scores);
-        } else {
-            let bias = given.cast(scores.element()?).pad(f64::NEG_INFINITY, &amounts);
-            scores = scores + stretched(bias, scores);
-        }
+/// Reads causality, the window and the lengths.
+fn read_window<'b>(node: &Node<'b>, attention: &mut Attention<'b>) -> Result<()> {
+    let [batch, _, queries, _] = dims_of(attention.query, "the query")?;
+    // The first query comes after the past, or else the last query meets the last key that is no
+    // padding.
+    if let Some(past) = node.optional_operand(PAST_KEYS) {
+        attention.window.first_query = past.dim(2);
     }
-
-    // The position of the first query among the keys: after the past, or such that the last query
-    // meets the last key that is no padding.
-    let mut first_query = node.optional_operand(PAST_KEYS).map_or(b.index(0), |past| past.dim(2));
     if let Some(lengths) = node.optional_operand(KEY_LENGTHS) {
         let lengths = shaped(lengths, &[batch], "nonpad_kv_seqlen")?.along(0, 4);
-        first_query = lengths - queries;
-        is_allowed = is_allowed & b.iota(keys).less(lengths);
+        attention.window.first_query = lengths - queries;
+        attention.key_lengths = Some(lengths);
     }
-
-    // How far each key lies after each query.
-    let ahead = b.iota(keys) - (b.iota(queries).unsqueeze(&[1]) + first_query);
+    attention.window.before = window_size(node, "left_window_size")?;
+    attention.window.after = window_size(node, "right_window_size")?;
     if node.attr_or("is_causal", false)? {
-        is_allowed = is_allowed & ahead.less_equal(0);
+        attention.window.after = Some(0);
     }
-    for (name, distance) in [("left_window_size", -ahead), ("right_window_size", ahead)] {
-        let size = node.attr_or(name, UNBOUNDED)?;
-        ensure!(size >= UNBOUNDED, "attribute '{name}' cannot be {size}");
-        if size != UNBOUNDED {
-            is_allowed = is_allowed & distance.less_equal(size);
-        }
-    }
-    Ok(is_allowed.select(scores, f64::NEG_INFINITY))
+    Ok(())
+}
+
+/// An attribute that bounds a window, unless it is absent or -1.
+pub(super) fn window_size(node: &Node, name: &str) -> Result<Option<i64>> {
+    let size = node.attr_or(name, UNBOUNDED)?;
+    ensure!(size >= UNBOUNDED, "attribute '{name}' cannot be {size}");
+    Ok((size != UNBOUNDED).then_some(size))
+}
+
+fn rotary_embedding<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let x = with_heads(node, 0, "num_heads")?;
+    let [batch, _, steps, size] = dims_of(x, "the input")?;
+    let stated = node.attr_or("rotary_embedding_dim", 0usize)?;
+    let rotated = if stated > 0 { size.like(stated) } else { size };
+    let rotation = Rotation {
+        cos: per_step(node, node.operand(1)?, [batch, steps, rotated / 2])?,
+        sin: per_step(node, node.operand(2)?, [batch, steps, rotated / 2])?,
+        rotated,
+        is_interleaved: node.attr_or("interleaved", false)?,
+    };
+    let y = rotation.apply(x)?;
+    Ok(if node.operand(0)?.rank()? == 3 { join_heads(y) } else { y })
 }
 
 /// Takes the leading elements of each head in pairs, as complex numbers, and turns each pair by an
 /// angle that depends on its step.
-fn rotary_embedding<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let b = node.builder();
-    let x = with_heads(node, 0, "num_heads")?;
-    let [batch, heads, steps, size] = dims_of(x, "the input")?;
-    let stated = node.attr_or("rotary_embedding_dim", 0usize)?;
-    let rotated = if stated > 0 { size.like(stated) } else { size };
-    let parts = x.split(3, &[rotated, size - rotated])?;
-    let half = rotated / 2;
-    let cos = per_step(node, node.operand(1)?, [batch, steps, half])?;
-    let sin = per_step(node, node.operand(2)?, [batch, steps, half])?;
+pub(super) struct Rotation<'b> {
+    /// `[batch, 1, steps, pairs]`, as are the sines.
+    pub cos: Val<'b>,
+    pub sin: Val<'b>,
+    /// How many elements of a head are turned.
+    pub rotated: Val<'b>,
+    /// The two parts of a pair are neighbours, or else half of the rotated elements apart.
+    pub is_interleaved: bool,
+}
 
-    // The two parts of a pair are neighbours, or else half of the rotated elements apart.
-    let is_interleaved = node.attr_or("interleaved", false)?;
-    let part_axis = if is_interleaved { 4 } else { 3 };
-    let mut extents = vec![batch, heads, steps, half];
-    extents.insert(part_axis, b.index(2));
-    let pairs = parts[0].reshape(&extents);
-    let [re, im] = [0, 1].map(|part| pairs.slice(part_axis, part, 1, 1).squeeze(&[part_axis]));
-    let turned = b.stack(&[cos * re - sin * im, sin * re + cos * im], part_axis);
-
-    let y = b.concat(&[turned.reshape(&parts[0].dims()?), parts[1]], 3);
-    Ok(if node.operand(0)?.rank()? == 3 { join_heads(y) } else { y })
+impl<'b> Rotation<'b> {
+    /// `x` is `[batch, heads, steps, size]`.
+    pub fn apply(&self, x: Val<'b>) -> Result<Val<'b>> {
+        let b = x.builder();
+        let Self { cos, sin, rotated, is_interleaved } = *self;
+        let [batch, heads, steps, size] = dims_of(x, "the input")?;
+        let parts = x.split(3, &[rotated, size - rotated])?;
+        let part_axis = if is_interleaved { 4 } else { 3 };
+        let mut extents = vec![batch, heads, steps, rotated / 2];
+        extents.insert(part_axis, b.index(2));
+        let pairs = parts[0].reshape(&extents);
+        let [re, im] = [0, 1].map(|part| pairs.slice(part_axis, part, 1, 1).squeeze(&[part_axis]));
+        let turned = b.stack(&[cos * re - sin * im, sin * re + cos * im], part_axis);
+        Ok(b.concat(&[turned.reshape(&parts[0].dims()?), parts[1]], 3))
+    }
 }
 
 /// A cache of cosines or sines as `[batch, 1, steps, pairs]`. If the node gives the positions of

@@ -3,7 +3,7 @@
 
 use tenon_frontend_common::compose::Window;
 use tenon_frontend_common::operands::{dims_of, shaped};
-use tenon_ir::build::{Result, Val};
+use tenon_ir::build::{Result, Val, axis_in};
 use tenon_ir::lower::{Lowering, Node};
 use tenon_ir::{Elementwise, ensure};
 
@@ -153,10 +153,10 @@ pub(super) fn biased<'b>(y: Val<'b>, bias: Option<Val<'b>>) -> Result<Val<'b>> {
     let Some(bias) = bias else {
         return Ok(y);
     };
-    Ok(y + shaped(bias, &[y.dim(y.rank()? - 1)], "the bias")?)
+    Ok(y + shaped(bias, &[y.dim(axis_in(-1, y.rank()?)?)], "the bias")?)
 }
 
-fn conv<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+pub(super) fn conv<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, weights] = node.first()?;
     let windows = kernel_windows(node, x, weights)?;
     window_counts(&spatial(x)?, &windows)?;

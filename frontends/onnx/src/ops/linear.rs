@@ -19,14 +19,14 @@ pub(super) fn rows() -> Vec<Lowering> {
 }
 
 /// Swaps the last two axes, if there are two and the attribute says so.
-fn transposed_if<'b>(node: &Node<'b>, name: &str, x: Val<'b>) -> Result<Val<'b>> {
+pub(super) fn transposed_if<'b>(node: &Node<'b>, name: &str, x: Val<'b>) -> Result<Val<'b>> {
     let rank = x.rank()?;
     Ok(if node.attr_or(name, false)? && rank >= 2 { x.move_axis(rank - 1, rank - 2) } else { x })
 }
 
 /// Before opset 7, C without `broadcast` has the product's shape, which broadcasting leaves as it
 /// is.
-fn gemm<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+pub(super) fn gemm<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [a, b] = node.first()?;
     let alpha = node.attr_or("alpha", 1.0)?;
     let beta = node.attr_or("beta", 1.0)?;

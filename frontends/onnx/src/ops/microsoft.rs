@@ -5,6 +5,12 @@
 //! others, refuses it, or says why it has no effect.
 
 mod activations;
+mod attention;
+mod fused;
+mod group_query;
+mod normalization;
+mod refusals;
+mod rotary;
 
 use std::sync::LazyLock;
 
@@ -15,6 +21,11 @@ pub static MICROSOFT_DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
     let families = [
         // One line for each family.
         activations::rows,
+        attention::rows,
+        fused::rows,
+        group_query::rows,
+        normalization::rows,
+        rotary::rows,
     ];
     let rows = families.into_iter().flat_map(|rows| rows());
     Dialect::new("onnx", Some("onnx.opset.com.microsoft"), rows).with_excess_precision()

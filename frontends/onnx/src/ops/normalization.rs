@@ -46,7 +46,9 @@ pub(super) fn rows() -> Vec<Lowering> {
         multi("LayerNormalization", 1, layer_normalization),
         op("LpNormalization", 1, lp_normalization).in_compute_type(),
         op("MeanVarianceNormalization", 9, mean_variance).in_compute_type(),
-        op("RMSNormalization", 23, rms_normalization),
+        multi("RMSNormalization", 23, rms_normalization),
+        // ONNX Runtime's own operator, which it registers in the default domain.
+        multi("SimplifiedLayerNormalization", 1, rms_normalization),
     ];
     along_axis.chain(others).collect()
 }
@@ -104,8 +106,37 @@ impl<'b> Moments<'b> {
     }
 }
 
+fn epsilon(node: &Node) -> Result<f64> {
+    node.attr_or("epsilon", f64::from(1e-5f32))
+}
+
 fn inverse_deviation<'b>(node: &Node<'b>, variance: Val<'b>) -> Result<Val<'b>> {
-    Ok(1.0 / (variance + node.attr_or("epsilon", f64::from(1e-5f32))?).sqrt())
+    Ok(1.0 / (variance + epsilon(node)?).sqrt())
+}
+
+/// A tensor that is normalised over its axes from some first one on, before any scale or bias.
+pub(super) struct Normalized<'b> {
+    pub values: Val<'b>,
+    /// What was subtracted. It keeps those axes with extent 1, as the factor does.
+    pub mean: Val<'b>,
+    /// What the rest was multiplied by.
+    pub factor: Val<'b>,
+}
+
+impl<'b> Normalized<'b> {
+    /// To a mean of 0 and a variance of 1.
+    pub fn by_moments(x: Val<'b>, first_axis: usize, epsilon: f64) -> Result<Self> {
+        let moments = Moments::of(x, first_axis..x.rank()?);
+        let factor = 1.0 / (moments.variance + epsilon).sqrt();
+        Ok(Self { values: moments.scaled(factor), mean: moments.mean, factor })
+    }
+
+    /// To a root mean square of 1. Nothing is subtracted.
+    pub fn by_rms(x: Val<'b>, first_axis: usize, epsilon: f64) -> Result<Self> {
+        let axes: Vec<_> = (first_axis..x.rank()?).collect();
+        let factor = 1.0 / ((x * x).mean(&axes, true) + epsilon).sqrt();
+        Ok(Self { values: x * factor, mean: factor.full_like(0), factor })
+    }
 }
 
 /// An operand with a value per channel, ready to meet `x`. With `spatial = 0`, old files have one
@@ -208,20 +239,21 @@ fn stashed<'b>(node: &Node<'b>) -> Result<(Val<'b>, ElementType)> {
 
 fn layer_normalization<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let (x, stash) = stashed(node)?;
-    let moments = Moments::of(x, node.axis(x, -1)?..x.rank()?);
-    let factor = inverse_deviation(node, moments.variance)?;
+    let Normalized { values, mean, factor } =
+        Normalized::by_moments(x, node.axis(x, -1)?, epsilon(node)?)?;
     let wide = x.element()?;
-    let scaled = moments.scaled(factor) * stretched(node.operand(1)?.cast(wide), x);
+    let scaled = values * stretched(node.operand(1)?.cast(wide), x);
     let y = node.optional_operand(2).map_or(scaled, |bias| scaled + stretched(bias.cast(wide), x));
-    Ok(vec![y.cast(node.operand(0)?.element()?), moments.mean.cast(stash), factor.cast(stash)])
+    Ok(vec![y.cast(node.operand(0)?.element()?), mean.cast(stash), factor.cast(stash)])
 }
 
-fn rms_normalization<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let (x, _) = stashed(node)?;
+fn rms_normalization<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
+    let (x, stash) = stashed(node)?;
     let scale = node.operand(1)?;
-    let mean_square = (x * x).mean(&(node.axis(x, -1)?..x.rank()?).collect::<Vec<_>>(), true);
-    let y = x * inverse_deviation(node, mean_square)? * stretched(scale.cast(x.element()?), x);
-    Ok(y.cast(scale.element()?))
+    let Normalized { values, factor, .. } =
+        Normalized::by_rms(x, node.axis(x, -1)?, epsilon(node)?)?;
+    let y = values * stretched(scale.cast(x.element()?), x);
+    Ok(vec![y.cast(scale.element()?), factor.cast(stash)])
 }
 
 fn mean_variance<'b>(node: &Node<'b>) -> Result<Val<'b>> {

@@ -1,10 +1,10 @@
 //! The Gelu family.
 
-use tenon_frontend_common::operands::shaped;
-use tenon_ir::build::{Result, Val, axis_in};
+use tenon_ir::build::{Result, Val};
 use tenon_ir::lower::{Lowering, Node};
 
 use crate::ops::activations::{erf_gelu, tanh_gelu};
+use crate::ops::convolution::biased;
 use crate::ops::op;
 
 pub(super) fn rows() -> Vec<Lowering> {
@@ -16,23 +16,13 @@ pub(super) fn rows() -> Vec<Lowering> {
     ]
 }
 
-/// Adds a vector along the last axis.
-fn biased<'b>(x: Val<'b>, bias: Val<'b>) -> Result<Val<'b>> {
-    let width = x.dim(axis_in(-1, x.rank()?)?);
-    Ok(x + shaped(bias, &[width], "the bias")?)
-}
-
 fn bias_gelu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, bias] = node.first()?;
-    Ok(erf_gelu(biased(x, bias)?))
+    Ok(erf_gelu(biased(x, Some(bias))?))
 }
 
 fn fast_gelu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let mut x = node.operand(0)?;
-    if let Some(bias) = node.optional_operand(1) {
-        x = biased(x, bias)?;
-    }
-    Ok(tanh_gelu(x))
+    Ok(tanh_gelu(biased(node.operand(0)?, node.optional_operand(1))?))
 }
 
 fn quick_gelu<'b>(node: &Node<'b>) -> Result<Val<'b>> {
