@@ -99,7 +99,9 @@ class Graph:
         constants = [constant for constant in self.constants if constant.name in needed]
         declared = [helper.make_empty_tensor_value_info(name) for name in outputs]
         graph = helper.make_graph(nodes, "case", self.inputs, declared, constants)
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+        other_domains = sorted({node.domain for node in nodes} - {""})
+        imports = [helper.make_opsetid("", opset), *(helper.make_opsetid(domain, 1) for domain in other_domains)]
+        return helper.make_model(graph, opset_imports=imports, ir_version=10)
 
     def write(self, name, about, opset, tolerances):
         folder = Path(__file__).resolve().parent.parent / "cases" / name
