@@ -84,6 +84,9 @@ typedef struct TenonModel TenonModel;
 // The results of one run.
 typedef struct TenonOutputs TenonOutputs;
 
+// A model with state. Many threads may use it at once, and their runs take turns.
+typedef struct TenonSession TenonSession;
+
 // How to load a model. All zeros is the default.
 typedef struct TenonOptions {
   // The tensors to make the outputs, in place of the model's own.
@@ -157,6 +160,12 @@ typedef struct TenonValue {
   size_t count;
 } TenonValue;
 
+// One piece of a session's state: an input, and the output that it takes in the next run.
+typedef struct TenonState {
+  const char *input;
+  const char *output;
+} TenonState;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -198,8 +207,8 @@ enum TenonStatus tenon_model_load_bytes_with(const void *bytes,
                                              struct TenonModel **model,
                                              struct TenonError *error);
 
-// Frees a model's code and memory, once no run is under way. Its outputs stay valid. `model` may
-// be null.
+// Frees a model, once no run is under way. Its outputs and its sessions stay valid. `model` may be
+// null.
 void tenon_model_free(struct TenonModel *model);
 
 // The inputs, which last as long as the model, and their `count`.
@@ -239,6 +248,44 @@ void tenon_cancel(const struct TenonCancel *cancel);
 
 // Frees a handle, once no run that was given it is under way. `cancel` may be null.
 void tenon_cancel_free(struct TenonCancel *cancel);
+
+// Makes a session, which keeps the model alive even after `tenon_model_free`.
+//
+// `initial` is copied, and has first values for any of the state's inputs. The others start as
+// their default, as zeros if their shape is fixed, or empty if they are caches, lists or
+// optionals.
+enum TenonStatus tenon_session_new(const struct TenonModel *model,
+                                   const struct TenonState *state,
+                                   size_t state_count,
+                                   const struct TenonTensor *initial,
+                                   size_t initial_count,
+                                   struct TenonSession **session,
+                                   struct TenonError *error);
+
+// As `tenon_run`, without the state's inputs and outputs. The state counts against the memory
+// limit.
+//
+// After a failure, `*outputs` is null and the state is as it was.
+enum TenonStatus tenon_session_run(const struct TenonSession *session,
+                                   const struct TenonTensor *inputs,
+                                   size_t input_count,
+                                   const struct TenonControls *controls,
+                                   struct TenonOutputs **outputs,
+                                   struct TenonError *error);
+
+// The state, under the names of its inputs and in the order of `tenon_session_new`.
+//
+// It is not copied, and later runs do not change it. Free it with `tenon_outputs_free`.
+enum TenonStatus tenon_session_state(const struct TenonSession *session,
+                                     struct TenonOutputs **state,
+                                     struct TenonError *error);
+
+// Goes back to the initial state. A run that is under way counts as having come before.
+void tenon_session_reset(const struct TenonSession *session);
+
+// Frees a session, once no call on it is under way. What it has handed out stays valid. `session`
+// may be null.
+void tenon_session_free(struct TenonSession *session);
 
 #ifdef __cplusplus
 }  // extern "C"

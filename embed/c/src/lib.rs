@@ -12,6 +12,7 @@ mod error;
 mod model;
 mod pointers;
 mod run;
+mod session;
 
 #[cfg(test)]
 mod tests;

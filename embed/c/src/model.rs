@@ -217,8 +217,8 @@ pub unsafe extern "C" fn tenon_model_load_bytes_with(
     }
 }
 
-/// Frees a model's code and memory, once no run is under way. Its outputs stay valid. `model` may
-/// be null.
+/// Frees a model, once no run is under way. Its outputs and its sessions stay valid. `model` may be
+/// null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tenon_model_free(model: *mut TenonModel) {
     // SAFETY: the header's contract.

@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char, c_void};
 use std::ptr::null;
 use std::time::Duration;
 
-use tenon::{CancelHandle, Controls, Error, List, Model, Outputs, Tensor, Value};
+use tenon::{CancelHandle, Controls, Error, List, Model, Outputs, Port, Tensor, Value};
 
 use crate::element;
 use crate::error::{TenonError, TenonStatus, bad_input, report};
@@ -70,7 +70,7 @@ pub struct TenonOutputs {
 }
 
 impl TenonOutputs {
-    fn new(outputs: Outputs) -> Result<Self, Error> {
+    pub(crate) fn new(outputs: Outputs) -> Result<Self, Error> {
         let names = outputs.iter().map(|(name, _)| c_name(name)).collect::<Result<Vec<_>, _>>()?;
         let mut tensors = Vec::new();
         let mut values = Vec::new();
@@ -131,27 +131,31 @@ unsafe fn read_tensor(given: &TenonTensor) -> Result<(&str, Tensor<'_>), Error> 
     ))
 }
 
-/// Makes one value of the tensors of each list. A list of which there are none is empty, unless it
-/// may be left out.
-fn gather_lists<'a>(
+/// Makes a value of each tensor, and one of all the tensors of a list. A list of which there are
+/// none is empty, unless it may be left out.
+pub(crate) unsafe fn read_values<'a>(
     model: &'a Model,
-    mut tensors: Vec<(&'a str, Tensor<'a>)>,
-) -> Vec<(&'a str, Value<'a>)> {
+    given: &'a [TenonTensor],
+    may_be_left_out: impl Fn(&Port) -> bool,
+) -> Result<Vec<(&'a str, Value<'a>)>, Error> {
+    // SAFETY: the header's contract.
+    let tensors = given.iter().map(|tensor| unsafe { read_tensor(tensor) });
+    let mut tensors = tensors.collect::<Result<Vec<_>, _>>()?;
     let mut values = Vec::new();
     for port in model.inputs().iter().filter(|port| port.is_list()) {
         let list: List = tensors
             .extract_if(.., |(name, _)| *name == port.name())
             .map(|(_, item)| item)
             .collect();
-        if !list.slots().is_empty() || !port.is_optional() {
+        if !list.slots().is_empty() || !may_be_left_out(port) {
             values.push((port.name(), list.into()));
         }
     }
     values.extend(tensors.into_iter().map(|(name, tensor)| (name, tensor.into())));
-    values
+    Ok(values)
 }
 
-unsafe fn read_controls(given: *const TenonControls) -> Controls {
+pub(crate) unsafe fn read_controls(given: *const TenonControls) -> Controls {
     let mut controls = Controls::new();
     // SAFETY: the header's contract.
     let Some(given) = (unsafe { given.as_ref() }) else {
@@ -186,9 +190,8 @@ pub unsafe extern "C" fn tenon_run(
     unsafe {
         let run = || {
             let model = &object(model, "model")?.model;
-            let tensors =
-                array(inputs, input_count, "inputs")?.iter().map(|input| read_tensor(input));
-            let values = gather_lists(model, tensors.collect::<Result<_, _>>()?);
+            let values =
+                read_values(model, array(inputs, input_count, "inputs")?, Port::is_optional)?;
             TenonOutputs::new(model.run_with(values, &read_controls(controls))?)
         };
         report(error, || create(outputs, "outputs", run))

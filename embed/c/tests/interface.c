@@ -127,7 +127,57 @@ static void takes_settings_by_name(void) {
   assert(strstr(error.message, "numbers"));
 }
 
+static void keeps_state_in_a_session(void) {
+  TenonModel *model = load("append.mlir");
+  TenonSession *session;
+  assert(tenon_session_new(model, &(TenonState){"items", "shorter"}, 1, NULL, 0, &session, &error) ==
+         TENON_STATUS_BAD_INPUT);
+  assert(session == NULL && strstr(error.message, "shorter"));
+  assert(tenon_session_new(model, &(TenonState){"items", NULL}, 1, NULL, 0, &session, NULL) == TENON_STATUS_BAD_INPUT);
+
+  float first = 1;
+  TenonTensor initial = {"items", TENON_TYPE_F32, 1, (size_t[]){1}, &first, sizeof first};
+  assert(tenon_session_new(model, &(TenonState){"items", "longer"}, 1, &initial, 1, &session, NULL) == TENON_STATUS_OK);
+  first = -1;
+  tenon_model_free(model);
+
+  int64_t length;
+  const TenonTensor inputs[] = {
+      {"length", TENON_TYPE_I64, 0, NULL, &length, sizeof length},
+      {"x", TENON_TYPE_F32, 1, (size_t[]){1}, (float[]){7}, 4},
+      initial,
+  };
+  TenonOutputs *outputs;
+  size_t count;
+  for (length = 2; length <= 3; length++) {
+    assert(tenon_session_run(session, inputs, 2, NULL, &outputs, NULL) == TENON_STATUS_OK);
+    tenon_outputs_values(outputs, &count);
+    assert(count == 0);
+    tenon_outputs_free(outputs);
+  }
+  assert(tenon_session_run(session, inputs, 3, NULL, &outputs, &error) == TENON_STATUS_BAD_INPUT);
+  assert(outputs == NULL && strstr(error.message, "session's state"));
+  length = INT64_MAX;
+  TenonControls limited = {.memory_limit = 1 << 20};
+  assert(tenon_session_run(session, inputs, 2, &limited, &outputs, NULL) == TENON_STATUS_OUT_OF_MEMORY);
+  assert(tenon_session_run(NULL, inputs, 2, NULL, &outputs, NULL) == TENON_STATUS_BAD_INPUT);
+
+  TenonOutputs *grown;
+  TenonOutputs *fresh;
+  assert(tenon_session_state(session, &grown, NULL) == TENON_STATUS_OK);
+  tenon_session_reset(session);
+  assert(tenon_session_state(session, &fresh, NULL) == TENON_STATUS_OK);
+  tenon_session_free(session);
+  const TenonTensor *items = tenon_outputs_tensors(grown, &count);
+  assert(count == 3 && !strcmp(items->name, "items") && *(const float *)items[2].data == 7);
+  items = tenon_outputs_tensors(fresh, &count);
+  assert(count == 1 && *(const float *)items->data == 1);
+  tenon_outputs_free(grown);
+  tenon_outputs_free(fresh);
+}
+
 int main(void) {
+  keeps_state_in_a_session();
   takes_settings_by_name();
   tells_an_empty_list_from_an_absent_optional();
   refuses_bad_models();

@@ -71,6 +71,17 @@ impl Interface {
         }
     }
 
+    pub(crate) fn input_position(&self, name: &str) -> Result<usize, Error> {
+        self.positions.get(name).copied().ok_or_else(|| self.unknown_input(name))
+    }
+
+    pub(crate) fn output_position(&self, name: &str) -> Result<usize, Error> {
+        self.outputs.iter().position(|port| port.name() == name).ok_or_else(|| {
+            let outputs = listed(self.outputs.iter());
+            Error::input(format!("the model has no output {name:?}; its outputs are {outputs}"))
+        })
+    }
+
     /// Replaces the outputs' declared types, which are only hints, by those that inference found.
     pub(crate) fn set_output_types(&mut self, types: &[Type]) {
         for (port, ty) in self.outputs.iter_mut().zip(types) {
@@ -117,15 +128,17 @@ impl Interface {
         if self.pruned.contains(name) {
             return Ok(());
         }
-        Err(Error::input(format!(
-            "the model has no input {name:?}; its inputs are {}",
-            listed(self.inputs.iter())
-        )))
+        Err(self.unknown_input(name))
+    }
+
+    fn unknown_input(&self, name: &str) -> Error {
+        let inputs = listed(self.inputs.iter());
+        Error::input(format!("the model has no input {name:?}; its inputs are {inputs}"))
     }
 
     /// Makes the optional inputs that were left out empty, and names the others that have no
     /// default.
-    fn fill(&self, arguments: &mut Arguments) -> Result<(), Error> {
+    pub(crate) fn fill(&self, arguments: &mut Arguments) -> Result<(), Error> {
         let mut missing = Vec::new();
         for (port, argument) in self.inputs.iter().zip(arguments) {
             match argument {

@@ -60,6 +60,14 @@ impl Port {
             || self.ty.as_tensor().is_some_and(|tensor| tensor.static_shape().is_none())
     }
 
+    /// Whether some value of `output` fits this input.
+    pub(crate) fn may_take(&self, output: &Self) -> bool {
+        match (self.payload().as_shaped(), output.ty.as_shaped()) {
+            (Some(taken), Some(given)) => taken.is_compatible(given),
+            _ => self.ty.is_compatible(&output.ty) || self.payload().is_compatible(&output.ty),
+        }
+    }
+
     /// Checks a value, and puts it in the form that compiled code expects.
     #[inline]
     pub(crate) fn admit(&self, value: &mut Value) -> Result<(), String> {

@@ -145,7 +145,41 @@ impl Program {
         run.seeded_runs = Some(&self.seeded_runs);
         let mut arguments = Arguments::new();
         self.interface.bind(inputs, &mut arguments)?;
-        caught(|| self.run_bound(&mut arguments, &mut run))
+        caught(|| self.run_bound(&mut arguments, &mut run, self.specialize))
+    }
+
+    /// As [`Self::run`], on arguments that are bound, of which `state_bytes` count as the run's
+    /// memory.
+    pub(crate) fn run_with_state(
+        &self,
+        arguments: &mut Arguments,
+        controls: &Controls,
+        state_bytes: usize,
+        has_steady_shapes: bool,
+    ) -> Result<Vec<Value<'static>>, Error> {
+        let mut run = Run::new(controls);
+        run.seeded_runs = Some(&self.seeded_runs);
+        run.memory_held = state_bytes;
+        // Each length of a growing cache recurs from one text to the next, but code for it would
+        // serve a single step, and evict code that serves many.
+        let specialize = if has_steady_shapes { self.specialize } else { Specialize::Off };
+        caught(|| self.run_bound(arguments, &mut run, specialize))
+    }
+
+    /// The axis along which an output joins an input to other tensors, if that is what it is.
+    pub(crate) fn concat_axis(&self, input: usize, output: usize) -> Option<usize> {
+        // The general code has constants in place of the inputs with defaults.
+        let inputs = self.interface.inputs();
+        if inputs[input].default.is_some() {
+            return None;
+        }
+        let argument = inputs[..input].iter().filter(|port| port.default.is_none()).count();
+        self.general.concat_axis(argument, output)
+    }
+
+    #[cfg(test)]
+    pub(crate) fn variant_count(&self) -> usize {
+        self.environment.variant_count()
     }
 
     /// Returns once the compilation that is under way in the background, if any, has ended.
@@ -162,9 +196,10 @@ impl Program {
         &self,
         arguments: &mut Arguments,
         run: &mut Run,
+        specialize: Specialize,
     ) -> Result<Vec<Value<'static>>, Error> {
         let _span = tracing::debug_span!("run").entered();
-        let shaped = self.shaped_slot(arguments, &run.controls)?;
+        let shaped = self.shaped_slot(arguments, &run.controls, specialize)?;
         let overriding = self.overriding_slot(arguments);
         let specialized = shaped.as_ref().and_then(|slot| slot.value.get());
         let variant = match (specialized, &overriding) {
@@ -202,9 +237,10 @@ impl Program {
         &self,
         arguments: &Arguments,
         controls: &Controls,
+        specialize: Specialize,
     ) -> Result<Option<Arc<Slot<Outcome>>>, Error> {
         let scheduler = &self.environment.scheduler;
-        match self.specialize {
+        match specialize {
             Specialize::Off => Ok(None),
             Specialize::Eager => {
                 let slot = self.shaped.slot(&self.key(arguments, Shapes::AsGiven));

@@ -81,7 +81,7 @@ impl Environment {
     }
 
     /// How many compilations of the model and of its dispatches are alive.
-    fn variant_count(&self) -> usize {
+    pub(crate) fn variant_count(&self) -> usize {
         self.variant_count.load(Ordering::Relaxed)
     }
 
@@ -167,6 +167,17 @@ impl Variant {
 
     pub(crate) fn result_types(&self) -> Result<&[Type], Error> {
         Ok(entry(&self.module)?.result_types())
+    }
+
+    /// The axis along which a result joins an argument to other tensors, if that is what it is.
+    pub(crate) fn concat_axis(&self, argument: usize, result: usize) -> Option<usize> {
+        let func = self.module.func(Module::ENTRY)?;
+        let argument = func.args(func.body()).get(argument)?;
+        let result = func.yielded(func.body())?.get(result)?;
+        let (&Op::Concat { axis }, parts) = func.producer(*result)? else {
+            return None;
+        };
+        parts.contains(argument).then_some(axis)
     }
 
     #[inline]

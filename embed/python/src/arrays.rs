@@ -93,21 +93,30 @@ pub fn dtype_of(py: Python<'_>, element: ElementType) -> PyResult<Bound<'_, PyAr
 #[pyclass(frozen, module = "tenon._native")]
 struct Memory(Tensor<'static>);
 
-/// A writable array that takes over the tensor's memory if nothing else can read that, and else has
-/// a copy.
+/// How an array gets at the elements of a tensor.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    /// It takes them over and may write to them, so nothing else may read them.
+    Sole,
+    /// It has a copy, which it may write to.
+    Copied,
+    /// It shares them. NumPy refuses to make it writable, since its base is no writable buffer.
+    ReadOnly,
+}
+
 pub fn to_array<'py>(
     py: Python<'py>,
     tensor: &Tensor<'static>,
-    is_sole: bool,
+    access: Access,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let base =
-        Bound::new(py, Memory(if is_sole { tensor.clone() } else { tensor.view().into_owned() }))?;
+    let memory = if access == Access::Copied { tensor.view().into_owned() } else { tensor.clone() };
+    let base = Bound::new(py, Memory(memory))?;
     let tensor = &base.get().0;
     let data = if tensor.is_empty() { null_mut() } else { tensor.bytes().as_ptr().cast_mut() };
     let dtype = dtype_of(py, tensor.element_type())?;
     // SAFETY: NumPy only reads the extents, each of which fits an `npy_intp`. `data` holds that
-    // many elements, which from here on only the array touches, and lives as long as `base`. Both
-    // calls take over the reference given.
+    // many elements, which from here on only the array touches if it is writable, and lives as long
+    // as `base`. Both calls take over the reference given.
     unsafe {
         let array = PY_ARRAY_API.PyArray_NewFromDescr(
             py,
@@ -117,7 +126,7 @@ pub fn to_array<'py>(
             tensor.shape().as_ptr().cast::<npy_intp>().cast_mut(),
             null_mut(),
             data.cast(),
-            if data.is_null() { 0 } else { NPY_ARRAY_WRITEABLE },
+            if data.is_null() || access == Access::ReadOnly { 0 } else { NPY_ARRAY_WRITEABLE },
             null_mut(),
         );
         let array = Bound::from_owned_ptr_or_err(py, array)?;

@@ -1,11 +1,13 @@
-//! What can stop a run from Python: a cancel handle, and signals such as Ctrl-C.
+//! What can stop a run from Python: its bounds, a cancel handle, and signals such as Ctrl-C.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, ThreadId};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use tenon::Controls;
 
 use crate::shutdown::Attached;
 
@@ -29,6 +31,31 @@ impl CancelHandle {
     }
 }
 
+fn bounds(
+    timeout: Option<f64>,
+    memory_limit: Option<usize>,
+    cancel: Option<&CancelHandle>,
+) -> PyResult<Controls> {
+    let mut controls = Controls::new();
+    match timeout {
+        Some(seconds) if seconds >= 0.0 => {
+            controls =
+                controls.timeout(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+        }
+        Some(seconds) => {
+            return Err(PyValueError::new_err(format!("the timeout cannot be {seconds} seconds")));
+        }
+        None => {}
+    }
+    if let Some(bytes) = memory_limit {
+        controls = controls.memory_limit(bytes);
+    }
+    if let Some(CancelHandle(handle)) = cancel {
+        controls = controls.cancel_handle(handle.clone());
+    }
+    Ok(controls)
+}
+
 /// Runs Python's signal handlers during one run, and keeps what they raise.
 pub struct Signals {
     caller: ThreadId,
@@ -38,7 +65,19 @@ pub struct Signals {
 }
 
 impl Signals {
-    pub fn new() -> Self {
+    /// The signals of a run that starts now, and controls that stop it for them or at these bounds.
+    pub fn watch(
+        timeout: Option<f64>,
+        memory_limit: Option<usize>,
+        cancel: Option<&CancelHandle>,
+    ) -> PyResult<(Arc<Self>, Controls)> {
+        let signals = Arc::new(Self::new());
+        let polled = signals.clone();
+        let controls = bounds(timeout, memory_limit, cancel)?;
+        Ok((signals, controls.interrupt(Arc::new(move || polled.poll()))))
+    }
+
+    fn new() -> Self {
         let next_look = MILLISECONDS_PER_LOOK.into();
         Self {
             caller: thread::current().id(),
@@ -49,7 +88,7 @@ impl Signals {
     }
 
     /// Whether a handler has raised. Only the thread that began the run ever calls one.
-    pub fn poll(&self) -> bool {
+    fn poll(&self) -> bool {
         let now = self.started.elapsed().as_millis() as u64;
         if now >= self.next_look.load(Relaxed) && thread::current().id() == self.caller {
             self.next_look.store(now + MILLISECONDS_PER_LOOK, Relaxed);

@@ -6,6 +6,7 @@
 mod arrays;
 mod controls;
 mod model;
+mod session;
 mod shutdown;
 mod values;
 
@@ -41,5 +42,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("Error", module.py().get_type::<Error>())?;
     module.add_class::<controls::CancelHandle>()?;
     module.add_class::<model::Model>()?;
-    module.add_class::<model::Port>()
+    module.add_class::<model::Port>()?;
+    module.add_class::<session::Session>()
 }

@@ -2,21 +2,20 @@
 
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
 
 use numpy::PyArrayDescr;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
-use pyo3::types::{PyBytes, PyDict, PyMapping, PyTuple};
-use tenon::{Controls, Numerics, Options};
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyDict, PyTuple};
+use tenon::{Numerics, Options};
 
 use crate::arrays::dtype_of;
 use crate::controls::{CancelHandle, Signals};
 use crate::raise;
+use crate::session::Session;
 use crate::shutdown::Attached;
-use crate::values::{Exporter, Input};
+use crate::values::{Exporter, Inputs};
 
 /// A compiled model. Any number of threads may run it at once. It pickles with its weights.
 #[pyclass(frozen, module = "tenon")]
@@ -104,24 +103,30 @@ impl Model {
     ) -> PyResult<Bound<'py, PyDict>> {
         let py = inputs.py();
         let attached = Attached::new(py);
-        // Not left to the signature, since telling a mapping may run Python code.
-        let inputs = inputs.cast::<PyMapping>()?;
-        let signals = Arc::new(Signals::new());
-        let polled = signals.clone();
-        let controls =
-            controls(timeout, memory_limit, cancel)?.interrupt(Arc::new(move || polled.poll()));
+        let (signals, controls) = Signals::watch(timeout, memory_limit, cancel)?;
         // Converting the inputs and the outputs is part of the run.
         let controls = controls.started();
-        let arrays = self.arrays(inputs)?;
-        let values: Result<Vec<_>, _> =
-            arrays.iter().map(|(name, input)| Ok((&**name, input.value()?))).collect();
-        let outputs = values
-            .and_then(|values| attached.detach(py, || self.model.run_with(values, &controls)));
+        let arrays = Inputs::new(inputs, self.model.inputs())?;
+        let values = arrays.values(py)?;
+        let outputs = attached.detach(py, || self.model.run_with(values, &controls));
         signals.raised(py)?;
         let outputs = outputs.map_err(|error| raise(py, &error))?;
-        let exported = Exporter::export(py, &outputs, &controls, self.backend != "jit");
+        let exported =
+            Exporter::writable(py, &controls, self.outputs_may_share_weights()).export(&outputs);
         signals.raised(py)?;
         exported
+    }
+
+    /// Starts a session. `state` maps inputs to the outputs that they take in the next run, and
+    /// `initial` has first values for any of those inputs, which are copied.
+    #[pyo3(signature = (state=None, initial=None))]
+    fn session<'py>(
+        &self,
+        py: Python<'py>,
+        state: Option<&Bound<'py, PyAny>>,
+        initial: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Session> {
+        Session::new(py, &self.model, state, initial, self.outputs_may_share_weights())
     }
 
     /// Returns once the specialisation that is under way in the background, if any, is ready for
@@ -162,41 +167,9 @@ impl Model {
 }
 
 impl Model {
-    fn arrays<'py>(
-        &self,
-        inputs: &Bound<'py, PyMapping>,
-    ) -> PyResult<Vec<(PyBackedStr, Input<'py>)>> {
-        let named = |(name, object): (Bound<'py, PyAny>, Bound<'py, PyAny>)| {
-            let name: PyBackedStr = name.extract()?;
-            Input::new(&name, &object, self.model.inputs()).map(|input| (name, input))
-        };
-        inputs.items()?.iter().map(|item| named(item.extract()?)).collect()
+    fn outputs_may_share_weights(&self) -> bool {
+        self.backend != "jit"
     }
-}
-
-fn controls(
-    timeout: Option<f64>,
-    memory_limit: Option<usize>,
-    cancel: Option<&CancelHandle>,
-) -> PyResult<Controls> {
-    let mut controls = Controls::new();
-    match timeout {
-        Some(seconds) if seconds >= 0.0 => {
-            controls =
-                controls.timeout(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
-        }
-        Some(seconds) => {
-            return Err(PyValueError::new_err(format!("the timeout cannot be {seconds} seconds")));
-        }
-        None => {}
-    }
-    if let Some(bytes) = memory_limit {
-        controls = controls.memory_limit(bytes);
-    }
-    if let Some(CancelHandle(handle)) = cancel {
-        controls = controls.cancel_handle(handle.clone());
-    }
-    Ok(controls)
 }
 
 fn describe(port: &tenon::Port) -> String {

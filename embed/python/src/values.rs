@@ -4,21 +4,44 @@
 use std::collections::BTreeMap;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{PyDict, PyList, PyMapping, PyTuple};
 use tenon::{Controls, ErrorKind, LayoutError, List, Outputs, Port, Tensor, Value};
 
-use crate::arrays::{Array, dtype_of, to_array};
+use crate::arrays::{Access, Array, dtype_of, to_array};
 use crate::raise;
 
+/// The arrays of named inputs, which their values borrow.
+#[derive(Default)]
+pub struct Inputs<'py>(Vec<(PyBackedStr, Input<'py>)>);
+
+impl<'py> Inputs<'py> {
+    /// Telling whether `mapping` is one may run Python code, so no signature should do that.
+    pub fn new(mapping: &Bound<'py, PyAny>, ports: &[Port]) -> PyResult<Self> {
+        let mut inputs = Vec::new();
+        for item in mapping.cast::<PyMapping>()?.items()? {
+            let (name, object): (PyBackedStr, Bound<'py, PyAny>) = item.extract()?;
+            let input = Input::new(&name, &object, ports)?;
+            inputs.push((name, input));
+        }
+        Ok(Self(inputs))
+    }
+
+    pub fn values(&self, py: Python<'_>) -> PyResult<Vec<(&str, Value<'_>)>> {
+        let values = self.0.iter().map(|(name, input)| Ok((&**name, input.value()?)));
+        values.collect::<Result<_, tenon::Error>>().map_err(|error| raise(py, &error))
+    }
+}
+
 /// The arrays of one input, which its value borrows.
-pub enum Input<'py> {
+enum Input<'py> {
     Tensor(Array<'py>),
     List(Vec<Array<'py>>),
     Absent,
 }
 
 impl<'py> Input<'py> {
-    pub fn new(name: &str, object: &Bound<'py, PyAny>, ports: &[Port]) -> PyResult<Self> {
+    fn new(name: &str, object: &Bound<'py, PyAny>, ports: &[Port]) -> PyResult<Self> {
         if let Some(array) = Array::new(object) {
             return Ok(Self::Tensor(array));
         }
@@ -38,7 +61,7 @@ impl<'py> Input<'py> {
         convert(port, object).map(Self::Tensor)
     }
 
-    pub fn value(&self) -> Result<Value<'_>, LayoutError> {
+    fn value(&self) -> Result<Value<'_>, LayoutError> {
         Ok(match self {
             Self::Tensor(array) => array.tensor()?.into(),
             Self::List(items) => {
@@ -66,11 +89,12 @@ fn convert<'py>(port: &Port, object: &Bound<'py, PyAny>) -> PyResult<Array<'py>>
     }
 }
 
-/// Makes the arrays of one run's outputs, so that writing to one changes neither another nor the
-/// model.
+/// Makes the arrays of one run's outputs or of a session's state, so that writing to one changes
+/// neither another, nor the model, nor the state.
 pub struct Exporter<'a, 'py> {
     py: Python<'py>,
     controls: &'a Controls,
+    is_read_only: bool,
     arrays_made: usize,
     bytes_copied: usize,
     /// The start and end of each piece of memory that an array has taken over; `None` if none may
@@ -83,22 +107,36 @@ impl<'a, 'py> Exporter<'a, 'py> {
     const ARRAYS_PER_POLL: usize = 1024;
 
     /// `may_share_weights`: whether an output can be one of the model's own constants.
-    pub fn export(
-        py: Python<'py>,
-        outputs: &Outputs,
-        controls: &'a Controls,
-        may_share_weights: bool,
-    ) -> PyResult<Bound<'py, PyDict>> {
-        let mut exporter = Self {
-            py,
-            controls,
-            arrays_made: 0,
-            bytes_copied: 0,
-            taken: (!may_share_weights).then(BTreeMap::new),
-        };
-        let dict = PyDict::new(py);
+    pub fn writable(py: Python<'py>, controls: &'a Controls, may_share_weights: bool) -> Self {
+        let taken = (!may_share_weights).then(BTreeMap::new);
+        Self { is_read_only: false, taken, ..Self::read_only(py, controls) }
+    }
+
+    /// Its arrays are never copies.
+    pub fn read_only(py: Python<'py>, controls: &'a Controls) -> Self {
+        Self { py, controls, is_read_only: true, arrays_made: 0, bytes_copied: 0, taken: None }
+    }
+
+    /// Keeps the arrays from taking over any memory of `value`.
+    pub fn protect(&mut self, value: &Value) {
+        match value {
+            Value::Tensor(tensor) => {
+                self.claim(tensor.bytes());
+            }
+            Value::List(list) => {
+                for item in list.slots().iter().flatten() {
+                    self.claim(item.bytes());
+                }
+            }
+            Value::Optional(Some(inner)) => self.protect(inner),
+            _ => {}
+        }
+    }
+
+    pub fn export(mut self, outputs: &Outputs) -> PyResult<Bound<'py, PyDict>> {
+        let dict = PyDict::new(self.py);
         for (name, value) in outputs.iter() {
-            dict.set_item(name, exporter.value(value)?)?;
+            dict.set_item(name, self.value(value)?)?;
         }
         Ok(dict)
     }
@@ -120,10 +158,16 @@ impl<'a, 'py> Exporter<'a, 'py> {
     }
 
     fn tensor(&mut self, tensor: &Tensor<'static>) -> PyResult<Bound<'py, PyAny>> {
-        let is_sole = self.claim(tensor.bytes());
-        let copied = if is_sole { 0 } else { tensor.bytes().len() };
+        let access = if self.is_read_only {
+            Access::ReadOnly
+        } else if self.claim(tensor.bytes()) {
+            Access::Sole
+        } else {
+            Access::Copied
+        };
+        let copied = if access == Access::Copied { tensor.bytes().len() } else { 0 };
         self.count_array(copied).map_err(|error| raise(self.py, &error))?;
-        to_array(self.py, tensor, is_sole)
+        to_array(self.py, tensor, access)
     }
 
     /// Whether an array may take over this memory, which no other may then.

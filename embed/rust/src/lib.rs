@@ -26,7 +26,8 @@
 //! ```
 //!
 //! [`Options`] chooses outputs, threads and the backend. [`Controls`] bounds the time and memory of
-//! one run. A [`Compiler`] adds source ops and passes of your own.
+//! one run. A [`Session`] keeps state, such as a decoder's cache, from run to run. A [`Compiler`]
+//! adds source ops and passes of your own.
 //!
 //! # Tracing
 //!
@@ -44,10 +45,12 @@ mod model;
 pub mod ndarray;
 mod options;
 mod outputs;
+mod session;
 
 pub use model::Model;
 pub use options::Options;
 pub use outputs::{Outputs, TensorMut};
+pub use session::Session;
 pub use tenon_driver::{
     Backend, Compiler, Error, ErrorKind, ExtensionPoint, Numerics, Port, Specialize,
 };

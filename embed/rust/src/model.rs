@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use tenon_driver::Program;
 
-use crate::{Controls, Error, Options, Outputs, Port, TensorMut, Value};
+use crate::outputs::names;
+use crate::{Controls, Error, Options, Outputs, Port, Session, TensorMut, Value};
 
 /// A compiled model. It is `Send + Sync`, clones share it, and the last one to drop frees its code
 /// and memory.
@@ -18,8 +19,7 @@ pub struct Model {
 
 impl Model {
     pub(crate) fn new(program: Program) -> Self {
-        let output_names =
-            program.interface().outputs().iter().map(|port| port.name().into()).collect();
+        let output_names = names(program.interface().outputs());
         Self { program: program.into(), output_names }
     }
 
@@ -118,6 +118,32 @@ impl Model {
         controls: &Controls,
     ) -> Result<(), Error> {
         self.run_with(inputs, controls)?.write_to(buffers)
+    }
+
+    /// Starts a session. Each pair in `state` is an input, and the output that it takes in the next
+    /// run.
+    ///
+    /// `initial` has first values for any of those inputs, and what it borrows is copied. The
+    /// others start as their default, as zeros if their shape is fixed, or empty if they are
+    /// caches, lists or optionals. Any other state is refused without a first value.
+    ///
+    /// ```
+    /// use tenon::{Model, Tensor};
+    ///
+    /// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../testdata/decoder.mlir");
+    /// let session = Model::load(path)?.session(&[("past", "present")], &[])?;
+    /// for _ in 0..3 {
+    ///     session.run([("x", Tensor::from_slice(&[1, 2, 1, 32], &[0.5f32; 64])?)])?;
+    /// }
+    /// assert_eq!(session.state().tensor("past")?.shape(), [1, 2, 3, 32]);
+    /// # Ok::<(), tenon::Error>(())
+    /// ```
+    pub fn session(
+        &self,
+        state: &[(&str, &str)],
+        initial: &[(&str, Value)],
+    ) -> Result<Session, Error> {
+        tenon_driver::Session::new(self.program.clone(), state, initial).map(Session::new)
     }
 
     /// Returns once the specialisation that is under way in the background, if any, is ready for

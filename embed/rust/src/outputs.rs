@@ -3,10 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Element, ElementType, Error, ErrorKind, LayoutError, Tensor, Value};
+use crate::{Element, ElementType, Error, ErrorKind, LayoutError, Port, Tensor, Value};
 
-/// The results of one run, by name. They stay valid after further runs, and after the model is
-/// dropped.
+/// The names of ports, as [`Outputs`] shares them.
+pub(crate) fn names<'p>(ports: impl IntoIterator<Item = &'p Port>) -> Arc<[Box<str>]> {
+    ports.into_iter().map(|port| port.name().into()).collect()
+}
+
+/// The results of one run, or a session's state, by name. They stay valid after further runs, and
+/// after the model is dropped.
 #[derive(Clone, PartialEq)]
 pub struct Outputs {
     names: Arc<[Box<str>]>,
@@ -27,21 +32,20 @@ impl Outputs {
     /// The output of this name, which must be a tensor. Cloning it copies no elements.
     pub fn tensor(&self, name: &str) -> Result<&Tensor<'static>, Error> {
         let refuse = |message| Error::new(ErrorKind::Input, message);
-        let unknown = || {
-            refuse(format!("the model has no output {name:?}; its outputs are {:?}", self.names))
-        };
+        let unknown = || refuse(format!("there is no output {name:?}, only {:?}", self.names));
         self.get(name)
             .ok_or_else(unknown)?
             .as_tensor()
             .ok_or_else(|| refuse(format!("output {name:?} is no tensor")))
     }
 
-    /// Each name and value, in the order of [`Model::outputs`](crate::Model::outputs).
+    /// Each name and value, in the order of [`Model::outputs`](crate::Model::outputs), or in that
+    /// in which a session's state was named.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Value<'static>)> {
         self.names.iter().map(|name| &**name).zip(&self.values)
     }
 
-    /// The values, in the order of [`Model::outputs`](crate::Model::outputs).
+    /// The values, in the order of [`Self::iter`].
     pub fn into_values(self) -> Vec<Value<'static>> {
         self.values
     }

@@ -4,6 +4,6 @@ model = tenon.Model("model.onnx")
 outputs = model.run({"x": array}, timeout=2.0)
 """
 
-from tenon._native import CancelHandle, Error, Model, Port, __version__
+from tenon._native import CancelHandle, Error, Model, Port, Session, __version__
 
-__all__ = ["CancelHandle", "Error", "Model", "Port", "__version__"]
+__all__ = ["CancelHandle", "Error", "Model", "Port", "Session", "__version__"]

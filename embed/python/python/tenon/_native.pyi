@@ -28,6 +28,20 @@ class Port:
     def is_optional(self) -> bool: ...
 
 @final
+class Session:
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        timeout: float | None = None,
+        memory_limit: int | None = None,
+        *,
+        cancel: CancelHandle | None = None,
+    ) -> dict[str, Any]: ...
+    @property
+    def state(self) -> Mapping[str, Any]: ...
+    def reset(self) -> None: ...
+
+@final
 class Model:
     def __new__(
         cls,
@@ -52,5 +66,6 @@ class Model:
         *,
         cancel: CancelHandle | None = None,
     ) -> dict[str, Any]: ...
+    def session(self, state: Mapping[str, str] | None = None, initial: Mapping[str, Any] | None = None) -> Session: ...
     def wait_for_specialization(self) -> None: ...
     def _positional_names(self, count: int) -> list[str]: ...

@@ -1,0 +1,103 @@
+//! `tenon.Session`. The GIL is released while one is made, runs, or waits for its turn.
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{PyDict, PyMapping, PyMappingProxy};
+
+use crate::controls::{CancelHandle, Signals};
+use crate::raise;
+use crate::shutdown::Attached;
+use crate::values::{Exporter, Inputs};
+
+/// A model with state that lasts from run to run, from `Model.session`. Runs from several threads
+/// take turns.
+#[pyclass(frozen, module = "tenon")]
+pub struct Session {
+    session: tenon::Session,
+    model: tenon::Model,
+    outputs_may_share_weights: bool,
+}
+
+impl Session {
+    pub fn new<'py>(
+        py: Python<'py>,
+        model: &tenon::Model,
+        state: Option<&Bound<'py, PyAny>>,
+        initial: Option<&Bound<'py, PyAny>>,
+        outputs_may_share_weights: bool,
+    ) -> PyResult<Self> {
+        let attached = Attached::new(py);
+        let mut names = Vec::<(PyBackedStr, PyBackedStr)>::new();
+        if let Some(state) = state {
+            names = state.cast::<PyMapping>()?.items()?.extract()?;
+        }
+        let state: Vec<_> = names.iter().map(|(input, output)| (&**input, &**output)).collect();
+        let arrays = match initial {
+            Some(initial) => Inputs::new(initial, model.inputs())?,
+            None => Inputs::default(),
+        };
+        let initial = arrays.values(py)?;
+        let session = attached.detach(py, || model.session(&state, &initial));
+        let session = session.map_err(|error| raise(py, &error))?;
+        Ok(Self { session, model: model.clone(), outputs_may_share_weights })
+    }
+}
+
+#[pymethods]
+impl Session {
+    /// As `Model.run`, without the state's inputs and outputs. The state counts against
+    /// `memory_limit`, and a run that fails leaves it as it was.
+    #[pyo3(signature = (inputs, timeout=None, memory_limit=None, *, cancel=None))]
+    fn run<'py>(
+        &self,
+        inputs: &Bound<'py, PyAny>,
+        timeout: Option<f64>,
+        memory_limit: Option<usize>,
+        cancel: Option<&CancelHandle>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let py = inputs.py();
+        let attached = Attached::new(py);
+        let (signals, controls) = Signals::watch(timeout, memory_limit, cancel)?;
+        // Converting the inputs and the outputs is part of the run.
+        let controls = controls.started();
+        let arrays = Inputs::new(inputs, self.model.inputs())?;
+        let values = arrays.values(py)?;
+        let outcome = attached.detach(py, || self.session.run_uncommitted(values, &controls));
+        signals.raised(py)?;
+        let (outputs, update) = outcome.map_err(|error| raise(py, &error))?;
+
+        let mut exporter = Exporter::writable(py, &controls, self.outputs_may_share_weights);
+        for value in update.values() {
+            exporter.protect(value);
+        }
+        let exported = exporter.export(&outputs);
+        signals.raised(py)?;
+        let exported = exported?;
+        // A Ctrl-C since the last poll would be raised as this call returns, with the state changed
+        // and the outputs lost.
+        py.check_signals()?;
+        update.commit();
+        Ok(exported)
+    }
+
+    /// The state after the last run that has ended, by the names of its inputs. The arrays are
+    /// read-only and not copied, and later runs do not change them.
+    #[getter]
+    fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyMappingProxy>> {
+        let _attached = Attached::new(py);
+        let controls = tenon::Controls::new();
+        let state = Exporter::read_only(py, &controls).export(&self.session.state())?;
+        Ok(PyMappingProxy::new(py, state.as_mapping()))
+    }
+
+    /// Goes back to the initial state. A run that is under way counts as having come before.
+    fn reset(&self) {
+        self.session.reset();
+    }
+
+    fn __repr__(&self) -> String {
+        let state = self.session.state();
+        let names: Vec<_> = state.iter().map(|(name, _)| name).collect();
+        format!("<tenon.Session with state ({})>", names.join(", "))
+    }
+}
