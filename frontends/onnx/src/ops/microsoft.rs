@@ -6,9 +6,13 @@
 
 mod activations;
 mod attention;
+mod blocked_weights;
 mod fused;
 mod group_query;
+mod integer_products;
 mod normalization;
+mod qlinear;
+mod quantized_transformers;
 mod refusals;
 mod rotary;
 
@@ -22,9 +26,13 @@ pub static MICROSOFT_DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
         // One line for each family.
         activations::rows,
         attention::rows,
+        blocked_weights::rows,
         fused::rows,
         group_query::rows,
+        integer_products::rows,
         normalization::rows,
+        qlinear::rows,
+        quantized_transformers::rows,
         rotary::rows,
     ];
     let rows = families.into_iter().flat_map(|rows| rows());

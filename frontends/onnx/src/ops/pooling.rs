@@ -42,7 +42,7 @@ fn stated_windows<'b>(node: &Node<'b>, x: Val<'b>) -> Result<Vec<Window<'b>>> {
 
 /// The windows, with the padding that `ceil_mode` adds for a last one that sticks out. None starts
 /// past the input.
-fn pooling_windows<'b>(node: &Node<'b>, x: Val<'b>) -> Result<Vec<Window<'b>>> {
+pub(super) fn pooling_windows<'b>(node: &Node<'b>, x: Val<'b>) -> Result<Vec<Window<'b>>> {
     let windows = stated_windows(node, x)?;
     if !node.attr_or("ceil_mode", false)? {
         return Ok(windows);

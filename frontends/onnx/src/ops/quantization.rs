@@ -25,7 +25,7 @@ pub(super) fn rows() -> Vec<Lowering> {
         op("DequantizeLinear", 10, dequantize),
         multi("DynamicQuantizeLinear", 11, dynamic_quantize),
         op("MatMulInteger", 10, matmul_integer),
-        op("QLinearConv", 10, quantized_conv),
+        op("QLinearConv", 10, |node| quantized_conv(node, node.operand(0)?).map(channels_first)),
         op("QLinearMatMul", 10, quantized_matmul),
         op("QuantizeLinear", 10, quantize),
     ]
@@ -33,9 +33,9 @@ pub(super) fn rows() -> Vec<Lowering> {
 
 /// A tensor of levels, each of which stands for a multiple of its distance from the zero point.
 #[derive(Clone, Copy)]
-struct Levels<'b> {
-    values: Val<'b>,
-    zero: Option<Val<'b>>,
+pub(super) struct Levels<'b> {
+    pub values: Val<'b>,
+    pub zero: Option<Val<'b>>,
 }
 
 impl<'b> Levels<'b> {
@@ -143,7 +143,11 @@ fn along_axis<'b>(node: &Node<'b>, parameter: Val<'b>, x: Val<'b>) -> Result<Val
 }
 
 /// Rounds ties to even, adds the zero point and saturates, as a cast from a float does.
-fn to_levels<'b>(scaled: Val<'b>, zero: Option<Val<'b>>, element: ElementType) -> Val<'b> {
+pub(super) fn to_levels<'b>(
+    scaled: Val<'b>,
+    zero: Option<Val<'b>>,
+    element: ElementType,
+) -> Val<'b> {
     let rounded = scaled.round();
     zero.map_or(rounded, |zero| rounded + zero.cast(F32)).cast(element)
 }
@@ -162,7 +166,7 @@ fn to_element<'b>(
     }
 }
 
-fn quantize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+pub(super) fn quantize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, scale] = node.first()?;
     let zero = node.optional_operand(2);
     let stated = node.element_attr("output_dtype")?;
@@ -185,7 +189,7 @@ fn quantize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     to_element(node, scaled, zero, element)
 }
 
-fn dequantize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+pub(super) fn dequantize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, scale] = node.first()?;
     let mut levels = x.cast(F32);
     if let Some(zero) = node.optional_operand(2) {
@@ -196,13 +200,34 @@ fn dequantize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 }
 
 fn dynamic_quantize<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let x = node.operand(0)?;
+    Ok(quantize_by_range(node.operand(0)?).into())
+}
+
+/// The `u8` levels that span the range of `x`, their scale and their zero point.
+fn quantize_by_range(x: Val) -> [Val; 3] {
     // The range always includes zero, so that zero is one of the levels.
     let least = reduce_all(x, Elementwise::Min).min(0);
     let most = reduce_all(x, Elementwise::Max).max(0);
     let scale = least.equal(most).select(1, (most - least) / 255);
     let zero = to_levels(-least / scale, None, U8);
-    Ok(vec![to_levels(x / scale, Some(zero), U8), scale, zero])
+    [to_levels(x / scale, Some(zero), U8), scale, zero]
+}
+
+/// The product of floats with quantised weights, in integers: `x` is first quantised by its range.
+/// The weights have one scale and zero point, or one for each column.
+pub(super) fn dynamic_matmul<'b>(
+    x: Val<'b>,
+    weights: Levels<'b>,
+    scale: Val<'b>,
+) -> Result<Val<'b>> {
+    let [values, x_scale, zero] = quantize_by_range(x);
+    scaled_matmul([Levels { values, zero: Some(zero) }, weights], x_scale * scale)
+}
+
+/// The integer product of two matrices as floats, times a scale that broadcasts to it.
+pub(super) fn scaled_matmul<'b>(factors: [Levels<'b>; 2], scale: Val<'b>) -> Result<Val<'b>> {
+    let product = centred_matmul(factors)?;
+    Ok(product.cast(F32) * stretched(scalar_or(scale, identity), product))
 }
 
 fn matmul_integer<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -225,15 +250,16 @@ fn quantized_matmul<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     operands.requantize(node, product)
 }
 
-fn quantized_conv<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let operands = QuantizedProduct::read(node)?;
+/// `QLinearConv` of `x`, which has its channels first. The result has them last.
+pub(super) fn quantized_conv<'b>(node: &Node<'b>, x: Val<'b>) -> Result<Val<'b>> {
+    let operands = QuantizedProduct { left: x, ..QuantizedProduct::read(node)? };
     let bias = node.optional_operand(8);
     let product = biased(centred_conv(node, operands.factors())?, bias)?;
-    operands.requantize(node, product).map(channels_first)
+    operands.requantize(node, product)
 }
 
 /// The `i32` product of two matrices, each less its zero point.
-fn centred_matmul([left, right]: [Levels; 2]) -> Result<Val> {
+pub(super) fn centred_matmul([left, right]: [Levels; 2]) -> Result<Val> {
     Ok(left.centred(per_row)?.matmul(right.centred(identity)?))
 }
 

@@ -10,10 +10,12 @@ use super::activations::{ACTIVATIONS, Activation};
 use super::control::{scan_steps, step_of};
 use super::multi;
 use super::operands::Settings;
+use super::quantization::{Levels, dynamic_matmul};
 
 pub(super) fn rows() -> Vec<Lowering> {
-    let row =
-        |name, cell: &'static Cell| multi(name, 1, move |node| lower(node, cell)).in_compute_type();
+    let row = |name, cell: &'static Cell| {
+        multi(name, 1, move |node| lower_floats(node, cell)).in_compute_type()
+    };
     vec![row("GRU", &GRU), row("LSTM", &LSTM), row("RNN", &RNN)]
 }
 
@@ -46,10 +48,49 @@ const PEEPHOLES: usize = 7;
 /// An activation, with its `alpha` and `beta`.
 type Configured = (&'static Activation, [f64; 2]);
 
+/// W or R: for each direction, a matrix with a row for each unit of each gate.
+#[derive(Clone, Copy)]
+pub(super) struct Weights<'b> {
+    pub values: Val<'b>,
+    /// The scales and zero points of integer weights: one for each direction, or for each row.
+    pub quantization: Option<[Val<'b>; 2]>,
+}
+
+impl<'b> Weights<'b> {
+    fn shaped(self, expected: &[Val<'b>], what: &str) -> Result<Self> {
+        Ok(Self { values: shaped(self.values, expected, what)?, ..self })
+    }
+
+    fn of_direction(self, direction: usize) -> Matrix<'b> {
+        Matrix {
+            values: of_direction(self.values, direction).transpose(&[1, 0]),
+            quantization: self
+                .quantization
+                .map(|parameters| parameters.map(|all| of_direction(all, direction))),
+        }
+    }
+}
+
+/// One direction's [`Weights`], as the right factor of a product.
+#[derive(Clone, Copy)]
+struct Matrix<'b> {
+    values: Val<'b>,
+    quantization: Option<[Val<'b>; 2]>,
+}
+
+impl<'b> Matrix<'b> {
+    fn applied_to(self, x: Val<'b>) -> Val<'b> {
+        let Some([scale, zero]) = self.quantization else {
+            return x.matmul(self.values);
+        };
+        x.then(|_| dynamic_matmul(x, Levels { values: self.values, zero: Some(zero) }, scale))
+    }
+}
+
 /// The weights and settings of one direction. Each gate takes `hidden` columns.
 struct Layer<'b> {
     hidden: Val<'b>,
-    recurrent: Val<'b>,
+    recurrent: Matrix<'b>,
     activations: Vec<Configured>,
     clip: Option<f64>,
     /// For a GRU with `linear_before_reset`: the recurrent bias of the candidate, which the reset
@@ -77,7 +118,7 @@ impl<'b> Layer<'b> {
 }
 
 fn rnn_step<'b>(layer: &Layer<'b>, input: Val<'b>, state: &[Val<'b>]) -> Vec<Val<'b>> {
-    vec![layer.activate(0, input + state[0].matmul(layer.recurrent))]
+    vec![layer.activate(0, input + layer.recurrent.applied_to(state[0]))]
 }
 
 fn gru_step<'b>(layer: &Layer<'b>, input: Val<'b>, state: &[Val<'b>]) -> Vec<Val<'b>> {
@@ -87,16 +128,17 @@ fn gru_step<'b>(layer: &Layer<'b>, input: Val<'b>, state: &[Val<'b>]) -> Vec<Val
 
     // If the reset gate applies before the candidate's product, that product must wait for it.
     let h = state[0];
+    let weights = layer.recurrent.values;
     let early_weights = match layer.reset_bias {
-        Some(_) => layer.recurrent,
-        None => layer.gates(layer.recurrent, UPDATE, 2),
+        Some(_) => weights,
+        None => layer.gates(weights, UPDATE, 2),
     };
     let product = h.matmul(early_weights);
     let [update, reset] = [UPDATE, RESET]
         .map(|gate| layer.activate(0, layer.gates(input, gate, 1) + layer.gates(product, gate, 1)));
     let recalled = match layer.reset_bias {
         Some(bias) => reset * (layer.gates(product, CANDIDATE, 1) + bias),
-        None => (reset * h).matmul(layer.gates(layer.recurrent, CANDIDATE, 1)),
+        None => (reset * h).matmul(layer.gates(weights, CANDIDATE, 1)),
     };
     let share = 1.0 - update;
     let candidate = layer.activate(1, layer.gates(input, CANDIDATE, 1) + recalled);
@@ -109,7 +151,7 @@ fn lstm_step<'b>(layer: &Layer<'b>, input: Val<'b>, state: &[Val<'b>]) -> Vec<Va
     const FORGET: usize = 2;
     const CANDIDATE: usize = 3;
 
-    let sums = input + state[0].matmul(layer.recurrent);
+    let sums = input + layer.recurrent.applied_to(state[0]);
     let old_cell = state[1];
     let input_gate = lstm_gate(layer, sums, INPUT, old_cell);
     let forget_gate = if layer.couples_gates {
@@ -161,8 +203,8 @@ fn activations(node: &Node, cell: &Cell, directions: usize) -> Result<Vec<Config
 /// A node's operands, with time before the batch, and the directions first wherever there are any.
 struct Operands<'b> {
     x: Val<'b>,
-    weights: Val<'b>,
-    recurrent: Val<'b>,
+    weights: Weights<'b>,
+    recurrent: Weights<'b>,
     biases: Val<'b>,
     lengths: Option<Val<'b>>,
     states: Vec<Val<'b>>,
@@ -170,12 +212,17 @@ struct Operands<'b> {
 }
 
 impl<'b> Operands<'b> {
-    fn of(node: &Node<'b>, cell: &Cell, directions: Val<'b>, is_batch_major: bool) -> Result<Self> {
+    fn of(
+        node: &Node<'b>,
+        cell: &Cell,
+        [weights, recurrent]: [Weights<'b>; 2],
+        directions: Val<'b>,
+        is_batch_major: bool,
+    ) -> Result<Self> {
         let b = node.builder();
-        let [x, weights, recurrent] = node.first()?;
         let laid_out = |x: Val<'b>| if is_batch_major { x.move_axis(1, 0) } else { x };
-        let x = laid_out(x);
-        let [_, _, hidden] = dims_of(recurrent, "R")?;
+        let x = laid_out(node.operand(0)?);
+        let [_, _, hidden] = dims_of(recurrent.values, "R")?;
         let [steps, batch, features] = dims_of(x, "X")?;
         let width = hidden * cell.gates;
         let stated = hidden.like(node.attr_or("hidden_size", 0i64)?);
@@ -193,8 +240,8 @@ impl<'b> Operands<'b> {
             b.check(all_fit, "a sequence length is out of range for {} steps", &[steps])?;
             lengths = Some(given);
         }
-        let weights = shaped(weights, &[directions, width, features], "W")?;
-        let recurrent = shaped(recurrent, &[directions, width, hidden], "R")?;
+        let weights = weights.shaped(&[directions, width, features], "W")?;
+        let recurrent = recurrent.shaped(&[directions, width, hidden], "R")?;
         let biases = or_zeros(node.optional_operand(BIASES), x, &[directions, width * 2], "B")?;
         let mut states = Vec::new();
         for position in FIRST_STATE..FIRST_STATE + cell.states {
@@ -222,13 +269,24 @@ fn or_zeros<'b>(
     }
 }
 
-fn lower<'b>(node: &Node<'b>, cell: &Cell) -> Result<Vec<Val<'b>>> {
+fn lower_floats<'b>(node: &Node<'b>, cell: &Cell) -> Result<Vec<Val<'b>>> {
+    let [_, weights, recurrent] = node.first()?;
+    lower(node, cell, [weights, recurrent].map(|values| Weights { values, quantization: None }))
+}
+
+/// An LSTM with these in place of its operands W and R.
+pub(super) fn lstm<'b>(node: &Node<'b>, weights: [Weights<'b>; 2]) -> Result<Vec<Val<'b>>> {
+    lower(node, &LSTM, weights)
+}
+
+fn lower<'b>(node: &Node<'b>, cell: &Cell, weights: [Weights<'b>; 2]) -> Result<Vec<Val<'b>>> {
     let options: [(_, &[bool]); 3] =
         [("forward", &[false]), ("reverse", &[true]), ("bidirectional", &[false, true])];
     let b = node.builder();
     let backwards = node.choice("direction", &options)?;
     let is_batch_major = node.attr_or("layout", false)?;
-    let operands = Operands::of(node, cell, b.index(backwards.len() as i64), is_batch_major)?;
+    let directions = b.index(backwards.len() as i64);
+    let operands = Operands::of(node, cell, weights, directions, is_batch_major)?;
     let activations = activations(node, cell, backwards.len())?;
 
     let mut states = vec![Vec::new(); cell.states];
@@ -312,8 +370,8 @@ fn prepare<'b>(
     direction: usize,
     activations: &[Configured],
 ) -> Result<(Layer<'b>, Val<'b>)> {
-    let hidden = operands.recurrent.dim(2);
-    let width = operands.recurrent.dim(1);
+    let hidden = operands.recurrent.values.dim(2);
+    let width = operands.recurrent.values.dim(1);
     let biases = of_direction(operands.biases, direction).split(0, &[width, width])?;
     let mut recurrent_bias = biases[1];
     let mut reset_bias = None;
@@ -324,13 +382,13 @@ fn prepare<'b>(
     }
     let layer = Layer {
         hidden,
-        recurrent: of_direction(operands.recurrent, direction).transpose(&[1, 0]),
+        recurrent: operands.recurrent.of_direction(direction),
         activations: activations.into(),
         clip: node.optional_attr("clip")?,
         reset_bias,
         peepholes: operands.peepholes.map(|weights| weights.slice(0, direction, 1, 1)),
         couples_gates: node.attr_or("input_forget", false)?,
     };
-    let weights = of_direction(operands.weights, direction).transpose(&[1, 0]);
-    Ok((layer, operands.x.matmul(weights) + (biases[0] + recurrent_bias)))
+    let weights = operands.weights.of_direction(direction);
+    Ok((layer, weights.applied_to(operands.x) + (biases[0] + recurrent_bias)))
 }

@@ -11,6 +11,7 @@ import control_flow  # noqa: F401
 import elementwise  # noqa: F401
 import images  # noqa: F401
 import layers  # noqa: F401
+import quantized  # noqa: F401
 import vendor_floats  # noqa: F401
 from harness import CASES
 

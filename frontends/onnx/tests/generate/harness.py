@@ -117,6 +117,8 @@ class Graph:
         options = ort.SessionOptions()
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 3
+        # Each thread of a quantised LSTM quantises its own part of the batch.
+        options.intra_op_num_threads = 1
         asked = [output for output in self.outputs if output not in self.stated]
         session = ort.InferenceSession(self.model(asked, opset).SerializeToString(), options)
         runs = max(map(len, self.values.values()))
