@@ -83,3 +83,15 @@ fn a_function_for_one_shape_folds_little_that_is_new() {
     };
     assert!(joins(&builder(false)) && !joins(&builder(true)));
 }
+
+#[test]
+fn shapes_still_fold_after_weights_have_used_up_the_budget() {
+    let b = builder(false);
+    let large = b.constant(weights(1 << 20));
+    // The evaluator does not know this op, so each attempt is charged and costs nothing.
+    for _ in 0..513 {
+        assert!(large.abs().as_constant().is_none());
+    }
+    let folds = |len| b.constant(weights(len)).cast(ElementType::I64).as_constant().is_some();
+    assert!(folds(4) && !folds(5000));
+}

@@ -24,6 +24,9 @@ const MAX_POOLED_GROWTH: i64 = 1 << 22;
 const MAX_KERNEL_WORK: i64 = 1 << 22;
 /// The elements that folding may read and write for one function.
 const BUDGET: i64 = 1 << 30;
+/// A fold that reads and writes this many elements is done even after weights have used up the
+/// budget: an op whose axes or shape did not fold would have to be compiled at run time.
+const SMALL_FOLD_ELEMENTS: i64 = 1 << 8;
 /// The bytes that new folds may make while a function [`FOR_ONE_SHAPE`] is built, unless they
 /// convert whole weights.
 const ONE_SHAPE_BUDGET: usize = 1 << 20;
@@ -155,10 +158,12 @@ impl Builder {
         }
 
         let mut spent = self.spent_on_folding.borrow_mut();
-        spent.elements += count + operand_counts.iter().sum::<i64>();
+        let elements = count + operand_counts.iter().sum::<i64>();
+        spent.elements += elements;
+        let is_over_budget = spent.elements > BUDGET && elements > SMALL_FOLD_ELEMENTS;
         let work_per_element =
             op.library_kernel().map_or(0, |kernel| (kernel.work_per_element)(&operand_counts));
-        if spent.elements > BUDGET || count.saturating_mul(work_per_element) > MAX_KERNEL_WORK {
+        if is_over_budget || count.saturating_mul(work_per_element) > MAX_KERNEL_WORK {
             return None;
         }
         Some(Recipe::Apply(op.clone(), recipes))
