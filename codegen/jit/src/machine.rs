@@ -85,6 +85,11 @@ impl Machine {
         self.is_x86() && !(self.target.has(Feature::Ssse3) && self.target.has(Feature::Sse41))
     }
 
+    /// Whether it is an x86 whose vector instructions need their memory operands aligned.
+    pub fn lacks_avx(&self) -> bool {
+        self.is_x86() && !self.target.has(Feature::Avx)
+    }
+
     /// That of a C function which takes words and returns one.
     pub fn signature(&self, parameters: usize) -> Signature {
         let word = AbiParam::new(types::I64);

@@ -100,7 +100,14 @@ impl ClifBuilder {
     }
 
     pub(super) fn load_at(&mut self, ty: ir::Type, address: Address) -> Value {
-        self.ins().load(ty, ELEMENT_ACCESS, address.base, address.displacement)
+        // Cranelift folds a load into `cmpps` or `cmppd` whatever its alignment, and without AVX
+        // those fault unless it is that of a register. It folds no load through a bitcast, which
+        // costs no instruction.
+        let must_not_fold = self.machine.lacks_avx() && ty.is_vector() && ty.lane_type().is_float();
+        let loaded_type = if must_not_fold { ty.as_int() } else { ty };
+        let loaded =
+            self.ins().load(loaded_type, ELEMENT_ACCESS, address.base, address.displacement);
+        self.bitcast(loaded, ty)
     }
 
     /// The register numbered `index` of the lanes that start at an address.

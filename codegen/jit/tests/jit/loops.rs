@@ -179,3 +179,36 @@ fn a_switch_in_a_while_takes_the_last_arm_out_of_range() {
         [scalar(321i64)]
     );
 }
+
+/// Before AVX, a comparison faults on a memory operand that is not aligned to a whole register.
+#[test]
+fn comparisons_read_floats_at_any_alignment() {
+    fn check<T: Element + From<i8>>(element: &str) {
+        let body = r#"%n = core.dim %x {axis = 0} : index
+            %zero = core.constant dense<0.0> : tensor<T>
+            %zeros = loop.splat %zero : vector<T>
+            %one = core.constant dense<1.0> : tensor<T>
+            %ones = loop.splat %one : vector<T>
+            %y = loop.alloc %n : memref<?xT>
+            loop.for %i = 0 to %n {vector = true} {
+              %v = loop.load %x, %i, 1 : vector<T>
+              %is_positive = core.lt %zeros, %v : vector<i1>
+              %step = core.select %is_positive, %ones, %zeros : vector<T>
+              loop.store %step, %y, %i, 1
+            }
+            return %y : memref<?xT>"#;
+        let signature = format!("(%x: memref<?x{element}>) -> memref<?x{element}>");
+        let compiled = compile(&signature, &body.replace('T', element));
+        let values: Vec<_> = (-40..40).map(T::from).collect();
+        let steps: Vec<_> = (-40..40).map(|value| T::from(i8::from(value > 0))).collect();
+        for start in 0..4 {
+            let shape = [values.len() - start];
+            let x = Value::Tensor(Tensor::from_slice(&shape, &values[start..]).unwrap());
+            let expected = Value::Tensor(Tensor::from_slice(&shape, &steps[start..]).unwrap());
+            let results = run_with(&compiled, &[x], 1, &Controls::default()).unwrap();
+            assert_eq!(results, [expected], "{element} from {start}");
+        }
+    }
+    check::<f32>("f32");
+    check::<f64>("f64");
+}
