@@ -66,7 +66,8 @@ fn check(frontend: &str, refused: &[&str]) {
 
 #[test]
 fn mlir_agrees_with_jax() {
-    check("stablehlo", &[]);
+    let of_library_kernels = ["cholesky_solve", "triangular"];
+    check("stablehlo", &of_library_kernels);
 }
 
 #[test]
@@ -86,5 +87,6 @@ fn mlir_agrees_with_tensorflow() {
         "shapes",
         "unwritten_slots",
     ];
-    check("tf", &[&random[..], &of_unknown_rank].concat());
+    let of_library_kernels = ["triangular"];
+    check("tf", &[&random[..], &of_unknown_rank, &of_library_kernels].concat());
 }
