@@ -32,6 +32,7 @@ mod canonicalize;
 mod cse;
 mod dce;
 mod dead_code;
+mod expand_attention;
 mod fingerprint;
 mod fuse;
 mod hoisting;

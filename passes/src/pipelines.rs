@@ -1,8 +1,8 @@
 //! Tenon's own passes, and the order in which a model goes through them.
 
 use crate::{
-    Pass, Registry, bufferize, canonicalize, cse, dce, fuse, inline, legalize, licm,
-    lower_to_loops, schedule, shape_inference, vectorize,
+    Pass, Registry, bufferize, canonicalize, cse, dce, expand_attention, fuse, inline, legalize,
+    licm, lower_to_loops, schedule, shape_inference, vectorize,
 };
 
 /// From a source dialect, or from `core` as text has it, to optimised `core`.
@@ -65,6 +65,7 @@ impl Registry {
         let to_core = to_core();
         let to_loops = to_loops();
         registry.add(dce::pass());
+        registry.add(expand_attention::pass());
         registry.add(shape_inference::pass());
         for pass in to_core.iter().chain(&to_loops) {
             registry.add(pass.clone());

@@ -10,6 +10,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use tenon_element::ElementType::{self, F32, I8, I32, U8};
+use tenon_runtime::kernels::attention::{Attention, View};
 use tenon_runtime::kernels::conv::{Conv, Convolution, Filter, FilterShape, Weights};
 use tenon_runtime::kernels::gemm::{Gemm, GemmShape, PackedMatrix, Rhs};
 use tenon_runtime::kernels::{Call, Error, Output, Plan};
@@ -24,6 +25,8 @@ const PRODUCTS: &[(&str, [usize; 4])] = &[
     ("packed", [1, 128, 1536, 384]), ("packed", [1, 1, 2048, 1000]), ("packed", [1, 4096, 4, 64]),
     ("packed", [1, 1000, 256, 1]), ("rows", [1, 1, 64, 192]), ("rows", [1, 512, 512, 512]), ("rows", [12, 128, 128, 32]),
     ("columns", [12, 128, 32, 128]), ("columns", [1, 1, 64, 192]), ("rows", [1000, 4, 4, 4]),
+    ("columns", [12, 128, 64, 128]), ("rows", [12, 128, 128, 64]), ("columns", [12, 512, 64, 512]), ("rows", [12, 512, 512, 64]),
+    ("columns", [12, 1, 64, 512]), ("rows", [12, 1, 512, 64]), ("columns", [8, 4, 64, 512]), ("rows", [8, 4, 512, 64]),
     ("bytes", [1, 128, 384, 384]), ("bytes", [1, 128, 384, 1536]), ("bytes", [1, 128, 1536, 384]),
 ];
 
@@ -54,6 +57,13 @@ const CONVOLUTIONS: &[(&str, [usize; 9])] = &[
     ("transposed", [1, 184, 248, 24, 24, 2, 2, 2, 1]), ("transposed", [1, 368, 496, 24, 1, 2, 2, 2, 1]),
 ];
 
+/// Which keys a query sees, then heads, key heads, queries, keys and the size of a head.
+#[rustfmt::skip]
+const ATTENTIONS: &[(&str, [usize; 5])] = &[
+    ("full", [12, 12, 128, 128, 64]), ("full", [12, 12, 512, 512, 64]), ("causal", [12, 12, 512, 512, 64]),
+    ("full", [12, 12, 1, 512, 64]), ("full", [32, 8, 1, 512, 64]), ("full", [32, 4, 1, 512, 64]),
+];
+
 struct Bench {
     filter: String,
     threads: Threads,
@@ -76,6 +86,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         CONVOLUTIONS.iter().filter(|(kind, extents)| wanted(format!("conv {kind} {extents:?}")))
     {
         bench.convolution(kind, extents)?;
+    }
+    for &(kind, extents) in
+        ATTENTIONS.iter().filter(|(kind, extents)| wanted(format!("attention {kind} {extents:?}")))
+    {
+        bench.attention(kind, extents)?;
     }
     let functions =
         [Unary::Exp, Unary::Log, Unary::Tanh, Unary::Sigmoid, Unary::Erf, Unary::Erfc, Unary::Sin];
@@ -103,6 +118,28 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 }
 
 impl Bench {
+    fn attention(&self, kind: &str, extents: [usize; 5]) -> Result<(), Error> {
+        let [heads, key_heads, queries, keys, size] = extents;
+        let view = |heads: usize, rows: usize, columns: usize| View {
+            extents: [1, heads, rows, columns],
+            strides: [0, rows * columns, columns, 1].map(|stride| stride as isize),
+        };
+        let mut views = [view(1, 1, 1); 9];
+        views[0] = view(heads, queries, size);
+        views[1..3].fill(view(key_heads, keys, size));
+        views[8] = view(1, queries, 1);
+        let [q, k, v] = [0, 1, 2].map(|input| filled(F32, views[input].extents.iter().product()));
+        let end = |query: usize| if kind == "causal" { query + 1 } else { keys } as i64;
+        let ends: Vec<_> = (0..queries).map(end).collect();
+        // It keeps the weights clear of subnormal numbers.
+        let scale = &0.01f32.to_ne_bytes();
+        let zero = &[0; 8];
+        let ends = bytemuck::cast_slice(&ends);
+        let inputs = [q.bytes(), k.bytes(), v.bytes(), scale, zero, zero, &[1], zero, ends];
+        self.time(&[Attention::new(&views, false)?], inputs, 2 * heads * queries * keys * size);
+        Ok(())
+    }
+
     fn product(&self, form: &str, [batch, m, k, n]: [usize; 4]) -> Result<(), Error> {
         let types = if form == "bytes" { [U8, I8, I32] } else { [F32; 3] };
         let lhs_strides = &[m * k, k, 1].map(|stride| stride as isize);
@@ -125,7 +162,7 @@ impl Bench {
                 )?))
             })?,
         };
-        self.time(&plans, [&lhs, &rhs], batch * m * k * n);
+        self.time(&plans, [&lhs, &rhs].map(Lines::bytes), batch * m * k * n);
         Ok(())
     }
 
@@ -177,16 +214,16 @@ impl Bench {
             Conv::new(&convolution, None)
         })?;
         let pixels: usize = if transposed { input } else { output }.iter().product();
-        self.time(&plans, [&x, &w], batch * pixels * depth * output_channels);
+        self.time(&plans, [&x, &w].map(Lines::bytes), batch * pixels * depth * output_channels);
         Ok(())
     }
 
-    fn time(&self, plans: &[impl Plan], operands: [&Lines; 2], terms: usize) {
+    fn time<const N: usize>(&self, plans: &[impl Plan], inputs: [&[u8]; N], terms: usize) {
         let needs = plans[0].needs();
         let mut output = filled(U8, needs.output);
         let mut scratch = Box::new_uninit_slice(needs.scratch_bytes(&self.threads));
         let mut plans = plans.iter().cycle();
-        let inputs = &operands.map(Lines::bytes);
+        let inputs = &inputs;
         let threads = &self.threads;
         let nanos = least_nanos((1_000_000 / terms).clamp(1, 1000), || {
             let output = Output::new(bytemuck::cast_slice_mut(&mut output.words[output.first..]));

@@ -10,6 +10,7 @@
 //! and an arm of `link`.
 
 mod argsort;
+pub mod attention;
 mod cholesky;
 pub mod conv;
 mod description;
@@ -36,6 +37,7 @@ pub(crate) use sizes::SizeTemplate;
 pub(crate) fn link(linker: &mut Linker) -> Result<Box<dyn Planner>, Error> {
     match linker.description().kernel.as_str() {
         "argsort" => linker.link::<argsort::Argsort>(),
+        "attention" => linker.link::<attention::AttentionKernel>(),
         "cholesky" => linker.link::<cholesky::Cholesky>(),
         "conv" | "conv_transpose" => linker.link::<conv::ConvKernel>(),
         "matmul" => linker.link::<gemm::MatMulKernel>(),

@@ -96,6 +96,11 @@ impl Compiler {
         self.sequence(Registry::TO_LOOPS)
     }
 
+    /// The passes from optimised `core` to what the exports take.
+    pub(crate) fn passes_for_export(&self) -> Passes<'_> {
+        self.pass("expand-attention")
+    }
+
     /// One pass or sequence of Tenon's own.
     pub(crate) fn pass(&self, name: &str) -> Passes<'_> {
         Passes { registry: &self.registry, passes: std::slice::from_ref(self.find(name)) }

@@ -11,11 +11,14 @@ use crate::guard::guarded;
 use crate::interface::{Arguments, Interface, entry};
 use crate::specialization::{Shapes, assuming, assumption, extract};
 
-/// A model's entry function as optimised `core`. Inputs with defaults stay inputs.
+/// A model's entry function as optimised `core`, in the ops that the exports take. Inputs with
+/// defaults stay inputs.
 pub fn optimized(source: &Module) -> Result<Func, Error> {
     guarded(|| {
         let mut module = extract(source, entry(source)?.clone());
-        Compiler::new().passes_to_core().run(&mut module)?;
+        let compiler = Compiler::new();
+        compiler.passes_to_core().run(&mut module)?;
+        compiler.passes_for_export().run(&mut module)?;
         entry(&module).cloned()
     })
 }

@@ -125,7 +125,10 @@ impl Variant {
                 Backend::Jit => Code::Native(native_code(&module, environment, helpers)?),
                 Backend::Interp => Code::Interpreted,
                 #[cfg(feature = "mlir")]
-                Backend::Mlir => Code::Mlir(tenon_mlir::Compiled::new(entry(&module)?)?),
+                Backend::Mlir => {
+                    environment.compiler.passes_for_export().run(&mut module)?;
+                    Code::Mlir(tenon_mlir::Compiled::new(entry(&module)?)?)
+                }
             };
             Ok(Self::new(module, code, environment))
         });

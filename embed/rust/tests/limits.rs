@@ -122,6 +122,34 @@ fn linear_algebra_can_be_stopped() {
     }
 }
 
+/// Causal self-attention over `[1, 1, steps, 1]`.
+fn causal_attention(backend: Backend) -> Model {
+    let ty = "tensor<1x1x?x1xf32>";
+    let text = format!(
+        r#"module attributes {{onnx.opset = 23}} {{
+          func.func @main(%x: {ty}) -> !core.any {{
+            %y = "onnx.Attention"(%x, %x, %x) {{is_causal = 1}} : ({ty}, {ty}, {ty}) -> !core.any
+            return %y : !core.any
+          }}
+        }}"#
+    );
+    options(backend).load_bytes(text).unwrap()
+}
+
+#[test]
+fn attention_never_holds_all_its_scores_and_can_be_stopped() {
+    const STEPS: usize = 1024;
+    let x = Tensor::from_vec(&[1, 1, STEPS, 1], vec![1f32; STEPS]).unwrap();
+    let an_eighth_of_the_scores = STEPS * STEPS * size_of::<f32>() / 8;
+    for backend in BACKENDS {
+        let model = causal_attention(backend);
+        let limited = Controls::new().memory_limit(an_eighth_of_the_scores);
+        model.run_with([("input0", x.view())], &limited).unwrap();
+        let outcome = model.run_with([("input0", x.view())], &cancelled_at_poll(5));
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Cancelled, "{backend:?}");
+    }
+}
+
 #[test]
 fn the_items_of_a_list_output_count_however_small_they_are() {
     for backend in BACKENDS {

@@ -1,5 +1,7 @@
 //! The meaning of each op that only a library kernel computes.
 
+mod attention;
+
 use tenon_ir::{ElementType, LibraryOp, Number};
 use tenon_runtime::host::{Tensor, sort_distinct};
 
@@ -12,6 +14,9 @@ pub fn apply(meter: &Meter, op: &LibraryOp, operands: &[Tensor]) -> Result<Tenso
         LibraryOp::Argsort { descending } => {
             let [x] = operands else { fail!("one tensor is sorted, not {operands:?}") };
             argsort(meter, x, descending)
+        }
+        LibraryOp::Attention { zeroes_masked_rows } => {
+            attention::attention(meter, operands, zeroes_masked_rows)
         }
         LibraryOp::Cholesky => {
             let [a] = operands else { fail!("one tensor is factored, not {operands:?}") };

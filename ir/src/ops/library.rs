@@ -8,6 +8,7 @@
 //! is a [`LibraryOp`], which no pass needs to tell from the rest.
 
 pub mod argsort;
+pub mod attention;
 pub mod cholesky;
 pub mod products;
 mod row;
@@ -74,6 +75,7 @@ macro_rules! library_ops {
 // Each module has the op's `DEFINITION` and its `KERNEL`.
 library_ops! {
     Argsort { descending: bool } => argsort,
+    Attention { zeroes_masked_rows: bool } => attention,
     Cholesky => cholesky,
     TriangularSolve { lower: bool, unit_diagonal: bool } => triangular_solve,
 }

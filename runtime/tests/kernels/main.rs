@@ -1,6 +1,7 @@
 //! The compute routines against naive references.
 #![allow(unsafe_code)]
 
+mod attention;
 mod conv;
 mod gemm;
 mod harness;

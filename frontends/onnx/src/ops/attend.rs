@@ -1,16 +1,15 @@
 //! Scaled dot-product attention, which every attention operator comes down to.
 //!
-//! Heads that share keys and values are stacked as rows, so that nothing is repeated.
+//! It is one `core.attention`, unless it has a form that the op lacks.
 
-use tenon_frontend_common::compose::Softmax;
 use tenon_frontend_common::operands::dims_of;
 use tenon_ir::build::{Result, Val};
-use tenon_ir::{ElementType, Elementwise};
+use tenon_ir::ops::library::attention::RANK;
+use tenon_ir::ops::library::attention::composition::{self, KEY_AXIS, Scores, grouped_product};
+use tenon_ir::{ElementType, Elementwise, LibraryOp, Op, ensure};
 
-use super::stretched;
-
-/// The axis of the keys in scores of `[batch, heads, queries, keys]`.
-const KEY_AXIS: usize = 3;
+/// No window needs to reach further, and adding this to a position does not overflow.
+const MAX_REACH: i64 = 1 << 62;
 
 /// `softmax(cap(scale * query * keys) + bias) * values`, over the keys that each query may see.
 pub(super) struct Attention<'b> {
@@ -60,9 +59,7 @@ pub(super) enum Normalization<'b> {
 pub(super) struct Attended<'b> {
     /// `[batch, heads, queries, value size]`.
     pub output: Val<'b>,
-    pub products: Val<'b>,
-    pub capped: Val<'b>,
-    pub masked: Val<'b>,
+    pub scores: Scores<'b>,
     pub weights: Val<'b>,
 }
 
@@ -84,55 +81,75 @@ impl<'b> Attention<'b> {
         }
     }
 
-    pub fn attend(&self) -> Result<Attended<'b>> {
+    /// `[batch, heads, queries, value size]`, in the query's compute type.
+    pub fn attend(&self) -> Result<Val<'b>> {
+        let is_f32 = self.query.element()?.compute_type() == ElementType::F32;
+        let has_sink = matches!(self.normalization, Normalization::WithSink(_));
+        if !is_f32 || self.has_f64_softmax || has_sink {
+            return Ok(self.attend_in_stages()?.output);
+        }
+        let zeroes_masked_rows = matches!(self.normalization, Normalization::SoftmaxOrZeros);
+        let op = Op::Library(LibraryOp::Attention { zeroes_masked_rows });
+        Ok(self.query.builder().op(op, &self.operands()?))
+    }
+
+    /// As [`Self::attend`], by way of the whole matrix of scores.
+    pub fn attend_in_stages(&self) -> Result<Attended<'b>> {
+        let operands @ [query, _, values, ..] = self.operands()?;
+        let scores = Scores::of(operands)?;
+        let masked = scores.masked;
+        let widened = if self.has_f64_softmax { masked.cast(ElementType::F64) } else { masked };
+        let weights = self.normalization.weights(widened)?.cast(query.element()?);
+        Ok(Attended { output: grouped_product(weights, values)?, scores, weights })
+    }
+
+    /// The operands of `core.attention`, in the query's compute type.
+    fn operands(&self) -> Result<[Val<'b>; 9]> {
+        let b = self.query.builder();
         let query = self.query.promoted();
         let element = query.element()?;
-        let products = grouped_product(query, self.keys.promoted().transpose(&[0, 1, 3, 2]))?;
-        let products = scaled(self.scale, products, query.dim(3))?;
-        let cap = self.soft_cap;
-        let capped = if cap > 0.0 { (products / cap).tanh() * cap } else { products };
-        let masked = self.masked(capped)?;
-        let scores = if self.has_f64_softmax { masked.cast(ElementType::F64) } else { masked };
-        let weights = self.normalization.weights(scores)?.cast(element);
-        // The values may be of another type than the rest.
-        let output = grouped_product(weights, self.values.cast(element))?;
-        Ok(Attended { output, products, capped, masked, weights })
+        let [_, _, queries, size] = dims_of(query, "the query")?;
+        let [starts, ends] = self.seen_keys(queries);
+        Ok([
+            query,
+            self.keys.promoted(),
+            // The values may be of another type than the rest.
+            self.values.cast(element),
+            with_all_axes(scale_of(self.scale, size, element))?,
+            with_all_axes(b.scalar(element, self.soft_cap))?,
+            with_all_axes(self.bias.map_or(b.scalar(element, 0.0), |bias| bias.cast(element)))?,
+            with_all_axes(self.mask.unwrap_or(b.boolean(true)))?,
+            with_all_axes(starts)?,
+            with_all_axes(ends)?,
+        ])
     }
 
-    /// Adds the bias, and gives minus infinity for each key that its query may not see.
-    fn masked(&self, mut scores: Val<'b>) -> Result<Val<'b>> {
-        let b = scores.builder();
-        let [_, _, queries, keys] = dims_of(scores, "the scores")?;
-        if let Some(bias) = self.bias {
-            scores = scores + stretched(bias.cast(scores.element()?), scores);
-        }
-        let mut is_allowed = self.mask.map_or(b.boolean(true), |mask| stretched(mask, scores));
-        if let Some(lengths) = self.key_lengths {
-            is_allowed = is_allowed & b.iota(keys).less(lengths);
-        }
-
-        // How far each key lies after each query.
-        let ahead = b.iota(keys) - (b.iota(queries).unsqueeze(&[1]) + self.window.first_query);
-        if let Some(after) = self.window.after {
-            is_allowed = is_allowed & ahead.less_equal(after);
-        }
-        if let Some(before) = self.window.before {
-            is_allowed = is_allowed & (-ahead).less_equal(before);
-        }
-        Ok(is_allowed.select(scores, f64::NEG_INFINITY))
+    /// For each query, the first key that its window and the lengths let it see, and the key after
+    /// the last.
+    fn seen_keys(&self, queries: Val<'b>) -> [Val<'b>; 2] {
+        let b = queries.builder();
+        let Window { first_query, before, after } = self.window;
+        let positions = b.iota(queries).unsqueeze(&[1]) + first_query;
+        let starts = before.map_or(b.index(0), |before| positions - before.min(MAX_REACH));
+        let ends = after.map_or(b.index(i64::MAX), |after| positions + (after.min(MAX_REACH) + 1));
+        [starts, self.key_lengths.map_or(ends, |lengths| ends.min(lengths))]
     }
+}
+
+/// With leading axes of extent 1, up to the rank of the scores.
+fn with_all_axes(x: Val) -> Result<Val> {
+    let rank = x.rank()?;
+    ensure!(rank <= RANK, "cannot broadcast {} to the scores, which have rank {RANK}", x.ty());
+    let mut shape = vec![x.builder().index(1); RANK - rank];
+    shape.extend(x.dims()?);
+    Ok(x.broadcast(&shape))
 }
 
 impl<'b> Normalization<'b> {
     fn weights(self, scores: Val<'b>) -> Result<Val<'b>> {
         Ok(match self {
-            Self::Softmax => scores.softmax(&[KEY_AXIS]),
-            Self::SoftmaxOrZeros => {
-                let most = scores.reduce(Elementwise::Max, &[KEY_AXIS], true);
-                let weights = (scores - most.equal(f64::NEG_INFINITY).select(0, most)).exp();
-                let total = weights.sum(&[KEY_AXIS], true);
-                weights * total.equal(0).select(0, 1.0 / total)
-            }
+            Self::Softmax => composition::weights(scores, false),
+            Self::SoftmaxOrZeros => composition::weights(scores, true),
             Self::WithSink(sink) => {
                 let sink = sink.cast(scores.element()?);
                 let most = scores.reduce(Elementwise::Max, &[KEY_AXIS], true).max(sink);
@@ -153,25 +170,10 @@ pub(super) fn join_heads(x: Val) -> Val {
     x.transpose(&[0, 2, 1, 3]).reshape(&[x.dim(0), x.dim(2), x.dim(1) * x.dim(3)])
 }
 
-/// `[batch, heads, m, k]` times `[batch, fewer heads, k, n]`, of which consecutive heads share one.
-pub(super) fn grouped_product<'b>(left: Val<'b>, right: Val<'b>) -> Result<Val<'b>> {
-    let [batch, heads, rows, depth] = dims_of(left, "the query")?;
-    let shared = right.dim(1);
-    let divides = shared.greater(0) & (heads % shared.max(1)).equal(0);
-    left.builder().check(
-        divides,
-        "{} query heads do not divide among {} key heads",
-        &[heads, shared],
-    )?;
-    let stacked = left.reshape(&[batch, shared, heads / shared * rows, depth]);
-    Ok(stacked.matmul(right).reshape(&[batch, heads, rows, right.dim(3)]))
-}
-
-/// The products times the `stated` scale, or else over the root of the head's size.
-pub(super) fn scaled<'b>(stated: Option<f64>, products: Val<'b>, size: Val<'b>) -> Result<Val<'b>> {
-    let scale = match stated {
-        Some(scale) => products.like(scale),
-        None => (1.0 / size.cast(ElementType::F64).sqrt()).cast(products.element()?),
-    };
-    Ok(products * scale)
+/// The `stated` scale, or else the inverse root of the head's size.
+pub(super) fn scale_of(stated: Option<f64>, size: Val, element: ElementType) -> Val {
+    match stated {
+        Some(scale) => size.builder().scalar(element, scale),
+        None => (1.0 / size.cast(ElementType::F64).sqrt()).cast(element),
+    }
 }

@@ -3,11 +3,10 @@
 use tenon_frontend_common::operands::{dims_of, shaped};
 use tenon_ir::build::{Result, Val};
 use tenon_ir::lower::{Lowering, Node};
+use tenon_ir::ops::library::attention::composition::grouped_product;
 use tenon_ir::{ElementType, Type, ensure};
 
-use super::attend::{
-    Attended, Attention, Normalization, grouped_product, join_heads, scaled, split_heads,
-};
+use super::attend::{Attended, Attention, Normalization, join_heads, scale_of, split_heads};
 use super::control::{scan_steps, step_of};
 use super::operands::Settings;
 use super::{multi, op};
@@ -20,6 +19,9 @@ const MASK: usize = 3;
 const PAST_KEYS: usize = 4;
 const PAST_VALUES: usize = 5;
 const KEY_LENGTHS: usize = 6;
+
+/// The position of its result that shows the scores.
+const SCORES: usize = 3;
 
 /// A window of this size has no bound.
 const UNBOUNDED: i64 = -1;
@@ -61,20 +63,27 @@ fn attention<'b>(node: &Node<'b>, pads_mask: bool) -> Result<Vec<Val<'b>>> {
     };
     read_mask(node, &mut attention, pads_mask)?;
     read_window(node, &mut attention)?;
-    let Attended { output, products, capped, masked, weights } = attention.attend()?;
-
     let given_query = node.operand(QUERY)?;
     let element = given_query.element()?;
+
+    // The last result shows the scores at a stage of the node's choice.
+    let stage = node.attr_or("qk_matmul_output_mode", 0usize)?;
+    ensure!(stage <= 3, "'qk_matmul_output_mode' cannot be {stage}");
+    let (output, shown) = if node.result_count() > SCORES {
+        let Attended { output, scores, weights } = attention.attend_in_stages()?;
+        let shown = [scores.products, scores.capped, scores.masked, weights][stage];
+        // Scores that nothing reads only give the result its type.
+        let output = if node.is_result_used(SCORES) { output } else { attention.attend()? };
+        (output, Some(shown.cast(element)))
+    } else {
+        (attention.attend()?, None)
+    };
+
     let mut y = output.cast(element);
     if given_query.rank()? == 3 {
         y = join_heads(y);
     }
-
-    // The last result shows the scores at a stage of the node's choice.
-    let stages = [products, capped, masked, weights];
-    let stage = node.attr_or("qk_matmul_output_mode", 0usize)?;
-    ensure!(stage < stages.len(), "'qk_matmul_output_mode' cannot be {stage}");
-    Ok(vec![y, keys, values, stages[stage].cast(element)])
+    Ok([y, keys, values].into_iter().chain(shown).collect())
 }
 
 /// The mask operand is a bias, unless it is boolean.
@@ -281,7 +290,8 @@ fn linear_attention<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     })?;
 
     let scale = node.optional_attr("scale")?.filter(|&scale| scale != 0.0);
-    let y = join_heads(scaled(scale, stacks[0].move_axis(0, 2), query.dim(3))?);
+    let products = stacks[0].move_axis(0, 2);
+    let y = join_heads(products * scale_of(scale, query.dim(3), products.element()?));
     let stored = past.map_or(Ok(element), Val::element)?;
     // A result that nothing reads may be anything.
     let states = stacks[usize::from(emits_states)].move_axis(0, 1);

@@ -160,7 +160,7 @@ fn attend<'b>(
     if node.attr_or("unidirectional", false)? {
         attention.window = causal_window(past_steps, queries, new_keys)?;
     }
-    let y = attention.attend()?.output.cast(query.element()?);
+    let y = attention.attend()?.cast(query.element()?);
     Ok([join_heads(y), keys, values])
 }
 

@@ -73,7 +73,7 @@ fn group_query_attention<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         normalization: normalization(node, query)?,
         ..Attention::new(query, extent.filled(keys, 2), extent.filled(values, 2))
     };
-    let mut y = attention.attend()?.output;
+    let mut y = attention.attend()?;
     if let Some(before) = before {
         // The window of a padding step may lie wholly beyond its sequence. It gives zeros.
         let positions = extent.positions();

@@ -1,0 +1,73 @@
+//! Attention in terms of other `core` ops, in any float type. It stores all scores, so it serves
+//! only where `core.attention` cannot: in the exports, and for the forms that the op lacks.
+
+use super::heads_divide;
+use crate::Elementwise;
+use crate::builder::{Result, Val};
+
+/// The axis of the keys in scores of `[batch, heads, queries, keys]`.
+pub const KEY_AXIS: usize = 3;
+
+/// The scores at each stage on the way to the softmax.
+pub struct Scores<'b> {
+    /// The scaled products of the queries and the keys.
+    pub products: Val<'b>,
+    /// After the soft cap.
+    pub capped: Val<'b>,
+    /// With the bias, and with minus infinity for each key that its query does not see.
+    pub masked: Val<'b>,
+}
+
+impl<'b> Scores<'b> {
+    /// From the operands of [`core.attention`](super::DEFINITION). One that is known to have no
+    /// effect costs nothing.
+    pub fn of(operands: [Val<'b>; 9]) -> Result<Self> {
+        let [query, keys, _, scale, soft_cap, bias, mask, starts, ends] = operands;
+        let b = query.builder();
+        let known = |operand: Val| operand.as_uniform().map(|number| number.to_f64());
+
+        let products = grouped_product(query, keys.transpose(&[0, 1, 3, 2]))? * scale;
+        let shape = products.dims()?;
+        let bent = || (products / soft_cap).tanh() * soft_cap;
+        let capped = match known(soft_cap) {
+            Some(cap) if cap > 0.0 => bent(),
+            Some(_) => products,
+            None => soft_cap.greater(0).select(bent(), products),
+        };
+
+        let biased =
+            if known(bias) == Some(0.0) { capped } else { capped + bias.broadcast(&shape) };
+        let mut is_seen = mask.broadcast(&shape);
+        let positions = b.iota(shape[KEY_AXIS]);
+        if known(starts) != Some(0.0) {
+            is_seen = is_seen & starts.less_equal(positions);
+        }
+        if known(ends) != Some(i64::MAX as f64) {
+            is_seen = is_seen & positions.less(ends);
+        }
+        Ok(Self { products, capped, masked: is_seen.select(biased, f64::NEG_INFINITY) })
+    }
+}
+
+/// The softmax over the keys.
+pub fn weights(scores: Val, zeroes_masked_rows: bool) -> Val {
+    let most = scores.reduce(Elementwise::Max, &[KEY_AXIS], true);
+    if zeroes_masked_rows {
+        let weights = (scores - most.equal(f64::NEG_INFINITY).select(0, most)).exp();
+        let total = weights.sum(&[KEY_AXIS], true);
+        weights * total.equal(0).select(0, 1.0 / total)
+    } else {
+        let weights = (scores - most).exp();
+        weights / weights.sum(&[KEY_AXIS], true)
+    }
+}
+
+/// `[batch, heads, m, k]` times `[batch, fewer heads, k, n]`, of which consecutive heads share one.
+/// Those are stacked as rows, so that nothing is repeated.
+pub fn grouped_product<'b>(left: Val<'b>, right: Val<'b>) -> Result<Val<'b>> {
+    let [batch, heads, rows, depth] = [0, 1, 2, 3].map(|axis| left.dim(axis));
+    let shared = right.dim(1);
+    heads_divide(heads, shared)?;
+    let stacked = left.reshape(&[batch, shared, heads / shared * rows, depth]);
+    Ok(stacked.matmul(right).reshape(&[batch, heads, rows, right.dim(3)]))
+}
