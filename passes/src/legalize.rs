@@ -26,7 +26,7 @@ use std::cell::RefCell;
 use tenon_ir::build::{Error, Result};
 use tenon_ir::lower::{Dialect, Resolved};
 use tenon_ir::rebuild::Activation;
-use tenon_ir::{Diagnostic, Func, Level, Module, Op, OpId, Region};
+use tenon_ir::{Diagnostic, Func, Level, Module, Op, OpId, Region, Type};
 
 use self::dispatch::Waiting;
 pub(crate) use self::specialize::SPECIALIZED;
@@ -71,6 +71,11 @@ fn lower_function(
     end_function(&b, func, results.map_err(|error| error.into_diagnostic(func.own_loc()))?);
 
     let mut lowered = b.finish();
+    // A lowering refuses a type that it has to look at, but a value may only be passed through.
+    if let Some(ty) = lowered.result_types().iter().find(|ty| matches!(ty, Type::Opaque(_))) {
+        let message = format!("@{} has a result of type {ty}, which is not supported", func.name());
+        return Err(Diagnostic::new(func.own_loc(), message));
+    }
     lowered.set_level(Level::Core);
     remove_dead_code(&mut lowered);
     for (dispatch, remark) in mode.remarks.take() {

@@ -33,3 +33,15 @@ module attributes {onnx.opset = 6} {
     func.return %0 : tensor<*xf32>
   }
 }
+
+// -----
+
+// Before opset 17, LayerNormalization is ONNX Runtime's, whose result has the type of the scale.
+// CHECK-LABEL: func.func @result_typed_like_the_scale
+// CHECK-SAME: -> tensor<2x4xf32>
+module attributes {onnx.opset = 12} {
+  func.func @result_typed_like_the_scale(%x: tensor<2x4xf16>, %scale: tensor<4xf32>) -> !core.any {
+    %y = "onnx.LayerNormalization"(%x, %scale) : (tensor<2x4xf16>, tensor<4xf32>) -> !core.any
+    return %y : !core.any
+  }
+}

@@ -93,3 +93,11 @@ func.func @core_op_waits(%x: tensor<*xf32>) -> tensor<*xf32> {
   %y = core.neg %same : tensor<*xf32>
   return %y : tensor<*xf32>
 }
+
+// -----
+
+// expected-error @+1 {{has a result of type tensor<2x!onnx.string>, which is not supported}}
+func.func @strings_pass_through(%x: tensor<2x!onnx.string>) -> tensor<2x!onnx.string> {
+  %y = "onnx.Identity"(%x) : (tensor<2x!onnx.string>) -> tensor<2x!onnx.string>
+  return %y : tensor<2x!onnx.string>
+}

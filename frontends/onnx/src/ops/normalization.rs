@@ -244,7 +244,10 @@ fn layer_normalization<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let wide = x.element()?;
     let scaled = values * stretched(node.operand(1)?.cast(wide), x);
     let y = node.optional_operand(2).map_or(scaled, |bias| scaled + stretched(bias.cast(wide), x));
-    Ok(vec![y.cast(node.operand(0)?.element()?), mean.cast(stash), factor.cast(stash)])
+    // Before the standard had the op, ONNX Runtime's took a scale of another type than the data,
+    // and gave its result that type.
+    let typed_like = node.operand(if node.version() < 17 { 1 } else { 0 })?;
+    Ok(vec![y.cast(typed_like.element()?), mean.cast(stash), factor.cast(stash)])
 }
 
 fn rms_normalization<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
