@@ -35,10 +35,6 @@ const TUNED_LAST_LEVEL_BLOCK: usize = 2 << 20;
 pub struct Target {
     /// The highest family of instructions that the machine has.
     pub isa: Isa,
-    /// The family that the library kernels use: products, convolutions and the maths routines.
-    ///
-    /// Their AVX-512 forms need all that Ice Lake has, so on Skylake this is below [`Self::isa`].
-    pub library_isa: Isa,
     pub features: Features,
     pub caches: Caches,
     /// The width of a vector register in generated loops.
@@ -114,7 +110,6 @@ impl Target {
         let isa = features.isa();
         Self {
             isa,
-            library_isa: features.library_isa(),
             features,
             caches,
             // Cranelift has no wider vectors, and on x86 allocates only the first 16 registers.
@@ -197,7 +192,6 @@ mod tests {
         for &isa in Isa::ALL {
             let target: Target = isa.name().parse().unwrap();
             assert_eq!(target.isa, isa);
-            assert_eq!(target.library_isa, isa);
         }
     }
 

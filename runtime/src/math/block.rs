@@ -1,19 +1,16 @@
 //! Applies a vector function to a block of any length, without touching memory outside it.
 #![allow(unsafe_code)]
 
-use fearless_simd::prelude::*;
-use fearless_simd::{f32x4, f32x16};
-
-use super::vector::{self, Floats};
+use super::vector;
 use super::{BinaryRoutine, SummingRoutine, Unary, UnaryRoutine};
-use crate::simd::{self, Isa, select};
+use crate::simd::{Floats, Isa, Mask, select};
 
-/// A function of `N` vectors of any length.
+/// A function of `N` vectors.
 trait VectorFunction<const N: usize>: Copy {
     /// Whether a block's results are summed.
     const SUMS: bool = false;
 
-    fn evaluate<S: Simd, V: Floats<S>>(self, arguments: [V; N]) -> V;
+    fn evaluate<S: Isa>(self, arguments: [Floats<S>; N]) -> Floats<S>;
 }
 
 /// The host's routine for a function of [`vector`], given its arguments and their number.
@@ -23,7 +20,7 @@ macro_rules! routine {
         struct Named;
         impl VectorFunction<$count> for Named {
             #[inline(always)]
-            fn evaluate<S: Simd, V: Floats<S>>(self, [$($argument),*]: [V; $count]) -> V {
+            fn evaluate<S: Isa>(self, [$($argument),*]: [Floats<S>; $count]) -> Floats<S> {
                 vector::$function($($argument),*)
             }
         }
@@ -75,7 +72,7 @@ pub fn sum_exp() -> SummingRoutine {
         const SUMS: bool = true;
 
         #[inline(always)]
-        fn evaluate<S: Simd, V: Floats<S>>(self, [x]: [V; 1]) -> V {
+        fn evaluate<S: Isa>(self, [x]: [Floats<S>; 1]) -> Floats<S> {
             vector::exp(x - self.0)
         }
     }
@@ -107,18 +104,15 @@ unsafe fn apply<S: Isa, const N: usize>(
     from: [*const f32; N],
     len: usize,
 ) -> f32 {
-    // SAFETY: the caller's promise; each arm's vector fits the block.
+    // SAFETY: the caller's promise; each arm is for such a block.
     unsafe {
         let simd = S::assume();
         simd.vectorize(
             #[inline(always)]
             move || match len {
                 0 => 0.0,
-                1..4 => map_few(simd, function, to, from, len),
-                4..16 => map::<S, f32x4<S>, _, N>(simd, function, to, from, len),
-                // Long vectors span several registers, whose chains of dependent operations then
-                // overlap.
-                _ => map::<S, f32x16<S>, _, N>(simd, function, to, from, len),
+                _ if len < S::LANES => map_few(simd, function, to, from, len),
+                _ => map(simd, function, to, from, len),
             },
         )
     }
@@ -129,38 +123,37 @@ unsafe fn apply<S: Isa, const N: usize>(
 /// # Safety
 /// The terms of a routine, for a block of at least one vector.
 #[inline(always)]
-unsafe fn map<S: Isa, V: Floats<S>, F: VectorFunction<N>, const N: usize>(
+unsafe fn map<S: Isa, F: VectorFunction<N>, const N: usize>(
     simd: S,
     function: F,
     to: *mut f32,
     from: [*const f32; N],
     len: usize,
 ) -> f32 {
-    let last_start = len - V::LEN;
+    let last_start = len - S::LANES;
     // The last vector may overlap the one before it, so it is read before that is overwritten.
     // SAFETY: it ends with the block.
     let last_arguments = unsafe { load(simd, from, last_start) };
-    let mut sum = V::splat(simd, 0.0);
-    for index in 0..last_start.div_ceil(V::LEN) {
-        let start = index * V::LEN;
+    let mut sum = Floats::splat(simd, 0.0);
+    for index in 0..last_start.div_ceil(S::LANES) {
+        let start = index * S::LANES;
         // SAFETY: the vector starts before the last one, and so ends within the block.
-        let results = function.evaluate::<S, V>(unsafe { load(simd, from, start) });
+        let results = function.evaluate(unsafe { load(simd, from, start) });
         // SAFETY: as above.
-        unsafe { simd::store(to.add(start).cast(), results) };
+        unsafe { results.store(to.add(start).cast()) };
         if F::SUMS {
             sum += results;
         }
     }
-    let results = function.evaluate::<S, V>(last_arguments);
+    let results = function.evaluate(last_arguments);
     // SAFETY: the vector ends with the block.
-    unsafe { simd::store(to.add(last_start).cast(), results) };
+    unsafe { results.store(to.add(last_start).cast()) };
     if !F::SUMS {
         return 0.0;
     }
     // The lanes that overlap have been summed already.
-    let overlap = last_start.wrapping_neg() % V::LEN;
-    let is_new = V::from_fn(simd, |lane| lane as f32).simd_ge(overlap as f32);
-    (sum + vector::choose(is_new, results, V::splat(simd, 0.0))).reduce_sum()
+    let overlap = last_start.wrapping_neg() % S::LANES;
+    (sum + Mask::first(simd, overlap).select(0.0, results)).reduce_sum()
 }
 
 /// One vector of each argument.
@@ -168,46 +161,53 @@ unsafe fn map<S: Isa, V: Floats<S>, F: VectorFunction<N>, const N: usize>(
 /// # Safety
 /// The vector from `start` on must lie within the block.
 #[inline(always)]
-unsafe fn load<S: Isa, V: Floats<S>, const N: usize>(
+unsafe fn load<S: Isa, const N: usize>(
     simd: S,
     from: [*const f32; N],
     start: usize,
-) -> [V; N] {
-    let mut vectors = [V::splat(simd, 0.0); N];
+) -> [Floats<S>; N] {
+    let mut vectors = [Floats::splat(simd, 0.0); N];
     for (vector, from) in vectors.iter_mut().zip(from) {
         // SAFETY: the caller's promise.
-        *vector = unsafe { simd::load(simd, from.add(start).cast()) };
+        *vector = unsafe { Floats::load(simd, from.add(start).cast()) };
     }
     vectors
 }
 
-/// Maps one to three elements. They are read singly, since a wider load of single stores would
-/// stall.
+/// Maps less than a vector, and at least one element.
 ///
 /// # Safety
 /// The terms of a routine, for a block of that length.
 #[inline(always)]
-unsafe fn map_few<S: Isa, const N: usize>(
+unsafe fn map_few<S: Isa, F: VectorFunction<N>, const N: usize>(
     simd: S,
-    function: impl VectorFunction<N>,
+    function: F,
     to: *mut f32,
     from: [*const f32; N],
     len: usize,
 ) -> f32 {
-    // For each of the three lengths, the first `len` lanes are the elements and the others repeat
-    // some, so that nothing branches on it.
-    let positions = [0, len / 2, len - 1, 0];
-    let mut vectors = [f32x4::splat(simd, 0.0); N];
+    let is_element = Mask::first(simd, len);
+    let mut vectors = [Floats::splat(simd, 0.0); N];
     for (vector, from) in vectors.iter_mut().zip(from) {
-        // SAFETY: each position is below `len`.
-        *vector = f32x4::from_fn(simd, |lane| unsafe { from.add(positions[lane]).read() });
+        // SAFETY: the caller's promise.
+        unsafe {
+            // Spare lanes repeat the first, since zeros would take some functions' slow path.
+            *vector = Floats::splat(simd, from.read());
+            // A wide load of what was just stored singly stalls, so one element is spared it.
+            if len > 1 {
+                *vector = is_element.select(Floats::load_first(simd, from.cast(), len), *vector);
+            }
+        }
     }
     let results = function.evaluate(vectors);
-    for lane in 0..3 {
-        // SAFETY: as above.
-        unsafe { to.add(positions[lane]).write(results[lane]) };
+    let lanes = results.to_array();
+    // SAFETY: the caller's promise.
+    unsafe {
+        if len > 1 {
+            results.store_first(to.cast(), len);
+        } else {
+            to.write(lanes[0]);
+        }
     }
-    let second = if len > 1 { results[1] } else { 0.0 };
-    let third = if len > 2 { results[2] } else { 0.0 };
-    results[0] + second + third
+    if F::SUMS { is_element.select(results, 0.0).reduce_sum() } else { 0.0 }
 }

@@ -6,8 +6,7 @@
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_2_SQRT_PI, FRAC_PI_2, LN_2, LOG2_E};
 use std::hint::cold_path;
 
-use fearless_simd::prelude::*;
-use fearless_simd::{f32x4, f32x16, i32x4, i32x16};
+use crate::simd::{Doubles, Floats, Isa, Mask, Operand, Real, Words};
 
 /// Adding this to a small number rounds it to an integer, which is left in the low bits of the sum.
 const ROUNDER: f32 = 12_582_912.0;
@@ -16,69 +15,45 @@ const FRACTION_BITS: u32 = 23;
 const EXPONENT_MASK: u32 = 0xff << FRACTION_BITS;
 const EXPONENT_BIAS: u8 = 127;
 
-/// A vector of `f32` of any length.
-pub(super) trait Floats<S: Simd>:
-    SimdFloat<S, Element = f32>
-    + SimdCvtFloat<Self::Integers>
-    + SimdWiden<S, Widened: SimdFloat<S, Element = f64> + SimdNarrow<S, Narrowed = Self>>
-{
-    type Integers: SimdInt<S, Element = i32, ByteVector = Self::ByteVector, Mask = Self::Mask>;
-}
-
-impl<S: Simd> Floats<S> for f32x4<S> {
-    type Integers = i32x4<S>;
-}
-
-impl<S: Simd> Floats<S> for f32x16<S> {
-    type Integers = i32x16<S>;
-}
-
 /// By Horner's rule.
 #[inline(always)]
-fn polynomial<S: Simd, V: SimdFloat<S>, const N: usize>(x: V, coefficients: [V::Element; N]) -> V {
-    let mut sum = V::splat(x.token(), coefficients[N - 1]);
+fn polynomial<V: Real, const N: usize>(x: V, coefficients: [V::Element; N]) -> V {
+    let mut sum = coefficients[N - 1].to_vector(x);
     for index in (0..N - 1).rev() {
-        sum = sum.mul_add(x, V::splat(x.token(), coefficients[index]));
+        sum = sum.mul_add(x, coefficients[index]);
     }
     sum
-}
-
-/// `select`, in a form whose types can be inferred.
-#[inline(always)]
-pub(super) fn choose<S: Simd, V: SimdBase<S>>(mask: V::Mask, if_set: V, otherwise: V) -> V {
-    Select::<V>::select(mask, if_set, otherwise)
 }
 
 /// The larger of the two, or NaN if `x` is: x86 gives its second operand then, and Arm gives NaN
 /// for either.
 #[inline(always)]
-fn at_least<S: Simd, V: Floats<S>>(x: V, bound: f32) -> V {
-    V::splat(x.token(), bound).max(x)
+fn at_least<S: Isa>(x: Floats<S>, bound: f32) -> Floats<S> {
+    Floats::splat(x.simd(), bound).max(x)
 }
 
 /// The smaller of the two, or NaN if `x` is.
 #[inline(always)]
-fn at_most<S: Simd, V: Floats<S>>(x: V, bound: f32) -> V {
-    V::splat(x.token(), bound).min(x)
+fn at_most<S: Isa>(x: Floats<S>, bound: f32) -> Floats<S> {
+    Floats::splat(x.simd(), bound).min(x)
 }
 
 /// Computes the lanes in `mask` again, one at a time, as `exact(x, y)`.
 #[inline(always)]
-fn recompute_lanes<S: Simd, V: Floats<S>>(
-    result: V,
-    mask: V::Mask,
-    x: V,
-    y: V,
+fn recompute_lanes<S: Isa>(
+    result: Floats<S>,
+    mask: Mask<S>,
+    x: Floats<S>,
+    y: Floats<S>,
     exact: fn(f64, f64) -> f64,
-) -> V {
-    if !mask.any_true() {
+) -> Floats<S> {
+    if !mask.any() {
         return result;
     }
     let mut results = result.to_array();
-    let xs = x.to_array();
-    let ys = y.to_array();
-    recompute_in_memory(results.as_mut(), mask.to_bitmask(), xs.as_ref(), ys.as_ref(), exact);
-    V::load_array(x.token(), results)
+    let is_set = mask.select(1.0, 0.0).to_array();
+    recompute_in_memory(&mut results, &is_set, &x.to_array(), &y.to_array(), exact);
+    Floats::from_slice(x.simd(), &results)
 }
 
 /// Out of line, so that its calls do not make the vector loop spill its registers.
@@ -86,13 +61,13 @@ fn recompute_lanes<S: Simd, V: Floats<S>>(
 #[inline(never)]
 fn recompute_in_memory(
     results: &mut [f32],
-    mask: u64,
+    is_set: &[f32],
     x: &[f32],
     y: &[f32],
     exact: fn(f64, f64) -> f64,
 ) {
     for (lane, result) in results.iter_mut().enumerate() {
-        if mask >> lane & 1 == 1 {
+        if is_set[lane] != 0.0 {
             *result = exact(x[lane].into(), y[lane].into()) as f32;
         }
     }
@@ -101,7 +76,7 @@ fn recompute_in_memory(
 /// Splits `x`, within 170 of zero, as `n ln 2 + r`. Gives `r`, and a word whose low bits are
 /// `n + bias`.
 #[inline(always)]
-fn reduce_by_ln_2<S: Simd, V: Floats<S>>(x: V, bias: u8) -> (V, V::Bits) {
+fn reduce_by_ln_2<S: Isa>(x: Floats<S>, bias: u8) -> (Floats<S>, Words<S>) {
     // Cody and Waite's reduction: the high part is short enough for its product with `n` to be
     // exact.
     const LN_2_HIGH: f32 = 0.693_359_4;
@@ -115,12 +90,12 @@ fn reduce_by_ln_2<S: Simd, V: Floats<S>>(x: V, bias: u8) -> (V, V::Bits) {
 
 /// `x 2^n`, in two steps so that it reaches the subnormals and infinity.
 #[inline(always)]
-fn scale_by_power_of_two<S: Simd, V: Floats<S>>(x: V, n: V::Bits) -> V {
+fn scale_by_power_of_two<S: Isa>(x: Floats<S>, n: Words<S>) -> Floats<S> {
     // The sum of two biased exponents. One bit less of a shift halves it.
     let both = n + 2 * u32::from(EXPONENT_BIAS);
     let first = (both << (FRACTION_BITS - 1)) & EXPONENT_MASK;
     let second = (both << FRACTION_BITS) - first;
-    x * V::from_bits(first) * V::from_bits(second)
+    x * Floats::from_bits(first) * Floats::from_bits(second)
 }
 
 /// `exp(r)` on `|r| <= ln 2 / 2`.
@@ -135,20 +110,20 @@ const MAX_FAST_EXP: f32 = 66.0;
 /// masked scores, which underflow all the time, it is zero: getting there by way of subnormal
 /// numbers would be slow.
 #[inline(always)]
-fn exp_factors<S: Simd, V: Floats<S>>(x: V) -> (V, V) {
+fn exp_factors<S: Isa>(x: Floats<S>) -> (Floats<S>, Floats<S>) {
     const EXCESS: u8 = 32;
     const BIAS: u8 = EXPONENT_BIAS + EXCESS;
     // At the bound the biased exponent is 0, whose bits are those of zero.
     let bounded = at_least(x, -f32::from(BIAS) * LN_2);
     let (r, n) = reduce_by_ln_2(bounded, BIAS);
     let fraction = polynomial(r, EXP_NEAR_ZERO.map(|term| term / (1_u64 << EXCESS) as f32));
-    let power = V::from_bits(n << FRACTION_BITS);
+    let power = Floats::from_bits(n << FRACTION_BITS);
     (fraction, power)
 }
 
 #[inline(always)]
-pub(super) fn exp<S: Simd, V: Floats<S>>(x: V) -> V {
-    if !x.simd_gt(MAX_FAST_EXP).any_true() {
+pub(super) fn exp<S: Isa>(x: Floats<S>) -> Floats<S> {
+    if !x.greater(MAX_FAST_EXP).any() {
         let (fraction, power) = exp_factors(x);
         return fraction * power;
     }
@@ -160,33 +135,33 @@ pub(super) fn exp<S: Simd, V: Floats<S>>(x: V) -> V {
 }
 
 #[inline(always)]
-pub(super) fn sigmoid<S: Simd, V: Floats<S>>(x: V) -> V {
+pub(super) fn sigmoid<S: Isa>(x: Floats<S>) -> Floats<S> {
     // `exp(r)` is Padé's `(even + odd) / (even - odd)`, whose division merges with the sigmoid's
     // own.
     let (r, n) = reduce_by_ln_2(at_most(x, MAX_FAST_EXP), EXPONENT_BIAS);
     let square = r * r;
-    let power = V::from_bits(n << FRACTION_BITS);
+    let power = Floats::from_bits(n << FRACTION_BITS);
     let even = square.mul_add(12.0, 120.0);
     let odd_over_r = square + 60.0;
     let numerator = r.mul_add(odd_over_r, even) * power;
     let result = numerator / ((-r).mul_add(odd_over_r, even) + numerator);
-    let is_tiny = x.simd_lt(-MAX_FAST_EXP);
-    if !is_tiny.any_true() {
+    let is_tiny = x.less(-MAX_FAST_EXP);
+    if !is_tiny.any() {
         return result;
     }
     cold_path();
     // There the denominator is one, and the power of two would have left its range.
-    choose(is_tiny, exp(x), result)
+    is_tiny.select(exp(x), result)
 }
 
 /// An odd rational function that is fitted up to `limit` and is one in magnitude beyond it.
 #[inline(always)]
-fn saturating_rational<S: Simd, V: Floats<S>, const N: usize>(
-    x: V,
+fn saturating_rational<S: Isa, const N: usize>(
+    x: Floats<S>,
     limit: f32,
     numerator: [f32; N],
     denominator: [f32; N],
-) -> V {
+) -> Floats<S> {
     // The argument is clamped only in the square, so that the quotient goes on growing and passes
     // one.
     let square = at_most(x * x, limit * limit);
@@ -195,14 +170,14 @@ fn saturating_rational<S: Simd, V: Floats<S>, const N: usize>(
 }
 
 #[inline(always)]
-pub(super) fn tanh<S: Simd, V: Floats<S>>(x: V) -> V {
+pub(super) fn tanh<S: Isa>(x: Floats<S>) -> Floats<S> {
     let numerator = [1.0, 0.133_862_96, 0.003_501_674, 2.070_225_9e-5, 1.347_070_1e-8];
     let denominator = [1.0, 0.467_196_2, 0.025_900_584, 3.295_286_7e-4, 7.826_812_4e-7];
     saturating_rational(x, 9.0, numerator, denominator)
 }
 
 #[inline(always)]
-pub(super) fn erf<S: Simd, V: Floats<S>>(x: V) -> V {
+pub(super) fn erf<S: Isa>(x: Floats<S>) -> Floats<S> {
     let numerator = [
         FRAC_2_SQRT_PI,
         0.187_834_26,
@@ -218,7 +193,7 @@ pub(super) fn erf<S: Simd, V: Floats<S>>(x: V) -> V {
 
 /// `exp(-x²)` times a rational function on `0..=10.1`, past which the result is zero.
 #[inline(always)]
-pub(super) fn erfc<S: Simd, V: Floats<S>>(x: V) -> V {
+pub(super) fn erfc<S: Isa>(x: Floats<S>) -> Floats<S> {
     let magnitude = at_most(x.abs(), 12.0);
     let exponent = -(magnitude * magnitude);
     let (r, n) = reduce_by_ln_2(exponent, 0);
@@ -232,7 +207,7 @@ pub(super) fn erfc<S: Simd, V: Floats<S>>(x: V) -> V {
         [1.0, 2.364_884_9, 2.397_985_5, 1.321_433_8, 0.404_459_7, 0.057_710_506],
     );
     let tail = scale_by_power_of_two(gaussian * (numerator / denominator), n);
-    choose(x.simd_lt(0.0), V::splat(x.token(), 2.0) - tail, tail)
+    x.less(0.0).select(Floats::splat(x.simd(), 2.0) - tail, tail)
 }
 
 /// The last bit of an exponent, as a number.
@@ -241,16 +216,16 @@ const EXPONENT_UNIT: f32 = (1 << FRACTION_BITS) as f32;
 /// Splits a positive normal number as `m 2^e`, with `m` within a factor of √2 of one. Gives `m` and
 /// `e EXPONENT_UNIT`.
 #[inline(always)]
-fn split_exponent<S: Simd, V: Floats<S>>(x: V) -> (V, V) {
+fn split_exponent<S: Isa>(x: Floats<S>) -> (Floats<S>, Floats<S>) {
     // The subtraction borrows from the exponent exactly where the mantissa is below √2.
     let exponent = (x.to_bits() - FRAC_1_SQRT_2.to_bits()) & (SIGN | EXPONENT_MASK);
-    let mantissa = V::from_bits(x.to_bits() - exponent);
-    (mantissa, V::float_from(exponent.bitcast::<V::Integers>()))
+    let mantissa = Floats::from_bits(x.to_bits() - exponent);
+    (mantissa, Floats::from_signed(exponent))
 }
 
 /// The logarithm of what [`split_exponent`] has split.
 #[inline(always)]
-fn log_of_parts<S: Simd, V: Floats<S>>(mantissa: V, exponent: V) -> V {
+fn log_of_parts<S: Isa>(mantissa: Floats<S>, exponent: Floats<S>) -> Floats<S> {
     let f = mantissa - 1.0;
     let square = f * f;
     // Pairs of terms, since a chain of single ones would leave the machine waiting.
@@ -263,25 +238,21 @@ fn log_of_parts<S: Simd, V: Floats<S>>(mantissa: V, exponent: V) -> V {
 }
 
 #[inline(always)]
-pub(super) fn log<S: Simd, V: Floats<S>>(x: V) -> V {
-    const NORMAL: std::ops::Range<u32> = f32::MIN_POSITIVE.to_bits()..f32::INFINITY.to_bits();
-    // One unsigned comparison tests both ends of the range.
-    let is_normal = (x.to_bits() - NORMAL.start).simd_lt(NORMAL.end - NORMAL.start);
-    if is_normal.all_true() {
+pub(super) fn log<S: Isa>(x: Floats<S>) -> Floats<S> {
+    let is_normal = x.greater_equal(f32::MIN_POSITIVE) & x.less_equal(f32::MAX);
+    if is_normal.all() {
         let (mantissa, exponent) = split_exponent(x);
         return log_of_parts(mantissa, exponent);
     }
     cold_path();
     // A subnormal is scaled into the normal range, and its exponent corrected.
-    let is_subnormal = x.simd_lt(f32::MIN_POSITIVE);
-    let (mantissa, exponent) = split_exponent(choose(is_subnormal, x * EXPONENT_UNIT, x));
-    let exponent = choose(is_subnormal, exponent - FRACTION_BITS as f32 * EXPONENT_UNIT, exponent);
-    let of_positive = choose(x.simd_le(f32::MAX), log_of_parts(mantissa, exponent), x);
+    let is_subnormal = x.less(f32::MIN_POSITIVE);
+    let (mantissa, exponent) = split_exponent(is_subnormal.select(x * EXPONENT_UNIT, x));
+    let exponent = is_subnormal.select(exponent - FRACTION_BITS as f32 * EXPONENT_UNIT, exponent);
+    let of_positive = x.less_equal(f32::MAX).select(log_of_parts(mantissa, exponent), x);
 
-    let nan = V::splat(x.token(), f32::NAN);
-    let pole = V::splat(x.token(), f32::NEG_INFINITY);
-    let of_others = choose(x.simd_eq(0.0), pole, nan);
-    choose(x.simd_gt(0.0), of_positive, of_others)
+    let of_others = x.equal(0.0).select(f32::NEG_INFINITY, f32::NAN);
+    x.greater(0.0).select(of_positive, of_others)
 }
 
 /// Up to here, three floats of π/2 leave the reduced argument accurate.
@@ -289,7 +260,7 @@ const MAX_FAST_ANGLE: f32 = 1.0e6;
 
 /// The sine of `magnitude` plus `quarters` quarter turns.
 #[inline(always)]
-fn sin_of_shifted<S: Simd, V: Floats<S>>(magnitude: V, quarters: u32) -> V {
+fn sin_of_shifted<S: Isa>(magnitude: Floats<S>, quarters: u32) -> Floats<S> {
     /// By how much `FRAC_PI_2` is too large, in two parts.
     const EXCESS_OF_PI_2: [f32; 2] = [4.371_139e-8, 1.715_124_5e-15];
 
@@ -307,26 +278,26 @@ fn sin_of_shifted<S: Simd, V: Floats<S>>(magnitude: V, quarters: u32) -> V {
 
     // The low bit of the quadrant swaps the two, and the next one negates.
     let quadrant = biased.to_bits() + quarters;
-    let unsigned = choose((quadrant & 1).simd_eq(0), sine, cosine);
-    (unsigned.to_bits() ^ ((quadrant << 30) & SIGN)).bitcast()
+    let unsigned = (quadrant & 1).equal(0).select(sine, cosine);
+    unsigned.times_sign_of(Floats::from_bits(quadrant << 30))
 }
 
 #[inline(always)]
-pub(super) fn sin<S: Simd, V: Floats<S>>(x: V) -> V {
-    let result = (sin_of_shifted(x.abs(), 0).to_bits() ^ (x.to_bits() & SIGN)).bitcast();
-    recompute_lanes(result, x.abs().simd_gt(MAX_FAST_ANGLE), x, x, |x, _| x.sin())
+pub(super) fn sin<S: Isa>(x: Floats<S>) -> Floats<S> {
+    let result = sin_of_shifted(x.abs(), 0).times_sign_of(x);
+    recompute_lanes(result, x.abs().greater(MAX_FAST_ANGLE), x, x, |x, _| x.sin())
 }
 
 #[inline(always)]
-pub(super) fn cos<S: Simd, V: Floats<S>>(x: V) -> V {
+pub(super) fn cos<S: Isa>(x: Floats<S>) -> Floats<S> {
     let result = sin_of_shifted(x.abs(), 1);
-    recompute_lanes(result, x.abs().simd_gt(MAX_FAST_ANGLE), x, x, |x, _| x.cos())
+    recompute_lanes(result, x.abs().greater(MAX_FAST_ANGLE), x, x, |x, _| x.cos())
 }
 
 /// `2^(y (exponent + log2 mantissa))`, with enough bits to spare that rounding to `f32` is nearly
 /// always right.
 #[inline(always)]
-fn wide_pow<S: Simd, W: SimdFloat<S, Element = f64>>(mantissa: W, exponent: W, y: W) -> W {
+fn wide_pow<S: Isa>(mantissa: Doubles<S>, exponent: Doubles<S>, y: Doubles<S>) -> Doubles<S> {
     /// `log2((1 + s) / (1 - s)) / s`, in `s²`.
     const LOG2: [f64; 5] = [
         2.885_390_081_790_08,
@@ -356,33 +327,31 @@ fn wide_pow<S: Simd, W: SimdFloat<S, Element = f64>>(mantissa: W, exponent: W, y
     let power = (y * logarithm).max(-LIMIT).min(LIMIT);
     let biased = power + BIASED_ROUNDER;
     let fraction = power - (biased - BIASED_ROUNDER);
-    let whole_power = (biased.to_bits() << (f64::MANTISSA_DIGITS - 1)).bitcast::<W>();
-    polynomial(fraction, EXP2) * whole_power
+    polynomial(fraction, EXP2) * biased.shift_to_exponent()
 }
 
 #[inline(always)]
-pub(super) fn pow<S: Simd, V: Floats<S>>(x: V, y: V) -> V {
+pub(super) fn pow<S: Isa>(x: Floats<S>, y: Floats<S>) -> Floats<S> {
     let magnitude = x.abs();
-    let is_zero = x.simd_eq(0.0);
+    let is_zero = x.equal(0.0);
     let (mantissa, exponent) = split_exponent(magnitude);
-    let exponent =
-        choose(is_zero, V::splat(x.token(), f32::NEG_INFINITY), exponent * EXPONENT_UNIT.recip());
-    let (low_mantissa, high_mantissa) = mantissa.widen();
-    let (low_exponent, high_exponent) = exponent.widen();
-    let (low_y, high_y) = y.widen();
+    let exponent = is_zero.select(f32::NEG_INFINITY, exponent * EXPONENT_UNIT.recip());
+    let [low_mantissa, high_mantissa] = mantissa.widen();
+    let [low_exponent, high_exponent] = exponent.widen();
+    let [low_y, high_y] = y.widen();
     let low = wide_pow(low_mantissa, low_exponent, low_y);
     let high = wide_pow(high_mantissa, high_exponent, high_y);
-    let unsigned: V = low.narrow(high);
+    let unsigned = Floats::narrow([low, high]);
 
     // A negative base keeps its sign under an odd power, and has no fractional one.
-    let is_whole = y.trunc().simd_eq(y);
+    let is_whole = y.trunc().equal(y);
     let half = y * 0.5;
-    let is_odd = is_whole & half.trunc().simd_ne(half);
-    let signed = choose(is_odd, unsigned.copysign(x), unsigned);
-    let result = choose(x.simd_lt(0.0) & !is_whole, V::splat(x.token(), f32::NAN), signed);
+    let is_odd = is_whole & !half.trunc().equal(half);
+    let signed = is_odd.select(unsigned.times_sign_of(x), unsigned);
+    let result = (x.less(0.0) & !is_whole).select(f32::NAN, signed);
 
     // Subnormals, infinities, NaN and 0^0 are left to C's rules.
-    let has_logarithm = magnitude.simd_ge(f32::MIN_POSITIVE) | (is_zero & y.simd_ne(0.0));
-    let are_finite = magnitude.simd_le(f32::MAX) & y.abs().simd_le(f32::MAX);
+    let has_logarithm = magnitude.greater_equal(f32::MIN_POSITIVE) | (is_zero & !y.equal(0.0));
+    let are_finite = x.is_finite() & y.is_finite();
     recompute_lanes(result, !(has_logarithm & are_finite), x, y, f64::powf)
 }

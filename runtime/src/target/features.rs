@@ -58,18 +58,10 @@ features! {
         Avx512F "avx512f", Avx512Bw "avx512bw", Avx512Cd "avx512cd", Avx512Dq "avx512dq",
         Avx512Vl "avx512vl"
     }
-    /// The rest of what the library's AVX-512 kernels are compiled with. Cascade Lake has VNNI, but
-    /// not all of these.
-    ADDED_BY_ICE_LAKE on "x86_64" by is_x86_feature_detected {
-        Avx512Vnni "avx512vnni", Avx512Bitalg "avx512bitalg", Avx512Ifma "avx512ifma",
-        Avx512Vbmi "avx512vbmi", Avx512Vbmi2 "avx512vbmi2", Avx512Vpopcntdq "avx512vpopcntdq",
-        Adx "adx", Aes "aes", Gfni "gfni", Pclmulqdq "pclmulqdq", Rdrand "rdrand", Rdseed "rdseed",
-        Sha "sha", Vaes "vaes", Vpclmulqdq "vpclmulqdq", Xsavec "xsavec", Xsaveopt "xsaveopt",
-        Xsaves "xsaves"
-    }
     /// What no level requires.
     X86_64_OPTIONAL on "x86_64" by is_x86_feature_detected {
-        AvxVnni "avxvnni", Avx512Bf16 "avx512bf16"
+        AvxVnni "avxvnni", Avx512Vnni "avx512vnni", Avx512Bitalg "avx512bitalg",
+        Avx512Vbmi "avx512vbmi"
     }
     /// What every AArch64 has.
     ARMV8 on "aarch64" by is_aarch64_feature_detected { Neon "neon" }
@@ -81,7 +73,6 @@ features! {
 
 const X86_64_V3: Features = X86_64_V1.union(ADDED_BY_V3);
 const X86_64_V4: Features = X86_64_V3.union(ADDED_BY_V4);
-const ICE_LAKE: Features = X86_64_V4.union(ADDED_BY_ICE_LAKE);
 
 impl Feature {
     const fn bit(self) -> u64 {
@@ -107,7 +98,7 @@ impl Features {
         match isa {
             Isa::Sse2 => X86_64_V1,
             Isa::Avx2 => X86_64_V3,
-            Isa::Avx512 => ICE_LAKE,
+            Isa::Avx512 => X86_64_V4,
             Isa::Neon => ARMV8,
         }
     }
@@ -116,7 +107,7 @@ impl Features {
     pub(super) fn capped(self, cap: Isa) -> Self {
         let allowed = match cap {
             Isa::Sse2 | Isa::Avx2 | Isa::Neon => Self::typical(cap),
-            Isa::Avx512 => ICE_LAKE.union(X86_64_OPTIONAL),
+            Isa::Avx512 => X86_64_V4.union(X86_64_OPTIONAL),
         };
         Self(self.0 & allowed.0)
     }
@@ -131,15 +122,6 @@ impl Features {
             Isa::Avx2
         } else {
             Isa::Sse2
-        }
-    }
-
-    /// The highest family whose library kernels can run. Soundness rests on this: each is compiled
-    /// with all the features of the typical machine.
-    pub(super) fn library_isa(self) -> Isa {
-        match self.isa() {
-            Isa::Avx512 if !self.includes(ICE_LAKE) => Isa::Avx2,
-            isa => isa,
         }
     }
 
@@ -176,10 +158,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn cascade_lake_has_avx512_but_runs_the_avx2_library() {
+    fn cascade_lake_has_avx512_and_keeps_its_vnni() {
         let features = X86_64_V4.union(Features::of(&[Feature::Avx512Vnni]));
         assert_eq!(features.isa(), Isa::Avx512);
-        assert_eq!(features.library_isa(), Isa::Avx2);
         assert!(features.capped(Isa::Avx512).contains(Feature::Avx512Vnni));
     }
 
@@ -189,17 +170,5 @@ mod tests {
         assert_eq!(alder_lake.capped(Isa::Avx512), alder_lake);
         assert_eq!(alder_lake.capped(Isa::Avx2), X86_64_V3);
         assert_eq!(alder_lake.capped(Isa::Sse2), X86_64_V1);
-    }
-
-    /// A new version of the SIMD crate may compile its kernels with further features.
-    #[test]
-    #[cfg(target_arch = "x86_64")]
-    fn the_simd_crate_agrees_on_which_kernels_can_run() {
-        let expected = match fearless_simd::Level::new() {
-            fearless_simd::Level::Avx512(_) => Isa::Avx512,
-            fearless_simd::Level::Avx2(_) => Isa::Avx2,
-            _ => Isa::Sse2,
-        };
-        assert_eq!(Features::detect().library_isa(), expected);
     }
 }

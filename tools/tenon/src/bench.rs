@@ -61,7 +61,6 @@ impl Bench {
             "p99_s": slow.as_secs_f64(),
             "runs": runs,
             "isa": target.isa.name(),
-            "library_isa": target.library_isa.name(),
         });
         if let Some(stages) = timer.map(|timer| timer.so_far()) {
             stages.print(out)?;
@@ -77,9 +76,8 @@ impl Bench {
         }
         writeln!(
             out,
-            "instructions  {} (library kernels {}, fused loops {} bits)",
+            "instructions  {} (fused loops {} bits)",
             target.isa,
-            target.library_isa,
             8 * target.loop_vector_bytes
         )?;
         writeln!(

@@ -37,18 +37,17 @@ fn stdout(output: Output) -> String {
 }
 
 /// What `bench` says that generated code and the library kernels used.
-fn used_under(cap: &str) -> [Isa; 2] {
+fn used_under(cap: &str) -> Isa {
     let text = stdout(tenon(cap, "bench", &["--input", "x=[1.5]", "--json"]));
     let figures: serde_json::Value = serde_json::from_str(&text).unwrap();
-    ["isa", "library_isa"]
-        .map(|key| *Isa::ALL.iter().find(|isa| figures[key] == isa.name()).unwrap())
+    *Isa::ALL.iter().find(|isa| figures["isa"] == isa.name()).unwrap()
 }
 
 #[test]
 fn bench_reports_the_lower_of_the_cap_and_what_the_machine_has() {
     let uncapped = used_under("");
     for &cap in Isa::NATIVE {
-        assert_eq!(used_under(cap.name()), uncapped.map(|isa| isa.min(cap)));
+        assert_eq!(used_under(cap.name()), uncapped.min(cap));
     }
 }
 

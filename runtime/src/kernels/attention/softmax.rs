@@ -4,16 +4,12 @@
 use std::ops::Range;
 use std::slice::from_raw_parts_mut;
 
-use fearless_simd::f32x16;
-use fearless_simd::prelude::*;
 use tenon_element::ElementType;
 
 use crate::math::{self, Unary};
-use crate::simd::{Isa, select};
+use crate::simd::{Floats, Isa, select};
 
 const FLOAT: isize = size_of::<f32>() as isize;
-/// The scores in a vector.
-const LANES: usize = 16;
 
 /// What one row sees, and what it has seen so far.
 pub(super) struct RowState {
@@ -195,24 +191,24 @@ impl Softmax {
 /// result is NaN anyway.
 #[inline(always)]
 fn greatest<S: Isa>(simd: S, scores: &[f32], floor: f32) -> f32 {
-    let Some(last) = scores.last_chunk::<LANES>() else {
+    let Some(last) = scores.len().checked_sub(S::LANES) else {
         return scores.iter().copied().fold(floor, f32::max);
     };
     // The last vector may overlap the one before it.
-    let mut most = f32x16::load_array(simd, *last).max(floor);
-    for chunk in scores.as_chunks::<LANES>().0 {
-        most = most.max(f32x16::load_array(simd, *chunk));
+    let mut most = Floats::from_slice(simd, &scores[last..]).max(floor);
+    for chunk in scores.chunks_exact(S::LANES) {
+        most = most.max(Floats::from_slice(simd, chunk));
     }
     most.reduce_max()
 }
 
 #[inline(always)]
 fn multiply<S: Isa>(simd: S, elements: &mut [f32], factor: f32) {
-    let (chunks, tail) = elements.as_chunks_mut::<LANES>();
-    for chunk in chunks {
-        *chunk = (f32x16::load_array(simd, *chunk) * factor).to_array();
+    let mut chunks = elements.chunks_exact_mut(S::LANES);
+    for chunk in &mut chunks {
+        (Floats::from_slice(simd, chunk) * factor).store_slice(chunk);
     }
-    for element in tail {
+    for element in chunks.into_remainder() {
         *element *= factor;
     }
 }

@@ -1,15 +1,12 @@
 //! Copies strided matrices into the forms that the microkernels read.
 #![allow(unsafe_code)]
 
-use fearless_simd::f32x4;
-use fearless_simd::prelude::*;
-
-use crate::simd::{self, Isa};
+use crate::simd::{BASELINE, Floats, Isa, MAX_LANES};
 
 /// The bytes in an element that [`words`] copies.
 const WORD: usize = size_of::<u32>();
-/// The side of the squares in which a matrix is transposed.
-const SQUARE: usize = 4;
+/// The side of the smallest square that is transposed on vectors.
+const MIN_SQUARE: usize = 4;
 
 /// A strided matrix; its steps are in bytes.
 #[derive(Clone, Copy, Debug)]
@@ -76,10 +73,13 @@ pub(super) unsafe fn words<S: Isa>(from: StridedMatrix, to: *mut u8, row_step: u
         simd.vectorize(
             #[inline(always)]
             move || {
-                if from.column_step == WORD as isize && from.columns >= S::f32s::LEN {
+                let side = from.rows.min(from.columns);
+                if from.column_step == WORD as isize && from.columns >= S::LANES {
                     copy_rows(simd, from, to, row_step)
-                } else if from.row_step == WORD as isize && from.rows.min(from.columns) >= SQUARE {
+                } else if from.row_step == WORD as isize && side >= S::LANES {
                     transpose(simd, from, to, row_step)
+                } else if from.row_step == WORD as isize && side >= MIN_SQUARE {
+                    transpose(BASELINE, from, to, row_step)
                 } else {
                     plain::<u32>(from, to, row_step)
                 }
@@ -98,11 +98,11 @@ fn overlapping_starts(len: usize, size: usize) -> impl Iterator<Item = usize> {
 #[inline(always)]
 unsafe fn copy_rows<S: Isa>(simd: S, from: StridedMatrix, to: *mut u8, row_step: usize) {
     for row in 0..from.rows {
-        for column in overlapping_starts(from.columns, S::f32s::LEN) {
+        for column in overlapping_starts(from.columns, S::LANES) {
             // SAFETY: the vector is within the row.
             unsafe {
-                let vector: S::f32s = simd::load(simd, from.at(row, 0).add(column * WORD));
-                simd::store(to.add(row * row_step + column * WORD), vector);
+                let vector = Floats::load(simd, from.at(row, 0).add(column * WORD));
+                vector.store(to.add(row * row_step + column * WORD));
             }
         }
     }
@@ -110,21 +110,17 @@ unsafe fn copy_rows<S: Isa>(simd: S, from: StridedMatrix, to: *mut u8, row_step:
 
 #[inline(always)]
 unsafe fn transpose<S: Isa>(simd: S, from: StridedMatrix, to: *mut u8, row_step: usize) {
-    for row in overlapping_starts(from.rows, SQUARE) {
-        for column in overlapping_starts(from.columns, SQUARE) {
+    for row in overlapping_starts(from.rows, S::LANES) {
+        for column in overlapping_starts(from.columns, S::LANES) {
+            let mut square = [Floats::splat(simd, 0.0); MAX_LANES];
             // SAFETY: the square is within the matrix.
             unsafe {
-                let a: f32x4<S> = simd::load(simd, from.at(row, column));
-                let b: f32x4<S> = simd::load(simd, from.at(row, column + 1));
-                let c: f32x4<S> = simd::load(simd, from.at(row, column + 2));
-                let d: f32x4<S> = simd::load(simd, from.at(row, column + 3));
-                // Two rounds of interleaving turn four columns into four rows.
-                let (ac_top, ac_bottom) = a.interleave(c);
-                let (bd_top, bd_bottom) = b.interleave(d);
-                let (first, second) = ac_top.interleave(bd_top);
-                let (third, fourth) = ac_bottom.interleave(bd_bottom);
-                for (index, vector) in [first, second, third, fourth].into_iter().enumerate() {
-                    simd::store(to.add((row + index) * row_step + column * WORD), vector);
+                for (index, vector) in square[..S::LANES].iter_mut().enumerate() {
+                    *vector = Floats::load(simd, from.at(row, column + index));
+                }
+                Floats::transpose(&mut square);
+                for (index, vector) in square[..S::LANES].iter().enumerate() {
+                    vector.store(to.add((row + index) * row_step + column * WORD));
                 }
             }
         }

@@ -2,10 +2,8 @@
 //! so its vectors run along the depth.
 #![allow(unsafe_code)]
 
-use fearless_simd::prelude::*;
-
 use super::job::{Job, Prefetcher, Row, Segment};
-use crate::simd::{self, Isa};
+use crate::simd::{Floats, Isa, Real};
 
 const FLOAT: usize = size_of::<f32>();
 
@@ -21,7 +19,7 @@ pub(super) unsafe fn dots<S: Isa, const ROWS: usize>(job: &Job, rows: &[Row], _:
             #[inline(always)]
             move || {
                 for tile in rows.as_chunks::<ROWS>().0 {
-                    let mut sums = [S::f32s::splat(simd, 0.0); ROWS];
+                    let mut sums = [Floats::splat(simd, 0.0); ROWS];
                     for segment in job.segments {
                         add_segment(simd, &mut sums, job, tile, segment);
                     }
@@ -39,44 +37,31 @@ pub(super) unsafe fn dots<S: Isa, const ROWS: usize>(job: &Job, rows: &[Row], _:
 #[inline(always)]
 unsafe fn add_segment<S: Isa, const ROWS: usize>(
     simd: S,
-    sums: &mut [S::f32s; ROWS],
+    sums: &mut [Floats<S>; ROWS],
     job: &Job,
     tile: &[Row; ROWS],
     segment: &Segment,
 ) {
-    let lanes = S::f32s::LEN;
+    let lanes = S::LANES;
     let lhs = job.lhs.wrapping_offset(segment.lhs);
     let rhs = job.rhs.start.wrapping_add(segment.depth * FLOAT);
     let lhs_at = |row: &Row, at: usize| lhs.wrapping_add(at * FLOAT).wrapping_offset(row.lhs);
-    let lane = S::i32s::from_fn(simd, |lane| lane as i32);
     // SAFETY: every read is within the segment.
     unsafe {
         for at in (0..segment.len / lanes).map(|vector| vector * lanes) {
-            let right: S::f32s = simd::load(simd, rhs.add(at * FLOAT));
+            let right = Floats::load(simd, rhs.add(at * FLOAT));
             for (row, sum) in tile.iter().zip(&mut *sums) {
-                let left: S::f32s = simd::load(simd, lhs_at(row, at));
+                let left = Floats::load(simd, lhs_at(row, at));
                 *sum = right.mul_add(left, *sum);
             }
         }
-        if segment.len < lanes {
-            // No vector fits, so each product goes into the first lane.
-            for at in 0..segment.len {
-                let right = rhs.add(at * FLOAT).cast::<f32>().read_unaligned();
-                let right = S::f32s::splat(simd, right);
-                for (row, sum) in tile.iter().zip(&mut *sums) {
-                    let left = lhs_at(row, at).cast::<f32>().read_unaligned();
-                    let added = right.mul_add(left, *sum);
-                    *sum = lane.simd_eq(0).select(added, *sum);
-                }
-            }
-        } else if !segment.len.is_multiple_of(lanes) {
-            // The last vector overlaps the one before it, whose lanes must not count twice.
-            let at = segment.len - lanes;
-            let is_new = lane.simd_ge((lanes - segment.len % lanes) as i32);
-            let right: S::f32s = simd::load(simd, rhs.add(at * FLOAT));
+        let rest = segment.len % lanes;
+        if rest > 0 {
+            // The other lanes multiply zeros.
+            let at = segment.len - rest;
+            let right = Floats::load_first(simd, rhs.add(at * FLOAT), rest);
             for (row, sum) in tile.iter().zip(&mut *sums) {
-                let left: S::f32s = simd::load(simd, lhs_at(row, at));
-                *sum = is_new.select(right.mul_add(left, *sum), *sum);
+                *sum = right.mul_add(Floats::load_first(simd, lhs_at(row, at), rest), *sum);
             }
         }
     }

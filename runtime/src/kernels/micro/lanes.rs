@@ -7,11 +7,9 @@ use std::marker::PhantomData;
 use std::num::Wrapping;
 use std::ops::{Add, Mul};
 
-use fearless_simd::prelude::*;
 #[cfg(target_arch = "x86_64")]
-use fearless_simd::{Avx2, i16x16, i32x8};
-
-use crate::simd::{self, Isa};
+use crate::simd::Avx2;
+use crate::simd::{self, Isa, Real};
 
 /// A vector of units. A unit of either operand is as large as an element of the result.
 ///
@@ -58,8 +56,8 @@ macro_rules! simd_lanes {
         pub(crate) struct $name<S>(PhantomData<S>);
 
         impl<S: Isa> Lanes for $name<S> {
-            type Vector = S::$vector;
-            type Factor = S::$vector;
+            type Vector = simd::$vector<S>;
+            type Factor = simd::$vector<S>;
             const UNIT: usize = size_of::<$unit>();
             const UNROLLS: bool = $unrolls;
 
@@ -72,13 +70,13 @@ macro_rules! simd_lanes {
             #[inline(always)]
             unsafe fn zero() -> Self::Vector {
                 // SAFETY: the trait's contract.
-                SimdBase::splat(unsafe { S::assume() }, <$unit>::default())
+                simd::$vector::splat(unsafe { S::assume() }, <$unit>::default())
             }
 
             #[inline(always)]
             unsafe fn splat(unit: *const u8) -> Self::Vector {
                 // SAFETY: the trait's contract.
-                unsafe { SimdBase::splat(S::assume(), unit.cast::<$unit>().read_unaligned()) }
+                unsafe { simd::$vector::splat(S::assume(), unit.cast::<$unit>().read_unaligned()) }
             }
 
             #[inline(always)]
@@ -90,13 +88,13 @@ macro_rules! simd_lanes {
             #[inline(always)]
             unsafe fn load(from: *const u8) -> Self::Vector {
                 // SAFETY: the trait's contract.
-                unsafe { simd::load(S::assume(), from) }
+                unsafe { simd::$vector::load(S::assume(), from) }
             }
 
             #[inline(always)]
             unsafe fn store(to: *mut u8, vector: Self::Vector) {
                 // SAFETY: the trait's contract.
-                unsafe { simd::store(to, vector) }
+                unsafe { vector.store(to) }
             }
 
             #[inline(always)]
@@ -114,19 +112,19 @@ macro_rules! simd_lanes {
 
 simd_lanes!(
     /// A unit is an `f32`.
-    Singles { vector: f32s, unit: f32, unrolls: true },
+    Singles { vector: Floats, unit: f32, unrolls: true },
     |a, b, sum| a.mul_add(b, sum)
 );
 simd_lanes!(
     /// A unit is an `f64`.
-    Doubles { vector: f64s, unit: f64, unrolls: true },
+    Doubles { vector: Doubles, unit: f64, unrolls: true },
     |a, b, sum| a.mul_add(b, sum)
 );
 simd_lanes!(
     /// A unit is two consecutive 8-bit elements, less their zero point, as `i16`. Their products
     /// cannot saturate.
-    Pairs { vector: i32s, unit: i32, unrolls: false },
-    |a, b, sum| sum + a.bitcast::<S::i16s>().pairwise_dot_product(b.bitcast::<S::i16s>())
+    Pairs { vector: Words, unit: u32, unrolls: false },
+    |a, b, sum| sum + a.half_products(b)
 );
 
 /// A unit is four consecutive bytes: unsigned on the left, signed on the right. Products are summed
@@ -137,8 +135,8 @@ pub(crate) struct Quads;
 
 #[cfg(target_arch = "x86_64")]
 impl Lanes for Quads {
-    type Vector = i32x8<Avx2>;
-    type Factor = [i32x8<Avx2>; 2];
+    type Vector = simd::Words<Avx2>;
+    type Factor = [simd::Words<Avx2>; 2];
     const STEP: usize = 2;
     const UNIT: usize = 4;
     const UNROLLS: bool = false;
@@ -176,7 +174,7 @@ impl Lanes for Quads {
     #[inline(always)]
     unsafe fn store(to: *mut u8, vector: Self::Vector) {
         // SAFETY: the trait's contract.
-        unsafe { simd::store(to, vector) }
+        unsafe { vector.store(to) }
     }
 
     #[inline(always)]
@@ -186,14 +184,7 @@ impl Lanes for Quads {
 
     #[inline(always)]
     unsafe fn mul_add(a: Self::Factor, b: Self::Factor, sum: Self::Vector) -> Self::Vector {
-        use std::arch::x86_64::_mm256_maddubs_epi16 as pair_sums;
-        // SAFETY: the trait's contract.
-        let first = unsafe { pair_sums(a[0].into(), b[0].into()) };
-        // SAFETY: the trait's contract.
-        let second = unsafe { pair_sums(a[1].into(), b[1].into()) };
-        // Both steps are added in 16 bits, so that they share one widening to 32.
-        let halves = i16x16::simd_from(sum.token(), first) + i16x16::simd_from(sum.token(), second);
-        sum + halves.pairwise_dot_product(1)
+        sum + simd::Words::quad_sums(a, b)
     }
 }
 

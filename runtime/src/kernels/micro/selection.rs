@@ -125,7 +125,7 @@ impl Microkernels {
         if pairs.elements_per_unit != 2 {
             return None;
         }
-        let table = match crate::target::Target::host().library_isa {
+        let table = match crate::target::Target::host().isa {
             #[cfg(target_arch = "x86_64")]
             crate::target::Isa::Avx2 => Some(table!(
                 super::lanes::Quads, best_width 2, tiles { 1: [1 2 3 4] 2: [1 2 3] }, depthwise {}

@@ -14,12 +14,10 @@
 //!   counts exactly.
 #![allow(unsafe_code)]
 
-use fearless_simd::prelude::*;
-
 use super::transform::MAX_TAPS;
 use crate::kernels::conv::filter::Filter;
 use crate::kernels::conv::packing::FilterLayout;
-use crate::simd::{self, Isa, select};
+use crate::simd::{Floats, Isa, Real, select};
 
 /// A weight below this share of its envelope is negligible.
 const NEGLIGIBLE: f32 = 1.0 / 2048.0;
@@ -57,7 +55,7 @@ struct Survey<S: Isa> {
 struct ChannelVector<S: Isa> {
     first_row: *const u8,
     /// One over the scale of each channel, which is its largest weight; 0 if that is 0.
-    inverse_scale: S::f32s,
+    inverse_scale: Floats<S>,
 }
 
 impl<S: Isa> Survey<S> {
@@ -65,9 +63,9 @@ impl<S: Isa> Survey<S> {
     fn new(simd: S, filter: &Filter) -> Self {
         let layout = filter.layout();
         let mut vectors = Vec::new();
-        for column in (0..layout.outputs).step_by(S::f32s::LEN) {
+        for column in (0..layout.outputs).step_by(S::LANES) {
             let first_row = filter.panels().wrapping_add(layout.matrix.unit_offset(0, column));
-            vectors.push(ChannelVector { first_row, inverse_scale: S::f32s::splat(simd, 0.0) });
+            vectors.push(ChannelVector { first_row, inverse_scale: Floats::splat(simd, 0.0) });
         }
         let FilterLayout { taps, inputs, outputs, .. } = *layout;
         Self { simd, taps, inputs, outputs, row_step: layout.matrix.row_step(), vectors }
@@ -84,10 +82,10 @@ impl<S: Isa> Survey<S> {
 
     /// The absolute values of some weights of a row.
     #[inline(always)]
-    fn magnitudes(&self, channels: &ChannelVector<S>, row: usize) -> S::f32s {
+    fn magnitudes(&self, channels: &ChannelVector<S>, row: usize) -> Floats<S> {
         // SAFETY: every caller names a row of the filter, whose panels hold whole vectors.
-        let weights: S::f32s =
-            unsafe { simd::load(self.simd, channels.first_row.add(row * self.row_step)) };
+        let weights =
+            unsafe { Floats::load(self.simd, channels.first_row.add(row * self.row_step)) };
         weights.abs()
     }
 
@@ -95,20 +93,20 @@ impl<S: Isa> Survey<S> {
     /// scales too small to invert.
     #[inline(always)]
     fn scale_outputs(&mut self) -> bool {
-        let zero = S::f32s::splat(self.simd, 0.0);
+        let zero = Floats::splat(self.simd, 0.0);
         let mut largest_fraction = zero;
         for index in 0..self.vectors.len() {
             let mut scale = zero;
             for row in 0..self.taps * self.inputs {
                 let magnitudes = self.magnitudes(&self.vectors[index], row);
                 scale = scale.max(magnitudes);
-                largest_fraction = largest_fraction.max(magnitudes - magnitudes.floor());
+                largest_fraction = largest_fraction.max(magnitudes - magnitudes.trunc());
             }
-            if scale.is_subnormal().any_true() {
+            if (scale.greater(0.0) & scale.less(f32::MIN_POSITIVE)).any() {
                 return false;
             }
             self.vectors[index].inverse_scale =
-                scale.simd_eq(zero).select(zero, S::f32s::splat(self.simd, 1.0) / scale);
+                scale.equal(zero).select(zero, Floats::splat(self.simd, 1.0) / scale);
         }
         largest_fraction.reduce_max() > 0.0
     }
@@ -122,7 +120,7 @@ impl<S: Isa> Survey<S> {
             let mut scale = 0.0_f32;
             let mut weakest_tap = f32::INFINITY;
             for tap in 0..self.taps {
-                let mut largest = S::f32s::splat(self.simd, 0.0);
+                let mut largest = Floats::splat(self.simd, 0.0);
                 for channels in &self.vectors {
                     let magnitudes = self.magnitudes(channels, tap * self.inputs + input);
                     largest = largest.max(magnitudes * channels.inverse_scale);
@@ -143,13 +141,13 @@ impl<S: Isa> Survey<S> {
     /// weights.
     #[inline(always)]
     fn is_even(&self, input_scales: &[f32]) -> bool {
-        let zero = S::f32s::splat(self.simd, 0.0);
-        let one = S::f32s::splat(self.simd, 1.0);
+        let zero = Floats::splat(self.simd, 0.0);
+        let one = Floats::splat(self.simd, 1.0);
         let mut negligible = 0.0;
         for channels in &self.vectors {
             // An output channel that is zero throughout is computed exactly, so its weights count
             // as full.
-            let unused = channels.inverse_scale.simd_eq(zero).select(one, zero);
+            let unused = channels.inverse_scale.equal(zero).select(one, zero);
             let mut along_inputs = [zero; MAX_TAPS];
             let mut weakest_line = one;
             let mut weakest = one;
@@ -168,7 +166,7 @@ impl<S: Isa> Survey<S> {
                     *along_inputs = along_inputs.max(share);
                     along_taps = along_taps.max(share);
                     weakest = weakest.min(share);
-                    negligible_count += share.simd_lt(NEGLIGIBLE).select(one, zero);
+                    negligible_count += share.less(NEGLIGIBLE).select(one, zero);
                 }
                 weakest_line = weakest_line.min(along_taps);
             }

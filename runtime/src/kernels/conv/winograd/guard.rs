@@ -14,19 +14,15 @@
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
-
 use crate::kernels::Error;
 use crate::kernels::conv::axis::Axis;
 use crate::kernels::layout::parts;
 use crate::kernels::pacer::{Pacer, WORK_PER_POLL};
-use crate::simd::{self, Isa, select};
+use crate::simd::{Floats, Isa, MAX_LANES, select};
 
 /// Activations of trained networks rarely pass this within a tile. At twice this, an output whose
 /// window is mostly padding can be off by more than 2e-5 of its terms.
 const MAX_SPREAD: f32 = 16.0;
-/// The lanes of the widest vector.
-const MAX_LANES: usize = 16;
 
 /// Outputs of one image: a range of rows and a range of columns.
 pub(super) type Area = [Range<usize>; 2];
@@ -250,7 +246,7 @@ impl Verdict<'_> {
 /// The machine must have `S`, and a pixel be readable for each magnitude, with at least a vector of
 /// channels.
 unsafe fn measure<S: Isa>(pixels: *const u8, scales: &[f32], magnitudes: &mut [f32]) {
-    let lanes = S::f32s::LEN;
+    let lanes = S::LANES;
     // SAFETY: the caller's promise.
     let simd = unsafe { S::assume() };
     simd.vectorize(
@@ -266,7 +262,7 @@ unsafe fn measure<S: Isa>(pixels: *const u8, scales: &[f32], magnitudes: &mut [f
             if !rest.is_empty() {
                 // SAFETY: so many pixels are left.
                 let last = unsafe { measure_group(simd, first, scales, rest.len()) };
-                rest.copy_from_slice(&last.as_slice()[..rest.len()]);
+                rest.copy_from_slice(&last.to_array()[..rest.len()]);
             }
         },
     );
@@ -279,25 +275,26 @@ unsafe fn measure_group<S: Isa>(
     first: *const u8,
     scales: &[f32],
     count: usize,
-) -> S::f32s {
-    let lanes = S::f32s::LEN;
-    let mut largest = [S::f32s::splat(simd, 0.0); MAX_LANES];
+) -> Floats<S> {
+    let lanes = S::LANES;
+    let mut largest = [Floats::splat(simd, 0.0); MAX_LANES];
     for index in 0..scales.len().div_ceil(lanes) {
         // The last vector is moved back to fit.
         let channel = (index * lanes).min(scales.len() - lanes);
-        let scale = S::f32s::from_slice(simd, &scales[channel..][..lanes]);
+        let scale = Floats::from_slice(simd, &scales[channel..][..lanes]);
         for (pixel, largest) in largest[..lanes].iter_mut().enumerate() {
             let offset = pixel.min(count - 1) * scales.len() + channel;
             // SAFETY: the caller's promise.
-            let values: S::f32s = unsafe { simd::load(simd, first.add(offset * size_of::<f32>())) };
+            let values = unsafe { Floats::load(simd, first.add(offset * size_of::<f32>())) };
             *largest = largest.max(values.abs() * scale);
         }
     }
     // Each round halves the vectors, and the lanes that each pixel takes in them.
     for round in 1..=lanes.ilog2() {
-        for index in 0..lanes >> round {
-            let (even, odd) = largest[2 * index].deinterleave(largest[2 * index + 1]);
-            largest[index] = even.max(odd);
+        let half = lanes >> round;
+        for index in 0..half {
+            let [first, second] = largest[index].interleave(largest[index + half]);
+            largest[index] = first.max(second);
         }
     }
     largest[0]
@@ -309,17 +306,17 @@ unsafe fn measure_group<S: Isa>(
 /// # Safety
 /// The machine must have `S`.
 unsafe fn slide_maximum<S: Isa>(values: &mut [f32], len: usize, taps: usize, step: usize) {
-    let lanes = S::f32s::LEN;
+    let lanes = S::LANES;
     // SAFETY: the caller's promise.
     let simd = unsafe { S::assume() };
     simd.vectorize(
         #[inline(always)]
         || {
             for start in (0..len).step_by(lanes) {
-                let mut largest = S::f32s::splat(simd, 0.0);
+                let mut largest = Floats::splat(simd, 0.0);
                 for tap in 0..taps {
                     let at_tap = &values[start + tap * step..][..lanes];
-                    largest = largest.max(S::f32s::from_slice(simd, at_tap));
+                    largest = largest.max(Floats::from_slice(simd, at_tap));
                 }
                 largest.store_slice(&mut values[start..][..lanes]);
             }

@@ -4,10 +4,8 @@
 //! at infinity, in that order. Opposite points share the sums of their even and of their odd terms.
 #![allow(unsafe_code)]
 
-use fearless_simd::prelude::*;
-
 use super::FLOAT;
-use crate::simd::{self, Isa, select};
+use crate::simd::{Floats, Isa, Real, select};
 
 pub(super) const MAX_POINTS: usize = 10;
 /// The most taps of a filter: five by five.
@@ -156,7 +154,7 @@ impl Transform {
 fn for_each_vector<S: Isa>(streams: &Streams, mut body: impl FnMut(usize, usize)) {
     let Streams { from_step, to_step, count, len, .. } = *streams;
     let run_bytes = len * FLOAT;
-    let vector_bytes = S::f32s::LEN * FLOAT;
+    let vector_bytes = S::LANES * FLOAT;
     for run in 0..count {
         let mut next = 0;
         while next < run_bytes {
@@ -168,11 +166,11 @@ fn for_each_vector<S: Isa>(streams: &Streams, mut body: impl FnMut(usize, usize)
 }
 
 #[inline(always)]
-unsafe fn load_tile<S: Isa>(simd: S, from: &[*const u8], at: usize) -> [S::f32s; MAX_POINTS] {
-    let mut tile = [S::f32s::splat(simd, 0.0); MAX_POINTS];
+unsafe fn load_tile<S: Isa>(simd: S, from: &[*const u8], at: usize) -> [Floats<S>; MAX_POINTS] {
+    let mut tile = [Floats::splat(simd, 0.0); MAX_POINTS];
     for (vector, from) in tile.iter_mut().zip(from) {
         // SAFETY: the caller names a vector of valid streams.
-        *vector = unsafe { simd::load(simd, from.add(at)) };
+        *vector = unsafe { Floats::load(simd, from.add(at)) };
     }
     tile
 }
@@ -191,7 +189,7 @@ unsafe fn inputs_to_factors<S: Isa, const PAIRS: usize>(streams: &Streams) {
                         let inputs = load_tile(simd, &streams.from[..2 * PAIRS + 2], read);
                         let factors = evaluate::<S, PAIRS>(inputs);
                         for (to, &factor) in streams.to[..2 * PAIRS + 2].iter().zip(&factors) {
-                            simd::store(to.add(written), factor);
+                            factor.store(to.add(written));
                         }
                     },
                 )
@@ -209,7 +207,7 @@ unsafe fn products_to_outputs<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(
         simd.vectorize(
             #[inline(always)]
             move || {
-                let mut total = S::f32s::splat(simd, 0.0);
+                let mut total = Floats::splat(simd, 0.0);
                 for_each_vector::<S>(
                     streams,
                     #[inline(always)]
@@ -217,13 +215,13 @@ unsafe fn products_to_outputs<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(
                         let products = load_tile(simd, &streams.from[..2 * PAIRS + 2], read);
                         let results = interpolate::<S, PAIRS, OUTPUTS>(products);
                         for (to, &result) in streams.to[..OUTPUTS].iter().zip(&results).rev() {
-                            simd::store(to.add(written), result);
+                            result.store(to.add(written));
                         }
                         // Every product has a part in the first result or the last.
                         total += results[0] + results[OUTPUTS - 1];
                     },
                 );
-                total.is_finite().all_true()
+                total.is_finite().all()
             },
         )
     }
@@ -232,7 +230,9 @@ unsafe fn products_to_outputs<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(
 /// The input transform. The factor at a point weighs the inputs by the coefficients of the
 /// polynomial whose roots are all the other points.
 #[inline(always)]
-fn evaluate<S: Isa, const PAIRS: usize>(inputs: [S::f32s; MAX_POINTS]) -> [S::f32s; MAX_POINTS] {
+fn evaluate<S: Isa, const PAIRS: usize>(
+    inputs: [Floats<S>; MAX_POINTS],
+) -> [Floats<S>; MAX_POINTS] {
     let polynomials = const { polynomials(PAIRS) };
     let mut factors = inputs;
     factors[0] = sum_alternate::<S>(&inputs, &polynomials[PAIRS][..PAIRS]);
@@ -250,7 +250,7 @@ fn evaluate<S: Isa, const PAIRS: usize>(inputs: [S::f32s; MAX_POINTS]) -> [S::f3
 
 /// Weighs every other input by a coefficient, and the one after the last of those by one.
 #[inline(always)]
-fn sum_alternate<S: Isa>(inputs: &[S::f32s], coefficients: &[f32]) -> S::f32s {
+fn sum_alternate<S: Isa>(inputs: &[Floats<S>], coefficients: &[f32]) -> Floats<S> {
     let mut sum = inputs[2 * coefficients.len()];
     for (index, &coefficient) in coefficients.iter().enumerate() {
         sum = inputs[2 * index].mul_add(coefficient, sum);
@@ -262,8 +262,8 @@ fn sum_alternate<S: Isa>(inputs: &[S::f32s], coefficients: &[f32]) -> S::f32s {
 /// counts only in the first result, and infinity only in the last.
 #[inline(always)]
 fn interpolate<S: Isa, const PAIRS: usize, const OUTPUTS: usize>(
-    products: [S::f32s; MAX_POINTS],
-) -> [S::f32s; OUTPUTS] {
+    products: [Floats<S>; MAX_POINTS],
+) -> [Floats<S>; OUTPUTS] {
     let powers = const { powers::<PAIRS, OUTPUTS>() };
     let mut results = [products[0]; OUTPUTS];
     results[OUTPUTS - 1] = products[2 * PAIRS + 1];
