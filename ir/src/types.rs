@@ -78,12 +78,7 @@ impl TensorType {
 
     /// The number of elements, if it is static and fits an `i64`.
     pub fn static_count(&self) -> Option<i64> {
-        let dims = self.dims()?;
-        if dims.iter().any(|dim| dim.as_static().is_none()) {
-            return None;
-        }
-        let volume = tenon_element::shape::volume(dims.iter().filter_map(|dim| dim.as_static()))?;
-        Some(if dims.contains(&Dim::Static(0)) { 0 } else { volume })
+        element_count(&self.static_shape()?)
     }
 
     /// The size in bytes, if it is static and fits an `i64`.

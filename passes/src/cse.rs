@@ -21,7 +21,7 @@ use indexmap::map::Entry;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use tenon_ir::ops::ResultOwner;
-use tenon_ir::{Func, Op, OpId, Region, Type, Value};
+use tenon_ir::{Computation, Func, Op, OpId, Region, Type, Value};
 
 use crate::Pass;
 
@@ -44,7 +44,7 @@ pub(crate) fn merge_equal_ops(func: &mut Func, region: Region) -> usize {
 #[expect(clippy::large_enum_variant, reason = "nearly every expression is the large one")]
 enum Expression {
     /// The types count too: a later twin may know more extents, thanks to a check between the two.
-    Op(Op, SmallVec<[Value; 4]>, SmallVec<[Type; 1]>),
+    Op(Computation, SmallVec<[Type; 1]>),
     /// Of a condition, with any message.
     Check(Value),
 }
@@ -90,14 +90,14 @@ fn expression_of(func: &Func, id: OpId) -> Option<Expression> {
     if !is_plain || !func.is_repeatable(id) || holds_a_reference(func, id) {
         return None;
     }
-    let mut operands = SmallVec::from(func.operands(id));
-    match op {
-        Op::Check { .. } => return Some(Expression::Check(operands[0])),
-        Op::Map(function) if function.is_commutative() => operands.sort(),
-        _ => {}
+    let operands = func.operands(id);
+    if matches!(op, Op::Check { .. }) {
+        return Some(Expression::Check(operands[0]));
     }
+    // The types tell the element type.
+    let computation = Computation::new(op.clone(), operands.iter().copied(), None);
     let types = func.results(id).iter().map(|&result| func.ty(result).without_symbols());
-    Some(Expression::Op(op.clone(), operands, types.collect()))
+    Some(Expression::Op(computation, types.collect()))
 }
 
 /// Each such result is released once, so two of them must stay two.
