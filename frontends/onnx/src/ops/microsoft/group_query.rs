@@ -183,17 +183,35 @@ impl<'b> Extent<'b> {
             &[held],
         )?;
 
+        // The rest of a buffer may hold anything, and a weight of 0 would not cancel a NaN. It is
+        // cleared by ops that a session can apply in place, without a look at the earlier steps.
+        let kept = held.min(self.total);
         let mut amounts = [(b.index(0), b.index(0)); 4];
-        amounts[2].1 = (self.total - held).max(0);
-        let grown = past.pad(0, &amounts);
-        // The rest of a buffer may hold anything, and a weight of 0 would not cancel a NaN.
-        let is_earlier = b.iota(grown.dim(2)).along(2, 4).less(self.starts.along(0, 4));
-        let places = self.positions().unsqueeze(&[1, 3]).broadcast(&new.dims()?);
-        Ok(is_earlier.select(grown, 0).put_along(2, places, new, false, None))
+        amounts[2].1 = (held.max(self.total) - kept).max(0);
+        let grown = past.slice(2, 0, kept, 1).pad(0, &amounts);
+        let gaps = self.gaps();
+        let zeros = new.like(0).broadcast(&[batch, heads, gaps.dim(1), size]);
+        let cleared = put_steps(grown, gaps, zeros)?;
+        put_steps(cleared, self.positions(), new)
+    }
+
+    /// For each sequence, the positions between its new steps and the total length. One that has
+    /// fewer than the others repeats the last position, which its new steps may then overwrite.
+    fn gaps(&self) -> Val<'b> {
+        let first_start = reduce_all(self.starts, Elementwise::Min).min(self.total);
+        let widest = (self.total - self.steps - first_start).max(0);
+        let ends = (self.starts + self.steps).along(0, 2);
+        (ends + widest.builder().iota(widest)).min(self.total - 1)
     }
 
     /// The part of an axis of keys that some sequence may fill.
     fn filled(&self, x: Val<'b>, axis: usize) -> Val<'b> {
         x.slice(axis, 0, self.total, 1)
     }
+}
+
+/// Writes `[batch, heads, steps, size]` into a cache, at `positions` of `[batch, steps]`.
+fn put_steps<'b>(cache: Val<'b>, positions: Val<'b>, steps: Val<'b>) -> Result<Val<'b>> {
+    let places = positions.unsqueeze(&[1, 3]).broadcast(&steps.dims()?);
+    Ok(cache.put_along(2, places, steps, false, None))
 }
