@@ -3,6 +3,7 @@
 //! Each has one [`Definition`], in the module of its family, beside its rule or verifier. [`Op`] is
 //! a closed enum, so that a match on it lists what a new op needs.
 
+pub mod cache;
 pub mod core;
 mod definition;
 mod dispatch;
@@ -40,7 +41,7 @@ pub type Axes = SmallVec<[usize; 4]>;
 
 impl Op {
     /// The dialects whose ops are all listed in [`Op`].
-    pub const OWN_DIALECTS: &[&str] = &["func", "core", "kernel", "loop"];
+    pub const OWN_DIALECTS: &[&str] = &["func", "core", "cache", "kernel", "loop"];
 
     /// An op of a source dialect, such as `onnx.Add`.
     pub fn source(name: impl Into<Arc<str>>, attrs: Attrs) -> Self {

@@ -109,7 +109,15 @@ pub fn replay(walker: &dyn Walker, activation: &Activation, id: OpId) -> Result<
             Vec::new()
         }
         (Op::Fail { message }, shown) => return Err(b.fail(message, shown)),
-        (Op::Dispatch { .. }, _) => return Ok(activation.copy(b, id)),
+        // These check their own types as they run.
+        (
+            Op::Dispatch { .. }
+            | Op::CacheRead { .. }
+            | Op::CacheLength { .. }
+            | Op::CacheResize { .. }
+            | Op::CacheWrite { .. },
+            _,
+        ) => return Ok(activation.copy(b, id)),
         // The builder refuses any op that has no rule.
         (op, operands) => return Ok(vec![b.op(op.clone(), operands).value()]),
     };

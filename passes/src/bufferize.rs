@@ -11,6 +11,7 @@ mod assign_buffers;
 mod count_references;
 mod double_buffer;
 mod promote_buffers;
+mod protect_cache_reads;
 
 use crate::{Pass, layout_frames};
 
@@ -20,6 +21,7 @@ pub(crate) fn pass() -> Pass {
         "Gives tensors memory: planned in the frame, or reference counted",
         [
             assign_buffers::pass(),
+            protect_cache_reads::pass(),
             double_buffer::pass(),
             promote_buffers::pass(),
             count_references::pass(),

@@ -39,6 +39,7 @@ mod hoisting;
 mod in_place;
 mod indexing;
 mod inline;
+mod introduce_caches;
 mod layout_frames;
 mod legalize;
 mod licm;
@@ -56,6 +57,8 @@ mod source_facts;
 mod vectorize;
 
 pub use dead_code::remove_dead_code;
+#[doc(hidden)]
+pub use introduce_caches::{CachedState, Feedback};
 #[doc(hidden)]
 pub use legalize::{Known, specialize, unsupported_ops};
 pub use manager::{

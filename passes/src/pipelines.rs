@@ -1,8 +1,8 @@
 //! Tenon's own passes, and the order in which a model goes through them.
 
 use crate::{
-    Pass, Registry, bufferize, canonicalize, cse, dce, expand_attention, fuse, inline, legalize,
-    licm, lower_to_loops, schedule, shape_inference, vectorize,
+    Pass, Registry, bufferize, canonicalize, cse, dce, expand_attention, fuse, inline,
+    introduce_caches, legalize, licm, lower_to_loops, schedule, shape_inference, vectorize,
 };
 
 /// From a source dialect, or from `core` as text has it, to optimised `core`.
@@ -21,6 +21,7 @@ fn to_core() -> Vec<Pass> {
 /// From `core` to what the code generator takes.
 fn to_loops() -> Vec<Pass> {
     vec![
+        introduce_caches::pass(),
         fuse::pass(),
         bufferize::pass(),
         lower_to_loops::pass(),

@@ -23,6 +23,7 @@
 //! exchange of values with the host are then safe code.
 
 mod boundary;
+mod cache;
 mod context;
 mod dispatch;
 mod executable;

@@ -1,5 +1,6 @@
 //! What a caller hands to a run and gets back from it, whichever backend does the running.
 
+pub(crate) mod cache;
 pub(crate) mod ceiling;
 mod controls;
 mod error;
@@ -9,6 +10,7 @@ mod sort;
 mod tensor;
 mod value;
 
+pub use cache::Cache;
 pub use ceiling::{Reservation, available_memory};
 pub use controls::{CancelHandle, Controls};
 pub use error::RunError;

@@ -245,6 +245,20 @@ impl<'a> Emitter<'a> {
                 self.routine_op(id, routines::list_concat(), &arguments)
             }
 
+            Op::CacheRead { cache } => {
+                self.routine_op(id, routines::cache_read(), &[Number(cache), ResultType])
+            }
+            Op::CacheLength { cache } => {
+                self.routine_op(id, routines::cache_length(), &[Number(cache)])
+            }
+            Op::CacheResize { cache, appends: _ } => {
+                self.routine_op(id, routines::cache_resize(), &[Number(cache), Index(0)])
+            }
+            Op::CacheWrite { cache, wrap, appends: _ } => {
+                let arguments = [Number(cache), View(0), View(1), Number(wrap.into())];
+                self.routine_op(id, routines::cache_write(), &arguments)
+            }
+
             tenon_ir::above_loops!() => unreachable!("the verifier keeps it from the loop level"),
         }
     }

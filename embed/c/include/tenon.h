@@ -275,7 +275,7 @@ enum TenonStatus tenon_session_run(const struct TenonSession *session,
 
 // The state, under the names of its inputs and in the order of `tenon_session_new`.
 //
-// It is not copied, and later runs do not change it. Free it with `tenon_outputs_free`.
+// Later runs do not change it, for which a cache is copied. Free it with `tenon_outputs_free`.
 enum TenonStatus tenon_session_state(const struct TenonSession *session,
                                      struct TenonOutputs **state,
                                      struct TenonError *error);

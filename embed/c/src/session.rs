@@ -20,7 +20,6 @@ pub struct TenonState {
 pub struct TenonSession {
     session: Session,
     model: Model,
-    state_names: Vec<String>,
 }
 
 /// Makes a session, which keeps the model alive even after `tenon_model_free`.
@@ -49,11 +48,7 @@ pub unsafe extern "C" fn tenon_session_new(
                 pairs.push((input, output));
             }
             let initial = read_values(model, array(initial, initial_count, "initial")?, |_| true)?;
-            Ok(TenonSession {
-                session: model.session(&pairs, &initial)?,
-                model: model.clone(),
-                state_names: pairs.iter().map(|&(input, _)| input.to_owned()).collect(),
-            })
+            Ok(TenonSession { session: model.session(&pairs, &initial)?, model: model.clone() })
         };
         report(error, || create(session, "session", make))
     }
@@ -75,9 +70,9 @@ pub unsafe extern "C" fn tenon_session_run(
     // SAFETY: the header's contract.
     unsafe {
         let run = || {
-            let TenonSession { session, model, state_names } = object(session, "session")?;
+            let TenonSession { session, model } = object(session, "session")?;
             let may_be_left_out = |port: &Port| {
-                port.is_optional() || state_names.iter().any(|name| name == port.name())
+                port.is_optional() || session.state_names().any(|name| name == port.name())
             };
             let values =
                 read_values(model, array(inputs, input_count, "inputs")?, may_be_left_out)?;
@@ -90,7 +85,7 @@ pub unsafe extern "C" fn tenon_session_run(
 
 /// The state, under the names of its inputs and in the order of `tenon_session_new`.
 ///
-/// It is not copied, and later runs do not change it. Free it with `tenon_outputs_free`.
+/// Later runs do not change it, for which a cache is copied. Free it with `tenon_outputs_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tenon_session_state(
     session: *const TenonSession,
@@ -99,7 +94,7 @@ pub unsafe extern "C" fn tenon_session_state(
 ) -> TenonStatus {
     // SAFETY: the header's contract.
     unsafe {
-        let read = || TenonOutputs::new(object(session, "session")?.session.state());
+        let read = || TenonOutputs::new(object(session, "session")?.session.state()?);
         report(error, || create(state, "state", read))
     }
 }

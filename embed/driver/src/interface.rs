@@ -97,7 +97,7 @@ impl Interface {
         arguments: &mut Arguments<'a>,
     ) -> Result<(), Error> {
         self.bind_some(given, arguments)?;
-        if arguments.iter().all(Option::is_some) { Ok(()) } else { self.fill(arguments) }
+        if arguments.iter().all(Option::is_some) { Ok(()) } else { self.fill(arguments, |_| false) }
     }
 
     /// As [`Self::bind`], but any input may be left out.
@@ -137,11 +137,16 @@ impl Interface {
     }
 
     /// Makes the optional inputs that were left out empty, and names the others that have no
-    /// default.
-    pub(crate) fn fill(&self, arguments: &mut Arguments) -> Result<(), Error> {
+    /// default. It passes over the positions that `is_state`.
+    pub(crate) fn fill(
+        &self,
+        arguments: &mut Arguments,
+        is_state: impl Fn(usize) -> bool,
+    ) -> Result<(), Error> {
         let mut missing = Vec::new();
-        for (port, argument) in self.inputs.iter().zip(arguments) {
+        for (position, (port, argument)) in self.inputs.iter().zip(arguments).enumerate() {
             match argument {
+                None if is_state(position) => {}
                 None if !port.is_optional() => missing.push(port),
                 None if port.default.is_none() => *argument = Some(Value::Optional(None)),
                 _ => {}

@@ -4,8 +4,8 @@
 //! Arguments with equal keys give equal assumptions.
 
 use smallvec::SmallVec;
-use tenon_ir::{Dense, Dim, DispatchKey, ListType, TensorType, Type};
-use tenon_passes::Known;
+use tenon_ir::{Dense, Dim, DispatchKey, ElementType, ListType, TensorType, Type};
+use tenon_passes::{Feedback, Known};
 use tenon_runtime::host::{List, Tensor, Value};
 
 use crate::error::Error;
@@ -26,6 +26,7 @@ enum Tag {
     List,
     Some,
     None,
+    Feedback,
 }
 
 impl Key {
@@ -49,12 +50,7 @@ impl Key {
                     .item()
                     .map_or(NO_ITEMS, |item| item.rank().map_or(UNKNOWN, |rank| rank as u64));
                 self.0.extend([Tag::List as u64, element, rank]);
-                if let Some(dims) = ty.item().and_then(TensorType::dims) {
-                    self.0.extend(
-                        dims.iter()
-                            .map(|dim| dim.as_static().map_or(UNKNOWN, |extent| extent as u64)),
-                    );
-                }
+                self.push_dims(ty.item().and_then(TensorType::dims).unwrap_or_default());
             }
             Value::Optional(Some(inner)) => {
                 self.0.push(Tag::Some as u64);
@@ -64,12 +60,27 @@ impl Key {
         }
     }
 
+    /// A tensor of this type. If its shape is static, the key is that of such a tensor's shape.
+    pub(crate) fn push_type(&mut self, ty: &TensorType) {
+        self.open_tensor(ty.element(), ty.rank().map_or(UNKNOWN, |rank| rank as u64));
+        self.push_dims(ty.dims().unwrap_or_default());
+    }
+
+    /// State that may become a cache.
+    pub(crate) fn push_feedback(&mut self, feedback: &Feedback) {
+        self.0.extend([Tag::Feedback as u64, feedback.argument as u64, feedback.result as u64]);
+    }
+
+    fn push_dims(&mut self, dims: &[Dim]) {
+        self.0.extend(dims.iter().map(|dim| dim.as_static().map_or(UNKNOWN, |it| it as u64)));
+    }
+
+    fn open_tensor(&mut self, element: ElementType, rank: u64) {
+        self.0.push(Tag::Tensor as u64 | (element as u64) << 8 | rank << 16);
+    }
+
     fn push_tensor(&mut self, tensor: &Tensor, level: DispatchKey) {
-        self.0.push(
-            Tag::Tensor as u64
-                | (tensor.element_type() as u64) << 8
-                | (tensor.shape().len() as u64) << 16,
-        );
+        self.open_tensor(tensor.element_type(), tensor.shape().len() as u64);
         if level >= DispatchKey::Shape {
             self.0.extend(tensor.shape().iter().map(|&extent| extent as u64));
         }

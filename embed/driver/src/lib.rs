@@ -16,6 +16,7 @@ mod open;
 mod port;
 mod profiler;
 mod program;
+mod request;
 mod scheduler;
 mod session;
 mod snapshot;

@@ -79,6 +79,14 @@ impl Port {
         }
     }
 
+    /// Checks the type of a tensor that is not at hand as a value.
+    pub(crate) fn admit_type(&self, ty: &TensorType) -> Result<(), String> {
+        if self.ty.as_shaped().is_some_and(|taken| !taken.is_compatible(ty)) {
+            return Err(format!("expected {self}, but got {}", spell_tensor(ty)));
+        }
+        Ok(())
+    }
+
     fn payload(&self) -> &Type {
         match &self.ty {
             Type::Optional(payload) => payload,

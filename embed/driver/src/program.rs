@@ -4,9 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 use tenon_ir::text::Style;
-use tenon_ir::{DispatchKey, Module, Numerics};
-use tenon_passes::Known;
-use tenon_runtime::host::{Controls, Run, SeededRuns, Value};
+use tenon_ir::{Module, Numerics};
+use tenon_passes::{Feedback, Known};
+use tenon_runtime::host::{self, Controls, Run, SeededRuns, Value};
 use tenon_runtime::process::without_fork;
 use tenon_runtime::threads::Threads;
 
@@ -15,14 +15,18 @@ use crate::compiler::Compiler;
 use crate::error::Error;
 use crate::guard::{caught, guarded};
 use crate::interface::{Arguments, Interface, entry};
-use crate::key::Key;
 use crate::port::Port;
 use crate::profiler::Profiler;
+use crate::request::{Outlook, Request, Step};
 use crate::specialization::{Shapes, assuming, assumption};
 use crate::variant::{Backend, Environment, Outcome, Variant};
 
-/// How many compilations a model keeps for shapes, and how many for sets of overridden defaults.
+/// How many compilations a model keeps for shapes, and how many for sets of overridden defaults and
+/// of caches.
 const VARIANTS: usize = 8;
+/// The run with which the shapes of a session's steps count as recurring. Code for those saves only
+/// a few percent of a step, so the compilation takes a long text to repay.
+const GROWING_RECURRENCES: u64 = 256;
 
 /// When a model is compiled again for the exact shapes of its inputs. That is never needed for
 /// correctness.
@@ -69,8 +73,8 @@ pub struct Program {
     specialize: Specialize,
     /// For any shapes, with every default in place.
     general: Variant,
-    /// For any shapes, by which defaults are overridden.
-    overriding: Cache<Outcome>,
+    /// For any shapes, by which defaults are overridden and which state is in caches.
+    adapted: Cache<Outcome>,
     shaped: Cache<Outcome>,
     specialization_fault: OnceLock<Error>,
     seeded_runs: SeededRuns,
@@ -97,7 +101,7 @@ impl Program {
         let assumptions = interface.inputs().iter().map(|port| assumption(port, None, Shapes::Any));
         let assumptions = assumptions.collect::<Result<Vec<_>, _>>()?;
         // No helpers: a process that has only loaded models has no threads, and so may fork.
-        let general = compile(&source, &assumptions, &environment, &Threads::default())?;
+        let general = compile(&source, &assumptions, &[], &environment, &Threads::default())?;
         // What inference made of a default's value need not hold once that is overridden.
         if interface.inputs().iter().all(|port| port.default.is_none()) {
             interface.set_output_types(general.result_types()?);
@@ -115,7 +119,7 @@ impl Program {
             environment,
             specialize,
             general,
-            overriding: Cache::new(VARIANTS),
+            adapted: Cache::new(VARIANTS),
             shaped: Cache::new(VARIANTS),
             specialization_fault: OnceLock::new(),
             seeded_runs: SeededRuns::default(),
@@ -141,40 +145,81 @@ impl Program {
         inputs: impl Iterator<Item = (N, Value<'a>)>,
         controls: &Controls,
     ) -> Result<Vec<Value<'static>>, Error> {
-        let mut run = Run::new(controls);
-        run.seeded_runs = Some(&self.seeded_runs);
+        let controls = controls.started();
         let mut arguments = Arguments::new();
         self.interface.bind(inputs, &mut arguments)?;
-        caught(|| self.run_bound(&mut arguments, &mut run, self.specialize))
+        self.with_variant(&mut arguments, Step::default(), &controls, |variant, arguments| {
+            self.execute(variant, arguments, &[], 0, &controls)
+        })
     }
 
-    /// As [`Self::run`], on arguments that are bound, of which `state_bytes` count as the run's
-    /// memory.
-    pub(crate) fn run_with_state(
+    /// Chooses the code for a run, whose `controls` have been started, and lends it to `run`.
+    #[inline]
+    pub(crate) fn with_variant<'a, T>(
         &self,
-        arguments: &mut Arguments,
+        arguments: &mut Arguments<'a>,
+        step: Step,
         controls: &Controls,
+        run: impl FnOnce(&Variant, &mut Arguments<'a>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        caught(|| {
+            let _span = tracing::debug_span!("run").entered();
+            let request = Request { ports: self.interface.inputs(), arguments, step };
+            let shaped = self.shaped_slot(request, controls)?;
+            let adapted = self.adapted_slot(request);
+            let specialized = shaped.as_ref().and_then(|slot| slot.value.get());
+            let variant = match (specialized, &adapted) {
+                (Some(Ok(variant)), _) => variant,
+                // A specialisation never fails a request: the code for any shapes gives the proper
+                // error or answer.
+                (_, Some(slot)) => self.adapted_variant(slot, request, controls)?,
+                (_, None) => &self.general,
+            };
+            let answer = run(variant, arguments)?;
+            if let Some(Err(error)) = specialized {
+                // The answer shows that the shapes were not at fault.
+                self.specialization_fault.get_or_init(|| error.clone());
+            }
+            Ok(answer)
+        })
+    }
+
+    /// Runs one of its variants on the arguments that are there. `state_bytes` count as the run's
+    /// memory.
+    #[inline]
+    pub(crate) fn execute(
+        &self,
+        variant: &Variant,
+        arguments: &mut Arguments,
+        caches: &[Arc<host::Cache>],
         state_bytes: usize,
-        has_steady_shapes: bool,
+        controls: &Controls,
     ) -> Result<Vec<Value<'static>>, Error> {
-        let mut run = Run::new(controls);
-        run.seeded_runs = Some(&self.seeded_runs);
-        run.memory_held = state_bytes;
-        // Each length of a growing cache recurs from one text to the next, but code for it would
-        // serve a single step, and evict code that serves many.
-        let specialize = if has_steady_shapes { self.specialize } else { Specialize::Off };
-        caught(|| self.run_bound(arguments, &mut run, specialize))
+        let given: SmallVec<[Value; 3]> = arguments.iter_mut().filter_map(Option::take).collect();
+        let seeded_runs = Some(&self.seeded_runs);
+        let mut run = Run { seeded_runs, caches, memory_held: state_bytes, ..Run::new(controls) };
+        Ok(variant.run(&given, &mut run)?)
+    }
+
+    /// Compiles the code that serves every shape of a session's runs, so that none has to wait.
+    pub(crate) fn prepare(&self, step: Step) -> Result<(), Error> {
+        let arguments = vec![None; self.interface.inputs().len()];
+        let request = Request { ports: self.interface.inputs(), arguments: &arguments, step };
+        if let Some(slot) = self.adapted_slot(request) {
+            self.adapted_variant(&slot, request, &Controls::new())?;
+        }
+        Ok(())
+    }
+
+    /// Whether it is worth compiling for a cache that holds this state.
+    pub(crate) fn may_cache(&self, feedback: Feedback) -> bool {
+        // State with a default needs a compilation of its own in any case.
+        self.in_general_code(feedback).is_none_or(|feedback| self.general.may_cache(feedback))
     }
 
     /// The axis along which an output joins an input to other tensors, if that is what it is.
-    pub(crate) fn concat_axis(&self, input: usize, output: usize) -> Option<usize> {
-        // The general code has constants in place of the inputs with defaults.
-        let inputs = self.interface.inputs();
-        if inputs[input].default.is_some() {
-            return None;
-        }
-        let argument = inputs[..input].iter().filter(|port| port.default.is_none()).count();
-        self.general.concat_axis(argument, output)
+    pub(crate) fn concat_axis(&self, feedback: Feedback) -> Option<usize> {
+        self.general.concat_axis(self.in_general_code(feedback)?)
     }
 
     #[cfg(test)]
@@ -192,73 +237,66 @@ impl Program {
         self.specialization_fault.get()
     }
 
-    fn run_bound(
-        &self,
-        arguments: &mut Arguments,
-        run: &mut Run,
-        specialize: Specialize,
-    ) -> Result<Vec<Value<'static>>, Error> {
-        let _span = tracing::debug_span!("run").entered();
-        let shaped = self.shaped_slot(arguments, &run.controls, specialize)?;
-        let overriding = self.overriding_slot(arguments);
-        let specialized = shaped.as_ref().and_then(|slot| slot.value.get());
-        let variant = match (specialized, &overriding) {
-            (Some(Ok(variant)), _) => variant,
-            // A specialisation never fails a request: the code for any shapes gives the proper
-            // error or answer.
-            (_, Some(slot)) => {
-                let prepare = || self.job(arguments, Shapes::Any, &self.environment.threads);
-                self.environment
-                    .scheduler
-                    .obtain(slot, &run.controls, prepare)?
-                    .as_ref()
-                    .map_err(Error::clone)?
-            }
-            (_, None) => &self.general,
-        };
-        let given: SmallVec<[Value; 3]> = arguments.iter_mut().filter_map(Option::take).collect();
-        let results = variant.run(&given, run)?;
-        if let Some(Err(error)) = specialized {
-            // The answer shows that the shapes were not at fault.
-            self.specialization_fault.get_or_init(|| error.clone());
-        }
-        Ok(results)
+    /// A feedback between positions in the interface, as one in the general code. That has
+    /// constants in place of the inputs with defaults.
+    fn in_general_code(&self, feedback: Feedback) -> Option<Feedback> {
+        let (earlier, rest) = self.interface.inputs().split_at(feedback.argument);
+        let argument = earlier.iter().filter(|port| port.default.is_none()).count();
+        rest[0].default.is_none().then_some(Feedback { argument, ..feedback })
     }
 
-    fn overriding_slot(&self, arguments: &Arguments) -> Option<Arc<Slot<Outcome>>> {
-        let overrides = self
-            .pairs(arguments)
-            .any(|(port, argument)| port.default.is_some() && argument.is_some());
-        overrides.then(|| self.overriding.slot(&self.key(arguments, Shapes::Any)))
+    /// The slot of the code for any shapes, unless that is the general code.
+    fn adapted_slot(&self, request: Request) -> Option<Arc<Slot<Outcome>>> {
+        let is_adapted = !request.step.feedbacks.is_empty() || request.overrides_a_default();
+        is_adapted.then(|| self.adapted.slot(&request.key(Shapes::Any)))
+    }
+
+    fn adapted_variant<'s>(
+        &self,
+        slot: &'s Arc<Slot<Outcome>>,
+        request: Request,
+        controls: &Controls,
+    ) -> Result<&'s Variant, Error> {
+        let Environment { scheduler, threads, .. } = &self.environment;
+        let outcome = if request.overrides_a_default() {
+            scheduler.obtain(slot, controls, || self.job(request, Shapes::Any, threads))?
+        } else {
+            // The general code has been through the first half of the passes already.
+            let job = || self.general.with_caches(request.feedbacks(), self.environment.clone());
+            scheduler.obtain(slot, controls, job)?
+        };
+        outcome.as_ref().map_err(Error::clone)
     }
 
     /// The slot for these shapes, if they have earned one. It may be empty as yet.
     fn shaped_slot(
         &self,
-        arguments: &Arguments,
+        request: Request,
         controls: &Controls,
-        specialize: Specialize,
     ) -> Result<Option<Arc<Slot<Outcome>>>, Error> {
-        let scheduler = &self.environment.scheduler;
-        match specialize {
+        let Environment { scheduler, threads, .. } = &self.environment;
+        let recurrences = match request.step.outlook {
+            Outlook::Steady => Self::RECURRENCES,
+            Outlook::Growing => GROWING_RECURRENCES,
+            Outlook::Unknown => return Ok(None),
+        };
+        match self.specialize {
             Specialize::Off => Ok(None),
             Specialize::Eager => {
-                let slot = self.shaped.slot(&self.key(arguments, Shapes::AsGiven));
-                scheduler.obtain(&slot, controls, || {
-                    self.job(arguments, Shapes::AsGiven, &self.environment.threads)
-                })?;
+                let slot = self.shaped.slot(&request.key(Shapes::AsGiven));
+                scheduler
+                    .obtain(&slot, controls, || self.job(request, Shapes::AsGiven, threads))?;
                 Ok(Some(slot))
             }
             Specialize::Background => {
-                let slot = self
-                    .shaped
-                    .slot_if_recurring(&self.key(arguments, Shapes::AsGiven), Self::RECURRENCES);
+                let slot =
+                    self.shaped.slot_if_recurring(&request.key(Shapes::AsGiven), recurrences);
                 if let Some(slot) = &slot
                     && slot.value.get().is_none()
                 {
                     // No helpers: they are for the runs that go on meanwhile.
                     scheduler.fill_in_background(slot, || {
-                        self.job(arguments, Shapes::AsGiven, &Threads::default())
+                        self.job(request, Shapes::AsGiven, &Threads::default())
                     });
                 }
                 Ok(slot)
@@ -266,45 +304,20 @@ impl Program {
         }
     }
 
-    /// A compilation for these arguments that borrows nothing, so that it may outlast the run.
+    /// A compilation for a request that borrows nothing, so that it may outlast the run.
     #[cold]
     fn job(
         &self,
-        arguments: &Arguments,
+        request: Request,
         shapes: Shapes,
         helpers: &Threads,
     ) -> impl FnOnce() -> Outcome + Send + use<> {
-        let assumptions = self.assumptions(arguments, shapes);
+        let assumptions = request.assumptions(shapes);
+        let feedbacks = request.feedbacks();
         let source = self.source.clone();
         let environment = self.environment.clone();
         let helpers = helpers.clone();
-        move || compile(&source, &assumptions?, &environment, &helpers)
-    }
-
-    fn key(&self, arguments: &Arguments, shapes: Shapes) -> Key {
-        let mut key = Key::default();
-        for argument in arguments {
-            match argument {
-                Some(value @ Value::Tensor(_)) if shapes == Shapes::AsGiven => {
-                    key.push_value(value, DispatchKey::Shape)
-                }
-                Some(_) => key.push_declared(),
-                None => key.push_default(),
-            }
-        }
-        key
-    }
-
-    fn assumptions(&self, arguments: &Arguments, shapes: Shapes) -> Result<Vec<Known>, Error> {
-        let pairs = self.pairs(arguments);
-        pairs.map(|(port, given)| assumption(port, given.as_ref(), shapes)).collect()
-    }
-
-    fn pairs<'s, 'a>(
-        &'s self,
-        arguments: &'s Arguments<'a>,
-    ) -> impl Iterator<Item = (&'s Port, &'s Option<Value<'a>>)> {
-        self.interface.inputs().iter().zip(arguments)
+        move || compile(&source, &assumptions?, &feedbacks, &environment, &helpers)
     }
 }
 
@@ -334,10 +347,18 @@ fn refuse_unsupported(compiler: &Compiler, source: &Module) -> Result<(), Error>
 fn compile(
     source: &Module,
     assumptions: &[Known],
+    feedbacks: &[Feedback],
     environment: &Environment,
     helpers: &Threads,
 ) -> Outcome {
-    Variant::compile(source, || Ok(assuming(entry(source)?, assumptions)), environment, helpers)
+    let func = || {
+        let mut func = assuming(entry(source)?, assumptions);
+        if !feedbacks.is_empty() {
+            Feedback::mark(feedbacks, &mut func);
+        }
+        Ok(func)
+    };
+    Variant::compile(source, func, environment, helpers)
 }
 
 #[cfg(test)]
@@ -367,7 +388,9 @@ mod tests {
     }
 
     fn slot(program: &Program) -> Arc<Slot<Outcome>> {
-        program.shaped.slot(&program.key(&Arguments::from_iter([Some(vector(3))]), Shapes::AsGiven))
+        let ports = program.interface.inputs();
+        let request = Request { ports, arguments: &[Some(vector(3))], step: Step::default() };
+        program.shaped.slot(&request.key(Shapes::AsGiven))
     }
 
     #[test]

@@ -1,41 +1,46 @@
 //! Runs of one program that feed some outputs back to inputs.
 //!
-//! The state is replaced as a whole, once a run has succeeded, and its elements are never copied.
-//! So a reader sees the state between two runs, and so does the child of a fork.
+//! State that the model changes only in part is held in *caches*, which native code changes in
+//! place. Any other is replaced by its output, where that lies. Either way a run's changes count
+//! all at once, when it has succeeded. So a reader sees the state between two runs, and so does the
+//! child of a fork.
 
 mod initial;
 mod state;
+mod transaction;
 mod turns;
 
 use std::sync::{Arc, Mutex};
 
-use tenon_runtime::host::{Controls, Value};
+use tenon_passes::Feedback;
+use tenon_runtime::host::{Cache, Controls, Value};
 use tenon_runtime::process::{lock, without_fork};
 
 use self::initial::Initial;
-use self::state::State;
+use self::state::{Held, InputTypes, State, tensor_type};
+use self::transaction::Transaction;
 use self::turns::{Turn, Turns};
 use crate::error::{Error, ErrorKind};
 use crate::interface::Arguments;
 use crate::port::Port;
 use crate::program::Program;
-
-/// An input and the output that feeds it, by their positions in the interface.
-#[derive(Clone, Copy)]
-struct Feedback {
-    input: usize,
-    output: usize,
-}
+use crate::request::{Outlook, Step};
+use crate::variant::Variant;
 
 /// A program with state. Any number of threads may use it, and their runs take turns.
 pub struct Session {
     program: Arc<Program>,
-    /// In the order of a state's values.
+    /// By positions in the interface, and in the order of a state's values.
     feedbacks: Vec<Feedback>,
-    /// For each output of the program, whether it is state.
-    is_fed_back: Vec<bool>,
+    /// Those of them that may become caches.
+    cacheable: Vec<Feedback>,
+    /// For each input of the program, whether it is state.
+    is_state: Vec<bool>,
+    /// For each output, a position among the feedbacks if it is state.
+    fed_back: Vec<Option<usize>>,
     initial: Initial,
-    /// Locked only for a moment and within `without_fork`, so never in the child of a fork.
+    /// Locked only within `without_fork`, so never in the child of a fork. Its caches are committed
+    /// and read only under this lock.
     current: Mutex<Arc<State>>,
     turns: Turns,
 }
@@ -49,12 +54,13 @@ impl Session {
         initial: &[(&str, Value)],
     ) -> Result<Self, Error> {
         let interface = program.interface();
-        let mut feedbacks = Vec::<Feedback>::new();
-        let mut is_fed_back = vec![false; interface.outputs().len()];
+        let mut feedbacks = Vec::new();
+        let mut is_state = vec![false; interface.inputs().len()];
+        let mut fed_back = vec![None; interface.outputs().len()];
         for &(input_name, output_name) in state {
             let input = interface.input_position(input_name)?;
             let output = interface.output_position(output_name)?;
-            if feedbacks.iter().any(|feedback| feedback.input == input) {
+            if is_state[input] {
                 return Err(Error::input(format!("state {input_name:?} is named twice")));
             }
             let input_port = &interface.inputs()[input];
@@ -65,28 +71,37 @@ impl Session {
                      but output {output_name:?} is {output_port}"
                 )));
             }
-            feedbacks.push(Feedback { input, output });
-            is_fed_back[output] = true;
+            is_state[input] = true;
+            fed_back[output] = Some(feedbacks.len());
+            feedbacks.push(Feedback { argument: input, result: output });
         }
         let initial = Initial::new(&program, &feedbacks, initial)?;
+        let cacheable = feedbacks.iter().copied().filter(|&it| program.may_cache(it)).collect();
         let current = Mutex::new(initial.state());
-        Ok(Self { program, feedbacks, is_fed_back, initial, current, turns: Turns::default() })
+        let turns = Turns::default();
+        let session =
+            Self { program, feedbacks, cacheable, is_state, fed_back, initial, current, turns };
+
+        let types = session.input_types(&[], &session.current());
+        let step = Step { feedbacks: &session.cacheable, types: &types, outlook: Outlook::Unknown };
+        session.program.prepare(step)?;
+        Ok(session)
     }
 
     /// The inputs that are state, in the order of [`Self::state`].
     pub fn state_ports(&self) -> impl Iterator<Item = &Port> {
-        self.feedbacks.iter().map(|feedback| &self.program.interface().inputs()[feedback.input])
+        self.feedbacks.iter().map(|feedback| &self.program.interface().inputs()[feedback.argument])
     }
 
     /// The outputs that are not state, in the order of a run's results.
     pub fn output_ports(&self) -> impl Iterator<Item = &Port> {
-        let ports = self.program.interface().outputs().iter().zip(&self.is_fed_back);
-        ports.filter(|&(_, &is_fed_back)| !is_fed_back).map(|(port, _)| port)
+        let ports = self.program.interface().outputs().iter().zip(&self.fed_back);
+        ports.filter(|(_, fed_back)| fed_back.is_none()).map(|(port, _)| port)
     }
 
     /// The values that the next run will start from. It does not wait for one that is under way.
-    pub fn state(&self) -> Vec<Value<'static>> {
-        self.current().values.clone()
+    pub fn state(&self) -> Result<Vec<Value<'static>>, Error> {
+        without_fork(|| lock(&self.current).held.iter().map(|held| Ok(held.to_value()?)).collect())
     }
 
     /// Goes back to the initial state. A run that is under way counts as having come before.
@@ -105,57 +120,172 @@ impl Session {
     ) -> Result<(Vec<Value<'static>>, Update<'_>), Error> {
         // The wait for a turn counts against the timeout.
         let controls = controls.started();
-        let interface = self.program.interface();
         let mut arguments = Arguments::new();
-        interface.bind_some(inputs, &mut arguments)?;
+        self.program.interface().bind_some(inputs, &mut arguments)?;
 
         let turn = self.turns.take(&controls)?;
         let old = self.current();
-        for (feedback, value) in self.feedbacks.iter().zip(&old.values) {
-            if arguments[feedback.input].replace(value.clone()).is_some() {
-                let name = interface.inputs()[feedback.input].name();
-                return Err(Error::input(format!(
-                    "input {name:?} is the session's state, so it cannot be given to a run"
-                )));
-            }
-        }
-        interface.fill(&mut arguments)?;
-        controls.admit(0, old.bytes).map_err(|error| {
+        self.complete(&mut arguments, &old)?;
+        controls.admit(0, old.bytes()).map_err(|error| {
             error.map_message(|cause| format!("the session's state is too large: {cause}"))
         })?;
 
+        let types = self.input_types(&arguments, &old);
+        let (recurring, outlook) = self.outlook(&types, &old);
+        let step = Step { feedbacks: &self.cacheable, types: &recurring, outlook };
+        let mut transaction = Transaction::default();
         let results = self
             .program
-            .run_with_state(&mut arguments, &controls, old.bytes, old.has_steady_shapes)
+            .with_variant(&mut arguments, step, &controls, |variant, arguments| {
+                self.execute(variant, arguments, &old, &mut transaction, &controls)
+            })
             .map_err(|error| self.initial.explain(error, &old))?;
-        let new = old.followed_by(self.next_values(&results)?).into();
-        let results = results.into_iter().zip(&self.is_fed_back);
-        let results = results.filter(|&(_, &is_fed_back)| !is_fed_back).map(|(value, _)| value);
-        Ok((results.collect(), Update { current: &self.current, old, new, _turn: turn }))
+
+        let new = State { held: self.next_state(&results)?, last_types: Some(types) }.into();
+        let mut outputs = Vec::new();
+        for (result, fed_back) in results.into_iter().zip(&self.fed_back) {
+            if let (Held::Value(value), None) = (result, fed_back) {
+                outputs.push(value);
+            }
+        }
+        Ok((outputs, Update { current: &self.current, old, new, transaction, _turn: turn }))
     }
 
     fn current(&self) -> Arc<State> {
         without_fork(|| lock(&self.current).clone())
     }
 
+    /// Adds the state that is no cache to the arguments, and sees that no other input is missing.
+    fn complete(&self, arguments: &mut Arguments, state: &State) -> Result<(), Error> {
+        let interface = self.program.interface();
+        for (feedback, held) in self.feedbacks.iter().zip(&state.held) {
+            let argument = &mut arguments[feedback.argument];
+            if argument.is_some() {
+                let name = interface.inputs()[feedback.argument].name();
+                return Err(Error::input(format!(
+                    "input {name:?} is the session's state, so it cannot be given to a run"
+                )));
+            }
+            if let Held::Value(value) = held {
+                *argument = Some(value.clone());
+            }
+        }
+        interface.fill(arguments, |position| self.is_state[position])
+    }
+
+    fn input_types(&self, arguments: &[Option<Value>], state: &State) -> InputTypes {
+        let mut types = vec![None; self.is_state.len()];
+        for (position, argument) in arguments.iter().enumerate() {
+            if !self.is_state[position] {
+                types[position] = argument.as_ref().and_then(tensor_type);
+            }
+        }
+        for (feedback, held) in self.feedbacks.iter().zip(&state.held) {
+            types[feedback.argument] = held.tensor_type();
+        }
+        types
+    }
+
+    /// The extents that a run with these `types` is expected to share with later ones.
+    ///
+    /// Each length of a growing cache recurs from one text to the next, but code for it would serve
+    /// a single step, and evict code that serves many.
+    fn outlook(&self, types: &InputTypes, state: &State) -> (InputTypes, Outlook) {
+        let Some(last_types) = &state.last_types else {
+            // Only a run can show that an open shape stays.
+            let is_open = self.state_ports().any(Port::is_dynamic);
+            return (types.clone(), if is_open { Outlook::Unknown } else { Outlook::Steady });
+        };
+        // A cache of fixed size fills up all the same, and a mask grows with it.
+        let has_caches = state.held.iter().any(|held| matches!(held, Held::Cache { .. }));
+        let may_grow = |position: &usize| has_caches || self.is_state[*position];
+        if (0..types.len()).filter(may_grow).all(|at| types[at] == last_types[at]) {
+            return (types.clone(), Outlook::Steady);
+        }
+        let mut recurring = types.clone();
+        for (ty, last) in recurring.iter_mut().zip(last_types) {
+            if let (Some(ty), Some(last)) = (ty, last)
+                && let Some(in_common) = ty.join(last)
+            {
+                *ty = in_common;
+            }
+        }
+        (recurring, Outlook::Growing)
+    }
+
+    /// Hands a variant the state in the form that it takes, runs it, and gives each output.
+    fn execute(
+        &self,
+        variant: &Variant,
+        arguments: &mut Arguments,
+        state: &State,
+        transaction: &mut Transaction,
+        controls: &Controls,
+    ) -> Result<Vec<Held>, Error> {
+        let mut state_bytes = state.bytes();
+        // Compilations may differ in what they keep in caches. To change from one to another then
+        // takes a copy.
+        let mut value_of = |held: &Held| -> Result<Value<'static>, Error> {
+            if matches!(held, Held::Cache { .. }) {
+                controls.admit(state_bytes, held.bytes())?;
+                state_bytes += held.bytes();
+            }
+            Ok(held.to_value()?)
+        };
+        let mut is_cached = vec![false; self.feedbacks.len()];
+        for cached in variant.caches() {
+            let position = self.fed_back[cached.result].expect("only state becomes a cache");
+            let held = &state.held[position];
+            transaction.push(match held.as_cache(cached.axis) {
+                Some(cache) => cache.clone(),
+                None => new_cache(&value_of(held)?, cached.axis),
+            });
+            arguments[self.feedbacks[position].argument] = None;
+            is_cached[position] = true;
+        }
+        for (position, held) in state.held.iter().enumerate() {
+            if !is_cached[position] && matches!(held, Held::Cache { .. }) {
+                arguments[self.feedbacks[position].argument] = Some(value_of(held)?);
+            }
+        }
+
+        let caches = transaction.caches();
+        let values = self.program.execute(variant, arguments, caches, state_bytes, controls)?;
+        let mut results = vec![None; self.fed_back.len()];
+        for (cached, cache) in variant.caches().iter().zip(caches) {
+            results[cached.result] = Some(Held::of_cache(cache.clone()));
+        }
+        let mut values = values.into_iter().map(Held::Value);
+        Ok(results.into_iter().filter_map(|cached| cached.or_else(|| values.next())).collect())
+    }
+
     /// The results that are state. One that its input would refuse fails this run, or else no later
     /// run could succeed.
-    fn next_values(&self, results: &[Value<'static>]) -> Result<Vec<Value<'static>>, Error> {
+    fn next_state(&self, results: &[Held]) -> Result<Vec<Held>, Error> {
         let interface = self.program.interface();
-        let mut values = Vec::with_capacity(self.feedbacks.len());
+        let mut state = Vec::with_capacity(self.feedbacks.len());
         for feedback in &self.feedbacks {
-            let port = &interface.inputs()[feedback.input];
-            let mut value = results[feedback.output].clone();
-            if let Err(cause) = port.admit(&mut value) {
-                let output = interface.outputs()[feedback.output].name();
+            let port = &interface.inputs()[feedback.argument];
+            let mut held = results[feedback.result].clone();
+            let admitted = match &mut held {
+                Held::Value(value) => port.admit(value),
+                Held::Cache { ty, .. } => port.admit_type(ty),
+            };
+            if let Err(cause) = admitted {
+                let output = interface.outputs()[feedback.result].name();
                 let input = port.name();
                 let message = format!("output {output:?} cannot become state {input:?}: {cause}");
                 return Err(Error::new(ErrorKind::Failed, message));
             }
-            values.push(value);
+            state.push(held);
         }
-        Ok(values)
+        Ok(state)
     }
+}
+
+fn new_cache(value: &Value<'static>, axis: Option<usize>) -> Arc<Cache> {
+    let tensor = value.as_tensor().expect("only a tensor is compiled to be a cache");
+    Cache::new(tensor.clone(), axis).into()
 }
 
 /// The change of state that a run has computed. No other run of the session starts while it exists,
@@ -165,20 +295,26 @@ pub struct Update<'s> {
     current: &'s Mutex<Arc<State>>,
     old: Arc<State>,
     new: Arc<State>,
+    /// It comes before the turn, so that it is rolled back before that ends.
+    transaction: Transaction,
     _turn: Turn<'s>,
 }
 
 impl Update<'_> {
-    /// The values of the new state.
-    pub fn values(&self) -> &[Value<'static>] {
-        &self.new.values
+    /// The values of the new state that may share memory with the run's outputs. No cache does.
+    pub fn values(&self) -> impl Iterator<Item = &Value<'static>> {
+        self.new.held.iter().filter_map(|held| match held {
+            Held::Value(value) => Some(value),
+            Held::Cache { .. } => None,
+        })
     }
 
     /// Makes it the session's state, unless that has been reset since the run began.
-    pub fn commit(self) {
+    pub fn commit(mut self) {
         without_fork(|| {
             let mut current = lock(self.current);
             if Arc::ptr_eq(&current, &self.old) {
+                self.transaction.commit();
                 *current = self.new.clone();
             }
         });
@@ -207,43 +343,68 @@ mod tests {
         session.run([("x", x.into())].into_iter(), &Controls::new()).unwrap().1
     }
 
-    fn address(values: &[Value]) -> *const u8 {
-        values[0].as_tensor().unwrap().bytes().as_ptr()
+    #[test]
+    fn a_growing_state_is_specialised_for_once_with_its_length_left_open() {
+        let session = decoder(Specialize::Eager);
+        // The general code, and that with a cache.
+        assert_eq!(session.program.variant_count(), 2);
+        // Each length recurs, as it does from one text to the next.
+        for _ in 0..=Program::RECURRENCES {
+            session.reset();
+            for _ in 0..4 {
+                append(&session, 1).commit();
+            }
+        }
+        assert_eq!(session.program.variant_count(), 3);
+        assert_eq!(session.program.specialization_fault(), None);
     }
 
     #[test]
-    fn only_a_state_whose_shapes_stay_is_specialised_for() {
-        for specialize in [Specialize::Eager, Specialize::Background] {
-            let session = decoder(specialize);
-            // Each length recurs, as it does from one text to the next.
-            for _ in 0..=Program::RECURRENCES {
-                session.reset();
-                for _ in 0..4 {
-                    append(&session, 1).commit();
-                }
-            }
-            session.program.wait_for_specialization();
-            assert_eq!(session.program.variant_count(), 1);
-
-            for _ in 0..=Program::RECURRENCES {
-                append(&session, 0).commit();
+    fn only_a_long_text_or_a_state_whose_shapes_stay_is_specialised_for_in_the_background() {
+        for (steps, runs) in [(1, 300), (0, 2 + Program::RECURRENCES)] {
+            let session = decoder(Specialize::Background);
+            for _ in 0..20 {
+                append(&session, 1).commit();
             }
             session.program.wait_for_specialization();
             assert_eq!(session.program.variant_count(), 2);
+
+            for _ in 0..runs {
+                append(&session, steps).commit();
+            }
+            session.program.wait_for_specialization();
+            assert_eq!(session.program.variant_count(), 3);
         }
     }
 
     #[test]
     fn an_output_becomes_the_state_where_it_lies_but_only_by_a_commit() {
-        let session = decoder(Specialize::Off);
+        let program = program(include_str!("../../testdata/tally.mlir"), Specialize::Off);
+        let session = Session::new(program, &[("count", "next")], &[]).unwrap();
+        let count = || {
+            let inputs = [("stall", Tensor::scalar(false).into())];
+            session.run(inputs.into_iter(), &Controls::new()).unwrap().1
+        };
+        let address = |value: &Value| value.as_tensor().unwrap().bytes().as_ptr();
         let initial = session.state();
-        drop(append(&session, 1));
+        drop(count());
         assert_eq!(session.state(), initial);
 
-        let update = append(&session, 1);
-        let output = address(update.values());
+        let update = count();
+        let output = address(update.values().next().unwrap());
         update.commit();
-        assert_eq!(address(&session.state()), output);
+        assert_eq!(address(&session.state().unwrap()[0]), output);
+    }
+
+    #[test]
+    fn a_change_to_a_cache_shows_only_once_it_is_committed() {
+        let session = decoder(Specialize::Off);
+        append(&session, 1).commit();
+        let update = append(&session, 2);
+        let before = session.state().unwrap();
+        assert_eq!(before[0].as_tensor().unwrap().shape(), [1, 2, 1, 32]);
+        drop(update);
+        assert_eq!(session.state().unwrap(), before);
     }
 
     #[test]

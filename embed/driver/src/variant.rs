@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rustc_hash::FxHashMap;
 use tenon_ir::{Func, Module, Op, Type};
 use tenon_jit::{Compiled, Linker};
+use tenon_passes::{CachedState, Feedback};
 use tenon_runtime::exec::{Call, Dispatcher};
 use tenon_runtime::host::{Run, RunError, Value};
 use tenon_runtime::process::without_fork;
@@ -94,6 +95,8 @@ pub(crate) struct Variant {
     /// At the `core` level.
     module: Arc<Module>,
     code: Code,
+    /// The state that the code takes as caches, in place of arguments and results.
+    caches: Vec<CachedState>,
     sites: FxHashMap<usize, Site>,
     threads: Threads,
     /// The model's, in which this one is counted.
@@ -109,28 +112,60 @@ impl Drop for Variant {
 impl Variant {
     /// Compiles the function that `func` makes, whose callees are in `library`, with the help of
     /// `helpers`.
-    ///
-    /// It never panics. It logs a failure, since no caller may be there to see it.
     pub(crate) fn compile(
         library: &Module,
         func: impl FnOnce() -> Result<Func, Error>,
         environment: &Environment,
         helpers: &Threads,
     ) -> Outcome {
-        let _span = tracing::info_span!("compile").entered();
-        let outcome = guarded(|| {
+        let to_core = || {
             let mut module = extract(library, func()?);
             environment.compiler.passes_to_core().run(&mut module)?;
-            let code = match environment.backend {
-                Backend::Jit => Code::Native(native_code(&module, environment, helpers)?),
-                Backend::Interp => Code::Interpreted,
+            Ok(module)
+        };
+        Self::compile_core(to_core, environment, helpers)
+    }
+
+    /// A job that compiles the same function once more, with caches for this state.
+    pub(crate) fn with_caches(
+        &self,
+        feedbacks: Vec<Feedback>,
+        environment: Environment,
+    ) -> impl FnOnce() -> Outcome + Send + use<> {
+        let core = self.module.clone();
+        let marked = move || {
+            let mut module = Module::clone(&core);
+            Feedback::mark(&feedbacks, module.func_mut(Module::ENTRY).expect("it was compiled"));
+            Ok(module)
+        };
+        move || Self::compile_core(marked, &environment, &Threads::default())
+    }
+
+    /// It never panics. It logs a failure, since no caller may be there to see it.
+    fn compile_core(
+        module: impl FnOnce() -> Result<Module, Error>,
+        environment: &Environment,
+        helpers: &Threads,
+    ) -> Outcome {
+        let _span = tracing::info_span!("compile").entered();
+        let outcome = guarded(|| {
+            let module = module()?;
+            match environment.backend {
+                Backend::Jit => {
+                    let (code, caches) = native_code(&module, environment, helpers)?;
+                    let mut variant = Self::new(module, Code::Native(code), environment);
+                    variant.caches = caches;
+                    Ok(variant)
+                }
+                Backend::Interp => Ok(Self::new(module, Code::Interpreted, environment)),
                 #[cfg(feature = "mlir")]
                 Backend::Mlir => {
+                    let mut module = module;
                     environment.compiler.passes_for_export().run(&mut module)?;
-                    Code::Mlir(tenon_mlir::Compiled::new(entry(&module)?)?)
+                    let code = Code::Mlir(tenon_mlir::Compiled::new(entry(&module)?)?);
+                    Ok(Self::new(module, code, environment))
                 }
-            };
-            Ok(Self::new(module, code, environment))
+            }
         });
         match &outcome {
             Err(error) if error.kind() == ErrorKind::Internal => {
@@ -162,6 +197,7 @@ impl Variant {
         Self {
             module,
             code,
+            caches: Vec::new(),
             sites,
             threads: environment.threads.clone(),
             variant_count: environment.variant_count.clone(),
@@ -172,11 +208,22 @@ impl Variant {
         Ok(entry(&self.module)?.result_types())
     }
 
+    pub(crate) fn caches(&self) -> &[CachedState] {
+        &self.caches
+    }
+
+    /// Whether it is worth compiling [with a cache](Self::with_caches) for this state.
+    pub(crate) fn may_cache(&self, feedback: Feedback) -> bool {
+        let func = self.module.func(Module::ENTRY);
+        matches!(self.code, Code::Native(_))
+            && func.is_some_and(|it| feedback.may_become_a_cache(it))
+    }
+
     /// The axis along which a result joins an argument to other tensors, if that is what it is.
-    pub(crate) fn concat_axis(&self, argument: usize, result: usize) -> Option<usize> {
+    pub(crate) fn concat_axis(&self, feedback: Feedback) -> Option<usize> {
         let func = self.module.func(Module::ENTRY)?;
-        let argument = func.args(func.body()).get(argument)?;
-        let result = func.yielded(func.body())?.get(result)?;
+        let argument = func.args(func.body()).get(feedback.argument)?;
+        let result = func.yielded(func.body())?.get(feedback.result)?;
         let (&Op::Concat { axis }, parts) = func.producer(*result)? else {
             return None;
         };
@@ -217,7 +264,7 @@ fn native_code(
     module: &Module,
     environment: &Environment,
     helpers: &Threads,
-) -> Result<Compiled, Error> {
+) -> Result<(Compiled, Vec<CachedState>), Error> {
     stop_if_abandoned(environment)?;
     let mut lowered = module.clone();
     // These passes take any valid `core`, so a failure of theirs is never the model's fault.
@@ -236,7 +283,7 @@ fn native_code(
         let (image, externals) = tenon_jit::emit(&lowered, func, &Target::host(), &options)?;
         environment.linker.link(&image, &externals, helpers, probes)
     });
-    compiled.map_err(Error::internal)
+    Ok((compiled.map_err(Error::internal)?, CachedState::all_of(func)))
 }
 
 impl Dispatcher for Variant {

@@ -31,11 +31,16 @@ impl CancelHandle {
     }
 }
 
-fn bounds(
-    timeout: Option<f64>,
-    memory_limit: Option<usize>,
-    cancel: Option<&CancelHandle>,
-) -> PyResult<Controls> {
+/// The keywords that bound a run.
+#[derive(Clone, Copy)]
+pub struct Bounds<'a> {
+    pub timeout: Option<f64>,
+    pub memory_limit: Option<usize>,
+    pub cancel: Option<&'a CancelHandle>,
+}
+
+fn controls_for(bounds: Bounds) -> PyResult<Controls> {
+    let Bounds { timeout, memory_limit, cancel } = bounds;
     let mut controls = Controls::new();
     match timeout {
         Some(seconds) if seconds >= 0.0 => {
@@ -66,14 +71,10 @@ pub struct Signals {
 
 impl Signals {
     /// The signals of a run that starts now, and controls that stop it for them or at these bounds.
-    pub fn watch(
-        timeout: Option<f64>,
-        memory_limit: Option<usize>,
-        cancel: Option<&CancelHandle>,
-    ) -> PyResult<(Arc<Self>, Controls)> {
+    pub fn watch(bounds: Bounds) -> PyResult<(Arc<Self>, Controls)> {
         let signals = Arc::new(Self::new());
         let polled = signals.clone();
-        let controls = bounds(timeout, memory_limit, cancel)?;
+        let controls = controls_for(bounds)?;
         Ok((signals, controls.interrupt(Arc::new(move || polled.poll()))))
     }
 

@@ -6,6 +6,7 @@
 mod arrays;
 mod controls;
 mod model;
+mod run;
 mod session;
 mod shutdown;
 mod values;

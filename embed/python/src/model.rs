@@ -11,11 +11,11 @@ use pyo3::types::{PyBytes, PyDict, PyTuple};
 use tenon::{Numerics, Options};
 
 use crate::arrays::dtype_of;
-use crate::controls::{CancelHandle, Signals};
+use crate::controls::{Bounds, CancelHandle};
 use crate::raise;
+use crate::run::run;
 use crate::session::Session;
 use crate::shutdown::Attached;
-use crate::values::{Exporter, Inputs};
 
 /// A compiled model. Any number of threads may run it at once. It pickles with its weights.
 #[pyclass(frozen, module = "tenon")]
@@ -101,20 +101,11 @@ impl Model {
         memory_limit: Option<usize>,
         cancel: Option<&CancelHandle>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let py = inputs.py();
-        let attached = Attached::new(py);
-        let (signals, controls) = Signals::watch(timeout, memory_limit, cancel)?;
-        // Converting the inputs and the outputs is part of the run.
-        let controls = controls.started();
-        let arrays = Inputs::new(inputs, self.model.inputs())?;
-        let values = arrays.values(py)?;
-        let outputs = attached.detach(py, || self.model.run_with(values, &controls));
-        signals.raised(py)?;
-        let outputs = outputs.map_err(|error| raise(py, &error))?;
-        let exported =
-            Exporter::writable(py, &controls, self.outputs_may_share_weights()).export(&outputs);
-        signals.raised(py)?;
-        exported
+        let bounds = Bounds { timeout, memory_limit, cancel };
+        let ports = self.model.inputs();
+        run(inputs, ports, bounds, self.outputs_may_share_weights(), |values, controls| {
+            Ok((self.model.run_with(values, controls)?, None))
+        })
     }
 
     /// Starts a session. `state` maps inputs to the outputs that they take in the next run, and

@@ -4,8 +4,9 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyDict, PyMapping, PyMappingProxy};
 
-use crate::controls::{CancelHandle, Signals};
+use crate::controls::{Bounds, CancelHandle};
 use crate::raise;
+use crate::run::run;
 use crate::shutdown::Attached;
 use crate::values::{Exporter, Inputs};
 
@@ -55,39 +56,24 @@ impl Session {
         memory_limit: Option<usize>,
         cancel: Option<&CancelHandle>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let py = inputs.py();
-        let attached = Attached::new(py);
-        let (signals, controls) = Signals::watch(timeout, memory_limit, cancel)?;
-        // Converting the inputs and the outputs is part of the run.
-        let controls = controls.started();
-        let arrays = Inputs::new(inputs, self.model.inputs())?;
-        let values = arrays.values(py)?;
-        let outcome = attached.detach(py, || self.session.run_uncommitted(values, &controls));
-        signals.raised(py)?;
-        let (outputs, update) = outcome.map_err(|error| raise(py, &error))?;
-
-        let mut exporter = Exporter::writable(py, &controls, self.outputs_may_share_weights);
-        for value in update.values() {
-            exporter.protect(value);
-        }
-        let exported = exporter.export(&outputs);
-        signals.raised(py)?;
-        let exported = exported?;
-        // A Ctrl-C since the last poll would be raised as this call returns, with the state changed
-        // and the outputs lost.
-        py.check_signals()?;
-        update.commit();
-        Ok(exported)
+        let bounds = Bounds { timeout, memory_limit, cancel };
+        let ports = self.model.inputs();
+        run(inputs, ports, bounds, self.outputs_may_share_weights, |values, controls| {
+            let (outputs, update) = self.session.run_uncommitted(values, controls)?;
+            Ok((outputs, Some(update)))
+        })
     }
 
     /// The state after the last run that has ended, by the names of its inputs. The arrays are
-    /// read-only and not copied, and later runs do not change them.
+    /// read-only, and later runs do not change them. For that a cache is copied, once between two
+    /// runs.
     #[getter]
     fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyMappingProxy>> {
-        let _attached = Attached::new(py);
-        let controls = tenon::Controls::new();
-        let state = Exporter::read_only(py, &controls).export(&self.session.state())?;
-        Ok(PyMappingProxy::new(py, state.as_mapping()))
+        let attached = Attached::new(py);
+        let state = attached.detach(py, || self.session.state());
+        let state = state.map_err(|error| raise(py, &error))?;
+        let arrays = Exporter::read_only(py, &tenon::Controls::new()).export(&state)?;
+        Ok(PyMappingProxy::new(py, arrays.as_mapping()))
     }
 
     /// Goes back to the initial state. A run that is under way counts as having come before.
@@ -96,8 +82,7 @@ impl Session {
     }
 
     fn __repr__(&self) -> String {
-        let state = self.session.state();
-        let names: Vec<_> = state.iter().map(|(name, _)| name).collect();
+        let names: Vec<_> = self.session.state_names().collect();
         format!("<tenon.Session with state ({})>", names.join(", "))
     }
 }

@@ -5,27 +5,13 @@ import signal
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
 import tenon
+from helpers import MODELS, fails
 from numpy.testing import assert_array_equal
-
-MODELS = Path(__file__).parents[2] / "testdata"
-
-
-@pytest.fixture(params=["jit", "interp"])
-def load(request):
-    return lambda name: tenon.Model(MODELS / f"{name}.mlir", backend=request.param)
-
-
-def fails(kind, cause, call, *arguments, **keywords):
-    with pytest.raises(tenon.Error, match=cause) as caught:
-        call(*arguments, **keywords)
-    assert caught.value.kind == kind
-    return caught.value
 
 
 def test_ports_describe_the_model(load):

@@ -6,26 +6,14 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 import tenon
+from helpers import MODELS, fails
 from numpy.testing import assert_array_equal
 
-MODELS = Path(__file__).parents[2] / "testdata"
 STEP = np.ones((1, 2, 1, 32), np.float32)
-
-
-@pytest.fixture(params=["jit", "interp"])
-def load(request):
-    return lambda name: tenon.Model(MODELS / f"{name}.mlir", backend=request.param)
-
-
-def fails(kind, cause, call, *arguments, **keywords):
-    with pytest.raises(tenon.Error, match=cause) as caught:
-        call(*arguments, **keywords)
-    assert caught.value.kind == kind
 
 
 def count(session, **keywords):
@@ -147,6 +135,40 @@ def test_a_run_holds_up_neither_other_sessions_nor_readers_nor_the_child_of_a_fo
             handle.cancel()
     fails("cancelled", "cancelled", endless.result)
     assert count(session) == 2
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_no_reader_and_no_child_of_a_fork_sees_what_an_unfinished_run_has_overwritten():
+    session = tenon.Model(MODELS / "ring.mlir").session({"rows": "next"})
+    handle = tenon.CancelHandle()
+    expected = np.zeros((256, 64), np.float32)
+    expected[1] = 1
+
+    def write(row, stall=False, **keywords):
+        return session.run({"at": row, "stall": stall}, **keywords)["sum"]
+
+    def in_child():
+        assert_array_equal(session.state["rows"], expected)
+        assert write(3) == 4 * 64
+
+    assert write(1) == 64
+    with ThreadPoolExecutor(1) as pool:
+        endless = pool.submit(write, 2, stall=True, cancel=handle)
+        try:
+            while not is_busy(session):
+                assert not endless.done()
+                time.sleep(0.001)
+            assert_array_equal(session.state["rows"], expected)
+            child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
+            child.start()
+            child.join(60)
+            assert child.exitcode == 0
+        finally:
+            handle.cancel()
+    fails("cancelled", "cancelled", endless.result)
+    assert_array_equal(session.state["rows"], expected)
+    assert write(3) == 4 * 64
 
 
 DAEMONS = """if True:

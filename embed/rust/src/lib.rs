@@ -51,6 +51,8 @@ pub use model::Model;
 pub use options::Options;
 pub use outputs::{Outputs, TensorMut};
 pub use session::Session;
+#[doc(hidden)]
+pub use tenon_driver::Update;
 pub use tenon_driver::{
     Backend, Compiler, Error, ErrorKind, ExtensionPoint, Numerics, Port, Specialize,
 };

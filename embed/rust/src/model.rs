@@ -135,7 +135,7 @@ impl Model {
     /// for _ in 0..3 {
     ///     session.run([("x", Tensor::from_slice(&[1, 2, 1, 32], &[0.5f32; 64])?)])?;
     /// }
-    /// assert_eq!(session.state().tensor("past")?.shape(), [1, 2, 3, 32]);
+    /// assert_eq!(session.state()?.tensor("past")?.shape(), [1, 2, 3, 32]);
     /// # Ok::<(), tenon::Error>(())
     /// ```
     pub fn session(

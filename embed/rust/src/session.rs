@@ -59,10 +59,16 @@ impl Session {
         Ok((Outputs::new(self.output_names.clone(), values), update))
     }
 
-    /// The state after the last run that has ended, by the names of its inputs. No elements are
-    /// copied, and later runs do not change the values that this returns.
-    pub fn state(&self) -> Outputs {
-        Outputs::new(self.state_names.clone(), self.session.state())
+    /// The state after the last run that has ended, by the names of its inputs. Later runs do not
+    /// change the values that this returns. For that a cache is copied, once between two runs, so
+    /// this may run out of memory.
+    pub fn state(&self) -> Result<Outputs, Error> {
+        Ok(Outputs::new(self.state_names.clone(), self.session.state()?))
+    }
+
+    /// The names of the inputs that are state.
+    pub fn state_names(&self) -> impl Iterator<Item = &str> {
+        self.state_names.iter().map(|name| &**name)
     }
 
     /// Goes back to the initial state, at once. A run that is under way counts as having come
@@ -75,7 +81,7 @@ impl Session {
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Session")
-            .field("state", &self.state())
+            .field("state", &self.state_names)
             .field("outputs", &self.output_names)
             .finish_non_exhaustive()
     }

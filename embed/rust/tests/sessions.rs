@@ -61,7 +61,7 @@ fn sessions_have_their_own_state_and_outlive_their_model() {
         drop(model);
 
         assert_eq!([step(&given), step(&empty), step(&given), step(&empty)], [11., 1., 12., 2.]);
-        let before_reset = given.state();
+        let before_reset = given.state().unwrap();
         given.reset();
         assert_eq!([step(&given), step(&empty)], [11.0, 3.0]);
         assert_eq!(before_reset.tensor("past").unwrap().shape(), [1, 2, 3, 32]);
@@ -79,7 +79,8 @@ fn a_session_without_state_runs_as_its_model_does() {
 fn state_is_held_where_it_lies_and_counts_against_the_memory_limit() {
     let past = ones(1, 4096);
     let size = past.bytes().len();
-    let address = |session: &Session| session.state().tensor("past").unwrap().bytes().as_ptr();
+    let address =
+        |session: &Session| session.state().unwrap().tensor("past").unwrap().bytes().as_ptr();
     let model = Options::new().threads(1).load_bytes(DECODER).unwrap();
     let session = model.session(&[("past", "present")], &[("past", past.clone().into())]).unwrap();
     let run_within =
@@ -91,9 +92,9 @@ fn state_is_held_where_it_lies_and_counts_against_the_memory_limit() {
     assert_fails(run_within(size * 3 / 2), ErrorKind::OutOfMemory, "limit");
     assert_eq!(address(&session), past.bytes().as_ptr());
 
-    // There is room for the old cache and the new one, and for no copy of either.
-    run_within(size * 5 / 2).unwrap();
-    run_within(size * 5 / 2).unwrap();
+    // There is room for the old cache and for one half as large again, and then only for that.
+    run_within(size * 11 / 4).unwrap();
+    run_within(size * 7 / 4).unwrap();
 }
 
 #[test]
@@ -108,7 +109,7 @@ fn a_run_that_is_stopped_or_refused_leaves_the_state() {
         handle.cancel();
         let cancelled = Controls::new().cancel_handle(handle);
         assert_fails(count(&session, true, &cancelled), ErrorKind::Cancelled, "cancelled");
-        let state = session.state().tensor("count").unwrap().clone();
+        let state = session.state().unwrap().tensor("count").unwrap().clone();
         let with_state = session.run([("stall", Tensor::scalar(false)), ("count", state)]);
         assert_fails(with_state, ErrorKind::Input, "\"count\" is the session's state");
         let nothing: [(&str, Value); 0] = [];
@@ -156,17 +157,18 @@ fn an_output_that_turns_out_not_to_fit_fails_its_run() {
     session.run([("x", Tensor::from_slice(&[2], &[1, 2]).unwrap())]).unwrap();
     let misfit = session.run([("x", Tensor::from_slice(&[1], &[3]).unwrap())]);
     assert_fails(misfit, ErrorKind::Failed, "output \"y\" cannot become state \"last\"");
-    assert_eq!(session.state().tensor("last").unwrap().as_slice::<i32>().unwrap(), [1, 2]);
+    assert_eq!(session.state().unwrap().tensor("last").unwrap().as_slice::<i32>().unwrap(), [1, 2]);
 }
 
 #[test]
 fn state_without_an_initial_value_starts_as_its_type_implies() {
-    let first = |ty| identity(ty).session(&[("x", "y")], &[]).map(|session| session.state());
+    let first = |ty| identity(ty).session(&[("x", "y")], &[]).and_then(|session| session.state());
     let shape = |ty| first(ty).unwrap().tensor("x").unwrap().shape().to_vec();
     let zeros = Tensor::from_slice(&[1, 3], &[0i32; 3]).unwrap();
     assert_eq!(first("tensor<1x3xi32>").unwrap().tensor("x"), Ok(&zeros));
     assert_eq!(shape("tensor<?x4x?x8xf16>"), [1, 4, 0, 8]);
     assert_eq!(shape("tensor<3x4x?x8xf32>"), [3, 4, 0, 8]);
+    assert_eq!(shape("tensor<2x?x4x?x8xf32>"), [2, 1, 4, 0, 8]);
     let absent = first("!core.optional<tensor<f32>>").unwrap();
     assert_eq!(absent.get("x"), Some(&Value::Optional(None)));
 
@@ -188,7 +190,10 @@ fn a_default_is_the_first_value_and_a_concatenated_axis_starts_empty() {
         for _ in 0..3 {
             session.run(Vec::<(&str, Value)>::new()).unwrap();
         }
-        assert_eq!(session.state().tensor("seen").unwrap().as_slice::<i32>().unwrap(), [3, 6, 12]);
+        assert_eq!(
+            session.state().unwrap().tensor("seen").unwrap().as_slice::<i32>().unwrap(),
+            [3, 6, 12]
+        );
     }
 }
 
@@ -208,7 +213,7 @@ fn a_list_can_be_state() {
         for (length, item) in (1i64..).zip(&items) {
             session.run([("x", item.view()), ("length", Tensor::scalar(length))]).unwrap();
         }
-        let state = session.state();
+        let state = session.state().unwrap();
         assert_eq!(state.get("items").unwrap().as_list().unwrap().slots(), items.map(Some));
     }
 }

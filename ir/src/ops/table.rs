@@ -10,7 +10,7 @@ use super::core::{
 use super::fields::{Field, take_field};
 use super::kernel::call::{self, Callee};
 use super::kernel::nests;
-use super::{Axes, Definition, DispatchKey, Elementwise, Isolated, LibraryOp, func, loops};
+use super::{Axes, Definition, DispatchKey, Elementwise, Isolated, LibraryOp, cache, func, loops};
 use crate::{Attr, Attrs, Dense, Type};
 
 macro_rules! ops {
@@ -149,6 +149,11 @@ ops! {
     OptionalIsSome => optionals::IS_SOME,
     OptionalGet => optionals::GET,
 
+    CacheRead { cache: usize } => cache::READ,
+    CacheLength { cache: usize } => cache::LENGTH,
+    CacheResize { cache: usize, appends: bool } => cache::RESIZE,
+    CacheWrite { cache: usize, wrap: bool, appends: bool } => cache::WRITE,
+
     Empty => nests::EMPTY,
     View => nests::VIEW,
     Fused { rank: usize, ordered: bool, parallel: Option<usize> } => nests::FUSED,
@@ -181,13 +186,17 @@ ops! {
     Probe { step: usize, begins: bool } => loops::iteration::PROBE,
 }
 
-/// A pattern for the ops of the `kernel` and `loop` dialects. With it, a match on the ops of `core`
-/// needs no wildcard, so that rustc points to it when `core` gains an op.
+/// A pattern for the ops of the `cache`, `kernel` and `loop` dialects. With it, a match on the ops
+/// of `core` needs no wildcard, so that rustc points to it when `core` gains an op.
 #[macro_export]
 #[doc(hidden)]
 macro_rules! below_core {
     () => {
-        $crate::Op::Empty
+        $crate::Op::CacheRead { .. }
+            | $crate::Op::CacheLength { .. }
+            | $crate::Op::CacheResize { .. }
+            | $crate::Op::CacheWrite { .. }
+            | $crate::Op::Empty
             | $crate::Op::View
             | $crate::Op::Fused { .. }
             | $crate::Op::Fold { .. }
@@ -219,8 +228,8 @@ macro_rules! below_core {
     };
 }
 
-/// A pattern for the ops that are gone by the `loop` level, so that the code generator's match needs
-/// no wildcard either.
+/// A pattern for the ops that are gone by the `loop` level, so that the code generator's match
+/// needs no wildcard either.
 #[macro_export]
 #[doc(hidden)]
 macro_rules! above_loops {

@@ -40,7 +40,7 @@
 // HELP: --default-pipeline
 
 // RUN: opt-tool --show-dialects | FileCheck %s --check-prefix=DIALECTS
-// DIALECTS: Available Dialects: builtin,core,func,kernel,loop,onnx,stablehlo,tf
+// DIALECTS: Available Dialects: builtin,cache,core,func,kernel,loop,onnx,stablehlo,tf
 
 // RUN: not opt-tool %S/missing.mlir 2>&1 | FileCheck %s --check-prefix=MISSING
 // MISSING: missing.mlir: error: cannot read IR text

@@ -63,6 +63,7 @@ impl Call<'_, '_> {
         let mut run = Run {
             random: mem::take(context.random),
             seeded_runs,
+            caches: &[],
             memory_held: context.heap.bytes_used(),
             ..Run::new(controls)
         };

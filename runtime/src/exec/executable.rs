@@ -61,7 +61,8 @@ impl Executable {
         dispatcher: &dyn Dispatcher,
     ) -> Result<Vec<Value<'static>>, Failure> {
         let controls = &*run.controls;
-        let environment = Environment { controls, threads, seeded_runs: run.seeded_runs };
+        let environment =
+            Environment { controls, threads, seeded_runs: run.seeded_runs, caches: run.caches };
         let callees = Callees { functions: &self.functions, dispatcher };
         let budget = Budget { used: run.memory_held, ..Budget::new(controls) };
 

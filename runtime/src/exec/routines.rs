@@ -300,6 +300,31 @@ routines! {
         hand_over(context, found, ty)
     }
 
+    fn cache_read(context, cache: usize, ty: &RuntimeType) -> Result<()> {
+        context.read_cache(cache, ty)
+    }
+
+    /// Returns the words of an index.
+    fn cache_length(context, cache: usize) -> Result<()> {
+        let length = context.cache(cache)?.storage().length();
+        context.words.set_scalar(length as u64);
+        Ok(())
+    }
+
+    fn cache_resize(context, cache: usize, length: i64) -> Result<()> {
+        context.cache(cache)?.resize(length, &mut context.heap)
+    }
+
+    fn cache_write(
+        context,
+        cache: usize,
+        blocks: &View<'_, 'r>,
+        origins: &View<'_, 'r>,
+        wrap: usize,
+    ) -> Result<()> {
+        context.write_cache(cache, blocks, origins, wrap != 0)
+    }
+
     /// `element` is the discriminant of an element type, or any other number for none.
     fn list_new(
         context,

@@ -1,7 +1,9 @@
 //! What all the code of one run shares.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
+use super::cache::Cache;
 use super::controls::Controls;
 use super::random::{Random, SeededRuns};
 
@@ -12,6 +14,8 @@ pub struct Run<'a> {
     pub random: Random,
     /// Those of the model that is run, if there is one.
     pub seeded_runs: Option<&'a SeededRuns>,
+    /// What a session lends to native code, by the numbers that its ops use.
+    pub caches: &'a [Arc<Cache>],
     /// The bytes that the code around this call holds, which count against the memory limit.
     pub memory_held: usize,
 }
@@ -24,6 +28,7 @@ impl<'a> Run<'a> {
             controls: controls.started(),
             random: Random::default(),
             seeded_runs: None,
+            caches: &[],
             memory_held: 0,
         }
     }

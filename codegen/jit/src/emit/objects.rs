@@ -1,4 +1,4 @@
-//! The ops that the runtime does: lists, optionals, changes of type, results, dispatches.
+//! The ops that the runtime does: lists, optionals, caches, changes of type, results, dispatches.
 //!
 //! A routine takes a tensor as the address of a *view*, which says where its elements are, whose
 //! they are, and their shape. It gives one back in words.
@@ -54,7 +54,9 @@ impl Emitter<'_> {
             words.push(self.argument(id, argument)?);
         }
         let returned = self.call_checked(id, routine, &words);
-        let result = self.result(id);
+        let &[result] = self.func.results(id) else {
+            return Ok(());
+        };
         if matches!(self.func.ty(result), Type::List(_) | Type::Optional(_)) {
             self.bind(result, Binding::Object(returned));
         } else {

@@ -6,17 +6,15 @@
 use std::sync::Arc;
 
 use tenon_ir::{Dense, Dim, TensorType, Type};
+use tenon_passes::Feedback;
 use tenon_runtime::host::{List, Reservation, Tensor, Value};
 
-use super::Feedback;
-use super::state::{State, bytes_of};
+use super::state::{Held, State, bytes_of};
 use crate::error::{Error, ErrorKind};
 use crate::interface::Arguments;
 use crate::port::Port;
 use crate::program::Program;
 
-/// Where the steps are in an attention cache of shape `[batch, heads, steps, size]`.
-const ATTENTION_STEP_AXIS: usize = 2;
 /// For the open extents of an empty cache other than its length, such as the batch size.
 const ASSUMED_EXTENT: i64 = 1;
 
@@ -35,7 +33,7 @@ impl Initial {
         let interface = program.interface();
         for (name, _) in given {
             let input = interface.input_position(name)?;
-            if !feedbacks.iter().any(|feedback| feedback.input == input) {
+            if !feedbacks.iter().any(|feedback| feedback.argument == input) {
                 let message = format!("input {name:?} has an initial value, but is not state");
                 return Err(Error::input(message));
             }
@@ -46,13 +44,13 @@ impl Initial {
         let mut values = Vec::new();
         let mut assumption = None;
         for &feedback in feedbacks {
-            let port = &interface.inputs()[feedback.input];
-            if let Some(value) = arguments[feedback.input].take() {
+            let port = &interface.inputs()[feedback.argument];
+            if let Some(value) = arguments[feedback.argument].take() {
                 let _room = Reservation::new(bytes_of(&value))?;
                 values.push(value.into_owned());
                 continue;
             }
-            let value = implied(port, program.concat_axis(feedback.input, feedback.output))?;
+            let value = implied(port, program.concat_axis(feedback))?;
             // One open extent is the cache's length, and any other has been assumed.
             if let Value::Tensor(cache) = &value
                 && port.default.is_none()
@@ -67,9 +65,8 @@ impl Initial {
             }
             values.push(value);
         }
-        // Only a run can show that an open shape stays.
-        let is_open = |feedback: &Feedback| interface.inputs()[feedback.input].is_dynamic();
-        Ok(Self { state: State::initial(values, !feedbacks.iter().any(is_open)), assumption })
+        let held = values.into_iter().map(Held::Value).collect();
+        Ok(Self { state: State { held, last_types: None }, assumption })
     }
 
     /// Each call gives a new allocation, by which a run can tell that there has been a reset.
@@ -80,7 +77,7 @@ impl Initial {
     /// Adds what was assumed to the error of a run from `state`, if that may be the cause.
     pub(super) fn explain(&self, error: Error, state: &State) -> Error {
         match &self.assumption {
-            Some(assumption) if state.is_initial && error.kind() == ErrorKind::Failed => {
+            Some(assumption) if state.is_initial() && error.kind() == ErrorKind::Failed => {
                 Error::new(ErrorKind::Failed, format!("{error} ({assumption})"))
             }
             _ => error,
@@ -119,16 +116,22 @@ fn first_shape(ty: &TensorType, concat_axis: Option<usize>) -> Option<Vec<i64>> 
         return Some(shape.to_vec());
     }
     let dims = ty.dims()?;
-    // The layout gives away a cache that is not just extended, as under a sliding window.
-    let is_attention_cache = matches!(dims, [_, Dim::Static(_), Dim::Dynamic, Dim::Static(_)]);
-    let step_axis = concat_axis.or(is_attention_cache.then_some(ATTENTION_STEP_AXIS))?;
-    if dims.get(step_axis) != Some(&Dim::Dynamic) {
-        return None;
-    }
+    let open_concat_axis = concat_axis.filter(|&axis| dims.get(axis) == Some(&Dim::Dynamic));
+    let step_axis = open_concat_axis.or(attention_step_axis(dims))?;
     let mut shape: Vec<_> =
         dims.iter().map(|dim| dim.as_static().unwrap_or(ASSUMED_EXTENT)).collect();
     shape[step_axis] = 0;
     Some(shape)
+}
+
+/// The axis of the steps in `[batch, heads, steps, size]`, or in two of those that are stacked.
+/// That layout gives away a cache that is not just extended, as under a sliding window.
+fn attention_step_axis(dims: &[Dim]) -> Option<usize> {
+    match dims {
+        [_, Dim::Static(_), Dim::Dynamic, Dim::Static(_)]
+        | [Dim::Static(2), _, Dim::Static(_), Dim::Dynamic, Dim::Static(_)] => Some(dims.len() - 2),
+        _ => None,
+    }
 }
 
 fn open_extents(port: &Port) -> usize {

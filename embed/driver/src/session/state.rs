@@ -1,35 +1,87 @@
 //! A session's values between two runs, and what the next run must know of them.
 
-use tenon_runtime::host::{Tensor, Value};
+use std::sync::Arc;
+
+use tenon_ir::{Dim, ElementType, TensorType};
+use tenon_runtime::host::{Cache, RunError, Value};
+
+/// For each input of a run, the type of the tensor that it was given.
+pub(super) type InputTypes = Vec<Option<TensorType>>;
 
 #[derive(Clone)]
 pub(super) struct State {
     /// Each has been admitted by its input.
-    pub(super) values: Vec<Value<'static>>,
-    /// What they count against a run's memory limit.
-    pub(super) bytes: usize,
-    /// Whether their shapes can be expected to stay, so that code for just those would be of use.
-    pub(super) has_steady_shapes: bool,
-    pub(super) is_initial: bool,
+    pub(super) held: Vec<Held>,
+    /// Those of the run that has left this state; `None` for the initial one.
+    pub(super) last_types: Option<InputTypes>,
 }
 
 impl State {
-    pub(super) fn initial(values: Vec<Value<'static>>, has_steady_shapes: bool) -> Self {
-        let bytes = values.iter().map(bytes_of).sum();
-        Self { values, bytes, has_steady_shapes, is_initial: true }
+    pub(super) fn is_initial(&self) -> bool {
+        self.last_types.is_none()
     }
 
-    /// The state after a run that started from this one.
-    pub(super) fn followed_by(&self, values: Vec<Value<'static>>) -> Self {
-        let bytes = values.iter().map(bytes_of).sum();
-        let has_steady_shapes = self.values.iter().map(shape_of).eq(values.iter().map(shape_of));
-        Self { values, bytes, has_steady_shapes, is_initial: false }
+    /// What it counts against a run's memory limit.
+    pub(super) fn bytes(&self) -> usize {
+        self.held.iter().map(Held::bytes).sum()
     }
 }
 
-/// Only tensors have a shape that a model is specialised for.
-fn shape_of<'v>(value: &'v Value) -> Option<&'v [usize]> {
-    value.as_tensor().map(Tensor::shape)
+/// One piece of state.
+#[derive(Clone)]
+pub(super) enum Held {
+    /// A run replaces it.
+    Value(Value<'static>),
+    /// A run changes it in place. The type and the size are those that the last run has left.
+    Cache { cache: Arc<Cache>, ty: TensorType, bytes: usize },
+}
+
+impl Held {
+    /// A cache as the run that is under way has left it.
+    pub(super) fn of_cache(cache: Arc<Cache>) -> Self {
+        let storage = cache.storage();
+        let ty = static_type(storage.element_type(), &storage.shape());
+        Self::Cache { cache, ty, bytes: storage.size() }
+    }
+
+    /// `None` if it is no tensor.
+    pub(super) fn tensor_type(&self) -> Option<TensorType> {
+        match self {
+            Self::Value(value) => tensor_type(value),
+            Self::Cache { ty, .. } => Some(ty.clone()),
+        }
+    }
+
+    /// A value that no run changes.
+    pub(super) fn to_value(&self) -> Result<Value<'static>, RunError> {
+        match self {
+            Self::Value(value) => Ok(value.clone()),
+            Self::Cache { cache, .. } => Ok(cache.snapshot()?.into()),
+        }
+    }
+
+    /// The cache that it is, if that grows along this axis.
+    pub(super) fn as_cache(&self, axis: Option<usize>) -> Option<&Arc<Cache>> {
+        match self {
+            Self::Cache { cache, .. } if cache.growth_axis() == axis => Some(cache),
+            Self::Cache { .. } | Self::Value(_) => None,
+        }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        match self {
+            Self::Value(value) => bytes_of(value),
+            Self::Cache { bytes, .. } => *bytes,
+        }
+    }
+}
+
+pub(super) fn tensor_type(value: &Value) -> Option<TensorType> {
+    value.as_tensor().map(|tensor| static_type(tensor.element_type(), tensor.shape()))
+}
+
+fn static_type(element: ElementType, shape: &[usize]) -> TensorType {
+    TensorType::ranked(element, shape.iter().map(|&extent| Dim::Static(extent as i64)))
 }
 
 /// The memory of a value's elements, and of a list's slots.

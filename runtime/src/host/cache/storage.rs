@@ -1,0 +1,255 @@
+//! Where the elements of a cache lie.
+//!
+//! Its memory is a row-major tensor whose extent along the cache's axis is the capacity. So for
+//! each index along the axes before that one, there is a *slab*: some elements, and then spare
+//! room.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use tenon_element::ElementType;
+
+use super::journal::Journal;
+use super::memory::Memory;
+use super::{Account, Blocks, Result, Shape, WORK_PER_PIECE, pieces};
+use crate::host::{Reservation, RunError, Tensor, aligned_bytes, byte_size};
+
+/// Memory comes in pages, so a cache that grows has at least this much.
+const MIN_GROWN_BYTES: usize = 4 << 10;
+
+/// One version of a cache. It keeps its memory alive.
+#[derive(Clone, Debug)]
+pub struct Storage {
+    element: ElementType,
+    /// With the capacity along `axis`.
+    extents: Shape,
+    axis: usize,
+    length: usize,
+    /// From this position along the axis on, every element is zero. It is at most the length.
+    filled: usize,
+    memory: Arc<Memory>,
+}
+
+impl Storage {
+    pub(super) fn sharing(tensor: Tensor<'static>, axis: usize) -> Self {
+        let extents = Shape::from_slice(tensor.shape());
+        let length = extents[axis];
+        let element = tensor.element_type();
+        let memory = Memory::sharing(tensor.into_owned()).into();
+        Self { element, extents, axis, length, filled: length, memory }
+    }
+
+    /// The type of the elements.
+    pub fn element_type(&self) -> ElementType {
+        self.element
+    }
+
+    /// The extents without the spare room.
+    pub fn shape(&self) -> Shape {
+        self.with_length(self.length)
+    }
+
+    /// The bytes of its memory, spare room included.
+    pub fn size(&self) -> usize {
+        self.memory.len()
+    }
+
+    /// The extents with the spare room.
+    pub(crate) fn extents(&self) -> &[usize] {
+        &self.extents
+    }
+
+    pub(crate) fn length(&self) -> usize {
+        self.length
+    }
+
+    /// The address of the first element.
+    pub(crate) fn start(&self) -> *mut u8 {
+        self.memory.start()
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        self.extents[self.axis]
+    }
+
+    pub(super) fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
+    pub(super) fn shares_memory_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.memory, &other.memory)
+    }
+
+    /// A copy in memory of its own, cut down or extended to `length`.
+    pub(super) fn relocated(&self, length: usize, account: &mut impl Account) -> Result<Self> {
+        let extents = self.with_length(self.capacity_for(length));
+        let size = byte_size(self.element, &extents).ok_or_else(|| RunError::allocation(None))?;
+        account.charge(size)?;
+        let memory = Memory::zeroed(size)?.into();
+        let filled = self.filled.min(length);
+        let moved = Self { extents, length, filled, memory, ..*self };
+
+        for (from, to) in self.positions(0..filled).zip(moved.positions(0..filled)) {
+            let source = self.memory.bytes(from);
+            for part in pieces(source.len()) {
+                account.spend(part.len() + WORK_PER_PIECE)?;
+                moved.memory.edit(to.start + part.start..to.start + part.end, |bytes| {
+                    bytes.copy_from_slice(&source[part]);
+                });
+            }
+        }
+        Ok(moved)
+    }
+
+    /// Sets the length, within the capacity, and gives the bytes that must then be made zeros.
+    pub(super) fn resize(&mut self, length: usize) -> Runs {
+        let kept = self.filled.min(length);
+        let cut_off = self.positions(kept..self.filled);
+        self.length = length;
+        self.filled = kept;
+        cut_off
+    }
+
+    /// The shape of one of the blocks, which are not empty.
+    pub(super) fn block_shape(&self, blocks: &Blocks) -> Result<Shape> {
+        let rank = self.extents.len();
+        let (counts, block) = blocks.shape.split_at(blocks.shape.len().saturating_sub(rank));
+        let count = counts.iter().product::<i64>() as usize;
+        let fits = blocks.element == self.element
+            && block.len() == rank
+            && blocks.origins.len() == count * rank;
+        if !fits {
+            return Err(RunError::Failed("the blocks do not fit their origins or cache".into()));
+        }
+        Ok(block.iter().map(|&extent| extent as usize).collect())
+    }
+
+    /// Checks that a block fits at `origin`, counts it as written, and gives the bytes for it.
+    pub(super) fn place(&mut self, origin: &[i64], block: &[usize], wrap: bool) -> Result<Runs> {
+        let mut first = Shape::new();
+        for ((&given, &size), extent) in origin.iter().zip(block).zip(self.shape()) {
+            let index = if wrap && given < 0 { given + extent as i64 } else { given };
+            if index < 0 || index > extent as i64 - size as i64 {
+                let message = format!("index {given} is out of range for an extent of {extent}");
+                return Err(RunError::Failed(message));
+            }
+            first.push(index as usize);
+        }
+        self.filled = self.filled.max(first[self.axis] + block[self.axis]);
+        Ok(self.runs(&first, block))
+    }
+
+    /// The elements without the spare room, as they were before what the journal has recorded.
+    pub(super) fn to_tensor(&self, journal: &Journal) -> Result<Tensor<'static>> {
+        if let Some(tensor) = self.memory.shared_tensor() {
+            return Ok(tensor.clone());
+        }
+        let shape = self.shape();
+        let size = byte_size(self.element, &shape).expect("it is no larger than the memory");
+        let mut all = self.memory.bytes(0..self.size());
+        let restored_size = if journal.is_empty() { 0 } else { all.len() };
+        let _reservation = Reservation::new(size + restored_size)?;
+
+        let mut restored = zeroed_words(restored_size)?;
+        if !journal.is_empty() {
+            let bytes = &mut bytemuck::cast_slice_mut(&mut restored)[..restored_size];
+            bytes.copy_from_slice(all);
+            for (start, old) in journal.last_first() {
+                bytes[start..][..old.len()].copy_from_slice(old);
+            }
+            all = bytes;
+        }
+
+        let mut words = zeroed_words(size)?;
+        let mut unwritten: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
+        for range in self.runs(&Shape::from_elem(0, shape.len()), &shape) {
+            let to = unwritten.split_off_mut(..range.len()).expect("the runs add up to the size");
+            to.copy_from_slice(&all[range]);
+        }
+        Tensor::from_shared(self.element, &shape, aligned_bytes(words).slice(..size))
+            .map_err(RunError::internal)
+    }
+
+    fn capacity_for(&self, length: usize) -> usize {
+        if length <= self.capacity() {
+            return self.capacity();
+        }
+        match byte_size(self.element, &self.with_length(1)) {
+            Some(0) | None => length,
+            Some(step) => length.saturating_add(length / 2).max(MIN_GROWN_BYTES / step),
+        }
+    }
+
+    fn with_length(&self, length: usize) -> Shape {
+        let mut shape = self.extents.clone();
+        shape[self.axis] = length;
+        shape
+    }
+
+    /// The bytes at some positions along the axis, slab by slab.
+    fn positions(&self, along: Range<usize>) -> Runs {
+        let mut first = Shape::from_elem(0, self.extents.len());
+        first[self.axis] = along.start;
+        self.runs_from_axis(&first, &self.with_length(along.len()), self.axis)
+    }
+
+    /// The bytes of a block, in runs that are as long as can be.
+    fn runs(&self, first: &[usize], block: &[usize]) -> Runs {
+        let last_partial = (0..block.len()).rfind(|&axis| block[axis] != self.extents[axis]);
+        self.runs_from_axis(first, block, last_partial.unwrap_or(0))
+    }
+
+    /// The bytes of a block that is whole along the axes after `run_axis`, in one run for each
+    /// index along the axes before it.
+    fn runs_from_axis(&self, first: &[usize], block: &[usize], run_axis: usize) -> Runs {
+        // A block of no elements may have any number of empty runs, which would take long.
+        if block.contains(&0) {
+            return Runs::default();
+        }
+        let mut strides = self.extents.clone();
+        let mut stride = self.element.size();
+        for axis in (0..strides.len()).rev() {
+            strides[axis] = stride;
+            stride *= self.extents[axis];
+        }
+        let counts = Shape::from_slice(&block[..run_axis]);
+        Runs {
+            start: first.iter().zip(&strides).map(|(index, stride)| index * stride).sum(),
+            len: block[run_axis] * strides[run_axis],
+            remaining: 0..counts.iter().product(),
+            counts,
+            strides,
+        }
+    }
+}
+
+/// Ranges of bytes of one length, in row-major order.
+#[derive(Default)]
+pub(super) struct Runs {
+    start: usize,
+    len: usize,
+    /// How many there are along each of the leading axes, and how many bytes apart.
+    counts: Shape,
+    strides: Shape,
+    remaining: Range<usize>,
+}
+
+impl Iterator for Runs {
+    type Item = Range<usize>;
+
+    fn next(&mut self) -> Option<Range<usize>> {
+        let mut number = self.remaining.next()?;
+        let mut start = self.start;
+        for (count, stride) in self.counts.iter().zip(&self.strides).rev() {
+            start += number % count * stride;
+            number /= count;
+        }
+        Some(start..start + self.len)
+    }
+}
+
+/// Room for `size` bytes that is aligned for any element.
+fn zeroed_words(size: usize) -> Result<Vec<u64>> {
+    bytemuck::try_zeroed_vec(size.div_ceil(size_of::<u64>()))
+        .map_err(|()| RunError::allocation(Some(size)))
+}
