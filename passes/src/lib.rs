@@ -55,6 +55,7 @@ mod schedule;
 mod shape_inference;
 mod source_facts;
 mod vectorize;
+mod wide;
 
 pub use dead_code::remove_dead_code;
 #[doc(hidden)]

@@ -10,10 +10,12 @@
 
 mod cost;
 mod elide_polls;
+mod form_wide_regions;
 mod inline_parallel;
 mod interleave_reductions;
 mod loops;
 mod outline_chunks;
+mod outlining;
 mod select_lanes;
 mod unroll_loops;
 mod version_loops;
@@ -29,10 +31,11 @@ pub(crate) fn pass() -> Pass {
             inline_parallel::pass(),
             layout_frames::pass(),
             version_loops::pass(),
+            elide_polls::pass(),
+            form_wide_regions::pass(),
             select_lanes::pass(),
             interleave_reductions::pass(),
             unroll_loops::pass(),
-            elide_polls::pass(),
         ],
     )
 }

@@ -6,6 +6,7 @@
 //! [`Binary`] state; the other `f32` functions round an `f64` result.
 
 mod block;
+pub mod fits;
 mod scalar;
 mod vector;
 

@@ -37,9 +37,9 @@ pub struct Target {
     pub isa: Isa,
     pub features: Features,
     pub caches: Caches,
-    /// The width of a vector register in generated loops.
+    /// The width of a vector register in the loops that Cranelift compiles.
     pub loop_vector_bytes: usize,
-    /// How many such registers generated loops have.
+    /// How many such registers those loops have.
     pub loop_vector_registers: usize,
     /// How many elements the maths routines take in one step. A block is best a multiple of this.
     pub routine_lanes: usize,

@@ -1,4 +1,4 @@
-//! Has Cranelift turn functions into machine code with relocations, on several threads at once.
+//! Turns functions into machine code with relocations, on several threads at once.
 
 use std::sync::{Mutex, OnceLock};
 
@@ -11,14 +11,33 @@ use tenon_runtime::threads::Threads;
 
 use crate::clif::ClifFunction;
 use crate::image::{Function, Listing, Relocation, Symbol};
+use crate::x86::{self, MachineCode};
 
 /// About how long Cranelift takes for one instruction, which tells how many threads are worth
 /// waking.
 const NANOS_PER_INSTRUCTION: u64 = 1500;
+/// The same for the back end of wide regions.
+const NANOS_PER_WIDE_INSTRUCTION: u64 = 200;
 
 pub(crate) struct NamedFunction {
     pub name: String,
-    pub clif: ClifFunction,
+    pub body: Body,
+}
+
+/// A function for one of the two back ends.
+#[derive(PartialEq, Hash)]
+pub(crate) enum Body {
+    Clif(Box<ClifFunction>),
+    Wide(x86::Function),
+}
+
+impl Body {
+    fn nanos_to_assemble(&self) -> u64 {
+        match self {
+            Self::Clif(clif) => clif.stencil.dfg.num_insts() as u64 * NANOS_PER_INSTRUCTION,
+            Self::Wide(wide) => wide.instruction_count() as u64 * NANOS_PER_WIDE_INSTRUCTION,
+        }
+    }
 }
 
 pub(crate) fn assemble_all(
@@ -26,8 +45,7 @@ pub(crate) fn assemble_all(
     functions: Vec<NamedFunction>,
     threads: &Threads,
 ) -> Result<Vec<Function>, String> {
-    let instructions: usize = functions.iter().map(|it| it.clif.stencil.dfg.num_insts()).sum();
-    let nanos = instructions as u64 * NANOS_PER_INSTRUCTION;
+    let nanos = functions.iter().map(|function| function.body.nanos_to_assemble()).sum();
     // A context keeps its allocations from one function to the next.
     let contexts: Vec<_> =
         (0..threads.workers_for(nanos)).map(|_| Mutex::new(Context::new())).collect();
@@ -49,7 +67,22 @@ pub(crate) fn assemble_all(
 fn assemble(
     isa: &dyn TargetIsa,
     context: &mut Context,
-    NamedFunction { name, clif }: NamedFunction,
+    NamedFunction { name, body }: NamedFunction,
+) -> Result<Function, String> {
+    match body {
+        Body::Clif(clif) => assemble_clif(isa, context, name, *clif),
+        Body::Wide(wide) => {
+            let MachineCode { bytes, relocations, .. } = x86::assemble(wide, false);
+            Ok(Function { name, code: bytes, relocations })
+        }
+    }
+}
+
+fn assemble_clif(
+    isa: &dyn TargetIsa,
+    context: &mut Context,
+    name: String,
+    clif: ClifFunction,
 ) -> Result<Function, String> {
     context.clear();
     context.func.stencil = clif.stencil;
@@ -78,9 +111,19 @@ fn relocation_of(reloc: &FinalizedMachReloc, imports: &[Symbol]) -> Option<Reloc
     }
 }
 
-/// Compiles a copy of a function in which symbols have names instead of numbers, for its text.
+/// Compiles a copy of a function, for its text.
 pub(crate) fn listing(isa: &dyn TargetIsa, function: &NamedFunction) -> Result<Listing, String> {
-    let NamedFunction { name, clif } = function;
+    match &function.body {
+        Body::Clif(clif) => clif_listing(isa, &function.name, clif),
+        Body::Wide(wide) => {
+            let assembly = x86::assemble(wide.clone(), true).text.expect("it was asked for");
+            Ok(Listing { name: function.name.clone(), clif: None, assembly })
+        }
+    }
+}
+
+/// In the text, symbols have names instead of numbers.
+fn clif_listing(isa: &dyn TargetIsa, name: &str, clif: &ClifFunction) -> Result<Listing, String> {
     let mut copy = ir::Function::new();
     copy.name = ir::UserFuncName::testcase(name);
     copy.stencil = clif.stencil.clone();
@@ -97,7 +140,11 @@ pub(crate) fn listing(isa: &dyn TargetIsa, function: &NamedFunction) -> Result<L
     let mut context = Context::for_function(copy);
     context.set_disasm(true);
     let assembly = compile(isa, &mut context, name)?.vcode.clone();
-    Ok(Listing { name: name.clone(), clif: text, assembly: assembly.expect("it was asked for") })
+    Ok(Listing {
+        name: name.into(),
+        clif: Some(text),
+        assembly: assembly.expect("it was asked for"),
+    })
 }
 
 fn spell_out(name: &mut ExternalName, imports: &[Symbol]) {

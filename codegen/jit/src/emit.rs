@@ -20,6 +20,7 @@ mod probe;
 mod program;
 mod runtime_types;
 mod vector_loops;
+mod wide_regions;
 
 use cranelift_codegen::ir::{Block, InstBuilder, types};
 use rustc_hash::FxHashMap;
@@ -184,6 +185,7 @@ impl<'a> Emitter<'a> {
             }
             Op::Parallel => self.parallel_op(id),
             Op::Chunk => self.chunk_op(id),
+            Op::Wide { isa } => self.wide_op(id, isa),
             Op::Check { ref message } => self.check_op(id, message),
             Op::Fail { ref message } => self.fail_op(id, message),
             Op::Return => self.return_op(id),
@@ -259,6 +261,7 @@ impl<'a> Emitter<'a> {
                 self.routine_op(id, routines::cache_write(), &arguments)
             }
 
+            Op::Fma | Op::Ldexp => unreachable!("the verifier keeps it inside a wide region"),
             tenon_ir::above_loops!() => unreachable!("the verifier keeps it from the loop level"),
         }
     }

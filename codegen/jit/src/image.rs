@@ -17,7 +17,7 @@ use crate::sites::Sites;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Image {
     pub(crate) target: Target,
-    /// The outlined regions and chunks, and last the entry.
+    /// The outlined regions, chunks and wide regions, and last the entry.
     pub(crate) functions: Vec<Function>,
     /// What the entry takes.
     pub(crate) arguments: Vec<RuntimeType>,
@@ -49,7 +49,8 @@ pub struct Externals {
 pub struct Listing {
     /// As `perf` shows it, when `PERF_BUILDID_DIR` is set.
     pub name: String,
-    pub clif: String,
+    /// The function of a `loop.wide` has none.
+    pub clif: Option<String>,
     pub assembly: String,
 }
 

@@ -33,6 +33,9 @@
 //! extents; anything else is the address of a counted block. Captures and spills leave out what is
 //! known when the code is emitted. The entry hands each result to a routine of the runtime.
 //!
+//! The region of a `loop.wide` is a function too, but takes only an environment. Cranelift cannot
+//! express its vectors, so a back end of this crate's own compiles it.
+//!
 //! The code never traps. A function returns 0, or the number of the *site* at which it failed, from
 //! which the error is worded. It frees nothing on that way out: the context owns all that a run
 //! allocates.
@@ -45,6 +48,8 @@ mod limits;
 mod link;
 mod machine;
 mod sites;
+mod wide;
+mod x86;
 
 pub use emit::{Options, emit};
 pub use image::{Externals, Image, Listing};

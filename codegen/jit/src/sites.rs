@@ -51,6 +51,11 @@ impl Sites {
         call - ROUTINE_FAILED
     }
 
+    /// Whether the function cannot fail.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     #[cold]
     pub fn explain(&self, failure: Failure) -> RunError {
         let Failure { site, error, details } = failure;

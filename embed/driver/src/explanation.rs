@@ -25,11 +25,12 @@ pub fn optimized(source: &Module) -> Result<Func, Error> {
 
 /// What one compilation of a model decides.
 pub struct Explanation {
-    compiler: Compiler,
     dispatch_reasons: Vec<Diagnostic>,
     kernels: Func,
     storage_reasons: Vec<Diagnostic>,
-    buffers: Module,
+    buffers: Func,
+    narrow_loop_reasons: Vec<Diagnostic>,
+    loops: Module,
 }
 
 impl Explanation {
@@ -53,12 +54,21 @@ impl Explanation {
             let dispatch_reasons = legalization.explain(&mut module)?;
             optimization.run(&mut module)?;
 
-            let (to_buffers, _) = compiler.passes_to_loops().split_after("bufferize");
+            let (to_buffers, to_loops) = compiler.passes_to_loops().split_after("bufferize");
             let (fusion, bufferization) = to_buffers.split_after("fuse");
             let storage_reasons = fusion.explain(&mut module)?;
             let kernels = entry(&module)?.clone();
             bufferization.run(&mut module)?;
-            Ok(Self { compiler, dispatch_reasons, kernels, storage_reasons, buffers: module })
+            let buffers = entry(&module)?.clone();
+            let narrow_loop_reasons = to_loops.explain(&mut module)?;
+            Ok(Self {
+                dispatch_reasons,
+                kernels,
+                storage_reasons,
+                buffers,
+                narrow_loop_reasons,
+                loops: module,
+            })
         })
     }
 
@@ -79,17 +89,20 @@ impl Explanation {
 
     /// The entry function once it has its memory.
     pub fn buffers(&self) -> &Func {
-        entry(&self.buffers).expect("the passes keep the entry function")
+        &self.buffers
+    }
+
+    /// For each vector loop that does not get the whole width of the machine's vectors, why.
+    pub fn narrow_loop_reasons(&self) -> &[Diagnostic] {
+        &self.narrow_loop_reasons
     }
 
     /// Compiles the native functions, for their text.
     pub fn listings(&self) -> Result<Vec<Listing>, Error> {
         let options = tenon_jit::Options::default().with_listing(true);
         guarded(|| {
-            let mut module = self.buffers.clone();
-            let (_, remaining) = self.compiler.passes_to_loops().split_after("bufferize");
-            remaining.run(&mut module)?;
-            let (image, _) = tenon_jit::emit(&module, entry(&module)?, &Target::host(), &options)
+            let module = &self.loops;
+            let (image, _) = tenon_jit::emit(module, entry(module)?, &Target::host(), &options)
                 .map_err(Error::internal)?;
             Ok(image.listings().to_vec())
         })

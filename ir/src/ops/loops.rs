@@ -7,5 +7,7 @@ pub mod iteration;
 pub mod memory;
 mod schedule;
 mod trip_count;
+pub mod wide;
 
 pub use schedule::Schedule;
+pub use wide::{Obstacle, WideIsa};

@@ -180,6 +180,9 @@ ops! {
         => loops::iteration::FOR,
     Parallel => loops::iteration::PARALLEL,
     Chunk => loops::iteration::CHUNK,
+    Wide { isa: loops::WideIsa } => loops::wide::WIDE,
+    Fma => loops::wide::FMA,
+    Ldexp => loops::wide::LDEXP,
     Splat => loops::iteration::SPLAT,
     AssumeNotNan => loops::iteration::ASSUME_NOT_NAN,
     Lanes => loops::iteration::LANES,
@@ -221,6 +224,9 @@ macro_rules! below_core {
             | $crate::Op::For { .. }
             | $crate::Op::Parallel
             | $crate::Op::Chunk
+            | $crate::Op::Wide { .. }
+            | $crate::Op::Fma
+            | $crate::Op::Ldexp
             | $crate::Op::Splat
             | $crate::Op::AssumeNotNan
             | $crate::Op::Lanes

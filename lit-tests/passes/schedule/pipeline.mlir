@@ -1,4 +1,4 @@
-// RUN: opt-tool %s --check-semantics --fuse --bufferize --lower-to-loops --vectorize --schedule=target=avx2 | opt-tool | FileCheck %s
+// RUN: opt-tool %s --check-semantics --fuse --bufferize --lower-to-loops --vectorize --schedule=target=sse2 | opt-tool | FileCheck %s
 
 // CHECK-LABEL: func.func @column_sums
 // CHECK: {schedule = {lanes = [32, 8, 1], no_poll = true}, vector = true}

@@ -1,6 +1,6 @@
-// RUN: opt-tool %s --check-semantics --fission-loops=target=avx2 | FileCheck %s
-// RUN: opt-tool %s --check-semantics --fission-loops=target=avx2 --fission-loops=target=avx2 --widen-loops -o %t
-// RUN: opt-tool %s --fission-loops=target=avx2 --mlir-pass-statistics 2>&1 | FileCheck %s --check-prefix=COUNTS
+// RUN: opt-tool %s --check-semantics --fission-loops=target=sse2 | FileCheck %s
+// RUN: opt-tool %s --check-semantics --fission-loops=target=sse2 --fission-loops=target=sse2 --widen-loops -o %t
+// RUN: opt-tool %s --fission-loops=target=sse2 --mlir-pass-statistics 2>&1 | FileCheck %s --check-prefix=COUNTS
 // COUNTS: 4 loops-split
 // COUNTS: 4 routine-calls
 // COUNTS: 1 sum-exp-calls

@@ -18,7 +18,7 @@
 // DOT: [[EXP]] -> op
 
 // CLIF: = %routine.return_tensor sig
-// CLIF: fmul
+// CLIF: return v
 func.func @main(%x: tensor<32x64xf32>, %row: tensor<64xf32>) -> tensor<*xf32> attributes {inputs = ["x", "row"], outputs = ["y"]} {
   %factor = "onnx.Exp"(%row) : (tensor<64xf32>) -> tensor<*xf32> loc("a \"quoted\" <name>")
   %scaled = "onnx.Mul"(%x, %factor) : (tensor<32x64xf32>, tensor<*xf32>) -> tensor<*xf32> loc("scale")

@@ -7,6 +7,8 @@ use rustc_hash::FxHashMap;
 use tenon_ir::{ElementType, Elementwise, Func, Op, OpId, Region, Type, Value};
 use tenon_runtime::target::Target;
 
+use super::loops::Loop;
+
 /// The registers of partial sums that keep two pipelines busy when an addition takes four cycles.
 pub(super) const ACCUMULATOR_REGISTERS: usize = 8;
 /// The lanes of the narrowest stage that is worth having when the trip count is not known. Fewer
@@ -17,10 +19,39 @@ const MAX_COPIED_INSTRUCTIONS: usize = 160;
 /// More copies than this save nothing that can be measured.
 const MAX_COPIES: usize = 16;
 
+/// The vector registers that a loop is compiled for.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Registers {
+    pub bytes: usize,
+    pub count: usize,
+    /// In a `loop.wide`, each vector takes as many registers as one of the widest element, whose
+    /// size this is.
+    pub widest_lane: Option<usize>,
+}
+
+impl Registers {
+    pub fn of(func: &Func, for_loop: Loop, target: &Target) -> Self {
+        let Some(isa) = for_loop.wide_isa(func) else {
+            let count = target.loop_vector_registers;
+            return Self { bytes: target.loop_vector_bytes, count, widest_lane: None };
+        };
+        let widest_lane = for_loop.vector_loop(func).map(|it| func.widest_lane_bytes(it.id));
+        Self { bytes: isa.register_bytes(), count: isa.register_count(), widest_lane }
+    }
+
+    /// The room that one lane of a vector takes. A mask is as wide as what it selects, which is
+    /// mostly `f32`.
+    fn lane_bytes(self, element: ElementType) -> usize {
+        let own =
+            if element == ElementType::Bool { ElementType::F32.size() } else { element.size() };
+        self.widest_lane.unwrap_or(own)
+    }
+}
+
 /// What the body of a loop holds, nested regions included.
 #[derive(Default)]
 pub(super) struct BodyCost {
-    register_bytes: usize,
+    registers: Registers,
     scalar_ops: usize,
     /// The bytes of one lane of each vector op, summed.
     vector_bytes: usize,
@@ -36,8 +67,8 @@ pub(super) struct BodyCost {
 }
 
 impl BodyCost {
-    pub fn of(func: &Func, body: Region, target: &Target) -> Self {
-        let mut cost = Self { register_bytes: target.loop_vector_bytes, ..Self::default() };
+    pub fn of(func: &Func, body: Region, registers: Registers) -> Self {
+        let mut cost = Self { registers, ..Self::default() };
         for id in func.walk(body) {
             cost.add(func, body, id);
         }
@@ -48,7 +79,7 @@ impl BodyCost {
     pub fn instructions(&self, lanes: usize) -> usize {
         const LOOP_OVERHEAD: usize = 1;
         let vector_bytes = lanes.max(NARROW_LANES) * self.vector_bytes;
-        LOOP_OVERHEAD + self.scalar_ops + vector_bytes.div_ceil(self.register_bytes)
+        LOOP_OVERHEAD + self.scalar_ops + vector_bytes.div_ceil(self.registers.bytes)
     }
 
     /// How many copies of an innermost body are worth compiling.
@@ -77,12 +108,16 @@ impl BodyCost {
             self.scalar_ops += 1;
             return;
         };
-        self.vector_bytes += lane_bytes(element);
+        let lane_bytes = self.registers.lane_bytes(element);
+        self.vector_bytes += lane_bytes;
         self.has_vector_reduction |= matches!(op, Op::For { .. });
-        self.is_scalarized |= is_scalarized(func, id, element);
-        let is_narrowest = self.narrowest_element.is_none_or(|size| element.size() < size);
+        // A wide region holds no other op that lacks an instruction.
+        let is_wide = self.registers.widest_lane.is_some();
+        self.is_scalarized |=
+            is_gather_or_scatter(func, id) || (!is_wide && lacks_instruction(func, id, element));
+        let is_narrowest = self.narrowest_element.is_none_or(|size| lane_bytes < size);
         if element != ElementType::Bool && is_narrowest {
-            self.narrowest_element = Some(element.size());
+            self.narrowest_element = Some(lane_bytes);
         }
     }
 
@@ -100,15 +135,16 @@ impl BodyCost {
 }
 
 /// The bytes of one lane of all that a body yields, which its loop accumulates.
-pub(super) fn accumulator_bytes(func: &Func, body: Region) -> usize {
+pub(super) fn accumulator_bytes(func: &Func, body: Region, registers: Registers) -> usize {
     let Some(yielded) = func.yielded(body) else {
         return 0;
     };
-    yielded.iter().filter_map(|&value| func.ty(value).element()).map(ElementType::size).sum()
+    let elements = yielded.iter().filter_map(|&value| func.ty(value).element());
+    elements.map(|element| registers.widest_lane.unwrap_or(element.size())).sum()
 }
 
 /// The most bytes of one lane that the vectors of a body hold in registers at once.
-pub(super) fn peak_live_bytes(func: &Func, body: Region) -> usize {
+pub(super) fn peak_live_bytes(func: &Func, body: Region, registers: Registers) -> usize {
     let mut live = FxHashMap::default();
     let mut total = 0;
     let mut peak = 0;
@@ -121,9 +157,9 @@ pub(super) fn peak_live_bytes(func: &Func, body: Region) -> usize {
         for &operand in func.operands(id) {
             if let Some(element) = vector_element(func, operand)
                 && takes_registers(func, operand)
-                && live.insert(operand, lane_bytes(element)).is_none()
+                && live.insert(operand, registers.lane_bytes(element)).is_none()
             {
-                total += lane_bytes(element);
+                total += registers.lane_bytes(element);
             }
         }
         peak = peak.max(total);
@@ -160,11 +196,9 @@ fn is_call(func: &Func, id: OpId) -> bool {
     }
 }
 
-fn is_scalarized(func: &Func, id: OpId, element: ElementType) -> bool {
+fn lacks_instruction(func: &Func, id: OpId, element: ElementType) -> bool {
     let operands = func.operands(id);
     match func.op(id) {
-        Op::Load => is_gather_or_scatter(func, &operands[1..]),
-        Op::Store => is_gather_or_scatter(func, &operands[2..]),
         Op::Map(function) => !function.has_vector_instruction(element),
         Op::Cast { .. } => {
             let is_tiny_float = |element: ElementType| element.is_float() && element.size() == 1;
@@ -174,8 +208,13 @@ fn is_scalarized(func: &Func, id: OpId, element: ElementType) -> bool {
     }
 }
 
-/// Whether the lanes at `(position, [stride])` are neither neighbours nor all in one place.
-fn is_gather_or_scatter(func: &Func, place: &[Value]) -> bool {
+/// Whether an op loads or stores lanes that are neither neighbours nor all in one place.
+fn is_gather_or_scatter(func: &Func, id: OpId) -> bool {
+    let ((Op::Load, [_, place @ ..]) | (Op::Store, [_, _, place @ ..])) =
+        (func.op(id), func.operands(id))
+    else {
+        return false;
+    };
     match place.get(1) {
         Some(&stride) => !matches!(func.constant_int(stride), Some(0 | 1)),
         None => vector_element(func, place[0]).is_some(),
@@ -184,9 +223,4 @@ fn is_gather_or_scatter(func: &Func, place: &[Value]) -> bool {
 
 fn vector_element(func: &Func, value: Value) -> Option<ElementType> {
     if let Type::Vector(element) = func.ty(value) { Some(*element) } else { None }
-}
-
-/// A mask is as wide as what it selects, which is mostly `f32`.
-fn lane_bytes(element: ElementType) -> usize {
-    if element == ElementType::Bool { ElementType::F32.size() } else { element.size() }
 }

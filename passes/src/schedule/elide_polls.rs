@@ -65,7 +65,7 @@ fn most_iterations(func: &Func, region: Region) -> Option<i64> {
         for &inner in func.regions(id) {
             let entries = match func.op(id) {
                 Op::For { .. } => func.max_trip_count(id)?,
-                Op::If | Op::Switch | Op::Chunk => 1,
+                Op::If | Op::Switch | Op::Chunk | Op::Wide { .. } => 1,
                 // Of any other op, nobody knows how often it enters its regions.
                 _ => return None,
             };

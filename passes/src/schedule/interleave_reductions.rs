@@ -15,7 +15,7 @@
 use tenon_ir::{ElementType, Func, Level, Numerics};
 use tenon_runtime::target::Target;
 
-use super::cost::{self, ACCUMULATOR_REGISTERS, BodyCost};
+use super::cost::{self, ACCUMULATOR_REGISTERS, BodyCost, Registers};
 use super::loops::Loop;
 use crate::Pass;
 
@@ -67,11 +67,12 @@ fn reduces_floats(func: &Func, candidate: Loop) -> bool {
 }
 
 fn counts_by_stage(func: &Func, reduction: Loop, trips: i64, target: &Target) -> Box<[usize]> {
-    let cost = BodyCost::of(func, reduction.body, target);
-    let accumulator_bytes = cost::accumulator_bytes(func, reduction.body);
+    let file = Registers::of(func, reduction, target);
+    let cost = BodyCost::of(func, reduction.body, file);
+    let accumulator_bytes = cost::accumulator_bytes(func, reduction.body, file);
     let mut counts = Vec::new();
     for &lanes in reduction.stages(func) {
-        let registers = (lanes * accumulator_bytes).div_ceil(target.loop_vector_bytes);
+        let registers = (lanes * accumulator_bytes).div_ceil(file.bytes);
         let best = COUNTS.into_iter().find(|&count| {
             let fits_registers = count * registers <= ACCUMULATOR_REGISTERS;
             // The body is copied for the loop, and again for the indices that are left over.

@@ -1,6 +1,6 @@
 //! The `loop.for`s of a function, as the scheduling passes read and edit them.
 
-use tenon_ir::ops::loops::Schedule;
+use tenon_ir::ops::loops::{Schedule, WideIsa};
 use tenon_ir::{Func, Op, OpId, Region, Value};
 
 /// One `loop.for`.
@@ -42,6 +42,12 @@ impl Loop {
     pub fn vector_loop(self, func: &Func) -> Option<Self> {
         let mut candidates = std::iter::once(self.id).chain(ancestors(func, self.id));
         candidates.find_map(|id| Self::of(func, id).filter(|found| found.is_vector))
+    }
+
+    /// The instructions of the `loop.wide` that it lies in.
+    pub fn wide_isa(self, func: &Func) -> Option<WideIsa> {
+        ancestors(func, self.id)
+            .find_map(|id| if let Op::Wide { isa } = func.op(id) { Some(*isa) } else { None })
     }
 
     /// The lanes of each stage in which it is emitted.

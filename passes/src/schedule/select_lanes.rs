@@ -11,13 +11,14 @@
 //! ```
 //!
 //! The widest stage spans several registers, whose instructions are independent and so fill the
-//! machine's pipelines. A loop that has its lanes already keeps them.
+//! machine's pipelines. In a `loop.wide`, one step under a mask takes what fills no register, if the
+//! loop's loads and stores allow that. A loop that has its lanes already keeps them.
 
 use tenon_ir::ops::loops::Schedule;
 use tenon_ir::{Func, Level};
 use tenon_runtime::target::Target;
 
-use super::cost::{self, ACCUMULATOR_REGISTERS, BodyCost, NARROW_LANES};
+use super::cost::{self, ACCUMULATOR_REGISTERS, BodyCost, NARROW_LANES, Registers};
 use super::loops::Loop;
 use crate::Pass;
 
@@ -45,42 +46,71 @@ fn select_lanes(func: &mut Func, target: &Target) -> usize {
         if !candidate.is_vector || !candidate.schedule(func).lanes.is_empty() {
             continue;
         }
-        let widest = widest_stage(func, candidate, target);
-        // A condition may leave every index to the last stage.
-        let is_conditional = candidate.wide_condition(func).is_some();
-        let mut stages = match candidate.trip_count(func) {
-            Some(trips) if !is_conditional => exact_stages(trips, widest),
-            _ => vec![widest, NARROW_LANES],
-        };
+        let (mut stages, masked_tail) =
+            stages(func, candidate, Registers::of(func, candidate, target));
         stages.push(1);
         stages.dedup();
-        candidate.edit_schedule(func, |schedule| schedule.lanes = stages.into());
+        candidate.edit_schedule(func, |schedule| {
+            schedule.lanes = stages.into();
+            schedule.masked_tail = masked_tail;
+        });
         selected += 1;
     }
     selected
 }
 
-/// The most lanes that the registers hold, and that are worth compiling.
-fn widest_stage(func: &Func, vector_loop: Loop, target: &Target) -> usize {
+/// The lanes of the stages before the last, and those of the masked tail.
+fn stages(func: &Func, vector_loop: Loop, registers: Registers) -> (Vec<usize>, Option<usize>) {
+    let register_lanes =
+        registers.widest_lane.map_or(NARROW_LANES, |bytes| registers.bytes / bytes);
+    let widest = widest_stage(func, vector_loop, registers, register_lanes);
+    let can_mask = vector_loop.wide_isa(func).is_some_and(|isa| isa.can_mask(func, vector_loop.id));
+
+    // A condition may leave every index to the last stage.
+    let trips = vector_loop.trip_count(func).filter(|_| vector_loop.wide_condition(func).is_none());
+    let Some(trips) = trips else {
+        let mut stages = vec![widest, register_lanes];
+        if can_mask {
+            return (stages, Some(register_lanes));
+        }
+        // Each takes at most three steps.
+        while let Some(&last) = stages.last().filter(|&&last| last > NARROW_LANES) {
+            stages.push(NARROW_LANES.max(last / 4));
+        }
+        return (stages, None);
+    };
+
+    // A narrower register is better than a mask, where it fits exactly.
+    let left = trips as usize % register_lanes;
+    if can_mask && left.count_ones() > 1 {
+        (exact_stages(trips - left as i64, widest), Some(left.next_power_of_two()))
+    } else {
+        (exact_stages(trips, widest), None)
+    }
+}
+
+/// The most lanes that the registers hold, and that are worth compiling, but at least `least`.
+fn widest_stage(func: &Func, vector_loop: Loop, registers: Registers, least: usize) -> usize {
     let body = vector_loop.body;
-    let cost = BodyCost::of(func, body, target);
+    let cost = BodyCost::of(func, body, registers);
     if cost.is_scalarized {
-        return NARROW_LANES;
+        return least;
     }
 
     let registers_per_vector =
         if cost.has_vector_reduction { ACCUMULATOR_REGISTERS } else { REGISTERS_PER_VECTOR };
-    let useful_lanes =
-        registers_per_vector * target.loop_vector_bytes / cost.narrowest_element.unwrap_or(1);
+    let narrowest = registers.widest_lane.or(cost.narrowest_element).unwrap_or(1);
+    let useful_lanes = registers_per_vector * registers.bytes / narrowest;
 
     // Invariants may be spilled: reading one back is part of the instruction that uses it.
-    let registers = target.loop_vector_registers;
-    let unreserved = (registers - TEMPORARY_REGISTERS).saturating_sub(cost.invariant_splats);
-    let free_bytes = unreserved.max(registers / 2) * target.loop_vector_bytes;
-    let live_bytes = cost::accumulator_bytes(func, body) + cost::peak_live_bytes(func, body);
+    let unreserved = (registers.count - TEMPORARY_REGISTERS).saturating_sub(cost.invariant_splats);
+    let free_bytes = unreserved.max(registers.count / 2) * registers.bytes;
+    let live_bytes = cost::accumulator_bytes(func, body, registers)
+        + cost::peak_live_bytes(func, body, registers);
 
-    let mut lanes = Schedule::MAX_COUNT;
-    while lanes > NARROW_LANES {
+    let is_wide = registers.widest_lane.is_some();
+    let mut lanes = if is_wide { Schedule::MAX_WIDE_LANES } else { Schedule::MAX_COUNT };
+    while lanes > least {
         let fits_registers = lanes * live_bytes <= free_bytes;
         let is_short = cost.instructions(lanes) <= MAX_STEP_INSTRUCTIONS;
         if lanes <= useful_lanes && fits_registers && is_short {

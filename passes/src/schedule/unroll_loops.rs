@@ -14,7 +14,7 @@
 use tenon_ir::{Func, Level};
 use tenon_runtime::target::Target;
 
-use super::cost::BodyCost;
+use super::cost::{BodyCost, Registers};
 use super::loops::Loop;
 use crate::Pass;
 
@@ -42,7 +42,7 @@ fn unroll(func: &mut Func, target: &Target) -> usize {
         let Some(trips @ 2..) = candidate.trip_count(func) else {
             continue;
         };
-        let cost = BodyCost::of(func, candidate.body, target);
+        let cost = BodyCost::of(func, candidate.body, Registers::of(func, candidate, target));
         let counts = if candidate.is_vector {
             vector_counts(func, candidate, trips as usize, &cost)
         } else {
@@ -61,6 +61,11 @@ fn vector_counts(func: &Func, vector_loop: Loop, trips: usize, cost: &BodyCost) 
     let mut counts = Vec::new();
     let mut left = trips;
     for &lanes in vector_loop.stages(func) {
+        if lanes == 1 && vector_loop.schedule(func).masked_tail.is_some() {
+            // The stages before it have left at most one step.
+            counts.push(1);
+            break;
+        }
         let affordable = cost.affordable_copies(lanes).min(MAX_VECTOR_STEPS);
         counts.push(all_or_one(left / lanes, affordable));
         left %= lanes;

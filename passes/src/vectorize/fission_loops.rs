@@ -18,8 +18,8 @@
 //! that has no call, and then the calls that it has prepared. A value passes from one phase to the
 //! next through a slot that stays in the first-level cache.
 //!
-//! A loop that calls no routine is left alone. So a function that an earlier pass has written out
-//! as arithmetic stays in registers.
+//! A loop that calls no routine is left alone. So is one that `form-wide-regions` will take, since
+//! that writes its functions out as arithmetic, which stays in registers.
 
 mod calls;
 mod plan;
@@ -34,7 +34,7 @@ use super::marks::{marked_loop, marked_loops};
 use super::uniformity::routine_of;
 use crate::in_place::{build_before, with_builder};
 use crate::loop_builder::{advance, for_loop, strip_mine};
-use crate::{Context, Pass};
+use crate::{Context, Pass, wide};
 
 /// The size of a block, in vectors of the routines, where the loop's length is not known. That is
 /// enough to repay a call.
@@ -55,6 +55,9 @@ pub(super) fn pass() -> Pass {
 fn run(func: &mut Func, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     let mut loops = marked_loops(func);
     loops.retain(|&id| func.ops(func.regions(id)[0]).any(|op| routine_of(func, op).is_some()));
+    if let Some(isa) = wide::isa_of(&context.target()) {
+        loops.retain(|&id| !wide::takes_once_widened(func, id, isa));
+    }
     if loops.is_empty() {
         return Ok(());
     }

@@ -1,11 +1,11 @@
 //! The `f32` functions, one vector at a time. No lane's result depends on another lane.
 //!
-//! Coefficients are lowest first, and are minimax fits of the relative error on the stated
-//! intervals.
+//! The coefficients here are of the same kind as those in [`fits`].
 
-use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_2_SQRT_PI, FRAC_PI_2, LN_2, LOG2_E};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LOG2_E};
 use std::hint::cold_path;
 
+use super::fits::{self, Rational};
 use crate::simd::{Doubles, Floats, Isa, Mask, Operand, Real, Words};
 
 /// Adding this to a small number rounds it to an integer, which is left in the low bits of the sum.
@@ -77,14 +77,11 @@ fn recompute_in_memory(
 /// `n + bias`.
 #[inline(always)]
 fn reduce_by_ln_2<S: Isa>(x: Floats<S>, bias: u8) -> (Floats<S>, Words<S>) {
-    // Cody and Waite's reduction: the high part is short enough for its product with `n` to be
-    // exact.
-    const LN_2_HIGH: f32 = 0.693_359_4;
-    const LN_2_LOW: f32 = -2.121_944_4e-4;
+    let [high, low] = fits::LN_2_PARTS;
     let biased_rounder = ROUNDER + f32::from(bias);
     let rounded = x.mul_add(LOG2_E, biased_rounder);
     let n = rounded - biased_rounder;
-    let r = n.mul_add(-LN_2_LOW, n.mul_add(-LN_2_HIGH, x));
+    let r = n.mul_add(-low, n.mul_add(-high, x));
     (r, rounded.to_bits())
 }
 
@@ -98,9 +95,6 @@ fn scale_by_power_of_two<S: Isa>(x: Floats<S>, n: Words<S>) -> Floats<S> {
     x * Floats::from_bits(first) * Floats::from_bits(second)
 }
 
-/// `exp(r)` on `|r| <= ln 2 / 2`.
-const EXP_NEAR_ZERO: [f32; 7] =
-    [1.0, 1.0, 0.499_999_94, 0.166_664_26, 0.041_667_79, 0.008_374_521, 0.001_385_575_6];
 /// [`exp_factors`] holds up to this.
 const MAX_FAST_EXP: f32 = 66.0;
 
@@ -116,7 +110,7 @@ fn exp_factors<S: Isa>(x: Floats<S>) -> (Floats<S>, Floats<S>) {
     // At the bound the biased exponent is 0, whose bits are those of zero.
     let bounded = at_least(x, -f32::from(BIAS) * LN_2);
     let (r, n) = reduce_by_ln_2(bounded, BIAS);
-    let fraction = polynomial(r, EXP_NEAR_ZERO.map(|term| term / (1_u64 << EXCESS) as f32));
+    let fraction = polynomial(r, fits::EXP.map(|term| term / (1_u64 << EXCESS) as f32));
     let power = Floats::from_bits(n << FRACTION_BITS);
     (fraction, power)
 }
@@ -131,7 +125,7 @@ pub(super) fn exp<S: Isa>(x: Floats<S>) -> Floats<S> {
     // Beyond this every result is infinite or zero.
     const LIMIT: f32 = 150.0;
     let (r, n) = reduce_by_ln_2(at_least(at_most(x, LIMIT), -LIMIT), 0);
-    scale_by_power_of_two(polynomial(r, EXP_NEAR_ZERO), n)
+    scale_by_power_of_two(polynomial(r, fits::EXP), n)
 }
 
 #[inline(always)]
@@ -156,12 +150,8 @@ pub(super) fn sigmoid<S: Isa>(x: Floats<S>) -> Floats<S> {
 
 /// An odd rational function that is fitted up to `limit` and is one in magnitude beyond it.
 #[inline(always)]
-fn saturating_rational<S: Isa, const N: usize>(
-    x: Floats<S>,
-    limit: f32,
-    numerator: [f32; N],
-    denominator: [f32; N],
-) -> Floats<S> {
+fn saturating_rational<S: Isa, const N: usize>(x: Floats<S>, fit: Rational<N, N>) -> Floats<S> {
+    let Rational { limit, numerator, denominator } = fit;
     // The argument is clamped only in the square, so that the quotient goes on growing and passes
     // one.
     let square = at_most(x * x, limit * limit);
@@ -171,41 +161,25 @@ fn saturating_rational<S: Isa, const N: usize>(
 
 #[inline(always)]
 pub(super) fn tanh<S: Isa>(x: Floats<S>) -> Floats<S> {
-    let numerator = [1.0, 0.133_862_96, 0.003_501_674, 2.070_225_9e-5, 1.347_070_1e-8];
-    let denominator = [1.0, 0.467_196_2, 0.025_900_584, 3.295_286_7e-4, 7.826_812_4e-7];
-    saturating_rational(x, 9.0, numerator, denominator)
+    saturating_rational(x, fits::TANH)
 }
 
 #[inline(always)]
 pub(super) fn erf<S: Isa>(x: Floats<S>) -> Floats<S> {
-    let numerator = [
-        FRAC_2_SQRT_PI,
-        0.187_834_26,
-        0.052_335_814,
-        0.003_635_640_3,
-        2.785_478e-4,
-        2.024_665_7e-6,
-    ];
-    let denominator =
-        [1.0, 0.499_797_76, 0.112_979_48, 0.014_711_579, 0.001_124_677_1, 3.749_831_4e-5];
-    saturating_rational(x, 4.0, numerator, denominator)
+    saturating_rational(x, fits::ERF)
 }
 
-/// `exp(-x²)` times a rational function on `0..=10.1`, past which the result is zero.
+/// `exp(-x²)` times a rational function.
 #[inline(always)]
 pub(super) fn erfc<S: Isa>(x: Floats<S>) -> Floats<S> {
-    let magnitude = at_most(x.abs(), 12.0);
+    let magnitude = at_most(x.abs(), fits::ERFC.limit);
     let exponent = -(magnitude * magnitude);
     let (r, n) = reduce_by_ln_2(exponent, 0);
     // The exponential would magnify the error of rounding the square, so that is taken off again.
     let square_error = magnitude.mul_add_precise(magnitude, exponent);
-    let gaussian = polynomial(r - square_error, EXP_NEAR_ZERO);
-    let numerator =
-        polynomial(magnitude, [1.0, 1.236_505_3, 0.729_506_4, 0.228_176_77, 0.032_560_07]);
-    let denominator = polynomial(
-        magnitude,
-        [1.0, 2.364_884_9, 2.397_985_5, 1.321_433_8, 0.404_459_7, 0.057_710_506],
-    );
+    let gaussian = polynomial(r - square_error, fits::EXP);
+    let numerator = polynomial(magnitude, fits::ERFC.numerator);
+    let denominator = polynomial(magnitude, fits::ERFC.denominator);
     let tail = scale_by_power_of_two(gaussian * (numerator / denominator), n);
     x.less(0.0).select(Floats::splat(x.simd(), 2.0) - tail, tail)
 }
@@ -228,9 +202,8 @@ fn split_exponent<S: Isa>(x: Floats<S>) -> (Floats<S>, Floats<S>) {
 fn log_of_parts<S: Isa>(mantissa: Floats<S>, exponent: Floats<S>) -> Floats<S> {
     let f = mantissa - 1.0;
     let square = f * f;
-    // Pairs of terms, since a chain of single ones would leave the machine waiting.
-    let pairs = [[-0.5, 0.333_339_12], [-0.250_013_4, 0.199_629_98], [-0.165_774_24, 0.149_153_43]];
-    let mut series = polynomial(f, [-0.142_691, 0.087_008_975]);
+    let [pairs @ .., highest] = fits::LOG;
+    let mut series = polynomial(f, highest);
     for pair in pairs.into_iter().rev() {
         series = series.mul_add(square, polynomial(f, pair));
     }

@@ -38,9 +38,10 @@ pub fn compare(case: &Case) -> Result<()> {
     protect(Side::End);
     labelled("compiled plainly", run_pipeline(case, PLAIN, Numerics::Default, &expected))?;
     protect(Side::Start);
-    let unrewritten = ["legalize", Registry::TO_LOOPS];
+    // The loops of a random program are mostly too short to be given wide vectors.
+    let unrewritten = ["legalize", &format!("{}{{min-work=0}}", Registry::TO_LOOPS)];
     labelled(
-        "compiled strictly, without rewrites",
+        "compiled strictly and wide, without rewrites",
         run_pipeline(case, &unrewritten, Numerics::Strict, &expected),
     )?;
     protect(Side::End);

@@ -74,12 +74,7 @@ impl Bench {
         if self.json {
             return Ok(writeln!(out, "{figures}")?);
         }
-        writeln!(
-            out,
-            "instructions  {} (fused loops {} bits)",
-            target.isa,
-            8 * target.loop_vector_bytes
-        )?;
+        writeln!(out, "instructions  {}", target.isa)?;
         writeln!(
             out,
             "first result  {first_result:.3?} (load {load:.3?}, first run {first_run:.3?})"

@@ -53,7 +53,9 @@ impl Explain {
 fn write_code(explanation: &Explanation, form: Code, out: &mut dyn Write) -> Result<()> {
     for listing in explanation.listings()? {
         let code = match form {
-            Code::Clif => listing.clif,
+            Code::Clif => listing
+                .clif
+                .unwrap_or_else(|| "; a wide region, which Cranelift never sees\n".into()),
             Code::Assembly => listing.assembly,
         };
         writeln!(out, "; {}\n{code}", listing.name.escape_debug())?;

@@ -11,6 +11,7 @@ use tenon_ir::{Func, Op, OpId, Region, Value};
 use super::bindings::{Binding, Owner};
 use super::edges::word_count;
 use super::{Emitter, Result};
+use crate::assemble::Body;
 use crate::clif::{ClifBuilder, Numeric, Scalar, WORD_BYTES, scalar_type};
 use crate::image::Symbol;
 use crate::limits::MAX_RESULTS_PER_FUNCTION;
@@ -121,7 +122,7 @@ impl Emitter<'_> {
         let mut arguments = [Scalar::ZERO; FUNCTION_PARAMETERS];
         arguments[0] = self.clif.context().into();
         arguments[1] = area.address.into();
-        let function = self.program.add_function(self.func.name(), clif);
+        let function = self.program.add_function(self.func.name(), Body::Clif(clif.into()));
         let status = self.clif.call(Symbol::Function(function), &arguments);
         self.propagate_failure(id, status, sites);
         Ok(())

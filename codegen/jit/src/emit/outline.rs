@@ -10,6 +10,7 @@ use tenon_runtime::exec::routines;
 
 use super::bindings::{Binding, Buffer, Owner};
 use super::{Emitter, Result};
+use crate::assemble::Body;
 use crate::clif::{Numeric, Scalar, WORD_BYTES, scalar_type};
 use crate::sites::Sites;
 
@@ -57,7 +58,7 @@ impl Emitter<'_> {
         let (clif, sites) = inner.finish();
 
         let name = func.loc(id).node().unwrap_or(func.op(id).name());
-        let function = self.program.add_function(name, clif);
+        let function = self.program.add_function(name, Body::Clif(clif.into()));
         let captures = self.clif.scratch_array(&environment).into();
         Ok(Outlined { function, captures, sites })
     }

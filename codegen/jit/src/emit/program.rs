@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use tenon_ir::{Dense, Func, Isolated, Numerics, Op, Value};
 use tenon_runtime::exec::RuntimeType;
 
-use crate::assemble::NamedFunction;
+use crate::assemble::{Body, NamedFunction};
 use crate::clif::{ClifBuilder, ClifFunction};
 use crate::image::{CallSite, ConstantId, ConstantImport, Externals, Symbol, Tables};
 use crate::machine::Machine;
@@ -47,16 +47,16 @@ impl Program {
 
     /// Gives the number of a function, which is that of an equal one if there is any. So each
     /// distinct kernel is compiled once.
-    pub fn add_function(&mut self, name: &str, clif: ClifFunction) -> usize {
-        let hash = FxBuildHasher.hash_one(&clif);
+    pub fn add_function(&mut self, name: &str, body: Body) -> usize {
+        let hash = FxBuildHasher.hash_one(&body);
         if let Some(&number) = self.functions_by_hash.get(&hash)
-            && self.functions[number].clif == clif
+            && self.functions[number].body == body
         {
             return number;
         }
         let number = self.functions.len();
         self.functions_by_hash.insert(hash, number);
-        self.push_function(name, clif);
+        self.push_function(name, body);
         number
     }
 
@@ -95,7 +95,7 @@ impl Program {
         name: &str,
         entry: ClifFunction,
     ) -> (Vec<NamedFunction>, Tables, Externals) {
-        self.push_function(name, entry);
+        self.push_function(name, Body::Clif(entry.into()));
         let tables = Tables {
             constants: self.constants,
             type_lists: self.type_lists.into_iter().collect(),
@@ -105,11 +105,11 @@ impl Program {
         (self.functions, tables, self.externals)
     }
 
-    fn push_function(&mut self, name: &str, clif: ClifFunction) {
+    fn push_function(&mut self, name: &str, body: Body) {
         // The name of a node may be any text, and goes into a line of `perf`'s map.
         let printable = name.replace(|character: char| !character.is_ascii_graphic(), "_");
         let name = format!("tenon.{}.{printable}", self.functions.len());
-        self.functions.push(NamedFunction { name, clif });
+        self.functions.push(NamedFunction { name, body });
     }
 }
 

@@ -1,4 +1,4 @@
-//! Every elementwise op on every type that it takes, at every number of lanes, against the
+//! Every elementwise op on every type that it takes, at every width and number of lanes, against the
 //! interpreter.
 
 use tenon_ir::{Dense, ElementType, Elementwise, Number, Op};
@@ -6,7 +6,7 @@ use tenon_ir::{Dense, ElementType, Elementwise, Number, Op};
 use super::*;
 
 /// One less than a multiple of the most lanes, so that every narrower stage runs.
-const COUNT: usize = 32 * 24 - 1;
+const COUNT: usize = 256 * 3 - 1;
 
 fn edge_cases(element: ElementType) -> Vec<u64> {
     let floats = [
@@ -93,13 +93,16 @@ fn check(op: &Op, attributes: &str, operands: &[Dense]) {
         op.name(),
         names.join(", ")
     );
-    let results = run(
-        &compile(&format!("({}) -> memref<{count}x{to}>", arguments.join(", ")), &body),
-        &inputs,
-    )
-    .unwrap();
-    for index in 0..count {
-        let bits = to.read_bits(results[0].as_tensor().unwrap().bytes(), index);
+    let signature = format!("({}) -> memref<{count}x{to}>", arguments.join(", "));
+    for compiled in compile_at_each_width(&signature, &body) {
+        compare(op, operands, &run(&compiled, &inputs).unwrap()[0], &expected);
+    }
+}
+
+fn compare(op: &Op, operands: &[Dense], result: &Value, expected: &Dense) {
+    let to = expected.element();
+    for index in 0..expected.len() {
+        let bits = to.read_bits(result.as_tensor().unwrap().bytes(), index);
         let got = to.decode(bits).to_f64();
         let due = expected.get(index).to_f64();
         let agrees = bits == expected.bits(index)
@@ -217,6 +220,46 @@ fn selects_of_every_type() {
         let [a, b] = [0, 1].map(|position| operand(element, position, COUNT));
         for (if_true, if_false) in [(&a, &b), (&a, &zeros), (&zeros, &b)] {
             check(&Op::Select, "", &[condition.clone(), if_true.clone(), if_false.clone()]);
+        }
+    }
+}
+
+/// A wide region computes scalars too: integers in general registers, and floats in one lane.
+#[test]
+fn functions_of_scalars_inside_a_vector_loop() {
+    const COUNT: usize = 200;
+    let maps = accepted().filter(|&(function, element)| !divides(function) || element.is_float());
+    let maps = maps.map(|(function, element)| (Op::Map(function), element, function.arity()));
+    let types =
+        ElementType::ALL.iter().filter(|element| element.bits() >= 8 || element.bits() == 1);
+    let casts =
+        types.clone().flat_map(|&from| types.clone().map(move |&to| (Op::Cast { to }, from, 1)));
+    for (op, element, arity) in maps.chain(casts) {
+        let operands: Vec<_> = (0..arity).map(|at| operand(element, at, COUNT)).collect();
+        let expected = tenon_interp::evaluate(&op, &operands).unwrap().remove(0);
+        let to = expected.element();
+        let attributes =
+            if matches!(op, Op::Cast { .. }) { format!("{{to = {to}}}") } else { String::new() };
+        let body = format!(
+            "%out = loop.alloc %c{COUNT} : memref<{COUNT}x{to}>
+            loop.for %once = 0 to 1 {{vector = true}} {{
+              loop.for %i = 0 to {COUNT} {{
+                %x0 = loop.load %in0, %i : tensor<{element}>
+                %x1 = loop.load %in1, %i : tensor<{element}>
+                %y = {} {} {attributes} : tensor<{to}>
+                loop.store %y, %out, %i
+              }}
+            }}
+            return %out : memref<{COUNT}x{to}>",
+            op.name(),
+            ["%x0", "%x1"][..arity].join(", ")
+        );
+        let buffer = format!("memref<{COUNT}x{element}>");
+        let signature = format!("(%in0: {buffer}, %in1: {buffer}) -> memref<{COUNT}x{to}>");
+        let inputs = [0, arity - 1]
+            .map(|at| Tensor::from_bytes(element, &[COUNT], operands[at].bytes()).unwrap().into());
+        for compiled in compile_at_each_width(&signature, &body) {
+            compare(&op, &operands, &run(&compiled, &inputs).unwrap()[0], &expected);
         }
     }
 }

@@ -68,12 +68,13 @@ fn one_image_links_twice_and_is_not_needed_afterwards() {
 fn a_listing_names_what_the_code_imports() {
     let (image, _) = emit(&layer(1.0, 2), &Options::default().with_listing(true)).unwrap();
     let entry = image.listings().last().unwrap();
+    let clif = entry.clif.as_ref().unwrap();
     for symbol in ["%routine.parallel", "%math.exp.f32", "%constant.1", "%call.0", "%types.0"] {
-        assert!(entry.clif.contains(symbol), "{symbol}\n{}", entry.clif);
+        assert!(clif.contains(symbol), "{symbol}\n{clif}");
         assert!(entry.assembly.contains(symbol), "{symbol}\n{}", entry.assembly);
     }
     // The weights are only packed.
-    assert!(!entry.clif.contains("%constant.0"), "{}", entry.clif);
+    assert!(!clif.contains("%constant.0"), "{clif}");
 }
 
 #[test]

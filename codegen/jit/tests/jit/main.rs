@@ -1,21 +1,24 @@
 //! Compiles loop-level text and runs it, against the interpreter wherever that has the op.
 
+mod disassembly;
 mod elementwise;
 mod failures;
 mod images;
 mod lists;
 mod loops;
+mod math;
 mod memory;
 mod regions;
 mod schedules;
 mod steady;
+mod wide;
 
 use tenon_ir::{Diagnostic, Module};
 use tenon_jit::{Compiled, Externals, Image, Linker, Options};
 use tenon_passes::{PassManager, Pipeline, Registry};
 use tenon_runtime::exec::Dispatcher;
 use tenon_runtime::host::{Controls, Element, Run, RunError, Tensor, Value};
-use tenon_runtime::target::Target;
+use tenon_runtime::target::{Isa, Target};
 use tenon_runtime::threads::Threads;
 
 type Outcome = Result<Vec<Value<'static>>, RunError>;
@@ -47,8 +50,17 @@ fn parse(signature: &str, body: &str) -> Module {
 
 /// As [`parse`], after the passes that come last before code generation.
 fn scheduled(signature: &str, body: &str) -> Module {
+    after_passes("schedule", signature, body)
+}
+
+/// As [`scheduled`], for a typical machine, and with a wide region wherever there can be one.
+fn scheduled_for(isa: Isa, signature: &str, body: &str) -> Module {
+    after_passes(&format!("schedule{{target={isa} min-work=0}}"), signature, body)
+}
+
+fn after_passes(pipeline: &str, signature: &str, body: &str) -> Module {
     let mut module = parse(signature, body);
-    let pipeline = Pipeline::parse("schedule", &Registry::standard()).unwrap();
+    let pipeline = Pipeline::parse(pipeline, &Registry::standard()).unwrap();
     PassManager::default().run(&pipeline, &mut module).unwrap();
     module
 }
@@ -69,6 +81,28 @@ fn compile_module(module: &Module) -> Compiled {
 
 fn compile(signature: &str, body: &str) -> Compiled {
     compile_module(&scheduled(signature, body))
+}
+
+/// Once for each width of vectors that this machine has. The code of each wide region is held
+/// against a disassembler.
+fn compile_at_each_width(signature: &str, body: &str) -> Vec<Compiled> {
+    let mut compiled = Vec::new();
+    for &isa in Isa::NATIVE.iter().filter(|&&isa| isa <= Target::host().isa) {
+        let module = scheduled_for(isa, signature, body);
+        let options = Options::default().with_listing(isa != Isa::BASELINE);
+        let (image, externals) =
+            emit(&module, &options).unwrap_or_else(|error| panic!("{error}\n{module}"));
+        disassembly::check(&image, isa);
+        compiled.push(link(&image, &externals).unwrap());
+    }
+    compiled
+}
+
+#[track_caller]
+fn assert_each(compiled: &[Compiled], inputs: &[Value], expected: &[Value]) {
+    for (compiled, isa) in compiled.iter().zip(Isa::NATIVE) {
+        assert_eq!(run(compiled, inputs).unwrap(), expected, "{isa}");
+    }
 }
 
 /// With no pass in between.

@@ -100,10 +100,11 @@ pub static CHUNK: Definition = Definition {
     operands: OperandUse::Borrows,
     results: ResultOwner::Itself,
     control: Control::Flows,
-    typing: Typing::Verifier(chunk),
+    typing: Typing::Verifier(runs_in_place),
 };
 
-fn chunk(site: &Site) -> Result<()> {
+/// Verifies an op that runs its one region once, and gives what that yields.
+pub(super) fn runs_in_place(site: &Site) -> Result<()> {
     let [] = site.exactly()?;
     ensure!(!is_in_vector_loop(site), "cannot be inside a vector loop");
     let region = site.region()?;

@@ -1,7 +1,8 @@
 //! How the code generator is to lay a `loop.for` out. No schedule changes what a loop computes,
 //! beyond the order in which it combines its results.
 
-use crate::builder::Result;
+use super::wide::{WideIsa, enclosing_isa};
+use crate::builder::{Error, Result};
 use crate::ops::fields::{Field, read_array, write_array};
 use crate::ops::site::Site;
 use crate::{Attr, Attrs, Op, ensure};
@@ -17,6 +18,9 @@ pub struct Schedule {
     /// The lanes of each stage of a vector loop, in falling powers of two down to 1. A stage runs
     /// while enough indices are left to fill its lanes, and the next goes on from there.
     pub lanes: Box<[usize]>,
+    /// In a `loop.wide`, the last stage may take up to this many indices at a time in place of one,
+    /// with a mask on its loads and stores.
+    pub masked_tail: Option<usize>,
     /// How many partial results a serial loop keeps, each for one index of a step.
     pub interleave: Box<[usize]>,
     /// A loop that is known to take at most this many steps is written out in full.
@@ -28,6 +32,8 @@ pub struct Schedule {
 impl Schedule {
     /// The most that a lane count, an interleave count or an unroll count may be.
     pub const MAX_COUNT: usize = 32;
+    /// The most lanes in a `loop.wide`.
+    pub const MAX_WIDE_LANES: usize = 512;
 
     /// The lanes of each stage, of which there is at least one.
     pub fn stages(&self) -> &[usize] {
@@ -45,19 +51,26 @@ impl Schedule {
     }
 
     pub(super) fn verify(&self, site: &Site, is_vector: bool) -> Result<()> {
-        let Self { lanes, interleave, unroll, no_poll: _ } = self;
-        let mut counts = lanes.iter().chain(interleave).chain(unroll);
-        ensure!(
-            counts.all(|count| (1..=Self::MAX_COUNT).contains(count)),
-            "needs the counts of its schedule to be from 1 to {}",
-            Self::MAX_COUNT
-        );
+        let Self { lanes, masked_tail, interleave, unroll, no_poll: _ } = self;
+        let isa = enclosing_isa(site);
+        let most_lanes = if isa.is_some() { Self::MAX_WIDE_LANES } else { Self::MAX_COUNT };
+        for (counts, most) in
+            [(lanes, most_lanes), (interleave, Self::MAX_COUNT), (unroll, Self::MAX_COUNT)]
+        {
+            ensure!(
+                counts.iter().all(|count| (1..=most).contains(count)),
+                "needs the counts of its schedule to be from 1 to {most}"
+            );
+        }
 
         ensure!(is_vector || lanes.is_empty(), "has lanes only as a vector loop");
         let is_ladder = lanes.iter().all(|count| count.is_power_of_two())
             && lanes.is_sorted_by(|wider, narrower| wider > narrower)
             && self.stages().last() == Some(&1);
         ensure!(is_ladder, "needs lanes that fall in powers of two to 1");
+        if let Some(tail) = *masked_tail {
+            self.verify_masked_tail(site, tail, isa.filter(|_| is_vector))?;
+        }
 
         if interleave.is_empty() && unroll.is_empty() {
             return Ok(());
@@ -82,11 +95,26 @@ impl Schedule {
         ensure!(is_innermost, "is interleaved or unrolled only if it holds no region");
         Ok(())
     }
+
+    fn verify_masked_tail(&self, site: &Site, tail: usize, isa: Option<WideIsa>) -> Result<()> {
+        let Some(isa) = isa else {
+            return Err(Error::invalid("has a masked tail only as a vector loop in a 'loop.wide'"));
+        };
+        let register_lanes = isa.register_bytes() / site.func.widest_lane_bytes(site.id);
+        let previous_stage = self.stages().iter().rev().nth(1);
+        let most = previous_stage.map_or(register_lanes, |&lanes| lanes.min(register_lanes));
+        ensure!(
+            tail.is_power_of_two() && tail <= most,
+            "needs a power of two up to {most} as its masked tail"
+        );
+        ensure!(isa.can_mask(site.func, site.id), "has a load or a store that takes no mask");
+        Ok(())
+    }
 }
 
 impl Field for Schedule {
-    const EXPECTED: &str =
-        "a dictionary of the arrays 'lanes', 'interleave' and 'unroll', and the boolean 'no_poll'";
+    const EXPECTED: &str = "a dictionary of the arrays 'lanes', 'interleave' and 'unroll', the \
+                            integer 'masked_tail' and the boolean 'no_poll'";
 
     fn to_attr(&self) -> Option<Attr> {
         let mut entries = Attrs::new();
@@ -96,6 +124,9 @@ impl Field for Schedule {
             if !counts.is_empty() {
                 entries.insert(name.into(), write_array(counts));
             }
+        }
+        if let Some(tail) = self.masked_tail.to_attr() {
+            entries.insert("masked_tail".into(), tail);
         }
         if self.no_poll {
             entries.insert("no_poll".into(), true.into());
@@ -111,6 +142,7 @@ impl Field for Schedule {
         for (name, value) in attr.as_dict()? {
             match &**name {
                 "lanes" => schedule.lanes = read_array(value)?,
+                "masked_tail" => schedule.masked_tail = Field::from_attr(Some(value))?,
                 "interleave" => schedule.interleave = read_array(value)?,
                 "unroll" => schedule.unroll = read_array(value)?,
                 "no_poll" => schedule.no_poll = value.as_bool()?,

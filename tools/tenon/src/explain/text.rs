@@ -1,5 +1,5 @@
-//! An explanation as text: the kernels, why fusion stopped where it did, what waits for a run, and
-//! the memory plan.
+//! An explanation as text: the kernels, why fusion stopped where it did, what waits for a run,
+//! which loops stay narrow, and the memory plan.
 
 use std::io::{Result, Write};
 
@@ -16,6 +16,10 @@ pub fn write(explanation: &Explanation, out: &mut dyn Write) -> Result<()> {
     if !explanation.dispatch_reasons().is_empty() {
         writeln!(out, "compiled at run time, with all that depends on it:")?;
         reasons(explanation.dispatch_reasons(), "an op", out)?;
+    }
+    if !explanation.narrow_loop_reasons().is_empty() {
+        writeln!(out, "narrower than the machine:")?;
+        reasons(explanation.narrow_loop_reasons(), "a kernel", out)?;
     }
     writeln!(out, "memory:")?;
     memory(explanation.buffers(), out)

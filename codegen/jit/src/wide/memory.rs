@@ -1,0 +1,137 @@
+//! Addresses, loads and stores.
+
+use tenon_ir::{Diagnostic, OpId, Value};
+
+use super::{Binding, Emitter, Parts, Result, Slot};
+use crate::x86::{Shape, Simd, Word};
+
+/// Smaller elements are gathered one at a time.
+const MIN_GATHERED_BYTES: usize = 4;
+
+/// Where the lanes of a vector are in memory.
+enum Lanes {
+    /// `stride` bytes apart, from the address `next` on.
+    Strided { next: Word, stride: Word },
+    /// Each at its own position in the buffer at `start`.
+    Scattered { start: Word, positions: Parts, size: usize },
+}
+
+impl Lanes {
+    /// The address of one lane of a part. It must be asked for each in turn.
+    fn place(&mut self, simd: &mut Simd, part: usize, lane: usize) -> Word {
+        match self {
+            Self::Strided { next, stride } => {
+                let following = match stride.as_constant() {
+                    Some(bytes) => next.plus(bytes),
+                    None => simd.next_place(next, stride),
+                };
+                std::mem::replace(next, following)
+            }
+            Self::Scattered { start, positions, size } => {
+                simd.place_in_lane(start, positions[part], lane, *size)
+            }
+        }
+    }
+
+    /// The address of the first lane, if the lanes are known to be this many bytes apart.
+    fn strided_by(&self, bytes: usize) -> Option<&Word> {
+        match self {
+            Self::Strided { next, stride } if stride.as_constant() == Some(bytes as i64) => {
+                Some(next)
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn slot_op(&mut self, id: OpId, offset: Option<usize>) -> Result<Binding> {
+        let Some(offset) = offset else {
+            let message = "cannot compile 'loop.slot': run 'layout-frames' first";
+            return Err(Diagnostic::new(self.func.loc(id), message));
+        };
+        Ok(Binding::Word(self.passed(Slot::Frame).plus(offset as i64)))
+    }
+
+    pub(super) fn element_place(&mut self, buffer: Value, position: Value) -> Word {
+        let size = self.element_of(buffer).size();
+        self.word(buffer).plus_scaled(&self.word(position), size as i64)
+    }
+
+    pub(super) fn load_op(&mut self, id: OpId) -> Binding {
+        let operands = self.func.operands(id);
+        let result = self.func.results(id)[0];
+        let element = self.element_of(result);
+        if !self.is_vector(result) {
+            let place = self.element_place(operands[0], operands[1]);
+            return if element.is_float() {
+                Binding::Float(self.code.simd(Shape::SCALAR).load(element, &place, None))
+            } else {
+                Binding::Word(self.code.load_word(element, &place))
+            };
+        }
+
+        let stage = self.stage();
+        let mut lanes = self.lanes(operands);
+        let size = element.size();
+        let mut simd = self.simd();
+        let mut parts = Parts::new();
+        for part in 0..stage.parts {
+            parts.push(if let Some(first) = lanes.strided_by(size) {
+                let place = first.plus((part * stage.shape.lanes * size) as i64);
+                simd.load(element, &place, stage.active)
+            } else if let Lanes::Scattered { start, positions, .. } = &lanes
+                && size >= MIN_GATHERED_BYTES
+            {
+                simd.gather(element, start, positions[part], stage.active)
+            } else {
+                simd.load_lanes(element, |simd, lane| lanes.place(simd, part, lane))
+            });
+        }
+        Binding::Vector(parts)
+    }
+
+    pub(super) fn store_op(&mut self, operands: &[Value]) {
+        let x = operands[0];
+        if !self.is_vector(x) {
+            let place = self.element_place(operands[1], operands[2]);
+            return self.store_scalar(x, &place);
+        }
+
+        let stage = self.stage();
+        let mut lanes = self.lanes(&operands[1..]);
+        let size = self.element_of(x).size();
+        for (part, vector) in self.parts(x).into_iter().enumerate() {
+            if let Some(first) = lanes.strided_by(size) {
+                let place = first.plus((part * stage.shape.lanes * size) as i64);
+                self.simd().store(vector, &place, stage.active);
+            } else {
+                self.simd().store_lanes(vector, |simd, lane| lanes.place(simd, part, lane));
+            }
+        }
+    }
+
+    pub(super) fn store_scalar(&mut self, x: Value, place: &Word) {
+        match self.binding(x) {
+            Binding::Word(word) => self.code.store_word(&word, place, self.element_of(x).size()),
+            Binding::Float(scalar) => self.code.simd(Shape::SCALAR).store(scalar, place, None),
+            Binding::Vector(_) => unreachable!("it is a scalar"),
+        }
+    }
+
+    /// The lanes that the operands `(buffer, position, [stride])` stand for.
+    fn lanes(&mut self, operands: &[Value]) -> Lanes {
+        let size = self.element_of(operands[0]).size();
+        match *operands {
+            [buffer, position, stride] => Lanes::Strided {
+                next: self.element_place(buffer, position),
+                stride: self.word(stride).times(size as i64),
+            },
+            _ => Lanes::Scattered {
+                start: self.word(operands[0]),
+                positions: self.parts(operands[1]),
+                size,
+            },
+        }
+    }
+}
