@@ -4,4 +4,4 @@ mod poly;
 mod range;
 
 pub use poly::Poly;
-pub(crate) use range::Range;
+pub use range::Range;

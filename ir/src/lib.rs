@@ -30,7 +30,7 @@ mod weak_set;
 /// Building `core` ops, with their types, their guards and their extents.
 pub mod build {
     #[doc(hidden)]
-    pub use crate::analysis::Poly;
+    pub use crate::analysis::{Poly, Range};
     pub use crate::builder::{Builder, Error, Operand, Result, Val, axis_in};
     #[doc(hidden)]
     pub use crate::builder::{Evaluator, FOR_ONE_SHAPE, Hoisting, Mark};

@@ -39,7 +39,7 @@ use crate::rewrite::rewrite_greedily;
 use crate::{Context, Pass, Pattern};
 
 /// Of those that match an op, the first fires.
-const PATTERNS: &[Pattern] = &[
+pub(crate) const PATTERNS: &[Pattern] = &[
     Pattern::new("empty-result", broadcasts::empty_result),
     Pattern::new("view-of-broadcast", broadcasts::view_of_broadcast),
     Pattern::new("tile-to-broadcast", tile::to_broadcast),
@@ -56,6 +56,7 @@ const PATTERNS: &[Pattern] = &[
     Pattern::new("compute-before-tile", tile::compute_first),
     Pattern::new("merge-transposes", chains::transpose),
     Pattern::new("merge-reshapes", chains::reshape),
+    Pattern::new("split-before-transpose", chains::reshape_of_transposed_matrices),
     Pattern::new("merge-slices", chains::slice_of_slice),
     Pattern::new("slice-of-concat", chains::slice_of_concat),
     Pattern::new("concat-of-slices", chains::concat_of_slices),

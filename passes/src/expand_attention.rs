@@ -1,7 +1,7 @@
 //! `expand-attention`: writes `core.attention` in other `core` ops, for the exports.
 //!
 //! ```mlir
-//! %y = core.attention %q, %k, %v, %scale, %cap, %bias, %mask, %starts, %ends
+//! %y = core.attention %q, %k, %v, %scale, %cap, %bias, %mask, %starts, %ends, %fill
 //! ```
 //!
 //! becomes
@@ -9,11 +9,13 @@
 //! ```mlir
 //! %scores = core.matmul %q, %k_transposed
 //! // scales, caps and masks the scores, and takes their softmax
-//! %y = core.matmul %weights, %v
+//! %sums = core.matmul %weights, %v
+//! %y = core.transpose %sums {perm = [0, 2, 1, 3]}
 //! ```
 
 use tenon_ir::build::Val;
-use tenon_ir::ops::library::attention::composition::{Scores, grouped_product, weights};
+use tenon_ir::ops::library::attention::composition::composed;
+use tenon_ir::ops::library::attention::{Attention, SWAP_HEADS_AND_QUERIES};
 use tenon_ir::{LibraryOp, Op};
 
 use crate::{Match, Pass, Pattern, rewrite};
@@ -31,10 +33,6 @@ pub(crate) fn pass() -> Pass {
 }
 
 fn expand<'b>(found: &Match<'b>) -> Option<Val<'b>> {
-    let &Op::Library(LibraryOp::Attention { zeroes_masked_rows }) = found.op() else {
-        return None;
-    };
-    let operands @ [_, _, values, ..]: [Val; 9] = found.operands().try_into().ok()?;
-    let scores = Scores::of(operands).ok()?;
-    grouped_product(weights(scores.masked, zeroes_masked_rows), values).ok()
+    let attention = Attention::of(found.op(), found.operands())?;
+    Some(composed(&attention).ok()?.transpose(&SWAP_HEADS_AND_QUERIES))
 }

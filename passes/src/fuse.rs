@@ -2,6 +2,7 @@
 //!
 //! | pass | what it does |
 //! | --- | --- |
+//! | [`match_attention`] | makes one op of two products with a softmax between them |
 //! | [`sink_updates`] | moves an update below the readers of the old value, to keep it in place |
 //! | [`match_quantized`] | puts products of 8-bit factors in the form that the library takes |
 //! | [`div_to_reciprocal`] | multiplies by a reciprocal at the end of a normalisation |
@@ -11,12 +12,14 @@
 //! | [`form_kernels`] | decides which tensors are stored, and emits the kernels that store them |
 //!
 //! All but the last are optional, and prepare `core` for it in ways that canonicalisation would
-//! undo or has no reason for. They edit the function in place, and only `form-kernels` rebuilds it.
+//! undo or has no reason for. Those between the first and the last edit the function in place,
+//! and do not rebuild it.
 
 mod decisions;
 mod div_to_reciprocal;
 mod form_kernels;
 mod mark_contractions;
+mod match_attention;
 mod match_quantized;
 mod replace;
 mod replicate_rows;
@@ -29,6 +32,7 @@ use crate::Pass;
 
 pub(crate) fn pass() -> Pass {
     let passes = [
+        match_attention::pass(),
         sink_updates::pass(),
         match_quantized::pass(),
         div_to_reciprocal::pass(),

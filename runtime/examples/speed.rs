@@ -2,15 +2,15 @@
 //! [THREADS]]`.
 //!
 //! Each line gives the least time of a short burst, and the rate that the direct sum would need to
-//! match it. PackedMatrix weights of more than a megabyte are used in rotation with copies, so that they
-//! come from memory as in a large model.
+//! match it. PackedMatrix weights of more than a megabyte are used in rotation with copies, so that
+//! they come from memory as in a large model.
 #![allow(unsafe_code)]
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use tenon_element::ElementType::{self, F32, I8, I32, U8};
-use tenon_runtime::kernels::attention::{Attention, View};
+use tenon_runtime::kernels::attention::{Attention, Masking, View};
 use tenon_runtime::kernels::conv::{Conv, Convolution, Filter, FilterShape, Weights};
 use tenon_runtime::kernels::gemm::{Gemm, GemmShape, PackedMatrix, Rhs};
 use tenon_runtime::kernels::{Call, Error, Output, Plan};
@@ -61,6 +61,8 @@ const CONVOLUTIONS: &[(&str, [usize; 9])] = &[
 #[rustfmt::skip]
 const ATTENTIONS: &[(&str, [usize; 5])] = &[
     ("full", [12, 12, 128, 128, 64]), ("full", [12, 12, 512, 512, 64]), ("causal", [12, 12, 512, 512, 64]),
+    ("full", [12, 12, 128, 128, 32]), ("full", [12, 12, 512, 512, 32]), ("full", [12, 12, 197, 197, 64]),
+    ("full", [9, 3, 1, 32, 64]), ("full", [9, 3, 1, 2000, 64]), ("full", [8, 1, 1, 2000, 64]), ("full", [9, 3, 1, 200000, 64]),
     ("full", [12, 12, 1, 512, 64]), ("full", [32, 8, 1, 512, 64]), ("full", [32, 4, 1, 512, 64]),
 ];
 
@@ -124,7 +126,7 @@ impl Bench {
             extents: [1, heads, rows, columns],
             strides: [0, rows * columns, columns, 1].map(|stride| stride as isize),
         };
-        let mut views = [view(1, 1, 1); 9];
+        let mut views = [view(1, 1, 1); 10];
         views[0] = view(heads, queries, size);
         views[1..3].fill(view(key_heads, keys, size));
         views[8] = view(1, queries, 1);
@@ -135,8 +137,10 @@ impl Bench {
         let scale = &0.01f32.to_ne_bytes();
         let zero = &[0; 8];
         let ends = bytemuck::cast_slice(&ends);
-        let inputs = [q.bytes(), k.bytes(), v.bytes(), scale, zero, zero, &[1], zero, ends];
-        self.time(&[Attention::new(&views, false)?], inputs, 2 * heads * queries * keys * size);
+        let fill = &f32::NEG_INFINITY.to_ne_bytes();
+        let inputs = [q.bytes(), k.bytes(), v.bytes(), scale, zero, zero, &[1], zero, ends, fill];
+        let plan = Attention::new(&views, Masking::default())?;
+        self.time(&[plan], inputs, 2 * heads * queries * keys * size);
         Ok(())
     }
 

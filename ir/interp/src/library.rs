@@ -2,6 +2,7 @@
 
 mod attention;
 
+use tenon_ir::ops::library::attention::Masking;
 use tenon_ir::{ElementType, LibraryOp, Number};
 use tenon_runtime::host::{Tensor, sort_distinct};
 
@@ -15,8 +16,8 @@ pub fn apply(meter: &Meter, op: &LibraryOp, operands: &[Tensor]) -> Result<Tenso
             let [x] = operands else { fail!("one tensor is sorted, not {operands:?}") };
             argsort(meter, x, descending)
         }
-        LibraryOp::Attention { zeroes_masked_rows } => {
-            attention::attention(meter, operands, zeroes_masked_rows)
+        LibraryOp::Attention { .. } => {
+            attention::attention(meter, operands, Masking::of(op).expect("it is attention"))
         }
         LibraryOp::Cholesky => {
             let [a] = operands else { fail!("one tensor is factored, not {operands:?}") };

@@ -5,8 +5,10 @@ use crate::{ElementType, Elementwise};
 
 /// The inclusive bounds of an integer or boolean scalar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Range {
+pub struct Range {
+    /// The lower bound.
     pub least: i128,
+    /// The upper bound.
     pub most: i128,
 }
 
@@ -14,10 +16,12 @@ impl Range {
     /// What the limits allow one extent of a tensor to be.
     pub const EXTENT: Self = Self::between(0, MAX_EXTENT as i128);
 
+    /// From `least` up to and including `most`.
     pub const fn between(least: i128, most: i128) -> Self {
         Self { least, most }
     }
 
+    /// One value.
     pub fn exactly(value: i64) -> Self {
         Self::between(value.into(), value.into())
     }
@@ -28,6 +32,7 @@ impl Range {
         Self::between(least, most)
     }
 
+    /// What both hold.
     pub fn intersect(self, other: Self) -> Self {
         Self::between(self.least.max(other.least), self.most.min(other.most))
     }
@@ -37,10 +42,12 @@ impl Range {
         Self::between(self.least.min(other.least), self.most.max(other.most))
     }
 
+    /// Whether `outer` holds all of it.
     pub fn is_within(self, outer: Self) -> bool {
         outer.least <= self.least && self.most <= outer.most
     }
 
+    /// Whether an integer type holds all of it.
     pub fn fits(self, element: ElementType) -> bool {
         element
             .integer_range()
@@ -67,7 +74,7 @@ impl Range {
     }
 
     /// The bounds of a function that is monotonic in each operand.
-    pub fn at_corners(self, other: Self, apply: fn(i128, i128) -> i128) -> Self {
+    pub(crate) fn at_corners(self, other: Self, apply: fn(i128, i128) -> i128) -> Self {
         let corner = |a, b| {
             let value = apply(a, b);
             Self::between(value, value)

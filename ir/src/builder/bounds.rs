@@ -10,7 +10,8 @@ use crate::{ElementType, Elementwise, Op};
 
 impl Builder {
     /// The tightest bounds that are known here.
-    pub(crate) fn range(&self, scalar: Val) -> Range {
+    #[doc(hidden)]
+    pub fn range(&self, scalar: Val) -> Range {
         let value = scalar.resolved().value();
         let func = self.func();
         if let Some(known) = func.constant_int(value) {

@@ -75,7 +75,12 @@ macro_rules! library_ops {
 // Each module has the op's `DEFINITION` and its `KERNEL`.
 library_ops! {
     Argsort { descending: bool } => argsort,
-    Attention { zeroes_masked_rows: bool } => attention,
+    Attention {
+        adds_fill: bool,
+        zeroes_masked_rows: bool,
+        zeroes_nan_weights: bool,
+        zeroes_unseen_weights: bool
+    } => attention,
     Cholesky => cholesky,
     TriangularSolve { lower: bool, unit_diagonal: bool } => triangular_solve,
 }

@@ -1,7 +1,7 @@
 //! Merges a view with the view, or the convolution, that reads it.
 
-use tenon_ir::Op;
 use tenon_ir::build::Val;
+use tenon_ir::{Elementwise, Op};
 
 use super::permutation::{as_transpose, permuted, reshaped, simpler_transpose};
 use crate::Match;
@@ -25,6 +25,37 @@ pub(super) fn reshape<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     };
     x.made_by(&Op::Reshape)?;
     Some(reshaped(x, sizes))
+}
+
+/// PyTorch transposes a batch of matrices by flattening the batch first, and restoring it after.
+/// With the second reshape before the transpose, it meets the first.
+pub(super) fn reshape_of_transposed_matrices<'b>(op: &Match<'b>) -> Option<Val<'b>> {
+    let (Op::Reshape, &[x, ref batch @ .., columns, rows]) = (op.op(), op.operands()) else {
+        return None;
+    };
+    let (flat, perm) = as_transpose(x)?;
+    let source = flat.made_by(&Op::Reshape)?[0];
+    let [_, flat_rows, flat_columns] = flat.dims().ok()?[..] else {
+        return None;
+    };
+    let keeps_the_matrices = perm[..] == [0, 2, 1]
+        && is_equal_unless_empty(flat_rows, rows)
+        && is_equal_unless_empty(flat_columns, columns);
+    if !keeps_the_matrices || batch.len() < 2 {
+        return None;
+    }
+    let matrices = source.reshape(&[batch, &[rows, columns]].concat());
+    Some(matrices.move_axis(batch.len(), batch.len() + 1))
+}
+
+/// Whether `extent` is `other` wherever that is not 0. In an ONNX shape, a 0 stands for something
+/// else.
+fn is_equal_unless_empty<'b>(extent: Val<'b>, other: Val<'b>) -> bool {
+    let Some(&[condition, _, otherwise]) = extent.made_by(&Op::Select).as_deref() else {
+        return extent == other;
+    };
+    let zero = other.builder().index(0);
+    otherwise == other && condition.made_by(&Op::Map(Elementwise::Eq)) == Some(vec![other, zero])
 }
 
 /// Two slices along one axis are one, if the product of their steps is known not to overflow.

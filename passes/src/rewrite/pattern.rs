@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use tenon_ir::build::Val;
+use tenon_ir::rebuild::Activation;
 use tenon_ir::{Func, Op, OpId, Value};
 
 /// What a [`Pattern`] runs. Every function and closure of this signature is one.
@@ -53,7 +54,7 @@ pub struct Match<'b> {
     operands: Vec<Val<'b>>,
     result: Val<'b>,
     /// Where the op stood before this round. One that was built in it has no users to count yet.
-    original: Option<(&'b Func, OpId)>,
+    original: Option<(&'b Activation<'b>, OpId)>,
     /// The operands for which [`Self::is_sole_user_of`] has said no.
     shared_operands: RefCell<Vec<Value>>,
 }
@@ -74,11 +75,18 @@ impl<'b> Match<'b> {
         self.result
     }
 
+    /// The function as it was before this round, where every value's users are known, and the op's
+    /// place in it.
+    pub(crate) fn original(&self) -> Option<(&'b Activation<'b>, OpId)> {
+        self.original
+    }
+
     /// Whether no other op reads this operand, so that replacing the op frees it.
     pub fn is_sole_user_of(&self, operand: usize) -> bool {
-        let is_sole = self
-            .original
-            .is_some_and(|(func, id)| is_sole_user(func, id, func.operands(id)[operand]));
+        let is_sole = self.original.is_some_and(|(activation, id)| {
+            let func = activation.func();
+            is_sole_user(func, id, func.operands(id)[operand])
+        });
         if !is_sole {
             self.shared_operands.borrow_mut().push(self.operands[operand].value());
         }
@@ -106,7 +114,7 @@ pub(super) fn offer<'b, 'p, F: PatternFn + 'p>(
     op: &'b Op,
     operands: Vec<Val<'b>>,
     result: Val<'b>,
-    original: Option<(&'b Func, OpId)>,
+    original: Option<(&'b Activation<'b>, OpId)>,
     patterns: impl IntoIterator<Item = &'p Pattern<F>>,
 ) -> Answer {
     let b = result.builder();

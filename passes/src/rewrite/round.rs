@@ -117,7 +117,8 @@ impl<'a, F: PatternFn> Round<'a, F> {
         };
         let rebuilt = b.func().def(result).expect("an op has made it");
         let first_new_op = b.func().ops_created();
-        let answer = offer(func.op(id), operands, b.val(result), Some((func, id)), self.patterns);
+        let answer =
+            offer(func.op(id), operands, b.val(result), Some((activation, id)), self.patterns);
         let Some((pattern, replacement)) = answer.fired else {
             self.note_prospects(rebuilt, answer);
             return Ok(results);

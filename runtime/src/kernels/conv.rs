@@ -126,7 +126,7 @@ impl Conv {
         let output_bytes =
             checked_size(output.iter().copied().chain([batch, shape.output_channels, size]))?;
         let mut needs = Needs {
-            inputs: [0..input_bytes as isize, 0..0].into(),
+            inputs: smallvec::smallvec![0..input_bytes as isize, 0..0],
             output: output_bytes,
             ..Needs::default()
         };

@@ -142,7 +142,7 @@ impl Gemm {
         let matrices = batch[..matrix_axes].iter().copied().zip(rhs_steps.iter().copied());
         let mut gemm = Self {
             needs: Needs {
-                inputs: [lhs_span, rhs_span].into(),
+                inputs: smallvec::smallvec![lhs_span, rhs_span],
                 output,
                 nanos: kernels.nanos(rows, n, k),
                 ..Needs::default()

@@ -17,6 +17,9 @@ use super::layout::{CACHE_LINE, next_cache_line, parts};
 use super::pacer::{Pacer, ShouldStop, WORK_PER_POLL};
 use crate::threads::Threads;
 
+/// No kernel has more inputs than attention, so that planning a call allocates nothing.
+const MAX_INLINE_INPUTS: usize = 10;
+
 /// A kernel's choices for one set of sizes. It runs any number of times without allocating, and its
 /// results do not depend on the number of threads.
 pub trait Plan: Debug + Send + Sync {
@@ -40,7 +43,7 @@ pub trait Plan: Debug + Send + Sync {
             return Ok(());
         }
 
-        let mut first_elements = SmallVec::<[_; 4]>::new();
+        let mut first_elements = SmallVec::<[_; MAX_INLINE_INPUTS]>::new();
         for (bytes, span) in call.inputs.iter().zip(&needs.inputs) {
             first_elements.push(bytes.as_ptr().wrapping_offset(-span.start));
         }
@@ -62,7 +65,7 @@ pub trait Plan: Debug + Send + Sync {
 pub struct Needs {
     /// For each input, the bytes that are read, counted from its first element. A packed input has
     /// none.
-    pub inputs: SmallVec<[Range<isize>; 2]>,
+    pub inputs: SmallVec<[Range<isize>; MAX_INLINE_INPUTS]>,
     /// The bytes of the output.
     pub output: usize,
     /// Scratch bytes for the whole run. A multiple of [`CACHE_LINE`].

@@ -4,6 +4,9 @@ use smallvec::SmallVec;
 
 use super::description::Description;
 
+/// Room for the extents and strides of attention, which has the most.
+const MAX_INLINE_SIZES: usize = 96;
+
 /// The sizes of a description, with gaps for those that a run supplies.
 #[derive(Debug)]
 pub(crate) struct SizeTemplate {
@@ -46,7 +49,7 @@ impl SizeTemplate {
 
 /// All that a plan depends on.
 pub(crate) struct Sizes<'a> {
-    values: SmallVec<[isize; 32]>,
+    values: SmallVec<[isize; MAX_INLINE_SIZES]>,
     bounds: &'a [usize],
 }
 

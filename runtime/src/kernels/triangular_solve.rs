@@ -69,7 +69,7 @@ impl Kernel for TriangularSolve {
         Ok(SolvePlan {
             kernel: *self,
             needs: Needs {
-                inputs: [a_span, 0..bytes as isize].into(),
+                inputs: smallvec::smallvec![a_span, 0..bytes as isize],
                 output: bytes,
                 ..Needs::default()
             },

@@ -4,9 +4,9 @@
 
 use tenon_frontend_common::operands::dims_of;
 use tenon_ir::build::{Result, Val};
-use tenon_ir::ops::library::attention::RANK;
-use tenon_ir::ops::library::attention::composition::{self, KEY_AXIS, Scores, grouped_product};
-use tenon_ir::{ElementType, Elementwise, LibraryOp, Op, ensure};
+use tenon_ir::ops::library::attention::composition::{Scores, grouped_product, softmax};
+use tenon_ir::ops::library::attention::{Attention as CoreAttention, KEY_AXIS, Masking};
+use tenon_ir::{ElementType, Elementwise};
 
 /// No window needs to reach further, and adding this to a position does not overflow.
 const MAX_REACH: i64 = 1 << 62;
@@ -88,40 +88,38 @@ impl<'b> Attention<'b> {
         if !is_f32 || self.has_f64_softmax || has_sink {
             return Ok(self.attend_in_stages()?.output);
         }
-        let zeroes_masked_rows = matches!(self.normalization, Normalization::SoftmaxOrZeros);
-        let op = Op::Library(LibraryOp::Attention { zeroes_masked_rows });
-        Ok(self.query.builder().op(op, &self.operands()?))
+        self.in_core()?.build()
     }
 
     /// As [`Self::attend`], by way of the whole matrix of scores.
     pub fn attend_in_stages(&self) -> Result<Attended<'b>> {
-        let operands @ [query, _, values, ..] = self.operands()?;
-        let scores = Scores::of(operands)?;
+        let attention @ CoreAttention { query, values, .. } = self.in_core()?;
+        let scores = Scores::of(&attention)?;
         let masked = scores.masked;
         let widened = if self.has_f64_softmax { masked.cast(ElementType::F64) } else { masked };
         let weights = self.normalization.weights(widened)?.cast(query.element()?);
         Ok(Attended { output: grouped_product(weights, values)?, scores, weights })
     }
 
-    /// The operands of `core.attention`, in the query's compute type.
-    fn operands(&self) -> Result<[Val<'b>; 9]> {
-        let b = self.query.builder();
+    /// As a `core.attention`, in the query's compute type.
+    fn in_core(&self) -> Result<CoreAttention<'b>> {
         let query = self.query.promoted();
         let element = query.element()?;
         let [_, _, queries, size] = dims_of(query, "the query")?;
         let [starts, ends] = self.seen_keys(queries);
-        Ok([
-            query,
-            self.keys.promoted(),
-            // The values may be of another type than the rest.
-            self.values.cast(element),
-            with_all_axes(scale_of(self.scale, size, element))?,
-            with_all_axes(b.scalar(element, self.soft_cap))?,
-            with_all_axes(self.bias.map_or(b.scalar(element, 0.0), |bias| bias.cast(element)))?,
-            with_all_axes(self.mask.unwrap_or(b.boolean(true)))?,
-            with_all_axes(starts)?,
-            with_all_axes(ends)?,
-        ])
+        let zeroes_masked_rows = matches!(self.normalization, Normalization::SoftmaxOrZeros);
+        // The values may be of another type than the rest.
+        let plain = CoreAttention::new(query, self.keys.promoted(), self.values.cast(element));
+        Ok(CoreAttention {
+            scale: scale_of(self.scale, size, element),
+            soft_cap: query.like(self.soft_cap),
+            bias: self.bias.map_or(plain.bias, |bias| bias.cast(element)),
+            mask: self.mask.unwrap_or(plain.mask),
+            starts,
+            ends,
+            masking: Masking { zeroes_masked_rows, ..plain.masking },
+            ..plain
+        })
     }
 
     /// For each query, the first key that its window and the lengths let it see, and the key after
@@ -136,20 +134,11 @@ impl<'b> Attention<'b> {
     }
 }
 
-/// With leading axes of extent 1, up to the rank of the scores.
-fn with_all_axes(x: Val) -> Result<Val> {
-    let rank = x.rank()?;
-    ensure!(rank <= RANK, "cannot broadcast {} to the scores, which have rank {RANK}", x.ty());
-    let mut shape = vec![x.builder().index(1); RANK - rank];
-    shape.extend(x.dims()?);
-    Ok(x.broadcast(&shape))
-}
-
 impl<'b> Normalization<'b> {
     fn weights(self, scores: Val<'b>) -> Result<Val<'b>> {
         Ok(match self {
-            Self::Softmax => composition::weights(scores, false),
-            Self::SoftmaxOrZeros => composition::weights(scores, true),
+            Self::Softmax => softmax(scores, false),
+            Self::SoftmaxOrZeros => softmax(scores, true),
             Self::WithSink(sink) => {
                 let sink = sink.cast(scores.element()?);
                 let most = scores.reduce(Elementwise::Max, &[KEY_AXIS], true).max(sink);

@@ -27,7 +27,11 @@ pub(super) fn rows() -> Vec<Lowering> {
             // Before opset 13, the axes from `axis` on count as one.
             op(name, 1, move |node| {
                 let x = node.operand(0)?;
-                Ok(function(flatten(x, node.axis(x, 1)? as i64)?, 1).reshape(&x.dims()?))
+                let axis = node.axis(x, 1)?;
+                if axis + 1 == x.rank()? {
+                    return Ok(function(x, axis));
+                }
+                Ok(function(flatten(x, axis as i64)?, 1).reshape(&x.dims()?))
             })
             .in_compute_type(),
             op(name, 13, move |node| {

@@ -1,5 +1,6 @@
 //! The meaning of `core.attention`, a query at a time.
 
+use tenon_ir::ops::library::attention::Masking;
 use tenon_ir::{ElementType, Number};
 use tenon_runtime::host::Tensor;
 
@@ -10,53 +11,59 @@ use crate::meter::Meter;
 pub(super) fn attention(
     meter: &Meter,
     operands: &[Tensor],
-    zeroes_masked_rows: bool,
+    masking: Masking,
 ) -> Result<Tensor<'static>> {
-    let [query, keys, values, scale, soft_cap, bias, mask, starts, ends] = operands else {
-        fail!("attention has nine tensors, not {operands:?}")
+    let [query, keys, values, scale, soft_cap, bias, mask, starts, ends, fill] = operands else {
+        fail!("attention has ten tensors, not {operands:?}")
     };
     let (&[batch, heads, queries, size], &[_, key_heads, key_count, value_size]) =
         (query.shape(), values.shape())
     else {
         fail!("{query:?} cannot attend to {values:?}")
     };
-    let fits = key_heads > 0
-        && heads.is_multiple_of(key_heads)
+    let fits = heads.is_multiple_of(key_heads)
         && broadcasts(keys, [batch, key_heads, key_count, size])
         && broadcasts(values, [batch, key_heads, key_count, value_size])
         && [scale, soft_cap].iter().all(|x| broadcasts(x, [1; 4]))
-        && [bias, mask].iter().all(|x| broadcasts(x, [batch, heads, queries, key_count]))
+        && [bias, mask, fill].iter().all(|x| broadcasts(x, [batch, heads, queries, key_count]))
         && [starts, ends].iter().all(|x| broadcasts(x, [batch, heads, queries, 1]));
     ensure!(fits, "the operands of attention do not fit each other: {operands:?}");
 
-    let shape = [batch, heads, queries, value_size];
+    let shape = [batch, queries, heads, value_size];
     let mut output = Output::new(meter, ElementType::F32, &shape)?;
     if shape.contains(&0) {
         return output.finish();
     }
-    let scale = at(scale, [0; 4]) as f32;
+    let scale = at(scale, [0; 4]);
     let soft_cap = at(soft_cap, [0; 4]) as f32;
     let mut row = meter.zeroed::<f32>(key_count)?;
     let scores = &mut row.items;
     for position in 0..batch * heads * queries {
-        let [b, h, q] =
-            [position / queries / heads, position / queries % heads, position % queries];
+        let [b, q, h] = [position / heads / queries, position / heads % queries, position % heads];
         let key_head = h / (heads / key_heads);
         let window = at(starts, [b, h, q, 0])..at(ends, [b, h, q, 0]);
+        let is_seen = |k: usize| window.contains(&(k as f64)) && at(mask, [b, h, q, k]) != 0.0;
         for (k, score) in scores.iter_mut().enumerate() {
             meter.spend(size + 1)?;
-            if !window.contains(&(k as f64)) || at(mask, [b, h, q, k]) == 0.0 {
-                *score = f32::NEG_INFINITY;
+            if !is_seen(k) && !masking.adds_fill {
+                *score = at(fill, [b, h, q, k]) as f32;
                 continue;
             }
             let terms = (0..size).map(|i| at(query, [b, h, q, i]) * at(keys, [b, key_head, k, i]));
-            *score = terms.sum::<f64>() as f32 * scale;
+            *score = (terms.sum::<f64>() * scale) as f32;
             if soft_cap > 0.0 {
                 *score = (*score / soft_cap).tanh() * soft_cap;
             }
-            *score += at(bias, [b, h, q, k]) as f32;
+            *score += at(if is_seen(k) { bias } else { fill }, [b, h, q, k]) as f32;
         }
-        softmax(scores, zeroes_masked_rows);
+        softmax(scores, masking.zeroes_masked_rows);
+        for (k, weight) in scores.iter_mut().enumerate() {
+            if masking.zeroes_nan_weights && weight.is_nan()
+                || masking.zeroes_unseen_weights && !is_seen(k)
+            {
+                *weight = 0.0;
+            }
+        }
         for column in 0..value_size {
             meter.spend(key_count + 1)?;
             let mut sum = 0.0;

@@ -1,7 +1,9 @@
 //! `core.attention`.
 
 pub mod composition;
+mod operands;
 
+pub use self::operands::{Attention, Masking, SWAP_HEADS_AND_QUERIES};
 use super::row::{CallTypes, Input, Kernel, Layout, extents_agree};
 use crate::builder::{Result, Val};
 use crate::ops::definition::{
@@ -12,6 +14,14 @@ use crate::{ElementType, Level, ensure};
 
 /// The rank of every operand.
 pub const RANK: usize = 4;
+/// The axes of the scores, which are `[batch, heads, queries, keys]`, after the first.
+pub const HEAD_AXIS: usize = 1;
+/// See [`HEAD_AXIS`].
+pub const QUERY_AXIS: usize = 2;
+/// See [`HEAD_AXIS`].
+pub const KEY_AXIS: usize = 3;
+
+const OPERANDS: usize = 10;
 
 /// Scaled dot-product attention in `f32`: `softmax(cap(scale * query * keysᵀ) + bias) * values`.
 ///
@@ -25,16 +35,18 @@ pub const RANK: usize = 4;
 /// | `bias` | `[batch, heads, queries, keys]` | |
 /// | `mask` | `[batch, heads, queries, keys]` | Booleans: whether a query sees a key. |
 /// | `starts`, `ends` | `[batch, heads, queries, 1]` | A query sees only the keys in `start..end`. |
+/// | `fill` | `[batch, heads, queries, keys]` | The score of a key that is not seen. |
 ///
-/// The last four broadcast along each axis of extent 1, as does the batch of the keys and values.
+/// The last five broadcast along each axis of extent 1, as does the batch of the keys and values.
+/// [`Masking`] describes the attributes. The result has each query's heads side by side, which is
+/// how the next product reads them.
 ///
-/// A key that is not seen has a score of minus infinity. A row of only such scores has weights of
-/// NaN, or of zero with `zeroes_masked_rows`. Even a weight of zero multiplies its value, so that a
-/// value that is not finite always shows in the result.
+/// Even a weight of zero multiplies its value, so that a value that is not finite always shows in
+/// the result.
 pub static DEFINITION: Definition = Definition {
     name: "core.attention",
-    signature: "(query, keys, values, scale, soft_cap, bias, mask, starts, ends) \
-        -> [batch, heads, queries, value size]",
+    signature: "(query, keys, values, scale, soft_cap, bias, mask, starts, ends, fill) \
+        -> [batch, queries, heads, value size]",
     levels: Level::TENSORS,
     effects: Effects::Pure(with_static_shapes),
     mapping: Mapping::Opaque,
@@ -45,20 +57,20 @@ pub static DEFINITION: Definition = Definition {
 };
 
 /// The element type of each operand.
-const ELEMENTS: [ElementType; 9] = {
+const ELEMENTS: [ElementType; OPERANDS] = {
     use ElementType::{Bool, F32, I64};
-    [F32, F32, F32, F32, F32, F32, Bool, I64, I64]
+    [F32, F32, F32, F32, F32, F32, Bool, I64, I64, F32]
 };
 
 fn rule<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     let b = draft.builder;
-    let operands: [Val; ELEMENTS.len()] = draft.exactly()?;
+    let operands: [Val; OPERANDS] = draft.exactly()?;
     for ((operand, element), input) in operands.iter().zip(ELEMENTS).zip(KERNEL.inputs) {
         let fits = operand.element()? == element && operand.rank()? == RANK;
         let name = input.name;
         ensure!(fits, "'{name}' must have rank {RANK} and hold {element}, found {}", operand.ty());
     }
-    let [query, keys, values, scale, soft_cap, bias, mask, starts, ends] = operands;
+    let [query, keys, values, scale, soft_cap, bias, mask, starts, ends, fill] = operands;
     let [batch, heads, queries, size] = [0, 1, 2, 3].map(|axis| query.dim(axis));
     heads_divide(heads, keys.dim(1))?;
     let message = "queries of size {} do not fit keys of size {}";
@@ -80,6 +92,7 @@ fn rule<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
         (mask, &[batch, heads, queries, keys.dim(2)]),
         (starts, &[batch, heads, queries, one]),
         (ends, &[batch, heads, queries, one]),
+        (fill, &[batch, heads, queries, keys.dim(2)]),
     ] {
         for (axis, &wanted) in shape.iter().enumerate() {
             let extent = operand.dim(axis);
@@ -88,12 +101,16 @@ fn rule<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
         }
     }
     let mut extents = query.extents()?;
+    extents.swap(HEAD_AXIS, QUERY_AXIS);
     extents[3] = values.extents()?[3];
     Ok(Outcome::Tensor(ElementType::F32, extents))
 }
 
 fn heads_divide<'b>(heads: Val<'b>, key_heads: Val<'b>) -> Result<()> {
-    let divides = key_heads.greater(0) & (heads % key_heads.max(1)).equal(0);
+    if heads == key_heads {
+        return Ok(());
+    }
+    let divides = heads.equal(0) | (key_heads.greater(0) & (heads % key_heads.max(1)).equal(0));
     let message = "{} query heads do not divide among {} key heads";
     heads.builder().check(divides, message, &[heads, key_heads])
 }
@@ -110,6 +127,7 @@ pub static KERNEL: Kernel = Kernel {
         strided("mask"),
         strided("starts"),
         strided("ends"),
+        strided("fill"),
     ],
     indices: &[],
     scalars: &[],
@@ -133,6 +151,7 @@ fn verify(call: &CallTypes) -> Result<()> {
         ensure!(input.element() == element, "needs an input of {element}, not {}", input.element());
     }
     let result = call.destination_dims();
-    extents_agree(&result[..3], call.input_dims(0), "the batch, the heads and the queries")?;
+    let rows = [result[0], result[QUERY_AXIS], result[HEAD_AXIS]];
+    extents_agree(&rows, call.input_dims(0), "the batch, the heads and the queries")?;
     extents_agree(&result[3..], &call.input_dims(2)[3..], "the size of a value")
 }

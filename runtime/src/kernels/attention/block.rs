@@ -1,315 +1,407 @@
 //! Takes one block of rows through its tiles of keys.
 //!
-//! All `unsafe` here rests on two facts: the run's memory meets the plan's needs, and every row,
-//! key and tile is within the plan's extents.
+//! All `unsafe` here rests on the plan's scratch having room for a block, on the block's queries
+//! and sums being written from its start, and on no other block having its rows of the output.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 
 use arrayvec::ArrayVec;
+use tenon_element::ElementType;
 
-use super::plan::{
-    Attention, BIAS, ENDS, FLOAT, KEYS, MASK, QUERY, SCALE, SOFT_CAP, STARTS, VALUES,
-};
-use super::softmax::{RowState, Softmax};
+use super::operands::{Line, Problem, RowInputs};
+use super::plan::{Attention, FLOAT, GROUP_ROWS, SCALE, SOFT_CAP, VALUES};
+use super::products::{Rows, Tile};
+use super::scoring::{MaskSummary, Scoring};
+use super::skipping::{Survey, greatest, is_negligible};
+use super::softmax::{Running, headroom};
+use super::vectors::{for_each_vector, part_of, store, update};
 use crate::kernels::Error;
 use crate::kernels::layout::parts;
-use crate::kernels::micro::{
-    Job, MAX_ROWS, PanelLayout, Panels, Prefetch, Row, Rows, Segment, StridedMatrix,
-};
-use crate::kernels::plan::Run;
-use crate::target::Target;
+use crate::kernels::micro::MAX_ROWS;
+use crate::kernels::pacer::Pacer;
+use crate::math::{self, Unary};
+use crate::simd::{Floats, Isa, Real};
 use crate::threads::part;
 
-/// Up to this many rows do not repay a copy of the values.
-const FEW_ROWS: usize = 12;
-/// Up to this many rows are quicker as dot products than with a transposed copy of the keys.
-const MAX_DOT_ROWS: usize = 6;
-/// The keys that stay in the first cache while each of those rows meets them.
-const DOT_KEYS: usize = 32;
+/// Some keys for each group of a block. Each range starts a panel.
+type KeysByGroup = ArrayVec<Range<usize>, { MAX_ROWS.div_ceil(GROUP_ROWS) }>;
 
-struct Block<'a> {
-    plan: &'a Attention,
-    run: &'a Run<'a>,
-    batch: usize,
-    key_head: usize,
-    /// The heads of a query are neighbours, so that a block's rows have similar windows.
-    rows: Range<usize>,
+struct Row<'a> {
+    scoring: Scoring<'a>,
+    running: Running,
+    output_row: usize,
+}
+
+pub(super) struct Block<'a, S> {
+    simd: S,
+    problem: Problem<'a>,
+    pacer: Pacer<'a>,
+    rows: ArrayVec<Row<'a>, MAX_ROWS>,
+    /// The part of the scale that the copies of the queries lack.
+    score_scale: f32,
+    soft_cap: f32,
     /// The parts of the worker's scratch.
-    queries: *mut u8,
-    scores: *mut u8,
-    sums: *mut u8,
-    panels: *mut u8,
+    queries: Rows,
+    scores: Rows,
+    sums: Rows,
+    panels: [*mut u8; 2],
 }
 
-/// Computes the block of one of the plan's tasks. The run must be for this plan.
-pub(super) fn attend(plan: &Attention, run: &Run, worker: usize, task: usize) -> Result<(), Error> {
-    let problem = task / plan.blocks();
-    let scratch = run.worker_scratch(worker);
-    let block = Block {
-        plan,
-        run,
-        batch: problem / plan.key_heads,
-        key_head: problem % plan.key_heads,
-        rows: part(plan.rows, plan.block_rows, task % plan.blocks()),
-        queries: scratch,
-        scores: scratch.wrapping_add(plan.scratch.scores),
-        sums: scratch.wrapping_add(plan.scratch.sums),
-        panels: scratch.wrapping_add(plan.scratch.panels),
-    };
-    block.attend()
-}
-
-impl Block<'_> {
-    fn attend(&self) -> Result<(), Error> {
-        let plan = self.plan;
-        let pacer = &mut self.run.pacer();
-        let mut states = ArrayVec::<RowState, MAX_ROWS>::new();
-        let mut queries = Rows::new();
-        for (row, index) in self.indices().enumerate() {
-            let output = (row * plan.score_step) as isize;
-            queries.push(Row { lhs: self.locate_query(row, index), output });
-            states.push(self.initial_state(index));
+impl<'a, S: Isa> Block<'a, S> {
+    /// A block with no rows yet, in a worker's scratch, which nothing else may use meanwhile.
+    #[inline(always)]
+    pub fn new(simd: S, problem: Problem<'a>, worker: usize) -> Self {
+        let Attention { ref scratch, size, value_size, score_step, .. } = *problem.plan;
+        let at = |offset| problem.run.worker_scratch(worker).wrapping_add(offset);
+        Self {
+            simd,
+            problem,
+            pacer: problem.run.pacer(),
+            rows: ArrayVec::new(),
+            score_scale: 1.0,
+            soft_cap: problem.scalar(SOFT_CAP),
+            queries: Rows { start: at(0), step: size * FLOAT },
+            scores: Rows { start: at(scratch.scores), step: score_step },
+            sums: Rows { start: at(scratch.sums), step: value_size * FLOAT },
+            panels: [at(scratch.keys), at(scratch.values)],
         }
-        let windows = states.iter().map(|state| state.window.clone());
-        let seen = windows
-            .filter(|window| !window.is_empty())
-            .reduce(|all, window| all.start.min(window.start)..all.end.max(window.end))
-            .unwrap_or(0..0);
-        self.start_sums(&seen)?;
+    }
 
-        let softmax = self.softmax();
-        for tile in parts(seen, plan.tile_keys) {
-            pacer.spend(states.len() * tile.len() * (plan.size + plan.value_size))?;
-            self.multiply_keys(&queries, &tile)?;
-            // SAFETY: the products and the sums of these rows are written.
-            unsafe { softmax.weigh(&mut states, &tile) };
-            self.add_values(&tile, states.len())?;
+    /// Takes the rows of the problem's block with this number.
+    pub fn start(&mut self, number: usize) -> Result<(), Error> {
+        let problem = self.problem;
+        let rows = part(problem.plan.rows, problem.plan.block_rows, number);
+        // SAFETY: the scratch has the sums of a block.
+        unsafe { self.sums.start.write_bytes(0, rows.len() * self.sums.step) };
+        // A scale that shrinks goes first and one that grows last, so that neither overflows early.
+        let mut query_scale = problem.scalar(SCALE);
+        if query_scale.abs() > 1.0 || query_scale.is_nan() {
+            std::mem::swap(&mut query_scale, &mut self.score_scale);
         }
+        self.simd.vectorize(
+            #[inline(always)]
+            || {
+                let mut known: Option<(Line<u8>, MaskSummary)> = None;
+                for inputs in problem.rows(rows) {
+                    // Most masks are the same for many rows.
+                    let summary = match &known {
+                        Some((mask, summary)) if mask.is(&inputs.mask) => summary,
+                        _ => {
+                            self.pacer.spend(inputs.mask.len())?;
+                            &known.insert((inputs.mask, MaskSummary::of(&inputs.mask))).1
+                        }
+                    };
+                    self.add_row(&inputs, summary, query_scale);
+                }
+                Ok(())
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn add_row(&mut self, inputs: &RowInputs<'a>, summary: &MaskSummary, query_scale: f32) {
+        let copy = self.queries.from(self.rows.len()).start;
+        for_each_vector::<S>(
+            inputs.query.len(),
+            #[inline(always)]
+            |at, len| {
+                let scaled = inputs.query.load(self.simd, at, len) * query_scale;
+                // SAFETY: the scratch has room for the query of each row.
+                unsafe { store(scaled, copy.add(at * FLOAT), len) };
+            },
+        );
+        let scoring = Scoring::new(inputs, summary);
+        self.rows.push(Row { scoring, running: Running::START, output_row: inputs.output_row });
+    }
+
+    /// For each group, the whole panels that hold the keys that any of its rows sees.
+    fn windows(&self) -> KeysByGroup {
+        let Attention { ref kernels, keys, .. } = *self.problem.plan;
+        let width = kernels.panel_width();
+        let window = |group: &[Row]| {
+            let seen = hull(group.iter().map(|row| &row.scoring.window));
+            seen.start / width * width..seen.end.next_multiple_of(width).min(keys)
+        };
+        self.rows.chunks(GROUP_ROWS).map(window).collect()
+    }
+
+    /// Attends to one of the plan's shares of the keys that the rows see.
+    pub fn sweep_share(&mut self, share: usize) -> Result<(), Error> {
+        let Attention { ref kernels, shares, .. } = *self.problem.plan;
+        let mut windows = self.windows();
+        for window in &mut windows {
+            let size = window.len().div_ceil(shares).next_multiple_of(kernels.panel_width());
+            let own = part(window.len(), size, share);
+            *window = window.start + own.start..window.start + own.end;
+        }
+        self.sweep(&windows)
+    }
+
+    fn sweep(&mut self, keys_by_group: &[Range<usize>]) -> Result<(), Error> {
+        let plan = self.problem.plan;
+        for tile_keys in parts(hull(keys_by_group.iter()), plan.tile_keys) {
+            let count = self.rows.len();
+            // SAFETY: these are the plan's areas, and the keys are those of one tile.
+            let tile = unsafe { Tile::new(self.problem, tile_keys.clone(), count, self.panels)? };
+            for (rows, keys) in parts(0..count, GROUP_ROWS).zip(keys_by_group) {
+                let keys = keys.start.max(tile_keys.start)..keys.end.min(tile_keys.end);
+                if keys.is_empty() {
+                    continue;
+                }
+                self.pacer.spend(rows.len() * keys.len() * (plan.size + plan.value_size))?;
+                let queries = self.queries.from(rows.start);
+                // SAFETY: a group's keys start a panel, and each step writes what the next reads.
+                unsafe {
+                    tile.multiply_keys(self.simd, &keys, rows.len(), queries, self.scores);
+                    self.simd.vectorize(
+                        #[inline(always)]
+                        || self.weigh(rows.clone(), &keys),
+                    );
+                    tile.add_values(&keys, rows.len(), self.scores, self.sums.from(rows.start));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Turns the products of a group into weights. Each step has a loop of its own, so that one
+    /// row's work overlaps the next one's.
+    ///
+    /// # Safety
+    /// The products with these keys must be written.
+    #[inline(always)]
+    unsafe fn weigh(&mut self, group: Range<usize>, keys: &Range<usize>) {
+        let Self { simd, scores, score_scale, soft_cap, .. } = *self;
+        let Attention { masking, value_size, keys: key_count, .. } = *self.problem.plan;
+        let sums = self.sums.from(group.start);
+        let rows = &mut self.rows[group];
+        // SAFETY: the caller's promise; each slice is dropped before the next of its row is made.
+        let scores_of = |index| unsafe { scores.row(index, keys.len()) };
+        for (index, row) in rows.iter().enumerate() {
+            if score_scale != 1.0 || soft_cap > 0.0 {
+                scale_and_cap(simd, scores_of(index), score_scale, soft_cap);
+            }
+            row.scoring.score(simd, scores_of(index), keys.start, masking);
+        }
+        for (index, row) in rows.iter_mut().enumerate() {
+            // SAFETY: the sums are written.
+            row.running.see(simd, scores_of(index), unsafe { sums.row(index, value_size) });
+        }
+        let headroom = headroom(key_count);
+        for (index, row) in rows.iter_mut().enumerate() {
+            row.running.weigh(simd, scores_of(index), headroom);
+        }
+        if masking.zeroes_unseen_weights {
+            for (index, row) in rows.iter().enumerate() {
+                row.scoring.zero_unseen(simd, scores_of(index), keys.start);
+            }
+        }
+    }
+
+    /// Writes what each row has made of its share of the keys: its [`Running`], and then its sums.
+    ///
+    /// # Safety
+    /// `partial` must have room for that, and be used by nothing else.
+    pub unsafe fn save(&self, partial: Rows) {
+        for (index, row) in self.rows.iter().enumerate() {
+            let to = partial.from(index).start.cast::<Running>();
+            // SAFETY: the caller's promise.
+            unsafe {
+                to.write(row.running);
+                to.add(1).cast::<u8>().copy_from(self.sums.from(index).start, self.sums.step);
+            }
+        }
+    }
+
+    /// # Safety
+    /// `partial` must be [saved](Self::save) from the same rows, and be used by nothing else.
+    pub unsafe fn merge(&mut self, partial: Rows) {
+        let Self { simd, sums, .. } = *self;
+        let value_size = self.problem.plan.value_size;
+        let others = Rows { start: partial.start.wrapping_add(size_of::<Running>()), ..partial };
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                for (index, row) in self.rows.iter_mut().enumerate() {
+                    // SAFETY: the caller's promise.
+                    unsafe {
+                        let other = partial.from(index).start.cast::<Running>().read();
+                        let own = sums.row(index, value_size);
+                        row.running.merge(simd, own, other, others.row(index, value_size));
+                    }
+                }
+            },
+        );
+    }
+
+    /// Ends a block that has attended to its windows. `survey` is its problem's, if that has
+    /// several blocks.
+    pub fn finish(&mut self, survey: Option<&AtomicU64>) -> Result<(), Error> {
+        self.sweep_what_matters_outside(survey)?;
+        self.simd.vectorize(
+            #[inline(always)]
+            || {
+                for index in 0..self.rows.len() {
+                    self.write_result(index)?;
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// Attends to the keys outside the window of each group for which they are not proved idle.
+    fn sweep_what_matters_outside(&mut self, shared: Option<&AtomicU64>) -> Result<(), Error> {
+        let keys = self.problem.plan.keys;
+        let windows = self.windows();
+        let covered = windows
+            .iter()
+            .fold(0..keys, |all, window| all.start.max(window.start)..all.end.min(window.end));
+        if covered.len() == keys {
+            return Ok(());
+        }
+        let survey = match shared {
+            Some(slot) => Survey::shared(self.simd, &self.problem, slot, &mut self.pacer)?,
+            None => Survey::outside(self.simd, &self.problem, covered, &mut self.pacer)?,
+        };
+        let mut before = KeysByGroup::new();
+        let mut after = KeysByGroup::new();
+        for (group, window) in parts(0..self.rows.len(), GROUP_ROWS).zip(windows) {
+            let is_done = window.len() == keys || self.may_skip(group, survey)?;
+            before.push(if is_done { 0..0 } else { 0..window.start });
+            after.push(if is_done { 0..0 } else { window.end..keys });
+        }
+        self.sweep(&before)?;
+        self.sweep(&after)
+    }
+
+    /// Whether the unseen keys of a survey change nothing for a group.
+    fn may_skip(&mut self, group: Range<usize>, survey: Survey) -> Result<bool, Error> {
+        if !survey.has_finite_values() {
+            return Ok(false);
+        }
+        let simd = self.simd;
+        let Attention { masking, size, .. } = *self.problem.plan;
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                let mut known: Option<(Line<f32>, f32)> = None;
+                for index in group {
+                    let Row { ref scoring, running, .. } = self.rows[index];
+                    let mut highest = match known {
+                        Some((fill, highest)) if fill.is(&scoring.fill) => highest,
+                        _ => {
+                            self.pacer.spend(scoring.fill.len())?;
+                            known.insert((scoring.fill, greatest(simd, &scoring.fill))).1
+                        }
+                    };
+                    if masking.adds_fill {
+                        // SAFETY: the query is written.
+                        let norm =
+                            sum_of_magnitudes(simd, unsafe { self.queries.row(index, size) });
+                        // A soft cap only brings a product nearer to zero.
+                        highest += survey.product_bound(norm) * self.score_scale.abs();
+                    }
+                    if !is_negligible(highest, running.most) {
+                        return Ok(false);
+                    }
+                }
+                Ok(true)
+            },
+        )
+    }
+
+    /// Divides a row's sums by the total of its weights, into the output.
+    #[inline(always)]
+    fn write_result(&mut self, index: usize) -> Result<(), Error> {
+        let value_size = self.problem.plan.value_size;
+        // SAFETY: the sums are written.
+        let sums = unsafe { self.sums.row(index, value_size) };
+        let mut total = self.rows[index].running.total;
+        if (total == 0.0 || total.is_nan()) && self.has_zero_weights(&self.rows[index]) {
+            if total.is_nan() {
+                self.weigh_by_zero(sums)?;
+            }
+            total = 1.0;
+        }
+        let output = Rows { start: self.problem.run.output, step: value_size * FLOAT };
+        let output = output.from(self.rows[index].output_row).start;
+        for_each_vector::<S>(
+            value_size,
+            #[inline(always)]
+            // SAFETY: the row of the output is this block's.
+            |at, len| unsafe {
+                store(part_of(self.simd, sums, at, len) / total, output.add(at * FLOAT), len);
+            },
+        );
+        Ok(())
+    }
+
+    /// Whether a row whose softmax is NaN has weights of zero instead.
+    fn has_zero_weights(&self, row: &Row) -> bool {
+        let Attention { masking, keys, .. } = *self.problem.plan;
         // With no keys there is no weight that could be NaN.
-        let zeroes_masked_rows = plan.zeroes_masked_rows || plan.keys == 0;
-        // SAFETY: the sums are written, and no other task has these rows of the output.
-        unsafe { softmax.finish(&states, zeroes_masked_rows) };
-        Ok(())
+        keys == 0
+            || masking.zeroes_nan_weights
+            || masking.zeroes_masked_rows && row.running.total == 0.0
+            || masking.zeroes_unseen_weights && !row.scoring.sees_any_key()
     }
 
-    fn softmax(&self) -> Softmax {
-        let plan = self.plan;
-        // SAFETY: it is asked only of inputs that have one element.
-        let scalar = |input| unsafe { self.run.input(input).cast::<f32>().read_unaligned() };
-        Softmax {
-            scale: scalar(SCALE),
-            soft_cap: scalar(SOFT_CAP),
-            bias_step: plan.steps[BIAS][3],
-            mask_step: plan.steps[MASK][3],
-            scores: self.scores,
-            score_step: plan.score_step,
-            sums: self.sums,
-            value_size: plan.value_size,
-        }
-    }
-
-    /// The batch, the head and the query of each row.
-    #[inline]
-    fn indices(&self) -> impl Iterator<Item = [usize; 3]> {
-        let group = self.plan.heads / self.plan.key_heads;
-        let mut query = self.rows.start / group;
-        let mut member = self.rows.start % group;
-        // Counting spares each row a division.
-        self.rows.clone().map(move |_| {
-            let index = [self.batch, self.key_head * group + member, query];
-            member += 1;
-            if member == group {
-                member = 0;
-                query += 1;
-            }
-            index
-        })
-    }
-
-    /// The bytes from the first element of an input to one of its rows.
-    #[inline]
-    fn offset(&self, input: usize, [batch, head, row]: [usize; 3]) -> isize {
-        let [batch_step, head_step, row_step, _] = self.plan.steps[input];
-        batch as isize * batch_step + head as isize * head_step + row as isize * row_step
-    }
-
-    #[inline]
-    fn address(&self, input: usize, index: [usize; 3]) -> *const u8 {
-        self.run.input(input).wrapping_offset(self.offset(input, index))
-    }
-
-    /// `rows` rows of an input, from that at `index` on.
-    fn matrix(
-        &self,
-        input: usize,
-        index: [usize; 3],
-        rows: usize,
-        columns: usize,
-    ) -> StridedMatrix {
-        let [_, _, row_step, column_step] = self.plan.steps[input];
-        let start = self.address(input, index);
-        StridedMatrix { start, rows, columns, row_step, column_step, zero_point: 0 }
-    }
-
-    /// What the offsets of the queries are counted from.
-    fn query_base(&self) -> *const u8 {
-        if self.plan.copies_queries() { self.queries } else { self.run.input(QUERY) }
-    }
-
-    /// The offset of a row's query, which is copied to scratch if need be.
-    #[inline]
-    fn locate_query(&self, row: usize, index: [usize; 3]) -> isize {
-        if !self.plan.copies_queries() {
-            return self.offset(QUERY, index);
-        }
-        let bytes = self.plan.size * FLOAT;
-        let query = self.matrix(QUERY, index, 1, self.plan.size);
-        // SAFETY: the plan has reserved room for each row of the block.
-        unsafe { (self.plan.kernels.copy_lhs)(query, self.queries.add(row * bytes), bytes) };
-        (row * bytes) as isize
-    }
-
-    #[inline]
-    fn initial_state(&self, index @ [batch, head, query]: [usize; 3]) -> RowState {
-        let plan = self.plan;
-        let bound = |input| {
-            // SAFETY: the input has an element for each row.
-            let key = unsafe { self.address(input, index).cast::<i64>().read_unaligned() };
-            key.clamp(0, plan.keys as i64) as usize
-        };
-        let position = (batch * plan.heads + head) * plan.queries + query;
-        RowState {
-            window: bound(STARTS)..bound(ENDS),
-            bias: self.address(BIAS, index),
-            mask: self.address(MASK, index),
-            output: self.run.output.wrapping_add(position * plan.value_size * FLOAT),
-            most: f32::NEG_INFINITY,
-            total: 0.0,
-        }
-    }
-
-    /// Starts each row's sums with the share of the keys that no row sees. Their weights are zero,
-    /// which leaves NaN where a value is not finite. One row finds that out for all.
-    fn start_sums(&self, seen: &Range<usize>) -> Result<(), Error> {
-        let plan = self.plan;
-        let pacer = &mut self.run.pacer();
-        let bytes = plan.value_size * FLOAT;
-        // SAFETY: the scratch has the sums of all rows.
-        unsafe { self.sums.write_bytes(0, self.rows.len() * bytes) };
-        if seen.len() == plan.keys {
-            return Ok(());
-        }
-        // SAFETY: this is the first row of the scores.
-        unsafe { self.scores.write_bytes(0, plan.score_step) };
-        for unseen in [0..seen.start, seen.end..plan.keys] {
-            for tile in parts(unseen, plan.tile_keys) {
-                pacer.spend(tile.len() * plan.value_size)?;
-                self.add_values(&tile, 1)?;
-            }
-        }
-        for row in 1..self.rows.len() {
-            // SAFETY: these are two rows of the sums.
-            unsafe { self.sums.add(row * bytes).copy_from_nonoverlapping(self.sums, bytes) };
+    /// Makes sums anew with weights of zero, which leaves NaN where a value is not finite.
+    #[inline(always)]
+    fn weigh_by_zero(&mut self, sums: &mut [f32]) -> Result<(), Error> {
+        sums.fill(0.0);
+        for key in 0..self.problem.plan.keys {
+            self.pacer.spend(sums.len())?;
+            let value = self.problem.entry(VALUES, key);
+            update(
+                self.simd,
+                sums,
+                #[inline(always)]
+                |sum, at, len| value.load(sum.simd(), at, len).mul_add(0.0, sum),
+            );
         }
         Ok(())
     }
+}
 
-    /// Writes the product of each row with each key of the tile to the scores.
-    fn multiply_keys(&self, queries: &[Row], tile: &Range<usize>) -> Result<(), Error> {
-        let Attention { ref kernels, size, .. } = *self.plan;
-        let keys = self.matrix(KEYS, [self.batch, self.key_head, tile.start], tile.len(), size);
-        let is_contiguous = keys.column_step == FLOAT as isize;
-        if self.rows.len() <= MAX_DOT_ROWS && is_contiguous && kernels.has_dot(size) {
-            self.dot_keys(queries, keys);
-            return Ok(());
-        }
-        let transposed = StridedMatrix {
-            rows: keys.columns,
-            columns: keys.rows,
-            row_step: keys.column_step,
-            column_step: keys.row_step,
-            ..keys
-        };
-        let job = Job {
-            lhs: self.query_base(),
-            rhs: self.pack(transposed)?,
-            output: self.scores,
-            segments: &[Segment::leading(size)],
-            columns: tile.len(),
-            accumulate: false,
-        };
-        // SAFETY: the queries and the panels are written, and the scores have room for a tile.
-        unsafe { kernels.multiply(&job, queries, Prefetch::Nothing) };
-        Ok(())
-    }
+/// The least range that holds all that are not empty.
+fn hull<'r>(ranges: impl Iterator<Item = &'r Range<usize>>) -> Range<usize> {
+    let ranges = ranges.filter(|range| !range.is_empty()).cloned();
+    ranges.reduce(|all, range| all.start.min(range.start)..all.end.max(range.end)).unwrap_or(0..0)
+}
 
-    /// As [`Self::multiply_keys`] for very few rows, as in a step of decoding. It reads contiguous
-    /// keys in place, as the left operand, so that many sums are in flight.
-    fn dot_keys(&self, queries: &[Row], keys: StridedMatrix) {
-        let Attention { ref kernels, size, .. } = *self.plan;
-        let as_row =
-            |key: usize| Row { lhs: key as isize * keys.row_step, output: (key * FLOAT) as isize };
-        let key_rows: [Row; DOT_KEYS] = std::array::from_fn(as_row);
-        for chunk in parts(0..keys.rows, DOT_KEYS) {
-            for row in queries {
-                let query = self.query_base().wrapping_offset(row.lhs);
-                let job = Job {
-                    lhs: keys.at(chunk.start, 0),
-                    rhs: Panels { start: query, row_step: FLOAT as isize, panel_step: 0 },
-                    output: self
-                        .scores
-                        .wrapping_offset(row.output)
-                        .wrapping_add(chunk.start * FLOAT),
-                    segments: &[Segment::leading(size)],
-                    columns: 1,
-                    accumulate: false,
-                };
-                // SAFETY: the query is contiguous, and the scores have room for a tile.
-                unsafe { kernels.dot(&job, &key_rows[..chunk.len()]) };
-            }
-        }
-    }
+#[inline(always)]
+fn sum_of_magnitudes<S: Isa>(simd: S, row: &[f32]) -> f32 {
+    let mut sum = Floats::splat(simd, 0.0);
+    for_each_vector::<S>(
+        row.len(),
+        #[inline(always)]
+        |at, len| sum += part_of(simd, row, at, len).abs(),
+    );
+    sum.reduce_sum()
+}
 
-    /// Adds the tile's values, times the weights in the scores, to the sums of the first `rows`.
-    fn add_values(&self, tile: &Range<usize>, rows: usize) -> Result<(), Error> {
-        let Attention { ref kernels, value_size, score_step, .. } = *self.plan;
-        let first = [self.batch, self.key_head, tile.start];
-        let values = self.matrix(VALUES, first, tile.len(), value_size);
-        let has_whole_vectors =
-            values.column_step == FLOAT as isize && value_size.is_multiple_of(kernels.lanes());
-        let reach = tile.len() * values.row_step.unsigned_abs();
-        let repays_a_copy = rows > FEW_ROWS && reach > Target::host().l1_block_bytes;
-        let rhs = if has_whole_vectors && !repays_a_copy {
-            let panel_step = (kernels.panel_width() * FLOAT) as isize;
-            Panels { start: values.start, row_step: values.row_step, panel_step }
-        } else {
-            self.pack(values)?
-        };
-        let job = Job {
-            lhs: self.scores,
-            rhs,
-            output: self.sums,
-            segments: &[Segment::leading(tile.len())],
-            columns: value_size,
-            accumulate: true,
-        };
-        let as_row = |row: usize| Row {
-            lhs: (row * score_step) as isize,
-            output: (row * value_size * FLOAT) as isize,
-        };
-        let rows: Rows = (0..rows).map(as_row).collect();
-        // SAFETY: the weights and the sums of these rows are written, as are the panels.
-        unsafe { kernels.multiply(&job, &rows, Prefetch::Nothing) };
-        Ok(())
-    }
-
-    /// Packs the transposed keys or the values of a tile, over what was packed before.
-    fn pack(&self, matrix: StridedMatrix) -> Result<Panels, Error> {
-        let kernels = &self.plan.kernels;
-        let layout = PanelLayout::new(kernels, matrix.rows, matrix.columns, 0)?;
-        // SAFETY: the plan has reserved room for either of a whole tile.
-        unsafe { layout.pack(kernels, matrix, 0..matrix.columns, 0, self.panels) };
-        Ok(layout.panels(self.panels, 0))
+#[inline(always)]
+fn scale_and_cap<S: Isa>(simd: S, products: &mut [f32], scale: f32, soft_cap: f32) {
+    let is_capped = soft_cap > 0.0;
+    update(
+        simd,
+        products,
+        #[inline(always)]
+        |product, _, _| if is_capped { product * scale / soft_cap } else { product * scale },
+    );
+    if is_capped {
+        let tanh = math::unary(Unary::Tanh, ElementType::F32).expect("f32 has every routine");
+        let start = products.as_mut_ptr().cast();
+        // SAFETY: a routine may work in place.
+        unsafe { tanh(start, start, products.len()) };
+        update(
+            simd,
+            products,
+            #[inline(always)]
+            |bent, _, _| bent * soft_cap,
+        );
     }
 }

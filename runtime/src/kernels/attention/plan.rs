@@ -2,6 +2,7 @@
 
 use tenon_element::ElementType::F32;
 
+use super::softmax::Running;
 use crate::kernels::Error;
 use crate::kernels::layout::{CACHE_LINE, checked_size, even_block_size, span};
 use crate::kernels::micro::{MAX_ROWS, Microkernels, PanelLayout, ROW_GROUP};
@@ -17,13 +18,17 @@ pub(super) const BIAS: usize = 5;
 pub(super) const MASK: usize = 6;
 pub(super) const STARTS: usize = 7;
 pub(super) const ENDS: usize = 8;
-const INPUTS: usize = 9;
+pub(super) const FILL: usize = 9;
+const INPUTS: usize = 10;
 
 pub(super) const FLOAT: usize = size_of::<f32>();
 const INDEX: usize = size_of::<i64>();
 /// The bytes in an element of each input.
-const ELEMENT_SIZES: [usize; INPUTS] = [FLOAT, FLOAT, FLOAT, FLOAT, FLOAT, FLOAT, 1, INDEX, INDEX];
+const ELEMENT_SIZES: [usize; INPUTS] =
+    [FLOAT, FLOAT, FLOAT, FLOAT, FLOAT, FLOAT, 1, INDEX, INDEX, FLOAT];
 
+/// The rows whose scores are held at once.
+pub(super) const GROUP_ROWS: usize = ROW_GROUP;
 /// The most keys in a tile.
 const MAX_TILE_KEYS: usize = 256;
 /// The most elements in the queries of a block, or in the keys or values of a tile. It bounds the
@@ -33,6 +38,8 @@ const MAX_PART_ELEMENTS: usize = 1 << 16;
 const WANTED_TASKS: usize = 12;
 /// Fewer rows than this hardly repay the packing of a tile.
 const MIN_BLOCK_ROWS: usize = 3 * ROW_GROUP;
+/// Fewer keys than this hardly repay the merging of a share.
+const MIN_SHARE_KEYS: usize = 128;
 /// The softmax of a score takes about as long as this many multiply-adds.
 const SOFTMAX_DEPTH: usize = 32;
 
@@ -43,12 +50,25 @@ pub struct View {
     pub strides: [isize; 4],
 }
 
+/// The attributes of `core.attention`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Masking {
+    /// An unseen key's score is its product plus the fill, rather than the fill alone.
+    pub adds_fill: bool,
+    /// A row whose scores are all minus infinity has weights of zero, rather than NaN.
+    pub zeroes_masked_rows: bool,
+    /// Every weight that would be NaN is zero.
+    pub zeroes_nan_weights: bool,
+    /// An unseen key's weight is zero, though its score takes part in the softmax.
+    pub zeroes_unseen_weights: bool,
+}
+
 /// Planned attention. Its inputs are the operands of `core.attention`.
 #[derive(Debug)]
 pub struct Attention {
     pub(super) kernels: Microkernels,
     pub(super) needs: Needs,
-    pub(super) zeroes_masked_rows: bool,
+    pub(super) masking: Masking,
     pub(super) batch: usize,
     pub(super) heads: usize,
     pub(super) key_heads: usize,
@@ -61,24 +81,28 @@ pub struct Attention {
     /// How many rows share a key head.
     pub(super) rows: usize,
     pub(super) block_rows: usize,
+    /// A multiple of the width of a panel.
     pub(super) tile_keys: usize,
+    /// Into how many parts the keys of a block are divided among tasks.
+    pub(super) shares: usize,
     /// The bytes between the rows of a tile's scores.
     pub(super) score_step: usize,
     pub(super) scratch: Scratch,
 }
 
-/// The byte offsets of the parts of a worker's scratch. Any copy of the queries comes first.
+/// The byte offsets of the parts of a worker's scratch. The scaled queries come first.
 #[derive(Debug, Default)]
 pub(super) struct Scratch {
     pub scores: usize,
     /// The weighted sums of the values, for each row.
     pub sums: usize,
-    /// A tile's packed keys, and then its packed values.
-    pub panels: usize,
+    /// A tile's packed keys and values.
+    pub keys: usize,
+    pub values: usize,
 }
 
 impl Attention {
-    pub fn new(inputs: &[View; INPUTS], zeroes_masked_rows: bool) -> Result<Self, Error> {
+    pub fn new(inputs: &[View; INPUTS], masking: Masking) -> Result<Self, Error> {
         check_shapes(inputs)?;
         let [batch, heads, queries, size] = inputs[QUERY].extents;
         let [_, key_heads, keys, value_size] = inputs[VALUES].extents;
@@ -92,19 +116,23 @@ impl Attention {
             }
         }
 
-        let rows = checked_size([heads / key_heads, queries])?;
+        let rows = checked_size([heads / key_heads.max(1), queries])?;
         let problems = checked_size([batch, key_heads])?;
         let part_rows = (MAX_PART_ELEMENTS / size.max(value_size).max(1)).max(1);
-        let blocks_wanted = WANTED_TASKS.div_ceil(problems.max(1));
-        let most_rows = rows.div_ceil(blocks_wanted).clamp(MIN_BLOCK_ROWS, MAX_ROWS);
-        let tile_keys = keys.clamp(1, MAX_TILE_KEYS).min(part_rows);
+        let tasks_each = WANTED_TASKS.div_ceil(problems.max(1));
+        let most_rows = rows.div_ceil(tasks_each).clamp(MIN_BLOCK_ROWS, MAX_ROWS);
+        let block_rows = even_block_size(rows, most_rows, GROUP_ROWS).min(part_rows);
+        let is_one_group = rows <= block_rows.min(GROUP_ROWS);
+        let shares = if is_one_group { (keys / MIN_SHARE_KEYS).clamp(1, tasks_each) } else { 1 };
         let kernels = Microkernels::new([F32; 3])?;
+        let tile_keys =
+            keys.clamp(1, MAX_TILE_KEYS).min(part_rows).next_multiple_of(kernels.panel_width());
         let nanos_each = kernels.nanos(rows, keys, size + value_size + SOFTMAX_DEPTH);
         needs.nanos = nanos_each.saturating_mul(problems as u64);
         let mut plan = Self {
             kernels,
             needs,
-            zeroes_masked_rows,
+            masking,
             batch,
             heads,
             key_heads,
@@ -114,8 +142,9 @@ impl Attention {
             value_size,
             steps,
             rows,
-            block_rows: even_block_size(rows, most_rows, ROW_GROUP / 2).min(part_rows),
+            block_rows,
             tile_keys,
+            shares,
             // One more line keeps the rows from all falling into the same sets of the cache.
             score_step: (tile_keys * FLOAT).next_multiple_of(CACHE_LINE) + CACHE_LINE,
             scratch: Scratch::default(),
@@ -125,32 +154,55 @@ impl Attention {
     }
 
     fn reserve_scratch(&mut self) -> Result<(), Error> {
-        let for_block = |row_bytes: usize| {
-            checked_size([self.block_rows, row_bytes]).map(|all| all.next_multiple_of(CACHE_LINE))
+        let area = |factors: &[usize]| {
+            checked_size(factors.iter().copied()).map(|all| all.next_multiple_of(CACHE_LINE))
         };
-        let scores = if self.copies_queries() { for_block(self.size * FLOAT)? } else { 0 };
-        let sums = scores + for_block(self.score_step)?;
-        let panels = sums + for_block(self.value_size * FLOAT)?;
-        let keys = PanelLayout::new(&self.kernels, self.size, self.tile_keys, 0)?;
-        let values = PanelLayout::new(&self.kernels, self.tile_keys, self.value_size, 0)?;
-        self.scratch = Scratch { scores, sums, panels };
-        self.needs.worker_scratch = panels + keys.bytes.max(values.bytes);
+        let scores = area(&[self.block_rows, self.size, FLOAT])?;
+        let sums = scores + area(&[self.block_rows.min(GROUP_ROWS), self.score_step])?;
+        let keys = sums + area(&[self.block_rows, self.value_size, FLOAT])?;
+        let values = keys + self.key_panels(self.tile_keys)?.bytes;
+        self.scratch = Scratch { scores, sums, keys, values };
+        self.needs.worker_scratch = values + self.value_panels(self.tile_keys)?.bytes;
+        self.needs.shared_scratch = if self.shares > 1 {
+            area(&[self.problems(), self.shares, self.rows, self.partial_step()])?
+        } else {
+            area(&[self.surveys(), size_of::<u64>()])?
+        };
         Ok(())
     }
 
-    /// Whether the microkernels cannot read a query in place.
-    #[inline]
-    pub(super) fn copies_queries(&self) -> bool {
-        self.size > 1 && self.steps[QUERY][3] != FLOAT as isize
+    /// How some keys are packed, as columns. A group may start at any panel.
+    pub(super) fn key_panels(&self, keys: usize) -> Result<PanelLayout, Error> {
+        PanelLayout::with_width(&self.kernels, self.size, keys, self.kernels.panel_width())
     }
 
-    /// The blocks of one key head.
+    pub(super) fn value_panels(&self, keys: usize) -> Result<PanelLayout, Error> {
+        PanelLayout::new(&self.kernels, keys, self.value_size, 0)
+    }
+
+    /// The elements in one key or one value, as `input` says.
+    #[inline]
+    pub(super) fn entry_size(&self, input: usize) -> usize {
+        if input == KEYS { self.size } else { self.value_size }
+    }
+
+    pub(super) fn problems(&self) -> usize {
+        self.batch * self.key_heads
+    }
+
+    /// The blocks of one problem.
     pub(super) fn blocks(&self) -> usize {
         self.rows.div_ceil(self.block_rows)
     }
 
-    pub(super) fn tasks(&self) -> usize {
-        self.batch * self.key_heads * self.blocks()
+    /// How many problems keep a survey of their keys for their blocks to share.
+    pub(super) fn surveys(&self) -> usize {
+        if self.blocks() > 1 { self.problems() } else { 0 }
+    }
+
+    /// The bytes in what one row has made of one share.
+    pub(super) fn partial_step(&self) -> usize {
+        size_of::<Running>() + self.value_size * FLOAT
     }
 }
 
@@ -160,13 +212,13 @@ fn check_shapes(inputs: &[View; INPUTS]) -> Result<(), Error> {
     let broadcasts = |input: usize, shape: [usize; 4]| {
         inputs[input].extents.iter().zip(shape).all(|(&own, wanted)| own == wanted || own == 1)
     };
-    let fits = key_heads > 0
-        && heads.is_multiple_of(key_heads)
+    let fits = heads.is_multiple_of(key_heads)
         && broadcasts(KEYS, [batch, key_heads, keys, size])
         && broadcasts(VALUES, [batch, key_heads, keys, value_size])
         && broadcasts(SCALE, [1; 4])
         && broadcasts(SOFT_CAP, [1; 4])
         && broadcasts(BIAS, [batch, heads, queries, keys])
+        && broadcasts(FILL, [batch, heads, queries, keys])
         && broadcasts(MASK, [batch, heads, queries, keys])
         && broadcasts(STARTS, [batch, heads, queries, 1])
         && broadcasts(ENDS, [batch, heads, queries, 1]);

@@ -1,12 +1,9 @@
 //! Attention in terms of other `core` ops, in any float type. It stores all scores, so it serves
 //! only where `core.attention` cannot: in the exports, and for the forms that the op lacks.
 
-use super::heads_divide;
+use super::{Attention, KEY_AXIS, Masking, heads_divide};
 use crate::Elementwise;
 use crate::builder::{Result, Val};
-
-/// The axis of the keys in scores of `[batch, heads, queries, keys]`.
-pub const KEY_AXIS: usize = 3;
 
 /// The scores at each stage on the way to the softmax.
 pub struct Scores<'b> {
@@ -14,16 +11,16 @@ pub struct Scores<'b> {
     pub products: Val<'b>,
     /// After the soft cap.
     pub capped: Val<'b>,
-    /// With the bias, and with minus infinity for each key that its query does not see.
+    /// With the bias, and with the fill for each key that its query does not see.
     pub masked: Val<'b>,
+    is_seen: Val<'b>,
 }
 
 impl<'b> Scores<'b> {
-    /// From the operands of [`core.attention`](super::DEFINITION). One that is known to have no
-    /// effect costs nothing.
-    pub fn of(operands: [Val<'b>; 9]) -> Result<Self> {
-        let [query, keys, _, scale, soft_cap, bias, mask, starts, ends] = operands;
-        let b = query.builder();
+    /// An operand that is known to have no effect costs nothing.
+    pub fn of(attention: &Attention<'b>) -> Result<Self> {
+        let Attention { query, keys, scale, soft_cap, bias, mask, starts, ends, fill, .. } =
+            *attention;
         let known = |operand: Val| operand.as_uniform().map(|number| number.to_f64());
 
         let products = grouped_product(query, keys.transpose(&[0, 1, 3, 2]))? * scale;
@@ -35,22 +32,38 @@ impl<'b> Scores<'b> {
             None => soft_cap.greater(0).select(bent(), products),
         };
 
-        let biased =
-            if known(bias) == Some(0.0) { capped } else { capped + bias.broadcast(&shape) };
         let mut is_seen = mask.broadcast(&shape);
-        let positions = b.iota(shape[KEY_AXIS]);
-        if known(starts) != Some(0.0) {
+        let positions = query.builder().iota(shape[KEY_AXIS]);
+        if attention.has_starts() {
             is_seen = is_seen & starts.less_equal(positions);
         }
-        if known(ends) != Some(i64::MAX as f64) {
+        if attention.has_ends() {
             is_seen = is_seen & positions.less(ends);
         }
-        Ok(Self { products, capped, masked: is_seen.select(biased, f64::NEG_INFINITY) })
+        let seen = if known(bias) == Some(0.0) { capped } else { capped + bias.broadcast(&shape) };
+        let fill = fill.broadcast(&shape);
+        let unseen = if attention.masking.adds_fill { capped + fill } else { fill };
+        Ok(Self { products, capped, masked: is_seen.select(seen, unseen), is_seen })
     }
 }
 
+/// What [`Attention::build`] gives.
+pub fn composed<'b>(attention: &Attention<'b>) -> Result<Val<'b>> {
+    let Masking { zeroes_masked_rows, zeroes_nan_weights, zeroes_unseen_weights, .. } =
+        attention.masking;
+    let scores = Scores::of(attention)?;
+    let mut weights = softmax(scores.masked, zeroes_masked_rows);
+    if zeroes_nan_weights {
+        weights = weights.is_nan().select(0, weights);
+    }
+    if zeroes_unseen_weights {
+        weights = scores.is_seen.select(weights, 0);
+    }
+    grouped_product(weights, attention.values)
+}
+
 /// The softmax over the keys.
-pub fn weights(scores: Val, zeroes_masked_rows: bool) -> Val {
+pub fn softmax(scores: Val, zeroes_masked_rows: bool) -> Val {
     let most = scores.reduce(Elementwise::Max, &[KEY_AXIS], true);
     if zeroes_masked_rows {
         let weights = (scores - most.equal(f64::NEG_INFINITY).select(0, most)).exp();
@@ -68,6 +81,6 @@ pub fn grouped_product<'b>(left: Val<'b>, right: Val<'b>) -> Result<Val<'b>> {
     let [batch, heads, rows, depth] = [0, 1, 2, 3].map(|axis| left.dim(axis));
     let shared = right.dim(1);
     heads_divide(heads, shared)?;
-    let stacked = left.reshape(&[batch, shared, heads / shared * rows, depth]);
+    let stacked = left.reshape(&[batch, shared, heads / shared.max(1) * rows, depth]);
     Ok(stacked.matmul(right).reshape(&[batch, heads, rows, right.dim(3)]))
 }
