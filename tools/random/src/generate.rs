@@ -5,6 +5,7 @@
 //! to a pool that later ones draw on.
 
 mod arithmetic;
+mod attention;
 mod control;
 mod grade;
 mod indexing;
@@ -13,6 +14,7 @@ mod lists;
 mod motifs;
 mod products;
 mod reductions;
+mod systems;
 mod views;
 mod windows;
 
@@ -59,6 +61,10 @@ const STEPS: &[(usize, Step)] = &[
     (3, Generator::convolution),
     (2, Generator::channels_first),
     (2, Generator::uneven_convolution),
+    (1, Generator::attention),
+    (2, Generator::composed_attention),
+    (1, Generator::cholesky),
+    (1, Generator::triangular_solve),
     (6, Generator::motif),
     (2, Generator::branch),
     (3, Generator::repetition),
@@ -90,6 +96,11 @@ pub fn generate_rewritable(seed: u64) -> Case {
 /// As [`generate`], but of one large convolution whose inputs differ greatly in size.
 pub fn generate_convolution(seed: u64) -> Case {
     program(seed, &[(1, Generator::uneven_convolution)])
+}
+
+/// As [`generate`], but of attention alone.
+pub fn generate_attention(seed: u64) -> Case {
+    program(seed, &[(2, Generator::composed_attention), (1, Generator::attention)])
 }
 
 fn program(seed: u64, steps: &[(usize, Step)]) -> Case {

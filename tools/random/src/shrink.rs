@@ -48,11 +48,13 @@ fn computed_tensors(case: &Case) -> Vec<Value> {
 fn as_input(case: &Case, value: Value) -> Option<Case> {
     let probe = case.clone().returning(&[value]);
     let outputs = interpret(&probe.module(), &probe.inputs()).ok()?;
-    let tensor = outputs[0].as_tensor().filter(|tensor| !tensor.is_empty())?;
+    let tensor = outputs[0].as_tensor()?;
     let element = tensor.element_type();
     let first = (0..tensor.len().min(PERIOD))
         .map(|index| element.decode(element.read_bits(tensor.bytes(), index)));
-    let sample = Sample { shape: tensor.shape().to_vec(), pattern: Dense::vector(element, first) };
+    // A pattern has an element even if the tensor has none.
+    let pattern = Dense::vector(element, first.chain(tensor.is_empty().then_some(0.into())));
+    let sample = Sample { shape: tensor.shape().to_vec(), pattern };
     let ty = TensorType::ranked(
         element,
         tensor.shape().iter().map(|&extent| Dim::Static(extent as i64)),

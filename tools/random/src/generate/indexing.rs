@@ -41,10 +41,7 @@ impl Generator {
         let last = x.rank().checked_sub(1)?;
         let dims = self.dims(x);
         match self.rng.usize(..4) {
-            0 => {
-                let iota = self.derive(Op::Iota, &dims[last..], &like, &x.shape[last..]);
-                Some(self.broadcast(&iota, &x.shape, x))
-            }
+            0 => Some(self.positions_along(x, last)),
             1 => Some(self.derive(Op::Pack, &dims, &like, &[x.rank()])),
             _ if !x.grade.is_exact() => None,
             2 => {
@@ -64,6 +61,18 @@ impl Generator {
                 Some(self.reduce(&found, Add, &[0]))
             }
         }
+    }
+
+    /// The position of each element of `x` along an axis.
+    pub(super) fn positions_along(&mut self, x: &Tensor, axis: usize) -> Tensor {
+        let like = Tensor { element: I64, grade: Grade::INTEGER, ..x.clone() };
+        let mut sizes = vec![self.index(1); x.rank() - axis];
+        sizes[0] = self.dim(x, axis);
+        let mut shape = vec![1; sizes.len()];
+        shape[0] = x.shape[axis];
+        let iota = self.derive(Op::Iota, &sizes[..1], &like, &shape[..1]);
+        let column = self.view(Op::Reshape, &iota, &sizes, &shape);
+        self.broadcast(&column, &x.shape, x)
     }
 
     fn addressing(&mut self, x: &Tensor) -> Option<Addressing> {

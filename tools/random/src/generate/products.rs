@@ -122,11 +122,17 @@ impl Generator {
         Some(self.view(op, &x, &[vec![weights.value], settings].concat(), &shape).graded(grade))
     }
 
+    /// The product of two batches of matrices. Its grade is for the caller to give.
+    pub(super) fn product(&mut self, left: &Tensor, right: &Tensor) -> Tensor {
+        let last = left.rank() - 1;
+        self.view(Op::MatMul, left, &[right.value], &left.shape_with(last, right.shape[last]))
+    }
+
     fn factor(&mut self, x: &Tensor) -> Option<Tensor> {
         Some(self.computable(x)).filter(|x| Elementwise::Mul.accepts(x.element))
     }
 
-    fn affords(&self, shape: &[usize], depth: usize) -> bool {
+    pub(super) fn affords(&self, shape: &[usize], depth: usize) -> bool {
         self.fits(shape)
             && shape.iter().product::<usize>() * depth <= WORK_PER_ELEMENT * self.style.max_elements
     }
@@ -145,7 +151,7 @@ impl Generator {
             _ => {
                 stored.swap(rank - 2, rank - 1);
                 let swapped = self.partner(x.element, &stored, x);
-                self.permute(&swapped, (0..rank - 2).chain([rank - 1, rank - 2]).collect())
+                self.swap_last(&swapped)
             }
         }
     }

@@ -32,17 +32,24 @@ impl Generator {
     pub(super) fn softmax(&mut self, x: &Tensor) -> Option<Tensor> {
         let axes = self.axes(x)?;
         let x = self.float(x);
-        let most = self.reduce_keeping(&x, Max, &axes);
-        let most = self.broadcast(&most, &x.shape, &x);
-        let shifted = self.map(Sub, &[&x, &most]);
-        let weights = self.map(Exp, &[&shifted]).graded(shifted.grade.through(1.0, 1.0));
-        let total = self.reduce_keeping(&weights, Add, &axes);
-        let total = self.broadcast(&total, &x.shape, &x);
+        let (powers, weights) = self.softmax_along(&x, &axes);
+        let is_usable = weights.grade.error <= crate::TOLERANCE;
+        self.pool.extend((is_usable && self.rng.bool()).then_some(powers));
+        Some(weights)
+    }
+
+    /// The exponentials, and those divided by their sum.
+    pub(super) fn softmax_along(&mut self, x: &Tensor, axes: &[usize]) -> (Tensor, Tensor) {
+        let most = self.reduce_keeping(x, Max, axes);
+        let most = self.broadcast(&most, &x.shape, x);
+        let shifted = self.map(Sub, &[x, &most]);
+        let powers = self.map(Exp, &[&shifted]).graded(shifted.grade.through(1.0, 1.0));
+        let total = self.reduce_keeping(&powers, Add, axes);
+        let total = self.broadcast(&total, &x.shape, x);
         // Errors are relative to each weight, so they do not grow with the row.
-        let grade = Grade { error: 2.0 * weights.grade.error + 32.0 * ROUNDING, ..weights.grade };
-        self.pool
-            .extend((grade.error <= crate::TOLERANCE && self.rng.bool()).then(|| weights.clone()));
-        Some(self.map(Div, &[&weights, &total]).graded(grade))
+        let grade = Grade { error: 2.0 * powers.grade.error + 32.0 * ROUNDING, ..powers.grade };
+        let weights = self.map(Div, &[&powers, &total]).graded(grade);
+        (powers, weights)
     }
 
     pub(super) fn scan(&mut self, x: &Tensor) -> Option<Tensor> {

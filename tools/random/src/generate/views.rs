@@ -47,6 +47,12 @@ impl Generator {
         self.view(Op::Transpose { perm: perm[..].into() }, x, &[], &shape)
     }
 
+    /// Transposes each matrix of a batch.
+    pub(super) fn swap_last(&mut self, x: &Tensor) -> Tensor {
+        let rank = x.rank();
+        self.permute(x, (0..rank - 2).chain([rank - 1, rank - 2]).collect())
+    }
+
     pub(super) fn slice(&mut self, x: &Tensor) -> Option<Tensor> {
         let axis = self.axis(x)?;
         let step = self.one_of(&[1i64, 1, 1, 1, 2, 3, -1, -1, -2]);
