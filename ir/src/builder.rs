@@ -30,7 +30,7 @@ use smallvec::SmallVec;
 pub(crate) use arena::Vals;
 pub use array_ops::{Operand, axis_in};
 pub use error::{Error, Result};
-pub use folding::{Evaluator, FOR_ONE_SHAPE};
+pub use folding::{Evaluator, FOR_ONE_SHAPE, is_widening};
 pub use scope::{Hoisting, Mark};
 pub use val::Val;
 
@@ -81,6 +81,7 @@ pub struct Builder {
     /// The results of the casts to a narrow float that later ops may skip.
     optional_roundings: RefCell<FxHashSet<Value>>,
     evaluator: Option<Evaluator>,
+    folds_widenings: bool,
     arena: Bump,
     /// Given to each new op.
     loc: RefCell<Loc>,
@@ -110,6 +111,7 @@ impl Builder {
             abandoned: RefCell::default(),
             optional_roundings: RefCell::default(),
             evaluator,
+            folds_widenings: false,
             arena: Bump::new(),
             loc: RefCell::default(),
             error: RefCell::default(),

@@ -50,17 +50,25 @@ func.func @mixed_elements(%y: memref<2x4xf32>, %a: memref<2x3xf32>, %b: memref<3
 
 // -----
 
-func.func @bytes_without_zero_points(%y: memref<2x4xi32>, %a: memref<2x3xui8>, %b: memref<3x4xi8>) {
-  // expected-error @below {{lacks operands for zero_points}}
-  kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(4, 1)
+func.func @no_zero_point(%y: memref<2x4xi32>, %a: memref<2x3xui8>, %b: memref<3x4xi8>, %zeros: memref<4xi8>) {
+  // expected-error @below {{lacks operands for a_zero}}
+  kernel.call integer_matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(4, 1) b_zeros(%zeros) b_zeros_strides(1)
   return
 }
 
 // -----
 
-func.func @wide_zero_points(%y: memref<2x4xi32>, %a: memref<2x3xui8>, %b: memref<3x4xi8>) {
-  // expected-error @below {{needs tensor<i32> as zero_points, not tensor<i64>}}
-  kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(4, 1) zero_points(0, 0)
+func.func @wide_zero_point(%y: memref<2x4xi32>, %a: memref<2x3xui8>, %b: memref<3x4xi8>, %zeros: memref<4xi8>) {
+  // expected-error @below {{needs tensor<ui8> as a_zero, not tensor<i64>}}
+  kernel.call integer_matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(4, 1) b_zeros(%zeros) b_zeros_strides(1) a_zero(0)
+  return
+}
+
+// -----
+
+func.func @staged_for_nothing(%y: memref<2x4xi32>, %a: memref<2x3xui8>, %b: memref<3x4xi8>, %zeros: memref<4xi8>, %zero: tensor<ui8>) {
+  // expected-error @below {{calls 'integer_matmul', which needs an epilogue}}
+  kernel.call integer_matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(4, 1) b_zeros(%zeros) b_zeros_strides(1) a_zero(%zero)
   return
 }
 
@@ -100,7 +108,7 @@ func.func @element_epilogue_among_loops(%y: memref<2x4xf32>, %a: memref<2x3xf32>
 // -----
 
 func.func @block_epilogue_among_kernels(%y: memref<2x4xf32>, %a: memref<2x3xf32>, %b: memref<3x4xf32>) attributes {tenon.level = "buffer"} {
-  // expected-error @below {{has 2 values for the destinations of its epilogue}}
+  // expected-error @below {{has 2 values for the arguments of its epilogue}}
   kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(4, 1) (%0, %1, %2, %3) {
   }
   return

@@ -1,5 +1,5 @@
 // RUN: opt-tool %s --split-input-file --verify-diagnostics --check-semantics --default-pipeline | FileCheck %s
-// RUN: opt-tool %s --split-input-file --verify-diagnostics --check-semantics --legalize --expand-attention \
+// RUN: opt-tool %s --split-input-file --verify-diagnostics --check-semantics --legalize --expand-for-export \
 // RUN:   | FileCheck %s --check-prefix=EXPANDED --implicit-check-not=core.attention
 
 // A soft cap that only the run knows, grouped heads, and a bias and a mask that broadcast.

@@ -3,8 +3,8 @@
 //! | pass | what it does |
 //! | --- | --- |
 //! | [`match_attention`] | makes one op of two products with a softmax between them |
+//! | [`match_quantized`] | lets products and look-ups read quantised and narrow tensors as they are |
 //! | [`sink_updates`] | moves an update below the readers of the old value, to keep it in place |
-//! | [`match_quantized`] | puts products of 8-bit factors in the form that the library takes |
 //! | [`div_to_reciprocal`] | multiplies by a reciprocal at the end of a normalisation |
 //! | [`replicate_rows`] | repeats a short vector along a stored row before it is broadcast |
 //! | [`split_reductions`] | splits a large reduction in two stages |
@@ -12,8 +12,7 @@
 //! | [`form_kernels`] | decides which tensors are stored, and emits the kernels that store them |
 //!
 //! All but the last are optional, and prepare `core` for it in ways that canonicalisation would
-//! undo or has no reason for. Those between the first and the last edit the function in place,
-//! and do not rebuild it.
+//! undo or has no reason for. Most edit the function in place, and do not rebuild it.
 
 mod decisions;
 mod div_to_reciprocal;
@@ -33,8 +32,8 @@ use crate::Pass;
 pub(crate) fn pass() -> Pass {
     let passes = [
         match_attention::pass(),
-        sink_updates::pass(),
         match_quantized::pass(),
+        sink_updates::pass(),
         div_to_reciprocal::pass(),
         replicate_rows::pass(),
         split_reductions::pass(),

@@ -32,7 +32,7 @@ mod canonicalize;
 mod cse;
 mod dce;
 mod dead_code;
-mod expand_attention;
+mod expand_for_export;
 mod fingerprint;
 mod fuse;
 mod hoisting;

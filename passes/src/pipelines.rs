@@ -1,7 +1,7 @@
 //! Tenon's own passes, and the order in which a model goes through them.
 
 use crate::{
-    Pass, Registry, bufferize, canonicalize, cse, dce, expand_attention, fuse, inline,
+    Pass, Registry, bufferize, canonicalize, cse, dce, expand_for_export, fuse, inline,
     introduce_caches, legalize, licm, lower_to_loops, schedule, shape_inference, vectorize,
 };
 
@@ -66,7 +66,7 @@ impl Registry {
         let to_core = to_core();
         let to_loops = to_loops();
         registry.add(dce::pass());
-        registry.add(expand_attention::pass());
+        registry.add(expand_for_export::pass());
         registry.add(shape_inference::pass());
         for pass in to_core.iter().chain(&to_loops) {
             registry.add(pass.clone());

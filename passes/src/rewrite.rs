@@ -73,9 +73,9 @@ fn has_ops_to_offer(func: &Func) -> bool {
 }
 
 /// A builder that holds `func` built again, with no pattern applied. So every op has its guards,
-/// and the builder knows every tensor's extents.
+/// and the builder knows every tensor's extents. No weights are left to be widened by each run.
 pub(crate) fn rebuilt(func: &Func) -> Result<Builder, Diagnostic> {
-    let b = folding_builder(func);
+    let b = folding_builder(func).folding_widenings();
     let no_patterns: &[Pattern] = &[];
     Round::new(&b, no_patterns).run(func)?;
     Ok(b)

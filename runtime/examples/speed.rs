@@ -2,14 +2,14 @@
 //! [THREADS]]`.
 //!
 //! Each line gives the least time of a short burst, and the rate that the direct sum would need to
-//! match it. PackedMatrix weights of more than a megabyte are used in rotation with copies, so that
-//! they come from memory as in a large model.
+//! match it. Packed weights of more than a megabyte are used in rotation with copies, so that they
+//! come from memory as in a large model.
 #![allow(unsafe_code)]
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use tenon_element::ElementType::{self, F32, I8, I32, U8};
+use tenon_element::ElementType::{self, F32, U8};
 use tenon_runtime::kernels::attention::{Attention, Masking, View};
 use tenon_runtime::kernels::conv::{Conv, Convolution, Filter, FilterShape, Weights};
 use tenon_runtime::kernels::gemm::{Gemm, GemmShape, PackedMatrix, Rhs};
@@ -27,7 +27,6 @@ const PRODUCTS: &[(&str, [usize; 4])] = &[
     ("columns", [12, 128, 32, 128]), ("columns", [1, 1, 64, 192]), ("rows", [1000, 4, 4, 4]),
     ("columns", [12, 128, 64, 128]), ("rows", [12, 128, 128, 64]), ("columns", [12, 512, 64, 512]), ("rows", [12, 512, 512, 64]),
     ("columns", [12, 1, 64, 512]), ("rows", [12, 1, 512, 64]), ("columns", [8, 4, 64, 512]), ("rows", [8, 4, 512, 64]),
-    ("bytes", [1, 128, 384, 384]), ("bytes", [1, 128, 384, 1536]), ("bytes", [1, 128, 1536, 384]),
 ];
 
 /// The kind, then batch, height and width, input and output channels, the kernel, and the stride
@@ -145,25 +144,18 @@ impl Bench {
     }
 
     fn product(&self, form: &str, [batch, m, k, n]: [usize; 4]) -> Result<(), Error> {
-        let types = if form == "bytes" { [U8, I8, I32] } else { [F32; 3] };
         let lhs_strides = &[m * k, k, 1].map(|stride| stride as isize);
         let strides = &if form == "columns" { [k * n, 1, k] } else { [k * n, n, 1] }
             .map(|stride| stride as isize);
-        let lhs = filled(types[0], batch * m * k);
-        let rhs = filled(types[1], batch * k * n);
-        let rhs = if form == "bytes" { bell_curve(rhs) } else { rhs };
-        let plan =
-            |rhs: Rhs| Gemm::new(&GemmShape { types, batch: &[batch], m, n, k, lhs_strides, rhs });
+        let lhs = filled(F32, batch * m * k);
+        let rhs = filled(F32, batch * k * n);
+        let plan = |rhs: Rhs| {
+            Gemm::new(&GemmShape { element: F32, batch: &[batch], m, n, k, lhs_strides, rhs })
+        };
         let plans = match form {
             "rows" | "columns" => vec![plan(Rhs::Strided(strides))?],
             _ => copies(k * n, || {
-                plan(Rhs::Packed(&PackedMatrix::new(
-                    types,
-                    &[batch, k, n],
-                    strides,
-                    rhs.bytes(),
-                    0,
-                )?))
+                plan(Rhs::Packed(&PackedMatrix::new(F32, &[batch, k, n], strides, rhs.bytes())?))
             })?,
         };
         self.time(&plans, [&lhs, &rhs].map(Lines::bytes), batch * m * k * n);
@@ -232,15 +224,7 @@ impl Bench {
         let nanos = least_nanos((1_000_000 / terms).clamp(1, 1000), || {
             let output = Output::new(bytemuck::cast_slice_mut(&mut output.words[output.first..]));
             let scratch = &mut *scratch;
-            let call = Call {
-                inputs,
-                output,
-                scratch,
-                scalars: &[],
-                threads,
-                epilogue: None,
-                should_stop: None,
-            };
+            let call = Call { inputs, output, scratch, threads, epilogue: None, should_stop: None };
             assert_eq!(plans.next().map(|plan| plan.run(call)), Some(Ok(())));
         });
         println!("{:10.3} us {:6.1} GFLOP/s", nanos / 1e3, 2.0 * terms as f64 / nanos);
@@ -273,13 +257,6 @@ fn filled(element: ElementType, len: usize) -> Lines {
         (0..len * element.size() / 4 + 17).map(|index| (index % 1021) as f32 / 256.0 + 0.1),
     );
     Lines { first: words.as_ptr().align_offset(64), words }
-}
-
-/// Bytes that are spread as weights quantised to seven bits are.
-fn bell_curve(mut lines: Lines) -> Lines {
-    bytemuck::cast_slice_mut(&mut lines.words)
-        .fill_with(|| (0..3).map(|_| fastrand::i8(-19..=19)).sum::<i8>());
-    lines
 }
 
 fn blocks(routine: impl Fn(*mut u8, *const u8, usize)) {

@@ -16,9 +16,12 @@ pub mod conv;
 mod description;
 mod error;
 pub mod gemm;
+mod grid;
+mod integer;
 mod layout;
 mod linking;
 mod micro;
+mod narrow;
 mod pacer;
 mod plan;
 mod sizes;
@@ -30,7 +33,7 @@ pub use linking::{Constants, PackedWeights, Packing};
 pub(crate) use linking::{Linker, Planner};
 pub use pacer::ShouldStop;
 pub(crate) use plan::{Addresses, Run};
-pub use plan::{Call, Epilogue, Needs, Output, Plan};
+pub use plan::{Call, Epilogue, Needs, Output, Plan, Staged};
 pub(crate) use sizes::SizeTemplate;
 
 /// Links the kernel that a description names.
@@ -38,8 +41,11 @@ pub(crate) fn link(linker: &mut Linker) -> Result<Box<dyn Planner>, Error> {
     match linker.description().kernel.as_str() {
         "argsort" => linker.link::<argsort::Argsort>(),
         "attention" => linker.link::<attention::AttentionKernel>(),
+        "blocked_matmul" | "half_matmul" => linker.link::<narrow::NarrowMatMul>(),
         "cholesky" => linker.link::<cholesky::Cholesky>(),
         "conv" | "conv_transpose" => linker.link::<conv::ConvKernel>(),
+        "integer_conv" => linker.link::<integer::IntegerConv>(),
+        "integer_matmul" => linker.link::<integer::IntegerMatMul>(),
         "matmul" => linker.link::<gemm::MatMulKernel>(),
         "triangular_solve" => linker.link::<triangular_solve::TriangularSolve>(),
         _ => Err(Error::Invalid("the runtime has no such kernel")),

@@ -8,6 +8,7 @@
 //! | --- | --- |
 //! | [`instructions`] | each primitive, with its instructions in every set |
 //! | [`vectors`] | [`Floats`], [`Doubles`], [`Words`] and [`Mask`], whose operators are safe |
+//! | [`bytes`] | sums of products of bytes, which take further instructions where there are any |
 //!
 //! These are Tenon's own because the crates for it grant AVX-512 only from Ice Lake on, or lack the
 //! products of bytes.
@@ -16,9 +17,11 @@
 //! closures included, must be `#[inline(always)]`: otherwise it is still right, but very slow.
 #![allow(unsafe_code)]
 
+pub(crate) mod bytes;
 mod instructions;
 mod vectors;
 
+pub(crate) use bytes::{Dot, Headroom, select_dot};
 use instructions::Instructions;
 pub(crate) use vectors::{Doubles, Floats, Mask, Operand, Real, Words};
 
@@ -32,6 +35,8 @@ pub(crate) const MAX_LANES: usize = 16;
 pub(crate) trait Isa: Instructions + Copy + Send + Sync + 'static {
     /// The 32-bit lanes in a vector.
     const LANES: usize = size_of::<Self::F32>() / size_of::<f32>();
+    /// How many vector registers there are.
+    const REGISTERS: usize;
     /// Whether [`Real::mul_add`] rounds once.
     const FUSES: bool;
 
@@ -45,7 +50,11 @@ pub(crate) trait Isa: Instructions + Copy + Send + Sync + 'static {
 
 /// Declares the token of an instruction set, which is compiled with these features.
 macro_rules! isa {
-    ($(#[$doc:meta])* $name:ident on $arch:literal, fuses: $fuses:literal, $features:literal) => {
+    (
+        $(#[$doc:meta])*
+        $name:ident on $arch:literal, registers: $registers:literal, fuses: $fuses:literal,
+        $features:literal
+    ) => {
         $(#[$doc])*
         #[cfg(target_arch = $arch)]
         #[derive(Clone, Copy, Debug)]
@@ -53,6 +62,7 @@ macro_rules! isa {
 
         #[cfg(target_arch = $arch)]
         impl Isa for $name {
+            const REGISTERS: usize = $registers;
             const FUSES: bool = $fuses;
 
             #[inline(always)]
@@ -75,19 +85,20 @@ macro_rules! isa {
 
 isa!(
     /// What every x86-64 has.
-    Sse2 on "x86_64", fuses: false, "sse2"
+    Sse2 on "x86_64", registers: 16, fuses: false, "sse2"
 );
 isa!(
     /// The level x86-64-v3.
-    Avx2 on "x86_64", fuses: true, "avx2,fma,f16c,bmi1,bmi2,lzcnt"
+    Avx2 on "x86_64", registers: 16, fuses: true, "avx2,fma,f16c,bmi1,bmi2,lzcnt"
 );
 isa!(
     /// The level x86-64-v4, which Skylake's servers began.
-    Avx512 on "x86_64", fuses: true, "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2,lzcnt"
+    Avx512 on "x86_64", registers: 32, fuses: true,
+    "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2,lzcnt"
 );
 isa!(
     /// What every AArch64 has.
-    Neon on "aarch64", fuses: true, "neon"
+    Neon on "aarch64", registers: 32, fuses: true, "neon"
 );
 
 /// The set that every machine of this architecture has. Its vectors have four lanes.

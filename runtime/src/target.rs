@@ -18,6 +18,7 @@ use std::{env, fmt};
 use once_cell::race::OnceBox;
 
 pub use caches::Caches;
+use features::CAPS;
 pub use features::{Feature, Features};
 pub use isa::Isa;
 
@@ -66,7 +67,7 @@ pub struct Target {
 #[error(
     "{CAP_VARIABLE} is {value:?}, but on {} it must be one of: {}",
     env::consts::ARCH,
-    Isa::list(Isa::NATIVE)
+    CAPS.iter().map(|&(name, _)| name).collect::<Vec<_>>().join(", ")
 )]
 pub struct InvalidCap {
     value: String,
@@ -142,8 +143,8 @@ impl Host {
         let detected = Features::detect();
         let features = match cap {
             Ok(None) => detected,
-            Ok(Some(isa)) => detected.capped(isa),
-            Err(_) => detected.capped(Isa::BASELINE),
+            Ok(Some(allowed)) => detected.within(allowed),
+            Err(_) => detected.within(Features::typical(Isa::BASELINE)),
         };
         let caches = Caches::detect().unwrap_or(Caches::typical(detected.isa()));
         Self { target: Target::new(features, caches), invalid_cap: cap.err() }
@@ -152,12 +153,12 @@ impl Host {
 
 /// An empty value is no cap. The name of another architecture's instructions is refused, as no
 /// kernel here could keep to it.
-fn parse_cap(value: &OsStr) -> Result<Option<Isa>, InvalidCap> {
+fn parse_cap(value: &OsStr) -> Result<Option<Features>, InvalidCap> {
     if value.is_empty() {
         return Ok(None);
     }
-    match Isa::NATIVE.iter().find(|isa| value == isa.name()) {
-        Some(&isa) => Ok(Some(isa)),
+    match CAPS.iter().find(|&&(name, _)| value == name) {
+        Some(&(_, allowed)) => Ok(Some(allowed)),
         None => Err(InvalidCap { value: value.to_string_lossy().into_owned() }),
     }
 }
@@ -200,7 +201,10 @@ mod tests {
         assert_eq!(parse_cap("".as_ref()), Ok(None));
         for &isa in Isa::ALL {
             let cap = parse_cap(isa.name().as_ref());
-            assert_eq!(cap.ok(), Isa::NATIVE.contains(&isa).then_some(Some(isa)));
+            assert_eq!(
+                cap.ok().flatten().map(Features::isa),
+                Isa::NATIVE.contains(&isa).then_some(isa)
+            );
         }
         let message = parse_cap("avx3".as_ref()).unwrap_err().to_string();
         assert!(message.starts_with("TENON_ISA is \"avx3\", but on "), "{message}");

@@ -26,7 +26,7 @@
 //! | --- | --- | --- |
 //! | the entry | the arguments | none |
 //! | the region of a `loop.parallel` | what it captures | its range |
-//! | the epilogue of a `kernel.call` | what it captures | the rows and the columns of its block |
+//! | the epilogue of a `kernel.call` | what it captures | the rows and the columns of its block; a staged one is in the context |
 //! | a `loop.chunk` | the spill area of the region around it | none |
 //!
 //! An argument takes these words: a scalar is its bits; a buffer is its address, its owner and its

@@ -98,7 +98,7 @@ impl Compiler {
 
     /// The passes from optimised `core` to what the exports take.
     pub(crate) fn passes_for_export(&self) -> Passes<'_> {
-        self.pass("expand-attention")
+        self.pass("expand-for-export")
     }
 
     /// One pass or sequence of Tenon's own.

@@ -1,6 +1,7 @@
 //! The meaning of each op that only a library kernel computes.
 
 mod attention;
+mod quantized;
 
 use tenon_ir::ops::library::attention::Masking;
 use tenon_ir::{ElementType, LibraryOp, Number};
@@ -8,6 +9,7 @@ use tenon_runtime::host::{Tensor, sort_distinct};
 
 use crate::array::{Elements, Output};
 use crate::meter::Meter;
+use crate::products::Geometry;
 use crate::{Result, scalar};
 
 pub fn apply(meter: &Meter, op: &LibraryOp, operands: &[Tensor]) -> Result<Tensor<'static>> {
@@ -19,10 +21,18 @@ pub fn apply(meter: &Meter, op: &LibraryOp, operands: &[Tensor]) -> Result<Tenso
         LibraryOp::Attention { .. } => {
             attention::attention(meter, operands, Masking::of(op).expect("it is attention"))
         }
+        LibraryOp::BlockedMatMul { levels_per_element, block_size, quantizes_a } => {
+            quantized::blocked_matmul(meter, operands, levels_per_element, block_size, quantizes_a)
+        }
         LibraryOp::Cholesky => {
             let [a] = operands else { fail!("one tensor is factored, not {operands:?}") };
             cholesky(meter, a)
         }
+        LibraryOp::HalfMatMul => quantized::half_matmul(meter, operands),
+        LibraryOp::IntegerConv { ref strides, ref dilations, groups } => {
+            quantized::integer_conv(meter, &Geometry { strides, dilations, groups }, operands)
+        }
+        LibraryOp::IntegerMatMul => quantized::integer_matmul(meter, operands),
         LibraryOp::TriangularSolve { lower, unit_diagonal } => {
             let [a, b] = operands else { fail!("a system has two tensors, not {operands:?}") };
             triangular_solve(meter, a, b, lower, unit_diagonal)

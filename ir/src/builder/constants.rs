@@ -1,7 +1,8 @@
 //! The pool of constants, at the top of the function, where each distinct one stands once.
 //!
 //! A broadcast of a constant, or a strided view of a large one, stays an op, so that weights are
-//! not copied. Such a *view of constants* is pooled too.
+//! not copied. Such a *view of constants* is pooled too. So are the steps that widen narrow
+//! weights, for as long as a product may yet read those as they are.
 
 use rustc_hash::FxHashMap;
 
@@ -28,6 +29,8 @@ pub(super) struct Origin {
     pub stored_elements: i64,
     /// How many views lie between it and those.
     pub view_depth: usize,
+    /// Whether one of those widens narrow weights.
+    pub is_widened: bool,
 }
 
 impl Builder {
@@ -66,7 +69,8 @@ impl Builder {
             return scalar.broadcast(&self.indices(value.shape()));
         }
         let ty = value.ty();
-        let origin = Origin { stored_elements: value.len() as i64, view_depth: 0 };
+        let origin =
+            Origin { stored_elements: value.len() as i64, view_depth: 0, is_widened: false };
         self.pooled(Op::Constant { value }, &[], ty, origin)
     }
 
@@ -92,7 +96,7 @@ impl Builder {
         if let Some(&known) = self.constants.borrow().scalars.get(&(element, bits)) {
             return self.val(known);
         }
-        let origin = Origin { stored_elements: 1, view_depth: 0 };
+        let origin = Origin { stored_elements: 1, view_depth: 0, is_widened: false };
         let ty = TensorType::fixed(element, &[]);
         let scalar = self.append_to_pool(Op::Constant { value: make() }, &[], ty, origin);
         self.constants.borrow_mut().scalars.insert((element, bits), scalar);

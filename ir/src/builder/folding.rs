@@ -45,6 +45,12 @@ pub(super) struct Spent {
 }
 
 impl Builder {
+    /// Has it fold narrow weights that are widened. Otherwise they stay as they are stored, for a
+    /// pass to find.
+    pub fn folding_widenings(self) -> Self {
+        Self { folds_widenings: true, ..self }
+    }
+
     /// The constant, or view of constants, that an op amounts to.
     pub(super) fn fold_constants<'b>(
         &'b self,
@@ -57,7 +63,7 @@ impl Builder {
             let empty = Dense::splat(ty.element(), &ty.static_shape()?, Number::Int(0)).ok()?;
             return Some(self.constant(empty));
         }
-        let origin = self.origin_of_op(operands)?;
+        let mut origin = self.origin_of_op(operands)?;
         let values: SmallVec<[_; 4]> = operands.iter().map(|operand| operand.value()).collect();
         let key = Computation::new(op.clone(), values.iter().copied(), Some(ty.element()));
         if let Some(&known) = self.constants.borrow().computed.get(&key) {
@@ -66,7 +72,9 @@ impl Builder {
 
         let may_be_pooled = origin.view_depth <= MAX_VIEW_DEPTH
             && count <= origin.stored_elements + MAX_POOLED_GROWTH;
-        if may_be_pooled && stays_a_view(op, operands, count, origin) {
+        origin.is_widened =
+            !self.folds_widenings && is_a_step_of_widening(op, operands, ty, origin);
+        if may_be_pooled && (origin.is_widened || stays_a_view(op, count, origin)) {
             return Some(self.pooled(op.clone(), &values, ty.clone(), origin));
         }
         let folded = self.constant(self.run(op, operands, ty, origin)?);
@@ -171,8 +179,7 @@ impl Builder {
 }
 
 /// Whether an op on constants, with a result of `count` elements, is better left to its readers.
-fn stays_a_view(op: &Op, operands: &[Val], count: i64, origin: Origin) -> bool {
-    const WIDEN: Op = Op::Cast { to: ElementType::I32 };
+fn stays_a_view(op: &Op, count: i64, origin: Origin) -> bool {
     let could_be_a_shape = count <= MAX_COMPONENTS as i64;
     match op {
         Op::Broadcast => true,
@@ -180,17 +187,39 @@ fn stays_a_view(op: &Op, operands: &[Val], count: i64, origin: Origin) -> bool {
         // A reshape of stored elements is free, but that of a broadcast would store it.
         Op::Reshape => origin.view_depth > 1 && count > origin.stored_elements + MAX_GROWTH,
         Op::Transpose { .. } | Op::Slice { .. } => count > MAX_GROWTH,
-        // Quantised weights, `cast(w) - zero_point`, stay narrow for the integer product that reads
-        // them. Zero points that are all alike must fold, to be seen as one.
-        Op::Cast { to: ElementType::I32 } => {
-            let is_quantized = operands[0].element().is_ok_and(|element| element.bits() == 8);
-            is_quantized && !could_be_a_shape && operands[0].as_uniform().is_none()
-        }
-        Op::Map(Elementwise::Sub) => {
-            let subtracts_zero_points = operands[1].as_uniform().is_some()
-                || operands[1].source_of(&Op::Broadcast).is_some();
-            operands[0].source_of(&WIDEN).is_some() && subtracts_zero_points
-        }
         _ => false,
+    }
+}
+
+/// Whether a cast takes a type that weights are stored in to one that products are summed in.
+pub fn is_widening(from: ElementType, to: ElementType) -> bool {
+    let holds_levels = from.is_integer() && from.bits() <= 8;
+    let is_half = matches!(from, ElementType::F16 | ElementType::BF16);
+    match to {
+        ElementType::F32 => holds_levels || is_half,
+        ElementType::I32 => holds_levels,
+        _ => false,
+    }
+}
+
+/// Whether an op on constants is a step of `(cast(weights) - zero) * scale`, or a view of one.
+/// `origin` is that of its first operand.
+fn is_a_step_of_widening(op: &Op, operands: &[Val], ty: &TensorType, origin: Origin) -> bool {
+    let is_repeated = |operand: &Val| operand.source_of(&Op::Broadcast).is_some();
+    match (op, operands) {
+        // The rounding of dequantised weights to a narrow float may yet be skipped.
+        (Op::Cast { to }, _) if origin.is_widened => to.is_float(),
+        (&Op::Cast { to }, &[weights]) => {
+            let could_be_a_shape = ty.static_count() <= Some(MAX_COMPONENTS as i64);
+            // Zero points that are all alike must fold, to be seen as one.
+            weights.element().is_ok_and(|from| is_widening(from, to))
+                && ty.rank() >= Some(2)
+                && !could_be_a_shape
+                && weights.as_uniform().is_none()
+        }
+        (Op::Map(Elementwise::Sub | Elementwise::Mul), [_, parameter]) => {
+            origin.is_widened && is_repeated(parameter)
+        }
+        _ => origin.is_widened && op.is_view(),
     }
 }

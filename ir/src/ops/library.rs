@@ -9,16 +9,20 @@
 
 pub mod argsort;
 pub mod attention;
+pub mod blocked_matmul;
 pub mod cholesky;
+pub mod half_matmul;
+pub mod integer_conv;
+pub mod integer_matmul;
 pub mod products;
 mod row;
 pub mod triangular_solve;
 
 pub(crate) use row::CallTypes;
-pub use row::{Input, Kernel, Layout, Scalars};
+pub use row::{Epilogue, Input, Kernel, Layout, Scalars};
 
 use super::fields::{Field, take_field};
-use super::{Definition, Op};
+use super::{Axes, Definition, Op};
 use crate::{Attr, Attrs};
 
 macro_rules! library_ops {
@@ -81,7 +85,12 @@ library_ops! {
         zeroes_nan_weights: bool,
         zeroes_unseen_weights: bool
     } => attention,
+    BlockedMatMul { levels_per_element: usize, block_size: usize, quantizes_a: bool }
+        => blocked_matmul,
     Cholesky => cholesky,
+    HalfMatMul => half_matmul,
+    IntegerConv { strides: Axes, dilations: Axes, groups: usize } => integer_conv,
+    IntegerMatMul => integer_matmul,
     TriangularSolve { lower: bool, unit_diagonal: bool } => triangular_solve,
 }
 

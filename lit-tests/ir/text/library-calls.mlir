@@ -4,13 +4,14 @@
 // RUN: opt-tool %s --mlir-print-op-generic | FileCheck %s --check-prefix=GENERIC
 
 // CHECK-LABEL: func.func @bytes
-// CHECK: kernel.call matmul into(%0) a(%arg0) a_strides(3, 1) b(%arg1) b_strides(1, 3) zero_points(%arg2, %arg2) : tensor<2x4xi32>
-// CHECK-SAME: (%{{.*}}, %{{.*}}, %{{.*}}: tensor<2x4xi32>) {
+// CHECK: kernel.call integer_matmul into(%0) a(%arg0) a_strides(3, 1) b(%arg1) b_strides(1, 3) b_zeros(%arg2) b_zeros_strides(1) a_zero(%arg3) : tensor<2x4xi32>
+// CHECK-SAME: (%{{.*}}, %{{.*}}, %{{.*}}: tensor<i32>, %{{.*}}: tensor<2x4xi32>) {
 // GENERIC: "kernel.call"(%0, %arg0,
-// GENERIC: {kernel = "matmul"}
-func.func @bytes(%a: tensor<2x3xui8>, %b: tensor<3x4xi8>, %zero: tensor<i32>) -> tensor<2x4xi32> {
+// GENERIC: {kernel = "integer_matmul"}
+func.func @bytes(%a: tensor<2x3xui8>, %b: tensor<3x4xi8>, %zeros: tensor<4xi8>, %zero: tensor<ui8>) -> tensor<2x4xi32> {
   %empty = kernel.empty 2, 4 : tensor<2x4xi32>
-  %y = kernel.call matmul into(%empty) a(%a) a_strides(3, 1) b(%b) b_strides(1, 3) zero_points(%zero, %zero) : tensor<2x4xi32> (%row, %column, %result: tensor<2x4xi32>) {
+  %y = kernel.call integer_matmul into(%empty) a(%a) a_strides(3, 1) b(%b) b_strides(1, 3) b_zeros(%zeros) b_zeros_strides(1) a_zero(%zero) : tensor<2x4xi32> (%row, %column, %sum: tensor<i32>, %result: tensor<2x4xi32>) {
+    kernel.write %sum, %result, %row, %column
   }
   return %y : tensor<2x4xi32>
 }

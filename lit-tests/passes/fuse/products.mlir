@@ -26,7 +26,7 @@ func.func @small_product_is_a_loop(%x: tensor<1x8xf32>, %w: tensor<8x8xf32>) -> 
 // CHECK-LABEL: func.func @bytes_stay_narrow
 // CHECK-NOT: kernel.fused
 // CHECK: kernel.view %arg1{{.*}}xi8
-// CHECK: kernel.call matmul {{.*}} a(%arg0) {{.*}} zero_points(
+// CHECK: kernel.call integer_matmul {{.*}} a(%arg0) {{.*}} a_zero(
 func.func @bytes_stay_narrow(%x: tensor<3x16x32xui8>, %w: tensor<32x64xi8>, %zero: tensor<ui8>) -> tensor<*xi32> {
   %y = "onnx.MatMulInteger"(%x, %w, %zero) : (tensor<3x16x32xui8>, tensor<32x64xi8>, tensor<ui8>) -> tensor<*xi32>
   return %y : tensor<*xi32>
@@ -35,7 +35,7 @@ func.func @bytes_stay_narrow(%x: tensor<3x16x32xui8>, %w: tensor<32x64xi8>, %zer
 // Exporters give each column a zero point, even where all are the same.
 // CHECK-LABEL: func.func @constant_bytes_stay_narrow
 // CHECK-NOT: kernel.fused
-// CHECK: kernel.call matmul {{.*}} a(%arg0) {{.*}} zero_points(
+// CHECK: kernel.call integer_matmul {{.*}} a(%arg0) {{.*}} a_zero(
 func.func @constant_bytes_stay_narrow(%x: tensor<64x2xui8>, %zero: tensor<ui8>) -> tensor<*xi32> {
   %w = core.constant dense<"0x00070E151C232A31383F464D545B626970777E858C939AA1A8AFB6BDC4CBD2D9E0E7EEF5FC030A11181F262D343B424950575E656C737A81888F969DA4ABB2B9C0C7CED5DCE3EAF1F8FF060D141B2229"> : tensor<2x40xi8>
   %zeros = core.constant dense<"0x00000000000000000000000000000000000000000000000000000000000000000000000000000000"> : tensor<40xi8>
@@ -43,9 +43,8 @@ func.func @constant_bytes_stay_narrow(%x: tensor<64x2xui8>, %zero: tensor<ui8>) 
   return %y : tensor<*xi32>
 }
 
-// The zero points are taken off afterwards, times the sums of the rows.
 // CHECK-LABEL: func.func @each_column_has_a_zero_point
-// CHECK: kernel.call matmul {{.*}} a(%arg0) {{.*}} b(%arg1) {{.*}} zero_points(
+// CHECK: kernel.call integer_matmul {{.*}} a(%arg0) {{.*}} b(%arg1) {{.*}} b_zeros(%arg3)
 func.func @each_column_has_a_zero_point(%x: tensor<64x32xui8>, %w: tensor<32x40xui8>, %zero: tensor<ui8>, %zeros: tensor<40xui8>) -> tensor<*xi32> {
   %y = "onnx.MatMulInteger"(%x, %w, %zero, %zeros) : (tensor<64x32xui8>, tensor<32x40xui8>, tensor<ui8>, tensor<40xui8>) -> tensor<*xi32>
   return %y : tensor<*xi32>

@@ -1,157 +1,83 @@
-//! `match-quantized`: puts integer products of 8-bit factors in the form `matmul(cast(a) - a_zero,
-//! cast(b) - b_zero)`, which the library computes without widening either factor in memory.
+//! `match-quantized`: finds the ops on widened tensors that can read the narrow ones instead.
 //!
-//! Views move from the wide tensor to the narrow one:
+//! Every format writes quantisation as a cast, a subtraction and a multiplication, and the builder
+//! leaves those on weights unfolded. So one set of patterns serves them all:
 //!
 //! ```mlir
-//! %wide = core.cast %w {to = i32}             %turned = core.transpose %w
-//! %turned = core.transpose %wide        =>    %wide = core.cast %turned {to = i32}
-//! %y = core.matmul %a, %turned                %y = core.matmul %a, %wide
+//! %wide = core.cast %x {to = f32}
+//! %a = core.mul (core.sub %wide, %zero), %scale      %sums = core.integer_matmul %x, %w, ..
+//! %b = // the same of %w                        =>   %wide = core.cast %sums {to = f32}
+//! %y = core.matmul %a, %b                            %y = core.mul %wide, (%scale * %w_scales)
 //! ```
 //!
-//! And where each column of the right factor has a zero point of its own, those are taken off after
-//! the product, which is exact in integers:
+//! | pattern | when |
+//! | --- | --- |
+//! | `integer-matmul`, `integer-conv` | both factors are bytes. Of floats, only under default numerics |
+//! | `half-matmul`, `blocked-matmul` | the right factor is a constant matrix of narrow floats or of levels |
+//! | `gather-before-widening` | rows are looked up in a narrow table |
+//! | `cancel-requantization` | levels are only moved or chosen between a dequantisation and its inverse |
 //!
-//! ```text
-//! a (b - zeros)   =>   a (b - middle) - row_sums(a) (zeros - middle)
-//! ```
+//! `form-kernels` folds any weights that are still widened after this.
 
-use tenon_ir::build::{Builder, Result, Val};
-use tenon_ir::ops::library::products::{quantized_factor, widened_bytes};
-use tenon_ir::{Diagnostic, Dim, ElementType, Elementwise, Func, Level, Op, OpId, Value};
+mod dequantized;
+mod products;
+mod requantization;
 
-use super::replace::{find_all, replace_all};
-use crate::in_place::{pooled, with_builder};
-use crate::{Context, Pass};
+use tenon_ir::build::{Val, is_widening};
+use tenon_ir::{Diagnostic, ElementType, Func, Level, Numerics, Op};
+
+use self::dequantized::Dequantized;
+use crate::{Context, Match, Pass, Pattern, rewrite};
+
+/// These change no rounding but by the order of a sum. Of those that match an op, the first fires.
+const EXACT_PATTERNS: &[Pattern] = &[
+    Pattern::new("integer-matmul", |op| products::integer_matmul(op, ElementType::I32)),
+    Pattern::new("integer-conv", |op| products::integer_conv(op, ElementType::I32)),
+    Pattern::new("half-matmul", products::half_matmul),
+    Pattern::new("blocked-matmul", products::blocked_matmul),
+    Pattern::new("gather-before-widening", gather_before_widening),
+    Pattern::new("cancel-requantization", requantization::cancel),
+];
+
+/// These scale a sum, where the source rounds each scaled factor.
+const RESCALING_PATTERNS: &[Pattern] = &[
+    Pattern::new("integer-matmul", |op| products::integer_matmul(op, ElementType::F32)),
+    Pattern::new("integer-conv", |op| products::integer_conv(op, ElementType::F32)),
+];
 
 pub(super) fn pass() -> Pass {
-    Pass::on_functions("match-quantized", "Keeps the 8-bit factors of a product narrow", run)
+    Pass::on_functions("match-quantized", "Lets products and look-ups read narrow tensors", run)
         .at(Level::Core..=Level::Core)
 }
 
-fn run(func: &mut Func, context: &mut Context<'_>) -> std::result::Result<(), Diagnostic> {
-    let candidates = find_all(func, |id| integer_factors(func, id));
-    let mut products = Vec::new();
-    if !candidates.is_empty() {
-        with_builder(func, |b| {
-            for (id, factors) in candidates {
-                let product = QuantizedProduct::of(factors.map(|factor| b.val(factor)));
-                products.extend(product.map(|product| (id, product)));
-            }
-        });
+fn run(func: &mut Func, context: &mut Context<'_>) -> Result<(), Diagnostic> {
+    let widens = |id| match (func.op(id), func.operands(id)) {
+        (&Op::Cast { to }, &[x]) => func.ty(x).element().is_some_and(|from| is_widening(from, to)),
+        _ => false,
+    };
+    // Rewriting builds the whole function again, which most are spared.
+    if !func.walk(func.body()).into_iter().any(widens) {
+        return Ok(());
     }
-    let count = replace_all(func, "widen-last", &products, widen_last)?;
-    context.count("products-matched", count);
+    let patterns = match context.numerics() {
+        Numerics::Strict => EXACT_PATTERNS.to_vec(),
+        _ => [RESCALING_PATTERNS, EXACT_PATTERNS].concat(),
+    };
+    for pattern in rewrite(func, &patterns)? {
+        context.count(pattern, 1);
+    }
     Ok(())
 }
 
-fn integer_factors(func: &Func, id: OpId) -> Option<[Value; 2]> {
-    let (Op::MatMul, &[left, right]) = (func.op(id), func.operands(id)) else {
+/// Only what is looked up in a constant table is widened.
+fn gather_before_widening<'b>(op: &Match<'b>) -> Option<Val<'b>> {
+    let (Op::Gather { .. }, &[table, ref indices @ ..]) = (op.op(), op.operands()) else {
         return None;
     };
-    (func.ty(left).element() == Some(ElementType::I32)).then_some([left, right])
-}
-
-/// A product of 8-bit factors that is not yet in the library's form.
-struct QuantizedProduct {
-    left: ViewedFactor,
-    right: RightFactor,
-}
-
-enum RightFactor {
-    OneZeroPoint(ViewedFactor),
-    ColumnZeroPoints(ColumnQuantized),
-}
-
-impl QuantizedProduct {
-    fn of([left, right]: [Val; 2]) -> Option<Self> {
-        let left = ViewedFactor::of(left)?;
-        let right = match ViewedFactor::of(right) {
-            Some(right) if left.views.is_empty() && right.views.is_empty() => return None,
-            Some(right) => RightFactor::OneZeroPoint(right),
-            None => RightFactor::ColumnZeroPoints(ColumnQuantized::of(right)?),
-        };
-        Some(Self { left, right })
+    let b = table.builder();
+    if !b.is_constant(table.value()) {
+        return None;
     }
-}
-
-fn widen_last<'b>(b: &'b Builder, found: &QuantizedProduct) -> Result<Val<'b>> {
-    let left = found.left.widened_last(b)?;
-    match &found.right {
-        RightFactor::OneZeroPoint(right) => Ok(b.op(Op::MatMul, &[left, right.widened_last(b)?])),
-        RightFactor::ColumnZeroPoints(right) => right.product_with(left),
-    }
-}
-
-fn widen<'b>(bytes: Val<'b>, zero_point: Val<'b>) -> Result<Val<'b>> {
-    Ok(bytes.cast(ElementType::I32) - zero_point.broadcast(&bytes.dims()?))
-}
-
-/// A chain of views of `cast(bytes) - zero_point`, with one zero point for all elements.
-struct ViewedFactor {
-    source: Value,
-    /// The last to be applied comes first.
-    views: Vec<OpId>,
-}
-
-impl ViewedFactor {
-    fn of(factor: Val) -> Option<Self> {
-        let b = factor.builder();
-        let func = b.func();
-        let mut views = Vec::new();
-        let mut value = factor.value();
-        while let Some(id) = func.def(value).filter(|&id| func.op(id).is_view()) {
-            views.push(id);
-            value = func.operands(id)[0];
-        }
-        drop(func);
-        quantized_factor(b.val(value)).map(|_| Self { source: value, views })
-    }
-
-    /// The same tensor, with the views applied to the bytes.
-    fn widened_last<'b>(&self, b: &'b Builder) -> Result<Val<'b>> {
-        let (mut bytes, zero_point) = quantized_factor(b.val(self.source)).expect("it has matched");
-        for &id in self.views.iter().rev() {
-            let view = b.func().op(id).clone();
-            let settings = b.func().operands(id)[1..].to_vec();
-            let mut operands = vec![bytes];
-            operands.extend(settings.into_iter().map(|setting| pooled(b, setting)));
-            bytes = b.op(view, &operands);
-        }
-        widen(bytes, zero_point)
-    }
-}
-
-/// A factor `cast(bytes) - zeros`, perhaps broadcast over a batch, whose zero points are the same
-/// in each row.
-struct ColumnQuantized {
-    factor: Value,
-    bytes: Value,
-    zeros: Value,
-}
-
-impl ColumnQuantized {
-    fn of(factor: Val) -> Option<Self> {
-        let matrix = factor.made_by(&Op::Broadcast).map_or(factor, |operands| operands[0]);
-        let difference = matrix.made_by(&Op::Map(Elementwise::Sub))?;
-        let bytes = widened_bytes(difference[0])?;
-        let zeros = difference[1].made_by(&Op::Broadcast)?[0];
-        let rows = zeros.ty().dims()?.iter().nth_back(1).copied();
-        let is_one_row = rows.is_none_or(|rows| rows == Dim::Static(1));
-        let [factor, bytes, zeros] = [factor, bytes, zeros].map(Val::value);
-        is_one_row.then_some(Self { factor, bytes, zeros })
-    }
-
-    fn product_with<'b>(&self, left: Val<'b>) -> Result<Val<'b>> {
-        let b = left.builder();
-        let bytes = b.val(self.bytes).broadcast(&b.val(self.factor).dims()?);
-        // Any one zero point would do. The middle of the range keeps the sums small.
-        let middle = if bytes.element()? == ElementType::U8 { 128 } else { 0 };
-        let middle = b.scalar(ElementType::I32, middle);
-        let product = b.op(Op::MatMul, &[left, widen(bytes, middle)?]);
-
-        let shape = product.dims()?;
-        let row_sums = left.sum(&[left.rank()? - 1], true);
-        Ok(product - row_sums.broadcast(&shape) * (b.val(self.zeros) - middle).broadcast(&shape))
-    }
+    let gather = |x: Val<'b>| b.op(op.op().clone(), &[&[x], indices].concat());
+    Dequantized::of(table)?.selected_by(gather)
 }

@@ -23,14 +23,16 @@ mod body;
 use rustc_hash::FxHashMap;
 use tenon_ir::build::{Builder, Hoisting, Result, Val};
 use tenon_ir::ops::Control;
-use tenon_ir::{Diagnostic, Elementwise, Func, Level, Op, OpId, Region, Value};
+use tenon_ir::{
+    Diagnostic, Dim, Elementwise, Func, Level, Op, OpId, Region, TensorType, Type, Value,
+};
 
 use super::kernels::outermost_kernels;
 use super::work;
 use crate::in_place::{build_before, pooled, with_builder};
 use crate::indexing::{all_positive, delinearize};
 use crate::layout_frames::fits_in_frame;
-use crate::loop_builder::{closed_region, for_loop};
+use crate::loop_builder::{advance, closed_region, for_loop};
 use crate::{Context, Pass, remove_dead_code};
 
 pub(super) fn pass() -> Pass {
@@ -170,16 +172,41 @@ impl<'b> KernelLowering<'b> {
     fn library_call(&mut self, id: OpId, op: Op) -> Result<()> {
         let b = self.b;
         let region = b.func().regions(id)[0];
-        let indices = b.func().args(region).to_vec();
-        let (epilogue, _) = closed_region(b, 2 * indices.len(), Hoisting::Off, |bounds| {
-            let axes = indices.iter().zip(bounds.chunks(2));
-            let axes: Vec<_> = axes
-                .map(|(&index, bounds)| Axis { index, begin: bounds[0], end: bounds[1] })
-                .collect();
-            self.points(&axes, region).map(|()| vec![])
-        })?;
+        let cell = b.func().args(region).to_vec();
+        let mut types = vec![Type::index(); 4];
+        if let Some(&staged) = cell.get(2) {
+            let block = TensorType::ranked(b.val(staged).element()?, [Dim::Dynamic]);
+            types.extend([Type::index(), Type::Buffer(block)]);
+        }
+        let (epilogue, outcome) = b.region(&types, Hoisting::Off, |block| {
+            self.epilogue(region, &cell, block)?;
+            b.emit(Op::Yield, &[], vec![], &[]);
+            Ok(())
+        });
+        outcome?;
         let operands = b.vals(b.func().operands(id));
         b.emit(op, &operands, vec![], &[epilogue]);
+        Ok(())
+    }
+
+    /// The loops over one block. `cell` are the arguments of the old region, and `block` those of
+    /// the new one.
+    fn epilogue(&mut self, region: Region, cell: &[Value], block: &[Val<'b>]) -> Result<()> {
+        let b = self.b;
+        let (&[first_row, row_end, first_column, column_end], staged) =
+            block.split_first_chunk().expect("a block has its bounds");
+        self.one_loop([first_row, row_end], &[], Hoisting::On, |this, row| {
+            this.one_loop([first_column, column_end], &[], Hoisting::On, |this, column| {
+                let mut arguments = vec![row, column];
+                if let &[pitch, memory] = staged {
+                    let pointer = advance(memory, (row - first_row) * pitch - first_column);
+                    let ty = Type::scalar(memory.element()?);
+                    arguments.push(b.intern(Op::Load, &[pointer, column], ty));
+                }
+                this.values.extend(cell.iter().copied().zip(arguments));
+                this.region(region)
+            })
+        })?;
         Ok(())
     }
 

@@ -15,6 +15,7 @@ use super::words::{Objects, Words};
 use super::{Dispatcher, Function, Result};
 use crate::host::cache::{Cache, Storage};
 use crate::host::{Controls, Random, RunError, SeededRuns, Value};
+use crate::kernels::Staged;
 use crate::threads::Threads;
 
 /// Back edges are polled less often while they come faster than this.
@@ -82,6 +83,7 @@ impl Workspace {
                 // A run that nothing can stop never polls.
                 fuel: if environment.controls.can_stop() { 1 } else { usize::MAX },
                 static_owner: heap.static_owner(),
+                staged: Staged::NONE,
                 heap,
                 words,
                 random,
@@ -121,6 +123,8 @@ pub(super) struct Context<'r> {
     fuel: usize,
     /// The owner that compiled code gives its constants.
     static_owner: Block<'r>,
+    /// The block that an epilogue is called for, if its kernel stages that.
+    pub staged: Staged,
     pub heap: Heap<'r>,
     /// The values that a routine hands to compiled code.
     pub words: &'r mut Words,
@@ -151,6 +155,8 @@ struct Poll {
 impl<'r> Context<'r> {
     pub const FUEL_OFFSET: usize = offset_of!(Self, fuel);
     pub const STATIC_OWNER_OFFSET: usize = offset_of!(Self, static_owner);
+    pub const STAGED_START_OFFSET: usize = offset_of!(Self, staged.start);
+    pub const STAGED_PITCH_OFFSET: usize = offset_of!(Self, staged.pitch);
 
     #[inline]
     pub fn environment(&self) -> Environment<'r> {

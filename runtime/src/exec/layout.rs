@@ -13,6 +13,9 @@ pub const CONTEXT_FUEL: usize = Context::FUEL_OFFSET;
 /// In a context: the owner of memory that outlives the function's call. Memory with no owner at all
 /// may be a frame's.
 pub const CONTEXT_STATIC_OWNER: usize = Context::STATIC_OWNER_OFFSET;
+/// In the context of an epilogue: the address of a staged block, and the elements between its rows.
+pub const CONTEXT_STAGED_START: usize = Context::STAGED_START_OFFSET;
+pub const CONTEXT_STAGED_PITCH: usize = Context::STAGED_PITCH_OFFSET;
 
 /// In a block: how many references there are.
 pub const BLOCK_REFERENCES: usize = heap::REFERENCES_OFFSET;

@@ -212,13 +212,15 @@ impl Context<'_> {
             None => outcome = execute(None),
             Some(function) => {
                 let execute_with = |fork: &Fork| {
-                    outcome =
-                        execute(Some(&|worker, rows: Range<usize>, columns: Range<usize>| {
-                            let bounds = [rows.start, rows.end, columns.start, columns.end];
-                            // SAFETY: a kernel finishes each block once, and gives each worker to
-                            // one thread.
-                            unsafe { fork.call(worker, bounds) };
-                        }));
+                    outcome = execute(Some(&|worker,
+                                             rows: Range<usize>,
+                                             columns: Range<usize>,
+                                             staged| {
+                        let bounds = [rows.start, rows.end, columns.start, columns.end];
+                        // SAFETY: a kernel finishes each block once, and gives each worker to
+                        // one thread.
+                        unsafe { fork.call(worker, bounds, staged) };
+                    }));
                 };
                 // SAFETY: the captures are those of the epilogue.
                 site = unsafe { self.fork(function, arguments.captures, execute_with) };

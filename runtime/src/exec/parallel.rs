@@ -10,6 +10,7 @@ use super::context::{Callees, Context, Environment, Fault, Workspace};
 use super::heap::Budget;
 use super::{Function, SUCCESS};
 use crate::host::RunError;
+use crate::kernels::Staged;
 use crate::threads::{Threads, part};
 
 /// What a routine that runs a region returns when it fails by itself. The region's own sites count
@@ -50,15 +51,17 @@ impl Fork<'_> {
     ///
     /// # Safety
     /// `worker` must be below the count of the run's threads, and no other call with it may be
-    /// under way. The bounds must be a part of the region's work that no other call is given.
+    /// under way. The bounds must be a part of the region's work that no other call is given,
+    /// and `staged` must hold that part if the region reads it from there.
     #[inline]
-    pub unsafe fn call(&self, worker: usize, bounds: [usize; 4]) {
+    pub unsafe fn call(&self, worker: usize, bounds: [usize; 4], staged: Staged) {
         if self.failure.get().is_some() {
             return;
         }
         // SAFETY: the caller's promise.
         let workspace = unsafe { &mut *self.workspaces.add(worker) };
         workspace.enter(self.environment, self.callees, self.budget, |context, _| {
+            context.staged = staged;
             // SAFETY: the caller's promise, and that made to `fork`.
             let site = unsafe { context.call(self.function, self.captures, bounds) };
             if site != SUCCESS {
@@ -186,7 +189,7 @@ impl Context<'_> {
                 }
                 let range = part(count, range_len, task);
                 // SAFETY: `for_each` gives each worker to one thread, and each task to one call.
-                unsafe { fork.call(worker, [range.start, range.end, 0, 0]) };
+                unsafe { fork.call(worker, [range.start, range.end, 0, 0], Staged::NONE) };
             });
         };
         // SAFETY: the caller's promise.

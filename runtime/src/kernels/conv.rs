@@ -38,7 +38,7 @@ const INPUT: usize = 0;
 const WEIGHTS: usize = 1;
 
 /// The most spatial axes.
-const MAX_RANK: usize = 7;
+pub(super) const MAX_RANK: usize = 7;
 /// The most segments in one pass of a microkernel over the depth.
 const MAX_SEGMENTS: usize = 256;
 

@@ -73,6 +73,23 @@ impl Description {
 }
 
 impl Operand {
+    /// A batch of matrices without its broadcasts. One packed matrix then serves a whole batch,
+    /// however large that is, and products of every rank.
+    pub(super) fn distinct_matrices(&self) -> Self {
+        let mut distinct = self.clone();
+        let batch_rank = self.extents.len() - 2;
+        for axis in 0..batch_rank {
+            if self.strides[axis] == Some(0) {
+                distinct.extents[axis] = Some(1);
+            }
+        }
+        let batch = &distinct.extents[..batch_rank];
+        let leading_units = batch.iter().take_while(|&&extent| extent == Some(1)).count();
+        distinct.extents.drain(..leading_units);
+        distinct.strides.drain(..leading_units);
+        distinct
+    }
+
     /// The extents and the strides, if all are known.
     pub(super) fn static_view(&self) -> Option<(Vec<usize>, Vec<isize>)> {
         let extents = self.extents.iter().map(|&extent| Some(extent? as usize));

@@ -5,8 +5,8 @@ use tenon_element::ElementType;
 /// Why a kernel could not be linked, planned or run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    #[error("there is no product of {} and {} that gives {}", .0[0].name(), .0[1].name(), .0[2].name())]
-    Unsupported([ElementType; 3]),
+    #[error("there is no product of {0}")]
+    Unsupported(ElementType),
     #[error("{0}")]
     Invalid(&'static str),
     #[error("the operands are too large to address")]

@@ -5,12 +5,11 @@
 //! block is one task for a worker, is summed in passes over the depth `k`, and then goes to the
 //! epilogue.
 //!
-//! Integers wrap, and products of 8-bit operands into `i32` never saturate.
+//! Integers wrap.
 
 mod block;
 mod kernel;
 mod packed;
-mod quads;
 mod tiny;
 
 use std::sync::Arc;
@@ -31,7 +30,7 @@ use super::plan::{Needs, Plan, Run};
 use crate::target::Target;
 use crate::threads::part;
 
-/// The positions of the factors among a call's inputs, and of their zero points among its scalars.
+/// The positions of the factors among a call's inputs.
 const LHS: usize = 0;
 const RHS: usize = 1;
 
@@ -44,9 +43,8 @@ type PerAxis<T> = SmallVec<[T; 6]>;
 /// The shapes of a product. Strides count elements; they may be negative, or zero to broadcast.
 #[derive(Clone, Copy, Debug)]
 pub struct GemmShape<'a> {
-    /// The types of `A`, `B` and `C`: the same float or integer type, or two 8-bit integer types
-    /// and `i32`.
-    pub types: [ElementType; 3],
+    /// Of all three matrices: `f32`, `f64` or an integer type.
+    pub element: ElementType,
     pub batch: &'a [usize],
     pub m: usize,
     pub n: usize,
@@ -87,9 +85,7 @@ struct BlockSize {
 
 /// A planned product.
 ///
-/// The scalars of a call, if any, are the zero points of two 8-bit factors, within their types'
-/// ranges; a packed factor has its own. No scratch is needed for a packed operand of any but an
-/// 8-bit product, if the left operand's rows are contiguous.
+/// No scratch is needed for a packed operand, if the left operand's rows are contiguous.
 #[derive(Clone, Debug)]
 pub struct Gemm {
     kernels: Microkernels,
@@ -116,12 +112,12 @@ pub struct Gemm {
 
 impl Gemm {
     pub fn new(shape: &GemmShape) -> Result<Self, Error> {
-        let GemmShape { types, batch, m, n, k, lhs_strides, rhs } = *shape;
+        let GemmShape { element, batch, m, n, k, lhs_strides, rhs } = *shape;
         let kernels = match rhs {
             Rhs::Packed(packed) => packed.kernels,
-            Rhs::Strided(_) => Microkernels::new(types)?,
+            Rhs::Strided(_) => Microkernels::new(element)?,
         };
-        let size = types[LHS].size();
+        let size = element.size();
         let in_bytes = |stride: &isize| stride * size as isize;
         let lhs_shape = batched(batch, m, k);
         let lhs_span = span(&lhs_shape, lhs_strides, size)?;
@@ -176,9 +172,6 @@ impl Gemm {
         if let Rhs::Packed(packed) = rhs {
             return RhsAccess::Packed(packed.clone());
         }
-        if self.kernels.elements_per_unit > 1 {
-            return RhsAccess::Copied;
-        }
         let unit = self.kernels.unit() as isize;
         let is_thin = self.n.min(self.rows_per_matrix) <= MAX_DOT_COLUMNS;
         if self.rhs_row_step == unit && is_thin && self.kernels.has_dot(self.k) {
@@ -194,12 +187,11 @@ impl Gemm {
     fn choose_block(&self) -> BlockSize {
         let Target { l1_block_bytes, l2_block_bytes, .. } = Target::host();
         let unit = self.kernels.unit();
-        let per_unit = self.kernels.elements_per_unit;
-        let depth = even_block_size(self.k, MAX_DEPTH * per_unit, DEPTH_ALIGNMENT * per_unit);
-        let depth_bytes = self.kernels.units(depth) * unit;
+        let depth = even_block_size(self.k, MAX_DEPTH, DEPTH_ALIGNMENT);
+        let depth_bytes = depth * unit;
 
         let is_copied = matches!(self.rhs_access, RhsAccess::Copied);
-        let rhs_units = self.k.saturating_mul(self.n) / per_unit;
+        let rhs_units = self.k.saturating_mul(self.n);
         let max_height = if !is_copied && rhs_units <= l2_block_bytes / 2 / unit {
             // The right operand stays in cache, so blocks can be small enough for the epilogue to
             // find them in the first level.
@@ -231,9 +223,9 @@ impl Gemm {
 
     fn reserve_scratch(&mut self) -> Result<(), Error> {
         let unit = self.kernels.unit();
-        let depth = self.kernels.units(self.block.depth);
+        let depth = self.block.depth;
         let has_strided_rows = self.lhs_column_step != unit as isize && self.k > 1;
-        if self.kernels.elements_per_unit > 1 || has_strided_rows {
+        if has_strided_rows {
             let bytes = checked_size([self.block.height, depth, unit])?;
             self.lhs_scratch = bytes.next_multiple_of(CACHE_LINE);
         }
@@ -326,7 +318,7 @@ fn packed_steps(packed: &PackedMatrix, shape: &GemmShape) -> Result<PerAxis<isiz
     let missing_axes = shape.batch.len().checked_sub(batch.len()).ok_or(mismatch)?;
     let mut extents = batch.iter().zip(&shape.batch[missing_axes..]);
     let broadcasts = extents.all(|(&own, &wanted)| own == 1 || own == wanted);
-    if packed.kernels.types != shape.types || matrix != [shape.k, shape.n] || !broadcasts {
+    if packed.kernels.element != shape.element || matrix != [shape.k, shape.n] || !broadcasts {
         return Err(mismatch);
     }
     let batch_steps =

@@ -16,8 +16,7 @@
 //!   copied.
 //! - The right operand is read in *panels*, as a rule two vectors wide. *Packing* copies it so that
 //!   each panel is contiguous.
-//! - The *depth* is the axis that is summed over. It is counted in *units*, each as large as an
-//!   element of the output: one element of an operand, or two or four of an 8-bit one.
+//! - The *depth* is the axis that is summed over. A *unit* is one element, of any of the three.
 //!
 //! The order in which an element's sum is taken does not depend on the shape of the tile that holds
 //! it. So neither does a result depend on how the output is cut into blocks, or on the threads.
@@ -29,6 +28,7 @@ mod dot;
 mod job;
 mod lanes;
 mod packing;
+mod quads;
 mod selection;
 mod tile;
 
@@ -36,6 +36,7 @@ pub(super) use buffer::Buffer;
 pub(super) use copy::StridedMatrix;
 pub(super) use job::{Job, Microkernel, Panels, Prefetch, Prefetcher, Row, Rows, Segment};
 pub(super) use packing::{MAX_DOT_COLUMNS, PanelLayout};
+pub(super) use quads::{QUAD, STEP_ROWS, in_each_byte, read_quads};
 pub(super) use selection::Microkernels;
 
 /// The most rows that the microkernels are given at once.

@@ -52,10 +52,9 @@ pub trait Plan: Debug + Send + Sync {
             output: call.output.start,
             scratch: call.scratch.as_mut_ptr().cast(),
         };
-        let Call { scalars, threads, epilogue, should_stop, .. } = call;
+        let Call { threads, epilogue, should_stop, .. } = call;
         // SAFETY: the buffers have been checked, and are borrowed for the whole call.
-        let mut run =
-            unsafe { Run::new(needs, addresses, scalars, threads, epilogue, should_stop) };
+        let mut run = unsafe { Run::new(needs, addresses, &[], threads, epilogue, should_stop) };
         self.execute(&mut run)
     }
 }
@@ -66,7 +65,7 @@ pub struct Needs {
     /// For each input, the bytes that are read, counted from its first element. A packed input has
     /// none.
     pub inputs: SmallVec<[Range<isize>; MAX_INLINE_INPUTS]>,
-    /// The bytes of the output.
+    /// The bytes of the output, or none if the plan stages its result for an epilogue.
     pub output: usize,
     /// Scratch bytes for the whole run. A multiple of [`CACHE_LINE`].
     pub(crate) shared_scratch: usize,
@@ -96,8 +95,6 @@ pub struct Call<'a> {
     pub output: Output<'a>,
     /// At least [`Needs::scratch_bytes`] for these threads.
     pub scratch: &'a mut [MaybeUninit<u8>],
-    /// The integers that the kernel takes for each run.
-    pub scalars: &'a [i64],
     pub threads: &'a Threads,
     pub epilogue: Option<Epilogue<'a>>,
     /// Polled, from any worker, before each block: from a microsecond to a few milliseconds apart.
@@ -125,10 +122,24 @@ impl<'a> Output<'a> {
     }
 }
 
-/// Called as `(worker, rows, columns)`, exactly once for each block of the output, when the block
-/// is finished and still in cache. `worker` is below [`Threads::count`], and belongs to one thread
-/// for the whole run.
-pub type Epilogue<'a> = &'a (dyn Fn(usize, Range<usize>, Range<usize>) + Sync);
+/// Called as `(worker, rows, columns, staged)`, exactly once for each block of the result, when the
+/// block is finished and still in cache. `worker` is below [`Threads::count`], and belongs to one
+/// thread for the whole run.
+pub type Epilogue<'a> = &'a (dyn Fn(usize, Range<usize>, Range<usize>, Staged) + Sync);
+
+/// A block in scratch memory, from a kernel that leaves it to the epilogue to write the output.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Staged {
+    pub start: *const u8,
+    /// The elements from one row to the next.
+    pub pitch: usize,
+}
+
+impl Staged {
+    /// For a block that is in the output already.
+    pub const NONE: Self = Self { start: std::ptr::null(), pitch: 0 };
+}
 
 /// Where the memory of a run is.
 pub(crate) struct Addresses<'a> {
@@ -212,6 +223,20 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// `count` elements of the shared scratch from a byte offset on, filled with zeros.
+    ///
+    /// # Safety
+    /// The plan must have reserved them, and nothing else may use them for `'a`.
+    pub(crate) unsafe fn zeroed_scratch<T: Pod>(
+        &self,
+        offset: usize,
+        count: usize,
+        pacer: &mut Pacer,
+    ) -> Result<&'a mut [T], Error> {
+        // SAFETY: the caller's promise.
+        unsafe { zeroed(self.shared_scratch.add(offset), count * size_of::<T>(), pacer) }
+    }
+
     /// How many threads share the run.
     #[inline]
     pub(crate) fn workers(&self) -> usize {
@@ -256,8 +281,20 @@ impl<'a> Run<'a> {
     /// Hands a finished block of the output to the epilogue.
     #[inline]
     pub(crate) fn finish(&self, worker: usize, rows: Range<usize>, columns: Range<usize>) {
+        self.finish_staged(worker, rows, columns, Staged::NONE);
+    }
+
+    /// Hands the epilogue a finished block that is not in the output.
+    #[inline]
+    pub(crate) fn finish_staged(
+        &self,
+        worker: usize,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        staged: Staged,
+    ) {
         if let Some(epilogue) = self.epilogue {
-            epilogue(worker, rows, columns);
+            epilogue(worker, rows, columns, staged);
         }
     }
 }

@@ -251,6 +251,17 @@ primitives! {
             vreinterpretq_u32_s32(vpaddq_s32(low, vmull_high_s16(a, b)))
         },
     }
+    /// The first and third bytes of each word, and the other two, as `i16`s with their signs.
+    fn signed_bytes(a: Self::Words) -> [Self::Words; 2] {
+        sse2: [_mm_srai_epi16::<8>(_mm_slli_epi16::<8>(a)), _mm_srai_epi16::<8>(a)],
+        avx2: [_mm256_srai_epi16::<8>(_mm256_slli_epi16::<8>(a)), _mm256_srai_epi16::<8>(a)],
+        avx512: [_mm512_srai_epi16::<8>(_mm512_slli_epi16::<8>(a)), _mm512_srai_epi16::<8>(a)],
+        neon: {
+            let halves = vreinterpretq_s16_u32(a);
+            let even = vshrq_n_s16::<8>(vshlq_n_s16::<8>(halves));
+            [vreinterpretq_u32_s16(even), vreinterpretq_u32_s16(vshrq_n_s16::<8>(halves))]
+        },
+    }
 
     // Conversions.
 
@@ -408,6 +419,64 @@ primitives! {
         avx2: _mm256_maskstore_ps(to.cast(), first_of_eight(len), a),
         avx512: _mm512_mask_storeu_ps(to.cast(), first_of_sixteen(len), a),
         neon: write_up_to_four(to, (&raw const a).cast(), len),
+    }
+    /// Reads a `u8` into each lane.
+    fn load_bytes(from: *const u8) -> Self::Words {
+        sse2: {
+            let zero = _mm_setzero_si128();
+            _mm_unpacklo_epi16(_mm_unpacklo_epi8(_mm_loadu_si32(from), zero), zero)
+        },
+        avx2: _mm256_cvtepu8_epi32(_mm_loadu_si64(from)),
+        avx512: _mm512_cvtepu8_epi32(_mm_loadu_si128(from.cast())),
+        neon: {
+            let bytes = vcreate_u8(from.cast::<u32>().read_unaligned().into());
+            vmovl_u16(vget_low_u16(vmovl_u8(bytes)))
+        },
+    }
+    /// Writes the lowest byte of each lane.
+    fn store_bytes(to: *mut u8, a: Self::Words) {
+        sse2: {
+            let low = _mm_and_si128(a, _mm_set1_epi32(0xff));
+            let halves = _mm_packs_epi32(low, low);
+            _mm_storeu_si32(to, _mm_packus_epi16(halves, halves))
+        },
+        avx2: {
+            let low = _mm256_and_si256(a, _mm256_set1_epi32(0xff));
+            let upper = _mm256_extracti128_si256::<1>(low);
+            let halves = _mm_packs_epi32(_mm256_castsi256_si128(low), upper);
+            _mm_storeu_si64(to, _mm_packus_epi16(halves, halves))
+        },
+        avx512: _mm_storeu_si128(to.cast(), _mm512_cvtepi32_epi8(a)),
+        neon: {
+            let halves = vmovn_u32(a);
+            let bytes = vreinterpret_u32_u8(vmovn_u16(vcombine_u16(halves, halves)));
+            to.cast::<u32>().write_unaligned(vget_lane_u32::<0>(bytes))
+        },
+    }
+    /// Reads a `u16` into each lane.
+    fn load_halves(from: *const u8) -> Self::Words {
+        sse2: _mm_unpacklo_epi16(_mm_loadu_si64(from), _mm_setzero_si128()),
+        avx2: _mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast())),
+        avx512: _mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast())),
+        neon: vmovl_u16(from.cast::<uint16x4_t>().read_unaligned()),
+    }
+    /// Reads an `f16` into each lane.
+    fn load_f16(from: *const u8) -> Self::F32 {
+        sse2: {
+            // With its fields in their new places, the magnitude is too small by the difference
+            // of the biases. Scaling it also normalises a subnormal.
+            let bits = Self::load_halves(from);
+            let magnitude = _mm_and_si128(bits, _mm_set1_epi32(0x7fff));
+            let sign = _mm_slli_epi32::<16>(_mm_xor_si128(bits, magnitude));
+            let moved = _mm_castsi128_ps(_mm_slli_epi32::<13>(magnitude));
+            let scaled = _mm_mul_ps(moved, _mm_set1_ps((1_u128 << 112) as f32));
+            let is_special = _mm_cmpgt_epi32(magnitude, _mm_set1_epi32(0x7bff));
+            let exponent = _mm_and_si128(is_special, _mm_set1_epi32(0x7f80_0000));
+            _mm_or_ps(scaled, _mm_castsi128_ps(_mm_or_si128(sign, exponent)))
+        },
+        avx2: _mm256_cvtph_ps(_mm_loadu_si128(from.cast())),
+        avx512: _mm512_cvtph_ps(_mm256_loadu_si256(from.cast())),
+        neon: vcvt_f32_f16(from.cast::<float16x4_t>().read_unaligned()),
     }
 }
 

@@ -206,6 +206,16 @@ impl<S: Isa> Floats<S> {
         unsafe { S::store_first(to, self.0, len) }
     }
 
+    /// Reads an `f16` into each lane.
+    ///
+    /// # Safety
+    /// That many must be readable, at any alignment.
+    #[inline(always)]
+    pub unsafe fn load_f16(simd: S, from: *const u8) -> Self {
+        // SAFETY: the caller's promise, and the token.
+        Self(unsafe { S::load_f16(from) }, simd)
+    }
+
     #[inline(always)]
     pub fn simd(self) -> S {
         self.1
@@ -342,6 +352,59 @@ impl<S: Isa> Doubles<S> {
 }
 
 impl<S: Isa> Words<S> {
+    /// Reads one word into every lane.
+    ///
+    /// # Safety
+    /// It must be readable, at any alignment.
+    #[inline(always)]
+    pub unsafe fn splat_at(simd: S, from: *const u8) -> Self {
+        // SAFETY: the caller's promise.
+        Self::splat(simd, unsafe { from.cast::<u32>().read_unaligned() })
+    }
+
+    /// Reads a `u8` into each lane.
+    ///
+    /// # Safety
+    /// That many must be readable.
+    #[inline(always)]
+    pub unsafe fn load_bytes(simd: S, from: *const u8) -> Self {
+        // SAFETY: the caller's promise, and the token.
+        Self(unsafe { S::load_bytes(from) }, simd)
+    }
+
+    /// Writes the lowest byte of each lane.
+    ///
+    /// # Safety
+    /// That many must be writable.
+    #[inline(always)]
+    pub unsafe fn store_bytes(self, to: *mut u8) {
+        // SAFETY: the caller's promise, and the token.
+        unsafe { S::store_bytes(to, self.0) }
+    }
+
+    /// Reads a `u16` into each lane.
+    ///
+    /// # Safety
+    /// That many must be readable, at any alignment.
+    #[inline(always)]
+    pub unsafe fn load_halves(simd: S, from: *const u8) -> Self {
+        // SAFETY: the caller's promise, and the token.
+        Self(unsafe { S::load_halves(from) }, simd)
+    }
+
+    /// The first and third bytes of each word, and the other two, as `i16`s with their signs.
+    #[inline(always)]
+    pub fn signed_bytes(self) -> [Self; 2] {
+        let [even, odd] = primitive!(self, signed_bytes(self.0));
+        [Self(even, self.1), Self(odd, self.1)]
+    }
+
+    /// Takes each word as two `i16`s, and sums them.
+    #[inline(always)]
+    pub fn sum_halves(self) -> Self {
+        self.half_products(0x0001_0001)
+    }
+
     #[inline(always)]
     pub fn equal(self, other: impl Operand<Self>) -> Mask<S> {
         Mask(primitive!(self, equal_words(self.0, other.to_vector(self).0)), self.1)
@@ -431,20 +494,5 @@ impl<S: Isa> Not for Mask<S> {
     #[inline(always)]
     fn not(self) -> Self {
         Self(primitive!(self, not(self.0)), self.1)
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-impl Words<super::Avx2> {
-    /// Sums the products of unsigned and signed bytes, first four at a time in 16 bits.
-    #[inline(always)]
-    pub fn quad_sums(unsigned: [Self; 2], signed: [Self; 2]) -> Self {
-        use std::arch::x86_64::{_mm256_add_epi16, _mm256_maddubs_epi16};
-        // SAFETY: a token exists.
-        let halves = unsafe {
-            let first = _mm256_maddubs_epi16(unsigned[0].0, signed[0].0);
-            _mm256_add_epi16(first, _mm256_maddubs_epi16(unsigned[1].0, signed[1].0))
-        };
-        Self(halves, unsigned[0].1).half_products(0x0001_0001)
     }
 }

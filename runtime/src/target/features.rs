@@ -74,6 +74,19 @@ features! {
 const X86_64_V3: Features = X86_64_V1.union(ADDED_BY_V3);
 const X86_64_V4: Features = X86_64_V3.union(ADDED_BY_V4);
 
+/// Each value of `TENON_ISA` on this architecture, and what it allows.
+pub(super) const CAPS: &[(&str, Features)] = if cfg!(target_arch = "aarch64") {
+    &[("neon", ARMV8)]
+} else {
+    &[
+        ("sse2", X86_64_V1),
+        ("avx2", X86_64_V3),
+        ("alderlake", X86_64_V3.union(Features::of(&[Feature::AvxVnni]))),
+        ("skylake", X86_64_V4),
+        ("avx512", X86_64_V4.union(X86_64_OPTIONAL)),
+    ]
+};
+
 impl Feature {
     const fn bit(self) -> u64 {
         1 << self as u32
@@ -103,12 +116,8 @@ impl Features {
         }
     }
 
-    /// Those that may be used under a cap.
-    pub(super) fn capped(self, cap: Isa) -> Self {
-        let allowed = match cap {
-            Isa::Sse2 | Isa::Avx2 | Isa::Neon => Self::typical(cap),
-            Isa::Avx512 => X86_64_V4.union(X86_64_OPTIONAL),
-        };
+    /// Those of them that a cap allows.
+    pub(super) fn within(self, allowed: Self) -> Self {
         Self(self.0 & allowed.0)
     }
 
@@ -154,21 +163,28 @@ impl fmt::Debug for Features {
 }
 
 #[cfg(test)]
+#[cfg(target_arch = "x86_64")]
 mod tests {
     use super::*;
 
+    fn capped(features: Features, cap: &str) -> Features {
+        features.within(CAPS.iter().find(|(name, _)| *name == cap).unwrap().1)
+    }
+
     #[test]
-    fn cascade_lake_has_avx512_and_keeps_its_vnni() {
+    fn cascade_lake_has_avx512_and_vnni() {
         let features = X86_64_V4.union(Features::of(&[Feature::Avx512Vnni]));
         assert_eq!(features.isa(), Isa::Avx512);
-        assert!(features.capped(Isa::Avx512).contains(Feature::Avx512Vnni));
+        assert_eq!(capped(features, "avx512"), features);
+        assert_eq!(capped(features, "skylake"), X86_64_V4);
     }
 
     #[test]
     fn a_cap_takes_features_away_and_adds_none() {
         let alder_lake = X86_64_V3.union(Features::of(&[Feature::AvxVnni]));
-        assert_eq!(alder_lake.capped(Isa::Avx512), alder_lake);
-        assert_eq!(alder_lake.capped(Isa::Avx2), X86_64_V3);
-        assert_eq!(alder_lake.capped(Isa::Sse2), X86_64_V1);
+        assert_eq!(capped(alder_lake, "avx512"), alder_lake);
+        assert_eq!(capped(alder_lake, "alderlake"), alder_lake);
+        assert_eq!(capped(alder_lake, "avx2"), X86_64_V3);
+        assert_eq!(capped(alder_lake, "sse2"), X86_64_V1);
     }
 }

@@ -145,7 +145,6 @@ impl Problem {
             inputs: &self.inputs.each_ref().map(|input| &*input.bytes),
             output: Output::new(&mut output),
             scratch: &mut vec![MaybeUninit::new(0xff); plan.needs().scratch_bytes(threads)],
-            scalars: &[],
             threads,
             epilogue: None,
             should_stop: None,

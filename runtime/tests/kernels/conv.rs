@@ -140,7 +140,6 @@ impl Problem {
         let case = Case {
             plan: &conv,
             operands: [&x.bytes, &w.bytes],
-            scalars: &[],
             output: [
                 self.batch * self.output.iter().product::<usize>(),
                 self.filter().output_channels,

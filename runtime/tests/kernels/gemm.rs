@@ -1,116 +1,64 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
-use tenon_element::ElementType::{self, F16, F32, F64, I8, I16, I32, I64, U8, U32};
+use tenon_element::ElementType::{self, F16, F32, F64, I8, I16, I32, I64, U32};
 use tenon_runtime::kernels::gemm::{Gemm, GemmShape, PackedMatrix, Rhs};
 use tenon_runtime::kernels::{Call, Error, Plan};
 use tenon_runtime::threads::Threads;
 
-use crate::harness::{Case, View, encode, integer, plain_call};
+use crate::harness::{Case, View, encode, plain_call};
 
-fn multiply(product: &GemmShape, operands: [&View; 2], zero_points: [i32; 2]) -> Vec<u8> {
+fn multiply(product: &GemmShape, operands: [&View; 2]) -> Vec<u8> {
     let gemm = Gemm::new(product).unwrap();
     let case = Case {
         plan: &gemm,
         operands: operands.map(|view| &view.bytes[..]),
-        scalars: &zero_points.map(i64::from),
         output: [
             product.batch.iter().product::<usize>() * product.m,
             product.n,
-            product.types[2].size(),
+            product.element.size(),
         ],
     };
     case.result()
 }
 
 /// Compares both ways to give the right operand with the definition, in a random layout.
-fn check(rng: &mut Rng, types: [ElementType; 3], batch: &[usize], [m, k, n]: [usize; 3]) {
+fn check(rng: &mut Rng, element: ElementType, batch: &[usize], [m, k, n]: [usize; 3]) {
     let rhs_shape = [batch, &[k, n]].concat();
-    let a = View::random(rng, types[0], &[batch, &[m, k]].concat());
-    let b = View::random(rng, types[1], &rhs_shape);
-    let zeros =
-        [0, 1].map(|side| if types[0] == types[2] { 0.0 } else { integer(rng, types[side]) });
-    check_views(types, batch, [m, k, n], [&a, &b], zeros);
-}
-
-fn check_views(
-    types: [ElementType; 3],
-    batch: &[usize],
-    [m, k, n]: [usize; 3],
-    [a, b]: [&View; 2],
-    zeros: [f64; 2],
-) {
-    let rhs_shape = [batch, &[k, n]].concat();
+    let a = View::random(rng, element, &[batch, &[m, k]].concat());
+    let b = View::random(rng, element, &rhs_shape);
     let mut expected = Vec::new();
     for row in 0..batch.iter().product::<usize>() * m {
         for column in 0..n {
-            let term = |i| {
-                (a.values[row * k + i] - zeros[0])
-                    * (b.values[(row / m * k + i) * n + column] - zeros[1])
-            };
-            expected.extend(encode(types[2], (0..k).fold(0.0, |sum, i| sum + term(i))));
+            let term = |i| a.values[row * k + i] * b.values[(row / m * k + i) * n + column];
+            expected.extend(encode(element, (0..k).fold(0.0, |sum, i| sum + term(i))));
         }
     }
-    let packed =
-        PackedMatrix::new(types, &rhs_shape, &b.strides, &b.bytes, zeros[1] as i32).unwrap();
+    let packed = PackedMatrix::new(element, &rhs_shape, &b.strides, &b.bytes).unwrap();
     for rhs in [Rhs::Strided(&b.strides), Rhs::Packed(&packed)] {
-        let product = GemmShape { types, batch, m, n, k, lhs_strides: &a.strides, rhs };
-        assert!(
-            multiply(&product, [a, b], zeros.map(|zero| zero as i32)) == expected,
-            "{product:?}"
-        );
+        let product = GemmShape { element, batch, m, n, k, lhs_strides: &a.strides, rhs };
+        assert!(multiply(&product, [&a, &b]) == expected, "{product:?}");
     }
 }
 
-fn check_random(types: &[[ElementType; 3]], count: usize) {
+fn check_random(elements: &[ElementType], count: usize) {
     let mut rng = Rng::with_seed(1);
-    for &types in types.iter().cycle().take(count) {
+    for &element in elements.iter().cycle().take(count) {
         let batch: Vec<_> = (0..rng.usize(..3)).map(|_| rng.usize(1..4)).collect();
         let extents =
             [0; 3].map(|_| [rng.usize(..4), rng.usize(1..20), rng.usize(1..80)][rng.usize(..3)]);
-        check(&mut rng, types, &batch, extents);
+        check(&mut rng, element, &batch, extents);
     }
 }
 
 #[test]
 fn singles_match_the_definition() {
-    check_random(&[[F32; 3]], 400);
+    check_random(&[F32], 400);
 }
 
 #[test]
 fn other_types_match_the_definition_and_wrap() {
-    check_random(&[[F64; 3], [I8; 3], [I16; 3], [I32; 3], [U32; 3], [I64; 3]], 120);
-}
-
-#[test]
-fn bytes_are_exact_less_their_zero_points() {
-    check_random(&[[U8, I8, I32], [U8, U8, I32], [I8, I8, I32], [I8, U8, I32]], 160);
-}
-
-/// Such weights get the narrow form, where a machine has one. The largest factors would expose an
-/// overflow.
-#[test]
-fn small_weights_with_a_few_large_ones_are_exact() {
-    let mut rng = Rng::with_seed(4);
-    let shapes = [[1, 5, 1], [7, 333, 37], [2, 3201, 17], [250, 40, 150], [5, 64, 700]];
-    for (types, [m, k, n]) in [[U8, I8, I32], [I8, U8, I32]]
-        .into_iter()
-        .flat_map(|types| shapes.map(|shape| (types, shape)))
-    {
-        let [top, middle] = if types[0] == U8 { [255.0, 0.0] } else { [127.0, 128.0] };
-        let a = View::contiguous(types[0], &[m, k], || {
-            if rng.bool() { top } else { integer(&mut rng, types[0]) }
-        });
-        let weight = || {
-            if rng.usize(..800) == 0 {
-                integer(&mut rng, types[1])
-            } else {
-                middle + f64::from(rng.i8(-40..=40))
-            }
-        };
-        let b = View::contiguous(types[1], &[k, n], weight);
-        check_views(types, &[], [m, k, n], [&a, &b], [integer(&mut rng, types[0]), middle + 1.0]);
-    }
+    check_random(&[F64, I8, I16, I32, U32, I64], 120);
 }
 
 #[test]
@@ -119,12 +67,13 @@ fn products_of_many_blocks_and_passes_match_the_definition() {
     for extents in
         [[1, 1601, 75], [7, 1601, 35], [301, 9, 131], [250, 790, 2], [2, 21, 2999], [29, 400, 131]]
     {
-        for types in [[F32; 3], [F32; 3], [U8, I8, I32]] {
-            check(&mut rng, types, &[], extents);
+        // Twice, in other layouts.
+        for _ in 0..2 {
+            check(&mut rng, F32, &[], extents);
         }
     }
-    check(&mut rng, [F32; 3], &[37, 3], [5, 9, 17]);
-    check(&mut rng, [F32; 3], &[2, 0], [5, 9, 17]);
+    check(&mut rng, F32, &[37, 3], [5, 9, 17]);
+    check(&mut rng, F32, &[2, 0], [5, 9, 17]);
 }
 
 #[test]
@@ -138,8 +87,8 @@ fn rounding_depends_neither_on_the_threads_nor_on_alignment() {
             let b = View::new(F32, &[k, n], &order, &[1, 1], || rng.f64());
             let rhs = Rhs::Strided(&b.strides);
             let product =
-                GemmShape { types: [F32; 3], batch: &[], m, n, k, lhs_strides: &a.strides, rhs };
-            let expected = multiply(&product, [&a, &b], [0; 2]);
+                GemmShape { element: F32, batch: &[], m, n, k, lhs_strides: &a.strides, rhs };
+            let expected = multiply(&product, [&a, &b]);
 
             let gemm = Gemm::new(&product).unwrap();
             for (shift, threads) in [(4, Threads::new(2)), (21, Threads::new(16))] {
@@ -158,7 +107,7 @@ fn rounding_depends_neither_on_the_threads_nor_on_alignment() {
 }
 
 const ROW_BY_COLUMN: GemmShape = GemmShape {
-    types: [F32; 3],
+    element: F32,
     batch: &[],
     m: 1,
     n: 1,
@@ -183,11 +132,9 @@ fn a_long_sum_stops_when_asked() {
 
 #[test]
 fn an_endless_sum_of_broadcast_operands_stops_when_asked() {
-    for (types, m, n) in
-        [([F32; 3], 1, 1), ([F32; 3], 30, 70), ([F64; 3], 2, 2), ([U8, I8, I32], 5, 20)]
-    {
+    for (element, m, n) in [(F32, 1, 1), (F32, 30, 70), (F64, 2, 2), (I32, 5, 20)] {
         let product = GemmShape {
-            types,
+            element,
             batch: &[],
             m,
             n,
@@ -213,14 +160,14 @@ fn an_endless_sum_of_broadcast_operands_stops_when_asked() {
 #[test]
 fn bad_shapes_and_buffers_are_refused() {
     let error = |product| Gemm::new(&product).unwrap_err();
-    assert_eq!(error(GemmShape { types: [F16; 3], ..ROW_BY_COLUMN }), Error::Unsupported([F16; 3]));
+    assert_eq!(error(GemmShape { element: F16, ..ROW_BY_COLUMN }), Error::Unsupported(F16));
     assert_eq!(error(GemmShape { m: 1 << 40, n: 1 << 40, ..ROW_BY_COLUMN }), Error::TooLarge);
     assert_eq!(
         error(GemmShape { lhs_strides: &[0, isize::MIN], ..ROW_BY_COLUMN }),
         Error::TooLarge
     );
     assert!(matches!(error(GemmShape { lhs_strides: &[1], ..ROW_BY_COLUMN }), Error::Invalid(_)));
-    let packed = PackedMatrix::new([F32; 3], &[1, 1], &[1, 1], &[0; 4], 0).unwrap();
+    let packed = PackedMatrix::new(F32, &[1, 1], &[1, 1], &[0; 4]).unwrap();
     assert!(matches!(
         error(GemmShape { rhs: Rhs::Packed(&packed), ..ROW_BY_COLUMN }),
         Error::Invalid(_)

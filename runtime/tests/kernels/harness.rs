@@ -110,7 +110,6 @@ pub fn integer(rng: &mut Rng, element: ElementType) -> f64 {
 pub struct Case<'a> {
     pub plan: &'a dyn Plan,
     pub operands: [&'a [u8]; 2],
-    pub scalars: &'a [i64],
     /// The rows, the columns and the element size of the output.
     pub output: [usize; 3],
 }
@@ -134,7 +133,7 @@ impl Case<'_> {
         let start = memory.as_mut_ptr().wrapping_add(MARGIN);
         let address = start.expose_provenance();
         let seen = Mutex::new(vec![None; len]);
-        let epilogue = |worker: usize, rows: Range<usize>, block: Range<usize>| {
+        let epilogue = |worker: usize, rows: Range<usize>, block: Range<usize>, _| {
             assert!(
                 worker < threads.count()
                     && block.end <= columns
@@ -164,7 +163,6 @@ impl Case<'_> {
                 inputs: &self.operands,
                 output,
                 scratch,
-                scalars: self.scalars,
                 threads,
                 epilogue,
                 should_stop: None,
@@ -189,13 +187,5 @@ pub fn plain_call<'a>(
     threads: &'a Threads,
 ) -> Call<'a> {
     let output = Output::new(output);
-    Call {
-        inputs,
-        output,
-        scratch: &mut [],
-        scalars: &[],
-        threads,
-        epilogue: None,
-        should_stop: None,
-    }
+    Call { inputs, output, scratch: &mut [], threads, epilogue: None, should_stop: None }
 }

@@ -13,6 +13,7 @@ mod leaves;
 mod lists;
 mod motifs;
 mod products;
+mod quantized;
 mod reductions;
 mod systems;
 mod views;
@@ -57,7 +58,11 @@ const STEPS: &[(usize, Step)] = &[
     (2, Generator::softmax),
     (2, Generator::scan),
     (5, Generator::matmul),
-    (1, Generator::quantized_matmul),
+    (1, Generator::integer_matmul),
+    (1, Generator::integer_convolution),
+    (1, Generator::narrow_matmul),
+    (1, Generator::blocked_matmul),
+    (1, Generator::requantized),
     (3, Generator::convolution),
     (2, Generator::channels_first),
     (2, Generator::uneven_convolution),
@@ -86,6 +91,11 @@ const REWRITTEN: &[(usize, Step)] = &[
 /// The program of a seed.
 pub fn generate(seed: u64) -> Case {
     program(seed, STEPS)
+}
+
+/// As [`generate`], but of quantised ops and narrow weights alone.
+pub fn generate_quantized(seed: u64) -> Case {
+    program(seed, &[(1, Generator::any_quantized)])
 }
 
 /// As [`generate`], but mostly of ops that the passes rewrite.

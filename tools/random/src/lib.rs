@@ -15,7 +15,9 @@ mod shrink;
 pub use case::Case;
 pub use compare::{compare, compare_passes};
 pub use extents::ExtremeCase;
-pub use generate::{generate, generate_attention, generate_convolution, generate_rewritable};
+pub use generate::{
+    generate, generate_attention, generate_convolution, generate_quantized, generate_rewritable,
+};
 pub use shrink::shrink;
 
 /// How far a float may be from the interpreter's. The generator makes no value whose rounding

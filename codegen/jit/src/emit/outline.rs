@@ -6,7 +6,7 @@
 
 use cranelift_codegen::ir::{self, types};
 use tenon_ir::{OpId, Region, Value};
-use tenon_runtime::exec::routines;
+use tenon_runtime::exec::{layout, routines};
 
 use super::bindings::{Binding, Buffer, Owner};
 use super::{Emitter, Result};
@@ -54,6 +54,9 @@ impl Emitter<'_> {
         for (&arg, bound) in func.args(region).iter().zip(inner.clif.bounds()) {
             inner.bind(arg, Numeric::index(bound));
         }
+        if let [_, _, _, _, pitch, block] = *func.args(region) {
+            inner.bind_staged_block(pitch, block);
+        }
         inner.region_with_frame(region)?;
         let (clif, sites) = inner.finish();
 
@@ -61,6 +64,19 @@ impl Emitter<'_> {
         let function = self.program.add_function(name, Body::Clif(clif.into()));
         let captures = self.clif.scratch_array(&environment).into();
         Ok(Outlined { function, captures, sites })
+    }
+
+    /// Binds the last arguments of an epilogue whose kernel stages its result. The calling
+    /// convention has no room for them, so they are in the context.
+    fn bind_staged_block(&mut self, pitch: Value, block: Value) {
+        let context = self.clif.context();
+        let elements = self.clif.read_word(context, layout::CONTEXT_STAGED_PITCH);
+        self.bind(pitch, Numeric::index(elements));
+        let address = self.clif.read_word(context, layout::CONTEXT_STAGED_START).into();
+        let element = self.element_of(block);
+        // As that of a `loop.advance`, its extent means nothing.
+        let extents = [Scalar::ZERO].into_iter().collect();
+        self.bind(block, Buffer { element, address, owner: Owner::Nobody, extents });
     }
 
     /// What a region reads from outside, and the buffers of the constants within it. A vector from

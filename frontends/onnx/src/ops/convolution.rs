@@ -158,19 +158,18 @@ pub(super) fn biased<'b>(y: Val<'b>, bias: Option<Val<'b>>) -> Result<Val<'b>> {
 
 pub(super) fn conv<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, weights] = node.first()?;
+    Ok(channels_first(biased(convolve(node, x, weights)?, node.optional_operand(2))?))
+}
+
+/// The convolution that a node's attributes describe. The result has its channels last.
+pub(super) fn convolve<'b>(node: &Node<'b>, x: Val<'b>, weights: Val<'b>) -> Result<Val<'b>> {
     let windows = kernel_windows(node, x, weights)?;
     window_counts(&spatial(x)?, &windows)?;
     let pads: Vec<_> = windows.iter().map(|window| (window.low, window.high)).collect();
     let perm = (2..weights.rank()?).chain([1, 0]).collect::<Vec<_>>();
     let (strides, dilations) = steps(&windows);
-    let y = channels_last(x).conv(
-        weights.transpose(&perm),
-        &pads,
-        &strides,
-        &dilations,
-        node.attr_or("group", 1)?,
-    );
-    Ok(channels_first(biased(y, node.optional_operand(2))?))
+    let groups = node.attr_or("group", 1)?;
+    Ok(channels_last(x).conv(weights.transpose(&perm), &pads, &strides, &dilations, groups))
 }
 
 fn conv_transpose<'b>(node: &Node<'b>) -> Result<Val<'b>> {

@@ -1,11 +1,10 @@
 //! Linear quantisation, and the products of quantised tensors.
 //!
-//! An integer product is written as one of `i32` differences, a form that fusion maps back to 8-bit
-//! routines.
+//! All is written in wide types, as `(cast(levels) - zero) * scale`. Fusion finds that form again,
+//! and has products read the levels.
 
 use std::convert::identity;
 
-use tenon_frontend_common::compose::Pooling;
 use tenon_frontend_common::operands::{reduce_all, scalar, shaped};
 use tenon_ir::ElementType::{self, F32, I32, U8};
 use tenon_ir::build::{Result, Val};
@@ -13,9 +12,7 @@ use tenon_ir::lower::{Lowering, Node};
 use tenon_ir::{Elementwise, ensure};
 
 use super::cast::saturating;
-use super::convolution::{
-    biased, channels_first, channels_last, kernel_windows, spatial, window_counts,
-};
+use super::convolution::{biased, channels_first, convolve};
 use super::operands::Settings;
 use super::{multi, op, stretched};
 
@@ -135,11 +132,16 @@ fn along_axis<'b>(node: &Node<'b>, parameter: Val<'b>, x: Val<'b>) -> Result<Val
     if block_size == 0 {
         return Ok(stretched(parameter.along(axis, x.rank()?), x));
     }
-    let extent = x.dim(axis);
+    let blocks = node.builder().iota(x.dim(axis)) / block_size;
+    Ok(per_block(node, parameter, x)?.take(axis, blocks, false))
+}
+
+/// A parameter that must have an element for each block of `x`.
+fn per_block<'b>(node: &Node<'b>, parameter: Val<'b>, x: Val<'b>) -> Result<Val<'b>> {
+    let axis = node.axis(x, 1)?;
     let mut blocks = x.dims()?;
-    blocks[axis] = extent.ceil_div(block_size);
-    let parameter = shaped(parameter, &blocks, "a blocked scale or zero point")?;
-    Ok(parameter.take(axis, node.builder().iota(extent) / block_size, false))
+    blocks[axis] = blocks[axis].ceil_div(node.attr::<usize>("block_size")?);
+    shaped(parameter, &blocks, "a blocked scale or zero point")
 }
 
 /// Rounds ties to even, adds the zero point and saturates, as a cast from a float does.
@@ -191,12 +193,37 @@ pub(super) fn quantize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 pub(super) fn dequantize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, scale] = node.first()?;
-    let mut levels = x.cast(F32);
-    if let Some(zero) = node.optional_operand(2) {
-        levels = levels - per_element(node, zero.cast(F32), x);
-    }
     let element = node.element_attr("output_dtype")?.unwrap_or(scale.element()?);
-    Ok((levels * per_element(node, scale.cast(F32), x)).cast(element))
+    // Whole blocks get an axis of their own, along which their parameters are simply broadcast.
+    let blocks = whole_blocks(node, x, scale)?;
+    let lay_out = |parameter: Val<'b>| match &blocks {
+        Some((axis, _)) => Ok(per_block(node, parameter.cast(F32), x)?.unsqueeze(&[axis + 1])),
+        None => Ok(per_element(node, parameter.cast(F32), x)),
+    };
+    let mut levels = blocks.as_ref().map_or(x, |(_, extents)| x.reshape(extents)).cast(F32);
+    if let Some(zero) = node.optional_operand(2) {
+        levels = levels - lay_out(zero)?;
+    }
+    let values = levels * lay_out(scale)?;
+    let values = if blocks.is_some() { values.reshape(&x.dims()?) } else { values };
+    Ok(values.cast(element))
+}
+
+/// If `x` is known to fall into whole blocks: their axis, and its extents with that split in two.
+fn whole_blocks<'b>(
+    node: &Node<'b>,
+    x: Val<'b>,
+    scale: Val<'b>,
+) -> Result<Option<(usize, Vec<Val<'b>>)>> {
+    let block_size = node.attr_or("block_size", 0usize)?;
+    if block_size == 0 || scale.count().as_int() == Some(1) {
+        return Ok(None);
+    }
+    let axis = node.axis(x, 1)?;
+    let extent = x.dim(axis);
+    let mut extents = x.dims()?;
+    extents.splice(axis..=axis, [extent / block_size, extent.like(block_size)]);
+    Ok(((extent % block_size).as_int() == Some(0)).then_some((axis, extents)))
 }
 
 fn dynamic_quantize<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
@@ -263,54 +290,10 @@ pub(super) fn centred_matmul([left, right]: [Levels; 2]) -> Result<Val> {
     Ok(left.centred(per_row)?.matmul(right.centred(identity)?))
 }
 
-/// The `i32` convolution of an input and weights, each less its zero point, as the product of each
-/// group's patches with its weights. The result has its channels last.
+/// The `i32` convolution of an input and weights, each less its zero point. The result has its
+/// channels last.
 fn centred_conv<'b>(node: &Node<'b>, [input, kernel]: [Levels<'b>; 2]) -> Result<Val<'b>> {
-    let b = node.builder();
-    let x = input.values;
-    let weights = kernel.values;
-    let windows = kernel_windows(node, x, weights)?;
-    let groups = node.positive("group", Some(1))?;
-    let rank = windows.len();
-    let filters = weights.dim(0);
-    let channels = weights.dim(1);
-    let message = "the input has {} channels, but the weights are for {}";
-    b.check(x.dim(1).equal(channels * groups), message, &[x.dim(1), channels * groups])?;
-    let mut extents = [vec![x.dim(0)], window_counts(&spatial(x)?, &windows)?].concat();
-    let places = b.product(&extents);
-    let taps = b.product(&spatial(weights)?);
-
-    // Padding with the zero point adds nothing to a sum. The patches have a window axis and a tap
-    // axis in turn; all the windows go first, then all the taps, then the channels.
-    let zero = input.zero.map_or(x.like(0), scalar);
-    let mut order = vec![0];
-    order.extend((1..2 * rank).step_by(2));
-    order.extend((2..=2 * rank).step_by(2));
-    order.push(2 * rank + 1);
-    let patches = channels_last(x)
-        .patches(1, &windows, zero)
-        .transpose(&order)
-        .reshape(&[places, taps, groups, channels]);
-
-    // Each group's weights are a matrix with one column per filter.
-    let group_filters = filters / groups;
-    let matrices = weights
-        .reshape(&[groups, group_filters, channels, taps])
-        .transpose(&[0, 3, 2, 1])
-        .reshape(&[groups, taps * channels, group_filters]);
-    let columns = Levels { values: matrices, ..kernel }
-        .centred(|zero| zero.reshape(&[groups, b.index(1), group_filters]))?;
-
-    let is_depthwise = channels.as_int() == Some(1) && groups.as_int() != Some(1);
-    let sums = if is_depthwise {
-        // These products are too short for a matrix routine.
-        let patches = Levels { values: patches, zero: Some(zero) }.centred(identity)?;
-        (patches * columns.transpose(&[1, 0, 2])).sum(&[1], false)
-    } else {
-        let rows = patches.transpose(&[2, 0, 1, 3]).reshape(&[groups, places, taps * channels]);
-        let rows = Levels { values: rows, zero: Some(zero) }.centred(identity)?;
-        rows.matmul(columns).transpose(&[1, 0, 2])
-    };
-    extents.push(filters);
-    Ok(sums.reshape(&extents))
+    let rank = kernel.values.rank()?;
+    let input = Levels { zero: input.zero.map(scalar), ..input };
+    convolve(node, input.centred(identity)?, kernel.centred(|zeros| zeros.along(0, rank))?)
 }

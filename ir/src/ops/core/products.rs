@@ -1,7 +1,7 @@
 //! Matrix products and convolutions.
 
 use super::guards;
-use crate::builder::{Error, Result, Val};
+use crate::builder::{Error, Result, Val, Vals};
 use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, attributes,
     with_static_shapes,
@@ -31,6 +31,12 @@ pub static MATMUL: Definition = Definition {
 fn matmul<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     let [left, right] = draft.exactly()?;
     let element = product_element(left, right)?;
+    Ok(Outcome::Tensor(element, matmul_extents(left, right)?))
+}
+
+/// Checks that two batches of matrices can be multiplied, and gives the extents of their product.
+pub(in crate::ops) fn matmul_extents<'b>(left: Val<'b>, right: Val<'b>) -> Result<Vals<'b>> {
+    let b = left.builder();
     let left_extents = left.extents()?;
     let right_extents = right.extents()?;
     let not_matrices =
@@ -39,21 +45,17 @@ fn matmul<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
         left_extents.split_last_chunk().ok_or_else(not_matrices)?;
     let (right_batch, &[right_depth, columns]) =
         right_extents.split_last_chunk().ok_or_else(not_matrices)?;
-    let mut extents = guards::same_extents(
-        draft.builder,
-        left_batch,
-        right_batch,
-        "the batches of a matrix product",
-    )?;
+    let mut extents =
+        guards::same_extents(b, left_batch, right_batch, "the batches of a matrix product")?;
     guards::same_extents(
-        draft.builder,
+        b,
         &[left_depth],
         &[right_depth],
         "the inner dimensions of a matrix product",
     )?;
     extents.extend([rows, columns]);
     guards::is_shape(&extents)?;
-    Ok(Outcome::Tensor(element, extents))
+    Ok(extents)
 }
 
 /// Cross-correlation of `x: [n, space.., c]` with `w: [window.., c / groups, m]`.
@@ -75,17 +77,29 @@ pub static CONV: Definition = Definition {
 fn conv<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(Op::Conv { strides, dilations, groups } = draft.op);
     let ([x, w], pads) = draft.leading()?;
-    let b = draft.builder;
     let element = product_element(x, w)?;
-    let rank = spatial_rank(x, w, pads, strides, dilations, *groups)?;
+    Ok(Outcome::Tensor(element, conv_extents(x, w, pads, strides, dilations, *groups)?))
+}
+
+/// Checks that `x` can be convolved with `w`, and gives the extents of the result.
+pub(in crate::ops) fn conv_extents<'b>(
+    x: Val<'b>,
+    w: Val<'b>,
+    pads: &[Val<'b>],
+    strides: &[usize],
+    dilations: &[usize],
+    groups: usize,
+) -> Result<Vals<'b>> {
+    let b = x.builder();
+    let rank = spatial_rank(x, w, pads, strides, dilations, groups)?;
     guards::are_sizes(pads, "an amount of padding")?;
 
     let channels = x.dim(rank + 1);
     let filters = w.dim(rank + 1);
     let expected =
-        guards::scaled_size(w.dim(rank), channels.like(*groups), "the number of channels")?;
+        guards::scaled_size(w.dim(rank), channels.like(groups), "the number of channels")?;
     b.check(channels.equal(expected), CHANNELS_DIFFER, &[channels, expected])?;
-    b.check((filters % *groups).equal(0), "{} filters do not divide into the groups", &[filters])?;
+    b.check((filters % groups).equal(0), "{} filters do not divide into the groups", &[filters])?;
 
     let mut extents = b.collect([x.dim(0)]);
     for (axis, sides) in pads.chunks(2).enumerate() {
@@ -95,7 +109,7 @@ fn conv<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     extents.push(filters);
     guards::are_sizes(&extents, "an extent of the output")?;
     guards::is_shape(&extents)?;
-    Ok(Outcome::Tensor(element, extents))
+    Ok(extents)
 }
 
 /// The transposed convolution of `x: [n, space.., c]` with `w: [window.., c, m / groups]`.

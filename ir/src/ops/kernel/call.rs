@@ -9,9 +9,9 @@ use crate::builder::{Error, Result};
 use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, attributes,
 };
-use crate::ops::library::{CallTypes, Input, Kernel, Layout, Scalars};
+use crate::ops::library::{CallTypes, Epilogue, Input, Kernel, Layout, Scalars};
 use crate::ops::site::{Site, compatible};
-use crate::{Attr, Attrs, Func, Level, Op, Region, TensorType, Type, Value, ensure};
+use crate::{Attr, Attrs, Dim, Func, Level, Op, Region, TensorType, Type, Value, ensure};
 
 /// Computes a `core` op into a destination, with the library kernel for it. The attributes are that
 /// op's, and the short form labels each group of operands:
@@ -20,14 +20,17 @@ use crate::{Attr, Attrs, Func, Level, Op, Region, TensorType, Type, Value, ensur
 /// %y = kernel.call matmul into(%0) a(%x) a_strides(32, 1) b(%w) b_strides(1, 32) : tensor<8x64xf32>
 /// ```
 ///
-/// An optional region, the epilogue, updates the finished destination, seen as a matrix with its
-/// last axis as the columns. What it takes depends on the function's level:
+/// A region, the [`Epilogue`], takes the finished result, seen as a matrix with its last axis as
+/// the columns. Its arguments depend on the function's level, and on whether the kernel stages its
+/// result:
 ///
-/// | level | arguments |
-/// | --- | --- |
-/// | `kernel` | `(row, column, destination)` |
-/// | `buffer` | `(row, column)` |
-/// | `loop` | `(row_begin, row_end, column_begin, column_end)` of a block |
+/// | level | in place | staged |
+/// | --- | --- | --- |
+/// | `kernel` | `(row, column, destination)` | `(row, column, element, destination)` |
+/// | `buffer` | `(row, column)` | `(row, column, element)` |
+/// | `loop` | `(row_begin, row_end, column_begin, column_end)` | those, `pitch` and `block` |
+///
+/// A staged `block` starts with its own first element, and its rows are `pitch` elements apart.
 pub static CALL: Definition = Definition {
     name: "kernel.call",
     signature: "(destination, (input, [strides..]).., indices.., scalars..) -> destination",
@@ -182,12 +185,13 @@ fn verify(site: &Site) -> Result<()> {
     for input in &call.inputs {
         site.are_indices(input.strides, "a stride")?;
     }
+    let types = call.types(site.func, callee)?;
     for (group, values) in call.indices.iter().chain(&call.scalars) {
         for &value in *values {
-            site.has_type(value, &Type::scalar(group.element), group.name)?;
+            site.has_type(value, &Type::scalar((group.element)(&types)), group.name)?;
         }
     }
-    (callee.kernel().verify)(&call.types(site.func, callee)?)?;
+    (callee.kernel().verify)(&types)?;
 
     // On buffers the destination is written in place.
     let updated = if site.func.level() == Level::Kernel {
@@ -196,17 +200,31 @@ fn verify(site: &Site) -> Result<()> {
         Vec::new()
     };
     compatible(&site.func.types(site.results()), &updated, "its results")?;
-    match *site.regions() {
-        [] => Ok(()),
-        [epilogue] if callee.kernel().takes_epilogue => verify_epilogue(site, epilogue, &updated),
-        [_] => Err(Error::invalid(format!("calls '{}', which takes no epilogue", callee.name()))),
+    let name = callee.name();
+    match (site.regions(), callee.kernel().epilogue) {
+        ([], Epilogue::None | Epilogue::InPlace) => Ok(()),
+        ([], Epilogue::Staged(_)) => {
+            Err(Error::invalid(format!("calls '{name}', which needs an epilogue")))
+        }
+        ([_], Epilogue::None) => {
+            Err(Error::invalid(format!("calls '{name}', which takes no epilogue")))
+        }
+        (&[region], kind) => verify_epilogue(site, region, kind, &updated),
         _ => Err(Error::invalid("takes at most one region")),
     }
 }
 
-fn verify_epilogue(site: &Site, epilogue: Region, updated: &[Type]) -> Result<()> {
-    let index_count = if site.func.level() == Level::Loop { 4 } else { 2 };
-    let others = site.takes_indices(epilogue, index_count)?;
-    compatible(&site.func.types(others), updated, "the destinations of its epilogue")?;
-    site.yields_nothing(epilogue)
+fn verify_epilogue(site: &Site, region: Region, kind: Epilogue, updated: &[Type]) -> Result<()> {
+    let takes_a_block = site.func.level() == Level::Loop;
+    let others = site.takes_indices(region, if takes_a_block { 4 } else { 2 })?;
+    let mut expected = match kind {
+        Epilogue::Staged(element) if takes_a_block => {
+            vec![Type::index(), Type::Buffer(TensorType::ranked(element, [Dim::Dynamic]))]
+        }
+        Epilogue::Staged(element) => vec![Type::scalar(element)],
+        Epilogue::InPlace | Epilogue::None => Vec::new(),
+    };
+    expected.extend_from_slice(updated);
+    compatible(&site.func.types(others), &expected, "the arguments of its epilogue")?;
+    site.yields_nothing(region)
 }

@@ -1,6 +1,6 @@
 //! `core.argsort`.
 
-use super::row::{CallTypes, Input, Kernel, Layout, extents_agree};
+use super::row::{CallTypes, Epilogue, Input, Kernel, Layout, extents_agree};
 use crate::builder::Result;
 use crate::ops::core::guards;
 use crate::ops::definition::{
@@ -36,7 +36,7 @@ pub static KERNEL: Kernel = Kernel {
     indices: &[],
     scalars: &[],
     takes_scratch: true,
-    takes_epilogue: false,
+    epilogue: Epilogue::None,
     arguments: |operands| operands,
     work_per_element: |_| 1,
     verify,

@@ -4,7 +4,7 @@ pub mod composition;
 mod operands;
 
 pub use self::operands::{Attention, Masking, SWAP_HEADS_AND_QUERIES};
-use super::row::{CallTypes, Input, Kernel, Layout, extents_agree};
+use super::row::{CallTypes, Epilogue, Input, Kernel, Layout, extents_agree};
 use crate::builder::{Result, Val};
 use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, with_static_shapes,
@@ -132,7 +132,7 @@ pub static KERNEL: Kernel = Kernel {
     indices: &[],
     scalars: &[],
     takes_scratch: true,
-    takes_epilogue: false,
+    epilogue: Epilogue::None,
     arguments: |operands| operands,
     work_per_element: |counts| counts[1].saturating_add(counts[2]),
     verify,

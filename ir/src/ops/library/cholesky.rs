@@ -1,6 +1,6 @@
 //! `core.cholesky`.
 
-use super::row::{CallTypes, Input, Kernel, Layout, extents_agree};
+use super::row::{CallTypes, Epilogue, Input, Kernel, Layout, extents_agree};
 use crate::builder::Result;
 use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, with_static_shapes,
@@ -50,7 +50,7 @@ pub static KERNEL: Kernel = Kernel {
     indices: &[],
     scalars: &[],
     takes_scratch: false,
-    takes_epilogue: false,
+    epilogue: Epilogue::None,
     arguments: |operands| operands,
     work_per_element: |counts| counts[0].isqrt(),
     verify,

@@ -20,15 +20,28 @@ pub struct Kernel {
     /// Whether it may ask for scratch memory, which counts against the run's limit. Its plan says
     /// how much, since that depends on the machine and the threads.
     pub takes_scratch: bool,
-    /// Whether it can call an epilogue on each block of the destination that it has finished.
-    pub takes_epilogue: bool,
-    /// Makes the arguments from the operands of the `core` op.
+    /// How it hands the blocks that it has finished to an epilogue.
+    pub epilogue: Epilogue,
+    /// Picks the arguments from the operands of the `core` op. It must build nothing.
     pub arguments: for<'b> fn(Vec<Val<'b>>) -> Vec<Val<'b>>,
     /// At most about how many multiply-adds each element of the result takes, given the number of
     /// elements in each operand. A costly op is not folded.
     pub(crate) work_per_element: fn(&[i64]) -> i64,
     /// Judges the attributes, and the types of the destination and the inputs.
     pub(crate) verify: fn(&CallTypes) -> Result<()>,
+}
+
+/// What a kernel can do with an *epilogue*: code that takes each finished block of its result while
+/// that is still in cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Epilogue {
+    /// It takes none.
+    None,
+    /// It may have one, which updates the destination.
+    InPlace,
+    /// It must have one. Each block is *staged* in scratch memory with elements of this type, and
+    /// only the epilogue writes the destination, whose type may be another.
+    Staged(ElementType),
 }
 
 /// A tensor that a kernel reads.
@@ -59,7 +72,7 @@ pub struct Scalars {
     /// Its label in the text.
     pub name: &'static str,
     /// The type of each.
-    pub element: ElementType,
+    pub(crate) element: fn(&CallTypes) -> ElementType,
     pub(crate) count: fn(&CallTypes) -> usize,
 }
 

@@ -38,7 +38,7 @@ pub(super) enum Materialization {
     Aliased,
     /// A stage stores it.
     Stored(StageId),
-    /// A library kernel stores it in the memory of its one consumer, which then updates it there.
+    /// A library kernel hands it to its one consumer, in that one's memory or staged in blocks.
     BeforeEpilogue,
 }
 

@@ -184,7 +184,6 @@ impl<'a> Problem<'a> {
             columns: first.len,
             row_step: self.plan.steps[input][2],
             column_step: first.step,
-            zero_point: 0,
         }
     }
 

@@ -124,7 +124,7 @@ impl Attention {
         let block_rows = even_block_size(rows, most_rows, GROUP_ROWS).min(part_rows);
         let is_one_group = rows <= block_rows.min(GROUP_ROWS);
         let shares = if is_one_group { (keys / MIN_SHARE_KEYS).clamp(1, tasks_each) } else { 1 };
-        let kernels = Microkernels::new([F32; 3])?;
+        let kernels = Microkernels::new(F32)?;
         let tile_keys =
             keys.clamp(1, MAX_TILE_KEYS).min(part_rows).next_multiple_of(kernels.panel_width());
         let nanos_each = kernels.nanos(rows, keys, size + value_size + SOFTMAX_DEPTH);

@@ -41,7 +41,7 @@ impl FilterLayout {
         if kernel.len() > MAX_RANK {
             return Err(Error::Invalid("a convolution may have at most seven spatial axes"));
         }
-        let kernels = Microkernels::new([element; 3])?;
+        let kernels = Microkernels::new(element)?;
         let inputs = input_channels / groups;
         let outputs = output_channels / groups;
         let taps = checked_size(kernel.iter().copied())?;
@@ -89,7 +89,7 @@ impl FilterLayout {
     }
 
     pub fn element(&self) -> ElementType {
-        self.kernels.types[0]
+        self.kernels.element
     }
 
     pub fn matrix_count(&self) -> usize {
@@ -127,7 +127,6 @@ impl FilterLayout {
             columns: self.matrix.columns,
             row_step: input_step,
             column_step: if self.is_depthwise { group_step } else { output_step },
-            zero_point: 0,
         };
         for group in 0..self.matrix_count() {
             let start = first.wrapping_offset(group as isize * group_step);

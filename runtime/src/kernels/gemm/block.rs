@@ -29,14 +29,6 @@ struct DepthPass<'a> {
     rhs_matrix: isize,
 }
 
-impl DepthPass<'_> {
-    /// The zero point of a factor. Only 8-bit factors of an `i32` product have one.
-    #[inline]
-    fn zero_point(&self, factor: usize) -> i32 {
-        self.run.scalars.get(factor).map_or(0, |&zero_point| zero_point as i32)
-    }
-}
-
 impl Gemm {
     /// The run must meet this plan's needs, and the block be one that the plan allows and no other
     /// worker has.
@@ -78,7 +70,7 @@ impl Gemm {
     unsafe fn run_pass(&self, pass: &DepthPass) -> Result<(), Error> {
         let kernels = &self.kernels;
         let unit = kernels.unit();
-        let segments = [Segment::leading(kernels.units(pass.depth.len()))];
+        let segments = [Segment::leading(pass.depth.len())];
         let mut rows = Rows::new();
         let rhs_corner = pass.rhs_matrix
             + pass.depth.start as isize * self.rhs_row_step
@@ -136,12 +128,11 @@ impl Gemm {
                     columns: pass.depth.len(),
                     row_step: step,
                     column_step: self.lhs_column_step,
-                    zero_point: pass.zero_point(LHS),
                 };
                 offset = (rows.len() * row_bytes) as isize;
                 step = row_bytes as isize;
                 // SAFETY: the caller's promise.
-                unsafe { (self.kernels.copy_lhs)(from, pass.scratch.offset(offset), row_bytes) };
+                unsafe { (self.kernels.copy)(from, pass.scratch.offset(offset), row_bytes) };
             }
             rows.extend(evenly_spaced.zip(0..).map(|(row, index)| Row {
                 lhs: offset + index * step,
@@ -162,14 +153,10 @@ impl Gemm {
         let kernels = &self.kernels;
         let layout = &packed.layout;
         let matrix = packed.buffer.start().wrapping_offset(pass.rhs_matrix).cast_const();
-        let at = |depth, column| matrix.wrapping_add(layout.offset(kernels.units(depth), column));
+        let at = |depth, column| matrix.wrapping_add(layout.offset(depth, column));
         job.rhs = layout.panels(at(pass.depth.start, 0), pass.columns.start);
         // SAFETY: the caller's promise.
         unsafe {
-            if let Some(corrections) = &packed.corrections {
-                corrections.apply(job, rows, pass.zero_point(LHS), &pass.depth, &pass.columns);
-                job.accumulate = true;
-            }
             if layout.is_for_dots() {
                 kernels.dot(job, rows);
             } else if packed.stays_in_cache || rows.len() <= MAX_ROWS_WITHOUT_PREFETCH {
@@ -200,7 +187,6 @@ impl Gemm {
             columns: job.columns,
             row_step: self.rhs_row_step,
             column_step: self.rhs_column_step,
-            zero_point: pass.zero_point(RHS),
         };
         // Only a whole matrix may become dot products, or the order of a sum would depend on the
         // blocks.

@@ -5,8 +5,6 @@ use std::sync::Arc;
 
 use tenon_element::ElementType;
 
-use super::RHS;
-use super::quads::{self, Corrections, PackedQuads};
 use crate::kernels::Error;
 use crate::kernels::layout::{OffsetMap, checked_size, first_element};
 use crate::kernels::micro::{Buffer, Microkernels, PanelLayout, StridedMatrix};
@@ -24,30 +22,27 @@ pub struct PackedMatrix {
     pub(super) buffer: Buffer,
     /// Whether a matrix stays in the second-level cache, so that nothing is gained by prefetching.
     pub(super) stays_in_cache: bool,
-    /// What completes a product, if the matrix is packed in [`quads`].
-    pub(super) corrections: Option<Corrections>,
 }
 
 impl PackedMatrix {
-    /// Packs a view of shape `[batch.., k, n]` for products of these `types`. Strides count
+    /// Packs a view of shape `[batch.., k, n]`. Strides count
     /// elements, and `bytes` starts with the lowest element that the view reaches.
     pub fn new(
-        types: [ElementType; 3],
+        element: ElementType,
         shape: &[usize],
         strides: &[isize],
         bytes: &[u8],
-        zero_point: i32,
     ) -> Result<Arc<Self>, Error> {
-        let mut kernels = Microkernels::new(types)?;
-        let size = types[RHS].size();
+        let kernels = Microkernels::new(element)?;
+        let size = element.size();
         let start = first_element(bytes, shape, strides, size)?;
         let steps: Vec<_> = strides.iter().map(|stride| stride * size as isize).collect();
         let (&[ref batch @ .., rows, columns], &[.., row_step, column_step]) = (shape, &steps[..])
         else {
             return Err(Error::Invalid("a matrix needs two axes"));
         };
-        let first = StridedMatrix { start, rows, columns, row_step, column_step, zero_point };
-        let mut layout = PanelLayout::new(&kernels, kernels.units(rows), columns, rows)?;
+        let first = StridedMatrix { start, rows, columns, row_step, column_step };
+        let layout = PanelLayout::new(&kernels, rows, columns, rows)?;
 
         // A broadcast matrix is packed once.
         let mut distinct = batch.to_vec();
@@ -64,23 +59,14 @@ impl PackedMatrix {
         }
         let count = total_bytes.checked_div(layout.bytes).unwrap_or(0);
 
-        // SAFETY: `bytes` holds the view.
-        let in_quads = if count == 1 { unsafe { quads::pack(types, first)? } } else { None };
-        let buffer;
-        let mut corrections = None;
-        if let Some(packed) = in_quads {
-            PackedQuads { kernels, layout, buffer, .. } = packed;
-            corrections = Some(packed.corrections);
-        } else {
-            buffer = Buffer::new(total_bytes)?;
-            let sources = OffsetMap::new(distinct.into_iter().zip(steps));
-            for index in 0..count {
-                let start = first.start.wrapping_offset(sources.offset(index));
-                // SAFETY: `bytes` holds the view, and the buffer has room for each distinct matrix.
-                unsafe {
-                    let to = buffer.start().add(index * layout.bytes);
-                    layout.pack(&kernels, StridedMatrix { start, ..first }, 0..columns, 0, to);
-                }
+        let buffer = Buffer::new(total_bytes)?;
+        let sources = OffsetMap::new(distinct.into_iter().zip(steps));
+        for index in 0..count {
+            let start = first.start.wrapping_offset(sources.offset(index));
+            // SAFETY: `bytes` holds the view, and the buffer has room for each distinct matrix.
+            unsafe {
+                let to = buffer.start().add(index * layout.bytes);
+                layout.pack(&kernels, StridedMatrix { start, ..first }, 0..columns, 0, to);
             }
         }
         Ok(Arc::new(Self {
@@ -90,7 +76,6 @@ impl PackedMatrix {
             layout,
             buffer,
             stays_in_cache: layout.bytes <= Target::host().l2_block_bytes / 2,
-            corrections,
         }))
     }
 }

@@ -16,8 +16,6 @@ pub(crate) struct StridedMatrix {
     pub columns: usize,
     pub row_step: isize,
     pub column_step: isize,
-    /// Of 8-bit elements. Others have none.
-    pub zero_point: i32,
 }
 
 impl StridedMatrix {
@@ -28,16 +26,9 @@ impl StridedMatrix {
     }
 
     #[inline(always)]
-    unsafe fn get<T>(&self, row: usize, column: usize) -> T {
+    pub unsafe fn get<T>(&self, row: usize, column: usize) -> T {
         // SAFETY: the caller names an element of a valid matrix.
         unsafe { self.at(row, column).cast::<T>().read_unaligned() }
-    }
-
-    /// An 8-bit element less the zero point.
-    #[inline(always)]
-    pub unsafe fn centred<T: Into<i16>>(&self, row: usize, column: usize) -> i16 {
-        // SAFETY: the caller names an element of a valid matrix.
-        unsafe { self.get::<T>(row, column) }.into().wrapping_sub(self.zero_point as i16)
     }
 }
 
@@ -122,73 +113,6 @@ unsafe fn transpose<S: Isa>(simd: S, from: StridedMatrix, to: *mut u8, row_step:
                 for (index, vector) in square[..S::LANES].iter().enumerate() {
                     vector.store(to.add((row + index) * row_step + column * WORD));
                 }
-            }
-        }
-    }
-}
-
-/// Copies an 8-bit left operand: a unit is two neighbours in a row, and a zero completes an odd
-/// row.
-///
-/// # Safety
-/// See [`Copier`].
-pub(super) unsafe fn widen<S: Isa, T: Into<i16>>(
-    from: StridedMatrix,
-    to: *mut u8,
-    row_step: usize,
-) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        S::assume().vectorize(
-            #[inline(always)]
-            move || {
-                for row in 0..from.rows {
-                    let to = to.add(row * row_step).cast::<i16>();
-                    // The compiler vectorises the copy of this loop in which the step is one.
-                    for column in 0..from.columns {
-                        to.add(column).write_unaligned(from.centred::<T>(row, column));
-                    }
-                    if from.columns % 2 == 1 {
-                        to.add(from.columns).write_unaligned(0);
-                    }
-                }
-            },
-        )
-    }
-}
-
-/// Copies an 8-bit left operand as bytes, plus `BIAS` to make them unsigned. Zeros fill each row up
-/// to `row_step`.
-///
-/// # Safety
-/// See [`Copier`].
-pub(super) unsafe fn unsigned<const BIAS: u8>(from: StridedMatrix, to: *mut u8, row_step: usize) {
-    for row in 0..from.rows {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let to = to.add(row * row_step);
-            for column in 0..from.columns {
-                to.add(column).write(from.get::<u8>(row, column).wrapping_add(BIAS));
-            }
-            to.add(from.columns).write_bytes(0, row_step - from.columns);
-        }
-    }
-}
-
-/// Copies an 8-bit right operand: a unit is two neighbours in a column, and zeros complete an odd
-/// number of rows.
-///
-/// # Safety
-/// See [`Copier`].
-pub(super) unsafe fn pair<T: Into<i16>>(from: StridedMatrix, to: *mut u8, row_step: usize) {
-    for row in (0..from.rows).step_by(2) {
-        for column in 0..from.columns {
-            // SAFETY: the caller's promise.
-            unsafe {
-                let second =
-                    if row + 1 < from.rows { from.centred::<T>(row + 1, column) } else { 0 };
-                let unit = [from.centred::<T>(row, column), second];
-                to.add(row / 2 * row_step).cast::<[i16; 2]>().add(column).write_unaligned(unit);
             }
         }
     }

@@ -57,9 +57,9 @@ unsafe fn add_tap<L: Lanes, const ROWS: usize, const VECTORS: usize>(
         let lhs = job.lhs.wrapping_offset(tap.lhs).wrapping_add(at);
         let rhs = job.rhs.start.offset(tap.depth as isize * job.rhs.row_step).add(at);
         for v in 0..VECTORS {
-            let right = L::factor(rhs.add(v * L::BYTES), 0);
+            let right = L::load(rhs.add(v * L::BYTES));
             for (row, sums) in tile.iter().zip(&mut *sums) {
-                let left = L::factor(lhs.wrapping_offset(row.lhs).add(v * L::BYTES), 0);
+                let left = L::load(lhs.wrapping_offset(row.lhs).add(v * L::BYTES));
                 sums[v] = L::mul_add(left, right, sums[v]);
             }
         }

@@ -4,6 +4,7 @@ use arrayvec::ArrayVec;
 
 use super::MAX_ROWS;
 use crate::kernels::layout::CACHE_LINE;
+use crate::simd::prefetch;
 
 /// Computes rows whose number is a multiple of its height. The machine must have its instruction
 /// set, and all that the job and the rows describe must be valid.
@@ -97,9 +98,21 @@ impl Prefetcher {
         Self { address: job.rhs.start, step: 0 }
     }
 
-    /// Spreads `bytes` over tiles that sum `units` in all. It covers what it can at a line a step.
+    /// Spreads `bytes` over tiles that sum `units` in all.
     #[inline]
     pub fn spread(address: *const u8, bytes: usize, units: usize) -> Self {
-        Self { address, step: (bytes * UNROLL).div_ceil(units.max(1)).min(CACHE_LINE) }
+        Self::over(address, bytes * UNROLL, units)
+    }
+
+    /// Spreads `bytes` over so many calls of [`Self::fetch`]. It covers what it can at a line each.
+    #[inline]
+    pub fn over(address: *const u8, bytes: usize, fetches: usize) -> Self {
+        Self { address, step: bytes.div_ceil(fetches.max(1)).min(CACHE_LINE) }
+    }
+
+    #[inline(always)]
+    pub fn fetch(&mut self) {
+        prefetch(self.address);
+        self.address = self.address.wrapping_add(self.step);
     }
 }

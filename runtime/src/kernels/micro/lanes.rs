@@ -7,21 +7,14 @@ use std::marker::PhantomData;
 use std::num::Wrapping;
 use std::ops::{Add, Mul};
 
-#[cfg(target_arch = "x86_64")]
-use crate::simd::Avx2;
 use crate::simd::{self, Isa, Real};
 
-/// A vector of units. A unit of either operand is as large as an element of the result.
+/// A vector of units.
 ///
 /// Each method needs the machine to have the implementation's instruction set, and its pointer to
 /// be valid for a unit or a vector, as the case may be; none needs alignment.
 pub(crate) trait Lanes {
-    /// A vector of sums.
     type Vector: Copy;
-    /// What [`Self::STEP`] consecutive units of either operand become.
-    type Factor: Copy;
-    /// The units that one multiplication takes. It divides the length of each segment.
-    const STEP: usize = 1;
     /// The bytes in a unit.
     const UNIT: usize;
     /// Whether unrolling leaves the sums in registers. The compiler reorders integer sums until it
@@ -35,31 +28,27 @@ pub(crate) trait Lanes {
     /// Runs `body` with the instruction set enabled.
     unsafe fn enter(body: impl FnOnce());
     unsafe fn zero() -> Self::Vector;
-    /// Reads a step of the left operand, into every lane.
-    unsafe fn splat(unit: *const u8) -> Self::Factor;
-    /// Reads a step of the right operand.
-    unsafe fn factor(from: *const u8, row_step: isize) -> Self::Factor;
+    /// Reads a unit into every lane.
+    unsafe fn splat(unit: *const u8) -> Self::Vector;
     unsafe fn load(from: *const u8) -> Self::Vector;
     unsafe fn store(to: *mut u8, vector: Self::Vector);
     unsafe fn add(a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    unsafe fn mul_add(a: Self::Factor, b: Self::Factor, sum: Self::Vector) -> Self::Vector;
+    unsafe fn mul_add(a: Self::Vector, b: Self::Vector, sum: Self::Vector) -> Self::Vector;
 }
 
-/// Implements [`Lanes`] on one of an instruction set's native vector types.
+/// Implements [`Lanes`] on the vector type of this name.
 macro_rules! simd_lanes {
     (
         $(#[$doc:meta])*
-        $name:ident { vector: $vector:ident, unit: $unit:ty, unrolls: $unrolls:literal },
-        |$a:ident, $b:ident, $sum:ident| $mul_add:expr
+        $name:ident of $unit:ty
     ) => {
         $(#[$doc])*
         pub(crate) struct $name<S>(PhantomData<S>);
 
         impl<S: Isa> Lanes for $name<S> {
-            type Vector = simd::$vector<S>;
-            type Factor = simd::$vector<S>;
+            type Vector = simd::$name<S>;
             const UNIT: usize = size_of::<$unit>();
-            const UNROLLS: bool = $unrolls;
+            const UNROLLS: bool = true;
 
             #[inline(always)]
             unsafe fn enter(body: impl FnOnce()) {
@@ -70,25 +59,19 @@ macro_rules! simd_lanes {
             #[inline(always)]
             unsafe fn zero() -> Self::Vector {
                 // SAFETY: the trait's contract.
-                simd::$vector::splat(unsafe { S::assume() }, <$unit>::default())
+                simd::$name::splat(unsafe { S::assume() }, <$unit>::default())
             }
 
             #[inline(always)]
             unsafe fn splat(unit: *const u8) -> Self::Vector {
                 // SAFETY: the trait's contract.
-                unsafe { simd::$vector::splat(S::assume(), unit.cast::<$unit>().read_unaligned()) }
-            }
-
-            #[inline(always)]
-            unsafe fn factor(from: *const u8, _: isize) -> Self::Factor {
-                // SAFETY: the trait's contract.
-                unsafe { Self::load(from) }
+                unsafe { simd::$name::splat(S::assume(), unit.cast::<$unit>().read_unaligned()) }
             }
 
             #[inline(always)]
             unsafe fn load(from: *const u8) -> Self::Vector {
                 // SAFETY: the trait's contract.
-                unsafe { simd::$vector::load(S::assume(), from) }
+                unsafe { simd::$name::load(S::assume(), from) }
             }
 
             #[inline(always)]
@@ -103,8 +86,8 @@ macro_rules! simd_lanes {
             }
 
             #[inline(always)]
-            unsafe fn mul_add($a: Self::Vector, $b: Self::Vector, $sum: Self::Vector) -> Self::Vector {
-                $mul_add
+            unsafe fn mul_add(a: Self::Vector, b: Self::Vector, sum: Self::Vector) -> Self::Vector {
+                a.mul_add(b, sum)
             }
         }
     };
@@ -112,81 +95,12 @@ macro_rules! simd_lanes {
 
 simd_lanes!(
     /// A unit is an `f32`.
-    Singles { vector: Floats, unit: f32, unrolls: true },
-    |a, b, sum| a.mul_add(b, sum)
+    Floats of f32
 );
 simd_lanes!(
     /// A unit is an `f64`.
-    Doubles { vector: Doubles, unit: f64, unrolls: true },
-    |a, b, sum| a.mul_add(b, sum)
+    Doubles of f64
 );
-simd_lanes!(
-    /// A unit is two consecutive 8-bit elements, less their zero point, as `i16`. Their products
-    /// cannot saturate.
-    Pairs { vector: Words, unit: u32, unrolls: false },
-    |a, b, sum| sum + a.half_products(b)
-);
-
-/// A unit is four consecutive bytes: unsigned on the left, signed on the right. Products are summed
-/// in 16 bits, which is exact for the weights that are packed for it, and half as fast
-/// again as [`Pairs`] on AVX2.
-#[cfg(target_arch = "x86_64")]
-pub(crate) struct Quads;
-
-#[cfg(target_arch = "x86_64")]
-impl Lanes for Quads {
-    type Vector = simd::Words<Avx2>;
-    type Factor = [simd::Words<Avx2>; 2];
-    const STEP: usize = 2;
-    const UNIT: usize = 4;
-    const UNROLLS: bool = false;
-
-    #[inline(always)]
-    unsafe fn enter(body: impl FnOnce()) {
-        // SAFETY: the trait's contract.
-        unsafe { Pairs::<Avx2>::enter(body) }
-    }
-
-    #[inline(always)]
-    unsafe fn zero() -> Self::Vector {
-        // SAFETY: the trait's contract.
-        unsafe { Pairs::<Avx2>::zero() }
-    }
-
-    #[inline(always)]
-    unsafe fn splat(unit: *const u8) -> Self::Factor {
-        // SAFETY: the trait's contract.
-        unsafe { [Pairs::<Avx2>::splat(unit), Pairs::<Avx2>::splat(unit.add(Self::UNIT))] }
-    }
-
-    #[inline(always)]
-    unsafe fn factor(from: *const u8, row_step: isize) -> Self::Factor {
-        // SAFETY: the trait's contract.
-        unsafe { [Self::load(from), Self::load(from.offset(row_step))] }
-    }
-
-    #[inline(always)]
-    unsafe fn load(from: *const u8) -> Self::Vector {
-        // SAFETY: the trait's contract.
-        unsafe { Pairs::<Avx2>::load(from) }
-    }
-
-    #[inline(always)]
-    unsafe fn store(to: *mut u8, vector: Self::Vector) {
-        // SAFETY: the trait's contract.
-        unsafe { vector.store(to) }
-    }
-
-    #[inline(always)]
-    unsafe fn add(a: Self::Vector, b: Self::Vector) -> Self::Vector {
-        a + b
-    }
-
-    #[inline(always)]
-    unsafe fn mul_add(a: Self::Factor, b: Self::Factor, sum: Self::Vector) -> Self::Vector {
-        sum + simd::Words::quad_sums(a, b)
-    }
-}
 
 /// Wrapping integers, whose sign makes no difference to a product. The compiler vectorises what it
 /// can.
@@ -197,7 +111,6 @@ where
     Wrapping<T>: Add<Output = Wrapping<T>> + Mul<Output = Wrapping<T>>,
 {
     type Vector = [Wrapping<T>; 4];
-    type Factor = Self::Vector;
     const UNIT: usize = size_of::<T>();
     const UNROLLS: bool = false;
 
@@ -215,12 +128,6 @@ where
     unsafe fn splat(unit: *const u8) -> Self::Vector {
         // SAFETY: the trait's contract.
         [unsafe { unit.cast::<Wrapping<T>>().read_unaligned() }; 4]
-    }
-
-    #[inline(always)]
-    unsafe fn factor(from: *const u8, _: isize) -> Self::Factor {
-        // SAFETY: the trait's contract.
-        unsafe { Self::load(from) }
     }
 
     #[inline(always)]

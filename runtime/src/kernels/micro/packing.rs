@@ -128,14 +128,14 @@ impl PanelLayout {
                     columns: panel.len(),
                     ..from
                 };
-                let offset = self.offset(first_row + kernels.units(rows.start), panel.start);
+                let offset = self.offset(first_row + rows.start, panel.start);
                 // SAFETY: the caller's promise.
                 unsafe {
                     let to = to.add(offset);
                     if panel.len() < self.width {
-                        to.write_bytes(0, self.offset(kernels.units(rows.len()), 0));
+                        to.write_bytes(0, self.offset(rows.len(), 0));
                     }
-                    (kernels.copy_rhs)(part, to, self.row_step());
+                    (kernels.copy)(part, to, self.row_step());
                 }
             }
         }

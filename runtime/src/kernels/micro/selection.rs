@@ -10,7 +10,7 @@ use super::copy::{self, Copier};
 use super::depthwise::depthwise;
 use super::dot::dots;
 use super::job::{Job, Microkernel, Panels, Prefetch, Prefetcher, Row};
-use super::lanes::{Doubles, Integers, Lanes, Pairs, Singles};
+use super::lanes::{Doubles, Floats, Integers, Lanes};
 use super::tile::tiles;
 use crate::kernels::Error;
 use crate::simd::select;
@@ -29,7 +29,6 @@ pub(crate) struct Strip {
 #[derive(Debug)]
 struct Table {
     unit: usize,
-    step: usize,
     lanes: usize,
     /// By width in vectors, less one. Some widths have none.
     tiles: &'static [ByHeight],
@@ -69,7 +68,6 @@ macro_rules! table {
     ($lanes:ty, best_width $best:literal, tiles $tiles:tt, depthwise $depthwise:tt) => {
         &Table {
             unit: <$lanes>::UNIT,
-            step: <$lanes>::STEP,
             lanes: <$lanes>::LEN,
             tiles: instances!(tiles, $lanes, $tiles),
             best_width: $best,
@@ -85,115 +83,50 @@ macro_rules! instances {
     };
 }
 
-/// Everything that depends on the element types of a product.
+/// Everything that depends on the element type of a product.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Microkernels {
-    /// Those of the left operand, the right operand and the result.
-    pub types: [ElementType; 3],
+    pub element: ElementType,
     table: &'static Table,
-    /// How many elements of an operand make a unit. If it is not one, operands have to be copied.
-    pub elements_per_unit: usize,
     /// Empty but for `f32`.
     dots: ByHeight,
-    /// Copies the left operand into rows of units.
-    pub copy_lhs: Copier,
-    /// Copies the right operand into a panel.
-    pub copy_rhs: Copier,
+    /// Copies an operand into contiguous rows.
+    pub copy: Copier,
 }
 
 impl Microkernels {
-    pub fn new(types: [ElementType; 3]) -> Result<Self, Error> {
-        use ElementType::{F32, F64, I8, I32, U8};
-        match types {
-            [F32, F32, F32] => Ok(Self::singles(types)),
-            [F64, F64, F64] => {
-                let table = select!(S => table!(small Doubles<S>));
-                Ok(Self::uniform(types, table, copy::plain::<u64>))
-            }
-            [U8 | I8, U8 | I8, I32] => Ok(Self::pairs(types)),
-            [lhs, rhs, result] if lhs == rhs && rhs == result && result.is_integer() => {
-                Self::integers(types)
-            }
-            _ => Err(Error::Unsupported(types)),
-        }
-    }
-
-    /// The microkernels for 8-bit weights that are packed four to a unit, if this machine gains by
-    /// them.
-    pub fn quads(types: [ElementType; 3]) -> Option<Self> {
-        let pairs = Self::new(types).ok()?;
-        if pairs.elements_per_unit != 2 {
-            return None;
-        }
-        let table = match crate::target::Target::host().isa {
-            #[cfg(target_arch = "x86_64")]
-            crate::target::Isa::Avx2 => Some(table!(
-                super::lanes::Quads, best_width 2, tiles { 1: [1 2 3 4] 2: [1 2 3] }, depthwise {}
-            )),
-            _ => None,
+    pub fn new(element: ElementType) -> Result<Self, Error> {
+        use ElementType::{F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
+        let (table, copy): (&Table, Copier) = match element {
+            F32 => return Ok(Self::floats()),
+            F64 => (select!(S => table!(small Doubles<S>)), copy::plain::<u64>),
+            I8 | U8 => (table!(small Integers<u8>), copy::plain::<u8>),
+            I16 | U16 => (table!(small Integers<u16>), copy::plain::<u16>),
+            I32 | U32 => (table!(small Integers<u32>), copy::plain::<u32>),
+            I64 | U64 => (table!(small Integers<u64>), copy::plain::<u64>),
+            _ => return Err(Error::Unsupported(element)),
         };
-        let copy_lhs =
-            if types[0] == ElementType::U8 { copy::unsigned::<0> } else { copy::unsigned::<128> };
-        Some(Self { table: table?, elements_per_unit: 4, copy_lhs, ..pairs })
+        Ok(Self { element, table, dots: &[], copy })
     }
 
-    /// For a product whose operands have the type of its result.
-    fn uniform(types: [ElementType; 3], table: &'static Table, copier: Copier) -> Self {
-        Self { types, table, elements_per_unit: 1, dots: &[], copy_lhs: copier, copy_rhs: copier }
-    }
-
-    fn singles(types: [ElementType; 3]) -> Self {
+    fn floats() -> Self {
         let table = select!(S =>
-            table!(large Singles<S>, depthwise { 1: [1 2 3 4 5 6 7 8] 2: [1 2 3 4 5 6] }),
-            table!(medium Singles<S>, depthwise { 1: [1 2 3 4 5 6 7 8] 2: [1 2 3 4 5 6] }),
-            table!(small Singles<S>)
+            table!(large Floats<S>, depthwise { 1: [1 2 3 4 5 6 7 8] 2: [1 2 3 4 5 6] }),
+            table!(medium Floats<S>, depthwise { 1: [1 2 3 4 5 6 7 8] 2: [1 2 3 4 5 6] }),
+            table!(small Floats<S>)
         );
         let dots = select!(S => &[
             dots::<S, 1>, dots::<S, 2>, dots::<S, 3>, dots::<S, 4>,
             dots::<S, 5>, dots::<S, 6>, dots::<S, 7>, dots::<S, 8>,
         ] as ByHeight);
-        Self { dots, ..Self::uniform(types, table, select!(S => copy::words::<S> as Copier)) }
+        let copy = select!(S => copy::words::<S> as Copier);
+        Self { element: ElementType::F32, table, dots, copy }
     }
 
-    fn pairs(types: [ElementType; 3]) -> Self {
-        let table = select!(S =>
-            table!(large Pairs<S>, depthwise {}),
-            table!(medium Pairs<S>, depthwise {}),
-            table!(small Pairs<S>)
-        );
-        let copy_lhs = if types[0] == ElementType::U8 {
-            select!(S => copy::widen::<S, u8> as Copier)
-        } else {
-            select!(S => copy::widen::<S, i8> as Copier)
-        };
-        let copy_rhs =
-            if types[1] == ElementType::U8 { copy::pair::<u8> } else { copy::pair::<i8> };
-        Self { types, table, elements_per_unit: 2, dots: &[], copy_lhs, copy_rhs }
-    }
-
-    fn integers(types: [ElementType; 3]) -> Result<Self, Error> {
-        Ok(match types[2].bits() {
-            8 => Self::uniform(types, table!(small Integers<u8>), copy::plain::<u8>),
-            16 => Self::uniform(types, table!(small Integers<u16>), copy::plain::<u16>),
-            32 => Self::uniform(types, table!(small Integers<u32>), copy::plain::<u32>),
-            64 => Self::uniform(types, table!(small Integers<u64>), copy::plain::<u64>),
-            _ => return Err(Error::Unsupported(types)),
-        })
-    }
-
-    /// The bytes in a unit of an operand, and in an element of the result.
+    /// The bytes in a unit.
     #[inline]
     pub fn unit(&self) -> usize {
         self.table.unit
-    }
-
-    /// The units that hold a run of elements, with the padding that completes a step.
-    #[inline]
-    pub fn units(&self, elements: usize) -> usize {
-        match self.elements_per_unit {
-            1 => elements,
-            per_unit => elements.div_ceil(per_unit * self.table.step) * self.table.step,
-        }
     }
 
     /// The units in a vector. It is a power of two.
@@ -230,7 +163,7 @@ impl Microkernels {
         // Reading the right operand costs about as much as two more rows, and writing the result as
         // eight more steps of each sum.
         let rows = rows as u64 + 2;
-        let steps = (depth / self.elements_per_unit) as u64 + 8;
+        let steps = depth as u64 + 8;
         let vectors = columns.div_ceil(self.lanes()) as u64;
         rows.saturating_mul(vectors).saturating_mul(steps) / VECTOR_STEPS_PER_NANO
     }

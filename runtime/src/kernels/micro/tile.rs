@@ -53,17 +53,17 @@ unsafe fn add_segment<L: Lanes, const ROWS: usize, const VECTORS: usize>(
     rhs.start = rhs.start.wrapping_offset(segment.depth as isize * rhs.row_step);
     // A tile three vectors wide needs every register, and spills if it is unrolled.
     let unroll = if L::UNROLLS && VECTORS != 3 { UNROLL } else { 1 };
-    for _ in 0..segment.len / L::STEP / unroll {
+    for _ in 0..segment.len / unroll {
         prefetch(prefetcher.address);
         // A loop that is not unrolled prefetches more often, and so in shorter steps.
-        let step = prefetcher.step.div_ceil(UNROLL / unroll / L::STEP);
+        let step = prefetcher.step.div_ceil(UNROLL / unroll);
         prefetcher.address = prefetcher.address.wrapping_add(step);
         for _ in 0..unroll {
             // SAFETY: this step is within the segment.
             unsafe { add_step::<L, ROWS, VECTORS>(sums, tile, &mut lhs, &mut rhs) };
         }
     }
-    for _ in 0..segment.len / L::STEP % unroll {
+    for _ in 0..segment.len % unroll {
         // SAFETY: this step is within the segment.
         unsafe { add_step::<L, ROWS, VECTORS>(sums, tile, &mut lhs, &mut rhs) };
     }
@@ -84,9 +84,9 @@ unsafe fn add_step<L: Lanes, const ROWS: usize, const VECTORS: usize>(
     unsafe {
         // The loops are nested so that the shorter side of the tile stays in registers.
         if ROWS >= VECTORS {
-            let mut right = [L::factor(vector(0), rhs.row_step); VECTORS];
+            let mut right = [L::load(vector(0)); VECTORS];
             for (v, right) in right.iter_mut().enumerate().skip(1) {
-                *right = L::factor(vector(v), rhs.row_step);
+                *right = L::load(vector(v));
             }
             for (row, sums) in tile.iter().zip(sums) {
                 let left = L::splat(lhs.wrapping_offset(row.lhs));
@@ -96,15 +96,15 @@ unsafe fn add_step<L: Lanes, const ROWS: usize, const VECTORS: usize>(
             }
         } else {
             for v in 0..VECTORS {
-                let right = L::factor(vector(v), rhs.row_step);
+                let right = L::load(vector(v));
                 for (row, sums) in tile.iter().zip(&mut *sums) {
                     sums[v] = L::mul_add(L::splat(lhs.wrapping_offset(row.lhs)), right, sums[v]);
                 }
             }
         }
     }
-    *lhs = lhs.wrapping_add(L::STEP * L::UNIT);
-    rhs.start = rhs.start.wrapping_offset(L::STEP as isize * rhs.row_step);
+    *lhs = lhs.wrapping_add(L::UNIT);
+    rhs.start = rhs.start.wrapping_offset(rhs.row_step);
 }
 
 /// Writes the sums to the output, or adds them to it.

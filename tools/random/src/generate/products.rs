@@ -34,31 +34,6 @@ impl Generator {
         )
     }
 
-    /// A product of 8-bit factors less their zero points.
-    pub(super) fn quantized_matmul(&mut self, x: &Tensor) -> Option<Tensor> {
-        let row = x.rank().checked_sub(2).filter(|_| x.grade.is_exact())?;
-        let free = self.extent();
-        let shape = x.shape_with(row + 1, free);
-        let depth = x.shape[row + 1];
-        let other_shape = [&x.shape[..row], &[depth, free]].concat();
-        if !self.affords(&shape, depth) || !self.fits(&other_shape) {
-            return None;
-        }
-        let [left, right] = [(); 2].map(|()| self.one_of(&[ElementType::I8, ElementType::U8]));
-        let factors = [
-            self.cast(x, left),
-            self.weights(&Tensor { element: right, ..x.clone() }, &other_shape),
-        ];
-        let [left, right] = factors.map(|narrow| {
-            let wide = self.cast(&narrow, ElementType::I32);
-            let zero = self.leaf(narrow.element, &[]);
-            let zero = self.cast(&zero, ElementType::I32);
-            let zero = self.broadcast(&zero, &wide.shape, &wide);
-            if self.one_in(4) { wide } else { self.map(Elementwise::Sub, &[&wide, &zero]) }
-        });
-        Some(self.view(Op::MatMul, &left, &[right.value], &shape))
-    }
-
     /// A convolution between the transposes that ONNX's layout calls for, which passes then move.
     pub(super) fn channels_first(&mut self, x: &Tensor) -> Option<Tensor> {
         let last = x.rank().checked_sub(1).filter(|&last| last > 1)?;
@@ -68,8 +43,17 @@ impl Generator {
     }
 
     pub(super) fn convolution(&mut self, x: &Tensor) -> Option<Tensor> {
-        let axes = x.rank().checked_sub(2).filter(|&axes| axes > 0)?;
         let x = self.factor(x)?;
+        self.convolution_by(&x, |this, shape| this.weights(&x, shape))
+    }
+
+    /// `weights` makes those, given their shape.
+    pub(super) fn convolution_by(
+        &mut self,
+        x: &Tensor,
+        weights: impl FnOnce(&mut Self, &[usize]) -> Tensor,
+    ) -> Option<Tensor> {
+        let axes = x.rank().checked_sub(2).filter(|&axes| axes > 0)?;
         let channels = x.shape[axes + 1];
         let is_transposed = self.one_in(4);
         let is_plain = self.rng.bool();
@@ -110,7 +94,7 @@ impl Generator {
         if !self.affords(&shape, depth) || !self.fits(&window) {
             return None;
         }
-        let weights = self.weights(&x, &window);
+        let weights = weights(self, &window);
         let grade = x.grade.times(weights.grade).summed(depth);
         let strides = strides[..].into();
         let dilations = dilations[..].into();
@@ -119,7 +103,7 @@ impl Generator {
         } else {
             Op::Conv { strides, dilations, groups }
         };
-        Some(self.view(op, &x, &[vec![weights.value], settings].concat(), &shape).graded(grade))
+        Some(self.view(op, x, &[vec![weights.value], settings].concat(), &shape).graded(grade))
     }
 
     /// The product of two batches of matrices. Its grade is for the caller to give.

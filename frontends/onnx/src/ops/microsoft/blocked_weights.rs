@@ -1,13 +1,14 @@
 //! Weights of a few bits each, with a scale and a zero point for each block of them.
 //!
-//! A weight stands for `(level - zero) * scale`, and all arithmetic on it is in `f32`. Levels that
-//! share a byte fill it from its lowest bits.
+//! A weight stands for `(level - zero) * scale`. Levels that share
+//! a byte fill it from its lowest bits.
 
 use tenon_frontend_common::operands::{dims_of, shaped};
 use tenon_ir::ElementType::{F32, I64, U8};
 use tenon_ir::build::{Error, Result, Val, axis_in};
 use tenon_ir::lower::{Lowering, Node};
-use tenon_ir::{Elementwise, ensure};
+use tenon_ir::ops::library::blocked_matmul::{MAX_BLOCK_SIZE, QUANTIZED_BLOCK_SIZES, composition};
+use tenon_ir::{LibraryOp, Op, ensure};
 
 use super::refusals::refuse_flags;
 use crate::ops::convolution::biased;
@@ -61,20 +62,8 @@ impl Packing {
     /// The first `count` levels of each row, in a byte each.
     fn unpack<'b>(self, bytes: Val<'b>, count: Val<'b>) -> Result<Val<'b>> {
         ensure!(bytes.element()? == U8, "packed levels must be ui8, but are {}", bytes.ty());
-        if self.levels_per_byte() == 1 {
-            return Ok(bytes);
-        }
-        // One shift of broadcast bytes would be simpler, but the constant folder makes no result
-        // that is larger than its operands together. A stack is not.
-        let mask = bytes.like((1i64 << self.bits) - 1);
-        let fields: Vec<_> = (0..self.levels_per_byte())
-            .map(|place| bytes.map2(Elementwise::Shr, place * self.bits) & mask)
-            .collect();
-        let mut extents = bytes.dims()?;
-        let last = extents.len() - 1;
-        extents[last] = extents[last] * self.levels_per_byte();
-        let levels = bytes.builder().stack(&fields, last + 1).reshape(&extents);
-        Ok(levels.slice(last, 0, count, 1))
+        let levels = composition::unpack(bytes, self.levels_per_byte() as usize)?;
+        Ok(levels.slice(bytes.rank()? - 1, 0, count, 1))
     }
 }
 
@@ -86,52 +75,106 @@ fn as_matrix<'b>(x: Val<'b>, [rows, columns]: [Val<'b>; 2], what: &str) -> Resul
     shaped(x, &[rows, columns], what)
 }
 
-/// `accuracy_level` allows a less precise product, and so has no effect on this one.
 fn matmul<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    const BLOCK_INDICES: usize = 4;
     const BIAS: usize = 5;
+    /// The `accuracy_level` that asks for a product in 8-bit integers. The others allow floats
+    /// less precise than `f32`, which would be no quicker.
+    const IN_BYTES: i64 = 4;
 
     refuse_flags(node, &["weight_prepacked"])?;
-    let weights = dequantized_rows(node)?.transpose(&[1, 0]);
-    biased(node.operand(0)?.matmul(weights), node.optional_operand(BIAS))
+    let a = node.operand(0)?;
+    let weights = Matrix::read(node)?;
+    let block_size = weights.block_size.int()? as usize;
+    let indices = node.optional_operand(BLOCK_INDICES);
+    let has_kernel = indices.is_none()
+        && a.element()? == F32
+        && weights.zeros.element()? == U8
+        && block_size <= MAX_BLOCK_SIZE;
+    let product = if has_kernel {
+        let asks_for_bytes = node.attr_or("accuracy_level", 0i64)? == IN_BYTES;
+        weights.multiply(a, asks_for_bytes && QUANTIZED_BLOCK_SIZES.contains(&block_size))?
+    } else {
+        a.matmul(weights.dequantized(indices)?.transpose(&[1, 0]))
+    };
+    biased(product, node.optional_operand(BIAS))
 }
 
-/// The weights of `MatMulNBits`, as `N` rows of `K` floats.
-fn dequantized_rows<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    const ZERO_POINTS: usize = 3;
-    const BLOCK_INDICES: usize = 4;
+/// The weights of `MatMulNBits`, as `N` rows of `K` levels.
+struct Matrix<'b> {
+    /// `[N, blocks, bytes]`.
+    bytes: Val<'b>,
+    packing: Packing,
+    /// Both are `[N, blocks]`, or the zero points `[1, 1]`. Those are levels or floats.
+    scales: Val<'b>,
+    zeros: Val<'b>,
+    depth: Val<'b>,
+    block_size: Val<'b>,
+}
 
-    let [_, bytes, scales] = node.first()?;
-    let packing = Packing::of(node)?;
-    let rows = node.positive("N", None)?;
-    let depth = node.positive("K", None)?;
-    let block_size = block_size(node, None)?;
-    let blocks = depth.ceil_div(block_size);
-    let padded_depth = blocks * block_size;
+impl<'b> Matrix<'b> {
+    fn read(node: &Node<'b>) -> Result<Self> {
+        const ZERO_POINTS: usize = 3;
 
-    let bytes = shaped(bytes, &[rows, blocks, block_size / packing.levels_per_byte()], "B")?;
-    let levels = packing.unpack(bytes, block_size)?.cast(F32);
-    let scales = as_matrix(scales, [rows, blocks], "scales")?;
-    let zeros = match node.optional_operand(ZERO_POINTS) {
-        Some(zeros) if zeros.element()?.is_float() => {
-            as_matrix(zeros, [rows, blocks], "zero_points")?
-        }
-        Some(zeros) => {
-            let row_bytes = blocks.ceil_div(packing.levels_per_byte());
-            packing.unpack(as_matrix(zeros, [rows, row_bytes], "zero_points")?, blocks)?.cast(F32)
-        }
-        None => levels.like(packing.middle()).broadcast(&[rows, blocks]),
-    };
+        let b = node.builder();
+        let [_, bytes, scales] = node.first()?;
+        let packing = Packing::of(node)?;
+        let rows = node.positive("N", None)?;
+        let depth = node.positive("K", None)?;
+        let block_size = block_size(node, None)?;
+        let blocks = depth.ceil_div(block_size);
 
-    let without_padding = |x: Val<'b>| x.reshape(&[rows, padded_depth]).slice(1, 0, depth, 1);
-    let Some(indices) = node.optional_operand(BLOCK_INDICES) else {
-        return Ok(without_padding((levels - zeros.unsqueeze(&[2])) * scales.unsqueeze(&[2])));
-    };
-    // Each position along K names the block whose scale and zero point it takes.
-    let [count] = dims_of(indices, "g_idx")?;
-    let covers_depth = count.equal(depth) | count.equal(padded_depth);
-    node.builder().check(covers_depth, "g_idx has {} elements, but K is {}", &[count, depth])?;
-    let indices = indices.slice(0, 0, depth, 1);
-    Ok((without_padding(levels) - zeros.take(1, indices, false)) * scales.take(1, indices, false))
+        ensure!(bytes.element()? == U8, "packed levels must be ui8, but are {}", bytes.ty());
+        let bytes = shaped(bytes, &[rows, blocks, block_size / packing.levels_per_byte()], "B")?;
+        let scales = as_matrix(scales, [rows, blocks], "scales")?;
+        let zeros = match node.optional_operand(ZERO_POINTS) {
+            Some(zeros) if zeros.element()?.is_float() => {
+                as_matrix(zeros, [rows, blocks], "zero_points")?
+            }
+            Some(zeros) => {
+                let row_bytes = blocks.ceil_div(packing.levels_per_byte());
+                packing.unpack(as_matrix(zeros, [rows, row_bytes], "zero_points")?, blocks)?
+            }
+            None => b.scalar(U8, packing.middle()).reshape(&b.indices(&[1, 1])),
+        };
+        Ok(Self { bytes, packing, scales, zeros, depth, block_size })
+    }
+
+    /// The product that reads the bytes as they are.
+    fn multiply(&self, a: Val<'b>, quantizes_a: bool) -> Result<Val<'b>> {
+        let b = a.builder();
+        let depth = a.dim(axis_in(-1, a.rank()?)?);
+        b.check(depth.equal(self.depth), "A has rows of {}, but K is {}", &[depth, self.depth])?;
+        let rows = self.bytes.reshape(&[self.bytes.dim(0), self.bytes.dim(1) * self.bytes.dim(2)]);
+        let [levels, scales, zeros] = [rows, self.scales, self.zeros].map(|x| x.transpose(&[1, 0]));
+        let product = LibraryOp::BlockedMatMul {
+            levels_per_element: self.packing.levels_per_byte() as usize,
+            block_size: self.block_size.int()? as usize,
+            quantizes_a,
+        };
+        Ok(b.op(Op::Library(product), &[a, levels, scales, zeros]))
+    }
+
+    /// The weights as floats. Each of `indices` names the block whose scale and zero point one
+    /// position along K takes.
+    fn dequantized(&self, indices: Option<Val<'b>>) -> Result<Val<'b>> {
+        let Self { bytes, scales, depth, block_size, .. } = *self;
+        let levels = self.packing.unpack(bytes, block_size)?.cast(scales.element()?);
+        let zeros = self.zeros.cast(scales.element()?).broadcast(&scales.dims()?);
+        let padded_depth = bytes.dim(1) * block_size;
+        let without_padding =
+            |x: Val<'b>| x.reshape(&[x.dim(0), padded_depth]).slice(1, 0, depth, 1);
+        let Some(indices) = indices else {
+            return Ok(without_padding((levels - zeros.unsqueeze(&[2])) * scales.unsqueeze(&[2])));
+        };
+        let [count] = dims_of(indices, "g_idx")?;
+        let covers_depth = count.equal(depth) | count.equal(padded_depth);
+        let message = "g_idx has {} elements, but K is {}";
+        bytes.builder().check(covers_depth, message, &[count, depth])?;
+        let indices = indices.slice(0, 0, depth, 1);
+        Ok((without_padding(levels) - zeros.take(1, indices, false))
+            * scales.take(1, indices, false))
+    }
 }
 
 /// The operands of `GatherBlockQuantized` but for the indices, with their shapes checked.

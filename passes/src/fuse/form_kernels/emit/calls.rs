@@ -19,8 +19,8 @@
 //! ```
 
 use tenon_ir::build::{Result, Val};
-use tenon_ir::ops::library::Layout;
-use tenon_ir::{Op, Region};
+use tenon_ir::ops::library::{Epilogue, Layout};
+use tenon_ir::{Op, Region, Type};
 
 use super::{Emitter, Storage};
 use crate::fuse::form_kernels::library::LibraryCall;
@@ -47,8 +47,10 @@ impl<'b> Emitter<'_, 'b> {
         }
         operands.extend(&call.scalars);
         let mut regions = Vec::new();
-        if stored != call.result {
-            regions.push(self.epilogue(call.result, stored)?);
+        if let Epilogue::Staged(_) = call.callee.kernel().epilogue {
+            regions.push(self.staged_epilogue(call.result, stored)?);
+        } else if stored != call.result {
+            regions.push(self.epilogue_in_place(call.result, stored)?);
         }
         b.at(&loc_of(call.result), || {
             let op = Op::LibraryCall { callee: call.callee.clone() };
@@ -91,19 +93,41 @@ impl<'b> Emitter<'_, 'b> {
         (tensor, row_major_position(self.b, &index, &extents(tensor)))
     }
 
-    /// The region that turns one element of `computed` into that of `stored`, in place. It is given
-    /// the element's row and column in the matrix whose columns are the last axis.
-    fn epilogue(&mut self, computed: Val<'b>, stored: Val<'b>) -> Result<Region> {
+    /// The region that turns one element of `computed` into that of `stored`, in place.
+    fn epilogue_in_place(&mut self, computed: Val<'b>, stored: Val<'b>) -> Result<Region> {
         let (region, _) = self.region(2, &[declared_type(stored)], |this, cell, destination| {
             for tensor in [computed, stored] {
                 this.storage.insert(tensor, Storage::Destination(destination[0]));
             }
-            let extents = extents(stored);
-            let mut index = delinearize(cell[0], &extents[..extents.len() - 1]);
-            index.push(cell[1]);
-            this.compute_and_store(stored, &index)?;
+            this.compute_and_store(stored, &index_of_cell(stored, cell))?;
             Ok(None)
         })?;
         Ok(region)
     }
+
+    /// The region that is given one element of `computed`, and writes that of `stored`, which may
+    /// be the same tensor.
+    fn staged_epilogue(&mut self, computed: Val<'b>, stored: Val<'b>) -> Result<Region> {
+        let types = [Type::scalar(computed.element()?), declared_type(stored)];
+        let (region, _) = self.region(2, &types, |this, cell, arguments| {
+            let index = index_of_cell(stored, cell);
+            let mut element = arguments[0];
+            if stored != computed {
+                this.storage.insert(computed, Storage::Register(element));
+                element = this.compute(stored, &index)?;
+            }
+            this.write(element, arguments[1], &index);
+            Ok(None)
+        })?;
+        Ok(region)
+    }
+}
+
+/// The index of an element, given its row and its column in the matrix whose columns are the
+/// tensor's last axis.
+fn index_of_cell<'b>(tensor: Val<'b>, cell: &[Val<'b>]) -> Vec<Val<'b>> {
+    let extents = extents(tensor);
+    let mut index = delinearize(cell[0], &extents[..extents.len() - 1]);
+    index.push(cell[1]);
+    index
 }

@@ -1,5 +1,7 @@
-//! Whether the consumer of a library call can be its epilogue: code that updates each block of the
-//! call's result in place, while that is still in the cache.
+//! Whether the consumer of a library call can be its epilogue: code that takes each block of the
+//! call's result while that is still in the cache.
+
+use tenon_ir::ops::library::Epilogue;
 
 use super::access::{Path, StageId, Uses};
 use super::groups::Groups;
@@ -19,7 +21,8 @@ pub(super) fn find(
     uses: &Uses,
     groups: &Groups,
 ) -> Result<StageId, Cause> {
-    if !call.callee.kernel().takes_epilogue {
+    let kind = call.callee.kernel().epilogue;
+    if kind == Epilogue::None {
         return Err(Reason::TakesNoEpilogue.into());
     }
     if let Some(whole) = uses.whole {
@@ -43,6 +46,9 @@ pub(super) fn find(
         Reason::ConsumerInLargerKernel { consumer, kernel: groups.last_stage(access.stage).id }
     } else if stage.region != node.region {
         Reason::ReadInInnerRegion { by: consumer }
+    } else if kind != Epilogue::InPlace {
+        // A staged result goes through an epilogue in any case.
+        return Ok(access.stage);
     } else if stage.tensor.ty().element() != node.result.ty().element() {
         Reason::OtherElementType { stored_by: stage.id }
     } else if static_count(node.result).is_some_and(|count| count < MIN_ELEMENTS) {

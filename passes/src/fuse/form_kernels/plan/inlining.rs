@@ -2,7 +2,7 @@
 
 use tenon_ir::build::Val;
 use tenon_ir::ops::library::Layout;
-use tenon_ir::{Elementwise, Op};
+use tenon_ir::{ElementType, Elementwise, Op};
 use tenon_runtime::target::Target;
 
 use super::access::{Access, Uses};
@@ -86,6 +86,7 @@ impl Question<'_, '_> {
             let is_elsewhere = self.groups.stage(access.stage).region != node.region;
             is_elsewhere.then_some(Reason::ReadInInnerRegion { by: access.consumer })
         })?;
+        self.stores_the_narrowest()?;
         self.keeps_vector_loops()?;
         self.repeats_little_work()
     }
@@ -124,6 +125,18 @@ impl Question<'_, '_> {
             return Err(Reason::ReplicatedRow { by });
         }
         Ok(())
+    }
+
+    /// Quantised levels are stored if their consumer is the epilogue of one call already. Otherwise
+    /// the sums of a second call would be, which are four times as large.
+    fn stores_the_narrowest(&self) -> Result<(), Reason> {
+        if !matches!(self.node.op, Op::Cast { to: ElementType::I8 | ElementType::U8 }) {
+            return Ok(());
+        }
+        self.object(|access| {
+            let closed = self.groups.why_closed(access);
+            closed.filter(|reason| matches!(reason, Reason::ConsumerIsEpilogue { .. }))
+        })
     }
 
     /// Objects where the op or its consumer would run on one element at a time.

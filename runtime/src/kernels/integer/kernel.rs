@@ -1,0 +1,241 @@
+//! `core.integer_matmul` and `core.integer_conv` as library kernels.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use arrayvec::ArrayVec;
+use tenon_element::ElementType;
+
+use super::gather::{RowSource, WindowAxis, Windows};
+use super::weights::{PackedWeights, WeightLayout, WeightView};
+use super::{IntegerProduct, LHS, Operands, Slices, TOP_BIT, WEIGHT_ZEROS, WEIGHTS, WeightSource};
+use crate::kernels::conv::MAX_RANK;
+use crate::kernels::description::Description;
+use crate::kernels::layout::{OffsetMap, checked_size, first_element, span};
+use crate::kernels::linking::{Kernel, Linker};
+use crate::kernels::plan::Needs;
+use crate::kernels::sizes::Sizes;
+use crate::kernels::{Error, ShouldStop};
+
+/// How a kernel sees its weights as matrices, given their extents and strides.
+type Arrange<'a> = &'a dyn Fn(&[usize], &[isize]) -> Result<(WeightLayout, WeightView), Error>;
+
+/// What both kernels know once they are linked.
+#[derive(Debug)]
+struct Linked {
+    lhs_flip: u8,
+    weight_flip: u8,
+    packed: Option<Arc<PackedWeights>>,
+}
+
+impl Linked {
+    /// `weights` are the extents and the strides of those, if all are known.
+    fn new(
+        linker: &mut Linker,
+        weights: Option<(Vec<usize>, Vec<isize>)>,
+        settings: &[i64],
+        arrange: Arrange,
+    ) -> Self {
+        let Description { inputs, .. } = linker.description();
+        let lhs_flip = if inputs[LHS].element == ElementType::I8 { TOP_BIT } else { 0 };
+        let weight_flip = if inputs[WEIGHTS].element == ElementType::U8 { TOP_BIT } else { 0 };
+        let packed = weights.and_then(|(extents, strides)| {
+            linker.pack(WEIGHTS, (&extents, &strides), settings, |bytes| {
+                let first = first_element(bytes, &extents, &strides, 1)?;
+                let (layout, view) = arrange(&extents, &strides)?;
+                // SAFETY: `bytes` holds the view.
+                Ok(Arc::new(unsafe { PackedWeights::new(&layout, first, &view, weight_flip)? }))
+            })
+        });
+        Self { lhs_flip, weight_flip, packed }
+    }
+
+    /// Plans the product of some rows, which span `lhs` of their input, with the weights.
+    fn plan(
+        &self,
+        sizes: &Sizes,
+        lhs: std::ops::Range<isize>,
+        (source, rows, slices): (RowSource, usize, Slices),
+        (layout, view): (WeightLayout, WeightView),
+    ) -> Result<IntegerProduct, Error> {
+        let span_of = |input| span(sizes.extents(input), sizes.strides(input), 1);
+        let (weights, weight_span) = match &self.packed {
+            Some(packed) => (WeightSource::Packed(packed.clone()), 0..0),
+            None => (WeightSource::Strided(view), span_of(WEIGHTS)?),
+        };
+        let inputs = [lhs, weight_span, span_of(WEIGHT_ZEROS)?].into_iter().collect();
+        let operands = Operands {
+            source,
+            rows,
+            slices,
+            layout,
+            weights,
+            lhs_flip: self.lhs_flip,
+            weight_flip: self.weight_flip,
+            zero_count: sizes.extents(WEIGHT_ZEROS)[0],
+            zero_step: sizes.strides(WEIGHT_ZEROS)[0],
+        };
+        IntegerProduct::new(operands, Needs { inputs, ..Needs::default() })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct IntegerMatMul(Linked);
+
+impl Kernel for IntegerMatMul {
+    type Plan = IntegerProduct;
+
+    fn link(linker: &mut Linker) -> Result<Self, Error> {
+        let weights = linker.description().inputs[WEIGHTS].distinct_matrices().static_view();
+        Ok(Self(Linked::new(linker, weights, &[], &arrange_matrices)))
+    }
+
+    fn plan_bytes(&self, _: &Sizes) -> usize {
+        0
+    }
+
+    fn plan(&self, sizes: &Sizes, _: Option<ShouldStop>) -> Result<IntegerProduct, Error> {
+        let (&depth, row_extents) = sizes.extents(LHS).split_last().expect("it is verified");
+        let (&column_step, row_steps) = sizes.strides(LHS).split_last().expect("it is verified");
+        let lhs = span(sizes.extents(LHS), sizes.strides(LHS), 1)?;
+        let source = RowSource::Matrix {
+            rows: OffsetMap::new(row_extents.iter().copied().zip(row_steps.iter().copied())),
+            column_step,
+            columns: depth,
+        };
+
+        // Inner batch axes along which the weights do not change only add to a slice's rows.
+        let batch = &row_extents[..row_extents.len() - 1];
+        let strides = sizes.strides(WEIGHTS);
+        let changes = |axis: usize| batch[axis] > 1 && strides[axis] != 0;
+        let slice_axes = (0..batch.len()).rfind(|&axis| changes(axis)).map_or(0, |axis| axis + 1);
+        let (slice_extents, within_slice) = row_extents.split_at(slice_axes);
+        // A step along an axis passes all the distinct matrices of the axes after it.
+        let matrix_step = |axis: usize| {
+            let inner = (axis + 1..slice_axes).filter(|&inner| changes(inner));
+            if changes(axis) { inner.map(|inner| batch[inner] as isize).product() } else { 0 }
+        };
+        let slices = Slices::Rows {
+            count: checked_size(slice_extents.iter().copied())?,
+            matrices: OffsetMap::new((0..slice_axes).map(|axis| (batch[axis], matrix_step(axis)))),
+        };
+        let rows = checked_size(within_slice.iter().copied())?;
+        let weights = arrange_matrices(sizes.extents(WEIGHTS), strides)?;
+        self.0.plan(sizes, lhs, (source, rows, slices), weights)
+    }
+}
+
+/// `[batch.., k, n]` as its distinct matrices.
+fn arrange_matrices(
+    extents: &[usize],
+    strides: &[isize],
+) -> Result<(WeightLayout, WeightView), Error> {
+    let (batch, &[inputs, columns]) = extents.split_last_chunk().expect("it is verified");
+    let (batch_steps, &[input_step, column_step]) =
+        strides.split_last_chunk().expect("it is verified");
+    let axes = batch.iter().copied().zip(batch_steps.iter().copied());
+    let distinct = axes.filter(|&(_, step)| step != 0);
+    let matrices = checked_size(distinct.clone().map(|(extent, _)| extent))?;
+    let layout = WeightLayout::new(matrices, [1, inputs, columns], false)?;
+    let matrices = OffsetMap::new(distinct);
+    Ok((layout, WeightView { matrices, taps: OffsetMap::new([]), input_step, column_step }))
+}
+
+#[derive(Debug)]
+pub(crate) struct IntegerConv {
+    linked: Linked,
+    strides: Vec<usize>,
+    dilations: Vec<usize>,
+    groups: usize,
+}
+
+impl Kernel for IntegerConv {
+    type Plan = IntegerProduct;
+
+    fn link(linker: &mut Linker) -> Result<Self, Error> {
+        let call = linker.description();
+        let groups = call.numbers("groups")?[0];
+        let arrange =
+            |extents: &[usize], strides: &[isize]| arrange_filter(extents, strides, groups);
+        let weights = call.inputs[WEIGHTS].static_view();
+        Ok(Self {
+            linked: Linked::new(linker, weights, &[groups as i64], &arrange),
+            strides: call.numbers("strides")?,
+            dilations: call.numbers("dilations")?,
+            groups,
+        })
+    }
+
+    fn plan_bytes(&self, _: &Sizes) -> usize {
+        0
+    }
+
+    fn plan(&self, sizes: &Sizes, _: Option<ShouldStop>) -> Result<IntegerProduct, Error> {
+        let weights = arrange_filter(sizes.extents(WEIGHTS), sizes.strides(WEIGHTS), self.groups)?;
+        let layout = &weights.0;
+        let (&channels, _) = sizes.extents(LHS).split_last().expect("it is verified");
+        let (_, pixels) = sizes.destination().split_last().expect("it is verified");
+        let axes = self.window_axes(sizes)?;
+        let windows = Windows {
+            taps: checked_size(axes.iter().map(|axis| axis.kernel))?,
+            axes,
+            channels,
+            inputs: channels / layout.matrices,
+        };
+        checked_size([windows.taps, windows.inputs])?;
+
+        let lhs = 0..checked_size(sizes.extents(LHS).iter().copied())? as isize;
+        let rows = checked_size(pixels.iter().copied())?;
+        let slices = Slices::Groups { count: layout.matrices };
+        self.linked.plan(sizes, lhs, (RowSource::Windows(windows), rows, slices), weights)
+    }
+}
+
+impl IntegerConv {
+    fn window_axes(&self, sizes: &Sizes) -> Result<ArrayVec<WindowAxis, MAX_RANK>, Error> {
+        let mut axes = ArrayVec::new();
+        for (index, &low) in sizes.indices().iter().enumerate() {
+            let axis = WindowAxis {
+                input: sizes.extents(LHS)[index + 1],
+                output: sizes.destination()[index + 1],
+                kernel: sizes.extents(WEIGHTS)[index],
+                stride: self.strides[index],
+                dilation: self.dilations[index],
+                low,
+            };
+            // With these in range, no position along the axis overflows.
+            checked_size([axis.output, axis.stride])?;
+            checked_size([axis.kernel, axis.dilation])?;
+            checked_size([low.unsigned_abs()])?;
+            axes.try_push(axis)
+                .map_err(|_| Error::Invalid("a convolution may have at most seven spatial axes"))?;
+        }
+        Ok(axes)
+    }
+}
+
+/// `[kernel.., inputs, outputs]` as a matrix for each group, or as one if it is depthwise.
+fn arrange_filter(
+    extents: &[usize],
+    strides: &[isize],
+    groups: usize,
+) -> Result<(WeightLayout, WeightView), Error> {
+    let (kernel, &[inputs, outputs]) = extents.split_last_chunk().expect("it is verified");
+    let (tap_steps, &[input_step, column_step]) =
+        strides.split_last_chunk().expect("it is verified");
+    if !outputs.is_multiple_of(groups) {
+        return Err(Error::Invalid("the number of groups must divide the numbers of channels"));
+    }
+    let is_depthwise = groups > 1 && inputs == 1 && outputs == groups;
+    let matrices = if is_depthwise { 1 } else { groups };
+    let columns = outputs / matrices;
+    let taps = checked_size(kernel.iter().copied())?;
+    let layout = WeightLayout::new(matrices, [taps, inputs, columns], is_depthwise)?;
+    let view = WeightView {
+        matrices: OffsetMap::new([(matrices, column_step.wrapping_mul(columns as isize))]),
+        taps: OffsetMap::new(kernel.iter().copied().zip(tap_steps.iter().copied())),
+        input_step,
+        column_step,
+    };
+    Ok((layout, view))
+}
