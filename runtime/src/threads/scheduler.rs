@@ -45,6 +45,14 @@ struct JobQueue {
     len: PaddedCounter,
     /// Helpers that the pool was asked for and that have not finished.
     awake_helpers: AtomicUsize,
+    streak: Mutex<Option<Streak>>,
+}
+
+/// Loops that have followed one another so closely that a helper would have stayed awake for all.
+#[derive(Clone, Copy)]
+struct Streak {
+    nanos: u64,
+    last_end: Instant,
 }
 
 struct QueueEntry {
@@ -111,12 +119,16 @@ impl Scheduler {
             caller: thread::current(),
             panic: Mutex::default(),
         };
-        let enqueued = Enqueued::new(self.queue.get(), &job);
-        // A short loop wakes nobody, but helpers that are still spinning join it.
-        let worth_waking = (nanos / self.min_nanos_to_wake).min(workers as u64 - 1);
+        let queue = self.queue.get();
+        let enqueued = Enqueued::new(queue, &job);
+        // A short loop wakes nobody, though helpers that are still spinning join it. Many in a row,
+        // such as the products of a decoder's step, count as one long loop.
+        let streak_nanos = queue.streak_nanos().saturating_add(nanos);
+        let worth_waking = (streak_nanos / self.min_nanos_to_wake).min(workers as u64 - 1);
         self.wake(worth_waking as usize);
         job.work(CALLER);
         drop(enqueued);
+        *lock(&queue.streak) = Some(Streak { nanos: streak_nanos, last_end: Instant::now() });
         if let Some(panic) = lock(&job.panic).take() {
             resume_unwind(panic);
         }
@@ -181,6 +193,12 @@ impl Drop for Enqueued<'_> {
 }
 
 impl JobQueue {
+    /// The work of the streak that a loop joins if it starts now.
+    fn streak_nanos(&self) -> u64 {
+        let streak = *lock(&self.streak);
+        streak.filter(|streak| streak.last_end.elapsed() < SPIN_TIME).map_or(0, |it| it.nanos)
+    }
+
     fn edit<R>(&self, change: impl FnOnce(&mut Vec<QueueEntry>) -> R) -> R {
         let mut entries = lock(&self.entries);
         let result = change(&mut entries);

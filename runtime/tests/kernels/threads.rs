@@ -60,3 +60,16 @@ fn a_pool_is_asked_only_for_long_loops_and_need_not_help() {
     };
     assert_eq!([count(1000), count(LONG), count(LONG)], [(10, 0), (20, 3), (30, 6)]);
 }
+
+#[test]
+fn a_pool_is_asked_for_many_short_loops_in_a_row() {
+    const SHORT: u64 = 10_000;
+    let pool = Arc::new(Refusing::default());
+    let threads = Threads::with_pool(2, pool.clone());
+    threads.for_each(2, SHORT, &|_, _| {});
+    assert_eq!(pool.0.load(Relaxed), 0);
+    for _ in 0..1000 {
+        threads.for_each(2, SHORT, &|_, _| {});
+    }
+    assert!(pool.0.load(Relaxed) > 0);
+}
