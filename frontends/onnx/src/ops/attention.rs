@@ -172,8 +172,11 @@ impl<'b> Rotation<'b> {
         let mut extents = vec![batch, heads, steps, rotated / 2];
         extents.insert(part_axis, b.index(2));
         let pairs = parts[0].reshape(&extents);
-        let [re, im] = [0, 1].map(|part| pairs.slice(part_axis, part, 1, 1).squeeze(&[part_axis]));
-        let turned = b.stack(&[cos * re - sin * im, sin * re + cos * im], part_axis);
+        // `cos * re - sin * im` and `cos * im + sin * re` as one expression, so that one kernel
+        // computes both in whichever layout its consumer needs.
+        let signs = (b.iota(2) * 2 - 1).cast(sin.element()?).along(part_axis, extents.len());
+        let [cos, sin] = [cos, sin].map(|factor| factor.unsqueeze(&[part_axis]));
+        let turned = cos * pairs + sin * signs * pairs.reverse(part_axis);
         Ok(b.concat(&[turned.reshape(&parts[0].dims()?), parts[1]], 3))
     }
 }
