@@ -139,6 +139,14 @@ func.func @scattered(%x: tensor<5x8x8xf32>, %matrix: tensor<8x8xf32>) -> tensor<
   return %y : tensor<5x8x8xf32>
 }
 
+// A lookup reads few of a large table's elements, so it reads them where they lie.
+// CHECK-NOT: "table"
+func.func @looked_up(%weights: tensor<64x32768xf32>, %rows: tensor<?x64xi64>) -> tensor<?x64xf32> {
+  %table = core.transpose %weights {perm = [1, 0]} : tensor<32768x64xf32> loc("table")
+  %y = core.gather %table, %rows {follows = [-1, 1]} : tensor<?x64xf32>
+  return %y : tensor<?x64xf32>
+}
+
 // CHECK: "pixels": {{.*}}: core.add of "use" would otherwise get runs too short for a vector
 func.func @replicated(%x: tensor<8x64x3xf32>, %rgb: tensor<3xf32>) -> tensor<8x64x3xf32> {
   %row = core.broadcast %rgb, 64, 3 : tensor<64x3xf32> loc("pixels")

@@ -2,7 +2,7 @@
 
 use tenon_ir::build::Val;
 use tenon_ir::ops::library::Layout;
-use tenon_ir::{ElementType, Elementwise, Op};
+use tenon_ir::{ElementType, Elementwise, Op, OpId};
 use tenon_runtime::target::Target;
 
 use super::access::{Access, Uses};
@@ -30,6 +30,8 @@ const MAX_RECOMPUTED_OPS: usize = 2;
 const MIN_ROUTINE_ROW: i64 = 32;
 /// With fewer elements than this in all, those calls cost less than a kernel of their own.
 const MIN_ROUTINE_ELEMENTS: i64 = 8 * MIN_ROUTINE_ROW;
+/// A gather is expected to read less than all of a tensor of this many elements.
+const MIN_TABLE_ELEMENTS: i64 = 1 << 20;
 
 pub(super) enum Inlining {
     /// It repeats no work.
@@ -114,7 +116,7 @@ impl Question<'_, '_> {
             return Ok(());
         };
         let by = repeated.consumer;
-        if view.scatters_neighbours() {
+        if view.scatters_neighbours() && !self.is_a_large_table(by) {
             return Err(Reason::ScatteredNeighbours { by });
         }
         if self.node.op == Op::Broadcast
@@ -137,6 +139,15 @@ impl Question<'_, '_> {
             let closed = self.groups.why_closed(access);
             closed.filter(|reason| matches!(reason, Reason::ConsumerIsEpilogue { .. }))
         })
+    }
+
+    /// Whether `consumer` looks up what is likely a small part of the tensor, as in an embedding.
+    fn is_a_large_table(&self, consumer: OpId) -> bool {
+        let b = self.node.result.builder();
+        let count = static_count(self.node.result).unwrap_or(0);
+        let is_gather = matches!(b.func().op(consumer), Op::Gather { .. });
+        let takes_a_part = static_count(b.results(consumer)[0]).is_none_or(|taken| taken < count);
+        is_gather && takes_a_part && count >= MIN_TABLE_ELEMENTS
     }
 
     /// Objects where the op or its consumer would run on one element at a time.
