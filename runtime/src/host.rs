@@ -10,7 +10,7 @@ mod sort;
 mod tensor;
 mod value;
 
-pub use cache::Cache;
+pub use cache::{Cache, Transaction};
 pub use ceiling::{Reservation, available_memory};
 pub use controls::{CancelHandle, Controls};
 pub use error::RunError;

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use tenon_ir::text::Style;
 use tenon_ir::{Module, Numerics};
 use tenon_passes::{Feedback, Known};
-use tenon_runtime::host::{self, Controls, Run, SeededRuns, Value};
+use tenon_runtime::host::{Controls, Run, SeededRuns, Transaction, Value};
 use tenon_runtime::process::without_fork;
 use tenon_runtime::threads::Threads;
 
@@ -191,7 +191,7 @@ impl Program {
         &self,
         variant: &Variant,
         arguments: &mut Arguments,
-        caches: &[Arc<host::Cache>],
+        caches: &[Transaction],
         state_bytes: usize,
         controls: &Controls,
     ) -> Result<Vec<Value<'static>>, Error> {

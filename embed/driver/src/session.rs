@@ -7,18 +7,16 @@
 
 mod initial;
 mod state;
-mod transaction;
 mod turns;
 
 use std::sync::{Arc, Mutex};
 
 use tenon_passes::Feedback;
-use tenon_runtime::host::{Cache, Controls, Value};
+use tenon_runtime::host::{Cache, Controls, Transaction, Value};
 use tenon_runtime::process::{lock, without_fork};
 
 use self::initial::Initial;
 use self::state::{Held, InputTypes, State, tensor_type};
-use self::transaction::Transaction;
 use self::turns::{Turn, Turns};
 use crate::error::{Error, ErrorKind};
 use crate::interface::Arguments;
@@ -133,12 +131,15 @@ impl Session {
         let types = self.input_types(&arguments, &old);
         let (recurring, outlook) = self.outlook(&types, &old);
         let step = Step { feedbacks: &self.cacheable, types: &recurring, outlook };
-        let mut transaction = Transaction::default();
-        let results = self
+        let run = |variant: &Variant, arguments: &mut Arguments| {
+            let (transactions, bytes) = self.hand_over(&old, variant, arguments, &controls)?;
+            let values =
+                self.program.execute(variant, arguments, &transactions, bytes, &controls)?;
+            Ok((all_results(variant, values, &transactions), transactions))
+        };
+        let (results, transactions) = self
             .program
-            .with_variant(&mut arguments, step, &controls, |variant, arguments| {
-                self.execute(variant, arguments, &old, &mut transaction, &controls)
-            })
+            .with_variant(&mut arguments, step, &controls, run)
             .map_err(|error| self.initial.explain(error, &old))?;
 
         let new = State { held: self.next_state(&results)?, last_types: Some(types) }.into();
@@ -148,7 +149,7 @@ impl Session {
                 outputs.push(value);
             }
         }
-        Ok((outputs, Update { current: &self.current, old, new, transaction, _turn: turn }))
+        Ok((outputs, Update { current: &self.current, old, new, transactions, _turn: turn }))
     }
 
     fn current(&self) -> Arc<State> {
@@ -213,50 +214,45 @@ impl Session {
         (recurring, Outlook::Growing)
     }
 
-    /// Hands a variant the state in the form that it takes, runs it, and gives each output.
-    fn execute(
+    /// Puts the state in the form that a variant takes: as arguments, or as caches. The result is a
+    /// transaction on each of those, and the bytes that all the state takes.
+    fn hand_over(
         &self,
+        state: &State,
         variant: &Variant,
         arguments: &mut Arguments,
-        state: &State,
-        transaction: &mut Transaction,
         controls: &Controls,
-    ) -> Result<Vec<Held>, Error> {
-        let mut state_bytes = state.bytes();
-        // Compilations may differ in what they keep in caches. To change from one to another then
-        // takes a copy.
-        let mut value_of = |held: &Held| -> Result<Value<'static>, Error> {
-            if matches!(held, Held::Cache { .. }) {
-                controls.admit(state_bytes, held.bytes())?;
-                state_bytes += held.bytes();
-            }
-            Ok(held.to_value()?)
-        };
-        let mut is_cached = vec![false; self.feedbacks.len()];
-        for cached in variant.caches() {
+    ) -> Result<(Vec<Transaction>, usize), Error> {
+        let mut cached_as = vec![None; self.feedbacks.len()];
+        for (number, cached) in variant.caches().iter().enumerate() {
             let position = self.fed_back[cached.result].expect("only state becomes a cache");
-            let held = &state.held[position];
-            transaction.push(match held.as_cache(cached.axis) {
-                Some(cache) => cache.clone(),
-                None => new_cache(&value_of(held)?, cached.axis),
-            });
-            arguments[self.feedbacks[position].argument] = None;
-            is_cached[position] = true;
-        }
-        for (position, held) in state.held.iter().enumerate() {
-            if !is_cached[position] && matches!(held, Held::Cache { .. }) {
-                arguments[self.feedbacks[position].argument] = Some(value_of(held)?);
-            }
+            cached_as[position] = Some((number, cached.axis));
         }
 
-        let caches = transaction.caches();
-        let values = self.program.execute(variant, arguments, caches, state_bytes, controls)?;
-        let mut results = vec![None; self.fed_back.len()];
-        for (cached, cache) in variant.caches().iter().zip(caches) {
-            results[cached.result] = Some(Held::of_cache(cache.clone()));
+        let mut bytes = state.bytes();
+        let mut caches = vec![None; variant.caches().len()];
+        for ((feedback, held), cached_as) in self.feedbacks.iter().zip(&state.held).zip(cached_as) {
+            if let Held::Cache { cache, .. } = held {
+                if let Some((number, axis)) = cached_as
+                    && axis == cache.growth_axis()
+                {
+                    caches[number] = Some(cache.clone());
+                    continue;
+                }
+                // Compilations may differ in what they keep in caches, and to change takes a copy.
+                controls.admit(bytes, held.bytes())?;
+                bytes += held.bytes();
+                arguments[feedback.argument] = Some(held.to_value()?);
+            }
+            if let Some((number, axis)) = cached_as {
+                let Some(Value::Tensor(tensor)) = arguments[feedback.argument].take() else {
+                    unreachable!("only a tensor is compiled to be a cache");
+                };
+                // It borrows nothing, so this is no copy.
+                caches[number] = Some(Cache::new(tensor.into_owned(), axis).into());
+            }
         }
-        let mut values = values.into_iter().map(Held::Value);
-        Ok(results.into_iter().filter_map(|cached| cached.or_else(|| values.next())).collect())
+        Ok((caches.into_iter().flatten().map(Transaction::begin).collect(), bytes))
     }
 
     /// The results that are state. One that its input would refuse fails this run, or else no later
@@ -283,9 +279,18 @@ impl Session {
     }
 }
 
-fn new_cache(value: &Value<'static>, axis: Option<usize>) -> Arc<Cache> {
-    let tensor = value.as_tensor().expect("only a tensor is compiled to be a cache");
-    Cache::new(tensor.clone(), axis).into()
+/// One for each output: the values that a variant has returned, and between them its caches.
+fn all_results(
+    variant: &Variant,
+    values: Vec<Value<'static>>,
+    transactions: &[Transaction],
+) -> Vec<Held> {
+    let mut caches = vec![None; values.len() + transactions.len()];
+    for (cached, transaction) in variant.caches().iter().zip(transactions) {
+        caches[cached.result] = Some(Held::of_cache(transaction));
+    }
+    let mut values = values.into_iter().map(Held::Value);
+    caches.into_iter().filter_map(|cache| cache.or_else(|| values.next())).collect()
 }
 
 /// The change of state that a run has computed. No other run of the session starts while it exists,
@@ -295,8 +300,8 @@ pub struct Update<'s> {
     current: &'s Mutex<Arc<State>>,
     old: Arc<State>,
     new: Arc<State>,
-    /// It comes before the turn, so that it is rolled back before that ends.
-    transaction: Transaction,
+    /// They come before the turn, so that they are rolled back before that ends.
+    transactions: Vec<Transaction>,
     _turn: Turn<'s>,
 }
 
@@ -314,7 +319,9 @@ impl Update<'_> {
         without_fork(|| {
             let mut current = lock(self.current);
             if Arc::ptr_eq(&current, &self.old) {
-                self.transaction.commit();
+                for transaction in &mut self.transactions {
+                    transaction.commit();
+                }
                 *current = self.new.clone();
             }
         });

@@ -1,14 +1,12 @@
 //! The caches that a session lends to a run, as compiled code reaches them.
 #![allow(unsafe_code)]
 
-use smallvec::SmallVec;
-
 use super::context::Context;
 use super::heap::Heap;
 use super::runtime_type::RuntimeType;
 use super::view::View;
 use super::{Result, fail};
-use crate::host::cache::{Account, Blocks, Cache};
+use crate::host::cache::{Account, Blocks, Transaction};
 
 impl Account for Heap<'_> {
     fn charge(&mut self, bytes: usize) -> Result<()> {
@@ -21,7 +19,7 @@ impl Account for Heap<'_> {
 }
 
 impl<'r> Context<'r> {
-    pub(super) fn cache(&self, number: usize) -> Result<&'r Cache> {
+    pub(super) fn cache(&self, number: usize) -> Result<&'r Transaction> {
         match self.environment().caches.get(number) {
             Some(cache) => Ok(cache),
             None => fail!("there is no cache {number}: only the run of a session has any"),
@@ -30,15 +28,15 @@ impl<'r> Context<'r> {
 
     /// Hands compiled code the memory of a cache, as it would that of an input.
     pub(super) fn read_cache(&mut self, number: usize, ty: &RuntimeType) -> Result<()> {
-        let storage = self.cache(number)?.storage();
-        let extents: SmallVec<[i64; 8]> =
-            storage.extents().iter().map(|&extent| extent as i64).collect();
-        let owner = self.heap.static_owner();
-        // SAFETY: the memory fills these extents, and the context keeps it until the run ends. The
-        // compiler sees to it that no view is in use while the elements that it reads are written.
-        let view = unsafe { View::new(storage.element_type(), &extents, storage.start(), &owner) };
-        self.cache_versions.push(storage);
-        self.words.set_tensor(&mut self.heap, &view, ty)
+        self.cache(number)?.with_storage(|storage| {
+            let extents = bytemuck::cast_slice(storage.extents());
+            let owner = self.heap.static_owner();
+            // SAFETY: the memory fills these extents, and its transaction outlasts the run. The
+            // compiler sees to it that no view is in use once its elements have been overwritten.
+            let view =
+                unsafe { View::new(storage.element_type(), extents, storage.start(), &owner) };
+            self.words.set_tensor(&mut self.heap, &view, ty)
+        })
     }
 
     pub(super) fn write_cache(

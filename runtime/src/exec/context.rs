@@ -13,8 +13,7 @@ use super::tensor::BoxedTensor;
 use super::view::OwnedView;
 use super::words::{Objects, Words};
 use super::{Dispatcher, Function, Result};
-use crate::host::cache::{Cache, Storage};
-use crate::host::{Controls, Random, RunError, SeededRuns, Value};
+use crate::host::{Controls, Random, RunError, SeededRuns, Transaction, Value};
 use crate::kernels::Staged;
 use crate::threads::Threads;
 
@@ -30,7 +29,7 @@ pub(super) struct Environment<'a> {
     pub controls: &'a Controls,
     pub threads: &'a Threads,
     pub seeded_runs: Option<&'a SeededRuns>,
-    pub caches: &'a [Arc<Cache>],
+    pub caches: &'a [Transaction],
 }
 
 /// What the running code can call: that of the model, or of a dispatch's body.
@@ -92,7 +91,6 @@ impl Workspace {
                 callees,
                 results: Vec::new(),
                 passed: Objects::new(),
-                cache_versions: Vec::new(),
                 is_in_body: false,
                 fault: Fault::default(),
                 last_poll: None,
@@ -137,8 +135,6 @@ pub(super) struct Context<'r> {
     pub results: Vec<Value<'static>>,
     /// The operands of a dispatch, or the results of its body.
     pub passed: Objects<'r>,
-    /// Those that compiled code has read. They keep their memory even if their cache moves.
-    pub cache_versions: Vec<Storage>,
     /// Whether the code that runs is the body of a dispatch.
     is_in_body: bool,
     pub fault: Fault,

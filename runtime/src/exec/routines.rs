@@ -306,7 +306,7 @@ routines! {
 
     /// Returns the words of an index.
     fn cache_length(context, cache: usize) -> Result<()> {
-        let length = context.cache(cache)?.storage().length();
+        let length = context.cache(cache)?.with_storage(|storage| storage.length());
         context.words.set_scalar(length as u64);
         Ok(())
     }

@@ -1,9 +1,8 @@
 //! What all the code of one run shares.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use super::cache::Cache;
+use super::cache::Transaction;
 use super::controls::Controls;
 use super::random::{Random, SeededRuns};
 
@@ -15,7 +14,7 @@ pub struct Run<'a> {
     /// Those of the model that is run, if there is one.
     pub seeded_runs: Option<&'a SeededRuns>,
     /// What a session lends to native code, by the numbers that its ops use.
-    pub caches: &'a [Arc<Cache>],
+    pub caches: &'a [Transaction],
     /// The bytes that the code around this call holds, which count against the memory limit.
     pub memory_held: usize,
 }

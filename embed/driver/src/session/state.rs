@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tenon_ir::{Dim, ElementType, TensorType};
-use tenon_runtime::host::{Cache, RunError, Value};
+use tenon_runtime::host::{Cache, RunError, Transaction, Value};
 
 /// For each input of a run, the type of the tensor that it was given.
 pub(super) type InputTypes = Vec<Option<TensorType>>;
@@ -38,10 +38,9 @@ pub(super) enum Held {
 
 impl Held {
     /// A cache as the run that is under way has left it.
-    pub(super) fn of_cache(cache: Arc<Cache>) -> Self {
-        let storage = cache.storage();
-        let ty = static_type(storage.element_type(), &storage.shape());
-        Self::Cache { cache, ty, bytes: storage.size() }
+    pub(super) fn of_cache(transaction: &Transaction) -> Self {
+        let (element, shape, bytes) = transaction.outline();
+        Self::Cache { cache: transaction.cache().clone(), ty: static_type(element, &shape), bytes }
     }
 
     /// `None` if it is no tensor.
@@ -57,14 +56,6 @@ impl Held {
         match self {
             Self::Value(value) => Ok(value.clone()),
             Self::Cache { cache, .. } => Ok(cache.snapshot()?.into()),
-        }
-    }
-
-    /// The cache that it is, if that grows along this axis.
-    pub(super) fn as_cache(&self, axis: Option<usize>) -> Option<&Arc<Cache>> {
-        match self {
-            Self::Cache { cache, .. } if cache.growth_axis() == axis => Some(cache),
-            Self::Cache { .. } | Self::Value(_) => None,
         }
     }
 

@@ -29,10 +29,6 @@ impl Journal {
         size_of::<Entry>() + len
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.entries.is_empty()
-    }
-
     /// Saves the bytes from `start` on, which are about to be overwritten.
     pub(super) fn record(&mut self, start: usize, old: &[u8]) -> Result<()> {
         let size = self.size() + Self::bytes_for(old.len());

@@ -2,7 +2,7 @@
 //!
 //! No Rust reference could allow that, so they are reached through a pointer. The cache keeps the
 //! accesses apart: only its one run writes, between the kernels that read, and it does so under the
-//! lock wherever another thread may take a snapshot.
+//! lock wherever a snapshot on another thread may read.
 #![allow(unsafe_code)]
 
 use std::ops::Range;

@@ -19,7 +19,7 @@ const MIN_GROWN_BYTES: usize = 4 << 10;
 
 /// One version of a cache. It keeps its memory alive.
 #[derive(Clone, Debug)]
-pub struct Storage {
+pub(crate) struct Storage {
     element: ElementType,
     /// With the capacity along `axis`.
     extents: Shape,
@@ -39,18 +39,17 @@ impl Storage {
         Self { element, extents, axis, length, filled: length, memory }
     }
 
-    /// The type of the elements.
-    pub fn element_type(&self) -> ElementType {
+    pub(crate) fn element_type(&self) -> ElementType {
         self.element
     }
 
     /// The extents without the spare room.
-    pub fn shape(&self) -> Shape {
+    pub(super) fn shape(&self) -> Shape {
         self.with_length(self.length)
     }
 
     /// The bytes of its memory, spare room included.
-    pub fn size(&self) -> usize {
+    pub(super) fn size(&self) -> usize {
         self.memory.len()
     }
 
@@ -76,8 +75,8 @@ impl Storage {
         &self.memory
     }
 
-    pub(super) fn shares_memory_with(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.memory, &other.memory)
+    pub(super) fn filled(&self) -> usize {
+        self.filled
     }
 
     /// A copy in memory of its own, cut down or extended to `length`.
@@ -124,19 +123,30 @@ impl Storage {
         Ok(block.iter().map(|&extent| extent as usize).collect())
     }
 
-    /// Checks that a block fits at `origin`, counts it as written, and gives the bytes for it.
-    pub(super) fn place(&mut self, origin: &[i64], block: &[usize], wrap: bool) -> Result<Runs> {
-        let mut first = Shape::new();
-        for ((&given, &size), extent) in origin.iter().zip(block).zip(self.shape()) {
-            let index = if wrap && given < 0 { given + extent as i64 } else { given };
-            if index < 0 || index > extent as i64 - size as i64 {
+    /// Checks that a block fits at `origin`, and counts it as written. The result is its first
+    /// position along the axis, and its bytes.
+    pub(super) fn place(
+        &mut self,
+        origin: &[i64],
+        block: &[usize],
+        wrap: bool,
+    ) -> Result<(usize, Runs)> {
+        let mut first = self.shape();
+        for ((&given, &size), place) in origin.iter().zip(block).zip(&mut first) {
+            let extent = *place as i64;
+            let index = if wrap && given < 0 { given + extent } else { given };
+            if index < 0 || index > extent - size as i64 {
                 let message = format!("index {given} is out of range for an extent of {extent}");
                 return Err(RunError::Failed(message));
             }
-            first.push(index as usize);
+            *place = index as usize;
         }
         self.filled = self.filled.max(first[self.axis] + block[self.axis]);
-        Ok(self.runs(&first, block))
+
+        // Each run lies within one slab, and is as long as it can be there.
+        let is_partial = |&axis: &usize| block[axis] != self.extents[axis];
+        let run_axis = (self.axis..block.len()).rfind(is_partial).unwrap_or(self.axis);
+        Ok((first[self.axis], self.runs(&first, block, run_axis)))
     }
 
     /// The elements without the spare room, as they were before what the journal has recorded.
@@ -146,25 +156,25 @@ impl Storage {
         }
         let shape = self.shape();
         let size = byte_size(self.element, &shape).expect("it is no larger than the memory");
-        let mut all = self.memory.bytes(0..self.size());
-        let restored_size = if journal.is_empty() { 0 } else { all.len() };
-        let _reservation = Reservation::new(size + restored_size)?;
+        let _reservation = Reservation::new(size)?;
+        let mut words = bytemuck::try_zeroed_vec::<u64>(size.div_ceil(size_of::<u64>()))
+            .map_err(|()| RunError::allocation(Some(size)))?;
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
 
-        let mut restored = zeroed_words(restored_size)?;
-        if !journal.is_empty() {
-            let bytes = &mut bytemuck::cast_slice_mut(&mut restored)[..restored_size];
-            bytes.copy_from_slice(all);
-            for (start, old) in journal.last_first() {
-                bytes[start..][..old.len()].copy_from_slice(old);
-            }
-            all = bytes;
+        // Only the filled part is read, since a run may be writing the rest.
+        let step = self.extents[self.axis + 1..].iter().product::<usize>();
+        let step = step.saturating_mul(self.element.size());
+        for (slab, range) in self.positions(0..self.filled).enumerate() {
+            let start = slab * self.length * step;
+            bytes[start..][..range.len()].copy_from_slice(self.memory.bytes(range));
         }
-
-        let mut words = zeroed_words(size)?;
-        let mut unwritten: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
-        for range in self.runs(&Shape::from_elem(0, shape.len()), &shape) {
-            let to = unwritten.split_off_mut(..range.len()).expect("the runs add up to the size");
-            to.copy_from_slice(&all[range]);
+        for (start, old) in journal.last_first() {
+            let slab_bytes = self.capacity() * step;
+            let slab = &mut bytes[start / slab_bytes * self.length * step..][..self.filled * step];
+            // An entry may reach past the filled part.
+            let within = slab.get_mut(start % slab_bytes..).unwrap_or_default();
+            let len = old.len().min(within.len());
+            within[..len].copy_from_slice(&old[..len]);
         }
         Tensor::from_shared(self.element, &shape, aligned_bytes(words).slice(..size))
             .map_err(RunError::internal)
@@ -187,21 +197,15 @@ impl Storage {
     }
 
     /// The bytes at some positions along the axis, slab by slab.
-    fn positions(&self, along: Range<usize>) -> Runs {
+    pub(super) fn positions(&self, along: Range<usize>) -> Runs {
         let mut first = Shape::from_elem(0, self.extents.len());
         first[self.axis] = along.start;
-        self.runs_from_axis(&first, &self.with_length(along.len()), self.axis)
-    }
-
-    /// The bytes of a block, in runs that are as long as can be.
-    fn runs(&self, first: &[usize], block: &[usize]) -> Runs {
-        let last_partial = (0..block.len()).rfind(|&axis| block[axis] != self.extents[axis]);
-        self.runs_from_axis(first, block, last_partial.unwrap_or(0))
+        self.runs(&first, &self.with_length(along.len()), self.axis)
     }
 
     /// The bytes of a block that is whole along the axes after `run_axis`, in one run for each
     /// index along the axes before it.
-    fn runs_from_axis(&self, first: &[usize], block: &[usize], run_axis: usize) -> Runs {
+    fn runs(&self, first: &[usize], block: &[usize], run_axis: usize) -> Runs {
         // A block of no elements may have any number of empty runs, which would take long.
         if block.contains(&0) {
             return Runs::default();
@@ -246,10 +250,4 @@ impl Iterator for Runs {
         }
         Some(start..start + self.len)
     }
-}
-
-/// Room for `size` bytes that is aligned for any element.
-fn zeroed_words(size: usize) -> Result<Vec<u64>> {
-    bytemuck::try_zeroed_vec(size.div_ceil(size_of::<u64>()))
-        .map_err(|()| RunError::allocation(Some(size)))
 }
