@@ -16,6 +16,7 @@ mod function;
 pub mod kernel;
 pub mod library;
 pub mod loops;
+mod operands;
 mod site;
 mod table;
 
@@ -30,6 +31,8 @@ pub(crate) use draft::{Draft, Outcome};
 pub use flow::Flow;
 pub use function::Elementwise;
 pub use library::LibraryOp;
+#[doc(hidden)]
+pub use operands::Operands;
 pub(crate) use site::{Site, as_core, compatible};
 pub use table::Op;
 

@@ -1,5 +1,6 @@
 //! Finds the meaning of each op that takes tensors and makes at most one.
 
+use tenon_ir::ops::Operands;
 use tenon_ir::{ElementType, Op, below_core, format_message};
 use tenon_runtime::host::{RunError, Tensor};
 
@@ -10,23 +11,24 @@ use crate::products::{Geometry, matmul};
 use crate::{Result, combine, elementwise, library, views};
 
 pub fn apply<'a>(meter: &Meter, op: &Op, operands: &[Tensor<'a>]) -> Result<Option<Tensor<'a>>> {
+    let applied = Applied { op, operands };
     let result = match op {
         Op::Check { message } => {
-            let ([condition], shown) = leading(op, operands)?;
+            let ([condition], shown) = applied.leading()?;
             return if condition.truth()? { Ok(None) } else { Err(failure(message, shown)) };
         }
         Op::Fail { message } => Err(failure(message, operands)),
         Op::Constant { value } => from_dense(meter, value),
         Op::Iota => {
-            let [size] = exactly(op, operands)?;
+            let [size] = applied.exactly()?;
             tabulate(meter, ElementType::I64, &[size.size()?], |offset| Ok(offset as u64))
         }
         Op::Dim { axis } => {
-            let [x] = exactly(op, operands)?;
+            let [x] = applied.exactly()?;
             Ok(Tensor::scalar(x.extent(*axis)? as i64))
         }
         Op::Pack => {
-            let ([first], others) = leading(op, operands)?;
+            let ([first], others) = applied.leading()?;
             ensure!(first.shape().is_empty(), "{first:?} is not a scalar");
             for other in others {
                 elementwise::alike(first, other)?;
@@ -38,84 +40,84 @@ pub fn apply<'a>(meter: &Meter, op: &Op, operands: &[Tensor<'a>]) -> Result<Opti
 
         Op::Map(function) => elementwise::map(meter, *function, operands),
         Op::Cast { to } => {
-            let [x] = exactly(op, operands)?;
+            let [x] = applied.exactly()?;
             elementwise::cast(meter, x, *to)
         }
         Op::Bitcast { to } => {
-            let [x] = exactly(op, operands)?;
+            let [x] = applied.exactly()?;
             elementwise::bitcast(meter, x, *to)
         }
         Op::Select => {
-            let [condition, if_true, if_false] = exactly(op, operands)?;
+            let [condition, if_true, if_false] = applied.exactly()?;
             elementwise::select(meter, condition, if_true, if_false)
         }
 
         Op::Reshape => {
-            let ([x], shape) = leading(op, operands)?;
+            let ([x], shape) = applied.leading()?;
             views::reshape(x, &sizes(shape)?)
         }
         Op::Broadcast => {
-            let ([x], shape) = leading(op, operands)?;
+            let ([x], shape) = applied.leading()?;
             views::broadcast(meter, x, &sizes(shape)?)
         }
         Op::Transpose { perm } => {
-            let [x] = exactly(op, operands)?;
+            let [x] = applied.exactly()?;
             views::transpose(meter, x, perm)
         }
         Op::Slice { axis } => {
-            let [x, start, size, step] = exactly(op, operands)?;
+            let [x, start, size, step] = applied.exactly()?;
             views::slice(meter, x, *axis, start.index()?, size.size()?, step.index()?)
         }
         Op::Tile => {
-            let ([x], repeats) = leading(op, operands)?;
+            let ([x], repeats) = applied.leading()?;
             views::tile(meter, x, &sizes(repeats)?)
         }
         Op::Window { axis } => {
-            let [x, count, size, stride, dilation] = exactly(op, operands)?;
+            let [x, count, size, stride, dilation] = applied.exactly()?;
             let extents = [count.size()?, size.size()?];
             let steps = [stride.index()?, dilation.index()?];
             views::window(meter, x, *axis, extents, steps)
         }
         Op::Pad => {
-            let ([x, fill], amounts) = leading(op, operands)?;
+            let ([x, fill], amounts) = applied.leading()?;
             views::pad(meter, x, fill, &sizes(amounts)?)
         }
         Op::Concat { axis } => views::concat(meter, operands, *axis),
 
         Op::Gather { follows, wrap } => {
-            let ([x], indices) = leading(op, operands)?;
+            let ([x], indices) = applied.leading()?;
             Addressing::new(x, indices, follows, *wrap)?.gather(meter)
         }
         Op::Scatter { follows, wrap, combine } => {
-            let ([x, updates], indices) = leading(op, operands)?;
+            let ([x, updates], indices) = applied.leading()?;
             Addressing::new(x, indices, follows, *wrap)?.scatter(meter, updates, *combine)
         }
         Op::NonZero => {
-            let [mask] = exactly(op, operands)?;
+            let [mask] = applied.exactly()?;
             combine::nonzero(meter, mask)
         }
 
         Op::Reduce { combine, axes } => {
-            let [x] = exactly(op, operands)?;
+            let [x] = applied.exactly()?;
             combine::reduce(meter, x, *combine, axes)
         }
         Op::Scan { combine, axis } => {
-            let [x] = exactly(op, operands)?;
+            let [x] = applied.exactly()?;
             combine::scan(meter, x, *combine, *axis)
         }
 
         Op::Library(op) => library::apply(meter, op, operands),
         Op::MatMul => {
-            let [a, b] = exactly(op, operands)?;
+            let [a, b] = applied.exactly()?;
             matmul(meter, a, b)
         }
         Op::Conv { strides, dilations, groups } => {
-            let ([x, w], pads) = leading(op, operands)?;
+            let ([x, w], pads) = applied.leading()?;
             let geometry = Geometry { strides, dilations, groups: *groups };
             geometry.conv(meter, x, w, pads)
         }
         Op::ConvTranspose { strides, dilations, groups } => {
-            let ([x, w], placement) = leading(op, operands)?;
+            let ([x, w], placement) = applied.leading()?;
             let geometry = Geometry { strides, dilations, groups: *groups };
             geometry.conv_transpose(meter, x, w, placement)
         }
@@ -152,20 +154,23 @@ pub fn apply<'a>(meter: &Meter, op: &Op, operands: &[Tensor<'a>]) -> Result<Opti
     result.map(Some)
 }
 
-/// The operands of an op that takes `N`.
-fn exactly<'o, 'a, const N: usize>(
-    op: &Op,
+/// An op with the tensors that it is applied to.
+struct Applied<'o, 'a> {
+    op: &'o Op,
     operands: &'o [Tensor<'a>],
-) -> Result<&'o [Tensor<'a>; N]> {
-    operands.try_into().map_err(|_| not_applicable(op, operands))
 }
 
-/// The first `N` operands, and any that follow.
-fn leading<'o, 'a, const N: usize>(
-    op: &Op,
-    operands: &'o [Tensor<'a>],
-) -> Result<(&'o [Tensor<'a>; N], &'o [Tensor<'a>])> {
-    operands.split_first_chunk().ok_or_else(|| not_applicable(op, operands))
+impl<'a> Operands for Applied<'_, 'a> {
+    type Operand = Tensor<'a>;
+    type Error = RunError;
+
+    fn all(&self) -> &[Tensor<'a>] {
+        self.operands
+    }
+
+    fn wrong_count(&self) -> RunError {
+        not_applicable(self.op, self.operands)
+    }
 }
 
 fn not_applicable(op: &Op, operands: &[Tensor]) -> RunError {

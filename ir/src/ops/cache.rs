@@ -10,6 +10,7 @@ use crate::builder::Result;
 use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing,
 };
+use crate::ops::operands::Operands;
 use crate::ops::site::Site;
 use crate::{ElementType, Level, Type};
 
@@ -67,7 +68,7 @@ pub static RESIZE: Definition = Definition {
 };
 
 fn resize(site: &Site) -> Result<()> {
-    let [length] = site.exactly()?;
+    let &[length] = site.exactly()?;
     site.are_indices(&[length], "its length")?;
     site.has_no_result()
 }
@@ -89,7 +90,7 @@ pub static WRITE: Definition = Definition {
 };
 
 fn write(site: &Site) -> Result<()> {
-    let [blocks, origins] = site.exactly()?;
+    let &[blocks, origins] = site.exactly()?;
     site.memory(blocks, "its blocks")?;
     site.holds(origins, ElementType::I64, "its origins")?;
     site.has_no_result()

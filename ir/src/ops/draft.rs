@@ -1,6 +1,7 @@
 //! What a rule is given, and what it gives back.
 
-use crate::builder::{Builder, Error, Result, Val, Vals};
+use super::operands::Operands;
+use crate::builder::{Builder, Error, Val, Vals};
 use crate::{ElementType, Op, Type};
 
 /// An op that is about to be built.
@@ -21,28 +22,15 @@ pub(crate) enum Outcome<'b> {
     Typed(Type),
 }
 
-impl<'b> Draft<'_, 'b> {
-    /// The operands of an op that takes `N`.
-    pub fn exactly<const N: usize>(&self) -> Result<[Val<'b>; N]> {
-        self.operands[..].try_into().map_err(|_| self.wrong_count())
+impl<'b> Operands for Draft<'_, 'b> {
+    type Operand = Val<'b>;
+    type Error = Error;
+
+    fn all(&self) -> &[Val<'b>] {
+        &self.operands
     }
 
-    /// The first `N` operands, and any that follow.
-    pub fn leading<const N: usize>(&self) -> Result<([Val<'b>; N], &[Val<'b>])> {
-        let (first, rest) = self.operands.split_first_chunk().ok_or_else(|| self.wrong_count())?;
-        Ok((*first, rest))
-    }
-
-    /// The first `N` operands, and one more that may be left out.
-    pub fn with_optional<const N: usize>(&self) -> Result<([Val<'b>; N], Option<Val<'b>>)> {
-        match self.leading()? {
-            (first, []) => Ok((first, None)),
-            (first, &[last]) => Ok((first, Some(last))),
-            _ => Err(self.wrong_count()),
-        }
-    }
-
-    pub fn wrong_count(&self) -> Error {
+    fn wrong_count(&self) -> Error {
         Error::invalid(format!(
             "{} does not take {} operands: its signature is {}",
             self.op.name(),

@@ -1,5 +1,6 @@
 //! What a verifier is given, and the questions that verifiers share.
 
+use super::operands::Operands;
 use crate::builder::{Error, Result};
 use crate::{
     ElementType, Elementwise, Func, Module, Op, OpId, Region, TensorType, Type, Value, ensure,
@@ -11,6 +12,21 @@ pub(crate) struct Site<'a> {
     pub module: &'a Module,
     pub func: &'a Func,
     pub id: OpId,
+}
+
+impl Operands for Site<'_> {
+    type Operand = Value;
+    type Error = Error;
+
+    fn all(&self) -> &[Value] {
+        self.operands()
+    }
+
+    fn wrong_count(&self) -> Error {
+        let count = self.operands().len();
+        let signature = self.op().definition().signature;
+        Error::invalid(format!("does not take {count} operands: its signature is {signature}"))
+    }
 }
 
 impl<'a> Site<'a> {
@@ -39,33 +55,6 @@ impl<'a> Site<'a> {
         let func = self.func;
         let parent = move |&id: &OpId| func.parent_op(func.parent_region(id));
         std::iter::successors(parent(&self.id), parent).map(|id| func.op(id))
-    }
-
-    /// The operands of an op that takes `N`.
-    pub fn exactly<const N: usize>(&self) -> Result<[Value; N]> {
-        self.operands().try_into().map_err(|_| self.wrong_count())
-    }
-
-    /// The first `N` operands, and any that follow.
-    pub fn leading<const N: usize>(&self) -> Result<([Value; N], &'a [Value])> {
-        let (first, rest) =
-            self.operands().split_first_chunk().ok_or_else(|| self.wrong_count())?;
-        Ok((*first, rest))
-    }
-
-    /// The first `N` operands, and one more that may be left out.
-    pub fn with_optional<const N: usize>(&self) -> Result<([Value; N], Option<Value>)> {
-        match self.leading()? {
-            (first, []) => Ok((first, None)),
-            (first, &[last]) => Ok((first, Some(last))),
-            _ => Err(self.wrong_count()),
-        }
-    }
-
-    pub fn wrong_count(&self) -> Error {
-        let count = self.operands().len();
-        let signature = self.op().definition().signature;
-        Error::invalid(format!("does not take {count} operands: its signature is {signature}"))
     }
 
     /// The result of an op that has one.

@@ -10,6 +10,7 @@ use crate::ops::definition::{
     only_in_place,
 };
 use crate::ops::func::fits_callee;
+use crate::ops::operands::Operands;
 use crate::ops::site::{Site, compatible};
 use crate::{ElementType, Func, Level, Op, Type, Value, ensure};
 
@@ -140,7 +141,7 @@ pub static CHECK: Definition = Definition {
 };
 
 fn check(site: &Site) -> Result<()> {
-    let ([condition], shown) = site.leading()?;
+    let (&[condition], shown) = site.leading()?;
     site.has_no_result()?;
     has_scalar_or_unknown_type(site, condition, "its condition")?;
     let element = site.ty(condition).element();

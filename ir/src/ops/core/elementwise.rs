@@ -7,6 +7,7 @@ use crate::ops::definition::{
     with_static_shapes,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{ElementType, Elementwise, Func, Level, Number, Op, OpId, ensure};
 
 /// `core.add`, `core.exp` and the other functions that [`Elementwise`] lists, each of which prints
@@ -57,7 +58,7 @@ pub static CAST: Definition = Definition {
 
 fn cast<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(&Op::Cast { to } = draft.op);
-    let [x] = draft.exactly()?;
+    let &[x] = draft.exactly()?;
     with_element(x, to)
 }
 
@@ -76,7 +77,7 @@ pub static BITCAST: Definition = Definition {
 
 fn bitcast<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(&Op::Bitcast { to } = draft.op);
-    let [x] = draft.exactly()?;
+    let &[x] = draft.exactly()?;
     let from = x.element()?;
     ensure!(from.bits() == to.bits(), "{from} and {to} differ in width");
     with_element(x, to)
@@ -103,7 +104,7 @@ pub static SELECT: Definition = Definition {
 };
 
 fn select<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [condition, if_true, if_false] = draft.exactly()?;
+    let &[condition, if_true, if_false] = draft.exactly()?;
     ensure!(
         condition.element()? == ElementType::Bool,
         "the condition must be boolean, not {}",

@@ -7,6 +7,7 @@ use crate::ops::definition::{
     only_in_place,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{Dim, ElementType, Level, Op, TensorType, ensure};
 
 /// The message of a check on the index of a gather or scatter; it shows the index and the extent.
@@ -32,7 +33,7 @@ pub static GATHER: Definition = Definition {
 
 fn gather<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(Op::Gather { follows, wrap } = draft.op);
-    let ([x], indices) = draft.leading()?;
+    let (&[x], indices) = draft.leading()?;
     let space = index_space(x, indices, follows)?;
     if let &[index] = indices
         && let Some(slice) = single_slice(x, index, follows, &space, *wrap)?
@@ -91,7 +92,7 @@ pub static SCATTER: Definition = Definition {
 
 fn scatter<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(Op::Scatter { follows, combine, .. } = draft.op);
-    let ([x, updates], indices) = draft.leading()?;
+    let (&[x, updates], indices) = draft.leading()?;
     let element = guards::same_element(x, updates)?;
     if let Some(combine) = combine {
         let keeps_the_type = combine.arity() == 2 && !combine.is_comparison();
@@ -147,7 +148,7 @@ pub static NONZERO: Definition = Definition {
 };
 
 fn nonzero<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [mask] = draft.exactly()?;
+    let &[mask] = draft.exactly()?;
     ensure!(mask.element()? == ElementType::Bool, "expected a boolean tensor, found {}", mask.ty());
     let dims = [Dim::Dynamic, Dim::Static(mask.rank()? as i64)];
     Ok(Outcome::Typed(TensorType::ranked(ElementType::I64, dims).into()))

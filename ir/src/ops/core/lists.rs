@@ -16,6 +16,7 @@ use crate::ops::definition::{
     only_in_place,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{Dim, ElementType, Level, ListType, Op, TensorType, Type, ensure};
 
 /// What a partial shape holds for an extent that it does not know.
@@ -36,7 +37,7 @@ pub static NEW: Definition = Definition {
 
 fn new<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(&Op::ListNew { element } = draft.op);
-    let ([length], declared) = draft.with_optional()?;
+    let (&[length], declared) = draft.with_optional()?;
     guards::are_sizes(&[length], "the length of a list")?;
     let Some(declared) = declared else {
         return Ok(list(ListType::Unwritten(element)));
@@ -61,7 +62,7 @@ pub static FROM_TENSOR: Definition = Definition {
 };
 
 fn from_tensor<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let ([x], declared) = draft.with_optional()?;
+    let (&[x], declared) = draft.with_optional()?;
     guards::has_axis(x, 0)?;
     let element = x.element()?;
     let ty = x.ty().without_symbols();
@@ -97,7 +98,7 @@ pub static LENGTH: Definition = Definition {
 };
 
 fn length<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [list] = draft.exactly()?;
+    let &[list] = draft.exactly()?;
     list.list_type()?;
     Ok(match list.producer() {
         Some((Op::ListNew { .. }, operands)) => Outcome::Folded(operands[0]),
@@ -121,7 +122,7 @@ pub static DIM: Definition = Definition {
 
 fn dim<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(&Op::ListDim { axis } = draft.op);
-    let [list] = draft.exactly()?;
+    let &[list] = draft.exactly()?;
     let ty = list.list_type()?;
     let dims = ty.item().and_then(TensorType::dims);
     Ok(match dims.and_then(|dims| dims.get(axis)) {
@@ -144,7 +145,7 @@ pub static IS_WRITTEN: Definition = Definition {
 };
 
 fn is_written<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [list, position] = draft.exactly()?;
+    let &[list, position] = draft.exactly()?;
     list.list_type()?;
     guards::are_indices(&[position])?;
     Ok(Outcome::Typed(Type::scalar(ElementType::Bool)))
@@ -177,7 +178,7 @@ pub static INSERT: Definition = Definition {
 };
 
 fn with_item<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [old, position, x] = draft.exactly()?;
+    let &[old, position, x] = draft.exactly()?;
     guards::are_indices(&[position])?;
     let element = x.element()?;
     let item = match x.ty().as_tensor() {
@@ -217,7 +218,7 @@ pub static RESIZE: Definition = Definition {
 };
 
 fn with_same_items<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [old, index] = draft.exactly()?;
+    let &[old, index] = draft.exactly()?;
     guards::are_indices(&[index])?;
     Ok(list(old.list_type()?))
 }
@@ -237,7 +238,7 @@ pub static GET: Definition = Definition {
 
 fn get<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(&Op::ListGet { element } = draft.op);
-    let ([list, position], fallback) = draft.with_optional()?;
+    let (&[list, position], fallback) = draft.with_optional()?;
     guards::are_indices(&[position])?;
     let item = read_item(draft, element, fallback)?;
     Ok(match list.made_by(&Op::ListFromTensor) {
@@ -261,7 +262,7 @@ pub static STACK: Definition = Definition {
 
 fn stack<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(&Op::ListStack { element } = draft.op);
-    let ([list], fallback) = draft.with_optional()?;
+    let (&[list], fallback) = draft.with_optional()?;
     let item = read_item(draft, element, fallback)?;
     if let Some(sliced) = list.made_by(&Op::ListFromTensor) {
         return Ok(Outcome::Folded(sliced[0]));
@@ -288,7 +289,7 @@ pub static CONCAT: Definition = Definition {
 
 fn concat<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(&Op::ListConcat { element, axis } = draft.op);
-    let ([list], fallback) = draft.with_optional()?;
+    let (&[list], fallback) = draft.with_optional()?;
     let item = read_item(draft, element, fallback)?;
     let Some(dims) = item.dims() else {
         return Ok(Outcome::Typed(item.into()));

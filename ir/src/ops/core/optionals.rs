@@ -6,6 +6,7 @@ use crate::ops::definition::{
     only_in_place,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{ElementType, Level, Op, Type, ensure};
 
 /// An optional that holds nothing, where it could hold a value of the type `of`.
@@ -41,7 +42,7 @@ pub static SOME: Definition = Definition {
 };
 
 fn some<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [x] = draft.exactly()?;
+    let &[x] = draft.exactly()?;
     optional_of(&x.ty())
 }
 
@@ -67,7 +68,7 @@ pub static IS_SOME: Definition = Definition {
 };
 
 fn is_some<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [optional] = draft.exactly()?;
+    let &[optional] = draft.exactly()?;
     optional.optional_type()?;
     Ok(match optional.producer() {
         Some((Op::OptionalSome, _)) => Outcome::Folded(draft.builder.boolean(true)),
@@ -90,7 +91,7 @@ pub static GET: Definition = Definition {
 };
 
 fn get<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [optional] = draft.exactly()?;
+    let &[optional] = draft.exactly()?;
     let held = optional.optional_type()?;
     Ok(match optional.made_by(&Op::OptionalSome) {
         Some(operands) => Outcome::Folded(operands[0]),

@@ -7,6 +7,7 @@ use crate::ops::definition::{
     with_static_shapes,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{ElementType, Elementwise, Level, Op, ensure};
 
 /// A stride, dilation or group count above this is refused, so that arithmetic on them cannot
@@ -29,7 +30,7 @@ pub static MATMUL: Definition = Definition {
 };
 
 fn matmul<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [left, right] = draft.exactly()?;
+    let &[left, right] = draft.exactly()?;
     let element = product_element(left, right)?;
     Ok(Outcome::Tensor(element, matmul_extents(left, right)?))
 }
@@ -76,7 +77,7 @@ pub static CONV: Definition = Definition {
 
 fn conv<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(Op::Conv { strides, dilations, groups } = draft.op);
-    let ([x, w], pads) = draft.leading()?;
+    let (&[x, w], pads) = draft.leading()?;
     let element = product_element(x, w)?;
     Ok(Outcome::Tensor(element, conv_extents(x, w, pads, strides, dilations, *groups)?))
 }
@@ -130,7 +131,7 @@ pub static CONV_TRANSPOSE: Definition = Definition {
 
 fn conv_transpose<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(Op::ConvTranspose { strides, dilations, groups } = draft.op);
-    let ([x, w], placement) = draft.leading()?;
+    let (&[x, w], placement) = draft.leading()?;
     let b = draft.builder;
     let element = product_element(x, w)?;
     let rank = spatial_rank(x, w, placement, strides, dilations, *groups)?;

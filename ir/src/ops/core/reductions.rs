@@ -7,6 +7,7 @@ use crate::ops::definition::{
     with_static_shapes,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{ElementType, Elementwise, Level, Op, ensure};
 
 /// Combines the elements along `axes`, in any order. The axes ascend, and are dropped.
@@ -24,7 +25,7 @@ pub static REDUCE: Definition = Definition {
 
 fn reduce<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(Op::Reduce { combine, axes } = draft.op);
-    let [x] = draft.exactly()?;
+    let &[x] = draft.exactly()?;
     let element = combined_element(x, *combine)?;
     ensure!(axes.is_sorted_by(|a, b| a < b), "the axes {axes:?} do not ascend");
     for &axis in axes {
@@ -54,7 +55,7 @@ pub static SCAN: Definition = Definition {
 
 fn scan<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(&Op::Scan { combine, axis } = draft.op);
-    let [x] = draft.exactly()?;
+    let &[x] = draft.exactly()?;
     guards::has_axis(x, axis)?;
     Ok(Outcome::Tensor(combined_element(x, combine)?, x.extents()?))
 }

@@ -7,6 +7,7 @@ use crate::ops::definition::{
     only_in_place, with_static_shapes,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{ElementType, Level, Op, Type, ensure};
 
 /// The tensor `value`.
@@ -42,7 +43,7 @@ pub static IOTA: Definition = Definition {
 };
 
 fn iota<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [size] = draft.exactly()?;
+    let &[size] = draft.exactly()?;
     guards::are_sizes(&[size], "the length")?;
     Ok(Outcome::Tensor(ElementType::I64, draft.builder.collect([size])))
 }
@@ -62,7 +63,7 @@ pub static DIM: Definition = Definition {
 
 fn dim<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(&Op::Dim { axis } = draft.op);
-    let [x] = draft.exactly()?;
+    let &[x] = draft.exactly()?;
     Ok(Outcome::Folded(x.dim(axis)))
 }
 
@@ -80,7 +81,7 @@ pub static PACK: Definition = Definition {
 };
 
 fn pack<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let ([first], _) = draft.leading()?;
+    let (&[first], _) = draft.leading()?;
     for &scalar in &draft.operands {
         guards::same_element(first, scalar)?;
         ensure!(scalar.rank()? == 0, "only scalars can be packed, not {}", scalar.ty());
@@ -125,7 +126,7 @@ pub static WIDEN: Definition = Definition {
 
 fn widen<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(Op::Widen { to } = draft.op);
-    let [x] = draft.exactly()?;
+    let &[x] = draft.exactly()?;
     ensure!(x.ty().join(to) == *to, "{to} does not cover {}", x.ty());
     // Forgetting is never needed for its own sake: the edges of regions widen their values again
     // where they must.
@@ -147,7 +148,7 @@ pub static NARROW: Definition = Definition {
 
 fn narrow<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(Op::Narrow { to } = draft.op);
-    let [x] = draft.exactly()?;
+    let &[x] = draft.exactly()?;
     let from = x.ty();
     ensure!(matches!(to, Type::Tensor(_)), "only a tensor type can be required, not {to}");
     if from.rank().is_none() && from != *to {

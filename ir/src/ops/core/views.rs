@@ -7,6 +7,7 @@ use crate::ops::definition::{
     with_static_shapes,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{Func, Level, Op, OpId, ensure};
 
 /// The same elements in row-major order.
@@ -23,7 +24,7 @@ pub static RESHAPE: Definition = Definition {
 };
 
 fn reshape<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let ([x], sizes) = draft.leading()?;
+    let (&[x], sizes) = draft.leading()?;
     let b = draft.builder;
     let before = x.count();
     guards::are_sizes(sizes, "an extent of the new shape")?;
@@ -56,7 +57,7 @@ pub static BROADCAST: Definition = Definition {
 };
 
 fn broadcast<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let ([x], sizes) = draft.leading()?;
+    let (&[x], sizes) = draft.leading()?;
     guards::are_sizes(sizes, "an extent to broadcast to")?;
     ensure!(x.rank()? <= sizes.len(), "cannot broadcast {} to rank {}", x.ty(), sizes.len());
     let extents = x.extents()?;
@@ -84,7 +85,7 @@ pub static TRANSPOSE: Definition = Definition {
 
 fn transpose<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(Op::Transpose { perm } = draft.op);
-    let [x] = draft.exactly()?;
+    let &[x] = draft.exactly()?;
     let extents = x.extents()?;
     let has_every_axis = (0..extents.len()).all(|axis| perm.contains(&axis));
     ensure!(
@@ -120,7 +121,7 @@ fn with_constant_positions(func: &Func, id: OpId) -> bool {
 
 fn slice<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(&Op::Slice { axis } = draft.op);
-    let [x, start, size, step] = draft.exactly()?;
+    let &[x, start, size, step] = draft.exactly()?;
     let b = draft.builder;
     guards::has_axis(x, axis)?;
     guards::are_indices(&[start, step])?;
@@ -163,7 +164,7 @@ pub static TILE: Definition = Definition {
 };
 
 fn tile<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let ([x], repeats) = draft.leading()?;
+    let (&[x], repeats) = draft.leading()?;
     let rank = x.rank()?;
     ensure!(
         repeats.len() == rank,
@@ -194,7 +195,7 @@ pub static WINDOW: Definition = Definition {
 
 fn window<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(&Op::Window { axis } = draft.op);
-    let [x, count, size, stride, dilation] = draft.exactly()?;
+    let &[x, count, size, stride, dilation] = draft.exactly()?;
     guards::has_axis(x, axis)?;
     guards::are_sizes(&[count, size], "the number or size of the windows")?;
     guards::are_sizes(&[stride, dilation], "a stride or dilation")?;
@@ -222,7 +223,7 @@ pub static PAD: Definition = Definition {
 };
 
 fn pad<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let ([x, fill], amounts) = draft.leading()?;
+    let (&[x, fill], amounts) = draft.leading()?;
     guards::same_element(x, fill)?;
     ensure!(fill.rank()? == 0, "the fill value must be a scalar, not {}", fill.ty());
     let rank = x.rank()?;
@@ -258,7 +259,7 @@ const EXTENTS_PER_CHECK: usize = 64;
 
 fn concat<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(&Op::Concat { axis } = draft.op);
-    let ([first], others) = draft.leading()?;
+    let (&[first], others) = draft.leading()?;
     guards::has_axis(first, axis)?;
     let mut extents = first.extents()?;
     let mut total = first.dim(axis);

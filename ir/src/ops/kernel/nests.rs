@@ -7,6 +7,7 @@ use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, attributes,
     only_in_place,
 };
+use crate::ops::operands::Operands;
 use crate::ops::site::{Site, compatible};
 use crate::{ElementType, Func, Level, Op, OpId, Region, Type, Value, ensure};
 
@@ -38,7 +39,7 @@ pub static VIEW: Definition = Definition {
 };
 
 fn view(site: &Site) -> Result<()> {
-    let ([x, offset], sizes) = site.leading()?;
+    let (&[x, offset], sizes) = site.leading()?;
     site.are_indices(&[offset], "its offset")?;
     let result = site.result_has_sizes(sizes)?;
     site.holds(x, result.element(), "its source")
@@ -181,7 +182,7 @@ pub static READ: Definition = Definition {
 };
 
 fn read(site: &Site) -> Result<()> {
-    let ([x], indices) = site.leading()?;
+    let (&[x], indices) = site.leading()?;
     let element = indexed_element(site, x, indices, "its source")?;
     site.has_type(site.result()?, &Type::scalar(element), "its result")
 }
@@ -200,7 +201,7 @@ pub static WRITE: Definition = Definition {
 };
 
 fn write(site: &Site) -> Result<()> {
-    let ([scalar, x], indices) = site.leading()?;
+    let (&[scalar, x], indices) = site.leading()?;
     is_inside_a_kernel(site)?;
     let element = indexed_element(site, x, indices, "its destination")?;
     site.has_type(scalar, &Type::scalar(element), "its value")?;
@@ -223,7 +224,7 @@ pub static COPY: Definition = Definition {
 
 fn copy(site: &Site) -> Result<()> {
     is_inside_a_kernel(site)?;
-    let ([to], rest) = site.leading()?;
+    let (&[to], rest) = site.leading()?;
     let rank = site.memory(to, "its destination")?.rank().expect("memory has a rank");
     let Some((to_indices, &[from, ref from_indices @ .., count])) = rest.split_at_checked(rank)
     else {

@@ -7,6 +7,7 @@ use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, with_static_shapes,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{ElementType, Elementwise, Level, ensure};
 
 /// The positions that sort the last axis. Equal elements, the two zeros among them, keep their
@@ -24,7 +25,7 @@ pub static DEFINITION: Definition = Definition {
 };
 
 fn rule<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [x] = draft.exactly()?;
+    let &[x] = draft.exactly()?;
     guards::has_axis(x, 0)?;
     ensure!(Elementwise::Lt.accepts(x.element()?), "cannot sort {}", x.ty());
     Ok(Outcome::Tensor(ElementType::I64, x.extents()?))

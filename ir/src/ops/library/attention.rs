@@ -10,6 +10,7 @@ use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, with_static_shapes,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{ElementType, Level, ensure};
 
 /// The rank of every operand.
@@ -64,7 +65,7 @@ const ELEMENTS: [ElementType; OPERANDS] = {
 
 fn rule<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     let b = draft.builder;
-    let operands: [Val; OPERANDS] = draft.exactly()?;
+    let operands: [Val; OPERANDS] = *draft.exactly()?;
     for ((operand, element), input) in operands.iter().zip(ELEMENTS).zip(KERNEL.inputs) {
         let fits = operand.element()? == element && operand.rank()? == RANK;
         let name = input.name;

@@ -14,6 +14,7 @@ use crate::ops::definition::{
     with_static_shapes,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{ElementType, Level, Op, ensure};
 
 /// Every block size is a multiple of this.
@@ -57,7 +58,7 @@ fn rule<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
         &Op::Library(LibraryOp::BlockedMatMul { levels_per_element, block_size, .. }) = draft.op
     );
     let b = draft.builder;
-    let [a, levels, scales, zeros] = draft.exactly()?;
+    let &[a, levels, scales, zeros] = draft.exactly()?;
     settings_fit(draft.op, guards::same_element(levels, zeros)?, scales.element()?)?;
     let extents = product_extents(a, levels)?;
 

@@ -6,6 +6,7 @@ use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, with_static_shapes,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{ElementType, Level, ensure};
 
 /// For each symmetric matrix `a` of a batch, the lower triangular `l` for which `l lᵀ = a`. Only
@@ -26,7 +27,7 @@ pub static DEFINITION: Definition = Definition {
 };
 
 fn rule<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [a] = draft.exactly()?;
+    let &[a] = draft.exactly()?;
     let element = a.element()?;
     can_factor(element)?;
     let rank = a.rank()?;

@@ -7,6 +7,7 @@ use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, with_static_shapes,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{ElementType, Level, ensure};
 
 /// The product of each `f32` row of `a` with weights of `f16` or `bf16`, which are widened as they
@@ -24,7 +25,7 @@ pub static DEFINITION: Definition = Definition {
 };
 
 fn rule<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [a, weights] = draft.exactly()?;
+    let &[a, weights] = draft.exactly()?;
     is_half(weights.element()?)?;
     let extents = product_extents(a, weights)?;
     let depths = [a.dim(a.rank()? - 1), weights.dim(0)];

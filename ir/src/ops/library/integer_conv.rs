@@ -11,6 +11,7 @@ use crate::ops::definition::{
     with_static_shapes,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{ElementType, Level, Op};
 
 /// The `core.conv` in `i32` of `x - x_zero` and `w - w_zeros`, neither of which is stored. So the
@@ -31,7 +32,7 @@ pub static DEFINITION: Definition = Definition {
 
 fn rule<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     attributes!(Op::Library(LibraryOp::IntegerConv { strides, dilations, groups }) = draft.op);
-    let (factors @ [x, w, _, _], pads) = draft.leading()?;
+    let (&factors @ [x, w, _, _], pads) = draft.leading()?;
     let extents = conv_extents(x, w, pads, strides, dilations, *groups)?;
     zero_points_fit(factors)?;
     Ok(Outcome::Tensor(ElementType::I32, extents))

@@ -9,6 +9,7 @@ use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, with_static_shapes,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{ElementType, Level, ensure};
 
 /// The `core.matmul` in `i32` of `a - a_zero` and `b - b_zeros`, neither of which is stored.
@@ -27,7 +28,7 @@ pub static DEFINITION: Definition = Definition {
 };
 
 fn rule<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let operands @ [a, b, _, _] = draft.exactly()?;
+    let operands @ [a, b, _, _] = *draft.exactly()?;
     let extents = matmul_extents(a, b)?;
     zero_points_fit(operands)?;
     Ok(Outcome::Tensor(ElementType::I32, extents))

@@ -7,6 +7,7 @@ use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, with_static_shapes,
 };
 use crate::ops::draft::{Draft, Outcome};
+use crate::ops::operands::Operands;
 use crate::{ElementType, Level, ensure};
 
 /// For each pair of a batch, the `x` for which `a x = b`, where `a` is triangular.
@@ -27,7 +28,7 @@ pub static DEFINITION: Definition = Definition {
 };
 
 fn rule<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let [a, b] = draft.exactly()?;
+    let &[a, b] = draft.exactly()?;
     let element = guards::same_element(a, b)?;
     can_solve(element)?;
     let rank = a.rank()?;

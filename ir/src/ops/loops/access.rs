@@ -5,6 +5,7 @@ use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, attributes,
     only_in_place,
 };
+use crate::ops::operands::Operands;
 use crate::ops::site::Site;
 use crate::{ElementType, Level, Op, Type, Value, ensure};
 
@@ -22,7 +23,7 @@ pub static ADVANCE: Definition = Definition {
 };
 
 fn advance(site: &Site) -> Result<()> {
-    let [buffer, offset] = site.exactly()?;
+    let &[buffer, offset] = site.exactly()?;
     site.are_indices(&[offset], "its offset")?;
     let element = site.memory(buffer, "its buffer")?.element();
     site.holds(site.result()?, element, "its result")
@@ -43,7 +44,7 @@ pub static LOAD: Definition = Definition {
 };
 
 fn load(site: &Site) -> Result<()> {
-    let ([buffer, position], stride) = site.with_optional()?;
+    let (&[buffer, position], stride) = site.with_optional()?;
     let accessed = accessed_type(site, buffer, position, stride)?;
     site.has_type(site.result()?, &accessed, "its result")
 }
@@ -62,7 +63,7 @@ pub static STORE: Definition = Definition {
 };
 
 fn store(site: &Site) -> Result<()> {
-    let ([x, buffer, position], stride) = site.with_optional()?;
+    let (&[x, buffer, position], stride) = site.with_optional()?;
     let accessed = accessed_type(site, buffer, position, stride)?;
     site.has_type(x, &accessed, "its value")?;
     site.has_no_result()
@@ -101,7 +102,7 @@ pub static COPY: Definition = Definition {
 };
 
 fn copy(site: &Site) -> Result<()> {
-    let [to, from, count] = site.exactly()?;
+    let &[to, from, count] = site.exactly()?;
     let element = site.memory(to, "its destination")?.element();
     site.holds(from, element, "its source")?;
     site.are_indices(&[count], "its count")?;
@@ -157,7 +158,7 @@ pub static SUM_EXP: Definition = Definition {
 };
 
 fn sum_exp(site: &Site) -> Result<()> {
-    let [to, from, count, shift] = site.exactly()?;
+    let &[to, from, count, shift] = site.exactly()?;
     site.holds(to, ElementType::F32, "its destination")?;
     site.holds(from, ElementType::F32, "its source")?;
     site.are_indices(&[count], "its count")?;

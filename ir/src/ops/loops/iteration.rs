@@ -5,6 +5,7 @@ use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, attributes,
     only_in_place,
 };
+use crate::ops::operands::Operands;
 use crate::ops::site::Site;
 use crate::{ElementType, Level, Op, Type, Value, ensure};
 
@@ -33,7 +34,7 @@ fn for_loop(site: &Site) -> Result<()> {
     attributes!(Op::For { combine, vector, vectorize, schedule } = site.op());
     ensure!(!(*vector && *vectorize), "cannot ask to be vectorized once it is a vector loop");
     let (bounds, wide) = site.with_optional::<2>()?;
-    site.are_indices(&bounds, "a bound")?;
+    site.are_indices(bounds, "a bound")?;
     if let Some(wide) = wide {
         ensure!(*vector, "takes a third operand only as a vector loop");
         site.has_type(wide, &Type::scalar(ElementType::Bool), "its third operand")?;
@@ -80,7 +81,7 @@ pub static PARALLEL: Definition = Definition {
 };
 
 fn parallel(site: &Site) -> Result<()> {
-    site.are_indices(&site.exactly::<2>()?, "an operand")?;
+    site.are_indices(site.exactly::<2>()?, "an operand")?;
     let region = site.region()?;
     ensure!(site.takes_indices(region, 2)?.is_empty(), "needs a region that takes two indices");
     site.yields_nothing(region)?;
@@ -134,7 +135,7 @@ pub static SPLAT: Definition = Definition {
 };
 
 fn splat(site: &Site) -> Result<()> {
-    let [scalar] = site.exactly()?;
+    let &[scalar] = site.exactly()?;
     let element = site.number(scalar, "its operand")?;
     site.has_type(scalar, &Type::scalar(element), "its operand")?;
     site.has_type(site.result()?, &Type::Vector(element), "its result")
@@ -155,7 +156,7 @@ pub static ASSUME_NOT_NAN: Definition = Definition {
 };
 
 fn assume_not_nan(site: &Site) -> Result<()> {
-    let [vector] = site.exactly()?;
+    let &[vector] = site.exactly()?;
     let ty = site.ty(vector);
     ensure!(
         matches!(ty, Type::Vector(element) if element.is_float()),

@@ -8,6 +8,7 @@ use crate::builder::{Error, Result};
 use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, attributes,
 };
+use crate::ops::operands::Operands;
 use crate::ops::site::{Site, compatible};
 use crate::{Func, Level, Op, OpId, Region, ensure};
 
@@ -135,7 +136,7 @@ pub static RELEASE: Definition = Definition {
 };
 
 fn counts_a_reference(site: &Site) -> Result<()> {
-    let [x] = site.exactly()?;
+    let &[x] = site.exactly()?;
     ensure!(site.ty(x).is_counted(), "cannot count references to {}", site.ty(x));
     site.has_no_result()
 }
@@ -154,7 +155,7 @@ pub static UNIQUE: Definition = Definition {
 };
 
 fn unique(site: &Site) -> Result<()> {
-    let [buffer] = site.exactly()?;
+    let &[buffer] = site.exactly()?;
     site.memory(buffer, "its operand")?;
     compatible(&site.func.types(site.results()), &site.func.types(&[buffer]), "its operands")
 }

@@ -9,6 +9,7 @@ use crate::ops::definition::{
     only_in_place,
 };
 use crate::ops::fields::Field;
+use crate::ops::operands::Operands;
 use crate::ops::site::Site;
 use crate::{Attr, ElementType, Elementwise, Func, Level, Op, OpId, Type, Value, ensure};
 
@@ -72,7 +73,7 @@ fn on_floats<const N: usize>(site: &Site) -> Result<()> {
     let result = site.result()?;
     let element = site.number(result, "its result")?;
     ensure!(Elementwise::Sqrt.accepts(element), "is not defined for {element}");
-    for operand in site.exactly::<N>()? {
+    for &operand in site.exactly::<N>()? {
         site.has_type(operand, site.ty(result), "an operand")?;
     }
     ensure!(enclosing_isa(site).is_some(), "must be inside a 'loop.wide'");
