@@ -26,7 +26,7 @@ use crate::variant::{Backend, Environment, Outcome, Variant};
 const VARIANTS: usize = 8;
 /// The run with which the shapes of a session's steps count as recurring. Code for those saves only
 /// a few percent of a step, so the compilation takes a long text to repay.
-const GROWING_RECURRENCES: u64 = 256;
+const GROWING_RECURRENCES: u64 = 1024;
 
 /// When a model is compiled again for the exact shapes of its inputs. That is never needed for
 /// correctness.

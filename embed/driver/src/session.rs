@@ -368,7 +368,7 @@ mod tests {
 
     #[test]
     fn only_a_long_text_or_a_state_whose_shapes_stay_is_specialised_for_in_the_background() {
-        for (steps, runs) in [(1, 300), (0, 2 + Program::RECURRENCES)] {
+        for (steps, runs) in [(1, 1100), (0, 2 + Program::RECURRENCES)] {
             let session = decoder(Specialize::Background);
             for _ in 0..20 {
                 append(&session, 1).commit();
