@@ -168,13 +168,8 @@ fn a_step_needs_no_room_for_a_copy_of_the_state() {
     for decoder in ALL {
         let session = decoder.session(Backend::Jit);
         let reference = decoder.session(Backend::Interp);
+        let limit = decoder.state_bytes() * 3 / 2 + WORKING_BYTES;
         for number in 0..3 {
-            // The first run leaves the initial value to `reset`, and moves to memory with room.
-            let limit = if number == 0 {
-                usize::MAX
-            } else {
-                decoder.state_bytes() * 3 / 2 + WORKING_BYTES
-            };
             let outputs = step(&session, number, true, limit);
             let outputs = outputs.unwrap_or_else(|error| panic!("{error}: {}", decoder.body));
             assert_close(&outputs, &step(&reference, number, true, usize::MAX).unwrap());

@@ -92,8 +92,8 @@ fn state_is_held_where_it_lies_and_counts_against_the_memory_limit() {
     assert_fails(run_within(size * 3 / 2), ErrorKind::OutOfMemory, "limit");
     assert_eq!(address(&session), past.bytes().as_ptr());
 
-    // There is room for the old cache and for one half as large again, and then only for that.
-    run_within(size * 11 / 4).unwrap();
+    // There is room for a cache half as large again, and for no copy of it.
+    run_within(size * 7 / 4).unwrap();
     run_within(size * 7 / 4).unwrap();
 }
 

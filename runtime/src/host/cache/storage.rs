@@ -83,7 +83,8 @@ impl Storage {
     pub(super) fn relocated(&self, length: usize, account: &mut impl Account) -> Result<Self> {
         let extents = self.with_length(self.capacity_for(length));
         let size = byte_size(self.element, &extents).ok_or_else(|| RunError::allocation(None))?;
-        account.charge(size)?;
+        // The first value lasts whether or not the cache moves, so the copy counts in its place.
+        account.charge(if self.memory.is_shared() { size - self.size() } else { size })?;
         let memory = Memory::zeroed(size)?.into();
         let filled = self.filled.min(length);
         let moved = Self { extents, length, filled, memory, ..*self };
@@ -101,7 +102,7 @@ impl Storage {
     }
 
     /// Sets the length, within the capacity, and gives the bytes that must then be made zeros.
-    pub(super) fn resize(&mut self, length: usize) -> Runs {
+    pub(super) fn resize(&mut self, length: usize) -> impl Iterator<Item = Range<usize>> + use<> {
         let kept = self.filled.min(length);
         let cut_off = self.positions(kept..self.filled);
         self.length = length;
@@ -109,44 +110,41 @@ impl Storage {
         cut_off
     }
 
-    /// The shape of one of the blocks, which are not empty.
-    pub(super) fn block_shape(&self, blocks: &Blocks) -> Result<Shape> {
+    /// What the blocks, which are not empty, have in common.
+    pub(super) fn block(&self, blocks: &Blocks) -> Result<Block> {
         let rank = self.extents.len();
-        let (counts, block) = blocks.shape.split_at(blocks.shape.len().saturating_sub(rank));
+        let (counts, shape) = blocks.shape.split_at(blocks.shape.len().saturating_sub(rank));
         let count = counts.iter().product::<i64>() as usize;
         let fits = blocks.element == self.element
-            && block.len() == rank
+            && shape.len() == rank
             && blocks.origins.len() == count * rank;
         if !fits {
             return Err(RunError::Failed("the blocks do not fit their origins or cache".into()));
         }
-        Ok(block.iter().map(|&extent| extent as usize).collect())
+        let shape: Shape = shape.iter().map(|&extent| extent as usize).collect();
+        // Each run lies within one slab, and is as long as it can be there.
+        let is_partial = |&axis: &usize| shape[axis] != self.extents[axis];
+        let run_axis = (self.axis..rank).rfind(is_partial).unwrap_or(self.axis);
+        Ok(self.block_of_shape(shape, run_axis))
     }
 
-    /// Checks that a block fits at `origin`, and counts it as written. The result is its first
-    /// position along the axis, and its bytes.
-    pub(super) fn place(
-        &mut self,
-        origin: &[i64],
-        block: &[usize],
-        wrap: bool,
-    ) -> Result<(usize, Runs)> {
-        let mut first = self.shape();
-        for ((&given, &size), place) in origin.iter().zip(block).zip(&mut first) {
-            let extent = *place as i64;
+    /// Checks that a block fits at `origin`, and counts it as written.
+    pub(super) fn place(&mut self, block: &Block, origin: &[i64], wrap: bool) -> Result<Place> {
+        let mut place = Place { start: 0, position: 0 };
+        for (axis, &given) in origin.iter().enumerate() {
+            let extent = if axis == self.axis { self.length } else { self.extents[axis] } as i64;
             let index = if wrap && given < 0 { given + extent } else { given };
-            if index < 0 || index > extent - size as i64 {
+            if index < 0 || index > extent - block.shape[axis] as i64 {
                 let message = format!("index {given} is out of range for an extent of {extent}");
                 return Err(RunError::Failed(message));
             }
-            *place = index as usize;
+            place.start += index as usize * block.strides[axis];
+            if axis == self.axis {
+                place.position = index as usize;
+            }
         }
-        self.filled = self.filled.max(first[self.axis] + block[self.axis]);
-
-        // Each run lies within one slab, and is as long as it can be there.
-        let is_partial = |&axis: &usize| block[axis] != self.extents[axis];
-        let run_axis = (self.axis..block.len()).rfind(is_partial).unwrap_or(self.axis);
-        Ok((first[self.axis], self.runs(&first, block, run_axis)))
+        self.filled = self.filled.max(place.position + block.shape[self.axis]);
+        Ok(place)
     }
 
     /// The elements without the spare room, as they were before what the journal has recorded.
@@ -162,8 +160,7 @@ impl Storage {
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
 
         // Only the filled part is read, since a run may be writing the rest.
-        let step = self.extents[self.axis + 1..].iter().product::<usize>();
-        let step = step.saturating_mul(self.element.size());
+        let step = self.bytes_per_position();
         for (slab, range) in self.positions(0..self.filled).enumerate() {
             let start = slab * self.length * step;
             bytes[start..][..range.len()].copy_from_slice(self.memory.bytes(range));
@@ -190,6 +187,12 @@ impl Storage {
         }
     }
 
+    /// The bytes of one position along the axis, within one slab.
+    fn bytes_per_position(&self) -> usize {
+        let elements: usize = self.extents[self.axis + 1..].iter().product();
+        elements.saturating_mul(self.element.size())
+    }
+
     fn with_length(&self, length: usize) -> Shape {
         let mut shape = self.extents.clone();
         shape[self.axis] = length;
@@ -197,57 +200,64 @@ impl Storage {
     }
 
     /// The bytes at some positions along the axis, slab by slab.
-    pub(super) fn positions(&self, along: Range<usize>) -> Runs {
-        let mut first = Shape::from_elem(0, self.extents.len());
-        first[self.axis] = along.start;
-        self.runs(&first, &self.with_length(along.len()), self.axis)
+    pub(super) fn positions(
+        &self,
+        along: Range<usize>,
+    ) -> impl Iterator<Item = Range<usize>> + use<> {
+        let block = self.block_of_shape(self.with_length(along.len()), self.axis);
+        let start = along.start.saturating_mul(block.strides[self.axis]);
+        (0..block.run_count()).map(move |number| block.run(start, number))
     }
 
-    /// The bytes of a block that is whole along the axes after `run_axis`, in one run for each
-    /// index along the axes before it.
-    fn runs(&self, first: &[usize], block: &[usize], run_axis: usize) -> Runs {
-        // A block of no elements may have any number of empty runs, which would take long.
-        if block.contains(&0) {
-            return Runs::default();
-        }
+    fn block_of_shape(&self, shape: Shape, run_axis: usize) -> Block {
         let mut strides = self.extents.clone();
         let mut stride = self.element.size();
         for axis in (0..strides.len()).rev() {
             strides[axis] = stride;
-            stride *= self.extents[axis];
+            // Only the strides of an empty tensor can overflow, and those are never used.
+            stride = stride.saturating_mul(self.extents[axis]);
         }
-        let counts = Shape::from_slice(&block[..run_axis]);
-        Runs {
-            start: first.iter().zip(&strides).map(|(index, stride)| index * stride).sum(),
-            len: block[run_axis] * strides[run_axis],
-            remaining: 0..counts.iter().product(),
-            counts,
-            strides,
-        }
+        Block { shape, strides, run_axis }
     }
 }
 
-/// Ranges of bytes of one length, in row-major order.
-#[derive(Default)]
-pub(super) struct Runs {
-    start: usize,
-    len: usize,
-    /// How many there are along each of the leading axes, and how many bytes apart.
-    counts: Shape,
+/// A box of elements. In memory it is one *run* of bytes for each index along its leading axes.
+pub(super) struct Block {
+    shape: Shape,
+    /// Those of the memory, in bytes.
     strides: Shape,
-    remaining: Range<usize>,
+    /// A run goes along this axis, and takes in all of the later ones.
+    run_axis: usize,
 }
 
-impl Iterator for Runs {
-    type Item = Range<usize>;
+/// Where a block begins.
+pub(super) struct Place {
+    /// In the bytes of the memory.
+    pub start: usize,
+    /// Along the cache's axis.
+    pub position: usize,
+}
 
-    fn next(&mut self) -> Option<Range<usize>> {
-        let mut number = self.remaining.next()?;
-        let mut start = self.start;
-        for (count, stride) in self.counts.iter().zip(&self.strides).rev() {
-            start += number % count * stride;
-            number /= count;
+impl Block {
+    pub(super) fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    pub(super) fn run_count(&self) -> usize {
+        // A block of no elements may have any number of empty runs, which would take long.
+        if self.shape.contains(&0) { 0 } else { self.shape[..self.run_axis].iter().product() }
+    }
+
+    /// The run of this number in row-major order, if the block begins at the byte `start`.
+    pub(super) fn run(&self, mut start: usize, mut number: usize) -> Range<usize> {
+        for axis in (0..self.run_axis).rev() {
+            // Most blocks are one run, and are spared the divisions.
+            if number == 0 {
+                break;
+            }
+            start += number % self.shape[axis] * self.strides[axis];
+            number /= self.shape[axis];
         }
-        Some(start..start + self.len)
+        start..start + self.shape[self.run_axis] * self.strides[self.run_axis]
     }
 }

@@ -105,19 +105,20 @@ impl Transaction {
             return Ok(());
         }
         let working = &mut *lock(&self.working);
-        let block = working.storage.block_shape(blocks)?;
         if working.storage.memory().is_shared() {
             working.relocate(working.storage.length(), account)?;
         }
+        let block = working.storage.block(blocks)?;
         let mut unwritten = blocks.bytes;
-        for origin in blocks.origins.chunks_exact(block.len()) {
-            let (position, runs) = working.storage.place(origin, &block, blocks.wrap)?;
+        for origin in blocks.origins.chunks_exact(block.rank()) {
+            let place = working.storage.place(&block, origin, blocks.wrap)?;
             if working.vacated.is_empty() {
                 working.reach = working.reach.max(working.storage.filled());
             }
-            for range in runs {
+            for number in 0..block.run_count() {
+                let range = block.run(place.start, number);
                 let source = unwritten.split_off(..range.len()).expect("blocks fill their shape");
-                self.overwrite(working, position, range, account, |bytes, part| {
+                self.overwrite(working, place.position, range, account, |bytes, part| {
                     bytes.copy_from_slice(&source[part]);
                 })?;
             }
