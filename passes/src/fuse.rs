@@ -5,6 +5,7 @@
 //! | [`match_attention`] | makes one op of two products with a softmax between them |
 //! | [`match_quantized`] | lets products and look-ups read quantised and narrow tensors as they are |
 //! | [`sink_updates`] | moves an update below the readers of the old value, to keep it in place |
+//! | [`orient_products`] | puts the constant matrix of a recurrence on the right of its vector |
 //! | [`div_to_reciprocal`] | multiplies by a reciprocal at the end of a normalisation |
 //! | [`replicate_rows`] | repeats a short vector along a stored row before it is broadcast |
 //! | [`split_reductions`] | splits a large reduction in two stages |
@@ -20,6 +21,7 @@ mod form_kernels;
 mod mark_contractions;
 mod match_attention;
 mod match_quantized;
+mod orient_products;
 mod replace;
 mod replicate_rows;
 mod rows;
@@ -34,6 +36,7 @@ pub(crate) fn pass() -> Pass {
         match_attention::pass(),
         match_quantized::pass(),
         sink_updates::pass(),
+        orient_products::pass(),
         div_to_reciprocal::pass(),
         replicate_rows::pass(),
         split_reductions::pass(),

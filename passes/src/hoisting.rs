@@ -54,6 +54,11 @@ pub(crate) fn loops_inner_first(func: &Func) -> Vec<OpId> {
     loops
 }
 
+pub(crate) fn is_in_while_loop(func: &Func, id: OpId) -> bool {
+    let parent = |&id: &OpId| func.parent_op(func.parent_region(id));
+    std::iter::successors(parent(&id), parent).any(|around| *func.op(around) == Op::While)
+}
+
 /// Moves ops to before a loop, in order, and tells how many they were.
 pub(crate) fn hoist(func: &mut Func, ops: &[OpId], out_of: OpId) -> usize {
     for &op in ops {

@@ -8,11 +8,13 @@
 //! Those that would copy a loop's body record a [`Schedule`](tenon_ir::ops::loops::Schedule) on the
 //! loop instead. The copies are then made once, as machine instructions.
 
+mod bound_counters;
 mod cost;
 mod elide_polls;
 mod form_wide_regions;
 mod inline_parallel;
 mod interleave_reductions;
+mod jam_rows;
 mod loops;
 mod outline_chunks;
 mod outlining;
@@ -27,6 +29,7 @@ pub(crate) fn pass() -> Pass {
         "schedule",
         "Decides how loops and long regions are laid out as machine code",
         [
+            bound_counters::pass(),
             outline_chunks::pass(),
             inline_parallel::pass(),
             layout_frames::pass(),
@@ -36,6 +39,7 @@ pub(crate) fn pass() -> Pass {
             select_lanes::pass(),
             interleave_reductions::pass(),
             unroll_loops::pass(),
+            jam_rows::pass(),
         ],
     )
 }

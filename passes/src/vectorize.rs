@@ -10,6 +10,7 @@
 mod fission_loops;
 mod marks;
 mod select_vector_loops;
+mod split_checks;
 mod uniformity;
 mod unswitch_loops;
 mod widen_loops;
@@ -23,6 +24,7 @@ pub(crate) fn pass() -> Pass {
         [
             unswitch_loops::pass(),
             hoisting::pass(),
+            split_checks::pass(),
             select_vector_loops::pass(),
             fission_loops::pass(),
             widen_loops::pass(),

@@ -4,7 +4,7 @@
 mod math;
 
 use tenon_ir::ops::loops::{Obstacle, WideIsa};
-use tenon_ir::{Func, OpId};
+use tenon_ir::{ElementType, Elementwise, Func, OpId};
 use tenon_runtime::target::{Isa, Target};
 
 pub(crate) use self::math::{expand, has_expansion};
@@ -16,6 +16,11 @@ pub(crate) fn isa_of(target: &Target) -> Option<WideIsa> {
         Isa::Avx512 => Some(WideIsa::Avx512),
         Isa::Sse2 | Isa::Neon => None,
     }
+}
+
+/// Whether a vector loop calls the runtime for a function, rather than have it written out.
+pub(crate) fn calls_routine(function: Elementwise, element: ElementType, target: &Target) -> bool {
+    function.is_routine(element) && !(isa_of(target).is_some() && math::is_known(function, element))
 }
 
 /// An op and all that it holds.

@@ -65,8 +65,10 @@ impl StepMatmul {
         let (Op::MatMul, &[step, matrix]) = (func.op(id), func.operands(id)) else {
             return None;
         };
-        let (Op::Reshape, &[slice, ..]) = func.producer(step)? else {
-            return None;
+        // A row of a matrix needs no reshape.
+        let slice = match func.producer(step)? {
+            (Op::Reshape, &[slice, ..]) => slice,
+            _ => step,
         };
         let (Op::Slice { axis: 0 }, &[sequence, position, length, _]) = func.producer(slice)?
         else {

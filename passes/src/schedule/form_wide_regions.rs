@@ -186,7 +186,7 @@ fn work(func: &Func, id: OpId) -> i64 {
     let is_on_vectors = values.any(|&value| matches!(func.ty(value), Type::Vector(_)));
     match func.op(id) {
         Op::For { .. } => nested.saturating_mul(func.max_trip_count(id).unwrap_or(MUCH_WORK)),
-        Op::Splat | Op::Yield => 0,
+        Op::Splat => 0,
         _ if !is_on_vectors => nested,
         _ if wide::has_expansion(func, id) => MUCH_WORK,
         _ => 1,

@@ -11,8 +11,8 @@
 //! ```
 //!
 //! The widest stage spans several registers, whose instructions are independent and so fill the
-//! machine's pipelines. In a `loop.wide`, one step under a mask takes what fills no register, if the
-//! loop's loads and stores allow that. A loop that has its lanes already keeps them.
+//! machine's pipelines. In a `loop.wide`, one step under a mask takes what fills no register, if
+//! the loop's loads and stores allow that. A loop that has its lanes already keeps them.
 
 use tenon_ir::ops::loops::Schedule;
 use tenon_ir::{Func, Level};

@@ -27,6 +27,26 @@ fn collect_marked_loops(func: &Func, region: Region, marked: &mut Vec<OpId>) {
     }
 }
 
+/// The serial loops that hold no region, and lie in no vector loop.
+pub(super) fn innermost_serial_loops(func: &Func) -> Vec<OpId> {
+    let mut loops = Vec::new();
+    collect_innermost_loops(func, func.body(), &mut loops);
+    loops
+}
+
+fn collect_innermost_loops(func: &Func, region: Region, loops: &mut Vec<OpId>) {
+    for id in func.ops(region).filter(|&id| !is_vector_loop(func, id)) {
+        for &nested in func.regions(id) {
+            let is_flat = func.ops(nested).all(|op| func.regions(op).is_empty());
+            if !is_flat {
+                collect_innermost_loops(func, nested, loops);
+            } else if is_serial_loop(func, id) {
+                loops.push(id);
+            }
+        }
+    }
+}
+
 pub(super) fn is_vector_loop(func: &Func, id: OpId) -> bool {
     matches!(func.op(id), Op::For { vector: true, .. })
 }
@@ -41,6 +61,10 @@ pub(super) fn combiners(func: &Func, id: OpId) -> &Arc<[Elementwise]> {
         unreachable!("only a loop.for is vectorized");
     };
     combine
+}
+
+pub(super) fn serial_loop(combine: Arc<[Elementwise]>) -> Op {
+    Op::For { combine, vector: false, vectorize: false, schedule: Default::default() }
 }
 
 /// A serial loop that asks to be vectorised.

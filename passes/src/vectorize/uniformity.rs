@@ -171,9 +171,7 @@ impl LaneAnalysis {
         // On integers these have no vector form, and a division may fail in one lane.
         let is_scalar_only = !element.is_float()
             && matches!(function, Elementwise::Div | Elementwise::Rem | Elementwise::Pow);
-        // Fission cannot take a call out of an inner loop, which had better be the vector loop.
-        let is_nested_call = function.is_routine(element) && func.parent_region(id) != self.body;
-        if is_scalar_only || is_nested_call {
+        if is_scalar_only {
             return None;
         }
         if ty.is_index()

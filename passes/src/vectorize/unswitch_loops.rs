@@ -18,7 +18,7 @@
 
 use tenon_ir::{Diagnostic, Func, Level, NewOp, Op, OpId, Point, Region, Value, ValueMap};
 
-use super::marks::{is_serial_loop, is_vector_loop};
+use super::marks::{innermost_serial_loops, is_serial_loop};
 use crate::hoisting::{surely_iterates, unconditional_invariants};
 use crate::{Context, Pass, remove_dead_code};
 
@@ -38,10 +38,8 @@ pub(super) fn pass() -> Pass {
 }
 
 fn run(func: &mut Func, context: &mut Context<'_>) -> Result<(), Diagnostic> {
-    let mut loops = Vec::new();
-    collect_innermost_loops(func, func.body(), &mut loops);
     let mut branches = Vec::new();
-    for id in loops {
+    for id in innermost_serial_loops(func) {
         if let Some(condition) = invariant_condition(func, id) {
             branches.push(unswitch(func, id, condition));
         }
@@ -58,20 +56,6 @@ fn run(func: &mut Func, context: &mut Context<'_>) -> Result<(), Diagnostic> {
         context.count("copies-speculated", speculate_invariant_copies(func, branch));
     }
     Ok(())
-}
-
-/// Finds the serial loops that hold no region, and lie in no vector loop.
-fn collect_innermost_loops(func: &Func, region: Region, loops: &mut Vec<OpId>) {
-    for id in func.ops(region).filter(|&id| !is_vector_loop(func, id)) {
-        for &nested in func.regions(id) {
-            let is_flat = func.ops(nested).all(|op| func.regions(op).is_empty());
-            if !is_flat {
-                collect_innermost_loops(func, nested, loops);
-            } else if is_serial_loop(func, id) {
-                loops.push(id);
-            }
-        }
-    }
 }
 
 /// The condition of a select in the loop, if it comes from outside and one arm has work of its own.

@@ -1,5 +1,5 @@
-//! The coefficients of the `f32` functions, which the routines share with the code that the compiler
-//! writes out in their place.
+//! The coefficients of the `f32` functions, which the routines share with the code that the
+//! compiler writes out in their place.
 //!
 //! They are lowest first, and are minimax fits of the relative error on the stated intervals.
 

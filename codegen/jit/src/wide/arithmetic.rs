@@ -60,6 +60,16 @@ impl Emitter<'_> {
     }
 
     pub(super) fn select_op(&mut self, operands: &[Value]) -> Binding {
+        // Between floats, the flag had better not pass through a general register and back.
+        if let Some((&Op::Map(test), &[a, b])) = self.func.producer(operands[0])
+            && [a, operands[1]].iter().all(|&value| self.element_of(value).is_float())
+            && self.bindings.contains_key(&operands[0])
+        {
+            return self.lanewise_op(&[a, b, operands[1], operands[2]], |simd, x| {
+                let mask = simd.map(test, &x[..2]);
+                simd.select(mask, x[2], x[3])
+            });
+        }
         let operands = self.operands(operands);
         if let [
             (Binding::Word(flag), _),

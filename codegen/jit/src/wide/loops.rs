@@ -79,7 +79,8 @@ impl<'a> Emitter<'a> {
     fn serial_loop(&mut self, for_loop: ForLoop, [begin, end]: [Word; 2]) -> Result<Vec<Binding>> {
         let results = self.func.results(for_loop.id);
         let stage = self.stage.map_or(0, |stage| stage.number);
-        let interleave = for_loop.schedule.interleave_in(stage);
+        let jam = for_loop.schedule.jam;
+        let interleave = jam.unwrap_or(for_loop.schedule.interleave_in(stage));
 
         // Each copy of the body has a set of accumulators to itself.
         let mut partials = Vec::new();
@@ -90,9 +91,14 @@ impl<'a> Emitter<'a> {
         }
         let steps = for_loop.steps(stage, begin, &end, interleave);
         let rest = self.counted_loop(steps, &mut partials, |emitter, first, partials| {
+            let mut starts = Vec::new();
             for copy in 0..interleave {
+                starts.push(emitter.code.position());
                 let own = &mut partials[copy * results.len()..][..results.len()];
                 emitter.serial_step(for_loop, first.plus(copy as i64), own)?;
+            }
+            if jam.is_some() {
+                emitter.code.jam(&starts);
             }
             Ok(())
         })?;
@@ -111,8 +117,8 @@ impl<'a> Emitter<'a> {
             }
         }
         // Less than one step is left.
-        let remainder =
-            Steps { unroll: interleave, polls_at: None, ..for_loop.steps(stage, rest, &end, 1) };
+        let unroll = if jam.is_some() { 1 } else { interleave };
+        let remainder = Steps { unroll, polls_at: None, ..for_loop.steps(stage, rest, &end, 1) };
         self.counted_loop(remainder, &mut partials, |emitter, index, partials| {
             emitter.serial_step(for_loop, index, partials)
         })?;

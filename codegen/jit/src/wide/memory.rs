@@ -2,11 +2,8 @@
 
 use tenon_ir::{Diagnostic, OpId, Value};
 
-use super::{Binding, Emitter, Parts, Result, Slot};
+use super::{Binding, Emitter, Parts, Result, Slot, Stage};
 use crate::x86::{Shape, Simd, Word};
-
-/// Smaller elements are gathered one at a time.
-const MIN_GATHERED_BYTES: usize = 4;
 
 /// Where the lanes of a vector are in memory.
 enum Lanes {
@@ -18,7 +15,7 @@ enum Lanes {
 
 impl Lanes {
     /// The address of one lane of a part. It must be asked for each in turn.
-    fn place(&mut self, simd: &mut Simd, part: usize, lane: usize) -> Word {
+    fn place(&mut self, simd: &mut Simd, stage: Stage, part: usize, lane: usize) -> Word {
         match self {
             Self::Strided { next, stride } => {
                 let following = match stride.as_constant() {
@@ -28,19 +25,21 @@ impl Lanes {
                 std::mem::replace(next, following)
             }
             Self::Scattered { start, positions, size } => {
-                simd.place_in_lane(start, positions[part], lane, *size)
+                if lane == 0 {
+                    simd.begin_gather(positions[part], stage.active);
+                }
+                simd.gathered_place(start, lane, *size)
             }
         }
     }
 
-    /// The address of the first lane, if the lanes are known to be this many bytes apart.
-    fn strided_by(&self, bytes: usize) -> Option<&Word> {
-        match self {
-            Self::Strided { next, stride } if stride.as_constant() == Some(bytes as i64) => {
-                Some(next)
-            }
-            _ => None,
-        }
+    /// The address of a part's first lane and the stride in elements, if that is a constant.
+    fn regular(&self, stage: Stage, part: usize, size: usize) -> Option<(Word, i64)> {
+        let Self::Strided { next, stride } = self else {
+            return None;
+        };
+        let first = next.plus_scaled(stride, (part * stage.shape.lanes) as i64);
+        Some((first, stride.as_constant()? / size as i64))
     }
 }
 
@@ -77,15 +76,12 @@ impl Emitter<'_> {
         let mut simd = self.simd();
         let mut parts = Parts::new();
         for part in 0..stage.parts {
-            parts.push(if let Some(first) = lanes.strided_by(size) {
-                let place = first.plus((part * stage.shape.lanes * size) as i64);
-                simd.load(element, &place, stage.active)
-            } else if let Lanes::Scattered { start, positions, .. } = &lanes
-                && size >= MIN_GATHERED_BYTES
-            {
-                simd.gather(element, start, positions[part], stage.active)
-            } else {
-                simd.load_lanes(element, |simd, lane| lanes.place(simd, part, lane))
+            parts.push(match lanes.regular(stage, part, size) {
+                Some((first, 1)) => simd.load(element, &first, stage.active),
+                Some((first, stride)) if simd.loads_by_windows(element, stride) => {
+                    simd.load_strided(element, &first, stride)
+                }
+                _ => simd.load_lanes(element, |simd, lane| lanes.place(simd, stage, part, lane)),
             });
         }
         Binding::Vector(parts)
@@ -100,13 +96,15 @@ impl Emitter<'_> {
 
         let stage = self.stage();
         let mut lanes = self.lanes(&operands[1..]);
-        let size = self.element_of(x).size();
+        let element = self.element_of(x);
         for (part, vector) in self.parts(x).into_iter().enumerate() {
-            if let Some(first) = lanes.strided_by(size) {
-                let place = first.plus((part * stage.shape.lanes * size) as i64);
-                self.simd().store(vector, &place, stage.active);
-            } else {
-                self.simd().store_lanes(vector, |simd, lane| lanes.place(simd, part, lane));
+            let mut simd = self.simd();
+            match lanes.regular(stage, part, element.size()) {
+                Some((first, 1)) => simd.store(vector, &first, stage.active),
+                Some((first, stride)) if simd.stores_by_windows(element, stride) => {
+                    simd.store_strided(vector, &first, stride);
+                }
+                _ => simd.store_lanes(vector, |simd, lane| lanes.place(simd, stage, part, lane)),
             }
         }
     }

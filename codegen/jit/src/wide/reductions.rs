@@ -8,6 +8,9 @@ use tenon_ir::{ElementType, Elementwise, Op, OpId, Value};
 use super::{Binding, Emitter, Parts, Stage};
 use crate::x86::{Shape, Simd, Vector};
 
+/// So many floats fill a register, and take at least two steps to combine.
+const MANY_LANES: usize = 4;
+
 /// One result of a vector loop.
 #[derive(Clone, Copy)]
 pub(super) struct Reduction {
@@ -115,7 +118,13 @@ impl Emitter<'_> {
                 *term = simd.select(active, *term, identity);
             }
         }
-        Binding::Vector(combine(&mut simd, reduction, &parts_of(partial), &terms))
+        // Even the first float is added to zero, which makes a negative zero positive.
+        let partial = parts_of(partial);
+        let is_first = partial[0].register == reduction.identity(&mut simd).register;
+        if is_first && function != Elementwise::Add {
+            return Binding::Vector(terms);
+        }
+        Binding::Vector(combine(&mut simd, reduction, &partial, &terms))
     }
 
     /// Goes on with a stage of fewer lanes.
@@ -133,6 +142,10 @@ impl Emitter<'_> {
                 let (lower, upper) = parts.split_at(parts.len() / 2);
                 parts = combine(&mut self.code.simd(shape), reduction, lower, upper);
             }
+            if reduction.is_float_extreme() && next.shape.lanes == 1 && shape.lanes >= MANY_LANES {
+                parts[0] = self.extreme_of_lanes(reduction.function, parts[0], shape);
+                shape.lanes = 1;
+            }
             while shape.lanes > next.shape.lanes {
                 let upper = self.code.simd(shape).upper_half(parts[0]);
                 shape.lanes /= 2;
@@ -141,6 +154,23 @@ impl Emitter<'_> {
             *partial = Binding::Vector(parts);
         }
         self.stage = Some(next);
+    }
+
+    /// The minimum or the maximum of a register of floats. One test for NaN runs beside the steps
+    /// that halve it, so that none of them waits for one.
+    fn extreme_of_lanes(
+        &mut self,
+        function: Elementwise,
+        mut x: Vector,
+        mut shape: Shape,
+    ) -> Vector {
+        let has_nan = self.code.simd(shape).any_nan(x);
+        while shape.lanes > 1 {
+            let upper = self.code.simd(shape).upper_half(x);
+            shape.lanes /= 2;
+            x = self.code.simd(shape).extreme_or_first(function, x, upper);
+        }
+        self.code.simd(shape).nan_if(&has_nan, x)
     }
 
     /// The scalars that a vector loop gives.

@@ -40,8 +40,11 @@ struct Interval {
 
 /// Replaces each virtual register by one of the machine, and gives the size of the frame.
 pub(super) fn allocate(function: &mut Function) -> usize {
-    let mut allocator =
-        Allocator { first_temporary: function.register_count, frame_bytes: 0, function };
+    let mut allocator = Allocator {
+        first_temporary: function.register_count,
+        frame_bytes: function.scratch_bytes,
+        function,
+    };
     loop {
         let intervals = allocator.intervals();
         match allocator.scan(&intervals) {
@@ -78,7 +81,7 @@ impl Allocator<'_> {
             let frequency = LOOP_WEIGHT.powi(MAX_WEIGHED_DEPTH.min(depths[position]));
             let home = home_of_result(inst);
             inst.visit(|&mut register, role| {
-                let point = 2 * position + usize::from(role != Role::Read);
+                let point = 2 * position + usize::from(role == Role::Write);
                 let number = *interval_of[register.index()].get_or_insert_with(|| {
                     intervals.push(Interval {
                         register,
@@ -141,7 +144,9 @@ impl Allocator<'_> {
             let is_free = |&number: &u32| {
                 holders[number as usize].is_none_or(|holder| holder.end < interval.start)
             };
-            let hints = self.sources_of_definition(interval);
+            // Taking over the register of a source saves a move.
+            let mut hints = self.function.code[interval.start / 2].sources();
+            hints.retain(|source| source.class == class);
             let hinted = hints.iter().map(|source| assigned[source.index()]);
             let free = hinted.filter(|number| candidates.contains(number)).find(is_free);
             let free = free.or_else(|| candidates.iter().copied().find(is_free));
@@ -166,17 +171,6 @@ impl Allocator<'_> {
             assigned[interval.register.index()] = number;
         }
         if spilled.is_empty() { Ok(assigned) } else { Err(spilled) }
-    }
-
-    /// The registers of its own class that the instruction which starts an interval reads.
-    fn sources_of_definition(&mut self, interval: &Interval) -> SmallVec<[Reg; 4]> {
-        let mut sources = SmallVec::new();
-        self.function.code[interval.start / 2].visit(|register, role| {
-            if role == Role::Read && register.class == interval.register.class {
-                sources.push(*register);
-            }
-        });
-        sources
     }
 
     fn spill_weight(&self, interval: &Interval) -> f32 {
@@ -215,8 +209,8 @@ impl Allocator<'_> {
                 inst.visit(|mention, role| {
                     if *mention == register {
                         *mention = temporary;
-                        is_read |= role != Role::Write;
-                        is_written |= role != Role::Read;
+                        is_read |= role == Role::Read;
+                        is_written |= role == Role::Write;
                     }
                 });
                 if is_read {

@@ -4,8 +4,10 @@
 //! which its operands do not change. Each register is written once, but for the *variables*, which
 //! carry a value around a loop or out of a branch.
 
+use std::collections::VecDeque;
+
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use tenon_ir::ops::loops::WideIsa;
 
 use super::instruction::{Address, Base, Class, Comparison, Inst, Label, Reg, Role};
@@ -22,6 +24,8 @@ pub(crate) struct Function {
     pub(super) pool: Vec<Constant>,
     pub(super) register_count: usize,
     pub(super) label_count: usize,
+    /// How much of the frame is taken before any register is spilled.
+    pub(super) scratch_bytes: usize,
 }
 
 impl Function {
@@ -58,6 +62,7 @@ pub(crate) struct Builder {
     available: FxHashMap<Inst, Reg>,
     pool: IndexSet<Constant, FxBuildHasher>,
     label_count: usize,
+    scratch_bytes: usize,
     /// As [`Scope::floor`], for vectors and masks.
     vector_floor: usize,
 }
@@ -71,6 +76,7 @@ impl Builder {
             available: FxHashMap::default(),
             pool: IndexSet::default(),
             label_count: 0,
+            scratch_bytes: 0,
             vector_floor: 0,
         }
     }
@@ -84,6 +90,7 @@ impl Builder {
             pool: self.pool.into_iter().collect(),
             register_count: self.definitions.len(),
             label_count: self.label_count,
+            scratch_bytes: self.scratch_bytes,
         }
     }
 
@@ -177,6 +184,42 @@ impl Builder {
         self.push(Inst::Label(end));
     }
 
+    /// How far the current scope has got.
+    pub fn position(&mut self) -> usize {
+        self.scope().code.len()
+    }
+
+    /// Takes the instructions in turn from the runs that begin at these positions, the last of
+    /// which ends here. No run may touch memory that another writes. Runs with branches stay as
+    /// they are.
+    pub fn jam(&mut self, starts: &[usize]) {
+        let code = &mut self.scope().code;
+        if code[starts[0]..].iter().any(|inst| matches!(inst, Inst::Label(_))) {
+            return;
+        }
+        let mut unwritten = FxHashSet::default();
+        for inst in &mut code[starts[0]..] {
+            unwritten.extend(inst.result());
+        }
+        let mut runs: Vec<_> =
+            starts.iter().rev().map(|&start| VecDeque::from(code.split_off(start))).collect();
+        runs.reverse();
+
+        // A run waits for what it shares with an earlier one. The first never waits.
+        while runs.iter().any(|run| !run.is_empty()) {
+            for run in &mut runs {
+                let is_ready =
+                    |inst: &mut Inst| inst.sources().iter().all(|it| !unwritten.contains(it));
+                if let Some(mut inst) = run.pop_front_if(is_ready) {
+                    if let Some(result) = inst.result() {
+                        unwritten.remove(&result);
+                    }
+                    code.push(inst);
+                }
+            }
+        }
+    }
+
     pub(super) fn push(&mut self, inst: Inst) {
         self.scope().code.push(inst);
     }
@@ -209,6 +252,12 @@ impl Builder {
         let (number, _) = self.pool.insert_full(constant);
         let address = Address::at(Base::Pool, number * bytes);
         self.pure(Class::Vector, |to| Inst::Load { to, address, bytes })
+    }
+
+    /// An offset in memory that has room for one vector.
+    pub(super) fn scratch(&mut self, offset: usize) -> Address {
+        self.scratch_bytes = self.isa.register_bytes();
+        Address::at(Base::Frame, offset)
     }
 
     pub(super) fn depth_of(&self, register: Reg) -> usize {

@@ -37,7 +37,7 @@ pub(super) enum Base {
     Register(Reg),
     /// The function's argument.
     Environment,
-    /// Its spill slots.
+    /// Its scratch memory and its spill slots.
     Frame,
     /// Its constants, which follow the code.
     Pool,
@@ -46,7 +46,7 @@ pub(super) enum Base {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Address {
     pub base: Base,
-    /// With its scale of 1, 2, 4 or 8. That of a gather is a vector.
+    /// With its scale of 1, 2, 4 or 8.
     pub index: Option<(Reg, u8)>,
     pub displacement: i32,
 }
@@ -146,8 +146,6 @@ pub(super) struct Label(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct VectorInst {
     pub opcode: Opcode,
-    /// The vector length in bytes.
-    pub length: usize,
     pub reg: Reg,
     pub vvvv: Option<Reg>,
     /// The bytes of `reg` and of `vvvv`.
@@ -168,18 +166,7 @@ impl VectorInst {
         let Operand::Register(reg) = reg else {
             unreachable!("{} has no such memory operand", opcode.mnemonic);
         };
-        let length = reg_bytes.max(rm_bytes).max(XMM_BYTES);
-        Self {
-            opcode,
-            length,
-            reg,
-            vvvv: None,
-            reg_bytes,
-            rm,
-            rm_bytes,
-            mask: None,
-            immediate: None,
-        }
+        Self { opcode, reg, vvvv: None, reg_bytes, rm, rm_bytes, mask: None, immediate: None }
     }
 
     /// One whose three operands have the same size.
@@ -189,6 +176,15 @@ impl VectorInst {
 
     pub fn with_immediate(self, immediate: u8) -> Self {
         Self { immediate: Some(immediate), ..self }
+    }
+
+    /// The vector length in bytes.
+    pub fn length(&self) -> usize {
+        self.reg_bytes.max(self.rm_bytes).max(XMM_BYTES)
+    }
+
+    fn may_read_memory(&self) -> bool {
+        !self.writes_rm() && self.opcode.form != Form::FromRegister
     }
 
     pub fn writes_rm(&self) -> bool {
@@ -286,7 +282,6 @@ pub(super) enum Inst {
 pub(super) enum Role {
     Read,
     Write,
-    Modify,
 }
 
 impl Inst {
@@ -346,6 +341,27 @@ impl Inst {
         visit(result, Role::Write);
     }
 
+    /// The registers that it reads, in the order of [`Self::visit`].
+    pub fn sources(&mut self) -> SmallVec<[Reg; 4]> {
+        let mut sources = SmallVec::new();
+        self.visit(|register, role| {
+            if role == Role::Read {
+                sources.push(*register);
+            }
+        });
+        sources
+    }
+
+    pub fn result(&mut self) -> Option<Reg> {
+        let mut result = None;
+        self.visit(|register, role| {
+            if role == Role::Write {
+                result = Some(*register);
+            }
+        });
+        result
+    }
+
     /// Whether it writes memory, or begins or ends a basic block.
     pub fn has_effects(&self) -> bool {
         match self {
@@ -377,7 +393,7 @@ impl Inst {
         }
         let folded = Operand::Register(register);
         let operand = match self {
-            Self::Vector(inst) if !inst.writes_rm() && inst.rm_bytes <= readable => {
+            Self::Vector(inst) if inst.may_read_memory() && inst.rm_bytes <= readable => {
                 if inst.opcode.form == Form::Commutative
                     && inst.vvvv == Some(register)
                     && let Operand::Register(other) = inst.rm
@@ -409,16 +425,15 @@ impl Inst {
 
 impl VectorInst {
     fn visit(&mut self, visit: &mut impl FnMut(&mut Reg, Role)) {
-        let is_gather = self.opcode.form == Form::Gather;
         for source in self.vvvv.iter_mut().chain(&mut self.mask) {
-            visit(source, if is_gather { Role::Modify } else { Role::Read });
+            visit(source, Role::Read);
         }
         if self.writes_rm() {
             visit(&mut self.reg, Role::Read);
             self.rm.visit(Role::Write, visit);
         } else {
             self.rm.visit(Role::Read, visit);
-            visit(&mut self.reg, if is_gather { Role::Modify } else { Role::Write });
+            visit(&mut self.reg, Role::Write);
         }
     }
 }

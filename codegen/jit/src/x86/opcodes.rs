@@ -55,8 +55,8 @@ pub(super) enum Form {
     Zeroing,
     /// `rm = f(reg)`.
     Outward,
-    /// It merges into `reg`, and clears its mask.
-    Gather,
+    /// As `Plain`, but `rm` cannot be memory.
+    FromRegister,
     /// As `Plain`, on mask registers. Even AVX-512 encodes it with VEX.
     OnMasks,
     /// As `Outward`, from a mask register.
@@ -145,9 +145,10 @@ pub(super) const BROADCAST: [Opcode; 4] = integers([
     ("vbroadcastss", X0F38, 0x18),
     ("vpbroadcastq", X0F38, 0x59),
 ]);
-/// With positions of 8 bytes.
-pub(super) const GATHER: [Opcode; 2] =
-    each(Form::Gather, by_w(["vgatherqps", "vgatherqpd"], X0F38, 0x93));
+/// Within each 16 bytes.
+pub(super) const SHUFFLE_BYTES: Opcode = op("vpshufb", X66, X0F38, 0x00, W0);
+/// Of 4-byte lanes, across a register of 32 bytes or more. The pattern is the first source.
+pub(super) const PERMUTE: Opcode = op("vpermps", X66, X0F38, 0x16, W0);
 pub(super) const ROTATE_BYTES: Opcode = op("vpalignr", X66, X0F3A, 0x0f, W0);
 
 // Bits.
@@ -301,7 +302,7 @@ pub(super) mod avx2 {
         [op("vroundps", X66, X0F3A, 0x08, W0), op("vroundpd", X66, X0F3A, 0x09, W0)];
     pub const INSERT_HALF: Opcode = op("vinserti128", X66, X0F3A, 0x38, W0);
     pub const EXTRACT_HALF: Opcode = op("vextracti128", X66, X0F3A, 0x39, W0).outward();
-    pub const SHUFFLE_BYTES: Opcode = op("vpshufb", X66, X0F38, 0x00, W0);
+    pub const MASK_TO_BITS: Opcode = op("vpmovmskb", X66, X0F, 0xd7, W0).with(Form::FromRegister);
     /// Of 2, 4 and 8 bytes.
     pub const INTERLEAVE_LOW: [Opcode; 3] = [
         op("vpunpcklwd", X66, X0F, 0x61, W0),
@@ -370,6 +371,7 @@ pub(super) mod avx512 {
     pub const MASK_XOR: Opcode = op("kxorq", NP, X0F, 0x47, W1).with(Form::OnMasks);
     pub const MASK_NOT: Opcode = op("knotq", NP, X0F, 0x44, W1).with(Form::OnMasks);
     pub const MASK_MOVE: Opcode = op("kmovq", NP, X0F, 0x90, W1).with(Form::OnMasks);
+    pub const MASK_TO_BITS: Opcode = op("kmovq", XF2, X0F, 0x93, W1).with(Form::OnMasks);
     pub const MASK_STORE: Opcode = op("kmovq", NP, X0F, 0x91, W1).with(Form::FromMask);
 
     const fn masked_moves(byte: u8) -> [Opcode; 4] {

@@ -2,15 +2,14 @@
 //! into that reader.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::builder::Function;
-use super::instruction::{Inst, Reg, Role};
+use super::instruction::Inst;
 
 pub(super) fn simplify(function: &mut Function) {
     let mut reads = vec![0_u32; function.register_count];
     for inst in &mut function.code {
-        for register in sources(inst) {
+        for register in inst.sources() {
             reads[register.index()] += 1;
         }
     }
@@ -25,11 +24,10 @@ pub(super) fn simplify(function: &mut Function) {
 /// Backwards, so that what only a dead instruction reads is dead too.
 fn mark_dead(code: &mut [Inst], reads: &mut [u32], is_removed: &mut [bool]) {
     for (inst, is_removed) in code.iter_mut().zip(is_removed).rev() {
-        let mut is_needed = inst.has_effects();
-        inst.visit(|register, role| is_needed |= role != Role::Read && reads[register.index()] > 0);
-        if !is_needed {
+        let is_read = inst.result().is_some_and(|result| reads[result.index()] > 0);
+        if !is_read && !inst.has_effects() {
             *is_removed = true;
-            for register in sources(inst) {
+            for register in inst.sources() {
                 reads[register.index()] -= 1;
             }
         }
@@ -43,7 +41,7 @@ fn fold_loads(code: &mut [Inst], reads: &[u32], is_removed: &mut [bool]) {
         if is_removed[position] {
             continue;
         }
-        for register in sources(inst) {
+        for register in inst.sources() {
             if let Some((load, address, bytes)) = movable.remove(&register)
                 && inst.fold_load(register, address, bytes)
             {
@@ -58,14 +56,4 @@ fn fold_loads(code: &mut [Inst], reads: &[u32], is_removed: &mut [bool]) {
             movable.insert(to, (position, address, bytes));
         }
     }
-}
-
-fn sources(inst: &mut Inst) -> SmallVec<[Reg; 4]> {
-    let mut sources = SmallVec::new();
-    inst.visit(|register, role| {
-        if role != Role::Write {
-            sources.push(*register);
-        }
-    });
-    sources
 }

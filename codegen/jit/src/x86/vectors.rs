@@ -11,6 +11,7 @@ mod arithmetic;
 mod casts;
 mod masks;
 mod memory;
+mod strides;
 
 use tenon_ir::ops::loops::WideIsa;
 use tenon_ir::{ElementType, Number};

@@ -40,12 +40,7 @@ pub fn check(image: &Image, isa: Isa) -> Vec<String> {
             Decoder::with_ip(64, &bytes, offset.parse().unwrap(), DecoderOptions::NONE).decode();
         let mut disassembled = String::new();
         formatter.format(&decoded, &mut disassembled);
-        let mut text = text.trim().to_owned();
-        if decoded.is_vsib() {
-            // The formatter shows the mask of a gather as an operand.
-            text = text.replace('{', ", ").replace('}', "");
-        }
-        assert_eq!((&disassembled, decoded.len()), (&text, bytes.len()), "{line}");
+        assert_eq!((&*disassembled, decoded.len()), (text.trim(), bytes.len()), "{line}");
         for feature in decoded.cpuid_features() {
             let is_skylakes = isa == Isa::Avx512 && ADDED_BY_SKYLAKE.contains(feature);
             assert!(OF_HASWELL.contains(feature) || is_skylakes, "{line} needs {feature:?}");

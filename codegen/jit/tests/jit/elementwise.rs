@@ -1,5 +1,5 @@
-//! Every elementwise op on every type that it takes, at every width and number of lanes, against the
-//! interpreter.
+//! Every elementwise op on every type that it takes, at every width and number of lanes, against
+//! the interpreter.
 
 use tenon_ir::{Dense, ElementType, Elementwise, Number, Op};
 

@@ -132,6 +132,78 @@ fn elements_of_every_size_are_gathered_and_strided() {
     }
 }
 
+#[test]
+fn lanes_a_few_elements_apart_are_permuted() {
+    const COUNT: usize = 87;
+    for element in WITH_LANES {
+        for stride in [-3_i64, -1, 2, 3, 5, 8] {
+            let first = if stride < 0 { (COUNT as i64 - 1) * -stride } else { 0 };
+            let len = (COUNT - 1) * stride.unsigned_abs() as usize + 1;
+            // The cast keeps the lanes of small elements within 16 bytes.
+            let body = format!(
+                "%stride = core.constant dense<{stride}> : index
+                %own = loop.unique %y : memref<?x{element}>
+                loop.for %i = 0 to {COUNT} {{vector = true}} {{
+                  %step = core.mul %i, %stride : index
+                  %at = core.add %step, %c{first} : index
+                  %v = loop.load %x, %at, %stride : vector<{element}>
+                  %wide = core.cast %v {{to = f32}} : vector<f32>
+                  loop.store %v, %own, %at, %stride
+                }}
+                return %own : memref<?x{element}>"
+            );
+            let buffer = format!("memref<?x{element}>");
+            let compiled =
+                compile_at_each_width(&format!("(%x: {buffer}, %y: {buffer}) -> {buffer}"), &body);
+            let at = |position: usize| position * 7 % 11;
+            let copied = (0..len)
+                .map(|position| if position as i64 % stride == 0 { at(position) } else { 1 });
+            let inputs = [numbers(element, (0..len).map(at)), numbers(element, vec![1; len])];
+            assert_each(&compiled, &inputs, &[numbers(element, copied)]);
+        }
+    }
+}
+
+#[test]
+fn jammed_rows_each_find_their_own_maximum_or_nan() {
+    for width in [4, 13, 24, 50] {
+        let compiled = compile_at_each_width(
+            &format!("(%x: memref<?x{width}xf32>) -> memref<?xf32>"),
+            &format!(
+                r#"%rows = core.dim %x {{axis = 0}} : index
+                %out = loop.alloc %rows : memref<?xf32>
+                loop.for %row = 0 to %rows {{
+                  %start = core.mul %row, %c{width} : index
+                  %line = loop.advance %x, %start : memref<?xf32>
+                  %most = loop.for %i = 0 to {width} {{combine = ["max"], vector = true}} : tensor<f32> {{
+                    %v = loop.load %line, %i, 1 : vector<f32>
+                    core.yield %v
+                  }}
+                  loop.store %most, %out, %row
+                }}
+                return %out : memref<?xf32>"#
+            ),
+        );
+        // Each row has its maximum in another place, and every third a NaN there.
+        let rows = 3 * width + 1;
+        let most = |row: usize| if row % 3 == 1 { f32::NAN } else { row as f32 };
+        let element =
+            |at: usize| if at % width == at / width / 3 % width { most(at / width) } else { -1.0 };
+        let x = tensor(&[rows, width], (0..rows * width).map(element));
+        for compiled in &compiled {
+            let results = run(compiled, std::slice::from_ref(&x)).unwrap();
+            for (row, &got) in
+                results[0].as_tensor().unwrap().as_slice::<f32>().unwrap().iter().enumerate()
+            {
+                assert!(
+                    got == most(row) || got.is_nan() && most(row).is_nan(),
+                    "{width} {row} {got}"
+                );
+            }
+        }
+    }
+}
+
 /// All of its vectors, masks and addresses are live at once, and a poll saves them.
 #[test]
 fn more_values_than_registers_are_spilled_and_outlive_a_poll() {

@@ -25,6 +25,9 @@ pub struct Schedule {
     pub interleave: Box<[usize]>,
     /// A loop that is known to take at most this many steps is written out in full.
     pub unroll: Box<[usize]>,
+    /// In a `loop.wide`, this many steps of a loop around vector loops run at once, with their
+    /// instructions in turn. So no step may touch what another writes.
+    pub jam: Option<usize>,
     /// Whether it runs without looking at the deadline and the cancellation of its run.
     pub no_poll: bool,
 }
@@ -51,7 +54,7 @@ impl Schedule {
     }
 
     pub(super) fn verify(&self, site: &Site, is_vector: bool) -> Result<()> {
-        let Self { lanes, masked_tail, interleave, unroll, no_poll: _ } = self;
+        let Self { lanes, masked_tail, interleave, unroll, jam, no_poll: _ } = self;
         let isa = enclosing_isa(site);
         let most_lanes = if isa.is_some() { Self::MAX_WIDE_LANES } else { Self::MAX_COUNT };
         for (counts, most) in
@@ -70,6 +73,14 @@ impl Schedule {
         ensure!(is_ladder, "needs lanes that fall in powers of two to 1");
         if let Some(tail) = *masked_tail {
             self.verify_masked_tail(site, tail, isa.filter(|_| is_vector))?;
+        }
+
+        if let Some(count) = *jam {
+            ensure!(
+                isa.is_some() && !is_vector,
+                "is jammed only as a serial loop in a 'loop.wide'"
+            );
+            verify_jam(site, count)?;
         }
 
         if interleave.is_empty() && unroll.is_empty() {
@@ -112,9 +123,26 @@ impl Schedule {
     }
 }
 
+fn verify_jam(site: &Site, count: usize) -> Result<()> {
+    ensure!(
+        count.is_power_of_two() && count <= Schedule::MAX_COUNT,
+        "needs a power of two up to {} as its jam count",
+        Schedule::MAX_COUNT
+    );
+    // Vector loops do not nest, so there are no copies of copies.
+    let func = site.func;
+    let mut nested = func.ops(site.region()?).filter(|&id| !func.regions(id).is_empty()).peekable();
+    ensure!(
+        nested.peek().is_some()
+            && nested.all(|id| matches!(func.op(id), Op::For { vector: true, .. })),
+        "is jammed only if it holds vector loops, and no other region"
+    );
+    Ok(())
+}
+
 impl Field for Schedule {
     const EXPECTED: &str = "a dictionary of the arrays 'lanes', 'interleave' and 'unroll', the \
-                            integer 'masked_tail' and the boolean 'no_poll'";
+                            integers 'masked_tail' and 'jam', and the boolean 'no_poll'";
 
     fn to_attr(&self) -> Option<Attr> {
         let mut entries = Attrs::new();
@@ -125,8 +153,10 @@ impl Field for Schedule {
                 entries.insert(name.into(), write_array(counts));
             }
         }
-        if let Some(tail) = self.masked_tail.to_attr() {
-            entries.insert("masked_tail".into(), tail);
+        for (name, count) in [("masked_tail", self.masked_tail), ("jam", self.jam)] {
+            if let Some(count) = count.to_attr() {
+                entries.insert(name.into(), count);
+            }
         }
         if self.no_poll {
             entries.insert("no_poll".into(), true.into());
@@ -145,6 +175,7 @@ impl Field for Schedule {
                 "masked_tail" => schedule.masked_tail = Field::from_attr(Some(value))?,
                 "interleave" => schedule.interleave = read_array(value)?,
                 "unroll" => schedule.unroll = read_array(value)?,
+                "jam" => schedule.jam = Field::from_attr(Some(value))?,
                 "no_poll" => schedule.no_poll = value.as_bool()?,
                 _ => return None,
             }

@@ -15,8 +15,8 @@ use crate::{Attr, ElementType, Elementwise, Func, Level, Op, OpId, Type, Value, 
 
 /// Runs its region once, as if its ops stood in its place, and gives the scalars that it yields.
 ///
-/// The region compiles to a function of its own, with the vectors of `isa`. Cranelift cannot express
-/// those, so another emitter takes it, which refuses each op that has an [`Obstacle`].
+/// The region compiles to a function of its own, with the vectors of `isa`. Cranelift cannot
+/// express those, so another emitter takes it, which refuses each op that has an [`Obstacle`].
 pub static WIDE: Definition = Definition {
     name: "loop.wide",
     signature: "() -> scalars..",
@@ -192,24 +192,15 @@ impl WideIsa {
     /// Whether each load and store of a vector loop can leave lanes out under a mask.
     pub fn can_mask(self, func: &Func, vector_loop: OpId) -> bool {
         let mut ops = func.regions(vector_loop).iter().flat_map(|&body| func.walk(body));
-        ops.all(|id| {
-            let (buffer, stride, is_gather) = match (func.op(id), func.operands(id)) {
-                (Op::Load, &[buffer, _, stride]) | (Op::Store, &[_, buffer, _, stride]) => {
-                    (buffer, func.constant_int(stride), false)
-                }
-                (Op::Load, &[buffer, position]) if is_vector(func, position) => {
-                    (buffer, None, true)
-                }
-                (Op::Store, &[x, ..]) => return !is_vector(func, x),
-                _ => return true,
-            };
-            // Masked moves of smaller elements came with AVX-512, and gathers of them never did.
-            let is_large = func.ty(buffer).element().is_some_and(|element| element.size() >= 4);
-            if is_gather {
-                is_large
-            } else {
-                stride == Some(1) && (is_large || self == Self::Avx512)
+        ops.all(|id| match (func.op(id), func.operands(id)) {
+            (Op::Load, &[buffer, _, stride]) | (Op::Store, &[_, buffer, _, stride]) => {
+                // Masked moves of smaller elements came with AVX-512.
+                let is_large = func.ty(buffer).element().is_some_and(|element| element.size() >= 4);
+                func.constant_int(stride) == Some(1) && (is_large || self == Self::Avx512)
             }
+            // A gather takes a mask, and a scatter does not.
+            (Op::Store, &[x, ..]) => !is_vector(func, x),
+            _ => true,
         })
     }
 

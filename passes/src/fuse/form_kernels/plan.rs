@@ -11,6 +11,7 @@ mod inlining;
 mod node;
 mod reasons;
 mod row_tiles;
+mod small_products;
 
 use rustc_hash::FxHashMap;
 use tenon_ir::build::{Builder, Val};
@@ -28,6 +29,7 @@ pub(super) use groups::{Group, GroupKind, Stage};
 use inlining::{Inlining, has_short_rows_for_its_routine};
 use node::Node;
 use reasons::{Cause, Reason, Remark};
+use small_products::is_small_repeated_product;
 
 /// What becomes of a tensor that `core` computes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,7 +77,7 @@ impl<'b> Plan<'b> {
         b.before(order[0], || {
             for (time, &id) in order.iter().enumerate().rev() {
                 plan.note_updates(&b.func(), id, time);
-                match Node::of(b, id, time) {
+                match Node::of(b, id, time, target) {
                     Some(node) => plan.decide(&node),
                     None => plan.keep_op(b, id, time),
                 }
@@ -174,6 +176,12 @@ impl<'b> Plan<'b> {
 
     fn decide_tensor(&mut self, node: &Node<'b>, uses: &Uses) -> Materialization {
         if let Some(call) = LibraryCall::of(&node.op, &node.operands, node.result) {
+            if is_small_repeated_product(node, self.target) {
+                // In a consumer's loop it would have too few columns at a time to hide its latency.
+                let stage = self.groups.start(node, GroupKind::LoopNest);
+                self.read_operands(node, Access::root(stage, node.id));
+                return Materialization::Stored(stage);
+            }
             return self.call_library(node, uses, call);
         }
         if let Some(by) = self.update_before_use(node, uses) {

@@ -77,7 +77,8 @@ impl<'a> Reduced<'a> {
     /// `x` must be within the format's limit.
     pub fn of(x: Expr<'a>) -> Self {
         let format = Format::of(x);
-        // Adding this rounds a small number to an integer, which is left in the low bits of the sum.
+        // Adding this rounds a small number to an integer, which is left in the low bits of the
+        // sum.
         let rounder = 1.5 * format.exponent_unit() + (2 * format.exponent_bias) as f64;
         let biased = x.mul_add(LOG2_E, rounder);
         let n = biased - rounder;

@@ -132,7 +132,7 @@ impl Writer {
         let extensions = extension_bits(inst.reg.number, inst.rm);
         let w = u8::from(opcode.width == Width::W1);
         let vvvv = inst.vvvv.map_or(0, |register| register.number as u8);
-        let length = u8::from(inst.length > XMM_BYTES);
+        let length = u8::from(inst.length() > XMM_BYTES);
         self.bytes.extend([
             0xc4,
             !extensions << 5 | opcode.map as u8,
@@ -143,20 +143,16 @@ impl Writer {
     fn evex_prefix(&mut self, inst: &VectorInst) {
         let opcode = inst.opcode;
         let vvvv = inst.vvvv.map_or(0, |register| register.number);
-        // The fifth bit of a register goes where the instruction has a field to spare.
         let mut extensions = extension_bits(inst.reg.number, inst.rm);
-        let mut high_v = bit(vvvv, 4);
-        match inst.rm {
-            Operand::Register(rm) => extensions |= bit(rm.number, 4) << 1,
-            Operand::Memory(Address { index: Some((index, _)), .. }) => {
-                high_v |= bit(index.number, 4);
-            }
-            Operand::Memory(_) => {}
+        if let Operand::Register(rm) = inst.rm {
+            // There is no index, so its bit is free for the fifth of this register.
+            extensions |= bit(rm.number, 4) << 1;
         }
+        let high_v = bit(vvvv, 4);
         let high_r = bit(inst.reg.number, 4);
         let w = u8::from(opcode.width != Width::W0);
         let zeroes = u8::from(opcode.form == Form::Zeroing);
-        let length = (inst.length / XMM_BYTES).ilog2() as u8;
+        let length = (inst.length() / XMM_BYTES).ilog2() as u8;
         let mask = inst.mask.map_or(0, |mask| mask.number as u8);
         self.bytes.extend([
             0x62,

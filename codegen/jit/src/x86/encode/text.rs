@@ -31,15 +31,13 @@ impl Display for Gpr {
 pub(super) struct Shown {
     operand: Operand,
     bytes: usize,
-    /// The size of a vector that serves as the index.
-    index_bytes: usize,
     pool_offset: usize,
 }
 
 impl Shown {
     /// One of a legacy instruction, which reads no constant.
     pub fn general(operand: Operand, bytes: usize) -> Self {
-        Self { operand, bytes, index_bytes: 0, pool_offset: 0 }
+        Self { operand, bytes, pool_offset: 0 }
     }
 
     fn address(&self, address: Address, f: &mut Formatter<'_>) -> fmt::Result {
@@ -48,8 +46,7 @@ impl Shown {
         };
         write!(f, "[{}", Gpr(base, 8))?;
         if let Some((index, scale)) = address.index {
-            let bytes = if index.class == Class::Vector { self.index_bytes } else { 8 };
-            write!(f, "+{}", Self::general(index.into(), bytes))?;
+            write!(f, "+{}", Gpr(index, 8))?;
             if scale > 1 {
                 write!(f, "*{scale}")?;
             }
@@ -87,7 +84,7 @@ impl ShownVector {
     fn operand(&self, operand: Operand, bytes: usize) -> Shown {
         // Next to a vector, a general register has at least 4 bytes.
         let bytes = bytes.max(4);
-        Shown { operand, bytes, index_bytes: self.inst.length, pool_offset: self.pool_offset }
+        Shown { operand, bytes, pool_offset: self.pool_offset }
     }
 }
 
@@ -97,13 +94,7 @@ impl Display for ShownVector {
         let reg = Some(self.operand(inst.reg.into(), inst.reg_bytes));
         let vvvv = inst.vvvv.map(|vvvv| self.operand(vvvv.into(), inst.reg_bytes));
         let rm = Some(self.operand(inst.rm, inst.rm_bytes));
-        let in_order = if inst.writes_rm() {
-            [rm, vvvv, reg]
-        } else if inst.opcode.form == Form::Gather {
-            [reg, rm, vvvv]
-        } else {
-            [reg, vvvv, rm]
-        };
+        let in_order = if inst.writes_rm() { [rm, vvvv, reg] } else { [reg, vvvv, rm] };
         let mut operands = in_order.into_iter().flatten();
         let result = operands.next().expect("an instruction has a result");
         write!(f, "{} {result}", inst.opcode.mnemonic)?;

@@ -88,7 +88,7 @@ impl Simd<'_> {
             byte if byte < kept_bytes => (byte / to.size() * from_size + byte % to.size()) as u64,
             _ => NO_BYTE,
         });
-        let halves = self.binary(avx2::SHUFFLE_BYTES, x, pattern).reinterpreted(to);
+        let halves = self.binary(opcodes::SHUFFLE_BYTES, x, pattern).reinterpreted(to);
         let bytes = self.bytes(x.element);
         if bytes == XMM_BYTES {
             return halves;

@@ -60,6 +60,27 @@ impl Simd<'_> {
         self.binary(opcodes::OR, x, Vector::new(x.element, is_nan))
     }
 
+    /// A word that is not zero if any lane is NaN. The lanes must fill their register.
+    pub fn any_nan(&mut self, x: Vector) -> Word {
+        let is_nan =
+            self.compare_by(sized(opcodes::FLOAT_COMPARE, x.element.size()), UNORDERED, x, x);
+        let (opcode, bytes, word_bytes) = if self.has_mask_registers() {
+            (avx512::MASK_TO_BITS, 8, 8)
+        } else {
+            (avx2::MASK_TO_BITS, self.bytes(x.element), 4)
+        };
+        let make =
+            |to: Reg| VectorInst::new(opcode, (to.into(), word_bytes), (is_nan.into(), bytes));
+        self.pure(Class::General, make).into()
+    }
+
+    /// The first lane of `x`, or NaN if `flag` is not zero.
+    pub fn nan_if(&mut self, flag: &Word, x: Vector) -> Vector {
+        let bits = self.code.select_word(flag, &(-1).into(), &0.into());
+        let all_ones_if = self.splat_word(signed(x.element.size()), &bits);
+        self.binary(opcodes::OR, x, all_ones_if)
+    }
+
     pub(super) fn compare(&mut self, function: Elementwise, a: Vector, b: Vector) -> Vector {
         let element = a.element;
         let size = element.size();

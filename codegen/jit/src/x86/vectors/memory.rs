@@ -1,13 +1,14 @@
-//! Loads and stores of vectors. None touches memory beyond the elements of its lanes, nor needs more
-//! than their alignment. Booleans are bytes of 0 or 1 there.
+//! Loads and stores of vectors. None touches memory beyond the elements of its lanes, nor needs
+//! more than their alignment. Booleans are bytes of 0 or 1 there.
 //!
-//! Where an access takes an `active` mask, it leaves out the other lanes, and those of a load become
-//! zero.
+//! Where an access takes an `active` mask, it leaves out the other lanes, and those of a load
+//! become zero.
 
 use smallvec::SmallVec;
 use tenon_ir::ElementType;
 
 use super::{Simd, Vector, unsigned};
+use crate::clif::WORD_BYTES;
 use crate::x86::instruction::{Address, Base, Class, Inst, Reg, VectorInst, XMM_BYTES};
 use crate::x86::opcodes::{self, avx2, avx512, sized};
 use crate::x86::words::Word;
@@ -89,21 +90,26 @@ impl Simd<'_> {
         }
     }
 
-    /// The address of an element, whose position is one lane of a vector of indices.
-    pub fn place_in_lane(
-        &mut self,
-        start: &Word,
-        positions: Vector,
-        lane: usize,
-        size: usize,
-    ) -> Word {
-        let (part, lane) = self.part_with_lane(positions, lane);
-        let bytes = positions.element.size();
-        let opcode = sized(opcodes::EXTRACT_LANE, bytes);
-        let position = self.pure(Class::General, |to| {
-            VectorInst::new(opcode, (to.into(), bytes), (part.into(), XMM_BYTES))
-                .with_immediate(lane as u8)
-        });
+    /// Puts a vector of indices where [`Self::gathered_place`] finds them. A lane that is not
+    /// active repeats the first, which always is.
+    ///
+    /// Loading them back one by one is quicker than extracting them. On AMD, and on Intel with the
+    /// microcode against Downfall, it is quicker than the gather instructions too.
+    pub fn begin_gather(&mut self, mut positions: Vector, active: Option<Vector>) {
+        if let Some(active) = active {
+            let first = self.broadcast(positions);
+            positions = self.select(active, positions, first);
+        }
+        let address = self.code.scratch(0);
+        let bytes = self.bytes(positions.element);
+        self.code.push(Inst::Store { from: positions.register, address, bytes });
+    }
+
+    /// The address of the element of `size` bytes that one lane of a gather stands for.
+    pub fn gathered_place(&mut self, start: &Word, lane: usize, size: usize) -> Word {
+        let address = self.code.scratch(lane * WORD_BYTES);
+        let position =
+            self.code.in_place(Class::General, |to| Inst::Load { to, address, bytes: WORD_BYTES });
         start.plus_scaled(&position.into(), size as i64)
     }
 
@@ -115,34 +121,6 @@ impl Simd<'_> {
         let address =
             Address { base: Base::Register(place), index: Some((stride, 1)), displacement: 0 };
         self.code.in_place(Class::General, |to| Inst::Lea { to, address }).into()
-    }
-
-    /// Loads elements of 4 or 8 bytes, each from its own position, by one instruction.
-    pub fn gather(
-        &mut self,
-        element: ElementType,
-        start: &Word,
-        positions: Vector,
-        active: Option<Vector>,
-    ) -> Vector {
-        let size = element.size();
-        let active = active.unwrap_or_else(|| self.first_lanes(&(self.shape.lanes as i64).into()));
-        let active = self.mask_for(active, element);
-        let zeros = self.constant_bits(element, 0).register;
-        let base = Base::Register(self.code.register(start));
-        let address =
-            Address { base, index: Some((positions.register, size as u8)), displacement: 0 };
-
-        // The instruction overwrites both, so it gets copies.
-        let [result, mask] = [zeros, active]
-            .map(|from| self.code.in_place(from.class, |to| Inst::Move { to, from }));
-        let opcode = sized(opcodes::GATHER, size);
-        let gather = VectorInst {
-            length: self.bytes(positions.element),
-            ..VectorInst::new(opcode, (result.into(), self.bytes(element)), (address.into(), size))
-        };
-        self.code.push(Inst::Vector(under_mask(gather, mask)));
-        Vector::new(element, result)
     }
 
     fn load_masked(&mut self, element: ElementType, place: &Word, active: Vector) -> Reg {
@@ -187,13 +165,13 @@ impl Simd<'_> {
         )
     }
 
-    fn loaded(&mut self, element: ElementType, register: Reg) -> Vector {
+    pub(super) fn loaded(&mut self, element: ElementType, register: Reg) -> Vector {
         let stored = Vector::new(stored_type(element), register);
         if element == ElementType::Bool { self.mask_of_flags(stored) } else { stored }
     }
 }
 
-fn stored_type(element: ElementType) -> ElementType {
+pub(super) fn stored_type(element: ElementType) -> ElementType {
     if element == ElementType::Bool { ElementType::I8 } else { element }
 }
 

@@ -153,7 +153,7 @@ impl Access {
         if view.is_none() {
             self.consumer = node.id;
         }
-        if node.calls_a_routine() {
+        if node.calls_a_routine {
             self.routine = Some(node.id);
         }
 

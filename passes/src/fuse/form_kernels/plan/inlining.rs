@@ -165,7 +165,7 @@ impl Question<'_, '_> {
         if node.reduces_vector_rows(self.target) {
             self.object(|access| Some(Reason::FeedsRoutine { routine: access.routine? }))?;
         }
-        if node.calls_a_routine() {
+        if node.calls_a_routine {
             self.object(|access| Some(Reason::ReadByColumns { by: access.column_reduction? }))?;
         }
         Ok(())
@@ -200,7 +200,7 @@ pub(super) fn has_short_rows_for_its_routine(node: &Node, uses: &Uses) -> bool {
     let &[operand] = &node.operands[..] else {
         return false;
     };
-    if !node.calls_a_routine() {
+    if !node.calls_a_routine {
         return false;
     }
     let has_short_rows = match non_unit_extents(node.result)[..] {
@@ -236,6 +236,6 @@ fn is_as_cheap_as_a_load(node: &Node) -> bool {
         let source = operand.made_by(&Op::Broadcast).map_or(**operand, |operands| operands[0]);
         non_unit_rank(source) == non_unit_rank(node.result)
     };
-    matches!(node.op, Op::Map(Add | Sub | Mul | MulContract))
+    matches!(node.op, Op::Map(Add | Sub | Mul | MulContract) | Op::Bitcast { .. })
         && node.operands.iter().filter(is_large).count() <= 1
 }

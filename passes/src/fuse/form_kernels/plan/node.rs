@@ -7,6 +7,7 @@ use tenon_runtime::target::Target;
 use crate::fuse::form_kernels::tensors::{contiguous_axis, non_unit_extents};
 use crate::fuse::form_kernels::views::View;
 use crate::fuse::rows::min_vector_row;
+use crate::wide;
 
 pub(super) struct Node<'b> {
     pub id: OpId,
@@ -16,16 +17,22 @@ pub(super) struct Node<'b> {
     pub region: Region,
     /// Its position in program order.
     pub time: usize,
+    /// Whether it calls a maths routine, which is slow on one element at a time.
+    pub calls_a_routine: bool,
 }
 
 impl<'b> Node<'b> {
     /// `None` for an op that the code generator takes as it is.
-    pub(super) fn of(b: &'b Builder, id: OpId, time: usize) -> Option<Self> {
+    pub(super) fn of(b: &'b Builder, id: OpId, time: usize, target: Target) -> Option<Self> {
         let func = b.func();
         let op = func.op(id);
         let result = *func.results(id).first()?;
         let ends_at_core = !op.definition().levels.contains(&Level::Kernel);
         let maps_a_tensor = op.is_elementwise() && !func.ty(result).is_scalar();
+        let calls_a_routine = match (op, func.ty(result).element()) {
+            (&Op::Map(function), Some(element)) => wide::calls_routine(function, element, &target),
+            _ => false,
+        };
         (ends_at_core || maps_a_tensor).then(|| Self {
             id,
             op: op.clone(),
@@ -33,19 +40,12 @@ impl<'b> Node<'b> {
             result: b.val(result),
             region: func.parent_region(id),
             time,
+            calls_a_routine,
         })
     }
 
     pub(super) fn view(&self) -> Option<View<'_, 'b>> {
         View::of(&self.op, &self.operands, self.result)
-    }
-
-    /// Whether it calls a maths routine, which is slow on one element at a time.
-    pub(super) fn calls_a_routine(&self) -> bool {
-        let Op::Map(function) = self.op else {
-            return false;
-        };
-        self.result.element().is_ok_and(|element| function.is_routine(element))
     }
 
     /// Whether each element of its result takes a loop.
