@@ -19,7 +19,7 @@ use tenon_ir::{Diagnostic, ElementType, Func, Op, OpId, Region, Type, Value};
 
 use crate::clif::WORD_BYTES;
 use crate::sites::Sites;
-use crate::x86::{self, Builder, Shape, Simd, Vector, Word};
+use crate::x86::{self, Builder, Reg, Shape, Simd, Vector, Word};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
@@ -81,8 +81,8 @@ struct Stage {
     /// That of each part.
     shape: Shape,
     parts: usize,
-    /// In a masked tail, the lanes that have an index.
-    active: Option<Vector>,
+    /// In a masked tail, how many lanes have an index.
+    active_count: Option<Reg>,
     /// The last stage runs whatever the loop's condition is, and so may assume nothing.
     is_last: bool,
 }
@@ -125,6 +125,9 @@ impl<'a> Emitter<'a> {
             }
 
             Op::Map(function) => self.map_op(function, operands),
+            Op::Cast { .. } if self.func.is_widened_by_its_store(self.func.results(id)[0]) => {
+                self.binding(operands[0])
+            }
             Op::Cast { to } => self.cast_op(operands[0], to),
             Op::Bitcast { to } => self.bitcast_op(operands[0], to),
             Op::Select => self.select_op(operands),
@@ -201,6 +204,12 @@ impl<'a> Emitter<'a> {
     fn simd(&mut self) -> Simd<'_> {
         let shape = self.stage().shape;
         self.code.simd(shape)
+    }
+
+    /// In a masked tail, the mask of the lanes that have an index.
+    fn active(&mut self) -> Option<Vector> {
+        let count = self.stage().active_count?;
+        Some(self.simd().first_lanes(&count.into()))
     }
 
     fn offset_of(&mut self, slot: Slot) -> usize {

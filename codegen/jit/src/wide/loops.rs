@@ -172,8 +172,8 @@ impl<'a> Emitter<'a> {
             begin = self.counted_loop(steps, &mut partials, |emitter, index, partials| {
                 if is_masked {
                     let count = emitter.code.minimum(&end.minus(&index), &size);
-                    let active = Some(emitter.simd().first_lanes(&count));
-                    emitter.stage = Some(Stage { active, ..stage });
+                    let active_count = Some(emitter.code.register(&count));
+                    emitter.stage = Some(Stage { active_count, ..stage });
                 }
                 let terms = emitter.loop_body(for_loop, index)?;
                 for ((partial, &term), &reduction) in
@@ -201,7 +201,13 @@ impl<'a> Emitter<'a> {
             let is_last = number + 1 == counts.len();
             let lanes = for_loop.schedule.masked_tail.filter(|_| is_last).unwrap_or(lanes);
             let shape = Shape { lanes: lanes.min(register_lanes), widest_bytes };
-            stages.push(Stage { number, shape, parts: lanes / shape.lanes, active: None, is_last });
+            stages.push(Stage {
+                number,
+                shape,
+                parts: lanes / shape.lanes,
+                active_count: None,
+                is_last,
+            });
         }
         stages
     }

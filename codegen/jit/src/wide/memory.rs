@@ -1,9 +1,9 @@
 //! Addresses, loads and stores.
 
-use tenon_ir::{Diagnostic, OpId, Value};
+use tenon_ir::{Diagnostic, ElementType, OpId, Value};
 
 use super::{Binding, Emitter, Parts, Result, Slot, Stage};
-use crate::x86::{Shape, Simd, Word};
+use crate::x86::{Shape, Simd, Vector, Word};
 
 /// Where the lanes of a vector are in memory.
 enum Lanes {
@@ -15,7 +15,7 @@ enum Lanes {
 
 impl Lanes {
     /// The address of one lane of a part. It must be asked for each in turn.
-    fn place(&mut self, simd: &mut Simd, stage: Stage, part: usize, lane: usize) -> Word {
+    fn place(&mut self, simd: &mut Simd, active: Option<Vector>, part: usize, lane: usize) -> Word {
         match self {
             Self::Strided { next, stride } => {
                 let following = match stride.as_constant() {
@@ -26,7 +26,7 @@ impl Lanes {
             }
             Self::Scattered { start, positions, size } => {
                 if lane == 0 {
-                    simd.begin_gather(positions[part], stage.active);
+                    simd.begin_gather(positions[part], active);
                 }
                 simd.gathered_place(start, lane, *size)
             }
@@ -71,17 +71,18 @@ impl Emitter<'_> {
         }
 
         let stage = self.stage();
+        let active = self.active();
         let mut lanes = self.lanes(operands);
         let size = element.size();
         let mut simd = self.simd();
         let mut parts = Parts::new();
         for part in 0..stage.parts {
             parts.push(match lanes.regular(stage, part, size) {
-                Some((first, 1)) => simd.load(element, &first, stage.active),
+                Some((first, 1)) => simd.load(element, &first, active),
                 Some((first, stride)) if simd.loads_by_windows(element, stride) => {
                     simd.load_strided(element, &first, stride)
                 }
-                _ => simd.load_lanes(element, |simd, lane| lanes.place(simd, stage, part, lane)),
+                _ => simd.load_lanes(element, |simd, lane| lanes.place(simd, active, part, lane)),
             });
         }
         Binding::Vector(parts)
@@ -95,17 +96,39 @@ impl Emitter<'_> {
         }
 
         let stage = self.stage();
+        let active = self.active();
         let mut lanes = self.lanes(&operands[1..]);
         let element = self.element_of(x);
         for (part, vector) in self.parts(x).into_iter().enumerate() {
             let mut simd = self.simd();
             match lanes.regular(stage, part, element.size()) {
-                Some((first, 1)) => simd.store(vector, &first, stage.active),
+                Some((first, 1)) if vector.element != element => {
+                    self.store_widened(vector, element, &first)
+                }
+                Some((first, 1)) => simd.store(vector, &first, active),
                 Some((first, stride)) if simd.stores_by_windows(element, stride) => {
                     simd.store_strided(vector, &first, stride);
                 }
-                _ => simd.store_lanes(vector, |simd, lane| lanes.place(simd, stage, part, lane)),
+                _ => simd.store_lanes(vector, |simd, lane| lanes.place(simd, active, part, lane)),
             }
+        }
+    }
+
+    /// Casts one part of a vector to elements that may take two registers, and stores them.
+    fn store_widened(&mut self, x: Vector, to: ElementType, first: &Word) {
+        let stage = self.stage();
+        let lanes = stage.shape.lanes.min(self.code.isa.register_bytes() / to.size());
+        let mut halves = vec![x];
+        if lanes < stage.shape.lanes {
+            halves.push(self.simd().upper_half(x));
+        }
+        let mut simd = self.code.simd(Shape { lanes, widest_bytes: to.size() });
+        for (number, half) in halves.into_iter().enumerate() {
+            let start = (number * lanes) as i64;
+            let active =
+                stage.active_count.map(|count| simd.first_lanes(&Word::from(count).plus(-start)));
+            let widened = simd.cast(half, to);
+            simd.store(widened, &first.plus(start * to.size() as i64), active);
         }
     }
 

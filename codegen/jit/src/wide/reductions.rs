@@ -105,7 +105,7 @@ impl Emitter<'_> {
         term: Value,
     ) -> Binding {
         let Reduction { function, kept_as, .. } = reduction;
-        let active = self.stage().active;
+        let active = self.active();
         if function == Elementwise::Add && active.is_none() && self.is_vector(term) {
             return self.accumulate(function, partial, term);
         }

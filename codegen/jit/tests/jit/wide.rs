@@ -55,6 +55,27 @@ fn a_tail_of_any_length_writes_only_its_own_elements() {
 }
 
 #[test]
+fn a_cast_that_is_stored_in_halves_writes_only_its_own_elements() {
+    const LENGTH: usize = 100;
+    let compiled = compile_at_each_width(
+        "(%x: memref<?xi32>, %y: memref<?xi64>) -> memref<?xi64>",
+        "%n = core.dim %x {axis = 0} : index
+        %own = loop.unique %y : memref<?xi64>
+        loop.for %i = 0 to %n {vector = true} {
+          %v = loop.load %x, %i, 1 : vector<i32>
+          %wide = core.cast %v {to = i64} : vector<i64>
+          loop.store %wide, %own, %i, 1
+        }
+        return %own : memref<?xi64>",
+    );
+    for end in 0..LENGTH {
+        let inputs = [numbers(ElementType::I32, 1..=end), numbers(ElementType::I64, [0; LENGTH])];
+        let copied = (1..=LENGTH).map(|number| if number <= end { number } else { 0 });
+        assert_each(&compiled, &inputs, &[numbers(ElementType::I64, copied)]);
+    }
+}
+
+#[test]
 fn every_reduction_of_every_type_leaves_out_the_lanes_past_the_end() {
     use tenon_ir::{Elementwise, Op};
 

@@ -259,6 +259,7 @@ impl Func {
             for &value in self.operands(id).iter().chain(self.results(id)) {
                 if let Some(element) = self.ty(value).element()
                     && (is_term || is_vector(self, value))
+                    && !self.is_widened_by_its_store(value)
                 {
                     // A cast of a 16-bit float goes by way of `f32`.
                     let is_cast = matches!(op, Op::Cast { .. });
@@ -268,6 +269,23 @@ impl Func {
             }
         }
         widest
+    }
+
+    /// Whether a vector is a cast from 4 bytes to 8 that is only stored, as the result of an argmax
+    /// is. The store casts it half by half, so that the rest of the loop keeps all its lanes.
+    #[doc(hidden)]
+    pub fn is_widened_by_its_store(&self, value: Value) -> bool {
+        let (Some((Op::Cast { to }, &[source])), [only]) = (self.producer(value), self.uses(value))
+        else {
+            return false;
+        };
+        let is_widening =
+            to.size() == 8 && matches!(self.ty(source), Type::Vector(from) if from.size() == 4);
+        let (Op::Store, &[stored, _, _, stride]) = (self.op(only.op), self.operands(only.op))
+        else {
+            return false;
+        };
+        is_widening && stored == value && self.constant_int(stride) == Some(1)
     }
 }
 

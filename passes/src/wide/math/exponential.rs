@@ -15,8 +15,9 @@ pub(super) struct Format {
     /// Cody and Waite's parts. The first is short enough for its product with an exponent to be
     /// exact.
     pub ln_2: [f64; 2],
-    /// Beyond this in magnitude, `exp` is infinite or zero. Its power of two is still the product
-    /// of two normal numbers.
+    /// About `ln 2` times twice the bias of an exponent. Well before it, `exp` is infinite or zero.
+    /// At its negative, both factors of [`Reduced::scale`] are zero. That is for masked scores, which
+    /// get there all the time: to multiply numbers until they underflow would be slow.
     exp_limit: f64,
     /// Below the first, `expm1` is -1. At the second it has just overflowed.
     expm1_range: [f64; 2],
@@ -28,7 +29,7 @@ const SINGLE: Format = Format {
     fraction_bits: 23,
     exponent_bias: 127,
     ln_2: [fits::LN_2_PARTS[0] as f64, fits::LN_2_PARTS[1] as f64],
-    exp_limit: 150.0,
+    exp_limit: 176.0,
     expm1_range: [-20.0, 89.0],
     taylor_degree: 7,
 };
@@ -37,7 +38,7 @@ const DOUBLE: Format = Format {
     fraction_bits: 52,
     exponent_bias: 1023,
     ln_2: [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10],
-    exp_limit: 1100.0,
+    exp_limit: 1418.0,
     expm1_range: [-40.0, 710.0],
     taylor_degree: 13,
 };
@@ -110,14 +111,13 @@ impl<'a> Reduced<'a> {
     }
 }
 
-/// `x`, within the range that [`Reduced::of`] takes.
-fn bounded(x: Expr) -> Expr {
-    let limit = Format::of(x).exp_limit;
-    x.at_most(limit).at_least(-limit)
+/// `x`, at most `most` and within the range that [`Reduced::of`] takes.
+pub(super) fn bounded(x: Expr, most: f64) -> Expr {
+    x.at_most(most).at_least(-Format::of(x).exp_limit)
 }
 
 pub(super) fn exp(x: Expr) -> Expr {
-    let reduced = Reduced::of(bounded(x));
+    let reduced = Reduced::of(bounded(x, Format::of(x).exp_limit));
     let near_one = if x.element == ElementType::F32 {
         reduced.r.polynomial(&fits::EXP)
     } else {

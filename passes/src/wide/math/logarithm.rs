@@ -20,41 +20,39 @@ pub(super) fn log(x: Expr) -> Expr {
     let least_normal = 2.0_f64.powi(1 - format.exponent_bias as i32);
     let is_subnormal = x.is_less(least_normal);
     let normal = is_subnormal.select(x * format.exponent_unit(), x);
-    with_special_cases(x, log_of_normal(normal, Some(is_subnormal)))
+    log_of_normal(normal, |exponent, unit| {
+        let unscaled = exponent - format.fraction_bits as f64 * unit;
+        // The mantissa is always finite, so what the exponent is made here comes out at the end.
+        with_special_cases(x, is_subnormal.select(unscaled, exponent))
+    })
 }
 
 pub(super) fn log1p(x: Expr) -> Expr {
     // What rounding the sum has lost comes back in, by the derivative.
     let sum = x + 1.0;
     let lost = x - (sum - 1.0);
-    let logarithm = with_special_cases(sum, log_of_normal(sum, None) + lost / sum);
+    let logarithm =
+        with_special_cases(sum, log_of_normal(sum, |exponent, _| exponent) + lost / sum);
     x.is_equal(0.0).select(x, logarithm)
 }
 
-/// `logarithm` where `x` is positive and finite.
-fn with_special_cases<'a>(x: Expr<'a>, logarithm: Expr<'a>) -> Expr<'a> {
-    let of_positive = x.is_less(f64::INFINITY).select(logarithm, x);
+/// The logarithm of `x` where that is infinite or NaN, and elsewhere `ordinary`.
+fn with_special_cases<'a>(x: Expr<'a>, ordinary: Expr<'a>) -> Expr<'a> {
+    let of_positive = x.is_less(f64::INFINITY).select(ordinary, x);
     let of_others = x.is_equal(0.0).select(x.constant(f64::NEG_INFINITY), f64::NAN);
     x.is_greater(0.0).select(of_positive, of_others)
 }
 
-/// Where `was_scaled`, the argument has been multiplied by [`Format::exponent_unit`].
-fn log_of_normal<'a>(x: Expr<'a>, was_scaled: Option<Expr<'a>>) -> Expr<'a> {
-    let format = Format::of(x);
-    let unscaled = |exponent: Expr<'a>, unit: f64| match was_scaled {
-        Some(was_scaled) => {
-            was_scaled.select(exponent - format.fraction_bits as f64 * unit, exponent)
-        }
-        None => exponent,
-    };
+/// `adjust` may change the exponent, which it is given with the value of its unit.
+fn log_of_normal<'a>(x: Expr<'a>, adjust: impl FnOnce(Expr<'a>, f64) -> Expr<'a>) -> Expr<'a> {
     if x.element == F32 {
-        let unit = format.exponent_unit();
+        let unit = Format::of(x).exponent_unit();
         let (mantissa, exponent) = split_single(x);
-        unscaled(exponent, unit)
-            .mul_add(f64::from(f32::consts::LN_2) / unit, log_of_single(mantissa))
+        let exponent = adjust(exponent, unit);
+        exponent.mul_add(f64::from(f32::consts::LN_2) / unit, log_of_single(mantissa))
     } else {
         let (mantissa, exponent) = split_double(x);
-        log_of_double(mantissa, unscaled(exponent, 1.0))
+        log_of_double(mantissa, adjust(exponent, 1.0))
     }
 }
 

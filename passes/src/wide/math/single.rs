@@ -2,7 +2,7 @@
 
 use tenon_runtime::math::fits::{self, Rational};
 
-use super::exponential::Reduced;
+use super::exponential::{Reduced, bounded};
 use super::expression::Expr;
 
 pub(super) fn tanh(x: Expr) -> Expr {
@@ -24,8 +24,8 @@ fn saturating<const N: usize>(x: Expr, fit: Rational<N, N>) -> Expr {
 
 /// `exp(r)` is Padé's `(even + odd) / (even - odd)`, whose division merges with the sigmoid's own.
 pub(super) fn sigmoid(x: Expr) -> Expr {
-    // Beyond these the result is zero or one.
-    let reduced = Reduced::of(x.at_most(66.0).at_least(-150.0));
+    // From there on the result is one, and the numerator must not overflow.
+    let reduced = Reduced::of(bounded(x, 66.0));
     let r = reduced.r;
     let square = r * r;
     let even = square.mul_add(12.0, 120.0);
