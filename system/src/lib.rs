@@ -6,3 +6,4 @@
 pub mod mapping;
 pub mod pages;
 pub mod process;
+pub mod slabs;

@@ -20,16 +20,7 @@ pub struct Pages {
 
 impl Pages {
     pub fn new(len: usize) -> io::Result<Self> {
-        // What is skipped to reach the start of a huge page is never touched, and so takes no
-        // memory.
-        let slack = if len >= HUGE { HUGE } else { 0 };
-        let map = MmapMut::map_anon(len.saturating_add(slack))?;
-        let start = if slack > 0 { map.as_ptr().align_offset(HUGE) } else { 0 };
-        #[cfg(target_os = "linux")]
-        if slack > 0 {
-            // Advice that is refused costs speed only.
-            map.advise_range(memmap2::Advice::HugePage, start, len / HUGE * HUGE).ok();
-        }
+        let (map, start) = map_aligned(len)?;
         Ok(Self { map, start, len })
     }
 
@@ -45,6 +36,21 @@ impl Pages {
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         &mut self.map[self.start..][..self.len]
     }
+}
+
+/// A mapping, and where `len` bytes of it start: on a huge page, if they can fill one.
+pub(crate) fn map_aligned(len: usize) -> io::Result<(MmapMut, usize)> {
+    // What is skipped to reach the start of a huge page is never touched, and so takes no
+    // memory.
+    let slack = if len >= HUGE { HUGE } else { 0 };
+    let map = MmapMut::map_anon(len.saturating_add(slack))?;
+    let start = if slack > 0 { map.as_ptr().align_offset(HUGE) } else { 0 };
+    #[cfg(target_os = "linux")]
+    if slack > 0 {
+        // Advice that is refused costs speed only.
+        map.advise_range(memmap2::Advice::HugePage, start, len / HUGE * HUGE).ok();
+    }
+    Ok((map, start))
 }
 
 impl AsRef<[u8]> for Pages {

@@ -1,10 +1,10 @@
-//! The memory of packed weights. A large buffer is mapped: the system then provides its pages in
-//! one step rather than a fault at a time, and gets them back when it is dropped.
+//! The memory of packed weights. A large buffer is a part of some huge pages.
 #![allow(unsafe_code)]
+
+use tenon_system::slabs::Block;
 
 use crate::kernels::Error;
 use crate::kernels::layout::{CACHE_LINE, next_cache_line};
-use crate::pages::Pages;
 
 /// A smaller buffer comes from the allocator.
 const MIN_MAPPED_BYTES: usize = 128 << 10;
@@ -20,7 +20,7 @@ pub(crate) struct Buffer {
 #[derive(Debug)]
 enum Memory {
     Heap { _bytes: Vec<u8> },
-    Mapped { _pages: Pages },
+    Mapped { _block: Block },
 }
 
 // SAFETY: the buffer owns its memory, which is only read once it is shared.
@@ -38,11 +38,8 @@ impl Buffer {
                 _memory: Memory::Heap { _bytes: bytes },
             });
         }
-        let mut pages = Pages::populated(len).map_err(|_| Error::OutOfMemory)?;
-        Ok(Self {
-            start: pages.bytes_mut().as_mut_ptr(),
-            _memory: Memory::Mapped { _pages: pages },
-        })
+        let block = Block::new(len).map_err(|_| Error::OutOfMemory)?;
+        Ok(Self { start: block.start(), _memory: Memory::Mapped { _block: block } })
     }
 
     #[inline]
