@@ -52,7 +52,9 @@ pub struct Target {
     pub l1_block_bytes: usize,
     /// The same for the second-level cache.
     pub l2_block_bytes: usize,
-    /// The same for the last-level cache.
+    /// What the rows of a product may take of that cache while large weights stream past.
+    pub l2_rows_bytes: usize,
+    /// What a kernel may count on to stay in the last-level cache.
     pub last_level_block_bytes: usize,
     /// Fewer scalar operations than this do not repay a parallel loop.
     pub min_parallel_work: i64,
@@ -109,6 +111,7 @@ impl Target {
 
     fn new(features: Features, caches: Caches) -> Self {
         let isa = features.isa();
+        let l2_block_bytes = TUNED_L2_BLOCK.min(caches.l2_bytes);
         Self {
             isa,
             features,
@@ -120,7 +123,8 @@ impl Target {
             max_inline_copy_bytes: 128,
             max_compared_cases: 4,
             l1_block_bytes: TUNED_L1_BLOCK.min(caches.l1_data_bytes / 2),
-            l2_block_bytes: TUNED_L2_BLOCK.min(caches.l2_bytes),
+            l2_block_bytes,
+            l2_rows_bytes: (caches.l2_bytes / 2).clamp(l2_block_bytes, 2 * TUNED_L2_BLOCK),
             last_level_block_bytes: TUNED_LAST_LEVEL_BLOCK.min(caches.last_level_bytes),
             min_parallel_work: 1 << 15,
             min_nanos_per_worker: 4_000,

@@ -185,20 +185,23 @@ impl Gemm {
     }
 
     fn choose_block(&self) -> BlockSize {
-        let Target { l1_block_bytes, l2_block_bytes, .. } = Target::host();
+        let Target { l1_block_bytes, l2_block_bytes, l2_rows_bytes, .. } = Target::host();
         let unit = self.kernels.unit();
-        let depth = even_block_size(self.k, MAX_DEPTH, DEPTH_ALIGNMENT);
-        let depth_bytes = depth * unit;
-
         let is_copied = matches!(self.rhs_access, RhsAccess::Copied);
-        let rhs_units = self.k.saturating_mul(self.n);
-        let max_height = if !is_copied && rhs_units <= l2_block_bytes / 2 / unit {
-            // The right operand stays in cache, so blocks can be small enough for the epilogue to
-            // find them in the first level.
+        let is_cached = !is_copied && self.k.saturating_mul(self.n) <= l2_block_bytes / 2 / unit;
+
+        // Each block of rows reads all of the right operand again. Shorter passes make room for
+        // taller blocks, which costs less than that.
+        let are_rows_many = self.rows_per_matrix > l2_rows_bytes / unit / MAX_DEPTH;
+        let max_depth = if are_rows_many && !is_cached { MAX_DEPTH / 2 } else { MAX_DEPTH };
+        let depth = even_block_size(self.k, max_depth, DEPTH_ALIGNMENT);
+        let depth_bytes = depth * unit;
+        let max_height = if is_cached {
+            // Blocks can be small enough for the epilogue to find them in the first level.
             l1_block_bytes / unit / self.n
         } else {
             // The block's rows of the left operand stay in cache while the right one streams past.
-            l2_block_bytes / depth_bytes
+            l2_rows_bytes / depth_bytes
         };
         let max_height = max_height.clamp(ROW_GROUP, MAX_ROWS) / ROW_GROUP * ROW_GROUP;
         // A block lies within one matrix, or holds whole ones.

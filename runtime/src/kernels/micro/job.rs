@@ -73,7 +73,7 @@ pub(crate) struct Panels {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Prefetch {
     Nothing,
-    /// Each panel during the one before it, and during the last as much again at `next`.
+    /// Each strip during the one before it, and during the last as much again at `next`.
     Panels {
         next: *const u8,
     },
@@ -89,13 +89,15 @@ pub(crate) enum Prefetch {
 pub(crate) struct Prefetcher {
     pub(super) address: *const u8,
     pub(super) step: usize,
+    /// A tile that spans two panels also fetches this many bytes further on.
+    pub(super) second_panel: isize,
 }
 
 impl Prefetcher {
     /// Stays on a line that the job reads anyway, which costs less than a branch in the loop.
     #[inline]
     pub fn idle(job: &Job) -> Self {
-        Self { address: job.rhs.start, step: 0 }
+        Self { address: job.rhs.start, step: 0, second_panel: 0 }
     }
 
     /// Spreads `bytes` over tiles that sum `units` in all.
@@ -107,7 +109,7 @@ impl Prefetcher {
     /// Spreads `bytes` over so many calls of [`Self::fetch`]. It covers what it can at a line each.
     #[inline]
     pub fn over(address: *const u8, bytes: usize, fetches: usize) -> Self {
-        Self { address, step: bytes.div_ceil(fetches.max(1)).min(CACHE_LINE) }
+        Self { address, step: bytes.div_ceil(fetches.max(1)).min(CACHE_LINE), second_panel: 0 }
     }
 
     #[inline(always)]

@@ -185,6 +185,7 @@ impl Microkernels {
                     let address = if columns.end < job.columns { following } else { next };
                     let bytes = job.rhs.row_step.unsigned_abs() * height;
                     prefetcher = Prefetcher::spread(address, bytes, rows.len());
+                    prefetcher.second_panel = job.rhs.panel_step;
                 }
                 // One prefetcher goes on through all strips.
                 Prefetch::Bytes { start, len } if columns.start == 0 => {

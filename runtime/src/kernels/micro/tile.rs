@@ -55,6 +55,9 @@ unsafe fn add_segment<L: Lanes, const ROWS: usize, const VECTORS: usize>(
     let unroll = if L::UNROLLS && VECTORS != 3 { UNROLL } else { 1 };
     for _ in 0..segment.len / unroll {
         prefetch(prefetcher.address);
+        if VECTORS >= 4 {
+            prefetch(prefetcher.address.wrapping_offset(prefetcher.second_panel));
+        }
         // A loop that is not unrolled prefetches more often, and so in shorter steps.
         let step = prefetcher.step.div_ceil(UNROLL / unroll);
         prefetcher.address = prefetcher.address.wrapping_add(step);
