@@ -22,6 +22,7 @@ mod depthwise;
 mod gather;
 mod kernel;
 mod outliers;
+mod runs;
 mod task;
 mod tile;
 mod weights;
@@ -30,15 +31,15 @@ use std::sync::Arc;
 
 use self::gather::RowSource;
 pub(super) use self::kernel::{IntegerConv, IntegerMatMul};
-use self::task::{STAGED_BYTES, STAGED_COLUMNS, Task};
-use self::tile::{MAX_TILE_ROWS, Multiplier};
+use self::task::{STAGED_BYTES, STAGED_COLUMNS, STAGED_SUMS, Task};
+use self::tile::Multiplier;
 use self::weights::{PackedWeights, WeightLayout, WeightView};
 use super::Error;
 use super::grid::{Cut, Grid};
 use super::layout::{CACHE_LINE, OffsetMap, checked_size};
-use super::micro::MAX_ROWS;
+use super::micro::{MAX_ROWS, ROW_GROUP};
 use super::plan::{Needs, Plan, Run};
-use crate::simd::{Headroom, MAX_LANES};
+use crate::simd::Headroom;
 use crate::target::Target;
 
 /// The positions of a call's inputs.
@@ -62,7 +63,7 @@ enum WeightSource {
 /// How the result falls into *slices*, each of which has one matrix of weights.
 #[derive(Debug)]
 enum Slices {
-    /// Runs of rows, for the batch of a product. The map gives the number of each one's matrix.
+    /// Runs of rows, for the batch of a product or the lines of a depthwise convolution. The map gives the number of each one's matrix.
     Rows { count: usize, matrices: OffsetMap },
     /// Runs of columns, for the groups of a convolution.
     Groups { count: usize },
@@ -100,10 +101,9 @@ pub(crate) struct IntegerProduct {
     multiplier: Multiplier,
     /// Of one slice.
     grid: Grid,
-    /// The most columns that are staged at once.
+    /// The size of a staged block. Its columns are whole vectors.
+    staged_rows: usize,
     staged_columns: usize,
-    /// The bytes between gathered rows.
-    pitch: usize,
     /// Where the zero points and any packed weights lie in the shared scratch. It starts with the
     /// first value of each column's sums.
     zeros_offset: usize,
@@ -116,7 +116,7 @@ struct Prepared<'a> {
     weights: *const u8,
     /// For each padded column of each matrix, what its sums start from.
     starts: &'a [i32],
-    /// The weights' zero points, as signed bytes have them, and a vector of zeros after those.
+    /// The weights' zero points, as signed bytes have them.
     zeros: &'a [i32],
     is_symmetric: bool,
     /// As an unsigned byte.
@@ -136,26 +136,25 @@ impl IntegerProduct {
         };
         let multiplier =
             if layout.is_depthwise { depthwise::multiplier() } else { Multiplier::new(headroom) };
-        let row_bytes = operands.source.row_bytes();
-        let pitch = checked_size([row_bytes + gather::SLACK])?.next_multiple_of(CACHE_LINE);
+        let tile_rows = multiplier.tile_rows;
 
-        let Target { l2_block_bytes, .. } = Target::host();
-        let staged_rows = multiplier.staged_rows();
-        let max_height = if layout.matrix_bytes <= l2_block_bytes {
-            // The weights stay in cache, so the rows can stay in the first level.
-            staged_rows
-        } else {
-            // The rows stay in cache while the weights stream past.
-            (l2_block_bytes / pitch).min(MAX_ROWS)
-        };
+        let Target { l1_block_bytes, l2_block_bytes, l2_rows_bytes, .. } = Target::host();
+        // Small weights stay in cache, so the rows can stay in the first level. Otherwise the rows
+        // stay in the second while the weights stream past.
+        let is_cached = layout.matrix_bytes <= l2_block_bytes;
+        let row_budget = if is_cached { l1_block_bytes } else { l2_rows_bytes };
+        let row_bytes = operands.source.bytes_for(tile_rows) / tile_rows;
+        let max_height = (row_budget / row_bytes.max(1)).clamp(ROW_GROUP, MAX_ROWS);
         let panel_width = layout.panel_width();
         let fit_the_cache = l2_block_bytes / 2 / layout.padded_depth().max(1);
         let staged_columns =
             fit_the_cache.clamp(panel_width, STAGED_COLUMNS) / panel_width * panel_width;
+        let staged_columns = staged_columns.min(layout.padded_columns());
+        let staged_rows = STAGED_SUMS / staged_columns / tile_rows * tile_rows;
         // A depthwise task would gather all the channels, however few it took.
         let column_unit = if layout.is_depthwise { layout.columns } else { panel_width };
         let grid = Grid {
-            rows: Cut::new(rows, max_height, multiplier.tile_rows),
+            rows: Cut::new(rows, max_height, tile_rows),
             columns: Cut::new(layout.columns, layout.columns + column_unit, column_unit),
         };
 
@@ -163,17 +162,18 @@ impl IntegerProduct {
             Ok(checked_size([count, size_of::<i32>()])?.next_multiple_of(CACHE_LINE))
         };
         let zeros_offset = words(layout.matrices * layout.padded_columns())?;
-        let weights_offset = zeros_offset + words(operands.zero_count + MAX_LANES)?;
+        let weights_offset = zeros_offset + words(operands.zero_count)?;
         needs.shared_scratch = weights_offset + weight_scratch;
-        needs.worker_scratch = STAGED_BYTES + checked_size([grid.rows.size(), pitch])?;
+        let gathered = checked_size([operands.source.bytes_for(grid.rows.size())])? + gather::SLACK;
+        needs.worker_scratch = STAGED_BYTES + gathered.next_multiple_of(CACHE_LINE);
         needs.nanos = Self::nanos(&operands);
         Ok(Self {
             needs,
             operands,
             multiplier,
             grid,
+            staged_rows,
             staged_columns,
-            pitch,
             zeros_offset,
             weights_offset,
         })
@@ -185,13 +185,14 @@ impl IntegerProduct {
         const EPILOGUE_DEPTH: usize = 64;
         /// So does each product of a depthwise convolution.
         const DEPTHWISE_COST: usize = 8;
+        /// Reading the weights costs about as much as this many rows.
+        const WEIGHT_ROWS: usize = 6;
 
         let layout = &operands.layout;
         let cost = if layout.is_depthwise { DEPTHWISE_COST } else { 1 };
-        // Reading the weights costs about as much as a tile of rows.
         let factors = [
             operands.slices.count(),
-            operands.rows + MAX_TILE_ROWS,
+            operands.rows + WEIGHT_ROWS,
             layout.padded_columns(),
             layout.padded_depth() * cost + EPILOGUE_DEPTH,
         ];
@@ -215,11 +216,11 @@ impl IntegerProduct {
         let (starts, zeros) = unsafe {
             let start_count = layout.matrices * layout.padded_columns();
             let starts = run.zeroed_scratch::<i32>(0, start_count, pacer)?;
-            (starts, run.zeroed_scratch::<i32>(self.zeros_offset, zero_count + MAX_LANES, pacer)?)
+            (starts, run.zeroed_scratch::<i32>(self.zeros_offset, zero_count, pacer)?)
         };
 
         let mut any_zero = 0;
-        for (index, zero) in (0..).zip(&mut zeros[..zero_count]) {
+        for (index, zero) in (0..).zip(&mut *zeros) {
             // SAFETY: the input has this many zero points.
             let byte = unsafe { run.input(WEIGHT_ZEROS).offset(index * zero_step).read() };
             *zero = (byte ^ weight_flip).cast_signed().into();
@@ -227,15 +228,16 @@ impl IntegerProduct {
         }
 
         let lhs_zero = run.scalars[0] as u8 ^ lhs_flip;
-        let sum_factor = i32::from(self.multiplier.offset) - i32::from(lhs_zero);
-        let zero_factor = (layout.depth() as i32).wrapping_mul(lhs_zero.into());
+        // As the microkernel has the left operand's bytes.
+        let za = i32::from(lhs_zero) - i32::from(self.multiplier.offset);
+        let depth = layout.depth() as i32;
         for (matrix, starts) in starts.chunks_mut(layout.padded_columns()).enumerate() {
             pacer.spend(starts.len())?;
             // SAFETY: the weights are packed as the layout says.
             let sums = unsafe { layout.column_sums(weights, matrix) };
             let zeros = &zeros[self.first_column(matrix)..][..layout.columns];
             for ((start, sum), zero) in starts.iter_mut().zip(sums).zip(zeros) {
-                *start = sum.wrapping_mul(sum_factor).wrapping_add(zero.wrapping_mul(zero_factor));
+                *start = zero.wrapping_mul(depth).wrapping_sub(*sum).wrapping_mul(za);
             }
         }
         Ok(Prepared { weights, starts, zeros, is_symmetric: any_zero == 0, lhs_zero })

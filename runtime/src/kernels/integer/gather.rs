@@ -1,23 +1,42 @@
 //! Copies rows of a matrix, or windows of an image, into contiguous rows of bytes.
 #![allow(unsafe_code)]
 
-use std::ops::{BitXor, Range};
+use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
+use super::depthwise::TapSteps;
+use super::runs::Runs;
 use crate::kernels::conv::MAX_RANK;
-use crate::kernels::layout::OffsetMap;
-use crate::kernels::micro::in_each_byte;
-use crate::simd::{Isa, MAX_LANES, Words, select};
+use crate::kernels::layout::{CACHE_LINE, OffsetMap, parts};
+use crate::kernels::micro::{QUAD, STEP_ROWS};
+use crate::simd::{Isa, MAX_LANES, select};
 
-/// The bytes after each gathered row that a microkernel may read, to no effect.
-pub(super) const SLACK: usize = MAX_LANES;
+/// The bytes after the last gathered row that a microkernel may read, to no effect.
+pub(super) const SLACK: usize = QUAD * MAX_LANES;
 
 /// Where the rows of a product come from.
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "planning must not allocate")]
 pub(super) enum RowSource {
-    Matrix { rows: OffsetMap, column_step: isize, columns: usize },
+    Matrix {
+        rows: OffsetMap,
+        column_step: isize,
+        columns: usize,
+    },
     Windows(Windows),
+    /// The windows of a depthwise convolution. Those of one *line*, the outputs that differ only
+    /// along the last axis, overlap in the copy as they do in the input.
+    Lines(Windows),
+}
+
+/// Rows as the microkernels find them.
+#[derive(Clone, Copy)]
+pub(super) struct Gathered {
+    pub start: *const u8,
+    /// The bytes from one row to the next.
+    pub pitch: usize,
+    pub taps: TapSteps,
 }
 
 /// The windows of `[images, space.., channels]`, as rows of `[taps.., inputs]`.
@@ -50,6 +69,20 @@ impl WindowAxis {
         // A negative position becomes a very large one.
         Some(position as usize).filter(|&position| position < self.input)
     }
+
+    /// Those of some outputs whose windows hold no padding.
+    #[inline(always)]
+    fn interior(&self, mut outputs: Range<usize>) -> Range<usize> {
+        let is_inside =
+            |output| self.input_at(output, 0).and(self.input_at(output, self.kernel - 1)).is_some();
+        while !outputs.is_empty() && !is_inside(outputs.start) {
+            outputs.start += 1;
+        }
+        while !outputs.is_empty() && !is_inside(outputs.end - 1) {
+            outputs.end -= 1;
+        }
+        outputs
+    }
 }
 
 /// One copy of some rows.
@@ -58,9 +91,7 @@ pub(super) struct Gathering {
     pub from: *const u8,
     /// The group of a convolution whose channels are wanted.
     pub group: usize,
-    /// The first of the copies, which are `pitch` bytes apart.
     pub to: *mut u8,
-    pub pitch: usize,
     /// The bits that change in each byte.
     pub flip: u8,
     /// What a copy has for the padding.
@@ -68,85 +99,179 @@ pub(super) struct Gathering {
 }
 
 impl RowSource {
-    /// The bytes in a gathered row, without its slack.
-    pub fn row_bytes(&self) -> usize {
+    /// The scratch that so many rows take at most, without the slack.
+    pub fn bytes_for(&self, rows: usize) -> usize {
         match self {
-            Self::Matrix { columns, .. } => *columns,
-            Self::Windows(windows) => windows.taps * windows.inputs,
+            Self::Matrix { columns, .. } => pitch_of(*columns).saturating_mul(rows),
+            Self::Windows(windows) => windows.pitch().saturating_mul(rows),
+            Self::Lines(windows) => windows.span_bytes(rows).saturating_mul(windows.outer_taps()),
         }
     }
 
     /// # Safety
-    /// The operand must have these rows, and the copies room for them and their slack.
-    pub unsafe fn gather(&self, gathering: &Gathering, rows: Range<usize>) {
-        let row_bytes = self.row_bytes();
-        for row in 0..rows.len() {
-            // SAFETY: the caller's promise.
-            unsafe { gathering.to.add(row * gathering.pitch + row_bytes).write_bytes(0, SLACK) };
-        }
-        // With no channels, there may be any number of taps and nothing to copy.
-        if row_bytes == 0 {
-            return;
+    /// The operand must have these rows, and the scratch room for them and the slack. The rows of
+    /// [`Self::Lines`] must be of one line.
+    pub unsafe fn gather(&self, gathering: &Gathering, rows: Range<usize>) -> Gathered {
+        if let Some(in_place) = self.in_place(gathering, rows.clone()) {
+            return in_place;
         }
         // SAFETY: the caller's promise, and the instruction set is the machine's.
         unsafe {
             select!(S => S::assume().vectorize(
                 #[inline(always)]
-                || self.copy_rows(S::assume(), gathering, rows)
-            ));
+                || self.copy(S::assume(), gathering, rows)
+            ))
         }
     }
 
+    /// The rows where they are, if a copy would be the same.
+    fn in_place(&self, gathering: &Gathering, wanted: Range<usize>) -> Option<Gathered> {
+        let &Self::Matrix { ref rows, column_step: 1, columns } = self else {
+            return None;
+        };
+        let (evenly_spaced, offset) = rows.runs(wanted.clone()).next()?;
+        let pitch = usize::try_from(rows.step()).ok()?;
+        let is_same =
+            gathering.flip == 0 && columns.is_multiple_of(STEP_ROWS) && evenly_spaced == wanted;
+        let start = gathering.from.wrapping_offset(offset);
+        is_same.then_some(Gathered { start, pitch, taps: TapSteps::default() })
+    }
+
     #[inline(always)]
-    unsafe fn copy_rows<S: Isa>(&self, simd: S, gathering: &Gathering, rows: Range<usize>) {
-        let Gathering { from, to, pitch, flip, .. } = *gathering;
+    unsafe fn copy<S: Isa>(&self, simd: S, gathering: &Gathering, rows: Range<usize>) -> Gathered {
+        let Gathering { from, to, flip, .. } = *gathering;
+        let row_bytes = match self {
+            Self::Matrix { columns, .. } => *columns,
+            Self::Windows(windows) => windows.taps * windows.inputs,
+            // SAFETY: that of `gather`.
+            Self::Lines(windows) => return unsafe { windows.copy_spans(simd, gathering, rows) },
+        };
+        let pitch = pitch_of(row_bytes);
         // SAFETY: that of `gather`.
         unsafe {
+            // A row is read in whole steps.
+            if !row_bytes.is_multiple_of(STEP_ROWS) {
+                for row in 0..rows.len() {
+                    let last_step = row * pitch + row_bytes / STEP_ROWS * STEP_ROWS;
+                    to.add(last_step).write_bytes(0, STEP_ROWS);
+                }
+            }
             match *self {
+                // With no channels, there may be any number of taps and nothing to copy.
+                _ if row_bytes == 0 => {}
                 Self::Matrix { rows: ref starts, column_step, columns } => {
-                    for (index, row) in rows.enumerate() {
-                        let from = from.offset(starts.offset(row));
-                        let to = to.add(index * pitch);
+                    for (evenly_spaced, offset) in starts.runs(rows.clone()) {
+                        let runs = Runs {
+                            from: from.offset(offset),
+                            from_step: starts.step(),
+                            to: to.add((evenly_spaced.start - rows.start) * pitch),
+                            to_step: pitch,
+                            count: evenly_spaced.len(),
+                            len: columns,
+                        };
                         if column_step == 1 {
-                            copy_flipped(simd, from, to, columns, flip);
-                            continue;
-                        }
-                        for column in 0..columns {
-                            to.add(column)
-                                .write(*from.offset(column as isize * column_step) ^ flip);
+                            runs.copy(simd, flip);
+                        } else {
+                            runs.copy_strided(column_step, flip);
                         }
                     }
                 }
-                Self::Windows(ref windows) => windows.copy(simd, gathering, rows),
+                Self::Windows(ref windows) | Self::Lines(ref windows) => {
+                    windows.copy(simd, gathering, rows);
+                }
             }
         }
+        Gathered { start: to, pitch, taps: TapSteps::default() }
     }
 }
 
+/// The bytes between the copies of rows of this length.
+fn pitch_of(row_bytes: usize) -> usize {
+    row_bytes.next_multiple_of(if row_bytes < CACHE_LINE { STEP_ROWS } else { CACHE_LINE })
+}
+
 impl Windows {
-    /// Works along a *line* at a time: the outputs that differ only along the last axis.
+    #[inline(always)]
+    pub fn last_axis(&self) -> &WindowAxis {
+        self.axes.last().expect("a convolution has a spatial axis")
+    }
+
+    /// The taps along all axes but the last.
+    fn outer_taps(&self) -> usize {
+        self.taps.checked_div(self.last_axis().kernel).unwrap_or(0)
+    }
+
+    fn pitch(&self) -> usize {
+        pitch_of(self.taps * self.inputs)
+    }
+
+    /// The bytes of an input line that so many neighbouring windows span.
+    fn span_bytes(&self, outputs: usize) -> usize {
+        let WindowAxis { kernel, stride, dilation, .. } = *self.last_axis();
+        let pixels = outputs.saturating_sub(1) * stride + kernel.saturating_sub(1) * dilation + 1;
+        pixels.saturating_mul(self.channels)
+    }
+
+    /// Copies the span of some outputs from each line that they read, with its padding.
+    #[inline(always)]
+    unsafe fn copy_spans<S: Isa>(
+        &self,
+        simd: S,
+        gathering: &Gathering,
+        rows: Range<usize>,
+    ) -> Gathered {
+        let axis = self.last_axis();
+        let span_bytes = self.span_bytes(rows.len());
+        let span = span_bytes / self.channels;
+        let first = (rows.start % axis.output * axis.stride) as isize - axis.low;
+        let within_span = |position: isize| (position - first).clamp(0, span as isize) as usize;
+        let inside = within_span(0)..within_span(axis.input as isize);
+
+        let mut to = gathering.to;
+        for outer_tap in 0..self.outer_taps() {
+            let line =
+                self.input_line(rows.start / axis.output, outer_tap).filter(|_| !inside.is_empty());
+            let mut copied = 0..0;
+            // SAFETY: that of `RowSource::gather`; only pixels within the input are read.
+            unsafe {
+                if let Some(line) = line {
+                    copied = inside.start * self.channels..inside.end * self.channels;
+                    let pixel = line * axis.input + inside.start.wrapping_add_signed(first);
+                    let from = gathering.from.add(pixel * self.channels);
+                    Runs::one(from, to.add(copied.start), copied.len()).copy(simd, gathering.flip);
+                }
+                to.write_bytes(gathering.padding, copied.start);
+                to.add(copied.end).write_bytes(gathering.padding, span_bytes - copied.end);
+                to = to.add(span_bytes);
+            }
+        }
+        // SAFETY: that of `RowSource::gather`.
+        unsafe { to.write_bytes(0, SLACK) };
+        let taps =
+            TapSteps { in_line: axis.kernel, tap: axis.dilation * self.channels, line: span_bytes };
+        Gathered { start: gathering.to, pitch: axis.stride * self.channels, taps }
+    }
+
+    /// Copies each window to a row of its own, a line of them at a time.
     #[inline(always)]
     unsafe fn copy<S: Isa>(&self, simd: S, gathering: &Gathering, mut rows: Range<usize>) {
-        let last = self.axes.last().expect("a convolution has a spatial axis");
-        let first_channel =
-            if self.inputs < self.channels { gathering.group * self.inputs } else { 0 };
+        let last = self.last_axis();
+        let image = gathering.from.wrapping_add(gathering.group * self.inputs);
         let mut to = gathering.to;
         while !rows.is_empty() {
             let line = rows.start / last.output;
             let first = rows.start % last.output;
             let outputs = first..last.output.min(first + rows.len());
-            for outer_tap in 0..self.taps / last.kernel {
-                let from = self.input_line(line, outer_tap).map(|input_line| {
-                    gathering
-                        .from
-                        .wrapping_add(input_line * last.input * self.channels + first_channel)
-                });
+            for outer_tap in 0..self.outer_taps() {
+                let from = self
+                    .input_line(line, outer_tap)
+                    .map(|input_line| image.wrapping_add(input_line * last.input * self.channels));
                 let to = to.wrapping_add(outer_tap * last.kernel * self.inputs);
                 // SAFETY: that of `RowSource::gather`.
                 unsafe { self.copy_line(simd, gathering, from, to, outputs.clone()) };
             }
             rows.start += outputs.len();
-            to = to.wrapping_add(outputs.len() * gathering.pitch);
+            to = to.wrapping_add(outputs.len() * self.pitch());
         }
     }
 
@@ -173,78 +298,53 @@ impl Windows {
         simd: S,
         gathering: &Gathering,
         from: Option<*const u8>,
-        mut to: *mut u8,
+        to: *mut u8,
         outputs: Range<usize>,
     ) {
-        let Gathering { pitch, flip, padding, .. } = *gathering;
+        let Gathering { flip, padding, .. } = *gathering;
+        let pitch = self.pitch();
         let Self { channels, inputs, .. } = *self;
-        let axis = *self.axes.last().expect("a convolution has a spatial axis");
+        let axis = *self.last_axis();
+        let copy_of = |output: usize, tap: usize| {
+            to.wrapping_add((output - outputs.start) * pitch + tap * inputs)
+        };
+        let Some(from) = from else {
+            for output in outputs.clone() {
+                // SAFETY: the row has room for each tap.
+                unsafe { copy_of(output, 0).write_bytes(padding, axis.kernel * inputs) };
+            }
+            return;
+        };
+        // What some outputs read through some taps, unless the first reads padding.
+        let runs = |outputs: Range<usize>, taps: Range<usize>| {
+            Some(Runs {
+                from: from.wrapping_add(axis.input_at(outputs.start, taps.start)? * channels),
+                from_step: axis.stride.wrapping_mul(channels) as isize,
+                to: copy_of(outputs.start, taps.start),
+                to_step: pitch,
+                count: outputs.len(),
+                len: taps.len() * inputs,
+            })
+        };
+
+        let interior = axis.interior(outputs.clone());
         let are_adjacent = axis.dilation == 1 && inputs == channels;
-        for output in outputs {
-            let ends = [axis.input_at(output, 0), axis.input_at(output, axis.kernel - 1)];
-            // SAFETY: only pixels within the input are read, and the row has room for each tap.
-            unsafe {
-                match (from, ends) {
-                    (None, _) => to.write_bytes(padding, axis.kernel * inputs),
-                    (Some(from), [Some(first), Some(_)]) if are_adjacent => {
-                        let from = from.add(first * channels);
-                        copy_flipped(simd, from, to, axis.kernel * inputs, flip);
-                    }
-                    (Some(from), _) => {
-                        for tap in 0..axis.kernel {
-                            let to = to.add(tap * inputs);
-                            match axis.input_at(output, tap) {
-                                Some(at) => {
-                                    copy_flipped(simd, from.add(at * channels), to, inputs, flip)
-                                }
-                                None => to.write_bytes(padding, inputs),
-                            }
-                        }
+        for taps in parts(0..axis.kernel, if are_adjacent { axis.kernel } else { 1 }) {
+            if let Some(runs) = runs(interior.clone(), taps) {
+                // SAFETY: only pixels within the input are read, and each row has room for its taps.
+                unsafe { runs.copy(simd, flip) };
+            }
+        }
+        for output in (outputs.start..interior.start).chain(interior.end..outputs.end) {
+            for tap in 0..axis.kernel {
+                // SAFETY: as above.
+                unsafe {
+                    match runs(output..output + 1, tap..tap + 1) {
+                        Some(run) => run.copy(simd, flip),
+                        None => copy_of(output, tap).write_bytes(padding, inputs),
                     }
                 }
             }
-            to = to.wrapping_add(pitch);
         }
-    }
-}
-
-/// Copies at least one byte, in the largest pieces that fit. The last piece is moved back to end
-/// with the run, so that there is no tail.
-#[inline(always)]
-unsafe fn copy_flipped<S: Isa>(simd: S, from: *const u8, to: *mut u8, len: usize, flip: u8) {
-    let flips = in_each_byte(flip);
-    // SAFETY: the caller names valid runs, which each piece fits.
-    unsafe {
-        match len {
-            _ if len >= size_of::<Words<S>>() => {
-                copy_pieces(from, to, len, Words::splat(simd, flips))
-            }
-            8.. => copy_pieces(from, to, len, u64::from_ne_bytes([flip; 8])),
-            4.. => copy_pieces(from, to, len, flips),
-            _ => copy_pieces(from, to, len, flip),
-        }
-    }
-}
-
-/// Any bits must be a `T`.
-#[inline(always)]
-unsafe fn copy_pieces<T: BitXor<Output = T> + Copy>(
-    from: *const u8,
-    to: *mut u8,
-    len: usize,
-    flips: T,
-) {
-    let last = len - size_of::<T>();
-    let mut at = 0;
-    loop {
-        // SAFETY: the caller's promise; no piece starts after the last.
-        unsafe {
-            let piece = from.add(at).cast::<T>().read_unaligned();
-            to.add(at).cast::<T>().write_unaligned(piece ^ flips);
-        }
-        if at == last {
-            break;
-        }
-        at = last.min(at + size_of::<T>());
     }
 }

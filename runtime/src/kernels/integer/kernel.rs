@@ -1,6 +1,7 @@
 //! `core.integer_matmul` and `core.integer_conv` as library kernels.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrayvec::ArrayVec;
@@ -17,8 +18,18 @@ use crate::kernels::plan::Needs;
 use crate::kernels::sizes::Sizes;
 use crate::kernels::{Error, ShouldStop};
 
+/// The depthwise form copies the pixels that a stride or a dilation skips, which pays up to this.
+const MAX_DEPTHWISE_STEP: usize = 64;
+
 /// How a kernel sees its weights as matrices, given their extents and strides.
 type Arrange<'a> = &'a dyn Fn(&[usize], &[isize]) -> Result<(WeightLayout, WeightView), Error>;
+
+/// The left operand, as the rows of a product.
+struct Rows {
+    source: RowSource,
+    in_slice: usize,
+    slices: Slices,
+}
 
 /// What both kernels know once they are linked.
 #[derive(Debug)]
@@ -54,8 +65,8 @@ impl Linked {
     fn plan(
         &self,
         sizes: &Sizes,
-        lhs: std::ops::Range<isize>,
-        (source, rows, slices): (RowSource, usize, Slices),
+        lhs: Range<isize>,
+        Rows { source, in_slice: rows, slices }: Rows,
         (layout, view): (WeightLayout, WeightView),
     ) -> Result<IntegerProduct, Error> {
         let span_of = |input| span(sizes.extents(input), sizes.strides(input), 1);
@@ -121,7 +132,7 @@ impl Kernel for IntegerMatMul {
         };
         let rows = checked_size(within_slice.iter().copied())?;
         let weights = arrange_matrices(sizes.extents(WEIGHTS), strides)?;
-        self.0.plan(sizes, lhs, (source, rows, slices), weights)
+        self.0.plan(sizes, lhs, Rows { source, in_slice: rows, slices }, weights)
     }
 }
 
@@ -147,6 +158,8 @@ pub(crate) struct IntegerConv {
     strides: Vec<usize>,
     dilations: Vec<usize>,
     groups: usize,
+    /// Whether the windows along the last axis are close enough for the depthwise form.
+    is_compact: bool,
 }
 
 impl Kernel for IntegerConv {
@@ -154,16 +167,16 @@ impl Kernel for IntegerConv {
 
     fn link(linker: &mut Linker) -> Result<Self, Error> {
         let call = linker.description();
+        let strides = call.numbers("strides")?;
+        let dilations = call.numbers("dilations")?;
         let groups = call.numbers("groups")?[0];
-        let arrange =
-            |extents: &[usize], strides: &[isize]| arrange_filter(extents, strides, groups);
+        let is_compact = strides.last().max(dilations.last()) <= Some(&MAX_DEPTHWISE_STEP);
+        let arrange = |extents: &[usize], strides: &[isize]| {
+            arrange_filter(extents, strides, groups, is_compact)
+        };
         let weights = call.inputs[WEIGHTS].static_view();
-        Ok(Self {
-            linked: Linked::new(linker, weights, &[groups as i64], &arrange),
-            strides: call.numbers("strides")?,
-            dilations: call.numbers("dilations")?,
-            groups,
-        })
+        let linked = Linked::new(linker, weights, &[groups as i64, is_compact.into()], &arrange);
+        Ok(Self { linked, strides, dilations, groups, is_compact })
     }
 
     fn plan_bytes(&self, _: &Sizes) -> usize {
@@ -171,7 +184,12 @@ impl Kernel for IntegerConv {
     }
 
     fn plan(&self, sizes: &Sizes, _: Option<ShouldStop>) -> Result<IntegerProduct, Error> {
-        let weights = arrange_filter(sizes.extents(WEIGHTS), sizes.strides(WEIGHTS), self.groups)?;
+        let weights = arrange_filter(
+            sizes.extents(WEIGHTS),
+            sizes.strides(WEIGHTS),
+            self.groups,
+            self.is_compact,
+        )?;
         let layout = &weights.0;
         let (&channels, _) = sizes.extents(LHS).split_last().expect("it is verified");
         let (_, pixels) = sizes.destination().split_last().expect("it is verified");
@@ -186,8 +204,7 @@ impl Kernel for IntegerConv {
 
         let lhs = 0..checked_size(sizes.extents(LHS).iter().copied())? as isize;
         let rows = checked_size(pixels.iter().copied())?;
-        let slices = Slices::Groups { count: layout.matrices };
-        self.linked.plan(sizes, lhs, (RowSource::Windows(windows), rows, slices), weights)
+        self.linked.plan(sizes, lhs, rows_of(windows, rows, layout), weights)
     }
 }
 
@@ -214,11 +231,31 @@ impl IntegerConv {
     }
 }
 
+/// The rows of a convolution with so many output pixels.
+fn rows_of(windows: Windows, pixels: usize, layout: &WeightLayout) -> Rows {
+    if layout.is_depthwise {
+        let line = windows.last_axis().output;
+        let slices = Slices::Rows { count: pixels / line, matrices: OffsetMap::new([]) };
+        return Rows { source: RowSource::Lines(windows), in_slice: line, slices };
+    }
+    let is_pointwise = |axis: &WindowAxis| {
+        axis.input == axis.output && axis.kernel == 1 && axis.stride == 1 && axis.low == 0
+    };
+    let source = if layout.matrices == 1 && windows.axes.iter().all(is_pointwise) {
+        let rows = OffsetMap::new([(pixels, windows.channels as isize)]);
+        RowSource::Matrix { rows, column_step: 1, columns: windows.channels }
+    } else {
+        RowSource::Windows(windows)
+    };
+    Rows { source, in_slice: pixels, slices: Slices::Groups { count: layout.matrices } }
+}
+
 /// `[kernel.., inputs, outputs]` as a matrix for each group, or as one if it is depthwise.
 fn arrange_filter(
     extents: &[usize],
     strides: &[isize],
     groups: usize,
+    is_compact: bool,
 ) -> Result<(WeightLayout, WeightView), Error> {
     let (kernel, &[inputs, outputs]) = extents.split_last_chunk().expect("it is verified");
     let (tap_steps, &[input_step, column_step]) =
@@ -226,7 +263,7 @@ fn arrange_filter(
     if !outputs.is_multiple_of(groups) {
         return Err(Error::Invalid("the number of groups must divide the numbers of channels"));
     }
-    let is_depthwise = groups > 1 && inputs == 1 && outputs == groups;
+    let is_depthwise = groups > 1 && inputs == 1 && outputs == groups && is_compact;
     let matrices = if is_depthwise { 1 } else { groups };
     let columns = outputs / matrices;
     let taps = checked_size(kernel.iter().copied())?;

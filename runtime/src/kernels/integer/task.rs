@@ -4,8 +4,8 @@
 use std::ops::Range;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
-use super::gather::Gathering;
-use super::tile::{Block, MAX_STAGED_ROWS};
+use super::gather::{Gathered, Gathering};
+use super::tile::Block;
 use super::{IntegerProduct, LHS, Prepared, Slices, WeightSource};
 use crate::kernels::Error;
 use crate::kernels::layout::parts;
@@ -16,8 +16,10 @@ use crate::target::Target;
 
 /// The most columns in a staged block. It is a multiple of each machine's panel.
 pub(super) const STAGED_COLUMNS: usize = 128;
+/// The most sums in a staged block, which stay in the first-level cache.
+pub(super) const STAGED_SUMS: usize = 24 * STAGED_COLUMNS;
 /// A worker's scratch starts with the staged block, and goes on with the gathered rows.
-pub(super) const STAGED_BYTES: usize = MAX_STAGED_ROWS * STAGED_COLUMNS * size_of::<i32>();
+pub(super) const STAGED_BYTES: usize = STAGED_SUMS * size_of::<i32>();
 
 pub(super) struct Task<'a> {
     plan: &'a IntegerProduct,
@@ -29,11 +31,11 @@ pub(super) struct Task<'a> {
     /// The number of the matrix of weights.
     matrix: usize,
     staged: *mut i32,
-    gathered: *mut u8,
+    gathered: Gathered,
 }
 
 impl<'a> Task<'a> {
-    /// The run must meet the plan's needs, and `rows` be those of a block of the plan's grid.
+    /// Gathers the rows. The run must meet the plan's needs, and `rows` be those of a block of the plan's grid.
     pub fn new(
         plan: &'a IntegerProduct,
         run: &'a Run<'a>,
@@ -49,23 +51,24 @@ impl<'a> Task<'a> {
             Slices::Groups { .. } => (0, slice),
         };
         let scratch = run.worker_scratch(worker);
-        Self {
-            plan,
-            run,
-            prepared,
-            worker,
-            rows: first_row + rows.start..first_row + rows.end,
-            matrix,
-            staged: scratch.cast(),
-            gathered: scratch.wrapping_add(STAGED_BYTES),
-        }
+        let rows = first_row + rows.start..first_row + rows.end;
+        let offset = plan.multiplier.offset;
+        let gathering = Gathering {
+            from: run.input(LHS),
+            group: matrix,
+            to: scratch.wrapping_add(STAGED_BYTES),
+            flip: plan.operands.lhs_flip ^ offset,
+            padding: prepared.lhs_zero ^ offset,
+        };
+        // SAFETY: the run meets the plan's needs, which has reserved room for a block's rows.
+        let gathered = unsafe { plan.operands.source.gather(&gathering, rows.clone()) };
+        Self { plan, run, prepared, worker, rows, matrix, staged: scratch.cast(), gathered }
     }
 
     /// Computes some columns of the slice, which start a panel.
     pub fn run(&self, columns: Range<usize>) -> Result<(), Error> {
         let IntegerProduct { operands, multiplier, .. } = self.plan;
         let layout = &operands.layout;
-        self.gather();
         // A depthwise microkernel subtracts the weights' zero points itself.
         let needs_row_sums = !self.prepared.is_symmetric && !layout.is_depthwise;
         let row_sums = needs_row_sums.then(|| self.row_sums());
@@ -74,8 +77,8 @@ impl<'a> Task<'a> {
         let pacer = &mut self.run.pacer();
         for columns in parts(columns, self.plan.staged_columns) {
             let mut prefetcher = self.prefetcher(&columns);
-            for rows in parts(0..self.rows.len(), multiplier.staged_rows()) {
-                pacer.spend(rows.len() * columns.len() * (layout.depth() + 1) / STEP_ROWS)?;
+            for rows in parts(0..self.rows.len(), self.plan.staged_rows) {
+                pacer.spend(rows.len() * columns.len() * (layout.depth() / STEP_ROWS + 1))?;
                 let block = self.block(&rows, &columns);
                 // SAFETY: the block is within the gathered rows and the weights.
                 unsafe {
@@ -93,28 +96,14 @@ impl<'a> Task<'a> {
                     self.worker,
                     self.rows.start + rows.start..self.rows.start + rows.end,
                     first_column + columns.start..first_column + columns.end,
-                    Staged { start: self.staged.cast(), pitch: STAGED_COLUMNS },
+                    Staged { start: self.staged.cast(), pitch: self.plan.staged_columns },
                 );
             }
         }
         Ok(())
     }
 
-    fn gather(&self) {
-        let IntegerProduct { operands, multiplier, pitch, .. } = self.plan;
-        let gathering = Gathering {
-            from: self.run.input(LHS),
-            group: self.matrix,
-            to: self.gathered,
-            pitch: *pitch,
-            flip: operands.lhs_flip ^ multiplier.offset,
-            padding: self.prepared.lhs_zero ^ multiplier.offset,
-        };
-        // SAFETY: the run meets the plan's needs, which has reserved room for a block's rows.
-        unsafe { operands.source.gather(&gathering, self.rows.clone()) };
-    }
-
-    /// The sum of each gathered row, as unsigned bytes.
+    /// The sum of each gathered row.
     fn row_sums(&self) -> [i32; MAX_ROWS] {
         let depth = self.plan.operands.layout.depth();
         let offset = self.plan.multiplier.offset;
@@ -125,8 +114,8 @@ impl<'a> Task<'a> {
                 #[inline(always)]
                 || {
                     for (row, sum) in sums[..self.rows.len()].iter_mut().enumerate() {
-                        for &byte in from_raw_parts(self.gathered.add(row * self.plan.pitch), depth) {
-                            *sum = sum.wrapping_add((byte ^ offset).into());
+                        for &byte in from_raw_parts(self.gathered.start.add(row * self.gathered.pitch), depth) {
+                            *sum = sum.wrapping_add(i32::from(byte ^ offset) - i32::from(offset));
                         }
                     }
                 }
@@ -137,10 +126,13 @@ impl<'a> Task<'a> {
 
     fn block(&self, rows: &Range<usize>, columns: &Range<usize>) -> Block<'_> {
         let layout = &self.plan.operands.layout;
-        let Prepared { weights, starts, zeros, .. } = *self.prepared;
+        let Prepared { weights, starts, zeros, is_symmetric, .. } = *self.prepared;
+        let Gathered { start, pitch, taps } = self.gathered;
         Block {
-            lhs: self.gathered.wrapping_add(rows.start * self.plan.pitch),
-            pitch: self.plan.pitch,
+            lhs: start.wrapping_add(rows.start * pitch),
+            pitch,
+            taps,
+            is_symmetric,
             rows: rows.len(),
             columns: columns.clone(),
             layout,
@@ -148,7 +140,7 @@ impl<'a> Task<'a> {
             starts: &starts[self.matrix * layout.padded_columns()..],
             zeros: &zeros[self.plan.first_column(self.matrix)..],
             sums: self.staged,
-            sums_pitch: STAGED_COLUMNS,
+            sums_pitch: self.plan.staged_columns,
         }
     }
 

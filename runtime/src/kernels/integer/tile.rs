@@ -3,14 +3,11 @@
 
 use std::ops::Range;
 
+use super::depthwise::TapSteps;
 use super::weights::WeightLayout;
 use crate::kernels::layout::parts;
 use crate::kernels::micro::{Prefetcher, QUAD, STEP_ROWS};
 use crate::simd::{Dot, Headroom, Isa, Words, select_dot};
-
-pub(super) const MAX_TILE_ROWS: usize = 6;
-/// The most rows in a staged block.
-pub(super) const MAX_STAGED_ROWS: usize = 24;
 
 /// Some gathered rows by some columns of one matrix of weights.
 pub(super) struct Block<'a> {
@@ -18,13 +15,17 @@ pub(super) struct Block<'a> {
     pub lhs: *const u8,
     pub pitch: usize,
     pub rows: usize,
+    /// Only a depthwise convolution reads a row in pieces.
+    pub taps: TapSteps,
     /// They start a panel.
     pub columns: Range<usize>,
     pub layout: &'a WeightLayout,
-    /// These three start at the first column of the matrix, and cover its last vector.
+    /// These three start at the first column of the matrix. The first two cover its padding.
     pub weights: *const u8,
     pub starts: &'a [i32],
     pub zeros: &'a [i32],
+    /// Whether all zero points are 0.
+    pub is_symmetric: bool,
     /// Where the block's sums go, in whole vectors, with rows that are `sums_pitch` elements apart.
     pub sums: *mut i32,
     pub sums_pitch: usize,
@@ -60,11 +61,6 @@ impl Multiplier {
 
     fn of<D: Dot>() -> Self {
         Self { multiply: multiply::<D>, tile_rows: tile_rows::<D>(), offset: D::OFFSET }
-    }
-
-    /// The rows in a staged block, which make whole tiles.
-    pub fn staged_rows(&self) -> usize {
-        MAX_STAGED_ROWS / self.tile_rows * self.tile_rows
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A packed matrix is a list of panels, and then the sum of each column. A panel has a row of quads
 //! for each four rows of the matrix. Zeros pad the depth to whole steps, and the last panel to whole
-//! vectors.
+//! vectors. A depthwise matrix has plain rows instead of panels.
 #![allow(unsafe_code)]
 
 use std::slice::{from_raw_parts, from_raw_parts_mut};
@@ -50,7 +50,9 @@ impl WeightLayout {
         [taps, inputs, columns]: [usize; 3],
         is_depthwise: bool,
     ) -> Result<Self, Error> {
-        let (lanes, vectors) = select!(S => (S::LANES, panel_vectors::<S>()));
+        // A vector of a depthwise matrix has a column in each byte.
+        let lanes = select!(S => S::LANES) * if is_depthwise { QUAD } else { 1 };
+        let vectors = if is_depthwise { 1 } else { select!(S => panel_vectors::<S>()) };
         let column_bytes =
             checked_size([taps, inputs])?.next_multiple_of(STEP_ROWS) + size_of::<i32>();
         let padded_columns = checked_size([columns])?.next_multiple_of(lanes);
@@ -117,6 +119,10 @@ impl WeightLayout {
         to: *mut u8,
         pacer: &mut Pacer,
     ) -> Result<(), Error> {
+        if self.is_depthwise {
+            // SAFETY: the caller's promise.
+            return unsafe { self.pack_rows(first, view, flip, to, pacer) };
+        }
         for matrix in 0..self.matrices {
             let first = first.wrapping_offset(view.matrices.offset(matrix));
             let to = to.wrapping_add(matrix * self.matrix_bytes);
@@ -126,6 +132,35 @@ impl WeightLayout {
                     #[inline(always)]
                     || self.pack_matrix(S::assume(), first, view, flip, to, pacer)
                 ))?;
+            }
+        }
+        Ok(())
+    }
+
+    unsafe fn pack_rows(
+        &self,
+        first: *const u8,
+        view: &WeightView,
+        flip: u8,
+        to: *mut u8,
+        pacer: &mut Pacer,
+    ) -> Result<(), Error> {
+        let width = self.padded_columns();
+        // SAFETY: that of `pack`. All is zeroed before it is read.
+        unsafe {
+            let sums = to.add(self.panel_offset(width)).cast::<i32>();
+            sums.write_bytes(0, width);
+            for tap in 0..self.taps {
+                pacer.spend(width)?;
+                let from = first.offset(view.taps.offset(tap));
+                let row = to.add(tap * width);
+                row.write_bytes(0, width);
+                for column in 0..self.columns {
+                    let weight = from.offset(column as isize * view.column_step).read() ^ flip;
+                    row.add(column).write(weight);
+                    *sums.add(column) =
+                        (*sums.add(column)).wrapping_add(weight.cast_signed().into());
+                }
             }
         }
         Ok(())
