@@ -13,6 +13,7 @@
 //! | pattern | when |
 //! | --- | --- |
 //! | `integer-matmul`, `integer-conv` | both factors are bytes. Of floats, only under default numerics |
+//! | `merge-scales` | the scaled sums of those are quantised again. Likewise only by default |
 //! | `half-matmul`, `blocked-matmul` | the right factor is a constant matrix of narrow floats or of levels |
 //! | `gather-before-widening` | rows are looked up in a narrow table |
 //! | `cancel-requantization` | levels are only moved or chosen between a dequantisation and its inverse |
@@ -43,6 +44,7 @@ const EXACT_PATTERNS: &[Pattern] = &[
 const RESCALING_PATTERNS: &[Pattern] = &[
     Pattern::new("integer-matmul", |op| products::integer_matmul(op, ElementType::F32)),
     Pattern::new("integer-conv", |op| products::integer_conv(op, ElementType::F32)),
+    Pattern::new("merge-scales", requantization::merge_scales),
 ];
 
 pub(super) fn pass() -> Pass {

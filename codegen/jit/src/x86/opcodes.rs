@@ -289,6 +289,8 @@ pub(super) const FROM_U64: [Opcode; 2] =
     [op("vcvtuqq2ps", XF2, X0F, 0x7a, W1), op("vcvtuqq2pd", XF3, X0F, 0x7a, W1)];
 pub(super) const TO_I32: [Opcode; 2] =
     [op("vcvttps2dq", XF3, X0F, 0x5b, W0), op("vcvttpd2dq", X66, X0F, 0xe6, EvexW1)];
+pub(super) const TO_NEAREST_I32: [Opcode; 2] =
+    [op("vcvtps2dq", X66, X0F, 0x5b, W0), op("vcvtpd2dq", XF2, X0F, 0xe6, EvexW1)];
 pub(super) const TO_I64: [Opcode; 2] = by_w(["vcvttps2qq", "vcvttpd2qq"], X0F, 0x7a);
 pub(super) const TO_U32: [Opcode; 2] =
     [op("vcvttps2udq", NP, X0F, 0x78, W0), op("vcvttpd2udq", NP, X0F, 0x78, W1)];

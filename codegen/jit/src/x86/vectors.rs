@@ -27,11 +27,22 @@ pub(crate) struct Vector {
     pub register: Reg,
     /// Whether no lane can be NaN.
     pub is_number: bool,
+    origin: Origin,
+}
+
+/// The last step that made a vector, where a cast can do without it.
+#[derive(Clone, Copy, Debug)]
+enum Origin {
+    Other,
+    /// It is these floats, rounded to the nearest whole numbers.
+    Rounded(Reg),
+    /// It is these `i32`s, each of which its own type can hold.
+    Narrowed(Reg),
 }
 
 impl Vector {
     pub fn new(element: ElementType, register: Reg) -> Self {
-        Self { element, register, is_number: false }
+        Self { element, register, is_number: false, origin: Origin::Other }
     }
 
     /// The same bits as a type of the same size.
@@ -97,7 +108,7 @@ impl Simd<'_> {
         let size = scalar.element.size();
         let opcode = sized(opcodes::BROADCAST, size);
         let register = self.transfer(opcode, self.bytes(scalar.element), (scalar.register, size));
-        Vector { register, ..scalar }
+        Vector { register, origin: Origin::Other, ..scalar }
     }
 
     /// An integer or a boolean in every lane.
@@ -143,7 +154,7 @@ impl Simd<'_> {
                     .with_immediate(half as u8)
             })
         };
-        Vector { register, ..x }
+        Vector { register, origin: Origin::Other, ..x }
     }
 
     fn has_mask_registers(&self) -> bool {

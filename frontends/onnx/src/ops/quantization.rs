@@ -151,6 +151,8 @@ pub(super) fn to_levels<'b>(
     element: ElementType,
 ) -> Val<'b> {
     let rounded = scaled.round();
+    // The cast does not tell the two zeros apart, so adding one changes nothing.
+    let zero = zero.filter(|zero| zero.as_uniform().is_none_or(|zero| zero.to_f64() != 0.0));
     zero.map_or(rounded, |zero| rounded + zero.cast(F32)).cast(element)
 }
 

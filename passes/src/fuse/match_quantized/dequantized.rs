@@ -239,7 +239,8 @@ mod tests {
 
     #[test]
     fn a_parameter_follows_a_reshape_that_keeps_its_runs_whole() {
-        let cases: [([&[i64]; 3], Option<&[i64]>); 7] = [
+        type Extents = &'static [i64];
+        let cases: [([Extents; 3], Option<Extents>); 7] = [
             // Blocks are merged into their axis, before or after the columns.
             ([&[4, 1, 6], &[4, 32, 6], &[128, 6]], Some(&[4, 6])),
             ([&[6, 4, 1], &[6, 4, 32], &[6, 128]], Some(&[6, 4])),

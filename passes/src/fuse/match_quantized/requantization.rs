@@ -1,12 +1,13 @@
-//! Cancels a quantisation against the dequantisation that it undoes.
+//! Quantisations of what has just been dequantised.
 //!
 //! A QDQ graph puts such a pair around each op, even one that only moves elements or chooses among
 //! them, as a reshape, a concatenation or a max pool does. Quantisation keeps order, so that op
-//! gives the same result on the levels.
+//! gives the same result on the levels, and the pair cancels. Around an integer product, the scales
+//! on both sides become one factor.
 
 use tenon_ir::ElementType::{self, F32, I8, U8};
 use tenon_ir::build::Val;
-use tenon_ir::{Elementwise, Number, Op};
+use tenon_ir::{Elementwise, LibraryOp, Number, Op};
 
 use super::dequantized::{Dequantized, Parameter};
 use crate::Match;
@@ -30,7 +31,9 @@ pub(super) fn cancel<'b>(op: &Match<'b>) -> Option<Val<'b>> {
     let (rounded, zero) = with_number(shifted, Elementwise::Add).unwrap_or((shifted, 0.0));
     let scaled = rounded.made_by(&Op::Map(Elementwise::Round))?[0];
     // Canonicalisation turns a division by a power of two into a product, and drops one by 1.
-    let as_product = with_number(scaled, Elementwise::Mul).map(|(x, inverse)| (x, inverse.recip()));
+    let as_product = with_number(scaled, Elementwise::Mul)
+        .filter(|&(_, inverse)| inverse.to_bits().trailing_zeros() >= f32::MANTISSA_DIGITS - 1)
+        .map(|(x, inverse)| (x, inverse.recip()));
     let (x, scale) = with_number(scaled, Elementwise::Div).or(as_product).unwrap_or((scaled, 1.0));
 
     let encoding = Encoding { element, scale, zero };
@@ -38,6 +41,38 @@ pub(super) fn cancel<'b>(op: &Match<'b>) -> Option<Val<'b>> {
         return None;
     }
     encoding.levels_of(x, &mut { MAX_OPS })
+}
+
+/// `round((sums * scale + bias) / divisor)` is `round(sums * factor + offset)`.
+pub(super) fn merge_scales<'b>(op: &Match<'b>) -> Option<Val<'b>> {
+    let (Op::Map(Elementwise::Round), &[scaled]) = (op.op(), op.operands()) else {
+        return None;
+    };
+    let (x, divisor) = with_number(scaled, Elementwise::Div)?;
+    let keeps_order = divisor > 0.0 && divisor.is_normal();
+    Some(divided(x, divisor, MAX_OPS).filter(|_| keeps_order)?.round())
+}
+
+/// `x / divisor`, if only constants need be divided: `x` must be scaled integer sums, which have
+/// at most been shifted and clamped since.
+fn divided(x: Val, divisor: f32, ops_left: usize) -> Option<Val> {
+    use Elementwise::{Add, Max, Min, Mul, MulContract};
+    let (Op::Map(function @ (Mul | Add | Max | Min)), operands) = x.producer()? else {
+        return None;
+    };
+    let b = x.builder();
+    let mut sources = operands.iter().map(|&x| x.made_by(&Op::Broadcast).map_or(x, |from| from[0]));
+    let position = sources.clone().position(|source| b.is_constant(source.value()))?;
+    let constant = sources.nth(position)? / f64::from(divisor);
+    let constant = constant.broadcast(&x.dims().ok()?);
+    let other = operands[1 - position];
+    if function != Mul {
+        return Some(divided(other, divisor, ops_left.checked_sub(1)?)?.map2(function, constant));
+    }
+    let (product, _) = other.made_by(&Op::Cast { to: F32 })?[0].producer()?;
+    let are_sums =
+        matches!(product, Op::Library(LibraryOp::IntegerMatMul | LibraryOp::IntegerConv { .. }));
+    are_sums.then(|| other.map2(MulContract, constant))
 }
 
 /// The operands of a function whose second is one known number.
@@ -56,13 +91,24 @@ impl Encoding {
         is_level && self.scale > 0.0 && scales.into_iter().all(f32::is_normal)
     }
 
-    /// The quantised `x`, with no arithmetic.
+    fn quantize(self, x: Val) -> Val {
+        ((x / f64::from(self.scale)).round() + f64::from(self.zero)).cast(self.element)
+    }
+
+    /// The quantised `x`, with none of the ops behind it done on floats.
     fn levels_of<'b>(self, x: Val<'b>, ops_left: &mut usize) -> Option<Val<'b>> {
         *ops_left = ops_left.checked_sub(1)?;
         let b = x.builder();
         let (op, mut operands) = x.producer()?;
         let tensors = match op {
-            Op::Concat { .. } => operands.len(),
+            Op::Concat { .. } => {
+                // A part in another encoding is requantised by itself, which keeps all in bytes.
+                for part in &mut operands {
+                    let requantized = || Dequantized::of(*part).map(|_| self.quantize(*part));
+                    *part = self.levels_of(*part, ops_left).or_else(requantized)?;
+                }
+                0
+            }
             Op::Pad => {
                 // The lowest level stands in for the minus infinity around a max pool.
                 let fill = operands[1].as_uniform()?.to_f64() as f32;

@@ -58,7 +58,7 @@ impl Generator {
         let is_transposed = self.one_in(4);
         let is_plain = self.rng.bool();
         let groups = Some(self.one_of(&[1, 1, 1, 2, channels]))
-            .filter(|&groups| groups > 0 && channels % groups == 0)?;
+            .filter(|&groups| groups > 0 && channels.is_multiple_of(groups))?;
         let filters = if groups > 2 { self.rng.usize(1..=2) } else { self.extent() };
         let mut shape = vec![x.shape[0]];
         let mut window = Vec::new();

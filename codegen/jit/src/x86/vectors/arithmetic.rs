@@ -3,7 +3,7 @@
 use tenon_ir::ops::loops::WideIsa;
 use tenon_ir::{ElementType, Elementwise};
 
-use super::{Simd, Vector};
+use super::{Origin, Simd, Vector};
 use crate::x86::instruction::{Class, Inst, VectorInst};
 use crate::x86::opcodes::{self, avx2, avx512, sized};
 
@@ -71,7 +71,9 @@ impl Simd<'_> {
             Elementwise::Neg => (opcodes::XOR, sign),
             Elementwise::Abs => (opcodes::AND, sign - 1),
             Elementwise::Sqrt => return self.unary(sized(opcodes::SQRT, size), x),
-            Elementwise::Round => return self.round(x, TO_NEAREST),
+            Elementwise::Round => {
+                return Vector { origin: Origin::Rounded(x.register), ..self.round(x, TO_NEAREST) };
+            }
             Elementwise::Floor => return self.round(x, DOWNWARDS),
             Elementwise::Ceil => return self.round(x, UPWARDS),
             _ => unreachable!("the verifier keeps {function:?} of floats out of a wide region"),

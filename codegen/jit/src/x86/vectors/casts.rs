@@ -6,7 +6,7 @@
 use tenon_ir::ElementType::{self, BF16, Bool, F16, F32, I32, I64, U8, U16, U32, U64};
 use tenon_ir::Elementwise::{Add, And, Eq, Le, Max, Min, Ne, Shl, Shr};
 
-use super::{Simd, Vector};
+use super::{Origin, Simd, Vector};
 use crate::x86::instruction::{Class, VectorInst, XMM_BYTES};
 use crate::x86::opcodes::{self, Opcode, avx2, avx512, sized};
 
@@ -98,7 +98,11 @@ impl Simd<'_> {
     }
 
     fn integer_to_float(&mut self, x: Vector, to: ElementType) -> Vector {
-        let x = if x.element.size() < I32.size() { self.resize(x, I32) } else { x };
+        let x = match x.origin {
+            Origin::Narrowed(whole) => Vector::new(I32, whole),
+            _ if x.element.size() < I32.size() => self.resize(x, I32),
+            _ => x,
+        };
         let opcodes = match x.element {
             I32 => opcodes::FROM_I32,
             I64 => opcodes::FROM_I64,
@@ -113,6 +117,13 @@ impl Simd<'_> {
     fn float_to_integer(&mut self, x: Vector, to: ElementType) -> Vector {
         let from = x.element;
         let (least, most) = to.integer_range().expect("the target is an integer");
+        // The bounds are whole, so the conversion itself can round what has been clamped.
+        let (x, to_i32) = match x.origin {
+            Origin::Rounded(unrounded) if to.size() < I32.size() => {
+                (Vector::new(from, unrounded), opcodes::TO_NEAREST_I32)
+            }
+            _ => (x, opcodes::TO_I32),
+        };
         let zero = self.constant(from, 0);
         let x = if to.is_signed() {
             let is_number = self.compare(Eq, x, x);
@@ -126,7 +137,7 @@ impl Simd<'_> {
             I64 => opcodes::TO_I64,
             U32 => opcodes::TO_U32,
             U64 => opcodes::TO_U64,
-            _ => return self.float_to_small_integer(x, to),
+            _ => return self.float_to_small_integer(x, to, sized(to_i32, from.size())),
         };
         // Whatever is out of range gives the least signed integer, or the greatest unsigned one.
         let converted = self.convert(sized(opcodes, from.size()), x, to, None);
@@ -140,7 +151,7 @@ impl Simd<'_> {
     }
 
     /// `x` is not NaN, nor negative unless `to` is signed.
-    fn float_to_small_integer(&mut self, mut x: Vector, to: ElementType) -> Vector {
+    fn float_to_small_integer(&mut self, mut x: Vector, to: ElementType, to_i32: Opcode) -> Vector {
         let (least, most) = to.integer_range().expect("the target is an integer");
         if to.is_signed() {
             let least = self.constant(x.element, least);
@@ -148,8 +159,8 @@ impl Simd<'_> {
         }
         let most = self.constant(x.element, most);
         let clamped = self.map(Min, &[x, most]);
-        let whole = self.convert(sized(opcodes::TO_I32, x.element.size()), clamped, I32, None);
-        self.resize(whole, to)
+        let whole = self.convert(to_i32, clamped, I32, None);
+        Vector { origin: Origin::Narrowed(whole.register), ..self.resize(whole, to) }
     }
 
     fn half_to_single(&mut self, x: Vector) -> Vector {

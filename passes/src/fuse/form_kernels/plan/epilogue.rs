@@ -1,9 +1,11 @@
 //! Whether the consumer of a library call can be its epilogue: code that takes each block of the
 //! call's result while that is still in the cache.
 
+use tenon_ir::build::Val;
 use tenon_ir::ops::library::Epilogue;
+use tenon_ir::{ElementType, Op};
 
-use super::access::{Path, StageId, Uses};
+use super::access::{Access, Path, StageId, Uses};
 use super::groups::Groups;
 use super::node::Node;
 use super::reasons::{Cause, Reason};
@@ -34,27 +36,62 @@ pub(super) fn find(
         [] => unreachable!("a tensor with no use is not planned"),
     };
 
-    let consumer = access.consumer;
+    if let Some(reason) = why_not_in_epilogue(node, access, groups) {
+        return Err(reason.into());
+    }
+    // A staged result goes through an epilogue in any case.
+    let is_in_place = kind == Epilogue::InPlace;
     let stage = groups.stage(access.stage);
-    let refusal = if let Some(need) = access.memory {
-        need.reason
+    if is_in_place && stage.tensor.ty().element() != node.result.ty().element() {
+        return Err(Reason::OtherElementType { stored_by: stage.id }.into());
+    }
+    if is_in_place && static_count(node.result).is_some_and(|count| count < MIN_ELEMENTS) {
+        return Err(Reason::TooSmallForEpilogue { consumer: access.consumer }.into());
+    }
+    Ok(access.stage)
+}
+
+/// Why the stage that makes an access to `node` cannot be the epilogue of a call.
+pub(super) fn why_not_in_epilogue(node: &Node, access: &Access, groups: &Groups) -> Option<Reason> {
+    let consumer = access.consumer;
+    if let Some(need) = access.memory {
+        Some(need.reason)
     } else if let Path::Mapped { op, .. } = access.path {
-        Reason::ReadAtOtherIndices { consumer, through: op }
+        Some(Reason::ReadAtOtherIndices { consumer, through: op })
     } else if let Some(closed) = groups.why_closed(access) {
-        closed
+        Some(closed)
     } else if groups.group_of(access.stage).stages.len() > 1 {
-        Reason::ConsumerInLargerKernel { consumer, kernel: groups.last_stage(access.stage).id }
-    } else if stage.region != node.region {
-        Reason::ReadInInnerRegion { by: consumer }
-    } else if kind != Epilogue::InPlace {
-        // A staged result goes through an epilogue in any case.
-        return Ok(access.stage);
-    } else if stage.tensor.ty().element() != node.result.ty().element() {
-        Reason::OtherElementType { stored_by: stage.id }
-    } else if static_count(node.result).is_some_and(|count| count < MIN_ELEMENTS) {
-        Reason::TooSmallForEpilogue { consumer }
+        Some(Reason::ConsumerInLargerKernel {
+            consumer,
+            kernel: groups.last_stage(access.stage).id,
+        })
+    } else if groups.stage(access.stage).region != node.region {
+        Some(Reason::ReadInInnerRegion { by: consumer })
     } else {
-        return Ok(access.stage);
-    };
-    Err(refusal.into())
+        None
+    }
+}
+
+/// Whether `node` makes bytes of staged sums, by elementwise ops alone.
+pub(super) fn quantizes_staged_sums(node: &Node) -> bool {
+    /// How many tensors are visited in search of those.
+    const MAX_SEARCH: usize = 32;
+
+    if !matches!(node.op, Op::Cast { to: ElementType::I8 | ElementType::U8 }) {
+        return false;
+    }
+    let mut pending = node.operands.clone();
+    for _ in 0..MAX_SEARCH {
+        let Some((op, operands)) = pending.pop().and_then(Val::producer) else {
+            continue;
+        };
+        if op.library_kernel().is_some_and(|kernel| matches!(kernel.epilogue, Epilogue::Staged(_)))
+        {
+            return true;
+        }
+        if op.is_elementwise() {
+            pending.extend(operands);
+        }
+    }
+    false
 }

@@ -2,10 +2,11 @@
 
 use tenon_ir::build::Val;
 use tenon_ir::ops::library::Layout;
-use tenon_ir::{ElementType, Elementwise, Op, OpId};
+use tenon_ir::{Elementwise, Op, OpId};
 use tenon_runtime::target::Target;
 
 use super::access::{Access, Uses};
+use super::epilogue::{quantizes_staged_sums, why_not_in_epilogue};
 use super::groups::Groups;
 use super::node::Node;
 use super::reasons::{Cause, Reason};
@@ -129,16 +130,13 @@ impl Question<'_, '_> {
         Ok(())
     }
 
-    /// Quantised levels are stored if their consumer is the epilogue of one call already. Otherwise
-    /// the sums of a second call would be, which are four times as large.
+    /// Levels that are made of a call's sums are stored by its epilogue, unless their consumer can
+    /// join that too. Otherwise the sums would be, which are four times as large.
     fn stores_the_narrowest(&self) -> Result<(), Reason> {
-        if !matches!(self.node.op, Op::Cast { to: ElementType::I8 | ElementType::U8 }) {
+        if !quantizes_staged_sums(self.node) {
             return Ok(());
         }
-        self.object(|access| {
-            let closed = self.groups.why_closed(access);
-            closed.filter(|reason| matches!(reason, Reason::ConsumerIsEpilogue { .. }))
-        })
+        self.object(|access| why_not_in_epilogue(self.node, access, self.groups))
     }
 
     /// Whether `consumer` looks up what is likely a small part of the tensor, as in an embedding.
