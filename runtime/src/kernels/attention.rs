@@ -12,6 +12,7 @@
 //! All of these follow from the sizes alone, so no result depends on the threads.
 
 mod block;
+mod lookahead;
 mod operands;
 mod plan;
 mod products;

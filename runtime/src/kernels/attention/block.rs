@@ -10,23 +10,23 @@ use std::sync::atomic::AtomicU64;
 use arrayvec::ArrayVec;
 use tenon_element::ElementType;
 
-use super::operands::{Line, Problem, RowInputs};
-use super::plan::{Attention, FLOAT, GROUP_ROWS, SCALE, SOFT_CAP, VALUES};
-use super::products::{Rows, Tile};
-use super::scoring::{MaskSummary, Scoring};
+use super::lookahead::Lookahead;
+use super::operands::{LastLine, Problem, RowInputs};
+use super::plan::{Attention, FLOAT, GROUP_ROWS, MAX_BLOCK_ROWS, SCALE, SOFT_CAP, VALUES};
+use super::products::{MAX_DOT_ROWS, Rows, Tile};
+use super::scoring::{MaskSummary, Scoring, is_zero};
 use super::skipping::{Survey, greatest, is_negligible};
 use super::softmax::{Running, headroom};
-use super::vectors::{for_each_vector, part_of, store, update};
+use super::vectors::{for_each_vector, part_of, store, update, visit};
 use crate::kernels::Error;
 use crate::kernels::layout::parts;
-use crate::kernels::micro::MAX_ROWS;
 use crate::kernels::pacer::Pacer;
 use crate::math::{self, Unary};
 use crate::simd::{Floats, Isa, Real};
 use crate::threads::part;
 
 /// Some keys for each group of a block. Each range starts a panel.
-type KeysByGroup = ArrayVec<Range<usize>, { MAX_ROWS.div_ceil(GROUP_ROWS) }>;
+type KeysByGroup = ArrayVec<Range<usize>, { MAX_BLOCK_ROWS.div_ceil(GROUP_ROWS) }>;
 
 struct Row<'a> {
     scoring: Scoring<'a>,
@@ -38,7 +38,8 @@ pub(super) struct Block<'a, S> {
     simd: S,
     problem: Problem<'a>,
     pacer: Pacer<'a>,
-    rows: ArrayVec<Row<'a>, MAX_ROWS>,
+    rows: ArrayVec<Row<'a>, MAX_BLOCK_ROWS>,
+    next_block: Option<Lookahead<'a>>,
     /// The part of the scale that the copies of the queries lack.
     score_scale: f32,
     soft_cap: f32,
@@ -60,6 +61,7 @@ impl<'a, S: Isa> Block<'a, S> {
             problem,
             pacer: problem.run.pacer(),
             rows: ArrayVec::new(),
+            next_block: None,
             score_scale: 1.0,
             soft_cap: problem.scalar(SOFT_CAP),
             queries: Rows { start: at(0), step: size * FLOAT },
@@ -72,7 +74,8 @@ impl<'a, S: Isa> Block<'a, S> {
     /// Takes the rows of the problem's block with this number.
     pub fn start(&mut self, number: usize) -> Result<(), Error> {
         let problem = self.problem;
-        let rows = part(problem.plan.rows, problem.plan.block_rows, number);
+        let rows = problem.plan.rows_of(number);
+        self.next_block = Lookahead::next_block(problem, number);
         // SAFETY: the scratch has the sums of a block.
         unsafe { self.sums.start.write_bytes(0, rows.len() * self.sums.step) };
         // A scale that shrinks goes first and one that grows last, so that neither overflows early.
@@ -83,17 +86,18 @@ impl<'a, S: Isa> Block<'a, S> {
         self.simd.vectorize(
             #[inline(always)]
             || {
-                let mut known: Option<(Line<u8>, MaskSummary)> = None;
-                for inputs in problem.rows(rows) {
-                    // Most masks are the same for many rows.
-                    let summary = match &known {
-                        Some((mask, summary)) if mask.is(&inputs.mask) => summary,
-                        _ => {
-                            self.pacer.spend(inputs.mask.len())?;
-                            &known.insert((inputs.mask, MaskSummary::of(&inputs.mask))).1
-                        }
-                    };
-                    self.add_row(&inputs, summary, query_scale);
+                let mut last_mask = LastLine::NONE;
+                let mut last_bias = LastLine::NONE;
+                for inputs @ RowInputs { mask, bias, .. } in problem.rows(rows) {
+                    let summary =
+                        last_mask.about(&mask, &mut self.pacer, || MaskSummary::of(&mask))?;
+                    let &lacks_bias = last_bias.about(
+                        &bias,
+                        &mut self.pacer,
+                        #[inline(always)]
+                        || is_zero(self.simd, &bias),
+                    )?;
+                    self.add_row(&inputs, Scoring::new(&inputs, summary, !lacks_bias), query_scale);
                 }
                 Ok(())
             },
@@ -101,7 +105,7 @@ impl<'a, S: Isa> Block<'a, S> {
     }
 
     #[inline(always)]
-    fn add_row(&mut self, inputs: &RowInputs<'a>, summary: &MaskSummary, query_scale: f32) {
+    fn add_row(&mut self, inputs: &RowInputs<'a>, scoring: Scoring<'a>, query_scale: f32) {
         let copy = self.queries.from(self.rows.len()).start;
         for_each_vector::<S>(
             inputs.query.len(),
@@ -112,7 +116,6 @@ impl<'a, S: Isa> Block<'a, S> {
                 unsafe { store(scaled, copy.add(at * FLOAT), len) };
             },
         );
-        let scoring = Scoring::new(inputs, summary);
         self.rows.push(Row { scoring, running: Running::START, output_row: inputs.output_row });
     }
 
@@ -141,8 +144,17 @@ impl<'a, S: Isa> Block<'a, S> {
 
     fn sweep(&mut self, keys_by_group: &[Range<usize>]) -> Result<(), Error> {
         let plan = self.problem.plan;
-        for tile_keys in parts(hull(keys_by_group.iter()), plan.tile_keys) {
-            let count = self.rows.len();
+        let count = self.rows.len();
+        let all_keys = hull(keys_by_group.iter());
+        for tile_keys in parts(all_keys.clone(), plan.tile_keys) {
+            let mut lookahead = if count <= MAX_DOT_ROWS {
+                // Dot products stream through their keys, and look ahead by themselves.
+                None
+            } else if tile_keys.end < all_keys.end {
+                Some(Lookahead::tile(self.problem, tile_keys.end..all_keys.end))
+            } else {
+                self.next_block.take()
+            };
             // SAFETY: these are the plan's areas, and the keys are those of one tile.
             let tile = unsafe { Tile::new(self.problem, tile_keys.clone(), count, self.panels)? };
             for (rows, keys) in parts(0..count, GROUP_ROWS).zip(keys_by_group) {
@@ -157,7 +169,7 @@ impl<'a, S: Isa> Block<'a, S> {
                     tile.multiply_keys(self.simd, &keys, rows.len(), queries, self.scores);
                     self.simd.vectorize(
                         #[inline(always)]
-                        || self.weigh(rows.clone(), &keys),
+                        || self.weigh(rows.clone(), &keys, &mut lookahead),
                     );
                     tile.add_values(&keys, rows.len(), self.scores, self.sums.from(rows.start));
                 }
@@ -172,7 +184,12 @@ impl<'a, S: Isa> Block<'a, S> {
     /// # Safety
     /// The products with these keys must be written.
     #[inline(always)]
-    unsafe fn weigh(&mut self, group: Range<usize>, keys: &Range<usize>) {
+    unsafe fn weigh(
+        &mut self,
+        group: Range<usize>,
+        keys: &Range<usize>,
+        lookahead: &mut Option<Lookahead>,
+    ) {
         let Self { simd, scores, score_scale, soft_cap, .. } = *self;
         let Attention { masking, value_size, keys: key_count, .. } = *self.problem.plan;
         let sums = self.sums.from(group.start);
@@ -192,6 +209,9 @@ impl<'a, S: Isa> Block<'a, S> {
         let headroom = headroom(key_count);
         for (index, row) in rows.iter_mut().enumerate() {
             row.running.weigh(simd, scores_of(index), headroom);
+            if let Some(lookahead) = lookahead {
+                lookahead.step();
+            }
         }
         if masking.zeroes_unseen_weights {
             for (index, row) in rows.iter().enumerate() {
@@ -286,16 +306,15 @@ impl<'a, S: Isa> Block<'a, S> {
         simd.vectorize(
             #[inline(always)]
             || {
-                let mut known: Option<(Line<f32>, f32)> = None;
+                let mut last_fill = LastLine::NONE;
                 for index in group {
                     let Row { ref scoring, running, .. } = self.rows[index];
-                    let mut highest = match known {
-                        Some((fill, highest)) if fill.is(&scoring.fill) => highest,
-                        _ => {
-                            self.pacer.spend(scoring.fill.len())?;
-                            known.insert((scoring.fill, greatest(simd, &scoring.fill))).1
-                        }
-                    };
+                    let mut highest = *last_fill.about(
+                        &scoring.fill,
+                        &mut self.pacer,
+                        #[inline(always)]
+                        || greatest(simd, &scoring.fill),
+                    )?;
                     if masking.adds_fill {
                         // SAFETY: the query is written.
                         let norm =
@@ -375,10 +394,11 @@ fn hull<'r>(ranges: impl Iterator<Item = &'r Range<usize>>) -> Range<usize> {
 #[inline(always)]
 fn sum_of_magnitudes<S: Isa>(simd: S, row: &[f32]) -> f32 {
     let mut sum = Floats::splat(simd, 0.0);
-    for_each_vector::<S>(
-        row.len(),
+    visit(
+        simd,
+        row,
         #[inline(always)]
-        |at, len| sum += part_of(simd, row, at, len).abs(),
+        |x, _| sum += x.abs(),
     );
     sum.reduce_sum()
 }

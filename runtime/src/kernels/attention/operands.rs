@@ -8,8 +8,10 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::plan::{Attention, BIAS, ENDS, FILL, FLOAT, MASK, QUERY, STARTS};
-use super::vectors::load;
+use super::vectors::{load, prefetch_floats};
+use crate::kernels::Error;
 use crate::kernels::micro::StridedMatrix;
+use crate::kernels::pacer::Pacer;
 use crate::kernels::plan::Run;
 use crate::simd::{Floats, Isa, MAX_LANES, Mask, Words};
 
@@ -40,12 +42,6 @@ impl<T: Copy> Line<'_, T> {
         (self.step == 0 && self.len > 0).then(|| self.get(0))
     }
 
-    /// Whether two lines of one input are the same.
-    #[inline(always)]
-    pub fn is(&self, other: &Self) -> bool {
-        self.start == other.start
-    }
-
     #[inline(always)]
     fn address(&self, at: usize, len: usize) -> *const u8 {
         assert!(at + len <= self.len);
@@ -65,6 +61,14 @@ impl Line<'_, f32> {
             return Floats::splat(simd, value);
         }
         Floats::from_slice(simd, &self.gather(at, len))
+    }
+
+    /// Starts to fetch it, if it is contiguous.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        if self.step == FLOAT as isize {
+            prefetch_floats(self.start, self.len);
+        }
     }
 
     #[cold]
@@ -98,6 +102,28 @@ impl<'a> Line<'a, u8> {
     }
 }
 
+/// What was last found out about a line of one input. Most of those serve many rows.
+pub(super) struct LastLine<T>(Option<(*const u8, T)>);
+
+impl<T> LastLine<T> {
+    pub const NONE: Self = Self(None);
+
+    /// What `study` makes of a line, which is charged to the pacer if it is new.
+    #[inline(always)]
+    pub fn about<E>(
+        &mut self,
+        line: &Line<E>,
+        pacer: &mut Pacer,
+        study: impl FnOnce() -> T,
+    ) -> Result<&T, Error> {
+        if self.0.as_ref().is_none_or(|&(start, _)| start != line.start) {
+            pacer.spend(if line.step == 0 { 1 } else { line.len })?;
+            self.0 = Some((line.start, study()));
+        }
+        Ok(&self.0.as_ref().expect("it has just been made").1)
+    }
+}
+
 /// What the inputs hold for one query of one head.
 pub(super) struct RowInputs<'a> {
     pub query: Line<'a, f32>,
@@ -125,6 +151,11 @@ impl<'a> Problem<'a> {
         Self { plan, run, batch: number / plan.key_heads, key_head: number % plan.key_heads }
     }
 
+    pub fn next(&self) -> Option<Self> {
+        let number = self.batch * self.plan.key_heads + self.key_head + 1;
+        (number < self.plan.problems()).then(|| Self::new(self.plan, self.run, number))
+    }
+
     /// The scale or the soft cap.
     pub fn scalar(&self, input: usize) -> f32 {
         self.line(input, 0, 0, 1).get(0)
@@ -134,16 +165,16 @@ impl<'a> Problem<'a> {
     #[inline(always)]
     pub fn rows(&self, rows: Range<usize>) -> impl Iterator<Item = RowInputs<'a>> {
         assert!(rows.end <= self.plan.rows);
-        let group = self.plan.heads / self.plan.key_heads;
-        let mut query = rows.start / group;
-        let mut member = rows.start % group;
+        let sharing_heads = self.plan.sharing_heads;
+        let mut query = rows.start / sharing_heads;
+        let mut member = rows.start % sharing_heads;
         // Counting spares each row a division.
         rows.map(
             #[inline(always)]
             move |_| {
-                let inputs = self.row(self.key_head * group + member, query);
+                let inputs = self.row(self.key_head * sharing_heads + member, query);
                 member += 1;
-                if member == group {
+                if member == sharing_heads {
                     member = 0;
                     query += 1;
                 }
@@ -165,6 +196,19 @@ impl<'a> Problem<'a> {
             window: start as usize..end.max(start) as usize,
             output_row: (self.batch * queries + query) * heads + head,
         }
+    }
+
+    /// The query of one of the [rows](Self::rows).
+    #[inline(always)]
+    pub fn query(&self, row: usize) -> Line<'a, f32> {
+        let Attention { sharing_heads, rows, size, .. } = *self.plan;
+        assert!(row < rows);
+        self.line(
+            QUERY,
+            self.key_head * sharing_heads + row % sharing_heads,
+            row / sharing_heads,
+            size,
+        )
     }
 
     /// One key or one value, as `input` says.

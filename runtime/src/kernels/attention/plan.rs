@@ -1,12 +1,15 @@
 //! Checks the shapes of attention, and chooses its blocks, its tiles and their scratch.
 
+use std::ops::Range;
+
 use tenon_element::ElementType::F32;
 
 use super::softmax::Running;
 use crate::kernels::Error;
 use crate::kernels::layout::{CACHE_LINE, checked_size, even_block_size, span};
-use crate::kernels::micro::{MAX_ROWS, Microkernels, PanelLayout, ROW_GROUP};
+use crate::kernels::micro::{Microkernels, PanelLayout, ROW_GROUP};
 use crate::kernels::plan::Needs;
+use crate::threads::part;
 
 /// The positions of the inputs.
 pub(super) const QUERY: usize = 0;
@@ -36,8 +39,10 @@ const MAX_TILE_KEYS: usize = 256;
 const MAX_PART_ELEMENTS: usize = 1 << 16;
 /// Blocks shrink to give the threads this many tasks, but not below [`MIN_BLOCK_ROWS`].
 const WANTED_TASKS: usize = 12;
+/// The queries and the sums of this many rows stay in the second cache.
+pub(super) const MAX_BLOCK_ROWS: usize = 11 * GROUP_ROWS;
 /// Fewer rows than this hardly repay the packing of a tile.
-const MIN_BLOCK_ROWS: usize = 3 * ROW_GROUP;
+const MIN_BLOCK_ROWS: usize = 3 * GROUP_ROWS;
 /// Fewer keys than this hardly repay the merging of a share.
 const MIN_SHARE_KEYS: usize = 128;
 /// The softmax of a score takes about as long as this many multiply-adds.
@@ -72,6 +77,8 @@ pub struct Attention {
     pub(super) batch: usize,
     pub(super) heads: usize,
     pub(super) key_heads: usize,
+    /// How many query heads share a key head.
+    pub(super) sharing_heads: usize,
     pub(super) queries: usize,
     pub(super) keys: usize,
     pub(super) size: usize,
@@ -116,11 +123,12 @@ impl Attention {
             }
         }
 
-        let rows = checked_size([heads / key_heads.max(1), queries])?;
+        let sharing_heads = heads / key_heads.max(1);
+        let rows = checked_size([sharing_heads, queries])?;
         let problems = checked_size([batch, key_heads])?;
         let part_rows = (MAX_PART_ELEMENTS / size.max(value_size).max(1)).max(1);
         let tasks_each = WANTED_TASKS.div_ceil(problems.max(1));
-        let most_rows = rows.div_ceil(tasks_each).clamp(MIN_BLOCK_ROWS, MAX_ROWS);
+        let most_rows = rows.div_ceil(tasks_each).clamp(MIN_BLOCK_ROWS, MAX_BLOCK_ROWS);
         let block_rows = even_block_size(rows, most_rows, GROUP_ROWS).min(part_rows);
         let is_one_group = rows <= block_rows.min(GROUP_ROWS);
         let shares = if is_one_group { (keys / MIN_SHARE_KEYS).clamp(1, tasks_each) } else { 1 };
@@ -136,6 +144,7 @@ impl Attention {
             batch,
             heads,
             key_heads,
+            sharing_heads,
             queries,
             keys,
             size,
@@ -193,6 +202,10 @@ impl Attention {
     /// The blocks of one problem.
     pub(super) fn blocks(&self) -> usize {
         self.rows.div_ceil(self.block_rows)
+    }
+
+    pub(super) fn rows_of(&self, block: usize) -> Range<usize> {
+        part(self.rows, self.block_rows, block)
     }
 
     /// How many problems keep a survey of their keys for their blocks to share.

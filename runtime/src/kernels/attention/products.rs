@@ -7,15 +7,14 @@ use arrayvec::ArrayVec;
 
 use super::operands::Problem;
 use super::plan::{Attention, FLOAT, GROUP_ROWS, KEYS, VALUES};
-use super::vectors::{for_each_vector, load, store};
+use super::vectors::{for_each_vector, load, prefetch_floats, store};
 use crate::kernels::Error;
-use crate::kernels::layout::CACHE_LINE;
 use crate::kernels::micro::{Job, PanelLayout, Panels, Prefetch, Row, Segment, StridedMatrix};
-use crate::simd::{Floats, Isa, MAX_LANES, Real, prefetch};
+use crate::simd::{Floats, Isa, MAX_LANES, Real};
 use crate::target::Target;
 
 /// Up to this many rows are quicker as dot products than with a transposed copy of the keys.
-const MAX_DOT_ROWS: usize = 8;
+pub(super) const MAX_DOT_ROWS: usize = 8;
 /// Up to this many rows do not repay a copy of the values.
 const MAX_IN_PLACE_ROWS: usize = 12;
 /// How many keys ahead of the dot products memory is asked for.
@@ -146,7 +145,7 @@ impl<'a> Tile<'a> {
     }
 
     /// As [`Self::multiply_keys`] for very few rows, as in a step of decoding. That waits for
-    /// memory, so it asks early for the next keys, and for the values that follow.
+    /// memory, so it asks early for the next keys. To ask for the values too is slower.
     #[inline(always)]
     unsafe fn dot_keys<S: Isa>(
         &self,
@@ -157,15 +156,11 @@ impl<'a> Tile<'a> {
         scores: Rows,
     ) {
         let key_rows = self.problem.matrix(KEYS, keys);
-        let value_rows = self.problem.matrix(VALUES, keys);
         for_each_vector::<S>(
             keys.len(),
             #[inline(always)]
             |first, len| {
-                for key in first..first + len {
-                    prefetch_row(&key_rows, key + PREFETCHED_KEYS);
-                    prefetch_row(&value_rows, key);
-                }
+                prefetch_rows(&key_rows, first + PREFETCHED_KEYS, len);
                 let some_keys =
                     StridedMatrix { start: key_rows.at(first, 0), rows: len, ..key_rows };
                 for row in 0..count {
@@ -200,22 +195,33 @@ unsafe fn dots<S: Isa>(simd: S, query: *const u8, keys: StridedMatrix) -> Floats
             }
         },
     );
-    // A transpose that adds as it goes, so that each round leaves half of the vectors.
-    for round in 1..=S::LANES.ilog2() {
-        let half = S::LANES >> round;
-        for key in 0..half {
-            let [low, high] = sums[key].interleave(sums[key + half]);
-            sums[key] = low + high;
-        }
-    }
+    // The rounds are spelled out, since only then do the sums stay in registers.
+    halve::<S, 8>(&mut sums);
+    halve::<S, 4>(&mut sums);
+    halve::<S, 2>(&mut sums);
+    halve::<S, 1>(&mut sums);
     sums[0]
 }
 
-/// The row need not exist.
+/// One round of a transpose that adds as it goes, which leaves `HALF` of the vectors.
 #[inline(always)]
-fn prefetch_row(matrix: &StridedMatrix, row: usize) {
-    for offset in (0..matrix.columns * FLOAT).step_by(CACHE_LINE) {
-        prefetch(matrix.at(row, 0).wrapping_add(offset));
+fn halve<S: Isa, const HALF: usize>(sums: &mut [Floats<S>; MAX_LANES]) {
+    if HALF < S::LANES {
+        for key in 0..HALF {
+            let [low, high] = sums[key].interleave(sums[key + HALF]);
+            sums[key] = low + high;
+        }
+    }
+}
+
+/// The rows need not exist.
+#[inline(always)]
+fn prefetch_rows(matrix: &StridedMatrix, first: usize, count: usize) {
+    if matrix.row_step == (matrix.columns * FLOAT) as isize {
+        return prefetch_floats(matrix.at(first, 0), count * matrix.columns);
+    }
+    for row in first..first + count {
+        prefetch_floats(matrix.at(row, 0), matrix.columns);
     }
 }
 

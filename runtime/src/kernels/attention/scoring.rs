@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::operands::{Line, RowInputs};
 use super::plan::Masking;
 use super::vectors::update;
-use crate::simd::{Floats, Isa, Mask};
+use crate::kernels::layout::parts;
+use crate::simd::{Floats, Isa};
 
 /// The booleans that are compared with zero at once.
 const MASK_CHUNK: usize = 32;
@@ -38,23 +39,38 @@ impl MaskSummary {
     }
 }
 
+/// Whether a bias is all zeros, as that of a sequence with no padding is.
+#[inline(always)]
+pub(super) fn is_zero<S: Isa>(simd: S, bias: &Line<f32>) -> bool {
+    if let Some(value) = bias.uniform() {
+        return value == 0.0;
+    }
+    for vector in parts(0..bias.len(), S::LANES) {
+        if !bias.load(simd, vector.start, vector.len()).equal(0.0).all() {
+            return false;
+        }
+    }
+    true
+}
+
 /// Which keys one row sees, and what it adds to their products.
 pub(super) struct Scoring<'a> {
     /// It sees no keys but these.
     pub window: Range<usize>,
     pub fill: Line<'a, f32>,
-    bias: Line<'a, f32>,
+    /// `None` if it is all zeros.
+    bias: Option<Line<'a, f32>>,
     /// `None` if it hides no key of the window.
     mask: Option<Line<'a, u8>>,
 }
 
 impl<'a> Scoring<'a> {
     #[inline(always)]
-    pub fn new(inputs: &RowInputs<'a>, summary: &MaskSummary) -> Self {
+    pub fn new(inputs: &RowInputs<'a>, summary: &MaskSummary, has_bias: bool) -> Self {
         let start = inputs.window.start.max(summary.span.start);
         let end = inputs.window.end.min(summary.span.end).max(start);
         let mask = summary.has_gaps.then_some(inputs.mask);
-        Self { window: start..end, fill: inputs.fill, bias: inputs.bias, mask }
+        Self { window: start..end, fill: inputs.fill, bias: has_bias.then_some(inputs.bias), mask }
     }
 
     pub fn sees_any_key(&self) -> bool {
@@ -64,6 +80,10 @@ impl<'a> Scoring<'a> {
     /// `row` has the capped product with each key from `first` on.
     #[inline(always)]
     pub fn score<S: Isa>(&self, simd: S, row: &mut [f32], first: usize, masking: Masking) {
+        let sees_all = self.window.start <= first && first + row.len() <= self.window.end;
+        if sees_all && self.mask.is_none() && self.bias.is_none() {
+            return;
+        }
         let (seen, unseen) = self.split(row, first);
         for (run, first) in unseen {
             update(
@@ -80,17 +100,20 @@ impl<'a> Scoring<'a> {
                 run,
                 #[inline(always)]
                 |product, at, len| {
-                    let is_hidden: Mask<S> = mask.are_false(simd, first + at, len);
-                    let biased = product + self.bias.load(simd, first + at, len);
+                    let is_hidden = mask.are_false(simd, first + at, len);
+                    let mut biased = product;
+                    if let Some(bias) = self.bias {
+                        biased += bias.load(simd, first + at, len);
+                    }
                     is_hidden.select(self.filled(product, first + at, len, masking), biased)
                 },
             );
-        } else if self.bias.uniform() != Some(0.0) {
+        } else if let Some(bias) = self.bias {
             update(
                 simd,
                 run,
                 #[inline(always)]
-                |product, at, len| product + self.bias.load(simd, first + at, len),
+                |product, at, len| product + bias.load(simd, first + at, len),
             );
         }
     }

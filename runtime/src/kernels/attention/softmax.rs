@@ -2,7 +2,7 @@
 
 use std::f32::consts::{LN_2, LOG2_E};
 
-use super::vectors::{for_each_vector, padded, part_of, update};
+use super::vectors::{padded, part_of, update, visit};
 use crate::simd::{Floats, Isa, Real};
 
 /// A score that is further than this below the greatest has a weight of zero, in place of less than
@@ -28,12 +28,11 @@ impl Running {
     #[inline(always)]
     pub fn see<S: Isa>(&mut self, simd: S, scores: &[f32], sums: &mut [f32]) {
         let mut most = Floats::splat(simd, f32::NEG_INFINITY);
-        for_each_vector::<S>(
-            scores.len(),
+        visit(
+            simd,
+            scores,
             #[inline(always)]
-            |at, len| {
-                most = most.max(padded(part_of(simd, scores, at, len), len, f32::NEG_INFINITY))
-            },
+            |score, len| most = most.max(padded(score, len, f32::NEG_INFINITY)),
         );
         self.raise(simd, most.reduce_max(), sums);
     }
@@ -79,9 +78,11 @@ impl Running {
     /// Brings the total and the sums to the scale of a score, if that is the greatest.
     #[inline(always)]
     fn raise<S: Isa>(&mut self, simd: S, score: f32, sums: &mut [f32]) {
-        // Until a score has been finite, the total and the sums hold only zeros and NaN.
-        if score > self.most && self.most > f32::NEG_INFINITY {
-            let factor = weight(Floats::splat(simd, self.most - score), 0);
+        let most = if score > self.most { score } else { self.most };
+        // Until a score has been finite, the total and the sums hold only zeros and NaN. After
+        // that, a factor of one costs less than a branch that cannot be foreseen.
+        if self.most > f32::NEG_INFINITY {
+            let factor = weight(Floats::splat(simd, self.most - most), 0);
             self.total *= factor.to_array()[0];
             update(
                 simd,
@@ -90,7 +91,7 @@ impl Running {
                 |sum, _, _| sum * factor,
             );
         }
-        self.most = self.most.max(score);
+        self.most = most;
     }
 }
 

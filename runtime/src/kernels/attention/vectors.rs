@@ -1,7 +1,8 @@
 //! Loops over rows of any length, a vector at a time.
 #![allow(unsafe_code)]
 
-use crate::simd::{Floats, Isa, Mask};
+use crate::kernels::layout::CACHE_LINE;
+use crate::simd::{Floats, Isa, Mask, prefetch};
 
 /// Calls `body(at, len)` for each vector of `0..len`. Only the last may be short, so in the loop
 /// over the others `len` is a constant.
@@ -35,6 +36,17 @@ pub(super) fn update<S: Isa>(
     );
 }
 
+/// Calls `body(x, len)` for each vector `x` of a row. Lanes beyond `len` are zero.
+#[inline(always)]
+pub(super) fn visit<S: Isa>(simd: S, row: &[f32], mut body: impl FnMut(Floats<S>, usize)) {
+    for_each_vector::<S>(
+        row.len(),
+        #[inline(always)]
+        // SAFETY: the lanes are within the row.
+        |at, len| body(unsafe { load(simd, row.as_ptr().add(at).cast(), len) }, len),
+    );
+}
+
 /// The vector of a row from `at` on. Lanes beyond `len` are zero.
 #[inline(always)]
 pub(super) fn part_of<S: Isa>(simd: S, row: &[f32], at: usize, len: usize) -> Floats<S> {
@@ -46,6 +58,17 @@ pub(super) fn part_of<S: Isa>(simd: S, row: &[f32], at: usize, len: usize) -> Fl
 #[inline(always)]
 pub(super) fn padded<S: Isa>(x: Floats<S>, len: usize, padding: f32) -> Floats<S> {
     if len == S::LANES { x } else { Mask::first(x.simd(), len).select(x, padding) }
+}
+
+/// Starts to fetch `len` floats, which need not exist.
+#[inline(always)]
+pub(super) fn prefetch_floats(start: *const u8, len: usize) {
+    let end = start.addr().wrapping_add(len * size_of::<f32>());
+    let mut line = start.map_addr(|address| address / CACHE_LINE * CACHE_LINE);
+    while line.addr() < end {
+        prefetch(line);
+        line = line.wrapping_add(CACHE_LINE);
+    }
 }
 
 /// # Safety
