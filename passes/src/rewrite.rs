@@ -65,6 +65,19 @@ pub(crate) fn rewrite_greedily<F: PatternFn>(
     Ok(Rewritten { fired, has_converged })
 }
 
+/// As [`rewrite`], for a single round. What a pattern builds is not offered again.
+pub(crate) fn rewrite_once(
+    func: &mut Func,
+    patterns: &[Pattern],
+) -> Result<Vec<&'static str>, Diagnostic> {
+    remove_dead_code(func);
+    let b = folding_builder(func);
+    let outcome = Round::new(&b, patterns).run(func)?;
+    *func = b.finish();
+    remove_dead_code(func);
+    Ok(outcome.fired)
+}
+
 /// Rebuilding a function that has no `core` op would only put symbols into its types.
 fn has_ops_to_offer(func: &Func) -> bool {
     let is_offered = |op: &Op| op.definition().levels.contains(&Level::Core) && !op.is_terminator();

@@ -9,5 +9,8 @@
 // SORT-NOT: core.reduce
 // SORT: return
 
+// RUN: tenon explain %S/../../../frontends/stablehlo/tests/cases/transformer/model.mlirbc | FileCheck %s --check-prefix=ATTENTION
+// ATTENTION: kernel.call attention
+
 // RUN: tenon import %S/../../../frontends/stablehlo/tests/cases/windows/model.mlirbc | opt-tool --legalize | FileCheck %s --check-prefix=SCAN
 // SCAN-COUNT-3: core.scan

@@ -1,4 +1,4 @@
-// RUN: opt-tool %s --split-input-file --check-semantics --to-core --match-attention | FileCheck %s
+// RUN: opt-tool %s --split-input-file --check-semantics --to-core --match-attention --canonicalize | FileCheck %s
 // RUN: opt-tool %s --split-input-file --default-pipeline
 
 !heads = tensor<2x4x9x8xf32>

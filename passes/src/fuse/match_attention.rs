@@ -38,12 +38,13 @@ mod views;
 mod windows;
 
 use tenon_ir::build::Val;
-use tenon_ir::ops::library::attention::{Attention, SWAP_HEADS_AND_QUERIES};
+use tenon_ir::ops::library::attention::Attention;
 use tenon_ir::{Diagnostic, Dim, Func, Level, LibraryOp, Numerics, Op, OpId};
 
 use self::chain::Chain;
 use crate::cse::merge_equal_ops;
-use crate::{Context, Match, Pass, Pattern, canonicalize, rewrite};
+use crate::rewrite::rewrite_once;
+use crate::{Context, Match, Pass, Pattern, canonicalize};
 
 const FORM: Pattern = Pattern::new("form-attention", form);
 const SIMPLIFY: Pattern = Pattern::new("simplify-attention", simplify);
@@ -62,8 +63,9 @@ fn run(func: &mut Func, context: &mut Context<'_>) -> Result<(), Diagnostic> {
     if !func.walk(func.body()).into_iter().any(is_candidate) {
         return Ok(());
     }
-    // The canonical patterns merge the views around each new op with those that were there.
-    let fired = rewrite(func, &[&[FORM, SIMPLIFY], canonicalize::PATTERNS].concat())?;
+    // The canonical patterns cancel the transpose after each new op with the one that was there.
+    // The views before it become strides as they are, so they are worth no second round.
+    let fired = rewrite_once(func, &[&[FORM, SIMPLIFY], canonicalize::PATTERNS].concat())?;
     for pattern in [FORM.name(), SIMPLIFY.name()] {
         context.count(pattern, fired.iter().filter(|&&name| name == pattern).count());
     }
@@ -95,12 +97,12 @@ fn form<'b>(found: &Match<'b>) -> Option<Val<'b>> {
     let b = found.result().builder();
     let (attention, layout) = scores::follow(b, activation, &chain)?;
     let attention = simplified(attention).unwrap_or(attention);
-    Some(layout.restore(attention.build().ok()?))
+    Some(layout.restore(attention.build_op().ok()?))
 }
 
 fn simplify<'b>(found: &Match<'b>) -> Option<Val<'b>> {
     let attention = simplified(Attention::of(found.op(), found.operands())?)?;
-    Some(attention.build().ok()?.transpose(&SWAP_HEADS_AND_QUERIES))
+    attention.build_op().ok()
 }
 
 /// `None` if there is nothing to simplify.

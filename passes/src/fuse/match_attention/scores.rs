@@ -19,11 +19,21 @@ pub(super) struct Layout<'b> {
 }
 
 impl<'b> Layout<'b> {
-    /// From `[batch, heads, queries, value size]`.
+    /// From `[batch, queries, heads, value size]`. The transpose comes last, where it may cancel.
     pub(super) fn restore(&self, result: Val<'b>) -> Val<'b> {
-        let result = result.reshape(&self.extents);
+        let row_axis = self.extents.len() - 2;
+        let query_axis = outer_axes(row_axis);
+        let mut stored = self.extents.clone();
+        stored[query_axis..=row_axis].rotate_right(1);
+        let result = result.reshape(&stored).move_axis(query_axis, row_axis);
         if self.is_transposed { result.transpose(&swap_last(self.extents.len())) } else { result }
     }
+}
+
+/// How many of a product's batch axes are the batch of attention. The others become its heads, since
+/// only those may share their keys.
+fn outer_axes(batch_rank: usize) -> usize {
+    usize::from(batch_rank > 1)
 }
 
 /// The attention that a chain computes, in the function that `activation` is rebuilding.
@@ -192,8 +202,7 @@ impl<'b> Scores<'b> {
     fn attend_to(mut self, values: Val<'b>) -> Option<Attention<'b>> {
         let b = values.builder();
         let (batch, &[queries, keys]) = self.extents.split_last_chunk()?;
-        // The last axes of the batch become the heads, since only those may share their keys.
-        let (outer, inner) = batch.split_at(usize::from(batch.len() > 1));
+        let (outer, inner) = batch.split_at(outer_axes(batch.len()));
         let [batch, heads] = [b.product(outer), b.product(inner)];
         if self.key_axis != Some(self.extents.len() - 1) {
             return None;

@@ -95,6 +95,11 @@ impl<'b> Attention<'b> {
 
     /// Builds the op, and gives its result as `[batch, heads, queries, value size]`.
     pub fn build(&self) -> Result<Val<'b>> {
+        Ok(self.build_op()?.transpose(&SWAP_HEADS_AND_QUERIES))
+    }
+
+    /// Builds the op, and gives its own result.
+    pub fn build_op(&self) -> Result<Val<'b>> {
         let Self { query, keys, values, scale, soft_cap, bias, mask, starts, ends, fill, .. } =
             *self;
         let mut operands: [Val; OPERANDS] =
@@ -102,7 +107,7 @@ impl<'b> Attention<'b> {
         for operand in &mut operands {
             *operand = with_all_axes(*operand)?;
         }
-        Ok(query.builder().op(self.masking.op(), &operands).transpose(&SWAP_HEADS_AND_QUERIES))
+        Ok(query.builder().op(self.masking.op(), &operands))
     }
 
     /// Whether `starts` may hide a key.
