@@ -44,6 +44,21 @@ fn dequantize(b: &Builder, weights: &Dense, scale: f64) -> (Option<Dense>, usize
 }
 
 #[test]
+fn a_weight_folds_with_a_broadcast_that_is_too_large_to_pool() {
+    const LEN: usize = 5 << 20;
+    let product = |op: &Op, operands: &[Dense]| match op {
+        Op::Broadcast => Dense::splat(ElementType::I8, &[LEN as i64], operands[0].get(0)).ok(),
+        _ => Some(operands[0].clone()),
+    };
+    let b = Builder::new(Func::new("main"), Some(product));
+    let mut bytes = vec![0_u8; LEN];
+    bytes[1] = 1;
+    let weights = b.constant(Dense::new(ElementType::I8, &[LEN as i64], bytes).unwrap());
+    assert!(!b.is_constant(weights.full_like(3).value()));
+    assert!(b.is_constant((weights * 3).value()));
+}
+
+#[test]
 fn a_fold_is_done_once_for_as_long_as_it_is_held() {
     let weights = weights(5000);
     let (first, work) = dequantize(&builder(false), &weights, 0.5);

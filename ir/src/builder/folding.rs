@@ -63,7 +63,7 @@ impl Builder {
             let empty = Dense::splat(ty.element(), &ty.static_shape()?, Number::Int(0)).ok()?;
             return Some(self.constant(empty));
         }
-        let mut origin = self.origin_of_op(operands)?;
+        let mut origin = self.origin_of_op(op, operands)?;
         let values: SmallVec<[_; 4]> = operands.iter().map(|operand| operand.value()).collect();
         let key = Computation::new(op.clone(), values.iter().copied(), Some(ty.element()));
         if let Some(&known) = self.constants.borrow().computed.get(&key) {
@@ -75,22 +75,32 @@ impl Builder {
         origin.is_widened =
             !self.folds_widenings && is_a_step_of_widening(op, operands, ty, origin);
         if may_be_pooled && (origin.is_widened || stays_a_view(op, count, origin)) {
-            return Some(self.pooled(op.clone(), &values, ty.clone(), origin));
+            let are_pooled = values.iter().all(|&value| self.is_constant(value));
+            return are_pooled.then(|| self.pooled(op.clone(), &values, ty.clone(), origin));
         }
         let folded = self.constant(self.run(op, operands, ty, origin)?);
         self.constants.borrow_mut().computed.insert(key, folded.value());
         Some(folded)
     }
 
-    /// What would lie behind an op that stayed a view, if it has operands and all are pooled.
-    fn origin_of_op(&self, operands: &[Val]) -> Option<Origin> {
+    /// What would lie behind an op that stayed a view, if it has operands and all are known.
+    fn origin_of_op(&self, op: &Op, operands: &[Val]) -> Option<Origin> {
         let (first, others) = operands.split_first()?;
-        let mut origin = self.origin(first.value())?;
+        let mut origin = self.origin_of_operand(op, *first)?;
         origin.view_depth += 1;
         for other in others {
-            origin.stored_elements += self.origin(other.value())?.stored_elements;
+            origin.stored_elements += self.origin_of_operand(op, *other)?.stored_elements;
         }
         Some(origin)
+    }
+
+    /// A broadcast that is too large to pool is still known to an elementwise op, so that a large
+    /// weight folds with a scale for each of its channels.
+    fn origin_of_operand(&self, op: &Op, operand: Val) -> Option<Origin> {
+        self.origin(operand.value()).or_else(|| {
+            let small = operand.source_of(&Op::Broadcast).filter(|_| op.is_elementwise())?;
+            self.origin(small.value())
+        })
     }
 
     /// The elements of a constant, or of a view of constants that is not much larger than they are.
@@ -146,9 +156,7 @@ impl Builder {
         let mut recipes = Vec::with_capacity(operands.len());
         let mut operand_counts = SmallVec::<[i64; 4]>::new();
         for operand in operands {
-            if !self.is_constant(operand.value()) {
-                return None;
-            }
+            self.origin_of_operand(op, *operand)?;
             let operand_ty = operand.ty();
             let operand_ty = operand_ty.as_tensor()?;
             operand_counts.push(operand_ty.static_count()?);

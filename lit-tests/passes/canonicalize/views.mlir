@@ -1,5 +1,16 @@
 // RUN: opt-tool %s --canonicalize | FileCheck %s
 
+// The reshape that restores a batch goes before the transpose of its matrices, and cancels the one that flattened it.
+// CHECK-LABEL: func.func @flat_batch_transposed
+// CHECK-NEXT: %[[Y:.*]] = core.transpose %arg0 {perm = [0, 1, 3, 2]}
+// CHECK-NEXT: return %[[Y]]
+func.func @flat_batch_transposed(%x: tensor<2x3x4x5xf32>) -> tensor<2x3x5x4xf32> {
+  %flat = core.reshape %x, 6, 4, 5 : tensor<6x4x5xf32>
+  %turned = core.transpose %flat {perm = [0, 2, 1]} : tensor<6x5x4xf32>
+  %y = core.reshape %turned, 2, 3, 5, 4 : tensor<2x3x5x4xf32>
+  return %y : tensor<2x3x5x4xf32>
+}
+
 // CHECK-LABEL: func.func @reshapes(
 // CHECK: core.reshape %arg0, 4, 3
 // CHECK-NEXT: return
