@@ -6,6 +6,7 @@
 //! | [`match_quantized`] | lets products and look-ups read quantised and narrow tensors as they are |
 //! | [`sink_updates`] | moves an update below the readers of the old value, to keep it in place |
 //! | [`orient_products`] | puts the constant matrix of a recurrence on the right of its vector |
+//! | [`pad_convolutions`] | stores the padding of a long window |
 //! | [`div_to_reciprocal`] | multiplies by a reciprocal at the end of a normalisation |
 //! | [`replicate_rows`] | repeats a short vector along a stored row before it is broadcast |
 //! | [`split_reductions`] | splits a large reduction in two stages |
@@ -22,6 +23,7 @@ mod mark_contractions;
 mod match_attention;
 mod match_quantized;
 mod orient_products;
+mod pad_convolutions;
 mod replace;
 mod replicate_rows;
 mod rows;
@@ -37,6 +39,7 @@ pub(crate) fn pass() -> Pass {
         match_quantized::pass(),
         sink_updates::pass(),
         orient_products::pass(),
+        pad_convolutions::pass(),
         div_to_reciprocal::pass(),
         replicate_rows::pass(),
         split_reductions::pass(),
