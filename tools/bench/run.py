@@ -18,7 +18,7 @@ from report import Timing
 
 HERE = Path(__file__).resolve().parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", HERE.parents[1] / "target"))
-FAMILIES = ["control", "fused", "models"]
+FAMILIES = ["control", "fused", "odd_control", "odd_fused", "models"]
 
 
 def timed(command: list[object], threads: int) -> Timing | None:

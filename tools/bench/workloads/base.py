@@ -1,25 +1,13 @@
-"""The benchmark's programs. Each takes a dialect `x` and its inputs, and returns its outputs."""
+"""The sets `control` and `fused`: loops, branches and elementwise chains, at round sizes."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from dialects import Array, Arrays, Dialect, Program
+from dialects import Array, Dialect
 
-WORKLOADS: dict[str, tuple[Program, Arrays]] = {}
-
-
-def normal(seed: int, *shape: int, scale: float = 1.0) -> np.ndarray:
-    return (np.random.default_rng(seed).standard_normal(shape) * scale).astype(np.float32)
-
-
-def workload(family: str, **inputs: np.ndarray) -> Callable[[Program], Program]:
-    def register(program: Program) -> Program:
-        WORKLOADS[f"{family}/{program.__name__}"] = program, inputs
-        return program
-
-    return register
+from .registry import normal, workload
 
 
 @workload("control", frames=normal(1, 256, 1, 32), state=normal(2, 1, 64))
