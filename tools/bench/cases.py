@@ -1,18 +1,27 @@
-"""Writes the workloads and the published models as case folders, with their own framework's results."""
+"""Writes the benchmark's sets as case folders, with their own framework's results: `cases.py SET...`."""
 
 from __future__ import annotations
 
+import argparse
 import json
 import os
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx
 from dialects import Arrays, Onnx
-from models import MODELS, Cache, Case
+from models import MODELS, Cache, Case, Rng
 from workloads import WORKLOADS
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).resolve().parents[2] / "target"))
+ROOT = TARGET / "bench"
+# These need PyTorch to be written.
+EXPORTED_SETS = ["encoders", "quantised", "irregular"]
+PLAIN_SETS = ["control", "fused", "odd_control", "odd_fused", "models"]
 
 
 def run_onnxruntime(model: Path, runs: list[Arrays]) -> list[Arrays]:
@@ -36,7 +45,7 @@ def run_tensorflow(model: Path, runs: list[Arrays]) -> list[Arrays]:
         return [session.run(fetches, {signature.inputs[key].name: x for key, x in run.items()}) for run in runs]
 
 
-def workload(name: str, cache: Cache) -> Case:
+def workload(name: str, cache: Cache, _rng: Rng) -> Case:
     program, inputs = WORKLOADS[name]
     path = cache.root / f"{Path(name).name}.onnx"
     onnx.save(Onnx().model(program, inputs), path)
@@ -54,15 +63,39 @@ def write(case: Case, folder: Path) -> None:
     (folder / "case.json").write_text(json.dumps(meta, indent=1), encoding="utf-8")
 
 
-def prepare(root: Path, families: list[str]) -> list[Path]:
-    """The case folders of these families under `root`. Those that are there already are kept."""
-    cache = Cache(root / "cache")
-    cache.root.mkdir(parents=True, exist_ok=True)
-    names = sorted([*WORKLOADS, *(f"models/{model}" for model in MODELS)])
-    chosen = [name for name in names if Path(name).parent.name in families]
-    for name in chosen:
-        if not (root / name / "case.json").exists():
-            is_workload = name in WORKLOADS
-            case = workload(name, cache) if is_workload else MODELS[Path(name).name](cache, np.random.default_rng(0))
-            write(case, root / name)
-    return [root / name for name in chosen]
+def makers(family: str) -> Mapping[str, Callable[[Cache, Rng], Case]]:
+    if family == "models":
+        return MODELS
+    if family == "irregular":
+        import irregular
+
+        return {name: partial(irregular.export, name) for name in irregular.EXAMPLES}
+    if family in EXPORTED_SETS:
+        import deployed
+
+        return deployed.ENCODERS if family == "encoders" else deployed.QUANTISED
+    return {Path(name).name: partial(workload, name) for name in WORKLOADS if Path(name).parent.name == family}
+
+
+def prepare(family: str) -> list[Path]:
+    """The case folders of a set, which is written unless it is there."""
+    folder = ROOT / family
+    if not folder.exists():
+        cache = Cache(ROOT / "cache")
+        cache.root.mkdir(parents=True, exist_ok=True)
+        unfinished = folder.with_suffix(".part")
+        for name, make in makers(family).items():
+            write(make(cache, np.random.default_rng(0)), unfinished / name)
+        unfinished.rename(folder)
+    return sorted(folder.iterdir())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="+", choices=PLAIN_SETS + EXPORTED_SETS)
+    for family in parser.parse_args().sets:
+        print(*prepare(family), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -12,13 +12,11 @@ from pathlib import Path
 
 import numpy as np
 import report
-from cases import prepare
+from cases import EXPORTED_SETS, PLAIN_SETS, TARGET, prepare
 from peers import PEERS, agrees, model_of
 from report import Timing
 
 HERE = Path(__file__).resolve().parent
-TARGET = Path(os.environ.get("CARGO_TARGET_DIR", HERE.parents[1] / "target"))
-FAMILIES = ["control", "fused", "odd_control", "odd_fused", "models"]
 
 
 def timed(command: list[object], threads: int) -> Timing | None:
@@ -55,7 +53,7 @@ def measure(binary: Path, case: Path, threads: int, rounds: int) -> dict[str, Ti
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
+    parser.add_argument("--families", nargs="+", choices=PLAIN_SETS + EXPORTED_SETS, default=PLAIN_SETS)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--tenon", type=Path, help="time this executable instead of building one")
@@ -65,7 +63,7 @@ def main() -> None:
     if not args.tenon:
         subprocess.run(["cargo", "build", "--release", "--package", "tenon-cli"], cwd=HERE, check=True)
     binary = args.tenon or TARGET / "release" / "tenon"
-    cases = prepare(TARGET / "bench", args.families)
+    cases = [case for family in args.families for case in prepare(family)]
     record = {f"{c.parent.name}/{c.name}": measure(binary, c, args.threads, args.rounds) for c in cases}
     print("median ms (ms from file to first result); - where a peer cannot run the case\n")
     print(report.table(record, list(PEERS)), report.summary(record, list(PEERS)), sep="\n\n")
