@@ -18,6 +18,8 @@ mod linear;
 mod lists;
 mod normalization;
 mod operands;
+mod partitions;
+mod ragged;
 mod random;
 mod reductions;
 mod resizing;
@@ -25,6 +27,8 @@ mod scattering;
 mod shapes;
 mod slicing;
 mod sorting;
+mod sparse;
+mod sparse_arithmetic;
 mod special;
 mod suppression;
 mod tensor_arrays;
@@ -68,6 +72,7 @@ fn rows() -> impl Iterator<Item = Row> {
         linear::rows,
         lists::rows,
         normalization::rows,
+        ragged::rows,
         random::rows,
         reductions::rows,
         resizing::rows,
@@ -75,6 +80,8 @@ fn rows() -> impl Iterator<Item = Row> {
         shapes::rows,
         slicing::rows,
         sorting::rows,
+        sparse::rows,
+        sparse_arithmetic::rows,
         special::rows,
         suppression::rows,
         tensor_arrays::rows,

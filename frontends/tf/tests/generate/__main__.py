@@ -13,6 +13,7 @@ import edges  # noqa: F401
 import elementwise  # noqa: F401
 import images  # noqa: F401
 import linear_algebra  # noqa: F401
+import ragged_and_sparse  # noqa: F401
 import saved_models  # noqa: F401
 from harness import CASES
 
