@@ -47,7 +47,7 @@ pub fn ir_text(data: &[u8]) -> Outcome {
 }
 
 pub fn onnx(data: &[u8]) -> Outcome {
-    lower(tenon_onnx::import(Bytes::copy_from_slice(data), &Folder::none(), &[])?)
+    lower(tenon_onnx::import(Bytes::copy_from_slice(data), &Folder::none(), &[], &[])?)
 }
 
 pub fn vhlo(data: &[u8]) -> Outcome {

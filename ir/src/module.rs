@@ -22,6 +22,10 @@ impl Module {
     /// The name of a model's entry function.
     pub const ENTRY: &str = "main";
 
+    /// The entry's attribute that says how many of its last inputs and outputs are variables, which
+    /// keep their values from run to run. Also the function that gives their first values.
+    pub const VARIABLES: &str = "variables";
+
     /// The attribute that names the module's [`Numerics`], unless they are the default.
     pub const NUMERICS: &str = "tenon.numerics";
 

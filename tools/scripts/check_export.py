@@ -61,6 +61,7 @@ def judge(tenon: str, case: Path, refusal: str | None) -> tuple[str, str]:
     """The outcome for a case, and the cause of a failure."""
     meta = json.loads((case / "case.json").read_text(encoding="utf-8"))
     flags = ["--fetch", ",".join(meta["outputs"])] if "outputs" in meta else []
+    flags += ["--feed", ",".join(meta["feed"])] if "feed" in meta else []
     flags += ["--signature", meta["signature"]] if "signature" in meta else []
     with tempfile.TemporaryDirectory() as scratch:
         model = Path(scratch) / "model.onnx"

@@ -45,6 +45,7 @@ def fault(tenon: str, case: Path, folder: Path, rng: random.Random) -> str | Non
     file.write_bytes(damaged(file.read_bytes(), rng))
     command = [tenon, "run", str(model), "--inputs", str(folder / "0.in.npz"), "--threads", "1", "--timeout", "1s"]
     command += ["--fetch", ",".join(description["outputs"])] if "outputs" in description else []
+    command += ["--feed", ",".join(description["feed"])] if "feed" in description else []
     done = subprocess.run([*command, "--memory-limit", "256MiB"], capture_output=True, preexec_fn=confine, check=False)
     if done.returncode in (0, 1) and b"internal error" not in done.stderr:
         shutil.rmtree(folder)

@@ -47,6 +47,7 @@ def imported(tools: Path, case: Path) -> bytes:
     """A model's source text."""
     meta = description(case)
     flags = ["--fetch", ",".join(meta["outputs"])] if "outputs" in meta else []
+    flags += ["--feed", ",".join(meta["feed"])] if "feed" in meta else []
     flags += ["--signature", meta["signature"]] if "signature" in meta else []
     return output(tools / "tenon", "import", case / meta["model"], *flags, refusable=case)
 

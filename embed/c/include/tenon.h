@@ -107,8 +107,8 @@ typedef struct TenonError {
   char message[1024];
 } TenonError;
 
-// A choice that `TenonOptions` has no field for. The one name is "numerics", with the value
-// "default" or "strict".
+// A choice that `TenonOptions` has no field for. "numerics" has the value "default" or "strict".
+// "feed" names an inner tensor to make an input, and may be given several times.
 typedef struct TenonSetting {
   const char *name;
   const char *value;

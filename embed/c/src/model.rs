@@ -33,8 +33,8 @@ pub struct TenonOptions {
     pub specialize: u32,
 }
 
-/// A choice that `TenonOptions` has no field for. The one name is "numerics", with the value
-/// "default" or "strict".
+/// A choice that `TenonOptions` has no field for. "numerics" has the value "default" or "strict".
+/// "feed" names an inner tensor to make an input, and may be given several times.
 #[repr(C)]
 pub struct TenonSetting {
     pub name: *const c_char,
@@ -126,15 +126,20 @@ unsafe fn apply_settings(
 ) -> Result<Options, Error> {
     // SAFETY: the header's contract.
     unsafe {
+        let mut feed = Vec::new();
         for setting in array(settings, count, "settings")? {
             let value = text(setting.value, "the value of a setting")?;
             options = match text(setting.name, "the name of a setting")? {
                 "numerics" => options.numerics(value.parse::<Numerics>().map_err(bad_input)?),
+                "feed" => {
+                    feed.push(value);
+                    options
+                }
                 unknown => return Err(bad_input(format!("there is no setting {unknown:?}"))),
             };
         }
+        Ok(options.feed(feed))
     }
-    Ok(options)
 }
 
 fn read_specialize(number: u32) -> Result<Specialize, Error> {

@@ -10,13 +10,22 @@ use crate::error::Error;
 use crate::guard::guarded;
 use crate::interface::{Arguments, Interface, entry};
 use crate::specialization::{Shapes, assuming, assumption, extract};
+use crate::variables;
 
 /// A model's entry function as optimised `core`, in the ops that the exports take. Inputs with
 /// defaults stay inputs.
 pub fn optimized(source: &Module) -> Result<Func, Error> {
     guarded(|| {
-        let mut module = extract(source, entry(source)?.clone());
         let compiler = Compiler::new();
+        let mut source = source.clone();
+        variables::freeze_unchanged(&mut source, &compiler)?;
+        if let Some(variable) = Interface::of(&source)?.variables().first() {
+            let name = variable.name();
+            return Err(Error::model(format!(
+                "cannot export a model that writes the variable {name:?}"
+            )));
+        }
+        let mut module = extract(&source, entry(&source)?.clone());
         compiler.passes_to_core().run(&mut module)?;
         compiler.passes_for_export().run(&mut module)?;
         entry(&module).cloned()
@@ -43,7 +52,7 @@ impl Explanation {
         let mut arguments = Arguments::new();
         interface.bind_some(inputs, &mut arguments)?;
         let mut assumptions = Vec::new();
-        for (port, given) in interface.inputs().iter().zip(&arguments) {
+        for (port, given) in interface.arguments().iter().zip(&arguments) {
             assumptions.push(assumption(port, given.as_ref(), Shapes::AsGiven)?);
         }
 

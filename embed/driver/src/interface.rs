@@ -17,6 +17,8 @@ pub(crate) type Arguments<'a> = SmallVec<[Option<Value<'a>>; 3]>;
 pub struct Interface {
     inputs: Vec<Port>,
     outputs: Vec<Port>,
+    /// How many of the last inputs, and of the last outputs, are variables. Only sessions see them.
+    variable_count: usize,
     positions: FxHashMap<String, usize>,
     /// Inputs that the fetched outputs do not need. A value for one is ignored.
     pruned: FxHashSet<String>,
@@ -29,7 +31,7 @@ impl Interface {
         let types = entry.types(entry.args(entry.body()));
         let defaults = entry.attrs().get("defaults").and_then(Attr::as_dict);
         let mut inputs = Vec::new();
-        for (name, ty) in names(entry, "inputs", types.len())?.into_iter().zip(&types) {
+        for (name, ty) in input_names(entry)?.into_iter().zip(&types) {
             let default = defaults.and_then(|defaults| defaults.get(&*name)?.as_dense());
             if default.is_some_and(|dense| !ty.is_compatible(&dense.ty().into())) {
                 return Err(Error::model(format!("the default of input {name:?} is not a {ty}")));
@@ -44,29 +46,50 @@ impl Interface {
         }
         let outputs = output_names(entry)?.into_iter().zip(entry.result_types());
         let outputs = outputs.map(|(name, ty)| Port::new(name, ty, None)).collect();
-        Ok(Self { inputs, outputs, positions, pruned: strings(entry, "pruned_inputs").collect() })
+        let pruned = strings(entry, "pruned_inputs").collect();
+        Ok(Self { inputs, outputs, variable_count: variable_count(entry)?, positions, pruned })
     }
 
     /// In the model's order.
     pub fn inputs(&self) -> &[Port] {
-        &self.inputs
+        &self.inputs[..self.inputs.len() - self.variable_count]
     }
 
     /// In the model's order.
     pub fn outputs(&self) -> &[Port] {
+        &self.outputs[..self.outputs.len() - self.variable_count]
+    }
+
+    /// The variables that the model writes, and reads again in a later run.
+    pub fn variables(&self) -> &[Port] {
+        &self.inputs[self.inputs().len()..]
+    }
+
+    /// The inputs, and then the variables.
+    pub(crate) fn arguments(&self) -> &[Port] {
+        &self.inputs
+    }
+
+    /// The outputs, and then the variables.
+    pub(crate) fn results(&self) -> &[Port] {
         &self.outputs
+    }
+
+    /// The same with each variable as an input and an output like any other.
+    pub(crate) fn with_variables_exposed(self) -> Self {
+        Self { variable_count: 0, ..self }
     }
 
     /// The first `count` inputs that have no default or, if those are too few, the first `count` of
     /// all.
     pub fn positional(&self, count: usize) -> Result<Vec<&Port>, Error> {
-        let plain = || self.inputs.iter().filter(|port| port.default.is_none());
-        match self.inputs.get(..count) {
+        let plain = || self.inputs().iter().filter(|port| port.default.is_none());
+        match self.inputs().get(..count) {
             Some(_) if count <= plain().count() => Ok(plain().take(count).collect()),
             Some(ports) => Ok(ports.iter().collect()),
             None => Err(Error::input(format!(
                 "{count} values were given for {} inputs",
-                self.inputs.len()
+                self.inputs().len()
             ))),
         }
     }
@@ -76,8 +99,8 @@ impl Interface {
     }
 
     pub(crate) fn output_position(&self, name: &str) -> Result<usize, Error> {
-        self.outputs.iter().position(|port| port.name() == name).ok_or_else(|| {
-            let outputs = listed(self.outputs.iter());
+        self.outputs().iter().position(|port| port.name() == name).ok_or_else(|| {
+            let outputs = listed(self.outputs().iter());
             Error::input(format!("the model has no output {name:?}; its outputs are {outputs}"))
         })
     }
@@ -132,7 +155,7 @@ impl Interface {
     }
 
     fn unknown_input(&self, name: &str) -> Error {
-        let inputs = listed(self.inputs.iter());
+        let inputs = listed(self.inputs().iter());
         Error::input(format!("the model has no input {name:?}; its inputs are {inputs}"))
     }
 
@@ -168,18 +191,37 @@ pub(crate) fn entry(module: &Module) -> Result<&Func, Error> {
         .ok_or_else(|| Error::model(format!("the module has no function @{}", Module::ENTRY)))
 }
 
-/// Makes the entry function return only the outputs of these names.
-pub(crate) fn select_outputs(module: &mut Module, fetch: &[String]) -> Result<(), Error> {
-    let mut func = entry(module)?.clone();
-    let names = output_names(&func)?;
+/// How many of a function's last arguments, and of its last results, are variables.
+pub(crate) fn variable_count(func: &Func) -> Result<usize, Error> {
+    let Some(attr) = func.attrs().get(Module::VARIABLES) else {
+        return Ok(0);
+    };
+    let most = func.args(func.body()).len().min(func.result_types().len());
+    let count = attr.as_int().and_then(|count| usize::try_from(count).ok());
+    count.filter(|&count| count <= most).ok_or_else(|| {
+        Error::model(format!("attribute '{}' must be a number up to {most}", Module::VARIABLES))
+    })
+}
+
+/// Makes a function return only the outputs of these names, and its variables.
+pub(crate) fn select_outputs(func: &mut Func, fetch: &[String]) -> Result<(), Error> {
+    let names = output_names(func)?;
+    let outputs = &names[..names.len() - variable_count(func)?];
     let mut positions = Vec::new();
     for name in fetch {
-        let Some(position) = names.iter().position(|output| output == name) else {
-            let message = format!("the model has no tensor {name:?} to fetch, only {names:?}");
+        let Some(position) = outputs.iter().position(|output| output == name) else {
+            let message = format!("the model has no tensor {name:?} to fetch, only {outputs:?}");
             return Err(Error::model(message));
         };
         positions.push(position);
     }
+    positions.extend(outputs.len()..names.len());
+    keep_results(func, &positions)
+}
+
+/// Makes a function return only the results at these positions, in this order.
+pub(crate) fn keep_results(func: &mut Func, positions: &[usize]) -> Result<(), Error> {
+    let names = output_names(func)?;
     if let Some((id, returned)) = func.last_op(func.body()).zip(func.yielded(func.body())) {
         let kept: Vec<_> = positions.iter().map(|&position| returned[position]).collect();
         func.set_operands(id, &kept);
@@ -187,12 +229,16 @@ pub(crate) fn select_outputs(module: &mut Module, fetch: &[String]) -> Result<()
     func.set_result_types(
         positions.iter().map(|&position| func.result_types()[position].clone()).collect(),
     );
-    func.attrs_mut().insert("outputs".into(), Attr::array(fetch.iter().map(String::as_str)));
-    module.insert(func);
+    let kept = positions.iter().map(|&position| names[position].as_str());
+    func.attrs_mut().insert("outputs".into(), Attr::array(kept));
     Ok(())
 }
 
-fn output_names(func: &Func) -> Result<Vec<String>, Error> {
+pub(crate) fn input_names(func: &Func) -> Result<Vec<String>, Error> {
+    names(func, "inputs", func.args(func.body()).len())
+}
+
+pub(crate) fn output_names(func: &Func) -> Result<Vec<String>, Error> {
     names(func, "outputs", func.result_types().len())
 }
 
@@ -212,7 +258,10 @@ fn names(func: &Func, attribute: &str, count: usize) -> Result<Vec<String>, Erro
     Ok(names)
 }
 
-fn strings<'f>(func: &'f Func, attribute: &str) -> impl Iterator<Item = String> + use<'f> {
+pub(crate) fn strings<'f>(
+    func: &'f Func,
+    attribute: &str,
+) -> impl Iterator<Item = String> + use<'f> {
     let items = func.attrs().get(attribute).and_then(Attr::as_array);
     items.into_iter().flatten().filter_map(Attr::as_str).map(str::to_owned)
 }

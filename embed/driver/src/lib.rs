@@ -9,6 +9,7 @@ mod cache;
 mod compiler;
 mod error;
 mod explanation;
+mod feed;
 mod guard;
 mod interface;
 mod key;
@@ -23,6 +24,7 @@ mod snapshot;
 mod specialization;
 mod spelling;
 mod steps;
+mod variables;
 mod variant;
 
 pub use abridge::abridge;

@@ -19,6 +19,7 @@ pub enum Source<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     pub fetch: Vec<String>,
+    pub feed: Vec<String>,
     pub signature: Option<String>,
 }
 
@@ -51,14 +52,15 @@ pub fn signatures(path: &Path) -> Result<Vec<String>, Error> {
 
 fn import(name: &str, file: ModelFile, selection: &Selection) -> Result<Module, Error> {
     let fetch = &selection.fetch;
+    let feed = &selection.feed;
     let signature = selection.signature.as_deref();
     match (file.format, signature) {
         (Format::GraphDef(_) | Format::SavedModel(_), _) => {
-            Ok(tenon_tf::import(&file, &tenon_tf::Selection { fetch, signature })?)
+            Ok(tenon_tf::import(&file, &tenon_tf::Selection { fetch, feed, signature })?)
         }
-        (Format::Onnx, None) => Ok(tenon_onnx::import(file.bytes, &file.folder, fetch)?),
-        (Format::StableHlo, None) => verified(tenon_stablehlo::import(&file.bytes)?, fetch),
-        (Format::IrText, None) => verified(parse_text(name, &file.bytes)?, fetch),
+        (Format::Onnx, None) => Ok(tenon_onnx::import(file.bytes, &file.folder, fetch, feed)?),
+        (Format::StableHlo, None) => verified(tenon_stablehlo::import(&file.bytes)?, selection),
+        (Format::IrText, None) => verified(parse_text(name, &file.bytes)?, selection),
         (_, Some(key)) => Err(Error::model(format!(
             "there is no signature {key:?}: only a SavedModel has signatures"
         ))),
@@ -79,11 +81,16 @@ fn parse_text(name: &str, bytes: &[u8]) -> Result<Module, Error> {
     Ok(module)
 }
 
-/// For the formats in which only outputs have names.
-fn verified(mut module: Module, fetch: &[String]) -> Result<Module, Error> {
+/// For the formats whose importers do not prune.
+fn verified(mut module: Module, selection: &Selection) -> Result<Module, Error> {
     tenon_ir::verify(&module)?;
-    if !fetch.is_empty() {
-        crate::interface::select_outputs(&mut module, fetch)?;
+    if !selection.feed.is_empty() {
+        crate::feed::feed(&mut module, &selection.feed)?;
+    }
+    if !selection.fetch.is_empty() {
+        let mut entry = crate::interface::entry(&module)?.clone();
+        crate::interface::select_outputs(&mut entry, &selection.fetch)?;
+        module.insert(entry);
     }
     Ok(module)
 }

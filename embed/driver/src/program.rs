@@ -19,6 +19,7 @@ use crate::port::Port;
 use crate::profiler::Profiler;
 use crate::request::{Outlook, Request, Step};
 use crate::specialization::{Shapes, assuming, assumption};
+use crate::variables;
 use crate::variant::{Backend, Environment, Outcome, Variant};
 
 /// How many compilations a model keeps for shapes, and how many for sets of overridden defaults and
@@ -73,6 +74,8 @@ pub struct Program {
     specialize: Specialize,
     /// For any shapes, with every default in place.
     general: Variant,
+    /// One for each variable.
+    first_values: Vec<Value<'static>>,
     /// For any shapes, by which defaults are overridden and which state is in caches.
     adapted: Cache<Outcome>,
     shaped: Cache<Outcome>,
@@ -93,20 +96,25 @@ impl Program {
         if settings.numerics != Numerics::Default {
             source.set_numerics(settings.numerics);
         }
+        guarded(|| {
+            refuse_unsupported(&settings.compiler, &source)?;
+            variables::freeze_unchanged(&mut source, &settings.compiler)
+        })?;
         let mut interface = Interface::of(&source)?;
-        guarded(|| refuse_unsupported(&settings.compiler, &source))?;
         let mut environment =
             Environment::new(settings.compiler, settings.backend, settings.threads);
         environment.profiler = settings.profiler;
-        let assumptions = interface.inputs().iter().map(|port| assumption(port, None, Shapes::Any));
+        let assumptions =
+            interface.arguments().iter().map(|port| assumption(port, None, Shapes::Any));
         let assumptions = assumptions.collect::<Result<Vec<_>, _>>()?;
         // No helpers: a process that has only loaded models has no threads, and so may fork.
         let general = compile(&source, &assumptions, &[], &environment, &Threads::default())?;
         // What inference made of a default's value need not hold once that is overridden.
-        if interface.inputs().iter().all(|port| port.default.is_none()) {
+        if interface.arguments().iter().all(|port| port.default.is_none()) {
             interface.set_output_types(general.result_types()?);
         }
-        let is_dynamic = interface.inputs().iter().any(Port::is_dynamic);
+        let first_values = variables::first_values(&source, &interface, &environment)?;
+        let is_dynamic = interface.arguments().iter().any(Port::is_dynamic);
         let specialize = match settings.specialize {
             _ if !is_dynamic => Specialize::Off,
             // Which code answered a request would depend on timing.
@@ -119,6 +127,7 @@ impl Program {
             environment,
             specialize,
             general,
+            first_values,
             adapted: Cache::new(VARIANTS),
             shaped: Cache::new(VARIANTS),
             specialization_fault: OnceLock::new(),
@@ -132,13 +141,18 @@ impl Program {
         &self.interface
     }
 
+    /// The value that the argument at a position starts with, if it is a variable.
+    pub(crate) fn first_value(&self, position: usize) -> Option<&Value<'static>> {
+        self.first_values.get(position.checked_sub(self.interface.inputs().len())?)
+    }
+
     /// The model as it was imported, as IR text.
     pub fn to_text(&self) -> Result<String, Error> {
         let print = || Style::default().debug_info(true).module(&self.source).to_string();
         guarded(|| Ok(without_fork(print)))
     }
 
-    /// One result per output, in order.
+    /// One result per output, in order. A program with variables runs only in a session.
     #[inline]
     pub fn run<'a, N: AsRef<str>>(
         &self,
@@ -164,7 +178,7 @@ impl Program {
     ) -> Result<T, Error> {
         caught(|| {
             let _span = tracing::debug_span!("run").entered();
-            let request = Request { ports: self.interface.inputs(), arguments, step };
+            let request = Request { ports: self.interface.arguments(), arguments, step };
             let shaped = self.shaped_slot(request, controls)?;
             let adapted = self.adapted_slot(request);
             let specialized = shaped.as_ref().and_then(|slot| slot.value.get());
@@ -203,8 +217,8 @@ impl Program {
 
     /// Compiles the code that serves every shape of a session's runs, so that none has to wait.
     pub(crate) fn prepare(&self, step: Step) -> Result<(), Error> {
-        let arguments = vec![None; self.interface.inputs().len()];
-        let request = Request { ports: self.interface.inputs(), arguments: &arguments, step };
+        let arguments = vec![None; self.interface.arguments().len()];
+        let request = Request { ports: self.interface.arguments(), arguments: &arguments, step };
         if let Some(slot) = self.adapted_slot(request) {
             self.adapted_variant(&slot, request, &Controls::new())?;
         }
@@ -240,7 +254,7 @@ impl Program {
     /// A feedback between positions in the interface, as one in the general code. That has
     /// constants in place of the inputs with defaults.
     fn in_general_code(&self, feedback: Feedback) -> Option<Feedback> {
-        let (earlier, rest) = self.interface.inputs().split_at(feedback.argument);
+        let (earlier, rest) = self.interface.arguments().split_at(feedback.argument);
         let argument = earlier.iter().filter(|port| port.default.is_none()).count();
         rest[0].default.is_none().then_some(Feedback { argument, ..feedback })
     }
@@ -388,7 +402,7 @@ mod tests {
     }
 
     fn slot(program: &Program) -> Arc<Slot<Outcome>> {
-        let ports = program.interface.inputs();
+        let ports = program.interface.arguments();
         let request = Request { ports, arguments: &[Some(vector(3))], step: Step::default() };
         program.shaped.slot(&request.key(Shapes::AsGiven))
     }

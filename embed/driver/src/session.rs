@@ -45,7 +45,7 @@ pub struct Session {
 
 impl Session {
     /// `state` pairs inputs with the outputs that feed them. `initial` has first values for any of
-    /// those inputs.
+    /// those inputs, and for the program's variables, which are state in every session.
     pub fn new(
         program: Arc<Program>,
         state: &[(&str, &str)],
@@ -53,16 +53,19 @@ impl Session {
     ) -> Result<Self, Error> {
         let interface = program.interface();
         let mut feedbacks = Vec::new();
-        let mut is_state = vec![false; interface.inputs().len()];
-        let mut fed_back = vec![None; interface.outputs().len()];
+        let mut is_state = vec![false; interface.arguments().len()];
+        let mut fed_back = vec![None; interface.results().len()];
         for &(input_name, output_name) in state {
             let input = interface.input_position(input_name)?;
             let output = interface.output_position(output_name)?;
+            if input >= interface.inputs().len() {
+                return Err(Error::input(format!("{input_name:?} is a variable, and no input")));
+            }
             if is_state[input] {
                 return Err(Error::input(format!("state {input_name:?} is named twice")));
             }
-            let input_port = &interface.inputs()[input];
-            let output_port = &interface.outputs()[output];
+            let input_port = &interface.arguments()[input];
+            let output_port = &interface.results()[output];
             if !input_port.may_take(output_port) {
                 return Err(Error::input(format!(
                     "state {input_name:?} takes {input_port}, \
@@ -72,6 +75,13 @@ impl Session {
             is_state[input] = true;
             fed_back[output] = Some(feedbacks.len());
             feedbacks.push(Feedback { argument: input, result: output });
+        }
+        for variable in 0..interface.variables().len() {
+            let argument = interface.inputs().len() + variable;
+            let result = interface.outputs().len() + variable;
+            is_state[argument] = true;
+            fed_back[result] = Some(feedbacks.len());
+            feedbacks.push(Feedback { argument, result });
         }
         let initial = Initial::new(&program, &feedbacks, initial)?;
         let cacheable = feedbacks.iter().copied().filter(|&it| program.may_cache(it)).collect();
@@ -88,12 +98,14 @@ impl Session {
 
     /// The inputs that are state, in the order of [`Self::state`].
     pub fn state_ports(&self) -> impl Iterator<Item = &Port> {
-        self.feedbacks.iter().map(|feedback| &self.program.interface().inputs()[feedback.argument])
+        self.feedbacks
+            .iter()
+            .map(|feedback| &self.program.interface().arguments()[feedback.argument])
     }
 
     /// The outputs that are not state, in the order of a run's results.
     pub fn output_ports(&self) -> impl Iterator<Item = &Port> {
-        let ports = self.program.interface().outputs().iter().zip(&self.fed_back);
+        let ports = self.program.interface().results().iter().zip(&self.fed_back);
         ports.filter(|(_, fed_back)| fed_back.is_none()).map(|(port, _)| port)
     }
 
@@ -162,7 +174,7 @@ impl Session {
         for (feedback, held) in self.feedbacks.iter().zip(&state.held) {
             let argument = &mut arguments[feedback.argument];
             if argument.is_some() {
-                let name = interface.inputs()[feedback.argument].name();
+                let name = interface.arguments()[feedback.argument].name();
                 return Err(Error::input(format!(
                     "input {name:?} is the session's state, so it cannot be given to a run"
                 )));
@@ -261,14 +273,14 @@ impl Session {
         let interface = self.program.interface();
         let mut state = Vec::with_capacity(self.feedbacks.len());
         for feedback in &self.feedbacks {
-            let port = &interface.inputs()[feedback.argument];
+            let port = &interface.arguments()[feedback.argument];
             let mut held = results[feedback.result].clone();
             let admitted = match &mut held {
                 Held::Value(value) => port.admit(value),
                 Held::Cache { ty, .. } => port.admit_type(ty),
             };
             if let Err(cause) = admitted {
-                let output = interface.outputs()[feedback.result].name();
+                let output = interface.results()[feedback.result].name();
                 let input = port.name();
                 let message = format!("output {output:?} cannot become state {input:?}: {cause}");
                 return Err(Error::new(ErrorKind::Failed, message));

@@ -46,7 +46,7 @@ impl Snapshot {
 
     /// The function's inputs and outputs.
     pub fn interface(&self) -> Result<Interface, Error> {
-        Interface::of(&self.module)
+        Interface::of(&self.module).map(Interface::with_variables_exposed)
     }
 
     /// Checks named inputs against the function's, and makes them its arguments, with defaults for

@@ -34,6 +34,10 @@ fn section(title: &str, notes: &str, dialect: &Dialect) -> String {
     for lowering in dialect.lowerings() {
         let since = Some(lowering.first_version()).filter(|&version| version > 0);
         let name = lowering.name().trim_start_matches("com.microsoft::");
+        if name.starts_with('_') {
+            // Only an importer writes such an op.
+            continue;
+        }
         versions.entry(name).or_default().extend(since.map(|version| version.to_string()));
     }
     let mut rows = BTreeMap::<_, Vec<_>>::new();

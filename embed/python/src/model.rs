@@ -37,7 +37,8 @@ enum Source {
 impl Model {
     #[new]
     #[pyo3(signature = (
-        path, fetch=None, signature=None, threads=None, *, backend="jit", specialize="background", numerics="default"
+        path, fetch=None, signature=None, threads=None, *,
+        feed=None, backend="jit", specialize="background", numerics="default"
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -46,6 +47,7 @@ impl Model {
         fetch: Option<Vec<String>>,
         signature: Option<String>,
         threads: Option<NonZero<u16>>,
+        feed: Option<Vec<String>>,
         backend: &str,
         specialize: &str,
         numerics: &str,
@@ -56,6 +58,7 @@ impl Model {
         let numerics = numerics.parse::<Numerics>().map_err(PyValueError::new_err)?;
         let mut options = Options::new()
             .fetch(fetch.unwrap_or_default())
+            .feed(feed.unwrap_or_default())
             .numerics(numerics)
             .backend(backend.parse().map_err(PyValueError::new_err)?)
             .specialize(specialize.parse().map_err(PyValueError::new_err)?);
@@ -104,7 +107,7 @@ impl Model {
         let bounds = Bounds { timeout, memory_limit, cancel };
         let ports = self.model.inputs();
         run(inputs, ports, bounds, self.outputs_may_share_weights(), |values, controls| {
-            Ok((self.model.run_with(values, controls)?, None))
+            self.model.run_uncommitted(values, controls)
         })
     }
 

@@ -34,7 +34,7 @@ impl Session {
         }
         let state: Vec<_> = names.iter().map(|(input, output)| (&**input, &**output)).collect();
         let arrays = match initial {
-            Some(initial) => Inputs::new(initial, model.inputs())?,
+            Some(initial) => Inputs::new(initial, &[model.inputs(), model.variables()].concat())?,
             None => Inputs::default(),
         };
         let initial = arrays.values(py)?;

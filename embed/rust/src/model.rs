@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use tenon_driver::Program;
+use tenon_driver::{Program, Update};
 
 use crate::outputs::names;
 use crate::{Controls, Error, Options, Outputs, Port, Session, TensorMut, Value};
@@ -14,13 +14,19 @@ use crate::{Controls, Error, Options, Outputs, Port, Session, TensorMut, Value};
 #[derive(Clone)]
 pub struct Model {
     program: Arc<Program>,
+    /// Holds the variables of a model that writes any.
+    own_session: Option<Arc<Session>>,
     output_names: Arc<[Box<str>]>,
 }
 
 impl Model {
-    pub(crate) fn new(program: Program) -> Self {
+    pub(crate) fn new(program: Program) -> Result<Self, Error> {
         let output_names = names(program.interface().outputs());
-        Self { program: program.into(), output_names }
+        let mut model = Self { program: program.into(), own_session: None, output_names };
+        if !model.variables().is_empty() {
+            model.own_session = Some(model.session(&[], &[])?.into());
+        }
+        Ok(model)
     }
 
     /// [`Options::load`] with the default options.
@@ -44,6 +50,11 @@ impl Model {
         self.program.interface().outputs()
     }
 
+    /// The variables that a TensorFlow model writes, and reads again in a later run.
+    pub fn variables(&self) -> &[Port] {
+        self.program.interface().variables()
+    }
+
     /// The inputs that `count` values without names stand for, by ONNX's convention.
     #[doc(hidden)]
     pub fn positional_inputs(&self, count: usize) -> Result<Vec<&Port>, Error> {
@@ -56,6 +67,8 @@ impl Model {
     }
 
     /// Runs the model on named inputs, in any order. Element types are never converted.
+    ///
+    /// What a TensorFlow model writes to its variables lasts, and such a model's runs take turns.
     #[inline]
     pub fn run<'a>(
         &self,
@@ -84,10 +97,28 @@ impl Model {
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value<'a>>)>,
         controls: &Controls,
     ) -> Result<Outputs, Error> {
-        let values = self
-            .program
-            .run(inputs.into_iter().map(|(name, value)| (name, value.into())), controls)?;
-        Ok(Outputs::new(self.output_names.clone(), values))
+        let (outputs, update) = self.run_uncommitted(inputs, controls)?;
+        if let Some(update) = update {
+            update.commit();
+        }
+        Ok(outputs)
+    }
+
+    /// For a binding whose conversion of the outputs may still fail the run.
+    #[doc(hidden)]
+    #[inline]
+    pub fn run_uncommitted<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value<'a>>)>,
+        controls: &Controls,
+    ) -> Result<(Outputs, Option<Update<'_>>), Error> {
+        if let Some(session) = &self.own_session {
+            let (outputs, update) = session.run_uncommitted(inputs, controls)?;
+            return Ok((outputs, Some(update)));
+        }
+        let inputs = inputs.into_iter().map(|(name, value)| (name, value.into()));
+        let values = self.program.run(inputs, controls)?;
+        Ok((Outputs::new(self.output_names.clone(), values), None))
     }
 
     /// As [`Self::run_with`], but copies the named outputs into your buffers, so that the model
@@ -117,7 +148,12 @@ impl Model {
         buffers: impl IntoIterator<Item = (impl AsRef<str>, TensorMut<'b>)>,
         controls: &Controls,
     ) -> Result<(), Error> {
-        self.run_with(inputs, controls)?.write_to(buffers)
+        let (outputs, update) = self.run_uncommitted(inputs, controls)?;
+        outputs.write_to(buffers)?;
+        if let Some(update) = update {
+            update.commit();
+        }
+        Ok(())
     }
 
     /// Starts a session. Each pair in `state` is an input, and the output that it takes in the next
@@ -126,6 +162,8 @@ impl Model {
     /// `initial` has first values for any of those inputs, and what it borrows is copied. The
     /// others start as their default, as zeros if their shape is fixed, or empty if they are
     /// caches, lists or optionals. Any other state is refused without a first value.
+    ///
+    /// A session also has its own copy of the [variables](Self::variables), as they were saved.
     ///
     /// ```
     /// use tenon::{Model, Tensor};

@@ -44,6 +44,12 @@ impl Options {
         self
     }
 
+    /// Makes these inner tensors inputs, and leaves out what only they needed.
+    pub fn feed(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.selection.feed = names.into_iter().map(Into::into).collect();
+        self
+    }
+
     /// Chooses a signature of a SavedModel.
     pub fn signature(mut self, key: impl Into<String>) -> Self {
         self.selection.signature = Some(key.into());
@@ -147,6 +153,6 @@ impl Options {
         let is_pipe = matches!(source, Source::Path(path, _) if !path.is_file() && !path.is_dir());
         let open = || tenon_driver::open(source, &self.selection);
         let module = if is_pipe { open() } else { without_fork(open) }?;
-        Program::new(module, settings).map(Model::new)
+        Program::new(module, settings).and_then(Model::new)
     }
 }

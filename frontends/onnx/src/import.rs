@@ -43,9 +43,15 @@ struct Importer<'m> {
 /// Imports the `bytes` of a model, whose external data lies in `folder`.
 ///
 /// With names in `fetch`, those tensors are the outputs, and what they do not need is left out,
-/// inputs included.
-pub fn import(bytes: Bytes, folder: &Folder, fetch: &[String]) -> Result<Module, Diagnostic> {
+/// inputs included. The tensors in `feed` become inputs, in place of what computes them.
+pub fn import(
+    bytes: Bytes,
+    folder: &Folder,
+    fetch: &[String],
+    feed: &[String],
+) -> Result<Module, Diagnostic> {
     let (model, graph) = decode(bytes).map_err(refusal)?;
+    let fed = graph::fed_inputs(&graph, feed)?;
     let mut importer = Importer {
         folder,
         has_defaults: model.ir_version >= 4,
@@ -63,7 +69,7 @@ pub fn import(bytes: Bytes, folder: &Folder, fetch: &[String]) -> Result<Module,
             importer.module.attrs_mut().insert(name.as_str().into(), opset.version.into());
         }
     }
-    let entry = importer.entry(&graph, fetch)?;
+    let entry = importer.entry(&graph, fetch, &fed)?;
     importer.module.insert(entry);
     Ok(importer.module)
 }

@@ -1,5 +1,6 @@
 //! From a decoded file to a module of `tf` ops.
 
+mod assignments;
 mod attrs;
 mod calls;
 mod emit;
@@ -13,6 +14,8 @@ mod resources;
 mod results;
 mod schedule;
 mod seeds;
+mod stacks;
+mod state;
 mod structure;
 mod tensor_arrays;
 mod variables;
@@ -52,10 +55,14 @@ pub(crate) fn import(model: &Model, folder: &Folder, selection: &Selection) -> R
     let (mut module, mut embedded) = importer.finish(main)?;
 
     messages::resolve(&mut module);
-    // This comes before pruning, which would drop a write that only a control edge leads from.
+    // These come before pruning, which would drop a write that only a control edge leads from.
     tensor_arrays::thread(&mut module)?;
+    stacks::thread(&mut module)?;
+    let written = state::thread(&mut module)?;
     let inputs_kept = prune(&mut module, &entry.required_inputs(), Effects::Keep);
     entry.describe(&mut module, &inputs_kept);
+    let variables_kept = &inputs_kept[inputs_kept.len() - written.len()..];
+    state::describe(&mut module, written, variables_kept);
     if let Some(node) = &model.init_node {
         embedded.extend(init_op::apply(&mut module, &model.graph, &library, node, &mut names)?);
     }
@@ -87,7 +94,7 @@ impl Names {
     fn new(library: &Library) -> Self {
         // The outputs and the init op each import their own copy of a function.
         Self {
-            taken: FxHashSet::from_iter([Module::ENTRY.to_owned()]),
+            taken: FxHashSet::from_iter([Module::ENTRY, Module::VARIABLES].map(str::to_owned)),
             limit: 2 * library.len() + MAX_OUTLINED,
         }
     }
@@ -116,9 +123,6 @@ struct Importer<'a> {
     /// The functions of StableHLO modules. They join the module last, since the steps before know
     /// only `tf` ops.
     embedded: Vec<Func>,
-    /// Whether a TensorFlow 1 variable has the type of a handle, so that writes to it can be
-    /// followed.
-    references_are_handles: bool,
 }
 
 impl<'a> Importer<'a> {
@@ -133,7 +137,6 @@ impl<'a> Importer<'a> {
             pending: Vec::new(),
             names,
             embedded: Vec::new(),
-            references_are_handles: false,
         }
     }
 
@@ -222,11 +225,6 @@ impl<'a> Importer<'a> {
             ("Const", Some(Attr::Dense(value)), _) => vec![value.ty().into()],
             ("VarHandleOp", _, Some(&Value::Type(number))) => {
                 vec![Type::Resource(tensor::unranked(number).as_tensor().cloned())]
-            }
-            ("Variable" | "VariableV2" | "Assign" | "AssignAdd" | "AssignSub", ..)
-                if self.references_are_handles =>
-            {
-                vec![Type::Resource(None)]
             }
             _ => results::types(graph.def(node))
                 .unwrap_or_else(|| vec![Type::Any; graph.results_read(node)]),

@@ -2,7 +2,7 @@
 //! Tenon.
 //!
 //! An imported module holds only what the selected outputs need. Its variables carry their saved
-//! values, its control flow is in functional form, and the order of its ops respects the file's
+//! values or, if it writes them, are its last inputs and outputs, its control flow is in functional form, and the order of its ops respects the file's
 //! control edges.
 
 mod file;
@@ -32,6 +32,8 @@ pub struct Selection<'a> {
     /// The outputs: keys of the signature, or tensors such as `node:1`. If empty, all of the
     /// signature's outputs or, in a GraphDef, the tensors that nothing reads.
     pub fetch: &'a [String],
+    /// Tensors that become inputs, in place of what computes them.
+    pub feed: &'a [String],
     /// A SavedModel's signature; by default `serving_default`, or the only one.
     pub signature: Option<&'a str>,
 }

@@ -12,6 +12,7 @@ mod convolution;
 mod creation;
 mod diagonals;
 mod gathering;
+mod gradient_arrays;
 mod gradients;
 mod ledger;
 mod linear;
@@ -19,6 +20,7 @@ mod lists;
 mod normalization;
 mod operands;
 mod partitions;
+mod philox;
 mod ragged;
 mod random;
 mod reductions;
@@ -30,9 +32,12 @@ mod sorting;
 mod sparse;
 mod sparse_arithmetic;
 mod special;
+mod stacks;
+mod stateless_random;
 mod suppression;
 mod tensor_arrays;
 mod triangular;
+mod updates;
 mod values;
 mod windows;
 
@@ -41,7 +46,8 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use tenon_ir::lower::{Dialect, Lowering};
 
-pub(crate) use ledger::ledger_types;
+pub(crate) use ledger::{LEDGER_VALUES, ledger_types};
+pub(crate) use operands::declared_shape;
 pub(crate) use random::combined_seed;
 
 /// What every family uses.
@@ -68,6 +74,7 @@ fn rows() -> impl Iterator<Item = Row> {
         creation::rows,
         diagonals::rows,
         gathering::rows,
+        gradient_arrays::rows,
         gradients::rows,
         linear::rows,
         lists::rows,
@@ -83,9 +90,12 @@ fn rows() -> impl Iterator<Item = Row> {
         sparse::rows,
         sparse_arithmetic::rows,
         special::rows,
+        stacks::rows,
+        stateless_random::rows,
         suppression::rows,
         tensor_arrays::rows,
         triangular::rows,
+        updates::rows,
         values::rows,
         windows::rows,
     ];

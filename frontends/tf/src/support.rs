@@ -2,7 +2,7 @@
 
 use tenon_ir::{Diagnostic, Func, Module, Op, OpId, Type};
 
-/// Every node that cannot run: unknown ops, writes to variables, variables with no value, and
+/// Every node that cannot run: unknown ops, unknown writes to variables, variables with no value, and
 /// tensors of strings or of another type that Tenon lacks.
 pub fn unsupported(module: &Module) -> Vec<Diagnostic> {
     let mut found = Vec::new();
@@ -26,7 +26,7 @@ fn objection(func: &Func, id: OpId) -> Option<String> {
             _ => None,
         });
     Some(match foreign_type {
-        _ if writes_variable(op) => "it writes a variable, and variables are read-only".into(),
+        _ if writes_variable(op) => "this way to write a variable is not supported".into(),
         Some(ty) => format!("{ty} tensors are not supported"),
         _ if crate::ops::results(op).is_none() => "this op is not supported".into(),
         _ if is_variable(op) && !attrs.contains_key("value") => NO_VALUE.into(),
@@ -43,7 +43,12 @@ pub(crate) fn is_variable(op: &str) -> bool {
 
 /// Whether an op matters even if nothing reads its results.
 pub(crate) fn has_effect(op: &str) -> bool {
-    matches!(op, "Assert" | "CheckNumerics" | "CheckNumericsV2") || writes_variable(op)
+    matches!(op, "Assert" | "CheckNumerics" | "CheckNumericsV2")
+}
+
+/// Whether an op changes a resource, so that it must run exactly once.
+pub(crate) fn changes_resource(op: &str) -> bool {
+    writes_variable(op) || matches!(op, "StackPushV2" | "StackPopV2")
 }
 
 pub(crate) fn writes_variable(op: &str) -> bool {

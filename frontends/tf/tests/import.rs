@@ -43,7 +43,7 @@ fn open(path: &Path) -> ModelFile {
 
 fn import(path: &Path, fetch: &[&str], signature: Option<&str>) -> Result<Module, Diagnostic> {
     let fetch: Vec<_> = fetch.iter().map(|name| name.to_string()).collect();
-    let module = tenon_tf::import(&open(path), &Selection { fetch: &fetch, signature })?;
+    let module = tenon_tf::import(&open(path), &Selection { fetch: &fetch, feed: &[], signature })?;
     tenon_ir::verify(&module).unwrap();
     Ok(module)
 }
@@ -152,7 +152,6 @@ fn all_that_cannot_run_is_listed_at_once() {
     let model = case("saved_objects/model");
     assert_eq!(tenon_tf::signatures(&open(&model)).unwrap(), ["count", "label", "serving_default"]);
     let found = objections(&import(&model, &[], Some("count")).unwrap());
-    assert!(found.contains("(tf.AssignAddVariableOp): it writes a variable"), "{found}");
     assert!(found.contains("(tf.MatrixInverse): this op is not supported"), "{found}");
     assert!(
         objections(&graph("v VariableV2 \n y Neg v", &[]).unwrap()).contains("freeze the graph")
@@ -165,8 +164,36 @@ fn an_init_op_is_refused_only_where_an_output_needs_what_it_cannot_give() {
     let model = case("init_op_with_resources/model");
     assert_eq!(objections(&import(&model, &[], None).unwrap()), "");
     refused(import(&model, &[], Some("noisy")), "the init op gives a variable random values");
-    let found = objections(&import(&model, &[], Some("patched")).unwrap());
-    assert!(found.contains("(tf.ResourceScatterUpdate): it writes a variable"), "{found}");
+    assert_eq!(objections(&import(&model, &[], Some("patched")).unwrap()), "");
+}
+
+#[test]
+fn only_a_variable_that_a_later_run_reads_is_state() {
+    let module = import(&case("unseen_writes/model"), &[], None).unwrap();
+    assert_eq!(entry_attr(&module, "inputs"), r#"["x", "Variable"]"#);
+    assert_eq!(objections(&module), "");
+}
+
+#[test]
+fn an_unknown_write_is_refused_if_an_output_can_see_it() {
+    let nodes = "x Placeholder \n v VariableV2 \n step ApplyGradientDescent v x x
+                 seen Neg v ^step \n unseen Neg x ^step";
+    let found = objections(&graph(nodes, &["seen"]).unwrap());
+    assert!(found.contains("(tf.ApplyGradientDescent): this way to write a variable"), "{found}");
+    assert_eq!(ops(&graph(nodes, &["unseen"]).unwrap()), ["Neg"]);
+}
+
+#[test]
+fn only_a_tensor_outside_loops_and_branches_can_be_fed() {
+    let model = open(&case("dataflow_array_gradients/model.pb"));
+    for (name, cause) in [
+        ("scan/while/Tanh", "inside a loop or a branch"),
+        ("scan/TensorArray", "a handle"),
+        ("nowhere", "no node named"),
+    ] {
+        let selection = Selection { feed: &[name.to_owned()], ..Selection::default() };
+        refused(tenon_tf::import(&model, &selection), cause);
+    }
 }
 
 #[test]

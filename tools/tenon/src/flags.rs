@@ -23,6 +23,9 @@ pub struct ModelFlags {
     /// Makes these tensors the outputs, inner ones too, and prunes the rest.
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub fetch: Vec<String>,
+    /// Makes these inner tensors inputs, and prunes what computes them.
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub feed: Vec<String>,
     /// The signature of a SavedModel.
     #[arg(long, value_name = "KEY")]
     pub signature: Option<String>,
@@ -30,7 +33,11 @@ pub struct ModelFlags {
 
 impl ModelFlags {
     pub fn open(&self) -> Result<Module> {
-        let selection = Selection { fetch: self.fetch.clone(), signature: self.signature.clone() };
+        let selection = Selection {
+            fetch: self.fetch.clone(),
+            feed: self.feed.clone(),
+            signature: self.signature.clone(),
+        };
         Ok(tenon_driver::open(Source::Path(&self.path, Default::default()), &selection)?)
     }
 }
@@ -85,7 +92,7 @@ impl EngineFlags {
     }
 
     pub fn options(&self, model: &ModelFlags) -> Result<Options, tenon::Error> {
-        let options = self.for_any_model()?.fetch(&model.fetch);
+        let options = self.for_any_model()?.fetch(&model.fetch).feed(&model.feed);
         Ok(match &model.signature {
             Some(key) => options.signature(key),
             None => options,

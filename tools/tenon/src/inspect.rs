@@ -24,6 +24,9 @@ pub fn execute(model: &ModelFlags, out: &mut dyn Write) -> Result<()> {
     let interface = Interface::of(&module)?;
     ports("inputs", interface.inputs(), out)?;
     ports("outputs", interface.outputs(), out)?;
+    if !interface.variables().is_empty() {
+        ports("variables", interface.variables(), out)?;
+    }
     unsupported(&tenon::Compiler::new().unsupported(&module), out)
 }
 

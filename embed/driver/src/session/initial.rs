@@ -44,10 +44,14 @@ impl Initial {
         let mut values = Vec::new();
         let mut assumption = None;
         for &feedback in feedbacks {
-            let port = &interface.inputs()[feedback.argument];
+            let port = &interface.arguments()[feedback.argument];
             if let Some(value) = arguments[feedback.argument].take() {
                 let _room = Reservation::new(bytes_of(&value))?;
                 values.push(value.into_owned());
+                continue;
+            }
+            if let Some(value) = program.first_value(feedback.argument) {
+                values.push(value.clone());
                 continue;
             }
             let value = implied(port, program.concat_axis(feedback))?;

@@ -50,6 +50,7 @@ class Model:
         signature: str | None = None,
         threads: int | None = None,
         *,
+        feed: Sequence[str] | None = None,
         backend: Literal["jit", "interp"] = "jit",
         specialize: Literal["off", "background", "eager"] = "background",
         numerics: Literal["default", "strict"] = "default",

@@ -149,7 +149,7 @@ impl<'m> Importer<'m> {
                 body.omitted_argument(name, loc)?
             }
         }
-        body.nodes(&order::sorted(&function.nodes, None)?, &FxHashMap::default())?;
+        body.nodes(&order::sorted(&function.nodes, None, &[])?, &FxHashMap::default())?;
         let outputs: Vec<_> =
             function.outputs[..call.result_count].iter().map(String::as_str).collect();
         body.finish(&outputs, loc)

@@ -18,20 +18,27 @@ impl<'m> Importer<'m> {
         &mut self,
         graph: &'m wire::Graph,
         fetch: &[String],
+        fed: &'m [wire::Declaration],
     ) -> Result<Func, Diagnostic> {
         let loc = Loc::default();
-        let is_pruned = !fetch.is_empty();
-        let outputs = if is_pruned {
-            fetch.iter().map(String::as_str).collect()
-        } else {
+        let is_pruned = !fetch.is_empty() || !fed.is_empty();
+        let outputs = if fetch.is_empty() {
             output_names(graph)
+        } else {
+            fetch.iter().map(String::as_str).collect()
         };
-        let nodes = order::sorted(&graph.nodes, is_pruned.then_some(&outputs))?;
+        let nodes = order::sorted(&graph.nodes, is_pruned.then_some(&outputs), fed)?;
         let mut needed = needed_names(&nodes, &outputs);
         let mut inputs = self.inputs(graph);
+        let is_new = |fed: &&wire::Declaration| inputs.iter().all(|input| input.name != fed.name);
+        let fed: Vec<_> = fed.iter().filter(is_new).collect();
+        inputs.extend(&fed);
         let pruned: Vec<_> =
             inputs.extract_if(.., |input| is_pruned && !needed.contains(&*input.name)).collect();
         needed.extend(inputs.iter().map(|input| &*input.name));
+        for input in &fed {
+            needed.remove(&*input.name);
+        }
         let mut initializers = self.initializers(graph, &needed)?;
 
         let opset = DIALECT.version(&self.module);
@@ -45,6 +52,7 @@ impl<'m> Importer<'m> {
             }
             body.argument(&input.name, ty, &loc)?;
         }
+        body.fed = fed.iter().map(|input| &*input.name).collect();
         body.contents(graph, initializers, &nodes)?;
         let mut func = body.finish(&outputs, &loc)?;
         let attrs = func.attrs_mut();
@@ -123,6 +131,8 @@ pub(super) struct FuncImporter<'i, 'm> {
     region: Region,
     /// The names of each open graph, outermost first. `None` is an input that a call leaves out.
     scopes: Vec<FxHashMap<&'m str, Option<Value>>>,
+    /// The names in the outermost graph that stand for inputs, whichever node computes them too.
+    fed: FxHashSet<&'m str>,
 }
 
 impl<'i, 'm> FuncImporter<'i, 'm> {
@@ -139,6 +149,7 @@ impl<'i, 'm> FuncImporter<'i, 'm> {
             opset,
             bound,
             scopes: vec![FxHashMap::default()],
+            fed: FxHashSet::default(),
         }
     }
 
@@ -248,7 +259,7 @@ impl<'i, 'm> FuncImporter<'i, 'm> {
         let outer = std::mem::replace(&mut self.region, region);
         self.scopes.push(FxHashMap::default());
 
-        let nodes = order::sorted(&graph.nodes, None)?;
+        let nodes = order::sorted(&graph.nodes, None, &[])?;
         let outputs = output_names(graph);
         let mut needed = needed_names(&nodes, &outputs);
         for input in self.importer.inputs(graph) {
@@ -300,11 +311,39 @@ impl<'i, 'm> FuncImporter<'i, 'm> {
     }
 
     fn define(&mut self, name: &'m str, value: Option<Value>, loc: &Loc) -> Result<(), Diagnostic> {
+        if self.scopes.len() == 1 && self.fed.contains(name) {
+            return Ok(());
+        }
         match self.scopes.last_mut().and_then(|scope| scope.insert(name, value)) {
             Some(_) => Err(Diagnostic::new(loc, format!("the name {name:?} is defined twice"))),
             None => Ok(()),
         }
     }
+}
+
+/// A declaration for each tensor in `feed`.
+pub(super) fn fed_inputs(
+    graph: &wire::Graph,
+    feed: &[String],
+) -> Result<Vec<wire::Declaration>, Diagnostic> {
+    let mut fed: Vec<wire::Declaration> = Vec::new();
+    for name in feed {
+        if fed.iter().any(|input| input.name == *name) {
+            continue;
+        }
+        let inputs = graph.inputs.iter().map(|input| &input.name);
+        let results = graph.nodes.iter().flat_map(|node| &node.outputs);
+        let mut known = inputs.chain(results).map(String::as_str).chain(initializer_names(graph));
+        if name.is_empty() || !known.any(|known| known == name) {
+            return Err(refusal(format!("cannot feed {name:?}: the graph has no such tensor")));
+        }
+        let mut declarations = graph.hints.iter().chain(&graph.outputs).chain(&graph.inputs);
+        let declared = declarations.find(|declared| declared.name == *name).cloned();
+        fed.push(
+            declared.unwrap_or(wire::Declaration { name: name.clone(), ..Default::default() }),
+        );
+    }
+    Ok(fed)
 }
 
 /// The names of the dense initializers, then those of the sparse ones.

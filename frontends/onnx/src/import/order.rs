@@ -15,16 +15,20 @@ enum Visit {
 }
 
 /// Every node or, given `wanted` names, only the nodes that those need. Each follows the nodes that
-/// it reads.
+/// it reads. No node is needed for a name that is `fed`.
 pub(super) fn sorted<'m>(
     nodes: &'m [wire::Node],
     wanted: Option<&[&str]>,
+    fed: &[wire::Declaration],
 ) -> Result<Vec<&'m wire::Node>, Diagnostic> {
     let outputs = nodes
         .iter()
         .enumerate()
         .flat_map(|(at, node)| node.outputs.iter().map(move |name| (&**name, at)));
-    let producers: FxHashMap<&str, usize> = outputs.filter(|(name, _)| !name.is_empty()).collect();
+    let mut producers: FxHashMap<_, _> = outputs.filter(|(name, _)| !name.is_empty()).collect();
+    for input in fed {
+        producers.remove(&*input.name);
+    }
     let producers_of =
         |names: &[&str]| names.iter().filter_map(|name| producers.get(name).copied()).collect();
     let roots: Vec<usize> = wanted.map_or_else(|| (0..nodes.len()).collect(), producers_of);

@@ -11,7 +11,7 @@ use super::{Datum, read_datum};
 const FLOAT: i32 = 1;
 
 fn import_bytes(bytes: Bytes, fetch: &[String]) -> Result<Module, tenon_ir::Diagnostic> {
-    super::import(bytes, &Folder::none(), fetch)
+    super::import(bytes, &Folder::none(), fetch, &[])
 }
 
 fn names(list: &[&str]) -> Vec<String> {
@@ -115,6 +115,29 @@ fn a_fetch_drops_the_nodes_and_inputs_that_it_does_not_need() {
     assert_eq!(op_names(entry(&module)), ["onnx.Neg", "func.return"]);
     assert_eq!(entry(&module).attrs()["inputs"], Attr::array(["x"]));
     assert_refused(import(&model, &["missing"]), "\"missing\"");
+}
+
+#[test]
+fn a_fed_tensor_replaces_one_result_or_a_weight_and_prunes_what_led_to_it() {
+    let nodes = vec![
+        node("Fancy", &["file"], &["image"]),
+        node("Split", &["image"], &["left", "right"]),
+        node("Sum", &["left", "right", "w"], &["y"]),
+    ];
+    let initializers = vec![floats("w", &[1.0])];
+    let bytes = model(wire::Graph { initializers, ..graph(&["file"], nodes, &["y"]) });
+    let feed = |feed: &[&str]| {
+        super::import(bytes.encode_to_vec().into(), &Folder::none(), &[], &names(feed))
+            .map_err(|error| error.to_string())
+    };
+    let module = feed(&["image", "right", "w"]).unwrap();
+    let func = entry(&module);
+    assert_eq!(op_names(func), ["onnx.Split", "onnx.Sum", "func.return"]);
+    assert_eq!(func.attrs()["inputs"], Attr::array(["image", "right", "w"]));
+    assert_eq!(func.attrs()["pruned_inputs"], Attr::array(["file"]));
+    let sum = func.ops(func.body()).nth(1).unwrap();
+    assert_eq!(func.operands(sum)[1..], func.args(func.body())[1..]);
+    assert_refused(feed(&["missing"]), "cannot feed \"missing\"");
 }
 
 #[test]

@@ -2,13 +2,16 @@
 //! refers to more.
 
 use indexmap::IndexSet;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_ir::{Attr, Attrs, Func, Loc, NewOp, Op, Point, TensorType, Type, Value};
 
 use super::Importer;
 use super::graph::{Graph, NodeId, Tensor};
+use super::results;
 use super::structure::{Construct, Scope, Step, Structure};
 use crate::Result;
+use crate::ops::is_random;
+use crate::support::changes_resource;
 
 /// A function with these arguments that runs all that is reached in the graph.
 pub(super) fn function(
@@ -19,6 +22,10 @@ pub(super) fn function(
     results: &[Tensor],
 ) -> Result<Func> {
     let structure = &Structure::new(graph)?;
+    let joined = structure.with_joins();
+    let restructured = joined.as_ref().map(Structure::new).transpose()?;
+    let structure = restructured.as_ref().unwrap_or(structure);
+    let graph = structure.graph;
     let enclosed = results.iter().find(|&&result| structure.scope_of(result).is_some());
     if let Some(node) = enclosed.and_then(|result| result.node()) {
         return Err(
@@ -27,7 +34,7 @@ pub(super) fn function(
     }
     let mut params = (0..args.len()).map(Tensor::Arg).collect::<IndexSet<_>>();
     let types = params.iter().copied().zip(args).collect();
-    let mut emitter = Emitter { importer, structure, graph, types };
+    let mut emitter = Emitter { importer, structure, graph, types, impure: FxHashSet::default() };
     let (body, results) =
         emitter.body(name, None, &mut params, structure.nodes_in(None).collect(), results)?;
     Ok(emitter.finish(body, &params, &results))
@@ -39,6 +46,8 @@ struct Emitter<'a, 'm> {
     graph: &'a Graph<'a>,
     /// The type that each tensor has as an argument.
     types: FxHashMap<Tensor, Type>,
+    /// The nodes so far that change a resource or draw random numbers.
+    impure: FxHashSet<NodeId>,
 }
 
 /// The tensors that are the arguments of all functions of one construct. What any of them captures
@@ -74,8 +83,21 @@ impl Emitter<'_, '_> {
                 },
             }
         }
-        let results = self.values(&mut body, params, results.iter().copied())?;
+        let results = results.iter().map(|&result| self.contents(&mut body, params, result));
+        let results = results.collect::<Result<_>>()?;
         Ok((body, results))
+    }
+
+    /// The value of a tensor or, if it is a reference, what its variable holds by now.
+    fn contents(&self, body: &mut OpenFunc, params: &mut Params, tensor: Tensor) -> Result<Value> {
+        let value = self.values(body, params, [tensor])?[0];
+        let variable = self.structure.resolve(tensor).node();
+        let Some(variable) = variable.filter(|_| self.structure.is_reference(tensor)) else {
+            return Ok(value);
+        };
+        let ty = results::types(self.graph.def(variable)).and_then(|mut types| types.pop());
+        let read = NewOp::new(source("tf.ReadVariableOp", []), &[value], &self.graph.loc(variable));
+        Ok(body.func.insert_value(Point::End(body.func.body()), read, ty.unwrap_or(Type::Any)))
     }
 
     fn finish(&self, mut body: OpenFunc, params: &Params, results: &[Value]) -> Func {
@@ -139,12 +161,24 @@ impl Emitter<'_, '_> {
     fn node(&mut self, body: &mut OpenFunc, params: &mut Params, node: NodeId) -> Result<()> {
         if matches!(
             self.graph.op(node),
-            "Enter" | "Switch" | "_SwitchN" | "Merge" | "LoopCond" | "NoOp"
+            "Enter" | "Switch" | "_SwitchN" | "Merge" | "LoopCond" | "NoOp" | "ControlTrigger"
         ) {
             return Ok(());
         }
+        // Two functions that need a node each have a copy, which is harmless only if it is pure.
+        let op = self.graph.op(node);
+        if (changes_resource(op) || is_random(op)) && !self.impure.insert(node) {
+            let cause = "it must run once, but two parts of a loop or a branch both need it";
+            return Err(self.graph.fault(node, cause));
+        }
         let operands = self.values(body, params, self.graph.inputs(node).iter().copied())?;
         let (op, mut types) = self.importer.op(self.graph, node)?;
+        let first_result = Tensor::Result(node, 0);
+        if self.structure.resolve(first_result) == first_result
+            && self.structure.is_reference(first_result)
+        {
+            types = vec![Type::Resource(None)];
+        }
         if matches!(self.graph.op(node), "Identity" | "IdentityN") {
             // A TensorArray's flow is declared a float, but carries the list.
             for (ty, given) in types.iter_mut().zip(body.func.types(&operands)) {
@@ -170,6 +204,11 @@ impl Emitter<'_, '_> {
         let structure = self.structure;
         let mut params = Params::new();
         let mut arms = Vec::new();
+        if !structure.is_in_loop(first_arm) {
+            // A gradient's arm runs the forward loop again if it is cut off from the first run. Its
+            // pops then take only what that second run has pushed.
+            self.impure.retain(|&node| graph.op(node) != "StackPushV2");
+        }
         for (index, scope) in structure.arms_from(first_arm).enumerate() {
             let inputs = merges.iter().flat_map(|&merge| graph.inputs(merge)).copied();
             let results: Vec<_> =
@@ -198,7 +237,8 @@ impl Emitter<'_, '_> {
         };
         let operands = self.values(outer, outer_params, [selector].into_iter().chain(params))?;
         let op = NewOp::new(op, &operands, &graph.loc(merges[0])).results(types);
-        self.append(outer, op, merges.iter().map(|&merge| Tensor::Result(merge, 0)));
+        let merges = merges.iter().filter(|&&closer| !graph.is_join(closer));
+        self.append(outer, op, merges.map(|&merge| Tensor::Result(merge, 0)));
         Ok(())
     }
 
@@ -218,7 +258,7 @@ impl Emitter<'_, '_> {
             let Some((entry, back)) = structure.loop_variable(merge) else {
                 continue;
             };
-            initial.extend(self.values(outer, outer_params, [graph.input(entry, 0)?])?);
+            initial.push(self.contents(outer, outer_params, graph.input(entry, 0)?)?);
             self.types
                 .insert(Tensor::Result(merge, 0), shapeless(outer.func.ty(initial[params.len()])));
             params.insert(Tensor::Result(merge, 0));

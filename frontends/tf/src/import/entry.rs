@@ -6,6 +6,7 @@ use tenon_ir::{Attr, Attrs, Dense, Module, Type};
 
 use super::graph::{Graph, NodeId, Tensor};
 use super::results;
+use super::structure::Structure;
 use crate::file::{Model, tensor};
 use crate::proto::attr_value::Value;
 use crate::proto::{NodeDef, Signature, TensorInfo};
@@ -44,13 +45,19 @@ impl<'a> Entry<'a> {
             outputs: selection.fetch.to_vec(),
         };
         if let Some(signature) = signature {
-            entry.feed_signature(signature, selection.fetch.is_empty()).map_err(refusal)?;
+            let is_whole = selection.fetch.is_empty() && selection.feed.is_empty();
+            entry.feed_signature(signature, is_whole).map_err(refusal)?;
         }
         let version = model.graph.versions.as_ref().map_or(0, |versions| versions.producer);
         for node in 0..entry.graph.len() {
             entry
                 .feed_placeholder(node, version, signature.is_some())
                 .map_err(|cause| entry.graph.fault(node, cause))?;
+        }
+        for name in selection.feed {
+            entry
+                .feed_inner(name)
+                .map_err(|cause| refusal(format!("cannot feed {name:?}: {cause}")))?;
         }
 
         if entry.outputs.is_empty() {
@@ -130,6 +137,37 @@ impl<'a> Entry<'a> {
         Ok(())
     }
 
+    /// Makes any tensor outside loops and branches an input of this name.
+    fn feed_inner(&mut self, name: &str) -> Result<(), String> {
+        if self.inputs.iter().any(|input| input.name == name) {
+            return Ok(());
+        }
+        let tensor = self.graph.tensor(name)?;
+        let (node, position) = match tensor {
+            Tensor::Result(node, position) => (node, position),
+            Tensor::Arg(input) => {
+                self.inputs[input].name = name.to_owned();
+                return Ok(());
+            }
+        };
+        // What computes the tensor need not be sound, since it is left out.
+        let mut upstream = self.graph.clone();
+        let structure = upstream.reach(&[tensor], &[]).and_then(|()| Structure::new(&upstream));
+        if structure.is_ok_and(|structure| structure.scope_of(tensor).is_some()) {
+            return Err("it lies inside a loop or a branch".into());
+        }
+        let ty = fed_type(self.graph.def(node), position);
+        if matches!(ty, Type::Resource(_)) {
+            return Err("it is a handle, not a tensor".into());
+        }
+        let name = name.to_owned();
+        self.feed(
+            tensor,
+            Input { name, ty, default: None, is_required: false, is_advertised: true },
+        );
+        Ok(())
+    }
+
     /// The default of a `PlaceholderWithDefault`, if it is a constant.
     fn constant_default(&self, node: NodeId) -> Result<Option<Dense>, String> {
         if self.graph.op(node) == "PlaceholderWithDefault"
@@ -179,6 +217,20 @@ impl<'a> Entry<'a> {
             attrs.insert("pruned_inputs".into(), Attr::array(pruned));
         }
     }
+}
+
+/// The type of a node's result. Queues, iterators and readers have no row, but list their types.
+fn fed_type(def: &NodeDef, position: usize) -> Type {
+    if let Some(types) = results::types(def) {
+        return types[position].clone();
+    }
+    let listed = ["component_types", "output_types", "dtypes", "Tout"].iter().find_map(|&key| {
+        match def.attr.get(key)?.value.as_ref()? {
+            Value::List(list) => list.r#type.get(position),
+            _ => None,
+        }
+    });
+    listed.map_or(Type::Any, |&number| tensor::unranked(number))
 }
 
 fn choose_signature<'a>(

@@ -6,6 +6,7 @@ use tenon_ir::{Diagnostic, Loc};
 use super::results::{self, MAX_RESULTS};
 use crate::proto::attr_value::Value;
 use crate::proto::{FunctionDef, NodeDef};
+use crate::support::{changes_resource, has_effect};
 use crate::{Result, refusal};
 
 /// A node's position in its graph.
@@ -35,6 +36,7 @@ struct Edges {
     is_reached: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct Graph<'a> {
     defs: &'a [NodeDef],
     by_name: FxHashMap<&'a str, NodeId>,
@@ -43,6 +45,8 @@ pub(super) struct Graph<'a> {
     /// Tensors that an argument stands in for.
     feeds: FxHashMap<Tensor, usize>,
     edges: Vec<Edges>,
+    /// For each node after those of the file, the `ControlTrigger` for which it has been added.
+    joins: Vec<NodeId>,
 }
 
 impl<'a> Graph<'a> {
@@ -53,6 +57,7 @@ impl<'a> Graph<'a> {
             args: None,
             feeds: FxHashMap::default(),
             edges: vec![Edges::default(); defs.len()],
+            joins: Vec::new(),
         };
         match (0..defs.len()).find(|&node| graph.by_name.insert(&defs[node].name, node).is_some()) {
             Some(node) => Err(graph.fault(node, "another node has the same name")),
@@ -140,7 +145,22 @@ impl<'a> Graph<'a> {
     }
 
     pub fn len(&self) -> usize {
-        self.defs.len()
+        self.edges.len()
+    }
+
+    /// Adds a node that only waits for others, and looks like the `trigger` that it stands in for.
+    pub fn add_join(&mut self, trigger: NodeId, controls: Vec<NodeId>) -> NodeId {
+        self.joins.push(trigger);
+        self.edges.push(Edges { controls, is_reached: true, ..Edges::default() });
+        self.len() - 1
+    }
+
+    pub fn is_join(&self, node: NodeId) -> bool {
+        node >= self.defs.len()
+    }
+
+    pub fn set_controls(&mut self, node: NodeId, controls: Vec<NodeId>) {
+        self.edges[node].controls = controls;
     }
 
     pub fn reached(&self) -> impl Iterator<Item = NodeId> {
@@ -148,15 +168,15 @@ impl<'a> Graph<'a> {
     }
 
     pub fn def(&self, node: NodeId) -> &'a NodeDef {
-        &self.defs[node]
+        &self.defs[node.checked_sub(self.defs.len()).map_or(node, |join| self.joins[join])]
     }
 
     pub fn op(&self, node: NodeId) -> &'a str {
-        results::plain_op(&self.defs[node])
+        results::plain_op(self.def(node))
     }
 
     pub fn attr(&self, node: NodeId, name: &str) -> Option<&'a Value> {
-        self.defs[node].attr.get(name)?.value.as_ref()
+        self.def(node).attr.get(name)?.value.as_ref()
     }
 
     pub fn inputs(&self, node: NodeId) -> &[Tensor] {
@@ -187,11 +207,11 @@ impl<'a> Graph<'a> {
     }
 
     pub fn loc(&self, node: NodeId) -> Loc {
-        Loc::default().with_node(self.defs[node].name.as_str())
+        Loc::default().with_node(self.def(node).name.as_str())
     }
 
     pub fn fault(&self, node: NodeId, cause: impl Into<String>) -> Diagnostic {
-        Diagnostic::new(&self.loc(node).with_source_op(format!("tf.{}", self.defs[node].op)), cause)
+        Diagnostic::new(&self.loc(node).with_source_op(format!("tf.{}", self.def(node).op)), cause)
     }
 }
 
@@ -206,7 +226,8 @@ pub(super) fn function_body(function: &FunctionDef) -> Result<(Graph<'_>, Vec<Te
     let results: Vec<_> =
         outputs.map(|arg| returned(&arg.name)).collect::<Result<_, _>>().map_err(in_function)?;
     // Old files list no control results, and TensorFlow runs their stateful nodes all the same.
-    let stateful = (0..graph.len()).filter(|&node| crate::support::has_effect(graph.op(node)));
+    let is_stateful = |op| has_effect(op) || changes_resource(op);
+    let stateful = (0..graph.len()).filter(|&node| is_stateful(graph.op(node)));
     let effects =
         function.control_ret.values().map(|name| graph.node(name)).chain(stateful.map(Ok));
     let effects: Vec<_> = effects.collect::<Result<_, _>>().map_err(in_function)?;

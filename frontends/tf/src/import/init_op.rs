@@ -10,18 +10,18 @@
 //! ```
 
 use indexmap::IndexSet;
-use rustc_hash::{FxHashMap, FxHashSet};
-use tenon_ir::{Attr, Attrs, Func, Loc, Module, NewOp, Op, OpId, Point, Type, Value};
+use rustc_hash::FxHashSet;
+use tenon_ir::{Attr, Func, Loc, Module, NewOp, Op, OpId, Point, Type};
 
-use super::calls::{append_results, return_op};
+use super::calls::append_results;
 use super::graph::Graph;
 use super::prune::{Effects, prune};
-use super::resources::{Kind, Resources, fault, is_handle, thread_states};
+use super::resources::fault;
 use super::variables::{VariableName, variables_in};
-use super::{Importer, Library, Names, emit, tensor_arrays};
+use super::{Importer, Library, Names, assignments, emit, tensor_arrays};
 use crate::proto::attr_value::Value as AttrValue;
 use crate::proto::{GraphDef, NodeDef};
-use crate::support::{is_variable, writes_variable};
+use crate::support::is_variable;
 use crate::{Result, ops, refusal};
 
 /// Returns the functions of the StableHLO modules that the init op calls, which must join the
@@ -98,11 +98,14 @@ fn final_values(
     names: &mut Names,
 ) -> Result<(Module, Vec<Func>)> {
     let mut importer = Importer::new(library, names);
-    importer.references_are_handles = true;
     let entry = emit::function(&mut importer, Module::ENTRY, graph, Vec::new(), &[])?;
     let (mut module, embedded) = importer.finish(entry)?;
     tensor_arrays::thread(&mut module)?;
-    thread_states(&mut module, &mut Variables { wanted, handles: FxHashMap::default() })?;
+    let variables = assignments::thread(&mut module)?;
+    let last = wanted.iter().map(|name| Some(variables.get(name)?.last));
+    let last: Option<Vec<_>> = last.collect();
+    let last = last.ok_or_else(|| refusal("the init op opens a variable inside a function"))?;
+    append_results(module.func_mut(Module::ENTRY).expect("it has been imported"), &last);
     // Filling a table, the usual effect, cannot matter: an op that would read the table is refused.
     prune(&mut module, &[], Effects::Drop);
 
@@ -135,120 +138,4 @@ fn call_in_place_of_variables(func: &mut Func, init: &str, wanted: &IndexSet<Var
         func.set_type(value, func.ty(func.results(id)[0]).clone());
         func.replace_op(id, &[value]);
     }
-}
-
-/// A state is a variable's contents. At first that is its handle, which lowers to the saved value.
-struct Variables<'a> {
-    wanted: &'a IndexSet<VariableName>,
-    /// The first handle to each variable.
-    handles: FxHashMap<VariableName, Value>,
-}
-
-impl Kind for Variables<'_> {
-    fn state_types(&self) -> Vec<Type> {
-        vec![Type::Any]
-    }
-
-    fn rewrite(&mut self, func: &mut Func, id: OpId, resources: &mut Resources) -> Result<()> {
-        let is_return = id == return_op(func);
-        if is_return && func.is_public() {
-            return self.return_wanted(func, resources);
-        }
-        if let Some(name) = VariableName::of_op(func, id) {
-            return self.declare(func, id, name, resources);
-        }
-        let op = func.op(id).clone();
-        let name = op.name().trim_start_matches("tf.");
-        let operands = func.operands(id).to_vec();
-        for (position, &operand) in operands.iter().enumerate() {
-            let stays_a_handle = is_return && is_handle(func.ty(operand));
-            if let Some(&[contents]) = resources.state(operand).filter(|_| !stays_a_handle) {
-                func.set_operand(id, position, contents);
-            }
-        }
-        if let ("Identity", &[operand], &[result]) = (name, &*operands, func.results(id)) {
-            // What TensorFlow 1 reads from a reference variable shares its memory, and so shows
-            // later assignments.
-            resources.alias(result, operand);
-        }
-        let mut handles = operands.clone();
-        handles
-            .retain(|&operand| is_handle(func.ty(operand)) && resources.state(operand).is_some());
-        if writes_variable(name) && handles.first() != operands.first() {
-            return Err(fault(
-                func,
-                id,
-                "the init op writes a variable whose handle cannot be traced",
-            ));
-        }
-
-        let formula = match name {
-            "Assign" | "AssignVariableOp" => Some(("tf.Identity", 1..2)),
-            "AssignAdd" | "AssignAddVariableOp" => Some(("tf.AddV2", 0..2)),
-            "AssignSub" | "AssignSubVariableOp" => Some(("tf.Sub", 0..2)),
-            _ => None,
-        };
-        if let (Some((formula, inputs)), &[handle, _]) = (formula, &*operands) {
-            let assigned = NewOp::new(
-                Op::source(formula, Attrs::new()),
-                &func.operands(id)[inputs],
-                func.loc(id),
-            );
-            let contents = func.insert_value(Point::Before(id), assigned, Type::Any);
-            resources.write(handle, vec![contents]);
-            // The op on a reference variable gives that reference.
-            func.replace_op(id, &vec![handle; func.results(id).len()]);
-        } else if !is_return && (writes_variable(name) || may_write(name)) {
-            // The contents become a result of the op, which is then refused if an output needs
-            // them.
-            for handle in handles {
-                resources.write(handle, vec![func.add_result(id, Type::Any)]);
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Variables<'_> {
-    fn declare(
-        &mut self,
-        func: &Func,
-        id: OpId,
-        name: VariableName,
-        resources: &mut Resources,
-    ) -> Result<()> {
-        if !func.is_public() {
-            return Err(fault(
-                func,
-                id,
-                "the init op opens a variable inside a function, a branch or a loop",
-            ));
-        }
-        let handle = func.results(id)[0];
-        let first = *self.handles.entry(name).or_insert(handle);
-        if first == handle {
-            resources.create(handle, vec![handle]);
-        } else {
-            resources.alias(handle, first);
-        }
-        Ok(())
-    }
-
-    fn return_wanted(&self, func: &mut Func, resources: &Resources) -> Result<()> {
-        let mut contents = Vec::new();
-        for name in self.wanted {
-            let state = self.handles.get(name).and_then(|&handle| resources.state(handle));
-            contents.extend(
-                state.ok_or_else(|| refusal("the init op opens a variable inside a function"))?,
-            );
-        }
-        append_results(func, &contents);
-        Ok(())
-    }
-}
-
-/// Whether nothing is known of what an op does to a variable that it is given.
-fn may_write(op: &str) -> bool {
-    ops::results(op).is_none()
-        && !matches!(op, "IsVariableInitialized" | "DisableCopyOnRead" | "SaveV2")
 }

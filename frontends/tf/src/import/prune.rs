@@ -59,6 +59,11 @@ impl<'a> Needs<'a> {
             for id in func.ops(func.body()) {
                 needs.add_op(func, id);
             }
+            // What a run leaves in a variable matters only if the next run reads it.
+            for from_end in 1..=variable_count(func) {
+                let argument = needs.arg(func, func.args(func.body()).len() - from_end);
+                needs.need(argument, needs.returned(func, func.result_types().len() - from_end));
+            }
         }
         needs
     }
@@ -164,9 +169,12 @@ impl<'a> Needs<'a> {
 
     fn close(&self, required: &[usize]) -> FxHashSet<ModuleItem> {
         let entry = self.module.func(Module::ENTRY).expect("the entry has been imported");
-        let outputs = (0..entry.result_types().len()).map(|index| self.returned(entry, index));
-        let inputs = required.iter().map(|&index| self.arg(entry, index));
-        let mut pending: Vec<_> = outputs.chain(inputs).chain([self.end(entry)]).collect();
+        let mut pending: Vec<_> = required.iter().map(|&index| self.arg(entry, index)).collect();
+        for func in self.module.funcs().filter(|func| func.is_public()) {
+            let outputs = 0..func.result_types().len() - variable_count(func);
+            pending.extend(outputs.map(|index| self.returned(func, index)));
+            pending.push(self.end(func));
+        }
         let mut needed = FxHashSet::default();
         while let Some(key) = pending.pop() {
             if needed.insert(key) {
@@ -175,6 +183,10 @@ impl<'a> Needs<'a> {
         }
         needed
     }
+}
+
+fn variable_count(func: &Func) -> usize {
+    func.attrs().get(Module::VARIABLES).and_then(Attr::as_int).map_or(0, |count| count as usize)
 }
 
 fn sweep(func: &mut Func, is_needed: impl Fn(Item) -> bool) {

@@ -83,23 +83,29 @@ struct Writes {
     direct: Vec<Parameter>,
     /// For a parameter, the parameters of callers that are passed as it.
     passed_from: FxHashMap<Parameter, Vec<Parameter>>,
+    /// For a parameter, the entry's own handles that are passed as it.
+    passed_by_entry: FxHashMap<Parameter, Vec<Value>>,
+    /// The entry's own handles through which there is a write.
+    of_entry: FxHashSet<Value>,
     /// The parameters through which a write would be lost, and the fault to report then.
     forbidden: FxHashMap<Parameter, Diagnostic>,
 }
 
 impl Writes {
-    fn check(mut self) -> Result<()> {
+    fn check(mut self) -> Result<FxHashSet<Value>> {
         while let Some(parameter) = self.direct.pop() {
             if let Some(fault) = self.forbidden.remove(&parameter) {
                 return Err(fault);
             }
             self.direct.extend(self.passed_from.remove(&parameter).into_iter().flatten());
+            self.of_entry.extend(self.passed_by_entry.remove(&parameter).into_iter().flatten());
         }
-        Ok(())
+        Ok(self.of_entry)
     }
 }
 
-pub(super) fn thread_states(module: &mut Module, kind: &mut dyn Kind) -> Result<()> {
+/// Returns the first handle to each resource that the entry makes and that some op writes.
+pub(super) fn thread_states(module: &mut Module, kind: &mut dyn Kind) -> Result<FxHashSet<Value>> {
     let calls = calls::all(module);
     let every_call = || calls.iter().flat_map(FxHashMap::values);
     let tests: FxHashSet<_> = every_call().filter_map(|call| call.test.as_ref()).collect();
@@ -223,6 +229,10 @@ impl Walk<'_> {
                     .entry((body.clone(), position))
                     .or_default()
                     .extend(caller.clone());
+                if self.func.is_public() {
+                    let parameter = (body.clone(), position);
+                    self.writes.passed_by_entry.entry(parameter).or_default().push(origin);
+                }
                 if let Some((twin, _)) = twin {
                     self.forbid(id, body, position, "it writes a resource that it is given twice");
                     self.forbid(id, body, twin, "it writes a resource that it is given twice");
@@ -265,6 +275,9 @@ impl Walk<'_> {
 
     /// A loop's condition has only its one result.
     fn return_states(&mut self, is_test: bool) {
+        if self.func.is_public() {
+            self.writes.of_entry.extend(&self.resources.written);
+        }
         let mut states = Vec::new();
         for &(position, arg) in &self.handles {
             states.extend(&self.resources.states[&arg]);

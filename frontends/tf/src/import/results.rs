@@ -59,6 +59,9 @@ fn groups(def: &NodeDef) -> Option<impl Iterator<Item = Group<'_>>> {
         "Merge" => "output:T value_index:i32",
         "Enter" | "Exit" | "NextIteration" => "T",
         "LoopCond" => "i1",
+        "ControlTrigger" => "",
+        "CountUpTo" | "ResourceCountUpTo" => "T",
+        "RngReadAndSkip" => "i64",
         op => crate::ops::results(op)?,
     };
     let split = |text: &'static str, at| {

@@ -4,13 +4,15 @@
 //! `Switch` lead into a scope and `Exit` and `Merge` out of it; any other node is in the innermost
 //! scope that an edge comes from. A graph whose scopes do not nest is refused.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use tenon_ir::limits::MAX_NESTING;
 
 use super::graph::{Graph, NodeId, Tensor};
 use super::schedule;
 use crate::Result;
+use crate::proto::DataType;
 use crate::proto::attr_value::Value;
+use crate::support::writes_variable;
 
 /// `None` is the top level.
 pub(super) type Scope = Option<usize>;
@@ -36,7 +38,7 @@ struct Arm {
 /// What becomes one op.
 pub(super) enum Step {
     Node(NodeId),
-    /// `closers` are a conditional's `Merge` nodes, or a loop's `Exit` and `NextIteration` nodes.
+    /// `closers` are a conditional's `Merge` nodes and joins, or a loop's `Exit` and `NextIteration` nodes.
     Construct {
         construct: Construct,
         first_arm: Scope,
@@ -46,6 +48,8 @@ pub(super) enum Step {
 
 pub(super) struct Structure<'a> {
     pub graph: &'a Graph<'a>,
+    /// Whether the graph writes variables, so that it matters which tensors refer to one.
+    has_writes: bool,
     arms: IndexSet<Arm>,
     scopes: Vec<Scope>,
     /// For a node that only hands a tensor on, that tensor.
@@ -62,6 +66,7 @@ impl<'a> Structure<'a> {
     pub fn new(graph: &'a Graph<'a>) -> Result<Self> {
         let mut structure = Self {
             graph,
+            has_writes: graph.reached().any(|node| writes_variable(graph.op(node))),
             arms: IndexSet::new(),
             scopes: vec![None; graph.len()],
             aliases: vec![None; graph.len()],
@@ -124,9 +129,17 @@ impl<'a> Structure<'a> {
         if graph.op(node) == "Merge" {
             return self.place_merge(node);
         }
+        if graph.op(node) == "ControlTrigger" {
+            return self.place_trigger(node);
+        }
         let scope = self.incoming_scope(node)?;
         self.scopes[node] = scope;
+        let has_reference = graph.inputs(node).first().is_some_and(|&it| self.is_reference(it));
         match graph.op(node) {
+            // What TensorFlow 1 reads from a reference variable shares its memory, and so shows
+            // later assignments.
+            "Identity" if has_reference => self.alias(node)?,
+            op if has_reference && writes_variable(op) && op != "CountUpTo" => self.alias(node)?,
             "Identity" => self.origins[node] = Some(self.origin(graph.input(node, 0)?)),
             "LoopCond" => self.alias(node)?,
             "Switch" | "_SwitchN" => {
@@ -149,6 +162,69 @@ impl<'a> Structure<'a> {
             _ => {}
         }
         Ok(())
+    }
+
+    /// A trigger waits for nodes in arms that may not run, so it lies outside their conditionals.
+    fn place_trigger(&mut self, node: NodeId) -> Result<()> {
+        let controls = self.graph.controls(node);
+        if self.graph.is_join(node) {
+            let (parent, first_arm) = self
+                .conditional_of(self.scopes[controls[0]])
+                .expect("a join waits for the arms of one conditional");
+            self.scopes[node] = parent;
+            self.closes[node] = first_arm;
+            return Ok(());
+        }
+        let outside_arms = |&from: &NodeId| {
+            let mut scopes = self.enclosing(self.scopes[from]);
+            scopes.find(|&scope| self.conditional_of(scope).is_none()).flatten()
+        };
+        self.scopes[node] = self.innermost(node, controls.iter().map(outside_arms))?;
+        Ok(())
+    }
+
+    /// If a scope is an arm of a conditional, the scope around that and its first arm.
+    fn conditional_of(&self, scope: Scope) -> Option<(Scope, Scope)> {
+        let arm = self.arms[scope?];
+        let is_conditional = !matches!(arm.construct, Construct::Loop(_));
+        is_conditional.then(|| (arm.parent, self.arms.get_index_of(&Arm { index: 0, ..arm })))
+    }
+
+    /// The graph with a *join* for each conditional in which a trigger waits for nodes, if there is
+    /// any. A join closes its conditional as a `Merge` does, so those nodes run in their arms.
+    pub fn with_joins(&self) -> Option<Graph<'a>> {
+        let mut joined = None;
+        for trigger in self.graph.reached().filter(|&node| self.graph.op(node) == "ControlTrigger")
+        {
+            let controls = self.graph.controls(trigger).iter();
+            let mut awaited: Vec<_> = controls.map(|&node| (node, self.scopes[node])).collect();
+            // Each round leaves one more level of conditionals.
+            loop {
+                let mut by_conditional = IndexMap::<_, Vec<_>>::new();
+                awaited.retain(|&(node, scope)| {
+                    let Some(conditional) = self.conditional_of(scope) else {
+                        return true;
+                    };
+                    by_conditional.entry(conditional).or_default().push(node);
+                    false
+                });
+                if by_conditional.is_empty() {
+                    break;
+                }
+                let graph = joined.get_or_insert_with(|| self.graph.clone());
+                for ((parent, _), nodes) in by_conditional {
+                    awaited.push((graph.add_join(trigger, nodes), parent));
+                }
+                graph.set_controls(trigger, awaited.iter().map(|&(node, _)| node).collect());
+            }
+        }
+        joined
+    }
+
+    /// Whether a tensor is a TensorFlow 1 variable in a graph that may write it.
+    pub fn is_reference(&self, tensor: Tensor) -> bool {
+        let is_variable = |node| matches!(self.graph.op(node), "Variable" | "VariableV2");
+        self.has_writes && self.resolve(tensor).node().is_some_and(is_variable)
     }
 
     fn place_merge(&mut self, node: NodeId) -> Result<()> {
@@ -232,6 +308,10 @@ impl<'a> Structure<'a> {
         std::iter::successors(Some(scope), |scope| scope.map(|arm| self.arms[arm].parent))
     }
 
+    pub fn is_in_loop(&self, scope: Scope) -> bool {
+        self.enclosing(scope).flatten().any(|arm| self.conditional_of(Some(arm)).is_none())
+    }
+
     fn encloses(&self, outer: Scope, inner: Scope) -> bool {
         self.enclosing(inner).any(|scope| scope == outer)
     }
@@ -254,9 +334,19 @@ impl<'a> Structure<'a> {
         let parent = self.scopes[node];
         let is_switch = matches!(self.graph.op(node), "Switch" | "_SwitchN");
         match is_switch.then(|| self.switched_by(node)) {
-            Some(Ok(Some(construct))) => self.arms.get_index_of(&Arm { parent, construct, index }),
+            Some(Ok(Some(construct))) if !self.is_foregone(node, construct, index) => {
+                self.arms.get_index_of(&Arm { parent, construct, index })
+            }
             _ => parent,
         }
+    }
+
+    /// Whether a `Switch` of a handle leads into an arm that it lies in already. The gradient of a
+    /// loop in a branch has such switches, and no `Merge` for them.
+    fn is_foregone(&self, switch: NodeId, construct: Construct, index: usize) -> bool {
+        let mut arms = self.enclosing(self.scopes[switch]).flatten().map(|arm| self.arms[arm]);
+        self.graph.attr(switch, "T") == Some(&Value::Type(DataType::DtResource.into()))
+            && arms.any(|arm| arm.construct == construct && arm.index == index)
     }
 
     /// All arms of a construct, given its first.

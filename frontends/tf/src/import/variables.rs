@@ -40,6 +40,11 @@ impl VariableName {
         }
     }
 
+    /// The name within its container.
+    pub fn as_str(&self) -> &str {
+        &self.name
+    }
+
     pub fn of_node(def: &NodeDef) -> Self {
         Self::new(&def.name, |attr| match &def.attr.get(attr)?.value {
             Some(Value::S(bytes)) => Some(String::from_utf8_lossy(bytes).into()),

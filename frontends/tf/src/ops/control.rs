@@ -50,7 +50,12 @@ fn case<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 fn while_loop<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let cond = node.attr("cond")?;
     let body = node.attr("body")?;
+    let is_open =
+        |x: &Val| matches!(x.ty(), Type::Any | Type::Tensor(_)) && x.ty().rank().is_none();
+    let can_learn_ranks = node.operands().iter().any(is_open);
     let goes_on = |carried: &[Val<'b>]| match *node.call(cond, carried)? {
+        // The loop itself has made the rank vary, so to compile it later would not help.
+        [condition] if is_open(&condition) && !can_learn_ranks => truth_of_scalar(condition),
         [condition] => truth(condition),
         ref results => {
             Err(Error::invalid(format!("the condition has {} results, not 1", results.len())))
@@ -62,4 +67,14 @@ fn while_loop<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 /// A scalar is true unless it is zero, and any other tensor unless it is empty.
 fn truth(x: Val) -> Result<Val> {
     Ok(if x.rank()? == 0 { x.cast(ElementType::Bool) } else { x.count().greater(0) })
+}
+
+/// The truth of a tensor whose rank is unknown, and must turn out to be 0.
+fn truth_of_scalar(x: Val) -> Result<Val> {
+    let b = x.builder();
+    // Of all ops, only those on lists tell an extent without knowing the rank.
+    let first_extent = b.op(Op::ListDim { axis: 0 }, &[b.list(None, 0, None).list_push(x)]);
+    let message = "the condition of a loop whose values change rank must be a scalar";
+    b.check(first_extent.less(0), message, &[])?;
+    Ok(scalar(x).cast(ElementType::Bool))
 }

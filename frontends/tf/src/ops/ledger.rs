@@ -10,8 +10,10 @@ use super::creation::counts_up;
 use super::lists;
 use super::prelude::*;
 
+pub(crate) const LEDGER_VALUES: usize = 5;
+
 /// The types of the values of a ledger, in the `tf` dialect.
-pub(crate) fn ledger_types() -> [Type; 5] {
+pub(crate) fn ledger_types() -> [Type; LEDGER_VALUES] {
     [Type::index(), Type::index(), Type::index(), Type::index(), Type::Variant(None)]
 }
 

@@ -49,7 +49,7 @@ pub(super) fn rows() -> Vec<Row> {
     ]
 }
 
-type PartialShape<'b> = Option<Vec<Val<'b>>>;
+pub(super) type PartialShape<'b> = Option<Vec<Val<'b>>>;
 
 fn shape_operand<'b>(node: &Node<'b>, position: usize) -> Result<PartialShape<'b>> {
     node.optional_operand(position).map_or(Ok(None), partial_shape)
@@ -83,7 +83,7 @@ pub(super) fn is_written<'b>(list: Val<'b>, position: Val<'b>) -> Val<'b> {
 }
 
 /// Passes a list through `step` for each position below `count`.
-fn fold<'b>(
+pub(super) fn fold<'b>(
     count: Val<'b>,
     list: Val<'b>,
     step: impl Fn(Val<'b>, Val<'b>) -> Result<Val<'b>>,
@@ -107,7 +107,7 @@ fn held(list: Val) -> Result<Option<ElementType>> {
 }
 
 /// What the list knows of the shape of its items; `None` if not even their rank.
-fn item_shape(list: Val) -> Result<PartialShape> {
+pub(super) fn item_shape(list: Val) -> Result<PartialShape> {
     let rank = list.list_type()?.item().and_then(|item| item.rank());
     Ok(rank.map(|rank| {
         (0..rank).map(|axis| list.builder().op(Op::ListDim { axis }, &[list])).collect()
@@ -215,12 +215,22 @@ fn get_item<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 }
 
 fn pop_back<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let list = node.operand(0)?;
     let element = result_element(node, "element_dtype", 1)?;
+    let (list, item) = pop(node.operand(0)?, |list, last| {
+        item_or_zeros(list, last, element, shape_operand(node, 1)?)
+    })?;
+    Ok(vec![list, item])
+}
+
+/// The list without its last slot, and what `read` makes of the list and that slot's position.
+pub(super) fn pop<'b>(
+    list: Val<'b>,
+    read: impl FnOnce(Val<'b>, Val<'b>) -> Result<Val<'b>>,
+) -> Result<(Val<'b>, Val<'b>)> {
     let last = list.list_length() - 1;
-    node.builder().check(last.greater_equal(0), "cannot pop from an empty list", &[])?;
-    let item = item_or_zeros(list, last, element, shape_operand(node, 1)?)?;
-    Ok(vec![resize(list, last), item])
+    list.builder().check(last.greater_equal(0), "cannot pop from an empty list", &[])?;
+    let item = read(list, last)?;
+    Ok((resize(list, last), item))
 }
 
 fn stack<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -418,15 +428,19 @@ pub(super) fn add<'b>(total: Val<'b>, other: Val<'b>) -> Result<Val<'b>> {
         "cannot add lists of lengths {} and {}",
         &lengths,
     )?;
-    let Some(element) = held(total)? else {
+    if held(total)?.is_none() {
         return Ok(other);
+    }
+    fold_written(other, total, |total, at, item| item.then(|_| add_at(total, at, item)))
+}
+
+/// The list with an item added to the one in a slot, if there is one.
+pub(super) fn add_at<'b>(list: Val<'b>, position: Val<'b>, item: Val<'b>) -> Result<Val<'b>> {
+    let Some(element) = held(list)? else {
+        return Ok(list.list_set(position, item));
     };
-    fold_written(other, total, |total, at, item| {
-        let sum = item.then(|_| {
-            either(is_written(total, at), || total.list_get(at, element, None) + item, || item)
-        });
-        total.list_set(at, sum)
-    })
+    let sum = || list.list_get(position, element, None) + item;
+    Ok(list.list_set(position, either(is_written(list, position), sum, || item)?))
 }
 
 fn optional_from_value<'b>(node: &Node<'b>) -> Result<Val<'b>> {

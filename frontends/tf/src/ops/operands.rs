@@ -68,21 +68,22 @@ pub(super) fn shape_attr<'b>(node: &Node<'b>, name: &str) -> Result<Option<Vec<V
     let Some(attr) = node.optional_attr::<&Attr>(name)? else {
         return Ok(None);
     };
-    let invalid = || Error::invalid(format!("attribute '{name}' cannot be {attr}"));
+    let shape = declared_shape(attr)
+        .ok_or_else(|| Error::invalid(format!("attribute '{name}' cannot be {attr}")))?;
+    Ok(shape.map(|shape| shape.into_iter().map(|extent| node.builder().index(extent)).collect()))
+}
+
+/// The extents in such an attribute, if it is one and tells the rank.
+pub(crate) fn declared_shape(attr: &Attr) -> Option<Option<Vec<i64>>> {
     let Attr::Opaque(text) = attr else {
-        return Err(invalid());
+        return None;
     };
-    let extents = text
-        .strip_prefix("#tf.shape<")
-        .and_then(|text| text.strip_suffix('>'))
-        .ok_or_else(invalid)?;
-    let extent = |text: &str| {
-        if text == "?" { Ok(-1) } else { text.parse().map_err(|_| invalid()) }
-    };
-    let parse = || {
-        extents.split_terminator('x').map(|text| Ok(node.builder().index(extent(text)?))).collect()
-    };
-    (extents != "*").then(parse).transpose()
+    let extents = text.strip_prefix("#tf.shape<")?.strip_suffix('>')?;
+    if extents == "*" {
+        return Some(None);
+    }
+    let extent = |text: &str| if text == "?" { Some(-1) } else { text.parse().ok() };
+    extents.split_terminator('x').map(extent).collect::<Option<_>>().map(Some)
 }
 
 /// The least and the greatest finite value of a type.

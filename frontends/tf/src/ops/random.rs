@@ -78,19 +78,23 @@ fn shuffle<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     Ok(x.take(0, random_bits(node.builder(), &[length], entropy(node, 1)?).argsort(false), false))
 }
 
-/// Searches the running totals of the weights for a uniform draw. A logit that is not finite has no
-/// weight, and a row of only such gives the number of classes.
 fn multinomial<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let b = node.builder();
     let [logits, samples] = node.first()?;
-    let [batch, classes] = dims_of(logits, "the logits")?;
-    b.check(classes.greater(0), "there are no classes to draw from", &[])?;
+    let [batch, _] = dims_of(logits, "the logits")?;
+    let shape = [batch, index(samples)];
+    let uniform = random_uniform(node.builder(), ElementType::F64, &shape, entropy(node, 2)?);
+    Ok(draw_classes(logits, uniform)?.cast(result_element(node, "output_dtype", 0)?))
+}
+
+/// Searches the running totals of each row's weights for its `uniform` draws. A logit that is not
+/// finite has no weight, and a row of only such gives the number of classes.
+pub(super) fn draw_classes<'b>(logits: Val<'b>, uniform: Val<'b>) -> Result<Val<'b>> {
+    let classes = logits.dim(1);
+    logits.builder().check(classes.greater(0), "there are no classes to draw from", &[])?;
     let logits = logits.cast(ElementType::F64);
     let is_finite = logits.abs().less(f64::INFINITY);
     let greatest = is_finite.select(logits, f64::NEG_INFINITY).reduce(Elementwise::Max, &[1], true);
     let totals = is_finite.select((logits - greatest).exp(), 0).scan(Elementwise::Add, 1);
-    let uniform = random_uniform(b, ElementType::F64, &[batch, index(samples)], entropy(node, 2)?);
     let draws = uniform * totals.slice(1, classes - 1, 1, 1);
-    let drawn = count_preceding(totals, draws, |total, draw| total.less_equal(draw))?;
-    Ok(drawn.cast(result_element(node, "output_dtype", 0)?))
+    count_preceding(totals, draws, |total, draw| total.less_equal(draw))
 }

@@ -14,6 +14,8 @@ pub(super) fn rows() -> Vec<Row> {
         op("VariableV2", variable).returns("dtype").lacks(&["value"]),
         op("Variable", variable).returns("dtype").lacks(&["value"]),
         op("VarIsInitializedOp", |node| Ok(node.builder().boolean(true))).returns("i1"),
+        op("IsVariableInitialized", |node| Ok(node.builder().boolean(true))).returns("i1"),
+        multi("DisableCopyOnRead", "", |_| Ok(Vec::new())),
         same("ReadVariableOp").returns("dtype"),
         same("PlaceholderWithDefault").returns("dtype"),
         same("Identity"),

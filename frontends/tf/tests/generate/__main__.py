@@ -11,10 +11,13 @@ import arrays  # noqa: F401
 import control_flow  # noqa: F401
 import edges  # noqa: F401
 import elementwise  # noqa: F401
+import gradients  # noqa: F401
 import images  # noqa: F401
 import linear_algebra  # noqa: F401
 import ragged_and_sparse  # noqa: F401
 import saved_models  # noqa: F401
+import stateless_random  # noqa: F401
+import variables  # noqa: F401
 from harness import CASES
 
 for name in sys.argv[1:] or CASES:

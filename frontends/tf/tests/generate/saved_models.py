@@ -113,7 +113,7 @@ def init_op_with_references(folder):
 
 @case
 def init_op_with_resources(folder):
-    """A main op copies an average into a weight. What it does for the other signatures cannot be honoured."""
+    """A main op copies an average into a weight. It also scatters, and draws what cannot be honoured."""
 
     def build(x):
         w, average, noisy, patched = (v1.Variable([1.0, 2.0, n], use_resource=True) for n in (3, 4, 5, 6))

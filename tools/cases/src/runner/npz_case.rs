@@ -28,6 +28,7 @@ pub fn check(folder: &Path, runner: &Runner) -> Result<()> {
 
     let path = folder.join(description["model"].as_str().context("case.json names no model")?);
     let mut options = runner.options.clone().fetch(strings(&description, "outputs")?);
+    options = options.feed(strings(&description, "feed")?);
     if let Some(key) = description["signature"].as_str() {
         options = options.signature(key);
     }

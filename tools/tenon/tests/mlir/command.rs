@@ -20,11 +20,10 @@ fn tenon() -> Command {
 fn export(case: &Path, file: &Path) -> (bool, String) {
     let about: serde_json::Value =
         serde_json::from_slice(&std::fs::read(case.join("case.json")).unwrap()).unwrap();
-    let fetched = about["outputs"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .flat_map(|name| ["--fetch", name.as_str().unwrap()]);
+    let names = |key: &str, flag: &'static str| {
+        about[key].as_array().into_iter().flatten().flat_map(move |it| [flag, it.as_str().unwrap()])
+    };
+    let fetched = names("outputs", "--fetch").chain(names("feed", "--feed"));
     let signature = about["signature"].as_str().into_iter().flat_map(|key| ["--signature", key]);
     let model = case.join(about["model"].as_str().unwrap());
     outcome(
