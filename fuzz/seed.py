@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import base64
 import hashlib
 import json
 import subprocess
@@ -56,6 +57,18 @@ def from_saved_models() -> Seeds:
             corner = " ".join([*map(str, shape), ":".join("0,1" for _ in shape)])
             for part in ["", corner]:
                 yield "checkpoint", f"{key}\n{part}\n".encode() + prefix.with_suffix(".index").read_bytes()
+
+
+def from_strings() -> Seeds:
+    for case in ["parsed_examples", "parsed_sequence_examples"]:
+        for record in np.load(TF_CASES / case / "0.in.npz")["x0"]:
+            yield "example", base64.urlsafe_b64decode(record)
+    for node in tf.compat.v1.GraphDef.FromString((TF_CASES / "regular_expressions/model.pb").read_bytes()).node:
+        if node.op == "StaticRegexReplace":
+            yield "regex", b"\n".join([node.attr["pattern"].s, node.attr["rewrite"].s, b"ab, c1 \xc3\xa9\xff"])
+    # The first bytes choose whole lines and their numbers, or a column of strings and one of floats.
+    for asset in TF_CASES.glob("*/model/assets/*"):
+        yield "vocabulary", (b"\x0c\x0b\x00" if asset.suffix == ".csv" else b"\x00\x05\x00") + asset.read_bytes()
 
 
 def from_stablehlo(tenon: str) -> Seeds:
@@ -117,7 +130,7 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         converted = [source(args.tenon, Path(name)) for source in (from_graph_defs, from_random_graphs, from_text)]
-        for seeds in [*converted, from_rare_onnx(), from_saved_models(), from_stablehlo(args.tenon)]:
+        for seeds in [*converted, from_rare_onnx(), from_saved_models(), from_strings(), from_stablehlo(args.tenon)]:
             for target, seed in seeds:
                 if 0 < len(seed) <= LARGEST_SEED:
                     (args.corpus / target).mkdir(parents=True, exist_ok=True)

@@ -13,11 +13,13 @@ mod message;
 mod minifloat;
 mod number;
 pub mod shape;
+mod strings;
 
 use std::fmt;
 
 pub use message::format_message;
 pub use number::Number;
+pub use strings::{EMPTY_STRING, StringPool};
 
 macro_rules! element_types {
     ($($variant:ident $mlir:literal $numpy:literal $class:ident $bits:literal,)*) => {
@@ -80,6 +82,7 @@ element_types! {
     BF16 "bf16" "bfloat16" Float 16,
     F32 "f32" "float32" Float 32,
     F64 "f64" "float64" Float 64,
+    Str "!core.string" "string" String 64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,9 +91,15 @@ enum Class {
     Signed,
     Unsigned,
     Float,
+    /// The bits are a handle into a [`StringPool`].
+    String,
 }
 
 impl ElementType {
+    /// Every element type but `Str`, which is the last.
+    #[doc(hidden)]
+    pub const NUMERIC: &[Self] = Self::ALL.split_at(Self::Str as usize).0;
+
     /// The type with this spelling in IR text.
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|element| element.name() == name)
@@ -130,7 +139,7 @@ impl ElementType {
     /// The least and greatest value of an integer type or of `Bool`.
     pub const fn integer_range(self) -> Option<(i128, i128)> {
         match self.class() {
-            Class::Float => None,
+            Class::Float | Class::String => None,
             Class::Signed => Some((-(1 << (self.bits() - 1)), (1 << (self.bits() - 1)) - 1)),
             Class::Bool | Class::Unsigned => Some((0, (1 << self.bits()) - 1)),
         }

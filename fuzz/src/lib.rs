@@ -4,6 +4,7 @@
 //! The frontends are called directly, since the driver would turn a panic into an error.
 
 pub mod mutate;
+mod strings;
 
 use std::error::Error;
 use std::fs;
@@ -17,6 +18,8 @@ use tenon_ir::{Module, text, verify};
 use tenon_model_files::{Folder, ModelFile, Reading};
 use tenon_passes::{PassManager, Pipeline, Registry};
 use tenon_tf::{Checkpoint, Selection};
+
+pub use strings::{example, regex, vocabulary};
 
 pub type Outcome = Result<(), Box<dyn Error>>;
 

@@ -4,14 +4,18 @@ use std::fs;
 use std::path::Path;
 
 use fastrand::Rng;
-use tenon_fuzz::{Outcome, checkpoint, graph_def, ir_text, mutate, onnx, vhlo};
+use tenon_fuzz::{
+    Outcome, checkpoint, example, graph_def, ir_text, mutate, onnx, regex, vhlo, vocabulary,
+};
+
+type Target = fn(&[u8]) -> Outcome;
 
 fn read(path: &str) -> Vec<u8> {
     fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)).unwrap()
 }
 
 #[track_caller]
-fn survives(target: fn(&[u8]) -> Outcome, change: mutate::Change, path: &str) {
+fn survives(target: Target, change: mutate::Change, path: &str) {
     let data = read(path);
     let rng = &mut Rng::with_seed(0);
     target(&data).unwrap();
@@ -40,4 +44,27 @@ fn saved_models_find_their_checkpoints() {
     graph_def(&read("frontends/tf/tests/cases/saved_session/model/saved_model.pbtxt")).unwrap();
     let index = read("frontends/tf/tests/cases/saved_session/model/variables/variables.index");
     checkpoint(&[b"w\n3 5 -:1,3\n", &index[..]].concat()).unwrap();
+}
+
+#[test]
+fn some_changed_records_patterns_and_vocabularies_are_read_and_some_refused() {
+    // The feature "id" with the integer 300, and the list "marks" of one step with the string "a".
+    let record = b"\x0a\x0d\x0a\x0b\x0a\x02id\x12\x05\x1a\x03\x08\xac\x02\
+                   \x12\x12\x0a\x10\x0a\x05marks\x12\x07\x0a\x05\x0a\x03\x0a\x01a";
+    let table: [(Target, &[u8]); 3] = [
+        (example, record),
+        (regex, b"(\\w+)[^,\\d]{1,2}|\\b\n<\\1>\nab, c\xff"),
+        (vocabulary, b"\x08\x0f\x00a,1.5\nb,-2\n"),
+    ];
+    let rng = &mut Rng::with_seed(0);
+    for (target, seed) in table {
+        target(seed).unwrap();
+        let is_accepted = |_: &usize| {
+            let mut changed = seed.to_vec();
+            changed[rng.usize(..seed.len())] = seed[rng.usize(..seed.len())];
+            target(&changed).is_ok()
+        };
+        let accepted = (0..200).filter(is_accepted).count();
+        assert!((1..200).contains(&accepted), "{accepted} of 200 were accepted");
+    }
 }

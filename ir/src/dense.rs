@@ -10,7 +10,7 @@ use bytes::Bytes;
 use once_cell::race::OnceBox;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
-use tenon_element::{ElementType, Number};
+use tenon_element::{EMPTY_STRING, ElementType, Number, StringPool};
 
 use crate::WeakSet;
 use crate::limits::{MAX_RANK, MAX_SPLAT_BYTES};
@@ -25,7 +25,8 @@ const HASHED_BYTES: usize = 256;
 /// A constant tensor: row-major, little-endian, with booleans as 0 and 1. Its bytes may lie
 /// anywhere in a file, so they are not aligned.
 ///
-/// A splat stores its one value once, whatever its shape.
+/// A splat stores its one value once, whatever its shape. Of strings the bytes are handles, which
+/// [`Self::strings`] follows.
 #[derive(Clone)]
 pub struct Dense {
     element: ElementType,
@@ -45,6 +46,8 @@ struct Contents {
     uniform: OnceBox<Option<u64>>,
     resident: Mutex<Weak<Bytes>>,
     derivation: Option<Box<Derivation>>,
+    /// What the handles refer to. Strings without one are all empty.
+    pool: Option<Arc<StringPool>>,
     /// What has been folded from these bytes.
     folds: WeakSet<Contents>,
 }
@@ -66,6 +69,9 @@ impl Dense {
                 bytes.len()
             ));
         }
+        if element == ElementType::Str && bytes.iter().any(|&byte| byte != 0) {
+            return Err("strings cannot be given as raw bytes".into());
+        }
         if element == ElementType::Bool && bytes.iter().any(|&byte| byte > 1) {
             let mut booleans = with_room_for(bytes.len())?;
             booleans.extend(bytes.iter().map(|&byte| u8::from(byte != 0)));
@@ -81,15 +87,59 @@ impl Dense {
         derivation: Option<Box<Derivation>>,
     ) -> Self {
         let bytes = Arc::new(bytes);
-        let contents = Contents {
-            len: bytes.len(),
-            hash: FxBuildHasher.hash_one(&bytes[..bytes.len().min(HASHED_BYTES)]),
-            uniform: OnceBox::new(),
-            resident: Mutex::new(Arc::downgrade(&bytes)),
-            derivation,
-            folds: WeakSet::default(),
-        };
+        let contents = Contents { derivation, ..Contents::of(&bytes) };
         Self { element, shape, bytes: bytes.into(), contents: contents.into() }
+    }
+
+    /// A tensor of strings: one for each element, or one for all.
+    pub fn from_strings(
+        shape: &[i64],
+        strings: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Self, String> {
+        let element = ElementType::Str;
+        let count = checked_count(element, shape)?;
+        let pool = StringPool::from_iter(strings);
+        let given = pool.handles().count();
+        if given != count && given != 1 {
+            return Err(format!("shape {shape:?} calls for {count} strings, but has {given}"));
+        }
+        if count == 0 || pool.text_len() == 0 {
+            return Self::splat_bits(element, shape, EMPTY_STRING);
+        }
+        let handles: Bytes = pool.handles().flat_map(u64::to_le_bytes).collect();
+        let bytes = Arc::new(handles);
+        // Equal tensors have different handles, so the hash is of the strings.
+        let mut hasher = FxBuildHasher.build_hasher();
+        for handle in pool.handles().take(HASHED_BYTES / element.size()) {
+            pool.get(handle).hash(&mut hasher);
+        }
+        let contents =
+            Contents { hash: hasher.finish(), pool: Some(pool.into()), ..Contents::of(&bytes) };
+        Ok(Self { element, shape: shape.into(), bytes: bytes.into(), contents: contents.into() })
+    }
+
+    /// A tensor of rank 0 that holds a string.
+    pub fn scalar_string(string: impl AsRef<[u8]>) -> Self {
+        Self::from_strings(&[], [string]).expect("one string fills a scalar")
+    }
+
+    /// The string at a row-major position. A tensor of numbers has only empty ones.
+    pub fn string(&self, index: usize) -> &[u8] {
+        match self.string_pool() {
+            Some(pool) => pool.get(self.bits(index)).expect("a constant's handles are its pool's"),
+            None => &[],
+        }
+    }
+
+    /// The strings in row-major order, as [`Self::string`] gives them.
+    pub fn strings(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
+        (0..self.len()).map(|index| self.string(index))
+    }
+
+    /// What its handles refer to, unless it has no strings but empty ones.
+    #[doc(hidden)]
+    pub fn string_pool(&self) -> Option<&Arc<StringPool>> {
+        self.contents.pool.as_ref()
     }
 
     /// A tensor of any shape whose elements are all `value`, cast to `element`.
@@ -212,14 +262,32 @@ impl Dense {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    /// The value of every element, if there is at least one and all have the same bits.
+    /// The value of every element, if there is at least one and all have the same bits. No number
+    /// stands for a string, but 0 for the empty one.
     pub fn uniform(&self) -> Option<Number> {
+        if self.string_pool().is_some() {
+            return None;
+        }
         let find = || {
             let mut elements = self.bytes().chunks(self.element.size());
             let first = elements.next()?;
             elements.all(|other| other == first).then(|| self.bits(0))
         };
         self.contents.uniform.get_or_init(|| Box::new(find())).map(|bits| self.element.decode(bits))
+    }
+}
+
+impl Contents {
+    fn of(bytes: &Arc<Bytes>) -> Self {
+        Self {
+            len: bytes.len(),
+            hash: FxBuildHasher.hash_one(&bytes[..bytes.len().min(HASHED_BYTES)]),
+            uniform: OnceBox::new(),
+            resident: Mutex::new(Arc::downgrade(bytes)),
+            derivation: None,
+            pool: None,
+            folds: WeakSet::default(),
+        }
     }
 }
 
@@ -248,8 +316,13 @@ fn checked_count(element: ElementType, shape: &[i64]) -> Result<usize, String> {
 impl PartialEq for Dense {
     fn eq(&self, other: &Self) -> bool {
         let key = |dense: &Self| (dense.element, dense.contents.len, dense.contents.hash);
-        let same_bytes =
-            || std::ptr::eq(&**self.bytes(), &**other.bytes()) || self.bytes() == other.bytes();
+        let same_bytes = || {
+            if self.element == ElementType::Str {
+                let stored = self.contents.len / self.element.size();
+                return self.strings().take(stored).eq(other.strings().take(stored));
+            }
+            std::ptr::eq(&**self.bytes(), &**other.bytes()) || self.bytes() == other.bytes()
+        };
         key(self) == key(other)
             && self.shape == other.shape
             && (Arc::ptr_eq(&self.contents, &other.contents) || same_bytes())

@@ -249,6 +249,7 @@ impl Func {
             crate::ElementType::I64 => {
                 scalar.bytes().first_chunk().copied().map(i64::from_le_bytes)
             }
+            crate::ElementType::Str => None,
             _ => scalar.get(0).to_i64(),
         }
     }

@@ -47,12 +47,12 @@ pub use numbering::Computation;
 pub use numerics::Numerics;
 #[doc(hidden)]
 pub use ops::core::indexing::INDEX_OUT_OF_RANGE;
-pub use ops::{Axes, DispatchKey, Elementwise, Flow, Isolated, LibraryOp, Op};
+pub use ops::{Axes, DispatchKey, Elementwise, Flow, Isolated, LibraryOp, Op, StringOp};
 #[doc(hidden)]
 pub use spelling::suggestion;
-#[doc(hidden)]
-pub use tenon_element::format_message;
 pub use tenon_element::{ElementType, Number};
+#[doc(hidden)]
+pub use tenon_element::{StringPool, format_message};
 pub use types::{Dim, Dims, ListType, TensorType, Type};
 pub use verify::{verify, verify_func};
 #[doc(hidden)]

@@ -18,6 +18,7 @@ pub mod library;
 pub mod loops;
 mod operands;
 mod site;
+pub mod strings;
 mod table;
 
 use std::sync::Arc;
@@ -34,6 +35,7 @@ pub use library::LibraryOp;
 #[doc(hidden)]
 pub use operands::Operands;
 pub(crate) use site::{Site, as_core, compatible};
+pub use strings::StringOp;
 pub use table::Op;
 
 use crate::{Attr, Attrs, Func};

@@ -184,7 +184,7 @@ pub enum Type {
     /// `!loop.vector<f32>`: one value per lane of a vector loop. The code generator chooses the
     /// lane count.
     Vector(ElementType),
-    /// Any other type, such as `tensor<!tf.string>`, kept as it is spelled.
+    /// Any other type, such as `tensor<!tf.qint8>`, kept as it is spelled.
     Opaque(Arc<str>),
 }
 

@@ -85,7 +85,7 @@ fn constants_keep_their_bits() {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         state.rotate_left(29)
     };
-    for &element in ElementType::ALL {
+    for &element in ElementType::NUMERIC {
         let mask = u64::MAX >> (64 - element.bits());
         // The last is the one `f32` whose shortest decimal rounds to its neighbour by way of `f64`.
         let special =

@@ -39,6 +39,7 @@ mod probes;
 pub mod routines;
 mod runtime_type;
 mod shape;
+mod strings;
 mod tensor;
 pub mod view;
 mod words;
@@ -52,6 +53,7 @@ pub use library::LibraryCall;
 pub use pool::ContextPool;
 pub use probes::Probes;
 pub use runtime_type::RuntimeType;
+pub use strings::StringCall;
 
 use crate::host::{Run, RunError, Value};
 

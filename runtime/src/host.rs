@@ -7,6 +7,8 @@ mod error;
 mod random;
 mod run;
 mod sort;
+mod strings;
+mod tally;
 mod tensor;
 mod value;
 
@@ -17,5 +19,7 @@ pub use error::RunError;
 pub use random::{Random, SeededRuns};
 pub use run::Run;
 pub use sort::sort_distinct;
+pub use strings::{RunStrings, StringKernel, StringReader, StringWriter};
+pub use tally::Tally;
 pub use tensor::{Element, LayoutError, Tensor, aligned_bytes, byte_size};
 pub use value::{List, Value};

@@ -211,6 +211,8 @@ impl<'a> Emitter<'a> {
             Op::Random { seed } => self.random_op(id, seed),
             Op::NonZero => self.routine_op(id, routines::nonzero(), &[View(0), ResultType]),
 
+            Op::Strings(ref op) => self.string_op(id, op),
+
             Op::OptionalNone { .. } => self.routine_op(id, routines::optional(), &[Argument::NULL]),
             Op::OptionalSome => self.optional_some_op(id),
             Op::OptionalIsSome => self.optional_is_some_op(id),

@@ -6,7 +6,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tenon_ir::{Dense, ElementType, Elementwise, Isolated};
+use tenon_ir::{Dense, ElementType, Elementwise, Isolated, Loc, StringOp};
 use tenon_runtime::exec::RuntimeType;
 use tenon_runtime::kernels::Description;
 use tenon_runtime::target::Target;
@@ -87,6 +87,8 @@ pub(crate) enum Symbol {
     Types(usize),
     /// One of [`Tables::library_calls`], once it is linked.
     LibraryCall(usize),
+    /// One of [`Tables::string_calls`], once it is prepared.
+    StringCall(usize),
     /// What identifies one of [`Externals::dispatch_bodies`] to the dispatcher.
     DispatchSite(usize),
     /// The word in which a profiler reads which step is running.
@@ -105,6 +107,7 @@ impl fmt::Display for Symbol {
             Self::Constant(id) => write!(f, "constant.{}", id.index()),
             Self::Types(number) => write!(f, "types.{number}"),
             Self::LibraryCall(number) => write!(f, "call.{number}"),
+            Self::StringCall(number) => write!(f, "string_call.{number}"),
             Self::DispatchSite(number) => write!(f, "dispatch.{number}"),
             Self::RunningStep => f.write_str("probe.running"),
             Self::StepCalls(step) => write!(f, "probe.calls.{step}"),
@@ -132,6 +135,7 @@ pub(crate) struct Tables {
     pub constants: Vec<ConstantImport>,
     pub type_lists: Vec<Arc<[RuntimeType]>>,
     pub library_calls: Vec<CallSite>,
+    pub string_calls: Vec<StringSite>,
     pub dispatch_count: usize,
 }
 
@@ -150,4 +154,13 @@ pub(crate) struct CallSite {
     pub description: Description,
     /// For each input, the constant that the description gives an offset into, if any.
     pub constants: Vec<Option<ConstantId>>,
+}
+
+/// An op on strings.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct StringSite {
+    pub op: StringOp,
+    /// Its first operand, if the op looks strings or integers up in that, and it is a constant.
+    pub keys: Option<ConstantId>,
+    pub loc: Loc,
 }

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustc_hash::FxHashMap;
 use tenon_ir::{Dense, Diagnostic, Isolated, Loc};
 use tenon_runtime::exec::{
-    Call, ContextPool, Dispatcher, LibraryCall, Probes, RuntimeType, routines,
+    Call, ContextPool, Dispatcher, LibraryCall, Probes, RuntimeType, StringCall, routines,
 };
 use tenon_runtime::host::{Run, RunError, Value};
 use tenon_runtime::target::Target;
@@ -52,22 +52,20 @@ impl Linker {
         threads: &Threads,
         probes: Option<Arc<Probes>>,
     ) -> Result<Compiled, Diagnostic> {
-        self.try_link(image, externals, threads, probes)
-            .map_err(|cause| Diagnostic::new(&Loc::default(), format!("cannot link: {cause}")))
-    }
-
-    fn try_link(
-        &self,
-        image: &Image,
-        externals: &Externals,
-        threads: &Threads,
-        probes: Option<Arc<Probes>>,
-    ) -> Result<Compiled, String> {
-        check_fit(image, externals)?;
+        let unlinked = |cause| Diagnostic::new(&Loc::default(), format!("cannot link: {cause}"));
+        check_fit(image, externals).map_err(unlinked)?;
         let weights = Weights::new(self.cache.clone(), self.occasion());
         let calls = &image.tables.library_calls;
+        let mut string_calls = Vec::new();
+        for site in &image.tables.string_calls {
+            let keys = site.keys.map(|id| &externals.constants[id.index()]);
+            let call = weights.string_call(&site.op, keys);
+            string_calls.push(call.map_err(|cause| Diagnostic::new(&site.loc, cause))?);
+        }
         let mut imports = Imports {
-            library_calls: library::link_all(calls, &externals.constants, &weights, threads)?,
+            library_calls: library::link_all(calls, &externals.constants, &weights, threads)
+                .map_err(unlinked)?,
+            string_calls,
             weights,
             constants: Vec::new(),
             type_lists: image.tables.type_lists.clone(),
@@ -79,12 +77,14 @@ impl Linker {
         for relocation in image.functions.iter().flat_map(|function| &function.relocations) {
             let symbol = relocation.symbol;
             if !addresses.contains_key(&symbol)
-                && let Some(address) = imports.resolve(symbol, image, externals)?
+                && let Some(address) =
+                    imports.resolve(symbol, image, externals).map_err(unlinked)?
             {
                 addresses.insert(symbol, address);
             }
         }
-        let code = Code::load(image, &addresses, self.contexts.clone())?;
+        let pools = externals.constants.iter().filter_map(Dense::string_pool).cloned().collect();
+        let code = Code::load(image, &addresses, pools, self.contexts.clone()).map_err(unlinked)?;
         Ok(Compiled { code, sites: image.sites.clone(), _imports: imports })
     }
 
@@ -122,6 +122,7 @@ fn check_fit(image: &Image, externals: &Externals) -> Result<(), String> {
 /// All that linked code holds the addresses of.
 struct Imports {
     library_calls: Vec<LibraryCall>,
+    string_calls: Vec<StringCall>,
     weights: Weights,
     /// Only those that the code itself reads. One that is only packed is not kept twice.
     constants: Vec<Dense>,
@@ -152,6 +153,9 @@ impl Imports {
             Symbol::Types(number) => Some(self.type_lists[number].as_ptr().expose_provenance()),
             Symbol::LibraryCall(number) => {
                 Some(std::ptr::from_ref(&self.library_calls[number]).expose_provenance())
+            }
+            Symbol::StringCall(number) => {
+                Some(std::ptr::from_ref(&self.string_calls[number]).expose_provenance())
             }
             Symbol::DispatchSite(number) => Some(self.dispatch_bodies[number].id()),
             Symbol::RunningStep => {

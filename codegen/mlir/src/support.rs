@@ -1,6 +1,6 @@
 //! What has no translation. A function that passes here has only ranked tensors and lists of them.
 
-use tenon_ir::{Diagnostic, Dim, Func, LibraryOp, Loc, Op, TensorType, Type};
+use tenon_ir::{Diagnostic, Dim, ElementType, Func, LibraryOp, Loc, Op, TensorType, Type};
 
 /// Below this count, no size in bytes overflows.
 pub const MAX_ELEMENTS: i64 = 1 << 59;
@@ -15,7 +15,9 @@ pub fn check(func: &Func) -> Result<(), Diagnostic> {
                 return refuse(loc, "core.dispatch, on a rank or axes known only at run time,");
             }
             Op::Library(LibraryOp::Argsort { .. }) => {}
-            Op::Random { .. } | Op::Call { .. } | Op::Library(_) => return refuse(loc, op.name()),
+            Op::Random { .. } | Op::Call { .. } | Op::Library(_) | Op::Strings(_) => {
+                return refuse(loc, op.name());
+            }
             _ => {}
         }
         let args = func.regions(id).iter().flat_map(|&region| func.args(region));
@@ -51,5 +53,5 @@ fn is_supported_tensor(ty: &TensorType) -> bool {
             .filter_map(|dim| dim.as_static())
             .fold(1i64, |count, extent| count.saturating_mul(extent.max(1)))
     };
-    ty.dims().is_some_and(|dims| count(dims) < MAX_ELEMENTS)
+    ty.element() != ElementType::Str && ty.dims().is_some_and(|dims| count(dims) < MAX_ELEMENTS)
 }

@@ -203,7 +203,7 @@ impl Exporter<'_> {
             | Op::Scan { .. }
             | Op::Library(LibraryOp::Argsort { .. })
             | Op::NonZero => self.reduction(id, &operands[0])?,
-            Op::Library(_) => return refuse(op.name()),
+            Op::Library(_) | Op::Strings(_) => return refuse(op.name()),
             Op::MatMul | Op::Conv { .. } | Op::ConvTranspose { .. } => {
                 self.product(id, operands)?
             }

@@ -28,6 +28,9 @@ pub(crate) fn port(name: &Name, ty: &Type) -> Result<wire::Declaration> {
             refuse(format!("{name:?}, of type {ty},"))
         };
     };
+    if element == ElementType::Str {
+        return refuse(format!("{name:?}, of type {ty},"));
+    }
     let extents = dims.iter().map(|dim| wire::Extent { value: dim.as_static() }).collect();
     Ok(declaration(name, tensor_type(element, Some(wire::Shape { extents }))))
 }

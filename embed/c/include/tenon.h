@@ -48,6 +48,8 @@ typedef enum TenonType {
   TENON_TYPE_I16 = 5,
   TENON_TYPE_I32 = 6,
   TENON_TYPE_I64 = 7,
+  // The elements are `TenonString`s.
+  TENON_TYPE_STRING = 8,
   TENON_TYPE_BOOL = 9,
   TENON_TYPE_F16 = 10,
   TENON_TYPE_F64 = 11,
@@ -136,6 +138,7 @@ typedef struct TenonTensor {
   uint32_t element_type;
   size_t rank;
   const size_t *shape;
+  // The elements. Those of `TENON_TYPE_STRING` are `TenonString`s.
   const void *data;
   // Of `data`, in bytes.
   size_t size;
@@ -165,6 +168,12 @@ typedef struct TenonState {
   const char *input;
   const char *output;
 } TenonState;
+
+// One element of a tensor of strings: any bytes, with no zero to end them.
+typedef struct TenonString {
+  const char *data;
+  size_t size;
+} TenonString;
 
 #ifdef __cplusplus
 extern "C" {

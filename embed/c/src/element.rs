@@ -14,6 +14,8 @@ pub enum TenonType {
     I16 = 5,
     I32 = 6,
     I64 = 7,
+    /// The elements are `TenonString`s.
+    String = 8,
     Bool = 9,
     F16 = 10,
     F64 = 11,
@@ -40,6 +42,7 @@ const PAIRS: [(TenonType, ElementType); ElementType::ALL.len()] = [
     (TenonType::I16, ElementType::I16),
     (TenonType::I32, ElementType::I32),
     (TenonType::I64, ElementType::I64),
+    (TenonType::String, ElementType::Str),
     (TenonType::Bool, ElementType::Bool),
     (TenonType::F16, ElementType::F16),
     (TenonType::F64, ElementType::F64),

@@ -4,7 +4,9 @@ use std::ffi::{CString, c_char, c_void};
 use std::ptr::null;
 use std::time::Duration;
 
-use tenon::{CancelHandle, Controls, Error, List, Model, Outputs, Port, Tensor, Value};
+use tenon::{
+    CancelHandle, Controls, ElementType, Error, List, Model, Outputs, Port, Tensor, Value,
+};
 
 use crate::element;
 use crate::error::{TenonError, TenonStatus, bad_input, report};
@@ -21,8 +23,17 @@ pub struct TenonTensor {
     pub element_type: u32,
     pub rank: usize,
     pub shape: *const usize,
+    /// The elements. Those of `TENON_TYPE_STRING` are `TenonString`s.
     pub data: *const c_void,
     /// Of `data`, in bytes.
+    pub size: usize,
+}
+
+/// One element of a tensor of strings: any bytes, with no zero to end them.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct TenonString {
+    pub data: *const c_char,
     pub size: usize,
 }
 
@@ -66,17 +77,18 @@ pub struct TenonOutputs {
     values: Vec<TenonValue>,
     tensors: Vec<TenonTensor>,
     /// What `tensors` point into. None of it moves with this struct.
-    _storage: (Vec<CString>, Outputs),
+    _storage: (Vec<CString>, Vec<Vec<TenonString>>, Outputs),
 }
 
 impl TenonOutputs {
     pub(crate) fn new(outputs: Outputs) -> Result<Self, Error> {
         let names = outputs.iter().map(|(name, _)| c_name(name)).collect::<Result<Vec<_>, _>>()?;
         let mut tensors = Vec::new();
+        let mut strings = Vec::new();
         let mut values = Vec::new();
         for ((_, value), name) in outputs.iter().zip(&names) {
             let first = tensors.len();
-            let kind = describe(name.as_ptr(), value, &mut tensors);
+            let kind = describe(name.as_ptr(), value, &mut tensors, &mut strings);
             values.push(TenonValue {
                 name: name.as_ptr(),
                 kind,
@@ -84,19 +96,27 @@ impl TenonOutputs {
                 count: tensors.len() - first,
             });
         }
-        Ok(Self { values, tensors, _storage: (names, outputs) })
+        Ok(Self { values, tensors, _storage: (names, strings, outputs) })
     }
 }
 
-/// Appends the tensors of a value.
-fn describe(name: *const c_char, value: &Value, tensors: &mut Vec<TenonTensor>) -> TenonKind {
-    let described = |tensor: Option<&Tensor>| TenonTensor {
-        name,
-        element_type: element::to_number(tensor.map(Tensor::element_type)),
-        rank: tensor.map_or(0, |tensor| tensor.shape().len()),
-        shape: tensor.map_or(null(), |tensor| tensor.shape().as_ptr()),
-        data: tensor.map_or(null(), |tensor| tensor.bytes().as_ptr().cast()),
-        size: tensor.map_or(0, |tensor| tensor.bytes().len()),
+/// Appends the tensors of a value, and the elements of those that hold strings.
+fn describe(
+    name: *const c_char,
+    value: &Value,
+    tensors: &mut Vec<TenonTensor>,
+    strings: &mut Vec<Vec<TenonString>>,
+) -> TenonKind {
+    let mut described = |tensor: Option<&Tensor>| {
+        let (data, size) = tensor.map_or((null(), 0), |tensor| elements(tensor, strings));
+        TenonTensor {
+            name,
+            element_type: element::to_number(tensor.map(Tensor::element_type)),
+            rank: tensor.map_or(0, |tensor| tensor.shape().len()),
+            shape: tensor.map_or(null(), |tensor| tensor.shape().as_ptr()),
+            data,
+            size,
+        }
     };
     match value {
         Value::Tensor(tensor) => {
@@ -107,9 +127,39 @@ fn describe(name: *const c_char, value: &Value, tensors: &mut Vec<TenonTensor>) 
             tensors.extend(list.slots().iter().map(|slot| described(slot.as_ref())));
             TenonKind::List
         }
-        Value::Optional(Some(inner)) => describe(name, inner, tensors),
+        Value::Optional(Some(inner)) => describe(name, inner, tensors, strings),
         _ => TenonKind::Absent,
     }
+}
+
+/// The `data` and `size` of a tensor. Those of strings lie in a vector that is added to `kept`.
+fn elements(tensor: &Tensor, kept: &mut Vec<Vec<TenonString>>) -> (*const c_void, usize) {
+    if tensor.element_type() != ElementType::Str {
+        return (tensor.bytes().as_ptr().cast(), tensor.bytes().len());
+    }
+    let strings = (0..tensor.len()).map(|offset| tensor.string(offset));
+    let strings =
+        strings.map(|string| TenonString { data: string.as_ptr().cast(), size: string.len() });
+    let strings: Vec<_> = strings.collect();
+    let elements = (strings.as_ptr().cast(), size_of_val(&*strings));
+    kept.push(strings);
+    elements
+}
+
+/// Copies the strings that `elements` point to.
+unsafe fn read_strings(shape: &[usize], elements: &[u8]) -> Result<Tensor<'static>, Error> {
+    let (elements, []) = elements.as_chunks::<{ size_of::<TenonString>() }>() else {
+        return Err(bad_input("its size is no multiple of that of a TenonString".to_owned()));
+    };
+    let mut strings = Vec::new();
+    for element in elements {
+        // SAFETY: the chunk has the size of a `TenonString`. The rest is the header's contract.
+        unsafe {
+            let string = element.as_ptr().cast::<TenonString>().read_unaligned();
+            strings.push(array::<u8>(string.data.cast(), string.size, "the data of a string")?);
+        }
+    }
+    Ok(Tensor::from_strings(shape, strings)?)
 }
 
 unsafe fn read_tensor(given: &TenonTensor) -> Result<(&str, Tensor<'_>), Error> {
@@ -125,6 +175,11 @@ unsafe fn read_tensor(given: &TenonTensor) -> Result<(&str, Tensor<'_>), Error> 
     let element = element::from_number(given.element_type);
     let element =
         element.ok_or_else(|| refuse(format!("{} is no TenonType", given.element_type)))?;
+    if element == ElementType::Str {
+        // SAFETY: the header's contract.
+        let strings = unsafe { read_strings(shape, bytes) };
+        return Ok((name, strings.map_err(|error| refuse(error.to_string()))?));
+    }
     Ok((
         name,
         Tensor::from_bytes(element, shape, bytes).map_err(|error| refuse(error.to_string()))?,

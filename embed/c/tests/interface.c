@@ -176,7 +176,27 @@ static void keeps_state_in_a_session(void) {
   tenon_outputs_free(fresh);
 }
 
+static void passes_strings(void) {
+  TenonModel *model = load("greet.mlir");
+  size_t count;
+  assert(tenon_model_inputs(model, &count)->element_type == TENON_TYPE_STRING);
+  TenonString strings[] = {{"A\0n", 3}, {NULL, 0}};
+  TenonTensor names = {"names", TENON_TYPE_STRING, 1, (size_t[]){2}, strings, sizeof strings}, too_few = names;
+  too_few.size = sizeof *strings;
+  fails(model, &too_few, 1, (TenonControls){0}, TENON_STATUS_BAD_INPUT, "1 strings do not fill");
+
+  TenonOutputs *outputs;
+  assert(tenon_run(model, &names, 1, NULL, &outputs, NULL) == TENON_STATUS_OK);
+  tenon_model_free(model);
+  const TenonTensor *tensors = tenon_outputs_tensors(outputs, &count);
+  const TenonString *greetings = tensors->data;
+  assert(tensors->element_type == TENON_TYPE_STRING && tensors->size == sizeof strings);
+  assert(greetings[0].size == 10 && !memcmp(greetings[0].data, "hello, A\0n", 10) && greetings[1].size == 7);
+  tenon_outputs_free(outputs);
+}
+
 int main(void) {
+  passes_strings();
   keeps_state_in_a_session();
   takes_settings_by_name();
   tells_an_empty_list_from_an_absent_optional();

@@ -22,6 +22,7 @@ pub struct Interface {
     positions: FxHashMap<String, usize>,
     /// Inputs that the fetched outputs do not need. A value for one is ignored.
     pruned: FxHashSet<String>,
+    strings_are_text: bool,
 }
 
 impl Interface {
@@ -47,7 +48,20 @@ impl Interface {
         let outputs = output_names(entry)?.into_iter().zip(entry.result_types());
         let outputs = outputs.map(|(name, ty)| Port::new(name, ty, None)).collect();
         let pruned = strings(entry, "pruned_inputs").collect();
-        Ok(Self { inputs, outputs, variable_count: variable_count(entry)?, positions, pruned })
+        let strings_are_text = entry.attrs().contains_key("strings_are_text");
+        Ok(Self {
+            inputs,
+            outputs,
+            variable_count: variable_count(entry)?,
+            positions,
+            pruned,
+            strings_are_text,
+        })
+    }
+
+    /// Whether the model's format says that its strings are UTF-8.
+    pub fn strings_are_text(&self) -> bool {
+        self.strings_are_text
     }
 
     /// In the model's order.

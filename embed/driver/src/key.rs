@@ -96,6 +96,11 @@ impl Key {
 pub(crate) fn known(declared: &Type, value: &Value, level: DispatchKey) -> Result<Known, Error> {
     match value {
         Value::Tensor(tensor) if level == DispatchKey::Value => {
+            if tensor.element_type() == ElementType::Str {
+                return Err(Error::model(
+                    "a string decides the program's structure, but is no constant",
+                ));
+            }
             let dense =
                 Dense::new(tensor.element_type(), &extents(tensor), tensor.view().shared_bytes());
             dense.map(Known::Value).map_err(Error::model)

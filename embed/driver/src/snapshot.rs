@@ -107,5 +107,7 @@ fn finish_lowering(compiler: &Compiler, module: &mut Module) -> Result<(), Error
 fn value_of(dense: &Dense) -> Result<Value<'static>, Error> {
     let shape: Vec<_> = dense.shape().iter().map(|&extent| extent as usize).collect();
     let bytes = dense.expanded().map_err(Error::model)?;
-    Ok(Value::Tensor(Tensor::from_shared(dense.element(), &shape, bytes)?))
+    Ok(Value::Tensor(
+        Tensor::from_shared(dense.element(), &shape, bytes)?.with_string_pool(dense.string_pool()),
+    ))
 }

@@ -121,6 +121,7 @@ impl Variant {
         let to_core = || {
             let mut module = extract(library, func()?);
             environment.compiler.passes_to_core().run(&mut module)?;
+            check_patterns(entry(&module)?)?;
             Ok(module)
         };
         Self::compile_core(to_core, environment, helpers)
@@ -250,6 +251,18 @@ impl Variant {
     fn site(&self, site: usize) -> Result<&Site, RunError> {
         self.sites.get(&site).ok_or_else(|| RunError::internal("a dispatch site is unknown"))
     }
+}
+
+/// Refuses a bad regular expression as the model's fault, whatever the backend. The verifier cannot,
+/// since the IR has no parser for one.
+fn check_patterns(func: &Func) -> Result<(), Error> {
+    for id in func.walk(func.body()) {
+        if let tenon_ir::Op::Strings(op) = func.op(id) {
+            let refuse = |cause: String| Error::model(func.loc(id).describe(&cause));
+            tenon_strings::prepare(op, None).map_err(refuse)?;
+        }
+    }
+    Ok(())
 }
 
 /// Ends a compilation between two stages, if its model has been dropped.

@@ -57,7 +57,7 @@ fn element_of(dtype: &Bound<'_, PyArrayDescr>) -> Option<ElementType> {
     match dtype.kind() {
         _ if dtype.num() >= FIRST_REGISTERED => {
             let name: String = dtype.getattr("name").ok()?.extract().ok()?;
-            ElementType::ALL.iter().copied().find(|element| element.numpy_name() == name)
+            ElementType::NUMERIC.iter().copied().find(|element| element.numpy_name() == name)
         }
         b'b' => Some(Bool),
         b'i' => by_width([I8, I16, I32, I64]),
@@ -76,7 +76,7 @@ pub fn dtype_of(py: Python<'_>, element: ElementType) -> PyResult<Bound<'_, PyAr
     }
     // Not `get_or_init`, which waits for the GIL with the cell locked: a fork at that moment would
     // leave it so.
-    let name = element.numpy_name();
+    let name = if element == ElementType::Str { "object" } else { element.numpy_name() };
     // Of the types that are computed in a wider one, NumPy itself has only `float16`.
     let is_numpys = element == ElementType::F16 || element.compute_type() == element;
     let dtype = if is_numpys {

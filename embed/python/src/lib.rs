@@ -9,6 +9,7 @@ mod model;
 mod run;
 mod session;
 mod shutdown;
+mod strings;
 mod values;
 
 use pyo3::exceptions::PyException;

@@ -16,6 +16,7 @@ use crate::raise;
 use crate::run::run;
 use crate::session::Session;
 use crate::shutdown::Attached;
+use crate::values::OutputTraits;
 
 /// A compiled model. Any number of threads may run it at once. It pickles with its weights.
 #[pyclass(frozen, module = "tenon")]
@@ -106,7 +107,7 @@ impl Model {
     ) -> PyResult<Bound<'py, PyDict>> {
         let bounds = Bounds { timeout, memory_limit, cancel };
         let ports = self.model.inputs();
-        run(inputs, ports, bounds, self.outputs_may_share_weights(), |values, controls| {
+        run(inputs, ports, bounds, self.output_traits(), |values, controls| {
             self.model.run_uncommitted(values, controls)
         })
     }
@@ -120,7 +121,7 @@ impl Model {
         state: Option<&Bound<'py, PyAny>>,
         initial: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Session> {
-        Session::new(py, &self.model, state, initial, self.outputs_may_share_weights())
+        Session::new(py, &self.model, state, initial, self.output_traits())
     }
 
     /// Returns once the specialisation that is under way in the background, if any, is ready for
@@ -161,8 +162,11 @@ impl Model {
 }
 
 impl Model {
-    fn outputs_may_share_weights(&self) -> bool {
-        self.backend != "jit"
+    fn output_traits(&self) -> OutputTraits {
+        OutputTraits {
+            may_share_weights: self.backend != "jit",
+            strings_are_text: self.model.strings_are_text(),
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use tenon::{Controls, Outputs, Port, Update, Value};
 use crate::controls::{Bounds, Signals};
 use crate::raise;
 use crate::shutdown::Attached;
-use crate::values::{Exporter, Inputs};
+use crate::values::{Exporter, Inputs, OutputTraits};
 
 /// What a run gives: its outputs and, in a session, the change of state.
 pub type Outcome<'s> = Result<(Outputs, Option<Update<'s>>), tenon::Error>;
@@ -18,7 +18,7 @@ pub fn run<'py, 's>(
     inputs: &Bound<'py, PyAny>,
     ports: &[Port],
     bounds: Bounds,
-    outputs_may_share_weights: bool,
+    traits: OutputTraits,
     execute: impl FnOnce(Vec<(&str, Value)>, &Controls) -> Outcome<'s> + Send,
 ) -> PyResult<Bound<'py, PyDict>> {
     let py = inputs.py();
@@ -32,7 +32,7 @@ pub fn run<'py, 's>(
     signals.raised(py)?;
     let (outputs, update) = outcome.map_err(|error| raise(py, &error))?;
 
-    let mut exporter = Exporter::writable(py, &controls, outputs_may_share_weights);
+    let mut exporter = Exporter::writable(py, &controls, traits);
     for value in update.iter().flat_map(Update::values) {
         exporter.protect(value);
     }

@@ -8,7 +8,7 @@ use crate::controls::{Bounds, CancelHandle};
 use crate::raise;
 use crate::run::run;
 use crate::shutdown::Attached;
-use crate::values::{Exporter, Inputs};
+use crate::values::{Exporter, Inputs, OutputTraits};
 
 /// A model with state that lasts from run to run, from `Model.session`. Runs from several threads
 /// take turns.
@@ -16,7 +16,7 @@ use crate::values::{Exporter, Inputs};
 pub struct Session {
     session: tenon::Session,
     model: tenon::Model,
-    outputs_may_share_weights: bool,
+    output_traits: OutputTraits,
 }
 
 impl Session {
@@ -25,7 +25,7 @@ impl Session {
         model: &tenon::Model,
         state: Option<&Bound<'py, PyAny>>,
         initial: Option<&Bound<'py, PyAny>>,
-        outputs_may_share_weights: bool,
+        output_traits: OutputTraits,
     ) -> PyResult<Self> {
         let attached = Attached::new(py);
         let mut names = Vec::<(PyBackedStr, PyBackedStr)>::new();
@@ -40,7 +40,7 @@ impl Session {
         let initial = arrays.values(py)?;
         let session = attached.detach(py, || model.session(&state, &initial));
         let session = session.map_err(|error| raise(py, &error))?;
-        Ok(Self { session, model: model.clone(), outputs_may_share_weights })
+        Ok(Self { session, model: model.clone(), output_traits })
     }
 }
 
@@ -58,7 +58,7 @@ impl Session {
     ) -> PyResult<Bound<'py, PyDict>> {
         let bounds = Bounds { timeout, memory_limit, cancel };
         let ports = self.model.inputs();
-        run(inputs, ports, bounds, self.outputs_may_share_weights, |values, controls| {
+        run(inputs, ports, bounds, self.output_traits, |values, controls| {
             let (outputs, update) = self.session.run_uncommitted(values, controls)?;
             Ok((outputs, Some(update)))
         })
@@ -72,7 +72,8 @@ impl Session {
         let attached = Attached::new(py);
         let state = attached.detach(py, || self.session.state());
         let state = state.map_err(|error| raise(py, &error))?;
-        let arrays = Exporter::read_only(py, &tenon::Controls::new()).export(&state)?;
+        let arrays =
+            Exporter::read_only(py, &tenon::Controls::new(), self.output_traits).export(&state)?;
         Ok(PyMappingProxy::new(py, arrays.as_mapping()))
     }
 

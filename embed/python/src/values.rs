@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyDict, PyList, PyMapping, PyTuple};
-use tenon::{Controls, ErrorKind, LayoutError, List, Outputs, Port, Tensor, Value};
+use tenon::{Controls, ElementType, ErrorKind, LayoutError, List, Outputs, Port, Tensor, Value};
 
 use crate::arrays::{Access, Array, dtype_of, to_array};
-use crate::raise;
+use crate::{raise, strings};
 
 /// The arrays of named inputs, which their values borrow.
 #[derive(Default)]
@@ -35,15 +35,29 @@ impl<'py> Inputs<'py> {
 
 /// The arrays of one input, which its value borrows.
 enum Input<'py> {
-    Tensor(Array<'py>),
-    List(Vec<Array<'py>>),
+    Tensor(Elements<'py>),
+    List(Vec<Elements<'py>>),
     Absent,
+}
+
+enum Elements<'py> {
+    Numbers(Array<'py>),
+    Strings(Tensor<'static>),
+}
+
+impl Elements<'_> {
+    fn tensor(&self) -> Result<Tensor<'_>, LayoutError> {
+        match self {
+            Self::Numbers(array) => array.tensor(),
+            Self::Strings(tensor) => Ok(tensor.clone()),
+        }
+    }
 }
 
 impl<'py> Input<'py> {
     fn new(name: &str, object: &Bound<'py, PyAny>, ports: &[Port]) -> PyResult<Self> {
         if let Some(array) = Array::new(object) {
-            return Ok(Self::Tensor(array));
+            return Ok(Self::Tensor(Elements::Numbers(array)));
         }
         let Some(port) =
             ports.iter().find(|port| port.name() == name).filter(|_| !object.is_none())
@@ -65,28 +79,41 @@ impl<'py> Input<'py> {
         Ok(match self {
             Self::Tensor(array) => array.tensor()?.into(),
             Self::List(items) => {
-                items.iter().map(Array::tensor).collect::<Result<List, _>>()?.into()
+                items.iter().map(Elements::tensor).collect::<Result<List, _>>()?.into()
             }
             Self::Absent => Value::Optional(None),
         })
     }
 }
 
-fn convert<'py>(port: &Port, object: &Bound<'py, PyAny>) -> PyResult<Array<'py>> {
+fn convert<'py>(port: &Port, object: &Bound<'py, PyAny>) -> PyResult<Elements<'py>> {
     let py = object.py();
     let refuse = |cause| {
         raise(py, &tenon::Error::new(ErrorKind::Input, format!("input {:?}: {cause}", port.name())))
     };
+    if port.element_type() == Some(ElementType::Str) {
+        let tensor =
+            strings::to_tensor(object).map_err(|error| refuse(error.value(py).to_string()));
+        return tensor.map(Elements::Strings);
+    }
     let declared = port.element_type().map(|element| dtype_of(py, element)).transpose()?;
     let converted = py.import("tenon._arrays")?.call_method1("as_array", (object, declared));
     let converted = converted.map_err(|error| refuse(error.value(py).to_string()))?;
     match Array::new(&converted) {
-        Some(array) => Ok(array),
+        Some(array) => Ok(Elements::Numbers(array)),
         None => Err(refuse(format!(
             "expected {port}, but got the dtype {}",
             converted.getattr("dtype")?
         ))),
     }
+}
+
+/// What the making of arrays must know of their model.
+#[derive(Clone, Copy)]
+pub struct OutputTraits {
+    /// Whether an output can be one of the model's own constants.
+    pub may_share_weights: bool,
+    pub strings_are_text: bool,
 }
 
 /// Makes the arrays of one run's outputs or of a session's state, so that writing to one changes
@@ -95,6 +122,7 @@ pub struct Exporter<'a, 'py> {
     py: Python<'py>,
     controls: &'a Controls,
     is_read_only: bool,
+    strings_are_text: bool,
     arrays_made: usize,
     bytes_copied: usize,
     /// The start and end of each piece of memory that an array has taken over; `None` if none may
@@ -106,15 +134,25 @@ impl<'a, 'py> Exporter<'a, 'py> {
     /// A long list takes long to convert, so the run's controls are polled after this many arrays.
     const ARRAYS_PER_POLL: usize = 1024;
 
-    /// `may_share_weights`: whether an output can be one of the model's own constants.
-    pub fn writable(py: Python<'py>, controls: &'a Controls, may_share_weights: bool) -> Self {
-        let taken = (!may_share_weights).then(BTreeMap::new);
-        Self { is_read_only: false, taken, ..Self::read_only(py, controls) }
+    /// About what Python takes for a string besides its bytes.
+    const BYTES_PER_STRING: usize = 56;
+
+    pub fn writable(py: Python<'py>, controls: &'a Controls, traits: OutputTraits) -> Self {
+        let taken = (!traits.may_share_weights).then(BTreeMap::new);
+        Self { is_read_only: false, taken, ..Self::read_only(py, controls, traits) }
     }
 
-    /// Its arrays are never copies.
-    pub fn read_only(py: Python<'py>, controls: &'a Controls) -> Self {
-        Self { py, controls, is_read_only: true, arrays_made: 0, bytes_copied: 0, taken: None }
+    /// Its arrays of numbers are never copies.
+    pub fn read_only(py: Python<'py>, controls: &'a Controls, traits: OutputTraits) -> Self {
+        Self {
+            py,
+            controls,
+            is_read_only: true,
+            strings_are_text: traits.strings_are_text,
+            arrays_made: 0,
+            bytes_copied: 0,
+            taken: None,
+        }
     }
 
     /// Keeps the arrays from taking over any memory of `value`.
@@ -158,6 +196,12 @@ impl<'a, 'py> Exporter<'a, 'py> {
     }
 
     fn tensor(&mut self, tensor: &Tensor<'static>) -> PyResult<Bound<'py, PyAny>> {
+        if tensor.element_type() == ElementType::Str {
+            let py = self.py;
+            return strings::to_array(py, tensor, self.strings_are_text, |len| {
+                self.count_array(len + Self::BYTES_PER_STRING).map_err(|error| raise(py, &error))
+            });
+        }
         let access = if self.is_read_only {
             Access::ReadOnly
         } else if self.claim(tensor.bytes()) {
@@ -185,7 +229,7 @@ impl<'a, 'py> Exporter<'a, 'py> {
         is_free
     }
 
-    /// Holds the making of one more array, for which `copied` bytes are copied, to the run's
+    /// Holds the making of one more array or string, for which `copied` bytes are copied, to the run's
     /// controls.
     fn count_array(&mut self, copied: usize) -> Result<(), tenon::Error> {
         self.controls.admit(self.bytes_copied, copied)?;

@@ -55,6 +55,12 @@ impl Model {
         self.program.interface().variables()
     }
 
+    /// Whether its strings are UTF-8 text, as in ONNX, rather than any bytes, as in TensorFlow.
+    /// Tenon holds no string to that.
+    pub fn strings_are_text(&self) -> bool {
+        self.program.interface().strings_are_text()
+    }
+
     /// The inputs that `count` values without names stand for, by ONNX's convention.
     #[doc(hidden)]
     pub fn positional_inputs(&self, count: usize) -> Result<Vec<&Port>, Error> {

@@ -1,4 +1,5 @@
-//! The files that lie beside a model's graph: ONNX's external data, and a SavedModel's checkpoint.
+//! The files that lie beside a model's graph: ONNX's external data, and a SavedModel's checkpoint
+//! and assets.
 
 use std::cell::RefCell;
 use std::io;
@@ -35,9 +36,9 @@ impl Folder {
         Ok(Self(Some(OnDisk { named: named.canonicalize()?, resolved, reader: reader.into() })))
     }
 
-    /// A part of a file whose `location` the model spells out. That is not trusted, so neither it
-    /// nor a link on its way may lead out of the folder.
-    pub fn read_untrusted(&self, location: &str, offset: u64, size: u64) -> io::Result<Bytes> {
+    /// A file whose `location` the model spells out, or the part of it at an offset and of a size.
+    /// That is not trusted, so neither it nor a link on its way may lead out of the folder.
+    pub fn read_untrusted(&self, location: &str, part: Option<(u64, u64)>) -> io::Result<Bytes> {
         let folder = self.on_disk()?;
         let only_descends = Path::new(location)
             .components()
@@ -49,7 +50,7 @@ impl Folder {
         if !path.starts_with(&folder.named) && !path.starts_with(&folder.resolved) {
             return Err(io::Error::other(OUTSIDE));
         }
-        folder.reader.borrow_mut().read(&path, Some(Part { offset, size }))
+        folder.reader.borrow_mut().read(&path, part.map(|(offset, size)| Part { offset, size }))
     }
 
     /// A file whose `name` the format fixes. Like the model file itself, it may be a link to

@@ -12,7 +12,7 @@ pub fn from_code(code: i64) -> Result<ElementType, String> {
         5 => I16,
         6 => I32,
         7 => I64,
-        8 => return Err("string".into()),
+        8 => Str,
         9 => Bool,
         10 => F16,
         11 => F64,

@@ -4,6 +4,7 @@ mod checkpoint;
 mod table;
 pub(crate) mod tensor;
 mod text;
+mod vocabulary;
 
 use std::collections::BTreeMap;
 
@@ -12,8 +13,9 @@ use prost::Message;
 use tenon_model_files::Encoding;
 
 pub use checkpoint::Checkpoint;
+pub use vocabulary::{Column, Vocabulary};
 
-use crate::proto::{GraphDef, MetaGraph, SavedModel, Signature};
+use crate::proto::{Asset, GraphDef, MetaGraph, SavedModel, Signature};
 
 /// The version of GraphDef whose ops the lowerings follow: that of TensorFlow 2.22.
 const GRAPH_VERSION: i32 = 2474;
@@ -22,6 +24,8 @@ const GRAPH_VERSION: i32 = 2474;
 const INIT_SIGNATURE: &str = "__saved_model_init_op";
 /// The collections that name the init op in older files, in TensorFlow's order of preference.
 const INIT_COLLECTIONS: [&str; 2] = ["saved_model_main_op", "legacy_init_op"];
+/// The collection that lists the assets in older files.
+const ASSET_COLLECTION: &str = "saved_model_assets";
 
 /// A graph, with what a SavedModel adds to it.
 #[derive(Default)]
@@ -32,6 +36,8 @@ pub(crate) struct Model {
     pub restore_node: Option<String>,
     /// The node that runs once, after the variables are restored.
     pub init_node: Option<String>,
+    /// The files whose paths the init op is given.
+    pub assets: Vec<Asset>,
 }
 
 impl Model {
@@ -58,11 +64,12 @@ impl Model {
         let saved: SavedModel = decode(bytes, encoding, "SavedModel")?;
         let meta_graph = serving_graph(saved.meta_graphs)?;
         let init_node = init_node(&meta_graph)?;
+        let assets = assets(&meta_graph)?;
         let graph = meta_graph.graph_def.ok_or("the SavedModel holds no graph")?;
         let mut signatures = meta_graph.signature_def;
         signatures.retain(|key, _| !key.starts_with("__saved_model_"));
         let restore_node = meta_graph.saver_def.map(|saver| saver.restore_op_name);
-        Ok(Self { signatures, restore_node, init_node, ..Self::from_graph(graph)? })
+        Ok(Self { signatures, restore_node, init_node, assets, ..Self::from_graph(graph)? })
     }
 }
 
@@ -84,6 +91,16 @@ fn init_node(graph: &MetaGraph) -> Result<Option<String>, String> {
     let name = name.ok_or("the SavedModel must name exactly one init op")?;
     let node = name.split_once(':').map_or(&**name, |(node, _)| node);
     Ok((!node.is_empty()).then(|| node.to_owned()))
+}
+
+fn assets(graph: &MetaGraph) -> Result<Vec<Asset>, String> {
+    if !graph.asset_file_def.is_empty() {
+        return Ok(graph.asset_file_def.clone());
+    }
+    let listed = graph.collection_def.get(ASSET_COLLECTION).and_then(|it| it.any_list.as_ref());
+    let packed = listed.iter().flat_map(|list| &list.value);
+    let assets = packed.map(|packed| Asset::decode(&*packed.value)).collect::<Result<_, _>>();
+    assets.map_err(|error| format!("the SavedModel lists a malformed asset: {error}"))
 }
 
 /// An empty buffer with room for a number of bytes that a file decides.

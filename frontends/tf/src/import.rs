@@ -17,6 +17,8 @@ mod seeds;
 mod stacks;
 mod state;
 mod structure;
+mod table_contents;
+mod tables;
 mod tensor_arrays;
 mod variables;
 
@@ -59,6 +61,12 @@ pub(crate) fn import(model: &Model, folder: &Folder, selection: &Selection) -> R
     tensor_arrays::thread(&mut module)?;
     stacks::thread(&mut module)?;
     let written = state::thread(&mut module)?;
+    if tables::are_read(&module) {
+        // Only the tables that the outputs need are filled.
+        let every_input = Vec::from_iter(0..entry.input_types().len() + written.len());
+        prune(&mut module, &every_input, Effects::Keep);
+        embedded.extend(tables::fill(&mut module, model, &library, folder, &mut names)?);
+    }
     let inputs_kept = prune(&mut module, &entry.required_inputs(), Effects::Keep);
     entry.describe(&mut module, &inputs_kept);
     let variables_kept = &inputs_kept[inputs_kept.len() - written.len()..];

@@ -13,7 +13,7 @@ mod support;
 use tenon_ir::{Diagnostic, Loc, Module};
 use tenon_model_files::{Format, ModelFile};
 
-pub use file::Checkpoint;
+pub use file::{Checkpoint, Column, Vocabulary};
 pub use ops::DIALECT;
 pub use support::unsupported;
 

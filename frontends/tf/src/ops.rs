@@ -10,7 +10,10 @@ mod blocks;
 mod control;
 mod convolution;
 mod creation;
+mod crosses;
+mod decoding;
 mod diagonals;
+mod examples;
 mod gathering;
 mod gradient_arrays;
 mod gradients;
@@ -34,9 +37,13 @@ mod sparse_arithmetic;
 mod special;
 mod stacks;
 mod stateless_random;
+mod strings;
 mod suppression;
+mod tables;
 mod tensor_arrays;
+mod tokens;
 mod triangular;
+mod unicode;
 mod updates;
 mod values;
 mod windows;
@@ -49,6 +56,7 @@ use tenon_ir::lower::{Dialect, Lowering};
 pub(crate) use ledger::{LEDGER_VALUES, ledger_types};
 pub(crate) use operands::declared_shape;
 pub(crate) use random::combined_seed;
+pub(crate) use strings::bytes_of;
 
 /// What every family uses.
 mod prelude {
@@ -72,7 +80,10 @@ fn rows() -> impl Iterator<Item = Row> {
         control::rows,
         convolution::rows,
         creation::rows,
+        crosses::rows,
+        decoding::rows,
         diagonals::rows,
+        examples::rows,
         gathering::rows,
         gradient_arrays::rows,
         gradients::rows,
@@ -92,9 +103,13 @@ fn rows() -> impl Iterator<Item = Row> {
         special::rows,
         stacks::rows,
         stateless_random::rows,
+        strings::rows,
         suppression::rows,
+        tables::rows,
         tensor_arrays::rows,
         triangular::rows,
+        tokens::rows,
+        unicode::rows,
         updates::rows,
         values::rows,
         windows::rows,

@@ -3,7 +3,7 @@
 use tenon_ir::{Diagnostic, Func, Module, Op, OpId, Type};
 
 /// Every node that cannot run: unknown ops, unknown writes to variables, variables with no value, and
-/// tensors of strings or of another type that Tenon lacks.
+/// tensors of a type that Tenon lacks.
 pub fn unsupported(module: &Module) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     for func in module.funcs() {

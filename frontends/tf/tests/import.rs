@@ -227,10 +227,7 @@ fn a_fetch_prunes_inside_functions() {
     let label =
         |fetch| objections(&import(&case("saved_objects/model"), fetch, Some("label")).unwrap());
     let found = label(&[]);
-    assert!(
-        found.contains("(tf.AsString)") && found.contains("string tensors are not supported"),
-        "{found}"
-    );
+    assert!(found.contains("(tf.StringFormat): this op is not supported"), "{found}");
     assert_eq!(label(&["score"]), "");
 }
 
@@ -282,4 +279,72 @@ fn an_attribute_that_is_no_text_keeps_its_bytes() {
     let nodes = format!("x Placeholder\ny Neg x | {}", attr("config_proto", r"s: '\n\202\001'"));
     let text = graph(&nodes, &[]).unwrap().to_string();
     assert!(text.contains("config_proto = dense<[10, 130, 1]> : tensor<3xui8>"), "{text}");
+}
+
+/// A copy of the case whose tables are filled from `words.txt` and one more asset.
+fn with_assets() -> TempDir {
+    let source = case("tables_from_assets/model");
+    let copy = TempDir::new().unwrap();
+    fs::copy(source.join("saved_model.pb"), copy.path().join("saved_model.pb")).unwrap();
+    for folder in ["assets", "variables"] {
+        fs::create_dir(copy.path().join(folder)).unwrap();
+        for file in fs::read_dir(source.join(folder)).unwrap().map(Result::unwrap) {
+            fs::copy(file.path(), copy.path().join(folder).join(file.file_name())).unwrap();
+        }
+    }
+    copy
+}
+
+#[test]
+fn only_the_assets_that_the_outputs_need_are_read() {
+    let model = with_assets();
+    fs::write(model.path().join("assets/words.txt"), "pear\n\nfig\n").unwrap();
+    refused(import(model.path(), &["ids"], None), "\"assets/words.txt\": line 2: it is empty");
+    fs::remove_file(model.path().join("assets/words.txt")).unwrap();
+    refused(import(model.path(), &["ids"], None), "cannot read \"assets/words.txt\"");
+    import(model.path(), &["weights"], None).unwrap();
+}
+
+#[test]
+fn an_asset_lies_in_the_models_folder() {
+    let outside = TempDir::new().unwrap();
+    fs::write(outside.path().join("words.txt"), "secret\n").unwrap();
+    let model = with_assets();
+    #[cfg(unix)]
+    {
+        let asset = model.path().join("assets/words.txt");
+        fs::remove_file(&asset).unwrap();
+        std::os::unix::fs::symlink(outside.path().join("words.txt"), asset).unwrap();
+        refused(import(model.path(), &[], None), "leads outside the model's folder");
+    }
+
+    // A name of the same length keeps the file well formed.
+    let graph = model.path().join("saved_model.pb");
+    let mut bytes = fs::read(&graph).unwrap();
+    while let Some(at) = bytes.windows(9).position(|window| window == b"words.txt") {
+        bytes[at..at + 9].copy_from_slice(b"../../w.t");
+    }
+    fs::write(graph, bytes).unwrap();
+    refused(import(model.path(), &[], None), "leads outside the model's folder");
+}
+
+#[test]
+fn a_table_is_filled_by_its_graph_but_never_from_a_path() {
+    let types = attr("key_dtype", "type: DT_STRING") + &attr("value_dtype", "type: DT_FLOAT");
+    let word = attr(
+        "value",
+        "tensor { dtype: DT_STRING tensor_shape { dim { size: 1 } } string_val: 'a' }",
+    );
+    let one =
+        attr("value", "tensor { dtype: DT_FLOAT tensor_shape { dim { size: 1 } } float_val: 1 }");
+    let with = |filling: &str| {
+        let nodes = format!(
+            "x Placeholder \n t HashTableV2 | {types} \n word Const | {word} \n one Const | {one}
+             y LookupTableFindV2 t word x ^fill \n fill {filling}"
+        );
+        graph(&nodes, &["y"])
+    };
+    assert_eq!(objections(&with("LookupTableImportV2 t word one").unwrap()), "");
+    refused(with("InitializeTableFromTextFileV2 t word"), "its file is not an asset");
+    refused(with("NoOp"), "nothing in the model fills the table");
 }

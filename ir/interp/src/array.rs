@@ -210,6 +210,9 @@ pub fn zeros(meter: &Meter, element: ElementType, shape: &[usize]) -> Result<Ten
 
 pub fn from_dense(meter: &Meter, dense: &Dense) -> Result<Tensor<'static>> {
     let shape: Shape = dense.shape().iter().map(|&extent| extent as usize).collect();
+    if let Some(pool) = dense.string_pool() {
+        meter.strings.borrow_mut().share(pool);
+    }
     if dense.is_splat() {
         let bits = dense.bits(0);
         return tabulate(meter, dense.element(), &shape, |_| Ok(bits));
@@ -224,7 +227,12 @@ pub fn from_dense(meter: &Meter, dense: &Dense) -> Result<Tensor<'static>> {
     Tensor::from_shared(dense.element(), &shape, bytes).map_err(misfit)
 }
 
-pub fn to_dense(tensor: &Tensor) -> Result<Dense> {
+pub fn to_dense(meter: &Meter, tensor: &Tensor) -> Result<Dense> {
     let shape: SmallVec<[i64; 6]> = tensor.shape().iter().map(|&extent| extent as i64).collect();
+    if tensor.element_type() == ElementType::Str {
+        let own = meter.strings.borrow().export_tensor(tensor.view(), &mut meter.tally())?;
+        return Dense::from_strings(&shape, own.strings().map_err(misfit)?)
+            .map_err(RunError::Failed);
+    }
     Dense::new(tensor.element_type(), &shape, tensor.shared_bytes()).map_err(RunError::Failed)
 }

@@ -37,12 +37,13 @@ mod machine;
 mod meter;
 mod products;
 mod scalar;
+mod strings;
 mod tensor_ops;
 mod views;
 
 use tenon_ir::{Dense, Func, Module, Op};
 use tenon_runtime::exec::Dispatcher;
-use tenon_runtime::host::{Controls, List, Run, RunError, Tensor, Value};
+use tenon_runtime::host::{List, Run, RunError, Tensor, Value};
 
 use datum::Datum;
 use machine::Machine;
@@ -61,12 +62,16 @@ pub fn run(
     run.controls.poll()?;
     let controls = run.controls.clone();
     let meter = Meter::new(&controls, run.memory_held);
+    for input in inputs {
+        meter.strings.borrow_mut().share_input(input);
+    }
     let inputs = inputs
         .iter()
         .map(|input| Datum::from_value(&meter, input.clone()))
         .collect::<Result<_>>()?;
     let results = Machine::new(module, &meter, run, dispatcher).call(func, inputs)?;
-    results.iter().map(|result| own_value(&meter, &result.to_value())).collect()
+    let owned = results.iter().map(|result| own_value(&meter, &result.to_value()));
+    meter.export_strings(owned.collect::<Result<_>>()?)
 }
 
 /// A result that borrows nothing. Copies of inputs count as the run's memory and time.
@@ -99,13 +104,16 @@ fn own_tensor(meter: &Meter, tensor: &Tensor) -> Result<Tensor<'static>> {
 /// The results of one op on constants. An op that has regions, draws random bits or makes no tensor
 /// is an error.
 ///
-/// Splats are expanded, so the caller bounds the sizes of operands as well as of results.
+/// Splats are expanded, so the caller bounds the sizes of operands as well as of results. It cannot
+/// foresee the length of strings, so an op that would make much longer ones is an error too.
 pub fn evaluate(op: &Op, operands: &[Dense]) -> Result<Vec<Dense>> {
-    let controls = Controls::new();
+    let controls = strings::bounds_on_folding(op, operands)?;
     let meter = Meter::new(&controls, 0);
-    let operands = operands
-        .iter()
-        .map(|dense| array::from_dense(&meter, dense))
-        .collect::<Result<Vec<_>>>()?;
-    tensor_ops::apply(&meter, op, &operands)?.iter().map(array::to_dense).collect()
+    let tensors = operands.iter().map(|dense| array::from_dense(&meter, dense));
+    let Some(result) = tensor_ops::apply(&meter, op, &tensors.collect::<Result<Vec<_>>>()?)? else {
+        return Ok(Vec::new());
+    };
+    let result = array::to_dense(&meter, &result)?;
+    strings::check_growth(operands, &result)?;
+    Ok(vec![result])
 }

@@ -117,11 +117,15 @@ impl<'m, 'r> Machine<'m, 'r> {
     }
 
     fn dispatch<'a>(&mut self, body: &Isolated, args: &[Datum<'a>]) -> Result<Vec<Datum<'a>>> {
-        let args: Vec<_> = args.iter().map(Datum::to_value).collect();
+        let args = self.meter.export_strings(args.iter().map(Datum::to_value).collect())?;
         let held = std::mem::replace(&mut self.run.memory_held, self.meter.live());
         let results = self.dispatcher.dispatch(body.id(), &args, self.run);
         self.run.memory_held = held;
-        results?.into_iter().map(|result| Datum::from_value(self.meter, result)).collect()
+        let results = results?;
+        for result in &results {
+            self.meter.keep_strings(result)?;
+        }
+        results.into_iter().map(|result| Datum::from_value(self.meter, result)).collect()
     }
 
     /// Runs an op that runs no others.

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use tenon_runtime::host::{Controls, Reservation, RunError};
+use tenon_runtime::host::{Controls, Reservation, RunError, RunStrings, Tally, Value};
 
 use crate::Result;
 
@@ -23,6 +23,8 @@ pub struct Meter<'a> {
     held: usize,
     /// For the most that has been live.
     reservation: RefCell<Reservation>,
+    /// Those that the run has made stay live until it ends.
+    pub strings: RefCell<RunStrings>,
 }
 
 impl<'a> Meter<'a> {
@@ -33,6 +35,7 @@ impl<'a> Meter<'a> {
             work: Cell::new(0),
             held,
             reservation: RefCell::default(),
+            strings: RefCell::default(),
         }
     }
 
@@ -77,6 +80,25 @@ impl<'a> Meter<'a> {
         self.reservation.borrow_mut().grow_to(own - own % RESERVED_AT_ONCE)?;
         self.live.fetch_add(bytes, Relaxed);
         Ok(Lease { live: self.live.clone(), bytes })
+    }
+
+    /// For one op on strings.
+    pub fn tally(&self) -> Tally<'a> {
+        Tally::new(self.controls, self.live())
+    }
+
+    /// Makes the strings of a value the run's.
+    pub fn keep_strings(&self, made: &Value) -> Result<()> {
+        let bytes = self.strings.borrow_mut().keep(made)?;
+        self.controls.admit(self.live(), bytes)?;
+        self.live.fetch_add(bytes, Relaxed);
+        Ok(())
+    }
+
+    /// The same values, with strings that outlive the run.
+    pub fn export_strings<'v>(&self, values: Vec<Value<'v>>) -> Result<Vec<Value<'v>>> {
+        let mut tally = self.tally();
+        values.into_iter().map(|value| self.strings.borrow().export(value, &mut tally)).collect()
     }
 
     pub fn zeroed<T: bytemuck::Zeroable>(&self, count: usize) -> Result<Block<T>> {

@@ -8,7 +8,7 @@ use crate::array::{Elements, from_dense, sizes, tabulate};
 use crate::indexing::Addressing;
 use crate::meter::Meter;
 use crate::products::{Geometry, matmul};
-use crate::{Result, combine, elementwise, library, views};
+use crate::{Result, combine, elementwise, library, strings, views};
 
 pub fn apply<'a>(meter: &Meter, op: &Op, operands: &[Tensor<'a>]) -> Result<Option<Tensor<'a>>> {
     let applied = Applied { op, operands };
@@ -107,6 +107,7 @@ pub fn apply<'a>(meter: &Meter, op: &Op, operands: &[Tensor<'a>]) -> Result<Opti
         }
 
         Op::Library(op) => library::apply(meter, op, operands),
+        Op::Strings(op) => strings::apply(meter, op, operands),
         Op::MatMul => {
             let [a, b] = applied.exactly()?;
             matmul(meter, a, b)

@@ -7,6 +7,7 @@ mod linear;
 mod lists;
 mod reductions;
 mod shapes;
+mod strings;
 mod views;
 
 use super::{Builder, Result, Val};

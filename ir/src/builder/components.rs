@@ -26,6 +26,9 @@ impl<'b> Val<'b> {
             return Some(vec![self]);
         }
         if let Some(constant) = self.as_constant() {
+            if constant.element() == ElementType::Str {
+                return Some(constant.strings().map(|string| b.string(string)).collect());
+            }
             return Some(
                 constant.numbers().map(|number| b.scalar(constant.element(), number)).collect(),
             );

@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Builder, Val};
+use super::{Builder, Error, Val};
 use crate::{
     Computation, Dense, ElementType, Loc, NewOp, Number, Op, OpId, Point, TensorType, Value,
 };
@@ -56,16 +56,27 @@ impl Builder {
     /// A constant scalar: `value` cast to `element`.
     pub fn scalar(&self, element: ElementType, value: impl Into<Number>) -> Val<'_> {
         let value = value.into();
+        if element == ElementType::Str && value != Number::Int(0) {
+            return self.keep(Error::invalid("expected numbers, found strings"));
+        }
         self.pooled_scalar(element, element.encode(value), || Dense::scalar(element, value))
+    }
+
+    /// A constant scalar string.
+    pub fn string(&self, value: impl AsRef<[u8]>) -> Val<'_> {
+        self.constant(Dense::scalar_string(value))
     }
 
     /// A constant tensor. One that stores a single value for all elements becomes a broadcast.
     pub fn constant(&self, value: Dense) -> Val<'_> {
-        if value.shape().is_empty() {
+        if value.shape().is_empty() && value.string_pool().is_none() {
             return self.pooled_scalar(value.element(), value.bits(0), || value);
         }
         if value.is_splat() {
-            let scalar = self.scalar(value.element(), value.get(0));
+            let scalar = match value.element() {
+                ElementType::Str => self.string(value.string(0)),
+                element => self.scalar(element, value.get(0)),
+            };
             return scalar.broadcast(&self.indices(value.shape()));
         }
         let ty = value.ty();

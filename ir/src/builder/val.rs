@@ -169,7 +169,7 @@ impl<'b> Val<'b> {
     pub fn ints(self) -> Result<Vec<i64>> {
         let constant = self.constant()?;
         let ints = constant.numbers().map(Number::to_i64).collect::<Option<_>>();
-        ints.ok_or_else(|| {
+        ints.filter(|_| constant.element() != ElementType::Str).ok_or_else(|| {
             Error::invalid(format!("expected integers, found {}", Type::from(constant.ty())))
         })
     }

@@ -71,7 +71,9 @@ impl Recipe {
     pub(crate) fn fold(mut self, evaluator: Evaluator) -> Option<Dense> {
         let result = self.compute(evaluator)?;
         let steps = self.steps();
-        let Some(anchor) = self.anchor().filter(|_| steps <= MAX_STEPS) else {
+        // Strings that were computed again would have other handles.
+        let may_be_shared = steps <= MAX_STEPS && result.element() != ElementType::Str;
+        let Some(anchor) = self.anchor().filter(|_| may_be_shared) else {
             return Some(result);
         };
         let anchor = anchor.contents.clone();

@@ -119,6 +119,7 @@ impl Elementwise {
     /// Whether it is defined for operands of this type.
     pub fn accepts(self, element: ElementType) -> bool {
         element.compute_type() == element
+            && element != ElementType::Str
             && match self.domain() {
                 Domain::Float => element.is_float(),
                 Domain::Numeric => element != ElementType::Bool,

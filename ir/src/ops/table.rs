@@ -10,7 +10,9 @@ use super::core::{
 use super::fields::{Field, take_field};
 use super::kernel::call::{self, Callee};
 use super::kernel::nests;
-use super::{Axes, Definition, DispatchKey, Elementwise, Isolated, LibraryOp, cache, func, loops};
+use super::{
+    Axes, Definition, DispatchKey, Elementwise, Isolated, LibraryOp, StringOp, cache, func, loops,
+};
 use crate::{Attr, Attrs, Dense, Type};
 
 macro_rules! ops {
@@ -27,6 +29,8 @@ macro_rules! ops {
             Map(Elementwise),
             /// An op that only its library kernel computes.
             Library(LibraryOp),
+            /// An op that reads or makes strings.
+            Strings(StringOp),
             /// See [`control::DISPATCH`].
             Dispatch { keys: Arc<[DispatchKey]>, body: Isolated },
             /// See [`call::CALL`].
@@ -46,6 +50,7 @@ macro_rules! ops {
                     Self::Call { .. } => &func::CALL,
                     Self::Map(_) => &elementwise::MAP,
                     Self::Library(op) => op.definition(),
+                    Self::Strings(op) => op.definition(),
                     Self::Dispatch { .. } => &control::DISPATCH,
                     Self::LibraryCall { .. } => &call::CALL,
                     $(Self::$variant { .. } => &$definition,)*
@@ -56,7 +61,7 @@ macro_rules! ops {
             pub fn names() -> impl Iterator<Item = &'static str> {
                 let functions = Elementwise::ALL.iter().map(|function| function.op_name());
                 let others = [func::CALL.name, control::DISPATCH.name, call::CALL.name, $($definition.name,)*];
-                others.into_iter().chain(functions).chain(LibraryOp::names())
+                others.into_iter().chain(functions).chain(LibraryOp::names()).chain(StringOp::names())
             }
 
             /// The attributes as they print.
@@ -66,6 +71,7 @@ macro_rules! ops {
                     Self::Call { callee } => vec![("callee", Some(Attr::Symbol(callee.clone())))],
                     Self::Map(_) => vec![],
                     Self::Library(op) => op.fields(),
+                    Self::Strings(op) => op.fields(),
                     Self::Dispatch { keys, .. } => vec![("keys", keys.to_attr())],
                     Self::LibraryCall { callee } => return callee.to_attrs(),
                     $(Self::$variant $({ $($field),* })? => {
@@ -82,6 +88,9 @@ macro_rules! ops {
                         $($field: take_field(attrs, stringify!($field))?),*
                     })?));
                 })*
+                if let Some(op) = StringOp::from_row(name, attrs)? {
+                    return Ok(Some(Self::Strings(op)));
+                }
                 Ok(LibraryOp::from_row(name, attrs)?.map(Self::Library))
             }
         }

@@ -9,7 +9,7 @@ func.func @unknown_mode(%x: tensor<2xf32>) -> tensor<*xf32> {
 // -----
 
 func.func @to_string(%x: tensor<2xf32>) -> !core.any {
-  // expected-error @+1 {{the element type string is not supported}}
+  // expected-error @+1 {{casts to and from strings are not supported}}
   %0 = "onnx.Cast"(%x) {to = 8} : (tensor<2xf32>) -> !core.any
   func.return %0 : !core.any
 }

@@ -60,7 +60,9 @@ pub(super) fn ops_between(func: &Func, old: Value, mut new: Value) -> Option<Vec
         new = func.operands(id)[0];
     }
     ops.reverse();
-    (func.ty(old).rank() > Some(0)).then_some(ops)
+    // A cache outlives the run, and the handles of strings do not.
+    let holds_numbers = func.ty(old).element() != Some(tenon_ir::ElementType::Str);
+    (func.ty(old).rank() > Some(0) && holds_numbers).then_some(ops)
 }
 
 impl<'b> Chain<'b> {

@@ -164,7 +164,7 @@ pub(super) fn borrow_object<'a>(
     })
 }
 
-fn borrow_tensor<'a>(view: &View<'a, '_>) -> Result<Tensor<'a>> {
+pub(super) fn borrow_tensor<'a>(view: &View<'a, '_>) -> Result<Tensor<'a>> {
     Tensor::from_valid_bytes(view.element(), &host_shape(view), view.bytes())
         .map_err(RunError::internal)
 }

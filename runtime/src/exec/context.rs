@@ -13,7 +13,7 @@ use super::tensor::BoxedTensor;
 use super::view::OwnedView;
 use super::words::{Objects, Words};
 use super::{Dispatcher, Function, Result};
-use crate::host::{Controls, Random, RunError, SeededRuns, Transaction, Value};
+use crate::host::{Controls, Random, RunError, RunStrings, SeededRuns, Transaction, Value};
 use crate::kernels::Staged;
 use crate::threads::Threads;
 
@@ -89,6 +89,7 @@ impl Workspace {
                 workers,
                 environment,
                 callees,
+                strings: RunStrings::default(),
                 results: Vec::new(),
                 passed: Objects::new(),
                 is_in_body: false,
@@ -131,6 +132,8 @@ pub(super) struct Context<'r> {
     environment: Environment<'r>,
     /// Within [`Self::call_body`] these do not last for `'r`, so they are only ever lent out.
     callees: Callees<'r>,
+    /// Only the thread that runs the entry function looks into strings.
+    pub strings: RunStrings,
     /// What the entry function has returned so far.
     pub results: Vec<Value<'static>>,
     /// The operands of a dispatch, or the results of its body.

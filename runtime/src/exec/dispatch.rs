@@ -67,10 +67,13 @@ impl Call<'_, '_> {
             memory_held: context.heap.bytes_used(),
             ..Run::new(controls)
         };
-        let results = body(&borrow_all(&arguments, Items::All, controls)?, &mut run)?;
+        let borrowed = context.export_strings(borrow_all(&arguments, Items::All, controls)?)?;
+        let results = body(&borrowed, &mut run)?;
+        drop(borrowed);
         *context.random = run.random;
 
         for result in &results {
+            context.keep_strings(result)?;
             let object = import_result(&mut context.heap, result)?;
             context.passed.push(object);
         }

@@ -4,6 +4,8 @@
 use std::mem;
 use std::sync::Arc;
 
+use tenon_element::StringPool;
+
 use super::context::{Callees, Context, Environment, Fault};
 use super::heap::Budget;
 use super::pool::ContextPool;
@@ -16,7 +18,7 @@ use crate::threads::Threads;
 /// Why a run failed.
 #[derive(Debug)]
 pub struct Failure {
-    /// What the entry function returned; 0 if it was never called.
+    /// What the entry function returned; 0 if the failure came before or after it.
     pub site: usize,
     /// `None` if it was a check of the code's own.
     pub error: Option<RunError>,
@@ -25,7 +27,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    fn before_entry(error: RunError) -> Self {
+    fn outside_code(error: RunError) -> Self {
         Self { site: 0, error: Some(error), details: Vec::new() }
     }
 }
@@ -36,6 +38,8 @@ pub struct Executable {
     /// The last is the entry.
     functions: Vec<Function>,
     arguments: Vec<RuntimeType>,
+    /// Those of the constants that the code reads.
+    string_pools: Vec<Arc<StringPool>>,
     contexts: Arc<ContextPool>,
 }
 
@@ -47,9 +51,10 @@ impl Executable {
     pub unsafe fn new(
         functions: Vec<Function>,
         arguments: Vec<RuntimeType>,
+        string_pools: Vec<Arc<StringPool>>,
         contexts: Arc<ContextPool>,
     ) -> Self {
-        Self { functions, arguments, contexts }
+        Self { functions, arguments, string_pools, contexts }
     }
 
     /// Calls the entry function on `inputs`, which are not copied.
@@ -84,10 +89,11 @@ impl Executable {
         arguments: Objects<'r>,
         dispatcher: &dyn Dispatcher,
     ) -> Result<(), Failure> {
+        self.share_strings(context);
         let mut borrowed = context
             .words
             .set_arguments(arguments, &self.arguments)
-            .map_err(Failure::before_entry)?;
+            .map_err(Failure::outside_code)?;
         let callees = Callees { functions: &self.functions, dispatcher };
         // SAFETY: `new` vouches for the function. The words match its arguments, and what they
         // borrow is held.
@@ -101,17 +107,32 @@ impl Executable {
         context: &mut Context<'r>,
         inputs: &'r [Value<'r>],
     ) -> Result<Vec<Value<'static>>, Failure> {
+        self.share_strings(context);
+        for input in inputs {
+            context.strings.share_input(input);
+        }
         let mut borrowed = Objects::new();
         context
             .words
             .set_inputs(&mut context.heap, inputs, &self.arguments, &mut borrowed)
-            .map_err(Failure::before_entry)?;
+            .map_err(Failure::outside_code)?;
         // SAFETY: `new` vouches for the function. The words match its arguments, and what they
         // borrow is held.
         let site = unsafe { context.call(self.entry(), context.words.as_ptr(), [0; 4]) };
         finish_call(context, site, &mut borrowed)?;
         debug_assert!(context.heap.is_idle(), "compiled code did not give up a reference");
-        Ok(mem::take(&mut context.results))
+        let results = mem::take(&mut context.results);
+        if context.strings.is_empty() {
+            return Ok(results);
+        }
+        context.export_strings(results).map_err(Failure::outside_code)
+    }
+
+    #[inline]
+    fn share_strings(&self, context: &mut Context) {
+        for pool in &self.string_pools {
+            context.strings.share(pool);
+        }
     }
 
     #[inline]

@@ -25,6 +25,7 @@ use super::object::{BoxedList, Object, release_any};
 use super::parallel::OWN_SITE;
 use super::runtime_type::RuntimeType;
 use super::shape::UNKNOWN;
+use super::strings::StringCall;
 use super::view::{OwnedView, View, allocate_elements};
 use crate::host::RunError;
 
@@ -298,6 +299,19 @@ routines! {
         let shape = super::nonzero::shape(&context.heap, mask)?;
         let found = super::nonzero::coordinates(&mut context.heap, mask, &shape)?;
         hand_over(context, found, ty)
+    }
+
+    /// Null stands for each operand that the op lacks.
+    fn call_string_kernel(
+        context,
+        call: &StringCall,
+        first: Option<&View<'_, 'r>>,
+        second: Option<&View<'_, 'r>>,
+        third: Option<&View<'_, 'r>>,
+        fourth: Option<&View<'_, 'r>>,
+        ty: &RuntimeType,
+    ) -> Result<()> {
+        context.call_string_kernel(call, &[first, second, third, fourth], ty)
     }
 
     fn cache_read(context, cache: usize, ty: &RuntimeType) -> Result<()> {

@@ -1,11 +1,12 @@
 //! Tensors in host memory. Making, cloning and dropping one of rank 5 or less copies no elements.
 
 use std::fmt;
+use std::sync::Arc;
 
 use bytemuck::{CheckedBitPattern, NoUninit};
 use bytes::Bytes;
 use smallvec::SmallVec;
-use tenon_element::ElementType;
+use tenon_element::{ElementType, StringPool};
 
 /// A Rust type that is the element of a [`Tensor`]: `bool`, `f32`, `f64` and the integers of 8 to
 /// 64 bits.
@@ -45,6 +46,9 @@ pub struct Tensor<'a> {
     shape: SmallVec<[usize; 5]>,
     /// Aligned to the element's size unless empty. Booleans are 0 or 1.
     storage: Storage<'a>,
+    /// What the handles of strings refer to. Without one they are all empty, or are those of a run
+    /// that is under way.
+    pool: Option<Arc<StringPool>>,
 }
 
 #[derive(Clone)]
@@ -59,7 +63,7 @@ impl<'a> Tensor<'a> {
         Self::new(T::TYPE, shape, Storage::Borrowed(bytemuck::cast_slice(elements)))
     }
 
-    /// Borrows little-endian elements of any type. One narrower than a byte takes the low bits of a
+    /// Borrows little-endian elements of any type but strings. One narrower than a byte takes the low bits of a
     /// byte.
     ///
     /// The bytes are copied only if they are misaligned, or are booleans other than 0 and 1.
@@ -68,6 +72,7 @@ impl<'a> Tensor<'a> {
         shape: &[usize],
         bytes: &'a [u8],
     ) -> Result<Self, LayoutError> {
+        refuse_strings(element)?;
         Self::new(element, shape, Storage::Borrowed(bytes)).map(Self::normalised)
     }
 
@@ -105,7 +110,8 @@ impl<'a> Tensor<'a> {
         self.bytes().is_empty()
     }
 
-    /// The elements as [`Self::from_bytes`] takes them.
+    /// The elements as [`Self::from_bytes`] takes them. Those of strings mean nothing outside
+    /// Tenon: see [`Self::strings`].
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         match &self.storage {
@@ -116,13 +122,63 @@ impl<'a> Tensor<'a> {
 
     /// The elements, which must be of type `T`.
     pub fn as_slice<T: Element>(&self) -> Result<&[T], LayoutError> {
-        if self.element != T::TYPE {
-            let held = self.element.numpy_name();
-            let asked = T::TYPE.numpy_name();
-            return Err(LayoutError(format!("the tensor holds {held}, not {asked}")));
-        }
+        self.expect_element(T::TYPE)?;
         // The address of no elements need not be aligned.
         Ok(if self.is_empty() { &[] } else { bytemuck::checked::cast_slice(self.bytes()) })
+    }
+
+    /// The elements, which must be strings, in row-major order.
+    pub fn strings(
+        &self,
+    ) -> Result<impl ExactSizeIterator<Item = &[u8]> + DoubleEndedIterator + Clone, LayoutError>
+    {
+        self.expect_element(ElementType::Str)?;
+        Ok((0..self.len()).map(|offset| self.string(offset)))
+    }
+
+    /// The string at a row-major offset, in a tensor of strings.
+    #[doc(hidden)]
+    pub fn string(&self, offset: usize) -> &[u8] {
+        let handle = self.handles()[offset];
+        self.pool.as_ref().and_then(|pool| pool.get(handle)).unwrap_or(&[])
+    }
+
+    /// The elements of a tensor of strings, as they are stored.
+    #[doc(hidden)]
+    #[inline]
+    pub fn handles(&self) -> &[u64] {
+        if self.is_empty() { &[] } else { bytemuck::cast_slice(self.bytes()) }
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn string_pool(&self) -> Option<&Arc<StringPool>> {
+        self.pool.as_ref()
+    }
+
+    /// The same handles, as those of a constant's pool.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_string_pool(self, pool: Option<&Arc<StringPool>>) -> Self {
+        Self { pool: pool.cloned(), ..self }
+    }
+
+    /// The memory of its elements, and of any strings.
+    #[doc(hidden)]
+    #[inline]
+    pub fn memory_size(&self) -> usize {
+        self.bytes().len() + self.pool.as_ref().map_or(0, |pool| pool.size())
+    }
+
+    fn expect_element(&self, asked: ElementType) -> Result<(), LayoutError> {
+        if self.element != asked {
+            let held = self.element.numpy_name();
+            return Err(LayoutError(format!(
+                "the tensor holds {held}, not {}",
+                asked.numpy_name()
+            )));
+        }
+        Ok(())
     }
 
     /// A tensor that borrows this one's elements.
@@ -132,6 +188,7 @@ impl<'a> Tensor<'a> {
             element: self.element,
             shape: self.shape.clone(),
             storage: Storage::Borrowed(self.bytes()),
+            pool: self.pool.clone(),
         }
     }
 
@@ -141,6 +198,7 @@ impl<'a> Tensor<'a> {
             element: self.element,
             storage: Storage::Shared(self.shared_bytes()),
             shape: self.shape,
+            pool: self.pool,
         }
     }
 
@@ -170,7 +228,7 @@ impl<'a> Tensor<'a> {
             Storage::Borrowed(bytes) => Storage::Borrowed(&bytes[start..end]),
             Storage::Shared(bytes) => Storage::Shared(bytes.slice(start..end)),
         };
-        Self::new(self.element, shape, storage)
+        Ok(Self::new(self.element, shape, storage)?.with_string_pool(self.string_pool()))
     }
 
     #[inline]
@@ -179,7 +237,7 @@ impl<'a> Tensor<'a> {
         shape: &[usize],
         storage: Storage<'a>,
     ) -> Result<Self, LayoutError> {
-        let tensor = Self { element, shape: SmallVec::from_slice(shape), storage };
+        let tensor = Self { element, shape: SmallVec::from_slice(shape), storage, pool: None };
         match byte_size(element, shape) {
             Some(needed) if needed == tensor.bytes().len() => Ok(tensor),
             needed => Err(tensor.size_mismatch(needed)),
@@ -219,6 +277,31 @@ impl Tensor<'static> {
         Self::new(T::TYPE, shape, Storage::Shared(aligned_bytes(elements)))
     }
 
+    /// Copies `strings`, which must fill `shape`. Each is any bytes, such as a `&str`.
+    ///
+    /// ```
+    /// # use tenon_runtime::host::Tensor;
+    /// let words = Tensor::from_strings(&[2], ["to", "be"])?;
+    /// assert!(words.strings()?.eq([b"to", b"be"]));
+    /// # Ok::<(), tenon_runtime::host::LayoutError>(())
+    /// ```
+    pub fn from_strings(
+        shape: &[usize],
+        strings: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Self, LayoutError> {
+        Self::from_pool(shape, StringPool::from_iter(strings))
+    }
+
+    /// All the strings of a pool, which must fill `shape`.
+    #[doc(hidden)]
+    pub fn from_pool(shape: &[usize], pool: StringPool) -> Result<Self, LayoutError> {
+        let handles: Vec<u64> = pool.handles().collect();
+        let given = handles.len();
+        let tensor = Self::new(ElementType::Str, shape, Storage::Shared(aligned_bytes(handles)))
+            .map_err(|_| LayoutError(format!("{given} strings do not fill the shape {shape:?}")))?;
+        Ok(Self { pool: Some(pool.into()), ..tensor })
+    }
+
     /// As [`Self::from_bytes`], on memory that `owner` holds. It is dropped with the tensor's last
     /// clone.
     pub fn from_owner(
@@ -226,10 +309,11 @@ impl Tensor<'static> {
         shape: &[usize],
         owner: impl AsRef<[u8]> + Send + 'static,
     ) -> Result<Self, LayoutError> {
+        refuse_strings(element)?;
         Self::from_shared(element, shape, Bytes::from_owner(owner))
     }
 
-    /// As [`Self::from_owner`], for bytes that are shared already.
+    /// As [`Self::from_owner`], for bytes that are shared already. They may be handles.
     #[doc(hidden)]
     #[inline]
     pub fn from_shared(
@@ -246,14 +330,21 @@ impl Tensor<'static> {
             element: T::TYPE,
             shape: SmallVec::new(),
             storage: Storage::Shared(aligned_bytes([value])),
+            pool: None,
         }
     }
 }
 
-/// Two tensors are equal if they have the same element type, shape and bits.
+/// Two tensors are equal if they have the same element type, shape, and bits or strings.
 impl PartialEq for Tensor<'_> {
     fn eq(&self, other: &Self) -> bool {
-        self.element == other.element && self.shape == other.shape && self.bytes() == other.bytes()
+        if self.element != other.element || self.shape != other.shape {
+            return false;
+        }
+        if self.element == ElementType::Str {
+            return (0..self.len()).all(|offset| self.string(offset) == other.string(offset));
+        }
+        self.bytes() == other.bytes()
     }
 }
 
@@ -268,6 +359,14 @@ impl fmt::Debug for Tensor<'_> {
         }
         Ok(())
     }
+}
+
+#[inline]
+fn refuse_strings(element: ElementType) -> Result<(), LayoutError> {
+    if element == ElementType::Str {
+        return Err(LayoutError("strings cannot be given as plain bytes".into()));
+    }
+    Ok(())
 }
 
 /// The bytes that a tensor takes, if they fit an `isize` and its shape is within the limits.

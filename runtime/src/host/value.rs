@@ -1,6 +1,8 @@
 //! The three kinds of value that enter and leave a run.
 
-use tenon_element::ElementType;
+use std::sync::Arc;
+
+use tenon_element::{ElementType, StringPool};
 
 use super::Tensor;
 
@@ -43,6 +45,19 @@ impl<'a> Value<'a> {
             Self::Optional(inner) => {
                 Value::Optional(inner.as_ref().map(|inner| inner.view().into()))
             }
+        }
+    }
+
+    /// Visits the pool of each tensor of strings in it.
+    #[inline]
+    pub(super) fn for_each_pool(&self, visit: &mut impl FnMut(&Arc<StringPool>)) {
+        match self {
+            Self::Tensor(tensor) => tensor.string_pool().into_iter().for_each(visit),
+            Self::List(list) if list.element == Some(ElementType::Str) => {
+                list.slots.iter().flatten().filter_map(Tensor::string_pool).for_each(visit);
+            }
+            Self::Optional(Some(inner)) => inner.for_each_pool(visit),
+            Self::List(_) | Self::Optional(None) => {}
         }
     }
 

@@ -13,6 +13,8 @@ mod parts;
 mod runner;
 mod tolerance;
 
+use std::fmt;
+
 use indexmap::IndexMap;
 pub use runner::{Runner, Tally, assert_cases_pass};
 use tenon::{Tensor, Value};
@@ -26,4 +28,17 @@ pub type Named = IndexMap<String, Value<'static>>;
 pub fn element_at(tensor: &Tensor, offset: usize) -> Number {
     let element = tensor.element_type();
     element.decode(element.read_bits(tensor.bytes(), offset))
+}
+
+/// A string in quotes, with escapes for what is no printable UTF-8.
+pub fn quoted(string: &[u8]) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        f.write_str("\"")?;
+        for chunk in string.utf8_chunks() {
+            // Rust's own quoting leaves an apostrophe alone, which `escape_debug` does not.
+            let valid = format!("{:?}", chunk.valid());
+            write!(f, "{}{}", &valid[1..valid.len() - 1], chunk.invalid().escape_ascii())?;
+        }
+        f.write_str("\"")
+    })
 }

@@ -3,6 +3,7 @@
 
 mod dtype;
 mod header;
+mod strings;
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
@@ -28,23 +29,26 @@ pub(crate) fn read(
     expected: Option<ElementType>,
     budget: &mut Budget,
 ) -> Result<Tensor<'static>> {
-    let header = Header::read(&mut reader).context("it is not a .npy array of numbers")?;
+    let header =
+        Header::read(&mut reader).context("it is not a .npy array of numbers or strings")?;
+    let shape = &header.shape;
+    ensure!(shape.len() <= MAX_RANK, "its rank {} is above the limit of {MAX_RANK}", shape.len());
+    if let Some(layout) = strings::Layout::parse(&header.dtype) {
+        let (words, size) = read_items(reader, &header, layout.item_size, budget)?;
+        let tensor = layout.decode(&bytemuck::cast_slice(&words)[..size], shape, budget);
+        budget.give_back(size);
+        return tensor;
+    }
+    ensure!(
+        !header.dtype.ends_with('O'),
+        "its dtype |O holds pickled objects; save strings as an array of dtype str or bytes"
+    );
     let dtype = dtype::parse(&header.dtype, expected).with_context(|| {
         format!("its dtype {:.40} is not an element type that the model takes", header.dtype)
     })?;
     let element = dtype.element;
-    let shape = header.shape;
-    ensure!(shape.len() <= MAX_RANK, "its rank {} is above the limit of {MAX_RANK}", shape.len());
-    let size =
-        byte_size(element, &shape).with_context(|| format!("its shape {shape:?} is too large"))?;
-
-    let mut words = budget.zeroed_words(size)?;
+    let (mut words, size) = read_items(reader, &header, element.size(), budget)?;
     let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..size];
-    reader
-        .read_exact(bytes)
-        .with_context(|| format!("it is truncated or corrupt: its shape calls for {size} bytes"))?;
-    // An archive holds the entry against its checksum once it is read to the end.
-    io::copy(&mut reader.take(1), &mut io::sink())?;
     if dtype.is_big_endian {
         for stored in bytes.chunks_exact_mut(element.size()) {
             stored.reverse();
@@ -56,24 +60,60 @@ pub(crate) fn read(
             *byte = u8::from(*byte != 0);
         }
     }
-    if header.is_column_major {
+    Ok(Tensor::from_shared(element, shape, aligned_bytes(words).slice(..size))?)
+}
+
+/// The items in row-major order, and how many bytes of the words they take.
+fn read_items(
+    mut reader: impl Read,
+    header: &Header,
+    item_size: usize,
+    budget: &mut Budget,
+) -> Result<(Vec<u64>, usize)> {
+    let shape = &header.shape;
+    let size = byte_size(ElementType::U8, shape).and_then(|count| count.checked_mul(item_size));
+    let size = size.with_context(|| format!("its shape {shape:?} is too large"))?;
+
+    let mut words = budget.zeroed_words(size)?;
+    let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..size];
+    reader
+        .read_exact(bytes)
+        .with_context(|| format!("it is truncated or corrupt: its shape calls for {size} bytes"))?;
+    // An archive holds the entry against its checksum once it is read to the end.
+    io::copy(&mut reader.take(1), &mut io::sink())?;
+    if header.is_column_major && size > 0 {
         let mut reordered = budget.zeroed_words(size)?;
         to_row_major(
             bytes,
             &mut bytemuck::cast_slice_mut(&mut reordered)[..size],
-            element.size(),
-            &shape,
+            item_size,
+            shape,
         );
         words = reordered;
         budget.give_back(size);
     }
-    Ok(Tensor::from_shared(element, &shape, aligned_bytes(words).slice(..size))?)
+    Ok((words, size))
 }
 
-pub(crate) fn write(writer: &mut impl Write, tensor: &Tensor) -> io::Result<()> {
+/// At most how many bytes [`write`] gives the elements.
+pub(crate) fn stored_size(tensor: &Tensor) -> usize {
+    match tensor.element_type() {
+        ElementType::Str => strings::stored_size(tensor),
+        _ => tensor.bytes().len(),
+    }
+}
+
+pub(crate) fn write(
+    writer: &mut impl Write,
+    tensor: &Tensor,
+    strings_are_text: bool,
+) -> Result<()> {
+    if tensor.element_type() == ElementType::Str {
+        return strings::write(writer, tensor, strings_are_text);
+    }
     let dtype = dtype::spell(tensor.element_type());
     Header { dtype, is_column_major: false, shape: tensor.shape().to_vec() }.write(writer)?;
-    writer.write_all(tensor.bytes())
+    Ok(writer.write_all(tensor.bytes())?)
 }
 
 fn to_row_major(column_major: &[u8], row_major: &mut [u8], element_size: usize, shape: &[usize]) {

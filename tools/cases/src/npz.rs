@@ -59,31 +59,39 @@ fn read_arrays(path: &Path, ports: &[Port], budget: &mut Budget) -> Result<Array
     Ok(arrays)
 }
 
-/// Saves the outputs by name, whole or not at all.
-pub fn write(path: &Path, outputs: &Outputs) -> Result<()> {
-    output_file::write(path, |file| write_archive(file, outputs))
+/// Saves the outputs by name, whole or not at all. Strings become `U` arrays if they are text, and
+/// else `S` arrays.
+pub fn write(path: &Path, outputs: &Outputs, strings_are_text: bool) -> Result<()> {
+    output_file::write(path, |file| write_archive(file, outputs, strings_are_text))
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn write_archive(file: &mut dyn Sink, outputs: &Outputs) -> Result<()> {
+fn write_archive(file: &mut dyn Sink, outputs: &Outputs, strings_are_text: bool) -> Result<()> {
     let mut archive = ZipWriter::new(file);
     // A model may return one value twice under one name.
     let mut written = HashSet::new();
     for (name, value) in outputs.iter() {
         if written.insert(name) {
-            parts::split(name, value, &mut |name, array| write_array(&mut archive, name, array))?;
+            parts::split(name, value, &mut |name, array| {
+                write_array(&mut archive, name, array, strings_are_text)
+            })?;
         }
     }
     archive.finish()?;
     Ok(())
 }
 
-fn write_array(archive: &mut ZipWriter<impl Sink>, name: &str, array: &Tensor) -> Result<()> {
+fn write_array(
+    archive: &mut ZipWriter<impl Sink>,
+    name: &str,
+    array: &Tensor,
+    strings_are_text: bool,
+) -> Result<()> {
     let is_storable = !name.contains('\0') && name.len() < MAX_NAME_BYTES;
     ensure!(is_storable, abridge(format!("an archive cannot hold the name {name:?}")));
     let options = SimpleFileOptions::default()
         .compression_method(CompressionMethod::Stored)
-        .large_file(array.bytes().len() >= LARGE_ENTRY_BYTES);
+        .large_file(npy::stored_size(array) >= LARGE_ENTRY_BYTES);
     archive.start_file(format!("{name}.npy"), options)?;
-    Ok(npy::write(archive, array)?)
+    npy::write(archive, array, strings_are_text).with_context(|| abridge(format!("array {name:?}")))
 }

@@ -62,7 +62,7 @@ fn split_list(list: &List, mut store: impl FnMut(&str, &Tensor) -> Result<()>) -
     if written == 0
         && let Some(element) = list.element_type()
     {
-        store(ELEMENT_TYPE, &Tensor::from_bytes(element, &[0], &[])?)?;
+        store(ELEMENT_TYPE, &Tensor::from_shared(element, &[0], Default::default())?)?;
     }
     if let Some(shape) = list.declared() {
         store(ITEM_SHAPE, &Tensor::from_slice(&[shape.len()], shape)?)?;

@@ -3,10 +3,10 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value as Json;
-use tenon::{List, Tensor, Value};
+use tenon::{ElementType, List, Tensor, Value};
 use tenon_ir::Number;
 
-use crate::element_at;
+use crate::{element_at, quoted};
 
 /// How far a float may be from its right value.
 pub struct Tolerance {
@@ -68,6 +68,13 @@ impl Tolerance {
             got.element_type() == want.element_type() && got.shape() == want.shape(),
             "is {got:?}, not {want:?}"
         );
+        if got.element_type() == ElementType::Str {
+            let mut pairs = got.strings()?.zip(want.strings()?).enumerate();
+            if let Some((offset, (first, right))) = pairs.find(|(_, (got, want))| got != want) {
+                bail!("differs: element {offset} is {}, not {}", quoted(first), quoted(right));
+            }
+            return Ok(());
+        }
         let pairs =
             || (0..got.len()).map(|offset| (element_at(got, offset), element_at(want, offset)));
         let mut misses = pairs().enumerate().filter(|&(_, (got, want))| !self.is_close(got, want));

@@ -11,6 +11,7 @@ mod json;
 mod json_data;
 mod request;
 mod response;
+mod strings;
 
 pub use datatype::Datatype;
 pub use request::{Framing, Inference, Payload};

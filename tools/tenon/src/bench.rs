@@ -43,7 +43,10 @@ impl Bench {
         let inputs = self.run.inputs.read(model.inputs())?;
         let first_run = self.warm_up(&model, &inputs)?;
         let (mut times, outputs) = self.steady_runs(&model, &inputs)?;
-        self.run.output.iter().try_for_each(|path| npz::write(path, &outputs))?;
+        self.run
+            .output
+            .iter()
+            .try_for_each(|path| npz::write(path, &outputs, model.strings_are_text()))?;
         drop((model, outputs));
         times.sort_unstable();
 

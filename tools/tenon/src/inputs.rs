@@ -14,7 +14,7 @@ pub struct InputFlags {
     /// An archive of inputs by name, as numpy.savez writes it.
     #[arg(long, value_name = "F.npz")]
     inputs: Option<PathBuf>,
-    /// One input, from a file or as JSON, such as 3, true or [[1,2],[3,4]]. It overrides --inputs.
+    /// One input, from a file or as JSON, such as 3, true, ["a","b"] or [[1,2],[3,4]]. It overrides --inputs.
     #[arg(long, value_name = "NAME=F.npy|LITERAL", value_parser = assignment)]
     input: Vec<(String, String)>,
 }

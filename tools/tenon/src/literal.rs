@@ -31,20 +31,29 @@ pub fn parse(text: &str, port: Option<&Port>) -> Result<Value<'static>> {
 fn tensor(json: &Json, element: ElementType) -> Result<Tensor<'static>> {
     let firsts = std::iter::successors(json.as_array(), |items| items.first()?.as_array());
     let shape: Vec<_> = firsts.map(Vec::len).collect();
+    let mut leaves = Vec::new();
+    flatten(json, &shape, &mut leaves)?;
+    if element == ElementType::Str {
+        let strings =
+            leaves.iter().map(|leaf| leaf.as_str().with_context(|| format!("{leaf} is no string")));
+        return Ok(Tensor::from_strings(&shape, strings.collect::<Result<Vec<_>>>()?)?);
+    }
     let mut bytes = Vec::new();
-    fill(json, &shape, element, &mut bytes)?;
+    for leaf in leaves {
+        element.push_bits(&mut bytes, element.encode(number(leaf, element)?));
+    }
     Ok(Tensor::from_owner(element, &shape, bytes)?)
 }
 
-fn fill(json: &Json, shape: &[usize], element: ElementType, bytes: &mut Vec<u8>) -> Result<()> {
+fn flatten<'j>(json: &'j Json, shape: &[usize], leaves: &mut Vec<&'j Json>) -> Result<()> {
     match (json, shape) {
         (Json::Array(items), [extent, inner @ ..]) if items.len() == *extent => {
             for item in items {
-                fill(item, inner, element, bytes)?;
+                flatten(item, inner, leaves)?;
             }
         }
         (Json::Array(_), _) | (_, [_, ..]) => bail!("the rows differ in length or depth at {json}"),
-        _ => element.push_bits(bytes, element.encode(number(json, element)?)),
+        _ => leaves.push(json),
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use tenon::{ElementType, List, Outputs, Tensor, Value};
-use tenon_cases::element_at;
+use tenon_cases::{element_at, quoted};
 use tenon_ir::Number;
 
 /// A tensor with more elements than this is shown by the few at each end of each axis, as NumPy
@@ -60,6 +60,7 @@ fn print_tensor(name: &str, tensor: &Tensor, out: &mut dyn Write) -> io::Result<
 fn print_axis(tensor: &Tensor, axis: usize, part: usize, out: &mut dyn Write) -> io::Result<()> {
     let Some(&extent) = tensor.shape().get(axis) else {
         return match (tensor.element_type(), element_at(tensor, part)) {
+            (ElementType::Str, _) => write!(out, "{}", quoted(tensor.string(part))),
             (ElementType::Bool, number) => write!(out, "{}", number != Number::Int(0)),
             (element, Number::Float(value)) if element != ElementType::F64 => {
                 write!(out, "{:?}", value as f32)

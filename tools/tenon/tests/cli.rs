@@ -531,3 +531,34 @@ fn check_reads_onnx_test_data() {
     folder.write("neg/test_data_set_0/output_0.pb", scalar(5));
     folder.says(1, "check .", "element 0 is -5, not 5");
 }
+
+#[test]
+fn strings_come_from_json_and_from_either_kind_of_array() {
+    let folder = Folder::new();
+    let greeted = r#"greetings: string[2] = ["hello, é", "hello, "]"#;
+    folder.says(0, r#"run greet.mlir --input names=["é",""]"#, greeted);
+    folder.says(1, "run greet.mlir --input names=[1]", "1 is no string");
+    for (dtype, data) in [
+        ("|S2", &b"\xc3\xa9\0\0"[..]),
+        ("<U1", b"\xe9\0\0\0\0\0\0\0"),
+        (">U1", b"\0\0\0\xe9\0\0\0\0"),
+    ] {
+        folder.write("names.npy", npy(dtype, "C", "2,", data));
+        folder.says(0, "run greet.mlir --input names=names.npy", greeted);
+    }
+    folder.write("names.npy", npy("<U1", "C", "1,", b"\0\xd8\0\0"));
+    folder.says(1, "run greet.mlir --input names=names.npy", "0xd800, which is no Unicode scalar");
+    folder.write("names.npy", npy("|S0", "C", "1000000000000,", b""));
+    folder.says(1, "run greet.mlir --input names=names.npy", "pass the limit");
+    folder.write("names.npy", npy("|S2", "F", "2, 2", b"a\0\xff\0b\nd\0"));
+    folder.says(
+        0,
+        "run identity.mlir --input x=names.npy",
+        "[[\"a\", \"b\\n\"],\n [\"\\xff\", \"d\"]]",
+    );
+    folder.says(
+        1,
+        r#"run greet.mlir --input names=["\u0000"] --output out.npz"#,
+        "ends with a zero byte",
+    );
+}

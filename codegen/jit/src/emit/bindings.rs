@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use tenon_ir::{Dense, Diagnostic, ElementType, Elementwise, Op, OpId, TensorType, Type, Value};
 
 use super::{Emitter, Result};
-use crate::clif::{Numeric, Scalar};
+use crate::clif::{Numeric, Place, Scalar};
 
 pub(super) type Scalars = SmallVec<[Scalar; 4]>;
 
@@ -171,6 +171,12 @@ impl Emitter<'_> {
     fn constant(&mut self, value: Value, constant: &Dense) -> Result<Binding> {
         let element = constant.element();
         let ty = self.func.ty(value);
+        if ty.is_scalar() && constant.string_pool().is_some() {
+            // A handle holds in one process only, so it may not be part of an image.
+            let id = self.program.add_constant(self.func, value, constant);
+            let address = Scalar::InConstant { constant: id, offset: 0 };
+            return Ok(self.clif.load(element, &Place::of_element(address, Scalar::ZERO)).into());
+        }
         if ty.is_scalar() {
             let bits = Scalar::Immediate(constant.bits(0) as i64);
             return Ok(Numeric::uniform(element, bits).into());

@@ -1,4 +1,5 @@
-//! The ops that the runtime does: lists, optionals, caches, changes of type, results, dispatches.
+//! The ops that the runtime does: lists, optionals, strings, caches, changes of type, results and
+//! dispatches.
 //!
 //! A routine takes a tensor as the address of a *view*, which says where its elements are, whose
 //! they are, and their shape. It gives one back in words.
@@ -7,13 +8,14 @@ use std::ops::Range;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder};
-use tenon_ir::{ElementType, Isolated, Loc, Op, OpId, Type, Value};
+use tenon_ir::{ElementType, Isolated, Loc, Op, OpId, StringOp, Type, Value};
 use tenon_runtime::exec::routines::{self, Routine};
 use tenon_runtime::exec::{RuntimeType, layout};
 
 use super::bindings::{Binding, Buffer, Owner, Scalars, static_extents};
 use super::{Emitter, Result, runtime_types};
 use crate::clif::{Numeric, Scalar};
+use crate::image::{StringSite, Symbol};
 
 /// One argument of the routine that does an op.
 #[derive(Clone, Copy)]
@@ -26,6 +28,7 @@ pub(super) enum Argument {
     View(usize),
     Number(usize),
     Element(ElementType),
+    Address(Symbol),
     /// The run-time type that the result must have.
     ResultType,
 }
@@ -63,6 +66,18 @@ impl Emitter<'_> {
             self.bind_words(&[result], returned);
         }
         Ok(())
+    }
+
+    pub(super) fn string_op(&mut self, id: OpId, op: &StringOp) -> Result<()> {
+        use Argument::{Address, ResultType, View};
+
+        let [first] = self.operands(id);
+        let keys = self.func.constant(first).filter(|_| tenon_strings::takes_keys(op));
+        let keys = keys.map(|keys| self.program.add_constant(self.func, first, keys));
+        let site = StringSite { op: op.clone(), keys, loc: self.func.loc(id).clone() };
+        let call = self.program.add_string_call(site);
+        let arguments = [Address(call), View(0), View(1), View(2), View(3), ResultType];
+        self.routine_op(id, routines::call_string_kernel(), &arguments)
     }
 
     /// Gives some operands of a `func.return` to the runtime.
@@ -202,6 +217,7 @@ impl Emitter<'_> {
             },
             Argument::Number(number) => Ok(number.into()),
             Argument::Element(element) => Ok((element as usize).into()),
+            Argument::Address(symbol) => Ok(self.clif.symbol_address(symbol).into()),
             Argument::ResultType => self.result_types(id),
         }
     }

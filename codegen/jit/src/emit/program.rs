@@ -11,7 +11,7 @@ use tenon_runtime::exec::RuntimeType;
 
 use crate::assemble::{Body, NamedFunction};
 use crate::clif::{ClifBuilder, ClifFunction};
-use crate::image::{CallSite, ConstantId, ConstantImport, Externals, Symbol, Tables};
+use crate::image::{CallSite, ConstantId, ConstantImport, Externals, StringSite, Symbol, Tables};
 use crate::machine::Machine;
 
 pub(super) struct Program {
@@ -23,6 +23,7 @@ pub(super) struct Program {
     constants: Vec<ConstantImport>,
     type_lists: IndexSet<Arc<[RuntimeType]>, FxBuildHasher>,
     library_calls: Vec<CallSite>,
+    string_calls: Vec<StringSite>,
     externals: Externals,
 }
 
@@ -37,6 +38,7 @@ impl Program {
             constants: Vec::new(),
             type_lists: IndexSet::default(),
             library_calls: Vec::new(),
+            string_calls: Vec::new(),
             externals: Externals::default(),
         }
     }
@@ -84,6 +86,11 @@ impl Program {
         Symbol::LibraryCall(self.library_calls.len() - 1)
     }
 
+    pub fn add_string_call(&mut self, site: StringSite) -> Symbol {
+        self.string_calls.push(site);
+        Symbol::StringCall(self.string_calls.len() - 1)
+    }
+
     pub fn add_dispatch(&mut self, body: &Isolated) -> Symbol {
         self.externals.dispatch_bodies.push(body.clone());
         Symbol::DispatchSite(self.externals.dispatch_bodies.len() - 1)
@@ -100,6 +107,7 @@ impl Program {
             constants: self.constants,
             type_lists: self.type_lists.into_iter().collect(),
             library_calls: self.library_calls,
+            string_calls: self.string_calls,
             dispatch_count: self.externals.dispatch_bodies.len(),
         };
         (self.functions, tables, self.externals)

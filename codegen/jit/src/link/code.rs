@@ -8,6 +8,7 @@ use cranelift_codegen::binemit::Reloc;
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Linkage, Module, ModuleError, ModuleReloc, ModuleRelocTarget};
 use rustc_hash::FxHashMap;
+use tenon_ir::StringPool;
 use tenon_runtime::exec::{ContextPool, Executable, Function};
 
 use crate::image::{Image, Symbol};
@@ -28,6 +29,7 @@ impl Code {
     pub fn load(
         image: &Image,
         addresses: &FxHashMap<Symbol, usize>,
+        string_pools: Vec<Arc<StringPool>>,
         contexts: Arc<ContextPool>,
     ) -> Result<Self, String> {
         let isa = cranelift_isa(&image.target)?;
@@ -51,7 +53,7 @@ impl Code {
         let executable = unsafe {
             let functions =
                 starts.into_iter().map(|start| std::mem::transmute::<*const u8, Function>(start));
-            Executable::new(functions.collect(), image.arguments.clone(), contexts)
+            Executable::new(functions.collect(), image.arguments.clone(), string_pools, contexts)
         };
         Ok(Self { executable, _memory: memory })
     }

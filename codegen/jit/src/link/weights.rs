@@ -1,4 +1,5 @@
-//! Packed weights and aligned copies of constants, each of which exists once in a model.
+//! Packed weights, aligned copies of constants, indexed keys and compiled regular expressions, each
+//! of which exists once in a model.
 //!
 //! A compilation owns those that it uses, and the others find them through weak references. So each
 //! is freed with the last compilation that needs it.
@@ -9,7 +10,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bytes::Bytes;
 use rustc_hash::FxBuildHasher;
 use tenon_ir::limits::MAX_SPLAT_BYTES;
-use tenon_ir::{Dense, WeakSet};
+use tenon_ir::{Dense, ElementType, StringOp, WeakSet};
+use tenon_runtime::exec::StringCall;
 use tenon_runtime::kernels::{PackedWeights, Packing};
 use tenon_runtime::pages;
 
@@ -26,6 +28,13 @@ const MAX_OPTIONAL_COPY_BYTES: usize = 1 << 20;
 pub(super) struct WeightCache {
     packed: WeakSet<PackedConstant>,
     aligned: WeakSet<AlignedConstant>,
+    prepared: WeakSet<PreparedOp>,
+}
+
+struct PreparedOp {
+    op: StringOp,
+    keys: Option<Dense>,
+    call: StringCall,
 }
 
 struct PackedConstant {
@@ -61,12 +70,13 @@ struct Owned {
     budget: usize,
     packed: Vec<Arc<PackedConstant>>,
     aligned: Vec<Arc<AlignedConstant>>,
+    prepared: Vec<Arc<PreparedOp>>,
 }
 
 impl Weights {
     pub fn new(cache: Arc<WeightCache>, occasion: Occasion) -> Self {
         let budget = if occasion == Occasion::Load { LOAD_BUDGET } else { REQUEST_BUDGET };
-        let owned = Owned { budget, packed: Vec::new(), aligned: Vec::new() };
+        let owned = Owned { budget, packed: Vec::new(), aligned: Vec::new(), prepared: Vec::new() };
         Self { cache, occasion, owned: Mutex::new(owned) }
     }
 
@@ -101,6 +111,24 @@ impl Weights {
         Some(weights)
     }
 
+    /// The kernel of an op on strings, which is prepared unless that has been done before.
+    pub fn string_call(&self, op: &StringOp, keys: Option<&Dense>) -> Result<StringCall, String> {
+        let hash = FxBuildHasher.hash_one((op, keys));
+        let is_equal = |found: &PreparedOp| found.op == *op && found.keys.as_ref() == keys;
+        let entry = match self.cache.prepared.find(hash, is_equal) {
+            Some(entry) => entry,
+            None => {
+                let call = StringCall(tenon_strings::prepare(op, keys)?);
+                let entry = Arc::new(PreparedOp { op: op.clone(), keys: keys.cloned(), call });
+                self.cache.prepared.insert(hash, &entry);
+                entry
+            }
+        };
+        let call = entry.call.clone();
+        self.owned().prepared.push(entry);
+        Ok(call)
+    }
+
     /// Whether a view of `count` elements of a constant is a weight of the model, and so is packed
     /// whatever the budget.
     pub fn is_weight(&self, constant: &Dense, count: usize) -> bool {
@@ -120,7 +148,12 @@ impl Weights {
         }
 
         let hash = FxBuildHasher.hash_one(constant);
-        let entry = match self.cache.aligned.find(hash, |found| found.constant == *constant) {
+        // Equal strings may have different handles.
+        let is_copy = |found: &AlignedConstant| match constant.element() {
+            ElementType::Str => found.copy == *bytes,
+            _ => found.constant == *constant,
+        };
+        let entry = match self.cache.aligned.find(hash, is_copy) {
             Some(entry) => entry,
             None => {
                 let copy = pages::aligned_copy(bytes)?;

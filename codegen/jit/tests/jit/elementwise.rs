@@ -133,7 +133,7 @@ fn compare(op: &Op, operands: &[Dense], result: &Value, expected: &Dense) {
 fn accepted() -> impl Iterator<Item = (Elementwise, ElementType)> {
     let pairs = Elementwise::ALL
         .iter()
-        .flat_map(|&function| ElementType::ALL.iter().map(move |&element| (function, element)));
+        .flat_map(|&function| ElementType::NUMERIC.iter().map(move |&element| (function, element)));
     pairs.filter(|(function, element)| function.accepts(*element))
 }
 
@@ -183,9 +183,9 @@ fn functions_with_a_constant() {
 
 #[test]
 fn casts_between_all_types() {
-    for &from in ElementType::ALL {
+    for &from in ElementType::NUMERIC {
         let operands = [operand(from, 0, COUNT)];
-        for &to in ElementType::ALL {
+        for &to in ElementType::NUMERIC {
             check(&Op::Cast { to }, &format!("{{to = {to}}}"), &operands);
             if from.bits() == to.bits() {
                 check(&Op::Bitcast { to }, &format!("{{to = {to}}}"), &operands);
@@ -214,7 +214,7 @@ fn every_half_and_every_tie_between_two_converts_exactly() {
 
 #[test]
 fn selects_of_every_type() {
-    for &element in ElementType::ALL {
+    for &element in ElementType::NUMERIC {
         let condition = operand(ElementType::Bool, 2, COUNT);
         let zeros = Dense::splat(element, &[COUNT as i64], 0.into()).unwrap();
         let [a, b] = [0, 1].map(|position| operand(element, position, COUNT));
@@ -231,7 +231,7 @@ fn functions_of_scalars_inside_a_vector_loop() {
     let maps = accepted().filter(|&(function, element)| !divides(function) || element.is_float());
     let maps = maps.map(|(function, element)| (Op::Map(function), element, function.arity()));
     let types =
-        ElementType::ALL.iter().filter(|element| element.bits() >= 8 || element.bits() == 1);
+        ElementType::NUMERIC.iter().filter(|element| element.bits() >= 8 || element.bits() == 1);
     let casts =
         types.clone().flat_map(|&from| types.clone().map(move |&to| (Op::Cast { to }, from, 1)));
     for (op, element, arity) in maps.chain(casts) {

@@ -121,7 +121,9 @@ fn positions_are_those_of_the_interpreter() {
                 [at * at % 11 % 9]
         })
     };
-    for &element in ElementType::ALL.iter().filter(|element| element.compute_type() == **element) {
+    for &element in
+        ElementType::NUMERIC.iter().filter(|element| element.compute_type() == **element)
+    {
         for descending in [false, true] {
             let body = format!(
                 "%len = core.dim %x {{axis = 2}} : index

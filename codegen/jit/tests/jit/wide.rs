@@ -79,7 +79,7 @@ fn a_cast_that_is_stored_in_halves_writes_only_its_own_elements() {
 fn every_reduction_of_every_type_leaves_out_the_lanes_past_the_end() {
     use tenon_ir::{Elementwise, Op};
 
-    for &element in ElementType::ALL {
+    for &element in ElementType::NUMERIC {
         for &function in Elementwise::ALL.iter().filter(|function| function.reduces(element)) {
             let body = format!(
                 r#"%n = core.dim %x {{axis = 0}} : index

@@ -147,5 +147,6 @@ fn to_tensor(dense: &Dense) -> Result<Tensor<'static>, String> {
     let _room = Reservation::new(size).map_err(|error| error.to_string())?;
     let shape: Vec<_> = dense.shape().iter().map(|&extent| extent as usize).collect();
     Tensor::from_shared(dense.element(), &shape, dense.expanded()?)
+        .map(|tensor| tensor.with_string_pool(dense.string_pool()))
         .map_err(|error| error.to_string())
 }

@@ -78,10 +78,10 @@ fn static_type(element: ElementType, shape: &[usize]) -> TensorType {
 /// The memory of a value's elements, and of a list's slots.
 pub(super) fn bytes_of(value: &Value) -> usize {
     match value {
-        Value::Tensor(tensor) => tensor.bytes().len(),
+        Value::Tensor(tensor) => tensor.memory_size(),
         Value::List(list) => {
             let elements: usize =
-                list.slots().iter().flatten().map(|item| item.bytes().len()).sum();
+                list.slots().iter().flatten().map(|item| item.memory_size()).sum();
             elements + size_of_val(list.slots())
         }
         Value::Optional(Some(inner)) => bytes_of(inner),

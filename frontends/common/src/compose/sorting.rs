@@ -1,6 +1,6 @@
 //! What sorting gives: the greatest elements, and the distinct ones.
 
-use tenon_ir::build::{Result, Val};
+use tenon_ir::build::{Error, Result, Val};
 use tenon_ir::{ElementType, Elementwise, ensure};
 
 use super::Extremes;
@@ -48,7 +48,14 @@ impl<'b> Sorting<'b> for Val<'b> {
         let mut others = self.dims()?;
         ensure!(axis < others.len(), "axis {axis} is out of range for {}", self.ty());
         let length = others.remove(axis);
-        let rows = self.move_axis(axis, 0).reshape(&[length, b.product(&others)]);
+        let mut rows = self.move_axis(axis, 0).reshape(&[length, b.product(&others)]);
+        if self.element()? == ElementType::Str {
+            if sorted {
+                return Err(Error::unsupported("sorting strings is not supported"));
+            }
+            // Equal strings first occur at the same position.
+            rows = rows.position_in(rows.flatten());
+        }
         let order = row_order(rows)?;
         let positions = b.iota(length);
 

@@ -23,7 +23,7 @@ fn read_from(
         return Err(format!("its length is {length} bytes, but the shape calls for {size}"));
     }
     let offset = number_or_zero(entries, "offset")?;
-    folder.read_untrusted(location, offset, size).map_err(|error| error.to_string())
+    folder.read_untrusted(location, Some((offset, size))).map_err(|error| error.to_string())
 }
 
 fn value<'a>(entries: &'a [wire::Entry], key: &str) -> Option<&'a str> {

@@ -55,7 +55,14 @@ impl<'m> Importer<'m> {
         body.fed = fed.iter().map(|input| &*input.name).collect();
         body.contents(graph, initializers, &nodes)?;
         let mut func = body.finish(&outputs, &loc)?;
+        let declared = graph.inputs.iter().chain(&graph.outputs);
+        let mut types = declared.map(|port| types::convert(port.ty.as_ref()));
+        let has_strings = types.any(|ty| types::holds_strings(&ty))
+            || func.result_types().iter().any(types::holds_strings);
         let attrs = func.attrs_mut();
+        if has_strings {
+            attrs.insert("strings_are_text".into(), Attr::Unit);
+        }
         attrs.insert("inputs".into(), Attr::array(inputs.iter().map(|input| input.name.as_str())));
         attrs.insert("outputs".into(), Attr::array(outputs));
         if !pruned.is_empty() {

@@ -22,6 +22,16 @@ pub(super) fn attr(tensor: &wire::Tensor, folder: &Folder) -> Result<Attr, Strin
 pub(super) fn dense(tensor: &wire::Tensor, folder: &Folder) -> Result<Dense, String> {
     let element = element::supported(tensor.element.into())?;
     let count = element_count(element, &tensor.shape)?;
+    if element == ElementType::Str {
+        let found = tensor.strings.len();
+        if found != count {
+            let shape = &tensor.shape;
+            return Err(format!(
+                "shape {shape:?} calls for {count} strings, but {found} are stored"
+            ));
+        }
+        return Dense::from_strings(&tensor.shape, &tensor.strings);
+    }
     let per_byte =
         if element == ElementType::Bool { 1 } else { 8u32.div_ceil(element.bits()) as usize };
     let size = count.div_ceil(per_byte) * element.size();
@@ -51,6 +61,9 @@ pub(super) fn sparse(sparse: &wire::SparseTensor, folder: &Folder) -> Result<Den
     let values = part(&sparse.values)?;
     let indices = part(&sparse.indices)?;
     let element = values.element();
+    if element == ElementType::Str {
+        return Err("sparse tensors of strings are not supported".into());
+    }
     let size = values.element().size();
     let count = element_count(element, &sparse.shape)?;
     if (count * size) as i64 > MAX_SPARSE_BYTES {

@@ -399,7 +399,7 @@ fn import_external(root: &tempfile::TempDir, location: &str) -> Result<Module, S
     let path = root.path().join("inner/model.onnx");
     std::fs::write(&path, model.encode_to_vec()).unwrap();
     let file = ModelFile::open(&path, Reading::Copied)?;
-    super::import(file.bytes, &file.folder, &[]).map_err(|error| error.to_string())
+    super::import(file.bytes, &file.folder, &[], &[]).map_err(|error| error.to_string())
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Declared types. An extent's name proves nothing, so every extent without a number is dynamic.
 
 use tenon_ir::limits::MAX_RANK;
-use tenon_ir::{Dim, ListType, TensorType, Type};
+use tenon_ir::{Dim, ElementType, ListType, TensorType, Type};
 use tenon_onnx_format::element;
 use tenon_onnx_format::wire::{self, r#type::Kind};
 
@@ -25,6 +25,13 @@ pub(super) fn convert(ty: Option<&wire::Type>) -> Type {
         Some(Kind::Map(_)) => lacking("map"),
         Some(Kind::Opaque(_)) => lacking("opaque"),
         Some(Kind::SparseTensor(_)) => lacking("sparse_tensor"),
+    }
+}
+
+pub(super) fn holds_strings(ty: &Type) -> bool {
+    match ty {
+        Type::Optional(content) => holds_strings(content),
+        _ => ty.element() == Some(ElementType::Str),
     }
 }
 

@@ -27,6 +27,11 @@ fn cast<'b>(node: &Node<'b>, to: ElementType) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     Ok(match to {
         _ if x.element()? == to => x,
+        _ if [x.element()?, to].contains(&ElementType::Str) => {
+            return Err(tenon_ir::build::Error::unsupported(
+                "casts to and from strings are not supported",
+            ));
+        }
         F8E8M0 => to_power_of_two(node, x)?,
         _ if x.element()?.is_float() && to.is_integer() && to.bits() < 32 => {
             to_narrow_integer(x.cast(I32), to)

@@ -20,14 +20,13 @@ pub(super) fn rows() -> Vec<Lowering> {
 }
 
 fn constant(node: &Node) -> Result<Dense> {
-    for name in ["value_string", "value_strings"] {
-        if node.optional_attr::<&Attr>(name)?.is_some() {
-            return Err(Error::unsupported("strings are not supported"));
-        }
-    }
+    let strings = node.optional_attr::<Vec<&str>>("value_strings")?;
+    let strings = strings.map(|strings| Dense::from_strings(&[strings.len() as i64], strings));
     let given = [
         tensor_attr(node, "value")?,
         tensor_attr(node, "sparse_value")?,
+        node.optional_attr::<&str>("value_string")?.map(Dense::scalar_string),
+        strings.transpose().map_err(Error::invalid)?,
         node.optional_attr::<f64>("value_float")?
             .map(|value| Dense::scalar(ElementType::F32, value)),
         node.optional_attr::<Vec<f64>>("value_floats")?

@@ -18,8 +18,11 @@ pub(super) fn rows() -> Vec<Lowering> {
 /// The integer type that is as wide as `element`.
 fn integer_like(element: ElementType, is_signed: bool) -> Result<ElementType> {
     let fits = |other: &ElementType| other.is_integer() && other.bits() == element.bits();
-    let found =
-        ElementType::ALL.iter().copied().filter(fits).find(|other| other.is_signed() == is_signed);
+    let found = ElementType::NUMERIC
+        .iter()
+        .copied()
+        .filter(fits)
+        .find(|other| other.is_signed() == is_signed);
     found.ok_or_else(|| Error::invalid(format!("no integer type is as wide as {element}")))
 }
 

@@ -64,6 +64,9 @@ impl<'a> Checkpoint<'a> {
         if entry.slices.is_empty() && slice.is_empty() {
             return self.contents(&entry, element, &whole);
         }
+        if element == ElementType::Str {
+            return Err("partitioned tensors of strings are not supported".into());
+        }
         let wanted = match slice {
             "" => whole.clone(),
             _ => parse_slice(slice)
@@ -112,8 +115,20 @@ impl<'a> Checkpoint<'a> {
             .folder
             .read_part(&name, entry.offset, entry.size)
             .map_err(|error| format!("cannot read {name}: {error}"))?;
+        let corrupt = || format!("its checksum does not match: {name} is corrupt");
+        if element == ElementType::Str {
+            // The lengths come first, then a checksum of those, then the text. The entry's own
+            // checksum takes each length as four bytes.
+            let mut rest = &*bytes;
+            let lengths = tensor::string_lengths(&mut rest, count(element, block)?)?;
+            let fixed = lengths.iter().flat_map(|&length| (length as u32).to_le_bytes());
+            let summed: Vec<u8> = fixed.chain(rest.iter().copied()).collect();
+            let text =
+                rest.get(size_of::<u32>()..).filter(|_| table::is_intact(&summed, entry.crc32c));
+            return tensor::cut_strings(text.ok_or_else(corrupt)?, &lengths, &shape_of(block));
+        }
         if !table::is_intact(&bytes, entry.crc32c) {
-            return Err(format!("its checksum does not match: {name} is corrupt"));
+            return Err(corrupt());
         }
         Dense::new(element, &shape_of(block), bytes)
     }

@@ -7,8 +7,10 @@ use crate::proto::{DataType, Shape, TensorProto};
 
 /// The most bytes that a constant may grow to by repeating its last value.
 const MAX_FILLED_BYTES: usize = 1 << 30;
+/// What a constant takes for each string besides its bytes.
+const BYTES_PER_STRING: usize = 16;
 
-pub(crate) const STRING: &str = "tensor<!tf.string>";
+const CUT_SHORT: &str = "its strings are cut short";
 
 /// The type with this number, a reference being the same as what it refers to.
 fn data_type(number: i32) -> DataType {
@@ -33,6 +35,7 @@ pub(crate) fn element_type(number: i32) -> Option<ElementType> {
         DataType::DtBfloat16 => ElementType::BF16,
         DataType::DtFloat => ElementType::F32,
         DataType::DtDouble => ElementType::F64,
+        DataType::DtString => ElementType::Str,
         _ => return None,
     })
 }
@@ -76,6 +79,9 @@ pub(crate) fn dense(tensor: &TensorProto) -> Result<Option<Dense>, String> {
         return Ok(None);
     };
     let shape = extents(tensor.tensor_shape.as_ref());
+    if element == ElementType::Str {
+        return strings(tensor, &shape).map(Some);
+    }
     if !tensor.tensor_content.is_empty() {
         return Dense::new(element, &shape, tensor.tensor_content.clone()).map(Some);
     }
@@ -97,6 +103,49 @@ pub(crate) fn dense(tensor: &TensorProto) -> Result<Option<Dense>, String> {
         element.push_bits(&mut bytes, bits);
     }
     Dense::new(element, &shape, bytes).map(Some)
+}
+
+fn strings(tensor: &TensorProto, shape: &[i64]) -> Result<Dense, String> {
+    let empty = Dense::splat(ElementType::Str, shape, 0.into())?;
+    if !tensor.tensor_content.is_empty() {
+        let mut content = &*tensor.tensor_content;
+        let lengths = string_lengths(&mut content, empty.len())?;
+        return cut_strings(content, &lengths, shape);
+    }
+    let listed = &tensor.string_val;
+    let last = match &listed[..] {
+        [] => return Ok(empty),
+        [only] => return Dense::from_strings(shape, [only]),
+        [.., last] => last,
+    };
+    let filled = empty.len().saturating_sub(listed.len());
+    if filled.saturating_mul(last.len() + BYTES_PER_STRING) > MAX_FILLED_BYTES {
+        let count = listed.len();
+        return Err(format!(
+            "filling shape {shape:?} from {count} values is above the limit of 1 GiB"
+        ));
+    }
+    Dense::from_strings(shape, listed.iter().chain(std::iter::repeat(last)).take(empty.len()))
+}
+
+/// Takes the lengths of `count` strings, which are varints, off the front of their stored form.
+pub(super) fn string_lengths(stored: &mut &[u8], count: usize) -> Result<Vec<u64>, String> {
+    let length = |_| prost::encoding::decode_varint(stored).map_err(|_| CUT_SHORT.to_owned());
+    (0..count).map(length).collect()
+}
+
+/// The strings of these lengths, which must be all of `text`.
+pub(super) fn cut_strings(
+    mut text: &[u8],
+    lengths: &[u64],
+    shape: &[i64],
+) -> Result<Dense, String> {
+    let strings = lengths.iter().map(|&length| text.split_off(..length as usize));
+    let strings: Vec<_> = strings.collect::<Option<_>>().ok_or(CUT_SHORT)?;
+    if !text.is_empty() {
+        return Err(format!("{} bytes follow its last string", text.len()));
+    }
+    Dense::from_strings(shape, strings)
 }
 
 /// The bit patterns of the elements in a tensor's list.

@@ -19,7 +19,7 @@ use tenon_ir::{Attr, Attrs, Dense, ElementType};
 
 use crate::file::tensor;
 use crate::proto::attr_value::Value;
-use crate::proto::{AttrList, DataType, NodeDef, Shape, TensorProto};
+use crate::proto::{AttrList, NodeDef, Shape, TensorProto};
 
 /// The attributes that are read as text, whatever bytes they hold.
 const NAMES_AND_MESSAGES: [&str; 3] = ["container", "message", "shared_name"];
@@ -109,11 +109,7 @@ fn shape(shape: &Shape) -> Attr {
     )
 }
 
-/// Strings become an array. A constant of another type that the IR lacks keeps no value, since it
-/// is refused anyway.
+/// A constant of a type that the IR lacks keeps no value, since it is refused anyway.
 fn constant(value: &TensorProto) -> Result<Attr, String> {
-    if value.dtype() == DataType::DtString {
-        return Ok(Attr::array(value.string_val.iter().map(|bytes| text(bytes))));
-    }
     Ok(tensor::dense(value)?.map_or(Attr::Unit, Attr::Dense))
 }

@@ -106,7 +106,7 @@ fn final_values(
     let last: Option<Vec<_>> = last.collect();
     let last = last.ok_or_else(|| refusal("the init op opens a variable inside a function"))?;
     append_results(module.func_mut(Module::ENTRY).expect("it has been imported"), &last);
-    // Filling a table, the usual effect, cannot matter: an op that would read the table is refused.
+    // Filling a table, the usual effect, cannot matter: `table_contents` follows that.
     prune(&mut module, &[], Effects::Drop);
 
     for func in module.funcs() {

@@ -1,15 +1,17 @@
-//! Folds the string operands of each `tf.Assert` into its attribute `message`, since `core` has no
-//! strings.
+//! Folds the string operands of each `tf.Assert` into its attribute `message`, since a
+//! `core.check` shows only numbers.
 //!
 //! The message is an array with a string for each string operand, and `unit` for each operand that
 //! remains.
 
 use rustc_hash::FxHashMap;
 use tenon_ir::limits::MAX_NESTING;
-use tenon_ir::{Attr, Func, Module, Op, OpId, Type, Value};
+use tenon_ir::{Attr, ElementType, Func, Module, Op, OpId, Value};
 
 use super::calls::Callees;
-use crate::file::tensor::STRING;
+
+/// How many strings of one constant a message shows.
+const SHOWN_STRINGS: usize = 16;
 
 /// For each function that one op runs, that op's function and the arguments that it gives.
 type Callers<'a> = FxHashMap<&'a str, Option<(&'a Func, &'a [Value])>>;
@@ -51,10 +53,8 @@ fn callers(module: &Module) -> Callers<'_> {
 }
 
 fn message(callers: &Callers, func: &Func, assert: OpId) -> Vec<Attr> {
-    let part = |&value: &Value| match func.ty(value) {
-        Type::Opaque(name) if **name == *STRING => {
-            text(callers, func, value).unwrap_or("<string>".into()).into()
-        }
+    let part = |&value: &Value| match func.ty(value).element() {
+        Some(ElementType::Str) => text(callers, func, value).unwrap_or("<string>".into()).into(),
         _ => Attr::Unit,
     };
     func.operands(assert).iter().skip(1).map(part).collect()
@@ -66,8 +66,8 @@ fn text<'a>(callers: &Callers<'a>, mut func: &'a Func, mut value: Value) -> Opti
         match func.producer(value) {
             Some((op, &[source])) if op.name() == "tf.Identity" => value = source,
             Some((Op::Source { name, attrs }, _)) if &**name == "tf.Const" => {
-                let strings = attrs.get("value")?.as_array()?.iter().filter_map(Attr::as_str);
-                return Some(strings.collect::<Vec<_>>().join(" "));
+                let strings = attrs.get("value")?.as_dense()?.strings().take(SHOWN_STRINGS);
+                return Some(strings.map(String::from_utf8_lossy).collect::<Vec<_>>().join(" "));
             }
             Some(_) => return None,
             None => {

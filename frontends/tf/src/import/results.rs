@@ -1,8 +1,9 @@
 //! The number, names and element types of a node's results, from its row in the table of ops.
 //!
 //! A row lists results separated by spaces, each as `[name:][count*]type`. The count is an
-//! attribute. The type is an element type such as `i32`; `list` or `handle`; or an attribute that
-//! holds one type or several, with its default after `=`. Only ops with several results need names.
+//! attribute. The type is an element type such as `i32`; `string`, `list` or `handle`; or an
+//! attribute that holds one type or several, with its default after `=`. A list of types that may
+//! be left out is its own count, as in `T*T`. Only ops with several results need names.
 
 use tenon_ir::{ElementType, TensorType, Type};
 
@@ -94,6 +95,7 @@ impl Group<'_> {
             (Some(Value::List(list)), _) => {
                 list.r#type.get(index).map_or(Type::Any, |&number| tensor::unranked(number))
             }
+            (_, "string") => TensorType::unranked(ElementType::Str).into(),
             (_, "list") => Type::Variant(None),
             (_, "handle") => Type::Resource(None),
             _ => ElementType::from_name(default)

@@ -205,9 +205,12 @@ fn cast<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 /// Between types of different widths, the narrow one has an extra last axis, least significant part
 /// first.
 fn bitcast<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let b = node.builder();
-    let x = node.operand(0)?;
-    let to = result_element(node, "type", 0)?;
+    regroup_bits(node.operand(0)?, result_element(node, "type", 0)?)
+}
+
+/// The same bits as another type. The parts of a wider element lie along a last axis.
+pub(super) fn regroup_bits(x: Val, to: ElementType) -> Result<Val> {
+    let b = x.builder();
     let from = x.element()?;
     let rank = x.rank()?;
     if from.size() == to.size() {

@@ -92,13 +92,20 @@ fn difference<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let [x, removed] = node.first()?;
     let [length] = dims_of(x, "the input")?;
     let [_] = dims_of(removed, "the values to remove")?;
+    let positions_element = result_element(node, "out_idx", 1)?;
+    let keep = |is_kept: Val<'b>| {
+        let kept = is_kept.nonzero().flatten();
+        Ok(vec![x.take(0, kept, false), kept.cast(positions_element)])
+    };
+    if x.element()? == ElementType::Str {
+        return keep(x.position_in(removed).less(0));
+    }
     let sorted = removed.take(0, removed.argsort(false), false);
     let places =
         count_preceding(sorted.unsqueeze(&[0]), x.unsqueeze(&[0]), Val::less)?.reshape(&[length]);
     // One more element keeps the place after the last in range.
     let found = sorted.pad(0, &[(length.like(0), length.like(1))]).take(0, places, false);
-    let kept = (places.equal(sorted.dim(0)) | found.not_equal(x)).nonzero().flatten();
-    Ok(vec![x.take(0, kept, false), kept.cast(result_element(node, "out_idx", 1)?)])
+    keep(places.equal(sorted.dim(0)) | found.not_equal(x))
 }
 
 /// Whether an element of a sorted row comes before a value.

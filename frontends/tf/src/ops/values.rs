@@ -37,7 +37,6 @@ pub(super) fn rows() -> Vec<Row> {
 fn constant<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     match node.attr::<&Attr>("value")? {
         Attr::Dense(value) => Ok(node.builder().constant(value.clone())),
-        Attr::Array(_) => Err(Error::unsupported("string tensors are not supported")),
         _ => Err(Error::unsupported("constants of this type are not supported")),
     }
 }
@@ -83,7 +82,7 @@ fn check_numerics<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     Ok(x)
 }
 
-fn escaped(text: &str) -> String {
+pub(super) fn escaped(text: &str) -> String {
     text.replace('{', "{{").replace('}', "}}")
 }
 

@@ -15,8 +15,11 @@ import gradients  # noqa: F401
 import images  # noqa: F401
 import linear_algebra  # noqa: F401
 import ragged_and_sparse  # noqa: F401
+import records  # noqa: F401
 import saved_models  # noqa: F401
 import stateless_random  # noqa: F401
+import string_ops  # noqa: F401
+import tables  # noqa: F401
 import variables  # noqa: F401
 from harness import CASES
 

@@ -26,10 +26,21 @@ def describe(folder, about, **more):
     (folder / "case.json").write_text(json.dumps(description) + "\n")
 
 
+def storable(value):
+    """Strings become an `S` array, since NumPy would pickle objects."""
+    array = np.asarray(value, dtype=object if isinstance(value, bytes) else None)
+    if array.dtype != object:
+        return array
+    if any(string.endswith(b"\0") for string in array.flat):
+        raise ValueError("an archive cannot hold a string that ends with a zero byte")
+    return array.astype(bytes)
+
+
 def save_run(folder, number, inputs, outputs):
-    np.savez_compressed(folder / f"{number}.in.npz", **inputs)
-    if outputs is not None:
-        np.savez_compressed(folder / f"{number}.out.npz", **outputs)
+    for suffix, arrays in [("in", inputs), ("out", outputs)]:
+        if arrays is not None:
+            stored = {name: storable(value) for name, value in arrays.items()}
+            np.savez_compressed(folder / f"{number}.{suffix}.npz", **stored)
 
 
 class Graph:

@@ -26,7 +26,7 @@ def saved_objects(folder):
 
     @tf.function(input_signature=signature)
     def label(x):
-        return {"score": x * 2, "text": tf.strings.as_string(x)}
+        return {"score": x * 2, "text": tf.strings.format("{}", x)}
 
     @tf.function(input_signature=signature)
     def count(x):

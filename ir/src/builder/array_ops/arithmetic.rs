@@ -4,7 +4,7 @@ use std::ops;
 
 use crate::Elementwise::{self, *};
 use crate::builder::{Operand, Val};
-use crate::{ElementType, Op, ensure};
+use crate::{ElementType, Op, StringOp, ensure};
 
 macro_rules! unary {
     ($($method:ident $function:ident)*) => {$(
@@ -80,6 +80,13 @@ impl<'b> Val<'b> {
                 self.ty(),
                 last.ty()
             );
+            if element == ElementType::Str && matches!(function, Eq | Ne) {
+                let are_equal = self.map_strings(StringOp::Equal, &[last]);
+                return Ok(if function == Eq { are_equal } else { !are_equal });
+            }
+            if element == ElementType::Str && function == Add {
+                return Ok(b.concat_strings(operands, b.string("")));
+            }
             let are_scalars = self.rank()? == 0 && last.rank()? == 0;
             if are_scalars && element.compute_type() == element {
                 return Ok(b.op(Op::Map(function), operands));

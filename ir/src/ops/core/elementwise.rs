@@ -87,6 +87,8 @@ fn with_element(x: Val, element: ElementType) -> Result<Outcome> {
     if x.element()? == element {
         return Ok(Outcome::Folded(x));
     }
+    let from = x.element()?;
+    ensure!(![from, element].contains(&ElementType::Str), "cannot convert {from} to {element}");
     Ok(Outcome::Tensor(element, x.extents()?))
 }
 

@@ -99,7 +99,7 @@ pub enum WideIsa {
 pub enum Obstacle {
     /// It is a call or holds references, which is Cranelift's job.
     Op(&'static str),
-    /// It works on elements of less than a byte, or on floats of one.
+    /// It works on elements of less than a byte, on floats of one, or on strings.
     Element(ElementType),
     /// The runtime computes it.
     Routine(Elementwise, ElementType),
@@ -292,7 +292,9 @@ impl Func {
 /// Whether a type fills whole bytes, and is no float of 8 bits.
 fn has_lanes(element: ElementType) -> bool {
     let least_bits = if element.is_float() { 16 } else { 8 };
-    element == ElementType::Bool || element.bits() >= least_bits
+    // A constant string cannot be an immediate, since its handle differs from process to process.
+    let is_number = element != ElementType::Str;
+    element == ElementType::Bool || is_number && element.bits() >= least_bits
 }
 
 fn is_vector(func: &Func, value: Value) -> bool {

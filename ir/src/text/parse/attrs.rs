@@ -22,6 +22,7 @@ impl Parser<'_> {
             Some('{') => parser.dict().map(Attr::from),
             Some('#') => parser.dialect_attr(),
             Some('-' | '0'..='9') => parser.number(),
+            _ if parser.sees_string_element() => parser.element().map(Attr::Element),
             _ if parser.sees_type() => parser.ty().map(Attr::Type),
             _ => parser.keyword_attr(),
         })

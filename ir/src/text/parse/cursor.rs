@@ -154,11 +154,17 @@ impl<'a> Cursor<'a> {
         Ok(&self.advance(length)[1..length - 1])
     }
 
-    pub(super) fn string(&mut self) -> Parsed<String> {
+    /// A string of any bytes.
+    pub(super) fn byte_string(&mut self) -> Parsed<Vec<u8>> {
         let start = self.offset;
         let raw = self.raw_string()?;
-        let bytes = unescape(raw.as_bytes())
-            .ok_or_else(|| self.error_at(start, "unknown escape in this string"))?;
+        unescape(raw.as_bytes())
+            .ok_or_else(|| self.error_at(start, "unknown escape in this string"))
+    }
+
+    pub(super) fn string(&mut self) -> Parsed<String> {
+        let start = self.offset;
+        let bytes = self.byte_string()?;
         String::from_utf8(bytes).map_err(|_| self.error_at(start, "this string is not UTF-8"))
     }
 

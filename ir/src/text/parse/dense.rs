@@ -30,10 +30,20 @@ impl Parser<'_> {
         self.cursor.expect("<")?;
         let dense = match self.cursor.rest().chars().next() {
             Some('>') => Dense::new(element, &shape, Vec::new()),
+            _ if element == ElementType::Str => {
+                let mut strings = Vec::new();
+                let listed = if self.cursor.sees("[") { &shape[..] } else { &[] };
+                self.rows(listed, &mut |parser| {
+                    parser.cursor.byte_string().map(|string| strings.push(string))
+                })?;
+                Dense::from_strings(&shape, strings)
+            }
             Some('"') => from_hex(element, &shape, self.cursor.raw_string()?),
             Some('[') => {
                 let mut bytes = Vec::new();
-                self.rows(element, &shape, &mut bytes)?;
+                self.rows(&shape, &mut |parser| {
+                    parser.element_bits(element).map(|bits| element.push_bits(&mut bytes, bits))
+                })?;
                 Dense::new(element, &shape, bytes)
             }
             _ => Dense::splat_bits(element, &shape, self.element_bits(element)?),
@@ -45,13 +55,18 @@ impl Parser<'_> {
             .map_err(|complaint| self.cursor.error_at(start, complaint))
     }
 
-    fn rows(&mut self, element: ElementType, shape: &[i64], bytes: &mut Vec<u8>) -> Parsed<()> {
+    /// Nested lists of this shape, of which `element` reads each element.
+    fn rows(
+        &mut self,
+        shape: &[i64],
+        element: &mut dyn FnMut(&mut Self) -> Parsed<()>,
+    ) -> Parsed<()> {
         let Some((&extent, inner)) = shape.split_first() else {
-            return self.element_bits(element).map(|bits| element.push_bits(bytes, bits));
+            return element(self);
         };
         let start = self.cursor.offset();
         self.cursor.expect("[")?;
-        match self.list_until("]", |parser| parser.rows(element, inner, bytes))?.len() {
+        match self.list_until("]", |parser| parser.rows(inner, element))?.len() {
             count if count as i64 == extent => Ok(()),
             count => Err(self.cursor.error_at(
                 start,

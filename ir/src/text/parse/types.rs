@@ -5,6 +5,7 @@ use tenon_element::ElementType;
 use super::Parser;
 use super::cursor::Parsed;
 use crate::limits::MAX_RANK;
+use crate::text::continues_identifier;
 use crate::{Dim, Dims, ListType, TensorType, Type};
 
 /// The words that start those of MLIR's own types that are kept as they are spelled.
@@ -37,7 +38,17 @@ impl Parser<'_> {
         })
     }
 
+    /// The one element type that is none of MLIR's own, and so is no bare word.
+    pub(super) fn sees_string_element(&self) -> bool {
+        let name = self.cursor.peek_while(|byte| byte == b'!' || continues_identifier(byte));
+        name == ElementType::Str.name()
+    }
+
     pub(super) fn eat_element(&mut self) -> Option<ElementType> {
+        if self.sees_string_element() {
+            self.cursor.eat(ElementType::Str.name());
+            return Some(ElementType::Str);
+        }
         ElementType::from_name(self.cursor.peek_word())
             .filter(|element| self.cursor.eat(element.name()))
     }

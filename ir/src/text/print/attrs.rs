@@ -107,23 +107,31 @@ fn name(text: &str) -> impl Display {
 }
 
 pub(super) fn quoted(text: &str) -> impl Display {
+    quoted_bytes(text.as_bytes())
+}
+
+pub(super) fn quoted_bytes(bytes: &[u8]) -> impl Display {
     fmt::from_fn(move |f| {
         f.write_char('"')?;
         let mut previous = '"';
-        for character in text.chars() {
-            match character {
-                '\\' => f.write_str("\\\\")?,
-                // `opt-tool` and FileCheck look for comments without regard to quotes.
-                '/' if previous == '/' => f.write_str("\\2F")?,
-                ' '..='~' if character != '"' => f.write_char(character)?,
-                _ if character.is_alphanumeric() => f.write_char(character)?,
-                _ => character
-                    .encode_utf8(&mut [0; 4])
-                    .bytes()
-                    .try_for_each(|byte| write!(f, "\\{byte:02X}"))?,
+        for chunk in bytes.utf8_chunks() {
+            for character in chunk.valid().chars() {
+                match character {
+                    '\\' => f.write_str("\\\\")?,
+                    // `opt-tool` and FileCheck look for comments without regard to quotes.
+                    '/' if previous == '/' => f.write_str("\\2F")?,
+                    ' '..='~' if character != '"' => f.write_char(character)?,
+                    _ if character.is_alphanumeric() => f.write_char(character)?,
+                    _ => write_escaped(f, character.encode_utf8(&mut [0; 4]).as_bytes())?,
+                }
+                previous = character;
             }
-            previous = character;
+            write_escaped(f, chunk.invalid())?;
         }
         f.write_char('"')
     })
+}
+
+fn write_escaped(f: &mut Formatter<'_>, bytes: &[u8]) -> fmt::Result {
+    bytes.iter().try_for_each(|byte| write!(f, "\\{byte:02X}"))
 }

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use tenon_element::{ElementType, Number};
 
 use super::Style;
+use super::attrs::quoted_bytes;
 use super::types::commas;
 use crate::Dense;
 
@@ -27,11 +28,11 @@ impl Style {
     pub(super) fn write_contents(self, f: &mut Formatter<'_>, dense: &Dense) -> fmt::Result {
         if dense.is_empty() {
             f.write_str("dense<>")
-        } else if dense.uniform().is_some() {
-            write!(f, "dense<{}>", literal(dense.element(), dense.bits(0)))
+        } else if dense.is_splat() || dense.uniform().is_some() {
+            write!(f, "dense<{}>", fmt::from_fn(|f| write_element(f, dense, 0)))
         } else if self.elide_above.is_some_and(|most| dense.len() > most) {
             f.write_str("dense_resource<__elided__>")
-        } else if dense.len() <= LONGEST_LIST {
+        } else if dense.len() <= LONGEST_LIST || dense.element() == ElementType::Str {
             write!(f, "dense<{}>", fmt::from_fn(|f| write_list(f, dense, dense.shape(), 0)))
         } else if dense.element() == ElementType::Bool {
             let pack = |flags: &[u8]| flags.iter().rev().fold(0, |byte, flag| byte << 1 | flag);
@@ -44,7 +45,7 @@ impl Style {
 
 fn write_list(f: &mut Formatter<'_>, dense: &Dense, shape: &[i64], row: usize) -> fmt::Result {
     let Some((&extent, inner)) = shape.split_first() else {
-        return literal(dense.element(), dense.bits(row)).fmt(f);
+        return write_element(f, dense, row);
     };
     let rows = row * extent as usize..(row + 1) * extent as usize;
     write!(
@@ -52,6 +53,13 @@ fn write_list(f: &mut Formatter<'_>, dense: &Dense, shape: &[i64], row: usize) -
         "[{}]",
         commas(rows.map(|row| fmt::from_fn(move |f| write_list(f, dense, inner, row))))
     )
+}
+
+fn write_element(f: &mut Formatter<'_>, dense: &Dense, index: usize) -> fmt::Result {
+    match dense.element() {
+        ElementType::Str => quoted_bytes(dense.string(index)).fmt(f),
+        element => literal(element, dense.bits(index)).fmt(f),
+    }
 }
 
 fn write_hex(f: &mut Formatter<'_>, bytes: &[u8]) -> fmt::Result {

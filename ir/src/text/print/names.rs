@@ -54,6 +54,7 @@ impl Names {
     fn constant(&mut self, value: &Dense) -> String {
         let stem = match value.element() {
             ElementType::Bool => (value.get(0) != Number::Int(0)).to_string(),
+            ElementType::Str => "string".to_owned(),
             element => format!("c{}_{element}", value.get(0)).replace('-', "m"),
         };
         match self.constants.entry(stem.clone()).and_modify(|repeats| *repeats += 1).or_default() {

@@ -42,7 +42,7 @@ pub fn parse(text: &str, expected: Option<ElementType>) -> Option<Dtype> {
     {
         element
     } else {
-        *ElementType::ALL
+        *ElementType::NUMERIC
             .iter()
             .find(|&&element| code(element) == name || element.numpy_name() == name)?
     };

@@ -82,5 +82,6 @@ fn to_value(datum: Datum) -> Result<Value<'static>> {
 
 fn to_tensor(dense: &Dense) -> Result<Tensor<'static>> {
     let shape: Vec<_> = dense.shape().iter().map(|&extent| extent as usize).collect();
-    Ok(Tensor::from_shared(dense.element(), &shape, dense.bytes().clone())?)
+    Ok(Tensor::from_shared(dense.element(), &shape, dense.expanded().map_err(anyhow::Error::msg)?)?
+        .with_string_pool(dense.string_pool()))
 }

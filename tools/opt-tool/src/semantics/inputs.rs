@@ -5,7 +5,7 @@ use std::path::Path;
 
 use fastrand::Rng;
 use tenon_driver::{Port, Snapshot};
-use tenon_ir::{Dim, Number};
+use tenon_ir::{Dim, ElementType, Number};
 use tenon_runtime::host::{Tensor, Value, byte_size};
 
 /// For each set of inputs, its every dynamic extent and its integers. The first two suit indices
@@ -58,6 +58,10 @@ fn tensor(
         dims.iter().map(|dim| dim.as_static().map_or(extent, |extent| extent as usize)).collect();
     let element = ty.element();
     let size = byte_size(ty.element(), &shape).filter(|&size| size <= MAX_BYTES)?;
+    if element == ElementType::Str {
+        let strings = (0..size / element.size()).map(|_| rng.i64(integers.clone()).to_string());
+        return Tensor::from_strings(&shape, strings).ok();
+    }
     let mut bytes = Vec::with_capacity(size);
     while bytes.len() < size {
         let number = match element.integer_range() {

@@ -55,7 +55,7 @@ impl Generator {
         match self.rng.usize(..8) {
             0..4 => F32,
             4..7 => self.one_of(&[F64, F64, I64, I64, I32, I32, I16, I8, U8, U16, U32, U64, Bool]),
-            _ => self.one_of(ElementType::ALL),
+            _ => self.one_of(ElementType::NUMERIC),
         }
     }
 

@@ -18,12 +18,12 @@ const MINUS_INFINITY: &str = "\"-Infinity\"";
 pub struct Datatype {
     pub name: &'static str,
     pub element: ElementType,
-    /// Appends the element that a JSON value stands for, if it stands for one.
+    /// Appends the element that a JSON value stands for, as binary data, if it stands for one.
     pub(super) read: fn(&str, &mut Vec<u8>) -> Option<()>,
     pub(super) print: fn(&[u8], &mut Vec<u8>) -> io::Result<()>,
 }
 
-const DATATYPES: [Datatype; 13] = [
+const DATATYPES: [Datatype; 14] = [
     Datatype { name: "BOOL", element: ElementType::Bool, read: read_bool, print: print_bool },
     integer::<u8>("UINT8", ElementType::U8),
     integer::<u16>("UINT16", ElementType::U16),
@@ -37,6 +37,7 @@ const DATATYPES: [Datatype; 13] = [
     float::<bf16, f32>("BF16", ElementType::BF16),
     float::<f32, f32>("FP32", ElementType::F32),
     float::<f64, f64>("FP64", ElementType::F64),
+    Datatype { name: "BYTES", element: ElementType::Str, read: read_string, print: print_string },
 ];
 
 impl Datatype {
@@ -57,6 +58,14 @@ impl Datatype {
             )
         })
     }
+}
+
+fn read_string(text: &str, bytes: &mut Vec<u8>) -> Option<()> {
+    super::strings::append(serde_json::from_str::<String>(text).ok()?.as_bytes(), bytes)
+}
+
+fn print_string(bytes: &[u8], text: &mut Vec<u8>) -> io::Result<()> {
+    Ok(serde_json::to_writer(text, str::from_utf8(bytes).map_err(io::Error::other)?)?)
 }
 
 fn read_bool(text: &str, bytes: &mut Vec<u8>) -> Option<()> {

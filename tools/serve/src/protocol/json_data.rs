@@ -9,8 +9,9 @@ use serde::de::{
     Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, SeqAccess, Visitor,
 };
 use serde_json::value::RawValue;
+use tenon::ElementType;
 
-use super::Datatype;
+use super::{Datatype, strings};
 use crate::allowance::{Allowance, ELEMENTS_PER_POLL};
 use crate::refusal::Refusal;
 
@@ -26,8 +27,13 @@ pub fn read(
     let count = shape.iter().fold(1usize, |count, &extent| count.saturating_mul(extent));
     // Each element but the last takes a digit and a comma, so the vector never has to grow.
     let most_in_text = data.get().len().div_ceil(2);
+    let size = match datatype.element {
+        // No string is longer than its spelling.
+        ElementType::Str => count.min(most_in_text) * strings::LENGTH_BYTES + data.get().len(),
+        element => count.min(most_in_text) * element.size(),
+    };
     let mut bytes = Vec::new();
-    allowance.grow("its data", &mut bytes, count.min(most_in_text) * datatype.element.size())?;
+    allowance.grow("its data", &mut bytes, size)?;
 
     let is_flat =
         data.get().strip_prefix('[').is_some_and(|items| !items.trim_start().starts_with('['));

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use axum::http::{HeaderMap, StatusCode, header};
 use tenon::{ElementType, Port, Tensor};
+use tenon_ir::StringPool;
 use tokio::time::Instant;
 
 use super::binary_data::{self, Part};
 use super::json::{self, Outline, Parameters, Request, Shape};
-use super::{Datatype, JSON_LENGTH, json_data};
+use super::{Datatype, JSON_LENGTH, json_data, strings};
 use crate::allowance::Allowance;
 use crate::refusal::Refusal;
 use crate::repository::Served;
@@ -64,6 +65,7 @@ struct Input {
 enum Elements {
     Decoded(Vec<u8>),
     InBody(Range<usize>),
+    Strings(StringPool),
 }
 
 impl Framing {
@@ -130,11 +132,14 @@ impl Payload {
         let (inputs, wanted) = match self.framing {
             Framing::Raw => {
                 let outputs = all_outputs(served.model.outputs(), Encoding::Binary);
-                (vec![raw_input(served, body_size)?], Wanted { id: None, outputs })
+                (
+                    vec![raw_input(served, &self.body.bytes, allowance)?],
+                    Wanted { id: None, outputs },
+                )
             }
             _ => self.read_json(served, arrival, allowance)?,
         };
-        if inputs.iter().all(|input| matches!(input.elements, Elements::Decoded(_))) {
+        if !inputs.iter().any(|input| matches!(input.elements, Elements::InBody(_))) {
             allowance.release(body_size);
         }
         Ok(Inference { inputs: self.tensors(inputs, served)?, wanted })
@@ -156,7 +161,7 @@ impl Payload {
             allowance.poll()?;
             allowance.charge("the inputs", INPUT_OVERHEAD_BYTES + input.name.get().len())?;
             let name: String = json::field("the name of an input", input.name)?;
-            let input = Input::read(&name, input, &mut unclaimed, allowance);
+            let input = Input::read(&name, input, &self.body.bytes, &mut unclaimed, allowance);
             inputs.push(input.map_err(|refusal| refusal.of(format_args!("input {name:?}")))?);
         }
         if !unclaimed.is_empty() {
@@ -174,7 +179,7 @@ impl Payload {
     ) -> Result<Vec<(String, Tensor<'static>)>, Refusal> {
         let in_body = inputs.iter_mut().filter_map(|input| match &mut input.elements {
             Elements::InBody(range) => Some((input.element, range)),
-            Elements::Decoded(_) => None,
+            Elements::Decoded(_) | Elements::Strings(_) => None,
         });
         let body = Arc::get_mut(&mut self.body).expect("no tensor has been made of the body yet");
         binary_data::prepare(&mut body.bytes, in_body);
@@ -186,6 +191,7 @@ impl Payload {
             }
             let tensor = match elements {
                 Elements::Decoded(bytes) => Tensor::from_owner(element, &shape, bytes),
+                Elements::Strings(pool) => Tensor::from_pool(&shape, pool),
                 Elements::InBody(range) => {
                     Tensor::from_owner(element, &shape, Part { body: self.body.clone(), range })
                 }
@@ -203,6 +209,7 @@ impl Input {
     fn read(
         name: &str,
         input: &json::Input,
+        body: &[u8],
         unclaimed: &mut Range<usize>,
         allowance: &mut Allowance,
     ) -> Result<Self, Refusal> {
@@ -230,13 +237,25 @@ impl Input {
                 ));
             }
         };
+        let elements = match (datatype.element, elements) {
+            (ElementType::Str, Elements::InBody(range)) => {
+                Elements::Strings(strings::decode(&body[range], &shape, allowance)?)
+            }
+            (ElementType::Str, Elements::Decoded(data)) => {
+                let pool = strings::decode(&data, &shape, allowance)?;
+                allowance.release(data.capacity());
+                Elements::Strings(pool)
+            }
+            (_, numbers) => numbers,
+        };
         Ok(Self { name: name.to_owned(), element: datatype.element, shape, elements })
     }
 }
 
-/// The model's one input, with the shape that `size` bytes give it. A batch is of one sample, as in
-/// Triton.
-fn raw_input(served: &Served, size: usize) -> Result<Input, Refusal> {
+/// The model's one input, with the shape that the body's size gives it. As in Triton, a batch is of
+/// one sample, and for `BYTES` the body is one string.
+fn raw_input(served: &Served, body: &[u8], allowance: &mut Allowance) -> Result<Input, Refusal> {
+    let size = body.len();
     let refuse = |cause: &str| {
         Refusal::bad_request(format!("a raw binary request ({JSON_LENGTH} is 0) {cause}"))
     };
@@ -270,6 +289,11 @@ fn raw_input(served: &Served, size: usize) -> Result<Input, Refusal> {
         )));
     }
     let element = datatype.element;
+    if element == ElementType::Str {
+        let shape = extents.iter().map(|extent| extent.unwrap_or(1)).collect();
+        let elements = Elements::Strings(strings::single(body, allowance)?);
+        return Ok(Input { name: name.to_owned(), element, shape, elements });
+    }
     let step =
         extents.iter().flatten().fold(element.size(), |step, &extent| step.saturating_mul(extent));
     // If the size is no multiple of the step, the tensor refuses its shape.

@@ -15,10 +15,10 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use hyper::body::{Frame, SizeHint};
 use serde_json::json;
-use tenon::{Outputs, Tensor, Value};
+use tenon::{ElementType, Outputs, Tensor, Value};
 
 use super::request::{Encoding, Wanted};
-use super::{Datatype, JSON_LENGTH};
+use super::{Datatype, JSON_LENGTH, strings};
 use crate::allowance::{Allowance, ELEMENTS_PER_POLL};
 use crate::heap;
 use crate::pool::Reservation;
@@ -28,6 +28,8 @@ use crate::repository::Served;
 const MIN_TEXT_BYTES: usize = 512;
 /// The longest is a float such as -2.2250738585072014e-308, with a comma.
 const MAX_ELEMENT_BYTES: usize = 32;
+/// A control character is spelled as `\u` and four digits.
+const MAX_ESCAPE_BYTES: usize = 6;
 
 /// A response that is ready to be sent.
 pub struct Encoded {
@@ -56,8 +58,13 @@ pub fn encode(
     }
     // The outputs that were not asked for are freed here, and so are not charged.
     drop(results);
-    for output in &outputs {
-        allowance.charge("the response", output.tensor.bytes().len())?;
+    for output in &mut outputs {
+        let size = output.tensor.memory_size();
+        allowance.charge("the response", size)?;
+        if output.datatype.element == ElementType::Str && output.encoding == Encoding::Binary {
+            output.tensor = strings::encode(&output.tensor, allowance)?;
+            allowance.release(size);
+        }
     }
 
     let mut text = Text { bytes: Vec::new(), allowance };
@@ -148,17 +155,27 @@ impl Text<'_> {
             ));
         }
         self.append(r#""data":["#)?;
-        for (position, element) in tensor.bytes().chunks_exact(datatype.element.size()).enumerate()
-        {
+        for (position, stored) in tensor.bytes().chunks_exact(datatype.element.size()).enumerate() {
             if position.is_multiple_of(ELEMENTS_PER_POLL) {
                 self.allowance.poll()?;
             }
-            self.reserve(MAX_ELEMENT_BYTES)?;
+            let mut element = stored;
+            let mut most_printed = MAX_ELEMENT_BYTES;
+            if datatype.element == ElementType::Str {
+                element = tensor.string(position);
+                let escapes = element.iter().filter(|byte| matches!(byte, ..b' ' | b'"' | b'\\'));
+                most_printed += element.len() + escapes.count() * MAX_ESCAPE_BYTES;
+            }
+            self.reserve(most_printed)?;
             if position > 0 {
                 self.bytes.push(b',');
             }
-            (datatype.print)(element, &mut self.bytes)
-                .expect("a number can be printed to a vector");
+            // Only a string can fail to print.
+            (datatype.print)(element, &mut self.bytes).map_err(|_| {
+                Refusal::bad_request(format!(
+                    "string {position} of output {name:?} is not UTF-8; ask for it as binary data"
+                ))
+            })?;
         }
         self.append("]}")
     }

@@ -28,6 +28,7 @@ fn each_datatype_goes_from_either_encoding_to_both() {
         ("FP16", r#"[1.5,-65504.0,"Infinity"]"#, bytes([0x3e00u16, 0xfbff, 0x7c00])),
         ("BF16", r#"[1.5,-0.0,"-Infinity"]"#, bytes([0x3fc0u16, 0x8000, 0xff80])),
         ("FP32", r#"[0.1,1e-45,"NaN"]"#, bytes([0.1, 1e-45, f32::NAN])),
+        ("BYTES", r#"["é","","\"\u0000"]"#, b"\x02\0\0\0\xc3\xa9\0\0\0\0\x02\0\0\0\"\0".to_vec()),
         ("FP64", "[0.30000000000000004,5e-324,-0.0]", bytes([0.1f64 + 0.2, 5e-324, -0.0])),
     ];
     let server = Server::of("identity", &[]);
@@ -93,10 +94,28 @@ fn binary_tensors_follow_in_the_order_of_the_json() {
 }
 
 #[test]
+fn strings_may_be_any_bytes_but_json_carries_only_text() {
+    let server = Server::of("greet", &[]);
+    let send = |binary: &[u8], is_binary: bool| {
+        let inputs = [binary_input("names", "BYTES", &[1], binary.len())];
+        let outputs = [json!({"name": "greetings", "parameters": {"binary_data": is_binary}})];
+        server.infer_binary("greet", json!({"inputs": inputs, "outputs": outputs}), binary)
+    };
+    assert_eq!(send(b"\x01\0\0\0\xff", true).binary, b"\x08\0\0\0hello, \xff");
+    send(b"\x01\0\0\0\xff", false).assert_refused(400, "is not UTF-8; ask for it as binary data");
+    send(b"\x02\0\0\0a", true).assert_refused(400, "string 0, of 2 bytes, runs past its end");
+    send(b"\x01\0\0\0ab", true).assert_refused(400, "1 bytes follow its last string");
+    // A raw request is one string, with no length before it.
+    assert!(server.infer_binary("greet", "", b"Ann").binary.starts_with(b"\x0a\0\0\0hello, Ann"));
+}
+
+#[test]
 fn each_bad_tensor_is_named() {
     let server = Server::of("identity", &[]);
     let table = [
-        (input("x", "BYTES", &[1], json!(["a"])), "input \"x\": the datatype \"BYTES\""),
+        (input("x", "TEXT", &[1], json!(["a"])), "input \"x\": the datatype \"TEXT\""),
+        (input("x", "BYTES", &[1], json!([7])), "7 is no BYTES"),
+        (binary_input("x", "BYTES", &[1 << 62, 4], 0), "it is too short"),
         (input("x", "INT8", &[1], json!([128])), "128 is no INT8"),
         (input("x", "INT32", &[1], json!([1.5])), "1.5 is no INT32"),
         (input("x", "BOOL", &[1], json!([1])), "1 is no BOOL"),

@@ -6,7 +6,7 @@ use tenon_ir::{Elementwise, Number};
 use super::*;
 
 fn types() -> impl Iterator<Item = ElementType> {
-    ElementType::ALL.iter().copied()
+    ElementType::NUMERIC.iter().copied()
 }
 
 fn edge_cases(element: ElementType) -> Vec<u64> {
