@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | [`match_attention`] | makes one op of two products with a softmax between them |
 //! | [`match_quantized`] | lets products and look-ups read quantised and narrow tensors as they are |
+//! | [`hoist_slices`] | lets products compute only the rows that a slice reads |
 //! | [`sink_updates`] | moves an update below the readers of the old value, to keep it in place |
 //! | [`orient_products`] | puts the constant matrix of a recurrence on the right of its vector |
 //! | [`pad_convolutions`] | stores the padding of a long window |
@@ -19,6 +20,7 @@
 mod decisions;
 mod div_to_reciprocal;
 mod form_kernels;
+mod hoist_slices;
 mod mark_contractions;
 mod match_attention;
 mod match_quantized;
@@ -37,6 +39,7 @@ pub(crate) fn pass() -> Pass {
     let passes = [
         match_attention::pass(),
         match_quantized::pass(),
+        hoist_slices::pass(),
         sink_updates::pass(),
         orient_products::pass(),
         pad_convolutions::pass(),
