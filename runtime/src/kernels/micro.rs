@@ -30,6 +30,7 @@ mod lanes;
 mod packing;
 mod quads;
 mod selection;
+mod sliding;
 mod tile;
 
 pub(super) use buffer::Buffer;

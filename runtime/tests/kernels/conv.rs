@@ -243,6 +243,23 @@ fn convolutions_of_many_blocks_and_passes_match_the_definition() {
     }
 }
 
+#[test]
+fn depthwise_windows_that_slide_match_the_definition() {
+    let mut rng = Rng::with_seed(5);
+    for taps in [3, 5, 7] {
+        // Each height of a tile, with whole and partial vectors of channels.
+        for width in taps..taps + 18 {
+            let groups = [16, 21, 48][width % 3];
+            let plane = Problem::same(&[4, width], &[taps, taps], 1, [1, 1]);
+            Problem { groups, batch: 2, ..plane }.check_exact(&mut rng, width % 2 == 0);
+        }
+        let dilated = Problem::same(&[40], &[taps], 2, [1, 1]);
+        Problem { groups: 17, ..dilated.clone() }.check_exact(&mut rng, true);
+        let strided = Problem { strides: vec![2], output: vec![20], ..dilated };
+        Problem { groups: 17, ..strided }.check_exact(&mut rng, true);
+    }
+}
+
 /// Fractions, whose sums show the order in which they are taken. The harness compares one thread
 /// with several.
 #[test]

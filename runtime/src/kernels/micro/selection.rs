@@ -11,6 +11,7 @@ use super::depthwise::depthwise;
 use super::dot::dots;
 use super::job::{Job, Microkernel, Panels, Prefetch, Prefetcher, Row};
 use super::lanes::{Doubles, Floats, Integers, Lanes};
+use super::sliding::{Window, sliding};
 use super::tile::tiles;
 use crate::kernels::Error;
 use crate::simd::select;
@@ -36,13 +37,15 @@ struct Table {
     best_width: usize,
     /// One and two vectors wide, or empty.
     depthwise: &'static [ByHeight],
+    /// For each of the [widths](super::sliding::WIDTHS) of a window, if there are depthwise ones.
+    sliding: &'static [ByHeight],
 }
 
 /// Makes a [`Table`]. Each `width: [heights]` lists the tiles that fit the registers of a `large`
 /// machine (32), of a `medium` one (16), or of a `small` one, which gets little code. A tile eight
 /// vectors wide gives a single row enough independent sums to hide their latency.
 macro_rules! table {
-    (large $lanes:ty, depthwise $depthwise:tt) => {
+    (large $lanes:ty) => {
         table!($lanes, best_width 4, tiles {
             1: [1 2 3 4 5 6 7 8]
             2: [1 2 3 4 5 6 7 8]
@@ -50,9 +53,9 @@ macro_rules! table {
             4: [1 2 3 4 5 6]
             5: [] 6: [] 7: []
             8: [1 2]
-        }, depthwise $depthwise)
+        }, with depthwise)
     };
-    (medium $lanes:ty, depthwise $depthwise:tt) => {
+    (medium $lanes:ty) => {
         table!($lanes, best_width 2, tiles {
             1: [1 2 3 4 5 6 7 8]
             2: [1 2 3 4 5 6]
@@ -60,18 +63,29 @@ macro_rules! table {
             4: [1 2]
             5: [] 6: [] 7: []
             8: [1]
-        }, depthwise $depthwise)
+        }, with depthwise)
     };
     (small $lanes:ty) => {
-        table!($lanes, best_width 2, tiles { 1: [1] 2: [1 2 3 4] }, depthwise {})
+        table!($lanes, best_width 2, tiles { 1: [1] 2: [1 2 3 4] }, depthwise {}, sliding {})
     };
-    ($lanes:ty, best_width $best:literal, tiles $tiles:tt, depthwise $depthwise:tt) => {
+    ($lanes:ty, best_width $best:literal, tiles $tiles:tt, with depthwise) => {
+        table!($lanes, best_width $best, tiles $tiles, depthwise {
+            1: [1 2 3 4 5 6 7 8]
+            2: [1 2 3 4 5 6]
+        }, sliding {
+            3: [1 2 3 4 5 6 7 8]
+            5: [1 2 3 4 5 6 7 8]
+            7: [1 2 3 4 5 6 7 8]
+        })
+    };
+    ($lanes:ty, best_width $best:literal, tiles $tiles:tt, depthwise $depthwise:tt, sliding $sliding:tt) => {
         &Table {
             unit: <$lanes>::UNIT,
             lanes: <$lanes>::LEN,
             tiles: instances!(tiles, $lanes, $tiles),
             best_width: $best,
             depthwise: instances!(depthwise, $lanes, $depthwise),
+            sliding: instances!(sliding, $lanes, $sliding),
         }
     };
 }
@@ -111,8 +125,8 @@ impl Microkernels {
 
     fn floats() -> Self {
         let table = select!(S =>
-            table!(large Floats<S>, depthwise { 1: [1 2 3 4 5 6 7 8] 2: [1 2 3 4 5 6] }),
-            table!(medium Floats<S>, depthwise { 1: [1 2 3 4 5 6 7 8] 2: [1 2 3 4 5 6] }),
+            table!(large Floats<S>),
+            table!(medium Floats<S>),
             table!(small Floats<S>)
         );
         let dots = select!(S => &[
@@ -268,6 +282,23 @@ impl Microkernels {
     /// All that the job and the rows describe must be valid, and [`Self::has_depthwise`] true of
     /// its columns.
     pub unsafe fn depthwise(&self, job: &Job, rows: &[Row]) {
+        if let [first, second, ..] = rows
+            && let Some(window) = Window::of(job.segments)
+            && window.slides(first, second)
+        {
+            for run in rows.chunk_by(|a, b| window.slides(a, b)) {
+                // SAFETY: the caller's promise; the window slides along the run.
+                unsafe {
+                    cover_rows(
+                        self.table.sliding[window.kind],
+                        job,
+                        run,
+                        &mut Prefetcher::idle(job),
+                    )
+                };
+            }
+            return;
+        }
         let vectors = job.columns.div_ceil(self.lanes());
         // Wide tiles compute the last of an odd number of vectors twice, which only many repay.
         let wastes_little = vectors.is_multiple_of(2) || vectors > 8;
