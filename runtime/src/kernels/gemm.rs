@@ -296,7 +296,9 @@ impl Plan for Gemm {
     }
 
     fn execute(&self, run: &mut Run) -> Result<(), Error> {
-        if let Some(tiny) = &self.tiny {
+        if let Some(tiny) = &self.tiny
+            && !TinyGemm::gives_way(self, run)
+        {
             tiny.run(self, run);
             return Ok(());
         }

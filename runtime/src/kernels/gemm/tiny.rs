@@ -11,9 +11,12 @@ use crate::kernels::micro::{Job, Microkernel, Panels, Prefetcher, Row, Segment};
 use crate::kernels::plan::Run;
 
 const MAX_ROWS: usize = 4;
-const MAX_TILES: usize = 16;
+const MAX_TILES: usize = 32;
 /// Too little work to share or to cancel.
 const MAX_NANOS: u64 = 4_000;
+/// Still too little to cancel. One row that is not shared among threads may take this long, for the
+/// sake of [`TinyGemm::runs_backwards`].
+const MAX_NANOS_OF_ONE_ROW: u64 = 100_000;
 
 #[derive(Clone, Debug)]
 pub(super) struct TinyGemm {
@@ -37,7 +40,10 @@ impl TinyGemm {
     /// `None` if the product is too large, or needs a copy of either operand.
     pub fn new(gemm: &Gemm) -> Option<Self> {
         let is_one_short_matrix = gemm.rows <= MAX_ROWS.min(gemm.rows_per_matrix);
-        if !is_one_short_matrix || gemm.needs.nanos > MAX_NANOS || gemm.needs.worker_scratch > 0 {
+        // It must sum in the same order as the blocks do, which more threads would run.
+        let is_one_pass_of_one_row = gemm.rows == 1 && gemm.k <= gemm.block.depth;
+        let max_nanos = if is_one_pass_of_one_row { MAX_NANOS_OF_ONE_ROW } else { MAX_NANOS };
+        if !is_one_short_matrix || gemm.needs.nanos > max_nanos || gemm.needs.worker_scratch > 0 {
             return None;
         }
         let Panels { row_step, panel_step, .. } = match &gemm.rhs_access {
@@ -64,6 +70,12 @@ impl TinyGemm {
             rows.push(Row { lhs: gemm.lhs_rows.offset(row), output });
         }
         Some(Self { rows, tiles, segment: [Segment::leading(gemm.k)], row_step, panel_step })
+    }
+
+    /// Whether the run is better off in blocks, which threads share.
+    #[inline]
+    pub fn gives_way(gemm: &Gemm, run: &Run) -> bool {
+        gemm.needs.nanos > MAX_NANOS && run.workers() > 1
     }
 
     /// The run must meet the needs of the plan that this was made from.
