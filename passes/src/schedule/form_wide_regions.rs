@@ -145,7 +145,7 @@ impl Former<'_, '_> {
         outline(self.func, &ops, Op::Wide { isa: self.isa });
         self.context.count("regions-formed", 1);
 
-        for id in members {
+        for id in members.into_iter().rev() {
             if wide::has_expansion(self.func, id) {
                 wide::expand(self.func, id, self.isa);
                 self.context.count("functions-expanded", 1);

@@ -13,12 +13,14 @@ mod double;
 mod exponential;
 mod expression;
 mod logarithm;
+mod lower_bound;
 mod single;
 
 use tenon_ir::ops::loops::WideIsa;
 use tenon_ir::{ElementType, Elementwise, Func, Op, OpId};
 
 use self::expression::{Expr, Writer};
+use self::lower_bound::LowerBound;
 
 /// No function takes more ops than this, with its constants and their splats.
 pub(super) const MAX_EXPANDED_OPS: usize = 256;
@@ -60,10 +62,16 @@ pub(crate) fn has_expansion(func: &Func, id: OpId) -> bool {
     formula_of(func, id).is_some()
 }
 
-/// Replaces an op of a wide region, for which [`has_expansion`] holds, by its formula.
+/// Replaces an op of a wide region, for which [`has_expansion`] holds, by its formula. Consumers
+/// should go first, since the ops that make an operand may show that a shorter formula will do.
 pub(crate) fn expand(func: &mut Func, id: OpId, isa: WideIsa) {
-    let formula = formula_of(func, id).expect("the op has an expansion");
     let operand = func.operands(id)[0];
+    let formula = match func.op(id) {
+        Op::Map(Elementwise::Log) if LowerBound::of(func, operand) >= LowerBound::Normal => {
+            logarithm::log_of_positive
+        }
+        _ => formula_of(func, id).expect("the op has an expansion"),
+    };
     let writer = Writer::before(func, id, isa);
     let result = formula(writer.expr(operand)).value();
     func.replace_op(id, &[result]);

@@ -21,12 +21,17 @@ fn sigmoid(x: f64) -> f64 {
 }
 
 fn compile_function(function: &str, element: &str) -> Vec<Compiled> {
+    compile_chain(&format!("%y = core.{function} %v : vector<{element}>"), element)
+}
+
+/// `ops` make `%y` of `%v`.
+fn compile_chain(ops: &str, element: &str) -> Vec<Compiled> {
     let body = format!(
         "%n = core.dim %x {{axis = 0}} : index
         %out = loop.alloc %n : memref<?x{element}>
         loop.for %i = 0 to %n {{vector = true}} {{
           %v = loop.load %x, %i, 1 : vector<{element}>
-          %y = core.{function} %v : vector<{element}>
+          {ops}
           loop.store %y, %out, %i, 1
         }}
         return %out : memref<?x{element}>"
@@ -114,6 +119,39 @@ fn functions_of_f64_stay_within_their_bounds() {
                     error <= bound + SLACK,
                     "{function}({x:e}) = {got:e} is off by {error} ULPs"
                 );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_logarithm_keeps_the_special_cases_that_its_argument_can_reach() {
+    type Argument = fn(f32, f32) -> f32;
+    let chains: [(&str, Argument); 4] = [
+        ("core.add %size, %k", |x, k| x.abs() + k),
+        ("core.add %v, %k", |x, k| x + k),
+        ("core.mul %size, %k", |x, k| x.abs() * k),
+        ("core.max %v, %k", |x, k| if x < k { k } else { x }),
+    ];
+    let edges = arguments(&[1e-45, 1e-30, f32::MAX.into()]);
+    let edges: Vec<_> = edges[..128].iter().map(|&x| x as f32).collect();
+    for (op, argument) in chains {
+        for k in [1.0, 1e-10, 1e-40, 0.0, -1.0_f32] {
+            let ops = format!(
+                "%c = core.constant dense<{k:.8e}> : tensor<f32>
+                %k = loop.splat %c : vector<f32>
+                %size = core.abs %v : vector<f32>
+                %argument = {op} : vector<f32>
+                %y = core.log %argument : vector<f32>"
+            );
+            for compiled in compile_chain(&ops, "f32") {
+                for (&x, got) in edges.iter().zip(apply(&compiled, &edges)) {
+                    let exact = f64::from(argument(x, k)).ln();
+                    let rounded = exact as f32;
+                    let unit = rounded.abs().next_up() - rounded.abs();
+                    let error = ulps(got.into(), exact, rounded.into(), unit.into());
+                    assert!(error <= 1.5, "log of {op} is {got:e}, for {x:e} and {k:e}");
+                }
             }
         }
     }

@@ -27,6 +27,11 @@ pub(super) fn log(x: Expr) -> Expr {
     })
 }
 
+/// As [`log`], of NaN or of a positive number that is not subnormal.
+pub(super) fn log_of_positive(x: Expr) -> Expr {
+    log_of_normal(x, |exponent, _| x.is_less(f64::INFINITY).select(exponent, x))
+}
+
 pub(super) fn log1p(x: Expr) -> Expr {
     // What rounding the sum has lost comes back in, by the derivative.
     let sum = x + 1.0;
