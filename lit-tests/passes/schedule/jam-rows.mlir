@@ -1,4 +1,5 @@
-// RUN: opt-tool %s --check-semantics --to-loops=target=avx512 | opt-tool | FileCheck %s
+// RUN: opt-tool %s --check-semantics --to-loops
+// RUN: opt-tool %s --to-loops=target=avx512 | opt-tool | FileCheck %s
 // RUN: opt-tool %s --to-loops=target=neon | FileCheck %s --check-prefix=NEON --implicit-check-not=jam
 
 // NEON: vector = true
