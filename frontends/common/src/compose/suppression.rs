@@ -1,5 +1,5 @@
-//! Greedy non-maximum suppression: a loop with one vector pass over the candidates for each box
-//! that it keeps.
+//! Greedy non-maximum suppression: a loop over the candidates, best first, which holds each
+//! against all the boxes that it has kept in one vector pass.
 
 use tenon_ir::build::{Result, Val};
 use tenon_ir::{ElementType, Elementwise};
@@ -26,31 +26,36 @@ pub fn suppress_overlaps<'b>(
     let by_score = eligible.take(0, scores.take(0, eligible, false).argsort(true), false);
     let boxes = Boxes::new(corners.promoted().take(0, by_score, false));
     let count = by_score.dim(0);
-    let ranks = b.iota(count);
+    let room = count.min(limit.max(0));
 
-    // The loop carries the rank of the next box to keep, how many have been kept, and which boxes
-    // are alive. A box is alive until a better one suppresses it.
-    let initial = [b.index(0), b.index(0), b.boolean(true).broadcast(&[count])];
+    // The loop carries the rank of the next candidate, and how many boxes have been kept. Then come
+    // their ranks and their columns, each with room for as many as may be kept.
+    let mut initial = vec![b.index(0), b.index(0), b.index(0).broadcast(&[room])];
+    initial.extend(boxes.columns().map(|column| column.like(0).broadcast(&[room])));
     let last = b.while_loop(
         &initial,
+        |carried| Ok(carried[0].less(count) & carried[1].less(room)),
         |carried| {
-            let [next, kept, _] = three(carried);
-            Ok(next.less(count) & kept.less(limit))
-        },
-        |carried| {
-            let [next, kept, alive] = three(carried);
-            let is_later = ranks.greater(next);
-            let is_suppressed = is_later & boxes.overlap_with(next).greater(iou.promoted());
-            let alive = alive & !is_suppressed;
-            let candidates = (alive & is_later).select(ranks, count);
-            let following = candidates.reduce(Elementwise::Min, &[0], false);
-            Ok(vec![following, kept + 1, alive])
+            let [next, kept, ranks] = three(&carried[..3]);
+            let columns = &carried[3..];
+            let candidate = boxes.take(next);
+            let better = Boxes::from_columns(|column| columns[column].slice(0, 0, kept, 1));
+            // Integers of the floats' width keep the loop at its full width, as booleans would not.
+            let is_overlap = better.overlap_with(&candidate).greater(iou.promoted());
+            let overlaps = is_overlap.cast(ElementType::I32).reduce(Elementwise::Max, &[0], false);
+
+            // The candidate is written even if it is suppressed, and the next one then replaces it.
+            let append = |list: Val<'b>, item| list.scatter(&[None], &[kept], item, false, None);
+            let now_kept = kept + overlaps.less(1).cast(ElementType::I64);
+            let mut results = vec![next + 1, now_kept, append(ranks, next)];
+            let items = columns.iter().zip(candidate.columns());
+            results.extend(items.map(|(&column, item)| append(column, item)));
+            Ok(results)
         },
     )?;
 
-    // The boxes that have been kept are those that are alive before the one where the loop stopped.
-    let [next, _, alive] = three(&last);
-    Ok(by_score.take(0, true_positions(alive & ranks.less(next)), false))
+    let [_, kept, ranks] = three(&last[..3]);
+    Ok(by_score.take(0, ranks.slice(0, 0, kept, 1), false))
 }
 
 /// Soft suppression: each box that is kept multiplies the other scores by
@@ -85,7 +90,7 @@ pub fn decay_overlaps<'b>(
             // An overlap raises a negative score, but the box still waits for the turn that its
             // first score gave it.
             let best = scores.min(first_scores).arg_extreme(Elementwise::Max, 0, false);
-            let iou = boxes.overlap_with(best);
+            let iou = boxes.overlap_with(&boxes.take(best));
             let is_best = positions.equal(best);
             let decay = (-0.5 / sigma * iou * iou).exp();
             let decayed = is_best.select(f64::NEG_INFINITY, scores * decay);
@@ -123,7 +128,7 @@ fn above_floor<'b>(scores: Val<'b>, floor: Val<'b>) -> Val<'b> {
     scores.greater(floor).select(scores, f64::NEG_INFINITY)
 }
 
-/// Where the boxes lie along one axis. Each field is a vector over the boxes.
+/// Where the boxes lie along one axis. Each field is a vector over the boxes, or a scalar for one.
 #[derive(Clone, Copy)]
 struct Interval<'b> {
     least: Val<'b>,
@@ -143,10 +148,8 @@ impl<'b> Interval<'b> {
     }
 
     /// The length that each box shares with the chosen one.
-    fn shared_with(self, chosen: Val<'b>) -> Val<'b> {
-        let end = self.most.min(self.most.take(0, chosen, false));
-        let start = self.least.max(self.least.take(0, chosen, false));
-        (end - start).max(0)
+    fn shared_with(self, chosen: Self) -> Val<'b> {
+        (self.most.min(chosen.most) - self.least.max(chosen.least)).max(0)
     }
 }
 
@@ -163,11 +166,29 @@ impl<'b> Boxes<'b> {
         Self { vertical, horizontal, areas: vertical.length() * horizontal.length() }
     }
 
+    fn columns(&self) -> [Val<'b>; 5] {
+        let Self { vertical, horizontal, areas } = *self;
+        [vertical.least, vertical.most, horizontal.least, horizontal.most, areas]
+    }
+
+    /// `column` is given each position in [`Self::columns`].
+    fn from_columns(column: impl Fn(usize) -> Val<'b>) -> Self {
+        Self {
+            vertical: Interval { least: column(0), most: column(1) },
+            horizontal: Interval { least: column(2), most: column(3) },
+            areas: column(4),
+        }
+    }
+
+    fn take(&self, position: Val<'b>) -> Self {
+        Self::from_columns(|column| self.columns()[column].take(0, position, false))
+    }
+
     /// Each box's intersection over union with the chosen one.
-    fn overlap_with(&self, chosen: Val<'b>) -> Val<'b> {
-        let intersection = self.vertical.shared_with(chosen) * self.horizontal.shared_with(chosen);
-        let intersects = intersection.greater(0);
-        let union = self.areas + self.areas.take(0, chosen, false) - intersection;
-        intersects.select(intersection / union, 0)
+    fn overlap_with(&self, chosen: &Self) -> Val<'b> {
+        let height = self.vertical.shared_with(chosen.vertical);
+        let intersection = height * self.horizontal.shared_with(chosen.horizontal);
+        let union = self.areas + chosen.areas - intersection;
+        intersection.greater(0).select(intersection / union, 0)
     }
 }
