@@ -15,8 +15,16 @@ pub enum Number {
 impl Number {
     /// The nearest `f64`.
     pub fn to_f64(self) -> f64 {
+        // It is a slow call, which the compiler would otherwise make for floats too.
+        #[cold]
+        #[inline(never)]
+        fn from_wide(value: i128) -> f64 {
+            value as f64
+        }
         match self {
-            Self::Int(value) => value as f64,
+            Self::Int(value) => {
+                i64::try_from(value).map_or_else(|_| from_wide(value), |x| x as f64)
+            }
             Self::Float(value) => value,
         }
     }
