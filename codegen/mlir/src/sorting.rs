@@ -1,10 +1,24 @@
 //! `core.argsort`: a stable merge sort, in which each element finds its place by a binary search of
 //! the other run.
 
-use tenon_ir::TensorType;
+use tenon_ir::{Dim, TensorType};
 
 use crate::tensors::replaced;
 use crate::writer::Val;
+
+/// It sorts all, and keeps the first `count`.
+pub fn partial_argsort<'w>(
+    ty: &TensorType,
+    x: Val<'w>,
+    count: Val<'w>,
+    descending: bool,
+) -> Val<'w> {
+    let axis = x.rank() - 1;
+    let mut dims = ty.dims().expect("it has an axis").to_vec();
+    dims[axis] = Dim::Dynamic;
+    let order = argsort(&TensorType::ranked(ty.element(), dims), x, descending);
+    x.w.generate(ty, &replaced(&x.extents(), axis, count), |at| order.read(at))
+}
 
 pub fn argsort<'w>(ty: &TensorType, x: Val<'w>, descending: bool) -> Val<'w> {
     let w = x.w;

@@ -302,6 +302,9 @@ fn tensor_op<'w>(w: &'w Writer, op: &Op, operands: &[Val<'w>], ty: &TensorType) 
         (&Op::Library(LibraryOp::Argsort { descending }), &[x]) => {
             sorting::argsort(ty, x, descending)
         }
+        (&Op::Library(LibraryOp::Argsort { descending }), &[x, count]) => {
+            sorting::partial_argsort(ty, x, count, descending)
+        }
         (Op::NonZero, &[mask]) => reductions::nonzero(ty, mask),
         (Op::MatMul, &[a, b]) => matmul(ty, a, b),
         (Op::Conv { strides, dilations, groups }, &[x, weights, ref pairs @ ..]) => {

@@ -202,7 +202,7 @@ impl Exporter<'_> {
             Op::Reduce { .. }
             | Op::Scan { .. }
             | Op::Library(LibraryOp::Argsort { .. })
-            | Op::NonZero => self.reduction(id, &operands[0])?,
+            | Op::NonZero => self.reduction(id, operands)?,
             Op::Library(_) | Op::Strings(_) => return refuse(op.name()),
             Op::MatMul | Op::Conv { .. } | Op::ConvTranspose { .. } => {
                 self.product(id, operands)?

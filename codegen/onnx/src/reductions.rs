@@ -9,8 +9,9 @@ use crate::types::carrier;
 use crate::{Exporter, Result, refuse};
 
 impl Exporter<'_> {
-    pub(crate) fn reduction(&self, id: OpId, x: &Name) -> Result<Name> {
+    pub(crate) fn reduction(&self, id: OpId, operands: &[Name]) -> Result<Name> {
         let g = &self.g;
+        let x = &operands[0];
         let element = self.element(id, 0)?;
         match self.func.op(id) {
             Op::Reduce { combine, axes } => self.reduce(x, element, *combine, axes),
@@ -19,9 +20,10 @@ impl Exporter<'_> {
             }
             Op::Scan { combine, .. } => refuse(format!("a cumulative {}", combine.mnemonic())),
             &Op::Library(LibraryOp::Argsort { descending }) if !matches!(element, Bool | U64) => {
+                let count = operands.get(1).cloned().unwrap_or_else(|| g.dim(x, -1));
                 Ok(g.multi(
                     "TopK",
-                    &[x, &g.pack([&g.dim(x, -1)])],
+                    &[x, &g.pack([&count])],
                     2,
                     vec![int("largest", descending.into())],
                 )

@@ -14,10 +14,11 @@ use crate::{Result, scalar};
 
 pub fn apply(meter: &Meter, op: &LibraryOp, operands: &[Tensor]) -> Result<Tensor<'static>> {
     match *op {
-        LibraryOp::Argsort { descending } => {
-            let [x] = operands else { fail!("one tensor is sorted, not {operands:?}") };
-            argsort(meter, x, descending)
-        }
+        LibraryOp::Argsort { descending } => match operands {
+            [x] => argsort(meter, x, None, descending),
+            [x, count] => argsort(meter, x, Some(count), descending),
+            _ => fail!("one tensor is sorted, not {operands:?}"),
+        },
         LibraryOp::Attention { .. } => {
             attention::attention(meter, operands, Masking::of(op).expect("it is attention"))
         }
@@ -40,9 +41,18 @@ pub fn apply(meter: &Meter, op: &LibraryOp, operands: &[Tensor]) -> Result<Tenso
     }
 }
 
-fn argsort(meter: &Meter, x: &Tensor, descending: bool) -> Result<Tensor<'static>> {
-    let Some(&extent) = x.shape().last() else { fail!("a scalar cannot be sorted") };
-    let mut output = Output::new(meter, ElementType::I64, x.shape())?;
+fn argsort(
+    meter: &Meter,
+    x: &Tensor,
+    count: Option<&Tensor>,
+    descending: bool,
+) -> Result<Tensor<'static>> {
+    let Some((&extent, rows)) = x.shape().split_last() else { fail!("a scalar cannot be sorted") };
+    let count = count.map_or(Ok(extent), Elements::size)?;
+    if count > extent {
+        fail!("cannot take {count} positions of {extent}");
+    }
+    let mut output = Output::new(meter, ElementType::I64, &[rows, &[count]].concat())?;
     let mut order = meter.zeroed::<usize>(extent.min(x.len()))?;
     let poll = || meter.controls().poll();
     for start in (0..x.len()).step_by(extent.max(1)) {
@@ -59,8 +69,8 @@ fn argsort(meter: &Meter, x: &Tensor, descending: bool) -> Result<Tensor<'static
             by_value.then(i.cmp(j))
         };
         sort_distinct(&mut order.items, meter.controls().can_stop().then_some(&poll), &compare)?;
-        for (rank, &position) in order.items.iter().enumerate() {
-            output.set_bits(start + rank, position as u64);
+        for (rank, &position) in order.items[..count].iter().enumerate() {
+            output.set_bits(start / extent * count + rank, position as u64);
         }
     }
     output.finish()

@@ -1,8 +1,12 @@
-//! `core.argsort`: the positions that sort the last axis.
+//! `core.argsort`: the positions that sort the last axis, or the first few of those.
 //!
 //! Each element becomes an integer key with its position in the low bits. No two keys are then
 //! equal, so an unstable sort, which needs no memory, keeps equal elements in their order.
+//!
+//! For a few positions of a long row, only *candidates* are kept. Whenever their buffer is full, the
+//! worse half is dropped, and the worst that stays becomes the bound for later elements.
 
+use bytemuck::Pod;
 use tenon_element::ElementType;
 
 use super::layout::{CACHE_LINE, checked_size};
@@ -13,12 +17,15 @@ use super::sizes::Sizes;
 use super::{Error, ShouldStop};
 use crate::host::sort_distinct;
 
-/// Sorting takes about as long for each element as this many multiply-adds.
+/// Sorting takes about as long for each element as this many multiply-adds, or nanoseconds.
 const WORK_PER_KEY: usize = 256;
-/// The most elements that are gone through without a poll.
+const NANOS_PER_KEY: u64 = 12;
+/// The most keys that are gone through without a poll.
 const CHUNK_LEN: usize = 1 << 16;
-/// The part of a 64-bit key that holds the element's position.
-const POSITION_BITS: u64 = 0xffff_ffff;
+/// A task takes rows until it has this many elements.
+const ELEMENTS_PER_TASK: usize = 1 << 12;
+/// So many elements are compared with the bound at once, and then become candidates at once.
+const GROUP_LEN: usize = 16;
 const SIGN_BIT: u64 = 1 << 63;
 /// NaN sorts after all numbers.
 const NAN_KEY: u64 = u64::MAX;
@@ -26,8 +33,7 @@ const NAN_KEY: u64 = u64::MAX;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Argsort {
     element: ElementType,
-    /// All ones to reverse the order of the keys.
-    flip: u64,
+    descending: bool,
 }
 
 #[derive(Debug)]
@@ -35,9 +41,45 @@ pub(super) struct ArgsortPlan {
     kernel: Argsort,
     needs: Needs,
     row_len: usize,
-    /// Whether a key and a position together take 128 bits, and so are sorted in scratch. Otherwise
-    /// they are sorted where the positions will be.
+    /// The positions that each row gives.
+    count: usize,
+    /// The most candidates. With room for a whole row, none is ever dropped.
+    capacity: usize,
+    /// Whether an element's key and its position together take 128 bits.
     has_wide_keys: bool,
+}
+
+/// An element's key in the upper half, and its position in the lower.
+trait Key: Pod + Ord {
+    const MAX: Self;
+
+    fn new(element_key: u64, position: usize) -> Self;
+
+    fn position(self) -> usize;
+}
+
+impl Key for u64 {
+    const MAX: Self = Self::MAX;
+
+    fn new(element_key: u64, position: usize) -> Self {
+        element_key & !Self::from(u32::MAX) | position as Self
+    }
+
+    fn position(self) -> usize {
+        self as u32 as usize
+    }
+}
+
+impl Key for u128 {
+    const MAX: Self = Self::MAX;
+
+    fn new(element_key: u64, position: usize) -> Self {
+        Self::from(element_key) << 64 | position as Self
+    }
+
+    fn position(self) -> usize {
+        self as u64 as usize
+    }
 }
 
 impl Kernel for Argsort {
@@ -45,8 +87,7 @@ impl Kernel for Argsort {
 
     fn link(linker: &mut Linker) -> Result<Self, Error> {
         let call = linker.description();
-        let flip = if call.flag("descending") { u64::MAX } else { 0 };
-        Ok(Self { element: call.inputs[0].element, flip })
+        Ok(Self { element: call.inputs[0].element, descending: call.flag("descending") })
     }
 
     fn plan_bytes(&self, _: &Sizes) -> usize {
@@ -54,16 +95,31 @@ impl Kernel for Argsort {
     }
 
     fn plan(&self, sizes: &Sizes, _: Option<ShouldStop>) -> Result<ArgsortPlan, Error> {
-        let count = checked_size(sizes.destination().iter().copied())?;
-        let row_len = *sizes.destination().last().expect("it is verified");
-        let has_wide_keys = self.element.bits() > 32 || row_len as u64 > POSITION_BITS;
-        let mut needs =
-            Needs { output: checked_size([count, size_of::<i64>()])?, ..Needs::default() };
-        needs.inputs.push(0..(count * self.element.size()) as isize);
-        if has_wide_keys {
-            needs.shared_scratch = (row_len * size_of::<u128>()).next_multiple_of(CACHE_LINE);
+        let (&count, batch) = sizes.destination().split_last().expect("it is verified");
+        let row_len = *sizes.extents(0).last().expect("it is verified");
+        if count > row_len {
+            return Err(Error::Invalid("more positions are asked for than a row has"));
         }
-        Ok(ArgsortPlan { kernel: *self, needs, row_len, has_wide_keys })
+        let rows = checked_size(batch.iter().copied())?;
+        // Dropping candidates is a step without a poll, and pays only if most elements are spared.
+        let selects = count <= (row_len / 4).min(CHUNK_LEN);
+        let capacity = if selects { 2 * (count + GROUP_LEN) } else { row_len + GROUP_LEN };
+        // No position may be all ones, so that each key is below `Key::MAX`.
+        let has_wide_keys = self.element.bits() > 32 || row_len > u32::MAX as usize;
+        let key_size = if has_wide_keys { size_of::<u128>() } else { size_of::<u64>() };
+
+        let mut needs =
+            Needs { output: checked_size([rows, count, size_of::<i64>()])?, ..Needs::default() };
+        needs.inputs.push(0..checked_size([rows, row_len, self.element.size()])? as isize);
+        if needs.output > 0 {
+            needs.worker_scratch = checked_size([capacity, key_size])?.next_multiple_of(CACHE_LINE);
+        }
+        // One row is never shared, and so needs one worker's scratch.
+        if rows > 1 {
+            let per_row = row_len as u64 / 4 + capacity as u64 * NANOS_PER_KEY;
+            needs.nanos = per_row.saturating_mul(rows as u64);
+        }
+        Ok(ArgsortPlan { kernel: *self, needs, row_len, count, capacity, has_wide_keys })
     }
 }
 
@@ -73,78 +129,91 @@ impl Plan for ArgsortPlan {
     }
 
     fn execute(&self, run: &mut Run) -> Result<(), Error> {
-        let pacer = &mut run.pacer();
+        if self.has_wide_keys { self.sort_rows::<u128>(run) } else { self.sort_rows::<u64>(run) }
+    }
+}
+
+impl ArgsortPlan {
+    fn sort_rows<K: Key>(&self, run: &mut Run) -> Result<(), Error> {
         let x = run.input_bytes(0);
-        let (order, scratch) = run.zeroed_output_and_scratch::<u64, u128>(pacer)?;
-        let rows = x.chunks_exact(self.row_len * self.kernel.element.size());
-        for (row, positions) in rows.zip(order.chunks_exact_mut(self.row_len)) {
-            if self.has_wide_keys {
-                self.kernel.sort_wide(row, positions, &mut scratch[..self.row_len], pacer)?;
-            } else {
-                self.kernel.sort_in_place(row, positions, pacer)?;
+        let row_bytes = self.row_len * self.kernel.element.size();
+        let rows_per_task = ELEMENTS_PER_TASK.div_ceil(self.row_len);
+        run.for_each_part::<u64, K>(rows_per_task * self.count, |task, order, scratch, pacer| {
+            let rows = x[task * rows_per_task * row_bytes..].chunks_exact(row_bytes);
+            for (row, positions) in rows.zip(order.chunks_exact_mut(self.count)) {
+                let keys = self.candidates(row, &mut scratch[..self.capacity], pacer)?;
+                sort_distinct(keys, pacer.can_stop().then_some(&|| pacer.poll()), &K::cmp)?;
+                write_positions(keys, positions, pacer)?;
             }
+            Ok(())
+        })
+    }
+
+    /// Keys of a row, among which are its `count` least. They are a part of `buffer`.
+    fn candidates<'k, K: Key>(
+        &self,
+        row: &[u8],
+        buffer: &'k mut [K],
+        pacer: &mut Pacer,
+    ) -> Result<&'k mut [K], Error> {
+        let Argsort { element, descending } = self.kernel;
+        let flip = if descending { u64::MAX } else { 0 };
+        let mut len = 0;
+        let mut bound = K::MAX;
+        for (index, group) in row.chunks(GROUP_LEN * element.size()).enumerate() {
+            pacer.spend(GROUP_LEN * WORK_PER_KEY)?;
+            if len + GROUP_LEN > buffer.len() {
+                bound = *buffer[..len].select_nth_unstable(self.count - 1).1;
+                len = self.count;
+            }
+            if bound != K::MAX && self.kernel.none_precedes(group, row, bound.position()) {
+                continue;
+            }
+            // Each key is written, and only a candidate counts: a branch would be mispredicted.
+            visit_keys(element, group, |offset, key| {
+                let key = K::new(key ^ flip, index * GROUP_LEN + offset);
+                buffer[len] = key;
+                len += usize::from(key < bound);
+            });
         }
-        Ok(())
+        Ok(&mut buffer[..len])
     }
 }
 
 impl Argsort {
-    fn sort_in_place(self, row: &[u8], keys: &mut [u64], pacer: &mut Pacer) -> Result<(), Error> {
-        self.make_keys(row, keys, pacer, |position, key| key & !POSITION_BITS | position as u64)?;
-        sort(keys, pacer)?;
-        for chunk in keys.chunks_mut(CHUNK_LEN) {
-            pacer.spend(chunk.len())?;
-            for key in chunk {
-                *key &= POSITION_BITS;
-            }
-        }
-        Ok(())
-    }
-
-    fn sort_wide(
-        self,
-        row: &[u8],
-        positions: &mut [u64],
-        keys: &mut [u128],
-        pacer: &mut Pacer,
-    ) -> Result<(), Error> {
-        self.make_keys(row, keys, pacer, |position, key| u128::from(key) << 64 | position as u128)?;
-        sort(keys, pacer)?;
-        for (positions, keys) in positions.chunks_mut(CHUNK_LEN).zip(keys.chunks(CHUNK_LEN)) {
-            pacer.spend(keys.len())?;
-            for (position, &key) in positions.iter_mut().zip(keys) {
-                *position = key as u64;
-            }
-        }
-        Ok(())
-    }
-
-    /// Fills `keys` with what `combine` makes of each position in a row and of its element's key.
+    /// Whether a quick look shows that a whole group sorts after an earlier element of its row.
     #[inline]
-    fn make_keys<K>(
-        self,
-        row: &[u8],
-        keys: &mut [K],
-        pacer: &mut Pacer,
-        combine: impl Fn(usize, u64) -> K,
-    ) -> Result<(), Error> {
-        let chunks = row.chunks(CHUNK_LEN * self.element.size()).zip(keys.chunks_mut(CHUNK_LEN));
-        for (index, (elements, keys)) in chunks.enumerate() {
-            pacer.spend(keys.len() * WORK_PER_KEY)?;
-            visit_keys(self.element, elements, |offset, key| {
-                keys[offset] = combine(index * CHUNK_LEN + offset, key ^ self.flip);
-            });
-        }
-        Ok(())
+    fn none_precedes(self, group: &[u8], row: &[u8], earlier: usize) -> bool {
+        let (ElementType::F32, Ok(group)) =
+            (self.element, <&[[u8; 4]; GROUP_LEN]>::try_from(group.as_chunks().0))
+        else {
+            return false;
+        };
+        let sign = if self.descending { -1.0 } else { 1.0 };
+        let signed = |bytes: [u8; 4]| f32::from_ne_bytes(bytes) * sign;
+        let bound = signed(row.as_chunks().0[earlier]);
+        // With no early exit, this is a few vector instructions. NaN on either side fails it.
+        group.iter().fold(true, |all, &bytes| all & (signed(bytes) >= bound))
     }
 }
 
-fn sort<K: Copy + Ord>(keys: &mut [K], pacer: &Pacer) -> Result<(), Error> {
-    sort_distinct(keys, pacer.can_stop().then_some(&|| pacer.poll()), &K::cmp)
+fn write_positions<K: Key>(
+    keys: &[K],
+    positions: &mut [u64],
+    pacer: &mut Pacer,
+) -> Result<(), Error> {
+    for (positions, keys) in positions.chunks_mut(CHUNK_LEN).zip(keys.chunks(CHUNK_LEN)) {
+        pacer.spend(positions.len())?;
+        for (position, key) in positions.iter_mut().zip(keys) {
+            *position = key.position() as u64;
+        }
+    }
+    Ok(())
 }
 
 /// Calls `visit(position, key)` with keys that order as the elements do. An element of up to 32
 /// bits uses only the upper half of its key. The element type is tested outside the loops.
+#[inline(always)]
 fn visit_keys(element: ElementType, row: &[u8], mut visit: impl FnMut(usize, u64)) {
     let len = row.len() / element.size();
     if element == ElementType::F32 {

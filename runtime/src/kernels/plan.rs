@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use super::error::Error;
 use super::layout::{CACHE_LINE, next_cache_line, parts};
 use super::pacer::{Pacer, ShouldStop, WORK_PER_POLL};
-use crate::threads::Threads;
+use crate::threads::{Threads, part};
 
 /// No kernel has more inputs than attention, so that planning a call allocates nothing.
 const MAX_INLINE_INPUTS: usize = 10;
@@ -221,6 +221,28 @@ impl<'a> Run<'a> {
             let scratch = zeroed(self.shared_scratch, self.needs.shared_scratch, pacer)?;
             Ok((output, scratch))
         }
+    }
+
+    /// Shares the output among workers, in parts of `part_len` elements. `body` gets the number of a
+    /// part, the part and its worker's scratch, both filled with zeros.
+    pub(crate) fn for_each_part<O: Pod, S: Pod>(
+        &mut self,
+        part_len: usize,
+        body: impl Fn(usize, &mut [O], &mut [S], &mut Pacer) -> Result<(), Error> + Sync,
+    ) -> Result<(), Error> {
+        assert!(self.epilogue.is_none(), "an epilogue would reach the output by another way");
+        let run = &*self;
+        let part_bytes = part_len * size_of::<O>();
+        run.for_each(run.needs.output.div_ceil(part_bytes), &|worker, task| {
+            let pacer = &mut run.pacer();
+            let bytes = part(run.needs.output, part_bytes, task);
+            // SAFETY: no two tasks have the same part, and a worker runs one task at a time.
+            let (output, scratch) = unsafe {
+                let output = zeroed(run.output.add(bytes.start), bytes.len(), pacer)?;
+                (output, zeroed(run.worker_scratch(worker), run.needs.worker_scratch, pacer)?)
+            };
+            body(task, output, scratch, pacer)
+        })
     }
 
     /// `count` elements of the shared scratch from a byte offset on, filled with zeros.

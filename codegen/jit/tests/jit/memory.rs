@@ -105,6 +105,38 @@ fn an_optional_gives_its_value_or_fails() {
 }
 
 #[test]
+fn the_first_positions_of_long_rows_are_those_of_the_interpreter() {
+    const LEN: usize = 1500;
+    let specials = [f64::NAN, 0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY];
+    let mut dice = Dice(3);
+    // Rows that are shuffled with ties, that rise, that fall, and that are all special.
+    let mut values = Vec::from_iter((0..LEN).map(|_| (dice.bits() % 200) as f64 - 100.0));
+    values.extend((0..LEN).chain((0..LEN).rev()).map(|at| (at / 15) as f64));
+    values.extend((0..LEN).map(|_| specials[dice.bits() as usize % specials.len()]));
+    values[LEN - 3] = f64::NAN;
+
+    for element in [ElementType::F32, ElementType::F64, ElementType::I32] {
+        let x = Dense::vector(element, values.iter().copied()).reshaped(&[4, LEN as i64]).unwrap();
+        for (descending, count) in [(true, 1), (false, 7), (true, 40), (false, 375), (true, 376)] {
+            let result = format!("memref<4x{count}xi64>");
+            let body = format!(
+                "%y = loop.alloc 4, {count} : {result}
+                kernel.call argsort into(%y) x(%x) {{descending = {descending}}}
+                return %y : {result}"
+            );
+            let compiled = compile(&format!("(%x: memref<4x?x{element}>) -> {result}"), &body);
+            let input = Tensor::from_bytes(element, &[4, LEN], x.bytes()).unwrap();
+            let results = run(&compiled, &[input.into()]).unwrap();
+            let op = Op::Library(LibraryOp::Argsort { descending });
+            let operands = [x.clone(), Dense::scalar(ElementType::I64, count)];
+            let expected = tenon_interp::evaluate(&op, &operands).unwrap();
+            let found = results[0].as_tensor().unwrap().bytes();
+            assert_eq!(found, expected[0].bytes(), "{count} of {op:?} of {element}");
+        }
+    }
+}
+
+#[test]
 fn positions_are_those_of_the_interpreter() {
     let check = |op: Op, body: &str, x: Dense, result: &str| {
         let signature = format!("(%x: memref<3x2x?x{}>) -> {result}", x.element());

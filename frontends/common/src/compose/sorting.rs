@@ -37,8 +37,7 @@ impl<'b> Sorting<'b> for Val<'b> {
                 return Ok(self.arg_extreme(Elementwise::Max, axis, false).unsqueeze(&[axis]));
             }
             let last = rank - 1;
-            let order = self.move_axis(axis, last).argsort(largest);
-            Ok(order.slice(last, 0, k, 1).move_axis(last, axis))
+            Ok(self.move_axis(axis, last).partial_argsort(k, largest).move_axis(last, axis))
         });
         (self.take_along(axis, positions, false), positions)
     }

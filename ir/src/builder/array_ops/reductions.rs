@@ -54,4 +54,9 @@ impl Val<'_> {
     pub fn argsort(self, descending: bool) -> Self {
         self.builder().op(Op::Library(LibraryOp::Argsort { descending }), &[self.promoted()])
     }
+
+    /// The first `count` positions of [`Self::argsort`], for which the rest need not be sorted.
+    pub fn partial_argsort(self, count: Self, descending: bool) -> Self {
+        self.builder().op(Op::Library(LibraryOp::Argsort { descending }), &[self.promoted(), count])
+    }
 }

@@ -11,10 +11,10 @@ use crate::ops::operands::Operands;
 use crate::{ElementType, Elementwise, Level, ensure};
 
 /// The positions that sort the last axis. Equal elements, the two zeros among them, keep their
-/// order, and NaN is the greatest.
+/// order, and NaN is the greatest. With a `count`, it gives only so many from the start.
 pub static DEFINITION: Definition = Definition {
     name: "core.argsort",
-    signature: "(x) -> tensor of i64",
+    signature: "(x, count?) -> tensor of i64",
     levels: Level::TENSORS,
     effects: Effects::Pure(with_static_shapes),
     mapping: Mapping::Opaque,
@@ -25,20 +25,27 @@ pub static DEFINITION: Definition = Definition {
 };
 
 fn rule<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
-    let &[x] = draft.exactly()?;
+    let (&[x], count) = draft.with_optional()?;
     guards::has_axis(x, 0)?;
     ensure!(Elementwise::Lt.accepts(x.element()?), "cannot sort {}", x.ty());
-    Ok(Outcome::Tensor(ElementType::I64, x.extents()?))
+    let mut extents = x.extents()?;
+    if let (Some(count), Some(extent)) = (count, extents.last_mut()) {
+        guards::are_sizes(&[count], "the number of positions")?;
+        let message = "cannot take {} positions of {}";
+        draft.builder.check(count.less_equal(*extent), message, &[count, *extent])?;
+        *extent = count;
+    }
+    Ok(Outcome::Tensor(ElementType::I64, extents))
 }
 
-/// Elements of 64 bits are sorted in scratch.
+/// The destination's last extent is the count.
 pub static KERNEL: Kernel = Kernel {
     inputs: &[Input { name: "x", layout: Layout::RowMajor, is_packed: false }],
     indices: &[],
     scalars: &[],
     takes_scratch: true,
     epilogue: Epilogue::None,
-    arguments: |operands| operands,
+    arguments: |operands| operands[..1].to_vec(),
     work_per_element: |_| 1,
     verify,
 };
@@ -49,5 +56,10 @@ fn verify(call: &CallTypes) -> Result<()> {
     ensure!(Elementwise::Lt.accepts(element), "cannot sort {element} elements");
     let positions = call.destination.element();
     ensure!(positions == ElementType::I64, "needs a destination of i64, not {positions}");
-    extents_agree(call.destination_dims(), call.input_dims(0), "an extent")
+    let last = call.rank() - 1;
+    let [count, extent] = [call.destination_dims(), call.input_dims(0)].map(|dims| dims[last]);
+    if let (Some(count), Some(extent)) = (count.as_static(), extent.as_static()) {
+        ensure!(count <= extent, "cannot take {count} positions of {extent}");
+    }
+    extents_agree(&call.destination_dims()[..last], call.input_dims(0), "an extent")
 }

@@ -47,12 +47,16 @@ impl Generator {
             2 => {
                 let keys = self.computable(x);
                 let descending = self.rng.bool();
-                Some(self.derive(
-                    Op::Library(LibraryOp::Argsort { descending }),
-                    &[keys.value],
-                    &like,
-                    &x.shape,
-                ))
+                let mut operands = vec![keys.value];
+                let mut shape = x.shape.clone();
+                if self.rng.bool() {
+                    // Mostly few, since only those are selected before they are sorted.
+                    let most = self.rng.usize(..=shape[last]);
+                    shape[last] = self.rng.usize(..=most);
+                    operands.push(self.size(shape[last]));
+                }
+                let op = Op::Library(LibraryOp::Argsort { descending });
+                Some(self.derive(op, &operands, &like, &shape))
             }
             _ => {
                 // How many there are is not known here, so that axis is summed away at once.
