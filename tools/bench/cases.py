@@ -21,7 +21,7 @@ TARGET = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).resolve().parent
 ROOT = TARGET / "bench"
 # These need PyTorch to be written.
 EXPORTED_SETS = ["encoders", "quantised", "irregular"]
-PLAIN_SETS = ["control", "fused", "odd_control", "odd_fused", "models"]
+PLAIN_SETS = ["control", "fused", "odd_control", "odd_fused", "held_out_control", "held_out_fused", "models"]
 
 
 def run_onnxruntime(model: Path, runs: list[Arrays]) -> list[Arrays]:
