@@ -17,7 +17,6 @@ pub(super) const SLACK: usize = QUAD * MAX_LANES;
 
 /// Where the rows of a product come from.
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "planning must not allocate")]
 pub(super) enum RowSource {
     Matrix {
         rows: OffsetMap,
