@@ -10,3 +10,6 @@ pub const MAX_OPS: usize = 2_000_000;
 
 /// The most bytes that a constant of one repeated value may take where it must be written out.
 pub const MAX_SPLAT_BYTES: usize = 1 << 28;
+
+/// How deep lists may lie inside one another. A loop that nests deeper in each step has no type.
+pub const MAX_LIST_DEPTH: usize = 32;

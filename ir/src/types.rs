@@ -127,28 +127,51 @@ pub enum ListType {
     Unwritten(Option<ElementType>),
     /// `!core.list<tensor<..>>`; the item's type holds no symbols.
     Of(TensorType),
+    /// `!core.list<!core.list<..>>`. Such a list stays inside a model.
+    Nested(Arc<ListType>),
 }
 
 impl ListType {
-    /// The element type of its items, if that is settled.
+    /// The element type of its items, if they are tensors and it is settled.
     pub fn element(&self) -> Option<ElementType> {
         match self {
             Self::Unwritten(element) => *element,
             Self::Of(item) => Some(item.element),
+            Self::Nested(_) => None,
         }
     }
 
-    /// What all of its items have in common, if any may have been written.
+    /// What all of its items have in common, if any tensor may have been written.
     pub fn item(&self) -> Option<&TensorType> {
         match self {
-            Self::Unwritten(_) => None,
+            Self::Unwritten(_) | Self::Nested(_) => None,
             Self::Of(item) => Some(item),
+        }
+    }
+
+    /// Whether not even the kind of its innermost items is settled.
+    pub(crate) fn is_open(&self) -> bool {
+        match self {
+            Self::Nested(item) => item.is_open(),
+            _ => *self == Self::Unwritten(None),
+        }
+    }
+
+    /// How many lists lie inside one another, this one included.
+    pub fn depth(&self) -> usize {
+        match self {
+            Self::Nested(item) => item.depth() + 1,
+            Self::Unwritten(_) | Self::Of(_) => 1,
         }
     }
 
     /// What holds for both; `None` if their element types differ.
     pub fn join(&self, other: &Self) -> Option<Self> {
         match (self, other) {
+            (Self::Nested(a), Self::Nested(b)) => Some(Self::Nested(a.join(b)?.into())),
+            (nested @ Self::Nested(_), other) | (other, nested @ Self::Nested(_)) => {
+                (*other == Self::Unwritten(None)).then(|| nested.clone())
+            }
             _ if self.element().zip(other.element()).is_some_and(|(a, b)| a != b) => None,
             (Self::Of(a), Self::Of(b)) => a.join(b).map(Self::Of),
             (Self::Unwritten(None), known) | (Self::Unwritten(_), known @ Self::Of(_)) => {
@@ -174,8 +197,8 @@ pub enum Type {
     List(ListType),
     /// `!core.optional<..>`, of a tensor or a list.
     Optional(Arc<Type>),
-    /// `tensor<!tf.variant<..>>`: how the `tf` dialect spells a list.
-    Variant(Option<TensorType>),
+    /// `tensor<!tf.variant<..>>`: how the `tf` dialect spells a list, of tensors or of variants.
+    Variant(Option<Arc<Type>>),
     /// `tensor<!tf.resource<..>>`: a handle to a variable, with the type of its contents.
     Resource(Option<TensorType>),
     /// `memref<..>`: the contiguous, row-major memory of a tensor of rank 1 or more, with its
@@ -234,6 +257,14 @@ impl Type {
         self.as_shaped()?.rank()
     }
 
+    /// Whether this is a list of lists, or an optional of one.
+    pub fn is_nested_list(&self) -> bool {
+        match self {
+            Self::Optional(held) => held.is_nested_list(),
+            _ => matches!(self, Self::List(ListType::Nested(_))),
+        }
+    }
+
     /// Whether this is `tensor<i64>`.
     pub fn is_index(&self) -> bool {
         matches!(self, Self::Tensor(tensor) if tensor.element == ElementType::I64 && tensor.rank() == Some(0))
@@ -282,7 +313,10 @@ impl Type {
             }
             (Self::List(a), Self::List(b)) => a.join(b).is_some(),
             (Self::Optional(a), Self::Optional(b)) => a.is_compatible(b),
-            (Self::Variant(a), Self::Variant(b)) | (Self::Resource(a), Self::Resource(b)) => {
+            (Self::Variant(a), Self::Variant(b)) => {
+                a.as_ref().zip(b.as_ref()).is_none_or(|(a, b)| a.is_compatible(b))
+            }
+            (Self::Resource(a), Self::Resource(b)) => {
                 a.as_ref().zip(b.as_ref()).is_none_or(|(a, b)| a.is_compatible(b))
             }
             _ => self == other,

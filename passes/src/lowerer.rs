@@ -217,10 +217,14 @@ pub(crate) fn no_lowering(op: &str) -> String {
     format!("the operator {op} is not supported")
 }
 
-/// The `core` type of a source type: a variant is a list, and a read-only variable is its contents.
+/// The `core` type of a source type: a variant is a list, and a variable is its contents.
 pub(crate) fn core_type(source: &Type) -> Type {
     match source {
-        Type::Variant(Some(item)) => Type::List(ListType::Of(item.without_symbols())),
+        Type::Variant(Some(item)) => match core_type(item) {
+            Type::Tensor(item) => Type::List(ListType::Of(item)),
+            Type::List(item) => Type::List(ListType::Nested(item.into())),
+            _ => Type::Any,
+        },
         Type::Resource(Some(contents)) => contents.without_symbols().into(),
         Type::Variant(None) | Type::Resource(None) => Type::Any,
         other => other.without_symbols(),

@@ -20,7 +20,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_ir::build::{Builder, Error, Result};
 use tenon_ir::lower::Dialect;
 use tenon_ir::rebuild::Activation;
-use tenon_ir::{Diagnostic, Dim, Func, Level, Module, Op, OpId, Region, Type, Value};
+use tenon_ir::{Diagnostic, Dim, Func, Level, ListType, Module, Op, OpId, Region, Type, Value};
 
 use crate::Pass;
 use crate::lowerer::{Lowerer, Mode, callees_of, core_type, ops_of, roots, yielded_by};
@@ -152,11 +152,19 @@ fn declares_more(declared: &Type, inferred: &Type) -> bool {
 /// An inferred type, spelled as the source spells its kind.
 fn source_type(declared: &Type, inferred: Type) -> Type {
     match (declared, inferred) {
-        (Type::Variant(_), Type::List(list)) => Type::Variant(list.item().cloned()),
+        (Type::Variant(_), Type::List(list)) => variant_type(&list),
         (Type::Resource(_), Type::Tensor(contents)) => Type::Resource(Some(contents)),
         (Type::Variant(_) | Type::Resource(_) | Type::Opaque(_), _) | (_, Type::Any) => {
             declared.without_symbols()
         }
         (_, inferred) => inferred,
     }
+}
+
+fn variant_type(list: &ListType) -> Type {
+    Type::Variant(match list {
+        ListType::Unwritten(_) => None,
+        ListType::Of(item) => Some(Type::from(item.clone()).into()),
+        ListType::Nested(item) => Some(variant_type(item).into()),
+    })
 }

@@ -209,6 +209,7 @@ impl<'a> Emitter<'a> {
 
             Op::Widen { .. } | Op::Narrow { .. } => self.convert_op(id),
             Op::Random { seed } => self.random_op(id, seed),
+            Op::Reserve { stream } => self.reserve_op(id, stream),
             Op::NonZero => self.routine_op(id, routines::nonzero(), &[View(0), ResultType]),
 
             Op::Strings(ref op) => self.string_op(id, op),
@@ -235,6 +236,15 @@ impl<'a> Emitter<'a> {
             Op::ListGet { element } => {
                 let arguments = [Object(0), Index(1), View(2), Element(element), ResultType];
                 self.routine_op(id, routines::list_get(), &arguments)
+            }
+            Op::ListGetList => {
+                self.routine_op(id, routines::list_get_list(), &[Object(0), Index(1)])
+            }
+            Op::ListSet if self.func.ty(self.result(id)).is_nested_list() => {
+                self.routine_op(id, routines::list_set_list(), &[Object(0), Index(1), Object(2)])
+            }
+            Op::ListInsert if self.func.ty(self.result(id)).is_nested_list() => {
+                self.routine_op(id, routines::list_insert_list(), &[Object(0), Index(1), Object(2)])
             }
             Op::ListSet => self.list_write_op(id, routines::list_set()),
             Op::ListInsert => self.list_write_op(id, routines::list_insert()),

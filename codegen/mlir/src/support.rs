@@ -15,9 +15,12 @@ pub fn check(func: &Func) -> Result<(), Diagnostic> {
                 return refuse(loc, "core.dispatch, on a rank or axes known only at run time,");
             }
             Op::Library(LibraryOp::Argsort { .. }) => {}
-            Op::Random { .. } | Op::Call { .. } | Op::Library(_) | Op::Strings(_) => {
-                return refuse(loc, op.name());
-            }
+            Op::Random { .. }
+            | Op::Reserve { .. }
+            | Op::ListGetList
+            | Op::Call { .. }
+            | Op::Strings(_)
+            | Op::Library(_) => return refuse(loc, op.name()),
             _ => {}
         }
         let args = func.regions(id).iter().flat_map(|&region| func.args(region));
@@ -42,7 +45,7 @@ pub fn refuse<T>(loc: &Loc, what: &str) -> Result<T, Diagnostic> {
 fn is_supported(ty: &Type) -> bool {
     match ty {
         Type::Tensor(tensor) => is_supported_tensor(tensor),
-        Type::List(list) => list.item().is_none_or(is_supported_tensor),
+        Type::List(list) => list.depth() == 1 && list.item().is_none_or(is_supported_tensor),
         _ => false,
     }
 }

@@ -25,6 +25,9 @@ impl Exporter<'_> {
         if self.func.operands(id).iter().chain(self.func.results(id)).any(is_too_deep) {
             return refuse(format!("a list of tensors of rank {UNWRITTEN_RANK} or more"));
         }
+        if self.func.results(id).iter().any(|&result| self.func.ty(result).is_nested_list()) {
+            return refuse("a list of lists");
+        }
         Ok(match (op, operands) {
             (Op::ListNew { .. }, [length, declared @ ..]) => {
                 let element = self.eventual_element(self.func.results(id)[0])?;

@@ -24,6 +24,7 @@ enum Tag {
     Declared,
     Tensor,
     List,
+    Nested,
     Some,
     None,
     Feedback,
@@ -43,15 +44,7 @@ impl Key {
     pub(crate) fn push_value(&mut self, value: &Value, level: DispatchKey) {
         match value {
             Value::Tensor(tensor) => self.push_tensor(tensor, level),
-            Value::List(list) => {
-                let ty = list_type(list, level);
-                let element = ty.element().map_or(UNKNOWN, |element| element as u64);
-                let rank = ty
-                    .item()
-                    .map_or(NO_ITEMS, |item| item.rank().map_or(UNKNOWN, |rank| rank as u64));
-                self.0.extend([Tag::List as u64, element, rank]);
-                self.push_dims(ty.item().and_then(TensorType::dims).unwrap_or_default());
-            }
+            Value::List(list) => self.push_list(&list_type(list, level)),
             Value::Optional(Some(inner)) => {
                 self.0.push(Tag::Some as u64);
                 self.push_value(inner, level.min(DispatchKey::Shape));
@@ -69,6 +62,17 @@ impl Key {
     /// State that may become a cache.
     pub(crate) fn push_feedback(&mut self, feedback: &Feedback) {
         self.0.extend([Tag::Feedback as u64, feedback.argument as u64, feedback.result as u64]);
+    }
+
+    fn push_list(&mut self, ty: &ListType) {
+        if let ListType::Nested(item) = ty {
+            self.0.push(Tag::Nested as u64);
+            return self.push_list(item);
+        }
+        let element = ty.element().map_or(UNKNOWN, |element| element as u64);
+        let rank = ty.item().map_or(NO_ITEMS, |item| item.rank().map_or(UNKNOWN, |it| it as u64));
+        self.0.extend([Tag::List as u64, element, rank]);
+        self.push_dims(ty.item().and_then(TensorType::dims).unwrap_or_default());
     }
 
     fn push_dims(&mut self, dims: &[Dim]) {
@@ -117,9 +121,7 @@ fn known_type(declared: &Type, value: &Value, level: DispatchKey) -> Type {
             declared.clone()
         }
         (Value::Tensor(tensor), _) => tensor_type(tensor, level).into(),
-        (Value::List(_), Type::List(ListType::Of(item)))
-            if level == DispatchKey::Rank && item.rank().is_some() =>
-        {
+        (Value::List(_), Type::List(ty)) if level == DispatchKey::Rank && knows_rank(ty) => {
             declared.clone()
         }
         (Value::List(list), _) => Type::List(list_type(list, level)),
@@ -131,6 +133,14 @@ fn known_type(declared: &Type, value: &Value, level: DispatchKey) -> Type {
         }
         (_, Type::Optional(_)) => declared.clone(),
         _ => Type::Optional(Type::Any.into()),
+    }
+}
+
+/// Whether the innermost items have a known rank.
+fn knows_rank(list: &ListType) -> bool {
+    match list {
+        ListType::Nested(item) => knows_rank(item),
+        _ => list.item().is_some_and(|item| item.rank().is_some()),
     }
 }
 
@@ -147,6 +157,11 @@ fn tensor_type(tensor: &Tensor, level: DispatchKey) -> TensorType {
 
 /// The join of the items or, where there are none, the rank that the list declares for them.
 fn list_type(list: &List, level: DispatchKey) -> ListType {
+    if let Some(slots) = list.nested() {
+        let items = slots.iter().flatten().map(|item| list_type(item, level));
+        let joined = items.reduce(|all, item| all.join(&item).expect("they were put in one list"));
+        return joined.map_or(ListType::Unwritten(None), |item| ListType::Nested(item.into()));
+    }
     let items = list.slots().iter().flatten().map(|item| tensor_type(item, level));
     let joined = items
         .reduce(|all, item| all.join(&item).expect("the items of a list have one element type"));

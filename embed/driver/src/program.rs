@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 use tenon_ir::text::Style;
-use tenon_ir::{Module, Numerics};
+use tenon_ir::{Module, Numerics, Type};
 use tenon_passes::{Feedback, Known};
 use tenon_runtime::host::{Controls, Run, SeededRuns, Transaction, Value};
 use tenon_runtime::process::without_fork;
@@ -12,7 +12,7 @@ use tenon_runtime::threads::Threads;
 
 use crate::cache::{Cache, Slot};
 use crate::compiler::Compiler;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::guard::{caught, guarded};
 use crate::interface::{Arguments, Interface, entry};
 use crate::port::Port;
@@ -28,6 +28,8 @@ const VARIANTS: usize = 8;
 /// The run with which the shapes of a session's steps count as recurring. Code for those saves only
 /// a few percent of a step, so the compilation takes a long text to repay.
 const GROWING_RECURRENCES: u64 = 1024;
+
+const NESTED_PORT: &str = "a list of lists cannot be an input or an output of a model";
 
 /// When a model is compiled again for the exact shapes of its inputs. That is never needed for
 /// correctness.
@@ -112,6 +114,10 @@ impl Program {
         // What inference made of a default's value need not hold once that is overridden.
         if interface.arguments().iter().all(|port| port.default.is_none()) {
             interface.set_output_types(general.result_types()?);
+        }
+        let argument_types = interface.arguments().iter().map(Port::ty);
+        if argument_types.chain(general.result_types()?).any(is_nested) {
+            return Err(Error::model(NESTED_PORT));
         }
         let first_values = variables::first_values(&source, &interface, &environment)?;
         let is_dynamic = interface.arguments().iter().any(Port::is_dynamic);
@@ -212,7 +218,12 @@ impl Program {
         let given: SmallVec<[Value; 3]> = arguments.iter_mut().filter_map(Option::take).collect();
         let seeded_runs = Some(&self.seeded_runs);
         let mut run = Run { seeded_runs, caches, memory_held: state_bytes, ..Run::new(controls) };
-        Ok(variant.run(&given, &mut run)?)
+        let results = variant.run(&given, &mut run)?;
+        // Only a run can tell what an output of unknown type holds.
+        if results.iter().any(holds_lists) {
+            return Err(Error::new(ErrorKind::Failed, NESTED_PORT));
+        }
+        Ok(results)
     }
 
     /// Compiles the code that serves every shape of a session's runs, so that none has to wait.
@@ -346,6 +357,20 @@ impl Drop for Program {
     }
 }
 
+fn is_nested(ty: &Type) -> bool {
+    match ty {
+        Type::Variant(Some(item)) => matches!(**item, Type::Variant(_)),
+        _ => ty.is_nested_list(),
+    }
+}
+
+fn holds_lists(value: &Value) -> bool {
+    match value {
+        Value::Optional(Some(inner)) => holds_lists(inner),
+        _ => value.as_list().is_some_and(|list| list.nested().is_some()),
+    }
+}
+
 /// Names the first node that Tenon cannot run, and counts the others.
 fn refuse_unsupported(compiler: &Compiler, source: &Module) -> Result<(), Error> {
     match &compiler.unsupported(source)[..] {
@@ -380,7 +405,6 @@ mod tests {
     use tenon_runtime::host::Tensor;
 
     use super::*;
-    use crate::ErrorKind;
 
     fn negation(specialize: Specialize, numerics: Numerics) -> Program {
         let text = "func.func @main(%x: tensor<?xi32>) -> tensor<?xi32> {

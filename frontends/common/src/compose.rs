@@ -22,7 +22,7 @@ pub use extremes::Extremes;
 pub use fourier::{dft, inverse_real_dft};
 pub use padding::{Border, Padding};
 pub use pool::{Pooling, Window};
-pub use random::{Entropy, random_bits, random_normal, random_uniform};
+pub use random::{random_bits, random_normal, random_uniform};
 pub use resample::{Filter, Kernel, Resample};
 pub use sequences::Sequences;
 pub use softmax::Softmax;

@@ -79,9 +79,7 @@ pub(crate) fn import(model: &Model, folder: &Folder, selection: &Selection) -> R
         let every_input = Vec::from_iter(0..inputs_kept.iter().filter(|&&kept| kept).count());
         prune(&mut module, &every_input, Effects::Keep);
     }
-    for func in module.funcs_mut() {
-        seeds::share_draws(func);
-    }
+    seeds::number_streams(&mut module, &mut names)?;
     if let Some(node) = &model.restore_node {
         variables::restore(&mut module, &model.graph, &library, node, folder)?;
     }

@@ -25,6 +25,7 @@ mod operands;
 mod partitions;
 mod philox;
 mod ragged;
+mod ragged_variants;
 mod random;
 mod reductions;
 mod resizing;
@@ -55,7 +56,7 @@ use tenon_ir::lower::{Dialect, Lowering};
 
 pub(crate) use ledger::{LEDGER_VALUES, ledger_types};
 pub(crate) use operands::declared_shape;
-pub(crate) use random::combined_seed;
+pub(crate) use random::STREAM;
 pub(crate) use strings::bytes_of;
 
 /// What every family uses.
@@ -91,6 +92,7 @@ fn rows() -> impl Iterator<Item = Row> {
         lists::rows,
         normalization::rows,
         ragged::rows,
+        ragged_variants::rows,
         random::rows,
         reductions::rows,
         resizing::rows,

@@ -97,6 +97,9 @@ fn fits(tensor: &Tensor, ty: &TensorType) -> bool {
 }
 
 fn list_fits(list: &List, ty: &ListType) -> bool {
+    if let ListType::Nested(item) = ty {
+        return list.element().is_none() && list.written_lists().all(|list| list_fits(list, item));
+    }
     list.element().zip(ty.element()).is_none_or(|(held, declared)| held == declared)
         && list.written().all(|item| ty.item().is_some_and(|ty| fits(item, ty)))
 }

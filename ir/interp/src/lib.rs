@@ -78,17 +78,21 @@ pub fn run(
 fn own_value(meter: &Meter, value: &Value) -> Result<Value<'static>> {
     Ok(match value {
         Value::Tensor(tensor) => own_tensor(meter, tensor)?.into(),
-        Value::List(list) => {
-            let slots = list
-                .slots()
-                .iter()
-                .map(|slot| slot.as_ref().map(|item| own_tensor(meter, item)).transpose());
-            List::from_parts(list.element_type(), list.declared(), slots.collect::<Result<_>>()?)
-                .into()
-        }
+        Value::List(list) => own_list(meter, list)?.into(),
         Value::Optional(Some(inner)) => Value::Optional(Some(own_value(meter, inner)?.into())),
         _ => Value::Optional(None),
     })
+}
+
+fn own_list(meter: &Meter, list: &List) -> Result<List<'static>> {
+    if let Some(nested) = list.nested() {
+        let slots =
+            nested.iter().map(|slot| slot.as_ref().map(|it| own_list(meter, it)).transpose());
+        return Ok(List::from_nested(slots.collect::<Result<_>>()?));
+    }
+    let slots = list.slots().iter();
+    let slots = slots.map(|slot| slot.as_ref().map(|item| own_tensor(meter, item)).transpose());
+    Ok(List::from_parts(list.element_type(), list.declared(), slots.collect::<Result<_>>()?))
 }
 
 fn own_tensor(meter: &Meter, tensor: &Tensor) -> Result<Tensor<'static>> {

@@ -17,8 +17,30 @@ type PartialShape = Vec<i64>;
 pub struct List<'a> {
     element: Option<ElementType>,
     declared: Option<PartialShape>,
-    slots: Vec<Option<Rc<Tensor<'a>>>>,
+    slots: Vec<Option<Item<'a>>>,
     lease: Option<Lease>,
+}
+
+#[derive(Clone)]
+enum Item<'a> {
+    Tensor(Rc<Tensor<'a>>),
+    List(Rc<List<'a>>),
+}
+
+impl<'a> Item<'a> {
+    fn as_tensor(&self) -> Option<&Tensor<'a>> {
+        match self {
+            Self::Tensor(tensor) => Some(tensor),
+            Self::List(_) => None,
+        }
+    }
+
+    fn as_list(&self) -> Option<&Rc<List<'a>>> {
+        match self {
+            Self::Tensor(_) => None,
+            Self::List(list) => Some(list),
+        }
+    }
 }
 
 /// Runs an op that makes a list from tensors.
@@ -60,10 +82,17 @@ pub fn apply<'a>(
         }
         (Op::ListGet { element }, [at, fallback @ ..]) => {
             list.expect_element(*element)?;
-            match &list.slots[position(at, length, length)?] {
-                Some(item) => Tensor::clone(item),
+            match list.slots[position(at, length, length)?].as_ref().and_then(Item::as_tensor) {
+                Some(item) => item.clone(),
                 None => zeros(meter, *element, &known(list.item_shape(partial_shape(fallback)?))?)?,
             }
+        }
+        (Op::ListGetList, [at]) => {
+            let item = list.slots[position(at, length, length)?].as_ref().and_then(Item::as_list);
+            return Ok(Datum::List(match item {
+                Some(item) => item.clone(),
+                None => List::new(meter, None, None, 0)?.into(),
+            }));
         }
         (Op::ListStack { element }, fallback) => {
             list.stack(meter, *element, partial_shape(fallback)?)?
@@ -79,6 +108,21 @@ pub fn apply<'a>(
     }))
 }
 
+/// Runs an op that puts a list into a list.
+pub fn nest<'a>(
+    meter: &Meter,
+    op: &Op,
+    list: Rc<List<'a>>,
+    at: &Tensor,
+    item: Rc<List<'a>>,
+) -> Result<Datum<'a>> {
+    let mut list = Rc::try_unwrap(list).or_else(|shared| shared.copy(meter))?;
+    ensure!(list.element.is_none(), "the list holds tensors, not lists");
+    let position = list.slot_to_write(meter, op, at)?;
+    list.slots[position] = Some(Item::List(item));
+    Ok(Datum::List(list.into()))
+}
+
 impl<'a> List<'a> {
     fn new(
         meter: &Meter,
@@ -92,6 +136,14 @@ impl<'a> List<'a> {
     }
 
     pub fn from_host(meter: &Meter, host: &host::List<'a>) -> Result<Self> {
+        if let Some(slots) = host.nested() {
+            let mut list = Self::new(meter, None, None, slots.len())?;
+            for (slot, given) in list.slots.iter_mut().zip(slots) {
+                let item = given.as_ref().map(|item| Self::from_host(meter, item)).transpose()?;
+                *slot = item.map(|item| Item::List(item.into()));
+            }
+            return Ok(list);
+        }
         let mut list = Self::new(
             meter,
             host.element_type(),
@@ -105,7 +157,11 @@ impl<'a> List<'a> {
     }
 
     pub fn to_host(&self) -> host::List<'a> {
-        let slots = self.slots.iter().map(|slot| slot.as_deref().cloned()).collect();
+        if self.written_lists().next().is_some() {
+            let slots = self.slots.iter().map(|slot| Some(slot.as_ref()?.as_list()?.to_host()));
+            return host::List::from_nested(slots.collect());
+        }
+        let slots = self.slots.iter().map(|slot| slot.as_ref()?.as_tensor().cloned()).collect();
         host::List::from_parts(self.element, self.declared.as_deref(), slots)
     }
 
@@ -114,7 +170,11 @@ impl<'a> List<'a> {
     }
 
     pub fn written(&self) -> impl Iterator<Item = &Tensor<'a>> {
-        self.slots.iter().flatten().map(|item| &**item)
+        self.slots.iter().flatten().filter_map(Item::as_tensor)
+    }
+
+    pub fn written_lists(&self) -> impl Iterator<Item = &Rc<Self>> {
+        self.slots.iter().flatten().filter_map(Item::as_list)
     }
 
     fn copy(&self, meter: &Meter) -> Result<Self> {
@@ -126,11 +186,8 @@ impl<'a> List<'a> {
     fn update(&mut self, meter: &Meter, op: &Op, operands: &[Tensor<'a>]) -> Result<()> {
         let length = self.slots.len();
         match (op, operands) {
-            (Op::ListSet, [at, item]) => self.write(position(at, length, length)?, item),
-            (Op::ListInsert, [at, item]) => {
-                let position = position(at, length + 1, length)?;
-                self.resize(meter, length + 1)?;
-                self.slots[position..].rotate_right(1);
+            (Op::ListSet | Op::ListInsert, [at, item]) => {
+                let position = self.slot_to_write(meter, op, at)?;
                 self.write(position, item)
             }
             (Op::ListErase, [at]) => {
@@ -140,6 +197,18 @@ impl<'a> List<'a> {
             (Op::ListResize, [length]) => self.resize(meter, length.size()?),
             _ => fail!("{} cannot be evaluated on a list and {operands:?}", op.name()),
         }
+    }
+
+    /// The slot that `core.list_set` replaces, or the one that `core.list_insert` adds.
+    fn slot_to_write(&mut self, meter: &Meter, op: &Op, at: &Tensor) -> Result<usize> {
+        let length = self.slots.len();
+        if *op == Op::ListSet {
+            return position(at, length, length);
+        }
+        let position = position(at, length + 1, length)?;
+        self.resize(meter, length + 1)?;
+        self.slots[position..].rotate_right(1);
+        Ok(position)
     }
 
     fn resize(&mut self, meter: &Meter, length: usize) -> Result<()> {
@@ -166,7 +235,7 @@ impl<'a> List<'a> {
             ensure!(fits, "{item:?} does not fit the list's element shape {declared:?}");
         }
         self.element = Some(item.element_type());
-        self.slots[position] = Some(item.clone().into());
+        self.slots[position] = Some(Item::Tensor(item.clone().into()));
         Ok(())
     }
 
@@ -221,9 +290,9 @@ impl<'a> List<'a> {
         }
         let mut items = Vec::new();
         items.try_reserve(self.slots.len()).map_err(|_| RunError::allocation(None))?;
-        items.extend(
-            self.slots.iter().filter_map(|slot| slot.as_deref().or(blank.as_ref()).cloned()),
-        );
+        items.extend(self.slots.iter().filter_map(|slot| {
+            slot.as_ref().and_then(Item::as_tensor).or(blank.as_ref()).cloned()
+        }));
         Ok(items)
     }
 

@@ -9,7 +9,7 @@ use tenon_ir::{Func, Isolated, Module, Op, OpId, Region, Value};
 use tenon_runtime::exec::Dispatcher;
 use tenon_runtime::host::{Run, RunError, Tensor};
 
-use crate::array::Elements;
+use crate::array::{Elements, misfit};
 use crate::datum::Datum;
 use crate::meter::Meter;
 use crate::{Result, list, tensor_ops};
@@ -139,6 +139,10 @@ impl<'m, 'r> Machine<'m, 'r> {
             (Op::Random { seed }, None) => {
                 Tensor::scalar(self.run.random.draw(*seed, self.run.seeded_runs)).into()
             }
+            (Op::Reserve { stream }, Some(Datum::Tensor(count))) => {
+                let count = count.as_slice::<u64>().map_err(misfit)?[0];
+                Tensor::scalar(self.run.random.reserve(*stream, count, self.run.seeded_runs)).into()
+            }
             (Op::Widen { .. }, Some(x)) => x,
             (Op::Narrow { to }, Some(x)) => x.narrow(to)?,
             (Op::OptionalNone { .. }, None) => Datum::Optional(None),
@@ -148,6 +152,11 @@ impl<'m, 'r> Machine<'m, 'r> {
             }
             (Op::OptionalGet, Some(Datum::Optional(Some(inner)))) => *inner,
             (Op::OptionalGet, Some(Datum::Optional(None))) => fail!("the optional is empty"),
+            (Op::ListSet | Op::ListInsert, Some(Datum::List(first)))
+                if let [Datum::Tensor(at), Datum::List(item)] = rest.as_slice() =>
+            {
+                list::nest(self.meter, op, first, at, item.clone())?
+            }
             (_, Some(Datum::List(first))) => {
                 list::apply(self.meter, op, first, &tensors(&mut rest)?)?
             }

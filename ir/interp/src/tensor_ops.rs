@@ -132,6 +132,7 @@ pub fn apply<'a>(meter: &Meter, op: &Op, operands: &[Tensor<'a>]) -> Result<Opti
         | Op::While
         | Op::Yield
         | Op::Random { .. }
+        | Op::Reserve { .. }
         | Op::Widen { .. }
         | Op::Narrow { .. }
         | Op::ListNew { .. }
@@ -140,6 +141,7 @@ pub fn apply<'a>(meter: &Meter, op: &Op, operands: &[Tensor<'a>]) -> Result<Opti
         | Op::ListDim { .. }
         | Op::ListIsWritten
         | Op::ListGet { .. }
+        | Op::ListGetList
         | Op::ListSet
         | Op::ListInsert
         | Op::ListErase

@@ -112,6 +112,13 @@ impl Builder {
         let origin = (self.loc(), initial_types);
         let earlier = self.fixpoints.borrow().get(&origin).cloned();
         let mut assumed = earlier.unwrap_or_else(|| vec![Carried::Invariant; initial.len()]);
+        // What such a list came to hold says nothing here: another loop of the same origin, or this
+        // one on other captured values, may fill it with another kind of item.
+        for (carried, value) in assumed.iter_mut().zip(initial) {
+            if matches!(value.ty(), Type::List(list) if list.is_open()) {
+                *carried = Carried::Invariant;
+            }
+        }
         loop {
             let mut widened = assumed.clone();
             let attempt = self.loop_region(initial, &assumed, |values| {

@@ -105,6 +105,7 @@ ops! {
     Dim { axis: usize } => values::DIM,
     Pack => values::PACK,
     Random { seed: Option<i64> } => values::RANDOM,
+    Reserve { stream: i64 } => values::RESERVE,
     Widen { to: Type } => values::WIDEN,
     Narrow { to: Type } => values::NARROW,
 
@@ -146,6 +147,7 @@ ops! {
     ListDim { axis: usize } => lists::DIM,
     ListIsWritten => lists::IS_WRITTEN,
     ListGet { element: ElementType } => lists::GET,
+    ListGetList => lists::GET_LIST,
     ListSet => lists::SET,
     ListInsert => lists::INSERT,
     ListErase => lists::ERASE,

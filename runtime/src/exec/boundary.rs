@@ -48,23 +48,35 @@ fn import<'v, 'r>(
             tensor.release(heap);
             Ok(boxed.into())
         }
-        Value::List(given) => {
-            let len = given.slots().len() as i64;
-            let mut list = List::new(given.element_type(), len, given.declared())?;
-            for (position, slot) in given.slots().iter().enumerate() {
-                let Some(item) = slot else { continue };
-                let item = keep_alive(heap, item)?;
-                list.set_shared(heap, position, &item.view())?;
-                item.release(heap);
-            }
-            Ok(BoxedList::new(heap, list)?.into())
-        }
+        Value::List(given) => Ok(import_list(heap, given, keep_alive)?.into()),
         Value::Optional(None) => Object::optional(heap, None),
         Value::Optional(Some(inner)) => {
             let inner = import(heap, inner, keep_alive)?;
             Object::optional(heap, Some(inner))
         }
     }
+}
+
+fn import_list<'v, 'r>(
+    heap: &mut Heap<'r>,
+    given: &'v host::List<'v>,
+    keep_alive: fn(&mut Heap<'r>, &'v Tensor<'v>) -> Result<HostTensor<'r>>,
+) -> Result<BoxedList<'r>> {
+    let nested = given.nested().unwrap_or_default();
+    let len = given.slots().len().max(nested.len());
+    let mut list = List::new(given.element_type(), len as i64, given.declared())?;
+    for (position, slot) in given.slots().iter().enumerate() {
+        let Some(item) = slot else { continue };
+        let item = keep_alive(heap, item)?;
+        list.set_shared(heap, position, &item.view())?;
+        item.release(heap);
+    }
+    for (position, slot) in nested.iter().enumerate() {
+        let Some(item) = slot else { continue };
+        let item = import_list(heap, item, keep_alive)?;
+        list.set_nested(heap, position as i64, item)?;
+    }
+    BoxedList::new(heap, list)
 }
 
 /// A result, in exchange for the reference to its elements.
@@ -117,6 +129,15 @@ fn export_list<'r>(heap: &mut Heap<'r>, mut list: BoxedList<'r>) -> Result<host:
     heap.charge_result(host_bytes)?;
     let _reservation = Reservation::new(host_bytes)?;
 
+    if list.is_nested() {
+        let slots = collect_slots(list.len(), heap.controls(), |position| {
+            // Lists that share their items can stand for more than any run could go through.
+            heap.controls().poll()?;
+            list.nested_item(position).map(|item| export_list(heap, item.retain())).transpose()
+        })?;
+        list.release(heap);
+        return Ok(host::List::from_nested(slots));
+    }
     let slots = collect_slots(list.len(), heap.controls(), |position| {
         // With the list's own reference to an item, its block can be lent.
         if let Some(boxed) = list.get_mut().and_then(|list| list.take_boxed(position)) {
@@ -145,23 +166,47 @@ pub(super) fn borrow_object<'a>(
 ) -> Result<Value<'a>> {
     Ok(match object.contents() {
         Contents::Tensor(view) => borrow_tensor(view)?.into(),
-        Contents::List(list) => {
-            let slots = match items {
-                Items::All => collect_slots(list.len(), controls, |position| {
-                    list.item(position).map(|item| borrow_tensor(&item)).transpose()
-                })?,
-                Items::Witnesses => {
-                    let witnesses = list.witnesses().map(|item| borrow_tensor(&item).map(Some));
-                    witnesses.collect::<Result<_>>()?
-                }
-            };
-            host::List::from_parts(list.element(), list.declared(), slots).into()
-        }
+        Contents::List(list) => borrow_list(list, items, controls, &mut 0)?.into(),
         Contents::Optional(None) => Value::Optional(None),
         Contents::Optional(Some(inner)) => {
             Value::Optional(Some(borrow_object(inner, items, controls)?.into()))
         }
     })
+}
+
+/// `nested_bytes` counts the memory of the host's inner lists. One list may be in many slots, so that
+/// can be far more than the run holds.
+fn borrow_list<'a>(
+    list: &'a List,
+    items: Items,
+    controls: &Controls,
+    nested_bytes: &mut usize,
+) -> Result<host::List<'a>> {
+    if list.is_nested() {
+        let slots = collect_slots(list.len(), controls, |position| {
+            controls.poll()?;
+            let item = list.nested_item(position);
+            let slots = item.map_or(0, |item| match items {
+                Items::Witnesses if !item.is_nested() => item.witnesses().count(),
+                Items::Witnesses | Items::All => item.len(),
+            });
+            let bytes = slots.saturating_add(1).saturating_mul(size_of::<Option<Value>>());
+            *nested_bytes = nested_bytes.saturating_add(bytes);
+            controls.admit(0, *nested_bytes)?;
+            item.map(|item| borrow_list(item, items, controls, nested_bytes)).transpose()
+        })?;
+        return Ok(host::List::from_nested(slots));
+    }
+    let slots = match items {
+        Items::All => collect_slots(list.len(), controls, |position| {
+            list.item(position).map(|item| borrow_tensor(&item)).transpose()
+        })?,
+        Items::Witnesses => {
+            let witnesses = list.witnesses().map(|item| borrow_tensor(&item).map(Some));
+            witnesses.collect::<Result<_>>()?
+        }
+    };
+    Ok(host::List::from_parts(list.element(), list.declared(), slots))
 }
 
 pub(super) fn borrow_tensor<'a>(view: &View<'a, '_>) -> Result<Tensor<'a>> {
@@ -170,11 +215,11 @@ pub(super) fn borrow_tensor<'a>(view: &View<'a, '_>) -> Result<Tensor<'a>> {
 }
 
 /// The slots of a host list, which may be too many to allocate or to make without a poll.
-fn collect_slots<'a>(
+fn collect_slots<T>(
     len: usize,
     controls: &Controls,
-    mut slot: impl FnMut(usize) -> Result<Option<Tensor<'a>>>,
-) -> Result<Vec<Option<Tensor<'a>>>> {
+    mut slot: impl FnMut(usize) -> Result<Option<T>>,
+) -> Result<Vec<Option<T>>> {
     let mut slots = Vec::new();
     slots.try_reserve_exact(len).map_err(|_| RunError::allocation(None))?;
     for position in 0..len {

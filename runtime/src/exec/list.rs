@@ -6,9 +6,12 @@
 //!
 //! A slot may be *unwritten*, as in a TensorFlow list that was made with a length. It reads as
 //! zeros.
+//!
+//! A list whose first item is a list is [`Nested`]. Types bound how deep that goes.
 
 mod boxes;
 mod join;
+mod nested;
 mod rows;
 #[cfg(test)]
 mod tests;
@@ -17,10 +20,12 @@ mod witnesses;
 use std::mem::{self, offset_of};
 
 use boxes::Boxes;
+use nested::Nested;
 pub(super) use rows::Rows;
 use tenon_element::ElementType;
 
 use super::heap::Heap;
+use super::object::BoxedList;
 use super::shape::{Shape, UNKNOWN, fits, is_known, show};
 use super::tensor::BoxedTensor;
 use super::view::View;
@@ -45,6 +50,7 @@ enum Items<'r> {
     /// At least one slot is written.
     Rows(Rows<'r>) = ROWS_TAG,
     Boxes(Boxes<'r>),
+    Nested(Nested<'r>),
 }
 
 impl<'r> List<'r> {
@@ -80,6 +86,7 @@ impl<'r> List<'r> {
             Items::Unwritten => Items::Unwritten,
             Items::Rows(rows) => Items::Rows(rows.duplicate(heap)?),
             Items::Boxes(boxes) => Items::Boxes(boxes.duplicate(heap)?),
+            Items::Nested(lists) => Items::Nested(lists.duplicate(heap)?),
         };
         Ok(Self { items, ..*self })
     }
@@ -90,6 +97,7 @@ impl<'r> List<'r> {
             Items::Unwritten => {}
             Items::Rows(rows) => rows.release(heap),
             Items::Boxes(boxes) => boxes.release(heap),
+            Items::Nested(lists) => lists.release(heap),
         }
     }
 
@@ -109,9 +117,21 @@ impl<'r> List<'r> {
     #[inline]
     pub fn item(&self, position: usize) -> Option<View<'_, 'r>> {
         match &self.items {
-            Items::Unwritten => None,
+            Items::Unwritten | Items::Nested(_) => None,
             Items::Rows(rows) => rows.item(position),
             Items::Boxes(boxes) => boxes.item(position),
+        }
+    }
+
+    pub fn is_nested(&self) -> bool {
+        matches!(self.items, Items::Nested(_))
+    }
+
+    /// The item of a written slot, if that is a list.
+    pub fn nested_item(&self, position: usize) -> Option<&BoxedList<'r>> {
+        match &self.items {
+            Items::Nested(lists) => lists.item(position),
+            Items::Unwritten | Items::Rows(_) | Items::Boxes(_) => None,
         }
     }
 
@@ -119,7 +139,7 @@ impl<'r> List<'r> {
     pub fn take_boxed(&mut self, position: usize) -> Option<BoxedTensor<'r>> {
         match &mut self.items {
             Items::Boxes(boxes) => boxes.take(position),
-            Items::Unwritten | Items::Rows(_) => None,
+            Items::Unwritten | Items::Rows(_) | Items::Nested(_) => None,
         }
     }
 
@@ -127,7 +147,7 @@ impl<'r> List<'r> {
     /// these do.
     pub fn witnesses(&self) -> impl Iterator<Item = View<'_, 'r>> {
         let positions = match &self.items {
-            Items::Unwritten => witnesses::Positions::new(),
+            Items::Unwritten | Items::Nested(_) => witnesses::Positions::new(),
             Items::Rows(rows) => [rows.first_written()].into_iter().collect(),
             Items::Boxes(boxes) => boxes.witnesses(),
         };
@@ -153,6 +173,9 @@ impl<'r> List<'r> {
 
     #[inline]
     pub fn check_element(&self, element: ElementType) -> Result<()> {
+        if self.is_nested() {
+            fail!("the list holds lists, not {}", element.numpy_name());
+        }
         if let Some(own) = self.element
             && own != element
         {
@@ -215,6 +238,34 @@ impl<'r> List<'r> {
         position: i64,
         item: &View<'_, 'r>,
     ) -> Result<()> {
+        self.open_slot(heap, position)?;
+        self.set(heap, position, item)
+    }
+
+    pub fn set_nested(
+        &mut self,
+        heap: &mut Heap<'r>,
+        position: i64,
+        item: BoxedList<'r>,
+    ) -> Result<()> {
+        let position = self.checked_position(position)?;
+        self.make_nested()?.set(heap, position, item)
+    }
+
+    pub fn insert_nested(
+        &mut self,
+        heap: &mut Heap<'r>,
+        position: i64,
+        item: BoxedList<'r>,
+    ) -> Result<()> {
+        self.make_nested()?;
+        self.open_slot(heap, position)?;
+        self.set_nested(heap, position, item)
+    }
+
+    /// Adds an unwritten slot before the one at a position, or at the end.
+    #[inline(always)]
+    fn open_slot(&mut self, heap: &mut Heap<'r>, position: i64) -> Result<()> {
         let old_len = self.len;
         if position as usize > old_len {
             fail!(
@@ -222,17 +273,20 @@ impl<'r> List<'r> {
             );
         }
         self.len = checked_len((old_len as i64).wrapping_add(1))?;
-        if (position as usize) < old_len {
-            self.make_boxes(heap)?.open_gap(heap, position as usize)?;
+        match &mut self.items {
+            _ if position as usize == old_len => Ok(()),
+            Items::Nested(lists) => lists.open_gap(heap, position as usize),
+            _ => self.make_boxes(heap)?.open_gap(heap, position as usize),
         }
-        self.set(heap, position, item)
     }
 
     pub fn erase(&mut self, heap: &mut Heap<'r>, position: i64) -> Result<()> {
         let position = self.checked_position(position)?;
-        let is_last = position + 1 == self.len;
-        if !is_last {
-            self.make_boxes(heap)?.remove(heap, position)?;
+        match &mut self.items {
+            _ if position + 1 == self.len => {}
+            Items::Unwritten => {}
+            Items::Nested(lists) => lists.remove(heap, position)?,
+            Items::Rows(_) | Items::Boxes(_) => self.make_boxes(heap)?.remove(heap, position)?,
         }
         self.resize(heap, self.len as i64 - 1)
     }
@@ -253,6 +307,7 @@ impl<'r> List<'r> {
                 }
             }
             Items::Boxes(boxes) => boxes.truncate(heap, len),
+            Items::Nested(lists) => lists.truncate(heap, len),
         }
         Ok(())
     }
@@ -290,6 +345,17 @@ impl<'r> List<'r> {
             fail!("an item of shape {shape:?} does not fit the list's declared shape {declared}");
         }
         Ok(())
+    }
+
+    /// The items as lists, which they become if there are none yet.
+    fn make_nested(&mut self) -> Result<&mut Nested<'r>> {
+        if matches!(self.items, Items::Unwritten) && self.element.is_none() {
+            self.items = Items::Nested(Nested::default());
+        }
+        let Items::Nested(lists) = &mut self.items else {
+            fail!("the list holds tensors, not lists")
+        };
+        Ok(lists)
     }
 
     /// The items as boxes, which they become if they are not.

@@ -126,6 +126,10 @@ impl<'r> BoxedList<'r> {
         unsafe { heap.place(list, Kind::List) }.map(Self)
     }
 
+    pub fn retain(&self) -> Self {
+        Self(self.0.retain())
+    }
+
     /// The list, if this is the only reference to it.
     #[inline]
     pub fn get_mut(&mut self) -> Option<&mut List<'r>> {

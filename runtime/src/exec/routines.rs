@@ -201,6 +201,12 @@ routines! {
         context.random.draw(seed, runs) as usize
     }
 
+    /// Returns how much of the stream had been reserved, and cannot fail.
+    fn reserve(context, stream: i64, count: usize) -> usize {
+        let runs = context.environment().seeded_runs;
+        context.random.reserve(stream, count as u64, runs) as usize
+    }
+
     /// Returns a block.
     fn allocate(context, size: usize) -> Result<Block<'r>> {
         context.heap.allocate(size)
@@ -370,8 +376,9 @@ routines! {
 
     /// Returns the words of a boolean.
     fn list_is_written(context, list: Borrowed<BoxedList<'r>>, position: i64) -> Result<()> {
-        let item = list.item(list.checked_position(position)?);
-        context.words.set_scalar(item.is_some().into());
+        let position = list.checked_position(position)?;
+        let is_written = list.item(position).is_some() || list.nested_item(position).is_some();
+        context.words.set_scalar(is_written.into());
         Ok(())
     }
 
@@ -405,6 +412,34 @@ routines! {
         item: &View<'_, 'r>,
     ) -> Result<BoxedList<'r>> {
         list.edit(&mut context.heap, |list, heap| list.insert(heap, position, item))
+    }
+
+    fn list_get_list(context, list: Borrowed<BoxedList<'r>>, position: i64) -> Result<BoxedList<'r>> {
+        match list.nested_item(list.checked_position(position)?) {
+            Some(item) => Ok(item.retain()),
+            None => BoxedList::new(&mut context.heap, List::new(None, 0, None)?),
+        }
+    }
+
+    fn list_set_list(
+        context,
+        list: BoxedList<'r>,
+        position: i64,
+        item: Borrowed<BoxedList<'r>>,
+    ) -> Result<BoxedList<'r>> {
+        // Retained first, so that a list which is its own item is copied, and holds no cycle.
+        let item = item.retain();
+        list.edit(&mut context.heap, |list, heap| list.set_nested(heap, position, item))
+    }
+
+    fn list_insert_list(
+        context,
+        list: BoxedList<'r>,
+        position: i64,
+        item: Borrowed<BoxedList<'r>>,
+    ) -> Result<BoxedList<'r>> {
+        let item = item.retain();
+        list.edit(&mut context.heap, |list, heap| list.insert_nested(heap, position, item))
     }
 
     fn list_erase(context, list: BoxedList<'r>, position: i64) -> Result<BoxedList<'r>> {

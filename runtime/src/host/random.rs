@@ -1,20 +1,31 @@
-//! The bits behind `core.random`. They are not fit for cryptography.
+//! The bits behind `core.random`, and the counts behind `core.reserve`. The bits are
+//! not fit for cryptography.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::process::{lock, without_fork};
 
 /// SplitMix64's step.
 const GOLDEN_GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// How many runs of one loaded model have drawn with a seed. All its compilations share one.
+/// What the runs of one loaded model have drawn with a seed. All its compilations share one.
 #[derive(Debug, Default)]
-pub struct SeededRuns(AtomicU64);
+pub struct SeededRuns {
+    count: AtomicU64,
+    /// Locked only within `without_fork`.
+    reserved: Mutex<Reserved>,
+}
+
+/// How much of each stream has been reserved.
+type Reserved = BTreeMap<i64, u64>;
 
 impl SeededRuns {
     /// Counts a run, and tells how many came before it.
     fn next(&self) -> u64 {
-        self.0.fetch_add(1, Ordering::Relaxed)
+        self.count.fetch_add(1, Ordering::Relaxed)
     }
 }
 
@@ -26,6 +37,8 @@ pub struct Random {
     /// Counted by seed, so that compilations which order two ops differently still give each the
     /// same bits.
     draws: BTreeMap<i64, u64>,
+    /// For a run that belongs to no model.
+    reserved: Reserved,
 }
 
 impl Random {
@@ -43,6 +56,19 @@ impl Random {
         // The seed and the run choose a stream of SplitMix64, and the count a place in it.
         let stream = mix(seed as u64 ^ mix(run_number));
         mix(stream.wrapping_add(draws.wrapping_mul(GOLDEN_GAMMA)))
+    }
+
+    /// Adds to what `runs`, or else this run alone, have reserved of a stream, and gives what that
+    /// was before.
+    pub fn reserve(&mut self, stream: i64, count: u64, runs: Option<&SeededRuns>) -> u64 {
+        let add = |reserved: &mut Reserved| {
+            let total = reserved.entry(stream).or_insert(0);
+            std::mem::replace(total, total.wrapping_add(count))
+        };
+        match runs {
+            Some(runs) => without_fork(|| add(&mut lock(&runs.reserved))),
+            None => add(&mut self.reserved),
+        }
     }
 }
 

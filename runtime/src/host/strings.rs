@@ -81,19 +81,31 @@ impl RunStrings {
     pub fn export<'v>(&self, value: Value<'v>, tally: &mut Tally) -> Result<Value<'v>> {
         Ok(match value {
             Value::Tensor(tensor) => self.export_tensor(tensor, tally)?.into(),
-            Value::List(list) if list.element_type() == Some(ElementType::Str) => {
-                let mut slots = tally.vector(list.slots().len())?;
-                for slot in list.slots() {
-                    let item = slot.clone().map(|item| self.export_tensor(item, tally));
-                    slots.push(item.transpose()?);
-                }
-                List::from_parts(list.element_type(), list.declared(), slots).into()
+            Value::List(list)
+                if list.element_type() == Some(ElementType::Str) || list.nested().is_some() =>
+            {
+                self.export_list(&list, tally)?.into()
             }
             Value::Optional(Some(inner)) => {
                 Value::Optional(Some(self.export(*inner, tally)?.into()))
             }
             other => other,
         })
+    }
+
+    fn export_list<'v>(&self, list: &List<'v>, tally: &mut Tally) -> Result<List<'v>> {
+        if let Some(nested) = list.nested() {
+            let mut slots = tally.vector(nested.len())?;
+            for slot in nested {
+                slots.push(slot.as_ref().map(|item| self.export_list(item, tally)).transpose()?);
+            }
+            return Ok(List::from_nested(slots));
+        }
+        let mut slots = tally.vector(list.slots().len())?;
+        for slot in list.slots() {
+            slots.push(slot.clone().map(|item| self.export_tensor(item, tally)).transpose()?);
+        }
+        Ok(List::from_parts(list.element_type(), list.declared(), slots))
     }
 
     /// As [`Self::export`].

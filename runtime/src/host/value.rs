@@ -41,7 +41,7 @@ impl<'a> Value<'a> {
     pub fn view(&self) -> Value<'_> {
         match self {
             Self::Tensor(tensor) => Value::Tensor(tensor.view()),
-            Self::List(list) => Value::List(list.map(Tensor::view)),
+            Self::List(list) => Value::List(list.map(&Tensor::view)),
             Self::Optional(inner) => {
                 Value::Optional(inner.as_ref().map(|inner| inner.view().into()))
             }
@@ -53,11 +53,9 @@ impl<'a> Value<'a> {
     pub(super) fn for_each_pool(&self, visit: &mut impl FnMut(&Arc<StringPool>)) {
         match self {
             Self::Tensor(tensor) => tensor.string_pool().into_iter().for_each(visit),
-            Self::List(list) if list.element == Some(ElementType::Str) => {
-                list.slots.iter().flatten().filter_map(Tensor::string_pool).for_each(visit);
-            }
+            Self::List(list) => list.for_each_pool(visit),
             Self::Optional(Some(inner)) => inner.for_each_pool(visit),
-            Self::List(_) | Self::Optional(None) => {}
+            Self::Optional(None) => {}
         }
     }
 
@@ -65,7 +63,7 @@ impl<'a> Value<'a> {
     pub fn into_owned(self) -> Value<'static> {
         match self {
             Self::Tensor(tensor) => Value::Tensor(tensor.into_owned()),
-            Self::List(list) => Value::List(list.map(|item| item.clone().into_owned())),
+            Self::List(list) => Value::List(list.map(&|item| item.clone().into_owned())),
             Self::Optional(inner) => Value::Optional(inner.map(|inner| inner.into_owned().into())),
         }
     }
@@ -90,6 +88,8 @@ pub struct List<'a> {
     element: Option<ElementType>,
     declared: Option<Box<[i64]>>,
     slots: Vec<Option<Tensor<'a>>>,
+    /// In place of `slots`, for a list of lists. Such a list passes only between parts of a model.
+    nested: Option<Box<[Option<Self>]>>,
 }
 
 impl<'a> List<'a> {
@@ -101,7 +101,18 @@ impl<'a> List<'a> {
         slots: Vec<Option<Tensor<'a>>>,
     ) -> Self {
         let element = element.or_else(|| slots.iter().flatten().next().map(Tensor::element_type));
-        Self { element, declared: declared.map(Box::from), slots }
+        Self { element, declared: declared.map(Box::from), slots, nested: None }
+    }
+
+    #[doc(hidden)]
+    pub fn from_nested(slots: Vec<Option<Self>>) -> Self {
+        Self { nested: Some(slots.into()), ..Self::default() }
+    }
+
+    /// The items of a list of lists.
+    #[doc(hidden)]
+    pub fn nested(&self) -> Option<&[Option<Self>]> {
+        self.nested.as_deref()
     }
 
     /// The element type, unless the list was made without one and never held an item.
@@ -120,9 +131,20 @@ impl<'a> List<'a> {
         &self.slots
     }
 
-    fn map<'s, 'b>(&'s self, change: impl Fn(&'s Tensor<'a>) -> Tensor<'b>) -> List<'b> {
-        let slots = self.slots.iter().map(|slot| slot.as_ref().map(&change)).collect();
-        List { element: self.element, declared: self.declared.clone(), slots }
+    fn for_each_pool(&self, visit: &mut impl FnMut(&Arc<StringPool>)) {
+        for item in self.nested().into_iter().flatten().flatten() {
+            item.for_each_pool(visit);
+        }
+        if self.element == Some(ElementType::Str) {
+            self.slots.iter().flatten().filter_map(Tensor::string_pool).for_each(visit);
+        }
+    }
+
+    fn map<'s, 'b>(&'s self, change: &impl Fn(&'s Tensor<'a>) -> Tensor<'b>) -> List<'b> {
+        let slots = self.slots.iter().map(|slot| slot.as_ref().map(change)).collect();
+        let map_slot = |slot: &'s Option<Self>| slot.as_ref().map(|list| list.map(change));
+        let nested = self.nested().map(|slots| slots.iter().map(map_slot).collect());
+        List { element: self.element, declared: self.declared.clone(), slots, nested }
     }
 }
 

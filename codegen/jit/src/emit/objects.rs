@@ -168,6 +168,13 @@ impl Emitter<'_> {
         self.define(id, Numeric::uniform(ElementType::U64, bits))
     }
 
+    pub(super) fn reserve_op(&mut self, id: OpId, stream: i64) -> Result<()> {
+        let [count] = self.operands(id);
+        let arguments = [Scalar::Immediate(stream), self.scalar(count)?];
+        let reserved = self.clif.call_routine(routines::reserve(), &arguments);
+        self.define(id, Numeric::uniform(ElementType::U64, reserved))
+    }
+
     /// The address of a view of a buffer, in scratch memory.
     pub(super) fn view_of_buffer(&mut self, buffer: &Buffer) -> Scalar {
         let extents = self.clif.scratch_array(&buffer.extents);

@@ -12,28 +12,13 @@ const INCREMENT: u64 = 0x9e37_79b9_7f4a_7c15;
 /// The factors of the two rounds in which SplitMix64 mixes a state into an element.
 const MULTIPLIERS: [u64; 2] = [0xbf58_476d_1ce4_e5b9, 0x94d0_49bb_1331_11eb];
 
-/// Where a random tensor's stream starts.
-#[derive(Clone, Copy)]
-pub enum Entropy<'b> {
-    /// At a draw of its own, with this seed if there is one.
-    Fresh(Option<i64>),
-    /// At the result of a `core.random` that other tensors start from too.
-    Shared(Val<'b>),
-}
-
-impl From<Option<i64>> for Entropy<'_> {
-    fn from(seed: Option<i64>) -> Self {
-        Self::Fresh(seed)
-    }
-}
-
 /// Floats that are uniform in [0, 1): multiples of the type's precision, so that none rounds up to
 /// 1.
 pub fn random_uniform<'b>(
     b: &'b Builder,
     element: ElementType,
     shape: &[Val<'b>],
-    entropy: impl Into<Entropy<'b>>,
+    seed: Option<i64>,
 ) -> Val<'b> {
     let significant_bits = match element {
         ElementType::F64 => 53,
@@ -42,7 +27,7 @@ pub fn random_uniform<'b>(
         _ => 8,
     };
     let carrier = if element == ElementType::F64 { ElementType::I64 } else { ElementType::I32 };
-    let whole = (random_bits(b, shape, entropy) >> (64 - significant_bits)).cast(carrier);
+    let whole = (random_bits(b, shape, seed) >> (64 - significant_bits)).cast(carrier);
     (whole.cast(element.compute_type()) * 0.5f64.powi(significant_bits)).cast(element)
 }
 
@@ -51,31 +36,18 @@ pub fn random_normal<'b>(
     b: &'b Builder,
     element: ElementType,
     shape: &[Val<'b>],
-    entropy: impl Into<Entropy<'b>>,
+    seed: Option<i64>,
 ) -> Val<'b> {
-    // The radius and the angle must come from different streams.
-    let of_radius = entropy.into();
-    let of_angle = match of_radius {
-        Entropy::Fresh(_) => of_radius,
-        Entropy::Shared(start) => Entropy::Shared(!start),
-    };
-    let draw = |entropy| random_uniform(b, element.compute_type(), shape, entropy);
-    let radius = ((1.0 - draw(of_radius)).log() * -2.0).sqrt();
-    let angle = draw(of_angle) * TAU;
+    let draw = || random_uniform(b, element.compute_type(), shape, seed);
+    let radius = ((1.0 - draw()).log() * -2.0).sqrt();
+    let angle = draw() * TAU;
     (radius * angle.cos()).cast(element)
 }
 
 /// A `ui64` tensor of uniform bits.
-pub fn random_bits<'b>(
-    b: &'b Builder,
-    shape: &[Val<'b>],
-    entropy: impl Into<Entropy<'b>>,
-) -> Val<'b> {
+pub fn random_bits<'b>(b: &'b Builder, shape: &[Val<'b>], seed: Option<i64>) -> Val<'b> {
     let counters = b.iota(b.product(shape)).cast(ElementType::U64).reshape(shape);
-    let start = match entropy.into() {
-        Entropy::Fresh(seed) => b.op(Op::Random { seed }, &[]),
-        Entropy::Shared(start) => start,
-    };
+    let start = b.op(Op::Random { seed }, &[]);
     let state = counters * INCREMENT + start;
     let state = (state ^ (state >> 30)) * MULTIPLIERS[0];
     let state = (state ^ (state >> 27)) * MULTIPLIERS[1];

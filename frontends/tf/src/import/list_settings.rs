@@ -112,6 +112,8 @@ impl Walk<'_> {
                 return;
             }
             _ if !is_list(self.func.ty(result)) => return,
+            // A list that has been inside another no longer knows how it was made.
+            ("tf.TensorListGetItem" | "tf.OptionalGetValue" | "tf.OptionalFromValue", _) => return,
             (PUSH, &[list, _]) => {
                 let settings = self.of(id, list);
                 append_operands(self.func, id, &[settings.bound]);

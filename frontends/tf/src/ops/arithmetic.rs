@@ -197,9 +197,26 @@ fn cast<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         && to.is_float()
         && to.bits() < x.element()?.bits()
     {
-        return Err(Error::unsupported("narrowing a float by truncation is not supported"));
+        return Ok(without_low_bits(x, to)?.cast(to));
     }
     Ok(x.cast(to))
+}
+
+/// Floats with the bits of their fractions cleared that a narrower type lacks.
+fn without_low_bits(x: Val, narrower: ElementType) -> Result<Val> {
+    let fraction_bits = |element| match element {
+        ElementType::F64 => Ok(52),
+        ElementType::F32 => Ok(23),
+        ElementType::F16 => Ok(10),
+        ElementType::BF16 => Ok(7),
+        _ => Err(Error::unsupported(format!("truncation to {element} is not supported"))),
+    };
+    let kept = fraction_bits(narrower)?;
+    let x = x.promoted();
+    let element = x.element()?;
+    let cleared = fraction_bits(element)? - kept;
+    let bits = x.bitcast(if element.bits() == 64 { ElementType::U64 } else { ElementType::U32 });
+    Ok(x.is_nan().select(x, ((bits >> cleared) << cleared).bitcast(element)))
 }
 
 /// Between types of different widths, the narrow one has an extra last axis, least significant part

@@ -41,9 +41,20 @@ fn spatial_rank(x: Val, filter: Val) -> Result<usize> {
 
 fn grouped<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, filter] = node.first()?;
-    if node.attr_or("batch_dims", 1i64)? != 1 {
-        return Err(Error::unsupported("batch_dims other than 1 are not supported"));
+    let batch_rank: usize = node.attr_or("batch_dims", 1)?;
+    if batch_rank == 1 {
+        return convolve_groups(node, x, filter);
     }
+    let extents = x.dims()?;
+    ensure!(batch_rank <= extents.len(), "batch_dims {batch_rank} is out of range for {}", x.ty());
+    let (batch, image) = extents.split_at(batch_rank);
+    ensure!(image.len() + 1 == filter.rank()?, "cannot convolve {} with {}", x.ty(), filter.ty());
+    let images = x.reshape(&[&[node.builder().product(batch)], image].concat());
+    let y = convolve_groups(node, images, filter)?;
+    Ok(y.reshape(&[batch, &y.dims()?[1..]].concat()))
+}
+
+fn convolve_groups<'b>(node: &Node<'b>, x: Val<'b>, filter: Val<'b>) -> Result<Val<'b>> {
     let rank = spatial_rank(x, filter)?;
     let groups = match node.attr_or("groups", 1)? {
         // The default says nothing, and `Conv2D` and `Conv3D` have no such attribute.

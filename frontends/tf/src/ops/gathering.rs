@@ -46,8 +46,13 @@ fn gather<'b>(node: &Node<'b>, axis: Option<i64>) -> Result<Val<'b>> {
 }
 
 fn gather_nd<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    require_checked_indices(node)?;
-    node.first().map(|[x, indices]| x.gather_nd(indices, 0, false))
+    let [x, indices] = node.first()?;
+    let Some(is_kept) = tuples_to_keep(node, x, indices)? else {
+        return Ok(x.gather_nd(indices, 0, false));
+    };
+    let tuple_axis = is_kept.rank()?;
+    let gathered = x.gather_nd(is_kept.unsqueeze(&[tuple_axis]).select(indices, 0), 0, false);
+    Ok(is_kept.unsqueeze(&Vec::from_iter(tuple_axis..gathered.rank()?)).select(gathered, 0))
 }
 
 /// `x` with its leading axes, which must be those of `indices`, flattened into one.

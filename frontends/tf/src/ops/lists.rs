@@ -3,6 +3,8 @@
 //! The shape of those zeros is first what the list and the reading op declare, and only then what
 //! the written items agree on. `core` asks the items before the op, so the lowerings here make up
 //! the difference where there may be one.
+//!
+//! The items of a list of variants are lists, or tensors that stand for ragged ones.
 
 use tenon_ir::{Attr, ListType};
 
@@ -16,7 +18,11 @@ pub(super) fn rows() -> Vec<Row> {
         list(op("EmptyTensorList", |node| new(node, 0, node.builder().index(0)))),
         list(op("TensorListReserve", |node| new(node, 0, index(node.operand(1)?)))),
         list(op("TensorListFromTensor", |node| {
-            Ok(node.operand(0)?.to_list(shape_operand(node, 1)?.as_deref()))
+            let x = node.operand(0)?;
+            if matches!(x.ty(), Type::Optional(_)) {
+                return Ok(from_variant_vector(x));
+            }
+            Ok(x.to_list(shape_operand(node, 1)?.as_deref()))
         })),
         list(op("TensorListPushBack", push_back)),
         list(op("TensorListSetItem", set_item)),
@@ -27,7 +33,7 @@ pub(super) fn rows() -> Vec<Row> {
         list(op("TensorListScatterV2", scatter_into_new)),
         list(op("TensorListScatterIntoExistingList", scatter_into_existing)),
         list(op("TensorListSplit", split_into_new)),
-        list(op("TensorListConcatLists", join)),
+        list(op("TensorListConcatLists", |node| join(node.operand(0)?, node.operand(1)?))),
         op("TensorListLength", |node| Ok(node.operand(0)?.list_length().cast(ElementType::I32)))
             .returns("i32"),
         op("TensorListElementShape", element_shape).returns("shape_type"),
@@ -55,8 +61,38 @@ fn shape_operand<'b>(node: &Node<'b>, position: usize) -> Result<PartialShape<'b
     node.optional_operand(position).map_or(Ok(None), partial_shape)
 }
 
+/// Whether an op's `element_dtype` is that of variants. IR text may leave the attribute out, and
+/// declare the `item` instead.
+fn has_variants(node: &Node, item: Option<&Type>) -> Result<bool> {
+    let ty = node.optional_attr::<&Attr>("element_dtype")?.map_or(item, Attr::as_type);
+    Ok(matches!(ty, Some(Type::Variant(_))))
+}
+
+/// A vector of variants is the list of them inside an optional, which tells it from the one variant
+/// that such a list is.
+pub(super) fn to_variant_vector(list: Val) -> Val {
+    list.builder().op(Op::OptionalSome, &[list])
+}
+
+pub(super) fn from_variant_vector(vector: Val) -> Val {
+    vector.builder().op(Op::OptionalGet, &[vector])
+}
+
+/// The item at a position, of whichever kind the list holds.
+pub(super) fn get_any<'b>(list: Val<'b>, position: Val<'b>) -> Result<Val<'b>> {
+    Ok(match list.list_type()?.item() {
+        Some(item) => list.list_get(position, item.element(), None),
+        None => list.list_get_list(position),
+    })
+}
+
 /// A list of unwritten slots, whose element shape is the operand at `position`.
 fn new<'b>(node: &Node<'b>, position: usize, length: Val<'b>) -> Result<Val<'b>> {
+    let declared = node.declared_types();
+    let item = if let [Type::Variant(item)] = &declared[..] { item.as_deref() } else { None };
+    if has_variants(node, item)? {
+        return Ok(node.builder().list(None, length, None));
+    }
     let element = result_element(node, "element_dtype", 0)?;
     Ok(node.builder().list(Some(element), length, shape_operand(node, position)?.as_deref()))
 }
@@ -101,9 +137,9 @@ pub(super) fn either<'b>(
     Ok(condition.builder().if_else(condition, || Ok(vec![if_true()]), || Ok(vec![if_false()]))?[0])
 }
 
-/// The element type of a list to which something may have been written.
-fn held(list: Val) -> Result<Option<ElementType>> {
-    Ok(list.list_type()?.item().map(|item| item.element()))
+/// Whether something may have been written to a list.
+fn may_hold_items(list: Val) -> Result<bool> {
+    Ok(!matches!(list.list_type()?, ListType::Unwritten(_)))
 }
 
 /// What the list knows of the shape of its items; `None` if not even their rank.
@@ -208,17 +244,28 @@ fn set_item<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     Ok(if grows { reaching(list, index(position)) } else { list }.list_set(index(position), item))
 }
 
+/// The item at a position, as the op's last result. Its element shape is the operand at `shape`.
+fn read_item<'b>(
+    node: &Node<'b>,
+    list: Val<'b>,
+    position: Val<'b>,
+    shape: usize,
+) -> Result<Val<'b>> {
+    let declared = node.declared_types();
+    if has_variants(node, declared.last())? {
+        return get_any(list, position);
+    }
+    let element = result_element(node, "element_dtype", declared.len().saturating_sub(1))?;
+    item_or_zeros(list, position, element, shape_operand(node, shape)?)
+}
+
 fn get_item<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [list, position] = node.first()?;
-    let element = result_element(node, "element_dtype", 0)?;
-    item_or_zeros(list, index(position), element, shape_operand(node, 2)?)
+    read_item(node, list, index(position), 2)
 }
 
 fn pop_back<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    let element = result_element(node, "element_dtype", 1)?;
-    let (list, item) = pop(node.operand(0)?, |list, last| {
-        item_or_zeros(list, last, element, shape_operand(node, 1)?)
-    })?;
+    let (list, item) = pop(node.operand(0)?, |list, last| read_item(node, list, last, 1))?;
     Ok(vec![list, item])
 }
 
@@ -235,6 +282,9 @@ pub(super) fn pop<'b>(
 
 fn stack<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let list = node.operand(0)?;
+    if has_variants(node, None)? {
+        return Ok(to_variant_vector(list));
+    }
     let element = result_element(node, "element_dtype", 0)?;
     let stacked = stacked(list, element, shape_operand(node, 1)?.as_deref())?;
     let expected: i64 = node.attr_or("num_elements", -1)?;
@@ -396,20 +446,16 @@ fn fold_written<'b>(
     list: Val<'b>,
     step: impl Fn(Val<'b>, Val<'b>, Val<'b>) -> Val<'b>,
 ) -> Result<Val<'b>> {
-    let Some(element) = held(source)? else {
+    if !may_hold_items(source)? {
         return Ok(list);
-    };
+    }
     fold(source.list_length(), list, |list, at| {
-        either(
-            is_written(source, at),
-            || step(list, at, source.list_get(at, element, None)),
-            || list,
-        )
+        let item = || at.then(|_| get_any(source, at));
+        either(is_written(source, at), || step(list, at, item()), || list)
     })
 }
 
-fn join<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let [front, back] = node.first()?;
+pub(super) fn join<'b>(front: Val<'b>, back: Val<'b>) -> Result<Val<'b>> {
     let start = front.list_length();
     fold_written(back, resize(front, start + back.list_length()), |list, at, item| {
         list.list_set(start + at, item)
@@ -417,7 +463,11 @@ fn join<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 }
 
 pub(super) fn zeros_like(list: Val) -> Result<Val> {
-    fold_written(list, list, |zeros, at, item| zeros.list_set(at, item.full_like(0)))
+    fold_written(list, list, |zeros, at, item| {
+        let is_list = matches!(item.ty(), Type::List(_));
+        zeros
+            .list_set(at, if is_list { item.then(|_| zeros_like(item)) } else { item.full_like(0) })
+    })
 }
 
 /// The sum, item by item.
@@ -428,7 +478,7 @@ pub(super) fn add<'b>(total: Val<'b>, other: Val<'b>) -> Result<Val<'b>> {
         "cannot add lists of lengths {} and {}",
         &lengths,
     )?;
-    if held(total)?.is_none() {
+    if !may_hold_items(total)? {
         return Ok(other);
     }
     fold_written(other, total, |total, at, item| item.then(|_| add_at(total, at, item)))
@@ -436,27 +486,32 @@ pub(super) fn add<'b>(total: Val<'b>, other: Val<'b>) -> Result<Val<'b>> {
 
 /// The list with an item added to the one in a slot, if there is one.
 pub(super) fn add_at<'b>(list: Val<'b>, position: Val<'b>, item: Val<'b>) -> Result<Val<'b>> {
-    let Some(element) = held(list)? else {
+    if !may_hold_items(list)? {
         return Ok(list.list_set(position, item));
+    }
+    let sum = || {
+        item.then(|_| match get_any(list, position)? {
+            earlier if matches!(earlier.ty(), Type::List(_)) => add(earlier, item),
+            earlier => Ok(earlier + item),
+        })
     };
-    let sum = || list.list_get(position, element, None) + item;
     Ok(list.list_set(position, either(is_written(list, position), sum, || item)?))
 }
 
 fn optional_from_value<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     match *node.operands() {
-        [value] if !matches!(value.ty(), Type::List(_)) => {
-            Ok(node.builder().list(None, 0, None).list_push(value))
-        }
-        _ => Err(Error::unsupported("only optionals of one tensor are supported")),
+        [value] => Ok(node.builder().list(None, 0, None).list_push(value)),
+        _ => Err(Error::unsupported("only optionals of one value are supported")),
     }
 }
 
 fn optional_value<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
-    match *node.attr::<Vec<&Attr>>("output_types")? {
-        [&Attr::Element(element)] => {
-            Ok(vec![node.operand(0)?.list_get(node.builder().index(0), element, None)])
-        }
-        _ => Err(Error::unsupported("only optionals of one tensor are supported")),
-    }
+    let optional = node.operand(0)?;
+    let b = node.builder();
+    b.check(optional.list_length().greater(0), "the optional holds no value", &[])?;
+    Ok(vec![match *node.attr::<Vec<&Attr>>("output_types")? {
+        [&Attr::Element(element)] => optional.list_get(b.index(0), element, None),
+        [Attr::Type(Type::Variant(_))] => get_any(optional, b.index(0))?,
+        _ => return Err(Error::unsupported("only optionals of one value are supported")),
+    }])
 }

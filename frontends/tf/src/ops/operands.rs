@@ -8,7 +8,7 @@ use super::prelude::*;
 /// declares.
 pub(super) fn result_element(node: &Node, name: &str, position: usize) -> Result<ElementType> {
     let declared = node.declared_types().get(position).and_then(|ty| match ty {
-        Type::Variant(item) => item.as_ref().map(|item| item.element()),
+        Type::Variant(item) => item.as_ref()?.element(),
         _ => ty.element(),
     });
     match (node.optional_attr::<&Attr>(name)?, declared) {
@@ -110,12 +110,20 @@ pub(super) fn per_channel<'b>(vector: Val<'b>, x: Val<'b>, axis: usize) -> Resul
     Ok(vector.along(0, x.rank()? - axis))
 }
 
-/// Refuses the policy of skipping indices that are out of range.
-pub(super) fn require_checked_indices(node: &Node) -> Result<()> {
+/// Which tuples of `indices` lie inside `x`, if the node is to skip the others rather than fail.
+pub(super) fn tuples_to_keep<'b>(
+    node: &Node,
+    x: Val<'b>,
+    indices: Val<'b>,
+) -> Result<Option<Val<'b>>> {
     match node.attr_or("bad_indices_policy", "")? {
-        "" | "DEFAULT" | "ERROR" => Ok(()),
-        other => {
-            Err(Error::unsupported(format!("the bad_indices_policy {other:?} is not supported")))
-        }
+        "" | "DEFAULT" | "ERROR" => return Ok(None),
+        "IGNORE" => {}
+        other => return Err(Error::invalid(format!("there is no bad_indices_policy {other:?}"))),
     }
+    let last = axis_in(-1, indices.rank()?)?;
+    let extents = x.builder().shape(&x.dims()?).slice(0, 0, indices.dim(last), 1);
+    let indices = indices.cast(ElementType::I64);
+    let is_inside = indices.greater_equal(0) & indices.less(extents);
+    Ok(Some(is_inside.reduce(Elementwise::And, &[last], false)))
 }

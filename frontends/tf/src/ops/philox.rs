@@ -18,6 +18,10 @@ const SEED_KEY: u64 = 0x0246_1e29_3ec8_f720;
 /// The least uniform number whose logarithm is taken.
 const LEAST_UNIFORM: f64 = 1e-7;
 
+/// How many words TensorFlow sets aside for a sample, of which it may need any number. A generator
+/// with state moves on by as many blocks.
+pub(super) const WORDS_RESERVED_PER_SAMPLE: usize = 256;
+
 /// A place in a stream. All three are `ui64` scalars.
 #[derive(Clone, Copy)]
 pub(super) struct Philox<'b> {

@@ -1,73 +1,65 @@
-//! Random tensors. They have TensorFlow's distributions, but not its stream of numbers.
+//! The random ops that advance a generator of their own.
+//!
+//! One with a seed gives TensorFlow's numbers, run after run. One without starts from fresh bits
+//! each time, and where the distribution allows takes a cheaper generator than TensorFlow's.
 
-use std::f64::consts::SQRT_2;
+use tenon_frontend_common::compose::{random_normal, random_uniform};
 
-use tenon_frontend_common::compose::{Entropy, random_bits, random_normal, random_uniform};
-
+use super::philox::{self, Philox, WORDS_RESERVED_PER_SAMPLE};
 use super::prelude::*;
-use super::sorting::count_preceding;
-use super::special::inverse_erf;
-
-/// The chance that a normal variable lies within two standard deviations.
-const WITHIN_TWO_SIGMAS: f64 = 0.954_499_736_103_641_6;
+use super::stateless_random::{self as stateless, Distribution};
 
 pub(super) fn rows() -> Vec<Row> {
-    vec![
-        op("RandomUniform", |node| floats(node, random_uniform)).returns("dtype"),
-        op("RandomStandardNormal", |node| floats(node, random_normal)).returns("dtype"),
-        op("TruncatedNormal", |node| floats(node, truncated_normal)).returns("dtype"),
-        op("RandomUniformInt", integers).returns("Tout"),
+    let rows = [
+        op("RandomUniform", |node| floats(node, stateless::uniform, random_uniform))
+            .returns("dtype"),
+        op("RandomStandardNormal", |node| floats(node, stateless::normal, random_normal))
+            .returns("dtype"),
+        op("TruncatedNormal", |node| draw(node, stateless::truncated_normal, "dtype"))
+            .returns("dtype"),
+        op("RandomUniformInt", |node| draw(node, stateless::in_range, "Tout")).returns("Tout"),
         op("RandomShuffle", shuffle),
         op("Multinomial", multinomial).returns("output_dtype=i64"),
-    ]
+    ];
+    rows.into_iter().map(|row| row.lacks(&[STREAM])).collect()
 }
 
-/// The seed of `core.random` for the attributes `seed` and `seed2`. TensorFlow picks one itself
-/// only if both are 0. Python gives each 31 bits, so pairs stay distinct.
-pub(crate) fn combined_seed(of_graph: i64, of_op: i64) -> Option<i64> {
-    (of_graph != 0 || of_op != 0).then(|| of_graph.rotate_left(32) ^ of_op)
+/// The attribute by which the importer tells the generators of a model apart.
+pub(crate) const STREAM: &str = "stream";
+
+/// The attributes `seed` and `seed2`. TensorFlow picks its own only if both are 0.
+fn seeds(node: &Node) -> Result<Option<[i64; 2]>> {
+    let seeds = [node.attr_or("seed", 0)?, node.attr_or("seed2", 0)?];
+    Ok((seeds != [0, 0]).then_some(seeds))
 }
 
-/// After an op's own operands, the importer may add a draw that it shares with others.
-fn entropy<'b>(node: &Node<'b>, own_operands: usize) -> Result<Entropy<'b>> {
-    Ok(match node.optional_operand(own_operands) {
-        Some(start) => Entropy::Shared(start),
-        None => Entropy::Fresh(combined_seed(node.attr_or("seed", 0)?, node.attr_or("seed2", 0)?)),
-    })
-}
-
-type Distribution<'b> = fn(&'b Builder, ElementType, &[Val<'b>], Entropy<'b>) -> Val<'b>;
-
-fn floats<'b>(node: &Node<'b>, draw: Distribution<'b>) -> Result<Val<'b>> {
-    Ok(draw(
-        node.builder(),
-        result_element(node, "dtype", 0)?,
-        &node.operand(0)?.unpack_indices()?,
-        entropy(node, 1)?,
-    ))
-}
-
-fn truncated_normal<'b>(
-    b: &'b Builder,
-    element: ElementType,
-    shape: &[Val<'b>],
-    entropy: Entropy<'b>,
-) -> Val<'b> {
-    (inverse_erf((random_uniform(b, ElementType::F64, shape, entropy) * 2 - 1) * WITHIN_TWO_SIGMAS)
-        * SQRT_2)
-        .cast(element)
-}
-
-fn integers<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+/// The op's generator, which moves on by a number of blocks for the next time.
+fn reserve<'b>(node: &Node<'b>, blocks: Val<'b>) -> Result<Philox<'b>> {
     let b = node.builder();
-    let [shape, least, limit] = node.first()?;
-    let element = least.element()?;
-    let least = index(least);
-    let limit = index(limit);
-    b.check(least.less(limit), "the range from {} up to {} is empty", &[least, limit])?;
-    let [least, limit] = [least, limit].map(|bound| bound.cast(ElementType::U64));
-    Ok((random_bits(b, &shape.unpack_indices()?, entropy(node, 3)?) % (limit - least) + least)
-        .cast(element))
+    let Some([key, high]) = seeds(node)? else {
+        let fresh = || b.op(Op::Random { seed: None }, &[]);
+        return Ok(Philox { key: fresh(), counter: [b.scalar(ElementType::U64, 0), fresh()] });
+    };
+    let stream = node.attr_or(STREAM, key.rotate_left(32) ^ high)?;
+    let low = b.op(Op::Reserve { stream }, &[blocks.cast(ElementType::U64)]);
+    Ok(Philox { key: low.like(key as u64), counter: [low, low.like(high as u64)] })
+}
+
+fn draw<'b>(node: &Node<'b>, distribution: Distribution, type_attr: &str) -> Result<Val<'b>> {
+    let shape = node.operand(0)?.unpack_indices()?;
+    let samples = philox::element_count(node.builder(), &shape).cast(ElementType::U64);
+    let stream = reserve(node, samples * WORDS_RESERVED_PER_SAMPLE)?;
+    distribution(stream, &shape, result_element(node, type_attr, 0)?, &node.operands()[1..])
+}
+
+type Unseeded<'b> = fn(&'b Builder, ElementType, &[Val<'b>], Option<i64>) -> Val<'b>;
+
+fn floats<'b>(node: &Node<'b>, seeded: Distribution, unseeded: Unseeded<'b>) -> Result<Val<'b>> {
+    if seeds(node)?.is_some() {
+        return draw(node, seeded, "dtype");
+    }
+    let shape = node.operand(0)?.unpack_indices()?;
+    Ok(unseeded(node.builder(), result_element(node, "dtype", 0)?, &shape, None))
 }
 
 fn shuffle<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -75,26 +67,18 @@ fn shuffle<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let Some(&length) = x.dims()?.first() else {
         return Ok(x);
     };
-    Ok(x.take(0, random_bits(node.builder(), &[length], entropy(node, 1)?).argsort(false), false))
+    // Each row but the last takes one word.
+    let words = x.count().greater(1).select(length - 1, 0);
+    stateless::shuffled(reserve(node, words.ceil_div(4))?, x)
 }
 
 fn multinomial<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [logits, samples] = node.first()?;
     let [batch, _] = dims_of(logits, "the logits")?;
-    let shape = [batch, index(samples)];
-    let uniform = random_uniform(node.builder(), ElementType::F64, &shape, entropy(node, 2)?);
-    Ok(draw_classes(logits, uniform)?.cast(result_element(node, "output_dtype", 0)?))
-}
-
-/// Searches the running totals of each row's weights for its `uniform` draws. A logit that is not
-/// finite has no weight, and a row of only such gives the number of classes.
-pub(super) fn draw_classes<'b>(logits: Val<'b>, uniform: Val<'b>) -> Result<Val<'b>> {
-    let classes = logits.dim(1);
-    logits.builder().check(classes.greater(0), "there are no classes to draw from", &[])?;
-    let logits = logits.cast(ElementType::F64);
-    let is_finite = logits.abs().less(f64::INFINITY);
-    let greatest = is_finite.select(logits, f64::NEG_INFINITY).reduce(Elementwise::Max, &[1], true);
-    let totals = is_finite.select((logits - greatest).exp(), 0).scan(Elementwise::Add, 1);
-    let draws = uniform * totals.slice(1, classes - 1, 1, 1);
-    count_preceding(totals, draws, |total, draw| total.less_equal(draw))
+    let samples = index(samples);
+    let reserved = batch.cast(ElementType::U64) * (samples.ceil_div(4) * 4).cast(ElementType::U64);
+    // A sample takes two words.
+    let stream = reserve(node, reserved * (2 * WORDS_RESERVED_PER_SAMPLE))?;
+    let classes = stateless::draw_classes(stream, logits, samples)?;
+    Ok(classes.cast(result_element(node, "output_dtype", 0)?))
 }

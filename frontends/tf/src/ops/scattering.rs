@@ -71,10 +71,14 @@ fn scatter_into<'b>(
     operands: [Val<'b>; 3],
     combine: Option<Elementwise>,
 ) -> Result<Val<'b>> {
-    require_checked_indices(node)?;
-    let [x, indices, updates] = operands;
+    let [x, indices, mut updates] = operands;
     // A vector of indices is a list of positions, not one tuple.
-    let indices = if indices.rank()? == 1 { indices.unsqueeze(&[1]) } else { indices };
+    let mut indices = if indices.rank()? == 1 { indices.unsqueeze(&[1]) } else { indices };
+    if let Some(is_kept) = tuples_to_keep(node, x, indices)? {
+        let kept = is_kept.flatten().nonzero().flatten();
+        indices = rows_for(indices, is_kept)?.take(0, kept, false);
+        updates = rows_for(updates, is_kept)?.take(0, kept, false);
+    }
     // An update replaces an element only if it compares as better, which NaN never does.
     let updates = match combine {
         Some(Min) if updates.element()?.is_float() => {

@@ -43,8 +43,14 @@ pub(super) fn rows() -> Vec<Row> {
 }
 
 fn shape<'b>(node: &Node<'b>, x: Val<'b>) -> Result<Val<'b>> {
+    let extents = match x.ty() {
+        // A list is one variant.
+        Type::List(_) => Vec::new(),
+        Type::Optional(_) => vec![super::lists::from_variant_vector(x).list_length()],
+        _ => x.dims()?,
+    };
     let extents =
-        x.dims()?.into_iter().map(|extent| narrowed(node, extent)).collect::<Result<Vec<_>>>()?;
+        extents.into_iter().map(|extent| narrowed(node, extent)).collect::<Result<Vec<_>>>()?;
     Ok(node.builder().shape(&extents).cast(result_element(node, "out_type", 0)?))
 }
 

@@ -2,19 +2,17 @@
 
 use ElementType::{F64, I32, I64, U32, U64};
 
-use super::philox::{self, Philox};
+use super::philox::{self, Philox, WORDS_RESERVED_PER_SAMPLE};
 use super::prelude::*;
-use super::random::draw_classes;
+use super::sorting::count_preceding;
 
 /// The values of the operand `alg` that choose Philox on a CPU: by name, and as the default.
 const PHILOX: i64 = 1;
 const AUTOMATIC: i64 = 3;
 
-/// How many words TensorFlow sets aside for a sample, of which it may need any number.
-const WORDS_RESERVED_PER_SAMPLE: usize = 256;
-
 /// Takes the operands after those that give the shape and the stream.
-type Distribution = for<'b> fn(Philox<'b>, &[Val<'b>], ElementType, &[Val<'b>]) -> Result<Val<'b>>;
+pub(super) type Distribution =
+    for<'b> fn(Philox<'b>, &[Val<'b>], ElementType, &[Val<'b>]) -> Result<Val<'b>>;
 
 pub(super) fn rows() -> Vec<Row> {
     let mut rows = vec![
@@ -22,7 +20,7 @@ pub(super) fn rows() -> Vec<Row> {
         multi("StatelessRandomGetKeyCounter", "key:ui64 counter:ui64", key_and_counter),
         multi("StatelessRandomGetKeyCounterAlg", "key:ui64 counter:ui64 alg:i32", key_and_counter),
         op("StatelessMultinomial", multinomial).returns("output_dtype=i64"),
-        op("StatelessShuffle", shuffle),
+        op("StatelessShuffle", |node| shuffled(keyed_stream(node)?, node.operand(0)?)),
         multi("_RngSkip", "i64", |node| Ok(vec![skip(node)?])),
         multi("_RngReadAndSkip", "i64 i64", |node| {
             Ok(vec![skip(node)?, node.operand(0)?.slice(0, 0, 3, 1)])
@@ -96,7 +94,7 @@ fn skip<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     Ok(state.put_along(0, b.iota(2), b.pack(&counter).cast(I64), false, None))
 }
 
-fn uniform<'b>(
+pub(super) fn uniform<'b>(
     stream: Philox<'b>,
     shape: &[Val<'b>],
     element: ElementType,
@@ -106,7 +104,7 @@ fn uniform<'b>(
     Ok(stream.fill(shape, element, |words| philox::uniform(words, element)))
 }
 
-fn normal<'b>(
+pub(super) fn normal<'b>(
     stream: Philox<'b>,
     shape: &[Val<'b>],
     element: ElementType,
@@ -118,7 +116,7 @@ fn normal<'b>(
 
 /// Each group of as many samples as a block gives has a stream of its own, and takes the first
 /// normal numbers from it that lie within two standard deviations.
-fn truncated_normal<'b>(
+pub(super) fn truncated_normal<'b>(
     stream: Philox<'b>,
     shape: &[Val<'b>],
     element: ElementType,
@@ -170,7 +168,7 @@ fn integers<'b>(
     Ok(bits(stream, shape, element)?.cast(element))
 }
 
-fn in_range<'b>(
+pub(super) fn in_range<'b>(
     stream: Philox<'b>,
     shape: &[Val<'b>],
     element: ElementType,
@@ -180,8 +178,9 @@ fn in_range<'b>(
         return Err(Error::invalid("needs a least value and a limit"));
     };
     let bounds = [least, limit].map(scalar);
-    let message = "the range from {} up to {} is empty";
-    least.builder().check(bounds[0].less(bounds[1]), message, &bounds)?;
+    let b = least.builder();
+    let is_possible = bounds[0].less(bounds[1]) | philox::element_count(b, shape).equal(0);
+    b.check(is_possible, "the range from {} up to {} is empty", &bounds)?;
     let bits = bits(stream, shape, element)?;
     let unsigned = bits.element()?;
     let [least, limit] = bounds.map(|bound| bound.cast(unsigned));
@@ -190,20 +189,35 @@ fn in_range<'b>(
 
 fn multinomial<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [logits, samples, seed] = node.first()?;
-    let [batch, _] = dims_of(logits, "the logits")?;
-    let uniform = uniform(Philox::from_seed(seed)?, &[batch, index(samples)], F64, &[])?;
-    Ok(draw_classes(logits, uniform)?.cast(result_element(node, "output_dtype", 0)?))
+    let classes = draw_classes(Philox::from_seed(seed)?, logits, index(samples))?;
+    Ok(classes.cast(result_element(node, "output_dtype", 0)?))
+}
+
+/// Searches the running totals of each row's weights for uniform draws. A logit that is not finite
+/// has no weight, and a row of only such gives the number of classes.
+pub(super) fn draw_classes<'b>(
+    stream: Philox<'b>,
+    logits: Val<'b>,
+    samples: Val<'b>,
+) -> Result<Val<'b>> {
+    let [batch, classes] = dims_of(logits, "the logits")?;
+    logits.builder().check(classes.greater(0), "there are no classes to draw from", &[])?;
+    let logits = logits.cast(F64);
+    let is_finite = logits.abs().less(f64::INFINITY);
+    let greatest = is_finite.select(logits, f64::NEG_INFINITY).reduce(Elementwise::Max, &[1], true);
+    let totals = is_finite.select((logits - greatest).exp(), 0).scan(Elementwise::Add, 1);
+    let draws = uniform(stream, &[batch, samples], F64, &[])? * totals.slice(1, classes - 1, 1, 1);
+    count_preceding(totals, draws, |total, draw| total.less_equal(draw))
 }
 
 /// Swaps each row in turn with itself or a later one.
-fn shuffle<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let b = node.builder();
-    let x = node.operand(0)?;
+pub(super) fn shuffled<'b>(stream: Philox<'b>, x: Val<'b>) -> Result<Val<'b>> {
+    let b = x.builder();
     let Some(&length) = x.dims()?.first() else {
         return Ok(x);
     };
     let positions = b.iota(length);
-    let words = bits(keyed_stream(node)?, &[length], U32)?;
+    let words = bits(stream, &[length], U32)?;
     let partners = positions + words.cast(I64) % (length - positions);
     let order = b.for_loop(length, &[positions], |at, carried| {
         let pair = b.pack(&[at, partners.take(0, at, false)]);

@@ -56,18 +56,9 @@ impl Geometry {
         &items[self.first_axis()..][..self.rank - 2]
     }
 
-    /// The spatial part of a list that has one number per axis, 1 by default. `MaxPoolV2` takes its
-    /// lists as operands.
+    /// The spatial part of a list that has one number per axis, 1 by default.
     fn setting(&self, node: &Node, name: &str) -> Result<Vec<usize>> {
-        let operand = ["ksize", "strides"]
-            .iter()
-            .position(|&fed| fed == name)
-            .filter(|_| node.operands().len() == 3);
-        let values = match (node.optional_attr::<Vec<i64>>(name)?, operand) {
-            (Some(values), _) if !values.is_empty() => values,
-            (None, Some(position)) => node.operand(position + 1)?.ints()?,
-            _ => vec![1; self.rank],
-        };
+        let values = listed(node, name)?.unwrap_or_else(|| vec![1; self.rank]);
         let are_positive = values.iter().all(|value| (1..=MAX_SETTING).contains(value));
         ensure!(
             values.len() == self.rank && are_positive,
@@ -152,6 +143,11 @@ fn sliding<'b>(node: &Node<'b>, sizes: &str) -> Result<(usize, Vec<Window<'b>>)>
 fn max_pool<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     let [_, _, _, _] = dims_of(x, "the input")?;
+    if let Some(&[1, 1, 1, size @ 2..=MAX_SETTING]) = listed(node, "ksize")?.as_deref()
+        && channel_axis(node, 4)? == 3
+    {
+        return max_across_channels(node, x, size);
+    }
     let (first_axis, windows) = sliding(node, "ksize")?;
     if !x.element()?.is_float() {
         return Ok(x.pool(Elementwise::Max, first_axis, &windows));
@@ -252,4 +248,24 @@ fn dilate<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let sums = x.patches(1, &windows, 0) + filter.unsqueeze(&[1]);
     let (least, _) = finite_range(x.element()?);
     Ok((is_inside & sums.greater(least)).select(sums, least).reduce(Elementwise::Max, &TAPS, false))
+}
+
+/// A list that has one number per axis. `MaxPoolV2` takes its lists as operands.
+fn listed(node: &Node, name: &str) -> Result<Option<Vec<i64>>> {
+    let operand = ["ksize", "strides"].iter().position(|&fed| fed == name);
+    match (node.optional_attr::<Vec<i64>>(name)?, operand.filter(|_| node.operands().len() == 3)) {
+        (None, Some(position)) => node.operand(position + 1)?.ints().map(Some),
+        (values, _) => Ok(values.filter(|values| !values.is_empty())),
+    }
+}
+
+/// The maximum of each run of `size` channels.
+fn max_across_channels<'b>(node: &Node<'b>, x: Val<'b>, size: i64) -> Result<Val<'b>> {
+    let strides = listed(node, "strides")?;
+    ensure!(strides == Some(vec![1, 1, 1, size]), "across channels, strides must equal ksize");
+    let [batch, height, width, channels] = dims_of(x, "the input")?;
+    let message = format!("{{}} channels cannot be pooled in runs of {size}");
+    node.builder().check((channels % size).equal(0), &message, &[channels])?;
+    let runs = x.reshape(&[batch, height, width, channels / size, channels.like(size)]);
+    Ok(runs.reduce(Elementwise::Max, &[4], false))
 }

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import tensorflow as tf
-from harness import apply, case, describe, graph_case, save_run, v1
+from harness import Graph, apply, case, describe, graph_case, save_run, v1
 
 NAN, INF = np.nan, np.inf
 
@@ -207,3 +207,19 @@ def shared_seeds(g):
     seeds = [(3, 4), (3, 4), (4, 3), (3, 5), (0, 0), (0, 0)]
     first, *others = (apply("RandomStandardNormal", tf.shape(x), tf.float32, *pair) for pair in seeds)
     g.expect([tf.reduce_all(tf.equal(a, b)) for a, b in zip([first] * 4 + others[3:4], others, strict=True)])
+
+
+@graph_case()
+def rare_settings(g: Graph) -> None:
+    """Truncating casts, skipped indices, several batch axes, pooling across channels, and diagonals in einsum."""
+    x = g.input(np.float64([1.00780, -1.00097, 3.9999999, 1e-3, np.nan, np.inf]))
+    g.tolerance = {"rtol": 1e-8, "atol": 0}
+    for source, target in [(tf.float64, tf.float32), (tf.float64, tf.float16), (tf.float32, tf.bfloat16)]:
+        g.op("Cast", tf.cast(x, source), target, True)
+    table = g.floats(3, 2, 2)
+    indices = tf.ensure_shape(g.input([[[0, 1], [3, 0]], [[-1, 0], [2, 0]]]), [None, None, 2])
+    g.op("GatherNd", table, indices, bad_indices_policy="IGNORE")
+    g.op("TensorScatterAdd", table, indices, g.floats(2, 2, 2), bad_indices_policy="IGNORE")
+    g.op("Conv", g.floats(2, 3, 4, 4, 2), g.floats(2, 2, 2, 3), [1] * 4, "VALID", batch_dims=2)
+    g.op("MaxPool", g.floats(1, 2, 2, 6), [1, 1, 1, 3], [1, 1, 1, 3], "VALID")
+    g.op("Einsum", [table], "i...j->j...iji")

@@ -93,3 +93,30 @@ def sparse_arithmetic(g: Graph) -> None:
         g.op("DenseCountSparseOutput", bins, weights, is_binary, minlength=12)
         g.op("RaggedCountSparseOutput", splits, bins, weights, is_binary, maxlength=5)
         g.op("SparseCountSparseOutput", y.indices, bins, y.dense_shape, weights, is_binary)
+
+
+@graph_case()
+def ragged_variants(g: Graph) -> None:
+    """`map_fn` from and to ragged tensors of one and two ragged axes, and one as a variant on its own."""
+    values = g.input(np.arange(12, dtype=np.float32).reshape(6, 2), np.ones((1, 2), np.float32))
+    inner = tf.RaggedTensor.from_row_splits(values, int64(g, [0, 0, 3, 4, 4, 6], [0, 1]), validate=False)
+    outer = tf.RaggedTensor.from_row_splits(inner, int64(g, [0, 2, 2, 5], [0, 1, 1]), validate=False)
+    rows = tf.RaggedTensorSpec([None, None], ragged_rank=0)
+    g.expect(tf.map_fn(lambda row: tf.reduce_sum(row, 0), inner, fn_output_signature=tf.float32))
+    expect_ragged(g, tf.map_fn(lambda row: tf.concat([row, row * 2], 0), inner, fn_output_signature=rows))
+    expect_ragged(g, tf.map_fn(lambda rows: rows[1:] + 1, outer))
+    counts = tf.RaggedTensorSpec([None], tf.int32, row_splits_dtype=tf.int32)
+    expect_ragged(g, tf.map_fn(tf.range, g.input([2, 0, 3], [0]), fn_output_signature=counts))
+    variant = tf.raw_ops.RaggedTensorToVariant(
+        rt_nested_splits=outer.nested_row_splits, rt_dense_values=values, batched_input=False
+    )
+    g.op("RaggedTensorFromVariant", variant, 2, 2, tf.float32)
+
+
+@graph_case()
+def ragged_strings(g: Graph) -> None:
+    """Words of sentences of documents go through `map_fn`, as lists of lists of strings."""
+    text = tf.gather(["a bc,,def", "", "gh i"], g.input([2, 0, 1, 0]))
+    words = tf.strings.split(tf.strings.split(text, ","))
+    shouted = tf.map_fn(tf.strings.upper, words)
+    g.expect(tf.strings.length(shouted.to_tensor("-")), tf.strings.to_hash_bucket_fast(shouted.flat_values, 1000))

@@ -40,6 +40,11 @@ impl<'b> Val<'b> {
         self.builder().list_op(Op::ListGet { element }, &[self, position], fallback)
     }
 
+    /// The item at a position of a list of lists.
+    pub fn list_get_list(self, position: Self) -> Self {
+        self.builder().op(Op::ListGetList, &[self, position])
+    }
+
     /// The list with one slot replaced.
     pub fn list_set(self, position: Self, item: Self) -> Self {
         self.builder().op(Op::ListSet, &[self, position, item])

@@ -1,6 +1,6 @@
-//! Lists of tensors, which have value semantics.
+//! Lists of tensors or of lists, which have value semantics.
 //!
-//! A slot may be unwritten, and then reads as zeros. A position out of range fails when the op
+//! A slot may be unwritten, and then reads as zeros, or as an empty list. A position out of range fails when the op
 //! runs. A list's type is the join of what is written to it.
 //!
 //! A *partial shape* is a tensor of `i64` of rank 1, in which a negative extent is unknown. A list
@@ -10,7 +10,7 @@
 
 use super::guards;
 use crate::builder::{Error, Result, Val};
-use crate::limits::MAX_RANK;
+use crate::limits::{MAX_LIST_DEPTH, MAX_RANK};
 use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, anywhere, attributes,
     only_in_place,
@@ -180,12 +180,16 @@ pub static INSERT: Definition = Definition {
 fn with_item<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     let &[old, position, x] = draft.exactly()?;
     guards::are_indices(&[position])?;
-    let element = x.element()?;
-    let item = match x.ty().as_tensor() {
-        Some(tensor) => tensor.without_symbols(),
-        None => TensorType::unranked(element),
+    let written = match x.ty() {
+        Type::List(item) if item.depth() >= MAX_LIST_DEPTH => {
+            let message = format!("lists nest deeper than the limit of {MAX_LIST_DEPTH}");
+            return Err(Error::unsupported(message));
+        }
+        Type::List(item) => ListType::Nested(item.into()),
+        Type::Tensor(item) => ListType::Of(item.without_symbols()),
+        _ => ListType::Of(TensorType::unranked(x.element()?)),
     };
-    match old.list_type()?.join(&ListType::Of(item)) {
+    match old.list_type()?.join(&written) {
         Some(joined) => Ok(list(joined)),
         None => Err(Error::invalid(format!("cannot put {} into {}", x.ty(), old.ty()))),
     }
@@ -245,6 +249,29 @@ fn get<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
         Some(sliced) => Outcome::Folded(sliced[0].take(0, position, false)),
         None => Outcome::Typed(item.into()),
     })
+}
+
+/// The item at a position of a list of lists.
+pub static GET_LIST: Definition = Definition {
+    name: "core.list_get_list",
+    signature: "(list, position) -> list",
+    levels: Level::ANY,
+    effects: Effects::Pure(only_in_place),
+    mapping: Mapping::Opaque,
+    operands: OperandUse::Shares,
+    results: ResultOwner::Itself,
+    control: Control::Sequential,
+    typing: Typing::Rule(get_list),
+};
+
+fn get_list<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
+    let &[outer, position] = draft.exactly()?;
+    guards::are_indices(&[position])?;
+    match outer.list_type()? {
+        ListType::Nested(item) => Ok(list(ListType::clone(&item))),
+        ListType::Unwritten(None) => Ok(list(ListType::Unwritten(None))),
+        _ => Err(Error::invalid(format!("{} does not hold lists", outer.ty()))),
+    }
 }
 
 /// The items, which must have one shape, along a new first axis.
@@ -313,7 +340,7 @@ fn read_item<'b>(
     let list = draft.operands[0];
     let ty = list.list_type()?;
     ensure!(
-        ty.element().is_none_or(|held| held == element),
+        ty.depth() == 1 && ty.element().is_none_or(|held| held == element),
         "{} does not hold {element}",
         list.ty()
     );

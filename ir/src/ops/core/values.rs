@@ -111,6 +111,28 @@ fn random<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
     Ok(Outcome::Tensor(ElementType::U64, draft.builder.no_extents()))
 }
 
+/// Sets `count` places of a generator's stream aside, and gives how many have been so far.
+///
+/// Each `stream` is counted over all the runs of the loaded model, and wraps.
+pub static RESERVE: Definition = Definition {
+    name: "core.reserve",
+    signature: "(count: tensor<ui64>) -> tensor<ui64>",
+    levels: Level::ANY,
+    effects: Effects::Unrepeatable,
+    mapping: Mapping::Opaque,
+    operands: OperandUse::Borrows,
+    results: ResultOwner::Itself,
+    control: Control::Sequential,
+    typing: Typing::Rule(reserve),
+};
+
+fn reserve<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
+    let &[count] = draft.exactly()?;
+    let is_count = count.element()? == ElementType::U64 && count.rank()? == 0;
+    ensure!(is_count, "the count must be a ui64 scalar, not {}", count.ty());
+    Ok(Outcome::Tensor(ElementType::U64, draft.builder.no_extents()))
+}
+
 /// The same value as the type `to`, with its rank or more forgotten.
 pub static WIDEN: Definition = Definition {
     name: "core.widen",

@@ -85,7 +85,10 @@ impl Parser<'_> {
         match self.ty()? {
             Type::None => Ok(ListType::Unwritten(None)),
             Type::Tensor(item) => Ok(ListType::Of(item.without_symbols())),
-            other => Err(self.cursor.error_at(start, format!("a list holds tensors, not {other}"))),
+            Type::List(item) => Ok(ListType::Nested(item.into())),
+            other => Err(self
+                .cursor
+                .error_at(start, format!("a list holds tensors or lists, not {other}"))),
         }
     }
 
@@ -115,20 +118,24 @@ impl Parser<'_> {
         self.opaque_type(start)
     }
 
-    /// The rest of a tensor type that holds one variant or resource, of which at most one tensor
-    /// type is known.
+    /// The rest of a tensor type that holds one variant or resource, of which at most one subtype
+    /// is known.
     fn handle_type(&mut self) -> Parsed<Option<Type>> {
-        let handle = match self.cursor.prefixed_name('!', "a type") {
-            Ok("!tf.variant" | "!tf_type.variant") => Type::Variant,
-            Ok("!tf.resource" | "!tf_type.resource") => Type::Resource,
+        let is_variant = match self.cursor.prefixed_name('!', "a type") {
+            Ok("!tf.variant" | "!tf_type.variant") => true,
+            Ok("!tf.resource" | "!tf_type.resource") => false,
             _ => return Ok(None),
         };
         let subtypes =
             if self.cursor.eat("<") { self.list_until(">", Self::ty)? } else { Vec::new() };
         self.cursor.expect(">")?;
         Ok(match &subtypes[..] {
-            [] => Some(handle(None)),
-            [Type::Tensor(subtype)] => Some(handle(Some(subtype.clone()))),
+            [] if is_variant => Some(Type::Variant(None)),
+            [] => Some(Type::Resource(None)),
+            [item @ (Type::Tensor(_) | Type::Variant(_))] if is_variant => {
+                Some(Type::Variant(Some(item.clone().into())))
+            }
+            [Type::Tensor(contents)] => Some(Type::Resource(Some(contents.clone()))),
             _ => None,
         })
     }

@@ -13,6 +13,9 @@ impl Display for Type {
             Self::List(ListType::Unwritten(None)) => f.write_str("!core.list<none>"),
             Self::List(ListType::Unwritten(Some(element))) => write!(f, "!core.list<{element}>"),
             Self::List(ListType::Of(item)) => write!(f, "!core.list<{item}>"),
+            Self::List(ListType::Nested(item)) => {
+                write!(f, "!core.list<{}>", Self::List(ListType::clone(item)))
+            }
             Self::Optional(inner) => write!(f, "!core.optional<{inner}>"),
             Self::Variant(None) => f.write_str("tensor<!tf.variant>"),
             Self::Variant(Some(item)) => write!(f, "tensor<!tf.variant<{item}>>"),
