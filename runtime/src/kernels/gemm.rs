@@ -190,10 +190,15 @@ impl Gemm {
         let is_copied = matches!(self.rhs_access, RhsAccess::Copied);
         let is_cached = !is_copied && self.k.saturating_mul(self.n) <= l2_block_bytes / 2 / unit;
 
-        // Each block of rows reads all of the right operand again. Shorter passes make room for
-        // taller blocks, which costs less than that.
+        // Each block of rows reads all of the right operand again. With vectors as long as a cache
+        // line, that is what the sums wait for, and shorter passes make room for taller blocks. With
+        // shorter vectors it is hidden, and the left operand, which nothing prefetches, matters more.
+        let hides_rhs = self.kernels.lanes() * unit < CACHE_LINE
+            && matches!(self.rhs_access, RhsAccess::Packed(_))
+            && self.rows_per_matrix > FEW_ROWS;
         let are_rows_many = self.rows_per_matrix > l2_rows_bytes / unit / MAX_DEPTH;
-        let max_depth = if are_rows_many && !is_cached { MAX_DEPTH / 2 } else { MAX_DEPTH };
+        let max_depth =
+            if are_rows_many && !is_cached && !hides_rhs { MAX_DEPTH / 2 } else { MAX_DEPTH };
         let depth = even_block_size(self.k, max_depth, DEPTH_ALIGNMENT);
         let depth_bytes = depth * unit;
         let max_height = if is_cached {
@@ -210,9 +215,12 @@ impl Gemm {
             matrices => (matrices * self.rows_per_matrix).min(self.rows),
         };
 
-        // The block's columns, of the output or of the copy, get a third of the cache.
+        // The block's columns, of the output or of the copy, get a third of the cache. A block is wider
+        // where that lets more strips use each part of the left operand that it has fetched.
+        let columns_bytes =
+            if hides_rhs && !is_cached { l2_block_bytes } else { l2_block_bytes / 3 };
         let rhs_column_bytes = if is_copied { depth_bytes } else { CACHE_LINE };
-        let max_width = l2_block_bytes / 3 / (height * unit).max(rhs_column_bytes);
+        let max_width = columns_bytes / (height * unit).max(rhs_column_bytes);
         let strip = self.widest_strip();
         let width = even_block_size(self.n, max_width.max(strip), strip);
         BlockSize { height, width, depth }
