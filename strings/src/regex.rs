@@ -12,10 +12,11 @@ use std::ops::Range;
 use regex_automata::nfa::thompson::{self, NFA};
 use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::{Input, meta};
+use regex_syntax::hir::{Class, Hir, HirKind};
 use tenon_runtime::host::{StringWriter, Tally};
 
 use crate::Result;
-use crate::call::{Call, shown};
+use crate::call::{Call, find, shown};
 use paced::Simulation;
 
 /// The most states times bytes of a search that is not polled: some milliseconds at the very worst.
@@ -33,6 +34,9 @@ type Slot = Option<NonMaxUsize>;
 pub struct Regex {
     quick: meta::Regex,
     automaton: NFA,
+    /// Which bytes match, if the pattern is one class of ASCII characters. Keras's for punctuation
+    /// is, and has so many matches that starting an engine for each would take most of the time.
+    single_bytes: Option<[bool; 256]>,
 }
 
 impl Regex {
@@ -72,7 +76,7 @@ impl Regex {
             .configure(meta::Config::new().utf8_empty(false).nfa_size_limit(limit))
             .build_from_hir(&tree)
             .map_err(|_| too_large())?;
-        Ok(Self { quick, automaton })
+        Ok(Self { quick, automaton, single_bytes: ascii_class(&tree) })
     }
 
     pub fn matches(&self, call: &mut Call) -> Result {
@@ -95,6 +99,17 @@ impl Regex {
             searcher.replace(tally, string, &rewrite, all, writer)
         })
     }
+}
+
+fn ascii_class(tree: &Hir) -> Option<[bool; 256]> {
+    let HirKind::Class(Class::Unicode(class)) = tree.kind() else {
+        return None;
+    };
+    let mut is_member = [false; 256];
+    for range in class.to_byte_class()?.iter() {
+        is_member[usize::from(range.start())..=usize::from(range.end())].fill(true);
+    }
+    Some(is_member)
 }
 
 /// What a match is replaced by.
@@ -156,7 +171,12 @@ impl<'r> Searcher<'r> {
         start: usize,
         groups: usize,
     ) -> Result<Option<Range<usize>>> {
-        let Regex { quick, automaton } = self.regex;
+        let Regex { quick, automaton, single_bytes } = self.regex;
+        if let Some(is_member) = single_bytes {
+            let found = start + find(tally, &text[start..], |byte| is_member[usize::from(byte)])?;
+            self.slots[..2].copy_from_slice(&[found, found + 1].map(NonMaxUsize::new));
+            return Ok(self.group(0).filter(|_| found < text.len()));
+        }
         let slots = &mut self.slots[..2 * groups];
         let worst_case = (text.len() - start + 1).saturating_mul(automaton.states().len());
         let is_found = if worst_case <= self.max_unpolled_work {

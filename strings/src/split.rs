@@ -109,6 +109,11 @@ pub fn split(call: &mut Call, at_any_byte: bool, skip_empty: bool) -> Result {
     let mut pieces = Pieces::default();
     for offset in 0..strings.len() {
         let string = strings.get(offset)?;
+        if matches!(cuts, Cuts::WhiteSpace) && max_splits.is_none() {
+            push_words(tally, string, &mut pieces)?;
+            pieces.end_string(tally)?;
+            continue;
+        }
         let mut next_piece = cuts.first_piece(tally, string)?;
         let mut splits = 0;
         while let Some(start) = next_piece {
@@ -129,4 +134,39 @@ pub fn split(call: &mut Call, at_any_byte: bool, skip_empty: bool) -> Result {
         pieces.end_string(tally)?;
     }
     pieces.finish()
+}
+
+/// The usual split, at all white space. It finds the edges of words as the bits of a mask, since a
+/// test of each byte in turn is mispredicted at every edge.
+fn push_words(tally: &mut Tally, string: &[u8], pieces: &mut Pieces) -> Result<()> {
+    const BLOCK_BYTES: usize = u64::BITS as usize;
+
+    let (blocks, tail) = string.as_chunks();
+    // A blank after the string ends its last word.
+    let mut last_block = [b' '; BLOCK_BYTES];
+    last_block[..tail.len()].copy_from_slice(tail);
+    let mut word_start = None;
+    for (index, block) in blocks.iter().chain([&last_block]).enumerate() {
+        tally.spend(BLOCK_BYTES)?;
+        let in_words = mask_of(block.map(|byte| u8::from(!is_space(byte))));
+        let mut edges = in_words ^ (in_words << 1 | u64::from(word_start.is_some()));
+        while edges != 0 {
+            let edge = index * BLOCK_BYTES + edges.trailing_zeros() as usize;
+            edges &= edges - 1;
+            match word_start.take() {
+                Some(start) => pieces.push(tally, start, (edge - start) as i64)?,
+                None => word_start = Some(edge),
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A bit for each flag, which is 0 or 1. The first is the lowest.
+#[inline]
+fn mask_of(flags: [u8; 64]) -> u64 {
+    // The product has the low bit of each of eight bytes in its top byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let eight = |flags: [u8; 8]| (u64::from_le_bytes(flags).wrapping_mul(GATHER) >> 56) as u8;
+    u64::from_le_bytes(std::array::from_fn(|group| eight(flags.as_chunks().0[group])))
 }

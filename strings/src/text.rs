@@ -15,8 +15,9 @@ pub fn is_space(byte: u8) -> bool {
 pub fn equal(call: &mut Call) -> Result {
     let mut others = call.strings(1)?;
     call.number_for_each(|string, offset, tally| {
-        tally.spend(string.len())?;
-        Ok(string == others.get(offset)?)
+        let other = others.get(offset)?;
+        tally.spend(string.len().min(other.len()))?;
+        Ok(string == other)
     })
 }
 
@@ -40,7 +41,7 @@ pub fn slice(call: &mut Call, unicode: bool) -> Result {
     call.string_for_each(|string, offset, writer, tally| {
         let rest = &string[prefix_len(tally, string, starts.get(offset), unicode)?..];
         let len = prefix_len(tally, rest, lengths.get(offset), unicode)?;
-        writer.append(tally, &rest[..len])
+        writer.append_prefix(tally, rest, len)
     })
 }
 

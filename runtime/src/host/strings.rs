@@ -19,6 +19,8 @@ type Result<T> = std::result::Result<T, RunError>;
 const POOL_OVERHEAD_BYTES: usize = 96;
 /// Ending a string takes about as long as looking at this many bytes.
 const WORK_PER_STRING: usize = 8;
+/// What fits one vector register on any machine.
+const SHORT_BYTES: usize = 16;
 
 /// Computes one op on strings, whose attributes and constants it has prepared.
 pub trait StringKernel: Send + Sync {
@@ -172,6 +174,21 @@ impl StringWriter {
             tally.spend(piece.len())?;
             self.bytes.extend_from_slice(piece);
         }
+        Ok(())
+    }
+
+    /// Appends the first `len` bytes of `source`.
+    #[inline]
+    pub fn append_prefix(&mut self, tally: &mut Tally, source: &[u8], len: usize) -> Result<()> {
+        // A copy of a fixed size is one instruction. That of a word's own size branches on it, and
+        // the branch is mostly mispredicted.
+        let Some(block) = source.first_chunk::<SHORT_BYTES>().filter(|_| len <= SHORT_BYTES) else {
+            return self.append(tally, &source[..len]);
+        };
+        tally.reserve(&mut self.bytes, SHORT_BYTES)?;
+        let end = self.bytes.len() + len;
+        self.bytes.extend_from_slice(block);
+        self.bytes.truncate(end);
         Ok(())
     }
 
