@@ -53,21 +53,31 @@ fn callers(module: &Module) -> Callers<'_> {
 }
 
 fn message(callers: &Callers, func: &Func, assert: OpId) -> Vec<Attr> {
-    let part = |&value: &Value| match func.ty(value).element() {
-        Some(ElementType::Str) => text(callers, func, value).unwrap_or("<string>".into()).into(),
-        _ => Attr::Unit,
+    let part = |&value: &Value| match text(callers, func, value) {
+        Some(text) => text.into(),
+        None if func.ty(value).element() == Some(ElementType::Str) => "<string>".into(),
+        None => Attr::Unit,
     };
     func.operands(assert).iter().skip(1).map(part).collect()
 }
 
-/// The text of a string that comes from a constant.
+/// The text of a string that comes from a constant, or the template of one that is formatted.
 fn text<'a>(callers: &Callers<'a>, mut func: &'a Func, mut value: Value) -> Option<String> {
     for _ in 0..MAX_NESTING {
         match func.producer(value) {
             Some((op, &[source])) if op.name() == "tf.Identity" => value = source,
             Some((Op::Source { name, attrs }, _)) if &**name == "tf.Const" => {
-                let strings = attrs.get("value")?.as_dense()?.strings().take(SHOWN_STRINGS);
+                let strings = attrs
+                    .get("value")?
+                    .as_dense()
+                    .filter(|it| it.element() == ElementType::Str)?
+                    .strings()
+                    .take(SHOWN_STRINGS);
                 return Some(strings.map(String::from_utf8_lossy).collect::<Vec<_>>().join(" "));
+            }
+            Some((Op::Source { name, attrs }, _)) if &**name == "tf.StringFormat" => {
+                let text = |name: &str| attrs.get(name).map_or(Some("%s"), Attr::as_str);
+                return Some(text("template")?.replace(text("placeholder")?, "[...]"));
             }
             Some(_) => return None,
             None => {

@@ -52,6 +52,17 @@ impl Table {
         element.ok_or_else(|| self.fault(format!("its {attr} is not supported")))
     }
 
+    /// The keys and the values while it is empty.
+    fn no_contents(&self) -> Result<[Dense; 2]> {
+        let value_shape = self.attrs.get("value_shape").and_then(ops::declared_shape).flatten();
+        let shape = [vec![0], value_shape.unwrap_or_default()].concat();
+        let values = Dense::splat(self.element("value_dtype")?, &shape, 0.into());
+        Ok([
+            Dense::vector(self.element("key_dtype")?, [0; 0]),
+            values.map_err(|cause| self.fault(cause))?,
+        ])
+    }
+
     fn fault(&self, cause: impl Into<String>) -> Diagnostic {
         Diagnostic::new(&self.loc, cause)
     }
@@ -103,9 +114,7 @@ impl<'a> Sources<'a> {
             }
             Some((script, id)) => script.copy_operands(id, &mut func, folder)?,
             None if table.is_mutable => {
-                let elements = [table.element("key_dtype")?, table.element("value_dtype")?];
-                elements
-                    .map(|element| constant(&mut func, Dense::vector(element, [0; 0]), &table.loc))
+                table.no_contents()?.map(|dense| constant(&mut func, dense, &table.loc))
             }
             None => {
                 return Err(table.fault(

@@ -43,20 +43,11 @@ fn find<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [keys, mut values] = contents(node, 2)?;
     let [_, _, x, default] = node.first()?;
     let b = node.builder();
-    match values.dim(0).as_int() {
-        // Such a table may not know the shape of its values, but the default does.
-        Some(0)
-            if default.rank()? <= 1 && values.rank()? == 1 && x.dims()? != default.dims()? =>
-        {
-            return Ok(default.broadcast(&[x.dims()?, default.dims()?].concat()));
-        }
-        Some(1..) => {}
-        // A key that is absent reads the first value, so there must be one.
-        _ => {
-            let mut amounts = vec![(b.index(0), b.index(0)); values.rank()?];
-            amounts[0].1 = b.index(1);
-            values = values.pad(0, &amounts);
-        }
+    // A key that is absent reads the first value, so there must be one.
+    if values.dim(0).as_int().is_none_or(|count| count == 0) {
+        let mut amounts = vec![(b.index(0), b.index(0)); values.rank()?];
+        amounts[0].1 = b.index(1);
+        values = values.pad(0, &amounts);
     }
     let positions = x.position_in(keys);
     let found = values.take(0, positions.max(0), false);

@@ -88,6 +88,16 @@ def string_splits(g: Graph) -> None:
             g.op("StringSplitV2", x, separator, maxsplit=most)
         for skip_empty in [True, False]:
             g.op("StringSplit", x, separator, skip_empty=skip_empty)
+    # Words that end at, start at and lie across the edges of blocks.
+    g.expect(
+        parts(
+            S.split(
+                strings(
+                    g, ["a" * length + " b\t\tc" * 30 + "d" * (64 - length) for length in range(59, 65)] + ["e" * 128]
+                )
+            )
+        )
+    )
     tokens = S.split(x)
     g.expect(parts(S.ngrams(tokens, [1, 2, 3])), parts(S.ngrams(tokens, 3, "_", ("<", ">"))))
     g.expect(parts(S.ngrams(tokens, [5, 2], pad_values="#", padding_width=1, preserve_short_sequences=True)))
@@ -220,9 +230,21 @@ def unicode(g: Graph) -> None:
 @graph_case()
 def string_faults(g: Graph) -> None:
     """What TensorFlow refuses to parse, cut or decode fails the run."""
-    g.errors = ["cannot convert", "out of range", "one size", "whole number", "Base64", "UTF-8"]
+    g.errors = [
+        "cannot convert",
+        "out of range",
+        "one size",
+        "whole number",
+        "Base64",
+        "UTF-8",
+        "unknown words [...] came",
+    ]
     g.expect(S.to_number(g.faults(["1"], [""], ["1.5"], ["2147483648"], ["1 2"]), tf.int32))
     g.expect(S.to_number(g.faults(["1"], ["1e"], ["one"])), S.substr("abc", g.faults(3, 4, -4), 1))
     g.expect(tf.io.decode_raw(g.faults(["ab", "cd"], ["ab", "cdef"], ["abc", "def"]), tf.int16))
     g.expect(tf.io.decode_base64(g.faults(["YQ=="], ["YQ="], ["Y"], ["a+b/"])))
+    # Keras's lookup layers do this if they have no index for unknown words.
+    words = g.faults(["known"], ["other"])
+    with tf.control_dependencies([tf.Assert(tf.equal(words[0], "known"), [S.format("unknown words {} came", words)])]):
+        g.expect(tf.identity(words))
     g.expect(apply("UnicodeDecode", g.faults(["é"], [b"\xc3"]), input_encoding="UTF-8", errors="strict"))
