@@ -83,6 +83,8 @@ element_types! {
     F32 "f32" "float32" Float 32,
     F64 "f64" "float64" Float 64,
     Str "!core.string" "string" String 64,
+    C64 "complex<f32>" "complex64" Complex 64,
+    C128 "complex<f64>" "complex128" Complex 128,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -93,10 +95,12 @@ enum Class {
     Float,
     /// The bits are a handle into a [`StringPool`].
     String,
+    /// A real and an imaginary part. Only source ops and the edge of a model have such elements.
+    Complex,
 }
 
 impl ElementType {
-    /// Every element type but `Str`, which is the last.
+    /// The types that `core` computes with or casts: all before `Str`.
     #[doc(hidden)]
     pub const NUMERIC: &[Self] = Self::ALL.split_at(Self::Str as usize).0;
 
@@ -125,6 +129,29 @@ impl ElementType {
         matches!(self.class(), Class::Signed)
     }
 
+    /// Whether this is a complex type, which is no floating-point type.
+    pub const fn is_complex(self) -> bool {
+        matches!(self.class(), Class::Complex)
+    }
+
+    /// The type of each of the two parts of a complex type. Any other type is its own.
+    pub const fn part_type(self) -> Self {
+        match self {
+            Self::C64 => Self::F32,
+            Self::C128 => Self::F64,
+            _ => self,
+        }
+    }
+
+    /// The complex type whose parts have this type, if there is one.
+    pub const fn complex_type(self) -> Option<Self> {
+        match self {
+            Self::F32 => Some(Self::C64),
+            Self::F64 => Some(Self::C128),
+            _ => None,
+        }
+    }
+
     /// The type in which arithmetic on this one is done. Where the two differ, this one is only
     /// stored and cast.
     pub const fn compute_type(self) -> Self {
@@ -139,7 +166,7 @@ impl ElementType {
     /// The least and greatest value of an integer type or of `Bool`.
     pub const fn integer_range(self) -> Option<(i128, i128)> {
         match self.class() {
-            Class::Float | Class::String => None,
+            Class::Float | Class::String | Class::Complex => None,
             Class::Signed => Some((-(1 << (self.bits() - 1)), (1 << (self.bits() - 1)) - 1)),
             Class::Bool | Class::Unsigned => Some((0, (1 << self.bits()) - 1)),
         }

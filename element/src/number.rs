@@ -59,12 +59,13 @@ impl fmt::Display for Number {
     }
 }
 
+/// The bit pattern and the value of a complex element are those of its real part.
 #[doc(hidden)]
 impl ElementType {
     /// The value of a bit pattern. Bits above the type's width are ignored.
     pub fn decode(self, bits: u64) -> Number {
-        let unused = 64 - self.bits();
-        match self {
+        let unused = 64 - self.part_type().bits();
+        match self.part_type() {
             Self::F64 => Number::Float(f64::from_bits(bits)),
             Self::F32 => Number::Float(f32::from_bits(bits as u32).into()),
             _ if self.is_signed() => Number::Int((((bits << unused) as i64) >> unused).into()),
@@ -80,8 +81,8 @@ impl ElementType {
     /// Floats round to nearest, ties to even. Integers wrap. A float becomes an integer by
     /// truncation, saturating, with NaN as 0. Whatever is not zero is true.
     pub fn encode(self, number: Number) -> u64 {
-        let mask = u64::MAX >> (64 - self.bits());
-        match (self, number, self.integer_range()) {
+        let mask = u64::MAX >> (64 - self.part_type().bits());
+        match (self.part_type(), number, self.integer_range()) {
             (Self::Bool, ..) => (!matches!(number, Number::Int(0) | Number::Float(0.0))).into(),
             (_, Number::Int(value), Some(_)) => value as u64 & mask,
             (_, Number::Float(value), Some((least, most))) => {
@@ -108,13 +109,14 @@ impl ElementType {
     /// The bit pattern of element `index` of a little-endian array of this type.
     pub fn read_bits(self, bytes: &[u8], index: usize) -> u64 {
         let mut word = [0; 8];
-        word[..self.size()].copy_from_slice(&bytes[index * self.size()..][..self.size()]);
+        let size = self.part_type().size();
+        word[..size].copy_from_slice(&bytes[index * self.size()..][..size]);
         u64::from_le_bytes(word)
     }
 
     /// Appends a bit pattern to a little-endian array of this type.
     pub fn push_bits(self, bytes: &mut Vec<u8>, bits: u64) {
-        bytes.extend_from_slice(&bits.to_le_bytes()[..self.size()]);
+        bytes.extend_from_slice(&u128::from(bits).to_le_bytes()[..self.size()]);
     }
 }
 

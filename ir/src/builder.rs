@@ -5,6 +5,7 @@ mod array_ops;
 mod bounds;
 mod branches;
 mod checks;
+mod complex;
 mod components;
 mod constants;
 mod error;
@@ -29,6 +30,7 @@ use smallvec::SmallVec;
 
 pub(crate) use arena::Vals;
 pub use array_ops::{Operand, axis_in};
+pub use complex::PartLayout;
 pub use error::{Error, Result};
 pub use folding::{Evaluator, FOR_ONE_SHAPE, is_widening};
 pub use scope::{Hoisting, Mark};
@@ -73,6 +75,7 @@ pub struct Builder {
     constants: RefCell<constants::Pool>,
     spent_on_folding: RefCell<folding::Spent>,
     extents: RefCell<extents::Table>,
+    complex: RefCell<complex::Table>,
     /// The bounds that scalars have from the ops that made them.
     ranges: RefCell<FxHashMap<Value, Range>>,
     fixpoints: RefCell<loops::Fixpoints>,
@@ -106,6 +109,7 @@ impl Builder {
             constants: RefCell::default(),
             spent_on_folding: RefCell::default(),
             extents: RefCell::default(),
+            complex: RefCell::default(),
             ranges: RefCell::default(),
             fixpoints: RefCell::default(),
             abandoned: RefCell::default(),
@@ -164,9 +168,14 @@ impl Builder {
     /// only for looking at, and must not stay in a function that is to verify.
     #[doc(hidden)]
     pub fn stand_in(&self, ty: Type) -> Val<'_> {
+        self.adopt(self.undefined(ty).value())
+    }
+
+    /// A new value that belongs to no region of the function.
+    fn undefined(&self, ty: Type) -> Val<'_> {
         let nowhere = self.func().defining_region(self.placeholder);
         let value = self.func_mut().add_arg(nowhere, ty);
-        self.adopt(value)
+        self.val(value)
     }
 
     /// The location that new ops get.
@@ -226,6 +235,9 @@ impl Builder {
         let Typing::Rule(rule) = op.definition().typing else {
             return Err(Error::invalid(format!("{} is not built by a rule", op.name())));
         };
+        if Self::is_complex_op(&op, operands) {
+            return self.complex_op(&op, operands);
+        }
         let operands = self.collect(operands.iter().map(|operand| operand.resolved()));
         let mut draft = Draft { builder: self, op: &op, operands };
         let outcome = rule(&mut draft)?;

@@ -149,7 +149,12 @@ impl Dense {
 
     /// A tensor of any shape whose elements all have one bit pattern.
     pub fn splat_bits(element: ElementType, shape: &[i64], bits: u64) -> Result<Self, String> {
-        let one = bits.to_le_bytes()[..element.size()].to_vec();
+        Self::splat_bytes(element, shape, &u128::from(bits).to_le_bytes()[..element.size()])
+    }
+
+    /// A tensor of any shape whose elements all have these bytes.
+    pub fn splat_bytes(element: ElementType, shape: &[i64], one: &[u8]) -> Result<Self, String> {
+        let one = one.to_vec();
         match checked_count(element, shape)? {
             0 => Self::new(element, shape, Bytes::new()),
             _ => Ok(Self { shape: shape.into(), ..Self::new(element, &[], one)? }),
@@ -180,6 +185,16 @@ impl Dense {
             return Err(format!("{} elements do not fill shape {shape:?}", self.len()));
         }
         Ok(Self { shape: shape.into(), ..self.clone() })
+    }
+
+    /// The stored elements of a complex tensor as reals, with the two parts along a last axis. That
+    /// is the only axis for a splat.
+    #[doc(hidden)]
+    pub fn stored_pairs(&self) -> Self {
+        debug_assert!(self.element.is_complex());
+        let mut shape = if self.is_splat() { Shape::new() } else { self.shape.clone() };
+        shape.push(2);
+        Self::from_parts(self.element.part_type(), shape, self.bytes().clone(), None)
     }
 
     /// The type of its elements.
@@ -265,6 +280,9 @@ impl Dense {
     /// The value of every element, if there is at least one and all have the same bits. No number
     /// stands for a string, but 0 for the empty one.
     pub fn uniform(&self) -> Option<Number> {
+        if self.element.is_complex() {
+            return None;
+        }
         if self.string_pool().is_some() {
             return None;
         }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use crate::{Func, Type};
+use crate::{ElementType, Func, Type, Value};
 
 /// A stage on the way from a model's file to machine code. Each function records its own, the
 /// verifier holds its ops and types to it, and each pass says at which it runs.
@@ -56,6 +56,7 @@ impl Level {
     /// The levels at which a value may have this type.
     pub(crate) fn admitting(ty: &Type) -> RangeInclusive<Self> {
         match ty {
+            _ if ty.element().is_some_and(ElementType::is_complex) => Self::Source..=Self::Source,
             Type::Tensor(tensor) if tensor.rank() > Some(0) => Self::Source..=Self::Kernel,
             Type::Buffer(_) => Self::Uncounted..=Self::Loop,
             Type::Vector(_) => Self::Loop..=Self::Loop,
@@ -64,7 +65,7 @@ impl Level {
     }
 
     /// The level of a function whose text does not state one: the first from `core` on that has all
-    /// of its ops and types, unless some op exists only at the source level.
+    /// of its ops and types, unless one of those exists only at the source level.
     pub(crate) fn implied_by(func: &Func) -> Self {
         let mut level = Self::Core;
         for &arg in func.args(func.body()) {
@@ -72,7 +73,10 @@ impl Level {
         }
         for id in func.walk(func.body()) {
             let levels = &func.op(id).definition().levels;
-            if *levels.end() == Self::Source {
+            let is_source_type =
+                |&value: &Value| *Self::admitting(func.ty(value)).end() == Self::Source;
+            let mut values = func.operands(id).iter().chain(func.results(id));
+            if *levels.end() == Self::Source || values.any(is_source_type) {
                 return Self::Source;
             }
             level = level.max(*levels.start());

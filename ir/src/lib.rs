@@ -33,7 +33,7 @@ pub mod build {
     pub use crate::analysis::{Poly, Range};
     pub use crate::builder::{Builder, Error, Operand, Result, Val, axis_in};
     #[doc(hidden)]
-    pub use crate::builder::{Evaluator, FOR_ONE_SHAPE, Hoisting, Mark, is_widening};
+    pub use crate::builder::{Evaluator, FOR_ONE_SHAPE, Hoisting, Mark, PartLayout, is_widening};
 }
 
 pub use attr::{Attr, Attrs};

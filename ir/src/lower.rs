@@ -18,9 +18,12 @@
 mod dialect;
 mod lowering;
 mod node;
+mod parts;
 
 pub use dialect::Dialect;
 #[doc(hidden)]
 pub use dialect::Resolved;
 pub use lowering::Lowering;
 pub use node::{AttrType, Node};
+#[doc(hidden)]
+pub use parts::PartsOp;

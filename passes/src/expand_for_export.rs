@@ -13,13 +13,13 @@
 //! %y = core.transpose %sums {perm = [0, 2, 1, 3]}
 //! ```
 //!
-//! Likewise a `core.blocked_matmul` becomes a product with dequantised weights, and a `core.conv`
-//! of integers the product of its windows.
+//! Likewise a `core.blocked_matmul` becomes a product with dequantised weights, a `core.fft`
+//! products with roots of unity, and a `core.conv` of integers the product of its windows.
 
 use tenon_ir::build::Val;
 use tenon_ir::ops::library::attention::composition::composed;
 use tenon_ir::ops::library::attention::{Attention, SWAP_HEADS_AND_QUERIES};
-use tenon_ir::ops::library::blocked_matmul;
+use tenon_ir::ops::library::{blocked_matmul, fft};
 use tenon_ir::{Diagnostic, Func, LibraryOp, Op};
 
 use crate::{Context, Match, Pass, Pattern, rewrite};
@@ -27,6 +27,7 @@ use crate::{Context, Match, Pass, Pattern, rewrite};
 const PATTERNS: &[Pattern] = &[
     Pattern::new("expand-attention", attention),
     Pattern::new("expand-blocked-matmul", blocked_product),
+    Pattern::new("expand-fft", fourier_transform),
     Pattern::new("expand-integer-conv", integer_conv),
 ];
 
@@ -57,6 +58,15 @@ fn blocked_product<'b>(found: &Match<'b>) -> Option<Val<'b>> {
     };
     let operands = found.operands().try_into().ok()?;
     blocked_matmul::composition::product(operands, levels_per_element, block_size, quantizes_a).ok()
+}
+
+fn fourier_transform<'b>(found: &Match<'b>) -> Option<Val<'b>> {
+    let (&Op::Library(LibraryOp::Fft { inverse }), &[pairs]) = (found.op(), found.operands())
+    else {
+        return None;
+    };
+    let spectrum = fft::composition::transform(pairs.pairs_to_complex(), inverse).ok()?;
+    Some(spectrum.complex_to_pairs().reshape(&pairs.dims().ok()?))
 }
 
 fn integer_conv<'b>(found: &Match<'b>) -> Option<Val<'b>> {

@@ -26,7 +26,7 @@ use std::cell::RefCell;
 use tenon_ir::build::{Error, Result};
 use tenon_ir::lower::{Dialect, Resolved};
 use tenon_ir::rebuild::Activation;
-use tenon_ir::{Diagnostic, Func, Level, Module, Op, OpId, Region, Type};
+use tenon_ir::{Diagnostic, ElementType, Func, Level, Module, Op, OpId, Region, Type};
 
 use self::dispatch::Waiting;
 pub(crate) use self::specialize::SPECIALIZED;
@@ -65,10 +65,21 @@ fn lower_function(
     if func.level() > Level::Core {
         return Err(Diagnostic::new(func.own_loc(), "kernel and loop code cannot be legalised"));
     }
+    let mut edge =
+        func.types(func.args(func.body())).into_iter().chain(func.result_types().to_vec());
+    if let Some(ty) = edge.find(|ty| ty.element().is_some_and(ElementType::is_complex)) {
+        let message = format!("@{} must take and give {ty} as pairs of reals", func.name());
+        return Err(Diagnostic::new(func.own_loc(), message));
+    }
     let b = folding_builder(func);
     let mode = Legalization { wants_remarks: context.wants_remarks(), remarks: RefCell::default() };
     let results = Lowerer::new(&b, module, context.dialects(), &mode).entry(func);
-    end_function(&b, func, results.map_err(|error| error.into_diagnostic(func.own_loc()))?);
+    let results = results.map_err(|error| error.into_diagnostic(func.own_loc()))?;
+    if results.iter().flatten().any(|&result| b.val(result).is_complex()) {
+        let message = format!("@{} has a complex result that it does not declare", func.name());
+        return Err(Diagnostic::new(func.own_loc(), message));
+    }
+    end_function(&b, func, results);
 
     let mut lowered = b.finish();
     // A lowering refuses a type that it has to look at, but a value may only be passed through.

@@ -15,6 +15,7 @@ mod cholesky;
 pub mod conv;
 mod description;
 mod error;
+mod fft;
 pub mod gemm;
 mod grid;
 mod integer;
@@ -44,6 +45,7 @@ pub(crate) fn link(linker: &mut Linker) -> Result<Box<dyn Planner>, Error> {
         "blocked_matmul" | "half_matmul" => linker.link::<narrow::NarrowMatMul>(),
         "cholesky" => linker.link::<cholesky::Cholesky>(),
         "conv" | "conv_transpose" => linker.link::<conv::ConvKernel>(),
+        "fft" => linker.link::<fft::Fft>(),
         "integer_conv" => linker.link::<integer::IntegerConv>(),
         "integer_matmul" => linker.link::<integer::IntegerMatMul>(),
         "matmul" => linker.link::<gemm::MatMulKernel>(),

@@ -30,6 +30,11 @@ def expected_refusals() -> dict[Path, str]:
     return {(ROOT / case).resolve(): cause for case, cause in entries}
 
 
+def as_pairs(array: np.ndarray) -> np.ndarray:
+    """An export takes and gives complex numbers with their two parts along a last axis."""
+    return np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array
+
+
 def run_export(model: Path, case: Path, meta: dict[str, Any]) -> None:
     """Raises if anything is wrong with an exported model."""
     import onnxruntime as ort
@@ -40,7 +45,7 @@ def run_export(model: Path, case: Path, meta: dict[str, Any]) -> None:
     session = ort.InferenceSession(model)
     taken = {port.name for port in session.get_inputs() + session.get_overridable_initializers()}
     for run in sorted(case.glob("*.in.npz")):
-        inputs = {name: value for name, value in np.load(run).items() if name in taken}
+        inputs = {name: as_pairs(value) for name, value in np.load(run).items() if name in taken}
         expected = run.with_name(run.name.replace(".in.", ".out."))
         if not expected.exists():
             try:
@@ -48,8 +53,8 @@ def run_export(model: Path, case: Path, meta: dict[str, Any]) -> None:
             except (Fail, InvalidArgument, RuntimeException):
                 continue
             raise AssertionError(f"{run.name} is not refused")
-        wanted = np.load(expected)
-        for name, got in zip(wanted.files, session.run(wanted.files, inputs), strict=True):
+        wanted = {name: as_pairs(value) for name, value in np.load(expected).items()}
+        for name, got in zip(wanted, session.run(list(wanted), inputs), strict=True):
             where = f"{name} of {expected.name}"
             if got.dtype.kind == "f":
                 np.testing.assert_allclose(got, wanted[name], meta["rtol"], meta["atol"], err_msg=where, strict=True)

@@ -55,6 +55,8 @@ typedef enum TenonType {
   TENON_TYPE_F64 = 11,
   TENON_TYPE_U32 = 12,
   TENON_TYPE_U64 = 13,
+  TENON_TYPE_COMPLEX64 = 14,
+  TENON_TYPE_COMPLEX128 = 15,
   TENON_TYPE_BF16 = 16,
   TENON_TYPE_F8E4M3 = 17,
   TENON_TYPE_F8E4M3UZ = 18,
@@ -111,6 +113,7 @@ typedef struct TenonError {
 
 // A choice that `TenonOptions` has no field for. "numerics" has the value "default" or "strict".
 // "feed" names an inner tensor to make an input, and may be given several times.
+// "parameters" is the path of an .npz or safetensors file, to whose arrays inputs are bound.
 typedef struct TenonSetting {
   const char *name;
   const char *value;

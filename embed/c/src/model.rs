@@ -35,6 +35,7 @@ pub struct TenonOptions {
 
 /// A choice that `TenonOptions` has no field for. "numerics" has the value "default" or "strict".
 /// "feed" names an inner tensor to make an input, and may be given several times.
+/// "parameters" is the path of an .npz or safetensors file, to whose arrays inputs are bound.
 #[repr(C)]
 pub struct TenonSetting {
     pub name: *const c_char,
@@ -131,6 +132,7 @@ unsafe fn apply_settings(
             let value = text(setting.value, "the value of a setting")?;
             options = match text(setting.name, "the name of a setting")? {
                 "numerics" => options.numerics(value.parse::<Numerics>().map_err(bad_input)?),
+                "parameters" => options.parameters(value),
                 "feed" => {
                     feed.push(value);
                     options

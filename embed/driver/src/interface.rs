@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use tenon_ir::{Attr, Func, Module, Type};
 use tenon_runtime::host::Value;
 
+use crate::complex::{COMPLEX_INPUTS, COMPLEX_OUTPUTS};
 use crate::error::Error;
 use crate::port::Port;
 
@@ -46,17 +47,19 @@ impl Interface {
             }
         }
         let outputs = output_names(entry)?.into_iter().zip(entry.result_types());
-        let outputs = outputs.map(|(name, ty)| Port::new(name, ty, None)).collect();
+        let mut outputs: Vec<_> = outputs.map(|(name, ty)| Port::new(name, ty, None)).collect();
+        let variable_count = variable_count(entry)?;
+        for (ports, attribute) in [(&mut inputs, COMPLEX_INPUTS), (&mut outputs, COMPLEX_OUTPUTS)] {
+            let complex: FxHashSet<_> = strings(entry, attribute).collect();
+            // Only compiled code sees the variables, so they stay pairs.
+            let seen = ports.len() - variable_count;
+            for port in ports[..seen].iter_mut().filter(|port| complex.contains(port.name())) {
+                port.present_as_complex()?;
+            }
+        }
         let pruned = strings(entry, "pruned_inputs").collect();
         let strings_are_text = entry.attrs().contains_key("strings_are_text");
-        Ok(Self {
-            inputs,
-            outputs,
-            variable_count: variable_count(entry)?,
-            positions,
-            pruned,
-            strings_are_text,
-        })
+        Ok(Self { inputs, outputs, variable_count, positions, pruned, strings_are_text })
     }
 
     /// Whether the model's format says that its strings are UTF-8.
@@ -122,7 +125,7 @@ impl Interface {
     /// Replaces the outputs' declared types, which are only hints, by those that inference found.
     pub(crate) fn set_output_types(&mut self, types: &[Type]) {
         for (port, ty) in self.outputs.iter_mut().zip(types) {
-            *port = Port::new(port.name().to_owned(), ty, None);
+            port.set_type(ty);
         }
     }
 

@@ -7,6 +7,7 @@
 mod abridge;
 mod cache;
 mod compiler;
+mod complex;
 mod error;
 mod explanation;
 mod feed;
@@ -14,6 +15,7 @@ mod guard;
 mod interface;
 mod key;
 mod open;
+mod parameters;
 mod port;
 mod profiler;
 mod program;

@@ -1,11 +1,13 @@
 //! Hands a model to the frontend of its format.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use tenon_ir::{Level, Module, text};
 use tenon_model_files::{Format, ModelFile, Reading, saved_model_file};
 
+use crate::complex::pair_interface;
+use crate::parameters::bind_parameters;
 use crate::{Error, guarded};
 
 /// Where a model is.
@@ -21,6 +23,8 @@ pub struct Selection {
     pub fetch: Vec<String>,
     pub feed: Vec<String>,
     pub signature: Option<String>,
+    /// A file of arrays, to which the inputs of their names are bound.
+    pub parameters: Option<PathBuf>,
 }
 
 /// The model in its source dialect, or as IR text has it.
@@ -33,7 +37,14 @@ pub fn open(source: Source, selection: &Selection) -> Result<Module, Error> {
             }
             Source::Bytes(bytes) => ("<bytes>".to_owned(), ModelFile::from_bytes(bytes)),
         };
-        import(&name, file.map_err(Error::model)?, selection)
+        let mut module = import(&name, file.map_err(Error::model)?, selection)?;
+        if let Some(entry) = module.func_mut(Module::ENTRY) {
+            pair_interface(entry)?;
+        }
+        if let Some(path) = &selection.parameters {
+            bind_parameters(&mut module, path)?;
+        }
+        Ok(module)
     })
 }
 

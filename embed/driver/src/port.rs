@@ -5,17 +5,52 @@ use std::fmt;
 use tenon_ir::{Dense, Dim, ElementType, ListType, TensorType, Type};
 use tenon_runtime::host::{List, Tensor, Value};
 
+use crate::Error;
+use crate::complex::complex_type;
+
 /// One input or output of a model. It displays as its type, such as `float32[?, 4]`.
 #[derive(Clone, Debug)]
 pub struct Port {
     name: String,
     ty: Type,
+    /// What users see, if `ty` holds [complex](crate::complex) numbers as pairs.
+    complex: Option<Type>,
     pub(crate) default: Option<Dense>,
 }
 
 impl Port {
     pub(crate) fn new(name: String, ty: &Type, default: Option<Dense>) -> Self {
-        Self { name, ty: ty.without_symbols(), default }
+        Self { name, ty: ty.without_symbols(), complex: None, default }
+    }
+
+    pub(crate) fn present_as_complex(&mut self) -> Result<(), Error> {
+        let refusal = || Error::model(format!("{:?} holds no pairs of parts", self.name));
+        self.complex = Some(complex_type(&self.ty).ok_or_else(refusal)?);
+        Ok(())
+    }
+
+    pub(crate) fn is_complex(&self) -> bool {
+        self.complex.is_some()
+    }
+
+    /// Takes a type that is better known.
+    pub(crate) fn set_type(&mut self, ty: &Type) {
+        self.ty = ty.without_symbols();
+        if let Some(complex) = &mut self.complex
+            && let Some(better) = complex_type(&self.ty)
+        {
+            *complex = better;
+        }
+    }
+
+    /// A result of compiled code, as users see it.
+    #[inline]
+    pub(crate) fn present(&self, result: &mut Value<'static>) -> Result<(), Error> {
+        if let (Some(_), Value::Tensor(pairs)) = (&self.complex, &mut *result) {
+            let misfit = |cause| Error::model(format!("output {:?}: {cause}", self.name));
+            *pairs = pairs.clone().pairs_to_complex().map_err(misfit)?;
+        }
+        Ok(())
     }
 
     /// The name that the model gives it.
@@ -71,6 +106,12 @@ impl Port {
     /// Checks a value, and puts it in the form that compiled code expects.
     #[inline]
     pub(crate) fn admit(&self, value: &mut Value) -> Result<(), String> {
+        if let Some(complex) = &self.complex {
+            admit(complex, value)?;
+            if let Value::Tensor(tensor) = value {
+                *tensor = tensor.clone().complex_to_pairs();
+            }
+        }
         match (&self.ty, &*value) {
             (Type::Tensor(ty) | Type::Buffer(ty), Value::Tensor(tensor)) => {
                 admit_tensor(ty, tensor)
@@ -88,7 +129,7 @@ impl Port {
     }
 
     fn payload(&self) -> &Type {
-        match &self.ty {
+        match self.complex.as_ref().unwrap_or(&self.ty) {
             Type::Optional(payload) => payload,
             other => other,
         }
@@ -97,7 +138,7 @@ impl Port {
 
 impl fmt::Display for Port {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&spell(&self.ty))
+        f.write_str(&spell(self.complex.as_ref().unwrap_or(&self.ty)))
     }
 }
 
@@ -107,6 +148,7 @@ fn admit(ty: &Type, value: &mut Value) -> Result<(), String> {
         (Type::List(ty), Value::List(list)) => admit_list(ty, list),
         (Type::Any, Value::List(list)) => admit_list(&ListType::Unwritten(None), list),
         (Type::Any, Value::Tensor(tensor)) => {
+            refuse_complex(tensor.element_type())?;
             admit_tensor(&TensorType::unranked(tensor.element_type()), tensor)
         }
         (Type::Any | Type::Optional(_), Value::Optional(None)) => Ok(()),
@@ -126,10 +168,19 @@ fn admit(ty: &Type, value: &mut Value) -> Result<(), String> {
     }
 }
 
+/// Compiled code cannot take complex numbers as they are.
+fn refuse_complex(element: ElementType) -> Result<(), String> {
+    if element.is_complex() {
+        return Err("only an input that is declared complex takes complex numbers".into());
+    }
+    Ok(())
+}
+
 fn admit_list(ty: &ListType, list: &mut List) -> Result<(), String> {
     let Some(element) = ty.element().or(list.element_type()) else {
         return Ok(());
     };
+    refuse_complex(element)?;
     let item_type = ty.item().cloned().unwrap_or(TensorType::unranked(element));
     for (position, slot) in list.slots().iter().enumerate() {
         if let Some(item) = slot {

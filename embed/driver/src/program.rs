@@ -169,7 +169,11 @@ impl Program {
         let mut arguments = Arguments::new();
         self.interface.bind(inputs, &mut arguments)?;
         self.with_variant(&mut arguments, Step::default(), &controls, |variant, arguments| {
-            self.execute(variant, arguments, &[], 0, &controls)
+            let mut results = self.execute(variant, arguments, &[], 0, &controls)?;
+            for (port, result) in self.interface.outputs().iter().zip(&mut results) {
+                port.present(result)?;
+            }
+            Ok(results)
         })
     }
 

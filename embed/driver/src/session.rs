@@ -66,6 +66,9 @@ impl Session {
             }
             let input_port = &interface.arguments()[input];
             let output_port = &interface.results()[output];
+            if input_port.is_complex() || output_port.is_complex() {
+                return Err(Error::input(format!("state {input_name:?} cannot be complex")));
+            }
             if !input_port.may_take(output_port) {
                 return Err(Error::input(format!(
                     "state {input_name:?} takes {input_port}, \
@@ -160,6 +163,9 @@ impl Session {
             if let (Held::Value(value), None) = (result, fed_back) {
                 outputs.push(value);
             }
+        }
+        for (port, output) in self.output_ports().zip(&mut outputs) {
+            port.present(output)?;
         }
         Ok((outputs, Update { current: &self.current, old, new, transactions, _turn: turn }))
     }

@@ -62,6 +62,7 @@ fn element_of(dtype: &Bound<'_, PyArrayDescr>) -> Option<ElementType> {
         b'b' => Some(Bool),
         b'i' => by_width([I8, I16, I32, I64]),
         b'u' => by_width([U8, U16, U32, U64]),
+        b'c' => by_width([C64, C128, C128, C128]),
         b'f' => by_width([F16, F32, F64, F64]),
         _ => None,
     }

@@ -39,7 +39,7 @@ impl Model {
     #[new]
     #[pyo3(signature = (
         path, fetch=None, signature=None, threads=None, *,
-        feed=None, backend="jit", specialize="background", numerics="default"
+        feed=None, parameters=None, backend="jit", specialize="background", numerics="default"
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -49,6 +49,7 @@ impl Model {
         signature: Option<String>,
         threads: Option<NonZero<u16>>,
         feed: Option<Vec<String>>,
+        parameters: Option<&Bound<'_, PyAny>>,
         backend: &str,
         specialize: &str,
         numerics: &str,
@@ -63,6 +64,9 @@ impl Model {
             .numerics(numerics)
             .backend(backend.parse().map_err(PyValueError::new_err)?)
             .specialize(specialize.parse().map_err(PyValueError::new_err)?);
+        if let Some(path) = parameters {
+            options = options.parameters(path.extract::<PathBuf>()?);
+        }
         if let Some(key) = signature {
             options = options.signature(key);
         }

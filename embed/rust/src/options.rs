@@ -1,7 +1,7 @@
 //! How a model is loaded.
 
 use std::num::NonZero;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tenon_driver::{Profiler, Program, Selection, Settings, Source};
@@ -47,6 +47,16 @@ impl Options {
     /// Makes these inner tensors inputs, and leaves out what only they needed.
     pub fn feed(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.selection.feed = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Binds inputs to the arrays of their names in an `.npz` or safetensors file. They are then no
+    /// inputs any more, but weights like the model's own.
+    ///
+    /// The input `params['dense']['kernel']` of a JAX export also answers to `dense/kernel` and to
+    /// `dense.kernel`, with or without `params` before it.
+    pub fn parameters(mut self, path: impl Into<PathBuf>) -> Self {
+        self.selection.parameters = Some(path.into());
         self
     }
 

@@ -7,14 +7,16 @@ use std::path::{Path, PathBuf};
 
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 
+use crate::JaxExport;
+
 /// What the names of model files end in. A file with any other name is told by its contents.
-pub const EXTENSIONS: [&str; 6] = ["onnx", "pb", "pbtxt", "graphdef", "mlir", "mlirbc"];
+pub const EXTENSIONS: [&str; 7] = ["onnx", "pb", "pbtxt", "graphdef", "mlir", "mlirbc", "jax"];
 
 const SAVED_MODEL_STEM: &str = "saved_model";
 const BINARY_SAVED_MODEL: &str = "saved_model.pb";
 const TEXT_SAVED_MODEL: &str = "saved_model.pbtxt";
 
-const MLIR_BYTECODE_MAGIC: &[u8] = b"ML\xefR";
+pub(crate) const MLIR_BYTECODE_MAGIC: &[u8] = b"ML\xefR";
 const IR_TEXT_OPENINGS: [&str; 5] = ["module", "func.func", "//", "\"builtin.module\"", "#loc"];
 /// Only text starts with one of these. Its reader says how to save it instead.
 const UTF_16_MARKS: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
@@ -33,7 +35,7 @@ const UNRECOGNISED: &str = "the file is corrupt, or in no format that Tenon reco
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Onnx,
-    /// A portable artifact, as JAX exports it.
+    /// A portable artifact, as JAX exports it: alone, or in a [`JaxExport`].
     StableHlo,
     GraphDef(Encoding),
     /// The file of a SavedModel that holds its graphs.
@@ -62,7 +64,7 @@ impl Format {
         if let Some(cause) = failed_download(text) {
             return Err(cause);
         }
-        if bytes.starts_with(MLIR_BYTECODE_MAGIC) {
+        if bytes.starts_with(MLIR_BYTECODE_MAGIC) || JaxExport::read(bytes).is_some() {
             return Ok(Self::StableHlo);
         }
         if let Some(format) = path.and_then(Self::by_name) {

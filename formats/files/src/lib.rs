@@ -10,6 +10,7 @@
 
 mod folder;
 mod format;
+mod jax_export;
 mod reader;
 
 use std::fs::{self, File};
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 pub use folder::Folder;
 pub use format::{EXTENSIONS, Encoding, Format, has_model_extension, saved_model_file};
+pub use jax_export::JaxExport;
 use reader::Reader;
 pub use tenon_system::mapping::Unchanging;
 
@@ -69,6 +71,11 @@ impl ModelFile {
     pub fn from_bytes(bytes: Bytes) -> Result<Self, String> {
         Ok(Self { format: Format::of(None, &bytes)?, bytes, folder: Folder::none() })
     }
+}
+
+/// A file of weights that the caller has named, read as the files of a model are.
+pub fn read_weights(path: &Path) -> io::Result<Bytes> {
+    Reader::new().read(path, None)
 }
 
 /// The file that holds the graph of the model that the user calls `path`.

@@ -5,4 +5,5 @@
 
 pub mod activations;
 pub mod compose;
+pub mod linalg;
 pub mod operands;

@@ -8,10 +8,14 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tenon_ir::{Attr, Attrs, Func, Module, NewOp, Op, Point};
+use tenon_ir::{Attr, Attrs, Dense, Func, Loc, Module, NewOp, Op, Point};
 
 use crate::bytecode::{Block, File, RawOp};
 use crate::{Result, damaged};
+
+/// What JAX calls the first argument of a module for several platforms: the position among them of
+/// the one that it runs on.
+const PLATFORM_INDEX: &str = "_platform_index";
 
 /// The entry of a StableHLO module.
 const MAIN: &str = "main";
@@ -26,13 +30,16 @@ struct Definition<'a> {
     body: &'a Block,
 }
 
-pub(crate) fn model(bytes: &Bytes) -> Result<Module> {
+pub(crate) fn model(bytes: &Bytes, platforms: Option<&[&str]>) -> Result<Module> {
     let file = File::read(bytes)?;
     let top = file.top_level()?;
     let definitions = definitions(&file, &top)?;
     let mut funcs = functions(&file, &definitions, &mut |name| Ok(name.into()))?;
     funcs[0].set_public(true);
-    let inputs = input_names(&file, &definitions, &funcs[0])?;
+    let mut inputs = input_names(&file, &definitions, &funcs[0])?;
+    if takes_platform(&definitions[0]) && !inputs.is_empty() {
+        choose_platform(&mut funcs[0], &mut inputs, platforms)?;
+    }
     let outputs = output_names(&definitions[0], &funcs[0]);
     for (attribute, names) in [("inputs", inputs), ("outputs", outputs)] {
         // Where one name is missing or repeated, all keep their defaults.
@@ -126,6 +133,40 @@ fn functions(
         .iter()
         .map(|found| body::function(file, &symbols, &symbols[&found.name], found.body))
         .collect()
+}
+
+fn takes_platform(entry: &Definition) -> bool {
+    let first = entry.attrs.get("arg_attrs").and_then(Attr::as_array).and_then(<[_]>::first);
+    let meaning = first.and_then(|attrs| attrs.as_dict()?.get("jax.global_constant")?.as_str());
+    meaning == Some(PLATFORM_INDEX)
+}
+
+/// Binds the first argument to the CPU's position or, if there is no code for that, to the first.
+/// A bare module does not name its `platforms`, so there the position stays an input, with a default.
+fn choose_platform(
+    entry: &mut Func,
+    inputs: &mut Vec<Option<Arc<str>>>,
+    platforms: Option<&[&str]>,
+) -> Result<()> {
+    let body = entry.body();
+    let arg = entry.args(body)[0];
+    let ty = entry.ty(arg).clone();
+    let element = ty.element().filter(|element| element.is_integer() && ty.is_scalar());
+    let element = element.ok_or_else(|| damaged("the platform is no integer"))?;
+    let Some(platforms) = platforms else {
+        let default = (PLATFORM_INDEX.into(), Dense::scalar(element, 0).into());
+        entry.attrs_mut().insert("defaults".into(), Attrs::from_iter([default]).into());
+        inputs[0] = Some(PLATFORM_INDEX.into());
+        return Ok(());
+    };
+    let position = platforms.iter().position(|platform| platform.eq_ignore_ascii_case("cpu"));
+    let value = Dense::scalar(element, position.unwrap_or(0));
+    let constant = NewOp::new(Op::Constant { value }, &[], &Loc::default());
+    let constant = entry.insert_value(Point::Start(body), constant, ty);
+    entry.replace_all_uses(arg, constant);
+    entry.retain_args(body, |position| position > 0);
+    inputs.remove(0);
+    Ok(())
 }
 
 /// JAX records the path of an argument as its location: in the entry or, with symbolic shapes, in

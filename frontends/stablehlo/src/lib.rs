@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use tenon_ir::{Diagnostic, Func, Loc, Module};
+use tenon_model_files::JaxExport;
 
 pub use import::drop_shape_assertions;
 pub use ops::DIALECT;
@@ -21,9 +22,13 @@ pub use ops::DIALECT;
 type Result<T, E = String> = std::result::Result<T, E>;
 
 /// Imports a module as a model, with the names that JAX gave its inputs and outputs. Its weights
-/// share the memory of `bytes`.
+/// share the memory of `bytes`, which are the module alone or a [`JaxExport`].
 pub fn import(bytes: &Bytes) -> Result<Module, Diagnostic> {
-    import::model(bytes).map_err(|cause| Diagnostic::new(&Loc::default(), cause))
+    let imported = match JaxExport::read(bytes) {
+        Some(export) => import::model(&bytes.slice_ref(export.module), Some(&export.platforms)),
+        None => import::model(bytes, None),
+    };
+    imported.map_err(|cause| Diagnostic::new(&Loc::default(), cause))
 }
 
 /// Imports a module that is part of another model, as private functions with the names that

@@ -5,14 +5,17 @@
 mod bits;
 mod body;
 mod calls;
+mod complex;
 mod control;
 mod elementwise;
 mod extremes;
+mod factorizations;
 mod gather;
 mod operands;
 mod products;
 mod reductions;
 mod scatter;
+mod select_and_scatter;
 mod sorting;
 mod triangular;
 mod views;
@@ -38,12 +41,14 @@ pub static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
     let families = [
         bits::rows,
         calls::rows,
+        complex::rows,
         control::rows,
         elementwise::rows,
         gather::rows,
         products::rows,
         reductions::rows,
         scatter::rows,
+        select_and_scatter::rows,
         sorting::rows,
         triangular::rows,
         views::rows,

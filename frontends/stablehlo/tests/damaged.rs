@@ -1,9 +1,11 @@
 //! No damage to a module makes the reader panic.
 
 use bytes::Bytes;
+use tenon_model_files::JaxExport;
 use tenon_stablehlo::import;
 
-const MODULE: &[u8] = include_bytes!("cases/lapack/model.mlirbc");
+const MODULE: &[u8] = include_bytes!("cases/unknown_call/model.mlirbc");
+const CONTAINER: &[u8] = include_bytes!("cases/serialized/model.jax");
 
 fn refusal(bytes: &[u8]) -> Option<String> {
     import(&Bytes::copy_from_slice(bytes))
@@ -40,4 +42,19 @@ fn a_later_container_is_refused_by_its_version() {
         refusal(&later).unwrap(),
         "MLIR bytecode version 7 is not supported; the latest is 6"
     );
+}
+
+#[test]
+fn a_damaged_container_gives_its_module_or_nothing() {
+    let whole = JaxExport::read(CONTAINER).unwrap();
+    assert_eq!(whole.platforms, ["cuda", "cpu"]);
+    for position in 0..CONTAINER.len() {
+        assert!(JaxExport::read(&CONTAINER[..position]).is_none_or(|cut| cut == whole));
+        for byte in [0, 0x80, 0xff] {
+            let mut bytes = CONTAINER.to_vec();
+            bytes[position] = byte;
+            let read = JaxExport::read(&bytes);
+            assert!(read.is_none_or(|export| export.module.starts_with(&whole.module[..4])));
+        }
+    }
 }

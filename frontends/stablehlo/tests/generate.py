@@ -90,8 +90,8 @@ def write_refusals() -> None:
     write_case("wrong_shapes", model, runs, about="An odd extent, two batches, no batch.", error=["polymorphic shapes"])
 
     a = np.eye(2, dtype=np.float32)
-    model = export.export(jax.jit(jax.numpy.linalg.cholesky))(a).mlir_module_serialized
-    write_case("lapack", model, [({"a": a}, None)], about="A call into LAPACK.", error=["lapack_spotrf"])
+    model = export.export(jax.jit(lambda a: jax.numpy.linalg.eig(a)[0]))(a).mlir_module_serialized
+    write_case("unknown_call", model, [({"a": a}, None)], about="A routine that Tenon lacks.", error=["lapack_sgeev"])
 
 
 def write_graph_def() -> None:
@@ -171,14 +171,35 @@ def write_cholesky_solve() -> None:
     write_case("cholesky_solve", model, [(inputs, solve(**inputs))], about=write_cholesky_solve.__doc__)
 
 
+def write_platforms() -> None:
+    """An export for several platforms, as `serialize()` saves it and as a bare module."""
+
+    def pick(x: jax.Array) -> Arrays:
+        scaled = jax.lax.platform_dependent(x, cpu=lambda x: 2 * x, default=lambda x: -x)
+        return {"scaled": scaled, "q": jax.numpy.linalg.qr(x)[0], "inverse": jax.numpy.linalg.inv(x)}
+
+    x = sample("float32[3, 3]", {}, False, np.random.default_rng(0))
+    on_cpu = pick(x)
+    saved = export.export(jax.jit(pick), platforms=["cuda", "cpu"])(x).serialize()
+    write_case("serialized", bytes(saved), [({"x": x}, on_cpu)], about=write_platforms.__doc__, model="model.jax")
+
+    module = export.export(jax.jit(pick), platforms=["tpu", "cpu"])(x).mlir_module_serialized
+    runs: list[tuple[Arrays, Arrays | None]]
+    runs = [({"x": x}, on_cpu | {"scaled": -x}), ({"x": x, "_platform_index": np.int32(1)}, on_cpu)]
+    write_case("platforms", module, runs, about="A bare module runs as on its first platform, unless it is told.")
+
+
 if __name__ == "__main__":
     # Keeps the paths of this machine out of the modules.
     jax.config.update("jax_traceback_in_locations_limit", 0)
     for each in PROGRAMS:
         if each.function.__name__ in sys.argv[1:] or not sys.argv[1:]:
             write_program(each)
-    if not sys.argv[1:]:
+    if not sys.argv[1:] or "refusals" in sys.argv[1:]:
         write_refusals()
+    if not sys.argv[1:] or "platforms" in sys.argv[1:]:
+        write_platforms()
+    if not sys.argv[1:]:
         write_graph_def()
     if not sys.argv[1:] or "triangular" in sys.argv[1:]:
         write_triangular()

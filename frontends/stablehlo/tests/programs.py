@@ -317,3 +317,70 @@ def running_bodies(x: Array) -> Results:
         "backward": lax.reduce_window(x, 0.0, jnp.hypot, (1, 11), (1, 1), [(0, 0), (0, 10)]),
         "log_sum": lax.cumlogsumexp(x, 0),
     }
+
+
+@program("float32[b, 6]", "float32[b, 6]")
+def complex_numbers(x: Array, y: Array) -> Results:
+    """Complex arithmetic in reductions, scans, sorts, scatters and loops, and Fourier transforms."""
+    z = lax.complex(x, y)
+    spectrum = jnp.fft.rfft(x, 9)
+    return {
+        "quotient": z / (z.conj() + 2 - 1j),
+        "functions": jnp.arcsin(z) + jnp.tanh(z) * jnp.sqrt(z) + z**1.5,
+        "product": jnp.prod(z, 1),
+        "running": jnp.cumsum(z, 1) + jnp.cumprod(z, 1),
+        "greatest": z.max(1),
+        "sorted": jnp.sort(z, 1),
+        "scattered": z.at[:, jnp.array([1, 1, 4])].multiply(z[:, :3]),
+        "looped": lax.fori_loop(0, 3, lambda _, w: w * w / 4 + z, z),
+        "matrix": z @ (weights(6, 2) * 1j + 1),
+        "spectrum": spectrum,
+        "signal": jnp.fft.irfft(spectrum * 1j, 8),
+        "plane": jnp.fft.ifft2(z.reshape(-1, 2, 3)),
+    }
+
+
+@program("float32[b, 4, 4]", "float32[b, 4, 2]")
+def lapack(a: Array, y: Array) -> Results:
+    """The calls into LAPACK. Of vectors whose signs are open, only products are compared."""
+    gram = a @ a.mT + jnp.eye(4)
+    shifted = a + 3 * jnp.eye(4)[::-1]
+    z = shifted + 1j * a.mT
+    values, vectors = jnp.linalg.eigh(z @ z.conj().mT)
+    u, s, vh = jnp.linalg.svd(y.mT, full_matrices=False)
+    return {
+        "cholesky": jnp.linalg.cholesky(gram),
+        "indefinite": jnp.linalg.cholesky(-gram),
+        "solve": jnp.linalg.solve(shifted, y),
+        "inverse": jnp.linalg.inv(z),
+        "slogdet": jnp.linalg.slogdet(a)[1],
+        "lu": lax.linalg.lu(y)[0],
+        "right": lax.linalg.triangular_solve(z, y.mT + 0j, transpose_a=True, conjugate_a=True),
+        "q": jnp.linalg.qr(y, "complete")[0],
+        "r": jnp.linalg.qr(z)[1],
+        "eigenvalues": values,
+        "eigenvectors": (vectors / values[:, None]) @ vectors.conj().mT,
+        "singular": jnp.linalg.svd(a, compute_uv=False),
+        "svd": (u / s[:, None]) @ vh,
+        "tridiagonal": lax.linalg.tridiagonal_solve(a[:, 0].at[:, 0].set(0), a[:, 1] + 3, a[:, 2].at[:, 3].set(0), y),
+    }
+
+
+@program("float32[b, 5, 6]")
+def pooling_gradient(x: Array) -> Results:
+    """`select_and_scatter` with ties and padding, and approximate extremes, which are exact on the CPU."""
+
+    def pooled(x: Array) -> Array:
+        return (lax.reduce_window(x, -jnp.inf, lax.max, (1, 3, 2), (1, 2, 1), "SAME") * jnp.arange(6.0)).sum()
+
+    return {
+        "gradient": jax.grad(pooled)(jnp.round(x)),
+        "largest": lax.approx_max_k(x, 2)[1],
+        "smallest": lax.approx_min_k(x, 3, reduction_dimension=1)[0],
+    }
+
+
+@program("float32[b, 4]", "int32[2]")
+def moved_block(x: Array, start: Array) -> Results:
+    """A slice of a symbolic size that starts too late is moved inside the tensor."""
+    return {"block": lax.dynamic_slice(x, jnp.abs(start) + 1, (x.shape[0], 2))}

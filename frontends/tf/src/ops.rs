@@ -6,17 +6,23 @@
 
 mod activations;
 mod arithmetic;
+mod audio;
 mod blocks;
+mod colors;
+mod complex;
 mod control;
 mod convolution;
 mod creation;
 mod crosses;
+mod ctc;
 mod decoding;
 mod diagonals;
 mod examples;
+mod factorizations;
 mod gathering;
 mod gradient_arrays;
 mod gradients;
+mod image_gradients;
 mod ledger;
 mod linear;
 mod lists;
@@ -24,12 +30,15 @@ mod normalization;
 mod operands;
 mod partitions;
 mod philox;
+mod quantization;
 mod ragged;
 mod ragged_variants;
 mod random;
+mod recurrent;
 mod reductions;
 mod resizing;
 mod scattering;
+mod sets;
 mod shapes;
 mod slicing;
 mod sorting;
@@ -47,6 +56,8 @@ mod triangular;
 mod unicode;
 mod updates;
 mod values;
+mod warping;
+mod wav;
 mod windows;
 
 use std::sync::LazyLock;
@@ -77,26 +88,35 @@ fn rows() -> impl Iterator<Item = Row> {
     let families = [
         activations::rows,
         arithmetic::rows,
+        audio::rows,
         blocks::rows,
+        colors::rows,
+        complex::rows,
         control::rows,
         convolution::rows,
         creation::rows,
         crosses::rows,
+        ctc::rows,
         decoding::rows,
         diagonals::rows,
         examples::rows,
+        factorizations::rows,
         gathering::rows,
         gradient_arrays::rows,
         gradients::rows,
+        image_gradients::rows,
         linear::rows,
         lists::rows,
         normalization::rows,
+        quantization::rows,
         ragged::rows,
         ragged_variants::rows,
         random::rows,
+        recurrent::rows,
         reductions::rows,
         resizing::rows,
         scattering::rows,
+        sets::rows,
         shapes::rows,
         slicing::rows,
         sorting::rows,
@@ -114,6 +134,8 @@ fn rows() -> impl Iterator<Item = Row> {
         unicode::rows,
         updates::rows,
         values::rows,
+        warping::rows,
+        wav::rows,
         windows::rows,
     ];
     families.into_iter().flat_map(|rows| rows())

@@ -152,7 +152,7 @@ fn all_that_cannot_run_is_listed_at_once() {
     let model = case("saved_objects/model");
     assert_eq!(tenon_tf::signatures(&open(&model)).unwrap(), ["count", "label", "serving_default"]);
     let found = objections(&import(&model, &[], Some("count")).unwrap());
-    assert!(found.contains("(tf.MatrixInverse): this op is not supported"), "{found}");
+    assert!(found.contains("(tf.MatrixSquareRoot): this op is not supported"), "{found}");
     assert!(
         objections(&graph("v VariableV2 \n y Neg v", &[]).unwrap()).contains("freeze the graph")
     );

@@ -1,6 +1,7 @@
 //! The meaning of each op that only a library kernel computes.
 
 mod attention;
+mod fft;
 mod quantized;
 
 use tenon_ir::ops::library::attention::Masking;
@@ -28,6 +29,10 @@ pub fn apply(meter: &Meter, op: &LibraryOp, operands: &[Tensor]) -> Result<Tenso
         LibraryOp::Cholesky => {
             let [a] = operands else { fail!("one tensor is factored, not {operands:?}") };
             cholesky(meter, a)
+        }
+        LibraryOp::Fft { inverse } => {
+            let [x] = operands else { fail!("one tensor is transformed, not {operands:?}") };
+            fft::fft(meter, x, inverse)
         }
         LibraryOp::HalfMatMul => quantized::half_matmul(meter, operands),
         LibraryOp::IntegerConv { ref strides, ref dilations, groups } => {

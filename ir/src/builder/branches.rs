@@ -1,6 +1,7 @@
 //! Builds `core.if` and `core.switch`. Each result has the join of the arms' types, and keeps
 //! whatever all arms agree on.
 
+use super::complex::ArmLayout;
 use super::extents::Naming;
 use super::regions::OpenRegion;
 use super::{Builder, Error, Result, Val};
@@ -59,8 +60,9 @@ impl Builder {
         build_arm: &dyn Fn(usize) -> Result<Vec<Val<'b>>>,
     ) -> Result<Vec<Val<'b>>> {
         let mut arms: Vec<OpenRegion> = Vec::new();
+        let layout = ArmLayout::default();
         for index in 0..count {
-            match self.open_region(&[], |_| build_arm(index)) {
+            match self.open_region(&[], |_| layout.split(build_arm(index)?)) {
                 Ok(arm) => arms.push(arm),
                 Err(error) => return Err(self.abandon(arms.iter().map(|arm| arm.region), error)),
             }
@@ -89,7 +91,7 @@ impl Builder {
                 }
             }
         }
-        Ok(results)
+        Ok(layout.join(results))
     }
 
     /// The one value, from outside the regions, that all of `sources` are.

@@ -59,6 +59,10 @@ impl Builder {
         if element == ElementType::Str && value != Number::Int(0) {
             return self.keep(Error::invalid("expected numbers, found strings"));
         }
+        if element.is_complex() {
+            let part = element.part_type();
+            return self.of_parts([self.scalar(part, value), self.scalar(part, 0)]);
+        }
         self.pooled_scalar(element, element.encode(value), || Dense::scalar(element, value))
     }
 
@@ -69,6 +73,10 @@ impl Builder {
 
     /// A constant tensor. One that stores a single value for all elements becomes a broadcast.
     pub fn constant(&self, value: Dense) -> Val<'_> {
+        if value.element().is_complex() {
+            let stored = self.constant(value.stored_pairs()).pairs_to_complex();
+            return stored.broadcast(&self.indices(value.shape()));
+        }
         if value.shape().is_empty() && value.string_pool().is_none() {
             return self.pooled_scalar(value.element(), value.bits(0), || value);
         }

@@ -65,6 +65,9 @@ impl Builder {
         body: impl Fn(&[Val<'b>]) -> Result<Vec<Val<'b>>>,
     ) -> Result<Vec<Val<'b>>> {
         self.status()?;
+        if initial.iter().any(|value| value.is_complex()) {
+            return self.while_loop_on_parts(initial, &condition, &body);
+        }
         let (assumed, body) = self.solve_body(initial, body)?;
         let test = self.loop_region(initial, &assumed, |values| {
             Ok(vec![condition(values)?.item(ElementType::Bool)])

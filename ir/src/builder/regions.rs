@@ -91,6 +91,7 @@ impl Builder {
 
 fn with_types(values: Vec<Val>) -> Result<Vec<(Val, Type)>> {
     ensure!(!values.iter().any(|value| value.is_absent()), "a region's result is missing");
+    ensure!(!values.iter().any(|value| value.is_complex()), "a real value becomes complex");
     Ok(values.into_iter().map(|value| (value, value.ty())).collect())
 }
 

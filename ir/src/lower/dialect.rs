@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::lowering::Lowering;
 use super::node::Node;
+use super::parts;
 use crate::builder::{Result, Val};
 use crate::rebuild::{Activation, Walker};
 use crate::{Attr, Module, Numerics, OpId};
@@ -90,7 +91,8 @@ pub struct Resolved<'d> {
 impl<'d> Resolved<'d> {
     /// Looks for a full op name. A later dialect overrides an earlier one.
     pub fn find(dialects: &'d [Dialect], module: &Module, op: &str) -> Option<Self> {
-        let mut candidates = dialects.iter().rev().filter(|dialect| dialect.versions(op).is_some());
+        let all = dialects.iter().rev().chain([&*parts::DIALECT]);
+        let mut candidates = all.filter(|dialect| dialect.versions(op).is_some());
         candidates.find_map(|dialect| {
             let version = dialect.version(module);
             Some(Self {

@@ -11,6 +11,7 @@ pub mod argsort;
 pub mod attention;
 pub mod blocked_matmul;
 pub mod cholesky;
+pub mod fft;
 pub mod half_matmul;
 pub mod integer_conv;
 pub mod integer_matmul;
@@ -88,6 +89,7 @@ library_ops! {
     BlockedMatMul { levels_per_element: usize, block_size: usize, quantizes_a: bool }
         => blocked_matmul,
     Cholesky => cholesky,
+    Fft { inverse: bool } => fft,
     HalfMatMul => half_matmul,
     IntegerConv { strides: Axes, dilations: Axes, groups: usize } => integer_conv,
     IntegerMatMul => integer_matmul,

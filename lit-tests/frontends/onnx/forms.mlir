@@ -80,14 +80,21 @@ func.func @run_time_axes(%x: tensor<2x3xf32>, %axes: tensor<1xi64>) -> tensor<*x
   func.return %0 : tensor<*xf32>
 }
 
-// A long prime length is no product with a square matrix.
+// A transform of any length is one op, unless that could not be stopped in time.
 // CHECK-LABEL: func.func @prime_transform
-// CHECK-NOT: core.matmul
-// CHECK: core.while {{.*}} tensor<1x16384xf64>
-// CHECK-NOT: core.matmul
-// CHECK: return
+// CHECK: core.fft {{.*}} tensor<1x4099x2xf64>
 func.func @prime_transform(%x: tensor<1x4099x1xf32>) -> tensor<*xf32> {
   %0 = "onnx.DFT"(%x) : (tensor<1x4099x1xf32>) -> tensor<*xf32>
+  func.return %0 : tensor<*xf32>
+}
+
+// CHECK-LABEL: func.func @long_prime_transform
+// CHECK-NOT: core.{{matmul|fft}}
+// CHECK: core.while {{.*}} tensor<1x1048576xf64>
+// CHECK-NOT: core.{{matmul|fft}}
+// CHECK: return
+func.func @long_prime_transform(%x: tensor<1x262147x1xf32>) -> tensor<*xf32> {
+  %0 = "onnx.DFT"(%x) : (tensor<1x262147x1xf32>) -> tensor<*xf32>
   func.return %0 : tensor<*xf32>
 }
 

@@ -16,7 +16,8 @@
 
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tenon_ir::build::{Builder, Result, Val};
+use tenon_ir::build::{Builder, PartLayout, Result, Val};
+use tenon_ir::lower::PartsOp;
 use tenon_ir::rebuild::Activation;
 use tenon_ir::{
     Attrs, DispatchKey, Func, Loc, NewOp, Op, OpId, Point, TensorType, Type, Value, ValueMap,
@@ -86,14 +87,18 @@ impl<'a> Waiting<'a> {
         }
         // A `core.fail` that shows a waiting value has come along, and ends the body.
         let is_ended = body.last_op(body.body()).is_some_and(|id| body.op(id).is_terminator());
+        let mut layout = PartLayout::default();
         if !is_ended {
-            return_outputs(&mut body, outputs.iter().map(|output| values[output]));
+            let returned = outputs.iter().map(|output| values[output]);
+            layout = returned.clone().map(|output| is_complex(body.ty(output))).collect();
+            let parts = split_outputs(&mut body, returned);
+            return_outputs(&mut body, parts.into_iter());
         }
 
         let types = body.result_types().to_vec();
         let op = Op::Dispatch { keys: keys.into(), body: body.into() };
         let id = b.at(source.loc(first), || Ok(b.emit(op, &operands, types, &[])))?;
-        self.activation.bind(&outputs, &Val::values(&b.results(id)))?;
+        self.activation.bind(&outputs, &Val::values(&layout.join(&b.results(id))))?;
         Ok(Some(id))
     }
 
@@ -117,14 +122,47 @@ impl<'a> Waiting<'a> {
             } else if self.b.is_constant(lowered.value()) {
                 copy_constant(&mut body, &self.b.func(), lowered.value(), &mut constants)
             } else {
-                operands.push(lowered);
-                keys.push(self.keys.get(&input).copied().unwrap_or(DispatchKey::Rank));
-                body.add_arg(body.body(), lowered.ty().without_symbols())
+                // A complex tensor is passed as its two parts.
+                let (_, parts) = PartLayout::split(&[lowered]);
+                let mut args = Vec::new();
+                for part in parts {
+                    operands.push(part);
+                    keys.push(self.keys.get(&input).copied().unwrap_or(DispatchKey::Rank));
+                    args.push(body.add_arg(body.body(), part.ty().without_symbols()));
+                }
+                if lowered.is_complex() {
+                    let join = NewOp::new(PartsOp::Join.into(), &args, &Loc::default());
+                    body.insert_value(Point::End(body.body()), join, lowered.ty().without_symbols())
+                } else {
+                    args[0]
+                }
             };
             values.insert(input, inner);
         }
         Dispatch { body, operands, keys, values }
     }
+}
+
+fn is_complex(ty: &Type) -> bool {
+    ty.as_tensor().is_some_and(|tensor| tensor.element().is_complex())
+}
+
+/// The outputs, with each complex one replaced by its two parts.
+fn split_outputs(body: &mut Func, outputs: impl Iterator<Item = Value>) -> Vec<Value> {
+    let mut parts = Vec::new();
+    for output in outputs {
+        let Some(element) = body.ty(output).element().filter(|_| is_complex(body.ty(output)))
+        else {
+            parts.push(output);
+            continue;
+        };
+        for op in [PartsOp::Real, PartsOp::Imag] {
+            let op = NewOp::new(op.into(), &[output], &Loc::default());
+            let ty = TensorType::unranked(element.part_type()).into();
+            parts.push(body.insert_value(Point::End(body.body()), op, ty));
+        }
+    }
+    parts
 }
 
 /// Ends the body. Of a declared type only the element type is relied on, and that is checked.

@@ -95,8 +95,12 @@ pub(super) fn needs_behind(func: &Func, id: OpId, key: DispatchKey) -> Vec<(Valu
 
 /// What must be known of an op's input for `key` to be known of `origin`.
 fn key_of_input(input: Val, origin: Origin, key: DispatchKey) -> Option<DispatchKey> {
+    let is_input = |value: Value| {
+        value == input.value()
+            || input.is_complex() && input.parts().iter().any(|part| part.value() == value)
+    };
     let origin = match origin {
-        Origin::Value(value) if value != input.value() => input.builder().val(value),
+        Origin::Value(value) if !is_input(value) => input.builder().val(value),
         Origin::Value(_) | Origin::AnyInput => return Some(key),
     };
     if key == DispatchKey::Rank || origin.as_int().is_some() {

@@ -44,7 +44,7 @@ pub struct LayoutError(String);
 pub struct Tensor<'a> {
     element: ElementType,
     shape: SmallVec<[usize; 5]>,
-    /// Aligned to the element's size unless empty. Booleans are 0 or 1.
+    /// Aligned to the size of an element, or of a complex one's part, unless empty. Booleans are 0 or 1.
     storage: Storage<'a>,
     /// What the handles of strings refer to. Without one they are all empty, or are those of a run
     /// that is under way.
@@ -192,6 +192,28 @@ impl<'a> Tensor<'a> {
         }
     }
 
+    /// A complex tensor as a real one, with the two parts of each number along a new last axis. It
+    /// copies no elements. Any other tensor stays as it is.
+    pub fn complex_to_pairs(mut self) -> Self {
+        if self.element.is_complex() {
+            self.element = self.element.part_type();
+            self.shape.push(2);
+        }
+        self
+    }
+
+    /// Undoes [`Self::complex_to_pairs`]. The tensor must be of `f32` or `f64`, with a last extent
+    /// of 2.
+    pub fn pairs_to_complex(mut self) -> Result<Self, LayoutError> {
+        let Some(element) = self.element.complex_type().filter(|_| self.shape.ends_with(&[2]))
+        else {
+            return Err(LayoutError(format!("{self:?} does not hold pairs of parts")));
+        };
+        self.element = element;
+        self.shape.pop();
+        Ok(self)
+    }
+
     /// The same tensor, with its elements copied if they were borrowed.
     pub fn into_owned(self) -> Tensor<'static> {
         Tensor {
@@ -261,7 +283,7 @@ impl<'a> Tensor<'a> {
         // Without an early exit, the scan is vectorised.
         let has_invalid_booleans =
             self.element == ElementType::Bool && bytes.iter().fold(0, |all, byte| all | byte) > 1;
-        let is_misaligned = bytes.as_ptr().addr() & (self.element.size() - 1) != 0;
+        let is_misaligned = bytes.as_ptr().addr() & (self.element.part_type().size() - 1) != 0;
         if has_invalid_booleans {
             self.storage = Storage::Shared(bytes.iter().map(|&byte| u8::from(byte != 0)).collect());
         } else if is_misaligned && !bytes.is_empty() {

@@ -5,8 +5,6 @@
 //!
 //! No file is trusted: what is malformed or too large is an error.
 
-mod budget;
-pub mod npy;
 pub mod npz;
 pub mod output_file;
 mod parts;

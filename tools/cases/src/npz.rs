@@ -1,20 +1,17 @@
-//! NumPy's `.npz` archives. An entry's name is only a key: it never becomes a path.
+//! The inputs or the outputs of a run as an `.npz` archive.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
-use std::io::BufReader;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use tenon::{Outputs, Port, Tensor};
+use tenon_array_files::{Arrays, Budget, Wish, npy};
 use tenon_driver::abridge;
 use zip::write::SimpleFileOptions;
-use zip::{CompressionMethod, ZipArchive, ZipWriter};
+use zip::{CompressionMethod, ZipWriter};
 
-use crate::budget::Budget;
 use crate::output_file::{self, Sink};
-use crate::parts::{self, Arrays};
-use crate::{Named, npy};
+use crate::{Named, parts};
 
 /// A zip file stores the length of a name in 16 bits.
 const MAX_NAME_BYTES: usize = 65_000;
@@ -32,31 +29,17 @@ pub fn read(path: &Path, ports: &[Port]) -> Result<Named> {
 }
 
 fn read_arrays(path: &Path, ports: &[Port], budget: &mut Budget) -> Result<Arrays> {
-    let mut archive =
-        ZipArchive::new(BufReader::new(File::open(path)?)).context("it is not an .npz archive")?;
-    // This only spares the time to decompress what cannot fit. Each array is held to the budget as
-    // it is read.
-    if let Some(declared) = archive.decompressed_size() {
-        budget.admit(declared.try_into().unwrap_or(usize::MAX))?;
-    }
     let elements: HashMap<_, _> =
         ports.iter().map(|port| (port.name(), port.element_type())).collect();
-    let mut arrays = Arrays::new();
-    for index in 0..archive.len() {
-        let entry = archive.by_index(index)?;
-        let name = entry.name()?.to_string();
-        let name = name.strip_suffix(".npy").unwrap_or(&name);
+    let wish = |name: &str| {
         // An item of a list, such as `xs/0`, has the element type of the list.
         let port = match name.rsplit_once('/') {
             Some((list, _)) if !elements.contains_key(name) => list,
             _ => name,
         };
-        let expected = elements.get(port).copied().flatten();
-        let array = npy::read(entry, expected, budget)
-            .with_context(|| abridge(format!("array {name:?}")))?;
-        arrays.insert(name.to_owned(), array);
-    }
-    Ok(arrays)
+        Wish::Read { expected: elements.get(port).copied().flatten() }
+    };
+    tenon_array_files::npz::read(path, wish, budget)
 }
 
 /// Saves the outputs by name, whole or not at all. Strings become `U` arrays if they are text, and

@@ -13,20 +13,17 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
-use indexmap::IndexMap;
 use tenon::{List, Port, Tensor, Value};
+use tenon_array_files::{Arrays, Budget};
 use tenon_ir::Type;
 use tenon_ir::limits::MAX_RANK;
 
 use crate::Named;
-use crate::budget::Budget;
 
 const LENGTH: &str = "length";
 const ELEMENT_TYPE: &str = "element_type";
 const ITEM_SHAPE: &str = "item_shape";
 const ABSENT: &str = "absent";
-
-pub type Arrays = IndexMap<String, Tensor<'static>>;
 
 /// Hands `store` each array that `value` is made of, with its name.
 pub fn split(

@@ -75,6 +75,10 @@ impl Tolerance {
             }
             return Ok(());
         }
+        if got.element_type().is_complex() {
+            let [got, want] = [got, want].map(|tensor| tensor.view().complex_to_pairs());
+            return self.compare_tensors(&got, &want).context("as pairs of parts");
+        }
         let pairs =
             || (0..got.len()).map(|offset| (element_at(got, offset), element_at(want, offset)));
         let mut misses = pairs().enumerate().filter(|&(_, (got, want))| !self.is_close(got, want));

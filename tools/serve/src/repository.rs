@@ -86,6 +86,10 @@ fn load(name: &str, folder: &Path, options: &Options) -> Result<Vec<Arc<Served>>
     config.versions.select(&mut folders)?;
     let mut versions = Vec::new();
     for (version, folder) in folders {
+        let options = match parameters_in(&folder)? {
+            Some(path) => options.clone().parameters(path),
+            None => options.clone(),
+        };
         let model = options.load(model_in(&folder, &config)?)?;
         crate::log(&format!("loaded {name:?}, version {version}"));
         let served = Served {
@@ -108,6 +112,14 @@ fn version_folders(folder: &Path) -> Result<BTreeMap<u64, PathBuf>> {
         folders.insert(1, folder.to_owned());
     }
     Ok(folders)
+}
+
+/// The file beside a model to whose arrays its inputs are bound, if there is one.
+fn parameters_in(folder: &Path) -> Result<Option<PathBuf>> {
+    let [archive, safetensors] = ["parameters.npz", "parameters.safetensors"]
+        .map(|name| Some(folder.join(name)).filter(|path| path.exists() || path.is_symlink()));
+    ensure!(archive.is_none() || safetensors.is_none(), "{folder:?} holds two files of parameters");
+    Ok(archive.or(safetensors))
 }
 
 fn model_in(folder: &Path, config: &Config) -> Result<PathBuf> {

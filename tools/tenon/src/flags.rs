@@ -16,7 +16,7 @@ use crate::mlir::{self, IfBuilt};
 /// Which model, and which part of it.
 #[derive(Args)]
 pub struct ModelFlags {
-    /// An .onnx file, a GraphDef (.pb, .pbtxt), a SavedModel folder, a JAX export (.mlirbc), or IR
+    /// An .onnx file, a GraphDef (.pb, .pbtxt), a SavedModel folder, a JAX export, or IR
     /// text (.mlir).
     #[arg(value_name = "MODEL")]
     pub path: PathBuf,
@@ -29,6 +29,9 @@ pub struct ModelFlags {
     /// The signature of a SavedModel.
     #[arg(long, value_name = "KEY")]
     pub signature: Option<String>,
+    /// Binds inputs to the arrays of their names in an .npz or safetensors file, as weights.
+    #[arg(long, value_name = "FILE")]
+    pub parameters: Option<PathBuf>,
 }
 
 impl ModelFlags {
@@ -37,6 +40,7 @@ impl ModelFlags {
             fetch: self.fetch.clone(),
             feed: self.feed.clone(),
             signature: self.signature.clone(),
+            parameters: self.parameters.clone(),
         };
         Ok(tenon_driver::open(Source::Path(&self.path, Default::default()), &selection)?)
     }
@@ -92,7 +96,10 @@ impl EngineFlags {
     }
 
     pub fn options(&self, model: &ModelFlags) -> Result<Options, tenon::Error> {
-        let options = self.for_any_model()?.fetch(&model.fetch).feed(&model.feed);
+        let mut options = self.for_any_model()?.fetch(&model.fetch).feed(&model.feed);
+        if let Some(path) = &model.parameters {
+            options = options.parameters(path);
+        }
         Ok(match &model.signature {
             Some(key) => options.signature(key),
             None => options,

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use tenon::Port;
-use tenon_cases::{Named, npy, npz};
+use tenon_array_files::npy;
+use tenon_cases::{Named, npz};
 
 use crate::literal;
 

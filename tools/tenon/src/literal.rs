@@ -16,6 +16,7 @@ pub fn parse(text: &str, port: Option<&Port>) -> Result<Value<'static>> {
     let element = port
         .element_type()
         .context("the model declares no element type, so it takes a .npy file")?;
+    ensure!(!element.is_complex(), "JSON has no complex numbers, so it takes a .npy file");
     match &json {
         Json::Array(items) if port.is_list() => {
             let mut slots = Vec::new();

@@ -61,6 +61,14 @@ fn print_axis(tensor: &Tensor, axis: usize, part: usize, out: &mut dyn Write) ->
     let Some(&extent) = tensor.shape().get(axis) else {
         return match (tensor.element_type(), element_at(tensor, part)) {
             (ElementType::Str, _) => write!(out, "{}", quoted(tensor.string(part))),
+            (element, _) if element.is_complex() => {
+                let pairs = tensor.view().complex_to_pairs();
+                let [re, im] = [0, 1].map(|offset| element_at(&pairs, 2 * part + offset).to_f64());
+                match element {
+                    ElementType::C64 => write!(out, "{:?}{:+?}j", re as f32, im as f32),
+                    _ => write!(out, "{re:?}{im:+?}j"),
+                }
+            }
             (ElementType::Bool, number) => write!(out, "{}", number != Number::Int(0)),
             (element, Number::Float(value)) if element != ElementType::F64 => {
                 write!(out, "{:?}", value as f32)

@@ -251,7 +251,8 @@ fn broken_arrays_are_refused() {
     let table = [
         (npy("<f4", "C", "3,", &[0; 8]), "truncated"),
         (npy("<f4", "C", "1000000000, 100000000", &[]), "pass the limit of"),
-        (npy("<c8", "C", "", &[0; 8]), "dtype <c8"),
+        (npy("<c8", "C", "", &[0; 8]), "only an input that is declared complex"),
+        (npy("<M8", "C", "", &[0; 8]), "dtype <M8"),
         (npy("|O", "C", "", &[]), "dtype |O"),
         (b"1,2,3\n".to_vec(), "not a .npy"),
         (npy("<f4", "C", &"[".repeat(100), &[]), "unexpected [ at byte"),
@@ -561,4 +562,63 @@ fn strings_come_from_json_and_from_either_kind_of_array() {
         r#"run greet.mlir --input names=["\u0000"] --output out.npz"#,
         "ends with a zero byte",
     );
+}
+
+/// `w * x + b`, with the names that JAX gives a tree of parameters.
+const AFFINE: &str = r#"
+func.func @main(%b: tensor<2xf32>, %w: tensor<2xf32>, %x: tensor<2xf32>) -> tensor<2xf32>
+    attributes {inputs = ["params['dense']['b']", "params['dense']['w']", "x"], outputs = ["y"]} {
+  %scaled = core.mul %w, %x : tensor<2xf32>
+  %y = core.add %scaled, %b : tensor<2xf32>
+  return %y : tensor<2xf32>
+}"#;
+
+#[test]
+fn parameters_are_bound_by_name_from_either_kind_of_file() {
+    let folder = Folder::new();
+    folder.write("affine.mlir", AFFINE);
+    let floats = |values: [f32; 2]| values.map(f32::to_le_bytes).concat();
+    let array = |values| npy("<f4", "C", "2,", &floats(values));
+    let run = |file: &str| format!("run affine.mlir --parameters {file} --input x=[1,10]");
+
+    let exact = ("params['dense']['b']", array([0.5, 1.0]));
+    let unused = ("head/w", npy("|O", "C", "", &[]));
+    folder.write_npz("p.npz", &[exact.clone(), ("dense/w", array([2.0, 3.0])), unused]);
+    folder.says(0, &run("p.npz"), "[2.5, 31.0]");
+    let text = folder.run(0, "import affine.mlir --parameters p.npz");
+    assert!(text.contains(r#"inputs = ["x"]"#) && text.contains("dense<[2.0, 3.0]>"), "{text}");
+
+    let header = r#"{"params.dense.w":{"dtype":"F32","shape":[2],"data_offsets":[0,8]},
+        "dense.b":{"dtype":"F32","shape":[2],"data_offsets":[8,16]}}"#;
+    let length = (header.len() as u64).to_le_bytes();
+    let file = [&length[..], header.as_bytes(), &floats([4.0, 5.0]), &floats([0.0, -1.0])].concat();
+    folder.write("p.safetensors", &file);
+    folder.says(0, &run("p.safetensors"), "[4.0, 49.0]");
+    folder.write("cut.safetensors", &file[..file.len() - 1]);
+    folder.says(1, &run("cut.safetensors"), "nor a sound safetensors file");
+
+    folder.write_npz("part.npz", std::slice::from_ref(&exact));
+    folder.says(1, &run("part.npz"), r#"input "params['dense']['w']" is missing"#);
+    folder.write_npz("twice.npz", &[exact, ("dense.b", array([0.0; 2]))]);
+    folder.says(1, &run("twice.npz"), "is a second array for input");
+    folder.write_npz("double.npz", &[("dense/w", npy("<f8", "C", "2,", &[0; 16]))]);
+    folder.says(1, &run("double.npz"), "expected float32[2], but got float64[2]");
+    folder.write_npz("other.npz", &[("arr_0", array([0.0; 2]))]);
+    folder.says(1, &run("other.npz"), "no array has the name of an input");
+}
+
+#[test]
+fn complex_tensors_are_read_and_shown() {
+    let folder = Folder::new();
+    folder.write(
+        "square.mlir",
+        r#"func.func @main(%z: tensor<?xcomplex<f32>>) -> tensor<?xcomplex<f32>> {
+             %y = core.mul %z, %z : tensor<?xcomplex<f32>>
+             return %y : tensor<?xcomplex<f32>>
+           }"#,
+    );
+    folder.write("z.npy", npy(">c8", "C", "1,", &[1.0_f32, -2.0].map(f32::to_be_bytes).concat()));
+    folder.says(0, "run square.mlir --input input0=z.npy", "complex64[1] = [-3.0-4.0j]");
+    folder.write("pairs.npy", npy("<f4", "C", "1, 2", &[0; 8]));
+    folder.says(1, "run square.mlir --input input0=pairs.npy", "expected complex64[?]");
 }

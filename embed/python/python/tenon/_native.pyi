@@ -51,6 +51,7 @@ class Model:
         threads: int | None = None,
         *,
         feed: Sequence[str] | None = None,
+        parameters: str | os.PathLike[str] | None = None,
         backend: Literal["jit", "interp"] = "jit",
         specialize: Literal["off", "background", "eager"] = "background",
         numerics: Literal["default", "strict"] = "default",

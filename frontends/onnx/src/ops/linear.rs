@@ -1,6 +1,7 @@
 //! Matrix products.
 
-use tenon_frontend_common::compose::{determinant, einsum};
+use tenon_frontend_common::compose::einsum;
+use tenon_frontend_common::linalg::Lu;
 use tenon_frontend_common::operands::{dims_of, shaped};
 use tenon_ir::build::{Result, Val};
 use tenon_ir::lower::{Lowering, Node};
@@ -10,7 +11,7 @@ use super::{as_floats, op, stretched};
 
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
-        op("Det", 11, |node| determinant(node.operand(0)?)),
+        op("Det", 11, |node| Lu::of(node.operand(0)?)?.determinant()).in_compute_type(),
         op("Einsum", 12, |node| einsum(node.builder(), node.attr("equation")?, node.operands())),
         op("Gemm", 1, gemm).in_compute_type(),
         op("GroupedMatMul", 29, grouped_matmul).in_compute_type(),

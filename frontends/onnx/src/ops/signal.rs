@@ -47,42 +47,51 @@ fn window<'b>(node: &Node<'b>, weights: &[f64]) -> Result<Val<'b>> {
     as_output(node, harmonics.fold(angles.like(weights[0]), |sum, harmonic| sum + harmonic))
 }
 
-/// The real part and the imaginary one, if there is any.
-fn parts(signal: Val) -> Result<(Val, Option<Val>)> {
+/// The numbers of a signal, in `f64`. In `f32`, a term that should vanish would be further from zero
+/// than ONNX's tests allow.
+fn numbers(signal: Val) -> Result<Val> {
     let last = axis_in(-1, signal.rank()?)?;
-    let part = |at: i64| signal.slice(last, at, 1, 1).squeeze(&[last]);
-    match signal
-        .dim(last)
-        .as_int()
-        .map_or_else(|| signal.static_shape().map(|shape| shape[last]), Ok)?
-    {
-        1 => Ok((part(0), None)),
-        2 => Ok((part(0), Some(part(1)))),
+    ensure!(signal.element()?.is_float(), "cannot transform {}", signal.ty());
+    let part_count = match signal.dim(last).as_int() {
+        Some(count) => count,
+        None => signal.static_shape()?[last],
+    };
+    match part_count {
+        1 => Ok(signal.cast(F64).squeeze(&[last])),
+        2 => Ok(signal.cast(F64).pairs_to_complex()),
         count => Err(Error::invalid(format!("a signal's last extent must be 1 or 2, not {count}"))),
     }
 }
 
+/// The transform of length `n` along the last axis, as pairs. If it is one-sided, only the terms up
+/// to the middle are given.
+fn spectrum<'b>(signal: Val<'b>, n: Val<'b>, inverse: bool, is_one_sided: bool) -> Result<Val<'b>> {
+    let all = compose::dft(signal, &[positive(n)?], inverse)?;
+    let kept = if is_one_sided { n / 2 + 1 } else { n };
+    Ok(all.slice(all.rank()? - 1, 0, kept, 1).complex_to_pairs())
+}
+
+fn positive(n: Val) -> Result<Val> {
+    n.builder().check(n.greater(0), "the length of a transform must be positive, not {}", &[n])?;
+    Ok(n)
+}
+
 fn dft<'b>(node: &Node<'b>, axis: i64) -> Result<Val<'b>> {
-    let b = node.builder();
     let x = node.operand(0)?;
     let rank = x.rank()?;
     let axis = axis_in(axis, x.rank()?)?;
     ensure!(axis + 1 < rank, "the last axis holds the parts of numbers, and cannot be transformed");
     let inverse = node.attr_or("inverse", false)?;
     let is_one_sided = node.attr_or("onesided", false)?;
-    let (re, im) = parts(x.move_axis(axis, rank - 2))?;
+    let signal = numbers(x.move_axis(axis, rank - 2))?;
     let extent = x.dim(axis);
     let y = if inverse && is_one_sided {
-        compose::inverse_real_dft(re, im, node.index(1)?.unwrap_or(extent * 2 - 2))?
-            .unsqueeze(&[rank - 1])
+        let n = positive(node.index(1)?.unwrap_or(extent * 2 - 2))?;
+        compose::inverse_real_dft(signal, &[n])?.unsqueeze(&[rank - 1])
     } else {
-        let n = node.index(1)?.unwrap_or(extent);
-        b.stack(
-            &compose::dft(re, im, n, if is_one_sided { n / 2 + 1 } else { n }, inverse)?,
-            rank - 1,
-        )
+        spectrum(signal, node.index(1)?.unwrap_or(extent), inverse, is_one_sided)?
     };
-    Ok(y.move_axis(rank - 2, axis))
+    Ok(y.move_axis(rank - 2, axis).cast(x.element()?))
 }
 
 fn stft<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -99,17 +108,8 @@ fn stft<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     if let Some(window) = window {
         frames = frames * shaped(window, &[n], "the window")?.unsqueeze(&[1]);
     }
-    let (re, im) = parts(frames)?;
-    Ok(b.stack(
-        &compose::dft(
-            re,
-            im,
-            n,
-            if node.attr_or("onesided", true)? { n / 2 + 1 } else { n },
-            false,
-        )?,
-        3,
-    ))
+    let is_one_sided = node.attr_or("onesided", true)?;
+    Ok(spectrum(numbers(frames)?, n, false, is_one_sided)?.cast(given.element()?))
 }
 
 fn mel_weights<'b>(node: &Node<'b>) -> Result<Val<'b>> {

@@ -23,6 +23,7 @@ mod vhlo {
     pub const COMPARISON_DIRECTION: usize = 3;
     pub const COMPARISON_TYPE: usize = 4;
     pub const DICTIONARY: usize = 6;
+    pub const FFT_TYPE: usize = 7;
     pub const FLOAT: usize = 8;
     pub const INTEGER: usize = 9;
     pub const STRING: usize = 14;
@@ -102,6 +103,7 @@ impl File<'_> {
             (Encoding::Vhlo, vhlo::COMPARISON_TYPE) => {
                 case(data, &["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"])?
             }
+            (Encoding::Vhlo, vhlo::FFT_TYPE) => case(data, &["FFT", "IFFT", "RFFT", "IRFFT"])?,
             (Encoding::Vhlo, vhlo::TRANSPOSE) => {
                 case(data, &["TRANSPOSE_INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"])?
             }
@@ -139,7 +141,7 @@ impl File<'_> {
     }
 
     fn scalar(&self, data: &mut Cursor) -> Result<Attr> {
-        let Some(element) = self.element(data.number()?)? else {
+        let Some(element) = self.element(data.number()?)?.filter(|ty| !ty.is_complex()) else {
             return Ok(Attr::Unit);
         };
         let bits = if element.size() == 1 { data.byte()?.into() } else { data.signed()? as u64 };
@@ -163,7 +165,7 @@ impl File<'_> {
         let (shape, count) =
             ty.static_shape().zip(ty.static_count()).ok_or_else(unsized_constant)?;
         let count = count as usize;
-        let mask = u64::MAX >> (64 - element.bits());
+        let mask = u64::MAX >> (64 - element.part_type().bits());
         // Booleans take a bit each, and a splat of them fills its byte.
         let is_packed = element == ElementType::Bool && blob.len() == count.div_ceil(8);
         let dense = if is_packed {
@@ -172,6 +174,8 @@ impl File<'_> {
                 &shape,
                 Bytes::from_iter((0..count).map(|bit| blob[bit / 8] >> (bit % 8) & 1)),
             )
+        } else if blob.len() == element.size() && element.is_complex() {
+            Dense::splat_bytes(element, &shape, blob)
         } else if blob.len() == element.size() {
             Dense::splat_bits(element, &shape, element.read_bits(blob, 0) & mask)
         } else if element.bits() < 8 {
@@ -184,5 +188,5 @@ impl File<'_> {
 }
 
 fn case(data: &mut Cursor, cases: &[&str]) -> Result<Attr> {
-    lookup(cases, data.number()?, "kind of comparison").map(|&case| case.into())
+    lookup(cases, data.number()?, "case of an enumeration").map(|&case| case.into())
 }

@@ -71,8 +71,13 @@ impl<'a> File<'a> {
 
     /// `None` for any type that is not one of Tenon's element types.
     pub(super) fn element(&self, index: usize) -> Result<Option<ElementType>> {
-        let found = |(code, _)| ELEMENTS.iter().find(|row| row.0 == code).map(|row| row.1);
-        Ok(self.type_entry(index)?.and_then(found))
+        let real = |(code, _)| ELEMENTS.iter().find(|row| row.0 == code).map(|row| row.1);
+        Ok(match self.type_entry(index)? {
+            Some((code::COMPLEX, mut data)) => {
+                self.type_entry(data.number()?)?.and_then(real).and_then(ElementType::complex_type)
+            }
+            entry => entry.and_then(real),
+        })
     }
 
     /// The code and the data of a type of VHLO.

@@ -11,7 +11,9 @@ use crate::{Result, damaged};
 
 /// The attributes that are no properties, and yet say what a custom call does. MLIR lets any other
 /// be dropped.
-const EXTRA_ATTRS: [&str; 2] = ["error_message", "mhlo.attributes"];
+const EXTRA_ATTRS: [&str; 3] = ["error_message", "mhlo.attributes", "mhlo.backend_config"];
+
+const TUPLE: &str = "stablehlo.tuple";
 
 /// A private function.
 pub(super) fn function(
@@ -25,6 +27,13 @@ pub(super) fn function(
     let region = importer.func.body();
     importer.block(body, region)?;
     let mut func = importer.func;
+    // Backwards, since a tuple may be an item of a later one.
+    for id in func.walk(func.body()).into_iter().rev() {
+        let is_unused = func.results(id).iter().all(|&tuple| func.uses(tuple).is_empty());
+        if func.op(id).name() == TUPLE && is_unused {
+            func.erase(id);
+        }
+    }
     func.set_result_types(
         func.types(func.yielded(region).expect("an imported block ends in a return")),
     );
@@ -85,6 +94,11 @@ impl Importer<'_> {
             return Ok(operands);
         }
         let op = self.translate(raw, name, region == self.func.body())?;
+        if let Some(item) = self.item_of_tuple(&op, &operands)
+            && raw.result_types.len() == 1
+        {
+            return Ok(vec![item]);
+        }
         let loc = self
             .file
             .location_name(raw.loc)?
@@ -99,6 +113,15 @@ impl Importer<'_> {
         let new = NewOp::new(op, &operands, &loc).results(types).regions(self.regions(raw)?);
         let id = self.func.insert(Point::End(region), new);
         Ok(self.func.results(id).to_vec())
+    }
+
+    /// What an op gives, if it only takes an item out of a tuple that another op has put together.
+    fn item_of_tuple(&self, op: &Op, operands: &[Value]) -> Option<Value> {
+        let (maker, items) = self.func.producer(*operands.first()?)?;
+        if op.name() != "stablehlo.get_tuple_element" || maker.name() != TUPLE {
+            return None;
+        }
+        items.get(usize::try_from(op.attrs().get("index")?.as_int()?).ok()?).copied()
     }
 
     fn regions(&mut self, raw: &RawOp) -> Result<Vec<Region>> {

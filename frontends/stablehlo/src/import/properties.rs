@@ -11,19 +11,22 @@
 //! | `precision_config`, `result_accuracy`, the parts of a product's `algorithm` | They allow less accuracy than Tenon gives, or ask for that of the type. |
 //! | `indices_are_sorted`, `unique_indices`, `known_expanding_dimensions`, `known_nonexpanding_dimensions` | They are promises, and nothing relies on them. |
 //! | `is_stable` | Every sort is. |
-//! | a custom call's `api_version`, `backend_config`, `has_side_effect`, layouts and aliases | They describe a foreign function. The calls that are supported have none. |
+//! | a custom call's `api_version`, `has_side_effect`, layouts and aliases | They say how to call a foreign function, and none is called. |
 //! | a composite's `version` | Its decomposition defines it. |
-//! | a function's `function_type`, `sym_visibility` and `arg_attrs` | Its body tells the types, only `main` is called from outside, and the rest places data. |
+//! | a function's `function_type` and `sym_visibility` | Its body tells the types, and only `main` is called from outside. |
+//! | `dimensions` of `map` | They are all of them. |
 //! | `padding` of the first `dynamic_conv` | Its operand replaces it. |
 
 /// The names of the properties that matter, with `_` for each hint before one of them; `None` for
 /// an unknown op.
 pub(super) fn of(op: &str) -> Option<&'static str> {
     Some(match op {
-        "func_v1" => "_ _ res_attrs sym_name",
+        "func_v1" => "arg_attrs _ res_attrs sym_name",
         "call_v1" => "callee",
         "composite_v1" | "composite_v2" => "composite_attributes decomposition name version",
-        "custom_call_v1" | "custom_call_v2" => "_ _ call_target_name called_computations",
+        "custom_call_v1" | "custom_call_v2" => {
+            "_ backend_config call_target_name called_computations"
+        }
         "constant_v1" => "value",
         "compare_v1" => "compare_type comparison_direction",
         "reduce_precision_v1" => "exponent_bits mantissa_bits",
@@ -36,6 +39,9 @@ pub(super) fn of(op: &str) -> Option<&'static str> {
         "slice_v1" => "limit_indices start_indices strides",
         "dynamic_slice_v1" => "slice_sizes",
         "pad_v1" => "edge_padding_high edge_padding_low interior_padding",
+        "fft_v1" => "fft_length fft_type",
+        "get_tuple_element_v1" => "index",
+        "select_and_scatter_v1" => "padding window_dimensions window_strides",
         "cholesky_v1" => "lower",
         "triangular_solve_v1" => "left_side lower transpose_a unit_diagonal",
         "reduce_window_v1" => {

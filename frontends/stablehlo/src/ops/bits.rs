@@ -1,5 +1,7 @@
 //! Ops on the bits of elements.
 
+use tenon_frontend_common::compose::bitcast_through_parts;
+
 use super::elementwise::{binary, unary};
 use super::prelude::*;
 
@@ -10,7 +12,9 @@ pub(super) fn rows() -> Vec<Lowering> {
         binary("shift_right_logical", |x, count| shift_right(x, count, false)),
         unary("popcnt", count_ones),
         unary("count_leading_zeros", leading_zeros),
-        Lowering::new("bitcast_convert", bitcast),
+        Lowering::new("bitcast_convert", |node| {
+            bitcast_through_parts(node.operand(0)?, declared_element(node)?, bitcast)
+        }),
         Lowering::new("reduce_precision", reduce_precision).conversion(),
     ]
 }
@@ -69,9 +73,7 @@ fn leading_zeros(x: Val) -> Result<Val> {
 
 /// Between types of different widths, the parts of an element lie along a last axis, the lowest
 /// first.
-fn bitcast<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let x = node.operand(0)?;
-    let to = declared_element(node)?;
+fn bitcast(x: Val, to: ElementType) -> Result<Val> {
     let from = x.element()?;
     let rank = x.rank()?;
     if from.bits() == to.bits() {
@@ -80,7 +82,7 @@ fn bitcast<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let (wide, narrow) = if from.bits() > to.bits() { (from, to) } else { (to, from) };
     let parts = i64::from(wide.bits() / narrow.bits());
     let word = integer_like(wide, false)?;
-    let shifts = node.builder().iota(parts).cast(word) * i64::from(narrow.bits());
+    let shifts = x.builder().iota(parts).cast(word) * i64::from(narrow.bits());
     let bits = if from == wide {
         (unsigned_bits(x)?.unsqueeze(&[rank]) >> shifts).cast(integer_like(to, false)?)
     } else {

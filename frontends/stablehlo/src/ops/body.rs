@@ -6,14 +6,16 @@
 //! tensors.
 
 use rustc_hash::FxHashMap;
+use tenon_ir::build::PartLayout;
 use tenon_ir::{Type, Value};
 
 use super::extremes::combine;
 use super::prelude::*;
 
-/// An op's first region or, for a custom call, its first function.
+/// One of an op's regions or, for a custom call, its first function.
 pub(super) struct Computation<'a, 'b> {
     node: &'a Node<'b>,
+    region: usize,
     args: Vec<ElementType>,
 }
 
@@ -23,12 +25,20 @@ pub(super) struct Formula<'b> {
     args: Vec<Value>,
     steps: Vec<(Value, Op, Vec<Value>)>,
     results: Vec<Value>,
+    /// Which of the results are complex. The steps are on their parts.
+    layout: PartLayout,
 }
 
 impl<'a, 'b> Computation<'a, 'b> {
     /// A body whose arguments have the element types of `like`.
     pub fn new(node: &'a Node<'b>, like: &[Val<'b>]) -> Result<Self> {
-        Ok(Self { node, args: like.iter().map(|arg| arg.element()).collect::<Result<_>>()? })
+        let args = like.iter().map(|arg| arg.element()).collect::<Result<_>>()?;
+        Ok(Self { node, region: 0, args })
+    }
+
+    /// For a region other than the first.
+    pub fn in_region(self, region: usize) -> Self {
+        Self { region, ..self }
     }
 
     /// Shows `inspect` the body's arguments and results, and erases all that was built.
@@ -39,7 +49,7 @@ impl<'a, 'b> Computation<'a, 'b> {
         let args: Vec<_> = self.args.iter().map(stand_in).collect();
         let results = match self.node.attr_or("called_computations", Vec::<&str>::new())?.first() {
             Some(callee) => self.node.call(callee, &args)?,
-            None => self.node.inline_region(0, &args)?,
+            None => self.node.inline_region(self.region, &args)?,
         };
         let found = inspect(&args, &results)?;
         b.status()?;
@@ -62,8 +72,12 @@ impl<'a, 'b> Computation<'a, 'b> {
                 let x = firsts[position];
                 let y = seconds[position];
                 let result = results[position];
-                let applies =
-                    |function: &Elementwise| function.accepts(self.args[position].compute_type());
+                let element = self.args[position].compute_type();
+                // Only a sum of complex numbers is that of their parts.
+                let applies = |&function: &Elementwise| {
+                    let is_sum = matches!(function, Elementwise::Add | Elementwise::Sub);
+                    if element.is_complex() { is_sum } else { function.accepts(element) }
+                };
                 let gives_result =
                     |function, x, y| combine(function, x, y).is_ok_and(|built| built == result);
                 let matches = |&f: &Elementwise| {
@@ -81,8 +95,10 @@ impl<'a, 'b> Computation<'a, 'b> {
         let start = b.mark();
         self.trace(|args, results| {
             ensure!(results.len() == count, "the body gives {} values for {count}", results.len());
+            let (_, args) = PartLayout::split(args);
+            let (layout, results) = PartLayout::split(results);
             let mut steps = FxHashMap::default();
-            let mut pending = results.to_vec();
+            let mut pending = results.clone();
             while let Some(value) = pending.pop() {
                 ensure!(value.rank()? == 0, "the body must work on scalars, not {}", value.ty());
                 let is_new = b.func().def(value.value()).is_some_and(|id| start.precedes(id));
@@ -103,7 +119,13 @@ impl<'a, 'b> Computation<'a, 'b> {
             let mut steps: Vec<_> =
                 steps.into_iter().map(|(value, (op, operands))| (value, op, operands)).collect();
             steps.sort_by_key(|step| step.0);
-            Ok(Formula { b, args: Val::values(args), steps, results: Val::values(results) })
+            Ok(Formula {
+                b,
+                args: Val::values(&args),
+                steps,
+                results: Val::values(&results),
+                layout,
+            })
         })
     }
 }
@@ -111,7 +133,7 @@ impl<'a, 'b> Computation<'a, 'b> {
 impl<'b> Formula<'b> {
     /// The results for each element of `args`, which are broadcast together.
     pub fn apply(&self, args: &[Val<'b>]) -> Result<Vec<Val<'b>>> {
-        let args = self.b.broadcast_together(args)?;
+        let (_, args) = PartLayout::split(&self.b.broadcast_together(args)?);
         let shape = args[0].dims()?;
         let mut known: FxHashMap<_, _> = self.args.iter().copied().zip(args).collect();
         let read = |known: &FxHashMap<Value, Val<'b>>, values: &[Value]| -> Vec<_> {
@@ -124,6 +146,6 @@ impl<'b> Formula<'b> {
         for (value, op, operands) in &self.steps {
             known.insert(*value, self.b.op(op.clone(), &read(&known, operands)));
         }
-        Ok(read(&known, &self.results))
+        Ok(self.layout.join(&read(&known, &self.results)))
     }
 }

@@ -2,8 +2,12 @@
 //! and custom calls, which do not.
 
 use Elementwise::*;
+use tenon_frontend_common::compose::Sorting;
 use tenon_ir::Attr;
+use tenon_ir::build::axis_in;
 
+use super::body::Computation;
+use super::factorizations;
 use super::prelude::*;
 use super::reductions::dynamic_reduce_window;
 use super::sorting::top_k;
@@ -46,11 +50,43 @@ fn custom_call<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         "Sharding" | "LayoutConstraint" | "annotate_device_placement" => {
             Ok(node.operands().to_vec())
         }
+        "ApproxTopK" => {
+            let k = setting(node, "top_k").and_then(Attr::as_int);
+            approximate_top_k(node, node.builder().index(k.ok_or(Error::invalid("k is missing"))?))
+        }
+        "stablehlo.dynamic_approx_top_k" => approximate_top_k(node, as_index(node.operand(4)?)),
+        _ if let Some(lower) = factorizations::lowering_of(target) => lower(node),
         _ => match function_named(target, "mhlo.") {
             Some(function) => Ok(vec![node.operand(0)?.map(function)]),
             None => Err(Error::unsupported(format!("the custom call {target:?} is not supported"))),
         },
     }
+}
+
+/// An entry of a custom call's configuration, which has had two names.
+pub(super) fn setting<'b>(node: &Node<'b>, name: &str) -> Option<&'b Attr> {
+    let entry = |config| node.attr::<&Attr>(config).ok()?.as_dict()?.get(name);
+    entry("backend_config").or_else(|| entry("mhlo.backend_config"))
+}
+
+/// The operands are values, their positions, and the identity of each. The result is exact, as it is
+/// on the CPU.
+fn approximate_top_k<'b>(node: &Node<'b>, k: Val<'b>) -> Result<Vec<Val<'b>>> {
+    let [values, labels] = node.first()?;
+    same_shape(&[values, labels])?;
+    let axis = setting(node, "reduction_dim").and_then(Attr::as_int);
+    let axis = axis_in(axis.ok_or(Error::invalid("reduction_dim is missing"))?, values.rank()?)?;
+    let comparator = Computation::new(node, &[values, values, labels, labels])?;
+    let wants_largest = comparator.trace(|args, results| match results {
+        _ if results == [args[0].greater(args[1])] => Ok(true),
+        _ if results == [args[0].less(args[1])] => Ok(false),
+        _ => Err(Error::unsupported("only the largest or the smallest elements can be taken")),
+    })?;
+    // Without aggregation the result holds more than `k` candidates, and its type says how many.
+    let declared = node.declared_types().first().and_then(|ty| ty.dims()?.get(axis)?.as_static());
+    let count = declared.map_or(k, |count| k.like(count));
+    let (best, positions) = values.top_k(axis, count, wants_largest);
+    Ok(vec![best, labels.take_along(axis, positions, false)])
 }
 
 /// `settings` is the dictionary that holds `k`.

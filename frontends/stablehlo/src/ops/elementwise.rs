@@ -3,12 +3,12 @@
 use Elementwise::*;
 
 use super::bits::total_order;
+use super::body::Computation;
 use super::extremes;
 use super::prelude::*;
 
 pub(super) fn rows() -> Vec<Lowering> {
     let unary_in_core = [
-        ("abs", Abs),
         ("ceil", Ceil),
         ("cosine", Cos),
         ("exponential", Exp),
@@ -38,6 +38,7 @@ pub(super) fn rows() -> Vec<Lowering> {
         ("xor", Xor),
     ];
     let composed = [
+        unary("abs", |x| Ok(x.modulus())),
         unary("cbrt", |x| Ok(cube_root(x))).in_compute_type(),
         unary("is_finite", |x| Ok(x.abs().less(f64::INFINITY))).in_compute_type(),
         unary("round_nearest_afz", |x| Ok(round_away_from_zero(x))).in_compute_type(),
@@ -47,8 +48,8 @@ pub(super) fn rows() -> Vec<Lowering> {
         binary("remainder", |x, y| divide(Rem, x, y, x)),
         Lowering::new("clamp", clamp),
         Lowering::new("compare", compare),
-        Lowering::new("convert", |node| Ok(node.operand(0)?.cast(declared_element(node)?)))
-            .conversion(),
+        Lowering::new("convert", convert).conversion(),
+        Lowering::new("map", map),
         Lowering::new("select", select),
     ];
     (unary_in_core.map(|(name, function)| unary(name, move |x| Ok(x.map(function)))).into_iter())
@@ -87,6 +88,13 @@ fn combine<'b>(function: Elementwise, x: Val<'b>, y: Val<'b>) -> Result<Val<'b>>
     })
 }
 
+/// A complex number loses its imaginary part even on its way to a boolean.
+fn convert<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let x = node.operand(0)?;
+    let to = declared_element(node)?;
+    Ok(if to.is_complex() { x } else { x.real() }.cast(to))
+}
+
 fn clamp<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [least, x, most] = node.first()?;
     combine(Min, combine(Max, x, least)?, most)
@@ -94,7 +102,9 @@ fn clamp<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 /// An integer division by zero gives `by_zero`, and does not fail.
 fn divide<'b>(function: Elementwise, x: Val<'b>, y: Val<'b>, by_zero: Val<'b>) -> Result<Val<'b>> {
-    if x.element()?.is_float() || y.as_uniform().is_some_and(|divisor| divisor.to_f64() != 0.0) {
+    if x.element()?.part_type().is_float()
+        || y.as_uniform().is_some_and(|divisor| divisor.to_f64() != 0.0)
+    {
         return Ok(x.map2(function, y));
     }
     let is_zero = y.equal(0);
@@ -104,7 +114,9 @@ fn divide<'b>(function: Elementwise, x: Val<'b>, y: Val<'b>, by_zero: Val<'b>) -
 /// Zeros and NaN are their own signs.
 fn sign(x: Val) -> Result<Val> {
     let element = x.element()?;
-    Ok(if element.is_float() {
+    Ok(if element.is_complex() {
+        x.equal(0).select(x, x.map_parts(|part| part / x.modulus()))
+    } else if element.is_float() {
         x.greater(0).select(1, x.less(0).select(-1, x))
     } else if element.is_signed() {
         x.clamp(-1, 1)
@@ -121,6 +133,11 @@ fn round_away_from_zero(x: Val) -> Val {
 
 /// A step of Newton's method makes up for the rounding of one third.
 fn cube_root(x: Val) -> Val {
+    if x.is_complex() {
+        let size = cube_root(x.modulus());
+        let angle = x.angle() / 3;
+        return x.builder().complex(size * angle.cos(), size * angle.sin());
+    }
     let size = x.abs();
     let guess = size.pow(1.0 / 3.0);
     let root = guess + (size / (guess * guess) - guess) / 3;
@@ -143,6 +160,11 @@ fn compare<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         "LT" => x.less(y),
         other => return Err(Error::invalid(format!("{other:?} is not a comparison"))),
     })
+}
+
+fn map<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    same_shape(node.operands())?;
+    Ok(Computation::new(node, node.operands())?.formula(1)?.apply(node.operands())?[0])
 }
 
 fn select<'b>(node: &Node<'b>) -> Result<Val<'b>> {

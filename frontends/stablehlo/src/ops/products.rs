@@ -18,9 +18,13 @@ fn factors<'b>(node: &Node<'b>) -> Result<[Val<'b>; 2]> {
     let [x, y] = node.first()?;
     let elements =
         [x.element()?, y.element()?, declared_element(node)?].map(ElementType::compute_type);
-    let widest = elements.into_iter().max_by_key(|element| (element.is_float(), element.bits()));
-    let element =
+    let parts = elements.map(ElementType::part_type);
+    let widest = parts.into_iter().max_by_key(|element| (element.is_float(), element.bits()));
+    let mut element =
         widest.filter(|&element| element != ElementType::Bool).unwrap_or(ElementType::I64);
+    if parts != elements {
+        element = element.complex_type().expect("the widest is the part of a complex type");
+    }
     Ok([x.cast(element), y.cast(element)])
 }
 

@@ -1,5 +1,6 @@
 //! `cholesky` and `triangular_solve`.
 
+use tenon_frontend_common::linalg::{Triangle, adjoint, has_nan, transposed};
 use tenon_ir::LibraryOp;
 
 use super::prelude::*;
@@ -13,37 +14,25 @@ pub(super) fn rows() -> Vec<Lowering> {
 
 fn cholesky<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let a = node.operand(0)?;
-    // The upper factor is the transposed lower factor of the transposed matrix.
-    let is_upper = !node.attr_or("lower", false)?;
-    let factor =
-        node.builder().op(Op::Library(LibraryOp::Cholesky), &[transposed_if(is_upper, a)?]);
+    // The upper factor is the adjoint of the lower factor of the adjoint.
+    let is_lower = node.attr_or("lower", false)?;
+    let oriented = |x| if is_lower { x } else { adjoint(x) };
+    let factor = node.builder().op(Op::Library(LibraryOp::Cholesky), &[oriented(a)]);
     // Where a matrix has no factor, XLA gives NaN in both triangles.
-    let rank = a.rank()?;
-    let has_failed = factor.is_nan().reduce(Elementwise::Or, &[rank - 2, rank - 1], true);
-    transposed_if(is_upper, has_failed.select(factor.like(f64::NAN), factor))
+    let rank = factor.rank()?;
+    let has_failed = has_nan(factor)?.unsqueeze(&[rank - 2, rank - 1]);
+    Ok(oriented(has_failed.select(f64::NAN, factor)))
 }
 
 fn triangular_solve<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [a, b] = node.first()?;
-    let is_on_right = !node.attr::<bool>("left_side")?;
-    // Without complex numbers, the adjoint is the transpose.
-    let asks_for_transpose = match node.attr("transpose_a")? {
-        "NO_TRANSPOSE" => false,
-        "TRANSPOSE" | "ADJOINT" => true,
+    let triangle =
+        Triangle { is_lower: node.attr("lower")?, has_unit_diagonal: node.attr("unit_diagonal")? };
+    let (a, triangle) = match node.attr("transpose_a")? {
+        "NO_TRANSPOSE" => (a, triangle),
+        "TRANSPOSE" => (transposed(a), triangle.transposed()),
+        "ADJOINT" => (adjoint(a), triangle.transposed()),
         other => return Err(Error::invalid(format!("'{other}' is no way to transpose"))),
     };
-    // `x a = b` is `aᵀ xᵀ = bᵀ`, and each transpose swaps the triangles.
-    let transposes_a = asks_for_transpose != is_on_right;
-    let solve = LibraryOp::TriangularSolve {
-        lower: node.attr::<bool>("lower")? != transposes_a,
-        unit_diagonal: node.attr("unit_diagonal")?,
-    };
-    let operands = [transposed_if(transposes_a, a)?, transposed_if(is_on_right, b)?];
-    transposed_if(is_on_right, node.builder().op(Op::Library(solve), &operands))
-}
-
-fn transposed_if(condition: bool, matrices: Val) -> Result<Val> {
-    let rank = matrices.rank()?;
-    ensure!(rank >= 2, "expected matrices, found {}", matrices.ty());
-    Ok(if condition { matrices.move_axis(rank - 1, rank - 2) } else { matrices })
+    Ok(if node.attr("left_side")? { triangle.solve(a, b) } else { triangle.solve_on_right(a, b) })
 }

@@ -35,14 +35,11 @@ pub(super) fn rows() -> Vec<Lowering> {
             Ok(node.builder().concat(node.operands(), node.attr("dimension")?))
         }),
         Lowering::new("slice", |node| {
-            slice(
-                node,
-                ["start_indices", "limit_indices", "strides"].map(|name| fixed_sizes(node, name)),
-            )
+            let x = node.operand(0)?;
+            let names = ["start_indices", "limit_indices", "strides"];
+            slice(x, triples(names.map(|name| fixed_sizes(node, name)), x)?)
         }),
-        Lowering::new("real_dynamic_slice", |node| {
-            slice(node, [1, 2, 3].map(|at| given_sizes(node, at)))
-        }),
+        Lowering::new("real_dynamic_slice", real_dynamic_slice),
         Lowering::new("pad", |node| {
             pad(
                 node,
@@ -104,10 +101,26 @@ fn triples<'b>(lists: [Result<Vec<Val<'b>>>; 3], x: Val<'b>) -> Result<Vec<[Val<
     Ok((0..rank).map(|axis| [0, 1, 2].map(|list| lists[list][axis])).collect())
 }
 
-fn slice<'b>(node: &Node<'b>, bounds: [Result<Vec<Val<'b>>>; 3]) -> Result<Val<'b>> {
-    let mut x = node.operand(0)?;
-    for (axis, [start, limit, stride]) in triples(bounds, x)?.into_iter().enumerate() {
-        node.builder().check(stride.greater(0), "the stride {} is not positive", &[stride])?;
+/// JAX also writes this for a `dynamic_slice` of a symbolic size, and XLA turns it back into one. So
+/// a block without strides is moved inside the tensor.
+fn real_dynamic_slice<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let x = node.operand(0)?;
+    let mut bounds = triples([1, 2, 3].map(|at| given_sizes(node, at)), x)?;
+    for (axis, [start, limit, stride]) in bounds.iter_mut().enumerate() {
+        let size = *limit - *start;
+        let last_start = x.dim(axis) - size;
+        if stride.as_int() == Some(1) && start.as_int() != Some(0) && *start != last_start {
+            *start = (*start).min(last_start).max(0);
+            *limit = *start + size;
+        }
+    }
+    slice(x, bounds)
+}
+
+/// `bounds` has a start, a limit and a stride for each axis.
+fn slice<'b>(mut x: Val<'b>, bounds: Vec<[Val<'b>; 3]>) -> Result<Val<'b>> {
+    for (axis, [start, limit, stride]) in bounds.into_iter().enumerate() {
+        x.builder().check(stride.greater(0), "the stride {} is not positive", &[stride])?;
         // A longer stride reads the same one element, and would wrap the count.
         let stride = stride.min(MAX_EXTENT);
         x = x.slice(axis, start, (limit - start).ceil_div(stride), stride);

@@ -21,12 +21,13 @@ fn data_type(number: i32) -> DataType {
 pub(crate) fn element_type(number: i32) -> Option<ElementType> {
     Some(match data_type(number) {
         DataType::DtBool => ElementType::Bool,
-        DataType::DtInt8 => ElementType::I8,
-        DataType::DtInt16 => ElementType::I16,
-        DataType::DtInt32 => ElementType::I32,
+        // The range that a quantised number stands for is a tensor of its own.
+        DataType::DtInt8 | DataType::DtQint8 => ElementType::I8,
+        DataType::DtInt16 | DataType::DtQint16 => ElementType::I16,
+        DataType::DtInt32 | DataType::DtQint32 => ElementType::I32,
         DataType::DtInt64 => ElementType::I64,
-        DataType::DtUint8 => ElementType::U8,
-        DataType::DtUint16 => ElementType::U16,
+        DataType::DtUint8 | DataType::DtQuint8 => ElementType::U8,
+        DataType::DtUint16 | DataType::DtQuint16 => ElementType::U16,
         DataType::DtUint32 => ElementType::U32,
         DataType::DtUint64 => ElementType::U64,
         DataType::DtFloat8E5m2 => ElementType::F8E5M2,
@@ -36,6 +37,8 @@ pub(crate) fn element_type(number: i32) -> Option<ElementType> {
         DataType::DtFloat => ElementType::F32,
         DataType::DtDouble => ElementType::F64,
         DataType::DtString => ElementType::Str,
+        DataType::DtComplex64 => ElementType::C64,
+        DataType::DtComplex128 => ElementType::C128,
         _ => return None,
     })
 }
@@ -84,6 +87,9 @@ pub(crate) fn dense(tensor: &TensorProto) -> Result<Option<Dense>, String> {
     }
     if !tensor.tensor_content.is_empty() {
         return Dense::new(element, &shape, tensor.tensor_content.clone()).map(Some);
+    }
+    if element.is_complex() {
+        return listed_complex(tensor, element, &shape).map(Some);
     }
     let listed = listed_bits(tensor, element);
     let listed_count = listed.len();
@@ -148,6 +154,33 @@ pub(super) fn cut_strings(
     Dense::from_strings(shape, strings)
 }
 
+/// A constant whose list holds the real and the imaginary part of each element in turn.
+fn listed_complex(
+    tensor: &TensorProto,
+    element: ElementType,
+    shape: &[i64],
+) -> Result<Dense, String> {
+    let mut bytes = Vec::new();
+    for bits in listed_bits(tensor, element) {
+        element.part_type().push_bits(&mut bytes, bits);
+    }
+    let size = element.size();
+    // A tensor that lists nothing holds zeros.
+    bytes.resize(bytes.len().next_multiple_of(size).max(size), 0);
+    let last = bytes[bytes.len() - size..].to_vec();
+    let splat = Dense::splat_bytes(element, shape, &last)?;
+    if bytes.len() == size {
+        return Ok(splat);
+    }
+    let total = splat.len() * size;
+    if total.saturating_sub(bytes.len()) > MAX_FILLED_BYTES {
+        return Err(format!("filling shape {shape:?} is above the limit of 1 GiB"));
+    }
+    let mut filled = super::reserved(total)?;
+    filled.extend(bytes.iter().chain(last.iter().cycle()).take(total));
+    Dense::new(element, shape, filled)
+}
+
 /// The bit patterns of the elements in a tensor's list.
 trait Listed: DoubleEndedIterator<Item = u64> + ExactSizeIterator {}
 
@@ -166,6 +199,8 @@ fn listed_bits(tensor: &TensorProto, element: ElementType) -> Box<dyn Listed + '
         ElementType::F16 | ElementType::BF16 => bits(&tensor.half_val, |bits| bits as u64),
         ElementType::F32 => bits(&tensor.float_val, |value| value.to_bits().into()),
         ElementType::F64 => bits(&tensor.double_val, f64::to_bits),
+        ElementType::C64 => bits(&tensor.scomplex_val, |part| part.to_bits().into()),
+        ElementType::C128 => bits(&tensor.dcomplex_val, f64::to_bits),
         _ => bits(&tensor.int_val, |value| value as u64),
     }
 }

@@ -1,6 +1,7 @@
 //! Elementwise arithmetic, comparisons, logic, casts and selection.
 
 use Elementwise::*;
+use tenon_frontend_common::compose::bitcast_through_parts;
 
 use super::lists;
 use super::prelude::*;
@@ -38,9 +39,9 @@ fn formulas() -> Vec<Row> {
         unary("Rsqrt", |x| 1.0 / x.sqrt()),
         unary("Reciprocal", |x| 1.0 / x),
         unary("Inv", |x| 1.0 / x),
-        unary("Sign", |x| x.greater(0).select(1, x.less(0).select(-1, x.abs()))),
+        unary("Sign", sign),
         unary("Round", |x| if is_float(x) { x.round() } else { x }),
-        binary("SquaredDifference", |x, y| square(x - y)),
+        binary("SquaredDifference", |x, y| (x - y).conj() * (x - y)),
         unary("Digamma", |x| x.equal(0).select(f64::NEG_INFINITY, x.map(Digamma))),
         op("FloorDiv", |node| node.first().map(|[x, y]| x.floor_div(y))),
         binary("FloorMod", |x, y| x.floor_mod(y)),
@@ -97,6 +98,13 @@ pub(super) fn square(x: Val) -> Val {
     x * x
 }
 
+fn sign(x: Val) -> Val {
+    if x.is_complex() {
+        return x.equal(0).select(0, x.map_parts(|part| part / x.modulus()));
+    }
+    x.greater(0).select(1, x.less(0).select(-1, x.abs()))
+}
+
 fn truncated(x: Val) -> Val {
     if is_float(x) { x.less(0).select(x.ceil(), x.floor()) } else { x }
 }
@@ -121,7 +129,7 @@ fn power<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 /// The unsigned integer type as wide as this one.
 fn bits_of(element: ElementType) -> ElementType {
     [ElementType::U8, ElementType::U16, ElementType::U32, ElementType::U64]
-        [element.size().ilog2() as usize]
+        [element.part_type().size().ilog2() as usize]
 }
 
 fn next_after<'b>(node: &Node<'b>) -> Result<Val<'b>> {
@@ -222,7 +230,7 @@ fn without_low_bits(x: Val, narrower: ElementType) -> Result<Val> {
 /// Between types of different widths, the narrow one has an extra last axis, least significant part
 /// first.
 fn bitcast<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    regroup_bits(node.operand(0)?, result_element(node, "type", 0)?)
+    bitcast_through_parts(node.operand(0)?, result_element(node, "type", 0)?, regroup_bits)
 }
 
 /// The same bits as another type. The parts of a wider element lie along a last axis.

@@ -3,6 +3,8 @@
 use tenon_frontend_common::compose::Window;
 
 use super::prelude::*;
+use super::resizing::bilinear;
+use super::shapes::mirror_pad;
 use super::windows::Geometry;
 
 pub(super) fn rows() -> Vec<Row> {
@@ -10,6 +12,13 @@ pub(super) fn rows() -> Vec<Row> {
         op("Conv", grouped),
         op("Conv2D", grouped).lacks(&["groups", "batch_dims"]),
         op("Conv3D", grouped).lacks(&["groups", "batch_dims"]),
+        op("FusedPadConv2D", |node| convolve_mirrored(node, node.first()?))
+            .lacks(&["data_format", "dilations"]),
+        op("FusedResizeAndPadConv2D", convolve_resized).lacks(&[
+            "data_format",
+            "dilations",
+            "half_pixel_centers",
+        ]),
         op("DepthwiseConv2dNative", depthwise),
         op("Conv2DBackpropInput", grouped_transpose),
         op("Conv3DBackpropInputV2", grouped_transpose),
@@ -62,6 +71,18 @@ fn convolve_groups<'b>(node: &Node<'b>, x: Val<'b>, filter: Val<'b>) -> Result<V
         groups => groups,
     };
     convolve(node, x, filter, groups)
+}
+
+/// What `optimize_for_inference` makes of a mirrored padding and a convolution.
+fn convolve_mirrored<'b>(node: &Node<'b>, [x, amounts, filter]: [Val<'b>; 3]) -> Result<Val<'b>> {
+    convolve(node, mirror_pad(node, [x, amounts])?, filter, 1)
+}
+
+/// What it makes of a bilinear resizing before those.
+fn convolve_resized<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [x, _, amounts, filter] = node.first()?;
+    let resized = bilinear(node, "resize_align_corners")?.cast(x.element()?);
+    convolve_mirrored(node, [resized, amounts, filter])
 }
 
 /// The extents of a depthwise filter, whose number of channels must be known.

@@ -10,9 +10,10 @@ pub(super) fn rows() -> Vec<Row> {
     vec![
         binary("TanhGrad", |y, dy| dy * (1.0 - y * y)),
         binary("SigmoidGrad", |y, dy| dy * y * (1.0 - y)),
-        binary("SqrtGrad", |y, dy| dy.equal(0).select(0, 0.5 * dy / y)),
-        binary("RsqrtGrad", |y, dy| dy.equal(0).select(0, -0.5 * (dy * y) * (y * y))),
-        binary("ReciprocalGrad", |y, dy| dy.equal(0).select(0, -dy * y * y)),
+        of_result("SqrtGrad", |y, dy| dy.equal(0).select(0, 0.5 * dy / y)),
+        of_result("RsqrtGrad", |y, dy| dy.equal(0).select(0, -0.5 * (dy * y) * (y * y))),
+        of_result("ReciprocalGrad", |y, dy| dy.equal(0).select(0, -dy * y * y)),
+        of_result("InvGrad", |y, dy| dy.equal(0).select(0, -dy * y * y)),
         binary("ReluGrad", |dy, x| dy * x.greater(0).select(x.like(1), 0)),
         binary("Relu6Grad", |dy, x| dy * (x.greater(0) & x.less(6)).select(x.like(1), 0)),
         binary("EluGrad", |dy, y| y.less(0).select((y + 1) * dy, dy)),
@@ -24,6 +25,11 @@ pub(super) fn rows() -> Vec<Row> {
         multi("BroadcastGradientArgs", "r0:T=i32 r1:T=i32", broadcast_axes),
         multi("ConcatOffset", "N*shape_type=i32", concat_offsets),
     ]
+}
+
+/// A formula in the forward op's result and the gradient. A complex result is conjugated.
+fn of_result(name: &'static str, formula: for<'b> fn(Val<'b>, Val<'b>) -> Val<'b>) -> Row {
+    binary(name, move |y, dy| formula(y.conj(), dy))
 }
 
 fn leaky_relu<'b>(node: &Node<'b>) -> Result<Val<'b>> {

@@ -29,7 +29,11 @@ fn matmul<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 fn batch_matmul<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [x, y] = node.first()?;
     let element = node.attr_or("Tout", x.element()?)?;
-    Ok(oriented(node, x.cast(element), "adj_x")?.matmul(oriented(node, y.cast(element), "adj_y")?))
+    let factor = |x: Val<'b>, flag| {
+        let x = oriented(node, x.cast(element), flag)?;
+        Ok(if node.attr_or(flag, false)? { x.conj() } else { x })
+    };
+    Ok(factor(x, "adj_x")?.matmul(factor(y, "adj_y")?))
 }
 
 /// Matrices, transposed if the attribute `flag` is set.

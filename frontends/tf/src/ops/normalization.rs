@@ -62,12 +62,17 @@ fn global_batch_norm<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 }
 
 fn local_response<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let b = node.builder();
     let x = node.operand(0)?;
+    let norm =
+        nearby_sums(node, square(x))? * node.attr_or("alpha", 1.0)? + node.attr_or("bias", 1.0)?;
+    Ok(x * norm.pow(-node.attr_or("beta", 0.5)?))
+}
+
+/// For each channel of images, the sum of those within `depth_radius`.
+pub(super) fn nearby_sums<'b>(node: &Node<'b>, x: Val<'b>) -> Result<Val<'b>> {
+    let b = node.builder();
     let radius = b.index(node.attr_or("depth_radius", 5)?).min(dims_of::<4>(x, "the input")?[3]);
     let none = (b.index(0), b.index(0));
-    let nearby =
-        square(x).pad(0, &[none, none, none, (radius, radius)]).windows(3, radius * 2 + 1, 1, 1);
-    let norm = nearby.sum(&[4], false) * node.attr_or("alpha", 1.0)? + node.attr_or("bias", 1.0)?;
-    Ok(x * norm.pow(-node.attr_or("beta", 0.5)?))
+    let padded = x.pad(0, &[none, none, none, (radius, radius)]);
+    Ok(padded.windows(3, radius * 2 + 1, 1, 1).sum(&[4], false))
 }

@@ -39,8 +39,8 @@ fn reduction(
 fn euclidean_norm<'b>(x: Val<'b>, axes: &[usize], keep: bool) -> Val<'b> {
     x.then(|_| {
         let element = x.element()?;
-        let squares = (x * x).sum(axes, keep);
-        Ok(if element.is_float() {
+        let squares = (x * x.conj()).sum(axes, keep);
+        Ok(if element.part_type().is_float() {
             squares.sqrt()
         } else {
             squares.cast(ElementType::F64).sqrt().cast(element)

@@ -13,7 +13,7 @@ use super::prelude::*;
 pub(super) fn rows() -> Vec<Row> {
     vec![
         op("ResizeNearestNeighbor", |node| resize(node, nearest)),
-        op("ResizeBilinear", bilinear).returns("f32"),
+        op("ResizeBilinear", |node| bilinear(node, ALIGN_CORNERS)).returns("f32"),
         op("ResizeBicubic", |node| resize(node, cubic)).returns("f32"),
         op("ResizeArea", |node| resize(node, area)).returns("f32").lacks(&["half_pixel_centers"]),
         op("ScaleAndTranslate", scale_and_translate).returns("f32"),
@@ -21,8 +21,11 @@ pub(super) fn rows() -> Vec<Row> {
     ]
 }
 
+/// The attribute that puts the corners of two grids on each other, in all but one op.
+pub(super) const ALIGN_CORNERS: &str = "align_corners";
+
 /// How one axis is resized.
-struct Grid<'b> {
+pub(super) struct Grid<'b> {
     axis: usize,
     /// The output positions, as floats.
     positions: Val<'b>,
@@ -33,7 +36,7 @@ struct Grid<'b> {
 }
 
 impl<'b> Grid<'b> {
-    fn coordinates(&self) -> Val<'b> {
+    pub fn coordinates(&self) -> Val<'b> {
         if self.has_half_pixels {
             (self.positions + 0.5) * self.scale - 0.5
         } else {
@@ -52,26 +55,36 @@ fn output_size<'b>(x: Val<'b>, size: Val<'b>) -> Result<[Val<'b>; 2]> {
 }
 
 /// The grids of the height and the width.
-fn grids<'b>(node: &Node<'b>) -> Result<[Grid<'b>; 2]> {
+fn grids<'b>(node: &Node<'b>, corners_attr: &str) -> Result<[Grid<'b>; 2]> {
     let [x, size] = node.first()?;
-    let aligns_corners = node.attr_or("align_corners", false)?;
+    let sizes = output_size(x, size)?;
+    grids_between(node, corners_attr, [x.dim(1), x.dim(2)], sizes)
+}
+
+/// Those from an image of the first height and width to one of the second.
+pub(super) fn grids_between<'b>(
+    node: &Node<'b>,
+    corners_attr: &str,
+    extents: [Val<'b>; 2],
+    sizes: [Val<'b>; 2],
+) -> Result<[Grid<'b>; 2]> {
+    let aligns_corners = node.attr_or(corners_attr, false)?;
     let has_half_pixels = node.attr_or("half_pixel_centers", false)?;
     ensure!(
         !(aligns_corners && has_half_pixels),
         "align_corners and half_pixel_centers exclude each other"
     );
-    let sizes = output_size(x, size)?;
     Ok([1, 2].map(|axis| {
         let size = sizes[axis - 1];
         let ends = (size.greater(1) & aligns_corners).select(1, 0);
-        let scale = (x.dim(axis) - ends).cast(F32) / (size - ends).cast(F32);
+        let scale = (extents[axis - 1] - ends).cast(F32) / (size - ends).cast(F32);
         let positions = node.builder().iota(size).cast(F32);
         Grid { axis, positions, scale, aligns_corners, has_half_pixels }
     }))
 }
 
 fn resize<'b>(node: &Node<'b>, along_axis: fn(Val<'b>, &Grid<'b>) -> Val<'b>) -> Result<Val<'b>> {
-    Ok(grids(node)?.iter().fold(node.operand(0)?, along_axis))
+    Ok(grids(node, ALIGN_CORNERS)?.iter().fold(node.operand(0)?, along_axis))
 }
 
 /// The nearest whole number to a non-negative one, ties going up.
@@ -80,16 +93,21 @@ fn rounded_up(x: Val) -> Val {
 }
 
 fn nearest<'b>(x: Val<'b>, grid: &Grid<'b>) -> Val<'b> {
+    x.take(grid.axis, nearest_pixels(grid, x.dim(grid.axis)), false)
+}
+
+/// For each output, the nearest position in an input of this extent.
+pub(super) fn nearest_pixels<'b>(grid: &Grid<'b>, extent: Val<'b>) -> Val<'b> {
     let at = if grid.has_half_pixels { grid.positions + 0.5 } else { grid.positions } * grid.scale;
     let whole = if grid.aligns_corners { rounded_up(at) } else { at.floor() };
-    x.take(grid.axis, whole.cast(I64).min(x.dim(grid.axis) - 1), false)
+    whole.cast(I64).min(extent - 1)
 }
 
 /// Blends along one axis and then along the other. A coordinate that is whole reads only its own
 /// pixel, so a NaN beside it does not spread.
-fn bilinear<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+pub(super) fn bilinear<'b>(node: &Node<'b>, corners_attr: &str) -> Result<Val<'b>> {
     let x = node.operand(0)?.cast(F32);
-    let [rows, columns] = grids(node)?;
+    let [rows, columns] = grids(node, corners_attr)?;
     let height = rows.positions.dim(0);
     // TensorFlow then copies the image, where blending an infinity with itself would give NaN.
     let keeps_size = height.equal(x.dim(1)) & columns.positions.dim(0).equal(x.dim(2));

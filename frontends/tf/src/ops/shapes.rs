@@ -21,7 +21,7 @@ pub(super) fn rows() -> Vec<Row> {
         op("ExpandDims", expand_dims),
         op("Squeeze", squeeze),
         op("Transpose", transpose),
-        op("ConjugateTranspose", transpose),
+        op("ConjugateTranspose", |node| Ok(transpose(node)?.conj())),
         op("BroadcastTo", |node| {
             Ok(node.operand(0)?.broadcast(&node.operand(1)?.unpack_indices()?))
         }),
@@ -34,7 +34,7 @@ pub(super) fn rows() -> Vec<Row> {
         op("ConcatV2", |node| concat(node.operands().split_last())),
         op("Pad", pad),
         op("PadV2", pad),
-        op("MirrorPad", mirror_pad),
+        op("MirrorPad", |node| mirror_pad(node, node.first()?)),
         op("Reverse", reverse_by_mask),
         op("ReverseV2", reverse),
         op("ReverseSequence", reverse_sequence),
@@ -128,13 +128,17 @@ fn pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     Ok(x.pad(node.optional_operand(2).map_or(x.like(0), scalar), &pairs(amounts)?))
 }
 
-fn mirror_pad<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let [x, amounts] = node.first()?;
-    let (border, skipped) = match node.attr("mode")? {
-        "REFLECT" => (Border::Reflect, 1),
-        "SYMMETRIC" => (Border::Symmetric, 0),
-        other => return Err(Error::invalid(format!("there is no mode {other:?}"))),
-    };
+pub(super) fn mirror_border(node: &Node) -> Result<Border> {
+    match node.attr("mode")? {
+        "REFLECT" => Ok(Border::Reflect),
+        "SYMMETRIC" => Ok(Border::Symmetric),
+        other => Err(Error::invalid(format!("there is no mode {other:?}"))),
+    }
+}
+
+pub(super) fn mirror_pad<'b>(node: &Node<'b>, [x, amounts]: [Val<'b>; 2]) -> Result<Val<'b>> {
+    let border = mirror_border(node)?;
+    let skipped = i64::from(border == Border::Reflect);
     let amounts = pairs(amounts)?;
     ensure!(amounts.len() == x.rank()?, "has {} pairs of paddings for {}", amounts.len(), x.ty());
     for (&(low, high), extent) in amounts.iter().zip(x.dims()?) {

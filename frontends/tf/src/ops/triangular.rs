@@ -1,5 +1,6 @@
 //! Triangular matrices: the Cholesky factor, and solving for one.
 
+use tenon_frontend_common::linalg::adjoint;
 use tenon_ir::LibraryOp;
 
 use super::prelude::*;
@@ -27,7 +28,7 @@ fn triangular_solve<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let mut lower = node.attr_or("lower", true)?;
     // `lower` names the triangle before it is transposed.
     if node.attr_or("adjoint", false)? {
-        matrix = matrix.move_axis(rank - 1, rank - 2);
+        matrix = adjoint(matrix);
         lower = !lower;
     }
 

@@ -130,12 +130,20 @@ impl Geometry {
 
 /// The first spatial axis of operand 0, and the windows that the attribute `sizes` describes.
 fn sliding<'b>(node: &Node<'b>, sizes: &str) -> Result<(usize, Vec<Window<'b>>)> {
+    sliding_over(node, &node.operand(0)?.dims()?, sizes)
+}
+
+/// As [`sliding`], for a tensor of this shape.
+pub(super) fn sliding_over<'b>(
+    node: &Node<'b>,
+    shape: &[Val<'b>],
+    sizes: &str,
+) -> Result<(usize, Vec<Window<'b>>)> {
     let b = node.builder();
-    let shape = node.operand(0)?.dims()?;
     let geometry = Geometry::of(node, shape.len(), "rates")?;
     let sizes: Vec<_> =
         geometry.setting(node, sizes)?.into_iter().map(|size| b.index(size as i64)).collect();
-    Ok((geometry.first_axis(), geometry.windows(node, &shape, &sizes)?))
+    Ok((geometry.first_axis(), geometry.windows(node, shape, &sizes)?))
 }
 
 /// TensorFlow starts from the least finite value and moves on only to a greater one, which NaN
@@ -250,11 +258,13 @@ fn dilate<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     Ok((is_inside & sums.greater(least)).select(sums, least).reduce(Elementwise::Max, &TAPS, false))
 }
 
-/// A list that has one number per axis. `MaxPoolV2` takes its lists as operands.
+/// A list that has one number per axis. `MaxPoolV2` and its gradient take their lists as their last
+/// operands.
 fn listed(node: &Node, name: &str) -> Result<Option<Vec<i64>>> {
+    let count = node.operands().len();
     let operand = ["ksize", "strides"].iter().position(|&fed| fed == name);
-    match (node.optional_attr::<Vec<i64>>(name)?, operand.filter(|_| node.operands().len() == 3)) {
-        (None, Some(position)) => node.operand(position + 1)?.ints().map(Some),
+    match (node.optional_attr::<Vec<i64>>(name)?, operand.filter(|_| count >= 3)) {
+        (None, Some(position)) => node.operand(count - 2 + position)?.ints().map(Some),
         (values, _) => Ok(values.filter(|values| !values.is_empty())),
     }
 }

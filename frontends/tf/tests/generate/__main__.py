@@ -14,9 +14,12 @@ import elementwise  # noqa: F401
 import gradients  # noqa: F401
 import images  # noqa: F401
 import linear_algebra  # noqa: F401
+import quantized  # noqa: F401
 import ragged_and_sparse  # noqa: F401
 import records  # noqa: F401
 import saved_models  # noqa: F401
+import sequence_models  # noqa: F401
+import signals  # noqa: F401
 import stateless_random  # noqa: F401
 import string_ops  # noqa: F401
 import tables  # noqa: F401

@@ -199,3 +199,12 @@ def refusals(g):
     g.expect(tf.switch_case(g.input(*range(len(branches))), branches))
     g.errors = ["out of range", "sorted", "reshape", "split", "unpack", "negative", "mirror", "step", "permutation"]
     g.errors += ["same shape", "infinity", "divisible", "larger", "empty"]
+
+
+@graph_case()
+def set_operations(g):
+    """Sets with repeated elements, and one that is empty."""
+    first = g.input(g.random.integers(0, 6, (2, 3, 5)), np.zeros((1, 1, 0), np.int64))
+    second = g.input(g.random.integers(0, 6, (2, 3, 3)), np.array([[[2, 0, 2]]]))
+    for operation in ("a-b", "b-a", "intersection", "union"):
+        g.op("DenseToDenseSetOperation", first, second, operation)

@@ -117,3 +117,72 @@ def suppression(g):
     g.op("NonMaxSuppressionV5", *one, limit, 0.3, 0.1, 0.25, pad_to_max_output_size=True)
     g.op("CombinedNonMaxSuppression", boxes, scores, 3, limit, 0.3, 0.5)
     g.op("CombinedNonMaxSuppression", boxes[:, :, :1], scores, limit, 9, 0.4, 0.0, pad_per_class=True, clip_boxes=False)
+
+
+@graph_case()
+def colors(g):
+    """Colour spaces and adjustments, with greys and ties between channels."""
+    images = g.input(g.random.integers(0, 5, (2, 4, 5, 3)).astype(np.float32) / 4)
+    g.op("RGBToHSV", images)
+    g.op("HSVToRGB", images)
+    amount = g.input(0.3, -0.85)
+    g.op("AdjustHue", images, amount)
+    g.op("AdjustSaturation", images, amount + 1)
+    g.op("AdjustContrastv2", images, amount)
+
+
+@graph_case()
+def warping(g):
+    """Projective transforms with each way to fill, one for each image or one for all."""
+    images = g.floats(2, 5, 6, 2)
+    matrices = [[0.8, -0.61, 1.3, 0.57, 0.83, -2.2, 0.01, 0.02], [2.93, 0.11, -9.4, 0.23, -3.1, 8.7, 0, 0]]
+    transforms = g.input(matrices, matrices[1:])
+    for mode in ("CONSTANT", "NEAREST", "WRAP", "REFLECT"):
+        for interpolation in ("NEAREST", "BILINEAR"):
+            g.op("ImageProjectiveTransformV3", images, transforms, [6, 7], 0.5, interpolation, fill_mode=mode)
+    g.op("ImageProjectiveTransformV2", images, transforms, [3, 3], "BILINEAR")
+
+
+@graph_case()
+def image_gradients(g):
+    """The gradients of convolutions, pooling, normalisation, padding and resizing."""
+    g.tolerance = {"atol": 1e-4}
+    x = g.floats(2, 7, 6, 4)
+    volume = g.floats(1, 4, 3, 5, 2)
+    dense, depthwise, cubic = g.floats(3, 2, 4, 2), g.floats(2, 2, 4, 2), g.floats(2, 1, 2, 2, 3)
+    scale, offset = g.floats(4), g.floats(4)
+
+    def differentiate(y, *variables):
+        weights = tf.sin(tf.reshape(tf.range(tf.size(y), dtype=tf.float32), tf.shape(y)))
+        g.expect(tf.gradients(y, variables, weights))
+
+    for padding in ("SAME", "VALID"):
+        rounded = tf.round(x)
+        differentiate(tf.nn.max_pool2d(rounded, 3, 2, padding), rounded)
+        differentiate(tf.nn.avg_pool2d(x, [3, 2], [2, 1], padding), x)
+        differentiate(tf.nn.conv2d(x, dense, [2, 1], padding), dense)
+    differentiate(tf.raw_ops.MaxPoolV2(input=x, ksize=[1, 2, 2, 1], strides=[1, 1, 2, 1], padding="SAME"), x)
+    differentiate(tf.nn.max_pool3d(volume, 2, 2, "SAME"), volume)
+    differentiate(tf.nn.avg_pool3d(volume, 2, 1, "SAME"), volume)
+    differentiate(tf.nn.conv3d(volume, cubic, [1] * 5, "SAME"), cubic)
+    differentiate(tf.nn.depthwise_conv2d(x, depthwise, [1, 2, 2, 1], "SAME"), depthwise)
+    for is_training in (True, False):
+        y, _, _ = tf.compat.v1.nn.fused_batch_norm(x, scale, offset, offset, scale * scale + 1, is_training=is_training)
+        differentiate(y, x, scale, offset)
+    differentiate(tf.nn.local_response_normalization(x, 1, 2.0, 0.3, 0.75), x)
+    for mode in ("REFLECT", "SYMMETRIC"):
+        differentiate(tf.pad(x, [[0, 0], [2, 1], [0, 3], [0, 0]], mode), x)
+    for method in ("nearest", "bilinear"):
+        differentiate(tf.image.resize(x, [10, 4], method), x)
+        differentiate(tf.compat.v1.image.resize(x, [3, 9], method, align_corners=True), x)
+
+
+@graph_case()
+def fused_for_inference(g):
+    """The ops that `optimize_for_inference` makes of a resizing, a padding and a convolution."""
+    # TensorFlow gets the later images of a batch wrong.
+    x, weights = g.floats(1, 4, 5, 3), g.floats(3, 2, 3, 2)
+    amounts = [[0, 0], [1, 2], [2, 0], [0, 0]]
+    g.op("FusedPadConv2D", x, amounts, weights, "REFLECT", [1, 2, 1, 1], "VALID")
+    for aligns in (False, True):
+        g.op("FusedResizeAndPadConv2D", x, [7, 6], amounts, weights, "SYMMETRIC", [1, 1, 2, 1], "SAME", aligns)

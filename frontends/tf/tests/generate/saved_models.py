@@ -31,7 +31,7 @@ def saved_objects(folder):
     @tf.function(input_signature=signature)
     def count(x):
         model.calls.assign_add(1)
-        return {"inverse": tf.linalg.inv(x)}
+        return {"root": tf.linalg.sqrtm(x)}
 
     options = tf.saved_model.SaveOptions(experimental_sharding_callback=tf.train.experimental.MaxShardSizePolicy(500))
     tf.saved_model.save(model, folder / "model", {"serving_default": predict, "label": label, "count": count}, options)

@@ -25,6 +25,9 @@ impl Val<'_> {
     /// The mean of no floats is NaN, and of no integers 0.
     pub fn mean(self, axes: &[usize], keep: bool) -> Self {
         self.then(|b| {
+            if self.is_complex() {
+                return Ok(self.map_parts(|part| part.mean(axes, keep)));
+            }
             let reduced_axes = (0..self.rank()?).filter(|axis| axes.contains(axis));
             let mut count = b.product(&b.collect(reduced_axes.map(|axis| self.dim(axis))));
             let element = self.element()?;

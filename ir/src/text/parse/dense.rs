@@ -90,7 +90,7 @@ fn from_hex(element: ElementType, shape: &[i64], digits: &str) -> Result<Dense, 
         let flags: Vec<_> = (0..count).map(|index| bytes[index / 8] >> (index % 8) & 1).collect();
         Dense::new(element, shape, flags)
     } else if bytes.len() == element.size() {
-        Dense::splat_bits(element, shape, element.read_bits(&bytes, 0))
+        Dense::splat_bytes(element, shape, &bytes)
     } else {
         Dense::new(element, shape, bytes)
     }
@@ -99,6 +99,9 @@ fn from_hex(element: ElementType, shape: &[i64], digits: &str) -> Result<Dense, 
 /// The bit pattern that a literal stands for. For a float, hexadecimal digits are that pattern.
 pub(super) fn literal_bits(element: ElementType, literal: &str) -> Result<u64, String> {
     let invalid = || format!("'{literal:.40}' is not a value of type {element}");
+    if element.is_complex() {
+        return Err("a complex constant is spelled as its bytes, in hexadecimal".into());
+    }
     let (sign, magnitude) =
         literal.strip_prefix('-').map_or((1, literal), |magnitude| (-1, magnitude));
     let hex = magnitude.strip_prefix("0x");

@@ -49,6 +49,10 @@ impl Parser<'_> {
             self.cursor.eat(ElementType::Str.name());
             return Some(ElementType::Str);
         }
+        let complex = [ElementType::C64, ElementType::C128];
+        if let Some(element) = complex.into_iter().find(|element| self.cursor.eat(element.name())) {
+            return Some(element);
+        }
         ElementType::from_name(self.cursor.peek_word())
             .filter(|element| self.cursor.eat(element.name()))
     }

@@ -28,6 +28,8 @@ impl Style {
     pub(super) fn write_contents(self, f: &mut Formatter<'_>, dense: &Dense) -> fmt::Result {
         if dense.is_empty() {
             f.write_str("dense<>")
+        } else if dense.element().is_complex() {
+            write_hex(f, dense.bytes())
         } else if dense.is_splat() || dense.uniform().is_some() {
             write!(f, "dense<{}>", fmt::from_fn(|f| write_element(f, dense, 0)))
         } else if self.elide_above.is_some_and(|most| dense.len() > most) {

@@ -5,7 +5,7 @@ use std::process::Command;
 
 /// Tenon itself refuses the first. The second is thousands of elementwise ops, over which MLIR
 /// takes half a minute.
-const SKIPPED: [&str; 2] = ["lapack", "special_functions"];
+const SKIPPED: [&str; 2] = ["unknown_call", "special_functions"];
 
 /// Whether a command succeeded, and what it printed.
 fn outcome(command: &mut Command) -> (bool, String) {
