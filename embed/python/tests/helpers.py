@@ -4,6 +4,7 @@ import pytest
 import tenon
 
 MODELS = Path(__file__).parents[2] / "testdata"
+TF_CASES = Path(__file__).parents[3] / "frontends" / "tf" / "tests" / "cases"
 
 
 def fails(kind, cause, call, *arguments, **keywords):

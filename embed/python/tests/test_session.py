@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import tenon
-from helpers import MODELS, fails
+from helpers import MODELS, TF_CASES, fails
 from numpy.testing import assert_array_equal
 
 STEP = np.ones((1, 2, 1, 32), np.float32)
@@ -194,3 +194,21 @@ DAEMONS = """if True:
 
 def test_the_interpreter_exits_while_daemon_threads_use_sessions():
     subprocess.run([sys.executable, "-c", DAEMONS, MODELS / "tally.mlir"], check=True, timeout=120)
+
+
+def test_a_model_keeps_its_variables_and_a_session_has_its_own():
+    model = tenon.Model(TF_CASES / "written_resources" / "model")
+    x = {"x": np.float32([1, 1, 1])}
+    assert [port.name for port in model.inputs] == ["x"]
+    # An output that is the variable's new value is still the caller's to change.
+    model.run(x)["after"][:] = 0
+    assert_array_equal(model.run(x)["before"], [7, 8, 9])
+
+    session = model.session(initial={"total": [0, 0, 0]})
+    assert_array_equal(session.run(x)["after"], [6, 6, 6])
+    assert session.state["calls"] == 1
+
+
+def test_an_inner_tensor_can_be_fed():
+    model = tenon.Model(TF_CASES / "fed_behind_a_queue" / "model.pb", ["y"], feed=["next:1", "scale"])
+    assert model.run({"next:1": [1, 2], "scale": 2})["y"] == 6

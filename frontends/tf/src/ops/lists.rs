@@ -71,7 +71,7 @@ fn has_variants(node: &Node, item: Option<&Type>) -> Result<bool> {
 /// A vector of variants is the list of them inside an optional, which tells it from the one variant
 /// that such a list is.
 pub(super) fn to_variant_vector(list: Val) -> Val {
-    list.builder().op(Op::OptionalSome, &[list])
+    list.then(|b| list.list_type().map(|_| b.op(Op::OptionalSome, &[list])))
 }
 
 pub(super) fn from_variant_vector(vector: Val) -> Val {
@@ -441,7 +441,7 @@ pub(super) fn concat<'b>(
 }
 
 /// Passes `list` through `step` for each written item of `source`, with its position.
-fn fold_written<'b>(
+pub(super) fn fold_written<'b>(
     source: Val<'b>,
     list: Val<'b>,
     step: impl Fn(Val<'b>, Val<'b>, Val<'b>) -> Val<'b>,

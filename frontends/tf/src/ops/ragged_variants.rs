@@ -4,6 +4,8 @@
 //! With no such axis it is the tensor itself. So a batch of ragged tensors needs no other form than
 //! the one ragged tensor that it makes up, and only [`lists::to_variant_vector`] tells them apart.
 
+use tenon_ir::{DispatchKey, ListType};
+
 use super::lists;
 use super::partitions::Partition;
 use super::prelude::*;
@@ -17,6 +19,7 @@ pub(super) fn rows() -> Vec<Row> {
             "output_nested_splits:output_ragged_rank*Tsplits=i64 output_dense_values:Tvalues",
             decode,
         ),
+        op("RaggedTensorToVariantGradient", gradient).returns("Tvalues"),
     ]
 }
 
@@ -62,7 +65,7 @@ fn decode<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let element = result_element(node, "Tvalues", depth)?;
     let mut rows = node.operand(0)?;
     if matches!(rows.ty(), Type::Optional(_)) {
-        rows = lists::from_variant_vector(rows);
+        rows = batch(rows)?;
         if depth == 0 {
             return Ok(vec![rows.list_stack(element, None)]);
         }
@@ -80,7 +83,7 @@ fn decode<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
             }
         };
         // If nothing can have been written, no rank of the rows is known.
-        let is_blank = outer.list_type()? == tenon_ir::ListType::Unwritten(None);
+        let is_blank = outer.list_type()? == ListType::Unwritten(None);
         let mut lengths = b.list(Some(ElementType::I64), outer.list_length(), Some(&[]));
         if !is_blank {
             lengths = lists::fold(outer.list_length(), lengths, |lengths, at| {
@@ -102,6 +105,38 @@ fn decode<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     Ok(results)
 }
 
+/// The values of an encoded gradient. A row of a batch that has been given none has zeros.
+fn gradient<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let b = node.builder();
+    let [encoded, splits, shape] = node.first()?;
+    let element = result_element(node, "Tvalues", 0)?;
+    let shape = shape.unpack_indices()?;
+    ensure!(!shape.is_empty(), "the values of a ragged tensor cannot be a scalar");
+    let zeros = |count| b.scalar(element, 0).broadcast(&[&[count], &shape[1..]].concat());
+    let values_of = |mut rows: Val<'b>| {
+        while rows.ty().is_nested_list() {
+            rows = joined(rows)?;
+        }
+        let is_list = matches!(rows.ty(), Type::List(_));
+        Ok(if is_list { rows.list_concat(element, 0, Some(&shape)) } else { rows })
+    };
+    if !matches!(encoded.ty(), Type::Optional(_)) {
+        return Ok(values_of(encoded)?.reshape(&shape));
+    }
+
+    let rows = batch(encoded)?;
+    if matches!(rows.list_type()?, ListType::Unwritten(_)) {
+        return Ok(zeros(shape[0]));
+    }
+    let lengths = Partition::from_splits(splits)?.lengths();
+    let parts = lists::fold(rows.list_length(), b.list(Some(element), 0, None), |parts, at| {
+        let given = || at.then(|_| values_of(lists::get_any(rows, at)?));
+        let missing = || zeros(lengths.take(0, at, false));
+        Ok(parts.list_push(lists::either(lists::is_written(rows, at), given, missing)?))
+    })?;
+    Ok(parts.list_concat(element, 0, Some(&shape)).reshape(&shape))
+}
+
 /// The items of all the lists in a list. It declares what the first of them does.
 fn joined(outer: Val) -> Result<Val> {
     let b = outer.builder();
@@ -109,4 +144,18 @@ fn joined(outer: Val) -> Result<Val> {
     let first = || outer.list_get_list(b.index(0));
     let first = lists::either(count.greater(0), first, || b.list(None, 0, None))?;
     lists::fold((count - 1).max(0), first, |all, at| lists::join(all, outer.list_get_list(at + 1)))
+}
+
+/// The list in a vector of variants, once the rank of its innermost items is known.
+fn batch(vector: Val) -> Result<Val> {
+    let list = lists::from_variant_vector(vector);
+    let mut ty = list.list_type()?;
+    while let ListType::Nested(item) = &ty {
+        ty = ListType::clone(item);
+    }
+    // A need for the rank of the list could not be traced to the op's operand.
+    if ty.item().is_some_and(|item| item.rank().is_none()) {
+        return Err(vector.needed(DispatchKey::Rank));
+    }
+    Ok(list)
 }

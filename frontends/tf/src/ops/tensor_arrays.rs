@@ -32,12 +32,13 @@ pub(super) fn rows() -> Vec<Row> {
 
 fn new<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let b = node.builder();
-    let element = result_element(node, "dtype", 1)?;
-    let items = b.list(
-        Some(element),
-        index(node.operand(0)?),
-        shape_attr(node, "element_shape")?.as_deref(),
-    );
+    let size = index(node.operand(0)?);
+    let items = if has_variants(node, "dtype") {
+        b.list(None, size, None)
+    } else {
+        let element = result_element(node, "dtype", 1)?;
+        b.list(Some(element), size, shape_attr(node, "element_shape")?.as_deref())
+    };
     let mut flags = 0;
     for (flag, name, default) in [
         (GROWS, "dynamic_size", false),
@@ -53,6 +54,11 @@ fn new<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
         results.extend(Ledger::new(b).values());
     }
     Ok(results)
+}
+
+/// Whether the attribute that gives the array's element type says that it holds variants.
+fn has_variants(node: &Node, attr: &str) -> bool {
+    matches!(node.attr::<&Type>(attr), Ok(Type::Variant(_)))
 }
 
 /// An array, as one op sees it.
@@ -123,7 +129,8 @@ fn write<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let [_, position, item] = node.first()?;
     let position = index(position);
     let array = Array::of(node, 3)?.reaching(position);
-    if item.ty().rank().is_some() {
+    // A variant is a scalar, whatever the shape of the tensor that stands for it.
+    if item.ty().rank().is_some() && !has_variants(node, "T") {
         array.check_uniform(&item.dims()?)?;
     }
     let ledger = array.enter(|ledger| ledger.write(array.items, position))?;
@@ -133,11 +140,24 @@ fn write<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 fn scatter<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let [_, positions, x] = node.first()?;
     let array = Array::of(node, 3)?.reaching(lists::last_of(positions));
-    if let [_, extents @ ..] = &x.dims()?[..] {
-        array.check_uniform(extents)?;
-    }
     let ledger = array.enter(|ledger| ledger.write_all(array.items, positions))?;
-    Ok([vec![lists::scatter(array.items, positions, x)?], ledger].concat())
+    let items = if has_variants(node, "T") {
+        let variants = lists::from_variant_vector(x);
+        check_shapes(
+            &positions.dims()?,
+            &[variants.list_length()],
+            "the indices and the variants",
+        )?;
+        lists::fold_written(variants, array.items, |items, at, item| {
+            items.list_set(index(positions.take(0, at, false)), item)
+        })?
+    } else {
+        if let [_, extents @ ..] = &x.dims()?[..] {
+            array.check_uniform(extents)?;
+        }
+        lists::scatter(array.items, positions, x)?
+    };
+    Ok([vec![items], ledger].concat())
 }
 
 fn split<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
@@ -158,16 +178,27 @@ fn split<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 fn read<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let position = index(node.operand(1)?);
     let array = Array::of(node, 2)?;
-    let item = array.items.list_get(position, result_element(node, "dtype", 0)?, None);
+    let item = if has_variants(node, "dtype") {
+        lists::get_any(array.items, position)?
+    } else {
+        array.items.list_get(position, result_element(node, "dtype", 0)?, None)
+    };
     Ok([vec![item], array.enter(|ledger| ledger.read(array.has(CLEARS), position))?].concat())
 }
 
 fn gather<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
     let positions = node.operand(1)?;
     let array = Array::of(node, 2)?;
-    let element = result_element(node, "dtype", 0)?;
-    let stacked =
-        lists::gather(array.items, positions, element, shape_attr(node, "element_shape")?)?;
+    let stacked = if has_variants(node, "dtype") {
+        let [count] = dims_of(positions, "the indices")?;
+        let chosen = lists::fold(count, node.builder().list(None, 0, None), |chosen, at| {
+            Ok(chosen.list_push(lists::get_any(array.items, index(positions.take(0, at, false)))?))
+        })?;
+        lists::to_variant_vector(chosen)
+    } else {
+        let element = result_element(node, "dtype", 0)?;
+        lists::gather(array.items, positions, element, shape_attr(node, "element_shape")?)?
+    };
     Ok([vec![stacked], array.enter(|ledger| ledger.read_all(array.has(CLEARS), positions))?]
         .concat())
 }

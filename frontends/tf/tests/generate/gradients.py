@@ -72,3 +72,14 @@ def loop_changes_rank(g: Graph) -> None:
     anything = [tf.TensorShape(None)]
     g.expect(tf.while_loop(lambda total: tf.reduce_sum(total) < 100, lambda total: [total + x], [0.0], anything))
     g.expect(tf.while_loop(lambda y: tf.rank(y) < 5, lambda y: [tf.stack([y, y + 1])], [x], anything))
+
+
+@graph_case()
+def ragged_gradients(g: Graph) -> None:
+    """The gradient of `map_fn` over a ragged tensor passes through lists of variants."""
+    x = g.floats(5)
+    rows = tf.RaggedTensor.from_row_splits(x, g.input(np.int64([0, 2, 2, 5])), validate=False)
+    g.expect(tf.gradients(tf.map_fn(lambda row: tf.sin(row) * row, rows).flat_values ** 2, x))
+    g.expect(tf.gradients(tf.map_fn(tf.reduce_prod, rows, fn_output_signature=tf.float32), x))
+    nested = tf.RaggedTensor.from_row_splits(rows, g.input(np.int64([0, 1, 3])), validate=False)
+    g.expect(tf.gradients(tf.map_fn(lambda part: part * part, nested).flat_values, x))

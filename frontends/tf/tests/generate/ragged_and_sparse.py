@@ -95,6 +95,12 @@ def sparse_arithmetic(g: Graph) -> None:
         g.op("SparseCountSparseOutput", y.indices, bins, y.dense_shape, weights, is_binary)
 
 
+@graph_case(dataflow=True)
+def dataflow_ragged_variants(g: Graph) -> None:
+    """TensorFlow 1's `map_fn` keeps ragged variants in a `TensorArray`."""
+    ragged_variants(g)
+
+
 @graph_case()
 def ragged_variants(g: Graph) -> None:
     """`map_fn` from and to ragged tensors of one and two ragged axes, and one as a variant on its own."""
