@@ -43,14 +43,17 @@ fn a_softmax_of_empty_rows_ends_however_many_they_are() {
     let body = r#"%y = "onnx.Softmax"(%x) : (tensor<?x?xf32>) -> tensor<?x?xf32>
                   return %y : tensor<?x?xf32>"#;
     let program = compile("%x: tensor<?x?xf32>", body, Settings::default());
-    assert_eq!(run::<f32>(&program, &[&tensor::<f32>(&[1 << 56, 0], [])]), []);
+    assert_eq!(run::<f32>(&program, &[&tensor::<f32>(&[1 << 56, 0], [])]), [0f32; 0]);
 }
 
 #[test]
 fn a_tile_of_nothing_ends_however_many_its_repeats() {
     let body = "%y = core.tile %x, %repeats : tensor<?xf32>\nreturn %y : tensor<?xf32>";
     let program = compile("%x: tensor<?xf32>, %repeats: tensor<i64>", body, Settings::default());
-    assert_eq!(run::<f32>(&program, &[&tensor::<f32>(&[0], []), &tensor(&[], [1i64 << 56])]), []);
+    assert_eq!(
+        run::<f32>(&program, &[&tensor::<f32>(&[0], []), &tensor(&[], [1i64 << 56])]),
+        [0f32; 0]
+    );
 }
 
 /// Without a poll in the right loop, none of these would end.
