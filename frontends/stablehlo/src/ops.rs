@@ -1,6 +1,7 @@
 //! The lowering of each `stablehlo` op to `core`. One file holds one family.
 //!
-//! Where StableHLO leaves a result to the implementation, an op behaves as XLA does on the CPU.
+//! Where StableHLO leaves a result to the implementation, an op behaves as XLA does on the CPU. That
+//! includes rounding `f16` and `bf16` after each op.
 
 mod bits;
 mod body;
@@ -54,5 +55,4 @@ pub static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
         views::rows,
     ];
     Dialect::new("stablehlo", None, families.into_iter().flat_map(|rows| rows()))
-        .with_excess_precision()
 });

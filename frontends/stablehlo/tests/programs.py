@@ -384,3 +384,15 @@ def pooling_gradient(x: Array) -> Results:
 def moved_block(x: Array, start: Array) -> Results:
     """A slice of a symbolic size that starts too late is moved inside the tensor."""
     return {"block": lax.dynamic_slice(x, jnp.abs(start) + 1, (x.shape[0], 2))}
+
+
+@program("float32[b, 16]")
+def half_floats(x: Array) -> Results:
+    """XLA rounds after each op, so a square overflows, and the greatest of some sums is one of them."""
+    half = (x * 200).astype(jnp.float16)
+    narrow = x.astype(jnp.bfloat16)
+    return {
+        "overflow": (half * half / half).astype(jnp.float32),
+        "rounded": lax.bitcast_convert_type(narrow * narrow * narrow + narrow, jnp.uint16),
+        "best": jnp.argmax(narrow * narrow + narrow, 1),
+    }

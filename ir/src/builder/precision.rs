@@ -2,7 +2,7 @@
 //!
 //! An op on narrow floats computes in `f32` and casts its result back. Where the next op would only
 //! widen that again, it reads the `f32` itself, and the cast is left for outputs and regions. So
-//! the squares inside a norm may pass 65504, as they may in ONNX Runtime and XLA.
+//! the squares inside a norm may pass 65504, as they may in ONNX Runtime.
 
 use super::{Builder, Mark, Val};
 use crate::{ElementType, Op};

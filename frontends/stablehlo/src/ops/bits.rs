@@ -83,12 +83,15 @@ fn bitcast(x: Val, to: ElementType) -> Result<Val> {
     let parts = i64::from(wide.bits() / narrow.bits());
     let word = integer_like(wide, false)?;
     let shifts = x.builder().iota(parts).cast(word) * i64::from(narrow.bits());
-    let bits = if from == wide {
+    let bits = if to == ElementType::Bool {
+        (unsigned_bits(x)?.unsqueeze(&[rank]) >> shifts & 1).cast(to)
+    } else if from == wide {
         (unsigned_bits(x)?.unsqueeze(&[rank]) >> shifts).cast(integer_like(to, false)?)
     } else {
         ensure!(rank > 0, "a scalar of {from} does not fill a {to}");
         check_shapes(&[x.dim(rank - 1)], &shifts.dims()?, "the operands")?;
-        (unsigned_bits(x)?.cast(word) << shifts).reduce(Elementwise::Or, &[rank - 1], false)
+        let parts = if from == ElementType::Bool { x } else { unsigned_bits(x)? };
+        (parts.cast(word) << shifts).reduce(Elementwise::Or, &[rank - 1], false)
     };
     Ok(bits.bitcast(to))
 }

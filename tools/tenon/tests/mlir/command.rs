@@ -65,7 +65,7 @@ fn check(frontend: &str, refused: &[&str]) {
 
 #[test]
 fn mlir_agrees_with_jax() {
-    let of_library_kernels = ["cholesky_solve", "triangular"];
+    let of_library_kernels = ["cholesky_solve", "lapack", "platforms", "serialized", "triangular"];
     check("stablehlo", &of_library_kernels);
 }
 
@@ -73,10 +73,12 @@ fn mlir_agrees_with_jax() {
 fn mlir_agrees_with_tensorflow() {
     let random = ["distributions", "empty_batches", "shared_seeds"];
     let of_unknown_rank = [
+        "complex_control_flow",
         "dataflow_list_settings",
         "extreme_integers",
         "functional_list_settings",
         "gradients",
+        "image_gradients",
         "indexing",
         "lenient_equality",
         "nan_in_images",
@@ -86,6 +88,6 @@ fn mlir_agrees_with_tensorflow() {
         "shapes",
         "unwritten_slots",
     ];
-    let of_library_kernels = ["triangular"];
+    let of_library_kernels = ["general_systems", "singular_inverse", "triangular", "wav_files"];
     check("tf", &[&random[..], &of_unknown_rank, &of_library_kernels].concat());
 }
