@@ -99,7 +99,6 @@ impl Builder {
     }
 
     /// [`Self::while_loop`] for values of which some are complex.
-    #[expect(clippy::type_complexity, reason = "these are the closures of `while_loop`")]
     pub(super) fn while_loop_on_parts<'b>(
         &'b self,
         initial: &[Val<'b>],

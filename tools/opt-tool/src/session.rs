@@ -134,7 +134,7 @@ impl Session<'_> {
     fn refuse_unregistered_ops(&self, func: &Func) -> Result<(), Diagnostic> {
         let is_registered = |op: &Op| {
             let mut names = self.registry.dialects().iter().map(|dialect| dialect.name());
-            op.dialect() == "builtin" || names.any(|name| name == op.dialect())
+            matches!(op.dialect(), "builtin" | "parts") || names.any(|name| name == op.dialect())
         };
         for id in func.walk(func.body()) {
             match func.op(id) {
