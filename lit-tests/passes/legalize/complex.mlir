@@ -32,6 +32,15 @@ func.func @constant() -> tensor<5xf32> {
   return %imag : tensor<5xf32>
 }
 
+// An attribute may name a complex type.
+// CHECK-LABEL: func.func @cast
+// CHECK: core.cast {{.*}} tensor<2xf64>
+func.func @cast(%x: tensor<2xf32>) -> tensor<2xf64> {
+  %z = "tf.Cast"(%x) {DstT = complex<f64>} : (tensor<2xf32>) -> tensor<2xcomplex<f64>>
+  %real = "tf.Real"(%z) : (tensor<2xcomplex<f64>>) -> tensor<2xf64>
+  return %real : tensor<2xf64>
+}
+
 // -----
 
 // expected-error @below {{must take and give tensor<2xcomplex<f64>> as pairs of reals}}

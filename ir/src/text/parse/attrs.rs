@@ -23,6 +23,8 @@ impl Parser<'_> {
             Some('#') => parser.dialect_attr(),
             Some('-' | '0'..='9') => parser.number(),
             _ if parser.sees_string_element() => parser.element().map(Attr::Element),
+            // Any other `complex<..>` is a foreign type.
+            Some('c') if let Some(element) = parser.eat_element() => Ok(element.into()),
             _ if parser.sees_type() => parser.ty().map(Attr::Type),
             _ => parser.keyword_attr(),
         })
