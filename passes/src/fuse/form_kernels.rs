@@ -70,7 +70,7 @@ fn plan_and_emit(
 ) -> Result<Vec<(Value, Value)>, Diagnostic> {
     let mut plan = Plan::new(b, context.target());
     if context.option(TILE_ROWS)? {
-        context.count("row-tiles", plan.tile_rows());
+        context.count("row-tiles", plan.tile_rows(b));
     }
     plan.report(b, context);
     emit::kernels(b, &plan, context)

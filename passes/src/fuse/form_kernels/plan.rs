@@ -73,8 +73,7 @@ impl<'b> Plan<'b> {
             next_updates: FxHashMap::default(),
         };
         let order = b.func().walk(b.func().body());
-        // What checks have shown by the end of the function does not hold all over it.
-        b.before(order[0], || {
+        without_later_checks(b, || {
             for (time, &id) in order.iter().enumerate().rev() {
                 plan.note_updates(&b.func(), id, time);
                 match Node::of(b, id, time, target) {
@@ -92,8 +91,8 @@ impl<'b> Plan<'b> {
     }
 
     /// Chooses the kernels that take several rows at a time, and gives their number.
-    pub(super) fn tile_rows(&mut self) -> usize {
-        row_tiles::choose(&mut self.groups)
+    pub(super) fn tile_rows(&mut self, b: &Builder) -> usize {
+        without_later_checks(b, || row_tiles::choose(&mut self.groups))
     }
 
     /// Counts the decisions, and says why each tensor passes through memory.
@@ -305,4 +304,11 @@ impl<'b> Plan<'b> {
             self.remarks.push(remark);
         }
     }
+}
+
+/// What checks have shown by the end of the function does not hold all over it. An extent that they
+/// have found to be 1 must count as a loop at every step of planning, as it does for the emitter.
+fn without_later_checks<T>(b: &Builder, ask: impl FnOnce() -> T) -> T {
+    let first = b.func().ops(b.func().body()).next().expect("a function ends in a terminator");
+    b.before(first, ask)
 }
