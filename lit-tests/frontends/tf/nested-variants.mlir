@@ -44,7 +44,8 @@ func.func private @double(%list: !open) -> !open {
 
 // A loop fills an empty list with optionals of lists. What is popped has the type that was pushed.
 // CHECK-LABEL: func.func @list_of_optionals
-// CHECK: "tf.While"{{.*}} -> (tensor<!tf.variant<tensor<!tf.variant<[[ROWS:tensor<!tf.variant<tensor<2x3xf32>>>]]>>>>, [[ROWS]], tensor<i1>)
+// CHECK: "tf.While"{{.*}} -> (tensor<!tf.variant<tensor<!tf.variant<[[ROWS:tensor<!tf.variant<tensor<2x3xf32>>>]]>>>>,
+// CHECK-SAME: [[ROWS]], tensor<i1>)
 // CHECK: "tf.OptionalGetValue"{{.*}} -> [[ROWS]]
 func.func @list_of_optionals(%rows: !rows, %go: tensor<i1>) -> !open {
   %any = "tf.Const"() {value = dense<-1> : tensor<i32>} : () -> tensor<i32>
