@@ -23,7 +23,7 @@ func.func @squared_in_a_loop(%re: tensor<3xf32>, %im: tensor<3xf32>, %n: tensor<
   return %real : tensor<3xf32>
 }
 
-// A constant is spelled as its bytes. This one is 1 + 2i everywhere.
+// A constant may be spelled as its bytes. This one is 1 + 2i everywhere.
 // CHECK-LABEL: func.func @constant
 // CHECK: 2.0
 func.func @constant() -> tensor<5xf32> {

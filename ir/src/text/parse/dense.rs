@@ -41,12 +41,14 @@ impl Parser<'_> {
             Some('"') => from_hex(element, &shape, self.cursor.raw_string()?),
             Some('[') => {
                 let mut bytes = Vec::new();
-                self.rows(&shape, &mut |parser| {
-                    parser.element_bits(element).map(|bits| element.push_bits(&mut bytes, bits))
-                })?;
+                self.rows(&shape, &mut |parser| parser.push_element(element, &mut bytes))?;
                 Dense::new(element, &shape, bytes)
             }
-            _ => Dense::splat_bits(element, &shape, self.element_bits(element)?),
+            _ => {
+                let mut bytes = Vec::new();
+                self.push_element(element, &mut bytes)?;
+                Dense::splat_bytes(element, &shape, &bytes)
+            }
         };
         self.cursor.expect(">")?;
         self.cursor.restore(end);
@@ -75,10 +77,20 @@ impl Parser<'_> {
         }
     }
 
-    fn element_bits(&mut self, element: ElementType) -> Parsed<u64> {
+    /// Appends the bytes of one element. MLIR spells a complex one as `(real, imaginary)`.
+    fn push_element(&mut self, element: ElementType, bytes: &mut Vec<u8>) -> Parsed<()> {
+        if element.is_complex() {
+            for opening in ["(", ","] {
+                self.cursor.expect(opening)?;
+                self.push_element(element.part_type(), bytes)?;
+            }
+            return self.cursor.expect(")");
+        }
         let start = self.cursor.offset();
-        literal_bits(element, self.cursor.literal()?)
-            .map_err(|complaint| self.cursor.error_at(start, complaint))
+        let bits = literal_bits(element, self.cursor.literal()?)
+            .map_err(|complaint| self.cursor.error_at(start, complaint))?;
+        element.push_bits(bytes, bits);
+        Ok(())
     }
 }
 
@@ -100,7 +112,7 @@ fn from_hex(element: ElementType, shape: &[i64], digits: &str) -> Result<Dense, 
 pub(super) fn literal_bits(element: ElementType, literal: &str) -> Result<u64, String> {
     let invalid = || format!("'{literal:.40}' is not a value of type {element}");
     if element.is_complex() {
-        return Err("a complex constant is spelled as its bytes, in hexadecimal".into());
+        return Err("a complex number is spelled as a constant tensor".into());
     }
     let (sign, magnitude) =
         literal.strip_prefix('-').map_or((1, literal), |magnitude| (-1, magnitude));

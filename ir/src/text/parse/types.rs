@@ -72,6 +72,7 @@ impl Parser<'_> {
             "!core.any" => Ok(Type::Any),
             "!core.list" => self.angled(Self::list_type).map(Type::List),
             "!core.optional" => self.angled(Self::ty).map(|inner| Type::Optional(inner.into())),
+            "!loop.memref" => self.buffer_type(start),
             "!loop.vector" => self.angled(Self::element).map(Type::Vector),
             name if name.starts_with("!core.") || name.starts_with("!loop.") => {
                 Err(self.cursor.error_at(start, format!("unknown type '{name}'")))

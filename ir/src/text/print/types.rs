@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::{Dim, ListType, TensorType, Type};
+use crate::{Dim, ElementType, ListType, TensorType, Type};
 
 impl Display for Type {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -23,7 +23,12 @@ impl Display for Type {
             Self::Resource(Some(contents)) => write!(f, "tensor<!tf.resource<{contents}>>"),
             // MLIR takes a dictionary, but no attribute of an unknown dialect, after a memref's
             // element type.
-            Self::Buffer(buffer) => write_shaped(f, "memref", buffer, ("{dims = [", "]}")),
+            Self::Buffer(buffer) => {
+                // Nor may the element of its own memref be of an unknown dialect.
+                let holds_strings = buffer.element() == ElementType::Str;
+                let keyword = if holds_strings { "!loop.memref" } else { "memref" };
+                write_shaped(f, keyword, buffer, ("{dims = [", "]}"))
+            }
             Self::Vector(element) => write!(f, "!loop.vector<{element}>"),
             Self::Opaque(spelling) => f.write_str(spelling),
         }

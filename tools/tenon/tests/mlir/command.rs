@@ -48,10 +48,9 @@ fn check(frontend: &str, refused: &[&str]) {
     for case in cases.filter(|case| !SKIPPED.iter().any(|name| case.ends_with(name))) {
         let (is_exported, message) = export(&case, &file);
         if refused.iter().any(|name| case.ends_with(name)) {
-            assert!(
-                !is_exported && message.contains("cannot be expressed in MLIR"),
-                "{case:?}: {message}"
-            );
+            let causes = ["cannot be expressed in MLIR", "a model that writes the variable"];
+            let names_a_cause = causes.iter().any(|cause| message.contains(cause));
+            assert!(!is_exported && names_a_cause, "{case:?}: {message}");
             continue;
         }
         assert!(is_exported, "{case:?}: {message}");
@@ -71,23 +70,59 @@ fn mlir_agrees_with_jax() {
 
 #[test]
 fn mlir_agrees_with_tensorflow() {
-    let random = ["distributions", "empty_batches", "shared_seeds"];
+    let random = ["distributions", "empty_batches", "seeded_calls", "seeded_draws", "shared_seeds"];
     let of_unknown_rank = [
         "complex_control_flow",
+        "dataflow_array_gradients",
         "dataflow_list_settings",
+        "dataflow_nested_gradients",
         "extreme_integers",
+        "fed_behind_a_queue",
         "functional_list_settings",
         "gradients",
         "image_gradients",
         "indexing",
         "lenient_equality",
+        "loop_changes_rank",
         "nan_in_images",
+        "ragged_gradients",
         "reductions",
         "refused_operands",
         "resizing",
         "shapes",
         "unwritten_slots",
     ];
-    let of_library_kernels = ["general_systems", "singular_inverse", "triangular", "wav_files"];
-    check("tf", &[&random[..], &of_unknown_rank, &of_library_kernels].concat());
+    let of_library_kernels = ["general_systems", "singular_inverse", "triangular"];
+    let of_strings = [
+        "example_faults",
+        "feature_columns",
+        "feature_crosses",
+        "hash_buckets",
+        "numbers_and_strings",
+        "parsed_examples",
+        "parsed_sequence_examples",
+        "ragged_strings",
+        "regular_expressions",
+        "string_faults",
+        "string_functions",
+        "string_splits",
+        "strings_are_moved",
+        "tables_from_assets",
+        "tables_from_constants",
+        "tables_from_the_checkpoint",
+        "unicode",
+        "wav_files",
+    ];
+    let of_nested_lists =
+        ["dataflow_ragged_variants", "nested_gradients", "ragged_variants", "second_gradients"];
+    let stateful = ["written_references", "written_resources"];
+    let refused = [
+        &random[..],
+        &of_unknown_rank,
+        &of_library_kernels,
+        &of_strings,
+        &of_nested_lists,
+        &stateful,
+    ];
+    check("tf", &refused.concat());
 }
