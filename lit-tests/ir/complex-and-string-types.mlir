@@ -1,4 +1,4 @@
-// RUN: opt-tool %s | opt-tool | FileCheck %s
+// RUN: opt-tool %s --allow-unregistered-dialect | opt-tool --allow-unregistered-dialect | FileCheck %s
 
 // MLIR's spelling of a complex number reads as the bytes of its parts.
 // CHECK: dense<"0x0000803F00000040"> : tensor<3xcomplex<f32>>
