@@ -19,6 +19,11 @@ from report import Timing
 HERE = Path(__file__).resolve().parent
 
 
+def build_tenon() -> Path:
+    subprocess.run(["cargo", "build", "--release", "--package", "tenon-cli"], cwd=HERE, check=True)
+    return TARGET / "release" / "tenon"
+
+
 def timed(command: list[object], threads: int) -> Timing | None:
     """The command's last line as JSON, pinned to `threads` cores; None where it fails."""
     cores = sorted(os.sched_getaffinity(0))[-threads:]
@@ -60,9 +65,7 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="also write an SVG chart here")
     args = parser.parse_args()
 
-    if not args.tenon:
-        subprocess.run(["cargo", "build", "--release", "--package", "tenon-cli"], cwd=HERE, check=True)
-    binary = args.tenon or TARGET / "release" / "tenon"
+    binary = args.tenon or build_tenon()
     cases = [case for family in args.families for case in prepare(family)]
     record = {f"{c.parent.name}/{c.name}": measure(binary, c, args.threads, args.rounds) for c in cases}
     print("median ms (ms from file to first result); - where a peer cannot run the case\n")

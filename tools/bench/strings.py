@@ -9,7 +9,6 @@ import argparse
 import json
 import statistics
 import string
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -17,10 +16,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cases import ROOT, TARGET, run_tensorflow
+from cases import ROOT, run_tensorflow
 from dialects import Arrays
 from peers import agrees, model_of
-from run import time_tenon, timed
+from run import build_tenon, time_tenon, timed
 
 BATCHES = [1, 256]
 VOCABULARY_SIZE = 20_000
@@ -151,9 +150,7 @@ def main() -> None:
         print(json.dumps({"median_s": time_tensorflow(args.tensorflow_on, args.threads)}))
         return
 
-    if not args.tenon:
-        subprocess.run(["cargo", "build", "--release", "--package", "tenon-cli"], cwd=Path(__file__).parent, check=True)
-    binary = args.tenon or TARGET / "release" / "tenon"
+    binary = args.tenon or build_tenon()
     cases = prepare()
     print("| case | TensorFlow, ms | Tenon, ms | speed-up |\n| --- | --- | --- | --- |")
     for case in cases:
