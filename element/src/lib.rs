@@ -17,6 +17,8 @@ mod strings;
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 pub use message::format_message;
 pub use number::Number;
 pub use strings::{EMPTY_STRING, StringPool};
@@ -25,7 +27,7 @@ macro_rules! element_types {
     ($($variant:ident $mlir:literal $numpy:literal $class:ident $bits:literal,)*) => {
         /// The type of a tensor's elements. Types narrower than a byte take one byte each, in its
         /// low bits.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         #[non_exhaustive]
         #[repr(u8)]
         pub enum ElementType {

@@ -3,13 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 /// The origin of an op: a node of a model, a place in IR text, both or neither.
 ///
 /// In text, a node is `loc("name")`; an op lowered from it is `loc("name"("onnx.Add"))`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Loc(Option<Arc<Origin>>);
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Origin {
     node: Option<Arc<str>>,
     source_op: Option<Arc<str>>,

@@ -1,5 +1,7 @@
 //! A whole program: functions by name, and the attributes that hold for all of them.
 
+mod constants;
+
 use std::sync::Arc;
 
 use indexmap::IndexMap;

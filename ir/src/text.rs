@@ -21,7 +21,7 @@ mod report;
 
 pub use parse::parse;
 #[doc(hidden)]
-pub use parse::reproducer_pipeline;
+pub use parse::{parse_without_positions, reproducer_pipeline};
 pub use print::Style;
 pub use report::report;
 #[doc(hidden)]

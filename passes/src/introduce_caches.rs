@@ -27,6 +27,7 @@ mod emit;
 mod scatter;
 mod window;
 
+use serde::{Deserialize, Serialize};
 use tenon_ir::{Attr, Attrs, Diagnostic, Func, Level, Value};
 
 use self::chain::Chain;
@@ -53,9 +54,14 @@ impl Feedback {
         func.attrs_mut().insert(STATE.into(), Attr::array(feedbacks.iter().map(pair)));
     }
 
-    /// A quick test that most state fails which cannot become a cache. `func` is of `core` ops.
-    pub fn may_become_a_cache(self, func: &Func) -> bool {
-        self.values(func).is_some_and(|[old, new]| chain::ops_between(func, old, new).is_some())
+    /// The one argument for which a result may become a cache, by a quick test that most state fails
+    /// which cannot. `func` is of `core` ops.
+    pub fn possible_origin(func: &Func, result: Value) -> Option<Value> {
+        let mut origin = result;
+        while let Some((op, operands)) = func.producer(origin) {
+            origin = *operands.first().filter(|_| chain::keeps_its_operand(op))?;
+        }
+        chain::ops_between(func, origin, result).map(|_| origin)
     }
 
     fn from_attr(attr: &Attr) -> Option<Self> {
@@ -74,7 +80,7 @@ impl Feedback {
 }
 
 /// State that the pass has made a cache.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct CachedState {
     /// The position that its result had.
     pub result: usize,

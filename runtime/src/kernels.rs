@@ -30,7 +30,7 @@ mod triangular_solve;
 
 pub use description::{Description, Operand};
 pub use error::Error;
-pub use linking::{Constants, PackedWeights, Packing};
+pub use linking::{Constants, Origin, Packed, PackedWeights, Packing};
 pub(crate) use linking::{Linker, Planner};
 pub use pacer::ShouldStop;
 pub(crate) use plan::{Addresses, Run};

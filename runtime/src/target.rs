@@ -12,6 +12,7 @@ mod features;
 mod isa;
 
 use std::ffi::OsStr;
+use std::hash::Hash;
 use std::str::FromStr;
 use std::{env, fmt};
 
@@ -102,6 +103,18 @@ impl Target {
     /// A typical machine with an instruction set, which is the same on every host.
     pub fn typical(isa: Isa) -> Self {
         Self::new(Features::typical(isa), Caches::typical(isa))
+    }
+
+    /// Equal for machines that get the same code and the same packed weights. Caches count only
+    /// through the sizes of blocks, so that most machines with one set of features agree.
+    pub fn identity(&self) -> impl Hash + use<> {
+        let blocks = [
+            self.l1_block_bytes,
+            self.l2_block_bytes,
+            self.l2_rows_bytes,
+            self.last_level_block_bytes,
+        ];
+        (self.features, blocks)
     }
 
     #[inline]

@@ -40,7 +40,7 @@ impl Snapshot {
 /// Gives a new file its size in one step, which fails early if there is no room, and makes the
 /// writes a third quicker.
 #[cfg(target_os = "linux")]
-fn reserve(file: &File, len: usize) -> io::Result<()> {
+pub fn reserve(file: &File, len: usize) -> io::Result<()> {
     use std::os::fd::AsRawFd;
 
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
@@ -58,7 +58,7 @@ fn reserve(file: &File, len: usize) -> io::Result<()> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn reserve(file: &File, len: usize) -> io::Result<()> {
+pub fn reserve(file: &File, len: usize) -> io::Result<()> {
     file.set_len(len as u64)
 }
 

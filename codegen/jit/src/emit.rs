@@ -35,7 +35,8 @@ use self::objects::Argument;
 use self::program::Program;
 use crate::assemble;
 use crate::clif::{ClifBuilder, ClifFunction, Scalar};
-use crate::image::{Externals, Image};
+use crate::externals::Externals;
+use crate::image::Image;
 use crate::machine::{Machine, cranelift_isa};
 use crate::sites::Sites;
 

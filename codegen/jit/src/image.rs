@@ -6,16 +6,19 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tenon_ir::{Dense, ElementType, Elementwise, Isolated, Loc, StringOp};
-use tenon_runtime::exec::RuntimeType;
+use serde::{Deserialize, Deserializer, Serialize, de};
+use tenon_ir::{ElementType, Elementwise, Loc, StringOp};
+use tenon_runtime::exec::{RuntimeType, routines};
 use tenon_runtime::kernels::Description;
 use tenon_runtime::target::Target;
 
 use crate::sites::Sites;
 
 /// The machine code of one function of the IR, before it is linked.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Image {
+    /// A cache keeps the images of each target apart.
+    #[serde(skip, default = "Target::host")]
     pub(crate) target: Target,
     /// The outlined regions, chunks and wide regions, and last the entry.
     pub(crate) functions: Vec<Function>,
@@ -24,6 +27,7 @@ pub struct Image {
     /// Where the entry may fail.
     pub(crate) sites: Arc<Sites>,
     pub(crate) tables: Tables,
+    #[serde(skip)]
     pub(crate) listings: Vec<Listing>,
 }
 
@@ -33,14 +37,6 @@ impl Image {
     pub fn listings(&self) -> &[Listing] {
         &self.listings
     }
-}
-
-/// What an [`Image`] refers to by number and does not hold: the model's constants, and the bodies
-/// of its `core.dispatch` ops.
-#[derive(Clone, Debug, Default)]
-pub struct Externals {
-    pub(crate) constants: Vec<Dense>,
-    pub(crate) dispatch_bodies: Vec<Isolated>,
 }
 
 /// The text of one native function.
@@ -55,15 +51,16 @@ pub struct Listing {
 }
 
 /// One native function.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Function {
     pub name: String,
+    #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
     pub relocations: Vec<Relocation>,
 }
 
 /// Eight bytes of code that are to hold the address of a symbol, plus an addend.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Relocation {
     pub offset: u32,
     pub symbol: Symbol,
@@ -71,12 +68,12 @@ pub(crate) struct Relocation {
 }
 
 /// Something whose address only the linker knows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Symbol {
     /// A function of the same image.
     Function(usize),
     /// A routine of the runtime, by its name.
-    Routine(&'static str),
+    Routine(#[serde(deserialize_with = "routine_name")] RoutineName),
     /// The routine that applies a function to a block of floats.
     Math(Elementwise, ElementType),
     /// The routine of `loop.sum_exp`.
@@ -89,12 +86,20 @@ pub(crate) enum Symbol {
     LibraryCall(usize),
     /// One of [`Tables::string_calls`], once it is prepared.
     StringCall(usize),
-    /// What identifies one of [`Externals::dispatch_bodies`] to the dispatcher.
+    /// What identifies one of the dispatch bodies of the externals to the dispatcher.
     DispatchSite(usize),
     /// The word in which a profiler reads which step is running.
     RunningStep,
     /// The word in which a profiler counts the calls of a step.
     StepCalls(usize),
+}
+
+/// Spelled out, it would make serde borrow the name from its input.
+type RoutineName = &'static str;
+
+fn routine_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<RoutineName, D::Error> {
+    let routine = routines::find(<&str>::deserialize(deserializer)?);
+    routine.map(|routine| routine.name).ok_or_else(|| de::Error::custom("there is no such routine"))
 }
 
 impl fmt::Display for Symbol {
@@ -115,8 +120,8 @@ impl fmt::Display for Symbol {
     }
 }
 
-/// A position in both [`Tables::constants`] and [`Externals::constants`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// A position both in [`Tables::constants`] and among the constants of the externals.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct ConstantId(u32);
 
 impl ConstantId {
@@ -130,7 +135,7 @@ impl ConstantId {
 }
 
 /// What the numbers in symbols refer to.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tables {
     pub constants: Vec<ConstantImport>,
     pub type_lists: Vec<Arc<[RuntimeType]>>,
@@ -140,7 +145,7 @@ pub(crate) struct Tables {
 }
 
 /// What code expects of a constant.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ConstantImport {
     pub element: ElementType,
     pub len: usize,
@@ -149,7 +154,7 @@ pub(crate) struct ConstantImport {
 }
 
 /// A `kernel.call`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CallSite {
     pub description: Description,
     /// For each input, the constant that the description gives an offset into, if any.
@@ -157,7 +162,7 @@ pub(crate) struct CallSite {
 }
 
 /// An op on strings.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StringSite {
     pub op: StringOp,
     /// Its first operand, if the op looks strings or integers up in that, and it is a constant.

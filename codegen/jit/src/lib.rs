@@ -43,6 +43,7 @@
 mod assemble;
 mod clif;
 mod emit;
+mod externals;
 mod image;
 mod limits;
 mod link;
@@ -52,5 +53,6 @@ mod wide;
 mod x86;
 
 pub use emit::{Options, emit};
-pub use image::{Externals, Image, Listing};
+pub use externals::Externals;
+pub use image::{Image, Listing};
 pub use link::{Compiled, Linker};

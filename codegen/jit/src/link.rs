@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustc_hash::FxHashMap;
-use tenon_ir::{Dense, Diagnostic, Isolated, Loc};
+use tenon_ir::{Dense, Diagnostic, Isolated, Loc, StringPool};
 use tenon_runtime::exec::{
     Call, ContextPool, Dispatcher, LibraryCall, Probes, RuntimeType, StringCall, routines,
 };
@@ -21,7 +21,8 @@ use tenon_runtime::threads::Threads;
 
 use self::code::Code;
 use self::weights::{Occasion, WeightCache, Weights};
-use crate::image::{Externals, Image, Symbol};
+use crate::externals::{Constant, Externals};
+use crate::image::{Image, Symbol};
 use crate::sites::Sites;
 
 /// Links the compilations of one function, such as its specialisations. They share their working
@@ -58,8 +59,8 @@ impl Linker {
         let calls = &image.tables.library_calls;
         let mut string_calls = Vec::new();
         for site in &image.tables.string_calls {
-            let keys = site.keys.map(|id| &externals.constants[id.index()]);
-            let call = weights.string_call(&site.op, keys);
+            let keys = site.keys.map(|id| value_of(&externals.constants[id.index()]));
+            let call = weights.string_call(&site.op, keys.transpose().map_err(unlinked)?.as_ref());
             string_calls.push(call.map_err(|cause| Diagnostic::new(&site.loc, cause))?);
         }
         let mut imports = Imports {
@@ -83,13 +84,15 @@ impl Linker {
                 addresses.insert(symbol, address);
             }
         }
-        let pools = externals.constants.iter().filter_map(Dense::string_pool).cloned().collect();
+        let pools = externals.constants.iter().filter_map(string_pool).collect();
         let code = Code::load(image, &addresses, pools, self.contexts.clone()).map_err(unlinked)?;
+        imports.weights.save_packed();
+        self.has_linked.store(true, Ordering::Relaxed);
         Ok(Compiled { code, sites: image.sites.clone(), _imports: imports })
     }
 
     fn occasion(&self) -> Occasion {
-        if self.has_linked.swap(true, Ordering::Relaxed) {
+        if self.has_linked.load(Ordering::Relaxed) {
             Occasion::Recompilation
         } else if self.is_for_dispatch {
             Occasion::FirstDispatch
@@ -119,6 +122,18 @@ fn check_fit(image: &Image, externals: &Externals) -> Result<(), String> {
     Ok(())
 }
 
+fn value_of(constant: &Constant) -> Result<Dense, String> {
+    constant.value_to_keep().ok_or_else(|| "the cache has lost a constant".into())
+}
+
+fn string_pool(constant: &Constant) -> Option<Arc<StringPool>> {
+    match constant {
+        Constant::Held(value) => value.string_pool().cloned(),
+        // A record holds its strings itself.
+        Constant::Filed(_) => None,
+    }
+}
+
 /// All that linked code holds the addresses of.
 struct Imports {
     library_calls: Vec<LibraryCall>,
@@ -146,9 +161,9 @@ impl Imports {
             Symbol::Math(function, element) => math::block_routine(function, element),
             Symbol::SumExp => Some(tenon_runtime::math::sum_exp() as usize),
             Symbol::Constant(id) => {
-                let constant = &externals.constants[id.index()];
+                let constant = value_of(&externals.constants[id.index()])?;
                 let needs_alignment = image.tables.constants[id.index()].needs_alignment;
-                Some(self.keep_constant(constant, needs_alignment)?)
+                Some(self.keep_constant(&constant, needs_alignment)?)
             }
             Symbol::Types(number) => Some(self.type_lists[number].as_ptr().expose_provenance()),
             Symbol::LibraryCall(number) => {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tenon_ir::{ElementType, Loc, format_message};
 use tenon_runtime::exec::Failure;
 use tenon_runtime::host::RunError;
@@ -11,14 +12,14 @@ const ROUTINE_FAILED: usize = 1;
 /// The number of a function's first site.
 const FIRST_SITE: usize = ROUTINE_FAILED + 1;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Site {
     loc: Loc,
     /// `None` where a routine is called, which gives its own reason.
     check: Option<Check>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Check {
     message: Arc<str>,
     /// The types of the scalars that the message shows.
@@ -29,7 +30,7 @@ struct Check {
 ///
 /// Each function numbers its own from the start, so that equal regions at different places in a
 /// model are equal code. Its caller adds an offset.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Sites(Vec<Site>);
 
 impl Sites {

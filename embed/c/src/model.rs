@@ -36,6 +36,7 @@ pub struct TenonOptions {
 /// A choice that `TenonOptions` has no field for. "numerics" has the value "default" or "strict".
 /// "feed" names an inner tensor to make an input, and may be given several times.
 /// "parameters" is the path of an .npz or safetensors file, to whose arrays inputs are bound.
+/// "cache" is the folder of a compilation cache.
 #[repr(C)]
 pub struct TenonSetting {
     pub name: *const c_char,
@@ -133,6 +134,7 @@ unsafe fn apply_settings(
             options = match text(setting.name, "the name of a setting")? {
                 "numerics" => options.numerics(value.parse::<Numerics>().map_err(bad_input)?),
                 "parameters" => options.parameters(value),
+                "cache" => options.cache(value),
                 "feed" => {
                     feed.push(value);
                     options

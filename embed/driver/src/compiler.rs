@@ -21,6 +21,7 @@ pub struct Compiler {
     registry: Arc<Registry>,
     /// How many of the registry's dialects, from the first, are those of the frontends.
     built_in_dialects: usize,
+    has_own_passes: bool,
 }
 
 impl Default for Compiler {
@@ -40,7 +41,7 @@ impl Default for Compiler {
         for dialect in dialects {
             registry.add_dialect(dialect);
         }
-        Self { registry: registry.into(), built_in_dialects }
+        Self { registry: registry.into(), built_in_dialects, has_own_passes: false }
     }
 }
 
@@ -61,6 +62,7 @@ impl Compiler {
     /// If it fails, or leaves IR that does not verify, the model is refused.
     pub fn with_pass(mut self, point: ExtensionPoint, pass: Pass) -> Self {
         Arc::make_mut(&mut self.registry).add_at(point, pass);
+        self.has_own_passes = true;
         self
     }
 
@@ -84,6 +86,11 @@ impl Compiler {
         unknown.retain(|unknown| unknown.loc().node().is_none_or(|node| !explained.contains(node)));
         found.append(&mut unknown);
         found
+    }
+
+    /// Whether it has nothing but Tenon's dialects and passes.
+    pub(crate) fn is_standard(&self) -> bool {
+        !self.has_own_passes && self.registry.dialects().len() == self.built_in_dialects
     }
 
     /// The passes from source ops to optimised `core`.

@@ -30,14 +30,29 @@ pub struct Selection {
 /// The model in its source dialect, or as IR text has it.
 pub fn open(source: Source, selection: &Selection) -> Result<Module, Error> {
     let _span = tracing::info_span!("import").entered();
-    guarded(|| {
+    guarded(|| Opened::new(source)?.import(selection))
+}
+
+/// A model whose graph is in memory.
+pub(crate) struct Opened {
+    /// For the locations in IR text.
+    name: String,
+    pub(crate) file: ModelFile,
+}
+
+impl Opened {
+    pub(crate) fn new(source: Source) -> Result<Self, Error> {
         let (name, file) = match source {
             Source::Path(path, reading) => {
                 (path.display().to_string(), ModelFile::open(path, reading))
             }
             Source::Bytes(bytes) => ("<bytes>".to_owned(), ModelFile::from_bytes(bytes)),
         };
-        let mut module = import(&name, file.map_err(Error::model)?, selection)?;
+        Ok(Self { name, file: file.map_err(Error::model)? })
+    }
+
+    pub(crate) fn import(&self, selection: &Selection) -> Result<Module, Error> {
+        let mut module = import(&self.name, &self.file, selection)?;
         if let Some(entry) = module.func_mut(Module::ENTRY) {
             pair_interface(entry)?;
         }
@@ -45,7 +60,7 @@ pub fn open(source: Source, selection: &Selection) -> Result<Module, Error> {
             bind_parameters(&mut module, path)?;
         }
         Ok(module)
-    })
+    }
 }
 
 /// The keys of a SavedModel's signatures. Other models have none.
@@ -61,15 +76,17 @@ pub fn signatures(path: &Path) -> Result<Vec<String>, Error> {
     })
 }
 
-fn import(name: &str, file: ModelFile, selection: &Selection) -> Result<Module, Error> {
+fn import(name: &str, file: &ModelFile, selection: &Selection) -> Result<Module, Error> {
     let fetch = &selection.fetch;
     let feed = &selection.feed;
     let signature = selection.signature.as_deref();
     match (file.format, signature) {
         (Format::GraphDef(_) | Format::SavedModel(_), _) => {
-            Ok(tenon_tf::import(&file, &tenon_tf::Selection { fetch, feed, signature })?)
+            Ok(tenon_tf::import(file, &tenon_tf::Selection { fetch, feed, signature })?)
         }
-        (Format::Onnx, None) => Ok(tenon_onnx::import(file.bytes, &file.folder, fetch, feed)?),
+        (Format::Onnx, None) => {
+            Ok(tenon_onnx::import(file.bytes.clone(), &file.folder, fetch, feed)?)
+        }
         (Format::StableHlo, None) => verified(tenon_stablehlo::import(&file.bytes)?, selection),
         (Format::IrText, None) => verified(parse_text(name, &file.bytes)?, selection),
         (_, Some(key)) => Err(Error::model(format!(

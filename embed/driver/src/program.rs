@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
+use tenon_cache::Entry;
 use tenon_ir::text::Style;
 use tenon_ir::{Module, Numerics, Type};
 use tenon_passes::{Feedback, Known};
@@ -18,7 +19,8 @@ use crate::interface::{Arguments, Interface, entry};
 use crate::port::Port;
 use crate::profiler::Profiler;
 use crate::request::{Outlook, Request, Step};
-use crate::specialization::{Shapes, assuming, assumption};
+use crate::source::SourceModule;
+use crate::specialization::{Shapes, assuming, extract};
 use crate::variables;
 use crate::variant::{Backend, Environment, Outcome, Variant};
 
@@ -70,7 +72,9 @@ pub struct Settings {
 
 /// A loaded model, which any number of threads may run.
 pub struct Program {
-    source: Arc<Module>,
+    source: Arc<SourceModule>,
+    /// The model's place in the compilation cache.
+    cache_entry: Option<Entry>,
     interface: Interface,
     environment: Environment,
     specialize: Specialize,
@@ -91,26 +95,35 @@ impl Program {
     pub const RECURRENCES: u64 = 3;
 
     /// Compiles the code that serves every shape.
-    pub fn new(mut source: Module, settings: Settings) -> Result<Self, Error> {
-        tenon_runtime::target::Target::checked_host()
-            .map_err(|error| Error::model(error.to_string()))?;
-        // Text that was printed from a strict model says so itself, and stays strict.
-        if settings.numerics != Numerics::Default {
-            source.set_numerics(settings.numerics);
-        }
-        guarded(|| {
-            refuse_unsupported(&settings.compiler, &source)?;
-            variables::freeze_unchanged(&mut source, &settings.compiler)
-        })?;
-        let mut interface = Interface::of(&source)?;
+    pub fn new(source: Module, settings: Settings) -> Result<Self, Error> {
+        Self::compile(SourceModule::prepare(source, &settings)?, settings, None)
+    }
+
+    /// With an entry in the compilation cache, each compilation is first looked for under that.
+    pub(crate) fn compile(
+        source: SourceModule,
+        settings: Settings,
+        cache_entry: Option<Entry>,
+    ) -> Result<Self, Error> {
+        let mut interface = Interface::of(source.outline())?;
         let mut environment =
             Environment::new(settings.compiler, settings.backend, settings.threads);
         environment.profiler = settings.profiler;
-        let assumptions =
-            interface.arguments().iter().map(|port| assumption(port, None, Shapes::Any));
-        let assumptions = assumptions.collect::<Result<Vec<_>, _>>()?;
-        // No helpers: a process that has only loaded models has no threads, and so may fork.
-        let general = compile(&source, &assumptions, &[], &environment, &Threads::default())?;
+        let no_arguments = vec![None; interface.arguments().len()];
+        let request = Request {
+            ports: interface.arguments(),
+            arguments: &no_arguments,
+            step: Step::default(),
+        };
+        let general = compile(
+            &source,
+            &request.assumptions(Shapes::Any)?,
+            &[],
+            entry_for(cache_entry.as_ref(), request, Shapes::Any),
+            &environment,
+            // No helpers: a process that has only loaded models has no threads, and so may fork.
+            &Threads::default(),
+        )?;
         // What inference made of a default's value need not hold once that is overridden.
         if interface.arguments().iter().all(|port| port.default.is_none()) {
             interface.set_output_types(general.result_types()?);
@@ -121,14 +134,16 @@ impl Program {
         }
         let first_values = variables::first_values(&source, &interface, &environment)?;
         let is_dynamic = interface.arguments().iter().any(Port::is_dynamic);
+        let is_strict = source.outline().numerics() == Numerics::Strict;
         let specialize = match settings.specialize {
             _ if !is_dynamic => Specialize::Off,
             // Which code answered a request would depend on timing.
-            Specialize::Background if source.numerics() == Numerics::Strict => Specialize::Off,
+            Specialize::Background if is_strict => Specialize::Off,
             chosen => chosen,
         };
         Ok(Self {
             source: source.into(),
+            cache_entry,
             interface,
             environment,
             specialize,
@@ -140,6 +155,15 @@ impl Program {
             seeded_runs: SeededRuns::default(),
             maps_files: settings.maps_files,
         })
+    }
+
+    pub(crate) fn source(&self) -> &SourceModule {
+        &self.source
+    }
+
+    /// Why the compilation cache is not being written, if it is not.
+    pub fn cache_fault(&self) -> Option<&str> {
+        self.cache_entry.as_ref()?.store().fault()
     }
 
     /// Its inputs and outputs.
@@ -154,7 +178,7 @@ impl Program {
 
     /// The model as it was imported, as IR text.
     pub fn to_text(&self) -> Result<String, Error> {
-        let print = || Style::default().debug_info(true).module(&self.source).to_string();
+        let print = || Style::default().debug_info(true).module(self.source.whole()).to_string();
         guarded(|| Ok(without_fork(print)))
     }
 
@@ -287,11 +311,14 @@ impl Program {
         controls: &Controls,
     ) -> Result<&'s Variant, Error> {
         let Environment { scheduler, threads, .. } = &self.environment;
-        let outcome = if request.overrides_a_default() {
+        let outcome = if request.overrides_a_default() || self.general.is_restored() {
             scheduler.obtain(slot, controls, || self.job(request, Shapes::Any, threads))?
         } else {
             // The general code has been through the first half of the passes already.
-            let job = || self.general.with_caches(request.feedbacks(), self.environment.clone());
+            let job = || {
+                let cache_entry = entry_for(self.cache_entry.as_ref(), request, Shapes::Any);
+                self.general.with_caches(request.feedbacks(), cache_entry, self.environment.clone())
+            };
             scheduler.obtain(slot, controls, job)?
         };
         outcome.as_ref().map_err(Error::clone)
@@ -344,9 +371,10 @@ impl Program {
         let assumptions = request.assumptions(shapes);
         let feedbacks = request.feedbacks();
         let source = self.source.clone();
+        let cache_entry = entry_for(self.cache_entry.as_ref(), request, shapes);
         let environment = self.environment.clone();
         let helpers = helpers.clone();
-        move || compile(&source, &assumptions?, &feedbacks, &environment, &helpers)
+        move || compile(&source, &assumptions?, &feedbacks, cache_entry, &environment, &helpers)
     }
 }
 
@@ -375,33 +403,28 @@ fn holds_lists(value: &Value) -> bool {
     }
 }
 
-/// Names the first node that Tenon cannot run, and counts the others.
-fn refuse_unsupported(compiler: &Compiler, source: &Module) -> Result<(), Error> {
-    match &compiler.unsupported(source)[..] {
-        [] => Ok(()),
-        [only] => Err(only.clone().into()),
-        [first, rest @ ..] => Err(Error::model(format!(
-            "{first} (`tenon inspect` lists {} more unsupported nodes)",
-            rest.len()
-        ))),
-    }
+/// Where the compilation cache keeps the code for a request, given where it keeps the model.
+fn entry_for(model: Option<&Entry>, request: Request, shapes: Shapes) -> Option<Entry> {
+    model.map(|model| model.child(&request.key(shapes)))
 }
 
 fn compile(
-    source: &Module,
+    source: &SourceModule,
     assumptions: &[Known],
     feedbacks: &[Feedback],
+    cache_entry: Option<Entry>,
     environment: &Environment,
     helpers: &Threads,
 ) -> Outcome {
-    let func = || {
+    let module = || {
+        let source = source.whole();
         let mut func = assuming(entry(source)?, assumptions);
         if !feedbacks.is_empty() {
             Feedback::mark(feedbacks, &mut func);
         }
-        Ok(func)
+        Ok(extract(source, func))
     };
-    Variant::compile(source, func, environment, helpers)
+    Variant::compile(module, cache_entry, environment, helpers)
 }
 
 #[cfg(test)]
@@ -457,7 +480,7 @@ mod tests {
             }
             program.wait_for_specialization();
             assert_eq!(slot(&program).value.get().is_some(), specialises);
-            assert_eq!(program.source.numerics(), numerics);
+            assert_eq!(program.source.outline().numerics(), numerics);
         }
     }
 

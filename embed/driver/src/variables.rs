@@ -13,6 +13,7 @@ use crate::guard::caught;
 use crate::interface::{
     Interface, entry, input_names, keep_results, output_names, select_outputs, variable_count,
 };
+use crate::source::SourceModule;
 use crate::specialization::extract;
 use crate::variant::{Environment, Variant};
 
@@ -67,7 +68,7 @@ pub(crate) fn freeze_unchanged(module: &mut Module, compiler: &Compiler) -> Resu
 
 /// One for each variable of the interface.
 pub(crate) fn first_values(
-    module: &Module,
+    source: &SourceModule,
     interface: &Interface,
     environment: &Environment,
 ) -> Result<Vec<Value<'static>>, Error> {
@@ -75,14 +76,17 @@ pub(crate) fn first_values(
     if ports.is_empty() {
         return Ok(Vec::new());
     }
-    let mut func = initializer(module)?.clone();
-    let names: Vec<_> = ports.iter().map(|port| port.name().to_owned()).collect();
-    select_outputs(&mut func, &names)?;
+    let module = || {
+        let mut func = initializer(source.whole())?.clone();
+        let names: Vec<_> = ports.iter().map(|port| port.name().to_owned()).collect();
+        select_outputs(&mut func, &names)?;
+        Ok(extract(source.whole(), func))
+    };
     // No helpers: a process that has only loaded models has no threads.
     let mut environment = environment.clone();
     environment.threads = Threads::default();
     environment.profiler = None;
-    let variant = Variant::compile(module, || Ok(func), &environment, &environment.threads)?;
+    let variant = Variant::compile(module, None, &environment, &environment.threads)?;
     let mut values = caught(|| Ok(variant.run(&[], &mut Run::new(&Controls::new()))?))?;
     for (port, value) in ports.iter().zip(&mut values) {
         port.admit(value)

@@ -2,11 +2,14 @@
 //! so far.
 
 mod dispatch;
+mod record;
+mod state_flow;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustc_hash::FxHashMap;
+use tenon_cache::Entry;
 use tenon_ir::{Func, Module, Op, Type};
 use tenon_jit::{Compiled, Linker};
 use tenon_passes::{CachedState, Feedback};
@@ -17,13 +20,13 @@ use tenon_runtime::target::Target;
 use tenon_runtime::threads::Threads;
 
 use self::dispatch::Site;
+use self::state_flow::StateFlow;
 use crate::compiler::Compiler;
 use crate::error::{Error, ErrorKind};
 use crate::guard::{guarded, with_large_stack};
 use crate::interface::entry;
 use crate::profiler::Profiler;
 use crate::scheduler::Scheduler;
-use crate::specialization::extract;
 
 /// What executes a model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -92,8 +95,11 @@ impl Environment {
 }
 
 pub(crate) struct Variant {
-    /// At the `core` level.
+    /// At the `core` level. Of one that is restored, only the outline.
     module: Arc<Module>,
+    /// Whether it comes from the compilation cache.
+    is_restored: bool,
+    state_flow: StateFlow,
     code: Code,
     /// The state that the code takes as caches, in place of arguments and results.
     caches: Vec<CachedState>,
@@ -110,27 +116,29 @@ impl Drop for Variant {
 }
 
 impl Variant {
-    /// Compiles the function that `func` makes, whose callees are in `library`, with the help of
-    /// `helpers`.
+    /// Compiles the module that `source` makes with the help of `helpers`, unless the compilation
+    /// cache has the result in `cache_entry`.
     pub(crate) fn compile(
-        library: &Module,
-        func: impl FnOnce() -> Result<Func, Error>,
+        source: impl FnOnce() -> Result<Module, Error>,
+        cache_entry: Option<Entry>,
         environment: &Environment,
         helpers: &Threads,
     ) -> Outcome {
         let to_core = || {
-            let mut module = extract(library, func()?);
+            let mut module = source()?;
             environment.compiler.passes_to_core().run(&mut module)?;
             check_patterns(entry(&module)?)?;
             Ok(module)
         };
-        Self::compile_core(to_core, environment, helpers)
+        Self::compile_core(to_core, cache_entry, environment, helpers)
     }
 
-    /// A job that compiles the same function once more, with caches for this state.
+    /// A job that compiles the same function once more, with caches for this state. It must not
+    /// be [restored](Self::is_restored).
     pub(crate) fn with_caches(
         &self,
         feedbacks: Vec<Feedback>,
+        cache_entry: Option<Entry>,
         environment: Environment,
     ) -> impl FnOnce() -> Outcome + Send + use<> {
         let core = self.module.clone();
@@ -139,25 +147,25 @@ impl Variant {
             Feedback::mark(&feedbacks, module.func_mut(Module::ENTRY).expect("it was compiled"));
             Ok(module)
         };
-        move || Self::compile_core(marked, &environment, &Threads::default())
+        move || Self::compile_core(marked, cache_entry, &environment, &Threads::default())
     }
 
     /// It never panics. It logs a failure, since no caller may be there to see it.
     fn compile_core(
         module: impl FnOnce() -> Result<Module, Error>,
+        cache_entry: Option<Entry>,
         environment: &Environment,
         helpers: &Threads,
     ) -> Outcome {
         let _span = tracing::info_span!("compile").entered();
         let outcome = guarded(|| {
+            let restore = |entry| Self::restore(entry, environment, helpers);
+            if let Some(variant) = cache_entry.as_ref().and_then(restore) {
+                return Ok(variant);
+            }
             let module = module()?;
             match environment.backend {
-                Backend::Jit => {
-                    let (code, caches) = native_code(&module, environment, helpers)?;
-                    let mut variant = Self::new(module, Code::Native(code), environment);
-                    variant.caches = caches;
-                    Ok(variant)
-                }
+                Backend::Jit => Self::native(module, cache_entry.as_ref(), environment, helpers),
                 Backend::Interp => Ok(Self::new(module, Code::Interpreted, environment)),
                 #[cfg(feature = "mlir")]
                 Backend::Mlir => {
@@ -178,6 +186,41 @@ impl Variant {
         outcome
     }
 
+    fn native(
+        module: Module,
+        cache_entry: Option<&Entry>,
+        environment: &Environment,
+        helpers: &Threads,
+    ) -> Outcome {
+        stop_if_abandoned(environment)?;
+        let mut lowered = module.clone();
+        // These passes take any valid `core`, so a failure of theirs is never the model's fault.
+        let (fusion, lowering) = environment.compiler.passes_to_loops().split_after("fuse");
+        fusion.run(&mut lowered).map_err(Error::into_internal)?;
+        let kernels = lowered.func_mut(Module::ENTRY).expect("the passes keep the entry function");
+        let probes = environment.profiler.as_ref().map(|profiler| profiler.instrument(kernels));
+        lowering.run(&mut lowered).map_err(Error::into_internal)?;
+
+        stop_if_abandoned(environment)?;
+        let _span = tracing::info_span!("codegen").entered();
+        let options = tenon_jit::Options::default().with_threads(helpers.clone());
+        let func = entry(&lowered)?;
+        // Each step locks what the compilations of a model share.
+        without_fork(|| {
+            let (image, mut externals) = tenon_jit::emit(&lowered, func, &Target::host(), &options)
+                .map_err(Error::internal)?;
+            let constants = cache_entry.map(|entry| externals.attach(entry.store()));
+            let code = environment.linker.link(&image, &externals, helpers, probes);
+            let code = Code::Native(code.map_err(Error::internal)?);
+            let mut variant = Self::new(module, code, environment);
+            variant.caches = CachedState::all_of(func);
+            if let Some((entry, constants)) = cache_entry.zip(constants) {
+                variant.save(entry, image, constants, externals.dispatch_bodies());
+            }
+            Ok(variant)
+        })
+    }
+
     pub(crate) fn new(module: Module, code: Code, environment: &Environment) -> Self {
         let module = Arc::new(module);
         let mut sites = FxHashMap::default();
@@ -196,7 +239,9 @@ impl Variant {
         }
         environment.variant_count.fetch_add(1, Ordering::Relaxed);
         Self {
+            state_flow: module.func(Module::ENTRY).map(StateFlow::of).unwrap_or_default(),
             module,
+            is_restored: false,
             code,
             caches: Vec::new(),
             sites,
@@ -209,26 +254,22 @@ impl Variant {
         Ok(entry(&self.module)?.result_types())
     }
 
+    pub(crate) fn is_restored(&self) -> bool {
+        self.is_restored
+    }
+
     pub(crate) fn caches(&self) -> &[CachedState] {
         &self.caches
     }
 
     /// Whether it is worth compiling [with a cache](Self::with_caches) for this state.
     pub(crate) fn may_cache(&self, feedback: Feedback) -> bool {
-        let func = self.module.func(Module::ENTRY);
-        matches!(self.code, Code::Native(_))
-            && func.is_some_and(|it| feedback.may_become_a_cache(it))
+        matches!(self.code, Code::Native(_)) && self.state_flow.may_become_a_cache(feedback)
     }
 
     /// The axis along which a result joins an argument to other tensors, if that is what it is.
     pub(crate) fn concat_axis(&self, feedback: Feedback) -> Option<usize> {
-        let func = self.module.func(Module::ENTRY)?;
-        let argument = func.args(func.body()).get(feedback.argument)?;
-        let result = func.yielded(func.body())?.get(feedback.result)?;
-        let (&Op::Concat { axis }, parts) = func.producer(*result)? else {
-            return None;
-        };
-        parts.contains(argument).then_some(axis)
+        self.state_flow.concat_axis(feedback)
     }
 
     #[inline]
@@ -271,32 +312,6 @@ fn stop_if_abandoned(environment: &Environment) -> Result<(), Error> {
         return Err(Error::new(ErrorKind::Cancelled, "the model was dropped"));
     }
     Ok(())
-}
-
-fn native_code(
-    module: &Module,
-    environment: &Environment,
-    helpers: &Threads,
-) -> Result<(Compiled, Vec<CachedState>), Error> {
-    stop_if_abandoned(environment)?;
-    let mut lowered = module.clone();
-    // These passes take any valid `core`, so a failure of theirs is never the model's fault.
-    let (fusion, lowering) = environment.compiler.passes_to_loops().split_after("fuse");
-    fusion.run(&mut lowered).map_err(Error::into_internal)?;
-    let kernels = lowered.func_mut(Module::ENTRY).expect("the passes keep the entry function");
-    let probes = environment.profiler.as_ref().map(|profiler| profiler.instrument(kernels));
-    lowering.run(&mut lowered).map_err(Error::into_internal)?;
-
-    stop_if_abandoned(environment)?;
-    let _span = tracing::info_span!("codegen").entered();
-    let options = tenon_jit::Options::default().with_threads(helpers.clone());
-    let func = entry(&lowered)?;
-    // Both steps lock what the compilations of a model share.
-    let compiled = without_fork(|| {
-        let (image, externals) = tenon_jit::emit(&lowered, func, &Target::host(), &options)?;
-        environment.linker.link(&image, &externals, helpers, probes)
-    });
-    Ok((compiled.map_err(Error::internal)?, CachedState::all_of(func)))
 }
 
 impl Dispatcher for Variant {

@@ -26,6 +26,7 @@ pub struct Model {
     backend: String,
     specialize: String,
     numerics: Numerics,
+    cache: Option<PathBuf>,
 }
 
 #[derive(FromPyObject)]
@@ -39,7 +40,8 @@ impl Model {
     #[new]
     #[pyo3(signature = (
         path, fetch=None, signature=None, threads=None, *,
-        feed=None, parameters=None, backend="jit", specialize="background", numerics="default"
+        feed=None, parameters=None, backend="jit", specialize="background", numerics="default",
+        cache=None
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -53,6 +55,7 @@ impl Model {
         backend: &str,
         specialize: &str,
         numerics: &str,
+        cache: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
         let attached = Attached::new(py);
         // Not left to the signature, since `__fspath__` is Python code.
@@ -66,6 +69,10 @@ impl Model {
             .specialize(specialize.parse().map_err(PyValueError::new_err)?);
         if let Some(path) = parameters {
             options = options.parameters(path.extract::<PathBuf>()?);
+        }
+        let cache = cache.map(|folder| folder.extract::<PathBuf>()).transpose()?;
+        if let Some(folder) = &cache {
+            options = options.cache(folder);
         }
         if let Some(key) = signature {
             options = options.signature(key);
@@ -84,6 +91,7 @@ impl Model {
             backend: backend.into(),
             specialize: specialize.into(),
             numerics,
+            cache,
         })
     }
 
@@ -151,6 +159,7 @@ impl Model {
         keywords.set_item("backend", &self.backend)?;
         keywords.set_item("specialize", &self.specialize)?;
         keywords.set_item("numerics", self.numerics.name())?;
+        keywords.set_item("cache", &self.cache)?;
         Ok(((PyBytes::new(py, text.as_bytes()),), keywords))
     }
 

@@ -204,6 +204,12 @@ impl Model {
     pub fn specialization_fault(&self) -> Option<&Error> {
         self.program.specialization_fault()
     }
+
+    /// Why the [cache](Options::cache) cannot be written, if a write has failed. That costs only
+    /// the time of later loads.
+    pub fn cache_fault(&self) -> Option<&str> {
+        self.program.cache_fault()
+    }
 }
 
 impl fmt::Debug for Model {

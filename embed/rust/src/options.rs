@@ -4,9 +4,8 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tenon_driver::{Profiler, Program, Selection, Settings, Source};
+use tenon_driver::{Profiler, Selection, Settings, Source};
 use tenon_model_files::{Reading, Unchanging};
-use tenon_runtime::process::without_fork;
 use tenon_runtime::threads::Threads;
 
 use crate::{Backend, Compiler, Error, Model, Numerics, Pool, Specialize};
@@ -27,6 +26,7 @@ pub struct Options {
     specialize: Specialize,
     numerics: Numerics,
     threads: Option<Threads>,
+    cache: Option<PathBuf>,
     reading: Reading,
     maps_files: bool,
     profiler: Option<Profiler>,
@@ -113,6 +113,16 @@ impl Options {
         Self { numerics, ..self }
     }
 
+    /// Keeps machine code and packed weights in a folder, so that a later load of the same model, in
+    /// any process, takes them from there. The folder is made if need be.
+    ///
+    /// It holds code, so loading fails if other users can write it. A cache that is damaged, stale
+    /// or cannot be written costs only time. A [compiler](Self::compiler) with ops or passes of your
+    /// own does without it.
+    pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cache: Some(folder.into()), ..self }
+    }
+
     /// For `tenon bench --profile`.
     #[doc(hidden)]
     pub fn profiler(self, profiler: Profiler) -> Self {
@@ -158,11 +168,7 @@ impl Options {
             profiler: self.profiler.clone(),
             maps_files: self.maps_files,
         };
-        // The importers fill lazy statics. A pipe is an exception: its writer may be the very
-        // process that is forked.
-        let is_pipe = matches!(source, Source::Path(path, _) if !path.is_file() && !path.is_dir());
-        let open = || tenon_driver::open(source, &self.selection);
-        let module = if is_pipe { open() } else { without_fork(open) }?;
-        Program::new(module, settings).and_then(Model::new)
+        let cache = self.cache.as_deref();
+        tenon_driver::load(source, &self.selection, settings, cache).and_then(Model::new)
     }
 }

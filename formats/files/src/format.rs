@@ -32,7 +32,7 @@ const UNRECOGNISED: &str = "the file is corrupt, or in no format that Tenon reco
     an ONNX model, a TensorFlow GraphDef (a text one must be named *.pbtxt), a JAX export or IR \
     text";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Format {
     Onnx,
     /// A portable artifact, as JAX exports it: alone, or in a [`JaxExport`].
@@ -44,7 +44,7 @@ pub enum Format {
 }
 
 /// The two forms of a protobuf message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Encoding {
     Binary,
     Text,
@@ -103,6 +103,24 @@ impl Format {
             "pbtxt" => Some(Self::GraphDef(Encoding::Text)),
             _ if path.ends_with(BINARY_SAVED_MODEL) => Some(Self::SavedModel(Encoding::Binary)),
             _ => None,
+        }
+    }
+}
+
+/// All of a file's name that can decide between formats.
+#[derive(Clone, Debug, Hash)]
+pub struct NameHints {
+    format: Option<Format>,
+    is_checkpoint: bool,
+    has_saved_model_stem: bool,
+}
+
+impl NameHints {
+    pub(crate) fn of(path: &Path) -> Self {
+        Self {
+            format: Format::by_name(path),
+            is_checkpoint: is_checkpoint_file(path),
+            has_saved_model_stem: has_saved_model_stem(path),
         }
     }
 }

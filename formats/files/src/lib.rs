@@ -14,12 +14,12 @@ mod jax_export;
 mod reader;
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-pub use folder::Folder;
-pub use format::{EXTENSIONS, Encoding, Format, has_model_extension, saved_model_file};
+pub use folder::{Folder, Reference};
+pub use format::{EXTENSIONS, Encoding, Format, NameHints, has_model_extension, saved_model_file};
 pub use jax_export::JaxExport;
 use reader::Reader;
 pub use tenon_system::mapping::Unchanging;
@@ -71,6 +71,27 @@ impl ModelFile {
     pub fn from_bytes(bytes: Bytes) -> Result<Self, String> {
         Ok(Self { format: Format::of(None, &bytes)?, bytes, folder: Folder::none() })
     }
+}
+
+/// The files of a model on disk, for whoever only needs to know whether they have changed.
+pub struct UnreadModel {
+    pub graph: PathBuf,
+    pub name: NameHints,
+    pub folder: Folder,
+}
+
+impl UnreadModel {
+    /// `None` for a pipe, and for a path that [`ModelFile::open`] refuses.
+    pub fn at(path: &Path) -> Option<Self> {
+        let graph = graph_file(path).ok().filter(|graph| graph.is_file())?;
+        let folder = Folder::of(&graph, Reader::new()).ok()?;
+        Some(Self { name: NameHints::of(&graph), graph, folder })
+    }
+}
+
+/// Passes on the bytes of a regular file, without keeping them.
+pub fn stream_file(path: &Path, sink: &mut impl Write) -> io::Result<()> {
+    reader::stream(path, None, sink)
 }
 
 /// A file of weights that the caller has named, read as the files of a model are.

@@ -7,11 +7,12 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use tenon_system::mapping::Snapshot;
 use tenon_system::pages::{HUGE, Pages};
 
@@ -22,8 +23,11 @@ const MIN_MAPPED_BYTES: usize = 256 << 10;
 /// are too small for one.
 const MAX_RESIDENT_BYTES: usize = 8 << 20;
 
+/// A piece of this size is still in the second-level cache when it is passed on.
+const STREAMED_PIECE_BYTES: usize = 128 << 10;
+
 /// Some of the bytes of a file.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub(crate) struct Part {
     pub offset: u64,
     pub size: u64,
@@ -61,11 +65,7 @@ impl Reader {
 
     /// A part of a regular file or, with none, all of it.
     pub fn read(&mut self, path: &Path, part: Option<Part>) -> io::Result<Bytes> {
-        // Opening a pipe would wait for its writer.
-        if !path.metadata()?.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        let file = File::open(path)?;
+        let file = open_regular(path)?;
         let version = Version::of(&file)?;
         if *self.versions.entry(path.into()).or_insert(version) != version {
             return Err(io::Error::other("the file changed while the model was loaded"));
@@ -113,6 +113,26 @@ impl Reader {
         }
         snapshot.map()
     }
+}
+
+/// Passes on a part of a regular file or, with none, all of it.
+pub(crate) fn stream(path: &Path, part: Option<Part>, sink: &mut impl Write) -> io::Result<()> {
+    let mut file = open_regular(path)?;
+    let Part { offset, size } = part.unwrap_or(Part { offset: 0, size: file.metadata()?.len() });
+    file.seek(SeekFrom::Start(offset))?;
+    let mut pieces = BufReader::with_capacity(STREAMED_PIECE_BYTES, file.take(size));
+    if io::copy(&mut pieces, sink)? < size {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    Ok(())
+}
+
+fn open_regular(path: &Path) -> io::Result<File> {
+    // Opening a pipe would wait for its writer.
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    File::open(path)
 }
 
 fn copy_to_heap(file: &File, offset: u64, len: usize) -> io::Result<Bytes> {

@@ -4,11 +4,13 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Func;
 
 /// How much of an argument a compilation of `core.dispatch` depends on. Each includes those before
 /// it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum DispatchKey {
     /// The kind of value, its element type and its rank; for a list, the rank of its items if they
     /// agree on one.

@@ -1,5 +1,6 @@
 //! The functions that `core` applies element by element.
 
+use serde::{Deserialize, Serialize};
 use tenon_element::{ElementType, Number};
 
 /// The element types that a function takes. None of them includes a type that is only stored and
@@ -18,7 +19,7 @@ macro_rules! elementwise {
     ($($(#[$doc:meta])* $variant:ident $name:literal $arity:literal $domain:ident,)*) => {
         /// A function of operands that all have one shape and one element type. Integers wrap;
         /// floats follow IEEE 754 and C's `libm`.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub enum Elementwise {
             $(#[doc = concat!("`core.", $name, "`.")] $(#[$doc])* $variant,)*
         }

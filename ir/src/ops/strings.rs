@@ -9,6 +9,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::core::guards;
 use super::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, attributes,
@@ -32,7 +34,7 @@ macro_rules! string_ops {
         $variant:ident $({ $($field:ident: $ty:ty),* })? $name:literal $signature:literal
     )*) => {
         /// An op on strings, with its attributes.
-        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         #[allow(missing_docs, reason = "each op's description covers its attributes")]
         pub enum StringOp {
             $(

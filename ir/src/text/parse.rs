@@ -23,6 +23,11 @@ pub fn parse(file: &str, text: &str) -> Result<Module, Diagnostic> {
     Parser::new(file, unmarked(text)).file()
 }
 
+/// As [`parse`], for text that no user sees: an op has only the location that the text gives it.
+pub fn parse_without_positions(text: &str) -> Result<Module, Diagnostic> {
+    Parser { marks_positions: false, ..Parser::new("", text) }.file()
+}
+
 /// The pass pipeline in the metadata, `{-# .. #-}`, that ends a crash reproducer.
 pub fn reproducer_pipeline(file: &str, text: &str) -> Result<String, Diagnostic> {
     let mut cursor = Cursor::new(file, text);
@@ -46,13 +51,15 @@ struct Parser<'a> {
     regions: usize,
     /// How many types, attributes and locations are open.
     brackets: usize,
+    /// Whether an op without a position of its own gets its place in this text.
+    marks_positions: bool,
 }
 
 impl<'a> Parser<'a> {
     fn new(file: &str, text: &'a str) -> Self {
         let mut cursor = Cursor::new(file, text);
         let aliases = Aliases::new(&mut cursor);
-        Self { cursor, aliases, regions: 0, brackets: 0 }
+        Self { cursor, aliases, regions: 0, brackets: 0, marks_positions: true }
     }
 
     fn is_at_end(&self) -> bool {

@@ -52,8 +52,7 @@ pub(super) fn ops_between(func: &Func, old: Value, mut new: Value) -> Option<Vec
     let mut ops = Vec::new();
     while new != old {
         let id = func.def(new)?;
-        let op = func.op(id);
-        if !op.is_view() && !matches!(op, Op::Concat { .. } | Op::Pad | Op::Scatter { .. }) {
+        if !keeps_its_operand(func.op(id)) {
             return None;
         }
         ops.push(id);
@@ -63,6 +62,11 @@ pub(super) fn ops_between(func: &Func, old: Value, mut new: Value) -> Option<Vec
     // A cache outlives the run, and the handles of strings do not.
     let holds_numbers = func.ty(old).element() != Some(tenon_ir::ElementType::Str);
     (func.ty(old).rank() > Some(0) && holds_numbers).then_some(ops)
+}
+
+/// Whether an op's result is its first operand, seen in another way or changed in part.
+pub(super) fn keeps_its_operand(op: &Op) -> bool {
+    op.is_view() || matches!(op, Op::Concat { .. } | Op::Pad | Op::Scatter { .. })
 }
 
 impl<'b> Chain<'b> {

@@ -3,6 +3,7 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use tenon_element::ElementType;
 
 use super::object::{Contents, Object};
@@ -12,7 +13,7 @@ use super::{Result, fail};
 
 /// What a value must be. A tensor of known rank is passed as a scalar or a buffer, and all else as
 /// an object.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum RuntimeType {
     Any,
     /// A negative extent stands for any; `None` for any rank.

@@ -1,5 +1,6 @@
 //! A call of a library kernel as plain data, with no address in it.
 
+use serde::{Deserialize, Serialize};
 use tenon_element::ElementType;
 
 use super::error::Error;
@@ -13,7 +14,7 @@ use super::error::Error;
 ///    [`constant_offset`](Operand::constant_offset) is left to the runtime;
 /// 2. each scalar, known or not;
 /// 3. those of the [`sizes`](Self::sizes) that are unknown.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Description {
     /// The name of the `core` op, without its dialect.
     pub kernel: String,
@@ -34,7 +35,7 @@ pub struct Description {
 }
 
 /// The destination or an input of a call.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Operand {
     pub element: ElementType,
     pub extents: Vec<Option<i64>>,

@@ -17,3 +17,7 @@ pub enum Error {
     #[error("stopped")]
     Stopped,
 }
+
+impl Error {
+    pub(super) const OTHER_LAYOUT: Self = Self::Invalid("the stored weights have another layout");
+}

@@ -1,6 +1,7 @@
 //! From the description of a call to something that makes its plans.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::fmt::Debug;
 use std::sync::Arc;
 
@@ -70,7 +71,22 @@ impl<K: Kernel> Planner for K {
 }
 
 /// A constant in the layout that one kernel reads. Only that kernel knows its type.
-pub type PackedWeights = Arc<dyn Any + Send + Sync>;
+pub trait Packed: Any + Send + Sync {
+    /// The bytes from which the kernel restores it, in this or another process. It has more parts
+    /// once a plan has derived another form from it.
+    fn parts(&self) -> Vec<Cow<'_, [u8]>>;
+}
+
+pub type PackedWeights = Arc<dyn Packed>;
+
+/// What packed weights are made from.
+pub enum Origin<'a> {
+    /// The bytes of the whole constant.
+    Constant(&'a [u8]),
+    /// The [parts](Packed::parts) of an equal packing of an equal constant, as this build made them
+    /// for this target. Each starts on a cache line.
+    Parts(&'a [Bytes]),
+}
 
 /// How a constant is packed. Calls that ask for equal packings of one constant can share the
 /// result.
@@ -97,12 +113,12 @@ impl Packing {
 /// shared and what it can afford.
 pub trait Constants {
     /// The constant behind an input in packed form: from an earlier call with an equal `packing`,
-    /// or else what `pack` makes of the constant's bytes. `None` leaves it unpacked.
+    /// or else what `make` gives. `None` leaves it unpacked.
     fn packed(
         &mut self,
         input: usize,
         packing: Packing,
-        pack: &dyn Fn(&[u8]) -> Option<PackedWeights>,
+        make: &dyn Fn(Origin) -> Option<PackedWeights>,
     ) -> Option<PackedWeights>;
 
     /// The bytes of the constant behind an input. `None` for want of memory.
@@ -131,15 +147,16 @@ impl<'a> Linker<'a> {
 
     /// Packs a view of an input, if that is a constant. `pack` is given bytes that start with the
     /// lowest element of the view, and may depend on nothing but those, the view, the call's
-    /// element types and `settings`.
+    /// element types and `settings`. `restore` is given the parts of what `pack` once made.
     ///
     /// Without a result, each run is given the input like any other.
-    pub(super) fn pack<T: Any + Send + Sync>(
+    pub(super) fn pack<T: Packed>(
         &mut self,
         input: usize,
         (extents, strides): (&[usize], &[isize]),
         settings: &[i64],
         pack: impl Fn(&[u8]) -> Result<Arc<T>, Error>,
+        restore: impl Fn(&[Bytes]) -> Result<T, Error>,
     ) -> Option<Arc<T>> {
         let Description { kernel, destination, inputs, .. } = self.description;
         let offset = inputs[input].constant_offset?;
@@ -157,9 +174,13 @@ impl<'a> Linker<'a> {
             extents: extents.to_vec(),
             strides: strides.to_vec(),
         };
-        let packed = self
-            .constants
-            .packed(input, packing, &|bytes| Some(pack(bytes.get(lowest_byte..)?).ok()?))?;
+        let make = |origin: Origin| -> Option<PackedWeights> {
+            Some(match origin {
+                Origin::Constant(bytes) => pack(bytes.get(lowest_byte..)?).ok()?,
+                Origin::Parts(parts) => Arc::new(restore(parts).ok()?),
+            })
+        };
+        let packed: Arc<dyn Any + Send + Sync> = self.constants.packed(input, packing, &make)?;
         self.packed_inputs.push(input);
         Some(packed.downcast().expect("a kernel packs into one type"))
     }

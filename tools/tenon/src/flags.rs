@@ -35,6 +35,18 @@ pub struct ModelFlags {
 }
 
 impl ModelFlags {
+    /// Has the options load the part of the model that the flags choose.
+    pub fn select(&self, options: Options) -> Options {
+        let mut options = options.fetch(&self.fetch).feed(&self.feed);
+        if let Some(path) = &self.parameters {
+            options = options.parameters(path);
+        }
+        match &self.signature {
+            Some(key) => options.signature(key),
+            None => options,
+        }
+    }
+
     pub fn open(&self) -> Result<Module> {
         let selection = Selection {
             fetch: self.fetch.clone(),
@@ -51,7 +63,7 @@ impl ModelFlags {
 pub struct NumericsFlag {
     /// With strict, each op rounds as it is written, and equal inputs give equal bits in every run.
     #[arg(long, value_name = "default|strict", default_value_t)]
-    numerics: Numerics,
+    pub numerics: Numerics,
 }
 
 impl NumericsFlag {
@@ -78,6 +90,9 @@ pub struct EngineFlags {
     specialize: Specialize,
     #[command(flatten)]
     numerics: NumericsFlag,
+    /// Keeps code and packed weights in this folder, and takes them from there the next time.
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
     /// Fails a run that takes longer, as in 2s or 500ms. Loading does not count.
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
@@ -96,14 +111,7 @@ impl EngineFlags {
     }
 
     pub fn options(&self, model: &ModelFlags) -> Result<Options, tenon::Error> {
-        let mut options = self.for_any_model()?.fetch(&model.fetch).feed(&model.feed);
-        if let Some(path) = &model.parameters {
-            options = options.parameters(path);
-        }
-        Ok(match &model.signature {
-            Some(key) => options.signature(key),
-            None => options,
-        })
+        Ok(model.select(self.for_any_model()?))
     }
 
     /// The options that do not select a part of a model.
@@ -117,6 +125,9 @@ impl EngineFlags {
         };
         let mut options =
             Options::new().backend(backend).specialize(specialize).numerics(self.numerics.numerics);
+        if let Some(folder) = &self.cache {
+            options = options.cache(folder);
+        }
         if let Some(count) = self.threads {
             options = options.threads(count.get().into());
         }

@@ -5,6 +5,7 @@
 
 mod bench;
 mod check;
+mod compile;
 mod explain;
 mod export;
 mod flags;
@@ -32,6 +33,8 @@ enum Command {
     Run(run::Run),
     /// Times a model: from its file to its first result, and a steady run.
     Bench(bench::Bench),
+    /// Compiles a model into a compilation cache, so that later loads take it from there.
+    Compile(compile::Compile),
     /// Runs the test cases below some folders, and compares their results.
     Check(check::Check),
     /// Shows a model's inputs, outputs and signatures, and every op that Tenon lacks.
@@ -69,6 +72,7 @@ impl Command {
         match self {
             Self::Run(run) => run.execute(out),
             Self::Bench(bench) => bench.execute(out),
+            Self::Compile(compile) => compile.execute(),
             Self::Check(check) => check.execute(out),
             Self::Inspect(model) => inspect::execute(&model, out),
             Self::Explain(explain) => explain.execute(out),

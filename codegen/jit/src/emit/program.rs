@@ -11,7 +11,8 @@ use tenon_runtime::exec::RuntimeType;
 
 use crate::assemble::{Body, NamedFunction};
 use crate::clif::{ClifBuilder, ClifFunction};
-use crate::image::{CallSite, ConstantId, ConstantImport, Externals, StringSite, Symbol, Tables};
+use crate::externals::{Constant, Externals};
+use crate::image::{CallSite, ConstantId, ConstantImport, StringSite, Symbol, Tables};
 use crate::machine::Machine;
 
 pub(super) struct Program {
@@ -71,7 +72,7 @@ impl Program {
                 len: constant.len(),
                 needs_alignment: needs_alignment(func, value),
             });
-            self.externals.constants.push(constant.clone());
+            self.externals.constants.push(Constant::Held(constant.clone()));
             id
         })
     }

@@ -7,12 +7,12 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
-use tenon_ir::Dense;
 use tenon_runtime::exec::LibraryCall;
-use tenon_runtime::kernels::{Constants, Operand, PackedWeights, Packing};
+use tenon_runtime::kernels::{Constants, Operand, Origin, PackedWeights, Packing};
 use tenon_runtime::threads::Threads;
 
 use super::weights::Weights;
+use crate::externals::Constant;
 use crate::image::CallSite;
 
 /// About how fast one thread packs, which tells how many are worth waking.
@@ -30,7 +30,7 @@ enum Group {
 
 pub(super) fn link_all(
     sites: &[CallSite],
-    constants: &[Dense],
+    constants: &[Constant],
     weights: &Weights,
     threads: &Threads,
 ) -> Result<Vec<LibraryCall>, String> {
@@ -57,7 +57,7 @@ pub(super) fn link_all(
 struct CallToLink<'a> {
     site: &'a CallSite,
     /// Those of the whole image.
-    constants: &'a [Dense],
+    constants: &'a [Constant],
     weights: &'a Weights,
 }
 
@@ -68,7 +68,7 @@ impl<'a> CallToLink<'a> {
             .map_err(|error| format!("a call of '{}': {error}", description.kernel))
     }
 
-    fn constant_inputs(&self) -> impl Iterator<Item = (&'a Operand, &'a Dense)> {
+    fn constant_inputs(&self) -> impl Iterator<Item = (&'a Operand, &'a Constant)> {
         let constants = self.constants;
         let inputs = self.site.description.inputs.iter().zip(&self.site.constants);
         inputs.filter_map(move |(input, &id)| Some((input, &constants[id?.index()])))
@@ -84,7 +84,7 @@ impl<'a> CallToLink<'a> {
         }
     }
 
-    fn constant_behind(&self, input: usize) -> &'a Dense {
+    fn constant_behind(&self, input: usize) -> &'a Constant {
         let id = self.site.constants[input].expect("the description says that it is a constant");
         &self.constants[id.index()]
     }
@@ -108,13 +108,13 @@ impl Constants for CallToLink<'_> {
         &mut self,
         input: usize,
         packing: Packing,
-        pack: &dyn Fn(&[u8]) -> Option<PackedWeights>,
+        make: &dyn Fn(Origin) -> Option<PackedWeights>,
     ) -> Option<PackedWeights> {
-        self.weights.pack(self.constant_behind(input), packing, pack)
+        self.weights.pack(self.constant_behind(input), packing, make)
     }
 
     fn unpacked(&mut self, input: usize) -> Option<Bytes> {
         // Library kernels read any alignment.
-        self.weights.bytes_to_read(self.constant_behind(input), false)
+        self.weights.bytes_to_read(&self.constant_behind(input).value_to_keep()?, false)
     }
 }

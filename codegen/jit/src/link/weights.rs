@@ -5,6 +5,7 @@
 //! is freed with the last compilation that needs it.
 
 use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
@@ -12,8 +13,10 @@ use rustc_hash::FxBuildHasher;
 use tenon_ir::limits::MAX_SPLAT_BYTES;
 use tenon_ir::{Dense, ElementType, StringOp, WeakSet};
 use tenon_runtime::exec::StringCall;
-use tenon_runtime::kernels::{PackedWeights, Packing};
+use tenon_runtime::kernels::{Origin, PackedWeights, Packing};
 use tenon_runtime::pages;
+
+use crate::externals::Constant;
 
 /// What loading a model may pack beyond the weights that it stores, for the broadcasts that it
 /// makes.
@@ -38,9 +41,34 @@ struct PreparedOp {
 }
 
 struct PackedConstant {
-    constant: Dense,
+    constant: Constant,
     packing: Packing,
     weights: PackedWeights,
+    /// How many of its parts the compilation cache has.
+    saved_parts: AtomicUsize,
+}
+
+impl PackedConstant {
+    /// Takes the weights from the compilation cache, or else packs them.
+    fn new(
+        constant: &Constant,
+        packing: Packing,
+        make: &dyn Fn(Origin) -> Option<PackedWeights>,
+    ) -> Option<Self> {
+        let saved = constant.entry().and_then(|entry| entry.child(&packing).parts());
+        let weights = match &saved {
+            Some(parts) => make(Origin::Parts(parts))?,
+            None => {
+                let value = constant.value()?;
+                let bytes = value.try_bytes()?;
+                let weights = make(Origin::Constant(bytes))?;
+                pages::set_aside(bytes);
+                weights
+            }
+        };
+        let saved_parts = saved.map_or(0, |parts| parts.len()).into();
+        Some(Self { constant: constant.clone(), packing, weights, saved_parts })
+    }
 }
 
 struct AlignedConstant {
@@ -84,9 +112,9 @@ impl Weights {
     /// reads the constant as it reads any operand, within its own memory limit.
     pub fn pack(
         &self,
-        constant: &Dense,
+        constant: &Constant,
         packing: Packing,
-        pack: &dyn Fn(&[u8]) -> Option<PackedWeights>,
+        make: &dyn Fn(Origin) -> Option<PackedWeights>,
     ) -> Option<PackedWeights> {
         let hash = FxBuildHasher.hash_one((constant, &packing));
         let is_equal =
@@ -97,11 +125,7 @@ impl Weights {
                 if !self.pay_for(constant, packing.element_count()?) {
                     return None;
                 }
-                let bytes = constant.try_bytes()?;
-                let weights = pack(bytes)?;
-                pages::set_aside(bytes);
-                let entry =
-                    Arc::new(PackedConstant { constant: constant.clone(), packing, weights });
+                let entry = Arc::new(PackedConstant::new(constant, packing, make)?);
                 self.cache.packed.insert(hash, &entry);
                 entry
             }
@@ -109,6 +133,21 @@ impl Weights {
         let weights = entry.weights.clone();
         self.owned().packed.push(entry);
         Some(weights)
+    }
+
+    /// Writes the packed weights to the compilation cache, if there is one and it lacks any part of
+    /// them. That includes what the plans of earlier runs have derived.
+    pub fn save_packed(&self) {
+        for packed in &self.owned().packed {
+            let Some(entry) = packed.constant.entry() else {
+                continue;
+            };
+            let parts = packed.weights.parts();
+            if packed.saved_parts.fetch_max(parts.len(), Ordering::Relaxed) < parts.len() {
+                let parts: Vec<&[u8]> = parts.iter().map(AsRef::as_ref).collect();
+                entry.child(&packed.packing).put_parts(&parts);
+            }
+        }
     }
 
     /// The kernel of an op on strings, which is prepared unless that has been done before.
@@ -131,7 +170,7 @@ impl Weights {
 
     /// Whether a view of `count` elements of a constant is a weight of the model, and so is packed
     /// whatever the budget.
-    pub fn is_weight(&self, constant: &Dense, count: usize) -> bool {
+    pub fn is_weight(&self, constant: &Constant, count: usize) -> bool {
         // A part that the first compilation did not pack is one that a request has chosen.
         let is_fixed_part = count < constant.len() && self.occasion != Occasion::Recompilation;
         count == constant.len() || is_fixed_part
@@ -169,7 +208,7 @@ impl Weights {
     }
 
     /// Whether a view may be packed. One that is no weight is taken out of the budget.
-    fn pay_for(&self, constant: &Dense, count: usize) -> bool {
+    fn pay_for(&self, constant: &Constant, count: usize) -> bool {
         if self.is_weight(constant, count) {
             return true;
         }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use tenon_cache::Entry;
 use tenon_ir::limits::MAX_NESTING;
-use tenon_ir::{DispatchKey, Isolated, Module};
+use tenon_ir::{DispatchKey, Func, Isolated, Module};
 use tenon_passes::Known;
 use tenon_runtime::host::{Controls, Reservation, RunError, Value};
 
@@ -11,6 +12,7 @@ use super::{Environment, Outcome, Variant};
 use crate::cache::{Cache, Slot};
 use crate::error::Error;
 use crate::key::{Key, known};
+use crate::specialization::extract;
 
 /// How many compilations one `core.dispatch` keeps.
 const VARIANTS_PER_SITE: usize = 64;
@@ -29,6 +31,8 @@ pub(super) struct Site {
     keys: Arc<[DispatchKey]>,
     body: Isolated,
     environment: Environment,
+    /// Its place in the compilation cache.
+    cache_entry: Option<Entry>,
     variants: Cache<Outcome>,
     large_variant: Cache<Outcome>,
 }
@@ -55,9 +59,22 @@ impl Site {
             keys,
             body,
             environment,
+            cache_entry: None,
             variants: Cache::new(VARIANTS_PER_SITE),
             large_variant: Cache::new(1),
         }
+    }
+
+    pub(super) fn keep_compilations_under(&mut self, entry: Entry) {
+        self.cache_entry = Some(entry);
+    }
+
+    pub(super) fn keys(&self) -> &[DispatchKey] {
+        &self.keys
+    }
+
+    pub(super) fn body_with_callees(&self) -> Module {
+        extract(&self.library, Func::clone(&self.body))
     }
 
     /// The body as compiled for these arguments, in a run that holds `memory_held` bytes.
@@ -91,7 +108,10 @@ impl Site {
         } else {
             self.variants.slot(&key)
         };
-        self.environment.scheduler.obtain(&slot, controls, || self.job(arguments))?;
+        // A large key is a request's data rather than a setting, and is not written to disk.
+        let cache_entry = self.cache_entry.as_ref().filter(|_| !is_large);
+        let job = || self.job(arguments, cache_entry.map(|entry| entry.child(&key)));
+        self.environment.scheduler.obtain(&slot, controls, job)?;
         Ok(Selected(slot))
     }
 
@@ -104,15 +124,20 @@ impl Site {
 
     /// A compilation that borrows nothing, so that it may outlast the run.
     #[cold]
-    fn job(&self, arguments: &[Value]) -> impl FnOnce() -> Outcome + Send + use<> {
+    fn job(
+        &self,
+        arguments: &[Value],
+        cache_entry: Option<Entry>,
+    ) -> impl FnOnce() -> Outcome + Send + use<> {
         let assumptions = self.assumptions(arguments);
         let library = self.library.clone();
         let body = self.body.clone();
         let environment = self.environment.clone();
         move || {
             let assumptions = assumptions?;
-            let specialized = || Ok(tenon_passes::specialize(&body, &assumptions));
-            Variant::compile(&library, specialized, &environment, &environment.threads)
+            let specialized =
+                || Ok(extract(&library, tenon_passes::specialize(&body, &assumptions)));
+            Variant::compile(specialized, cache_entry, &environment, &environment.threads)
         }
     }
 

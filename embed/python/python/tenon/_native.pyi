@@ -55,6 +55,7 @@ class Model:
         backend: Literal["jit", "interp"] = "jit",
         specialize: Literal["off", "background", "eager"] = "background",
         numerics: Literal["default", "strict"] = "default",
+        cache: str | os.PathLike[str] | None = None,
     ) -> Self: ...
     @property
     def inputs(self) -> list[Port]: ...

@@ -84,7 +84,7 @@ impl<'a> Parser<'a> {
     /// The location of what began at `start`: that place, unless a `loc(..)` comes next and names
     /// another.
     pub(super) fn trailing_loc(&mut self, start: usize) -> Parsed<Loc> {
-        let mut loc = self.cursor.loc_at(start);
+        let mut loc = if self.marks_positions { self.cursor.loc_at(start) } else { Loc::default() };
         if self.cursor.peek_word() != "loc" {
             return Ok(loc);
         }

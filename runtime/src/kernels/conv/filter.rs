@@ -1,16 +1,18 @@
 //! Weights that are packed once, for many convolutions.
 #![allow(unsafe_code)]
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use once_cell::race::{OnceBool, OnceBox};
 
 use super::packing::FilterLayout;
 use super::{FilterShape, padding};
-use crate::kernels::Error;
 use crate::kernels::layout::first_element;
 use crate::kernels::micro::Buffer;
 use crate::kernels::pacer::Pacer;
+use crate::kernels::{Error, Packed};
 
 /// Packed weights, and what plans have found out about them.
 ///
@@ -49,6 +51,22 @@ impl Filter {
         Ok(Arc::new(Self { layout, panels, is_finite: OnceBool::new(), winograd: OnceBox::new() }))
     }
 
+    pub(super) fn restore(shape: &FilterShape, parts: &[Bytes]) -> Result<Self, Error> {
+        let layout = FilterLayout::new(shape)?;
+        let panels = Buffer::restored(parts, layout.bytes)?;
+        let filter = Self { layout, panels, is_finite: OnceBool::new(), winograd: OnceBox::new() };
+        if let [_, transformed, input_scales] = parts {
+            let weights = WinogradWeights {
+                panels: Buffer::restored(&parts[1..], transformed.len())?,
+                input_scales: bytemuck::pod_collect_to_vec(input_scales),
+            };
+            // No other filter has that form.
+            filter.is_finite.get_or_init(|| true);
+            filter.winograd.get_or_init(|| Box::new(Some(weights.into())));
+        }
+        Ok(filter)
+    }
+
     pub(super) fn layout(&self) -> &FilterLayout {
         &self.layout
     }
@@ -72,5 +90,16 @@ impl Filter {
     ) -> Result<Option<Arc<WinogradWeights>>, Error> {
         let weights = self.winograd.get_or_try_init(|| Ok(Box::new(make()?.map(Arc::new))))?;
         Ok(weights.clone())
+    }
+}
+
+impl Packed for Filter {
+    fn parts(&self) -> Vec<Cow<'_, [u8]>> {
+        let mut parts = self.panels.parts();
+        if let Some(Some(winograd)) = self.winograd.get() {
+            parts.push(winograd.panels.bytes().into());
+            parts.push(bytemuck::cast_slice(&winograd.input_scales).into());
+        }
+        parts
     }
 }

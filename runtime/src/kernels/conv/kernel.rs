@@ -36,10 +36,13 @@ impl Kernel for ConvKernel {
         };
         if let Some((extents, strides)) = call.inputs[WEIGHTS].static_view() {
             let shape = kernel.filter_shape(&extents);
-            kernel.filter =
-                linker.pack(WEIGHTS, (&extents, &strides), &[kernel.groups as i64], |bytes| {
-                    Filter::new(&shape, &strides, bytes)
-                });
+            kernel.filter = linker.pack(
+                WEIGHTS,
+                (&extents, &strides),
+                &[kernel.groups as i64],
+                |bytes| Filter::new(&shape, &strides, bytes),
+                |parts| Filter::restore(&shape, parts),
+            );
         }
         Ok(kernel)
     }

@@ -47,7 +47,11 @@ impl Kernel for MatMulKernel {
 /// Packs the right factor, if it and the way that it is read are known.
 fn pack_rhs(linker: &mut Linker, element: ElementType) -> Option<Arc<PackedMatrix>> {
     let (extents, strides) = linker.description().inputs[RHS].distinct_matrices().static_view()?;
-    linker.pack(RHS, (&extents, &strides), &[], |bytes| {
-        PackedMatrix::new(element, &extents, &strides, bytes)
-    })
+    linker.pack(
+        RHS,
+        (&extents, &strides),
+        &[],
+        |bytes| PackedMatrix::new(element, &extents, &strides, bytes),
+        |parts| PackedMatrix::restore(element, &extents, &strides, parts),
+    )
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrayvec::ArrayVec;
+use bytes::Bytes;
 use tenon_element::ElementType;
 
 use super::gather::{RowSource, WindowAxis, Windows};
@@ -51,12 +52,17 @@ impl Linked {
         let lhs_flip = if inputs[LHS].element == ElementType::I8 { TOP_BIT } else { 0 };
         let weight_flip = if inputs[WEIGHTS].element == ElementType::U8 { TOP_BIT } else { 0 };
         let packed = weights.and_then(|(extents, strides)| {
-            linker.pack(WEIGHTS, (&extents, &strides), settings, |bytes| {
+            let pack = |bytes: &[u8]| {
                 let first = first_element(bytes, &extents, &strides, 1)?;
                 let (layout, view) = arrange(&extents, &strides)?;
                 // SAFETY: `bytes` holds the view.
                 Ok(Arc::new(unsafe { PackedWeights::new(&layout, first, &view, weight_flip)? }))
-            })
+            };
+            let restore = |parts: &[Bytes]| {
+                let (layout, _) = arrange(&extents, &strides)?;
+                PackedWeights::restore(&layout, parts)
+            };
+            linker.pack(WEIGHTS, (&extents, &strides), settings, pack, restore)
         });
         Self { lhs_flip, weight_flip, packed }
     }

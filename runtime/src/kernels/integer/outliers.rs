@@ -46,6 +46,19 @@ struct Step<'a> {
 }
 
 impl Outliers {
+    /// Three words for each.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let words = self.list.iter().flat_map(|it| [it.column, it.row, it.weight as usize]);
+        words.flat_map(usize::to_ne_bytes).collect()
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        let words = bytemuck::pod_collect_to_vec::<u8, [usize; 3]>(bytes);
+        let outlier =
+            |[column, row, weight]: [usize; 3]| Outlier { column, row, weight: weight as i8 };
+        Self { list: words.into_iter().map(outlier).collect() }
+    }
+
     /// Gives the weights the most headroom that pays.
     ///
     /// # Safety

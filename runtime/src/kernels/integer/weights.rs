@@ -5,16 +5,18 @@
 //! vectors. A depthwise matrix has plain rows instead of panels.
 #![allow(unsafe_code)]
 
+use std::borrow::Cow;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use arrayvec::ArrayVec;
+use bytes::Bytes;
 
 use super::outliers::Outliers;
 use super::tile::panel_vectors;
-use crate::kernels::Error;
 use crate::kernels::layout::{CACHE_LINE, OffsetMap, checked_size, parts};
 use crate::kernels::micro::{Buffer, QUAD, STEP_ROWS, read_quads};
 use crate::kernels::pacer::Pacer;
+use crate::kernels::{Error, Packed};
 use crate::simd::{Headroom, Isa, Words, select};
 
 /// The shape of some matrices of weights, and how they are packed.
@@ -277,7 +279,26 @@ impl PackedWeights {
         Ok(Self { buffer, headroom, outliers })
     }
 
+    pub fn restore(layout: &WeightLayout, parts: &[Bytes]) -> Result<Self, Error> {
+        let [_, headroom, outliers] = parts else {
+            return Err(Error::OTHER_LAYOUT);
+        };
+        let headroom = [Headroom::One, Headroom::Pair, Headroom::Quad]
+            .into_iter()
+            .find(|&known| **headroom == [known as u8])
+            .ok_or(Error::OTHER_LAYOUT)?;
+        let buffer = Buffer::restored(parts, layout.bytes)?;
+        Ok(Self { buffer, headroom, outliers: Outliers::from_bytes(outliers) })
+    }
+
     pub fn start(&self) -> *const u8 {
         self.buffer.start()
+    }
+}
+
+impl Packed for PackedWeights {
+    fn parts(&self) -> Vec<Cow<'_, [u8]>> {
+        let headroom = vec![self.headroom as u8];
+        vec![self.buffer.bytes().into(), headroom.into(), self.outliers.to_bytes().into()]
     }
 }

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use arrayvec::ArrayVec;
+use bytes::Bytes;
 use tenon_element::ElementType;
 
 use super::panels::{Content, Format, Levels, PanelArray};
@@ -106,17 +107,19 @@ fn pack_constant(
     settings: &[i64],
 ) -> Option<Arc<Buffer>> {
     let (extents, strides) = linker.description().inputs[input].static_view()?;
-    linker.pack(input, (&extents, &strides), settings, |bytes| {
+    let array = PanelArray::new(content, [extents[0], extents[1]]).ok()?;
+    let pack = |bytes: &[u8]| {
         let start = first_element(bytes, &extents, &strides, content.element_size())?;
         let [row_step, column_step] = steps(&strides, content);
         let from =
             StridedMatrix { start, rows: extents[0], columns: extents[1], row_step, column_step };
-        let array = PanelArray::new(content, [from.rows, from.columns])?;
         let buffer = Buffer::new(array.bytes)?;
         // SAFETY: `bytes` holds the matrix, and the buffer has the size of the array.
         unsafe { array.pack(from, buffer.start(), &mut Pacer::default())? };
         Ok(Arc::new(buffer))
-    })
+    };
+    let restore = |parts: &[Bytes]| Buffer::restored(parts, array.bytes);
+    linker.pack(input, (&extents, &strides), settings, pack, restore)
 }
 
 /// The strides of a matrix in bytes.
