@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 pub use tenon_system::mapping::set_aside;
-pub(crate) use tenon_system::pages::{HUGE, Pages};
+pub(crate) use tenon_system::pages::{HUGE, Pages, populate};
 
 use crate::host::aligned_bytes;
 

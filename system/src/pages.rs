@@ -2,8 +2,10 @@
 //!
 //! Faulting in small pages one by one is most of the time that a large model takes to load, so huge
 //! pages are asked for.
+#![allow(unsafe_code)]
 
 use std::io;
+use std::mem::MaybeUninit;
 
 use memmap2::MmapMut;
 
@@ -36,6 +38,23 @@ impl Pages {
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         &mut self.map[self.start..][..self.len]
     }
+}
+
+/// Has the system provide the pages under some memory in one step, which is quicker than a fault for
+/// each. Its contents stay as they are.
+pub fn populate(memory: &mut [MaybeUninit<u8>]) {
+    #[cfg(target_os = "linux")]
+    {
+        // SAFETY: the call takes no pointer.
+        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        let skipped = memory.as_ptr().align_offset(page).min(memory.len());
+        let pages = &mut memory[skipped..];
+        // SAFETY: these pages are the caller's to write, and the advice changes no byte. If it is
+        // refused, that costs speed only.
+        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_POPULATE_WRITE) };
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = memory;
 }
 
 /// A mapping, and where `len` bytes of it start: on a huge page, if they can fill one.

@@ -3,6 +3,7 @@
 //! These tests measure the process, so they take turns.
 
 mod common;
+mod protobuf;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use tenon::{Model, Options, Specialize, Tensor};
 
 use common::text_model;
+use protobuf::{field, number};
 
 const WIDTH: usize = 1024;
 const MATRIX_BYTES: usize = WIDTH * WIDTH * 4;
@@ -32,26 +34,6 @@ fn output(model: &Model, shape: &[usize]) -> Vec<f32> {
     let ones = vec![1.0_f32; shape.iter().product()];
     let outputs = model.run([("x", Tensor::from_slice(shape, &ones).unwrap())]).unwrap();
     outputs.tensor("y").unwrap().as_slice().unwrap().to_vec()
-}
-
-fn varint(mut value: usize) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    while value >= 0x80 {
-        bytes.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    bytes.push(value as u8);
-    bytes
-}
-
-/// A protobuf field that holds a number.
-fn number(field: usize, value: usize) -> Vec<u8> {
-    [varint(field << 3), varint(value)].concat()
-}
-
-/// A protobuf field that holds bytes, a string or a message.
-fn field(field: usize, bytes: impl AsRef<[u8]>) -> Vec<u8> {
-    [&varint(field << 3 | 2), &varint(bytes.as_ref().len()), bytes.as_ref()].concat()
 }
 
 /// Writes an ONNX model that applies `op` to `x` and to each of `layers` matrices, whose elements

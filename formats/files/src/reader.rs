@@ -7,7 +7,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -117,12 +117,15 @@ impl Reader {
 
 /// Passes on a part of a regular file or, with none, all of it.
 pub(crate) fn stream(path: &Path, part: Option<Part>, sink: &mut impl Write) -> io::Result<()> {
-    let mut file = open_regular(path)?;
+    let file = open_regular(path)?;
     let Part { offset, size } = part.unwrap_or(Part { offset: 0, size: file.metadata()?.len() });
-    file.seek(SeekFrom::Start(offset))?;
-    let mut pieces = BufReader::with_capacity(STREAMED_PIECE_BYTES, file.take(size));
-    if io::copy(&mut pieces, sink)? < size {
-        return Err(io::ErrorKind::UnexpectedEof.into());
+    let len = usize::try_from(size).map_err(io::Error::other)?;
+    // On some CPUs the kernel copies several times as fast to memory that starts a page.
+    let mut buffer = Pages::populated(len.clamp(1, STREAMED_PIECE_BYTES))?;
+    for start in (0..len).step_by(STREAMED_PIECE_BYTES) {
+        let piece = &mut buffer.bytes_mut()[..STREAMED_PIECE_BYTES.min(len - start)];
+        read_at(&file, offset.saturating_add(start as u64), piece)?;
+        sink.write_all(piece)?;
     }
     Ok(())
 }

@@ -4,12 +4,12 @@
 use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::mem::offset_of;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::ptr::NonNull;
 
 use crate::exec::Result;
 use crate::host::{RunError, ceiling};
-use crate::pages::{HUGE, Pages};
+use crate::pages::{HUGE, Pages, populate};
 
 /// The bytes before a block's payload, and the alignment of both.
 pub(in crate::exec) const HEADER_BYTES: usize = 64;
@@ -77,6 +77,9 @@ pub(super) fn payload<T>(header: NonNull<Header>) -> *mut T {
     header.as_ptr().wrapping_add(1).cast()
 }
 
+/// A smaller block is likely to reuse pages, and a larger one has huge ones.
+const POPULATED_CAPACITIES: Range<usize> = 64 << 10..HUGE;
+
 /// Owns a block's memory, and gives it back to the system when it is dropped. It does not drop the
 /// payload.
 pub(super) struct Allocation(NonNull<Header>);
@@ -119,6 +122,10 @@ impl Allocation {
             unsafe { alloc::alloc(layout(class)) }
         };
         let place = NonNull::new(start)?.cast::<Header>();
+        if POPULATED_CAPACITIES.contains(&capacity_of(class)) {
+            // SAFETY: the memory has just been allocated, with this size.
+            populate(unsafe { std::slice::from_raw_parts_mut(start.cast(), layout(class).size()) });
+        }
         let header = Header {
             references: Cell::new(0),
             next_free: Cell::new(None),
