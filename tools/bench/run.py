@@ -33,12 +33,12 @@ def timed(command: list[object], threads: int) -> Timing | None:
     return dict(json.loads(done.stdout.splitlines()[-1])) if done.returncode == 0 else None
 
 
-def time_tenon(binary: Path, case: Path, threads: int) -> Timing:
+def time_tenon(binary: Path, case: Path, threads: int, *options: str) -> Timing:
     """Ends the benchmark unless the results of the timed code are right."""
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch) / "out.npz"
         flags = ["--inputs", case / "0.in.npz", "--threads", threads, "--json", "--output", output]
-        timing = timed([binary, "bench", model_of(case), *flags], threads)
+        timing = timed([binary, "bench", model_of(case), *flags, *options], threads)
         if timing and agrees(case, [np.load(output)[name] for name in np.load(case / "0.out.npz").files]):
             return timing
     sys.exit(f"Tenon failed or was wrong on {case}")

@@ -114,6 +114,7 @@ typedef struct TenonError {
 // A choice that `TenonOptions` has no field for. "numerics" has the value "default" or "strict".
 // "feed" names an inner tensor to make an input, and may be given several times.
 // "parameters" is the path of an .npz or safetensors file, to whose arrays inputs are bound.
+// "cache" is the folder of a compilation cache.
 typedef struct TenonSetting {
   const char *name;
   const char *value;

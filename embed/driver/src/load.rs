@@ -137,7 +137,9 @@ impl<'a> Search<'a> {
         let reads = opened.file.folder.into_log().into_iter();
         let (references, digests): (Vec<_>, Vec<_>) =
             reads.map(|(reference, bytes)| (reference, bytes.as_deref().map(digest))).unzip();
-        list.put_record(&references);
+        if list.record::<Vec<Reference>>().is_none_or(|known| known != references) {
+            list.put_record(&references);
+        }
         Ok((module, Some(model_entry(&list, &references, &digests))))
     }
 }

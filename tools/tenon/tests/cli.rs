@@ -95,6 +95,29 @@ const SAME: &str = r#"
     }"#;
 
 #[test]
+#[cfg(unix)]
+fn compile_fills_a_cache_and_fails_if_it_cannot() {
+    let folder = Folder::new();
+    let entries = || fs::read_dir(folder.0.path().join("cache")).unwrap().count();
+    let plain = folder.run(0, "run dice.mlir");
+    folder.run(0, "compile dice.mlir --cache cache");
+    let filled = entries();
+    assert_eq!(folder.run(0, "run dice.mlir --cache cache"), plain);
+    assert_eq!(entries(), filled);
+
+    assert!(
+        folder.run(1, "compile dice.mlir --cache dice.mlir/cache").contains("cannot be written")
+    );
+    let limited = Command::new(env!("CARGO_BIN_EXE_tenon"))
+        .args(["compile", "dice.mlir", "--cache", "small"])
+        .env("TENON_CACHE_LIMIT", "100B")
+        .current_dir(&folder.0)
+        .output()
+        .unwrap();
+    assert!(String::from_utf8_lossy(&limited.stderr).contains("more than the limit of 100 B"));
+}
+
+#[test]
 fn literals_take_the_declared_type_and_lose_nothing() {
     let folder = Folder::new();
     let printed = folder.run(0, "run lookup.mlir --input ids=[2,0] --input scale=0.1");
