@@ -99,10 +99,10 @@ const SAME: &str = r#"
 fn compile_fills_a_cache_and_fails_if_it_cannot() {
     let folder = Folder::new();
     let entries = || fs::read_dir(folder.0.path().join("cache")).unwrap().count();
-    let plain = folder.run(0, "run dice.mlir");
+    let plain = folder.run(0, "run dice.mlir --input x=[0]");
     folder.run(0, "compile dice.mlir --cache cache");
     let filled = entries();
-    assert_eq!(folder.run(0, "run dice.mlir --cache cache"), plain);
+    assert_eq!(folder.run(0, "run dice.mlir --input x=[0] --cache cache"), plain);
     assert_eq!(entries(), filled);
 
     assert!(
