@@ -30,7 +30,7 @@ pub struct Model {
 }
 
 #[derive(FromPyObject)]
-enum Source {
+pub enum Source {
     Bytes(PyBackedBytes),
     Path(PathBuf),
 }

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import onnx.parser
 import pytest
 import tenon
 
@@ -12,3 +13,9 @@ def fails(kind, cause, call, *arguments, **keywords):
         call(*arguments, **keywords)
     assert caught.value.kind == kind
     return caught.value
+
+
+def onnx_model(graph):
+    """The bytes of a model, from its graph in ONNX's own syntax."""
+    header = '<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 3]>'
+    return onnx.parser.parse_model(header + graph).SerializeToString()

@@ -17,7 +17,7 @@ use indexmap::IndexMap;
 pub use runner::{Runner, Tally, assert_cases_pass};
 use tenon::{Tensor, Value};
 use tenon_ir::Number;
-pub use tolerance::Tolerance;
+pub use tolerance::{Tolerance, describe};
 
 /// The inputs or outputs of a run, by name.
 pub type Named = IndexMap<String, Value<'static>>;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use tenon::{Outputs, Port, Tensor};
+use tenon::{Port, Tensor, Value};
 use tenon_array_files::{Arrays, Budget, Wish, npy};
 use tenon_driver::abridge;
 use zip::write::SimpleFileOptions;
@@ -42,18 +42,26 @@ fn read_arrays(path: &Path, ports: &[Port], budget: &mut Budget) -> Result<Array
     tenon_array_files::npz::read(path, wish, budget)
 }
 
-/// Saves the outputs by name, whole or not at all. Strings become `U` arrays if they are text, and
+/// Saves values by name, whole or not at all. Strings become `U` arrays if they are text, and
 /// else `S` arrays.
-pub fn write(path: &Path, outputs: &Outputs, strings_are_text: bool) -> Result<()> {
-    output_file::write(path, |file| write_archive(file, outputs, strings_are_text))
+pub fn write<'v>(
+    path: &Path,
+    values: impl Iterator<Item = (&'v str, &'v Value<'static>)>,
+    strings_are_text: bool,
+) -> Result<()> {
+    output_file::write(path, |file| write_archive(file, values, strings_are_text))
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn write_archive(file: &mut dyn Sink, outputs: &Outputs, strings_are_text: bool) -> Result<()> {
+fn write_archive<'v>(
+    file: &mut dyn Sink,
+    values: impl Iterator<Item = (&'v str, &'v Value<'static>)>,
+    strings_are_text: bool,
+) -> Result<()> {
     let mut archive = ZipWriter::new(file);
     // A model may return one value twice under one name.
     let mut written = HashSet::new();
-    for (name, value) in outputs.iter() {
+    for (name, value) in values {
         if written.insert(name) {
             parts::split(name, value, &mut |name, array| {
                 write_array(&mut archive, name, array, strings_are_text)

@@ -113,7 +113,8 @@ impl Tolerance {
     }
 }
 
-fn describe(value: &Value) -> String {
+/// A value without its elements, such as `float32[2, 3]`.
+pub fn describe(value: &Value) -> String {
     match value {
         Value::Tensor(tensor) => format!("{tensor:?}"),
         Value::List(list) => format!("a list of {}", list.slots().len()),

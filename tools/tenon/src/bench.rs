@@ -5,22 +5,18 @@ mod steps;
 
 use std::io::Write;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use tenon::{Model, Outputs};
 use tenon_cases::{Named, npz};
-use tenon_driver::{Profiler, Program};
+use tenon_driver::Profiler;
 use tenon_runtime::target::Target;
 
 use crate::run::Run;
+use crate::timing::{steady_runs, timed, warm_up};
 use stages::StageTimer;
 use steps::Steps;
-
-/// Steady runs go on until there are this many and they have taken this long.
-const LEAST_RUNS: usize = 5;
-const LEAST_TIME: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
 pub struct Bench {
@@ -41,14 +37,13 @@ impl Bench {
         timer.clone().map(tracing::subscriber::set_global_default).transpose()?;
         let (model, load) = timed(|| self.run.engine.load(&self.run.model))?;
         let inputs = self.run.inputs.read(model.inputs())?;
-        let first_run = self.warm_up(&model, &inputs)?;
-        let (mut times, outputs) = self.steady_runs(&model, &inputs)?;
+        let first_run = warm_up(&model, || self.run.call(&model, &inputs))?;
+        let (times, outputs) = steady_runs(|| self.run.call(&model, &inputs))?;
         self.run
             .output
             .iter()
-            .try_for_each(|path| npz::write(path, &outputs, model.strings_are_text()))?;
+            .try_for_each(|path| npz::write(path, outputs.iter(), model.strings_are_text()))?;
         drop((model, outputs));
-        times.sort_unstable();
 
         let runs = times.len();
         let first_result = load + first_run;
@@ -88,31 +83,6 @@ impl Bench {
         )?)
     }
 
-    /// Runs a model until it has its final code, and gives the time of the first run.
-    fn warm_up(&self, model: &Model, inputs: &Named) -> Result<Duration> {
-        let call = || self.run.call(model, inputs);
-        let (_, first_run) = timed(call)?;
-        for _ in 1..Program::RECURRENCES {
-            call()?;
-        }
-        model.wait_for_specialization();
-        call()?;
-        Ok(first_run)
-    }
-
-    /// The time of each run, and the outputs of the last.
-    fn steady_runs(&self, model: &Model, inputs: &Named) -> Result<(Vec<Duration>, Outputs)> {
-        let mut times = Vec::new();
-        let started = Instant::now();
-        loop {
-            let (outputs, time) = timed(|| self.run.call(model, inputs))?;
-            times.push(time);
-            if times.len() >= LEAST_RUNS && started.elapsed() >= LEAST_TIME {
-                return Ok((times, outputs));
-            }
-        }
-    }
-
     /// Loads the model again with probes in its code, so that they are not in the code that is
     /// timed.
     fn steps(&self, inputs: &Named, steady: Duration) -> Result<Steps> {
@@ -123,13 +93,9 @@ impl Bench {
             .options(&self.run.model)?
             .profiler(profiler.clone())
             .load(&self.run.model.path)?;
-        self.warm_up(&model, inputs)?;
-        let (outcome, measurements) = profiler.watch(|| self.steady_runs(&model, inputs));
+        let call = || self.run.call(&model, inputs);
+        warm_up(&model, call)?;
+        let (outcome, measurements) = profiler.watch(|| steady_runs(call));
         Ok(Steps::new(&measurements, outcome?.0.len(), steady))
     }
-}
-
-fn timed<T>(work: impl FnOnce() -> Result<T, tenon::Error>) -> Result<(T, Duration), tenon::Error> {
-    let started = Instant::now();
-    Ok((work()?, started.elapsed()))
 }

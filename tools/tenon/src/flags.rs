@@ -106,6 +106,10 @@ impl EngineFlags {
         self.options(model)?.load(&model.path)
     }
 
+    pub fn threads(&self) -> Option<NonZero<u16>> {
+        self.threads
+    }
+
     pub fn is_jit(&self) -> bool {
         matches!(self.backend, Ok(Backend::Jit))
     }

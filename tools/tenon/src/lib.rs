@@ -5,6 +5,7 @@
 
 mod bench;
 mod check;
+mod compare;
 mod compile;
 mod explain;
 mod export;
@@ -16,8 +17,11 @@ mod literal;
 mod mlir;
 mod print;
 mod run;
+mod timing;
 
+use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -37,6 +41,8 @@ enum Command {
     Compile(compile::Compile),
     /// Runs the test cases below some folders, and compares their results.
     Check(check::Check),
+    /// Holds an ONNX model's results, times and memory against the installed ONNX Runtime's.
+    Compare(compare::Compare),
     /// Shows a model's inputs, outputs and signatures, and every op that Tenon lacks.
     Inspect(ModelFlags),
     /// Prints a model as IR text, with the file's ops one to one.
@@ -49,11 +55,17 @@ enum Command {
 
 /// Does what the process's arguments ask.
 pub fn main() -> ExitCode {
-    let command = Command::parse();
-    let outcome =
-        tenon_driver::guarded(|| Ok(command.execute())).unwrap_or_else(|panic| Err(panic.into()));
+    run(std::env::args_os(), Path::new("python3")).into()
+}
+
+/// Does what these arguments ask, of which the first is the program's name, and returns the exit
+/// status. `python` is the interpreter that `compare` uses by default.
+pub fn run(arguments: impl IntoIterator<Item = OsString>, python: &Path) -> u8 {
+    let command = Command::parse_from(arguments);
+    let outcome = tenon_driver::guarded(|| Ok(command.execute(python)))
+        .unwrap_or_else(|panic| Err(panic.into()));
     match outcome {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) => 0,
         Err(error) => {
             if error
                 .downcast_ref::<io::Error>()
@@ -61,19 +73,20 @@ pub fn main() -> ExitCode {
             {
                 eprintln!("error: {error:#}");
             }
-            ExitCode::FAILURE
+            1
         }
     }
 }
 
 impl Command {
-    fn execute(self) -> Result<()> {
+    fn execute(self, python: &Path) -> Result<()> {
         let out = &mut BufWriter::new(io::stdout().lock());
         match self {
             Self::Run(run) => run.execute(out),
             Self::Bench(bench) => bench.execute(out),
             Self::Compile(compile) => compile.execute(),
             Self::Check(check) => check.execute(out),
+            Self::Compare(compare) => compare.execute(python, out),
             Self::Inspect(model) => inspect::execute(&model, out),
             Self::Explain(explain) => explain.execute(out),
             Self::Export(export) => export.execute(),

@@ -30,7 +30,7 @@ impl Run {
         let model = self.engine.load(&self.model)?;
         let outputs = self.call(&model, &self.inputs.read(model.inputs())?)?;
         match &self.output {
-            Some(path) => npz::write(path, &outputs, model.strings_are_text()),
+            Some(path) => npz::write(path, outputs.iter(), model.strings_are_text()),
             None => Ok(print_outputs(&outputs, out)?),
         }
     }

@@ -1,0 +1,69 @@
+//! What holds for every entry. `check.sh` holds the entries' results against ONNX Runtime's.
+
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+
+use ort::sys::{OrtApi, OrtErrorCode, OrtStatusPtr};
+
+use crate::table::{ENTRIES, NAMES};
+
+/// No entry has more arguments.
+type AnyEntry = extern "C" fn(
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+) -> OrtStatusPtr;
+
+fn api() -> &'static OrtApi {
+    // SAFETY: another test shows that the table has this layout.
+    unsafe { &*crate::get_api(crate::API_VERSION).cast() }
+}
+
+fn call_with_nulls(position: usize) -> OrtStatusPtr {
+    // SAFETY: every entry takes null or 0 for each argument, and ignores those that it lacks.
+    let entry: AnyEntry = unsafe { std::mem::transmute(ENTRIES[position]) };
+    entry(0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
+}
+
+fn failure_of(name: &str) -> (OrtErrorCode, String) {
+    let status = call_with_nulls(NAMES.iter().position(|other| *other == name).unwrap());
+    // SAFETY: the entries that the tests name return a status.
+    unsafe {
+        let message = CStr::from_ptr((api().GetErrorMessage)(status.0)).to_str().unwrap().into();
+        let code = (api().GetErrorCode)(status.0);
+        (api().ReleaseStatus)(status.0);
+        (code, message)
+    }
+}
+
+#[test]
+fn a_null_argument_is_an_error_and_never_a_crash() {
+    for position in 0..ENTRIES.len() {
+        _ = call_with_nulls(position);
+    }
+    let (code, message) = failure_of("SessionGetInputCount");
+    assert_eq!(code, OrtErrorCode::ORT_INVALID_ARGUMENT);
+    assert_eq!(message, "the pointer to the Session is null");
+}
+
+#[test]
+fn an_entry_that_tenon_lacks_says_its_name() {
+    for name in ["EnableProfiling", "CreateCustomOpDomain", "KernelContext_GetSyncStream"] {
+        let expected = format!("Tenon does not support {name}");
+        assert_eq!(failure_of(name), (OrtErrorCode::ORT_NOT_IMPLEMENTED, expected));
+    }
+}
+
+#[test]
+fn a_later_version_is_refused() {
+    assert!(!crate::get_api(1).is_null());
+    assert!(crate::get_api(crate::API_VERSION + 1).is_null());
+}
