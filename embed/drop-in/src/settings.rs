@@ -1,10 +1,14 @@
 //! ONNX Runtime's session options: which are honoured, which only tune it, and which are refused.
 
 use std::collections::BTreeMap;
+use std::env;
 
 use tenon::{Numerics, Options, Specialize};
 
 use crate::{Error, Extent};
+
+/// It names a compilation cache, for the programs that cannot be changed to ask for one.
+const CACHE_VARIABLE: &str = "TENON_ORT_CACHE";
 
 /// The config entries that are refused unless they are off, and what each asks for. Any other entry
 /// of ONNX Runtime's only tunes it, and it ignores those that it does not know.
@@ -46,6 +50,9 @@ impl Settings {
         let mut options = with_threads(Options::new(), self.threads)?;
         if self.is_deterministic {
             options = options.specialize(Specialize::Off);
+        }
+        if let Some(folder) = env::var_os(CACHE_VARIABLE).filter(|folder| !folder.is_empty()) {
+            options = options.cache(folder);
         }
         // In the order of the keys, Tenon's own come last and so have the last word.
         for (key, value) in &self.entries {
@@ -97,9 +104,12 @@ fn with_entry(options: Options, key: &str, value: &str) -> Result<Options, Error
         "session.gqa_value_layout" if !matches!(value, "" | "BNSH") => {
             return Err(Error::unsupported(format_args!("the layout {value:?} in {key:?}")));
         }
+        "tenon.cache" if !value.is_empty() => options.cache(value),
         "tenon.numerics" => options.numerics(value.parse().map_err(invalid)?),
         "tenon.specialize" => options.specialize(value.parse().map_err(invalid)?),
-        _ if key.starts_with("tenon.") => return Err(invalid("Tenon has no such setting".into())),
+        _ if key.starts_with("tenon.") => {
+            return Err(invalid(format!("Tenon has no such setting, or it cannot be {value:?}")));
+        }
         _ => options,
     })
 }

@@ -319,6 +319,15 @@ def test_config_entries_reach_tenons_own_settings():
             rounds_each_step(key, value)
 
 
+def test_a_cache_is_named_by_an_entry_or_by_the_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("TENON_ORT_CACHE", str(tmp_path / "general"))
+    options = drop_in.SessionOptions()
+    options.add_session_config_entry("tenon.cache", str(tmp_path / "own"))
+    for chosen, folders in [(options, ["own"]), (options, ["own"]), (None, ["general", "own"])]:
+        assert_array_equal(drop_in.InferenceSession(ADD, chosen).run(["z"], {"x": X})[0], -X)
+        assert sorted(folder.name for folder in tmp_path.iterdir() if any(folder.iterdir())) == folders
+
+
 def test_a_value_shares_its_array(ort):
     array = X.copy()
     value = ort.OrtValue.ortvalue_from_numpy(array)
