@@ -15,12 +15,14 @@ pub struct Port {
     ty: Type,
     /// What users see, if `ty` holds [complex](crate::complex) numbers as pairs.
     complex: Option<Type>,
+    /// What the model's file says, if inference has replaced it.
+    declared: Option<Box<Self>>,
     pub(crate) default: Option<Dense>,
 }
 
 impl Port {
     pub(crate) fn new(name: String, ty: &Type, default: Option<Dense>) -> Self {
-        Self { name, ty: ty.without_symbols(), complex: None, default }
+        Self { name, ty: ty.without_symbols(), complex: None, declared: None, default }
     }
 
     pub(crate) fn present_as_complex(&mut self) -> Result<(), Error> {
@@ -35,6 +37,7 @@ impl Port {
 
     /// Takes a type that is better known.
     pub(crate) fn set_type(&mut self, ty: &Type) {
+        self.declared = Some(self.clone().into());
         self.ty = ty.without_symbols();
         if let Some(complex) = &mut self.complex
             && let Some(better) = complex_type(&self.ty)
@@ -71,6 +74,12 @@ impl Port {
             other => other.dims(),
         };
         Some(dims?.iter().map(|dim| dim.as_static().map(|extent| extent as usize)).collect())
+    }
+
+    /// The same port as the model's file declares it. For an output that is only a hint, which no
+    /// run is held to, but it may say more than inference has found.
+    pub fn declared(&self) -> &Self {
+        self.declared.as_deref().unwrap_or(self)
     }
 
     /// Whether it is a list of tensors.

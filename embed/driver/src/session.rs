@@ -332,6 +332,11 @@ impl Update<'_> {
         })
     }
 
+    /// The memory that the session's state takes once this is committed.
+    pub fn state_bytes(&self) -> usize {
+        self.new.bytes()
+    }
+
     /// Makes it the session's state, unless that has been reset since the run began.
     pub fn commit(mut self) {
         without_fork(|| {
