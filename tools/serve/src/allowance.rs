@@ -9,8 +9,8 @@ use crate::refusal::Refusal;
 
 /// How many elements to read or print between two calls of [`Allowance::poll`].
 pub const ELEMENTS_PER_POLL: usize = 4096;
+const MIN_BUFFER_BYTES: usize = 512;
 
-#[derive(Clone)]
 pub struct Allowance {
     pub deadline: Instant,
     pub limit: usize,
@@ -32,11 +32,16 @@ impl Allowance {
         }
     }
 
+    /// Takes on a request's own deadline, if that is the earlier.
+    pub fn shorten(&mut self, deadline: Option<Instant>) {
+        self.deadline = deadline.map_or(self.deadline, |own| own.min(self.deadline));
+    }
+
     pub fn held(&self) -> usize {
         self.held
     }
 
-    pub fn room(&self) -> usize {
+    fn room(&self) -> usize {
         self.limit - self.held
     }
 
@@ -64,6 +69,22 @@ impl Allowance {
         buffer
             .try_reserve_exact(capacity - buffer.len())
             .map_err(|_| Refusal::no_memory(what, capacity))
+    }
+
+    /// Makes room for `bytes` more in `buffer`. It doubles the capacity, but not past the limit
+    /// unless `bytes` themselves are.
+    pub fn reserve(
+        &mut self,
+        what: &str,
+        buffer: &mut Vec<u8>,
+        bytes: usize,
+    ) -> Result<(), Refusal> {
+        let spare = buffer.capacity() - buffer.len();
+        if spare >= bytes {
+            return Ok(());
+        }
+        let doubling = buffer.capacity().max(MIN_BUFFER_BYTES).min(self.room());
+        self.grow(what, buffer, doubling.max(bytes - spare))
     }
 
     /// For a run that may take all that is left.

@@ -3,18 +3,34 @@
 //! A name that Triton's schema lacks is an error, as it is there: a misspelt pin must not serve
 //! another version.
 
+mod batching;
+mod filling;
+mod sequencing;
 mod shapes;
+mod warmup;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use tenon_protobuf_text::{Field, Message};
 
-pub use shapes::Shapes;
+use crate::wire::Format;
+
+pub use batching::Batching;
+pub use sequencing::Sequencing;
+pub use shapes::{Extents, Shapes};
+pub use warmup::Warmup;
 
 pub const FILE_NAME: &str = "config.pbtxt";
+/// Beside it, the folders of the files that it may name.
+pub const WARMUP_FOLDER: &str = "warmup";
+pub const STATE_FOLDER: &str = "initial_state";
+
+/// Keeps every time within the range of the clock.
+const MAX_DURATION: Duration = Duration::from_hours(365 * 24);
 
 /// The backends that do nothing but run a file of a format that Tenon reads.
 const PLAIN_BACKENDS: [&str; 3] = ["onnxruntime", "openvino", "tensorflow"];
@@ -26,9 +42,9 @@ const PLATFORMS: [(&str, &str); 3] = [
     ("tensorflow_savedmodel", "model.savedmodel"),
 ];
 
-/// The fields of an input or output. Only `name`, `dims` and `reshape` are read. The model itself
-/// says what `data_type` and `optional` repeat, `label_filename` serves classification, which a
-/// request is refused for, and the others are hints for batching and for GPUs.
+/// The fields of an input or output. The model itself says what `data_type` and `optional` repeat,
+/// `label_filename` serves classification, which a request is refused for, and those that begin
+/// with `is_` are for GPUs.
 const PORT_FIELDS: [&str; 10] = [
     "allow_ragged_batch",
     "data_type",
@@ -51,11 +67,20 @@ pub struct Config {
     /// The name to prefer if `model_name` gives none.
     pub platform_model_name: Option<&'static str>,
     pub signature: Option<String>,
-    /// Whether the first axis of each input and output counts samples.
-    pub has_batch_axis: bool,
+    /// With one, the first axis of each input and output counts samples.
+    pub max_batch_size: Option<usize>,
+    pub batching: Option<Batching>,
+    pub sequencing: Option<Sequencing>,
+    pub warmups: Vec<Warmup>,
     pub inputs: BTreeMap<String, Shapes>,
     /// They do not hide the model's other outputs, which a client can ignore.
     pub outputs: BTreeMap<String, Shapes>,
+
+    // These are only told to clients.
+    pub platform: String,
+    pub backend: String,
+    pub parameters: BTreeMap<String, String>,
+    pub formats: BTreeMap<String, Format>,
 }
 
 pub enum VersionPolicy {
@@ -87,10 +112,23 @@ impl Config {
 
     fn parse(text: &str) -> Result<Self> {
         let message = Message::parse(text)?;
-        let mut config =
-            Self { has_batch_axis: message.integer("max_batch_size")? > 0, ..Self::default() };
-        for name in ["backend", "default_model_filename", "platform", "version_policy"] {
+        let max_batch_size = count(&message, "max_batch_size")?;
+        let mut config = Self { max_batch_size, ..Self::default() };
+        let single = [
+            "backend",
+            "default_model_filename",
+            "dynamic_batching",
+            "platform",
+            "sequence_batching",
+            "version_policy",
+        ];
+        for name in single {
             message.one(name)?;
+        }
+        if let (Some(_), Some(second)) =
+            (message.one("dynamic_batching")?, message.one("sequence_batching")?)
+        {
+            bail!(second.error("cannot go with dynamic_batching"));
         }
         for field in message.fields() {
             config.read(field)?;
@@ -103,7 +141,9 @@ impl Config {
         match field.name() {
             // An empty string is the same as none.
             "backend" | "default_model_filename" | "platform" if field.text()?.is_empty() => {}
-            "backend" if PLAIN_BACKENDS.contains(&field.text()?.as_str()) => {}
+            "backend" if PLAIN_BACKENDS.contains(&field.text()?.as_str()) => {
+                self.backend = field.text()?;
+            }
             "backend" => {
                 return unsupported(&format!(
                     "Tenon stands in only for {}",
@@ -121,15 +161,18 @@ impl Config {
                     ));
                 };
                 self.platform_model_name = Some(model_name);
+                self.platform = platform;
             }
             "default_model_filename" => self.model_name = Some(field.text()?),
             "version_policy" => self.versions = VersionPolicy::read(field)?,
-            "input" => read_port(field, self.has_batch_axis, &mut self.inputs)?,
-            "output" => read_port(field, self.has_batch_axis, &mut self.outputs)?,
+            "input" | "output" => self.read_port(field)?,
             "parameters" => self.read_parameter(field)?,
-            "sequence_batching" => refuse_sequence_state(field)?,
-            // Read before the ports, which depend on it. As a bound on a batch it changes no
-            // answer.
+            "dynamic_batching" => self.batching = Batching::read(field, self.max_batch_size)?,
+            "sequence_batching" => {
+                self.sequencing = Some(Sequencing::read(field)?);
+            }
+            "model_warmup" => self.warmups.push(Warmup::read(field, self.max_batch_size)?),
+            // Read before the fields that depend on it.
             "max_batch_size" => {}
 
             "batch_input" | "batch_output" => {
@@ -143,12 +186,10 @@ impl Config {
             // A model is served under the name of its folder, which Triton requires this to be.
             "name" => {}
             // When, where and how fast requests run, and what is recorded of them.
-            "dynamic_batching"
-            | "instance_group"
+            "instance_group"
             | "metric_tags"
             | "model_metrics"
             | "model_transaction_policy"
-            | "model_warmup"
             | "optimization"
             | "response_cache" => {}
             // Files for particular GPUs.
@@ -169,7 +210,8 @@ impl Config {
             Some(value) => value.message_of(&["string_value"])?.text("string_value")?,
             None => String::new(),
         };
-        match (entry.text("key")?.as_str(), value.as_str()) {
+        let key = entry.text("key")?;
+        match (key.as_str(), value.as_str()) {
             (_, "") | ("TF_GRAPH_TAG", "serve") => {}
             ("TF_SIGNATURE_DEF", key) => self.signature = Some(key.to_owned()),
             (key @ ("TF_GRAPH_TAG" | "TF_INIT_OPS_FILE"), _) => {
@@ -177,40 +219,55 @@ impl Config {
             }
             _ => {}
         }
+        self.parameters.insert(key, value);
+        Ok(())
+    }
+
+    fn read_port(&mut self, field: &Field) -> Result<()> {
+        let port = field.message_of(&PORT_FIELDS)?;
+        let name = port.text("name")?;
+        refuse_if_true(port, "allow_ragged_batch", "Triton would flatten the input")?;
+        if let Some(format) = port.one("format")?.and_then(Field::identifier) {
+            self.formats.extend(Format::from_str_name(format).map(|it| (name.clone(), it)));
+        }
+        // Without a shape there is nothing more to keep.
+        if port.all("dims").next().is_some() {
+            let ports = if field.name() == "input" { &mut self.inputs } else { &mut self.outputs };
+            ports.insert(name, Shapes::read(port, self.max_batch_size.is_some())?);
+        }
         Ok(())
     }
 }
 
-fn read_port(
-    field: &Field,
-    has_batch_axis: bool,
-    ports: &mut BTreeMap<String, Shapes>,
-) -> Result<()> {
-    let port = field.message_of(&PORT_FIELDS)?;
-    // Without a shape there is nothing to keep.
-    if port.all("dims").next().is_some() {
-        ports.insert(port.text("name")?, Shapes::read(port, has_batch_axis)?);
-    }
-    Ok(())
+/// The file that a configuration names in a folder.
+pub fn path_within(folder: &Path, name: &str) -> Result<PathBuf> {
+    let descends = |step| matches!(step, Component::Normal(_) | Component::CurDir);
+    ensure!(
+        Path::new(name).components().all(descends),
+        "{FILE_NAME} names {name:?}, which leads outside {folder:?}"
+    );
+    Ok(folder.join(name))
 }
 
-/// Without these two fields, the sequence batcher only chooses which instance of a model gets a
-/// request.
-fn refuse_sequence_state(field: &Field) -> Result<()> {
-    let known = [
-        "control_input",
-        "direct",
-        "iterative_sequence",
-        "max_sequence_idle_microseconds",
-        "oldest",
-        "state",
-    ];
-    let batching = field.message_of(&known)?;
-    match batching.all("control_input").chain(batching.all("state")).next() {
-        Some(stateful) => {
-            bail!(stateful.error("is not supported: Tenon keeps nothing between requests"))
-        }
-        None => Ok(()),
+/// A field that counts something, where 0 is the same as leaving it out.
+fn count(message: &Message, name: &str) -> Result<Option<usize>> {
+    let Some(field) = message.one(name)? else {
+        return Ok(None);
+    };
+    let count = i32::try_from(field.unsigned()?).map_err(|_| field.error("is too large"))?;
+    Ok(Some(count as usize).filter(|&count| count > 0))
+}
+
+/// A field in microseconds, where 0 is the same as leaving it out.
+fn duration(message: &Message, name: &str) -> Result<Option<Duration>> {
+    let microseconds = message.one(name)?.map_or(Ok(0), Field::unsigned)?;
+    Ok((microseconds > 0).then(|| Duration::from_micros(microseconds).min(MAX_DURATION)))
+}
+
+fn refuse_if_true(message: &Message, name: &str, why: &str) -> Result<()> {
+    match message.one(name)? {
+        Some(field) if field.boolean()? => bail!(field.error(&format!("is not supported: {why}"))),
+        _ => Ok(()),
     }
 }
 
@@ -249,22 +306,28 @@ impl VersionPolicy {
         }
     }
 
-    /// Keeps the versions that are to be served.
-    pub fn select<T>(&self, versions: &mut BTreeMap<u64, T>) -> Result<()> {
+    pub fn allows(&self, version: u64) -> bool {
         match self {
-            Self::All => {}
-            Self::Latest(count) => {
-                while versions.len() > *count {
-                    versions.pop_first();
-                }
-            }
-            Self::Specific(pinned) => {
-                if let Some(missing) = pinned.iter().find(|version| !versions.contains_key(version))
-                {
-                    bail!("{FILE_NAME} names version {missing}, which has no folder");
-                }
-                versions.retain(|version, _| pinned.contains(version));
-            }
+            Self::Specific(pinned) => pinned.contains(&version),
+            Self::All | Self::Latest(_) => true,
+        }
+    }
+
+    /// How many of the versions that it allows are served, the highest first.
+    pub fn max_count(&self) -> usize {
+        match self {
+            Self::Latest(count) => *count,
+            Self::Specific(pinned) => pinned.len(),
+            Self::All => usize::MAX,
+        }
+    }
+
+    /// Fails if it pins a version that is not among `folders`.
+    pub fn check_pins(&self, folders: &BTreeMap<u64, PathBuf>) -> Result<()> {
+        if let Self::Specific(pinned) = self
+            && let Some(missing) = pinned.iter().find(|version| !folders.contains_key(version))
+        {
+            bail!("{FILE_NAME} names version {missing}, which has no folder");
         }
         Ok(())
     }

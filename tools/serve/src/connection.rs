@@ -1,113 +1,48 @@
-//! What each connection is doing, how long it may go on, and whether its client keeps up.
+//! The open connections, and which of them to close when something runs short.
 //!
-//! ```text
-//! Idle --first byte--> Head --> Working <--> Receiving
-//!  ^                               |
-//!  +------last byte sent------- Sending
-//! ```
-//!
-//! Every phase has a deadline. Before that, a client is *lagging* if the server has been waiting
-//! for it and it has sent or taken too little. That costs it nothing until connections or memory
-//! run short: then it is closed, so that stalled clients cannot lock the others out.
+//! HTTP/1 has one exchange at a time, which is the connection's own [`Progress`]. gRPC has many
+//! [`Call`]s at once, and its own progress stays idle, from the end of the last of them.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-/// How long past its deadline a request's answer may take to leave. It may be the news of that very
-/// deadline.
-const FAREWELL: Duration = Duration::from_secs(1);
-/// A client that has a request to make sends its head at once.
-const HEAD_PATIENCE: Duration = Duration::from_millis(250);
-/// How far a body or a response may fall behind [`MIN_BYTES_PER_SECOND`].
-pub const TRANSFER_PATIENCE: Duration = Duration::from_secs(2);
-const MIN_BYTES_PER_SECOND: f64 = 65_536.0;
+use crate::lock;
+use crate::progress::{Phase, Progress, Timeouts};
+
 /// How often to look for lagging clients while something is short.
 pub const SHORTAGE_POLL: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Phase {
-    /// Between requests.
-    Idle,
-    /// A request's line and headers are arriving.
-    Head,
-    /// Its body is arriving.
-    Receiving,
-    /// The client waits for the server.
-    Working,
-    /// The client is taking the response.
-    Sending,
-}
-
-#[derive(Clone, Copy)]
-pub struct Timeouts {
-    /// From a request's first byte to the last one of its response.
-    pub request: Duration,
-    pub idle: Duration,
+pub enum Transport {
+    Http,
+    Grpc,
 }
 
 pub struct Connection {
-    state: Mutex<State>,
+    transport: Transport,
+    pub progress: Arc<Progress>,
+    calls: Mutex<Vec<Arc<Progress>>>,
     eviction: Notify,
 }
 
-struct State {
-    phase: Phase,
-    /// When the request's first byte came or, between requests, when the last one ended.
-    start: Instant,
-    /// When the client begins to lag, unless it moves more bytes by then.
-    lags_from: Instant,
-    /// The HTTP library has the whole response, so its next flush ends the request.
-    is_handed_over: bool,
+/// A gRPC call or one request of a stream, until this is dropped. A stream itself is an idle call,
+/// which has no deadline.
+pub struct Call {
+    connection: Arc<Connection>,
+    pub progress: Arc<Progress>,
 }
 
-/// The connections that are open.
 #[derive(Default)]
-pub struct Connections(Mutex<HashMap<u64, Arc<Connection>>>);
-
-impl State {
-    fn idle() -> Self {
-        let now = Instant::now();
-        Self {
-            phase: Phase::Idle,
-            start: now,
-            lags_from: now + HEAD_PATIENCE,
-            is_handed_over: false,
-        }
-    }
-
-    /// A burst earns no more than the patience that a transfer starts with.
-    fn credit(&mut self, bytes: usize) {
-        let earned = Duration::from_secs_f64(bytes as f64 / MIN_BYTES_PER_SECOND);
-        self.lags_from = (self.lags_from + earned).min(Instant::now() + TRANSFER_PATIENCE);
-    }
-}
+pub struct Connections(Mutex<HashMap<usize, Arc<Connection>>>);
 
 impl Connection {
-    pub fn new() -> Self {
-        Self { state: Mutex::new(State::idle()), eviction: Notify::new() }
-    }
-
-    pub fn phase(&self) -> Phase {
-        self.state().phase
-    }
-
-    /// When to close it, unless it moves on.
-    pub fn deadline(&self, timeouts: Timeouts) -> Instant {
-        let state = self.state();
-        match state.phase {
-            Phase::Idle => state.start + timeouts.idle,
-            Phase::Head => state.start + timeouts.request,
-            _ => state.start + timeouts.request + FAREWELL,
-        }
-    }
-
-    /// When the first byte of the present request came.
-    pub fn arrival(&self) -> Instant {
-        self.state().start
+    pub fn new(transport: Transport) -> Self {
+        let progress = Progress::new().into();
+        Self { transport, progress, calls: Mutex::default(), eviction: Notify::new() }
     }
 
     /// Ends once the connection is to make room for others.
@@ -115,82 +50,77 @@ impl Connection {
         self.eviction.notified().await;
     }
 
-    /// A request's head is complete.
-    pub fn begin_request(&self) {
-        let mut state = self.state();
-        // The head of a pipelined request may have been read along with the one before.
-        if state.phase != Phase::Head {
-            *state = State::idle();
-        }
-        state.phase = Phase::Working;
+    pub fn begin_call(self: &Arc<Self>, phase: Phase) -> Arc<Call> {
+        let progress = Arc::new(Progress::new());
+        progress.enter(phase);
+        lock(&self.calls).push(progress.clone());
+        Call { connection: self.clone(), progress }.into()
     }
 
-    pub fn enter(&self, phase: Phase) {
-        let mut state = self.state();
-        state.phase = phase;
-        state.lags_from = Instant::now() + TRANSFER_PATIENCE;
+    pub fn has_calls(&self) -> bool {
+        !lock(&self.calls).is_empty()
+    }
+
+    /// The earliest deadline of its calls, unless they are all idle.
+    pub fn call_deadline(&self, timeouts: Timeouts) -> Option<Instant> {
+        let calls = lock(&self.calls);
+        let busy = calls.iter().filter(|call| call.phase() != Phase::Idle);
+        busy.map(|call| call.deadline(timeouts)).min()
+    }
+
+    pub fn is_sending(&self) -> bool {
+        self.any_exchange(|exchange| exchange.phase() == Phase::Sending)
     }
 
     pub fn note_read(&self, bytes: usize) {
-        let mut state = self.state();
-        match state.phase {
-            Phase::Idle if bytes > 0 => *state = State { phase: Phase::Head, ..State::idle() },
-            Phase::Receiving => state.credit(bytes),
-            _ => {}
+        if self.transport == Transport::Http && bytes > 0 {
+            self.progress.note_head();
+        }
+        self.credit(Phase::Receiving, bytes);
+    }
+
+    /// Calls share the connection's rate, so none lags while another keeps the connection busy.
+    pub fn credit(&self, phase: Phase, bytes: usize) {
+        self.progress.credit(phase, bytes);
+        for call in &*lock(&self.calls) {
+            call.credit(phase, bytes);
         }
     }
 
-    /// What was read after the last response was the rest of that request's body, and not a new
-    /// head.
-    pub fn note_body_discarded(&self) {
-        let mut state = self.state();
-        if state.phase == Phase::Head {
-            *state = State::idle();
-        }
-    }
-
-    pub fn note_written(&self, bytes: usize) {
-        let mut state = self.state();
-        if state.phase == Phase::Sending {
-            state.credit(bytes);
-        }
-    }
-
-    pub fn note_handed_over(&self) {
-        self.state().is_handed_over = true;
-    }
-
-    pub fn note_flushed(&self) {
-        let mut state = self.state();
-        if state.is_handed_over {
-            *state = State::idle();
-        }
-    }
-
-    /// Since when the client has been lagging, if it is.
+    /// Since when the client has been lagging in all that it does.
     fn lagging_since(&self) -> Option<Instant> {
-        let state = self.state();
-        (state.phase != Phase::Working && state.lags_from <= Instant::now())
-            .then_some(state.lags_from)
+        let own = self.progress.lagging_since()?;
+        lock(&self.calls).iter().try_fold(own, |since, call| Some(since.max(call.lagging_since()?)))
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn any_exchange(&self, holds: impl Fn(&Progress) -> bool) -> bool {
+        holds(&self.progress) || lock(&self.calls).iter().any(|call| holds(call))
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        self.connection.progress.become_idle();
+        lock(&self.connection.calls).retain(|call| !Arc::ptr_eq(call, &self.progress));
     }
 }
 
 impl Connections {
-    pub fn insert(&self, id: u64, connection: Arc<Connection>) {
-        self.open().insert(id, connection);
+    pub fn insert(&self, connection: &Arc<Connection>) {
+        lock(&self.0).insert(Arc::as_ptr(connection).addr(), connection.clone());
     }
 
-    pub fn remove(&self, id: u64) {
-        self.open().remove(&id);
+    pub fn remove(&self, connection: &Arc<Connection>) {
+        lock(&self.0).remove(&Arc::as_ptr(connection).addr());
+    }
+
+    pub fn count(&self) -> usize {
+        lock(&self.0).len()
     }
 
     /// Makes room for one more connection, if any client is lagging.
     pub fn evict_longest_lagging(&self) {
-        let open = self.open();
+        let open = lock(&self.0);
         let lagging =
             open.values().filter_map(|connection| Some((connection.lagging_since()?, connection)));
         if let Some((_, connection)) = lagging.min_by_key(|&(since, _)| since) {
@@ -200,15 +130,14 @@ impl Connections {
 
     /// Frees the memory that the bodies and responses of lagging clients hold.
     pub fn evict_lagging_transfers(&self) {
-        for connection in self.open().values() {
-            let holds_memory = matches!(connection.phase(), Phase::Receiving | Phase::Sending);
-            if holds_memory && connection.lagging_since().is_some() {
+        let holds_memory_in_vain = |exchange: &Progress| {
+            matches!(exchange.phase(), Phase::Receiving | Phase::Sending)
+                && exchange.lagging_since().is_some()
+        };
+        for connection in lock(&self.0).values() {
+            if connection.any_exchange(holds_memory_in_vain) {
                 connection.eviction.notify_one();
             }
         }
-    }
-
-    fn open(&self) -> MutexGuard<'_, HashMap<u64, Arc<Connection>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -9,7 +9,8 @@ use bytesize::ByteSize;
 use clap::Parser;
 use tenon::{Numerics, Options, Specialize};
 
-use crate::connection::Timeouts;
+use crate::logging::LogFormat;
+use crate::progress::Timeouts;
 
 /// Keeps every deadline within the range of the clock.
 const MAX_TIMEOUT: Duration = Duration::from_hours(365 * 24);
@@ -17,7 +18,8 @@ const MAX_TIMEOUT: Duration = Duration::from_hours(365 * 24);
 /// again.
 const MIN_DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Serves a folder of models over the HTTP form of the Open Inference Protocol (KServe v2).
+/// Serves a folder of models over the Open Inference Protocol (KServe v2) and TensorFlow Serving's
+/// REST API.
 #[derive(Parser)]
 #[command(name = "tenon-serve", version)]
 pub struct Flags {
@@ -26,15 +28,33 @@ pub struct Flags {
     /// The address to listen on.
     #[arg(long, value_name = "ADDRESS", default_value_t = Ipv4Addr::LOCALHOST.into())]
     pub host: IpAddr,
-    /// The port to listen on; 0 picks a free one.
+    /// The port for HTTP; 0 picks a free one.
     #[arg(long, default_value_t = 8000)]
     pub port: u16,
+    /// The port for gRPC; 0 picks a free one [default: no gRPC]
+    #[arg(long, value_name = "PORT")]
+    pub grpc_port: Option<u16>,
+    /// Look for changes in the models folder this often, as in 5s. SIGHUP does so at any time.
+    #[arg(long, value_name = "TIME", value_parser = timeout)]
+    pub poll: Option<Duration>,
+    /// Let any client load and unload the models of the folder, by Triton's repository calls.
+    #[arg(long)]
+    pub allow_model_control: bool,
+    /// Start even if a model does not load, and serve the others.
+    #[arg(long)]
+    pub keep_going: bool,
+    /// How the log on standard error is spelled.
+    #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
+    pub log_format: LogFormat,
     /// Requests that run at once [default: one per core]
     #[arg(long, value_name = "N")]
     workers: Option<NonZero<u16>>,
     /// Requests that may wait for a worker. Any more are answered with 429.
     #[arg(long, value_name = "N", default_value_t = 64)]
     pub queue: u16,
+    /// Sequences that may be alive at once, over all models.
+    #[arg(long, value_name = "N", default_value_t = 1024)]
+    pub sequences: usize,
     /// Threads that one run may use. All runs share the helpers [default: one per core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<u16>>,
@@ -63,7 +83,7 @@ pub struct Flags {
     /// models are loaded]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub total_memory: Option<usize>,
-    /// The largest request body.
+    /// The largest request body or gRPC message, both as it is sent and once it is inflated.
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = size)]
     pub body_limit: usize,
 }
@@ -86,6 +106,7 @@ impl Flags {
     }
 }
 
+/// The standard library counts only the cores that the affinity mask and the cgroup's quota allow.
 fn or_every_core(count: Option<NonZero<u16>>) -> usize {
     count
         .map(NonZero::<usize>::from)

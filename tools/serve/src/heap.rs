@@ -1,4 +1,4 @@
-//! Gives the system back the memory of a burst of requests.
+//! Gives the system back the memory of a burst of requests, and of a model that has been replaced.
 //!
 //! glibc keeps what is freed below anything that is still in use, and each thread's heap keeps its
 //! own. After many large bodies at once, that is hundreds of megabytes which no limit counts.
@@ -16,6 +16,10 @@ static FREED_SINCE_TRIM: AtomicUsize = AtomicUsize::new(0);
 /// A body or a response of this size is no longer held.
 pub fn note_freed(bytes: usize) {
     FREED_SINCE_TRIM.fetch_add(bytes, Ordering::Relaxed);
+}
+
+pub fn note_model_freed() {
+    note_freed(WORTHWHILE_BYTES);
 }
 
 /// Starts a thread that lives as long as the process.

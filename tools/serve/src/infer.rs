@@ -1,29 +1,33 @@
-//! One inference request, from its arrival to its answer.
+//! Takes a request of any protocol from its complete body to its answer: alone, in a batch, or as a
+//! step of a sequence.
 //!
-//! A client that hangs up makes the HTTP server drop the future, and that cancels whatever is being
+//! A client that hangs up makes its protocol drop the future, and that cancels whatever is being
 //! done for it.
 
 use std::sync::Arc;
 
-use axum::Extension;
-use axum::extract::{Request, State};
-use axum::http::HeaderMap;
-use axum::response::{IntoResponse, Response};
-use tenon::{CancelHandle, Outputs};
+use tenon::CancelHandle;
 use tokio::time::Instant;
 
 use crate::Server;
-use crate::allowance::Allowance;
-use crate::connection::Connection;
-use crate::protocol::{self, Framing, Inference, Payload};
-use crate::queue::{Place, Worker};
+use crate::batching::{self, Verdict};
+use crate::execute;
+use crate::queue::{Place, Worker, on_time};
 use crate::refusal::Refusal;
-use crate::repository::Served;
-use crate::routes::Chosen;
-use crate::upload::Upload;
+use crate::request::{Answer, Message, Outline};
+use crate::sequences;
+use crate::served::Served;
 
-/// JSON up to this size is searched for its timeout on the thread that serves the connection.
-const SHORT_JSON_BYTES: usize = 16 << 10;
+/// A request that has a place. A thread that works for it shares it, so the place stays taken until
+/// that work has ended.
+pub struct Job {
+    pub served: Arc<Served>,
+    pub message: Box<dyn Message>,
+    pub cancel: CancelHandle,
+    /// When it began to wait.
+    pub queued: Instant,
+    _place: Place,
+}
 
 struct CancelOnDrop(CancelHandle);
 
@@ -34,84 +38,63 @@ impl Drop for CancelOnDrop {
 }
 
 pub async fn infer(
-    State(server): State<Arc<Server>>,
-    Extension(connection): Extension<Arc<Connection>>,
-    chosen: Result<Chosen, Refusal>,
-    request: Request,
-) -> Response {
-    let arrival = connection.arrival();
-    let (head, body) = request.into_parts();
-    let upload = Upload::new(body, connection, arrival + server.timeout);
-    let served = match chosen {
-        Ok(chosen) => chosen.newest().clone(),
-        Err(refusal) => return refusal.into_response(),
-    };
-    let record = server.metrics.begin(&served.name, arrival);
-    let response =
-        answer(&server, served.clone(), &head.headers, upload, arrival).await.into_response();
-    record.end(response.status());
-    response
-}
-
-async fn answer(
-    server: &Server,
+    server: &Arc<Server>,
     served: Arc<Served>,
-    headers: &HeaderMap,
-    upload: Upload,
-    arrival: Instant,
-) -> Result<Response, Refusal> {
-    let framing = Framing::of(headers)?;
-    server.queue.check_room()?;
-    let payload = Payload::new(framing, upload.read(&server.limits, &server.bodies).await?)?;
-
-    let cancel = CancelOnDrop(CancelHandle::new());
-    let deadline = arrival + server.timeout;
-    let (worker, mut payload) = match server.queue.enter()?.try_worker(deadline, &cancel.0) {
-        Ok(worker) => (worker, payload),
-        Err(place) => wait_for_worker(place, payload, arrival, deadline, &cancel.0).await?,
-    };
-
-    let model = served.clone();
-    let (worker, inference) =
-        worker.perform(move |allowance| payload.decode(&model, arrival, allowance)).await?;
-    let run_and_encode = move |allowance: &mut Allowance| {
-        let outputs = run(&served, &inference, allowance)?;
-        protocol::encode(&served, &inference.wanted, outputs, allowance)
-    };
-    let (worker, encoded) = worker.perform(run_and_encode).await?;
-    let memory = worker.finish(encoded.size());
-    Ok(encoded.into_response(memory))
-}
-
-/// A request's own timeout bounds its wait too, so that much of it is read before it has a worker.
-async fn wait_for_worker(
-    place: Place<'_>,
-    payload: Payload,
-    arrival: Instant,
+    message: impl Message,
     deadline: Instant,
-    cancel: &CancelHandle,
-) -> Result<(Worker, Payload), Refusal> {
-    let is_short = payload.json().len() <= SHORT_JSON_BYTES;
-    let find_deadline = move || (payload.own_deadline(arrival, deadline), payload);
-    let (deadline, payload) = if is_short {
-        find_deadline()
+) -> Result<Answer, Refusal> {
+    let cancel = CancelOnDrop(CancelHandle::new());
+    let job = Arc::new(Job {
+        served,
+        message: Box::new(message),
+        cancel: cancel.0.clone(),
+        queued: Instant::now(),
+        _place: server.queue.enter()?,
+    });
+    let config = &job.served.config;
+    let runs_alone = config.batching.is_none() && config.sequencing.is_none();
+    if runs_alone && let Some(worker) = server.queue.try_worker() {
+        return on_time(deadline, run_alone(worker, job, deadline)).await?;
+    }
+
+    // A request's own timeout bounds its wait too, so that much is read before it has a worker.
+    let outline = if job.message.is_short() {
+        job.message.outline(&job.served)?
     } else {
-        place.while_waiting(deadline, find_deadline).await?
+        let job = job.clone();
+        on_time(deadline, server.queue.usher(move || job.message.outline(&job.served))).await???
     };
-    Ok((place.wait_for_worker(deadline?, cancel).await?, payload))
+    let deadline = outline.deadline.map_or(deadline, |own| own.min(deadline));
+    on_time(deadline, schedule(server, job, outline, deadline)).await?
 }
 
-fn run(served: &Served, inference: &Inference, allowance: &Allowance) -> Result<Outputs, Refusal> {
-    let inputs = inference.inputs.iter().map(|(name, tensor)| (name, tensor.clone()));
-    match served.model.run_with(inputs, &allowance.controls()).map_err(Refusal::from) {
-        // The run knows only of the part of the limit that was left to it.
-        Err(refusal) if refusal.is_for_memory() => {
-            let held = allowance.held();
-            let limit = allowance.limit;
-            Err(refusal.of(format_args!(
-                "after the inputs took {held} bytes of the memory limit of {limit}"
-            )))
-        }
-        outcome => outcome,
+async fn schedule(
+    server: &Arc<Server>,
+    job: Arc<Job>,
+    outline: Outline,
+    deadline: Instant,
+) -> Result<Answer, Refusal> {
+    let signature = job.served.signature(outline.signature.as_deref())?;
+    if signature.config.sequencing.is_some() {
+        return sequences::step(server, job, outline.sequence, deadline).await;
     }
+    let verdict = match outline.rows {
+        Some(rows) if signature.may_batch(rows) => {
+            batching::join(server, &job, rows, deadline).await
+        }
+        _ => Verdict::Alone(None),
+    };
+    let worker = match verdict {
+        Verdict::Answered(answer) => return Ok(answer),
+        Verdict::Alone(Some(worker)) => worker,
+        Verdict::Alone(None) => server.queue.worker().await,
+    };
+    run_alone(worker, job, deadline).await
+}
+
+async fn run_alone(worker: Worker, job: Arc<Job>, deadline: Instant) -> Result<Answer, Refusal> {
+    let cancel = job.cancel.clone();
+    let (parts, mut memory) =
+        worker.perform(deadline, cancel, move |allowance| execute::alone(&job, allowance)).await?;
+    Ok(Answer::new(parts, &mut memory))
 }

@@ -1,9 +1,9 @@
-//! `tenon-serve`: a folder of models behind the HTTP form of the Open Inference Protocol. See
-//! `docs/serving.md`.
+//! `tenon-serve`: a folder of models behind the Open Inference Protocol, over HTTP and gRPC, and
+//! TensorFlow Serving's REST API. See `docs/serving.md`.
 //!
-//! It uses nothing but the public `tenon` API. A request pays for all that it causes, from the
-//! first byte read to the last one sent, and whatever is wrong with it is answered as
-//! `{"error": ..}` and costs only that request.
+//! A request pays for all that it causes, from the first byte read to the last one sent, and
+//! whatever is wrong with it is answered with its cause and costs only that request. A protocol only
+//! spells requests and answers (`request`); the way between them is the same for all (`infer`).
 //!
 //! | While a request | it holds | which is bounded in |
 //! | --- | --- | --- |
@@ -11,128 +11,166 @@
 //! | arrives | memory for its body | `upload` |
 //! | waits | a place in the queue as well | `queue` |
 //! | is decoded, run and encoded | a worker and its memory as well | `queue`, `allowance` |
-//! | is answered | memory for its response | `protocol::response` |
+//! | is answered | memory for its response | `request::Answer` |
 //!
 //! `limits` sizes them all, so that together they fit the machine.
 
 mod allowance;
+mod batching;
+mod compression;
 mod config;
 mod connection;
+mod execute;
 mod flags;
 mod heap;
 mod infer;
 mod limits;
 mod listener;
+mod logging;
 mod metrics;
 mod pool;
+mod progress;
 mod protocol;
 mod queue;
 mod refusal;
 mod repository;
-mod routes;
+mod request;
+mod sequences;
+mod served;
+mod signals;
+mod statistics;
+mod tensors;
 mod upload;
 mod watched;
+mod wire;
 
-use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tracing::{error, info};
 
 use connection::Connections;
 use flags::Flags;
 use limits::Limits;
 use listener::Acceptor;
+use logging::Log;
 use metrics::Metrics;
 use pool::Pool;
 use queue::Queue;
-use repository::Repository;
+use repository::{Loader, Repository, Rollouts};
+use sequences::Sequences;
+use signals::Hangups;
 
 /// What the requests share.
 struct Server {
-    models: Repository,
+    models: Arc<Repository>,
+    rollouts: Rollouts,
     timeout: Duration,
     limits: Limits,
+    connections: Arc<Connections>,
     bodies: Pool,
     queue: Queue,
-    metrics: Metrics,
+    sequences: Sequences,
+    metrics: Arc<Metrics>,
+    /// Turns true when the server begins to stop.
+    is_draining: watch::Sender<bool>,
 }
 
-fn main() -> ExitCode {
-    match run(Flags::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            log(&format!("error: {error:#}"));
-            ExitCode::FAILURE
-        }
+fn main() -> Result<ExitCode> {
+    let flags = Flags::parse();
+    let metrics = Arc::new(Metrics::new()?);
+    let _log = Log::start(flags.log_format, metrics.compilation_seconds.clone())?;
+    if let Err(error) = run(&flags, metrics) {
+        error!("error: {error:#}");
+        return Ok(ExitCode::FAILURE);
     }
+    Ok(ExitCode::SUCCESS)
 }
 
-fn run(flags: Flags) -> Result<()> {
-    let models = Repository::load(&flags.models_dir, &flags.options())?;
-    // After the models, since what they hold is not available to requests.
-    let limits = Limits::new(&flags)?;
-    heap::trim_in_background()?;
-    let connections = Arc::new(Connections::default());
-    let bodies = Pool::new(limits.all_bodies, connections.clone());
-    let runs = Pool::new(limits.all_runs, connections.clone());
-    let queue = Queue::new(flags.workers(), flags.queue.into(), &limits, runs);
+fn run(flags: &Flags, metrics: Arc<Metrics>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
-        .max_blocking_threads(queue.threads())
+        .max_blocking_threads(Queue::threads(flags.workers()))
         .build()?;
-
-    let timeouts = flags.timeouts();
-    let max_connections = limits.connections;
-    let server = Server {
-        models,
-        timeout: timeouts.request,
-        limits,
-        bodies,
-        queue,
-        metrics: Metrics::new()?,
-    };
-    let acceptor =
-        Acceptor { router: routes::router(server), connections, max_connections, timeouts };
-    let outcome = runtime.block_on(listen((flags.host, flags.port).into(), acceptor));
+    let outcome = runtime.block_on(async {
+        // Before the models, or a SIGHUP during a long start would end the process.
+        let hangups = Hangups::listen()?;
+        serve(flags, Server::start(flags, metrics)?.into(), hangups).await
+    });
     // What is left has no client any more.
     runtime.shutdown_background();
     outcome
 }
 
-async fn listen(address: SocketAddr, acceptor: Acceptor) -> Result<()> {
-    let listener =
-        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-    let stop = stop_signal()?;
-    log(&format!("listening on http://{}", listener.local_addr()?));
-    acceptor.serve(listener, stop).await;
+async fn serve(flags: &Flags, server: Arc<Server>, mut hangups: Hangups) -> Result<()> {
+    let http = bind((flags.host, flags.port).into()).await?;
+    let grpc = match flags.grpc_port {
+        Some(port) => Some(bind((flags.host, port).into()).await?),
+        None => None,
+    };
+    let stop = signals::stop()?;
+    info!("listening on http://{}", http.local_addr()?);
+    if let Some(grpc) = &grpc {
+        info!("listening on grpc://{}", grpc.local_addr()?);
+    }
+    let rescan_on_hangups = async {
+        loop {
+            hangups.next().await;
+            server.rollouts.rescan().await;
+        }
+    };
+    let acceptor = Acceptor::new(server.clone(), flags.timeouts());
+    tokio::select! {
+        () = acceptor.serve(http, grpc, stop) => {}
+        () = rescan_on_hangups => {}
+        () = server.rollouts.poll_for_ever(flags.poll) => {}
+        () = server.sequences.sweep_for_ever() => {}
+    }
     Ok(())
 }
 
-/// The handlers are in place once this returns.
-#[cfg(unix)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
+async fn bind(address: SocketAddr) -> Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
 }
 
-#[cfg(not(unix))]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    Ok(async { _ = tokio::signal::ctrl_c().await })
+impl Server {
+    /// Loads the models.
+    fn start(flags: &Flags, metrics: Arc<Metrics>) -> Result<Self> {
+        let models = Arc::new(Repository::new(flags.models_dir.clone()));
+        let loader = Loader::new(flags, metrics.clone())?;
+        let rollouts = Rollouts::start(models.clone(), loader, flags)?;
+        // After the models, since what they hold is not available to requests.
+        let limits = Limits::new(flags)?;
+        heap::trim_in_background()?;
+        let connections = Arc::new(Connections::default());
+        let pool = |bytes| Pool::new(bytes, connections.clone());
+        Ok(Self {
+            models,
+            rollouts,
+            timeout: flags.timeouts().request,
+            bodies: pool(limits.all_bodies),
+            queue: Queue::new(flags.workers(), flags.queue.into(), &limits, pool(limits.all_runs)),
+            sequences: Sequences::new(flags.sequences, pool(limits.all_state)),
+            limits,
+            connections,
+            metrics,
+            is_draining: watch::Sender::new(false),
+        })
+    }
+
+    /// Ends once the server has begun to stop.
+    async fn draining(&self) {
+        _ = self.is_draining.subscribe().wait_for(|&is_draining| is_draining).await;
+    }
 }
 
-/// Unlike `eprintln!`, it outlives whoever reads the log.
-fn log(line: &str) {
-    _ = writeln!(io::stderr(), "{line}");
+/// What the server's locks guard is whole between any two statements, so a panic spoils nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -14,6 +14,7 @@ const UNIT: usize = 1024;
 
 #[derive(Clone)]
 pub struct Pool {
+    units: usize,
     free: Arc<Semaphore>,
     connections: Arc<Connections>,
 }
@@ -28,7 +29,16 @@ impl Pool {
     pub const MAX_BYTES: usize = (u32::MAX as usize).saturating_mul(UNIT);
 
     pub fn new(bytes: usize, connections: Arc<Connections>) -> Self {
-        Self { free: Semaphore::new(bytes.div_ceil(UNIT)).into(), connections }
+        let units = bytes.div_ceil(UNIT);
+        Self { units, free: Semaphore::new(units).into(), connections }
+    }
+
+    pub fn size(&self) -> usize {
+        self.units * UNIT
+    }
+
+    pub fn reserved(&self) -> usize {
+        (self.units - self.free.available_permits()) * UNIT
     }
 
     /// What a reservation of `bytes` takes.
@@ -44,6 +54,10 @@ impl Pool {
 }
 
 impl Reservation {
+    pub fn bytes(&self) -> usize {
+        self.permit.num_permits() * UNIT
+    }
+
     /// Whether it could grow to `bytes` at once.
     pub fn try_grow_to(&mut self, bytes: usize) -> bool {
         match self.pool.free.clone().try_acquire_many_owned(self.lacking(bytes)) {
@@ -72,6 +86,13 @@ impl Reservation {
     pub fn shrink_to(&mut self, bytes: usize) {
         let surplus = self.permit.num_permits().saturating_sub(bytes.div_ceil(UNIT));
         drop(self.permit.split(surplus));
+    }
+
+    /// Moves `bytes` into a reservation of their own, or all that there is if that is less.
+    pub fn split_off(&mut self, bytes: usize) -> Self {
+        let units = bytes.div_ceil(UNIT).min(self.permit.num_permits());
+        let permit = self.permit.split(units).expect("it has that many");
+        Self { pool: self.pool.clone(), permit }
     }
 
     fn lacking(&self, bytes: usize) -> u32 {

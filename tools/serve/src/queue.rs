@@ -5,7 +5,7 @@
 //!
 //! A run cannot tell beforehand what it needs, so all that it may use is reserved first. Where the
 //! machine cannot spare the whole limit for every worker, a request starts on a smaller grant, and
-//! a step that outgrows that is done again once the whole limit is free.
+//! work that outgrows that is done again once the whole limit is free.
 
 use std::sync::Arc;
 
@@ -21,46 +21,47 @@ use crate::pool::{Pool, Reservation};
 use crate::refusal::Refusal;
 
 pub struct Queue {
-    workers: usize,
+    pub workers: usize,
+    pub places: usize,
+    pub memory: Pool,
     free_workers: Arc<Semaphore>,
     free_places: Arc<Semaphore>,
     /// One permit, for the work that is done for requests that have no worker yet.
     usher: Arc<Semaphore>,
-    memory: Pool,
     first_grant: usize,
     memory_limit: usize,
 }
 
-pub struct Place<'q> {
-    queue: &'q Queue,
-    permit: OwnedSemaphorePermit,
+pub struct Place {
+    _permit: OwnedSemaphorePermit,
 }
 
 /// The right to compute, and the memory for it.
 pub struct Worker {
-    allowance: Allowance,
     memory: Reservation,
+    grant: usize,
     memory_limit: usize,
-    _place: OwnedSemaphorePermit,
-    _worker: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Queue {
     pub fn new(workers: usize, waiting: usize, limits: &Limits, memory: Pool) -> Self {
+        let places = workers + waiting;
         Self {
             workers,
-            free_workers: Semaphore::new(workers).into(),
-            free_places: Semaphore::new(workers + waiting).into(),
-            usher: Semaphore::new(1).into(),
+            places,
             memory,
+            free_workers: Semaphore::new(workers).into(),
+            free_places: Semaphore::new(places).into(),
+            usher: Semaphore::new(1).into(),
             first_grant: limits.first_grant,
             memory_limit: limits.request,
         }
     }
 
-    /// How many threads its work may take at once.
-    pub fn threads(&self) -> usize {
-        self.workers + 1
+    /// How many threads the work of a queue may take at once.
+    pub fn threads(workers: usize) -> usize {
+        workers + 1
     }
 
     pub fn running(&self) -> usize {
@@ -72,122 +73,94 @@ impl Queue {
         if self.free_places.available_permits() == 0 { Err(full()) } else { Ok(()) }
     }
 
-    pub fn enter(&self) -> Result<Place<'_>, Refusal> {
+    pub fn enter(&self) -> Result<Place, Refusal> {
         let permit = self.free_places.clone().try_acquire_owned().map_err(|_| full())?;
-        Ok(Place { queue: self, permit })
-    }
-}
-
-impl Place<'_> {
-    /// A worker, if one is free and so is its memory. Otherwise the place is given back.
-    pub fn try_worker(self, deadline: Instant, cancel: &CancelHandle) -> Result<Worker, Self> {
-        let Ok(worker) = self.queue.free_workers.clone().try_acquire_owned() else {
-            return Err(self);
-        };
-        let mut memory = self.queue.memory.empty_reservation();
-        if !memory.try_grow_to(self.queue.first_grant) {
-            return Err(self);
-        }
-        Ok(self.into_worker(worker, memory, deadline, cancel))
+        Ok(Place { _permit: permit })
     }
 
-    pub async fn wait_for_worker(
-        self,
-        deadline: Instant,
-        cancel: &CancelHandle,
-    ) -> Result<Worker, Refusal> {
-        let worker = on_time(deadline, acquire(&self.queue.free_workers)).await?;
-        let mut memory = self.queue.memory.empty_reservation();
-        on_time(deadline, memory.grow_to(self.queue.first_grant)).await?;
-        Ok(self.into_worker(worker, memory, deadline, cancel))
+    /// A worker, if one is free and so is its memory.
+    pub fn try_worker(&self) -> Option<Worker> {
+        let mut worker = self.without_memory(self.free_workers.clone().try_acquire_owned().ok()?);
+        worker.memory.try_grow_to(worker.grant).then_some(worker)
     }
 
-    /// Does `work` without a worker, for one request at a time. It must need no memory to speak of.
-    pub async fn while_waiting<T: Send + 'static>(
+    pub async fn worker(&self) -> Worker {
+        let mut worker = self.without_memory(acquire(&self.free_workers).await);
+        worker.memory.grow_to(worker.grant).await;
+        worker
+    }
+
+    /// Does `work` without a worker, for one request at a time. It must bring its own memory.
+    pub async fn usher<T: Send + 'static>(
         &self,
-        deadline: Instant,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Refusal> {
-        let turn = on_time(deadline, acquire(&self.queue.usher)).await?;
-        on_thread(deadline, move || {
+        let turn = acquire(&self.usher).await;
+        on_thread(move || {
             let _turn = turn;
             work()
         })
         .await
     }
 
-    fn into_worker(
-        self,
-        worker: OwnedSemaphorePermit,
-        memory: Reservation,
-        deadline: Instant,
-        cancel: &CancelHandle,
-    ) -> Worker {
-        let allowance = Allowance::new(deadline, self.queue.first_grant, cancel.clone());
+    fn without_memory(&self, permit: OwnedSemaphorePermit) -> Worker {
         Worker {
-            allowance,
-            memory,
-            memory_limit: self.queue.memory_limit,
-            _place: self.permit,
-            _worker: worker,
+            memory: self.memory.empty_reservation(),
+            grant: self.first_grant,
+            memory_limit: self.memory_limit,
+            _permit: permit,
         }
     }
 }
 
 impl Worker {
-    /// Does one step of a request, away from the threads that serve connections.
+    /// Does `work` away from the threads that serve connections. Then the worker is free, and its
+    /// memory is left for the result.
     ///
-    /// A step that runs out of memory may be called again, so until then it must change nothing but
-    /// its allowance.
+    /// Work that runs out of memory may be called again, so until then it must change nothing.
     pub async fn perform<T: Send + 'static>(
         mut self,
-        mut step: impl FnMut(&mut Allowance) -> Result<T, Refusal> + Send + 'static,
-    ) -> Result<(Self, T), Refusal> {
+        deadline: Instant,
+        cancel: CancelHandle,
+        mut work: impl FnMut(&mut Allowance) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<(T, Reservation), Refusal> {
+        let mut allowance = Allowance::new(deadline, self.grant, cancel.clone());
         loop {
-            let deadline = self.allowance.deadline;
             // The thread owns the worker, which so stays taken until the work ends, even if this
             // future is dropped.
-            let attempt = on_thread(deadline, move || {
-                let mut allowance = self.allowance.clone();
-                let outcome = step(&mut allowance).map(|result| (result, allowance));
-                (self, step, outcome)
+            let attempt = on_thread(move || {
+                let outcome = work(&mut allowance);
+                // The work may have found that the request has a shorter deadline of its own.
+                (self, work, outcome, allowance.deadline)
             });
             let outcome;
-            (self, step, outcome) = attempt.await?;
+            let deadline;
+            (self, work, outcome, deadline) = attempt.await?;
             match outcome {
-                Ok((result, allowance)) => return Ok((Self { allowance, ..self }, result)),
-                Err(refusal)
-                    if refusal.is_for_memory() && self.allowance.limit < self.memory_limit =>
-                {
-                    on_time(deadline, self.memory.grow_to(self.memory_limit)).await?;
-                    self.allowance.limit = self.memory_limit;
+                Ok(result) => return Ok((result, self.memory)),
+                Err(refusal) if refusal.is_for_memory() && self.grant < self.memory_limit => {
+                    self.grant = self.memory_limit;
+                    on_time(deadline, self.memory.grow_to(self.grant)).await?;
+                    allowance = Allowance::new(deadline, self.grant, cancel.clone());
                 }
                 Err(refusal) => return Err(refusal),
             }
         }
     }
+}
 
-    /// Frees the worker and the place, and all the memory but the `bytes` that the response holds.
-    pub fn finish(mut self, bytes: usize) -> Reservation {
-        self.memory.shrink_to(bytes);
-        self.memory
-    }
+pub async fn on_time<T>(deadline: Instant, future: impl Future<Output = T>) -> Result<T, Refusal> {
+    timeout_at(deadline, future).await.map_err(|_| Refusal::late())
 }
 
 async fn acquire(semaphore: &Arc<Semaphore>) -> OwnedSemaphorePermit {
     semaphore.clone().acquire_owned().await.expect("the semaphore is never closed")
 }
 
-async fn on_time<T>(deadline: Instant, future: impl Future<Output = T>) -> Result<T, Refusal> {
-    timeout_at(deadline, future).await.map_err(|_| Refusal::late())
-}
-
 async fn on_thread<T: Send + 'static>(
-    deadline: Instant,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Refusal> {
-    let outcome = on_time(deadline, spawn_blocking(work)).await?;
-    outcome.map_err(|panic| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, panic.to_string()))
+    spawn_blocking(work).await.map_err(|panic| Refusal::internal(panic.to_string()))
 }
 
 fn full() -> Refusal {

@@ -1,189 +1,106 @@
-//! Finds and loads the models of a folder. Nothing from a request ever becomes a path.
+//! Which versions of which models are being served, and why the others are not.
+//!
+//! Nothing from a request ever becomes a path: a name is only looked up among those of the folder.
+
+mod fingerprint;
+mod layout;
+mod loader;
+mod rollout;
+mod selection;
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, bail, ensure};
-use axum::http::StatusCode;
-use tenon::{Model, Options, Port};
-use tenon_model_files::{EXTENSIONS, has_model_extension, saved_model_file};
-
-use crate::config::{self, Config};
+use crate::lock;
 use crate::refusal::Refusal;
+use crate::served::Served;
 
-/// The graph, within the folder of an ONNX model that is made of several files.
-const ONNX_IN_FOLDER: &str = "model.onnx";
+pub use fingerprint::Fingerprint;
+pub use loader::Loader;
+pub use rollout::Rollouts;
 
-/// One version of a model.
-pub struct Served {
-    pub name: String,
-    pub version: String,
-    pub model: Model,
-    pub config: Arc<Config>,
+pub struct Repository {
+    root: PathBuf,
+    /// Only the thread that loads replaces an entry, and it does so in one step.
+    entries: Mutex<BTreeMap<String, Arc<Entry>>>,
 }
 
-/// The versions of each model, oldest first.
-pub struct Repository(BTreeMap<String, Vec<Arc<Served>>>);
+/// A model as its last roll-out has left it.
+#[derive(Default)]
+pub struct Entry {
+    pub versions: BTreeMap<u64, Arc<Served>>,
+    pub failures: Vec<Failure>,
+    /// By a client, so that only a client loads it again.
+    pub is_unloaded: bool,
+}
 
-impl Served {
-    pub fn required_inputs(&self) -> impl Iterator<Item = &Port> {
-        self.model.inputs().iter().filter(|port| !port.is_optional())
-    }
+pub struct Failure {
+    /// None if the model's configuration or folder is at fault.
+    pub version: Option<u64>,
+    pub reason: String,
 }
 
 impl Repository {
-    /// Fails unless every model loads, so that a broken one stops a rollout.
-    pub fn load(root: &Path, options: &Options) -> Result<Self> {
-        let mut models = BTreeMap::new();
-        for folder in entries(root)?.into_iter().filter(|entry| entry.is_dir()) {
-            let name = file_name(&folder)
-                .with_context(|| format!("the name of {folder:?} is not UTF-8"))?;
-            models.insert(
-                name.to_owned(),
-                load(name, &folder, options).with_context(|| format!("model {name:?}"))?,
-            );
-        }
-        ensure!(
-            !models.is_empty(),
-            "{root:?} has no subfolders; each model needs one, as in NAME/model.onnx"
-        );
-        Ok(Self(models))
+    pub fn new(root: PathBuf) -> Self {
+        Self { root, entries: Mutex::default() }
     }
 
-    /// That one version, or with none all of them.
-    pub fn get(&self, name: &str, version: Option<&str>) -> Result<&[Arc<Served>], Refusal> {
-        let not_found = |message| Refusal::new(StatusCode::NOT_FOUND, message);
-        let versions =
-            self.0.get(name).ok_or_else(|| not_found(format!("there is no model {name:?}")))?;
+    pub fn entry(&self, name: &str) -> Result<Arc<Entry>, Refusal> {
+        let entry = lock(&self.entries).get(name).cloned();
+        entry.ok_or_else(|| Refusal::not_found(format!("there is no model {name:?}")))
+    }
+
+    pub fn entries(&self) -> BTreeMap<String, Arc<Entry>> {
+        lock(&self.entries).clone()
+    }
+
+    /// That one version or, with none, all that are served. The lowest is first, and there is one.
+    pub fn versions(&self, name: &str, version: Option<&str>) -> Result<Vec<Arc<Served>>, Refusal> {
+        let entry = self.entry(name)?;
+        if entry.versions.is_empty() {
+            let reason = entry.failures.first().map_or("it is unloaded", |it| &it.reason);
+            return Err(Refusal::not_found(format!("model {name:?} is not served: {reason}")));
+        }
         let Some(version) = version else {
-            return Ok(versions);
+            return Ok(entry.versions.values().cloned().collect());
         };
-        versions
-            .iter()
-            .find(|served| served.version == version)
-            .map(std::slice::from_ref)
-            .ok_or_else(|| {
-                let numbers: Vec<_> =
-                    versions.iter().map(|served| served.version.as_str()).collect();
-                not_found(format!(
-                    "model {name:?} is served in version {}, not {version:?}",
-                    numbers.join(" and ")
-                ))
-            })
+        let served = version.parse().ok().and_then(|number| entry.versions.get(&number));
+        served.map(|served| vec![served.clone()]).ok_or_else(|| {
+            let numbers: Vec<_> = entry.versions.keys().map(u64::to_string).collect();
+            Refusal::not_found(format!(
+                "model {name:?} is served in version {}, not {version:?}",
+                numbers.join(" and ")
+            ))
+        })
     }
-}
 
-fn load(name: &str, folder: &Path, options: &Options) -> Result<Vec<Arc<Served>>> {
-    let config = Arc::new(Config::of_model(folder)?);
-    let options = match &config.signature {
-        Some(key) => options.clone().signature(key),
-        None => options.clone(),
-    };
-    let mut folders = version_folders(folder)?;
-    config.versions.select(&mut folders)?;
-    let mut versions = Vec::new();
-    for (version, folder) in folders {
-        let options = match parameters_in(&folder)? {
-            Some(path) => options.clone().parameters(path),
-            None => options.clone(),
+    /// That one version or, with none, the highest.
+    pub fn get(&self, name: &str, version: Option<&str>) -> Result<Arc<Served>, Refusal> {
+        Ok(self.versions(name, version)?.pop().expect("a model is served in at least one version"))
+    }
+
+    pub fn all_served(&self) -> Vec<Arc<Served>> {
+        lock(&self.entries).values().flat_map(|entry| entry.versions.values().cloned()).collect()
+    }
+
+    /// The models that the folder has now. It reads the disk.
+    pub fn names_in_folder(&self) -> anyhow::Result<Vec<String>> {
+        Ok(layout::model_folders(&self.root)?.into_keys().collect())
+    }
+
+    /// With no entry, the model is forgotten.
+    fn replace(&self, name: &str, entry: Option<Entry>) {
+        let entry = entry.map(Arc::new);
+        let old = match &entry {
+            Some(entry) => lock(&self.entries).insert(name.to_owned(), entry.clone()),
+            None => lock(&self.entries).remove(name),
         };
-        let model = options.load(model_in(&folder, &config)?)?;
-        crate::log(&format!("loaded {name:?}, version {version}"));
-        let served = Served {
-            name: name.to_owned(),
-            version: version.to_string(),
-            model,
-            config: config.clone(),
-        };
-        versions.push(served.into());
-    }
-    Ok(versions)
-}
-
-/// The numbered subfolders. Without any, the folder itself is version 1.
-fn version_folders(folder: &Path) -> Result<BTreeMap<u64, PathBuf>> {
-    let numbered = |entry: PathBuf| Some((file_name(&entry)?.parse().ok()?, entry));
-    let mut folders: BTreeMap<_, _> =
-        entries(folder)?.into_iter().filter(|entry| entry.is_dir()).filter_map(numbered).collect();
-    if folders.is_empty() {
-        folders.insert(1, folder.to_owned());
-    }
-    Ok(folders)
-}
-
-/// The file beside a model to whose arrays its inputs are bound, if there is one.
-fn parameters_in(folder: &Path) -> Result<Option<PathBuf>> {
-    let [archive, safetensors] = ["parameters.npz", "parameters.safetensors"]
-        .map(|name| Some(folder.join(name)).filter(|path| path.exists() || path.is_symlink()));
-    ensure!(archive.is_none() || safetensors.is_none(), "{folder:?} holds two files of parameters");
-    Ok(archive.or(safetensors))
-}
-
-fn model_in(folder: &Path, config: &Config) -> Result<PathBuf> {
-    let platform_model =
-        config.platform_model_name.map(|name| folder.join(name)).filter(|path| path.exists());
-    let model = match (&config.model_name, platform_model) {
-        (Some(name), _) => {
-            let path = folder.join(name);
-            ensure!(
-                path.exists(),
-                "{} has the default_model_filename {name:?}, which {folder:?} lacks",
-                config::FILE_NAME
-            );
-            path
+        // The lock is free again before the old versions are dropped, which may take long.
+        for version in old.iter().flat_map(|old| old.versions.keys()) {
+            if !entry.as_ref().is_some_and(|entry| entry.versions.contains_key(version)) {
+                tracing::info!(model = name, version, "unloaded");
+            }
         }
-        (None, Some(path)) => path,
-        (None, None) => only_model_in(folder)?,
-    };
-    Ok(if model.is_dir() && !is_saved_model(&model) { model.join(ONNX_IN_FOLDER) } else { model })
-}
-
-fn only_model_in(folder: &Path) -> Result<PathBuf> {
-    if is_saved_model(folder) {
-        return Ok(folder.to_owned());
     }
-    let mut found = entries(folder)?;
-    found.retain(|entry| is_saved_model(entry) || has_model_name(entry));
-    let is_called_model = |entry: &PathBuf| entry.file_stem() == Some(OsStr::new("model"));
-    if found.iter().any(is_called_model) {
-        found.retain(is_called_model);
-    }
-    match &found[..] {
-        [only] => Ok(only.clone()),
-        [] => bail!(
-            "{folder:?} holds no SavedModel, and no file that ends in .{}",
-            EXTENSIONS.join(", .")
-        ),
-        several => bail!(
-            "any of {several:?} could be the model; keep one, or call just one of them model.*"
-        ),
-    }
-}
-
-fn is_saved_model(path: &Path) -> bool {
-    path.is_dir() && saved_model_file(path).is_some()
-}
-
-/// The configuration only looks like a GraphDef.
-fn has_model_name(path: &Path) -> bool {
-    has_model_extension(path) && !path.ends_with(config::FILE_NAME)
-}
-
-/// In order, and without what version control, editors and volume mounts keep beside the models.
-fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let listing =
-        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = listing.with_context(|| format!("cannot list {folder:?}"))?;
-    paths.retain(|path| {
-        !file_name(path).is_some_and(|name| name.starts_with('.') || name == "lost+found")
-    });
-    paths.sort();
-    Ok(paths)
-}
-
-fn file_name(path: &Path) -> Option<&str> {
-    path.file_name()?.to_str()
 }

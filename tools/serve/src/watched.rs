@@ -1,5 +1,4 @@
-//! A socket and a response body that tell their [`Connection`] what the HTTP library does with
-//! them.
+//! A socket and a response body that tell their connection what the HTTP library does with them.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -11,7 +10,8 @@ use hyper::body::{Frame, SizeHint};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-use crate::connection::{Connection, Phase};
+use crate::connection::Connection;
+use crate::progress::{Phase, Progress};
 
 pub struct WatchedStream {
     pub stream: TcpStream,
@@ -20,7 +20,7 @@ pub struct WatchedStream {
 
 pub struct WatchedBody {
     pub body: Body,
-    pub connection: Arc<Connection>,
+    pub progress: Arc<Progress>,
 }
 
 impl AsyncRead for WatchedStream {
@@ -51,7 +51,7 @@ impl AsyncWrite for WatchedStream {
         slices: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
         let written = ready!(Pin::new(&mut self.stream).poll_write_vectored(context, slices))?;
-        self.connection.note_written(written);
+        self.connection.credit(Phase::Sending, written);
         Poll::Ready(Ok(written))
     }
 
@@ -62,7 +62,7 @@ impl AsyncWrite for WatchedStream {
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
         ready!(Pin::new(&mut self.stream).poll_flush(context))?;
-        self.connection.note_flushed();
+        self.connection.progress.note_flushed();
         Poll::Ready(Ok(()))
     }
 
@@ -75,7 +75,7 @@ impl AsyncWrite for WatchedStream {
 /// client lives.
 impl Drop for WatchedStream {
     fn drop(&mut self) {
-        if self.connection.phase() == Phase::Sending {
+        if self.connection.is_sending() {
             _ = self.stream.set_zero_linger();
         }
     }
@@ -103,6 +103,6 @@ impl HttpBody for WatchedBody {
 
 impl Drop for WatchedBody {
     fn drop(&mut self) {
-        self.connection.note_handed_over();
+        self.progress.note_handed_over();
     }
 }

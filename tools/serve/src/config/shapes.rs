@@ -13,7 +13,7 @@ pub struct Shapes {
     /// With the batch axis, if the model has one.
     pub for_clients: Extents,
     /// Only if the configuration says to reshape.
-    for_model: Option<Extents>,
+    pub for_model: Option<Extents>,
 }
 
 impl Shapes {
@@ -29,17 +29,10 @@ impl Shapes {
         Ok(Self { for_clients, for_model: Some(for_model) })
     }
 
-    pub fn is_reshaped(&self) -> bool {
-        self.for_model.is_some()
-    }
-
-    /// The shape that the model is to get. One that the configuration does not describe is for the
-    /// model to judge.
-    pub fn to_model(&self, shape: Vec<usize>) -> Vec<usize> {
-        self.for_model
-            .as_ref()
-            .and_then(|for_model| convert(&shape, &self.for_clients, for_model))
-            .unwrap_or(shape)
+    /// The shape that the model is to get, if that is another. One that the configuration does not
+    /// describe is for the model to judge.
+    pub fn to_model(&self, shape: &[usize]) -> Option<Vec<usize>> {
+        convert(shape, &self.for_clients, self.for_model.as_ref()?)
     }
 
     /// The shape that the client is to get, unless the model gave one that cannot be reshaped as
@@ -52,7 +45,7 @@ impl Shapes {
     }
 }
 
-fn extents<'a>(
+pub(super) fn extents<'a>(
     fields: impl Iterator<Item = &'a Field<'a>>,
     has_batch_axis: bool,
 ) -> Result<Extents> {

@@ -2,23 +2,11 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::harness::{Reply, Server, assert_does_not_start, command, folder, input, testdata};
-
-/// A model without inputs that answers with `number`.
-fn constant(number: u32) -> String {
-    format!(
-        "func.func @main() -> tensor<i32> {{
-           %n = core.constant {{value = dense<{number}> : tensor<i32>}} : tensor<i32>
-           return %n : tensor<i32>
-         }}"
-    )
-}
-
-fn answer(server: &Server, model: &str) -> Value {
-    server.infer(model, json!({"inputs": []})).json()["outputs"][0]["data"][0].take()
-}
+use crate::harness::{
+    Reply, Server, assert_does_not_start, command, constant, folder, input, testdata, write,
+};
 
 #[test]
 fn the_version_policy_chooses_what_is_served() {
@@ -42,11 +30,11 @@ fn the_version_policy_chooses_what_is_served() {
     for (name, _, served) in table {
         let versions: Vec<_> = served.iter().map(u32::to_string).collect();
         assert_eq!(server.get(&format!("/v2/models/{name}")).json()["versions"], json!(versions));
-        assert_eq!(answer(&server, name), json!(served.last()), "{name}");
+        assert_eq!(server.number(name), json!(served.last()), "{name}");
         for version in [1, 2, 10] {
             let model = format!("{name}/versions/{version}");
             if served.contains(&version) {
-                assert_eq!(answer(&server, &model), version);
+                assert_eq!(server.number(&model), version);
             } else {
                 server.infer(&model, "{}").assert_refused(404, "is served in version");
             }
@@ -73,7 +61,7 @@ fn the_configured_file_is_served_whatever_else_the_configuration_says() {
         ("m/1/model.mlir", &constant(1)),
         ("m/1/better.mlir", &constant(2)),
     ];
-    assert_eq!(answer(&Server::start(&files, &[]), "m"), 2);
+    assert_eq!(Server::start(&files, &[]).number("m"), 2);
 }
 
 #[test]
@@ -111,8 +99,9 @@ fn inputs_and_outputs_are_reshaped_as_configured() {
     assert_eq!(reply["outputs"][0]["shape"], json!([1, 2, 3, 2]));
     assert_eq!(reply["outputs"][1]["shape"], json!([1, 4, 3]));
     server
-        .infer("m", request(&[12]))
-        .assert_refused(400, "output \"z\" is int8[12], which does not fit");
+        .infer("m", request(&[2, 6]))
+        .assert_refused(400, "output \"z\" is int8[2, 6], which does not fit");
+    server.infer("m", request(&[12])).assert_refused(400, "a batch of 12, but max_batch_size is 4");
 }
 
 #[test]
@@ -155,7 +144,16 @@ fn a_configuration_that_is_malformed_or_cannot_be_honoured_stops_the_start() {
         ("default_model_filename: 'other.onnx'", "default_model_filename \"other.onnx\""),
         ("backend: 'python'", "backend is not supported"),
         ("platform: 'ensemble'", "platform is not supported"),
-        ("sequence_batching { state [{ input_name: 'h' }] }", "state is not supported"),
+        ("default_model_filename: '../1/model.mlir'", "leads outside"),
+        ("sequence_batching { state [{ input_name: 'h' }] }", "the model has no input \"h\""),
+        ("sequence_batching { iterative_sequence: true }", "iterative_sequence is not supported"),
+        ("sequence_batching { control_input { name: 's' control {} } }", "needs two values"),
+        ("sequence_batching {} dynamic_batching {}", "cannot go with dynamic_batching"),
+        ("max_batch_size: 2 dynamic_batching { preferred_batch_size: 4 }", "from 1 to max_batch"),
+        ("dynamic_batching { max_queue_delay: 1 }", "is no field of dynamic_batching"),
+        ("input { name: 'x' allow_ragged_batch: true }", "allow_ragged_batch is not supported"),
+        ("model_warmup { batch_size: 2 }", "batch_size above max_batch_size"),
+        ("model_warmup { inputs { value { zero_data: true } } }", "needs a data_type"),
         ("batch_input [{ kind: BATCH_ELEMENT_COUNT }]", "batch_input is not supported"),
         ("parameters { key: 'TF_INIT_OPS_FILE' value { string_value: 'a' } }", "TF_INIT_OPS_FILE"),
         ("parameters { key: 'TF_SIGNATURE_DEF' value { string_value: 'a' } }", "signature"),
@@ -163,6 +161,81 @@ fn a_configuration_that_is_malformed_or_cannot_be_honoured_stops_the_start() {
     ];
     for (config, cause) in table {
         let root = folder(&[("m/config.pbtxt", config), ("m/1/model.mlir", &constant(1))]);
+        assert_does_not_start(root.path(), cause);
+    }
+}
+
+#[test]
+fn metadata_fills_its_gaps_from_the_configuration_and_then_from_the_file() {
+    let model = r#"func.func @main(%x: tensor<?x?xf32>, %shape: tensor<?xi64>) -> tensor<?x2xf32>
+        attributes {inputs = ["x", "shape"], outputs = ["y"]} {
+      %y = "onnx.Reshape"(%x, %shape) : (tensor<?x?xf32>, tensor<?xi64>) -> tensor<?x2xf32>
+      return %y : tensor<?x2xf32>
+    }"#;
+    let config = "input { name: 'x' dims: [-1, 6] } output { name: 'y' dims: [3, -1] }";
+    let files = [("bare/model.mlir", model), ("m/model.mlir", model), ("m/config.pbtxt", config)];
+    let server = Server::start(&files, &[]);
+    let shapes = |name: &str| {
+        let metadata = server.get(&format!("/v2/models/{name}")).json();
+        json!([metadata["inputs"][0]["shape"], metadata["outputs"][0]["shape"]])
+    };
+    assert_eq!(shapes("bare"), json!([[-1, -1], [-1, 2]]));
+    assert_eq!(shapes("m"), json!([[-1, 6], [3, -1]]));
+}
+
+#[test]
+fn the_config_route_tells_what_is_in_effect() {
+    let config = r#"backend: "onnxruntime" max_batch_size: 8
+        input { name: "names" dims: [1] reshape { shape: [] } format: FORMAT_NONE }
+        dynamic_batching { preferred_batch_size: [4] max_queue_delay_microseconds: 100 }
+        parameters { key: "owner" value { string_value: "search" } }"#;
+    let server =
+        Server::start(&[("m/config.pbtxt", config), ("m/3/model.mlir", &testdata("greet"))], &[]);
+    let expected = json!({
+        "name": "m", "platform": "tenon", "backend": "onnxruntime", "max_batch_size": 8,
+        "version_policy": {"latest": {"num_versions": 1}},
+        "input": [{
+            "name": "names", "data_type": "TYPE_STRING", "format": "FORMAT_NONE", "dims": [1],
+            "reshape": {"shape": []}, "optional": false,
+        }],
+        "output": [
+            {"name": "greetings", "data_type": "TYPE_STRING", "dims": []},
+            {"name": "lengths", "data_type": "TYPE_INT64", "dims": []},
+        ],
+        "default_model_filename": "",
+        "dynamic_batching": {"preferred_batch_size": [4], "max_queue_delay_microseconds": 100},
+        "parameters": {"owner": {"string_value": "search"}},
+        "model_warmup": [],
+    });
+    assert_eq!(server.get("/v2/models/m/config").json(), expected);
+    assert_eq!(server.get("/v2/models/m/versions/3/config").json(), expected);
+}
+
+#[test]
+fn a_version_is_served_only_after_its_warm_up() {
+    let root = folder(&[("m/1/model.mlir", &testdata("lookup"))]);
+    let configure = |data: &str| {
+        let ids = format!("inputs {{ key: 'ids' value {{ data_type: TYPE_INT64 {data} }} }}");
+        let config = format!("max_batch_size: 4 model_warmup {{ name: 'w' batch_size: 3 {ids} }}");
+        write(&root, "m/config.pbtxt", config);
+    };
+    write(&root, "m/warmup/good", 2i64.to_le_bytes());
+    write(&root, "m/warmup/bad", 7i64.to_le_bytes());
+    for data in ["zero_data: true", "random_data: true", "input_data_file: 'good'"] {
+        configure(data);
+        let server = Server::spawn(&mut command(root.path()));
+        // The code for any shapes, and that for the sample's.
+        server.wait_for_metric("tenon_compilation_duration_seconds_count 2");
+        assert_eq!(server.get("/v2/models/m/stats").json()["model_stats"][0]["execution_count"], 0);
+    }
+    let table = [
+        ("input_data_file: 'bad'", "model_warmup \"w\": node \"pick\""),
+        ("input_data_file: 'absent'", "cannot read"),
+        ("input_data_file: '../config.pbtxt'", "leads outside"),
+        ("dims: 1000000000000 zero_data: true", "would pass the memory limit"),
+    ];
+    for (data, cause) in table {
+        configure(data);
         assert_does_not_start(root.path(), cause);
     }
 }

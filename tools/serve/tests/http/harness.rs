@@ -5,7 +5,8 @@ use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::thread::sleep;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -23,6 +24,8 @@ pub const FILL: &str = r#"func.func @main(%shape: tensor<1xi64>) -> tensor<?xi1>
 pub struct Server {
     pub process: Child,
     pub address: String,
+    /// What it has logged since it began to listen.
+    log: Arc<Mutex<Vec<String>>>,
 }
 
 pub struct Reply {
@@ -37,14 +40,28 @@ pub fn testdata(name: &str) -> String {
         .unwrap()
 }
 
+/// A model without inputs that answers with `number`.
+pub fn constant(number: u32) -> String {
+    format!(
+        "func.func @main() -> tensor<i32> {{
+           %n = core.constant {{value = dense<{number}> : tensor<i32>}} : tensor<i32>
+           return %n : tensor<i32>
+         }}"
+    )
+}
+
 pub fn folder(files: &[(&str, &str)]) -> TempDir {
     let root = TempDir::new().unwrap();
     for (path, text) in files {
-        let path = root.path().join(path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
+        write(&root, path, text);
     }
     root
+}
+
+pub fn write(root: &TempDir, path: &str, contents: impl AsRef<[u8]>) {
+    let path = root.path().join(path);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, contents).unwrap();
 }
 
 pub fn command(root: &Path) -> Command {
@@ -71,7 +88,7 @@ pub fn is_closed(stream: &mut TcpStream) -> bool {
 
 #[track_caller]
 pub fn assert_does_not_start(root: &Path, cause: &str) {
-    let mut server = Server { process: command(root).spawn().unwrap(), address: String::new() };
+    let mut server = Server::unstarted(&mut command(root));
     let mut log = String::new();
     for line in BufReader::new(server.process.stderr.take().unwrap()).lines() {
         log += &line.unwrap();
@@ -103,13 +120,46 @@ impl Server {
     }
 
     pub fn spawn(command: &mut Command) -> Self {
-        let mut server = Self { process: command.spawn().unwrap(), address: String::new() };
-        let log = BufReader::new(server.process.stderr.take().unwrap()).lines().map(Result::unwrap);
-        let address = |line: String| line.strip_prefix("listening on http://").map(str::to_owned);
+        let mut server = Self::unstarted(command);
+        let stderr = BufReader::new(server.process.stderr.take().unwrap());
+        let mut lines = stderr.lines().map_while(Result::ok).inspect(|line| println!("{line}"));
         server.address =
-            log.inspect(|line| println!("{line}")).find_map(address).expect("the server starts");
+            lines.find_map(|line| address_in(&line, "http")).expect("the server starts");
         assert!(server.address.starts_with("127.0.0.1:"));
+        let log = server.log.clone();
+        thread::spawn(move || lines.for_each(|line| log.lock().unwrap().push(line)));
         server
+    }
+
+    fn unstarted(command: &mut Command) -> Self {
+        Self { process: command.spawn().unwrap(), address: String::new(), log: Arc::default() }
+    }
+
+    pub fn grpc_address(&self) -> String {
+        address_in(&self.wait_for_log("listening on grpc"), "grpc").unwrap()
+    }
+
+    /// The lines of the log that hold `text`.
+    pub fn logged(&self, text: &str) -> Vec<String> {
+        self.log.lock().unwrap().iter().filter(|line| line.contains(text)).cloned().collect()
+    }
+
+    #[track_caller]
+    pub fn wait_for_log(&self, text: &str) -> String {
+        wait_until(text, || !self.logged(text).is_empty());
+        self.logged(text).remove(0)
+    }
+
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.process.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    /// Sends SIGHUP, and waits until the server has done all that it leads to.
+    pub fn rescan(&self) {
+        let before = self.logged("rescanned").len();
+        self.signal("HUP");
+        wait_until("the rescan", || self.logged("rescanned").len() > before);
     }
 
     pub fn connect(&self) -> TcpStream {
@@ -141,11 +191,25 @@ impl Server {
         Reply::read(self.begin("GET", path, ""))
     }
 
-    pub fn send(&self, model: &str, headers: &str, body: &[u8]) -> TcpStream {
+    pub fn send_to(&self, path: &str, headers: &str, body: &[u8]) -> TcpStream {
         let headers = format!("{headers}Content-Length: {}\r\n", body.len());
-        let mut stream = self.begin("POST", &format!("/v2/models/{model}/infer"), &headers);
+        let mut stream = self.begin("POST", path, &headers);
         stream.write_all(body).unwrap();
         stream
+    }
+
+    pub fn post(&self, path: &str, body: impl ToString) -> Reply {
+        Reply::read(self.send_to(path, "", body.to_string().as_bytes()))
+    }
+
+    pub fn send(&self, model: &str, headers: &str, body: &[u8]) -> TcpStream {
+        self.send_to(&format!("/v2/models/{model}/infer"), headers, body)
+    }
+
+    /// What a [`constant`] model answers.
+    #[track_caller]
+    pub fn number(&self, model: &str) -> Value {
+        self.infer(model, json!({"inputs": []})).data()[0].take()
     }
 
     pub fn infer(&self, model: &str, request: impl ToString) -> Reply {
@@ -162,6 +226,11 @@ impl Server {
     pub fn wait_for_metric(&self, line: &str) {
         wait_until(line, || self.get("/metrics").text.lines().any(|other| other == line));
     }
+}
+
+fn address_in(line: &str, scheme: &str) -> Option<String> {
+    let (_, rest) = line.split_once(&format!("listening on {scheme}://"))?;
+    rest.split('"').next().map(str::to_owned)
 }
 
 impl Drop for Server {
@@ -198,6 +267,12 @@ impl Reply {
     pub fn json(&self) -> Value {
         assert_eq!(self.status, 200, "{}", self.text);
         serde_json::from_str(&self.text).unwrap()
+    }
+
+    /// The elements of the first output.
+    #[track_caller]
+    pub fn data(&self) -> Value {
+        self.json()["outputs"][0]["data"].take()
     }
 
     #[track_caller]

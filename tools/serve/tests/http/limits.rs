@@ -131,10 +131,10 @@ fn with_little_memory_every_worker_runs_and_one_request_may_still_take_most() {
         Server::start(&files, &["--workers", "4", "--total-memory", "16MiB", "--timeout", "1h"]);
     let _running = [start(&server, true), start(&server, true), start(&server, true)];
     server.wait_for_metric("tenon_requests_running 3");
-    assert_eq!(server.infer("fill", fill_request(8 << 20, true)).binary.len(), 8 << 20);
+    assert_eq!(server.infer("fill", fill_request(7 << 20, true)).binary.len(), 7 << 20);
     server
-        .infer("fill", fill_request(10 << 20, true))
-        .assert_refused(507, "memory limit of 9437184");
+        .infer("fill", fill_request(8 << 20, true))
+        .assert_refused(507, "memory limit of 7864320");
     Reply::read(server.send("fill", "", &vec![b' '; 4 << 20]))
         .assert_refused(413, "limit of 3145728");
 }
@@ -225,8 +225,7 @@ fn sigterm_finishes_what_has_begun_and_takes_nothing_new() {
     let waiting = start(&server, false);
     server.wait_for_metric("tenon_requests_waiting 1");
 
-    let signal = format!("kill -TERM {}", server.process.id());
-    assert!(std::process::Command::new("sh").args(["-c", &signal]).status().unwrap().success());
+    server.signal("TERM");
     wait_until("the port to close", || TcpStream::connect(&server.address).is_err());
     assert_eq!(server.process.try_wait().unwrap(), None);
     drop(running);

@@ -2,14 +2,14 @@
 
 use serde_json::json;
 
-use crate::harness::{Reply, Server, assert_does_not_start, folder, input, testdata};
+use crate::harness::{Server, assert_does_not_start, folder, input, testdata};
 
 #[test]
 fn health_and_metadata() {
     let server = Server::of("lookup", &[]);
     assert_eq!(server.get("/v2/health/live").json(), json!({"live": true}));
     assert_eq!(server.get("/v2/health/ready").json(), json!({"ready": true}));
-    assert_eq!(server.get("/v2").json()["extensions"], json!(["binary_tensor_data"]));
+    assert_eq!(server.get("/v2").json()["extensions"][0], "binary_tensor_data");
     let metadata = json!({
         "name": "lookup", "versions": ["1"], "platform": "tenon",
         "inputs": [{"name": "ids", "datatype": "INT64", "shape": [-1]}],
@@ -112,11 +112,4 @@ fn a_folder_that_cannot_be_served_stops_the_start() {
     for (files, cause) in table {
         assert_does_not_start(folder(files).path(), cause);
     }
-}
-
-#[test]
-fn a_compressed_body_is_refused() {
-    let server = Server::of("lookup", &[]);
-    Reply::read(server.send("lookup", "Content-Encoding: gzip\r\n", b"\x1f\x8b"))
-        .assert_refused(415, "gzip");
 }

@@ -22,8 +22,8 @@ pub fn decode(
     mut data: &[u8],
     shape: &[usize],
     allowance: &mut Allowance,
-) -> Result<StringPool, Refusal> {
-    let count = shape.iter().fold(1usize, |count, &extent| count.saturating_mul(extent));
+) -> Result<Tensor<'static>, Refusal> {
+    let count = super::count(shape);
     let misfit = |cause: &str| {
         Refusal::bad_request(format!("its data does not fit BYTES{shape:?}: {cause}"))
     };
@@ -54,23 +54,31 @@ pub fn decode(
     if !data.is_empty() {
         return Err(misfit(&format!("{} bytes follow its last string", data.len())));
     }
-    Ok(StringPool::new(text, ends))
+    Tensor::from_pool(shape, StringPool::new(text, ends)).map_err(super::misfit)
 }
 
 /// A copy of one whole string.
-pub fn single(string: &[u8], allowance: &mut Allowance) -> Result<StringPool, Refusal> {
+pub fn single(
+    string: &[u8],
+    shape: &[usize],
+    allowance: &mut Allowance,
+) -> Result<Tensor<'static>, Refusal> {
     let mut text = Vec::new();
     allowance.grow("the input", &mut text, string.len())?;
     text.extend_from_slice(string);
-    Ok(StringPool::new(text, vec![string.len()]))
+    Tensor::from_pool(shape, StringPool::new(text, vec![string.len()])).map_err(super::misfit)
 }
 
-/// The binary data of a tensor of strings, as a vector of bytes.
-pub fn encode(tensor: &Tensor, allowance: &mut Allowance) -> Result<Tensor<'static>, Refusal> {
-    let strings = (0..tensor.len()).map(|offset| tensor.string(offset));
+/// The binary data of some tensors of strings, one after the other.
+pub fn encode(
+    tensors: &[&Tensor],
+    what: &str,
+    allowance: &mut Allowance,
+) -> Result<Vec<u8>, Refusal> {
+    let strings = tensors.iter().flat_map(|it| (0..it.len()).map(|offset| it.string(offset)));
     let size = strings.clone().map(|string| LENGTH_BYTES + string.len()).sum();
     let mut data = Vec::new();
-    allowance.grow("the response", &mut data, size)?;
+    allowance.grow(what, &mut data, size)?;
     for (position, string) in strings.enumerate() {
         if position.is_multiple_of(ELEMENTS_PER_POLL) {
             allowance.poll()?;
@@ -79,5 +87,5 @@ pub fn encode(tensor: &Tensor, allowance: &mut Allowance) -> Result<Tensor<'stat
             || Refusal::bad_request(format!("string {position} is too long for the protocol"));
         append(string, &mut data).ok_or_else(too_long)?;
     }
-    Ok(Tensor::from_vec(&[size], data).expect("a vector fills its own length"))
+    Ok(data)
 }

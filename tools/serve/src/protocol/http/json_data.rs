@@ -11,9 +11,9 @@ use serde::de::{
 use serde_json::value::RawValue;
 use tenon::ElementType;
 
-use super::{Datatype, strings};
 use crate::allowance::{Allowance, ELEMENTS_PER_POLL};
 use crate::refusal::Refusal;
+use crate::tensors::{self, Datatype, strings};
 
 /// How much of a refused value a message shows.
 const SHOWN: usize = 40;
@@ -24,7 +24,7 @@ pub fn read(
     shape: &[usize],
     allowance: &mut Allowance,
 ) -> Result<Vec<u8>, Refusal> {
-    let count = shape.iter().fold(1usize, |count, &extent| count.saturating_mul(extent));
+    let count = tensors::count(shape);
     // Each element but the last takes a digit and a comma, so the vector never has to grow.
     let most_in_text = data.get().len().div_ceil(2);
     let size = match datatype.element {

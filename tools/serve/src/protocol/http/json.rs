@@ -8,15 +8,14 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error, IgnoredAny, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+use crate::protocol::{no_classification, no_shared_memory};
 use crate::refusal::Refusal;
+use crate::request::{MAX_EXTENTS, MAX_TENSORS, SequenceId, SequenceStep};
 
 /// The parser copies a string to unescape it or to complain of it, and keeps a byte for each open
 /// bracket.
 const MAX_STRING_BYTES: usize = 64 << 10;
 const MAX_DEPTH: usize = 128;
-const MAX_TENSORS: usize = 1 << 16;
-/// More than a model takes, so that the model is the one to refuse a rank.
-const MAX_EXTENTS: usize = 64;
 
 pub type Shape = Bounded<usize, MAX_EXTENTS>;
 
@@ -25,7 +24,8 @@ pub type Shape = Bounded<usize, MAX_EXTENTS>;
 #[serde(expecting = "an object with \"inputs\"")]
 pub struct Request<'a> {
     pub id: Option<String>,
-    pub parameters: Option<Parameters>,
+    #[serde(borrow)]
+    pub parameters: Option<Parameters<'a>>,
     #[serde(borrow)]
     pub inputs: Bounded<Input<'a>, MAX_TENSORS>,
     #[serde(borrow)]
@@ -35,8 +35,18 @@ pub struct Request<'a> {
 /// A request with its tensors skipped.
 #[derive(Deserialize)]
 #[serde(expecting = "an object with \"inputs\"")]
-pub struct Outline {
-    pub parameters: Option<Parameters>,
+pub struct Outline<'a> {
+    #[serde(borrow)]
+    pub parameters: Option<Parameters<'a>>,
+    #[serde(borrow)]
+    pub inputs: First<InputOutline<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an input object")]
+pub struct InputOutline<'a> {
+    #[serde(borrow)]
+    pub shape: &'a RawValue,
 }
 
 #[derive(Deserialize)]
@@ -48,7 +58,8 @@ pub struct Input<'a> {
     pub shape: &'a RawValue,
     #[serde(borrow)]
     pub datatype: &'a RawValue,
-    pub parameters: Option<Parameters>,
+    #[serde(borrow)]
+    pub parameters: Option<Parameters<'a>>,
     #[serde(borrow)]
     pub data: Option<&'a RawValue>,
 }
@@ -58,25 +69,51 @@ pub struct Input<'a> {
 pub struct Output<'a> {
     #[serde(borrow)]
     pub name: &'a RawValue,
-    pub parameters: Option<Parameters>,
+    #[serde(borrow)]
+    pub parameters: Option<Parameters<'a>>,
 }
 
 /// Those of a request, an input and an output. Others are ignored, as the protocol leaves them to
 /// each server.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(expecting = "an object of parameters")]
-pub struct Parameters {
+pub struct Parameters<'a> {
     /// In microseconds, with 0 for none.
     pub timeout: Option<u64>,
     pub binary_data_output: Option<bool>,
     pub binary_data_size: Option<usize>,
     pub binary_data: Option<bool>,
+    // Only a model that has sequences looks at these, so for another they may be anything.
+    #[serde(borrow)]
+    sequence_id: Option<&'a RawValue>,
+    #[serde(borrow)]
+    sequence_start: Option<&'a RawValue>,
+    #[serde(borrow)]
+    sequence_end: Option<&'a RawValue>,
     classification: Option<IgnoredAny>,
     shared_memory_region: Option<IgnoredAny>,
 }
 
 /// An array of at most `MAX` items.
 pub struct Bounded<T, const MAX: usize>(pub Vec<T>);
+
+/// The first item of an array, with the others skipped.
+pub struct First<T>(pub Option<T>);
+
+impl Parameters<'_> {
+    pub fn sequence(&self) -> Result<Option<SequenceStep>, Refusal> {
+        let id = match self.sequence_id {
+            Some(id) if id.get().starts_with('"') => {
+                Some(SequenceId::Text(field("sequence_id", id)?))
+            }
+            Some(id) => Some(SequenceId::Number(field("sequence_id", id)?)),
+            None => None,
+        };
+        let flag = |name, text: Option<&RawValue>| text.map_or(Ok(false), |it| field(name, it));
+        let is_start = flag("sequence_start", self.sequence_start)?;
+        SequenceStep::new(id, is_start, flag("sequence_end", self.sequence_end)?)
+    }
+}
 
 pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Refusal> {
     let refuse =
@@ -95,13 +132,13 @@ pub fn field<'a, T: Deserialize<'a>>(name: &str, text: &'a RawValue) -> Result<T
 }
 
 /// To ignore these extensions would be to answer another question than the one asked.
-pub fn supported(parameters: Option<Parameters>) -> Result<Parameters, Refusal> {
+pub fn supported(parameters: Option<Parameters<'_>>) -> Result<Parameters<'_>, Refusal> {
     let parameters = parameters.unwrap_or_default();
     if parameters.classification.is_some() {
-        return Err(Refusal::bad_request("the classification extension is not supported"));
+        return Err(no_classification());
     }
     if parameters.shared_memory_region.is_some() {
-        return Err(Refusal::bad_request("shared memory is not supported"));
+        return Err(no_shared_memory());
     }
     Ok(parameters)
 }
@@ -169,5 +206,27 @@ impl<'de, T: Deserialize<'de>, const MAX: usize> Visitor<'de> for BoundedVisitor
             items.push(item);
         }
         Ok(Bounded(items))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for First<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(FirstVisitor(PhantomData))
+    }
+}
+
+struct FirstVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for FirstVisitor<T> {
+    type Value = First<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Self::Value, A::Error> {
+        let first = array.next_element()?;
+        while array.next_element::<IgnoredAny>()?.is_some() {}
+        Ok(First(first))
     }
 }

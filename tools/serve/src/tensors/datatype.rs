@@ -9,6 +9,8 @@ use half::{bf16, f16};
 use serde::Serialize;
 use tenon::{ElementType, Port};
 
+use crate::wire::DataType;
+
 /// JSON has no numbers for these, so they travel as strings.
 const NAN: &str = "\"NaN\"";
 const INFINITY: &str = "\"Infinity\"";
@@ -19,8 +21,8 @@ pub struct Datatype {
     pub name: &'static str,
     pub element: ElementType,
     /// Appends the element that a JSON value stands for, as binary data, if it stands for one.
-    pub(super) read: fn(&str, &mut Vec<u8>) -> Option<()>,
-    pub(super) print: fn(&[u8], &mut Vec<u8>) -> io::Result<()>,
+    pub read: fn(&str, &mut Vec<u8>) -> Option<()>,
+    pub print: fn(&[u8], &mut Vec<u8>) -> io::Result<()>,
 }
 
 const DATATYPES: [Datatype; 14] = [
@@ -48,6 +50,16 @@ impl Datatype {
     /// Nothing for a list, or if only a run can tell.
     pub fn of_port(port: &Port) -> Option<Self> {
         port.element_type().filter(|_| !port.is_list()).and_then(Self::of)
+    }
+
+    /// As Triton's configuration has it.
+    pub fn in_config(self) -> DataType {
+        let name = if self.element == ElementType::Str { "STRING" } else { self.name };
+        DataType::from_str_name(&format!("TYPE_{name}")).expect("each has a name there")
+    }
+
+    pub fn named_in_config(name: &str) -> Option<Self> {
+        DATATYPES.into_iter().find(|datatype| datatype.in_config().as_str_name() == name)
     }
 
     pub fn named(name: &str) -> Result<Self, String> {
