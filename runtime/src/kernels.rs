@@ -26,6 +26,7 @@ mod narrow;
 mod pacer;
 mod plan;
 mod sizes;
+mod tree_ensemble;
 mod triangular_solve;
 
 pub use description::{Description, Operand};
@@ -49,6 +50,7 @@ pub(crate) fn link(linker: &mut Linker) -> Result<Box<dyn Planner>, Error> {
         "integer_conv" => linker.link::<integer::IntegerConv>(),
         "integer_matmul" => linker.link::<integer::IntegerMatMul>(),
         "matmul" => linker.link::<gemm::MatMulKernel>(),
+        "tree_ensemble" => linker.link::<tree_ensemble::TreeEnsemble>(),
         "triangular_solve" => linker.link::<triangular_solve::TriangularSolve>(),
         _ => Err(Error::Invalid("the runtime has no such kernel")),
     }

@@ -3,6 +3,7 @@
 mod attention;
 mod fft;
 mod quantized;
+mod tree_ensemble;
 
 use tenon_ir::ops::library::attention::Masking;
 use tenon_ir::{ElementType, LibraryOp, Number};
@@ -39,6 +40,9 @@ pub fn apply(meter: &Meter, op: &LibraryOp, operands: &[Tensor]) -> Result<Tenso
             quantized::integer_conv(meter, &Geometry { strides, dilations, groups }, operands)
         }
         LibraryOp::IntegerMatMul => quantized::integer_matmul(meter, operands),
+        LibraryOp::TreeEnsemble { targets, keeps_maximum } => {
+            tree_ensemble::tree_ensemble(meter, operands, targets, keeps_maximum)
+        }
         LibraryOp::TriangularSolve { lower, unit_diagonal } => {
             let [a, b] = operands else { fail!("a system has two tensors, not {operands:?}") };
             triangular_solve(meter, a, b, lower, unit_diagonal)

@@ -17,6 +17,7 @@ pub mod integer_conv;
 pub mod integer_matmul;
 pub mod products;
 mod row;
+pub mod tree_ensemble;
 pub mod triangular_solve;
 
 pub(crate) use row::CallTypes;
@@ -93,6 +94,7 @@ library_ops! {
     HalfMatMul => half_matmul,
     IntegerConv { strides: Axes, dilations: Axes, groups: usize } => integer_conv,
     IntegerMatMul => integer_matmul,
+    TreeEnsemble { targets: usize, keeps_maximum: bool } => tree_ensemble,
     TriangularSolve { lower: bool, unit_diagonal: bool } => triangular_solve,
 }
 
