@@ -41,7 +41,7 @@ use tenon_runtime::host::{RunError, RunStrings, StringKernel, Tally, Tensor};
 use call::Call;
 use lookup::ConstantKeys;
 pub use numbers::parse_number;
-use regex::Regex;
+use regex::{Regex, Tokenizer};
 
 type Result<T = Tensor<'static>> = std::result::Result<T, RunError>;
 
@@ -64,6 +64,7 @@ pub fn prepare(
         StringOp::Join => kernel(text::join),
         StringOp::Case { upper, unicode: false } => kernel(move |call| text::case(call, upper)),
         StringOp::Case { upper, unicode: true } => kernel(move |call| unicode::case(call, upper)),
+        StringOp::SimpleCase { upper } => kernel(move |call| unicode::simple_case(call, upper)),
         StringOp::Strip => kernel(text::strip),
         StringOp::Split { at_any_byte, skip_empty } => {
             kernel(move |call| split::split(call, at_any_byte, skip_empty))
@@ -75,6 +76,10 @@ pub fn prepare(
         StringOp::Replace { pattern, all } => {
             let regex = Regex::new(&pattern)?;
             kernel(move |call| regex.replace(call, all))
+        }
+        StringOp::Tokens { pattern, min_length, between } => {
+            let tokenizer = Tokenizer::new(&pattern, min_length, between)?;
+            kernel(move |call| tokenizer.tokens(call))
         }
         StringOp::FarmHash => kernel(hashes::farmhash),
         StringOp::MurmurHash => kernel(hashes::murmurhash),

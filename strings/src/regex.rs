@@ -6,18 +6,20 @@
 
 mod paced;
 mod syntax;
+mod tokens;
 
 use std::ops::Range;
 
 use regex_automata::nfa::thompson::{self, NFA};
 use regex_automata::util::primitives::NonMaxUsize;
-use regex_automata::{Input, meta};
+use regex_automata::{Anchored, Input, MatchKind, meta};
 use regex_syntax::hir::{Class, Hir, HirKind};
 use tenon_runtime::host::{StringWriter, Tally};
 
 use crate::Result;
 use crate::call::{Call, find, shown};
-use paced::Simulation;
+use paced::{Goal, Simulation};
+pub use tokens::Tokenizer;
 
 /// The most states times bytes of a search that is not polled: some milliseconds at the very worst.
 const MAX_UNPOLLED_WORK: usize = 1 << 20;
@@ -41,42 +43,21 @@ pub struct Regex {
 
 impl Regex {
     pub fn new(pattern: &str) -> std::result::Result<Self, String> {
-        Self::between("", pattern, "")
+        Self::compile(pattern, &parse("", pattern, "")?)
     }
 
     pub fn for_whole_strings(pattern: &str) -> std::result::Result<Self, String> {
-        Self::between(r"\A", pattern, r"\z")
+        Self::compile(pattern, &parse(r"\A", pattern, r"\z")?)
     }
 
-    fn between(before: &str, pattern: &str, after: &str) -> std::result::Result<Self, String> {
-        let refuse =
-            |cause: &str| format!("the pattern {} is refused: {cause}", shown(pattern.as_bytes()));
-        if pattern.len() > MAX_PATTERN_BYTES {
-            return Err(refuse(&format!(
-                "it is longer than the limit of {MAX_PATTERN_BYTES} bytes"
-            )));
-        }
-        let translated = syntax::translate(pattern).map_err(refuse)?;
-        // The text is any bytes, and `\C` matches one inside a character.
-        let options = regex_automata::util::syntax::Config::new().utf8(false);
-        let tree = regex_automata::util::syntax::parse_with(
-            &format!("{before}(?:{translated}){after}"),
-            &options,
-        )
-        // The lines before the last one draw the translation, which is not what the model has.
-        .map_err(|error| refuse(error.to_string().rsplit("error: ").next().unwrap_or("")))?;
-
-        let too_large = || refuse(&format!("it needs more than {MAX_AUTOMATON_BYTES} bytes"));
+    fn compile(pattern: &str, tree: &Hir) -> std::result::Result<Self, String> {
         let limit = Some(MAX_AUTOMATON_BYTES);
         let automaton = NFA::compiler()
             .configure(thompson::Config::new().utf8(false).nfa_size_limit(limit))
-            .build_from_hir(&tree)
-            .map_err(|_| too_large())?;
-        let quick = meta::Builder::new()
-            .configure(meta::Config::new().utf8_empty(false).nfa_size_limit(limit))
-            .build_from_hir(&tree)
-            .map_err(|_| too_large())?;
-        Ok(Self { quick, automaton, single_bytes: ascii_class(&tree) })
+            .build_from_hir(tree)
+            .map_err(|_| too_large(pattern))?;
+        let quick = quick_engine(pattern, tree, MatchKind::LeftmostFirst)?;
+        Ok(Self { quick, automaton, single_bytes: ascii_class(tree) })
     }
 
     pub fn matches(&self, call: &mut Call) -> Result {
@@ -99,6 +80,40 @@ impl Regex {
             searcher.replace(tally, string, &rewrite, all, writer)
         })
     }
+}
+
+/// Parses a pattern, between two anchors or none.
+fn parse(before: &str, pattern: &str, after: &str) -> std::result::Result<Hir, String> {
+    if pattern.len() > MAX_PATTERN_BYTES {
+        let cause = format!("it is longer than the limit of {MAX_PATTERN_BYTES} bytes");
+        return Err(refusal(pattern, &cause));
+    }
+    let translated = syntax::translate(pattern).map_err(|cause| refusal(pattern, cause))?;
+    // The text is any bytes, and `\C` matches one inside a character.
+    let options = regex_automata::util::syntax::Config::new().utf8(false);
+    regex_automata::util::syntax::parse_with(&format!("{before}(?:{translated}){after}"), &options)
+        // The lines before the last one draw the translation, which is not what the model has.
+        .map_err(|error| refusal(pattern, error.to_string().rsplit("error: ").next().unwrap_or("")))
+}
+
+fn quick_engine(
+    pattern: &str,
+    tree: &Hir,
+    kind: MatchKind,
+) -> std::result::Result<meta::Regex, String> {
+    let config = meta::Config::new()
+        .match_kind(kind)
+        .utf8_empty(false)
+        .nfa_size_limit(Some(MAX_AUTOMATON_BYTES));
+    meta::Builder::new().configure(config).build_from_hir(tree).map_err(|_| too_large(pattern))
+}
+
+fn too_large(pattern: &str) -> String {
+    refusal(pattern, &format!("it needs more than {MAX_AUTOMATON_BYTES} bytes"))
+}
+
+fn refusal(pattern: &str, cause: &str) -> String {
+    format!("the pattern {} is refused: {cause}", shown(pattern.as_bytes()))
 }
 
 fn ascii_class(tree: &Hir) -> Option<[bool; 256]> {
@@ -171,24 +186,39 @@ impl<'r> Searcher<'r> {
         start: usize,
         groups: usize,
     ) -> Result<Option<Range<usize>>> {
-        let Regex { quick, automaton, single_bytes } = self.regex;
-        if let Some(is_member) = single_bytes {
+        if let Some(is_member) = &self.regex.single_bytes {
             let found = start + find(tally, &text[start..], |byte| is_member[usize::from(byte)])?;
             self.slots[..2].copy_from_slice(&[found, found + 1].map(NonMaxUsize::new));
             return Ok(self.group(0).filter(|_| found < text.len()));
         }
+        self.search(tally, &self.regex.quick, Goal::First, text, start, groups)
+    }
+
+    /// Searches with `quick`, which must have been built for this goal, or else by simulation.
+    #[inline]
+    fn search(
+        &mut self,
+        tally: &mut Tally,
+        quick: &meta::Regex,
+        goal: Goal,
+        text: &[u8],
+        start: usize,
+        groups: usize,
+    ) -> Result<Option<Range<usize>>> {
+        let automaton = &self.regex.automaton;
         let slots = &mut self.slots[..2 * groups];
         let worst_case = (text.len() - start + 1).saturating_mul(automaton.states().len());
         let is_found = if worst_case <= self.max_unpolled_work {
             tally.spend(WORK_PER_SEARCH + worst_case)?;
             slots.fill(None);
-            quick.search_slots(&Input::new(text).range(start..), slots).is_some()
+            let anchored = if goal == Goal::LongestHere { Anchored::Yes } else { Anchored::No };
+            quick.search_slots(&Input::new(text).range(start..).anchored(anchored), slots).is_some()
         } else {
             let simulation = match &mut self.simulation {
                 Some(simulation) => simulation,
                 none => none.insert(Simulation::new(tally, automaton)?),
             };
-            simulation.search(tally, text, start, slots)?
+            simulation.search(tally, goal, text, start, slots)?
         };
         Ok(self.group(0).filter(|_| is_found))
     }

@@ -46,6 +46,42 @@ pub fn case(call: &mut Call, upper: bool) -> Result {
     })
 }
 
+pub fn simple_case(call: &mut Call, upper: bool) -> Result {
+    let change = if upper { simple_uppercase } else { simple_lowercase };
+    let change_ascii = if upper { u8::to_ascii_uppercase } else { u8::to_ascii_lowercase };
+    call.string_for_each(|string, _, writer, tally| {
+        for stride in strides(string) {
+            if stride.is_ascii() {
+                writer.append_mapped(tally, stride, change_ascii)?;
+                continue;
+            }
+            tally.spend(stride.len() * WORK_PER_CASED_BYTE)?;
+            let changed: String = String::from_utf8_lossy(stride).chars().map(change).collect();
+            writer.append(tally, changed.as_bytes())?;
+        }
+        Ok(())
+    })
+}
+
+/// The one full mapping to several characters, that of `İ`, starts with the simple one.
+fn simple_lowercase(character: char) -> char {
+    character.to_lowercase().next().unwrap_or(character)
+}
+
+fn simple_uppercase(character: char) -> char {
+    let mut full = character.to_uppercase();
+    if full.len() == 1 {
+        return full.next().unwrap_or(character);
+    }
+    // Of the characters that become several, only Greek's with an iota below have a simple mapping.
+    let distance = match character {
+        'ᾀ'..='ᾇ' | 'ᾐ'..='ᾗ' | 'ᾠ'..='ᾧ' => 8,
+        'ᾳ' | 'ῃ' | 'ῳ' => 9,
+        _ => 0,
+    };
+    char::from_u32(u32::from(character) + distance).unwrap_or(character)
+}
+
 pub fn code_points(call: &mut Call) -> Result {
     let mut strings = call.strings(0)?;
     let mut pieces = Pieces::default();

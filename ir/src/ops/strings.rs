@@ -23,7 +23,7 @@ use crate::ElementType::{self, Bool, F32, F64, I32, I64, Str, U8, U32, U64};
 use crate::builder::{Result, Val};
 use crate::{Attr, Attrs, Dim, Level, Op, TensorType, ensure};
 
-/// The columns of the result of [`StringOp::Split`] and of [`StringOp::CodePoints`].
+/// The columns of the result of [`StringOp::Split`] and of the other ops that give pieces.
 pub const PIECE_COLUMNS: usize = 4;
 /// The most that [`StringOp::Format`] takes as a width or a precision.
 const MAX_DIGITS: usize = 1 << 12;
@@ -91,6 +91,9 @@ string_ops! {
     /// Lower case, or `upper`: of ASCII's letters or, with `unicode`, by the full mappings that
     /// depend on no language. Then U+FFFD replaces each ill-formed sequence.
     Case { upper: bool, unicode: bool } "core.string_case" "(x) -> string"
+    /// Lower case, or `upper`, by Unicode's simple mappings, which give one character for each.
+    /// U+FFFD replaces each ill-formed sequence.
+    SimpleCase { upper: bool } "core.string_simple_case" "(x) -> string"
     /// Without the white space at either end, which is what C's `isspace` takes.
     Strip "core.string_strip" "(x) -> string"
     /// A row for each piece: the position of its string, its own position among that string's
@@ -107,6 +110,14 @@ string_ops! {
     /// Replaces the first match of `pattern`, or `all`. In `rewrite`, `\0` to `\9` stand for the
     /// match and its groups, and two backslashes for one.
     Replace { pattern: Arc<str>, all: bool } "core.regex_replace" "(x, rewrite) -> string"
+    /// A row for each token, as [`Self::Split`] gives them. The tokens are the matches of
+    /// `pattern`, or what lies `between` those, and have at least `min_length` characters and never
+    /// none. Of the matches that start first, the longest counts.
+    ///
+    /// A search goes on after the last match, or after the first character of one that is empty or
+    /// too short to be a token.
+    Tokens { pattern: Arc<str>, min_length: usize, between: bool }
+        "core.regex_tokens" "(x: [n]) -> [?, 4] of i64"
     /// FarmHash's `Fingerprint64`.
     FarmHash "core.farmhash" "(x) -> ui64"
     /// MurmurHash64A.
@@ -170,6 +181,7 @@ fn rule<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
         StringOp::Length { .. } => each_element(draft, &[Str], I64),
         StringOp::Slice { .. } => each_element(draft, &[Str, I64, I64], Str),
         StringOp::Case { .. }
+        | StringOp::SimpleCase { .. }
         | StringOp::Strip
         | StringOp::EncodeBase64 { .. }
         | StringOp::DecodeBase64 => each_element(draft, &[Str], Str),
@@ -209,7 +221,7 @@ fn rule<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
             }
             Ok(pieces())
         }
-        StringOp::CodePoints => {
+        StringOp::CodePoints | StringOp::Tokens { .. } => {
             have_elements(draft, &[Str])?;
             has_rank(draft.operands[0], 1)?;
             Ok(pieces())

@@ -13,6 +13,15 @@ use crate::Result;
 /// Entering one state takes about as long as looking at this many bytes.
 const WORK_PER_STATE: usize = 8;
 
+/// Which match a search is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    /// Of those that start first, the one that the pattern prefers.
+    First,
+    /// The longest that starts where the search does.
+    LongestHere,
+}
+
 pub struct Simulation<'r> {
     automaton: &'r NFA,
     /// The threads at the position that is being read, and at the one after it.
@@ -57,6 +66,7 @@ impl<'r> Simulation<'r> {
     pub fn search(
         &mut self,
         tally: &mut Tally,
+        goal: Goal,
         text: &[u8],
         start: usize,
         found: &mut [Slot],
@@ -64,11 +74,12 @@ impl<'r> Simulation<'r> {
         let automaton = self.automaton;
         let width = found.len();
         let slots = &mut [None; 2 * MAX_GROUPS][..width];
+        let is_anchored = goal == Goal::LongestHere || automaton.is_always_start_anchored();
         let mut is_found = false;
         self.begin_set();
         for position in start..=text.len() {
             // A match that starts here is preferred least.
-            if !is_found && (position == start || !automaton.is_always_start_anchored()) {
+            if !is_found && (position == start || !is_anchored) {
                 slots.fill(None);
                 self.add_threads(tally, automaton.start_anchored(), slots, text, position)?;
             } else if self.next.states.is_empty() {
@@ -81,10 +92,13 @@ impl<'r> Simulation<'r> {
                 let thread_slots = &self.current.slots[thread * width..][..width];
                 let following = match automaton.state(self.current.states[thread]) {
                     State::Match { .. } => {
-                        // The threads after this one could only give a match that is preferred less.
                         found.copy_from_slice(thread_slots);
                         is_found = true;
-                        break;
+                        // The threads after this one could only give a match that is preferred less.
+                        if goal == Goal::First {
+                            break;
+                        }
+                        None
                     }
                     State::ByteRange { trans } => {
                         trans.matches(text, position).then_some(trans.next)
