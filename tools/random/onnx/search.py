@@ -12,16 +12,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from graph import Graph, reads
+from graph import Graph, Tensor, reads
+from numpy.typing import NDArray
+from pipelines import pipeline
 from steps import STEPS
 
 BATCH = 100
 DESCRIPTION = {"model": "model.onnx", "oracle": "onnxruntime", "rtol": 2e-4, "atol": 2e-3}
 
 
-def write_case(seed: int, folder: Path, every_output: bool) -> bool:
-    """Returns whether an input has a dynamic extent, without which there is nothing to specialise."""
-    rng = random.Random(seed)
+def network(rng: random.Random, every_output: bool) -> tuple[Graph, list[Tensor]]:
+    """A graph of the default domain, and the tensors to compare."""
     g = Graph(rng, opset=rng.choice([17, 18, 19, 21]), dynamic_share=rng.choice([0, 0, 0.4, 1]), steps=STEPS)
     shape = [g.extent() for _ in range(rng.choice([1, 2, 2, 3, 3, 4, 4, 4]))]
     while np.prod(shape) > 3000:
@@ -29,13 +30,24 @@ def write_case(seed: int, folder: Path, every_output: bool) -> bool:
     g.pool.append(g.node("Identity", g.input(g.integers(shape), np.float32)))
     g.grow(rng.randint(2, 10))
     read = {name for node in g.nodes for name in reads(node)}
-    outputs = [tensor for tensor in g.pool if every_output or tensor.name not in read or tensor is g.pool[-1]]
+    return g, [tensor for tensor in g.pool if every_output or tensor.name not in read or tensor is g.pool[-1]]
+
+
+def storable(value: NDArray[Any]) -> NDArray[Any]:
+    """Strings as NumPy saves them without pickling."""
+    return value.astype(str) if value.dtype == object else value
+
+
+def write_case(seed: int, folder: Path, is_pipeline: bool, every_output: bool) -> bool:
+    """Returns whether an input has a dynamic extent, without which there is nothing to specialise."""
+    rng = random.Random(seed)
+    g, outputs = pipeline(rng) if is_pipeline else network(rng, every_output)
     folder.mkdir(parents=True, exist_ok=True)
     model = g.finish(outputs)
     (folder / "model.onnx").write_bytes(model.SerializeToString())
     (folder / "case.json").write_text(json.dumps(DESCRIPTION))
     for name, tensors in [("0.in.npz", g.inputs), ("0.out.npz", outputs)]:
-        arrays: dict[str, Any] = {tensor.name: tensor.value for tensor in tensors}
+        arrays: dict[str, Any] = {tensor.name: storable(tensor.value) for tensor in tensors}
         np.savez(folder / name, **arrays)
     return any(not dim.HasField("dim_value") for port in model.graph.input for dim in port.type.tensor_type.shape.dim)
 
@@ -62,6 +74,7 @@ def main() -> int:
     parser.add_argument("end", type=int, help="the seed after the last")
     parser.add_argument("folder", type=Path, help="where cases are written")
     parser.add_argument("--tenon", default="tenon", help="the command line to test")
+    parser.add_argument("--pipelines", action="store_true", help="draw tree ensembles and other classic models")
     parser.add_argument("--every-output", action="store_true", help="compare every tensor, to find the node at fault")
     args = parser.parse_args()
     count = 0
@@ -70,7 +83,7 @@ def main() -> int:
         cases = [args.folder / str(seed) for seed in seeds]
         dynamic = []
         for seed, case in zip(seeds, cases, strict=True):
-            if write_case(seed, case, args.every_output):
+            if write_case(seed, case, args.pipelines, args.every_output):
                 dynamic.append(case)
         # A case also fails if its specialised code does not compile.
         failed = failures(args.tenon, dynamic, "eager") | failures(args.tenon, cases, "off")
