@@ -105,6 +105,7 @@ fn lower(mut module: Module) -> Outcome {
     for dialect in [
         &tenon_onnx::DIALECT,
         &tenon_onnx::MICROSOFT_DIALECT,
+        &tenon_onnx::ML_DIALECT,
         &tenon_stablehlo::DIALECT,
         &tenon_tf::DIALECT,
     ] {

@@ -31,6 +31,7 @@ impl Default for Compiler {
             [
                 &tenon_onnx::DIALECT,
                 &tenon_onnx::MICROSOFT_DIALECT,
+                &tenon_onnx::ML_DIALECT,
                 &tenon_stablehlo::DIALECT,
                 &tenon_tf::DIALECT,
             ]

@@ -23,6 +23,10 @@ const MICROSOFT_NOTES: &str = "\
 The operators of ONNX Runtime's own domain. [ONNX](onnx.md) says which of their forms are refused.
 ";
 
+const ML_NOTES: &str = "\
+The operators of classic machine learning. [Trees and pipelines](classic-models.md) says what they mean.
+";
+
 const TENSORFLOW_NOTES: &str = "\
 These have a lowering. The ops that the importer itself resolves, such as placeholders and the control flow of
 TensorFlow 1, are not listed.
@@ -33,7 +37,7 @@ fn section(title: &str, notes: &str, dialect: &Dialect) -> String {
     let mut versions = BTreeMap::<_, Vec<_>>::new();
     for lowering in dialect.lowerings() {
         let since = Some(lowering.first_version()).filter(|&version| version > 0);
-        let name = lowering.name().trim_start_matches("com.microsoft::");
+        let name = lowering.name().split_once("::").map_or(lowering.name(), |(_, name)| name);
         if name.starts_with('_') {
             // Only an importer writes such an op.
             continue;
@@ -60,8 +64,9 @@ fn section(title: &str, notes: &str, dialect: &Dialect) -> String {
 fn the_page_lists_every_lowering() {
     let onnx = section("ONNX", ONNX_NOTES, &tenon_onnx::DIALECT);
     let microsoft = section("com.microsoft", MICROSOFT_NOTES, &tenon_onnx::MICROSOFT_DIALECT);
+    let ml = section("ai.onnx.ml", ML_NOTES, &tenon_onnx::ML_DIALECT);
     let page = format!(
-        "{INTRODUCTION}{onnx}{microsoft}{}",
+        "{INTRODUCTION}{onnx}{ml}{microsoft}{}",
         section("TensorFlow", TENSORFLOW_NOTES, &tenon_tf::DIALECT)
     );
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/operators.md");

@@ -21,8 +21,23 @@ UNCHECKED = "LayerNormalization"
 
 VENDOR_DOMAIN = "com.microsoft"
 
+ML_DOMAIN = "ai.onnx.ml"
+
 # ONNX Runtime registers this operator of its own in the default domain.
 VENDOR_OPERATOR = "SimplifiedLayerNormalization"
+
+# These were experimental in opset 1. ONNX has dropped their schemas, and ONNX Runtime keeps them.
+EXPERIMENTAL = {
+    "Affine",
+    "Crop",
+    "DynamicSlice",
+    "ImageScaler",
+    "MeanVarianceNormalization",
+    "ParametricSoftplus",
+    "Scale",
+    "ScaledTanh",
+    "ThresholdedRelu",
+}
 
 
 def signature(schema: onnx.defs.OpSchema) -> list[str]:
@@ -32,13 +47,19 @@ def signature(schema: onnx.defs.OpSchema) -> list[str]:
 
 def main() -> None:
     print(HEADER)
-    schemas = [schema for schema in onnx.defs.get_all_schemas_with_history() if schema.domain == ""]
+    schemas = [schema for schema in onnx.defs.get_all_schemas_with_history() if schema.domain in ("", ML_DOMAIN)]
+    schemas += [
+        schema
+        for schema in get_all_operator_schema()
+        if schema.domain == "" and schema.name in EXPERIMENTAL and schema.since_version == 1
+    ]
     latest: dict[str, list[str]] = {}
-    for schema in sorted(schemas, key=lambda schema: (schema.name, schema.since_version)):
-        if latest.get(schema.name) != signature(schema):
-            is_first = schema.name not in latest
-            latest[schema.name] = signature(schema)
-            print(schema.name, 1 if schema.name == UNCHECKED and is_first else schema.since_version, *signature(schema))
+    for schema in sorted(schemas, key=lambda schema: (schema.domain, schema.name, schema.since_version)):
+        name = f"{schema.domain}::{schema.name}" if schema.domain else schema.name
+        if latest.get(name) != signature(schema):
+            is_first = name not in latest
+            latest[name] = signature(schema)
+            print(name, 1 if name == UNCHECKED and is_first else schema.since_version, *signature(schema))
     for schema in sorted(get_all_operator_schema(), key=lambda schema: (schema.name, schema.since_version)):
         if schema.domain == VENDOR_DOMAIN:
             print(f"{VENDOR_DOMAIN}::{schema.name}", schema.since_version, *signature(schema))

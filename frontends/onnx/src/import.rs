@@ -9,6 +9,7 @@ mod datum;
 mod external;
 mod function;
 mod graph;
+mod maps;
 mod order;
 mod signature;
 mod tensor;
@@ -27,6 +28,8 @@ pub use datum::{Datum, read_datum};
 use function::Functions;
 
 use crate::{OPSET_ATTR, OPSETS};
+
+const ML_DOMAIN: &str = "ai.onnx.ml";
 
 /// What the import of every function shares.
 struct Importer<'m> {

@@ -9,7 +9,7 @@ mod import;
 mod ops;
 
 pub use import::{Datum, import, read_datum};
-pub use ops::{DIALECT, MICROSOFT_DIALECT};
+pub use ops::{DIALECT, MICROSOFT_DIALECT, ML_DIALECT};
 
 /// The versions of the default domain whose operators Tenon knows.
 const OPSETS: std::ops::RangeInclusive<i64> = 6..=29;

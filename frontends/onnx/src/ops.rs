@@ -12,11 +12,13 @@ mod control;
 mod convolution;
 mod creation;
 mod detection;
+mod experimental;
 mod gguf;
 mod indexing;
 mod linear;
 mod loss;
 mod microsoft;
+mod ml;
 mod ngrams;
 mod normalization;
 mod operands;
@@ -32,10 +34,12 @@ mod sequences;
 mod shapes;
 mod signal;
 mod slicing;
+mod strings;
 
 use std::sync::LazyLock;
 
 pub use microsoft::MICROSOFT_DIALECT;
+pub use ml::ML_DIALECT;
 use tenon_ir::build::{Result, Val};
 use tenon_ir::lower::{Dialect, Lowering, Node};
 
@@ -52,6 +56,7 @@ pub static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
         convolution::rows,
         creation::rows,
         detection::rows,
+        experimental::rows,
         gguf::rows,
         indexing::rows,
         linear::rows,
@@ -70,6 +75,7 @@ pub static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
         shapes::rows,
         signal::rows,
         slicing::rows,
+        strings::rows,
     ];
     Dialect::new("onnx", Some(OPSET_ATTR), families.into_iter().flat_map(|rows| rows()))
         .with_excess_precision()

@@ -8,14 +8,6 @@ func.func @unknown_mode(%x: tensor<2xf32>) -> tensor<*xf32> {
 
 // -----
 
-func.func @to_string(%x: tensor<2xf32>) -> !core.any {
-  // expected-error @+1 {{casts to and from strings are not supported}}
-  %0 = "onnx.Cast"(%x) {to = 8} : (tensor<2xf32>) -> !core.any
-  func.return %0 : !core.any
-}
-
-// -----
-
 func.func @repeated_axis(%x: tensor<2x3xf32>) -> tensor<*xf32> {
   // expected-error @+1 {{axis 1 is given twice}}
   %0 = "onnx.ReduceSum"(%x) {axes = [1, -1]} : (tensor<2x3xf32>) -> tensor<*xf32>

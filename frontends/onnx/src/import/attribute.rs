@@ -1,16 +1,25 @@
 //! A node's attributes. Those that hold graphs become regions instead.
 
 use bytes::Bytes;
-use tenon_ir::{Attr, Attrs};
+use tenon_ir::{Attr, Attrs, Dense, ElementType};
 use tenon_model_files::Folder;
 use tenon_onnx_format::wire::{self, attribute::Kind};
 
 use super::{tensor, types};
 
+/// What an attribute that lists numbers or strings becomes.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Lists {
+    Arrays,
+    /// Far smaller, for operators whose lists are their weights.
+    Tensors,
+}
+
 /// Converts all but the graphs. Inside a function, a reference takes its value from `bound`, or is
 /// left out.
 pub(super) fn convert_all(
     attributes: &[wire::Attribute],
+    lists: Lists,
     bound: Option<&Attrs>,
     folder: &Folder,
 ) -> Result<Attrs, String> {
@@ -19,7 +28,7 @@ pub(super) fn convert_all(
         let name = attribute.name.as_str();
         let value = match attribute.reference.as_str() {
             "" => Some(
-                convert(attribute, folder)
+                convert(attribute, lists, folder)
                     .map_err(|cause| format!("attribute {name:?}: {cause}"))?,
             ),
             reference => {
@@ -44,7 +53,7 @@ pub(super) fn subgraphs(node: &wire::Node) -> Vec<&wire::Graph> {
     holders.into_iter().filter_map(|attribute| attribute.graph.as_ref()).collect()
 }
 
-fn convert(attribute: &wire::Attribute, folder: &Folder) -> Result<Attr, String> {
+fn convert(attribute: &wire::Attribute, lists: Lists, folder: &Folder) -> Result<Attr, String> {
     const MISSING: &str = "its value is missing";
     let text = |bytes: &Bytes| Attr::from(&*String::from_utf8_lossy(bytes));
     // An absent number reads as 0, so one that sits in the wrong field would go unnoticed.
@@ -66,6 +75,15 @@ fn convert(attribute: &wire::Attribute, folder: &Folder) -> Result<Attr, String>
         Kind::Float => attribute.float.into(),
         Kind::Int => attribute.int.into(),
         Kind::String => text(&attribute.string),
+        Kind::Floats if lists == Lists::Tensors => {
+            vector(ElementType::F32, &attribute.floats, f32::to_le_bytes)?.into()
+        }
+        Kind::Ints if lists == Lists::Tensors => {
+            vector(ElementType::I64, &attribute.ints, i64::to_le_bytes)?.into()
+        }
+        Kind::Strings if lists == Lists::Tensors => {
+            Dense::from_strings(&[attribute.strings.len() as i64], &attribute.strings)?.into()
+        }
         Kind::Floats => Attr::array(attribute.floats.iter().copied()),
         Kind::Ints => Attr::array(attribute.ints.iter().copied()),
         Kind::Strings => Attr::array(attribute.strings.iter().map(text)),
@@ -86,4 +104,13 @@ fn convert(attribute: &wire::Attribute, folder: &Folder) -> Result<Attr, String>
             return Err(format!("its type, number {}, is not supported", attribute.kind));
         }
     })
+}
+
+fn vector<T: Copy, const SIZE: usize>(
+    element: ElementType,
+    values: &[T],
+    to_bytes: impl Fn(T) -> [u8; SIZE],
+) -> Result<Dense, String> {
+    let bytes: Vec<_> = values.iter().map(|&value| to_bytes(value)).collect();
+    Dense::new(element, &[values.len() as i64], bytes.into_flattened())
 }

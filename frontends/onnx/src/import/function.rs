@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use tenon_ir::{Attrs, Diagnostic, Func, Loc, Op, Type};
 use tenon_onnx_format::wire;
 
+use super::attribute::Lists;
 use super::graph::{FuncImporter, op_name};
 use super::{Importer, attribute, default_opset, order};
 use crate::DIALECT;
@@ -70,7 +71,8 @@ impl<'m> Importer<'m> {
         let key = (&*function.domain, &*function.name, &*function.overload);
         self.check_call(node, function, key).map_err(refuse)?;
         for (name, value) in
-            attribute::convert_all(&function.defaults, None, self.folder).map_err(refuse)?
+            attribute::convert_all(&function.defaults, Lists::Arrays, None, self.folder)
+                .map_err(refuse)?
         {
             attrs.entry(name).or_insert(value);
         }

@@ -6,8 +6,12 @@ use tenon_ir::limits::{MAX_NESTING, MAX_OPS};
 use tenon_ir::{Attr, Attrs, Diagnostic, Func, Loc, Module, NewOp, Op, Point, Region, Type, Value};
 use tenon_onnx_format::wire;
 
-use super::{Importer, attribute, is_default_domain, order, refusal, signature, tensor, types};
-use crate::{DIALECT, MICROSOFT_DIALECT};
+use super::attribute::Lists;
+use super::{
+    Importer, ML_DOMAIN, attribute, is_default_domain, maps, order, refusal, signature, tensor,
+    types,
+};
+use crate::{DIALECT, MICROSOFT_DIALECT, ML_DIALECT};
 
 /// The declared types of a graph's inner values and outputs.
 type Hints<'m> = FxHashMap<&'m str, &'m wire::Declaration>;
@@ -45,6 +49,10 @@ impl<'m> Importer<'m> {
         let mut body = FuncImporter::new(self, Func::new(Module::ENTRY), opset, None);
         let mut defaults = Attrs::new();
         for input in &inputs {
+            if let Some([(_, keys), (_, values)]) = maps::parts(input) {
+                body.map_argument(&input.name, [keys, values], &loc)?;
+                continue;
+            }
             let ty = types::convert(input.ty.as_ref());
             if let Some(default) = initializers.remove(&*input.name) {
                 check_default(&input.name, &default, &ty)?;
@@ -56,20 +64,20 @@ impl<'m> Importer<'m> {
         body.contents(graph, initializers, &nodes)?;
         let mut func = body.finish(&outputs, &loc)?;
         let declared = graph.inputs.iter().chain(&graph.outputs);
-        let mut types = declared.map(|port| types::convert(port.ty.as_ref()));
+        let declared = declared.map(|port| types::convert(port.ty.as_ref()));
+        let mut types = declared.chain(func.types(func.args(func.body())));
+        // An output whose type is not declared may be a label.
         let has_strings = types.any(|ty| types::holds_strings(&ty))
-            || func.result_types().iter().any(types::holds_strings);
+            || func.result_types().iter().any(types::holds_strings)
+            || nodes.iter().any(|node| node.domain == ML_DOMAIN);
         let attrs = func.attrs_mut();
         if has_strings {
             attrs.insert("strings_are_text".into(), Attr::Unit);
         }
-        attrs.insert("inputs".into(), Attr::array(inputs.iter().map(|input| input.name.as_str())));
+        attrs.insert("inputs".into(), input_names(&inputs));
         attrs.insert("outputs".into(), Attr::array(outputs));
         if !pruned.is_empty() {
-            attrs.insert(
-                "pruned_inputs".into(),
-                Attr::array(pruned.iter().map(|input| input.name.as_str())),
-            );
+            attrs.insert("pruned_inputs".into(), input_names(&pruned));
         }
         if !defaults.is_empty() {
             attrs.insert("defaults".into(), defaults.into());
@@ -140,6 +148,8 @@ pub(super) struct FuncImporter<'i, 'm> {
     scopes: Vec<FxHashMap<&'m str, Option<Value>>>,
     /// The names in the outermost graph that stand for inputs, whichever node computes them too.
     fed: FxHashSet<&'m str>,
+    /// The values of each input that is a map, by its keys, for which its name stands.
+    map_values: FxHashMap<Value, Value>,
 }
 
 impl<'i, 'm> FuncImporter<'i, 'm> {
@@ -157,12 +167,24 @@ impl<'i, 'm> FuncImporter<'i, 'm> {
             bound,
             scopes: vec![FxHashMap::default()],
             fed: FxHashSet::default(),
+            map_values: FxHashMap::default(),
         }
     }
 
     pub fn argument(&mut self, name: &'m str, ty: Type, loc: &Loc) -> Result<(), Diagnostic> {
         let value = self.func.add_arg(self.region, ty);
         self.define(name, Some(value), loc)
+    }
+
+    fn map_argument(
+        &mut self,
+        name: &'m str,
+        types: [Type; 2],
+        loc: &Loc,
+    ) -> Result<(), Diagnostic> {
+        let [keys, values] = types.map(|ty| self.func.add_arg(self.region, ty));
+        self.map_values.insert(keys, values);
+        self.define(name, Some(keys), loc)
     }
 
     pub fn omitted_argument(&mut self, name: &'m str, loc: &Loc) -> Result<(), Diagnostic> {
@@ -213,12 +235,11 @@ impl<'i, 'm> FuncImporter<'i, 'm> {
     fn node(&mut self, node: &'m wire::Node, hints: &Hints) -> Result<(), Diagnostic> {
         let loc = node_loc(node);
         let refuse = |message| Diagnostic::new(&loc, message);
-        let attrs =
-            attribute::convert_all(&node.attributes, self.bound.as_ref(), self.importer.folder)
-                .map_err(refuse)?;
-        let operands =
-            node.inputs.iter().map(|name| self.operand(name)).collect::<Result<Vec<_>, _>>();
-        let operands = operands.map_err(refuse)?;
+        let lists = if node.domain == ML_DOMAIN { Lists::Tensors } else { Lists::Arrays };
+        let folder = self.importer.folder;
+        let attrs = attribute::convert_all(&node.attributes, lists, self.bound.as_ref(), folder)
+            .map_err(refuse)?;
+        let operands = self.operands(node).map_err(refuse)?;
         let mut outputs = &node.outputs[..];
         let new = match self.importer.functions.callee(node) {
             Some(function) => {
@@ -239,8 +260,10 @@ impl<'i, 'm> FuncImporter<'i, 'm> {
                 NewOp::new(Op::source(op_name(node), attrs), &operands, &loc).regions(regions)
             }
         };
-        let hint =
-            |name: &String| types::convert(hints.get(&**name).and_then(|hint| hint.ty.as_ref()));
+        let hint = |name: &String| {
+            let declared = hints.get(&**name).and_then(|hint| hint.ty.as_ref());
+            types::convert(declared.filter(|ty| !maps::is_sequence_of_maps(ty)))
+        };
         let id = self.func.insert(Point::End(self.region), new.results(outputs.iter().map(hint)));
         for (name, result) in outputs.iter().zip(self.func.results(id).to_vec()) {
             // An output that is left out has no name.
@@ -251,10 +274,12 @@ impl<'i, 'm> FuncImporter<'i, 'm> {
         Ok(())
     }
 
-    /// The version of a node's domain, if that is one of the two whose operators Tenon knows.
+    /// The version of a node's domain, if that is one of the three whose operators Tenon knows.
     fn opset_of(&self, node: &wire::Node) -> i64 {
         if is_default_domain(&node.domain) {
             self.opset
+        } else if node.domain == ML_DOMAIN {
+            ML_DIALECT.version(&self.importer.module)
         } else {
             MICROSOFT_DIALECT.version(&self.importer.module)
         }
@@ -287,7 +312,11 @@ impl<'i, 'm> FuncImporter<'i, 'm> {
             let missing = || {
                 Diagnostic::new(loc, format!("the graph has no tensor named {name:?} to output"))
             };
-            self.lookup(name).flatten().ok_or_else(missing)
+            let value = self.lookup(name).flatten().ok_or_else(missing)?;
+            if self.map_values.contains_key(&value) {
+                return Err(Diagnostic::new(loc, format!("the map {name:?} cannot be an output")));
+            }
+            Ok(value)
         };
         let values = outputs.iter().map(output).collect::<Result<Vec<_>, _>>()?;
         self.func.insert(Point::End(self.region), NewOp::new(op, &values, loc));
@@ -302,6 +331,23 @@ impl<'i, 'm> FuncImporter<'i, 'm> {
             self.func.insert_value(Point::End(self.region), new, Type::None)
         };
         operands.into_iter().map(|operand| operand.unwrap_or_else(&mut placeholder)).collect()
+    }
+
+    fn operands(&self, node: &wire::Node) -> Result<Vec<Option<Value>>, String> {
+        let mut operands = Vec::new();
+        for name in &node.inputs {
+            let operand = self.operand(name)?;
+            operands.push(operand);
+            if let Some(&values) = operand.and_then(|keys| self.map_values.get(&keys)) {
+                if !maps::reads_a_map(node) {
+                    return Err(format!(
+                        "only CastMap and DictVectorizer can read the map {name:?}"
+                    ));
+                }
+                operands.push(Some(values));
+            }
+        }
+        Ok(operands)
     }
 
     fn operand(&self, name: &str) -> Result<Option<Value>, String> {
@@ -379,6 +425,13 @@ pub(super) fn op_name(node: &wire::Node) -> String {
     } else {
         format!("onnx.{}::{}", node.domain, node.operator.replace('.', "_"))
     }
+}
+
+fn input_names(inputs: &[&wire::Declaration]) -> Attr {
+    Attr::array(inputs.iter().flat_map(|input| match maps::parts(input) {
+        Some(parts) => parts.map(|(name, _)| name).into(),
+        None => vec![input.name.clone()],
+    }))
 }
 
 fn output_names(graph: &wire::Graph) -> Vec<&str> {

@@ -12,8 +12,8 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use tenon_onnx_format::wire;
 
-use super::is_default_domain;
-use crate::MICROSOFT_DIALECT;
+use super::{ML_DOMAIN, is_default_domain};
+use crate::{MICROSOFT_DIALECT, ML_DIALECT};
 
 /// In the table: any number of operands or results, or any attribute.
 const ANY: &str = "*";
@@ -48,7 +48,8 @@ pub(super) fn find(node: &wire::Node, opset: i64) -> Option<&'static Signature> 
     } else {
         // An operator that Tenon does not lower is for the crate that adds it to check.
         let name = format!("onnx.{}::{}", node.domain, node.operator);
-        SIGNATURES.get(MICROSOFT_DIALECT.lowering(&name, opset)?.name())?
+        let dialect = if node.domain == ML_DOMAIN { &ML_DIALECT } else { &MICROSOFT_DIALECT };
+        SIGNATURES.get(dialect.lowering(&name, opset)?.name())?
     };
     signatures.iter().rfind(|signature| signature.since <= opset)
 }
@@ -122,7 +123,9 @@ mod tests {
 
     #[test]
     fn every_lowering_has_a_signature_from_its_first_opset() {
-        for lowering in DIALECT.lowerings().chain(MICROSOFT_DIALECT.lowerings()) {
+        for lowering in
+            [&DIALECT, &MICROSOFT_DIALECT, &ML_DIALECT].iter().flat_map(|it| it.lowerings())
+        {
             let name = lowering.name();
             let (domain, operator) = name.split_once("::").unwrap_or(("", name));
             let node = wire::Node {

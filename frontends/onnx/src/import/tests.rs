@@ -99,6 +99,34 @@ fn nodes_are_sorted_by_what_they_and_their_subgraphs_read() {
 }
 
 #[test]
+fn a_map_is_two_inputs_that_only_the_operators_on_maps_read() {
+    use wire::r#type::Kind::{Map, Tensor};
+    const STRING: i32 = 8;
+    let float = wire::Type { kind: Some(Tensor(wire::TensorType { element: FLOAT, shape: None })) };
+    let map =
+        wire::Type { kind: Some(Map(wire::Map { key: STRING, value: Some(float.into()) }.into())) };
+    let reading = |nodes, output| {
+        let mut graph = graph(&["x"], nodes, &[output]);
+        graph.inputs[0].ty = Some(map.clone());
+        import(&model(graph), &[])
+    };
+
+    let vectorizer =
+        wire::Node { domain: "ai.onnx.ml".into(), ..node("DictVectorizer", &["x"], &["y"]) };
+    let module = reading(vec![vectorizer], "y").unwrap();
+    let func = entry(&module);
+    assert_eq!(func.attrs()["inputs"], Attr::array(["x.keys", "x.values"]));
+    let arguments = func.args(func.body());
+    assert_eq!(func.operands(func.walk(func.body())[0]), arguments);
+    assert_eq!(func.ty(arguments[0]).element(), Some(ElementType::Str));
+    assert_eq!(func.ty(arguments[1]).element(), Some(ElementType::F32));
+
+    let identity = node("Identity", &["x"], &["y"]);
+    assert_refused(reading(vec![identity], "y"), "can read the map \"x\"");
+    assert_refused(reading(vec![], "x"), "the map \"x\" cannot be an output");
+}
+
+#[test]
 fn a_long_reversed_chain_needs_no_recursion() {
     let link = |at: usize| node("Neg", &[&at.to_string()], &[&(at + 1).to_string()]);
     let module =

@@ -11,14 +11,11 @@ use super::operands::Settings;
 use super::{as_floats, op, stretched};
 
 pub(super) fn rows() -> Vec<Lowering> {
-    let standalone = ACTIVATIONS.iter().filter_map(|activation| {
-        let lower = move |node: &Node| activation.parameters(node);
-        Some(
-            op(activation.name, activation.opset?, move |node| {
-                Ok((activation.apply)(node.operand(0)?, lower(node)?))
-            })
-            .in_compute_type(),
-        )
+    let standalone = ACTIVATIONS.iter().map(|activation| {
+        op(activation.name, 1, move |node| {
+            Ok((activation.apply)(node.operand(0)?, activation.parameters(node)?))
+        })
+        .in_compute_type()
     });
     let others = [
         op("Celu", 12, celu).in_compute_type(),
@@ -39,42 +36,35 @@ pub(super) fn rows() -> Vec<Lowering> {
     standalone.chain(others).collect()
 }
 
-/// A function that the recurrent operators can name.
+/// A function that is an operator, and that the recurrent operators can name.
 pub(super) struct Activation {
     pub name: &'static str,
-    /// From when on it is also an operator.
-    opset: Option<i64>,
     /// The defaults of `alpha` and `beta`, as far as it takes them.
     pub defaults: &'static [f32],
     pub apply: for<'b> fn(Val<'b>, [f64; 2]) -> Val<'b>,
 }
 
 pub(super) const ACTIVATIONS: &[Activation] = &[
-    Activation::new("Affine", None, &[1.0, 0.0], |x, [alpha, beta]| x * alpha + beta),
-    Activation::new("Elu", Some(1), &[1.0], |x, [alpha, _]| elu(x, alpha)),
-    Activation::new("HardSigmoid", Some(1), &[0.2, 0.5], |x, [alpha, beta]| {
-        (x * alpha + beta).clamp(0, 1)
-    }),
-    Activation::new("LeakyRelu", Some(1), &[0.01], |x, [alpha, _]| x.less(0).select(x * alpha, x)),
-    Activation::new("Relu", Some(1), &[], |x, _| x.max(0)),
-    Activation::new("ScaledTanh", None, &[1.0, 1.0], |x, [alpha, beta]| (x * beta).tanh() * alpha),
-    Activation::new("Sigmoid", Some(1), &[], |x, _| x.sigmoid()),
-    Activation::new("Softplus", Some(1), &[], |x, _| softplus(x)),
-    Activation::new("Softsign", Some(1), &[], |x, _| softsign(x)),
-    Activation::new("Tanh", Some(1), &[], |x, _| x.tanh()),
-    Activation::new("ThresholdedRelu", Some(10), &[1.0], |x, [alpha, _]| {
-        x.greater(alpha).select(x, 0)
-    }),
+    Activation::new("Affine", &[1.0, 0.0], |x, [alpha, beta]| x * alpha + beta),
+    Activation::new("Elu", &[1.0], |x, [alpha, _]| elu(x, alpha)),
+    Activation::new("HardSigmoid", &[0.2, 0.5], |x, [alpha, beta]| (x * alpha + beta).clamp(0, 1)),
+    Activation::new("LeakyRelu", &[0.01], |x, [alpha, _]| x.less(0).select(x * alpha, x)),
+    Activation::new("Relu", &[], |x, _| x.max(0)),
+    Activation::new("ScaledTanh", &[1.0, 1.0], |x, [alpha, beta]| (x * beta).tanh() * alpha),
+    Activation::new("Sigmoid", &[], |x, _| x.sigmoid()),
+    Activation::new("Softplus", &[], |x, _| softplus(x)),
+    Activation::new("Softsign", &[], |x, _| softsign(x)),
+    Activation::new("Tanh", &[], |x, _| x.tanh()),
+    Activation::new("ThresholdedRelu", &[1.0], |x, [alpha, _]| x.greater(alpha).select(x, 0)),
 ];
 
 impl Activation {
     const fn new(
         name: &'static str,
-        opset: Option<i64>,
         defaults: &'static [f32],
         apply: for<'b> fn(Val<'b>, [f64; 2]) -> Val<'b>,
     ) -> Self {
-        Self { name, opset, defaults, apply }
+        Self { name, defaults, apply }
     }
 
     fn parameters(&self, node: &Node) -> Result<[f64; 2]> {

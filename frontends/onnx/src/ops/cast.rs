@@ -6,6 +6,7 @@ use tenon_ir::lower::{Lowering, Node};
 
 use super::op;
 use super::operands::{Settings, required};
+use super::strings::{from_strings, to_strings};
 
 pub(super) fn rows() -> Vec<Lowering> {
     vec![
@@ -25,13 +26,15 @@ fn bit_cast<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 fn cast<'b>(node: &Node<'b>, to: ElementType) -> Result<Val<'b>> {
     let x = node.operand(0)?;
+    if x.element()? == to {
+        return Ok(x);
+    }
+    // From there, a float is rounded and saturated as any other.
+    let x =
+        if x.element()? == Str { from_strings(x, if to.is_float() { F64 } else { to }) } else { x };
     Ok(match to {
         _ if x.element()? == to => x,
-        _ if [x.element()?, to].contains(&ElementType::Str) => {
-            return Err(tenon_ir::build::Error::unsupported(
-                "casts to and from strings are not supported",
-            ));
-        }
+        Str => to_strings(x)?,
         F8E8M0 => to_power_of_two(node, x)?,
         _ if x.element()?.is_float() && to.is_integer() && to.bits() < 32 => {
             to_narrow_integer(x.cast(I32), to)

@@ -15,6 +15,7 @@ mod qlinear;
 mod quantized_transformers;
 mod refusals;
 mod rotary;
+mod tokenizer;
 
 use std::sync::LazyLock;
 
@@ -34,6 +35,7 @@ pub static MICROSOFT_DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
         qlinear::rows,
         quantized_transformers::rows,
         rotary::rows,
+        tokenizer::rows,
     ];
     let rows = families.into_iter().flat_map(|rows| rows());
     Dialect::new("onnx", Some("onnx.opset.com.microsoft"), rows).with_excess_precision()

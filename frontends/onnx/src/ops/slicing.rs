@@ -19,7 +19,7 @@ pub(super) fn rows() -> Vec<Lowering> {
     ]
 }
 
-fn slice<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+pub(super) fn slice<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let mut x = node.operand(0)?;
     let starts = required(node.indices("starts", 1), "starts")?;
     let ends = required(node.indices("ends", 2), "ends")?;

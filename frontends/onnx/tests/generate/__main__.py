@@ -7,11 +7,13 @@ import sys
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import arrays  # noqa: F401
+import classic  # noqa: F401
 import control_flow  # noqa: F401
 import elementwise  # noqa: F401
 import images  # noqa: F401
 import layers  # noqa: F401
 import quantized  # noqa: F401
+import text  # noqa: F401
 import vendor_floats  # noqa: F401
 from harness import CASES
 

@@ -11,6 +11,7 @@ import onnxruntime as ort
 from onnx import helper, numpy_helper
 
 CASES = {}
+ML = "ai.onnx.ml"
 INT64 = np.iinfo(np.int64)
 INT32 = np.iinfo(np.int32)
 
@@ -29,7 +30,8 @@ def subgraph(text):
 class Graph:
     """Inputs with a value for each run, nodes, and the tensors to compare."""
 
-    def __init__(self):
+    def __init__(self, ml_opset):
+        self.versions = {ML: ml_opset}
         self.random = np.random.default_rng(0)
         self.inputs = []
         self.values = {}
@@ -100,7 +102,8 @@ class Graph:
         declared = [helper.make_empty_tensor_value_info(name) for name in outputs]
         graph = helper.make_graph(nodes, "case", self.inputs, declared, constants)
         other_domains = sorted({node.domain for node in nodes} - {""})
-        imports = [helper.make_opsetid("", opset), *(helper.make_opsetid(domain, 1) for domain in other_domains)]
+        imports = [helper.make_opsetid("", opset)]
+        imports += [helper.make_opsetid(domain, self.versions.get(domain, 1)) for domain in other_domains]
         return helper.make_model(graph, opset_imports=imports, ir_version=10)
 
     def write(self, name, about, opset, tolerances):
@@ -124,7 +127,7 @@ class Graph:
         runs = max(map(len, self.values.values()))
         for run in range(runs):
             inputs = of_run(self.values, run)
-            outputs = dict(zip(asked, session.run(asked, inputs), strict=True))
+            outputs = dict(zip(asked, map(storable, session.run(asked, inputs)), strict=True))
             np.savez_compressed(folder / f"{run}.in.npz", **inputs)
             np.savez_compressed(folder / f"{run}.out.npz", **outputs, **of_run(self.stated, run))
         for run, (_, changes) in enumerate(self.refusals, runs):
@@ -133,16 +136,21 @@ class Graph:
             np.savez_compressed(folder / f"{run}.in.npz", **inputs)
 
 
+def storable(value):
+    """Strings as NumPy saves them without pickling."""
+    return value.astype(str) if value.dtype == object else value
+
+
 def of_run(values, run):
     return {name: each[min(run, len(each) - 1)] for name, each in values.items()}
 
 
-def case(opset, rtol=1e-4, atol=1e-5):
+def case(opset, rtol=1e-4, atol=1e-5, ml_opset=1):
     """Registers a function that fills a `Graph`."""
 
     def register(build):
         def write():
-            graph = Graph()
+            graph = Graph(ml_opset)
             build(graph)
             graph.write(build.__name__, build.__doc__, opset, {"rtol": rtol, "atol": atol})
 

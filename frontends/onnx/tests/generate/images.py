@@ -61,3 +61,20 @@ def interpolation(g):
     boxes = [[0.0, 0.0, 3.0, 2.0], [0.5, 0.25, 3.0, 2.0], [2.5, 1.0, 4.0, 3.0]]
     g.op("RoiAlign", x, g.input(boxes), g.input([0, 0, 0]), output_height=2, output_width=2)
     g.op("NonMaxSuppression", g.input([boxes]), g.input([[[0.5, 0.9, 0.7]]]), [3], [0.5])
+
+
+@case(opset=8)
+def experimental_operators(g):
+    """What models from Core ML and Caffe2 still hold."""
+    x = g.floats(2, 3, 4, 5)
+    g.op("ImageScaler", x, scale=0.25, bias=[-1.0, 0.0, 2.0])
+    g.op("Crop", x, border=[1, 0, 2, 1])
+    g.op("Crop", x, border=[1, 2, 0, 0], scale=[2, 3])
+    for name in ["Affine", "ScaledTanh", "ParametricSoftplus"]:
+        g.op(name, x, alpha=1.5, beta=-0.5)
+    g.op("Scale", x, scale=3.0)
+    g.op("ThresholdedRelu", x, alpha=0.5)
+    g.op("DynamicSlice", x, g.setting([1, -3]), g.setting([9, -1]), [1, 3])
+    for across in [0, 1]:
+        for normalizes in [0, 1]:
+            g.op("MeanVarianceNormalization", x, across_channels=across, normalize_variance=normalizes)
