@@ -14,7 +14,7 @@ use ort::environment::Environment;
 use ort::memory::{Allocator, MemoryInfo};
 use ort::session::builder::GraphOptimizationLevel;
 use ort::session::{OutputSelector, RunOptions, Session};
-use ort::value::{DynTensorValueType, DynValue, Sequence, Tensor, TensorRef};
+use ort::value::{DynMapValueType, DynTensorValueType, DynValue, Map, Sequence, Tensor, TensorRef};
 use ort::{Result, inputs};
 
 struct Client {
@@ -29,6 +29,7 @@ fn main() -> Result<()> {
     client.bindings()?;
     client.strings()?;
     client.sequences()?;
+    client.maps()?;
     client.termination()?;
     client.errors()
 }
@@ -147,6 +148,19 @@ impl Client {
             show("item", &item.into_dyn())?;
         }
         println!("{}", outputs["has_more"].try_extract_scalar::<bool>()?);
+        Ok(())
+    }
+
+    fn maps(&self) -> Result<()> {
+        let mut session = self.load("maps")?;
+        let features = Map::<String, f32>::new([("b".to_owned(), 0.25), ("a".to_owned(), 0.75)])?;
+        let outputs = session.run(inputs![features])?;
+        for map in outputs["by_name"].try_extract_sequence::<DynMapValueType>()? {
+            println!("{:?}", map.try_extract_key_values::<String, f32>()?);
+        }
+        for map in outputs["by_number"].try_extract_sequence::<DynMapValueType>()? {
+            println!("{:?}", map.try_extract_key_values::<i64, f32>()?);
+        }
         Ok(())
     }
 

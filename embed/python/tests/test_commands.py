@@ -82,6 +82,15 @@ def test_compare_makes_up_the_inputs_that_are_not_given(tmp_path):
     assert shapes == {"tokens": (2, 3), "mask": (2, 3), "words": (2, 32)}
 
 
+def test_compare_takes_maps_and_gives_them(tmp_path):
+    model = onnx_model("""g(map(string, float) x) => (seq(map(int64, float)) y) {
+        row = ai.onnx.ml.DictVectorizer<string_vocabulary = ["a", "b"]>(x)
+        y = ai.onnx.ml.ZipMap<classlabels_int64s = [7, 3]>(row)
+    }""")
+    ended = compare(tmp_path, model, "--input", 'x.keys=["b"]', "--input", "x.values=[2]")
+    assert ended.returncode == 0 and "y agrees: float32[1, 2], equal" in ended.stdout, ended.stderr
+
+
 def test_compare_finds_the_first_tensor_that_differs(tmp_path):
     # The runtimes draw other random numbers. The nodes are out of order, and the weight is external.
     model = onnx.load_from_string(

@@ -1,5 +1,6 @@
 """`tenon.onnxruntime`. A test that takes `ort` runs on ONNX Runtime too, to show that it expects the right thing."""
 
+import os
 import queue
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -162,6 +163,34 @@ def test_sequences_and_optionals(ort):
     assert not optional.run_with_ort_values(None, {})[0].has_value()
 
 
+@pytest.mark.parametrize(
+    ("key", "labels", "maps"),
+    [
+        ("int64", "classlabels_int64s = [7, -3]", [{-3: 2.0, 7: 1.0}, {-3: 4.0, 7: 3.0}]),
+        ("string", 'classlabels_strings = ["b", "a"]', [{"a": 2.0, "b": 1.0}, {"a": 4.0, "b": 3.0}]),
+    ],
+)
+def test_a_zip_map_gives_dictionaries(ort, key, labels, maps):
+    graph = f"g(float[N,2] x) => (seq(map({key}, float)) y) {{ y = ai.onnx.ml.ZipMap<{labels}>(x) }}"
+    session = ort.InferenceSession(onnx_model(graph))
+    assert described(session.get_outputs()) == [("y", f"seq(map({key},tensor(float)))", [])]
+    [result] = session.run(None, {"x": X})
+    assert [list(row.items()) for row in result] == [list(row.items()) for row in maps]
+    assert session.run(None, {"x": X[:0]}) == [[]]
+
+
+def test_a_dictionary_is_a_map(ort, errors):
+    graph = """g(map(string, float) x) => (float[1,3] y) {
+        y = ai.onnx.ml.DictVectorizer<string_vocabulary = ["a", "b", "c"]>(x)
+    }"""
+    session = ort.InferenceSession(onnx_model(graph))
+    assert described(session.get_inputs()) == [("x", "map(string,tensor(float))", [])]
+    for x in ({"c": 1.5, "a": 2, "z": 9}, [{"a": np.float32(2), "c": 1.5}]):
+        assert session.run(None, {"x": x})[0].tolist() == [[2, 0, 1.5]]
+    with pytest.raises(errors.InvalidArgument):
+        session.run(None, {"x": X})
+
+
 def test_errors_of_loading(ort, errors, tmp_path):
     for source, kind in [
         (tmp_path / "absent.onnx", errors.NoSuchFile),
@@ -214,6 +243,18 @@ def test_threads_share_a_session(ort):
         assert list(results) == [-2 * rows for rows in range(64)]
 
 
+@pytest.mark.parametrize(("own", "shared", "helpers"), [(1, None, 0), (3, None, 2), (3, 1, 0), (1, 2, 1)])
+def test_a_run_has_as_many_threads_as_it_is_given(own, shared, helpers):
+    options = drop_in.SessionOptions()
+    options.intra_op_num_threads = own
+    options.use_per_session_threads = shared is None
+    drop_in.set_global_thread_pool_sizes(shared or 0, 1)
+    session = drop_in.InferenceSession(onnx_model("g(float[N] x) => (float[N] y) { y = Exp(x) }"), options)
+    before = set(os.listdir("/proc/self/task"))
+    session.run(None, {"x": np.zeros(1 << 22, np.float32)})
+    assert len(set(os.listdir("/proc/self/task")) - before) == helpers
+
+
 def test_a_run_calls_back(ort):
     options = ort.SessionOptions()
     options.intra_op_num_threads = 2
@@ -264,6 +305,8 @@ def test_options_that_tune_are_accepted(ort):
     options.use_deterministic_compute = True
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.set_denormal_as_zero", "0")
+    memory = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
+    ort.create_and_register_allocator(memory, ort.OrtArenaCfg({"arena_extend_strategy": 1}))
     session = ort.InferenceSession(ADD, sess_options=options, disabled_optimizers=["ConstantFolding"])
     assert session.get_session_options().get_session_config_entry("session.intra_op.allow_spinning") == "0"
     with pytest.raises(AttributeError):
@@ -293,6 +336,7 @@ def test_an_override_fixes_an_extent(ort, errors):
         (lambda options: setattr(options, "enable_profiling", True), "enable_profiling"),
         (lambda options: setattr(options, "optimized_model_filepath", "m.onnx"), "optimized_model_filepath"),
         (lambda options: options.register_custom_ops_library("libops.so"), "libops.so"),
+        (lambda options: drop_in.OrtArenaCfg(1 << 20, -1, -1, -1), "max_mem"),
         (lambda options: options.add_initializer("w", None), "add_initializer"),
         (lambda options: options.add_session_config_entry("session.set_denormal_as_zero", "1"), "denormal"),
     ],

@@ -10,6 +10,13 @@ outputs = session.run(None, {"x": array})
 
 from tenon import _native
 from tenon.onnxruntime import capi
+from tenon.onnxruntime._arenas import (
+    OrtAllocatorType,
+    OrtArenaCfg,
+    OrtMemoryInfo,
+    OrtMemType,
+    create_and_register_allocator,
+)
 from tenon.onnxruntime._binding import IOBinding
 from tenon.onnxruntime._options import (
     ExecutionMode,
@@ -29,6 +36,7 @@ from tenon.onnxruntime._process import (
     preload_dlls,
     set_default_logger_severity,
     set_default_logger_verbosity,
+    set_global_thread_pool_sizes,
     set_seed,
 )
 from tenon.onnxruntime._session import InferenceSession, ModelMetadata, NodeArg
@@ -42,10 +50,15 @@ __all__ = [
     "InferenceSession",
     "ModelMetadata",
     "NodeArg",
+    "OrtAllocatorType",
+    "OrtArenaCfg",
+    "OrtMemType",
+    "OrtMemoryInfo",
     "OrtValue",
     "RunOptions",
     "SessionOptions",
     "capi",
+    "create_and_register_allocator",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "get_all_providers",
@@ -56,6 +69,7 @@ __all__ = [
     "preload_dlls",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
+    "set_global_thread_pool_sizes",
     "set_seed",
 ]
 

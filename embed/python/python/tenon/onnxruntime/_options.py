@@ -65,6 +65,7 @@ class SessionOptions(_Options):
     # These are honoured.
     intra_op_num_threads = 0
     use_deterministic_compute = False
+    use_per_session_threads = True
 
     # These are refused, if they are set when a session is made.
     enable_profiling = False
@@ -82,7 +83,6 @@ class SessionOptions(_Options):
     log_verbosity_level = 0
     logid = ""
     profile_file_prefix = "onnxruntime_profile_"
-    use_per_session_threads = True
 
     def __init__(self) -> None:
         super().__init__()

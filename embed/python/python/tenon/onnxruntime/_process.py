@@ -3,6 +3,14 @@
 from tenon._native import ORT_BUILD_INFO, ORT_PROVIDER, ORT_VERSION
 from tenon.onnxruntime._errors import refuse
 
+# How many threads a session without `use_per_session_threads` may use. 0 is every core.
+global_threads = 0
+
+
+def set_global_thread_pool_sizes(intra_op_num_threads: int = 0, inter_op_num_threads: int = 0) -> None:
+    global global_threads
+    global_threads = intra_op_num_threads
+
 
 def get_available_providers() -> list[str]:
     return [ORT_PROVIDER]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tenon._native import ORT_PROVIDER, OrtSession
-from tenon.onnxruntime import _errors, _inputs
+from tenon.onnxruntime import _errors, _inputs, _process
 from tenon.onnxruntime._binding import IOBinding
 from tenon.onnxruntime._options import RunOptions, SessionOptions
 from tenon.onnxruntime._values import OrtValue
@@ -227,7 +227,7 @@ def _load(source: str | bytes, options: SessionOptions) -> OrtSession:
         _errors.refuse("SessionOptions.optimized_model_filepath")
     return OrtSession(
         source,
-        options.intra_op_num_threads,
+        options.intra_op_num_threads if options.use_per_session_threads else _process.global_threads,
         options.use_deterministic_compute,
         options._entries,
         options._sizes_by_name,
