@@ -185,7 +185,7 @@ def test_a_dictionary_is_a_map(ort, errors):
     }"""
     session = ort.InferenceSession(onnx_model(graph))
     assert described(session.get_inputs()) == [("x", "map(string,tensor(float))", [])]
-    for x in ({"c": 1.5, "a": 2, "z": 9}, [{"a": np.float32(2), "c": 1.5}]):
+    for x in ({"c": 1.5, "a": 2, "z": 9}, {"a": np.float32(2), "c": 1.5}):
         assert session.run(None, {"x": x})[0].tolist() == [[2, 0, 1.5]]
     with pytest.raises(errors.InvalidArgument):
         session.run(None, {"x": X})

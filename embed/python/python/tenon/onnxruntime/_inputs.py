@@ -29,11 +29,9 @@ def convert(value: Any, onnx_type: str) -> Any:
 
 
 def split_map(name: str, value: Any) -> tuple[list[Any], list[Any]]:
-    """The keys and the values of a dictionary, which may be the only item of a list."""
-    if isinstance(value, list) and len(value) == 1:
-        value = value[0]
+    """The keys and the values of a dictionary."""
     if not isinstance(value, Mapping):
-        raise from_code(INVALID_ARGUMENT, f"input {name!r} takes one dictionary, not a {type(value).__name__}")
+        raise from_code(INVALID_ARGUMENT, f"input {name!r} takes a dictionary, not a {type(value).__name__}")
     return list(value.keys()), list(value.values())
 
 
