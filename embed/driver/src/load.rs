@@ -57,6 +57,11 @@ pub fn load(
     Ok(program)
 }
 
+/// Fails if every load with this cache would, as when others can write the folder.
+pub fn check_cache(folder: &Path) -> Result<(), Error> {
+    open_store(folder).map(drop)
+}
+
 fn open_store(folder: &Path) -> Result<Store, Error> {
     let target = Target::checked_host().map_err(|error| Error::model(error.to_string()))?;
     Store::open(folder, &(env!("TENON_BUILD"), target.identity())).map_err(Error::model)

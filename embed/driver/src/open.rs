@@ -76,6 +76,14 @@ pub fn signatures(path: &Path) -> Result<Vec<String>, Error> {
     })
 }
 
+/// What a signature of a SavedModel does with its variables.
+pub fn variable_use(path: &Path, signature: &str) -> Result<tenon_tf::VariableUse, Error> {
+    guarded(|| {
+        let file = ModelFile::open(path, Reading::Copied).map_err(Error::model)?;
+        Ok(tenon_tf::variable_use(&file, signature)?)
+    })
+}
+
 fn import(name: &str, file: &ModelFile, selection: &Selection) -> Result<Module, Error> {
     let fetch = &selection.fetch;
     let feed = &selection.feed;

@@ -30,7 +30,7 @@ use tenon_model_files::Folder;
 use crate::file::{Model, tensor};
 use crate::proto::FunctionDef;
 use crate::proto::attr_value::Value;
-use crate::{Result, Selection, refusal};
+use crate::{Result, Selection, VariableUse, refusal};
 use entry::Entry;
 use graph::{Graph, NodeId, function_body, function_name};
 use prune::{Effects, prune};
@@ -41,11 +41,27 @@ const MAX_OUTLINED: usize = 100_000;
 /// The functions of a file, by name.
 type Library<'a> = FxHashMap<&'a str, &'a FunctionDef>;
 
-pub(crate) fn import(model: &Model, folder: &Folder, selection: &Selection) -> Result<Module> {
+/// The selected part of a model, before it is pruned.
+struct Threaded<'a> {
+    module: Module,
+    /// The functions of StableHLO modules.
+    embedded: Vec<Func>,
+    entry: Entry<'a>,
+    written: Vec<state::Written>,
+}
+
+fn library(model: &Model) -> Library<'_> {
     let functions = model.graph.library.iter().flat_map(|library| &library.function);
-    let library: Library = functions.map(|function| (function_name(function), function)).collect();
-    let mut names = Names::new(&library);
-    let mut importer = Importer::new(&library, &mut names);
+    functions.map(|function| (function_name(function), function)).collect()
+}
+
+fn threaded<'a>(
+    model: &'a Model,
+    selection: &Selection,
+    library: &Library,
+    names: &mut Names,
+) -> Result<Threaded<'a>> {
+    let mut importer = Importer::new(library, names);
     let entry = Entry::select(model, selection)?;
     let main = emit::function(
         &mut importer,
@@ -54,13 +70,37 @@ pub(crate) fn import(model: &Model, folder: &Folder, selection: &Selection) -> R
         entry.input_types(),
         &entry.results,
     )?;
-    let (mut module, mut embedded) = importer.finish(main)?;
+    let (mut module, embedded) = importer.finish(main)?;
 
     messages::resolve(&mut module);
     // These come before pruning, which would drop a write that only a control edge leads from.
     tensor_arrays::thread(&mut module)?;
     stacks::thread(&mut module)?;
     let written = state::thread(&mut module)?;
+    Ok(Threaded { module, embedded, entry, written })
+}
+
+pub(crate) fn variable_use(model: &Model, selection: &Selection) -> Result<VariableUse> {
+    let library = library(model);
+    let Threaded { mut module, entry, written, .. } =
+        threaded(model, selection, &library, &mut Names::new(&library))?;
+    let inputs_kept = prune(&mut module, &entry.required_inputs(), Effects::Keep);
+    let mut usage = VariableUse::default();
+    for (variable, &is_kept) in written.iter().rev().zip(inputs_kept.iter().rev()) {
+        let name = variable.name.as_str();
+        usage.written.insert(name.to_owned());
+        usage.read.extend(is_kept.then(|| name.to_owned()));
+    }
+    let constant = module.funcs().flat_map(variables::variables_in);
+    usage.read.extend(constant.map(|(_, name)| name.as_str().to_owned()));
+    Ok(usage)
+}
+
+pub(crate) fn import(model: &Model, folder: &Folder, selection: &Selection) -> Result<Module> {
+    let library = library(model);
+    let mut names = Names::new(&library);
+    let Threaded { mut module, mut embedded, entry, written } =
+        threaded(model, selection, &library, &mut names)?;
     if tables::are_read(&module) {
         // Only the tables that the outputs need are filled.
         let every_input = Vec::from_iter(0..entry.input_types().len() + written.len());

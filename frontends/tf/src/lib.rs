@@ -10,6 +10,8 @@ mod import;
 mod ops;
 mod support;
 
+use std::collections::BTreeSet;
+
 use tenon_ir::{Diagnostic, Loc, Module};
 use tenon_model_files::{Format, ModelFile};
 
@@ -38,6 +40,15 @@ pub struct Selection<'a> {
     pub signature: Option<&'a str>,
 }
 
+/// The variables that a signature touches, by name.
+#[derive(Debug, Default)]
+pub struct VariableUse {
+    /// Those whose contents at the start of a run can reach an output.
+    pub read: BTreeSet<String>,
+    /// Also those that it never reads, and those whose writes are in a branch that never runs.
+    pub written: BTreeSet<String>,
+}
+
 /// Imports a SavedModel or a GraphDef. The constants of a binary one share the memory of the file.
 pub fn import(file: &ModelFile, selection: &Selection) -> Result<Module> {
     import::import(&decode(file)?, &file.folder, selection)
@@ -46,6 +57,12 @@ pub fn import(file: &ModelFile, selection: &Selection) -> Result<Module> {
 /// The keys of a SavedModel's signatures. A GraphDef has none.
 pub fn signatures(file: &ModelFile) -> Result<Vec<String>> {
     Ok(decode(file)?.signatures.into_keys().collect())
+}
+
+/// What a signature does with the variables. It reads no checkpoint.
+pub fn variable_use(file: &ModelFile, signature: &str) -> Result<VariableUse> {
+    let selection = Selection { signature: Some(signature), ..Selection::default() };
+    import::variable_use(&decode(file)?, &selection)
 }
 
 fn decode(file: &ModelFile) -> Result<Model> {

@@ -26,7 +26,7 @@ use crate::support::writes_variable;
 
 /// A variable that a run may write.
 pub(super) struct Written {
-    name: VariableName,
+    pub name: VariableName,
     /// The op that opens it.
     op: Op,
     loc: Loc,
