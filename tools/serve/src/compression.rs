@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use axum::body::Bytes;
 use axum::http::{HeaderValue, StatusCode};
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use crate::Server;
@@ -15,6 +16,9 @@ use crate::refusal::Refusal;
 use crate::upload::{Received, check_size};
 
 const PIECE_BYTES: u64 = 32 << 10;
+
+/// A decoder's own buffers are in no pool, so only a few exist at once.
+static DECODERS: Semaphore = Semaphore::const_new(8);
 
 #[derive(Clone, Copy)]
 pub enum Compression {
@@ -56,12 +60,13 @@ impl Compression {
         deadline: Instant,
     ) -> Result<Bytes, Refusal> {
         let source = Source { bytes: io::Cursor::new(compressed), deadline };
-        let mut decoder: Box<dyn Read + Send> = match self {
-            Self::Gzip => Box::new(MultiGzDecoder::new(source)),
-            Self::Deflate => Box::new(ZlibDecoder::new(source)),
-        };
         let most = server.limits.body.min(server.limits.request);
         let inflate = async move {
+            let _turn = DECODERS.acquire().await.expect("the semaphore is never closed");
+            let mut decoder: Box<dyn Read + Send> = match self {
+                Self::Gzip => Box::new(MultiGzDecoder::new(source)),
+                Self::Deflate => Box::new(ZlibDecoder::new(source)),
+            };
             let mut body = Received::new(&server.bodies, aligned);
             loop {
                 let fill = move || (fill(&mut decoder, &mut body), decoder, body);

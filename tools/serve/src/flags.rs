@@ -43,6 +43,9 @@ pub struct Flags {
     /// Start even if a model does not load, and serve the others.
     #[arg(long)]
     pub keep_going: bool,
+    /// Keep code and packed weights in this folder, for later starts and for other processes.
+    #[arg(long, value_name = "DIR")]
+    pub cache: Option<PathBuf>,
     /// How the log on standard error is spelled.
     #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
     pub log_format: LogFormat,
@@ -99,10 +102,14 @@ impl Flags {
     }
 
     pub fn options(&self) -> Options {
-        Options::new()
+        let options = Options::new()
             .numerics(self.numerics)
             .threads(or_every_core(self.threads))
-            .specialize(self.specialize)
+            .specialize(self.specialize);
+        match &self.cache {
+            Some(folder) => options.cache(folder),
+            None => options,
+        }
     }
 }
 

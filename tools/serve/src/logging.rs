@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
-use prometheus::{Histogram, HistogramTimer};
+use prometheus::{Histogram, HistogramTimer, IntCounter};
 use tracing::span::{Attributes, Id};
 use tracing::{Level, Metadata, Subscriber};
 use tracing_subscriber::filter::filter_fn;
@@ -20,6 +20,9 @@ use tracing_subscriber::{Layer, fmt};
 
 use crate::lock;
 
+/// The library's spans. A compilation that comes from the cache has only the first.
+const COMPILE_SPAN: &str = "compile";
+const CODEGEN_SPAN: &str = "codegen";
 const MAX_UNWRITTEN_LINES: usize = 1024;
 /// How long the last lines may hold up the exit.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
@@ -46,8 +49,8 @@ enum Entry {
 }
 
 impl Log {
-    /// The library reports its compilations in the same way, and `compilations` times them.
-    pub fn start(format: LogFormat, compilations: Histogram) -> io::Result<Self> {
+    /// The library reports its compilations in the same way, and `compilations` counts them.
+    pub fn start(format: LogFormat, compilations: Compilations) -> io::Result<Self> {
         let (sender, entries) = mpsc::sync_channel(MAX_UNWRITTEN_LINES);
         thread::Builder::new().name("log".to_owned()).spawn(|| write_lines(entries))?;
         let lines = Arc::new(Lines(sender));
@@ -59,10 +62,11 @@ impl Log {
         let is_ours =
             |it: &Metadata| it.target().starts_with("tenon") && *it.level() <= Level::INFO;
         let is_logged = filter_fn(move |it| is_ours(it) && it.is_event());
-        let is_compilation = filter_fn(move |it| is_ours(it) && it.name() == "compile");
+        let is_compilation =
+            filter_fn(move |it| is_ours(it) && [COMPILE_SPAN, CODEGEN_SPAN].contains(&it.name()));
         tracing_subscriber::registry()
             .with(printer.with_filter(is_logged))
-            .with(SpanTimer(compilations).with_filter(is_compilation))
+            .with(compilations.with_filter(is_compilation))
             .init();
         Ok(Self(lines))
     }
@@ -97,12 +101,18 @@ fn write_lines(entries: Receiver<Entry>) {
     }
 }
 
-struct SpanTimer(Histogram);
+#[derive(Clone)]
+pub struct Compilations {
+    pub count: IntCounter,
+    pub seconds: Histogram,
+}
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SpanTimer {
-    fn on_new_span(&self, _: &Attributes, id: &Id, context: Context<S>) {
-        if let Some(span) = context.span(id) {
-            span.extensions_mut().insert(self.0.start_timer());
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Compilations {
+    fn on_new_span(&self, attributes: &Attributes, id: &Id, context: Context<S>) {
+        if attributes.metadata().name() == CODEGEN_SPAN {
+            self.count.inc();
+        } else if let Some(span) = context.span(id) {
+            span.extensions_mut().insert(self.seconds.start_timer());
         }
     }
 

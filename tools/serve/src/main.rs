@@ -85,7 +85,7 @@ struct Server {
 fn main() -> Result<ExitCode> {
     let flags = Flags::parse();
     let metrics = Arc::new(Metrics::new()?);
-    let _log = Log::start(flags.log_format, metrics.compilation_seconds.clone())?;
+    let _log = Log::start(flags.log_format, metrics.compilations.clone())?;
     if let Err(error) = run(&flags, metrics) {
         error!("error: {error:#}");
         return Ok(ExitCode::FAILURE);

@@ -6,15 +6,16 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use axum::http::StatusCode;
 use prometheus::{
-    Histogram, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
+    HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
     exponential_buckets, register_histogram_vec_with_registry as histograms,
     register_histogram_with_registry as histogram,
     register_int_counter_vec_with_registry as counters,
+    register_int_counter_with_registry as counter,
 };
 use tokio::time::Instant;
 
 use crate::Server;
-use crate::logging::Throttle;
+use crate::logging::{Compilations, Throttle};
 use crate::refusal::Refusal;
 use crate::served::Served;
 use crate::statistics::Statistics;
@@ -29,7 +30,7 @@ pub struct Metrics {
     queue_seconds: HistogramVec,
     batch_size: HistogramVec,
     loads: IntCounterVec,
-    pub compilation_seconds: Histogram,
+    pub compilations: Compilations,
     /// The requests that have begun to arrive and have no answer yet.
     unanswered: AtomicUsize,
     refusal_log: Throttle,
@@ -81,12 +82,15 @@ impl Metrics {
                 &["model", "outcome"],
                 registry
             )?,
-            compilation_seconds: histogram!(
-                "tenon_compilation_duration_seconds",
-                "Compilations, at a load or for a request.",
-                seconds,
-                registry
-            )?,
+            compilations: Compilations {
+                count: counter!("tenon_compilations_total", "Compilations.", registry)?,
+                seconds: histogram!(
+                    "tenon_compilation_duration_seconds",
+                    "Time to compile, or to take a compilation from the cache.",
+                    seconds,
+                    registry
+                )?,
+            },
             registry,
             unanswered: AtomicUsize::new(0),
             refusal_log: Throttle::default(),

@@ -95,10 +95,21 @@ impl Signature {
         Ok(())
     }
 
-    /// Whether a request of so many rows may share a run. With variables, each run counts.
+    /// Whether a request of so many rows may share a run.
     pub fn may_batch(&self, rows: usize) -> bool {
         let has_room = self.config.batching.as_ref().is_some_and(|it| rows < it.max_rows);
-        has_room && rows > 0 && self.model.variables().is_empty()
+        has_room && rows > 0 && self.obstacle_to_batching().is_none()
+    }
+
+    /// Why no two requests can share a run, whatever the configuration says.
+    pub fn obstacle_to_batching(&self) -> Option<String> {
+        if !self.model.variables().is_empty() {
+            return Some("it writes variables".to_owned());
+        }
+        // Such an extent could equal the rows of a batch by chance.
+        let is_fixed = |port: &&Port| port.shape().is_some_and(|it| it.first() != Some(&None));
+        let port = self.required_inputs().chain(self.outputs()).find(is_fixed)?;
+        Some(format!("{:?} is {port}, which has no batch axis", port.name()))
     }
 
     /// A session with the configured state, and with variables of its own.

@@ -48,6 +48,10 @@ pub fn fingerprint(model_folder: &Path, version_folder: &Path) -> Fingerprint {
 
 impl Loader {
     pub fn new(flags: &Flags, metrics: Arc<Metrics>) -> Result<Self> {
+        // A cache that is refused is no fault of one model, so it stops the start in any case.
+        if let Some(folder) = &flags.cache {
+            tenon_driver::check_cache(folder)?;
+        }
         Ok(Self {
             options: flags.options(),
             timeout: flags.timeouts().request,
@@ -85,7 +89,7 @@ impl Loader {
             let signature = with_key(key).load(&path).map(|model| plain(model).into());
             signatures.insert(key.clone(), signature.map_err(Refusal::from));
         }
-        refuse_shared_variables(&mut signatures, default_key);
+        refuse_shared_variables(&path, &mut signatures, default_key)?;
         for (key, outcome) in &mut signatures {
             if let Err(refusal) = outcome {
                 let error = refusal.message();
@@ -115,6 +119,11 @@ impl Loader {
     fn configure(&self, model: tenon::Model, source: &Source) -> Result<Signature> {
         let config = source.config;
         let mut signature = Signature { model, config: config.clone(), initial_state: Vec::new() };
+        if let Some(reason) =
+            config.batching.as_ref().and_then(|_| signature.obstacle_to_batching())
+        {
+            tracing::warn!(model = source.name, version = source.version, reason, "not batched");
+        }
         if let Some(sequencing) = &config.sequencing {
             let folder = source.model_folder.join(config::STATE_FOLDER);
             for state in &sequencing.state {
@@ -177,21 +186,39 @@ impl Loader {
     }
 }
 
-/// Each signature is compiled with its own copy of the variables. If any keeps state in them, the
-/// others would not see its writes as they do in TensorFlow, so only the default one is served.
+/// Each signature is compiled with its own copy of the variables, so one would not see what another
+/// writes, as it does in TensorFlow. Of such a pair, only the default signature is served.
 fn refuse_shared_variables(
+    path: &Path,
     signatures: &mut BTreeMap<String, Result<Arc<Signature>, Refusal>>,
     default_key: &str,
-) {
-    let writes = |outcome: &Result<Arc<Signature>, Refusal>| {
-        outcome.as_ref().is_ok_and(|signature| !signature.model.variables().is_empty())
-    };
-    let Some(writer) = signatures.iter().find(|(_, it)| writes(it)).map(|(key, _)| key.clone())
-    else {
-        return;
-    };
-    let cause = format!("signatures cannot share variables, which {writer:?} writes");
-    for (_, outcome) in signatures.iter_mut().filter(|(key, _)| *key != default_key) {
-        *outcome = Err(Refusal::bad_request(&cause));
+) -> Result<()> {
+    if signatures.len() < 2 {
+        return Ok(());
     }
+    let mut usages = Vec::new();
+    for (key, signature) in signatures.iter().filter_map(|(key, it)| Some((key, it.as_ref().ok()?)))
+    {
+        let mut usage = tenon_driver::variable_use(path, key)?;
+        // The compiler has found that the writes to what it reads can never run.
+        if signature.model.variables().is_empty() {
+            usage.written.retain(|name| !usage.read.contains(name));
+        }
+        usages.push((key.clone(), usage));
+    }
+    for (writer, writes) in &usages {
+        for (reader, reads) in usages.iter().filter(|(reader, _)| reader != writer) {
+            let Some(variable) = writes.written.intersection(&reads.read).next() else {
+                continue;
+            };
+            let refusal = Refusal::bad_request(format!(
+                "{writer:?} writes the variable {variable:?} and {reader:?} reads it, \
+                 but signatures cannot share what they write"
+            ));
+            for key in [writer, reader].into_iter().filter(|&key| key != default_key) {
+                signatures.insert(key.clone(), Err(refusal.clone()));
+            }
+        }
+    }
+    Ok(())
 }

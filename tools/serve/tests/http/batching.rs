@@ -101,13 +101,24 @@ fn requests_of_other_shapes_make_runs_of_their_own() {
 
 #[test]
 fn an_output_without_a_batch_axis_is_not_shared() {
-    let total = r#"func.func @main(%ids: tensor<?xi64>) -> tensor<1xi64> attributes {inputs = ["ids"]} {
-      %sum = "onnx.ReduceSum"(%ids) : (tensor<?xi64>) -> tensor<1xi64>
-      return %sum : tensor<1xi64>
+    let doubled = r#"func.func @main(%ids: tensor<?xi64>) -> tensor<?xi64> attributes {inputs = ["ids"]} {
+      %twice = "onnx.Concat"(%ids, %ids) {axis = 0} : (tensor<?xi64>, tensor<?xi64>) -> tensor<?xi64>
+      return %twice : tensor<?xi64>
     }"#;
-    let server = serve(total, &config(2));
-    let streams = [3, 4].map(|id| send(&server, ids(&[id])));
-    assert_eq!(streams.map(|stream| Reply::read(stream).data()), [json!([3]), json!([4])]);
+    // As many elements as the batch has rows, but only by chance.
+    let fixed = r#"func.func @main(%ids: tensor<?xi64>) -> tensor<2xi64> attributes {inputs = ["ids"]} {
+      %sum = "onnx.ReduceSum"(%ids) : (tensor<?xi64>) -> tensor<1xi64>
+      %twice = "onnx.Concat"(%sum, %sum) {axis = 0} : (tensor<1xi64>, tensor<1xi64>) -> tensor<2xi64>
+      return %twice : tensor<2xi64>
+    }"#;
+    for model in [doubled, fixed] {
+        let server = serve(model, &config(2));
+        let streams = [3, 4].map(|id| send(&server, ids(&[id])));
+        assert_eq!(
+            streams.map(|stream| Reply::read(stream).data()),
+            [json!([3, 3]), json!([4, 4])]
+        );
+    }
 }
 
 #[test]

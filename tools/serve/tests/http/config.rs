@@ -225,7 +225,7 @@ fn a_version_is_served_only_after_its_warm_up() {
         configure(data);
         let server = Server::spawn(&mut command(root.path()));
         // The code for any shapes, and that for the sample's.
-        server.wait_for_metric("tenon_compilation_duration_seconds_count 2");
+        server.wait_for_metric("tenon_compilations_total 2");
         assert_eq!(server.get("/v2/models/m/stats").json()["model_stats"][0]["execution_count"], 0);
     }
     let table = [

@@ -204,6 +204,17 @@ fn an_unread_response_holds_memory_until_the_timeout_or_until_others_need_it() {
 }
 
 #[test]
+fn the_unread_errors_of_a_stream_count_as_memory() {
+    let (server, client) =
+        serve(&["--workers", "1", "--queue", "3", "--body-limit", "64KiB", "--timeout", "1h"]);
+    // The errors repeat the ids, of which only four fit.
+    let refused = framed(&[field(1, "absent"), field(3, "x".repeat(60_000))].concat());
+    let _unread = client.begin(STREAM, "1H", refused.repeat(20), false);
+    client.wait_for_close();
+    server.wait_for_metric(r#"tenon_memory_reserved_bytes{pool="bodies"} 0"#);
+}
+
+#[test]
 fn an_idle_connection_is_closed_but_an_open_stream_is_not() {
     let (server, streaming) = serve(&["--timeout", "1h", "--idle-timeout", "2s"]);
     let mut stream = streaming.begin(STREAM, "1H", vec![], false);

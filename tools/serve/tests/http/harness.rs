@@ -88,7 +88,12 @@ pub fn is_closed(stream: &mut TcpStream) -> bool {
 
 #[track_caller]
 pub fn assert_does_not_start(root: &Path, cause: &str) {
-    let mut server = Server::unstarted(&mut command(root));
+    assert_fails(&mut command(root), cause);
+}
+
+#[track_caller]
+pub fn assert_fails(command: &mut Command, cause: &str) {
+    let mut server = Server::unstarted(command);
     let mut log = String::new();
     for line in BufReader::new(server.process.stderr.take().unwrap()).lines() {
         log += &line.unwrap();

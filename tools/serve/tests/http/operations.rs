@@ -1,4 +1,4 @@
-//! Compressed bodies, the log and the metrics.
+//! Compressed bodies, the log, the metrics and the compilation cache.
 
 use std::io::Write;
 
@@ -85,4 +85,25 @@ fn the_metrics_tell_what_is_loaded_and_what_memory_there_is() {
     server.wait_for_metric("tenon_connections 1");
     let has_resident = server.get("/metrics").text.contains("\nprocess_resident_memory_bytes ");
     assert_eq!(has_resident, cfg!(target_os = "linux"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_second_start_compiles_nothing_and_a_cache_that_others_can_write_stops_it() {
+    use std::fs::{Permissions, set_permissions};
+    use std::os::unix::fs::PermissionsExt;
+
+    use crate::harness::{assert_fails, command, constant, folder};
+
+    let root = folder(&[("m/model.mlir", &constant(4))]);
+    let cache = root.path().join(".cache");
+    let mut command = command(root.path());
+    command.arg("--keep-going").arg("--cache").arg(&cache);
+    for compilations in [1, 0] {
+        let server = Server::spawn(&mut command);
+        assert_eq!(server.number("m"), 4);
+        server.wait_for_metric(&format!("tenon_compilations_total {compilations}"));
+    }
+    set_permissions(&cache, Permissions::from_mode(0o777)).unwrap();
+    assert_fails(&mut command, "is refused, since it would hold code");
 }

@@ -18,19 +18,24 @@ fn saved_model(signatures: &[(&str, &str)]) -> String {
     let float = "value { type: DT_FLOAT }";
     let mut nodes =
         format!("node {{ name: 'x' op: 'Placeholder' attr {{ key: 'dtype' {float} }} }}");
-    let mut definitions = String::new();
-    for (key, op) in signatures {
+    for (_, op) in signatures {
         nodes +=
             &format!("node {{ name: '{op}' op: '{op}' input: 'x' attr {{ key: 'T' {float} }} }}");
-        definitions += &format!(
+    }
+    meta_graph(&nodes, signatures, "")
+}
+
+/// Each of `signatures` is a key, and the node that gives its output.
+fn meta_graph(nodes: &str, signatures: &[(&str, &str)], more: &str) -> String {
+    let mut fields = format!("meta_info_def {{ tags: 'serve' }} graph_def {{ {nodes} }} {more}");
+    for (key, node) in signatures {
+        fields += &format!(
             "signature_def {{ key: '{key}' value {{
                inputs {{ key: 'x' value {{ name: 'x:0' dtype: DT_FLOAT }} }}
-               outputs {{ key: 'y' value {{ name: '{op}:0' dtype: DT_FLOAT }} }} }} }}"
+               outputs {{ key: 'y' value {{ name: '{node}:0' dtype: DT_FLOAT }} }} }} }}"
         );
     }
-    format!(
-        "meta_graphs {{ meta_info_def {{ tags: 'serve' }} graph_def {{ {nodes} }} {definitions} }}"
-    )
+    format!("meta_graphs {{ {fields} }}")
 }
 
 #[test]
@@ -161,6 +166,32 @@ fn every_signature_is_served() {
     assert_eq!(metadata["model_spec"], json!({"name": "m", "signature_name": "", "version": "12"}));
     let signatures = metadata["metadata"]["signature_def"]["signature_def"].as_object().unwrap();
     assert!(signatures.keys().eq(["serving_default", "square"]));
+}
+
+#[test]
+fn signatures_that_would_share_a_written_variable_are_refused() {
+    let float = "value { type: DT_FLOAT }";
+    let graph = format!(
+        "node {{ name: 'x' op: 'Placeholder' attr {{ key: 'dtype' {float} }} }}
+         node {{ name: 'v' op: 'VariableV2' attr {{ key: 'dtype' {float} }} attr {{ key: 'shape' value {{ shape {{}} }} }} }}
+         node {{ name: 'one' op: 'Const' attr {{ key: 'dtype' {float} }}
+                 attr {{ key: 'value' value {{ tensor {{ dtype: DT_FLOAT float_val: 1 }} }} }} }}
+         node {{ name: 'init' op: 'Assign' input: ['v', 'one'] attr {{ key: 'T' {float} }} }}
+         node {{ name: 'set' op: 'Assign' input: ['v', 'x'] attr {{ key: 'T' {float} }} }}
+         node {{ name: 'scale' op: 'Mul' input: ['v', 'x'] attr {{ key: 'T' {float} }} }}
+         node {{ name: 'negate' op: 'Neg' input: 'x' attr {{ key: 'T' {float} }} }}"
+    );
+    let signatures = [("serving_default", "scale"), ("set", "set"), ("negate", "negate")];
+    let init = "collection_def { key: 'legacy_init_op' value { node_list { value: 'init' } } }";
+    let model = meta_graph(&graph, &signatures, init);
+    let server = Server::start(&[("m/saved_model.pbtxt", &model)], &[]);
+    let ask = |key: &str| predict(&server, "m", json!({"inputs": 3, "signature_name": key}));
+    ask("set")
+        .assert_refused(400, r#""set" writes the variable "v" and "serving_default" reads it"#);
+    assert_eq!(
+        [ask("").json(), ask("negate").json()],
+        [json!({"outputs": 3.0}), json!({"outputs": -3.0})]
+    );
 }
 
 #[test]

@@ -56,11 +56,11 @@ impl Encoder for Reply {
 }
 
 /// The message that tells a stream's client why one of its requests has failed.
-pub fn stream_error(id: String, refusal: &Refusal) -> Bytes {
+pub fn stream_error(id: String, refusal: &Refusal) -> Vec<u8> {
     let response = Some(wire::InferResponse { id, ..wire::InferResponse::default() });
     let message = wire::StreamResponse { error: refusal.to_string(), response }.encode_to_vec();
     let prefix = framing::prefix(message.len()).expect("an id and a cause are short");
-    [prefix, message].concat().into()
+    [prefix, message].concat()
 }
 
 fn field_head(number: u32, length: usize) -> Vec<u8> {

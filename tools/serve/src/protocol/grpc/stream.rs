@@ -24,7 +24,8 @@ use crate::Server;
 use crate::connection::{Call, Connection};
 use crate::progress::Phase;
 use crate::refusal::Refusal;
-use crate::request::SequenceId;
+use crate::request::{Answer, SequenceId};
+use crate::upload::Received;
 
 /// How many requests of a stream may be unanswered, or have an answer that is not yet sent.
 const MAX_OUTSTANDING: usize = 64;
@@ -92,8 +93,7 @@ impl Stream {
             match InferRequest::new(message, arrival, true) {
                 Ok(request) => self.start(request, call, deadline, reply).await,
                 Err(refusal) => {
-                    _ = reply
-                        .send(Reply::Message(vec![stream_error(String::new(), &refusal)], call));
+                    _ = reply.send(refuse(&self.server, String::new(), &refusal, call).await)
                 }
             }
         }
@@ -137,11 +137,11 @@ impl Stream {
         let server = self.server.clone();
         self.tasks.spawn(async move {
             let id = request.id.clone();
-            let parts = match super::answer(&server, request, deadline).await {
-                Ok(answer) => answer.0,
-                Err(refusal) => vec![stream_error(id, &refusal)],
+            let outcome = match super::answer(&server, request, deadline).await {
+                Ok(Answer(parts)) => Reply::Message(parts, call),
+                Err(refusal) => refuse(&server, id, &refusal, call).await,
             };
-            _ = reply.send(Reply::Message(parts, call));
+            _ = reply.send(outcome);
             sequence
         });
     }
@@ -152,5 +152,16 @@ impl Stream {
         let served = request.served(&self.server).ok();
         let batch = served.and_then(|served| Some(served.config.batching.as_ref()?.max_rows));
         batch.unwrap_or(1).max(queue.workers).min(queue.places)
+    }
+}
+
+/// A client may leave many errors unread, each with a long id. So they take the memory of the
+/// bodies that they answer.
+async fn refuse(server: &Server, id: String, refusal: &Refusal, call: Arc<Call>) -> Reply {
+    let message = stream_error(id, refusal);
+    let mut held = Received::new(&server.bodies, 0);
+    match held.append(&message, message.len(), &call.progress).await {
+        Ok(()) => Reply::Message(vec![held.into()], call),
+        Err(no_memory) => Reply::End(no_memory.into()),
     }
 }
