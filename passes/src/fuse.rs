@@ -7,6 +7,7 @@
 //! | [`hoist_slices`] | lets products compute only the rows that a slice reads |
 //! | [`sink_updates`] | moves an update below the readers of the old value, to keep it in place |
 //! | [`orient_products`] | puts the constant matrix of a recurrence on the right of its vector |
+//! | [`merge_products`] | joins the products of one row with several matrices in a recurrence |
 //! | [`pad_convolutions`] | stores the padding of a long window |
 //! | [`div_to_reciprocal`] | multiplies by a reciprocal at the end of a normalisation |
 //! | [`replicate_rows`] | repeats a short vector along a stored row before it is broadcast |
@@ -24,6 +25,7 @@ mod hoist_slices;
 mod mark_contractions;
 mod match_attention;
 mod match_quantized;
+mod merge_products;
 mod orient_products;
 mod pad_convolutions;
 mod replace;
@@ -42,6 +44,7 @@ pub(crate) fn pass() -> Pass {
         hoist_slices::pass(),
         sink_updates::pass(),
         orient_products::pass(),
+        merge_products::pass(),
         pad_convolutions::pass(),
         div_to_reciprocal::pass(),
         replicate_rows::pass(),
