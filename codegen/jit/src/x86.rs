@@ -18,6 +18,7 @@ mod encode;
 mod instruction;
 mod opcodes;
 mod simplify;
+mod split;
 mod vectors;
 mod words;
 

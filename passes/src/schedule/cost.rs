@@ -167,6 +167,19 @@ pub(super) fn peak_live_bytes(func: &Func, body: Region, registers: Registers) -
     peak
 }
 
+/// The most vector ops of a body that each wait for the one before.
+pub(super) fn longest_chain(func: &Func, body: Region) -> usize {
+    let mut depths = FxHashMap::<Value, usize>::default();
+    for id in func.ops(body) {
+        let deepest = func.operands(id).iter().filter_map(|it| depths.get(it)).max().copied();
+        let takes_time = !matches!(func.op(id), Op::Splat | Op::Bitcast { .. } | Op::AssumeNotNan);
+        for &result in func.results(id).iter().filter(|&&it| vector_element(func, it).is_some()) {
+            depths.insert(result, deepest.unwrap_or(0) + usize::from(takes_time));
+        }
+    }
+    depths.into_values().max().unwrap_or(0)
+}
+
 /// Whether a vector takes more registers as it gets more lanes.
 fn takes_registers(func: &Func, vector: Value) -> bool {
     let uses = func.uses(vector);

@@ -28,6 +28,10 @@ const REGISTERS_PER_VECTOR: usize = 4;
 const TEMPORARY_REGISTERS: usize = 2;
 /// A longer step takes more time to compile than it saves.
 const MAX_STEP_INSTRUCTIONS: usize = 256;
+/// So many ops that each wait for the one before, as in `exp`, bound a step by their latency.
+const LONG_CHAIN: usize = 12;
+/// So many ops of such a chain hide the store and the load of one spilled register.
+const CHAIN_OPS_PER_SPILL: usize = 3;
 
 pub(super) fn pass() -> Pass {
     let summary = "Chooses the lanes of each vector loop, and of the stages that finish it";
@@ -102,17 +106,27 @@ fn widest_stage(func: &Func, vector_loop: Loop, registers: Registers, least: usi
     let narrowest = registers.widest_lane.or(cost.narrowest_element).unwrap_or(1);
     let useful_lanes = registers_per_vector * registers.bytes / narrowest;
 
-    // Invariants may be spilled: reading one back is part of the instruction that uses it.
-    let unreserved = (registers.count - TEMPORARY_REGISTERS).saturating_sub(cost.invariant_splats);
-    let free_bytes = unreserved.max(registers.count / 2) * registers.bytes;
-    let live_bytes = cost::accumulator_bytes(func, body, registers)
-        + cost::peak_live_bytes(func, body, registers);
-
     let is_wide = registers.widest_lane.is_some();
+    let chain = cost::longest_chain(func, body);
+    let mut live_bytes = cost::peak_live_bytes(func, body, registers);
+    let (free_registers, max_instructions) =
+        if is_wide && !cost.has_vector_reduction && chain >= LONG_CHAIN {
+            // The processor looks too little ahead to overlap such steps, so more lanes are worth
+            // spilling for: constants and accumulators first, and then values that wait long.
+            (registers.count + chain / CHAIN_OPS_PER_SPILL, 2 * MAX_STEP_INSTRUCTIONS)
+        } else {
+            live_bytes += cost::accumulator_bytes(func, body, registers);
+            // Invariants may be spilled: reading one back is part of the instruction that uses it.
+            let unreserved =
+                (registers.count - TEMPORARY_REGISTERS).saturating_sub(cost.invariant_splats);
+            (unreserved.max(registers.count / 2), MAX_STEP_INSTRUCTIONS)
+        };
+    let free_bytes = free_registers * registers.bytes;
+
     let mut lanes = if is_wide { Schedule::MAX_WIDE_LANES } else { Schedule::MAX_COUNT };
     while lanes > least {
         let fits_registers = lanes * live_bytes <= free_bytes;
-        let is_short = cost.instructions(lanes) <= MAX_STEP_INSTRUCTIONS;
+        let is_short = cost.instructions(lanes) <= max_instructions;
         if lanes <= useful_lanes && fits_registers && is_short {
             break;
         }

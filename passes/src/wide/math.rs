@@ -51,7 +51,11 @@ fn formula_of(func: &Func, id: OpId) -> Option<Formula> {
     let &Op::Map(function) = func.op(id) else {
         return None;
     };
-    formula(function, func.ty(func.operands(id)[0]).element()?)
+    let operand = func.operands(id)[0];
+    let general = formula(function, func.ty(operand).element()?)?;
+    let is_positive_log =
+        function == Elementwise::Log && LowerBound::of(func, operand) >= LowerBound::Normal;
+    Some(if is_positive_log { logarithm::log_of_positive } else { general })
 }
 
 pub(super) fn is_known(function: Elementwise, element: ElementType) -> bool {
@@ -66,12 +70,7 @@ pub(crate) fn has_expansion(func: &Func, id: OpId) -> bool {
 /// should go first, since the ops that make an operand may show that a shorter formula will do.
 pub(crate) fn expand(func: &mut Func, id: OpId, isa: WideIsa) {
     let operand = func.operands(id)[0];
-    let formula = match func.op(id) {
-        Op::Map(Elementwise::Log) if LowerBound::of(func, operand) >= LowerBound::Normal => {
-            logarithm::log_of_positive
-        }
-        _ => formula_of(func, id).expect("the op has an expansion"),
-    };
+    let formula = formula_of(func, id).expect("the op has an expansion");
     let writer = Writer::before(func, id, isa);
     let result = formula(writer.expr(operand)).value();
     func.replace_op(id, &[result]);

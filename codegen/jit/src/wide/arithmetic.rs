@@ -48,7 +48,11 @@ impl Emitter<'_> {
     pub(super) fn cast_op(&mut self, x: Value, to: ElementType) -> Binding {
         match self.binding(x) {
             Binding::Word(word) if !to.is_float() => Binding::Word(self.code.cast_word(&word, to)),
-            _ => self.lanewise_op(&[x], |simd, x| simd.cast(x[0], to)),
+            _ => self.lanewise_op(&[x], |simd, x| {
+                let mut result = simd.cast(x[0], to);
+                result.is_number |= !x[0].element.is_float();
+                result
+            }),
         }
     }
 

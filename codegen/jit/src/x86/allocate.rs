@@ -3,13 +3,16 @@
 //! A virtual register has one live interval, and keeps one machine register all through it. Where
 //! there are too few, the interval with the fewest uses for its length is spilled as a whole. Its
 //! readers then take it from memory, or through a temporary that lives for one instruction, and the
-//! scan starts again. A constant or an argument is in memory already, and so needs no slot.
+//! scan starts again. A constant or an argument is in memory already, and so needs no slot. Where
+//! neighbours read one constant, its range is [split](super::split) first.
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use tenon_ir::ops::loops::WideIsa;
 
 use super::builder::Function;
 use super::instruction::{Address, Base, Class, Inst, Reg, Role};
+use super::split::split_constants;
 use crate::clif::WORD_BYTES;
 
 /// All but `rsp`, `rbp` and `rdi`, which hold the frame and the environment. Those that need not be
@@ -41,7 +44,8 @@ struct Interval {
 /// Replaces each virtual register by one of the machine, and gives the size of the frame.
 pub(super) fn allocate(function: &mut Function) -> usize {
     let mut allocator = Allocator {
-        first_temporary: function.register_count,
+        original_count: function.register_count,
+        temporaries: FxHashSet::default(),
         frame_bytes: function.scratch_bytes,
         function,
     };
@@ -59,8 +63,10 @@ pub(super) fn allocate(function: &mut Function) -> usize {
 
 struct Allocator<'a> {
     function: &'a mut Function,
-    /// The registers from this one on were made by spilling, and are never spilled themselves.
-    first_temporary: usize,
+    /// The registers from this one on were made by splitting or spilling, and are not split again.
+    original_count: usize,
+    /// Those that were made by spilling, which are never spilled themselves.
+    temporaries: FxHashSet<Reg>,
     frame_bytes: usize,
 }
 
@@ -174,7 +180,7 @@ impl Allocator<'_> {
     }
 
     fn spill_weight(&self, interval: &Interval) -> f32 {
-        if interval.register.index() >= self.first_temporary {
+        if self.temporaries.contains(&interval.register) {
             return f32::INFINITY;
         }
         let discount = if interval.home.is_some() { HOME_DISCOUNT } else { 1.0 };
@@ -183,6 +189,13 @@ impl Allocator<'_> {
 
     /// Rewrites the code so that it no longer mentions the registers of these intervals.
     fn spill(&mut self, spilled: Vec<&Interval>) {
+        let mut constants = FxHashMap::default();
+        for interval in spilled.iter().filter(|it| it.register.index() < self.original_count) {
+            let address = interval.home.filter(|home| home.base == Base::Pool);
+            constants.extend(address.map(|address| (interval.register, address)));
+        }
+        split_constants(self.function, &constants);
+
         let places = self.spill_places(spilled);
         let isa = self.function.isa;
         for mut inst in std::mem::take(&mut self.function.code) {
@@ -204,6 +217,7 @@ impl Allocator<'_> {
                 inst.fold_load(register, address, bytes);
                 let temporary = Reg { number: self.function.register_count as u32, ..register };
                 self.function.register_count += 1;
+                self.temporaries.insert(temporary);
                 let mut is_read = false;
                 let mut is_written = false;
                 inst.visit(|mention, role| {

@@ -1,6 +1,6 @@
 //! `exp` and `expm1`, and the reduction of the argument that other functions share with them.
 
-use std::f64::consts::LOG2_E;
+use std::f64::consts::{LN_2, LOG2_E};
 
 use tenon_ir::ElementType;
 use tenon_ir::ops::loops::WideIsa;
@@ -77,10 +77,27 @@ pub(super) struct Reduced<'a> {
 impl<'a> Reduced<'a> {
     /// `x` must be within the format's limit.
     pub fn of(x: Expr<'a>) -> Self {
+        Self::with_bias(x, 2 * Format::of(x).exponent_bias)
+    }
+
+    /// Gives `r`, and `2^(n + offset)`, which takes a single shift. That must not overflow, and is
+    /// zero for an `x` at the [`floor`](Self::floor) of this offset.
+    pub fn with_power(x: Expr<'a>, offset: u64) -> [Expr<'a>; 2] {
+        let format = Format::of(x);
+        let reduced = Self::with_bias(x, format.exponent_bias + offset);
+        [reduced.r, (reduced.biased.to_bits() << format.fraction_bits).bitcast(x.element)]
+    }
+
+    /// The least `x` that [`Self::with_power`] takes.
+    pub fn floor(x: Expr, offset: u64) -> f64 {
+        -LN_2 * (Format::of(x).exponent_bias + offset) as f64
+    }
+
+    fn with_bias(x: Expr<'a>, bias: u64) -> Self {
         let format = Format::of(x);
         // Adding this rounds a small number to an integer, which is left in the low bits of the
         // sum.
-        let rounder = 1.5 * format.exponent_unit() + (2 * format.exponent_bias) as f64;
+        let rounder = 1.5 * format.exponent_unit() + bias as f64;
         let biased = x.mul_add(LOG2_E, rounder);
         let n = biased - rounder;
         let [high, low] = format.ln_2;
@@ -111,13 +128,9 @@ impl<'a> Reduced<'a> {
     }
 }
 
-/// `x`, at most `most` and within the range that [`Reduced::of`] takes.
-pub(super) fn bounded(x: Expr, most: f64) -> Expr {
-    x.at_most(most).at_least(-Format::of(x).exp_limit)
-}
-
 pub(super) fn exp(x: Expr) -> Expr {
-    let reduced = Reduced::of(bounded(x, Format::of(x).exp_limit));
+    let limit = Format::of(x).exp_limit;
+    let reduced = Reduced::of(x.at_most(limit).at_least(-limit));
     let near_one = if x.element == ElementType::F32 {
         reduced.r.polynomial(&fits::EXP)
     } else {

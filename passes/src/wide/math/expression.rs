@@ -122,7 +122,7 @@ impl<'a> Expr<'a> {
         self.apply(Op::Map(Elementwise::Abs), &[self], self.element)
     }
 
-    pub fn at_least(self, bound: f64) -> Self {
+    pub fn at_least(self, bound: impl Operand<'a>) -> Self {
         self.binary(Elementwise::Max, bound)
     }
 

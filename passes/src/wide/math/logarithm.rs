@@ -29,7 +29,9 @@ pub(super) fn log(x: Expr) -> Expr {
 
 /// As [`log`], of NaN or of a positive number that is not subnormal.
 pub(super) fn log_of_positive(x: Expr) -> Expr {
-    log_of_normal(x, |exponent, _| x.is_less(f64::INFINITY).select(exponent, x))
+    // The difference is an infinity or NaN if `x` is, and otherwise below the exponent.
+    let largest = if x.element == F32 { f32::MAX.into() } else { f64::MAX };
+    log_of_normal(x, |exponent, _| (x - largest).at_least(exponent))
 }
 
 pub(super) fn log1p(x: Expr) -> Expr {
@@ -71,13 +73,9 @@ fn split_single(x: Expr) -> (Expr, Expr) {
 
 fn log_of_single(mantissa: Expr) -> Expr {
     let f = mantissa - 1.0;
-    let square = f * f;
-    let [lower @ .., highest] = fits::LOG;
-    let mut series = f.polynomial(&highest);
-    for pair in lower.iter().rev() {
-        series = series.mul_add(square, f.polynomial(pair));
-    }
-    square.mul_add(series, f)
+    // One chain needs fewer registers than the pairs would, so more vectors run side by side.
+    let series = f.polynomial(fits::LOG.as_flattened());
+    (f * f).mul_add(series, f)
 }
 
 /// Gives `m` and `e`.

@@ -2,7 +2,7 @@
 
 use tenon_runtime::math::fits::{self, Rational};
 
-use super::exponential::{Reduced, bounded};
+use super::exponential::Reduced;
 use super::expression::Expr;
 
 pub(super) fn tanh(x: Expr) -> Expr {
@@ -24,14 +24,19 @@ fn saturating<const N: usize>(x: Expr, fit: Rational<N, N>) -> Expr {
 
 /// `exp(r)` is Padé's `(even + odd) / (even - odd)`, whose division merges with the sigmoid's own.
 pub(super) fn sigmoid(x: Expr) -> Expr {
-    // From there on the result is one, and the numerator must not overflow.
-    let reduced = Reduced::of(bounded(x, 66.0));
-    let r = reduced.r;
+    // From there on the result is one.
+    const LIMIT: f64 = 20.0;
+    // Both sides of the quotient are scaled by two to this power, so that the numerator of the least
+    // subnormal result is a normal number.
+    const OFFSET: u64 = 32;
+
+    let x = x.at_most(LIMIT).at_least(Reduced::floor(x, OFFSET));
+    let [r, power] = Reduced::with_power(x, OFFSET);
     let square = r * r;
     let even = square.mul_add(12.0, 120.0);
-    let odd_over_r = square + 60.0;
-    let numerator = reduced.scale(r.mul_add(odd_over_r, even));
-    numerator / ((-r).mul_add(odd_over_r, even) + numerator)
+    let odd = r * (square + 60.0);
+    let numerator = (even + odd) * power;
+    numerator / (even - odd).mul_add((1_u64 << OFFSET) as f64, numerator)
 }
 
 pub(super) fn erfc(x: Expr) -> Expr {
