@@ -19,8 +19,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "
 
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).resolve().parents[2] / "target"))
 ROOT = TARGET / "bench"
-# These need PyTorch to be written.
-EXPORTED_SETS = ["encoders", "quantised", "irregular"]
+# These need the packages of requirements-exports.txt to be written.
+EXPORTED_SETS = ["encoders", "quantised", "irregular", "trees"]
 PLAIN_SETS = ["control", "fused", "odd_control", "odd_fused", "held_out_control", "held_out_fused", "models"]
 
 
@@ -70,6 +70,10 @@ def makers(family: str) -> Mapping[str, Callable[[Cache, Rng], Case]]:
         import irregular
 
         return {name: partial(irregular.export, name) for name in irregular.EXAMPLES}
+    if family == "trees":
+        import trees
+
+        return trees.TREES
     if family in EXPORTED_SETS:
         import deployed
 
