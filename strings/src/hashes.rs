@@ -49,3 +49,23 @@ pub fn murmurhash(call: &mut Call) -> Result {
         Ok(scramble(scramble(hash).wrapping_mul(MULTIPLIER)))
     })
 }
+
+pub fn murmurhash3(call: &mut Call) -> Result {
+    let mix = |word: u32| word.wrapping_mul(0xcc9e_2d51).rotate_left(15).wrapping_mul(0x1b87_3593);
+
+    let seeds = call.numbers::<u32>(1)?;
+    call.number_for_each(|string, offset, tally| {
+        let mut hash = seeds.get(offset);
+        let (words, tail) = string.as_chunks();
+        for &word in words {
+            tally.spend(word.len())?;
+            hash ^= mix(u32::from_le_bytes(word));
+            hash = hash.rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64);
+        }
+        hash ^= mix(tail.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte)));
+        hash ^= string.len() as u32;
+        hash = (hash ^ hash >> 16).wrapping_mul(0x85eb_ca6b);
+        hash = (hash ^ hash >> 13).wrapping_mul(0xc2b2_ae35);
+        Ok(hash ^ hash >> 16)
+    })
+}

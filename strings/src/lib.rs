@@ -83,6 +83,7 @@ pub fn prepare(
         }
         StringOp::FarmHash => kernel(hashes::farmhash),
         StringOp::MurmurHash => kernel(hashes::murmurhash),
+        StringOp::MurmurHash3 => kernel(hashes::murmurhash3),
         StringOp::SipHash => kernel(hashes::siphash),
         StringOp::Parse { to } => kernel(move |call| numbers::parse(call, to)),
         StringOp::Format { conversion, flag, width, precision } => {

@@ -122,6 +122,8 @@ string_ops! {
     FarmHash "core.farmhash" "(x) -> ui64"
     /// MurmurHash64A.
     MurmurHash "core.murmurhash" "(x, seed) -> ui64"
+    /// MurmurHash3 of 32 bits.
+    MurmurHash3 "core.murmurhash3" "(x, seed) -> ui32"
     /// SipHash-2-4.
     SipHash "core.siphash" "(x, key0, key1) -> ui64"
     /// The number that each string spells, between any white space. It fails on one that spells
@@ -189,6 +191,7 @@ fn rule<'b>(draft: &mut Draft<'_, 'b>) -> Result<Outcome<'b>> {
         StringOp::Replace { .. } => each_element(draft, &[Str, Str], Str),
         StringOp::FarmHash => each_element(draft, &[Str], U64),
         StringOp::MurmurHash => each_element(draft, &[Str, U64], U64),
+        StringOp::MurmurHash3 => each_element(draft, &[Str, U32], U32),
         StringOp::SipHash => each_element(draft, &[Str, U64, U64], U64),
         StringOp::FromCodePoint => each_element(draft, &[I32], Str),
         &StringOp::Parse { to } => {

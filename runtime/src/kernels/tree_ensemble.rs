@@ -22,7 +22,7 @@ use tenon_element::ElementType;
 
 use super::layout::{CACHE_LINE, checked_size};
 use super::linking::{Kernel, Linker};
-use super::pacer::Pacer;
+use super::pacer::{Pacer, WORK_PER_POLL};
 use super::plan::{Needs, Plan, Run};
 use super::sizes::Sizes;
 use super::{Error, ShouldStop};
@@ -31,8 +31,6 @@ use tables::{Key, Tables, Unaligned, Weight};
 
 /// The rows of a task. Each tree is fetched into the cache once for all of them.
 const ROWS_PER_TASK: usize = 256;
-/// With fewer rows, most lanes of a sweep would be idle.
-const MIN_SWEPT_ROWS: usize = 16;
 /// About how long one row takes over one tree.
 const NANOS_PER_TREE: u64 = 8;
 
@@ -87,7 +85,7 @@ impl Kernel for TreeEnsemble {
             let bytes = checked_size(sizes.extents(input).iter().copied().chain([size]))?;
             needs.inputs.push(0..bytes as isize);
         }
-        if rows >= MIN_SWEPT_ROWS {
+        if rows >= sweep::min_rows(self.key.size()) {
             let column_bytes = rows.min(ROWS_PER_TASK) * self.key.size();
             let tiled_bytes = column_bytes.next_multiple_of(sweep::TILE_BYTES);
             needs.worker_scratch =
@@ -145,9 +143,12 @@ impl TreeEnsemblePlan {
                 let rows = scores.len() / self.targets;
                 let keys = &keys[task * ROWS_PER_TASK * self.columns..][..rows * self.columns];
                 if tables.keeps_maximum {
-                    scores.fill(W::LEAST);
+                    for part in scores.chunks_mut(WORK_PER_POLL) {
+                        pacer.spend(part.len())?;
+                        part.fill(W::LEAST);
+                    }
                 }
-                let outcome = if rows < MIN_SWEPT_ROWS {
+                let outcome = if rows < sweep::min_rows(size_of::<K>()) {
                     let mut rows = keys.chunks(self.columns).zip(scores.chunks_mut(self.targets));
                     rows.try_for_each(|(keys, scores)| {
                         walk::score_row(&tables, keys, scores, pacer)

@@ -73,3 +73,10 @@ fn grouped_matmul<'b>(node: &Node<'b>) -> Result<Val<'b>> {
         None => Ok(output),
     }
 }
+
+/// The squared distance from each row of `x` to each row of `points`. As a matrix product, that
+/// between close points would cancel away.
+pub(super) fn squared_distances<'b>(x: Val<'b>, points: Val<'b>) -> Val<'b> {
+    let differences = x.unsqueeze(&[2]) - points.transpose(&[1, 0]);
+    (differences * differences).sum(&[1], false)
+}

@@ -7,6 +7,7 @@
 mod activations;
 mod attention;
 mod blocked_weights;
+mod features;
 mod fused;
 mod group_query;
 mod integer_products;
@@ -15,7 +16,6 @@ mod qlinear;
 mod quantized_transformers;
 mod refusals;
 mod rotary;
-mod tokenizer;
 
 use std::sync::LazyLock;
 
@@ -28,6 +28,7 @@ pub static MICROSOFT_DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
         activations::rows,
         attention::rows,
         blocked_weights::rows,
+        features::rows,
         fused::rows,
         group_query::rows,
         integer_products::rows,
@@ -35,7 +36,6 @@ pub static MICROSOFT_DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
         qlinear::rows,
         quantized_transformers::rows,
         rotary::rows,
-        tokenizer::rows,
     ];
     let rows = families.into_iter().flat_map(|rows| rows());
     Dialect::new("onnx", Some("onnx.opset.com.microsoft"), rows).with_excess_precision()

@@ -126,6 +126,12 @@ def tree_classifiers(g):
         classify(lambda: dict(enumerate(g.draw(2))), [0, 1], base_values=base)
     classify(lambda: dict(enumerate(g.draw(3, low=0.1, high=0.4))), [1, 2, 3], post_transform="PROBIT")
 
+    # Where skl2onnx asks which leaf a row reaches, it repeats the leaf's number for each class.
+    trees = Trees("target")
+    trees.grow(g, 0, x, 3, lambda: {0: len(trees.nodes)})
+    trees.votes *= 3
+    g.op("TreeEnsembleRegressor", rows, n_targets=1, **trees.attributes())
+
     members = [7, 0, 2, 3, 40, 11, 100, 13]
     trees = Trees("class")
     for node, member in enumerate(members):
@@ -209,6 +215,8 @@ def numeric_features(g):
     g.op("Imputer", holes, imputed_value_floats=[8.0, 9.0], replaced_value_float=np.nan, domain=ML)
     g.op("Imputer", integers, imputed_value_int64s=[7], replaced_value_int64=-1, domain=ML)
     g.op("FeatureVectorizer", x, x, inputdimensions=[2, 5], domain=ML)
+    for metric in ["euclidean", "sqeuclidean"]:
+        g.op("CDist", x, g.draw(4, 3), metric=metric, domain="com.microsoft")
     g.state(g.node("ZipMap", x, classlabels_int64s=[5, 1, 3], domain=ML), values)
 
 

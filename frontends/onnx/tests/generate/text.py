@@ -34,7 +34,7 @@ def string_functions(g):
 
 @case(opset=21)
 def tokens(g):
-    """Each way to find tokens, and n-grams of strings."""
+    """Each way to find tokens, their hashes, and their n-grams."""
     x = g.input(SENTENCES, ["", ","])
     shared = {"pad_value": "#", "domain": "com.microsoft"}
     for mark, least, settings in [
@@ -45,6 +45,8 @@ def tokens(g):
     ]:
         g.op("Tokenizer", x, mark=mark, mincharnum=least, **settings, **shared)
     words = g.node("Tokenizer", x, mark=0, mincharnum=1, tokenexp=r"\w+", **shared)
+    g.op("MurmurHash3", words, positive=0, domain="com.microsoft")
+    g.op("MurmurHash3", x, seed=-7, domain="com.microsoft")
     pool = {"pool_strings": ["ant", "a", "ant", "an", "a", "b"], "ngram_counts": [0, 2], "ngram_indexes": [3, 0, 1, 2]}
     g.op("TfIdfVectorizer", words, mode="TF", min_gram_length=1, max_gram_length=2, max_skip_count=0, **pool)
 

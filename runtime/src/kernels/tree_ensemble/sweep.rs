@@ -17,6 +17,11 @@ pub(super) const MAX_NODES: usize = 1 << u8::BITS;
 /// included, on one vector.
 const NODES_PER_STEP: usize = 3;
 
+/// With fewer rows of keys of this size, so many lanes would be idle that walks are quicker.
+pub(super) fn min_rows(key_size: usize) -> usize {
+    if key_size == 1 { 32 } else { 16 }
+}
+
 type Routine<K, const ROWS: usize> =
     unsafe fn(&[NodeRow<K>], &[u8], &[[K; ROWS]]) -> Option<[u32; ROWS]>;
 

@@ -1,7 +1,7 @@
 //! Support vector machines, laid out as LIBSVM has them. One without support vectors is linear.
 
 use tenon_frontend_common::compose::Extremes;
-use tenon_ir::ElementType::{Bool, F32, I32, I64};
+use tenon_ir::ElementType::{Bool, F32, F64, I32, I64};
 use tenon_ir::build::{Error, Result, Val};
 use tenon_ir::lower::{Lowering, Node};
 use tenon_ir::{Dense, Elementwise, ensure};
@@ -9,6 +9,7 @@ use tenon_ir::{Dense, Elementwise, ensure};
 use super::linear::{matrix, products, samples_for};
 use super::lists::{Lists, have_one_length};
 use super::scores::{FirstScore, Labels, Transform};
+use crate::ops::linear::squared_distances;
 use crate::ops::operands::Settings;
 use crate::ops::{multi, op};
 
@@ -45,12 +46,7 @@ fn similarities<'b>(node: &Node<'b>, count: usize) -> Result<Val<'b>> {
         Kernel::Linear => products(node, vectors)?,
         Kernel::Polynomial => (products(node, vectors)? * gamma + offset).pow(degree),
         Kernel::Sigmoid => (products(node, vectors)? * gamma + offset).tanh(),
-        Kernel::Radial => {
-            // As a matrix product, the distance between close points would cancel away.
-            let samples = samples_for(node, vectors)?.unsqueeze(&[2]);
-            let differences = samples - vectors.transpose(&[1, 0]);
-            ((differences * differences).sum(&[1], false) * -gamma).exp()
-        }
+        Kernel::Radial => (squared_distances(samples_for(node, vectors)?, vectors) * -gamma).exp(),
     })
 }
 
@@ -142,10 +138,11 @@ impl Duels {
             "'vectors_per_class' does not add up to the {vectors} vectors of 'coefficients'"
         );
 
-        // A vector has a coefficient for each rival of its own class.
+        // A vector has a coefficient for each rival of its own class. Those can be thousands of times
+        // the margin that their terms cancel down to, so the sums are in `f64`.
         let sizes = b.indices(vector_counts);
-        let similarities = similarities(node, vectors as usize)?.split(1, &sizes)?;
-        let of_classes = similarities.into_iter().zip(coefficients.split(0, &sizes)?);
+        let similarities = similarities(node, vectors as usize)?.cast(F64).split(1, &sizes)?;
+        let of_classes = similarities.into_iter().zip(coefficients.cast(F64).split(0, &sizes)?);
         let sums: Vec<_> = of_classes.map(|(values, weights)| values.matmul(weights)).collect();
         let sums = b.concat(&sums, 1);
         let side = |column: &dyn Fn(usize, usize) -> usize| {
@@ -154,7 +151,7 @@ impl Duels {
         };
         let of_first = side(&|first, second| first * rivals + second - 1);
         let of_second = side(&|first, second| second * rivals + first);
-        Ok(of_first + of_second + node.weights("rho")?)
+        Ok((of_first + of_second + node.weights("rho")?.cast(F64)).cast(F32))
     }
 
     /// What each class gets against each other, `[samples, classes, classes]`, from what the first

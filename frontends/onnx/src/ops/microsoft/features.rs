@@ -1,11 +1,14 @@
-//! `Tokenizer`, which skl2onnx writes for scikit-learn's vectorisers of text.
+//! What skl2onnx writes beside the standard's operators: tokens, hashes and distances.
 
-use tenon_ir::ElementType::I64;
-use tenon_ir::build::{Result, Val};
+use tenon_frontend_common::operands::{dims_of, shaped};
+use tenon_ir::ElementType::{I32, I64, Str, U32};
+use tenon_ir::build::{Error, Result, Val};
 use tenon_ir::lower::{Lowering, Node};
 use tenon_ir::{Op, StringOp, ensure};
 
+use crate::ops::linear::squared_distances;
 use crate::ops::op;
+use crate::ops::operands::Settings;
 use crate::ops::strings::{Pieces, Ragged};
 
 /// With `mark`, these ASCII controls stand around the tokens of each string.
@@ -13,7 +16,29 @@ const START_OF_TEXT: &str = "\x02";
 const END_OF_TEXT: &str = "\x03";
 
 pub(super) fn rows() -> Vec<Lowering> {
-    vec![op("com.microsoft::Tokenizer", 1, tokenize)]
+    vec![
+        op("com.microsoft::CDist", 1, distances),
+        op("com.microsoft::MurmurHash3", 1, hash),
+        op("com.microsoft::Tokenizer", 1, tokenize),
+    ]
+}
+
+fn distances<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let [x, points] = node.first()?;
+    let [_, features] = dims_of(x, "A")?;
+    let squares = squared_distances(x, shaped(points, &[points.dim(0), features], "B")?);
+    let takes_root = node.choice("metric", &[("sqeuclidean", false), ("euclidean", true)])?;
+    Ok(if takes_root { squares.sqrt() } else { squares })
+}
+
+fn hash<'b>(node: &Node<'b>) -> Result<Val<'b>> {
+    let x = node.operand(0)?;
+    if x.element()? != Str {
+        return Err(Error::unsupported("only strings can be hashed"));
+    }
+    let seed = node.builder().scalar(U32, node.attr_or("seed", 0i64)?);
+    let hashes = x.map_strings(StringOp::MurmurHash3, &[seed]);
+    Ok(if node.attr_or("positive", true)? { hashes } else { hashes.bitcast(I32) })
 }
 
 /// The patterns that cut the text, each what the one before has left, and whether they match what
