@@ -80,8 +80,9 @@ class Server:
 def running(command: list[object], ports: int = 1) -> Iterator[Server]:
     """Starts a server that logs `listening on ...:PORT` for each port, and stops it afterwards."""
     with subprocess.Popen([*map(str, command)], stderr=subprocess.PIPE, text=True) as process:
+        assert process.stderr is not None
+        discard = threading.Thread(target=process.stderr.read)
         try:
-            assert process.stderr is not None
             server = Server(process, [])
             log = ""
             while len(server.ports) < ports:
@@ -91,11 +92,12 @@ def running(command: list[object], ports: int = 1) -> Iterator[Server]:
                 log += line
                 if line.startswith("listening on"):
                     server.ports.append(int(line.rpartition(":")[2]))
-            discard = threading.Thread(target=lambda lines: sum(1 for _ in lines), args=[process.stderr])
             discard.start()
             yield server
         finally:
             process.terminate()
+            if discard.is_alive():
+                discard.join()
 
 
 def request(path: str, body: bytes | None = None, headers: str = "") -> bytes:

@@ -2,8 +2,8 @@
 //! TensorFlow Serving's REST API. See `docs/serving.md`.
 //!
 //! A request pays for all that it causes, from the first byte read to the last one sent, and
-//! whatever is wrong with it is answered with its cause and costs only that request. A protocol only
-//! spells requests and answers (`request`); the way between them is the same for all (`infer`).
+//! whatever is wrong with it is answered with its cause and costs only that request. A protocol
+//! only spells requests and answers (`request`). The way between them is one for all (`infer`).
 //!
 //! | While a request | it holds | which is bounded in |
 //! | --- | --- | --- |

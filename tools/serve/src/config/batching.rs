@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tenon_protobuf_text::Field;
 
-/// Those that are not read order the queue and bound it, which the server does for all models alike.
+/// Those that are not read order and bound the queue, which is one for all models here.
 const FIELDS: [&str; 7] = [
     "default_priority_level",
     "default_queue_policy",

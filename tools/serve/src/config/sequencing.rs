@@ -1,4 +1,4 @@
-//! The field `sequence_batching`: the state that a sequence keeps, and what the model is told of it.
+//! The field `sequence_batching`: what a sequence keeps, and what the model is told of it.
 
 use std::time::Duration;
 
@@ -14,8 +14,8 @@ use crate::tensors::Datatype;
 
 const DEFAULT_MAX_IDLE: Duration = Duration::from_secs(60);
 
-/// `direct`, and most of `oldest`, say how Triton batches the steps of different sequences. Here each
-/// runs alone.
+/// `direct`, and most of `oldest`, say how Triton batches the steps of different sequences. Here
+/// each runs alone.
 const FIELDS: [&str; 6] = [
     "control_input",
     "direct",

@@ -141,9 +141,8 @@ async fn optional_json<T: DeserializeOwned + Default>(
 ) -> Result<T, Refusal> {
     let body = incoming.body(server, 0).await?;
     if body.len() > SHORT_TEXT_BYTES {
-        let message = format!(
-            "this call takes at most {SHORT_TEXT_BYTES} bytes: a model comes only from the models folder"
-        );
+        let message =
+            format!("this call takes at most {SHORT_TEXT_BYTES} bytes, and no model's files");
         return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
     }
     if body.trim_ascii().is_empty() {

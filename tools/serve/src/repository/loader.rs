@@ -77,8 +77,8 @@ impl Loader {
         let mut signatures = BTreeMap::new();
         let has_default = keys.len() < 2 || keys.iter().any(|key| key == default_key);
         if has_default || config.signature.is_some() {
-            let is_named = !keys.is_empty() || config.signature.is_some();
-            let options = if is_named { with_key(default_key) } else { options.clone() };
+            // Unnamed if it can be, as `tenon compile` has put it in a cache.
+            let options = config.signature.as_deref().map_or_else(|| options.clone(), with_key);
             let signature = self.configure(options.load(&path)?, source)?;
             signatures.insert(default_key.to_owned(), Ok(Arc::new(signature)));
         }

@@ -169,7 +169,7 @@ impl Keeper {
         let entries = self.repository.entries();
         let unloaded: BTreeSet<_> =
             entries.iter().filter(|(_, it)| it.is_unloaded).map(|(name, _)| name.clone()).collect();
-        // The entries themselves are let go, or they would keep old versions to the end of the scan.
+        // The entries are let go, or they would keep old versions to the end of the scan.
         let names: BTreeSet<_> = entries.into_keys().chain(folders.keys().cloned()).collect();
         self.sightings.retain(|name, _| names.contains(name));
         for name in &names {

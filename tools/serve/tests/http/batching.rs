@@ -141,10 +141,15 @@ fn a_request_that_never_ends_takes_no_other_with_it() {
     let server = serve(model, &config(2));
     let harmless = send(&server, ids(&[-5]));
     server.wait_for_metric("tenon_requests_waiting 1");
-    let mut endless = ids(&[1]);
-    endless["parameters"] = json!({"timeout": 300_000});
-    server.infer("m", endless).assert_refused(504, "deadline");
+    let endless = send(&server, ids(&[1]));
+    server.wait_for_metric("tenon_requests_running 1");
+    drop(endless);
     assert_eq!(Reply::read(harmless).data(), json!([-4]));
+
+    // Its own deadline holds, though the line would wait for an hour.
+    let mut hurried = ids(&[1]);
+    hurried["parameters"] = json!({"timeout": 20_000});
+    server.infer("m", hurried).assert_refused(504, "deadline");
     server.wait_for_metric("tenon_requests_running 0");
 }
 

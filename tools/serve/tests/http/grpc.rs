@@ -185,7 +185,7 @@ fn a_message_that_stalls_ends_at_the_timeout() {
 #[test]
 fn an_unread_response_holds_memory_until_the_timeout_or_until_others_need_it() {
     const LARGE: u64 = 24 << 20;
-    let (server, client) = serve(&["--timeout", "3s", "--idle-timeout", "1h"]);
+    let (server, client) = serve(&["--timeout", "4s", "--idle-timeout", "1h"]);
     let _unread = client.begin(STREAM, "1H", fill(LARGE), false);
     client.wait_for_close();
     server.wait_for_metric(r#"tenon_memory_reserved_bytes{pool="runs"} 0"#);

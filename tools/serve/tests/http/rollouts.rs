@@ -143,10 +143,8 @@ fn a_request_ends_on_the_version_that_it_has_found() {
 
 #[test]
 fn polling_tries_a_broken_version_once_and_takes_it_when_it_is_whole() {
-    let root = folder(&[("m/1/model.mlir", &constant(1))]);
-    let server = serve(&root, &["--poll", "20ms"]);
-    write(&root, "m/.incoming/model.mlir", &constant(2)[..60]);
-    fs::rename(root.path().join("m/.incoming"), root.path().join("m/2")).unwrap();
+    let root = folder(&[("m/1/model.mlir", &constant(1)), ("m/2/model.mlir", &constant(2)[..60])]);
+    let server = serve(&root, &["--poll", "20ms", "--keep-going"]);
     server.wait_for_log("load failed model=\"m\"");
     // Another model's arrival takes two more polls.
     write(&root, "other/model.mlir", constant(7));

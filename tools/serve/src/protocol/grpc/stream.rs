@@ -102,14 +102,18 @@ impl Stream {
 
     async fn has_message(&mut self) -> Result<bool, Refusal> {
         let call_deadline = self.reader.call_deadline;
+        let overdue = async {
+            match call_deadline {
+                Some(deadline) => sleep_until(deadline).await,
+                None => pending().await,
+            }
+        };
         tokio::select! {
             biased;
             () = self.server.draining() => {
                 Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"))
             }
-            () = sleep_until(call_deadline.unwrap_or_else(Instant::now)), if call_deadline.is_some() => {
-                Err(Refusal::late())
-            }
+            () = overdue => Err(Refusal::late()),
             has_message = self.reader.has_message() => has_message,
         }
     }

@@ -40,7 +40,7 @@ impl<'a> Cursor<'a> {
         Err(self.expected(&format!("'{}'", char::from(punctuation))))
     }
 
-    /// Within an array or object that ends with `close`: whether an item follows the `count` so far.
+    /// In an array or object that ends with `close`: whether an item follows the `count` so far.
     pub fn has_item(&mut self, close: u8, count: usize) -> Result<bool, Refusal> {
         if self.eat(close) {
             return Ok(false);
