@@ -1,9 +1,8 @@
 //! `core.tree_ensemble`, with no branch that depends on a key.
 //!
-//! | rows | way | module |
-//! | --- | --- | --- |
-//! | few | Each row *walks* several trees in step, so that their loads overlap. | [`walk`] |
-//! | many | A *sweep* offers each node in turn to a whole tile of rows, on vectors. It takes all of a small tree, and the top of a large one. Several rows in step then walk the rest. | [`sweep`], [`walk`] |
+//! - With few rows, each [`walk`]s several trees in step, so that their loads overlap.
+//! - With many, a [`sweep`] offers each node in turn to a whole tile of rows, on vectors. It takes
+//!   all of a small tree, and the top of a large one. Several rows in step then walk the rest.
 //!
 //! Either way a row's weights are combined in the order of the trees, so its scores depend neither
 //! on the rows around it nor on the machine.

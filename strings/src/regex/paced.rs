@@ -94,7 +94,8 @@ impl<'r> Simulation<'r> {
                     State::Match { .. } => {
                         found.copy_from_slice(thread_slots);
                         is_found = true;
-                        // The threads after this one could only give a match that is preferred less.
+                        // The threads after this one could only give a match that is preferred
+                        // less.
                         if goal == Goal::First {
                             break;
                         }

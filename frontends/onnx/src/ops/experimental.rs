@@ -1,5 +1,5 @@
-//! The operators that were experimental until opset 10 dropped them. Models that were converted from
-//! Core ML or Caffe2 still hold them, and ONNX Runtime still runs them.
+//! The operators that were experimental until opset 10 dropped them. Models that were converted
+//! from Core ML or Caffe2 still hold them, and ONNX Runtime still runs them.
 
 use tenon_frontend_common::activations::softplus;
 use tenon_frontend_common::operands::{dims_of, shaped};

@@ -1,5 +1,6 @@
-//! TfIdfVectorizer. The pool of n-grams is a trie, and all windows of the input go down it together,
-//! a token at a time. So the work for a token does not grow with the pool, but for a logarithm.
+//! TfIdfVectorizer. The pool of n-grams is a trie, and all windows of the input go down it
+//! together, a token at a time. So the work for a token does not grow with the pool, but for a
+//! logarithm.
 
 use std::hash::Hash;
 
@@ -145,7 +146,8 @@ fn trie(node: &Node, tokens: &Tokens, gram_count: usize) -> Result<Vec<Level>> {
         grams.len()
     );
 
-    // Each n-gram that is longer than the levels so far, with the position of its prefix in the last.
+    // Each n-gram that is longer than the levels so far, with the position of its prefix in the
+    // last.
     let counted = (0..grams.len()).filter(|&gram| lengths.contains(&grams[gram].len()));
     let mut open: Vec<_> = counted.map(|gram| (gram, 0)).collect();
     let mut levels = Vec::new();

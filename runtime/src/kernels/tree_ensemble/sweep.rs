@@ -1,8 +1,8 @@
 //! Takes a tile of rows down the first nodes of a tree, with a row in each lane of some vectors.
 //!
 //! Every node is tested on every row, and those rows that are at it move on. Children lie after
-//! their parents, so one pass in order is enough. That is far more tests than a walk makes, but they
-//! need no gather: a node's column of keys is contiguous, and so is all else.
+//! their parents, so one pass in order is enough. That is far more tests than a walk makes, but
+//! they need no gather: a node's column of keys is contiguous, and so is all else.
 #![allow(unsafe_code)]
 
 use super::tables::{Key, Node, NodeRow};

@@ -80,14 +80,14 @@ fn impute<'b>(node: &Node<'b>) -> Result<Val<'b>> {
 
 /// A row whose norm is 0 stays as it is.
 fn normalize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
-    let norms: [(_, fn(Val) -> Val); 3] = [
-        // ONNX Runtime takes the greatest element, even if another is larger in size.
-        ("MAX", |rows| rows.reduce(Elementwise::Max, &[1], true)),
-        ("L1", |rows| rows.abs().sum(&[1], true)),
-        ("L2", |rows| (rows * rows).sum(&[1], true).sqrt()),
-    ];
     let rows = samples(node)?.cast(F32);
-    let norm = node.choice("norm", &norms)?(rows);
+    let norms = [
+        // ONNX Runtime takes the greatest element, even if another is larger in size.
+        ("MAX", rows.reduce(Elementwise::Max, &[1], true)),
+        ("L1", rows.abs().sum(&[1], true)),
+        ("L2", (rows * rows).sum(&[1], true).sqrt()),
+    ];
+    let norm = node.choice("norm", &norms)?;
     Ok((rows / norm.equal(0).select(1, norm)).reshape(&node.operand(0)?.dims()?))
 }
 

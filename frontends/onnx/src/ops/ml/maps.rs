@@ -1,7 +1,8 @@
 //! The operators on maps, which Tenon has no type for.
 //!
 //! The importer gives a node that reads a map two vectors in its place: the keys, and the values.
-//! The maps that `ZipMap` makes all have the same keys, so its result is the matrix of their values.
+//! The maps that `ZipMap` makes all have the same keys, so its result is the matrix of their
+//! values.
 
 use tenon_frontend_common::operands::{dims_of, reduce_all, shaped};
 use tenon_ir::ElementType::{F32, F64, I64, Str};

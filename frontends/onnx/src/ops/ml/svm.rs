@@ -138,8 +138,8 @@ impl Duels {
             "'vectors_per_class' does not add up to the {vectors} vectors of 'coefficients'"
         );
 
-        // A vector has a coefficient for each rival of its own class. Those can be thousands of times
-        // the margin that their terms cancel down to, so the sums are in `f64`.
+        // A vector has a coefficient for each rival of its own class. Those can be thousands of
+        // times the margin that their terms cancel down to, so the sums are in `f64`.
         let sizes = b.indices(vector_counts);
         let similarities = similarities(node, vectors as usize)?.cast(F64).split(1, &sizes)?;
         let of_classes = similarities.into_iter().zip(coefficients.cast(F64).split(0, &sizes)?);

@@ -1,12 +1,11 @@
 //! Tree ensembles, which become `core.tree_ensemble` and its tables.
 //!
-//! | step | module |
-//! | --- | --- |
-//! | Either form of attributes is read into one [`Forest`]. | [`read`] |
-//! | Cycles are refused, and chains of tests for equality become tests of sets. | [`forest`] |
-//! | Each float gets an integer *key* that keeps their order. Every test, with its rule for NaN, becomes tests of whether a key lies in an interval. | [`forks`] |
-//! | For small trees, keys are cut down to bytes, of which a vector holds more. | [`bins`] |
-//! | Each tree's nodes are laid out breadth first, beside their siblings. | [`layout`] |
+//! 1. [`read`] makes one [`Forest`] of either form of attributes.
+//! 2. [`forest`] refuses cycles, and makes chains of tests for equality into tests of sets.
+//! 3. [`forks`] gives each float an integer *key* that keeps their order. Every test, with its rule
+//!    for NaN, becomes tests of whether a key lies in an interval.
+//! 4. [`layout`] places each tree's nodes breadth first, beside their siblings.
+//! 5. For small trees, [`bins`] cuts keys down to bytes, of which a vector holds more.
 
 mod bins;
 mod forest;

@@ -1,8 +1,9 @@
 //! Chooses the columns of keys that the forks read.
 //!
-//! The forks on one feature cut its keys into *bins*, within which none tells them apart. The number
-//! of a key's bin then serves as well as the key, and mostly fits a byte, since gradient boosting
-//! trains on 255 bins or so. A feature with more takes several columns, each for some of its forks.
+//! The forks on one feature cut its keys into *bins*, within which none tells them apart. The
+//! number of a key's bin then serves as well as the key, and mostly fits a byte, since gradient
+//! boosting trains on 255 bins or so. A feature with more takes several columns, each for some of
+//! its forks.
 
 use tenon_ir::Dense;
 use tenon_ir::ElementType::{I32, I64, U8};

@@ -1,8 +1,8 @@
 //! Lays trees out as the tables of `core.tree_ensemble`.
 //!
-//! The two children of a fork lie side by side, and those pairs lie breadth first, so the nodes that
-//! most walks pass share a few cache lines. A node with several parents is copied into each pair.
-//! The copies lead to the same children, so a tree has two nodes for each fork, and one more.
+//! The two children of a fork lie side by side, and those pairs lie breadth first, so the nodes
+//! that most walks pass share a few cache lines. A node with several parents is copied into each
+//! pair. The copies lead to the same children, so a tree has two nodes for each fork, and one more.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -64,7 +64,8 @@ impl Layout {
         Ok(layout)
     }
 
-    /// A fork's children are placed once all its copies have been, so positions only grow on a walk.
+    /// A fork's children are placed once all its copies have been, so positions only grow on a
+    /// walk.
     fn place_tree(&mut self, forks: &Forks, root: Child, visits: &mut [Visit]) {
         let start = self.nodes.len();
         let mut depth = 0;

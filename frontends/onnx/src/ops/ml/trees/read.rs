@@ -166,8 +166,8 @@ pub(super) fn by_id(node: &Node, prefix: &str, targets: usize) -> Result<Forest>
     votes.sort_by_key(|&(leaf, _)| leaf);
     forest.leaves = vec![0..0; leaf_count as usize];
     for of_leaf in votes.chunk_by(|a, b| a.0 == b.0) {
-        // skl2onnx repeats the weight for each class where it wants a leaf's number, and ONNX Runtime
-        // takes only the first if there is one target.
+        // skl2onnx repeats the weight for each class where it wants a leaf's number, and ONNX
+        // Runtime takes only the first if there is one target.
         let counted = if targets == 1 { &of_leaf[..1] } else { of_leaf };
         let start = forest.votes.len();
         forest.votes.extend(counted.iter().map(|&(_, vote)| vote));
