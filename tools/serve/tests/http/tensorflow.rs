@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{FILL, Reply, Server, input, testdata};
+use crate::harness::{FILL, Reply, Server, command, folder, input, testdata};
 
 const PAIR: &str = r#"func.func @main(%a: tensor<?x?xf32>, %b: tensor<?xi64>) -> (tensor<?x?xf32>, tensor<?xi64>)
     attributes {inputs = ["a", "b"], outputs = ["c", "d"]} {
@@ -192,6 +192,17 @@ fn signatures_that_would_share_a_written_variable_are_refused() {
         [ask("").json(), ask("negate").json()],
         [json!({"outputs": 3.0}), json!({"outputs": -3.0})]
     );
+}
+
+#[test]
+fn a_cache_that_was_filled_without_naming_a_signature_serves_the_default_one() {
+    let root = folder(&[("m/saved_model.pbtxt", &saved_model(&[("serving_default", "Neg")]))]);
+    let cache = root.path().join(".cache");
+    tenon::Options::new().cache(&cache).load(root.path().join("m")).unwrap();
+    let server = Server::spawn(command(root.path()).arg("--cache").arg(cache));
+    // Before any request, since the input's rank calls for a compilation of its own.
+    server.wait_for_metric("tenon_compilations_total 0");
+    assert_eq!(predict(&server, "m", json!({"inputs": 3})).json(), json!({"outputs": -3.0}));
 }
 
 #[test]
