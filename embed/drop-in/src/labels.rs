@@ -16,7 +16,7 @@ pub struct Labels {
     /// A vector of strings or of `int64`, ascending.
     pub keys: Tensor<'static>,
     /// For each key, the column of the matrix that has its values.
-    pub columns: Vec<usize>,
+    columns: Vec<usize>,
 }
 
 impl Labels {

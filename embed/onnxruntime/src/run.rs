@@ -144,7 +144,7 @@ impl Exporter {
 fn maps(labels: &Labels, result: &tenon::Tensor) -> Result<Value> {
     let matrix = labels.arrange(result)?;
     let keys = Arc::new(Tensor::copy_of(&labels.keys)?);
-    let width = labels.columns.len();
+    let width = labels.keys.len();
     let mut maps = Vec::new();
     for row in 0..matrix.shape()[0] {
         let values = Tensor::adopting(matrix.part(row * width, &[width])?)?;

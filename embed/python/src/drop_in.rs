@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 
 use numpy::PyArrayDescr;
 use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tenon::ElementType;
-use tenon_drop_in::{Declaration, Error, Extent, ExtentOverride, Session, Settings, element_name};
+use tenon_drop_in::{
+    Declaration, Error, Extent, ExtentOverride, Labels, Session, Settings, element_name,
+};
 use tenon_onnx_format::element;
 
-use crate::arrays::{Access, dtype_of, to_array};
+use crate::arrays::{Access, Array, dtype_of, to_array};
 use crate::controls::{Bounds, CancelHandle};
 use crate::model::Source;
 use crate::run::run;
@@ -23,7 +26,11 @@ type Description<'py> = (String, String, Vec<Bound<'py, PyAny>>);
 
 /// What an `InferenceSession` holds. It raises ONNX Runtime's exceptions.
 #[pyclass(frozen, module = "tenon._native")]
-struct OrtSession(Session);
+struct OrtSession {
+    session: Session,
+    /// For each output that is a sequence of maps: its labels, and their keys as objects.
+    map_outputs: BTreeMap<String, (Labels, Vec<Py<PyAny>>)>,
+}
 
 #[pymethods]
 impl OrtSession {
@@ -51,47 +58,62 @@ impl OrtSession {
             Source::Path(path) => tenon_drop_in::Source::Path(path),
         };
         let session = attached.detach(py, || Session::load(source, &settings));
-        session.map(Self).map_err(|error| raise(py, error))
+        let session = session.map_err(|error| raise(py, error))?;
+        let mut map_outputs = BTreeMap::new();
+        for output in &session.outline().outputs {
+            if let Some(labels) = &output.labels {
+                map_outputs.insert(output.name.clone(), (labels.clone(), keys_of(py, labels)?));
+            }
+        }
+        Ok(Self { session, map_outputs })
     }
 
     fn inputs<'py>(&self, py: Python<'py>) -> PyResult<Vec<Description<'py>>> {
-        describe(py, &self.0.outline().inputs)
+        describe(py, &self.session.outline().inputs)
     }
 
     fn overridable<'py>(&self, py: Python<'py>) -> PyResult<Vec<Description<'py>>> {
-        describe(py, &self.0.outline().overridable)
+        describe(py, &self.session.outline().overridable)
     }
 
     fn outputs<'py>(&self, py: Python<'py>) -> PyResult<Vec<Description<'py>>> {
-        describe(py, &self.0.outline().outputs)
+        describe(py, &self.session.outline().outputs)
     }
 
-    /// For each output that is a sequence of maps: their keys, and the column that holds each.
-    fn labels<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+    /// The dictionaries that an output of `run` stands for, if it is the result of a `ZipMap`.
+    fn to_maps<'py>(
+        &self,
+        name: &str,
+        matrix: &Bound<'py, PyAny>,
+    ) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        let py = matrix.py();
         let _attached = Attached::new(py);
-        let dict = PyDict::new(py);
-        for output in &self.0.outline().outputs {
-            let Some(labels) = &output.labels else {
-                continue;
-            };
-            let keys = match labels.keys.element_type() {
-                ElementType::Str => strings::to_array(py, &labels.keys, true, |_| Ok(()))?,
-                _ => to_array(py, &labels.keys, Access::Copied)?,
-            };
-            dict.set_item(&output.name, (keys, &labels.columns))?;
+        let misuse =
+            || PyValueError::new_err(format!("this is not the matrix of a ZipMap {name:?}"));
+        let (labels, keys) = self.map_outputs.get(name).ok_or_else(misuse)?;
+        let matrix = Array::new(matrix).ok_or_else(misuse)?;
+        let arranged = labels.arrange(&matrix.tensor().map_err(|_| misuse())?);
+        let arranged = arranged.map_err(|error| raise(py, error))?;
+        let mut maps = Vec::new();
+        for row in arranged.as_slice::<f32>().map_err(|_| misuse())?.chunks_exact(keys.len()) {
+            let map = PyDict::new(py);
+            for (key, value) in keys.iter().zip(row) {
+                map.set_item(key, value)?;
+            }
+            maps.push(map);
         }
-        Ok(dict)
+        Ok(maps)
     }
 
     /// For each input that is a map: the names under which `run` takes its keys and its values.
     fn map_parts(&self) -> BTreeMap<&str, [String; 2]> {
-        let inputs = self.0.outline().inputs.iter();
+        let inputs = self.session.outline().inputs.iter();
         inputs.filter_map(|input| Some((input.name.as_str(), input.map_parts()?))).collect()
     }
 
     /// The fields of a `ModelMetadata`.
     fn metadata<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let metadata = &self.0.outline().metadata;
+        let metadata = &self.session.outline().metadata;
         let dict = PyDict::new(py);
         dict.set_item("producer_name", &metadata.producer)?;
         dict.set_item("domain", &metadata.domain)?;
@@ -110,17 +132,26 @@ impl OrtSession {
         cancel: Option<&CancelHandle>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let py = inputs.py();
-        let _attached = Attached::new(py);
         let bounds = Bounds { timeout: None, memory_limit: None, cancel };
         let traits = OutputTraits { may_share_weights: false, strings_are_text: true };
-        let outputs = run(inputs, self.0.model().inputs(), bounds, traits, |values, controls| {
-            Ok((self.0.run(values, controls)?, None))
-        });
-        outputs.map_err(|exception| match raised(py, &exception) {
-            Some(error) => raise(py, error.into()),
-            None => exception,
+        let outputs =
+            run(inputs, self.session.model().inputs(), bounds, traits, |values, controls| {
+                Ok((self.session.run(values, controls)?, None))
+            });
+        outputs.map_err(|exception| {
+            // Only here, since a thread that is running must not hold up the interpreter's exit.
+            let _attached = Attached::new(py);
+            raised(py, &exception).map_or(exception, |error| raise(py, error.into()))
         })
     }
+}
+
+fn keys_of(py: Python<'_>, labels: &Labels) -> PyResult<Vec<Py<PyAny>>> {
+    let keys = match labels.keys.element_type() {
+        ElementType::Str => strings::to_array(py, &labels.keys, true, |_| Ok(()))?,
+        _ => to_array(py, &labels.keys, Access::Copied)?,
+    };
+    keys.call_method0("tolist")?.extract()
 }
 
 fn describe<'py>(py: Python<'py>, declarations: &[Declaration]) -> PyResult<Vec<Description<'py>>> {

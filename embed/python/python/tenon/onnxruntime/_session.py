@@ -87,7 +87,7 @@ class InferenceSession:
         # The inputs that take an array as it is.
         self._numeric_names = {name for name, kind in self._input_types.items() if _inputs.STRINGS not in kind}
         self._numeric_names -= self._map_parts.keys()
-        self._map_keys = {name: (keys.tolist(), columns) for name, (keys, columns) in self._sess.labels().items()}
+        self._map_outputs = {port.name for port in self._outputs_meta if port.type.startswith("seq(map(")}
 
     def get_inputs(self) -> list[NodeArg]:
         return self._inputs_meta
@@ -201,10 +201,9 @@ class InferenceSession:
 
         outputs = self._sess.run(feed, None if run_options is None else run_options._cancel)
         names = output_names or self._all_output_names
-        for name, (keys, columns) in self._map_keys.items():
+        for name in self._map_outputs:
             if name in names:
-                rows = np.atleast_2d(outputs[name]).take(columns, axis=1).tolist()
-                outputs[name] = [dict(zip(keys, row, strict=True)) for row in rows]
+                outputs[name] = self._sess.to_maps(name, outputs[name])
         return [outputs[name] for name in names]
 
     def _run_for_values(
