@@ -110,6 +110,14 @@ def test_compare_finds_the_first_tensor_that_differs(tmp_path):
     assert compare(tmp_path, model.SerializeToString(), "--atol", "1").returncode == 0
 
 
+def test_compare_takes_noise_in_tiny_probabilities_for_agreement(tmp_path):
+    # ONNX Runtime's sigmoid is accurate only to about 1e-7 in all, however small it is.
+    model = onnx_model("g(float[N] x) => (float[N] y) { y = Sigmoid(x) }")
+    given = ["--input", "x=[-15.5, -16.5, -17.5, 3]"]
+    assert compare(tmp_path, model, *given).returncode == 0
+    assert "differs in" in compare(tmp_path, model, *given, "--atol", "0").stdout
+
+
 def test_compare_says_what_keeps_it_from_comparing(tmp_path):
     gather = onnx_model("g(float[2] x, int64[1] at) => (float[1] y) { y = Gather(x, at) }")
     for model, arguments, cause in [
