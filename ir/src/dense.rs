@@ -277,6 +277,16 @@ impl Dense {
         (0..self.len()).map(|index| self.get(index))
     }
 
+    /// Whether one element can stand for all, of which there must be some.
+    pub(crate) fn has_equal_elements(&self) -> bool {
+        match self.string_pool() {
+            _ if self.is_splat() => true,
+            // Equal strings may have different handles.
+            Some(_) => self.strings().all(|string| string == self.string(0)),
+            None => self.uniform().is_some(),
+        }
+    }
+
     /// The value of every element, if there is at least one and all have the same bits. No number
     /// stands for a string, but 0 for the empty one.
     pub fn uniform(&self) -> Option<Number> {

@@ -14,6 +14,7 @@ use std::path::Path;
 
 use tenon_cache::{Digest, Digester, Entry, Store};
 use tenon_model_files::{Folder, NameHints, Reference, UnreadModel, stream_file};
+use tenon_runtime::exec::layout;
 use tenon_runtime::pages::set_aside;
 use tenon_runtime::process::without_fork;
 use tenon_runtime::target::Target;
@@ -64,7 +65,8 @@ pub fn check_cache(folder: &Path) -> Result<(), Error> {
 
 fn open_store(folder: &Path) -> Result<Store, Error> {
     let target = Target::checked_host().map_err(|error| Error::model(error.to_string()))?;
-    Store::open(folder, &(env!("TENON_BUILD"), target.identity())).map_err(Error::model)
+    Store::open(folder, &(env!("TENON_BUILD"), layout::ALL, target.identity()))
+        .map_err(Error::model)
 }
 
 /// No key could stand for the code of a user's own passes, and probes are addresses of this process.

@@ -68,10 +68,7 @@ fn plan_and_emit(
     b: &Builder,
     context: &mut Context<'_>,
 ) -> Result<Vec<(Value, Value)>, Diagnostic> {
-    let mut plan = Plan::new(b, context.target());
-    if context.option(TILE_ROWS)? {
-        context.count("row-tiles", plan.tile_rows(b));
-    }
+    let plan = Plan::new(b, context.target(), context.option(TILE_ROWS)?);
     plan.report(b, context);
     emit::kernels(b, &plan, context)
 }

@@ -49,3 +49,30 @@ pub const VIEW_EXTENTS: usize = View::EXTENTS_OFFSET;
 pub const VIEW_RANK: usize = View::RANK_OFFSET;
 pub const VIEW_ELEMENT: usize = View::ELEMENT_OFFSET;
 pub const VIEW_SIZE: usize = size_of::<View>();
+
+/// Each of the above. Some depend on how Rust lays out the types of other crates, so code from another
+/// build may run only if these agree.
+pub const ALL: [usize; 22] = [
+    CONTEXT_FUEL,
+    CONTEXT_STATIC_OWNER,
+    CONTEXT_STAGED_START,
+    CONTEXT_STAGED_PITCH,
+    BLOCK_REFERENCES,
+    BLOCK_KIND,
+    BLOCK_PAYLOAD,
+    LIST_LENGTH,
+    LIST_FORM,
+    LIST_OF_ROWS,
+    ROWS_DATA,
+    ROWS_CAPACITY,
+    ROWS_ROW_SIZE,
+    ROWS_WRITTEN,
+    ROWS_MARKS,
+    ROWS_OWNS_UNWRITTEN,
+    VIEW_DATA,
+    VIEW_OWNER,
+    VIEW_EXTENTS,
+    VIEW_RANK,
+    VIEW_ELEMENT,
+    VIEW_SIZE,
+];

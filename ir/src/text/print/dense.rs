@@ -30,7 +30,7 @@ impl Style {
             f.write_str("dense<>")
         } else if dense.element().is_complex() {
             write_hex(f, dense.bytes())
-        } else if dense.is_splat() || dense.uniform().is_some() || is_one_string(dense) {
+        } else if dense.has_equal_elements() {
             write!(f, "dense<{}>", fmt::from_fn(|f| write_element(f, dense, 0)))
         } else if self.elide_above.is_some_and(|most| dense.len() > most) {
             f.write_str("dense_resource<__elided__>")
@@ -43,12 +43,6 @@ impl Style {
             write_hex(f, dense.bytes())
         }
     }
-}
-
-/// Equal strings may have different handles.
-fn is_one_string(dense: &Dense) -> bool {
-    dense.element() == ElementType::Str
-        && (1..dense.len()).all(|index| dense.string(index) == dense.string(0))
 }
 
 fn write_list(f: &mut Formatter<'_>, dense: &Dense, shape: &[i64], row: usize) -> fmt::Result {

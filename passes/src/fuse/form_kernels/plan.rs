@@ -57,11 +57,14 @@ pub(super) struct Plan<'b> {
     paths: Paths,
     /// For each tensor that a loop updates in place, the op that next does so, and its time.
     next_updates: FxHashMap<Value, (OpId, usize)>,
+    /// How many kernels take several rows at a time, if any may.
+    row_tiles: Option<usize>,
 }
 
 impl<'b> Plan<'b> {
-    /// Plans the function that the builder holds.
-    pub(super) fn new(b: &'b Builder, target: Target) -> Self {
+    /// Plans the function that the builder holds. With `tiles_rows`, kernels may take several rows at
+    /// a time.
+    pub(super) fn new(b: &'b Builder, target: Target, tiles_rows: bool) -> Self {
         let mut plan = Self {
             target,
             decisions: FxHashMap::default(),
@@ -71,9 +74,14 @@ impl<'b> Plan<'b> {
             uses: FxHashMap::default(),
             paths: Paths::default(),
             next_updates: FxHashMap::default(),
+            row_tiles: None,
         };
         let order = b.func().walk(b.func().body());
-        without_later_checks(b, || {
+        let first = *order.first().expect("a function ends in a terminator");
+        // What checks have shown by the end of the function does not hold all over it. An extent
+        // that they have found to be 1 must count as a loop at every step of planning, as it does
+        // for the emitter.
+        b.before(first, || {
             for (time, &id) in order.iter().enumerate().rev() {
                 plan.note_updates(&b.func(), id, time);
                 match Node::of(b, id, time, target) {
@@ -81,6 +89,7 @@ impl<'b> Plan<'b> {
                     None => plan.keep_op(b, id, time),
                 }
             }
+            plan.row_tiles = tiles_rows.then(|| row_tiles::choose(&mut plan.groups));
         });
         plan
     }
@@ -90,13 +99,11 @@ impl<'b> Plan<'b> {
         self.decisions.get(&value).copied()
     }
 
-    /// Chooses the kernels that take several rows at a time, and gives their number.
-    pub(super) fn tile_rows(&mut self, b: &Builder) -> usize {
-        without_later_checks(b, || row_tiles::choose(&mut self.groups))
-    }
-
     /// Counts the decisions, and says why each tensor passes through memory.
     pub(super) fn report(&self, b: &Builder, context: &mut Context<'_>) {
+        if let Some(count) = self.row_tiles {
+            context.count("row-tiles", count);
+        }
         let count = |wanted| self.decisions.values().filter(|&&found| found == wanted).count();
         context.count("tensors-inlined", count(Materialization::Inlined));
         context.count("tensors-aliased", count(Materialization::Aliased));
@@ -304,11 +311,4 @@ impl<'b> Plan<'b> {
             self.remarks.push(remark);
         }
     }
-}
-
-/// What checks have shown by the end of the function does not hold all over it. An extent that they
-/// have found to be 1 must count as a loop at every step of planning, as it does for the emitter.
-fn without_later_checks<T>(b: &Builder, ask: impl FnOnce() -> T) -> T {
-    let first = b.func().ops(b.func().body()).next().expect("a function ends in a terminator");
-    b.before(first, ask)
 }
