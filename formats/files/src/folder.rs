@@ -15,9 +15,11 @@ const OUTSIDE: &str = "the path leads outside the model's folder";
 /// The folder of a model file. A model in memory has none, and every read from that fails.
 pub struct Folder {
     on_disk: Option<OnDisk>,
-    /// Each read with its bytes, or with none if it failed.
-    log: Option<RefCell<Vec<(Reference, Option<Bytes>)>>>,
+    log: Option<RefCell<Log>>,
 }
+
+/// Each read with its bytes, or with none if it failed.
+type Log = Vec<(Reference, Option<Bytes>)>;
 
 struct OnDisk {
     /// The folder that the model file was named in.
@@ -75,8 +77,8 @@ impl Folder {
         self.log = Some(RefCell::default());
     }
 
-    /// Each read since [`Self::start_log`] with its bytes, or with none if it failed.
-    pub fn into_log(self) -> Vec<(Reference, Option<Bytes>)> {
+    /// The reads since [`Self::start_log`].
+    pub fn into_log(self) -> Log {
         self.log.map(RefCell::into_inner).unwrap_or_default()
     }
 
