@@ -84,9 +84,10 @@ def from_random_graphs(tenon: str, scratch: Path) -> Seeds:
     from search import write_case
 
     for seed in range(RANDOM_GRAPHS):
-        write_case(seed, scratch, every_output=False)
-        yield "onnx", (scratch / "model.onnx").read_bytes()
-        yield "ir_text", output_of(tenon, "import", scratch / "model.onnx")
+        for is_pipeline in (False, True):
+            if write_case(seed, scratch, is_pipeline, every_output=False):
+                yield "onnx", (scratch / "model.onnx").read_bytes()
+                yield "ir_text", output_of(tenon, "import", scratch / "model.onnx")
 
 
 def from_rare_onnx() -> Seeds:

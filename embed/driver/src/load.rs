@@ -53,7 +53,10 @@ pub fn load(
     let module = SourceModule::prepare(module, &settings)?;
     let program = Program::compile(module, settings, entry.clone())?;
     if let Some(entry) = entry {
-        guarded(|| Ok(program.source().save(&entry)))?;
+        guarded(|| {
+            program.source().save(&entry);
+            Ok(())
+        })?;
     }
     Ok(program)
 }

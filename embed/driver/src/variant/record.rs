@@ -79,18 +79,20 @@ impl Variant {
         dispatch_bodies: &[Isolated],
     ) {
         let _span = tracing::info_span!("save in cache").entered();
-        if let Some(record) = self.to_record(entry.store(), image, constants, dispatch_bodies) {
-            entry.put_record(&record);
+        let store = entry.store();
+        let outline = StoredModule::save(&outline_of(&self.module), store);
+        if let Some((outline, sites)) = outline.zip(self.save_sites(dispatch_bodies, store)) {
+            let state_flow = self.state_flow.clone();
+            let caches = self.caches.clone();
+            entry.put_record(&Record { image, constants, sites, outline, state_flow, caches });
         }
     }
 
-    fn to_record(
+    fn save_sites(
         &mut self,
-        store: &Store,
-        image: Image,
-        constants: Vec<StoredConstant>,
         dispatch_bodies: &[Isolated],
-    ) -> Option<Record> {
+        store: &Store,
+    ) -> Option<Vec<SiteRecord>> {
         let mut sites = Vec::new();
         for body in dispatch_bodies {
             let site = self.sites.get_mut(&body.id())?;
@@ -99,13 +101,6 @@ impl Variant {
             site.keep_compilations_under(store.entry(&record));
             sites.push(record);
         }
-        Some(Record {
-            image,
-            constants,
-            sites,
-            outline: StoredModule::save(&outline_of(&self.module), store)?,
-            state_flow: self.state_flow.clone(),
-            caches: self.caches.clone(),
-        })
+        Some(sites)
     }
 }
