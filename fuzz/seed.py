@@ -85,9 +85,9 @@ def from_random_graphs(tenon: str, scratch: Path) -> Seeds:
 
     for seed in range(RANDOM_GRAPHS):
         for is_pipeline in (False, True):
-            if write_case(seed, scratch, is_pipeline, every_output=False):
-                yield "onnx", (scratch / "model.onnx").read_bytes()
-                yield "ir_text", output_of(tenon, "import", scratch / "model.onnx")
+            write_case(seed, scratch, is_pipeline, every_output=False)
+            yield "onnx", (scratch / "model.onnx").read_bytes()
+            yield "ir_text", output_of(tenon, "import", scratch / "model.onnx")
 
 
 def from_rare_onnx() -> Seeds:
