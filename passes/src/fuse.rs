@@ -10,6 +10,7 @@
 //! | [`merge_products`] | joins the products of one row with several matrices in a recurrence |
 //! | [`pad_convolutions`] | stores the padding of a long window |
 //! | [`div_to_reciprocal`] | multiplies by a reciprocal at the end of a normalisation |
+//! | [`bound_exponents`] | shows that the exponents of a softmax are not positive |
 //! | [`replicate_rows`] | repeats a short vector along a stored row before it is broadcast |
 //! | [`split_reductions`] | splits a large reduction in two stages |
 //! | [`mark_contractions`] | marks the multiplications that may fuse into an addition |
@@ -18,6 +19,7 @@
 //! All but the last are optional, and prepare `core` for it in ways that canonicalisation would
 //! undo or has no reason for. Most edit the function in place, and do not rebuild it.
 
+mod bound_exponents;
 mod decisions;
 mod div_to_reciprocal;
 mod form_kernels;
@@ -32,6 +34,7 @@ mod replace;
 mod replicate_rows;
 mod rows;
 mod sink_updates;
+mod softmax;
 mod split_reductions;
 mod updates;
 
@@ -47,6 +50,7 @@ pub(crate) fn pass() -> Pass {
         merge_products::pass(),
         pad_convolutions::pass(),
         div_to_reciprocal::pass(),
+        bound_exponents::pass(),
         replicate_rows::pass(),
         split_reductions::pass(),
         mark_contractions::pass(),

@@ -19,6 +19,7 @@ use tenon_ir::{Diagnostic, Dim, ElementType, Elementwise, Func, Level, Numerics,
 
 use super::decisions::FloatSources;
 use super::replace::{find_all, replace_all};
+use super::softmax::{axes_of_subtracted_maximum, made_by, under_reshapes};
 use crate::in_place::pooled;
 use crate::{Context, Pass};
 
@@ -71,7 +72,7 @@ impl Normalization {
             (Op::Reduce { combine: Elementwise::Add, axes }, &[terms]) => {
                 let exponents = made_by(func, terms, &Op::Map(Elementwise::Exp))?[0];
                 // Such a sum has a term of 1 and none above it.
-                !is_less_its_maximum(func, exponents, axes)
+                axes_of_subtracted_maximum(func, exponents) != Some(axes)
             }
             _ => return None,
         };
@@ -97,45 +98,4 @@ fn multiply_by_reciprocal<'b>(b: &'b Builder, found: &Normalization) -> Result<V
 
 fn non_unit_rank(func: &Func, tensor: Value) -> Option<usize> {
     Some(func.ty(tensor).dims()?.iter().filter(|&&dim| dim != Dim::Static(1)).count())
-}
-
-/// Whether a tensor is `x - max(x, axes)`, as in a softmax.
-fn is_less_its_maximum(func: &Func, difference: Value, axes: &[usize]) -> bool {
-    let Some(&[x, wide]) = made_by(func, difference, &Op::Map(Elementwise::Sub)) else {
-        return false;
-    };
-    let Some(&[maximum, ..]) = made_by(func, wide, &Op::Broadcast) else {
-        return false;
-    };
-    let reduced = under_reshapes(func, maximum);
-    let reduction = Op::Reduce { combine: Elementwise::Max, axes: axes.into() };
-    made_by(func, reduced, &reduction) == Some(&[x]) && restores_axes(func, reduced, axes, maximum)
-}
-
-/// Whether `reshaped` is the result of a reduction with its `axes` put back as unit axes, so that a
-/// broadcast takes each element to the place that it came from.
-fn restores_axes(func: &Func, reduced: Value, axes: &[usize], reshaped: Value) -> bool {
-    let (Some(reduced), Some(reshaped)) = (func.ty(reduced).dims(), func.ty(reshaped).dims())
-    else {
-        return false;
-    };
-    let mut restored = reduced.to_vec();
-    for &axis in axes {
-        restored.insert(axis, Dim::Static(1));
-    }
-    // Two extents that are merely both unknown may differ.
-    let is_same_shape = restored == reshaped && !reshaped.contains(&Dim::Dynamic);
-    is_same_shape || reshaped.is_empty()
-}
-
-fn under_reshapes(func: &Func, mut x: Value) -> Value {
-    while let Some(operands) = made_by(func, x, &Op::Reshape) {
-        x = operands[0];
-    }
-    x
-}
-
-/// The operands of the op that made a value, if that op is `op`.
-fn made_by<'f>(func: &'f Func, value: Value, op: &Op) -> Option<&'f [Value]> {
-    func.producer(value).filter(|(found, _)| *found == op).map(|(_, operands)| operands)
 }

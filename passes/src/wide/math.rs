@@ -9,18 +9,18 @@
 //! | `f32` | 1.5 | 2.5 | 1.5 | 2.5 | 6 | 3 | 7 | 8 |
 //! | `f64` | 1.5 | 2.5 | 1.5 | 2.5 | 4 | 3 | 3 | |
 
+mod bounds;
 mod double;
 mod exponential;
 mod expression;
 mod logarithm;
-mod lower_bound;
 mod single;
 
 use tenon_ir::ops::loops::WideIsa;
 use tenon_ir::{ElementType, Elementwise, Func, Op, OpId};
 
+use self::bounds::{LowerBound, is_at_most_zero};
 use self::expression::{Expr, Writer};
-use self::lower_bound::LowerBound;
 
 /// No function takes more ops than this, with its constants and their splats.
 pub(super) const MAX_EXPANDED_OPS: usize = 256;
@@ -53,9 +53,13 @@ fn formula_of(func: &Func, id: OpId) -> Option<Formula> {
     };
     let operand = func.operands(id)[0];
     let general = formula(function, func.ty(operand).element()?)?;
-    let is_positive_log =
-        function == Elementwise::Log && LowerBound::of(func, operand) >= LowerBound::Normal;
-    Some(if is_positive_log { logarithm::log_of_positive } else { general })
+    Some(match function {
+        Elementwise::Log if LowerBound::of(func, operand) >= LowerBound::Normal => {
+            logarithm::log_of_positive
+        }
+        Elementwise::Exp if is_at_most_zero(func, operand) => exponential::exp_of_negative,
+        _ => general,
+    })
 }
 
 pub(super) fn is_known(function: Elementwise, element: ElementType) -> bool {

@@ -177,3 +177,23 @@ fn landmarks_are_exact() {
         }
     }
 }
+
+#[test]
+fn the_short_exponential_of_a_negative_number_has_the_bits_of_the_general_one() {
+    let negated = "%size = core.abs %v : vector<f32>
+        %negative = core.neg %size : vector<f32>
+        %y = core.exp %negative : vector<f32>";
+    let edges = arguments(&[1e-45, 87.3, 87.4, 103.2, 103.9, 104.0, 110.3, 200.0, f32::MAX.into()]);
+    let given: Vec<_> = edges.into_iter().map(|x| -(x as f32).abs()).collect();
+    for (short, general) in compile_chain(negated, "f32").iter().zip(compile_function("exp", "f32"))
+    {
+        for (x, (got, wanted)) in
+            given.iter().zip(apply(short, &given).into_iter().zip(apply(&general, &given)))
+        {
+            assert!(
+                got.to_bits() == wanted.to_bits() || (got.is_nan() && wanted.is_nan()),
+                "{x:e}"
+            );
+        }
+    }
+}

@@ -139,6 +139,18 @@ pub(super) fn exp(x: Expr) -> Expr {
     reduced.scale(near_one)
 }
 
+/// As [`exp`], with the same bits, for an `x` that is not positive. The power is made too large by so
+/// much that it is normal even for a subnormal result, and the polynomial too small by as much.
+pub(super) fn exp_of_negative(x: Expr) -> Expr {
+    const OFFSET: u64 = 32;
+
+    if x.element != ElementType::F32 || x.isa() == WideIsa::Avx512 {
+        return exp(x);
+    }
+    let [r, power] = Reduced::with_power(x.at_least(Reduced::floor(x, OFFSET)), OFFSET);
+    r.polynomial(&fits::EXP.map(|coefficient| coefficient / (1_u64 << OFFSET) as f32)) * power
+}
+
 /// `2^n expm1(r) + (2^n - 1)`, in which nothing cancels.
 pub(super) fn expm1(x: Expr) -> Expr {
     let format = Format::of(x);

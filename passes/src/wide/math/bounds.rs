@@ -1,4 +1,4 @@
-//! How small a float can be, by the ops that make it. A logarithm of `|x| + 1` then needs none of its
+//! What the ops that make a float show of its sign and size. A logarithm of `|x| + 1` then needs none of its
 //! cases for zero, negative and subnormal numbers, which are a third of its work.
 
 use tenon_ir::{Elementwise, Func, Op, Value};
@@ -49,5 +49,21 @@ impl LowerBound {
             (Op::Map(Min), &[a, b]) => bound(a).min(bound(b)),
             _ => Self::None,
         }
+    }
+}
+
+/// Whether a value is never positive, as `-|x|` or `min(x, 0)`.
+pub(super) fn is_at_most_zero(func: &Func, value: Value) -> bool {
+    let is_zero = |bound: Value| {
+        let mut scalar = bound;
+        while let Some((Op::Splat | Op::AssumeNotNan, &[inner])) = func.producer(scalar) {
+            scalar = inner;
+        }
+        func.uniform_constant(scalar).is_some_and(|number| number.to_f64() == 0.0)
+    };
+    match func.producer(value) {
+        Some((Op::Map(Elementwise::Neg), &[x])) => LowerBound::of(func, x) >= LowerBound::Zero,
+        Some((Op::Map(Elementwise::Min), &[a, b])) => is_zero(a) || is_zero(b),
+        _ => false,
     }
 }
