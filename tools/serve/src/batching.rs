@@ -3,9 +3,11 @@
 //! A batch is only an attempt. Whoever it does not answer runs alone afterwards, within a deadline
 //! and a memory limit of its own, so each error comes from the request that has caused it.
 
+mod rows;
 mod run;
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -20,6 +22,8 @@ use crate::request::Answer;
 use crate::served::Served;
 use crate::{Server, lock};
 
+pub use rows::check_outputs;
+
 /// How often a batch that is running looks for a member that has left. That one may be the reason
 /// why it does not end. A batch that takes less is never worth stopping.
 const ROLL_CALL: Duration = Duration::from_millis(100);
@@ -28,6 +32,14 @@ const ROLL_CALL: Duration = Duration::from_millis(100);
 pub struct Batcher {
     line: Mutex<Line>,
     arrival: Notify,
+    /// Once an output has shown that its first axis is no batch axis.
+    is_off: AtomicBool,
+}
+
+impl Batcher {
+    pub fn is_off(&self) -> bool {
+        self.is_off.load(Ordering::Relaxed)
+    }
 }
 
 #[derive(Default)]
@@ -78,7 +90,7 @@ fn settings(served: &Served) -> &Batching {
 }
 
 async fn form_batches(server: Arc<Server>, served: Arc<Served>) {
-    let Batcher { line, arrival } = &served.batcher;
+    let Batcher { line, arrival, .. } = &served.batcher;
     let settings = settings(&served);
     loop {
         let Some(start) = lock(line).next_start(settings) else {

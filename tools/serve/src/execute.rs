@@ -7,6 +7,7 @@ use axum::body::Bytes;
 use tenon::{Outputs, Tensor, Value};
 
 use crate::allowance::Allowance;
+use crate::batching;
 use crate::infer::Job;
 use crate::refusal::Refusal;
 use crate::request::{Inference, Output};
@@ -22,6 +23,7 @@ pub fn alone(job: &Job, allowance: &mut Allowance) -> Result<Vec<Bytes>, Refusal
     let (results, update) = run.map_err(|error| run_refusal(error, allowance))?;
     stopwatch.note_run();
     let outputs = wanted_outputs(&inference, results)?;
+    batching::check_outputs(&job.served, &inference, rows, &outputs);
     let parts = encode(&inference, &job.served, outputs, allowance)?;
     if let Some(update) = update {
         allowance.poll()?;

@@ -40,9 +40,9 @@ pub struct Flags {
     /// Let any client load and unload the models of the folder, by Triton's repository calls.
     #[arg(long)]
     pub allow_model_control: bool,
-    /// Start even if a model does not load, and serve the others.
+    /// Exit if a model does not load at the start, instead of serving the others.
     #[arg(long)]
-    pub keep_going: bool,
+    pub exit_on_error: bool,
     /// Keep code and packed weights in this folder, for later starts and for other processes.
     #[arg(long, value_name = "DIR")]
     pub cache: Option<PathBuf>,

@@ -22,6 +22,8 @@ use crate::served::Served;
 /// that work has ended.
 pub struct Job {
     pub served: Arc<Served>,
+    /// Whether the request has asked for that version, and not for whichever is the highest.
+    pub names_version: bool,
     pub message: Box<dyn Message>,
     pub cancel: CancelHandle,
     /// When it began to wait.
@@ -40,12 +42,14 @@ impl Drop for CancelOnDrop {
 pub async fn infer(
     server: &Arc<Server>,
     served: Arc<Served>,
+    names_version: bool,
     message: impl Message,
     deadline: Instant,
 ) -> Result<Answer, Refusal> {
     let cancel = CancelOnDrop(CancelHandle::new());
     let job = Arc::new(Job {
         served,
+        names_version,
         message: Box::new(message),
         cancel: cancel.0.clone(),
         queued: Instant::now(),
@@ -79,7 +83,7 @@ async fn schedule(
         return sequences::step(server, job, outline.sequence, deadline).await;
     }
     let verdict = match outline.rows {
-        Some(rows) if signature.may_batch(rows) => {
+        Some(rows) if signature.may_batch(rows) && !job.served.batcher.is_off() => {
             batching::join(server, &job, rows, deadline).await
         }
         _ => Verdict::Alone(None),

@@ -87,7 +87,8 @@ fn main() -> Result<ExitCode> {
     let metrics = Arc::new(Metrics::new()?);
     let _log = Log::start(flags.log_format, metrics.compilations.clone())?;
     if let Err(error) = run(&flags, metrics) {
-        error!("error: {error:#}");
+        // The log escapes its fields but not its messages, and this one may quote a model.
+        error!("error: {}", format!("{error:#}").replace(char::is_control, " "));
         return Ok(ExitCode::FAILURE);
     }
     Ok(ExitCode::SUCCESS)

@@ -7,6 +7,7 @@ mod layout;
 mod loader;
 mod rollout;
 mod selection;
+mod twins;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -27,10 +27,17 @@ use crate::{Server, execute, heap, lock};
 const SWEEP_PERIOD: Duration = Duration::from_secs(1);
 
 pub struct Sequences {
-    /// By the name of the model, and the id.
-    slots: Mutex<HashMap<(String, SequenceId), Slot>>,
+    slots: Mutex<HashMap<Key, Slot>>,
     max_count: usize,
     pub memory: Pool,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    model: String,
+    /// The one that its requests name. A client may send one id to two versions, to compare them.
+    version: Option<u64>,
+    id: SequenceId,
 }
 
 /// Each request that has or awaits its turn shares it. It is empty until a start has succeeded, and
@@ -63,8 +70,10 @@ impl Sequences {
         }
     }
 
-    fn slot(&self, served: &Served, step: &SequenceStep) -> Result<Slot, Refusal> {
-        let key = (served.name.clone(), step.id.clone());
+    fn slot(&self, job: &Job, step: &SequenceStep) -> Result<Slot, Refusal> {
+        let served = &job.served;
+        let version = job.names_version.then_some(served.version);
+        let key = Key { model: served.name.clone(), version, id: step.id.clone() };
         let mut slots = lock(&self.slots);
         if let Some(slot) = slots.get(&key).filter(|slot| is_in_use(slot)) {
             return Ok(slot.clone());
@@ -81,7 +90,7 @@ impl Sequences {
             return too_many("--sequences", self.max_count);
         }
         if let Some(most) = settings(served).max_count
-            && slots.keys().filter(|(model, _)| *model == served.name).count() >= most
+            && slots.keys().filter(|key| key.model == served.name).count() >= most
         {
             return too_many("max_candidate_sequences", most);
         }
@@ -100,7 +109,7 @@ pub async fn step(
         Refusal::bad_request("the model has sequence_batching, so a request needs a sequence_id")
     })?;
     // The turn comes first, so that no worker waits for one.
-    let mut turn = server.sequences.slot(&job.served, &step)?.lock_owned().await;
+    let mut turn = server.sequences.slot(&job, &step)?.lock_owned().await;
     let worker = server.queue.worker().await;
     let pool = server.sequences.memory.clone();
     let cancel = job.cancel.clone();

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use axum::body::Bytes;
 use tenon::Tensor;
 
+use super::rows::is_batch;
 use crate::allowance::Allowance;
 use crate::execute;
 use crate::infer::Job;
@@ -39,7 +40,7 @@ pub fn together(
         let Some((mut inference, rows)) = unless_failed(decoded)? else {
             continue;
         };
-        if inference.inputs.iter().any(|(_, tensor)| tensor.shape().first() != Some(&rows)) {
+        if job.served.batcher.is_off() || !is_batch(&inference, rows) {
             continue;
         }
         inference.inputs.sort_by(|a, b| a.0.cmp(&b.0));

@@ -29,6 +29,10 @@ impl Shapes {
         Ok(Self { for_clients, for_model: Some(for_model) })
     }
 
+    pub fn model_rank(&self) -> usize {
+        self.for_model.as_ref().unwrap_or(&self.for_clients).len()
+    }
+
     /// The shape that the model is to get, if that is another. One that the configuration does not
     /// describe is for the model to judge.
     pub fn to_model(&self, shape: &[usize]) -> Option<Vec<usize>> {

@@ -90,7 +90,8 @@ async fn answer(
 ) -> Result<Answer, Refusal> {
     let served = request.served(server)?;
     let record = server.metrics.begin(&served, request.arrival);
-    let outcome = infer::infer(server, served.clone(), request, deadline).await;
+    let names_version = request.names_version();
+    let outcome = infer::infer(server, served.clone(), names_version, request, deadline).await;
     record.end(&outcome);
     outcome
 }

@@ -59,7 +59,7 @@ async fn inference(
     let Choice { name, version } = choice?;
     let served = server.models.get(&name, version.as_deref())?;
     let record = server.metrics.begin(&served, incoming.arrival);
-    let outcome = answer(&server, served.clone(), incoming).await;
+    let outcome = answer(&server, served.clone(), version.is_some(), incoming).await;
     record.end(&outcome);
     outcome
 }
@@ -67,6 +67,7 @@ async fn inference(
 async fn answer(
     server: &Arc<Server>,
     served: Arc<Served>,
+    names_version: bool,
     incoming: Incoming,
 ) -> Result<Response, Refusal> {
     let Incoming { arrival, deadline, .. } = incoming;
@@ -74,7 +75,7 @@ async fn answer(
     server.queue.check_room()?;
     let body = incoming.body(server, framing.start_of_binary()).await?;
     let payload = Payload::new(framing, body, arrival)?;
-    Ok(response::of(infer::infer(server, served, payload, deadline).await?))
+    Ok(response::of(infer::infer(server, served, names_version, payload, deadline).await?))
 }
 
 async fn metadata(State(server): Shared, choice: Choice) -> Result<Response, Refusal> {

@@ -44,7 +44,7 @@ async fn predict(
     let Choice { name, version } = without_verb(choice?)?;
     let served = server.models.get(&name, version.as_deref())?;
     let record = server.metrics.begin(&served, incoming.arrival);
-    let outcome = answer(&server, served.clone(), incoming).await;
+    let outcome = answer(&server, served.clone(), version.is_some(), incoming).await;
     record.end(&outcome);
     let json = outcome?.0.pop().expect("the response is one text");
     Ok(([(header::CONTENT_TYPE, "application/json")], json).into_response())
@@ -69,12 +69,13 @@ fn without_verb(mut choice: Choice) -> Result<Choice, Refusal> {
 async fn answer(
     server: &Arc<Server>,
     served: Arc<Served>,
+    names_version: bool,
     incoming: Incoming,
 ) -> Result<Answer, Refusal> {
     let deadline = incoming.deadline;
     server.queue.check_room()?;
     let body = incoming.body(server, 0).await?;
-    infer::infer(server, served, Prediction { body }, deadline).await
+    infer::infer(server, served, names_version, Prediction { body }, deadline).await
 }
 
 /// The highest version first. One that has failed to load has ended, with the reason.

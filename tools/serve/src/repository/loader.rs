@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tenon::{CancelHandle, Options};
 use tenon_driver::Program;
 use tokio::time::Instant;
 
-use super::{Fingerprint, layout};
+use super::{Fingerprint, layout, twins};
 use crate::allowance::Allowance;
 use crate::batching::Batcher;
 use crate::config::{self, Config, Warmup};
@@ -37,7 +37,11 @@ pub struct Source<'a> {
     pub config: &'a Arc<Config>,
     /// Taken before the configuration was read.
     pub fingerprint: Fingerprint,
+    /// The version whose requests it may take over.
+    pub predecessor: Option<&'a Served>,
 }
+
+type Signatures = BTreeMap<String, Result<Arc<Signature>, Refusal>>;
 
 /// Of all that a version is loaded from.
 pub fn fingerprint(model_folder: &Path, version_folder: &Path) -> Fingerprint {
@@ -63,40 +67,24 @@ impl Loader {
     pub(super) fn load(&self, source: &Source) -> Result<Served> {
         let config = source.config;
         let path = layout::model_in(source.folder, config)?;
-        let options = match layout::parameters_in(source.folder)? {
-            Some(parameters) => self.options.clone().parameters(parameters),
-            None => self.options.clone(),
-        };
         let keys = tenon_driver::signatures(&path)?;
         let default_key = match (&config.signature, &keys[..]) {
             (Some(key), _) | (None, [key]) => key,
             (None, _) => DEFAULT_SIGNATURE,
         };
-        let with_key = |key: &str| options.clone().signature(key);
-
-        let mut signatures = BTreeMap::new();
-        let has_default = keys.len() < 2 || keys.iter().any(|key| key == default_key);
-        if has_default || config.signature.is_some() {
-            // Unnamed if it can be, as `tenon compile` has put it in a cache.
-            let options = config.signature.as_deref().map_or_else(|| options.clone(), with_key);
-            let signature = self.configure(options.load(&path)?, source)?;
-            signatures.insert(default_key.to_owned(), Ok(Arc::new(signature)));
-        }
-        // One of these that Tenon cannot run, such as one for training, is no reason to serve none.
-        for key in keys.iter().filter(|&key| key != default_key) {
-            let plain =
-                |model| Signature { model, config: Arc::default(), initial_state: Vec::new() };
-            let signature = with_key(key).load(&path).map(|model| plain(model).into());
-            signatures.insert(key.clone(), signature.map_err(Refusal::from));
-        }
-        refuse_shared_variables(&path, &mut signatures, default_key)?;
+        let mut signatures = self.load_signatures(source, &path, &keys, default_key)?;
         for (key, outcome) in &mut signatures {
-            if let Err(refusal) = outcome {
-                let error = refusal.message();
-                let Source { name: model, version, .. } = *source;
-                tracing::warn!(model, version, signature = key, error, "signature is not served");
-                *refusal = refusal.clone().of(format_args!("signature {key:?} is not served"));
+            let Err(refusal) = outcome else {
+                continue;
+            };
+            // A file that only this signature reads may have yet to be copied.
+            if source.predecessor.is_some_and(|old| old.signature(Some(key)).is_ok()) {
+                bail!("signature {key:?}, which is served now, does not load: {refusal}");
             }
+            let error = refusal.message();
+            let Source { name: model, version, .. } = *source;
+            tracing::warn!(model, version, signature = key, error, "signature is not served");
+            *refusal = refusal.clone().of(format_args!("signature {key:?} is not served"));
         }
         ensure!(signatures.values().any(Result::is_ok), "none of its signatures can be served");
 
@@ -113,6 +101,49 @@ impl Loader {
             batcher: Batcher::default(),
             statistics: self.metrics.statistics(source.name),
         })
+    }
+
+    /// Only the default signature must load. Another that Tenon cannot run, such as one for
+    /// training, is no reason to serve none.
+    fn load_signatures(
+        &self,
+        source: &Source,
+        path: &Path,
+        keys: &[String],
+        default_key: &str,
+    ) -> Result<Signatures> {
+        let options = match layout::parameters_in(source.folder)? {
+            Some(parameters) => self.options.clone().parameters(parameters),
+            None => self.options.clone(),
+        };
+        let with_key = |key: &str| options.clone().signature(key);
+        let plain = |model| {
+            Arc::new(Signature { model, config: Arc::default(), initial_state: Vec::new() })
+        };
+        // The default comes first, so that it is nobody's twin.
+        let mut keys: Vec<_> = keys.iter().map(String::as_str).collect();
+        keys.sort_by_key(|&key| key != default_key);
+        let twins = twins::find(path, &keys);
+
+        let mut signatures = Signatures::new();
+        let configured_key = source.config.signature.as_deref();
+        if keys.len() < 2 || keys.contains(&default_key) || configured_key.is_some() {
+            // Unnamed if it can be, as `tenon compile` has put it in a cache.
+            let options = configured_key.map_or_else(|| options.clone(), with_key);
+            let signature = self.configure(options.load(path)?, source)?;
+            signatures.insert(default_key.to_owned(), Ok(Arc::new(signature)));
+        }
+        for key in keys.into_iter().filter(|&key| key != default_key && !twins.contains_key(key)) {
+            let signature = with_key(key).load(path).map(plain);
+            signatures.insert(key.to_owned(), signature.map_err(Refusal::from));
+        }
+        refuse_shared_variables(path, &mut signatures, default_key)?;
+        // Clones of a model share its variables, so a twin is in nobody's way.
+        for (twin, original) in twins {
+            let signature = signatures[original].clone().map(|it| plain(it.model.clone()));
+            signatures.insert(twin.to_owned(), signature);
+        }
+        Ok(signatures)
     }
 
     /// Applies the configuration to the signature that it describes.
@@ -190,7 +221,7 @@ impl Loader {
 /// writes, as it does in TensorFlow. Of such a pair, only the default signature is served.
 fn refuse_shared_variables(
     path: &Path,
-    signatures: &mut BTreeMap<String, Result<Arc<Signature>, Refusal>>,
+    signatures: &mut Signatures,
     default_key: &str,
 ) -> Result<()> {
     if signatures.len() < 2 {

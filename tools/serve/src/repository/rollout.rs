@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use axum::http::StatusCode;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -46,21 +46,27 @@ struct Sighting {
 }
 
 impl Rollouts {
-    /// Loads every model first. Unless the flags say to keep going, it fails if one does not load,
-    /// so that a broken one stops a deployment.
+    /// Loads every model first. It fails if none is served and none can come later, or if one does
+    /// not load and the flags say to exit then.
     pub fn start(repository: Arc<Repository>, loader: Loader, flags: &Flags) -> Result<Self> {
-        let root = &repository.root;
-        let folders = layout::model_folders(root)?;
-        ensure!(
-            flags.keep_going || !folders.is_empty(),
-            "{root:?} has no subfolders; each model needs one, as in NAME/model.onnx"
-        );
+        let folders = layout::model_folders(&repository.root)?;
         let mut keeper = Keeper { repository, loader, sightings: BTreeMap::new() };
+        let mut first_failure = None;
         for (name, folder) in &folders {
-            if let Err(refusal) = keeper.load(name, folder)
-                && !flags.keep_going
-            {
-                bail!(refusal);
+            match keeper.load(name, folder) {
+                Ok(()) => {}
+                Err(refusal) if flags.exit_on_error => bail!(refusal),
+                Err(refusal) => _ = first_failure.get_or_insert(refusal),
+            }
+        }
+        let awaits_models = flags.poll.is_some() || flags.allow_model_control;
+        if keeper.repository.all_served().is_empty() && !awaits_models {
+            let root = &keeper.repository.root;
+            match first_failure {
+                Some(refusal) => bail!("no model has loaded: {refusal}"),
+                None => {
+                    bail!("{root:?} has no subfolders; each model needs one, as in NAME/model.onnx")
+                }
             }
         }
         let (orders, mut received) = mpsc::channel::<(Order, Reply)>(MAX_WAITING_ORDERS);

@@ -45,7 +45,16 @@ fn select_versions(loader: &Loader, name: &str, model_folder: &Path, old: &Entry
         match (folders.get(&version), fingerprints.get(&version)) {
             (_, Some(now)) if served.as_ref().is_some_and(|it| it.fingerprint == *now) => {}
             (Some(folder), Some(&fingerprint)) => {
-                let source = Source { name, version, model_folder, folder, config, fingerprint };
+                let predecessor = served.as_ref().or(old.versions.values().last()).map(|it| &**it);
+                let source = Source {
+                    name,
+                    version,
+                    model_folder,
+                    folder,
+                    config,
+                    fingerprint,
+                    predecessor,
+                };
                 match load(loader, &source) {
                     Ok(loaded) => served = Some(loaded),
                     Err(failure) => entry.failures.push(failure),

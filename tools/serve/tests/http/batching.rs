@@ -122,6 +122,37 @@ fn an_output_without_a_batch_axis_is_not_shared() {
 }
 
 #[test]
+fn an_output_that_has_once_had_other_rows_ends_the_batching() {
+    // Each id is repeated as often as the least id says.
+    let model = r#"func.func @main(%ids: tensor<?xi64>) -> tensor<?xi64> attributes {inputs = ["ids"]} {
+      %least = "onnx.ReduceMin"(%ids) : (tensor<?xi64>) -> tensor<1xi64>
+      %tiled = "onnx.Tile"(%ids, %least) : (tensor<?xi64>, tensor<1xi64>) -> tensor<?xi64>
+      return %tiled : tensor<?xi64>
+    }"#;
+    let server = serve(model, &config(2));
+    let answers = |pair: [i64; 2]| {
+        pair.map(|id| send(&server, ids(&[id]))).map(|stream| Reply::read(stream).data())
+    };
+    assert_eq!(answers([2, 3]), [json!([2, 2]), json!([3, 3, 3])]);
+    assert!(server.wait_for_log("not batched").contains("for a batch of 1"));
+    // Together, these would give as many rows as they have.
+    assert_eq!(answers([1, 2]), [json!([1]), json!([2, 2])]);
+}
+
+#[test]
+fn samples_that_lack_their_batch_axis_are_not_joined() {
+    let model = r#"func.func @main(%x: tensor<*xf32>) -> tensor<*xf32> attributes {inputs = ["x"]} {
+      %y = "onnx.Softmax"(%x) {axis = -1} : (tensor<*xf32>) -> tensor<*xf32>
+      return %y : tensor<*xf32>
+    }"#;
+    let server = serve(model, &(config(4) + " input { name: 'x' dims: [2] }"));
+    let request = json!({"inputs": [input("x", "FP32", &[2], json!([0, 0]))]});
+    for stream in [request.clone(), request].map(|it| send(&server, it)) {
+        assert_eq!(Reply::read(stream).data(), json!([0.5, 0.5]));
+    }
+}
+
+#[test]
 fn a_request_that_never_ends_takes_no_other_with_it() {
     // It never ends if any id is above 0.
     let model = r#"func.func @main(%ids: tensor<?xi64>) -> tensor<?xi64> attributes {inputs = ["ids"]} {

@@ -152,6 +152,14 @@ fn an_error_is_short_whatever_it_echoes() {
         (json!({"inputs": [x()], "outputs": [{"name": long}]}), "its outputs are"),
         (json!({"inputs": long}), "expected an array"),
         (json!({"inputs": [x()], "id": long.repeat(2)}), "a string is longer than the limit"),
+        (
+            json!({"inputs": [input("x", "INT8", &[2, 1], json!([[0], long]))]}),
+            "a string, expected",
+        ),
+        (
+            json!({"inputs": [input(&long.repeat(2), "INT8", &[1], json!([1]))]}),
+            "a string is longer",
+        ),
     ];
     for (request, cause) in table {
         let reply = server.infer("identity", request);

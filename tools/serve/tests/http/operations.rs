@@ -98,7 +98,7 @@ fn a_second_start_compiles_nothing_and_a_cache_that_others_can_write_stops_it() 
     let root = folder(&[("m/model.mlir", &constant(4))]);
     let cache = root.path().join(".cache");
     let mut command = command(root.path());
-    command.arg("--keep-going").arg("--cache").arg(&cache);
+    command.args(["--poll", "1h", "--cache"]).arg(&cache);
     for compilations in [1, 0] {
         let server = Server::spawn(&mut command);
         assert_eq!(server.number("m"), 4);

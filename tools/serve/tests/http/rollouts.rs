@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::harness::{
-    Reply, Server, command, constant, folder, input, testdata, wait_until, write,
+    Reply, Server, assert_fails, command, constant, folder, input, testdata, wait_until, write,
 };
 
 fn serve(root: &TempDir, flags: &[&str]) -> Server {
@@ -144,7 +144,7 @@ fn a_request_ends_on_the_version_that_it_has_found() {
 #[test]
 fn polling_tries_a_broken_version_once_and_takes_it_when_it_is_whole() {
     let root = folder(&[("m/1/model.mlir", &constant(1)), ("m/2/model.mlir", &constant(2)[..60])]);
-    let server = serve(&root, &["--poll", "20ms", "--keep-going"]);
+    let server = serve(&root, &["--poll", "20ms"]);
     server.wait_for_log("load failed model=\"m\"");
     // Another model's arrival takes two more polls.
     write(&root, "other/model.mlir", constant(7));
@@ -156,14 +156,42 @@ fn polling_tries_a_broken_version_once_and_takes_it_when_it_is_whole() {
 }
 
 #[test]
-fn with_keep_going_a_broken_model_stops_no_other() {
+fn a_broken_model_stops_no_other_unless_a_flag_says_so() {
     let files =
         [("a/1/model.mlir", &*constant(1)), ("a/2/model.mlir", "broken"), ("b/model.onnx", "")];
-    let server = Server::start(&files, &["--keep-going"]);
+    let root = folder(&files);
+    assert_fails(command(root.path()).arg("--exit-on-error"), "error: model \"a\"");
+    let server = serve(&root, &[]);
+    assert_eq!(index(&server), ["a 1 READY", "a 2 UNAVAILABLE", "b 1 UNAVAILABLE"]);
+    let status = |path| server.get(path).status;
+    let probes = ["/v2/health/ready", "/v2/models/a/ready", "/v2/models/b/ready"];
+    assert_eq!(probes.map(status), [200, 200, 404]);
     assert_eq!(server.number("a"), 1);
     server.infer("b", "{}").assert_refused(404, "model \"b\" is not served: the model is empty");
     let ready = server.post("/v2/repository/index", json!({"ready": true})).json();
     assert_eq!(ready, json!([{"name": "a", "version": "1", "state": "READY"}]));
+}
+
+#[test]
+fn the_server_starts_without_a_model_only_if_one_can_come_later() {
+    let root = folder(&[("m/model.mlir", "")]);
+    assert_fails(&mut command(root.path()), "no model has loaded");
+    let polling = serve(&root, &["--poll", "20ms"]);
+    let controlled = serve(&root, &["--allow-model-control"]);
+    write(&root, "m/model.mlir", constant(3));
+    assert_eq!(controlled.post("/v2/repository/models/m/load", "").status, 200);
+    wait_until("the poll", || polling.get("/v2/models/m/ready").status == 200);
+    assert_eq!([polling.number("m"), controlled.number("m")], [3, 3]);
+}
+
+#[cfg(unix)]
+#[test]
+fn text_from_a_model_stays_within_its_line_of_the_log() {
+    let model = r#"func.func @main() { "forged\0Aline"() : () -> () return }"#;
+    let root = folder(&[("m\"\n/model.mlir", model)]);
+    let log = String::from_utf8(command(root.path()).output().unwrap().stderr).unwrap();
+    let starts: Vec<_> = log.lines().map(|line| line.split(' ').next().unwrap()).collect();
+    assert_eq!(starts, ["load", "error:"], "{log}");
 }
 
 #[test]

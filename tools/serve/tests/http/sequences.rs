@@ -143,3 +143,20 @@ fn a_sequence_outlasts_a_roll_out() {
     let old = step(&server, 1, "", 1);
     assert_eq!((old.data(), &old.json()["model_version"]), (json!([25]), &json!("1")));
 }
+
+#[test]
+fn one_id_at_two_versions_is_two_sequences() {
+    let files = [
+        ("m/config.pbtxt", &*(config("") + " version_policy { all {} }")),
+        ("m/1/model.mlir", TOTAL),
+        ("m/2/model.mlir", &TOTAL.replace("10, 20", "100, 200")),
+    ];
+    let server = Server::start(&files, &[]);
+    let inputs = [input("x", "INT64", &[1], json!([1]))];
+    let totals = |marks| {
+        let request = json!({"inputs": inputs, "parameters": parameters(7, marks)});
+        ["m/versions/1", "m/versions/2"].map(|model| server.infer(model, &request).data()[0].take())
+    };
+    assert_eq!(totals("start"), [10, 100]);
+    assert_eq!(totals("end"), [20, 200]);
+}

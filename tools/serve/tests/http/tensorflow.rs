@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{FILL, Reply, Server, command, folder, input, testdata};
+use crate::harness::{FILL, Reply, Server, command, folder, input, testdata, write};
 
 const PAIR: &str = r#"func.func @main(%a: tensor<?x?xf32>, %b: tensor<?xi64>) -> (tensor<?x?xf32>, tensor<?xi64>)
     attributes {inputs = ["a", "b"], outputs = ["c", "d"]} {
@@ -192,6 +192,71 @@ fn signatures_that_would_share_a_written_variable_are_refused() {
         [ask("").json(), ask("negate").json()],
         [json!({"outputs": 3.0}), json!({"outputs": -3.0})]
     );
+
+    // Two that are the same function are one model, and so do share it.
+    let add = format!(
+        "{graph} node {{ name: 'add' op: 'AssignAdd' input: ['v', 'x'] attr {{ key: 'T' {float} }} }}"
+    );
+    let model = meta_graph(&add, &[("serving_default", "add"), ("again", "add")], init);
+    let server = Server::start(&[("m/saved_model.pbtxt", &model)], &[]);
+    let ask = |key| predict(&server, "m", json!({"inputs": 3, "signature_name": key}));
+    assert_eq!(["", "again", ""].map(|key| ask(key).json()["outputs"].take()), [4.0, 7.0, 10.0]);
+}
+
+#[test]
+fn signatures_share_a_model_only_if_they_are_the_same_function() {
+    let float = "value { type: DT_FLOAT }";
+    let mut graph =
+        format!("node {{ name: 'x' op: 'Placeholder' attr {{ key: 'dtype' {float} }} }}");
+    let mut library = String::new();
+    // As in a Keras export, each signature calls a function of its own.
+    let table = [
+        ("serving_default", "x", "k", 2),
+        ("serve", "x", "k", 2),
+        ("swapped", "k", "x", 2),
+        ("other", "x", "k", 5),
+    ];
+    for (key, left, right, weight) in table {
+        graph += &format!(
+            "node {{ name: '{key}' op: 'PartitionedCall' input: 'x'
+               attr {{ key: 'Tin' value {{ list {{ type: DT_FLOAT }} }} }}
+               attr {{ key: 'Tout' value {{ list {{ type: DT_FLOAT }} }} }}
+               attr {{ key: 'f' value {{ func {{ name: 'f_{key}' }} }} }} }}"
+        );
+        let operands = format!("['{left}', '{right}']").replace('k', "k:output:0");
+        library += &format!(
+            "function {{
+               signature {{ name: 'f_{key}' input_arg {{ name: 'x' type: DT_FLOAT }}
+                            output_arg {{ name: 'y' type: DT_FLOAT }} }}
+               node_def {{ name: 'k' op: 'Const' attr {{ key: 'dtype' {float} }}
+                 attr {{ key: 'value' value {{ tensor {{ dtype: DT_FLOAT float_val: {weight} }} }} }} }}
+               node_def {{ name: 'less' op: 'Sub' input: {operands} attr {{ key: 'T' {float} }} }}
+               ret {{ key: 'y' value: 'less:z:0' }} }}"
+        );
+    }
+    let signatures = table.map(|(key, ..)| (key, key));
+    let model = meta_graph(&format!("{graph} library {{ {library} }}"), &signatures, "");
+    let server = Server::start(&[("m/saved_model.pbtxt", &model)], &[]);
+    // Before any request, since the input's rank calls for a compilation of its own.
+    server.wait_for_metric("tenon_compilations_total 3");
+    let ask = |(key, _)| predict(&server, "m", json!({"inputs": 3, "signature_name": key}));
+    assert_eq!(signatures.map(|it| ask(it).json()["outputs"].take()), [1.0, 1.0, -1.0, -2.0]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_version_in_which_a_served_signature_is_broken_does_not_take_over() {
+    let model = |op| saved_model(&[("serving_default", "Neg"), ("other", op), ("odd", "NoSuchOp")]);
+    let root = folder(&[("m/1/saved_model.pbtxt", &model("Square"))]);
+    let server = Server::spawn(&mut command(root.path()));
+    let ask = || predict(&server, "m", json!({"inputs": -3, "signature_name": "other"})).json();
+    write(&root, "m/2/saved_model.pbtxt", model("Unheard"));
+    server.rescan();
+    assert!(server.wait_for_log("load failed").contains("which is served now"));
+    assert_eq!(ask(), json!({"outputs": 9.0}));
+    write(&root, "m/2/saved_model.pbtxt", model("Abs"));
+    server.rescan();
+    assert_eq!(ask(), json!({"outputs": 3.0}));
 }
 
 #[test]

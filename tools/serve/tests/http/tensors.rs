@@ -238,3 +238,13 @@ fn an_output_that_the_protocol_lacks_can_be_left_out() {
     request["outputs"] = json!([{"name": "output1"}]);
     assert_eq!(server.infer("both", &request).json()["outputs"][0]["data"], json!([1.0]));
 }
+
+#[test]
+fn a_string_in_json_is_bounded_only_by_memory() {
+    let server = Server::of("identity", &["--memory-limit", "4MB"]);
+    let request = |data: &Value| json!({"inputs": [input("x", "BYTES", &[2], data.clone())]});
+    let strings = json!(["]\n".repeat(100_000), "é".repeat(100_000)]);
+    assert_eq!(server.infer("identity", request(&strings)).data(), strings);
+    let strings = json!(["\n".repeat(500_000), ""]);
+    server.infer("identity", request(&strings)).assert_refused(507, "its data would pass");
+}

@@ -105,6 +105,10 @@ impl InferRequest {
         server.models.get(&self.model_name, super::non_empty(&self.model_version))
     }
 
+    pub fn names_version(&self) -> bool {
+        !self.model_version.is_empty()
+    }
+
     pub fn sequence_id(&self) -> Option<&SequenceId> {
         self.parameters.sequence_id.as_ref()
     }

@@ -13,7 +13,7 @@ use crate::refusal::Refusal;
 use crate::request::{MAX_EXTENTS, MAX_TENSORS, SequenceId, SequenceStep};
 
 /// The parser copies a string to unescape it or to complain of it, and keeps a byte for each open
-/// bracket.
+/// bracket. The strings of a tensor may be longer, since `json_data` charges for their copies.
 const MAX_STRING_BYTES: usize = 64 << 10;
 const MAX_DEPTH: usize = 128;
 
@@ -147,20 +147,31 @@ pub fn supported(parameters: Option<Parameters<'_>>) -> Result<Parameters<'_>, R
 /// say.
 fn check_bounds(json: &[u8]) -> Result<(), String> {
     let mut depth = 0usize;
+    // The depth around the array of a tensor's data, while that is open.
+    let mut around_data = None;
     let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {
         match byte {
             b'[' | b'{' if depth == MAX_DEPTH => {
                 return Err(format!("it nests deeper than the limit of {MAX_DEPTH}"));
             }
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
+            b'[' | b'{' => {
+                let before = &json[..json.len() - bytes.len() - 1];
+                if around_data.is_none() && *byte == b'[' && ends_in_data_key(before) {
+                    around_data = Some(depth);
+                }
+                depth += 1;
+            }
+            b']' | b'}' => {
+                depth = depth.saturating_sub(1);
+                around_data.take_if(|around| *around == depth);
+            }
             b'"' => {
                 let left_at_start = bytes.len();
                 while let Some(b'\\') = bytes.find(|byte| matches!(byte, b'"' | b'\\')) {
                     bytes.next();
                 }
-                if left_at_start - bytes.len() > MAX_STRING_BYTES {
+                if around_data.is_none() && left_at_start - bytes.len() > MAX_STRING_BYTES {
                     return Err(format!(
                         "a string is longer than the limit of {MAX_STRING_BYTES} bytes"
                     ));
@@ -170,6 +181,12 @@ fn check_bounds(json: &[u8]) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// Wherever a member has that key, its value is kept as text or skipped.
+fn ends_in_data_key(json: &[u8]) -> bool {
+    let key = json.trim_ascii_end().strip_suffix(b":");
+    key.is_some_and(|key| key.trim_ascii_end().ends_with(br#""data""#))
 }
 
 /// Python writes NaN and the infinities without quotes, which is not JSON.

@@ -6,7 +6,7 @@
 use std::fmt;
 
 use serde::de::{
-    Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, SeqAccess, Visitor,
+    Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, SeqAccess, Unexpected, Visitor,
 };
 use serde_json::value::RawValue;
 use tenon::ElementType;
@@ -34,6 +34,11 @@ pub fn read(
     };
     let mut bytes = Vec::new();
     allowance.grow("its data", &mut bytes, size)?;
+    // A string is copied on its way. One with escapes first goes to a buffer that grows by doubling.
+    let is_text = datatype.element == ElementType::Str;
+    let copies = if data.get().contains('\\') { 3 } else { usize::from(is_text) };
+    let copied_bytes = copies * data.get().len();
+    allowance.charge("its data", copied_bytes)?;
 
     let is_flat =
         data.get().strip_prefix('[').is_some_and(|items| !items.trim_start().starts_with('['));
@@ -46,7 +51,9 @@ pub fn read(
     outcome.map_err(|error| {
         Refusal::bad_request(format!("its data does not fit {}{shape:?}: {error}", datatype.name))
     })?;
-    Ok(reader.bytes)
+    let bytes = reader.bytes;
+    allowance.release(copied_bytes);
+    Ok(bytes)
 }
 
 struct Reader<'a> {
@@ -74,7 +81,7 @@ impl<'de> DeserializeSeed<'de> for Level<'_, '_> {
             return Err(Error::custom("stopped"));
         }
         if !self.extents.is_empty() {
-            return deserializer.deserialize_seq(self);
+            return deserializer.deserialize_any(self);
         }
         let text = <&RawValue>::deserialize(deserializer)?.get();
         let datatype = self.reader.datatype;
@@ -88,6 +95,11 @@ impl<'de> Visitor<'de> for Level<'_, '_> {
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "an array of {}", self.extents[0])
+    }
+
+    /// The usual error would quote all of it.
+    fn visit_str<E: Error>(self, _: &str) -> Result<(), E> {
+        Err(Error::invalid_type(Unexpected::Other("a string"), &self))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
