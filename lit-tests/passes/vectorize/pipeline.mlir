@@ -1,5 +1,5 @@
 // RUN: opt-tool %s --pass-pipeline='builtin.module(legalize,func.func(fuse{target=sse2},bufferize,lower-to-loops,vectorize{target=sse2}))' | FileCheck %s
-// RUN: opt-tool %s --legalize --fuse --bufferize --lower-to-loops --vectorize=target=neon | opt-tool | FileCheck %s
+// RUN: opt-tool %s --legalize --fuse=target=neon --bufferize --lower-to-loops --vectorize=target=neon | opt-tool | FileCheck %s
 
 // The routine writes the result itself, a block at a time.
 // CHECK-LABEL: func.func @routine_gets_blocks
