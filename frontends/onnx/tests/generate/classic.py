@@ -126,6 +126,20 @@ def tree_classifiers(g):
         classify(lambda: dict(enumerate(g.draw(2))), [0, 1], base_values=base)
     classify(lambda: dict(enumerate(g.draw(3, low=0.1, high=0.4))), [1, 2, 3], post_transform="PROBIT")
 
+    # A model that was fitted to one class.
+    classify(lambda: {0: g.draw(1)[0]}, [7], base_values=[0.25], post_transform="LOGISTIC")
+
+    # A target that some rows, or all, give no vote. onnxmltools writes that for XGBoost's several outputs.
+    for targets in [1, 3]:
+        for aggregate in ["SUM", "AVERAGE", "MIN", "MAX"]:
+            trees = Trees("target")
+            trees.split(0, 0, 0, "BRANCH_LEQ", 0, (1, 2))
+            trees.leaf(0, 1, {0: 0.5})
+            trees.leaf(0, 2, {1: -1} if targets > 1 else {})
+            settings = {"aggregate_function": aggregate, "base_values": [1.0, 2.0, 3.0][:targets]}
+            settings["post_transform"] = "LOGISTIC" if aggregate == "AVERAGE" else "NONE"
+            g.op("TreeEnsembleRegressor", rows, n_targets=targets, **settings, **trees.attributes())
+
     # Where skl2onnx asks which leaf a row reaches, it repeats the leaf's number for each class.
     trees = Trees("target")
     trees.grow(g, 0, x, 3, lambda: {0: len(trees.nodes)})
@@ -211,6 +225,7 @@ def numeric_features(g):
         for norm in ["MAX", "L1", "L2"]:
             g.op("Normalizer", features, norm=norm, domain=ML)
     g.op("Binarizer", x, threshold=0.5, domain=ML)
+    g.refuse("the input holds a NaN", {x: np.where(values == 1, np.nan, values)})
     holes = g.input([[np.nan, 1], [2, np.nan]])
     g.op("Imputer", holes, imputed_value_floats=[8.0, 9.0], replaced_value_float=np.nan, domain=ML)
     g.op("Imputer", integers, imputed_value_int64s=[7], replaced_value_int64=-1, domain=ML)

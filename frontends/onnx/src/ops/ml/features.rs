@@ -1,6 +1,6 @@
 //! The operators that prepare numeric features.
 
-use tenon_frontend_common::operands::shaped;
+use tenon_frontend_common::operands::{reduce_all, shaped};
 use tenon_ir::ElementType::{F32, F64, I64};
 use tenon_ir::build::{Result, Val, axis_in};
 use tenon_ir::lower::{Lowering, Node};
@@ -33,6 +33,10 @@ fn binarize<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     let element = x.element()?;
     let floats = if element.is_float() { x } else { x.cast(F64) };
+    if element.is_float() {
+        let are_numbers = reduce_all(x.equal(x), Elementwise::And);
+        node.builder().check(are_numbers, "the input holds a NaN", &[])?;
+    }
     Ok(floats.greater(node.attr_or("threshold", 0.0)?).cast(element))
 }
 

@@ -101,6 +101,15 @@ impl<'b> Ensemble<'b> {
         Ok(most.equal(f64::NEG_INFINITY).select(0, most * sign))
     }
 
+    /// Whether each target gets a vote from some leaf that a sample reaches. It is `None` if that
+    /// is certain.
+    fn has_votes(&self) -> Result<Option<Val<'b>>> {
+        if self.layout.always_votes_for_all(&self.forest) {
+            return Ok(None);
+        }
+        Ok(Some(self.combine(false, |_| 1.0)?.greater(0)))
+    }
+
     /// Adds a value for each target, if there are any.
     fn with_base(&self, scores: Val<'b>, base: &[f64]) -> Result<Val<'b>> {
         if base.is_empty() {
@@ -141,7 +150,15 @@ fn regress<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     ];
     let ensemble = Ensemble::new(node, read::by_id(node, "target", node.attr("n_targets")?)?)?;
     let scores = ensemble.scores(node.choice("aggregate_function", &aggregates)?)?;
-    let scores = ensemble.with_base(scores, &node.floats("base_values")?)?;
+    let base = node.floats("base_values")?;
+    let mut scores = ensemble.with_base(scores, &base)?;
+    // Of several targets, ONNX Runtime gives its base value only to one that gets a vote.
+    if ensemble.forest.targets > 1
+        && !base.is_empty()
+        && let Some(has_votes) = ensemble.has_votes()?
+    {
+        scores = has_votes.select(scores, 0);
+    }
     Ok(Transform::of(node)?.apply(scores).cast(F32))
 }
 
@@ -156,17 +173,26 @@ fn classify<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 
     let ensemble = Ensemble::new(node, forest)?;
     let scores = ensemble.with_base(ensemble.scores(Aggregate::Sum)?, &base)?;
+    let results = transform.apply(scores).cast(F32);
+    // ONNX Runtime takes the score of a lone class for that of the second of two. With a string
+    // for a label, it then crashes.
+    if labels.count == 1 && !labels.are_strings {
+        return Ok(vec![scores.squeeze(&[1]).greater(0).cast(I64), results]);
+    }
+
     let mut candidates = scores;
     // A class that has no score at all loses even to a negative one.
-    if base.is_empty() && !ensemble.layout.always_votes_for_all(&ensemble.forest) {
-        let has_score = ensemble.combine(false, |_| 1.0)?.greater(0);
-        candidates = has_score.select(scores, f64::NEG_INFINITY);
+    if base.is_empty()
+        && let Some(has_votes) = ensemble.has_votes()?
+    {
+        candidates = has_votes.select(scores, f64::NEG_INFINITY);
     }
-    Ok(vec![labels.of_best(candidates), transform.apply(scores).cast(F32)])
+    Ok(vec![labels.of_best(candidates), results])
 }
 
-/// The standard does not say what two classes mean. Converters vote only for class 0, with the
+/// The standard does not say what two classes mean. Most converters vote only for class 0, with the
 /// score of class 1, and ONNX Runtime tells from the signs of the votes what kind of score that is.
+/// CatBoost votes for both, with a margin and its negation.
 fn classify_in_two<'b>(
     node: &Node<'b>,
     mut forest: Forest,
@@ -190,6 +216,7 @@ fn classify_in_two<'b>(
         let mut second = sums.slice(1, 1, 1, 1);
         match *base {
             [shared] if has_votes[0] => first = first + shared,
+            // ONNX Runtime passes over class 1's own sum here.
             [_, of_second] if has_votes[0] => {
                 second = first + of_second;
                 first = -second;
