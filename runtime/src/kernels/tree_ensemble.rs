@@ -75,6 +75,10 @@ impl Kernel for TreeEnsemble {
             return Err(Error::Invalid("each row of a tree ensemble needs at least one key"));
         }
 
+        // Without any leaf, nothing else bounds the width, which counts as work.
+        let width = sizes.extents(3)[1];
+        checked_size([width, self.weight.size()])?;
+
         let output = checked_size([rows, targets, self.weight.size()])?;
         let mut needs = Needs { output, ..Needs::default() };
         let node_field_size = self.key.size().max(size_of::<u16>());
@@ -95,7 +99,7 @@ impl Kernel for TreeEnsemble {
             let per_row = sizes.extents(1)[0] as u64 * NANOS_PER_TREE;
             needs.nanos = per_row.saturating_mul(rows as u64);
         }
-        Ok(TreeEnsemblePlan { kernel: *self, needs, columns, width: sizes.extents(3)[1], targets })
+        Ok(TreeEnsemblePlan { kernel: *self, needs, columns, width, targets })
     }
 }
 
