@@ -179,6 +179,8 @@ impl Client {
         });
         show_error("terminated", run(i64::MAX));
         stopper.join().expect("it does not panic")?;
+        let mut add = self.load("add")?;
+        show_error("still terminated", add.run_with_options(inputs![x()?], &*options));
         options.unterminate()?;
         println!("{}", run(0)?);
         Ok(())

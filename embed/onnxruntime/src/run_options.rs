@@ -9,6 +9,7 @@ use tenon::{CancelHandle, Controls};
 
 use crate::abi::{In, New, Out, Result, Text};
 use crate::entry::Plain;
+use crate::session_options::check_key;
 
 /// Behind a lock, since one thread terminates the run that another has started.
 pub struct RunOptions(Mutex<Fields>);
@@ -83,6 +84,7 @@ pub fn tag(options: In<RunOptions>, out: Out<*const c_char>) -> Result {
 }
 
 pub fn add_entry(options: In<RunOptions>, key: Text, value: Text) -> Result {
+    check_key(&key)?;
     fields(&options)?.entries.insert(key.c_str()?.into(), value.c_str()?.into());
     Ok(())
 }

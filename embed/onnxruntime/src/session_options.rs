@@ -47,6 +47,15 @@ pub fn set_deterministic(mut options: InOut<SessionOptions>, value: u8) -> Resul
     Ok(())
 }
 
+/// The level only tunes ONNX Runtime, but clients leave it to the library to check.
+pub fn set_optimization_level(_options: Ignored, level: c_int) -> Result {
+    const ALL: c_int = 99;
+    match level {
+        0..=3 | ALL => Ok(()),
+        _ => Err(Error::invalid_argument(format!("{level} is no level of optimisation"))),
+    }
+}
+
 pub fn set_execution_mode(mut options: InOut<SessionOptions>, mode: c_int) -> Result {
     options.get()?.execution_mode = mode;
     Ok(())
@@ -78,7 +87,16 @@ pub fn override_by_denotation(mut options: InOut<SessionOptions>, name: Text, si
 }
 
 pub fn add_entry(mut options: InOut<SessionOptions>, key: Text, value: Text) -> Result {
+    check_key(&key)?;
     options.get()?.settings.entries.insert(key.get()?.into(), value.get()?.into());
+    Ok(())
+}
+
+/// For the config entries of sessions and of runs.
+pub fn check_key(key: &Text) -> Result {
+    if key.c_str()?.is_empty() {
+        return Err(Error::invalid_argument("the key of a config entry is empty"));
+    }
     Ok(())
 }
 

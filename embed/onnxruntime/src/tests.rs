@@ -3,8 +3,9 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
+use std::ptr::null_mut;
 
-use ort::sys::{OrtApi, OrtErrorCode, OrtStatusPtr};
+use ort::sys::{ONNXTensorElementDataType, ONNXType, OrtApi, OrtErrorCode, OrtStatusPtr};
 
 use crate::table::{ENTRIES, NAMES};
 
@@ -59,6 +60,43 @@ fn an_entry_that_tenon_lacks_says_its_name() {
     for name in ["EnableProfiling", "CreateCustomOpDomain", "KernelContext_GetSyncStream"] {
         let expected = format!("Tenon does not support {name}");
         assert_eq!(failure_of(name), (OrtErrorCode::ORT_NOT_IMPLEMENTED, expected));
+    }
+}
+
+#[test]
+fn what_clients_leave_to_the_library_is_checked() {
+    let api = api();
+    // SAFETY: each call keeps to the header's contract, and each status is released once.
+    unsafe {
+        let is_refused = |status: OrtStatusPtr| {
+            let code = (api.GetErrorCode)(status.0);
+            (api.ReleaseStatus)(status.0);
+            code == OrtErrorCode::ORT_INVALID_ARGUMENT
+        };
+
+        let mut options = null_mut();
+        assert!(!is_refused((api.CreateRunOptions)(&raw mut options)));
+        assert!(!is_refused((api.AddRunConfigEntry)(options, c"a".as_ptr(), c"1".as_ptr())));
+        assert!(is_refused((api.AddRunConfigEntry)(options, c"".as_ptr(), c"1".as_ptr())));
+        (api.ReleaseRunOptions)(options);
+
+        // The bindings' own type for a level cannot hold a wrong one.
+        let set_level: extern "C" fn(usize, i32) -> OrtStatusPtr =
+            std::mem::transmute(api.SetSessionGraphOptimizationLevel);
+        assert!(!is_refused(set_level(0, 99)));
+        assert!(is_refused(set_level(0, 4)));
+
+        let float = ONNXTensorElementDataType::ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT;
+        let mut tensor = null_mut();
+        let status = (api.CreateTensorAsOrtValue)(null_mut(), &1, 1, float, &raw mut tensor);
+        assert!(!is_refused(status));
+        let wrap = |item, out| (api.CreateValue)(&item, 1, ONNXType::ONNX_TYPE_SEQUENCE, out);
+        let mut sequence = null_mut();
+        assert!(!is_refused(wrap(tensor.cast_const(), &raw mut sequence)));
+        let mut nested = null_mut();
+        assert!(is_refused(wrap(sequence.cast_const(), &raw mut nested)));
+        (api.ReleaseValue)(sequence);
+        (api.ReleaseValue)(tensor);
     }
 }
 

@@ -119,6 +119,9 @@ pub fn create(parts: Array<In<Value>>, count: Length, kind: c_int, out: New<Valu
     let parts = parts.get(count)?.iter().map(In::get).collect::<Result<Vec<_>>>()?;
     out.create(match (kind, parts.as_slice()) {
         (SEQUENCE, [first, ..]) => {
+            if !matches!(first, Value::Tensor(_) | Value::Map(..)) {
+                return Err(Error::invalid_argument("a sequence holds only tensors or maps"));
+            }
             let item_type = first.item_type();
             if parts.iter().any(|part| part.item_type() != item_type) {
                 return Err(Error::invalid_argument("the items of a sequence differ in type"));
