@@ -134,6 +134,16 @@ def test_outputs_are_chosen_by_name_and_defaults_are_overridden(ort):
     assert session.run(["y"], {"x": X, "w": None, "other": None})[0].tolist() == [[2, 4], [4, 6]]
 
 
+def test_names_may_come_from_an_iterator(ort):
+    (z,) = ort.InferenceSession(ADD).run((name for name in ["z"]), {"x": X})
+    assert_array_equal(z, -X)
+
+
+@pytest.mark.parametrize("none", [None, [], ""])
+def test_no_names_stand_for_all(ort, none):
+    assert len(ort.InferenceSession(ADD).run(none, {"x": X})) == 2
+
+
 def test_lists_take_the_declared_type_and_views_are_read(ort):
     session = ort.InferenceSession(ADD)
     for x in ([[1, 2], [3, 4]], list(X.astype(np.float64)), np.asfortranarray(X), X[::-1].copy()[::-1]):
@@ -236,6 +246,13 @@ def test_terminate_stops_a_run_until_it_is_unset(ort, errors):
     assert session.run(None, {"n": np.array(0), "x": one}, options) == [1]
 
 
+def test_terminate_stops_the_shortest_run(ort, errors):
+    options = ort.RunOptions()
+    options.terminate = True
+    with pytest.raises(errors.Fail, match="terminate flag"):
+        ort.InferenceSession(ADD).run(None, {"x": X}, options)
+
+
 def test_threads_share_a_session(ort):
     session = ort.InferenceSession(ADD)
     with ThreadPoolExecutor(4) as pool:
@@ -279,6 +296,20 @@ def test_a_subclass_may_override_run(ort):
     assert Negator().run_with_ort_values(["z"], {"x": ort.OrtValue.ortvalue_from_numpy(X)})[0].shape() == [2, 2]
 
 
+@pytest.mark.filterwarnings("ignore:.*provider")
+@pytest.mark.parametrize(
+    ("providers", "options"),
+    [(["CUDAExecutionProvider", "CPUExecutionProvider"], [{"device_id": 0}]), ([], [{}]), ([None], None)],
+)
+def test_malformed_providers_fall_back_on_the_cpu(ort, providers, options):
+    assert ort.InferenceSession(ADD, None, providers, options).get_providers() == ["CPUExecutionProvider"]
+
+
+def test_providers_in_the_place_of_the_options_are_refused(ort):
+    with pytest.raises(TypeError):
+        ort.InferenceSession(ADD, ["CPUExecutionProvider"])
+
+
 def test_another_provider_is_passed_over(ort):
     with pytest.warns(UserWarning, match="CUDAExecutionProvider"):
         session = ort.InferenceSession(ADD, providers=["CUDAExecutionProvider", "CPUExecutionProvider"])
@@ -307,7 +338,10 @@ def test_options_that_tune_are_accepted(ort):
     options.add_session_config_entry("session.set_denormal_as_zero", "0")
     memory = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
     ort.create_and_register_allocator(memory, ort.OrtArenaCfg({"arena_extend_strategy": 1}))
+    ort.create_and_register_allocator_v2("CPUExecutionProvider", memory, {}, ort.OrtArenaCfg({}))
+    ort.set_default_logger_callback(None)
     session = ort.InferenceSession(ADD, sess_options=options, disabled_optimizers=["ConstantFolding"])
+    session.set_ep_dynamic_options({"ep.dynamic.workload_type": "Efficient"})
     assert session.get_session_options().get_session_config_entry("session.intra_op.allow_spinning") == "0"
     with pytest.raises(AttributeError):
         options.intra_op_threads = 1

@@ -16,6 +16,7 @@ from tenon.onnxruntime._arenas import (
     OrtMemoryInfo,
     OrtMemType,
     create_and_register_allocator,
+    create_and_register_allocator_v2,
 )
 from tenon.onnxruntime._binding import IOBinding
 from tenon.onnxruntime._options import (
@@ -34,6 +35,7 @@ from tenon.onnxruntime._process import (
     get_device,
     get_version_string,
     preload_dlls,
+    set_default_logger_callback,
     set_default_logger_severity,
     set_default_logger_verbosity,
     set_global_thread_pool_sizes,
@@ -59,6 +61,7 @@ __all__ = [
     "SessionOptions",
     "capi",
     "create_and_register_allocator",
+    "create_and_register_allocator_v2",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "get_all_providers",
@@ -67,6 +70,7 @@ __all__ = [
     "get_device",
     "get_version_string",
     "preload_dlls",
+    "set_default_logger_callback",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "set_global_thread_pool_sizes",

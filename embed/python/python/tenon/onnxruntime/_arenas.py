@@ -43,3 +43,9 @@ class OrtArenaCfg:
 
 def create_and_register_allocator(mem_info: OrtMemoryInfo, arena_cfg: OrtArenaCfg | None) -> None:
     """Each of Tenon's models keeps its own working memory."""
+
+
+def create_and_register_allocator_v2(
+    provider_type: str, mem_info: OrtMemoryInfo, options: Mapping[str, str], arena_cfg: OrtArenaCfg | None
+) -> None:
+    """`mem_info` can only be the CPU's, so this has no effect either."""

@@ -41,6 +41,10 @@ def set_default_logger_verbosity(verbosity: int) -> None:
     """Tenon logs nothing."""
 
 
+def set_default_logger_callback(callback: object, severity: int = 2) -> None:
+    """Tenon logs nothing."""
+
+
 def enable_telemetry_events() -> None:
     """Tenon sends nothing."""
 

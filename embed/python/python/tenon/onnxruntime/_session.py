@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,7 +66,9 @@ class InferenceSession:
         if not isinstance(path_or_bytes, (str, os.PathLike, bytes)):
             raise TypeError(f"a model is a path or bytes, not {type(path_or_bytes).__name__}")
         source = os.fspath(path_or_bytes)
-        _check_providers(providers, provider_options)
+        if sess_options is not None and not isinstance(sess_options, SessionOptions):
+            raise TypeError(f"sess_options takes SessionOptions, not {type(sess_options).__name__}")
+        _warn_of_others(providers)
 
         # Subclasses and wrappers read these by ONNX Runtime's names for them.
         self._model_path = source if isinstance(source, str) else None
@@ -113,7 +115,10 @@ class InferenceSession:
     def set_providers(
         self, providers: Providers | None = None, provider_options: Sequence[Mapping[Any, Any]] | None = None
     ) -> None:
-        _check_providers(providers, provider_options)
+        _warn_of_others(providers)
+
+    def set_ep_dynamic_options(self, options: Mapping[str, str]) -> None:
+        """They only tune a provider."""
 
     def disable_fallback(self) -> None:
         """With one provider there is nothing to fall back from."""
@@ -129,14 +134,14 @@ class InferenceSession:
         return 0
 
     def run(
-        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
+        self, output_names: Iterable[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
     ) -> list[Any]:
         """The outputs of these names, or all of them."""
-        return self._run_by_names(output_names, input_feed, run_options)
+        return self._run_by_names(self._choose(output_names), input_feed, run_options)
 
     def run_with_ort_values(
         self,
-        output_names: Sequence[str] | None,
+        output_names: Iterable[str] | None,
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
@@ -144,19 +149,20 @@ class InferenceSession:
 
     def run_async(
         self,
-        output_names: Sequence[str] | None,
+        output_names: Iterable[str] | None,
         input_feed: Mapping[str, Any],
         callback: Callable[[list[Any], Any, str], object],
         user_data: Any,
         run_options: RunOptions | None = None,
     ) -> None:
         """Calls `callback(outputs, user_data, error)` on another thread. After a success, `error` is empty."""
+        names = self._choose(output_names)
         feed = dict(input_feed)
         self._check_complete(feed)
 
         def work() -> None:
             try:
-                outputs = self._run_by_names(output_names, feed, run_options)
+                outputs = self._run_by_names(names, feed, run_options)
             except Exception as error:
                 callback([], user_data, str(error))
             else:
@@ -176,14 +182,20 @@ class InferenceSession:
             # ONNX Runtime has only this class for a bound run.
             raise RuntimeError(str(error)) from error
 
-    # The other ways to run come here and not through `run`, which a subclass may override.
-    def _run_by_names(
-        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None
-    ) -> list[Any]:
-        self._check_complete(input_feed)
+    def _choose(self, output_names: Iterable[str] | None) -> list[str]:
+        """As a list, since an iterator can be read only once. No names stand for all."""
+        if not output_names:
+            return self._all_output_names
         if isinstance(output_names, str):
             raise TypeError("output_names is a list of names, not one name")
-        for name in output_names or ():
+        return list(output_names)
+
+    # The other ways to run come here and not through `run`, which a subclass may override.
+    def _run_by_names(
+        self, names: list[str], input_feed: Mapping[str, Any], run_options: RunOptions | None
+    ) -> list[Any]:
+        self._check_complete(input_feed)
+        for name in names:
             if name not in self._output_types:
                 raise _errors.from_code(_errors.INVALID_ARGUMENT, f"the model has no output {name!r}")
 
@@ -200,16 +212,15 @@ class InferenceSession:
                 raise _errors.from_code(_errors.INVALID_ARGUMENT, message)
 
         outputs = self._sess.run(feed, None if run_options is None else run_options._cancel)
-        names = output_names or self._all_output_names
         for name in self._map_outputs:
             if name in names:
                 outputs[name] = self._sess.to_maps(name, outputs[name])
         return [outputs[name] for name in names]
 
     def _run_for_values(
-        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None
+        self, output_names: Iterable[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None
     ) -> list[OrtValue]:
-        names = output_names or self._all_output_names
+        names = self._choose(output_names)
         outputs = self._run_by_names(names, input_feed, run_options)
         return [OrtValue(output, self._output_types[name]) for name, output in zip(names, outputs, strict=True)]
 
@@ -234,13 +245,9 @@ def _load(source: str | bytes, options: SessionOptions) -> OrtSession:
     )
 
 
-def _check_providers(providers: Providers | None, options: Sequence[Mapping[Any, Any]] | None) -> None:
-    """As in ONNX Runtime's package for the CPU, another provider is passed over with a warning."""
-    if providers is None:
-        return
-    if options is not None and len(options) != len(providers):
-        raise ValueError("providers and provider_options differ in length")
-    for provider in providers:
-        name = provider if isinstance(provider, str) else provider[0]
+def _warn_of_others(providers: Providers | None) -> None:
+    """ONNX Runtime's package for the CPU falls back on that, however wrong the providers or their options are."""
+    for provider in providers or ():
+        name = provider[0] if isinstance(provider, (tuple, list)) else provider
         if name != ORT_PROVIDER:
             warnings.warn(f"the provider {name!r} is not available: Tenon has only {ORT_PROVIDER}", stacklevel=3)
