@@ -14,7 +14,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use tenon_protobuf_text::{Field, Message};
 
 use crate::wire::Format;
@@ -103,10 +103,16 @@ impl Config {
                 Ok(Self::default())
             }
             Err(error) => Err(error).with_context(|| format!("cannot read {path:?}")),
-            // Comments may be in any encoding.
-            Ok(bytes) => {
-                Self::parse(&String::from_utf8_lossy(&bytes)).with_context(|| format!("{path:?}"))
-            }
+            Ok(bytes) => Self::decode(&bytes).with_context(|| format!("{path:?}")),
+        }
+    }
+
+    /// Comments may be in any encoding, so that is blamed only if the file does not parse.
+    fn decode(bytes: &[u8]) -> Result<Self> {
+        let parsed = Self::parse(&String::from_utf8_lossy(bytes));
+        match tenon_ir::text::decode(bytes) {
+            Ok(_) => parsed,
+            Err(encoding) => parsed.map_err(|error| anyhow!("{error:#}; also, {encoding}")),
         }
     }
 

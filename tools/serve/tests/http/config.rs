@@ -166,6 +166,16 @@ fn a_configuration_that_is_malformed_or_cannot_be_honoured_stops_the_start() {
 }
 
 #[test]
+fn an_encoding_is_named_only_if_it_spoils_the_configuration() {
+    let root = folder(&[("m/model.mlir", &constant(1))]);
+    write(&root, "m/config.pbtxt", b"# \xa9 in Latin-1\nmax_batch_size: 0");
+    assert_eq!(Server::spawn(&mut command(root.path())).number("m"), 1);
+    let utf16 = "\u{feff}max_batch_size: 0".encode_utf16().flat_map(u16::to_le_bytes);
+    write(&root, "m/config.pbtxt", Vec::from_iter(utf16));
+    assert_does_not_start(root.path(), "UTF-16");
+}
+
+#[test]
 fn metadata_fills_its_gaps_from_the_configuration_and_then_from_the_file() {
     let model = r#"func.func @main(%x: tensor<?x?xf32>, %shape: tensor<?xi64>) -> tensor<?x2xf32>
         attributes {inputs = ["x", "shape"], outputs = ["y"]} {
