@@ -110,6 +110,18 @@ def test_compare_finds_the_first_tensor_that_differs(tmp_path):
     assert compare(tmp_path, model.SerializeToString(), "--atol", "1").returncode == 0
 
 
+def test_compare_searches_within_its_limit_on_memory(tmp_path):
+    # The 24 tensors take 2.4 MB. The input `other` is needed only by the last.
+    chain = " ".join(f"t{step + 1} = Sin(t{step})" for step in range(22))
+    model = onnx_model(f"""g(float[25000] t0, float[1] other) => (float[25000] y) {{
+        {chain}
+        noise = RandomUniformLike<seed = 1.0>(t22)
+        y = Sum(t22, noise, other)
+    }}""")
+    ended = compare(tmp_path, model, "--memory-limit", "1MB", "--threads", "1")
+    assert 'The first tensor that differs is "noise"' in ended.stdout, ended.stderr
+
+
 def test_compare_takes_noise_in_tiny_probabilities_for_agreement(tmp_path):
     # ONNX Runtime's sigmoid is accurate only to about 1e-7 in all, however small it is.
     model = onnx_model("g(float[N] x) => (float[N] y) { y = Sigmoid(x) }")

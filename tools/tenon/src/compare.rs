@@ -4,6 +4,7 @@ mod agreement;
 mod costs;
 mod peer;
 mod random;
+mod search;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use tenon::{Model, Outputs, Value};
 use tenon_cases::{Named, describe, npz};
-use tenon_drop_in::{InnerValue, Outline, inner_values, read_file};
+use tenon_drop_in::{Outline, read_file};
 
 use crate::flags::EngineFlags;
 use crate::inputs::InputFlags;
@@ -140,36 +141,5 @@ impl Compare {
             writeln!(out, "output  {} {verdict}", printable(name))?;
         }
         Ok(differing)
-    }
-
-    /// Runs both again with every inner tensor as an output.
-    fn print_first_difference(
-        &self,
-        peer: &Peer,
-        inputs: &Named,
-        out: &mut dyn Write,
-    ) -> Result<()> {
-        let inner = inner_values(read_file(&self.path)?)?;
-        let names = || inner.iter().map(|value| value.name.as_str());
-        let model = self.engine.for_any_model()?.fetch(names()).load(&self.path)?;
-        let ours = self.call(&model, inputs)?;
-        let theirs = peer.fetch(model.outputs())?;
-        for (InnerValue { name, node, operator }, (_, value)) in inner.iter().zip(ours.iter()) {
-            if let Some(right) = theirs.get(name)
-                && let Err(difference) = self.agreement.check(value, right)
-            {
-                let operator = printable(operator);
-                writeln!(
-                    out,
-                    "\nThe first tensor that differs is {name:?}, of the {operator} node {node:?}."
-                )?;
-                return Ok(writeln!(out, "It {difference:#}.")?);
-            }
-        }
-        Ok(writeln!(
-            out,
-            "\nWith every inner tensor as an output, all agree. So the difference comes from how \
-             one runtime fuses nodes: try --numerics strict."
-        )?)
     }
 }

@@ -110,6 +110,10 @@ impl EngineFlags {
         self.threads
     }
 
+    pub fn limits_memory(&self) -> bool {
+        self.memory_limit.is_some()
+    }
+
     pub fn is_jit(&self) -> bool {
         matches!(self.backend, Ok(Backend::Jit))
     }
