@@ -7,7 +7,7 @@ use tenon_cache::Entry;
 use tenon_ir::text::Style;
 use tenon_ir::{Module, Numerics, Type};
 use tenon_passes::{Feedback, Known};
-use tenon_runtime::host::{Controls, Run, SeededRuns, Transaction, Value};
+use tenon_runtime::host::{Controls, Run, RunError, SeededRuns, Transaction, Value};
 use tenon_runtime::process::without_fork;
 use tenon_runtime::threads::Threads;
 
@@ -210,6 +210,10 @@ impl Program {
         controls: &Controls,
         run: impl FnOnce(&Variant, &mut Arguments<'a>) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        // A short run would end before its first poll.
+        if controls.is_cancelled() {
+            return Err(RunError::Cancelled.into());
+        }
         caught(|| {
             let _span = tracing::debug_span!("run").entered();
             let request = Request { ports: self.interface.arguments(), arguments, step };

@@ -100,8 +100,6 @@ impl Session {
         mut inputs: Vec<(&str, Value)>,
         controls: &Controls,
     ) -> Result<Outputs, tenon::Error> {
-        // A short run would end before its first poll, but programs expect it to fail.
-        controls.poll()?;
         inputs.retain(|(_, value)| !matches!(value, Value::Optional(None)));
         for (name, value) in &mut inputs {
             let (Some(special), Value::Tensor(tensor)) = (self.special_inputs.get(*name), value)

@@ -163,6 +163,17 @@ fn threads_share_a_model_while_its_variants_are_evicted() {
 }
 
 #[test]
+fn a_run_that_was_cancelled_before_it_began_fails_however_short() {
+    let handle = CancelHandle::new();
+    handle.cancel();
+    let controls = Controls::new().cancel_handle(handle);
+    for model in each_way("endless") {
+        let error = model.run_with([("go", Tensor::scalar(false))], &controls).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Cancelled);
+    }
+}
+
+#[test]
 fn an_endless_loop_stops_at_its_deadline_or_when_cancelled() {
     for model in each_way("endless") {
         let run = |go, controls: Controls| model.run_with([("go", Tensor::scalar(go))], &controls);

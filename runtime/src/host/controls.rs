@@ -105,13 +105,19 @@ impl Controls {
         self.deadline.is_some() || self.cancel.is_some() || self.interrupt.is_some()
     }
 
+    /// Whether its handle has been cancelled. Unlike [`Self::poll`], it reads no clock.
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_cancelled(&self) -> bool {
+        self.cancel.as_ref().is_some_and(CancelHandle::is_cancelled)
+    }
+
     /// Fails if the run must stop. It may read the clock, so call it every few microseconds at
     /// most.
     #[doc(hidden)]
     #[inline]
     pub fn poll(&self) -> Result<(), RunError> {
-        let is_cancelled = self.cancel.as_ref().is_some_and(CancelHandle::is_cancelled);
-        if is_cancelled || self.interrupt.as_ref().is_some_and(|interrupt| interrupt()) {
+        if self.is_cancelled() || self.interrupt.as_ref().is_some_and(|interrupt| interrupt()) {
             return Err(RunError::Cancelled);
         }
         if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {

@@ -153,9 +153,8 @@ def tree_regressor(g: Pipeline, x: Tensor) -> list[Tensor]:
         # ONNX Runtime swaps the transforms 1 and 2.
         attrs |= {"aggregate_function": aggregate, "post_transform": g.rng.choice([0, 3])}
         return g.add("TreeEnsemble", x, n_targets=targets, **attrs)
-    # It also drops the base value of a target that gets no vote.
     base = g.rng.choice([None, g.floats(targets)])
-    attrs = old_form(grower, grower.forest(list(range(targets)), votes_for_all=base is not None), "target")
+    attrs = old_form(grower, grower.forest(list(range(targets)), votes_for_all=g.rng.random() < 0.5), "target")
     attrs |= {"aggregate_function": ["AVERAGE", "SUM", "MIN", "MAX"][aggregate], "base_values": base}
     return g.add("TreeEnsembleRegressor", x, n_targets=targets, post_transform=g.rng.choice(TRANSFORMS), **attrs)
 
