@@ -40,7 +40,7 @@ pub fn load(
         return Program::new(open(source, selection)?, settings);
     }
     let store = store.filter(|_| can_be_cached(&settings));
-    let Some(search) = store.and_then(|store| Search::new(store, &source, selection, &settings))
+    let Some(search) = store.and_then(|store| Search::new(&store, &source, selection, &settings))
     else {
         // The importers fill lazy statics.
         return Program::new(without_fork(|| open(source, selection))?, settings);
@@ -81,7 +81,6 @@ fn can_be_cached(settings: &Settings) -> bool {
 
 /// The search for one model in a cache.
 struct Search<'a> {
-    store: Store,
     selection: &'a Selection,
     /// It stands for all that decides the model but its own files.
     options: Entry,
@@ -93,7 +92,7 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     /// `None` if a file cannot be read, for which the import has the words.
     fn new(
-        store: Store,
+        store: &Store,
         source: &Source,
         selection: &'a Selection,
         settings: &Settings,
@@ -103,25 +102,26 @@ impl<'a> Search<'a> {
             Source::Bytes(_) => None,
         };
         let name: Option<&NameHints> = files.as_ref().map(|files| &files.name);
-        let parameters = parameters_digest(&store, selection).ok()?;
+        let parameters = parameters_digest(store, selection).ok()?;
         let Selection { fetch, feed, signature, parameters: _ } = selection;
         let options = store.entry(&(name, fetch, feed, signature, parameters, settings.numerics));
-        Some(Self { store, selection, options, parameters, files })
+        Some(Self { selection, options, parameters, files })
     }
 
     fn find(&self, source: &Source) -> Option<(SourceModule, Entry)> {
         let _span = tracing::info_span!("find in cache").entered();
+        let store = self.options.store();
         let no_folder = Folder::none();
         let (graph, folder) = match (source, &self.files) {
-            (Source::Bytes(bytes), _) => (self.store.digest(bytes), &no_folder),
+            (Source::Bytes(bytes), _) => (store.digest(bytes), &no_folder),
             (Source::Path(..), files) => {
                 let UnreadModel { graph, folder, .. } = files.as_ref()?;
-                (digest_of(&self.store, |sink| stream_file(graph, sink)).ok()?, folder)
+                (digest_of(store, |sink| stream_file(graph, sink)).ok()?, folder)
             }
         };
         let list = self.options.child(&graph);
         let references: Vec<Reference> = list.record()?;
-        let replay = |reference| digest_of(&self.store, |sink| folder.stream(reference, sink)).ok();
+        let replay = |reference| digest_of(store, |sink| folder.stream(reference, sink)).ok();
         let digests: Vec<_> = references.iter().map(replay).collect();
         let entry = model_entry(&list, &references, &digests);
         Some((SourceModule::restore(&entry)?, entry))
@@ -131,15 +131,16 @@ impl<'a> Search<'a> {
     /// and not by those that [`Self::find`] saw, since a file may have been replaced in between.
     fn import(&self, source: Source) -> Result<(tenon_ir::Module, Option<Entry>), Error> {
         let _span = tracing::info_span!("import").entered();
+        let store = self.options.store();
         let mut opened = Opened::new(source)?;
         opened.file.folder.start_log();
         let module = opened.import(self.selection)?;
-        if parameters_digest(&self.store, self.selection).ok() != Some(self.parameters) {
+        if parameters_digest(store, self.selection).ok() != Some(self.parameters) {
             return Ok((module, None));
         }
 
         let digest = |bytes: &[u8]| {
-            let digest = self.store.digest(bytes);
+            let digest = store.digest(bytes);
             set_aside(bytes);
             digest
         };

@@ -54,13 +54,7 @@ impl LowerBound {
 
 /// Whether a value is never positive, as `-|x|` or `min(x, 0)`.
 pub(super) fn is_at_most_zero(func: &Func, value: Value) -> bool {
-    let is_zero = |bound: Value| {
-        let mut scalar = bound;
-        while let Some((Op::Splat | Op::AssumeNotNan, &[inner])) = func.producer(scalar) {
-            scalar = inner;
-        }
-        func.uniform_constant(scalar).is_some_and(|number| number.to_f64() == 0.0)
-    };
+    let is_zero = |bound| func.uniform_constant(bound).is_some_and(|number| number.to_f64() == 0.0);
     match func.producer(value) {
         Some((Op::Map(Elementwise::Neg), &[x])) => LowerBound::of(func, x) >= LowerBound::Zero,
         Some((Op::Map(Elementwise::Min), &[a, b])) => is_zero(a) || is_zero(b),
