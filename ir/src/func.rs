@@ -278,6 +278,12 @@ impl Func {
         self.regions[region].parent
     }
 
+    /// The ops whose regions hold an op, from the inside out.
+    pub fn ancestors(&self, id: OpId) -> impl Iterator<Item = OpId> + '_ {
+        let parent = |&id: &OpId| self.parent_op(self.parent_region(id));
+        std::iter::successors(parent(&id), parent)
+    }
+
     /// The ops of a region in order, without those nested in them.
     pub fn ops(&self, region: Region) -> impl Iterator<Item = OpId> + '_ {
         std::iter::successors(self.regions[region].first, |&id| self.next_op(id))

@@ -55,8 +55,7 @@ pub(crate) fn loops_inner_first(func: &Func) -> Vec<OpId> {
 }
 
 pub(crate) fn is_in_while_loop(func: &Func, id: OpId) -> bool {
-    let parent = |&id: &OpId| func.parent_op(func.parent_region(id));
-    std::iter::successors(parent(&id), parent).any(|around| *func.op(around) == Op::While)
+    func.ancestors(id).any(|around| *func.op(around) == Op::While)
 }
 
 /// Moves ops to before a loop, in order, and tells how many they were.

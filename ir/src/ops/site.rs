@@ -53,8 +53,7 @@ impl<'a> Site<'a> {
     /// The ops whose regions hold this one, from the inside out.
     pub fn ancestors(&self) -> impl Iterator<Item = &'a Op> {
         let func = self.func;
-        let parent = move |&id: &OpId| func.parent_op(func.parent_region(id));
-        std::iter::successors(parent(&self.id), parent).map(|id| func.op(id))
+        func.ancestors(self.id).map(|id| func.op(id))
     }
 
     /// The result of an op that has one.

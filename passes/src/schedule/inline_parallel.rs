@@ -21,7 +21,7 @@
 use tenon_ir::ops::Control;
 use tenon_ir::{Dense, ElementType, Elementwise, Func, Level, NewOp, Op, OpId, Point, Type, Value};
 
-use super::loops::{Loop, ancestors};
+use super::loops::Loop;
 use crate::Pass;
 
 pub(super) fn pass() -> Pass {
@@ -50,7 +50,7 @@ fn stays_on_one_thread(func: &Func, parallel: OpId, min_parallel_work: i64) -> b
     // An estimate that has overflowed is negative, and stands for a large one.
     let work = func.constant_int(func.operands(parallel)[1]);
     let is_small = work.is_some_and(|work| (0..min_parallel_work).contains(&work));
-    ancestors(func, parallel).any(|around| {
+    func.ancestors(parallel).any(|around| {
         let op = func.op(around);
         op.definition().control == Control::Outlined || (is_small && *op == Op::While)
     })

@@ -40,13 +40,13 @@ impl Loop {
 
     /// The vector loop that this is or lies in.
     pub fn vector_loop(self, func: &Func) -> Option<Self> {
-        let mut candidates = std::iter::once(self.id).chain(ancestors(func, self.id));
+        let mut candidates = std::iter::once(self.id).chain(func.ancestors(self.id));
         candidates.find_map(|id| Self::of(func, id).filter(|found| found.is_vector))
     }
 
     /// The instructions of the `loop.wide` that it lies in.
     pub fn wide_isa(self, func: &Func) -> Option<WideIsa> {
-        ancestors(func, self.id)
+        func.ancestors(self.id)
             .find_map(|id| if let Op::Wide { isa } = func.op(id) { Some(*isa) } else { None })
     }
 
@@ -70,10 +70,4 @@ impl Loop {
         edit(schedule);
         func.set_op(self.id, op);
     }
-}
-
-/// The ops whose regions hold an op, from the inside out.
-pub(super) fn ancestors(func: &Func, id: OpId) -> impl Iterator<Item = OpId> {
-    let parent = |&id: &OpId| func.parent_op(func.parent_region(id));
-    std::iter::successors(parent(&id), parent)
 }

@@ -47,8 +47,7 @@ impl Emitter<'_> {
     }
 
     fn is_in_while(&self, id: OpId) -> bool {
-        let parent = |&id: &OpId| self.func.parent_op(self.func.parent_region(id));
-        std::iter::successors(parent(&id), parent).any(|around| *self.func.op(around) == Op::While)
+        self.func.ancestors(id).any(|around| *self.func.op(around) == Op::While)
     }
 
     /// The size of the item, if the types show that all the list's items are like it, and it can be

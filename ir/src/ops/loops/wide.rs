@@ -302,9 +302,7 @@ fn is_vector(func: &Func, value: Value) -> bool {
 }
 
 fn is_in_vector_loop(func: &Func, id: OpId) -> bool {
-    let parent = |&id: &OpId| func.parent_op(func.parent_region(id));
-    let mut ancestors = std::iter::successors(parent(&id), parent);
-    ancestors.any(|around| matches!(func.op(around), Op::For { vector: true, .. }))
+    func.ancestors(id).any(|around| matches!(func.op(around), Op::For { vector: true, .. }))
 }
 
 impl fmt::Display for WideIsa {
