@@ -8,6 +8,10 @@ use tenon_runtime::math::fits;
 
 use super::expression::Expr;
 
+/// A power of two that is scaled by two to this is a normal number, even for the least subnormal
+/// `f32`.
+pub(super) const OFFSET: u64 = 32;
+
 /// What the formulas need to know of `f32` or `f64`.
 pub(super) struct Format {
     pub fraction_bits: u64,
@@ -80,17 +84,13 @@ impl<'a> Reduced<'a> {
         Self::with_bias(x, 2 * Format::of(x).exponent_bias)
     }
 
-    /// Gives `r`, and `2^(n + offset)`, which takes a single shift. That must not overflow, and is
-    /// zero for an `x` at the [`floor`](Self::floor) of this offset.
-    pub fn with_power(x: Expr<'a>, offset: u64) -> [Expr<'a>; 2] {
+    /// Gives `r`, and `2^(n + OFFSET)`, which takes a single shift. That must not overflow. Where it
+    /// would underflow, it is zero.
+    pub fn with_power(x: Expr<'a>) -> [Expr<'a>; 2] {
         let format = Format::of(x);
-        let reduced = Self::with_bias(x, format.exponent_bias + offset);
+        let bias = format.exponent_bias + OFFSET;
+        let reduced = Self::with_bias(x.at_least(-LN_2 * bias as f64), bias);
         [reduced.r, (reduced.biased.to_bits() << format.fraction_bits).bitcast(x.element)]
-    }
-
-    /// The least `x` that [`Self::with_power`] takes.
-    pub fn floor(x: Expr, offset: u64) -> f64 {
-        -LN_2 * (Format::of(x).exponent_bias + offset) as f64
     }
 
     fn with_bias(x: Expr<'a>, bias: u64) -> Self {
@@ -142,12 +142,10 @@ pub(super) fn exp(x: Expr) -> Expr {
 /// As [`exp`], with the same bits, for an `x` that is not positive. The power is made too large by so
 /// much that it is normal even for a subnormal result, and the polynomial too small by as much.
 pub(super) fn exp_of_negative(x: Expr) -> Expr {
-    const OFFSET: u64 = 32;
-
     if x.element != ElementType::F32 || x.isa() == WideIsa::Avx512 {
         return exp(x);
     }
-    let [r, power] = Reduced::with_power(x.at_least(Reduced::floor(x, OFFSET)), OFFSET);
+    let [r, power] = Reduced::with_power(x);
     r.polynomial(&fits::EXP.map(|coefficient| coefficient / (1_u64 << OFFSET) as f32)) * power
 }
 

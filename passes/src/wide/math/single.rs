@@ -2,7 +2,7 @@
 
 use tenon_runtime::math::fits::{self, Rational};
 
-use super::exponential::Reduced;
+use super::exponential::{OFFSET, Reduced};
 use super::expression::Expr;
 
 pub(super) fn tanh(x: Expr) -> Expr {
@@ -26,12 +26,9 @@ fn saturating<const N: usize>(x: Expr, fit: Rational<N, N>) -> Expr {
 pub(super) fn sigmoid(x: Expr) -> Expr {
     // From there on the result is one.
     const LIMIT: f64 = 20.0;
-    // Both sides of the quotient are scaled by two to this power, so that the numerator of the least
-    // subnormal result is a normal number.
-    const OFFSET: u64 = 32;
 
-    let x = x.at_most(LIMIT).at_least(Reduced::floor(x, OFFSET));
-    let [r, power] = Reduced::with_power(x, OFFSET);
+    // Both sides of the quotient are scaled, so that the numerator is never subnormal.
+    let [r, power] = Reduced::with_power(x.at_most(LIMIT));
     let square = r * r;
     let even = square.mul_add(12.0, 120.0);
     let odd = r * (square + 60.0);
