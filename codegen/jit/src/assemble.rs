@@ -11,6 +11,7 @@ use tenon_runtime::threads::Threads;
 
 use crate::clif::ClifFunction;
 use crate::image::{Function, Listing, Relocation, Symbol};
+use crate::machine::Backends;
 use crate::x86::{self, MachineCode};
 
 /// About how long Cranelift takes for one instruction, which tells how many threads are worth
@@ -41,7 +42,7 @@ impl Body {
 }
 
 pub(crate) fn assemble_all(
-    isa: &dyn TargetIsa,
+    backends: &Backends,
     functions: Vec<NamedFunction>,
     threads: &Threads,
 ) -> Result<Vec<Function>, String> {
@@ -59,18 +60,18 @@ pub(crate) fn assemble_all(
         let function = function.expect("each task runs once");
         // A worker that has panicked takes no more tasks.
         let mut context = contexts[worker].lock().expect("only this worker takes the lock");
-        outputs[index].get_or_init(|| assemble(isa, &mut context, function));
+        outputs[index].get_or_init(|| assemble(backends, &mut context, function));
     });
     outputs.into_iter().map(|output| output.into_inner().expect("each task has run")).collect()
 }
 
 fn assemble(
-    isa: &dyn TargetIsa,
+    backends: &Backends,
     context: &mut Context,
     NamedFunction { name, body }: NamedFunction,
 ) -> Result<Function, String> {
     match body {
-        Body::Clif(clif) => assemble_clif(isa, context, name, *clif),
+        Body::Clif(clif) => assemble_clif(backends.with(clif.registers), context, name, *clif),
         Body::Wide(wide) => {
             let MachineCode { bytes, relocations, .. } = x86::assemble(wide, false);
             Ok(Function { name, code: bytes, relocations })
@@ -112,9 +113,9 @@ fn relocation_of(reloc: &FinalizedMachReloc, imports: &[Symbol]) -> Option<Reloc
 }
 
 /// Compiles a copy of a function, for its text.
-pub(crate) fn listing(isa: &dyn TargetIsa, function: &NamedFunction) -> Result<Listing, String> {
+pub(crate) fn listing(backends: &Backends, function: &NamedFunction) -> Result<Listing, String> {
     match &function.body {
-        Body::Clif(clif) => clif_listing(isa, &function.name, clif),
+        Body::Clif(clif) => clif_listing(backends.with(clif.registers), &function.name, clif),
         Body::Wide(wide) => {
             let assembly = x86::assemble(wide.clone(), true).text.expect("it was asked for");
             Ok(Listing { name: function.name.clone(), clif: None, assembly })

@@ -37,19 +37,21 @@ pub(crate) use self::memory::Place;
 pub(crate) use self::operands::{Numeric, Registers, Scalar, WORD_BYTES, scalar_type};
 use self::stack::Stack;
 use crate::image::Symbol;
-use crate::machine::{FUNCTION_PARAMETERS, Machine};
+use crate::machine::{FUNCTION_PARAMETERS, Machine, RegisterAllocation};
 
 /// A finished function, and what the numbers of its external names stand for.
 #[derive(PartialEq, Hash)]
 pub(crate) struct ClifFunction {
     pub stencil: ir::function::FunctionStencil,
     pub imports: Vec<Symbol>,
+    pub registers: RegisterAllocation,
 }
 
 /// A function under construction, and the place where its next instruction goes.
 pub(crate) struct ClifBuilder {
     pub machine: Machine,
     pub numerics: Numerics,
+    pub registers: RegisterAllocation,
     /// How many lanes a vector has here. With one, it is a scalar.
     pub lanes: usize,
     function: ir::Function,
@@ -74,6 +76,7 @@ impl ClifBuilder {
         Self {
             machine,
             numerics,
+            registers: RegisterAllocation::SinglePass,
             lanes: 1,
             parameters: std::array::from_fn(|_| function.dfg.append_block_param(block, types::I64)),
             block,
@@ -88,7 +91,11 @@ impl ClifBuilder {
     }
 
     pub fn finish(self) -> ClifFunction {
-        ClifFunction { stencil: self.function.stencil, imports: self.imports.into_symbols() }
+        ClifFunction {
+            stencil: self.function.stencil,
+            imports: self.imports.into_symbols(),
+            registers: self.registers,
+        }
     }
 
     /// The parameter that points to the run's context.

@@ -37,7 +37,7 @@ use crate::assemble;
 use crate::clif::{ClifBuilder, ClifFunction, Scalar};
 use crate::externals::Externals;
 use crate::image::Image;
-use crate::machine::{Machine, cranelift_isa};
+use crate::machine::{Backends, Machine, RegisterAllocation};
 use crate::sites::Sites;
 
 type Result<T> = std::result::Result<T, Diagnostic>;
@@ -81,8 +81,9 @@ pub fn emit(
     }
     verify_func(module, func)?;
 
-    let isa = cranelift_isa(target).map_err(at_function)?;
-    let mut program = Program::new(Machine::new(*target, &*isa), module.numerics());
+    let backends = Backends::new(target).map_err(at_function)?;
+    let machine = Machine::new(*target, backends.with(RegisterAllocation::Backtracking));
+    let mut program = Program::new(machine, module.numerics());
     let args = func.args(func.body());
     let arguments = runtime_types::of_values(func, args, func.own_loc())?;
     let mut emitter = Emitter::new(func, &mut program);
@@ -94,11 +95,11 @@ pub fn emit(
     let mut listings = Vec::new();
     if options.listing {
         for function in &functions {
-            listings.push(assemble::listing(&*isa, function).map_err(at_function)?);
+            listings.push(assemble::listing(&backends, function).map_err(at_function)?);
         }
     }
     let functions =
-        assemble::assemble_all(&*isa, functions, &options.threads).map_err(at_function)?;
+        assemble::assemble_all(&backends, functions, &options.threads).map_err(at_function)?;
     let image =
         Image { target: *target, functions, arguments, sites: sites.into(), tables, listings };
     Ok((image, externals))

@@ -8,10 +8,13 @@ use tenon_runtime::target::{Feature, Isa, Target};
 /// The context, the environment and four bounds.
 pub(crate) const FUNCTION_PARAMETERS: usize = 6;
 
+const CHECKS_ITSELF: &str = if cfg!(debug_assertions) { "true" } else { "false" };
+
 const SETTINGS: &[(&str, &str)] = &[
     // The optimiser would undo the interleaving of vector loops.
     ("opt_level", "none"),
-    ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+    ("enable_verifier", CHECKS_ITSELF),
+    ("regalloc_checker", CHECKS_ITSELF),
     // A frame of several pages must not step over the stack's guard page.
     ("enable_probestack", "true"),
     ("probestack_strategy", "inline"),
@@ -44,8 +47,43 @@ const FEATURE_FLAGS: &[(Feature, &str)] = &[
     (Feature::I8mm, "has_i8mm"),
 ];
 
+/// How hard Cranelift works at the registers of a function.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum RegisterAllocation {
+    /// For code that runs once between kernels, which is most of a model's. It spills more, and takes
+    /// a third of the time.
+    SinglePass,
+    /// For a function that holds a loop, or is part of one.
+    Backtracking,
+}
+
+/// Cranelift, set up for one target with each [`RegisterAllocation`].
+pub(crate) struct Backends {
+    single_pass: OwnedTargetIsa,
+    backtracking: OwnedTargetIsa,
+}
+
+impl Backends {
+    pub fn new(target: &Target) -> Result<Self, String> {
+        Ok(Self {
+            single_pass: cranelift_isa(target, RegisterAllocation::SinglePass)?,
+            backtracking: cranelift_isa(target, RegisterAllocation::Backtracking)?,
+        })
+    }
+
+    pub fn with(&self, registers: RegisterAllocation) -> &dyn TargetIsa {
+        match registers {
+            RegisterAllocation::SinglePass => &*self.single_pass,
+            RegisterAllocation::Backtracking => &*self.backtracking,
+        }
+    }
+}
+
 /// The back end that uses just the features of a target, which must be of this architecture.
-pub(crate) fn cranelift_isa(target: &Target) -> Result<OwnedTargetIsa, String> {
+pub(crate) fn cranelift_isa(
+    target: &Target,
+    registers: RegisterAllocation,
+) -> Result<OwnedTargetIsa, String> {
     if (target.isa == Isa::Neon) != cfg!(target_arch = "aarch64") {
         return Err(format!("cannot compile for {target} on {}", std::env::consts::ARCH));
     }
@@ -53,6 +91,11 @@ pub(crate) fn cranelift_isa(target: &Target) -> Result<OwnedTargetIsa, String> {
     for (name, value) in SETTINGS {
         flags.set(name, value).expect("Cranelift has each of the settings");
     }
+    let algorithm = match registers {
+        RegisterAllocation::SinglePass => "single_pass",
+        RegisterAllocation::Backtracking => "backtracking",
+    };
+    flags.set("regalloc_algorithm", algorithm).expect("Cranelift has both algorithms");
     // Cranelift's own detection would pass over `TENON_ISA`.
     let mut builder = cranelift_native::builder_with_options(false)?;
     for &(feature, flag) in FEATURE_FLAGS {

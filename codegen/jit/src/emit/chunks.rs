@@ -15,7 +15,7 @@ use crate::assemble::Body;
 use crate::clif::{ClifBuilder, Numeric, Scalar, WORD_BYTES, scalar_type};
 use crate::image::Symbol;
 use crate::limits::MAX_RESULTS_PER_FUNCTION;
-use crate::machine::FUNCTION_PARAMETERS;
+use crate::machine::{FUNCTION_PARAMETERS, RegisterAllocation};
 
 /// Where an area has the address of the frame, which chunks share with the code around them.
 const FRAME_OFFSET: usize = 0;
@@ -111,6 +111,10 @@ impl Emitter<'_> {
     ) -> Result<()> {
         let area = self.spill_areas.last_mut().expect("the op's inputs have been spilled");
         let mut inner = Emitter::new(self.func, self.program);
+        let is_loop = |around| matches!(self.func.op(around), Op::While | Op::For { .. });
+        if self.func.ancestors(id).any(is_loop) {
+            inner.clif.registers = RegisterAllocation::Backtracking;
+        }
         let address = inner.clif.environment();
         let contents = std::mem::take(&mut area.contents);
         inner.spill_areas.push(SpillArea { address, contents, allocation: None });

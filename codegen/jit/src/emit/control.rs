@@ -5,6 +5,7 @@ use tenon_ir::{OpId, Region, Value};
 
 use super::{Emitter, Result};
 use crate::clif::Scalar;
+use crate::machine::RegisterAllocation;
 
 /// Ends a block that nothing jumps to. Cranelift drops such a block, so the trap is never emitted.
 const UNREACHABLE: TrapCode = TrapCode::unwrap_user(1);
@@ -30,6 +31,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn while_op(&mut self, id: OpId) -> Result<()> {
+        self.clif.registers = RegisterAllocation::Backtracking;
         let &[test, body] = self.func.regions(id) else {
             unreachable!("the op is verified");
         };

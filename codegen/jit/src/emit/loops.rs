@@ -15,6 +15,7 @@ use tenon_ir::{Elementwise, Op, OpId};
 
 use super::{Emitter, Result};
 use crate::clif::{Numeric, ReductionFacts, Registers, Scalar};
+use crate::machine::RegisterAllocation;
 
 /// The `loop.for` that is being emitted.
 #[derive(Clone, Copy)]
@@ -188,6 +189,7 @@ impl Emitter<'_> {
             return Ok(self.clif.offset(begin, count * size));
         }
 
+        self.clif.registers = RegisterAllocation::Backtracking;
         // The test is at the bottom. It is repeated before the loop, unless that surely runs.
         let header = self.clif.new_block();
         let exit = self.clif.new_block();

@@ -12,7 +12,7 @@ use tenon_ir::StringPool;
 use tenon_runtime::exec::{ContextPool, Executable, Function};
 
 use crate::image::{Image, Symbol};
-use crate::machine::{FUNCTION_PARAMETERS, Machine, cranelift_isa};
+use crate::machine::{FUNCTION_PARAMETERS, Machine, RegisterAllocation, cranelift_isa};
 
 /// Functions start on a cache line, so that where their loops lie does not depend on what precedes
 /// them.
@@ -32,7 +32,7 @@ impl Code {
         string_pools: Vec<Arc<StringPool>>,
         contexts: Arc<ContextPool>,
     ) -> Result<Self, String> {
-        let isa = cranelift_isa(&image.target)?;
+        let isa = cranelift_isa(&image.target, RegisterAllocation::SinglePass)?;
         let mut builder = JITBuilder::with_isa(isa, cranelift_module::default_libcall_names());
         let mut names = Vec::with_capacity(addresses.len());
         for (&symbol, &address) in addresses {
