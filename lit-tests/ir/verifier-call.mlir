@@ -162,3 +162,43 @@ func.func @epilogue_of_a_sort(%y: memref<4xi64>, %x: memref<4xf32>) {
   }
   return
 }
+
+// -----
+
+func.func @columns_outside(%y: memref<4x5xf32>, %a: memref<4x3xf32>, %b: memref<3x2xf32>) {
+  // expected-error @below {{needs columns within a static last axis}}
+  kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(2, 1) {columns = [4, 6]}
+  return
+}
+
+// -----
+
+func.func @columns_of_unknown_rows(%y: memref<4x?xf32>, %a: memref<4x3xf32>, %b: memref<3x2xf32>) {
+  // expected-error @below {{needs columns within a static last axis}}
+  kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(2, 1) {columns = [0, 2]}
+  return
+}
+
+// -----
+
+func.func @too_many_columns(%y: memref<4x5xf32>, %a: memref<4x3xf32>, %b: memref<3x2xf32>) {
+  // expected-error @below {{has both 3 and 2 for the columns}}
+  kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(2, 1) {columns = [1, 4]}
+  return
+}
+
+// -----
+
+func.func @columns_are_no_pair(%y: memref<4x5xf32>, %a: memref<4x3xf32>, %b: memref<3x2xf32>) {
+  // expected-error @below {{attribute 'columns' must be a pair}}
+  kernel.call matmul into(%y) a(%a) a_strides(3, 1) b(%b) b_strides(2, 1) {columns = [1]}
+  return
+}
+
+// -----
+
+func.func @columns_of_a_sort(%y: memref<4x5xi64>, %a: memref<4x3xf32>, %b: memref<3x2xf32>) {
+  // expected-error @below {{calls 'argsort', which fills all of its destination}}
+  kernel.call argsort into(%y) x(%a) {columns = [0, 3]}
+  return
+}

@@ -150,7 +150,16 @@ impl Bench {
         let lhs = filled(F32, batch * m * k);
         let rhs = filled(F32, batch * k * n);
         let plan = |rhs: Rhs| {
-            Gemm::new(&GemmShape { element: F32, batch: &[batch], m, n, k, lhs_strides, rhs })
+            Gemm::new(&GemmShape {
+                element: F32,
+                batch: &[batch],
+                m,
+                n,
+                k,
+                row_pitch: None,
+                lhs_strides,
+                rhs,
+            })
         };
         let plans = match form {
             "rows" | "columns" => vec![plan(Rhs::Strided(strides))?],
@@ -201,6 +210,7 @@ impl Bench {
                 batch,
                 input,
                 output,
+                row_pitch: None,
                 strides,
                 dilations,
                 low,

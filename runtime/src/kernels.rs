@@ -38,6 +38,10 @@ pub(crate) use plan::{Addresses, Run};
 pub use plan::{Call, Epilogue, Needs, Output, Plan, Staged};
 pub(crate) use sizes::SizeTemplate;
 
+/// A plain product or convolution with no more columns than this hands its epilogue whole rows. Code
+/// is generated on that promise.
+pub const MAX_UNCUT_COLUMNS: usize = 64;
+
 /// Links the kernel that a description names.
 pub(crate) fn link(linker: &mut Linker) -> Result<Box<dyn Planner>, Error> {
     match linker.description().kernel.as_str() {

@@ -18,7 +18,7 @@ use std::{env, fmt};
 
 use once_cell::race::OnceBox;
 
-pub use caches::Caches;
+pub use caches::{CACHE_LINE, Caches};
 use features::CAPS;
 pub use features::{Feature, Features};
 pub use isa::Isa;

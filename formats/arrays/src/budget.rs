@@ -3,6 +3,7 @@
 
 use anyhow::{Result, anyhow, ensure};
 use tenon_runtime::host::Reservation;
+use tenon_runtime::pages::LineAligned;
 
 const MAX_FILE_BYTES: usize = 16 << 30;
 
@@ -27,10 +28,10 @@ impl Budget {
         Ok(())
     }
 
-    /// Room for `bytes`, aligned for any element type.
-    pub fn zeroed_words(&mut self, bytes: usize) -> Result<Vec<u64>> {
+    /// Room for `bytes`.
+    pub fn zeroed(&mut self, bytes: usize) -> Result<LineAligned> {
         self.take(bytes)?;
-        bytemuck::try_zeroed_vec(bytes.div_ceil(size_of::<u64>())).map_err(|()| refused(bytes))
+        LineAligned::zeroed(bytes).ok_or_else(|| refused(bytes))
     }
 
     /// An empty vector with room for `count` items.

@@ -12,7 +12,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use tenon_ir::ElementType;
 use tenon_ir::limits::MAX_RANK;
-use tenon_runtime::host::{Tensor, aligned_bytes, byte_size};
+use tenon_runtime::host::{Tensor, byte_size};
+use tenon_runtime::pages::LineAligned;
 
 use crate::budget::Budget;
 use header::Header;
@@ -34,9 +35,9 @@ pub(crate) fn read(
     let shape = &header.shape;
     ensure!(shape.len() <= MAX_RANK, "its rank {} is above the limit of {MAX_RANK}", shape.len());
     if let Some(layout) = strings::Layout::parse(&header.dtype) {
-        let (words, size) = read_items(reader, &header, layout.item_size, budget)?;
-        let tensor = layout.decode(&bytemuck::cast_slice(&words)[..size], shape, budget);
-        budget.give_back(size);
+        let items = read_items(reader, &header, layout.item_size, budget)?;
+        let tensor = layout.decode(&items, shape, budget);
+        budget.give_back(items.len());
         return tensor;
     }
     ensure!(
@@ -47,8 +48,7 @@ pub(crate) fn read(
         format!("its dtype {:.40} is not an element type that the model takes", header.dtype)
     })?;
     let element = dtype.element;
-    let (mut words, size) = read_items(reader, &header, element.size(), budget)?;
-    let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..size];
+    let mut bytes = read_items(reader, &header, element.size(), budget)?;
     if dtype.is_big_endian {
         for stored in bytes.chunks_exact_mut(element.part_type().size()) {
             stored.reverse();
@@ -60,39 +60,33 @@ pub(crate) fn read(
             *byte = u8::from(*byte != 0);
         }
     }
-    Ok(Tensor::from_shared(element, shape, aligned_bytes(words).slice(..size))?)
+    Ok(Tensor::from_shared(element, shape, bytes.into())?)
 }
 
-/// The items in row-major order, and how many bytes of the words they take.
+/// The items in row-major order.
 fn read_items(
     mut reader: impl Read,
     header: &Header,
     item_size: usize,
     budget: &mut Budget,
-) -> Result<(Vec<u64>, usize)> {
+) -> Result<LineAligned> {
     let shape = &header.shape;
     let size = byte_size(ElementType::U8, shape).and_then(|count| count.checked_mul(item_size));
     let size = size.with_context(|| format!("its shape {shape:?} is too large"))?;
 
-    let mut words = budget.zeroed_words(size)?;
-    let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..size];
+    let mut bytes = budget.zeroed(size)?;
     reader
-        .read_exact(bytes)
+        .read_exact(&mut bytes)
         .with_context(|| format!("it is truncated or corrupt: its shape calls for {size} bytes"))?;
     // An archive holds the entry against its checksum once it is read to the end.
     io::copy(&mut reader.take(1), &mut io::sink())?;
     if header.is_column_major && size > 0 {
-        let mut reordered = budget.zeroed_words(size)?;
-        to_row_major(
-            bytes,
-            &mut bytemuck::cast_slice_mut(&mut reordered)[..size],
-            item_size,
-            shape,
-        );
-        words = reordered;
+        let mut reordered = budget.zeroed(size)?;
+        to_row_major(&bytes, &mut reordered, item_size, shape);
+        bytes = reordered;
         budget.give_back(size);
     }
-    Ok((words, size))
+    Ok(bytes)
 }
 
 /// At most how many bytes [`write`] gives the elements.

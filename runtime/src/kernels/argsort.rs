@@ -9,13 +9,14 @@
 use bytemuck::Pod;
 use tenon_element::ElementType;
 
-use super::layout::{CACHE_LINE, checked_size};
+use super::layout::checked_size;
 use super::linking::{Kernel, Linker};
 use super::pacer::Pacer;
 use super::plan::{Needs, Plan, Run};
 use super::sizes::Sizes;
 use super::{Error, ShouldStop};
 use crate::host::sort_distinct;
+use crate::target::CACHE_LINE;
 
 /// Sorting takes about as long for each element as this many multiply-adds, or nanoseconds.
 const WORK_PER_KEY: usize = 256;

@@ -1,5 +1,5 @@
 //! Channels-last convolution and its transpose: `x` is `[N, input.., C]` and `y` is
-//! `[N, output.., M]`, both contiguous.
+//! `[N, output.., M]`, both in row-major order.
 //!
 //! A [`Conv`] runs on the same microkernels as a [`Gemm`](super::gemm::Gemm): as a [`direct`] sum
 //! over each window, or by [`winograd`]'s method where that is allowed, quicker and accurate. The
@@ -28,7 +28,7 @@ pub use self::filter::Filter;
 pub(super) use self::kernel::ConvKernel;
 use self::packing::FilterLayout;
 use self::winograd::Winograd;
-use super::layout::{checked_size, span};
+use super::layout::{checked_size, pitched_bytes, span};
 use super::pacer::Pacer;
 use super::plan::{Needs, Plan, Run};
 use super::{Error, ShouldStop};
@@ -71,6 +71,8 @@ pub struct Convolution<'a> {
     pub batch: usize,
     pub input: &'a [usize],
     pub output: &'a [usize],
+    /// The elements from one pixel of `y` to the next, if it is some channels of a wider tensor.
+    pub row_pitch: Option<usize>,
     pub strides: &'a [usize],
     pub dilations: &'a [usize],
     pub low: &'a [isize],
@@ -123,8 +125,11 @@ impl Conv {
         let size = shape.element.size();
         let input_bytes =
             checked_size(input.iter().copied().chain([batch, shape.input_channels, size]))?;
-        let output_bytes =
-            checked_size(output.iter().copied().chain([batch, shape.output_channels, size]))?;
+        let row_pitch = convolution.row_pitch.unwrap_or(shape.output_channels);
+        // Without channels, there may be any number of pixels.
+        let has_channels = usize::from(shape.output_channels > 0);
+        let pixels = checked_size(output.iter().copied().chain([batch, has_channels]))?;
+        let output_bytes = pitched_bytes(pixels, shape.output_channels, row_pitch, size)?;
         let mut needs = Needs {
             inputs: smallvec::smallvec![0..input_bytes as isize, 0..0],
             output: output_bytes,
@@ -145,7 +150,7 @@ impl Conv {
         };
 
         let axes = axis::classified_axes(convolution, output_bytes == 0, pacer)?;
-        let direct = Direct::new(axes, layout);
+        let direct = Direct::new(axes, layout, row_pitch.wrapping_mul(size));
         // Weights that each run packs anew would not repay their transform.
         let winograd = match &weights {
             WeightSource::Packed(filter) if convolution.allows_winograd => {

@@ -25,6 +25,8 @@ pub struct Description {
     /// Whether the kernel may ask for scratch memory.
     pub takes_scratch: bool,
     pub destination: Operand,
+    /// If the destination is some columns of a wider tensor: the elements in a row of that.
+    pub row_pitch: Option<usize>,
     pub inputs: Vec<Operand>,
     /// The indices that the plan depends on.
     pub indices: Vec<Option<i64>>,

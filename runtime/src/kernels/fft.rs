@@ -4,11 +4,12 @@
 use tenon_element::ElementType;
 use tenon_fft::{Settings, Transform};
 
-use super::layout::{CACHE_LINE, checked_size};
+use super::layout::checked_size;
 use super::linking::{Kernel, Linker};
 use super::plan::{Needs, Plan, Run};
 use super::sizes::Sizes;
 use super::{Error, ShouldStop};
+use crate::target::CACHE_LINE;
 use crate::target::{Isa, Target};
 
 /// About how many bytes of signals are transformed at a time.

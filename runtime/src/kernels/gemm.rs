@@ -1,4 +1,4 @@
-//! Batched matrix products: `C[b.., m, n] = A[b.., m, k] B[b.., k, n]`, with `C` contiguous.
+//! Batched matrix products: `C[b.., m, n] = A[b.., m, k] B[b.., k, n]`, with `C` in row-major order.
 //!
 //! A [`Gemm`] is planned from shapes and strides, cheaply enough to do so on each call. The plan
 //! sees `C` as one matrix of `batch * m` rows, and cuts it into *blocks* that stay in cache. Each
@@ -20,14 +20,14 @@ use tenon_element::ElementType;
 pub(super) use self::kernel::MatMulKernel;
 pub use self::packed::PackedMatrix;
 use self::tiny::TinyGemm;
-use super::Error;
-use super::layout::{CACHE_LINE, OffsetMap, checked_size, even_block_size, span};
+use super::layout::{OffsetMap, checked_size, even_block_size, pitched_bytes, span};
 use super::micro::{
     BLOCKS_PER_WORKER, DEPTH_ALIGNMENT, MAX_DEPTH, MAX_DOT_COLUMNS, MAX_ROWS, Microkernels,
     PanelLayout, Panels, ROW_GROUP,
 };
 use super::plan::{Needs, Plan, Run};
-use crate::target::Target;
+use super::{Error, MAX_UNCUT_COLUMNS};
+use crate::target::{CACHE_LINE, Target};
 use crate::threads::part;
 
 /// The positions of the factors among a call's inputs.
@@ -49,6 +49,8 @@ pub struct GemmShape<'a> {
     pub m: usize,
     pub n: usize,
     pub k: usize,
+    /// The elements from one row of `C` to the next, if it is some columns of a wider matrix.
+    pub row_pitch: Option<usize>,
     /// For `[batch.., m, k]`.
     pub lhs_strides: &'a [isize],
     pub rhs: Rhs<'a>,
@@ -96,7 +98,9 @@ pub struct Gemm {
     rows_per_matrix: usize,
     n: usize,
     k: usize,
-    /// Where each row of the left operand starts. Like all steps here, this counts bytes.
+    /// From one row of `C` to the next. Like all steps here, this counts bytes.
+    output_row_step: usize,
+    /// Where each row of the left operand starts.
     lhs_rows: OffsetMap,
     lhs_column_step: isize,
     /// Where each distinct matrix of the right operand starts.
@@ -112,7 +116,7 @@ pub struct Gemm {
 
 impl Gemm {
     pub fn new(shape: &GemmShape) -> Result<Self, Error> {
-        let GemmShape { element, batch, m, n, k, lhs_strides, rhs } = *shape;
+        let GemmShape { element, batch, m, n, k, row_pitch, lhs_strides, rhs } = *shape;
         let kernels = match rhs {
             Rhs::Packed(packed) => packed.kernels,
             Rhs::Strided(_) => Microkernels::new(element)?,
@@ -134,7 +138,8 @@ impl Gemm {
         let matrix_axes = (0..batch.len()).rfind(changes).map_or(0, |axis| axis + 1);
         let row_extents = lhs_shape[..=batch.len()].iter().copied();
         let rows = checked_size(row_extents.clone())?;
-        let output = checked_size([rows, n, kernels.unit()])?;
+        let row_pitch = row_pitch.unwrap_or(n);
+        let output = pitched_bytes(rows, n, row_pitch, size)?;
         let matrices = batch[..matrix_axes].iter().copied().zip(rhs_steps.iter().copied());
         let mut gemm = Self {
             needs: Needs {
@@ -148,6 +153,7 @@ impl Gemm {
             rows_per_matrix: row_extents.clone().skip(matrix_axes).fold(1, usize::saturating_mul),
             n,
             k,
+            output_row_step: row_pitch.wrapping_mul(size),
             lhs_rows: OffsetMap::new(row_extents.zip(lhs_strides.iter().map(in_bytes))),
             lhs_column_step: in_bytes(&lhs_strides[batch.len() + 1]),
             rhs_matrices: OffsetMap::new(matrices),
@@ -222,7 +228,7 @@ impl Gemm {
         let rhs_column_bytes = if is_copied { depth_bytes } else { CACHE_LINE };
         let max_width = columns_bytes / (height * unit).max(rhs_column_bytes);
         let strip = self.widest_strip();
-        let width = even_block_size(self.n, max_width.max(strip), strip);
+        let width = even_block_size(self.n, max_width.max(strip).max(MAX_UNCUT_COLUMNS), strip);
         BlockSize { height, width, depth }
     }
 
@@ -286,7 +292,8 @@ impl Gemm {
             };
             // Cutting the longer side has the workers read less of the same memory.
             let prefers_narrower = self.n >= self.rows || shorter >= height;
-            if narrower < width && prefers_narrower {
+            let can_narrow = narrower < width && self.n > MAX_UNCUT_COLUMNS;
+            if can_narrow && prefers_narrower {
                 width = narrower;
             } else if shorter < height {
                 height = shorter;

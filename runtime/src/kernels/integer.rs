@@ -36,11 +36,11 @@ use self::tile::Multiplier;
 use self::weights::{PackedWeights, WeightLayout, WeightView};
 use super::Error;
 use super::grid::{Cut, Grid};
-use super::layout::{CACHE_LINE, OffsetMap, checked_size};
+use super::layout::{OffsetMap, checked_size};
 use super::micro::{MAX_ROWS, ROW_GROUP};
 use super::plan::{Needs, Plan, Run};
 use crate::simd::Headroom;
-use crate::target::Target;
+use crate::target::{CACHE_LINE, Target};
 
 /// The positions of a call's inputs.
 const LHS: usize = 0;

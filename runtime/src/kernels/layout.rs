@@ -6,9 +6,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::error::Error;
-
-/// The bytes in a cache line. Scratch areas and packed weights start on one.
-pub(crate) const CACHE_LINE: usize = 64;
+use crate::target::CACHE_LINE;
 
 /// No size may reach this, which leaves room to round one up or to add a few.
 const SIZE_LIMIT: usize = 1 << (usize::BITS - 8);
@@ -44,6 +42,19 @@ pub(crate) fn span(shape: &[usize], strides: &[isize], size: usize) -> Result<Ra
         checked_size([span.len()])?;
     }
     Ok(if shape.contains(&0) { 0..0 } else { span })
+}
+
+/// The bytes from the start of a matrix to the end of its last row, for rows that are `pitch`
+/// elements apart.
+pub(crate) fn pitched_bytes(
+    rows: usize,
+    columns: usize,
+    pitch: usize,
+    size: usize,
+) -> Result<usize, Error> {
+    let gap = pitch.checked_sub(columns).ok_or(Error::Invalid("the rows of an output overlap"))?;
+    let with_last_gap = checked_size([rows, pitch, size])?;
+    Ok(if rows == 0 || columns == 0 { 0 } else { with_last_gap - gap * size })
 }
 
 /// The first element of a view, given bytes that start with its lowest one and hold all of it.

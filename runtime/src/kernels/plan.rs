@@ -13,8 +13,9 @@ use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use super::error::Error;
-use super::layout::{CACHE_LINE, next_cache_line, parts};
+use super::layout::{next_cache_line, parts};
 use super::pacer::{Pacer, ShouldStop, WORK_PER_POLL};
+use crate::target::CACHE_LINE;
 use crate::threads::{Threads, part};
 
 /// No kernel has more inputs than attention, so that planning a call allocates nothing.

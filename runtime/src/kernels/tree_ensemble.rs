@@ -19,12 +19,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tenon_element::ElementType;
 
-use super::layout::{CACHE_LINE, checked_size};
+use super::layout::checked_size;
 use super::linking::{Kernel, Linker};
 use super::pacer::{Pacer, WORK_PER_POLL};
 use super::plan::{Needs, Plan, Run};
 use super::sizes::Sizes;
 use super::{Error, ShouldStop};
+use crate::target::CACHE_LINE;
 use sweep::Sweep;
 use tables::{Key, Tables, Unaligned, Weight};
 

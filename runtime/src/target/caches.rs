@@ -2,6 +2,9 @@
 
 use super::isa::Isa;
 
+/// The bytes in a cache line, and in the widest vector.
+pub const CACHE_LINE: usize = 64;
+
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 

@@ -22,6 +22,7 @@ pub struct Problem {
     pub strides: Vec<usize>,
     pub dilations: Vec<usize>,
     pub low: Vec<isize>,
+    pub row_pitch: Option<usize>,
     pub allows_winograd: bool,
 }
 
@@ -40,6 +41,7 @@ impl Problem {
             strides: vec![1; input.len()],
             dilations: vec![dilation; input.len()],
             low: kernel.iter().map(|taps| (taps / 2 * dilation) as isize).collect(),
+            row_pitch: None,
             allows_winograd: true,
         }
     }
@@ -61,6 +63,7 @@ impl Problem {
         let dilations = each(3);
         let low = each(7).iter().map(|&low| low as isize - 3).collect();
         let batch = rng.usize(1..3);
+        let row_pitch = rng.bool().then(|| groups * channels[1] + rng.usize(..9));
         let allows_winograd = true;
         Self {
             element,
@@ -74,6 +77,7 @@ impl Problem {
             strides,
             dilations,
             low,
+            row_pitch,
             allows_winograd,
         }
     }
@@ -114,6 +118,7 @@ impl Problem {
             ref strides,
             ref dilations,
             ref low,
+            row_pitch,
             allows_winograd,
             ..
         } = *self;
@@ -123,6 +128,7 @@ impl Problem {
             batch,
             input,
             output,
+            row_pitch,
             strides,
             dilations,
             low,
@@ -145,6 +151,7 @@ impl Problem {
                 self.filter().output_channels,
                 self.element.size(),
             ],
+            row_pitch: self.row_pitch,
         };
         case.result()
     }

@@ -18,6 +18,7 @@ fn multiply(product: &GemmShape, operands: [&View; 2]) -> Vec<u8> {
             product.n,
             product.element.size(),
         ],
+        row_pitch: product.row_pitch,
     };
     case.result()
 }
@@ -36,7 +37,9 @@ fn check(rng: &mut Rng, element: ElementType, batch: &[usize], [m, k, n]: [usize
     }
     let packed = PackedMatrix::new(element, &rhs_shape, &b.strides, &b.bytes).unwrap();
     for rhs in [Rhs::Strided(&b.strides), Rhs::Packed(&packed)] {
-        let product = GemmShape { element, batch, m, n, k, lhs_strides: &a.strides, rhs };
+        let row_pitch = rng.bool().then(|| n + rng.usize(..9));
+        let product =
+            GemmShape { element, batch, m, n, k, row_pitch, lhs_strides: &a.strides, rhs };
         assert!(multiply(&product, [&a, &b]) == expected, "{product:?}");
     }
 }
@@ -86,8 +89,16 @@ fn rounding_depends_neither_on_the_threads_nor_on_alignment() {
         for order in [[0, 1], [1, 0]] {
             let b = View::new(F32, &[k, n], &order, &[1, 1], || rng.f64());
             let rhs = Rhs::Strided(&b.strides);
-            let product =
-                GemmShape { element: F32, batch: &[], m, n, k, lhs_strides: &a.strides, rhs };
+            let product = GemmShape {
+                element: F32,
+                batch: &[],
+                m,
+                n,
+                k,
+                row_pitch: None,
+                lhs_strides: &a.strides,
+                rhs,
+            };
             let expected = multiply(&product, [&a, &b]);
 
             let gemm = Gemm::new(&product).unwrap();
@@ -112,6 +123,7 @@ const ROW_BY_COLUMN: GemmShape = GemmShape {
     m: 1,
     n: 1,
     k: 100_000,
+    row_pitch: None,
     lhs_strides: &[0, 1],
     rhs: Rhs::Strided(&[1, 0]),
 };
@@ -139,6 +151,7 @@ fn an_endless_sum_of_broadcast_operands_stops_when_asked() {
             m,
             n,
             k: 1 << 50,
+            row_pitch: None,
             lhs_strides: &[0, 0],
             rhs: Rhs::Strided(&[0, 0]),
         };
@@ -166,6 +179,7 @@ fn bad_shapes_and_buffers_are_refused() {
         error(GemmShape { lhs_strides: &[0, isize::MIN], ..ROW_BY_COLUMN }),
         Error::TooLarge
     );
+    assert!(matches!(error(GemmShape { row_pitch: Some(0), ..ROW_BY_COLUMN }), Error::Invalid(_)));
     assert!(matches!(error(GemmShape { lhs_strides: &[1], ..ROW_BY_COLUMN }), Error::Invalid(_)));
     let packed = PackedMatrix::new(F32, &[1, 1], &[1, 1], &[0; 4]).unwrap();
     assert!(matches!(

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use fastrand::Rng;
 use tenon_element::ElementType;
-use tenon_runtime::kernels::{Call, Output, Plan};
+use tenon_runtime::kernels::{Call, MAX_UNCUT_COLUMNS, Output, Plan};
 use tenon_runtime::threads::Threads;
 
 pub fn encode(element: ElementType, value: f64) -> Vec<u8> {
@@ -112,6 +112,8 @@ pub struct Case<'a> {
     pub operands: [&'a [u8]; 2],
     /// The rows, the columns and the element size of the output.
     pub output: [usize; 3],
+    /// The plan's, if its output is some columns of a wider matrix.
+    pub row_pitch: Option<usize>,
 }
 
 impl Case<'_> {
@@ -123,12 +125,13 @@ impl Case<'_> {
     }
 
     /// Checks that the epilogue sees each element once, when it is final, and that nothing is
-    /// written out of bounds.
+    /// written out of bounds or between the rows.
     fn result_on(&self, threads: &Threads) -> Vec<u8> {
         const MARGIN: usize = 259;
         let [rows, columns, size] = self.output;
         let scratch_bytes = self.plan.needs().scratch_bytes(threads);
-        let len = rows * columns * size;
+        let pitch = self.row_pitch.unwrap_or(columns);
+        let len = rows * pitch * size;
         let mut memory = vec![0xff_u8; len + scratch_bytes + 3 * MARGIN];
         let start = memory.as_mut_ptr().wrapping_add(MARGIN);
         let address = start.expose_provenance();
@@ -140,9 +143,10 @@ impl Case<'_> {
                     && !block.is_empty()
                     && !rows.is_empty()
             );
+            assert!(columns > MAX_UNCUT_COLUMNS || block.len() == columns, "a short row was cut");
             let mut seen = seen.lock().unwrap();
             for at in rows.flat_map(|row| {
-                (row * columns + block.start) * size..(row * columns + block.end) * size
+                (row * pitch + block.start) * size..(row * pitch + block.end) * size
             }) {
                 // SAFETY: the byte is in the block that the epilogue was given.
                 let byte = unsafe { *std::ptr::with_exposed_provenance::<u8>(address + at) };
@@ -171,11 +175,16 @@ impl Case<'_> {
         for margin in [0, MARGIN + len, memory.len() - MARGIN] {
             assert_eq!(memory[margin..][..MARGIN], [0xff; MARGIN], "a write out of bounds");
         }
-        let result = memory[MARGIN..][..len].to_vec();
-        assert!(
-            seen.into_inner().unwrap().into_iter().eq(result.iter().copied().map(Some)),
-            "the epilogue came early"
-        );
+        let mut result = Vec::new();
+        for (at, seen) in seen.into_inner().unwrap().into_iter().enumerate() {
+            let byte = memory[MARGIN + at];
+            if at / size % pitch < columns {
+                assert_eq!(seen, Some(byte), "the epilogue came early");
+                result.push(byte);
+            } else {
+                assert_eq!(byte, 0xff, "a write between the rows");
+            }
+        }
         result
     }
 }

@@ -67,6 +67,8 @@ fn ordinary_data_takes_the_method_and_one_large_pixel_spoils_nothing() {
         },
         Problem { low: vec![-1, 1], ..Problem::same(&[12, 13], &[5, 2], 1, [64, 64]) },
         Problem::same(&[601], &[3], 1, [65, 70]),
+        Problem { row_pitch: Some(75), ..Problem::same(&[300], &[3], 1, [65, 70]) },
+        Problem { row_pitch: Some(99), batch: 2, ..Problem::same(&[15, 14], &[3, 3], 1, [40, 43]) },
         Problem { batch: 2, ..Problem::same(&[1, 97], &[1, 5], 2, [48, 50]) },
         Problem::same(&[403], &[7], 12, [64, 57]),
     ];

@@ -3,7 +3,7 @@
 //! [`tenon_ir::ops::library`].
 
 use tenon_ir::ops::kernel::call::{CallInput, CallOperands, Callee};
-use tenon_ir::{Attr, Numerics, Op, OpId, Value};
+use tenon_ir::{Attr, Dense, Func, Numerics, Op, OpId, Value};
 use tenon_runtime::exec::routines;
 use tenon_runtime::kernels::{Description, Operand};
 
@@ -34,11 +34,20 @@ impl Emitter<'_> {
             .map_err(|error| error.into_diagnostic(self.func.loc(id)))?;
         let mut passed = Passed::default();
 
-        let destination = self.describe_memory(operands.destination, &[], None, &mut passed)?;
+        let mut destination = self.describe_memory(operands.destination, &[], None, &mut passed)?;
+        let mut row_pitch = None;
+        if let Some(columns) = callee.columns() {
+            // To the runtime, those columns are the destination.
+            let last = destination.extents.last_mut().expect("memory has an axis");
+            row_pitch = last.replace(columns.len() as i64).map(|extent| extent as usize);
+            let size = destination.element.size() as i64;
+            passed.addresses[0] =
+                self.clif.add_scaled(passed.addresses[0], columns.start.into(), size);
+        }
         let mut inputs = Vec::new();
         let mut constants = Vec::new();
         for &CallInput { input, memory, strides } in &operands.inputs {
-            let packable = if input.is_packed { self.constant_behind(memory) } else { None };
+            let packable = if input.is_packed { self.import_packable(memory) } else { None };
             let (constant, offset) = packable.unzip();
             inputs.push(self.describe_memory(memory, strides, offset, &mut passed)?);
             constants.push(constant);
@@ -67,6 +76,7 @@ impl Emitter<'_> {
             is_strict: self.clif.numerics != Numerics::Default,
             takes_scratch: callee.kernel().takes_scratch,
             destination,
+            row_pitch,
             inputs,
             indices,
             scalars: passed.scalars.iter().map(|scalar| scalar.as_immediate()).collect(),
@@ -103,18 +113,38 @@ impl Emitter<'_> {
         })
     }
 
-    /// The constant that a buffer is or is a view of, and the position in it where the buffer
-    /// starts.
-    fn constant_behind(&mut self, mut buffer: Value) -> Option<(ConstantId, i64)> {
-        let mut position: i64 = 0;
-        while let (Op::View, &[source, offset, ..]) = self.func.producer(buffer)? {
-            position = position.checked_add(self.func.constant_int(offset)?)?;
-            buffer = source;
-        }
-        // A splat stores only one of its elements, so it is no memory to read.
-        let constant = self.func.constant(buffer).filter(|constant| !constant.is_splat())?;
-        Some((self.program.add_constant(self.func, buffer, constant), position))
+    /// Imports the constant behind a buffer, and gives the position in it where the buffer starts.
+    fn import_packable(&mut self, buffer: Value) -> Option<(ConstantId, i64)> {
+        let (whole, constant, position) = constant_behind(self.func, buffer)?;
+        Some((self.program.add_constant(self.func, whole, constant), position))
     }
+}
+
+/// Whether an op reads a buffer only as a constant for the linker to pack, and so needs no address.
+pub(super) fn only_packs(func: &Func, id: OpId, buffer: Value) -> bool {
+    let Op::LibraryCall { callee } = func.op(id) else {
+        return false;
+    };
+    let call = CallOperands::new(func, callee, func.operands(id)).expect("the op is verified");
+    let is_packed = |operand: &CallInput| operand.memory != buffer || operand.input.is_packed;
+    let is_static = func.ty(buffer).as_shaped().is_some_and(|ty| ty.static_shape().is_some());
+    call.destination != buffer
+        && call.inputs.iter().all(is_packed)
+        && is_static
+        && constant_behind(func, buffer).is_some()
+}
+
+/// The constant that a buffer is or is a view of, with its value, and the position in it where the
+/// buffer starts.
+fn constant_behind(func: &Func, mut buffer: Value) -> Option<(Value, &Dense, i64)> {
+    let mut position: i64 = 0;
+    while let (Op::View, &[source, offset, ..]) = func.producer(buffer)? {
+        position = position.checked_add(func.constant_int(offset)?)?;
+        buffer = source;
+    }
+    // A splat stores only one of its elements, so it is no memory to read.
+    let constant = func.constant(buffer).filter(|constant| !constant.is_splat())?;
+    Some((buffer, constant, position))
 }
 
 fn attributes(callee: &Callee) -> Vec<(String, Vec<i64>)> {

@@ -5,10 +5,11 @@
 //! lent without their owners, since a count of references belongs to one thread.
 
 use cranelift_codegen::ir::{self, types};
-use tenon_ir::{OpId, Region, Value};
+use tenon_ir::{Op, OpId, Region, Value};
 use tenon_runtime::exec::{layout, routines};
 
 use super::bindings::{Binding, Buffer, Owner};
+use super::library::only_packs;
 use super::{Emitter, Result};
 use crate::assemble::Body;
 use crate::clif::{Numeric, Scalar, WORD_BYTES, scalar_type};
@@ -90,7 +91,16 @@ impl Emitter<'_> {
             }
             captured.retain(|&value| !self.is_vector(value));
         }
-        for id in func.walk(region) {
+        // To take the address of weights would keep them beside their packed form.
+        let ops = func.walk(region);
+        if ops.iter().any(|&id| matches!(func.op(id), Op::LibraryCall { .. })) {
+            let needs_address =
+                |id, value| func.operands(id).contains(&value) && !only_packs(func, id, value);
+            captured.retain(|&value| {
+                func.ty(value).is_scalar() || ops.iter().any(|&id| needs_address(id, value))
+            });
+        }
+        for id in ops {
             if let &[result] = func.results(id)
                 && func.constant(result).is_some()
                 && !func.ty(result).is_scalar()

@@ -15,6 +15,7 @@ use tenon_ir::{Dense, ElementType, StringOp, WeakSet};
 use tenon_runtime::exec::StringCall;
 use tenon_runtime::kernels::{Origin, PackedWeights, Packing};
 use tenon_runtime::pages;
+use tenon_runtime::target::CACHE_LINE;
 
 use crate::externals::Constant;
 
@@ -180,9 +181,14 @@ impl Weights {
     /// of memory.
     pub fn bytes_to_read(&self, constant: &Dense, needs_alignment: bool) -> Option<Bytes> {
         let bytes = constant.try_bytes()?;
-        let is_aligned = bytes.as_ptr().addr().is_multiple_of(align_of::<u128>());
-        let wants_alignment = needs_alignment || bytes.len() <= MAX_OPTIONAL_COPY_BYTES;
-        if is_aligned || !wants_alignment {
+        let alignment = match bytes.len() {
+            ..CACHE_LINE => align_of::<u128>(),
+            // A wide vector that straddles two lines takes two loads.
+            CACHE_LINE..=MAX_OPTIONAL_COPY_BYTES => CACHE_LINE,
+            _ if needs_alignment => align_of::<u128>(),
+            _ => 1,
+        };
+        if bytes.as_ptr().addr().is_multiple_of(alignment) {
             return Some(bytes.clone());
         }
 

@@ -1,14 +1,17 @@
 //! Calls of the runtime's kernels. All that differs between kernels is in the table of
 //! [`library`](crate::ops::library).
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use crate::builder::{Error, Result};
+use crate::ops::Axes;
 use crate::ops::definition::{
     Control, Definition, Effects, Mapping, OperandUse, ResultOwner, Typing, attributes,
 };
+use crate::ops::fields::{take_field, write_array};
 use crate::ops::library::{CallTypes, Epilogue, Input, Kernel, Layout, Scalars};
 use crate::ops::site::{Site, compatible};
 use crate::{Attr, Attrs, Dim, Func, Level, Op, Region, TensorType, Type, Value, ensure};
@@ -19,6 +22,9 @@ use crate::{Attr, Attrs, Dim, Func, Level, Op, Region, TensorType, Type, Value, 
 /// ```mlir
 /// %y = kernel.call matmul into(%0) a(%x) a_strides(32, 1) b(%w) b_strides(1, 32) : tensor<8x64xf32>
 /// ```
+///
+/// With the attribute `columns = [first, end]`, the result is only that range of the destination's
+/// last axis, and the rest keeps its elements.
 ///
 /// A region, the [`Epilogue`], takes the finished result, seen as a matrix with its last axis as
 /// the columns. Its arguments depend on the function's level, and on whether the kernel stages its
@@ -43,37 +49,61 @@ pub static CALL: Definition = Definition {
     typing: Typing::Verifier(verify),
 };
 
-/// A `core` op that has a library kernel, with its attributes.
+/// A `core` op that has a library kernel, with its attributes and the place of its result.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Callee(Arc<Op>);
+pub struct Callee {
+    op: Arc<Op>,
+    /// Boxed, since few calls have them and every op would grow.
+    columns: Option<Box<Range<usize>>>,
+}
 
 impl Callee {
     /// The attribute that holds the name, in the generic form.
     pub(crate) const NAME_ATTR: &str = "kernel";
+    const COLUMNS_ATTR: &str = "columns";
 
     /// `None` if the op has no library kernel.
     pub fn new(op: Op) -> Option<Self> {
         op.library_kernel()?;
-        Some(Self(op.into()))
+        Some(Self { op: op.into(), columns: None })
+    }
+
+    /// The same op, with its result in these columns of the destination.
+    pub fn into_columns(self, columns: Range<usize>) -> Self {
+        Self { columns: Some(columns.into()), ..self }
+    }
+
+    /// The part of the destination's last axis that the result fills, unless it is all of that.
+    pub fn columns(&self) -> Option<Range<usize>> {
+        self.columns.as_deref().cloned()
     }
 
     /// The op that a call computes.
     pub fn op(&self) -> &Op {
-        &self.0
+        &self.op
     }
 
     /// The op's name without its dialect, by which the runtime knows the kernel.
     pub fn name(&self) -> &str {
-        self.0.name().strip_prefix("core.").expect("library kernels compute core ops")
+        self.op.name().strip_prefix("core.").expect("library kernels compute core ops")
     }
 
     /// Its row of the table.
     pub fn kernel(&self) -> &'static Kernel {
-        self.0.library_kernel().expect("a callee is made only of an op that has one")
+        self.op.library_kernel().expect("a callee is made only of an op that has one")
+    }
+
+    /// The attributes of the short form, which spells the name apart.
+    pub(crate) fn settings(&self) -> Attrs {
+        let mut attrs = self.op.attrs();
+        if let Some(Range { start, end }) = self.columns() {
+            attrs.insert(Self::COLUMNS_ATTR.into(), write_array(&[start, end]));
+        }
+        attrs
     }
 
     pub(crate) fn to_attrs(&self) -> Attrs {
-        let mut attrs = self.0.attrs();
+        let mut attrs = self.settings();
         attrs.insert(Self::NAME_ATTR.into(), self.name().into());
         attrs
     }
@@ -82,9 +112,16 @@ impl Callee {
         let Some(Attr::String(name)) = attrs.remove(Self::NAME_ATTR) else {
             return Err(format!("attribute '{}' must be a string", Self::NAME_ATTR));
         };
+        let columns: Option<Axes> = take_field(&mut attrs, Self::COLUMNS_ATTR)?;
         let op = Op::from_parts(&format!("core.{name}"), attrs, None)
             .map_err(|complaint| format!("calls '{name}', which {complaint}"))?;
-        Self::new(op).ok_or_else(|| format!("calls '{name}', which has no library kernel"))
+        let callee =
+            Self::new(op).ok_or_else(|| format!("calls '{name}', which has no library kernel"))?;
+        match columns.as_deref() {
+            None => Ok(callee),
+            Some(&[first, end]) => Ok(callee.into_columns(first..end)),
+            Some(_) => Err(format!("attribute '{}' must be a pair", Self::COLUMNS_ATTR)),
+        }
     }
 }
 
@@ -191,7 +228,12 @@ fn verify(site: &Site) -> Result<()> {
             site.has_type(value, &Type::scalar((group.element)(&types)), group.name)?;
         }
     }
-    (callee.kernel().verify)(&types)?;
+    let result = match callee.columns() {
+        Some(columns) => type_of_columns(callee, types.destination, columns)?,
+        None => types.destination.clone(),
+    };
+    let inputs = SmallVec::from_slice(&types.inputs);
+    (callee.kernel().verify)(&CallTypes { op: types.op, destination: &result, inputs })?;
 
     // On buffers the destination is written in place.
     let updated = if site.func.level() == Level::Kernel {
@@ -212,6 +254,25 @@ fn verify(site: &Site) -> Result<()> {
         (&[region], kind) => verify_epilogue(site, region, kind, &updated),
         _ => Err(Error::invalid("takes at most one region")),
     }
+}
+
+/// The type of a result that fills some columns of its destination.
+fn type_of_columns(
+    callee: &Callee,
+    destination: &TensorType,
+    columns: Range<usize>,
+) -> Result<TensorType> {
+    let name = callee.name();
+    ensure!(callee.kernel().writes_columns, "calls '{name}', which fills all of its destination");
+    let dims = destination.dims().expect("memory has a rank");
+    let (last, rows) = dims.split_last().expect("memory has an axis");
+    let are_inside = last.as_static().is_some_and(|extent| columns.end <= extent as usize);
+    ensure!(
+        are_inside && !columns.is_empty(),
+        "needs columns within a static last axis of its destination"
+    );
+    let width = Dim::Static(columns.len() as i64);
+    Ok(TensorType::ranked(destination.element(), rows.iter().copied().chain([width])))
 }
 
 fn verify_epilogue(site: &Site, region: Region, kind: Epilogue, updated: &[Type]) -> Result<()> {

@@ -44,6 +44,7 @@ pub static KERNEL: Kernel = Kernel {
     indices: &[],
     scalars: &[],
     takes_scratch: true,
+    writes_columns: false,
     epilogue: Epilogue::None,
     arguments: |operands| operands[..1].to_vec(),
     work_per_element: |_| 1,

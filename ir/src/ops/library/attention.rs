@@ -133,6 +133,7 @@ pub static KERNEL: Kernel = Kernel {
     indices: &[],
     scalars: &[],
     takes_scratch: true,
+    writes_columns: false,
     epilogue: Epilogue::None,
     arguments: |operands| operands,
     work_per_element: |counts| counts[1].saturating_add(counts[2]),

@@ -51,6 +51,7 @@ pub static KERNEL: Kernel = Kernel {
     indices: &[],
     scalars: &[],
     takes_scratch: false,
+    writes_columns: false,
     epilogue: Epilogue::None,
     arguments: |operands| operands,
     work_per_element: |counts| counts[0].isqrt(),

@@ -56,6 +56,7 @@ pub static KERNEL: Kernel = Kernel {
     indices: &[],
     scalars: &[],
     takes_scratch: true,
+    writes_columns: false,
     epilogue: Epilogue::None,
     arguments: |operands| operands,
     work_per_element: |counts| 2 * i64::from(counts[0].max(1).ilog2()),

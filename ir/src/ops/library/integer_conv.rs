@@ -48,6 +48,7 @@ pub static KERNEL: Kernel = Kernel {
     indices: &[LOW_PADDING],
     scalars: &[Scalars { name: "x_zero", element: |call| call.inputs[0].element(), count: |_| 1 }],
     takes_scratch: true,
+    writes_columns: false,
     epilogue: Epilogue::Staged(ElementType::I32),
     arguments,
     work_per_element: |counts| counts[1],

@@ -62,6 +62,7 @@ pub static KERNEL: Kernel = Kernel {
     indices: &[],
     scalars: &[Scalars { name: "a_zero", element: |call| call.inputs[0].element(), count: |_| 1 }],
     takes_scratch: true,
+    writes_columns: false,
     epilogue: Epilogue::Staged(ElementType::I32),
     arguments: |operands| operands,
     work_per_element: |counts| counts[1],

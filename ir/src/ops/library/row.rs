@@ -20,6 +20,9 @@ pub struct Kernel {
     /// Whether it may ask for scratch memory, which counts against the run's limit. Its plan says
     /// how much, since that depends on the machine and the threads.
     pub takes_scratch: bool,
+    /// Whether its result can be some [columns](crate::ops::kernel::call::Callee::columns) of a
+    /// wider destination.
+    pub writes_columns: bool,
     /// How it hands the blocks that it has finished to an epilogue.
     pub epilogue: Epilogue,
     /// Picks the arguments from the operands of the `core` op. It must build nothing.

@@ -154,7 +154,7 @@ impl<'a> Printer<'a> {
         for (label, values) in operands.labelled() {
             write!(f, " {label}({})", commas(&self.short_operands(id, &values)))?;
         }
-        write!(f, "{}", self.style.optional_dict(&callee.op().attrs()))?;
+        write!(f, "{}", self.style.optional_dict(&callee.settings()))?;
         if !func.results(id).is_empty() {
             write!(f, " : {}", commas(&func.types(func.results(id))))?;
         }

@@ -112,15 +112,19 @@ impl<'p, 'b> Emitter<'p, 'b> {
                 return self.loop_nest(group);
             }
             GroupKind::Scalar => self.compute(tensor, &[])?,
-            GroupKind::Piecewise => {
+            GroupKind::Piecewise { calls } => {
                 let (op, operands) = planned_op(tensor);
                 let piecewise = Piecewise::of(&op).expect("the plan has found it to be");
                 context.count(piecewise.statistic(), 1);
-                self.piecewise(piecewise, &operands, tensor)?
+                if !calls.is_empty() {
+                    context.count("library-calls", calls.len());
+                    context.count("parts-written-in-place", calls.len());
+                }
+                self.piecewise(piecewise, &operands, calls, tensor)?
             }
             GroupKind::LibraryCall { call, .. } => {
                 context.count("library-calls", 1);
-                self.library_call(call, tensor)?
+                self.library_call(call, tensor, self.empty(tensor))?
             }
         };
         Ok(vec![(tensor, replacement)])

@@ -5,6 +5,7 @@
 //! to read the op's operands; an inlined one passes the accesses of its consumers on to them.
 
 mod access;
+mod concatenation;
 mod epilogue;
 mod groups;
 mod inlining;
@@ -25,7 +26,7 @@ use crate::Context;
 use crate::fuse::updates::{under_whole_views, updated_in_a_loop};
 use access::{Access, Paths, StageId, Uses};
 use groups::Groups;
-pub(super) use groups::{Group, GroupKind, Stage};
+pub(super) use groups::{Group, GroupKind, PartByCall, Stage};
 use inlining::{Inlining, has_short_rows_for_its_routine};
 use node::Node;
 use reasons::{Cause, Reason, Remark};
@@ -270,7 +271,7 @@ impl<'b> Plan<'b> {
     }
 
     fn store_piecewise(&mut self, node: &Node<'b>, piecewise: Piecewise) -> StageId {
-        let stage = self.groups.start(node, GroupKind::Piecewise);
+        let stage = self.groups.start(node, GroupKind::Piecewise { calls: Vec::new() });
         let root = Access::root(stage, node.id);
         for (position, &operand) in node.operands.iter().enumerate() {
             match piecewise.reading(position) {
@@ -288,8 +289,14 @@ impl<'b> Plan<'b> {
         &mut self,
         node: &Node<'b>,
         uses: &Uses,
-        call: LibraryCall<'b>,
+        mut call: LibraryCall<'b>,
     ) -> Materialization {
+        if let Some(place) = concatenation::find(node, &call, uses, &self.groups) {
+            self.read_inputs(place.stage, node, &call);
+            call.callee = call.callee.into_columns(place.columns);
+            self.groups.add_part_by_call(place.stage, PartByCall { part: place.part, call });
+            return Materialization::BeforeEpilogue;
+        }
         let (stage, decision) = match epilogue::find(node, &call, uses, &self.groups) {
             Ok(consumer) => (consumer, Materialization::BeforeEpilogue),
             Err(cause) => {
@@ -298,11 +305,15 @@ impl<'b> Plan<'b> {
                 (stage, Materialization::Stored(stage))
             }
         };
+        self.read_inputs(stage, node, &call);
+        self.groups.set_library_call(stage, node.id, call);
+        decision
+    }
+
+    fn read_inputs(&mut self, stage: StageId, node: &Node<'b>, call: &LibraryCall<'b>) {
         for (position, (input, layout)) in call.inputs().enumerate() {
             self.read(input, Access::by_library(stage, node.id, position, layout));
         }
-        self.groups.set_library_call(stage, node.id, call);
-        decision
     }
 
     /// Notes why a tensor is stored, unless it is a result of the function, which has to be.

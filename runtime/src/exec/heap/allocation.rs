@@ -10,6 +10,7 @@ use std::ptr::NonNull;
 use crate::exec::Result;
 use crate::host::{RunError, ceiling};
 use crate::pages::{HUGE, Pages, populate};
+use crate::target::CACHE_LINE;
 
 /// The bytes before a block's payload, and the alignment of both.
 pub(in crate::exec) const HEADER_BYTES: usize = 64;
@@ -21,7 +22,7 @@ pub(super) const CLASSES: usize = class_of(MAX_BLOCK_BYTES) + 1;
 /// How many size classes lie between a size and its double.
 pub(super) const CLASSES_PER_DOUBLING: usize = 4;
 /// Every capacity is a multiple of this.
-const LINE_BYTES: usize = 64;
+const LINE_BYTES: usize = CACHE_LINE;
 
 /// A count of references that neither falls to zero nor overflows.
 const IMMORTAL: usize = usize::MAX / 2;

@@ -6,9 +6,10 @@ use tenon_element::ElementType::F32;
 
 use super::softmax::Running;
 use crate::kernels::Error;
-use crate::kernels::layout::{CACHE_LINE, checked_size, even_block_size, span};
+use crate::kernels::layout::{checked_size, even_block_size, span};
 use crate::kernels::micro::{Microkernels, PanelLayout, ROW_GROUP};
 use crate::kernels::plan::Needs;
+use crate::target::CACHE_LINE;
 use crate::threads::part;
 
 /// The positions of the inputs.

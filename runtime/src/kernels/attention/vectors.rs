@@ -1,8 +1,8 @@
 //! Loops over rows of any length, a vector at a time.
 #![allow(unsafe_code)]
 
-use crate::kernels::layout::CACHE_LINE;
 use crate::simd::{Floats, Isa, Mask, prefetch};
+use crate::target::CACHE_LINE;
 
 /// Calls `body(at, len)` for each vector of `0..len`. Only the last may be short, so in the loop
 /// over the others `len` is a constant.

@@ -12,11 +12,11 @@ use self::product::ClassProduct;
 use super::PerAxis;
 use super::axis::{Axis, CLASS_WORK, Class, Pitch};
 use super::packing::FilterLayout;
-use crate::kernels::Error;
 use crate::kernels::layout::even_block_size;
 use crate::kernels::micro::{BLOCKS_PER_WORKER, MAX_DEPTH, MAX_ROWS, ROW_GROUP};
 use crate::kernels::pacer::Pacer;
 use crate::kernels::plan::Run;
+use crate::kernels::{Error, MAX_UNCUT_COLUMNS};
 use crate::target::Target;
 use crate::threads::part;
 
@@ -29,6 +29,8 @@ const OUTPUTS_PER_STRAY: usize = 128;
 pub(super) struct Direct {
     pub axes: Vec<Axis>,
     pub filter: FilterLayout,
+    /// The bytes from one pixel of the output to the next.
+    pub output_step: usize,
     /// Whether some window reaches into the padding. A transposed convolution has none: it drops
     /// outputs instead.
     pub reads_padding: bool,
@@ -66,12 +68,12 @@ struct BlockSize {
 type VisitClasses<'a> = dyn FnMut(&[Class], &mut Pacer) -> Result<(), Error> + 'a;
 
 impl Direct {
-    pub fn new(axes: Vec<Axis>, filter: FilterLayout) -> Self {
+    pub fn new(axes: Vec<Axis>, filter: FilterLayout, output_step: usize) -> Self {
         let lacks_taps =
             |axis: &Axis| axis.classes.iter().any(|class| class.taps.count < axis.kernel);
         let reads_padding = !filter.transposed && axes.iter().any(lacks_taps);
         let prefetches_weights = filter.matrix.bytes > Target::host().l2_block_bytes / 2;
-        Self { axes, filter, reads_padding, prefetches_weights }
+        Self { axes, filter, output_step, reads_padding, prefetches_weights }
     }
 
     fn pixels(&self) -> usize {
@@ -131,10 +133,15 @@ impl Direct {
         4 * self.filter.kernels.lanes()
     }
 
+    /// Whether a block may have fewer than all channels.
+    fn cuts_channels(&self) -> bool {
+        self.filter.groups == 1 && self.channels() > MAX_UNCUT_COLUMNS
+    }
+
     /// The block that suits the caches.
     fn largest_block(&self) -> BlockSize {
         let Target { l1_block_bytes, l2_block_bytes, last_level_block_bytes, .. } = Target::host();
-        let FilterLayout { kernels, matrix, groups, inputs, taps, bytes, .. } = self.filter;
+        let FilterLayout { kernels, matrix, inputs, taps, bytes, .. } = self.filter;
         let unit = kernels.unit();
         let channels = self.channels();
         let strip = self.widest_strip();
@@ -153,7 +160,7 @@ impl Direct {
         let wanted = for_phases.max(self.pixels_for_edges());
         let fit_the_cache = l2_block_bytes / unit / channels.min(2 * strip);
         let pixels = wanted.min(fit_the_cache).min(self.pixels());
-        if groups > 1 {
+        if !self.cuts_channels() {
             return BlockSize { pixels, channels };
         }
 
@@ -167,13 +174,13 @@ impl Direct {
     /// Shrinks the block until each worker has several.
     fn block_for_workers(&self, workers: usize) -> BlockSize {
         let BlockSize { mut pixels, mut channels } = self.largest_block();
-        let FilterLayout { matrix, groups, inputs, .. } = self.filter;
+        let FilterLayout { matrix, inputs, .. } = self.filter;
         while workers > 1
             && self.pixels().div_ceil(pixels) * self.channels().div_ceil(channels)
                 < BLOCKS_PER_WORKER * workers
         {
             let narrower = channels.div_ceil(2).next_multiple_of(self.widest_strip());
-            let can_narrow = groups == 1 && narrower < channels;
+            let can_narrow = self.cuts_channels() && narrower < channels;
             let can_shorten = pixels > ROW_GROUP;
             // Cutting the larger operand has the workers read less of the same memory.
             let has_more_weights = matrix.depth * self.channels() >= self.pixels() * inputs;
@@ -257,7 +264,7 @@ impl Direct {
         let FilterLayout { kernels, groups, inputs, .. } = self.filter;
         let sizes = Pitch {
             input: groups * inputs * kernels.unit(),
-            output: self.channels() * kernels.unit(),
+            output: self.output_step,
             tap: inputs,
         };
         let range = &ranges[chosen.len()];

@@ -16,6 +16,7 @@ pub(crate) struct ConvKernel {
     strides: Vec<usize>,
     dilations: Vec<usize>,
     groups: usize,
+    row_pitch: Option<usize>,
     allows_winograd: bool,
     filter: Option<Arc<Filter>>,
 }
@@ -31,6 +32,7 @@ impl Kernel for ConvKernel {
             strides: call.numbers("strides")?,
             dilations: call.numbers("dilations")?,
             groups: call.numbers("groups")?[0],
+            row_pitch: call.row_pitch,
             allows_winograd: !call.is_strict,
             filter: None,
         };
@@ -64,6 +66,7 @@ impl ConvKernel {
             batch: sizes.destination()[0],
             input: &sizes.extents(INPUT)[spatial_axes.clone()],
             output: &sizes.destination()[spatial_axes],
+            row_pitch: self.row_pitch,
             strides: &self.strides,
             dilations: &self.dilations,
             low: sizes.indices(),

@@ -38,12 +38,12 @@ use self::tiling::{Channels, PointMatrices, TileBatch, Tiling};
 use super::direct::{Direct, RunWeights, Slab};
 use super::filter::{Filter, WinogradWeights};
 use super::{INPUT, PerAxis};
-use crate::kernels::Error;
-use crate::kernels::layout::{CACHE_LINE, even_block_size, parts};
+use crate::kernels::layout::{even_block_size, parts};
 use crate::kernels::micro::{Job, Microkernels, PanelLayout, Prefetch, Row, Rows, Segment};
 use crate::kernels::pacer::Pacer;
 use crate::kernels::plan::Run;
-use crate::target::Target;
+use crate::kernels::{Error, MAX_UNCUT_COLUMNS};
+use crate::target::{CACHE_LINE, Target};
 use crate::threads::part;
 
 /// The bytes in an element.
@@ -51,6 +51,7 @@ const FLOAT: usize = size_of::<f32>();
 /// The output channels that are multiplied and transformed back together. The last chunk also takes
 /// the remainder.
 const CHUNK: usize = 64;
+const _: () = assert!(CHUNK >= MAX_UNCUT_COLUMNS);
 /// About as many tiles are multiplied together.
 const BATCH_TILES: usize = 48;
 /// The height of the microkernel that multiplies most batches.
@@ -181,7 +182,7 @@ impl Winograd {
             let chunks: Chunks =
                 chunks(self.channels.output).skip(first_chunk).take(task_chunks).collect();
             let input_offset = image * images.pitch.input * self.channels.input * FLOAT;
-            let output_offset = image * images.pitch.output * self.channels.output * FLOAT;
+            let output_offset = image * images.pitch.output * direct.output_step;
             let block = Block {
                 run,
                 direct,
@@ -225,6 +226,7 @@ impl Winograd {
     /// Computes a block by the method, and gives the chunks whose results may not be finite.
     unsafe fn compute_tiles(&self, block: &Block) -> Result<Chunks, Error> {
         let Block { run, input, output, slab, chunks, .. } = *block;
+        let output_step = block.direct.output_step;
         let tile_row = self.tiling.tile_row();
         let tile_rows =
             slab.range.start / tile_row.positions..slab.range.end.div_ceil(tile_row.positions);
@@ -243,7 +245,16 @@ impl Winograd {
         let mut not_finite = Chunks::new();
         for tiles in parts(0..tile_count, self.batch_tiles) {
             let tile_rows = tile_rows.clone();
-            let batch = TileBatch { input, output, tile_rows, tiles, factors, products, spare };
+            let batch = TileBatch {
+                input,
+                output,
+                output_step,
+                tile_rows,
+                tiles,
+                factors,
+                products,
+                spare,
+            };
             // SAFETY: the caller's promise.
             unsafe {
                 self.tiling.transform_inputs(&batch);
@@ -265,7 +276,7 @@ impl Winograd {
         let axis = &block.direct.axes[1];
         let range = &block.slab.range;
         let input_step = axis.pitch.input * self.channels.input * FLOAT;
-        let output_step = axis.pitch.output * self.channels.output * FLOAT;
+        let output_step = axis.pitch.output * block.direct.output_step;
         // The windows of this slab have already read some inputs of the next.
         let overlap = (axis.kernel - 1) * axis.dilation;
         let first_unread = (range.end + overlap).saturating_add_signed(-axis.low);

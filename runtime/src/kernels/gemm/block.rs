@@ -118,7 +118,6 @@ impl Gemm {
         let first_column = pass.depth.start as isize * self.lhs_column_step;
         let lhs = pass.run.input(LHS).wrapping_offset(first_column);
         let is_copied = self.lhs_scratch > 0;
-        let output_step = self.n * self.kernels.unit();
         for (evenly_spaced, mut offset) in self.lhs_rows.runs(pass.rows.clone()) {
             let mut step = self.lhs_rows.step();
             if is_copied {
@@ -136,7 +135,7 @@ impl Gemm {
             }
             rows.extend(evenly_spaced.zip(0..).map(|(row, index)| Row {
                 lhs: offset + index * step,
-                output: (row * output_step) as isize,
+                output: (row * self.output_row_step) as isize,
             }));
         }
         if is_copied { pass.scratch } else { lhs }

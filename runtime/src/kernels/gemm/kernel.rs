@@ -12,6 +12,7 @@ use crate::kernels::{Error, ShouldStop};
 #[derive(Debug)]
 pub(crate) struct MatMulKernel {
     element: ElementType,
+    row_pitch: Option<usize>,
     packed_rhs: Option<Arc<PackedMatrix>>,
 }
 
@@ -20,7 +21,8 @@ impl Kernel for MatMulKernel {
 
     fn link(linker: &mut Linker) -> Result<Self, Error> {
         let element = linker.description().destination.element;
-        Ok(Self { element, packed_rhs: pack_rhs(linker, element) })
+        let row_pitch = linker.description().row_pitch;
+        Ok(Self { element, row_pitch, packed_rhs: pack_rhs(linker, element) })
     }
 
     fn plan_bytes(&self, _: &Sizes) -> usize {
@@ -35,6 +37,7 @@ impl Kernel for MatMulKernel {
             m,
             n,
             k: sizes.extents(LHS)[batch.len() + 1],
+            row_pitch: self.row_pitch,
             lhs_strides: sizes.strides(LHS),
             rhs: match &self.packed_rhs {
                 Some(packed) => Rhs::Packed(packed),

@@ -66,7 +66,7 @@ impl TinyGemm {
         }
         let mut rows = ArrayVec::new();
         for row in 0..gemm.rows {
-            let output = (row * gemm.n * kernels.unit()) as isize;
+            let output = (row * gemm.output_row_step) as isize;
             rows.push(Row { lhs: gemm.lhs_rows.offset(row), output });
         }
         Some(Self { rows, tiles, segment: [Segment::leading(gemm.k)], row_step, panel_step })

@@ -8,9 +8,10 @@ use arrayvec::ArrayVec;
 use super::depthwise::TapSteps;
 use super::runs::Runs;
 use crate::kernels::conv::MAX_RANK;
-use crate::kernels::layout::{CACHE_LINE, OffsetMap, parts};
+use crate::kernels::layout::{OffsetMap, parts};
 use crate::kernels::micro::{QUAD, STEP_ROWS};
 use crate::simd::{Isa, MAX_LANES, select};
+use crate::target::CACHE_LINE;
 
 /// The bytes after the last gathered row that a microkernel may read, to no effect.
 pub(super) const SLACK: usize = QUAD * MAX_LANES;

@@ -13,11 +13,12 @@ use bytes::Bytes;
 
 use super::outliers::Outliers;
 use super::tile::panel_vectors;
-use crate::kernels::layout::{CACHE_LINE, OffsetMap, checked_size, parts};
+use crate::kernels::layout::{OffsetMap, checked_size, parts};
 use crate::kernels::micro::{Buffer, QUAD, STEP_ROWS, read_quads};
 use crate::kernels::pacer::Pacer;
 use crate::kernels::{Error, Packed};
 use crate::simd::{Headroom, Isa, Words, select};
+use crate::target::CACHE_LINE;
 
 /// The shape of some matrices of weights, and how they are packed.
 #[derive(Clone, Copy, Debug)]

@@ -6,8 +6,9 @@ use std::borrow::Cow;
 use bytes::Bytes;
 use tenon_system::slabs::Block;
 
-use crate::kernels::layout::{CACHE_LINE, next_cache_line};
+use crate::kernels::layout::next_cache_line;
 use crate::kernels::{Error, Packed};
+use crate::target::CACHE_LINE;
 
 /// A smaller buffer comes from the allocator.
 const MIN_MAPPED_BYTES: usize = 128 << 10;

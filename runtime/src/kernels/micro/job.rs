@@ -3,8 +3,8 @@
 use arrayvec::ArrayVec;
 
 use super::MAX_ROWS;
-use crate::kernels::layout::CACHE_LINE;
 use crate::simd::prefetch;
+use crate::target::CACHE_LINE;
 
 /// Computes rows whose number is a multiple of its height. The machine must have its instruction
 /// set, and all that the job and the rows describe must be valid.

@@ -8,7 +8,8 @@ use super::copy::StridedMatrix;
 use super::job::Panels;
 use super::selection::Microkernels;
 use crate::kernels::Error;
-use crate::kernels::layout::{CACHE_LINE, checked_size, parts};
+use crate::kernels::layout::{checked_size, parts};
+use crate::target::CACHE_LINE;
 
 /// Up to this many columns are quicker as dot products than as a vector that is mostly padding.
 pub(crate) const MAX_DOT_COLUMNS: usize = 3;

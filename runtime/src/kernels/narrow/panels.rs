@@ -19,10 +19,11 @@ use tenon_element::ElementType;
 
 use super::{FLOAT, Shape};
 use crate::kernels::Error;
-use crate::kernels::layout::{CACHE_LINE, checked_size, parts};
+use crate::kernels::layout::{checked_size, parts};
 use crate::kernels::micro::{QUAD, STEP_ROWS, StridedMatrix, in_each_byte, read_quads};
 use crate::kernels::pacer::Pacer;
 use crate::simd::{Isa, MAX_LANES, Words, select};
+use crate::target::CACHE_LINE;
 
 /// The columns in a panel on this machine.
 #[inline]

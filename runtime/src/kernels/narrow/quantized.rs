@@ -12,10 +12,11 @@ use super::panels::{Format, Panels, panel_width};
 use super::widen::PREFETCH_BYTES;
 use super::{FLOAT, LHS, OutputRow, Shape};
 use crate::kernels::Error;
-use crate::kernels::layout::{CACHE_LINE, checked_size, parts};
+use crate::kernels::layout::{checked_size, parts};
 use crate::kernels::micro::{QUAD, STEP_ROWS, in_each_byte};
 use crate::kernels::plan::Run;
 use crate::simd::{Dot, Floats, Isa, Real, Words, prefetch, select, select_dot};
+use crate::target::CACHE_LINE;
 use crate::threads::part;
 
 /// About how many times as quick this is as a product in `f32`.

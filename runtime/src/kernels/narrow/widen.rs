@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::panels::{Format, Panels, nibble_shift};
 use super::{FLOAT, OutputRow};
-use crate::kernels::layout::CACHE_LINE;
 use crate::kernels::micro::{QUAD, STEP_ROWS};
 use crate::simd::{Floats, Isa, Real, Words, prefetch, select};
+use crate::target::CACHE_LINE;
 
 /// How far ahead of its reads a stream of weights is fetched. The machine's own prefetcher stops
 /// at the end of each page.

@@ -30,15 +30,16 @@ use crate::fuse::form_kernels::views::View;
 use crate::indexing::{delinearize, row_major_position};
 
 impl<'b> Emitter<'_, 'b> {
-    /// Emits a call into the memory of `stored`, which is either the call's own result or an
-    /// elementwise function of it.
+    /// Emits a call that writes `stored`, which is either its own result or an elementwise function
+    /// of that. The memory is for `stored` alone, unless the call fills some columns of it.
     pub(super) fn library_call(
         &mut self,
         call: &LibraryCall<'b>,
         stored: Val<'b>,
+        memory: Val<'b>,
     ) -> Result<Val<'b>> {
         let b = self.b;
-        let mut operands = vec![self.empty(stored)];
+        let mut operands = vec![memory];
         for (input, layout) in call.inputs() {
             match layout {
                 Layout::RowMajor => operands.push(input),
@@ -50,11 +51,11 @@ impl<'b> Emitter<'_, 'b> {
         if let Epilogue::Staged(_) = call.callee.kernel().epilogue {
             regions.push(self.staged_epilogue(call.result, stored)?);
         } else if stored != call.result {
-            regions.push(self.epilogue_in_place(call.result, stored)?);
+            regions.push(self.epilogue_in_place(call, stored, memory)?);
         }
         b.at(&loc_of(call.result), || {
             let op = Op::LibraryCall { callee: call.callee.clone() };
-            Ok(b.results(b.emit(op, &operands, vec![declared_type(stored)], &regions))[0])
+            Ok(b.results(b.emit(op, &operands, vec![declared_type(memory)], &regions))[0])
         })
     }
 
@@ -93,13 +94,21 @@ impl<'b> Emitter<'_, 'b> {
         (tensor, row_major_position(self.b, &index, &extents(tensor)))
     }
 
-    /// The region that turns one element of `computed` into that of `stored`, in place.
-    fn epilogue_in_place(&mut self, computed: Val<'b>, stored: Val<'b>) -> Result<Region> {
-        let (region, _) = self.region(2, &[declared_type(stored)], |this, cell, destination| {
-            for tensor in [computed, stored] {
-                this.storage.insert(tensor, Storage::Destination(destination[0]));
-            }
-            this.compute_and_store(stored, &index_of_cell(stored, cell))?;
+    /// The region that turns one element of a call's result into that of `stored`, in place.
+    fn epilogue_in_place(
+        &mut self,
+        call: &LibraryCall<'b>,
+        stored: Val<'b>,
+        memory: Val<'b>,
+    ) -> Result<Region> {
+        let first_column = call.callee.columns().map_or(0, |columns| columns.start as i64);
+        let (region, _) = self.region(2, &[declared_type(memory)], |this, cell, destination| {
+            let index = index_of_cell(stored, cell);
+            let place = index_of_cell(stored, &[cell[0], cell[1] + first_column]);
+            let computed = this.read(destination[0], &place)?;
+            this.storage.insert(call.result, Storage::Register(computed));
+            let element = this.compute(stored, &index)?;
+            this.write(element, destination[0], &place);
             Ok(None)
         })?;
         Ok(region)

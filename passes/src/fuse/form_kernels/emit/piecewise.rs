@@ -16,6 +16,7 @@ use tenon_ir::{Elementwise, Op};
 
 use super::{Emitter, Order};
 use crate::fuse::form_kernels::piecewise::Piecewise;
+use crate::fuse::form_kernels::plan::PartByCall;
 use crate::fuse::form_kernels::tensors::extents;
 use crate::indexing::{all_positive, is_unit, reshaped_view};
 
@@ -29,11 +30,12 @@ impl<'b> Emitter<'_, 'b> {
         &mut self,
         op: Piecewise,
         operands: &[Val<'b>],
+        calls: &[PartByCall<'b>],
         result: Val<'b>,
     ) -> Result<Val<'b>> {
         match op {
             Piecewise::Pack => self.pack(operands, result),
-            Piecewise::Concat { axis } => self.concat(operands, axis, result),
+            Piecewise::Concat { axis } => self.concat(operands, calls, axis, result),
             Piecewise::Pad => self.pad(operands, result),
             Piecewise::Tile => self.tile(operands[0], &operands[1..], result),
             Piecewise::Scan { combine, axis } => self.scan(operands[0], combine, axis, result),
@@ -76,11 +78,20 @@ impl<'b> Emitter<'_, 'b> {
         })
     }
 
-    fn concat(&mut self, parts: &[Val<'b>], axis: usize, result: Val<'b>) -> Result<Val<'b>> {
+    fn concat(
+        &mut self,
+        parts: &[Val<'b>],
+        calls: &[PartByCall<'b>],
+        axis: usize,
+        result: Val<'b>,
+    ) -> Result<Val<'b>> {
         let mut offsets = vec![self.b.index(0); result.rank()?];
         let mut memory = self.empty(result);
-        for &part in parts {
-            memory = self.place(memory, part, &offsets)?;
+        for (position, &part) in parts.iter().enumerate() {
+            memory = match calls.iter().find(|by_call| by_call.part == position) {
+                Some(by_call) => self.library_call(&by_call.call, part, memory)?,
+                None => self.place(memory, part, &offsets)?,
+            };
             offsets[axis] = offsets[axis] + part.dim(axis);
         }
         Ok(memory)

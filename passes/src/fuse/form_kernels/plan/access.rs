@@ -68,6 +68,8 @@ pub(super) enum Path {
     Identity,
     /// The stage reads this operand of its op apart from the others.
     Operand(usize),
+    /// A library kernel reads it, as this input.
+    Input { call: OpId, input: usize },
     /// Ops on the way have changed it, and `op` was the last. [`Paths`] gives the number.
     Mapped { op: OpId, number: usize },
 }
@@ -137,7 +139,8 @@ impl Access {
             memory: Some(MemoryNeed { layout, reason: Reason::ReadFromMemory { by: call } }),
             reuse_factor: UNBOUNDED_REUSE,
             repeated_by: Some(call),
-            ..Self::root(stage, call).in_own_loops(input)
+            path: Path::Input { call, input },
+            ..Self::root(stage, call)
         }
     }
 

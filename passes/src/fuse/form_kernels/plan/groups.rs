@@ -51,12 +51,19 @@ pub(crate) enum GroupKind<'b> {
     Solitary,
     /// Code for a tensor of rank 0.
     Scalar,
-    Piecewise,
-    /// The one stage is either the call itself or its epilogue.
-    LibraryCall {
-        id: OpId,
-        call: LibraryCall<'b>,
+    Piecewise {
+        /// The parts of a concatenation that library kernels write in place.
+        calls: Vec<PartByCall<'b>>,
     },
+    /// The one stage is either the call itself or its epilogue.
+    LibraryCall { id: OpId, call: LibraryCall<'b> },
+}
+
+/// A library call whose result, after an epilogue, is some columns of a concatenation.
+pub(crate) struct PartByCall<'b> {
+    /// The position of the part among the operands.
+    pub part: usize,
+    pub call: LibraryCall<'b>,
 }
 
 pub(crate) struct Groups<'b> {
@@ -141,6 +148,14 @@ impl<'b> Groups<'b> {
     pub(super) fn set_library_call(&mut self, stage: StageId, id: OpId, call: LibraryCall<'b>) {
         let group = self.stage(stage).group;
         self.groups[group].kind = GroupKind::LibraryCall { id, call };
+    }
+
+    pub(super) fn add_part_by_call(&mut self, stage: StageId, part: PartByCall<'b>) {
+        let group = self.stage(stage).group;
+        let GroupKind::Piecewise { calls } = &mut self.groups[group].kind else {
+            unreachable!("only a concatenation has parts");
+        };
+        calls.push(part);
     }
 
     /// Adds a stage to the group of its first consumer, if that reads it row by row, and otherwise
@@ -248,7 +263,7 @@ impl<'b> Groups<'b> {
             GroupKind::LoopNest => None,
             GroupKind::Solitary => Some(Reason::ShortRowsForRoutine { routine: kernel }),
             GroupKind::Scalar => Some(Reason::ConsumerInScalarCode { consumer, kernel }),
-            GroupKind::Piecewise => Some(Reason::ConsumerInPiecewise { consumer, kernel }),
+            GroupKind::Piecewise { .. } => Some(Reason::ConsumerInPiecewise { consumer, kernel }),
             GroupKind::LibraryCall { id, .. } if id == consumer => {
                 Some(Reason::ReadFromMemory { by: id })
             }

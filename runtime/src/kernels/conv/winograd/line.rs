@@ -115,7 +115,7 @@ impl Tiling for LineTiling {
     }
 
     unsafe fn transform_outputs(&self, batch: &TileBatch, columns: &Range<usize>) -> bool {
-        let pixel = self.channels.output * FLOAT;
+        let pixel = batch.output_step;
         let first_column = batch.output.wrapping_add(columns.start * FLOAT);
         let mut is_finite = true;
         for TileRun { tile, first_output, count } in self.runs(batch) {

@@ -193,7 +193,7 @@ impl Tiling for PlaneTiling {
         let half = self.half_transformed(batch.spare, columns.len());
         let across = &self.across.transform;
         let products = &batch.products;
-        let pixel = self.channels.output * FLOAT;
+        let pixel = batch.output_step;
         let first_column = batch.output.wrapping_add(columns.start * FLOAT);
         let mut is_finite = true;
         for TileRun { tile, y, x, count } in self.runs(batch, columns.len()) {

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::ops::Range;
 
 use super::FLOAT;
-use crate::kernels::layout::CACHE_LINE;
+use crate::target::CACHE_LINE;
 
 /// How one image is cut into tiles.
 pub(super) trait Tiling: Send + Sync + Debug {
@@ -51,6 +51,8 @@ pub(super) struct TileBatch {
     /// One image of the input and of the output.
     pub input: *const u8,
     pub output: *mut u8,
+    /// The bytes from one pixel of the output to the next.
+    pub output_step: usize,
     pub tile_rows: Range<usize>,
     /// Counted from the first tile of those rows.
     pub tiles: Range<usize>,
