@@ -8,8 +8,9 @@
 //! | [`sink_updates`] | moves an update below the readers of the old value, to keep it in place |
 //! | [`orient_products`] | puts the constant matrix of a recurrence on the right of its vector |
 //! | [`merge_products`] | joins the products of one row with several matrices in a recurrence |
-//! | [`pad_convolutions`] | stores the padding of a long window |
-//! | [`div_to_reciprocal`] | multiplies by a reciprocal at the end of a normalisation |
+//! | [`pack_panels`] | cuts the weights of a recurrence into panels, for a loop to read |
+//! | [`pad_convolutions`] | stores the padding of a long window or a short sequence |
+//! | [`div_to_reciprocal`] | multiplies by a reciprocal in a normalisation or a hard sigmoid |
 //! | [`bound_exponents`] | shows that the exponents of a softmax are not positive |
 //! | [`replicate_rows`] | repeats a short vector along a stored row before it is broadcast |
 //! | [`split_reductions`] | splits a large reduction in two stages |
@@ -29,7 +30,9 @@ mod match_attention;
 mod match_quantized;
 mod merge_products;
 mod orient_products;
+mod pack_panels;
 mod pad_convolutions;
+pub(crate) mod recurrent_products;
 mod replace;
 mod replicate_rows;
 mod rows;
@@ -48,6 +51,7 @@ pub(crate) fn pass() -> Pass {
         sink_updates::pass(),
         orient_products::pass(),
         merge_products::pass(),
+        pack_panels::pass(),
         pad_convolutions::pass(),
         div_to_reciprocal::pass(),
         bound_exponents::pass(),

@@ -1,13 +1,15 @@
 //! Lends a function to a [`Builder`], for passes that change a few places and leave the rest.
 
 use tenon_ir::build::{Builder, Mark, Result, Val};
-use tenon_ir::{Diagnostic, Func, Op, OpId, Value};
+use tenon_ir::{Diagnostic, Func, Op, OpId, Type, Value};
+
+use crate::rewrite::interpret;
 
 /// Runs `edit` with a builder that holds `func` itself, so that nothing is copied or rebuilt.
 ///
 /// The builder knows nothing of the ops that are already there, but for their types.
 pub(crate) fn with_builder<T>(func: &mut Func, edit: impl FnOnce(&Builder) -> T) -> T {
-    let b = Builder::new(std::mem::replace(func, Func::new("")), None);
+    let b = Builder::new(std::mem::replace(func, Func::new("")), Some(interpret));
     let mark = b.mark();
     let edited = edit(&b);
     *func = b.finish();
@@ -46,4 +48,23 @@ pub(crate) fn build_before<T>(
 pub(crate) fn built_before(func: &Func, id: OpId, mark: Mark) -> impl Iterator<Item = OpId> {
     let previous = move |&id: &OpId| func.previous_op(id).filter(|&it| mark.precedes(it));
     std::iter::successors(previous(&id), previous)
+}
+
+/// Has a `core.while` carry one more value, and gives the body's argument for it. The loop is whole
+/// again after [`feed_carried`].
+pub(crate) fn carry(func: &mut Func, while_loop: OpId, ty: Type) -> Value {
+    let condition = func.regions(while_loop)[0];
+    let body = func.regions(while_loop)[1];
+    func.add_result(while_loop, ty.clone());
+    func.add_arg(condition, ty.clone());
+    func.add_arg(body, ty)
+}
+
+/// Gives the value that [`carry`] has added its start, and what the body passes on as it.
+pub(crate) fn feed_carried(func: &mut Func, while_loop: OpId, initial: Value, next: Value) {
+    let body = func.regions(while_loop)[1];
+    let terminator = func.last_op(body).expect("a region ends in a terminator");
+    for (id, operand) in [(while_loop, initial), (terminator, next)] {
+        func.set_operands(id, &[func.operands(id), &[operand]].concat());
+    }
 }

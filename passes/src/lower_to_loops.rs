@@ -5,6 +5,7 @@
 //! | [`collapse_axes`] | buffer | merges axes that memory does not tell apart |
 //! | [`split_periods`] | buffer | splits an axis whose index is divided, as under a tile |
 //! | [`parallelize`] | buffer | chooses the kernels and axes that threads share |
+//! | [`alternate_sweeps`] | buffer | has a recurrence read its weights in both directions in turn |
 //! | [`make_loops`] | buffer to loop | emits the loops, and linearises each index |
 //! | [`merge_reductions`] | loop | merges sibling reductions that read the same memory |
 //! | [`block_sums`] | loop | strip-mines long sums of floats, for accuracy |
@@ -12,6 +13,7 @@
 //!
 //! Each edits the function in place, and only `make-loops` is needed for right results.
 
+mod alternate_sweeps;
 mod block_sums;
 mod blocking;
 mod bound_inner_loops;
@@ -30,6 +32,7 @@ pub(crate) fn pass() -> Pass {
         collapse_axes::pass(),
         split_periods::pass(),
         parallelize::pass(),
+        alternate_sweeps::pass(),
         make_loops::pass(),
         merge_reductions::pass(),
         block_sums::pass(),

@@ -139,8 +139,12 @@ pub(crate) fn simplified(
 
 /// A builder for a new version of `func`, which folds constants with the interpreter.
 pub(crate) fn folding_builder(func: &Func) -> Builder {
-    let evaluate = |op: &Op, operands: &[Dense]| tenon_interp::evaluate(op, operands).ok()?.pop();
-    Builder::new(func.empty_like(), Some(evaluate))
+    Builder::new(func.empty_like(), Some(interpret))
+}
+
+/// The [`Evaluator`](tenon_ir::build::Evaluator) of every builder that folds.
+pub(crate) fn interpret(op: &Op, operands: &[Dense]) -> Option<Dense> {
+    tenon_interp::evaluate(op, operands).ok()?.pop()
 }
 
 /// Returns `results` from the new version of `func`. `None` says that it has ended by failing.

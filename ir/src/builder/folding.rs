@@ -103,6 +103,13 @@ impl Builder {
         })
     }
 
+    /// A constant or a view of constants, as a constant that stores its elements. `None` for any
+    /// other value, and if the budget does not allow it.
+    #[doc(hidden)]
+    pub fn stored<'b>(&'b self, value: Val<'b>) -> Option<Val<'b>> {
+        Some(self.constant(self.evaluate(value)?))
+    }
+
     /// The elements of a constant, or of a view of constants that is not much larger than they are.
     pub(super) fn evaluate(&self, value: Val) -> Option<Dense> {
         if let Some(stored) = self.func().constant(value.value()) {

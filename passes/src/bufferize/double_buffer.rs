@@ -17,6 +17,7 @@ use tenon_ir::{
     Dense, Diagnostic, ElementType, Func, Level, Loc, NewOp, Op, OpId, Point, Region, Type, Value,
 };
 
+use crate::in_place::{carry, feed_carried};
 use crate::ownership::{is_consumed, uses_through_views};
 use crate::{Context, Pass};
 
@@ -72,18 +73,11 @@ impl LoopState {
     }
 
     fn add_back_buffer(self, func: &mut Func, while_loop: OpId) {
-        let condition = func.regions(while_loop)[0];
-        let body = func.regions(while_loop)[1];
-        let terminator = func.last_op(body).expect("a region ends in a terminator");
         let ty = func.ty(self.old).clone();
-
         let loc = func.loc(self.allocations[0]).clone();
         let initial = allocate(func, Point::Before(while_loop), &self.shape, &ty, &loc);
-        push_operand(func, while_loop, initial);
-        push_operand(func, terminator, self.old);
-        func.add_result(while_loop, ty.clone());
-        func.add_arg(condition, ty.clone());
-        let back_buffer = func.add_arg(body, ty);
+        let back_buffer = carry(func, while_loop, ty);
+        feed_carried(func, while_loop, initial, self.old);
 
         for allocation in self.allocations {
             func.set_op(allocation, Op::Unique);
@@ -120,8 +114,4 @@ fn allocate(func: &mut Func, at: Point, shape: &[i64], ty: &Type, loc: &Loc) -> 
         sizes.push(func.insert_value(at, NewOp::new(constant, &[], loc), Type::index()));
     }
     func.insert_value(at, NewOp::new(Op::Alloc, &sizes, loc), ty.clone())
-}
-
-fn push_operand(func: &mut Func, id: OpId, operand: Value) {
-    func.set_operands(id, &[func.operands(id), &[operand]].concat());
 }

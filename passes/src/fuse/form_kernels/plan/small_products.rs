@@ -4,15 +4,16 @@
 //! the machine's whole width, a vector loop over the columns does the same arithmetic, and shares a
 //! wide region with the kernels around it.
 
-use tenon_ir::{ElementType, Op};
+use tenon_ir::{ElementType, Op, TensorType};
 use tenon_runtime::target::Target;
 
 use super::node::Node;
 use crate::fuse::form_kernels::tensors::static_count;
+use crate::fuse::recurrent_products::MAX_BYTES;
 use crate::hoisting::is_in_while_loop;
 use crate::wide;
 
-/// The most multiply-adds. From here on the library's packed and aligned weights win.
+/// The most multiply-adds with weights that lie in rows. From here on, panels win.
 const MAX_WORK: i64 = 1 << 13;
 /// With more rows than this, the library gains by loading each weight once for several.
 const MAX_ROWS: i64 = 4;
@@ -20,18 +21,27 @@ const MAX_ROWS: i64 = 4;
 const MIN_COLUMNS: i64 = 8;
 
 pub(super) fn is_small_repeated_product(node: &Node, target: Target) -> bool {
-    let (Op::MatMul, &[_, matrix]) = (&node.op, &node.operands[..]) else {
+    let (Op::MatMul, &[row, matrix]) = (&node.op, &node.operands[..]) else {
         return false;
     };
     let (Ok(shape), Some(count)) = (matrix.static_shape(), static_count(node.result)) else {
         return false;
     };
-    let &[depth, columns] = &shape[..] else {
-        return false;
+    let is_small = match shape[..] {
+        [depth, columns] => {
+            columns >= MIN_COLUMNS
+                && count / columns <= MAX_ROWS
+                && count.saturating_mul(depth) <= MAX_WORK
+        }
+        // As `pack-panels` leaves it: one row, which meets each weight once.
+        [panels, _, columns] => {
+            let bytes = matrix.ty().as_tensor().and_then(TensorType::static_bytes);
+            let is_one_row = count == panels * columns && row.made_by(&Op::Broadcast).is_some();
+            let is_constant = matches!(matrix.producer(), Some((Op::Constant { .. }, _)));
+            columns >= MIN_COLUMNS && is_one_row && is_constant && bytes <= Some(MAX_BYTES)
+        }
+        _ => false,
     };
-    let is_small = columns >= MIN_COLUMNS
-        && count / columns <= MAX_ROWS
-        && count.saturating_mul(depth) <= MAX_WORK;
     // The library reads a transposed matrix as it lies, where a loop would want a copy.
     let lies_in_rows = matrix.producer().is_none_or(|(op, _)| !op.is_view());
     let is_float = matches!(matrix.element(), Ok(ElementType::F32 | ElementType::F64));
