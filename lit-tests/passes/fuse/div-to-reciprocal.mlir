@@ -1,6 +1,6 @@
 // RUN: opt-tool %s --split-input-file --check-semantics --div-to-reciprocal | FileCheck %s
 // RUN: opt-tool %s --split-input-file --div-to-reciprocal --mlir-pass-statistics 2>&1 | FileCheck %s --check-prefix=COUNTS
-// COUNTS: 3 divisions-replaced
+// COUNTS: 4 divisions-replaced
 
 // CHECK-LABEL: func.func @by_a_root
 // CHECK: [[ROOT:%[0-9]+]] = core.sqrt
@@ -48,6 +48,37 @@ func.func @maximum_of_another_row(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
   %sums = core.broadcast %sum_column, 4, 4 : tensor<4x4xf32>
   %y = core.div %terms, %sums : tensor<4x4xf32>
   return %y : tensor<4x4xf32>
+}
+
+// CHECK-LABEL: func.func @hard_swish
+// CHECK: [[SIXTH:%[0-9]+]] = core.div %{{[0-9]+}}, %{{[0-9]+}} : tensor<f32>
+// CHECK-NEXT: [[WIDE:%[0-9]+]] = core.broadcast [[SIXTH]], 64
+// CHECK-NEXT: core.mul %{{[0-9]+}}, [[WIDE]]
+func.func @hard_swish(%x: tensor<64xf32>, %shifted: tensor<64xf32>) -> tensor<64xf32> {
+  %zero = core.constant dense<0.0> : tensor<f32>
+  %top = core.constant dense<6.0> : tensor<f32>
+  %zeros = core.broadcast %zero, 64 : tensor<64xf32>
+  %tops = core.broadcast %top, 64 : tensor<64xf32>
+  %positive = core.max %shifted, %zeros : tensor<64xf32>
+  %clamped = core.min %positive, %tops : tensor<64xf32>
+  %scaled = core.mul %x, %clamped : tensor<64xf32>
+  %y = core.div %scaled, %tops : tensor<64xf32>
+  return %y : tensor<64xf32>
+}
+
+// The top of the clamp would give less than 1.
+// CHECK-LABEL: func.func @inaccurate_reciprocal
+// CHECK: core.div %{{[0-9]+}}, %{{[0-9]+}} : tensor<64xf32>
+func.func @inaccurate_reciprocal(%x: tensor<64xf32>, %shifted: tensor<64xf32>) -> tensor<64xf32> {
+  %zero = core.constant dense<0.0> : tensor<f32>
+  %top = core.constant dense<41.0> : tensor<f32>
+  %zeros = core.broadcast %zero, 64 : tensor<64xf32>
+  %tops = core.broadcast %top, 64 : tensor<64xf32>
+  %positive = core.max %shifted, %zeros : tensor<64xf32>
+  %clamped = core.min %positive, %tops : tensor<64xf32>
+  %scaled = core.mul %x, %clamped : tensor<64xf32>
+  %y = core.div %scaled, %tops : tensor<64xf32>
+  return %y : tensor<64xf32>
 }
 
 // 41 times its reciprocal is less than 1.

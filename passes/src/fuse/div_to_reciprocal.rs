@@ -1,5 +1,5 @@
-//! `div-to-reciprocal`: turns the division that ends a normalisation into a multiplication, which
-//! is several times quicker.
+//! `div-to-reciprocal`: turns the division that ends a normalisation or a hard sigmoid into a
+//! multiplication, which is several times quicker.
 //!
 //! ```mlir
 //! %root = core.sqrt %variance                  %root = core.sqrt %variance
@@ -13,9 +13,14 @@
 //! pass does nothing under strict numerics, and leaves any quotient that a
 //! [decision](super::decisions) depends on. Only divisors that are seldom exact themselves qualify:
 //! a square root, and a sum of exponentials.
+//!
+//! A hard sigmoid is `min(max(x, 0), 6) / 6`, and a hard swish multiplies the clamp before it is
+//! divided. The reciprocal of that constant must be so accurate that exact quotients stay exact.
 
 use tenon_ir::build::{Builder, Result, Val};
-use tenon_ir::{Diagnostic, Dim, ElementType, Elementwise, Func, Level, Numerics, Op, OpId, Value};
+use tenon_ir::{
+    Diagnostic, Dim, ElementType, Elementwise, Func, Level, Number, Numerics, Op, OpId, Value,
+};
 
 use super::decisions::FloatSources;
 use super::replace::{find_all, replace_all};
@@ -26,17 +31,23 @@ use crate::{Context, Pass};
 /// A divisor beyond this or its reciprocal is first scaled by it, so that its own reciprocal is a
 /// normal number.
 const FAR_FROM_ONE: f64 = (1_u128 << 64) as f64;
+/// A product with a reciprocal that is off by no more rounds to the quotient, if that is a float.
+const MAX_RECIPROCAL_ERROR: f64 = f32::EPSILON as f64 / 4.0;
 
 pub(super) fn pass() -> Pass {
-    Pass::on_functions("div-to-reciprocal", "Ends a normalisation with a multiplication", run)
-        .at(Level::Core..=Level::Core)
+    Pass::on_functions(
+        "div-to-reciprocal",
+        "Multiplies by a reciprocal where that is harmless",
+        run,
+    )
+    .at(Level::Core..=Level::Core)
 }
 
 fn run(func: &mut Func, context: &mut Context<'_>) -> std::result::Result<(), Diagnostic> {
     if context.numerics() == Numerics::Strict {
         return Ok(());
     }
-    let mut divisions = find_all(func, |id| Normalization::of(func, id));
+    let mut divisions = find_all(func, |id| Division::of(func, id));
     if !divisions.is_empty() {
         let decisive = FloatSources::new(func).decisive_values();
         divisions.retain(|&(id, _)| !decisive.contains(&func.results(id)[0]));
@@ -47,7 +58,7 @@ fn run(func: &mut Func, context: &mut Context<'_>) -> std::result::Result<(), Di
 }
 
 /// A division by a smaller tensor that is broadcast.
-struct Normalization {
+struct Division {
     dividend: Value,
     divisor: Value,
     /// The sizes that the divisor is broadcast to.
@@ -56,7 +67,7 @@ struct Normalization {
     needs_scaling: bool,
 }
 
-impl Normalization {
+impl Division {
     fn of(func: &Func, id: OpId) -> Option<Self> {
         let (Op::Map(Elementwise::Div), &[dividend, wide]) = (func.op(id), func.operands(id))
         else {
@@ -74,13 +85,34 @@ impl Normalization {
                 // Such a sum has a term of 1 and none above it.
                 axes_of_subtracted_maximum(func, exponents) != Some(axes)
             }
+            (Op::Constant { .. }, _) if ends_a_hard_sigmoid(func, dividend, divisor) => false,
             _ => return None,
         };
         Some(Self { dividend, divisor, sizes: sizes.to_vec(), needs_scaling })
     }
 }
 
-fn multiply_by_reciprocal<'b>(b: &'b Builder, found: &Normalization) -> Result<Val<'b>> {
+fn ends_a_hard_sigmoid(func: &Func, dividend: Value, divisor: Value) -> bool {
+    let number = |value| func.uniform_constant(value).map(Number::to_f64);
+    let Some(bound) = number(divisor) else {
+        return false;
+    };
+    // The operand of a `min` or a `max` with a constant.
+    let bounded = |value, function, bound: f64| match *made_by(func, value, &Op::Map(function))? {
+        [x, other] | [other, x] if number(other) == Some(bound) => Some(x),
+        _ => None,
+    };
+    let is_clamp = |&value: &Value| {
+        let below_the_top = bounded(value, Elementwise::Min, bound);
+        below_the_top.and_then(|x| bounded(x, Elementwise::Max, 0.0)).is_some()
+    };
+    let factors = made_by(func, dividend, &Op::Map(Elementwise::Mul)).unwrap_or_default();
+    let reciprocal = (bound as f32).recip();
+    let is_accurate = (f64::from(reciprocal) * bound - 1.0).abs() <= MAX_RECIPROCAL_ERROR;
+    is_accurate && (is_clamp(&dividend) || factors.iter().any(is_clamp))
+}
+
+fn multiply_by_reciprocal<'b>(b: &'b Builder, found: &Division) -> Result<Val<'b>> {
     let dividend = b.val(found.dividend);
     let divisor = b.val(found.divisor);
     let sizes: Vec<_> = found.sizes.iter().map(|&size| pooled(b, size)).collect();

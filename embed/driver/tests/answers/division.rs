@@ -55,3 +55,27 @@ fn any_other_whole_quotient_is_whole() {
         Vec::from_iter((0..COLUMNS).map(|quotient| quotient as f32)).repeat(ROWS)
     );
 }
+
+#[test]
+fn a_hard_swish_keeps_exact_quotients_and_is_within_an_ulp_of_the_others() {
+    let ty = "tensor<?xf32>";
+    let body = format!(
+        r#"%zero = core.constant dense<0.0> : tensor<f32>
+           %three = core.constant dense<3.0> : tensor<f32>
+           %six = core.constant dense<6.0> : tensor<f32>
+           %shifted = "onnx.Add"(%x, %three) : ({ty}, tensor<f32>) -> {ty}
+           %clamped = "onnx.Clip"(%shifted, %zero, %six) : ({ty}, tensor<f32>, tensor<f32>) -> {ty}
+           %scaled = "onnx.Mul"(%x, %clamped) : ({ty}, {ty}) -> {ty}
+           %y = "onnx.Div"(%scaled, %six) : ({ty}, tensor<f32>) -> {ty}
+           return %y : {ty}"#
+    );
+    let program = compile(&format!("%x: {ty}"), &body, Settings::default());
+    let x = Vec::from_iter((-4096..40_000).map(|step| step as f32 / 1024.0));
+    let y: Vec<f32> = run(&program, &[&tensor(&[x.len()], x.clone())]);
+    for (x, y) in x.into_iter().zip(y) {
+        let scaled = x * (x + 3.0).clamp(0.0, 6.0);
+        let quotient = scaled / 6.0;
+        let is_exact = f64::from(quotient) * 6.0 == f64::from(scaled);
+        assert!(y.to_bits().abs_diff(quotient.to_bits()) <= u32::from(!is_exact), "{y} at {x}");
+    }
+}
