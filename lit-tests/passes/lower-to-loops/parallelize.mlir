@@ -1,6 +1,6 @@
 // RUN: opt-tool %s --check-semantics --parallelize=target=sse2 | FileCheck %s
 // RUN: opt-tool %s --parallelize=target=sse2 --mlir-pass-statistics 2>&1 | FileCheck %s --check-prefix=COUNTS
-// COUNTS: 4 kernels-parallelized
+// COUNTS: 5 kernels-parallelized
 
 // CHECK-LABEL: func.func @many_rows
 // CHECK: kernel.fused 256, 256 {parallel = 1, rank = 2}
@@ -22,6 +22,18 @@ func.func @coarse_first_axis(%x: memref<64x256xf32>) -> memref<3x64x256xf32> {
     kernel.write %e, %y, %i, %j, %k
   }
   return %y : memref<3x64x256xf32>
+}
+
+// Three colours fill no vector, so the pixels are left for the vectoriser.
+// CHECK-LABEL: func.func @short_last_axis
+// CHECK: kernel.fused 4, 4096, 3 {parallel = 1, rank = 3}
+func.func @short_last_axis(%x: memref<4x3x4096xf32>) -> memref<4x4096x3xf32> {
+  %y = loop.alloc 4, 4096, 3 : memref<4x4096x3xf32>
+  kernel.fused 4, 4096, 3 {rank = 3} (%i, %j, %k) {
+    %e = kernel.read %x, %i, %k, %j : tensor<f32>
+    kernel.write %e, %y, %i, %j, %k
+  }
+  return %y : memref<4x4096x3xf32>
 }
 
 // The fold is left for the vectoriser, so both axes can be shared.

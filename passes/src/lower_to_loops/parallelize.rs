@@ -18,6 +18,8 @@ use crate::{Context, Pass};
 
 /// An axis with fewer points than this is too coarse to balance the threads by itself.
 const MIN_SHARED_EXTENT: i64 = 16;
+/// A shorter axis, such as the colours of an image, fills no vector.
+const MIN_VECTOR_EXTENT: i64 = 4;
 
 pub(super) fn pass() -> Pass {
     Pass::on_functions("parallelize", "Shares the points of large kernels among threads", run)
@@ -48,12 +50,13 @@ fn shared_axes(func: &Func, kernel: OpId) -> usize {
     let extents = func.operands(kernel);
     let is_coarse = func.constant_int(extents[0]).is_none_or(|first| first < MIN_SHARED_EXTENT);
     // Two shared axes become one loop that divides its index, which the vectoriser cannot take. So
-    // another loop must be left for it: a third axis, or a loop over a row inside the kernel.
-    let leaves_a_vector_loop = match extents.len() {
-        1 => false,
-        2 => func.ops(func.regions(kernel)[0]).any(|id| walks_a_row(func, id)),
-        _ => true,
-    };
+    // another loop must be left for it: a long enough third axis, or a loop over a row inside the
+    // kernel.
+    let is_long = |&extent| func.constant_int(extent).is_none_or(|it| it >= MIN_VECTOR_EXTENT);
+    let leaves_a_vector_loop = extents.get(2..).is_some_and(|inner| {
+        inner.iter().any(is_long)
+            || func.ops(func.regions(kernel)[0]).any(|id| walks_a_row(func, id))
+    });
     if is_coarse && leaves_a_vector_loop { 2 } else { 1 }
 }
 
