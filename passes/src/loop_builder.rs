@@ -29,6 +29,16 @@ pub(crate) fn closed_region<'b>(
     yielded.map(|yielded| (region, yielded))
 }
 
+/// A `loop.for` that runs one index at a time, and has no schedule yet.
+pub(crate) fn serial_loop(combine: &[Elementwise]) -> Op {
+    Op::For {
+        combine: combine.into(),
+        vector: false,
+        vectorize: false,
+        schedule: Default::default(),
+    }
+}
+
 /// The `loop.for` that `op` is. `body` takes the induction variable, and gives the terms that the
 /// loop combines into its results.
 pub(crate) fn for_loop<'b>(
@@ -62,14 +72,8 @@ pub(crate) fn strip_mine<'b>(
         return body([begin, end]);
     }
     let has_only_whole_blocks = length.as_int().is_some_and(|length| length % block_size == 0);
-    let op = Op::For {
-        combine: combine.into(),
-        vector: false,
-        vectorize: false,
-        schedule: Default::default(),
-    };
     let blocks = [b.index(0), length.ceil_div(block_size)];
-    for_loop(b, op, &blocks, Hoisting::PureOnly, |block| {
+    for_loop(b, serial_loop(combine), &blocks, Hoisting::PureOnly, |block| {
         let block_begin = begin + block * block_size;
         let mut block_end = block_begin + block_size;
         if !has_only_whole_blocks {

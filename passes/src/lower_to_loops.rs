@@ -10,6 +10,7 @@
 //! | [`merge_reductions`] | loop | merges sibling reductions that read the same memory |
 //! | [`block_sums`] | loop | strip-mines long sums of floats, for accuracy |
 //! | [`bound_inner_loops`] | loop | strip-mines loops that could outlast a deadline |
+//! | [`fuse_depthwise`] | loop | runs a depthwise and a pointwise convolution in bands of rows |
 //!
 //! Each edits the function in place, and only `make-loops` is needed for right results.
 
@@ -18,6 +19,7 @@ mod block_sums;
 mod blocking;
 mod bound_inner_loops;
 mod collapse_axes;
+mod fuse_depthwise;
 mod kernels;
 mod make_loops;
 mod merge_reductions;
@@ -37,6 +39,7 @@ pub(crate) fn pass() -> Pass {
         merge_reductions::pass(),
         block_sums::pass(),
         bound_inner_loops::pass(),
+        fuse_depthwise::pass(),
         layout_frames::pass(),
     ];
     Pass::sequence("lower-to-loops", "Turns kernels on buffers into loops", passes)

@@ -26,13 +26,14 @@ use tenon_ir::ops::Control;
 use tenon_ir::{
     Diagnostic, Dim, Elementwise, Func, Level, Op, OpId, Region, TensorType, Type, Value,
 };
+use tenon_runtime::kernels::MAX_UNCUT_COLUMNS;
 
 use super::kernels::outermost_kernels;
 use super::work;
 use crate::in_place::{build_before, pooled, with_builder};
 use crate::indexing::{all_positive, delinearize};
 use crate::layout_frames::fits_in_frame;
-use crate::loop_builder::{advance, closed_region, for_loop};
+use crate::loop_builder::{advance, closed_region, for_loop, serial_loop};
 use crate::{Context, Pass, remove_dead_code};
 
 pub(super) fn pass() -> Pass {
@@ -173,13 +174,19 @@ impl<'b> KernelLowering<'b> {
         let b = self.b;
         let region = b.func().regions(id)[0];
         let cell = b.func().args(region).to_vec();
+        let uncut_columns = uncut_columns(&b.func(), id);
         let mut types = vec![Type::index(); 4];
         if let Some(&staged) = cell.get(2) {
             let block = TensorType::ranked(b.val(staged).element()?, [Dim::Dynamic]);
             types.extend([Type::index(), Type::Buffer(block)]);
         }
         let (epilogue, outcome) = b.region(&types, Hoisting::Off, |block| {
-            self.epilogue(region, &cell, block)?;
+            let mut block = block.to_vec();
+            // Constant bounds spare each short row the tests for stages that it never runs.
+            if let Some(columns) = uncut_columns {
+                block[2..4].copy_from_slice(&b.indices(&[0, columns]));
+            }
+            self.epilogue(region, &cell, &block)?;
             b.emit(Op::Yield, &[], vec![], &[]);
             Ok(())
         });
@@ -282,19 +289,26 @@ impl<'b> KernelLowering<'b> {
         hoisting: Hoisting,
         body: impl FnOnce(&mut Self, Val<'b>) -> Result<Vec<Val<'b>>>,
     ) -> Result<Vec<Val<'b>>> {
-        let op = Op::For {
-            combine: combine.into(),
-            vector: false,
-            vectorize: false,
-            schedule: Default::default(),
-        };
-        for_loop(self.b, op, &bounds, hoisting, |variable| {
+        for_loop(self.b, serial_loop(combine), &bounds, hoisting, |variable| {
             self.induction_variables.push(variable);
             let terms = body(self, variable);
             self.induction_variables.pop();
             terms
         })
     }
+}
+
+/// The columns of a library call's result, if every block that its epilogue gets has them all.
+fn uncut_columns(func: &Func, call: OpId) -> Option<i64> {
+    let Op::LibraryCall { callee } = func.op(call) else {
+        return None;
+    };
+    let columns = match callee.columns() {
+        Some(columns) => columns.len() as i64,
+        None => func.ty(func.operands(call)[0]).dims()?.last()?.as_static()?,
+    };
+    let is_plain = matches!(callee.op(), Op::MatMul | Op::Conv { .. } | Op::ConvTranspose { .. });
+    (is_plain && (1..=MAX_UNCUT_COLUMNS as i64).contains(&columns)).then_some(columns)
 }
 
 fn ends<'b>(axes: &[Axis<'b>]) -> Vec<Val<'b>> {

@@ -2,6 +2,7 @@
 
 mod division;
 mod extents;
+mod products;
 mod rounding;
 
 use tenon_driver::{Error, Program, Settings};
