@@ -17,10 +17,13 @@ use super::recurrent_products::{MAX_BYTES, MIN_BYTES, RowProduct};
 use super::replace::{find_all, replace_all};
 use crate::{Context, Pass, wide};
 
-/// The widths of a panel in registers, best first. A narrower one keeps several partial sums.
-const PANEL_REGISTERS: [i64; 3] = [8, 4, 2];
+/// The widths of a panel in registers, each with the relative time that a column then takes. A
+/// narrower one keeps several partial sums, and loads each element of the row more often.
+const PANEL_COSTS: [(i64, i64); 3] = [(8, 100), (4, 104), (2, 112)];
 /// The zeros that fill the last panel may be one part in this many of the columns.
-const COLUMNS_PER_ZERO: i64 = 16;
+const COLUMNS_PER_ZERO: i64 = 8;
+/// Rows that are no whole number of vectors are packed from so many times fewer weights on.
+const RAGGED_ROWS_FACTOR: i64 = 16;
 
 pub(super) fn pass() -> Pass {
     Pass::on_functions("pack-panels", "Cuts the weights of a recurrence into panels", run)
@@ -39,10 +42,13 @@ fn run(func: &mut Func, context: &mut Context<'_>) -> std::result::Result<(), Di
     let products = find_all(func, |id| {
         let product = RowProduct::of(func, id)?;
         let is_float = matches!(product.element, ElementType::F32 | ElementType::F64);
+        let lanes = (isa.register_bytes() / product.element.size()) as i64;
+        // In rows of another length, vectors straddle cache lines, and a slow tail is left.
+        let has_whole_vectors = product.columns % lanes == 0;
+        let min_bytes = if has_whole_vectors { min_bytes } else { min_bytes / RAGGED_ROWS_FACTOR };
         if !is_float || product.bytes_of(product.columns) <= min_bytes {
             return None;
         }
-        let lanes = (isa.register_bytes() / product.element.size()) as i64;
         let panels = Panels::covering(product.columns, lanes)?;
         let is_small = product.bytes_of(panels.columns()) <= MAX_BYTES;
         is_small.then_some((product, panels))
@@ -59,16 +65,16 @@ struct Panels {
 }
 
 impl Panels {
-    /// The widest that waste little, if they are more than one.
+    /// The quickest, unless all of them waste too much.
     fn covering(columns: i64, lanes: i64) -> Option<Self> {
-        let mut candidates = PANEL_REGISTERS.into_iter().map(|registers| {
+        let candidates = PANEL_COSTS.map(|(registers, cost)| {
             let width = registers * lanes;
-            Self { count: (columns + width - 1) / width, width }
+            (Self { count: (columns + width - 1) / width, width }, cost)
         });
-        candidates.find(|panels| {
-            let zeros = panels.columns() - columns;
-            panels.count > 1 && zeros * COLUMNS_PER_ZERO <= columns
-        })
+        let wastes_little =
+            |panels: &Self| (panels.columns() - columns) * COLUMNS_PER_ZERO <= columns;
+        let thrifty = candidates.into_iter().filter(|(panels, _)| wastes_little(panels));
+        Some(thrifty.min_by_key(|&(panels, cost)| panels.columns() * cost)?.0)
     }
 
     fn columns(self) -> i64 {

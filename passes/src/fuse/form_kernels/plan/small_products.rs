@@ -19,9 +19,11 @@ const MAX_WORK: i64 = 1 << 13;
 const MAX_ROWS: i64 = 4;
 /// Fewer columns than this leave most of each vector idle.
 const MIN_COLUMNS: i64 = 8;
+/// The sums of a wider panel fit no machine's registers.
+const MAX_PANEL_COLUMNS: i64 = 128;
 
 pub(super) fn is_small_repeated_product(node: &Node, target: Target) -> bool {
-    let (Op::MatMul, &[row, matrix]) = (&node.op, &node.operands[..]) else {
+    let (Op::MatMul, &[_, matrix]) = (&node.op, &node.operands[..]) else {
         return false;
     };
     let (Ok(shape), Some(count)) = (matrix.static_shape(), static_count(node.result)) else {
@@ -33,12 +35,15 @@ pub(super) fn is_small_repeated_product(node: &Node, target: Target) -> bool {
                 && count / columns <= MAX_ROWS
                 && count.saturating_mul(depth) <= MAX_WORK
         }
-        // As `pack-panels` leaves it: one row, which meets each weight once.
+        // As `pack-panels` leaves it: one row for each panel, so each weight is read once.
         [panels, _, columns] => {
             let bytes = matrix.ty().as_tensor().and_then(TensorType::static_bytes);
-            let is_one_row = count == panels * columns && row.made_by(&Op::Broadcast).is_some();
+            let is_one_row = count == panels * columns;
             let is_constant = matches!(matrix.producer(), Some((Op::Constant { .. }, _)));
-            columns >= MIN_COLUMNS && is_one_row && is_constant && bytes <= Some(MAX_BYTES)
+            (MIN_COLUMNS..=MAX_PANEL_COLUMNS).contains(&columns)
+                && is_one_row
+                && is_constant
+                && bytes <= Some(MAX_BYTES)
         }
         _ => false,
     };
