@@ -105,7 +105,7 @@ pub(super) struct Access {
     pub reduction: Option<OpId>,
     /// The nearest such reduction that combines elements which are far apart.
     pub column_reduction: Option<OpId>,
-    /// The nearest maths routine that the elements go into.
+    /// The nearest transcendental function that the elements go into.
     pub routine: Option<OpId>,
     /// How many ops lie between the stage and the tensor.
     pub inlined_ops: usize,
@@ -156,7 +156,7 @@ impl Access {
         if view.is_none() {
             self.consumer = node.id;
         }
-        if node.calls_a_routine {
+        if node.is_transcendental {
             self.routine = Some(node.id);
         }
 

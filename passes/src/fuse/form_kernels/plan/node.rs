@@ -6,7 +6,7 @@ use tenon_runtime::target::Target;
 
 use crate::fuse::form_kernels::tensors::{contiguous_axis, non_unit_extents};
 use crate::fuse::form_kernels::views::View;
-use crate::fuse::rows::min_vector_row;
+use crate::indexing::f32_lanes;
 use crate::wide;
 
 pub(super) struct Node<'b> {
@@ -17,7 +17,9 @@ pub(super) struct Node<'b> {
     pub region: Region,
     /// Its position in program order.
     pub time: usize,
-    /// Whether it calls a maths routine, which is slow on one element at a time.
+    /// Whether it is a function such as `log`, which takes as long for one element as for a vector.
+    pub is_transcendental: bool,
+    /// Whether it calls a maths routine for that, and is not written out as arithmetic.
     pub calls_a_routine: bool,
 }
 
@@ -29,9 +31,11 @@ impl<'b> Node<'b> {
         let result = *func.results(id).first()?;
         let ends_at_core = !op.definition().levels.contains(&Level::Kernel);
         let maps_a_tensor = op.is_elementwise() && !func.ty(result).is_scalar();
-        let calls_a_routine = match (op, func.ty(result).element()) {
-            (&Op::Map(function), Some(element)) => wide::calls_routine(function, element, &target),
-            _ => false,
+        let (is_transcendental, calls_a_routine) = match (op, func.ty(result).element()) {
+            (&Op::Map(function), Some(element)) => {
+                (function.is_routine(element), wide::calls_routine(function, element, &target))
+            }
+            _ => (false, false),
         };
         (ends_at_core || maps_a_tensor).then(|| Self {
             id,
@@ -40,6 +44,7 @@ impl<'b> Node<'b> {
             result: b.val(result),
             region: func.parent_region(id),
             time,
+            is_transcendental,
             calls_a_routine,
         })
     }
@@ -64,13 +69,13 @@ impl<'b> Node<'b> {
         }
     }
 
-    /// Whether it combines runs of neighbours that are long enough to take the vector loop for
+    /// Whether it combines runs of neighbours that fill a vector, and so may take the vector loop for
     /// themselves.
     pub(super) fn reduces_vector_rows(&self, target: Target) -> bool {
         if !self.is_reduction() || self.reduces_columns() {
             return false;
         }
         let row = non_unit_extents(self.operands[0]).pop();
-        row.is_some_and(|row| row.as_int().is_none_or(|row| row >= min_vector_row(target)))
+        row.is_some_and(|row| row.as_int().is_none_or(|row| row >= f32_lanes(target)))
     }
 }
