@@ -1,6 +1,6 @@
 // RUN: opt-tool %s --split-input-file --check-semantics --mark-contractions --mark-contractions | FileCheck %s
 // RUN: opt-tool %s --split-input-file --mark-contractions --mlir-pass-statistics 2>&1 | FileCheck %s --check-prefix=COUNTS
-// COUNTS: 2 products-marked
+// COUNTS: 3 products-marked
 
 // CHECK-LABEL: func.func @scale_and_shift
 // CHECK-NEXT: core.mul_contract
@@ -8,6 +8,15 @@ func.func @scale_and_shift(%x: tensor<64xf32>, %a: tensor<64xf32>, %b: tensor<64
   %p = core.mul %x, %a : tensor<64xf32>
   %y = core.add %p, %b : tensor<64xf32>
   return %y : tensor<64xf32>
+}
+
+// CHECK-LABEL: func.func @masked_sum
+// CHECK-NEXT: core.mul_contract
+func.func @masked_sum(%x: tensor<64xf32>, %y: tensor<64xf32>, %mask: tensor<64xi1>) -> tensor<f32> {
+  %products = core.mul %x, %y : tensor<64xf32>
+  %terms = core.select %mask, %products, %y : tensor<64xf32>
+  %sum = core.reduce %terms {axes = [0], combine = "add"} : tensor<f32>
+  return %sum : tensor<f32>
 }
 
 // Squares cannot cancel, but two other products of a short sum can.

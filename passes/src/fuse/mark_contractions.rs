@@ -68,6 +68,17 @@ fn is_contractible_term(func: &Func, id: OpId, sources: &mut FloatSources) -> bo
             let is_square = func.operands(id)[0] == func.operands(id)[1];
             is_square || is_long_sum(func, product, axes)
         }
+        // A masked sum, which `unswitch-loops` may yet make a plain one.
+        Op::Select => {
+            let terms = func.results(user.op)[0];
+            let &[sum] = func.uses(terms) else {
+                return false;
+            };
+            let Op::Reduce { combine: Elementwise::Add, axes } = func.op(sum.op) else {
+                return false;
+            };
+            is_long_sum(func, terms, axes)
+        }
         _ => false,
     }
 }

@@ -18,8 +18,8 @@ use super::cost::{BodyCost, Registers};
 use super::loops::Loop;
 use crate::Pass;
 
-/// A step of a vector loop is several registers wide, and so as good as unrolled already.
-const MAX_VECTOR_STEPS: usize = 2;
+/// A step of a vector loop is several registers wide, so more of them hide the loop's own cost.
+const MAX_VECTOR_STEPS: usize = 4;
 
 pub(super) fn pass() -> Pass {
     let summary = "Has innermost loops of a few steps written out in full";
