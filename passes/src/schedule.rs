@@ -19,6 +19,7 @@ mod loops;
 mod outline_chunks;
 mod outlining;
 mod select_lanes;
+mod split_chains;
 mod unroll_loops;
 mod version_loops;
 
@@ -36,6 +37,8 @@ pub(crate) fn pass() -> Pass {
             version_loops::pass(),
             elide_polls::pass(),
             form_wide_regions::pass(),
+            split_chains::pass(),
+            layout_frames::pass(),
             select_lanes::pass(),
             interleave_reductions::pass(),
             unroll_loops::pass(),

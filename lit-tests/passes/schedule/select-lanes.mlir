@@ -54,9 +54,10 @@ func.func @registers_limit_the_lanes(%x: memref<64xf32>) -> (tensor<f32>, tensor
   return %r#0, %r#1 : tensor<f32>, tensor<f32>
 }
 
-// CHECK-LABEL: func.func @condition_hides_the_count
-// CHECK: lanes = [16, 4, 1]
-func.func @condition_hides_the_count(%x: memref<32xf32>, %wide: tensor<i1>) -> memref<32xf32> {
+// Under a false condition, the last stage takes every index.
+// CHECK-LABEL: func.func @known_count_under_a_condition
+// CHECK: lanes = [16, 1]
+func.func @known_count_under_a_condition(%x: memref<32xf32>, %wide: tensor<i1>) -> memref<32xf32> {
   %y = loop.alloc 32 : memref<32xf32>
   loop.for %i = 0 to 32, %wide {vector = true} {
     %v = loop.load %x, %i, 1 : !loop.vector<f32>

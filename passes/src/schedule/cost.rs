@@ -3,7 +3,7 @@
 //! A vector of many lanes takes several registers, and each op on it as many instructions. So costs
 //! are kept in bytes per lane, and turned into registers once the lanes are chosen.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_ir::{ElementType, Elementwise, Func, Op, OpId, Region, Type, Value};
 use tenon_runtime::target::Target;
 
@@ -169,6 +169,11 @@ pub(super) fn peak_live_bytes(func: &Func, body: Region, registers: Registers) -
 
 /// The most vector ops of a body that each wait for the one before.
 pub(super) fn longest_chain(func: &Func, body: Region) -> usize {
+    chain_depths(func, body).into_values().max().unwrap_or(0)
+}
+
+/// For each vector of a body, the most ops in a chain that ends with it.
+pub(super) fn chain_depths(func: &Func, body: Region) -> FxHashMap<Value, usize> {
     let mut depths = FxHashMap::<Value, usize>::default();
     for id in func.ops(body) {
         let deepest = func.operands(id).iter().filter_map(|it| depths.get(it)).max().copied();
@@ -177,7 +182,18 @@ pub(super) fn longest_chain(func: &Func, body: Region) -> usize {
             depths.insert(result, deepest.unwrap_or(0) + usize::from(takes_time));
         }
     }
-    depths.into_values().max().unwrap_or(0)
+    depths
+}
+
+/// How many distinct constants the `loop.fma`s of a body read.
+pub(super) fn constants_of_multiply_adds(func: &Func, body: Region) -> usize {
+    let multiply_adds = func.ops(body).filter(|&id| *func.op(id) == Op::Fma);
+    let operands = multiply_adds.flat_map(|id| func.operands(id));
+    let constants = operands.filter_map(|&operand| match func.producer(operand)? {
+        (Op::Splat, &[scalar]) => func.constant(scalar).map(|constant| constant.bits(0)),
+        _ => None,
+    });
+    constants.collect::<FxHashSet<_>>().len()
 }
 
 /// Whether a vector takes more registers as it gets more lanes.

@@ -70,9 +70,7 @@ fn stages(func: &Func, vector_loop: Loop, registers: Registers) -> (Vec<usize>, 
     let widest = widest_stage(func, vector_loop, registers, register_lanes);
     let can_mask = vector_loop.wide_isa(func).is_some_and(|isa| isa.can_mask(func, vector_loop.id));
 
-    // A condition may leave every index to the last stage.
-    let trips = vector_loop.trip_count(func).filter(|_| vector_loop.wide_condition(func).is_none());
-    let Some(trips) = trips else {
+    let Some(trips) = vector_loop.trip_count(func) else {
         let mut stages = vec![widest, register_lanes];
         if can_mask {
             return (stages, Some(register_lanes));
@@ -117,8 +115,14 @@ fn widest_stage(func: &Func, vector_loop: Loop, registers: Registers, least: usi
         } else {
             live_bytes += cost::accumulator_bytes(func, body, registers);
             // Invariants may be spilled: reading one back is part of the instruction that uses it.
-            let unreserved =
-                (registers.count - TEMPORARY_REGISTERS).saturating_sub(cost.invariant_splats);
+            // But a multiply-add takes only one operand from memory, and has to copy the other.
+            let constants = if is_wide && !cost.has_vector_reduction {
+                cost::constants_of_multiply_adds(func, body)
+            } else {
+                0
+            };
+            let invariants = cost.invariant_splats + constants;
+            let unreserved = (registers.count - TEMPORARY_REGISTERS).saturating_sub(invariants);
             (unreserved.max(registers.count / 2), MAX_STEP_INSTRUCTIONS)
         };
     let free_bytes = free_registers * registers.bytes;
