@@ -459,7 +459,8 @@ fn a_profile_counts_the_calls_inside_a_loop_by_node() {
     assert!(text.contains(r#""a\"\n\u{1b}b" (tf.RealDiv)"#) && !text.contains('\x1b'), "{text}");
     let figures: serde_json::Value = serde_json::from_str(text.lines().last().unwrap()).unwrap();
     let steps = figures["steps"].as_array().unwrap();
-    let with_op = |op: &str| steps.iter().find(|step| step["nodes"].to_string().contains(op));
+    // A loop also lists the nodes of its scalar code, so a step goes by its first.
+    let with_op = |op: &str| steps.iter().find(|step| step["nodes"][0]["op"] == op);
     let division = with_op("tf.RealDiv").unwrap();
     assert!(
         division["nodes"].as_array().unwrap().iter().any(|node| node["name"] == "a\"\n\x1bb"),
