@@ -16,7 +16,7 @@ use super::plan::{Attention, FLOAT, GROUP_ROWS, MAX_BLOCK_ROWS, SCALE, SOFT_CAP,
 use super::products::{MAX_DOT_ROWS, Rows, Tile};
 use super::scoring::{MaskSummary, Scoring, is_zero};
 use super::skipping::{Survey, greatest, is_negligible};
-use super::softmax::{Running, headroom};
+use super::softmax::{Running, headroom, hide_padding};
 use super::vectors::{for_each_vector, part_of, store, update, visit};
 use crate::kernels::Error;
 use crate::kernels::layout::parts;
@@ -54,7 +54,7 @@ impl<'a, S: Isa> Block<'a, S> {
     /// A block with no rows yet, in a worker's scratch, which nothing else may use meanwhile.
     #[inline(always)]
     pub fn new(simd: S, problem: Problem<'a>, worker: usize) -> Self {
-        let Attention { ref scratch, size, value_size, score_step, .. } = *problem.plan;
+        let plan @ &Attention { ref scratch, size, value_size, score_step, .. } = problem.plan;
         let at = |offset| problem.run.worker_scratch(worker).wrapping_add(offset);
         Self {
             simd,
@@ -64,9 +64,9 @@ impl<'a, S: Isa> Block<'a, S> {
             next_block: None,
             score_scale: 1.0,
             soft_cap: problem.scalar(SOFT_CAP),
-            queries: Rows { start: at(0), step: size * FLOAT },
+            queries: Rows { start: at(0), step: plan.padded(size) * FLOAT },
             scores: Rows { start: at(scratch.scores), step: score_step },
-            sums: Rows { start: at(scratch.sums), step: value_size * FLOAT },
+            sums: Rows { start: at(scratch.sums), step: plan.padded(value_size) * FLOAT },
             panels: [at(scratch.keys), at(scratch.values)],
         }
     }
@@ -88,18 +88,23 @@ impl<'a, S: Isa> Block<'a, S> {
             || {
                 let mut last_mask = LastLine::NONE;
                 let mut last_bias = LastLine::NONE;
-                for inputs @ RowInputs { mask, bias, .. } in problem.rows(rows) {
-                    let summary =
-                        last_mask.about(&mask, &mut self.pacer, || MaskSummary::of(&mask))?;
-                    let &lacks_bias = last_bias.about(
-                        &bias,
-                        &mut self.pacer,
-                        #[inline(always)]
-                        || is_zero(self.simd, &bias),
-                    )?;
-                    self.add_row(&inputs, Scoring::new(&inputs, summary, !lacks_bias), query_scale);
-                }
-                Ok(())
+                problem.for_each_row(
+                    rows,
+                    #[inline(always)]
+                    |inputs @ RowInputs { mask, bias, .. }| {
+                        let summary =
+                            last_mask.about(&mask, &mut self.pacer, || MaskSummary::of(&mask))?;
+                        let &lacks_bias = last_bias.about(
+                            &bias,
+                            &mut self.pacer,
+                            #[inline(always)]
+                            || is_zero(self.simd, &bias),
+                        )?;
+                        let scoring = Scoring::new(&inputs, summary, !lacks_bias);
+                        self.add_row(&inputs, scoring, query_scale);
+                        Ok(())
+                    },
+                )
             },
         )
     }
@@ -112,8 +117,8 @@ impl<'a, S: Isa> Block<'a, S> {
             #[inline(always)]
             |at, len| {
                 let scaled = inputs.query.load(self.simd, at, len) * query_scale;
-                // SAFETY: the scratch has room for the query of each row.
-                unsafe { store(scaled, copy.add(at * FLOAT), len) };
+                // SAFETY: the scratch has room for the query of each row, in whole vectors.
+                unsafe { scaled.store(copy.add(at * FLOAT)) };
             },
         );
         self.rows.push(Row { scoring, running: Running::START, output_row: inputs.output_row });
@@ -196,19 +201,23 @@ impl<'a, S: Isa> Block<'a, S> {
         let rows = &mut self.rows[group];
         // SAFETY: the caller's promise; each slice is dropped before the next of its row is made.
         let scores_of = |index| unsafe { scores.row(index, keys.len()) };
+        // SAFETY: the same; products are written in whole vectors.
+        let padded_scores_of =
+            |index| unsafe { scores.row(index, keys.len().next_multiple_of(S::LANES)) };
         for (index, row) in rows.iter().enumerate() {
             if score_scale != 1.0 || soft_cap > 0.0 {
                 scale_and_cap(simd, scores_of(index), score_scale, soft_cap);
             }
             row.scoring.score(simd, scores_of(index), keys.start, masking);
+            hide_padding(simd, padded_scores_of(index), keys.len());
         }
         for (index, row) in rows.iter_mut().enumerate() {
             // SAFETY: the sums are written.
-            row.running.see(simd, scores_of(index), unsafe { sums.row(index, value_size) });
+            row.running.see(simd, padded_scores_of(index), unsafe { sums.row(index, value_size) });
         }
         let headroom = headroom(key_count);
         for (index, row) in rows.iter_mut().enumerate() {
-            row.running.weigh(simd, scores_of(index), headroom);
+            row.running.weigh(simd, padded_scores_of(index), headroom);
             if let Some(lookahead) = lookahead {
                 lookahead.step();
             }
@@ -225,12 +234,13 @@ impl<'a, S: Isa> Block<'a, S> {
     /// # Safety
     /// `partial` must have room for that, and be used by nothing else.
     pub unsafe fn save(&self, partial: Rows) {
+        let sum_bytes = self.problem.plan.value_size * FLOAT;
         for (index, row) in self.rows.iter().enumerate() {
             let to = partial.from(index).start.cast::<Running>();
             // SAFETY: the caller's promise.
             unsafe {
                 to.write(row.running);
-                to.add(1).cast::<u8>().copy_from(self.sums.from(index).start, self.sums.step);
+                to.add(1).cast::<u8>().copy_from(self.sums.from(index).start, sum_bytes);
             }
         }
     }

@@ -161,44 +161,53 @@ impl<'a> Problem<'a> {
         self.line(input, 0, 0, 1).get(0)
     }
 
-    /// The heads of a query are neighbouring rows, so that a block's rows have similar windows.
+    /// Visits some rows in order. The heads of a query are neighbouring rows, so that a block's rows
+    /// have similar windows.
     #[inline(always)]
-    pub fn rows(&self, rows: Range<usize>) -> impl Iterator<Item = RowInputs<'a>> {
+    pub fn for_each_row(
+        &self,
+        rows: Range<usize>,
+        mut visit: impl FnMut(RowInputs<'a>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         assert!(rows.end <= self.plan.rows);
         let sharing_heads = self.plan.sharing_heads;
         let mut query = rows.start / sharing_heads;
         let mut member = rows.start % sharing_heads;
         // Counting spares each row a division.
-        rows.map(
-            #[inline(always)]
-            move |_| {
-                let inputs = self.row(self.key_head * sharing_heads + member, query);
-                member += 1;
-                if member == sharing_heads {
-                    member = 0;
-                    query += 1;
-                }
-                inputs
-            },
-        )
+        for _ in rows {
+            visit(self.row(self.key_head * sharing_heads + member, query))?;
+            member += 1;
+            if member == sharing_heads {
+                member = 0;
+                query += 1;
+            }
+        }
+        Ok(())
     }
 
     #[inline(always)]
     fn row(&self, head: usize, query: usize) -> RowInputs<'a> {
         let Attention { heads, queries, keys, size, .. } = *self.plan;
-        let [start, end] = [STARTS, ENDS]
-            .map(|input| self.line::<i64>(input, head, query, 1).get(0).clamp(0, keys as i64));
+        let start = self.bound(STARTS, head, query);
+        let end = self.bound(ENDS, head, query);
         RowInputs {
             query: self.line(QUERY, head, query, size),
             bias: self.line(BIAS, head, query, keys),
             fill: self.line(FILL, head, query, keys),
             mask: self.line(MASK, head, query, keys),
-            window: start as usize..end.max(start) as usize,
+            window: start..end.max(start),
             output_row: (self.batch * queries + query) * heads + head,
         }
     }
 
-    /// The query of one of the [rows](Self::rows).
+    /// One end of a row's window, as `input` says, within the keys.
+    #[inline(always)]
+    fn bound(&self, input: usize, head: usize, query: usize) -> usize {
+        let given = self.line::<i64>(input, head, query, 1).get(0);
+        self.plan.keys.min(given.max(0) as usize)
+    }
+
+    /// The query of one of the [rows](Self::for_each_row).
     #[inline(always)]
     pub fn query(&self, row: usize) -> Line<'a, f32> {
         let Attention { sharing_heads, rows, size, .. } = *self.plan;

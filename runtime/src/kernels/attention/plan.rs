@@ -167,9 +167,9 @@ impl Attention {
         let area = |factors: &[usize]| {
             checked_size(factors.iter().copied()).map(|all| all.next_multiple_of(CACHE_LINE))
         };
-        let scores = area(&[self.block_rows, self.size, FLOAT])?;
+        let scores = area(&[self.block_rows, self.padded(self.size), FLOAT])?;
         let sums = scores + area(&[self.block_rows.min(GROUP_ROWS), self.score_step])?;
-        let keys = sums + area(&[self.block_rows, self.value_size, FLOAT])?;
+        let keys = sums + area(&[self.block_rows, self.padded(self.value_size), FLOAT])?;
         let values = keys + self.key_panels(self.tile_keys)?.bytes;
         self.scratch = Scratch { scores, sums, keys, values };
         self.needs.worker_scratch = values + self.value_panels(self.tile_keys)?.bytes;
@@ -179,6 +179,13 @@ impl Attention {
             area(&[self.surveys(), size_of::<u64>()])?
         };
         Ok(())
+    }
+
+    /// The length of a row in scratch memory. It has whole vectors, since AMD's cores take some
+    /// twenty cycles to store a part of one.
+    #[inline]
+    pub(super) fn padded(&self, len: usize) -> usize {
+        len.next_multiple_of(self.kernels.lanes())
     }
 
     /// How some keys are packed, as columns. A group may start at any panel.

@@ -7,7 +7,7 @@ use arrayvec::ArrayVec;
 
 use super::operands::Problem;
 use super::plan::{Attention, FLOAT, GROUP_ROWS, KEYS, VALUES};
-use super::vectors::{for_each_vector, load, prefetch_floats, store};
+use super::vectors::{for_each_vector, load, prefetch_floats};
 use crate::kernels::Error;
 use crate::kernels::micro::{Job, PanelLayout, Panels, Prefetch, Row, Segment, StridedMatrix};
 use crate::simd::{Floats, Isa, MAX_LANES, Real};
@@ -93,7 +93,7 @@ impl<'a> Tile<'a> {
         Ok(Self { problem, keys, key_panels, key_scratch, values })
     }
 
-    /// Writes the product of each of `count` queries with each of `keys`.
+    /// Writes the product of each of `count` queries with each of `keys`, in whole vectors.
     ///
     /// # Safety
     /// `keys` must be of this tile, and start a panel. The queries must be written, and the scores
@@ -106,7 +106,7 @@ impl<'a> Tile<'a> {
         queries: Rows,
         scores: Rows,
     ) {
-        let Attention { ref kernels, size, .. } = *self.problem.plan;
+        let plan @ &Attention { ref kernels, size, .. } = self.problem.plan;
         let Some(layout) = &self.key_panels else {
             // SAFETY: the caller's promise; the keys are contiguous.
             return simd.vectorize(
@@ -119,10 +119,10 @@ impl<'a> Tile<'a> {
             rhs: layout.panels(self.key_scratch, keys.start - self.keys.start),
             output: scores.start,
             segments: &[Segment::leading(size)],
-            columns: keys.len(),
+            columns: plan.padded(keys.len()),
             accumulate: false,
         };
-        // SAFETY: the caller's promise; the panels are written.
+        // SAFETY: the caller's promise; the panels are written, and padded to whole vectors.
         unsafe { kernels.multiply(&job, &offsets(count, queries, scores), Prefetch::Nothing) };
     }
 
@@ -131,16 +131,16 @@ impl<'a> Tile<'a> {
     /// # Safety
     /// `keys` must be of this tile. The weights and the sums must be written.
     pub unsafe fn add_values(&self, keys: &Range<usize>, count: usize, weights: Rows, sums: Rows) {
-        let Attention { ref kernels, value_size, .. } = *self.problem.plan;
+        let plan @ &Attention { ref kernels, value_size, .. } = self.problem.plan;
         let job = Job {
             lhs: weights.start,
             rhs: self.values,
             output: sums.start,
             segments: &[Segment { lhs: 0, depth: keys.start - self.keys.start, len: keys.len() }],
-            columns: value_size,
+            columns: plan.padded(value_size),
             accumulate: true,
         };
-        // SAFETY: the caller's promise; the values are valid or packed.
+        // SAFETY: the caller's promise; the values are whole vectors in place, or packed into such.
         unsafe { kernels.multiply(&job, &offsets(count, weights, sums), Prefetch::Nothing) };
     }
 
@@ -167,7 +167,7 @@ impl<'a> Tile<'a> {
                     // SAFETY: the caller's promise.
                     unsafe {
                         let products = dots(simd, queries.from(row).start, some_keys);
-                        store(products, scores.from(row).start.add(first * FLOAT), len);
+                        products.store(scores.from(row).start.add(first * FLOAT));
                     }
                 }
             },

@@ -2,7 +2,7 @@
 
 use std::f32::consts::{LN_2, LOG2_E};
 
-use super::vectors::{padded, part_of, update, visit};
+use super::vectors::{padded, part_of, update};
 use crate::simd::{Floats, Isa, Real};
 
 /// A score that is further than this below the greatest has a weight of zero, in place of less than
@@ -23,17 +23,14 @@ pub(super) struct Running {
 impl Running {
     pub const START: Self = Self { most: f32::NEG_INFINITY, total: 0.0 };
 
-    /// Takes in the greatest of some scores. With a NaN among them, `most` is arbitrary, since the
-    /// total will be NaN anyway.
+    /// Takes in the greatest of some whole vectors of scores. With a NaN among them, `most` is
+    /// arbitrary, since the total will be NaN anyway.
     #[inline(always)]
     pub fn see<S: Isa>(&mut self, simd: S, scores: &[f32], sums: &mut [f32]) {
         let mut most = Floats::splat(simd, f32::NEG_INFINITY);
-        visit(
-            simd,
-            scores,
-            #[inline(always)]
-            |score, len| most = most.max(padded(score, len, f32::NEG_INFINITY)),
-        );
+        for vector in scores.chunks_exact(S::LANES) {
+            most = most.max(Floats::from_slice(simd, vector));
+        }
         self.raise(simd, most.reduce_max(), sums);
     }
 
@@ -42,16 +39,11 @@ impl Running {
     pub fn weigh<S: Isa>(&mut self, simd: S, scores: &mut [f32], headroom: u32) {
         let shift = if self.most == f32::NEG_INFINITY { 0.0 } else { self.most };
         let mut total = Floats::splat(simd, 0.0);
-        update(
-            simd,
-            scores,
-            #[inline(always)]
-            |score, _, len| {
-                let weight = weight(score - shift, headroom);
-                total += padded(weight, len, 0.0);
-                weight
-            },
-        );
+        for vector in scores.chunks_exact_mut(S::LANES) {
+            let weight = weight(Floats::from_slice(simd, vector) - shift, headroom);
+            total += weight;
+            weight.store_slice(vector);
+        }
         self.total += total.reduce_sum();
     }
 
@@ -92,6 +84,15 @@ impl Running {
             );
         }
         self.most = most;
+    }
+}
+
+/// Gives the lanes after the first `len` of some whole vectors a score that has no weight.
+#[inline(always)]
+pub(super) fn hide_padding<S: Isa>(simd: S, scores: &mut [f32], len: usize) {
+    let last = &mut scores[len - len % S::LANES..];
+    if !last.is_empty() {
+        padded(Floats::from_slice(simd, last), len % S::LANES, f32::NEG_INFINITY).store_slice(last);
     }
 }
 
