@@ -30,6 +30,23 @@ module attributes {onnx.opset = 13} {
     return %y : tensor<*xf32>
   }
 
+  // Nor is it around a group normalisation, which PyTorch writes between reshapes.
+  // CHECK-LABEL: func.func @grouped
+  // CHECK: core.conv
+  // CHECK: core.reduce {{.*}} {axes = [1, 2], combine = "add"} : tensor<?x4xf32
+  // CHECK: core.conv
+  func.func @grouped(%x: tensor<?x4x8x8xf32>, %w: tensor<4x4x1x1xf32>, %scale: tensor<2xf32>) -> tensor<*xf32> {
+    %conv = "onnx.Conv"(%x, %w) : (tensor<?x4x8x8xf32>, tensor<4x4x1x1xf32>) -> tensor<*xf32>
+    %groups = core.constant dense<[0, 2, 128]> : tensor<3xi64>
+    %grouped = "onnx.Reshape"(%conv, %groups) : (tensor<*xf32>, tensor<3xi64>) -> tensor<*xf32>
+    %normal = "onnx.InstanceNormalization"(%grouped, %scale, %scale) : (tensor<*xf32>, tensor<2xf32>, tensor<2xf32>) -> tensor<*xf32>
+    %shape = "onnx.Shape"(%conv) : (tensor<*xf32>) -> tensor<*xi64>
+    %restored = "onnx.Reshape"(%normal, %shape) : (tensor<*xf32>, tensor<*xi64>) -> tensor<*xf32>
+    %last = "onnx.Conv"(%restored, %w) : (tensor<*xf32>, tensor<4x4x1x1xf32>) -> tensor<*xf32>
+    %y = "onnx.GlobalMaxPool"(%last) : (tensor<*xf32>) -> tensor<*xf32>
+    return %y : tensor<*xf32>
+  }
+
   // Enlarging repeats rows and columns by a broadcast, and a single channel lies the same in either layout.
   // CHECK-LABEL: func.func @decoder
   // CHECK: core.concat {{.*}} {axis = 3} : tensor<1x6x6x5xf32>

@@ -8,7 +8,7 @@ use tenon_frontend_common::compose::{Extremes, Pooling, Sequences, Softmax, Wind
 use tenon_frontend_common::operands::shaped;
 use tenon_ir::build::{Error, Result, Val};
 use tenon_ir::lower::{Lowering, Node};
-use tenon_ir::{ElementType, Elementwise, ensure};
+use tenon_ir::{ElementType, Elementwise, Op, ensure};
 
 use super::operands::Settings;
 use super::shapes::flatten;
@@ -85,14 +85,32 @@ impl<'b> Moments<'b> {
     /// More than the relative error of a blocked `f32` sum of equal terms.
     const TOLERANCE: f64 = 5e-4;
 
-    /// The corrected two-pass algorithm: the pass that sums the squares also measures the error of
-    /// the first.
     fn of(x: Val<'b>, axes: impl IntoIterator<Item = usize>) -> Self {
         let axes: Vec<_> = axes.into_iter().collect();
-        let estimate = x.mean(&axes, true);
+        Self::with_mean(x, |terms| terms.mean(&axes, true))
+    }
+
+    /// Of each group of channels of `[N, C, ..]`, repeated for every channel of the group.
+    ///
+    /// Each channel is averaged first. So only small tensors are cut into groups, and the large one
+    /// can keep the channels-last layout of the convolutions around it.
+    fn of_groups(x: Val<'b>, groups: Val<'b>) -> Result<Self> {
+        let spatial: Vec<_> = (2..x.rank()?).collect();
+        let grouped = [x.dim(0), groups, x.dim(1) / groups];
+        Ok(Self::with_mean(x, |terms| {
+            let of_channels = terms.mean(&spatial, true);
+            let of_groups = of_channels.reshape(&grouped).mean(&[2], true);
+            of_groups.then(|_| Ok(of_groups.broadcast(&grouped).reshape(&of_channels.dims()?)))
+        }))
+    }
+
+    /// The corrected two-pass algorithm: the pass that sums the squares also measures the error of
+    /// the first.
+    fn with_mean(x: Val<'b>, mean: impl Fn(Val<'b>) -> Val<'b>) -> Self {
+        let estimate = mean(x);
         let deviations = x - estimate;
-        let error = deviations.mean(&axes, true);
-        let mean_square = (deviations * deviations).mean(&axes, true);
+        let error = mean(deviations);
+        let mean_square = mean(deviations * deviations);
         // The mean of some numbers is as large as their root mean square only if they are all
         // equal.
         let likeness = error.abs() / (mean_square + f64::from(f32::MIN_POSITIVE)).sqrt();
@@ -210,28 +228,55 @@ fn batch_normalization<'b>(node: &Node<'b>) -> Result<Vec<Val<'b>>> {
 fn instance_normalization<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let x = node.operand(0)?;
     ensure!(x.rank()? >= 3, "the input needs a spatial axis, but is {}", x.ty());
+    if let Some(channels) = before_grouping(x) {
+        let scale = per_channel(node, 1, x)?;
+        let bias = per_channel(node, 2, x)?;
+        return Ok(by_groups(node, channels, x.dim(1), scale, bias)?.reshape(&x.dims()?));
+    }
     let moments = Moments::of(x, 2..x.rank()?);
     Ok(moments.scaled(inverse_deviation(node, moments.variance)? * per_channel(node, 1, x)?)
         + per_channel(node, 2, x)?)
+}
+
+/// The `[N, C, ..]` that has been reshaped to `[N, groups, ..]`, if that is what `x` is. PyTorch
+/// writes a group normalisation as an InstanceNormalization between two such reshapes.
+fn before_grouping(x: Val) -> Option<Val> {
+    let source = x.made_by(&Op::Reshape)?[0];
+    let &[batch, channels, _, ..] = &source.dims().ok()?[..] else {
+        return None;
+    };
+    let channels = channels.as_int()?;
+    let groups = x.dim(1).as_int()?;
+    let has_whole_groups = (1..=channels).contains(&groups) && channels % groups == 0;
+    (has_whole_groups && batch == x.dim(0)).then_some(source)
 }
 
 /// The scale and the bias have a value per channel or, before opset 21, per group.
 fn group_normalization<'b>(node: &Node<'b>) -> Result<Val<'b>> {
     let [input, scale, bias] = node.first()?;
     let (x, _) = stashed(node)?;
-    let wide = x.element()?;
+    ensure!(x.rank()? >= 2, "the input needs a channel axis, but is {}", x.ty());
     let groups = node.positive("num_groups", None)?;
-    let extents = x.dims()?;
-    ensure!(extents.len() >= 2, "the input needs a channel axis, but is {}", x.ty());
-    let grouped = x.reshape(&[&[extents[0], groups, extents[1] / groups], &extents[2..]].concat());
-    let moments = Moments::of(grouped, 2..=extents.len());
-    let spread = |values: Val<'b>| {
-        let values = values.cast(wide).reshape(&[groups, values.count() / groups]);
-        stretched(values.unsqueeze(&(2..extents.len()).collect::<Vec<_>>()), grouped)
+    Ok(by_groups(node, x, groups, scale, bias)?.cast(input.element()?))
+}
+
+/// Normalises each group of channels. The scale and the bias have a value per channel or per group.
+fn by_groups<'b>(
+    node: &Node<'b>,
+    x: Val<'b>,
+    groups: Val<'b>,
+    scale: Val<'b>,
+    bias: Val<'b>,
+) -> Result<Val<'b>> {
+    let channels = x.dim(1);
+    let for_each_channel = |values: Val<'b>| -> Result<_> {
+        let grouped = values.cast(x.element()?).reshape(&[groups, values.count() / groups]);
+        let repeated = grouped.broadcast(&[groups, channels / groups]);
+        Ok(repeated.reshape(&[channels]).along(1, x.rank()?))
     };
-    let y =
-        moments.scaled(inverse_deviation(node, moments.variance)?) * spread(scale) + spread(bias);
-    Ok(y.reshape(&extents).cast(input.element()?))
+    let moments = Moments::of_groups(x, groups)?;
+    let factor = inverse_deviation(node, moments.variance)? * for_each_channel(scale)?;
+    Ok(moments.scaled(factor) + for_each_channel(bias)?)
 }
 
 /// The input in its compute type, or in the attribute `stash_type` if that is wider.

@@ -43,6 +43,21 @@ def normalizations(g):
         g.state(g.node("InstanceNormalization", g.input(empty), *per_channel), empty)
 
 
+@case(opset=21)
+def exported_group_normalizations(g):
+    """PyTorch's group normalisation between reshapes, after a convolution, and reshapes that only look like its own."""
+    images = g.draw(2, 3, 5, 7), g.draw(1, 3, 1, 2)
+    features = g.node("Conv", g.input(*images), g.draw(12, 3, 1, 1), g.draw(12))
+    for groups in [1, 3, 12]:
+        grouped = g.node("Reshape", features, [0, groups, -1])
+        normal = g.node("InstanceNormalization", grouped, g.draw(groups), g.draw(groups))
+        g.op("Reshape", normal, g.node("Shape", features))
+        g.op("GroupNormalization", features, g.draw(12), g.draw(12), num_groups=groups)
+    x = g.floats(2, 6, 4, static=True)
+    for shape in [(2, 2, 3, 4), (2, 4, 6), (2, 12, 2), (4, 3, 4)]:
+        g.op("InstanceNormalization", g.node("Reshape", x, shape), g.draw(shape[1]), g.draw(shape[1]))
+
+
 @case(opset=23, atol=1e-6)
 def constant_rows(g):
     """Every normalisation that subtracts a mean gives exactly its bias for equal elements, however small epsilon is."""
