@@ -3,13 +3,13 @@
 use tenon_ir::build::{Builder, Mark, Result, Val};
 use tenon_ir::{Diagnostic, Func, Op, OpId, Type, Value};
 
-use crate::rewrite::interpret;
+use crate::evaluate::evaluate;
 
 /// Runs `edit` with a builder that holds `func` itself, so that nothing is copied or rebuilt.
 ///
 /// The builder knows nothing of the ops that are already there, but for their types.
 pub(crate) fn with_builder<T>(func: &mut Func, edit: impl FnOnce(&Builder) -> T) -> T {
-    let b = Builder::new(std::mem::replace(func, Func::new("")), Some(interpret));
+    let b = Builder::new(std::mem::replace(func, Func::new("")), Some(evaluate));
     let mark = b.mark();
     let edited = edit(&b);
     *func = b.finish();

@@ -32,6 +32,7 @@ mod canonicalize;
 mod cse;
 mod dce;
 mod dead_code;
+mod evaluate;
 mod expand_for_export;
 mod fingerprint;
 mod fuse;

@@ -11,11 +11,12 @@ mod pattern;
 mod round;
 
 use tenon_ir::build::{Builder, Val};
-use tenon_ir::{Dense, Diagnostic, Func, Level, Op, OpId, Type, Value, ValueMap};
+use tenon_ir::{Diagnostic, Func, Level, Op, OpId, Type, Value, ValueMap};
 
 pub use self::pattern::{Match, Pattern, PatternFn};
 use self::round::Round;
 use crate::dead_code::remove_dead_code;
+use crate::evaluate::evaluate;
 
 /// Patterns that still fire after this many rounds are left at that.
 const MAX_ROUNDS: usize = 8;
@@ -137,14 +138,9 @@ pub(crate) fn simplified(
     values.iter().map(|value| *simpler.get(value).unwrap_or(value)).collect()
 }
 
-/// A builder for a new version of `func`, which folds constants with the interpreter.
+/// A builder for a new version of `func`, which folds constants.
 pub(crate) fn folding_builder(func: &Func) -> Builder {
-    Builder::new(func.empty_like(), Some(interpret))
-}
-
-/// The [`Evaluator`](tenon_ir::build::Evaluator) of every builder that folds.
-pub(crate) fn interpret(op: &Op, operands: &[Dense]) -> Option<Dense> {
-    tenon_interp::evaluate(op, operands).ok()?.pop()
+    Builder::new(func.empty_like(), Some(evaluate))
 }
 
 /// Returns `results` from the new version of `func`. `None` says that it has ended by failing.

@@ -22,6 +22,10 @@ const MAX_GROWTH: i64 = 1 << 12;
 const MAX_POOLED_GROWTH: i64 = 1 << 22;
 /// The multiply-adds that folding one op with a library kernel may take.
 const MAX_KERNEL_WORK: i64 = 1 << 22;
+/// The same for a product of `f32` matrices, which the evaluator computes at the runtime's speed.
+const MAX_MATMUL_WORK: i64 = 1 << 32;
+/// So many of those take as long as interpreting one element does.
+const MATMUL_WORK_PER_ELEMENT: i64 = 1 << 7;
 /// The elements that folding may read and write for one function.
 const BUDGET: i64 = 1 << 30;
 /// A fold that reads and writes this many elements is done even after weights have used up the
@@ -180,17 +184,27 @@ impl Builder {
             });
         }
 
+        let elements = cost_in_elements(op, operands, count, &operand_counts)?;
         let mut spent = self.spent_on_folding.borrow_mut();
-        let elements = count + operand_counts.iter().sum::<i64>();
         spent.elements += elements;
         let is_over_budget = spent.elements > BUDGET && elements > SMALL_FOLD_ELEMENTS;
-        let work_per_element =
-            op.library_kernel().map_or(0, |kernel| (kernel.work_per_element)(&operand_counts));
-        if is_over_budget || count.saturating_mul(work_per_element) > MAX_KERNEL_WORK {
-            return None;
-        }
-        Some(Recipe::Apply(op.clone(), recipes))
+        (!is_over_budget).then(|| Recipe::Apply(op.clone(), recipes))
     }
+}
+
+/// What a fold of `count` elements takes of [`BUDGET`]. `None` if it would take too long.
+fn cost_in_elements(op: &Op, operands: &[Val], count: i64, operand_counts: &[i64]) -> Option<i64> {
+    let elements = count + operand_counts.iter().sum::<i64>();
+    let Some(kernel) = op.library_kernel() else {
+        return Some(elements);
+    };
+    if *op == Op::MatMul && operands[0].element().ok()? == ElementType::F32 {
+        let depth = *operands[0].ty().as_tensor()?.static_shape()?.last()?;
+        let work = count.saturating_mul(depth);
+        return (work <= MAX_MATMUL_WORK).then_some(elements + work / MATMUL_WORK_PER_ELEMENT);
+    }
+    let work = count.saturating_mul((kernel.work_per_element)(operand_counts));
+    (work <= MAX_KERNEL_WORK).then_some(elements)
 }
 
 /// Whether an op on constants, with a result of `count` elements, is better left to its readers.
