@@ -125,7 +125,7 @@ impl<'a> Emitter<'a> {
             }
 
             Op::Map(function) => self.map_op(function, operands),
-            Op::Cast { .. } if self.func.is_widened_by_its_store(self.func.results(id)[0]) => {
+            Op::Cast { .. } if self.func.is_widened_by_its_user(self.func.results(id)[0]) => {
                 self.binding(operands[0])
             }
             Op::Cast { to } => self.cast_op(operands[0], to),

@@ -113,8 +113,11 @@ impl BodyCost {
         self.has_vector_reduction |= matches!(op, Op::For { .. });
         // A wide region holds no other op that lacks an instruction.
         let is_wide = self.registers.widest_lane.is_some();
-        self.is_scalarized |=
-            is_gather_or_scatter(func, id) || (!is_wide && lacks_instruction(func, id, element));
+        self.is_scalarized |= if is_wide {
+            is_gather_or_scatter(func, id) && !func.is_byte_look_up(id)
+        } else {
+            is_gather_or_scatter(func, id) || lacks_instruction(func, id, element)
+        };
         let is_narrowest = self.narrowest_element.is_none_or(|size| lane_bytes < size);
         if element != ElementType::Bool && is_narrowest {
             self.narrowest_element = Some(lane_bytes);

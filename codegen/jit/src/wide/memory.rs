@@ -28,7 +28,8 @@ impl Lanes {
                 if lane == 0 {
                     simd.begin_gather(positions[part], active);
                 }
-                simd.gathered_place(start, lane, *size)
+                let position = simd.gathered_position(positions[part].element, lane);
+                start.plus_scaled(&position, *size as i64)
             }
         }
     }
@@ -74,7 +75,15 @@ impl Emitter<'_> {
         let active = self.active();
         let mut lanes = self.lanes(operands);
         let size = element.size();
+        let is_look_up = self.func.is_byte_look_up(id);
         let mut simd = self.simd();
+        if let Lanes::Scattered { start, positions, .. } = &lanes
+            && is_look_up
+            && simd.can_look_up(positions.len())
+        {
+            let found = simd.look_up(start, positions);
+            return Binding::Vector(found.iter().map(|x| x.reinterpreted(element)).collect());
+        }
         let mut parts = Parts::new();
         for part in 0..stage.parts {
             parts.push(match lanes.regular(stage, part, size) {

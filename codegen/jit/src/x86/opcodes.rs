@@ -302,6 +302,7 @@ pub(super) mod avx2 {
 
     pub const ROUND: [Opcode; 2] =
         [op("vroundps", X66, X0F3A, 0x08, W0), op("vroundpd", X66, X0F3A, 0x09, W0)];
+    pub const BROADCAST_HALF: Opcode = op("vbroadcasti128", X66, X0F38, 0x5a, W0);
     pub const INSERT_HALF: Opcode = op("vinserti128", X66, X0F3A, 0x38, W0);
     pub const EXTRACT_HALF: Opcode = op("vextracti128", X66, X0F3A, 0x39, W0).outward();
     pub const MASK_TO_BITS: Opcode = op("vpmovmskb", X66, X0F, 0xd7, W0).with(Form::FromRegister);
@@ -348,6 +349,7 @@ pub(super) mod avx512 {
     pub const ROUND: [Opcode; 2] =
         [op("vrndscaleps", X66, X0F3A, 0x08, W0), op("vrndscalepd", X66, X0F3A, 0x09, W1)];
     pub const LDEXP: [Opcode; 2] = by_w(["vscalefps", "vscalefpd"], X0F38, 0x2c);
+    pub const BROADCAST_QUARTER: Opcode = op("vbroadcasti32x4", X66, X0F38, 0x5a, W0);
     /// Of 16 and of 32 bytes.
     pub const INSERT_PART: [Opcode; 2] =
         [op("vinserti32x4", X66, X0F3A, 0x38, W0), op("vinserti64x4", X66, X0F3A, 0x3a, W1)];

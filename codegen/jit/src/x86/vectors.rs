@@ -12,6 +12,7 @@ mod casts;
 mod masks;
 mod memory;
 mod strides;
+mod tables;
 
 use tenon_ir::ops::loops::WideIsa;
 use tenon_ir::{ElementType, Number};

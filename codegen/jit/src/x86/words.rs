@@ -92,6 +92,10 @@ impl Builder {
 
     pub fn load_word(&mut self, element: ElementType, place: &Word) -> Word {
         let address = self.address(place);
+        self.load_word_at(element, address)
+    }
+
+    pub(super) fn load_word_at(&mut self, element: ElementType, address: Address) -> Word {
         self.in_place(Class::General, |to| match element.size() {
             WORD_BYTES => Inst::Load { to, address, bytes: WORD_BYTES },
             bytes => {

@@ -154,6 +154,75 @@ fn elements_of_every_size_are_gathered_and_strided() {
 }
 
 #[test]
+fn a_gather_extends_narrow_positions_by_their_sign() {
+    use ElementType::{I8, I16, I32, U8, U16, U32};
+
+    for element in [I8, U8, I16, U16, I32, U32] {
+        let compiled = compile_at_each_width(
+            &format!("(%x: memref<?xi32>, %picks: memref<?x{element}>) -> memref<?xi32>"),
+            &format!(
+                "%n = core.dim %picks {{axis = 0}} : index
+                %picked = loop.alloc %n : memref<?xi32>
+                %middle = loop.advance %x, 128 : memref<?xi32>
+                loop.for %i = 0 to %n {{vector = true}} {{
+                  %narrow = loop.load %picks, %i, 1 : vector<{element}>
+                  %positions = core.cast %narrow {{to = i64}} : vector<i64>
+                  %v = loop.load %middle, %positions : vector<i32>
+                  loop.store %v, %picked, %i, 1
+                }}
+                return %picked : memref<?xi32>"
+            ),
+        );
+        let least = if element.is_signed() { -128 } else { 0 };
+        for count in (0..20).chain([85]) {
+            let picks = (0..count).map(|i: i64| least + i * 37 % 256);
+            let narrow =
+                picks.clone().flat_map(|pick| pick.to_le_bytes().into_iter().take(element.size()));
+            let narrow: Vec<_> = narrow.collect();
+            let narrow =
+                Tensor::from_bytes(element, &[count as usize], &narrow).unwrap().into_owned();
+            let inputs = [numbers(I32, 0..384), narrow.into()];
+            assert_each(
+                &compiled,
+                &inputs,
+                &[numbers(I32, picks.map(|pick| (128 + pick) as usize))],
+            );
+        }
+    }
+}
+
+#[test]
+fn a_table_of_bytes_gives_each_of_its_entries() {
+    use ElementType::{F32, U8};
+
+    let entry = |position: usize| (position * 167 + 13) % 256;
+    // Floats leave a quarter of each register to the bytes, so that several vectors are joined.
+    for element in [U8, F32] {
+        let compiled = compile_at_each_width(
+            &format!("(%table: memref<256xui8>, %x: memref<?x{element}>) -> memref<?x{element}>"),
+            &format!(
+                "%n = core.dim %x {{axis = 0}} : index
+                %y = loop.alloc %n : memref<?x{element}>
+                loop.for %i = 0 to %n {{vector = true}} {{
+                  %v = loop.load %x, %i, 1 : vector<{element}>
+                  %bytes = core.cast %v {{to = ui8}} : vector<ui8>
+                  %positions = core.cast %bytes {{to = i64}} : vector<i64>
+                  %found = loop.load %table, %positions : vector<ui8>
+                  %w = core.cast %found {{to = {element}}} : vector<{element}>
+                  loop.store %w, %y, %i, 1
+                }}
+                return %y : memref<?x{element}>"
+            ),
+        );
+        for count in [0, 1, 15, 16, 33, 127, 511] {
+            let picks = (0..count).map(|i| i * 37 % 256);
+            let inputs = [numbers(U8, (0..256).map(entry)), numbers(element, picks.clone())];
+            assert_each(&compiled, &inputs, &[numbers(element, picks.map(entry))]);
+        }
+    }
+}
+
+#[test]
 fn lanes_a_few_elements_apart_are_permuted() {
     const COUNT: usize = 87;
     for element in WITH_LANES {

@@ -259,7 +259,7 @@ impl Func {
             for &value in self.operands(id).iter().chain(self.results(id)) {
                 if let Some(element) = self.ty(value).element()
                     && (is_term || is_vector(self, value))
-                    && !self.is_widened_by_its_store(value)
+                    && !self.is_widened_by_its_user(value)
                 {
                     // A cast of a 16-bit float goes by way of `f32`.
                     let is_cast = matches!(op, Op::Cast { .. });
@@ -271,21 +271,45 @@ impl Func {
         widest
     }
 
-    /// Whether a vector is a cast from 4 bytes to 8 that is only stored, as the result of an argmax
-    /// is. The store casts it half by half, so that the rest of the loop keeps all its lanes.
+    /// Whether a vector is a cast to 8 bytes that its one user does by itself, so that the rest of
+    /// the loop keeps all its lanes. A store casts 4 bytes half by half, as for the result of an
+    /// argmax. A gather extends each of its positions as it takes it.
     #[doc(hidden)]
-    pub fn is_widened_by_its_store(&self, value: Value) -> bool {
+    pub fn is_widened_by_its_user(&self, value: Value) -> bool {
         let (Some((Op::Cast { to }, &[source])), [only]) = (self.producer(value), self.uses(value))
         else {
             return false;
         };
-        let is_widening =
-            to.size() == 8 && matches!(self.ty(source), Type::Vector(from) if from.size() == 4);
-        let (Op::Store, &[stored, _, _, stride]) = (self.op(only.op), self.operands(only.op))
+        let &Type::Vector(from) = self.ty(source) else {
+            return false;
+        };
+        match (self.op(only.op), self.operands(only.op)) {
+            (Op::Store, &[stored, _, _, stride]) => {
+                let is_widening = from.size() == 4 && to.size() == 8;
+                is_widening && stored == value && self.constant_int(stride) == Some(1)
+            }
+            (Op::Load, [_, _]) => from.is_integer() && from.size() < to.size(),
+            _ => false,
+        }
+    }
+
+    /// Whether an op gathers bytes from a table that has one for each value of its positions, which
+    /// are unsigned bytes. A wide region does that by shuffles.
+    #[doc(hidden)]
+    pub fn is_byte_look_up(&self, id: OpId) -> bool {
+        use ElementType::{I8, U8};
+
+        let (Op::Load, &[table, positions]) = (self.op(id), self.operands(id)) else {
+            return false;
+        };
+        let (Some((_, &[bytes])), Type::Buffer(table)) = (self.producer(positions), self.ty(table))
         else {
             return false;
         };
-        is_widening && stored == value && self.constant_int(stride) == Some(1)
+        self.is_widened_by_its_user(positions)
+            && *self.ty(bytes) == Type::Vector(U8)
+            && matches!(table.element(), I8 | U8)
+            && table.static_count() > Some(u8::MAX.into())
     }
 }
 

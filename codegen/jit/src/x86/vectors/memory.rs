@@ -8,7 +8,6 @@ use smallvec::SmallVec;
 use tenon_ir::ElementType;
 
 use super::{Simd, Vector, unsigned};
-use crate::clif::WORD_BYTES;
 use crate::x86::instruction::{Address, Base, Class, Inst, Reg, VectorInst, XMM_BYTES};
 use crate::x86::opcodes::{self, avx2, avx512, sized};
 use crate::x86::words::Word;
@@ -90,7 +89,7 @@ impl Simd<'_> {
         }
     }
 
-    /// Puts a vector of indices where [`Self::gathered_place`] finds them. A lane that is not
+    /// Puts a vector of indices where [`Self::gathered_position`] finds them. A lane that is not
     /// active repeats the first, which always is.
     ///
     /// Loading them back one by one is quicker than extracting them. On AMD, and on Intel with the
@@ -105,12 +104,10 @@ impl Simd<'_> {
         self.code.push(Inst::Store { from: positions.register, address, bytes });
     }
 
-    /// The address of the element of `size` bytes that one lane of a gather stands for.
-    pub fn gathered_place(&mut self, start: &Word, lane: usize, size: usize) -> Word {
-        let address = self.code.scratch(lane * WORD_BYTES);
-        let position =
-            self.code.in_place(Class::General, |to| Inst::Load { to, address, bytes: WORD_BYTES });
-        start.plus_scaled(&position.into(), size as i64)
+    /// The position in one lane of a gather, whose positions are integers of this type.
+    pub fn gathered_position(&mut self, element: ElementType, lane: usize) -> Word {
+        let address = self.code.scratch(lane * element.size());
+        self.code.load_word_at(element, address)
     }
 
     /// `place + stride`, in a register of its own. A chain of these keeps one register busy, where
