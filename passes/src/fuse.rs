@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | [`match_attention`] | makes one op of two products with a softmax between them |
 //! | [`match_quantized`] | lets products and look-ups read quantised and narrow tensors as they are |
+//! | [`tabulate_activations`] | looks up a costly function from bytes to bytes in a table |
 //! | [`hoist_slices`] | lets products compute only the rows that a slice reads |
 //! | [`sink_updates`] | moves an update below the readers of the old value, to keep it in place |
 //! | [`orient_products`] | puts the constant matrix of a recurrence on the right of its vector |
@@ -39,6 +40,7 @@ mod rows;
 mod sink_updates;
 mod softmax;
 mod split_reductions;
+mod tabulate_activations;
 mod updates;
 
 use crate::Pass;
@@ -47,6 +49,7 @@ pub(crate) fn pass() -> Pass {
     let passes = [
         match_attention::pass(),
         match_quantized::pass(),
+        tabulate_activations::pass(),
         hoist_slices::pass(),
         sink_updates::pass(),
         orient_products::pass(),

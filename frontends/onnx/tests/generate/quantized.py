@@ -1,4 +1,4 @@
-"""The quantised operators of `com.microsoft`.
+"""The quantised operators of `com.microsoft`, and QDQ graphs.
 
 Weights of integer products keep to 7 bits, since ONNX Runtime's products saturate on some processors."""
 
@@ -168,3 +168,18 @@ def quantized_transformers(g):
         group[2] = ""
     embed(ids, "", *groups[0], "", *groups[1], *groups[2])
     g.refuse("out of range", {ids: [[5, 0, 2], [1, 1, 3]]})
+
+
+@case(opset=21)
+def activations_of_bytes(g):
+    """A SiLU and a hard swish as a QDQ graph has them, of every level, in rows of several lengths."""
+    for dtype, zero in [(np.uint8, 131), (np.int8, -7)]:
+        least = np.iinfo(dtype).min
+        every_level = (np.arange(3 * 256) * 37 % 256 + least).astype(dtype)
+        x = g.input(every_level, every_level[:45], every_level[:3])
+        real = g.node("DequantizeLinear", x, 0.0471, dtype(zero))
+        gate_levels = g.op("QuantizeLinear", g.node("Sigmoid", real), 0.00393, dtype(least))
+        hard_levels = g.node("QuantizeLinear", g.node("HardSigmoid", real), 0.00393, dtype(least))
+        for quantized in [gate_levels, hard_levels]:
+            gate = g.node("DequantizeLinear", quantized, 0.00393, dtype(least))
+            g.op("QuantizeLinear", g.node("Mul", real, gate), 0.0257, dtype(least + 15))
