@@ -5,8 +5,7 @@ mod dispatch;
 mod record;
 mod state_flow;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 
 use rustc_hash::FxHashMap;
 use tenon_cache::Entry;
@@ -64,10 +63,13 @@ pub(crate) struct Environment {
     depth: usize,
     linker: Linker,
     pub(crate) profiler: Option<Profiler>,
-    /// The whole model's, as is `variant_count`.
+    /// The whole model's, as is `census`.
     pub(crate) scheduler: Arc<Scheduler<Outcome>>,
-    variant_count: Arc<AtomicUsize>,
+    census: Census,
 }
+
+/// Each compilation of a model holds a weak reference to this, so that they can be counted.
+type Census = Arc<()>;
 
 impl Environment {
     /// For a model's entry function.
@@ -80,13 +82,13 @@ impl Environment {
             linker: Linker::default(),
             profiler: None,
             scheduler: Arc::default(),
-            variant_count: Arc::default(),
+            census: Census::default(),
         }
     }
 
     /// How many compilations of the model and of its dispatches are alive.
     pub(crate) fn variant_count(&self) -> usize {
-        self.variant_count.load(Ordering::Relaxed)
+        Arc::weak_count(&self.census)
     }
 
     fn for_dispatch(&self) -> Self {
@@ -105,14 +107,7 @@ pub(crate) struct Variant {
     caches: Vec<CachedState>,
     sites: FxHashMap<usize, Site>,
     threads: Threads,
-    /// The model's, in which this one is counted.
-    variant_count: Arc<AtomicUsize>,
-}
-
-impl Drop for Variant {
-    fn drop(&mut self) {
-        self.variant_count.fetch_sub(1, Ordering::Relaxed);
-    }
+    _counted: Weak<()>,
 }
 
 impl Variant {
@@ -237,7 +232,6 @@ impl Variant {
                 }
             }
         }
-        environment.variant_count.fetch_add(1, Ordering::Relaxed);
         Self {
             state_flow: module.func(Module::ENTRY).map(StateFlow::of).unwrap_or_default(),
             module,
@@ -246,7 +240,7 @@ impl Variant {
             caches: Vec::new(),
             sites,
             threads: environment.threads.clone(),
-            variant_count: environment.variant_count.clone(),
+            _counted: Arc::downgrade(&environment.census),
         }
     }
 

@@ -1,6 +1,8 @@
 //! A compilation as the compilation cache holds it: its image, and the little of its `core` module
 //! that runs and sessions ask for.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use tenon_cache::{Entry, Store, StoredConstant, StoredModule};
@@ -61,12 +63,16 @@ impl Variant {
         let externals = Externals::restore(constants, bodies, store)?;
         let link = || environment.linker.link(&image, &externals, helpers, None);
         let code = Code::Native(without_fork(link).ok()?);
-        let mut variant = Self::new(outline.load(store)?, code, environment);
-        variant.is_restored = true;
-        variant.sites = sites_by_id;
-        variant.state_flow = state_flow;
-        variant.caches = caches;
-        Some(variant)
+        Some(Self {
+            module: outline.load(store)?.into(),
+            is_restored: true,
+            state_flow,
+            code,
+            caches,
+            sites: sites_by_id,
+            threads: environment.threads.clone(),
+            _counted: Arc::downgrade(&environment.census),
+        })
     }
 
     /// Saves a compilation that has just been linked from this image, and has its dispatches keep
