@@ -5,7 +5,8 @@ use tenon_runtime::host::{RunError, Tensor};
 
 use crate::Result;
 use crate::array::{
-    Elements, Output, Shape, count, misfit, offset_of, strides, tabulate_positions,
+    Elements, Output, Shape, count, for_each_position, misfit, offset_of, strides,
+    tabulate_positions,
 };
 use crate::meter::Meter;
 
@@ -19,9 +20,59 @@ fn view(
     tabulate_positions(meter, x.element_type(), shape, |position| Ok(x.bits(source(position))))
 }
 
-/// As [`view`], where a step along each axis of the result moves by a fixed number of elements.
-fn strided(meter: &Meter, x: &Tensor, shape: &[usize], steps: &[usize]) -> Result<Tensor<'static>> {
-    view(meter, x, shape, |position| offset_of(position.iter().copied(), steps))
+/// As [`view`], where a step along each axis of the result moves by a fixed number of elements from
+/// the `first`. A step backwards wraps around.
+///
+/// Folding takes whole weights through this, so it goes a row at a time.
+fn strided(
+    meter: &Meter,
+    x: &Tensor,
+    first: usize,
+    shape: &[usize],
+    steps: &[usize],
+) -> Result<Tensor<'static>> {
+    let mut output = Output::new(meter, x.element_type(), shape)?;
+    if output.len() == 0 {
+        return output.finish();
+    }
+    let (&width, rows) = shape.split_last().unwrap_or((&1, &[]));
+    let step = steps.last().copied().unwrap_or(0);
+    let size = x.element_type().size();
+    let copy_row = match size {
+        1 => copy_row::<1>,
+        2 => copy_row::<2>,
+        4 => copy_row::<4>,
+        _ => copy_row::<8>,
+    };
+    let bytes = output.bytes_mut();
+    for_each_position(meter, rows, |row, position| {
+        let moves = position.iter().zip(steps).map(|(index, &step)| index.wrapping_mul(step));
+        let start = moves.fold(first, usize::wrapping_add);
+        copy_row(meter, &mut bytes[row * width * size..][..width * size], x.bytes(), start, step)
+    })?;
+    output.finish()
+}
+
+/// Fills a row with every `step`th element of `SIZE` bytes, from the one at `offset` on.
+fn copy_row<const SIZE: usize>(
+    meter: &Meter,
+    row: &mut [u8],
+    from: &[u8],
+    mut offset: usize,
+    step: usize,
+) -> Result<()> {
+    /// The elements between two reports to the meter.
+    const PIECE: usize = 1 << 10;
+
+    let from = from.as_chunks::<SIZE>().0;
+    for piece in row.as_chunks_mut().0.chunks_mut(PIECE) {
+        meter.spend(piece.len())?;
+        for element in piece {
+            *element = from[offset];
+            offset = offset.wrapping_add(step);
+        }
+    }
+    Ok(())
 }
 
 pub fn reshape<'a>(x: &Tensor<'a>, shape: &[usize]) -> Result<Tensor<'a>> {
@@ -46,7 +97,7 @@ pub fn broadcast<'a>(meter: &Meter, x: &Tensor<'a>, shape: &[usize]) -> Result<T
         .zip(strides(x.shape()))
         .map(|(&extent, stride)| if extent == 1 { 0 } else { stride });
     let steps: Shape = std::iter::repeat_n(0, shape.len() - x.shape().len()).chain(own).collect();
-    strided(meter, x, shape, &steps)
+    strided(meter, x, 0, shape, &steps)
 }
 
 pub fn transpose(meter: &Meter, x: &Tensor, perm: &[usize]) -> Result<Tensor<'static>> {
@@ -56,7 +107,7 @@ pub fn transpose(meter: &Meter, x: &Tensor, perm: &[usize]) -> Result<Tensor<'st
         "{perm:?} does not permute {x:?}"
     );
     let permuted = |per_axis: &[usize]| perm.iter().map(|&axis| per_axis[axis]).collect::<Shape>();
-    strided(meter, x, &permuted(x.shape()), &permuted(&strides(x.shape())))
+    strided(meter, x, 0, &permuted(x.shape()), &permuted(&strides(x.shape())))
 }
 
 pub fn slice(
@@ -76,14 +127,10 @@ pub fn slice(
     );
     let mut shape = Shape::from(x.shape());
     shape[axis] = size;
-    let strides = strides(x.shape());
-    view(meter, x, &shape, |position| {
-        let source = position
-            .iter()
-            .enumerate()
-            .map(|(k, &index)| if k == axis { read(index) as usize } else { index });
-        offset_of(source, &strides)
-    })
+    let mut steps = strides(x.shape());
+    let first = (start as usize).wrapping_mul(steps[axis]);
+    steps[axis] = (step as usize).wrapping_mul(steps[axis]);
+    strided(meter, x, first, &shape, &steps)
 }
 
 pub fn tile(meter: &Meter, x: &Tensor, repeats: &[usize]) -> Result<Tensor<'static>> {

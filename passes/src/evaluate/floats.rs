@@ -14,9 +14,16 @@ pub(super) fn unary(function: Elementwise, x: &Dense) -> Option<Dense> {
         Elementwise::Neg => map(x, element, |x| -x),
         Elementwise::Abs => map(x, element, f32::abs),
         Elementwise::Sqrt => map(x, element, f32::sqrt),
-        Elementwise::Round => map(x, element, f32::round_ties_even),
+        Elementwise::Round => map(x, element, round),
         _ => None,
     }
+}
+
+/// To the nearest whole number, ties to even. Without SSE4.1, `round_ties_even` is a call.
+fn round(x: f32) -> f32 {
+    /// From this on, every float is whole, so adding it rounds.
+    const WHOLE: f32 = (1 << (f32::MANTISSA_DIGITS - 1)) as f32;
+    if x.abs() < WHOLE { (x.abs() + WHOLE - WHOLE).copysign(x) } else { x }
 }
 
 pub(super) fn binary(function: Elementwise, a: &Dense, b: &Dense) -> Option<Dense> {
