@@ -11,6 +11,7 @@
 //! | [`merge_products`] | joins the products of one row with several matrices in a recurrence |
 //! | [`pack_panels`] | cuts the weights of a recurrence into panels, for a loop to read |
 //! | [`pad_convolutions`] | stores the padding of a long window or a short sequence |
+//! | [`convolve_planes`] | convolves a volume as a batch of planes, for Winograd's method |
 //! | [`div_to_reciprocal`] | multiplies by a reciprocal in a normalisation or a hard sigmoid |
 //! | [`bound_exponents`] | shows that the exponents of a softmax are not positive |
 //! | [`replicate_rows`] | repeats a short vector along a stored row before it is broadcast |
@@ -22,6 +23,7 @@
 //! undo or has no reason for. Most edit the function in place, and do not rebuild it.
 
 mod bound_exponents;
+mod convolve_planes;
 mod decisions;
 mod div_to_reciprocal;
 mod form_kernels;
@@ -40,6 +42,7 @@ mod rows;
 mod sink_updates;
 mod softmax;
 mod split_reductions;
+mod stored_weights;
 mod tabulate_activations;
 mod updates;
 
@@ -56,6 +59,7 @@ pub(crate) fn pass() -> Pass {
         merge_products::pass(),
         pack_panels::pass(),
         pad_convolutions::pass(),
+        convolve_planes::pass(),
         div_to_reciprocal::pass(),
         bound_exponents::pass(),
         replicate_rows::pass(),

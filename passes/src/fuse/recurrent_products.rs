@@ -4,15 +4,13 @@
 use tenon_ir::build::{Builder, Val};
 use tenon_ir::{ElementType, Func, Op, OpId, Value};
 
+use super::stored_weights;
 use crate::hoisting::is_in_while_loop;
 
 /// No more weights than this stay in the first-level cache as they are.
 pub(crate) const MIN_BYTES: i64 = 32 << 10;
 /// Of more weights, the first level holds too small a part to repay a copy of them.
 pub(crate) const MAX_BYTES: i64 = 256 << 10;
-
-/// How many views may lie between a product and its constant.
-const MAX_VIEWS: usize = 4;
 
 /// A row times a constant matrix of any size, in a loop.
 pub(super) struct RowProduct {
@@ -35,7 +33,7 @@ impl RowProduct {
         };
         let is_row = func.ty(row).as_tensor()?.static_shape()?[..] == [1, depth];
         let is_recurrent =
-            is_row && is_stored(func, matrix, MAX_VIEWS) && is_in_while_loop(func, id);
+            is_row && stored_weights::are_stored(func, matrix) && is_in_while_loop(func, id);
         is_recurrent.then_some(Self { id, row, matrix, element: ty.element(), depth, columns })
     }
 
@@ -44,31 +42,8 @@ impl RowProduct {
         self.depth.saturating_mul(columns).saturating_mul(self.element.size() as i64)
     }
 
-    /// The weights as a constant of the builder. It folds what is made of those once for all the
-    /// compilations of a model.
+    /// The weights as a constant of the builder.
     pub fn weights<'b>(&self, b: &'b Builder) -> Val<'b> {
-        rebuild_constant(b, self.matrix)
-    }
-}
-
-/// Whether a value is a constant, or a view of one such as the gates of an ONNX `GRU` take.
-fn is_stored(func: &Func, value: Value, max_views: usize) -> bool {
-    match func.producer(value) {
-        Some((Op::Constant { value }, _)) => !value.is_splat(),
-        Some((Op::Transpose { .. } | Op::Slice { .. }, [source, settings @ ..])) => {
-            let is_static = settings.iter().all(|&setting| func.constant_int(setting).is_some());
-            is_static && max_views > 0 && is_stored(func, *source, max_views - 1)
-        }
-        _ => false,
-    }
-}
-
-fn rebuild_constant(b: &Builder, value: Value) -> Val<'_> {
-    match b.val(value).producer().expect("it has been traced to constants") {
-        (Op::Constant { value }, _) => b.constant(value),
-        (view, operands) => {
-            let rebuilt = operands.iter().map(|operand| rebuild_constant(b, operand.value()));
-            b.op(view, &rebuilt.collect::<Vec<_>>())
-        }
+        stored_weights::as_constant(b, self.matrix)
     }
 }

@@ -135,3 +135,24 @@ fn convolutions_fill_their_columns_of_a_concatenation() {
         check(&[2, pixels[0], pixels[1], 48], &body, 0.01);
     }
 }
+
+#[test]
+fn a_volume_convolved_as_planes_is_right_for_any_window_in_depth() {
+    for [taps, stride, dilation, before, after] in
+        [[3, 1, 1, 1, 1], [2, 2, 1, 0, 1], [3, 1, 2, 3, 0], [5, 3, 1, 0, 0]]
+    {
+        let input = [2, 7, 17, 16, 9];
+        let span = (taps - 1) * dilation + 1;
+        let depth = (input[1] + before + after - span) / stride + 1;
+        let output = ty(&[2, depth, 16, 16, 17]);
+        let settings =
+            format!("{{dilations = [{dilation}, 1, 1], groups = 1, strides = [{stride}, 1, 1]}}");
+        let body = format!(
+            "%w = {}
+             %y = core.conv %x, %w, {before}, {after}, 0, 1, 1, 1 {settings} : {output}
+             return %y : {output}",
+            constant(&[taps, 3, 3, 9, 17]),
+        );
+        check(&input, &body, 0.0);
+    }
+}
