@@ -29,14 +29,6 @@ fn shortcut(op: &Op, operands: &[Dense]) -> Option<Dense> {
     }
 }
 
-/// A vector of `count` copies of a value, if there is memory for it.
-fn filled<T: Clone>(count: usize, value: T) -> Option<Vec<T>> {
-    let mut elements = Vec::new();
-    elements.try_reserve_exact(count).ok()?;
-    elements.resize(count, value);
-    Some(elements)
-}
-
 #[cfg(test)]
 mod tests {
     use tenon_ir::Elementwise::*;

@@ -10,18 +10,8 @@ use crate::array::{
 };
 use crate::meter::Meter;
 
-/// The tensor of `shape` that reads `x` at the offset `source(position)`.
-fn view(
-    meter: &Meter,
-    x: &Tensor,
-    shape: &[usize],
-    source: impl Fn(&[usize]) -> usize,
-) -> Result<Tensor<'static>> {
-    tabulate_positions(meter, x.element_type(), shape, |position| Ok(x.bits(source(position))))
-}
-
-/// As [`view`], where a step along each axis of the result moves by a fixed number of elements from
-/// the `first`. A step backwards wraps around.
+/// The tensor of `shape` that reads `x` from its element `first` on, where a step along each axis
+/// moves by a fixed number of elements. A step backwards wraps around.
 ///
 /// Folding takes whole weights through this, so it goes a row at a time.
 fn strided(
@@ -142,8 +132,9 @@ pub fn tile(meter: &Meter, x: &Tensor, repeats: &[usize]) -> Result<Tensor<'stat
         .map(|(extent, &times)| extent.saturating_mul(times))
         .collect();
     let strides = strides(x.shape());
-    view(meter, x, &shape, |position| {
-        offset_of(position.iter().zip(x.shape()).map(|(index, extent)| index % extent), &strides)
+    tabulate_positions(meter, x.element_type(), &shape, |position| {
+        let source = position.iter().zip(x.shape()).map(|(index, extent)| index % extent);
+        Ok(x.bits(offset_of(source, &strides)))
     })
 }
 
@@ -223,12 +214,9 @@ pub fn window(
     let mut shape = Shape::from(x.shape());
     shape[axis] = windows;
     shape.insert(axis + 1, size);
-    let strides = strides(x.shape());
-    view(meter, x, &shape, |position| {
-        let along = read(position[axis], position[axis + 1]) as usize;
-        offset_of(
-            position[..axis].iter().chain([&along]).chain(&position[axis + 2..]).copied(),
-            &strides,
-        )
-    })
+    let mut steps = strides(x.shape());
+    let along = steps[axis];
+    steps[axis] = (stride as usize).wrapping_mul(along);
+    steps.insert(axis + 1, (dilation as usize).wrapping_mul(along));
+    strided(meter, x, 0, &shape, &steps)
 }

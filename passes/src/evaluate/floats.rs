@@ -2,11 +2,9 @@
 //!
 //! Each gives `None` for a case that it leaves to the interpreter, or if there is no memory.
 
-use bytemuck::Pod;
+use bytemuck::{Pod, try_zeroed_vec};
 use tenon_ir::{Dense, ElementType, Elementwise};
 use tenon_runtime::host::aligned_bytes;
-
-use super::filled;
 
 pub(super) fn unary(function: Elementwise, x: &Dense) -> Option<Dense> {
     let element = ElementType::F32;
@@ -54,7 +52,7 @@ pub(super) fn broadcast(x: &Dense, sizes: &[Dense]) -> Option<Dense> {
     let added_axes = shape.len().checked_sub(x.shape().len())?;
     let runs = Runs::new(&shape, |axis| axis < added_axes || x.shape()[axis - added_axes] == 1)?;
     let bytes = x.expanded().ok()?;
-    let mut result = filled(shape.iter().product::<i64>() as usize, 0.0)?;
+    let mut result = try_zeroed_vec(shape.iter().product::<i64>() as usize).ok()?;
     for (number, run) in result.chunks_exact_mut(runs.len).enumerate() {
         let mut source = floats(&bytes[runs.start(number) * size_of::<f32>()..]);
         if runs.are_repeats {
@@ -71,7 +69,7 @@ pub(super) fn sum(x: &Dense, axes: &[usize]) -> Option<Dense> {
     let runs = Runs::new(x.shape(), |axis| axes.contains(&axis))?;
     let kept = (0..x.shape().len()).filter(|axis| !axes.contains(axis));
     let shape: Vec<_> = kept.map(|axis| x.shape()[axis]).collect();
-    let mut totals = filled(shape.iter().product::<i64>() as usize, 0.0)?;
+    let mut totals: Vec<f64> = try_zeroed_vec(shape.iter().product::<i64>() as usize).ok()?;
     for (number, run) in x.expanded().ok()?.chunks_exact(runs.len * size_of::<f32>()).enumerate() {
         let totals = &mut totals[runs.start(number)..];
         let terms = floats(run).map(f64::from);
@@ -83,7 +81,7 @@ pub(super) fn sum(x: &Dense, axes: &[usize]) -> Option<Dense> {
             }
         }
     }
-    let mut result = filled(totals.len(), 0.0)?;
+    let mut result = try_zeroed_vec(totals.len()).ok()?;
     fill_from(&mut result, totals.into_iter().map(|total| total as f32));
     dense(ElementType::F32, &shape, result)
 }
@@ -132,7 +130,7 @@ impl Runs {
 }
 
 fn map<T: Pod + Send>(x: &Dense, to: ElementType, function: impl Fn(f32) -> T) -> Option<Dense> {
-    let mut result = filled(x.len(), T::zeroed())?;
+    let mut result = try_zeroed_vec(x.len()).ok()?;
     fill_from(&mut result, floats(&x.expanded().ok()?).map(function));
     dense(to, x.shape(), result)
 }
@@ -140,7 +138,7 @@ fn map<T: Pod + Send>(x: &Dense, to: ElementType, function: impl Fn(f32) -> T) -
 fn zip(a: &Dense, b: &Dense, function: impl Fn(f32, f32) -> f32) -> Option<Dense> {
     let a_bytes = a.expanded().ok()?;
     let b_bytes = b.expanded().ok()?;
-    let mut result = filled(a.len(), 0.0)?;
+    let mut result = try_zeroed_vec(a.len()).ok()?;
     fill_from(&mut result, floats(&a_bytes).zip(floats(&b_bytes)).map(|(a, b)| function(a, b)));
     dense(ElementType::F32, a.shape(), result)
 }

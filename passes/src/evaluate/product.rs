@@ -9,8 +9,6 @@ use tenon_runtime::kernels::gemm::{Gemm, GemmShape, Rhs};
 use tenon_runtime::kernels::{Call, Output, Plan};
 use tenon_runtime::threads::Threads;
 
-use super::filled;
-
 /// A product of up to this many multiply-adds is interpreted, and so is the same on every host.
 const MAX_INTERPRETED_WORK: usize = 1 << 16;
 
@@ -36,7 +34,7 @@ pub(super) fn multiply(lhs: &Dense, rhs: &Dense) -> Option<Dense> {
     })
     .ok()?;
 
-    let mut product = filled(matrices * (m * n) as usize, 0f32)?;
+    let mut product: Vec<f32> = bytemuck::try_zeroed_vec(matrices * (m * n) as usize).ok()?;
     let threads = Threads::default();
     plan.run(Call {
         inputs: &[&lhs.expanded().ok()?, &rhs.expanded().ok()?],

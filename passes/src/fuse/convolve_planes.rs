@@ -98,7 +98,7 @@ fn stack_planes<'b>(b: &'b Builder, found: &Volume) -> Result<Val<'b>> {
     let input = b.val(found.input);
     let weights = stored_weights::as_constant(b, found.weights);
     let result_shape = found.result_shape.map(|extent| b.index(extent));
-    let [before, after, plane_padding @ ..] = found.padding.map(|amount| b.index(amount));
+    let [before, after, top, bottom, left, right] = found.padding.map(|amount| b.index(amount));
     let none = (b.index(0), b.index(0));
     let depth_taps = weights.dim(0);
     let channels = depth_taps * weights.dim(3);
@@ -111,7 +111,6 @@ fn stack_planes<'b>(b: &'b Builder, found: &Volume) -> Result<Val<'b>> {
     let filter = weights.transpose(&[1, 2, 0, 3, 4]);
     let filter = filter.reshape(&[weights.dim(1), weights.dim(2), channels, weights.dim(4)]);
 
-    let steps = || [1, 1].as_slice().into();
-    let convolution = Op::Conv { strides: steps(), dilations: steps(), groups: 1 };
-    Ok(b.op(convolution, &[&[planes, filter], &plane_padding[..]].concat()).reshape(&result_shape))
+    let flat = planes.conv(filter, &[(top, bottom), (left, right)], &[1, 1], &[1, 1], 1);
+    Ok(flat.reshape(&result_shape))
 }

@@ -408,7 +408,7 @@ fn sum_of_magnitudes<S: Isa>(simd: S, row: &[f32]) -> f32 {
         simd,
         row,
         #[inline(always)]
-        |x, _| sum += x.abs(),
+        |x| sum += x.abs(),
     );
     sum.reduce_sum()
 }

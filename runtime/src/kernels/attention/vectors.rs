@@ -36,14 +36,14 @@ pub(super) fn update<S: Isa>(
     );
 }
 
-/// Calls `body(x, len)` for each vector `x` of a row. Lanes beyond `len` are zero.
+/// Calls `body` for each vector of a row. Lanes beyond the row's end are zero.
 #[inline(always)]
-pub(super) fn visit<S: Isa>(simd: S, row: &[f32], mut body: impl FnMut(Floats<S>, usize)) {
+pub(super) fn visit<S: Isa>(simd: S, row: &[f32], mut body: impl FnMut(Floats<S>)) {
     for_each_vector::<S>(
         row.len(),
         #[inline(always)]
         // SAFETY: the lanes are within the row.
-        |at, len| body(unsafe { load(simd, row.as_ptr().add(at).cast(), len) }, len),
+        |at, len| body(unsafe { load(simd, row.as_ptr().add(at).cast(), len) }),
     );
 }
 
