@@ -60,6 +60,8 @@ const BATCH_ALIGNMENT: usize = 6;
 const MIN_TILES: usize = 12;
 /// The method is used if it takes at most this share of the direct sum's time.
 const MAX_RELATIVE_COST: f64 = 0.9;
+/// The multiplications that take as long as the transform of one channel at one point.
+const MAX_TRANSFORM_COST: usize = 16;
 /// More channels than this would make a block too slow to cancel.
 const MAX_CHANNELS: usize = 1024;
 /// So would more tiles than this in a row.
@@ -364,9 +366,10 @@ fn pays(direct: &Direct, tiling: &dyn Tiling, tile_rows: usize) -> bool {
         return false;
     }
     // In multiplications: a transform costs about as much as two vectors of channels on the other
-    // side.
+    // side, up to a limit, since wider vectors speed it up as much as they do the products.
     let products = filter.inputs * filter.outputs;
-    let transforms = 2 * filter.kernels.lanes() * (filter.inputs + filter.outputs);
+    let per_channel = (2 * filter.kernels.lanes()).min(MAX_TRANSFORM_COST);
+    let transforms = per_channel * (filter.inputs + filter.outputs);
     let per_tile = tiling.points() * (products + transforms);
     let cost = tile_rows as f64 * row_tiles as f64 * per_tile as f64;
     let direct_cost = direct.axes[0].pitch.output as f64 * (filter.taps * products) as f64;
