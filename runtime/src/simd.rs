@@ -39,6 +39,9 @@ pub(crate) trait Isa: Instructions + Copy + Send + Sync + 'static {
     const REGISTERS: usize;
     /// Whether [`Real::mul_add`] rounds once.
     const FUSES: bool;
+    /// Whether [`Floats::store_first`] costs no more than a whole vector does. AVX2 has an
+    /// instruction for it too, but some CPUs take tens of cycles over that.
+    const HAS_MASK_REGISTERS: bool = size_of::<Self::Mask>() < size_of::<Self::F32>();
 
     /// # Safety
     /// The machine must have this instruction set, as it has for any that [`select!`] names.

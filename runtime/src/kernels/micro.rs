@@ -28,6 +28,7 @@ mod dot;
 mod job;
 mod lanes;
 mod packing;
+mod pairs;
 mod quads;
 mod selection;
 mod sliding;

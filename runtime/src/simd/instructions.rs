@@ -403,9 +403,29 @@ primitives! {
             _ => vextq_f32::<2>(a, a),
         },
     }
+    /// The sums of neighbouring lanes, in the first half of the result.
+    fn add_pairs(a: Self::F32) -> Self::F32 {
+        sse2: _mm_add_ps(_mm_shuffle_ps::<EVENS>(a, a), _mm_shuffle_ps::<ODDS>(a, a)),
+        avx2: {
+            let sums = _mm256_add_ps(a, Self::swap_runs(a, 1));
+            _mm256_permutevar8x32_ps(sums, _mm256_setr_epi32(0, 2, 4, 6, 0, 2, 4, 6))
+        },
+        avx512: {
+            let evens = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 0, 2, 4, 6, 8, 10, 12, 14);
+            _mm512_permutexvar_ps(evens, _mm512_add_ps(a, Self::swap_runs(a, 1)))
+        },
+        neon: vpaddq_f32(a, a),
+    }
 
     // Memory.
 
+    /// Reads two floats into each pair of lanes.
+    fn splat_pair_at(from: *const u8) -> Self::F32 {
+        sse2: _mm_castpd_ps(_mm_set1_pd(from.cast::<f64>().read_unaligned())),
+        avx2: _mm256_castpd_ps(_mm256_set1_pd(from.cast::<f64>().read_unaligned())),
+        avx512: _mm512_castpd_ps(_mm512_set1_pd(from.cast::<f64>().read_unaligned())),
+        neon: vreinterpretq_f32_f64(vdupq_n_f64(from.cast::<f64>().read_unaligned())),
+    }
     /// Reads the first `len` lanes, from one to all. The others are zero.
     fn load_first(from: *const u8, len: usize) -> Self::F32 {
         sse2: _mm_loadu_ps(read_up_to_four(from, len).as_ptr()),
@@ -485,6 +505,10 @@ primitives! {
 const SWAP_ONES: i32 = 0b10_11_00_01;
 #[cfg(target_arch = "x86_64")]
 const SWAP_TWOS: i32 = 0b01_00_11_10;
+#[cfg(target_arch = "x86_64")]
+const EVENS: i32 = 0b10_00_10_00;
+#[cfg(target_arch = "x86_64")]
+const ODDS: i32 = 0b11_01_11_01;
 
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]

@@ -186,6 +186,16 @@ impl<S: Isa> Floats<S> {
         lanes
     }
 
+    /// Reads two floats into each pair of lanes.
+    ///
+    /// # Safety
+    /// They must be readable, at any alignment.
+    #[inline(always)]
+    pub unsafe fn splat_pair_at(simd: S, from: *const u8) -> Self {
+        // SAFETY: the caller's promise, and the token.
+        Self(unsafe { S::splat_pair_at(from) }, simd)
+    }
+
     /// Reads the first `len` lanes, from one to all. The others are zero.
     ///
     /// # Safety
@@ -314,6 +324,19 @@ impl<S: Isa> Floats<S> {
     pub fn interleave(self, other: Self) -> [Self; 2] {
         let [first, second] = primitive!(self, interleave(self.0, other.0));
         [Self(first, self.1), Self(second, self.1)]
+    }
+
+    /// The lanes of the first half and of the second in turn.
+    #[inline(always)]
+    pub fn interleave_halves(self) -> Self {
+        let swapped = primitive!(self, swap_runs(self.0, S::LANES / 2));
+        self.interleave(Self(swapped, self.1))[0]
+    }
+
+    /// The sums of neighbouring lanes, in the first half of the result.
+    #[inline(always)]
+    pub fn add_pairs(self) -> Self {
+        Self(primitive!(self, add_pairs(self.0)), self.1)
     }
 
     /// Transposes the square of the first [`Isa::LANES`] vectors.

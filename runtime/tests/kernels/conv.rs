@@ -231,6 +231,7 @@ fn convolutions_of_many_blocks_and_passes_match_the_definition() {
         Problem::same(&[3, 700], &[3, 3], 1, [3, 19]),
         Problem::same(&[900], &[801], 1, [1, 1]),
         Problem::same(&[40], &[300], 2, [2, 5]),
+        Problem::same(&[4, 60], &[3, 111], 1, [7, 4]),
         Problem { batch: 3, ..Problem::same(&[9, 11], &[1, 1], 1, [5, 600]) },
         Problem { batch: 70, ..Problem::same(&[4], &[3], 1, [9, 33]) },
         Problem { groups: 75, ..Problem::same(&[19, 23], &[5, 5], 1, [1, 1]) },
@@ -267,6 +268,29 @@ fn depthwise_windows_that_slide_match_the_definition() {
     }
 }
 
+/// Each height of a tile, for channels that fill a part of a vector. An infinity reaches only the
+/// outputs whose windows hold it, and makes a NaN of none.
+#[test]
+fn convolutions_of_few_channels_match_the_definition() {
+    let mut rng = Rng::with_seed(6);
+    for channels in 1..16 {
+        for width in 3..22 {
+            let dense = Problem::same(&[3, width], &[2, 3], 1, [1 + width % 4, channels]);
+            let depthwise = Problem { groups: channels, channels: [1, 1], ..dense.clone() };
+            for problem in [dense, depthwise] {
+                problem.check_exact(&mut rng, width % 2 == 0);
+
+                let mut input = || if rng.usize(..20) == 0 { f64::INFINITY } else { 1.0 };
+                let x = View::contiguous(F32, &problem.input_shape(), &mut input);
+                let w = View::contiguous(F32, &problem.weight_shape(), || 2.0);
+                let sums = problem.reference(&x, &w);
+                let expected: Vec<u8> = sums.into_iter().flat_map(|y| encode(F32, y)).collect();
+                assert!(problem.run(&x, &w, true) == expected, "{problem:?}");
+            }
+        }
+    }
+}
+
 /// Fractions, whose sums show the order in which they are taken. The harness compares one thread
 /// with several.
 #[test]
@@ -275,6 +299,7 @@ fn rounding_depends_neither_on_the_threads_nor_on_when_weights_are_packed() {
     let problems = [
         Problem::same(&[15, 14], &[3, 3], 1, [100, 141]),
         Problem::same(&[300], &[90], 2, [20, 3]),
+        Problem::same(&[30, 200], &[3, 39], 1, [7, 4]),
         Problem { batch: 3, ..Problem::same(&[9, 11], &[1, 1], 1, [800, 70]) },
         Problem { groups: 75, ..Problem::same(&[19, 23], &[5, 5], 1, [1, 1]) },
         Problem { groups: 3, ..Problem::same(&[19, 23], &[3, 3], 1, [9, 10]) },

@@ -48,8 +48,8 @@ impl FilterLayout {
         checked_size([input_channels.max(output_channels)])?;
 
         // The depthwise microkernel cannot accumulate, so all taps must fit one pass.
-        let is_depthwise =
-            inputs == 1 && outputs == 1 && taps <= MAX_SEGMENTS && kernels.has_depthwise(groups);
+        let keeps_channels_apart = groups > 1 && inputs == 1 && outputs == 1;
+        let is_depthwise = keeps_channels_apart && taps <= MAX_SEGMENTS && kernels.has_depthwise();
         let matrix = if is_depthwise {
             let width = groups.next_multiple_of(kernels.lanes());
             PanelLayout::with_width(&kernels, taps, groups, width)?
@@ -60,7 +60,13 @@ impl FilterLayout {
                 _ => 1,
             };
             let depth = checked_size([taps, inputs])?;
-            PanelLayout::new(&kernels, depth, outputs, inputs.saturating_mul(adjacent_taps))?
+            let segment_len = inputs.saturating_mul(adjacent_taps);
+            let usual = PanelLayout::new(&kernels, depth, outputs, segment_len)?;
+            if kernels.has_pairs(outputs, segment_len) && !usual.is_for_dots() {
+                PanelLayout::with_width(&kernels, depth, outputs, kernels.lanes() / 2)?
+            } else {
+                usual
+            }
         };
         let bytes = checked_size([matrix.bytes, if is_depthwise { 1 } else { groups }])?;
         let channels =

@@ -1,4 +1,4 @@
-//! The microkernel for depthwise convolutions, in which no channel meets another. Both operands are
+//! The microkernels for depthwise convolutions, in which no channel meets another. Both operands are
 //! read as vectors of channels.
 #![allow(unsafe_code)]
 
@@ -37,6 +37,40 @@ pub(super) unsafe fn depthwise<L: Lanes, const ROWS: usize, const VECTORS: usize
                         let part = Job { output, columns: VECTORS * L::LEN, ..job };
                         write_tile::<L, ROWS, VECTORS>(sums, &part, tile);
                     }
+                }
+            },
+        )
+    }
+}
+
+/// As [`depthwise`], for fewer columns than a vector has.
+///
+/// # Safety
+/// See [`Microkernel`](super::Microkernel).
+pub(super) unsafe fn thin_depthwise<L: Lanes, const ROWS: usize>(
+    job: &Job,
+    rows: &[Row],
+    _: &mut Prefetcher,
+) {
+    // SAFETY: the caller's promise; only `job.columns` units of an input are read.
+    unsafe {
+        L::enter(
+            #[inline(always)]
+            move || {
+                // A copy, which the compiler knows that no store changes.
+                let job = *job;
+                for tile in rows.as_chunks::<ROWS>().0 {
+                    let mut sums = [[L::zero()]; ROWS];
+                    for tap in job.segments {
+                        let lhs = job.lhs.wrapping_offset(tap.lhs);
+                        let rhs = job.rhs.start.offset(tap.depth as isize * job.rhs.row_step);
+                        let right = L::load(rhs);
+                        for (row, [sum]) in tile.iter().zip(&mut sums) {
+                            let left = L::load_first(lhs.wrapping_offset(row.lhs), job.columns);
+                            *sum = L::mul_add(left, right, *sum);
+                        }
+                    }
+                    write_tile::<L, ROWS, 1>(sums, &job, tile);
                 }
             },
         )

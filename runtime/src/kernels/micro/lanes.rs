@@ -12,8 +12,8 @@ use crate::simd::{self, Isa, Real};
 /// A vector of units.
 ///
 /// Each method needs the machine to have the implementation's instruction set, and its pointer to
-/// be valid for a unit or a vector, as the case may be; none needs alignment.
-pub(crate) trait Lanes {
+/// be valid for the units that it touches; none needs alignment.
+pub(crate) trait Lanes: Sized {
     type Vector: Copy;
     /// The bytes in a unit.
     const UNIT: usize;
@@ -34,13 +34,46 @@ pub(crate) trait Lanes {
     unsafe fn store(to: *mut u8, vector: Self::Vector);
     unsafe fn add(a: Self::Vector, b: Self::Vector) -> Self::Vector;
     unsafe fn mul_add(a: Self::Vector, b: Self::Vector, sum: Self::Vector) -> Self::Vector;
+
+    /// Reads the first `len` units, which are less than a vector. The other lanes are zero.
+    #[inline(always)]
+    unsafe fn load_first(from: *const u8, len: usize) -> Self::Vector {
+        // SAFETY: the trait's contract; the vector has room for the units.
+        unsafe {
+            let mut vector = Self::zero();
+            copy_short::<Self>((&raw mut vector).cast(), from, len);
+            vector
+        }
+    }
+
+    /// Writes the first `len` units, which are less than a vector.
+    #[inline(always)]
+    unsafe fn store_first(to: *mut u8, vector: Self::Vector, len: usize) {
+        // SAFETY: the trait's contract; the vector has the units.
+        unsafe { copy_short::<Self>(to, (&raw const vector).cast(), len) }
+    }
+}
+
+/// Copies less than a vector in pieces of fixed sizes, which is quicker than a call to `memcpy`.
+#[inline(always)]
+unsafe fn copy_short<L: Lanes>(to: *mut u8, from: *const u8, units: usize) {
+    let bytes = units * L::UNIT;
+    let mut done = 0;
+    for piece in [32, 16, 8, 4, 2, 1] {
+        if (L::UNIT..L::BYTES).contains(&piece) && bytes & piece != 0 {
+            // SAFETY: the pieces add up to `bytes`.
+            unsafe { to.add(done).copy_from_nonoverlapping(from.add(done), piece) };
+            done += piece;
+        }
+    }
 }
 
 /// Implements [`Lanes`] on the vector type of this name.
 macro_rules! simd_lanes {
     (
         $(#[$doc:meta])*
-        $name:ident of $unit:ty
+        $name:ident of $unit:ty;
+        $($method:item)*
     ) => {
         $(#[$doc])*
         pub(crate) struct $name<S>(PhantomData<S>);
@@ -89,17 +122,37 @@ macro_rules! simd_lanes {
             unsafe fn mul_add(a: Self::Vector, b: Self::Vector, sum: Self::Vector) -> Self::Vector {
                 a.mul_add(b, sum)
             }
+
+            $($method)*
         }
     };
 }
 
 simd_lanes!(
     /// A unit is an `f32`.
-    Floats of f32
+    Floats of f32;
+
+    #[inline(always)]
+    unsafe fn load_first(from: *const u8, len: usize) -> Self::Vector {
+        // SAFETY: the trait's contract.
+        unsafe { simd::Floats::load_first(S::assume(), from, len) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_first(to: *mut u8, vector: Self::Vector, len: usize) {
+        // SAFETY: the trait's contract; the vector has the units.
+        unsafe {
+            if S::HAS_MASK_REGISTERS {
+                vector.store_first(to, len)
+            } else {
+                copy_short::<Self>(to, (&raw const vector).cast(), len)
+            }
+        }
+    }
 );
 simd_lanes!(
     /// A unit is an `f64`.
-    Doubles of f64
+    Doubles of f64;
 );
 
 /// Wrapping integers, whose sign makes no difference to a product. The compiler vectorises what it

@@ -22,7 +22,8 @@ pub(crate) struct PanelLayout {
     /// Rows of units.
     pub depth: usize,
     pub columns: usize,
-    /// The columns in a panel; one for dot products. Zeros fill the last panel.
+    /// The columns in a panel; one for dot products, and half a vector for pairs. Zeros
+    /// fill the last panel.
     pub width: usize,
     unit: usize,
     lanes: usize,
@@ -67,6 +68,11 @@ impl PanelLayout {
     #[inline]
     pub fn is_for_dots(&self) -> bool {
         self.width == 1
+    }
+
+    #[inline]
+    pub fn is_for_pairs(&self) -> bool {
+        self.width == self.lanes / 2
     }
 
     /// The byte offset of a row of the panel that starts with `column`.

@@ -7,10 +7,11 @@ use std::ops::Range;
 use tenon_element::ElementType;
 
 use super::copy::{self, Copier};
-use super::depthwise::depthwise;
+use super::depthwise::{depthwise, thin_depthwise};
 use super::dot::dots;
 use super::job::{Job, Microkernel, Panels, Prefetch, Prefetcher, Row};
 use super::lanes::{Doubles, Floats, Integers, Lanes};
+use super::pairs::pairs;
 use super::sliding::{Window, sliding};
 use super::tile::tiles;
 use crate::kernels::Error;
@@ -39,6 +40,8 @@ struct Table {
     depthwise: &'static [ByHeight],
     /// For each of the [widths](super::sliding::WIDTHS) of a window, if there are depthwise ones.
     sliding: &'static [ByHeight],
+    /// Less than a vector wide, if there are depthwise ones.
+    thin_depthwise: ByHeight,
 }
 
 /// Makes a [`Table`]. Each `width: [heights]` lists the tiles that fit the registers of a `large`
@@ -66,7 +69,7 @@ macro_rules! table {
         }, with depthwise)
     };
     (small $lanes:ty) => {
-        table!($lanes, best_width 2, tiles { 1: [1] 2: [1 2 3 4] }, depthwise {}, sliding {})
+        table!($lanes, best_width 2, tiles { 1: [1] 2: [1 2 3 4] }, depthwise {}, sliding {}, thin [])
     };
     ($lanes:ty, best_width $best:literal, tiles $tiles:tt, with depthwise) => {
         table!($lanes, best_width $best, tiles $tiles, depthwise {
@@ -76,9 +79,12 @@ macro_rules! table {
             3: [1 2 3 4 5 6 7 8]
             5: [1 2 3 4 5 6 7 8]
             7: [1 2 3 4 5 6 7 8]
-        })
+        }, thin [1 2 3 4 5 6 7 8])
     };
-    ($lanes:ty, best_width $best:literal, tiles $tiles:tt, depthwise $depthwise:tt, sliding $sliding:tt) => {
+    (
+        $lanes:ty, best_width $best:literal, tiles $tiles:tt,
+        depthwise $depthwise:tt, sliding $sliding:tt, thin $thin:tt
+    ) => {
         &Table {
             unit: <$lanes>::UNIT,
             lanes: <$lanes>::LEN,
@@ -86,6 +92,7 @@ macro_rules! table {
             best_width: $best,
             depthwise: instances!(depthwise, $lanes, $depthwise),
             sliding: instances!(sliding, $lanes, $sliding),
+            thin_depthwise: instances!(thin_depthwise, $lanes, $thin),
         }
     };
 }
@@ -95,6 +102,9 @@ macro_rules! instances {
     ($microkernel:ident, $lanes:ty, { $($width:literal: [$($height:literal)*])* }) => {
         &[$(&[$($microkernel::<$lanes, $height, $width>),*]),*]
     };
+    ($microkernel:ident, $lanes:ty, [$($height:literal)*]) => {
+        &[$($microkernel::<$lanes, $height>),*]
+    };
 }
 
 /// Everything that depends on the element type of a product.
@@ -102,8 +112,9 @@ macro_rules! instances {
 pub(crate) struct Microkernels {
     pub element: ElementType,
     table: &'static Table,
-    /// Empty but for `f32`.
+    /// These two are empty but for `f32`.
     dots: ByHeight,
+    pairs: ByHeight,
     /// Copies an operand into contiguous rows.
     pub copy: Copier,
 }
@@ -120,7 +131,7 @@ impl Microkernels {
             I64 | U64 => (table!(small Integers<u64>), copy::plain::<u64>),
             _ => return Err(Error::Unsupported(element)),
         };
-        Ok(Self { element, table, dots: &[], copy })
+        Ok(Self { element, table, dots: &[], pairs: &[], copy })
     }
 
     fn floats() -> Self {
@@ -129,12 +140,10 @@ impl Microkernels {
             table!(medium Floats<S>),
             table!(small Floats<S>)
         );
-        let dots = select!(S => &[
-            dots::<S, 1>, dots::<S, 2>, dots::<S, 3>, dots::<S, 4>,
-            dots::<S, 5>, dots::<S, 6>, dots::<S, 7>, dots::<S, 8>,
-        ] as ByHeight);
+        let dots = select!(S => instances!(dots, S, [1 2 3 4 5 6 7 8]) as ByHeight);
+        let pairs = select!(S => instances!(pairs, S, [1 2 3 4 5 6 7 8]) as ByHeight);
         let copy = select!(S => copy::words::<S> as Copier);
-        Self { element: ElementType::F32, table, dots, copy }
+        Self { element: ElementType::F32, table, dots, pairs, copy }
     }
 
     /// The bytes in a unit.
@@ -166,9 +175,16 @@ impl Microkernels {
         !self.dots.is_empty() && len >= self.lanes()
     }
 
-    /// Whether [`Self::depthwise`] can compute this many columns.
-    pub fn has_depthwise(&self, columns: usize) -> bool {
-        !self.table.depthwise.is_empty() && columns >= self.lanes()
+    /// Whether [`Self::pairs`] is quicker than [`Self::multiply`] for so many columns, and sums over
+    /// contiguous runs of `len`.
+    pub fn has_pairs(&self, columns: usize, len: usize) -> bool {
+        const MIN_LEN: usize = 4;
+        !self.pairs.is_empty() && columns <= self.lanes() / 2 && len >= MIN_LEN
+    }
+
+    /// Whether there is a [`Self::depthwise`].
+    pub fn has_depthwise(&self) -> bool {
+        !self.table.depthwise.is_empty()
     }
 
     /// A rough time for `rows` by `columns` sums of `depth` elements.
@@ -276,26 +292,33 @@ impl Microkernels {
         }
     }
 
+    /// Computes `rows` of a job whose right operand has contiguous rows of half a vector.
+    ///
+    /// # Safety
+    /// All that the job and the rows describe must be valid, and [`Self::has_pairs`] must be true of
+    /// its columns.
+    pub unsafe fn pairs(&self, job: &Job, rows: &[Row]) {
+        // SAFETY: the caller's promise.
+        unsafe { cover_rows(self.pairs, job, rows, &mut Prefetcher::idle(job)) };
+    }
+
     /// Computes `rows` of a depthwise convolution, which must not accumulate.
     ///
     /// # Safety
-    /// All that the job and the rows describe must be valid, and [`Self::has_depthwise`] true of
-    /// its columns.
+    /// All that the job and the rows describe must be valid, and [`Self::has_depthwise`] true.
     pub unsafe fn depthwise(&self, job: &Job, rows: &[Row]) {
+        let idle = &mut Prefetcher::idle(job);
+        if job.columns < self.lanes() {
+            // SAFETY: the caller's promise.
+            return unsafe { cover_rows(self.table.thin_depthwise, job, rows, idle) };
+        }
         if let [first, second, ..] = rows
             && let Some(window) = Window::of(job.segments)
             && window.slides(first, second)
         {
             for run in rows.chunk_by(|a, b| window.slides(a, b)) {
                 // SAFETY: the caller's promise; the window slides along the run.
-                unsafe {
-                    cover_rows(
-                        self.table.sliding[window.kind],
-                        job,
-                        run,
-                        &mut Prefetcher::idle(job),
-                    )
-                };
+                unsafe { cover_rows(self.table.sliding[window.kind], job, run, idle) };
             }
             return;
         }
@@ -305,7 +328,7 @@ impl Microkernels {
         let is_wide = job.columns >= 2 * self.lanes() && wastes_little;
         let by_height = self.table.depthwise[usize::from(is_wide)];
         // SAFETY: the caller's promise.
-        unsafe { cover_rows(by_height, job, rows, &mut Prefetcher::idle(job)) };
+        unsafe { cover_rows(by_height, job, rows, idle) };
     }
 }
 

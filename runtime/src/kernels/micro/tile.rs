@@ -123,9 +123,10 @@ pub(super) unsafe fn write_tile<L: Lanes, const ROWS: usize, const VECTORS: usiz
             // Only this copy has its address taken, so the sums themselves stay in registers.
             let mut spilled = MaybeUninit::<[[L::Vector; VECTORS]; ROWS]>::uninit();
             spilled.write(sums);
+            let in_last_vector = job.columns - (VECTORS - 1) * L::LEN;
             for (row, sums) in tile.iter().zip(spilled.assume_init_ref()) {
                 let to = job.output.offset(row.output);
-                write_partial::<L>(to, sums, job.columns * L::UNIT, job.accumulate);
+                write_partial::<L>(to, sums, in_last_vector, job.accumulate);
             }
         } else if job.accumulate {
             for (row, sums) in tile.iter().zip(&sums) {
@@ -145,35 +146,18 @@ pub(super) unsafe fn write_tile<L: Lanes, const ROWS: usize, const VECTORS: usiz
     }
 }
 
-/// Writes or adds the first `bytes` of `sums`, which end inside the last vector.
+/// Writes or adds `sums`, but only the first `len` units of the last.
 #[inline(always)]
-unsafe fn write_partial<L: Lanes>(to: *mut u8, sums: &[L::Vector], bytes: usize, accumulate: bool) {
-    let whole_bytes = (sums.len() - 1) * L::BYTES;
+unsafe fn write_partial<L: Lanes>(to: *mut u8, sums: &[L::Vector], len: usize, accumulate: bool) {
+    let (&last, whole) = sums.split_last().expect("a tile has a vector");
     // SAFETY: the caller's promise.
     unsafe {
-        for (v, &sum) in sums[..sums.len() - 1].iter().enumerate() {
+        for (v, &sum) in whole.iter().enumerate() {
             let to = to.add(v * L::BYTES);
             L::store(to, if accumulate { L::add(sum, L::load(to)) } else { sum });
         }
-        let mut last = sums[sums.len() - 1];
-        if accumulate {
-            let mut old = L::zero();
-            copy_short::<L>((&raw mut old).cast(), to.add(whole_bytes), bytes - whole_bytes);
-            last = L::add(last, old);
-        }
-        copy_short::<L>(to.add(whole_bytes), (&raw const last).cast(), bytes - whole_bytes);
-    }
-}
-
-/// Copies less than a vector in pieces of fixed sizes, which is quicker than a call to `memcpy`.
-#[inline(always)]
-unsafe fn copy_short<L: Lanes>(to: *mut u8, from: *const u8, bytes: usize) {
-    let mut done = 0;
-    for piece in [32, 16, 8, 4, 2, 1] {
-        if (L::UNIT..L::BYTES).contains(&piece) && bytes & piece != 0 {
-            // SAFETY: the pieces add up to `bytes`.
-            unsafe { to.add(done).copy_from_nonoverlapping(from.add(done), piece) };
-            done += piece;
-        }
+        let to = to.add(whole.len() * L::BYTES);
+        let last = if accumulate { L::add(last, L::load_first(to, len)) } else { last };
+        L::store_first(to, last, len);
     }
 }

@@ -174,6 +174,8 @@ impl<'a> ClassProduct<'a> {
             unsafe {
                 if matrix.is_for_dots() {
                     kernels.dot(&job, rows);
+                } else if matrix.is_for_pairs() {
+                    kernels.pairs(&job, rows);
                 } else {
                     kernels.multiply(&job, rows, prefetch);
                 }
