@@ -8,7 +8,7 @@
 // CHECK-LABEL: func.func @rows
 // AVX512: loop.wide {isa = "avx512"}
 // AVX2: loop.wide {isa = "avx2"}
-// CHECK-NEXT: loop.for {{.*}} = 0 to %arg1
+// CHECK-NEXT: loop.for {{.*}} = 0 to %arg2
 // CHECK-NOT: core.exp
 // CHECK: loop.fma
 // AVX512: loop.ldexp
@@ -19,14 +19,34 @@
 // LANES512: lanes = [64, 32, 1], masked_tail = 8
 // LANES256-LABEL: func.func @rows
 // LANES256: lanes = [{{.*}}1], masked_tail = 8
-func.func @rows(%x: memref<?x103xf32>, %rows: tensor<i64>) attributes {tenon.level = "loop"} {
+func.func @rows(%x: memref<?x103xf32>, %out: memref<?x103xf32>, %rows: tensor<i64>) attributes {tenon.level = "loop"} {
+  %width = core.constant dense<103> : tensor<i64>
+  loop.for %row = 0 to %rows {
+    %start = core.mul %row, %width : tensor<i64>
+    %line = loop.advance %x, %start : memref<?xf32>
+    %to = loop.advance %out, %start : memref<?xf32>
+    loop.for %i = 0 to 103 {vector = true} {
+      %v = loop.load %line, %i, 1 : !loop.vector<f32>
+      %y = core.exp %v : !loop.vector<f32>
+      loop.store %y, %to, %i, 1
+    }
+  }
+  return
+}
+
+// The next row's first load would wait for a masked store.
+// LANES512-LABEL: func.func @rows_in_place
+// LANES512: lanes = [64, 32, 4, 2, 1], no_poll
+// LANES256-LABEL: func.func @rows_in_place
+// LANES256: lanes = [32, 4, 2, 1], no_poll
+func.func @rows_in_place(%x: memref<?x103xf32>, %rows: tensor<i64>) attributes {tenon.level = "loop"} {
   %width = core.constant dense<103> : tensor<i64>
   loop.for %row = 0 to %rows {
     %start = core.mul %row, %width : tensor<i64>
     %line = loop.advance %x, %start : memref<?xf32>
     loop.for %i = 0 to 103 {vector = true} {
       %v = loop.load %line, %i, 1 : !loop.vector<f32>
-      %y = core.exp %v : !loop.vector<f32>
+      %y = core.neg %v : !loop.vector<f32>
       loop.store %y, %line, %i, 1
     }
   }

@@ -90,20 +90,13 @@ fn registers_if_unrolled(func: &Func, row: Loop, target: &Target) -> Option<usiz
 
 /// Whether no step reads what the loop writes, each writes a place of its own, and none may fail.
 fn has_independent_steps(func: &Func, rows: Loop, ops: &[OpId]) -> bool {
-    let mut read = Vec::new();
-    let mut written = Vec::new();
-    for &id in ops {
-        match (func.op(id), func.operands(id)) {
-            (Op::Load, &[buffer, ..]) => read.push(func.underlying(buffer)),
-            (Op::Store, &[_, buffer, position, ..]) if moves_with(func, rows, buffer, position) => {
-                written.push(func.underlying(buffer));
-            }
-            // The slots of one step may share their memory.
-            (Op::Store | Op::Check { .. } | Op::Slot { .. }, _) => return false,
-            _ => {}
-        }
-    }
-    written.iter().all(|buffer| !read.contains(buffer))
+    let is_independent = |&id: &OpId| match (func.op(id), func.operands(id)) {
+        (Op::Store, &[_, buffer, position, ..]) => moves_with(func, rows, buffer, position),
+        // The slots of one step may share their memory.
+        (Op::Check { .. } | Op::Slot { .. }, _) => false,
+        _ => true,
+    };
+    ops.iter().all(is_independent) && !rows.reads_what_it_writes(func)
 }
 
 /// Whether a place differs from row to row. A kernel then writes each row to memory of its own.

@@ -38,6 +38,20 @@ impl Loop {
         func.ops(self.body).all(|id| func.regions(id).is_empty())
     }
 
+    /// Whether it loads from a buffer that it also stores to.
+    pub fn reads_what_it_writes(self, func: &Func) -> bool {
+        let mut read = Vec::new();
+        let mut written = Vec::new();
+        for id in func.walk(self.body) {
+            match (func.op(id), func.operands(id)) {
+                (Op::Load, &[buffer, ..]) => read.push(func.underlying(buffer)),
+                (Op::Store, &[_, buffer, ..]) => written.push(func.underlying(buffer)),
+                _ => {}
+            }
+        }
+        written.iter().any(|buffer| read.contains(buffer))
+    }
+
     /// The vector loop that this is or lies in.
     pub fn vector_loop(self, func: &Func) -> Option<Self> {
         let mut candidates = std::iter::once(self.id).chain(func.ancestors(self.id));

@@ -12,7 +12,8 @@
 //!
 //! The widest stage spans several registers, whose instructions are independent and so fill the
 //! machine's pipelines. In a `loop.wide`, one step under a mask takes what fills no register, if
-//! the loop's loads and stores allow that. A loop that has its lanes already keeps them.
+//! the loop's loads and stores allow that, and it is not a row that is updated in place. A loop that
+//! has its lanes already keeps them.
 
 use tenon_ir::ops::loops::Schedule;
 use tenon_ir::{Func, Level};
@@ -68,7 +69,8 @@ fn stages(func: &Func, vector_loop: Loop, registers: Registers) -> (Vec<usize>, 
     let register_lanes =
         registers.widest_lane.map_or(NARROW_LANES, |bytes| registers.bytes / bytes);
     let widest = widest_stage(func, vector_loop, registers, register_lanes);
-    let can_mask = vector_loop.wide_isa(func).is_some_and(|isa| isa.can_mask(func, vector_loop.id));
+    let can_mask = vector_loop.wide_isa(func).is_some_and(|isa| isa.can_mask(func, vector_loop.id))
+        && !updates_rows_in_place(func, vector_loop);
 
     let Some(trips) = vector_loop.trip_count(func) else {
         let mut stages = vec![widest, register_lanes];
@@ -89,6 +91,13 @@ fn stages(func: &Func, vector_loop: Loop, registers: Registers) -> (Vec<usize>, 
     } else {
         (exact_stages(trips, widest), None)
     }
+}
+
+/// Such a loop takes no mask. The lanes that its last store left out would lie over the next row,
+/// whose first load then waits until that store is done: so no two rows would overlap.
+fn updates_rows_in_place(func: &Func, vector_loop: Loop) -> bool {
+    let is_row = func.ancestors(vector_loop.id).any(|id| Loop::of(func, id).is_some());
+    is_row && vector_loop.reads_what_it_writes(func)
 }
 
 /// The most lanes that the registers hold, and that are worth compiling, but at least `least`.

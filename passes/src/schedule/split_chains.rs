@@ -236,15 +236,6 @@ fn keep_only_arithmetic(func: &mut Func, copy: OpId, row: Region) {
 
 /// Whether the loads of later steps may move before the stores of earlier ones, and no op may fail.
 fn may_load_before_all_stores(func: &Func, tile: Loop) -> bool {
-    let mut read = Vec::new();
-    let mut written = Vec::new();
-    for id in func.walk(tile.body) {
-        match (func.op(id), func.operands(id)) {
-            (Op::Load, &[buffer, ..]) => read.push(func.underlying(buffer)),
-            (Op::Store, &[_, buffer, ..]) => written.push(func.underlying(buffer)),
-            (Op::Check { .. } | Op::Slot { .. }, _) => return false,
-            _ => {}
-        }
-    }
-    written.iter().all(|buffer| !read.contains(buffer))
+    let pins_order = |id| matches!(func.op(id), Op::Check { .. } | Op::Slot { .. });
+    !func.walk(tile.body).into_iter().any(pins_order) && !tile.reads_what_it_writes(func)
 }
