@@ -12,8 +12,8 @@
 //!
 //! The widest stage spans several registers, whose instructions are independent and so fill the
 //! machine's pipelines. In a `loop.wide`, one step under a mask takes what fills no register, if
-//! the loop's loads and stores allow that, and it is not a row that is updated in place. A loop that
-//! has its lanes already keeps them.
+//! the loop's loads and stores allow that, and it is not a row that is updated in place. A loop
+//! that has its lanes already keeps them.
 
 use tenon_ir::ops::loops::Schedule;
 use tenon_ir::{Func, Level};

@@ -1,5 +1,5 @@
-//! The microkernels for depthwise convolutions, in which no channel meets another. Both operands are
-//! read as vectors of channels.
+//! The microkernels for depthwise convolutions, in which no channel meets another. Both operands
+//! are read as vectors of channels.
 #![allow(unsafe_code)]
 
 use super::job::{Job, Prefetcher, Row, Segment};

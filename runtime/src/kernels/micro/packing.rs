@@ -22,8 +22,8 @@ pub(crate) struct PanelLayout {
     /// Rows of units.
     pub depth: usize,
     pub columns: usize,
-    /// The columns in a panel; one for dot products, and half a vector for pairs. Zeros
-    /// fill the last panel.
+    /// The columns in a panel; one for dot products, and half a vector for pairs. Zeros fill the
+    /// last panel.
     pub width: usize,
     unit: usize,
     lanes: usize,

@@ -1,5 +1,5 @@
-//! The microkernel for `f32` columns that fill at most half of a vector. Each vector takes two steps
-//! of the depth at once, in neighbouring lanes, and the two sums of a column meet at the end:
+//! The microkernel for `f32` columns that fill at most half of a vector. Each vector takes two
+//! steps of the depth at once, in neighbouring lanes, and the two sums of a column meet at the end:
 //!
 //! ```text
 //!     left     x[k]       x[k + 1]       x[k]       x[k + 1]       ..

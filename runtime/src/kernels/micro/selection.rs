@@ -69,7 +69,8 @@ macro_rules! table {
         }, with depthwise)
     };
     (small $lanes:ty) => {
-        table!($lanes, best_width 2, tiles { 1: [1] 2: [1 2 3 4] }, depthwise {}, sliding {}, thin [])
+        table!($lanes, best_width 2, tiles { 1: [1] 2: [1 2 3 4] },
+            depthwise {}, sliding {}, thin [])
     };
     ($lanes:ty, best_width $best:literal, tiles $tiles:tt, with depthwise) => {
         table!($lanes, best_width $best, tiles $tiles, depthwise {
@@ -175,8 +176,8 @@ impl Microkernels {
         !self.dots.is_empty() && len >= self.lanes()
     }
 
-    /// Whether [`Self::pairs`] is quicker than [`Self::multiply`] for so many columns, and sums over
-    /// contiguous runs of `len`.
+    /// Whether [`Self::pairs`] is quicker than [`Self::multiply`] for so many columns, and sums
+    /// over contiguous runs of `len`.
     pub fn has_pairs(&self, columns: usize, len: usize) -> bool {
         const MIN_LEN: usize = 4;
         !self.pairs.is_empty() && columns <= self.lanes() / 2 && len >= MIN_LEN
@@ -295,8 +296,8 @@ impl Microkernels {
     /// Computes `rows` of a job whose right operand has contiguous rows of half a vector.
     ///
     /// # Safety
-    /// All that the job and the rows describe must be valid, and [`Self::has_pairs`] must be true of
-    /// its columns.
+    /// All that the job and the rows describe must be valid, and [`Self::has_pairs`] must be true
+    /// of its columns.
     pub unsafe fn pairs(&self, job: &Job, rows: &[Row]) {
         // SAFETY: the caller's promise.
         unsafe { cover_rows(self.pairs, job, rows, &mut Prefetcher::idle(job)) };
