@@ -93,7 +93,9 @@ impl<'a> Emitter<'a> {
         let rest = self.counted_loop(steps, &mut partials, |emitter, first, partials| {
             let mut starts = Vec::new();
             for copy in 0..interleave {
-                starts.push(emitter.code.position());
+                if jam.is_some() {
+                    starts.push(emitter.code.begin_run(copy));
+                }
                 let own = &mut partials[copy * results.len()..][..results.len()];
                 emitter.serial_step(for_loop, first.plus(copy as i64), own)?;
             }

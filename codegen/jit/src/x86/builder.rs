@@ -63,6 +63,8 @@ pub(crate) struct Builder {
     pool: IndexSet<Constant, FxBuildHasher>,
     label_count: usize,
     scratch_bytes: usize,
+    /// Where the scratch memory of the current [run](Self::begin_run) starts in the frame.
+    scratch_start: usize,
     /// As [`Scope::floor`], for vectors and masks.
     vector_floor: usize,
 }
@@ -77,6 +79,7 @@ impl Builder {
             pool: IndexSet::default(),
             label_count: 0,
             scratch_bytes: 0,
+            scratch_start: 0,
             vector_floor: 0,
         }
     }
@@ -184,8 +187,10 @@ impl Builder {
         self.push(Inst::Label(end));
     }
 
-    /// How far the current scope has got.
-    pub fn position(&mut self) -> usize {
+    /// Begins one of the runs that [`Self::jam`] will mix, and gives its position in the current
+    /// scope. Each number has scratch memory of its own.
+    pub fn begin_run(&mut self, number: usize) -> usize {
+        self.scratch_start = number * self.isa.register_bytes();
         self.scope().code.len()
     }
 
@@ -193,6 +198,7 @@ impl Builder {
     /// which ends here. No run may touch memory that another writes. Runs with branches stay as
     /// they are.
     pub fn jam(&mut self, starts: &[usize]) {
+        self.scratch_start = 0;
         let code = &mut self.scope().code;
         if code[starts[0]..].iter().any(|inst| matches!(inst, Inst::Label(_))) {
             return;
@@ -256,8 +262,9 @@ impl Builder {
 
     /// An offset in memory that has room for one vector.
     pub(super) fn scratch(&mut self, offset: usize) -> Address {
-        self.scratch_bytes = self.isa.register_bytes();
-        Address::at(Base::Frame, offset)
+        let end = self.scratch_start + self.isa.register_bytes();
+        self.scratch_bytes = self.scratch_bytes.max(end);
+        Address::at(Base::Frame, self.scratch_start + offset)
     }
 
     pub(super) fn depth_of(&self, register: Reg) -> usize {

@@ -294,6 +294,38 @@ fn jammed_rows_each_find_their_own_maximum_or_nan() {
     }
 }
 
+/// A gather passes its positions through memory, which rows that are jammed must not share.
+#[test]
+fn jammed_rows_each_gather_by_their_own_positions() {
+    const ROWS: usize = 11;
+    const TABLE: usize = 97;
+    for width in [4, 8, 13] {
+        let compiled = compile_at_each_width(
+            &format!("(%table: memref<?xi32>, %at: memref<?x{width}xi64>) -> memref<?xi32>"),
+            &format!(
+                r#"%rows = core.dim %at {{axis = 0}} : index
+                %out = loop.alloc %rows : memref<?xi32>
+                loop.for %row = 0 to %rows {{
+                  %start = core.mul %row, %c{width} : index
+                  %line = loop.advance %at, %start : memref<?xi64>
+                  %sum = loop.for %i = 0 to {width} {{combine = ["add"], vector = true}} : tensor<i32> {{
+                    %positions = loop.load %line, %i, 1 : vector<i64>
+                    %v = loop.load %table, %positions : vector<i32>
+                    core.yield %v
+                  }}
+                  loop.store %sum, %out, %row
+                }}
+                return %out : memref<?xi32>"#
+            ),
+        );
+        let position = |at: usize| at * at % TABLE;
+        let positions = (0..ROWS * width).map(|at| position(at) as i64);
+        let inputs = [numbers(ElementType::I32, 0..TABLE), tensor(&[ROWS, width], positions)];
+        let sums = (0..ROWS).map(|row| (row * width..(row + 1) * width).map(position).sum());
+        assert_each(&compiled, &inputs, &[numbers(ElementType::I32, sums)]);
+    }
+}
+
 /// All of its vectors, masks and addresses are live at once, and a poll saves them.
 #[test]
 fn more_values_than_registers_are_spilled_and_outlive_a_poll() {
