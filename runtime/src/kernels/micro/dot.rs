@@ -3,6 +3,8 @@
 #![allow(unsafe_code)]
 
 use super::job::{Job, Prefetcher, Row, Segment};
+use super::lanes;
+use super::tile::for_each_tile;
 use crate::simd::{Floats, Isa, Real};
 
 const FLOAT: usize = size_of::<f32>();
@@ -15,19 +17,19 @@ pub(super) unsafe fn dots<S: Isa, const ROWS: usize>(job: &Job, rows: &[Row], _:
     // SAFETY: the caller's promise.
     unsafe {
         let simd = S::assume();
-        simd.vectorize(
+        for_each_tile::<lanes::Floats<S>, ROWS>(
+            job,
+            rows,
             #[inline(always)]
-            move || {
-                for tile in rows.as_chunks::<ROWS>().0 {
-                    let mut sums = [Floats::splat(simd, 0.0); ROWS];
-                    for segment in job.segments {
-                        add_segment(simd, &mut sums, job, tile, segment);
-                    }
-                    for (row, sum) in tile.iter().zip(&sums) {
-                        let to = job.output.offset(row.output).cast::<f32>();
-                        let old = if job.accumulate { to.read_unaligned() } else { 0.0 };
-                        to.write_unaligned(old + sum.reduce_sum());
-                    }
+            move |job, tile| {
+                let mut sums = [Floats::splat(simd, 0.0); ROWS];
+                for segment in job.segments {
+                    add_segment(simd, &mut sums, job, tile, segment);
+                }
+                for (row, sum) in tile.iter().zip(&sums) {
+                    let to = job.output.offset(row.output).cast::<f32>();
+                    let old = if job.accumulate { to.read_unaligned() } else { 0.0 };
+                    to.write_unaligned(old + sum.reduce_sum());
                 }
             },
         )

@@ -9,7 +9,7 @@
 
 use super::job::{Job, Prefetcher, Row, Segment};
 use super::lanes;
-use super::tile::write_tile;
+use super::tile::{for_each_tile, write_tile};
 use crate::simd::{Floats, Isa, Real};
 
 const FLOAT: usize = size_of::<f32>();
@@ -23,21 +23,19 @@ pub(super) unsafe fn pairs<S: Isa, const ROWS: usize>(job: &Job, rows: &[Row], _
     // SAFETY: the caller's promise.
     unsafe {
         let simd = S::assume();
-        simd.vectorize(
+        for_each_tile::<lanes::Floats<S>, ROWS>(
+            job,
+            rows,
             #[inline(always)]
-            move || {
-                // A copy, which the compiler knows that no store changes.
-                let job = *job;
-                for tile in rows.as_chunks::<ROWS>().0 {
-                    let mut sums = [[Floats::splat(simd, 0.0)]; ROWS];
-                    for segment in job.segments {
-                        add_segment(simd, &mut sums, &job, tile, segment);
-                    }
-                    for [sum] in &mut sums {
-                        *sum = sum.add_pairs();
-                    }
-                    write_tile::<lanes::Floats<S>, ROWS, 1>(sums, &job, tile);
+            move |job, tile| {
+                let mut sums = [[Floats::splat(simd, 0.0)]; ROWS];
+                for segment in job.segments {
+                    add_segment(simd, &mut sums, job, tile, segment);
                 }
+                for [sum] in &mut sums {
+                    *sum = sum.add_pairs();
+                }
+                write_tile::<lanes::Floats<S>, ROWS, 1>(sums, job, tile);
             },
         )
     }

@@ -8,7 +8,7 @@
 
 use super::job::{Job, Prefetcher, Row, Segment};
 use super::lanes::Lanes;
-use super::tile::write_tile;
+use super::tile::{for_each_tile, write_tile};
 
 /// The taps in a row of the window that there are microkernels for.
 pub(super) const WIDTHS: [usize; 3] = [3, 5, 7];
@@ -52,23 +52,21 @@ pub(super) unsafe fn sliding<L: Lanes, const ROWS: usize, const TAPS: usize>(
 ) {
     // SAFETY: the caller's promise; no tile reaches past the end of a row.
     unsafe {
-        L::enter(
+        for_each_tile::<L, ROWS>(
+            job,
+            rows,
             #[inline(always)]
-            move || {
-                // A copy, which the compiler knows that no store changes.
-                let job = *job;
+            move |job, tile| {
                 let row_bytes = job.columns * L::UNIT;
-                for tile in rows.as_chunks::<ROWS>().0 {
-                    for index in 0..row_bytes.div_ceil(L::BYTES) {
-                        // The last tile is moved back to end with the row.
-                        let at = (index * L::BYTES).min(row_bytes - L::BYTES);
-                        let mut sums = [[L::zero()]; ROWS];
-                        for taps in job.segments.as_chunks::<TAPS>().0 {
-                            add_taps::<L, ROWS, TAPS>(&mut sums, &job, &tile[0], taps, at);
-                        }
-                        let part = Job { output: job.output.add(at), columns: L::LEN, ..job };
-                        write_tile::<L, ROWS, 1>(sums, &part, tile);
+                for index in 0..row_bytes.div_ceil(L::BYTES) {
+                    // The last tile is moved back to end with the row.
+                    let at = (index * L::BYTES).min(row_bytes - L::BYTES);
+                    let mut sums = [[L::zero()]; ROWS];
+                    for taps in job.segments.as_chunks::<TAPS>().0 {
+                        add_taps::<L, ROWS, TAPS>(&mut sums, job, &tile[0], taps, at);
                     }
+                    let part = Job { output: job.output.add(at), columns: L::LEN, ..*job };
+                    write_tile::<L, ROWS, 1>(sums, &part, tile);
                 }
             },
         )

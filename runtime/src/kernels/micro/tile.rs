@@ -1,8 +1,8 @@
 //! The main microkernel: each element of the left operand is broadcast, and multiplies vectors of
 //! the right one.
 //!
-//! Everything here is inlined into [`tiles`], since only there is the instruction set enabled, and
-//! since the sums must never leave their registers.
+//! Everything here is inlined into a microkernel, since only there is the instruction set enabled,
+//! and since the sums must never leave their registers.
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
@@ -35,6 +35,32 @@ pub(super) unsafe fn tiles<L: Lanes, const ROWS: usize, const VECTORS: usize>(
                     write_tile::<L, ROWS, VECTORS>(sums, job, tile);
                 }
                 *prefetcher = ahead;
+            },
+        )
+    }
+}
+
+/// Calls `body` on each tile of `ROWS`, with the instruction set enabled. It is the frame of the
+/// microkernels that prefetch nothing. `body` must be `#[inline(always)]`.
+///
+/// # Safety
+/// The machine must have the instruction set.
+#[inline(always)]
+pub(super) unsafe fn for_each_tile<L: Lanes, const ROWS: usize>(
+    job: &Job,
+    rows: &[Row],
+    body: impl Fn(&Job, &[Row; ROWS]),
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        L::enter(
+            #[inline(always)]
+            move || {
+                // A copy, which the compiler knows that no store changes.
+                let job = *job;
+                for tile in rows.as_chunks::<ROWS>().0 {
+                    body(&job, tile);
+                }
             },
         )
     }
